@@ -1,0 +1,119 @@
+//! The exponential and the logarithm. Each platform's own differ in their last bits; these do not.
+
+use std::f64::consts::{LN_2, LOG2_E, SQRT_2};
+
+use crate::Real;
+
+/// What `LN_2` lacks of ln 2.
+const LN_2_REST: f64 = 2.319_046_813_846_299_6e-17;
+
+/// e to the power of `x`, within two units of the last place.
+///
+/// `x` is first limited to [-708, 709], so the result is positive and finite.
+#[inline(always)]
+pub fn exp<R: Real>(x: R) -> R {
+    const TAYLOR: [f64; 12] = {
+        let (mut terms, mut factorial, mut i) = ([0.0; 12], 1.0, 0);
+        while i < terms.len() {
+            factorial *= (i + 2) as f64;
+            terms[i] = 1.0 / factorial;
+            i += 1;
+        }
+        terms
+    };
+    let x = x.raised_to(-708.0).capped_at(709.0);
+    let doublings = (x * LOG2_E).nearest();
+    let rest = doublings.mul_add(R::from(-LN_2_REST), doublings.mul_add(R::from(-LN_2), x));
+    ((rest * rest).mul_add(polynomial(rest, TAYLOR), rest) + 1.0) * doublings.power_of_two()
+}
+
+/// The natural logarithm of an `x` from 1e-307 to 1e307, within two units of the last place.
+#[inline(always)]
+pub fn ln<R: Real>(x: R) -> R {
+    // ln m = 2 atanh s = 2s + 2s³/3 + 2s⁵/5 + ..., where s = (m - 1) / (m + 1).
+    const ATANH: [f64; 10] = {
+        let (mut terms, mut i) = ([0.0; 10], 0);
+        while i < terms.len() {
+            terms[i] = 2.0 / (2 * i + 3) as f64;
+            i += 1;
+        }
+        terms
+    };
+    let doublings = (x * SQRT_2).exponent();
+    let mantissa = x * (-doublings).power_of_two();
+    let s = (mantissa - 1.0) / (mantissa + 1.0);
+    let tail = (s * s * s).mul_add(polynomial(s * s, ATANH), doublings * LN_2_REST);
+    doublings.mul_add(R::from(LN_2), s.mul_add(R::from(2.0), tail))
+}
+
+/// The logistic function of `x` and its complement, each to full relative precision.
+#[inline(always)]
+pub fn sigmoid<R: Real>(x: R) -> (R, R) {
+    let odds = exp(-x.abs());
+    let likely = R::from(1.0) / (odds + 1.0);
+    let unlikely = odds * likely;
+    let negative = x.below(R::from(0.0));
+    (R::select(negative, unlikely, likely), R::select(negative, likely, unlikely))
+}
+
+/// `x` times two to the power of `exponent`, exact unless the result leaves the range of `f64`.
+pub fn scale_by(mut x: f64, mut exponent: i32) -> f64 {
+    while exponent != 0 {
+        let step = exponent.clamp(-1000, 1000);
+        x *= f64::from(step).power_of_two();
+        exponent -= step;
+    }
+    x
+}
+
+/// Even and odd terms form two chains, which halves the latency. `N` is even.
+#[inline(always)]
+fn polynomial<R: Real, const N: usize>(x: R, coefficients: [f64; N]) -> R {
+    let square = x * x;
+    let (mut even, mut odd) = (R::from(coefficients[N - 2]), R::from(coefficients[N - 1]));
+    for pair in (0..N / 2 - 1).rev() {
+        even = even.mul_add(square, R::from(coefficients[2 * pair]));
+        odd = odd.mul_add(square, R::from(coefficients[2 * pair + 1]));
+    }
+    odd.mul_add(x, even)
+}
+
+#[cfg(test)]
+#[expect(clippy::disallowed_methods, reason = "the platform's functions are the oracle")]
+mod tests {
+    use super::*;
+
+    fn last_places_apart(a: f64, b: f64) -> u64 {
+        a.to_bits().abs_diff(b.to_bits())
+    }
+
+    #[test]
+    fn exp_and_ln_are_accurate_over_their_whole_range() {
+        for step in -100_000..100_000 {
+            for x in [f64::from(step) * 7.0e-3, f64::from(step) * 1.3e-5] {
+                assert!(last_places_apart(exp(x), x.exp()) <= 2, "exp({x})");
+                assert!(last_places_apart(ln(x.exp()), x.exp().ln()) <= 2, "ln(exp({x}))");
+            }
+        }
+        assert_eq!((exp(0.0), ln(1.0)), (1.0, 0.0));
+    }
+
+    #[test]
+    fn exp_saturates_and_keeps_nan() {
+        assert!(exp(f64::NEG_INFINITY) > 0.0 && exp(f64::INFINITY).is_finite());
+        assert!(exp(f64::NAN).is_nan());
+    }
+
+    #[test]
+    fn the_small_side_of_a_sigmoid_keeps_its_precision() {
+        assert_eq!(sigmoid(0.0), (0.5, 0.5));
+        assert!(last_places_apart(sigmoid(100.0).1, (-100.0f64).exp()) <= 2);
+        assert_eq!(sigmoid(-100.0), (sigmoid(100.0).1, 1.0));
+    }
+
+    #[test]
+    fn scaling_spans_the_whole_range() {
+        assert_eq!(scale_by(3.0, -2), 0.75);
+        assert_eq!(scale_by(f64::MIN_POSITIVE, 2044), 1.0 / f64::MIN_POSITIVE);
+    }
+}

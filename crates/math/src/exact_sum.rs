@@ -1,0 +1,142 @@
+//! Sums of floating-point numbers with no rounding, so that their order cannot matter.
+
+use crate::scale_by;
+
+const LIMBS: usize = 70;
+/// Where the least subnormal's bit lies. It keeps values from 2^-22 to 2^10 in the same limbs.
+const FIRST_BIT: u32 = 4;
+
+/// A fixed-point number wide enough for any sum of `f64`s.
+///
+/// It is a list of integers, and the sum of two is their element-wise sum. So threads, GPUs and
+/// the members of a cluster can all add to one. It takes 2^31 terms in all between calls of
+/// [`carry`](Self::carry).
+#[derive(Clone, Debug)]
+pub struct ExactSum {
+    /// Base-2^32 digits, least first, and then a count of the terms that were not finite.
+    words: [i64; Self::WORDS],
+}
+
+impl Default for ExactSum {
+    fn default() -> Self {
+        Self { words: [0; Self::WORDS] }
+    }
+}
+
+impl ExactSum {
+    pub const WORDS: usize = LIMBS + 1;
+    pub const FIRST_BIT: u32 = FIRST_BIT;
+
+    /// Adds `term`, `times` times.
+    #[inline]
+    pub fn add(&mut self, term: f64, times: u8) {
+        let bits = term.to_bits();
+        let field = (bits >> 52 & 0x7ff) as u32;
+        if field == 0x7ff {
+            self.words[LIMBS] += i64::from(times.min(1));
+            return;
+        }
+        let mantissa = bits & ((1 << 52) - 1) | u64::from(field != 0) << 52;
+        let position = field.max(1) - 1 + FIRST_BIT;
+        let shifted = u128::from(mantissa * u64::from(times)) << (position % 32);
+        let sign = 1 - 2 * (bits >> 63) as i64;
+        for (digit, limb) in self.words[(position / 32) as usize..][..3].iter_mut().enumerate() {
+            *limb += sign * i64::from((shifted >> (32 * digit)) as u32);
+        }
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.words.iter_mut().zip(&other.words).for_each(|(word, more)| *word += more);
+        self.carry();
+    }
+
+    /// Brings every limb but the last into [0, 2^32), without changing the value.
+    pub fn carry(&mut self) {
+        for limb in 0..LIMBS - 1 {
+            self.words[limb + 1] += self.words[limb] >> 32;
+            self.words[limb] &= 0xffff_ffff;
+        }
+    }
+
+    pub fn words_mut(&mut self) -> &mut [i64; Self::WORDS] {
+        &mut self.words
+    }
+
+    /// The sum, rounded to nearest; NaN if any term was not finite.
+    pub fn value(&self) -> f64 {
+        let (digits, exponent) = self.scientific();
+        scale_by(digits, exponent)
+    }
+
+    /// `self / divisor`, even where either alone is beyond the range of `f64`.
+    pub fn ratio(&self, divisor: &Self) -> f64 {
+        let ((above, up), (below, down)) = (self.scientific(), divisor.scientific());
+        scale_by(above / below, up - down)
+    }
+
+    /// The sum as a number and the power of two to multiply it by.
+    fn scientific(&self) -> (f64, i32) {
+        if self.words[LIMBS] != 0 {
+            return (f64::NAN, 0);
+        }
+        let mut sum = self.clone();
+        sum.carry();
+        let negative = sum.words[LIMBS - 1] < 0;
+        if negative {
+            sum.words.iter_mut().for_each(|word| *word = -*word);
+            sum.carry();
+        }
+        let lowest = sum.words.iter().rposition(|&limb| limb != 0).unwrap_or(0).saturating_sub(2);
+        let (rest, leading) = sum.words[..lowest + 3].split_at(lowest);
+        let leading = leading.iter().rev().fold(0, |high, &limb| high << 32 | limb as u128);
+        // Whatever lies below the leading 65 bits can only break a tie.
+        let magnitude = (leading | u128::from(rest.iter().any(|&limb| limb != 0))) as f64;
+        let exponent = 32 * lowest as i32 - FIRST_BIT as i32 - 1074;
+        (if negative { -magnitude } else { magnitude }, exponent)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Key;
+
+    fn sum(terms: &[f64]) -> ExactSum {
+        let mut sum = ExactSum::default();
+        terms.iter().for_each(|&term| sum.add(term, 1));
+        sum
+    }
+
+    #[test]
+    fn nothing_is_lost_beside_a_huge_term() {
+        assert_eq!(sum(&[1e300, 5e-324, -1e300]).value(), 5e-324);
+        assert_eq!(sum(&[f64::MAX, f64::MAX, -0.1, -f64::MAX, -f64::MAX]).value(), -0.1);
+        assert_eq!(sum(&[]).value(), 0.0);
+    }
+
+    #[test]
+    fn two_terms_round_as_the_processor_does() {
+        let key = Key::new(1);
+        for i in 0..20_000 {
+            let [a, b] = [2 * i, 2 * i + 1]
+                .map(|n| scale_by(key.draw(n) as i64 as f64, (key.draw(!n) % 140) as i32 - 130));
+            assert_eq!(sum(&[a, b]).value(), a + b);
+        }
+    }
+
+    #[test]
+    fn a_multiple_equals_repetition_and_parts_merge() {
+        let mut multiple = sum(&[0.7]);
+        multiple.add(0.1, 255);
+        let mut repeated = sum(&[0.1; 255]);
+        repeated.merge(&sum(&[0.7]));
+        multiple.carry();
+        assert_eq!(multiple.words, repeated.words);
+    }
+
+    #[test]
+    fn a_ratio_survives_overflow_and_an_infinite_term_shows() {
+        assert_eq!(sum(&[f64::MAX; 4]).ratio(&sum(&[4.0])), f64::MAX);
+        assert!(sum(&[1.0, f64::INFINITY]).value().is_nan());
+    }
+}

@@ -1,0 +1,146 @@
+//! Four lanes, with AVX2 and FMA.
+
+use std::arch::x86_64::*;
+
+use super::x86::{intrinsic, vector_types};
+use super::{Integers, Kernel, Lanes};
+use crate::Real;
+use crate::real::operator;
+
+/// Adding this to a small whole number leaves that number in the low bits. AVX2 has no other way
+/// between `f64` and `i64`.
+const SHIFTER: f64 = (3u64 << 51) as f64;
+
+pub(super) fn is_available() -> bool {
+    is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("fma")
+        && is_x86_feature_detected!("bmi2")
+        && is_x86_feature_detected!("popcnt")
+}
+
+#[target_feature(enable = "avx2,fma,bmi2,popcnt")]
+pub(super) fn run<K: Kernel>(kernel: K) -> K::Output {
+    kernel.run::<Reals>()
+}
+
+vector_types! {
+    Reals(__m256d) {
+        _mm256_set1_pd, _mm256_add_pd, _mm256_sub_pd, _mm256_mul_pd, _mm256_div_pd, _mm256_xor_pd
+    }
+    Wholes(__m256i) { _mm256_set1_epi64x, _mm256_add_epi64, _mm256_sub_epi64 }
+}
+
+#[derive(Clone, Copy)]
+struct Mask(__m256d);
+
+operator!(Mask, BitAnd::bitand, |a, b| Self(intrinsic!(_mm256_and_pd(a.0, b.0))));
+
+/// The lower 32 bits of each lane as an unsigned number, less `bias`.
+#[inline(always)]
+fn from_low_bits(bits: __m256i, bias: f64) -> Reals {
+    let shifter = intrinsic!(_mm256_castpd_si256(_mm256_set1_pd(SHIFTER)));
+    let shifted = intrinsic!(_mm256_blend_epi32::<0b1010_1010>(bits, shifter));
+    Reals(intrinsic!(_mm256_castsi256_pd(shifted))) - (SHIFTER + bias)
+}
+
+#[inline(always)]
+fn to_low_bits(whole: Reals) -> __m256i {
+    intrinsic!(_mm256_castpd_si256((whole + SHIFTER).0))
+}
+
+impl Real for Reals {
+    type Mask = Mask;
+
+    #[inline(always)]
+    fn mul_add(self, factor: Self, addend: Self) -> Self {
+        Self(intrinsic!(_mm256_fmadd_pd(self.0, factor.0, addend.0)))
+    }
+
+    #[inline(always)]
+    fn abs(self) -> Self {
+        Self(intrinsic!(_mm256_andnot_pd(_mm256_set1_pd(-0.0), self.0)))
+    }
+
+    #[inline(always)]
+    fn nearest(self) -> Self {
+        Self(intrinsic!(_mm256_round_pd::<{ _MM_FROUND_NO_EXC }>(self.0)))
+    }
+
+    #[inline(always)]
+    fn exponent(self) -> Self {
+        from_low_bits(
+            intrinsic!(_mm256_srli_epi64::<52>(_mm256_castpd_si256(self.abs().0))),
+            1023.0,
+        )
+    }
+
+    #[inline(always)]
+    fn power_of_two(self) -> Self {
+        Self(intrinsic!(_mm256_castsi256_pd(_mm256_slli_epi64::<52>(to_low_bits(self + 1023.0)))))
+    }
+
+    #[inline(always)]
+    fn below(self, other: Self) -> Mask {
+        Mask(intrinsic!(_mm256_cmp_pd::<_CMP_LT_OQ>(self.0, other.0)))
+    }
+
+    #[inline(always)]
+    fn at_most(self, other: Self) -> Mask {
+        Mask(intrinsic!(_mm256_cmp_pd::<_CMP_LE_OQ>(self.0, other.0)))
+    }
+
+    #[inline(always)]
+    fn equals(self, other: Self) -> Mask {
+        Mask(intrinsic!(_mm256_cmp_pd::<_CMP_EQ_OQ>(self.0, other.0)))
+    }
+
+    #[inline(always)]
+    fn select(mask: Mask, if_true: Self, if_false: Self) -> Self {
+        Self(intrinsic!(_mm256_blendv_pd(if_false.0, if_true.0, mask.0)))
+    }
+}
+
+impl Lanes for Reals {
+    const WIDTH: usize = 4;
+    type Integers = Wholes;
+
+    #[inline(always)]
+    fn load(values: &[f64]) -> Self {
+        Self(intrinsic!(_mm256_loadu_pd(values[..4].as_ptr())))
+    }
+
+    #[inline(always)]
+    fn store(self, values: &mut [f64]) {
+        intrinsic!(_mm256_storeu_pd(values[..4].as_mut_ptr(), self.0));
+    }
+
+    #[inline(always)]
+    fn any(mask: Mask) -> bool {
+        intrinsic!(_mm256_movemask_pd(mask.0)) != 0
+    }
+}
+
+impl Integers<Reals> for Wholes {
+    #[inline(always)]
+    fn load(values: &[i64]) -> Self {
+        Self(intrinsic!(_mm256_loadu_si256(values[..4].as_ptr().cast())))
+    }
+
+    #[inline(always)]
+    fn store(self, values: &mut [i64]) {
+        intrinsic!(_mm256_storeu_si256(values[..4].as_mut_ptr().cast(), self.0));
+    }
+
+    #[inline(always)]
+    fn halves(self) -> (Reals, Reals) {
+        let unsigned = self + Self::from(i64::MIN);
+        let upper = intrinsic!(_mm256_srli_epi64::<32>(unsigned.0));
+        (from_low_bits(upper, 2_147_483_648.0), from_low_bits(self.0, 0.0))
+    }
+
+    #[inline(always)]
+    fn from_halves(upper: Reals, lower: Reals) -> Self {
+        let upper = intrinsic!(_mm256_slli_epi64::<32>(to_low_bits(upper)));
+        Self(intrinsic!(_mm256_blend_epi32::<0b1010_1010>(to_low_bits(lower), upper)))
+    }
+}

@@ -1,0 +1,128 @@
+//! Eight lanes, with AVX-512.
+
+use std::arch::x86_64::*;
+
+use super::x86::{intrinsic, vector_types};
+use super::{Integers, Kernel, Lanes};
+use crate::Real;
+use crate::real::operator;
+
+pub(super) fn is_available() -> bool {
+    super::avx2::is_available()
+        && is_x86_feature_detected!("avx512f")
+        && is_x86_feature_detected!("avx512dq")
+        && is_x86_feature_detected!("avx512bw")
+        && is_x86_feature_detected!("avx512vl")
+}
+
+#[target_feature(enable = "avx512f,avx512dq,avx512bw,avx512vl,bmi2,popcnt")]
+pub(super) fn run<K: Kernel>(kernel: K) -> K::Output {
+    kernel.run::<Reals>()
+}
+
+vector_types! {
+    Reals(__m512d) {
+        _mm512_set1_pd, _mm512_add_pd, _mm512_sub_pd, _mm512_mul_pd, _mm512_div_pd, _mm512_xor_pd
+    }
+    Wholes(__m512i) { _mm512_set1_epi64, _mm512_add_epi64, _mm512_sub_epi64 }
+}
+
+impl Real for Reals {
+    type Mask = __mmask8;
+
+    #[inline(always)]
+    fn mul_add(self, factor: Self, addend: Self) -> Self {
+        Self(intrinsic!(_mm512_fmadd_pd(self.0, factor.0, addend.0)))
+    }
+
+    #[inline(always)]
+    fn abs(self) -> Self {
+        Self(intrinsic!(_mm512_abs_pd(self.0)))
+    }
+
+    #[inline(always)]
+    fn nearest(self) -> Self {
+        Self(intrinsic!(_mm512_roundscale_pd::<{ _MM_FROUND_NO_EXC }>(self.0)))
+    }
+
+    #[inline(always)]
+    fn exponent(self) -> Self {
+        let field = intrinsic!(_mm512_srli_epi64::<52>(_mm512_castpd_si512(self.abs().0)));
+        Wholes(field).to_real() - 1023.0
+    }
+
+    #[inline(always)]
+    fn power_of_two(self) -> Self {
+        Self(intrinsic!(_mm512_scalef_pd(_mm512_set1_pd(1.0), self.0)))
+    }
+
+    #[inline(always)]
+    fn below(self, other: Self) -> __mmask8 {
+        intrinsic!(_mm512_cmp_pd_mask::<_CMP_LT_OQ>(self.0, other.0))
+    }
+
+    #[inline(always)]
+    fn at_most(self, other: Self) -> __mmask8 {
+        intrinsic!(_mm512_cmp_pd_mask::<_CMP_LE_OQ>(self.0, other.0))
+    }
+
+    #[inline(always)]
+    fn equals(self, other: Self) -> __mmask8 {
+        intrinsic!(_mm512_cmp_pd_mask::<_CMP_EQ_OQ>(self.0, other.0))
+    }
+
+    #[inline(always)]
+    fn select(mask: __mmask8, if_true: Self, if_false: Self) -> Self {
+        Self(intrinsic!(_mm512_mask_blend_pd(mask, if_false.0, if_true.0)))
+    }
+}
+
+impl Lanes for Reals {
+    const WIDTH: usize = 8;
+    type Integers = Wholes;
+
+    #[inline(always)]
+    fn load(values: &[f64]) -> Self {
+        Self(intrinsic!(_mm512_loadu_pd(values[..8].as_ptr())))
+    }
+
+    #[inline(always)]
+    fn store(self, values: &mut [f64]) {
+        intrinsic!(_mm512_storeu_pd(values[..8].as_mut_ptr(), self.0));
+    }
+
+    #[inline(always)]
+    fn any(mask: __mmask8) -> bool {
+        mask != 0
+    }
+}
+
+impl Integers<Reals> for Wholes {
+    #[inline(always)]
+    fn load(values: &[i64]) -> Self {
+        Self(intrinsic!(_mm512_loadu_epi64(values[..8].as_ptr())))
+    }
+
+    #[inline(always)]
+    fn store(self, values: &mut [i64]) {
+        intrinsic!(_mm512_storeu_epi64(values[..8].as_mut_ptr(), self.0));
+    }
+
+    #[inline(always)]
+    fn halves(self) -> (Reals, Reals) {
+        let upper = intrinsic!(_mm512_srai_epi64::<32>(self.0));
+        let lower = intrinsic!(_mm512_and_si512(self.0, _mm512_set1_epi64(0xffff_ffff)));
+        (Self(upper).to_real(), Self(lower).to_real())
+    }
+
+    #[inline(always)]
+    fn from_halves(upper: Reals, lower: Reals) -> Self {
+        let upper = intrinsic!(_mm512_slli_epi64::<32>(_mm512_cvtpd_epi64(upper.0)));
+        Self(intrinsic!(_mm512_or_si512(upper, _mm512_cvtpd_epi64(lower.0))))
+    }
+
+    #[inline(always)]
+    fn to_real(self) -> Reals {
+        Reals(intrinsic!(_mm512_cvtepi64_pd(self.0)))
+    }
+}

@@ -1,0 +1,182 @@
+//! Vectors of numbers, and the choice at run time of the instructions that carry them.
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+mod scalar;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+use std::ops::{Add, Sub};
+
+use crate::Real;
+
+/// The most lanes that any [`Lanes`] has. Every width divides it.
+pub const MAX_WIDTH: usize = 8;
+
+/// `WIDTH` `f64`s that are worked on together.
+pub trait Lanes: Real {
+    const WIDTH: usize;
+    type Integers: Integers<Self>;
+
+    /// The first `WIDTH` values. Panics if there are fewer.
+    fn load(values: &[f64]) -> Self;
+    /// Overwrites the first `WIDTH` values. Panics if there are fewer.
+    fn store(self, values: &mut [f64]);
+    fn any(mask: Self::Mask) -> bool;
+
+    /// Like [`load`](Self::load), with zeros where the slice falls short.
+    #[inline(always)]
+    fn load_padded(values: &[f64]) -> Self {
+        if values.len() >= Self::WIDTH {
+            return Self::load(values);
+        }
+        let mut padded = [0.0; MAX_WIDTH];
+        padded[..values.len()].copy_from_slice(values);
+        Self::load(&padded)
+    }
+
+    /// The lanes, followed by zeros.
+    #[inline(always)]
+    fn to_array(self) -> [f64; MAX_WIDTH] {
+        let mut values = [0.0; MAX_WIDTH];
+        self.store(&mut values);
+        values
+    }
+}
+
+/// As many `i64`s as `V` has lanes. Sums wrap.
+pub trait Integers<V: Real>: Copy + From<i64> + Add<Output = Self> + Sub<Output = Self> {
+    /// The first `WIDTH` values. Panics if there are fewer.
+    fn load(values: &[i64]) -> Self;
+    /// Overwrites the first `WIDTH` values. Panics if there are fewer.
+    fn store(self, values: &mut [i64]);
+    /// The signed upper and the unsigned lower 32 bits.
+    fn halves(self) -> (V, V);
+    /// The inverse of [`halves`](Self::halves). Values out of range give unspecified integers.
+    fn from_halves(upper: V, lower: V) -> Self;
+
+    /// The nearest `f64`s.
+    #[inline(always)]
+    fn to_real(self) -> V {
+        let (upper, lower) = self.halves();
+        upper.mul_add(V::from(4_294_967_296.0), lower)
+    }
+}
+
+/// A loop that is compiled once for each kind of [`Lanes`].
+pub trait Kernel {
+    type Output;
+
+    /// Mark this, and all that it calls on a `V`, `#[inline(always)]`: only inlined code is
+    /// compiled with the vector instructions.
+    fn run<V: Lanes>(self) -> Self::Output;
+}
+
+/// A set of vector instructions that this processor has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Simd(Level);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Level {
+    Scalar,
+    #[cfg(target_arch = "x86_64")]
+    Avx2,
+    #[cfg(target_arch = "x86_64")]
+    Avx512,
+}
+
+impl Simd {
+    /// Every set that this processor has, from plain scalar code up.
+    pub fn available() -> impl Iterator<Item = Self> {
+        let levels = [
+            Some(Level::Scalar),
+            #[cfg(target_arch = "x86_64")]
+            avx2::is_available().then_some(Level::Avx2),
+            #[cfg(target_arch = "x86_64")]
+            avx512::is_available().then_some(Level::Avx512),
+        ];
+        levels.into_iter().flatten().map(Self)
+    }
+
+    /// The widest set that this processor has.
+    pub fn best() -> Self {
+        Self::available().last().unwrap_or(Self(Level::Scalar))
+    }
+
+    #[inline]
+    pub fn run<K: Kernel>(self, kernel: K) -> K::Output {
+        match self.0 {
+            Level::Scalar => kernel.run::<f64>(),
+            // SAFETY: `available` makes this level only where the processor has it.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => unsafe { avx2::run(kernel) },
+            // SAFETY: as above.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => unsafe { avx512::run(kernel) },
+        }
+    }
+}
+
+/// Starts to fetch the cache line at `address`, which need not be valid.
+#[inline(always)]
+pub fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and every x86-64 processor has it.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Key, exp, ln, scale_by};
+
+    struct EveryOperation<'a>(&'a [f64], &'a [i64]);
+
+    impl Kernel for EveryOperation<'_> {
+        type Output = Vec<[u64; 10]>;
+
+        #[inline(always)]
+        fn run<V: Lanes>(self) -> Self::Output {
+            let mut rows = Vec::new();
+            for (reals, integers) in self.0.chunks(V::WIDTH).zip(self.1.chunks(V::WIDTH)) {
+                let (x, n) = (V::load(reals), V::Integers::load(integers));
+                let (upper, lower) = (n + n - V::Integers::from(5)).halves();
+                let results = [
+                    exp(x),
+                    ln(x.abs().raised_to(1e-300).capped_at(1e300)),
+                    (-x).nearest(),
+                    x.exponent(),
+                    V::indicator(x.at_most(V::from(0.5)) & x.equals(x.nearest())),
+                    V::indicator(x.below(V::from(0.5))),
+                    upper,
+                    lower,
+                    n.to_real(),
+                    V::Integers::from_halves(upper, lower).to_real(),
+                ]
+                .map(V::to_array);
+                rows.extend((0..V::WIDTH).map(|lane| results.map(|lanes| lanes[lane].to_bits())));
+            }
+            rows
+        }
+    }
+
+    #[test]
+    fn every_width_gives_the_bits_of_scalar_code() {
+        let key = Key::new(3);
+        let integers: Vec<i64> = (0..4000).map(|i| key.draw(i) as i64 >> (i % 64)).collect();
+        let mut reals: Vec<f64> = integers.iter().map(|&n| scale_by(n as f64, -20)).collect();
+        reals[..8].copy_from_slice(&[0.0, -0.0, 0.5, 2.5, -1.5, 5e-324, f64::MAX, f64::INFINITY]);
+        let scalar = EveryOperation(&reals, &integers).run::<f64>();
+        assert!(scalar.iter().zip(&integers).all(|(row, &n)| row[8] == (n as f64).to_bits()));
+        for simd in Simd::available() {
+            assert!(simd.run(EveryOperation(&reals, &integers)) == scalar, "{simd:?}");
+        }
+    }
+}

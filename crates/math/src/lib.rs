@@ -1,0 +1,17 @@
+//! Arithmetic that gives the same bits on every processor, thread count and device.
+//!
+//! A formula is written once over [`Real`], and then runs on one number, on vector [`Lanes`], or
+//! as CUDA source through [`trace`].
+
+mod elementary;
+mod exact_sum;
+mod lanes;
+mod random;
+mod real;
+pub mod trace;
+
+pub use elementary::{exp, ln, scale_by, sigmoid};
+pub use exact_sum::ExactSum;
+pub use lanes::{Integers, Kernel, Lanes, MAX_WIDTH, Simd, prefetch};
+pub use random::{Chance, Key};
+pub use real::Real;

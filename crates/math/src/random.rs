@@ -1,0 +1,68 @@
+//! Counter-based randomness: a draw depends on what it is for, never on the draws before it.
+
+/// Names a stream of random numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Key(u64);
+
+impl Key {
+    pub const fn new(seed: u64) -> Self {
+        Self(Self(0).draw(seed))
+    }
+
+    /// An unrelated stream for each `label`.
+    #[must_use]
+    pub const fn child(self, label: u64) -> Self {
+        Self::new(self.draw(label))
+    }
+
+    /// The stream's number at `counter`, by Steele, Lea and Flood's SplitMix64.
+    #[inline]
+    pub const fn draw(self, counter: u64) -> u64 {
+        let z = self.0.wrapping_add(counter.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+        let z = (z ^ z >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let z = (z ^ z >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        z ^ z >> 31
+    }
+
+    /// The stream's number at `counter`, as a fraction in [0, 1).
+    pub fn fraction(self, counter: u64) -> f64 {
+        (self.draw(counter) >> 11) as f64 / (1u64 << 53) as f64
+    }
+
+    pub const fn bits(self) -> u64 {
+        self.0
+    }
+}
+
+/// Picks each counter on its own with one probability.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Chance {
+    pub key: Key,
+    /// The greatest draw that is picked.
+    pub limit: u64,
+}
+
+impl Chance {
+    pub fn new(key: Key, probability: f64) -> Self {
+        Self { key, limit: (probability * u64::MAX as f64) as u64 }
+    }
+
+    #[inline]
+    pub fn picks(self, counter: u64) -> bool {
+        self.key.draw(counter) <= self.limit
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sibling_streams_pick_their_share_independently() {
+        let [a, b] = [0, 1].map(|label| Chance::new(Key::new(7).child(label), 0.3));
+        let share = |picks: &dyn Fn(u64) -> bool| (0..100_000).filter(|&n| picks(n)).count();
+        assert!(share(&|n| a.picks(n)).abs_diff(30_000) < 600);
+        assert!(share(&|n| a.picks(n) && b.picks(n)).abs_diff(9_000) < 400);
+        assert_eq!(share(&|n| Chance::new(a.key, 1.0).picks(n)), 100_000);
+    }
+}

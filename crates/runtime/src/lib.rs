@@ -1,0 +1,13 @@
+//! What every layer of Boskage runs on: one error type, worker threads, and files that are
+//! replaced whole or not at all.
+
+mod error;
+mod output_file;
+mod spelling;
+mod team;
+mod workers;
+
+pub use error::{Error, ErrorKind, Result};
+pub use output_file::OutputFile;
+pub use spelling::{did_you_mean, short_list};
+pub use workers::{PerWorker, StopCheck, Workers, spans};

@@ -1,0 +1,178 @@
+//! Parallel loops that the caller can stop.
+
+use std::cell::Cell;
+use std::num::NonZero;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::time::{Duration, Instant};
+
+use crate::team::Team;
+use crate::{Result, ensure};
+
+/// Asked now and then, on the calling thread, whether to stop.
+pub type StopCheck = Arc<dyn Fn() -> bool + Send + Sync>;
+
+const STOP_CHECK_INTERVAL: Duration = Duration::from_millis(50);
+
+thread_local! {
+    static MEMBER: Cell<usize> = const { Cell::new(0) };
+}
+
+/// The threads of one fit or prediction. They start with the first loop that can use them.
+pub struct Workers {
+    count: usize,
+    team: OnceLock<Team>,
+    stop_check: Option<(StopCheck, Mutex<Instant>)>,
+    stopped: AtomicBool,
+}
+
+impl Workers {
+    /// `count` threads, of which the caller is one.
+    pub fn new(count: usize) -> Self {
+        let stopped = AtomicBool::new(false);
+        Self { count: count.max(1), team: OnceLock::new(), stop_check: None, stopped }
+    }
+
+    /// `requested` threads or, for 0, as many as the process may run and `cells` table cells repay.
+    pub fn for_job(requested: usize, cells: usize) -> Self {
+        const CELLS_PER_THREAD: usize = 1 << 15;
+        match (requested, cells / CELLS_PER_THREAD) {
+            (0, 0 | 1) => Self::new(1),
+            (0, useful) => {
+                Self::new(std::thread::available_parallelism().map_or(1, NonZero::get).min(useful))
+            }
+            _ => Self::new(requested),
+        }
+    }
+
+    #[must_use]
+    pub fn stopping_on(mut self, check: Option<StopCheck>) -> Self {
+        self.stop_check = check.map(|check| (check, Mutex::new(Instant::now())));
+        self
+    }
+
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    /// Fails once the caller has asked to stop.
+    pub fn proceed(&self) -> Result<()> {
+        if let (Some((check, last_asked)), 0) = (&self.stop_check, MEMBER.get()) {
+            let mut last_asked = last_asked.lock().unwrap();
+            if last_asked.elapsed() >= STOP_CHECK_INTERVAL {
+                self.stopped.fetch_or(check(), Ordering::Relaxed);
+                *last_asked = Instant::now();
+            }
+        }
+        ensure!(!self.stopped.load(Ordering::Relaxed), Interrupted, "interrupted");
+        Ok(())
+    }
+
+    /// Applies `task` to every item, starting them in order, and returns the results in order.
+    ///
+    /// A task should take well under a second, and must not start a loop of its own.
+    pub fn map<T: Send, R: Send>(
+        &self,
+        items: impl IntoIterator<Item = T>,
+        task: impl Fn(T) -> R + Sync,
+    ) -> Result<Vec<R>> {
+        let items: Vec<T> = items.into_iter().collect();
+        if self.count == 1 || items.len() <= 1 {
+            return items.into_iter().map(|item| self.proceed().map(|()| task(item))).collect();
+        }
+        let slots: Vec<_> = items.into_iter().map(|item| Mutex::new((Some(item), None))).collect();
+        let next = AtomicUsize::new(0);
+        self.team.get_or_init(|| Team::new(self.count - 1)).run(&|member| {
+            MEMBER.set(member);
+            while self.proceed().is_ok()
+                && let Some(slot) = slots.get(next.fetch_add(1, Ordering::Relaxed))
+            {
+                let (item, result) = &mut *slot.lock().unwrap();
+                *result = item.take().map(&task);
+            }
+        });
+        self.proceed()?;
+        Ok(slots.into_iter().filter_map(|slot| slot.into_inner().unwrap().1).collect())
+    }
+
+    /// [`map`](Self::map) for a task that can fail. The error is that of the first item to fail.
+    pub fn try_map<T: Send, R: Send>(
+        &self,
+        items: impl IntoIterator<Item = T>,
+        task: impl Fn(T) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        self.map(items, task)?.into_iter().collect()
+    }
+}
+
+/// Scratch space with one value for each thread of some [`Workers`].
+pub struct PerWorker<T>(Vec<OwnCacheLine<Mutex<T>>>);
+
+#[repr(align(128))]
+struct OwnCacheLine<T>(T);
+
+impl<T: Default> PerWorker<T> {
+    pub fn new(workers: &Workers) -> Self {
+        Self((0..workers.count).map(|_| OwnCacheLine(Mutex::default())).collect())
+    }
+
+    /// The running thread's value.
+    pub fn mine(&self) -> MutexGuard<'_, T> {
+        self.0[MEMBER.get() % self.0.len()].0.lock().unwrap()
+    }
+}
+
+/// `range` cut into consecutive pieces of `length`; the last may be shorter.
+pub fn spans(range: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> + Clone {
+    let end = range.end;
+    range.step_by(length).map(move |start| start..end.min(start + length))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ErrorKind;
+
+    #[test]
+    fn results_keep_the_order_of_the_items() {
+        let workers = Workers::new(7);
+        for length in (0..300).chain([10_000]) {
+            let doubled: Vec<usize> = (0..length).map(|i| 2 * i).collect();
+            assert_eq!(workers.map(0..length, |i| 2 * i).unwrap(), doubled);
+        }
+    }
+
+    #[test]
+    fn every_thread_takes_part() {
+        let all_here = std::sync::Barrier::new(3);
+        let leaders = Workers::new(3).map(0..3, |_| all_here.wait().is_leader()).unwrap();
+        assert_eq!(leaders.iter().filter(|&&leader| leader).count(), 1);
+    }
+
+    #[test]
+    #[should_panic(expected = "item 40")]
+    fn a_panic_reaches_the_caller() {
+        let _ = Workers::new(3).map(0..100, |i| assert!(i != 40, "item {i}"));
+    }
+
+    #[test]
+    fn a_stop_request_ends_the_loop_early() {
+        for count in [1, 3] {
+            let workers = Workers::new(count).stopping_on(Some(Arc::new(|| true)));
+            let started = AtomicUsize::new(0);
+            let outcome = workers.map(0..10_000, |_| {
+                started.fetch_add(1, Ordering::Relaxed);
+                std::thread::sleep(Duration::from_millis(5));
+            });
+            assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Interrupted);
+            assert!(started.into_inner() < 10_000);
+        }
+    }
+
+    #[test]
+    fn small_jobs_get_one_thread_unless_more_are_asked_for() {
+        assert_eq!(Workers::for_job(0, 1000).count(), 1);
+        assert_eq!(Workers::for_job(5, 1000).count(), 5);
+    }
+}
