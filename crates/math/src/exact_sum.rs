@@ -50,6 +50,15 @@ impl ExactSum {
         self.carry();
     }
 
+    /// The element-wise sum of `parts`, each of which has `count` sums.
+    pub fn merge_all(count: usize, parts: &[Vec<Self>]) -> Vec<Self> {
+        let mut totals = vec![Self::default(); count];
+        for part in parts {
+            totals.iter_mut().zip(part).for_each(|(total, more)| total.merge(more));
+        }
+        totals
+    }
+
     /// Brings every limb but the last into [0, 2^32), without changing the value.
     pub fn carry(&mut self) {
         for limb in 0..LIMBS - 1 {

@@ -48,10 +48,19 @@ impl Error {
     }
 
     /// The same error, with the place where it arose put in front of its message.
+    #[doc(hidden)]
     #[must_use]
     pub fn within(mut self, place: impl fmt::Display) -> Self {
         self.0.message = format!("{place}: {}", self.0.message);
         self
+    }
+
+    /// The same failure, laid at the door of the parameter `name`.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn about_parameter(mut self, name: &str) -> Self {
+        self.0.kind = ErrorKind::Parameter;
+        self.within(name)
     }
 
     /// What the error is about.
@@ -92,10 +101,10 @@ macro_rules! bail {
 /// Returns an [`error!`] from the enclosing function unless the condition holds.
 #[macro_export]
 macro_rules! ensure {
-    ($condition:expr, $($error:tt)+) => {
+    ($condition:expr, $($error:tt)+) => {{
         let holds: bool = $condition;
         if !holds {
             $crate::bail!($($error)+);
         }
-    };
+    }};
 }

@@ -117,6 +117,21 @@ impl Simd {
             Level::Avx512 => unsafe { avx512::run(kernel) },
         }
     }
+
+    /// Runs scalar code with these instructions at the compiler's disposal, as far as it is
+    /// inlined. Without them, each fused multiply-add and rounding is a library call.
+    #[inline]
+    pub fn inline<T>(self, code: impl FnOnce() -> T) -> T {
+        struct Inlined<F>(F);
+        impl<T, F: FnOnce() -> T> Kernel for Inlined<F> {
+            type Output = T;
+            #[inline(always)]
+            fn run<V: Lanes>(self) -> T {
+                self.0()
+            }
+        }
+        self.run(Inlined(code))
+    }
 }
 
 /// Starts to fetch the cache line at `address`, which need not be valid.

@@ -1,0 +1,259 @@
+//! Views of numbers in someone else's memory, of any type and stride.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::Level;
+
+/// Keeps the memory behind a view alive.
+pub type Owner<'a> = Arc<dyn Send + Sync + 'a>;
+
+/// A type of number that tables can hold: `bool`, an integer of up to 64 bits, `f32` or `f64`.
+pub trait Element: sealed::Sealed {}
+
+mod sealed {
+    pub trait Sealed: Copy + Send + Sync + 'static {
+        const DTYPE: super::Dtype;
+    }
+}
+
+/// A type that cells are read into.
+pub trait Float: Element + Default {
+    /// The nearest value.
+    fn from_f64(value: f64) -> Self;
+}
+
+impl Float for f32 {
+    #[inline(always)]
+    fn from_f64(value: f64) -> Self {
+        value as f32
+    }
+}
+
+impl Float for f64 {
+    #[inline(always)]
+    fn from_f64(value: f64) -> Self {
+        value
+    }
+}
+
+macro_rules! dtypes {
+    ($($name:ident: $element:ty),+) => {
+        /// An [`Element`] type, known at run time.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Dtype { $($name),+ }
+
+        $(
+            impl Element for $element {}
+            impl sealed::Sealed for $element {
+                const DTYPE: Dtype = Dtype::$name;
+            }
+        )+
+    };
+}
+
+dtypes!(Bool: bool, U8: u8, I8: i8, U16: u16, I16: i16, U32: u32, I32: i32, U64: u64, I64: i64, F32: f32, F64: f64);
+
+/// Evaluates `$body` with `$stored` naming the type in memory.
+macro_rules! with_stored_type {
+    ($dtype:expr, $stored:ident => $body:expr) => {
+        with_stored_type!($dtype, $stored => $body;
+            Bool: u8, U8: u8, I8: i8, U16: u16, I16: i16, U32: u32, I32: i32, U64: u64, I64: i64,
+            F32: f32, F64: f64)
+    };
+    ($dtype:expr, $stored:ident => $body:expr; $($name:ident: $type:ty),+) => {
+        match $dtype {
+            $(Dtype::$name => {
+                type $stored = $type;
+                $body
+            })+
+        }
+    };
+}
+
+impl Dtype {
+    pub fn of<T: Element>() -> Self {
+        T::DTYPE
+    }
+
+    pub fn size(self) -> usize {
+        with_stored_type!(self, Stored => size_of::<Stored>())
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::F32 | Self::F64)
+    }
+
+    /// Whether `f32` holds every value exactly.
+    pub fn fits_f32(self) -> bool {
+        self == Self::F32 || self.size() <= 2
+    }
+}
+
+/// Numbers at even steps through memory.
+#[derive(Clone)]
+pub struct Array<'a> {
+    first: *const u8,
+    len: usize,
+    /// In bytes.
+    stride: isize,
+    dtype: Dtype,
+    owner: Owner<'a>,
+}
+
+// SAFETY: the view only reads, and its owner is `Send` and `Sync`.
+unsafe impl Send for Array<'_> {}
+// SAFETY: as above.
+unsafe impl Sync for Array<'_> {}
+
+impl<'a> Array<'a> {
+    pub fn new<T: Element>(values: impl AsRef<[T]> + Send + Sync + 'a) -> Self {
+        let owner = Arc::new(values);
+        let slice = (*owner).as_ref();
+        let (first, len) = (slice.as_ptr().cast(), slice.len());
+        Self { first, len, stride: size_of::<T>() as isize, dtype: T::DTYPE, owner }
+    }
+
+    /// # Safety
+    ///
+    /// While `owner` lives, a `dtype` must be readable, and not be written, at each of the `len`
+    /// addresses `first + i * stride`. They need not be aligned.
+    pub unsafe fn from_raw(
+        first: *const u8,
+        len: usize,
+        stride: isize,
+        dtype: Dtype,
+        owner: Owner<'a>,
+    ) -> Self {
+        Self { first, len, stride, dtype, owner }
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    pub fn dtype(&self) -> Dtype {
+        self.dtype
+    }
+
+    /// `len` elements, each `step` after the last, from element `start`.
+    pub(crate) fn every(&self, start: usize, step: usize, len: usize) -> Self {
+        assert!(len == 0 || start + (len - 1) * step < self.len);
+        let first = self.first.wrapping_offset(start as isize * self.stride);
+        let stride = self.stride * step as isize;
+        Self { first, len, stride, dtype: self.dtype, owner: Arc::clone(&self.owner) }
+    }
+
+    /// # Safety
+    ///
+    /// `index` is in range and `T` is the stored type.
+    #[inline(always)]
+    unsafe fn stored<T>(&self, index: usize) -> T {
+        // SAFETY: the constructors vouch for every element in range.
+        unsafe { self.first.offset(index as isize * self.stride).cast::<T>().read_unaligned() }
+    }
+
+    /// Fills `out` with the elements from `start` on.
+    #[allow(clippy::unnecessary_cast, reason = "one of the types is already f64")]
+    pub fn read<F: Float>(&self, start: usize, out: &mut [F]) {
+        assert!(start + out.len() <= self.len);
+        with_stored_type!(self.dtype, Stored => for (index, cell) in (start..).zip(out) {
+            // SAFETY: the range was checked, and the type follows from `dtype`.
+            *cell = F::from_f64(unsafe { self.stored::<Stored>(index) } as f64);
+        });
+    }
+
+    /// Fills `out` with the elements at `indices`.
+    #[allow(clippy::unnecessary_cast, reason = "one of the types is already f64")]
+    pub fn gather(&self, indices: &[usize], out: &mut [f64]) {
+        with_stored_type!(self.dtype, Stored => for (&index, cell) in indices.iter().zip(out) {
+            assert!(index < self.len);
+            // SAFETY: the index was checked, and the type follows from `dtype`.
+            *cell = unsafe { self.stored::<Stored>(index) } as f64;
+        });
+    }
+
+    #[inline]
+    #[allow(clippy::unnecessary_cast, reason = "one of the types is already f64")]
+    pub fn number(&self, index: usize) -> f64 {
+        assert!(index < self.len);
+        // SAFETY: the index was checked, and the type follows from `dtype`.
+        with_stored_type!(self.dtype, Stored => (unsafe { self.stored::<Stored>(index) }) as f64)
+    }
+
+    /// The element of an array of integers, exactly.
+    #[inline]
+    pub fn integer(&self, index: usize) -> i128 {
+        assert!(index < self.len);
+        // SAFETY: the index was checked, and the type follows from `dtype`.
+        with_stored_type!(self.dtype, Stored => (unsafe { self.stored::<Stored>(index) }) as i128)
+    }
+
+    /// The element as a category; `None` for NaN.
+    pub fn level(&self, index: usize) -> Option<Level> {
+        match self.dtype {
+            Dtype::Bool => Some(Level::Bool(self.integer(index) != 0)),
+            Dtype::F32 | Dtype::F64 => Level::from_number(self.number(index)),
+            _ => Some(Level::Integer(self.integer(index))),
+        }
+    }
+}
+
+impl fmt::Debug for Array<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "[{:?}; {}]", self.dtype, self.len)
+    }
+}
+
+/// A two-dimensional view: its first column, and the way from each column to the next.
+pub struct Matrix<'a> {
+    first_column: Array<'a>,
+    columns: usize,
+    /// In bytes.
+    column_stride: isize,
+}
+
+impl<'a> Matrix<'a> {
+    /// # Safety
+    ///
+    /// What [`Array::from_raw`] asks of `first_column` must also hold for it moved by each multiple
+    /// of `column_stride` bytes below `columns`.
+    pub unsafe fn from_raw(first_column: Array<'a>, columns: usize, column_stride: isize) -> Self {
+        Self { first_column, columns, column_stride }
+    }
+
+    pub fn columns(&self) -> impl Iterator<Item = Array<'a>> {
+        (0..self.columns as isize).map(|column| Array {
+            first: self.first_column.first.wrapping_offset(column * self.column_stride),
+            ..self.first_column.clone()
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_view_may_be_unaligned_and_run_backwards() {
+        let bytes: Arc<Vec<u8>> =
+            Arc::new([0].into_iter().chain([1i32, -2, 3].map(i32::to_ne_bytes).concat()).collect());
+        // SAFETY: the three integers lie at offsets 9, 5 and 1 of `bytes`, which is the owner.
+        let array =
+            unsafe { Array::from_raw(bytes[1..].as_ptr().add(8), 3, -4, Dtype::I32, bytes) };
+        let mut out = [0f32; 3];
+        array.read(0, &mut out);
+        assert_eq!(out, [3.0, -2.0, 1.0]);
+    }
+
+    #[test]
+    fn large_integers_are_distinct_levels() {
+        let array = Array::new([u64::MAX, u64::MAX - 1]);
+        assert_eq!(array.number(0), array.number(1));
+        assert_ne!(array.level(0), array.level(1));
+    }
+}

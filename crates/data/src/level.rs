@@ -1,0 +1,182 @@
+//! The values that categories and classes take.
+
+use std::cmp::Ordering;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::ops::Deref;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+/// One value of a categorical column, or one class.
+///
+/// Equal numbers are equal whatever their type. Numbers sort by value and before text, which sorts
+/// by its UTF-8 bytes.
+///
+/// ```
+/// # use boskage_data::Level;
+/// assert_eq!(Level::Integer(2), Level::Float(2.0));
+/// assert!(Level::Integer(10) < Level::from("1"));
+/// ```
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Level {
+    /// Equal to the number 0 or 1.
+    Bool(bool),
+    /// Any `i64` or `u64`, exactly.
+    Integer(i128),
+    /// A number with a fraction.
+    Float(f64),
+    /// Any text.
+    Text(Arc<str>),
+}
+
+impl Level {
+    /// The level for a number; `None` for NaN.
+    pub fn from_number(number: f64) -> Option<Self> {
+        if number.fract() == 0.0 && number.abs() < 1e38 {
+            return Some(Self::Integer(number as i128));
+        }
+        (!number.is_nan()).then_some(Self::Float(number))
+    }
+
+    /// The nearest `f64`, unless this is text.
+    pub fn as_number(&self) -> Option<f64> {
+        match *self {
+            Self::Bool(value) => Some(f64::from(value)),
+            Self::Integer(value) => Some(value as f64),
+            Self::Float(value) => Some(value + 0.0),
+            Self::Text(_) => None,
+        }
+    }
+
+    /// The text, unless this is a number.
+    pub fn as_text(&self) -> Option<&str> {
+        match self {
+            Self::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// Tells apart integers that share their nearest `f64`.
+    fn whole_part(&self) -> i128 {
+        match *self {
+            Self::Integer(value) => value,
+            _ => self.as_number().unwrap_or(0.0) as i128,
+        }
+    }
+}
+
+impl From<&str> for Level {
+    fn from(text: &str) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl From<i64> for Level {
+    fn from(integer: i64) -> Self {
+        Self::Integer(integer.into())
+    }
+}
+
+impl Ord for Level {
+    fn cmp(&self, other: &Self) -> Ordering {
+        match (self.as_number(), other.as_number()) {
+            (Some(a), Some(b)) => a.total_cmp(&b).then(self.whole_part().cmp(&other.whole_part())),
+            _ => self.as_text().cmp(&other.as_text()),
+        }
+    }
+}
+
+impl PartialOrd for Level {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Level {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Level {}
+
+impl Hash for Level {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self.as_number() {
+            Some(number) => (number.to_bits() ^ self.whole_part() as u64).hash(state),
+            None => self.as_text().hash(state),
+        }
+    }
+}
+
+/// As in a message: text is quoted.
+impl fmt::Display for Level {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Bool(value) => value.fmt(f),
+            Self::Integer(value) => value.fmt(f),
+            Self::Float(value) => write!(f, "{value:?}"),
+            Self::Text(text) => write!(f, "{text:?}"),
+        }
+    }
+}
+
+/// Distinct levels in sorted order. A level's position is its code.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Levels(Vec<Level>);
+
+impl Levels {
+    pub fn code(&self, level: &Level) -> Option<usize> {
+        self.0.binary_search(level).ok()
+    }
+
+    pub fn has_numbers(&self) -> bool {
+        self.first().is_some_and(|level| level.as_number().is_some())
+    }
+
+    pub fn has_text(&self) -> bool {
+        self.last().is_some_and(|level| level.as_text().is_some())
+    }
+}
+
+impl Deref for Levels {
+    type Target = [Level];
+
+    fn deref(&self) -> &[Level] {
+        &self.0
+    }
+}
+
+impl FromIterator<Level> for Levels {
+    fn from_iter<I: IntoIterator<Item = Level>>(levels: I) -> Self {
+        let mut levels: Vec<Level> = levels.into_iter().collect();
+        levels.sort();
+        levels.dedup();
+        Self(levels)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn levels_sort_by_value_and_then_by_bytes() {
+        let sorted = [
+            Level::Float(f64::NEG_INFINITY),
+            Level::from(-2),
+            Level::Bool(true),
+            Level::Float(1.5),
+            Level::from(1 << 60),
+            Level::from((1 << 60) + 1),
+            Level::from("Z"),
+            Level::from("a"),
+            Level::from("é"),
+        ];
+        let levels: Levels = sorted.iter().rev().cloned().chain([Level::from(1)]).collect();
+        assert_eq!(*levels, sorted);
+        assert_eq!(levels.code(&Level::Float(-2.0)), Some(1));
+    }
+}

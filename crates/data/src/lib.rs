@@ -1,0 +1,25 @@
+//! Tables as users hold them, and the numbers that trees read from them.
+//!
+//! A [`Table`] is a list of [`Column`]s that borrow the user's memory. A [`Schema`] is what a model
+//! remembers of its training table. Aligning the two gives [`Features`], in which every cell is
+//! one `f64`: a number, a time in seconds or a category's code, and NaN where it is missing.
+
+mod array;
+mod categories;
+mod column;
+mod device;
+mod features;
+mod level;
+mod schema;
+mod sparse;
+mod table;
+
+pub use array::{Array, Dtype, Element, Float, Matrix, Owner};
+pub use categories::{Categories, CategoriesBuilder};
+pub use column::{Chunk, Column, Tick, Validity};
+pub use device::{DeviceLayout, DeviceMatrix};
+pub use features::{Features, Place, Reader};
+pub use level::{Level, Levels};
+pub use schema::{Kind, Schema, UnknownCategory};
+pub use sparse::{Compressed, Major};
+pub use table::{ColumnKey, Table};

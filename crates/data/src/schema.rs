@@ -1,0 +1,187 @@
+//! What a model knows of its columns, and how a new table is matched to them.
+
+use boskage_runtime::{Result, bail, did_you_mean, ensure, short_list};
+
+use crate::column::Cells;
+use crate::features::Feature;
+use crate::table::Names;
+use crate::{Categories, Column, ColumnKey, Features, Levels, Table};
+
+/// What a column holds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Number,
+    /// Read as seconds since 1970 began, in UTC.
+    Instant,
+    /// Read as seconds.
+    Duration,
+    /// Read as the value's position among the levels.
+    Category(Levels),
+}
+
+impl Kind {
+    /// In the plural, as in "the column holds numbers".
+    pub fn description(&self) -> &'static str {
+        match self {
+            Self::Number => "numbers",
+            Self::Instant => "dates or times",
+            Self::Duration => "durations",
+            Self::Category(_) => "categories",
+        }
+    }
+}
+
+/// What becomes of a category that training never saw.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UnknownCategory {
+    Missing,
+    Error,
+}
+
+/// The names and kinds of a model's features.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Schema {
+    names: Option<Names>,
+    kinds: Vec<Kind>,
+}
+
+impl Schema {
+    pub fn new(names: Option<Vec<String>>, kinds: Vec<Kind>) -> Result<Self> {
+        let names_fit = names.as_ref().is_none_or(|names| names.len() == kinds.len());
+        ensure!(
+            names_fit && !kinds.is_empty(),
+            Data,
+            "the names and kinds of columns do not match"
+        );
+        Ok(Self { names: names.map(Names::new).transpose()?, kinds })
+    }
+
+    /// The schema of a training table. `levels` chooses each categorical column's dictionary.
+    pub fn of(
+        table: &Table<'_>,
+        mut levels: impl FnMut(&Categories) -> Result<Levels>,
+    ) -> Result<Self> {
+        let mut schema = Self { names: table.names.clone(), kinds: Vec::new() };
+        for (position, column) in table.columns.iter().enumerate() {
+            schema.kinds.push(match &column.0 {
+                Cells::Numbers(_) | Cells::Sparse(..) | Cells::Device(..) => Kind::Number,
+                Cells::Instants(_) => Kind::Instant,
+                Cells::Durations(_) => Kind::Duration,
+                Cells::Categories(categories) => Kind::Category(
+                    levels(categories).map_err(|error| error.within(schema.key(position)))?,
+                ),
+            });
+        }
+        Ok(schema)
+    }
+
+    pub fn names(&self) -> Option<&[String]> {
+        self.names.as_ref().map(|names| &names.list[..])
+    }
+
+    pub fn kinds(&self) -> &[Kind] {
+        &self.kinds
+    }
+
+    /// How messages refer to a feature.
+    pub fn key(&self, feature: usize) -> ColumnKey {
+        self.names().map_or(feature.into(), |names| names[feature].as_str().into())
+    }
+
+    pub fn position(&self, key: &ColumnKey) -> Result<usize> {
+        key.position(self.names.as_ref(), self.kinds.len())
+    }
+
+    /// The table's cells as this schema's features. Columns are matched by name if both sides have
+    /// names, and otherwise by position.
+    pub fn align<'a>(&self, table: &Table<'a>, unknown: UnknownCategory) -> Result<Features<'a>> {
+        let columns = self.find_columns(table)?.into_iter().map(|at| table.column(at));
+        let features = columns.zip(&self.kinds).enumerate().map(|(feature, (column, kind))| {
+            interpret(column, kind, unknown).map_err(|error| error.within(self.key(feature)))
+        });
+        Ok(Features::new(table.rows(), features.collect::<Result<_>>()?))
+    }
+
+    fn find_columns(&self, table: &Table<'_>) -> Result<Vec<usize>> {
+        let (Some(ours), Some(theirs)) = (&self.names, &table.names) else {
+            let (given, needed) = (table.columns(), self.kinds.len());
+            ensure!(
+                given == needed,
+                Data,
+                "the table has {given} columns, but the model was trained on {needed}"
+            );
+            return Ok((0..needed).collect());
+        };
+        let absent: Vec<_> =
+            ours.list.iter().filter(|name| theirs.position(name).is_none()).collect();
+        if let Some(first) = absent.first() {
+            let spare = theirs.list.iter().filter(|name| ours.position(name).is_none());
+            let hint = did_you_mean(first, spare.map(String::as_str));
+            let absent = short_list(absent.iter().map(|name| format!("{name:?}")));
+            bail!(Data, "the table lacks columns that the model was trained on: {absent}{hint}");
+        }
+        Ok(ours.list.iter().filter_map(|name| theirs.position(name)).collect())
+    }
+}
+
+fn interpret<'a>(
+    column: &Column<'a>,
+    kind: &Kind,
+    unknown: UnknownCategory,
+) -> Result<Feature<'a>> {
+    Ok(match (kind, &column.0) {
+        (Kind::Number, Cells::Numbers(chunks))
+        | (Kind::Instant, Cells::Instants(chunks))
+        | (Kind::Duration, Cells::Durations(chunks)) => Feature::Plain(chunks.clone()),
+        (Kind::Number, Cells::Sparse(matrix, at)) => Feature::Sparse(matrix.clone(), *at),
+        (Kind::Number, Cells::Device(matrix, at)) => Feature::Device(matrix.clone(), *at),
+        // A column with no values has whatever type its container guessed.
+        _ if column.is_all_missing() => Feature::Missing,
+        (Kind::Number, Cells::Categories(categories)) => {
+            if let Some((row, text)) = categories.find(|level| level.as_text().is_some(), |_| true)
+            {
+                bail!(Data, "row {row} holds {text}, but the model was trained on numbers there");
+            }
+            Feature::Recoded(categories.clone(), categories.recoding(|level| level.as_number()))
+        }
+        (Kind::Category(levels), _) => {
+            let categories = column.to_categories()?;
+            check_categories(&categories, levels, unknown)?;
+            let codes = categories.recoding(|level| levels.code(level).map(|code| code as f64));
+            Feature::Recoded(categories, codes)
+        }
+        _ => bail!(
+            Data,
+            "it holds {}, but the model was trained on {} there",
+            column.description(),
+            kind.description()
+        ),
+    })
+}
+
+fn check_categories(given: &Categories, known: &Levels, unknown: UnknownCategory) -> Result<()> {
+    // The number 7 for the text "7" is a mistake in loading, not a new category.
+    let of_other_type = |level: &crate::Level| match level.as_text() {
+        Some(_) => known.has_numbers() && !known.has_text(),
+        None => known.has_text() && !known.has_numbers(),
+    };
+    if let Some((row, level)) = given.find(of_other_type, |_| true) {
+        let (theirs, ours) =
+            if known.has_text() { ("a number", "text") } else { ("text", "numbers") };
+        bail!(
+            Data,
+            "row {row} holds {level}, which is {theirs}, but the model's categories are {ours}: {}",
+            short_list(known.iter())
+        );
+    }
+    if unknown == UnknownCategory::Error
+        && let Some((row, level)) = given.find(|level| known.code(level).is_none(), |_| true)
+    {
+        bail!(
+            Data,
+            "row {row} holds {level}, which training never saw; a model trained with \
+             unknown_category=\"missing\" treats it as missing"
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,147 @@
+//! Sparse matrices, in which an absent entry is zero.
+
+use std::ops::Range;
+
+use boskage_runtime::{Result, ensure};
+
+use crate::{Array, Level};
+
+/// Which way the lines of a compressed matrix run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Major {
+    Rows,
+    Columns,
+}
+
+/// A CSR or CSC matrix as it was given, unchecked.
+#[derive(Debug)]
+pub struct Compressed<'a> {
+    pub major: Major,
+    /// How many positions each line has: the columns of a CSR matrix, the rows of a CSC one.
+    pub line_length: usize,
+    /// Where each line's entries start, and where the last line's end.
+    pub offsets: Array<'a>,
+    pub indices: Array<'a>,
+    pub values: Array<'a>,
+}
+
+/// A checked matrix whose rows list their entries by rising column.
+#[derive(Debug)]
+pub(crate) struct Csr<'a>(Compressed<'a>);
+
+impl<'a> Compressed<'a> {
+    pub(crate) fn into_csr(self) -> Result<Csr<'a>> {
+        self.check()?;
+        Ok(Csr(if self.major == Major::Rows { self } else { self.transposed() }))
+    }
+
+    fn lines(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    #[inline]
+    fn entries(&self, line: usize) -> Range<usize> {
+        self.offsets.integer(line) as usize..self.offsets.integer(line + 1) as usize
+    }
+
+    #[inline]
+    fn index(&self, entry: usize) -> usize {
+        self.indices.integer(entry) as usize
+    }
+
+    fn check(&self) -> Result<()> {
+        let (line_name, index_name) =
+            if self.major == Major::Rows { ("row", "column") } else { ("column", "row") };
+        let (stored, length) = (self.values.len(), self.line_length);
+        ensure!(
+            !self.offsets.is_empty()
+                && self.indices.len() == stored
+                && !self.offsets.dtype().is_float()
+                && !self.indices.dtype().is_float(),
+            Data,
+            "a sparse matrix needs integer offsets, and an integer index for each value"
+        );
+        ensure!(
+            length.max(self.lines()) <= u32::MAX as usize,
+            Data,
+            "a sparse matrix can have at most {} rows or columns",
+            u32::MAX
+        );
+        for line in 0..self.lines() {
+            let entries = self.entries(line);
+            ensure!(
+                entries.start <= entries.end && entries.end <= stored,
+                Data,
+                "sparse {line_name} {line}: its offsets {entries:?} are not within the {stored} values"
+            );
+            let mut least = 0;
+            for index in entries.map(|entry| self.indices.integer(entry)) {
+                ensure!(
+                    (least..length as i128).contains(&index),
+                    Data,
+                    "sparse {line_name} {line}: {index_name} {index} is repeated, out of order or \
+                     not below {length}"
+                );
+                least = index + 1;
+            }
+        }
+        Ok(())
+    }
+
+    fn transposed(&self) -> Self {
+        let all_entries = || (0..self.lines()).flat_map(|line| self.entries(line));
+        let mut offsets = vec![0u64; self.line_length + 1];
+        all_entries().for_each(|entry| offsets[self.index(entry) + 1] += 1);
+        (0..self.line_length).for_each(|index| offsets[index + 1] += offsets[index]);
+
+        let mut next = offsets.clone();
+        let stored = offsets[self.line_length] as usize;
+        let (mut indices, mut values) = (vec![0u32; stored], vec![0.0; stored]);
+        for line in 0..self.lines() {
+            for entry in self.entries(line) {
+                let at = &mut next[self.index(entry)];
+                indices[*at as usize] = line as u32;
+                values[*at as usize] = self.values.number(entry);
+                *at += 1;
+            }
+        }
+        Self {
+            major: Major::Rows,
+            line_length: self.lines(),
+            offsets: Array::new(offsets),
+            indices: Array::new(indices),
+            values: Array::new(values),
+        }
+    }
+}
+
+impl Csr<'_> {
+    pub(crate) fn rows(&self) -> usize {
+        self.0.lines()
+    }
+
+    pub(crate) fn columns(&self) -> usize {
+        self.0.line_length
+    }
+
+    pub(crate) fn stored(&self) -> usize {
+        self.0.values.len()
+    }
+
+    pub(crate) fn fits_f32(&self) -> bool {
+        self.0.values.dtype().fits_f32()
+    }
+
+    /// The columns and values of a row's entries.
+    #[inline]
+    pub(crate) fn row(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
+        self.0.entries(row).map(|entry| (self.0.index(entry), self.0.values.number(entry)))
+    }
+
+    pub(crate) fn levels(&self, column: usize) -> impl Iterator<Item = Option<Level>> {
+        (0..self.rows()).map(move |row| {
+            let entry = self.0.entries(row).find(|&entry| self.0.index(entry) == column);
+            entry.map_or(Some(Level::Integer(0)), |entry| self.0.values.level(entry))
+        })
+    }
+}

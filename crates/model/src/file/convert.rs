@@ -1,0 +1,224 @@
+//! Between a model and the file's messages.
+
+use boskage_data::{Kind, Level, Levels, Schema, UnknownCategory};
+use boskage_runtime::{Error, Result, ensure, error};
+
+use super::messages::{self, Content, NodeKind};
+use crate::{Link, Model, Node, Side, Split, Test, Tree, Value};
+
+impl From<&Model> for messages::Model {
+    fn from(model: &Model) -> Self {
+        let link = match model.link {
+            Link::Identity => messages::Link::Identity,
+            Link::Sigmoid => messages::Link::Sigmoid,
+            Link::Softmax => messages::Link::Softmax,
+            Link::SigmoidShare => messages::Link::SigmoidShare,
+            Link::BestClass => messages::Link::BestClass,
+        };
+        let param = |(name, value): &(String, Value)| messages::Param {
+            name: name.clone(),
+            value: Some(value.into()),
+        };
+        Self {
+            features: model.schema.kinds().iter().map(Into::into).collect(),
+            feature_names: model.schema.names().unwrap_or_default().to_vec(),
+            refuses_unknown_categories: model.unknown_category == UnknownCategory::Error,
+            classes: model.classes.as_ref().map_or_else(Vec::new, write_levels),
+            link: link.into(),
+            intercepts: model.intercepts.clone(),
+            needs_offset: model.needs_offset,
+            trees_per_round: model.trees_per_round as u32,
+            trees: model.trees.iter().map(Into::into).collect(),
+            params: model.params.iter().map(param).collect(),
+        }
+    }
+}
+
+impl TryFrom<messages::Model> for Model {
+    type Error = Error;
+
+    fn try_from(model: messages::Model) -> Result<Self> {
+        let names = Some(model.feature_names).filter(|names| !names.is_empty());
+        let param =
+            |param: messages::Param| Ok((param.name, param.value.unwrap_or_default().try_into()?));
+        Ok(Self {
+            schema: Schema::new(names, read_all(model.features)?)?,
+            unknown_category: match model.refuses_unknown_categories {
+                true => UnknownCategory::Error,
+                false => UnknownCategory::Missing,
+            },
+            classes: Some(read_levels(model.classes)?).filter(|classes| !classes.is_empty()),
+            link: match known(model.link, "link")? {
+                messages::Link::Identity => Link::Identity,
+                messages::Link::Sigmoid => Link::Sigmoid,
+                messages::Link::Softmax => Link::Softmax,
+                messages::Link::SigmoidShare => Link::SigmoidShare,
+                messages::Link::BestClass => Link::BestClass,
+            },
+            intercepts: model.intercepts,
+            needs_offset: model.needs_offset,
+            trees: read_all(model.trees)?,
+            trees_per_round: model.trees_per_round as usize,
+            params: model.params.into_iter().map(param).collect::<Result<_>>()?,
+        })
+    }
+}
+
+impl From<&Kind> for messages::Feature {
+    fn from(kind: &Kind) -> Self {
+        let (kind, levels) = match kind {
+            Kind::Number => (messages::Kind::Number, Vec::new()),
+            Kind::Instant => (messages::Kind::Instant, Vec::new()),
+            Kind::Duration => (messages::Kind::Duration, Vec::new()),
+            Kind::Category(levels) => (messages::Kind::Category, write_levels(levels)),
+        };
+        Self { kind: kind.into(), levels }
+    }
+}
+
+impl TryFrom<messages::Feature> for Kind {
+    type Error = Error;
+
+    fn try_from(feature: messages::Feature) -> Result<Self> {
+        Ok(match known(feature.kind, "kind of column")? {
+            messages::Kind::Number => Self::Number,
+            messages::Kind::Instant => Self::Instant,
+            messages::Kind::Duration => Self::Duration,
+            messages::Kind::Category => Self::Category(read_levels(feature.levels)?),
+        })
+    }
+}
+
+impl From<&Tree> for messages::Tree {
+    fn from(tree: &Tree) -> Self {
+        let mut out = Self { output: tree.output as u32, ..Self::default() };
+        for node in &tree.nodes {
+            out.values.push(node.value);
+            out.covers.push(node.cover);
+            let Some(split) = &node.split else {
+                out.push_kinds(NodeKind::Leaf);
+                continue;
+            };
+            out.features.push(split.feature as u32);
+            out.missing_goes_left.push(split.missing == Side::Left);
+            out.gains.push(split.gain);
+            match &split.test {
+                Test::AtMost(threshold) => {
+                    out.push_kinds(NodeKind::Threshold);
+                    out.thresholds.push(*threshold);
+                }
+                Test::OneOf(codes) => {
+                    out.push_kinds(NodeKind::Categories);
+                    out.category_sets.push(messages::CategorySet { codes: codes.clone() });
+                }
+            }
+        }
+        out
+    }
+}
+
+impl TryFrom<messages::Tree> for Tree {
+    type Error = Error;
+
+    fn try_from(tree: messages::Tree) -> Result<Self> {
+        let kinds = tree.kinds.iter().map(|&kind| known(kind, "kind of node"));
+        let kinds: Vec<NodeKind> = kinds.collect::<Result<_>>()?;
+        let count = |wanted| kinds.iter().filter(|&&kind| kind == wanted).count();
+        let splits = kinds.len() - count(NodeKind::Leaf);
+        ensure!(
+            [tree.values.len(), tree.covers.len()] == [kinds.len(); 2]
+                && [tree.features.len(), tree.missing_goes_left.len(), tree.gains.len()]
+                    == [splits; 3]
+                && tree.thresholds.len() == count(NodeKind::Threshold)
+                && tree.category_sets.len() == count(NodeKind::Categories),
+            ModelFile,
+            "the lists of a tree differ in length"
+        );
+
+        let mut thresholds = tree.thresholds.into_iter().map(Test::AtMost);
+        let mut sets = tree.category_sets.into_iter().map(|set| Test::OneOf(set.codes));
+        let mut split_numbers = 0..splits;
+        let nodes = kinds.iter().zip(tree.values).zip(tree.covers).map(|((kind, value), cover)| {
+            let test = match kind {
+                NodeKind::Leaf => None,
+                NodeKind::Threshold => thresholds.next(),
+                NodeKind::Categories => sets.next(),
+            };
+            let split = test.and_then(|test| {
+                split_numbers.next().map(|k| Split {
+                    feature: tree.features[k] as usize,
+                    test,
+                    missing: if tree.missing_goes_left[k] { Side::Left } else { Side::Right },
+                    gain: tree.gains[k],
+                    left: 2 * k + 1,
+                })
+            });
+            Node { value, cover, split }
+        });
+        Ok(Self { output: tree.output as usize, nodes: nodes.collect() })
+    }
+}
+
+impl From<&Value> for messages::Value {
+    fn from(value: &Value) -> Self {
+        let content = match value {
+            Value::Bool(value) => Content::Bool(*value),
+            Value::Integer(value) => i64::try_from(*value)
+                .map_or_else(|_| Content::LargeInteger(value.to_string()), Content::Integer),
+            Value::Float(value) => Content::Float(*value),
+            Value::Text(text) => Content::Text(text.clone()),
+            Value::List(values) => {
+                Content::List(messages::List { values: values.iter().map(Into::into).collect() })
+            }
+            Value::Map(pairs) => {
+                let values = pairs.iter().flat_map(|(key, value)| [key.into(), value.into()]);
+                Content::Map(messages::List { values: values.collect() })
+            }
+        };
+        Self { content: Some(content) }
+    }
+}
+
+impl TryFrom<messages::Value> for Value {
+    type Error = Error;
+
+    fn try_from(value: messages::Value) -> Result<Self> {
+        let malformed = || error!(ModelFile, "a value is malformed");
+        Ok(match value.content.ok_or_else(malformed)? {
+            Content::Bool(value) => Self::Bool(value),
+            Content::Integer(value) => value.into(),
+            Content::LargeInteger(digits) => {
+                Self::Integer(digits.parse().map_err(|_| malformed())?)
+            }
+            Content::Float(value) => Self::Float(value),
+            Content::Text(text) => Self::Text(text),
+            Content::List(list) => Self::List(read_all(list.values)?),
+            Content::Map(list) => match read_all::<_, Self>(list.values)?.as_chunks() {
+                (pairs, []) => Self::Map(pairs.iter().cloned().map(|[k, v]| (k, v)).collect()),
+                _ => return Err(malformed()),
+            },
+        })
+    }
+}
+
+fn write_levels(levels: &Levels) -> Vec<messages::Value> {
+    levels.iter().map(|level| (&Value::from(level.clone())).into()).collect()
+}
+
+fn read_levels(values: Vec<messages::Value>) -> Result<Levels> {
+    let levels: Option<Vec<Level>> = read_all(values)?.iter().map(Value::to_level).collect();
+    // Codes are positions, so sorting a list that is out of order would change their meaning.
+    let levels = levels.filter(|levels| levels.is_sorted_by(|a, b| a < b));
+    Ok(levels
+        .ok_or_else(|| error!(ModelFile, "its levels are out of order"))?
+        .into_iter()
+        .collect())
+}
+
+fn read_all<M, T: TryFrom<M, Error = Error>>(messages: Vec<M>) -> Result<Vec<T>> {
+    messages.into_iter().map(T::try_from).collect()
+}
+
+fn known<E: TryFrom<i32>>(number: i32, what: &str) -> Result<E> {
+    E::try_from(number).map_err(|_| error!(ModelFile, "{number} is not a known {what}"))
+}

@@ -1,0 +1,129 @@
+//! The file's messages. A tag keeps its meaning for ever.
+
+use prost::{Enumeration, Message, Oneof};
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Model {
+    #[prost(message, repeated, tag = "1")]
+    pub features: Vec<Feature>,
+    /// Empty, or one for each feature.
+    #[prost(string, repeated, tag = "2")]
+    pub feature_names: Vec<String>,
+    #[prost(bool, tag = "3")]
+    pub refuses_unknown_categories: bool,
+    #[prost(message, repeated, tag = "4")]
+    pub classes: Vec<Value>,
+    #[prost(enumeration = "Link", tag = "5")]
+    pub link: i32,
+    #[prost(double, repeated, tag = "6")]
+    pub intercepts: Vec<f64>,
+    #[prost(bool, tag = "7")]
+    pub needs_offset: bool,
+    #[prost(uint32, tag = "8")]
+    pub trees_per_round: u32,
+    #[prost(message, repeated, tag = "9")]
+    pub trees: Vec<Tree>,
+    #[prost(message, repeated, tag = "10")]
+    pub params: Vec<Param>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Feature {
+    #[prost(enumeration = "Kind", tag = "1")]
+    pub kind: i32,
+    #[prost(message, repeated, tag = "2")]
+    pub levels: Vec<Value>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Enumeration)]
+pub(super) enum Kind {
+    Number = 0,
+    Instant = 1,
+    Duration = 2,
+    Category = 3,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Enumeration)]
+pub(super) enum Link {
+    Identity = 0,
+    Sigmoid = 1,
+    Softmax = 2,
+    SigmoidShare = 3,
+    BestClass = 4,
+}
+
+/// Each list runs over the nodes, or over the splits of its kind, in breadth-first order.
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Tree {
+    #[prost(uint32, tag = "1")]
+    pub output: u32,
+    #[prost(enumeration = "NodeKind", repeated, tag = "2")]
+    pub kinds: Vec<i32>,
+    #[prost(double, repeated, tag = "3")]
+    pub values: Vec<f64>,
+    #[prost(double, repeated, tag = "4")]
+    pub covers: Vec<f64>,
+    #[prost(uint32, repeated, tag = "5")]
+    pub features: Vec<u32>,
+    #[prost(bool, repeated, tag = "6")]
+    pub missing_goes_left: Vec<bool>,
+    #[prost(double, repeated, tag = "7")]
+    pub gains: Vec<f64>,
+    #[prost(double, repeated, tag = "8")]
+    pub thresholds: Vec<f64>,
+    #[prost(message, repeated, tag = "9")]
+    pub category_sets: Vec<CategorySet>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Enumeration)]
+pub(super) enum NodeKind {
+    Leaf = 0,
+    Threshold = 1,
+    Categories = 2,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct CategorySet {
+    #[prost(uint32, repeated, tag = "1")]
+    pub codes: Vec<u32>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Param {
+    #[prost(string, tag = "1")]
+    pub name: String,
+    #[prost(message, optional, tag = "2")]
+    pub value: Option<Value>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Value {
+    #[prost(oneof = "Content", tags = "1, 2, 3, 4, 5, 6, 7")]
+    pub content: Option<Content>,
+}
+
+#[derive(Clone, PartialEq, Oneof)]
+pub(super) enum Content {
+    #[prost(bool, tag = "1")]
+    Bool(bool),
+    #[prost(sint64, tag = "2")]
+    Integer(i64),
+    /// In decimal, for integers that 64 signed bits do not hold.
+    #[prost(string, tag = "3")]
+    LargeInteger(String),
+    #[prost(double, tag = "4")]
+    Float(f64),
+    #[prost(string, tag = "5")]
+    Text(String),
+    #[prost(message, tag = "6")]
+    List(List),
+    /// Keys and values in turn.
+    #[prost(message, tag = "7")]
+    Map(List),
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct List {
+    #[prost(message, repeated, tag = "1")]
+    pub values: Vec<Value>,
+}

@@ -1,0 +1,75 @@
+use boskage_data::{Kind, Level, Schema, UnknownCategory};
+
+use super::*;
+use crate::{Link, Node, Side, Split, Test, Tree, Value};
+
+fn model() -> Model {
+    let levels = [Level::Integer(u64::MAX.into()), Level::Float(0.5), "ü".into()];
+    let kinds = vec![Kind::Instant, Kind::Category(levels.into_iter().collect())];
+    let leaf = |value| Node { value, cover: 1.5, split: None };
+    let split = |feature, test, left| Node {
+        split: Some(Split { feature, test, missing: Side::Left, gain: 2.0, left }),
+        ..leaf(0.0)
+    };
+    let nodes = vec![
+        split(0, Test::AtMost(f64::INFINITY), 1),
+        leaf(-1.0),
+        split(1, Test::OneOf(vec![0, 2]), 3),
+        leaf(2.0),
+        leaf(3.0),
+    ];
+    Model {
+        schema: Schema::new(Some(vec!["when".into(), "名前\n".into()]), kinds).unwrap(),
+        unknown_category: UnknownCategory::Error,
+        classes: Some(["no", "yes"].map(Level::from).into_iter().collect()),
+        link: Link::Sigmoid,
+        intercepts: vec![0.25],
+        needs_offset: true,
+        trees: vec![Tree { output: 0, nodes }],
+        trees_per_round: 1,
+        params: vec![("rule".into(), Value::Map(vec![("when".into(), [1, -1].into())]))],
+    }
+}
+
+fn refusal(change: impl FnOnce(&mut messages::Model)) -> String {
+    let mut message = messages::Model::from(&model());
+    change(&mut message);
+    Model::from_bytes(&frame(1, &message.encode_to_vec())).unwrap_err().to_string()
+}
+
+#[test]
+fn a_model_survives_the_round_trip() {
+    assert_eq!(Model::from_bytes(&model().to_bytes()).unwrap(), model());
+}
+
+#[test]
+fn every_cut_and_every_flipped_bit_is_detected() {
+    let bytes = model().to_bytes();
+    for end in 0..bytes.len() {
+        assert!(Model::from_bytes(&bytes[..end]).is_err(), "cut at {end}");
+    }
+    for bit in 0..bytes.len() * 8 {
+        let mut flipped = bytes.clone();
+        flipped[bit / 8] ^= 1 << (bit % 8);
+        assert!(Model::from_bytes(&flipped).is_err(), "bit {bit}");
+    }
+}
+
+#[test]
+fn a_newer_format_asks_for_an_upgrade() {
+    let error = Model::from_bytes(&frame(FORMAT_VERSION + 1, b"")).unwrap_err();
+    assert!(error.to_string().contains("upgrade"), "{error}");
+}
+
+#[test]
+fn a_sound_frame_around_an_unsound_model_is_refused() {
+    assert!(refusal(|m| m.trees[0].features[0] = 9).contains("does not fit"));
+    assert!(refusal(|m| m.trees[0].category_sets[0].codes.push(3)).contains("does not fit"));
+    assert!(refusal(|m| m.trees[0].kinds.swap(0, 1)).contains("no parent"));
+    assert!(refusal(|m| m.trees[0].kinds[1] = 7).contains("not a known kind"));
+    assert!(refusal(|m| m.trees[0].gains.clear()).contains("differ in length"));
+    assert!(refusal(|m| m.trees[0].values[1] = f64::NAN).contains("NaN"));
+    assert!(refusal(|m| m.trees[0].output = 1).contains("output 1"));
+    assert!(refusal(|m| m.trees_per_round = 0).contains("whole rounds"));
+    assert!(refusal(|m| m.classes.reverse()).contains("out of order"));
+}

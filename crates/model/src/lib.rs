@@ -1,0 +1,17 @@
+//! A trained model: its trees, its file, and prediction on the CPU. Nothing here needs the trainer.
+
+mod file;
+mod forest;
+mod link;
+mod model;
+mod prediction;
+mod tree;
+mod value;
+
+pub use file::FORMAT_VERSION;
+pub use forest::{FlatNode, FlatTree, Forest};
+pub use link::{Link, best_class};
+pub use model::Model;
+pub use prediction::{Output, Request};
+pub use tree::{Node, Side, Split, Test, Tree};
+pub use value::Value;

@@ -1,0 +1,63 @@
+//! Everything that a fit produces and a prediction needs.
+
+use boskage_data::{Levels, Schema, UnknownCategory};
+use boskage_runtime::{Result, ensure};
+
+use crate::{Link, Tree, Value};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Model {
+    pub schema: Schema,
+    pub unknown_category: UnknownCategory,
+    /// What a classifier's probabilities are of, in their order.
+    pub classes: Option<Levels>,
+    pub link: Link,
+    /// The starting margin of each output.
+    pub intercepts: Vec<f64>,
+    /// Whether training had offsets, so that prediction needs them too.
+    pub needs_offset: bool,
+    /// In the order in which they are added.
+    pub trees: Vec<Tree>,
+    pub trees_per_round: usize,
+    /// The parameters that shaped it.
+    pub params: Vec<(String, Value)>,
+}
+
+impl Model {
+    pub fn outputs(&self) -> usize {
+        self.intercepts.len()
+    }
+
+    pub fn rounds(&self) -> usize {
+        self.trees.len() / self.trees_per_round
+    }
+
+    /// How [`Link::BestClass`] gives a class: as its label or, if that is text, as its position.
+    pub fn class_number(&self, class: usize) -> f64 {
+        let label = self.classes.as_ref().filter(|classes| !classes.has_text());
+        label.and_then(|classes| classes[class].as_number()).unwrap_or(class as f64)
+    }
+
+    /// Checks everything that prediction relies on.
+    pub(crate) fn check(&self) -> Result<()> {
+        ensure!(
+            self.outputs() > 0 && self.intercepts.iter().all(|value| value.is_finite()),
+            ModelFile,
+            "its intercepts are absent or not finite"
+        );
+        ensure!(
+            self.trees_per_round > 0 && self.trees.len().is_multiple_of(self.trees_per_round),
+            ModelFile,
+            "its trees do not make whole rounds"
+        );
+        ensure!(
+            self.classes.as_ref().is_none_or(|classes| classes.len() == self.outputs().max(2)),
+            ModelFile,
+            "its classes do not match its outputs"
+        );
+        self.trees.iter().enumerate().try_for_each(|(index, tree)| {
+            let checked = tree.check(self.schema.kinds(), self.outputs());
+            checked.map_err(|error| error.within(format_args!("tree {index}")))
+        })
+    }
+}

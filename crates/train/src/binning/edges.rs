@@ -1,0 +1,87 @@
+//! Chooses where a numeric column's bins end, so that they hold about equal weight.
+
+use std::collections::BinaryHeap;
+use std::ops::Range;
+
+/// The edges between at most `max_bin` bins, for distinct `values` in rising order with their counts.
+///
+/// A value with more than a bin's share of the weight gets a bin to itself, as far as that leaves
+/// bins for the stretches between such values.
+pub(super) fn choose(values: &[(f64, u64)], max_bin: usize) -> Vec<f64> {
+    let firsts = if values.len() <= max_bin {
+        (0..values.len()).collect()
+    } else {
+        bin_starts(values, max_bin)
+    };
+    firsts.iter().skip(1).map(|&first| between(values[first - 1].0, values[first].0)).collect()
+}
+
+/// The index of each bin's first value. A stretch that gets no bin joins its neighbour's.
+fn bin_starts(values: &[(f64, u64)], max_bin: usize) -> Vec<usize> {
+    let weight =
+        |range: &Range<usize>| values[range.clone()].iter().map(|value| value.1).sum::<u64>();
+    let total = weight(&(0..values.len()));
+    let is_heavy = |&index: &usize| values[index].1 * max_bin as u64 > total;
+    let mut starts: Vec<usize> = (0..values.len()).filter(is_heavy).collect();
+
+    let stretch_starts = [0].into_iter().chain(starts.iter().map(|heavy| heavy + 1));
+    let stretch_ends = starts.iter().copied().chain([values.len()]);
+    let stretches: Vec<(Range<usize>, u64)> = stretch_starts
+        .zip(stretch_ends)
+        .filter(|(start, end)| start < end)
+        .map(|(start, end)| (start..end, weight(&(start..end))))
+        .collect();
+    for ((stretch, weight), bins) in
+        stretches.iter().zip(apportion(&stretches, max_bin - starts.len()))
+    {
+        cut_evenly(values, stretch.clone(), *weight, bins, &mut starts);
+    }
+    starts.sort_unstable();
+    starts
+}
+
+/// Hands out bins one by one, each to the stretch whose bins are then fullest.
+fn apportion(stretches: &[(Range<usize>, u64)], spare: usize) -> Vec<usize> {
+    let mut bins = vec![0; stretches.len()];
+    let claim = |index: usize, bins: usize| {
+        let weight = stretches[index].1;
+        (bins == 0, (weight << 16) / bins.max(1) as u64, index)
+    };
+    let mut claims: BinaryHeap<_> = (0..stretches.len()).map(|index| claim(index, 0)).collect();
+    for _ in 0..spare {
+        let Some((_, _, index)) = claims.pop() else { break };
+        bins[index] += 1;
+        if bins[index] < stretches[index].0.len() {
+            claims.push(claim(index, bins[index]));
+        }
+    }
+    bins
+}
+
+fn cut_evenly(
+    values: &[(f64, u64)],
+    stretch: Range<usize>,
+    mut weight_left: u64,
+    bins: usize,
+    starts: &mut Vec<usize>,
+) {
+    let mut next = stretch.start;
+    for bins_left in (1..=bins).rev() {
+        starts.push(next);
+        let mut filled = 0;
+        // A value joins the bin if most of it fits, and enough values remain for the later bins.
+        while next + bins_left <= stretch.end
+            && (filled == 0 || (2 * filled + values[next].1) * bins_left as u64 <= 2 * weight_left)
+        {
+            filled += values[next].1;
+            next += 1;
+        }
+        weight_left -= filled;
+    }
+}
+
+/// A threshold that `low` is at most and `high` is above. Finite values side with finite ones.
+fn between(low: f64, high: f64) -> f64 {
+    let middle = low.midpoint(high).min(f64::MAX);
+    if middle < high { middle + 0.0 } else { low }
+}

@@ -1,0 +1,248 @@
+//! Each column's values, sorted into a few bins. Splits are searched for between bins.
+
+mod column_set;
+mod edges;
+mod sample;
+mod tally;
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use boskage_data::{
+    Categories, Features, Kind, Level, Levels, Place, Schema, Table, UnknownCategory,
+};
+use boskage_runtime::{Result, Workers, spans};
+
+pub use column_set::ColumnSet;
+use sample::Sample;
+use tally::Tally;
+
+use crate::fixed_point::multiplicity;
+use crate::{Collective, Member};
+
+pub type Bin = u16;
+
+/// The most levels that a categorical column keeps. Rarer ones count as missing.
+pub const MAX_LEVELS: usize = Bin::MAX as usize;
+/// The most bins that one byte tells apart.
+pub const BYTE_BINS: usize = 256;
+
+/// A column's position among those that can be split on. Constant columns have none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ColumnId(pub u32);
+
+impl ColumnId {
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// The bins of one column: those of its values in order, and then one for missing values.
+#[derive(Clone, Debug, PartialEq)]
+pub struct BinnedColumn {
+    /// Its position in the schema.
+    pub feature: usize,
+    /// The greatest value of each bin but the last. Empty for categories, whose codes are bins.
+    pub edges: Vec<f64>,
+    levels: Option<usize>,
+    /// False only where no value is missing, and doing without lets a bin fit in a byte.
+    has_missing_bin: bool,
+    /// The bin of the value 0.
+    pub zero_bin: Bin,
+    /// About what share of the rows is not zero.
+    pub density: f64,
+}
+
+impl BinnedColumn {
+    pub fn is_categorical(&self) -> bool {
+        self.levels.is_some()
+    }
+
+    pub fn value_bins(&self) -> usize {
+        self.levels.unwrap_or(self.edges.len() + 1)
+    }
+
+    pub fn bins(&self) -> usize {
+        self.value_bins() + usize::from(self.has_missing_bin)
+    }
+
+    pub fn missing_bin(&self) -> Bin {
+        self.value_bins() as Bin
+    }
+
+    /// Whether it is cheaper to store only the rows that are not zero.
+    pub fn is_mostly_zero(&self) -> bool {
+        self.density <= 0.1
+    }
+
+    #[inline]
+    pub fn bin(&self, value: f64) -> Bin {
+        match self.levels {
+            _ if value.is_nan() => self.missing_bin(),
+            Some(_) => value as Bin,
+            None => self.edges.partition_point(|&edge| edge < value) as Bin,
+        }
+    }
+
+    /// [`bin`](Self::bin) for many values, whose searches overlap.
+    pub fn bin_all(&self, values: &[f64], bins: &mut [Bin]) {
+        const TOGETHER: usize = 8;
+        let searched = if self.edges.is_empty() { 0 } else { values.len() / TOGETHER * TOGETHER };
+        let (groups, _) = values[..searched].as_chunks::<TOGETHER>();
+        for (values, bins) in groups.iter().zip(bins.as_chunks_mut::<TOGETHER>().0) {
+            let (mut starts, mut length) = ([0; TOGETHER], self.edges.len());
+            while length > 1 {
+                let half = length / 2;
+                for (start, &value) in starts.iter_mut().zip(values) {
+                    // SAFETY: `start + length` never exceeds the number of edges.
+                    let edge = unsafe { *self.edges.get_unchecked(*start + half) };
+                    *start = std::hint::select_unpredictable(edge < value, *start + half, *start);
+                }
+                length -= half;
+            }
+            for ((bin, start), &value) in bins.iter_mut().zip(starts).zip(values) {
+                let found = start as Bin + Bin::from(self.edges[start] < value);
+                *bin = std::hint::select_unpredictable(value.is_nan(), self.missing_bin(), found);
+            }
+        }
+        for (bin, &value) in bins.iter_mut().zip(values).skip(searched) {
+            *bin = self.bin(value);
+        }
+    }
+
+    /// The greatest value that falls in `bin` or below.
+    pub fn threshold(&self, bin: Bin) -> f64 {
+        self.edges.get(usize::from(bin)).copied().unwrap_or(f64::INFINITY)
+    }
+}
+
+/// How a training table is binned. It is the same on every shard.
+#[derive(Debug)]
+pub struct Binning {
+    pub schema: Schema,
+    pub columns: Vec<BinnedColumn>,
+    /// The table's cells as the last back end stored them.
+    stored: Mutex<Option<Arc<dyn Any + Send + Sync>>>,
+}
+
+impl Binning {
+    pub(crate) fn new(
+        table: &Table<'_>,
+        weights: Option<&[f64]>,
+        max_bin: usize,
+        member: &Member,
+        workers: &Workers,
+    ) -> Result<Self> {
+        let collective = &*member.collective;
+        let schema = Schema::of(table, |categories| dictionary(categories, weights, collective))?;
+        let features = schema.align(table, UnknownCategory::Missing)?;
+        let sample = Sample::new(features.rows(), weights, member, workers)?;
+
+        let column = |feature: usize, tally: Tally| {
+            let (edges, levels) = match &schema.kinds()[feature] {
+                Kind::Category(levels) => (Vec::new(), Some(levels.len())),
+                _ => (edges::choose(&tally.values, max_bin), None),
+            };
+            let (zero_bin, density) =
+                (edges.partition_point(|&edge| edge < 0.0) as Bin, tally.density());
+            let column =
+                BinnedColumn { feature, edges, levels, has_missing_bin: true, zero_bin, density };
+            let kinds_of_row =
+                levels.unwrap_or(tally.values.len()) + usize::from(tally.missing > 0);
+            (kinds_of_row >= 2).then_some(column)
+        };
+        let batches = sample.batches(&features, workers);
+        let mut columns: Vec<BinnedColumn> = if collective.size() == 1 {
+            let columns = workers.try_map(batches, |batch| {
+                let tallies = batch.clone().zip(sample.tally(&features, batch)?);
+                Ok(tallies
+                    .filter_map(|(feature, tally)| column(feature, tally))
+                    .collect::<Vec<_>>())
+            })?;
+            columns.into_iter().flatten().collect()
+        } else {
+            let mine = workers
+                .try_map(batches, |batch| Ok(Vec::from_iter(sample.tally(&features, batch)?)))?;
+            let shards = collective.share(mine.into_iter().flatten().collect::<Vec<Tally>>())?;
+            let merged =
+                |feature| column(feature, Tally::merge(shards.iter().map(|all| &all[feature])));
+            workers.map(0..features.count(), merged)?.into_iter().flatten().collect()
+        };
+        drop_needless_missing_bins(&mut columns, &features, collective, workers)?;
+        Ok(Self { schema, columns, stored: Mutex::default() })
+    }
+
+    /// The features of the training table. Levels that the schema left out count as missing.
+    pub(crate) fn features_of<'a>(&self, table: &Table<'a>) -> Result<Features<'a>> {
+        self.schema.align(table, UnknownCategory::Missing)
+    }
+
+    pub fn column(&self, id: ColumnId) -> &BinnedColumn {
+        &self.columns[id.index()]
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = ColumnId> + use<> {
+        (0..self.columns.len() as u32).map(ColumnId)
+    }
+
+    /// The cells that an earlier fit stored, if they are `usable`; otherwise new ones.
+    pub fn stored<T: Any + Send + Sync>(
+        &self,
+        usable: impl FnOnce(&T) -> bool,
+        store: impl FnOnce() -> Result<T>,
+    ) -> Result<Arc<T>> {
+        let earlier = self.stored.lock().unwrap().take().and_then(|any| any.downcast::<T>().ok());
+        let cells =
+            earlier.filter(|cells| usable(cells)).map_or_else(|| store().map(Arc::new), Ok)?;
+        *self.stored.lock().unwrap() = Some(Arc::clone(&cells) as _);
+        Ok(cells)
+    }
+}
+
+/// The levels that any row with weight holds, on any shard; the commonest, if there are too many.
+fn dictionary(
+    categories: &Categories,
+    weights: Option<&[f64]>,
+    collective: &(dyn Collective + 'static),
+) -> Result<Levels> {
+    let mine = categories.totals(|row| weights.map_or(1, |weights| multiplicity(weights[row])));
+    let mut totals = BTreeMap::<Level, u64>::new();
+    for (level, count) in collective.share(mine)?.into_iter().flatten() {
+        *totals.entry(level).or_default() += count;
+    }
+    let mut totals = Vec::from_iter(totals);
+    totals.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
+    Ok(totals.into_iter().take(MAX_LEVELS).map(|(level, _)| level).collect())
+}
+
+fn drop_needless_missing_bins(
+    columns: &mut [BinnedColumn],
+    features: &Features<'_>,
+    collective: &dyn Collective,
+    workers: &Workers,
+) -> Result<()> {
+    let mut full: Vec<_> =
+        columns.iter_mut().filter(|column| column.value_bins() == BYTE_BINS).collect();
+    let on_device =
+        |column: &&mut BinnedColumn| matches!(features.place(column.feature), Place::Device(..));
+    let mut missing = vec![i64::from(full.iter().any(on_device)); full.len()];
+    if missing.contains(&0) {
+        let reader = features.reader(full.iter().map(|column| column.feature));
+        let found = workers.map(spans(0..features.rows(), 1 << 14), |rows| {
+            let mut found = vec![false; reader.width()];
+            reader.nonzeros(&Vec::from_iter(rows), |_, slot, value| found[slot] |= value.is_nan());
+            found
+        })?;
+        for found in found {
+            missing.iter_mut().zip(found).for_each(|(any, here)| *any |= i64::from(here));
+        }
+    }
+    collective.sum(&mut missing)?;
+    full.iter_mut().zip(missing).for_each(|(column, any)| column.has_missing_bin = any > 0);
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,91 @@
+//! How often each value of a column occurs in the sample.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Tally {
+    /// Distinct values in rising order, each with its count.
+    pub values: Vec<(f64, u64)>,
+    pub missing: u64,
+}
+
+impl Tally {
+    pub(super) fn merge<'a>(shards: impl Iterator<Item = &'a Self> + Clone) -> Self {
+        let mut values: Vec<_> = shards.clone().flat_map(|shard| &shard.values).copied().collect();
+        values.sort_by(|a, b| a.0.total_cmp(&b.0));
+        Self {
+            values: combine(values.into_iter()),
+            missing: shards.map(|shard| shard.missing).sum(),
+        }
+    }
+
+    /// The share of the rows that are not zero.
+    pub(super) fn density(&self) -> f64 {
+        let total = self.missing + self.values.iter().map(|&(_, count)| count).sum::<u64>();
+        let zeros = self.values.binary_search_by(|(value, _)| value.total_cmp(&0.0));
+        1.0 - zeros.map_or(0, |at| self.values[at].1) as f64 / total.max(1) as f64
+    }
+}
+
+/// Takes in a column's values other than zero.
+#[derive(Clone, Default)]
+pub(super) struct Collector {
+    keys: Vec<u64>,
+    /// One for each key, or empty if all are 1.
+    copies: Vec<u8>,
+    missing: u64,
+}
+
+impl Collector {
+    #[inline]
+    pub(super) fn push(&mut self, value: f64, copies: Option<u8>) {
+        if value.is_nan() {
+            self.missing += u64::from(copies.unwrap_or(1));
+        } else {
+            self.keys.push(to_key(value));
+            self.copies.extend(copies);
+        }
+    }
+
+    /// Whatever is short of `total` was zero.
+    pub(super) fn finish(self, total: u64) -> Tally {
+        let Self { mut keys, copies, missing } = self;
+        let mut values = if copies.is_empty() {
+            keys.sort_unstable();
+            combine(keys.into_iter().map(|key| (from_key(key), 1)))
+        } else {
+            let mut pairs: Vec<(u64, u8)> = keys.into_iter().zip(copies).collect();
+            pairs.sort_unstable_by_key(|&(key, _)| key);
+            combine(pairs.into_iter().map(|(key, copies)| (from_key(key), copies.into())))
+        };
+        let zeros = total - missing - values.iter().map(|&(_, count)| count).sum::<u64>();
+        if zeros > 0 {
+            values.insert(values.partition_point(|&(value, _)| value < 0.0), (0.0, zeros));
+        }
+        Tally { values, missing }
+    }
+}
+
+/// Adds up the counts of equal neighbours.
+fn combine(sorted: impl ExactSizeIterator<Item = (f64, u64)>) -> Vec<(f64, u64)> {
+    let mut distinct: Vec<(f64, u64)> = Vec::with_capacity(sorted.len() + 1);
+    for (value, count) in sorted {
+        match distinct.last_mut() {
+            Some(last) if last.0 == value => last.1 += count,
+            _ => distinct.push((value, count)),
+        }
+    }
+    distinct
+}
+
+/// An integer that sorts as the value does.
+#[inline]
+fn to_key(value: f64) -> u64 {
+    let bits = value.to_bits();
+    bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)
+}
+
+#[inline]
+fn from_key(key: u64) -> f64 {
+    f64::from_bits(key ^ ((!key as i64 >> 63) as u64 | 1 << 63))
+}

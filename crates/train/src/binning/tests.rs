@@ -1,0 +1,76 @@
+use boskage_data::Column;
+use proptest::prelude::*;
+
+use super::*;
+
+fn bin_with(values: &[f64], weights: Option<&[f64]>, max_bin: usize) -> Vec<BinnedColumn> {
+    let table = Table::from_columns([Column::numbers(values)]).unwrap();
+    let member = Member::alone(values.len());
+    Binning::new(&table, weights, max_bin, &member, &Workers::new(1)).unwrap().columns
+}
+
+fn edges(values: &[f64], max_bin: usize) -> Vec<f64> {
+    bin_with(values, None, max_bin).remove(0).edges
+}
+
+fn counting(end: u32) -> Vec<f64> {
+    (0..end).map(f64::from).collect()
+}
+
+#[test]
+fn few_values_get_a_bin_each() {
+    let values = [f64::INFINITY, -0.0, 0.0, f64::NAN, 3.0, f64::NEG_INFINITY, 3.0_f64.next_up()];
+    assert_eq!(edges(&values, 255), [f64::NEG_INFINITY, 1.5, 3.0, f64::MAX]);
+}
+
+#[test]
+fn many_values_get_bins_of_equal_weight() {
+    assert_eq!(edges(&counting(100), 4), [24.5, 49.5, 74.5]);
+    let weights: Vec<f64> = (0..100).map(|row| if row < 25 { 3.0 } else { 1.0 }).collect();
+    assert_eq!(bin_with(&counting(100), Some(&weights), 2)[0].edges, [24.5]);
+}
+
+#[test]
+fn a_common_value_has_a_bin_to_itself() {
+    let values = [counting(100), vec![50.0; 100]].concat();
+    assert_eq!(edges(&values, 5), [24.5, 49.5, 50.5, 75.5]);
+}
+
+#[test]
+fn only_columns_that_can_be_split_are_kept() {
+    assert!(bin_with(&[7.0; 3], None, 255).is_empty());
+    assert!(bin_with(&[f64::NAN; 3], None, 255).is_empty());
+    assert!(bin_with(&[7.0, 7.0, 8.0], Some(&[1.0, 1.0, 0.0]), 255).is_empty());
+    assert_eq!(bin_with(&[7.0, f64::NAN], None, 255)[0].bins(), 2);
+}
+
+#[test]
+fn a_byte_holds_256_bins_if_none_is_needed_for_missing_values() {
+    assert_eq!(bin_with(&counting(1000), None, 256)[0].bins(), 256);
+    assert_eq!(bin_with(&[counting(1000), vec![f64::NAN]].concat(), None, 256)[0].bins(), 257);
+    assert_eq!(bin_with(&counting(100_000), None, 65_535)[0].bins(), 65_536);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: prop::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn bins_are_ordered_occupied_and_found_by_the_fast_search(
+        values in prop::collection::vec(
+            prop_oneof![any::<f64>(), (-3..4).prop_map(f64::from), Just(f64::NAN)], 2..200),
+        max_bin in 2..20_usize,
+    ) {
+        for column in bin_with(&values, None, max_bin) {
+            prop_assert!(column.value_bins() <= max_bin && column.edges.is_sorted_by(|a, b| a < b));
+            let plain: Vec<Bin> = values.iter().map(|&value| column.bin(value)).collect();
+            prop_assert!((0..column.missing_bin()).all(|bin| plain.contains(&bin)));
+            let mut fast = vec![0; values.len()];
+            column.bin_all(&values, &mut fast);
+            prop_assert_eq!(fast, plain);
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! Evaluation sets: their scores follow the model round by round, and metrics are read off them.
+
+use boskage_data::Reader;
+use boskage_math::{ExactSum, Kernel, Lanes};
+use boskage_model::{Forest, Link, best_class};
+use boskage_runtime::spans;
+
+use super::scores::Scores;
+use crate::fixed_point::Weight;
+use crate::{Metric, MetricInput, Rows};
+
+/// `reader` reads the features of `trees`.
+pub(super) fn advance(scores: &mut Scores, reader: &Reader<'_>, trees: &Forest) {
+    let (block, stride) = (scores.rows(), reader.block_rows());
+    let mut cells = vec![0.0; stride * reader.width()];
+    for rows in spans(block.clone(), stride) {
+        reader.read(rows.clone(), &mut cells, stride);
+        for (index, tree) in trees.trees.iter().enumerate() {
+            let margins = &mut scores.margins_mut(tree.output as usize)[rows.start - block.start..];
+            trees.walk(index..index + 1, (&cells, stride), rows.len(), |_, i, node| {
+                margins[i] += trees.values[node];
+            });
+        }
+    }
+}
+
+pub(super) struct Measure<'a> {
+    pub link: Link,
+    pub metrics: &'a [Metric],
+    pub rows: &'a Rows<'a>,
+    pub scores: &'a Scores,
+}
+
+impl Kernel for Measure<'_> {
+    type Output = Vec<ExactSum>;
+
+    #[inline(always)]
+    fn run<V: Lanes>(self) -> Vec<ExactSum> {
+        let Self { link, metrics, rows, scores } = self;
+        let labels = &rows.labels[scores.rows()];
+        let weights = rows.weights.as_ref().map(|all| &all[scores.rows()]);
+        let mut sums = vec![ExactSum::default(); metrics.len()];
+        let mut row = vec![V::from(0.0); scores.outputs()];
+        for first in (0..labels.len()).step_by(V::WIDTH) {
+            let label = V::load_padded(&labels[first..]);
+            let weight = Weight::of(match weights {
+                Some(weights) => V::load_padded(&weights[first..]),
+                None => V::from(1.0),
+            });
+            scores.load(first, &mut row);
+            let best = best_class(&row);
+            link.apply(&mut row);
+            let mut of_true_class = row[0];
+            for (class, &probability) in row.iter().enumerate().skip(1) {
+                of_true_class =
+                    V::select(label.equals(V::from(class as f64)), probability, of_true_class);
+            }
+
+            let copies = weight.multiplicity.to_array();
+            for (metric, sum) in metrics.iter().zip(&mut sums) {
+                let input = match metric.input() {
+                    MetricInput::Prediction => of_true_class,
+                    MetricInput::BestClass => best,
+                };
+                let terms = (metric.term(label, input) * weight.unit).to_array();
+                for lane in 0..V::WIDTH.min(labels.len() - first) {
+                    sum.add(terms[lane], copies[lane] as u8);
+                }
+            }
+        }
+        sums
+    }
+}

@@ -1,0 +1,53 @@
+//! The running margins of a block of rows.
+
+use std::ops::Range;
+
+use boskage_math::{Lanes, MAX_WIDTH};
+
+use crate::{Problem, Rows};
+
+pub(super) struct Scores {
+    rows: Range<usize>,
+    /// Output after output, each padded to whole vectors.
+    margins: Vec<f64>,
+    stride: usize,
+}
+
+impl Scores {
+    pub(super) fn new(problem: &Problem<'_>, set: &Rows<'_>, rows: Range<usize>) -> Self {
+        let stride = rows.len().next_multiple_of(MAX_WIDTH);
+        let mut margins = vec![0.0; stride * problem.outputs()];
+        for (output, margins) in margins.chunks_mut(stride).enumerate() {
+            for (row, margin) in rows.clone().zip(margins) {
+                *margin = problem.starting_margin(set, row, output);
+            }
+        }
+        Self { rows, margins, stride }
+    }
+
+    pub(super) fn rows(&self) -> Range<usize> {
+        self.rows.clone()
+    }
+
+    pub(super) fn outputs(&self) -> usize {
+        self.margins.len() / self.stride
+    }
+
+    #[inline(always)]
+    pub(super) fn margins(&self, output: usize) -> &[f64] {
+        &self.margins[output * self.stride..][..self.stride]
+    }
+
+    #[inline(always)]
+    pub(super) fn margins_mut(&mut self, output: usize) -> &mut [f64] {
+        &mut self.margins[output * self.stride..][..self.stride]
+    }
+
+    /// Every output's margins for the vector of rows that starts at `first`.
+    #[inline(always)]
+    pub(super) fn load<V: Lanes>(&self, first: usize, by_output: &mut [V]) {
+        for (output, margins) in by_output.iter_mut().enumerate() {
+            *margins = V::load(&self.margins(output)[first..]);
+        }
+    }
+}

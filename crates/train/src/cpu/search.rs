@@ -1,0 +1,216 @@
+//! Spreads a batch of jobs over the threads.
+//!
+//! A task is one job on one tile. It builds, subtracts and scans while the tile's cells are in
+//! cache. Only a task too large to leave to one thread has its rows built beforehand, in pieces.
+
+use boskage_runtime::{PerWorker, Result, Workers, spans};
+
+use super::accumulate::{Order, Quantity, Shard, join};
+use super::histogram::{Histogram, LANES, Line, Pool};
+use super::layout::Tile;
+use super::scan::Scan;
+use crate::Problem;
+use crate::backend::{Capacity, Job, Visit};
+use crate::split::Candidate;
+
+pub(super) fn capacity(tiles: &[Tile], threads: usize) -> Capacity {
+    const BYTES_TO_KEEP: usize = 256 << 20;
+    let lines = tiles.iter().map(|tile| tile.lines).sum::<usize>().max(1);
+    let row_cost = tiles.iter().map(|tile| tile.row_cost).sum::<f64>().max(1.0);
+    Capacity {
+        trees: 1,
+        splits: if threads == 1 { 1 } else { 4 * threads },
+        kept: (BYTES_TO_KEEP / (lines * size_of::<Line>())).clamp(2, 1024),
+        // A cell's round trip through memory takes about as long as an update.
+        rows_worth_keeping: ((lines * LANES) as f64 / row_cost) as u64,
+    }
+}
+
+pub(super) struct Searcher {
+    pools: Vec<Pool>,
+    /// By slot, and then by tile.
+    kept: Vec<Vec<Option<Histogram>>>,
+    scratch: PerWorker<Vec<i64>>,
+}
+
+struct Task {
+    job: usize,
+    tile: usize,
+    cost: f64,
+    parent: Option<Histogram>,
+    /// The parts of the built node's histogram, if they were built beforehand.
+    sums: Vec<Histogram>,
+    counts: Vec<Histogram>,
+}
+
+/// For each visit: its best split in the tile, and its histogram if that is kept.
+type Outcome = [(Option<Candidate>, Option<Histogram>); 2];
+
+impl Searcher {
+    pub(super) fn new(tiles: &[Tile], workers: &Workers) -> Self {
+        Self {
+            pools: tiles.iter().map(Pool::new).collect(),
+            kept: Vec::new(),
+            scratch: PerWorker::new(workers),
+        }
+    }
+
+    pub(super) fn search(
+        &mut self,
+        problem: &Problem<'_>,
+        shard: &Shard<'_>,
+        jobs: &[Job],
+    ) -> Result<Vec<Option<Candidate>>> {
+        let mut tasks = self.plan(shard, jobs);
+        self.build_in_pieces(problem, shard, jobs, &mut tasks)?;
+        tasks.sort_by(|a, b| b.cost.total_cmp(&a.cost));
+        let outcomes = problem.workers.map(tasks, |task| {
+            let (job, tile) = (task.job, task.tile);
+            let outcome = shard.simd.inline(
+                #[inline(always)]
+                || self.finish(problem, shard, &jobs[job], task),
+            );
+            (job, tile, outcome)
+        })?;
+
+        let mut best = vec![[None, None]; jobs.len()];
+        for (job, tile, outcome) in outcomes {
+            for ((visit, best), (candidate, kept)) in
+                jobs[job].visits().zip(&mut best[job]).zip(outcome)
+            {
+                *best = Candidate::better(best.take(), candidate);
+                self.kept[visit.slot.0][tile] = kept;
+            }
+        }
+        Ok(jobs
+            .iter()
+            .zip(best)
+            .flat_map(|(job, best)| best.into_iter().take(job.visits().count()))
+            .collect())
+    }
+
+    fn plan(&mut self, shard: &Shard<'_>, jobs: &[Job]) -> Vec<Task> {
+        let tiles = &shard.cells.tiles;
+        let slots = jobs
+            .iter()
+            .flat_map(Job::visits)
+            .map(|visit| visit.slot.0 + 1)
+            .fold(self.kept.len(), usize::max);
+        self.kept.resize_with(slots, || tiles.iter().map(|_| None).collect());
+
+        let mut tasks = Vec::with_capacity(jobs.len() * tiles.len());
+        for (index, job) in jobs.iter().enumerate() {
+            let rows: usize = shard
+                .blocks
+                .iter()
+                .map(|block| block.row_sets.selected(job.built.node).len())
+                .sum();
+            for (tile, pool) in self.pools.iter().enumerate() {
+                let mut take = |visit: &Visit| self.kept[visit.slot.0][tile].take();
+                take(&job.built).into_iter().for_each(|stale| pool.recycle(stale));
+                let (parent, cost) =
+                    (job.derived.as_ref().and_then(take), rows as f64 * tiles[tile].row_cost);
+                tasks.push(Task {
+                    job: index,
+                    tile,
+                    cost,
+                    parent,
+                    sums: Vec::new(),
+                    counts: Vec::new(),
+                });
+            }
+        }
+        tasks
+    }
+
+    /// Among several shards every task is built here, since the sum over them comes before the rest.
+    fn build_in_pieces(
+        &self,
+        problem: &Problem<'_>,
+        shard: &Shard<'_>,
+        jobs: &[Job],
+        tasks: &mut [Task],
+    ) -> Result<()> {
+        /// A caller's request to stop is seen only between pieces.
+        const MOST_COST: f64 = 2e8;
+        let (collective, threads) = (&*problem.member.collective, problem.workers.count());
+        let share = tasks.iter().map(|task| task.cost).sum::<f64>() / (2 * threads - 1) as f64;
+        let blocks = shard.blocks.len();
+
+        let mut pieces = Vec::new();
+        for (index, task) in tasks.iter().enumerate() {
+            // A piece must be worth clearing and merging a histogram for.
+            let least = (16 * LANES * shard.cells.tiles[task.tile].lines) as f64;
+            let count = ((task.cost / share.min(MOST_COST).max(least)).ceil() as usize)
+                .clamp(1, blocks.max(1));
+            if count > 1 || collective.size() > 1 {
+                let job = &jobs[task.job];
+                for quantity in
+                    [Quantity::Sums].into_iter().chain(job.counts.map(|_| Quantity::Counts))
+                {
+                    let borders = |piece: std::ops::Range<usize>| {
+                        piece.start * blocks / count..piece.end * blocks / count
+                    };
+                    let order = |blocks| {
+                        (index, Order { node: job.built.node, tile: task.tile, blocks, quantity })
+                    };
+                    pieces.extend(spans(0..count, 1).map(borders).map(order));
+                }
+            }
+        }
+        let built = problem.workers.map(&pieces, |(_, order)| self.build(shard, order))?;
+        for ((index, order), mut histogram) in pieces.iter().zip(built) {
+            let task = &mut tasks[*index];
+            let parts =
+                if order.quantity == Quantity::Sums { &mut task.sums } else { &mut task.counts };
+            if collective.size() > 1 && order.blocks.end == blocks {
+                let pool = &self.pools[order.tile];
+                let whole = parts.drain(..).fold(histogram, |sum, part| sum.merged(part, pool));
+                histogram = whole.summed_across(collective, pool)?;
+            }
+            parts.push(histogram);
+            task.cost = f64::INFINITY;
+        }
+        Ok(())
+    }
+
+    fn build(&self, shard: &Shard<'_>, order: &Order) -> Histogram {
+        shard.simd.inline(
+            #[inline(always)]
+            || shard.build(order, &self.pools[order.tile], &mut self.scratch.mine()),
+        )
+    }
+
+    #[inline(always)]
+    fn finish(&self, problem: &Problem<'_>, shard: &Shard<'_>, job: &Job, task: Task) -> Outcome {
+        let (tile, pool) = (task.tile, &self.pools[task.tile]);
+        let whole = |parts: Vec<Histogram>, quantity| {
+            let joined = parts.into_iter().fold(None, |sum, part| Some(join(sum, part, pool)));
+            let order =
+                Order { node: job.built.node, tile, blocks: 0..shard.blocks.len(), quantity };
+            joined.unwrap_or_else(|| self.build(shard, &order))
+        };
+        let built = whole(task.sums, Quantity::Sums);
+        let counts = job.counts.map(|_| whole(task.counts, Quantity::Counts));
+        let derived = match task.parent {
+            Some(parent) => Some(parent.without(&built, pool)),
+            None => None,
+        };
+
+        let mut outcome = Outcome::default();
+        for ((visit, sums), outcome) in job.visits().zip([Some(built), derived]).zip(&mut outcome) {
+            let sums = sums.expect("the grower derives only from a histogram that it kept");
+            let (rules, binning, tile) =
+                (&problem.rules, &*problem.binning, &shard.cells.tiles[tile]);
+            let scan =
+                |query| Scan { tile, sums: &sums, counts: counts.as_ref(), query, rules, binning };
+            outcome.0 = visit.query.as_ref().and_then(|query| shard.simd.run(scan(query)));
+            match visit.keep {
+                true => outcome.1 = Some(sums),
+                false => pool.recycle(sums),
+            }
+        }
+        counts.into_iter().for_each(|counts| pool.recycle(counts));
+        outcome
+    }
+}

@@ -1,0 +1,105 @@
+//! What a leaf is worth, and so what a split is worth. All in the units of a tree's rounded sums.
+
+use boskage_math::Real;
+
+/// Which of two equivalent formulas scores a fit's splits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Form {
+    /// For fits with no L1 penalty and no bounds. It needs one division.
+    Plain,
+    General,
+}
+
+/// The penalties and limits at one node.
+#[derive(Clone, Copy, Debug)]
+pub struct Gain<R = f64> {
+    pub lambda: R,
+    pub alpha: R,
+    /// The least hessian of a child. At least 1, so no child is empty.
+    pub min_hessian: R,
+    /// The bounds on leaf values.
+    pub lower: R,
+    pub upper: R,
+}
+
+impl<R: Copy> Gain<R> {
+    /// The same rules with each number converted, in the order of the fields.
+    #[inline(always)]
+    pub fn map<S>(self, mut convert: impl FnMut(R) -> S) -> Gain<S> {
+        Gain {
+            lambda: convert(self.lambda),
+            alpha: convert(self.alpha),
+            min_hessian: convert(self.min_hessian),
+            lower: convert(self.lower),
+            upper: convert(self.upper),
+        }
+    }
+}
+
+impl<R: Real> Gain<R> {
+    /// The best value for a leaf with these sums.
+    #[inline(always)]
+    pub fn value(self, (gradient, hessian): (R, R)) -> R {
+        let descent = gradient.raised_to(-self.alpha).capped_at(self.alpha) - gradient;
+        (descent / (hessian + self.lambda)).raised_to(self.lower).capped_at(self.upper)
+    }
+
+    /// Twice the fall in the penalised second-order loss when a leaf takes `value`.
+    #[inline(always)]
+    pub fn leaf_score(self, (gradient, hessian): (R, R), value: R) -> R {
+        -((gradient * value + self.alpha * value.abs()) * 2.0
+            + (hessian + self.lambda) * (value * value))
+    }
+
+    /// The two children's scores together, or minus infinity if the split is not allowed. With a
+    /// `direction` of 1 the left value may not exceed the right one, and with -1 the reverse.
+    #[inline(always)]
+    pub fn split_score(self, form: Form, left: (R, R), right: (R, R), direction: R) -> R {
+        let allowed = self.min_hessian.at_most(left.1) & self.min_hessian.at_most(right.1);
+        let (allowed, score) = match form {
+            Form::Plain => {
+                let (l, r) = (left.1 + self.lambda, right.1 + self.lambda);
+                (allowed, (left.0 * left.0 * r + right.0 * right.0 * l) / (l * r))
+            }
+            Form::General => {
+                let (l, r) = (self.value(left), self.value(right));
+                let in_order = ((l - r) * direction).at_most(R::from(0.0));
+                (allowed & in_order, self.leaf_score(left, l) + self.leaf_score(right, r))
+            }
+        };
+        R::select(allowed, score, R::from(f64::NEG_INFINITY))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FREE: Gain =
+        Gain { lambda: 2.0, alpha: 0.0, min_hessian: 3.0, lower: -1e300, upper: 1e300 };
+
+    #[test]
+    fn both_forms_give_the_textbook_score() {
+        for form in [Form::Plain, Form::General] {
+            assert_eq!(FREE.split_score(form, (12.0, 6.0), (-8.0, 14.0), 0.0), 18.0 + 4.0);
+            assert_eq!(FREE.split_score(form, (12.0, 2.0), (-8.0, 14.0), 0.0), f64::NEG_INFINITY);
+        }
+    }
+
+    #[test]
+    fn the_value_is_the_best_that_the_penalty_and_the_bounds_allow() {
+        let gain = Gain { alpha: 4.0, lower: -1.5, upper: 0.25, ..FREE };
+        for (gradient, expected) in [(3.0, 0.0), (12.0, -1.0), (40.0, -1.5), (-12.0, 0.25)] {
+            let score = |value| gain.leaf_score((gradient, 6.0), value);
+            assert_eq!(gain.value((gradient, 6.0)), expected);
+            assert!((-150..=25).all(|step| score(f64::from(step) / 100.0) <= score(expected)));
+        }
+    }
+
+    #[test]
+    fn a_direction_forbids_children_in_the_other_order() {
+        let score =
+            |direction| FREE.split_score(Form::General, (12.0, 6.0), (-8.0, 14.0), direction);
+        assert_eq!((score(1.0), score(-1.0)), (22.0, f64::NEG_INFINITY));
+    }
+}

@@ -1,0 +1,89 @@
+//! The nodes of trees that are still growing.
+
+use std::ops::{Index, IndexMut};
+
+use boskage_math::Key;
+
+use crate::backend::{NodeId, Slot};
+use crate::fixed_point::Sums;
+use crate::gain::Gain;
+use crate::split::Rule;
+
+pub(super) struct Node {
+    /// Which of the trees that grow together it belongs to.
+    pub tree: usize,
+    pub depth: usize,
+    /// Follows from the path from the root.
+    pub key: Key,
+    pub sums: Sums,
+    pub rows: u64,
+    /// The tree's penalties, with this node's bounds.
+    pub gain: Gain,
+    /// The interaction groups that hold every column on the path; `None` for all.
+    pub groups: Option<Vec<usize>>,
+    pub histogram: Option<Slot>,
+    pub state: State,
+    /// Whether the tree keeps its split. Until then, the split is a speculation.
+    pub committed: bool,
+}
+
+pub(super) enum State {
+    /// It has no split to make, or awaits its search.
+    Leaf,
+    Open(Proposal),
+    Split {
+        proposal: Proposal,
+        children: [NodeId; 2],
+    },
+}
+
+pub(super) struct Proposal {
+    pub gain: f64,
+    pub rule: Rule,
+    pub left: Sums,
+}
+
+impl Node {
+    pub(super) fn value(&self) -> f64 {
+        self.gain.value(self.sums.to_real())
+    }
+
+    pub(super) fn proposal(&self) -> Option<&Proposal> {
+        match &self.state {
+            State::Leaf => None,
+            State::Open(proposal) | State::Split { proposal, .. } => Some(proposal),
+        }
+    }
+
+    /// Leaves an open node a leaf.
+    pub(super) fn take_proposal(&mut self) -> Proposal {
+        match std::mem::replace(&mut self.state, State::Leaf) {
+            State::Open(proposal) => proposal,
+            _ => unreachable!("only open nodes are put in a batch"),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Nodes(Vec<Node>);
+
+impl Nodes {
+    pub(super) fn push(&mut self, node: Node) -> NodeId {
+        self.0.push(node);
+        NodeId(self.0.len() - 1)
+    }
+}
+
+impl Index<NodeId> for Nodes {
+    type Output = Node;
+
+    fn index(&self, id: NodeId) -> &Node {
+        &self.0[id.0]
+    }
+}
+
+impl IndexMut<NodeId> for Nodes {
+    fn index_mut(&mut self, id: NodeId) -> &mut Node {
+        &mut self.0[id.0]
+    }
+}
