@@ -27,6 +27,10 @@ impl ExactSum {
     pub const WORDS: usize = LIMBS + 1;
     pub const FIRST_BIT: u32 = FIRST_BIT;
 
+    pub fn from_words(words: [i64; Self::WORDS]) -> Self {
+        Self { words }
+    }
+
     /// Adds `term`, `times` times.
     #[inline]
     pub fn add(&mut self, term: f64, times: u8) {

@@ -1,0 +1,120 @@
+//! A trained model.
+
+use std::path::Path;
+use std::sync::OnceLock;
+use std::{fmt, fs};
+
+use boskage_model::{Forest, Model};
+use boskage_runtime::OutputFile;
+
+use crate::{Error, Evaluation, Level, Predictions, Predictor, Result, Table, Value};
+
+/// A trained model. Any number of threads may predict with it at once.
+///
+/// ```
+/// # use boskage::{Booster, Dataset, Params, Table, Trainer};
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let path = folder.path().join("price.bsk");
+/// let table = Table::from_rows([40, 55, 90, 120], 1)?.with_names(["area"])?;
+/// let data = Dataset::new(table, [110.0, 150.0, 260.0, 330.0])?;
+/// Trainer::new(&Params::new(), &data).run()?.save(&path)?;
+///
+/// let booster = Booster::load(&path)?;
+/// assert_eq!(booster.feature_names().unwrap(), ["area"]);
+/// assert!((booster.predict(data.table())?.values()[0] - 110.0).abs() < 5.0);
+/// # Ok::<(), boskage::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Booster {
+    model: Model,
+    forest: OnceLock<Forest>,
+    history: Vec<Evaluation>,
+}
+
+impl Booster {
+    pub(crate) fn new(model: Model, history: Vec<Evaluation>) -> Self {
+        Self { model, forest: OnceLock::new(), history }
+    }
+
+    /// Reads a file that [`save`](Self::save) wrote.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let bytes = fs::read(path).map_err(|cause| Error::io("read", path, cause))?;
+        Self::from_bytes(&bytes).map_err(|error| error.within(path.display()))
+    }
+
+    /// Writes the model to a file. If that fails, a file that was there is left as it was.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        OutputFile::create(path.as_ref())?.finish_with(&self.to_bytes())
+    }
+
+    /// Reads what [`to_bytes`](Self::to_bytes) gave, in this release or an earlier one.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        Model::from_bytes(bytes).map(|model| Self::new(model, Vec::new()))
+    }
+
+    /// The content of the model's file. It holds nothing of the machine, and not the history.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        self.model.to_bytes()
+    }
+
+    /// The prediction for each row: probabilities, for a classifier.
+    pub fn predict(&self, table: &Table<'_>) -> Result<Predictions> {
+        self.predictor().predict(table)
+    }
+
+    /// Predicts with options.
+    pub fn predictor(&self) -> Predictor<'_> {
+        Predictor::new(self)
+    }
+
+    /// How many boosting rounds it has.
+    pub fn rounds(&self) -> usize {
+        self.model.rounds()
+    }
+
+    /// How many columns it reads.
+    pub fn features(&self) -> usize {
+        self.model.schema.kinds().len()
+    }
+
+    /// The names of those columns, if the training table had names.
+    pub fn feature_names(&self) -> Option<&[String]> {
+        self.model.schema.names()
+    }
+
+    /// A classifier's classes, in the order of its probabilities. With two classes and one
+    /// probability, that is the second's.
+    pub fn classes(&self) -> Option<&[Level]> {
+        self.model.classes.as_deref()
+    }
+
+    /// The parameters that shaped it, defaults included.
+    pub fn params(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.model.params.iter().map(|(name, value)| (name.as_str(), value))
+    }
+
+    /// Each metric on each evaluation set. It is empty for a model that was loaded.
+    pub fn history(&self) -> &[Evaluation] {
+        &self.history
+    }
+
+    /// For this project's other crates; not a stable interface.
+    #[doc(hidden)]
+    pub fn model(&self) -> &Model {
+        &self.model
+    }
+
+    pub(crate) fn forest(&self) -> &Forest {
+        self.forest.get_or_init(|| Forest::new(&self.model.trees))
+    }
+}
+
+impl fmt::Debug for Booster {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Booster")
+            .field("rounds", &self.rounds())
+            .field("features", &self.features())
+            .finish_non_exhaustive()
+    }
+}

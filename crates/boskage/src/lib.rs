@@ -1,0 +1,30 @@
+//! Gradient-boosted decision trees that come out the same, byte for byte, on any number of threads
+//! and on CPU or GPU.
+//!
+//! ```
+//! use boskage::{Booster, Dataset, Objective, Params, Table, Trainer};
+//!
+//! let hours = Table::from_rows([1.0, 2.0, 3.0, 7.0, 8.0, f64::NAN], 1)?;
+//! let passed = Dataset::new(hours, [0, 0, 0, 1, 1, 0])?;
+//! let params = Params::new().objective(Objective::Logistic).n_estimators(50);
+//! let booster = Trainer::new(&params, &passed).run()?;
+//!
+//! let restored = Booster::from_bytes(&booster.to_bytes())?;
+//! let chances = restored.predict(&Table::from_rows([2.5, 9.0], 1)?)?;
+//! assert!(chances.values()[0] < 0.5 && chances.values()[1] > 0.5);
+//! # Ok::<(), boskage::Error>(())
+//! ```
+#![warn(missing_docs)]
+
+mod booster;
+mod placement;
+mod predictor;
+mod trainer;
+
+pub use booster::Booster;
+pub use boskage_data::{Column, ColumnKey, Element, Level, Table};
+pub use boskage_model::{Output, Value};
+pub use boskage_runtime::{Error, ErrorKind, Result};
+pub use boskage_train::{Dataset, Device, Evaluation, GrowPolicy, Metric, Objective, Params};
+pub use predictor::{Predictions, Predictor};
+pub use trainer::{Progress, Trainer};

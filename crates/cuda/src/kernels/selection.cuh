@@ -1,0 +1,18 @@
+// A row's weight in the current round.
+
+// `Key::draw`, which works on integers and so cannot be traced.
+__device__ inline u64 draw(u64 key, u64 counter) {
+    u64 z = key + (counter + 1) * 0x9e3779b97f4a7c15ULL;
+    z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9ULL;
+    z = (z ^ z >> 27) * 0x94d049bb133111ebULL;
+    return z ^ z >> 31;
+}
+
+__device__ inline double weight_of(const Selection& selection, u64 row) {
+    if (selection.limit != ~0ULL) {
+        const u64 after = partition_point(0ULL, selection.run_count, [&](u64 i) { return selection.runs[i].first_row <= row; });
+        const Run run = selection.runs[after - 1];
+        if (draw(selection.key, run.first_number + (row - run.first_row)) > selection.limit) return 0.0;
+    }
+    return selection.weights ? selection.weights[row] : 1.0;
+}

@@ -1,0 +1,239 @@
+//! Raw feature values on the device: uploaded from the host, or found there already.
+
+use std::ops::Range;
+
+use boskage_data::{Dtype, Features, Float, Place, Reader};
+use boskage_runtime::{PerWorker, Result, Workers, ensure, spans};
+
+use crate::driver::{Buffer, Staging, Stream};
+use crate::repr::{Ptr, shared_structs};
+
+pub(crate) const DTYPES: [Dtype; 11] = {
+    use Dtype::*;
+    [Bool, U8, I8, U16, I16, U32, I32, U64, I64, F32, F64]
+};
+/// In place of a dtype, for a feature that is among a row's listed entries.
+pub(crate) const SPARSE: u32 = u32::MAX;
+/// The most raw data on the device at once, where a table is only passing through.
+const WAVE_BYTES: usize = 256 << 20;
+
+shared_structs! {
+    /// Where one feature's values are. Rows come in chunks of a power of two.
+    struct Source {
+        address: u64,
+        row_stride: i64,
+        chunk_stride: i64,
+        dtype: u32,
+    }
+
+    struct Values {
+        /// By slot.
+        sources: Ptr<Source>,
+        /// Row `r` lists the entries from `entry_starts[r]` up to `entry_starts[r + 1]`, by rising slot.
+        entry_starts: Ptr<u64>,
+        entry_slots: Ptr<u32>,
+        entry_values: Ptr<f64>,
+        chunk_bits: u32,
+        rows: u32,
+    }
+}
+
+/// Some features of some rows. A feature's slot is its index in the list that was chosen.
+pub(crate) struct Resident {
+    pub values: Values,
+    pub entry_starts: Buffer<u64>,
+    pub entries: usize,
+    sources: Buffer<Source>,
+    dense: Buffer<u8>,
+    entry_slots: Buffer<u32>,
+    entry_values: Buffer<f64>,
+}
+
+/// What to put on the device.
+pub(crate) struct Upload<'a> {
+    pub stream: &'a Stream,
+    pub workers: &'a Workers,
+    pub features: &'a Features<'a>,
+    /// In rising order.
+    pub chosen: &'a [usize],
+}
+
+impl Upload<'_> {
+    pub(crate) fn whole(&self) -> Result<Resident> {
+        let mut resident = self.vacant();
+        self.fill(&mut resident, 0..self.features.rows()).map(|()| resident)
+    }
+
+    /// Hands `consume` the rows a stretch at a time. Each needs `more_bytes` for a row there.
+    pub(crate) fn in_waves(
+        &self,
+        more_bytes: usize,
+        mut consume: impl FnMut(Range<usize>, Values) -> Result<()>,
+    ) -> Result<()> {
+        let row_bytes = self.on_host().count() * self.host_dtype().size() + more_bytes;
+        let mut resident = self.vacant();
+        for rows in spans(0..self.features.rows(), (WAVE_BYTES / row_bytes.max(1)).max(1)) {
+            self.fill(&mut resident, rows.clone())?;
+            consume(rows, resident.values)?;
+            self.stream.synchronize()?;
+            self.workers.proceed()?;
+        }
+        Ok(())
+    }
+
+    fn vacant(&self) -> Resident {
+        let gpu = self.stream.gpu();
+        let (sources, entry_starts, entry_slots, entry_values) =
+            (Ptr::NULL, Ptr::NULL, Ptr::NULL, Ptr::NULL);
+        Resident {
+            values: Values {
+                sources,
+                entry_starts,
+                entry_slots,
+                entry_values,
+                chunk_bits: 0,
+                rows: 0,
+            },
+            entry_starts: Buffer::empty(gpu),
+            entries: 0,
+            sources: Buffer::empty(gpu),
+            dense: Buffer::empty(gpu),
+            entry_slots: Buffer::empty(gpu),
+            entry_values: Buffer::empty(gpu),
+        }
+    }
+
+    fn on_host(&self) -> impl Iterator<Item = usize> {
+        self.chosen
+            .iter()
+            .copied()
+            .filter(|&feature| matches!(self.features.place(feature), Place::Host))
+    }
+
+    fn host_dtype(&self) -> Dtype {
+        if self.on_host().all(|feature| self.features.fits_f32(feature)) {
+            Dtype::F32
+        } else {
+            Dtype::F64
+        }
+    }
+
+    fn fill(&self, resident: &mut Resident, rows: Range<usize>) -> Result<()> {
+        let (reader, dtype) = (self.features.reader(self.on_host()), self.host_dtype());
+        let row_bytes = reader.width() * dtype.size();
+        let fair_share = rows.len().div_ceil(self.workers.count()).next_power_of_two().max(4096);
+        let chunk_bits = (Staging::BYTES / row_bytes.max(1)).clamp(1, fair_share).ilog2();
+        let chunk_bytes = row_bytes << chunk_bits;
+        let dense = resident.dense.reserve(rows.len().div_ceil(1 << chunk_bits) * chunk_bytes)?;
+        if row_bytes > 0 {
+            let staging = PerWorker::<Option<Staging>>::new(self.workers);
+            self.workers.try_map(
+                spans(rows.clone(), 1 << chunk_bits).enumerate(),
+                |(index, rows)| {
+                    let mut staging = staging.mine();
+                    let staging = match &mut *staging {
+                        Some(staging) => staging,
+                        vacant => vacant.insert(Staging::new(self.stream.gpu())?),
+                    };
+                    staging.send(
+                        dense.plus(index * chunk_bytes),
+                        chunk_bytes,
+                        |words| match dtype {
+                            Dtype::F32 => read_chunk::<f32>(
+                                &reader,
+                                rows,
+                                bytemuck::cast_slice_mut(words),
+                                1 << chunk_bits,
+                            ),
+                            _ => read_chunk::<f64>(
+                                &reader,
+                                rows,
+                                bytemuck::cast_slice_mut(words),
+                                1 << chunk_bits,
+                            ),
+                        },
+                    )
+                },
+            )?;
+        }
+
+        let mut next_column = dense;
+        let source = |&feature: &usize| match self.features.place(feature) {
+            Place::Host => {
+                let address = next_column.address();
+                next_column = next_column.plus(dtype.size() << chunk_bits);
+                Ok(Source {
+                    address,
+                    row_stride: dtype.size() as i64,
+                    chunk_stride: chunk_bytes as i64,
+                    dtype: dtype as u32,
+                })
+            }
+            Place::Sparse => {
+                Ok(Source { address: 0, row_stride: 0, chunk_stride: 0, dtype: SPARSE })
+            }
+            Place::Device(layout, column) => {
+                let (theirs, ours) = (layout.device, self.stream.gpu().number);
+                ensure!(
+                    theirs == ours,
+                    Device,
+                    "the table is on cuda:{theirs}, but the device is cuda:{ours}"
+                );
+                let offset =
+                    column as i64 * layout.column_stride + rows.start as i64 * layout.row_stride;
+                Ok(Source {
+                    address: layout.address.wrapping_add_signed(offset),
+                    row_stride: layout.row_stride,
+                    chunk_stride: layout.row_stride << chunk_bits,
+                    dtype: layout.dtype as u32,
+                })
+            }
+        };
+        let sources: Vec<Source> = self.chosen.iter().map(source).collect::<Result<_>>()?;
+        resident.values.sources = resident.sources.refill(self.stream, &sources)?;
+        (resident.values.chunk_bits, resident.values.rows) = (chunk_bits, rows.len() as u32);
+        self.fill_entries(resident, rows)
+    }
+
+    fn fill_entries(&self, resident: &mut Resident, rows: Range<usize>) -> Result<()> {
+        let is_sparse =
+            |&slot: &usize| matches!(self.features.place(self.chosen[slot]), Place::Sparse);
+        let slots: Vec<usize> = (0..self.chosen.len()).filter(is_sparse).collect();
+        if slots.is_empty() {
+            return Ok(());
+        }
+        let reader = self.features.reader(slots.iter().map(|&slot| self.chosen[slot]));
+        let parts = self.workers.map(spans(rows, 1 << 14), |rows| {
+            let (mut lengths, mut entry_slots, mut values) =
+                (vec![0; rows.len()], Vec::new(), Vec::new());
+            reader.nonzeros(&Vec::from_iter(rows), |row, index, value| {
+                lengths[row] += 1;
+                entry_slots.push(slots[index] as u32);
+                values.push(value);
+            });
+            (lengths, entry_slots, values)
+        })?;
+
+        resident.entries = parts.iter().map(|part| part.2.len()).sum();
+        resident.values.entry_slots = resident.entry_slots.reserve(resident.entries)?;
+        resident.values.entry_values = resident.entry_values.reserve(resident.entries)?;
+        let (mut starts, mut end) = (vec![0u64], 0);
+        for (lengths, entry_slots, values) in parts {
+            self.stream.write(resident.values.entry_slots.plus(end as usize), &entry_slots)?;
+            self.stream.write(resident.values.entry_values.plus(end as usize), &values)?;
+            for length in lengths {
+                end += length;
+                starts.push(end);
+            }
+        }
+        resident.values.entry_starts = resident.entry_starts.refill(self.stream, &starts)?;
+        Ok(())
+    }
+}
+
+/// Column after column, each `stride` long.
+fn read_chunk<F: Float>(reader: &Reader<'_>, chunk: Range<usize>, out: &mut [F], stride: usize) {
+    for rows in spans(chunk.clone(), reader.block_rows()) {
+        reader.read(rows.clone(), &mut out[rows.start - chunk.start..], stride);
+    }
+}
