@@ -5,9 +5,12 @@ use std::sync::OnceLock;
 use std::{fmt, fs};
 
 use boskage_model::{Forest, Model};
-use boskage_runtime::OutputFile;
+use boskage_runtime::{OutputFile, Workers};
 
-use crate::{Error, Evaluation, Level, Predictions, Predictor, Result, Table, Value};
+use crate::{
+    Dataset, Device, Error, Evaluation, Level, Metric, Predictions, Predictor, Result, Table,
+    Value, placement,
+};
 
 /// A trained model. Any number of threads may predict with it at once.
 ///
@@ -66,6 +69,14 @@ impl Booster {
     /// Predicts with options.
     pub fn predictor(&self) -> Predictor<'_> {
         Predictor::new(self)
+    }
+
+    /// What `data` would have scored as an evaluation set. With no `metrics`, it gives all that
+    /// suit the model.
+    pub fn evaluate(&self, data: &Dataset<'_>, metrics: &[Metric]) -> Result<Vec<(Metric, f64)>> {
+        placement::choose(Some(Device::Cpu), [data.table()])?;
+        let workers = Workers::for_job(0, data.table().rows() * self.model.trees.len());
+        boskage_train::assess(&self.model, self.forest(), data, metrics, &workers)
     }
 
     /// How many boosting rounds it has.

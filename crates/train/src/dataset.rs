@@ -71,6 +71,14 @@ impl<'a> Dataset<'a> {
         &self.table
     }
 
+    pub(crate) fn weights(&self) -> Option<&[f64]> {
+        self.weights.as_deref().map(Vec::as_slice)
+    }
+
+    pub(crate) fn offsets(&self) -> Option<&[f64]> {
+        self.offsets.as_deref().map(Vec::as_slice)
+    }
+
     pub(crate) fn cached_binning(
         &self,
         max_bin: usize,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use boskage_math::{Chance, Key};
 use boskage_model::{Forest, Model, Tree};
-use boskage_runtime::{Result, ensure};
+use boskage_runtime::Result;
 
 use crate::fixed_point::{RowCount, Scale, Summary};
 use crate::grower::{Grower, Seedling};
@@ -146,14 +146,8 @@ impl<'a> Fit<'a> {
             let mut sums = self.backend.measure(set, &problem.metrics)?;
             problem.member.collective.sum_exactly(&mut sums)?;
             for (metric, sum) in problem.metrics.iter().zip(sums) {
-                let value = metric.finish(sum.ratio(weight));
-                ensure!(
-                    value.is_finite(),
-                    Data,
-                    "{metric} on set {name:?} has overflowed; lower learning_rate, or scale the \
-                     labels and weights down"
-                );
-                values.push(value);
+                let value = metric.finish(&sum, weight);
+                values.push(value.map_err(|error| error.within(format_args!("set {name:?}")))?);
             }
         }
         Ok(values)

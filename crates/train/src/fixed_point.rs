@@ -211,7 +211,7 @@ pub struct Scale {
 }
 
 impl Scale {
-    pub(crate) fn choose(summary: &Summary, count: RowCount, precision: Precision) -> Result<Self> {
+    pub fn choose(summary: &Summary, count: RowCount, precision: Precision) -> Result<Self> {
         let (gradient, hessian) = (summary.gradient, summary.hessian);
         ensure!(
             gradient.top_exponent.max(hessian.top_exponent) < 1024,
@@ -229,12 +229,12 @@ impl Scale {
     }
 
     /// The power of two that takes a leaf value to the units of rounded sums.
-    pub(crate) fn value(self) -> i32 {
+    pub fn value(self) -> i32 {
         self.gradient - self.hessian
     }
 
     /// The power of two that takes a gain to the units of rounded sums.
-    pub(crate) fn gain(self) -> i32 {
+    pub fn gain(self) -> i32 {
         2 * self.gradient - self.hessian
     }
 }

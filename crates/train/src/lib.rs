@@ -3,6 +3,7 @@
 //! A [`Problem`] is a [`Dataset`] made ready under some [`Params`]. A [`Fit`] adds rounds to it.
 //! `docs/architecture.md` explains why the result is the same on every back end.
 
+mod assessment;
 pub mod backend;
 pub mod binning;
 mod collective;
@@ -20,6 +21,7 @@ pub mod split;
 mod targets;
 mod weighted_sums;
 
+pub use assessment::assess;
 pub use backend::Backend;
 pub use collective::{Alone, Collective, Member, RowNumbers};
 pub use dataset::Dataset;

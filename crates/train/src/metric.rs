@@ -1,6 +1,6 @@
 //! Metrics. Each is a function of a weighted mean of one term for each row.
 
-use boskage_math::{Real, ln};
+use boskage_math::{ExactSum, Real, ln};
 use boskage_runtime::{Result, ensure};
 
 use crate::params::{Named, choices};
@@ -66,18 +66,19 @@ fn surprise<R: Real>(probability: R) -> R {
 }
 
 impl Metric {
-    pub(crate) fn finish(self, mean_term: f64) -> f64 {
-        if self == Self::Rmse { mean_term.sqrt() } else { mean_term }
+    /// The metric, from the sums of its weighted terms and of the weights.
+    pub(crate) fn finish(self, terms: &ExactSum, weight: &ExactSum) -> Result<f64> {
+        let mean = terms.ratio(weight);
+        ensure!(
+            mean.is_finite(),
+            Data,
+            "{self} has overflowed; lower learning_rate, or scale the labels and weights down"
+        );
+        Ok(if self == Self::Rmse { mean.sqrt() } else { mean })
     }
 
     pub(crate) fn check(self, objective: Objective, loss: Loss) -> Result<()> {
-        let suited: &[Self] = match loss {
-            Loss::SquaredError => &[Self::Rmse],
-            Loss::Logistic { .. } => &[Self::LogLoss, Self::Error, Self::Rmse],
-            Loss::Softmax { .. } | Loss::OneVsAll => {
-                &[Self::MulticlassLogLoss, Self::MulticlassError]
-            }
-        };
+        let suited = loss.metrics();
         ensure!(
             suited.contains(&self),
             Parameter,

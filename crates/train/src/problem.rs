@@ -71,8 +71,8 @@ impl<'a> Problem<'a> {
 
         let mut weighted = WeightedRows {
             labels: &labels,
-            weights: data.weights.as_ref().map(|weights| &weights[..]),
-            offsets: data.offsets.as_ref().map(|offsets| &offsets[..]),
+            weights: data.weights(),
+            offsets: data.offsets(),
             outputs,
             workers: &workers,
             collective,
@@ -113,7 +113,7 @@ impl<'a> Problem<'a> {
                 "either it and the training set both have offsets, or neither has"
             );
             let labels = encode(Labels::new(set, classes.is_some())?, set)?;
-            let weights = set.weights.as_ref().map(|weights| &weights[..]);
+            let weights = set.weights();
             let weight = WeightedRows { labels: &labels, weights, offsets: None, ..weighted }
                 .total_weight()?;
             ensure!(weight.value() > 0.0, Data, "it has no rows, or none with any weight");
@@ -168,7 +168,7 @@ fn choose_metrics(settings: &Settings, loss: Loss) -> Result<Vec<Metric>> {
             metrics.push(metric);
         }
     }
-    Ok(if metrics.is_empty() { vec![loss.own_metric()] } else { metrics })
+    Ok(if metrics.is_empty() { loss.metrics()[..1].to_vec() } else { metrics })
 }
 
 fn search_rules(settings: &Settings, binning: &Binning) -> Result<Rules> {

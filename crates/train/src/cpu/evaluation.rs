@@ -1,10 +1,11 @@
 //! Evaluation sets: their scores follow the model round by round, and metrics are read off them.
 
 use boskage_data::Reader;
-use boskage_math::{ExactSum, Kernel, Lanes};
+use boskage_math::{ExactSum, Kernel, Lanes, Simd};
 use boskage_model::{Forest, Link, best_class};
-use boskage_runtime::spans;
+use boskage_runtime::{Result, Workers, spans};
 
+use super::MAX_BLOCK_ROWS;
 use super::scores::Scores;
 use crate::fixed_point::Weight;
 use crate::{Metric, MetricInput, Rows};
@@ -22,6 +23,22 @@ pub(super) fn advance(scores: &mut Scores, reader: &Reader<'_>, trees: &Forest) 
             });
         }
     }
+}
+
+/// The sums of the metrics' terms, for `margins` that lie row after row.
+pub(crate) fn measure_margins(
+    margins: &[f64],
+    rows: &Rows<'_>,
+    link: Link,
+    metrics: &[Metric],
+    workers: &Workers,
+) -> Result<Vec<ExactSum>> {
+    let outputs = margins.len() / rows.labels.len();
+    let parts = workers.map(spans(0..rows.labels.len(), MAX_BLOCK_ROWS), |block| {
+        let scores = &Scores::new(block, outputs, |row, output| margins[row * outputs + output]);
+        Simd::best().run(Measure { link, metrics, rows, scores })
+    })?;
+    Ok(ExactSum::merge_all(metrics.len(), &parts))
 }
 
 pub(super) struct Measure<'a> {

@@ -22,6 +22,7 @@ use boskage_model::Forest;
 use boskage_runtime::{Result, spans};
 
 use self::cells::Cells;
+pub(crate) use self::evaluation::measure_margins;
 use self::gradients::{Differentiate, Gradients};
 use self::row_sets::{RowSets, Sieve};
 use self::scores::Scores;
@@ -79,13 +80,14 @@ impl<'a> CpuBackend<'a> {
             || Cells::new(&problem.binning, &problem.training.features, block_rows, workers),
         )?;
         let blocks = workers.map(&cells.blocks, |block| Block {
-            scores: Scores::new(&problem, &problem.training, block.rows.clone()),
+            scores: Scores::starting(&problem, &problem.training, block.rows.clone()),
             gradients: Gradients::new(block.rows.len(), problem.outputs()),
             row_sets: RowSets::default(),
         })?;
         let evaluations = problem.evaluations.iter().map(|set| {
             let rows = set.features.rows();
-            workers.map(spans(0..rows, length_for(rows)), |rows| Scores::new(&problem, set, rows))
+            workers
+                .map(spans(0..rows, length_for(rows)), |rows| Scores::starting(&problem, set, rows))
         });
         Ok(Self {
             evaluations: evaluations.collect::<Result<_>>()?,

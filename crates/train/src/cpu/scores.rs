@@ -14,13 +14,19 @@ pub(super) struct Scores {
 }
 
 impl Scores {
-    pub(super) fn new(problem: &Problem<'_>, set: &Rows<'_>, rows: Range<usize>) -> Self {
+    pub(super) fn starting(problem: &Problem<'_>, set: &Rows<'_>, rows: Range<usize>) -> Self {
+        Self::new(rows, problem.outputs(), |row, output| problem.starting_margin(set, row, output))
+    }
+
+    pub(super) fn new(
+        rows: Range<usize>,
+        outputs: usize,
+        margin_of: impl Fn(usize, usize) -> f64,
+    ) -> Self {
         let stride = rows.len().next_multiple_of(MAX_WIDTH);
-        let mut margins = vec![0.0; stride * problem.outputs()];
+        let mut margins = vec![0.0; stride * outputs];
         for (output, margins) in margins.chunks_mut(stride).enumerate() {
-            for (row, margin) in rows.clone().zip(margins) {
-                *margin = problem.starting_margin(set, row, output);
-            }
+            rows.clone().zip(margins).for_each(|(row, margin)| *margin = margin_of(row, output));
         }
         Self { rows, margins, stride }
     }

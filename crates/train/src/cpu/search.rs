@@ -192,10 +192,10 @@ impl Searcher {
         };
         let built = whole(task.sums, Quantity::Sums);
         let counts = job.counts.map(|_| whole(task.counts, Quantity::Counts));
-        let derived = match task.parent {
-            Some(parent) => Some(parent.without(&built, pool)),
-            None => None,
-        };
+        let derived = task.parent.map(
+            #[inline(always)]
+            |parent| parent.without(&built, pool),
+        );
 
         let mut outcome = Outcome::default();
         for ((visit, sums), outcome) in job.visits().zip([Some(built), derived]).zip(&mut outcome) {

@@ -112,11 +112,14 @@ impl Loss {
         }
     }
 
-    pub(crate) fn own_metric(self) -> Metric {
+    /// The metrics that can judge it, its own first.
+    pub(crate) fn metrics(self) -> &'static [Metric] {
         match self {
-            Self::SquaredError => Metric::Rmse,
-            Self::Logistic { .. } => Metric::LogLoss,
-            Self::Softmax { .. } | Self::OneVsAll => Metric::MulticlassLogLoss,
+            Self::SquaredError => &[Metric::Rmse],
+            Self::Logistic { .. } => &[Metric::LogLoss, Metric::Error, Metric::Rmse],
+            Self::Softmax { .. } | Self::OneVsAll => {
+                &[Metric::MulticlassLogLoss, Metric::MulticlassError]
+            }
         }
     }
 

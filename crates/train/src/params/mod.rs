@@ -4,14 +4,18 @@ mod choices;
 mod domain;
 mod table;
 
+use std::str::FromStr;
+
 use boskage_model::Value;
 use boskage_runtime::{Error, Result, bail, did_you_mean, ensure, error};
 
 pub(crate) use choices::{ClassWeight, Monotone, Named, Precision, choices};
 pub use choices::{Device, GrowPolicy, Objective};
-use domain::{Devices, Domain};
+use domain::{Devices, Domain, choice};
 pub use table::Settings;
 use table::TABLE;
+
+use crate::Metric;
 
 /// Peers' names that mean different things in different libraries, with the way out.
 const AMBIGUOUS: &[(&str, &str)] = &[(
@@ -98,12 +102,24 @@ fn out_of_domain(name: &str, value: &Value, domain: &str) -> Error {
     error!(Parameter, "{name} is {value}, but must be {domain}")
 }
 
-impl std::str::FromStr for Device {
+fn parse_text<D: Domain>(name: &str, text: &str, domain: D) -> Result<D::Item> {
+    let value = text.into();
+    domain.parse(&value).ok_or_else(|| out_of_domain(name, &value, &domain.describe()))
+}
+
+impl FromStr for Device {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let value = text.into();
-        Devices.parse(&value).ok_or_else(|| out_of_domain("device", &value, &Devices.describe()))
+        parse_text("device", text, Devices)
+    }
+}
+
+impl FromStr for Metric {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        parse_text("metric", text, choice())
     }
 }
 
