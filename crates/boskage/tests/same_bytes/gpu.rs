@@ -1,0 +1,68 @@
+//! The GPU gives the CPU's bytes. Run these with `cargo test -- --ignored gpu::`.
+
+use boskage::{Booster, Device, GrowPolicy, Output};
+
+use crate::case::{Case, Dice};
+use crate::runs::{Way, train, train_in_shards};
+
+/// Slow checkers such as compute-sanitizer set this to run fewer cases.
+fn thinned(seeds: std::ops::Range<u64>) -> impl Iterator<Item = u64> {
+    seeds.step_by(std::env::var("BOSKAGE_TEST_STRIDE").map_or(1, |stride| stride.parse().unwrap()))
+}
+
+fn compare(case: &Case, context: std::fmt::Arguments<'_>) {
+    train(case, Way::Gpu)
+        .assert_equals(&train(case, Way::Cpu { threads: 4, tuning: Default::default() }), context);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn every_loss_policy_and_option_gives_the_models_and_histories_of_the_cpu() {
+    for seed in thinned(0..420) {
+        for policy in [GrowPolicy::Depthwise, GrowPolicy::Lossguide] {
+            let mut case = Case::new(seed, 5000);
+            case.params = case.params.grow_policy(policy);
+            compare(&case, format_args!("seed {seed}, {policy}"));
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn tables_large_enough_to_overflow_narrow_cells_do_too() {
+    for seed in thinned(1000..1036) {
+        compare(&Case::new(seed, 500_000), format_args!("seed {seed}"));
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn shards_on_one_gpu_do_too() {
+    for seed in thinned(2000..2036) {
+        let case = Case::new(seed, 1500);
+        let expected = train(&case, Way::plain());
+        for outcome in train_in_shards(&case, 3, &mut Dice::new(!seed), Way::Gpu) {
+            outcome.assert_equals(&expected, format_args!("seed {seed}"));
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn predictions_are_those_of_the_cpu() {
+    for seed in thinned(3000..3090) {
+        let case = Case::new(seed, 20_000);
+        let booster = Booster::from_bytes(&train(&case, Way::plain()).model.to_bytes()).unwrap();
+        let data = case.whole();
+        for (output, rounds) in
+            [(Output::Value, 4), (Output::Margin, 0), (Output::Margin, 3), (Output::Leaf, 2)]
+        {
+            let predictor = booster.predictor().output(output).rounds(rounds);
+            let predictor =
+                case.offsets().map_or(predictor.clone(), |offsets| predictor.offsets(offsets));
+            let [cpu, gpu] = [Device::Cpu, Device::Cuda(0)]
+                .map(|device| predictor.clone().device(device).predict(data.table()));
+            assert!(gpu.unwrap() == cpu.unwrap(), "seed {seed}, {output:?}");
+        }
+    }
+}

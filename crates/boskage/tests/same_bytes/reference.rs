@@ -1,0 +1,300 @@
+//! A plain, slow grower. It shares the formulas and the bin edges with the real one, and nothing
+//! else: it has no histograms, subtraction, batches or speculation, and it counts rows at every
+//! candidate.
+
+use boskage::{ColumnKey, GrowPolicy};
+use boskage_math::{Chance, Key, scale_by};
+use boskage_model::{Node, Side, Split, Test, Tree};
+use boskage_train::Problem;
+use boskage_train::fixed_point::{Derivatives, Magnitude, RowCount, Scale, Summary, Sums, Weight};
+use boskage_train::gain::Gain;
+
+pub(crate) fn trees(problem: &Problem<'_>) -> Vec<Tree> {
+    let (set, outputs) = (&problem.training, problem.outputs());
+    let rows = set.labels.len();
+    let mut cells = vec![0.0; rows * set.features.count()];
+    set.features.reader(0..set.features.count()).read(0..rows, &mut cells, rows);
+    let features: Vec<&[f64]> = cells.chunks(rows).collect();
+    let start =
+        |row| (0..outputs).map(|output| problem.starting_margin(set, row, output)).collect();
+    let mut margins: Vec<Vec<f64>> = (0..rows).map(start).collect();
+
+    let (seed, mut trees) = (Key::new(problem.settings.random_state), Vec::new());
+    for round in 0..problem.settings.n_estimators as u64 {
+        let sample = Chance::new(seed.child(0).child(round), problem.settings.subsample);
+        let weight = |row: usize| set.weights.as_ref().map_or(1.0, |all| all[row]);
+        let chosen = (0..rows).filter(|&row| weight(row) > 0.0 && sample.picks(row as u64));
+        let chosen: Vec<(usize, Weight<f64>)> =
+            chosen.map(|row| (row, Weight::of(weight(row)))).collect();
+        for output in 0..outputs {
+            let (scale, sums) = round_derivatives(problem, &margins, &chosen, output);
+            let key = seed.child(1).child(round).child(output as u64);
+            let copies = chosen.iter().map(|(_, weight)| weight.multiplicity).sum();
+            let grower = Grower { problem, features: &features, sums, scale, key, copies };
+            trees.push(grower.grow(chosen.iter().map(|&(row, _)| row).collect(), output));
+        }
+        for (tree, row) in trees[trees.len() - outputs..]
+            .iter()
+            .flat_map(|tree| (0..rows).map(move |row| (tree, row)))
+        {
+            margins[row][tree.output] +=
+                tree.nodes[tree.leaf_for(|feature| features[feature][row])].value;
+        }
+    }
+    trees
+}
+
+/// Every row's rounded derivatives, which are zero unless it is `chosen`.
+fn round_derivatives(
+    problem: &Problem<'_>,
+    margins: &[Vec<f64>],
+    chosen: &[(usize, Weight<f64>)],
+    output: usize,
+) -> (Scale, Vec<Sums>) {
+    let derive = |&(row, weight): &(usize, Weight<f64>)| {
+        let mut inputs = margins[row].clone();
+        if problem.loss.reads_predictions() {
+            problem.loss.link().apply(&mut inputs);
+        }
+        Derivatives::new(
+            problem.loss.derivatives(problem.training.labels[row], output as f64, inputs[output]),
+            weight,
+        )
+    };
+    let derivatives: Vec<Derivatives<f64>> = chosen.iter().map(derive).collect();
+    let (mut summary, mut count) = (Summary::NONE, RowCount::default());
+    for (row, (_, weight)) in derivatives.iter().zip(chosen) {
+        let [gradient, hessian] = [row.gradient, row.hessian].map(|value| {
+            let (weight, exponent) = (row.magnitude(value).0 as i64, row.magnitude(value).1 as i64);
+            Magnitude { weight, weighted_exponents: weight * exponent, top_exponent: exponent }
+        });
+        summary.merge(&Summary { gradient, hessian, ..Summary::NONE });
+        let copies = weight.multiplicity as u64;
+        count = count.merged(RowCount { rows: 1, copies, most_copies: copies });
+    }
+    let scale = Scale::choose(&summary, count, problem.settings.histogram_precision).unwrap();
+    let mut sums = vec![Sums::default(); margins.len()];
+    for (derivatives, &(row, weight)) in derivatives.iter().zip(chosen) {
+        let ((gradient, hessian), copies) =
+            (derivatives.rounded(scale.factors()), weight.multiplicity as i64);
+        sums[row] = Sums { gradient: gradient as i64 * copies, hessian: hessian as i64 * copies };
+    }
+    (scale, sums)
+}
+
+struct Grower<'a> {
+    problem: &'a Problem<'a>,
+    features: &'a [&'a [f64]],
+    sums: Vec<Sums>,
+    scale: Scale,
+    key: Key,
+    copies: f64,
+}
+
+struct Leaf {
+    rows: Vec<usize>,
+    /// The features that its ancestors split on.
+    path: Vec<usize>,
+    key: Key,
+    gain: Gain,
+    best: Option<Choice>,
+    first_child: Option<usize>,
+}
+
+#[derive(Clone)]
+struct Choice {
+    score: f64,
+    column: usize,
+    split: Split,
+}
+
+impl Grower<'_> {
+    fn grow(&self, rows: Vec<usize>, output: usize) -> Tree {
+        let (settings, scale) = (&self.problem.settings, self.scale);
+        let reach = if settings.max_delta_step > 0.0 {
+            scale_by(settings.max_delta_step, scale.value())
+        } else {
+            f64::INFINITY
+        };
+        let gain = Gain {
+            lambda: scale_by(settings.reg_lambda, scale.hessian),
+            alpha: scale_by(settings.reg_alpha, scale.gradient),
+            min_hessian: scale_by(settings.min_child_weight, scale.hessian),
+            lower: -reach,
+            upper: reach,
+        };
+        let mut nodes = vec![self.leaf(rows, Vec::new(), self.key, gain)];
+        while settings.max_leaves == 0 || nodes.len().div_ceil(2) < settings.max_leaves {
+            let rank = |at: &usize| {
+                let level = if settings.grow_policy == GrowPolicy::Depthwise {
+                    nodes[*at].path.len()
+                } else {
+                    0
+                };
+                (level, -nodes[*at].best.as_ref().unwrap().split.gain, *at)
+            };
+            let open = (0..nodes.len())
+                .filter(|&at| nodes[at].best.is_some() && nodes[at].first_child.is_none());
+            let Some(next) = open.min_by(|a, b| rank(a).partial_cmp(&rank(b)).unwrap()) else {
+                break;
+            };
+            nodes[next].first_child = Some(nodes.len());
+            nodes.extend(self.children(&nodes[next]));
+        }
+
+        let (mut order, mut tree) = (vec![0], Tree { output, nodes: Vec::new() });
+        while let Some(node) = order.get(tree.nodes.len()).map(|&at| &nodes[at]) {
+            let split =
+                node.first_child.zip(node.best.clone()).map(|(first, Choice { split, .. })| {
+                    order.extend([first, first + 1]);
+                    Split {
+                        left: order.len() - 2,
+                        gain: scale_by(split.gain, -scale.gain()),
+                        ..split
+                    }
+                });
+            let total = self.total(&node.rows);
+            let step = if node.rows.is_empty() { 0.0 } else { node.gain.value(total) };
+            let value = scale_by(step, -scale.value()) * settings.learning_rate + 0.0;
+            tree.nodes.push(Node { value, cover: scale_by(total.1, -scale.hessian), split });
+        }
+        tree
+    }
+
+    fn total(&self, rows: &[usize]) -> (f64, f64) {
+        rows.iter().fold(Sums::default(), |total, &row| total + self.sums[row]).to_real()
+    }
+
+    fn divide(&self, rows: &[usize], split: &Split) -> (Vec<usize>, Vec<usize>) {
+        rows.iter().partition(|&&row| split.side(self.features[split.feature][row]) == Side::Left)
+    }
+
+    fn children(&self, parent: &Leaf) -> [Leaf; 2] {
+        let Choice { column, split, .. } = parent.best.as_ref().unwrap();
+        let (left, right) = self.divide(&parent.rows, split);
+        let middle =
+            parent.gain.value(self.total(&left)).midpoint(parent.gain.value(self.total(&right)));
+        let (below, above) =
+            (Gain { upper: middle, ..parent.gain }, Gain { lower: middle, ..parent.gain });
+        let gains = match self.problem.rules.directions[*column] {
+            1.0 => [below, above],
+            -1.0 => [above, below],
+            _ => [parent.gain; 2],
+        };
+        let path = [&parent.path[..], &[split.feature]].concat();
+        [(0, left), (1, right)].map(|(side, rows)| {
+            self.leaf(rows, path.clone(), parent.key.child(side as u64), gains[side])
+        })
+    }
+
+    fn leaf(&self, rows: Vec<usize>, path: Vec<usize>, key: Key, gain: Gain) -> Leaf {
+        let settings = &self.problem.settings;
+        let mut leaf = Leaf { rows, path, key, gain, best: None, first_child: None };
+        if settings.max_depth > 0 && leaf.path.len() >= settings.max_depth {
+            return leaf;
+        }
+        let mut best: Option<Choice> = None;
+        for choice in self.columns(&leaf).into_iter().flat_map(|column| self.choices(&leaf, column))
+        {
+            if choice.score > best.as_ref().map_or(f64::NEG_INFINITY, |best| best.score) {
+                best = Some(choice);
+            }
+        }
+        let total = self.total(&leaf.rows);
+        best.iter_mut().for_each(|best| {
+            best.split.gain = best.score - gain.leaf_score(total, gain.value(total))
+        });
+        let enough = scale_by(settings.min_split_gain, self.scale.gain());
+        leaf.best = best
+            .filter(|best| best.split.gain > 1e-13 * best.score.abs() && best.split.gain >= enough);
+        leaf
+    }
+
+    fn columns(&self, leaf: &Leaf) -> Vec<usize> {
+        let (settings, columns) = (&self.problem.settings, &self.problem.binning.columns);
+        let sample = |mut ids: Vec<usize>, share: f64, key: Key| {
+            ids.sort_by_key(|&id| key.draw(id as u64));
+            ids.truncate(((ids.len() as f64 * share).round() as usize).max(1));
+            ids.sort_unstable();
+            ids
+        };
+        let ids =
+            sample((0..columns.len()).collect(), settings.colsample_bytree, self.key.child(2));
+        let mut ids = sample(
+            ids,
+            settings.colsample_bylevel,
+            self.key.child(3).child(leaf.path.len() as u64),
+        );
+        ids.retain(|&id| {
+            let together: Vec<ColumnKey> =
+                leaf.path.iter().chain([&columns[id].feature]).map(|&at| at.into()).collect();
+            let groups = &settings.interaction_constraints;
+            groups.iter().any(|group| together.iter().all(|key| group.contains(key)))
+                || together.iter().all(|key| !groups.concat().contains(key))
+        });
+        sample(ids, settings.colsample_bynode, leaf.key.child(u64::MAX))
+    }
+
+    /// Every split of a column, in the order that settles ties.
+    fn choices(&self, leaf: &Leaf, id: usize) -> Vec<Choice> {
+        let (settings, column) = (&self.problem.settings, &self.problem.binning.columns[id]);
+        let bin_of = |row: usize| column.bin(self.features[column.feature][row]);
+        let mut bins: Vec<u16> = leaf.rows.iter().map(|&row| bin_of(row)).collect();
+        bins.sort_unstable();
+        bins.dedup();
+        let (missing_bin, mut gain) = (column.missing_bin(), leaf.gain);
+
+        let tests: Vec<(Test, Side)> = if column.is_categorical() {
+            let mut lists: Vec<Vec<u16>> = bins.iter().map(|&bin| vec![bin]).collect();
+            if column.value_bins() > settings.max_cat_to_onehot {
+                gain.lambda = scale_by(settings.reg_lambda + settings.cat_l2, self.scale.hessian);
+                let of_bin = |bin| {
+                    self.total(&Vec::from_iter(
+                        leaf.rows.iter().copied().filter(|&row| bin_of(row) == bin),
+                    ))
+                };
+                let least = settings.cat_smooth
+                    * (self.total(&Vec::from_iter(0..self.sums.len())).1 / self.copies);
+                let smoothing = scale_by(settings.cat_smooth, self.scale.hessian);
+                let ranked =
+                    bins.iter().map(|&bin| (bin, of_bin(bin))).filter(|(_, sums)| sums.1 >= least);
+                let ranked: Vec<(u16, f64)> =
+                    ranked.map(|(bin, sums)| (bin, sums.0 / (sums.1 + smoothing))).collect();
+                for sign in [1.0, -1.0] {
+                    let mut order = ranked.clone();
+                    order.sort_by(|a, b| (sign * a.1).total_cmp(&(sign * b.1)));
+                    let longest = order.len().div_ceil(2).min(settings.max_cat_threshold);
+                    lists.extend(
+                        (1..=longest)
+                            .map(|length| order[..length].iter().map(|level| level.0).collect()),
+                    );
+                }
+            }
+            let test = |list: Vec<u16>| {
+                let codes = bins.iter().filter(|&&bin| list.contains(&bin) && bin != missing_bin);
+                let side = if list.contains(&missing_bin) { Side::Left } else { Side::Right };
+                (Test::OneOf(codes.map(|&bin| bin.into()).collect()), side)
+            };
+            lists.into_iter().map(test).collect()
+        } else {
+            let thresholds =
+                bins.iter().filter(|&&bin| bin != missing_bin).map(|&bin| column.threshold(bin));
+            thresholds
+                .flat_map(|at| [Side::Right, Side::Left].map(|side| (Test::AtMost(at), side)))
+                .collect()
+        };
+
+        let choice = |(test, missing)| {
+            let mut split = Split { feature: column.feature, test, missing, gain: 0.0, left: 0 };
+            let (left, right) = self.divide(&leaf.rows, &split);
+            let has_enough = left.len().min(right.len()) >= settings.min_child_samples.max(1);
+            let (rules, left, right) = (&self.problem.rules, self.total(&left), self.total(&right));
+            if !bins.contains(&missing_bin) {
+                split.missing = if left.1 > right.1 { Side::Left } else { Side::Right };
+            }
+            let score = gain.split_score(rules.form, left, right, rules.directions[id]);
+            has_enough.then_some(Choice { score, column: id, split })
+        };
+        tests.into_iter().filter_map(choice).collect()
+    }
+}
