@@ -8,8 +8,8 @@ use boskage_model::{Forest, Model};
 use boskage_runtime::{OutputFile, Workers};
 
 use crate::{
-    Dataset, Device, Error, Evaluation, Level, Metric, Predictions, Predictor, Result, Table,
-    Value, placement,
+    Dataset, Device, Error, Evaluation, Importance, Level, Metric, Predictions, Predictor, Result,
+    Table, Value, placement,
 };
 
 /// A trained model. Any number of threads may predict with it at once.
@@ -98,6 +98,11 @@ impl Booster {
     /// probability, that is the second's.
     pub fn classes(&self) -> Option<&[Level]> {
         self.model.classes.as_deref()
+    }
+
+    /// For each column, a total over the splits on it.
+    pub fn importance(&self, kind: Importance) -> Vec<f64> {
+        self.model.importance(kind)
     }
 
     /// The parameters that shaped it, defaults included.

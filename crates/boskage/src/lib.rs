@@ -23,7 +23,7 @@ mod trainer;
 
 pub use booster::Booster;
 pub use boskage_data::{Column, ColumnKey, Element, Level, Table};
-pub use boskage_model::{Output, Value};
+pub use boskage_model::{Importance, Output, Value};
 pub use boskage_runtime::{Error, ErrorKind, Result};
 pub use boskage_train::{Dataset, Device, Evaluation, GrowPolicy, Metric, Objective, Params};
 pub use predictor::{Predictions, Predictor};

@@ -153,7 +153,14 @@ impl<'a> From<Array<'a>> for Column<'a> {
 #[doc(hidden)]
 impl From<Categories> for Column<'_> {
     fn from(categories: Categories) -> Self {
-        Self(Cells::Categories(Arc::new(categories)))
+        Arc::new(categories).into()
+    }
+}
+
+#[doc(hidden)]
+impl From<Arc<Categories>> for Column<'_> {
+    fn from(categories: Arc<Categories>) -> Self {
+        Self(Cells::Categories(categories))
     }
 }
 

@@ -110,7 +110,15 @@ impl Schema {
                 Data,
                 "the table has {given} columns, but the model was trained on {needed}"
             );
-            return Ok((0..needed).collect());
+            // A frame's default labels say which column is which, even after a shuffle.
+            let mut found = self
+                .names
+                .as_ref()
+                .and_then(Names::numbers)
+                .unwrap_or_else(|| (0..needed).collect());
+            let labels = table.names.as_ref().and_then(Names::numbers).unwrap_or_default();
+            labels.into_iter().enumerate().for_each(|(position, label)| found[label] = position);
+            return Ok(found);
         };
         let absent: Vec<_> =
             ours.list.iter().filter(|name| theirs.position(name).is_none()).collect();

@@ -75,6 +75,8 @@ impl<'a> Table<'a> {
     }
 
     /// Names the columns. A model that was trained with names finds its columns by name.
+    ///
+    /// The names "0", "1", "2" and so on are the same as none.
     pub fn with_names(
         mut self,
         names: impl IntoIterator<Item = impl Into<String>>,
@@ -82,7 +84,7 @@ impl<'a> Table<'a> {
         let names = Names::new(names.into_iter().map(Into::into).collect())?;
         let (given, needed) = (names.list.len(), self.columns());
         ensure!(given == needed, Data, "there are {given} names for {needed} columns");
-        self.names = Some(names);
+        self.names = Some(names).filter(|names| !names.numbers().is_some_and(|at| at.is_sorted()));
         Ok(self)
     }
 
@@ -96,7 +98,7 @@ impl<'a> Table<'a> {
             let column =
                 &mut self.columns[position.map_err(|error| error.within("categorical"))?];
             let categories = column.to_categories().map_err(|error| error.within(&key))?;
-            *column = Column(Cells::Categories(categories));
+            *column = categories.into();
         }
         Ok(self)
     }
@@ -216,6 +218,14 @@ impl Names {
             }
         }
         Ok(Self { list, positions })
+    }
+
+    /// The names as numbers, if they are just "0", "1", "2" and so on, in any order.
+    pub(crate) fn numbers(&self) -> Option<Vec<usize>> {
+        let number = |name: &String| {
+            name.parse().ok().filter(|&it: &usize| it < self.list.len() && it.to_string() == *name)
+        };
+        self.list.iter().map(number).collect()
     }
 
     pub(crate) fn position(&self, name: &str) -> Option<usize> {

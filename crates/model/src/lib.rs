@@ -2,6 +2,7 @@
 
 mod file;
 mod forest;
+mod importance;
 mod link;
 mod model;
 mod prediction;
@@ -10,6 +11,7 @@ mod value;
 
 pub use file::FORMAT_VERSION;
 pub use forest::{FlatNode, FlatTree, Forest};
+pub use importance::Importance;
 pub use link::{Link, best_class};
 pub use model::Model;
 pub use prediction::{Output, Request};

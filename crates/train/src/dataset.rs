@@ -6,6 +6,8 @@ use boskage_data::{Column, Table};
 use boskage_runtime::{Result, bail, ensure};
 
 use crate::binning::Binning;
+use crate::targets::Labels;
+use crate::{Alone, Objective, Params, Settings};
 
 /// The most rows in one shard.
 const MAX_ROWS: usize = i32::MAX as usize;
@@ -69,6 +71,18 @@ impl<'a> Dataset<'a> {
     /// The table that it was made from.
     pub fn table(&self) -> &Table<'a> {
         &self.table
+    }
+
+    /// `logistic` for two classes, and `softmax` for more.
+    #[doc(hidden)]
+    pub fn classifier_objective(&self, params: &Params) -> Result<Objective> {
+        let settings = Settings::new(&params.clone().objective(Objective::Softmax))?;
+        let (_, classes) = Labels::for_training(self, &settings, &Alone)?;
+        Ok(if classes.is_some_and(|classes| classes.len() > 2) {
+            Objective::Softmax
+        } else {
+            Objective::Logistic
+        })
     }
 
     pub(crate) fn weights(&self) -> Option<&[f64]> {

@@ -72,6 +72,13 @@ impl Params {
         }
         self.given.retain(|given| given.spelling != spelling);
         self.given.push(Given { name: parameter.name, spelling, value });
+        // The libraries that have another name for it always grow best-first.
+        if parameter.name == "max_leaves"
+            && spelling != "max_leaves"
+            && self.find("grow_policy").is_none()
+        {
+            *self = std::mem::take(self).grow_policy(GrowPolicy::Lossguide);
+        }
         Ok(())
     }
 
@@ -130,11 +137,6 @@ impl Settings {
         if settings.max_leaves > 0 && params.get("max_depth").is_none() {
             settings.max_depth = 0;
         }
-        let best_first_elsewhere =
-            |given: &Given| given.name == "max_leaves" && given.spelling != given.name;
-        if params.given.iter().any(best_first_elsewhere) && params.get("grow_policy").is_none() {
-            settings.grow_policy = GrowPolicy::Lossguide;
-        }
         Ok(settings)
     }
 
@@ -186,6 +188,16 @@ impl Parameter {
 
     fn spellings(&self) -> impl Iterator<Item = &'static str> {
         [self.name].into_iter().chain(self.aliases.iter().copied())
+    }
+
+    /// A value in the spelling that models record.
+    pub fn own_spelling(&self, value: &Value) -> Value {
+        (self.normalize)(value).flatten().unwrap_or_else(|| value.clone())
+    }
+
+    /// By its own name or a peer's.
+    pub fn named(name: &str) -> Result<&'static Self> {
+        Self::find(name).map(|(parameter, _)| parameter)
     }
 
     fn find(name: &str) -> Result<(&'static Self, &'static str)> {
