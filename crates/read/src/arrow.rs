@@ -1,0 +1,146 @@
+//! Arrow arrays as columns. Numbers and times stay in the Arrow buffers that hold them.
+
+use std::fmt::Display;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::*;
+use arrow_array::{
+    Array as _, ArrayRef, ArrowPrimitiveType, RecordBatch, downcast_dictionary_array,
+};
+use arrow_buffer::{ArrowNativeType, ScalarBuffer};
+use arrow_schema::{DataType, Schema, TimeUnit};
+use boskage_data::{
+    Array, CategoriesBuilder, Chunk, Column, ColumnKey, Element, Table, Tick, Validity,
+};
+use boskage_runtime::{Result, bail, ensure};
+
+/// The rows of all the `batches`, under the names in `schema`.
+pub fn table(schema: &Schema, batches: &[RecordBatch]) -> Result<Table<'static>> {
+    let fields = schema.fields();
+    for (index, batch) in batches.iter().enumerate() {
+        let (given, needed) = (batch.num_columns(), fields.len());
+        ensure!(given == needed, Data, "batch {index} has {given} columns, not {needed}");
+    }
+    let columns = fields.iter().enumerate().map(|(position, field)| {
+        let chunks: Vec<_> = batches.iter().map(|batch| batch.column(position).clone()).collect();
+        column(field.data_type(), &chunks)
+            .map_err(|error| error.within(ColumnKey::from(field.name().as_str())))
+    });
+    Table::from_columns(columns.collect::<Result<Vec<_>>>()?)?
+        .with_names(fields.iter().map(|field| field.name()))
+}
+
+/// The rows of all the `chunks`, each of which has the type `data_type`.
+pub fn column(data_type: &DataType, chunks: &[ArrayRef]) -> Result<Column<'static>> {
+    use DataType::*;
+
+    if let Some(odd) = chunks.iter().find(|chunk| chunk.data_type() != data_type) {
+        bail!(Data, "it has the type {data_type}, but one of its chunks has {}", odd.data_type());
+    }
+    let each = |values: &dyn Fn(&ArrayRef) -> Array<'static>| {
+        chunks
+            .iter()
+            .map(|array| Chunk { values: values(array), validity: validity(array) })
+            .collect()
+    };
+    let numbers = |values: &dyn Fn(&ArrayRef) -> Array<'static>| Column::from_chunks(each(values));
+    Ok(match data_type {
+        Null => Column::numbers(vec![f32::NAN; chunks.iter().map(|chunk| chunk.len()).sum()]),
+        Boolean => numbers(&|array| Array::new(Vec::from_iter(array.as_boolean().values()))),
+        Int8 => numbers(&shared::<i8>),
+        Int16 => numbers(&shared::<i16>),
+        Int32 => numbers(&shared::<i32>),
+        Int64 => numbers(&shared::<i64>),
+        UInt8 => numbers(&shared::<u8>),
+        UInt16 => numbers(&shared::<u16>),
+        UInt32 => numbers(&shared::<u32>),
+        UInt64 => numbers(&shared::<u64>),
+        Float16 => numbers(&|array| converted::<Float16Type, _>(array, f32::from)),
+        Float32 => numbers(&shared::<f32>),
+        Float64 => numbers(&shared::<f64>),
+        Decimal32(_, scale) => numbers(&|array| decimals::<Decimal32Type>(array, *scale)),
+        Decimal64(_, scale) => numbers(&|array| decimals::<Decimal64Type>(array, *scale)),
+        Decimal128(_, scale) => numbers(&|array| decimals::<Decimal128Type>(array, *scale)),
+        Decimal256(_, scale) => numbers(&|array| decimals::<Decimal256Type>(array, *scale)),
+        Date32 => Column::instants(each(&shared::<i32>), Tick::Seconds(86_400)),
+        Date64 => Column::instants(each(&shared::<i64>), tick(TimeUnit::Millisecond)),
+        Timestamp(unit, _) => Column::instants(each(&shared::<i64>), tick(*unit)),
+        Time32(unit) => Column::durations(each(&shared::<i32>), tick(*unit)),
+        Time64(unit) | Duration(unit) => Column::durations(each(&shared::<i64>), tick(*unit)),
+        Utf8 | LargeUtf8 | Utf8View => text_categories(chunks),
+        Dictionary(_, values) => dictionary_categories(values, chunks)?,
+        _ => bail!(
+            Data,
+            "it has the type {data_type}, but a column must hold numbers, booleans, text, dates \
+             or durations; convert it, or leave it out"
+        ),
+    })
+}
+
+/// A view of a primitive array whose values are stored as `T`.
+fn shared<T: Element + ArrowNativeType>(array: &ArrayRef) -> Array<'static> {
+    let data = array.to_data();
+    Array::new(ScalarBuffer::<T>::new(data.buffers()[0].clone(), data.offset(), data.len()))
+}
+
+fn converted<A: ArrowPrimitiveType, T: Element>(
+    array: &ArrayRef,
+    convert: impl Fn(A::Native) -> T,
+) -> Array<'static> {
+    let values = array.as_primitive::<A>().values();
+    Array::new(values.iter().map(|&value| convert(value)).collect::<Vec<T>>())
+}
+
+/// Goes through text, because dividing by a power of ten would round twice.
+fn decimals<A: ArrowPrimitiveType<Native: Display>>(array: &ArrayRef, scale: i8) -> Array<'static> {
+    let exponent = -i32::from(scale);
+    converted::<A, f64>(array, |digits| {
+        format!("{digits}e{exponent}").parse().expect("an integer with an exponent is a number")
+    })
+}
+
+fn validity(array: &ArrayRef) -> Option<Validity<'static>> {
+    let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0)?;
+    let bytes = ScalarBuffer::<u8>::from(nulls.buffer().clone());
+    Some(Validity { bytes: Array::new(bytes), first_bit: nulls.offset() })
+}
+
+fn tick(unit: TimeUnit) -> Tick {
+    Tick::PerSecond(match unit {
+        TimeUnit::Second => 1,
+        TimeUnit::Millisecond => 1_000,
+        TimeUnit::Microsecond => 1_000_000,
+        TimeUnit::Nanosecond => 1_000_000_000,
+    })
+}
+
+fn text_categories(chunks: &[ArrayRef]) -> Column<'static> {
+    let mut builder = CategoriesBuilder::default();
+    let mut push = |text: Option<&str>| match text {
+        Some(text) => builder.push_text(text),
+        None => builder.push(None),
+    };
+    for chunk in chunks {
+        match chunk.data_type() {
+            DataType::Utf8 => chunk.as_string::<i32>().iter().for_each(&mut push),
+            DataType::LargeUtf8 => chunk.as_string::<i64>().iter().for_each(&mut push),
+            _ => chunk.as_string_view().iter().for_each(&mut push),
+        }
+    }
+    builder.finish().into()
+}
+
+fn dictionary_categories(value_type: &DataType, chunks: &[ArrayRef]) -> Result<Column<'static>> {
+    let mut builder = CategoriesBuilder::default();
+    for chunk in chunks {
+        let values = std::slice::from_ref(chunk.as_any_dictionary().values());
+        let values = column(value_type, values)?.to_categories()?;
+        let dictionary = (0..values.len()).map(|position| values.level(position).cloned());
+        let chunk = chunk.as_ref();
+        downcast_dictionary_array!(
+            chunk => builder.extend_coded(dictionary, chunk.keys_iter()),
+            other => bail!(Data, "it has the type {other}, whose keys are not integers")
+        );
+    }
+    Ok(builder.finish().into())
+}

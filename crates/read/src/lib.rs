@@ -1,0 +1,3 @@
+//! Tables from the forms in which users keep them.
+
+pub mod arrow;
