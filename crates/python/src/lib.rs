@@ -1,0 +1,46 @@
+//! `boskage._native`: Python's objects to Rust's and back. It holds no behaviour of its own.
+
+mod arrays;
+mod arrow;
+mod booster;
+mod column;
+mod errors;
+mod objects;
+mod params;
+mod signals;
+mod table;
+mod training;
+
+use pyo3::prelude::*;
+
+#[pymodule(name = "_native")]
+mod native {
+    use std::ffi::OsString;
+    use std::path::PathBuf;
+
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::booster::PyBooster;
+    #[pymodule_export]
+    use crate::column::PyColumn;
+    #[pymodule_export]
+    use crate::params::{own_names, parameters};
+    #[pymodule_export]
+    use crate::table::PyTable;
+    #[pymodule_export]
+    use crate::training::{PyDataset, train};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pyfunction]
+    fn search_for_nvrtc_in(folders: Vec<PathBuf>) {
+        boskage_cuda::search_for_nvrtc_in(folders);
+    }
+
+    #[pyfunction]
+    fn run_command_line(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
+        py.detach(|| boskage_cli::run(arguments))
+    }
+}

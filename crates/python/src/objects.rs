@@ -1,0 +1,96 @@
+//! Single Python objects as levels and parameter values, and back.
+
+use boskage::{Level, Value};
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyMapping, PyString};
+
+use crate::errors::raise;
+
+pub(crate) enum Scalar {
+    Missing,
+    Present(Level),
+    /// Neither a number nor text.
+    Other,
+}
+
+pub(crate) fn scalar(object: &Bound<'_, PyAny>) -> PyResult<Scalar> {
+    let number = |number: f64| Level::from_number(number).map_or(Scalar::Missing, Scalar::Present);
+    Ok(if let Ok(text) = object.cast::<PyString>() {
+        Scalar::Present(text.to_str()?.into())
+    } else if let Ok(float) = object.cast::<PyFloat>() {
+        number(float.value())
+    } else if object.is_none() {
+        Scalar::Missing
+    } else if let Ok(flag) = object.cast::<PyBool>() {
+        Scalar::Present(Level::Bool(flag.is_true()))
+    } else if object.is_instance_of::<PyInt>() {
+        object
+            .extract()
+            .map(|whole| Scalar::Present(Level::Integer(whole)))
+            .or_else(|_| object.extract().map(number))?
+    } else {
+        // pandas' missing values, NumPy's scalars, decimals and fractions, told without importing them.
+        match object.get_type().name()?.to_str()? {
+            "NAType" | "NaTType" | "MaskedConstant" => Scalar::Missing,
+            "bool" | "bool_" => Scalar::Present(Level::Bool(object.is_truthy()?)),
+            "datetime64" | "timedelta64" | "complex64" | "complex128" | "ndarray" => Scalar::Other,
+            _ => match object.extract::<i128>() {
+                Ok(whole) => Scalar::Present(Level::Integer(whole)),
+                Err(_) => object.extract().map_or(Scalar::Other, number),
+            },
+        }
+    })
+}
+
+pub(crate) fn value(object: &Bound<'_, PyAny>, name: &str) -> PyResult<Value> {
+    nested_value(object, name, 0)
+}
+
+fn nested_value(object: &Bound<'_, PyAny>, name: &str, depth: usize) -> PyResult<Value> {
+    const DEEPEST: usize = 4;
+    let inner = |item: Bound<'_, PyAny>| nested_value(&item, name, depth + 1);
+    if let Ok(float) = object.cast::<PyFloat>() {
+        return Ok(float.value().into());
+    }
+    if let Scalar::Present(level) = scalar(object)? {
+        return Ok(level.into());
+    }
+    if depth < DEEPEST && !object.is_instance_of::<PyBytes>() {
+        if let Ok(mapping) = object.cast::<PyMapping>() {
+            let pair =
+                |key: Bound<'_, PyAny>| Ok((inner(key.clone())?, inner(mapping.get_item(key)?)?));
+            return mapping.keys()?.iter().map(pair).collect::<PyResult<_>>().map(Value::Map);
+        }
+        if let (Ok(_), Ok(items)) = (object.len(), object.try_iter()) {
+            return items.map(|item| inner(item?)).collect::<PyResult<_>>().map(Value::List);
+        }
+    }
+    raise!(
+        Parameter,
+        "{name} holds {}, which is not a number, text, list or mapping",
+        object.repr()?
+    )
+}
+
+pub(crate) fn to_python<'py>(py: Python<'py>, value: &Value) -> PyResult<Bound<'py, PyAny>> {
+    match value {
+        Value::Bool(flag) => flag.into_bound_py_any(py),
+        Value::Integer(whole) => whole.into_bound_py_any(py),
+        Value::Float(number) => number.into_bound_py_any(py),
+        Value::List(items) => {
+            let items: Vec<_> =
+                items.iter().map(|item| to_python(py, item)).collect::<PyResult<_>>()?;
+            PyList::new(py, items).map(Bound::into_any)
+        }
+        Value::Map(pairs) => {
+            let dict = PyDict::new(py);
+            pairs.iter().try_for_each(|(key, item)| {
+                dict.set_item(to_python(py, key)?, to_python(py, item)?)
+            })?;
+            Ok(dict.into_any())
+        }
+        Value::Text(text) => text.into_bound_py_any(py),
+        other => other.to_string().into_bound_py_any(py),
+    }
+}

@@ -1,0 +1,114 @@
+//! Tables from Python's containers.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use arrow_array::Array as _;
+use boskage::{Column, ColumnKey, Table};
+use boskage_cuda::ForeignMatrix;
+use boskage_data::{Compressed, DeviceLayout, Major};
+use numpy::PyUntypedArray;
+use pyo3::prelude::*;
+
+use crate::column::PyColumn;
+use crate::errors::OrRaise;
+use crate::signals::abandonable;
+use crate::{arrays, arrow};
+
+#[pyclass(name = "Table", module = "boskage._native", frozen)]
+pub(crate) struct PyTable(pub Table<'static>);
+
+#[derive(FromPyObject)]
+enum Key {
+    Name(String),
+    Position(usize),
+}
+
+#[pymethods]
+impl PyTable {
+    #[staticmethod]
+    fn from_matrix(values: &Bound<'_, PyUntypedArray>) -> PyResult<Self> {
+        Table::from_columns(arrays::matrix(values)?.columns().map(Column::from))
+            .or_raise()
+            .map(Self)
+    }
+
+    #[staticmethod]
+    fn from_columns(columns: Vec<Bound<'_, PyColumn>>) -> PyResult<Self> {
+        Table::from_columns(columns.iter().map(|column| column.get().0.clone()))
+            .or_raise()
+            .map(Self)
+    }
+
+    #[staticmethod]
+    #[pyo3(signature = (offsets, indices, values, line_length, *, by_rows))]
+    fn from_compressed(
+        offsets: &Bound<'_, PyUntypedArray>,
+        indices: &Bound<'_, PyUntypedArray>,
+        values: &Bound<'_, PyUntypedArray>,
+        line_length: usize,
+        by_rows: bool,
+    ) -> PyResult<Self> {
+        let matrix = Compressed {
+            major: if by_rows { Major::Rows } else { Major::Columns },
+            line_length,
+            offsets: arrays::vector(offsets)?,
+            indices: arrays::vector(indices)?,
+            values: arrays::vector(values)?,
+        };
+        abandonable(values.py(), matrix.values.len(), || Table::from_compressed(matrix)).map(Self)
+    }
+
+    /// The arguments come from `owner.__cuda_array_interface__`. Strides are in bytes.
+    #[staticmethod]
+    fn from_device(
+        owner: Bound<'_, PyAny>,
+        address: u64,
+        dtype: (char, usize),
+        shape: (usize, usize),
+        strides: (i64, i64),
+    ) -> PyResult<Self> {
+        let dtype = arrays::dtype(dtype.0, dtype.1)?;
+        let ((rows, columns), (row_stride, column_stride)) = (shape, strides);
+        let layout =
+            DeviceLayout { device: 0, address, dtype, rows, columns, row_stride, column_stride };
+        let (py, owner) = (owner.py(), Arc::new(owner.unbind()));
+        // SAFETY: the interface vouches for the layout while its owner lives. That the array is not
+        // written to meanwhile is the documented duty of the caller.
+        let matrix = py.detach(|| unsafe { ForeignMatrix::new(layout, owner) }).or_raise()?;
+        Table::from_device(Arc::new(matrix)).or_raise().map(Self)
+    }
+
+    #[staticmethod]
+    fn from_arrow(source: &Bound<'_, PyAny>, wanted: Option<HashSet<String>>) -> PyResult<Self> {
+        let named = arrow::frame(source, wanted)?;
+        let cells = named.iter().flat_map(|(_, (_, chunks))| chunks).map(|chunk| chunk.len()).sum();
+        let convert = move || {
+            let columns = named.iter().map(|(name, (data_type, chunks))| {
+                let column = boskage_read::arrow::column(data_type, chunks);
+                column.map_err(|error| error.within(ColumnKey::from(name.as_str())))
+            });
+            let table = Table::from_columns(columns.collect::<boskage::Result<Vec<_>>>()?)?;
+            table.with_names(named.into_iter().map(|(name, _)| name))
+        };
+        abandonable(source.py(), cells, convert).map(Self)
+    }
+
+    fn with_names(&self, names: Vec<String>) -> PyResult<Self> {
+        self.0.clone().with_names(names).or_raise().map(Self)
+    }
+
+    fn with_categorical(&self, py: Python<'_>, columns: Vec<Key>) -> PyResult<Self> {
+        let (table, cells) = (self.0.clone(), self.0.rows() * columns.len());
+        let keys = columns.into_iter().map(|key| match key {
+            Key::Name(name) => ColumnKey::Name(name),
+            Key::Position(position) => ColumnKey::Position(position),
+        });
+        abandonable(py, cells, || table.with_categorical(keys)).map(Self)
+    }
+
+    #[getter]
+    fn shape(&self) -> (usize, usize) {
+        (self.0.rows(), self.0.columns())
+    }
+}

@@ -1,0 +1,62 @@
+"""Gradient-boosted decision trees: fast, and the same model on any CPU or GPU."""
+
+import os
+import sys
+from typing import TYPE_CHECKING, Any
+
+from boskage import _native
+from boskage._booster import Booster, load
+from boskage._dataset import Dataset
+from boskage._errors import (
+    DataError,
+    DeviceError,
+    Error,
+    FileError,
+    MissingFileError,
+    ModelFileError,
+    ParameterError,
+)
+from boskage._training import train
+
+if TYPE_CHECKING:
+    from boskage._estimators import Classifier, Regressor
+
+__all__ = [
+    "Booster",
+    "Classifier",
+    "DataError",
+    "Dataset",
+    "DeviceError",
+    "Error",
+    "FileError",
+    "MissingFileError",
+    "ModelFileError",
+    "ParameterError",
+    "Regressor",
+    "load",
+    "train",
+]
+__version__: str = _native.VERSION
+
+# Where NVIDIA's wheels for CUDA 13 and 12 put the library, on Linux and on Windows.
+_native.search_for_nvrtc_in(
+    [
+        os.path.join(packages, "nvidia", folder)
+        for folder in ("cu13/lib", "cu13/bin/x86_64", "cuda_nvrtc/lib", "cuda_nvrtc/bin")
+        for packages in sys.path
+        if packages
+    ]
+)
+
+
+def __getattr__(name: str) -> Any:
+    # The estimators import scikit-learn, which is slow, so they wait until they are asked for.
+    if name in ("Classifier", "Regressor"):
+        from boskage import _estimators
+
+        return getattr(_estimators, name)
+    raise AttributeError(f"module 'boskage' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,16 @@
+"""The `boskage` command, as the wheel installs it."""
+
+import signal
+import sys
+
+from boskage import _native
+
+
+def main() -> int:
+    # Python's own handler would wait for the command to return.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    return _native.run_command_line(["boskage", *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

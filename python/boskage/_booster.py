@@ -1,0 +1,141 @@
+"""A trained model."""
+
+import os
+from numbers import Integral
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boskage import _native
+from boskage._columns import to_offsets
+from boskage._errors import ParameterError
+from boskage._tables import to_table
+
+Path = str | os.PathLike[str]
+
+
+class Booster:
+    """A trained model, from `train` or `load`. Any number of threads may predict with it at once.
+
+    Attributes
+    ----------
+    history
+        Each metric on each evaluation set after every round: `{"valid": {"logloss": [...]}}`.
+        Pickles keep it; model files do not.
+    """
+
+    __module__ = "boskage"
+    history: dict[str, dict[str, list[float]]]
+
+    def __init__(self) -> None:
+        raise TypeError("a Booster comes from boskage.train, boskage.load or Booster.from_bytes")
+
+    @classmethod
+    def _wrap(cls, native: _native.Booster) -> "Booster":
+        booster = cls.__new__(cls)
+        booster._adopt(native)
+        return booster
+
+    def _adopt(self, native: _native.Booster) -> None:
+        self._native = native
+        self._names = native.feature_names()
+        self.history = {}
+        for name, metric, values in native.history():
+            self.history.setdefault(name, {})[metric] = values
+
+    def predict(
+        self,
+        X: Any,
+        output: Literal["value", "margin", "leaf"] = "value",
+        *,
+        rounds: int | None = None,
+        offset: Any = None,
+        device: str | None = None,
+        n_jobs: int | None = None,
+    ) -> NDArray[Any]:
+        """Predicts for each row: `(n,)` for one output, `(n, K)` for several.
+
+        Parameters
+        ----------
+        X
+            Any table that `Dataset` takes. If it and the model both have names, columns are matched
+            by name, and spare ones are ignored.
+        output
+            `"value"` gives probabilities for classification, and `"margin"` the sums before any
+            transform. `"leaf"` gives, for each tree, the index of the node where the row ends.
+        rounds
+            Uses only so many of the first rounds.
+        offset
+            Margins to build on. A model that was trained with them needs them.
+        device
+            `"cpu"`, `"cuda"` or `"cuda:N"`; by default, where `X` is. The results are the same.
+        n_jobs
+            The number of threads; by default, as many as the work repays.
+        """
+        if rounds is not None and not (isinstance(rounds, Integral) and rounds >= 0):
+            raise ParameterError(f"rounds is {rounds!r}, but must be a whole number, 0 or more")
+        table = to_table(X, self._names)
+        rows = table.shape[0]
+        options = {
+            "output": output,
+            "rounds": rounds,
+            "offsets": None if offset is None else to_offsets(offset, rows),
+            "params": {"device": device, "n_jobs": n_jobs},
+        }
+        values, width = self._native.predict(table, options)
+        if output == "leaf":
+            return values.reshape(rows, width).astype(np.int32)
+        return values if width == 1 else values.reshape(rows, width)
+
+    def importance(self, kind: Literal["gain", "cover", "count"] = "gain") -> NDArray[np.float64]:
+        """For each column, the total gain or cover of the splits on it, or their number."""
+        return self._native.importance(kind)
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """The parameters that shaped the model, defaults included."""
+        return self._native.params()
+
+    @property
+    def rounds(self) -> int:
+        """The number of boosting rounds."""
+        return self._native.rounds()
+
+    @property
+    def feature_names(self) -> list[str] | None:
+        """The names of the columns, if the training table had any."""
+        return self._native.feature_names()
+
+    @property
+    def classes(self) -> list[Any] | None:
+        """The classes, in the order of their probabilities. A lone probability is the second's."""
+        return self._native.classes()
+
+    def save(self, path: Path) -> None:
+        """Writes the model to a file. If that fails, a file that was there is left as it was."""
+        self._native.save(path)
+
+    def to_bytes(self) -> bytes:
+        """The content of the model's file. It holds no device, thread count, host or time."""
+        return self._native.to_bytes()
+
+    @classmethod
+    def from_bytes(cls, data: bytes | bytearray | memoryview) -> "Booster":
+        """Reads what `to_bytes` gave, in this release or an earlier one."""
+        return cls._wrap(_native.Booster.from_bytes(memoryview(data).tobytes()))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"model": self.to_bytes(), "history": self.history}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._adopt(_native.Booster.from_bytes(state["model"]))
+        self.history = state["history"]
+
+    def __repr__(self) -> str:
+        return f"<boskage.Booster of {self.rounds} rounds on {self._native.features()} columns>"
+
+
+def load(path: Path) -> Booster:
+    """Reads a model that `save` wrote."""
+    return Booster._wrap(_native.Booster.load(path))

@@ -1,0 +1,166 @@
+"""One-dimensional containers as native columns. Numbers are not copied, and keep their type."""
+
+import datetime as dt
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boskage._errors import DataError, within
+from boskage._native import Column
+
+# NumPy's units of time, as so many seconds per so many counts.
+_TICKS = {
+    "W": (604_800, 1),
+    "D": (86_400, 1),
+    "h": (3_600, 1),
+    "m": (60, 1),
+    "s": (1, 1),
+    "ms": (1, 10**3),
+    "us": (1, 10**6),
+    "ns": (1, 10**9),
+    "ps": (1, 10**12),
+    "fs": (1, 10**15),
+    "as": (1, 10**18),
+    "generic": (1, 1),
+}
+_TIME_TYPES = (dt.date, dt.time, dt.timedelta, np.datetime64, np.timedelta64)
+
+
+def is_instance(value: object, module: str, name: str) -> bool:
+    """Like `isinstance`, for a library that may not have been imported."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def to_column(values: Any) -> Column:
+    if is_instance(values, "pandas", "Series") or is_instance(values, "pandas", "Index"):
+        return _from_pandas(values.array)
+    if is_instance(values, "pandas.api.extensions", "ExtensionArray"):
+        return _from_pandas(values)
+    if is_instance(values, "pyarrow", "Array"):
+        values = sys.modules["pyarrow"].chunked_array([values])
+    if hasattr(values, "__arrow_c_stream__") and not hasattr(values, "columns"):
+        return Column.from_arrow(values)
+    array = to_array(values)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise DataError(f"one value for each row is needed, but the shape is {array.shape}")
+    return from_array(array)
+
+
+def to_array(values: Any) -> NDArray[Any]:
+    """A NumPy array on the host, in which numbers that stood beside text are still numbers."""
+    if is_instance(values, "torch", "Tensor"):
+        values = values.detach().cpu()
+        values = values.float() if "bfloat16" in str(values.dtype) else values
+    elif is_instance(values, "cupy", "ndarray"):
+        values = values.get()
+    if isinstance(values, np.ma.MaskedArray):
+        return values
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise DataError(f"the values do not make a rectangular array: {error}") from None
+    if not isinstance(values, Sequence):
+        return array
+    # Given a list, NumPy turns numbers beside text into text, and long integers beside floats into floats.
+    is_lossy = array.dtype.kind == "U" or (array.dtype == np.float64 and (abs(array) >= 2.0**53).any())
+    return np.asarray(values, dtype=object) if is_lossy else array
+
+
+def readable(numbers: NDArray[Any]) -> NDArray[Any]:
+    """The numbers in a type that the native code reads; the same array if they are in one."""
+    dtype = numbers.dtype
+    if dtype.kind == "c":
+        raise DataError("Complex data not supported; pass the real and imaginary parts as columns")
+    if dtype.kind == "f" and dtype.itemsize not in (4, 8):
+        return numbers.astype(np.float32 if dtype.itemsize < 4 else np.float64)
+    return numbers if dtype.isnative else numbers.astype(dtype.newbyteorder("="))
+
+
+def from_array(array: NDArray[Any]) -> Column:
+    if isinstance(array, np.ma.MaskedArray):
+        if array.dtype.kind in "biuf":
+            return _masked(array.data, np.ma.getmaskarray(array))
+        return _from_objects(np.array(array.tolist(), dtype=object))
+    kind = array.dtype.kind
+    if kind in "biufc":
+        return Column.numbers(readable(array))
+    if kind in "Mm":
+        return _from_times(readable(array))
+    if kind in "OUT":
+        return _from_objects(array.astype(object, copy=False))
+    raise DataError(f"values of type {array.dtype} are not numbers, text or times; convert them")
+
+
+def _masked(numbers: NDArray[Any], is_missing: NDArray[np.bool_]) -> Column:
+    return Column.numbers(readable(numbers), np.packbits(~is_missing, bitorder="little"))
+
+
+def _from_times(times: NDArray[Any]) -> Column:
+    are_instants = times.dtype.kind == "M"
+    unit, _ = np.datetime_data(times.dtype)
+    if unit not in _TICKS and not are_instants:
+        raise DataError("durations in months or years have no fixed length; convert them to days")
+    unit = unit if unit in _TICKS else "D"
+    if unit != "generic":
+        times = times.astype(f"{times.dtype.kind}8[{unit}]", copy=False)
+    return Column.times(times.view(np.int64), *_TICKS[unit], are_instants=are_instants)
+
+
+def _from_pandas(array: Any) -> Column:
+    pandas = sys.modules["pandas"]
+    if isinstance(array, pandas.Categorical):
+        return Column.coded(array.codes, array.categories.tolist())
+    if isinstance(array, pandas.arrays.ArrowExtensionArray):
+        return Column.from_arrow(array.__arrow_array__())
+    if isinstance(
+        array, pandas.arrays.IntegerArray | pandas.arrays.FloatingArray | pandas.arrays.BooleanArray
+    ):
+        return _masked(array.to_numpy(array.dtype.numpy_dtype, na_value=array.dtype.type(0)), array.isna())
+    if isinstance(array, pandas.arrays.PeriodArray):
+        array = array.to_timestamp()
+    if isinstance(array.dtype, pandas.DatetimeTZDtype):
+        array = array.tz_convert(None)
+    return from_array(np.asarray(array))
+
+
+def _is_missing(value: object) -> bool:
+    return value is None or type(value).__name__ == "NAType" or (value != value) is True
+
+
+def _from_objects(objects: NDArray[np.object_]) -> Column:
+    first = next((value for value in objects if not _is_missing(value)), None)
+    if not isinstance(first, _TIME_TYPES):
+        return Column.objects(objects)
+    dtype = _to_time(first).dtype.char + "8[us]"
+    times = np.full(len(objects), "NaT", dtype)
+    for row, value in enumerate(objects):
+        if not _is_missing(value):
+            if not isinstance(value, _TIME_TYPES) or _to_time(value).dtype.char != dtype[0]:
+                raise DataError(f"row {row}: {value!r} is not of the same kind as {first!r}")
+            times[row] = _to_time(value)
+    return _from_times(times)
+
+
+def _to_time(value: Any) -> Any:
+    if isinstance(value, dt.time):
+        value = dt.datetime.combine(dt.date.min, value, tzinfo=None) - dt.datetime.min
+    elif isinstance(value, dt.datetime) and value.tzinfo:
+        value = value.astimezone(dt.timezone.utc).replace(tzinfo=None)
+    return np.timedelta64(value) if isinstance(value, dt.timedelta | np.timedelta64) else np.datetime64(value)
+
+
+def to_offsets(offset: Any, rows: int) -> NDArray[np.float64]:
+    """Row after row."""
+    with within("offset"):
+        array = to_array(offset)
+        if array.ndim not in (1, 2) or len(array) != rows:
+            raise DataError(f"its shape is {array.shape}, but the table has {rows} rows")
+        try:
+            return np.ma.filled(readable(array).astype(np.float64), np.nan).ravel()
+        except (TypeError, ValueError) as error:
+            raise DataError(f"it must hold numbers: {error}") from None

@@ -1,0 +1,80 @@
+"""A table with its labels."""
+
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from boskage import _native
+from boskage._columns import to_column, to_offsets
+from boskage._errors import DataError, within
+from boskage._tables import to_table
+
+Columns = Iterable[int | str] | int | str
+
+
+class Dataset:
+    """Rows to train or to evaluate on.
+
+    It reads `X` in place, so `X` must not change while the dataset is in use. The first fit bins
+    it, and later fits with the same `max_bin` use those bins again.
+
+    Parameters
+    ----------
+    X
+        An array, a sparse matrix, a data frame, a mapping of columns, or an array on a GPU.
+    y
+        A number or a class for each row.
+    weight
+        A weight for each row. A row of weight 0 takes no part in anything.
+    offset
+        Margins to build on, of shape `(n,)` or `(n, K)`. The model then needs offsets to predict.
+    categorical
+        Columns, by name or position, whose numbers are categories. Text always is.
+    feature_names
+        Names for the columns, in place of any that `X` has.
+    """
+
+    __module__ = "boskage"
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        weight: Any = None,
+        *,
+        offset: Any = None,
+        categorical: Columns | None = None,
+        feature_names: Iterable[str] | None = None,
+    ) -> None:
+        table = to_table(X)
+        if feature_names is not None:
+            table = table.with_names([str(name) for name in feature_names])
+        if categorical is not None:
+            table = table.with_categorical(_column_keys(categorical))
+        with within("label"):
+            labels = y if isinstance(y, _native.Column) else to_column(y)
+        with within("weight"):
+            weights = None if weight is None else to_column(weight)
+        offsets = None if offset is None else _native.Column.numbers(to_offsets(offset, table.shape[0]))
+        self._native = _native.Dataset(table, labels, weights, offsets)
+        self._shape = table.shape
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of rows and columns."""
+        return self._shape
+
+    def __repr__(self) -> str:
+        return f"<boskage.Dataset of {self.shape[0]} rows and {self.shape[1]} columns>"
+
+
+def _column_keys(columns: Columns) -> list[int | str]:
+    keys = [columns] if isinstance(columns, str) or not isinstance(columns, Iterable) else list(columns)
+    for key in keys:
+        # True and False would pass for columns 1 and 0.
+        is_position = isinstance(key, Integral) and not isinstance(key, bool | np.bool_) and int(key) >= 0
+        if not is_position and not isinstance(key, str):
+            raise DataError(f"categorical: {key!r} is neither a column's name nor its position from 0")
+    return [key if isinstance(key, str) else int(key) for key in keys]

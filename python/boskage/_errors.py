@@ -1,0 +1,55 @@
+"""The exceptions. Each is also the built-in one that a caller would expect."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class Error(Exception):
+    """The base of everything that Boskage raises."""
+
+    __module__ = "boskage"
+
+
+class ParameterError(Error, ValueError):
+    """A parameter is unknown, out of range or at odds with another."""
+
+    __module__ = "boskage"
+
+
+class DataError(Error, ValueError):
+    """A table, label, weight or offset cannot be used as it is."""
+
+    __module__ = "boskage"
+
+
+class ModelFileError(Error, ValueError):
+    """Bytes that should hold a model do not, or hold one that this release cannot read."""
+
+    __module__ = "boskage"
+
+
+class FileError(Error, OSError):
+    """The operating system refused to read or write."""
+
+    __module__ = "boskage"
+
+
+class MissingFileError(FileError, FileNotFoundError):
+    """A file or its folder does not exist."""
+
+    __module__ = "boskage"
+
+
+class DeviceError(Error, RuntimeError):
+    """The GPU is missing, full or failed."""
+
+    __module__ = "boskage"
+
+
+@contextmanager
+def within(place: str) -> Iterator[None]:
+    """Puts `place` in front of the message of any `DataError`."""
+    try:
+        yield
+    except (DataError, UnicodeEncodeError) as error:
+        raise DataError(f"{place}: {error}") from None

@@ -1,0 +1,197 @@
+"""Estimators in scikit-learn's manner."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boskage import _native
+from boskage._booster import Booster, Path, load
+from boskage._columns import to_array, to_column
+from boskage._dataset import Dataset
+from boskage._errors import DataError, ModelFileError, ParameterError, within
+from boskage._estimator_base import ClassifierMixin, NotFittedError, RegressorMixin
+from boskage._estimator_parameters import NAMES, Parameters
+from boskage._training import train
+
+_Self = TypeVar("_Self", bound="_Estimator")
+
+
+class _Estimator(Parameters):
+    _OBJECTIVES: tuple[str, ...]
+
+    def fit(
+        self: _Self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        offset_val: Any = None,
+    ) -> _Self:
+        """Trains on `X` and `y`, which may be anything that `Dataset` takes.
+
+        If `X_val` and `y_val` are given, they are measured after every round, and the results are in
+        `booster_.history["valid"]`.
+        """
+        if y is None:
+            raise DataError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+        if (X_val is None) != (y_val is None):
+            raise DataError("X_val and y_val must be given together")
+        if X_val is None and not (sample_weight_val is None and offset_val is None):
+            raise DataError("sample_weight_val and offset_val need X_val and y_val")
+        data = Dataset(X, self._labels(y), sample_weight, offset=offset, categorical=self.categorical)
+        evals = {}
+        if X_val is not None:
+            with within("validation data"):
+                evals["valid"] = Dataset(X_val, self._labels(y_val), sample_weight_val, offset=offset_val)
+
+        params = _native.own_names({name: getattr(self, name) for name in NAMES})
+        if "objective" not in params:
+            params["objective"] = self._objective(data, params)
+        if params["objective"] not in self._OBJECTIVES:
+            suited = ", ".join(self._OBJECTIVES)
+            raise ParameterError(
+                f"objective is {self.objective!r}, but a {type(self).__name__} takes {suited}"
+            )
+        self._adopt(train(params, data, evals=evals), y)
+        return self
+
+    def _labels(self, y: Any) -> Any:
+        return y
+
+    def _objective(self, data: Dataset, params: dict[str, Any]) -> str:
+        return self._OBJECTIVES[0]
+
+    def _adopt(self, booster: Booster, y: Any = None) -> None:
+        self.booster_ = booster
+        self.n_features_in_ = booster._native.features()
+        vars(self).pop("feature_names_in_", None)
+        if booster.feature_names is not None:
+            self.feature_names_in_ = np.array(booster.feature_names, dtype=object)
+
+    def _fitted(self) -> Booster:
+        if "booster_" not in vars(self):
+            raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
+        return self.booster_
+
+    def _predict(self, X: Any, offset: Any, output: Any = "value") -> NDArray[np.float64]:
+        return self._fitted().predict(X, output, offset=offset, n_jobs=self.n_jobs)
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each column's share of the total gain."""
+        gains = self._fitted().importance("gain")
+        return gains / (gains.sum() or 1.0)
+
+    def save(self, path: Path) -> None:
+        """Writes the model to a file, which `load`, `boskage.load` and the command line all read."""
+        self._fitted().save(path)
+
+    @classmethod
+    def load(cls: type[_Self], path: Path) -> _Self:
+        """A fitted estimator, with the parameters that shaped the saved model."""
+        booster = load(path)
+        objective = booster.params["objective"]
+        if objective not in cls._OBJECTIVES:
+            raise ModelFileError(
+                f"{path} holds a {objective} model, which is no {cls.__name__}; open it with boskage.load"
+            )
+        categorical = booster._native.categorical()
+        estimator = cls(**booster.params, categorical=categorical or None)
+        estimator._adopt(booster)
+        return estimator
+
+    def __getstate__(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A pickle from an earlier release lacks the parameters that were added since.
+        vars(self).update({**vars(Parameters()), **state})
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        return tags
+
+
+def _truth(y: Any, sample_weight: Any, rows: int) -> tuple[NDArray[Any], NDArray[Any] | None]:
+    truth = to_array(y).ravel()
+    if len(truth) != rows:
+        raise DataError(f"there are {len(truth)} labels for {rows} rows")
+    return truth, None if sample_weight is None else to_array(sample_weight).ravel()
+
+
+class Regressor(RegressorMixin, _Estimator):
+    """Predicts a number.
+
+    It takes Boskage's parameters by name, and `categorical` as `Dataset` does. One that is left as
+    `None` is chosen when fitting; `booster_.params` shows the choice.
+    """
+
+    __module__ = "boskage"
+    _OBJECTIVES = ("squared_error", "logistic")
+
+    def predict(self, X: Any, offset: Any = None) -> NDArray[np.float64]:
+        """The predicted number for each row."""
+        return self._predict(X, offset)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+        """The coefficient of determination, R²."""
+        predicted = self.predict(X, offset)
+        truth, weights = _truth(y, sample_weight, len(predicted))
+        unexplained = np.average((truth - predicted) ** 2, weights=weights)
+        spread = np.average((truth - np.average(truth, weights=weights)) ** 2, weights=weights)
+        return float(1 - unexplained / spread if spread else unexplained == 0)
+
+
+class Classifier(ClassifierMixin, _Estimator):
+    """Predicts a class. Labels may be whole numbers, booleans or text.
+
+    It takes Boskage's parameters by name, and `categorical` as `Dataset` does. One that is left as
+    `None` is chosen when fitting; `booster_.params` shows the choice.
+    """
+
+    __module__ = "boskage"
+    _OBJECTIVES = ("logistic", "softmax", "one_vs_all")
+
+    def _labels(self, y: Any) -> Any:
+        with within("label"):
+            return to_column(y).to_categories()
+
+    def _objective(self, data: Dataset, params: dict[str, Any]) -> str:
+        return data._native.classifier_objective(params)
+
+    def _adopt(self, booster: Booster, y: Any = None) -> None:
+        super()._adopt(booster)
+        classes = booster.classes or [0, 1]
+        dtype = getattr(y, "dtype", None)
+        if isinstance(dtype, np.dtype) and dtype.kind == "f" and not isinstance(classes[-1], str):
+            self.classes_ = np.array(classes, dtype=np.float64)
+        else:
+            is_uniform = np.array(classes).tolist() == classes and not isinstance(classes[-1], str)
+            self.classes_ = np.array(classes, dtype=None if is_uniform else object)
+
+    def predict_proba(self, X: Any, offset: Any = None) -> NDArray[np.float64]:
+        """For each row, the probability of each of `classes_`."""
+        chances = self._predict(X, offset)
+        return chances if chances.ndim == 2 else np.column_stack([1 - chances, chances])
+
+    def decision_function(self, X: Any, offset: Any = None) -> NDArray[np.float64]:
+        """The margins: for two classes, one for each row, which is positive for the second class."""
+        margins = self._predict(X, offset, "margin")
+        return margins[:, 1] - margins[:, 0] if margins.shape[1:] == (2,) else margins
+
+    def predict(self, X: Any, offset: Any = None) -> NDArray[Any]:
+        """The likeliest class for each row."""
+        likeliest = self.predict_proba(X, offset).argmax(axis=1)
+        return np.take(self.classes_, likeliest)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+        """The share of rows whose class is predicted correctly."""
+        predicted = self.predict(X, offset)
+        truth, weights = _truth(y, sample_weight, len(predicted))
+        return float(np.average(predicted == truth, weights=weights))

@@ -1,0 +1,92 @@
+"""Two-dimensional containers as native tables."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from boskage._columns import is_instance, readable, to_array, to_column
+from boskage._errors import DataError, within
+from boskage._native import Column, Table
+
+
+def to_table(data: Any, wanted: Sequence[str] | None = None) -> Table:
+    """If `data` has columns of all the `wanted` names, its others are passed over."""
+    if is_instance(data, "pandas", "DataFrame"):
+        return _from_pandas(data, wanted)
+    if isinstance(data, Mapping) and not hasattr(data, "tocsr"):
+        columns = ((name, values if np.ndim(values) else [values]) for name, values in data.items())
+        return _from_named(columns, wanted)
+    if is_instance(data, "polars", "LazyFrame"):
+        raise DataError("the Polars frame is lazy; call .collect() on it")
+    if hasattr(data, "__arrow_c_stream__"):
+        return Table.from_arrow(data, None if wanted is None else set(wanted))
+    if hasattr(data, "tocsr"):
+        return _from_sparse(data)
+    if is_instance(data, "torch", "Tensor"):
+        data = data.detach()
+    if is_instance(data, "torch", "Tensor") and data.is_cuda:
+        return _from_device(data.float() if data.is_floating_point() and data.element_size() < 4 else data)
+    if hasattr(data, "__cuda_array_interface__"):
+        return _from_device(data.astype("float32") if getattr(data, "dtype", None) == np.float16 else data)
+
+    array = to_array(data)
+    if array.dtype.names and array.ndim == 1:
+        return _from_named(((name, array[name]) for name in array.dtype.names), wanted)
+    _check_shape(array.shape)
+    if array.dtype.kind in "biufc" and not isinstance(array, np.ma.MaskedArray):
+        return Table.from_matrix(readable(array))
+    return Table.from_columns([_column(at, array[:, at]) for at in range(array.shape[1])])
+
+
+def _check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        raise DataError(
+            f"a table of rows and columns is needed, but the shape is {shape}. Reshape your data: "
+            "X.reshape(-1, 1) makes one column, and X.reshape(1, -1) one row"
+        )
+
+
+def _column(key: object, values: Any) -> Column:
+    with within(f'column "{key}"' if isinstance(key, str) else f"column {key}"):
+        return to_column(values)
+
+
+def _from_named(columns: Iterable[tuple[object, Any]], wanted: Sequence[str] | None) -> Table:
+    named = [(str(name), values) for name, values in columns]
+    needed = set(wanted or ())
+    if needed and needed <= {name for name, _ in named}:
+        named = [(name, values) for name, values in named if name in needed]
+    table = Table.from_columns([_column(name, values) for name, values in named])
+    return table.with_names([name for name, _ in named])
+
+
+def _from_pandas(frame: Any, wanted: Sequence[str] | None) -> Table:
+    if len(frame.columns) and all(getattr(dtype, "fill_value", None) == 0 for dtype in frame.dtypes):
+        return _from_sparse(frame.sparse.to_coo()).with_names([str(name) for name in frame.columns])
+    return _from_named(frame.items(), wanted)
+
+
+def _from_sparse(matrix: Any) -> Table:
+    _check_shape(matrix.shape)
+    if matrix.format not in ("csr", "csc"):
+        matrix = matrix.tocsr()
+    if not isinstance(matrix.data, np.ndarray):
+        raise DataError("a sparse matrix must be in host memory; call .get() on it")
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    by_rows = matrix.format == "csr"
+    parts = readable(matrix.indptr), readable(matrix.indices), readable(matrix.data)
+    return Table.from_compressed(*parts, matrix.shape[by_rows], by_rows=by_rows)
+
+
+def _from_device(array: Any) -> Table:
+    interface = array.__cuda_array_interface__
+    shape, dtype = tuple(interface["shape"]), np.dtype(interface["typestr"])
+    _check_shape(shape)
+    if interface.get("mask") is not None or not dtype.isnative:
+        raise DataError("an array on a GPU cannot be masked or byte-swapped; use NaN for missing values")
+    row_stride, column_stride = interface.get("strides") or (shape[1] * dtype.itemsize, dtype.itemsize)
+    address = interface["data"][0]
+    return Table.from_device(array, address, (dtype.kind, dtype.itemsize), shape, (row_stride, column_stride))

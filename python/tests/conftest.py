@@ -1,0 +1,40 @@
+import numpy as np
+import pytest
+
+import boskage as bk
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def table(rng):
+    """A regression problem with an interaction and some missing values."""
+    x = rng.normal(size=(600, 5))
+    y = np.sin(2 * x[:, 0]) + x[:, 1] * x[:, 2] + 0.5 * x[:, 3] + 0.1 * rng.normal(size=600)
+    x[rng.random(x.shape) < 0.05] = np.nan
+    return x, y
+
+
+@pytest.fixture(scope="session")
+def gpu_error():
+    """Why this machine cannot train on a GPU; None if it can."""
+    try:
+        bk.train({"device": "cuda"}, bk.Dataset([[0], [1]], [0, 1]), 1)
+    except bk.DeviceError as error:
+        return error
+    return None
+
+
+@pytest.fixture
+def gpu(gpu_error):
+    if gpu_error:
+        pytest.skip(str(gpu_error))
+    return "cuda"
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    return request.getfixturevalue("gpu") if request.param == "cuda" else "cpu"

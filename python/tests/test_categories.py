@@ -1,0 +1,94 @@
+"""Categories are matched by value."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import scipy.sparse
+from fitting import column, fit, fit_exactly
+from numpy.testing import assert_allclose
+
+import boskage as bk
+
+FORMS = {
+    "objects": lambda values: pd.Series(values, dtype=object),
+    "pandas text": lambda values: pd.Series(values, dtype="string"),
+    "pandas python text": lambda values: pd.Series(values, dtype="string[python]"),
+    "pandas in another order": lambda values: pd.Categorical(values, ["unused", *"hgfedcba"], ordered=True),
+    "polars text": pl.Series,
+    "polars categorical": lambda values: pl.Series(values, dtype=pl.Categorical),
+    "polars enum": lambda values: pl.Series(values, dtype=pl.Enum(list("zhgfedcba"))),
+    "arrow dictionaries": lambda values: pa.chunked_array(
+        [pa.array(part, pa.string()).dictionary_encode() for part in (values[:50], [], values[50:])]
+    ),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_any_spelling_of_a_text_column_gives_the_same_bytes(rng, form):
+    codes = rng.integers(9, size=400)
+    values, y = [[*"abcdefgh", None][code] for code in codes], np.sin(codes) + rng.normal(size=400)
+    expected = fit({"kind": values}, y)
+    assert fit({"kind": FORMS[form](values)}, y).to_bytes() == expected.to_bytes()
+    assert (expected.predict({"kind": FORMS[form](values)}) == expected.predict({"kind": values})).all()
+
+
+@pytest.mark.parametrize(
+    "ids", [[2**40, 2**40 + 1], [-1, -2], [2**64 - 1, 2**64 - 2], [0.5, 0.25], [True, False]]
+)
+def test_any_numbers_are_distinct_levels(ids):
+    booster = bk.Booster.from_bytes(fit_exactly(column(ids), [0, 10], categorical=[0]).to_bytes())
+    assert_allclose(booster.predict(column(ids[::-1])), [10, 0])
+
+
+def test_a_frame_with_one_level_gets_that_levels_prediction():
+    booster = fit_exactly(pd.DataFrame({"kind": pd.Categorical(list("ab"))}), [0, 10])
+    assert_allclose(booster.predict(pd.DataFrame({"kind": pd.Categorical(["b"])})), [10])
+
+
+def test_an_array_of_the_same_values_gets_the_same_answer():
+    frame = pd.DataFrame({"kind": pd.Categorical([20, 10, 10])})
+    booster = fit_exactly(frame, [7, 1, 1])
+    for held in (frame, frame.to_numpy(), frame.to_numpy(float), scipy.sparse.csr_array(frame.to_numpy(int))):
+        assert_allclose(booster.predict(held), [7, 1, 1])
+
+
+def test_one_split_separates_any_two_groups_of_levels(rng):
+    codes = rng.integers(40, size=4000)
+    y = 1.0 * np.isin(codes, rng.permutation(40)[:17])
+    booster = fit_exactly(column(codes), y, categorical=[0], max_depth=1)
+    assert_allclose(booster.predict(column(codes)), y, atol=1e-9)
+
+
+def test_rare_levels_do_not_fit_noise(rng):
+    x, noise = column(rng.integers(1500, size=3000)), rng.normal(size=3000)
+    guarded, unguarded = (
+        fit(x, noise, 50, categorical=[0], min_child_samples=20, **params).predict(x).std()
+        for params in ({}, {"cat_smooth": 0, "cat_l2": 0})
+    )
+    assert guarded < 0.05 < 0.5 < unguarded
+
+
+def test_tens_of_thousands_of_levels_work(rng, device):
+    codes = np.r_[np.arange(70_000), 1000 * rng.integers(60, size=30_000)]
+    y = 1.0 * (codes % 2000 == 0)
+    x = {"id": [f"user {code}" for code in codes]}
+    booster = bk.Booster.from_bytes(fit(x, y, 60, device=device).to_bytes())
+    assert abs(booster.predict(x, device=device) - y)[70_000:].max() < 0.05
+
+
+@pytest.mark.parametrize("levels", [list("abc"), list("zyx"), [5, 0, -5]])
+def test_a_new_level_is_missing_and_missing_follows_the_heavier_side(levels):
+    rare, common, new = levels
+    booster = fit_exactly({"kind": [rare, common, common]}, [0, 9, 9], categorical="kind")
+    assert_allclose(booster.predict({"kind": [new, None]}), [9, 9])
+    learned = fit_exactly({"kind": [rare, common, common, None]}, [0, 9, 9, 4], categorical="kind")
+    assert_allclose(learned.predict({"kind": [new, None]}), [4, 4])
+
+
+def test_a_new_level_can_be_an_error():
+    booster = bk.Booster.from_bytes(fit({"kind": list("ab")}, [0, 1], unknown_category="error").to_bytes())
+    assert len(booster.predict({"kind": pd.Categorical(["a", None], ["a", "unused"])})) == 2
+    with pytest.raises(bk.DataError, match='column "kind": row 1 holds "c", which training never saw'):
+        booster.predict({"kind": list("ac")})

@@ -1,0 +1,190 @@
+"""Equal values give equal models, whatever holds them."""
+
+import datetime as dt
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import scipy.sparse
+from fitting import column, fit, fit_exactly
+from numpy.testing import assert_allclose
+
+import boskage as bk
+
+NAMES = ["a", "b", "c", "d"]
+
+
+def unaligned(x):
+    shifted = np.zeros(x.nbytes + 1, np.uint8)[1:].view(x.dtype).reshape(x.shape)
+    shifted[:] = x
+    return shifted
+
+
+def chopped(table):
+    """The same rows in chunks that start in the middle of their buffers, one of them empty."""
+    padded = pa.concat_tables([table.slice(0, 3), table]).combine_chunks()
+    return pa.concat_tables([padded.slice(3, 10), padded.slice(5, 0), padded.slice(13)])
+
+
+def with_duplicates(x):
+    half = scipy.sparse.csr_matrix(x / 2)
+    order = np.concatenate(
+        [np.tile(np.arange(*ends)[::-1], 2) for ends in zip(half.indptr, half.indptr[1:], strict=False)]
+    )
+    return scipy.sparse.csr_matrix((half.data[order], half.indices[order], 2 * half.indptr), x.shape)
+
+
+def frame(x):
+    return pd.DataFrame(x, columns=NAMES)
+
+
+WITH_MISSING = {
+    "float32": lambda x: x.astype(np.float32),
+    "float16": lambda x: x.astype(np.float16),
+    "long double": lambda x: x.astype(np.longdouble),
+    "big-endian": lambda x: x.astype(">f8"),
+    "column-major": np.asfortranarray,
+    "strided backwards": lambda x: np.repeat(x[::-1, ::-1], 2, axis=1)[::-1, ::-2],
+    "unaligned": unaligned,
+    "objects": lambda x: np.where(np.isnan(x), None, x),
+    "lists": lambda x: x.tolist(),
+    "masked": lambda x: np.ma.masked_array(np.nan_to_num(x, nan=99).astype(int), np.isnan(x)),
+    "records": lambda x: frame(x).to_records(index=False),
+    "dict": lambda x: dict(zip(NAMES, x.T, strict=True)),
+    "csr": scipy.sparse.csr_matrix,
+    "csc": scipy.sparse.csc_array,
+    "coo": scipy.sparse.coo_array,
+    "dok": scipy.sparse.dok_matrix,
+    "csr with duplicates": with_duplicates,
+    "pandas": frame,
+    "pandas nullable": lambda x: frame(x).astype(
+        {"a": "Int64", "b": "UInt8", "c": "Float32", "d": "boolean"}
+    ),
+    "pandas objects": lambda x: frame(x).astype("Int64").astype(object),
+    "pandas decimals": lambda x: frame(x).map(lambda it: None if np.isnan(it) else Decimal(it)),
+    "pandas arrow": lambda x: frame(x).astype({"a": "int16[pyarrow]", "b": "double[pyarrow]"}),
+    "pandas sparse": lambda x: frame(x).astype(pd.SparseDtype(float, 0)),
+    "pandas sparse of nan": lambda x: frame(x).astype(pd.SparseDtype(float, np.nan)),
+    "polars": lambda x: (
+        pl.DataFrame(x, NAMES, nan_to_null=True).fill_nan(None).cast({"a": pl.Int32, "d": pl.Boolean})
+    ),
+    "arrow": lambda x: pa.Table.from_pandas(frame(x)),
+    "arrow chunks": lambda x: chopped(pa.Table.from_pandas(frame(x).astype({"a": "Int8", "d": "boolean"}))),
+    "arrow batch": lambda x: pa.RecordBatch.from_pandas(frame(x)),
+}
+
+
+def whole_numbers(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.integers([100, 5, 100, 2], size=(300, 4)) * (rng.random((300, 4)) < [1, 0.5, 0.05, 1])
+    return x.astype(float), x @ [0.1, 1, 0.1, 2] + rng.normal(size=300), rng
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("container", WITH_MISSING)
+def test_any_container_gives_the_same_bytes_and_predictions(container, seed):
+    x, y, rng = whole_numbers(seed)
+    x[rng.random(x.shape) < 0.03] = np.nan
+    expected, held = fit(x, y, names=NAMES), WITH_MISSING[container](x)
+    assert fit(held, y, names=NAMES).to_bytes() == expected.to_bytes()
+    assert (expected.predict(held) == expected.predict(x)).all()
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", ">u2", "i4", "u4", ">i8", "u8"])
+def test_any_integer_type_gives_the_same_bytes(dtype):
+    x, y, _ = whole_numbers(0)
+    assert fit(x.astype(dtype), y).to_bytes() == fit(x, y).to_bytes()
+    assert fit(scipy.sparse.csr_array(x.astype(dtype.strip(">"))), y).to_bytes() == fit(x, y).to_bytes()
+    assert fit(x > 1, y).to_bytes() == fit(1.0 * (x > 1), y).to_bytes()
+
+
+@pytest.mark.parametrize(
+    "hold", [list, pd.Series, pl.Series, pa.array, column, pd.DataFrame, pl.DataFrame, pd.array]
+)
+def test_labels_and_weights_may_be_in_any_container(table, hold):
+    x, y = table
+    assert fit(x, hold(y), weight=hold(y * y)).to_bytes() == fit(x, y, weight=y * y).to_bytes()
+
+
+def test_large_integers_are_told_apart():
+    x = column([1_700_000_000, 1_700_000_001])
+    assert_allclose(fit_exactly(x, [0, 10]).predict(x), [0, 10])
+
+
+def test_columns_are_matched_by_name():
+    x, y, _ = whole_numbers(0)
+    booster = fit(frame(x), y)
+    shuffled = frame(x)[NAMES[::-1]].assign(notes=[[]] * 300)
+    for held in (shuffled, pl.from_pandas(shuffled), x):
+        assert (booster.predict(held) == booster.predict(frame(x))).all()
+
+
+def test_default_labels_are_positions_even_when_shuffled():
+    x, y, _ = whole_numbers(0)
+    plain, shuffled = pd.DataFrame(x), pd.DataFrame(x)[[2, 0, 3, 1]]
+    assert fit(plain, y).to_bytes() == fit(x, y).to_bytes()
+    for booster in (fit(plain, y), fit(shuffled, y)):
+        assert (booster.predict(shuffled) == booster.predict(plain)).all()
+
+
+def test_any_name_survives_a_save(tmp_path):
+    names = ["", ' a "b",\n\0', "年齢 🌲", "[x<1]"]
+    x, y, _ = whole_numbers(0)
+    fit(pd.DataFrame(x, columns=names), y).save(tmp_path / "é.bsk")
+    assert bk.load(tmp_path / "é.bsk").feature_names == names
+
+
+def test_a_one_row_frame_predicts_as_in_the_full_frame():
+    rows = [
+        {"age": 30 + n % 7, "city": "abc"[n % 3], "since": dt.date(2020, 1, 1 + n % 5)} for n in range(60)
+    ]
+    rows[5] = dict.fromkeys(rows[0])
+    booster = fit(pd.DataFrame(rows), np.arange(60) % 11)
+    for row, expected in zip(rows[:8], booster.predict(pd.DataFrame(rows)), strict=False):
+        for held in (
+            pd.DataFrame([row]),
+            pd.Series(row).to_frame().T,
+            pl.DataFrame([row]),
+            row,
+            [list(row.values())],
+        ):
+            assert booster.predict(held).tolist() == [expected]
+
+
+DAYS = [dt.datetime(1969, 12, 20) + dt.timedelta(3 * n) for n in range(9)] + [None]
+SPANS = [dt.timedelta(minutes=50 * n) for n in range(9)] + [None]
+CLOCK = [(dt.datetime.min + span).time() for span in SPANS[:-1]] + [None]
+
+
+@pytest.mark.parametrize(
+    "forms",
+    [
+        [
+            *(np.array(DAYS, f"M8[{unit}]") for unit in ("D", "h", "12h", "s", "ms", "ns")),
+            pd.Series(DAYS).dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"),
+            pd.Series(DAYS).dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo").astype(object),
+            pd.Series(DAYS).dt.to_period("D"),
+            pd.Series(DAYS).dt.date,
+            pl.Series(DAYS),
+            pl.Series(DAYS).cast(pl.Date),
+            pa.array(DAYS, pa.timestamp("ms", "UTC")),
+        ],
+        [np.array(SPANS, "m8[m]"), pd.Series(SPANS), pl.Series(SPANS), SPANS, CLOCK, pl.Series(CLOCK)],
+    ],
+    ids=["instants", "durations"],
+)
+def test_equal_times_give_the_same_bytes_in_any_unit(forms):
+    boosters = [fit_exactly({"when": form}, np.arange(10) ** 2) for form in forms]
+    assert len({booster.to_bytes() for booster in boosters}) == 1
+    assert_allclose(boosters[0].predict({"when": forms[-1]}), np.arange(10) ** 2, atol=1e-9)
+
+
+def test_an_empty_table_gets_empty_predictions(table):
+    x, y = table
+    assert fit(x, y).predict(x[:0]).shape == (0,)
+    assert fit(x, np.digitize(y, [0, 1]), objective="softmax").predict(x[:0]).shape == (0, 3)
+    with pytest.raises(bk.DataError, match="no rows"):
+        fit(x[:0], y[:0])

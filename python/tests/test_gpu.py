@@ -1,0 +1,109 @@
+"""What only a GPU can show. The full comparison with the CPU is in the Rust tests."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from fitting import fit
+
+import boskage as bk
+
+pytestmark = pytest.mark.usefixtures("gpu")
+
+
+def test_categories_and_sparse_data_give_the_bytes_of_the_cpu(rng):
+    sparse = scipy.sparse.random_array((30_000, 3000), density=0.004, format="csr", rng=rng)
+    codes = rng.zipf(1.3, size=(30_000, 3)) % [3, 200, 20_000]
+    frame = pd.DataFrame(codes, columns=list("abc")).astype(str).assign(d=rng.normal(size=30_000))
+    y = (sparse @ rng.normal(size=3000) + np.sin(codes).sum(axis=1)) > 1
+    for x in (sparse, frame):
+        data = bk.Dataset(x, y)
+        cpu, gpu = (
+            bk.train(
+                {"objective": "logistic", "num_leaves": 40, "min_child_samples": 5, "device": device},
+                data,
+                15,
+                evals={"train": data},
+            )
+            for device in ("cpu", "cuda:0")
+        )
+        assert (gpu.to_bytes(), gpu.history) == (cpu.to_bytes(), cpu.history)
+        assert (gpu.predict(x, device="cuda") == cpu.predict(x)).all()
+
+
+def on_gpu(library, array):
+    module = pytest.importorskip(library)
+    return module.asarray(array) if library == "cupy" else module.from_numpy(array).cuda()
+
+
+@pytest.mark.parametrize("library", ["cupy", "torch"])
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "i1", "i4", "i8", "u1", "bool"])
+def test_arrays_on_the_gpu_give_the_bytes_of_their_copies(rng, library, dtype):
+    x = (rng.normal(size=(3000, 8)) * 20 + 50).clip(0, 120).astype(dtype)
+    x[:, 2] = rng.integers(6, size=3000)
+    y = x[:, 0] * 0.1 + np.sin(1.0 * x[:, 2]) + rng.normal(size=3000)
+    for view in (lambda it: it, lambda it: it[:, ::2], lambda it: it.reshape(8, 3000).T):
+        there, options = view(on_gpu(library, x)), {"categorical": [1], "max_bin": 256}
+        expected = fit(view(x), y, **options)
+        assert fit(there, on_gpu(library, y), **options).to_bytes() == expected.to_bytes()
+        assert (expected.predict(there) == expected.predict(view(x))).all()
+
+
+def test_a_large_array_on_the_gpu_is_sampled_as_on_the_host(rng):
+    x = rng.normal(size=(700_000, 3))
+    there = on_gpu("cupy", x[::-1].copy())[::-1]
+    booster = bk.train({}, bk.Dataset(there, x[:, 0]), 10, evals={"same": bk.Dataset(there, x[:, 0])})
+    assert booster.to_bytes() == fit(x, x[:, 0]).to_bytes()
+    with pytest.raises(bk.DeviceError, match="a table is on cuda:0, but the device is cpu"):
+        booster.predict(there, device="cpu")
+
+
+def test_a_table_too_large_for_one_upload_gives_the_bytes_of_the_cpu(rng):
+    x = rng.normal(size=(400_000, 100))
+    booster = fit(x, x[:, 0] * x[:, 99], 3, device="cuda")
+    assert booster.to_bytes() == fit(x, x[:, 0] * x[:, 99], 3).to_bytes()
+    leaves = fit(x, x[:, 0], 200, max_depth=1)
+    assert (leaves.predict(x, "leaf", device="cuda") == leaves.predict(x, "leaf")).all()
+
+
+def test_a_wrong_device_number_is_an_error(table):
+    with pytest.raises(bk.DeviceError, match="no device cuda:99; this process sees"):
+        fit(*table, device="cuda:99")
+
+
+def test_running_out_of_memory_is_an_error_that_the_process_survives(rng):
+    cupy = pytest.importorskip("cupy")
+    x = rng.normal(size=(4_000_000, 2))
+    free, _ = cupy.cuda.runtime.memGetInfo()
+    hog = cupy.cuda.runtime.malloc(free - 100 * 2**20)
+    try:
+        with pytest.raises(bk.DeviceError, match="too little free memory"):
+            fit(x, x[:, 0], device="cuda")
+    finally:
+        cupy.cuda.runtime.free(hog)
+    assert fit(x, x[:, 0], 2, device="cuda").to_bytes() == fit(x, x[:, 0], 2).to_bytes()
+
+
+SCRIPT = """
+import os, boskage as bk
+def attempt():
+    try: bk.train({"device": "cuda"}, bk.Dataset([[0], [1]], [0, 1]), 1)
+    except bk.DeviceError as error: print(error, flush=True)
+attempt()
+if os.fork() == 0: attempt()
+else: os.wait()
+"""
+
+
+@pytest.mark.parametrize(
+    ("environment", "message"), [({}, '"spawn" method'), ({"CUDA_VISIBLE_DEVICES": ""}, "sees no GPU")]
+)
+def test_a_forked_child_or_a_hidden_gpu_gets_an_error(environment, message):
+    output = subprocess.check_output(
+        [sys.executable, "-W", "ignore", "-c", SCRIPT], env=os.environ | environment, text=True
+    )
+    assert message in output

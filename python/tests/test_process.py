@@ -1,0 +1,126 @@
+"""Living in a process: threads, forks, signals and memory."""
+
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from fitting import fit
+
+import boskage as bk
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, or forks")
+
+
+def run(script):
+    return subprocess.check_output([sys.executable, "-c", script], text=True).split()
+
+
+def test_threads_share_a_dataset_and_a_model(table):
+    x, y = table
+    data, expected = bk.Dataset(x, y), fit(x, y)
+    with ThreadPoolExecutor(4) as pool:
+        models = pool.map(lambda _: bk.train({"n_jobs": 2}, data, 10).to_bytes(), range(8))
+        predictions = pool.map(lambda _: expected.predict(x).tobytes(), range(8))
+        assert (set(models), len(set(predictions))) == ({expected.to_bytes()}, 1)
+
+
+@on_linux
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_fits_and_predicts(rng):
+    x = rng.normal(size=(20_000, 9))
+    booster = fit(x, x[:, 0], n_jobs=3)
+    expected = booster.predict(x, n_jobs=3)
+
+    def child():
+        assert fit(x, x[:, 0], n_jobs=3).to_bytes() == booster.to_bytes()
+        assert (booster.predict(x, n_jobs=3) == expected).all()
+
+    process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
+    process.start()
+    process.join(120)
+    assert process.exitcode == 0
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends itself a signal")
+@pytest.mark.parametrize("n_jobs", [1, 2])
+@pytest.mark.parametrize("call", ["binning", "training", "prediction"])
+def test_ctrl_c_stops_a_long_call_and_the_library_still_works(table, call, n_jobs):
+    x, y = table
+    booster = fit(x, y, 3000)
+    # Each call would take minutes. That the signal's thread runs at all shows the GIL released.
+    calls = {
+        "binning": lambda: fit(
+            np.broadcast_to(np.arange(2e5)[:, None], (200_000, 50_000)), np.zeros(200_000), n_jobs=n_jobs
+        ),
+        "training": lambda: fit(x, y, 10**8, n_jobs=n_jobs),
+        "prediction": lambda: booster.predict(np.broadcast_to(x[0], (10**8, 5)), n_jobs=n_jobs),
+    }
+    start = time.process_time()
+    threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        calls[call]()
+    # Processor time, which a busy machine does not stretch.
+    assert time.process_time() - start < 1.5 * n_jobs
+    assert (fit(x, y).predict(x) == booster.predict(x, rounds=10)).all()
+
+
+@on_linux
+@pytest.mark.parametrize(("cpus", "rows"), [(1, 200_000), (None, 1_000)])
+def test_one_allowed_cpu_or_a_small_table_means_one_thread(cpus, rows):
+    script = f"""
+import os, pathlib, threading, numpy as np, boskage as bk
+os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:{cpus}])
+x = np.random.default_rng(0).normal(size=({rows}, 10))
+def helpers(**params):
+    fitting, seen = threading.Thread(target=bk.train, args=(params, bk.Dataset(x, x[:, 0]), 20_000_000 // len(x) // 5)), set()
+    fitting.start()
+    while fitting.is_alive():
+        for task in os.listdir("/proc/self/task"):
+            try: seen.add(pathlib.Path("/proc/self/task", task, "comm").read_text())
+            except OSError: pass
+        fitting.join(0.005)
+    return sum(name.startswith("boskage-") for name in seen)
+print(helpers(), helpers(n_jobs=3))
+"""
+    assert run(script) == ["0", "2"]
+
+
+@on_linux
+def test_a_million_sparse_rows_of_100_000_columns_train_in_under_2_gib():
+    script = """
+import numpy as np, scipy.sparse, boskage as bk
+rows, columns, each = 1_000_000, 100_000, 30
+rng, stretch = np.random.default_rng(0), np.int32(columns // each)
+indices = rng.integers(stretch, size=(rows, each), dtype=np.int32) + stretch * np.arange(each, dtype=np.int32)
+values = rng.random(rows * each, np.float32)
+x = scipy.sparse.csr_matrix((values, indices.ravel(), np.arange(rows + 1, dtype=np.int32) * each), (rows, columns))
+y = indices[:, 0] < 10
+booster = bk.train({"objective": "logistic", "num_leaves": 31, "n_jobs": 2}, bk.Dataset(x, y), 2)
+print(*np.flatnonzero(booster.importance())[:10], [it for it in open("/proc/self/status") if "VmHWM" in it][0].split()[1])
+"""
+    *used, peak_kib = map(int, run(script))
+    assert used == list(range(10))
+    assert peak_kib < 2 * 2**20
+
+
+@on_linux
+@pytest.mark.parametrize("hold", ["x", "pandas.DataFrame(x, copy=False)", "polars.DataFrame(x)"])
+def test_a_table_of_bytes_is_never_copied_to_floats(hold):
+    script = f"""
+import numpy as np, pandas, polars, boskage as bk
+x = np.random.default_rng(0).integers(256, size=(300_000, 100), dtype=np.uint8)
+table, y = {hold}, x[:, 0]
+def kib(field): return int([it for it in open("/proc/self/status") if field in it][0].split()[1])
+open("/proc/self/clear_refs", "w").write("5")
+before = kib("VmRSS")
+bk.train({{"n_jobs": 1}}, bk.Dataset(table, y), 1).predict(table)
+print(1024 * (kib("VmHWM") - before) / x.size)
+"""
+    assert float(run(script)[0]) < 4

@@ -1,0 +1,98 @@
+"""Writes the files that follow from the table of parameters. Run it after changing that table.
+
+With --check it changes nothing, and fails if a file is out of date.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+from boskage import _native
+
+ROOT = Path(__file__).parent.parent
+TABLE = _native.parameters()
+
+ESTIMATOR = '''\
+"""The estimators' constructor. Written by scripts/generate.py from the table of parameters."""
+
+from typing import Any
+
+from boskage import _native
+from boskage._estimator_base import BaseEstimator
+
+NAMES = (
+{names}
+)
+
+
+class Parameters(BaseEstimator):
+    def __init__(
+        self,
+        *,
+{arguments}
+        categorical: Any = None,
+        **peer_names: Any,
+    ) -> None:
+{assignments}
+        self.categorical = categorical
+        if peer_names:
+            given = {{name: getattr(self, name) for name in NAMES}}
+            vars(self).update(_native.own_names({{**given, **peer_names}}))
+'''
+
+REFERENCE = """\
+<!-- Written by scripts/generate.py from the table of parameters. -->
+
+# Parameters
+
+The names are the same in Python, Rust, TOML and, with hyphens, on the command line. A name under
+"Also" is a peer's spelling, which is accepted too. An unknown name, or two names that disagree, is
+an error. [Training](training.md) explains the objectives and metrics.
+
+| Name | Default | Values | Meaning | Also |
+|---|---|---|---|---|
+{rows}
+"""
+
+
+def python_type(domain: str) -> str:
+    if " list " in domain or " mapping " in domain:
+        return "Any"
+    if "whole number" in domain:
+        return "int | None"
+    return "float | None" if domain.startswith("a ") else "str | None"
+
+
+def estimator() -> str:
+    return ESTIMATOR.format(
+        names="\n".join(f'    "{it["name"]}",' for it in TABLE),
+        arguments="\n".join(f"        {it['name']}: {python_type(it['domain'])} = None," for it in TABLE),
+        assignments="\n".join(f"        self.{it['name']} = {it['name']}" for it in TABLE),
+    )
+
+
+def reference() -> str:
+    rows = [
+        [
+            f"`{it['name']}`",
+            "unset" if it["default"] is None else f"`{json.dumps(it['default'])}`",
+            it["domain"],
+            it["sentence"],
+            ", ".join(f"`{alias}`" for alias in it["aliases"]),
+        ]
+        for it in TABLE
+    ]
+    return REFERENCE.format(rows="\n".join(f"| {' | '.join(row)} |" for row in rows))
+
+
+def main() -> None:
+    files = {"python/boskage/_estimator_parameters.py": estimator(), "docs/parameters.md": reference()}
+    for name, text in files.items():
+        if "--check" not in sys.argv:
+            (ROOT / name).write_text(text, encoding="utf-8")
+        elif (ROOT / name).read_text(encoding="utf-8") != text:
+            sys.exit(f"{name} is out of date; run scripts/generate.py")
+
+
+if __name__ == "__main__":
+    main()
