@@ -79,6 +79,7 @@ impl DeviceMatrix for ForeignMatrix {
             Ok(match dtype {
                 Dtype::U64 => Column::numbers(words),
                 Dtype::I64 => Column::numbers(bytemuck::cast_vec::<u64, i64>(words)),
+                Dtype::Bool => Column::numbers(Vec::from_iter(words.iter().map(|&bits| bits != 0))),
                 _ => Column::numbers(bytemuck::cast_vec::<u64, f64>(words)),
             })
         };

@@ -161,7 +161,7 @@ impl ColumnSearch<'_> {
         for cell in cells {
             best.consider(self.score(gain, *cell), std::slice::from_ref(cell));
         }
-        let ends = has_many.then(|| [1.0, -1.0].map(|sign| self.end_of_order(cells, sign)));
+        let ends = has_many.then(|| self.ends_of_order(cells));
         for end in ends.iter().flatten() {
             let mut left = Cell::default();
             for (last, &cell) in end.iter().enumerate() {
@@ -177,24 +177,27 @@ impl ColumnSearch<'_> {
         })
     }
 
-    /// The levels with the least `sign` times their ratio: at most half of those that take part.
-    fn end_of_order(&self, cells: &[Cell], sign: f64) -> Vec<Cell> {
+    /// The levels with the lowest ratios, and those with the highest: each at most half of all that
+    /// take part, and the most extreme first.
+    fn ends_of_order(&self, cells: &[Cell]) -> [Vec<Cell>; 2] {
         let penalties = self.query.categories;
-        let ratio = |cell: &Cell| {
+        let ratio = |(at, cell): (usize, &Cell)| {
             let (gradient, hessian) = cell.sums.to_real();
             (hessian >= penalties.min_hessian)
-                .then(|| (sign * gradient / (hessian + penalties.smoothing), *cell))
+                .then(|| (gradient / (hessian + penalties.smoothing), at))
         };
-        let mut ranked: Vec<(f64, Cell)> = cells.iter().filter_map(ratio).collect();
-        let order =
-            |a: &(f64, Cell), b: &(f64, Cell)| a.0.total_cmp(&b.0).then(a.1.bin.cmp(&b.1.bin));
+        let mut ranked: Vec<(f64, usize)> = cells.iter().enumerate().filter_map(ratio).collect();
         let length = ranked.len().div_ceil(2).min(self.rules.max_cat_threshold);
-        if length < ranked.len() {
-            ranked.select_nth_unstable_by(length, order);
-            ranked.truncate(length);
-        }
-        ranked.sort_unstable_by(order);
-        ranked.into_iter().map(|(_, cell)| cell).collect()
+        let order = |a: &(f64, usize), b: &(f64, usize)| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1));
+        [(); 2].map(|()| {
+            if length < ranked.len() {
+                ranked.select_nth_unstable_by(length, order);
+            }
+            ranked[..length].sort_unstable_by(order);
+            let end = ranked[..length].iter().map(|&(_, at)| cells[at]).collect();
+            ranked.iter_mut().for_each(|(ratio, _)| *ratio = -*ratio);
+            end
+        })
     }
 
     #[inline(always)]

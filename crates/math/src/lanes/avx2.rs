@@ -115,6 +115,11 @@ impl Lanes for Reals {
     }
 
     #[inline(always)]
+    fn compress(items: [u16; 8], mask: u8) -> [u16; 8] {
+        super::x86::compress(items, mask)
+    }
+
+    #[inline(always)]
     fn any(mask: Mask) -> bool {
         intrinsic!(_mm256_movemask_pd(mask.0)) != 0
     }

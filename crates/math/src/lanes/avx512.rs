@@ -92,6 +92,11 @@ impl Lanes for Reals {
     }
 
     #[inline(always)]
+    fn compress(items: [u16; 8], mask: u8) -> [u16; 8] {
+        super::x86::compress(items, mask)
+    }
+
+    #[inline(always)]
     fn any(mask: __mmask8) -> bool {
         mask != 0
     }

@@ -15,6 +15,21 @@ use crate::Real;
 /// The most lanes that any [`Lanes`] has. Every width divides it.
 pub const MAX_WIDTH: usize = 8;
 
+/// For each mask: where the two bytes of each item that it selects are.
+static SET_BITS: [[[u8; 2]; 8]; 256] = {
+    let (mut table, mut mask) = ([[[0; 2]; 8]; 256], 0);
+    while mask < table.len() {
+        let (mut rest, mut at) = (mask, 0);
+        while rest != 0 {
+            let first_byte = 2 * rest.trailing_zeros() as u8;
+            table[mask][at] = [first_byte, first_byte + 1];
+            (rest, at) = (rest & (rest - 1), at + 1);
+        }
+        mask += 1;
+    }
+    table
+};
+
 /// `WIDTH` `f64`s that are worked on together.
 pub trait Lanes: Real {
     const WIDTH: usize;
@@ -25,6 +40,12 @@ pub trait Lanes: Real {
     /// Overwrites the first `WIDTH` values. Panics if there are fewer.
     fn store(self, values: &mut [f64]);
     fn any(mask: Self::Mask) -> bool;
+
+    /// The items whose bits in `mask` are set, in order, and then others.
+    #[inline(always)]
+    fn compress(items: [u16; 8], mask: u8) -> [u16; 8] {
+        SET_BITS[usize::from(mask)].map(|bytes| items[usize::from(bytes[0] / 2) % 8])
+    }
 
     /// Like [`load`](Self::load), with zeros where the slice falls short.
     #[inline(always)]
@@ -136,12 +157,12 @@ impl Simd {
 
 /// Starts to fetch the cache line at `address`, which need not be valid.
 #[inline(always)]
-pub fn prefetch<T>(address: *const T) {
+pub fn prefetch(address: usize) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults, and every x86-64 processor has it.
     unsafe {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(address.cast());
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>(std::ptr::without_provenance(address));
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;
@@ -179,6 +200,27 @@ mod tests {
                 rows.extend((0..V::WIDTH).map(|lane| results.map(|lanes| lanes[lane].to_bits())));
             }
             rows
+        }
+    }
+
+    struct Compress(u8);
+
+    impl Kernel for Compress {
+        type Output = [u16; 8];
+
+        fn run<V: Lanes>(self) -> [u16; 8] {
+            V::compress(std::array::from_fn(|at| 1000 * at as u16), self.0)
+        }
+    }
+
+    #[test]
+    fn compressing_keeps_the_selected_items_in_order() {
+        for (simd, mask) in
+            Simd::available().flat_map(|simd| (0..=255).map(move |mask| (simd, mask)))
+        {
+            let selected =
+                Vec::from_iter((0..8).filter(|at| mask >> at & 1 == 1).map(|at| 1000 * at));
+            assert_eq!(simd.run(Compress(mask))[..selected.len()], selected);
         }
     }
 

@@ -54,4 +54,15 @@ macro_rules! intrinsic {
     };
 }
 
+/// [`Lanes::compress`](super::Lanes::compress) in one shuffle.
+#[inline(always)]
+pub(super) fn compress(items: [u16; 8], mask: u8) -> [u16; 8] {
+    use std::arch::x86_64::{_mm_loadu_si128, _mm_shuffle_epi8};
+    let order = super::SET_BITS[usize::from(mask)].as_ptr().cast();
+    intrinsic!(std::mem::transmute(_mm_shuffle_epi8(
+        _mm_loadu_si128(items.as_ptr().cast()),
+        _mm_loadu_si128(order)
+    )))
+}
+
 pub(super) use {intrinsic, vector_types};

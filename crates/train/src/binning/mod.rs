@@ -28,6 +28,9 @@ pub const MAX_LEVELS: usize = Bin::MAX as usize;
 /// The most bins that one byte tells apart.
 pub const BYTE_BINS: usize = 256;
 
+/// The greatest share of non-zero values in a column that counts as mostly zero.
+const MOSTLY_ZERO: f64 = 0.1;
+
 /// A column's position among those that can be split on. Constant columns have none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ColumnId(pub u32);
@@ -74,7 +77,7 @@ impl BinnedColumn {
 
     /// Whether it is cheaper to store only the rows that are not zero.
     pub fn is_mostly_zero(&self) -> bool {
-        self.density <= 0.1
+        self.density <= MOSTLY_ZERO
     }
 
     #[inline]
@@ -143,7 +146,7 @@ impl Binning {
         let column = |feature: usize, tally: Tally| {
             let (edges, levels) = match &schema.kinds()[feature] {
                 Kind::Category(levels) => (Vec::new(), Some(levels.len())),
-                _ => (edges::choose(&tally.values, max_bin), None),
+                _ => (edges::choose(&tally.values, bin_allowance(max_bin, tally.density())), None),
             };
             let (zero_bin, density) =
                 (edges.partition_point(|&edge| edge < 0.0) as Bin, tally.density());
@@ -199,6 +202,13 @@ impl Binning {
         *self.stored.lock().unwrap() = Some(Arc::clone(&cells) as _);
         Ok(cells)
     }
+}
+
+/// A column that is mostly zero gets bins in step with its other values. More would hold a row or
+/// two each, and in a table of many such columns searching them would be most of the work.
+fn bin_allowance(max_bin: usize, density: f64) -> usize {
+    const LEAST: usize = 8;
+    ((max_bin as f64 * density / MOSTLY_ZERO).ceil() as usize).max(LEAST).min(max_bin)
 }
 
 /// The levels that any row with weight holds, on any shard; the commonest, if there are too many.

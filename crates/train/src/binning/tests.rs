@@ -37,6 +37,12 @@ fn a_common_value_has_a_bin_to_itself() {
 }
 
 #[test]
+fn a_column_that_is_mostly_zero_gets_fewer_bins() {
+    let bins = |zeros| edges(&[counting(1001), vec![0.0; zeros]].concat(), 200).len() + 1;
+    assert_eq!([bins(8_000), bins(40_000)], [200, 49]);
+}
+
+#[test]
 fn only_columns_that_can_be_split_are_kept() {
     assert!(bin_with(&[7.0; 3], None, 255).is_empty());
     assert!(bin_with(&[f64::NAN; 3], None, 255).is_empty());

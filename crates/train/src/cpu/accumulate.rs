@@ -3,17 +3,16 @@
 use std::ops::Range;
 
 use boskage_math::{Simd, prefetch};
+use bytemuck::Pod;
 
 use super::Block;
-use super::cells::{Cells, Lists, TileCells};
+use super::batch::{BATCH_ROWS, Batches, LIST_STRIDE, Run, gather_groups};
+use super::cells::{Cells, ColumnCells, TileCells};
 use super::histogram::{Histogram, LANES, Line, Load, Plane, Pool, unpack};
+use super::layout::{Storage, Tile};
 use crate::backend::NodeId;
-use crate::binning::BYTE_BINS;
+use crate::binning::{BYTE_BINS, Bin};
 use crate::fixed_point::Scale;
-
-/// Rows that go through a tile's groups together: few enough that their bins stay in cache, and
-/// enough to repay bringing each group's cells there.
-const BATCH_ROWS: usize = 2048;
 
 /// What histograms are built from.
 pub(super) struct Shard<'a> {
@@ -39,54 +38,64 @@ pub(super) struct Order {
     pub quantity: Quantity,
 }
 
-/// Some of one block's rows.
-#[derive(Clone, Copy)]
-struct Run<'a> {
-    block: usize,
-    rows: &'a [u16],
+#[derive(Default)]
+pub(super) struct Scratch {
+    values: Vec<i64>,
+    wide_hessians: Vec<i64>,
+    /// A list of the batch's bins for each group.
+    bins: Vec<Line>,
+    /// What the next batch will read.
+    ahead: Vec<usize>,
 }
 
 impl Shard<'_> {
-    /// `values` is scratch space.
     #[inline(always)]
-    pub(super) fn build(&self, order: &Order, pool: &Pool, values: &mut Vec<i64>) -> Histogram {
+    pub(super) fn build(&self, order: &Order, pool: &Pool, scratch: &mut Scratch) -> Histogram {
         let output = self.outputs[order.node.0];
         let is_wide = self.scales[output].wide && order.quantity == Quantity::Sums;
-        let mut batches = Batches { shard: self, order, block: order.blocks.start, done: 0 };
-        let mut runs = Vec::new();
+        let adder = Adder {
+            shard: self,
+            index: order.tile,
+            tile: &self.cells.tiles[order.tile],
+            pool,
+            output,
+        };
         let (mut packed, mut load) = (pool.take(), Load::default());
         let mut overflow: Option<Histogram> = None;
 
-        while batches.next_into(&mut runs) {
-            let mut adder = Adder { shard: self, tile: order.tile, runs: &runs, pool };
-            if is_wide {
-                let (mut gradients, mut hessians) = wide_planes(overflow.take(), pool);
-                adder.gather(values, |block| &block.gradients.of(output).values);
-                adder.add(values, &mut gradients);
-                adder.gather(values, |block| &block.gradients.of(output).wide_hessians);
-                adder.add(values, &mut hessians);
-                overflow = Some(Histogram::Wide { gradients, hessians });
-                continue;
-            }
-            adder.gather(values, |block| &block.gradients.of(output).values);
+        let mut batches = Batches::new(self.blocks, order.node, order.blocks.clone());
+        let (mut runs, mut next_runs) = (Vec::new(), Vec::new());
+        batches.next_into(&mut next_runs);
+        while !next_runs.is_empty() {
+            std::mem::swap(&mut runs, &mut next_runs);
+            batches.next_into(&mut next_runs);
+            adder.gather(&runs, is_wide, scratch);
+            adder.look_ahead(&next_runs, &mut scratch.ahead);
+            let Scratch { values, wide_hessians, bins, ahead } = scratch;
             if order.quantity == Quantity::Counts {
                 values.fill(1);
             }
-            let batch_load = load_of(values);
-            if !batch_load.fits_packed() {
-                let (mut gradients, mut hessians) = wide_planes(overflow.take(), pool);
-                let halves: Vec<i64> = values.iter().map(|&value| unpack(value).gradient).collect();
-                adder.add(&halves, &mut gradients);
-                values.iter_mut().for_each(|value| *value = unpack(*value).hessian);
-                adder.add(values, &mut hessians);
+
+            let Some(batch_load) =
+                Some(load_of(values)).filter(|load| !is_wide && load.fits_packed())
+            else {
+                if !is_wide {
+                    wide_hessians.extend(values.iter().map(|&value| unpack(value).hessian));
+                    values.iter_mut().for_each(|value| *value = unpack(*value).gradient);
+                }
+                let planes = overflow.map(|histogram| histogram.into_wide(pool));
+                let [mut gradients, mut hessians] =
+                    planes.unwrap_or_else(|| [pool.take(), pool.take()]);
+                adder.add(&runs, bins, values, ahead, &mut gradients);
+                adder.add(&runs, bins, wide_hessians, &[], &mut hessians);
                 overflow = Some(Histogram::Wide { gradients, hessians });
                 continue;
-            }
+            };
             if !(load + batch_load).fits_packed() {
                 let full = Histogram::Packed(std::mem::replace(&mut packed, pool.take()), load);
                 (overflow, load) = (Some(join(overflow, full, pool)), Load::default());
             }
-            adder.add(values, &mut packed);
+            adder.add(&runs, bins, values, ahead, &mut packed);
             load = load + batch_load;
         }
         join(overflow, Histogram::Packed(packed, load), pool)
@@ -101,12 +110,6 @@ pub(super) fn join(earlier: Option<Histogram>, more: Histogram, pool: &Pool) -> 
     }
 }
 
-fn wide_planes(histogram: Option<Histogram>, pool: &Pool) -> (Plane, Plane) {
-    histogram
-        .map_or_else(|| [pool.take(), pool.take()], |histogram| histogram.into_wide(pool))
-        .into()
-}
-
 #[inline(always)]
 fn load_of(packed: &[i64]) -> Load {
     let mut load = Load::default();
@@ -117,176 +120,182 @@ fn load_of(packed: &[i64]) -> Load {
     load
 }
 
-struct Batches<'a> {
-    shard: &'a Shard<'a>,
-    order: &'a Order,
-    block: usize,
-    /// How many of the node's rows in `block` earlier batches took.
-    done: usize,
-}
-
-impl<'a> Batches<'a> {
-    fn next_into(&mut self, runs: &mut Vec<Run<'a>>) -> bool {
-        runs.clear();
-        let mut room = BATCH_ROWS;
-        while room > 0 && self.block < self.order.blocks.end {
-            let rest =
-                &self.shard.blocks[self.block].row_sets.selected(self.order.node)[self.done..];
-            let rows = &rest[..rest.len().min(room)];
-            if !rows.is_empty() {
-                runs.push(Run { block: self.block, rows });
-            }
-            room -= rows.len();
-            (self.block, self.done) = match rows.len() == rest.len() {
-                true => (self.block + 1, 0),
-                false => (self.block, self.done + rows.len()),
-            };
-        }
-        !runs.is_empty()
-    }
-}
-
-/// Adds one batch of rows to planes of one tile.
+/// Adds batches of rows to planes of one tile.
 struct Adder<'a> {
     shard: &'a Shard<'a>,
-    tile: usize,
-    runs: &'a [Run<'a>],
+    index: usize,
+    tile: &'a Tile,
     pool: &'a Pool,
+    output: usize,
 }
 
 impl Adder<'_> {
-    /// Copies the rows' values together.
     #[inline(always)]
-    fn gather(&self, values: &mut Vec<i64>, source: impl Fn(&Block) -> &Vec<i64>) {
+    fn cells(&self, run: &Run<'_>) -> &TileCells {
+        &self.shard.cells.blocks[run.block].tiles[self.index]
+    }
+
+    #[inline(always)]
+    fn gather(&self, runs: &[Run<'_>], is_wide: bool, scratch: &mut Scratch) {
+        let Scratch { values, wide_hessians, bins, .. } = scratch;
         values.clear();
-        for run in self.runs {
-            let source = &source(&self.shard.blocks[run.block])[..];
+        wide_hessians.clear();
+        bins.resize(LIST_STRIDE, Line([0; LANES]));
+        let groups = self.tile.groups().len();
+        for run in runs {
+            if let TileCells::Dense(lines) = self.cells(run) {
+                match self.tile.storage {
+                    Storage::Bytes => gather_groups::<[u8; LANES]>(
+                        view(lines),
+                        groups,
+                        run.rows,
+                        values.len(),
+                        view_mut(bins),
+                    ),
+                    _ => gather_groups::<[Bin; LANES]>(
+                        view(lines),
+                        groups,
+                        run.rows,
+                        values.len(),
+                        view_mut(bins),
+                    ),
+                }
+            }
+            let rounded = self.shard.blocks[run.block].gradients.of(self.output);
+            let source = &rounded.values[..];
             values.extend(run.rows.iter().map(|&row| source[usize::from(row)]));
+            if is_wide {
+                wide_hessians
+                    .extend(run.rows.iter().map(|&row| rounded.wide_hessians[usize::from(row)]));
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn look_ahead(&self, runs: &[Run<'_>], addresses: &mut Vec<usize>) {
+        addresses.clear();
+        let row_bytes = self.tile.row_bytes();
+        for run in runs.iter().filter(|run| run.is_scattered()) {
+            let TileCells::Dense(lines) = self.cells(run) else { return };
+            run.addresses(lines, row_bytes, 0, addresses);
+            if !row_bytes.is_power_of_two() {
+                run.addresses(lines, row_bytes, row_bytes - 1, addresses);
+            }
+            let values = &self.shard.blocks[run.block].gradients.of(self.output).values;
+            run.addresses(values, size_of::<i64>(), 0, addresses);
         }
     }
 
     #[inline(never)]
-    fn add(&mut self, values: &[i64], plane: &mut Plane) {
-        let groups = self.shard.cells.tiles[self.tile].groups();
-        let stride = groups.len();
-        // A sparse tile is all one group.
-        let passes =
-            if matches!(self.cells(&self.runs[0]), TileCells::Sparse(_)) { 1 } else { stride };
-        for (index, group) in groups.enumerate().take(passes) {
-            let first_line = group[0].first_cell / LANES;
-            let mut values = values;
-            for run in self.runs {
-                let rows = run.rows;
-                let here;
-                (here, values) = values.split_at(rows.len());
-                let lines = &mut plane.lines[first_line..];
-                match self.cells(run) {
-                    TileCells::Bytes(bins) => {
-                        let lines = &mut lines[..BYTE_BINS];
-                        add_group(
-                            Group { bins: &bins[index..], stride, is_first: index == 0 },
-                            group.len(),
-                            rows,
-                            here,
-                            lines,
-                        );
-                    }
-                    TileCells::Words(bins) => {
-                        add_group(
-                            Group { bins: &bins[index..], stride, is_first: index == 0 },
-                            group.len(),
-                            rows,
-                            here,
-                            lines,
-                        );
-                    }
-                    TileCells::Sparse(lists) if self.pool.tracks_touches() => {
-                        add_entries::<true>(lists, rows, here, plane);
-                    }
-                    TileCells::Sparse(lists) => add_entries::<false>(lists, rows, here, plane),
-                }
+    fn add(
+        &self,
+        runs: &[Run<'_>],
+        bins: &[Line],
+        values: &[i64],
+        ahead: &[usize],
+        plane: &mut Plane,
+    ) {
+        if matches!(self.tile.storage, Storage::Sparse | Storage::Lone) {
+            return self.add_scattered(runs, values, plane);
+        }
+        let mut shares = ahead.chunks(ahead.len().div_ceil(self.tile.groups().len()).max(1));
+        for (index, group) in self.tile.groups().enumerate() {
+            let (lines, ahead) = (
+                &mut plane.lines[group[0].first_cell / LANES..],
+                shares.next().unwrap_or_default(),
+            );
+            let list = index * LIST_STRIDE..index * LIST_STRIDE + values.len();
+            match self.tile.storage {
+                Storage::Bytes => add_group::<u8>(
+                    &view(bins)[list],
+                    group.len(),
+                    values,
+                    ahead,
+                    &mut lines[..BYTE_BINS],
+                ),
+                _ => add_group::<Bin>(&view(bins)[list], group.len(), values, ahead, lines),
             }
         }
     }
 
-    #[inline(always)]
-    fn cells(&self, run: &Run<'_>) -> &TileCells {
-        &self.shard.cells.blocks[run.block].tiles[self.tile]
+    fn add_scattered(&self, runs: &[Run<'_>], mut values: &[i64], plane: &mut Plane) {
+        let tracked = self.pool.tracks_touches();
+        for run in runs {
+            match (self.cells(run), self.shard.cells.column(run.block, self.tile.members[0].id)) {
+                (TileCells::Sparse(lists), _) => {
+                    // Looked up first, so that the rows' entries are all on their way at once.
+                    let mut entries = [&[][..]; BATCH_ROWS];
+                    for (entries, &row) in entries.iter_mut().zip(run.rows) {
+                        *entries = lists.get(row.into());
+                        prefetch(entries.as_ptr().addr());
+                    }
+                    for (entries, &value) in entries[..run.rows.len()].iter().zip(values) {
+                        entries
+                            .iter()
+                            .for_each(|&cell| plane.add_to(cell as usize, value, tracked));
+                    }
+                }
+                (_, ColumnCells::Words(bins)) => {
+                    for (&row, &value) in run.rows.iter().zip(values) {
+                        plane.add_to(bins[usize::from(row)].into(), value, tracked);
+                    }
+                }
+                _ => unreachable!("a lone column is stored in words"),
+            }
+            values = &values[run.rows.len()..];
+        }
     }
 }
 
-/// The bins of a group of columns: row `r` has `bins[r * stride]`.
-#[derive(Clone, Copy)]
-struct Group<'a, B> {
-    bins: &'a [[B; LANES]],
-    stride: usize,
-    /// The first group's pass brings the rows into cache for the others.
-    is_first: bool,
+#[inline(always)]
+fn view<T: Pod>(lines: &[Line]) -> &[T] {
+    bytemuck::cast_slice(lines)
+}
+
+#[inline(always)]
+fn view_mut<T: Pod>(lines: &mut [Line]) -> &mut [T] {
+    bytemuck::cast_slice_mut(lines)
 }
 
 #[inline(always)]
 fn add_group<B: Copy + Into<usize>>(
-    group: Group<'_, B>,
+    bins: &[[B; LANES]],
     columns: usize,
-    rows: &[u16],
     values: &[i64],
+    ahead: &[usize],
     lines: &mut [Line],
 ) {
     match columns {
-        1 => add_lanes::<B, 1>(group, rows, values, lines),
-        2 => add_lanes::<B, 2>(group, rows, values, lines),
-        3 | 4 => add_lanes::<B, 4>(group, rows, values, lines),
-        5 | 6 => add_lanes::<B, 6>(group, rows, values, lines),
-        _ => add_lanes::<B, LANES>(group, rows, values, lines),
+        1 => add_lanes::<B, 1>(bins, values, ahead, lines),
+        2 => add_lanes::<B, 2>(bins, values, ahead, lines),
+        3 => add_lanes::<B, 3>(bins, values, ahead, lines),
+        4 => add_lanes::<B, 4>(bins, values, ahead, lines),
+        5 | 6 => add_lanes::<B, 6>(bins, values, ahead, lines),
+        _ => add_lanes::<B, LANES>(bins, values, ahead, lines),
     }
 }
 
+/// Fetches the addresses `ahead` at an even pace meanwhile.
 #[inline(always)]
 fn add_lanes<B: Copy + Into<usize>, const COLUMNS: usize>(
-    group: Group<'_, B>,
-    rows: &[u16],
+    bins: &[[B; LANES]],
     values: &[i64],
+    ahead: &[usize],
     lines: &mut [Line],
 ) {
-    const ROWS_AHEAD: usize = 16;
-    let mut add_row = |row: u16, value: i64| {
-        let bins = &group.bins[usize::from(row) * group.stride];
+    const STEP: usize = 4;
+    let mut add_row = |bins: [B; LANES], value: i64| {
         for lane in 0..COLUMNS {
             let cell = &mut lines[bins[lane].into()].0[lane];
             *cell = cell.wrapping_add(value);
         }
     };
-    let fetch =
-        |row: u16| prefetch(group.bins.as_ptr().wrapping_add(usize::from(row) * group.stride));
-    let mut done = 0;
-    if group.is_first {
-        let (soon, later) = rows.split_at(rows.len().min(ROWS_AHEAD));
-        soon.iter().for_each(|&row| fetch(row));
-        for ((&row, &value), &ahead) in rows.iter().zip(values).zip(later) {
-            fetch(ahead);
-            add_row(row, value);
-        }
-        done = later.len();
+    let ((bins, last_bins), (values, last_values)) =
+        (bins.as_chunks::<STEP>(), values.as_chunks::<STEP>());
+    let mut ahead = ahead.chunks(ahead.len().div_ceil(bins.len().max(1)).max(1));
+    for (&bins, &values) in bins.iter().zip(values) {
+        ahead.next().unwrap_or_default().iter().for_each(|&address| prefetch(address));
+        (0..STEP).for_each(|row| add_row(bins[row], values[row]));
     }
-    for (&row, &value) in rows[done..].iter().zip(&values[done..]) {
-        add_row(row, value);
-    }
-}
-
-fn add_entries<const TRACKED: bool>(
-    lists: &Lists<u32>,
-    rows: &[u16],
-    values: &[i64],
-    plane: &mut Plane,
-) {
-    let cells: &mut [i64] = bytemuck::cast_slice_mut(&mut plane.lines);
-    for (&row, &value) in rows.iter().zip(values) {
-        for &cell in lists.get(row.into()) {
-            let cell = cell as usize;
-            cells[cell] = cells[cell].wrapping_add(value);
-            if TRACKED {
-                plane.touched[cell / LANES / 64] |= 1 << (cell / LANES % 64);
-            }
-        }
-    }
+    last_bins.iter().zip(last_values).for_each(|(&bins, &value)| add_row(bins, value));
 }

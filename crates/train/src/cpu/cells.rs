@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use boskage_data::{Features, Reader};
 use boskage_runtime::{Result, Workers, spans};
+use bytemuck::Pod;
 
-use super::histogram::LANES;
+use super::histogram::{LANES, Line};
 use super::layout::{self, Storage, Tile};
-use crate::binning::{BYTE_BINS, Bin, BinnedColumn, Binning, ColumnId};
+use crate::binning::{Bin, BinnedColumn, Binning, ColumnId};
 
 #[derive(Debug)]
 pub(super) struct Cells {
@@ -37,10 +38,11 @@ pub(super) struct BlockCells {
 #[derive(Debug)]
 pub(super) enum TileCells {
     /// Row after row, and within a row group after group.
-    Bytes(Vec<[u8; LANES]>),
-    Words(Vec<[Bin; LANES]>),
+    Dense(Vec<Line>),
     /// The histogram cells of each row.
     Sparse(Lists<u32>),
+    /// The column is read as it is.
+    Lone,
 }
 
 /// One column's bins in one block.
@@ -61,10 +63,10 @@ impl Cells {
     ) -> Result<Self> {
         let mut stores: [Vec<&BinnedColumn>; 3] = Default::default();
         let home = |column| {
-            let (store, home): (usize, fn(usize) -> Home) = match BinnedColumn::bins(column) {
-                _ if column.is_mostly_zero() => (2, Home::Sparse),
-                ..=BYTE_BINS => (0, Home::Bytes),
-                _ => (1, Home::Words),
+            let (store, home): (usize, fn(usize) -> Home) = match layout::storage(column) {
+                Storage::Bytes => (0, Home::Bytes),
+                Storage::Words | Storage::Lone => (1, Home::Words),
+                Storage::Sparse => (2, Home::Sparse),
             };
             stores[store].push(column);
             home(stores[store].len() - 1)
@@ -84,7 +86,7 @@ impl Cells {
                 tiles: Vec::new(),
                 rows,
             };
-            block.tiles = tiles.iter().map(|tile| block.arrange(tile, &homes, binning)).collect();
+            block.tiles = tiles.iter().map(|tile| block.arrange(tile, &homes)).collect();
             block
         })?;
         Ok(Self { block_rows, tiles, blocks, homes })
@@ -153,56 +155,44 @@ impl BlockCells {
         }
     }
 
-    fn arrange(&self, tile: &Tile, homes: &[Home], binning: &Binning) -> TileCells {
-        let columns = tile.members.iter().map(|member| self.column(homes[member.id.index()]));
-        let (mut bytes, mut words) = (Vec::new(), Vec::new());
-        for column in columns.clone() {
-            match column {
+    fn arrange(&self, tile: &Tile, homes: &[Home]) -> TileCells {
+        let (mut bytes, mut words, mut sparse) = (Vec::new(), Vec::new(), Vec::new());
+        for member in &tile.members {
+            match self.column(homes[member.id.index()]) {
                 ColumnCells::Bytes(bins) => bytes.push(bins),
                 ColumnCells::Words(bins) => words.push(bins),
-                ColumnCells::Sparse(_) => {}
+                ColumnCells::Sparse(entries) => sparse.push((member, entries)),
             }
         }
         match tile.storage {
-            Storage::Bytes => TileCells::Bytes(interleave(&bytes)),
-            Storage::Words => TileCells::Words(interleave(&words)),
+            Storage::Bytes => TileCells::Dense(interleave(&bytes)),
+            Storage::Words => TileCells::Dense(interleave(&words)),
+            Storage::Lone => TileCells::Lone,
             Storage::Sparse => TileCells::Sparse(Lists::collect(self.rows.len(), |add| {
-                for (member, column) in tile.members.iter().zip(columns.clone()) {
-                    let zero_bin = binning.column(member.id).zero_bin;
-                    column.for_each(|row, bin| {
-                        if bin != zero_bin {
-                            add(row, (member.first_cell + usize::from(bin)) as u32);
-                        }
-                    });
+                for (member, entries) in &sparse {
+                    for &(row, bin) in entries.iter().filter(|entry| entry.1 != member.zero_bin) {
+                        add(row.into(), (member.first_cell + usize::from(bin) * LANES) as u32);
+                    }
                 }
             })),
         }
     }
 }
 
-impl ColumnCells<'_> {
-    fn for_each(self, mut visit: impl FnMut(usize, Bin)) {
-        match self {
-            Self::Bytes(bins) => {
-                bins.iter().enumerate().for_each(|(row, &bin)| visit(row, bin.into()))
-            }
-            Self::Words(bins) => bins.iter().enumerate().for_each(|(row, &bin)| visit(row, bin)),
-            Self::Sparse(entries) => entries.iter().for_each(|&(row, bin)| visit(row.into(), bin)),
-        }
-    }
-}
-
-fn interleave<B: Copy + Default>(columns: &[&[B]]) -> Vec<[B; LANES]> {
+fn interleave<B: Pod>(columns: &[&[B]]) -> Vec<Line> {
     const ROWS_IN_CACHE: usize = 256;
-    let (rows, groups) = (columns[0].len(), columns.len().div_ceil(LANES));
-    let mut tile = vec![[B::default(); LANES]; rows * groups];
-    for (rows, out) in spans(0..rows, ROWS_IN_CACHE).zip(tile.chunks_mut(ROWS_IN_CACHE * groups)) {
+    let (rows, width) = (columns[0].len(), columns.len().next_multiple_of(LANES));
+    let mut lines =
+        bytemuck::zeroed_vec((rows * width * size_of::<B>()).div_ceil(size_of::<Line>()));
+    let cells: &mut [B] = bytemuck::cast_slice_mut(&mut lines);
+    for (rows, out) in spans(0..rows, ROWS_IN_CACHE).zip(cells.chunks_mut(ROWS_IN_CACHE * width)) {
         for (at, column) in columns.iter().enumerate() {
-            let out = out.as_flattened_mut().chunks_exact_mut(groups * LANES);
-            out.zip(&column[rows.clone()]).for_each(|(row, &bin)| row[at] = bin);
+            out.chunks_exact_mut(width)
+                .zip(&column[rows.clone()])
+                .for_each(|(row, &bin)| row[at] = bin);
         }
     }
-    tile
+    lines
 }
 
 /// Many short lists in one allocation.

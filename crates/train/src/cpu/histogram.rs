@@ -6,14 +6,14 @@ use std::sync::Mutex;
 use boskage_runtime::Result;
 use bytemuck::{Pod, Zeroable};
 
-use super::layout::{Storage, Tile};
+use super::layout::{Member, Storage, Tile};
 use crate::Collective;
 use crate::binning::BYTE_BINS;
 use crate::fixed_point::Sums;
 
 pub(super) const LANES: usize = 8;
 
-#[derive(Clone, Copy, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C, align(64))]
 pub(super) struct Line(pub [i64; LANES]);
 
@@ -45,6 +45,27 @@ impl Plane {
         bytemuck::cast_slice(&self.lines)
     }
 
+    #[inline(always)]
+    pub(super) fn add_to(&mut self, cell: usize, value: i64, marks_touch: bool) {
+        let (line, lane) = (cell / LANES, cell % LANES);
+        self.lines[line].0[lane] = self.lines[line].0[lane].wrapping_add(value);
+        if marks_touch {
+            self.touched[line / 64] |= 1 << (line % 64);
+        }
+    }
+
+    /// Adds to the zero bin of each column in a group whatever its cells lack of `total`.
+    #[inline(always)]
+    fn complete(&mut self, group: &[Member], total: i64) {
+        let mut lacking = [total; LANES];
+        for line in &self.lines[group[0].lines()] {
+            lacking = std::array::from_fn(|lane| lacking[lane].wrapping_sub(line.0[lane]));
+        }
+        for (member, lacking) in group.iter().zip(lacking) {
+            self.add_to(member.first_cell + usize::from(member.zero_bin) * LANES, lacking, true);
+        }
+    }
+
     fn touch_first(&mut self, lines: usize) {
         self.touched[..lines / 64].fill(u64::MAX);
         self.touched[lines / 64] |= (1 << (lines % 64)) - 1;
@@ -72,7 +93,8 @@ pub(super) struct Pool {
 impl Pool {
     pub(super) fn new(tile: &Tile) -> Self {
         const LINES_WORTH_TRACKING: usize = 512;
-        let tracks_touches = tile.storage == Storage::Sparse && tile.lines >= LINES_WORTH_TRACKING;
+        let tracks_touches = matches!(tile.storage, Storage::Sparse | Storage::Lone)
+            && tile.lines >= LINES_WORTH_TRACKING;
         Self { lines: tile.lines, tracks_touches, spare: Mutex::default() }
     }
 
@@ -152,6 +174,30 @@ impl Histogram {
     pub(super) fn touched(&self) -> &[u64] {
         let (Self::Packed(plane, _) | Self::Wide { hessians: plane, .. }) = self;
         &plane.touched
+    }
+
+    /// Whether any of these lines may hold anything.
+    #[inline(always)]
+    pub(super) fn touches(&self, lines: Range<usize>) -> bool {
+        let (first, last) = (lines.start / 64, (lines.end - 1) / 64);
+        let masks = (u64::MAX << (lines.start % 64), u64::MAX >> (63 - (lines.end - 1) % 64));
+        (first..=last).any(|at| {
+            let mask = if at == first { masks.0 } else { u64::MAX }
+                & if at == last { masks.1 } else { u64::MAX };
+            self.touched()[at] & mask != 0
+        })
+    }
+
+    /// Fills in the zero bins of a group in a sparse tile, which hold what the other bins do not.
+    #[inline(always)]
+    pub(super) fn complete(&mut self, group: &[Member], total: Sums) {
+        match self {
+            Self::Packed(plane, _) => plane.complete(group, (total.gradient << 32) + total.hessian),
+            Self::Wide { gradients, hessians } => {
+                gradients.complete(group, total.gradient);
+                hessians.complete(group, total.hessian);
+            }
+        }
     }
 
     /// The histogram of this one's rows and the other's.

@@ -5,6 +5,7 @@
 //! are cut the other way, into tiles of columns.
 
 mod accumulate;
+mod batch;
 mod cells;
 mod evaluation;
 mod gradients;
@@ -19,12 +20,12 @@ use std::sync::Arc;
 
 use boskage_math::{Chance, ExactSum, Simd};
 use boskage_model::Forest;
-use boskage_runtime::{Result, spans};
+use boskage_runtime::{PerWorker, Result, spans};
 
 use self::cells::Cells;
 pub(crate) use self::evaluation::measure_margins;
 use self::gradients::{Differentiate, Gradients};
-use self::row_sets::{RowSets, Sieve};
+use self::row_sets::{Divide, RowSets, Sieve};
 use self::scores::Scores;
 use self::search::Searcher;
 use crate::backend::{Capacity, Job, NodeId, Partition};
@@ -60,6 +61,7 @@ pub struct CpuBackend<'a> {
     /// The output of each node's tree.
     outputs: Vec<usize>,
     searcher: Searcher,
+    scratch: PerWorker<row_sets::Scratch>,
 }
 
 /// What changes as training goes on, for one block of rows.
@@ -92,6 +94,7 @@ impl<'a> CpuBackend<'a> {
         Ok(Self {
             evaluations: evaluations.collect::<Result<_>>()?,
             searcher: Searcher::new(&cells.tiles, workers),
+            scratch: PerWorker::new(workers),
             scales: Vec::new(),
             outputs: Vec::new(),
             problem,
@@ -119,7 +122,11 @@ impl Backend for CpuBackend<'_> {
         let problem = &*self.problem;
         let counts = problem.workers.map(&mut self.blocks, |block| {
             let count = block.gradients.select(problem, block.scores.rows(), sample);
-            block.row_sets.select(block.scores.rows().len(), block.gradients.weights());
+            block.row_sets.select(
+                block.scores.rows().len(),
+                block.gradients.weights(),
+                &mut self.scratch.mine(),
+            );
             count
         })?;
         Ok(counts.into_iter().fold(RowCount::default(), RowCount::merged))
@@ -145,23 +152,24 @@ impl Backend for CpuBackend<'_> {
     fn partition(&mut self, partitions: &[Partition]) -> Result<Vec<u64>> {
         let sieves: Vec<Sieve> = partitions
             .iter()
-            .map(|partition| Sieve::new(&partition.rule, &self.problem.binning))
+            .map(|partition| Sieve::new(partition, &self.problem.binning))
             .collect();
         for partition in partitions {
             self.outputs.extend([self.outputs[partition.node.0]; 2]);
         }
-        let cells = &*self.cells;
-        let counts =
-            self.problem.workers.map(self.blocks.iter_mut().enumerate(), |(index, block)| {
-                let divide = |(partition, sieve): (&Partition, &Sieve)| {
-                    block.row_sets.divide(
-                        partition.node,
-                        cells.column(index, partition.rule.column),
-                        sieve,
-                    )
-                };
-                partitions.iter().zip(&sieves).map(divide).collect::<Vec<u64>>()
-            })?;
+        let (cells, sieves) = (&*self.cells, &sieves[..]);
+        let counts = self.problem.workers.map(
+            self.blocks.iter_mut().enumerate(),
+            |(block, Block { row_sets, .. })| {
+                self.tuning.simd.run(Divide {
+                    row_sets,
+                    cells,
+                    block,
+                    sieves,
+                    scratch: &mut self.scratch.mine(),
+                })
+            },
+        )?;
         Ok((0..partitions.len()).map(|at| counts.iter().map(|block| block[at]).sum()).collect())
     }
 

@@ -1,7 +1,7 @@
 //! Finds the best split in one tile's histogram.
 //!
-//! Numeric columns of dense tiles are scanned by vectors, each lane a column. All else goes to the
-//! plain search, which defines what the vectors must find.
+//! Numeric columns in groups are scanned by vectors, each lane a column. All else goes to the plain
+//! search, which defines what the vectors must find.
 
 use boskage_math::{Integers, Kernel, Lanes};
 use boskage_model::Side;
@@ -13,11 +13,10 @@ use crate::fixed_point::Sums;
 use crate::gain::Form;
 use crate::split::{BinTest, Candidate, Cell, ColumnSearch, Query, Rule, Rules};
 
-#[derive(Clone, Copy)]
 pub(super) struct Scan<'a> {
     pub tile: &'a Tile,
-    pub sums: &'a Histogram,
-    pub counts: Option<&'a Histogram>,
+    pub sums: &'a mut Histogram,
+    pub counts: Option<&'a mut Histogram>,
     pub query: &'a Query,
     pub rules: &'a Rules,
     pub binning: &'a Binning,
@@ -36,28 +35,38 @@ impl Kernel for Scan<'_> {
     type Output = Option<Candidate>;
 
     #[inline(always)]
-    fn run<V: Lanes>(self) -> Option<Candidate> {
-        if self.tile.storage == Storage::Sparse {
-            return self.scan_sparse();
+    fn run<V: Lanes>(mut self) -> Option<Candidate> {
+        if self.tile.storage == Storage::Lone {
+            let (member, runs) = (&self.tile.members[0], Plane::runs(self.sums.touched()));
+            return self.search(
+                member,
+                runs.flat_map(|lines| lines.start * LANES..lines.end * LANES),
+                1,
+            );
         }
-        let (mut best, mut leader, mut cells) = (None, None, Vec::new());
-        for members in self.tile.members.chunks(V::WIDTH) {
-            let mut by_vector = [false; LANES];
-            for (lane, member) in
-                members.iter().enumerate().filter(|(_, it)| self.query.allows(it.id))
-            {
-                if self.counts.is_some() || self.binning.column(member.id).is_categorical() {
-                    cells.clear();
-                    let occupied =
-                        (0..member.bins).filter_map(|bin| self.occupied(member, bin, LANES));
-                    cells.extend(occupied);
-                    best = Candidate::better(best, self.search(member, &cells));
-                } else {
-                    by_vector[lane] = true;
+        let (mut best, mut leader) = (None, None);
+        for group in self.tile.groups() {
+            if self.tile.storage == Storage::Sparse {
+                // With nothing here, each column has all the rows in one bin.
+                if !self.sums.touches(group[0].lines()) {
+                    continue;
                 }
+                self.sums.complete(group, self.query.total);
+                let all_rows = Sums { gradient: 0, hessian: self.query.rows as i64 };
+                self.counts.iter_mut().for_each(|counts| counts.complete(group, all_rows));
             }
-            if by_vector.contains(&true) {
-                self.scan_lanes::<V>(members, by_vector, &mut leader);
+            for members in group.chunks(V::WIDTH) {
+                let mut by_vector = [false; LANES];
+                for (member, by_vector) in members.iter().zip(&mut by_vector) {
+                    if self.counts.is_some() || member.is_categorical {
+                        best = Candidate::better(best, self.search(member, 0..member.bins, LANES));
+                    } else {
+                        *by_vector = self.query.allows(member.id);
+                    }
+                }
+                if by_vector.contains(&true) {
+                    self.scan_lanes::<V>(members, by_vector, &mut leader);
+                }
             }
         }
         Candidate::better(best, leader.map(|leader| self.candidate(leader)))
@@ -65,63 +74,33 @@ impl Kernel for Scan<'_> {
 }
 
 impl Scan<'_> {
-    #[inline(always)]
-    fn occupied(&self, member: &Member, bin: usize, cells_apart: usize) -> Option<Cell> {
-        let index = member.first_cell + bin * cells_apart;
-        let sums = self.sums.cell(index);
-        let rows = || self.counts.map_or(0, |counts| counts.cell(index).hessian as u64);
-        (sums.hessian > 0).then(|| Cell { bin: bin as Bin, sums, rows: rows() })
-    }
-
-    fn search(&self, member: &Member, cells: &[Cell]) -> Option<Candidate> {
-        let column = self.binning.column(member.id);
-        ColumnSearch { id: member.id, column, query: self.query, rules: self.rules }.best(cells)
-    }
-
-    /// Visits only the touched lines. A column with nothing there has all its rows in one bin.
-    fn scan_sparse(&self) -> Option<Candidate> {
-        let (mut best, mut cells) = (None, Vec::new());
-        let mut members = &self.tile.members[..];
-        for run in Plane::runs(self.sums.touched()) {
-            let (mut next, end) = (run.start * LANES, run.end * LANES);
-            while next < end
-                && let Some(member) = members.first()
-            {
-                let member_end = member.first_cell + member.bins;
-                if next < member_end {
-                    let bins = next - member.first_cell..member_end.min(end) - member.first_cell;
-                    if self.query.allows(member.id) {
-                        cells.extend(bins.clone().filter_map(|bin| self.occupied(member, bin, 1)));
-                    }
-                    next += bins.len();
-                } else {
-                    self.finish_sparse(member, &mut cells, &mut best);
-                    members = &members[ended_before(members, next)..];
-                }
+    /// The plain search. `bins` rise, and include all that are occupied.
+    fn search(
+        &self,
+        member: &Member,
+        bins: impl Iterator<Item = usize>,
+        cells_apart: usize,
+    ) -> Option<Candidate> {
+        if !self.query.allows(member.id) {
+            return None;
+        }
+        let mut cells = Vec::with_capacity(member.bins.min(self.query.rows as usize));
+        bins.for_each(|bin| {
+            let index = member.first_cell + bin * cells_apart;
+            let sums = self.sums.cell(index);
+            if sums.hessian > 0 {
+                let rows =
+                    self.counts.as_ref().map_or(0, |counts| counts.cell(index).hessian as u64);
+                cells.push(Cell { bin: bin as Bin, sums, rows });
             }
-        }
-        members.iter().take(1).for_each(|member| self.finish_sparse(member, &mut cells, &mut best));
-        best
+        });
+        let column = self.binning.column(member.id);
+        ColumnSearch { id: member.id, column, query: self.query, rules: self.rules }.best(&cells)
     }
 
-    /// The zero bin holds whatever the other `cells` do not.
-    fn finish_sparse(&self, member: &Member, cells: &mut Vec<Cell>, best: &mut Option<Candidate>) {
-        if cells.is_empty() {
-            return;
-        }
-        let others = cells.iter().fold(Cell::default(), |total, &cell| total.plus(cell));
-        let rows = if self.counts.is_some() { self.query.rows - others.rows } else { 0 };
-        let bin = self.binning.column(member.id).zero_bin;
-        let zeros = Cell { bin, sums: self.query.total - others.sums, rows };
-        if zeros.sums.hessian > 0 {
-            cells.insert(cells.partition_point(|cell| cell.bin < bin), zeros);
-        }
-        *best = Candidate::better(best.take(), self.search(member, cells));
-        cells.clear();
-    }
-
+    #[inline(always)]
     fn missing(&self, member: &Member) -> Sums {
-        let bin = usize::from(self.binning.column(member.id).missing_bin());
+        let bin = usize::from(member.missing_bin);
         if bin < member.bins {
             self.sums.cell(member.first_cell + bin * LANES)
         } else {
@@ -150,6 +129,9 @@ impl Scan<'_> {
                 Form::General => self.sweep::<V>(Form::General, members[0], start, directions),
             };
             for (lane, &member) in members.iter().enumerate().filter(|&(lane, _)| wanted[lane]) {
+                if leader.is_some_and(|it| scores[lane] < it.score) {
+                    continue;
+                }
                 let rival =
                     Leader { score: scores[lane], member, bin: bins[lane] as usize, missing: side };
                 let rank = |it: Leader| (it.score, std::cmp::Reverse((it.member.id, it.bin)));
@@ -175,10 +157,10 @@ impl Scan<'_> {
         let (gain, direction) = (self.query.gain.map(V::from), V::load(&directions));
         let lane = first.first_cell % LANES;
         assert!(lane + V::WIDTH <= LANES);
-        let lines = first.first_cell / LANES..first.first_cell / LANES + first.bins;
+        let lines = first.lines();
         let start = (V::Integers::load(&start[0]), V::Integers::load(&start[1]));
         let (total, mut race) = (self.query.total, Race::<V>::new());
-        match self.sums {
+        match &*self.sums {
             // These sums are small enough for `f64` to be exact.
             Histogram::Packed(plane, _) => {
                 let total = (V::from(total.to_real().0), V::from(total.to_real().1));
@@ -226,12 +208,6 @@ impl Scan<'_> {
             left,
         }
     }
-}
-
-/// How many of the `members` end at or before `cell`. Most often it is the first alone.
-fn ended_before(members: &[Member], cell: usize) -> usize {
-    let has_ended = |member: &Member| member.first_cell + member.bins <= cell;
-    if members.get(1).is_some_and(has_ended) { members.partition_point(has_ended) } else { 1 }
 }
 
 /// The first occupied bin with the highest score, in each lane.

@@ -5,7 +5,7 @@
 
 use boskage_runtime::{PerWorker, Result, Workers, spans};
 
-use super::accumulate::{Order, Quantity, Shard, join};
+use super::accumulate::{Order, Quantity, Scratch, Shard, join};
 use super::histogram::{Histogram, LANES, Line, Pool};
 use super::layout::Tile;
 use super::scan::Scan;
@@ -15,12 +15,15 @@ use crate::split::Candidate;
 
 pub(super) fn capacity(tiles: &[Tile], threads: usize) -> Capacity {
     const BYTES_TO_KEEP: usize = 256 << 20;
+    const BYTES_IN_BATCH: usize = 4 << 20;
     let lines = tiles.iter().map(|tile| tile.lines).sum::<usize>().max(1);
+    let bytes = lines * size_of::<Line>();
     let row_cost = tiles.iter().map(|tile| tile.row_cost).sum::<f64>().max(1.0);
     Capacity {
         trees: 1,
-        splits: if threads == 1 { 1 } else { 4 * threads },
-        kept: (BYTES_TO_KEEP / (lines * size_of::<Line>())).clamp(2, 1024),
+        // Nodes that are divided together share the columns that they read.
+        splits: (BYTES_IN_BATCH / bytes).max(2 * threads).min(128),
+        kept: (BYTES_TO_KEEP / bytes).clamp(2, 1024),
         // A cell's round trip through memory takes about as long as an update.
         rows_worth_keeping: ((lines * LANES) as f64 / row_cost) as u64,
     }
@@ -30,7 +33,7 @@ pub(super) struct Searcher {
     pools: Vec<Pool>,
     /// By slot, and then by tile.
     kept: Vec<Vec<Option<Histogram>>>,
-    scratch: PerWorker<Vec<i64>>,
+    scratch: PerWorker<Scratch>,
 }
 
 struct Task {
@@ -191,7 +194,7 @@ impl Searcher {
             joined.unwrap_or_else(|| self.build(shard, &order))
         };
         let built = whole(task.sums, Quantity::Sums);
-        let counts = job.counts.map(|_| whole(task.counts, Quantity::Counts));
+        let mut counts = job.counts.map(|_| whole(task.counts, Quantity::Counts));
         let derived = task.parent.map(
             #[inline(always)]
             |parent| parent.without(&built, pool),
@@ -199,12 +202,19 @@ impl Searcher {
 
         let mut outcome = Outcome::default();
         for ((visit, sums), outcome) in job.visits().zip([Some(built), derived]).zip(&mut outcome) {
-            let sums = sums.expect("the grower derives only from a histogram that it kept");
+            let mut sums = sums.expect("the grower derives only from a histogram that it kept");
             let (rules, binning, tile) =
                 (&problem.rules, &*problem.binning, &shard.cells.tiles[tile]);
-            let scan =
-                |query| Scan { tile, sums: &sums, counts: counts.as_ref(), query, rules, binning };
-            outcome.0 = visit.query.as_ref().and_then(|query| shard.simd.run(scan(query)));
+            if let Some(query) = &visit.query {
+                outcome.0 = shard.simd.run(Scan {
+                    tile,
+                    sums: &mut sums,
+                    counts: counts.as_mut(),
+                    query,
+                    rules,
+                    binning,
+                });
+            }
             match visit.keep {
                 true => outcome.1 = Some(sums),
                 false => pool.recycle(sums),
