@@ -1,3 +1,6 @@
-//! Tables from the forms in which users keep them.
+//! Tables from the forms in which users keep them: Arrow arrays and, with the feature `files`, CSV,
+//! Parquet and LibSVM files.
 
 pub mod arrow;
+#[cfg(feature = "files")]
+pub mod file;

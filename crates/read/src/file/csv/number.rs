@@ -1,0 +1,126 @@
+//! Numbers as they are written in cells.
+
+use super::notation::Readings;
+
+const CURRENCIES: [char; 5] = ['$', '€', '£', '¥', '₹'];
+/// What groups thousands under either decimal mark.
+const SPACERS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
+
+pub(super) fn read_flag(cell: &str) -> Option<bool> {
+    let is = |word: &str| cell.eq_ignore_ascii_case(word);
+    (is("true") || is("false")).then(|| is("true"))
+}
+
+/// The cell's value with a decimal point, and with a decimal comma.
+pub(super) fn read_number(cell: &str) -> Readings<f64> {
+    match cell.parse::<f64>() {
+        Ok(number) if number.is_nan() => Readings([None; 2]),
+        Ok(number) if !cell.contains('.') => Readings::certain(number),
+        // Only a point before the last three digits could be grouping them.
+        Ok(number) if cell.as_bytes().iter().nth_back(3) != Some(&b'.') => {
+            Readings([Some(number), None])
+        }
+        Ok(number) => Readings([Some(number), read_formatted(cell, ',', '.')]),
+        Err(_) => Readings([read_formatted(cell, '.', ','), read_formatted(cell, ',', '.')]),
+    }
+}
+
+pub(super) fn currency(cell: &str) -> Option<char> {
+    cell.chars().find(|c| CURRENCIES.contains(c))
+}
+
+/// What follows the number in a cell such as `39.1 mm`.
+pub(super) fn unit(cell: &str) -> Option<&str> {
+    let (number, unit) = cell.split_at(cell.find(|c: char| c.is_alphabetic() || c == '°')?);
+    read_number(number.trim_end()).exist().then_some(unit)
+}
+
+/// Whether the cell is the number and no more, so that nothing tells it from an equal one. Codes
+/// such as `007`, `1.10` and `1E5` are not.
+pub(super) fn is_bare_number(cell: &str) -> bool {
+    let unsigned = cell.strip_prefix('-').unwrap_or(cell);
+    let (whole, fraction) = unsigned.split_once(['.', ',']).unwrap_or((unsigned, "0"));
+    let is_exact = cell.parse::<i64>().is_ok() || cell.parse::<u64>().is_ok();
+    are_digits(whole)
+        && are_digits(fraction)
+        && (whole == "0" || !whole.starts_with('0'))
+        && (fraction == "0" || !fraction.ends_with('0'))
+        && (is_exact || whole.len() + fraction.len() <= 15)
+}
+
+pub(super) fn are_digits(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// Reads what a spreadsheet's number formats write: `1.234,5`, `-$12`, `(3.50)`, `15 %`.
+fn read_formatted(cell: &str, mark: char, grouper: char) -> Option<f64> {
+    let undecorated = |text| str::trim(str::trim_matches(text, CURRENCIES));
+    let cell = undecorated(cell);
+    let in_brackets = cell.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+    let (sign, cell) = match in_brackets.or_else(|| cell.strip_prefix(['-', '−'])) {
+        Some(rest) => ("-", undecorated(rest)),
+        None => ("", cell.strip_prefix('+').unwrap_or(cell)),
+    };
+    let (digits, exponent) = match cell.strip_suffix('%') {
+        Some(rest) => (rest.trim_end(), "-2"),
+        None => cell.split_once(['e', 'E']).unwrap_or((cell, "0")),
+    };
+    let (whole, fraction) = digits.split_once(mark).unwrap_or((digits, "0"));
+    if !are_digits(fraction) || digits.is_empty() {
+        return None;
+    }
+    let whole = if whole.is_empty() { String::new() } else { ungrouped(whole, grouper)? };
+    // One conversion of all the digits rounds as it does for the plain spelling.
+    format!("{sign}{whole}.{fraction}e{exponent}").parse().ok()
+}
+
+/// The digits of `1234567`, `1,234,567` or, as in India, `12,34,567`.
+fn ungrouped(whole: &str, grouper: char) -> Option<String> {
+    let groups: Vec<&str> = whole.split(|c| c == grouper || SPACERS.contains(&c)).collect();
+    let is_regular = match groups[..] {
+        [first, ref middle @ .., last] => {
+            let has_length = |length| middle.iter().all(|group| group.len() == length);
+            let is_indian = grouper == ',' && has_length(2) && !whole.contains(SPACERS);
+            first.len() <= 3 && !first.starts_with('0') && last.len() == 3 && (has_length(3) || is_indian)
+        }
+        _ => true,
+    };
+    (is_regular && groups.iter().all(|group| are_digits(group))).then(|| groups.concat())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_number_has_a_reading_for_each_mark_that_fits() {
+        let both = |number| [Some(number); 2];
+        for (cell, expected) in [
+            ("12", both(12.0)),
+            ("-inf", both(f64::NEG_INFINITY)),
+            ("1\u{a0}234", both(1234.0)),
+            ("($5)", both(-5.0)),
+            ("1.5e3", [Some(1500.0), None]),
+            ("0.123", [Some(0.123), None]),
+            ("-$1,234.50", [Some(-1234.5), None]),
+            ("12,34,567", [Some(1_234_567.0), None]),
+            ("33.3%", [Some(0.333), None]),
+            ("−1.234,5 €", [None, Some(-1234.5)]),
+            ("1,5E-03", [None, Some(0.0015)]),
+            ("1234,567", [None, Some(1234.567)]),
+            ("1,234", [Some(1234.0), Some(1.234)]),
+            ("1.234", [Some(1.234), Some(1234.0)]),
+        ] {
+            assert_eq!(read_number(cell).0, expected, "{cell}");
+        }
+        for word in ["$", "%", "e5", "1,2,3", "1.2.3", "12 34", "--1", "1e", "5 kg", "Nan", "()"] {
+            assert!(!read_number(word).exist(), "{word}");
+        }
+    }
+
+    #[test]
+    fn a_code_is_not_a_bare_number() {
+        assert!(["7", "-7", "7.0", "0.25", "18446744073709551615"].into_iter().all(is_bare_number));
+        assert!(!["007", "+7", "1.10", "1E5", "123456789012345678901"].into_iter().any(is_bare_number));
+    }
+}

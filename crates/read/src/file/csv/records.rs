@@ -1,0 +1,137 @@
+//! Text cut into records and cells, with the line on which each record starts.
+
+use std::io::BufRead;
+
+use boskage_runtime::{Result, bail, ensure};
+use csv_core::ReadRecordResult;
+
+use super::{Decoded, Delimiter, undecodable};
+
+pub(in crate::file) const MAX_LINE_BYTES: usize = 16 << 20;
+const MAX_COLUMNS: usize = 100_000;
+
+/// One line, or several if a quoted cell has line breaks in it.
+#[derive(Clone, Copy)]
+pub(super) struct Record<'r> {
+    pub(super) line: u64,
+    text: &'r str,
+    ends: &'r [usize],
+}
+
+impl<'r> Record<'r> {
+    pub(super) fn width(&self) -> usize {
+        self.ends.len()
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.text.len()
+    }
+
+    /// A cell with its padding.
+    pub(super) fn raw(&self, position: usize) -> &'r str {
+        let start = position.checked_sub(1).map_or(0, |before| self.ends[before]);
+        &self.text[start..self.ends[position]]
+    }
+
+    pub(super) fn cell(&self, position: usize) -> &'r str {
+        unpadded(self.raw(position))
+    }
+
+    pub(super) fn cells(self) -> impl DoubleEndedIterator<Item = &'r str> + ExactSizeIterator {
+        (0..self.width()).map(move |position| self.cell(position))
+    }
+
+    pub(super) fn is_blank(&self) -> bool {
+        self.text.trim_start().is_empty()
+    }
+}
+
+/// A cell without the spaces around it, or the quotes that those hid from the parser.
+pub(super) fn unpadded(raw: &str) -> &str {
+    let cell = raw.trim();
+    let quoted = cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    quoted.filter(|_| raw.starts_with(' ')).map_or(cell, str::trim)
+}
+
+pub(super) struct Records<'r> {
+    source: Decoded<'r>,
+    parser: csv_core::Reader,
+    text: Vec<u8>,
+    ends: Vec<usize>,
+    /// The line that the next byte is on.
+    line: u64,
+    /// Whether the last byte was a carriage return, which a line feed only completes.
+    is_after_return: bool,
+}
+
+impl<'r> Records<'r> {
+    pub(super) fn new(source: Decoded<'r>, delimiter: Delimiter) -> Self {
+        let parser = csv_core::ReaderBuilder::new().delimiter(delimiter.0).build();
+        let (text, ends) = (vec![0; 1024], vec![0; MAX_COLUMNS]);
+        Self { source, parser, text, ends, line: 1, is_after_return: false }
+    }
+
+    /// Passes over whole lines up to `line`, whatever quotes they hold.
+    pub(super) fn skip_to(&mut self, line: u64) -> Result<()> {
+        self.skip_while(|_, current| current < line).map(drop)
+    }
+
+    pub(super) fn next(&mut self) -> Result<Option<Record<'_>>> {
+        if !self.skip_while(|byte, _| matches!(byte, b'\r' | b'\n'))? {
+            return Ok(None);
+        }
+        let (line, parser_line) = (self.line, self.parser.line());
+        let (mut length, mut width) = (0, 0);
+        loop {
+            let current = line + (self.parser.line() - parser_line);
+            let input = self.source.fill_buf().map_err(|cause| undecodable(cause, current))?;
+            // Told of the end of the file, the parser would close an open quote. Given a line
+            // break instead, it ends the record only if no quote is open.
+            let is_last = input.is_empty();
+            let input = if is_last { b"\n" } else { input };
+            let (outcome, read, written, ended) =
+                self.parser.read_record(input, &mut self.text[length..], &mut self.ends[width..]);
+            self.is_after_return = input[..read].ends_with(b"\r");
+            self.source.consume(if is_last { 0 } else { read });
+            (length, width) = (length + written, width + ended);
+            match outcome {
+                ReadRecordResult::Record | ReadRecordResult::End => break,
+                ReadRecordResult::OutputFull => self.grow(line)?,
+                ReadRecordResult::OutputEndsFull => {
+                    bail!(Data, "line {line} has more than the limit of {MAX_COLUMNS} columns")
+                }
+                ReadRecordResult::InputEmpty => {
+                    ensure!(!is_last, Data, "line {line} opens a quote that is never closed");
+                }
+            }
+        }
+        self.line += self.parser.line() - parser_line + u64::from(self.is_after_return);
+        let text = str::from_utf8(&self.text[..length]).expect("only ASCII was taken out of UTF-8");
+        Ok(Some(Record { line, text, ends: &self.ends[..width] }))
+    }
+
+    fn grow(&mut self, line: u64) -> Result<()> {
+        ensure!(
+            self.text.len() < MAX_LINE_BYTES,
+            Data,
+            "line {line} is longer than the limit of {} MiB, or opens a quote that is never closed",
+            MAX_LINE_BYTES >> 20
+        );
+        self.text.resize(self.text.len() * 2, 0);
+        Ok(())
+    }
+
+    /// Passes over bytes while `skips(byte, its line)`, and tells whether any are left.
+    fn skip_while(&mut self, skips: impl Fn(u8, u64) -> bool) -> Result<bool> {
+        loop {
+            let input = self.source.fill_buf().map_err(|cause| undecodable(cause, self.line))?;
+            let Some(&byte) = input.first() else { return Ok(false) };
+            if !skips(byte, self.line) {
+                return Ok(true);
+            }
+            self.line += u64::from(byte == b'\r' || (byte == b'\n' && !self.is_after_return));
+            self.is_after_return = byte == b'\r';
+            self.source.consume(1);
+        }
+    }
+}

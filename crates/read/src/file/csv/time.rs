@@ -1,0 +1,198 @@
+//! Dates and times as they are written in cells. All are counted in microseconds.
+
+use boskage_data::Kind;
+use jiff::Timestamp;
+use jiff::civil::{Date, date};
+
+use super::DateFormat;
+use super::notation::Readings;
+use super::number::are_digits;
+
+pub(super) const SECOND: i64 = 1_000_000;
+const MINUTE: i64 = 60 * SECOND;
+const HOUR: i64 = 60 * MINUTE;
+const DAY: i64 = 24 * HOUR;
+
+const MONTHS: [&str; 12] = [
+    "january", "february", "march", "april", "may", "june", "july", "august", "september",
+    "october", "november", "december",
+];
+
+/// The time since 1970 with the day first, and with the month first. `None` if the cell is no date,
+/// and no readings if its century is unknown. A time without a zone is in UTC.
+pub(super) fn read_instant(cell: &str, format: Option<&DateFormat>) -> Option<Readings<i64>> {
+    let with_time = |dates: Readings<Date>, rest| {
+        let time = time_after_date(rest)?;
+        let midnight = |day: Date| day.duration_since(date(1970, 1, 1)).as_secs() * SECOND;
+        Some(Readings(dates.0.map(|day| Some(midnight(day?) + time))))
+    };
+    if let Some((day, rest)) = format.and_then(|format| format.read(cell))
+        // `%Y` takes the 25 of 03/04/25 for a year in antiquity.
+        && day.year() >= 100
+        && let Some(instant) = with_time(Readings::certain(day), rest)
+    {
+        return Some(instant);
+    }
+    let (dates, rest) = read_date(cell)?;
+    let instant = with_time(dates, rest)?;
+    // A cell at odds with the user's pattern is not read the other way round.
+    (format.is_none() || instant.proof().is_none()).then_some(instant)
+}
+
+/// A time of day such as `9:30 pm`, or a span such as `-26:00:05.5`.
+pub(super) fn read_duration(cell: &str) -> Option<i64> {
+    let (sign, cell) = cell.strip_prefix('-').map_or((1, cell), |rest| (-1, rest));
+    let (time, rest) = read_clock(cell)?;
+    rest.is_empty().then_some(sign * time)
+}
+
+/// The text for an instant or a duration in seconds. `None` for a missing value or another kind.
+pub fn spell_time(kind: &Kind, seconds: f64) -> Option<String> {
+    let micros = seconds.is_finite().then(|| (seconds * SECOND as f64).round() as i64)?;
+    match kind {
+        Kind::Instant => {
+            let text = Timestamp::from_microsecond(micros).ok()?.to_string();
+            Some(text.trim_end_matches("T00:00:00Z").to_owned())
+        }
+        Kind::Duration => {
+            let (sign, span) = (if micros < 0 { "-" } else { "" }, micros.checked_abs()?);
+            let (hours, minutes, seconds) = (span / HOUR, span / MINUTE % 60, span / SECOND % 60);
+            let text = format!("{sign}{hours:02}:{minutes:02}:{seconds:02}.{:06}", span % SECOND);
+            Some(text.trim_end_matches('0').trim_end_matches('.').to_owned())
+        }
+        _ => None,
+    }
+}
+
+/// The date at the start of the cell, and the rest.
+fn read_date(cell: &str) -> Option<(Readings<Date>, &str)> {
+    const BETWEEN: [char; 5] = ['-', '/', '.', ' ', ','];
+    let (first, after_first) = field(cell)?;
+    let (second, after_second) = field(after_first.trim_start_matches(BETWEEN))?;
+    let (third, rest) = field(after_second.trim_start_matches(BETWEEN))?;
+    let mark = after_first.chars().next()?;
+
+    let (day_first, month_first) = ([third, second, first], [third, first, second]);
+    let orders = match (are_digits(first), are_digits(second)) {
+        (true, true) if !"-/.".contains(mark) || !after_second.starts_with(mark) => return None,
+        (true, _) if first.len() == 4 => [[first, second, third]; 2],
+        (true, false) => [day_first; 2],
+        (false, _) => [month_first; 2],
+        // Only places that put the day first write dates with points.
+        (true, true) if mark == '.' => [day_first; 2],
+        (true, true) => [day_first, month_first],
+    };
+    let dates = Readings(orders.map(|[year, month, day]| {
+        let day = (day.len() <= 2).then(|| day.parse().ok())??;
+        Date::new(year.parse().ok()?, read_month(month)?, day).ok()
+    }));
+    let is_version = mark == '.' && are_digits(second) && first.len() + second.len() < 4;
+    match orders[0][0].len() {
+        4 if dates.exist() => Some((dates, rest)),
+        2 if dates.exist() && !is_version => Some((Readings([None; 2]), rest)),
+        _ => None,
+    }
+}
+
+/// The digits or the letters at the start of the text, and the rest.
+fn field(text: &str) -> Option<(&str, &str)> {
+    let digits = text.bytes().take_while(u8::is_ascii_digit).count();
+    let letters = text.bytes().take_while(u8::is_ascii_alphabetic).count();
+    (digits + letters > 0).then(|| text.split_at(digits + letters))
+}
+
+fn read_month(field: &str) -> Option<i8> {
+    if are_digits(field) {
+        return field.parse().ok().filter(|_| field.len() <= 2);
+    }
+    let starts = |name: &&str| name.get(..field.len()).is_some_and(|s| s.eq_ignore_ascii_case(field));
+    MONTHS.iter().position(starts).filter(|_| field.len() >= 3).map(|index| index as i8 + 1)
+}
+
+/// What must be added to midnight in UTC, given all that follows a date.
+fn time_after_date(text: &str) -> Option<i64> {
+    if text.is_empty() {
+        return Some(0);
+    }
+    let (time, zone) = read_clock(text.strip_prefix(['T', ' ', ','])?.trim_start())?;
+    let ahead = match zone {
+        "" | "Z" | "z" | "UTC" | "GMT" => 0,
+        _ => {
+            let digits = zone.strip_prefix(['+', '-'])?.replacen(':', "", 1);
+            let (hours, minutes) = digits.split_at_checked(2)?;
+            let minutes = if minutes.is_empty() { 0 } else { sixtieths(minutes)? };
+            let offset = sixtieths(hours)? * HOUR + minutes * MINUTE;
+            if zone.starts_with('-') { -offset } else { offset }
+        }
+    };
+    (time <= DAY).then_some(time - ahead)
+}
+
+/// The time at the start of the text, and the rest without spaces before it.
+fn read_clock(text: &str) -> Option<(i64, &str)> {
+    let (hours, rest) = text.split_once(':')?;
+    let hours: i64 = (are_digits(hours) && hours.len() <= 6).then(|| hours.parse().ok())??;
+    let (minutes, mut rest) = field(rest)?;
+    let mut time = sixtieths(minutes)? * MINUTE;
+    if let Some((seconds, after)) = rest.strip_prefix(':').and_then(field) {
+        (time, rest) = (time + sixtieths(seconds)? * SECOND, after);
+        if let Some((fraction, after)) = rest.strip_prefix(['.', ',']).and_then(field) {
+            (time, rest) = (time + format!("{fraction:0<6.6}").parse::<i64>().ok()?, after);
+        }
+    }
+    let rest = rest.trim_start();
+    let half = rest.get(..2).and_then(|word| {
+        ["am", "pm"].iter().position(|half| half.eq_ignore_ascii_case(word))
+    });
+    match half {
+        None => Some((time + hours * HOUR, rest)),
+        Some(_) if !(1..=12).contains(&hours) => None,
+        Some(half) => Some((time + (hours % 12 + 12 * half as i64) * HOUR, rest[2..].trim_start())),
+    }
+}
+
+/// Two digits that make less than 60.
+fn sixtieths(digits: &str) -> Option<i64> {
+    digits.parse().ok().filter(|&number| digits.len() == 2 && are_digits(digits) && number < 60)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn spelt(cell: &str) -> Option<[Option<String>; 2]> {
+        let spell = |micros: Option<i64>| spell_time(&Kind::Instant, micros? as f64 / 1e6);
+        read_instant(cell, None).map(|readings| readings.0.map(spell))
+    }
+
+    #[test]
+    fn the_usual_spellings_of_a_date_agree() {
+        let certain = |text: &str| Some([Some(text.to_owned()), Some(text.to_owned())]);
+        for cell in ["2025-04-03", "2025/4/3", "03.04.2025", "3-Apr-2025", "April 3, 2025"] {
+            assert_eq!(spelt(cell), certain("2025-04-03"), "{cell}");
+        }
+        for cell in ["2025-04-03T12:30Z", "2025-04-03 14:00:00.000+01:30", "3 apr 2025 12:30 PM"] {
+            assert_eq!(spelt(cell), certain("2025-04-03T12:30:00Z"), "{cell}");
+        }
+        assert_eq!(spelt("1969-12-31 23:59:59.25"), certain("1969-12-31T23:59:59.25Z"));
+    }
+
+    #[test]
+    fn a_date_has_a_reading_for_each_order_that_fits() {
+        assert_eq!(spelt("03/04/2025"), Some(["2025-04-03", "2025-03-04"].map(|d| Some(d.into()))));
+        assert_eq!(spelt("04/13/2025"), Some([None, Some("2025-04-13".into())]));
+        assert_eq!(spelt("03/04/25"), Some([None, None]));
+        for word in ["2025-02-30", "1.2.10", "1 2 2025", "2025-04-03 noon", "A-1-2025", "Marsh 1 2025"] {
+            assert_eq!(spelt(word), None, "{word}");
+        }
+    }
+
+    #[test]
+    fn durations_are_read_and_written() {
+        for (cell, spelt) in [("12:05 am", "00:05:00"), ("9:30PM", "21:30:00"), ("-26:00:05,5", "-26:00:05.5")] {
+            let seconds = read_duration(cell).unwrap() as f64 / 1e6;
+            assert_eq!(spell_time(&Kind::Duration, seconds).unwrap(), spelt);
+        }
+        assert!(["16:9", "1:60", "13:00 pm", "1:00 sharp"].iter().all(|w| read_duration(w).is_none()));
+    }
+}

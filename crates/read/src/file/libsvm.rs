@@ -1,0 +1,169 @@
+//! LibSVM files: a label and then `index:value` pairs on each line. They stay sparse.
+//!
+//! Index `i` is always column `i`. A file that counts from 1 has an empty column 0, which costs
+//! nothing, whereas a guess at the base could shift the columns of one file against another's.
+
+use std::io::{BufRead, Read};
+
+use boskage_data::{Column, Table};
+use boskage_runtime::{Result, bail, ensure, error};
+
+use super::csv::{Decoded, MAX_LINE_BYTES, undecodable};
+use super::{Batch, Dialect, Extent, Input, Places, Selection, Source, Warnings};
+
+const MAX_INDEX: u32 = (1 << 24) - 1;
+
+/// Whether the first line with more than a label on it looks like LibSVM.
+pub(super) fn recognizes(start: &str) -> bool {
+    let is_number = |word: &str| word.parse::<f64>().is_ok();
+    let mut lines = start.trim_start_matches('\u{feff}').lines().map(words);
+    let verdict = lines.find_map(|mut words| match (words.next()?, words.next()) {
+        (label, None) => (!is_number(label)).then_some(false),
+        (label, Some(pair)) => {
+            let has_value = pair.split_once(':').is_some_and(|(_, value)| is_number(value));
+            Some(is_number(label) && has_value)
+        }
+    });
+    verdict.unwrap_or(false)
+}
+
+fn words(line: &str) -> impl Iterator<Item = &str> {
+    line.split_once('#').map_or(line, |(before, _)| before).split_ascii_whitespace()
+}
+
+pub(super) struct Reader {
+    text: Decoded<'static>,
+    line: u64,
+    /// How many columns the model has, if there is one.
+    width: Option<usize>,
+    categorical: Vec<usize>,
+    extent: Extent,
+    /// Until the one warning that there is to give has been given.
+    warnings: Option<Warnings>,
+}
+
+impl Reader {
+    pub(super) fn new(
+        input: Input,
+        dialect: &Dialect,
+        selection: &Selection<'_>,
+        extent: Extent,
+        warnings: Warnings,
+    ) -> Result<Self> {
+        let flags = [
+            ("--target", selection.target.is_some()),
+            ("--weight", selection.weight.is_some()),
+            ("--offset", !selection.offsets.is_empty()),
+            ("--ignore", !selection.ignored.is_empty()),
+            ("--copy", !selection.copied.is_empty()),
+        ];
+        if let Some((flag, _)) = flags.iter().find(|(_, is_given)| *is_given) {
+            bail!(Parameter, "a LibSVM file has a label and no named columns; leave out {flag}");
+        }
+        ensure!(
+            selection.schema.is_none_or(|schema| schema.names().is_none()),
+            Data,
+            "the model finds its columns by name, but a LibSVM file has none; use CSV or Parquet"
+        );
+        let categorical = selection.categorical.iter().map(|index| {
+            index.parse().map_err(|_| {
+                error!(Parameter, "--categorical takes indices for a LibSVM file, not {index:?}")
+            })
+        });
+        Ok(Self {
+            text: Decoded::new(input.into_reader()?, dialect.encoding),
+            line: 0,
+            width: selection.schema.map(|schema| schema.kinds().len()),
+            categorical: categorical.collect::<Result<_>>()?,
+            extent,
+            warnings: Some(warnings),
+        })
+    }
+
+    /// Replaces `line` with the next one, which is empty at the end of the file.
+    fn read_line(&mut self, line: &mut String) -> Result<()> {
+        line.clear();
+        self.line += 1;
+        let mut limited = self.text.by_ref().take(MAX_LINE_BYTES as u64 + 1);
+        let length = limited.read_line(line).map_err(|cause| undecodable(cause, self.line))?;
+        ensure!(
+            length <= MAX_LINE_BYTES,
+            Data,
+            "line {} is longer than the limit of {} MiB",
+            self.line,
+            MAX_LINE_BYTES >> 20
+        );
+        Ok(())
+    }
+
+    /// A column that training never saw was all zeros there, so no tree could have used it.
+    fn drop_unknown_columns(&mut self, entries: &mut Vec<(u32, f64)>) {
+        let Some(width) = self.width else { return };
+        let known = entries.partition_point(|&(index, _)| (index as usize) < width);
+        if let Some((index, _)) = entries.get(known)
+            && let Some(warnings) = self.warnings.take()
+        {
+            warnings.say(format_args!(
+                "line {}: index {index} is ignored, like any other past the model's last, {}",
+                self.line,
+                width - 1
+            ));
+        }
+        entries.truncate(known);
+    }
+}
+
+impl Source for Reader {
+    fn next_batch(&mut self) -> Result<Batch> {
+        let (mut labels, mut lines) = (Vec::new(), Vec::new());
+        let (mut offsets, mut indices, mut values) = (vec![0u64], Vec::new(), Vec::new());
+        let (mut line, mut entries, mut bytes) = (String::new(), Vec::new(), 0);
+        while labels.len() < self.extent.rows(1) && bytes < self.extent.bytes() {
+            self.read_line(&mut line)?;
+            if line.is_empty() {
+                break;
+            }
+            let label = parse_line(&line, &mut entries);
+            let label = label.map_err(|error| error.within(format_args!("line {}", self.line)))?;
+            let Some(label) = label else { continue };
+            self.drop_unknown_columns(&mut entries);
+            indices.extend(entries.iter().map(|&(index, _)| index));
+            values.extend(entries.iter().map(|&(_, value)| value));
+            offsets.push(indices.len() as u64);
+            labels.push(label);
+            lines.push(self.line);
+            bytes += line.len();
+        }
+        let widest = || indices.iter().max().map_or(1, |&last| last as usize + 1);
+        let width = self.width.unwrap_or_else(widest);
+        let table = Table::from_csr(offsets, indices, values, width)?;
+        Ok(Batch {
+            table: table.with_categorical(self.categorical.iter().copied())?,
+            labels: Some(Column::numbers(labels)),
+            weights: None,
+            offsets: None,
+            copies: Vec::new(),
+            places: Places::Lines(lines),
+        })
+    }
+}
+
+/// Gives the label, unless the line is blank, and puts its pairs in `entries` by rising index.
+fn parse_line(line: &str, entries: &mut Vec<(u32, f64)>) -> Result<Option<f64>> {
+    let mut words = words(line);
+    let Some(label) = words.next() else { return Ok(None) };
+    let label = label.parse().map_err(|_| error!(Data, "the label {label:?} is not a number"))?;
+    entries.clear();
+    for word in words {
+        ensure!(!word.starts_with("qid:"), Data, "query ids are not supported; remove {word:?}");
+        let pair = word.split_once(':').and_then(|(i, v)| i.parse::<u64>().ok().zip(v.parse().ok()));
+        let Some((index, value)) = pair else { bail!(Data, "{word:?} is not index:value") };
+        ensure!(index <= MAX_INDEX.into(), Data, "index {index} is past the limit of {MAX_INDEX}");
+        entries.push((index as u32, value));
+    }
+    entries.sort_unstable_by_key(|&(index, _)| index);
+    if let Some(pair) = entries.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+        bail!(Data, "index {} is given twice", pair[0].0);
+    }
+    Ok(Some(label))
+}

@@ -1,0 +1,65 @@
+//! What has one clear reading, but may not be what the user meant.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt::Display;
+
+use boskage_data::{Column, Level, Levels};
+use unicode_normalization::UnicodeNormalization;
+
+use super::Places;
+
+/// Tells the user of the oddities in one file.
+pub(super) struct Warnings {
+    file: String,
+    warn: fn(&str),
+    /// The columns whose new levels have been reported, so that later batches keep quiet.
+    reported: HashSet<String>,
+}
+
+impl Warnings {
+    pub(super) fn new(file: &str, warn: fn(&str)) -> Self {
+        Self { file: file.to_owned(), warn, reported: HashSet::new() }
+    }
+
+    pub(super) fn say(&self, message: impl Display) {
+        (self.warn)(&format!("{}: {message}", self.file));
+    }
+
+    pub(super) fn check_for_new_levels(
+        &mut self,
+        name: &str,
+        column: &Column<'_>,
+        known: &Levels,
+        places: &Places,
+    ) {
+        if !self.reported.contains(name)
+            && let Ok(categories) = column.to_categories()
+            && let Some((row, level)) = categories.find(|l| known.code(l).is_none(), |_| true)
+        {
+            let place = places.of(row);
+            self.say(format_args!("column {name:?}, {place}: the model does not know {level}"));
+            self.reported.insert(name.to_owned());
+        }
+    }
+
+    /// Finds categories that are likely one word typed in two ways.
+    pub(super) fn check_for_twin_levels(&self, name: &str, column: &Column<'_>, places: &Places) {
+        let Some(categories) = column.as_categories() else { return };
+        let mut first_spellings: HashMap<String, &Level> = HashMap::new();
+        let twins = categories.levels().iter().find_map(|level| {
+            let letters = level.as_text()?.nfkc().flat_map(char::to_lowercase);
+            let letters: String = letters.filter(|letter| !letter.is_control()).collect();
+            let word = letters.trim().trim_end_matches('.').to_owned();
+            Some((first_spellings.insert(word, level)?, level))
+        });
+        let place = |level| categories.find(|l| l == level, |_| true).map(|(row, _)| places.of(row));
+        if let Some((one, other)) = twins
+            && let (Some(here), Some(there)) = (place(one), place(other))
+        {
+            self.say(format_args!(
+                "column {name:?}: {one} ({here}) and {other} ({there}) look alike, but count as \
+                 different values"
+            ));
+        }
+    }
+}
