@@ -1,72 +1,62 @@
 //! The `boskage` command, as a function that both the binary and the Python package call.
+//!
+//! Results go to standard output. Notes, warnings and errors go to standard error.
+
+mod console;
+mod destination;
+mod evaluate;
+mod inspect;
+mod objective;
+mod parameters;
+mod predict;
+mod reading;
+mod results;
+mod train;
 
 use std::ffi::OsString;
-use std::io;
-use std::path::{Path, PathBuf};
+use std::io::ErrorKind;
 
-use boskage::{Booster, Column, Dataset, Error, Objective, Params, Result, Table, Trainer};
-use boskage_runtime::error;
 use clap::Parser;
 
-/// Gradient-boosted decision trees.
+/// Gradient-boosted decision trees on CSV, Parquet and LibSVM files.
 #[derive(Parser)]
-#[command(name = "boskage", version)]
+#[command(name = "boskage", bin_name = "boskage", version, max_term_width = 100)]
 enum Command {
-    /// Train a model on a CSV file.
-    Train {
-        data: PathBuf,
-        #[arg(long)]
-        target: String,
-        #[arg(long)]
-        output: PathBuf,
-    },
-    /// Write a model's predictions as CSV.
-    Predict { model: PathBuf, data: PathBuf },
+    Train(train::Train),
+    Predict(predict::Predict),
+    Evaluate(evaluate::Evaluate),
+    Inspect(inspect::Inspect),
 }
 
-/// Runs the command line `args`, which begin with the program's name, and gives its exit status.
+/// Runs the command line `args`, which begin with the program's name, and gives its exit status:
+/// 0 for success, 1 for a failure and 2 for a command line that cannot be understood.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     let outcome = match Command::try_parse_from(args) {
-        Ok(Command::Train { data, target, output }) => train(&data, &target, &output),
-        Ok(Command::Predict { model, data }) => predict(&model, &data),
-        Err(usage) => return usage.print().map_or(1, |()| usage.exit_code() as u8),
+        Ok(Command::Train(train)) => train.run(),
+        Ok(Command::Predict(predict)) => predict.run(),
+        Ok(Command::Evaluate(evaluate)) => evaluate.run(),
+        Ok(Command::Inspect(inspect)) => inspect.run(),
+        Err(usage) => {
+            // If even this cannot be written, the status is all that is left to give.
+            _ = usage.print();
+            return if usage.use_stderr() { 2 } else { 0 };
+        }
     };
-    outcome.inspect_err(|error| eprintln!("error: {error}")).is_err().into()
-}
-
-fn read(path: &Path) -> Result<(Vec<String>, Vec<Column<'static>>)> {
-    let failed = |cause: csv::Error| Error::io("read", path, cause.into());
-    let mut reader = csv::Reader::from_path(path).map_err(failed)?;
-    let names: Vec<String> = reader.headers().map_err(failed)?.iter().map(Into::into).collect();
-    let rows: Vec<_> = reader.records().collect::<Result<_, _>>().map_err(failed)?;
-    let column = |at: usize| {
-        let cells = rows.iter().map(|row| Some(&row[at]).filter(|cell| !cell.is_empty()));
-        let numbers: Result<Vec<f64>, _> =
-            cells.clone().map(|cell| cell.map_or(Ok(f64::NAN), str::parse)).collect();
-        numbers.map_or_else(|_| Column::categories(cells), Column::numbers)
-    };
-    let columns = (0..names.len()).map(column).collect();
-    Ok((names, columns))
-}
-
-fn train(data: &Path, target: &str, output: &Path) -> Result<()> {
-    let (mut names, mut columns) = read(data)?;
-    let at = names.iter().position(|name| name == target);
-    let at = at.ok_or_else(|| error!(Data, "there is no column {target:?}"))?;
-    names.remove(at);
-    let labels = columns.remove(at);
-    let objective = labels.as_categories().map_or(Objective::SquaredError, |_| Objective::Softmax);
-    let data = Dataset::new(Table::from_columns(columns)?.with_names(names)?, labels)?;
-    Trainer::new(&Params::new().objective(objective), &data).run()?.save(output)
-}
-
-fn predict(model: &Path, data: &Path) -> Result<()> {
-    let (names, columns) = read(data)?;
-    let table = Table::from_columns(columns)?.with_names(names)?;
-    let mut writer = csv::Writer::from_writer(io::stdout());
-    for row in Booster::load(model)?.predict(&table)?.rows() {
-        let written = writer.write_record(row.iter().map(f64::to_string));
-        written.map_err(|cause| error!(Io, "cannot write the predictions: {cause}"))?;
+    let Err(error) = outcome else { return 0 };
+    // The reader has what it wants, as `head` does after ten lines.
+    if error.io_error().is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe) {
+        return 0;
     }
-    Ok(())
+    console::note(format_args!("error: {error}"));
+    1
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn no_parameter_has_the_name_of_another_flag() {
+        super::Command::command().debug_assert();
+    }
 }

@@ -15,7 +15,10 @@ pub(super) struct Input {
 enum Bytes {
     File(File),
     /// A pipe cannot go back, so what previews have taken from it is kept.
-    Pipe { seen: Vec<u8>, rest: Box<dyn Read> },
+    Pipe {
+        seen: Vec<u8>,
+        rest: Box<dyn Read>,
+    },
 }
 
 pub(super) fn unreadable(cause: io::Error) -> Error {

@@ -156,7 +156,8 @@ fn parse_line(line: &str, entries: &mut Vec<(u32, f64)>) -> Result<Option<f64>> 
     entries.clear();
     for word in words {
         ensure!(!word.starts_with("qid:"), Data, "query ids are not supported; remove {word:?}");
-        let pair = word.split_once(':').and_then(|(i, v)| i.parse::<u64>().ok().zip(v.parse().ok()));
+        let pair =
+            word.split_once(':').and_then(|(i, v)| i.parse::<u64>().ok().zip(v.parse().ok()));
         let Some((index, value)) = pair else { bail!(Data, "{word:?} is not index:value") };
         ensure!(index <= MAX_INDEX.into(), Data, "index {index} is past the limit of {MAX_INDEX}");
         entries.push((index as u32, value));

@@ -106,14 +106,19 @@ impl<'d> DataFile<'d> {
     ) -> Result<impl Iterator<Item = Result<Batch>> + use<'d>> {
         let name = self.name.clone();
         let extent = Extent::Rows(CELLS_PER_BATCH / outputs.max(1));
-        let mut source = self.into_source(selection, extent).map_err(|error| error.within(&name))?;
+        let mut source =
+            self.into_source(selection, extent).map_err(|error| error.within(&name))?;
         Ok(iter::from_fn(move || match source.next_batch() {
             Ok(batch) if batch.table.rows() == 0 => None,
             outcome => Some(outcome.map_err(|error| error.within(&name))),
         }))
     }
 
-    fn into_source(self, selection: &Selection<'_>, extent: Extent) -> Result<Box<dyn Source + 'd>> {
+    fn into_source(
+        self,
+        selection: &Selection<'_>,
+        extent: Extent,
+    ) -> Result<Box<dyn Source + 'd>> {
         let Self { input, dialect, warnings, .. } = self;
         Ok(match self.format {
             Format::Csv => Box::new(csv::Reader::new(input, dialect, selection, extent, warnings)?),
@@ -131,7 +136,7 @@ impl Format {
         input.preview()?.take(1 << 16).read_to_end(&mut start).map_err(unreadable)?;
         Ok(match &start[..] {
             // The magic number of Parquet is also a likely name for a column.
-            [b'P', b'A', b'R', b'1', next, ..] if !matches!(next, b' '.. | b'\t' | b'\n' | b'\r') => {
+            [b'P', b'A', b'R', b'1', next, ..] if !matches!(next, b' '..|b'\t'| b'\n' | b'\r') => {
                 Self::Parquet
             }
             [b'P', b'K', 3, 4, ..] | [0xD0, 0xCF, 0x11, 0xE0, ..] => {

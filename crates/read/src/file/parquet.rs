@@ -139,7 +139,8 @@ fn spell_cells(data_type: &DataType, arrays: &[ArrayRef]) -> Result<Vec<String>>
         _ if data_type.is_temporal() => spell_times(arrow::column(data_type, arrays)?),
         _ => {
             let categories = arrow::column(data_type, arrays)?.to_categories()?;
-            let spell = |level: &Level| level.as_text().map_or_else(|| level.to_string(), Into::into);
+            let spell =
+                |level: &Level| level.as_text().map_or_else(|| level.to_string(), Into::into);
             let cells = (0..categories.len()).map(|row| categories.level(row).map(spell));
             Ok(cells.map(Option::unwrap_or_default).collect())
         }

@@ -52,7 +52,8 @@ impl Warnings {
             let word = letters.trim().trim_end_matches('.').to_owned();
             Some((first_spellings.insert(word, level)?, level))
         });
-        let place = |level| categories.find(|l| l == level, |_| true).map(|(row, _)| places.of(row));
+        let place =
+            |level| categories.find(|l| l == level, |_| true).map(|(row, _)| places.of(row));
         if let Some((one, other)) = twins
             && let (Some(here), Some(there)) = (place(one), place(other))
         {

@@ -54,7 +54,9 @@ impl<'f> ColumnBuilder<'f> {
         let cell = unpadded(raw);
         match &mut self.cells {
             Cells::Spellings(spellings) => spellings.push_text(raw),
-            Cells::Flags(flags) => flags.push(read_flag(cell).filter(|_| !notation.is_missing(cell))),
+            Cells::Flags(flags) => {
+                flags.push(read_flag(cell).filter(|_| !notation.is_missing(cell)))
+            }
             Cells::Numbers(numbers) if notation.is_missing(cell) => numbers.push(f64::NAN),
             Cells::Numbers(numbers) => {
                 let number = notation.number(cell)?.or_else(|| read_flag(cell).map(f64::from));
@@ -87,7 +89,8 @@ impl<'f> ColumnBuilder<'f> {
                 let spellings = spellings.finish();
                 let positions = (0..spellings.len()).map(|row| spellings.position(row));
                 let levels = spellings.levels().iter().enumerate().map(|(position, spelling)| {
-                    let first_row = || positions.clone().take_while(|&at| at != Some(position)).count();
+                    let first_row =
+                        || positions.clone().take_while(|&at| at != Some(position)).count();
                     read_level(spelling, self.form, notation).map_err(|error| (first_row(), error))
                 });
                 let mut categories = CategoriesBuilder::default();

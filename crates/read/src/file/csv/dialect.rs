@@ -34,9 +34,14 @@ impl FromStr for Encoding {
     type Err = Error;
 
     fn from_str(label: &str) -> Result<Self> {
-        encoding_rs::Encoding::for_label_no_replacement(label.as_bytes()).map(Self).ok_or_else(|| {
-            error!(Parameter, "it must be a name such as utf-8, utf-16le, windows-1252 or shift_jis")
-        })
+        encoding_rs::Encoding::for_label_no_replacement(label.as_bytes()).map(Self).ok_or_else(
+            || {
+                error!(
+                    Parameter,
+                    "it must be a name such as utf-8, utf-16le, windows-1252 or shift_jis"
+                )
+            },
+        )
     }
 }
 
@@ -97,7 +102,10 @@ impl FromStr for DateFormat {
         let written = BrokenDownTime::from(SAMPLE).to_string(pattern).ok();
         match written.and_then(|text| Some(format.read(&text)?.0)) {
             Some(SAMPLE) => Ok(format),
-            _ => bail!(Parameter, "it must give the day, month and year and no time, as %d/%m/%Y does"),
+            _ => bail!(
+                Parameter,
+                "it must give the day, month and year and no time, as %d/%m/%Y does"
+            ),
         }
     }
 }

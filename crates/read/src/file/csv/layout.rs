@@ -30,7 +30,8 @@ impl Layout {
         let candidates = dialect.delimiter.as_ref().map_or(&DELIMITERS[..], std::slice::from_ref);
         let mut samples = Vec::new();
         for &delimiter in candidates {
-            let mut records = Records::new(Decoded::new(input.preview()?, dialect.encoding), delimiter);
+            let mut records =
+                Records::new(Decoded::new(input.preview()?, dialect.encoding), delimiter);
             records.skip_to(dialect.header_line.unwrap_or(1))?;
             samples.push(Sample::take(records, delimiter));
         }
@@ -122,9 +123,16 @@ impl Sample {
                 && let Some(record) = records.next()?
             {
                 bytes += record.bytes();
-                let Some(last) = record.cells().rposition(|cell| !cell.is_empty()) else { continue };
+                let Some(last) = record.cells().rposition(|cell| !cell.is_empty()) else {
+                    continue;
+                };
                 let filled = 1 + record.cells().skip(1).filter(|cell| !cell.is_empty()).count();
-                lines.push(Outline { number: record.line, width: record.width(), filled, reach: last + 1 });
+                lines.push(Outline {
+                    number: record.line,
+                    width: record.width(),
+                    filled,
+                    reach: last + 1,
+                });
             }
             Ok(())
         };

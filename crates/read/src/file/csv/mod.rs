@@ -48,7 +48,8 @@ impl<'d> Reader<'d> {
         let layout = Layout::find(&mut input, dialect)?;
         if layout.has_title {
             let line = layout.header_line;
-            warnings.say(format_args!("line {line} is taken as the header; what is above is skipped"));
+            warnings
+                .say(format_args!("line {line} is taken as the header; what is above is skipped"));
         }
         let mut ignored = selection.ignored.to_vec();
         if layout.names.iter().any(String::is_empty) && !layout.fills_unnamed(&mut input, extent)? {

@@ -81,7 +81,10 @@ fn ungrouped(whole: &str, grouper: char) -> Option<String> {
         [first, ref middle @ .., last] => {
             let has_length = |length| middle.iter().all(|group| group.len() == length);
             let is_indian = grouper == ',' && has_length(2) && !whole.contains(SPACERS);
-            first.len() <= 3 && !first.starts_with('0') && last.len() == 3 && (has_length(3) || is_indian)
+            first.len() <= 3
+                && !first.starts_with('0')
+                && last.len() == 3
+                && (has_length(3) || is_indian)
         }
         _ => true,
     };
@@ -121,6 +124,8 @@ mod tests {
     #[test]
     fn a_code_is_not_a_bare_number() {
         assert!(["7", "-7", "7.0", "0.25", "18446744073709551615"].into_iter().all(is_bare_number));
-        assert!(!["007", "+7", "1.10", "1E5", "123456789012345678901"].into_iter().any(is_bare_number));
+        assert!(
+            !["007", "+7", "1.10", "1E5", "123456789012345678901"].into_iter().any(is_bare_number)
+        );
     }
 }

@@ -93,14 +93,19 @@ impl<'p> Survey<'p> {
             Ok(())
         })?;
         if let Some(total) = first_total.filter(|total| has_ended && total.line == last_line) {
-            let message = format!("the last row starts with {total}, so it looks like a row of totals");
+            let message =
+                format!("the last row starts with {total}, so it looks like a row of totals");
             bail!(Data, "{message}; delete it or, if it is data, move it up");
         }
         Ok(Self { tallies })
     }
 
     /// The form of each column. What the cells prove about the notation is added to it.
-    pub(super) fn conclude(self, notation: &mut Notation<'_>, warnings: &Warnings) -> Result<Vec<Form>> {
+    pub(super) fn conclude(
+        self,
+        notation: &mut Notation<'_>,
+        warnings: &Warnings,
+    ) -> Result<Vec<Form>> {
         let forms: Vec<Form> = self.tallies.iter().map(Tally::form).collect::<Result<_>>()?;
         let (mut numbers, mut instants) = (Vec::new(), Vec::new());
         for (tally, form) in self.tallies.iter().zip(&forms) {
@@ -109,7 +114,9 @@ impl<'p> Survey<'p> {
                 (Form::Numbers, _, [one, other]) => {
                     bail!(Data, "{key}: {one} and {other} are in different currencies; use one")
                 }
-                (Form::Words, Some(absence), _) if !notation.dialect.missing.contains(&absence.text) => {
+                (Form::Words, Some(absence), _)
+                    if !notation.dialect.missing.contains(&absence.text) =>
+                {
                     warnings.say(format_args!(
                         "{key}: {absence} counts as missing; if it is a value, pass --not-missing {:?}",
                         absence.text
@@ -210,7 +217,9 @@ impl<'p> Tally<'p> {
         Ok(match &self.wanted.reading {
             Reading::Inferred => self.inferred_form()?,
             Reading::Categories if self.has_codes => Form::Words,
-            Reading::Categories if self.numbers.count + self.flags.count < self.total() => Form::Words,
+            Reading::Categories if self.numbers.count + self.flags.count < self.total() => {
+                Form::Words
+            }
             Reading::Categories => Form::Codes,
             Reading::Known(Kind::Number) => Form::Numbers,
             Reading::Known(Kind::Instant) => Form::Instants,
@@ -229,7 +238,10 @@ impl<'p> Tally<'p> {
 
     fn inferred_form(&self) -> Result<Form> {
         let (key, total) = (self.wanted.key(), self.total());
-        let as_categories = format!("to read the column as categories, --categorical {:?}", self.wanted.name);
+        let as_categories = format!(
+            "to read the column as categories, --categorical {:?}",
+            self.wanted.name.replace(',', "\\,")
+        );
         let measures = [
             (&self.durations, Form::Durations, "a time"),
             (&self.instants, Form::Instants, "a date"),

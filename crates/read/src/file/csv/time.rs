@@ -14,8 +14,18 @@ const HOUR: i64 = 60 * MINUTE;
 const DAY: i64 = 24 * HOUR;
 
 const MONTHS: [&str; 12] = [
-    "january", "february", "march", "april", "may", "june", "july", "august", "september",
-    "october", "november", "december",
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
 ];
 
 /// The time since 1970 with the day first, and with the month first. `None` if the cell is no date,
@@ -105,7 +115,8 @@ fn read_month(field: &str) -> Option<i8> {
     if are_digits(field) {
         return field.parse().ok().filter(|_| field.len() <= 2);
     }
-    let starts = |name: &&str| name.get(..field.len()).is_some_and(|s| s.eq_ignore_ascii_case(field));
+    let starts =
+        |name: &&str| name.get(..field.len()).is_some_and(|s| s.eq_ignore_ascii_case(field));
     MONTHS.iter().position(starts).filter(|_| field.len() >= 3).map(|index| index as i8 + 1)
 }
 
@@ -141,9 +152,9 @@ fn read_clock(text: &str) -> Option<(i64, &str)> {
         }
     }
     let rest = rest.trim_start();
-    let half = rest.get(..2).and_then(|word| {
-        ["am", "pm"].iter().position(|half| half.eq_ignore_ascii_case(word))
-    });
+    let half = rest
+        .get(..2)
+        .and_then(|word| ["am", "pm"].iter().position(|half| half.eq_ignore_ascii_case(word)));
     match half {
         None => Some((time + hours * HOUR, rest)),
         Some(_) if !(1..=12).contains(&hours) => None,
@@ -182,17 +193,23 @@ mod tests {
         assert_eq!(spelt("03/04/2025"), Some(["2025-04-03", "2025-03-04"].map(|d| Some(d.into()))));
         assert_eq!(spelt("04/13/2025"), Some([None, Some("2025-04-13".into())]));
         assert_eq!(spelt("03/04/25"), Some([None, None]));
-        for word in ["2025-02-30", "1.2.10", "1 2 2025", "2025-04-03 noon", "A-1-2025", "Marsh 1 2025"] {
+        for word in
+            ["2025-02-30", "1.2.10", "1 2 2025", "2025-04-03 noon", "A-1-2025", "Marsh 1 2025"]
+        {
             assert_eq!(spelt(word), None, "{word}");
         }
     }
 
     #[test]
     fn durations_are_read_and_written() {
-        for (cell, spelt) in [("12:05 am", "00:05:00"), ("9:30PM", "21:30:00"), ("-26:00:05,5", "-26:00:05.5")] {
+        for (cell, spelt) in
+            [("12:05 am", "00:05:00"), ("9:30PM", "21:30:00"), ("-26:00:05,5", "-26:00:05.5")]
+        {
             let seconds = read_duration(cell).unwrap() as f64 / 1e6;
             assert_eq!(spell_time(&Kind::Duration, seconds).unwrap(), spelt);
         }
-        assert!(["16:9", "1:60", "13:00 pm", "1:00 sharp"].iter().all(|w| read_duration(w).is_none()));
+        assert!(
+            ["16:9", "1:60", "13:00 pm", "1:00 sharp"].iter().all(|w| read_duration(w).is_none())
+        );
     }
 }

@@ -1,0 +1,52 @@
+//! `boskage evaluate`.
+
+use std::path::PathBuf;
+
+use boskage::{Booster, Metric, Result};
+use boskage_data::Kind;
+use boskage_read::file::Selection;
+use clap::Args;
+
+use crate::console;
+use crate::reading::{
+    ColumnFlags, DialectFlags, LabelFlags, LabelledFile, check_offsets, column_names,
+};
+
+/// Measure a model on a table whose target is known
+#[derive(Args)]
+pub(crate) struct Evaluate {
+    /// A model that train saved
+    model: PathBuf,
+    /// A CSV, TSV, Parquet or LibSVM file, or - for standard input
+    data: PathBuf,
+    /// What to measure [default: all that suit the model]
+    #[arg(long, value_name = "METRICS", value_delimiter = ',')]
+    metric: Vec<Metric>,
+    #[command(flatten)]
+    labels: LabelFlags,
+    #[command(flatten)]
+    columns: ColumnFlags,
+    #[command(flatten)]
+    dialect: DialectFlags,
+}
+
+impl Evaluate {
+    pub(crate) fn run(self) -> Result<()> {
+        let booster = Booster::load(&self.model)?;
+        let model = booster.model();
+        let selection = Selection {
+            schema: Some(&model.schema),
+            label_kind: Some(&model.classes.clone().map_or(Kind::Number, Kind::Category)),
+            offsets: &column_names(&self.columns.offset),
+            ignored: &column_names(&self.columns.ignore),
+            ..self.labels.selection()
+        };
+        check_offsets(model, selection.offsets)?;
+        let file = LabelledFile::read(&self.data, &self.dialect.into(), &selection)?;
+        let scores = booster.evaluate(&file.dataset()?, &self.metric);
+        for (metric, value) in scores.map_err(|error| file.blame(error))? {
+            console::print(format_args!("{metric}\t{value:?}"))?;
+        }
+        Ok(())
+    }
+}
