@@ -1,6 +1,6 @@
 //! Which columns of a file are wanted, and as what.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use boskage_data::{Column, ColumnKey, Kind, Schema, Table};
 use boskage_runtime::{Result, bail, did_you_mean, ensure, short_list};
@@ -216,6 +216,7 @@ impl<'h> Header<'h> {
 
     /// The nearest name that is not `taken`, or else all the names.
     fn hint(&self, name: &str, taken: &[String]) -> String {
+        let taken: HashSet<&String> = taken.iter().collect();
         let free = self.names.iter().filter(|name| !taken.contains(name));
         match did_you_mean(name, free.map(String::as_str)) {
             none if none.is_empty() => format!("; its columns are {}", self.listed()),

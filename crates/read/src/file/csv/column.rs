@@ -148,7 +148,7 @@ fn read_level(spelling: &Level, form: &Form, notation: &Notation<'_>) -> Result<
         return Ok(Some(Level::Bool(flag)));
     }
     if takes_numbers
-        && is_bare_number(cell)
+        && is_bare_number(&cell.replace(',', "."))
         && let Some(number) = notation.number(cell)?
     {
         let exact = cell.parse().ok().filter(|_| !number.is_nan()).map(Level::Integer);

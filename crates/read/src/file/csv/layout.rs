@@ -150,7 +150,7 @@ impl Sample {
     /// How much this looks like a table: first by the lines that agree, then by their width.
     fn regularity(&self) -> (usize, usize) {
         match self.usual_width() {
-            // A delimiter that is nowhere in the file never runs into a limit.
+            // A failure on the first line says more than a table of one column does.
             (0, _) => (0, usize::MAX),
             (1, _) => (0, 1),
             (width, lines) => (lines, width),
@@ -204,7 +204,7 @@ impl Rows<'_> {
             ensure!(
                 record.width() >= width && is_surplus_empty,
                 Data,
-                "line {} has {} cells, but the header has {width}; mend or delete the line, or \
+                "the header has {width} cells, but line {} has {}; mend or delete the line, or \
                  check --delimiter and --header-line",
                 record.line,
                 record.width()

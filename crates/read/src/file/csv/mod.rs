@@ -58,7 +58,7 @@ impl<'d> Reader<'d> {
         let plan = Plan::new(&Selection { ignored: &ignored, ..*selection }, &layout.names)?;
 
         let mut notation = Notation::new(dialect, layout.delimiter);
-        // Ordinary rows are surveyed by the batch, however few fit in one for want of output room.
+        // A stream is judged by a full batch of rows, even if many outputs make its batches short.
         let surveyed = if extent == Extent::Whole { extent } else { Extent::Rows(usize::MAX) };
         let survey = Survey::take(layout.rows(input.preview()?)?, &plan, &notation, surveyed)?;
         let forms = survey.conclude(&mut notation, &warnings)?;

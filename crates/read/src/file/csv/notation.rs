@@ -1,9 +1,9 @@
 //! How one file writes its values, and what a cell means in that notation.
 
-use boskage_runtime::{Result, bail};
+use boskage_runtime::{Result, bail, ensure};
 
 use super::number::{read_flag, read_number};
-use super::time::{read_duration, read_instant};
+use super::time::{read_duration, read_instant, read_instant_as};
 use super::{DecimalMark, Delimiter, Dialect};
 
 const USUALLY_MISSING: [&str; 17] = [
@@ -93,12 +93,16 @@ impl<'d> Notation<'d> {
         if self.is_missing(cell) {
             return Look::Missing;
         }
+        // A number or a date that is at odds with the user's flags still looks like one. It is then
+        // refused when it is read, and does not turn its column into categories.
         let number = read_number(cell);
-        if number.under(self.decimal_mark).is_some() {
+        if let Some(instant) = format.and_then(|format| read_instant_as(cell, format)) {
+            Look::Instant(Readings::certain(instant))
+        } else if number.exist() {
             Look::Number(number)
         } else if read_flag(cell).is_some() {
             Look::Flag
-        } else if let Some(instant) = read_instant(cell, format) {
+        } else if let Some(instant) = read_instant(cell) {
             Look::Instant(instant)
         } else if read_duration(cell).is_some() {
             Look::Duration
@@ -126,14 +130,26 @@ impl<'d> Notation<'d> {
         }
         let convention = self.decimal_mark.or((!self.doubts_points).then_some(0));
         let number = readings.under(convention);
+        ensure!(
+            number.is_some() || !readings.exist(),
+            Data,
+            "{cell:?} does not have the file's decimal mark; check --decimal"
+        );
         Ok(number.map(|n| if self.missing_numbers.contains(&n) { f64::NAN } else { n }))
     }
 
     /// The microseconds since 1970 in a cell that is not missing, if it holds a date.
     pub(super) fn instant(&self, cell: &str) -> Result<Option<i64>> {
-        let Some(readings) = read_instant(cell, self.dialect.date_format.as_ref()) else {
-            return Ok(None);
-        };
+        let format = self.dialect.date_format.as_ref();
+        if let Some(instant) = format.and_then(|format| read_instant_as(cell, format)) {
+            return Ok(Some(instant));
+        }
+        let Some(readings) = read_instant(cell) else { return Ok(None) };
+        ensure!(
+            format.is_none() || matches!(readings.0, [Some(one), Some(other)] if one == other),
+            Data,
+            "{cell:?} does not fit --date-format"
+        );
         let mark = cell.chars().find(|c| "/.-".contains(*c)).unwrap_or('/');
         if !readings.exist() {
             bail!(

@@ -39,7 +39,7 @@ pub(super) fn unit(cell: &str) -> Option<&str> {
 /// such as `007`, `1.10` and `1E5` are not.
 pub(super) fn is_bare_number(cell: &str) -> bool {
     let unsigned = cell.strip_prefix('-').unwrap_or(cell);
-    let (whole, fraction) = unsigned.split_once(['.', ',']).unwrap_or((unsigned, "0"));
+    let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, "0"));
     let is_exact = cell.parse::<i64>().is_ok() || cell.parse::<u64>().is_ok();
     are_digits(whole)
         && are_digits(fraction)

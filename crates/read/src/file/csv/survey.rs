@@ -80,7 +80,7 @@ impl<'p> Survey<'p> {
         extent: Extent,
     ) -> Result<Self> {
         let mut tallies: Vec<Tally<'p>> = plan.columns.iter().map(Tally::new).collect();
-        let (mut first_total, mut last_line) = (None, 0);
+        let (mut first_total, mut last_line, mut count) = (None, 0, 0);
         let has_ended = rows.visit(extent, |row| {
             for tally in tallies.iter_mut().filter(|tally| tally.has_questions()) {
                 tally.add(row.cell(tally.wanted.position), row.line, notation);
@@ -89,13 +89,16 @@ impl<'p> Survey<'p> {
             if TOTALS.iter().any(|word| word.eq_ignore_ascii_case(title.trim_end_matches(':'))) {
                 first_total.get_or_insert_with(|| Example { line: row.line, text: title.into() });
             }
-            last_line = row.line;
+            (last_line, count) = (row.line, count + 1);
             Ok(())
         })?;
-        if let Some(total) = first_total.filter(|total| has_ended && total.line == last_line) {
-            let message =
-                format!("the last row starts with {total}, so it looks like a row of totals");
-            bail!(Data, "{message}; delete it or, if it is data, move it up");
+        let sums_others = |total: &Example| has_ended && count > 2 && total.line == last_line;
+        if let Some(total) = first_total.filter(sums_others) {
+            bail!(
+                Data,
+                "the last row starts with {total}, so it looks like a row of totals; delete it \
+                 or, if it is data, move it up"
+            );
         }
         Ok(Self { tallies })
     }
@@ -130,24 +133,26 @@ impl<'p> Survey<'p> {
             }
         }
         if notation.decimal_mark.is_none() {
-            let way_out = "the decimal mark; pass --decimal point or --decimal comma";
-            notation.decimal_mark = proven_convention(&numbers, way_out)?;
+            notation.decimal_mark = proven_convention(&numbers, "the decimal mark")?;
         }
-        let way_out = "whether the day or the month comes first; write all dates in one way";
-        notation.date_order = proven_convention(&instants, way_out)?;
+        notation.date_order = proven_convention(&instants, "whether the day comes first")?;
         Ok(forms)
     }
 }
 
 /// One program wrote the whole file, so what one column proves holds for the others.
-fn proven_convention(columns: &[(&Wanted, &Group)], way_out: &str) -> Result<Option<usize>> {
+fn proven_convention(columns: &[(&Wanted, &Group)], question: &str) -> Result<Option<usize>> {
     let proof = |convention: usize| {
         columns.iter().find_map(|(wanted, group)| {
             Some(format!("{} in {}", group.proofs[convention].as_ref()?, wanted.key()))
         })
     };
     match [proof(0), proof(1)] {
-        [Some(one), Some(other)] => bail!(Data, "{one} and {other} disagree on {way_out}"),
+        [Some(one), Some(other)] => bail!(
+            Data,
+            "{one} and {other} disagree on {question}; write both in one way, or pass \
+             --categorical with a column that holds codes"
+        ),
         proofs => Ok(proofs.iter().position(Option::is_some)),
     }
 }

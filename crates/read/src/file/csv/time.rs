@@ -30,23 +30,21 @@ const MONTHS: [&str; 12] = [
 
 /// The time since 1970 with the day first, and with the month first. `None` if the cell is no date,
 /// and no readings if its century is unknown. A time without a zone is in UTC.
-pub(super) fn read_instant(cell: &str, format: Option<&DateFormat>) -> Option<Readings<i64>> {
-    let with_time = |dates: Readings<Date>, rest| {
-        let time = time_after_date(rest)?;
-        let midnight = |day: Date| day.duration_since(date(1970, 1, 1)).as_secs() * SECOND;
-        Some(Readings(dates.0.map(|day| Some(midnight(day?) + time))))
-    };
-    if let Some((day, rest)) = format.and_then(|format| format.read(cell))
-        // `%Y` takes the 25 of 03/04/25 for a year in antiquity.
-        && day.year() >= 100
-        && let Some(instant) = with_time(Readings::certain(day), rest)
-    {
-        return Some(instant);
-    }
+pub(super) fn read_instant(cell: &str) -> Option<Readings<i64>> {
     let (dates, rest) = read_date(cell)?;
-    let instant = with_time(dates, rest)?;
-    // A cell at odds with the user's pattern is not read the other way round.
-    (format.is_none() || instant.proof().is_none()).then_some(instant)
+    let time = time_after_date(rest)?;
+    Some(Readings(dates.0.map(|day| Some(midnight(day?) + time))))
+}
+
+/// The time since 1970, if the cell's date has the user's `format`.
+pub(super) fn read_instant_as(cell: &str, format: &DateFormat) -> Option<i64> {
+    // `%Y` would take the 25 of 03/04/25 for a year in antiquity.
+    let (day, rest) = format.read(cell).filter(|(day, _)| day.year() >= 1000)?;
+    Some(midnight(day) + time_after_date(rest)?)
+}
+
+fn midnight(day: Date) -> i64 {
+    day.duration_since(date(1970, 1, 1)).as_secs() * SECOND
 }
 
 /// A time of day such as `9:30 pm`, or a span such as `-26:00:05.5`.
@@ -173,7 +171,7 @@ mod tests {
 
     fn spelt(cell: &str) -> Option<[Option<String>; 2]> {
         let spell = |micros: Option<i64>| spell_time(&Kind::Instant, micros? as f64 / 1e6);
-        read_instant(cell, None).map(|readings| readings.0.map(spell))
+        read_instant(cell).map(|readings| readings.0.map(spell))
     }
 
     #[test]

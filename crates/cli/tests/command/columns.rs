@@ -1,0 +1,52 @@
+//! What the content of a column, and the flags that name it, make of it.
+
+use crate::workspace::{Workspace, assert_mentions};
+
+#[test]
+fn each_column_gets_the_kind_of_its_cells() {
+    let workspace = Workspace::new();
+    let content = "a,b,c,d,e,y\n1,TRUE,2025-01-02,08:15,red,1\n2,false,2025-01-03,17:00,blue,2\n";
+    workspace.model(content, "--target y");
+    let kinds = ["a  numbers", "b  numbers", "c  dates or times", "d  durations", "e  categories"];
+    assert_mentions(&workspace.succeed("inspect model.bsk").stdout, &kinds);
+}
+
+#[test]
+fn codes_keep_their_spelling_whatever_else_the_file_holds() {
+    let workspace = Workspace::new();
+    workspace.memorize("code,y\n007,10\n7,20\n8,30\n", "--categorical code");
+    assert_eq!(workspace.predict("code\n7\n", ""), [20]);
+    assert_eq!(workspace.predict("code\n007\n8\n", ""), [10, 30]);
+}
+
+#[test]
+fn large_ids_are_told_apart() {
+    let workspace = Workspace::new();
+    let content = "id,y\n9007199254740992,10\n9007199254740993,20\n";
+    workspace.memorize(content, "--categorical id");
+    assert_eq!(workspace.predict(content, ""), [10, 20]);
+}
+
+#[test]
+fn a_missing_number_covers_its_other_spellings() {
+    let workspace = Workspace::new();
+    let marked = workspace.model("x,y\n1,1\n-999,5\n-999.0,6\n2,9\n", "--target y --missing -999");
+    assert!(marked == workspace.model("x,y\n1,1\n,5\n,6\n2,9\n", "--target y"));
+}
+
+#[test]
+fn ignored_columns_and_weights_are_not_features() {
+    let workspace = Workspace::new();
+    let content = ",\"a,b\",x,w,y\n0,?!,1,1,1\n1,3,2,1,5.5\n2,4,3,0,700\n";
+    let chosen = workspace.model(content, r"--target y --weight w --ignore '' --ignore a\,b");
+    assert!(chosen == workspace.model("x,w,y\n1,1,1\n2,1,5.5\n", "--target y --weight w"));
+    assert!(chosen != workspace.model("x,w,y\n1,1,1\n2,3,5.5\n", "--target y --weight w"));
+}
+
+#[test]
+fn an_offset_is_needed_again_to_predict() {
+    let workspace = Workspace::new();
+    workspace.memorize("x,base,y\n1,100,101\n2,200,205\n", "--offset base");
+    assert_eq!(workspace.predict("base,x\n10,2\n20,1\n", "--offset base"), [15, 21]);
+    workspace.refuse("predict model.bsk new", &["--offset"]);
+}
