@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use boskage::{Booster, Metric, Result};
+use boskage::{Booster, Level, Metric, Result};
 use boskage_data::Kind;
+use boskage_model::Model;
 use boskage_read::file::Selection;
 use clap::Args;
 
@@ -36,7 +37,7 @@ impl Evaluate {
         let model = booster.model();
         let selection = Selection {
             schema: Some(&model.schema),
-            label_kind: Some(&model.classes.clone().map_or(Kind::Number, Kind::Category)),
+            label_kind: Some(&label_kind(model)),
             offsets: &column_names(&self.columns.offset),
             ignored: &column_names(&self.columns.ignore),
             ..self.labels.selection()
@@ -48,5 +49,15 @@ impl Evaluate {
             console::print(format_args!("{metric}\t{value:?}"))?;
         }
         Ok(())
+    }
+}
+
+/// Classes that an `f64` holds exactly are read as numbers, so that `+1` is the class 1.
+fn label_kind(model: &Model) -> Kind {
+    const EXACT_BELOW: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+    let is_exact = |class: &Level| class.as_number().is_some_and(|n| n.abs() < EXACT_BELOW);
+    match &model.classes {
+        Some(classes) if !classes.iter().all(is_exact) => Kind::Category(classes.clone()),
+        _ => Kind::Number,
     }
 }

@@ -91,6 +91,16 @@ fn evaluate_weighs_the_rows() {
 }
 
 #[test]
+fn evaluate_reads_labels_as_training_did() {
+    let workspace = Workspace::new();
+    for content in ["x,y\n1,-1\n2,+1\n", "x,y\n1,TRUE\n2,FALSE\n"] {
+        workspace.model(content, "--target y");
+        let line = "evaluate model.bsk data --target y --metric error";
+        assert_eq!(workspace.succeed(line).stdout, "error\t0.0\n");
+    }
+}
+
+#[test]
 fn inspect_shows_the_model_and_its_trees() {
     let workspace = Workspace::new();
     workspace.memorize("idle,day,y\n0,2025-01-01,1\n0,2025-01-03,5\n", "");
