@@ -51,7 +51,7 @@ impl Collector {
     pub(super) fn finish(self, total: u64) -> Tally {
         let Self { mut keys, copies, missing } = self;
         let mut values = if copies.is_empty() {
-            keys.sort_unstable();
+            sort(&mut keys);
             combine(keys.into_iter().map(|key| (from_key(key), 1)))
         } else {
             let mut pairs: Vec<(u64, u8)> = keys.into_iter().zip(copies).collect();
@@ -63,6 +63,29 @@ impl Collector {
             values.insert(values.partition_point(|&(value, _)| value < 0.0), (0.0, zeros));
         }
         Tally { values, missing }
+    }
+}
+
+/// Keys of values that came from `f32`s differ only in their upper 35 bits, and three passes of a
+/// radix sort take a third of the time of comparing them.
+fn sort(keys: &mut Vec<u64>) {
+    const DIGIT_BITS: u32 = 12;
+    const SHIFTS: [u32; 3] = [28, 40, 52];
+    let is_short = |&key: &u64| from_key(key).to_bits().trailing_zeros() >= SHIFTS[0];
+    if keys.len() < 1 << DIGIT_BITS || !keys.iter().all(is_short) {
+        return keys.sort_unstable();
+    }
+    let digit = |key: u64, pass: usize| (key >> SHIFTS[pass]) as usize % (1 << DIGIT_BITS);
+    let mut next = [[0u32; 1 << DIGIT_BITS]; SHIFTS.len()];
+    keys.iter().for_each(|&key| (0..SHIFTS.len()).for_each(|pass| next[pass][digit(key, pass)] += 1));
+    let mut sorted = vec![0; keys.len()];
+    for (pass, next) in next.iter_mut().enumerate() {
+        next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+        for &key in &*keys {
+            sorted[next[digit(key, pass)] as usize] = key;
+            next[digit(key, pass)] += 1;
+        }
+        std::mem::swap(keys, &mut sorted);
     }
 }
 
@@ -88,4 +111,20 @@ fn to_key(value: f64) -> u64 {
 #[inline]
 fn from_key(key: u64) -> f64 {
     f64::from_bits(key ^ ((!key as i64 >> 63) as u64 | 1 << 63))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_radix_sort_equals_the_plain_one() {
+        let key = boskage_math::Key::new(2);
+        let values = (0..20_000).map(|n| f32::from_bits(key.draw(n % 15_000) as u32)).filter(|it| !it.is_nan());
+        let mut keys: Vec<u64> = values.map(|value| to_key(value.into())).collect();
+        let mut expected = keys.clone();
+        expected.sort_by(|&a, &b| from_key(a).total_cmp(&from_key(b)));
+        sort(&mut keys);
+        assert_eq!(keys, expected);
+    }
 }

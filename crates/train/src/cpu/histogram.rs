@@ -171,6 +171,14 @@ impl Histogram {
         }
     }
 
+    /// The cells that hold the hessians, and the bits of each that do.
+    pub(super) fn hessians(&self) -> (&[i64], i64) {
+        match self {
+            Self::Packed(plane, _) => (plane.cells(), 0xffff_ffff),
+            Self::Wide { hessians, .. } => (hessians.cells(), -1),
+        }
+    }
+
     pub(super) fn touched(&self) -> &[u64] {
         let (Self::Packed(plane, _) | Self::Wide { hessians: plane, .. }) = self;
         &plane.touched

@@ -3,6 +3,8 @@
 //! Numeric columns in groups are scanned by vectors, each lane a column. All else goes to the plain
 //! search, which defines what the vectors must find.
 
+use std::ops::Range;
+
 use boskage_math::{Integers, Kernel, Lanes};
 use boskage_model::Side;
 
@@ -40,7 +42,7 @@ impl Kernel for Scan<'_> {
             let (member, runs) = (&self.tile.members[0], Plane::runs(self.sums.touched()));
             return self.search(
                 member,
-                runs.flat_map(|lines| lines.start * LANES..lines.end * LANES),
+                runs.map(|lines| lines.start * LANES..lines.end * LANES),
                 1,
             );
         }
@@ -59,7 +61,7 @@ impl Kernel for Scan<'_> {
                 let mut by_vector = [false; LANES];
                 for (member, by_vector) in members.iter().zip(&mut by_vector) {
                     if self.counts.is_some() || member.is_categorical {
-                        best = Candidate::better(best, self.search(member, 0..member.bins, LANES));
+                        best = Candidate::better(best, self.search(member, Some(0..member.bins), LANES));
                     } else {
                         *by_vector = self.query.allows(member.id);
                     }
@@ -74,26 +76,31 @@ impl Kernel for Scan<'_> {
 }
 
 impl Scan<'_> {
-    /// The plain search. `bins` rise, and include all that are occupied.
+    /// The plain search. The `stretches` of bins rise, and include all that are occupied.
     fn search(
         &self,
         member: &Member,
-        bins: impl Iterator<Item = usize>,
+        stretches: impl IntoIterator<Item = Range<usize>>,
         cells_apart: usize,
     ) -> Option<Candidate> {
         if !self.query.allows(member.id) {
             return None;
         }
-        let mut cells = Vec::with_capacity(member.bins.min(self.query.rows as usize));
-        bins.for_each(|bin| {
-            let index = member.first_cell + bin * cells_apart;
-            let sums = self.sums.cell(index);
-            if sums.hessian > 0 {
-                let rows =
-                    self.counts.as_ref().map_or(0, |counts| counts.cell(index).hessian as u64);
-                cells.push(Cell { bin: bin as Bin, sums, rows });
+        // Whether a bin is occupied is hard to predict, so each is written, and only then kept or not.
+        let (mut occupied, mut count) = (vec![0; member.bins.next_multiple_of(LANES)], 0);
+        let (hessians, hessian_bits) = self.sums.hessians();
+        let cell_of = |bin: usize| member.first_cell + bin * cells_apart;
+        for bins in stretches {
+            for bin in bins {
+                occupied[count] = bin as Bin;
+                count += usize::from(hessians[cell_of(bin)] & hessian_bits != 0);
             }
-        });
+        }
+        let cell = |&bin: &Bin| {
+            let rows = self.counts.as_ref().map_or(0, |counts| counts.cell(cell_of(bin.into())).hessian as u64);
+            Cell { bin, sums: self.sums.cell(cell_of(bin.into())), rows }
+        };
+        let cells: Vec<Cell> = occupied[..count].iter().map(cell).collect();
         let column = self.binning.column(member.id);
         ColumnSearch { id: member.id, column, query: self.query, rules: self.rules }.best(&cells)
     }
