@@ -37,7 +37,7 @@ class Parameters(BaseEstimator):
         self.categorical = categorical
         if peer_names:
             given = {{name: getattr(self, name) for name in NAMES}}
-            vars(self).update(_native.own_names({{**given, **peer_names}}))
+            self.__dict__.update(_native.own_names({{**given, **peer_names}}))
 '''
 
 REFERENCE = """\

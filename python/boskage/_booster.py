@@ -73,12 +73,12 @@ class Booster:
         n_jobs
             The number of threads; by default, as many as the work repays.
         """
-        if rounds is not None and not (isinstance(rounds, Integral) and rounds >= 0):
-            raise ParameterError(f"rounds is {rounds!r}, but must be a whole number, 0 or more")
+        if rounds is not None and not (isinstance(rounds, Integral) and 0 <= rounds <= self.rounds):
+            raise ParameterError(f"rounds is {rounds!r}, but must be a whole number from 0 to {self.rounds}")
         table = to_table(X, self._names)
         rows = table.shape[0]
         options = {
-            "output": output,
+            "output": str(output),
             "rounds": rounds,
             "offsets": None if offset is None else to_offsets(offset, rows),
             "params": {"device": device, "n_jobs": n_jobs},

@@ -3,6 +3,7 @@
 import datetime as dt
 import sys
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -114,7 +115,10 @@ def _from_times(times: NDArray[Any]) -> Column:
 def _from_pandas(array: Any) -> Column:
     pandas = sys.modules["pandas"]
     if isinstance(array, pandas.Categorical):
-        return Column.coded(array.codes, array.categories.tolist())
+        levels = array.categories.tolist()
+        if not any(isinstance(level, (*_TIME_TYPES, pandas.Period)) for level in levels[:1]):
+            return Column.coded(array.codes, [_interval_as_text(level) for level in levels])
+        array = array.categories.array.take(array.codes, allow_fill=True)
     if isinstance(array, pandas.arrays.ArrowExtensionArray):
         return Column.from_arrow(array.__arrow_array__())
     if isinstance(
@@ -126,6 +130,13 @@ def _from_pandas(array: Any) -> Column:
     if isinstance(array.dtype, pandas.DatetimeTZDtype):
         array = array.tz_convert(None)
     return from_array(np.asarray(array))
+
+
+def _interval_as_text(level: Any) -> Any:
+    if not is_instance(level, "pandas", "Interval"):
+        return level
+    ends = [float(end) if isinstance(end, Real) else end for end in (level.left, level.right)]
+    return f"{'(['[level.closed_left]}{ends[0]}, {ends[1]}{')]'[level.closed_right]}"
 
 
 def _is_missing(value: object) -> bool:
@@ -154,13 +165,19 @@ def _to_time(value: Any) -> Any:
     return np.timedelta64(value) if isinstance(value, dt.timedelta | np.timedelta64) else np.datetime64(value)
 
 
+def to_floats(values: Any, rows: int, dimensions: int = 1) -> NDArray[np.float64]:
+    """Plain numbers for each row, row after row."""
+    array = to_array(values)
+    if not 1 <= array.ndim <= 2 or len(array) != rows or (dimensions == 1 and array.size != rows):
+        raise DataError(f"its shape is {array.shape}, but the table has {rows} rows")
+    if array.dtype.kind not in "biufO" or (array.dtype == object and str in map(type, array.flat)):
+        raise DataError("it must hold numbers, not text or times")
+    try:
+        return np.ma.filled(array.astype(np.float64), np.nan).ravel()
+    except (TypeError, ValueError) as error:
+        raise DataError(f"it must hold numbers: {error}") from None
+
+
 def to_offsets(offset: Any, rows: int) -> NDArray[np.float64]:
-    """Row after row."""
     with within("offset"):
-        array = to_array(offset)
-        if array.ndim not in (1, 2) or len(array) != rows:
-            raise DataError(f"its shape is {array.shape}, but the table has {rows} rows")
-        try:
-            return np.ma.filled(readable(array).astype(np.float64), np.nan).ravel()
-        except (TypeError, ValueError) as error:
-            raise DataError(f"it must hold numbers: {error}") from None
+        return to_floats(offset, rows, dimensions=2)

@@ -1,5 +1,6 @@
 """A table with its labels."""
 
+import warnings
 from collections.abc import Iterable
 from numbers import Integral
 from typing import Any
@@ -51,8 +52,15 @@ class Dataset:
         table = to_table(X)
         if feature_names is not None:
             table = table.with_names([str(name) for name in feature_names])
-        if categorical is not None:
-            table = table.with_categorical(_column_keys(categorical))
+        marked = [] if categorical is None else _column_keys(categorical)
+        table = table.with_categorical(marked) if marked else table
+        for position, name in table.numbers_as_text():
+            if position not in marked and name not in marked:
+                warnings.warn(
+                    f"column {position if name is None else name!r} holds numbers as text, and each is taken "
+                    "as a category; convert it to numbers, or list it in `categorical` if that is meant",
+                    stacklevel=2,
+                )
         with within("label"):
             labels = y if isinstance(y, _native.Column) else to_column(y)
         with within("weight"):
@@ -72,6 +80,8 @@ class Dataset:
 
 def _column_keys(columns: Columns) -> list[int | str]:
     keys = [columns] if isinstance(columns, str) or not isinstance(columns, Iterable) else list(columns)
+    if hasattr(columns, "items") or len(set(map(repr, keys))) < len(keys):
+        raise DataError("categorical: list each categorical column once, and no others; it is not a mask")
     for key in keys:
         # True and False would pass for columns 1 and 0.
         is_position = isinstance(key, Integral) and not isinstance(key, bool | np.bool_) and int(key) >= 0

@@ -3,19 +3,13 @@
 import inspect
 from typing import TYPE_CHECKING, Any
 
-from boskage._errors import Error, ParameterError
+from boskage._errors import Error
 
 
 class _Standalone:
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         arguments = inspect.signature(type(self)).parameters.values()
         return {it.name: getattr(self, it.name) for it in arguments if it.kind is it.KEYWORD_ONLY}
-
-    def set_params(self, **params: Any) -> Any:
-        for name in params.keys() - self.get_params().keys():
-            raise ParameterError(f"{type(self).__name__} has no parameter {name!r}")
-        vars(self).update(params)
-        return self
 
 
 try:

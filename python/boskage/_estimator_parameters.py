@@ -39,6 +39,7 @@ NAMES = (
     "histogram_precision",
     "device",
     "n_jobs",
+    "verbose",
 )
 
 
@@ -79,6 +80,7 @@ class Parameters(BaseEstimator):
         histogram_precision: str | None = None,
         device: str | None = None,
         n_jobs: int | None = None,
+        verbose: int | None = None,
         categorical: Any = None,
         **peer_names: Any,
     ) -> None:
@@ -115,7 +117,8 @@ class Parameters(BaseEstimator):
         self.histogram_precision = histogram_precision
         self.device = device
         self.n_jobs = n_jobs
+        self.verbose = verbose
         self.categorical = categorical
         if peer_names:
             given = {name: getattr(self, name) for name in NAMES}
-            vars(self).update(_native.own_names({**given, **peer_names}))
+            self.__dict__.update(_native.own_names({**given, **peer_names}))

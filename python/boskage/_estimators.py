@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from boskage import _native
 from boskage._booster import Booster, Path, load
-from boskage._columns import to_array, to_column
+from boskage._columns import to_array, to_column, to_floats
 from boskage._dataset import Dataset
 from boskage._errors import DataError, ModelFileError, ParameterError, within
 from boskage._estimator_base import ClassifierMixin, NotFittedError, RegressorMixin
@@ -49,7 +49,10 @@ class _Estimator(Parameters):
             with within("validation data"):
                 evals["valid"] = Dataset(X_val, self._labels(y_val), sample_weight_val, offset=offset_val)
 
-        params = _native.own_names({name: getattr(self, name) for name in NAMES})
+        given = {name: getattr(self, name) for name in NAMES}
+        if isinstance(given["random_state"], np.random.RandomState):
+            given["random_state"] = given["random_state"].randint(2**31 - 1)
+        params = _native.own_names(given)
         if "objective" not in params:
             params["objective"] = self._objective(data, params)
         if params["objective"] not in self._OBJECTIVES:
@@ -58,6 +61,12 @@ class _Estimator(Parameters):
                 f"objective is {self.objective!r}, but a {type(self).__name__} takes {suited}"
             )
         self._adopt(train(params, data, evals=evals), y)
+        return self
+
+    def set_params(self: _Self, **params: Any) -> _Self:
+        """Sets parameters, by their own names or by XGBoost's or LightGBM's."""
+        own = {name: params.pop(name) for name in (*NAMES, "categorical") if name in params}
+        self.__dict__.update(_native.own_names(params), **own)
         return self
 
     def _labels(self, y: Any) -> Any:
@@ -69,7 +78,7 @@ class _Estimator(Parameters):
     def _adopt(self, booster: Booster, y: Any = None) -> None:
         self.booster_ = booster
         self.n_features_in_ = booster._native.features()
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if booster.feature_names is not None:
             self.feature_names_in_ = np.array(booster.feature_names, dtype=object)
 
@@ -100,7 +109,8 @@ class _Estimator(Parameters):
             raise ModelFileError(
                 f"{path} holds a {objective} model, which is no {cls.__name__}; open it with boskage.load"
             )
-        categorical = booster._native.categorical()
+        names = booster.feature_names
+        categorical = [names[at] if names else at for at in booster._native.categorical()]
         estimator = cls(**booster.params, categorical=categorical or None)
         estimator._adopt(booster)
         return estimator
@@ -110,7 +120,7 @@ class _Estimator(Parameters):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A pickle from an earlier release lacks the parameters that were added since.
-        vars(self).update({**vars(Parameters()), **state})
+        self.__dict__.update({**vars(Parameters()), **state})
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -118,11 +128,12 @@ class _Estimator(Parameters):
         return tags
 
 
-def _truth(y: Any, sample_weight: Any, rows: int) -> tuple[NDArray[Any], NDArray[Any] | None]:
-    truth = to_array(y).ravel()
-    if len(truth) != rows:
-        raise DataError(f"there are {len(truth)} labels for {rows} rows")
-    return truth, None if sample_weight is None else to_array(sample_weight).ravel()
+def _weights(sample_weight: Any, rows: int) -> NDArray[np.float64]:
+    with within("weight"):
+        weights = np.ones(rows) if sample_weight is None else to_floats(sample_weight, rows)
+        if not (np.isfinite(weights).all() and weights.min(initial=0) >= 0 and weights.any()):
+            raise DataError("weights must be finite and not negative, and some must be above zero")
+    return weights
 
 
 class Regressor(RegressorMixin, _Estimator):
@@ -142,7 +153,11 @@ class Regressor(RegressorMixin, _Estimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """The coefficient of determination, R²."""
         predicted = self.predict(X, offset)
-        truth, weights = _truth(y, sample_weight, len(predicted))
+        weights = _weights(sample_weight, len(predicted))
+        with within("label"):
+            truth = np.where(weights > 0, to_floats(y, len(predicted)), 0)
+            for row in np.flatnonzero(~np.isfinite(truth)):
+                raise DataError(f"row {row}: {truth[row]} is not finite")
         unexplained = np.average((truth - predicted) ** 2, weights=weights)
         spread = np.average((truth - np.average(truth, weights=weights)) ** 2, weights=weights)
         return float(1 - unexplained / spread if spread else unexplained == 0)
@@ -160,6 +175,9 @@ class Classifier(ClassifierMixin, _Estimator):
 
     def _labels(self, y: Any) -> Any:
         with within("label"):
+            levels = getattr(getattr(y, "dtype", None), "categories", None)
+            if getattr(levels, "inferred_type", None) == "interval":
+                raise DataError("intervals cannot be classes; pass y.astype(str) or its codes")
             return to_column(y).to_categories()
 
     def _objective(self, data: Dataset, params: dict[str, Any]) -> str:
@@ -193,5 +211,13 @@ class Classifier(ClassifierMixin, _Estimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """The share of rows whose class is predicted correctly."""
         predicted = self.predict(X, offset)
-        truth, weights = _truth(y, sample_weight, len(predicted))
-        return float(np.average(predicted == truth, weights=weights))
+        truth, weights = to_array(y).ravel(), _weights(sample_weight, len(predicted))
+        if len(truth) != len(predicted):
+            raise DataError(f"there are {len(truth)} labels for {len(predicted)} rows")
+        is_right = predicted.astype(object) == truth.astype(object)
+        # A class that training never saw is simply wrong, but a label of another type is a mistake.
+        kinds = {isinstance(label, str) for label in self.classes_}
+        for row in np.flatnonzero(~is_right & (weights > 0)):
+            if isinstance(truth[row], str) not in kinds or truth[row] is None or truth[row] != truth[row]:
+                raise DataError(f"label, row {row}: {truth[row]!r} is not like the classes {self.classes_}")
+        return float(np.average(is_right, weights=weights))

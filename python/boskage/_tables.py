@@ -62,7 +62,8 @@ def _from_named(columns: Iterable[tuple[object, Any]], wanted: Sequence[str] | N
 
 
 def _from_pandas(frame: Any, wanted: Sequence[str] | None) -> Table:
-    if len(frame.columns) and all(getattr(dtype, "fill_value", None) == 0 for dtype in frame.dtypes):
+    dtypes = set(frame.dtypes)
+    if len(dtypes) == 1 and getattr(dtypes.pop(), "fill_value", None) == 0:
         return _from_sparse(frame.sparse.to_coo()).with_names([str(name) for name in frame.columns])
     return _from_named(frame.items(), wanted)
 

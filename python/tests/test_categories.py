@@ -92,3 +92,21 @@ def test_a_new_level_can_be_an_error():
     assert len(booster.predict({"kind": pd.Categorical(["a", None], ["a", "unused"])})) == 2
     with pytest.raises(bk.DataError, match='column "kind": row 1 holds "c", which training never saw'):
         booster.predict({"kind": list("ac")})
+
+
+def test_levels_are_found_across_spellings_of_a_number():
+    for trained, given in [
+        (np.float64([0.1, 0.3]), np.float32([0.1, 0.3])),
+        (np.float32([0.1, 0.3]), np.float64([0.1, 0.3])),
+        (pd.cut([-1, 1], [-9, 0, 9]), pd.cut([-1, 1], [-9.0, 0.0, 9.0])),
+    ]:
+        assert_allclose(fit_exactly({"a": trained}, [3, 7], categorical="a").predict({"a": given}), [3, 7])
+    flags, numbers = (fit(column(it), [3, 7], categorical=0) for it in ([False, True], [0, 1]))
+    assert flags.to_bytes() == numbers.to_bytes()
+
+
+def test_numbers_held_as_text_draw_a_warning_unless_they_are_marked(rng):
+    x = {"price": rng.normal(size=50).astype(str)}
+    with pytest.warns(UserWarning, match="'price' holds numbers as text"):
+        unmarked = fit(x, np.arange(50))
+    assert fit(x, np.arange(50), categorical="price").to_bytes() == unmarked.to_bytes()

@@ -122,12 +122,29 @@ def test_columns_are_matched_by_name():
         assert (booster.predict(held) == booster.predict(frame(x))).all()
 
 
-def test_default_labels_are_positions_even_when_shuffled():
+def test_default_labels_are_positions_and_shuffled_ones_are_never_guessed_at():
     x, y, _ = whole_numbers(0)
     plain, shuffled = pd.DataFrame(x), pd.DataFrame(x)[[2, 0, 3, 1]]
     assert fit(plain, y).to_bytes() == fit(x, y).to_bytes()
-    for booster in (fit(plain, y), fit(shuffled, y)):
-        assert (booster.predict(shuffled) == booster.predict(plain)).all()
+    assert (fit(shuffled, y).predict(shuffled[[3, 2, 1, 0]]) == fit(shuffled, y).predict(shuffled)).all()
+    for trained, given in [(plain, shuffled), (shuffled, plain), (shuffled, shuffled.to_numpy())]:
+        with pytest.raises(bk.DataError, match="labelled 0 to 3 out of order"):
+            fit(trained, y).predict(given)
+    with pytest.raises(bk.DataError, match="1 may be a position, or the label"):
+        fit(shuffled, y, categorical=[1])
+
+
+def test_an_empty_column_is_the_same_in_any_type_and_takes_anything_later():
+    empties = [pd.Series([None] * 2, dtype=it) for it in (object, float, "string", "category", "M8[s]")]
+    boosters = [fit_exactly({"x": [0, 1], "notes": empty}, [0, 5]) for empty in empties]
+    assert len({booster.to_bytes() for booster in boosters}) == 1
+    assert_allclose(boosters[0].predict({"x": [1], "notes": ["new"]}), [5])
+
+
+def test_a_series_of_constraints_keeps_its_index():
+    x, y, _ = whole_numbers(0)
+    signs = {"d": 0, "c": 0, "b": 0, "a": -1}
+    assert fit(frame(x), y, monotone_constraints=pd.Series(signs)).params["monotone_constraints"] == signs
 
 
 def test_any_name_survives_a_save(tmp_path):
@@ -168,6 +185,8 @@ CLOCK = [(dt.datetime.min + span).time() for span in SPANS[:-1]] + [None]
             pd.Series(DAYS).dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo").astype(object),
             pd.Series(DAYS).dt.to_period("D"),
             pd.Series(DAYS).dt.date,
+            pd.Series(DAYS).astype("category"),
+            pd.Series(DAYS).dt.date.astype("category"),
             pl.Series(DAYS),
             pl.Series(DAYS).cast(pl.Date),
             pa.array(DAYS, pa.timestamp("ms", "UTC")),

@@ -72,6 +72,7 @@ def test_a_regressor_is_train_by_another_name(table, rng, tmp_path):
 def test_peers_names_are_taken_and_misspelt_ones_refused():
     params = base.clone(bk.Regressor(num_leaves=9, eta=0.2)).get_params()
     assert (params["max_leaves"], params["grow_policy"], params["learning_rate"]) == (9, "lossguide", 0.2)
+    assert bk.Regressor().set_params(eta=0.3).learning_rate == 0.3
     with pytest.raises(bk.ParameterError, match='did you mean "max_depth"'):
         bk.Regressor(max_dept=3)
 
@@ -104,3 +105,19 @@ model = bk.Classifier().set_params(max_depth=2).fit([[0, "a"], [1, "b"]], ["x", 
 print(model.predict([[1, "b"]])[0], model.get_params()["max_depth"])
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["y", "2"]
+
+
+def test_score_checks_its_labels_and_weights():
+    x, y = column([0, 0, 1, 1]), [0, 0, 1, 1]
+    classifier, regressor = bk.Classifier().fit(x, y), bk.Regressor().fit(x, y)
+    assert classifier.score(x, [0, 0, 1, 7]) == 0.75
+    assert regressor.score(x, [0, 0, 1, np.nan], [1, 1, 1, 0]) > 0.99
+    for model in (classifier, regressor):
+        for labels, weights in [
+            (list("0011"), None),
+            ([0, 0, 1, np.nan], None),
+            (y, [1, -1, 1, 1]),
+            (y, [1]),
+        ]:
+            with pytest.raises(bk.DataError):
+                model.score(x, labels, weights)

@@ -79,7 +79,8 @@ import os, pathlib, threading, numpy as np, boskage as bk
 os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:{cpus}])
 x = np.random.default_rng(0).normal(size=({rows}, 10))
 def helpers(**params):
-    fitting, seen = threading.Thread(target=bk.train, args=(params, bk.Dataset(x, x[:, 0]), 20_000_000 // len(x) // 5)), set()
+    arguments, seen = (params, bk.Dataset(x, x[:, 0]), 2_000_000 // len(x)), set()
+    fitting = threading.Thread(target=bk.train, args=arguments)
     fitting.start()
     while fitting.is_alive():
         for task in os.listdir("/proc/self/task"):
@@ -100,10 +101,12 @@ rows, columns, each = 1_000_000, 100_000, 30
 rng, stretch = np.random.default_rng(0), np.int32(columns // each)
 indices = rng.integers(stretch, size=(rows, each), dtype=np.int32) + stretch * np.arange(each, dtype=np.int32)
 values = rng.random(rows * each, np.float32)
-x = scipy.sparse.csr_matrix((values, indices.ravel(), np.arange(rows + 1, dtype=np.int32) * each), (rows, columns))
+starts = np.arange(rows + 1, dtype=np.int32) * each
+x = scipy.sparse.csr_matrix((values, indices.ravel(), starts), (rows, columns))
 y = indices[:, 0] < 10
 booster = bk.train({"objective": "logistic", "num_leaves": 31, "n_jobs": 2}, bk.Dataset(x, y), 2)
-print(*np.flatnonzero(booster.importance())[:10], [it for it in open("/proc/self/status") if "VmHWM" in it][0].split()[1])
+peak = [it for it in open("/proc/self/status") if "VmHWM" in it][0].split()[1]
+print(*np.flatnonzero(booster.importance())[:10], peak)
 """
     *used, peak_kib = map(int, run(script))
     assert used == list(range(10))
@@ -124,3 +127,18 @@ bk.train({{"n_jobs": 1}}, bk.Dataset(table, y), 1).predict(table)
 print(1024 * (kib("VmHWM") - before) / x.size)
 """
     assert float(run(script)[0]) < 4
+
+
+@on_linux
+def test_a_job_that_memory_cannot_hold_is_an_error():
+    script = """
+import resource, numpy as np, boskage as bk
+x = np.arange(300_000.0).reshape(-1, 1)
+booster = bk.train({}, bk.Dataset(x[:9], x[:9]), 5000)
+resource.setrlimit(resource.RLIMIT_AS, (6 << 30, 6 << 30))
+many_classes = bk.Dataset(x, x % 9000)
+for job in (lambda: booster.predict(x, "leaf"), lambda: bk.train({"objective": "softmax"}, many_classes)):
+    try: job()
+    except bk.DataError as error: print("GiB" in str(error))
+"""
+    assert run(script) == ["True", "True"]

@@ -52,6 +52,7 @@ def test_bad_labels_weights_and_offsets(device, y, options, message):
     [
         ({"learning_rat": 0.1}, 'no parameter "learning_rat"; did you mean "learning_rate"'),
         ({"learning_rat": None}, 'no parameter "learning_rat"'),
+        ({"classes": [1, 0], "objective": "logistic"}, "must be a sorted list"),
         ({"alpha": 1}, "ambiguous.*reg_alpha"),
         ({"eta": 0.1, "learning_rate": 0.2}, "both set learning_rate; keep one"),
         ({"n_estimators": 5}, "rounds is 10, but n_estimators is 5"),
@@ -96,6 +97,8 @@ def broken_csr():
         (FRAME.set_axis(["a", "a"], axis=1), {}, 'columns 0 and 1 are both named "a"'),
         (FRAME, {"categorical": ["Age"]}, 'categorical: there is no column "Age"; did you mean "age"'),
         (FRAME, {"categorical": [True, False]}, "neither a column's name nor its position"),
+        (FRAME, {"categorical": [0, 0, 1]}, "not a mask"),
+        (X, {"offset": np.zeros(4, "M8[s]")}, "offset: it must hold numbers"),
         (X, {"names": ["a", "b"]}, "2 names for 1 columns"),
         (broken_csr(), {}, "sparse row 2: column 9"),
     ],
@@ -130,7 +133,11 @@ def test_an_error_in_an_evaluation_set_names_the_set():
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"rounds": 11}, "has 10"), ({"rounds": -1}, "0 or more"), ({"output": "raw"}, "value, margin, leaf")],
+    [
+        ({"rounds": 11}, "from 0 to 10"),
+        ({"rounds": -1}, "from 0 to 10"),
+        ({"output": "raw"}, "value, margin, leaf"),
+    ],
 )
 def test_bad_prediction_options(options, message):
     with pytest.raises(bk.ParameterError, match=message):

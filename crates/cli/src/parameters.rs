@@ -5,27 +5,22 @@ use std::path::Path;
 
 use boskage::{Column, Error, Level, Params, Result, Table, Value};
 use boskage_runtime::{bail, error};
-use boskage_train::Parameter;
+use boskage_train::{Parameter, Settings};
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 
 /// Parameters under the names that the user chose. The keys of mappings are still text.
 #[derive(Clone, Default)]
 pub(crate) struct Given(Vec<(String, Value)>);
 
-fn spellings(parameter: &Parameter) -> impl Iterator<Item = &'static str> + use<> {
-    [parameter.name].into_iter().chain(parameter.aliases.iter().copied())
-}
-
 fn own_name(spelling: &str) -> Option<&'static str> {
-    let has_it = |parameter: &&Parameter| spellings(parameter).any(|known| known == spelling);
-    Parameter::all().iter().find(has_it).map(|parameter| parameter.name)
+    Parameter::named(spelling).ok().map(|parameter| parameter.name)
 }
 
 impl Args for Given {
     fn augment_args(command: Command) -> Command {
         let flags = Parameter::all().iter().flat_map(|parameter| {
             // A peer's spelling is a flag of its own, because some imply more than the value.
-            spellings(parameter).map(move |spelling| {
+            parameter.spellings().map(move |spelling| {
                 Arg::new(spelling)
                     .long(spelling.replace('_', "-"))
                     .value_name("VALUE")
@@ -47,7 +42,7 @@ impl Args for Given {
 impl FromArgMatches for Given {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let given = |name: &str| Some((name.to_owned(), matches.get_one::<Value>(name)?.clone()));
-        Ok(Self(Parameter::all().iter().flat_map(spellings).filter_map(given).collect()))
+        Ok(Self(Parameter::all().iter().flat_map(Parameter::spellings).filter_map(given).collect()))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
@@ -78,12 +73,12 @@ impl Given {
     fn from_toml(text: &str) -> Result<Self> {
         let table: toml::Table = text.parse().map_err(|cause| error!(Parameter, "{cause}"))?;
         let given = Self(table.into_iter().map(|(name, value)| (name, convert(value))).collect());
-        given.check().map(|()| given)
+        given.check().map(|_| given)
     }
 
     /// Finds what mistakes can be found without the data.
-    pub(crate) fn check(&self) -> Result<()> {
-        self.resolve(|_, _| false).map(drop)
+    pub(crate) fn check(&self) -> Result<Settings> {
+        Settings::new(&self.resolve(|_, _| false)?)
     }
 
     /// A key such as `3` is a number, unless it is the name of a column or a class.

@@ -56,7 +56,8 @@ impl Train {
             &self.output,
             self.valid.iter().chain(&self.config).chain([&self.data]),
         )?;
-        let note = |line: String| (!self.quiet).then(|| console::note(line));
+        let is_quiet = self.quiet || self.parameters.check()?.verbose <= 0;
+        let note = |line: String| (!is_quiet).then(|| console::note(line));
 
         let dialect = Dialect::from(self.dialect);
         let selection = Selection {
@@ -87,7 +88,7 @@ impl Train {
             note(format!("Objective: {choice}"));
         }
 
-        let booster = fit(&task.params, &training, &valid, &progress_bar(self.quiet))?;
+        let booster = fit(&task.params, &training, &valid, &progress_bar(is_quiet))?;
         booster.save(&self.output)?;
         note(format!("Saved {} to {}", counted(booster.rounds(), "round"), self.output.display()));
         latest(booster.history()).try_for_each(|(evaluation, value)| {

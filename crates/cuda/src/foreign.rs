@@ -1,10 +1,9 @@
 //! Matrices that another library keeps on a GPU.
 
 use std::fmt;
-use std::ops::Range;
 use std::sync::Arc;
 
-use boskage_data::{Column, DeviceLayout, DeviceMatrix, Dtype, Owner};
+use boskage_data::{Array, DeviceLayout, DeviceMatrix, Dtype, Owner};
 use boskage_runtime::{Result, ensure};
 
 use crate::driver::{Buffer, Gpu, Grid, Stream};
@@ -13,13 +12,8 @@ use crate::repr::{Ptr, shared_structs};
 use crate::resident::Source;
 
 shared_structs! {
-    /// Copies some rows of one column, as `f64`s or, for 64-bit integers, as they are.
-    struct GatherRows {
-        source: Source,
-        rows: Ptr<u64>,
-        count: u64,
-        out: Ptr<u64>,
-    }
+    /// Replaces row numbers by one column's values there: `f64`s, or 64-bit integers as they are.
+    struct GatherRows { source: Source, cells: Ptr<u64>, count: u64 }
 }
 
 pub struct ForeignMatrix {
@@ -59,30 +53,20 @@ impl DeviceMatrix for ForeignMatrix {
         self.layout
     }
 
-    fn download(&self, rows: &[usize], columns: Range<usize>) -> Result<Vec<Column<'static>>> {
+    fn download(&self, rows: &[usize], column: usize) -> Result<Array<'static>> {
         let DeviceLayout { address, dtype, row_stride, column_stride, .. } = self.layout;
+        let address = address.wrapping_add_signed(column as i64 * column_stride);
+        let source = Source { address, row_stride, chunk_stride: 0, dtype: dtype as u32 };
         let stream = Stream::new(&self.gpu)?;
-        let row_list =
-            Buffer::holding(&stream, &Vec::from_iter(rows.iter().map(|&row| row as u64)))?;
-        let out = Buffer::<u64>::new(&self.gpu, rows.len())?;
-        let column = |column: usize| {
-            let address = address.wrapping_add_signed(column as i64 * column_stride);
-            let source = Source { address, row_stride, chunk_stride: 0, dtype: dtype as u32 };
-            let gather = GatherRows {
-                source,
-                rows: row_list.ptr(),
-                count: rows.len() as u64,
-                out: out.ptr(),
-            };
-            stream.launch(Program::Walk, Grid::of_threads(rows.len()), gather)?;
-            let words = stream.read(out.ptr(), rows.len())?;
-            Ok(match dtype {
-                Dtype::U64 => Column::numbers(words),
-                Dtype::I64 => Column::numbers(bytemuck::cast_vec::<u64, i64>(words)),
-                Dtype::Bool => Column::numbers(Vec::from_iter(words.iter().map(|&bits| bits != 0))),
-                _ => Column::numbers(bytemuck::cast_vec::<u64, f64>(words)),
-            })
-        };
-        columns.map(column).collect()
+        let cells = Buffer::holding(&stream, &Vec::from_iter(rows.iter().map(|&row| row as u64)))?;
+        let gather = GatherRows { source, cells: cells.ptr(), count: rows.len() as u64 };
+        stream.launch(Program::Walk, Grid::of_threads(rows.len()), gather)?;
+        let words = stream.read(cells.ptr(), rows.len())?;
+        Ok(match dtype {
+            Dtype::U64 => Array::new(words),
+            Dtype::I64 => Array::new(bytemuck::cast_vec::<u64, i64>(words)),
+            Dtype::Bool => Array::new(Vec::from_iter(words.iter().map(|&bits| bits != 0))),
+            _ => Array::new(bytemuck::cast_vec::<u64, f64>(words)),
+        })
     }
 }

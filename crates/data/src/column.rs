@@ -94,7 +94,7 @@ impl<'a> Column<'a> {
             }
             Cells::Device(matrix, column) => {
                 let rows: Vec<usize> = (0..self.len()).collect();
-                return matrix.download(&rows, *column..column + 1)?[0].to_categories();
+                Chunks::numbers(matrix.download(&rows, *column)?).levels().collect()
             }
         }))
     }
@@ -256,6 +256,10 @@ impl<'a> Chunks<'a> {
             Some((chunk, *end))
         });
         Self { chunks: with_ends.collect(), tick }
+    }
+
+    pub(crate) fn numbers(values: Array<'a>) -> Self {
+        Self::new(vec![values.into()], None)
     }
 
     fn len(&self) -> usize {

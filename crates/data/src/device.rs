@@ -1,11 +1,10 @@
 //! Matrices that live on a GPU. This crate only describes them; the GPU back end reads them.
 
 use std::fmt::Debug;
-use std::ops::Range;
 
 use boskage_runtime::Result;
 
-use crate::{Column, Dtype};
+use crate::{Array, Dtype};
 
 /// Where the cells of a [`DeviceMatrix`] are.
 #[derive(Clone, Copy, Debug)]
@@ -25,6 +24,6 @@ pub struct DeviceLayout {
 pub trait DeviceMatrix: Debug + Send + Sync {
     fn layout(&self) -> DeviceLayout;
 
-    /// Copies some rows of some columns to the host.
-    fn download(&self, rows: &[usize], columns: Range<usize>) -> Result<Vec<Column<'static>>>;
+    /// Copies some rows of a column to the host.
+    fn download(&self, rows: &[usize], column: usize) -> Result<Array<'static>>;
 }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use boskage_runtime::Result;
 
-use crate::column::{Cells, Chunks};
+use crate::column::Chunks;
 use crate::sparse::Csr;
-use crate::{Categories, DeviceLayout, DeviceMatrix, Float};
+use crate::{Array, Categories, DeviceLayout, DeviceMatrix, Float};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Feature<'a> {
@@ -84,15 +84,23 @@ impl<'a> Features<'a> {
         reader
     }
 
-    /// A host copy of some rows of some features, if they are all columns of one matrix on a GPU.
-    pub fn download(&self, rows: &[usize], chosen: Range<usize>) -> Result<Option<Features<'a>>> {
-        let Feature::Device(matrix, first) = &self.features[chosen.start] else { return Ok(None) };
-        let columns = matrix.download(rows, *first..first + chosen.len())?;
-        let features = columns.into_iter().map(|column| match column.0 {
-            Cells::Numbers(chunks) => Feature::Plain(chunks),
-            _ => unreachable!("a matrix holds plain numbers"),
-        });
-        Ok(Some(Features::new(rows.len(), features.collect())))
+    /// A host copy of some rows of the `chosen` features, if any is on a GPU.
+    pub fn download(&self, rows: &[usize], chosen: &[usize]) -> Result<Option<Features<'a>>> {
+        if !chosen.iter().any(|&feature| matches!(self.features[feature], Feature::Device(..))) {
+            return Ok(None);
+        }
+        let mut copies = Vec::new();
+        for &feature in chosen {
+            copies.push(match &self.features[feature] {
+                Feature::Device(matrix, column) => {
+                    Feature::Plain(Chunks::numbers(matrix.download(rows, *column)?))
+                }
+                on_host => Feature::Plain(Chunks::numbers(Array::new(Vec::from_iter(
+                    rows.iter().map(|&row| on_host.number(row)),
+                )))),
+            });
+        }
+        Ok(Some(Features::new(rows.len(), copies)))
     }
 }
 

@@ -132,6 +132,18 @@ impl Levels {
         self.0.binary_search(level).ok()
     }
 
+    /// As [`code`](Self::code), but 0.1 as an `f32` also finds 0.1 as an `f64`, and the reverse.
+    pub fn code_at_any_width(&self, level: &Level) -> Option<usize> {
+        let (at, number) = match (self.0.binary_search(level), level) {
+            (Err(at), &Level::Float(number)) => (at, number),
+            (found, _) => return found.ok(),
+        };
+        let narrowed = |number: f64| f64::from(number as f32);
+        (at.saturating_sub(1)..self.len().min(at + 1)).find(
+            |&near| matches!(self[near], Level::Float(known) if narrowed(known) == number || known == narrowed(number)),
+        )
+    }
+
     pub fn has_numbers(&self) -> bool {
         self.first().is_some_and(|level| level.as_number().is_some())
     }

@@ -17,6 +17,8 @@ pub enum Kind {
     Duration,
     /// Read as the value's position among the levels.
     Category(Levels),
+    /// Training found no value in it, so whatever it holds later counts as missing.
+    Empty,
 }
 
 impl Kind {
@@ -27,6 +29,7 @@ impl Kind {
             Self::Instant => "dates or times",
             Self::Duration => "durations",
             Self::Category(_) => "categories",
+            Self::Empty => "no values",
         }
     }
 }
@@ -110,15 +113,15 @@ impl Schema {
                 Data,
                 "the table has {given} columns, but the model was trained on {needed}"
             );
-            // A frame's default labels say which column is which, even after a shuffle.
-            let mut found = self
-                .names
-                .as_ref()
-                .and_then(Names::numbers)
-                .unwrap_or_else(|| (0..needed).collect());
-            let labels = table.names.as_ref().and_then(Names::numbers).unwrap_or_default();
-            labels.into_iter().enumerate().for_each(|(position, label)| found[label] = position);
-            return Ok(found);
+            // Such labels may be meant as names or be left over from a shuffle, and the two differ.
+            ensure!(
+                self.names.iter().chain(&table.names).all(|names| names.numbers().is_none()),
+                Data,
+                "the columns of this table or of the training table are labelled 0 to {} out of \
+                 order, and those of the other are not; sort them by label, or name them",
+                needed - 1
+            );
+            return Ok((0..needed).collect());
         };
         let absent: Vec<_> =
             ours.list.iter().filter(|name| theirs.position(name).is_none()).collect();
@@ -138,6 +141,7 @@ fn interpret<'a>(
     unknown: UnknownCategory,
 ) -> Result<Feature<'a>> {
     Ok(match (kind, &column.0) {
+        (Kind::Empty, _) => Feature::Missing,
         (Kind::Number, Cells::Numbers(chunks))
         | (Kind::Instant, Cells::Instants(chunks))
         | (Kind::Duration, Cells::Durations(chunks)) => Feature::Plain(chunks.clone()),
@@ -155,7 +159,8 @@ fn interpret<'a>(
         (Kind::Category(levels), _) => {
             let categories = column.to_categories()?;
             check_categories(&categories, levels, unknown)?;
-            let codes = categories.recoding(|level| levels.code(level).map(|code| code as f64));
+            let codes = categories
+                .recoding(|level| levels.code_at_any_width(level).map(|code| code as f64));
             Feature::Recoded(categories, codes)
         }
         _ => bail!(
@@ -183,7 +188,8 @@ fn check_categories(given: &Categories, known: &Levels, unknown: UnknownCategory
         );
     }
     if unknown == UnknownCategory::Error
-        && let Some((row, level)) = given.find(|level| known.code(level).is_none(), |_| true)
+        && let Some((row, level)) =
+            given.find(|level| known.code_at_any_width(level).is_none(), |_| true)
     {
         bail!(
             Data,

@@ -165,6 +165,16 @@ pub enum ColumnKey {
 
 impl ColumnKey {
     pub(crate) fn position(&self, names: Option<&Names>, columns: usize) -> Result<usize> {
+        if let (&Self::Position(position), Some(names)) = (self, names)
+            && let Some(labelled) =
+                names.position(&position.to_string()).filter(|&at| at != position)
+        {
+            bail!(
+                Data,
+                "{position} may be a position, or the label of the column at position {labelled}; \
+                 give the column's name as text"
+            );
+        }
         match (self, names) {
             (&Self::Position(position), _) if position < columns => Ok(position),
             (Self::Position(_), _) => {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use boskage_data::{Features, Table};
 use boskage_math::Simd;
-use boskage_runtime::{PerWorker, Result, Workers, bail, ensure, spans};
+use boskage_runtime::{PerWorker, Result, Workers, bail, ensure, ensure_memory, spans};
 
 use crate::{Forest, Link, Model, best_class};
 
@@ -52,7 +52,12 @@ impl<'a> Request<'a> {
             ),
         }
         let features = model.schema.align(table, model.unknown_category)?;
-        Ok(Self { model, features, output, trees: rounds * model.trees_per_round, offsets })
+        let request =
+            Self { model, features, output, trees: rounds * model.trees_per_round, offsets };
+        let (rows, width) = (table.rows(), request.width());
+        let bytes = rows.saturating_mul(width * size_of::<f64>());
+        ensure_memory(bytes, format_args!("{width} values for each of {rows} rows"))?;
+        Ok(request)
     }
 
     /// Checks that there is one finite offset for each row and output.

@@ -38,7 +38,8 @@ fn unreadable(cause: ArrowError) -> PyErr {
 pub(crate) type Chunked = (DataType, Vec<ArrayRef>);
 
 pub(crate) fn column(source: &Bound<'_, PyAny>) -> PyResult<Chunked> {
-    let (data_type, arrays) = read_stream(source)?;
+    let (schema, arrays) = read_stream(source)?;
+    let data_type = DataType::try_from(&schema).map_err(unreadable)?;
     let chunks =
         arrays.into_iter().map(|array| import(array, &data_type)).collect::<PyResult<_>>()?;
     Ok((data_type, chunks))
@@ -49,21 +50,30 @@ pub(crate) fn frame(
     source: &Bound<'_, PyAny>,
     wanted: Option<HashSet<String>>,
 ) -> PyResult<Vec<(String, Chunked)>> {
-    let (DataType::Struct(fields), batches) = read_stream(source)? else {
-        raise!(Data, "a table is needed, but this is a single column; make a frame of it");
-    };
+    let (schema, batches) = read_stream(source)?;
+    if schema.format() != "+s" {
+        raise!(Data, "a table is needed, but this is a single row or column; make a frame of it");
+    }
+    let fields =
+        Vec::from_iter(schema.children().map(|field| (field.name().unwrap_or_default(), field)));
     if batches
         .iter()
         .any(|batch| batch.num_children() != fields.len() || batch.null_count_opt() > Some(0))
     {
         raise!(Data, "a batch of the Arrow stream lacks columns, or has whole rows that are null");
     }
-    let wanted = wanted.filter(|names| {
-        fields.iter().filter(|it| names.contains(it.name())).count() >= names.len()
-    });
+    let wanted = wanted
+        .filter(|names| fields.iter().filter(|it| names.contains(it.0)).count() >= names.len());
     let mut columns = Vec::new();
-    for (at, field) in fields.iter().enumerate() {
-        if wanted.as_ref().is_none_or(|names| names.contains(field.name())) {
+    for (at, &(name, field)) in fields.iter().enumerate() {
+        if wanted.as_ref().is_none_or(|names| names.contains(name)) {
+            let Ok(data_type) = DataType::try_from(field) else {
+                raise!(
+                    Data,
+                    "column {name:?}: its Arrow type {:?} cannot be read; cast it",
+                    field.format()
+                );
+            };
             let chunk = |batch: &FFI_ArrowArray| {
                 // SAFETY: the batch starts with a `Header` and has this child, which is moved out
                 // once, as the interface allows when the parent is released next.
@@ -71,11 +81,10 @@ pub(crate) fn frame(
                     let header = &*std::ptr::from_ref(batch).cast::<Header>();
                     FFI_ArrowArray::from_raw(*header.children.add(at))
                 };
-                import(child, field.data_type())
-                    .map(|array| array.slice(batch.offset(), batch.len()))
+                import(child, &data_type).map(|array| array.slice(batch.offset(), batch.len()))
             };
             let chunks = batches.iter().map(chunk).collect::<PyResult<_>>()?;
-            columns.push((field.name().clone(), (field.data_type().clone(), chunks)));
+            columns.push((name.to_owned(), (data_type, chunks)));
         }
     }
     Ok(columns)
@@ -90,8 +99,8 @@ fn import(array: FFI_ArrowArray, data_type: &DataType) -> PyResult<ArrayRef> {
     unsafe { from_ffi_and_data_type(array, data_type.clone()) }.map(make_array).map_err(unreadable)
 }
 
-/// The type and the arrays of an object that has `__arrow_c_stream__`.
-fn read_stream(source: &Bound<'_, PyAny>) -> PyResult<(DataType, Vec<FFI_ArrowArray>)> {
+/// The schema and the arrays of an object that has `__arrow_c_stream__`.
+fn read_stream(source: &Bound<'_, PyAny>) -> PyResult<(FFI_ArrowSchema, Vec<FFI_ArrowArray>)> {
     let capsule = source.call_method0("__arrow_c_stream__")?.cast_into::<PyCapsule>()?;
     let stream = capsule.pointer_checked(Some(c"arrow_array_stream"))?.cast::<Stream>().as_ptr();
     // SAFETY: a capsule of this name holds a stream, which it releases when it is dropped.
@@ -124,14 +133,13 @@ fn read_stream(source: &Bound<'_, PyAny>) -> PyResult<(DataType, Vec<FFI_ArrowAr
     let mut schema = FFI_ArrowSchema::empty();
     // SAFETY: the stream is live, and fills in the schema.
     check(unsafe { get_schema(stream, &raw mut schema) })?;
-    let data_type = DataType::try_from(&schema).map_err(unreadable)?;
     let mut chunks = Vec::new();
     loop {
         let mut array = FFI_ArrowArray::empty();
         // SAFETY: the stream is live, and fills in the array.
         check(unsafe { get_next(stream, &raw mut array) })?;
         if array.is_released() {
-            return Ok((data_type, chunks));
+            return Ok((schema, chunks));
         }
         chunks.push(array);
         source.py().check_signals()?;

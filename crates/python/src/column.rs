@@ -43,13 +43,15 @@ impl PyColumn {
         Ok(Self(make(vec![arrays::vector(counts)?.into()], tick)))
     }
 
-    /// A negative code is missing. A level that is neither a number nor text stands as its text.
+    /// A negative code is missing.
     #[staticmethod]
     fn coded(codes: &Bound<'_, PyUntypedArray>, levels: Vec<Bound<'_, PyAny>>) -> PyResult<Self> {
         let level = |object: &Bound<'_, PyAny>| match objects::scalar(object)? {
             Scalar::Missing => Ok(None),
             Scalar::Present(level) => Ok(Some(level)),
-            Scalar::Other => Ok(Some(object.str()?.to_str()?.into())),
+            Scalar::Other => {
+                raise!(Data, "the category {} is not a number or text; convert it", object.repr()?)
+            }
         };
         let dictionary: Vec<Option<Level>> = levels.iter().map(level).collect::<PyResult<_>>()?;
         let (codes, mut builder) = (arrays::vector(codes)?, CategoriesBuilder::default());

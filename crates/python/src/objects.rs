@@ -3,7 +3,7 @@
 use boskage::{Level, Value};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyMapping, PyString};
+use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString};
 
 use crate::errors::raise;
 
@@ -57,10 +57,18 @@ fn nested_value(object: &Bound<'_, PyAny>, name: &str, depth: usize) -> PyResult
         return Ok(level.into());
     }
     if depth < DEEPEST && !object.is_instance_of::<PyBytes>() {
-        if let Ok(mapping) = object.cast::<PyMapping>() {
-            let pair =
-                |key: Bound<'_, PyAny>| Ok((inner(key.clone())?, inner(mapping.get_item(key)?)?));
-            return mapping.keys()?.iter().map(pair).collect::<PyResult<_>>().map(Value::Map);
+        // A pandas Series is a mapping too.
+        if object.hasattr("items")? {
+            let pair = |pair: PyResult<Bound<'_, PyAny>>| {
+                let (key, item) = pair?.extract()?;
+                Ok((inner(key)?, inner(item)?))
+            };
+            return object
+                .call_method0("items")?
+                .try_iter()?
+                .map(pair)
+                .collect::<PyResult<_>>()
+                .map(Value::Map);
         }
         if let (Ok(_), Ok(items)) = (object.len(), object.try_iter()) {
             return items.map(|item| inner(item?)).collect::<PyResult<_>>().map(Value::List);

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow_array::Array as _;
-use boskage::{Column, ColumnKey, Table};
+use boskage::{Column, ColumnKey, Level, Table};
 use boskage_cuda::ForeignMatrix;
 use boskage_data::{Compressed, DeviceLayout, Major};
 use numpy::PyUntypedArray;
@@ -105,6 +105,24 @@ impl PyTable {
             Key::Position(position) => ColumnKey::Position(position),
         });
         abandonable(py, cells, || table.with_categorical(keys)).map(Self)
+    }
+
+    /// The columns whose categories are many, and all text that reads as a number with a fraction.
+    fn numbers_as_text(&self) -> Vec<(usize, Option<&String>)> {
+        const MANY: usize = 20;
+        let number = |level: &Level| level.as_text()?.trim().parse::<f64>().ok();
+        let looks_numeric = |levels: &[Level]| {
+            levels.len() >= MANY
+                && levels.iter().all(|level| number(level).is_some())
+                && levels.iter().filter_map(number).any(|number| number.fract().abs() > 0.0)
+        };
+        let suspect = |&at: &usize| {
+            self.0.column(at).as_categories().is_some_and(|it| looks_numeric(it.levels()))
+        };
+        (0..self.0.columns())
+            .filter(suspect)
+            .map(|at| (at, self.0.names().map(|names| &names[at])))
+            .collect()
     }
 
     #[getter]

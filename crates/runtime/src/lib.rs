@@ -2,12 +2,14 @@
 //! replaced whole or not at all.
 
 mod error;
+mod memory;
 mod output_file;
 mod spelling;
 mod team;
 mod workers;
 
 pub use error::{Error, ErrorKind, Result};
+pub use memory::ensure_memory;
 pub use output_file::OutputFile;
 pub use spelling::{did_you_mean, short_list};
 pub use workers::{PerWorker, StopCheck, Workers, spans};

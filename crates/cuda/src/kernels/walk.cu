@@ -44,7 +44,7 @@ KERNEL(FindLeaves) {
 KERNEL(GatherRows) {
     const u64 index = thread_number();
     if (index >= p.count) return;
-    const u64 address = p.source.address + (i64)p.rows[index] * p.source.row_stride;
+    const u64 address = p.source.address + (i64)p.cells[index] * p.source.row_stride;
     const bool is_long = p.source.dtype == DTYPE_I64 || p.source.dtype == DTYPE_U64;
-    p.out[index] = is_long ? *(const u64*)address : __double_as_longlong(load_as_double(address, p.source.dtype));
+    p.cells[index] = is_long ? *(const u64*)address : __double_as_longlong(load_as_double(address, p.source.dtype));
 }

@@ -70,6 +70,7 @@ impl From<&Kind> for messages::Feature {
             Kind::Number => (messages::Kind::Number, Vec::new()),
             Kind::Instant => (messages::Kind::Instant, Vec::new()),
             Kind::Duration => (messages::Kind::Duration, Vec::new()),
+            Kind::Empty => (messages::Kind::Empty, Vec::new()),
             Kind::Category(levels) => (messages::Kind::Category, write_levels(levels)),
         };
         Self { kind: kind.into(), levels }
@@ -84,6 +85,7 @@ impl TryFrom<messages::Feature> for Kind {
             messages::Kind::Number => Self::Number,
             messages::Kind::Instant => Self::Instant,
             messages::Kind::Duration => Self::Duration,
+            messages::Kind::Empty => Self::Empty,
             messages::Kind::Category => Self::Category(read_levels(feature.levels)?),
         })
     }

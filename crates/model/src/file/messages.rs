@@ -41,6 +41,7 @@ pub(super) enum Kind {
     Instant = 1,
     Duration = 2,
     Category = 3,
+    Empty = 4,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Enumeration)]

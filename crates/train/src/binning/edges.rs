@@ -21,7 +21,7 @@ fn bin_starts(values: &[(f64, u64)], max_bin: usize) -> Vec<usize> {
     let weight =
         |range: &Range<usize>| values[range.clone()].iter().map(|value| value.1).sum::<u64>();
     let total = weight(&(0..values.len()));
-    let is_heavy = |&index: &usize| values[index].1 * max_bin as u64 > total;
+    let is_heavy = |&index: &usize| values[index].1 > total / max_bin as u64;
     let mut starts: Vec<usize> = (0..values.len()).filter(is_heavy).collect();
 
     let stretch_starts = [0].into_iter().chain(starts.iter().map(|heavy| heavy + 1));
@@ -45,7 +45,7 @@ fn apportion(stretches: &[(Range<usize>, u64)], spare: usize) -> Vec<usize> {
     let mut bins = vec![0; stretches.len()];
     let claim = |index: usize, bins: usize| {
         let weight = stretches[index].1;
-        (bins == 0, (weight << 16) / bins.max(1) as u64, index)
+        (bins == 0, (u128::from(weight) << 16) / bins.max(1) as u128, index)
     };
     let mut claims: BinaryHeap<_> = (0..stretches.len()).map(|index| claim(index, 0)).collect();
     for _ in 0..spare {
@@ -68,10 +68,10 @@ fn cut_evenly(
     let mut next = stretch.start;
     for bins_left in (1..=bins).rev() {
         starts.push(next);
-        let mut filled = 0;
+        let (mut filled, twice_even) = (0, 2 * weight_left / bins_left as u64);
         // A value joins the bin if most of it fits, and enough values remain for the later bins.
         while next + bins_left <= stretch.end
-            && (filled == 0 || (2 * filled + values[next].1) * bins_left as u64 <= 2 * weight_left)
+            && (filled == 0 || 2 * filled + values[next].1 <= twice_even)
         {
             filled += values[next].1;
             next += 1;

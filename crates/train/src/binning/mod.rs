@@ -3,20 +3,18 @@
 mod column_set;
 mod edges;
 mod sample;
+mod survey;
 mod tally;
 
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use boskage_data::{
-    Categories, Features, Kind, Level, Levels, Place, Schema, Table, UnknownCategory,
-};
+use boskage_data::{Categories, Features, Level, Levels, Place, Schema, Table, UnknownCategory};
 use boskage_runtime::{Result, Workers, spans};
 
 pub use column_set::ColumnSet;
-use sample::Sample;
-use tally::Tally;
+use sample::Source;
 
 use crate::fixed_point::multiplicity;
 use crate::{Collective, Member};
@@ -141,38 +139,10 @@ impl Binning {
         let collective = &*member.collective;
         let schema = Schema::of(table, |categories| dictionary(categories, weights, collective))?;
         let features = schema.align(table, UnknownCategory::Missing)?;
-        let sample = Sample::new(features.rows(), weights, member, workers)?;
-
-        let column = |feature: usize, tally: Tally| {
-            let (edges, levels) = match &schema.kinds()[feature] {
-                Kind::Category(levels) => (Vec::new(), Some(levels.len())),
-                _ => (edges::choose(&tally.values, bin_allowance(max_bin, tally.density())), None),
-            };
-            let (zero_bin, density) =
-                (edges.partition_point(|&edge| edge < 0.0) as Bin, tally.density());
-            let column =
-                BinnedColumn { feature, edges, levels, has_missing_bin: true, zero_bin, density };
-            let kinds_of_row =
-                levels.unwrap_or(tally.values.len()) + usize::from(tally.missing > 0);
-            (kinds_of_row >= 2).then_some(column)
-        };
-        let batches = sample.batches(&features, workers);
-        let mut columns: Vec<BinnedColumn> = if collective.size() == 1 {
-            let columns = workers.try_map(batches, |batch| {
-                let tallies = batch.clone().zip(sample.tally(&features, batch)?);
-                Ok(tallies
-                    .filter_map(|(feature, tally)| column(feature, tally))
-                    .collect::<Vec<_>>())
-            })?;
-            columns.into_iter().flatten().collect()
-        } else {
-            let mine = workers
-                .try_map(batches, |batch| Ok(Vec::from_iter(sample.tally(&features, batch)?)))?;
-            let shards = collective.share(mine.into_iter().flatten().collect::<Vec<Tally>>())?;
-            let merged =
-                |feature| column(feature, Tally::merge(shards.iter().map(|all| &all[feature])));
-            workers.map(0..features.count(), merged)?.into_iter().flatten().collect()
-        };
+        let (source, mut kinds) =
+            (Source { features: &features, weights, member, workers }, schema.kinds().to_vec());
+        let mut columns = survey::columns(source, &mut kinds, max_bin)?;
+        let schema = Schema::new(schema.names().map(<[String]>::to_vec), kinds)?;
         drop_needless_missing_bins(&mut columns, &features, collective, workers)?;
         Ok(Self { schema, columns, stored: Mutex::default() })
     }
@@ -204,13 +174,6 @@ impl Binning {
     }
 }
 
-/// A column that is mostly zero gets bins in step with its other values. More would hold a row or
-/// two each, and in a table of many such columns searching them would be most of the work.
-fn bin_allowance(max_bin: usize, density: f64) -> usize {
-    const LEAST: usize = 8;
-    ((max_bin as f64 * density / MOSTLY_ZERO).ceil() as usize).max(LEAST).min(max_bin)
-}
-
 /// The levels that any row with weight holds, on any shard; the commonest, if there are too many.
 fn dictionary(
     categories: &Categories,
@@ -220,6 +183,9 @@ fn dictionary(
     let mine = categories.totals(|row| weights.map_or(1, |weights| multiplicity(weights[row])));
     let mut totals = BTreeMap::<Level, u64>::new();
     for (level, count) in collective.share(mine)?.into_iter().flatten() {
+        // So that true and 1 give one model.
+        let level =
+            if let Level::Bool(flag) = level { Level::from(i64::from(flag)) } else { level };
         *totals.entry(level).or_default() += count;
     }
     let mut totals = Vec::from_iter(totals);

@@ -1,80 +1,113 @@
-//! The rows that bin edges are chosen from.
-
-use std::ops::Range;
+//! The rows that bin edges are chosen from, and the tallies of their values.
 
 use boskage_data::{Features, Place};
-use boskage_math::{Chance, Key};
+use boskage_math::{Chance, Key, Real, scale_by};
 use boskage_runtime::{Result, Workers, spans};
 
 use super::tally::{Collector, Tally};
 use crate::Member;
-use crate::fixed_point::multiplicity;
 
-/// Tables with more rows than this are sampled down to about this many.
-const SAMPLE_ROWS: u64 = 200_000;
 /// Not `random_state`, so that one set of bins serves fits with any seed.
 const SAMPLE_KEY: Key = Key::new(0xb125);
+/// No row counts more than about two to this power times.
+const COUNT_BITS: i32 = 20;
 
-pub(super) struct Sample {
-    rows: Vec<usize>,
-    /// `None` if all are 1.
-    multiplicities: Option<Vec<u8>>,
-    copies: u64,
+#[derive(Clone, Copy)]
+pub(super) struct Source<'a> {
+    pub features: &'a Features<'a>,
+    pub weights: Option<&'a [f64]>,
+    pub member: &'a Member,
+    pub workers: &'a Workers,
 }
 
-impl Sample {
-    pub(super) fn new(
-        rows: usize,
-        weights: Option<&[f64]>,
-        member: &Member,
-        workers: &Workers,
-    ) -> Result<Self> {
-        let counted =
-            weights.map_or(rows, |all| all.iter().filter(|&&weight| weight > 0.0).count());
-        let total = member.collective.total(counted as u64)?;
-        let chance = Chance::new(SAMPLE_KEY, (SAMPLE_ROWS as f64 / total as f64).min(1.0));
-        let picked = workers.map(spans(0..rows, 1 << 18), |rows| {
+pub(super) struct Sample<'a> {
+    source: Source<'a>,
+    /// Whether it has every row that has any weight.
+    pub is_whole: bool,
+    rows: Vec<usize>,
+    /// How many times each row counts. `None` if all count once.
+    counts: Option<Vec<u32>>,
+}
+
+impl<'a> Sample<'a> {
+    /// All shards' rows together, or about `most` of them picked by their row numbers.
+    pub(super) fn new(source: Source<'a>, most: u64) -> Result<Self> {
+        let Source { features, weights, member, workers } = source;
+        let has_weight = |row: &usize| weights.is_none_or(|all| all[*row] > 0.0);
+        let total =
+            member.collective.total((0..features.rows()).filter(has_weight).count() as u64)?;
+        let chance = Chance::new(SAMPLE_KEY, (most as f64 / total as f64).min(1.0));
+        let picked = workers.map(spans(0..features.rows(), 1 << 18), |rows| {
             let numbered = rows.clone().zip(member.row_numbers.of(rows));
             let picked = numbered.filter(|&(_, number)| chance.picks(number)).map(|(row, _)| row);
-            picked.filter(|&row| weights.is_none_or(|all| all[row] > 0.0)).collect::<Vec<_>>()
+            picked.filter(has_weight).collect::<Vec<_>>()
         })?;
         let rows = picked.concat();
-        let multiplicities = weights
-            .map(|all| rows.iter().map(|&row| multiplicity(all[row]) as u8).collect::<Vec<_>>())
-            .filter(|all| all.iter().any(|&copies| copies != 1));
-        let copies = match &multiplicities {
-            Some(all) => all.iter().map(|&copies| u64::from(copies)).sum(),
-            None => rows.len() as u64,
-        };
-        Ok(Self { rows, multiplicities, copies })
+        let counts = counts(rows.iter().map(|&row| weights.map_or(1.0, |all| all[row])), member)?;
+        Ok(Self { source, is_whole: total <= most, rows, counts })
     }
 
-    /// The features, cut into those that one thread tallies together.
-    pub(super) fn batches(&self, features: &Features<'_>, workers: &Workers) -> Vec<Range<usize>> {
-        let each = features.count().div_ceil(2 * workers.count());
-        let is_sparse = |feature| matches!(features.place(feature), Place::Sparse);
+    /// What `finish` makes of each chosen feature and its tally over all shards.
+    pub(super) fn tally<T: Send>(
+        &self,
+        chosen: &[usize],
+        finish: impl Fn(usize, Tally) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let Source { features, member, workers, .. } = self.source;
+        let each = chosen.len().div_ceil(2 * workers.count()).max(1);
         // Neighbours in a row share a cache line, but each takes memory. A sparse row is read
         // whole, however few of its features are wanted.
-        let most = if (0..features.count()).any(is_sparse) { each } else { 8 };
-        spans(0..features.count(), each.min(most)).collect()
+        let is_sparse = |&feature: &usize| matches!(features.place(feature), Place::Sparse);
+        let batches = chosen.chunks(if chosen.iter().any(is_sparse) { each } else { each.min(8) });
+
+        if member.collective.size() == 1 {
+            let finished = workers.try_map(batches, |batch| {
+                let tallies = batch.iter().zip(self.tally_here(batch)?);
+                Ok(Vec::from_iter(tallies.map(|(&feature, tally)| finish(feature, tally))))
+            })?;
+            return Ok(finished.into_iter().flatten().collect());
+        }
+        let mine = workers.try_map(batches, |batch| self.tally_here(batch).map(Vec::from_iter))?;
+        let shards = member.collective.share(Vec::from_iter(mine.into_iter().flatten()))?;
+        workers.map(chosen.iter().enumerate(), |(at, &feature)| {
+            finish(feature, Tally::merge(shards.iter().map(|all| &all[at])))
+        })
     }
 
-    pub(super) fn tally(
-        &self,
-        features: &Features<'_>,
-        batch: Range<usize>,
-    ) -> Result<impl Iterator<Item = Tally>> {
+    fn tally_here(&self, batch: &[usize]) -> Result<impl Iterator<Item = Tally> + use<>> {
+        const ROWS_BETWEEN_CHECKS: usize = 1 << 18;
+        let Source { features, workers, .. } = self.source;
         let mut collectors = vec![Collector::default(); batch.len()];
-        let mut collect = |i: usize, slot: usize, value: f64| {
-            collectors[slot].push(value, self.multiplicities.as_ref().map(|all| all[i]));
-        };
-        match features.download(&self.rows, batch.clone())? {
-            Some(copy) => {
-                let rows = Vec::from_iter(0..copy.rows());
-                copy.reader(0..copy.count()).nonzeros(&rows, &mut collect);
+        for part in spans(0..self.rows.len(), ROWS_BETWEEN_CHECKS) {
+            let (rows, counts) =
+                (&self.rows[part.clone()], self.counts.as_ref().map(|all| &all[part]));
+            let collect = |i: usize, slot: usize, value: f64| {
+                collectors[slot].push(value, counts.map(|all| all[i]))
+            };
+            match features.download(rows, batch)? {
+                Some(copy) => {
+                    copy.reader(0..copy.count()).nonzeros(&Vec::from_iter(0..rows.len()), collect)
+                }
+                None => features.reader(batch.iter().copied()).nonzeros(rows, collect),
             }
-            None => features.reader(batch).nonzeros(&self.rows, &mut collect),
+            workers.proceed()?;
         }
-        Ok(collectors.into_iter().map(|collector| collector.finish(self.copies)))
+        let total = self
+            .counts
+            .as_ref()
+            .map_or(self.rows.len() as u64, |all| all.iter().map(|&it| u64::from(it)).sum());
+        Ok(collectors.into_iter().map(move |collector| collector.finish(total)))
     }
+}
+
+/// Whole weights are counts as they stand, so they equal repeating rows. Others are scaled first.
+fn counts(weights: impl Iterator<Item = f64> + Clone, member: &Member) -> Result<Option<Vec<u32>>> {
+    let mine =
+        (weights.clone().fold(0.0, f64::max), weights.clone().all(|weight| weight.fract() == 0.0));
+    let shards = member.collective.share(mine)?;
+    let top = shards.iter().map(|shard| shard.0).fold(0.0, f64::max);
+    let room = COUNT_BITS - top.exponent() as i32;
+    let shift = if shards.iter().all(|shard| shard.1) { room.min(0) } else { room };
+    let count = |weight| (scale_by(weight, shift).round() as u32).max(1);
+    Ok((top != 1.0 || shift != 0).then(|| weights.map(count).collect()))
 }

@@ -32,35 +32,39 @@ impl Tally {
 pub(super) struct Collector {
     keys: Vec<u64>,
     /// One for each key, or empty if all are 1.
-    copies: Vec<u8>,
+    counts: Vec<u32>,
+    /// The first value is only counted, so that a constant column takes no memory.
+    first: (f64, u64),
     missing: u64,
 }
 
 impl Collector {
     #[inline]
-    pub(super) fn push(&mut self, value: f64, copies: Option<u8>) {
+    pub(super) fn push(&mut self, value: f64, count: Option<u32>) {
         if value.is_nan() {
-            self.missing += u64::from(copies.unwrap_or(1));
+            self.missing += u64::from(count.unwrap_or(1));
+        } else if value == self.first.0 || self.first.1 == 0 {
+            self.first = (value, self.first.1 + u64::from(count.unwrap_or(1)));
         } else {
             self.keys.push(to_key(value));
-            self.copies.extend(copies);
+            self.counts.extend(count);
         }
     }
 
     /// Whatever is short of `total` was zero.
     pub(super) fn finish(self, total: u64) -> Tally {
-        let Self { mut keys, copies, missing } = self;
-        let mut values = if copies.is_empty() {
+        let Self { mut keys, counts, first, missing } = self;
+        let mut values = if counts.is_empty() {
             sort(&mut keys);
             combine(keys.into_iter().map(|key| (from_key(key), 1)))
         } else {
-            let mut pairs: Vec<(u64, u8)> = keys.into_iter().zip(copies).collect();
+            let mut pairs: Vec<(u64, u32)> = keys.into_iter().zip(counts).collect();
             pairs.sort_unstable_by_key(|&(key, _)| key);
-            combine(pairs.into_iter().map(|(key, copies)| (from_key(key), copies.into())))
+            combine(pairs.into_iter().map(|(key, count)| (from_key(key), count.into())))
         };
-        let zeros = total - missing - values.iter().map(|&(_, count)| count).sum::<u64>();
-        if zeros > 0 {
-            values.insert(values.partition_point(|&(value, _)| value < 0.0), (0.0, zeros));
+        let zeros = total - missing - first.1 - values.iter().map(|&(_, count)| count).sum::<u64>();
+        for apart in [first, (0.0, zeros)].into_iter().filter(|&(_, count)| count > 0) {
+            values.insert(values.partition_point(|&(value, _)| value < apart.0), apart);
         }
         Tally { values, missing }
     }
@@ -77,7 +81,8 @@ fn sort(keys: &mut Vec<u64>) {
     }
     let digit = |key: u64, pass: usize| (key >> SHIFTS[pass]) as usize % (1 << DIGIT_BITS);
     let mut next = [[0u32; 1 << DIGIT_BITS]; SHIFTS.len()];
-    keys.iter().for_each(|&key| (0..SHIFTS.len()).for_each(|pass| next[pass][digit(key, pass)] += 1));
+    keys.iter()
+        .for_each(|&key| (0..SHIFTS.len()).for_each(|pass| next[pass][digit(key, pass)] += 1));
     let mut sorted = vec![0; keys.len()];
     for (pass, next) in next.iter_mut().enumerate() {
         next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
@@ -91,7 +96,7 @@ fn sort(keys: &mut Vec<u64>) {
 
 /// Adds up the counts of equal neighbours.
 fn combine(sorted: impl ExactSizeIterator<Item = (f64, u64)>) -> Vec<(f64, u64)> {
-    let mut distinct: Vec<(f64, u64)> = Vec::with_capacity(sorted.len() + 1);
+    let mut distinct: Vec<(f64, u64)> = Vec::with_capacity(sorted.len() + 2);
     for (value, count) in sorted {
         match distinct.last_mut() {
             Some(last) if last.0 == value => last.1 += count,
@@ -120,7 +125,9 @@ mod tests {
     #[test]
     fn the_radix_sort_equals_the_plain_one() {
         let key = boskage_math::Key::new(2);
-        let values = (0..20_000).map(|n| f32::from_bits(key.draw(n % 15_000) as u32)).filter(|it| !it.is_nan());
+        let values = (0..20_000)
+            .map(|n| f32::from_bits(key.draw(n % 15_000) as u32))
+            .filter(|it| !it.is_nan());
         let mut keys: Vec<u64> = values.map(|value| to_key(value.into())).collect();
         let mut expected = keys.clone();
         expected.sort_by(|&a, &b| from_key(a).total_cmp(&from_key(b)));

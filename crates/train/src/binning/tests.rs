@@ -37,9 +37,32 @@ fn a_common_value_has_a_bin_to_itself() {
 }
 
 #[test]
-fn a_column_that_is_mostly_zero_gets_fewer_bins() {
-    let bins = |zeros| edges(&[counting(1001), vec![0.0; zeros]].concat(), 200).len() + 1;
-    assert_eq!([bins(8_000), bins(40_000)], [200, 49]);
+fn weights_count_at_any_scale() {
+    for unit in [1e-9, 0.1, 1e12] {
+        let weights: Vec<f64> =
+            (0..100).map(|row| if row < 10 { 1000.0 * unit } else { unit }).collect();
+        assert_eq!(bin_with(&counting(100), Some(&weights), 2)[0].edges, [4.5]);
+    }
+}
+
+#[test]
+fn rare_columns_get_fewer_bins_only_among_thousands_like_them() {
+    let values = [counting(101), vec![0.0; 4899]].concat();
+    let bins = |columns| {
+        let table = Table::from_columns(vec![Column::numbers(&values); columns]).unwrap();
+        Binning::new(&table, None, 255, &Member::alone(5000), &Workers::new(2)).unwrap().columns[0]
+            .value_bins()
+    };
+    assert_eq!([bins(1000), bins(4096)], [101, 64]);
+}
+
+#[test]
+fn a_value_that_the_sample_misses_still_makes_a_column() {
+    for (row, usual) in [(1, 0.0), (22, 7.0), (333, f64::NAN), (4444, 0.0)] {
+        let mut values = vec![usual; 2_000_000];
+        values[row] = 1.0;
+        assert_eq!(bin_with(&values, None, 255).len(), 1);
+    }
 }
 
 #[test]

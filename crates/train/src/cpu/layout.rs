@@ -77,7 +77,7 @@ pub(super) fn storage(column: &BinnedColumn) -> Storage {
         bins if bins > BYTE_BINS && column.is_categorical() => Storage::Lone,
         _ if column.is_mostly_zero() => Storage::Sparse,
         ..=BYTE_BINS => Storage::Bytes,
-        ..=MOST_DENSE_BINS => Storage::Words,
+        bins if bins <= MOST_DENSE_BINS => Storage::Words,
         _ => Storage::Lone,
     }
 }

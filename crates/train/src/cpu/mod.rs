@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 use boskage_math::{Chance, ExactSum, Simd};
 use boskage_model::Forest;
-use boskage_runtime::{PerWorker, Result, spans};
+use boskage_runtime::{PerWorker, Result, ensure_memory, spans};
 
 use self::cells::Cells;
 pub(crate) use self::evaluation::measure_margins;
@@ -77,6 +77,12 @@ impl<'a> CpuBackend<'a> {
         let length_for =
             |rows| tuning.block_rows.unwrap_or_else(|| block_length(rows, workers.count()));
         let block_rows = length_for(problem.training.features.rows());
+        let (rows, outputs) = (problem.training.features.rows(), problem.outputs());
+        let bytes = rows * outputs * (size_of::<f64>() + size_of::<i64>());
+        ensure_memory(
+            bytes,
+            format_args!("training on {rows} rows with {outputs} outputs or classes"),
+        )?;
         let cells = problem.binning.stored(
             |cells: &Cells| cells.block_rows == block_rows,
             || Cells::new(&problem.binning, &problem.training.features, block_rows, workers),

@@ -61,7 +61,10 @@ impl Kernel for Scan<'_> {
                 let mut by_vector = [false; LANES];
                 for (member, by_vector) in members.iter().zip(&mut by_vector) {
                     if self.counts.is_some() || member.is_categorical {
-                        best = Candidate::better(best, self.search(member, Some(0..member.bins), LANES));
+                        best = Candidate::better(
+                            best,
+                            self.search(member, Some(0..member.bins), LANES),
+                        );
                     } else {
                         *by_vector = self.query.allows(member.id);
                     }
@@ -97,7 +100,10 @@ impl Scan<'_> {
             }
         }
         let cell = |&bin: &Bin| {
-            let rows = self.counts.as_ref().map_or(0, |counts| counts.cell(cell_of(bin.into())).hessian as u64);
+            let rows = self
+                .counts
+                .as_ref()
+                .map_or(0, |counts| counts.cell(cell_of(bin.into())).hessian as u64);
             Cell { bin, sums: self.sums.cell(cell_of(bin.into())), rows }
         };
         let cells: Vec<Cell> = occupied[..count].iter().map(cell).collect();

@@ -208,7 +208,7 @@ impl Domain for Classes {
     type Item = Levels;
 
     fn describe(&self) -> String {
-        format!("a list of 2 to {MAX_CLASSES} distinct labels, or a count K for labels 0 to K - 1")
+        format!("a sorted list of 2 to {MAX_CLASSES} labels, or a count K for labels 0 to K - 1")
     }
 
     fn parse(&self, value: &Value) -> Option<Levels> {
@@ -216,8 +216,10 @@ impl Domain for Classes {
         let Value::List(labels) = value else {
             return Some((0..sizes.parse(value)? as i64).map(Level::from).collect());
         };
-        let classes: Levels = labels.iter().map(Value::to_level).collect::<Option<_>>()?;
-        (classes.len() == labels.len() && sizes.0.contains(&classes.len())).then_some(classes)
+        let listed: Vec<Level> = labels.iter().map(Value::to_level).collect::<Option<_>>()?;
+        // Probabilities come in sorted order, so a list in another would mislead.
+        (listed.is_sorted_by(|a, b| a < b) && sizes.0.contains(&listed.len()))
+            .then(|| listed.into_iter().collect())
     }
 
     fn record(&self, classes: &Levels) -> Option<Value> {

@@ -186,7 +186,7 @@ impl Parameter {
         (self.default)()
     }
 
-    fn spellings(&self) -> impl Iterator<Item = &'static str> {
+    pub fn spellings(&self) -> impl Iterator<Item = &'static str> + use<> {
         [self.name].into_iter().chain(self.aliases.iter().copied())
     }
 

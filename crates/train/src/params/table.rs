@@ -143,4 +143,6 @@ parameters! {
     /// The number of threads. With 0 or -1, it is as many as the process may use and the table
     /// repays.
     n_jobs(usize): usize = 0, Limit(1..=1024), Run, ["nthread", "num_threads"];
+    /// With 0 or -1, the command line shows no progress and no notes. The libraries print nothing.
+    verbose(i32): i32 = 1, Integers(-1..=9), Run, ["verbosity"];
 }

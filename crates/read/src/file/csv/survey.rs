@@ -179,7 +179,7 @@ impl<'p> Tally<'p> {
     fn has_questions(&self) -> bool {
         match &self.wanted.reading {
             Reading::Known(Kind::Category(levels)) => levels.has_numbers(),
-            Reading::Known(Kind::Duration) => false,
+            Reading::Known(Kind::Duration | Kind::Empty) => false,
             _ => true,
         }
     }
@@ -226,6 +226,7 @@ impl<'p> Tally<'p> {
                 Form::Words
             }
             Reading::Categories => Form::Codes,
+            Reading::Known(Kind::Empty) => Form::Words,
             Reading::Known(Kind::Number) => Form::Numbers,
             Reading::Known(Kind::Instant) => Form::Instants,
             Reading::Known(Kind::Duration) => Form::Durations,
