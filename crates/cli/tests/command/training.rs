@@ -68,7 +68,7 @@ fn flags_take_lists_and_mappings() {
     assert_eq!(given("monotone-constraints", "-1,0"), "[-1, 0]");
     assert_eq!(given("monotone-constraints", "{0=1}"), r#"{"0": 1}"#);
     assert_eq!(given("class-weight", "0=1,1=2.5"), "{0: 1.0, 1: 2.5}");
-    assert_eq!(given("interaction-constraints", r#"[["0"],[0]]"#), r#"[["0"], [0]]"#);
+    assert_eq!(given("interaction-constraints", r#"[["0"],["1"]]"#), r#"[["0"], ["1"]]"#);
 }
 
 #[test]
