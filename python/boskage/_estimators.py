@@ -206,7 +206,7 @@ class Classifier(ClassifierMixin, _Estimator):
     def predict(self, X: Any, offset: Any = None) -> NDArray[Any]:
         """The likeliest class for each row."""
         likeliest = self.predict_proba(X, offset).argmax(axis=1)
-        return np.take(self.classes_, likeliest)
+        return np.asarray(self.classes_[likeliest])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """The share of rows whose class is predicted correctly."""
