@@ -81,7 +81,7 @@ fn print_tree(tree: &Tree, schema: &Schema) -> Result<()> {
                 pending.push((split.left, depth + 1, "yes: "));
                 question(split, schema)
             }
-            None => format!("add {:?}", node.value),
+            None => format!("add {:?}", tree.values_of(index)[0]),
         };
         print(format!("{}{answer}[{index}] {content}", "  ".repeat(depth)))?;
     }

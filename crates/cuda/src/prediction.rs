@@ -1,6 +1,6 @@
 //! Walks trees on the device.
 
-use boskage_model::{FlatNode, FlatTree, Forest, Output, Request};
+use boskage_model::{FlatLinear, FlatNode, FlatTerm, FlatTree, Forest, Output, Request};
 use boskage_runtime::{Result, Workers};
 
 use crate::driver::{Buffer, Gpu, Grid, Stream};
@@ -13,6 +13,9 @@ shared_structs! {
         trees: Ptr<FlatTree>,
         nodes: Ptr<FlatNode>,
         leaf_values: Ptr<f64>,
+        /// Null if every leaf is constant.
+        linears: Ptr<FlatLinear>,
+        terms: Ptr<FlatTerm>,
         category_lists: Ptr<u32>,
         /// For each of the forest's slots, the one that holds its feature among the [`Values`].
         slots: Ptr<u32>,
@@ -42,6 +45,8 @@ pub(crate) struct DeviceForest {
     trees: Buffer<FlatTree>,
     nodes: Buffer<FlatNode>,
     leaf_values: Buffer<f64>,
+    linears: Buffer<FlatLinear>,
+    terms: Buffer<FlatTerm>,
     category_lists: Buffer<u32>,
     slots: Buffer<u32>,
 }
@@ -53,6 +58,8 @@ impl DeviceForest {
             trees: Buffer::empty(gpu),
             nodes: Buffer::empty(gpu),
             leaf_values: Buffer::empty(gpu),
+            linears: Buffer::empty(gpu),
+            terms: Buffer::empty(gpu),
             category_lists: Buffer::empty(gpu),
             slots: Buffer::empty(gpu),
         }
@@ -70,6 +77,11 @@ impl DeviceForest {
             trees: self.trees.refill(stream, &forest.trees)?,
             nodes: self.nodes.refill(stream, &forest.nodes)?,
             leaf_values: self.leaf_values.refill(stream, &forest.values)?,
+            linears: match &forest.linears[..] {
+                [] => Ptr::NULL,
+                linears => self.linears.refill(stream, linears)?,
+            },
+            terms: self.terms.refill(stream, &forest.terms)?,
             category_lists: self.category_lists.refill(stream, &forest.category_lists)?,
             slots: self.slots.refill(stream, &Vec::from_iter(forest.features.iter().map(slot)))?,
             count: forest.trees.len() as u32,
@@ -107,6 +119,7 @@ pub fn predict(
             let margins = Margins { all, rows: rows.len() as u64, outputs: outputs as u32 };
             let given = request
                 .offsets
+                .as_ref()
                 .map_or(&[][..], |all| &all[rows.start * outputs..rows.end * outputs]);
             let start = StartMargins {
                 margins,

@@ -113,6 +113,7 @@ fn link_term(link: Link) -> String {
     [
         constant("IS_NORMALIZED", link.is_normalized()),
         constant("IS_BEST_CLASS", link == Link::BestClass),
+        constant("IS_SORTED", link == Link::Sorted),
         term,
     ]
     .concat()

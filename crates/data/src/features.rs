@@ -84,6 +84,18 @@ impl<'a> Features<'a> {
         reader
     }
 
+    /// All of one feature's values, wherever they are.
+    pub fn column(&self, feature: usize) -> Result<Vec<f64>> {
+        let mut values = vec![0.0; self.rows];
+        match &self.features[feature] {
+            Feature::Device(matrix, column) => {
+                matrix.download(&Vec::from_iter(0..self.rows), *column)?.read(0, &mut values);
+            }
+            _ => self.reader([feature]).read(0..self.rows, &mut values, self.rows.max(1)),
+        }
+        Ok(values)
+    }
+
     /// A host copy of some rows of the `chosen` features, if any is on a GPU.
     pub fn download(&self, rows: &[usize], chosen: &[usize]) -> Result<Option<Features<'a>>> {
         if !chosen.iter().any(|&feature| matches!(self.features[feature], Feature::Device(..))) {

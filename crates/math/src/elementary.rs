@@ -12,6 +12,20 @@ const LN_2_REST: f64 = 2.319_046_813_846_299_6e-17;
 /// `x` is first limited to [-708, 709], so the result is positive and finite.
 #[inline(always)]
 pub fn exp<R: Real>(x: R) -> R {
+    let (excess, power) = exp_parts(x);
+    (excess + 1.0) * power
+}
+
+/// `exp(x) - 1`, which keeps its precision near 0.
+#[inline(always)]
+pub fn exp_m1<R: Real>(x: R) -> R {
+    let (excess, power) = exp_parts(x);
+    excess.mul_add(power, power - 1.0)
+}
+
+/// `exp(x)` as `(1 + excess) * power`, where that is a power of two.
+#[inline(always)]
+fn exp_parts<R: Real>(x: R) -> (R, R) {
     const TAYLOR: [f64; 12] = {
         let (mut terms, mut factorial, mut i) = ([0.0; 12], 1.0, 0);
         while i < terms.len() {
@@ -24,7 +38,7 @@ pub fn exp<R: Real>(x: R) -> R {
     let x = x.raised_to(-708.0).capped_at(709.0);
     let doublings = (x * LOG2_E).nearest();
     let rest = doublings.mul_add(R::from(-LN_2_REST), doublings.mul_add(R::from(-LN_2), x));
-    ((rest * rest).mul_add(polynomial(rest, TAYLOR), rest) + 1.0) * doublings.power_of_two()
+    ((rest * rest).mul_add(polynomial(rest, TAYLOR), rest), doublings.power_of_two())
 }
 
 /// The natural logarithm of an `x` from 1e-307 to 1e307, within two units of the last place.
@@ -44,6 +58,19 @@ pub fn ln<R: Real>(x: R) -> R {
     let s = (mantissa - 1.0) / (mantissa + 1.0);
     let tail = (s * s * s).mul_add(polynomial(s * s, ATANH), doublings * LN_2_REST);
     doublings.mul_add(R::from(LN_2), s.mul_add(R::from(2.0), tail))
+}
+
+/// `ln(1 + x)`, which keeps its precision near 0.
+#[inline(always)]
+pub fn ln_1p<R: Real>(x: R) -> R {
+    let sum = x + 1.0;
+    ln(sum) + (x - (sum - 1.0)) / sum
+}
+
+/// `ln(1 + exp(x))`.
+#[inline(always)]
+pub fn softplus<R: Real>(x: R) -> R {
+    x.raised_to(0.0) + ln_1p(exp(-x.abs()))
 }
 
 /// The logistic function of `x` and its complement, each to full relative precision.
@@ -68,7 +95,7 @@ pub fn scale_by(mut x: f64, mut exponent: i32) -> f64 {
 
 /// Even and odd terms form two chains, which halves the latency. `N` is even.
 #[inline(always)]
-fn polynomial<R: Real, const N: usize>(x: R, coefficients: [f64; N]) -> R {
+pub(crate) fn polynomial<R: Real, const N: usize>(x: R, coefficients: [f64; N]) -> R {
     let square = x * x;
     let (mut even, mut odd) = (R::from(coefficients[N - 2]), R::from(coefficients[N - 1]));
     for pair in (0..N / 2 - 1).rev() {
@@ -93,6 +120,8 @@ mod tests {
             for x in [f64::from(step) * 7.0e-3, f64::from(step) * 1.3e-5] {
                 assert!(last_places_apart(exp(x), x.exp()) <= 2, "exp({x})");
                 assert!(last_places_apart(ln(x.exp()), x.exp().ln()) <= 2, "ln(exp({x}))");
+                assert!(last_places_apart(exp_m1(x), x.exp_m1()) <= 4, "exp_m1({x})");
+                assert!(last_places_apart(softplus(x), x.exp().ln_1p()) <= 4, "softplus({x})");
             }
         }
         assert_eq!((exp(0.0), ln(1.0)), (1.0, 0.0));

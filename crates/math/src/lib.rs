@@ -10,7 +10,7 @@ mod random;
 mod real;
 pub mod trace;
 
-pub use elementary::{exp, ln, scale_by, sigmoid};
+pub use elementary::{exp, exp_m1, ln, ln_1p, scale_by, sigmoid, softplus};
 pub use exact_sum::ExactSum;
 pub use lanes::{Integers, Kernel, Lanes, MAX_WIDTH, Simd, prefetch};
 pub use random::{Chance, Key};

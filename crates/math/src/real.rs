@@ -24,6 +24,7 @@ pub trait Real:
     /// `self * factor + addend`, rounded once.
     fn mul_add(self, factor: Self, addend: Self) -> Self;
     fn abs(self) -> Self;
+    fn sqrt(self) -> Self;
     /// The nearest whole number, ties to even.
     fn nearest(self) -> Self;
     /// The binary exponent: -1023 for zero and subnormals, 1024 for infinities and NaN.
@@ -68,6 +69,11 @@ impl Real for f64 {
     #[inline(always)]
     fn abs(self) -> Self {
         f64::abs(self)
+    }
+
+    #[inline(always)]
+    fn sqrt(self) -> Self {
+        f64::sqrt(self)
     }
 
     #[inline(always)]

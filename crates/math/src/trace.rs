@@ -93,6 +93,10 @@ impl Real for Symbol {
         symbol!("fabs(v{})", self.0)
     }
 
+    fn sqrt(self) -> Self {
+        symbol!("sqrt(v{})", self.0)
+    }
+
     fn nearest(self) -> Self {
         symbol!("rint(v{})", self.0)
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::{Side, Split, Test, Tree};
+use crate::{Side, Split, Term, Test, Tree};
 
 /// Rows that go down a tree together, so that their loads overlap.
 const ROWS_IN_STEP: usize = 16;
@@ -33,16 +33,41 @@ impl FlatNode {
 pub struct FlatTree {
     pub root: u32,
     pub output: u32,
+    pub width: u32,
+    /// Where its nodes' values start, `width` for each.
+    first_value: u32,
     depth: u32,
     category_splits: u32,
+}
+
+/// A node's linear model. With no terms, it is the node's constant.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct FlatLinear {
+    intercept: f64,
+    first_term: u32,
+    terms: u32,
+}
+
+/// A [`Term`] that reads a slot.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct FlatTerm {
+    slope: f64,
+    centre: f64,
+    lower: f64,
+    upper: f64,
+    slot: u64,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Forest {
     pub trees: Vec<FlatTree>,
     pub nodes: Vec<FlatNode>,
-    /// Each node's value.
     pub values: Vec<f64>,
+    /// One for each node; or none, if every leaf is constant.
+    pub linears: Vec<FlatLinear>,
+    pub terms: Vec<FlatTerm>,
     pub category_lists: Vec<u32>,
     /// The feature in each slot: those that any tree reads, in rising order.
     pub features: Vec<usize>,
@@ -50,13 +75,21 @@ pub struct Forest {
 
 impl Forest {
     pub fn new(trees: &[Tree]) -> Self {
-        let mut features: Vec<usize> =
-            trees.iter().flat_map(Tree::splits).map(|split| split.feature).collect();
+        let terms = || trees.iter().flat_map(Tree::linears).flat_map(|linear| &linear.terms);
+        let split_on = trees.iter().flat_map(Tree::splits).map(|split| split.feature);
+        let mut features = Vec::from_iter(split_on.chain(terms().map(|term| term.feature)));
         features.sort_unstable();
         features.dedup();
         let mut forest = Self { features, ..Self::default() };
         trees.iter().for_each(|tree| forest.push(tree));
+        if terms().next().is_some() {
+            trees.iter().for_each(|tree| forest.push_linears(tree));
+        }
         forest
+    }
+
+    fn slot(&self, feature: usize) -> usize {
+        self.features.partition_point(|&other| other < feature)
     }
 
     fn push(&mut self, tree: &Tree) {
@@ -64,6 +97,8 @@ impl Forest {
         self.trees.push(FlatTree {
             root: root as u32,
             output: tree.output as u32,
+            width: tree.width() as u32,
+            first_value: self.values.len() as u32,
             depth: tree.depths().pop().unwrap_or(0) as u32,
             category_splits: tree.splits().filter(|s| matches!(s.test, Test::OneOf(_))).count()
                 as u32,
@@ -78,7 +113,20 @@ impl Forest {
                 },
             };
             self.nodes.push(flat);
-            self.values.push(node.value);
+        }
+        self.values.extend(&tree.values);
+    }
+
+    fn push_linears(&mut self, tree: &Tree) {
+        for (node, &constant) in tree.nodes.iter().zip(&tree.values) {
+            let (intercept, terms) =
+                node.linear.as_ref().map_or((constant, &[][..]), |it| (it.intercept, &it.terms));
+            let (first_term, count) = (self.terms.len() as u32, terms.len() as u32);
+            self.linears.push(FlatLinear { intercept, first_term, terms: count });
+            for &Term { feature, slope, centre, lower, upper } in terms {
+                let slot = self.slot(feature) as u64;
+                self.terms.push(FlatTerm { slope, centre, lower, upper, slot });
+            }
         }
     }
 
@@ -94,13 +142,55 @@ impl Forest {
                 (start | (codes.len() as u64) << 32, FlatNode::CATEGORY_LIST)
             }
         };
-        let slot = self.features.partition_point(|&feature| feature < split.feature) as u32;
+        let slot = self.slot(split.feature) as u32;
         let missing = if split.missing == Side::Right { FlatNode::MISSING_GOES_RIGHT } else { 0 };
         FlatNode {
             test,
             slot_and_flags: slot << FlatNode::FLAG_BITS | kind | missing,
             left: (root + split.left) as u32,
         }
+    }
+
+    /// Calls `add(i, output, value)` with all that `trees` add to the margins of `rows` rows, tree
+    /// after tree. The `cells` lie as for [`walk`](Self::walk).
+    #[inline(always)]
+    pub fn add(
+        &self,
+        trees: Range<usize>,
+        (cells, stride): (&[f64], usize),
+        rows: usize,
+        mut add: impl FnMut(usize, usize, f64),
+    ) {
+        for index in trees {
+            let FlatTree { root, output, width, first_value, .. } = self.trees[index];
+            let (output, width) = (output as usize, width as usize);
+            let (alone, values) = (index..index + 1, &self.values[first_value as usize..]);
+            let place = |node: usize| (node - root as usize) * width;
+            if width > 1 {
+                self.walk(alone, (cells, stride), rows, |_, i, node| {
+                    (0..width).for_each(|k| add(i, output + k, values[place(node) + k]));
+                });
+            } else if self.linears.is_empty() {
+                self.walk(alone, (cells, stride), rows, |_, i, node| {
+                    add(i, output, values[node - root as usize]);
+                });
+            } else {
+                self.walk(alone, (cells, stride), rows, |_, i, node| {
+                    let value = self.linear_at(node, |slot| cells[slot * stride + i]);
+                    add(i, output, if value.is_nan() { values[place(node)] } else { value });
+                });
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn linear_at(&self, node: usize, value_in: impl Fn(usize) -> f64) -> f64 {
+        let FlatLinear { intercept, first_term, terms } = self.linears[node];
+        let add = |sum: f64, &FlatTerm { slope, centre, lower, upper, slot }| {
+            let term = Term { feature: slot as usize, slope, centre, lower, upper };
+            sum + term.at(value_in(term.feature))
+        };
+        self.terms[first_term as usize..][..terms as usize].iter().fold(intercept, add)
     }
 
     /// Calls `arrive(tree, i, node)` with the leaf of each of `rows` rows in each of `trees`, tree

@@ -17,7 +17,7 @@ pub enum Importance {
 impl Model {
     pub fn importance(&self, kind: Importance) -> Vec<f64> {
         let mut totals = vec![0.0; self.schema.kinds().len()];
-        for node in self.trees.iter().flat_map(|tree| &tree.nodes) {
+        for node in self.trees_in_use().iter().flat_map(|tree| &tree.nodes) {
             let Some(split) = &node.split else { continue };
             totals[split.feature] += match kind {
                 Importance::Gain => split.gain,

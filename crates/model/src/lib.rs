@@ -3,6 +3,7 @@
 mod file;
 mod forest;
 mod importance;
+mod linear;
 mod link;
 mod model;
 mod prediction;
@@ -10,8 +11,9 @@ mod tree;
 mod value;
 
 pub use file::FORMAT_VERSION;
-pub use forest::{FlatNode, FlatTree, Forest};
+pub use forest::{FlatLinear, FlatNode, FlatTerm, FlatTree, Forest};
 pub use importance::Importance;
+pub use linear::{Linear, Term};
 pub use link::{Link, best_class};
 pub use model::Model;
 pub use prediction::{Output, Request};

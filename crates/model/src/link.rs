@@ -1,6 +1,6 @@
 //! From margins to predictions. A model stores its link apart from the loss that trained it.
 
-use boskage_math::{Lanes, Real, exp, sigmoid};
+use boskage_math::{Lanes, Real, exp, exp_m1, sigmoid, softplus};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Link {
@@ -11,6 +11,15 @@ pub enum Link {
     SigmoidShare,
     /// One number for the row: the class with the greatest margin.
     BestClass,
+    Exp,
+    /// `exp(margin) - 1`.
+    ExpMinusOne,
+    /// `ln(1 + exp(margin))`.
+    Softplus,
+    /// 1 for a positive margin, else 0.
+    Step,
+    /// The row's margins in rising order, so that quantiles never cross.
+    Sorted,
 }
 
 impl Link {
@@ -23,7 +32,11 @@ impl Link {
     #[inline(always)]
     pub fn term<R: Real>(self, margin: R, peak: R) -> R {
         match self {
-            Self::Identity | Self::BestClass => margin,
+            Self::Identity | Self::BestClass | Self::Sorted => margin,
+            Self::Exp => exp(margin),
+            Self::ExpMinusOne => exp_m1(margin),
+            Self::Softplus => softplus(margin),
+            Self::Step => R::indicator(R::from(0.0).below(margin)),
             Self::Sigmoid | Self::SigmoidShare => sigmoid(margin).0,
             Self::Softmax => exp(margin - peak),
         }
@@ -32,6 +45,9 @@ impl Link {
     /// Turns a row's margins, one for each output, into its predictions.
     #[inline(always)]
     pub fn apply<V: Lanes>(self, row: &mut [V]) {
+        if self == Self::Sorted {
+            return sort(row);
+        }
         let mut peak = row[0];
         for &margin in &row[1..] {
             peak = peak.raised_to(margin);
@@ -46,6 +62,22 @@ impl Link {
             for value in row {
                 *value = *value * share;
             }
+        }
+    }
+}
+
+/// A stable insertion sort, which has little to do: few margins are out of order.
+#[inline(always)]
+fn sort<V: Lanes>(row: &mut [V]) {
+    for unsorted in 1..row.len() {
+        for at in (1..=unsorted).rev() {
+            let (before, here) = (row[at - 1], row[at]);
+            let crosses = here.below(before);
+            if !V::any(crosses) {
+                break;
+            }
+            (row[at - 1], row[at]) =
+                (V::select(crosses, here, before), V::select(crosses, before, here));
         }
     }
 }

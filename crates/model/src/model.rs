@@ -1,6 +1,6 @@
 //! Everything that a fit produces and a prediction needs.
 
-use boskage_data::{Levels, Schema, UnknownCategory};
+use boskage_data::{Kind, Levels, Schema, UnknownCategory};
 use boskage_runtime::{Result, ensure};
 
 use crate::{Link, Tree, Value};
@@ -14,11 +14,15 @@ pub struct Model {
     pub link: Link,
     /// The starting margin of each output.
     pub intercepts: Vec<f64>,
-    /// Whether training had offsets, so that prediction needs them too.
+    /// Whether training was given offsets beside the table, so that prediction needs them too.
     pub needs_offset: bool,
+    /// Empty, or for each output the feature that holds its offset.
+    pub offset_features: Vec<usize>,
     /// In the order in which they are added.
     pub trees: Vec<Tree>,
     pub trees_per_round: usize,
+    /// How many rounds scored best, if early stopping kept score.
+    pub best_rounds: Option<usize>,
     /// The parameters that shaped it.
     pub params: Vec<(String, Value)>,
 }
@@ -30,6 +34,15 @@ impl Model {
 
     pub fn rounds(&self) -> usize {
         self.trees.len() / self.trees_per_round
+    }
+
+    /// How many rounds predict, unless the caller asks for another number.
+    pub fn rounds_in_use(&self) -> usize {
+        self.best_rounds.unwrap_or(self.rounds())
+    }
+
+    pub fn trees_in_use(&self) -> &[Tree] {
+        &self.trees[..self.rounds_in_use() * self.trees_per_round]
     }
 
     /// How [`Link::BestClass`] gives a class: as its label or, if that is text, as its position.
@@ -54,6 +67,14 @@ impl Model {
             self.classes.as_ref().is_none_or(|classes| classes.len() == self.outputs().max(2)),
             ModelFile,
             "its classes do not match its outputs"
+        );
+        ensure!(self.rounds_in_use() <= self.rounds(), ModelFile, "it lacks its best round");
+        let is_number = |&feature: &usize| self.schema.kinds().get(feature) == Some(&Kind::Number);
+        ensure!(
+            [0, self.outputs()].contains(&self.offset_features.len())
+                && self.offset_features.iter().all(is_number),
+            ModelFile,
+            "its offset columns do not match its outputs and columns"
         );
         self.trees.iter().enumerate().try_for_each(|(index, tree)| {
             let checked = tree.check(self.schema.kinds(), self.outputs());

@@ -1,5 +1,6 @@
 //! Batch prediction: what is asked, and how the CPU answers.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use boskage_data::{Features, Table};
@@ -15,7 +16,8 @@ pub enum Output {
     /// The prediction itself: a probability for classification.
     #[default]
     Value,
-    /// The sum of the intercept, the offset and the trees, before any transform.
+    /// The sum of the intercept, the offset and the trees, before any transform. Those of several
+    /// quantiles are put in order.
     Margin,
     /// For each tree, the index of the node where the row ends.
     Leaf,
@@ -29,7 +31,7 @@ pub struct Request<'a> {
     /// How many of the model's trees take part.
     pub trees: usize,
     /// One for each row and output, row after row.
-    pub offsets: Option<&'a [f64]>,
+    pub offsets: Option<Cow<'a, [f64]>>,
 }
 
 impl<'a> Request<'a> {
@@ -40,7 +42,7 @@ impl<'a> Request<'a> {
         rounds: Option<usize>,
         offsets: Option<&'a [f64]>,
     ) -> Result<Self> {
-        let (rounds, trained) = (rounds.unwrap_or(model.rounds()), model.rounds());
+        let (rounds, trained) = (rounds.unwrap_or(model.rounds_in_use()), model.rounds());
         ensure!(rounds <= trained, Parameter, "rounds is {rounds}, but the model has {trained}");
         match offsets {
             Some(offsets) => Self::check_offsets(offsets, table.rows(), model.outputs())?,
@@ -52,6 +54,18 @@ impl<'a> Request<'a> {
             ),
         }
         let features = model.schema.align(table, model.unknown_category)?;
+        let offsets = match &model.offset_features[..] {
+            [] => offsets.map(Cow::Borrowed),
+            columns => {
+                let name = model.schema.key(columns[0]);
+                ensure!(
+                    offsets.is_none(),
+                    Data,
+                    "the model reads its offset from {name}; give no other"
+                );
+                Some(Self::read_offsets(&features, columns)?.into())
+            }
+        };
         let request =
             Self { model, features, output, trees: rounds * model.trees_per_round, offsets };
         let (rows, width) = (table.rows(), request.width());
@@ -74,6 +88,17 @@ impl<'a> Request<'a> {
         Ok(())
     }
 
+    /// The offsets that some `columns` hold, row after row.
+    pub fn read_offsets(features: &Features<'_>, columns: &[usize]) -> Result<Vec<f64>> {
+        let (rows, outputs) = (features.rows(), columns.len());
+        let mut offsets = vec![0.0; rows * outputs];
+        for (output, &feature) in columns.iter().enumerate() {
+            let slots = offsets.iter_mut().skip(output).step_by(outputs);
+            slots.zip(features.column(feature)?).for_each(|(slot, offset)| *slot = offset);
+        }
+        Self::check_offsets(&offsets, rows, outputs).map(|()| offsets)
+    }
+
     /// How many numbers each row gets.
     pub fn width(&self) -> usize {
         match (self.output, self.link()) {
@@ -84,7 +109,8 @@ impl<'a> Request<'a> {
     }
 
     pub fn link(&self) -> Link {
-        if self.output == Output::Value { self.model.link } else { Link::Identity }
+        let applies = self.output == Output::Value || self.model.link == Link::Sorted;
+        if applies { self.model.link } else { Link::Identity }
     }
 
     /// The answer, row after row. `forest` is the model's.
@@ -122,12 +148,12 @@ impl<'a> Request<'a> {
         }
         let outputs = self.model.outputs();
         let mut margins = self.model.intercepts.repeat(rows.len());
-        if let Some(offsets) = self.offsets {
+        if let Some(offsets) = &self.offsets {
             let offsets = &offsets[rows.start * outputs..];
             margins.iter_mut().zip(offsets).for_each(|(margin, offset)| *margin += offset);
         }
-        forest.walk(0..self.trees, cells, rows.len(), |tree, i, node| {
-            margins[i * outputs + forest.trees[tree].output as usize] += forest.values[node];
+        forest.add(0..self.trees, cells, rows.len(), |i, output, value| {
+            margins[i * outputs + output] += value;
         });
         if self.link() == Link::BestClass {
             for (answer, row) in out.iter_mut().zip(margins.chunks_exact(outputs)) {

@@ -3,6 +3,8 @@
 use boskage_data::Kind;
 use boskage_runtime::{Result, ensure};
 
+use crate::Linear;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Side {
     Left,
@@ -11,19 +13,23 @@ pub enum Side {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tree {
-    /// The margin that its leaves add to.
+    /// The first of the margins that its leaves add to.
     pub output: usize,
+    /// The learning rate, and any other factor, that its values already include.
+    pub rate: f64,
     /// In breadth-first order, so the children of the k-th split are nodes 2k + 1 and 2k + 2.
     pub nodes: Vec<Node>,
+    /// What each node adds to the margins if it is a leaf, or would if it were. Node after node.
+    pub values: Vec<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Node {
-    /// What the node adds to the margin if it is a leaf, or would if it were.
-    pub value: f64,
-    /// The sum of its training rows' weighted hessians.
+    /// The sum of its training rows' weighted hessians; for several outputs, the mean of those.
     pub cover: f64,
     pub split: Option<Split>,
+    /// Only on a leaf of a tree with one output.
+    pub linear: Option<Box<Linear>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -66,6 +72,38 @@ impl Tree {
         index
     }
 
+    /// How many consecutive margins it adds to.
+    pub fn width(&self) -> usize {
+        self.values.len() / self.nodes.len()
+    }
+
+    pub fn values_of(&self, node: usize) -> &[f64] {
+        &self.values[node * self.width()..][..self.width()]
+    }
+
+    /// Adds its part to the `margins` of the row whose features `value_of` gives.
+    pub fn add_to(&self, margins: &mut [f64], value_of: impl Fn(usize) -> f64) {
+        let leaf = self.leaf_for(&value_of);
+        let linear = self.nodes[leaf].linear.as_ref().and_then(|linear| linear.at(&value_of));
+        for (margin, &constant) in margins[self.output..].iter_mut().zip(self.values_of(leaf)) {
+            *margin += linear.unwrap_or(constant);
+        }
+    }
+
+    /// Multiplies all that it adds by `factor`.
+    pub fn scale(&mut self, factor: f64) {
+        self.rate *= factor;
+        self.values.iter_mut().for_each(|value| *value *= factor);
+        for linear in self.nodes.iter_mut().filter_map(|node| node.linear.as_mut()) {
+            linear.intercept *= factor;
+            linear.terms.iter_mut().for_each(|term| term.slope *= factor);
+        }
+    }
+
+    pub fn linears(&self) -> impl Iterator<Item = &Linear> {
+        self.nodes.iter().filter_map(|node| node.linear.as_deref())
+    }
+
     pub fn splits(&self) -> impl Iterator<Item = &Split> {
         self.nodes.iter().filter_map(|node| node.split.as_ref())
     }
@@ -88,11 +126,34 @@ impl Tree {
 
     /// Checks everything that prediction relies on.
     pub(crate) fn check(&self, kinds: &[Kind], outputs: usize) -> Result<()> {
-        ensure!(self.output < outputs, ModelFile, "it adds to output {} of {outputs}", self.output);
+        let (width, rate) = (self.width(), self.rate);
+        ensure!(
+            self.output + width <= outputs,
+            ModelFile,
+            "it adds to more than {outputs} outputs"
+        );
+        ensure!(rate.is_finite() && rate >= 0.0, ModelFile, "it has the rate {rate}");
+        let is_numeric = |feature| !matches!(kinds.get(feature), None | Some(Kind::Category(_)));
         let mut reached = 1;
         for (index, node) in self.nodes.iter().enumerate() {
             ensure!(index < reached, ModelFile, "node {index} has no parent");
-            ensure!(node.value.is_finite(), ModelFile, "node {index} has the value {}", node.value);
+            ensure!(
+                self.values_of(index).iter().chain([&node.cover]).all(|value| value.is_finite())
+                    && node.cover >= 0.0,
+                ModelFile,
+                "node {index} has a value or a cover that is out of range"
+            );
+            let is_sound = |linear: &Linear| {
+                (width == 1 && node.split.is_none() && !linear.terms.is_empty())
+                    && linear.terms.is_sorted_by(|a, b| a.feature < b.feature)
+                    && linear.terms.iter().all(|term| is_numeric(term.feature))
+                    && linear.is_finite()
+            };
+            ensure!(
+                node.linear.as_deref().is_none_or(is_sound),
+                ModelFile,
+                "node {index} has a malformed linear model"
+            );
             let Some(split) = &node.split else { continue };
             let fits = match (&split.test, kinds.get(split.feature)) {
                 (Test::OneOf(codes), Some(Kind::Category(levels))) => {

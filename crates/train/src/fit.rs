@@ -164,6 +164,8 @@ impl<'a> Fit<'a> {
             link: settings.objective.link(problem.loss),
             intercepts: problem.intercepts.clone(),
             needs_offset: problem.training.offsets.is_some(),
+            offset_features: Vec::new(),
+            best_rounds: None,
             trees: self.trees,
             trees_per_round: problem.outputs(),
             params: settings.record(),

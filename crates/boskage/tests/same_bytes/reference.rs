@@ -37,8 +37,7 @@ pub(crate) fn trees(problem: &Problem<'_>) -> Vec<Tree> {
             .iter()
             .flat_map(|tree| (0..rows).map(move |row| (tree, row)))
         {
-            margins[row][tree.output] +=
-                tree.nodes[tree.leaf_for(|feature| features[feature][row])].value;
+            tree.add_to(&mut margins[row], |feature| features[feature][row]);
         }
     }
     trees
@@ -142,7 +141,10 @@ impl Grower<'_> {
             nodes.extend(self.children(&nodes[next]));
         }
 
-        let (mut order, mut tree) = (vec![0], Tree { output, nodes: Vec::new() });
+        let (mut order, mut tree) = (
+            vec![0],
+            Tree { output, rate: settings.learning_rate, nodes: Vec::new(), values: Vec::new() },
+        );
         while let Some(node) = order.get(tree.nodes.len()).map(|&at| &nodes[at]) {
             let split =
                 node.first_child.zip(node.best.clone()).map(|(first, Choice { split, .. })| {
@@ -156,7 +158,8 @@ impl Grower<'_> {
             let total = self.total(&node.rows);
             let step = if node.rows.is_empty() { 0.0 } else { node.gain.value(total) };
             let value = scale_by(step, -scale.value()) * settings.learning_rate + 0.0;
-            tree.nodes.push(Node { value, cover: scale_by(total.1, -scale.hessian), split });
+            tree.nodes.push(Node { cover: scale_by(total.1, -scale.hessian), split, linear: None });
+            tree.values.push(value);
         }
         tree
     }

@@ -14,6 +14,18 @@ __device__ inline u32 leaf_of(const Trees& trees, u32 at, const Values& values, 
     return at;
 }
 
+// `Linear::at`. It gives NaN for a row that lacks one of the features.
+__device__ inline double linear_at(const Trees& trees, u32 leaf, const Values& values, u32 row) {
+    const FlatLinear linear = trees.linears[leaf];
+    double sum = linear.intercept;
+    for (u32 index = linear.first_term; index < linear.first_term + linear.terms; ++index) {
+        const FlatTerm term = trees.terms[index];
+        const double value = value_of(values, trees.slots[term.slot], row);
+        sum += term.slope * ((value < term.lower ? term.lower : term.upper < value ? term.upper : value) - term.centre);
+    }
+    return sum;
+}
+
 KERNEL(StartMargins) {
     const u64 row = thread_number();
     if (row >= p.margins.rows) return;
@@ -28,7 +40,15 @@ KERNEL(AddTrees) {
     if (row >= p.margins.rows) return;
     for (u32 index = 0; index < p.trees.count; ++index) {
         const FlatTree tree = p.trees.trees[index];
-        p.margins.all[tree.output * p.margins.rows + row] += p.trees.leaf_values[leaf_of(p.trees, tree.root, p.values, row)];
+        const u32 leaf = leaf_of(p.trees, tree.root, p.values, row);
+        const double* constants = p.trees.leaf_values + tree.first_value + (leaf - tree.root) * tree.width;
+        double* margins = p.margins.all + tree.output * p.margins.rows + row;
+        if (p.trees.linears && tree.width == 1) {
+            const double value = linear_at(p.trees, leaf, p.values, row);
+            *margins += isnan(value) ? *constants : value;
+        } else {
+            for (u32 output = 0; output < tree.width; ++output) margins[output * p.margins.rows] += constants[output];
+        }
     }
 }
 

@@ -62,6 +62,11 @@ impl Real for Reals {
     }
 
     #[inline(always)]
+    fn sqrt(self) -> Self {
+        Self(intrinsic!(_mm256_sqrt_pd(self.0)))
+    }
+
+    #[inline(always)]
     fn nearest(self) -> Self {
         Self(intrinsic!(_mm256_round_pd::<{ _MM_FROUND_NO_EXC }>(self.0)))
     }

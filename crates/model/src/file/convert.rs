@@ -1,20 +1,32 @@
 //! Between a model and the file's messages.
 
 use boskage_data::{Kind, Level, Levels, Schema, UnknownCategory};
-use boskage_runtime::{Error, Result, ensure, error};
+use boskage_runtime::{Error, Result, error};
 
-use super::messages::{self, Content, NodeKind};
-use crate::{Link, Model, Node, Side, Split, Test, Tree, Value};
+use super::messages::{self, Content};
+use crate::{Link, Model, Value};
+
+/// Pairs the variants that two enums name alike.
+macro_rules! same_variants {
+    ($ours:ident: $($variant:ident),+) => {
+        impl From<$ours> for messages::$ours {
+            fn from(value: $ours) -> Self {
+                match value { $($ours::$variant => Self::$variant),+ }
+            }
+        }
+
+        impl From<messages::$ours> for $ours {
+            fn from(value: messages::$ours) -> Self {
+                match value { $(messages::$ours::$variant => Self::$variant),+ }
+            }
+        }
+    };
+}
+
+same_variants!(Link: Identity, Sigmoid, Softmax, SigmoidShare, BestClass, Exp, ExpMinusOne, Softplus, Step, Sorted);
 
 impl From<&Model> for messages::Model {
     fn from(model: &Model) -> Self {
-        let link = match model.link {
-            Link::Identity => messages::Link::Identity,
-            Link::Sigmoid => messages::Link::Sigmoid,
-            Link::Softmax => messages::Link::Softmax,
-            Link::SigmoidShare => messages::Link::SigmoidShare,
-            Link::BestClass => messages::Link::BestClass,
-        };
         let param = |(name, value): &(String, Value)| messages::Param {
             name: name.clone(),
             value: Some(value.into()),
@@ -24,12 +36,14 @@ impl From<&Model> for messages::Model {
             feature_names: model.schema.names().unwrap_or_default().to_vec(),
             refuses_unknown_categories: model.unknown_category == UnknownCategory::Error,
             classes: model.classes.as_ref().map_or_else(Vec::new, write_levels),
-            link: link.into(),
+            link: messages::Link::from(model.link).into(),
             intercepts: model.intercepts.clone(),
             needs_offset: model.needs_offset,
             trees_per_round: model.trees_per_round as u32,
             trees: model.trees.iter().map(Into::into).collect(),
             params: model.params.iter().map(param).collect(),
+            best_rounds: model.best_rounds.map(|rounds| rounds as u64),
+            offset_features: model.offset_features.iter().map(|&at| at as u32).collect(),
         }
     }
 }
@@ -48,15 +62,11 @@ impl TryFrom<messages::Model> for Model {
                 false => UnknownCategory::Missing,
             },
             classes: Some(read_levels(model.classes)?).filter(|classes| !classes.is_empty()),
-            link: match known(model.link, "link")? {
-                messages::Link::Identity => Link::Identity,
-                messages::Link::Sigmoid => Link::Sigmoid,
-                messages::Link::Softmax => Link::Softmax,
-                messages::Link::SigmoidShare => Link::SigmoidShare,
-                messages::Link::BestClass => Link::BestClass,
-            },
+            link: known::<messages::Link>(model.link, "link")?.into(),
             intercepts: model.intercepts,
             needs_offset: model.needs_offset,
+            offset_features: model.offset_features.iter().map(|&at| at as usize).collect(),
+            best_rounds: model.best_rounds.map(|rounds| rounds as usize),
             trees: read_all(model.trees)?,
             trees_per_round: model.trees_per_round as usize,
             params: model.params.into_iter().map(param).collect::<Result<_>>()?,
@@ -88,76 +98,6 @@ impl TryFrom<messages::Feature> for Kind {
             messages::Kind::Empty => Self::Empty,
             messages::Kind::Category => Self::Category(read_levels(feature.levels)?),
         })
-    }
-}
-
-impl From<&Tree> for messages::Tree {
-    fn from(tree: &Tree) -> Self {
-        let mut out = Self { output: tree.output as u32, ..Self::default() };
-        for node in &tree.nodes {
-            out.values.push(node.value);
-            out.covers.push(node.cover);
-            let Some(split) = &node.split else {
-                out.push_kinds(NodeKind::Leaf);
-                continue;
-            };
-            out.features.push(split.feature as u32);
-            out.missing_goes_left.push(split.missing == Side::Left);
-            out.gains.push(split.gain);
-            match &split.test {
-                Test::AtMost(threshold) => {
-                    out.push_kinds(NodeKind::Threshold);
-                    out.thresholds.push(*threshold);
-                }
-                Test::OneOf(codes) => {
-                    out.push_kinds(NodeKind::Categories);
-                    out.category_sets.push(messages::CategorySet { codes: codes.clone() });
-                }
-            }
-        }
-        out
-    }
-}
-
-impl TryFrom<messages::Tree> for Tree {
-    type Error = Error;
-
-    fn try_from(tree: messages::Tree) -> Result<Self> {
-        let kinds = tree.kinds.iter().map(|&kind| known(kind, "kind of node"));
-        let kinds: Vec<NodeKind> = kinds.collect::<Result<_>>()?;
-        let count = |wanted| kinds.iter().filter(|&&kind| kind == wanted).count();
-        let splits = kinds.len() - count(NodeKind::Leaf);
-        ensure!(
-            [tree.values.len(), tree.covers.len()] == [kinds.len(); 2]
-                && [tree.features.len(), tree.missing_goes_left.len(), tree.gains.len()]
-                    == [splits; 3]
-                && tree.thresholds.len() == count(NodeKind::Threshold)
-                && tree.category_sets.len() == count(NodeKind::Categories),
-            ModelFile,
-            "the lists of a tree differ in length"
-        );
-
-        let mut thresholds = tree.thresholds.into_iter().map(Test::AtMost);
-        let mut sets = tree.category_sets.into_iter().map(|set| Test::OneOf(set.codes));
-        let mut split_numbers = 0..splits;
-        let nodes = kinds.iter().zip(tree.values).zip(tree.covers).map(|((kind, value), cover)| {
-            let test = match kind {
-                NodeKind::Leaf => None,
-                NodeKind::Threshold => thresholds.next(),
-                NodeKind::Categories => sets.next(),
-            };
-            let split = test.and_then(|test| {
-                split_numbers.next().map(|k| Split {
-                    feature: tree.features[k] as usize,
-                    test,
-                    missing: if tree.missing_goes_left[k] { Side::Left } else { Side::Right },
-                    gain: tree.gains[k],
-                    left: 2 * k + 1,
-                })
-            });
-            Node { value, cover, split }
-        });
-        Ok(Self { output: tree.output as usize, nodes: nodes.collect() })
     }
 }
 
@@ -217,10 +157,10 @@ fn read_levels(values: Vec<messages::Value>) -> Result<Levels> {
         .collect())
 }
 
-fn read_all<M, T: TryFrom<M, Error = Error>>(messages: Vec<M>) -> Result<Vec<T>> {
+pub(super) fn read_all<M, T: TryFrom<M, Error = Error>>(messages: Vec<M>) -> Result<Vec<T>> {
     messages.into_iter().map(T::try_from).collect()
 }
 
-fn known<E: TryFrom<i32>>(number: i32, what: &str) -> Result<E> {
+pub(super) fn known<E: TryFrom<i32>>(number: i32, what: &str) -> Result<E> {
     E::try_from(number).map_err(|_| error!(ModelFile, "{number} is not a known {what}"))
 }

@@ -25,6 +25,10 @@ pub(super) struct Model {
     pub trees: Vec<Tree>,
     #[prost(message, repeated, tag = "10")]
     pub params: Vec<Param>,
+    #[prost(uint64, optional, tag = "11")]
+    pub best_rounds: Option<u64>,
+    #[prost(uint32, repeated, tag = "12")]
+    pub offset_features: Vec<u32>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -51,6 +55,11 @@ pub(super) enum Link {
     Softmax = 2,
     SigmoidShare = 3,
     BestClass = 4,
+    Exp = 5,
+    ExpMinusOne = 6,
+    Softplus = 7,
+    Step = 8,
+    Sorted = 9,
 }
 
 /// Each list runs over the nodes, or over the splits of its kind, in breadth-first order.
@@ -74,6 +83,27 @@ pub(super) struct Tree {
     pub thresholds: Vec<f64>,
     #[prost(message, repeated, tag = "9")]
     pub category_sets: Vec<CategorySet>,
+    #[prost(double, tag = "10")]
+    pub rate: f64,
+    #[prost(message, repeated, tag = "11")]
+    pub linears: Vec<Linear>,
+}
+
+/// Each list runs over the terms.
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Linear {
+    #[prost(double, tag = "1")]
+    pub intercept: f64,
+    #[prost(uint32, repeated, tag = "2")]
+    pub features: Vec<u32>,
+    #[prost(double, repeated, tag = "3")]
+    pub slopes: Vec<f64>,
+    #[prost(double, repeated, tag = "4")]
+    pub centres: Vec<f64>,
+    #[prost(double, repeated, tag = "5")]
+    pub lowers: Vec<f64>,
+    #[prost(double, repeated, tag = "6")]
+    pub uppers: Vec<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Enumeration)]
@@ -81,6 +111,7 @@ pub(super) enum NodeKind {
     Leaf = 0,
     Threshold = 1,
     Categories = 2,
+    LinearLeaf = 3,
 }
 
 #[derive(Clone, PartialEq, Message)]

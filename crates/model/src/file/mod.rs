@@ -3,6 +3,7 @@
 
 mod convert;
 mod messages;
+mod trees;
 
 use boskage_runtime::{Result, bail, ensure, error};
 use prost::Message;

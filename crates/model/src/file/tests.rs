@@ -1,22 +1,23 @@
 use boskage_data::{Kind, Level, Schema, UnknownCategory};
 
 use super::*;
-use crate::{Link, Node, Side, Split, Test, Tree, Value};
+use crate::{Linear, Link, Node, Side, Split, Term, Test, Tree, Value};
 
 fn model() -> Model {
     let levels = [Level::Integer(u64::MAX.into()), Level::Float(0.5), "ü".into()];
     let kinds = vec![Kind::Instant, Kind::Category(levels.into_iter().collect())];
-    let leaf = |value| Node { value, cover: 1.5, split: None };
+    let leaf = || Node { cover: 1.5, split: None, linear: None };
+    let term = Term { feature: 0, slope: 0.5, centre: 1.0, lower: -3.0, upper: 4.0 };
     let split = |feature, test, left| Node {
         split: Some(Split { feature, test, missing: Side::Left, gain: 2.0, left }),
-        ..leaf(0.0)
+        ..leaf()
     };
     let nodes = vec![
         split(0, Test::AtMost(f64::INFINITY), 1),
-        leaf(-1.0),
+        leaf(),
         split(1, Test::OneOf(vec![0, 2]), 3),
-        leaf(2.0),
-        leaf(3.0),
+        leaf(),
+        Node { linear: Some(Box::new(Linear { intercept: 2.5, terms: vec![term] })), ..leaf() },
     ];
     Model {
         schema: Schema::new(Some(vec!["when".into(), "名前\n".into()]), kinds).unwrap(),
@@ -25,7 +26,9 @@ fn model() -> Model {
         link: Link::Sigmoid,
         intercepts: vec![0.25],
         needs_offset: true,
-        trees: vec![Tree { output: 0, nodes }],
+        offset_features: Vec::new(),
+        trees: vec![Tree { output: 0, rate: 0.1, nodes, values: vec![0.0, -1.0, 0.5, 2.0, 3.0] }],
+        best_rounds: Some(0),
         trees_per_round: 1,
         params: vec![("rule".into(), Value::Map(vec![("when".into(), [1, -1].into())]))],
     }
@@ -67,8 +70,14 @@ fn a_sound_frame_around_an_unsound_model_is_refused() {
     assert!(refusal(|m| m.trees[0].category_sets[0].codes.push(3)).contains("does not fit"));
     assert!(refusal(|m| m.trees[0].kinds.swap(0, 1)).contains("no parent"));
     assert!(refusal(|m| m.trees[0].kinds[1] = 7).contains("not a known kind"));
+    assert!(refusal(|m| m.trees[0].values.extend([0.0; 5])).contains("more than 1 outputs"));
+    assert!(refusal(|m| m.trees[0].linears[0].features[0] = 1).contains("malformed linear"));
+    assert!(refusal(|m| m.trees[0].linears[0].slopes[0] = 1e308).contains("malformed linear"));
+    assert!(refusal(|m| m.trees[0].linears[0].uppers.clear()).contains("differ in length"));
+    assert!(refusal(|m| m.best_rounds = Some(2)).contains("best round"));
+    assert!(refusal(|m| m.offset_features = vec![1]).contains("offset columns"));
     assert!(refusal(|m| m.trees[0].gains.clear()).contains("differ in length"));
-    assert!(refusal(|m| m.trees[0].values[1] = f64::NAN).contains("NaN"));
+    assert!(refusal(|m| m.trees[0].values[1] = f64::NAN).contains("out of range"));
     assert!(refusal(|m| m.trees[0].output = 1).contains("output 1"));
     assert!(refusal(|m| m.trees_per_round = 0).contains("whole rounds"));
     assert!(refusal(|m| m.classes.reverse()).contains("out of order"));

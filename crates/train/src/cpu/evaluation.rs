@@ -16,12 +16,10 @@ pub(super) fn advance(scores: &mut Scores, reader: &Reader<'_>, trees: &Forest) 
     let mut cells = vec![0.0; stride * reader.width()];
     for rows in spans(block.clone(), stride) {
         reader.read(rows.clone(), &mut cells, stride);
-        for (index, tree) in trees.trees.iter().enumerate() {
-            let margins = &mut scores.margins_mut(tree.output as usize)[rows.start - block.start..];
-            trees.walk(index..index + 1, (&cells, stride), rows.len(), |_, i, node| {
-                margins[i] += trees.values[node];
-            });
-        }
+        let first = rows.start - block.start;
+        trees.add(0..trees.trees.len(), (&cells, stride), rows.len(), |i, output, value| {
+            scores.margins_mut(output)[first + i] += value;
+        });
     }
 }
 

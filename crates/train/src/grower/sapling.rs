@@ -163,7 +163,12 @@ impl<'a> Sapling<'a> {
     /// The committed splits as a tree. Its leaves and their values are appended to `leaves`.
     pub(super) fn harvest(&self, nodes: &Nodes, leaves: &mut Vec<(NodeId, f64)>) -> Result<Tree> {
         let scale = self.seedling.scale;
-        let mut tree = Tree { output: self.output(), nodes: Vec::new() };
+        let mut tree = Tree {
+            output: self.output(),
+            rate: self.settings.learning_rate,
+            nodes: Vec::new(),
+            values: Vec::new(),
+        };
         let mut order = vec![self.root];
         while let Some(&id) = order.get(tree.nodes.len()) {
             let node = &nodes[id];
@@ -186,7 +191,8 @@ impl<'a> Sapling<'a> {
                 }
             };
             let cover = scale_by(node.sums.hessian as f64, -scale.hessian);
-            tree.nodes.push(model::Node { value, cover, split });
+            tree.nodes.push(model::Node { cover, split, linear: None });
+            tree.values.push(value);
         }
         Ok(tree)
     }

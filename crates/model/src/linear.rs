@@ -1,0 +1,53 @@
+//! The small linear model that a leaf may hold.
+
+/// `intercept + Σ slope · (clamp(x, lower, upper) - centre)`, added in the order of the terms.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Linear {
+    pub intercept: f64,
+    /// By rising feature. There is at least one.
+    pub terms: Vec<Term>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Term {
+    pub feature: usize,
+    pub slope: f64,
+    pub centre: f64,
+    pub lower: f64,
+    pub upper: f64,
+}
+
+impl Term {
+    /// NaN if `value` is.
+    #[inline(always)]
+    pub fn at(&self, value: f64) -> f64 {
+        use boskage_math::Real;
+        self.slope * (value.raised_to(self.lower).capped_at(self.upper) - self.centre)
+    }
+}
+
+impl Linear {
+    /// `None` for a row that lacks one of the features. It gets its leaf's constant instead.
+    #[inline(always)]
+    pub fn at(&self, mut value_of: impl FnMut(usize) -> f64) -> Option<f64> {
+        let add = |sum: f64, term: &Term| sum + term.at(value_of(term.feature));
+        Some(self.terms.iter().fold(self.intercept, add)).filter(|sum| !sum.is_nan())
+    }
+
+    /// The least and the greatest value that [`at`](Self::at) can give. Rounding keeps order, so
+    /// these hold to the last bit.
+    pub fn range(&self) -> (f64, f64) {
+        self.terms.iter().fold((self.intercept, self.intercept), |(least, most), term| {
+            let ends = [term.at(term.lower), term.at(term.upper)];
+            (least + ends[0].min(ends[1]), most + ends[0].max(ends[1]))
+        })
+    }
+
+    pub(crate) fn is_finite(&self) -> bool {
+        let is_sound = |term: &Term| {
+            term.lower <= term.upper && (term.at(term.lower) - term.at(term.upper)).is_finite()
+        };
+        let (least, most) = self.range();
+        self.terms.iter().all(is_sound) && least.is_finite() && most.is_finite()
+    }
+}
