@@ -17,6 +17,7 @@
 #![warn(missing_docs)]
 
 mod booster;
+mod explainer;
 mod placement;
 mod predictor;
 mod trainer;
@@ -26,5 +27,6 @@ pub use boskage_data::{Column, ColumnKey, Element, Level, Table};
 pub use boskage_model::{Importance, Output, Value};
 pub use boskage_runtime::{Error, ErrorKind, Result};
 pub use boskage_train::{Dataset, Device, Evaluation, GrowPolicy, Metric, Objective, Params};
+pub use explainer::{Explainer, Explanations};
 pub use predictor::{Predictions, Predictor};
 pub use trainer::{Progress, Trainer};

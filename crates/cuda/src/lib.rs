@@ -6,6 +6,7 @@
 
 mod backend;
 mod driver;
+mod explanation;
 mod foreign;
 mod nvrtc;
 mod prediction;
@@ -14,6 +15,7 @@ mod repr;
 mod resident;
 
 pub use backend::CudaBackend;
+pub use explanation::explain;
 pub use foreign::ForeignMatrix;
 pub use nvrtc::search_for_nvrtc_in;
 pub use prediction::predict;

@@ -22,6 +22,7 @@ pub(crate) enum Program {
     /// Walking trees, and all else that reads raw values.
     Walk,
     Link(Link),
+    Explain,
 }
 
 impl Program {
@@ -55,12 +56,13 @@ impl Program {
                 include_str!("kernels/link.cuh").into(),
                 include_str!("kernels/answer.cu").into(),
             ],
+            Self::Explain => vec![crate::explanation::source()],
         };
         [shared(), parts.join("\n")].concat()
     }
 }
 
-fn constant(name: &str, value: impl std::fmt::Display) -> String {
+pub(crate) fn constant(name: &str, value: impl std::fmt::Display) -> String {
     format!("constexpr auto {name} = {value};\n")
 }
 
@@ -197,6 +199,7 @@ mod tests {
         let programs = [
             Program::Rows,
             Program::Walk,
+            Program::Explain,
             Program::Search(Form::Plain),
             Program::Search(Form::General),
         ];

@@ -23,6 +23,12 @@ struct FlatNode { u64 test; u32 slot_and_flags, left; };
 struct FlatTree { u32 root, output, width, first_value, depth, category_splits; };
 struct FlatLinear { double intercept; u32 first_term, terms; };
 struct FlatTerm { double slope, centre, lower, upper; u64 slot; };
+struct Step {
+    double threshold, fraction, constants[2];
+    u32 flags, slot, parent, previous, table, sum, first_word, words, first_partner, partners, second_start, branch;
+};
+struct Point { double gate, weight, lift; };
+struct Partner { u32 branch, table, sum; };
 
 __device__ inline Sums operator+(Sums a, Sums b) { return {a.gradient + b.gradient, a.hessian + b.hessian}; }
 __device__ inline Sums operator-(Sums a, Sums b) { return {a.gradient - b.gradient, a.hessian - b.hessian}; }

@@ -1,0 +1,142 @@
+//! Explanations of predictions.
+
+use std::sync::Arc;
+
+use boskage_model::Request;
+use boskage_model::explain::Explanation;
+use boskage_runtime::{StopCheck, Workers};
+
+use crate::{Booster, Device, Output, Result, Table, placement};
+
+impl Booster {
+    /// Splits each row's margins among the features, by their exact SHAP values.
+    pub fn explainer(&self) -> Explainer<'_> {
+        Explainer {
+            booster: self,
+            interactions: false,
+            background: None,
+            rounds: None,
+            offsets: None,
+            device: None,
+            n_jobs: 0,
+            stop_check: None,
+        }
+    }
+}
+
+/// A way to explain the margins of a [`Booster`].
+///
+/// ```
+/// # use boskage::{Dataset, Params, Table, Trainer};
+/// let flats = Table::from_rows([40, 1, 55, 1, 90, 1, 120, 1], 2)?.with_names(["area", "floor"])?;
+/// let data = Dataset::new(flats, [110.0, 150.0, 260.0, 330.0])?;
+/// let booster = Trainer::new(&Params::new(), &data).run()?;
+///
+/// let explanations = booster.explainer().explain(data.table())?;
+/// let &[area, floor, bias] = explanations.rows().next().unwrap() else { unreachable!() };
+/// assert!(area < 0.0 && floor == 0.0);
+/// assert!((area + bias - booster.predict(data.table())?.values()[0]).abs() < 1e-9);
+/// # Ok::<(), boskage::Error>(())
+/// ```
+#[derive(Clone)]
+#[must_use = "nothing happens until `explain`"]
+pub struct Explainer<'e> {
+    booster: &'e Booster,
+    interactions: bool,
+    background: Option<&'e Table<'e>>,
+    rounds: Option<usize>,
+    offsets: Option<&'e [f64]>,
+    device: Option<Device>,
+    n_jobs: usize,
+    stop_check: Option<StopCheck>,
+}
+
+impl<'e> Explainer<'e> {
+    /// Whether to split each feature's value further, among its pairs with the others.
+    pub fn interactions(self, interactions: bool) -> Self {
+        Self { interactions, ..self }
+    }
+
+    /// Measures against these rows, in place of the training rows that the trees have counted.
+    pub fn background(self, table: &'e Table<'_>) -> Self {
+        Self { background: Some(table), ..self }
+    }
+
+    /// Uses only the first `rounds` rounds.
+    pub fn rounds(self, rounds: usize) -> Self {
+        Self { rounds: Some(rounds), ..self }
+    }
+
+    /// As [`Predictor::offsets`](crate::Predictor::offsets). They become part of the bias.
+    pub fn offsets(self, offsets: &'e [f64]) -> Self {
+        Self { offsets: Some(offsets), ..self }
+    }
+
+    /// Where to explain. The results are the same.
+    pub fn device(self, device: Device) -> Self {
+        Self { device: Some(device), ..self }
+    }
+
+    /// The number of threads. With 0, it is as many as the process may use and the work repays.
+    pub fn n_jobs(self, n_jobs: usize) -> Self {
+        Self { n_jobs, ..self }
+    }
+
+    /// As [`Trainer::interrupt_when`](crate::Trainer::interrupt_when).
+    pub fn interrupt_when(self, should_stop: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        Self { stop_check: Some(Arc::new(should_stop)), ..self }
+    }
+
+    /// Explains each row of `table`.
+    pub fn explain(&self, table: &Table<'_>) -> Result<Explanations> {
+        let (device, model) = (placement::choose(self.device, [table])?, self.booster.model());
+        let request = Request::new(model, table, Output::Margin, self.rounds, self.offsets)?;
+        let leaves: usize = model.trees[..request.trees].iter().map(|tree| tree.leaves()).sum();
+        let explanation = Explanation::new(request, self.background, self.interactions)?;
+        let rows = table.rows() + self.background.map_or(0, Table::rows);
+        let work = rows.saturating_mul(leaves / 8 + explanation.width());
+        let workers = Workers::for_job(self.n_jobs, work).stopping_on(self.stop_check.clone());
+        let values = match device {
+            Device::Cuda(number) => boskage_cuda::explain(&explanation, number, &workers)?,
+            _ => explanation.run(&workers)?,
+        };
+        let mut shape = vec![table.rows(), model.outputs()];
+        shape.resize(3 + usize::from(self.interactions), self.booster.features() + 1);
+        Ok(Explanations { values, shape })
+    }
+}
+
+/// For each row and output, numbers that add up to its margin.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Explanations {
+    values: Vec<f64>,
+    shape: Vec<usize>,
+}
+
+impl Explanations {
+    /// Row after row, in the [`shape`](Self::shape).
+    pub fn values(&self) -> &[f64] {
+        &self.values
+    }
+
+    /// Row after row, in the [`shape`](Self::shape).
+    pub fn into_values(self) -> Vec<f64> {
+        self.values
+    }
+
+    /// `[rows, outputs, features + 1]`, with that last length twice for interactions. The bias
+    /// comes after the features.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// How many values each row has.
+    pub fn width(&self) -> usize {
+        self.shape[1..].iter().product()
+    }
+
+    /// Each row's values.
+    pub fn rows(&self) -> impl ExactSizeIterator<Item = &[f64]> {
+        self.values.chunks_exact(self.width())
+    }
+}

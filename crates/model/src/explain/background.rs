@@ -1,0 +1,39 @@
+//! The rows that an explanation is measured against.
+
+use boskage_data::Table;
+use boskage_runtime::{Result, ensure, ensure_memory};
+
+use crate::{Model, Request};
+
+pub(super) struct Background {
+    pub rows: usize,
+    /// For each output, if the model reads its offsets from columns.
+    pub mean_offsets: Vec<f64>,
+    /// Slot after slot.
+    values: Vec<f64>,
+}
+
+impl Background {
+    /// `chosen` has the feature in each slot.
+    pub(super) fn new(model: &Model, table: &Table<'_>, chosen: &[usize]) -> Result<Self> {
+        let rows = table.rows();
+        ensure!(rows > 0, Data, "it has no rows; give some, or no background at all");
+        let features = model.schema.align(table, model.unknown_category)?;
+        let bytes = rows.saturating_mul(chosen.len() * size_of::<f64>());
+        ensure_memory(bytes, format_args!("{rows} rows of {} columns", chosen.len()))?;
+
+        let mut values = vec![0.0; rows * chosen.len()];
+        match features.download(&Vec::from_iter(0..rows), chosen)? {
+            Some(copy) => copy.reader(0..chosen.len()).read(0..rows, &mut values, rows),
+            None => features.reader(chosen.iter().copied()).read(0..rows, &mut values, rows),
+        }
+        let outputs = model.offset_features.len();
+        let offsets = Request::read_offsets(&features, &model.offset_features)?;
+        let mean = |output| offsets[output..].iter().step_by(outputs).sum::<f64>() / rows as f64;
+        Ok(Self { rows, mean_offsets: (0..outputs).map(mean).collect(), values })
+    }
+
+    pub(super) fn column(&self, slot: usize) -> &[f64] {
+        &self.values[slot * self.rows..][..self.rows]
+    }
+}
