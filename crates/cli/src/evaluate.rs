@@ -9,9 +9,7 @@ use boskage_read::file::Selection;
 use clap::Args;
 
 use crate::console;
-use crate::reading::{
-    ColumnFlags, DialectFlags, LabelFlags, LabelledFile, check_offsets, column_names,
-};
+use crate::reading::{ColumnFlags, DialectFlags, LabelFlags, LabelledFile, column_names};
 
 /// Measure a model on a table whose target is known
 #[derive(Args)]
@@ -42,8 +40,8 @@ impl Evaluate {
             ignored: &column_names(&self.columns.ignore),
             ..self.labels.selection()
         };
-        check_offsets(model, selection.offsets)?;
-        let file = LabelledFile::read(&self.data, &self.dialect.into(), &selection)?;
+        self.columns.check_offsets(model)?;
+        let file = LabelledFile::read(&self.data, &self.dialect.dialect(), &selection)?;
         let scores = booster.evaluate(&file.dataset()?, &self.metric);
         for (metric, value) in scores.map_err(|error| file.blame(error))? {
             console::print(format_args!("{metric}\t{value:?}"))?;

@@ -5,12 +5,16 @@
 mod console;
 mod destination;
 mod evaluate;
+mod explain;
 mod inspect;
 mod objective;
+mod outputs;
 mod parameters;
 mod predict;
+mod query;
 mod reading;
 mod results;
+mod sheet;
 mod train;
 
 use std::ffi::OsString;
@@ -24,6 +28,7 @@ use clap::Parser;
 enum Command {
     Train(train::Train),
     Predict(predict::Predict),
+    Explain(explain::Explain),
     Evaluate(evaluate::Evaluate),
     Inspect(inspect::Inspect),
 }
@@ -34,6 +39,7 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     let outcome = match Command::try_parse_from(args) {
         Ok(Command::Train(train)) => train.run(),
         Ok(Command::Predict(predict)) => predict.run(),
+        Ok(Command::Explain(explain)) => explain.run(),
         Ok(Command::Evaluate(evaluate)) => evaluate.run(),
         Ok(Command::Inspect(inspect)) => inspect.run(),
         Err(usage) => {

@@ -38,16 +38,16 @@ pub(crate) struct DialectFlags {
     not_missing: Vec<String>,
 }
 
-impl From<DialectFlags> for Dialect {
-    fn from(flags: DialectFlags) -> Self {
-        Self {
-            encoding: flags.encoding.unwrap_or_default(),
-            delimiter: flags.delimiter,
-            header_line: flags.header_line,
-            decimal_mark: flags.decimal,
-            date_format: flags.date_format,
-            missing: flags.missing,
-            not_missing: flags.not_missing,
+impl DialectFlags {
+    pub(crate) fn dialect(&self) -> Dialect {
+        Dialect {
+            encoding: self.encoding.unwrap_or_default(),
+            delimiter: self.delimiter,
+            header_line: self.header_line,
+            decimal_mark: self.decimal,
+            date_format: self.date_format.clone(),
+            missing: self.missing.clone(),
+            not_missing: self.not_missing.clone(),
         }
     }
 }
@@ -80,6 +80,20 @@ pub(crate) struct ColumnFlags {
     /// Columns that are not features
     #[arg(long, value_name = "COLUMNS")]
     pub(crate) ignore: Vec<String>,
+}
+
+impl ColumnFlags {
+    /// Fails unless there are as many offset columns as the model needs.
+    pub(crate) fn check_offsets(&self, model: &Model) -> Result<()> {
+        let (given, needed) = (column_names(&self.offset).len(), model.outputs());
+        ensure!(
+            given == needed || (given == 0 && !model.needs_offset),
+            Parameter,
+            "the model needs {} for its offset; pass --offset with that many",
+            console::counted(needed, "column")
+        );
+        Ok(())
+    }
 }
 
 /// The names in all the uses of a flag, which has commas between them. `\,` is part of a name.
@@ -135,16 +149,4 @@ impl LabelledFile {
 /// Adds the file and the line to an error of the library, if it is about the data.
 pub(crate) fn blame(error: Error, file: &str, places: &Places) -> Error {
     if error.kind() == ErrorKind::Data { places.locate(error).within(file) } else { error }
-}
-
-/// Fails unless there are as many offset columns as the model needs.
-pub(crate) fn check_offsets(model: &Model, columns: &[String]) -> Result<()> {
-    let (given, needed) = (columns.len(), model.outputs());
-    ensure!(
-        given == needed || (given == 0 && !model.needs_offset),
-        Parameter,
-        "the model needs {} for its offset; pass --offset with that many",
-        console::counted(needed, "column")
-    );
-    Ok(())
 }

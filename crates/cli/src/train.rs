@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use boskage::{Booster, Error, Evaluation, Params, Result, Trainer};
 use boskage_data::{Categories, Kind, Levels, Schema};
-use boskage_read::file::{Dialect, Selection};
+use boskage_read::file::Selection;
 use boskage_runtime::short_list;
 use clap::Args;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
@@ -59,7 +59,7 @@ impl Train {
         let is_quiet = self.quiet || self.parameters.check()?.verbose <= 0;
         let note = |line: String| (!is_quiet).then(|| console::note(line));
 
-        let dialect = Dialect::from(self.dialect);
+        let dialect = self.dialect.dialect();
         let selection = Selection {
             offsets: &column_names(&self.columns.offset),
             ignored: &column_names(&self.columns.ignore),

@@ -2,6 +2,7 @@
 
 mod ambiguity;
 mod columns;
+mod explanation;
 mod formats;
 mod prediction;
 mod refusals;

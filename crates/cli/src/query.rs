@@ -1,0 +1,101 @@
+//! What `predict` and `explain` share: rows stream through a model, and CSV comes out.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use boskage::{Booster, Device, Result};
+use boskage_model::Model;
+use boskage_read::file::{Batch, DataFile, Selection};
+use boskage_runtime::{OutputFile, bail};
+use clap::Args;
+
+use crate::reading::{ColumnFlags, DialectFlags, blame, column_names};
+use crate::sheet::Sheet;
+use crate::{console, destination};
+
+#[derive(Args)]
+pub(crate) struct Query {
+    /// A model that train saved
+    model: PathBuf,
+    /// A CSV, TSV, Parquet or LibSVM file, or - for standard input
+    data: PathBuf,
+    /// Where to write [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// How many of the model's rounds to use [default: its best, or else all]
+    #[arg(long, value_name = "COUNT")]
+    rounds: Option<usize>,
+    /// Where to work: cpu, cuda, or cuda:N for GPU number N
+    #[arg(long, default_value_t = Device::Cpu)]
+    pub(crate) device: Device,
+    /// The number of threads; 0 is as many as help
+    #[arg(long, value_name = "COUNT", default_value_t = 0)]
+    #[arg(value_parser = clap::value_parser!(u16).range(..=1024))]
+    pub(crate) n_jobs: u16,
+    /// Columns to write before the results
+    #[arg(long, value_name = "COLUMNS", help_heading = "Columns")]
+    copy: Vec<String>,
+    #[command(flatten)]
+    pub(crate) columns: ColumnFlags,
+    #[command(flatten)]
+    pub(crate) dialect: DialectFlags,
+}
+
+impl Query {
+    /// The model, and how many of its rounds to use. The output may not be one of `more_inputs`.
+    pub(crate) fn load(&self, more_inputs: Option<&PathBuf>) -> Result<(Booster, usize)> {
+        if let Some(path) = self.output() {
+            destination::check(path, [&self.model, &self.data].into_iter().chain(more_inputs))?;
+        }
+        let booster = Booster::load(&self.model)?;
+        let (rounds, trained) =
+            (self.rounds.unwrap_or(booster.model().rounds_in_use()), booster.rounds());
+        if rounds > trained {
+            bail!(Parameter, "--rounds is {rounds}, but the model has {trained}");
+        }
+        Ok((booster, rounds))
+    }
+
+    fn output(&self) -> Option<&Path> {
+        self.output.as_deref().filter(|&path| path != Path::new("-"))
+    }
+
+    /// Has `answer` write the copied columns, and those with the `names`, for each batch of rows.
+    /// It may hold `width` numbers for each.
+    pub(crate) fn answer(
+        &self,
+        model: &Model,
+        (names, width): (&[String], usize),
+        mut answer: impl FnMut(&Batch, &mut Sheet<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let selection = Selection {
+            schema: Some(&model.schema),
+            offsets: &column_names(&self.columns.offset),
+            ignored: &column_names(&self.columns.ignore),
+            copied: &column_names(&self.copy),
+            ..Selection::default()
+        };
+        if let Some(name) = selection.copied.iter().find(|name| names.contains(name)) {
+            bail!(Parameter, "--copy would write a second column {name:?}; rename it");
+        }
+        let dialect = self.dialect.dialect();
+        let file = DataFile::open(&self.data, &dialect, console::warn)?;
+        let file_name = file.name().to_owned();
+        let write = |sink: &mut dyn Write, sink_name| {
+            let mut sheet = Sheet::new(sink, sink_name, [selection.copied, names].concat());
+            for batch in file.stream(&selection, width)? {
+                let batch = batch?;
+                answer(&batch, &mut sheet)
+                    .map_err(|error| blame(error, &file_name, &batch.places))?;
+                sheet.flush()?;
+            }
+            sheet.flush()
+        };
+        let Some(path) = self.output() else {
+            return write(&mut io::stdout().lock(), Path::new(console::STANDARD_OUTPUT));
+        };
+        let mut output = OutputFile::create(path)?;
+        write(&mut output, path)?;
+        output.commit()
+    }
+}
