@@ -15,6 +15,7 @@ pub mod gain;
 mod grower;
 mod loss;
 mod metric;
+pub mod ordered;
 mod params;
 mod problem;
 pub mod split;

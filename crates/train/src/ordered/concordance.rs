@@ -1,0 +1,77 @@
+//! Harrell's concordance index: how often the row that fails first has the greater risk.
+
+use boskage_runtime::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::grain::Grain;
+use super::prefix_sums::{PrefixSums, ranks};
+use super::sort::{Entry, sort_in_bands, ties};
+use super::{Shard, checked_score};
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Subject {
+    /// The first and the last time at which it may have failed.
+    earliest: f64,
+    latest: f64,
+    risk: f64,
+    weight: u64,
+}
+
+/// A row fails at its lower bound if the two are equal, and else after it and by its upper bound.
+/// A pair counts if it is certain which fails first, and weighs the product of its weights. Tied
+/// risks count half.
+pub fn concordance(lowers: &[f64], uppers: &[f64], risks: &[f64], shard: Shard) -> Result<f64> {
+    let subjects = gather(lowers, uppers, risks, shard)?;
+    let sorted = |key: fn(&Subject) -> f64| {
+        let parts = shard.fold(subjects.len(), |entries: &mut Vec<_>, index| {
+            entries.push(Entry::of_index(key(&subjects[index]), index));
+            Ok(())
+        })?;
+        sort_in_bands(parts, shard.workers)
+    };
+    let by_risk = sorted(|subject| -subject.risk)?;
+    let (ranks, distinct) = ranks(subjects.len(), by_risk.iter().flat_map(|band| ties(band)));
+    let place = |entry: &Entry| (ranks[entry.index()] as usize, subjects[entry.index()].weight);
+
+    let mut failures = sorted(|subject| subject.latest)?.into_iter().flatten().peekable();
+    let (mut failed, mut failed_weight) = (PrefixSums::new(distinct), 0);
+    let (mut doubled, mut comparable) = (0, 0);
+    for band in sorted(|subject| subject.earliest)? {
+        for survivor in band {
+            while let Some(failure) = failures.next_if(|failure| failure.key < survivor.key) {
+                let (rank, weight) = place(&failure);
+                failed.add(rank, weight);
+                failed_weight += weight;
+            }
+            let (rank, weight) = place(&survivor);
+            doubled += u128::from(weight) * u128::from(2 * failed.below(rank) + failed.at(rank));
+            comparable += u128::from(weight) * u128::from(failed_weight);
+        }
+        shard.workers.proceed()?;
+    }
+    ensure!(
+        comparable > 0,
+        Data,
+        "no row is known to fail before another, so there is no pair to be concordant; evaluate \
+         on more rows, or choose another metric"
+    );
+    Ok(doubled as f64 / (2 * comparable) as f64)
+}
+
+fn gather(lowers: &[f64], uppers: &[f64], risks: &[f64], shard: Shard) -> Result<Vec<Subject>> {
+    let grain = Grain::fitting(risks.len(), |row| shard.weight(row), shard)?;
+    let parts = shard.fold(risks.len(), |subjects: &mut Vec<_>, row| {
+        if shard.counts(row) {
+            let (lower, upper) = (lowers[row], uppers[row]);
+            ensure!(lower <= upper, Data, "label, row {row}: its bounds are not in order");
+            subjects.push(Subject {
+                earliest: if lower < upper { lower.next_up() } else { lower },
+                latest: upper,
+                risk: checked_score(risks[row], row)?,
+                weight: grain.whole(shard.weight(row)) as u64,
+            });
+        }
+        Ok(())
+    })?;
+    Ok(shard.member.collective.share(parts)?.into_iter().flatten().flatten().collect())
+}

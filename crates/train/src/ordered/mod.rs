@@ -1,0 +1,108 @@
+//! Losses and metrics that depend on the order of the rows: ranking, survival, and the areas under
+//! curves.
+//!
+//! Every member of a fit makes the same calls. No result depends on the threads, the instruction
+//! set, or how the rows are dealt to shards, as long as each query lies whole within one.
+
+mod area;
+mod concordance;
+mod curve;
+mod gain;
+mod grain;
+mod listwise;
+pub mod pair;
+mod pairwise;
+mod prefix_sums;
+mod queries;
+mod query_metric;
+mod ranking;
+mod risk_sets;
+mod significance;
+mod sort;
+#[cfg(test)]
+mod tests;
+
+use boskage_math::Simd;
+use boskage_runtime::{Result, Workers, ensure, spans};
+
+pub use area::{Area, area, area_one_vs_rest, auc_mu};
+pub use concordance::concordance;
+pub use gain::Gain;
+pub use pairwise::Pairs;
+pub use queries::Queries;
+pub use query_metric::{QueryMetric, mean_over_queries};
+pub use ranking::{RankLoss, RankSettings, Ranking};
+pub use risk_sets::RiskSets;
+pub use significance::median_significance;
+
+use crate::Member;
+use crate::fixed_point::Weight;
+
+const ROWS_PER_TASK: usize = 1 << 15;
+
+/// One shard's rows. Those of weight 0 take no part in anything, whatever their labels.
+#[derive(Clone, Copy)]
+pub struct Shard<'a> {
+    pub weights: Option<&'a [f64]>,
+    pub member: &'a Member,
+    pub workers: &'a Workers,
+}
+
+impl Shard<'_> {
+    #[inline(always)]
+    fn counts(self, row: usize) -> bool {
+        self.weights.is_none_or(|weights| weights[row] > 0.0)
+    }
+
+    #[inline(always)]
+    fn weight(self, row: usize) -> Weight<f64> {
+        match self.weights {
+            Some(weights) => Weight::of(weights[row]),
+            None => Weight { multiplicity: 1.0, unit: 1.0 },
+        }
+    }
+
+    /// Calls `step` for each index below `count`, and returns the state of each span of them.
+    fn fold<T: Default + Send>(
+        self,
+        count: usize,
+        step: impl Fn(&mut T, usize) -> Result<()> + Sync,
+    ) -> Result<Vec<T>> {
+        let simd = Simd::best();
+        self.workers.try_map(spans(0..count, ROWS_PER_TASK), |span| {
+            simd.inline(
+                #[inline(always)]
+                || {
+                    let mut state = T::default();
+                    for index in span {
+                        step(&mut state, index)?;
+                    }
+                    Ok(state)
+                },
+            )
+        })
+    }
+
+    /// Sets each row's gradient and hessian to what `of` gives.
+    fn fill(
+        self,
+        gradients: &mut [f64],
+        hessians: &mut [f64],
+        of: impl Fn(usize) -> (f64, f64) + Sync,
+    ) -> Result<()> {
+        let parts = gradients.chunks_mut(ROWS_PER_TASK).zip(hessians.chunks_mut(ROWS_PER_TASK));
+        let fill = |(first, (gradients, hessians)): (usize, (&mut [f64], &mut [f64]))| {
+            for (row, (gradient, hessian)) in (first..).zip(gradients.iter_mut().zip(hessians)) {
+                (*gradient, *hessian) = of(row);
+            }
+        };
+        self.workers.map((0..).step_by(ROWS_PER_TASK).zip(parts), fill).map(drop)
+    }
+}
+
+/// Refuses a score that has no place in any order.
+#[inline(always)]
+fn checked_score(score: f64, row: usize) -> Result<f64> {
+    ensure!(!score.is_nan(), Data, "row {row}: the score has overflowed; lower learning_rate");
+    Ok(score)
+}

@@ -1,0 +1,189 @@
+//! The ranking losses: which rows take part, and how the queries are shared among threads.
+
+use std::sync::Arc;
+
+use boskage_math::{Key, Simd};
+use boskage_runtime::{PerWorker, Result, ensure};
+
+use super::gain::relevance;
+use super::pair::Stake;
+use super::pairwise::{self, Differentiate, Pairs};
+use super::{Gain, Queries, Shard, listwise};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RankLoss {
+    /// LambdaRank for NDCG.
+    Ndcg,
+    /// LambdaRank for average precision. Any positive grade is relevant.
+    Map,
+    /// RankNet: all pairs of different grades have the same stake.
+    Pairwise,
+    /// A cross entropy over each whole query. It has no pairs to limit or normalize.
+    CrossEntropyNdcg,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct RankSettings {
+    pub loss: RankLoss,
+    pub gain: Gain,
+    /// A pair counts if one of it ranks among this many; 0 stands for all. Of rows with equal
+    /// margins, the earlier ranks higher.
+    pub top: usize,
+    /// Whether to favour pairs with close margins, and to damp queries with large gradients.
+    pub normalize: bool,
+}
+
+impl Default for RankSettings {
+    fn default() -> Self {
+        Self { loss: RankLoss::Ndcg, gain: Gain::Exponential, top: 32, normalize: true }
+    }
+}
+
+impl RankSettings {
+    fn stake(self) -> Option<Stake> {
+        match self.loss {
+            RankLoss::Ndcg => Some(Stake::Ndcg),
+            RankLoss::Map => Some(Stake::Map),
+            RankLoss::Pairwise => Some(Stake::Even),
+            RankLoss::CrossEntropyNdcg => None,
+        }
+    }
+
+    fn gain(self, label: f64, row: usize) -> Result<f64> {
+        match self.loss {
+            RankLoss::Ndcg | RankLoss::CrossEntropyNdcg => self.gain.of(label, row),
+            RankLoss::Map => relevance(label, row),
+            RankLoss::Pairwise => Gain::Linear.of(label, row),
+        }
+    }
+}
+
+pub struct Ranking {
+    /// The rows that have weight, in the queries that can have derivatives.
+    queries: Queries,
+    /// For each of those rows.
+    gains: Vec<f64>,
+    /// Each row's place among them, or one beyond them.
+    places: Vec<u32>,
+    form: Form,
+    pub(super) simd: Simd,
+}
+
+enum Form {
+    Pairwise(Pairs),
+    /// With each row's number in the whole table.
+    Listwise(Vec<u64>),
+}
+
+#[derive(Default)]
+struct Scratch {
+    margins: Vec<f64>,
+    targets: Vec<f64>,
+    pairwise: pairwise::Scratch,
+    listwise: Vec<f64>,
+}
+
+impl Ranking {
+    pub fn new(
+        settings: RankSettings,
+        queries: Arc<Queries>,
+        labels: &[f64],
+        shard: Shard,
+    ) -> Result<Self> {
+        let RankSettings { top, normalize, .. } = settings;
+        let mut form = match settings.stake() {
+            Some(stake) => Form::Pairwise(Pairs::new(stake, top, normalize, queries.longest())),
+            None => Form::Listwise(shard.member.row_numbers.of(0..labels.len()).collect()),
+        };
+        let gain = |row| if shard.counts(row) { settings.gain(labels[row], row) } else { Ok(0.0) };
+        let all_gains = (0..labels.len()).map(gain).collect::<Result<Vec<_>>>()?;
+        let (mut kept, mut gains, mut graded) = (Queries::new(&[]), Vec::new(), 0);
+        for query in 0..queries.len() {
+            let mut rows = queries.rows(query).to_vec();
+            rows.retain(|&row| shard.counts(row as usize));
+            let mut own = Vec::from_iter(rows.iter().map(|&row| all_gains[row as usize]));
+            let is_graded = own.iter().any(|&gain| gain != own[0]);
+            graded += u64::from(is_graded);
+            match &mut form {
+                Form::Pairwise(pairs) if is_graded => pairs.push(&mut own),
+                Form::Listwise(_) if rows.len() > 1 => {}
+                _ => continue,
+            }
+            kept.push(&rows);
+            gains.append(&mut own);
+        }
+        ensure!(
+            shard.member.collective.total(graded)? > 0,
+            Data,
+            "no query has rows of different relevance, so there is no order to learn; give the \
+             rows that compete the same group"
+        );
+        let mut places = vec![u32::MAX; labels.len()];
+        (0..).zip(&kept.rows).for_each(|(place, &row)| places[row as usize] = place);
+        Ok(Self { queries: kept, gains, places, form, simd: Simd::best() })
+    }
+
+    /// Those of each row, before its weight is applied. `key` is the round's own.
+    pub fn derivatives(
+        &self,
+        margins: &[f64],
+        key: Key,
+        shard: Shard,
+        gradients: &mut [f64],
+        hessians: &mut [f64],
+    ) -> Result<()> {
+        let mut derivatives = vec![(0.0, 0.0); self.gains.len()];
+        let mut rest = &mut derivatives[..];
+        let batches = self.queries.batches().map(|batch| {
+            let part = rest.split_off_mut(..self.queries.span(batch.clone()).len());
+            (batch, part.unwrap_or_default())
+        });
+        let scratch = PerWorker::<Scratch>::new(shard.workers);
+        shard.workers.try_map(batches, |(mut batch, mut rest)| {
+            let scratch = &mut *scratch.mine();
+            batch.try_for_each(|query| {
+                let rows = self.queries.rows(query);
+                scratch.margins.clear();
+                scratch.margins.extend(rows.iter().map(|&row| margins[row as usize]));
+                let derivatives = rest.split_off_mut(..rows.len()).unwrap_or_default();
+                self.differentiate(query, key, shard, scratch, derivatives)
+            })
+        })?;
+        shard.fill(gradients, hessians, |row| {
+            derivatives.get(self.places[row] as usize).copied().unwrap_or_default()
+        })
+    }
+
+    fn differentiate(
+        &self,
+        query: usize,
+        key: Key,
+        Shard { workers, .. }: Shard,
+        Scratch { margins, targets, pairwise, listwise }: &mut Scratch,
+        derivatives: &mut [(f64, f64)],
+    ) -> Result<()> {
+        let gains = &self.gains[self.queries.span(query..query + 1)];
+        match &self.form {
+            Form::Pairwise(pairs) => self.simd.run(Differentiate {
+                pairs,
+                query,
+                margins,
+                gains,
+                derivatives,
+                scratch: pairwise,
+                workers,
+            }),
+            Form::Listwise(numbers) => {
+                let noise = |row: u32| 1.0 - key.fraction(numbers[row as usize]);
+                let rows = self.queries.rows(query);
+                targets.clear();
+                targets.extend(gains.iter().zip(rows).map(|(gain, &row)| gain + noise(row)));
+                self.simd.inline(
+                    #[inline(always)]
+                    || listwise::differentiate(margins, targets, derivatives, listwise),
+                );
+                Ok(())
+            }
+        }
+    }
+}

@@ -1,0 +1,255 @@
+//! Cox's partial likelihood, with Breslow's treatment of ties.
+//!
+//! The risk set of an event time holds the rows that last until it. Its risks are summed as
+//! integers, relative to its own greatest one, so margins may lie any distance apart.
+
+use boskage_math::{ExactSum, Kernel, Lanes, Real, Simd, exp, ln};
+use boskage_runtime::{Result, ensure};
+
+use super::grain::Grain;
+use super::sort::{Entry, sort_in_bands, ties};
+use super::{ROWS_PER_TASK, Shard};
+use crate::fixed_point::Weight;
+
+/// Bounds the step of a leaf whose rows are all but certain to fail next, and do not.
+const LEAST_HESSIAN: f64 = 1e-16;
+
+/// A row that is in some risk set.
+#[derive(Clone, Copy)]
+struct Subject {
+    /// The logarithm of its weight's unit, which multiplies its risk.
+    log_unit: f64,
+    row: u32,
+    /// The last risk set that it is in.
+    set: u32,
+    multiplicity: u8,
+    fails: bool,
+}
+
+pub struct RiskSets {
+    /// From the last to leave to the first.
+    subjects: Vec<Subject>,
+    /// Each row's place among the subjects, or one beyond them.
+    places: Vec<u32>,
+    /// The weight of the events at each time, over all shards.
+    failures: Vec<f64>,
+    /// For risks of at most 1.
+    grain: Grain,
+}
+
+/// The risks under some margins.
+struct Risks {
+    /// Each subject's, relative to its set's peak, in spans.
+    own: Vec<Vec<f64>>,
+    /// For each set: the logarithm of its greatest risk, rounded up so that few peaks differ.
+    peaks: Vec<f64>,
+    /// For each set, relative to its peak.
+    totals: Vec<f64>,
+}
+
+impl RiskSets {
+    /// `times` may be any rising function of time. A row is an event if its upper bound equals its
+    /// time, and censored if that is infinite.
+    pub fn new(times: &[f64], uppers: &[f64], shard: Shard) -> Result<Self> {
+        let fails = |row: usize| shard.counts(row) && uppers[row] == times[row];
+        let parts = shard.fold(times.len(), |entries: &mut Vec<_>, row| {
+            if shard.counts(row) {
+                ensure!(
+                    times[row] < f64::INFINITY && (fails(row) || uppers[row] == f64::INFINITY),
+                    Data,
+                    "label, row {row}: cox needs the time of an event, or a time with no upper \
+                     bound; for other censoring, use the objective aft"
+                );
+                entries.push(Entry::of_index(times[row], row));
+            }
+            Ok(())
+        })?;
+        let by_time = sort_in_bands(parts, shard.workers)?.concat();
+        let events = ties(&by_time).filter_map(|tie| tie.iter().find(|it| fails(it.index())));
+        let events = shard.member.collective.share(Vec::from_iter(events.copied()))?;
+        let mut event_times = sort_in_bands(events, shard.workers)?.concat();
+        event_times.dedup_by_key(|event| event.key);
+        ensure!(
+            !event_times.is_empty(),
+            Data,
+            "every row is censored, but cox needs at least one event of positive weight"
+        );
+
+        let (mut subjects, mut places) = (Vec::new(), vec![u32::MAX; times.len()]);
+        let mut sets = event_times.iter().enumerate().rev().peekable();
+        for entry in by_time.iter().rev() {
+            while sets.next_if(|(_, event)| event.key > entry.key).is_some() {}
+            let Some(&(set, _)) = sets.peek() else { break };
+            let (row, weight) = (entry.index(), shard.weight(entry.index()));
+            places[row] = subjects.len() as u32;
+            subjects.push(Subject {
+                log_unit: ln(weight.unit.clamp(1e-307, 1e307)),
+                row: row as u32,
+                set: set as u32,
+                multiplicity: weight.multiplicity as u8,
+                fails: fails(row),
+            });
+        }
+        let failures = failures(&subjects, event_times.len(), shard)?;
+        let grain = Grain::fitting(subjects.len(), |at| subjects[at].weigh(1.0), shard)?;
+        Ok(Self { subjects, places, failures, grain })
+    }
+
+    /// Those of one copy of each row, before its weight is applied.
+    pub fn derivatives(
+        &self,
+        margins: &[f64],
+        shard: Shard,
+        gradients: &mut [f64],
+        hessians: &mut [f64],
+    ) -> Result<()> {
+        let Risks { own, peaks, totals } = self.risks(margins, shard)?;
+        // The sums, up to each set, of failures over its total risk and over the square of that.
+        let (mut hazard, mut curvature) = (0.0, 0.0);
+        let so_far = Vec::from_iter((0..peaks.len()).map(|set| {
+            let (fall, share) = (fall(&peaks, set), 1.0 / totals[set]);
+            hazard = hazard * fall + self.failures[set] * share;
+            curvature = curvature * fall * fall + self.failures[set] * share * share;
+            (hazard, curvature)
+        }));
+        let spans = self.subjects.chunks(ROWS_PER_TASK).zip(own);
+        let derivatives = shard.workers.map(spans, |(subjects, risks)| {
+            Vec::from_iter(subjects.iter().zip(risks).map(|(subject, risk)| {
+                let (hazard, curvature) = so_far[subject.set as usize];
+                let unweighted = risk / shard.weight(subject.row as usize).unit;
+                let hessian = unweighted * (hazard - risk * curvature);
+                (unweighted * hazard - f64::from(subject.fails), hessian.raised_to(LEAST_HESSIAN))
+            }))
+        })?;
+        shard.fill(gradients, hessians, |row| {
+            let place = self.places[row] as usize;
+            derivatives
+                .get(place / ROWS_PER_TASK)
+                .map_or((0.0, 0.0), |it| it[place % ROWS_PER_TASK])
+        })
+    }
+
+    /// For each unit of the events' weight.
+    pub fn negative_log_likelihood(&self, margins: &[f64], shard: Shard) -> Result<f64> {
+        let Risks { peaks, totals, .. } = self.risks(margins, shard)?;
+        let parts = shard.fold(
+            self.subjects.len(),
+            #[inline(always)]
+            |[terms, weights]: &mut [ExactSum; 2], index| {
+                let Subject { row, set, multiplicity, fails, .. } = self.subjects[index];
+                if fails {
+                    let (row, set) = (row as usize, set as usize);
+                    let unit = shard.weight(row).unit;
+                    terms.add(unit * (peaks[set] - margins[row] + ln(totals[set])), multiplicity);
+                    weights.add(unit, multiplicity);
+                }
+                Ok(())
+            },
+        )?;
+        let mut sums = ExactSum::merge_all(2, &Vec::from_iter(parts.into_iter().map(Vec::from)));
+        shard.member.collective.sum_exactly(&mut sums)?;
+        let mean = sums[0].ratio(&sums[1]);
+        ensure!(mean.is_finite(), Data, "the likelihood has overflowed; lower learning_rate");
+        Ok(mean)
+    }
+
+    fn risks(&self, margins: &[f64], shard: Shard) -> Result<Risks> {
+        let (spans, simd) = (self.subjects.chunks(ROWS_PER_TASK), Simd::best());
+        let logarithms = shard.workers.try_map(spans.clone(), |subjects| {
+            let logarithm = |subject: &Subject| margins[subject.row as usize] + subject.log_unit;
+            let logarithms = Vec::from_iter(subjects.iter().map(logarithm));
+            Ok((records(subjects, &logarithms)?, logarithms))
+        })?;
+        let (records, mut own): (Vec<_>, Vec<_>) = logarithms.into_iter().unzip();
+        let mut peaks = vec![f64::NEG_INFINITY; self.failures.len()];
+        for (set, peak) in shard.member.collective.share(records.concat())?.concat() {
+            peaks[set as usize] = peak.raised_to(peaks[set as usize]);
+        }
+        peaks.iter_mut().rfold(f64::NEG_INFINITY, |later, peak| {
+            *peak = peak.raised_to(later);
+            *peak
+        });
+
+        let parts = shard.workers.map(spans.zip(&mut own), |(subjects, risks)| {
+            risks.iter_mut().zip(subjects).for_each(|(risk, it)| *risk -= peaks[it.set as usize]);
+            simd.run(Exponentiate(risks));
+            let first = subjects[subjects.len() - 1].set;
+            let mut sums = vec![0; (subjects[0].set - first + 1) as usize];
+            for (subject, &risk) in subjects.iter().zip(&*risks) {
+                sums[(subject.set - first) as usize] += self.grain.whole(subject.weigh(risk));
+            }
+            (first as usize, sums)
+        })?;
+        let mut leaving = vec![0; peaks.len()];
+        for (first, sums) in parts {
+            leaving[first..].iter_mut().zip(sums).for_each(|(sum, more)| *sum += more);
+        }
+        shard.member.collective.sum(&mut leaving)?;
+
+        let (mut totals, mut later) = (vec![0.0; peaks.len()], 0.0);
+        for set in (0..peaks.len()).rev() {
+            totals[set] = later + self.grain.real(leaving[set]);
+            later = totals[set] * fall(&peaks, set);
+        }
+        Ok(Risks { own, peaks, totals })
+    }
+}
+
+impl Subject {
+    #[inline(always)]
+    fn weigh(&self, unit: f64) -> Weight<f64> {
+        Weight { multiplicity: self.multiplicity.into(), unit }
+    }
+}
+
+/// The weight of the events in each of the `sets`.
+fn failures(subjects: &[Subject], sets: usize, shard: Shard) -> Result<Vec<f64>> {
+    let events = Vec::from_iter(subjects.iter().filter(|subject| subject.fails));
+    let weight = |event: &Subject| shard.weight(event.row as usize);
+    let grain = Grain::fitting(events.len(), |index| weight(events[index]), shard)?;
+    let mut sums = vec![0; sets];
+    events.iter().for_each(|event| sums[event.set as usize] += grain.whole(weight(event)));
+    shard.member.collective.sum(&mut sums)?;
+    Ok(sums.into_iter().map(|sum| grain.real(sum)).collect())
+}
+
+/// The sets at which the peak of these subjects rises, each with its new height.
+fn records(subjects: &[Subject], logarithms: &[f64]) -> Result<Vec<(u32, f64)>> {
+    let (mut records, mut peak) = (Vec::new(), f64::NEG_INFINITY);
+    for (Subject { row, set, .. }, logarithm) in subjects.iter().zip(logarithms) {
+        ensure!(
+            logarithm.is_finite(),
+            Data,
+            "row {row}: the margin has overflowed; lower learning_rate"
+        );
+        if *logarithm > peak {
+            peak = logarithm.ceil() + 0.0;
+            records.push((*set, peak));
+        }
+    }
+    Ok(records)
+}
+
+/// A set's peak risk over that of the set before it.
+#[inline(always)]
+fn fall(peaks: &[f64], set: usize) -> f64 {
+    let fall = peaks[set] - peaks[set.saturating_sub(1)];
+    if fall == 0.0 { 1.0 } else { exp(fall) }
+}
+
+struct Exponentiate<'a>(&'a mut [f64]);
+
+impl Kernel for Exponentiate<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<V: Lanes>(self) {
+        let mut vectors = self.0.chunks_exact_mut(V::WIDTH);
+        for vector in &mut vectors {
+            exp(V::load(vector)).store(vector);
+        }
+        for value in vectors.into_remainder() {
+            *value = exp(*value);
+        }
+    }
+}
