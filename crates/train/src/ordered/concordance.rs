@@ -31,19 +31,21 @@ pub fn concordance(lowers: &[f64], uppers: &[f64], risks: &[f64], shard: Shard) 
     };
     let by_risk = sorted(|subject| -subject.risk)?;
     let (ranks, distinct) = ranks(subjects.len(), by_risk.iter().flat_map(|band| ties(band)));
-    let place = |entry: &Entry| (ranks[entry.index()] as usize, subjects[entry.index()].weight);
+    // Looked up ahead of the scan, where each miss of the cache would be waited for in turn.
+    let placed = |time| {
+        let place = |it: &Entry| (it.key, ranks[it.index()] as usize, subjects[it.index()].weight);
+        shard.workers.map(sorted(time)?, |band| Vec::from_iter(band.iter().map(place)))
+    };
 
-    let mut failures = sorted(|subject| subject.latest)?.into_iter().flatten().peekable();
+    let mut failures = placed(|subject| subject.latest)?.into_iter().flatten().peekable();
     let (mut failed, mut failed_weight) = (PrefixSums::new(distinct), 0);
     let (mut doubled, mut comparable) = (0, 0);
-    for band in sorted(|subject| subject.earliest)? {
-        for survivor in band {
-            while let Some(failure) = failures.next_if(|failure| failure.key < survivor.key) {
-                let (rank, weight) = place(&failure);
+    for band in placed(|subject| subject.earliest)? {
+        for (earliest, rank, weight) in band {
+            while let Some((_, rank, weight)) = failures.next_if(|failure| failure.0 < earliest) {
                 failed.add(rank, weight);
                 failed_weight += weight;
             }
-            let (rank, weight) = place(&survivor);
             doubled += u128::from(weight) * u128::from(2 * failed.below(rank) + failed.at(rank));
             comparable += u128::from(weight) * u128::from(failed_weight);
         }

@@ -83,20 +83,26 @@ impl Shard<'_> {
         })
     }
 
-    /// Sets each row's gradient and hessian to what `of` gives.
-    fn fill(
+    /// Gives each row the `derivatives` at its place among them, or else zeros.
+    fn scatter(
         self,
+        derivatives: &[(f64, f64)],
+        places: &[u32],
         gradients: &mut [f64],
         hessians: &mut [f64],
-        of: impl Fn(usize) -> (f64, f64) + Sync,
     ) -> Result<()> {
-        let parts = gradients.chunks_mut(ROWS_PER_TASK).zip(hessians.chunks_mut(ROWS_PER_TASK));
-        let fill = |(first, (gradients, hessians)): (usize, (&mut [f64], &mut [f64]))| {
-            for (row, (gradient, hessian)) in (first..).zip(gradients.iter_mut().zip(hessians)) {
-                (*gradient, *hessian) = of(row);
-            }
-        };
-        self.workers.map((0..).step_by(ROWS_PER_TASK).zip(parts), fill).map(drop)
+        let spans = gradients.chunks_mut(ROWS_PER_TASK).zip(hessians.chunks_mut(ROWS_PER_TASK));
+        self.workers.map(
+            spans.zip(places.chunks(ROWS_PER_TASK)),
+            |((gradients, hessians), places)| {
+                for ((gradient, hessian), &place) in gradients.iter_mut().zip(hessians).zip(places)
+                {
+                    (*gradient, *hessian) =
+                        derivatives.get(place as usize).copied().unwrap_or_default();
+                }
+            },
+        )?;
+        Ok(())
     }
 }
 

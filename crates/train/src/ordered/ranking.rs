@@ -149,9 +149,7 @@ impl Ranking {
                 self.differentiate(query, key, shard, scratch, derivatives)
             })
         })?;
-        shard.fill(gradients, hessians, |row| {
-            derivatives.get(self.places[row] as usize).copied().unwrap_or_default()
-        })
+        shard.scatter(&derivatives, &self.places, gradients, hessians)
     }
 
     fn differentiate(

@@ -3,6 +3,8 @@
 //! The risk set of an event time holds the rows that last until it. Its risks are summed as
 //! integers, relative to its own greatest one, so margins may lie any distance apart.
 
+use std::sync::Mutex;
+
 use boskage_math::{ExactSum, Kernel, Lanes, Real, Simd, exp, ln};
 use boskage_runtime::{Result, ensure};
 
@@ -35,16 +37,25 @@ pub struct RiskSets {
     failures: Vec<f64>,
     /// For risks of at most 1.
     grain: Grain,
+    /// Kept between rounds, because fresh memory costs as much as the work on it.
+    risks: Mutex<Risks>,
 }
 
 /// The risks under some margins.
+#[derive(Default)]
 struct Risks {
-    /// Each subject's, relative to its set's peak, in spans.
-    own: Vec<Vec<f64>>,
+    /// Each subject's, relative to its set's peak.
+    own: Vec<f64>,
     /// For each set: the logarithm of its greatest risk, rounded up so that few peaks differ.
     peaks: Vec<f64>,
+    /// For each set: the risk of the subjects for whom it is the last.
+    leaving: Vec<i64>,
     /// For each set, relative to its peak.
     totals: Vec<f64>,
+    /// The sums, up to each set, of failures over its total and over the square of that.
+    hazards: Vec<(f64, f64)>,
+    /// For each subject.
+    derivatives: Vec<(f64, f64)>,
 }
 
 impl RiskSets {
@@ -92,7 +103,7 @@ impl RiskSets {
         }
         let failures = failures(&subjects, event_times.len(), shard)?;
         let grain = Grain::fitting(subjects.len(), |at| subjects[at].weigh(1.0), shard)?;
-        Ok(Self { subjects, places, failures, grain })
+        Ok(Self { subjects, places, failures, grain, risks: Mutex::default() })
     }
 
     /// Those of one copy of each row, before its weight is applied.
@@ -103,35 +114,41 @@ impl RiskSets {
         gradients: &mut [f64],
         hessians: &mut [f64],
     ) -> Result<()> {
-        let Risks { own, peaks, totals } = self.risks(margins, shard)?;
-        // The sums, up to each set, of failures over its total risk and over the square of that.
+        let risks = &mut *self.risks.lock().unwrap();
+        self.assess(margins, shard, risks)?;
+        let Risks { own, peaks, totals, hazards, derivatives, .. } = risks;
         let (mut hazard, mut curvature) = (0.0, 0.0);
-        let so_far = Vec::from_iter((0..peaks.len()).map(|set| {
-            let (fall, share) = (fall(&peaks, set), 1.0 / totals[set]);
-            hazard = hazard * fall + self.failures[set] * share;
-            curvature = curvature * fall * fall + self.failures[set] * share * share;
-            (hazard, curvature)
-        }));
-        let spans = self.subjects.chunks(ROWS_PER_TASK).zip(own);
-        let derivatives = shard.workers.map(spans, |(subjects, risks)| {
-            Vec::from_iter(subjects.iter().zip(risks).map(|(subject, risk)| {
-                let (hazard, curvature) = so_far[subject.set as usize];
-                let unweighted = risk / shard.weight(subject.row as usize).unit;
-                let hessian = unweighted * (hazard - risk * curvature);
-                (unweighted * hazard - f64::from(subject.fails), hessian.raised_to(LEAST_HESSIAN))
-            }))
-        })?;
-        shard.fill(gradients, hessians, |row| {
-            let place = self.places[row] as usize;
-            derivatives
-                .get(place / ROWS_PER_TASK)
-                .map_or((0.0, 0.0), |it| it[place % ROWS_PER_TASK])
-        })
+        hazards.clear();
+        hazards.extend(totals.iter().zip(&self.failures).enumerate().map(
+            |(set, (total, failures))| {
+                let (fall, share) = (fall(peaks, set), 1.0 / total);
+                hazard = hazard * fall + failures * share;
+                curvature = curvature * (fall * fall) + failures * share * share;
+                (hazard, curvature)
+            },
+        ));
+        derivatives.resize(own.len(), (0.0, 0.0));
+        let spans = self.spans().zip(own.chunks(ROWS_PER_TASK));
+        shard.workers.map(
+            spans.zip(derivatives.chunks_mut(ROWS_PER_TASK)),
+            |((subjects, risks), out)| {
+                for ((subject, risk), out) in subjects.iter().zip(risks).zip(out) {
+                    let (hazard, curvature) = hazards[subject.set as usize];
+                    let unweighted = risk / shard.weight(subject.row as usize).unit;
+                    let hessian =
+                        (unweighted * (hazard - risk * curvature)).raised_to(LEAST_HESSIAN);
+                    *out = (unweighted * hazard - f64::from(subject.fails), hessian);
+                }
+            },
+        )?;
+        shard.scatter(derivatives, &self.places, gradients, hessians)
     }
 
     /// For each unit of the events' weight.
     pub fn negative_log_likelihood(&self, margins: &[f64], shard: Shard) -> Result<f64> {
-        let Risks { peaks, totals, .. } = self.risks(margins, shard)?;
+        let risks = &mut *self.risks.lock().unwrap();
+        self.assess(margins, shard, risks)?;
+        let Risks { peaks, totals, .. } = risks;
         let parts = shard.fold(
             self.subjects.len(),
             #[inline(always)]
@@ -153,24 +170,31 @@ impl RiskSets {
         Ok(mean)
     }
 
-    fn risks(&self, margins: &[f64], shard: Shard) -> Result<Risks> {
-        let (spans, simd) = (self.subjects.chunks(ROWS_PER_TASK), Simd::best());
-        let logarithms = shard.workers.try_map(spans.clone(), |subjects| {
-            let logarithm = |subject: &Subject| margins[subject.row as usize] + subject.log_unit;
-            let logarithms = Vec::from_iter(subjects.iter().map(logarithm));
-            Ok((records(subjects, &logarithms)?, logarithms))
-        })?;
-        let (records, mut own): (Vec<_>, Vec<_>) = logarithms.into_iter().unzip();
-        let mut peaks = vec![f64::NEG_INFINITY; self.failures.len()];
-        for (set, peak) in shard.member.collective.share(records.concat())?.concat() {
-            peaks[set as usize] = peak.raised_to(peaks[set as usize]);
-        }
-        peaks.iter_mut().rfold(f64::NEG_INFINITY, |later, peak| {
-            *peak = peak.raised_to(later);
-            *peak
-        });
+    fn spans(&self) -> impl Iterator<Item = &[Subject]> {
+        self.subjects.chunks(ROWS_PER_TASK)
+    }
 
-        let parts = shard.workers.map(spans.zip(&mut own), |(subjects, risks)| {
+    /// Finds the subjects' own risks, and the sets' peaks and totals.
+    fn assess(&self, margins: &[f64], shard: Shard, risks: &mut Risks) -> Result<()> {
+        let Risks { own, peaks, leaving, totals, .. } = risks;
+        let (sets, simd) = (self.failures.len(), Simd::best());
+        own.resize(self.subjects.len(), 0.0);
+        let spans = self.spans().zip(own.chunks_mut(ROWS_PER_TASK));
+        let records = shard.workers.try_map(spans, |(subjects, logarithms)| {
+            for (logarithm, subject) in logarithms.iter_mut().zip(subjects) {
+                *logarithm = margins[subject.row as usize] + subject.log_unit;
+            }
+            records(subjects, logarithms)
+        })?;
+        let mut records = shard.member.collective.share(records.concat())?.concat();
+        records.sort_unstable_by(|a, b| b.1.total_cmp(&a.1));
+        peaks.clear();
+        for (set, peak) in records {
+            peaks.resize(peaks.len().max(set as usize + 1), peak);
+        }
+
+        let spans = self.spans().zip(own.chunks_mut(ROWS_PER_TASK));
+        let parts = shard.workers.map(spans, |(subjects, risks)| {
             risks.iter_mut().zip(subjects).for_each(|(risk, it)| *risk -= peaks[it.set as usize]);
             simd.run(Exponentiate(risks));
             let first = subjects[subjects.len() - 1].set;
@@ -180,18 +204,20 @@ impl RiskSets {
             }
             (first as usize, sums)
         })?;
-        let mut leaving = vec![0; peaks.len()];
+        leaving.clear();
+        leaving.resize(sets, 0);
         for (first, sums) in parts {
             leaving[first..].iter_mut().zip(sums).for_each(|(sum, more)| *sum += more);
         }
-        shard.member.collective.sum(&mut leaving)?;
+        shard.member.collective.sum(leaving)?;
 
-        let (mut totals, mut later) = (vec![0.0; peaks.len()], 0.0);
-        for set in (0..peaks.len()).rev() {
+        totals.resize(sets, 0.0);
+        let mut later = 0.0;
+        for set in (0..sets).rev() {
             totals[set] = later + self.grain.real(leaving[set]);
-            later = totals[set] * fall(&peaks, set);
+            later = totals[set] * fall(peaks, set);
         }
-        Ok(Risks { own, peaks, totals })
+        Ok(())
     }
 }
 
