@@ -1,5 +1,6 @@
 """A trained model."""
 
+import json
 import os
 from numbers import Integral
 from typing import Any, Literal
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from boskage import _native
 from boskage._columns import to_offsets
 from boskage._errors import ParameterError
+from boskage._node_frame import node_frame
 from boskage._tables import to_table
 
 Path = str | os.PathLike[str]
@@ -91,6 +93,19 @@ class Booster:
     def importance(self, kind: Literal["gain", "cover", "count"] = "gain") -> NDArray[np.float64]:
         """For each column, the total gain or cover of the splits on it, or their number."""
         return self._native.importance(kind)
+
+    def to_json(self) -> str:
+        """The columns, the parameters and every tree as JSON, for reading. It cannot be loaded."""
+        return self._native.to_json()
+
+    def to_frame(self) -> Any:
+        """A pandas data frame with a row for each node of each tree.
+
+        A row of data goes `left` if its `feature` is at most `threshold`, or is one of `categories`.
+        A leaf adds its `value` to the margin `output`; a list of values, to that one and the next.
+        A linear leaf adds `intercept` plus `slopes` times the features, within its range.
+        """
+        return node_frame(json.loads(self.to_json()))
 
     @property
     def params(self) -> dict[str, Any]:

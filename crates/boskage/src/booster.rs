@@ -61,6 +61,11 @@ impl Booster {
         self.model.to_bytes()
     }
 
+    /// The columns, the parameters and every tree as JSON, for reading. It cannot be loaded.
+    pub fn to_json(&self) -> String {
+        self.model.to_json(0..self.model.trees.len())
+    }
+
     /// The prediction for each row: probabilities, for a classifier.
     pub fn predict(&self, table: &Table<'_>) -> Result<Predictions> {
         self.predictor().predict(table)

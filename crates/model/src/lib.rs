@@ -1,5 +1,6 @@
 //! A trained model: its trees, its file, and prediction on the CPU. Nothing here needs the trainer.
 
+mod dump;
 mod file;
 mod forest;
 mod importance;

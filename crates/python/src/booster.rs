@@ -47,6 +47,19 @@ impl PyBooster {
         py.detach(|| self.0.save(path)).or_raise()
     }
 
+    /// With every tree, or with one of them.
+    #[pyo3(signature = (tree=None))]
+    fn to_json(&self, py: Python<'_>, tree: Option<usize>) -> PyResult<String> {
+        let trees = self.0.model().trees.len();
+        Ok(match tree {
+            None => py.detach(|| self.0.to_json()),
+            Some(tree) if tree < trees => self.0.model().to_json(tree..tree + 1),
+            Some(tree) => {
+                raise!(Parameter, "there is no tree {tree}: the model has {trees}, counted from 0")
+            }
+        })
+    }
+
     /// The values row after row, and how many each row has.
     fn predict<'py>(
         &self,

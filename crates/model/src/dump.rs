@@ -1,0 +1,224 @@
+//! The model as JSON, for people and other programs to read. Nothing here reads it back.
+
+use std::ops::Range;
+
+use boskage_data::{Kind, Level};
+use serde::{Serialize, Serializer};
+
+use crate::{Link, Model, Side, Split, Term, Test, Value};
+
+impl Model {
+    /// The model with those of its `trees`, as JSON. Numbers keep every digit.
+    pub fn to_json(&self, trees: Range<usize>) -> String {
+        let features = self.schema.kinds().iter().enumerate();
+        let dump = ModelDump {
+            features: features.map(|(feature, kind)| self.dump_feature(feature, kind)).collect(),
+            classes: self.classes.as_ref().map(|classes| dump_levels(classes.iter())),
+            link: link_name(self.link),
+            intercepts: &self.intercepts,
+            needs_offset: self.needs_offset,
+            offset_features: &self.offset_features,
+            rounds: self.rounds(),
+            best_rounds: self.rounds_in_use(),
+            params: Json(Value::Map(
+                self.params.iter().map(|(name, it)| (name.as_str().into(), it.clone())).collect(),
+            )),
+            trees: trees.map(|tree| self.dump_tree(tree)).collect(),
+        };
+        serde_json::to_string(&dump).expect("every key is text")
+    }
+
+    fn name_of(&self, feature: usize) -> Option<&str> {
+        self.schema.names().map(|names| names[feature].as_str())
+    }
+
+    fn dump_feature(&self, feature: usize, kind: &Kind) -> FeatureDump<'_> {
+        let (kind, categories) = match kind {
+            Kind::Number => ("number", None),
+            Kind::Instant => ("instant", None),
+            Kind::Duration => ("duration", None),
+            Kind::Category(levels) => ("category", Some(dump_levels(levels.iter()))),
+            Kind::Empty => ("empty", None),
+        };
+        FeatureDump { name: self.name_of(feature), kind, categories }
+    }
+
+    fn dump_tree(&self, index: usize) -> TreeDump<'_> {
+        let tree = &self.trees[index];
+        let nodes = tree.nodes.iter().zip(tree.depths()).enumerate();
+        let nodes = nodes.map(|(at, (node, depth))| NodeDump {
+            depth,
+            cover: node.cover,
+            values: tree.values_of(at),
+            split: node.split.as_ref().map(|split| self.dump_split(split)),
+            linear: node.linear.as_ref().map(|linear| LinearDump {
+                intercept: linear.intercept,
+                terms: linear.terms.iter().map(|term| self.dump_term(term)).collect(),
+            }),
+        });
+        TreeDump {
+            tree: index,
+            round: index / self.trees_per_round,
+            output: tree.output,
+            rate: tree.rate,
+            nodes: nodes.collect(),
+        }
+    }
+
+    fn dump_split(&self, split: &Split) -> SplitDump<'_> {
+        let test = match (&split.test, &self.schema.kinds()[split.feature]) {
+            (Test::AtMost(threshold), _) => TestDump::Threshold(Number(*threshold)),
+            (Test::OneOf(codes), Kind::Category(levels)) => {
+                TestDump::Categories(dump_levels(codes.iter().map(|&code| &levels[code as usize])))
+            }
+            (Test::OneOf(_), _) => unreachable!("a model is checked when it is loaded"),
+        };
+        SplitDump {
+            feature: split.feature,
+            name: self.name_of(split.feature),
+            test,
+            missing: if split.missing == Side::Left { "left" } else { "right" },
+            gain: Number(split.gain),
+            left: split.left,
+            right: split.left + 1,
+        }
+    }
+
+    fn dump_term(&self, term: &Term) -> TermDump<'_> {
+        let Term { feature, slope, centre, lower, upper } = *term;
+        TermDump { feature, name: self.name_of(feature), slope, centre, lower, upper }
+    }
+}
+
+fn dump_levels<'l>(levels: impl IntoIterator<Item = &'l Level>) -> Json {
+    Json(Value::List(levels.into_iter().cloned().map(Value::from).collect()))
+}
+
+fn link_name(link: Link) -> &'static str {
+    match link {
+        Link::Identity => "identity",
+        Link::Sigmoid => "sigmoid",
+        Link::Softmax => "softmax",
+        Link::SigmoidShare => "sigmoid_share",
+        Link::BestClass => "best_class",
+        Link::Exp => "exp",
+        Link::ExpMinusOne => "exp_minus_one",
+        Link::Softplus => "softplus",
+        Link::Step => "step",
+        Link::Sorted => "sorted",
+    }
+}
+
+#[derive(Serialize)]
+struct ModelDump<'m> {
+    features: Vec<FeatureDump<'m>>,
+    classes: Option<Json>,
+    link: &'static str,
+    intercepts: &'m [f64],
+    needs_offset: bool,
+    offset_features: &'m [usize],
+    rounds: usize,
+    best_rounds: usize,
+    params: Json,
+    trees: Vec<TreeDump<'m>>,
+}
+
+#[derive(Serialize)]
+struct FeatureDump<'m> {
+    name: Option<&'m str>,
+    kind: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    categories: Option<Json>,
+}
+
+#[derive(Serialize)]
+struct TreeDump<'m> {
+    tree: usize,
+    round: usize,
+    output: usize,
+    rate: f64,
+    nodes: Vec<NodeDump<'m>>,
+}
+
+#[derive(Serialize)]
+struct NodeDump<'m> {
+    depth: usize,
+    cover: f64,
+    values: &'m [f64],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    split: Option<SplitDump<'m>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    linear: Option<LinearDump<'m>>,
+}
+
+#[derive(Serialize)]
+struct SplitDump<'m> {
+    feature: usize,
+    name: Option<&'m str>,
+    #[serde(flatten)]
+    test: TestDump,
+    missing: &'static str,
+    gain: Number,
+    left: usize,
+    right: usize,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+enum TestDump {
+    Threshold(Number),
+    Categories(Json),
+}
+
+#[derive(Serialize)]
+struct LinearDump<'m> {
+    intercept: f64,
+    terms: Vec<TermDump<'m>>,
+}
+
+#[derive(Serialize)]
+struct TermDump<'m> {
+    feature: usize,
+    name: Option<&'m str>,
+    slope: f64,
+    centre: f64,
+    lower: f64,
+    upper: f64,
+}
+
+/// A number that may not be finite. JSON has no such numbers, so they become the text that
+/// Python's `float` and JavaScript's `Number` both read.
+struct Number(f64);
+
+impl Serialize for Number {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            f64::INFINITY => out.serialize_str("Infinity"),
+            f64::NEG_INFINITY => out.serialize_str("-Infinity"),
+            number if number.is_nan() => out.serialize_str("NaN"),
+            number => out.serialize_f64(number),
+        }
+    }
+}
+
+/// A [`Value`] in JSON's own types. A mapping's keys become text.
+struct Json(Value);
+
+impl Serialize for Json {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let key = |key: &Value| match key {
+            Value::Text(text) => text.clone(),
+            other => other.to_string(),
+        };
+        match &self.0 {
+            Value::Bool(flag) => out.serialize_bool(*flag),
+            Value::Integer(whole) => out.serialize_i128(*whole),
+            Value::Float(number) => Number(*number).serialize(out),
+            Value::Text(text) => out.serialize_str(text),
+            Value::List(items) => out.collect_seq(items.iter().cloned().map(Self)),
+            Value::Map(pairs) => {
+                out.collect_map(pairs.iter().map(|(name, item)| (key(name), Self(item.clone()))))
+            }
+        }
+    }
+}

@@ -1,0 +1,49 @@
+"""The trees' JSON as a data frame, with a row for each node."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from boskage._extras import require
+
+_TYPES = {
+    "tree": "int64",
+    "round": "int64",
+    "output": "int64",
+    "node": "int64",
+    "depth": "int64",
+    "feature": object,
+    "threshold": "float64",
+    "categories": object,
+    "missing": object,
+    "left": "Int64",
+    "right": "Int64",
+    "gain": "float64",
+    "cover": "float64",
+    "value": None,
+    "intercept": "float64",
+    "slopes": object,
+}
+
+
+def node_frame(dump: dict[str, Any]) -> Any:
+    pandas = require("pandas", "to_frame")
+    rows = [row for tree in dump["trees"] for row in _rows(tree)]
+    columns = {name: pandas.Series([row.get(name) for row in rows], dtype=it) for name, it in _TYPES.items()}
+    return pandas.DataFrame(columns)
+
+
+def _feature(reference: dict[str, Any]) -> Any:
+    return reference["feature"] if reference["name"] is None else reference["name"]
+
+
+def _rows(tree: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    for index, node in enumerate(tree["nodes"]):
+        values = node["values"]
+        row = {**tree, **node, "node": index, "value": values[0] if len(values) == 1 else values}
+        if split := node.get("split"):
+            row.update(split, feature=_feature(split))
+        if linear := node.get("linear"):
+            terms = linear["terms"]
+            row["intercept"] = linear["intercept"] - sum(term["slope"] * term["centre"] for term in terms)
+            row["slopes"] = {_feature(term): term["slope"] for term in terms}
+        yield row
