@@ -16,6 +16,7 @@ from boskage._errors import (
     ModelFileError,
     ParameterError,
 )
+from boskage._plots import plot_history, plot_importance, plot_tree
 from boskage._training import train
 
 if TYPE_CHECKING:
@@ -34,6 +35,9 @@ __all__ = [
     "ParameterError",
     "Regressor",
     "load",
+    "plot_history",
+    "plot_importance",
+    "plot_tree",
     "train",
 ]
 __version__: str = _native.VERSION
