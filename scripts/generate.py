@@ -17,8 +17,7 @@ ESTIMATOR = '''\
 
 from typing import Any
 
-from boskage import _native
-from boskage._estimator_base import BaseEstimator
+from boskage._estimator_base import BaseEstimator, taking_peer_names
 
 NAMES = (
 {names}
@@ -26,18 +25,15 @@ NAMES = (
 
 
 class Parameters(BaseEstimator):
+    @taking_peer_names
     def __init__(
         self,
         *,
 {arguments}
         categorical: Any = None,
-        **peer_names: Any,
     ) -> None:
 {assignments}
         self.categorical = categorical
-        if peer_names:
-            given = {{name: getattr(self, name) for name in NAMES}}
-            self.__dict__.update(_native.own_names({{**given, **peer_names}}))
 '''
 
 REFERENCE = """\

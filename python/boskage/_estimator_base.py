@@ -1,9 +1,14 @@
 """scikit-learn's base classes, or as much of them as the estimators need where it is not installed."""
 
+import functools
 import inspect
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+from boskage import _native
 from boskage._errors import Error
+
+_Constructor = TypeVar("_Constructor", bound=Callable[..., None])
 
 
 class _Standalone:
@@ -26,4 +31,21 @@ class NotFittedError(Error, _NotFitted):
     """An estimator was asked for a result before `fit`."""
 
 
-__all__ = ["BaseEstimator", "ClassifierMixin", "NotFittedError", "RegressorMixin"]
+def taking_peer_names(constructor: _Constructor) -> _Constructor:
+    """Lets it take XGBoost's and LightGBM's names too, which its signature does not show.
+
+    Without one of those, values are stored as they are and checked by `fit`, as scikit-learn asks.
+    """
+    own = inspect.signature(constructor).parameters
+
+    @functools.wraps(constructor)
+    def translating(self: Any, **given: Any) -> None:
+        if not given.keys() <= own.keys():
+            apart = {name: given.pop(name) for name in ("categorical",) if name in given}
+            given = {**_native.own_names(given), **apart}
+        constructor(self, **given)
+
+    return cast(_Constructor, translating)
+
+
+__all__ = ["BaseEstimator", "ClassifierMixin", "NotFittedError", "RegressorMixin", "taking_peer_names"]

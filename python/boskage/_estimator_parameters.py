@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from boskage import _native
-from boskage._estimator_base import BaseEstimator
+from boskage._estimator_base import BaseEstimator, taking_peer_names
 
 NAMES = (
     "objective",
@@ -44,6 +43,7 @@ NAMES = (
 
 
 class Parameters(BaseEstimator):
+    @taking_peer_names
     def __init__(
         self,
         *,
@@ -82,7 +82,6 @@ class Parameters(BaseEstimator):
         n_jobs: int | None = None,
         verbose: int | None = None,
         categorical: Any = None,
-        **peer_names: Any,
     ) -> None:
         self.objective = objective
         self.metric = metric
@@ -119,6 +118,3 @@ class Parameters(BaseEstimator):
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.categorical = categorical
-        if peer_names:
-            given = {name: getattr(self, name) for name in NAMES}
-            self.__dict__.update(_native.own_names({**given, **peer_names}))

@@ -1,11 +1,12 @@
 """Estimators in scikit-learn's manner."""
 
+import warnings
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from boskage import _native
+from boskage import _conformal, _native
 from boskage._booster import Booster, Path, load
 from boskage._columns import to_array, to_column, to_floats
 from boskage._dataset import Dataset
@@ -88,7 +89,15 @@ class _Estimator(Parameters):
         return self.booster_
 
     def _predict(self, X: Any, offset: Any, output: Any = "value") -> NDArray[np.float64]:
-        return self._fitted().predict(X, output, offset=offset, n_jobs=self.n_jobs)
+        booster = self._fitted()
+        shape: tuple[int, ...] = getattr(X, "shape", ())
+        if len(shape) == 2 and shape[1] != self.n_features_in_ and not hasattr(X, "columns"):
+            # In the words that scikit-learn's checks look for.
+            raise DataError(
+                f"X has {shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input"
+            )
+        return booster.predict(X, output, offset=offset, n_jobs=self.n_jobs)
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
@@ -149,6 +158,45 @@ class Regressor(RegressorMixin, _Estimator):
     def predict(self, X: Any, offset: Any = None) -> NDArray[np.float64]:
         """The predicted number for each row."""
         return self._predict(X, offset)
+
+    def calibrate_interval(self, X: Any, y: Any, *, offset: Any = None) -> "Regressor":
+        """Measures the model's errors, for `predict_interval`. These rows must have had no part in `fit`."""
+        predicted = self.predict(X, offset)
+        with within("label"):
+            truth = to_floats(y, len(predicted))
+            for row in np.flatnonzero(~np.isfinite(truth)):
+                raise DataError(f"row {row}: {truth[row]} is not finite")
+        self.calibration_residuals_ = truth - predicted
+        return self
+
+    def predict_interval(self, X: Any, coverage: float = 0.9, *, offset: Any = None) -> NDArray[np.float64]:
+        """A lower and an upper end for each row: `(n, 2)`, or `(n, K, 2)` for several targets.
+
+        A new row that is drawn as the calibration rows were has its label between them with a chance
+        of at least `coverage`. The width is the same for all rows, unless the model has several
+        quantiles.
+        """
+        predicted = self.predict(X, offset)
+        if "calibration_residuals_" not in vars(self):
+            raise NotFittedError("intervals are not calibrated; call calibrate_interval with held-out rows")
+        levels = self.booster_.params.get("quantile_alpha")
+        if isinstance(levels, list) and len(levels) > 1:
+            return _conformal.around_quantiles(predicted, self.calibration_residuals_, levels, coverage)
+        return _conformal.around_points(predicted, self.calibration_residuals_, coverage)
+
+    def save(self, path: Path) -> None:
+        """Writes the model to a file, which `load`, `boskage.load` and the command line all read."""
+        super().save(path)
+        if "calibration_residuals_" in vars(self):
+            warnings.warn(
+                "a model file does not hold the calibration of intervals; pickle the estimator to keep it, "
+                "or call calibrate_interval again after loading",
+                stacklevel=2,
+            )
+
+    def _adopt(self, booster: Booster, y: Any = None) -> None:
+        super()._adopt(booster)
+        self.__dict__.pop("calibration_residuals_", None)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """The coefficient of determination, R²."""

@@ -45,6 +45,11 @@ def _check_shape(shape: tuple[int, ...]) -> None:
             f"a table of rows and columns is needed, but the shape is {shape}. Reshape your data: "
             "X.reshape(-1, 1) makes one column, and X.reshape(1, -1) one row"
         )
+    if shape[1] == 0:
+        # In the words that scikit-learn's checks look for.
+        raise DataError(
+            f"the table has no columns: 0 feature(s) (shape={shape}) while a minimum of 1 is required."
+        )
 
 
 def _column(key: object, values: Any) -> Column:

@@ -11,9 +11,6 @@ from fitting import column, fit
 from numpy.testing import assert_allclose
 from sklearn import base, metrics
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 import boskage as bk
 
@@ -87,13 +84,6 @@ def test_misuse_is_refused(table):
         bk.Regressor(objective="softmax").fit(x, y)
     with pytest.raises(bk.DataError, match="together"):
         bk.Regressor().fit(x, y, X_val=x)
-
-
-def test_a_grid_search_over_a_pipeline_finds_the_deeper_trees(table):
-    x, y = table
-    pipeline = make_pipeline(StandardScaler(), bk.Classifier(n_estimators=40))
-    search = GridSearchCV(pipeline, {"classifier__max_depth": [1, 5]}, scoring="roc_auc", cv=3).fit(x, y > 0)
-    assert search.best_params_ == {"classifier__max_depth": 5}
 
 
 def test_numpy_is_the_only_library_needed():

@@ -1,0 +1,60 @@
+"""Conformal intervals."""
+
+import pickle
+
+import numpy as np
+import pytest
+from sklearn.exceptions import NotFittedError
+
+import boskage as bk
+
+
+def predicting_zero(residuals):
+    model = bk.Regressor(n_estimators=0).fit([[0], [0]], [-1, 1])
+    return model.calibrate_interval(np.zeros((len(residuals), 1)), residuals)
+
+
+def noisy(rng, rows):
+    x = rng.uniform(size=(rows, 2))
+    return x, x[:, 0] + (0.05 + x[:, 1]) * rng.normal(size=rows)
+
+
+def covers(interval, y):
+    return (interval[..., 0] <= y) & (y <= interval[..., 1])
+
+
+@pytest.mark.parametrize(
+    ("rows", "coverage", "rank"), [(9, 0.9, 9), (99, 0.55, 55), (100, 0.9, 91), (1, 0.5, 1)]
+)
+def test_the_width_is_the_residual_of_the_finite_sample_rank(rng, rows, coverage, rank):
+    residuals = rng.permutation(np.arange(1, rows + 1)) * rng.choice([-1, 1], rows)
+    assert predicting_zero(residuals).predict_interval([[0]], coverage).tolist() == [[-rank, rank]]
+
+
+def test_an_overfitted_model_gets_the_coverage_asked_for(rng):
+    model = bk.Regressor(learning_rate=1, n_estimators=30).fit(*noisy(rng, 300))
+    model.calibrate_interval(*noisy(rng, 4000))
+    x, y = noisy(rng, 10_000)
+    for coverage in (0.5, 0.9):
+        assert covers(model.predict_interval(x, coverage), y).mean() == pytest.approx(coverage, abs=0.025)
+
+
+def test_what_cannot_be_promised_is_refused():
+    model = predicting_zero(np.arange(18))
+    with pytest.raises(bk.DataError, match="needs at least 19 calibration rows, but there were 18"):
+        model.predict_interval([[0]], 0.95)
+    for coverage in (0, 1, 90, np.nan, "0.9"):
+        with pytest.raises(bk.ParameterError, match="above 0 and below 1"):
+            model.predict_interval([[0]], coverage)
+    with pytest.raises(bk.DataError, match=r"label.*row 1"):
+        predicting_zero([0, np.nan])
+
+
+def test_a_calibration_survives_a_pickle_but_not_a_file_or_a_refit(tmp_path):
+    model = predicting_zero(np.arange(9))
+    assert pickle.loads(pickle.dumps(model)).predict_interval([[0]]).tolist() == [[-8, 8]]
+    with pytest.warns(UserWarning, match="does not hold the calibration"):
+        model.save(tmp_path / "model.bsk")
+    for uncalibrated in (bk.Regressor.load(tmp_path / "model.bsk"), model.fit([[0]], [5])):
+        with pytest.raises(NotFittedError, match="call calibrate_interval"):
+            uncalibrated.predict_interval([[0]])

@@ -1,0 +1,68 @@
+"""The estimators inside scikit-learn's tools."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+from numpy.testing import assert_allclose
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.inspection import partial_dependence
+from sklearn.metrics import log_loss
+from sklearn.model_selection import GridSearchCV, KFold, cross_validate
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import boskage as bk
+
+
+@pytest.fixture
+def routing():
+    with sklearn.config_context(enable_metadata_routing=True):
+        yield
+
+
+def test_a_grid_search_over_a_pipeline_finds_the_deeper_trees(table):
+    x, y = table
+    pipeline = make_pipeline(StandardScaler(), bk.Classifier(n_estimators=40))
+    search = GridSearchCV(pipeline, {"classifier__max_depth": [1, 5]}, scoring="roc_auc", cv=3).fit(x, y > 0)
+    assert search.best_params_ == {"classifier__max_depth": 5}
+
+
+@pytest.mark.usefixtures("routing")
+def test_a_pipeline_transforms_the_validation_rows(table):
+    x, y = 1000 * table[0] + 5000, table[1]
+    model = bk.Regressor(n_estimators=10).set_fit_request(X_val=True, y_val=True)
+    pipeline = Pipeline([("scale", StandardScaler()), ("model", model)], transform_input=["X_val"])
+    pipeline.fit(x[:400], y[:400], X_val=x[400:], y_val=y[400:])
+    errors = pipeline.predict(x[400:]) - y[400:]
+    assert model.booster_.history["valid"]["rmse"][-1] == pytest.approx(np.sqrt(np.mean(errors**2)))
+
+
+@pytest.mark.usefixtures("routing")
+def test_weights_and_offsets_are_routed_to_fit_and_score(table, rng):
+    (x, y), given = table, {"sample_weight": rng.uniform(size=600), "offset": rng.normal(size=600)}
+    wanted = dict.fromkeys(given, True)
+    model = bk.Regressor(n_estimators=10).set_fit_request(**wanted).set_score_request(**wanted)
+    scores = cross_validate(model, x, y, cv=KFold(2), params=given)["test_score"]
+    first, second = ({name: it[half] for name, it in given.items()} for half in np.split(np.arange(600), 2))
+    assert scores[1] == model.fit(x[:300], y[:300], **first).score(x[300:], y[300:], **second)
+
+
+@pytest.mark.parametrize("cuts", [[0], [-0.5, 0.7]])
+def test_calibration_mends_an_overconfident_classifier(table, rng, cuts):
+    x, y = table[0], np.array(["a", "b", "c"])[np.digitize(table[1] + rng.normal(size=600), cuts)]
+    model = bk.Classifier(learning_rate=1, n_estimators=30)
+    losses = [
+        log_loss(y[400:], it.fit(x[:400], y[:400]).predict_proba(x[400:]))
+        for it in (model, CalibratedClassifierCV(model, cv=3))
+    ]
+    assert losses[1] < 0.9 * losses[0]
+
+
+def test_partial_dependence_recovers_a_slope_and_a_category(rng):
+    x = pd.DataFrame({"size": rng.uniform(size=600), "town": rng.choice(["a", "b"], 600)})
+    model = bk.Regressor().fit(x, 2 * x["size"] + (x.town == "b"))
+    slope = partial_dependence(model, x, ["size"], grid_resolution=5)
+    assert_allclose(np.diff(slope["average"][0]), 2 * np.diff(slope["grid_values"][0]), atol=0.03)
+    step = partial_dependence(model, x, ["town"], categorical_features=["town"])
+    assert_allclose(np.diff(step["average"][0]), 1, atol=0.01)
