@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 
 from boskage import _native
 from boskage._columns import to_offsets
-from boskage._errors import ParameterError
+from boskage._errors import ParameterError, within
+from boskage._extras import require
 from boskage._node_frame import node_frame
+from boskage._shap import explanation_fields
 from boskage._tables import to_table
 
 Path = str | os.PathLike[str]
@@ -75,20 +77,59 @@ class Booster:
         n_jobs
             The number of threads; by default, as many as the work repays.
         """
-        if rounds is not None and not (isinstance(rounds, Integral) and 0 <= rounds <= self.rounds):
-            raise ParameterError(f"rounds is {rounds!r}, but must be a whole number from 0 to {self.rounds}")
         table = to_table(X, self._names)
         rows = table.shape[0]
-        options = {
-            "output": str(output),
-            "rounds": rounds,
-            "offsets": None if offset is None else to_offsets(offset, rows),
-            "params": {"device": device, "n_jobs": n_jobs},
-        }
-        values, width = self._native.predict(table, options)
+        options = self._options(rows, rounds, offset, {"device": device, "n_jobs": n_jobs})
+        values, width = self._native.predict(table, str(output), options)
         if output == "leaf":
             return values.reshape(rows, width).astype(np.int32)
         return values if width == 1 else values.reshape(rows, width)
+
+    def explain(
+        self,
+        X: Any,
+        interactions: bool = False,
+        background: Any = None,
+        *,
+        rounds: int | None = None,
+        offset: Any = None,
+        device: str | None = None,
+        n_jobs: int | None = None,
+    ) -> NDArray[np.float64]:
+        """Exact SHAP values of the margins: `(n, F + 1)` for one output, `(n, K, F + 1)` for several.
+
+        The columns are in the order of `feature_names`, and then comes the bias, which includes any
+        offset. Together they add up to the margin. Other arguments are as for `predict`.
+
+        Parameters
+        ----------
+        interactions
+            Splits each value further among pairs of columns, along one more axis of length `F + 1`.
+        background
+            A table to measure against, in place of the training rows.
+        """
+        table = to_table(X, self._names)
+        options = self._options(table.shape[0], rounds, offset, {"device": device, "n_jobs": n_jobs})
+        with within("background"):
+            against = None if background is None else to_table(background, self._names)
+        values, shape = self._native.explain(
+            table, options, interactions=bool(interactions), background=against
+        )
+        return values.reshape(shape)[:, 0] if shape[1] == 1 else values.reshape(shape)
+
+    def shap_explanation(self, X: Any, background: Any = None, **options: Any) -> Any:
+        """What `explain` gives, as a `shap.Explanation` with names and values, for that package's plots."""
+        shap = require("shap", "shap_explanation")
+        table = to_table(X, self._names)
+        values = self.explain(table, False, background, **options)
+        dump = json.loads(self._native.to_json(count=0))
+        return shap.Explanation(**explanation_fields(values, self._native.read(table), dump))
+
+    def _options(self, rows: int, rounds: int | None, offset: Any, params: dict[str, Any]) -> dict[str, Any]:
+        if rounds is not None and not (isinstance(rounds, Integral) and 0 <= rounds <= self.rounds):
+            raise ParameterError(f"rounds is {rounds!r}, but must be a whole number from 0 to {self.rounds}")
+        offsets = None if offset is None else to_offsets(offset, rows)
+        return {"rounds": rounds, "offsets": offsets, "params": params}
 
     def importance(self, kind: Literal["gain", "cover", "count"] = "gain") -> NDArray[np.float64]:
         """For each column, the total gain or cover of the splits on it, or their number."""

@@ -99,6 +99,16 @@ class _Estimator(Parameters):
             )
         return booster.predict(X, output, offset=offset, n_jobs=self.n_jobs)
 
+    def explain(
+        self, X: Any, interactions: bool = False, background: Any = None, *, offset: Any = None
+    ) -> NDArray[np.float64]:
+        """Exact SHAP values of the margins, with the bias last. See `Booster.explain`."""
+        return self._fitted().explain(X, interactions, background, offset=offset, n_jobs=self.n_jobs)
+
+    def shap_explanation(self, X: Any, background: Any = None, *, offset: Any = None) -> Any:
+        """What `explain` gives, as a `shap.Explanation` with names and values, for that package's plots."""
+        return self._fitted().shap_explanation(X, background, offset=offset, n_jobs=self.n_jobs)
+
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
         """Each column's share of the total gain."""

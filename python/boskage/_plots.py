@@ -1,6 +1,5 @@
 """Plots of a model, drawn with matplotlib. Each takes a `Booster` or a fitted estimator."""
 
-import datetime as dt
 import json
 from numbers import Integral
 from typing import Any, Literal
@@ -8,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from boskage._booster import Booster
+from boskage._display import column_text, time_text
 from boskage._errors import ParameterError
 from boskage._extras import require
 
@@ -26,7 +26,7 @@ def plot_importance(
         raise ParameterError(f"top is {top!r}, but must be a whole number above 0, or None for all")
     totals = booster.importance(kind)
     shown = np.argsort(-totals, kind="stable")[:top][::-1]
-    names = [_name(booster.feature_names and booster.feature_names[at], at) for at in shown]
+    names = [column_text(booster.feature_names and booster.feature_names[at], at) for at in shown]
     ax = _axes(ax, 6.4, 1.2 + 0.25 * len(shown))
     ax.barh(range(len(shown)), totals[shown])
     ax.set_yticks(range(len(shown)), names, **_PLAIN)
@@ -65,7 +65,7 @@ def plot_tree(model: Any, tree: int = 0, *, max_depth: int | None = 4, ax: Any =
         raise ParameterError(f"tree is {tree!r}, but must be a whole number from 0")
     if max_depth is not None and not (isinstance(max_depth, Integral) and max_depth >= 0):
         raise ParameterError(f"max_depth is {max_depth!r}, but must be a whole number from 0, or None")
-    dump = json.loads(_booster(model)._native.to_json(int(tree)))
+    dump = json.loads(_booster(model)._native.to_json(int(tree), 1))
     nodes = dump["trees"][0]["nodes"]
     children = {
         at: (node["split"]["left"], node["split"]["right"])
@@ -107,10 +107,6 @@ def _axes(given: Any, width: float, height: float) -> Any:
     return pyplot.subplots(figsize=(width, height), layout="constrained")[1]
 
 
-def _name(name: Any, position: int) -> str:
-    return f"column {position}" if name is None else str(name)
-
-
 def _heights(children: dict[int, tuple[int, int]]) -> dict[int, float]:
     """Gives each end of the drawing a row of its own, and puts a parent midway between its children."""
     heights: dict[int, float] = {}
@@ -132,7 +128,7 @@ def _label(node: dict[str, Any], features: list[dict[str, Any]], *, is_open: boo
         return question if is_open else f"{question}\n…"
     if linear := node.get("linear"):
         terms = [
-            f"{term['slope']:+.4g} · ({_name(term['name'], term['feature'])} {-term['centre']:+.6g})"
+            f"{term['slope']:+.4g} · ({column_text(term['name'], term['feature'])} {-term['centre']:+.6g})"
             for term in linear["terms"]
         ]
         return "\n".join([f"{linear['intercept']:+.4g}", *terms])
@@ -148,16 +144,11 @@ def _question(split: dict[str, Any], kind: str) -> str:
     else:
         test = f"≤ {_threshold(float(split['threshold']), kind)}"
     or_missing = "\nor missing" if split["missing"] == "left" else ""
-    return f"{_name(split['name'], split['feature'])} {test}{or_missing}"
+    return f"{column_text(split['name'], split['feature'])} {test}{or_missing}"
 
 
 def _threshold(number: float, kind: str) -> str:
-    try:
-        if kind == "instant":
-            return str(dt.datetime(1970, 1, 1) + dt.timedelta(seconds=number))
-        if kind == "duration":
-            return str(dt.timedelta(seconds=number))
-    except OverflowError:
-        pass
+    if kind in ("instant", "duration"):
+        return time_text(number, kind)
     # Large numbers are often ids or times, whose last digits matter.
     return f"{number:.1f}" if 1e5 <= abs(number) < 1e16 else f"{number:.6g}"

@@ -12,6 +12,8 @@ from boskage._native import Column, Table
 
 def to_table(data: Any, wanted: Sequence[str] | None = None) -> Table:
     """If `data` has columns of all the `wanted` names, its others are passed over."""
+    if isinstance(data, Table):
+        return data
     if is_instance(data, "pandas", "DataFrame"):
         return _from_pandas(data, wanted)
     if isinstance(data, Mapping) and not hasattr(data, "tocsr"):

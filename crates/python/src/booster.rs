@@ -20,7 +20,6 @@ pub(crate) struct PyBooster(pub Booster);
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 struct Options<'py> {
-    output: String,
     rounds: Option<usize>,
     offsets: Option<PyReadonlyArray1<'py, f64>>,
     /// `device` and `n_jobs`, which mean what they do in training.
@@ -47,17 +46,15 @@ impl PyBooster {
         py.detach(|| self.0.save(path)).or_raise()
     }
 
-    /// With every tree, or with one of them.
-    #[pyo3(signature = (tree=None))]
-    fn to_json(&self, py: Python<'_>, tree: Option<usize>) -> PyResult<String> {
+    /// With `count` trees from the `first`, or else with all.
+    #[pyo3(signature = (first=0, count=None))]
+    fn to_json(&self, py: Python<'_>, first: usize, count: Option<usize>) -> PyResult<String> {
         let trees = self.0.model().trees.len();
-        Ok(match tree {
-            None => py.detach(|| self.0.to_json()),
-            Some(tree) if tree < trees => self.0.model().to_json(tree..tree + 1),
-            Some(tree) => {
-                raise!(Parameter, "there is no tree {tree}: the model has {trees}, counted from 0")
-            }
-        })
+        let end = count.map_or(trees, |count| first.saturating_add(count));
+        if end > trees {
+            raise!(Parameter, "there is no tree {first}: the model has {trees}, counted from 0");
+        }
+        Ok(py.detach(|| self.0.model().to_json(first..end)))
     }
 
     /// The values row after row, and how many each row has.
@@ -65,9 +62,10 @@ impl PyBooster {
         &self,
         py: Python<'py>,
         table: &PyTable,
+        output: &str,
         options: Options<'py>,
     ) -> PyResult<(Bound<'py, PyArray1<f64>>, usize)> {
-        let output = match &options.output[..] {
+        let output = match output {
             "value" => Output::Value,
             "margin" => Output::Margin,
             "leaf" => Output::Leaf,
@@ -95,6 +93,57 @@ impl PyBooster {
         let predictions = signals.settle(py.detach(|| predictor.predict(&table.0)))?;
         let width = predictions.width();
         Ok((predictions.into_values().into_pyarray(py), width))
+    }
+
+    /// The values row after row, and their shape.
+    #[pyo3(signature = (table, options, *, interactions, background))]
+    fn explain<'py>(
+        &self,
+        py: Python<'py>,
+        table: &PyTable,
+        options: Options<'py>,
+        interactions: bool,
+        background: Option<&PyTable>,
+    ) -> PyResult<(Bound<'py, PyArray1<f64>>, Vec<usize>)> {
+        let (settings, signals) =
+            (Settings::new(&params::from_dict(&options.params)?).or_raise()?, Signals::default());
+        let mut explainer = self
+            .0
+            .explainer()
+            .interactions(interactions)
+            .n_jobs(settings.n_jobs)
+            .interrupt_when(signals.check());
+        if let Some(background) = background {
+            explainer = explainer.background(&background.0);
+        }
+        if let Some(rounds) = options.rounds {
+            explainer = explainer.rounds(rounds);
+        }
+        if let Some(offsets) = &options.offsets {
+            explainer = explainer.offsets(offsets.as_slice()?);
+        }
+        if let Some(device) = settings.device {
+            explainer = explainer.device(device);
+        }
+        let explanations = signals.settle(py.detach(|| explainer.explain(&table.0)))?;
+        let shape = explanations.shape().to_vec();
+        Ok((explanations.into_values().into_pyarray(py), shape))
+    }
+
+    /// Each feature's values as the trees read them: codes for categories, and seconds for times.
+    fn read<'py>(
+        &self,
+        py: Python<'py>,
+        table: &PyTable,
+    ) -> PyResult<Vec<Bound<'py, PyArray1<f64>>>> {
+        let model = self.0.model();
+        let columns = py.detach(|| {
+            let features = model.schema.align(&table.0, model.unknown_category)?;
+            (0..features.count())
+                .map(|feature| features.column(feature))
+                .collect::<boskage::Result<Vec<_>>>()
+        });
+        Ok(columns.or_raise()?.into_iter().map(|column| column.into_pyarray(py)).collect())
     }
 
     fn importance<'py>(&self, py: Python<'py>, kind: &str) -> PyResult<Bound<'py, PyArray1<f64>>> {

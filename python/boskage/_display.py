@@ -1,0 +1,17 @@
+"""Columns and times as people read them."""
+
+import datetime as dt
+from typing import Any
+
+
+def column_text(name: Any, position: int) -> str:
+    return f"column {position}" if name is None else str(name)
+
+
+def time_text(seconds: float, kind: str) -> str:
+    """`kind` is "instant" or "duration"."""
+    try:
+        span = dt.timedelta(seconds=seconds)
+        return str(dt.datetime(1970, 1, 1) + span if kind == "instant" else span)
+    except (OverflowError, ValueError):
+        return str(seconds)
