@@ -12,6 +12,8 @@ from boskage._native import Column, Table
 
 def to_table(data: Any, wanted: Sequence[str] | None = None) -> Table:
     """If `data` has columns of all the `wanted` names, its others are passed over."""
+    if isinstance(data, Table):
+        return data
     if is_instance(data, "pandas", "DataFrame"):
         return _from_pandas(data, wanted)
     if isinstance(data, Mapping) and not hasattr(data, "tocsr"):
@@ -44,6 +46,11 @@ def _check_shape(shape: tuple[int, ...]) -> None:
         raise DataError(
             f"a table of rows and columns is needed, but the shape is {shape}. Reshape your data: "
             "X.reshape(-1, 1) makes one column, and X.reshape(1, -1) one row"
+        )
+    if shape[1] == 0:
+        # In the words that scikit-learn's checks look for.
+        raise DataError(
+            f"the table has no columns: 0 feature(s) (shape={shape}) while a minimum of 1 is required."
         )
 
 
