@@ -101,15 +101,15 @@ def _masked(numbers: NDArray[Any], is_missing: NDArray[np.bool_]) -> Column:
     return Column.numbers(readable(numbers), np.packbits(~is_missing, bitorder="little"))
 
 
-def _from_times(times: NDArray[Any]) -> Column:
-    are_instants = times.dtype.kind == "M"
+def _from_times(times: NDArray[Any], *, has_zone: bool = False) -> Column:
+    are_moments = times.dtype.kind == "M"
     unit, _ = np.datetime_data(times.dtype)
-    if unit not in _TICKS and not are_instants:
+    if unit not in _TICKS and not are_moments:
         raise DataError("durations in months or years have no fixed length; convert them to days")
     unit = unit if unit in _TICKS else "D"
     if unit != "generic":
         times = times.astype(f"{times.dtype.kind}8[{unit}]", copy=False)
-    return Column.times(times.view(np.int64), *_TICKS[unit], are_instants=are_instants)
+    return Column.times(times.view(np.int64), *_TICKS[unit], are_moments=are_moments, has_zone=has_zone)
 
 
 def _from_pandas(array: Any) -> Column:
@@ -128,7 +128,7 @@ def _from_pandas(array: Any) -> Column:
     if isinstance(array, pandas.arrays.PeriodArray):
         array = array.to_timestamp()
     if isinstance(array.dtype, pandas.DatetimeTZDtype):
-        array = array.tz_convert(None)
+        return _from_times(np.asarray(array.tz_convert(None)), has_zone=True)
     return from_array(np.asarray(array))
 
 
@@ -153,14 +153,20 @@ def _from_objects(objects: NDArray[np.object_]) -> Column:
         if not _is_missing(value):
             if not isinstance(value, _TIME_TYPES) or _to_time(value).dtype.char != dtype[0]:
                 raise DataError(f"row {row}: {value!r} is not of the same kind as {first!r}")
+            if _has_zone(value) != _has_zone(first):
+                raise DataError(f"row {row}: only one of {value!r} and {first!r} has a time zone")
             times[row] = _to_time(value)
-    return _from_times(times)
+    return _from_times(times, has_zone=_has_zone(first))
+
+
+def _has_zone(value: object) -> bool:
+    return isinstance(value, dt.datetime) and value.utcoffset() is not None
 
 
 def _to_time(value: Any) -> Any:
     if isinstance(value, dt.time):
         value = dt.datetime.combine(dt.date.min, value, tzinfo=None) - dt.datetime.min
-    elif isinstance(value, dt.datetime) and value.tzinfo:
+    elif _has_zone(value):
         value = value.astimezone(dt.timezone.utc).replace(tzinfo=None)
     return np.timedelta64(value) if isinstance(value, dt.timedelta | np.timedelta64) else np.datetime64(value)
 

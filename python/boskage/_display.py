@@ -9,9 +9,9 @@ def column_text(name: Any, position: int) -> str:
 
 
 def time_text(seconds: float, kind: str) -> str:
-    """`kind` is "instant" or "duration"."""
+    """`kind` is "instant", "local_time" or "duration"."""
     try:
         span = dt.timedelta(seconds=seconds)
-        return str(dt.datetime(1970, 1, 1) + span if kind == "instant" else span)
+        return str(span if kind == "duration" else dt.datetime(1970, 1, 1) + span)
     except (OverflowError, ValueError):
         return str(seconds)

@@ -148,7 +148,7 @@ def _question(split: dict[str, Any], kind: str) -> str:
 
 
 def _threshold(number: float, kind: str) -> str:
-    if kind in ("instant", "duration"):
+    if kind in ("instant", "local_time", "duration"):
         return time_text(number, kind)
     # Large numbers are often ids or times, whose last digits matter.
     return f"{number:.1f}" if 1e5 <= abs(number) < 1e16 else f"{number:.6g}"

@@ -30,6 +30,6 @@ def _shown(column: Floats, feature: dict[str, Any]) -> NDArray[np.object_]:
     if feature["kind"] == "category":
         names = np.array([*map(str, feature["categories"]), "missing"], dtype=object)
         return np.asarray(names[np.nan_to_num(column, nan=-1).astype(int)])
-    if feature["kind"] in ("instant", "duration"):
+    if feature["kind"] in ("instant", "local_time", "duration"):
         return np.array([time_text(seconds, feature["kind"]) for seconds in column], dtype=object)
     return column.astype(object)

@@ -172,6 +172,7 @@ def test_a_one_row_frame_predicts_as_in_the_full_frame():
 
 
 DAYS = [dt.datetime(1969, 12, 20) + dt.timedelta(3 * n) for n in range(9)] + [None]
+ZONED = pd.Series(DAYS).dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")
 SPANS = [dt.timedelta(minutes=50 * n) for n in range(9)] + [None]
 CLOCK = [(dt.datetime.min + span).time() for span in SPANS[:-1]] + [None]
 
@@ -181,24 +182,30 @@ CLOCK = [(dt.datetime.min + span).time() for span in SPANS[:-1]] + [None]
     [
         [
             *(np.array(DAYS, f"M8[{unit}]") for unit in ("D", "h", "12h", "s", "ms", "ns")),
-            pd.Series(DAYS).dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo"),
-            pd.Series(DAYS).dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo").astype(object),
             pd.Series(DAYS).dt.to_period("D"),
             pd.Series(DAYS).dt.date,
             pd.Series(DAYS).astype("category"),
             pd.Series(DAYS).dt.date.astype("category"),
             pl.Series(DAYS),
             pl.Series(DAYS).cast(pl.Date),
-            pa.array(DAYS, pa.timestamp("ms", "UTC")),
         ],
+        [ZONED, ZONED.astype(object), ZONED.astype("category"), pa.array(DAYS, pa.timestamp("ms", "UTC"))],
         [np.array(SPANS, "m8[m]"), pd.Series(SPANS), pl.Series(SPANS), SPANS, CLOCK, pl.Series(CLOCK)],
     ],
-    ids=["instants", "durations"],
+    ids=["local times", "instants", "durations"],
 )
 def test_equal_times_give_the_same_bytes_in_any_unit(forms):
     boosters = [fit_exactly({"when": form}, np.arange(10) ** 2) for form in forms]
     assert len({booster.to_bytes() for booster in boosters}) == 1
     assert_allclose(boosters[0].predict({"when": forms[-1]}), np.arange(10) ** 2, atol=1e-9)
+
+
+def test_times_with_a_zone_never_mix_with_those_without():
+    for trained, given, fault in [(DAYS, ZONED, "have a zone"), (ZONED, DAYS, "have no zone")]:
+        with pytest.raises(bk.DataError, match=fault):
+            fit_exactly({"when": trained}, np.arange(10)).predict({"when": given})
+    with pytest.raises(bk.DataError, match=r"row 1: .* time zone"):
+        fit_exactly({"when": [DAYS[0], ZONED[1]]}, [0, 1])
 
 
 def test_an_empty_table_gets_empty_predictions(table):

@@ -105,7 +105,8 @@ fn levels(categories: &Categories) -> Levels {
 fn summary(rows: usize, schema: &Schema) -> String {
     let kinds = schema.kinds();
     let mut summary = format!("{} and {}", counted(rows, "row"), counted(kinds.len(), "feature"));
-    for kind in [Kind::Category(Levels::default()), Kind::Instant, Kind::Duration] {
+    for kind in [Kind::Category(Levels::default()), Kind::Instant, Kind::LocalTime, Kind::Duration]
+    {
         let description = kind.description();
         let features = (0..kinds.len()).filter(|&at| kinds[at].description() == description);
         let names = short_list(features.map(|at| match schema.names() {

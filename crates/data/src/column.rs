@@ -23,6 +23,8 @@ pub(crate) enum Cells<'a> {
     Numbers(Chunks<'a>),
     /// Since 1970 began, in UTC.
     Instants(Chunks<'a>),
+    /// Since 1970 began on the same clock, whose zone is not known.
+    LocalTimes(Chunks<'a>),
     Durations(Chunks<'a>),
     Categories(Arc<Categories>),
     /// A column of a sparse matrix.
@@ -45,9 +47,10 @@ impl<'a> Column<'a> {
     /// The number of rows.
     pub fn len(&self) -> usize {
         match &self.0 {
-            Cells::Numbers(chunks) | Cells::Instants(chunks) | Cells::Durations(chunks) => {
-                chunks.len()
-            }
+            Cells::Numbers(chunks)
+            | Cells::Instants(chunks)
+            | Cells::LocalTimes(chunks)
+            | Cells::Durations(chunks) => chunks.len(),
             Cells::Categories(categories) => categories.len(),
             Cells::Sparse(matrix, _) => matrix.rows(),
             Cells::Device(matrix, _) => matrix.layout().rows,
@@ -71,6 +74,11 @@ impl<'a> Column<'a> {
         Self(Cells::Instants(Chunks::new(chunks, Some(tick))))
     }
 
+    /// The same for dates, and times without a zone.
+    pub fn local_times(chunks: Vec<Chunk<'a>>, tick: Tick) -> Self {
+        Self(Cells::LocalTimes(Chunks::new(chunks, Some(tick))))
+    }
+
     /// Spans of time, as counts of `tick`. `i64::MIN` is a missing value.
     pub fn durations(chunks: Vec<Chunk<'a>>, tick: Tick) -> Self {
         Self(Cells::Durations(Chunks::new(chunks, Some(tick))))
@@ -89,7 +97,7 @@ impl<'a> Column<'a> {
             Cells::Categories(categories) => return Ok(Arc::clone(categories)),
             Cells::Numbers(chunks) => chunks.levels().collect(),
             Cells::Sparse(matrix, column) => matrix.levels(*column).collect(),
-            Cells::Instants(_) | Cells::Durations(_) => {
+            Cells::Instants(_) | Cells::LocalTimes(_) | Cells::Durations(_) => {
                 bail!(Data, "times cannot be categories; turn them into text or numbers first")
             }
             Cells::Device(matrix, column) => {
@@ -126,7 +134,7 @@ impl<'a> Column<'a> {
     pub(crate) fn description(&self) -> &'static str {
         match self.0 {
             Cells::Numbers(_) | Cells::Sparse(..) | Cells::Device(..) => "numbers",
-            Cells::Instants(_) => "dates or times",
+            Cells::Instants(_) | Cells::LocalTimes(_) => "dates or times",
             Cells::Durations(_) => "durations",
             Cells::Categories(_) => "categories",
         }
@@ -134,9 +142,10 @@ impl<'a> Column<'a> {
 
     pub(crate) fn is_all_missing(&self) -> bool {
         match &self.0 {
-            Cells::Numbers(chunks) | Cells::Instants(chunks) | Cells::Durations(chunks) => {
-                (0..chunks.len()).all(|row| chunks.number(row).is_nan())
-            }
+            Cells::Numbers(chunks)
+            | Cells::Instants(chunks)
+            | Cells::LocalTimes(chunks)
+            | Cells::Durations(chunks) => (0..chunks.len()).all(|row| chunks.number(row).is_nan()),
             Cells::Categories(categories) => categories.find(|_| true, |_| true).is_none(),
             Cells::Sparse(..) | Cells::Device(..) => false,
         }

@@ -13,6 +13,8 @@ pub enum Kind {
     Number,
     /// Read as seconds since 1970 began, in UTC.
     Instant,
+    /// A date or a time without a zone. Read as seconds since 1970 began on the same clock.
+    LocalTime,
     /// Read as seconds.
     Duration,
     /// Read as the value's position among the levels.
@@ -26,7 +28,8 @@ impl Kind {
     pub fn description(&self) -> &'static str {
         match self {
             Self::Number => "numbers",
-            Self::Instant => "dates or times",
+            Self::Instant => "times with a zone",
+            Self::LocalTime => "dates or times without a zone",
             Self::Duration => "durations",
             Self::Category(_) => "categories",
             Self::Empty => "no values",
@@ -69,6 +72,7 @@ impl Schema {
             schema.kinds.push(match &column.0 {
                 Cells::Numbers(_) | Cells::Sparse(..) | Cells::Device(..) => Kind::Number,
                 Cells::Instants(_) => Kind::Instant,
+                Cells::LocalTimes(_) => Kind::LocalTime,
                 Cells::Durations(_) => Kind::Duration,
                 Cells::Categories(categories) => Kind::Category(
                     levels(categories).map_err(|error| error.within(schema.key(position)))?,
@@ -144,6 +148,7 @@ fn interpret<'a>(
         (Kind::Empty, _) => Feature::Missing,
         (Kind::Number, Cells::Numbers(chunks))
         | (Kind::Instant, Cells::Instants(chunks))
+        | (Kind::LocalTime, Cells::LocalTimes(chunks))
         | (Kind::Duration, Cells::Durations(chunks)) => Feature::Plain(chunks.clone()),
         (Kind::Number, Cells::Sparse(matrix, at)) => Feature::Sparse(matrix.clone(), *at),
         (Kind::Number, Cells::Device(matrix, at)) => Feature::Device(matrix.clone(), *at),
@@ -163,6 +168,16 @@ fn interpret<'a>(
                 .recoding(|level| levels.code_at_any_width(level).map(|code| code as f64));
             Feature::Recoded(categories, codes)
         }
+        (Kind::Instant, Cells::LocalTimes(_)) => bail!(
+            Data,
+            "its times have no zone, but those that the model was trained on had one; give them \
+             the zone that they are in"
+        ),
+        (Kind::LocalTime, Cells::Instants(_)) => bail!(
+            Data,
+            "its times have a zone, but those that the model was trained on had none; convert \
+             them to the zone that those were in, and then remove it"
+        ),
         _ => bail!(
             Data,
             "it holds {}, but the model was trained on {} there",

@@ -36,6 +36,7 @@ impl Model {
         let (kind, categories) = match kind {
             Kind::Number => ("number", None),
             Kind::Instant => ("instant", None),
+            Kind::LocalTime => ("local_time", None),
             Kind::Duration => ("duration", None),
             Kind::Category(levels) => ("category", Some(dump_levels(levels.iter()))),
             Kind::Empty => ("empty", None),

@@ -31,15 +31,20 @@ impl PyColumn {
 
     /// One count is `seconds / per` seconds, and one of those two is 1.
     #[staticmethod]
-    #[pyo3(signature = (counts, seconds, per, *, are_instants))]
+    #[pyo3(signature = (counts, seconds, per, *, are_moments, has_zone))]
     fn times(
         counts: &Bound<'_, PyUntypedArray>,
         seconds: i64,
         per: i64,
-        are_instants: bool,
+        are_moments: bool,
+        has_zone: bool,
     ) -> PyResult<Self> {
         let tick = if per > 1 { Tick::PerSecond(per) } else { Tick::Seconds(seconds) };
-        let make = if are_instants { Column::instants } else { Column::durations };
+        let make = match (are_moments, has_zone) {
+            (true, true) => Column::instants,
+            (true, false) => Column::local_times,
+            (false, _) => Column::durations,
+        };
         Ok(Self(make(vec![arrays::vector(counts)?.into()], tick)))
     }
 

@@ -62,9 +62,12 @@ pub fn column(data_type: &DataType, chunks: &[ArrayRef]) -> Result<Column<'stati
         Decimal64(_, scale) => numbers(&|array| decimals::<Decimal64Type>(array, *scale)),
         Decimal128(_, scale) => numbers(&|array| decimals::<Decimal128Type>(array, *scale)),
         Decimal256(_, scale) => numbers(&|array| decimals::<Decimal256Type>(array, *scale)),
-        Date32 => Column::instants(each(&shared::<i32>), Tick::Seconds(86_400)),
-        Date64 => Column::instants(each(&shared::<i64>), tick(TimeUnit::Millisecond)),
-        Timestamp(unit, _) => Column::instants(each(&shared::<i64>), tick(*unit)),
+        Date32 => Column::local_times(each(&shared::<i32>), Tick::Seconds(86_400)),
+        Date64 => Column::local_times(each(&shared::<i64>), tick(TimeUnit::Millisecond)),
+        Timestamp(unit, Some(zone)) if !zone.is_empty() => {
+            Column::instants(each(&shared::<i64>), tick(*unit))
+        }
+        Timestamp(unit, _) => Column::local_times(each(&shared::<i64>), tick(*unit)),
         Time32(unit) => Column::durations(each(&shared::<i32>), tick(*unit)),
         Time64(unit) | Duration(unit) => Column::durations(each(&shared::<i64>), tick(*unit)),
         Utf8 | LargeUtf8 | Utf8View => text_categories(chunks),

@@ -49,9 +49,12 @@ fn a_decimal_equals_its_text() {
 
 #[test]
 fn times_are_read_as_seconds() {
-    let instant = (Kind::Instant, "[86400.0, NaN]".to_owned());
-    assert_eq!(features(Date32Array::from(vec![Some(1), None])), instant);
-    assert_eq!(features(TimestampMillisecondArray::from(vec![Some(86_400_000), None])), instant);
+    let [local, instant] =
+        [Kind::LocalTime, Kind::Instant].map(|kind| (kind, "[86400.0, NaN]".to_owned()));
+    let stamps = TimestampMillisecondArray::from(vec![Some(86_400_000), None]);
+    assert_eq!(features(Date32Array::from(vec![Some(1), None])), local);
+    assert_eq!(features(stamps.clone()), local);
+    assert_eq!(features(stamps.with_timezone("+02:00")), instant);
     let duration = (Kind::Duration, "[1.5]".to_owned());
     assert_eq!(features(Time32MillisecondArray::from(vec![1500])), duration);
     assert_eq!(features(DurationNanosecondArray::from(vec![1_500_000_000])), duration);

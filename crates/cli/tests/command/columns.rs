@@ -12,6 +12,25 @@ fn each_column_gets_the_kind_of_its_cells() {
 }
 
 #[test]
+fn times_with_a_zone_never_mix_with_those_without() {
+    let workspace = Workspace::new();
+    let [local, zoned] = ["2025-01-02 08:00", "2025-01-02 08:00+09:00"];
+    for (trained, given, fault) in
+        [(local, zoned, "has a time zone"), (zoned, local, "has no time zone")]
+    {
+        workspace.refuse_to_train(
+            format!("t,y\n{trained},1\n{given},2\n"),
+            "--target y",
+            &["line 3", fault],
+        );
+        workspace.memorize(&format!("t,y\n{trained},1\n,2\n"), "");
+        assert_eq!(workspace.predict(&format!("t\n{trained}\n"), ""), [1]);
+        workspace.write("new", format!("t\n{given}\n"));
+        workspace.refuse("predict model.bsk new", &["column \"t\", line 2", fault]);
+    }
+}
+
+#[test]
 fn codes_keep_their_spelling_whatever_else_the_file_holds() {
     let workspace = Workspace::new();
     workspace.memorize("code,y\n007,10\n7,20\n8,30\n", "--categorical code");

@@ -17,7 +17,7 @@ price,zone,town,member,day,seen,opens,late
 1.25,10,Oslo,true,1970-01-02,2023-11-14T22:13:20.5Z,08:30:00,true
 ,20,Lima,false,1969-12-31,,23:59:59,false
 -3,10,,,,2023-11-14T22:13:21Z,,true
-7.1,30,Oslo,false,2024-10-04,1970-01-01,00:00:01,false
+7.1,30,Oslo,false,2024-10-04,1970-01-01T00:00:00Z,00:00:01,false
 ";
 
 fn orders_as_parquet(compression: Compression) -> Vec<u8> {

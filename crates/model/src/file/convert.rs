@@ -79,6 +79,7 @@ impl From<&Kind> for messages::Feature {
         let (kind, levels) = match kind {
             Kind::Number => (messages::Kind::Number, Vec::new()),
             Kind::Instant => (messages::Kind::Instant, Vec::new()),
+            Kind::LocalTime => (messages::Kind::LocalTime, Vec::new()),
             Kind::Duration => (messages::Kind::Duration, Vec::new()),
             Kind::Empty => (messages::Kind::Empty, Vec::new()),
             Kind::Category(levels) => (messages::Kind::Category, write_levels(levels)),
@@ -94,6 +95,7 @@ impl TryFrom<messages::Feature> for Kind {
         Ok(match known(feature.kind, "kind of column")? {
             messages::Kind::Number => Self::Number,
             messages::Kind::Instant => Self::Instant,
+            messages::Kind::LocalTime => Self::LocalTime,
             messages::Kind::Duration => Self::Duration,
             messages::Kind::Empty => Self::Empty,
             messages::Kind::Category => Self::Category(read_levels(feature.levels)?),

@@ -46,6 +46,7 @@ pub(super) enum Kind {
     Duration = 2,
     Category = 3,
     Empty = 4,
+    LocalTime = 5,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Enumeration)]

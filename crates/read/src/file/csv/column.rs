@@ -1,7 +1,7 @@
 //! The cells of one column, turned into values.
 
 use boskage_data::{Array, CategoriesBuilder, Chunk, Column, Level, Levels, Tick, Validity};
-use boskage_runtime::{Error, Result, error};
+use boskage_runtime::{Error, Result, bail, ensure, error};
 use unicode_normalization::UnicodeNormalization;
 
 use super::notation::Notation;
@@ -14,7 +14,9 @@ pub(super) enum Form {
     Numbers,
     /// True and false. They count as 1 and 0, but keep their names as classes.
     Flags,
-    Instants,
+    Moments {
+        has_zones: bool,
+    },
     Durations,
     /// Categories that are numbers, or true and false.
     Codes,
@@ -44,7 +46,7 @@ impl<'f> ColumnBuilder<'f> {
         let cells = match form {
             Form::Numbers => Cells::Numbers(Vec::new()),
             Form::Flags => Cells::Flags(Vec::new()),
-            Form::Instants | Form::Durations => Cells::Times(Vec::new()),
+            Form::Moments { .. } | Form::Durations => Cells::Times(Vec::new()),
             Form::Codes | Form::Words | Form::Levels(_) => Cells::Spellings(Default::default()),
         };
         Self { form, cells }
@@ -64,9 +66,7 @@ impl<'f> ColumnBuilder<'f> {
             }
             Cells::Times(times) if notation.is_missing(cell) => times.push(MISSING_TIME),
             Cells::Times(times) => times.push(match self.form {
-                Form::Instants => notation.instant(cell)?.ok_or_else(|| {
-                    error!(Data, "{}, or else --date-format", misfit(cell, "a date"))
-                })?,
+                &Form::Moments { has_zones } => read_time(cell, has_zones, notation)?,
                 _ => read_duration(cell).ok_or_else(|| misfit(cell, "a time such as 13:45:00"))?,
             }),
         }
@@ -81,7 +81,8 @@ impl<'f> ColumnBuilder<'f> {
             Cells::Times(times) => {
                 let (chunks, tick) = (vec![Array::new(times).into()], Tick::PerSecond(SECOND));
                 match self.form {
-                    Form::Instants => Column::instants(chunks, tick),
+                    Form::Moments { has_zones: true } => Column::instants(chunks, tick),
+                    Form::Moments { has_zones: false } => Column::local_times(chunks, tick),
                     _ => Column::durations(chunks, tick),
                 }
             }
@@ -99,6 +100,21 @@ impl<'f> ColumnBuilder<'f> {
             }
         })
     }
+}
+
+fn read_time(cell: &str, has_zones: bool, notation: &Notation<'_>) -> Result<i64> {
+    let Some(moment) = notation.moment(cell)? else {
+        bail!(Data, "{}, or else --date-format", misfit(cell, "a date"));
+    };
+    ensure!(
+        moment.has_zone == has_zones,
+        Data,
+        "{} has {} time zone, unlike the times above it or those that the model was trained on; \
+         write them all with one, or all without",
+        excerpt(cell),
+        if has_zones { "no" } else { "a" }
+    );
+    Ok(moment.micros)
 }
 
 pub(super) fn misfit(cell: &str, expected: &str) -> Error {

@@ -3,7 +3,7 @@
 use boskage_runtime::{Result, bail, ensure};
 
 use super::number::{read_flag, read_number};
-use super::time::{read_duration, read_instant, read_instant_as};
+use super::time::{Moment, read_duration, read_moment, read_moment_as};
 use super::{DecimalMark, Delimiter, Dialect};
 
 const USUALLY_MISSING: [&str; 17] = [
@@ -49,7 +49,7 @@ pub(super) enum Look {
     Flag,
     Number(Readings<f64>),
     /// It has no readings if its year has two digits.
-    Instant(Readings<i64>),
+    Moment(Readings<Moment>),
     Duration,
     Word,
 }
@@ -96,14 +96,14 @@ impl<'d> Notation<'d> {
         // A number or a date that is at odds with the user's flags still looks like one. It is then
         // refused when it is read, and does not turn its column into categories.
         let number = read_number(cell);
-        if let Some(instant) = format.and_then(|format| read_instant_as(cell, format)) {
-            Look::Instant(Readings::certain(instant))
+        if let Some(moment) = format.and_then(|format| read_moment_as(cell, format)) {
+            Look::Moment(Readings::certain(moment))
         } else if number.exist() {
             Look::Number(number)
         } else if read_flag(cell).is_some() {
             Look::Flag
-        } else if let Some(instant) = read_instant(cell) {
-            Look::Instant(instant)
+        } else if let Some(moment) = read_moment(cell) {
+            Look::Moment(moment)
         } else if read_duration(cell).is_some() {
             Look::Duration
         } else {
@@ -138,13 +138,13 @@ impl<'d> Notation<'d> {
         Ok(number.map(|n| if self.missing_numbers.contains(&n) { f64::NAN } else { n }))
     }
 
-    /// The microseconds since 1970 in a cell that is not missing, if it holds a date.
-    pub(super) fn instant(&self, cell: &str) -> Result<Option<i64>> {
+    /// The date in a cell that is not missing, if it holds one.
+    pub(super) fn moment(&self, cell: &str) -> Result<Option<Moment>> {
         let format = self.dialect.date_format.as_ref();
-        if let Some(instant) = format.and_then(|format| read_instant_as(cell, format)) {
-            return Ok(Some(instant));
+        if let Some(moment) = format.and_then(|format| read_moment_as(cell, format)) {
+            return Ok(Some(moment));
         }
-        let Some(readings) = read_instant(cell) else { return Ok(None) };
+        let Some(readings) = read_moment(cell) else { return Ok(None) };
         ensure!(
             format.is_none() || matches!(readings.0, [Some(one), Some(other)] if one == other),
             Data,

@@ -58,7 +58,7 @@ struct Tally<'p> {
     wanted: &'p Wanted,
     flags: Group,
     numbers: Group,
-    instants: Group,
+    moments: Group,
     durations: Group,
     words: Group,
     /// Up to one more than `FEW_WORDS`.
@@ -68,6 +68,8 @@ struct Tally<'p> {
     /// A number in each of the first two currencies.
     currencies: Vec<Example>,
     has_codes: bool,
+    /// As its first date says.
+    has_zones: bool,
     /// A usual spelling of a missing value, which among words may be meant as a word.
     absence: Option<Example>,
 }
@@ -110,7 +112,7 @@ impl<'p> Survey<'p> {
         warnings: &Warnings,
     ) -> Result<Vec<Form>> {
         let forms: Vec<Form> = self.tallies.iter().map(Tally::form).collect::<Result<_>>()?;
-        let (mut numbers, mut instants) = (Vec::new(), Vec::new());
+        let (mut numbers, mut moments) = (Vec::new(), Vec::new());
         for (tally, form) in self.tallies.iter().zip(&forms) {
             let key = tally.wanted.key();
             match (form, &tally.absence, &tally.currencies[..]) {
@@ -128,14 +130,14 @@ impl<'p> Survey<'p> {
                 (Form::Numbers | Form::Codes | Form::Levels(_), ..) => {
                     numbers.push((tally.wanted, &tally.numbers));
                 }
-                (Form::Instants, ..) => instants.push((tally.wanted, &tally.instants)),
+                (Form::Moments { .. }, ..) => moments.push((tally.wanted, &tally.moments)),
                 _ => {}
             }
         }
         if notation.decimal_mark.is_none() {
             notation.decimal_mark = proven_convention(&numbers, "the decimal mark")?;
         }
-        notation.date_order = proven_convention(&instants, "whether the day comes first")?;
+        notation.date_order = proven_convention(&moments, "whether the day comes first")?;
         Ok(forms)
     }
 }
@@ -159,18 +161,19 @@ fn proven_convention(columns: &[(&Wanted, &Group)], question: &str) -> Result<Op
 
 impl<'p> Tally<'p> {
     fn new(wanted: &'p Wanted) -> Self {
-        let [flags, numbers, instants, durations, words] = Default::default();
+        let [flags, numbers, moments, durations, words] = Default::default();
         Self {
             wanted,
             flags,
             numbers,
-            instants,
+            moments,
             durations,
             words,
             distinct_words: Vec::new(),
             unit: None,
             currencies: Vec::new(),
             has_codes: false,
+            has_zones: false,
             absence: None,
         }
     }
@@ -190,7 +193,11 @@ impl<'p> Tally<'p> {
             Look::Missing if cell.is_empty() => {}
             Look::Missing => _ = self.absence.get_or_insert_with(example),
             Look::Flag => self.flags.add(None, example),
-            Look::Instant(readings) => self.instants.add(readings.proof(), example),
+            Look::Moment(readings) => {
+                let has_zone = readings.0.iter().flatten().any(|moment| moment.has_zone);
+                self.has_zones |= has_zone && self.moments.count == 0;
+                self.moments.add(readings.proof(), example);
+            }
             Look::Duration => self.durations.add(None, example),
             Look::Number(readings) => {
                 self.numbers.add(readings.proof(), example);
@@ -228,14 +235,15 @@ impl<'p> Tally<'p> {
             Reading::Categories => Form::Codes,
             Reading::Known(Kind::Empty) => Form::Words,
             Reading::Known(Kind::Number) => Form::Numbers,
-            Reading::Known(Kind::Instant) => Form::Instants,
+            Reading::Known(Kind::Instant) => Form::Moments { has_zones: true },
+            Reading::Known(Kind::LocalTime) => Form::Moments { has_zones: false },
             Reading::Known(Kind::Duration) => Form::Durations,
             Reading::Known(Kind::Category(levels)) => Form::Levels(levels.clone()),
         })
     }
 
     fn groups(&self) -> [&Group; 5] {
-        [&self.flags, &self.numbers, &self.instants, &self.durations, &self.words]
+        [&self.flags, &self.numbers, &self.moments, &self.durations, &self.words]
     }
 
     fn total(&self) -> usize {
@@ -250,7 +258,7 @@ impl<'p> Tally<'p> {
         );
         let measures = [
             (&self.durations, Form::Durations, "a time"),
-            (&self.instants, Form::Instants, "a date"),
+            (&self.moments, Form::Moments { has_zones: self.has_zones }, "a date"),
             (&self.numbers, Form::Numbers, "a number"),
         ];
         let commonest = measures.into_iter().max_by_key(|(group, ..)| group.count);

@@ -28,19 +28,27 @@ const MONTHS: [&str; 12] = [
     "december",
 ];
 
-/// The time since 1970 with the day first, and with the month first. `None` if the cell is no date,
-/// and no readings if its century is unknown. A time without a zone is in UTC.
-pub(super) fn read_instant(cell: &str) -> Option<Readings<i64>> {
-    let (dates, rest) = read_date(cell)?;
-    let time = time_after_date(rest)?;
-    Some(Readings(dates.0.map(|day| Some(midnight(day?) + time))))
+/// A date, with or without a time.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Moment {
+    /// Since 1970 began: in UTC if it has a zone, and else on its own clock.
+    pub(super) micros: i64,
+    pub(super) has_zone: bool,
 }
 
-/// The time since 1970, if the cell's date has the user's `format`.
-pub(super) fn read_instant_as(cell: &str, format: &DateFormat) -> Option<i64> {
+/// With the day first, and with the month first. `None` if the cell is no date, and no readings if
+/// its century is unknown.
+pub(super) fn read_moment(cell: &str) -> Option<Readings<Moment>> {
+    let (dates, rest) = read_date(cell)?;
+    let (time, has_zone) = time_after_date(rest)?;
+    Some(Readings(dates.0.map(|day| Some(Moment { micros: midnight(day?) + time, has_zone }))))
+}
+
+/// `None` unless the cell's date has the user's `format`.
+pub(super) fn read_moment_as(cell: &str, format: &DateFormat) -> Option<Moment> {
     // `%Y` would take the 25 of 03/04/25 for a year in antiquity.
     let (day, rest) = format.read(cell).filter(|(day, _)| day.year() >= 1000)?;
-    Some(midnight(day) + time_after_date(rest)?)
+    time_after_date(rest).map(|(time, has_zone)| Moment { micros: midnight(day) + time, has_zone })
 }
 
 fn midnight(day: Date) -> i64 {
@@ -54,13 +62,14 @@ pub(super) fn read_duration(cell: &str) -> Option<i64> {
     rest.is_empty().then_some(sign * time)
 }
 
-/// The text for an instant or a duration in seconds. `None` for a missing value or another kind.
+/// The text for a time or a duration in seconds. `None` for a missing value or another kind.
 pub fn spell_time(kind: &Kind, seconds: f64) -> Option<String> {
     let micros = seconds.is_finite().then(|| (seconds * SECOND as f64).round() as i64)?;
     match kind {
-        Kind::Instant => {
-            let text = Timestamp::from_microsecond(micros).ok()?.to_string();
-            Some(text.trim_end_matches("T00:00:00Z").to_owned())
+        Kind::Instant => Some(Timestamp::from_microsecond(micros).ok()?.to_string()),
+        Kind::LocalTime => {
+            let text = spell_time(&Kind::Instant, seconds)?;
+            Some(text.trim_end_matches('Z').trim_end_matches("T00:00:00").to_owned())
         }
         Kind::Duration => {
             let (sign, span) = (if micros < 0 { "-" } else { "" }, micros.checked_abs()?);
@@ -118,10 +127,10 @@ fn read_month(field: &str) -> Option<i8> {
     MONTHS.iter().position(starts).filter(|_| field.len() >= 3).map(|index| index as i8 + 1)
 }
 
-/// What must be added to midnight in UTC, given all that follows a date.
-fn time_after_date(text: &str) -> Option<i64> {
+/// What must be added to midnight, and whether there is a zone, given all that follows a date.
+fn time_after_date(text: &str) -> Option<(i64, bool)> {
     if text.is_empty() {
-        return Some(0);
+        return Some((0, false));
     }
     let (time, zone) = read_clock(text.strip_prefix(['T', ' ', ','])?.trim_start())?;
     let ahead = match zone {
@@ -134,7 +143,7 @@ fn time_after_date(text: &str) -> Option<i64> {
             if zone.starts_with('-') { -offset } else { offset }
         }
     };
-    (time <= DAY).then_some(time - ahead)
+    (time <= DAY).then_some((time - ahead, !zone.is_empty()))
 }
 
 /// The time at the start of the text, and the rest without spaces before it.
@@ -170,8 +179,13 @@ mod tests {
     use super::*;
 
     fn spelt(cell: &str) -> Option<[Option<String>; 2]> {
-        let spell = |micros: Option<i64>| spell_time(&Kind::Instant, micros? as f64 / 1e6);
-        read_instant(cell).map(|readings| readings.0.map(spell))
+        let spell = |Moment { micros, has_zone }| {
+            spell_time(
+                if has_zone { &Kind::Instant } else { &Kind::LocalTime },
+                micros as f64 / 1e6,
+            )
+        };
+        read_moment(cell).map(|readings| readings.0.map(|moment| spell(moment?)))
     }
 
     #[test]
@@ -180,10 +194,12 @@ mod tests {
         for cell in ["2025-04-03", "2025/4/3", "03.04.2025", "3-Apr-2025", "April 3, 2025"] {
             assert_eq!(spelt(cell), certain("2025-04-03"), "{cell}");
         }
-        for cell in ["2025-04-03T12:30Z", "2025-04-03 14:00:00.000+01:30", "3 apr 2025 12:30 PM"] {
+        for cell in
+            ["2025-04-03T12:30Z", "2025-04-03 14:00:00.000+01:30", "3 apr 2025 12:30 PM GMT"]
+        {
             assert_eq!(spelt(cell), certain("2025-04-03T12:30:00Z"), "{cell}");
         }
-        assert_eq!(spelt("1969-12-31 23:59:59.25"), certain("1969-12-31T23:59:59.25Z"));
+        assert_eq!(spelt("1969-12-31 23:59:59.25"), certain("1969-12-31T23:59:59.25"));
     }
 
     #[test]
