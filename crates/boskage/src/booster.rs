@@ -71,8 +71,8 @@ impl Booster {
         Predictor::new(self)
     }
 
-    /// What `data` would have scored as an evaluation set. With no `metrics`, it gives all that
-    /// suit the model.
+    /// What `data` would have scored as an evaluation set. With no `metrics`, it gives the usual
+    /// ones for the objective.
     pub fn evaluate(&self, data: &Dataset<'_>, metrics: &[Metric]) -> Result<Vec<(Metric, f64)>> {
         placement::choose(Some(Device::Cpu), [data.table()])?;
         let workers = Workers::for_job(0, data.table().rows() * self.model.trees.len());
@@ -82,6 +82,11 @@ impl Booster {
     /// How many boosting rounds it has.
     pub fn rounds(&self) -> usize {
         self.model.rounds()
+    }
+
+    /// How many of its rounds predict: those that scored best under early stopping, or else all.
+    pub fn best_rounds(&self) -> usize {
+        self.model.rounds_in_use()
     }
 
     /// How many columns it reads.

@@ -20,11 +20,15 @@ mod booster;
 mod placement;
 mod predictor;
 mod trainer;
+mod training;
 
 pub use booster::Booster;
 pub use boskage_data::{Column, ColumnKey, Element, Level, Table};
 pub use boskage_model::{Importance, Output, Value};
 pub use boskage_runtime::{Error, ErrorKind, Result};
-pub use boskage_train::{Dataset, Device, Evaluation, GrowPolicy, Metric, Objective, Params};
+pub use boskage_train::{
+    Dataset, Device, Evaluation, Folds, GrowPolicy, Metric, Objective, Params, Scored,
+};
 pub use predictor::{Predictions, Predictor};
-pub use trainer::{Progress, Trainer};
+pub use trainer::{Better, Trainer};
+pub use training::Training;

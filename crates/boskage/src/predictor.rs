@@ -47,7 +47,7 @@ impl<'p> Predictor<'p> {
         Self { output, ..self }
     }
 
-    /// Uses only the first `rounds` rounds.
+    /// Uses the first `rounds` rounds, instead of [`Booster::best_rounds`].
     pub fn rounds(self, rounds: usize) -> Self {
         Self { rounds: Some(rounds), ..self }
     }
@@ -98,6 +98,10 @@ pub struct Predictions {
 }
 
 impl Predictions {
+    pub(crate) fn new(values: Vec<f64>, rows: usize, width: usize) -> Self {
+        Self { values, rows, width }
+    }
+
     /// Row after row.
     pub fn values(&self) -> &[f64] {
         &self.values

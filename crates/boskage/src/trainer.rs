@@ -1,64 +1,114 @@
-//! Training.
+//! Setting up training.
 
-use std::ops::ControlFlow;
 use std::sync::Arc;
+use std::time::Instant;
 
 use boskage_cuda::CudaBackend;
 use boskage_runtime::{StopCheck, Workers, ensure};
 use boskage_train::cpu::{CpuBackend, Tuning};
-use boskage_train::{Backend, Fit, Member, Problem, Settings};
+use boskage_train::{Backend, Course, CustomMetric, Fit, Fold, Inputs, Member, Problem, Settings};
 
-use crate::{Booster, Dataset, Device, Evaluation, Params, Result, placement};
+use crate::{
+    Booster, Dataset, Device, Folds, Objective, Params, Result, Scored, Training, placement,
+};
 
-type Callback<'t> = Box<dyn FnMut(&Progress<'_>) -> ControlFlow<()> + 't>;
-
-/// Trains one model.
+/// Trains one model, or one for each fold of a cross-validation.
 ///
 /// ```
-/// use std::ops::ControlFlow;
 /// use boskage::{Dataset, Params, Table, Trainer};
 ///
 /// let train = Dataset::new(Table::from_rows([1, 2, 3, 4], 1)?, [1.0, 1.0, 5.0, 5.0])?;
-/// let valid = Dataset::new(Table::from_rows([0, 9], 1)?, [1.0, 5.0])?;
-/// let booster = Trainer::new(&Params::new(), &train)
-///     .evaluate("valid", &valid)
-///     .on_round(|progress| match progress.history()[0].values().last() {
-///         Some(&rmse) if rmse < 0.1 => ControlFlow::Break(()),
-///         _ => ControlFlow::Continue(()),
-///     })
-///     .run()?;
-/// assert!(booster.rounds() < 100);
+/// let valid = Dataset::new(Table::from_rows([0, 9], 1)?, [2.0, 4.0])?;
+/// let params = Params::new().early_stopping_rounds(5);
+/// let booster = Trainer::new(&params, &train).evaluate("valid", &valid).run()?;
+/// assert_eq!(booster.rounds(), booster.best_rounds() + 5);
 /// # Ok::<(), boskage::Error>(())
 /// ```
-#[must_use = "nothing happens until `run`"]
+#[must_use = "nothing happens until `run` or `start`"]
 pub struct Trainer<'t, 'a> {
     params: &'t Params,
-    data: &'t Dataset<'a>,
-    evaluations: Vec<(String, &'t Dataset<'a>)>,
-    callbacks: Vec<Callback<'t>>,
+    inputs: Inputs<'t, 'a>,
     stop_check: Option<StopCheck>,
+}
+
+/// Which way a metric improves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Better {
+    /// As a loss does.
+    Lower,
+    /// As an accuracy does.
+    Higher,
 }
 
 impl<'t, 'a> Trainer<'t, 'a> {
     /// Prepares to fit `data`.
     pub fn new(params: &'t Params, data: &'t Dataset<'a>) -> Self {
-        Self { params, data, evaluations: Vec::new(), callbacks: Vec::new(), stop_check: None }
+        Self { params, inputs: Inputs::new(data), stop_check: None }
     }
 
     /// Measures the model on `data` after every round, under this name.
     pub fn evaluate(mut self, name: impl Into<String>, data: &'t Dataset<'a>) -> Self {
-        self.evaluations.push((name.into(), data));
+        self.inputs.evaluations.push((name.into(), data));
         self
     }
 
-    /// Calls `callback` after every round. If it breaks, training ends with the rounds so far.
-    pub fn on_round(mut self, callback: impl FnMut(&Progress<'_>) -> ControlFlow<()> + 't) -> Self {
-        self.callbacks.push(Box::new(callback));
+    /// Adds `n_estimators` more rounds to a copy of `booster`. With the same rows and parameters,
+    /// the result is that of never having stopped.
+    ///
+    /// If early stopping ended its fit, the rounds after its best are dropped first.
+    pub fn init_model(mut self, booster: &'t Booster) -> Self {
+        self.inputs.init_model = Some(booster.model());
         self
     }
 
-    /// Asks `should_stop` several times a second, on the thread that called [`run`](Self::run). If
-    /// it says yes, that fails with [`ErrorKind::Interrupted`](crate::ErrorKind::Interrupted).
+    /// Trains by a loss of your own, which fills in a gradient and a hessian for each margin. The
+    /// trainer applies the weights.
+    ///
+    /// There is a margin for each column of labels. With more than two `classes`, there is one for
+    /// each class, and the model predicts their softmax; with two, it predicts a sigmoid.
+    ///
+    /// ```
+    /// # use boskage::{Dataset, Params, Table, Trainer};
+    /// # let data = Dataset::new(Table::from_rows([1, 2, 3, 4], 1)?, [1.0, 1.0, 5.0, 5.0])?;
+    /// let booster = Trainer::new(&Params::new(), &data)
+    ///     .loss(|rows, gradients, hessians| {
+    ///         for (at, gradient) in gradients.iter_mut().enumerate() {
+    ///             *gradient = rows.scores()[at] - rows.labels()[at];
+    ///         }
+    ///         hessians.fill(1.0);
+    ///         Ok(())
+    ///     })
+    ///     .run()?;
+    /// assert!((booster.predict(data.table())?.values()[3] - 5.0).abs() < 0.01);
+    /// # Ok::<(), boskage::Error>(())
+    /// ```
+    pub fn loss(
+        mut self,
+        derivatives: impl Fn(Scored<'_>, &mut [f64], &mut [f64]) -> Result<()> + Send + Sync + 'a,
+    ) -> Self {
+        self.inputs.loss = Some(Arc::new(derivatives));
+        self
+    }
+
+    /// Measures each evaluation set by a metric of your own. These come before those of the
+    /// parameter `metric`, so the first decides early stopping.
+    pub fn metric(
+        mut self,
+        name: impl Into<String>,
+        better: Better,
+        measure: impl Fn(Scored<'_>) -> Result<f64> + Send + Sync + 'a,
+    ) -> Self {
+        let (name, higher_is_better) = (name.into(), better == Better::Higher);
+        self.inputs.metrics.push(CustomMetric {
+            name,
+            higher_is_better,
+            measure: Arc::new(measure),
+        });
+        self
+    }
+
+    /// Asks `should_stop` several times a second, on the thread that trains. If it says yes, that
+    /// fails with [`ErrorKind::Interrupted`](crate::ErrorKind::Interrupted).
     pub fn interrupt_when(
         mut self,
         should_stop: impl Fn() -> bool + Send + Sync + 'static,
@@ -68,74 +118,70 @@ impl<'t, 'a> Trainer<'t, 'a> {
     }
 
     /// Trains the model.
-    pub fn run(mut self) -> Result<Booster> {
-        let settings = Settings::new(self.params)?;
-        let planned_rounds = settings.n_estimators;
-        let mut fit = self.start(settings)?;
-        while fit.rounds() < planned_rounds {
-            fit.step()?;
-            let progress =
-                Progress { rounds: fit.rounds(), planned_rounds, history: fit.history() };
-            let verdicts: Vec<_> =
-                self.callbacks.iter_mut().map(|callback| callback(&progress)).collect();
-            if verdicts.iter().any(ControlFlow::is_break) {
-                break;
-            }
-        }
-        let (model, history) = fit.into_model();
-        Ok(Booster::new(model, history))
+    pub fn run(self) -> Result<Booster> {
+        let mut training = self.start()?;
+        while training.step()? {}
+        Ok(training.booster())
     }
 
-    fn start(&self, settings: Settings) -> Result<Fit<'a>> {
-        for (index, (name, _)) in self.evaluations.iter().enumerate() {
-            let is_new = self.evaluations[..index].iter().all(|(earlier, _)| earlier != name);
-            ensure!(is_new, Parameter, "two evaluation sets are named {name:?}; rename one");
+    /// Makes everything ready, and leaves the rounds to the caller.
+    pub fn start(self) -> Result<Training<'a>> {
+        let (started, settings) = (Instant::now(), self.settings()?);
+        let fold = Fold::for_validation(self.inputs.data, &settings)?;
+        self.start_fits(settings, Vec::from_iter(fold), started)
+    }
+
+    /// As [`start`](Self::start), with a model for each fold. They share one set of bins, and each
+    /// is measured on the rows that it leaves out, as the set `valid`.
+    pub fn start_folds(self, folds: &Folds<'_>) -> Result<Training<'a>> {
+        let (started, settings) = (Instant::now(), self.settings()?);
+        ensure!(
+            settings.validation_fraction.is_none(),
+            Parameter,
+            "cross-validation holds out its own rows; drop validation_fraction"
+        );
+        let folds = folds.divide(self.inputs.data, &settings)?;
+        self.start_fits(settings, folds, started)
+    }
+
+    fn settings(&self) -> Result<Settings> {
+        match (&self.inputs.loss, self.params.get("objective")) {
+            (Some(_), None) => Settings::new(&self.params.clone().objective(Objective::Custom)),
+            _ => Settings::new(self.params),
         }
-        let table = self.data.table();
-        let others = self.evaluations.iter().map(|(_, data)| data.table());
+    }
+
+    fn start_fits(
+        self,
+        settings: Settings,
+        folds: Vec<Fold>,
+        started: Instant,
+    ) -> Result<Training<'a>> {
+        let (inputs, table) = (&self.inputs, self.inputs.data.table());
+        let others = inputs.evaluations.iter().map(|(_, data)| data.table());
         let device = placement::choose(settings.device, [table].into_iter().chain(others))?;
         if let Device::Cuda(number) = device {
             CudaBackend::check_device(number)?;
         }
-        let workers = Workers::for_job(settings.n_jobs, table.stored_cells())
-            .stopping_on(self.stop_check.clone());
-        let problem = Problem::new(
-            settings,
-            self.data,
-            &self.evaluations,
-            Member::alone(table.rows()),
-            workers,
-        )?;
-        let problem = Arc::new(problem);
-        let backend: Box<dyn Backend + 'a> = match device {
-            Device::Cuda(number) => Box::new(CudaBackend::new(Arc::clone(&problem), number)?),
-            _ => Box::new(CpuBackend::new(Arc::clone(&problem), Tuning::default())?),
+        let workers = Workers::for_job(settings.n_jobs, table.stored_cells());
+        let workers = Arc::new(workers.stopping_on(self.stop_check));
+        let fit = |fold| {
+            let member = Member::alone(table.rows());
+            let problem = Arc::new(Problem::new(
+                settings.clone(),
+                inputs,
+                fold,
+                member,
+                Arc::clone(&workers),
+            )?);
+            let backend: Box<dyn Backend + 'a> = match device {
+                Device::Cuda(number) => Box::new(CudaBackend::new(Arc::clone(&problem), number)?),
+                _ => Box::new(CpuBackend::new(Arc::clone(&problem), Tuning::default())?),
+            };
+            Fit::new(problem, backend)
         };
-        Fit::new(problem, backend)
-    }
-}
-
-/// How far training has come. See [`Trainer::on_round`].
-#[derive(Debug)]
-pub struct Progress<'p> {
-    rounds: usize,
-    planned_rounds: usize,
-    history: &'p [Evaluation],
-}
-
-impl Progress<'_> {
-    /// How many rounds are finished.
-    pub fn rounds(&self) -> usize {
-        self.rounds
-    }
-
-    /// How many there will be, unless training is stopped.
-    pub fn planned_rounds(&self) -> usize {
-        self.planned_rounds
-    }
-
-    /// Each metric on each evaluation set, so far.
-    pub fn history(&self) -> &[Evaluation] {
-        self.history
+        let fits = (0..folds.len().max(1)).map(|at| fit(folds.get(at))).collect::<Result<_>>()?;
+        let course = Course::new(fits, inputs.init_model, started)?;
+        Ok(Training::new(course, inputs.data, folds, device))
     }
 }

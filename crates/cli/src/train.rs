@@ -1,6 +1,5 @@
 //! `boskage train`.
 
-use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use boskage::{Booster, Error, Evaluation, Params, Result, Trainer};
@@ -134,18 +133,19 @@ fn fit(
 ) -> Result<Booster> {
     let data = training.dataset()?;
     let sets: Vec<_> = valid.iter().map(LabelledFile::dataset).collect::<Result<_>>()?;
-    let mut trainer = Trainer::new(params, &data).on_round(|progress| {
-        let metrics = latest(progress.history())
-            .map(|(evaluation, value)| format!("{} {value:.5}", evaluation.metric()));
-        bar.set_message(short_list(metrics));
-        bar.set_length(progress.planned_rounds() as u64);
-        bar.set_position(progress.rounds() as u64);
-        ControlFlow::Continue(())
+    let trainer = Trainer::new(params, &data);
+    let trainer =
+        valid.iter().zip(&sets).fold(trainer, |it, (file, set)| it.evaluate(&file.name, set));
+    let outcome = trainer.start().and_then(|mut training| {
+        bar.set_length(training.planned_rounds() as u64);
+        while training.step()? {
+            let metrics = latest(training.history())
+                .map(|(evaluation, value)| format!("{} {value:.5}", evaluation.metric()));
+            bar.set_message(short_list(metrics));
+            bar.set_position(training.rounds() as u64);
+        }
+        Ok(training.booster())
     });
-    for (file, set) in valid.iter().zip(&sets) {
-        trainer = trainer.evaluate(&file.name, set);
-    }
-    let outcome = trainer.run();
     bar.finish_and_clear();
     outcome.map_err(|error| {
         let (kind, message) = (error.kind(), error.to_string());

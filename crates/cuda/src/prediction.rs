@@ -40,6 +40,12 @@ shared_structs! {
     struct Answer { margins: Margins, class_numbers: Ptr<f64>, out: Ptr<f64> }
 }
 
+impl Margins {
+    pub(crate) fn of_output(self, output: usize) -> Ptr<f64> {
+        self.all.plus(output * self.rows as usize)
+    }
+}
+
 /// Room for a [`Forest`] on the device.
 pub(crate) struct DeviceForest {
     trees: Buffer<FlatTree>,

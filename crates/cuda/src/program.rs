@@ -6,22 +6,54 @@ use boskage_math::trace::{Symbol, device_function};
 use boskage_model::{FlatNode, Link};
 use boskage_train::fixed_point::{Derivatives, Weight};
 use boskage_train::gain::{Form, Gain};
-use boskage_train::{Loss, Metric, MetricInput};
+use boskage_train::{Input, Loss, Term, quantiles, sampling};
 
-use crate::backend::{cells, row_sets, scores, search};
+use crate::backend::{
+    cells, gradients, histograms, metrics, residuals, row_sets, search, selection, targets,
+};
 use crate::driver::Grid;
+use crate::repr::shared_structs;
 use crate::{foreign, prediction, resident};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Program {
     /// Binning, row sets and histograms: the same for every fit.
     Rows,
-    Search(Form),
-    /// Derivatives and metrics. A loss's constants are arguments.
+    Sampling,
+    Search(Form, Leaves),
+    /// What sets the values of leaves from their rows.
+    Leaves,
     Loss(Loss<()>),
+    Metric(Term<()>),
     /// Walking trees, and all else that reads raw values.
     Walk,
     Link(Link),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Leaves {
+    Scalar,
+    Vector,
+}
+
+shared_structs! {
+    /// Those of a loss or a term, which are arguments so that one program serves all their values.
+    struct Constants { first: f64, second: f64 }
+}
+
+impl Constants {
+    /// `list` notes each in turn.
+    pub(crate) fn of(list: impl FnOnce(&mut dyn FnMut(f64))) -> Self {
+        let (mut values, mut count) = ([0.0; 2], 0);
+        list(&mut |value| (values[count], count) = (value, count + 1));
+        Self { first: values[0], second: values[1] }
+    }
+
+    /// Stands for each of a parameter `constants` in turn.
+    fn symbols() -> impl FnMut(()) -> Symbol {
+        let mut names = ["constants.first", "constants.second"].into_iter();
+        move |()| Symbol::read(names.next().expect("no formula has more than two constants"))
+    }
 }
 
 impl Program {
@@ -31,21 +63,40 @@ impl Program {
                 weight(),
                 include_str!("kernels/values.cuh").into(),
                 include_str!("kernels/selection.cuh").into(),
+                include_str!("kernels/rows.cuh").into(),
                 include_str!("kernels/binning.cu").into(),
                 include_str!("kernels/row_sets.cu").into(),
                 include_str!("kernels/histogram.cu").into(),
             ],
-            Self::Search(form) => vec![split_score(form), include_str!("kernels/search.cu").into()],
+            Self::Sampling => vec![
+                include_str!("kernels/selection.cuh").into(),
+                include_str!("kernels/rows.cuh").into(),
+                include_str!("kernels/sampling.cu").into(),
+            ],
+            Self::Search(form, leaves) => vec![
+                constant("IS_VECTOR", leaves == Leaves::Vector),
+                split_score(form),
+                include_str!("kernels/selection.cuh").into(),
+                include_str!("kernels/scan.cuh").into(),
+                include_str!("kernels/thresholds.cu").into(),
+                include_str!("kernels/categories.cu").into(),
+                include_str!("kernels/best.cu").into(),
+            ],
+            Self::Leaves => vec![
+                include_str!("kernels/rows.cuh").into(),
+                include_str!("kernels/residuals.cu").into(),
+            ],
             Self::Loss(loss) => vec![
                 weight(),
-                link_term(loss.link()),
+                link_term(Link::Softmax),
                 derivatives(loss),
-                metric_terms(),
                 include_str!("kernels/selection.cuh").into(),
                 include_str!("kernels/link.cuh").into(),
                 include_str!("kernels/gradients.cu").into(),
-                include_str!("kernels/metrics.cu").into(),
             ],
+            Self::Metric(term) => {
+                vec![weight(), metric_term(term), include_str!("kernels/metrics.cu").into()]
+            }
             Self::Walk => vec![
                 include_str!("kernels/values.cuh").into(),
                 include_str!("kernels/walk.cu").into(),
@@ -73,7 +124,10 @@ fn shared() -> String {
         constant("IN_WORDS", cells::Store::Words as u32),
         constant("IN_LISTS", cells::Store::Lists as u32),
         constant("ROWS_PER_THREAD", row_sets::ROWS_PER_THREAD),
-        constant("HISTOGRAM_THREADS", search::HISTOGRAM_THREADS),
+        constant("HISTOGRAM_THREADS", histograms::HISTOGRAM_THREADS),
+        constant("RESIDUAL_ROWS_PER_BLOCK", residuals::ROWS_PER_BLOCK),
+        constant("DIGITS", quantiles::DIGITS),
+        constant("SIZE_CLASSES", sampling::SIZE_CLASSES),
         constant("MISSING_GOES_RIGHT", FlatNode::MISSING_GOES_RIGHT),
         constant("CATEGORY_BITS", FlatNode::CATEGORY_BITS),
         constant("CATEGORY_LIST", FlatNode::CATEGORY_LIST),
@@ -86,17 +140,17 @@ fn shared() -> String {
         foreign::declarations(),
         prediction::declarations(),
         cells::declarations(),
+        declarations(),
+        targets::declarations(),
+        selection::declarations(),
+        gradients::declarations(),
         row_sets::declarations(),
-        scores::declarations(),
+        histograms::declarations(),
         search::declarations(),
+        residuals::declarations(),
+        metrics::declarations(),
     ]
     .concat()
-}
-
-/// Stands for each element of the array `name` in turn.
-fn elements<T>(name: &'static str) -> impl FnMut(T) -> Symbol {
-    let mut index = 0..;
-    move |_| Symbol::read(&format!("{name}[{}]", index.next().unwrap_or_default()))
 }
 
 fn weight() -> String {
@@ -122,12 +176,12 @@ fn link_term(link: Link) -> String {
 /// `out` gets the weight and exponent of the gradient's size, the same for the hessian, and then
 /// the two rounded.
 fn derivatives(loss: Loss<()>) -> String {
-    let signature = "void derive(double label, double output, double input, double copies, double unit, \
-                     const double* constants, const double* factors, double* out)";
+    let signature = "void derive(double label, double second, double input, double copies, double unit, \
+                     Constants constants, const double* factors, double* out)";
     let function = device_function(signature, || {
-        let [label, output, input, multiplicity, unit] =
-            ["label", "output", "input", "copies", "unit"].map(Symbol::read);
-        let raw = loss.map(elements("constants")).derivatives(label, output, input);
+        let [label, second, input, multiplicity, unit] =
+            ["label", "second", "input", "copies", "unit"].map(Symbol::read);
+        let raw = loss.map(Constants::symbols()).derivatives([label, second], input);
         let row = Derivatives::new(raw, Weight { multiplicity, unit });
         let (gradient_size, hessian_size) =
             (row.magnitude(row.gradient), row.magnitude(row.hessian));
@@ -145,37 +199,28 @@ fn derivatives(loss: Loss<()>) -> String {
     constant("READS_PREDICTIONS", loss.reads_predictions()) + &function
 }
 
-fn metric_terms() -> String {
-    let (mut functions, mut cases) = (String::new(), String::new());
-    for metric in Metric::all() {
-        functions += &device_function(
-            &format!("double term_{metric:?}(double label, double input)"),
-            || [("return", metric.term(Symbol::read("label"), Symbol::read("input")))],
-        );
-        let input = match metric.input() {
-            MetricInput::Prediction => "prediction",
-            MetricInput::BestClass => "best_class",
-        };
-        cases += &format!(
-            "    if (metric == {}) return term_{metric:?}(label, {input});\n",
-            metric as u32
-        );
-    }
+fn metric_term(term: Term<()>) -> String {
     let signature =
-        "double metric_term(u32 metric, double label, double prediction, double best_class)";
-    format!("{functions}__device__ {signature} {{\n{cases}    return 0;\n}}\n")
+        "double metric_term(double label, double second, double input, Constants constants)";
+    let function = device_function(signature, || {
+        let [label, second, input] = ["label", "second", "input"].map(Symbol::read);
+        [("return", term.map(Constants::symbols()).at([label, second], input))]
+    });
+    let inputs = [Input::Prediction, Input::Margin, Input::TrueClass, Input::TrueClassRank];
+    inputs.map(|input| constant(&format!("READS_{input:?}"), input == term.input())).concat()
+        + &function
 }
 
 fn split_score(form: Form) -> String {
     let signature = "double split_score(const Gain& gain, Sums left, Sums right, double direction)";
     device_function(signature, || {
-        let [lambda, alpha, min_hessian, lower, upper] =
-            ["lambda", "alpha", "min_hessian", "lower", "upper"]
+        let [lambda, alpha, min_hessian, lower, upper, own_value, smoothing] =
+            ["lambda", "alpha", "min_hessian", "lower", "upper", "own_value", "smoothing"]
                 .map(|field| Symbol::read(&format!("gain.{field}")));
         let [left, right] = ["left", "right"].map(|side| {
             (Symbol::read(&format!("{side}.gradient")), Symbol::read(&format!("{side}.hessian")))
         });
-        let gain = Gain { lambda, alpha, min_hessian, lower, upper };
+        let gain = Gain { lambda, alpha, min_hessian, lower, upper, own_value, smoothing };
         [("return", gain.split_score(form, left, right, Symbol::read("direction")))]
     })
 }
@@ -187,27 +232,23 @@ mod tests {
     #[test]
     #[ignore = "needs NVRTC, but no GPU"]
     fn every_kernel_compiles() {
-        let losses = [
-            Loss::SquaredError,
-            Loss::Logistic { positive_weight: () },
-            Loss::Softmax { hessian_factor: () },
-            Loss::OneVsAll,
-        ];
-        let links = losses.map(Loss::link).into_iter().chain([Link::BestClass]);
-        let programs = [
-            Program::Rows,
-            Program::Walk,
-            Program::Search(Form::Plain),
-            Program::Search(Form::General),
-        ];
-        for program in
-            programs.into_iter().chain(losses.map(Program::Loss)).chain(links.map(Program::Link))
+        let searches = [Form::Plain, Form::General].map(|form| {
+            [Leaves::Scalar, Leaves::Vector].map(|leaves| Program::Search(form, leaves))
+        });
+        let links =
+            [Link::Softmax, Link::BestClass, Link::Sorted, Link::Softplus].map(Program::Link);
+        let others = [Program::Rows, Program::Sampling, Program::Leaves, Program::Walk];
+        let losses = Loss::ALL.iter().copied().map(Program::Loss);
+        let terms = Term::ALL.iter().copied().map(Program::Metric);
+        // The oldest GPU that CUDA 13 knows, and the one that benchmarks run on.
+        for (program, capability) in [&others[..], &links, searches.as_flattened()]
+            .concat()
+            .into_iter()
+            .flat_map(|program| [(program, 75), (program, 90)])
+            .chain(losses.chain(terms).map(|program| (program, 75)))
         {
-            // The oldest GPU that CUDA 13 knows, and the one that benchmarks run on.
-            for capability in [75, 90] {
-                let image = crate::nvrtc::compile(&program.source(), capability);
-                assert!(!image.unwrap_or_else(|error| panic!("{program:?}: {error}")).is_empty());
-            }
+            let image = crate::nvrtc::compile(&program.source(), capability);
+            assert!(!image.unwrap_or_else(|error| panic!("{program:?}: {error}")).is_empty());
         }
     }
 }

@@ -49,6 +49,11 @@ impl<T> Ptr<T> {
     pub(crate) fn plus(self, elements: usize) -> Self {
         Self::at(self.0 + (elements * size_of::<T>()) as u64)
     }
+
+    /// The address as it was, before moving past so many `elements`.
+    pub(crate) fn take(&mut self, elements: usize) -> Self {
+        std::mem::replace(self, self.plus(elements))
+    }
 }
 
 impl<T> Clone for Ptr<T> {

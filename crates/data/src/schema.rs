@@ -66,16 +66,27 @@ impl Schema {
     ) -> Result<Self> {
         let mut schema = Self { names: table.names.clone(), kinds: Vec::new() };
         for (position, column) in table.columns.iter().enumerate() {
-            schema.kinds.push(match &column.0 {
-                Cells::Numbers(_) | Cells::Sparse(..) | Cells::Device(..) => Kind::Number,
-                Cells::Instants(_) => Kind::Instant,
-                Cells::Durations(_) => Kind::Duration,
-                Cells::Categories(categories) => Kind::Category(
-                    levels(categories).map_err(|error| error.within(schema.key(position)))?,
-                ),
-            });
+            let kind = kind_of(column, &mut levels);
+            schema.kinds.push(kind.map_err(|error| error.within(schema.key(position)))?);
         }
         Ok(schema)
+    }
+
+    /// The schema for training on from this one with `table`. `levels` adds to each dictionary, and
+    /// a column that had no values takes the kind that it has now.
+    pub fn extended(
+        &self,
+        table: &Table<'_>,
+        mut levels: impl FnMut(&Categories, &Levels) -> Result<Levels>,
+    ) -> Result<Self> {
+        self.align(table, UnknownCategory::Missing)?;
+        let columns = self.find_columns(table)?.into_iter().map(|at| table.column(at));
+        let kinds = columns.zip(&self.kinds).map(|(column, kind)| match kind {
+            Kind::Empty => kind_of(column, |categories| levels(categories, &Levels::default())),
+            Kind::Category(known) => levels(&*column.to_categories()?, known).map(Kind::Category),
+            _ => Ok(kind.clone()),
+        });
+        Ok(Self { names: self.names.clone(), kinds: kinds.collect::<Result<_>>()? })
     }
 
     pub fn names(&self) -> Option<&[String]> {
@@ -133,6 +144,18 @@ impl Schema {
         }
         Ok(ours.list.iter().filter_map(|name| theirs.position(name)).collect())
     }
+}
+
+fn kind_of(
+    column: &Column<'_>,
+    levels: impl FnOnce(&Categories) -> Result<Levels>,
+) -> Result<Kind> {
+    Ok(match &column.0 {
+        Cells::Numbers(_) | Cells::Sparse(..) | Cells::Device(..) => Kind::Number,
+        Cells::Instants(_) => Kind::Instant,
+        Cells::Durations(_) => Kind::Duration,
+        Cells::Categories(categories) => Kind::Category(levels(categories)?),
+    })
 }
 
 fn interpret<'a>(

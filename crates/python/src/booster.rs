@@ -107,11 +107,11 @@ impl PyBooster {
         self.0.classes().map(|classes| objects::to_python(py, &classes.to_vec().into())).transpose()
     }
 
-    fn history(&self) -> Vec<(&str, String, &[f64])> {
+    fn history(&self) -> Vec<(&str, &str, &[f64])> {
         self.0
             .history()
             .iter()
-            .map(|series| (series.set(), series.metric().to_string(), series.values()))
+            .map(|series| (series.set(), series.metric(), series.values()))
             .collect()
     }
 

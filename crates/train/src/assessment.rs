@@ -3,11 +3,10 @@
 use boskage_model::{Forest, Model, Output, Request};
 use boskage_runtime::{Result, Workers, ensure};
 
-use crate::targets::Labels;
-use crate::weighted_sums::WeightedRows;
-use crate::{Alone, Dataset, Loss, Metric, Params, Rows, Settings, cpu};
+use crate::metric::{Judge, Measures};
+use crate::{Dataset, Member, Metric, Params, Settings, Targets, Task, cpu};
 
-/// What `data` would have scored as an evaluation set. With no `metrics`, all that suit the model.
+/// What `data` would have scored as an evaluation set. With no `metrics`, the usual ones.
 pub fn assess(
     model: &Model,
     forest: &Forest,
@@ -15,42 +14,27 @@ pub fn assess(
     metrics: &[Metric],
     workers: &Workers,
 ) -> Result<Vec<(Metric, f64)>> {
-    let mut params = Params::new();
-    model.params.iter().try_for_each(|(name, value)| params.set(name, value.clone()))?;
-    let (settings, classes) = (Settings::new(&params)?, model.classes.as_ref());
-    let loss = Loss::new(&settings, classes.map_or(0, |classes| classes.len()))?;
-    metrics.iter().try_for_each(|metric| metric.check(settings.objective, loss))?;
-    let metrics = if metrics.is_empty() { loss.metrics() } else { metrics };
-
-    let labels = Labels::new(data, classes.is_some())?.encode(
-        classes,
-        (settings.objective, loss),
-        workers,
-    )?;
-    let (weights, outputs) = (data.weights(), model.outputs());
-    let weighted = WeightedRows {
-        labels: &labels,
-        weights,
-        offsets: None,
-        outputs,
-        workers,
-        collective: &Alone,
-    };
-    let weight = weighted.total_weight()?;
+    let (settings, rows) = (&Settings::new(&Params::of_model(model)?)?, data.table.rows());
+    let task = &Task::new(settings, model.classes.clone(), data.label_columns())?;
+    let (given, outputs) = (data.label_columns(), model.outputs());
     ensure!(
-        weight.value() > 0.0,
+        task.outputs() == outputs,
         Data,
-        "there are no rows to evaluate on, or none with any weight"
+        "the labels have {given} columns, but the model has {outputs} outputs"
     );
+    metrics.iter().try_for_each(|metric| metric.check(task))?;
+    let metrics = &if metrics.is_empty() { Metric::usual(task) } else { metrics.to_vec() };
+    let measures =
+        Measures { custom: &[], metrics, task, settings, member: &Member::alone(rows), workers };
+    let has_weight = (0..rows).any(|row| data.counts(row));
+    ensure!(has_weight, Data, "there are no rows to evaluate on, or none with any weight");
+    let judge = Judge::new(Targets::new(data, task)?, measures)?;
 
-    let request = Request::new(model, &data.table, Output::Margin, None, data.offsets())?;
-    let margins = request.run(forest, workers)?;
-    let rows =
-        Rows { features: request.features, labels, weights: data.weights.clone(), offsets: None };
-    let sums = cpu::measure_margins(&margins, &rows, loss.link(), metrics, workers)?;
-    metrics
-        .iter()
-        .zip(&sums)
-        .map(|(&metric, sum)| Ok((metric, metric.finish(sum, &weight)?)))
-        .collect()
+    let by_row = Request::new(model, &data.table, Output::Margin, None, data.offsets())?
+        .run(forest, workers)?;
+    let margins = Vec::from_iter(
+        (0..outputs).flat_map(|output| by_row[output..].iter().step_by(outputs).copied()),
+    );
+    let sums = cpu::measure_margins(&margins, task.link, &judge, workers)?;
+    Ok(metrics.iter().copied().zip(judge.verdicts(measures, sums, &margins)?).collect())
 }

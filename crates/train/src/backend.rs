@@ -3,20 +3,20 @@
 //! A back end owns bins, scores, gradients, row sets and histograms. Nothing of the size of the
 //! data crosses this line. Every call works on a batch, so that a GPU has few round trips.
 
-use boskage_math::{Chance, ExactSum};
-use boskage_model::Forest;
+use boskage_math::ExactSum;
+use boskage_model::{Forest, Tree};
 use boskage_runtime::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::Metric;
-use crate::fixed_point::{RowCount, Scale, Summary};
+use crate::fixed_point::{RowCount, Scale, Summary, Sums};
+use crate::sampling::Sample;
 use crate::split::{Candidate, Query, Rule};
 
 /// A node of the trees being grown. Numbers start again at each [`Backend::plant`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct NodeId(pub usize);
 
-/// A place for one histogram, below [`Capacity::slots`].
+/// A place for a node's histograms, one for each output of its tree. It is below [`Capacity::slots`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Slot(pub usize);
 
@@ -86,32 +86,90 @@ pub struct Visit {
     pub query: Option<Query>,
 }
 
-/// One shard. Results are this shard's alone, except those of [`search`](Self::search).
+/// A tree whose nodes' rows a back end still holds.
+pub struct Draft {
+    pub tree: Tree,
+    /// The back end's number for each of its nodes.
+    pub nodes: Vec<NodeId>,
+    /// One for each of the tree's values.
+    pub sums: Vec<Sums>,
+    /// For each of its outputs, `path_smooth` as a rounded hessian.
+    pub smoothing: Vec<f64>,
+}
+
+/// One output of one leaf of a [`Draft`].
+#[derive(Clone, Copy)]
+pub struct Leaf {
+    pub node: NodeId,
+    pub output: usize,
+    /// Among the tree's values.
+    pub place: usize,
+}
+
+impl Draft {
+    pub fn leaves(&self) -> impl Iterator<Item = Leaf> {
+        let (width, first) = (self.tree.width(), self.tree.output);
+        let leaves = self
+            .tree
+            .nodes
+            .iter()
+            .zip(&self.nodes)
+            .enumerate()
+            .filter(|(_, (node, _))| node.split.is_none());
+        leaves.flat_map(move |(index, (_, &node))| {
+            (0..width).map(move |k| Leaf { node, output: first + k, place: index * width + k })
+        })
+    }
+}
+
+/// Asks for some [ranks](crate::quantiles) among the residuals of a node's selected rows: their
+/// labels less their margins, weighted by their rounded hessians.
+pub struct Ranks {
+    pub node: NodeId,
+    pub output: usize,
+    /// In rising order.
+    pub ranks: Vec<i64>,
+}
+
+/// One shard. Results are this shard's alone, unless they are said to be over all shards.
 pub trait Backend: Send {
     fn capacity(&self) -> Capacity;
 
-    /// Chooses the rows that trees learn from: those with weight that `sample` picks by their row
-    /// numbers. The others still follow every split, so that their scores stay current.
-    fn select_rows(&mut self, sample: Option<Chance>) -> Result<RowCount>;
+    /// The margins of one of the problem's tables, output after output.
+    fn margins(&mut self, table: usize) -> Result<Vec<f64>>;
+
+    /// Takes what [`Loss::Given`](crate::Loss::Given) reads: each output's gradients, and then each
+    /// one's hessians.
+    fn supply(&mut self, derivatives: Vec<f64>) -> Result<()>;
+
+    /// Chooses the rows that trees learn from. The others still follow every split, so that their
+    /// margins stay current.
+    fn select_rows(&mut self, sample: &Sample) -> Result<RowCount>;
 
     /// Computes the selected rows' derivatives, and rounds them by each output's scale.
     fn differentiate(&mut self, scales: &[Scale]) -> Result<Vec<Summary>>;
 
-    /// Starts a tree for each of `outputs`. The root of the i-th is node i.
+    /// How many selected rows each [size class](crate::sampling::size_class) has.
+    fn count_sizes(&mut self) -> Result<Vec<u64>>;
+
+    /// Starts a tree from each of these first `outputs`. The root of the i-th is node i.
     fn plant(&mut self, outputs: &[usize]) -> Result<()>;
 
     /// Returns how many selected rows went left at each node.
     fn partition(&mut self, partitions: &[Partition]) -> Result<Vec<u64>>;
 
-    /// Returns each visit's best split, in the order of [`Job::visits`].
+    /// Returns each visit's best split over all shards, in the order of [`Job::visits`].
     fn search(&mut self, jobs: &[Job]) -> Result<Vec<Option<Candidate>>>;
 
-    /// Adds a value to the training scores of each node's rows.
-    fn add_leaves(&mut self, leaves: &[(NodeId, f64)]) -> Result<()>;
+    /// The residual at each rank over all shards, request after request.
+    fn find_residuals(&mut self, requests: &[Ranks]) -> Result<Vec<f64>>;
 
-    /// Adds some trees to the scores of every evaluation set.
-    fn advance_evaluations(&mut self, trees: &Forest) -> Result<()>;
+    /// Adds the trees to the training margins.
+    fn add_leaves(&mut self, drafts: &[Draft]) -> Result<()>;
 
-    /// The sum of each metric's weighted terms over evaluation set number `set`.
-    fn measure(&mut self, set: usize, metrics: &[Metric]) -> Result<Vec<ExactSum>>;
+    /// Adds any trees to the margins of one of the problem's tables, by its raw values.
+    fn add_trees(&mut self, table: usize, trees: &Forest) -> Result<()>;
+
+    /// The sum of each probe's weighted terms over one of the problem's trials.
+    fn measure(&mut self, trial: usize) -> Result<Vec<ExactSum>>;
 }

@@ -1,13 +1,14 @@
 //! A table with its labels.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use boskage_data::{Column, Table};
-use boskage_runtime::{Result, bail, ensure};
+use boskage_data::{Categories, Column, Table};
+use boskage_runtime::{Result, Workers, bail, ensure, error};
 
-use crate::binning::Binning;
-use crate::targets::Labels;
-use crate::{Alone, Objective, Params, Settings};
+use crate::binning::{Binning, Recipe};
+use crate::ordered::Queries;
+use crate::targets::{MAX_CLASSES, find_classes};
+use crate::{Alone, Member, Objective, Params, Settings};
 
 /// The most rows in one shard.
 const MAX_ROWS: usize = i32::MAX as usize;
@@ -30,20 +31,63 @@ const MAX_WEIGHT: f64 = 1e100;
 #[derive(Debug)]
 pub struct Dataset<'a> {
     pub(crate) table: Table<'a>,
-    pub(crate) labels: Column<'a>,
+    pub(crate) labels: Vec<Column<'a>>,
+    /// Whether the labels are a lower and an upper bound.
+    pub(crate) has_bounds: bool,
     pub(crate) weights: Option<Arc<Vec<f64>>>,
     pub(crate) offsets: Option<Arc<Vec<f64>>>,
-    /// With the `max_bin` that it was made for.
-    binning: Mutex<Option<(usize, Arc<Binning>)>>,
+    pub(crate) queries: Option<Arc<Queries>>,
+    label_categories: OnceLock<Arc<Categories>>,
+    binning: Mutex<Option<(Recipe, Arc<Binning>)>>,
 }
 
 impl<'a> Dataset<'a> {
     /// `labels` has a number or a class for each row of `table`.
     pub fn new(table: Table<'a>, labels: impl Into<Column<'a>>) -> Result<Self> {
-        let (labels, rows) = (labels.into(), table.rows());
+        Self::with_targets(table, [labels.into()])
+    }
+
+    /// With a column of labels for each output: several amounts, or several yes-or-no labels.
+    pub fn with_targets(
+        table: Table<'a>,
+        labels: impl IntoIterator<Item = Column<'a>>,
+    ) -> Result<Self> {
+        let (labels, rows) = (Vec::from_iter(labels), table.rows());
         ensure!(rows <= MAX_ROWS, Data, "the table has {rows} rows; the limit is {MAX_ROWS}");
-        ensure!(labels.len() == rows, Data, "there are {} labels for {rows} rows", labels.len());
-        Ok(Self { table, labels, weights: None, offsets: None, binning: Mutex::default() })
+        ensure!(
+            (1..=MAX_CLASSES).contains(&labels.len()),
+            Data,
+            "the labels have {} columns, but must have from 1 to {MAX_CLASSES}",
+            labels.len()
+        );
+        if let Some(odd) = labels.iter().find(|column| column.len() != rows) {
+            bail!(Data, "there are {} labels for {rows} rows", odd.len());
+        }
+        Ok(Self {
+            table,
+            labels,
+            has_bounds: false,
+            weights: None,
+            offsets: None,
+            queries: None,
+            label_categories: OnceLock::new(),
+            binning: Mutex::default(),
+        })
+    }
+
+    /// With bounds on a survival time. They are equal for an exact time. `upper` is infinity for a
+    /// row that has had no event yet, and `lower` is 0 for one that had it before it was first seen.
+    pub fn with_bounds(
+        table: Table<'a>,
+        lower: impl Into<Column<'a>>,
+        upper: impl Into<Column<'a>>,
+    ) -> Result<Self> {
+        Ok(Self { has_bounds: true, ..Self::with_targets(table, [lower.into(), upper.into()])? })
+    }
+
+    /// Gives each row the id of its query, for ranking. Rows of a query need not lie together.
+    pub fn with_groups<'g>(self, ids: impl Into<Column<'g>>) -> Result<Self> {
+        Ok(Self { queries: Some(Arc::new(queries(&ids.into(), self.table.rows())?)), ..self })
     }
 
     /// Gives each row a weight. A row of weight 0 takes no part in anything.
@@ -77,33 +121,70 @@ impl<'a> Dataset<'a> {
     #[doc(hidden)]
     pub fn classifier_objective(&self, params: &Params) -> Result<Objective> {
         let settings = Settings::new(&params.clone().objective(Objective::Softmax))?;
-        let (_, classes) = Labels::for_training(self, &settings, &Alone)?;
-        Ok(if classes.is_some_and(|classes| classes.len() > 2) {
-            Objective::Softmax
-        } else {
-            Objective::Logistic
-        })
+        let has_many = self.labels.len() == 1
+            && find_classes(self, &settings, &Alone)?.is_some_and(|classes| classes.len() > 2);
+        Ok(if has_many { Objective::Softmax } else { Objective::Logistic })
+    }
+
+    /// A pair of bounds counts as one.
+    pub(crate) fn label_columns(&self) -> usize {
+        if self.has_bounds { 1 } else { self.labels.len() }
+    }
+
+    pub(crate) fn label_categories(&self) -> Result<Arc<Categories>> {
+        let known = self.label_categories.get().cloned();
+        let categories = known.map_or_else(|| self.labels[0].to_categories(), Ok)?;
+        Ok(Arc::clone(self.label_categories.get_or_init(|| categories)))
     }
 
     pub(crate) fn weights(&self) -> Option<&[f64]> {
         self.weights.as_deref().map(Vec::as_slice)
     }
 
-    pub(crate) fn offsets(&self) -> Option<&[f64]> {
+    #[inline]
+    pub(crate) fn counts(&self, row: usize) -> bool {
+        self.weights().is_none_or(|weights| weights[row] > 0.0)
+    }
+
+    #[doc(hidden)]
+    pub fn offsets(&self) -> Option<&[f64]> {
         self.offsets.as_deref().map(Vec::as_slice)
     }
 
-    pub(crate) fn cached_binning(
+    /// The bins of the last fit, if they were made in the same way.
+    pub(crate) fn binning(
         &self,
-        max_bin: usize,
-        build: impl FnOnce() -> Result<Binning>,
+        recipe: Recipe,
+        member: &Member,
+        workers: &Workers,
     ) -> Result<Arc<Binning>> {
-        let cached = self.binning.lock().unwrap().clone().filter(|(key, _)| *key == max_bin);
-        if let Some((_, binning)) = cached {
+        // Bins depend on the other shards too, which may have changed.
+        let may_keep = member.collective.size() == 1;
+        let kept = self.binning.lock().unwrap().clone().filter(|_| may_keep);
+        if let Some((_, binning)) = kept.filter(|(earlier, _)| *earlier == recipe) {
             return Ok(binning);
         }
-        let binning = Arc::new(build()?);
-        *self.binning.lock().unwrap() = Some((max_bin, Arc::clone(&binning)));
+        let binning =
+            Arc::new(Binning::new(&self.table, self.weights(), &recipe, member, workers)?);
+        *self.binning.lock().unwrap() = may_keep.then(|| (recipe, Arc::clone(&binning)));
         Ok(binning)
     }
+}
+
+/// The rows that have equal `ids`, in the order of each one's first row.
+pub(crate) fn queries(ids: &Column<'_>, rows: usize) -> Result<Queries> {
+    ensure!(
+        ids.len() == rows,
+        Data,
+        "group has {} ids for {rows} rows; it takes one for each row, not the sizes of the groups",
+        ids.len()
+    );
+    let ids = ids.to_categories().map_err(|error| error.within("group"))?;
+    let (mut codes, mut next) = (vec![None; ids.levels().len()], 0..);
+    let code = |row| {
+        let position =
+            ids.position(row).ok_or_else(|| error!(Data, "group, row {row}: it is missing"))?;
+        Ok(*codes[position].get_or_insert_with(|| next.next().unwrap_or_default()))
+    };
+    Ok(Queries::new(&(0..rows).map(code).collect::<Result<Vec<u32>>>()?))
 }

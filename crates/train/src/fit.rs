@@ -1,175 +1,191 @@
-//! The boosting loop.
+//! One round of boosting after another.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use boskage_math::{Chance, Key};
 use boskage_model::{Forest, Model, Tree};
 use boskage_runtime::Result;
 
-use crate::fixed_point::{RowCount, Scale, Summary};
+use crate::dropout::Dropout;
+use crate::gradients::{Gradients, Pass};
 use crate::grower::{Grower, Seedling};
-use crate::{Backend, Metric, Problem, Settings};
-
-/// The labels of the random streams that derive from `random_state`.
-const ROW_STREAM: u64 = 0;
-const COLUMN_STREAM: u64 = 1;
-
-/// One metric on one evaluation set, round by round.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Evaluation {
-    set: String,
-    metric: Metric,
-    values: Vec<f64>,
-}
-
-impl Evaluation {
-    /// The evaluation set's name.
-    pub fn set(&self) -> &str {
-        &self.set
-    }
-
-    /// What was measured.
-    pub fn metric(&self) -> Metric {
-        self.metric
-    }
-
-    /// The value after each round.
-    pub fn values(&self) -> &[f64] {
-        &self.values
-    }
-}
+use crate::params::SamplingMethod;
+use crate::sampling::Sample;
+use crate::{Backend, Problem, Settings, leaves, random};
 
 /// A model in training.
 pub struct Fit<'a> {
     problem: Arc<Problem<'a>>,
     backend: Box<dyn Backend + 'a>,
     grower: Grower,
+    gradients: Gradients,
     trees: Vec<Tree>,
-    history: Vec<Evaluation>,
-    /// The last round's. They seldom change, so they make a good first guess for the next.
-    scales: Vec<Scale>,
-    selected: Option<RowCount>,
 }
 
 impl<'a> Fit<'a> {
     pub fn new(problem: Arc<Problem<'a>>, backend: Box<dyn Backend + 'a>) -> Result<Self> {
         let capacities = problem.member.collective.share(backend.capacity())?;
         let capacity = capacities.into_iter().fold(backend.capacity(), |a, b| a.common(b));
-        let history = problem.evaluation_sets.iter().flat_map(|(set, _)| {
-            let empty = |&metric| Evaluation { set: set.clone(), metric, values: Vec::new() };
-            problem.metrics.iter().map(empty)
-        });
         Ok(Self {
             grower: Grower::new(&problem, capacity)?,
+            gradients: Gradients::new(&problem)?,
             trees: Vec::new(),
-            history: history.collect(),
-            scales: vec![Scale::default(); problem.outputs()],
-            selected: None,
             backend,
             problem,
         })
     }
 
-    pub fn rounds(&self) -> usize {
-        self.trees.len() / self.problem.outputs()
+    pub(crate) fn problem(&self) -> &Problem<'a> {
+        &self.problem
     }
 
-    pub fn history(&self) -> &[Evaluation] {
-        &self.history
+    fn trees_per_round(&self) -> usize {
+        self.problem.settings.trees_per_round(self.problem.outputs())
     }
 
-    /// Adds a round. After an error, the fit is good only for [`into_model`](Self::into_model).
-    pub fn step(&mut self) -> Result<()> {
-        let stepped = self.try_step();
-        stepped.inspect_err(|cause| self.problem.member.collective.abort(cause))
+    pub(crate) fn rounds(&self) -> usize {
+        self.trees.len() / self.trees_per_round()
     }
 
-    fn try_step(&mut self) -> Result<()> {
-        self.problem.workers.proceed()?;
-        let stream = |label| Key::new(self.problem.settings.random_state).child(label);
-        let [row_key, column_key] =
-            [ROW_STREAM, COLUMN_STREAM].map(|label| stream(label).child(self.rounds() as u64));
-        let count = self.select_rows(row_key)?;
-        let summaries = self.differentiate(count)?;
+    fn key(&self, stream: u64, counter: usize) -> Key {
+        Key::new(self.problem.settings.random_state).child(stream).child(counter as u64)
+    }
 
-        let seedling = |(output, (&scale, summary))| Seedling {
-            output,
-            key: column_key.child(output as u64),
-            scale,
-            summary,
-            count,
-        };
-        let seedlings: Vec<_> =
-            self.scales.iter().zip(summaries).enumerate().map(seedling).collect();
-        let trees = self.grower.grow(&self.problem, &mut *self.backend, &seedlings)?;
-
-        let values = self.evaluate(&trees)?;
-        self.history.iter_mut().zip(values).for_each(|(series, value)| series.values.push(value));
+    /// Takes over whole rounds of an earlier model.
+    pub(crate) fn adopt(&mut self, trees: Vec<Tree>) -> Result<()> {
+        self.add(&trees, 0..self.problem.tables.len())?;
         self.trees.extend(trees);
         Ok(())
     }
 
-    fn select_rows(&mut self, key: Key) -> Result<RowCount> {
-        let subsample = self.problem.settings.subsample;
-        let sample = (subsample < 1.0).then(|| Chance::new(key, subsample));
-        if let (Some(count), None) = (self.selected, sample) {
-            return Ok(count);
-        }
-        let counts = self.problem.member.collective.share(self.backend.select_rows(sample)?)?;
-        Ok(*self.selected.insert(counts.into_iter().fold(RowCount::default(), RowCount::merged)))
+    /// Adds a round, and [measures](Self::measure) the result. After an error, the fit is good only
+    /// for the [`model`](Self::model) of the rounds before.
+    pub(crate) fn step(&mut self, rate: f64) -> Result<Vec<f64>> {
+        self.problem.workers.proceed()?;
+        let (each, tables) = (self.trees_per_round(), self.problem.tables.len());
+        let rates = self.trees.iter().step_by(each).map(|tree| tree.rate);
+        let dropout = Dropout::new(
+            &self.problem.settings,
+            self.key(random::DROPOUT, self.rounds()),
+            rate,
+            rates,
+        );
+        let places = Vec::from_iter(
+            dropout.rounds.iter().flat_map(|round| round * each..(round + 1) * each),
+        );
+        let scaled = |factor: f64| {
+            let scale = |&place: &usize| {
+                let mut tree = self.trees[place].clone();
+                tree.scale(factor);
+                tree
+            };
+            Vec::from_iter(places.iter().map(scale))
+        };
+        let (removed, mut restored) = (scaled(-1.0), scaled(dropout.shrinkage));
+        restored.iter_mut().for_each(|tree| leaves::settle(tree, &self.problem));
+
+        self.add(&removed, 0..tables)?;
+        let trees = self.grow(dropout.rate)?;
+        self.add(&trees, 1..tables)?;
+        self.add(&restored, 0..tables)?;
+        let values = self.measure()?;
+        places.into_iter().zip(restored).for_each(|(place, tree)| self.trees[place] = tree);
+        self.trees.extend(trees);
+        Ok(values)
     }
 
-    /// The scales follow from the derivatives alone, so a wrong guess only costs a second pass.
-    fn differentiate(&mut self, count: RowCount) -> Result<Vec<Summary>> {
-        let precision = self.problem.settings.histogram_precision;
-        loop {
-            let shards =
-                self.problem.member.collective.share(self.backend.differentiate(&self.scales)?)?;
-            let summaries = Summary::merge_all(self.scales.len(), shards);
-            let chosen = summaries.iter().map(|summary| Scale::choose(summary, count, precision));
-            let chosen: Vec<Scale> = chosen.collect::<Result<_>>()?;
-            if chosen == self.scales {
-                return Ok(summaries);
+    /// A round's trees, which are added to the training margins.
+    fn grow(&mut self, rate: f64) -> Result<Vec<Tree>> {
+        let problem = Arc::clone(&self.problem);
+        let (parallel, width) = (problem.settings.num_parallel_tree, problem.tree_width());
+        let key = self.key(random::RANKING, self.rounds());
+        self.gradients.supply(&problem, &mut *self.backend, key)?;
+        let mut trees = Vec::new();
+        for counter in self.rounds() * parallel..(self.rounds() + 1) * parallel {
+            let (count, rounded) = self.sample(self.key(random::ROWS, counter))?;
+            let key = self.key(random::COLUMNS, counter);
+            let seedling = |(tree, outputs)| Seedling {
+                output: tree * width,
+                key: key.child(tree as u64),
+                outputs,
+                count,
+            };
+            let seedlings = Vec::from_iter(rounded.chunks(width).enumerate().map(seedling));
+            for together in seedlings.chunks(self.grower.trees_together()) {
+                let backend = &mut *self.backend;
+                let mut drafts = self.grower.grow(&problem, backend, together)?;
+                leaves::finish(&mut drafts, rate / parallel as f64, &problem, backend)?;
+                // The trees of a forest all start from the same margins.
+                if parallel == 1 {
+                    backend.add_leaves(&drafts)?;
+                }
+                trees.extend(drafts.into_iter().map(|draft| draft.tree));
             }
-            self.scales = chosen;
         }
+        if parallel > 1 {
+            self.add(&trees, 0..1)?;
+        }
+        Ok(trees)
     }
 
-    /// The next value of each series in the history.
-    fn evaluate(&mut self, trees: &[Tree]) -> Result<Vec<f64>> {
-        let problem = &*self.problem;
-        if !problem.evaluations.is_empty() {
-            self.backend.advance_evaluations(&Forest::new(trees))?;
-        }
-        let mut values = Vec::new();
-        for (set, (name, weight)) in problem.evaluation_sets.iter().enumerate() {
-            let mut sums = self.backend.measure(set, &problem.metrics)?;
-            problem.member.collective.sum_exactly(&mut sums)?;
-            for (metric, sum) in problem.metrics.iter().zip(sums) {
-                let value = metric.finish(&sum, weight);
-                values.push(value.map_err(|error| error.within(format_args!("set {name:?}")))?);
+    fn sample(&mut self, key: Key) -> Result<Pass> {
+        let (problem, backend) = (&*self.problem, &mut *self.backend);
+        let sample = match (problem.settings.sampling_method, problem.settings.subsample) {
+            (SamplingMethod::Uniform | SamplingMethod::Gradient, 1.0) => Sample::All,
+            (SamplingMethod::Uniform, share) => Sample::Uniform(Chance::new(key, share)),
+            _ => {
+                self.gradients.round(problem, backend, &Sample::All)?;
+                let mut rows = backend.count_sizes()?;
+                problem.member.collective.sum(bytemuck::cast_slice_mut(&mut rows))?;
+                Sample::by_size(&problem.settings, key, &rows)
             }
+        };
+        self.gradients.round(problem, backend, &sample)
+    }
+
+    fn add(&mut self, trees: &[Tree], mut tables: Range<usize>) -> Result<()> {
+        if trees.is_empty() || tables.is_empty() {
+            return Ok(());
+        }
+        let forest = Forest::new(trees);
+        tables.try_for_each(|table| self.backend.add_trees(table, &forest))
+    }
+
+    /// Each metric on each evaluation set.
+    pub(crate) fn measure(&mut self) -> Result<Vec<f64>> {
+        let (measures, mut values) = (self.problem.measures(), Vec::new());
+        for (index, trial) in self.problem.trials.iter().enumerate() {
+            let sums = self.backend.measure(index)?;
+            let margins = match trial.judge.needs_margins(measures) {
+                true => self.backend.margins(trial.table)?,
+                false => Vec::new(),
+            };
+            let verdicts = trial.judge.verdicts(measures, sums, &margins);
+            values.extend(
+                verdicts.map_err(|error| error.within(format_args!("set {:?}", trial.name)))?,
+            );
         }
         Ok(values)
     }
 
-    /// The model of the finished rounds, and their history.
-    pub fn into_model(self) -> (Model, Vec<Evaluation>) {
+    /// The model of the finished rounds.
+    pub(crate) fn model(&self, best_rounds: Option<usize>) -> Model {
         let problem = &*self.problem;
         let settings = Settings { n_estimators: self.rounds(), ..problem.settings.clone() };
-        let model = Model {
+        Model {
             schema: problem.binning.schema.clone(),
             unknown_category: settings.unknown_category,
-            classes: problem.classes.clone(),
-            link: settings.objective.link(problem.loss),
+            classes: problem.task.classes.clone(),
+            link: problem.task.model_link(),
             intercepts: problem.intercepts.clone(),
-            needs_offset: problem.training.offsets.is_some(),
-            offset_features: Vec::new(),
-            best_rounds: None,
-            trees: self.trees,
-            trees_per_round: problem.outputs(),
+            needs_offset: problem.training().offsets.is_some()
+                && problem.offset_features.is_empty(),
+            offset_features: problem.offset_features.clone(),
+            trees: self.trees.clone(),
+            trees_per_round: self.trees_per_round(),
+            best_rounds,
             params: settings.record(),
-        };
-        (model, self.history)
+        }
     }
 }

@@ -63,6 +63,10 @@ pub struct Weight<R> {
     pub unit: R,
 }
 
+impl Weight<f64> {
+    pub const ONE: Self = Self { multiplicity: 1.0, unit: 1.0 };
+}
+
 impl<R: Real> Weight<R> {
     #[inline(always)]
     pub fn of(weight: R) -> Self {

@@ -5,7 +5,7 @@ use boskage_math::Real;
 /// Which of two equivalent formulas scores a fit's splits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Form {
-    /// For fits with no L1 penalty and no bounds. It needs one division.
+    /// For fits with no L1 penalty, no smoothing and no bounds. It needs one division.
     Plain,
     General,
 }
@@ -20,6 +20,9 @@ pub struct Gain<R = f64> {
     /// The bounds on leaf values.
     pub lower: R,
     pub upper: R,
+    /// The value of the node itself, and the hessian with which it draws its children's to it.
+    pub own_value: R,
+    pub smoothing: R,
 }
 
 impl<R: Copy> Gain<R> {
@@ -32,16 +35,20 @@ impl<R: Copy> Gain<R> {
             min_hessian: convert(self.min_hessian),
             lower: convert(self.lower),
             upper: convert(self.upper),
+            own_value: convert(self.own_value),
+            smoothing: convert(self.smoothing),
         }
     }
 }
 
 impl<R: Real> Gain<R> {
-    /// The best value for a leaf with these sums.
+    /// The value for a child with these sums.
     #[inline(always)]
     pub fn value(self, (gradient, hessian): (R, R)) -> R {
         let descent = gradient.raised_to(-self.alpha).capped_at(self.alpha) - gradient;
-        (descent / (hessian + self.lambda)).raised_to(self.lower).capped_at(self.upper)
+        let (damped, pull) = (hessian + self.lambda, self.own_value * self.smoothing);
+        let blend = (descent * hessian + pull * damped) / (damped * (hessian + self.smoothing));
+        blend.raised_to(self.lower).capped_at(self.upper)
     }
 
     /// Twice the fall in the penalised second-order loss when a leaf takes `value`.
@@ -75,8 +82,15 @@ impl<R: Real> Gain<R> {
 mod tests {
     use super::*;
 
-    const FREE: Gain =
-        Gain { lambda: 2.0, alpha: 0.0, min_hessian: 3.0, lower: -1e300, upper: 1e300 };
+    const FREE: Gain = Gain {
+        lambda: 2.0,
+        alpha: 0.0,
+        min_hessian: 3.0,
+        lower: -1e300,
+        upper: 1e300,
+        own_value: 0.0,
+        smoothing: 0.0,
+    };
 
     #[test]
     fn both_forms_give_the_textbook_score() {
@@ -94,6 +108,14 @@ mod tests {
             assert_eq!(gain.value((gradient, 6.0)), expected);
             assert!((-150..=25).all(|step| score(f64::from(step) / 100.0) <= score(expected)));
         }
+    }
+
+    #[test]
+    fn smoothing_draws_a_child_towards_its_parent() {
+        assert_eq!(
+            Gain { own_value: 2.5, smoothing: 2.0, ..FREE }.value((12.0, 6.0)),
+            0.75 * -1.5 + 0.25 * 2.5
+        );
     }
 
     #[test]

@@ -1,33 +1,56 @@
 //! Training: one grower that holds all policy, over a [`Backend`] that holds the rows.
 //!
-//! A [`Problem`] is a [`Dataset`] made ready under some [`Params`]. A [`Fit`] adds rounds to it.
-//! `docs/architecture.md` explains why the result is the same on every back end.
+//! A [`Problem`] is a [`Dataset`] made ready under some [`Params`]. A [`Fit`] adds rounds to it, for
+//! as long as its [`Course`] goes on. `docs/architecture.md` explains why the result is the same on
+//! every back end.
 
 mod assessment;
 pub mod backend;
 pub mod binning;
 mod collective;
+mod column_search;
+mod constraints;
+mod continuation;
+mod course;
 pub mod cpu;
+mod custom;
 mod dataset;
+mod descent;
+mod dropout;
 mod fit;
 pub mod fixed_point;
+mod folds;
+mod formula;
 pub mod gain;
+mod gradients;
 mod grower;
+mod history;
+mod leaves;
 mod loss;
 mod metric;
 pub mod ordered;
 mod params;
 mod problem;
+pub mod quantiles;
+mod random;
+pub mod sampling;
 pub mod split;
 mod targets;
+mod task;
 mod weighted_sums;
 
 pub use assessment::assess;
 pub use backend::Backend;
 pub use collective::{Alone, Collective, Member, RowNumbers};
+pub use course::Course;
+pub use custom::{CustomLoss, CustomMetric, Scored};
 pub use dataset::Dataset;
-pub use fit::{Evaluation, Fit};
+pub use fit::Fit;
+pub use folds::{Fold, Folds};
+pub use history::Evaluation;
 pub use loss::Loss;
-pub use metric::{Metric, MetricInput};
+pub use metric::{Input, Judge, Metric, Probe, Term};
 pub use params::{Device, GrowPolicy, Objective, Parameter, Params, Settings};
-pub use problem::{Problem, Rows};
+pub use problem::{Inputs, Problem, Rows};
+pub use targets::Targets;
+pub use task::{Family, Task};

@@ -2,152 +2,271 @@
 
 use std::sync::Arc;
 
-use boskage_data::{Features, Kind, Levels};
-use boskage_math::ExactSum;
-use boskage_model::Request;
-use boskage_runtime::{Result, Workers, bail, ensure};
+use boskage_data::{Features, Schema};
+use boskage_model::{Model, Request};
+use boskage_runtime::{Result, Workers, ensure};
 
-use crate::binning::Binning;
-use crate::gain::Form;
-use crate::params::Monotone;
+use crate::binning::{Binning, Recipe};
+use crate::custom::{self, CustomLoss, CustomMetric};
+use crate::dropout::Grid;
+use crate::folds::Fold;
+use crate::metric::{Judge, Measures};
 use crate::split::Rules;
-use crate::targets::{Labels, weigh_classes};
+use crate::targets::{LabelRange, find_classes, weigh_classes};
 use crate::weighted_sums::WeightedRows;
-use crate::{Dataset, Loss, Member, Metric, Settings};
+use crate::{
+    Dataset, Loss, Member, Metric, Objective, Settings, Targets, Task, constraints, continuation,
+};
 
-/// A dataset in the terms of one fit.
+/// The name of the rows that a fit holds out of its own training set.
+const HELD_OUT: &str = "valid";
+
+/// What the user gives beside parameters.
+#[derive(Clone)]
+pub struct Inputs<'i, 'a> {
+    pub data: &'i Dataset<'a>,
+    pub evaluations: Vec<(String, &'i Dataset<'a>)>,
+    pub init_model: Option<&'i Model>,
+    pub loss: Option<CustomLoss<'a>>,
+    pub metrics: Vec<CustomMetric<'a>>,
+}
+
+impl<'i, 'a> Inputs<'i, 'a> {
+    pub fn new(data: &'i Dataset<'a>) -> Self {
+        Self { data, evaluations: Vec::new(), init_model: None, loss: None, metrics: Vec::new() }
+    }
+}
+
+/// Rows whose margins a back end keeps up with the model.
 pub struct Rows<'a> {
     pub features: Features<'a>,
-    /// Numbers, or the positions of classes.
-    pub labels: Vec<f64>,
-    pub weights: Option<Arc<Vec<f64>>>,
     /// One for each row and output, row after row.
     pub offsets: Option<Arc<Vec<f64>>>,
 }
 
+/// An evaluation set.
+pub struct Trial {
+    pub(crate) name: String,
+    /// Which of the problem's tables it is measured on.
+    pub table: usize,
+    pub judge: Judge,
+    /// Whether the model learns from these very rows, so that they cannot tell when to stop.
+    pub(crate) is_training_set: bool,
+}
+
 pub struct Problem<'a> {
     pub settings: Settings,
-    pub loss: Loss,
+    pub task: Task,
     pub intercepts: Vec<f64>,
     pub binning: Arc<Binning>,
     pub rules: Rules,
-    pub training: Rows<'a>,
-    pub evaluations: Vec<Rows<'a>>,
-    pub metrics: Vec<Metric>,
+    /// The training table, and then the others that are evaluated on.
+    pub tables: Vec<Rows<'a>>,
+    /// Those of the training table. Rows that are held out have weight 0.
+    pub targets: Targets,
+    pub trials: Vec<Trial>,
     pub member: Member,
-    pub workers: Workers,
-    pub(crate) classes: Option<Levels>,
-    /// Each evaluation set's name and total weight.
-    pub(crate) evaluation_sets: Vec<(String, ExactSum)>,
+    pub workers: Arc<Workers>,
+    /// Each feature's monotone constraint.
+    pub(crate) signs: Vec<i8>,
+    pub(crate) offset_features: Vec<usize>,
+    pub(crate) grid: Grid,
+    pub(crate) custom_loss: Option<CustomLoss<'a>>,
+    custom_metrics: Vec<CustomMetric<'a>>,
+    metrics: Vec<Metric>,
 }
 
 impl<'a> Problem<'a> {
     pub fn new(
-        settings: Settings,
-        data: &Dataset<'a>,
-        evaluations: &[(String, &Dataset<'a>)],
+        mut settings: Settings,
+        inputs: &Inputs<'_, 'a>,
+        fold: Option<&Fold>,
         member: Member,
-        workers: Workers,
+        workers: Arc<Workers>,
     ) -> Result<Self> {
-        let collective = &*member.collective;
-        let rows = collective.total(data.table.rows() as u64)?;
-        ensure!(rows > 0, Data, "the training table has no rows");
-        let is_weighty = |weights: &Arc<Vec<f64>>| weights.iter().any(|&weight| weight > 0.0);
-        let has_weight = data.weights.as_ref().map_or(data.table.rows() > 0, is_weighty);
+        let (data, collective) = (inputs.data, &*member.collective);
+        let rows = data.table.rows();
+        ensure!(collective.total(rows as u64)? > 0, Data, "the training table has no rows");
+        let has_weight = (0..rows).any(|row| data.counts(row));
         ensure!(collective.total(has_weight.into())? > 0, Data, "every row's weight is zero");
-
-        let (labels, classes) = Labels::for_training(data, &settings, collective)?;
-        let loss = Loss::new(&settings, classes.as_ref().map_or(0, |classes| classes.len()))?;
-        let outputs =
-            classes.as_ref().filter(|_| loss.is_multiclass()).map_or(1, |classes| classes.len());
-        let metrics = choose_metrics(&settings, loss)?;
-        let encode = |labels: Labels<'_>, data: &Dataset<'_>| {
-            if let Some(offsets) = &data.offsets {
-                Request::check_offsets(offsets, data.table.rows(), outputs)?;
-            }
-            labels.encode(classes.as_ref(), (settings.objective, loss), &workers)
-        };
-        let labels = encode(labels, data)?;
-
-        let mut weighted = WeightedRows {
-            labels: &labels,
-            weights: data.weights(),
-            offsets: data.offsets(),
-            outputs,
-            workers: &workers,
-            collective,
-        };
-        let weights = match settings.class_weight.as_ref().zip(classes.as_ref()) {
-            Some((by_class, classes)) => {
-                Some(Arc::new(weigh_classes(by_class, classes, &weighted)?))
-            }
-            None => data.weights.clone(),
-        };
-        let bin =
-            || Binning::new(&data.table, weighted.weights, settings.max_bin, &member, &workers);
-        // A dataset's cache knows nothing of other shards.
-        let binning = match collective.size() {
-            1 => data.cached_binning(settings.max_bin, bin)?,
-            _ => Arc::new(bin()?),
-        };
-        weighted.weights = weights.as_ref().map(|weights| &weights[..]);
         ensure!(
-            settings.class_weight.is_none() || weighted.total_weight()?.value() > 0.0,
+            (settings.objective == Objective::Custom) == inputs.loss.is_some(),
             Parameter,
-            "class_weight leaves every row with weight zero"
+            "the objective custom and a loss of your own go together, and only one of them was given"
         );
-        let intercepts = match settings.base_score {
-            Some(margin) => vec![margin; outputs],
-            None => loss.intercepts(&weighted)?,
+
+        let classes = match inputs.init_model.and_then(|model| model.classes.clone()) {
+            Some(classes) if settings.classes.is_none() => Some(classes),
+            _ => find_classes(data, &settings, collective)?,
+        };
+        let task = Task::new(&settings, classes, data.label_columns())?;
+        if let Some(model) = inputs.init_model {
+            continuation::check(model, &mut settings, &task, data)?;
+        }
+        let base = inputs.init_model.map(|model| &model.schema);
+        let schema = Schema::of(&data.table, |_| Ok(Default::default()))?;
+        let offset_features =
+            constraints::offset_features(&settings, base.unwrap_or(&schema), task.outputs())
+                .map_err(|error| error.about_parameter("offset_column"))?;
+        let recipe = Recipe {
+            max_bin: settings.max_bin,
+            base: base.cloned(),
+            unused: offset_features.clone(),
+        };
+        let binning = data.binning(recipe, &member, &workers)?;
+        let signs = constraints::monotone_signs(&settings, &binning.schema)
+            .map_err(|error| error.about_parameter("monotone_constraints"))?;
+
+        let mut problem = Self {
+            rules: constraints::search_rules(&settings, &binning, &signs),
+            metrics: choose_metrics(&settings, &task, inputs)?,
+            targets: Targets::new(data, &task)?,
+            custom_loss: inputs.loss.clone(),
+            custom_metrics: inputs.metrics.clone(),
+            intercepts: Vec::new(),
+            tables: Vec::new(),
+            trials: Vec::new(),
+            grid: Grid::NONE,
+            settings,
+            task,
+            binning,
+            member,
+            workers,
+            signs,
+            offset_features,
+        };
+        problem.add_table(data, problem.binning.features_of(&data.table)?)?;
+        problem.add_trials(inputs, fold)?;
+        problem.weigh(fold)?;
+        problem.find_start(inputs.init_model)?;
+        Ok(problem)
+    }
+
+    fn add_table(&mut self, data: &Dataset<'a>, features: Features<'a>) -> Result<usize> {
+        let offsets = match (&data.offsets, &self.offset_features[..]) {
+            (None, []) => None,
+            (None, columns) => Some(Arc::new(Request::read_offsets(&features, columns)?)),
+            (Some(offsets), columns) => {
+                ensure!(
+                    columns.is_empty(),
+                    Data,
+                    "offset_column names the offsets; give no others"
+                );
+                Request::check_offsets(offsets, features.rows(), self.outputs())?;
+                Some(Arc::clone(offsets))
+            }
+        };
+        self.tables.push(Rows { features, offsets });
+        Ok(self.tables.len() - 1)
+    }
+
+    fn add_trials(&mut self, inputs: &Inputs<'_, 'a>, fold: Option<&Fold>) -> Result<()> {
+        let given = inputs.evaluations.iter().map(|(name, set)| (&name[..], Some(*set)));
+        for (name, set) in given.chain(fold.map(|_| (HELD_OUT, None))) {
+            let is_new = self.trials.iter().all(|earlier| earlier.name != name);
+            ensure!(is_new, Parameter, "two evaluation sets are named {name:?}; rename one");
+            let is_training_set = set.is_some_and(|set| std::ptr::eq(set, inputs.data));
+            let mut prepare = || {
+                let (table, targets) = match (set.filter(|_| !is_training_set), fold) {
+                    (Some(set), _) => self.add_evaluation_table(set, inputs.data)?,
+                    (None, None) => (0, self.targets.clone()),
+                    (None, Some(fold)) if is_training_set => {
+                        (0, self.targets.reweighted(&fold.training))
+                    }
+                    (None, Some(fold)) => (0, self.targets.reweighted(&fold.held_out)),
+                };
+                let judge = Judge::new(targets, self.measures())?;
+                Ok(Trial { name: name.into(), table, judge, is_training_set })
+            };
+            let trial: Result<Trial> = prepare();
+            self.trials.push(trial.map_err(|error| error.within(format_args!("set {name:?}")))?);
+        }
+        Ok(())
+    }
+
+    fn add_evaluation_table(
+        &mut self,
+        set: &Dataset<'a>,
+        training: &Dataset<'a>,
+    ) -> Result<(usize, Targets)> {
+        ensure!(
+            set.offsets.is_some() == training.offsets.is_some(),
+            Data,
+            "either it and the training set both have offsets, or neither has"
+        );
+        let (given, needed) = (set.label_columns(), training.label_columns());
+        ensure!(
+            given == needed,
+            Data,
+            "its labels have {given} columns, and the training set's {needed}"
+        );
+        let targets = Targets::new(set, &self.task)?;
+        let features = self.binning.schema.align(&set.table, self.settings.unknown_category)?;
+        Ok((self.add_table(set, features)?, targets))
+    }
+
+    fn weigh(&mut self, fold: Option<&Fold>) -> Result<()> {
+        let has_weight = |problem: &Self| Ok(problem.weighted_rows().total_weight()?.value() > 0.0);
+        if let Some(fold) = fold {
+            self.targets = self.targets.reweighted(&fold.training);
+            ensure!(has_weight(self)?, Data, "no row with any weight is left to train on");
+        }
+        if let Some((by_class, classes)) =
+            self.settings.class_weight.as_ref().zip(self.task.classes.as_ref())
+        {
+            self.targets =
+                self.targets.reweighted(&weigh_classes(by_class, classes, self.weighted_rows())?);
+            ensure!(has_weight(self)?, Parameter, "class_weight leaves every row with weight zero");
+        }
+        for output in 0..self.outputs() {
+            let Loss::RelativeError { floor, .. } = self.task.losses[output] else { break };
+            if floor == 0.0 {
+                self.targets.check(LabelRange::NOT_ZERO, Objective::Mape)?;
+            }
+            let rows = self.weighted_rows().of_output(output);
+            let scale = 1.0 / rows.mean(|row| 1.0 / row.label.abs().max(floor))?;
+            self.task.losses[output] = Loss::RelativeError { floor, scale };
+        }
+        Ok(())
+    }
+
+    fn find_start(&mut self, init_model: Option<&Model>) -> Result<()> {
+        let rows = self.weighted_rows();
+        let intercepts = match (init_model, self.settings.base_score, &self.custom_loss) {
+            (Some(model), ..) => model.intercepts.clone(),
+            (_, Some(margin), _) => vec![margin; self.outputs()],
+            (_, _, Some(loss)) => custom::intercepts(loss, &self.task, rows)?,
+            _ => Loss::intercepts(&self.task.losses, rows)?,
         };
         ensure!(
             intercepts.iter().all(|intercept| intercept.is_finite()),
             Data,
             "the intercept has overflowed; scale the labels, weights or offsets down"
         );
-
-        let prepare = |set: &Dataset<'a>| {
-            ensure!(
-                set.offsets.is_some() == data.offsets.is_some(),
-                Data,
-                "either it and the training set both have offsets, or neither has"
-            );
-            let labels = encode(Labels::new(set, classes.is_some())?, set)?;
-            let weights = set.weights();
-            let weight = WeightedRows { labels: &labels, weights, offsets: None, ..weighted }
-                .total_weight()?;
-            ensure!(weight.value() > 0.0, Data, "it has no rows, or none with any weight");
-            let features = binning.schema.align(&set.table, settings.unknown_category)?;
-            let (weights, offsets) = (set.weights.clone(), set.offsets.clone());
-            Ok((Rows { features, labels, weights, offsets }, weight))
-        };
-        let (mut evaluation_rows, mut evaluation_sets) = (Vec::new(), Vec::new());
-        for (name, set) in evaluations {
-            let (rows, weight) =
-                prepare(set).map_err(|error| error.within(format_args!("set {name:?}")))?;
-            evaluation_rows.push(rows);
-            evaluation_sets.push((name.clone(), weight));
+        self.grid = Grid::new(&self.settings, &self.task, rows)?;
+        self.intercepts = intercepts;
+        if init_model.is_none() {
+            self.grid.snap(&mut self.intercepts);
         }
+        if self.grid != Grid::NONE {
+            for offsets in self.tables.iter_mut().filter_map(|table| table.offsets.as_mut()) {
+                self.grid.snap(&mut Arc::make_mut(offsets)[..]);
+            }
+        }
+        Ok(())
+    }
 
-        let features = binning.features_of(&data.table)?;
-        Ok(Self {
-            rules: search_rules(&settings, &binning)?,
-            training: Rows { features, labels, weights, offsets: data.offsets.clone() },
-            evaluations: evaluation_rows,
-            settings,
-            loss,
-            intercepts,
-            binning,
-            metrics,
-            member,
-            workers,
-            classes,
-            evaluation_sets,
-        })
+    pub fn training(&self) -> &Rows<'a> {
+        &self.tables[0]
     }
 
     pub fn outputs(&self) -> usize {
-        self.intercepts.len()
+        self.task.outputs()
+    }
+
+    /// How many outputs each tree serves.
+    pub fn tree_width(&self) -> usize {
+        self.settings.tree_width(self.outputs())
     }
 
     /// The margin that one output of one of the `rows` starts from.
@@ -158,65 +277,40 @@ impl<'a> Problem<'a> {
             .as_ref()
             .map_or(intercept, |all| intercept + all[row * self.outputs() + output])
     }
+
+    fn weighted_rows(&self) -> WeightedRows<'_> {
+        WeightedRows {
+            targets: &self.targets,
+            offsets: self.training().offsets.as_deref().map(Vec::as_slice),
+            outputs: self.outputs(),
+            output: 0,
+            workers: &self.workers,
+            collective: &*self.member.collective,
+        }
+    }
+
+    pub(crate) fn measures(&self) -> Measures<'_> {
+        let Self { custom_metrics: custom, metrics, task, settings, member, workers, .. } = self;
+        Measures { custom, metrics, task, settings, member, workers }
+    }
 }
 
-fn choose_metrics(settings: &Settings, loss: Loss) -> Result<Vec<Metric>> {
+fn choose_metrics(
+    settings: &Settings,
+    task: &Task,
+    inputs: &Inputs<'_, '_>,
+) -> Result<Vec<Metric>> {
     let mut metrics = Vec::new();
     for &metric in &settings.metric {
-        metric.check(settings.objective, loss)?;
+        metric.check(task)?;
         if !metrics.contains(&metric) {
             metrics.push(metric);
         }
     }
-    Ok(if metrics.is_empty() { loss.metrics()[..1].to_vec() } else { metrics })
-}
-
-fn search_rules(settings: &Settings, binning: &Binning) -> Result<Rules> {
-    let signs = monotone_signs(settings, binning)
-        .map_err(|error| error.about_parameter("monotone_constraints"))?;
-    let directions: Vec<f64> =
-        binning.columns.iter().map(|column| signs[column.feature].into()).collect();
-    let is_plain = settings.reg_alpha == 0.0
-        && settings.max_delta_step == 0.0
-        && directions.iter().all(|&direction| direction == 0.0);
-    Ok(Rules {
-        form: if is_plain { Form::Plain } else { Form::General },
-        directions,
-        min_rows: settings.min_child_samples.max(1) as u64,
-        max_cat_to_onehot: settings.max_cat_to_onehot,
-        max_cat_threshold: settings.max_cat_threshold,
-    })
-}
-
-/// The constraint on each feature.
-fn monotone_signs(settings: &Settings, binning: &Binning) -> Result<Vec<i8>> {
-    let (schema, features) = (&binning.schema, binning.schema.kinds().len());
-    let mut signs = vec![0; features];
-    match &settings.monotone_constraints {
-        None => {}
-        Some(Monotone::EveryColumn(given)) => {
-            ensure!(
-                given.len() == features,
-                Parameter,
-                "it has {} entries for {features} columns; give one for each, or a mapping from \
-                 columns to -1 or 1",
-                given.len()
-            );
-            signs.clone_from(given);
-        }
-        Some(Monotone::Listed(pairs)) => {
-            for (key, sign) in pairs {
-                signs[schema.position(key)?] = *sign;
-            }
-        }
+    let mut names = Vec::from_iter(metrics.iter().map(Metric::to_string));
+    for CustomMetric { name, .. } in &inputs.metrics {
+        ensure!(!names.contains(name), Parameter, "two metrics are named {name:?}; rename one");
+        names.push(name.clone());
     }
-    let is_unordered = |&feature: &usize| matches!(schema.kinds()[feature], Kind::Category(_));
-    if let Some(feature) = (0..features).filter(is_unordered).find(|&feature| signs[feature] != 0) {
-        bail!(
-            Parameter,
-            "{} holds categories, which have no order; drop its constraint, or give it as numbers",
-            schema.key(feature)
-        );
-    }
-    Ok(signs)
+    Ok(if names.is_empty() { Metric::usual(task)[..1].to_vec() } else { metrics })
 }

@@ -3,28 +3,36 @@
 use boskage_math::{ExactSum, Simd};
 use boskage_runtime::{Result, Workers, spans};
 
-use crate::Collective;
+use crate::descent::Descent;
 use crate::fixed_point::Weight;
+use crate::{Collective, Loss, Targets};
 
+/// Some rows, as one of a model's outputs sees them.
+#[derive(Clone, Copy)]
 pub(crate) struct WeightedRows<'a> {
-    pub labels: &'a [f64],
-    pub weights: Option<&'a [f64]>,
+    pub targets: &'a Targets,
+    /// One for each row and output, row after row.
     pub offsets: Option<&'a [f64]>,
     pub outputs: usize,
+    pub output: usize,
     pub workers: &'a Workers,
     pub collective: &'a (dyn Collective + 'static),
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct Row<'a> {
+    pub index: usize,
     pub label: f64,
-    offsets: Option<&'a [f64]>,
+    pub second: f64,
+    /// Those of all outputs, or none.
+    pub offsets: &'a [f64],
+    output: usize,
 }
 
 impl Row<'_> {
     #[inline(always)]
-    pub(crate) fn offset(self, output: usize) -> f64 {
-        self.offsets.map_or(0.0, |offsets| offsets[output])
+    pub(crate) fn offset(self) -> f64 {
+        self.offsets.get(self.output).copied().unwrap_or(0.0)
     }
 }
 
@@ -41,30 +49,45 @@ impl Adder {
     }
 }
 
-impl WeightedRows<'_> {
-    pub(crate) fn has_offsets(&self) -> bool {
-        self.offsets.is_some()
+impl<'a> WeightedRows<'a> {
+    pub(crate) fn of_output(self, output: usize) -> Self {
+        Self { output, ..self }
+    }
+
+    /// Those of `rows` that have any weight.
+    #[inline(always)]
+    fn among(self, rows: std::ops::Range<usize>) -> impl Iterator<Item = (Row<'a>, Weight<f64>)> {
+        let ([labels, seconds], weights) = (self.targets.of(self.output), self.targets.weights());
+        rows.filter(move |&index| weights.is_none_or(|all| all[index] > 0.0)).map(
+            #[inline(always)]
+            move |index| {
+                let offsets = self.offsets.map_or(&[][..], |all| &all[index * self.outputs..]);
+                let (label, second, output) = (labels[index], seconds[index], self.output);
+                let weight = weights.map_or(Weight::ONE, |all| Weight::of(all[index]));
+                (Row { index, label, second, offsets, output }, weight)
+            },
+        )
+    }
+
+    pub(crate) fn iter(self) -> impl Iterator<Item = (Row<'a>, Weight<f64>)> {
+        self.among(0..self.targets.rows)
     }
 
     /// `count` sums, to which `terms` adds for each row.
     pub(crate) fn sum(
-        &self,
+        self,
         count: usize,
         terms: impl Fn(Row<'_>, &mut Adder) + Sync,
     ) -> Result<Vec<ExactSum>> {
         let simd = Simd::best();
-        let parts = self.workers.map(spans(0..self.labels.len(), 1 << 16), |rows| {
-            let mut adder =
-                Adder { sums: vec![ExactSum::default(); count], weight: Weight::of(1.0) };
+        let parts = self.workers.map(spans(0..self.targets.rows, 1 << 15), |rows| {
+            let mut adder = Adder { sums: vec![ExactSum::default(); count], weight: Weight::ONE };
             simd.inline(
                 #[inline(always)]
                 || {
-                    for row in rows {
-                        if let Some(weights) = self.weights {
-                            adder.weight = Weight::of(weights[row]);
-                        }
-                        let offsets = self.offsets.map(|all| &all[row * self.outputs..]);
-                        terms(Row { label: self.labels[row], offsets }, &mut adder);
+                    for (row, weight) in self.among(rows) {
+                        adder.weight = weight;
+                        terms(row, &mut adder);
                     }
                 },
             );
@@ -75,40 +98,38 @@ impl WeightedRows<'_> {
         Ok(totals)
     }
 
-    pub(crate) fn total_weight(&self) -> Result<ExactSum> {
+    pub(crate) fn total_weight(self) -> Result<ExactSum> {
         Ok(self.sum(1, |_, sums| sums.add(0, 1.0))?.swap_remove(0))
     }
 
-    /// The minimum of a convex loss of one number, from each row's gradient and hessian there.
-    ///
-    /// Newton's method, with steps kept within a growing reach and then within a bracket.
-    pub(crate) fn minimize(
-        &self,
-        start: f64,
-        derivatives: impl Fn(Row<'_>, f64) -> (f64, f64) + Sync,
-    ) -> Result<f64> {
-        const MOST_PASSES: usize = 200;
-        let (mut at, mut reach) = (start, 2.0);
-        let (mut below, mut above) = (f64::NEG_INFINITY, f64::INFINITY);
-        for _ in 0..MOST_PASSES {
+    pub(crate) fn mean(self, term: impl Fn(Row<'_>) -> f64 + Sync) -> Result<f64> {
+        let sums = self.sum(
+            2,
+            #[inline(always)]
+            |row, sums| {
+                sums.add(0, term(row));
+                sums.add(1, 1.0);
+            },
+        )?;
+        Ok(sums[0].ratio(&sums[1]))
+    }
+
+    /// The intercept at which the gradients of `loss` cancel; or `start`, if there is none.
+    pub(crate) fn minimize(self, loss: Loss, start: f64) -> Result<f64> {
+        let mut descent = Descent::new(start);
+        while let Some(at) = descent.next() {
             let sums = self.sum(
                 2,
                 #[inline(always)]
                 |row, sums| {
-                    let (gradient, hessian) = derivatives(row, at);
+                    let (gradient, hessian) =
+                        loss.derivatives([row.label, row.second], at + row.offset());
                     sums.add(0, gradient);
                     sums.add(1, hessian);
                 },
             )?;
-            let step = -sums[0].ratio(&sums[1]);
-            if step.abs() <= 1e-12 * at.abs().max(1.0) {
-                break;
-            }
-            *(if step > 0.0 { &mut below } else { &mut above }) = at;
-            let next = at + step.clamp(-reach, reach);
-            at = if below < next && next < above { next } else { below.midpoint(above) };
-            reach *= 2.0;
+            descent.observe(sums[0].value(), sums[1].value());
         }
-        Ok(at)
+        Ok(descent.finish())
     }
 }

@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
-use boskage::{Column, Dataset, GrowPolicy, Level, Objective, Params, Table};
+use boskage::{Column, Dataset, Table};
 use boskage_math::Key;
+
+use crate::options::{self, Labels};
 
 /// A stream of random choices.
 pub(crate) struct Dice(Key, u64);
@@ -33,46 +35,51 @@ impl Dice {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Case {
-    pub params: Params,
+    pub params: boskage::Params,
     pub columns: Vec<Vec<f64>>,
     categorical: Vec<usize>,
     pub is_sparse: bool,
-    labels: Vec<f64>,
+    pub kind: Labels,
+    /// Column by column.
+    labels: Vec<Vec<f64>>,
     weights: Option<Vec<f64>>,
     offsets: Option<Vec<f64>>,
 }
 
-pub(crate) const OBJECTIVES: [Objective; 6] = [
-    Objective::SquaredError,
-    Objective::Logistic,
-    Objective::Softmax,
-    Objective::OneVsAll,
-    Objective::LogisticRaw,
-    Objective::SoftmaxClass,
-];
+/// The rows of a query lie within one stretch of so many, though not together.
+pub(crate) const QUERY_SPAN: usize = 40;
 
 impl Case {
+    /// Any objective, with any options.
     pub(crate) fn new(seed: u64, most_rows: usize) -> Self {
+        Self::with_methods(seed, most_rows, true)
+    }
+
+    /// One that the reference grower can do: it has no special ways to sample, boost or search.
+    pub(crate) fn plain(seed: u64, most_rows: usize) -> Self {
+        Self::with_methods(seed, most_rows, false)
+    }
+
+    fn with_methods(seed: u64, most_rows: usize, has_methods: bool) -> Self {
         let dice = &mut Dice::new(seed);
-        let rows = 4 + dice.below(most_rows - 3);
+        let rows = 6 + dice.below(most_rows - 5);
         let width = dice.pick(&[1, 3, 6, 9, 13, 40, 70]);
         let (columns, are_levels): (Vec<_>, Vec<_>) =
             (0..width).map(|_| column(dice, rows)).unzip();
         let categorical: Vec<usize> = (0..width).filter(|&at| are_levels[at]).collect();
 
-        let objective = OBJECTIVES[seed as usize % OBJECTIVES.len()];
-        let outputs = match objective {
-            Objective::SquaredError | Objective::Logistic | Objective::LogisticRaw => 1,
-            _ => 2 + dice.below(3),
-        };
-        let labels = labels(dice, &columns, objective, outputs);
+        let (params, kind, outputs) = options::objective(dice, seed, has_methods);
+        let params = options::trees(dice, params, &are_levels);
+        let params = if has_methods { options::methods(dice, params, outputs) } else { params };
+        let labels = labels(dice, &columns, kind);
         let weight = |dice: &mut Dice, row| match dice.below(8) {
-            0 if row > 0 => 0.0,
+            0 if row > 2 => 0.0,
             1 => dice.pick(&[2.0, 7.0, 1000.0]),
             _ => 0.01 + 3.0 * dice.fraction(),
         };
         Self {
-            params: params(dice, objective, outputs, &are_levels),
+            params,
+            kind,
             is_sparse: dice.chance(0.3),
             weights: dice.chance(0.5).then(|| (0..rows).map(|row| weight(dice, row)).collect()),
             offsets: dice
@@ -85,7 +92,7 @@ impl Case {
     }
 
     pub(crate) fn rows(&self) -> usize {
-        self.labels.len()
+        self.labels[0].len()
     }
 
     /// The rows in `ranges`, one after another.
@@ -112,7 +119,19 @@ impl Case {
         };
         let table =
             table.and_then(|table| table.with_categorical(self.categorical.iter().copied()));
-        let mut data = Dataset::new(table.unwrap(), pick(&self.labels)).unwrap();
+        let (table, mut labels) =
+            (table.unwrap(), self.labels.iter().map(|column| Column::numbers(pick(column))));
+        let data = match self.kind {
+            Labels::Times { .. } => {
+                Dataset::with_bounds(table, labels.next().unwrap(), labels.next().unwrap())
+            }
+            _ => Dataset::with_targets(table, labels),
+        };
+        let mut data = data.unwrap();
+        if self.kind == Labels::Grades {
+            let query = |row: &usize| (row / QUERY_SPAN * 3 + row * row % 7 % 3) as u32;
+            data = data.with_groups(Vec::from_iter(rows.iter().map(query))).unwrap();
+        }
         if let Some(weights) = &self.weights {
             data = data.with_weights(pick(weights)).unwrap();
         }
@@ -148,67 +167,51 @@ fn column(dice: &mut Dice, rows: usize) -> (Vec<f64>, bool) {
     ((0..rows).map(|_| value(dice)).collect(), kind >= 7)
 }
 
-fn labels(dice: &mut Dice, columns: &[Vec<f64>], objective: Objective, outputs: usize) -> Vec<f64> {
+/// The first rows hold each class and an event, so that every metric is defined.
+fn labels(dice: &mut Dice, columns: &[Vec<f64>], kind: Labels) -> Vec<Vec<f64>> {
     let (unit, has_outlier) = (dice.pick(&[1.0, 1.0, 1e-12, 1e30]), dice.chance(0.2));
     let are_fractions = dice.chance(0.3);
-    let label = |row: usize| {
+    let label = |dice: &mut Dice, row: usize, target: usize| {
         let effect = |column: &Vec<f64>| match column[row] {
-            value if value.is_finite() => (value * 0.37).rem_euclid(1.0),
+            value if value.is_finite() => (value * 0.37 * (1 + target) as f64).rem_euclid(1.0),
             _ => 0.9,
         };
-        let signal =
-            (columns.iter().take(4).map(effect).sum::<f64>() + 0.5 * dice.fraction()).fract();
-        match objective {
-            Objective::SquaredError if has_outlier && row == 1 => 1e9 * unit,
-            Objective::SquaredError => signal * unit,
-            _ if outputs > 1 => (signal * outputs as f64).floor(),
-            _ if are_fractions => signal,
-            _ => signal.round(),
+        let signal = match row {
+            0 => 0.01,
+            1 => 0.99,
+            _ => (columns.iter().take(4).map(effect).sum::<f64>() + 0.5 * dice.fraction()).fract(),
+        };
+        match kind {
+            Labels::Amounts(_) if has_outlier && row == 1 => 1e9 * unit,
+            Labels::Amounts(_) => (signal - 0.3) * unit * if target == 1 { 1e-5 } else { 1.0 },
+            Labels::Positive(_) | Labels::Times { .. } => (signal * 30.0).ceil().max(1.0) / 4.0,
+            Labels::Classes(classes) => (signal * classes as f64).floor(),
+            Labels::Grades => (signal * signal * 4.0).floor(),
+            Labels::Binary(_) if are_fractions => signal,
+            Labels::Binary(_) => signal.round(),
         }
     };
-    (0..columns[0].len()).map(label).collect()
-}
-
-fn params(dice: &mut Dice, objective: Objective, outputs: usize, are_levels: &[bool]) -> Params {
-    let (max_depth, max_leaves) =
-        dice.pick(&[(1, 0), (4, 0), (7, 0), (0, 6), (0, 40), (4, 11), (3, 8)]);
-    let mut params = Params::new()
-        .objective(objective)
-        .n_estimators(4)
-        .learning_rate(dice.pick(&[0.1, 0.7]))
-        .grow_policy(dice.pick(&[GrowPolicy::Depthwise, GrowPolicy::Lossguide]))
-        .max_depth(max_depth)
-        .max_leaves(max_leaves)
-        .max_bin(dice.pick(&[2, 7, 255, 255, 256, 600, 65_535]))
-        .min_child_samples(dice.pick(&[1, 1, 3, 20]))
-        .min_child_weight(dice.pick(&[0.0, 1e-3, 1.0]))
-        .min_split_gain(dice.pick(&[0.0, 0.0, 0.0, 0.05]))
-        .reg_lambda(dice.pick(&[0.0, 1.0, 1.0, 20.0]))
-        .reg_alpha(dice.pick(&[0.0, 0.0, 0.0, 0.1]))
-        .max_delta_step(dice.pick(&[0.0, 0.0, 0.0, 0.3]))
-        .subsample(dice.pick(&[1.0, 1.0, 0.6]))
-        .colsample_bytree(dice.pick(&[1.0, 1.0, 1.0, 0.7]))
-        .colsample_bylevel(dice.pick(&[1.0, 1.0, 1.0, 0.7]))
-        .colsample_bynode(dice.pick(&[1.0, 1.0, 1.0, 0.5]))
-        .histogram_precision(dice.pick(&["auto", "auto", "full"]))
-        .max_cat_threshold(dice.pick(&[2, 32]))
-        .cat_smooth(dice.pick(&[0.0, 1.0, 10.0]))
-        .cat_l2(dice.pick(&[0.0, 10.0]))
-        .random_state(dice.below(100) as u64);
-    params = match objective {
-        Objective::SquaredError => params,
-        _ if outputs > 1 => params
-            .classes((0..outputs as i64).map(Level::from).collect::<Vec<_>>())
-            .metric(["mlogloss", "merror"]),
-        _ => params.scale_pos_weight(dice.pick(&[1.0, 3.5])).metric(["logloss", "error", "rmse"]),
+    let targets = match kind {
+        Labels::Amounts(targets) | Labels::Positive(targets) | Labels::Binary(targets) => targets,
+        _ => 1,
     };
-    if dice.chance(0.3) {
-        let sign = |&is_levels: &bool| if is_levels { 0 } else { dice.pick(&[-1, 0, 1]) };
-        params = params.monotone_constraints(are_levels.iter().map(sign).collect::<Vec<i32>>());
+    let rows = 0..columns[0].len();
+    let mut labels = Vec::from_iter(
+        (0..targets).map(|k| Vec::from_iter(rows.clone().map(|row| label(dice, row, k)))),
+    );
+    if let Labels::Times { has_intervals } = kind {
+        let bounds =
+            |(row, &time): (usize, &f64)| match dice.below(if has_intervals { 6 } else { 4 }) {
+                _ if row < 2 => (time, time),
+                0 => (time, f64::INFINITY),
+                4 => (0.0, time),
+                5 => (time, 1.5 * time),
+                _ => (time, time),
+            };
+        labels = <[_; 2]>::from(
+            labels[0].iter().enumerate().map(bounds).unzip::<_, _, Vec<_>, Vec<_>>(),
+        )
+        .into();
     }
-    if dice.chance(0.3) {
-        let group = |_| (0..3).map(|_| dice.below(are_levels.len())).collect::<Vec<usize>>();
-        params = params.interaction_constraints((0..2).map(group).collect::<Vec<_>>());
-    }
-    params
+    labels
 }

@@ -8,16 +8,21 @@ use boskage_train::cpu::Tuning;
 
 use crate::case::{Case, Dice};
 use crate::reference;
-use crate::runs::{Outcome, Way, problem, train, train_in_shards};
+use crate::runs::{Outcome, Way, problem, train, train_in_halves, train_in_shards};
 
 #[test]
 fn the_grower_equals_the_plain_reference() {
     let mut splits = 0;
     for seed in 0..360 {
-        let case = Case::new(seed, if seed % 10 == 0 { 700 } else { 150 });
+        let case = Case::plain(seed, if seed % 10 == 0 { 700 } else { 150 });
         let grown = train(&case, Way::plain());
-        let problem =
-            problem(&case, std::slice::from_ref(&(0..case.rows())), Member::alone(case.rows()), 1);
+        let problem = problem(
+            &case,
+            std::slice::from_ref(&(0..case.rows())),
+            Member::alone(case.rows()),
+            1,
+            None,
+        );
         let model =
             boskage_model::Model { trees: reference::trees(&problem), ..grown.model.clone() };
         grown.assert_equals(
@@ -80,7 +85,7 @@ fn blocks_batches_and_kept_histograms_change_nothing() {
 
 #[test]
 fn shards_change_nothing() {
-    for seed in 4000..4060 {
+    for seed in 4000..4145 {
         let case = Case::new(seed, 1500);
         let expected = train(&case, Way::plain());
         for outcome in train_in_shards(&case, 3, &mut Dice::new(!seed), Way::plain()) {
@@ -117,8 +122,33 @@ fn prediction_equals_the_plain_walk_and_the_history() {
                 model.trees.iter().map(|tree| tree.leaf_for(|feature| cells[feature]) as f64);
             assert_eq!(leaves, Vec::from_iter(walked), "seed {seed}, row {row}");
         }
-        let last =
-            history.iter().map(|series| (series.metric(), series.values()[model.rounds() - 1]));
-        assert_eq!(booster.evaluate(&data, &[]).unwrap(), Vec::from_iter(last), "seed {seed}");
+        let [own, copy] =
+            [0, 1].map(|set| &history[set * history.len() / 2..][..history.len() / 2]);
+        assert!(
+            own.iter().zip(copy).all(|(own, copy)| own.values() == copy.values()),
+            "seed {seed}"
+        );
+        let metrics = Vec::from_iter(own.iter().map(|series| series.metric().parse().unwrap()));
+        let is_dart = case.params.get("boosting") == Some(&"dart".into());
+        for ((metric, value), series) in
+            booster.evaluate(&data, &metrics).unwrap().into_iter().zip(own)
+        {
+            // DART's margins start from offsets that are rounded to its grid.
+            if !(is_dart && case.offsets().is_some()) {
+                assert_eq!(Some(&value), series.values().last(), "seed {seed}, {metric}");
+            }
+        }
+    }
+}
+
+#[test]
+fn stopping_and_training_on_changes_nothing() {
+    for seed in 7000..7145 {
+        let case = Case::new(seed, 600);
+        let expected = train(&case, Way::plain());
+        if let Some(model) = train_in_halves(&case, Way::plain()) {
+            Outcome { model, history: expected.history.clone() }
+                .assert_equals(&expected, format_args!("seed {seed}"));
+        }
     }
 }

@@ -3,7 +3,7 @@
 use boskage::{Booster, Device, GrowPolicy, Output};
 
 use crate::case::{Case, Dice};
-use crate::runs::{Way, train, train_in_shards};
+use crate::runs::{Way, train, train_in_halves, train_in_shards};
 
 /// Slow checkers such as compute-sanitizer set this to run fewer cases.
 fn thinned(seeds: std::ops::Range<u64>) -> impl Iterator<Item = u64> {
@@ -17,8 +17,8 @@ fn compare(case: &Case, context: std::fmt::Arguments<'_>) {
 
 #[test]
 #[ignore = "needs a GPU"]
-fn every_loss_policy_and_option_gives_the_models_and_histories_of_the_cpu() {
-    for seed in thinned(0..420) {
+fn every_loss_metric_and_option_gives_the_models_and_histories_of_the_cpu() {
+    for seed in thinned(0..580) {
         for policy in [GrowPolicy::Depthwise, GrowPolicy::Lossguide] {
             let mut case = Case::new(seed, 5000);
             case.params = case.params.grow_policy(policy);
@@ -30,7 +30,7 @@ fn every_loss_policy_and_option_gives_the_models_and_histories_of_the_cpu() {
 #[test]
 #[ignore = "needs a GPU"]
 fn tables_large_enough_to_overflow_narrow_cells_do_too() {
-    for seed in thinned(1000..1036) {
+    for seed in thinned(1000..1029) {
         compare(&Case::new(seed, 500_000), format_args!("seed {seed}"));
     }
 }
@@ -38,7 +38,7 @@ fn tables_large_enough_to_overflow_narrow_cells_do_too() {
 #[test]
 #[ignore = "needs a GPU"]
 fn shards_on_one_gpu_do_too() {
-    for seed in thinned(2000..2036) {
+    for seed in thinned(2000..2058) {
         let case = Case::new(seed, 1500);
         let expected = train(&case, Way::plain());
         for outcome in train_in_shards(&case, 3, &mut Dice::new(!seed), Way::Gpu) {
@@ -49,14 +49,27 @@ fn shards_on_one_gpu_do_too() {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn fits_that_stop_and_train_on_do_too() {
+    for seed in thinned(4000..4058) {
+        let case = Case::new(seed, 1500);
+        let expected = train_in_halves(&case, Way::plain());
+        assert!(train_in_halves(&case, Way::Gpu) == expected, "seed {seed}");
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn predictions_are_those_of_the_cpu() {
     for seed in thinned(3000..3090) {
         let case = Case::new(seed, 20_000);
         let booster = Booster::from_bytes(&train(&case, Way::plain()).model.to_bytes()).unwrap();
         let data = case.whole();
-        for (output, rounds) in
-            [(Output::Value, 4), (Output::Margin, 0), (Output::Margin, 3), (Output::Leaf, 2)]
-        {
+        for (output, rounds) in [
+            (Output::Value, booster.rounds()),
+            (Output::Margin, 0),
+            (Output::Margin, 1),
+            (Output::Leaf, 1),
+        ] {
             let predictor = booster.predictor().output(output).rounds(rounds);
             let predictor =
                 case.offsets().map_or(predictor.clone(), |offsets| predictor.offsets(offsets));

@@ -3,6 +3,8 @@
 mod case;
 mod cpu;
 mod gpu;
+mod options;
 mod reference;
+mod reference_leaves;
 mod runs;
 mod threads_as_cluster;

@@ -9,9 +9,11 @@ use boskage_train::Problem;
 use boskage_train::fixed_point::{Derivatives, Magnitude, RowCount, Scale, Summary, Sums, Weight};
 use boskage_train::gain::Gain;
 
+use crate::reference_leaves;
+
 pub(crate) fn trees(problem: &Problem<'_>) -> Vec<Tree> {
-    let (set, outputs) = (&problem.training, problem.outputs());
-    let rows = set.labels.len();
+    let (set, outputs) = (problem.training(), problem.outputs());
+    let rows = problem.targets.rows;
     let mut cells = vec![0.0; rows * set.features.count()];
     set.features.reader(0..set.features.count()).read(0..rows, &mut cells, rows);
     let features: Vec<&[f64]> = cells.chunks(rows).collect();
@@ -22,7 +24,7 @@ pub(crate) fn trees(problem: &Problem<'_>) -> Vec<Tree> {
     let (seed, mut trees) = (Key::new(problem.settings.random_state), Vec::new());
     for round in 0..problem.settings.n_estimators as u64 {
         let sample = Chance::new(seed.child(0).child(round), problem.settings.subsample);
-        let weight = |row: usize| set.weights.as_ref().map_or(1.0, |all| all[row]);
+        let weight = |row: usize| problem.targets.weights().map_or(1.0, |all| all[row]);
         let chosen = (0..rows).filter(|&row| weight(row) > 0.0 && sample.picks(row as u64));
         let chosen: Vec<(usize, Weight<f64>)> =
             chosen.map(|row| (row, Weight::of(weight(row)))).collect();
@@ -31,7 +33,15 @@ pub(crate) fn trees(problem: &Problem<'_>) -> Vec<Tree> {
             let key = seed.child(1).child(round).child(output as u64);
             let copies = chosen.iter().map(|(_, weight)| weight.multiplicity).sum();
             let grower = Grower { problem, features: &features, sums, scale, key, copies };
-            trees.push(grower.grow(chosen.iter().map(|&(row, _)| row).collect(), output));
+            let (tree, members) = grower.grow(chosen.iter().map(|&(row, _)| row).collect(), output);
+            let residual = |row: usize| {
+                (
+                    problem.targets.of(output)[0][row] - margins[row][output],
+                    grower.sums[row].hessian,
+                )
+            };
+            let residuals = members.iter().map(|rows| rows.iter().copied().map(residual).collect());
+            trees.push(reference_leaves::finish(problem, tree, residuals.collect()));
         }
         for (tree, row) in trees[trees.len() - outputs..]
             .iter()
@@ -52,13 +62,12 @@ fn round_derivatives(
 ) -> (Scale, Vec<Sums>) {
     let derive = |&(row, weight): &(usize, Weight<f64>)| {
         let mut inputs = margins[row].clone();
-        if problem.loss.reads_predictions() {
-            problem.loss.link().apply(&mut inputs);
+        let loss = problem.task.losses[output];
+        if loss.reads_predictions() {
+            problem.task.link.apply(&mut inputs);
         }
-        Derivatives::new(
-            problem.loss.derivatives(problem.training.labels[row], output as f64, inputs[output]),
-            weight,
-        )
+        let labels = problem.targets.of(output).map(|column| column[row]);
+        Derivatives::new(loss.derivatives(labels, inputs[output]), weight)
     };
     let derivatives: Vec<Derivatives<f64>> = chosen.iter().map(derive).collect();
     let (mut summary, mut count) = (Summary::NONE, RowCount::default());
@@ -96,6 +105,7 @@ struct Leaf {
     path: Vec<usize>,
     key: Key,
     gain: Gain,
+    value: f64,
     best: Option<Choice>,
     first_child: Option<usize>,
 }
@@ -108,21 +118,21 @@ struct Choice {
 }
 
 impl Grower<'_> {
-    fn grow(&self, rows: Vec<usize>, output: usize) -> Tree {
+    /// A tree of Newton's steps, and the rows of each of its nodes.
+    fn grow(&self, rows: Vec<usize>, output: usize) -> (Tree, Vec<Vec<usize>>) {
         let (settings, scale) = (&self.problem.settings, self.scale);
-        let reach = if settings.max_delta_step > 0.0 {
-            scale_by(settings.max_delta_step, scale.value())
-        } else {
-            f64::INFINITY
-        };
+        let reach =
+            settings.max_delta_step.map_or(f64::INFINITY, |step| scale_by(step, scale.value()));
         let gain = Gain {
             lambda: scale_by(settings.reg_lambda, scale.hessian),
             alpha: scale_by(settings.reg_alpha, scale.gradient),
             min_hessian: scale_by(settings.min_child_weight, scale.hessian),
             lower: -reach,
             upper: reach,
+            own_value: 0.0,
+            smoothing: 0.0,
         };
-        let mut nodes = vec![self.leaf(rows, Vec::new(), self.key, gain)];
+        let mut nodes = vec![self.leaf(rows, Vec::new(), self.key, [gain; 2])];
         while settings.max_leaves == 0 || nodes.len().div_ceil(2) < settings.max_leaves {
             let rank = |at: &usize| {
                 let level = if settings.grow_policy == GrowPolicy::Depthwise {
@@ -141,10 +151,8 @@ impl Grower<'_> {
             nodes.extend(self.children(&nodes[next]));
         }
 
-        let (mut order, mut tree) = (
-            vec![0],
-            Tree { output, rate: settings.learning_rate, nodes: Vec::new(), values: Vec::new() },
-        );
+        let (mut order, mut tree) =
+            (vec![0], Tree { output, rate: 1.0, nodes: Vec::new(), values: Vec::new() });
         while let Some(node) = order.get(tree.nodes.len()).map(|&at| &nodes[at]) {
             let split =
                 node.first_child.zip(node.best.clone()).map(|(first, Choice { split, .. })| {
@@ -156,12 +164,12 @@ impl Grower<'_> {
                     }
                 });
             let total = self.total(&node.rows);
-            let step = if node.rows.is_empty() { 0.0 } else { node.gain.value(total) };
-            let value = scale_by(step, -scale.value()) * settings.learning_rate + 0.0;
+            let step = if node.rows.is_empty() { 0.0 } else { node.value };
+            let value = scale_by(step, -scale.value());
             tree.nodes.push(Node { cover: scale_by(total.1, -scale.hessian), split, linear: None });
             tree.values.push(value);
         }
-        tree
+        (tree, order.into_iter().map(|at| nodes[at].rows.clone()).collect())
     }
 
     fn total(&self, rows: &[usize]) -> (f64, f64) {
@@ -186,13 +194,14 @@ impl Grower<'_> {
         };
         let path = [&parent.path[..], &[split.feature]].concat();
         [(0, left), (1, right)].map(|(side, rows)| {
-            self.leaf(rows, path.clone(), parent.key.child(side as u64), gains[side])
+            self.leaf(rows, path.clone(), parent.key.child(side as u64), [parent.gain, gains[side]])
         })
     }
 
-    fn leaf(&self, rows: Vec<usize>, path: Vec<usize>, key: Key, gain: Gain) -> Leaf {
+    fn leaf(&self, rows: Vec<usize>, path: Vec<usize>, key: Key, [above, gain]: [Gain; 2]) -> Leaf {
         let settings = &self.problem.settings;
-        let mut leaf = Leaf { rows, path, key, gain, best: None, first_child: None };
+        let value = above.value(self.total(&rows));
+        let mut leaf = Leaf { rows, path, key, gain, value, best: None, first_child: None };
         if settings.max_depth > 0 && leaf.path.len() >= settings.max_depth {
             return leaf;
         }
@@ -204,9 +213,8 @@ impl Grower<'_> {
             }
         }
         let total = self.total(&leaf.rows);
-        best.iter_mut().for_each(|best| {
-            best.split.gain = best.score - gain.leaf_score(total, gain.value(total))
-        });
+        best.iter_mut()
+            .for_each(|best| best.split.gain = best.score - gain.leaf_score(total, leaf.value));
         let enough = scale_by(settings.min_split_gain, self.scale.gain());
         leaf.best = best
             .filter(|best| best.split.gain > 1e-13 * best.score.abs() && best.split.gain >= enough);

@@ -2,15 +2,16 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Instant;
 
-use boskage::Evaluation;
+use boskage::{Evaluation, Objective, Scored};
 use boskage_cuda::CudaBackend;
 use boskage_model::Model;
 use boskage_runtime::Workers;
 use boskage_train::cpu::{CpuBackend, Tuning};
-use boskage_train::{Backend, Fit, Member, Problem, RowNumbers, Settings};
+use boskage_train::{Backend, Course, Fit, Inputs, Member, Problem, RowNumbers, Settings};
 
-use crate::case::{Case, Dice};
+use crate::case::{Case, Dice, QUERY_SPAN};
 use crate::threads_as_cluster;
 
 #[derive(Clone, Copy, Debug)]
@@ -37,7 +38,9 @@ impl Outcome {
         for (index, (ours, theirs)) in
             self.model.trees.iter().zip(&expected.model.trees).enumerate()
         {
-            for (at, (ours, theirs)) in ours.nodes.iter().zip(&theirs.nodes).enumerate() {
+            for at in 0..ours.nodes.len().min(theirs.nodes.len()) {
+                let [ours, theirs] =
+                    [ours, theirs].map(|tree| (&tree.nodes[at], tree.values_of(at)));
                 assert_eq!(ours, theirs, "{context}, tree {index}, node {at}");
             }
         }
@@ -46,36 +49,80 @@ impl Outcome {
     }
 }
 
-/// The training rows are also the evaluation set.
+fn quartic_loss(
+    rows: Scored<'_>,
+    gradients: &mut [f64],
+    hessians: &mut [f64],
+) -> boskage::Result<()> {
+    for (at, error) in
+        rows.scores().iter().zip(rows.labels()).map(|(score, label)| score - label).enumerate()
+    {
+        (gradients[at], hessians[at]) = (error * error * error + error, 3.0 * error * error + 1.0);
+    }
+    Ok(())
+}
+
+/// The training rows are also measured: by the fit's own margins, and as a table of their own.
 pub(crate) fn problem(
     case: &Case,
     ranges: &[Range<usize>],
     member: Member,
     threads: usize,
+    init_model: Option<&Model>,
 ) -> Arc<Problem<'static>> {
-    let (settings, data) = (Settings::new(&case.params).unwrap(), case.dataset(ranges));
+    let (settings, data, copy) =
+        (Settings::new(&case.params).unwrap(), case.dataset(ranges), case.dataset(ranges));
+    let inputs = Inputs {
+        evaluations: vec![("train".into(), &data), ("copy".into(), &copy)],
+        loss: (settings.objective == Objective::Custom).then(|| Arc::new(quartic_loss) as _),
+        init_model,
+        ..Inputs::new(&data)
+    };
     Arc::new(
-        Problem::new(settings, &data, &[("train".into(), &data)], member, Workers::new(threads))
-            .unwrap(),
+        Problem::new(settings, &inputs, None, member, Arc::new(Workers::new(threads))).unwrap(),
     )
 }
 
-fn train_shard(case: &Case, ranges: &[Range<usize>], member: Member, way: Way) -> Outcome {
+fn train_shard(
+    case: &Case,
+    ranges: &[Range<usize>],
+    member: Member,
+    way: Way,
+    init_model: Option<&Model>,
+) -> Outcome {
     let threads = if let Way::Cpu { threads, .. } = way { threads } else { 3 };
-    let problem = problem(case, ranges, member, threads);
+    let problem = problem(case, ranges, member, threads, init_model);
     let backend: Box<dyn Backend> = match way {
         Way::Cpu { tuning, .. } => Box::new(CpuBackend::new(Arc::clone(&problem), tuning).unwrap()),
         Way::Gpu => Box::new(CudaBackend::new(Arc::clone(&problem), 0).unwrap()),
     };
-    let rounds = problem.settings.n_estimators;
-    let mut fit = Fit::new(problem, backend).unwrap();
-    (0..rounds).for_each(|_| fit.step().unwrap());
-    let (model, history) = fit.into_model();
-    Outcome { model, history }
+    let rate = problem.settings.learning_rate;
+    let mut course =
+        Course::new(vec![Fit::new(problem, backend).unwrap()], init_model, Instant::now()).unwrap();
+    while !course.is_finished() {
+        course.step(rate).unwrap_or_else(|error| panic!("{error}, with {:?}", case.params));
+    }
+    let model = course.models().next().unwrap();
+    Outcome { model, history: course.history().to_vec() }
 }
 
 pub(crate) fn train(case: &Case, way: Way) -> Outcome {
-    train_shard(case, std::slice::from_ref(&(0..case.rows())), Member::alone(case.rows()), way)
+    train_on(case, way, None)
+}
+
+pub(crate) fn train_on(case: &Case, way: Way, init_model: Option<&Model>) -> Outcome {
+    let all = 0..case.rows();
+    train_shard(case, &[all], Member::alone(case.rows()), way, init_model)
+}
+
+/// The model of half the rounds, saved and loaded and trained on for the rest. A forest has no halves.
+pub(crate) fn train_in_halves(case: &Case, way: Way) -> Option<Model> {
+    let rounds =
+        Some(Settings::new(&case.params).unwrap().n_estimators / 2).filter(|&half| half > 0)?;
+    let mut half = case.clone();
+    half.params = half.params.n_estimators(rounds);
+    let first = Model::from_bytes(&train(&half, way).model.to_bytes()).unwrap();
+    Some(train_on(&half, way, Some(&first)).model)
 }
 
 /// Deals random stretches of rows to `shards` threads, some of which may get none.
@@ -85,8 +132,10 @@ pub(crate) fn train_in_shards(
     dice: &mut Dice,
     way: Way,
 ) -> Vec<Outcome> {
-    let mut cuts: Vec<usize> =
-        (0..4).map(|_| dice.below(case.rows())).chain([0, case.rows()]).collect();
+    let mut cuts: Vec<usize> = (0..4)
+        .map(|_| dice.below(case.rows()) / QUERY_SPAN * QUERY_SPAN)
+        .chain([0, case.rows()])
+        .collect();
     cuts.sort_unstable();
     let mut dealt = vec![Vec::new(); shards];
     cuts.windows(2).for_each(|cut| dealt[dice.below(shards)].push(cut[0]..cut[1]));
@@ -96,7 +145,9 @@ pub(crate) fn train_in_shards(
         let running = members.map(|(collective, ranges)| {
             let row_numbers =
                 RowNumbers::new(ranges.iter().map(|rows| rows.start as u64..rows.end as u64));
-            scope.spawn(move || train_shard(case, ranges, Member { collective, row_numbers }, way))
+            scope.spawn(move || {
+                train_shard(case, ranges, Member { collective, row_numbers }, way, None)
+            })
         });
         running.collect::<Vec<_>>().into_iter().map(|shard| shard.join().unwrap()).collect()
     })

@@ -114,7 +114,7 @@ impl Layout {
 impl Cells {
     pub(crate) fn new(stream: &Stream, problem: &Problem<'_>) -> Result<Self> {
         const MOST_LAYERS: usize = 65_535;
-        let (gpu, features) = (stream.gpu(), &problem.training.features);
+        let (gpu, features) = (stream.gpu(), &problem.training().features);
         let mut layout = Layout::default();
         problem
             .binning

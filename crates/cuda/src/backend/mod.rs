@@ -1,34 +1,52 @@
 //! The training back end. Between rounds, only splits, counts and sums cross to the host.
 
 pub(crate) mod cells;
+pub(crate) mod gradients;
+pub(crate) mod histograms;
+pub(crate) mod metrics;
+pub(crate) mod residuals;
 pub(crate) mod row_sets;
-pub(crate) mod scores;
+mod scores;
 pub(crate) mod search;
+pub(crate) mod selection;
+pub(crate) mod targets;
 
 use std::sync::Arc;
 
-use boskage_math::{Chance, ExactSum};
+use boskage_math::ExactSum;
 use boskage_model::Forest;
 use boskage_runtime::Result;
-use boskage_train::backend::{Capacity, Job, NodeId, Partition};
+use boskage_train::backend::{Capacity, Draft, Job, Partition, Ranks};
 use boskage_train::fixed_point::{RowCount, Scale, Summary};
+use boskage_train::sampling::Sample;
 use boskage_train::split::Candidate;
-use boskage_train::{Backend, Metric, Problem};
+use boskage_train::{Backend, Problem};
 
 use self::cells::Cells;
+use self::gradients::Gradients;
+use self::histograms::Histograms;
+use self::metrics::Measurer;
+use self::residuals::Residuals;
 use self::row_sets::RowSets;
-use self::scores::{Evaluations, Training};
+use self::scores::Scores;
 use self::search::Searcher;
 use crate::driver::{Gpu, Stream};
+use crate::prediction::DeviceForest;
 
 pub struct CudaBackend<'a> {
     problem: Arc<Problem<'a>>,
     stream: Stream,
     cells: Arc<Cells>,
-    training: Training,
-    evaluations: Evaluations,
+    /// For each table.
+    scores: Vec<Scores>,
+    /// For each trial.
+    measurers: Vec<Measurer>,
+    gradients: Gradients,
     row_sets: RowSets,
+    histograms: Histograms,
     searcher: Searcher,
+    residuals: Residuals,
+    forest: DeviceForest,
     capacity: Capacity,
 }
 
@@ -43,17 +61,25 @@ impl<'a> CudaBackend<'a> {
         let cells = problem
             .binning
             .stored(|cells: &Cells| cells.device == device, || Cells::new(&stream, &problem))?;
-        let training = Training::new(&stream, &problem)?;
-        let evaluations = Evaluations::new(&stream, &problem)?;
-        let capacity = search::capacity(&problem, &cells, stream.gpu().free_bytes()?);
+        let scores = problem.tables.iter().map(|table| Scores::new(&stream, &problem, table));
+        let measurers =
+            problem.trials.iter().map(|it| Measurer::new(&stream, &it.judge, problem.outputs()));
+        let (scores, measurers) =
+            (scores.collect::<Result<_>>()?, measurers.collect::<Result<_>>()?);
+        let gradients = Gradients::new(&stream, &problem)?;
+        let capacity = histograms::capacity(&problem, &cells, stream.gpu().free_bytes()?);
         Ok(Self {
             row_sets: RowSets::new(&stream, &problem, capacity.trees)?,
-            searcher: Searcher::new(&stream, &problem, &cells, capacity)?,
+            histograms: Histograms::new(&stream, &cells, problem.tree_width(), capacity)?,
+            searcher: Searcher::new(&stream, &problem, capacity)?,
+            residuals: Residuals::new(&stream),
+            forest: DeviceForest::new(&stream),
             problem,
             stream,
             cells,
-            training,
-            evaluations,
+            scores,
+            measurers,
+            gradients,
             capacity,
         })
     }
@@ -64,17 +90,25 @@ impl Backend for CudaBackend<'_> {
         self.capacity
     }
 
-    fn select_rows(&mut self, sample: Option<Chance>) -> Result<RowCount> {
-        self.row_sets.select(&self.stream, self.training.weights(), sample)
+    fn margins(&mut self, table: usize) -> Result<Vec<f64>> {
+        self.scores[table].read(&self.stream)
+    }
+
+    fn supply(&mut self, derivatives: Vec<f64>) -> Result<()> {
+        self.stream.write(self.gradients.given(), &derivatives)
+    }
+
+    fn select_rows(&mut self, sample: &Sample) -> Result<RowCount> {
+        self.row_sets.select(&self.stream, self.gradients.sizes(), sample)
     }
 
     fn differentiate(&mut self, scales: &[Scale]) -> Result<Vec<Summary>> {
-        self.training.differentiate(
-            &self.stream,
-            self.problem.loss,
-            self.row_sets.selection(),
-            scales,
-        )
+        let rows = (self.scores[0].margins, self.row_sets.selection());
+        self.gradients.differentiate(&self.stream, &self.problem.task.losses, rows, scales)
+    }
+
+    fn count_sizes(&mut self) -> Result<Vec<u64>> {
+        self.gradients.count_sizes(&self.stream)
     }
 
     fn plant(&mut self, outputs: &[usize]) -> Result<()> {
@@ -86,20 +120,27 @@ impl Backend for CudaBackend<'_> {
     }
 
     fn search(&mut self, jobs: &[Job]) -> Result<Vec<Option<Candidate>>> {
-        self.searcher.build(&self.stream, &self.cells, &self.row_sets, &self.training, jobs)?;
-        self.searcher.sum_across(&self.stream, &*self.problem.member.collective, jobs)?;
-        self.searcher.scan(&self.stream, &self.problem, &self.cells, jobs)
+        self.histograms.build(&self.stream, &self.cells, &self.row_sets, &self.gradients, jobs)?;
+        self.histograms.sum_across(&self.stream, &*self.problem.member.collective, jobs)?;
+        self.searcher.scan(&self.stream, &self.problem, (&self.cells, &self.histograms), jobs)
     }
 
-    fn add_leaves(&mut self, leaves: &[(NodeId, f64)]) -> Result<()> {
-        self.row_sets.add_leaves(&self.stream, self.training.margins(), leaves)
+    fn find_residuals(&mut self, requests: &[Ranks]) -> Result<Vec<f64>> {
+        let rows = (&self.row_sets, &self.gradients, self.scores[0].margins);
+        self.residuals.find(&self.stream, rows, &*self.problem.member.collective, requests)
     }
 
-    fn advance_evaluations(&mut self, trees: &Forest) -> Result<()> {
-        self.evaluations.advance(&self.stream, trees)
+    fn add_leaves(&mut self, drafts: &[Draft]) -> Result<()> {
+        self.row_sets.add_leaves(&self.stream, self.scores[0].margins, drafts)
     }
 
-    fn measure(&mut self, set: usize, metrics: &[Metric]) -> Result<Vec<ExactSum>> {
-        self.evaluations.measure(&self.stream, self.problem.loss, set, metrics)
+    fn add_trees(&mut self, table: usize, trees: &Forest) -> Result<()> {
+        let rows = (&*self.problem, &self.problem.tables[table]);
+        self.scores[table].add_trees(&self.stream, rows, trees, &mut self.forest)
+    }
+
+    fn measure(&mut self, trial: usize) -> Result<Vec<ExactSum>> {
+        let margins = self.scores[self.problem.trials[trial].table].margins;
+        self.measurers[trial].measure(&self.stream, self.problem.task.link, margins)
     }
 }

@@ -2,15 +2,17 @@
 
 use std::ops::Range;
 
-use boskage_math::Chance;
 use boskage_model::Side;
 use boskage_runtime::Result;
 use boskage_train::Problem;
-use boskage_train::backend::{NodeId, Partition};
+use boskage_train::backend::{Draft, NodeId, Partition};
 use boskage_train::fixed_point::RowCount;
+use boskage_train::sampling::Sample;
 use boskage_train::split::BinTest;
 
 use super::cells::Bins;
+use super::gradients::Sizes;
+use super::selection::{Run, Selection};
 use crate::driver::{Buffer, Grid, Stream};
 use crate::prediction::Margins;
 use crate::program::Program;
@@ -20,17 +22,17 @@ pub(crate) const ROWS_PER_THREAD: usize = 8;
 const ROWS_PER_BLOCK: usize = ROWS_PER_THREAD * Grid::THREADS;
 
 shared_structs! {
-    /// Rows from `first_row` on have consecutive numbers in the whole table.
-    struct Run { first_row: u64, first_number: u64 }
-
-    /// What gives a row its weight in a round. `weights` is null if all are 1.
-    struct Selection { weights: Ptr<f64>, runs: Ptr<Run>, run_count: u64, key: u64, limit: u64 }
-
     /// Some rows that lie together, and the first of the blocks that work on them.
     struct Span { rows: Ptr<u32>, count: u32, first_block: u32 }
 
     /// How many rows have been placed from the front, and how many from the back.
     struct Placed { front: u32, back: u32 }
+
+    /// For the rows of one size class: the greatest draw that is picked, and the factor on a weight.
+    struct Odds { limit: u64, factor: f64 }
+
+    /// Writes the weights of `selection`.
+    struct Thin { sizes: Sizes, odds: Ptr<Odds>, selection: Selection }
 
     struct SelectRows { selection: Selection, root: Span, placed: Ptr<Placed>, count: Ptr<RowCount> }
 
@@ -57,6 +59,7 @@ shared_structs! {
 
 #[derive(Clone)]
 pub(crate) struct NodeRows {
+    /// The first of its tree's.
     pub output: usize,
     selected: Range<usize>,
     idle: Range<usize>,
@@ -73,6 +76,8 @@ pub(crate) struct RowSets {
     spill: Buffer<u32>,
     nodes: Vec<NodeRows>,
     _runs: Buffer<Run>,
+    odds: Buffer<Odds>,
+    thinned_weights: Buffer<f64>,
     placed: Buffer<Placed>,
     count: Buffer<RowCount>,
     divisions: Buffer<Division>,
@@ -94,7 +99,7 @@ impl Blocks {
 
 impl RowSets {
     pub(crate) fn new(stream: &Stream, problem: &Problem<'_>, trees: usize) -> Result<Self> {
-        let (gpu, rows) = (stream.gpu(), problem.training.features.rows());
+        let (gpu, rows) = (stream.gpu(), problem.training().features.rows());
         let run = |(rows, number): &(Range<usize>, u64)| Run {
             first_row: rows.start as u64,
             first_number: *number,
@@ -117,6 +122,8 @@ impl RowSets {
             spill: Buffer::new(gpu, rows * trees)?,
             nodes: Vec::new(),
             _runs: device_runs,
+            odds: Buffer::empty(gpu),
+            thinned_weights: Buffer::empty(gpu),
             placed: Buffer::empty(gpu),
             count: Buffer::empty(gpu),
             divisions: Buffer::empty(gpu),
@@ -138,11 +145,29 @@ impl RowSets {
     pub(crate) fn select(
         &mut self,
         stream: &Stream,
-        weights: Ptr<f64>,
-        sample: Option<Chance>,
+        sizes: Sizes,
+        sample: &Sample,
     ) -> Result<RowCount> {
-        let (key, limit) = sample.map_or((0, u64::MAX), |chance| (chance.key.bits(), chance.limit));
-        self.selection = Selection { weights, key, limit, ..self.selection };
+        let all = Selection { weights: sizes.weights, limit: u64::MAX, ..self.selection };
+        self.selection = match sample {
+            Sample::All => all,
+            Sample::Uniform(chance) => {
+                Selection { key: chance.key.bits(), limit: chance.limit, ..all }
+            }
+            Sample::BySize(chances) => {
+                let odds =
+                    chances.iter().map(|&(chance, factor)| Odds { limit: chance.limit, factor });
+                let odds = self.odds.refill(stream, &Vec::from_iter(odds))?;
+                let weights = self.thinned_weights.reserve(self.rows)?;
+                let selection = Selection { weights, key: chances[0].0.key.bits(), ..all };
+                stream.launch(
+                    Program::Sampling,
+                    Grid::of_threads(self.rows),
+                    Thin { sizes, odds, selection },
+                )?;
+                selection
+            }
+        };
         let mut blocks = Blocks::default();
         let select = SelectRows {
             selection: self.selection,
@@ -235,11 +260,14 @@ impl RowSets {
         &mut self,
         stream: &Stream,
         margins: Margins,
-        values: &[(NodeId, f64)],
+        drafts: &[Draft],
     ) -> Result<()> {
         let (mut leaves, mut blocks) = (Vec::new(), Blocks::default());
-        for &(node, value) in values {
-            let NodeRows { output, selected, idle } = &self.nodes[node.0];
+        for (draft, leaf) in
+            drafts.iter().flat_map(|draft| draft.leaves().map(move |leaf| (draft, leaf)))
+        {
+            let (NodeRows { selected, idle, .. }, value) =
+                (&self.nodes[leaf.node.0], draft.tree.values[leaf.place]);
             leaves.extend([selected, idle].into_iter().filter(|rows| !rows.is_empty()).map(
                 |rows| Leaf {
                     span: blocks.span(
@@ -247,7 +275,7 @@ impl RowSets {
                         rows.len(),
                         ROWS_PER_BLOCK,
                     ),
-                    margins: margins.all.plus(output * self.rows),
+                    margins: margins.of_output(leaf.output),
                     value,
                 },
             ));

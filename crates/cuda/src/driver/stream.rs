@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use boskage_runtime::Result;
+use boskage_train::Collective;
 use cudarc::driver::{result as cuda, sys};
 
 use super::{Gpu, Handle};
@@ -87,6 +88,21 @@ impl Stream {
         // SAFETY: any bits make a `T`.
         let mut values = vec![unsafe { std::mem::zeroed() }; len];
         self.read_into(from, &mut values).map(|()| values)
+    }
+
+    /// Replaces `len` words with their sums over all shards.
+    pub(crate) fn sum_across(
+        &self,
+        collective: &dyn Collective,
+        words: Ptr<i64>,
+        len: usize,
+    ) -> Result<()> {
+        if collective.size() == 1 {
+            return Ok(());
+        }
+        let mut sums = self.read(words, len)?;
+        collective.sum(&mut sums)?;
+        self.write(words, &sums)
     }
 
     pub(crate) fn copy<T: Repr>(&self, from: Ptr<T>, to: Ptr<T>, len: usize) -> Result<()> {

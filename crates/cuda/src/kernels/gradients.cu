@@ -23,8 +23,10 @@ __device__ inline void merge_size(Magnitude& all, Magnitude own) {
 KERNEL(Differentiate) {
     Rounding& rounding = p.roundings[blockIdx.y];
     const double factors[2] = {rounding.gradient_factor, rounding.hessian_factor};
-    int2* const lower = rounding.lower;
-    int2* const upper = rounding.upper;
+    int2* const lower = rounding.rounded.lower;
+    int2* const upper = rounding.rounded.upper;
+    const Labels labels = rounding.labels;
+    const Constants constants = rounding.constants;
     Summary own = {{0, 0, -1023}, {0, 0, -1023}, {0, 0}, 0x7fffffffffffffff};
 
     for (u64 row = thread_number(); row < p.margins.rows; row += thread_count()) {
@@ -34,7 +36,7 @@ KERNEL(Differentiate) {
         if (p.selection.weights) split_weight(weight, copies, unit);
         const double margin = margin_of(p.margins, blockIdx.y, row);
         const double input = READS_PREDICTIONS ? prediction_of(margin, p.normalizers[row]) : margin;
-        derive(p.labels[row], blockIdx.y, input, copies, unit, p.constants, factors, out);
+        derive(labels.first[row], labels.second[row], input, copies, unit, constants, factors, out);
 
         note_size(own.gradient, out[0], out[1]);
         note_size(own.hessian, out[2], out[3]);

@@ -12,19 +12,9 @@ KERNEL(Clear) {
     }
 }
 
-struct Share { u32 start, end; };
-
-// The positions in the span that this block adds.
-__device__ inline Share share_of(const Span& span, u32 rows_per_block) {
-    const u32 start = (blockIdx.x - span.first_block) * rows_per_block;
-    return {start, start + min(rows_per_block, span.count - start)};
-}
-
 __device__ inline int2 value_of_row(const Build& build, u32 row) {
     return build.values ? __ldg(build.values + row) : int2{0, 1};
 }
-
-__device__ inline i64 shifted(i64 value, u32 bits) { return (i64)((u64)value << bits); }
 
 template <typename T>
 __device__ inline void swap_if(bool condition, T& a, T& b) {

@@ -15,20 +15,31 @@ __device__ inline void add_exactly(i64* words, double term, u32 times) {
     for (u32 i = 0; i < 3; ++i) words[position / 32 + i] += bits >> 63 ? -(i64)digits[i] : (i64)digits[i];
 }
 
+__device__ inline double input_of(const Measure& p, u32 output, u64 row, double label) {
+    const auto margin = [&](u32 of) { return p.margins.all[of * p.margins.rows + row]; };
+    if (READS_Margin) return margin(output);
+    if (READS_Prediction || READS_TrueClass) return p.predictions[row * p.margins.outputs + (READS_TrueClass ? (u32)label : output)];
+    const u32 own = label;
+    u32 rank = 0;
+    for (u32 other = 0; READS_TrueClassRank && other < p.margins.outputs; ++other) {
+        rank += margin(own) < margin(other) || (margin(own) == margin(other) && other < own);
+    }
+    return rank;
+}
+
 KERNEL(Measure) {
+    const Probe probe = p.probes[blockIdx.y];
     i64 words[SUM_WORDS] = {};
     for (u64 row = thread_number(); row < p.margins.rows; row += thread_count()) {
         double copies, unit;
         split_weight(p.weights ? p.weights[row] : 1.0, copies, unit);
         if (copies == 0.0) continue;
-        const double label = p.labels[row];
-        const double margin = margin_of(p.margins, p.margins.outputs > 1 ? (u32)label : 0, row);
-        const double prediction = prediction_of(margin, normalizer_of(p.margins, row));
-        add_exactly(words, metric_term(p.metric, label, prediction, best_class_of(p.margins, row)) * unit, (u32)copies);
+        const double label = probe.labels.first[row], input = input_of(p, probe.output, row, label);
+        add_exactly(words, metric_term(label, probe.labels.second[row], input, probe.constants) * unit, (u32)copies);
     }
     for (u32 word = 0; word < SUM_WORDS; ++word) {
         if (!__any_sync(WHOLE_WARP, words[word] != 0)) continue;
         const i64 sum = across_warp(words[word], Plus());
-        if (lane_number() == 0) add_atomically(p.sum + word, sum);
+        if (lane_number() == 0) add_atomically(p.sums + blockIdx.y * SUM_WORDS + word, sum);
     }
 }

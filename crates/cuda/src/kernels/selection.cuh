@@ -8,11 +8,13 @@ __device__ inline u64 draw(u64 key, u64 counter) {
     return z ^ z >> 31;
 }
 
+__device__ inline u64 draw_of_row(const Selection& selection, u64 row) {
+    const u64 after = partition_point(0ULL, selection.run_count, [&](u64 i) { return selection.runs[i].first_row <= row; });
+    const Run run = selection.runs[after - 1];
+    return draw(selection.key, run.first_number + (row - run.first_row));
+}
+
 __device__ inline double weight_of(const Selection& selection, u64 row) {
-    if (selection.limit != ~0ULL) {
-        const u64 after = partition_point(0ULL, selection.run_count, [&](u64 i) { return selection.runs[i].first_row <= row; });
-        const Run run = selection.runs[after - 1];
-        if (draw(selection.key, run.first_number + (row - run.first_row)) > selection.limit) return 0.0;
-    }
+    if (selection.limit != ~0ULL && draw_of_row(selection, row) > selection.limit) return 0.0;
     return selection.weights ? selection.weights[row] : 1.0;
 }

@@ -10,7 +10,9 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use boskage_data::{Categories, Features, Level, Levels, Place, Schema, Table, UnknownCategory};
+use boskage_data::{
+    Categories, Features, Kind, Level, Levels, Place, Schema, Table, UnknownCategory,
+};
 use boskage_runtime::{Result, Workers, spans};
 
 pub use column_set::ColumnSet;
@@ -119,6 +121,16 @@ impl BinnedColumn {
     }
 }
 
+/// What a table's bins depend on, beside its rows.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Recipe {
+    pub max_bin: usize,
+    /// The schema of a model that is trained on, whose columns and levels must be kept.
+    pub base: Option<Schema>,
+    /// The features that no tree may use.
+    pub unused: Vec<usize>,
+}
+
 /// How a training table is binned. It is the same on every shard.
 #[derive(Debug)]
 pub struct Binning {
@@ -132,16 +144,28 @@ impl Binning {
     pub(crate) fn new(
         table: &Table<'_>,
         weights: Option<&[f64]>,
-        max_bin: usize,
+        Recipe { max_bin, base, unused }: &Recipe,
         member: &Member,
         workers: &Workers,
     ) -> Result<Self> {
         let collective = &*member.collective;
-        let schema = Schema::of(table, |categories| dictionary(categories, weights, collective))?;
+        let levels = |categories: &Categories, known: &Levels| {
+            dictionary(categories, known, weights, collective)
+        };
+        let schema = match base {
+            Some(base) => base.extended(table, levels)?,
+            None => Schema::of(table, |categories| levels(categories, &Levels::default()))?,
+        };
         let features = schema.align(table, UnknownCategory::Missing)?;
         let (source, mut kinds) =
             (Source { features: &features, weights, member, workers }, schema.kinds().to_vec());
-        let mut columns = survey::columns(source, &mut kinds, max_bin)?;
+        let mut columns = survey::columns(source, &mut kinds, *max_bin)?;
+        columns.retain(|column| !unused.contains(&column.feature));
+        for (feature, earlier) in base.iter().flat_map(Schema::kinds).enumerate() {
+            if kinds[feature] == Kind::Empty {
+                kinds[feature] = earlier.clone();
+            }
+        }
         let schema = Schema::new(schema.names().map(<[String]>::to_vec), kinds)?;
         drop_needless_missing_bins(&mut columns, &features, collective, workers)?;
         Ok(Self { schema, columns, stored: Mutex::default() })
@@ -174,9 +198,11 @@ impl Binning {
     }
 }
 
-/// The levels that any row with weight holds, on any shard; the commonest, if there are too many.
+/// The `known` levels, and those that any row with weight holds, on any shard; the commonest of
+/// those, if there are too many.
 fn dictionary(
     categories: &Categories,
+    known: &Levels,
     weights: Option<&[f64]>,
     collective: &(dyn Collective + 'static),
 ) -> Result<Levels> {
@@ -190,7 +216,11 @@ fn dictionary(
     }
     let mut totals = Vec::from_iter(totals);
     totals.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
-    Ok(totals.into_iter().take(MAX_LEVELS).map(|(level, _)| level).collect())
+    let new = totals
+        .into_iter()
+        .map(|(level, _)| level)
+        .filter(|level| known.code_at_any_width(level).is_none());
+    Ok(known.iter().cloned().chain(new).take(MAX_LEVELS).collect())
 }
 
 fn drop_needless_missing_bins(

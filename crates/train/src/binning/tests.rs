@@ -6,7 +6,15 @@ use super::*;
 fn bin_with(values: &[f64], weights: Option<&[f64]>, max_bin: usize) -> Vec<BinnedColumn> {
     let table = Table::from_columns([Column::numbers(values)]).unwrap();
     let member = Member::alone(values.len());
-    Binning::new(&table, weights, max_bin, &member, &Workers::new(1)).unwrap().columns
+    Binning::new(
+        &table,
+        weights,
+        &Recipe { max_bin, base: None, unused: Vec::new() },
+        &member,
+        &Workers::new(1),
+    )
+    .unwrap()
+    .columns
 }
 
 fn edges(values: &[f64], max_bin: usize) -> Vec<f64> {
@@ -50,7 +58,15 @@ fn rare_columns_get_fewer_bins_only_among_thousands_like_them() {
     let values = [counting(101), vec![0.0; 4899]].concat();
     let bins = |columns| {
         let table = Table::from_columns(vec![Column::numbers(&values); columns]).unwrap();
-        Binning::new(&table, None, 255, &Member::alone(5000), &Workers::new(2)).unwrap().columns[0]
+        Binning::new(
+            &table,
+            None,
+            &Recipe { max_bin: 255, base: None, unused: Vec::new() },
+            &Member::alone(5000),
+            &Workers::new(2),
+        )
+        .unwrap()
+        .columns[0]
             .value_bins()
     };
     assert_eq!([bins(1000), bins(4096)], [101, 64]);

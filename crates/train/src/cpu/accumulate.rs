@@ -25,7 +25,8 @@ pub(super) struct Shard<'a> {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Quantity {
-    Sums,
+    /// Of this output, among those of the node's tree.
+    Sums(usize),
     /// Row counts, in the place of hessians.
     Counts,
 }
@@ -51,8 +52,11 @@ pub(super) struct Scratch {
 impl Shard<'_> {
     #[inline(always)]
     pub(super) fn build(&self, order: &Order, pool: &Pool, scratch: &mut Scratch) -> Histogram {
-        let output = self.outputs[order.node.0];
-        let is_wide = self.scales[output].wide && order.quantity == Quantity::Sums;
+        let first = self.outputs[order.node.0];
+        let (output, is_wide) = match order.quantity {
+            Quantity::Sums(k) => (first + k, self.scales[first + k].wide),
+            Quantity::Counts => (first, false),
+        };
         let adder = Adder {
             shard: self,
             index: order.tile,

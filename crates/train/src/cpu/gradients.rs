@@ -2,13 +2,16 @@
 
 use std::ops::Range;
 
-use boskage_math::{Chance, Integers, Kernel, Lanes, MAX_WIDTH};
+use boskage_math::{Integers, Kernel, Lanes, MAX_WIDTH};
+use boskage_model::Link;
 use boskage_runtime::spans;
 
+use super::histogram::unpack;
 use super::scores::Scores;
 use crate::fixed_point::{
     Derivatives, Magnitude, RowCount, Scale, Summary, Sums, Weight, multiplicity,
 };
+use crate::sampling::{SIZE_CLASSES, Sample, size_class};
 use crate::{Loss, Problem};
 
 pub(super) struct Gradients {
@@ -23,6 +26,16 @@ pub(super) struct Gradients {
 pub(super) struct Rounded {
     pub values: Vec<i64>,
     pub wide_hessians: Vec<i64>,
+}
+
+impl Rounded {
+    #[inline(always)]
+    pub(super) fn at(&self, row: usize) -> Sums {
+        match self.wide_hessians.get(row) {
+            Some(&hessian) => Sums { gradient: self.values[row], hessian },
+            None => unpack(self.values[row]),
+        }
+    }
 }
 
 impl Gradients {
@@ -42,25 +55,55 @@ impl Gradients {
         &self.by_output[output]
     }
 
+    fn size_classes(&self, rows: usize) -> impl Iterator<Item = usize> + use<> {
+        let mut sizes = vec![0u64; rows];
+        for rounded in &self.by_output {
+            for (row, size) in sizes.iter_mut().enumerate() {
+                *size = size.saturating_add(rounded.at(row).gradient.unsigned_abs());
+            }
+        }
+        sizes.into_iter().map(size_class)
+    }
+
+    pub(super) fn count_sizes(&self, rows: usize) -> Vec<u64> {
+        let mut counts = vec![0; SIZE_CLASSES];
+        for (row, class) in self.size_classes(rows).enumerate() {
+            counts[class] += u64::from(self.weights().is_none_or(|weights| weights[row] > 0.0));
+        }
+        counts
+    }
+
     pub(super) fn select(
         &mut self,
         problem: &Problem<'_>,
         rows: Range<usize>,
-        sample: Option<Chance>,
+        sample: &Sample,
     ) -> RowCount {
-        let given = problem.training.weights.as_ref().map(|all| &all[rows.clone()]);
-        self.weights = given.map(<[f64]>::to_vec);
-        if let Some(sample) = sample {
-            let weights = self.weights.get_or_insert_with(|| vec![1.0; rows.len()]);
-            problem.member.row_numbers.of(rows.clone()).enumerate().for_each(|(row, number)| {
-                weights[row] *= f64::from(sample.picks(number));
-            });
-        }
+        let given = problem.targets.weights().map(|all| &all[rows.clone()]);
+        let all = || given.map_or_else(|| vec![1.0; rows.len()], <[f64]>::to_vec);
+        let numbers = problem.member.row_numbers.of(rows.clone()).enumerate();
+        self.weights = match sample {
+            Sample::All => given.map(<[f64]>::to_vec),
+            Sample::Uniform(chance) => {
+                let mut weights = all();
+                numbers.for_each(|(row, number)| weights[row] *= f64::from(chance.picks(number)));
+                Some(weights)
+            }
+            Sample::BySize(chances) => {
+                let (mut weights, classes) = (all(), Vec::from_iter(self.size_classes(rows.len())));
+                numbers.for_each(|(row, number)| {
+                    let (chance, factor) = chances[classes[row]];
+                    weights[row] *= factor * f64::from(chance.picks(number));
+                });
+                Some(weights)
+            }
+        };
+        let are_whole = given.is_none() && matches!(sample, Sample::Uniform(_));
         let Some(weights) = &self.weights else {
             return RowCount { rows: rows.len() as u64, copies: rows.len() as u64, most_copies: 1 };
         };
         let count = |&weight: &f64| {
-            let copies = if given.is_some() { multiplicity(weight) } else { weight as u64 };
+            let copies = if are_whole { weight as u64 } else { multiplicity(weight) };
             RowCount { rows: copies.min(1), copies, most_copies: copies }
         };
         weights.iter().map(count).fold(RowCount::default(), RowCount::merged)
@@ -68,8 +111,9 @@ impl Gradients {
 }
 
 pub(super) struct Differentiate<'a> {
-    pub loss: Loss,
-    pub labels: &'a [f64],
+    pub losses: &'a [Loss],
+    /// For each output, the two labels of all the shard's rows.
+    pub labels: &'a [[&'a [f64]; 2]],
     pub scores: &'a Scores,
     pub scales: &'a [Scale],
     pub gradients: &'a mut Gradients,
@@ -83,40 +127,36 @@ impl Kernel for Differentiate<'_> {
 
     #[inline(always)]
     fn run<V: Lanes>(self) -> Vec<Summary> {
-        let Self { loss, labels, scores, scales, gradients } = self;
-        let outputs = scales.len();
+        let Self { losses, labels, scores, scales, gradients } = self;
+        let (outputs, block, reads_predictions) =
+            (scales.len(), scores.rows(), losses[0].reads_predictions());
         let mut tallies = vec![Tally::<V>::new(); outputs];
-        let mut predictions = vec![0.0; if loss.reads_predictions() { outputs * STRIP } else { 0 }];
-        let mut row = vec![V::from(0.0); outputs];
+        let mut predictions = vec![0.0; if reads_predictions { outputs * STRIP } else { 0 }];
+        let (mut row, mut raw) = (vec![V::from(0.0); outputs], [[0.0; STRIP]; 2]);
         for (rounded, scale) in gradients.by_output.iter_mut().zip(scales) {
             rounded.wide_hessians.resize(if scale.wide { rounded.values.len() } else { 0 }, 0);
         }
 
-        for strip in spans(0..labels.len(), STRIP) {
-            if loss.reads_predictions() {
+        for strip in spans(0..block.len(), STRIP) {
+            if reads_predictions {
                 for first in strip.clone().step_by(V::WIDTH) {
                     scores.load(first, &mut row);
-                    loss.link().apply(&mut row);
+                    Link::Softmax.apply(&mut row);
                     for (output, prediction) in row.iter().enumerate() {
                         prediction.store(&mut predictions[output * STRIP + first - strip.start..]);
                     }
                 }
             }
             for output in 0..outputs {
-                let inputs = match loss.reads_predictions() {
+                let inputs = match reads_predictions {
                     true => &predictions[output * STRIP..],
                     false => &scores.margins(output)[strip.start..],
                 };
+                let labels = labels[output].map(|all| &all[block.start..][strip.clone()]);
+                derive::<V>(losses[output], labels, inputs, &mut raw);
                 let weights = gradients.weights.as_ref().map(|all| &all[strip.clone()]);
-                let rows =
-                    Strip { first: strip.start, labels: &labels[strip.clone()], inputs, weights };
-                tallies[output].add(
-                    loss,
-                    output,
-                    scales[output],
-                    rows,
-                    &mut gradients.by_output[output],
-                );
+                let rows = Strip { rows: strip.clone(), raw: &raw, weights };
+                tallies[output].add(scales[output], rows, &mut gradients.by_output[output]);
             }
         }
         let mut summaries = Vec::with_capacity(outputs);
@@ -127,10 +167,26 @@ impl Kernel for Differentiate<'_> {
     }
 }
 
+#[inline(always)]
+fn derive<V: Lanes>(
+    loss: Loss,
+    [labels, seconds]: [&[f64]; 2],
+    inputs: &[f64],
+    raw: &mut [[f64; STRIP]; 2],
+) {
+    let loss = loss.map(V::from);
+    for at in (0..labels.len()).step_by(V::WIDTH) {
+        let labels = [V::load_padded(&labels[at..]), V::load_padded(&seconds[at..])];
+        let (gradient, hessian) = loss.derivatives(labels, V::load(&inputs[at..]));
+        gradient.store(&mut raw[0][at..]);
+        hessian.store(&mut raw[1][at..]);
+    }
+}
+
 struct Strip<'a> {
-    first: usize,
-    labels: &'a [f64],
-    inputs: &'a [f64],
+    rows: Range<usize>,
+    /// The gradients and the hessians, before weights.
+    raw: &'a [[f64; STRIP]; 2],
     weights: Option<&'a [f64]>,
 }
 
@@ -157,20 +213,18 @@ impl<V: Lanes> Tally<V> {
     }
 
     #[inline(always)]
-    fn add(&mut self, loss: Loss, output: usize, scale: Scale, rows: Strip<'_>, out: &mut Rounded) {
-        let (loss, output) = (loss.map(V::from), V::from(output as f64));
+    fn add(&mut self, scale: Scale, Strip { rows, raw, weights }: Strip<'_>, out: &mut Rounded) {
         let factors = (V::from(scale.factors().0), V::from(scale.factors().1));
         let mut tally = *self;
-        for at in (0..rows.labels.len()).step_by(V::WIDTH) {
-            let labels = &rows.labels[at..];
-            let weight = match rows.weights {
-                Some(weights) => Weight::of(V::load_padded(&weights[at..])),
-                None if labels.len() >= V::WIDTH => {
+        for at in (0..rows.len()).step_by(V::WIDTH) {
+            let weight = match (weights, rows.len() - at) {
+                (Some(weights), _) => Weight::of(V::load_padded(&weights[at..])),
+                (_, left) if left >= V::WIDTH => {
                     Weight { multiplicity: V::from(1.0), unit: V::from(1.0) }
                 }
-                None => Weight::of(V::load_padded(&[1.0; MAX_WIDTH][..labels.len()])),
+                (_, left) => Weight::of(V::load_padded(&[1.0; MAX_WIDTH][..left])),
             };
-            let raw = loss.derivatives(V::load_padded(labels), output, V::load(&rows.inputs[at..]));
+            let raw = (V::load(&raw[0][at..]), V::load(&raw[1][at..]));
             let row = Derivatives::new(raw, weight);
             tally.note_size(0, row.magnitude(row.gradient));
             tally.note_size(1, row.magnitude(row.hessian));
@@ -182,12 +236,12 @@ impl<V: Lanes> Tally<V> {
             if scale.wide {
                 let lanes =
                     [gradient.to_array(), hessian.to_array(), weight.multiplicity.to_array()];
-                tally.wide_totals += store_wide(lanes, rows.first + at, V::WIDTH, out);
+                tally.wide_totals += store_wide(lanes, rows.start + at, V::WIDTH, out);
             } else {
                 let (gradient, hessian) =
                     (gradient * weight.multiplicity, hessian * weight.multiplicity);
                 V::Integers::from_halves(gradient, hessian)
-                    .store(&mut out.values[rows.first + at..]);
+                    .store(&mut out.values[rows.start + at..]);
                 tally.narrow_totals =
                     [tally.narrow_totals[0] + gradient, tally.narrow_totals[1] + hessian];
             }

@@ -7,10 +7,10 @@
 mod accumulate;
 mod batch;
 mod cells;
-mod evaluation;
 mod gradients;
 mod histogram;
 mod layout;
+mod metrics;
 mod row_sets;
 mod scan;
 mod scores;
@@ -18,20 +18,22 @@ mod search;
 
 use std::sync::Arc;
 
-use boskage_math::{Chance, ExactSum, Simd};
+use boskage_math::{ExactSum, Simd};
 use boskage_model::Forest;
 use boskage_runtime::{PerWorker, Result, ensure_memory, spans};
 
 use self::cells::Cells;
-pub(crate) use self::evaluation::measure_margins;
 use self::gradients::{Differentiate, Gradients};
+pub(crate) use self::metrics::measure_margins;
 use self::row_sets::{Divide, RowSets, Sieve};
 use self::scores::Scores;
 use self::search::Searcher;
-use crate::backend::{Capacity, Job, NodeId, Partition};
+use crate::backend::{Capacity, Draft, Job, Partition, Ranks};
 use crate::fixed_point::{RowCount, Scale, Summary};
+use crate::quantiles::{self, Item};
+use crate::sampling::{SIZE_CLASSES, Sample};
 use crate::split::Candidate;
-use crate::{Backend, Metric, Problem};
+use crate::{Backend, Problem};
 
 /// A row's index within its block fits in 16 bits, and so does the end of a range of them.
 const MAX_BLOCK_ROWS: usize = 1 << 15;
@@ -55,10 +57,13 @@ pub struct CpuBackend<'a> {
     tuning: Tuning,
     cells: Arc<Cells>,
     blocks: Vec<Block>,
+    /// For each table after the training one.
     evaluations: Vec<Vec<Scores>>,
+    /// What was last [supplied](Backend::supply).
+    given: Vec<f64>,
     /// The scale that each output's gradients are rounded by.
     scales: Vec<Scale>,
-    /// The output of each node's tree.
+    /// The first output of each node's tree.
     outputs: Vec<usize>,
     searcher: Searcher,
     scratch: PerWorker<row_sets::Scratch>,
@@ -76,8 +81,8 @@ impl<'a> CpuBackend<'a> {
         let workers = &problem.workers;
         let length_for =
             |rows| tuning.block_rows.unwrap_or_else(|| block_length(rows, workers.count()));
-        let block_rows = length_for(problem.training.features.rows());
-        let (rows, outputs) = (problem.training.features.rows(), problem.outputs());
+        let block_rows = length_for(problem.training().features.rows());
+        let (rows, outputs) = (problem.training().features.rows(), problem.outputs());
         let bytes = rows * outputs * (size_of::<f64>() + size_of::<i64>());
         ensure_memory(
             bytes,
@@ -85,14 +90,14 @@ impl<'a> CpuBackend<'a> {
         )?;
         let cells = problem.binning.stored(
             |cells: &Cells| cells.block_rows == block_rows,
-            || Cells::new(&problem.binning, &problem.training.features, block_rows, workers),
+            || Cells::new(&problem.binning, &problem.training().features, block_rows, workers),
         )?;
         let blocks = workers.map(&cells.blocks, |block| Block {
-            scores: Scores::starting(&problem, &problem.training, block.rows.clone()),
+            scores: Scores::starting(&problem, problem.training(), block.rows.clone()),
             gradients: Gradients::new(block.rows.len(), problem.outputs()),
             row_sets: RowSets::default(),
         })?;
-        let evaluations = problem.evaluations.iter().map(|set| {
+        let evaluations = problem.tables[1..].iter().map(|set| {
             let rows = set.features.rows();
             workers
                 .map(spans(0..rows, length_for(rows)), |rows| Scores::starting(&problem, set, rows))
@@ -101,6 +106,7 @@ impl<'a> CpuBackend<'a> {
             evaluations: evaluations.collect::<Result<_>>()?,
             searcher: Searcher::new(&cells.tiles, workers),
             scratch: PerWorker::new(workers),
+            given: Vec::new(),
             scales: Vec::new(),
             outputs: Vec::new(),
             problem,
@@ -108,6 +114,13 @@ impl<'a> CpuBackend<'a> {
             cells,
             blocks,
         })
+    }
+
+    fn scores(&self, table: usize) -> Vec<&Scores> {
+        match table {
+            0 => self.blocks.iter().map(|block| &block.scores).collect(),
+            _ => self.evaluations[table - 1].iter().collect(),
+        }
     }
 }
 
@@ -120,11 +133,29 @@ fn block_length(rows: usize, threads: usize) -> usize {
 
 impl Backend for CpuBackend<'_> {
     fn capacity(&self) -> Capacity {
-        let measured = || search::capacity(&self.cells.tiles, self.problem.workers.count());
+        let measured = || {
+            search::capacity(
+                &self.cells.tiles,
+                self.problem.tree_width(),
+                self.problem.workers.count(),
+            )
+        };
         self.tuning.capacity.unwrap_or_else(measured)
     }
 
-    fn select_rows(&mut self, sample: Option<Chance>) -> Result<RowCount> {
+    fn margins(&mut self, table: usize) -> Result<Vec<f64>> {
+        let (blocks, outputs) = (self.scores(table), 0..self.problem.outputs());
+        let of_output =
+            |output| blocks.iter().map(move |block| &block.margins(output)[..block.rows().len()]);
+        Ok(Vec::from_iter(outputs.flat_map(of_output)).concat())
+    }
+
+    fn supply(&mut self, derivatives: Vec<f64>) -> Result<()> {
+        self.given = derivatives;
+        Ok(())
+    }
+
+    fn select_rows(&mut self, sample: &Sample) -> Result<RowCount> {
         let problem = &*self.problem;
         let counts = problem.workers.map(&mut self.blocks, |block| {
             let count = block.gradients.select(problem, block.scores.rows(), sample);
@@ -141,12 +172,22 @@ impl Backend for CpuBackend<'_> {
     fn differentiate(&mut self, scales: &[Scale]) -> Result<Vec<Summary>> {
         let (problem, simd) = (&*self.problem, self.tuning.simd);
         self.scales = scales.to_vec();
+        let (losses, rows) = (&problem.task.losses[..], problem.targets.rows);
+        let labels = &Vec::from_iter((0..losses.len()).map(|output| match &self.given[..] {
+            [] => problem.targets.of(output),
+            given => [output, losses.len() + output].map(|column| &given[column * rows..][..rows]),
+        }));
         let summaries =
             problem.workers.map(&mut self.blocks, |Block { scores, gradients, .. }| {
-                let labels = &problem.training.labels[scores.rows()];
-                simd.run(Differentiate { loss: problem.loss, labels, scores, scales, gradients })
+                simd.run(Differentiate { losses, labels, scores, scales, gradients })
             })?;
         Ok(Summary::merge_all(scales.len(), summaries))
+    }
+
+    fn count_sizes(&mut self) -> Result<Vec<u64>> {
+        let count = |block: &Block| block.gradients.count_sizes(block.scores.rows().len());
+        let counts = self.problem.workers.map(&self.blocks, count)?;
+        Ok((0..SIZE_CLASSES).map(|class| counts.iter().map(|block| block[class]).sum()).collect())
     }
 
     fn plant(&mut self, outputs: &[usize]) -> Result<()> {
@@ -190,34 +231,59 @@ impl Backend for CpuBackend<'_> {
         self.searcher.search(&self.problem, &shard, jobs)
     }
 
-    fn add_leaves(&mut self, leaves: &[(NodeId, f64)]) -> Result<()> {
+    fn find_residuals(&mut self, requests: &[Ranks]) -> Result<Vec<f64>> {
+        let problem = &*self.problem;
+        let residuals = |request: usize| {
+            let Ranks { node, output, .. } = requests[request];
+            let mut items = Vec::with_capacity(
+                self.blocks.iter().map(|it| it.row_sets.selected(node).len()).sum(),
+            );
+            for Block { scores, gradients, row_sets } in &self.blocks {
+                let labels = &problem.targets.of(output)[0][scores.rows()];
+                let (margins, rounded) = (scores.margins(output), gradients.of(output));
+                let rows = row_sets.selected(node).iter().map(|&row| usize::from(row));
+                items.extend(
+                    rows.map(|row| Item::new(labels[row] - margins[row], rounded.at(row).hessian)),
+                );
+            }
+            items
+        };
+        let ranks = Vec::from_iter(requests.iter().map(|request| &request.ranks[..]));
+        quantiles::select(&ranks, residuals, &*problem.member.collective, &problem.workers)
+    }
+
+    fn add_leaves(&mut self, drafts: &[Draft]) -> Result<()> {
         self.problem.workers.map(&mut self.blocks, |block| {
-            for &(node, value) in leaves {
-                let margins = block.scores.margins_mut(self.outputs[node.0]);
-                for rows in [block.row_sets.selected(node), block.row_sets.idle(node)] {
-                    rows.iter().for_each(|&row| margins[usize::from(row)] += value);
+            for draft in drafts {
+                for leaf in draft.leaves() {
+                    let (margins, value) =
+                        (block.scores.margins_mut(leaf.output), draft.tree.values[leaf.place]);
+                    for rows in [block.row_sets.selected(leaf.node), block.row_sets.idle(leaf.node)]
+                    {
+                        rows.iter().for_each(|&row| margins[usize::from(row)] += value);
+                    }
                 }
             }
         })?;
         Ok(())
     }
 
-    fn advance_evaluations(&mut self, trees: &Forest) -> Result<()> {
-        for (set, blocks) in self.problem.evaluations.iter().zip(&mut self.evaluations) {
-            let reader = set.features.reader(trees.features.iter().copied());
-            self.problem
-                .workers
-                .map(blocks, |scores| evaluation::advance(scores, &reader, trees))?;
-        }
-        Ok(())
+    fn add_trees(&mut self, table: usize, trees: &Forest) -> Result<()> {
+        let blocks: Vec<&mut Scores> = match table {
+            0 => self.blocks.iter_mut().map(|block| &mut block.scores).collect(),
+            _ => self.evaluations[table - 1].iter_mut().collect(),
+        };
+        let reader = self.problem.tables[table].features.reader(trees.features.iter().copied());
+        self.problem.workers.map(blocks, |scores| scores.add_trees(&reader, trees)).map(drop)
     }
 
-    fn measure(&mut self, set: usize, metrics: &[Metric]) -> Result<Vec<ExactSum>> {
+    fn measure(&mut self, trial: usize) -> Result<Vec<ExactSum>> {
         let (problem, simd) = (&*self.problem, self.tuning.simd);
-        let (link, rows) = (problem.loss.link(), &problem.evaluations[set]);
-        let parts = problem.workers.map(&self.evaluations[set], |scores| {
-            simd.run(evaluation::Measure { link, metrics, rows, scores })
-        })?;
-        Ok(ExactSum::merge_all(metrics.len(), &parts))
+        let (link, judge) = (problem.task.link, &problem.trials[trial].judge);
+        let blocks = self.scores(problem.trials[trial].table);
+        let parts = problem
+            .workers
+            .map(blocks, |scores| simd.run(metrics::Measure { link, judge, scores }))?;
+        Ok(ExactSum::merge_all(judge.probes.len(), &parts))
     }
 }

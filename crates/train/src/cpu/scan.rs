@@ -11,13 +11,15 @@ use boskage_model::Side;
 use super::histogram::{Histogram, LANES, Plane};
 use super::layout::{Member, Storage, Tile};
 use crate::binning::{Bin, Binning};
+use crate::column_search::{Cell, ColumnSearch, Outputs};
 use crate::fixed_point::Sums;
 use crate::gain::Form;
-use crate::split::{BinTest, Candidate, Cell, ColumnSearch, Query, Rule, Rules};
+use crate::split::{BinTest, Candidate, Query, Rule, Rules};
 
 pub(super) struct Scan<'a> {
     pub tile: &'a Tile,
-    pub sums: &'a mut Histogram,
+    /// One for each output of the tree. The same cells are occupied in all.
+    pub sums: &'a mut [Histogram],
     pub counts: Option<&'a mut Histogram>,
     pub query: &'a Query,
     pub rules: &'a Rules,
@@ -39,7 +41,7 @@ impl Kernel for Scan<'_> {
     #[inline(always)]
     fn run<V: Lanes>(mut self) -> Option<Candidate> {
         if self.tile.storage == Storage::Lone {
-            let (member, runs) = (&self.tile.members[0], Plane::runs(self.sums.touched()));
+            let (member, runs) = (&self.tile.members[0], Plane::runs(self.sums[0].touched()));
             return self.search(
                 member,
                 runs.map(|lines| lines.start * LANES..lines.end * LANES),
@@ -50,17 +52,22 @@ impl Kernel for Scan<'_> {
         for group in self.tile.groups() {
             if self.tile.storage == Storage::Sparse {
                 // With nothing here, each column has all the rows in one bin.
-                if !self.sums.touches(group[0].lines()) {
+                if !self.sums[0].touches(group[0].lines()) {
                     continue;
                 }
-                self.sums.complete(group, self.query.total);
+                for (sums, output) in self.sums.iter_mut().zip(&self.query.outputs) {
+                    sums.complete(group, output.total);
+                }
                 let all_rows = Sums { gradient: 0, hessian: self.query.rows as i64 };
                 self.counts.iter_mut().for_each(|counts| counts.complete(group, all_rows));
             }
             for members in group.chunks(V::WIDTH) {
                 let mut by_vector = [false; LANES];
                 for (member, by_vector) in members.iter().zip(&mut by_vector) {
-                    if self.counts.is_some() || member.is_categorical {
+                    if self.counts.is_some()
+                        || self.query.lottery.is_some()
+                        || member.is_categorical
+                    {
                         best = Candidate::better(
                             best,
                             self.search(member, Some(0..member.bins), LANES),
@@ -91,7 +98,7 @@ impl Scan<'_> {
         }
         // Whether a bin is occupied is hard to predict, so each is written, and only then kept or not.
         let (mut occupied, mut count) = (vec![0; member.bins.next_multiple_of(LANES)], 0);
-        let (hessians, hessian_bits) = self.sums.hessians();
+        let (hessians, hessian_bits) = self.sums[0].hessians();
         let cell_of = |bin: usize| member.first_cell + bin * cells_apart;
         for bins in stretches {
             for bin in bins {
@@ -99,23 +106,38 @@ impl Scan<'_> {
                 count += usize::from(hessians[cell_of(bin)] & hessian_bits != 0);
             }
         }
+        match &*self.sums {
+            [only] => {
+                self.search_cells(member, &occupied[..count], cell_of, |cell| [only.cell(cell)])
+            }
+            all => self.search_cells(member, &occupied[..count], cell_of, |cell| {
+                Vec::from_iter(all.iter().map(|sums| sums.cell(cell)))
+            }),
+        }
+    }
+
+    fn search_cells<S: Outputs>(
+        &self,
+        member: &Member,
+        occupied: &[Bin],
+        cell_of: impl Fn(usize) -> usize,
+        sums_in: impl Fn(usize) -> S,
+    ) -> Option<Candidate> {
         let cell = |&bin: &Bin| {
-            let rows = self
-                .counts
-                .as_ref()
-                .map_or(0, |counts| counts.cell(cell_of(bin.into())).hessian as u64);
-            Cell { bin, sums: self.sums.cell(cell_of(bin.into())), rows }
+            let cell = cell_of(bin.into());
+            let rows = self.counts.as_ref().map_or(0, |counts| counts.cell(cell).hessian as u64);
+            Cell { bin, sums: sums_in(cell), rows }
         };
-        let cells: Vec<Cell> = occupied[..count].iter().map(cell).collect();
-        let column = self.binning.column(member.id);
-        ColumnSearch { id: member.id, column, query: self.query, rules: self.rules }.best(&cells)
+        let (id, column) = (member.id, self.binning.column(member.id));
+        ColumnSearch { id, column, query: self.query, rules: self.rules }
+            .best(&Vec::from_iter(occupied.iter().map(cell)))
     }
 
     #[inline(always)]
-    fn missing(&self, member: &Member) -> Sums {
+    fn missing(&self, output: usize, member: &Member) -> Sums {
         let bin = usize::from(member.missing_bin);
         if bin < member.bins {
-            self.sums.cell(member.first_cell + bin * LANES)
+            self.sums[output].cell(member.first_cell + bin * LANES)
         } else {
             Sums::default()
         }
@@ -128,19 +150,19 @@ impl Scan<'_> {
         wanted: [bool; LANES],
         leader: &mut Option<Leader>,
     ) {
-        let (mut missing, mut directions) = ([[0; LANES]; 2], [0.0; LANES]);
+        let (mut has_missing, mut directions) = (false, [0.0; LANES]);
         for (lane, member) in members.iter().enumerate().filter(|&(lane, _)| wanted[lane]) {
-            let sums = self.missing(member);
-            (missing[0][lane], missing[1][lane]) = (sums.gradient, sums.hessian);
+            has_missing |= self.missing(0, member).hessian > 0;
             directions[lane] = self.rules.directions[member.id.index()];
         }
-        let sides = if missing[1] == [0; LANES] { 1 } else { 2 };
-        for side in [Side::Right, Side::Left].into_iter().take(sides) {
-            let start = if side == Side::Left { missing } else { [[0; LANES]; 2] };
-            let (scores, bins) = match self.rules.form {
-                Form::Plain => self.sweep::<V>(Form::Plain, members[0], start, directions),
-                Form::General => self.sweep::<V>(Form::General, members[0], start, directions),
+        for side in [Side::Right, Side::Left].into_iter().take(1 + usize::from(has_missing)) {
+            let direction = V::load(&directions);
+            let race = match (self.sums.len(), self.rules.form) {
+                (1, Form::Plain) => self.race::<V>(Form::Plain, members, side, direction),
+                (1, Form::General) => self.race::<V>(Form::General, members, side, direction),
+                (_, form) => self.race_of_outputs::<V>(form, members, side, direction),
             };
+            let (scores, bins) = (race.best_score.to_array(), race.best_bin.to_array());
             for (lane, &member) in members.iter().enumerate().filter(|&(lane, _)| wanted[lane]) {
                 if leader.is_some_and(|it| scores[lane] < it.score) {
                     continue;
@@ -156,34 +178,94 @@ impl Scan<'_> {
         }
     }
 
-    /// Each lane's best score and its bin, where the left child starts with the sums in `start`.
+    #[inline(always)]
+    fn race<V: Lanes>(
+        &self,
+        form: Form,
+        members: &[Member],
+        missing: Side,
+        direction: V,
+    ) -> Race<V> {
+        let (gain, mut race) = (self.query.outputs[0].gain.map(V::from), Race::new());
+        self.sweep(
+            0,
+            members,
+            missing,
+            #[inline(always)]
+            |left, right, in_bin| {
+                race.enter(gain.split_score(form, left, right, direction), in_bin)
+            },
+        );
+        race
+    }
+
+    /// Adds up the outputs' scores for each bin before the race.
+    #[inline(always)]
+    fn race_of_outputs<V: Lanes>(
+        &self,
+        form: Form,
+        members: &[Member],
+        missing: Side,
+        direction: V,
+    ) -> Race<V> {
+        // The score, the mean hessians on both sides, and the hessian in the bin.
+        let mut tallies = vec![[V::from(0.0); 4]; members[0].bins];
+        for (index, output) in self.query.outputs.iter().enumerate() {
+            let (gain, mut tallies) = (output.gain.map(V::from), tallies.iter_mut());
+            self.sweep(
+                index,
+                members,
+                missing,
+                #[inline(always)]
+                |left: (V, V), right, in_bin| {
+                    let Some(tally) = tallies.next() else { return };
+                    *tally = [
+                        tally[0]
+                            + gain.split_score(form, left, right, direction) * output.score_factor,
+                        tally[1] + left.1 * output.hessian_factor,
+                        tally[2] + right.1 * output.hessian_factor,
+                        in_bin,
+                    ];
+                },
+            );
+        }
+        let (least, mut race) = (V::from(self.rules.min_mean_hessian), Race::new());
+        for [score, left, right, in_bin] in tallies {
+            let is_allowed = least.at_most(left) & least.at_most(right);
+            race.enter(V::select(is_allowed, score, V::from(f64::NEG_INFINITY)), in_bin);
+        }
+        race
+    }
+
+    /// Calls `visit(left, right, hessian in the bin)` for each bin of some columns in turn.
     ///
     /// Past a column's last value bin nothing is left for the right child, so those bins lose.
     #[inline(always)]
     fn sweep<V: Lanes>(
         &self,
-        form: Form,
-        first: Member,
-        start: [[i64; LANES]; 2],
-        directions: [f64; LANES],
-    ) -> ([f64; LANES], [f64; LANES]) {
-        let (gain, direction) = (self.query.gain.map(V::from), V::load(&directions));
-        let lane = first.first_cell % LANES;
+        output: usize,
+        members: &[Member],
+        missing: Side,
+        mut visit: impl FnMut((V, V), (V, V), V),
+    ) {
+        let (lane, lines) = (members[0].first_cell % LANES, members[0].lines());
         assert!(lane + V::WIDTH <= LANES);
-        let lines = first.lines();
+        let mut start = [[0; LANES]; 2];
+        for (lane, member) in members.iter().enumerate().filter(|_| missing == Side::Left) {
+            Sums { gradient: start[0][lane], hessian: start[1][lane] } =
+                self.missing(output, member);
+        }
         let start = (V::Integers::load(&start[0]), V::Integers::load(&start[1]));
-        let (total, mut race) = (self.query.total, Race::<V>::new());
-        match &*self.sums {
+        let total = self.query.outputs[output].total;
+        match &self.sums[output] {
             // These sums are small enough for `f64` to be exact.
             Histogram::Packed(plane, _) => {
                 let total = (V::from(total.to_real().0), V::from(total.to_real().1));
-                let start = (start.0.to_real(), start.1.to_real());
-                let mut left = start;
+                let mut left = (start.0.to_real(), start.1.to_real());
                 for line in &plane.lines[lines] {
                     let cell = V::Integers::load(&line.0[lane..]).halves();
                     left = (left.0 + cell.0, left.1 + cell.1);
-                    let right = (total.0 - left.0, total.1 - left.1);
-                    race.enter(gain.split_score(form, left, right, direction), cell.1);
+                    visit(left, (total.0 - left.0, total.1 - left.1), cell.1);
                 }
             }
             Histogram::Wide { gradients, hessians } => {
@@ -196,30 +278,21 @@ impl Scan<'_> {
                     );
                     left = (left.0 + cell.0, left.1 + cell.1);
                     let right = ((total.0 - left.0).to_real(), (total.1 - left.1).to_real());
-                    let score = gain.split_score(
-                        form,
-                        (left.0.to_real(), left.1.to_real()),
-                        right,
-                        direction,
-                    );
-                    race.enter(score, cell.1.to_real());
+                    visit((left.0.to_real(), left.1.to_real()), right, cell.1.to_real());
                 }
             }
         }
-        (race.best_score.to_array(), race.best_bin.to_array())
     }
 
     fn candidate(&self, Leader { score, member, bin, missing: side }: Leader) -> Candidate {
-        let missing = self.missing(&member);
-        let start = if side == Side::Left { missing } else { Sums::default() };
-        let left = (0..=bin)
-            .fold(start, |left, bin| left + self.sums.cell(member.first_cell + bin * LANES));
-        let missing = (missing.hessian > 0).then_some(side);
-        Candidate {
-            score,
-            rule: Rule { column: member.id, test: BinTest::AtMost(bin as Bin), missing },
-            left,
-        }
+        let left = self.sums.iter().enumerate().map(|(output, sums)| {
+            let start =
+                if side == Side::Left { self.missing(output, &member) } else { Sums::default() };
+            (0..=bin).fold(start, |left, bin| left + sums.cell(member.first_cell + bin * LANES))
+        });
+        let missing = (self.missing(0, &member).hessian > 0).then_some(side);
+        let rule = Rule { column: member.id, test: BinTest::AtMost(bin as Bin), missing };
+        Candidate { score, rule, left: left.collect() }
     }
 }
 

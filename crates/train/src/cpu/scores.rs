@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
+use boskage_data::Reader;
 use boskage_math::{Lanes, MAX_WIDTH};
+use boskage_model::Forest;
+use boskage_runtime::spans;
 
 use crate::{Problem, Rows};
 
@@ -33,6 +36,19 @@ impl Scores {
 
     pub(super) fn rows(&self) -> Range<usize> {
         self.rows.clone()
+    }
+
+    /// Adds `trees` by the raw values that `reader` reads, which are of their features.
+    pub(super) fn add_trees(&mut self, reader: &Reader<'_>, trees: &Forest) {
+        let (block, stride) = (self.rows(), reader.block_rows());
+        let mut cells = vec![0.0; stride * reader.width()];
+        for rows in spans(block.clone(), stride) {
+            reader.read(rows.clone(), &mut cells, stride);
+            let margins = &mut self.margins[rows.start - block.start..];
+            trees.add(0..trees.trees.len(), (&cells, stride), rows.len(), |i, output, value| {
+                margins[output * self.stride + i] += value;
+            });
+        }
     }
 
     pub(super) fn outputs(&self) -> usize {

@@ -11,13 +11,14 @@ use super::layout::Tile;
 use super::scan::Scan;
 use crate::Problem;
 use crate::backend::{Capacity, Job, Visit};
-use crate::split::Candidate;
+use crate::split::{Candidate, PerOutput};
 
-pub(super) fn capacity(tiles: &[Tile], threads: usize) -> Capacity {
+/// For trees with `width` outputs.
+pub(super) fn capacity(tiles: &[Tile], width: usize, threads: usize) -> Capacity {
     const BYTES_TO_KEEP: usize = 256 << 20;
     const BYTES_IN_BATCH: usize = 4 << 20;
     let lines = tiles.iter().map(|tile| tile.lines).sum::<usize>().max(1);
-    let bytes = lines * size_of::<Line>();
+    let bytes = width * lines * size_of::<Line>();
     let row_cost = tiles.iter().map(|tile| tile.row_cost).sum::<f64>().max(1.0);
     Capacity {
         trees: 1,
@@ -32,7 +33,7 @@ pub(super) fn capacity(tiles: &[Tile], threads: usize) -> Capacity {
 pub(super) struct Searcher {
     pools: Vec<Pool>,
     /// By slot, and then by tile.
-    kept: Vec<Vec<Option<Histogram>>>,
+    kept: Vec<Vec<PerOutput<Histogram>>>,
     scratch: PerWorker<Scratch>,
 }
 
@@ -40,14 +41,14 @@ struct Task {
     job: usize,
     tile: usize,
     cost: f64,
-    parent: Option<Histogram>,
-    /// The parts of the built node's histogram, if they were built beforehand.
-    sums: Vec<Histogram>,
-    counts: Vec<Histogram>,
+    /// Empty if nothing is derived.
+    parent: PerOutput<Histogram>,
+    /// The parts of the built node's histograms, if they were built beforehand.
+    parts: Vec<(Quantity, Histogram)>,
 }
 
-/// For each visit: its best split in the tile, and its histogram if that is kept.
-type Outcome = [(Option<Candidate>, Option<Histogram>); 2];
+/// For each visit: its best split in the tile, and its histograms if they are kept.
+type Outcome = [(Option<Candidate>, PerOutput<Histogram>); 2];
 
 impl Searcher {
     pub(super) fn new(tiles: &[Tile], workers: &Workers) -> Self {
@@ -99,7 +100,7 @@ impl Searcher {
             .flat_map(Job::visits)
             .map(|visit| visit.slot.0 + 1)
             .fold(self.kept.len(), usize::max);
-        self.kept.resize_with(slots, || tiles.iter().map(|_| None).collect());
+        self.kept.resize_with(slots, || tiles.iter().map(|_| PerOutput::new()).collect());
 
         let mut tasks = Vec::with_capacity(jobs.len() * tiles.len());
         for (index, job) in jobs.iter().enumerate() {
@@ -109,18 +110,13 @@ impl Searcher {
                 .map(|block| block.row_sets.selected(job.built.node).len())
                 .sum();
             for (tile, pool) in self.pools.iter().enumerate() {
-                let mut take = |visit: &Visit| self.kept[visit.slot.0][tile].take();
+                let mut take = |visit: &Visit| std::mem::take(&mut self.kept[visit.slot.0][tile]);
                 take(&job.built).into_iter().for_each(|stale| pool.recycle(stale));
-                let (parent, cost) =
-                    (job.derived.as_ref().and_then(take), rows as f64 * tiles[tile].row_cost);
-                tasks.push(Task {
-                    job: index,
-                    tile,
-                    cost,
-                    parent,
-                    sums: Vec::new(),
-                    counts: Vec::new(),
-                });
+                let (parent, cost) = (
+                    job.derived.as_ref().map(take).unwrap_or_default(),
+                    rows as f64 * tiles[tile].row_cost,
+                );
+                tasks.push(Task { job: index, tile, cost, parent, parts: Vec::new() });
             }
         }
         tasks
@@ -148,9 +144,8 @@ impl Searcher {
                 .clamp(1, blocks.max(1));
             if count > 1 || collective.size() > 1 {
                 let job = &jobs[task.job];
-                for quantity in
-                    [Quantity::Sums].into_iter().chain(job.counts.map(|_| Quantity::Counts))
-                {
+                let sums = (0..problem.tree_width()).map(Quantity::Sums);
+                for quantity in sums.chain(job.counts.map(|_| Quantity::Counts)) {
                     let borders = |piece: std::ops::Range<usize>| {
                         piece.start * blocks / count..piece.end * blocks / count
                     };
@@ -164,14 +159,13 @@ impl Searcher {
         let built = problem.workers.map(&pieces, |(_, order)| self.build(shard, order))?;
         for ((index, order), mut histogram) in pieces.iter().zip(built) {
             let task = &mut tasks[*index];
-            let parts =
-                if order.quantity == Quantity::Sums { &mut task.sums } else { &mut task.counts };
             if collective.size() > 1 && order.blocks.end == blocks {
                 let pool = &self.pools[order.tile];
-                let whole = parts.drain(..).fold(histogram, |sum, part| sum.merged(part, pool));
+                let parts = task.parts.extract_if(.., |(quantity, _)| *quantity == order.quantity);
+                let whole = parts.fold(histogram, |sum, (_, part)| sum.merged(part, pool));
                 histogram = whole.summed_across(collective, pool)?;
             }
-            parts.push(histogram);
+            task.parts.push((order.quantity, histogram));
             task.cost = f64::INFINITY;
         }
         Ok(())
@@ -186,23 +180,29 @@ impl Searcher {
 
     #[inline(always)]
     fn finish(&self, problem: &Problem<'_>, shard: &Shard<'_>, job: &Job, task: Task) -> Outcome {
-        let (tile, pool) = (task.tile, &self.pools[task.tile]);
-        let whole = |parts: Vec<Histogram>, quantity| {
-            let joined = parts.into_iter().fold(None, |sum, part| Some(join(sum, part, pool)));
+        let (tile, pool, mut parts) =
+            (task.tile, &self.pools[task.tile], task.parts.into_iter().peekable());
+        let mut whole = |quantity| {
+            let mut joined = None;
+            while let Some((_, part)) = parts.next_if(|part| part.0 == quantity) {
+                joined = Some(join(joined, part, pool));
+            }
             let order =
                 Order { node: job.built.node, tile, blocks: 0..shard.blocks.len(), quantity };
             joined.unwrap_or_else(|| self.build(shard, &order))
         };
-        let built = whole(task.sums, Quantity::Sums);
-        let mut counts = job.counts.map(|_| whole(task.counts, Quantity::Counts));
-        let derived = task.parent.map(
-            #[inline(always)]
-            |parent| parent.without(&built, pool),
-        );
+        let (mut built, mut derived) = (PerOutput::new(), PerOutput::new());
+        let mut parents = task.parent.into_iter();
+        for output in 0..problem.tree_width() {
+            built.push(whole(Quantity::Sums(output)));
+            if let Some(parent) = parents.next() {
+                derived.push(parent.without(&built[output], pool));
+            }
+        }
+        let mut counts = job.counts.map(|_| whole(Quantity::Counts));
 
         let mut outcome = Outcome::default();
-        for ((visit, sums), outcome) in job.visits().zip([Some(built), derived]).zip(&mut outcome) {
-            let mut sums = sums.expect("the grower derives only from a histogram that it kept");
+        for ((visit, mut sums), outcome) in job.visits().zip([built, derived]).zip(&mut outcome) {
             let (rules, binning, tile) =
                 (&problem.rules, &*problem.binning, &shard.cells.tiles[tile]);
             if let Some(query) = &visit.query {
@@ -216,8 +216,8 @@ impl Searcher {
                 });
             }
             match visit.keep {
-                true => outcome.1 = Some(sums),
-                false => pool.recycle(sums),
+                true => outcome.1 = sums,
+                false => sums.into_iter().for_each(|spent| pool.recycle(spent)),
             }
         }
         counts.into_iter().for_each(|counts| pool.recycle(counts));

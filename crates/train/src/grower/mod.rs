@@ -10,7 +10,7 @@ mod queue;
 mod sapling;
 mod slots;
 
-use boskage_model::{Side, Tree};
+use boskage_model::Side;
 use boskage_runtime::Result;
 
 use self::columns::Interactions;
@@ -18,7 +18,7 @@ use self::node::{Nodes, Proposal, State};
 use self::sapling::Sapling;
 pub(crate) use self::sapling::Seedling;
 use self::slots::Slots;
-use crate::backend::{Capacity, Job, NodeId, Partition, Slot, Visit};
+use crate::backend::{Capacity, Draft, Job, NodeId, Partition, Slot, Visit};
 use crate::{Backend, Problem};
 
 pub(crate) struct Grower {
@@ -34,29 +34,30 @@ impl Grower {
         Ok(Self { capacity, interactions })
     }
 
-    /// Grows a tree from each seedling, and adds it to the training scores.
+    pub(crate) fn trees_together(&self) -> usize {
+        self.capacity.trees
+    }
+
+    /// Grows a tree of Newton's steps from each seedling. There are at most
+    /// [`trees_together`](Self::trees_together).
     pub(crate) fn grow(
         &self,
         problem: &Problem<'_>,
         backend: &mut dyn Backend,
-        seedlings: &[Seedling],
-    ) -> Result<Vec<Tree>> {
-        let mut trees = Vec::with_capacity(seedlings.len());
-        for together in seedlings.chunks(self.capacity.trees) {
-            let saplings = together.iter().enumerate().map(|(root, seedling)| {
-                Sapling::new(problem, seedling, NodeId(root), self.interactions.as_ref())
-            });
-            let growth = Growth {
-                problem,
-                backend,
-                capacity: self.capacity,
-                saplings: saplings.collect(),
-                nodes: Nodes::default(),
-                slots: Slots::new(self.capacity),
-            };
-            trees.extend(growth.run()?);
-        }
-        Ok(trees)
+        seedlings: &[Seedling<'_>],
+    ) -> Result<Vec<Draft>> {
+        let saplings = seedlings.iter().enumerate().map(|(root, seedling)| {
+            Sapling::new(problem, seedling, NodeId(root), self.interactions.as_ref())
+        });
+        let growth = Growth {
+            problem,
+            backend,
+            capacity: self.capacity,
+            saplings: saplings.collect(),
+            nodes: Nodes::default(),
+            slots: Slots::new(self.capacity),
+        };
+        growth.run()
     }
 }
 
@@ -71,7 +72,7 @@ struct Growth<'g, 'a> {
 }
 
 impl Growth<'_, '_> {
-    fn run(mut self) -> Result<Vec<Tree>> {
+    fn run(mut self) -> Result<Vec<Draft>> {
         let outputs: Vec<usize> = self.saplings.iter().map(Sapling::output).collect();
         self.backend.plant(&outputs)?;
         let mut jobs = Vec::new();
@@ -91,11 +92,7 @@ impl Growth<'_, '_> {
             }
             jobs = self.split(&batch)?;
         }
-        let mut leaves = Vec::new();
-        let harvest = |sapling: &Sapling<'_>| sapling.harvest(&self.nodes, &mut leaves);
-        let trees = self.saplings.iter().map(harvest).collect::<Result<_>>()?;
-        self.backend.add_leaves(&leaves)?;
-        Ok(trees)
+        Ok(self.saplings.iter().map(|sapling| sapling.harvest(&self.nodes)).collect())
     }
 
     /// Runs the jobs, and opens the nodes that have a split worth making.

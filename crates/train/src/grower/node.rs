@@ -6,8 +6,7 @@ use boskage_math::Key;
 
 use crate::backend::{NodeId, Slot};
 use crate::fixed_point::Sums;
-use crate::gain::Gain;
-use crate::split::Rule;
+use crate::split::{Output, PerOutput, Rule};
 
 pub(super) struct Node {
     /// Which of the trees that grow together it belongs to.
@@ -15,10 +14,9 @@ pub(super) struct Node {
     pub depth: usize,
     /// Follows from the path from the root.
     pub key: Key,
-    pub sums: Sums,
+    /// Its sums and value, and the rules for its children's.
+    pub outputs: PerOutput<Output>,
     pub rows: u64,
-    /// The tree's penalties, with this node's bounds.
-    pub gain: Gain,
     /// The interaction groups that hold every column on the path; `None` for all.
     pub groups: Option<Vec<usize>>,
     pub histogram: Option<Slot>,
@@ -40,14 +38,10 @@ pub(super) enum State {
 pub(super) struct Proposal {
     pub gain: f64,
     pub rule: Rule,
-    pub left: Sums,
+    pub left: PerOutput<Sums>,
 }
 
 impl Node {
-    pub(super) fn value(&self) -> f64 {
-        self.gain.value(self.sums.to_real())
-    }
-
     pub(super) fn proposal(&self) -> Option<&Proposal> {
         match &self.state {
             State::Leaf => None,

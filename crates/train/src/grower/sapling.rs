@@ -2,53 +2,54 @@
 
 use boskage_math::{Key, scale_by};
 use boskage_model::{self as model, Side, Test, Tree};
-use boskage_runtime::{Result, ensure};
 
 use super::columns::{ColumnChoice, Interactions};
 use super::node::{Node, Nodes, Proposal, State};
 use super::queue::Queue;
-use crate::backend::NodeId;
+use crate::backend::{Draft, NodeId};
 use crate::binning::Binning;
-use crate::fixed_point::{RowCount, Scale, Summary};
+use crate::fixed_point::RowCount;
 use crate::gain::Gain;
-use crate::split::{BinTest, Candidate, CategoryPenalties, Query, Rule, Rules};
+use crate::gradients::Rounded;
+use crate::split::{BinTest, Candidate, CategoryPenalties, Output, PerOutput, Query, Rule, Rules};
 use crate::{Problem, Settings};
 
+/// The label of the stream of random splits that derives from a node's key.
+const LOTTERY_STREAM: u64 = u64::MAX - 1;
 /// A gain below this share of its node's score may be nothing but rounding.
 const ROUNDING_NOISE: f64 = 1e-13;
 /// Dwarfs any sum, yet keeps the products in the gain formula finite.
 const LARGEST_PENALTY: f64 = 1e100;
 
 /// What a tree starts from.
-pub(crate) struct Seedling {
+pub(crate) struct Seedling<'s> {
+    /// The first of its outputs.
     pub output: usize,
     pub key: Key,
-    pub scale: Scale,
-    pub summary: Summary,
+    pub outputs: &'s [Rounded],
     pub count: RowCount,
 }
 
 pub(super) struct Sapling<'a> {
     pub queue: Queue,
-    seedling: &'a Seedling,
+    seedling: &'a Seedling<'a>,
     root: NodeId,
     settings: &'a Settings,
     rules: &'a Rules,
     binning: &'a Binning,
     columns: ColumnChoice<'a>,
-    category_penalties: CategoryPenalties,
+    /// The power of two that takes a gain to the unit that its outputs' scores share.
+    gain_exponent: i32,
 }
 
 impl<'a> Sapling<'a> {
     pub(super) fn new(
         problem: &'a Problem<'_>,
-        seedling: &'a Seedling,
+        seedling: &'a Seedling<'a>,
         root: NodeId,
         interactions: Option<&'a Interactions>,
     ) -> Self {
         let Problem { settings, rules, binning, .. } = problem;
-        let as_hessian = |amount| penalty(amount, seedling.scale.hessian);
-        let row_hessian = seedling.summary.totals.hessian as f64 / seedling.count.copies as f64;
         Self {
             queue: Queue::new(settings, root),
             seedling,
@@ -57,11 +58,7 @@ impl<'a> Sapling<'a> {
             rules,
             binning,
             columns: ColumnChoice::new(settings, binning, interactions, seedling.key),
-            category_penalties: CategoryPenalties {
-                lambda: as_hessian(settings.reg_lambda + settings.cat_l2),
-                smoothing: as_hessian(settings.cat_smooth),
-                min_hessian: settings.cat_smooth * row_hessian,
-            },
+            gain_exponent: seedling.outputs.iter().map(|it| it.scale.gain()).min().unwrap_or(0),
         }
     }
 
@@ -70,34 +67,52 @@ impl<'a> Sapling<'a> {
     }
 
     pub(super) fn root(&self, tree: usize) -> Node {
-        let (settings, &Seedling { key, scale, summary, count, .. }) =
-            (self.settings, self.seedling);
-        // A child with enough rows has at least this hessian. Ruling out those with less changes
-        // no tree, and spares most searches with counts.
-        let implied_by_rows = summary.least_hessian.saturating_mul(self.rules.min_rows as i64);
-        let reach = match settings.max_delta_step {
-            0.0 => f64::INFINITY,
-            step => scale_by(step, scale.value()),
-        };
-        let gain = Gain {
-            lambda: penalty(settings.reg_lambda, scale.hessian),
-            alpha: penalty(settings.reg_alpha, scale.gradient),
-            min_hessian: penalty(settings.min_child_weight, scale.hessian)
-                .max(implied_by_rows as f64),
-            lower: -reach,
-            upper: reach,
-        };
         Node {
             tree,
             depth: 0,
-            key,
-            sums: summary.totals,
-            rows: count.rows,
-            gain,
+            key: self.seedling.key,
+            outputs: self.seedling.outputs.iter().map(|rounded| self.at_root(rounded)).collect(),
+            rows: self.seedling.count.rows,
             groups: None,
             histogram: None,
             state: State::Leaf,
             committed: false,
+        }
+    }
+
+    fn at_root(&self, &Rounded { scale, summary }: &Rounded) -> Output {
+        let (settings, width, total) = (self.settings, self.seedling.outputs.len(), summary.totals);
+        let as_hessian = |amount| penalty(amount, scale.hessian);
+        let row_hessian = total.hessian as f64 / self.seedling.count.copies.max(1) as f64;
+        // A child with enough rows has at least this hessian. Ruling out those with less changes
+        // no tree, and spares most searches with counts.
+        let implied_by_rows = summary.least_hessian.saturating_mul(self.rules.min_rows as i64);
+        let reach = settings.max_delta_step.filter(|&step| step > 0.0);
+        let reach = reach.map_or(f64::INFINITY, |step| scale_by(step, scale.value()));
+        let unsmoothed = Gain {
+            lambda: as_hessian(settings.reg_lambda),
+            alpha: penalty(settings.reg_alpha, scale.gradient),
+            min_hessian: as_hessian(if width == 1 { settings.min_child_weight } else { 0.0 })
+                .max(implied_by_rows as f64),
+            lower: -reach,
+            upper: reach,
+            own_value: 0.0,
+            smoothing: 0.0,
+        };
+        Output {
+            total,
+            gain: Gain {
+                own_value: if total.hessian > 0 { unsmoothed.value(total.to_real()) } else { 0.0 },
+                smoothing: penalty(settings.path_smooth * row_hessian, 0),
+                ..unsmoothed
+            },
+            categories: CategoryPenalties {
+                lambda: as_hessian(settings.reg_lambda + settings.cat_l2),
+                smoothing: as_hessian(settings.cat_smooth),
+                min_hessian: settings.cat_smooth * row_hessian,
+            },
+            score_factor: scale_by(1.0, (self.gain_exponent - scale.gain()).max(-1000)),
+            hessian_factor: scale_by(1.0 / width as f64, -scale.hessian),
         }
     }
 
@@ -108,27 +123,30 @@ impl<'a> Sapling<'a> {
     pub(super) fn may_split(&self, node: &Node) -> bool {
         self.is_above_depth_limit(node.depth)
             && node.rows >= 2 * self.rules.min_rows
-            && node.sums.hessian as f64 >= 2.0 * node.gain.min_hessian
+            && node.outputs.iter().all(|it| it.total.hessian as f64 >= 2.0 * it.gain.min_hessian)
             && !self.binning.columns.is_empty()
     }
 
     pub(super) fn query(&mut self, node: &Node) -> Query {
-        let (columns, categories) = (self.columns.for_node(node), self.category_penalties);
-        Query { total: node.sums, rows: node.rows, gain: node.gain, categories, columns }
+        let lottery = self.settings.extra_trees.then(|| node.key.child(LOTTERY_STREAM));
+        let columns = self.columns.for_node(node);
+        Query { outputs: node.outputs.clone(), rows: node.rows, columns, lottery }
     }
 
     /// The candidate as a proposal, if it gains enough.
     pub(super) fn judge(&self, node: &Node, candidate: Candidate) -> Option<Proposal> {
         let Candidate { score, mut rule, left } = candidate;
-        let gain = score - node.gain.leaf_score(node.sums.to_real(), node.value());
+        let (mut unsplit, mut left_surplus) = (0.0, 0.0);
+        for (Output { total, gain, score_factor, hessian_factor, .. }, left) in
+            node.outputs.iter().zip(&left)
+        {
+            unsplit += gain.leaf_score(total.to_real(), gain.own_value) * score_factor;
+            left_surplus += (left.hessian - (total.hessian - left.hessian)) as f64 * hessian_factor;
+        }
         // With no missing row to learn from, missing values follow the heavier side.
-        let heavier = if 2 * i128::from(left.hessian) > node.sums.hessian.into() {
-            Side::Left
-        } else {
-            Side::Right
-        };
-        rule.missing.get_or_insert(heavier);
-        let enough = scale_by(self.settings.min_split_gain, self.seedling.scale.gain());
+        rule.missing.get_or_insert(if left_surplus > 0.0 { Side::Left } else { Side::Right });
+        let (gain, enough) =
+            (score - unsplit, scale_by(self.settings.min_split_gain, self.gain_exponent));
         (gain > ROUNDING_NOISE * score.abs() && gain >= enough).then_some(Proposal {
             gain,
             rule,
@@ -138,63 +156,65 @@ impl<'a> Sapling<'a> {
 
     /// The two nodes that a proposal makes, before their rows are counted.
     pub(super) fn children(&self, parent: &Node, proposal: &Proposal) -> [Node; 2] {
-        let sums = [proposal.left, parent.sums - proposal.left];
-        let [mut left, mut right] = [Side::Left, Side::Right].map(|side| Node {
+        let mut children = [Side::Left, Side::Right].map(|side| Node {
+            tree: parent.tree,
             depth: parent.depth + 1,
             key: parent.key.child(side as u64),
-            sums: sums[side as usize],
+            outputs: PerOutput::new(),
             rows: 0,
             groups: self.columns.groups_below(parent, proposal.rule.column),
             histogram: None,
             state: State::Leaf,
             committed: false,
-            ..*parent
         });
-        // Whatever grows below either child stays on its side of their midpoint.
-        let middle = left.value().midpoint(right.value());
-        match self.rules.directions[proposal.rule.column.index()] {
-            1.0 => (left.gain.upper, right.gain.lower) = (middle, middle),
-            -1.0 => (left.gain.lower, right.gain.upper) = (middle, middle),
-            _ => {}
+        for (output, &left) in parent.outputs.iter().zip(&proposal.left) {
+            let [mut left, mut right] = [left, output.total - left].map(|total| {
+                let gain = Gain { own_value: output.gain.value(total.to_real()), ..output.gain };
+                Output { total, gain, ..*output }
+            });
+            // Whatever grows below either child stays on its side of their midpoint.
+            let middle = left.gain.own_value.midpoint(right.gain.own_value);
+            match self.rules.directions[proposal.rule.column.index()] {
+                1.0 => (left.gain.upper, right.gain.lower) = (middle, middle),
+                -1.0 => (left.gain.lower, right.gain.upper) = (middle, middle),
+                _ => {}
+            }
+            children[0].outputs.push(left);
+            children[1].outputs.push(right);
         }
-        [left, right]
+        children
     }
 
-    /// The committed splits as a tree. Its leaves and their values are appended to `leaves`.
-    pub(super) fn harvest(&self, nodes: &Nodes, leaves: &mut Vec<(NodeId, f64)>) -> Result<Tree> {
-        let scale = self.seedling.scale;
-        let mut tree = Tree {
-            output: self.output(),
-            rate: self.settings.learning_rate,
-            nodes: Vec::new(),
-            values: Vec::new(),
+    /// The committed splits as a tree.
+    pub(super) fn harvest(&self, nodes: &Nodes) -> Draft {
+        let mut draft = Draft {
+            tree: Tree { output: self.output(), rate: 1.0, nodes: Vec::new(), values: Vec::new() },
+            nodes: vec![self.root],
+            sums: Vec::new(),
+            smoothing: nodes[self.root]
+                .outputs
+                .iter()
+                .map(|output| output.gain.smoothing)
+                .collect(),
         };
-        let mut order = vec![self.root];
-        while let Some(&id) = order.get(tree.nodes.len()) {
-            let node = &nodes[id];
-            let step = if node.rows == 0 { 0.0 } else { scale_by(node.value(), -scale.value()) };
-            let value = step * self.settings.learning_rate + 0.0;
-            ensure!(
-                value.is_finite(),
-                Data,
-                "a leaf's value has overflowed; lower learning_rate, or raise reg_lambda"
-            );
+        while let Some(node) = draft.nodes.get(draft.tree.nodes.len()).map(|&id| &nodes[id]) {
             let split = match &node.state {
                 State::Split { proposal, children } if node.committed => {
-                    order.extend(children);
-                    let gain = scale_by(proposal.gain, -scale.gain()).min(f64::MAX);
-                    Some(self.model_split(&proposal.rule, gain, order.len() - 2))
+                    draft.nodes.extend(children);
+                    let gain = scale_by(proposal.gain, -self.gain_exponent).min(f64::MAX);
+                    Some(self.model_split(&proposal.rule, gain, draft.nodes.len() - 2))
                 }
-                _ => {
-                    leaves.push((id, value));
-                    None
-                }
+                _ => None,
             };
-            let cover = scale_by(node.sums.hessian as f64, -scale.hessian);
-            tree.nodes.push(model::Node { cover, split, linear: None });
-            tree.values.push(value);
+            let mut cover = 0.0;
+            for (output, Rounded { scale, .. }) in node.outputs.iter().zip(self.seedling.outputs) {
+                draft.tree.values.push(scale_by(output.gain.own_value, -scale.value()));
+                draft.sums.push(output.total);
+                cover += output.total.hessian as f64 * output.hessian_factor;
+            }
+            draft.tree.nodes.push(model::Node { cover: cover.min(f64::MAX), split, linear: None });
         }
-        Ok(tree)
+        draft
     }
 
     fn model_split(&self, rule: &Rule, gain: f64, left: usize) -> model::Split {

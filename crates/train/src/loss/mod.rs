@@ -1,151 +1,163 @@
-//! Losses. Each has a file with its derivatives, written once for every back end, and its best
-//! intercept.
+//! The losses that are sums over rows. Each has its derivatives, written once for every back end,
+//! and its best intercept. Those that compare rows with each other are in [`crate::ordered`].
 
-mod logistic;
+pub(crate) mod aft;
+pub(crate) mod binary;
+mod log_link;
+mod residual;
 mod softmax;
-mod squared_error;
 
-use std::ops::RangeInclusive;
+use boskage_math::{Real, ln_1p};
+use boskage_runtime::Result;
 
-use boskage_math::Real;
-use boskage_model::Link;
-use boskage_runtime::{Result, ensure};
-
+use crate::formula::formulas;
 use crate::weighted_sums::WeightedRows;
-use crate::{Metric, Objective, Settings};
 
-/// A loss with its constants, which are `R`s so that a GPU kernel can take them as arguments.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Loss<R = f64> {
-    SquaredError,
-    Logistic { positive_weight: R },
-    Softmax { hessian_factor: R },
-    OneVsAll,
+pub(crate) use softmax::hessian_factor;
+
+formulas! {
+    /// The loss of one output.
+    pub enum Loss {
+        SquaredError,
+        SquaredLogError,
+        AbsoluteError,
+        /// `scale` makes the mean hessian 1, so that penalties mean the same in any unit.
+        RelativeError { floor, scale },
+        Huber { delta },
+        PseudoHuber { delta },
+        Fair { c },
+        Quantile { alpha },
+        Expectile { alpha },
+        Poisson { hessian_factor },
+        Gamma,
+        Tweedie { power },
+        Logistic { positive_weight },
+        Focal { positive_weight, gamma },
+        Hinge { positive_weight },
+        Exposure,
+        Softmax { class, hessian_factor },
+        OneVsAll { class },
+        AftNormal { scale },
+        AftLogistic { scale },
+        AftExtreme { scale },
+        /// The derivatives were found elsewhere, and stand in the place of the labels.
+        Given,
+    }
 }
 
 /// Keeps an intercept finite when a class has no rows.
 const LEAST_SHARE: f64 = 1e-15;
+/// Keeps a leaf's step finite where its rows are all but certain.
+const LEAST_HESSIAN: f64 = 1e-16;
 
-impl<R: Copy> Loss<R> {
-    /// The same loss with each constant converted, in a fixed order.
-    #[inline(always)]
-    pub fn map<S>(self, mut convert: impl FnMut(R) -> S) -> Loss<S> {
-        match self {
-            Self::SquaredError => Loss::SquaredError,
-            Self::Logistic { positive_weight } => {
-                Loss::Logistic { positive_weight: convert(positive_weight) }
-            }
-            Self::Softmax { hessian_factor } => {
-                Loss::Softmax { hessian_factor: convert(hessian_factor) }
-            }
-            Self::OneVsAll => Loss::OneVsAll,
-        }
-    }
-
-    /// Turns margins into the predictions that metrics judge.
-    pub fn link(self) -> Link {
-        match self {
-            Self::SquaredError => Link::Identity,
-            Self::Logistic { .. } => Link::Sigmoid,
-            Self::Softmax { .. } => Link::Softmax,
-            Self::OneVsAll => Link::SigmoidShare,
-        }
-    }
-
-    /// Whether there is an output for each class, and a label is a class's position.
-    pub fn is_multiclass(self) -> bool {
-        matches!(self, Self::Softmax { .. } | Self::OneVsAll)
-    }
-
-    /// Whether [`derivatives`](Self::derivatives) takes predictions instead of margins.
-    pub fn reads_predictions(self) -> bool {
+impl<R> Loss<R> {
+    /// Whether [`derivatives`](Self::derivatives) takes softmax probabilities instead of margins.
+    pub fn reads_predictions(&self) -> bool {
         matches!(self, Self::Softmax { .. })
     }
 }
 
 impl<R: Real> Loss<R> {
-    /// The gradient and hessian of one row's loss with respect to the margin of one `output`.
+    /// The gradient and hessian of one row's loss with respect to its margin. Few losses have a
+    /// `second` label.
     #[inline(always)]
-    pub fn derivatives(self, label: R, output: R, input: R) -> (R, R) {
+    pub fn derivatives(self, [label, second]: [R; 2], input: R) -> (R, R) {
+        let (one, error) = (R::from(1.0), input - label);
+        let is = |class: R| R::indicator(label.equals(class));
         match self {
-            Self::SquaredError => squared_error::derivatives(label, input),
-            Self::Logistic { positive_weight } => {
-                logistic::derivatives(label, input, positive_weight)
+            Self::SquaredError => (error, one),
+            Self::SquaredLogError => (input - ln_1p(label), one),
+            Self::AbsoluteError => (residual::by_side(error, -one, one), one),
+            Self::RelativeError { floor, scale } => {
+                let weight = scale / label.abs().raised_to(floor);
+                (residual::by_side(error, -weight, weight), weight)
             }
-            Self::Softmax { hessian_factor } => {
-                softmax::derivatives(R::indicator(label.equals(output)), input, hessian_factor)
+            Self::Huber { delta } => residual::huber(error, delta),
+            Self::PseudoHuber { delta } => residual::pseudo_huber(error, delta),
+            Self::Fair { c } => residual::fair(error, c),
+            Self::Quantile { alpha } => (residual::by_side(error, -alpha, one - alpha), one),
+            Self::Expectile { alpha } => residual::expectile(error, alpha),
+            Self::Poisson { hessian_factor } => log_link::poisson(label, input, hessian_factor),
+            Self::Gamma => log_link::gamma(label, input),
+            Self::Tweedie { power } => log_link::tweedie(label, input, power),
+            Self::Logistic { positive_weight } => binary::logistic(label, input, positive_weight),
+            Self::Focal { positive_weight, gamma } => {
+                binary::focal(label, input, positive_weight, gamma)
             }
-            Self::OneVsAll => {
-                logistic::derivatives(R::indicator(label.equals(output)), input, R::from(1.0))
+            Self::Hinge { positive_weight } => binary::hinge(label, input, positive_weight),
+            Self::Exposure => binary::exposure(label, second, input),
+            Self::Softmax { class, hessian_factor } => {
+                softmax::derivatives(is(class), input, hessian_factor)
             }
+            Self::OneVsAll { class } => binary::logistic(is(class), input, one),
+            Self::AftNormal { scale } => {
+                aft::derivatives::<aft::Normal, R>([label, second], input, scale)
+            }
+            Self::AftLogistic { scale } => {
+                aft::derivatives::<aft::Logistic, R>([label, second], input, scale)
+            }
+            Self::AftExtreme { scale } => {
+                aft::derivatives::<aft::Extreme, R>([label, second], input, scale)
+            }
+            Self::Given => (label, second),
         }
     }
 }
 
 impl Loss {
-    pub(crate) fn new(settings: &Settings, classes: usize) -> Result<Self> {
-        let loss = match settings.objective {
-            Objective::SquaredError => Self::SquaredError,
-            Objective::Logistic | Objective::LogisticRaw => {
-                Self::Logistic { positive_weight: settings.scale_pos_weight }
+    /// The quantile of its rows' residuals that a leaf takes, for a loss that has no curvature.
+    /// The hessians are then the rows' weights in that quantile.
+    pub fn leaf_quantile(self) -> Option<f64> {
+        match self {
+            Self::AbsoluteError | Self::RelativeError { .. } => Some(0.5),
+            Self::Quantile { alpha } => Some(alpha),
+            _ => None,
+        }
+    }
+
+    /// The constant margins, on top of any offsets, that give the least of each output's loss.
+    pub(crate) fn intercepts(losses: &[Self], rows: WeightedRows<'_>) -> Result<Vec<f64>> {
+        if losses[0].reads_predictions() {
+            return softmax::intercepts(rows);
+        }
+        let intercept = |(output, loss): (usize, &Self)| loss.intercept(rows.of_output(output));
+        losses.iter().enumerate().map(intercept).collect()
+    }
+
+    fn intercept(self, rows: WeightedRows<'_>) -> Result<f64> {
+        let mean = || rows.mean(|row| row.label - row.offset());
+        let start = match self {
+            Self::SquaredError => return mean(),
+            Self::SquaredLogError => return rows.mean(|row| ln_1p(row.label) - row.offset()),
+            Self::AbsoluteError | Self::RelativeError { .. } | Self::Quantile { .. } => {
+                return residual::quantile_intercept(self, rows);
             }
-            Objective::Softmax | Objective::SoftmaxClass => {
-                Self::Softmax { hessian_factor: softmax::hessian_factor(classes) }
+            Self::Poisson { .. } => return log_link::intercept(rows, 1.0),
+            Self::Gamma => return log_link::intercept(rows, 2.0),
+            Self::Tweedie { power } => return log_link::intercept(rows, power),
+            Self::Softmax { .. } | Self::Given => return Ok(0.0),
+            // Its minimum is at a kink, where one class would have no gradient at all.
+            Self::Hinge { .. } => return rows.mean(|row| 2.0 * row.label - 1.0 - row.offset()),
+
+            Self::Huber { .. }
+            | Self::PseudoHuber { .. }
+            | Self::Fair { .. }
+            | Self::Expectile { .. } => mean()?,
+            Self::Logistic { positive_weight } | Self::Focal { positive_weight, .. } => {
+                binary::log_odds(rows, |label| label, positive_weight)?
             }
-            Objective::OneVsAll => Self::OneVsAll,
+            Self::Exposure => binary::log_odds(rows, |label| label, 1.0)?,
+            Self::OneVsAll { class } => {
+                binary::log_odds(rows, |label| f64::from(label == class), 1.0)?
+            }
+            Self::AftNormal { .. } | Self::AftLogistic { .. } | Self::AftExtreme { .. } => {
+                aft::mean_log_time(rows)?
+            }
         };
-        ensure!(
-            settings.scale_pos_weight == 1.0 || matches!(loss, Self::Logistic { .. }),
-            Parameter,
-            "scale_pos_weight is for the logistic objective, not {}; use class_weight or row weights",
-            settings.objective
-        );
-        Ok(loss)
-    }
-
-    /// The labels that it takes, where they are plain numbers.
-    pub(crate) fn label_range(self) -> RangeInclusive<f64> {
-        match self {
-            Self::Logistic { .. } => 0.0..=1.0,
-            // Their squares must be finite.
-            _ => -1e150..=1e150,
+        if matches!(self, Self::Logistic { .. } | Self::OneVsAll { .. }) && rows.offsets.is_none() {
+            return Ok(start);
         }
-    }
-
-    /// The metrics that can judge it, its own first.
-    pub(crate) fn metrics(self) -> &'static [Metric] {
-        match self {
-            Self::SquaredError => &[Metric::Rmse],
-            Self::Logistic { .. } => &[Metric::LogLoss, Metric::Error, Metric::Rmse],
-            Self::Softmax { .. } | Self::OneVsAll => {
-                &[Metric::MulticlassLogLoss, Metric::MulticlassError]
-            }
-        }
-    }
-
-    /// The constant margins, on top of any offsets, that give the least loss.
-    pub(crate) fn intercepts(self, rows: &WeightedRows<'_>) -> Result<Vec<f64>> {
-        match self {
-            Self::SquaredError => squared_error::intercept(rows).map(|mean| vec![mean]),
-            Self::Logistic { positive_weight } => {
-                logistic::intercept(rows, 0, |label| label, positive_weight).map(|only| vec![only])
-            }
-            Self::Softmax { .. } => softmax::intercepts(rows),
-            Self::OneVsAll => (0..rows.outputs)
-                .map(|k| logistic::intercept(rows, k, |label| f64::from(label == k as f64), 1.0))
-                .collect(),
-        }
-    }
-}
-
-impl Objective {
-    /// The link that the model predicts through.
-    pub(crate) fn link(self, loss: Loss) -> Link {
-        match self {
-            Self::LogisticRaw => Link::Identity,
-            Self::SoftmaxClass => Link::BestClass,
-            _ => loss.link(),
-        }
+        rows.minimize(self, start)
     }
 }
 

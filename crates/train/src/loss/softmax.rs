@@ -4,12 +4,11 @@ use boskage_math::{Real, ln};
 use boskage_model::Link;
 use boskage_runtime::Result;
 
-use super::LEAST_SHARE;
-use super::logistic::LEAST_HESSIAN;
+use super::{LEAST_HESSIAN, LEAST_SHARE};
 use crate::weighted_sums::WeightedRows;
 
 /// Friedman's K / (K - 1): all K trees of a round step at once, but only K - 1 are free.
-pub(super) fn hessian_factor(classes: usize) -> f64 {
+pub(crate) fn hessian_factor(classes: usize) -> f64 {
     classes as f64 / (classes - 1) as f64
 }
 
@@ -19,7 +18,7 @@ pub(super) fn derivatives<R: Real>(is_true_class: R, probability: R, hessian_fac
     (probability - is_true_class, hessian.raised_to(LEAST_HESSIAN))
 }
 
-pub(super) fn intercepts(rows: &WeightedRows<'_>) -> Result<Vec<f64>> {
+pub(super) fn intercepts(rows: WeightedRows<'_>) -> Result<Vec<f64>> {
     const MOST_PASSES: usize = 200;
     let classes = rows.outputs;
     let observed = rows.sum(classes + 1, |row, sums| {
@@ -31,13 +30,13 @@ pub(super) fn intercepts(rows: &WeightedRows<'_>) -> Result<Vec<f64>> {
     let mut intercepts: Vec<f64> = observed.iter().map(log_share).collect();
 
     // Iterative scaling: each pass moves a class by the ratio of its true and predicted weight.
-    for _ in 0..if rows.has_offsets() { MOST_PASSES } else { 0 } {
+    for _ in 0..if rows.offsets.is_some() { MOST_PASSES } else { 0 } {
         let predicted = rows.sum(
             classes,
             #[inline(always)]
             |row, sums| {
                 let mut shares: Vec<f64> =
-                    (0..classes).map(|k| intercepts[k] + row.offset(k)).collect();
+                    (0..classes).map(|k| intercepts[k] + row.offsets[k]).collect();
                 Link::Softmax.apply(&mut shares);
                 shares.iter().enumerate().for_each(|(k, &share)| sums.add(k, share));
             },

@@ -7,6 +7,7 @@ use boskage_data::{ColumnKey, Level, Levels};
 use boskage_model::Value;
 
 use super::{ClassWeight, Device, Monotone, Named};
+use crate::metric::{Kind, Metric};
 use crate::targets::MAX_CLASSES;
 
 pub(super) trait Domain {
@@ -42,6 +43,10 @@ pub(super) enum Numbers {
     NotNegative,
     Positive,
     Fraction,
+    /// Both ends included.
+    Within(f64, f64),
+    /// Both ends left out.
+    Between(f64, f64),
 }
 
 impl Domain for Numbers {
@@ -53,20 +58,48 @@ impl Domain for Numbers {
             Self::NotNegative => "a finite number, 0 or more",
             Self::Positive => "a finite number above 0",
             Self::Fraction => "a number above 0 and at most 1",
+            Self::Within(least, most) => return format!("a number from {least:?} to {most:?}"),
+            Self::Between(low, high) => {
+                return format!("a number above {low:?} and below {high:?}");
+            }
         };
         text.into()
     }
 
     fn parse(&self, value: &Value) -> Option<f64> {
-        number(value).filter(|x| x.is_finite()).filter(|&x| match self {
-            Self::Any => true,
-            Self::NotNegative => x >= 0.0,
-            Self::Positive => x > 0.0,
+        number(value).filter(|&x| match *self {
+            Self::Any => x.is_finite(),
+            Self::NotNegative => x >= 0.0 && x.is_finite(),
+            Self::Positive => x > 0.0 && x.is_finite(),
             Self::Fraction => x > 0.0 && x <= 1.0,
+            Self::Within(least, most) => least <= x && x <= most,
+            Self::Between(low, high) => low < x && x < high,
         })
     }
 
     fn record(&self, item: &f64) -> Option<Value> {
+        Some((*item).into())
+    }
+}
+
+pub(super) struct Flag;
+
+impl Domain for Flag {
+    type Item = bool;
+
+    fn describe(&self) -> String {
+        "true or false".into()
+    }
+
+    fn parse(&self, value: &Value) -> Option<bool> {
+        match value {
+            Value::Bool(flag) => Some(*flag),
+            Value::Text(text) => text.trim().to_lowercase().parse().ok(),
+            _ => Integers(0..=1).parse(value).map(|bit: i32| bit == 1),
+        }
+    }
+
+    fn record(&self, item: &bool) -> Option<Value> {
         Some((*item).into())
     }
 }
@@ -129,7 +162,7 @@ impl<T: Named> Domain for Choice<T> {
 
     fn parse(&self, value: &Value) -> Option<T> {
         let Value::Text(text) = value else { return None };
-        T::NAMES.iter().find(|(_, names)| names.contains(&text.trim())).map(|(choice, _)| *choice)
+        T::named(text.trim())
     }
 
     fn record(&self, item: &T) -> Option<Value> {
@@ -157,6 +190,50 @@ impl<D: Domain> Domain for Several<D> {
     fn record(&self, items: &Self::Item) -> Option<Value> {
         let values: Vec<Value> = items.iter().filter_map(|item| self.0.record(item)).collect();
         (!values.is_empty()).then_some(values.into())
+    }
+}
+
+/// The levels of quantiles. Predictions come in rising order, so a list in another would mislead.
+pub(super) struct Alphas;
+
+impl Alphas {
+    const MOST: usize = 1000;
+}
+
+impl Domain for Alphas {
+    type Item = Vec<f64>;
+
+    fn describe(&self) -> String {
+        format!("a number above 0 and below 1, or a rising list of up to {} such", Self::MOST)
+    }
+
+    fn parse(&self, value: &Value) -> Option<Vec<f64>> {
+        let levels = Several(Numbers::Between(0.0, 1.0)).parse(value)?;
+        ((1..=Self::MOST).contains(&levels.len()) && levels.is_sorted_by(|a, b| a < b))
+            .then_some(levels)
+    }
+
+    fn record(&self, levels: &Vec<f64>) -> Option<Value> {
+        Some(if let [only] = levels[..] { only.into() } else { levels.clone().into() })
+    }
+}
+
+pub(super) struct Metrics;
+
+impl Domain for Metrics {
+    type Item = Metric;
+
+    fn describe(&self) -> String {
+        format!("{}, of which some take a setting, as in ndcg@10", choice::<Kind>().describe())
+    }
+
+    fn parse(&self, value: &Value) -> Option<Metric> {
+        let Value::Text(text) = value else { return None };
+        Metric::parse(text.trim())
+    }
+
+    fn record(&self, item: &Metric) -> Option<Value> {
+        Some((*item).into())
     }
 }
 
@@ -261,6 +338,24 @@ fn column_key(value: &Value) -> Option<ColumnKey> {
     match value {
         Value::Text(name) => Some(name.as_str().into()),
         position => usize::try_from(integer(position)?).ok().map(ColumnKey::Position),
+    }
+}
+
+pub(super) struct Columns;
+
+impl Domain for Columns {
+    type Item = ColumnKey;
+
+    fn describe(&self) -> String {
+        "a column, by name or by position".into()
+    }
+
+    fn parse(&self, value: &Value) -> Option<ColumnKey> {
+        column_key(value)
+    }
+
+    fn record(&self, item: &ColumnKey) -> Option<Value> {
+        Some(item.clone().into())
     }
 }
 

@@ -2,16 +2,20 @@
 
 mod choices;
 mod domain;
+mod settings;
 mod table;
 
 use std::str::FromStr;
 
-use boskage_model::Value;
+use boskage_model::{Model, Value};
 use boskage_runtime::{Error, Result, bail, did_you_mean, ensure, error};
 
-pub(crate) use choices::{ClassWeight, Monotone, Named, Precision, choices};
+pub(crate) use choices::{
+    AftDistribution, Boosting, ClassWeight, DropNormalization, DropSampling, Monotone,
+    MultiStrategy, Named, Precision, SamplingMethod, choices,
+};
 pub use choices::{Device, GrowPolicy, Objective};
-use domain::{Devices, Domain, choice};
+use domain::{Devices, Domain, Metrics};
 pub use table::Settings;
 use table::TABLE;
 
@@ -20,7 +24,7 @@ use crate::Metric;
 /// Peers' names that mean different things in different libraries, with the way out.
 const AMBIGUOUS: &[(&str, &str)] = &[(
     "alpha",
-    "it is the L1 penalty in XGBoost but a loss's setting in LightGBM; the L1 penalty here is reg_alpha",
+    "it is the L1 penalty in XGBoost but a loss's setting in LightGBM; here those are reg_alpha, quantile_alpha and huber_delta",
 )];
 
 /// The parameters of a fit. Those that are not set keep their defaults.
@@ -87,6 +91,13 @@ impl Params {
         self.find(name).map(|given| &given.value)
     }
 
+    /// Those that a model records.
+    pub(crate) fn of_model(model: &Model) -> Result<Self> {
+        let mut params = Self::new();
+        model.params.iter().try_for_each(|(name, value)| params.set(name, value.clone()))?;
+        Ok(params)
+    }
+
     fn find(&self, name: &str) -> Option<&Given> {
         self.given.iter().find(|given| given.name == name)
     }
@@ -126,25 +137,7 @@ impl FromStr for Metric {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        parse_text("metric", text, choice())
-    }
-}
-
-impl Settings {
-    pub fn new(params: &Params) -> Result<Self> {
-        let mut settings = Self::parse(params)?;
-        // A depth that nobody asked for must not cut short the leaves that somebody did.
-        if settings.max_leaves > 0 && params.get("max_depth").is_none() {
-            settings.max_depth = 0;
-        }
-        Ok(settings)
-    }
-
-    /// The parameters that shape a model, as it records them.
-    pub(crate) fn record(&self) -> Vec<(String, Value)> {
-        let shaping =
-            TABLE.iter().zip(self.values()).filter(|(entry, _)| entry.scope == Scope::Model);
-        shaping.filter_map(|(entry, value)| Some((entry.name.to_owned(), value?))).collect()
+        parse_text("metric", text, Metrics)
     }
 }
 

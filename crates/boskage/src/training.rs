@@ -1,0 +1,120 @@
+//! Training, one round at a time.
+
+use boskage_model::Link;
+use boskage_train::{Course, Fold};
+
+use crate::{Booster, Dataset, Device, Evaluation, Predictions, Result, Table};
+
+/// A model in training, or one for each fold. Between rounds, the caller may look at it, save it,
+/// change the learning rate or stop.
+///
+/// ```
+/// # use boskage::{Dataset, Params, Table, Trainer};
+/// # let data = Dataset::new(Table::from_rows([1, 2, 3, 4], 1)?, [1.0, 1.0, 5.0, 5.0])?;
+/// let mut training = Trainer::new(&Params::new(), &data).evaluate("train", &data).start()?;
+/// while training.step()? && training.history()[0].values().last() > Some(&0.1) {
+///     training.set_learning_rate(1.0 / (1 + training.rounds()) as f64 + 0.1);
+/// }
+/// assert!(training.booster().rounds() < 100);
+/// # Ok::<(), boskage::Error>(())
+/// ```
+pub struct Training<'a> {
+    course: Course<'a>,
+    rate: f64,
+    table: Table<'a>,
+    offsets: Option<Vec<f64>>,
+    folds: Vec<Fold>,
+    device: Device,
+}
+
+impl<'a> Training<'a> {
+    pub(crate) fn new(
+        course: Course<'a>,
+        data: &Dataset<'a>,
+        folds: Vec<Fold>,
+        device: Device,
+    ) -> Self {
+        let offsets = data.offsets().filter(|_| !folds.is_empty()).map(<[f64]>::to_vec);
+        let (rate, table) = (course.settings().learning_rate, data.table().clone());
+        Self { course, rate, table, offsets, folds, device }
+    }
+
+    /// Adds a round and gives `true`, unless training is finished: by `n_estimators`, by early
+    /// stopping, by `time_limit` or by an error. After an error, the rounds before it remain.
+    pub fn step(&mut self) -> Result<bool> {
+        if self.course.is_finished() {
+            return Ok(false);
+        }
+        self.course.step(self.rate).map(|()| true)
+    }
+
+    /// Sets the learning rate of the rounds to come.
+    pub fn set_learning_rate(&mut self, rate: f64) {
+        self.rate = rate;
+    }
+
+    /// How many rounds are finished, those of an initial model included.
+    pub fn rounds(&self) -> usize {
+        self.course.rounds()
+    }
+
+    /// How many there will be, unless training stops early.
+    pub fn planned_rounds(&self) -> usize {
+        self.course.planned_rounds()
+    }
+
+    /// How many have scored best so far under early stopping; otherwise all.
+    pub fn best_rounds(&self) -> usize {
+        self.course.best_rounds().unwrap_or(self.rounds())
+    }
+
+    /// Each metric on each evaluation set, so far.
+    pub fn history(&self) -> &[Evaluation] {
+        self.course.history()
+    }
+
+    /// What the user should hear of, such as a parameter that has no effect.
+    pub fn warnings(&self) -> Vec<String> {
+        self.course.settings().warnings()
+    }
+
+    /// A copy of the model so far; in cross-validation, of the first fold's.
+    pub fn booster(&self) -> Booster {
+        self.boosters().next().expect("there is at least one fit")
+    }
+
+    /// A copy of each fold's model so far.
+    pub fn boosters(&self) -> impl Iterator<Item = Booster> {
+        self.course.models().map(|model| Booster::new(model, self.history().to_vec()))
+    }
+
+    /// For each training row, the prediction of the model that held it out, at its best rounds.
+    /// That is NaN if none did, and the mean if several did.
+    pub fn out_of_fold(&self) -> Result<Predictions> {
+        let rows = self.table.rows();
+        let (mut values, mut times, mut width) = (Vec::new(), vec![0.0; rows], 0);
+        for (booster, fold) in self.boosters().zip(&self.folds) {
+            let predictor =
+                booster.predictor().device(self.device).n_jobs(self.course.settings().n_jobs);
+            let predictor = self.offsets.iter().fold(predictor, |it, offsets| it.offsets(offsets));
+            let predictions = predictor.predict(&self.table)?;
+            width = predictions.width();
+            values.resize(rows * width, f64::NAN);
+            for (row, new) in
+                predictions.rows().enumerate().filter(|&(row, _)| fold.held_out[row] > 0.0)
+            {
+                // Classes have no mean.
+                times[row] =
+                    if booster.model().link == Link::BestClass { 1.0 } else { times[row] + 1.0 };
+                for (mean, &value) in values[row * width..].iter_mut().zip(new) {
+                    *mean = if times[row] == 1.0 {
+                        value
+                    } else {
+                        *mean + (value - *mean) / times[row]
+                    };
+                }
+            }
+        }
+        Ok(Predictions::new(values, rows, width))
+    }
+}

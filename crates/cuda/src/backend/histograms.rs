@@ -1,0 +1,166 @@
+//! Histograms on the device.
+
+use boskage_runtime::Result;
+use boskage_train::backend::{Capacity, Job, Slot};
+use boskage_train::fixed_point::Sums;
+use boskage_train::{Collective, Problem};
+
+use super::cells::{Bins, Cells, TILE_COLUMNS};
+use super::gradients::Gradients;
+use super::row_sets::{Blocks, RowSets, Span};
+use super::search::{Found, Tally};
+use crate::driver::{Buffer, Grid, Stream};
+use crate::program::Program;
+use crate::repr::{Ptr, shared_structs};
+
+pub(crate) const HISTOGRAM_THREADS: usize = 1024;
+/// A gradient and a hessian of 32 bits for each bin of a tile.
+const SHARED_BYTES: usize = 2 * 4 * 256 * TILE_COLUMNS;
+/// Fewer would not repay adding the block's cells to the histogram.
+const LEAST_ROWS_PER_BLOCK: usize = 2048;
+
+shared_structs! {
+    /// Adds rows to a histogram: their `values` shifted up by `shift` bits or, if that is null, a
+    /// hessian of 1 for each.
+    struct Build { span: Span, values: Ptr<[i32; 2]>, histogram: Ptr<Sums>, shift: u32 }
+
+    struct Builds { all: Ptr<Build>, count: u32, rows_per_block: u32 }
+
+    struct Clear { builds: Builds, cells: u32 }
+
+    struct AddBytes { bins: Bins, builds: Builds }
+
+    /// Adds the columns that are not in tiles of bytes.
+    struct AddOthers { bins: Bins, builds: Builds }
+}
+
+/// As wide batches as the trees can fill and a share of the free memory allows.
+pub(crate) fn capacity(problem: &Problem<'_>, cells: &Cells, free_bytes: usize) -> Capacity {
+    const MOST_SPLITS: usize = 4096;
+    const MOST_BYTES: usize = 4 << 30;
+    let (settings, rows) = (&problem.settings, cells.bins.rows as usize);
+    let leaf_limits = [
+        settings.max_leaves,
+        if settings.max_depth > 0 { 1 << settings.max_depth.min(20) } else { 0 },
+    ];
+    let leaves =
+        leaf_limits.into_iter().filter(|&limit| limit > 0).fold(2 * MOST_SPLITS, usize::min);
+
+    let width = problem.tree_width();
+    let cell_bytes = width * size_of::<Sums>() + if width > 1 { 2 * size_of::<Tally>() } else { 0 };
+    let slot_bytes =
+        cells.histogram_cells * cell_bytes + problem.binning.columns.len() * size_of::<Found>();
+    let slots = ((free_bytes / 3).min(MOST_BYTES) / slot_bytes.max(1)).max(4);
+    let row_list_bytes = 2 * rows * size_of::<u32>();
+    let trees = (free_bytes / 3 / row_list_bytes.max(1))
+        .min(slots / (2 * leaves))
+        .min(2 * MOST_SPLITS / leaves)
+        .clamp(1, problem.outputs() / width);
+    // A launch has a layer for each part of each histogram.
+    let splits = (slots / 4 / trees).min(2 * MOST_SPLITS / width).clamp(1, leaves / 2);
+    Capacity {
+        trees,
+        splits,
+        kept: (slots - 2 * trees * splits).min(trees * leaves),
+        rows_worth_keeping: 0,
+    }
+}
+
+pub(crate) struct Histograms {
+    cells: usize,
+    width: usize,
+    /// Slot after slot, and in each output after output.
+    all: Buffer<Sums>,
+    builds: Buffer<Build>,
+}
+
+impl Histograms {
+    pub(crate) fn new(
+        stream: &Stream,
+        cells: &Cells,
+        width: usize,
+        capacity: Capacity,
+    ) -> Result<Self> {
+        let (gpu, cells) = (stream.gpu(), cells.histogram_cells);
+        Ok(Self {
+            cells,
+            width,
+            all: Buffer::new(gpu, capacity.slots() * width * cells)?,
+            builds: Buffer::empty(gpu),
+        })
+    }
+
+    pub(crate) fn at(&self, slot: Slot) -> Ptr<Sums> {
+        self.all.ptr().plus(slot.0 * self.width * self.cells)
+    }
+
+    pub(crate) fn build(
+        &mut self,
+        stream: &Stream,
+        cells: &Cells,
+        row_sets: &RowSets,
+        gradients: &Gradients,
+        jobs: &[Job],
+    ) -> Result<()> {
+        let bins = cells.bins;
+        let tiles = (bins.in_bytes.count as usize).div_ceil(TILE_COLUMNS);
+        let total_rows: usize = jobs.iter().map(|job| row_sets.selected(job.built.node).2).sum();
+        let wanted_blocks = (4 * stream.gpu().multiprocessors).div_ceil(tiles.max(1));
+        let rows_per_block =
+            (self.width * total_rows).div_ceil(wanted_blocks).max(LEAST_ROWS_PER_BLOCK);
+
+        let (mut builds, mut blocks) = (Vec::new(), Blocks::default());
+        for job in jobs {
+            let (output, rows, count) = row_sets.selected(job.built.node);
+            let of_output = |k: usize| {
+                let histogram = self.at(job.built.slot).plus(k * self.cells);
+                gradients.planes(output + k).map(move |(values, shift)| (histogram, values, shift))
+            };
+            let counts = job.counts.map(|slot| (self.at(slot), Ptr::NULL, 0));
+            for (histogram, values, shift) in (0..self.width).flat_map(of_output).chain(counts) {
+                builds.push(Build {
+                    span: blocks.span(rows, count, rows_per_block),
+                    values,
+                    histogram,
+                    shift,
+                });
+            }
+        }
+        let count = builds.len();
+        let all = self.builds.refill(stream, &builds)?;
+        let builds = Builds { all, count: count as u32, rows_per_block: rows_per_block as u32 };
+        let clear = Clear { builds, cells: self.cells as u32 };
+        stream.launch(Program::Rows, Grid::of_threads(self.cells.div_ceil(4)).by(count), clear)?;
+        let grid = Grid {
+            blocks: (blocks.0, tiles),
+            threads: HISTOGRAM_THREADS,
+            shared_bytes: SHARED_BYTES,
+        };
+        stream.launch(Program::Rows, grid, AddBytes { bins, builds })?;
+        if bins.in_words.count > 0 || bins.lists.address() != 0 {
+            let grid = Grid { blocks: (blocks.0, 1), threads: HISTOGRAM_THREADS, shared_bytes: 0 };
+            stream.launch(Program::Rows, grid, AddOthers { bins, builds })?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn sum_across(
+        &self,
+        stream: &Stream,
+        collective: &dyn Collective,
+        jobs: &[Job],
+    ) -> Result<()> {
+        for job in jobs {
+            for (slot, width) in
+                [(job.built.slot, self.width)].into_iter().chain(job.counts.map(|slot| (slot, 1)))
+            {
+                stream.sum_across(
+                    collective,
+                    Ptr::at(self.at(slot).address()),
+                    2 * width * self.cells,
+                )?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,84 @@
+//! Sums the terms of one evaluation set's metrics.
+
+use boskage_math::ExactSum;
+use boskage_model::Link;
+use boskage_runtime::Result;
+use boskage_train::{Judge, Term};
+
+use super::targets::{DeviceTargets, Labels};
+use crate::driver::{Buffer, Grid, Stream};
+use crate::prediction::{Answer, Margins};
+use crate::program::{Constants, Program};
+use crate::repr::{Ptr, shared_structs};
+
+shared_structs! {
+    struct Probe { labels: Labels, constants: Constants, output: u32 }
+
+    /// A layer for each probe. `predictions` lie row after row.
+    struct Measure {
+        margins: Margins,
+        predictions: Ptr<f64>,
+        weights: Ptr<f64>,
+        probes: Ptr<Probe>,
+        sums: Ptr<i64>,
+    }
+}
+
+pub(crate) struct Measurer {
+    targets: DeviceTargets,
+    probes: Buffer<Probe>,
+    /// Each probe's formula.
+    terms: Vec<Term<()>>,
+    predictions: Buffer<f64>,
+    sums: Buffer<i64>,
+}
+
+impl Measurer {
+    pub(crate) fn new(stream: &Stream, judge: &Judge, outputs: usize) -> Result<Self> {
+        let targets = DeviceTargets::new(stream, &judge.targets)?;
+        let probe = |&boskage_train::Probe { term, output }| {
+            let constants = Constants::of(|note| _ = term.map(note));
+            Probe { labels: targets.of(output), constants, output: output as u32 }
+        };
+        Ok(Self {
+            probes: Buffer::holding(stream, &Vec::from_iter(judge.probes.iter().map(probe)))?,
+            terms: judge.probes.iter().map(|probe| probe.term.map(drop)).collect(),
+            predictions: Buffer::new(stream.gpu(), targets.rows * outputs)?,
+            sums: Buffer::empty(stream.gpu()),
+            targets,
+        })
+    }
+
+    pub(crate) fn measure(
+        &mut self,
+        stream: &Stream,
+        link: Link,
+        margins: Margins,
+    ) -> Result<Vec<ExactSum>> {
+        let mut words = vec![0; self.terms.len() * ExactSum::WORDS];
+        let (sums, predictions) = (self.sums.refill(stream, &words)?, self.predictions.ptr());
+        let grid = Grid::of_threads(self.targets.rows);
+        stream.launch(
+            Program::Link(link),
+            grid,
+            Answer { margins, class_numbers: Ptr::NULL, out: predictions },
+        )?;
+
+        let (weights, mut first) = (self.targets.weights(), 0);
+        for alike in self.terms.chunk_by(PartialEq::eq) {
+            let (probes, sums) =
+                (self.probes.ptr().plus(first), sums.plus(first * ExactSum::WORDS));
+            let grid = grid
+                .at_most((2 * stream.gpu().multiprocessors).div_ceil(alike.len()))
+                .by(alike.len());
+            stream.launch(
+                Program::Metric(alike[0]),
+                grid,
+                Measure { margins, predictions, weights, probes, sums },
+            )?;
+            first += alike.len();
+        }
+        stream.read_into(sums, &mut words)?;
+        Ok(words.as_chunks().0.iter().map(|&words| ExactSum::from_words(words)).collect())
+    }
+}

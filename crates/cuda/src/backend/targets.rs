@@ -1,0 +1,46 @@
+//! Labels and weights on the device.
+
+use boskage_runtime::Result;
+use boskage_train::Targets;
+
+use crate::driver::{Buffer, Stream};
+use crate::repr::{Ptr, shared_structs};
+
+shared_structs! {
+    /// The two labels of one output.
+    struct Labels { first: Ptr<f64>, second: Ptr<f64> }
+}
+
+impl Labels {
+    pub(crate) fn in_columns(values: Ptr<f64>, rows: usize, columns: [usize; 2]) -> Self {
+        let [first, second] = columns.map(|column| values.plus(column * rows));
+        Self { first, second }
+    }
+}
+
+pub(crate) struct DeviceTargets {
+    pub rows: usize,
+    on_host: Targets,
+    values: Buffer<f64>,
+    weights: Buffer<f64>,
+}
+
+impl DeviceTargets {
+    pub(crate) fn new(stream: &Stream, targets: &Targets) -> Result<Self> {
+        Ok(Self {
+            rows: targets.rows,
+            on_host: targets.clone(),
+            values: Buffer::holding(stream, &targets.values)?,
+            weights: Buffer::holding(stream, targets.weights().unwrap_or_default())?,
+        })
+    }
+
+    pub(crate) fn of(&self, output: usize) -> Labels {
+        Labels::in_columns(self.values.ptr(), self.rows, self.on_host.columns_of(output))
+    }
+
+    /// Null if all are 1.
+    pub(crate) fn weights(&self) -> Ptr<f64> {
+        self.weights.ptr()
+    }
+}

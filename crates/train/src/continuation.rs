@@ -1,0 +1,93 @@
+//! Training on from an earlier model.
+
+use boskage_data::{Kind, Schema};
+use boskage_model::{Model, Side, Test, Tree, Value};
+use boskage_runtime::{Result, ensure};
+
+use crate::{Dataset, Params, Settings, Task};
+
+/// Checks that the fit can add to `model`, whose offset columns it takes over.
+pub(crate) fn check(
+    model: &Model,
+    settings: &mut Settings,
+    task: &Task,
+    data: &Dataset<'_>,
+) -> Result<()> {
+    let earlier = Settings::new(&Params::of_model(model)?)?;
+    ensure!(
+        (model.link, model.outputs()) == (task.model_link(), task.outputs())
+            && earlier.objective.family(None) == task.objective.family(None),
+        Parameter,
+        "init_model predicts {} outputs by the objective {}, but this fit would predict {} by {}; \
+         give the parameters and the kind of labels that it was trained with",
+        model.outputs(),
+        earlier.objective,
+        task.outputs(),
+        task.objective
+    );
+    ensure!(
+        model.classes.is_none() || model.classes == task.classes,
+        Parameter,
+        "init_model has other classes than the parameter classes lists"
+    );
+    let (theirs, ours) = (model.trees_per_round, settings.trees_per_round(task.outputs()));
+    ensure!(
+        theirs == ours,
+        Parameter,
+        "init_model has {theirs} trees in a round, but this fit would have {ours}; give it the same \
+         num_parallel_tree and multi_strategy"
+    );
+    ensure!(
+        settings.base_score.is_none() || settings.base_score == earlier.base_score,
+        Parameter,
+        "init_model has its own intercept; drop base_score"
+    );
+    if settings.offset_column.is_empty() {
+        settings.offset_column.clone_from(&earlier.offset_column);
+    }
+    ensure!(
+        settings.offset_column == earlier.offset_column
+            && model.needs_offset == data.offsets.is_some(),
+        Data,
+        "init_model and this fit must both have offsets, given in the same way, or neither"
+    );
+    Ok(())
+}
+
+/// The rounds to build on. If early stopping ended the model's fit, those that it rejected are not
+/// among them; otherwise all are, so that going on equals never having stopped.
+pub(crate) fn rounds_to_keep(model: &Model) -> usize {
+    let surplus = (model.rounds() - model.rounds_in_use()) as i128;
+    let ran_out = |(name, value): &(String, Value)| {
+        name == "early_stopping_rounds"
+            && matches!(value, &Value::Integer(patience) if surplus >= patience)
+    };
+    if model.params.iter().any(ran_out) { model.rounds_in_use() } else { model.rounds() }
+}
+
+/// The model's first `rounds` rounds, for a `schema` that may have more levels than its own. Those
+/// go where they went before: with the missing values.
+pub(crate) fn trees(model: &Model, rounds: usize, schema: &Schema) -> Vec<Tree> {
+    let recoding = |kinds: (&Kind, &Kind)| match kinds {
+        (Kind::Category(old), Kind::Category(new)) if old != new => {
+            Some(new.iter().map(|level| old.code(level)).collect())
+        }
+        _ => None,
+    };
+    let kinds = model.schema.kinds().iter().zip(schema.kinds());
+    let old_codes: Vec<Option<Vec<Option<usize>>>> = kinds.map(recoding).collect();
+
+    let mut trees = model.trees[..rounds * model.trees_per_round].to_vec();
+    for split in
+        trees.iter_mut().flat_map(|tree| &mut tree.nodes).filter_map(|node| node.split.as_mut())
+    {
+        if let Some(old_codes) = &old_codes[split.feature] {
+            let side = |&code: &u32| {
+                split.side(old_codes[code as usize].map_or(f64::NAN, |old| old as f64))
+            };
+            let codes = (0..old_codes.len() as u32).filter(|code| side(code) == Side::Left);
+            split.test = Test::OneOf(codes.collect());
+        }
+    }
+    trees
+}

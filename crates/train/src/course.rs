@@ -1,0 +1,161 @@
+//! The course of training: one fit, or one for each fold in step, and when to stop.
+
+use std::time::Instant;
+
+use boskage_model::Model;
+use boskage_runtime::{Result, ensure, error};
+
+use crate::history::{self, Evaluation};
+use crate::params::Boosting;
+use crate::{Fit, Problem, Settings, continuation};
+
+pub struct Course<'a> {
+    fits: Vec<Fit<'a>>,
+    history: Vec<Evaluation>,
+    planned_rounds: usize,
+    contest: Option<Contest>,
+    started: Instant,
+    has_ended: bool,
+}
+
+/// Early stopping's score.
+struct Contest {
+    /// The series in the history that decides.
+    series: usize,
+    /// The rounds that scored best, and their loss: the metric, or its negative.
+    best: Option<(usize, f64)>,
+}
+
+impl<'a> Course<'a> {
+    /// The fits differ only in the rows that they hold out. `time_limit` counts from `started`.
+    pub fn new(fits: Vec<Fit<'a>>, init_model: Option<&Model>, started: Instant) -> Result<Self> {
+        let problem = fits[0].problem();
+        let history = empty_history(problem);
+        let contest = match problem.settings.early_stopping_rounds {
+            0 => None,
+            _ => {
+                let trial =
+                    problem.trials.iter().rposition(|trial| !trial.is_training_set).ok_or_else(
+                        || {
+                            error!(
+                                Parameter,
+                                "early_stopping_rounds needs rows that are not trained on; give an \
+                         evaluation set, or validation_fraction"
+                            )
+                        },
+                    )?;
+                Some(Contest { series: trial * history.len() / problem.trials.len(), best: None })
+            }
+        };
+        let planned_rounds = problem.settings.n_estimators;
+        let mut course = Self { fits, history, planned_rounds, contest, started, has_ended: false };
+        if let Some(model) = init_model {
+            course.resume(model)?;
+        }
+        Ok(course)
+    }
+
+    /// The earlier model, as it predicts, is the one to beat.
+    fn resume(&mut self, model: &Model) -> Result<()> {
+        let kept = continuation::rounds_to_keep(model);
+        let mut best = continuation::trees(model, kept, &self.fits[0].problem().binning.schema);
+        let later = best.split_off(model.rounds_in_use() * model.trees_per_round);
+        self.fits.iter_mut().try_for_each(|fit| fit.adopt(best.clone()))?;
+        if self.contest.is_some() && !best.is_empty() {
+            let values = self.fits.iter_mut().map(Fit::measure).collect::<Result<Vec<_>>>()?;
+            self.keep_score(&values);
+        }
+        self.planned_rounds += kept;
+        self.fits.iter_mut().try_for_each(|fit| fit.adopt(later.clone()))
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.fits[0].problem().settings
+    }
+
+    /// A failed step may have finished some folds and not the last.
+    pub fn rounds(&self) -> usize {
+        self.fits[self.fits.len() - 1].rounds()
+    }
+
+    pub fn planned_rounds(&self) -> usize {
+        self.planned_rounds
+    }
+
+    pub fn history(&self) -> &[Evaluation] {
+        &self.history
+    }
+
+    /// Under DART the first rounds alone are no model, since later ones have changed them.
+    pub fn best_rounds(&self) -> Option<usize> {
+        let best =
+            self.contest.as_ref()?.best.filter(|_| self.settings().boosting != Boosting::Dart);
+        best.map(|(rounds, _)| rounds)
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.has_ended || self.rounds() >= self.planned_rounds
+    }
+
+    /// Adds a round at this learning rate. After an error, it is finished.
+    pub fn step(&mut self, rate: f64) -> Result<()> {
+        self.has_ended = true;
+        let stepped = self.try_step(rate);
+        stepped.inspect_err(|cause| self.fits[0].problem().member.collective.abort(cause))
+    }
+
+    fn try_step(&mut self, rate: f64) -> Result<()> {
+        ensure!(
+            rate.is_finite() && rate >= 0.0,
+            Parameter,
+            "the learning rate of round {} is {rate:?}, but must be a finite number, 0 or more",
+            self.rounds()
+        );
+        let values = self.fits.iter_mut().map(|fit| fit.step(rate)).collect::<Result<Vec<_>>>()?;
+        for (index, series) in self.history.iter_mut().enumerate() {
+            series.push(&Vec::from_iter(values.iter().map(|of_fold| of_fold[index])));
+        }
+        self.has_ended = self.keep_score(&values) | self.is_out_of_time()?;
+        Ok(())
+    }
+
+    /// Whether the best round lies too far back.
+    fn keep_score(&mut self, values: &[Vec<f64>]) -> bool {
+        let Settings {
+            early_stopping_rounds: patience, early_stopping_min_delta: least_gain, ..
+        } = *self.settings();
+        let rounds = self.rounds();
+        let Some(Contest { series, best }) = &mut self.contest else { return false };
+        let value = history::mean(values.iter().map(|of_fold| of_fold[*series]));
+        let loss = if self.history[*series].higher_is_better { -value } else { value };
+        let unbeaten = best.filter(|&(_, least)| loss >= least - least_gain);
+        rounds - best.insert(unbeaten.unwrap_or((rounds, loss))).0 >= patience
+    }
+
+    fn is_out_of_time(&self) -> Result<bool> {
+        let Some(limit) = self.settings().time_limit else { return Ok(false) };
+        let is_late = self.started.elapsed().as_secs_f64() >= limit;
+        Ok(self.fits[0].problem().member.collective.total(is_late.into())? > 0)
+    }
+
+    /// Each fit's model of the finished rounds.
+    pub fn models(&self) -> impl Iterator<Item = Model> {
+        self.fits.iter().map(|fit| fit.model(self.best_rounds()))
+    }
+}
+
+fn empty_history(problem: &Problem<'_>) -> Vec<Evaluation> {
+    let measures = problem.measures();
+    let custom =
+        measures.custom.iter().map(|metric| (metric.name.clone(), metric.higher_is_better));
+    let built_in =
+        measures.metrics.iter().map(|metric| (metric.to_string(), metric.higher_is_better()));
+    let metrics = custom.chain(built_in);
+    let series = problem.trials.iter().flat_map(|trial| {
+        metrics.clone().map(|(metric, higher_is_better)| {
+            let (values, spreads) = (Vec::new(), Vec::new());
+            Evaluation { set: trial.name.clone(), metric, higher_is_better, values, spreads }
+        })
+    });
+    series.collect()
+}

@@ -1,0 +1,184 @@
+//! Losses and metrics that the user writes. They see arrays row after row, where back ends keep
+//! them output after output.
+
+use std::sync::Arc;
+
+use boskage_math::Simd;
+use boskage_runtime::{Result, bail, ensure};
+
+use crate::descent::Descent;
+use crate::weighted_sums::WeightedRows;
+use crate::{Loss, Targets, Task};
+
+/// Rows with their scores, as a user's own loss or metric is given them.
+#[derive(Clone, Copy, Debug)]
+pub struct Scored<'s> {
+    labels: &'s [f64],
+    scores: &'s [f64],
+    weights: Option<&'s [f64]>,
+    outputs: usize,
+}
+
+impl<'s> Scored<'s> {
+    /// Row after row. A class is given as its position, and a survival time as its two bounds.
+    pub fn labels(&self) -> &'s [f64] {
+        self.labels
+    }
+
+    /// Row after row: margins for a loss, and predictions for a metric.
+    pub fn scores(&self) -> &'s [f64] {
+        self.scores
+    }
+
+    /// For a metric, the rows' weights, unless all are 1. A loss gets none, since the trainer
+    /// applies them.
+    pub fn weights(&self) -> Option<&'s [f64]> {
+        self.weights
+    }
+
+    /// How many scores each row has.
+    pub fn outputs(&self) -> usize {
+        self.outputs
+    }
+
+    /// How many rows there are.
+    pub fn rows(&self) -> usize {
+        self.scores.len() / self.outputs
+    }
+}
+
+/// Fills in a gradient and a hessian for each score.
+pub type CustomLoss<'a> =
+    Arc<dyn Fn(Scored<'_>, &mut [f64], &mut [f64]) -> Result<()> + Send + Sync + 'a>;
+
+#[derive(Clone)]
+pub struct CustomMetric<'a> {
+    pub name: String,
+    pub higher_is_better: bool,
+    pub measure: MetricFunction<'a>,
+}
+
+type MetricFunction<'a> = Arc<dyn Fn(Scored<'_>) -> Result<f64> + Send + Sync + 'a>;
+
+/// Of an array that lies column after column, the `chosen` rows one after another.
+fn by_rows(columns: &[f64], rows: usize, chosen: impl Iterator<Item = usize>) -> Vec<f64> {
+    let width = columns.len() / rows.max(1);
+    chosen.flat_map(|row| (0..width).map(move |column| columns[column * rows + row])).collect()
+}
+
+/// Output after output, as the `margins` are.
+pub(crate) fn predictions(task: &Task, margins: &[f64]) -> Vec<f64> {
+    let (outputs, rows) = (task.outputs(), margins.len() / task.outputs());
+    let (mut all, mut one) = (margins.to_vec(), vec![0.0; outputs]);
+    Simd::best().inline(
+        #[inline(always)]
+        || {
+            for row in 0..rows {
+                (0..outputs).for_each(|output| one[output] = all[output * rows + row]);
+                task.link.apply::<f64>(&mut one);
+                (0..outputs).for_each(|output| all[output * rows + row] = one[output]);
+            }
+        },
+    );
+    all
+}
+
+/// A metric sees only the rows that have weight, so that it may ignore weights.
+pub(crate) fn measure(
+    metrics: &[CustomMetric<'_>],
+    targets: &Targets,
+    task: &Task,
+    margins: &[f64],
+) -> Result<Vec<f64>> {
+    if metrics.is_empty() {
+        return Ok(Vec::new());
+    }
+    let counts = |&row: &usize| targets.weights().is_none_or(|all| all[row] > 0.0);
+    let pick = |columns: &[f64]| by_rows(columns, targets.rows, (0..targets.rows).filter(counts));
+    let (labels, scores) = (&pick(targets.labels()), &pick(&predictions(task, margins)));
+    let weights = targets.weights().map(pick).filter(|all| all.iter().any(|&weight| weight != 1.0));
+    let scored = Scored { labels, scores, weights: weights.as_deref(), outputs: task.outputs() };
+    let value = |CustomMetric { name, measure, .. }: &CustomMetric<'_>| {
+        let value = measure(scored)?;
+        ensure!(!value.is_nan(), Data, "the metric {name} gave NaN");
+        Ok(value)
+    };
+    metrics.iter().map(value).collect()
+}
+
+/// Fills `out` with the gradients and then the hessians. They and the `margins` lie output after
+/// output.
+pub(crate) fn derivatives(
+    loss: &CustomLoss<'_>,
+    targets: &Targets,
+    margins: &[f64],
+    out: &mut [f64],
+) -> Result<()> {
+    let (rows, cells) = (targets.rows, margins.len());
+    let Some(outputs) = cells.checked_div(rows) else { return Ok(()) };
+    let [labels, scores] = [targets.labels(), margins].map(|all| by_rows(all, rows, 0..rows));
+    let (mut gradients, mut hessians) = (vec![f64::NAN; cells], vec![f64::NAN; cells]);
+    loss(
+        Scored { labels: &labels, scores: &scores, weights: None, outputs },
+        &mut gradients,
+        &mut hessians,
+    )?;
+    for row in 0..rows {
+        let counts = targets.weights().is_none_or(|all| all[row] > 0.0);
+        for output in (0..outputs).filter(|_| counts) {
+            let (gradient, hessian) =
+                (gradients[row * outputs + output], hessians[row * outputs + output]);
+            if !(gradient.is_finite() && hessian.is_finite() && hessian >= 0.0) {
+                bail!(
+                    Data,
+                    "the custom loss gave row {row} the gradient {gradient:?} and the hessian \
+                     {hessian:?}; both must be finite, and a hessian that can be negative needs a floor"
+                );
+            }
+            (out[output * rows + row], out[cells + output * rows + row]) = (gradient, hessian);
+        }
+    }
+    Ok(())
+}
+
+/// Searches for all outputs' intercepts at once, from those that the classes imply, if any.
+pub(crate) fn intercepts(
+    loss: &CustomLoss<'_>,
+    task: &Task,
+    rows: WeightedRows<'_>,
+) -> Result<Vec<f64>> {
+    /// As a share of the gradients' sizes, what they may lack of cancelling.
+    const ROUNDING: f64 = 1e-7;
+    let (outputs, count) = (task.outputs(), rows.targets.rows);
+    let like = match (&task.classes, outputs) {
+        (None, _) => Loss::Given,
+        (_, 1) => Loss::Logistic { positive_weight: 1.0 },
+        _ => Loss::Softmax { class: 0.0, hessian_factor: 1.0 },
+    };
+    let starts = Loss::intercepts(&vec![like; outputs], rows)?;
+    let mut descents: Vec<Descent> = starts.into_iter().map(Descent::new).collect();
+    let mut given = vec![0.0; 2 * outputs * count];
+    while descents.iter().any(|descent| descent.next().is_some()) {
+        let margin = |cell: usize| {
+            let (output, row) = (cell / count, cell % count);
+            descents[output].finish() + rows.offsets.map_or(0.0, |all| all[row * outputs + output])
+        };
+        derivatives(
+            loss,
+            rows.targets,
+            &Vec::from_iter((0..outputs * count).map(margin)),
+            &mut given,
+        )?;
+        for (output, descent) in descents.iter_mut().enumerate() {
+            let [gradients, hessians] = [output, outputs + output].map(|at| &given[at * count..]);
+            let sums = rows.sum(3, |row, sums| {
+                sums.add(0, gradients[row.index]);
+                sums.add(1, gradients[row.index].abs());
+                sums.add(2, hessians[row.index]);
+            })?;
+            let cancels = sums[0].ratio(&sums[1]).abs() < ROUNDING;
+            descent.observe(if cancels { 0.0 } else { sums[0].value() }, sums[2].value());
+        }
+    }
+    Ok(descents.iter().map(Descent::finish).collect())
+}

@@ -1,0 +1,49 @@
+//! Gives the leaves of grown trees their final values.
+
+mod bounds;
+mod residuals;
+
+use boskage_model::Tree;
+use boskage_runtime::{Result, ensure};
+
+use crate::backend::Draft;
+use crate::{Backend, Problem};
+
+/// The longest step of a margin that is a logarithm, unless `max_delta_step` says otherwise. Where
+/// hessians all but vanish, as they do for a rare class, Newton's step has no bound of its own.
+const LONGEST_LOG_STEP: f64 = 10.0;
+
+/// Takes the drafts from Newton's steps to what the model adds at this learning rate.
+pub(crate) fn finish(
+    drafts: &mut [Draft],
+    rate: f64,
+    problem: &Problem<'_>,
+    backend: &mut dyn Backend,
+) -> Result<()> {
+    residuals::set_quantiles(drafts, problem, backend)?;
+    let reach = reach(problem);
+    for Draft { tree, .. } in drafts {
+        tree.values.iter_mut().for_each(|value| *value = value.clamp(-reach, reach));
+        tree.scale(rate);
+        ensure!(
+            tree.values.iter().all(|value| value.is_finite()),
+            Data,
+            "a leaf's value has overflowed; lower learning_rate, or raise reg_lambda"
+        );
+        settle(tree, problem);
+    }
+    Ok(())
+}
+
+fn reach(problem: &Problem<'_>) -> f64 {
+    match problem.settings.max_delta_step {
+        None if !problem.task.has_unit() => LONGEST_LOG_STEP,
+        None | Some(0.0) => f64::INFINITY,
+        Some(step) => step,
+    }
+}
+
+/// Follows any scaling of a tree.
+pub(crate) fn settle(tree: &mut Tree, problem: &Problem<'_>) {
+    problem.grid.snap(&mut tree.values);
+}

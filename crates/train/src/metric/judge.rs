@@ -1,0 +1,247 @@
+//! Measures a model on one set of rows.
+
+use std::ops::Range;
+
+use boskage_math::ExactSum;
+use boskage_runtime::{Result, Workers, bail, ensure};
+
+use super::{Kind, Metric, Probe, Term};
+use crate::custom::{self, CustomMetric};
+use crate::history::mean as average;
+use crate::ordered::{self, Area, QueryMetric, RiskSets, Shard};
+use crate::targets::LabelRange;
+use crate::task::Family;
+use crate::weighted_sums::WeightedRows;
+use crate::{Loss, Member, Objective, Settings, Targets, Task};
+
+/// What is measured on every set. The user's own metrics come first.
+#[derive(Clone, Copy)]
+pub(crate) struct Measures<'m> {
+    pub custom: &'m [CustomMetric<'m>],
+    pub metrics: &'m [Metric],
+    pub task: &'m Task,
+    pub settings: &'m Settings,
+    pub member: &'m Member,
+    pub workers: &'m Workers,
+}
+
+pub struct Judge {
+    pub targets: Targets,
+    pub probes: Vec<Probe>,
+    weight: ExactSum,
+    /// One for each built-in metric.
+    plans: Vec<Plan>,
+}
+
+enum Plan {
+    /// The mean over some probes of their weighted means.
+    Mean(Range<usize>),
+    /// The same, with the variance of each output's labels.
+    Explained(Range<usize>, Vec<f64>),
+    Cox(RiskSets),
+    /// It needs every margin on the host.
+    Ordered,
+}
+
+impl Judge {
+    pub(crate) fn new(targets: Targets, measures: Measures<'_>) -> Result<Self> {
+        let Measures { task, member, workers, .. } = measures;
+        let collective = &*member.collective;
+        let rows = WeightedRows {
+            targets: &targets,
+            offsets: None,
+            outputs: 0,
+            output: 0,
+            workers,
+            collective,
+        };
+        let weight = rows.total_weight()?;
+        ensure!(weight.value() > 0.0, Data, "it has no rows, or none with any weight");
+
+        let (mut probes, mut plans) = (Vec::new(), Vec::new());
+        for &metric in measures.metrics {
+            metric.check_labels(&targets, measures)?;
+            let outputs = if task.family == Family::Multiclass { 1 } else { task.outputs() };
+            let probe = |output| Some(Probe { term: metric.term(output, measures)?, output });
+            let first = probes.len();
+            probes.extend((0..outputs).filter_map(probe));
+            plans.push(match metric.kind {
+                Kind::R2 => {
+                    let variances = (0..outputs).map(|output| variance(rows.of_output(output)));
+                    Plan::Explained(first..probes.len(), variances.collect::<Result<_>>()?)
+                }
+                Kind::CoxNll => {
+                    let [times, uppers] = targets.of(0);
+                    Plan::Cox(RiskSets::new(times, uppers, shard(&targets, measures))?)
+                }
+                _ if probes.len() > first => Plan::Mean(first..probes.len()),
+                _ => Plan::Ordered,
+            });
+        }
+        Ok(Self { targets, probes, weight, plans })
+    }
+
+    pub(crate) fn needs_margins(&self, measures: Measures<'_>) -> bool {
+        let reads_margins = |plan: &Plan| matches!(plan, Plan::Cox(_) | Plan::Ordered);
+        !measures.custom.is_empty() || self.plans.iter().any(reads_margins)
+    }
+
+    /// Each metric's value, from this shard's `sums` of the probes, and its `margins` if they are
+    /// needed. Those lie output after output.
+    pub(crate) fn verdicts(
+        &self,
+        measures: Measures<'_>,
+        mut sums: Vec<ExactSum>,
+        margins: &[f64],
+    ) -> Result<Vec<f64>> {
+        measures.member.collective.sum_exactly(&mut sums)?;
+        let means: Vec<f64> = sums.iter().map(|sum| sum.ratio(&self.weight)).collect();
+        let mut values = custom::measure(measures.custom, &self.targets, measures.task, margins)?;
+        for (metric, plan) in measures.metrics.iter().zip(&self.plans) {
+            let value = match plan {
+                Plan::Mean(probes) => match average(means[probes.clone()].iter().copied()) {
+                    mean if matches!(metric.kind, Kind::Rmse | Kind::Rmsle) => mean.sqrt(),
+                    mean => mean,
+                },
+                Plan::Explained(probes, variances) => average(
+                    means[probes.clone()].iter().zip(variances).map(|(&error, &variance)| {
+                        if variance > 0.0 {
+                            1.0 - error / variance
+                        } else {
+                            f64::from(error == 0.0)
+                        }
+                    }),
+                ),
+                Plan::Cox(sets) => {
+                    sets.negative_log_likelihood(margins, shard(&self.targets, measures))?
+                }
+                Plan::Ordered => self
+                    .ordered(*metric, measures, margins)
+                    .map_err(|error| error.within(metric))?,
+            };
+            ensure!(
+                value.is_finite(),
+                Data,
+                "{metric} has overflowed; lower learning_rate, or scale the labels and weights down"
+            );
+            values.push(value);
+        }
+        Ok(values)
+    }
+
+    fn ordered(&self, metric: Metric, measures: Measures<'_>, margins: &[f64]) -> Result<f64> {
+        let (task, targets, shard) = (measures.task, &self.targets, shard(&self.targets, measures));
+        let ([labels, uppers], outputs) = (targets.of(0), task.outputs());
+        let by_query = |kind| {
+            let (top, empty) =
+                (metric.setting.map(|top| top as usize), f64::from(!metric.is_strict));
+            let queries = targets.queries.as_ref().expect("the labels were checked");
+            ordered::mean_over_queries(kind, top, empty, queries, labels, margins, shard)
+        };
+        let area = |kind| {
+            if task.family == Family::Multiclass {
+                let probabilities = custom::predictions(task, margins);
+                return ordered::area_one_vs_rest(kind, labels, &probabilities, outputs, shard);
+            }
+            let of_output = |output: usize| {
+                let scores = &margins[output * targets.rows..][..targets.rows];
+                ordered::area(kind, targets.of(output)[0], scores, shard)
+            };
+            Ok(average((0..outputs).map(of_output).collect::<Result<Vec<f64>>>()?.into_iter()))
+        };
+        match metric.kind {
+            Kind::Auc if task.family == Family::Ranking => by_query(QueryMetric::Auc),
+            Kind::Auc => area(Area::Roc),
+            Kind::AucPr => area(Area::PrecisionRecall),
+            Kind::AveragePrecision => area(Area::AveragePrecision),
+            Kind::AucMu => ordered::auc_mu(labels, margins, outputs, shard),
+            Kind::Ams => ordered::median_significance(labels, margins, metric.setting, shard),
+            Kind::Ndcg => by_query(QueryMetric::Ndcg(measures.settings.rank_gain())),
+            Kind::Map => by_query(QueryMetric::Map),
+            Kind::Precision => by_query(QueryMetric::Precision),
+            _ if task.objective == Objective::Cox => {
+                ordered::concordance(labels, uppers, margins, shard)
+            }
+            _ => {
+                let risks: Vec<f64> = margins.iter().map(|margin| -margin).collect();
+                ordered::concordance(labels, uppers, &risks, shard)
+            }
+        }
+    }
+}
+
+fn shard<'s>(targets: &'s Targets, measures: Measures<'s>) -> Shard<'s> {
+    Shard { weights: targets.weights(), member: measures.member, workers: measures.workers }
+}
+
+fn variance(rows: WeightedRows<'_>) -> Result<f64> {
+    let mean = rows.mean(|row| row.label)?;
+    rows.mean(|row| (row.label - mean) * (row.label - mean))
+}
+
+impl Metric {
+    /// `None` if the metric is no mean over rows. Its setting falls back on the parameters.
+    fn term(self, output: usize, Measures { settings, task, .. }: Measures<'_>) -> Option<Term> {
+        let or = |default| self.setting.unwrap_or(default);
+        let alpha = or(settings.quantile_alpha[output % settings.quantile_alpha.len()]);
+        let (delta, power) = (or(settings.huber_delta), or(settings.tweedie_variance_power));
+        Some(match (self.kind, task.losses[0]) {
+            (Kind::Rmse | Kind::Mse | Kind::R2, _) => Term::SquaredError,
+            (Kind::Mae, _) => Term::AbsoluteError,
+            (Kind::Rmsle, _) => Term::SquaredLogError,
+            (Kind::Mape, _) => Term::RelativeError { floor: or(settings.mape_floor) },
+            (Kind::Quantile, _) => Term::Pinball { alpha },
+            (Kind::Expectile, _) => Term::Expectile { alpha },
+            (Kind::Huber, _) => Term::Huber { delta },
+            (Kind::PseudoHuber, _) => Term::PseudoHuber { delta },
+            (Kind::Fair, _) => Term::Fair { c: or(settings.fair_c) },
+            (Kind::Poisson, _) => Term::PoissonKernel,
+            (Kind::PoissonNll, _) => Term::PoissonNll,
+            (Kind::PoissonDeviance, _) => Term::PoissonDeviance,
+            (Kind::GammaNll, _) => Term::GammaNll,
+            (Kind::GammaDeviance, _) => Term::GammaDeviance,
+            (Kind::TweedieNll, _) => Term::TweedieNll { power },
+            (Kind::TweedieDeviance, _) => Term::TweedieDeviance { power },
+            (Kind::LogLoss, _) => Term::LogLoss,
+            (Kind::KullbackLeibler, _) => Term::KullbackLeibler,
+            (Kind::CrossEntropyLambda, _) => Term::Exposure,
+            (Kind::Focal, _) => Term::Focal { gamma: or(settings.focal_gamma) },
+            (Kind::Hinge, _) => Term::Hinge,
+            (Kind::Error, _) => Term::Error { threshold: or(0.5) },
+            (Kind::MulticlassLogLoss, _) => Term::Surprise,
+            (Kind::MulticlassError, _) => Term::Miss { top: or(1.0) },
+            (Kind::AftNll, Loss::AftNormal { scale }) => Term::AftNormal { scale },
+            (Kind::AftNll, Loss::AftLogistic { scale }) => Term::AftLogistic { scale },
+            (Kind::AftNll, Loss::AftExtreme { scale }) => Term::AftExtreme { scale },
+            (Kind::IntervalAccuracy, _) => Term::WithinBounds,
+            _ => return None,
+        })
+    }
+
+    fn check_labels(self, targets: &Targets, measures: Measures<'_>) -> Result<()> {
+        use Kind::*;
+        let family = measures.task.family;
+        if targets.has_bounds() && family != Family::Survival {
+            bail!(Data, "metric {self} cannot judge label_bounds; give a metric of your own");
+        }
+        ensure!(
+            targets.queries.is_some() || !matches!(self.kind, Ndcg | Map | Precision),
+            Data,
+            "metric {self} ranks rows within queries; give each row's query as group"
+        );
+        let range = match (self.kind, self.term(0, measures)) {
+            (Rmsle, _) => LabelRange::ABOVE_MINUS_ONE,
+            (_, Some(Term::RelativeError { floor: 0.0 })) => LabelRange::NOT_ZERO,
+            (Poisson | PoissonNll | PoissonDeviance | TweedieNll | TweedieDeviance, _) => {
+                LabelRange::NOT_NEGATIVE
+            }
+            (GammaNll | GammaDeviance, _) => LabelRange::POSITIVE,
+            (Auc, _) if family == Family::Ranking => return Ok(()),
+            (Error | Auc | AucPr | AveragePrecision | Ams, _) if family != Family::Multiclass => {
+                LabelRange::UNIT
+            }
+            _ => return Ok(()),
+        };
+        targets.check(range, format_args!("the metric {self}"))
+    }
+}

@@ -1,0 +1,191 @@
+//! What an objective means for the labels at hand: the outputs, their losses and their link.
+
+use boskage_data::Levels;
+use boskage_math::exp;
+use boskage_model::Link;
+use boskage_runtime::{Result, ensure};
+
+use crate::loss::hessian_factor;
+use crate::ordered::{Gain, RankLoss, RankSettings};
+use crate::params::AftDistribution;
+use crate::targets::LabelRange;
+use crate::{Loss, Objective, Settings};
+
+/// The kinds of label.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Family {
+    Amounts,
+    /// Numbers in [0, 1], or two classes.
+    Binary,
+    /// A label is a class's position, and each class has an output.
+    Multiclass,
+    /// Grades of relevance, within queries.
+    Ranking,
+    /// A label is a pair of bounds on a time.
+    Survival,
+}
+
+#[derive(Clone, Debug)]
+pub struct Task {
+    pub objective: Objective,
+    pub family: Family,
+    pub classes: Option<Levels>,
+    /// One for each output. They differ only in their constants.
+    pub losses: Vec<Loss>,
+    /// Turns margins into the predictions that metrics judge.
+    pub link: Link,
+    pub(crate) label_range: LabelRange,
+}
+
+impl Objective {
+    /// A user's own loss has the family that its classes imply.
+    pub(crate) fn family(self, classes: Option<usize>) -> Family {
+        use Objective::*;
+        match (self, classes) {
+            (Logistic | LogisticRaw | Focal | Hinge | CrossEntropyLambda, _)
+            | (Custom, Some(2)) => Family::Binary,
+            (Softmax | SoftmaxClass | OneVsAll, _) | (Custom, Some(_)) => Family::Multiclass,
+            (LambdaRank | LambdaRankMap | Pairwise | RankXendcg, _) => Family::Ranking,
+            (Cox | Aft, _) => Family::Survival,
+            _ => Family::Amounts,
+        }
+    }
+
+    pub(crate) fn has_levels(self) -> bool {
+        matches!(self, Self::Quantile | Self::Expectile)
+    }
+}
+
+impl Task {
+    /// For labels in so many `columns`, of which a pair of bounds is one.
+    pub(crate) fn new(
+        settings: &Settings,
+        classes: Option<Levels>,
+        columns: usize,
+    ) -> Result<Self> {
+        let objective = settings.objective;
+        let family = objective.family(classes.as_ref().map(|classes| classes.len()));
+        let levels = if objective.has_levels() { settings.quantile_alpha.len() } else { 1 };
+        let takes_several = matches!(family, Family::Amounts | Family::Binary)
+            && (levels == 1 && classes.is_none() && objective != Objective::CrossEntropyLambda);
+        ensure!(
+            columns == 1 || takes_several,
+            Data,
+            "the labels have {columns} columns, but {objective} takes one{}",
+            match family {
+                Family::Survival => "; give bounds on times as label_bounds",
+                Family::Multiclass => "; for rows that have several classes, use logistic",
+                _ if levels > 1 => " when quantile_alpha lists several levels",
+                _ if classes.is_some() => " when it has classes",
+                _ => "",
+            }
+        );
+        let outputs = match &classes {
+            Some(classes) if family == Family::Multiclass => classes.len(),
+            _ => columns * levels,
+        };
+        Ok(Self {
+            losses: (0..outputs).map(|output| loss(settings, output, outputs)).collect(),
+            link: if levels > 1 { Link::Sorted } else { link(objective, family) },
+            label_range: label_range(objective, family),
+            objective,
+            family,
+            classes,
+        })
+    }
+
+    pub fn outputs(&self) -> usize {
+        self.losses.len()
+    }
+
+    /// The link that the model predicts through.
+    pub(crate) fn model_link(&self) -> Link {
+        match self.objective {
+            Objective::LogisticRaw => Link::Identity,
+            Objective::SoftmaxClass => Link::BestClass,
+            _ => self.link,
+        }
+    }
+
+    /// Whether margins are in the unit of the labels, and not logarithms or plain scores.
+    pub(crate) fn has_unit(&self) -> bool {
+        self.family == Family::Amounts && matches!(self.link, Link::Identity | Link::Sorted)
+    }
+}
+
+impl Settings {
+    pub(crate) fn rank_gain(&self) -> Gain {
+        if self.ndcg_exp_gain { Gain::Exponential } else { Gain::Linear }
+    }
+
+    pub(crate) fn ranking(&self) -> Option<RankSettings> {
+        let loss = match self.objective {
+            Objective::LambdaRank => RankLoss::Ndcg,
+            Objective::LambdaRankMap => RankLoss::Map,
+            Objective::Pairwise => RankLoss::Pairwise,
+            Objective::RankXendcg => RankLoss::CrossEntropyNdcg,
+            _ => return None,
+        };
+        let (top, normalize) = (self.rank_top, self.rank_normalization);
+        Some(RankSettings { loss, gain: self.rank_gain(), top, normalize })
+    }
+}
+
+fn loss(settings: &Settings, output: usize, outputs: usize) -> Loss {
+    use Objective::*;
+    let (class, positive_weight, scale) =
+        (output as f64, settings.scale_pos_weight, settings.aft_scale);
+    let alpha = settings.quantile_alpha[output % settings.quantile_alpha.len()];
+    match settings.objective {
+        SquaredError => Loss::SquaredError,
+        SquaredLogError => Loss::SquaredLogError,
+        AbsoluteError => Loss::AbsoluteError,
+        Mape => Loss::RelativeError { floor: settings.mape_floor, scale: 1.0 },
+        Huber => Loss::Huber { delta: settings.huber_delta },
+        PseudoHuber => Loss::PseudoHuber { delta: settings.huber_delta },
+        Fair => Loss::Fair { c: settings.fair_c },
+        Quantile => Loss::Quantile { alpha },
+        Expectile => Loss::Expectile { alpha },
+        Poisson => Loss::Poisson { hessian_factor: exp(settings.poisson_max_delta_step) },
+        Gamma => Loss::Gamma,
+        Tweedie => Loss::Tweedie { power: settings.tweedie_variance_power },
+        Logistic | LogisticRaw => Loss::Logistic { positive_weight },
+        Focal => Loss::Focal { positive_weight, gamma: settings.focal_gamma },
+        Hinge => Loss::Hinge { positive_weight },
+        CrossEntropyLambda => Loss::Exposure,
+        Softmax | SoftmaxClass => Loss::Softmax { class, hessian_factor: hessian_factor(outputs) },
+        OneVsAll => Loss::OneVsAll { class },
+        Aft => match settings.aft_distribution {
+            AftDistribution::Normal => Loss::AftNormal { scale },
+            AftDistribution::Logistic => Loss::AftLogistic { scale },
+            AftDistribution::Extreme => Loss::AftExtreme { scale },
+        },
+        LambdaRank | LambdaRankMap | Pairwise | RankXendcg | Cox | Custom => Loss::Given,
+    }
+}
+
+fn link(objective: Objective, family: Family) -> Link {
+    use Objective::*;
+    match (objective, family) {
+        (SquaredLogError, _) => Link::ExpMinusOne,
+        (Poisson | Gamma | Tweedie, _) | (_, Family::Survival) => Link::Exp,
+        (Hinge, _) => Link::Step,
+        (CrossEntropyLambda, _) => Link::Softplus,
+        (OneVsAll, _) => Link::SigmoidShare,
+        (_, Family::Binary) => Link::Sigmoid,
+        (_, Family::Multiclass) => Link::Softmax,
+        (_, Family::Amounts | Family::Ranking) => Link::Identity,
+    }
+}
+
+fn label_range(objective: Objective, family: Family) -> LabelRange {
+    match (objective, family) {
+        (Objective::SquaredLogError, _) => LabelRange::ABOVE_MINUS_ONE,
+        (Objective::Gamma, _) => LabelRange::POSITIVE,
+        (Objective::Poisson | Objective::Tweedie, _) | (_, Family::Ranking) => {
+            LabelRange::NOT_NEGATIVE
+        }
+        (_, Family::Binary) => LabelRange::UNIT,
+        _ => LabelRange::ANY,
+    }
+}
