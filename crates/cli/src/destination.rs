@@ -22,7 +22,7 @@ pub(crate) fn check<'i>(
         ensure!(
             !inputs.into_iter().any(is_output),
             Parameter,
-            "{} is also an input; pass another --output",
+            "{} is also an input; write to another file",
             output.display()
         );
     }

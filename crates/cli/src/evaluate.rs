@@ -2,14 +2,12 @@
 
 use std::path::PathBuf;
 
-use boskage::{Booster, Level, Metric, Result};
-use boskage_data::Kind;
-use boskage_model::Model;
-use boskage_read::file::Selection;
+use boskage::{Booster, Metric, Result};
 use clap::Args;
 
 use crate::console;
-use crate::reading::{ColumnFlags, DialectFlags, LabelFlags, LabelledFile, column_names};
+use crate::labels::LabelFlags;
+use crate::reading::DialectFlags;
 
 /// Measure a model on a table whose target is known
 #[derive(Args)]
@@ -18,13 +16,11 @@ pub(crate) struct Evaluate {
     model: PathBuf,
     /// A CSV, TSV, Parquet or LibSVM file, or - for standard input
     data: PathBuf,
-    /// What to measure [default: all that suit the model]
+    /// What to measure, such as auc,ndcg@10 [default: the usual ones for the model's objective]
     #[arg(long, value_name = "METRICS", value_delimiter = ',')]
     metric: Vec<Metric>,
     #[command(flatten)]
     labels: LabelFlags,
-    #[command(flatten)]
-    columns: ColumnFlags,
     #[command(flatten)]
     dialect: DialectFlags,
 }
@@ -32,30 +28,11 @@ pub(crate) struct Evaluate {
 impl Evaluate {
     pub(crate) fn run(self) -> Result<()> {
         let booster = Booster::load(&self.model)?;
-        let model = booster.model();
-        let selection = Selection {
-            schema: Some(&model.schema),
-            label_kind: Some(&label_kind(model)),
-            offsets: &column_names(&self.columns.offset),
-            ignored: &column_names(&self.columns.ignore),
-            ..self.labels.selection()
-        };
-        self.columns.check_offsets(model)?;
-        let file = LabelledFile::read(&self.data, &self.dialect.dialect(), &selection)?;
+        let file = self.labels.read_for(booster.model(), &self.data, &self.dialect)?;
         let scores = booster.evaluate(&file.dataset()?, &self.metric);
         for (metric, value) in scores.map_err(|error| file.blame(error))? {
             console::print(format_args!("{metric}\t{value:?}"))?;
         }
         Ok(())
-    }
-}
-
-/// Classes that an `f64` holds exactly are read as numbers, so that `+1` is the class 1.
-fn label_kind(model: &Model) -> Kind {
-    const EXACT_BELOW: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
-    let is_exact = |class: &Level| class.as_number().is_some_and(|n| n.abs() < EXACT_BELOW);
-    match &model.classes {
-        Some(classes) if !classes.iter().all(is_exact) => Kind::Category(classes.clone()),
-        _ => Kind::Number,
     }
 }

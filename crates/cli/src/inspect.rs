@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use boskage::{Booster, Importance, Result};
 use boskage_data::{Kind, Schema};
-use boskage_model::{Side, Split, Test, Tree};
+use boskage_model::{Linear, Side, Split, Term, Test, Tree};
 use boskage_read::file::spell_time;
 use boskage_runtime::{bail, short_list};
 use clap::Args;
 
 use crate::console::{counted, print};
+use crate::outputs::{objective, output_names};
 
 /// Show what a model holds
 #[derive(Args)]
@@ -19,20 +20,34 @@ pub(crate) struct Inspect {
     /// Show this tree instead, counted from 0
     #[arg(long, value_name = "NUMBER")]
     tree: Option<usize>,
+    /// Write JSON, with every tree or with the one of --tree
+    #[arg(long)]
+    json: bool,
 }
 
 impl Inspect {
     pub(crate) fn run(self) -> Result<()> {
         let booster = Booster::load(&self.model)?;
         let model = booster.model();
-        let Some(number) = self.tree else { return print_summary(&booster) };
+        let Some(number) = self.tree else {
+            return if self.json {
+                print(model.to_json(0..model.trees.len()))
+            } else {
+                print_summary(&booster)
+            };
+        };
         let Some(tree) = model.trees.get(number) else {
             let trees = counted(model.trees.len(), "tree");
             bail!(Parameter, "there is no tree {number}: the model has {trees}, counted from 0");
         };
-        match model.classes.as_ref().filter(|_| model.outputs() > 1) {
-            Some(classes) => print(format!("Tree {number}, for class {}", classes[tree.output]))?,
-            None => print(format!("Tree {number}"))?,
+        if self.json {
+            return print(model.to_json(number..number + 1));
+        }
+        let outputs = output_names(model)[tree.output..][..tree.width()].join(", ");
+        let noun = if model.classes.is_some() { "class" } else { "output" };
+        match model.outputs() {
+            1 => print(format!("Tree {number}"))?,
+            _ => print(format!("Tree {number}, for {noun} {outputs}"))?,
         }
         print_tree(tree, &model.schema)
     }
@@ -40,12 +55,21 @@ impl Inspect {
 
 fn print_summary(booster: &Booster) -> Result<()> {
     let model = booster.model();
-    if let Some((_, objective)) = booster.params().find(|(name, _)| *name == "objective") {
-        print(format!("Objective: {}", objective.to_string().trim_matches('"')))?;
+    if let Some(objective) = objective(model) {
+        print(format!("Objective: {objective}"))?;
     }
     print(format!("Rounds: {} ({})", booster.rounds(), counted(model.trees.len(), "tree")))?;
+    if let Some(best) = model.best_rounds {
+        print(format!("Best rounds: {best}"))?;
+    }
     if let Some(classes) = booster.classes() {
         print(format!("Classes: {}", short_list(classes)))?;
+    } else if model.outputs() > 1 {
+        print(format!("Outputs: {}", short_list(output_names(model))))?;
+    }
+    if !model.offset_features.is_empty() {
+        let columns = model.offset_features.iter().map(|&at| name(&model.schema, at));
+        print(format!("Offset: read from {}", short_list(columns)))?;
     }
     if model.needs_offset {
         print("Offset: needed to predict")?;
@@ -81,18 +105,34 @@ fn print_tree(tree: &Tree, schema: &Schema) -> Result<()> {
                 pending.push((split.left, depth + 1, "yes: "));
                 question(split, schema)
             }
-            None => format!("add {:?}", tree.values_of(index)[0]),
+            None => addition(tree.values_of(index), node.linear.as_deref(), schema),
         };
         print(format!("{}{answer}[{index}] {content}", "  ".repeat(depth)))?;
     }
     Ok(())
 }
 
+fn addition(values: &[f64], linear: Option<&Linear>, schema: &Schema) -> String {
+    let values = Vec::from_iter(values.iter().map(|value| format!("{value:?}"))).join(", ");
+    let Some(Linear { intercept, terms }) = linear else { return format!("add {values}") };
+    let term = |&Term { feature, slope, centre, lower, upper }: &Term| {
+        let [centre, lower, upper] =
+            [centre, lower, upper].map(|value| spell(value, &schema.kinds()[feature]));
+        format!(" + {slope:?} * (clamp({}, {lower}, {upper}) - {centre})", name(schema, feature))
+    };
+    format!(
+        "add {intercept:?}{}, or {values} if any is missing",
+        String::from_iter(terms.iter().map(term))
+    )
+}
+
+fn spell(value: f64, kind: &Kind) -> String {
+    spell_time(kind, value).unwrap_or_else(|| format!("{value:?}"))
+}
+
 fn question(split: &Split, schema: &Schema) -> String {
     let test = match (&split.test, &schema.kinds()[split.feature]) {
-        (Test::AtMost(limit), kind) => {
-            format!("<= {}", spell_time(kind, *limit).unwrap_or_else(|| format!("{limit:?}")))
-        }
+        (Test::AtMost(limit), kind) => format!("<= {}", spell(*limit, kind)),
         (Test::OneOf(codes), Kind::Category(levels)) => {
             let levels: Vec<_> = codes.iter().map(|&at| levels[at as usize].to_string()).collect();
             format!("in {{{}}}", levels.join(", "))

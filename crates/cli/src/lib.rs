@@ -7,6 +7,8 @@ mod destination;
 mod evaluate;
 mod explain;
 mod inspect;
+mod interruption;
+mod labels;
 mod objective;
 mod outputs;
 mod parameters;
@@ -14,6 +16,7 @@ mod predict;
 mod query;
 mod reading;
 mod results;
+mod rounds;
 mod sheet;
 mod train;
 
@@ -34,7 +37,8 @@ enum Command {
 }
 
 /// Runs the command line `args`, which begin with the program's name, and gives its exit status:
-/// 0 for success, 1 for a failure and 2 for a command line that cannot be understood.
+/// 0 for success, 1 for a failure, 2 for a command line that cannot be understood, and 130 for
+/// training that was interrupted.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     let outcome = match Command::try_parse_from(args) {
         Ok(Command::Train(train)) => train.run(),
@@ -52,6 +56,10 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     // The reader has what it wants, as `head` does after ten lines.
     if error.io_error().is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe) {
         return 0;
+    }
+    if error.kind() == boskage::ErrorKind::Interrupted {
+        console::note(error);
+        return 130;
     }
     console::note(format_args!("error: {error}"));
     1

@@ -1,7 +1,7 @@
 //! What a model's outputs are called.
 
-use boskage::Level;
-use boskage_model::Model;
+use boskage::{Level, Value};
+use boskage_model::{Link, Model};
 
 /// Empty, unless it is a classifier.
 pub(crate) fn class_names(model: &Model) -> Vec<String> {
@@ -9,12 +9,34 @@ pub(crate) fn class_names(model: &Model) -> Vec<String> {
     model.classes.iter().flat_map(|classes| classes.iter().map(name)).collect()
 }
 
-/// For a model with several: each one's class, or else its position.
+/// For a model with several: each one's class, its quantile's level, or else its position.
 pub(crate) fn output_names(model: &Model) -> Vec<String> {
-    let classes = class_names(model);
-    if classes.is_empty() {
-        (0..model.outputs()).map(|at| at.to_string()).collect()
-    } else {
-        classes
+    match (&model.classes, param(model, "quantile_alpha")) {
+        (Some(_), _) => class_names(model),
+        (_, Some(Value::List(levels))) if levels.len() == model.outputs() => {
+            levels.iter().map(Value::to_string).collect()
+        }
+        _ => (0..model.outputs()).map(|at| at.to_string()).collect(),
     }
+}
+
+/// What a prediction is, for a model that gives no class.
+pub(crate) fn prediction_name(model: &Model) -> &str {
+    match (objective(model), model.link) {
+        (Some(kind @ ("quantile" | "expectile")), Link::Sorted) => kind,
+        (Some("cox"), _) => "hazard_ratio",
+        (_, Link::Sigmoid) if model.outputs() > 1 => "probability",
+        _ => "prediction",
+    }
+}
+
+pub(crate) fn objective(model: &Model) -> Option<&str> {
+    match param(model, "objective")? {
+        Value::Text(name) => Some(name),
+        _ => None,
+    }
+}
+
+fn param<'m>(model: &'m Model, name: &str) -> Option<&'m Value> {
+    model.params.iter().find(|(known, _)| known == name).map(|(_, value)| value)
 }

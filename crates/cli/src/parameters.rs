@@ -52,7 +52,7 @@ impl FromArgMatches for Given {
 
 fn help(parameter: &Parameter) -> String {
     let default = match parameter.default() {
-        _ if parameter.name == "objective" => " [default: chosen from the target]".to_owned(),
+        _ if parameter.name == "objective" => " [default: chosen from the labels]".to_owned(),
         Some(Value::Text(word)) => format!(" [default: {word}]"),
         Some(value) => format!(" [default: {value}]"),
         None => String::new(),
@@ -73,12 +73,18 @@ impl Given {
     fn from_toml(text: &str) -> Result<Self> {
         let table: toml::Table = text.parse().map_err(|cause| error!(Parameter, "{cause}"))?;
         let given = Self(table.into_iter().map(|(name, value)| (name, convert(value))).collect());
-        given.check().map(|_| given)
+        given.resolve(|_, _| false).map(|_| given)
     }
 
     /// Finds what mistakes can be found without the data.
-    pub(crate) fn check(&self) -> Result<Settings> {
-        Settings::new(&self.resolve(|_, _| false)?)
+    pub(crate) fn check(&self) -> Result<()> {
+        let params = self.resolve(|_, _| false)?;
+        // Until the objective is known, nothing says which parameters apply.
+        params.get("objective").map_or(Ok(()), |_| Settings::new(&params).map(drop))
+    }
+
+    pub(crate) fn is_quiet(&self) -> Result<bool> {
+        Ok(setting(&self.resolve(|_, _| false)?, "verbose")?.verbose <= 0)
     }
 
     /// A key such as `3` is a number, unless it is the name of a column or a class.
@@ -108,6 +114,13 @@ impl Given {
         }
         Ok(params)
     }
+}
+
+/// The settings as they are with that one of the parameters alone.
+pub(crate) fn setting(params: &Params, name: &str) -> Result<Settings> {
+    let mut alone = Params::new();
+    params.get(name).map(|value| alone.set(name, value.clone())).transpose()?;
+    Settings::new(&alone)
 }
 
 /// Reads `8`, `softmax`, `logloss,error`, `age=1,debt=-1`, or a TOML array, table or string.

@@ -1,12 +1,8 @@
 //! The flags that say how to read a data file, which all commands share.
 
-use std::path::Path;
-
-use boskage::{Column, Dataset, Error, ErrorKind, Result, Table};
+use boskage::{Error, ErrorKind, Result};
 use boskage_model::Model;
-use boskage_read::file::{
-    Batch, DataFile, DateFormat, DecimalMark, Delimiter, Dialect, Encoding, Places, Selection,
-};
+use boskage_read::file::{DateFormat, DecimalMark, Delimiter, Dialect, Encoding, Places};
 use boskage_runtime::ensure;
 use clap::Args;
 
@@ -52,29 +48,10 @@ impl DialectFlags {
     }
 }
 
-/// The columns that say what each row should have been predicted as.
-#[derive(Args)]
-#[command(next_help_heading = "Columns")]
-pub(crate) struct LabelFlags {
-    /// The column to predict; a LibSVM file needs none
-    #[arg(long, value_name = "COLUMN")]
-    target: Option<String>,
-    /// The column with each row's weight
-    #[arg(long, value_name = "COLUMN")]
-    weight: Option<String>,
-}
-
-impl LabelFlags {
-    pub(crate) fn selection(&self) -> Selection<'_> {
-        let (target, weight) = (self.target.as_deref(), self.weight.as_deref());
-        Selection { needs_labels: true, target, weight, ..Selection::default() }
-    }
-}
-
 #[derive(Args)]
 #[command(next_help_heading = "Columns")]
 pub(crate) struct ColumnFlags {
-    /// The column with a margin to build on; for several classes, one for each
+    /// The column with a margin to build on; for several outputs, one for each
     #[arg(long, value_name = "COLUMNS")]
     pub(crate) offset: Vec<String>,
     /// Columns that are not features
@@ -106,44 +83,6 @@ pub(crate) fn column_names(lists: &[String]) -> Vec<String> {
         }
     }
     names
-}
-
-/// A whole file, with its labels.
-pub(crate) struct LabelledFile {
-    pub(crate) name: String,
-    pub(crate) table: Table<'static>,
-    pub(crate) labels: Column<'static>,
-    weights: Option<Column<'static>>,
-    offsets: Option<Vec<f64>>,
-    places: Places,
-}
-
-impl LabelledFile {
-    /// `selection` comes from [`LabelFlags`].
-    pub(crate) fn read(path: &Path, dialect: &Dialect, selection: &Selection<'_>) -> Result<Self> {
-        let file = DataFile::open(path, dialect, console::warn)?;
-        let name = file.name().to_owned();
-        let Batch { table, labels, weights, offsets, places, .. } = file.read(selection)?;
-        let labels = labels.expect("the selection needs labels");
-        Ok(Self { name, table, labels, weights, offsets, places })
-    }
-
-    /// It shares the file's columns.
-    pub(crate) fn dataset(&self) -> Result<Dataset<'static>> {
-        let mut data = Dataset::new(self.table.clone(), self.labels.clone())?;
-        if let Some(weights) = &self.weights {
-            data = data.with_weights(weights.clone()).map_err(|error| self.blame(error))?;
-        }
-        match &self.offsets {
-            Some(offsets) => data.with_offsets(offsets),
-            None => Ok(data),
-        }
-    }
-
-    /// Adds the file and the line to an error of the library about this data.
-    pub(crate) fn blame(&self, error: Error) -> Error {
-        blame(error, &self.name, &self.places)
-    }
 }
 
 /// Adds the file and the line to an error of the library, if it is about the data.

@@ -3,7 +3,7 @@
 use boskage::{Output, Result};
 use boskage_model::{Link, Model, best_class};
 
-use crate::outputs::{class_names, output_names};
+use crate::outputs::{class_names, output_names, prediction_name};
 use crate::sheet::Sheet;
 
 /// Which columns a row's prediction becomes.
@@ -23,9 +23,9 @@ pub(crate) enum Layout {
 impl Layout {
     pub(crate) fn of_values(model: &Model) -> Self {
         match (&model.classes, model.link) {
-            (None, _) => Self::Values,
+            (None, _) | (_, Link::Softplus) => Self::Values,
             (_, Link::Identity) => Self::ClassAndMargins,
-            (_, Link::BestClass) => Self::Class,
+            (_, Link::BestClass | Link::Step) => Self::Class,
             _ => Self::ClassAndProbabilities,
         }
     }
@@ -48,7 +48,7 @@ impl Layout {
         let class = each("prediction", 1);
         match self {
             Self::Values if model.link == Link::BestClass => class,
-            Self::Values => each("prediction", model.outputs()),
+            Self::Values => each(prediction_name(model), model.outputs()),
             Self::Margins => each("margin", model.outputs()),
             Self::Leaves(trees) => (0..trees).map(|tree| format!("tree_{tree}")).collect(),
             Self::ClassAndProbabilities => [class, each("probability", classes.len())].concat(),
@@ -71,11 +71,10 @@ impl Layout {
                 return numbers.iter().try_for_each(|node| sheet.text(&node.to_string()));
             }
             (Self::ClassAndProbabilities, &[p]) => (usize::from(p > 0.5), &[1.0 - p, p][..]),
-            (Self::Class, _) => (best_class(numbers) as usize, &[][..]),
             (_, &[margin]) => (usize::from(margin > 0.0), numbers),
             _ => (best_class(numbers) as usize, numbers),
         };
         sheet.text(&classes[class])?;
-        sheet.numbers(numbers)
+        sheet.numbers(if self == Self::Class { &[] } else { numbers })
     }
 }

@@ -2,18 +2,23 @@
 
 use std::path::PathBuf;
 
-use boskage::{Booster, Error, Evaluation, Params, Result, Trainer};
+use boskage::{Booster, Error, Params, Result, Trainer, Training, Value};
 use boskage_data::{Categories, Kind, Levels, Schema};
+use boskage_model::Model;
 use boskage_read::file::Selection;
 use boskage_runtime::short_list;
+use boskage_train::Settings;
 use clap::Args;
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use crate::console::{self, counted};
-use crate::destination;
-use crate::objective::Task;
+use crate::labels::{LabelFlags, LabelledFile, label_kind};
 use crate::parameters::Given;
-use crate::reading::{ColumnFlags, DialectFlags, LabelFlags, LabelledFile, column_names};
+use crate::reading::{DialectFlags, column_names};
+use crate::rounds::{CheckpointFlags, Rounds};
+use crate::{destination, objective};
+
+/// The share of the rows that early stopping holds out, if it is given no others.
+const HELD_OUT: f64 = 0.1;
 
 /// Train a model on a table
 #[derive(Args)]
@@ -23,19 +28,22 @@ pub(crate) struct Train {
     /// Where to save the model
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
-    /// A file to measure the model on; may be repeated
+    /// A file to measure the model on; may be repeated, and the last decides early stopping
     #[arg(long, value_name = "FILE")]
     valid: Vec<PathBuf>,
     /// A TOML file of parameters, which flags override
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// A model to add --n-estimators more rounds to; its other parameters become the defaults
+    #[arg(long, value_name = "FILE")]
+    init_model: Option<PathBuf>,
+    #[command(flatten)]
+    checkpoints: CheckpointFlags,
     /// Show no notes and no progress bar
     #[arg(short, long)]
     quiet: bool,
     #[command(flatten)]
     labels: LabelFlags,
-    #[command(flatten)]
-    columns: ColumnFlags,
     /// Columns whose values are categories, even if they look like numbers
     #[arg(long, value_name = "COLUMNS", help_heading = "Columns")]
     categorical: Vec<String>,
@@ -47,57 +55,129 @@ pub(crate) struct Train {
 
 impl Train {
     pub(crate) fn run(mut self) -> Result<()> {
-        self.parameters.check()?;
         if let Some(config) = &self.config {
             self.parameters.fall_back_on(config)?;
         }
-        destination::check(
-            &self.output,
-            self.valid.iter().chain(&self.config).chain([&self.data]),
-        )?;
-        let is_quiet = self.quiet || self.parameters.check()?.verbose <= 0;
-        let note = |line: String| (!is_quiet).then(|| console::note(line));
+        self.parameters.check()?;
+        self.quiet |= self.parameters.is_quiet()?;
+        for path in self.checkpoints.checkpoint.iter().chain([&self.output]) {
+            destination::check(path, self.valid.iter().chain(&self.config).chain([&self.data]))?;
+        }
+        let earlier = self.init_model.as_ref().map(Booster::load).transpose()?;
+        let earlier_model = earlier.as_ref().map(Booster::model);
+        let (mut file, valid) = self.read(earlier_model)?;
+        let params = self.settle_params(&mut file, earlier_model)?;
 
-        let dialect = self.dialect.dialect();
+        let data = file.dataset()?;
+        let sets: Vec<_> = valid.iter().map(LabelledFile::dataset).collect::<Result<_>>()?;
+        let trainer = earlier.iter().fold(Trainer::new(&params, &data), Trainer::init_model);
+        let trainer =
+            valid.iter().zip(&sets).fold(trainer, |it, (file, set)| it.evaluate(&file.name, set));
+        let rounds =
+            Rounds { flags: &self.checkpoints, output: &self.output, is_quiet: self.quiet };
+        let training = rounds.run(trainer).map_err(|error| blame(error, &file, &valid))?;
+        training.booster().save(&self.output)?;
+        self.report(&training)
+    }
+
+    fn note(&self, line: String) {
+        if !self.quiet {
+            console::note(line);
+        }
+    }
+
+    /// The training file, and then the others in the same way.
+    fn read(&self, earlier: Option<&Model>) -> Result<(LabelledFile, Vec<LabelledFile>)> {
+        earlier.map(|model| self.labels.columns.check_offsets(model)).transpose()?;
+        let (dialect, known_labels) = (self.dialect.dialect(), earlier.map(label_kind));
         let selection = Selection {
-            offsets: &column_names(&self.columns.offset),
-            ignored: &column_names(&self.columns.ignore),
+            schema: earlier.map(|model| &model.schema),
+            extends_schema: true,
+            label_kind: known_labels.as_ref(),
             categorical: &column_names(&self.categorical),
-            ..self.labels.selection()
+            ..Selection::default()
         };
-        let mut training = LabelledFile::read(&self.data, &dialect, &selection)?;
-        let schema = Schema::of(&training.table, |categories| Ok(levels(categories)))?;
-        note(format!("Read {}: {}", training.name, summary(training.table.rows(), &schema)));
+        let file = self.labels.read(&self.data, &dialect, selection)?;
+        let schema = match selection.schema {
+            Some(schema) => schema.extended(&file.table, |new, known| Ok(levels(new, known))),
+            None => Schema::of(&file.table, |new| Ok(levels(new, &Levels::default()))),
+        };
+        let schema = schema.map_err(|error| file.blame(error))?;
+        self.note(format!("Read {}: {}", file.name, summary(file.table.rows(), &schema)));
 
-        let label_kind = training.labels.as_categories().map(levels).map(Kind::Category);
+        let classes = file.labels[0].as_categories().map(|all| levels(all, &Levels::default()));
+        let found_labels = classes.map_or(Kind::Number, Kind::Category);
         let like_training = Selection {
             schema: Some(&schema),
-            label_kind: Some(label_kind.as_ref().unwrap_or(&Kind::Number)),
+            extends_schema: false,
+            label_kind: selection.label_kind.or(Some(&found_labels)),
             ..selection
         };
-        let valid =
-            self.valid.iter().map(|path| LabelledFile::read(path, &dialect, &like_training));
-        let valid: Vec<LabelledFile> = valid.collect::<Result<_>>()?;
+        let valid = self.valid.iter().map(|path| self.labels.read(path, &dialect, like_training));
+        Ok((file, valid.collect::<Result<_>>()?))
+    }
 
-        let params = self.parameters.for_data(&training.table, &training.labels)?;
-        let task =
-            Task::new(params, training.labels.clone()).map_err(|error| training.blame(error))?;
-        training.labels = task.labels;
-        if let Some(choice) = task.choice {
-            note(format!("Objective: {choice}"));
+    /// Adds what the user has left to the earlier model or to the data.
+    fn settle_params(&self, file: &mut LabelledFile, earlier: Option<&Model>) -> Result<Params> {
+        let mut params = self.parameters.for_data(&file.table, &file.labels[0])?;
+        let inherited = earlier.map_or(&[][..], |model| &model.params);
+        for (name, value) in inherited.iter().filter(|(name, _)| name != "n_estimators") {
+            if params.get(name).is_none() {
+                params.set(name, value.clone())?;
+            }
         }
+        if params.get("objective").is_none() {
+            let (objective, reason) =
+                objective::choose(&params, file).map_err(|error| file.blame(error))?;
+            self.note(format!("Objective: {objective}, because {reason}"));
+            params = params.objective(objective);
+        }
+        let settings = Settings::new(&params)?;
+        if earlier.is_none() {
+            objective::keep_two_classes(settings.objective, &mut file.labels)
+                .map_err(|error| file.blame(error))?;
+        }
+        let lacks_rows = self.valid.is_empty() && settings.validation_fraction.is_none();
+        if settings.early_stopping_rounds > 0 && lacks_rows {
+            self.note(format!("Early stopping holds out {}% of the rows", 100.0 * HELD_OUT));
+            params = params.validation_fraction(HELD_OUT);
+        }
+        let is_inherited =
+            |share: &Value| inherited.contains(&("validation_fraction".into(), share.clone()));
+        if earlier.is_some()
+            && params.get("validation_fraction").is_some_and(|it| !is_inherited(it))
+        {
+            console::warn(
+                "--init-model may have learned from the rows that are held out; pass --valid with others",
+            );
+        }
+        Ok(params)
+    }
 
-        let booster = fit(&task.params, &training, &valid, &progress_bar(is_quiet))?;
-        booster.save(&self.output)?;
-        note(format!("Saved {} to {}", counted(booster.rounds(), "round"), self.output.display()));
-        latest(booster.history()).try_for_each(|(evaluation, value)| {
-            console::print(format_args!("{}\t{}\t{value:?}", evaluation.set(), evaluation.metric()))
-        })
+    /// The metrics are those of the rounds that predict.
+    fn report(&self, training: &Training<'_>) -> Result<()> {
+        let (rounds, best) = (training.rounds(), training.best_rounds());
+        let in_use = if best < rounds {
+            format!("; it predicts with the first {best}")
+        } else {
+            String::new()
+        };
+        self.note(format!(
+            "Saved {} to {}{in_use}",
+            counted(rounds, "round"),
+            self.output.display()
+        ));
+        for series in training.history() {
+            if let Some(value) = series.values().iter().nth_back(rounds - best) {
+                console::print(format_args!("{}\t{}\t{value:?}", series.set(), series.metric()))?;
+            }
+        }
+        Ok(())
     }
 }
 
-fn levels(categories: &Categories) -> Levels {
-    categories.levels().iter().cloned().collect()
+fn levels(new: &Categories, known: &Levels) -> Levels {
+    new.levels().iter().chain(known.iter()).cloned().collect()
 }
 
 /// Names the columns that are not numbers, so that one that was misjudged stands out.
@@ -119,45 +199,12 @@ fn summary(rows: usize, schema: &Schema) -> String {
     summary
 }
 
-/// It draws only on a terminal.
-fn progress_bar(is_quiet: bool) -> ProgressBar {
-    let target = if is_quiet { ProgressDrawTarget::hidden() } else { ProgressDrawTarget::stderr() };
-    let style = ProgressStyle::with_template("{bar:30} {pos}/{len} rounds, {eta} left  {wide_msg}");
-    ProgressBar::with_draw_target(None, target).with_style(style.expect("the template is valid"))
-}
-
-fn fit(
-    params: &Params,
-    training: &LabelledFile,
-    valid: &[LabelledFile],
-    bar: &ProgressBar,
-) -> Result<Booster> {
-    let data = training.dataset()?;
-    let sets: Vec<_> = valid.iter().map(LabelledFile::dataset).collect::<Result<_>>()?;
-    let trainer = Trainer::new(params, &data);
-    let trainer =
-        valid.iter().zip(&sets).fold(trainer, |it, (file, set)| it.evaluate(&file.name, set));
-    let outcome = trainer.start().and_then(|mut training| {
-        bar.set_length(training.planned_rounds() as u64);
-        while training.step()? {
-            let metrics = latest(training.history())
-                .map(|(evaluation, value)| format!("{} {value:.5}", evaluation.metric()));
-            bar.set_message(short_list(metrics));
-            bar.set_position(training.rounds() as u64);
-        }
-        Ok(training.booster())
+/// Restates an error of the library with the file that it is about.
+fn blame(error: Error, training: &LabelledFile, valid: &[LabelledFile]) -> Error {
+    let (kind, message) = (error.kind(), error.to_string());
+    let in_valid = valid.iter().find_map(|file| {
+        let cause = message.strip_prefix(&format!("set {:?}: ", file.name))?;
+        Some(file.blame(Error::new(kind, cause)))
     });
-    bar.finish_and_clear();
-    outcome.map_err(|error| {
-        let (kind, message) = (error.kind(), error.to_string());
-        let in_valid = valid.iter().find_map(|file| {
-            let cause = message.strip_prefix(&format!("set {:?}: ", file.name))?;
-            Some(file.blame(Error::new(kind, cause)))
-        });
-        in_valid.unwrap_or_else(|| training.blame(error))
-    })
-}
-
-fn latest(history: &[Evaluation]) -> impl Iterator<Item = (&Evaluation, f64)> {
-    history.iter().filter_map(|evaluation| Some((evaluation, *evaluation.values().last()?)))
+    in_valid.unwrap_or_else(|| training.blame(error))
 }

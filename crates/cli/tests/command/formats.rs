@@ -122,7 +122,8 @@ fn a_bad_libsvm_line_is_named() {
     for (line, part) in [
         ("0 3:1 3:2", "index 3 is given twice"),
         ("0 3:x", "\"3:x\" is not index:value"),
-        ("0 qid:1 3:1", "query ids"),
+        ("0 qid:1 3:1", "a qid, or none"),
+        ("0 qid:x 3:1", "whole number"),
         ("0 4000000000:1", "past the limit"),
     ] {
         workspace.refuse_to_train(format!("1 1:1\n\n{line}\n"), "", &["line 3", part]);

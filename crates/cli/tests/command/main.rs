@@ -2,8 +2,10 @@
 
 mod ambiguity;
 mod columns;
+mod continuation;
 mod explanation;
 mod formats;
+mod objectives;
 mod prediction;
 mod refusals;
 mod spreadsheets;

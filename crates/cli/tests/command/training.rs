@@ -1,6 +1,7 @@
 //! Objectives, parameters and metrics.
 
 use boskage::{Booster, Value};
+use boskage_model::{Linear, Term};
 
 use crate::workspace::{PENGUINS, Workspace, assert_mentions};
 
@@ -109,4 +110,28 @@ fn inspect_shows_the_model_and_its_trees() {
     let tree = ["[0] day <= 2025-01-02", "yes: [1] add -2.0", "no: [2] add 2.0"];
     assert_mentions(&workspace.succeed("inspect model.bsk --tree 0").stdout, &tree);
     workspace.refuse("inspect model.bsk --tree 5", &["has 5 trees"]);
+}
+
+#[test]
+fn inspect_shows_vector_and_linear_leaves_and_writes_json() {
+    let workspace = Workspace::new();
+    workspace.memorize("x,y,z\n0,1,0\n1,5,2\n", "--target z --multi-strategy multi_output_tree");
+    let tree = ["Tree 0, for output 0, 1", "yes: [1] add -2.0, -1.0"];
+    assert_mentions(&workspace.succeed("inspect model.bsk --tree 0").stdout, &tree);
+
+    workspace.memorize("x,y\n0,1\n1,5\n", "");
+    let mut model = Booster::load(workspace.path("model.bsk")).unwrap().model().clone();
+    let term = Term { feature: 0, slope: 3.0, centre: 0.5, lower: 0.0, upper: 1.0 };
+    model.trees[0].nodes[1].linear = Some(Box::new(Linear { intercept: 7.0, terms: vec![term] }));
+    workspace.write("model.bsk", model.to_bytes());
+    let leaf = "add 7.0 + 3.0 * (clamp(x, 0.0, 1.0) - 0.5), or -2.0 if any is missing";
+    assert_mentions(&workspace.succeed("inspect model.bsk --tree 0").stdout, &[leaf]);
+    assert_eq!(
+        workspace.succeed("inspect model.bsk --json").stdout.trim_end(),
+        model.to_json(0..5)
+    );
+    assert_eq!(
+        workspace.succeed("inspect model.bsk --json --tree 1").stdout.trim_end(),
+        model.to_json(1..2)
+    );
 }

@@ -6,7 +6,8 @@ use boskage_runtime::{Error, Result, bail};
 /// The columns of a [`Selection`](super::Selection), for some or all of a file's rows.
 pub struct Batch {
     pub table: Table<'static>,
-    pub labels: Option<Column<'static>>,
+    pub labels: Vec<Column<'static>>,
+    pub groups: Option<Column<'static>>,
     pub weights: Option<Column<'static>>,
     /// One for each row and offset column, row after row.
     pub offsets: Option<Vec<f64>>,

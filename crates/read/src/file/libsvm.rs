@@ -1,4 +1,5 @@
-//! LibSVM files: a label and then `index:value` pairs on each line. They stay sparse.
+//! LibSVM files: on each line a label, perhaps `qid:` and a query, and then `index:value` pairs.
+//! They stay sparse.
 //!
 //! Index `i` is always column `i`. A file that counts from 1 has an empty column 0, which costs
 //! nothing, whereas a guess at the base could shift the columns of one file against another's.
@@ -37,6 +38,8 @@ pub(super) struct Reader {
     /// How many columns the model has, if there is one.
     width: Option<usize>,
     categorical: Vec<usize>,
+    /// As its first line says.
+    has_queries: Option<bool>,
     extent: Extent,
     /// Until the one warning that there is to give has been given.
     warnings: Option<Warnings>,
@@ -51,7 +54,8 @@ impl Reader {
         warnings: Warnings,
     ) -> Result<Self> {
         let flags = [
-            ("--target", selection.target.is_some()),
+            ("--target or --bounds", !selection.targets.is_empty()),
+            ("--group", selection.group.is_some()),
             ("--weight", selection.weight.is_some()),
             ("--offset", !selection.offsets.is_empty()),
             ("--ignore", !selection.ignored.is_empty()),
@@ -75,6 +79,7 @@ impl Reader {
             line: 0,
             width: selection.schema.map(|schema| schema.kinds().len()),
             categorical: categorical.collect::<Result<_>>()?,
+            has_queries: None,
             extent,
             warnings: Some(warnings),
         })
@@ -115,7 +120,7 @@ impl Reader {
 
 impl Source for Reader {
     fn next_batch(&mut self) -> Result<Batch> {
-        let (mut labels, mut lines) = (Vec::new(), Vec::new());
+        let (mut labels, mut queries, mut lines) = (Vec::new(), Vec::new(), Vec::new());
         let (mut offsets, mut indices, mut values) = (vec![0u64], Vec::new(), Vec::new());
         let (mut line, mut entries, mut bytes) = (String::new(), Vec::new(), 0);
         while labels.len() < self.extent.rows(1) && bytes < self.extent.bytes() {
@@ -125,7 +130,14 @@ impl Source for Reader {
             }
             let label = parse_line(&line, &mut entries);
             let label = label.map_err(|error| error.within(format_args!("line {}", self.line)))?;
-            let Some(label) = label else { continue };
+            let Some((label, query)) = label else { continue };
+            ensure!(
+                *self.has_queries.get_or_insert(query.is_some()) == query.is_some(),
+                Data,
+                "line {}: every line must have a qid, or none",
+                self.line
+            );
+            queries.extend(query);
             self.drop_unknown_columns(&mut entries);
             indices.extend(entries.iter().map(|&(index, _)| index));
             values.extend(entries.iter().map(|&(_, value)| value));
@@ -139,7 +151,8 @@ impl Source for Reader {
         let table = Table::from_csr(offsets, indices, values, width)?;
         Ok(Batch {
             table: table.with_categorical(self.categorical.iter().copied())?,
-            labels: Some(Column::numbers(labels)),
+            labels: vec![Column::numbers(labels)],
+            groups: (!queries.is_empty()).then(|| Column::numbers(queries)),
             weights: None,
             offsets: None,
             copies: Vec::new(),
@@ -148,14 +161,18 @@ impl Source for Reader {
     }
 }
 
-/// Gives the label, unless the line is blank, and puts its pairs in `entries` by rising index.
-fn parse_line(line: &str, entries: &mut Vec<(u32, f64)>) -> Result<Option<f64>> {
-    let mut words = words(line);
+/// Gives the label and any query, unless the line is blank. Its pairs go in `entries` by rising index.
+fn parse_line(line: &str, entries: &mut Vec<(u32, f64)>) -> Result<Option<(f64, Option<u64>)>> {
+    let mut words = words(line).peekable();
     let Some(label) = words.next() else { return Ok(None) };
     let label = label.parse().map_err(|_| error!(Data, "the label {label:?} is not a number"))?;
+    let query = words.next_if(|word| word.starts_with("qid:")).map(|word| {
+        word["qid:".len()..]
+            .parse()
+            .map_err(|_| error!(Data, "{word:?} needs a whole number, 0 or more"))
+    });
     entries.clear();
     for word in words {
-        ensure!(!word.starts_with("qid:"), Data, "query ids are not supported; remove {word:?}");
         let pair =
             word.split_once(':').and_then(|(i, v)| i.parse::<u64>().ok().zip(v.parse().ok()));
         let Some((index, value)) = pair else { bail!(Data, "{word:?} is not index:value") };
@@ -166,5 +183,5 @@ fn parse_line(line: &str, entries: &mut Vec<(u32, f64)>) -> Result<Option<f64>> 
     if let Some(pair) = entries.windows(2).find(|pair| pair[0].0 == pair[1].0) {
         bail!(Data, "index {} is given twice", pair[0].0);
     }
-    Ok(Some(label))
+    Ok(Some((label, query.transpose()?)))
 }

@@ -14,11 +14,15 @@ pub struct Selection<'s> {
     /// The features of a model. Without it, every column that has no other part is a feature, and
     /// its content says of what kind.
     pub schema: Option<&'s Schema>,
+    /// Whether the model is to learn from the rows. New levels are then no surprise, and a column
+    /// that it has seen no value in takes its kind from its content.
+    pub extends_schema: bool,
     /// What the labels are, if they are wanted and a model has settled it.
     pub label_kind: Option<&'s Kind>,
-    /// Whether labels are wanted. A LibSVM file has them without a `target`.
+    /// Whether labels are wanted. A LibSVM file has them without any `targets`.
     pub needs_labels: bool,
-    pub target: Option<&'s str>,
+    pub targets: &'s [String],
+    pub group: Option<&'s str>,
     pub weight: Option<&'s str>,
     pub offsets: &'s [String],
     pub ignored: &'s [String],
@@ -51,12 +55,14 @@ impl Wanted {
 
 /// A selection, matched to the names of one file.
 pub(super) struct Plan {
-    /// The features, then the target and the weight if there are any, then the offsets.
+    /// The features, then the targets, the group and the weight if there are any, then the offsets.
     pub(super) columns: Vec<Wanted>,
     pub(super) copied: Vec<usize>,
     features: usize,
-    has_target: bool,
+    targets: usize,
+    has_group: bool,
     has_weight: bool,
+    expects_new_levels: bool,
 }
 
 impl Plan {
@@ -70,20 +76,30 @@ impl Plan {
             false => Reading::Inferred,
         };
         ensure!(
-            selection.target.is_some() || !selection.needs_labels,
+            !selection.targets.is_empty() || !selection.needs_labels,
             Parameter,
             "pass --target with the column to predict, one of {}",
             header.listed()
         );
 
         let mut parts: Vec<Wanted> = Vec::new();
-        if let Some(name) = selection.target {
+        for name in selection.targets {
+            ensure!(
+                parts.iter().all(|part| part.name != *name),
+                Parameter,
+                "{name:?} is a target twice"
+            );
             let known = selection.label_kind.cloned().map(Reading::Known);
             parts.push(wanted(name, known.unwrap_or_else(|| by_content(name)))?);
         }
-        for name in selection.weight.into_iter().chain(selection.offsets.iter().map(|n| &n[..])) {
-            ensure!(Some(name) != selection.target, Parameter, "{name:?} is the target already");
-            parts.push(wanted(name, Reading::Known(Kind::Number))?);
+        let numbers = selection.weight.into_iter().chain(selection.offsets.iter().map(|n| &n[..]));
+        let numbers = numbers.map(|name| (name, Reading::Known(Kind::Number)));
+        for (name, reading) in
+            selection.group.map(|name| (name, Reading::Categories)).into_iter().chain(numbers)
+        {
+            let is_target = selection.targets.iter().any(|target| target == name);
+            ensure!(!is_target, Parameter, "{name:?} is the target already");
+            parts.push(wanted(name, reading)?);
         }
         let copied = selection.copied.iter().map(|name| header.find(name));
         let copied = copied.collect::<Result<_>>()?;
@@ -97,8 +113,11 @@ impl Plan {
                     Some(names) => header.check_features(names).map(|()| names.iter().collect())?,
                     None => by_position(spare, selection.copied, schema.kinds().len())?,
                 };
-                let kinds = schema.kinds().iter().cloned().map(Reading::Known);
-                names.into_iter().zip(kinds).map(|(name, kind)| wanted(name, kind)).collect()
+                let feature = |(name, kind): (&String, &Kind)| match kind {
+                    Kind::Empty if selection.extends_schema => wanted(name, by_content(name)),
+                    _ => wanted(name, Reading::Known(kind.clone())),
+                };
+                names.into_iter().zip(schema.kinds()).map(feature).collect()
             }
             None => {
                 for name in selection.ignored.iter().chain(selection.categorical) {
@@ -119,8 +138,15 @@ impl Plan {
         ensure!(!columns.is_empty(), Data, "there is no column left to learn from");
         let features = columns.len();
         columns.extend(parts);
-        let (has_target, has_weight) = (selection.target.is_some(), selection.weight.is_some());
-        Ok(Self { columns, copied, features, has_target, has_weight })
+        Ok(Self {
+            columns,
+            copied,
+            features,
+            targets: selection.targets.len(),
+            has_group: selection.group.is_some(),
+            has_weight: selection.weight.is_some(),
+            expects_new_levels: selection.extends_schema,
+        })
     }
 
     /// `columns` has the cells of each of [`Self::columns`].
@@ -133,7 +159,9 @@ impl Plan {
     ) -> Result<Batch> {
         for (index, (column, wanted)) in columns.iter().zip(&self.columns).enumerate() {
             match &wanted.reading {
-                Reading::Known(Kind::Category(known)) if index < self.features => {
+                Reading::Known(Kind::Category(known))
+                    if index < self.features && !self.expects_new_levels =>
+                {
                     warnings.check_for_new_levels(&wanted.name, column, known, &places);
                 }
                 Reading::Known(_) => {}
@@ -141,7 +169,8 @@ impl Plan {
             }
         }
         let mut parts = columns.split_off(self.features).into_iter();
-        let labels = self.has_target.then(|| parts.next()).flatten();
+        let labels = parts.by_ref().take(self.targets).collect();
+        let groups = self.has_group.then(|| parts.next()).flatten();
         let weights = self.has_weight.then(|| parts.next()).flatten();
         let offsets =
             interleave(parts.as_slice(), &places).map_err(|error| error.within("offset"))?;
@@ -149,7 +178,7 @@ impl Plan {
         let features = &self.columns[..self.features];
         let table = Table::from_columns(columns)?;
         let table = table.with_names(features.iter().map(|feature| &feature.name))?;
-        Ok(Batch { table, labels, weights, offsets, copies, places })
+        Ok(Batch { table, labels, groups, weights, offsets, copies, places })
     }
 }
 
