@@ -11,6 +11,10 @@ from boskage import _native
 
 ROOT = Path(__file__).parent.parent
 TABLE = _native.parameters()
+# These also take functions.
+WIDER_IN_PYTHON = ("objective", "metric", "learning_rate")
+# Any other parameter of an estimator starts out unset.
+DEFAULTS = {"validation_fraction": 0.1}
 
 ESTIMATOR = '''\
 """The estimators' constructor. Written by scripts/generate.py from the table of parameters."""
@@ -31,9 +35,11 @@ class Parameters(BaseEstimator):
         *,
 {arguments}
         categorical: Any = None,
+        callbacks: Any = None,
     ) -> None:
 {assignments}
         self.categorical = categorical
+        self.callbacks = callbacks
 '''
 
 REFERENCE = """\
@@ -43,7 +49,7 @@ REFERENCE = """\
 
 The names are the same in Python, Rust, TOML and, with hyphens, on the command line. A name under
 "Also" is a peer's spelling, which is accepted too. An unknown name, or two names that disagree, is
-an error. [Training](training.md) explains the objectives and metrics.
+an error. [Losses](losses.md) explains the objectives and metrics.
 
 | Name | Default | Values | Meaning | Also |
 |---|---|---|---|---|
@@ -51,9 +57,15 @@ an error. [Training](training.md) explains the objectives and metrics.
 """
 
 
+def argument(name: str, domain: str) -> str:
+    return f"{name}: {'Any' if name in WIDER_IN_PYTHON else python_type(domain)} = {DEFAULTS.get(name)}"
+
+
 def python_type(domain: str) -> str:
     if " list " in domain or " mapping " in domain:
         return "Any"
+    if domain == "true or false":
+        return "bool | None"
     if "whole number" in domain:
         return "int | None"
     return "float | None" if domain.startswith("a ") else "str | None"
@@ -62,7 +74,7 @@ def python_type(domain: str) -> str:
 def estimator() -> str:
     return ESTIMATOR.format(
         names="\n".join(f'    "{it["name"]}",' for it in TABLE),
-        arguments="\n".join(f"        {it['name']}: {python_type(it['domain'])} = None," for it in TABLE),
+        arguments="\n".join(f"        {argument(it['name'], it['domain'])}," for it in TABLE),
         assignments="\n".join(f"        self.{it['name']} = {it['name']}" for it in TABLE),
     )
 

@@ -1,11 +1,15 @@
 """Gradient-boosted decision trees: fast, and the same model on any CPU or GPU."""
 
+import importlib
 import os
 import sys
 from typing import TYPE_CHECKING, Any
 
 from boskage import _native
 from boskage._booster import Booster, load
+from boskage._callbacks import Checkpoint, Round
+from boskage._cross_validation import CrossValidation, cv
+from boskage._custom import Metric
 from boskage._dataset import Dataset
 from boskage._errors import (
     DataError,
@@ -20,20 +24,28 @@ from boskage._plots import plot_history, plot_importance, plot_tree
 from boskage._training import train
 
 if TYPE_CHECKING:
-    from boskage._estimators import Classifier, Regressor
+    from boskage._classifier import Classifier
+    from boskage._ranker import Ranker
+    from boskage._regressor import Regressor
 
 __all__ = [
     "Booster",
+    "Checkpoint",
     "Classifier",
+    "CrossValidation",
     "DataError",
     "Dataset",
     "DeviceError",
     "Error",
     "FileError",
+    "Metric",
     "MissingFileError",
     "ModelFileError",
     "ParameterError",
+    "Ranker",
     "Regressor",
+    "Round",
+    "cv",
     "load",
     "plot_history",
     "plot_importance",
@@ -55,10 +67,8 @@ _native.search_for_nvrtc_in(
 
 def __getattr__(name: str) -> Any:
     # The estimators import scikit-learn, which is slow, so they wait until they are asked for.
-    if name in ("Classifier", "Regressor"):
-        from boskage import _estimators
-
-        return getattr(_estimators, name)
+    if name in ("Classifier", "Ranker", "Regressor"):
+        return getattr(importlib.import_module(f"boskage._{name.lower()}"), name)
     raise AttributeError(f"module 'boskage' has no attribute {name!r}")
 
 

@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections.abc import Sequence
+from functools import cached_property
 from numbers import Integral
 from typing import Any, Literal
 
@@ -10,13 +12,15 @@ from numpy.typing import NDArray
 
 from boskage import _native
 from boskage._columns import to_offsets
-from boskage._errors import ParameterError, within
+from boskage._dataset import Dataset
+from boskage._errors import DataError, ParameterError, within
 from boskage._extras import require
 from boskage._node_frame import node_frame
 from boskage._shap import explanation_fields
 from boskage._tables import to_table
 
 Path = str | os.PathLike[str]
+History = dict[str, dict[str, list[float]]]
 
 
 class Booster:
@@ -30,7 +34,7 @@ class Booster:
     """
 
     __module__ = "boskage"
-    history: dict[str, dict[str, list[float]]]
+    history: History
 
     def __init__(self) -> None:
         raise TypeError("a Booster comes from boskage.train, boskage.load or Booster.from_bytes")
@@ -44,9 +48,14 @@ class Booster:
     def _adopt(self, native: _native.Booster) -> None:
         self._native = native
         self._names = native.feature_names()
-        self.history = {}
-        for name, metric, values in native.history():
-            self.history.setdefault(name, {})[metric] = values
+        self.history = to_history(native.history())
+
+    @staticmethod
+    def _of(model: Any) -> "Booster":
+        booster = model._fitted() if hasattr(model, "_fitted") else model
+        if not isinstance(booster, Booster):
+            raise ParameterError(f"a Booster or a Boskage estimator is needed, not {type(model).__name__}")
+        return booster
 
     def predict(
         self,
@@ -69,7 +78,7 @@ class Booster:
             `"value"` gives probabilities for classification, and `"margin"` the sums before any
             transform. `"leaf"` gives, for each tree, the index of the node where the row ends.
         rounds
-            Uses only so many of the first rounds.
+            Uses so many of the first rounds, in place of `best_rounds`.
         offset
             Margins to build on. A model that was trained with them needs them.
         device
@@ -131,6 +140,12 @@ class Booster:
         offsets = None if offset is None else to_offsets(offset, rows)
         return {"rounds": rounds, "offsets": offsets, "params": params}
 
+    def evaluate(self, data: Dataset, metric: str | Sequence[str] | None = None) -> dict[str, float]:
+        """What `data` would have scored as an evaluation set; by default, by the usual metrics."""
+        if not isinstance(data, Dataset):
+            raise DataError(f"data must be a Dataset, not {type(data).__name__}")
+        return dict(self._native.evaluate(data._native, {"metric": metric}))
+
     def importance(self, kind: Literal["gain", "cover", "count"] = "gain") -> NDArray[np.float64]:
         """For each column, the total gain or cover of the splits on it, or their number."""
         return self._native.importance(kind)
@@ -153,10 +168,19 @@ class Booster:
         """The parameters that shaped the model, defaults included."""
         return self._native.params()
 
+    @cached_property
+    def _objective(self) -> str:
+        return str(self.params["objective"])
+
     @property
     def rounds(self) -> int:
         """The number of boosting rounds."""
         return self._native.rounds()
+
+    @property
+    def best_rounds(self) -> int:
+        """How many of them predict: those that scored best under early stopping, or else all."""
+        return self._native.best_rounds()
 
     @property
     def feature_names(self) -> list[str] | None:
@@ -195,3 +219,10 @@ class Booster:
 def load(path: Path) -> Booster:
     """Reads a model that `save` wrote."""
     return Booster._wrap(_native.Booster.load(path))
+
+
+def to_history(series: list[tuple[str, str, list[float]]]) -> History:
+    history: History = {}
+    for name, metric, values in series:
+        history.setdefault(name, {})[metric] = values
+    return history

@@ -36,6 +36,8 @@ def is_instance(value: object, module: str, name: str) -> bool:
 
 
 def to_column(values: Any) -> Column:
+    if isinstance(values, Column):
+        return values
     if is_instance(values, "pandas", "Series") or is_instance(values, "pandas", "Index"):
         return _from_pandas(values.array)
     if is_instance(values, "pandas.api.extensions", "ExtensionArray"):

@@ -1,6 +1,5 @@
 """A table with its labels."""
 
-import warnings
 from collections.abc import Iterable
 from numbers import Integral
 from typing import Any
@@ -9,8 +8,8 @@ import numpy as np
 
 from boskage import _native
 from boskage._columns import to_column, to_offsets
-from boskage._errors import DataError, within
-from boskage._tables import to_table
+from boskage._errors import DataError, warn, within
+from boskage._tables import to_labels, to_table
 
 Columns = Iterable[int | str] | int | str
 
@@ -26,11 +25,16 @@ class Dataset:
     X
         An array, a sparse matrix, a data frame, a mapping of columns, or an array on a GPU.
     y
-        A number or a class for each row.
+        A number or a class for each row; or a table with several amounts, or several labels of 0 or 1.
     weight
         A weight for each row. A row of weight 0 takes no part in anything.
+    group
+        For ranking, the id of each row's query. A query's rows need not lie together.
     offset
         Margins to build on, of shape `(n,)` or `(n, K)`. The model then needs offsets to predict.
+    label_bounds
+        For survival, `(lower, upper)` in place of `y`. They are equal for a time that is known, and
+        `upper` is infinity for a row that has had no event yet.
     categorical
         Columns, by name or position, whose numbers are categories. Text always is.
     feature_names
@@ -42,10 +46,12 @@ class Dataset:
     def __init__(
         self,
         X: Any,
-        y: Any,
+        y: Any = None,
         weight: Any = None,
         *,
+        group: Any = None,
         offset: Any = None,
+        label_bounds: tuple[Any, Any] | None = None,
         categorical: Columns | None = None,
         feature_names: Iterable[str] | None = None,
     ) -> None:
@@ -56,17 +62,21 @@ class Dataset:
         table = table.with_categorical(marked) if marked else table
         for position, name in table.numbers_as_text():
             if position not in marked and name not in marked:
-                warnings.warn(
+                warn(
                     f"column {position if name is None else name!r} holds numbers as text, and each is taken "
-                    "as a category; convert it to numbers, or list it in `categorical` if that is meant",
-                    stacklevel=2,
+                    "as a category; convert it to numbers, or list it in `categorical` if that is meant"
                 )
-        with within("label"):
-            labels = y if isinstance(y, _native.Column) else to_column(y)
+        labels, self._label_names = _labels(y, label_bounds)
+        with within("group"):
+            groups = None if group is None else to_column(group)
         with within("weight"):
             weights = None if weight is None else to_column(weight)
         offsets = None if offset is None else _native.Column.numbers(to_offsets(offset, table.shape[0]))
-        self._native = _native.Dataset(table, labels, weights, offsets)
+        self._native = _native.Dataset(
+            table, labels, are_bounds=y is None, weights=weights, groups=groups, offsets=offsets
+        )
+        # For a splitter to read.
+        self._sources = X, y, group
         self._shape = table.shape
 
     @property
@@ -76,6 +86,18 @@ class Dataset:
 
     def __repr__(self) -> str:
         return f"<boskage.Dataset of {self.shape[0]} rows and {self.shape[1]} columns>"
+
+
+def _labels(y: Any, bounds: tuple[Any, Any] | None) -> tuple[list[_native.Column], list[str]]:
+    if (y is None) == (bounds is None):
+        raise DataError("a Dataset needs either y or, for survival, label_bounds")
+    if bounds is None:
+        with within("label"):
+            return to_labels(y)
+    if not isinstance(bounds, tuple | list):
+        raise DataError("label_bounds must be a pair: the lower bounds, and the upper ones")
+    with within("label_bounds"):
+        return [to_column(ends) for ends in bounds], []
 
 
 def _column_keys(columns: Columns) -> list[int | str]:

@@ -1,5 +1,7 @@
-"""The exceptions. Each is also the built-in one that a caller would expect."""
+"""The exceptions, each of which is also the built-in one that a caller would expect; and warnings."""
 
+import inspect
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -53,3 +55,11 @@ def within(place: str) -> Iterator[None]:
         yield
     except (DataError, UnicodeEncodeError) as error:
         raise DataError(f"{place}: {error}") from None
+
+
+def warn(message: str) -> None:
+    """Warns from the nearest line outside this package, however deep the call is."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__package__") == __package__:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)

@@ -5,8 +5,11 @@ import inspect
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from boskage import _native
 from boskage._errors import Error
+from boskage._params import own_names
+
+# What an estimator takes that is not in the table of parameters.
+BESIDE_PARAMETERS: tuple[str, ...] = ("categorical", "callbacks")
 
 _Constructor = TypeVar("_Constructor", bound=Callable[..., None])
 
@@ -41,8 +44,8 @@ def taking_peer_names(constructor: _Constructor) -> _Constructor:
     @functools.wraps(constructor)
     def translating(self: Any, **given: Any) -> None:
         if not given.keys() <= own.keys():
-            apart = {name: given.pop(name) for name in ("categorical",) if name in given}
-            given = {**_native.own_names(given), **apart}
+            apart = {name: given.pop(name) for name in BESIDE_PARAMETERS if name in given}
+            given = {**own_names(given), **apart}
         constructor(self, **given)
 
     return cast(_Constructor, translating)

@@ -21,7 +21,7 @@ def plot_importance(
     model: Any, kind: Literal["gain", "cover", "count"] = "gain", *, top: int | None = 20, ax: Any = None
 ) -> Any:
     """Draws a bar for each of the `top` most important columns, or for all, and returns the axes."""
-    booster = _booster(model)
+    booster = Booster._of(model)
     if top is not None and not (isinstance(top, Integral) and top > 0):
         raise ParameterError(f"top is {top!r}, but must be a whole number above 0, or None for all")
     totals = booster.importance(kind)
@@ -39,7 +39,7 @@ def plot_history(model: Any, metric: str | None = None, *, ax: Any = None) -> An
 
     The metric is the first by default. `model` may also be the result of `cv`.
     """
-    source = model if hasattr(model, "history") else _booster(model)
+    source = model if hasattr(model, "history") else Booster._of(model)
     metrics = list(dict.fromkeys(name for series in source.history.values() for name in series))
     if not metrics:
         raise ParameterError("the model has no history; train it with evals or X_val (files do not keep it)")
@@ -65,7 +65,7 @@ def plot_tree(model: Any, tree: int = 0, *, max_depth: int | None = 4, ax: Any =
         raise ParameterError(f"tree is {tree!r}, but must be a whole number from 0")
     if max_depth is not None and not (isinstance(max_depth, Integral) and max_depth >= 0):
         raise ParameterError(f"max_depth is {max_depth!r}, but must be a whole number from 0, or None")
-    dump = json.loads(_booster(model)._native.to_json(int(tree), 1))
+    dump = json.loads(Booster._of(model)._native.to_json(int(tree), 1))
     nodes = dump["trees"][0]["nodes"]
     children = {
         at: (node["split"]["left"], node["split"]["right"])
@@ -91,13 +91,6 @@ def plot_tree(model: Any, tree: int = 0, *, max_depth: int | None = 4, ax: Any =
     ax.set(xlim=(-0.5, columns - 0.5), ylim=(rows - 0.5, -0.5))
     ax.set_axis_off()
     return ax
-
-
-def _booster(model: Any) -> Booster:
-    booster = model._fitted() if hasattr(model, "_fitted") else model
-    if not isinstance(booster, Booster):
-        raise ParameterError(f"a Booster or a Boskage estimator is needed, not {type(model).__name__}")
-    return booster
 
 
 def _axes(given: Any, width: float, height: float) -> Any:

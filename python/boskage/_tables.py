@@ -41,6 +41,18 @@ def to_table(data: Any, wanted: Sequence[str] | None = None) -> Table:
     return Table.from_columns([_column(at, array[:, at]) for at in range(array.shape[1])])
 
 
+def to_labels(values: Any) -> tuple[list[Column], list[str]]:
+    """One column or several, and any names that they have."""
+    if hasattr(type(values), "columns"):
+        table = to_table(values)
+        return table.columns(), table.names() or []
+    values = values.toarray() if hasattr(values, "tocsr") else values
+    values = to_array(values) if isinstance(values, Sequence) else values
+    if len(getattr(values, "shape", ())) != 2:
+        return [to_column(values)], []
+    return [to_column(column) for column in to_array(values).T], []
+
+
 def _check_shape(shape: tuple[int, ...]) -> None:
     if len(shape) != 2:
         raise DataError(

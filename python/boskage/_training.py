@@ -1,12 +1,12 @@
 """Training with plain, fixed defaults."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from boskage import _native
-from boskage._booster import Booster
+from boskage._booster import Booster, Path
+from boskage._callbacks import Callback
 from boskage._dataset import Dataset
-from boskage._errors import DataError, ParameterError
+from boskage._session import Session
 
 
 def train(
@@ -15,29 +15,50 @@ def train(
     rounds: int | None = None,
     *,
     evals: Mapping[str, Dataset] | None = None,
+    early_stopping_rounds: int | None = None,
+    callbacks: Iterable[Callback] | None = None,
+    init_model: Booster | Path | None = None,
 ) -> Booster:
     """Trains a model.
+
+    After Ctrl-C, the `KeyboardInterrupt` has the finished rounds as its attribute `booster`. That is
+    `None` if the rounds had not begun.
 
     Parameters
     ----------
     params
-        Parameters, by their own names or by XGBoost's or LightGBM's.
+        Parameters, by their own names or by XGBoost's or LightGBM's. Three of them take more in
+        Python. `objective` may be `f(y, margin) -> (gradient, hessian)`. `metric` may hold functions
+        and `Metric`s. `learning_rate` may be a function of the round, or list a rate for each.
     data
         The rows to learn from.
     rounds
-        The number of boosting rounds; the same as the parameter `n_estimators`.
+        The number of boosting rounds to add; the same as the parameter `n_estimators`.
     evals
         Datasets to measure after every round, by name. The results are in `Booster.history`.
+    early_stopping_rounds
+        Stops after so many rounds without a better first metric on the last of `evals`.
+    callbacks
+        Functions to call with a `Round` after every round. Training stops if one returns `True`.
+    init_model
+        A model, or its file, to add the rounds to. It is not changed.
     """
-    evals = {} if evals is None else evals
-    if not isinstance(params, Mapping):
-        raise ParameterError(f"params must be a mapping from names to values, not {type(params).__name__}")
-    if not isinstance(evals, Mapping) or not all(isinstance(it, Dataset) for it in (data, *evals.values())):
-        raise DataError('data must be a Dataset, and evals a mapping such as {"valid": Dataset(X, y)}')
-    params = _native.own_names(dict(params))
-    if rounds is not None and params.setdefault("n_estimators", rounds) != rounds:
-        raise ParameterError(
-            f"rounds is {rounds!r}, but n_estimators is {params['n_estimators']!r}; keep one"
+    session = None
+    try:
+        session = Session(
+            params,
+            data,
+            rounds,
+            evals=evals,
+            early_stopping_rounds=early_stopping_rounds,
+            callbacks=callbacks,
+            init_model=init_model,
         )
-    sets = [(str(name), dataset._native) for name, dataset in evals.items()]
-    return Booster._wrap(_native.train(params, data._native, sets))
+        session.run()
+        return session.boosters()[0]
+    except KeyboardInterrupt as interrupt:
+        vars(interrupt)["booster"] = session.boosters()[0] if session else None
+        raise
+    finally:
+        if session:
+            session.close()

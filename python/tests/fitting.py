@@ -8,8 +8,29 @@ import boskage as bk
 EXACT = {"learning_rate": 1.0, "reg_lambda": 0.0, "cat_l2": 0.0, "histogram_precision": "full"}
 
 
-def fit(x, y, rounds=10, *, weight=None, offset=None, categorical=None, names=None, **params):
-    data = bk.Dataset(x, y, weight, offset=offset, categorical=categorical, feature_names=names)
+def fit(
+    x,
+    y,
+    rounds=10,
+    *,
+    weight=None,
+    group=None,
+    offset=None,
+    bounds=None,
+    categorical=None,
+    names=None,
+    **params,
+):
+    data = bk.Dataset(
+        x,
+        y,
+        weight,
+        group=group,
+        offset=offset,
+        label_bounds=bounds,
+        categorical=categorical,
+        feature_names=names,
+    )
     return bk.train(params, data, rounds)
 
 

@@ -44,7 +44,11 @@ def mixed(table, rng):
     return pd.DataFrame(x, columns=list("abcde")).assign(city=city), y + 2 * (city == "Oslo")
 
 
-@pytest.mark.parametrize("params", [{}, {"objective": "softmax"}], ids=str)
+@pytest.mark.parametrize(
+    "params",
+    [{}, {"objective": "softmax"}, {"objective": "softmax", "multi_strategy": "multi_output_tree"}],
+    ids=str,
+)
 def test_the_json_is_enough_to_predict_with(mixed, params):
     x, y = mixed
     booster = fit(x, np.digitize(y, [0, 1]), 4, **params)

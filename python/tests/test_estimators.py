@@ -1,18 +1,21 @@
-"""`Classifier` and `Regressor`."""
+"""`Classifier`, `Regressor` and `Ranker`."""
 
 import pickle
+import re
 import subprocess
 import sys
 
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 from fitting import column, fit
 from numpy.testing import assert_allclose
 from sklearn import base, metrics
 from sklearn.exceptions import NotFittedError
 
 import boskage as bk
+from boskage import _native
 
 
 @pytest.mark.parametrize(
@@ -111,3 +114,76 @@ def test_score_checks_its_labels_and_weights():
         ]:
             with pytest.raises(bk.DataError):
                 model.score(x, labels, weights)
+
+
+OBJECTIVES = re.findall(r"\w+", _native.parameters()[0]["domain"].removeprefix("one of"))
+
+
+@pytest.mark.parametrize("objective", [it for it in OBJECTIVES if it != "custom"])
+def test_every_objective_has_an_estimator_that_learns_and_loads(table, objective, tmp_path):
+    x, y = table
+    kinds = [it for it in (bk.Classifier, bk.Regressor, bk.Ranker) if objective in it._OBJECTIVES]
+    assert kinds
+    for kind in kinds:
+        labels = {
+            bk.Classifier: np.where(y > 0, "yes", "no"),
+            bk.Regressor: 1 / (1 + np.exp(-y)),
+            bk.Ranker: y > 1,
+        }[kind]
+        rows = {"group": np.arange(600) % 30} if kind is bk.Ranker else {}
+        constant, model = (kind(objective=objective, n_estimators=n).fit(x, labels, **rows) for n in (0, 20))
+        model.save(tmp_path / "model.bsk")
+        again = kind.load(tmp_path / "model.bsk")
+        assert (
+            again.score(x, labels, **rows)
+            == model.score(x, labels, **rows)
+            > constant.score(x, labels, **rows)
+        )
+        assert again.fit(x, labels, **rows).booster_.to_bytes() == model.booster_.to_bytes()
+
+
+def test_a_classifier_gives_probabilities_wherever_its_margins_stand_for_them(table):
+    x, y = table[0], table[1] > 0
+    for other, usual in [("logistic_raw", "logistic"), ("softmax_class", "softmax")]:
+        chances = [
+            bk.Classifier(objective=it, n_estimators=5).fit(x, y).predict_proba(x) for it in (other, usual)
+        ]
+        assert (chances[0] == chances[1]).all()
+    hinge = bk.Classifier(objective="binary:hinge", n_estimators=5)
+    assert not hasattr(hinge, "predict_proba")
+    assert not hasattr(hinge.fit(x, y), "predict_proba")
+    assert (hinge.predict(x) == (hinge.decision_function(x) > 0)).all()
+
+
+@pytest.mark.parametrize("hold", [np.asarray, pd.DataFrame, scipy.sparse.csr_array])
+def test_several_labels_are_several_classifiers(table, hold, tmp_path):
+    x, y = table[0], np.column_stack([table[1] > 0, table[1] > 1])
+    bk.Classifier(n_estimators=5).fit(x, hold(y)).save(tmp_path / "model.bsk")
+    model = bk.Classifier.load(tmp_path / "model.bsk")
+    alone = [bk.Classifier(n_estimators=5).fit(x, label).predict_proba(x)[:, 1] for label in y.T]
+    assert (alone == model.predict_proba(x).T).all()
+    assert model.score(x, hold(y)) == metrics.accuracy_score(y, model.predict_proba(x) > 0.5)
+    with pytest.raises(bk.DataError, match=r"0\.5 is not 0 or 1"):
+        model.fit(x, hold(y / 2))
+
+
+def test_each_kind_of_model_is_scored_by_what_it_is_for(table, rng):
+    (x, y), weight, levels = table, rng.uniform(size=600), [0.1, 0.7]
+    model = bk.Regressor(objective="quantile", quantile_alpha=levels, n_estimators=5).fit(x, y)
+    losses = [
+        metrics.mean_pinball_loss(y, it, alpha=at, sample_weight=weight)
+        for at, it in zip(levels, model.predict(x).T, strict=True)
+    ]
+    assert model.score(x, y, weight) == pytest.approx(-np.mean(losses))
+
+    bounds = np.column_stack([np.exp(y), np.where(weight < 0.3, np.inf, np.exp(y))])
+    model = bk.Regressor(objective="survival:aft", n_estimators=5).fit(x, bounds)
+    data = bk.Dataset(x, label_bounds=tuple(bounds.T))
+    assert model.score(x, bounds) == model.booster_.evaluate(data)["concordance"] > 0.7
+
+    grades, queries = y > 1, np.arange(600) // 30
+    model = bk.Ranker(n_estimators=2).fit(x, grades, group=queries, X_val=x, y_val=grades, group_val=queries)
+    expected = metrics.ndcg_score(grades.reshape(20, 30), model.predict(x).reshape(20, 30))
+    assert model.score(x, grades, group=queries) == pytest.approx(expected)
+    with pytest.raises(bk.DataError, match="needs the id of each row's query"):
+        model.score(x, grades)

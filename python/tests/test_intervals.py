@@ -58,3 +58,24 @@ def test_a_calibration_survives_a_pickle_but_not_a_file_or_a_refit(tmp_path):
     for uncalibrated in (bk.Regressor.load(tmp_path / "model.bsk"), model.fit([[0]], [5])):
         with pytest.raises(NotFittedError, match="call calibrate_interval"):
             uncalibrated.predict_interval([[0]])
+
+
+@pytest.mark.parametrize("coverage", [0.5, 0.9])
+def test_quantiles_give_intervals_that_follow_the_noise(rng, coverage):
+    model = bk.Regressor(objective="quantile", quantile_alpha=[0.1, 0.25, 0.75, 0.9], max_depth=2)
+    model.fit(*noisy(rng, 2000)).calibrate_interval(*noisy(rng, 4000))
+    x, y = noisy(rng, 10_000)
+    interval = model.predict_interval(x, coverage)
+    assert covers(interval, y).mean() == pytest.approx(coverage, abs=0.025)
+    assert np.corrcoef(np.diff(interval)[:, 0], x[:, 1])[0, 1] > 0.9
+    assert np.diff(model.predict_interval(x, 0.01)).min() >= 0
+
+
+def test_each_target_gets_its_own_width():
+    x, residuals = np.zeros((9, 1)), np.arange(9)[:, None] * [1, -10]
+    model = bk.Regressor().fit(x, 0 * residuals).calibrate_interval(x, residuals)
+    assert model.predict_interval([[0]]).tolist() == [[[-8, 8], [-80, 80]]]
+    with pytest.raises(bk.DataError, match="1 columns, but the model was trained on 2"):
+        model.calibrate_interval(x, residuals[:, 0])
+    with pytest.raises(bk.ParameterError, match="survival model has no intervals"):
+        bk.Regressor(objective="cox").fit(x, range(9)).calibrate_interval(x, range(9))

@@ -1,9 +1,12 @@
-"""Objectives, intercepts and metrics."""
+"""Objectives and their intercepts."""
 
 import numpy as np
+import pandas as pd
+import polars
 import pytest
 from fitting import column, fit
 from numpy.testing import assert_allclose
+from scipy import special
 from scipy.special import expit, softmax
 from sklearn import metrics
 
@@ -56,41 +59,6 @@ def test_predictions_are_the_link_of_the_margins(table):
     assert_allclose(each.predict(x), alone / alone.sum(axis=1, keepdims=True))
 
 
-def error_rate(y, chances, sample_weight):
-    likeliest = chances.argmax(axis=1) if chances.ndim == 2 else chances > 0.5
-    return 1 - metrics.accuracy_score(y, likeliest, sample_weight=sample_weight)
-
-
-@pytest.mark.parametrize(
-    ("objective", "metric", "oracle"),
-    [
-        ("squared_error", "rmse", metrics.root_mean_squared_error),
-        ("logistic", "logloss", metrics.log_loss),
-        ("logistic", "error", error_rate),
-        ("softmax", "mlogloss", metrics.log_loss),
-        ("softmax", "merror", error_rate),
-        ("one_vs_all", "mlogloss", metrics.log_loss),
-    ],
-)
-def test_each_round_of_the_history_is_the_weighted_metric(table, rng, device, objective, metric, oracle):
-    (x, y), weight = table, rng.uniform(0, 4, 200)
-    y = {"squared_error": y, "logistic": y > 0}.get(objective, classes_of(y))
-    evals = {"valid": bk.Dataset(x[400:], y[400:], weight)}
-    params = {"objective": objective, "metric": metric, "device": device}
-    booster = bk.train(params, bk.Dataset(x[:400], y[:400]), 6, evals=evals)
-    expected = [
-        oracle(y[400:], booster.predict(x[400:], rounds=n), sample_weight=weight) for n in range(1, 7)
-    ]
-    assert booster.history == {"valid": {metric: pytest.approx(expected, rel=1e-12)}}
-
-
-def test_a_certain_mistake_costs_a_finite_amount():
-    x, offset = column([0, 1]), [[900, 0], [0, 900]]
-    evals = {"wrong": bk.Dataset(x, [1, 0], offset=offset)}
-    booster = bk.train({"objective": "softmax"}, bk.Dataset(x, [0, 1], offset=offset), 1, evals=evals)
-    assert booster.history["wrong"]["mlogloss"] == [pytest.approx(-np.log(1e-16))]
-
-
 def test_listed_classes_need_not_occur_and_may_be_any_two_labels():
     x = column([0, 1, 2, 3])
     chances = fit(x, ["a", "a", "c", "c"], objective="softmax", classes=["a", "b", "c"]).predict(x)
@@ -102,3 +70,135 @@ def test_listed_classes_need_not_occur_and_may_be_any_two_labels():
         1,
         1,
     ]
+
+
+@pytest.mark.parametrize(
+    ("params", "loss"),
+    [
+        ({"objective": "absolute_error"}, lambda y, guess: abs(y - guess)),
+        ({"objective": "mape"}, lambda y, guess: abs(y - guess) / y),
+        ({"objective": "squared_log_error"}, lambda y, guess: np.log((1 + y) / (1 + guess)) ** 2),
+        ({"objective": "huber", "huber_delta": 0.5}, lambda y, guess: special.huber(0.5, y - guess)),
+        ({"objective": "pseudo_huber"}, lambda y, guess: special.pseudo_huber(1, y - guess)),
+        ({"objective": "fair"}, lambda y, guess: abs(y - guess) - np.log1p(abs(y - guess))),
+        (
+            {"objective": "quantile", "quantile_alpha": 0.8},
+            lambda y, guess: (0.8 - (y < guess)) * (y - guess),
+        ),
+        (
+            {"objective": "expectile", "quantile_alpha": 0.8},
+            lambda y, guess: abs(0.8 - (y < guess)) * (y - guess) ** 2,
+        ),
+        ({"objective": "poisson"}, lambda y, guess: guess - y * np.log(guess)),
+        ({"objective": "gamma"}, lambda y, guess: y / guess + np.log(guess)),
+        ({"objective": "tweedie"}, lambda y, guess: (y + guess) / np.sqrt(guess)),
+    ],
+    ids=lambda it: it["objective"] if isinstance(it, dict) else "",
+)
+def test_a_regression_loss_starts_at_its_best_constant_and_falls(table, rng, params, loss):
+    x, y, weight = table[0], np.exp(table[1] / 2), rng.uniform(0, 3, 600)
+    booster = fit(x, y, 30, weight=weight, **params)
+    start = booster.predict(x[:1], rounds=0)
+    least, *others, final = (
+        weight @ loss(y, it) for it in (start, start * 0.999, start * 1.001, booster.predict(x))
+    )
+    floor = weight @ loss(y, y)
+    assert least <= min(others)
+    assert final - floor < 0.5 * (least - floor)
+
+
+@pytest.mark.parametrize(
+    "params", [{}, {"multi_strategy": "multi_output_tree"}, {"boosting": "dart"}], ids=str
+)
+def test_quantiles_never_cross_and_hold_their_shares(rng, params):
+    x, levels = rng.uniform(size=(2000, 2)), [0.1, 0.49, 0.5, 0.9]
+    y = x[:, 0] + x[:, 1] * rng.normal(size=2000)
+    booster = fit(
+        x, y, 60, objective="quantile", quantile_alpha=levels, max_depth=3, learning_rate=0.3, **params
+    )
+    for rounds in (1, 60):
+        assert (np.diff(booster.predict(rng.uniform(-1, 2, size=(3000, 2)), rounds=rounds)) >= 0).all()
+    assert_allclose((y[:, None] <= booster.predict(x)).mean(axis=0), levels, atol=0.04)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"objective": "absolute_error"},
+        {"objective": "absolute_error", "num_leaves": 20, "path_smooth": 5, "subsample": 0.7},
+        {"objective": "mape"},
+        {"objective": "quantile", "quantile_alpha": 0.9},
+        {"objective": "quantile", "quantile_alpha": [0.1, 0.5, 0.9]},
+        {"objective": "quantile", "quantile_alpha": [0.1, 0.9], "multi_strategy": "multi_output_tree"},
+    ],
+    ids=str,
+)
+def test_monotone_constraints_hold_where_leaves_are_quantiles(table, params):
+    x, y = table
+    booster = fit(x, y + 9, 20, learning_rate=0.5, monotone_constraints=[1, 0, 0, -1, 0], **params)
+    for feature, sign in [(0, 1), (3, -1)]:
+        grid = np.repeat(x[:40], 60, axis=0)
+        grid[:, feature] = np.tile(np.linspace(-3, 3, 60), 40)
+        assert (sign * np.diff(booster.predict(grid).reshape(40, 60, -1), axis=1) >= 0).all()
+    assert booster.importance()[0] > 0
+
+
+@pytest.mark.parametrize("params", [{}, {"reg_lambda": 0}, {"reg_lambda": 0, "min_child_weight": 0}], ids=str)
+def test_softmax_stays_bounded_with_classes_of_one_row(rng, params):
+    x, y = rng.normal(size=(1200, 5)), np.r_[2:22, rng.integers(2, size=580)]
+    booster = fit(x[:600], y, 50, objective="softmax", **params)
+    assert abs(booster.predict(x, "margin")).max() < 30
+    assert booster.predict(x[600:])[:, :2].sum(axis=1).mean() > 0.9
+
+
+@pytest.mark.parametrize("strategy", ["one_output_per_tree", "multi_output_tree"])
+def test_several_targets_are_each_learned(table, strategy):
+    x, y = table
+    targets = pd.DataFrame({"plain": y, "other": np.nan_to_num(x[:, 4]) + 7})
+    booster = fit(x, targets, 40, multi_strategy=strategy)
+    assert metrics.r2_score(targets, booster.predict(x), multioutput="raw_values").min() > 0.9
+    for same in (targets.to_numpy(), targets.to_numpy().tolist(), polars.DataFrame(targets.to_dict("list"))):
+        assert fit(x, same, 40, multi_strategy=strategy).to_bytes() == booster.to_bytes()
+    with pytest.raises(bk.DataError, match="reorder them"):
+        bk.train({}, bk.Dataset(x, targets), evals={"valid": bk.Dataset(x, targets[["other", "plain"]])})
+
+
+@pytest.mark.parametrize("objective", ["lambdarank", "lambdarank_map", "pairwise", "rank_xendcg"])
+def test_query_ids_need_not_be_sorted(table, rng, objective):
+    x, grades, queries = table[0], classes_of(table[1]), rng.integers(40, size=600)
+    booster, order = fit(x, grades, group=queries, objective=objective), queries.argsort(kind="stable")
+    assert booster.evaluate(bk.Dataset(x, grades, group=queries), "ndcg")["ndcg"] > 0.9
+    named = fit(x, grades, group=[f"query {it}" for it in queries], objective=objective)
+    assert named.to_bytes() == booster.to_bytes()
+    # Its noise is drawn by a row's position.
+    if objective != "rank_xendcg":
+        assert (
+            fit(x[order], grades[order], group=queries[order], objective=objective).to_bytes()
+            == booster.to_bytes()
+        )
+
+
+@pytest.mark.parametrize(("objective", "effect"), [("cox", 1), ("aft", -1)])
+def test_survival_sees_through_censoring(rng, objective, effect):
+    x, last_seen = column([0, 1] * 2000), rng.exponential(size=4000)
+    time = rng.exponential(np.exp(-x[:, 0]))
+    bounds = np.minimum(time, last_seen), np.where(time < last_seen, time, np.inf)
+    params = {"objective": objective, **({"aft_distribution": "extreme"} if objective == "aft" else {})}
+    booster = fit(x, None, 60, bounds=bounds, **params)
+    assert np.diff(np.log(booster.predict(x[:2]))) == pytest.approx(effect, abs=0.1)
+    assert fit(x, np.where(time < last_seen, time, -last_seen), 60, **params).to_bytes() == booster.to_bytes()
+
+
+@pytest.mark.parametrize(
+    ("objective", "y"),
+    [
+        *[(it, [0, 0, 1, 1]) for it in ("squared_error", "absolute_error", "logistic", "focal", "hinge")],
+        *[(it, [0, 0, 1, 2]) for it in ("softmax", "poisson", "tweedie", "lambdarank", "rank_xendcg")],
+        *[(it, [1, 2, 3, -4]) for it in ("cox", "aft")],
+    ],
+)
+def test_20_000_rounds_on_a_perfectly_fitted_table_end_finite(objective, y):
+    x, params = column(range(4)), {"learning_rate": 1, "reg_lambda": 0, "min_child_weight": 0}
+    data = bk.Dataset(x, y, group=[0] * 4)
+    booster = bk.train({"objective": objective, **params}, data, 20_000, evals={"train": data})
+    assert np.isfinite(bk.Booster.from_bytes(booster.to_bytes()).predict(x)).all()

@@ -8,9 +8,10 @@ from numpy.testing import assert_allclose
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.inspection import partial_dependence
 from sklearn.metrics import log_loss
-from sklearn.model_selection import GridSearchCV, KFold, cross_validate
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_validate
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import boskage as bk
 
@@ -19,6 +20,11 @@ import boskage as bk
 def routing():
     with sklearn.config_context(enable_metadata_routing=True):
         yield
+
+
+@parametrize_with_checks([bk.Regressor()])
+def test_the_estimator_checks(estimator, check):
+    check(estimator)
 
 
 def test_a_grid_search_over_a_pipeline_finds_the_deeper_trees(table):
@@ -66,3 +72,11 @@ def test_partial_dependence_recovers_a_slope_and_a_category(rng):
     assert_allclose(np.diff(slope["average"][0]), 2 * np.diff(slope["grid_values"][0]), atol=0.03)
     step = partial_dependence(model, x, ["town"], categorical_features=["town"])
     assert_allclose(np.diff(step["average"][0]), 1, atol=0.01)
+
+
+@pytest.mark.usefixtures("routing")
+def test_a_search_routes_queries_to_a_ranker(table):
+    (x, y), queries = table, np.arange(600) % 30
+    model = bk.Ranker(early_stopping_rounds=5).set_fit_request(group=True).set_score_request(group=True)
+    search = GridSearchCV(model, {"n_estimators": [0, 20]}, cv=GroupKFold(2))
+    assert search.fit(x, y > 1, group=queries, groups=queries).best_params_ == {"n_estimators": 20}

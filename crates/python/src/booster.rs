@@ -4,11 +4,14 @@ use std::path::PathBuf;
 
 use boskage::{Booster, Importance, Output, Value};
 use boskage_data::Kind;
+use boskage_model::Link;
+use boskage_runtime::OutputFile;
 use boskage_train::Settings;
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadwriteArray1};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 
+use crate::dataset::PyDataset;
 use crate::errors::{OrRaise, raise};
 use crate::signals::Signals;
 use crate::table::PyTable;
@@ -146,6 +149,17 @@ impl PyBooster {
         Ok(columns.or_raise()?.into_iter().map(|column| column.into_pyarray(py)).collect())
     }
 
+    /// By the `metric` of the parameters.
+    fn evaluate(
+        &self,
+        data: &PyDataset,
+        params: &Bound<'_, PyDict>,
+    ) -> PyResult<Vec<(String, f64)>> {
+        let metrics = Settings::new(&params::from_dict(params)?).or_raise()?.metric;
+        let values = params.py().detach(|| self.0.evaluate(&data.0, &metrics)).or_raise()?;
+        Ok(values.into_iter().map(|(metric, value)| (metric.to_string(), value)).collect())
+    }
+
     fn importance<'py>(&self, py: Python<'py>, kind: &str) -> PyResult<Bound<'py, PyArray1<f64>>> {
         let kind = match kind {
             "gain" => Importance::Gain,
@@ -193,4 +207,27 @@ impl PyBooster {
     fn rounds(&self) -> usize {
         self.0.rounds()
     }
+
+    fn best_rounds(&self) -> usize {
+        self.0.best_rounds()
+    }
+
+    fn outputs(&self) -> usize {
+        self.0.model().outputs()
+    }
+}
+
+/// Fails as saving a model there would, and changes nothing.
+#[pyfunction]
+pub(crate) fn check_writable(py: Python<'_>, path: PathBuf) -> PyResult<()> {
+    py.detach(|| OutputFile::create(&path).map(drop)).or_raise()
+}
+
+/// Turns margins into probabilities in place: the softmax of each run of `width`, or for a width
+/// of 1 the sigmoid. NumPy's would differ from one machine to the next.
+#[pyfunction]
+pub(crate) fn probabilities(mut margins: PyReadwriteArray1<'_, f64>, width: usize) -> PyResult<()> {
+    let link = if width > 1 { Link::Softmax } else { Link::Sigmoid };
+    margins.as_slice_mut()?.chunks_exact_mut(width.max(1)).for_each(|row| link.apply::<f64>(row));
+    Ok(())
 }

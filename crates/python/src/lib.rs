@@ -4,7 +4,10 @@ mod arrays;
 mod arrow;
 mod booster;
 mod column;
+mod custom;
+mod dataset;
 mod errors;
+mod folds;
 mod objects;
 mod params;
 mod signals;
@@ -21,15 +24,19 @@ mod native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::booster::PyBooster;
+    use crate::booster::{PyBooster, check_writable, probabilities};
     #[pymodule_export]
     use crate::column::PyColumn;
     #[pymodule_export]
-    use crate::params::{own_names, parameters};
+    use crate::dataset::PyDataset;
+    #[pymodule_export]
+    use crate::folds::PyFolds;
+    #[pymodule_export]
+    use crate::params::{own_name, own_names, parameters};
     #[pymodule_export]
     use crate::table::PyTable;
     #[pymodule_export]
-    use crate::training::{PyDataset, train};
+    use crate::training::PyTraining;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

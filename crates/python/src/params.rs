@@ -8,13 +8,18 @@ use pyo3::types::PyDict;
 use crate::errors::{OrRaise, raise};
 use crate::objects;
 
+fn text(name: &Bound<'_, PyAny>) -> PyResult<String> {
+    let Ok(text) = name.extract() else {
+        raise!(Parameter, "a parameter's name must be text, not {}", name.repr()?);
+    };
+    Ok(text)
+}
+
 /// `None` leaves a parameter unset.
 pub(crate) fn from_dict(given: &Bound<'_, PyDict>) -> PyResult<Params> {
     let mut params = Params::new();
     for (name, value) in given {
-        let Ok(name) = name.extract::<String>() else {
-            raise!(Parameter, "a parameter's name must be text, not {}", name.repr()?);
-        };
+        let name = text(&name)?;
         if value.is_none() {
             Parameter::named(&name).or_raise()?;
         } else {
@@ -22,6 +27,12 @@ pub(crate) fn from_dict(given: &Bound<'_, PyDict>) -> PyResult<Params> {
         }
     }
     Ok(params)
+}
+
+/// The own name of the parameter with this name, which may be a peer's.
+#[pyfunction]
+pub(crate) fn own_name(name: &Bound<'_, PyAny>) -> PyResult<&'static str> {
+    Ok(Parameter::named(&text(name)?).or_raise()?.name)
 }
 
 /// The same parameters under their own names and spellings, with those that a peer's name implies.

@@ -4,28 +4,35 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use boskage_runtime::error;
 use pyo3::prelude::*;
 
 use crate::errors::OrRaise;
 
-/// Keeps the exception that a signal handler raised, until the call that it stopped returns.
+/// Keeps the exception that a signal handler or a user's function raised, until the call that it
+/// stopped returns.
 #[derive(Clone, Default)]
 pub(crate) struct Signals(Arc<Mutex<Option<PyErr>>>);
 
 impl Signals {
     /// For `interrupt_when`.
     pub(crate) fn check(&self) -> impl Fn() -> bool + Send + Sync + use<> {
-        let raised = Arc::clone(&self.0);
-        move || match Python::attach(|py| py.check_signals()) {
-            Ok(()) => false,
-            Err(exception) => {
-                *raised.lock().unwrap() = Some(exception);
-                true
-            }
-        }
+        let signals = self.clone();
+        move || signals.run(|py| py.check_signals()).is_err()
     }
 
-    pub(crate) fn settle<T>(self, outcome: boskage::Result<T>) -> PyResult<T> {
+    /// Runs Python code from within a long call, which an exception interrupts.
+    pub(crate) fn run<T>(
+        &self,
+        code: impl FnOnce(Python<'_>) -> PyResult<T>,
+    ) -> boskage::Result<T> {
+        Python::attach(code).map_err(|exception| {
+            *self.0.lock().unwrap() = Some(exception);
+            error!(Interrupted, "interrupted")
+        })
+    }
+
+    pub(crate) fn settle<T>(&self, outcome: boskage::Result<T>) -> PyResult<T> {
         let raised = self.0.lock().unwrap().take();
         raised.map_or_else(|| outcome.or_raise(), Err)
     }

@@ -125,6 +125,14 @@ impl PyTable {
             .collect()
     }
 
+    fn columns(&self) -> Vec<PyColumn> {
+        (0..self.0.columns()).map(|at| PyColumn(self.0.column(at).clone())).collect()
+    }
+
+    fn names(&self) -> Option<&[String]> {
+        self.0.names()
+    }
+
     #[getter]
     fn shape(&self) -> (usize, usize) {
         (self.0.rows(), self.0.columns())

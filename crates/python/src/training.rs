@@ -1,62 +1,145 @@
-//! Datasets, and training on them.
+//! Training that Python drives, a round or a stretch of time at once.
 
-use boskage::{Dataset, Trainer};
+use std::sync::Mutex;
+use std::time::Instant;
+
+use boskage::{Better, Trainer, Training};
+use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::booster::PyBooster;
-use crate::column::PyColumn;
-use crate::errors::OrRaise;
-use crate::params;
+use crate::dataset::PyDataset;
+use crate::errors::raise;
+use crate::folds::PyFolds;
 use crate::signals::Signals;
-use crate::table::PyTable;
+use crate::{custom, params};
 
-#[pyclass(name = "Dataset", module = "boskage._native", frozen)]
-pub(crate) struct PyDataset(Dataset<'static>);
+#[pyclass(name = "Training", module = "boskage._native", frozen)]
+pub(crate) struct PyTraining {
+    /// `None` once it is closed.
+    training: Mutex<Option<Training<'static>>>,
+    signals: Signals,
+}
 
-#[pymethods]
-impl PyDataset {
-    #[new]
-    fn new(
-        py: Python<'_>,
-        table: &PyTable,
-        labels: &PyColumn,
-        weights: Option<&PyColumn>,
-        offsets: Option<&PyColumn>,
-    ) -> PyResult<Self> {
-        let build = || {
-            let mut data = Dataset::new(table.0.clone(), labels.0.clone())?;
-            if let Some(weights) = weights {
-                data = data.with_weights(weights.0.clone())?;
-            }
-            offsets.into_iter().try_fold(data, |data, offsets| data.with_offsets(offsets.0.clone()))
-        };
-        py.detach(build).or_raise().map(Self)
-    }
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct Inputs {
+    evaluations: Vec<(String, Py<PyDataset>)>,
+    init_model: Option<Py<PyBooster>>,
+    loss: Option<Py<PyAny>>,
+    /// Each with its name, and whether higher is better.
+    metrics: Vec<(String, bool, Py<PyAny>)>,
+    folds: Option<Py<PyFolds>>,
+}
 
-    /// The objective for a classifier of these labels.
-    fn classifier_objective(&self, py: Python<'_>, params: &Bound<'_, PyDict>) -> PyResult<String> {
-        let params = params::from_dict(params)?;
-        py.detach(|| self.0.classifier_objective(&params))
-            .or_raise()
-            .map(|objective| objective.to_string())
+impl PyTraining {
+    /// It never waits for the lock, whose holder may be waiting for the GIL.
+    fn with<T>(&self, work: impl FnOnce(&mut Training<'static>) -> T) -> PyResult<T> {
+        match self.training.try_lock().as_deref_mut() {
+            Ok(Some(training)) => Ok(work(training)),
+            _ => raise!(Parameter, "training can be looked at only between its rounds"),
+        }
     }
 }
 
-#[pyfunction]
-pub(crate) fn train(
-    py: Python<'_>,
-    params: &Bound<'_, PyDict>,
-    data: &PyDataset,
-    evaluations: Vec<(String, Py<PyDataset>)>,
-) -> PyResult<PyBooster> {
-    let (params, signals) = (params::from_dict(params)?, Signals::default());
-    let outcome = py.detach(|| {
-        let trainer = Trainer::new(&params, &data.0).interrupt_when(signals.check());
-        evaluations
-            .iter()
-            .fold(trainer, |trainer, (name, set)| trainer.evaluate(name, &set.get().0))
-            .run()
-    });
-    signals.settle(outcome).map(PyBooster)
+#[pymethods]
+impl PyTraining {
+    #[new]
+    fn new(params: &Bound<'_, PyDict>, data: &PyDataset, inputs: Inputs) -> PyResult<Self> {
+        let (py, params, signals) = (params.py(), params::from_dict(params)?, Signals::default());
+        let started = py.detach(|| {
+            let mut trainer = Trainer::new(&params, &data.0).interrupt_when(signals.check());
+            for (name, set) in &inputs.evaluations {
+                trainer = trainer.evaluate(name, &set.get().0);
+            }
+            if let Some(booster) = &inputs.init_model {
+                trainer = trainer.init_model(&booster.get().0);
+            }
+            if let Some(function) = inputs.loss {
+                trainer = trainer.loss(custom::loss(function, signals.clone()));
+            }
+            for (name, higher_is_better, function) in inputs.metrics {
+                let better = if higher_is_better { Better::Higher } else { Better::Lower };
+                trainer = trainer.metric(name, better, custom::metric(function, signals.clone()));
+            }
+            match &inputs.folds {
+                Some(folds) => trainer.start_folds(&folds.get().0),
+                None => trainer.start(),
+            }
+        });
+        Ok(Self { training: Mutex::new(Some(signals.settle(started)?)), signals })
+    }
+
+    /// Adds a round, and more until `seconds` have passed. It gives `false` if there was none to add.
+    fn advance(&self, py: Python<'_>, seconds: f64) -> PyResult<bool> {
+        let started = Instant::now();
+        let advance = |training: &mut Training<'_>| {
+            let has_advanced = training.step()?;
+            while started.elapsed().as_secs_f64() < seconds && training.step()? {}
+            Ok(has_advanced)
+        };
+        self.signals.settle(py.detach(|| self.with(advance))?)
+    }
+
+    fn set_learning_rate(&self, rate: f64) -> PyResult<()> {
+        self.with(|training| training.set_learning_rate(rate))
+    }
+
+    fn rounds(&self) -> PyResult<usize> {
+        self.with(|training| training.rounds())
+    }
+
+    fn planned_rounds(&self) -> PyResult<usize> {
+        self.with(|training| training.planned_rounds())
+    }
+
+    fn best_rounds(&self) -> PyResult<usize> {
+        self.with(|training| training.best_rounds())
+    }
+
+    fn warnings(&self) -> PyResult<Vec<String>> {
+        self.with(|training| training.warnings())
+    }
+
+    /// The last round's sets, metrics and values, and whether higher is better.
+    fn latest(&self) -> PyResult<Vec<(String, String, f64, bool)>> {
+        self.with(|training| {
+            let latest = training.history().iter().filter_map(|series| {
+                let value = *series.values().last()?;
+                Some((
+                    series.set().into(),
+                    series.metric().into(),
+                    value,
+                    series.higher_is_better(),
+                ))
+            });
+            latest.collect()
+        })
+    }
+
+    /// For each set and metric, its standard deviation over the folds after each round.
+    fn spreads(&self) -> PyResult<Vec<(String, String, Vec<f64>)>> {
+        self.with(|training| {
+            let history = training.history().iter();
+            history.map(|it| (it.set().into(), it.metric().into(), it.spreads().to_vec())).collect()
+        })
+    }
+
+    /// The model so far, or each fold's.
+    fn boosters(&self) -> PyResult<Vec<PyBooster>> {
+        self.with(|training| training.boosters().map(PyBooster).collect())
+    }
+
+    /// The values row after row, and how many each row has.
+    fn out_of_fold<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyArray1<f64>>, usize)> {
+        let predictions = self.signals.settle(py.detach(|| self.with(|it| it.out_of_fold()))?)?;
+        let width = predictions.width();
+        Ok((predictions.into_values().into_pyarray(py), width))
+    }
+
+    /// Gives back the threads and the memory, which a traceback would otherwise keep.
+    fn close(&self, py: Python<'_>) {
+        py.detach(|| self.training.lock().map(|mut training| *training = None).ok());
+    }
 }

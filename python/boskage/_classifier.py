@@ -1,0 +1,159 @@
+"""The estimator for classes, and for several yes-or-no labels."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boskage import _native
+from boskage._booster import Booster
+from boskage._columns import to_array, to_floats
+from boskage._dataset import Dataset
+from boskage._errors import DataError, ParameterError, within
+from boskage._estimator import Estimator
+from boskage._estimator_base import ClassifierMixin
+from boskage._tables import to_labels
+
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+# Their boosters predict log-odds or a class, though their margins stand for probabilities.
+_PREDICTING_OTHERWISE = ("logistic_raw", "softmax_class")
+
+
+def _unless_hinge(method: _Method) -> _Method:
+    """Hides the method from a model without probabilities, since scikit-learn's tools ask `hasattr`."""
+
+    class Conditional:
+        def __get__(self, model: Any, owner: type) -> Any:
+            objective = (
+                model.booster_._objective if hasattr(model, "booster_") else getattr(model, "objective", None)
+            )
+            if isinstance(objective, str) and objective in ("hinge", "binary:hinge"):
+                raise AttributeError("hinge gives no probabilities; use decision_function, or logistic")
+            return method.__get__(model, owner)
+
+    return cast(_Method, Conditional())
+
+
+class Classifier(ClassifierMixin, Estimator):
+    """Predicts a class. Labels may be whole numbers, booleans or text.
+
+    It takes Boskage's parameters by name, `categorical` as `Dataset` does, and `callbacks` as `train`
+    does. One that is left as `None` is chosen when fitting; `booster_.params` shows the choice.
+
+    If `y` has several columns of 0 and 1, each is a label that a row may have or lack. `classes_` is
+    then their positions, and every prediction has a column for each.
+    """
+
+    __module__ = "boskage"
+    _OBJECTIVES = ("logistic", "softmax", "one_vs_all", "focal", "hinge", *_PREDICTING_OTHERWISE)
+
+    def _dataset(self, objective: Any, X: Any, y: Any, **others: Any) -> Dataset:
+        with within("label"):
+            levels = getattr(getattr(y, "dtype", None), "categories", None)
+            if getattr(levels, "inferred_type", None) == "interval":
+                raise DataError("intervals cannot be classes; pass y.astype(str) or its codes")
+            columns, _ = to_labels(y)
+            if len(columns) == 1:
+                y = columns[0].to_categories()
+            elif callable(objective):
+                raise ParameterError("a Classifier takes no loss of your own for several labels; use train")
+            else:
+                _indicators(y)
+        return Dataset(X, y, **others)
+
+    def _complete(self, params: dict[str, Any], data: Dataset, init_model: Booster | None) -> None:
+        if "objective" in params:
+            return
+        if init_model is not None and init_model._objective in ("logistic", "softmax"):
+            # The new rows may lack some of its classes.
+            params["objective"] = init_model._objective
+        else:
+            params["objective"] = data._native.classifier_objective({"classes": params.get("classes")})
+
+    @classmethod
+    def _suits(cls, booster: Booster) -> bool:
+        objective = booster._objective
+        return objective in cls._OBJECTIVES or (objective == "custom" and booster.classes is not None)
+
+    def _adopt(self, booster: Booster, y: Any = None) -> None:
+        super()._adopt(booster)
+        classes = booster.classes or list(range(max(booster._native.outputs(), 2)))
+        dtype = getattr(y, "dtype", None)
+        is_text = isinstance(classes[-1], str)
+        if booster.classes and isinstance(dtype, np.dtype) and dtype.kind == "f" and not is_text:
+            self.classes_ = np.array(classes, dtype=np.float64)
+        else:
+            is_uniform = np.array(classes).tolist() == classes and not is_text
+            self.classes_ = np.array(classes, dtype=None if is_uniform else object)
+
+    def _has_several_labels(self) -> bool:
+        booster = self._fitted()
+        return booster._native.outputs() > 1 and booster.classes is None
+
+    @_unless_hinge
+    def predict_proba(self, X: Any, offset: Any = None) -> NDArray[np.float64]:
+        """For each row, the probability of each of `classes_`."""
+        objective = self._fitted()._objective
+        if objective in _PREDICTING_OTHERWISE:
+            chances = self._predict(X, offset, "margin")
+            _native.probabilities(chances.ravel(), chances.shape[1] if objective == "softmax_class" else 1)
+        else:
+            chances = self._predict(X, offset)
+        return chances if chances.ndim == 2 else np.column_stack([1 - chances, chances])
+
+    def decision_function(self, X: Any, offset: Any = None) -> NDArray[np.float64]:
+        """The margins: for two classes, one for each row, which is positive for the second class."""
+        margins = self._predict(X, offset, "margin")
+        is_pair = margins.shape[1:] == (2,) and not self._has_several_labels()
+        return margins[:, 1] - margins[:, 0] if is_pair else margins
+
+    def predict(self, X: Any, offset: Any = None) -> NDArray[Any]:
+        """The likeliest class for each row; or, for several labels, 0 or 1 for each."""
+        if self._has_several_labels():
+            return (self.decision_function(X, offset) > 0).astype(np.int64)
+        if self.booster_._objective == "hinge":
+            return np.asarray(self.classes_[self._predict(X, offset).astype(np.intp)])
+        return np.asarray(self.classes_[self.predict_proba(X, offset).argmax(axis=1)])
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+        """The share of rows whose class, or whose every label, is predicted correctly."""
+        predicted = self.predict(X, offset)
+        weights = _weights(sample_weight, len(predicted))
+        with within("label"):
+            truth = _indicators(y) if predicted.ndim == 2 else to_array(y).ravel()
+            if truth.shape != predicted.shape:
+                raise DataError(
+                    f"its shape is {truth.shape}, but that of the predictions is {predicted.shape}"
+                )
+        if predicted.ndim == 2:
+            return float(np.average((predicted == truth).all(axis=1), weights=weights))
+        is_right = predicted.astype(object) == truth.astype(object)
+        # A class that training never saw is simply wrong, but a label of another type is a mistake.
+        kinds = {isinstance(label, str) for label in self.classes_}
+        for row in np.flatnonzero(~is_right & (weights > 0)):
+            if isinstance(truth[row], str) not in kinds or truth[row] is None or truth[row] != truth[row]:
+                raise DataError(f"label, row {row}: {truth[row]!r} is not like the classes {self.classes_}")
+        return float(np.average(is_right, weights=weights))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = tags.classifier_tags.multi_label = True
+        return tags
+
+
+def _indicators(y: Any) -> NDArray[Any]:
+    labels = to_array(y.toarray() if hasattr(y, "tocsr") else y)
+    for place in np.argwhere((labels != 0) & (labels != 1))[:1]:
+        raise DataError(
+            f"row {place[0]}: {labels[tuple(place)]} is not 0 or 1, as each of several labels must be"
+        )
+    return labels
+
+
+def _weights(sample_weight: Any, rows: int) -> NDArray[np.float64]:
+    with within("weight"):
+        weights = np.ones(rows) if sample_weight is None else to_floats(sample_weight, rows)
+        if not (np.isfinite(weights).all() and weights.min(initial=0) >= 0 and weights.any()):
+            raise DataError("weights must be finite and not negative, and some must be above zero")
+    return weights

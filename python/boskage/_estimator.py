@@ -1,0 +1,185 @@
+"""What the estimators in scikit-learn's manner have in common."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boskage._booster import Booster, Path, load
+from boskage._dataset import Dataset
+from boskage._errors import DataError, ModelFileError, ParameterError, within
+from boskage._estimator_base import BESIDE_PARAMETERS, NotFittedError
+from boskage._estimator_parameters import NAMES, Parameters
+from boskage._params import own_names
+from boskage._session import to_booster
+from boskage._tables import to_table
+from boskage._training import train
+
+_Self = TypeVar("_Self", bound="Estimator")
+
+
+class Estimator(Parameters):
+    # The first is the default. Each estimator also takes a loss of the user's own.
+    _OBJECTIVES: tuple[str, ...]
+
+    def fit(
+        self: _Self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        offset_val: Any = None,
+        init_model: Any = None,
+    ) -> _Self:
+        """Trains on `X` and `y`, which may be anything that `Dataset` takes.
+
+        If `X_val` and `y_val` are given, they are measured after every round, and the results are in
+        `booster_.history["valid"]`. Without them, early stopping holds out `validation_fraction` of
+        the rows. The rounds are added to a copy of any `init_model`: a fitted estimator, a `Booster`
+        or a file. After Ctrl-C, the estimator is fitted with the rounds that were finished.
+        """
+        rows = {"X": X, "y": y, "weight": sample_weight, "offset": offset}
+        held_out = {"X": X_val, "y": y_val, "weight": sample_weight_val, "offset": offset_val}
+        return self._fit(rows, held_out, init_model)
+
+    def _fit(self: _Self, rows: dict[str, Any], held_out: dict[str, Any], init_model: Any) -> _Self:
+        """`rows` and `held_out` are arguments of `Dataset`."""
+        if rows["y"] is None:
+            raise DataError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+        is_validated = any(part is not None for part in held_out.values())
+        if is_validated and (held_out["X"] is None or held_out["y"] is None):
+            raise DataError("X_val and y_val must be given together, and the other _val arguments need them")
+        params = self._params()
+        if is_validated or not params.get("early_stopping_rounds"):
+            params.pop("validation_fraction", None)
+        objective = params.get("objective")
+        data, evals = self._dataset(objective, **rows, categorical=self.categorical), {}
+        if is_validated:
+            with within("validation data"):
+                evals["valid"] = self._dataset(objective, **held_out)
+        earlier = None if init_model is None else to_booster(init_model)
+        self._complete(params, data, earlier)
+        try:
+            booster = train(params, data, evals=evals, callbacks=self.callbacks, init_model=earlier)
+        except KeyboardInterrupt as interrupt:
+            if finished := getattr(interrupt, "booster", None):
+                self._adopt(finished, rows["y"])
+            raise
+        self._adopt(booster, rows["y"])
+        return self
+
+    def _params(self) -> dict[str, Any]:
+        given = {name: value for name in NAMES if (value := getattr(self, name)) is not None}
+        if isinstance(given.get("random_state"), np.random.RandomState):
+            given["random_state"] = given["random_state"].randint(2**31 - 1)
+        params = own_names(given)
+        objective = params.get("objective", "custom")
+        if isinstance(objective, str) and objective not in (*self._OBJECTIVES, "custom"):
+            suited = ", ".join(self._OBJECTIVES)
+            raise ParameterError(
+                f"objective is {self.objective!r}, but a {type(self).__name__} takes {suited}"
+            )
+        return params
+
+    def _dataset(self, objective: Any, X: Any, y: Any, **others: Any) -> Dataset:
+        return Dataset(X, y, **others)
+
+    def _complete(self, params: dict[str, Any], data: Dataset, init_model: Booster | None) -> None:
+        """Adds to `params` what the user left for the estimator to choose."""
+        params.setdefault("objective", self._OBJECTIVES[0])
+
+    @classmethod
+    def _suits(cls, booster: Booster) -> bool:
+        objective = booster._objective
+        return objective in cls._OBJECTIVES or (objective == "custom" and booster.classes is None)
+
+    def set_params(self: _Self, **params: Any) -> _Self:
+        """Sets parameters, by their own names or by XGBoost's or LightGBM's."""
+        own = {name: params.pop(name) for name in (*NAMES, *BESIDE_PARAMETERS) if name in params}
+        self.__dict__.update(own_names(params), **own)
+        return self
+
+    def _adopt(self, booster: Booster, y: Any = None) -> None:
+        self.booster_ = booster
+        self.n_features_in_ = booster._native.features()
+        self.__dict__.pop("feature_names_in_", None)
+        if booster.feature_names is not None:
+            self.feature_names_in_ = np.array(booster.feature_names, dtype=object)
+
+    def _fitted(self, X: Any = None) -> Booster:
+        """The model, which is about to be used on `X`."""
+        if "booster_" not in vars(self):
+            raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
+        shape: tuple[int, ...] = getattr(X, "shape", ())
+        if len(shape) == 2 and shape[1] != self.n_features_in_ and not hasattr(X, "columns"):
+            # In the words that scikit-learn's checks look for.
+            raise DataError(
+                f"X has {shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input"
+            )
+        return self.booster_
+
+    def _predict(self, X: Any, offset: Any, output: Any = "value") -> NDArray[np.float64]:
+        return self._fitted(X).predict(X, output, offset=offset, n_jobs=self.n_jobs)
+
+    def _measure(self, metric: str, X: Any, y: Any, **others: Any) -> float:
+        booster = self._fitted(X)
+        data = self._dataset(booster._objective, to_table(X, booster.feature_names), y, **others)
+        return booster.evaluate(data, metric)[metric]
+
+    def explain(
+        self, X: Any, interactions: bool = False, background: Any = None, *, offset: Any = None
+    ) -> NDArray[np.float64]:
+        """Exact SHAP values of the margins, with the bias last. See `Booster.explain`."""
+        return self._fitted(X).explain(X, interactions, background, offset=offset, n_jobs=self.n_jobs)
+
+    def shap_explanation(self, X: Any, background: Any = None, *, offset: Any = None) -> Any:
+        """What `explain` gives, as a `shap.Explanation` with names and values, for that package's plots."""
+        return self._fitted(X).shap_explanation(X, background, offset=offset, n_jobs=self.n_jobs)
+
+    @property
+    def best_rounds_(self) -> int:
+        """How many rounds predict: those that scored best under early stopping, or else all."""
+        return self._fitted().best_rounds
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each column's share of the total gain."""
+        gains = self._fitted().importance("gain")
+        return gains / (gains.sum() or 1.0)
+
+    def save(self, path: Path) -> None:
+        """Writes the model to a file, which `load`, `boskage.load` and the command line all read."""
+        self._fitted().save(path)
+
+    @classmethod
+    def load(cls: type[_Self], path: Path) -> _Self:
+        """A fitted estimator, with the parameters that shaped the saved model."""
+        booster = load(path)
+        if not cls._suits(booster):
+            raise ModelFileError(
+                f"{path} holds a {booster._objective} model, which is no {cls.__name__}; "
+                "open it with boskage.load"
+            )
+        names = booster.feature_names
+        categorical = [names[at] if names else at for at in booster._native.categorical()]
+        estimator = cls(**booster.params, categorical=categorical or None)
+        estimator._adopt(booster)
+        return estimator
+
+    def __getstate__(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A pickle from an earlier release lacks the parameters that were added since.
+        self.__dict__.update({**vars(Parameters()), **state})
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        tags.target_tags.required = True
+        return tags

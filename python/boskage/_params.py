@@ -1,0 +1,88 @@
+"""Parameters whose values only Python can hold: functions, and a learning rate for each round."""
+
+from collections.abc import Callable, Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from boskage import _native
+from boskage._custom import Metric, loss_hook, metric_hook
+from boskage._errors import ParameterError
+
+
+def own_names(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The same parameters under their own names, with those that a peer's name implies. None is unset."""
+    apart = [name for name, value in given.items() if _needs_python(_native.own_name(name), value)]
+    params = _native.own_names({name: value for name, value in given.items() if name not in apart})
+    for name in apart:
+        own = _native.own_name(name)
+        if own in params:
+            raise ParameterError(f"{name} and another name both set {own}; keep one")
+        params[own] = given[name]
+    return params
+
+
+def _needs_python(name: str, value: Any) -> bool:
+    if name == "metric":
+        return any(map(_is_function, _listed(value)))
+    if name == "learning_rate" and not callable(value):
+        return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0
+    return name in ("objective", "learning_rate") and callable(value)
+
+
+def _is_function(metric: Any) -> bool:
+    return callable(metric) or isinstance(metric, Metric)
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def set_once(params: dict[str, Any], name: str, argument: str, value: Any) -> None:
+    """Sets a parameter that may also be given as an `argument` of a call."""
+    if value is not None and params.setdefault(name, value) != value:
+        raise ParameterError(f"{argument} is {value!r}, but {name} is {params[name]!r} in params; keep one")
+
+
+def take_functions(params: dict[str, Any]) -> dict[str, Any]:
+    """Takes the user's own loss and metrics out of `params`, in the form that the native code calls."""
+    loss = loss_hook(params.pop("objective")) if callable(params.get("objective")) else None
+    metrics = _listed(params.get("metric"))
+    functions = [metric for metric in metrics if _is_function(metric)]
+    if functions:
+        if params.get("early_stopping_rounds") and not _is_function(metrics[0]):
+            raise ParameterError(
+                f"a metric of your own decides early stopping, but {metrics[0]!r} is listed first; "
+                "put yours first, or leave it out"
+            )
+        params["metric"] = [metric for metric in metrics if not _is_function(metric)] or None
+    return {"loss": loss, "metrics": [metric_hook(function) for function in functions]}
+
+
+def take_schedule(params: dict[str, Any]) -> Callable[[int, int], float] | None:
+    """Takes a changing learning rate out of `params`, where the model's record gets its first value.
+
+    The result is given the rounds that the model has, and those of them that this fit added.
+    """
+    rates = params.get("learning_rate")
+    if not _needs_python("learning_rate", rates):
+        return None
+    listed = [] if callable(rates) else list(np.asarray(rates, dtype=object))
+    if not callable(rates) and params.setdefault("n_estimators", len(listed)) != len(listed):
+        raise ParameterError(
+            f"learning_rate lists {len(listed)} rates for {params['n_estimators']} rounds; give one for each"
+        )
+
+    def schedule(rounds: int, added: int) -> float:
+        rate = rates(rounds) if callable(rates) else listed[added]
+        if not (isinstance(rate, Real) and 0 <= float(rate) < np.inf):
+            raise ParameterError(
+                f"the learning rate of round {rounds} is {rate!r}, but must be a finite number, 0 or more"
+            )
+        return float(rate)
+
+    for added in range(len(listed)):
+        schedule(added, added)
+    params["learning_rate"] = (schedule(0, 0) or None) if listed or callable(rates) else None
+    return schedule

@@ -1,0 +1,68 @@
+"""Training on from an earlier model."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from fitting import column, fit
+
+import boskage as bk
+
+SAMPLING = {"colsample_bytree": 0.8, "colsample_bynode": 0.7, "random_state": 3}
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"subsample": 0.6},
+        {"subsample": 0.6, "sampling_method": "gradient"},
+        {"sampling_method": "goss"},
+        {"subsample": 0.6, "boosting": "dart", "drop_rate": 0.5, "skip_drop": 0.1},
+        {"subsample": 0.6, "num_parallel_tree": 3},
+        {"extra_trees": True, "path_smooth": 3, "num_leaves": 12},
+        {"subsample": 0.6, "objective": "softmax"},
+        {"subsample": 0.6, "objective": "softmax", "multi_strategy": "multi_output_tree"},
+        {"subsample": 0.6, "objective": "quantile", "quantile_alpha": [0.2, 0.8]},
+        {"subsample": 0.6, "objective": "rank_xendcg"},
+        {"subsample": 0.6, "objective": "cox"},
+        {"subsample": 0.6, "objective": lambda y, margin: (margin - y, 1)},
+        {"early_stopping_rounds": 20, "validation_fraction": 0.2, "learning_rate": 1},
+    ],
+    ids=lambda params: ",".join(it if isinstance(it, str) else name for name, it in params.items()),
+)
+def test_five_rounds_saved_and_five_more_equal_ten(table, rng, tmp_path, params):
+    (x, y), params = table, {**SAMPLING, **params}
+    frame = pd.DataFrame(x).assign(town=np.where(y > 1, "a", rng.choice(list("abcdefg"), 600)))
+    data = bk.Dataset(frame, np.digitize(y, [-0.5, 0.7]), rng.uniform(size=600), group=np.arange(600) % 50)
+    bk.train(params, data, 5).save(tmp_path / "five.bsk")
+    assert (
+        bk.train(params, data, 5, init_model=tmp_path / "five.bsk").to_bytes()
+        == bk.train(params, data, 10).to_bytes()
+    )
+
+
+def test_a_forest_is_one_round_that_averages_its_trees(table):
+    (x, y), params = table, {"boosting": "forest", "max_depth": 0}
+    forest = fit(x[:400], y[:400], 50, **params)
+    assert forest.predict(x, "leaf").shape == (600, 50)
+    errors = [np.var(it.predict(x[400:]) - y[400:]) for it in (forest, fit(x[:400], y[:400], 1, **params))]
+    assert errors[0] < 0.7 * errors[1]
+
+
+def test_new_rows_may_bring_new_categories_and_lack_classes():
+    x = pd.DataFrame({"town": list("bcd") * 4})
+    first = bk.Classifier(n_estimators=5).fit(x, list("xyz") * 4)
+    before, new = first.booster_.to_bytes(), pd.DataFrame({"town": list("ab") * 4})
+    second = bk.Classifier(n_estimators=30).fit(new, list("yx") * 4, init_model=first)
+    assert second.predict(new).tolist() == list("yx") * 4
+    assert (second.booster_.predict(x, rounds=5) == first.predict_proba(x)).all()
+    assert first.booster_.to_bytes() == before
+
+
+def test_a_model_that_does_not_fit_is_refused(table):
+    data = bk.Dataset(table[0], table[1] > 0)
+    with pytest.raises(bk.ParameterError, match="by the objective logistic"):
+        bk.train({}, data, init_model=bk.train({"objective": "logistic"}, data, 1))
+    with pytest.raises(bk.DataError, match="5 columns"):
+        bk.train({}, data, init_model=fit(column([0, 1]), [0, 1]))
+    with pytest.raises(bk.ParameterError, match="not dict"):
+        bk.train({}, data, init_model={})

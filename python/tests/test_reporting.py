@@ -1,0 +1,83 @@
+"""The progress bar, warnings and the log."""
+
+import io
+import logging
+import re
+import sys
+
+import pytest
+from fitting import fit
+
+import boskage as bk
+from boskage import _progress
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+class Notebook(io.StringIO):
+    __module__ = "ipykernel.iostream"
+
+
+def shown(monkeypatch, name, stream, data, **params):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, name, stream)
+        bk.train(params, data, 4, evals={"train": data}, callbacks=[lambda env: None])
+    return stream.getvalue()
+
+
+@pytest.fixture
+def no_delay(monkeypatch):
+    monkeypatch.setattr(_progress, "DELAY_SECONDS", 0)
+    monkeypatch.setattr(_progress, "REDRAW_SECONDS", 0)
+    monkeypatch.setenv("COLUMNS", "80")
+
+
+@pytest.mark.usefixtures("no_delay")
+@pytest.mark.parametrize(("name", "kind"), [("stderr", Terminal), ("stdout", Notebook)])
+def test_a_long_fit_draws_a_bar_and_wipes_it(table, monkeypatch, name, kind):
+    _, first, *_, last, wiped, end = shown(monkeypatch, name, kind(), bk.Dataset(*table)).split("\r")
+    assert re.fullmatch(r"\[={10} {10}\] 2/4 rounds, \d:\d\d left  train rmse [\d.]+", first)
+    assert (wiped, end) == (" " * len(last.rstrip()), "")
+
+
+@pytest.mark.usefixtures("no_delay")
+@pytest.mark.parametrize(("kind", "verbose"), [(io.StringIO, 1), (Terminal, 0), (Terminal, -1)])
+def test_a_file_or_a_request_for_silence_gets_no_bar(table, monkeypatch, kind, verbose):
+    assert shown(monkeypatch, "stderr", kind(), bk.Dataset(*table), verbose=verbose) == ""
+
+
+def test_a_short_fit_shows_nothing(table, monkeypatch):
+    assert shown(monkeypatch, "stderr", Terminal(), bk.Dataset(*table)) == ""
+
+
+def test_a_plain_fit_does_not_return_to_python_between_rounds(table):
+    def calls(rounds):
+        events = []
+        sys.setprofile(lambda *event: events.append(event))
+        try:
+            fit(*table, rounds, verbose=0)
+        finally:
+            sys.setprofile(None)
+        return len(events)
+
+    assert calls(200) <= calls(2) + 100
+
+
+def test_a_parameter_without_effect_is_warned_of_at_the_users_line(table):
+    with pytest.warns(UserWarning, match='drop_rate has no effect without boosting="dart"') as caught:
+        bk.Regressor(drop_rate=0.3, n_estimators=1).fit(*table)
+    assert [it.filename for it in caught] == [__file__]
+
+
+def test_the_log_tells_of_rounds_and_of_stopping(table, caplog):
+    caplog.set_level(logging.DEBUG, "boskage")
+    model = bk.Regressor(learning_rate=1, early_stopping_rounds=2).fit(*table)
+    *rounds, last = caplog.messages
+    assert rounds[0] == f"round 0: valid rmse {model.booster_.history['valid']['rmse'][0]:.5g}"
+    assert last == f"trained {len(rounds)} of 100 rounds, and the first {model.best_rounds_} predict"
+    caplog.clear()
+    model.set_params(verbose=0).fit(*table)
+    assert not caplog.messages

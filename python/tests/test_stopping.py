@@ -1,0 +1,103 @@
+"""Early stopping, the time limit and Ctrl-C."""
+
+import os
+import pickle
+import signal
+import sys
+import threading
+
+import numpy as np
+import pytest
+from fitting import fit
+
+import boskage as bk
+
+GREEDY = {"learning_rate": 0.7, "n_estimators": 300}
+
+
+@pytest.fixture
+def halves(table):
+    x, y = table
+    return bk.Dataset(x[:300], y[:300] > 0), bk.Dataset(x[300:], y[300:] > 0)
+
+
+@pytest.mark.parametrize(("metric", "best"), [("logloss", np.argmin), ("auc", np.argmax)])
+def test_best_rounds_means_the_same_everywhere(table, halves, tmp_path, metric, best):
+    (x, y), (data, valid) = table, halves
+    params = {**GREEDY, "objective": "logistic", "metric": [metric, "error"]}
+    booster = bk.train(params, data, evals={"valid": valid, "train": data}, early_stopping_rounds=7)
+    rounds = 1 + best(booster.history["valid"][metric])
+    assert (booster.best_rounds, booster.rounds) == (rounds, rounds + 7)
+
+    model = bk.Classifier(**params, early_stopping_rounds=7)
+    model.fit(x[:300], y[:300] > 0, X_val=x[300:], y_val=y[300:] > 0).save(tmp_path / "model.bsk")
+    assert model.best_rounds_ == bk.Classifier.load(tmp_path / "model.bsk").best_rounds_ == rounds
+    short = bk.train({**params, "n_estimators": rounds}, data)
+    for same in (booster, pickle.loads(pickle.dumps(booster)), bk.load(tmp_path / "model.bsk")):
+        assert same.best_rounds == short.best_rounds == rounds
+        assert (same.predict(x) == short.predict(x)).all()
+        assert (same.explain(x[:9]) == short.explain(x[:9])).all()
+        assert (same.importance() == short.importance()).all()
+        assert same.evaluate(valid) == short.evaluate(valid)
+        assert (same.predict(x, rounds=rounds + 7) != short.predict(x)).any()
+
+
+def test_an_estimator_holds_out_rows_only_to_stop_early_without_given_ones(table):
+    x, y = table
+
+    def rows_trained_on(model, **validation):
+        return model.fit(x, y, **validation).booster_.to_frame().cover[0]
+
+    assert rows_trained_on(bk.Regressor(n_estimators=1, validation_fraction=0.5)) == 600
+    model = bk.Regressor(**GREEDY, early_stopping_rounds=3)
+    assert rows_trained_on(model, X_val=x[:9], y_val=-y[:9]) == 600
+    assert rows_trained_on(model) == 540
+    assert rows_trained_on(model.set_params(validation_fraction=0.25)) == 450
+    assert len(model.booster_.history["valid"]["rmse"]) == model.best_rounds_ + 3
+
+
+def test_stopping_on_the_training_rows_is_refused(halves):
+    with pytest.raises(bk.ParameterError, match="needs rows that are not trained on"):
+        bk.train({}, halves[0], evals={"train": halves[0]}, early_stopping_rounds=5)
+    with pytest.raises(bk.ParameterError, match="keep one"):
+        bk.train({"n_iter_no_change": 3}, halves[0], early_stopping_rounds=5)
+
+
+def test_a_time_limit_keeps_whole_rounds(table):
+    booster = fit(*table, 10**8, time_limit=0.05)
+    assert booster.to_bytes() == fit(*table, booster.rounds).to_bytes()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends itself a signal")
+def test_ctrl_c_leaves_the_finished_rounds_within_reach(table):
+    x, y = table
+    model = bk.Regressor(n_estimators=10**8, subsample=0.5)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt) as caught:
+        model.fit(x, y, X_val=x, y_val=y)
+    booster = caught.value.booster
+    assert model.booster_ is booster
+    assert len(booster.history["valid"]["rmse"]) == booster.rounds > 0
+    assert booster.to_bytes() == fit(x, y, booster.rounds, subsample=0.5).to_bytes()
+
+
+@pytest.mark.parametrize("params", [{}, {"boosting": "dart", "drop_rate": 0.9, "skip_drop": 0}], ids=str)
+@pytest.mark.parametrize("role", ["objective", "metric"])
+def test_a_round_that_is_cut_short_leaves_no_trace(table, role, params):
+    data, finished = bk.Dataset(*table), []
+
+    def interrupted(y, scores):
+        if len(finished) == 4:
+            raise KeyboardInterrupt
+        return (scores - y, 1) if role == "objective" else 0
+
+    with pytest.raises(KeyboardInterrupt) as caught:
+        bk.train(
+            {**params, role: interrupted},
+            data,
+            evals={"train": data},
+            callbacks=[lambda env: finished.append(env.model)],
+        )
+    assert caught.value.booster.to_bytes() == finished[-1].to_bytes()
+    assert caught.value.booster.history == finished[-1].history
