@@ -19,6 +19,7 @@
 mod booster;
 mod placement;
 mod predictor;
+mod refitter;
 mod trainer;
 mod training;
 
@@ -30,5 +31,6 @@ pub use boskage_train::{
     Dataset, Device, Evaluation, Folds, GrowPolicy, Metric, Objective, Params, Scored,
 };
 pub use predictor::{Predictions, Predictor};
+pub use refitter::Refitter;
 pub use trainer::{Better, Trainer};
 pub use training::Training;

@@ -1,6 +1,11 @@
 //! Which device does a job.
 
+use std::sync::Arc;
+
+use boskage_cuda::CudaBackend;
 use boskage_runtime::bail;
+use boskage_train::cpu::{CpuBackend, Tuning};
+use boskage_train::{Backend, Problem};
 
 use crate::{Device, Result, Table};
 
@@ -20,4 +25,22 @@ pub(crate) fn choose<'t, 'a: 't>(
         }
     }
     Ok(chosen.unwrap_or_default())
+}
+
+/// Fails before any work is done, if the device cannot be used.
+pub(crate) fn check(device: Device) -> Result<()> {
+    match device {
+        Device::Cuda(number) => CudaBackend::check_device(number),
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn backend<'a>(
+    problem: &Arc<Problem<'a>>,
+    device: Device,
+) -> Result<Box<dyn Backend + 'a>> {
+    Ok(match device {
+        Device::Cuda(number) => Box::new(CudaBackend::new(Arc::clone(problem), number)?),
+        _ => Box::new(CpuBackend::new(Arc::clone(problem), Tuning::default())?),
+    })
 }

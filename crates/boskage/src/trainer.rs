@@ -3,14 +3,10 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use boskage_cuda::CudaBackend;
 use boskage_runtime::{StopCheck, Workers, ensure};
-use boskage_train::cpu::{CpuBackend, Tuning};
-use boskage_train::{Backend, Course, CustomMetric, Fit, Fold, Inputs, Member, Problem, Settings};
+use boskage_train::{Course, CustomMetric, Fit, Fold, Inputs, Member, Problem, Settings, Start};
 
-use crate::{
-    Booster, Dataset, Device, Folds, Objective, Params, Result, Scored, Training, placement,
-};
+use crate::{Booster, Dataset, Folds, Objective, Params, Result, Scored, Training, placement};
 
 /// Trains one model, or one for each fold of a cross-validation.
 ///
@@ -57,7 +53,7 @@ impl<'t, 'a> Trainer<'t, 'a> {
     ///
     /// If early stopping ended its fit, the rounds after its best are dropped first.
     pub fn init_model(mut self, booster: &'t Booster) -> Self {
-        self.inputs.init_model = Some(booster.model());
+        self.inputs.start = Start::After(booster.model());
         self
     }
 
@@ -160,9 +156,7 @@ impl<'t, 'a> Trainer<'t, 'a> {
         let (inputs, table) = (&self.inputs, self.inputs.data.table());
         let others = inputs.evaluations.iter().map(|(_, data)| data.table());
         let device = placement::choose(settings.device, [table].into_iter().chain(others))?;
-        if let Device::Cuda(number) = device {
-            CudaBackend::check_device(number)?;
-        }
+        placement::check(device)?;
         let workers = Workers::for_job(settings.n_jobs, table.stored_cells());
         let workers = Arc::new(workers.stopping_on(self.stop_check));
         let fit = |fold| {
@@ -174,14 +168,11 @@ impl<'t, 'a> Trainer<'t, 'a> {
                 member,
                 Arc::clone(&workers),
             )?);
-            let backend: Box<dyn Backend + 'a> = match device {
-                Device::Cuda(number) => Box::new(CudaBackend::new(Arc::clone(&problem), number)?),
-                _ => Box::new(CpuBackend::new(Arc::clone(&problem), Tuning::default())?),
-            };
+            let backend = placement::backend(&problem, device)?;
             Fit::new(problem, backend)
         };
         let fits = (0..folds.len().max(1)).map(|at| fit(folds.get(at))).collect::<Result<_>>()?;
-        let course = Course::new(fits, inputs.init_model, started)?;
+        let course = Course::new(fits, inputs.start.model(), started)?;
         Ok(Training::new(course, inputs.data, folds, device))
     }
 }

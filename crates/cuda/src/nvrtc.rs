@@ -10,8 +10,14 @@ use boskage_runtime::{OutputFile, Result, bail, ensure, error};
 use cudarc::nvrtc::{result as nvrtc, sys};
 
 /// With these, a kernel's arithmetic is IEEE 754 exactly as written.
-const OPTIONS: [&str; 5] =
-    ["--std=c++17", "--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true"];
+const OPTIONS: [&str; 6] = [
+    "--std=c++17",
+    "--fmad=false",
+    "--ftz=false",
+    "--prec-div=true",
+    "--prec-sqrt=true",
+    "--disable-warnings",
+];
 
 static FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 

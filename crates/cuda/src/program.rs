@@ -6,10 +6,10 @@ use boskage_math::trace::{Symbol, device_function};
 use boskage_model::{FlatNode, Link};
 use boskage_train::fixed_point::{Derivatives, Weight};
 use boskage_train::gain::{Form, Gain};
-use boskage_train::{Input, Loss, Term, quantiles, sampling};
+use boskage_train::{Input, Loss, Term, moments, quantiles, sampling};
 
 use crate::backend::{
-    cells, gradients, histograms, metrics, residuals, row_sets, search, selection, targets,
+    cells, gradients, histograms, metrics, patches, residuals, row_sets, search, selection, targets,
 };
 use crate::driver::Grid;
 use crate::repr::shared_structs;
@@ -84,7 +84,9 @@ impl Program {
             ],
             Self::Leaves => vec![
                 include_str!("kernels/rows.cuh").into(),
+                include_str!("kernels/values.cuh").into(),
                 include_str!("kernels/residuals.cu").into(),
+                include_str!("kernels/patches.cu").into(),
             ],
             Self::Loss(loss) => vec![
                 weight(),
@@ -126,6 +128,8 @@ fn shared() -> String {
         constant("ROWS_PER_THREAD", row_sets::ROWS_PER_THREAD),
         constant("HISTOGRAM_THREADS", histograms::HISTOGRAM_THREADS),
         constant("RESIDUAL_ROWS_PER_BLOCK", residuals::ROWS_PER_BLOCK),
+        constant("PATCH_ROWS_PER_BLOCK", patches::ROWS_PER_BLOCK),
+        constant("MAX_TERMS", moments::MAX_TERMS),
         constant("DIGITS", quantiles::DIGITS),
         constant("SIZE_CLASSES", sampling::SIZE_CLASSES),
         constant("MISSING_GOES_RIGHT", FlatNode::MISSING_GOES_RIGHT),
@@ -148,6 +152,7 @@ fn shared() -> String {
         histograms::declarations(),
         search::declarations(),
         residuals::declarations(),
+        patches::declarations(),
         metrics::declarations(),
     ]
     .concat()

@@ -84,6 +84,12 @@ impl<'a> Features<'a> {
         reader
     }
 
+    /// One feature's values in some rows. It must be on the host.
+    #[inline]
+    pub fn gather(&self, feature: usize, rows: &[usize], out: &mut [f64]) {
+        self.features[feature].gather(rows, out);
+    }
+
     /// All of one feature's values, wherever they are.
     pub fn column(&self, feature: usize) -> Result<Vec<f64>> {
         let mut values = vec![0.0; self.rows];
@@ -169,12 +175,7 @@ impl Reader<'_> {
         for (first, block) in (0..).step_by(BLOCK).zip(rows.chunks(BLOCK)) {
             for &(slot, feature) in &self.dense {
                 let values = &mut [0.0; BLOCK][..block.len()];
-                match feature {
-                    Feature::Plain(chunks) => chunks.gather(block, values),
-                    _ => block.iter().zip(&mut *values).for_each(|(&row, value)| {
-                        *value = feature.number(row);
-                    }),
-                }
+                feature.gather(block, values);
                 for (i, &value) in (first..).zip(&*values).filter(|cell| *cell.1 != 0.0) {
                     visit(i, slot, value);
                 }
@@ -193,12 +194,21 @@ impl Reader<'_> {
 
 impl Feature<'_> {
     #[inline]
+    fn gather(&self, rows: &[usize], out: &mut [f64]) {
+        match self {
+            Self::Plain(chunks) => chunks.gather(rows, out),
+            _ => rows.iter().zip(out).for_each(|(&row, value)| *value = self.number(row)),
+        }
+    }
+
+    #[inline]
     fn number(&self, row: usize) -> f64 {
         match self {
             Self::Plain(chunks) => chunks.number(row),
             Self::Recoded(categories, numbers) => categories.recoded(numbers, row),
             Self::Missing => f64::NAN,
-            Self::Sparse(..) | Self::Device(..) => unreachable!("not a dense column on the host"),
+            Self::Sparse(matrix, column) => matrix.at(row, *column),
+            Self::Device(..) => unreachable!("not a column on the host"),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Sparse matrices, in which an absent entry is zero.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 
 use boskage_runtime::{Result, ensure};
@@ -136,6 +137,19 @@ impl Csr<'_> {
     #[inline]
     pub(crate) fn row(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
         self.0.entries(row).map(|entry| (self.0.index(entry), self.0.values.number(entry)))
+    }
+
+    pub(crate) fn at(&self, row: usize, column: usize) -> f64 {
+        let mut entries = self.0.entries(row);
+        while !entries.is_empty() {
+            let middle = entries.start.midpoint(entries.end);
+            match self.0.index(middle).cmp(&column) {
+                Ordering::Less => entries.start = middle + 1,
+                Ordering::Greater => entries.end = middle,
+                Ordering::Equal => return self.0.values.number(middle),
+            }
+        }
+        0.0
     }
 
     pub(crate) fn levels(&self, column: usize) -> impl Iterator<Item = Option<Level>> {

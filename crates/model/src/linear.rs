@@ -1,5 +1,7 @@
 //! The small linear model that a leaf may hold.
 
+use boskage_math::Real;
+
 /// `intercept + Σ slope · (clamp(x, lower, upper) - centre)`, added in the order of the terms.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Linear {
@@ -21,7 +23,6 @@ impl Term {
     /// NaN if `value` is.
     #[inline(always)]
     pub fn at(&self, value: f64) -> f64 {
-        use boskage_math::Real;
         self.slope * (value.raised_to(self.lower).capped_at(self.upper) - self.centre)
     }
 }
@@ -43,7 +44,8 @@ impl Linear {
         })
     }
 
-    pub(crate) fn is_finite(&self) -> bool {
+    /// Whether every row that lacks none of its features gets a finite value.
+    pub fn is_finite(&self) -> bool {
         let is_sound = |term: &Term| {
             term.lower <= term.upper && (term.at(term.lower) - term.at(term.upper)).is_finite()
         };

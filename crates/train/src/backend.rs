@@ -9,6 +9,7 @@ use boskage_runtime::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::fixed_point::{RowCount, Scale, Summary, Sums};
+use crate::moments::{Extent, Frame, Patch};
 use crate::sampling::Sample;
 use crate::split::{Candidate, Query, Rule};
 
@@ -93,6 +94,8 @@ pub struct Draft {
     pub nodes: Vec<NodeId>,
     /// One for each of the tree's values.
     pub sums: Vec<Sums>,
+    /// One for each of its outputs.
+    pub scales: Vec<Scale>,
     /// For each of its outputs, `path_smooth` as a rounded hessian.
     pub smoothing: Vec<f64>,
 }
@@ -107,6 +110,16 @@ pub struct Leaf {
 }
 
 impl Draft {
+    /// The places of each split node's values and of its children's, from the root down.
+    pub(crate) fn families(&self) -> Vec<(usize, [usize; 2])> {
+        let (width, nodes) = (self.tree.width(), self.tree.nodes.iter().enumerate());
+        let splits = nodes.filter_map(|(index, node)| Some((index, node.split.as_ref()?.left)));
+        let of_split = |(index, left): (usize, usize)| {
+            (0..width).map(move |k| (index * width + k, [left * width + k, (left + 1) * width + k]))
+        };
+        splits.flat_map(of_split).collect()
+    }
+
     pub fn leaves(&self) -> impl Iterator<Item = Leaf> {
         let (width, first) = (self.tree.width(), self.tree.output);
         let leaves = self
@@ -128,7 +141,7 @@ pub struct Ranks {
     pub node: NodeId,
     pub output: usize,
     /// In rising order.
-    pub ranks: Vec<i64>,
+    pub ranks: [i64; 2],
 }
 
 /// One shard. Results are this shard's alone, unless they are said to be over all shards.
@@ -164,7 +177,12 @@ pub trait Backend: Send {
     /// The residual at each rank over all shards, request after request.
     fn find_residuals(&mut self, requests: &[Ranks]) -> Result<Vec<f64>>;
 
-    /// Adds the trees to the training margins.
+    fn survey(&mut self, patches: &[Patch]) -> Result<Vec<Extent>>;
+
+    /// The moments of the patches that were last surveyed, one after another.
+    fn sum_moments(&mut self, patches: &[Patch], frames: &[Frame]) -> Result<Vec<i64>>;
+
+    /// Adds the trees to the training margins. Any linear leaves are among the last patches.
     fn add_leaves(&mut self, drafts: &[Draft]) -> Result<()>;
 
     /// Adds any trees to the margins of one of the problem's tables, by its raw values.

@@ -52,6 +52,22 @@ pub(crate) fn offset_features(
     settings.offset_column.iter().map(position).collect()
 }
 
+/// Whether each feature may have a slope in a linear leaf.
+pub(crate) fn sloped(settings: &Settings, schema: &Schema) -> Result<Vec<bool>> {
+    let mut sloped =
+        vec![settings.linear_tree && settings.linear_features.is_none(); schema.kinds().len()];
+    for key in settings.linear_features.iter().flatten() {
+        let feature = schema.position(key)?;
+        ensure!(
+            !matches!(schema.kinds()[feature], Kind::Category(_)),
+            Parameter,
+            "{key} holds categories, which can have no slope"
+        );
+        sloped[feature] = settings.linear_tree;
+    }
+    Ok(sloped)
+}
+
 /// The constraint on each feature.
 pub(crate) fn monotone_signs(settings: &Settings, schema: &Schema) -> Result<Vec<i8>> {
     let features = schema.kinds().len();

@@ -122,6 +122,7 @@ impl<'a> Dataset<'a> {
     pub fn classifier_objective(&self, params: &Params) -> Result<Objective> {
         let settings = Settings::new(&params.clone().objective(Objective::Softmax))?;
         let has_many = self.labels.len() == 1
+            && (0..self.table.rows()).any(|row| self.counts(row))
             && find_classes(self, &settings, &Alone)?.is_some_and(|classes| classes.len() > 2);
         Ok(if has_many { Objective::Softmax } else { Objective::Logistic })
     }

@@ -71,7 +71,8 @@ impl Grid {
     pub(crate) fn new(settings: &Settings, task: &Task, rows: WeightedRows<'_>) -> Result<Self> {
         /// Margins may be two to this power times the size of the labels, and still be exact.
         const HEADROOM: f64 = 8.0;
-        if settings.boosting != Boosting::Dart {
+        // The values of linear leaves lie on no grid.
+        if settings.boosting != Boosting::Dart || settings.linear_tree {
             return Ok(Self::NONE);
         }
         let labels = if task.has_unit() { rows.targets.labels() } else { &[1.0] };

@@ -26,14 +26,38 @@ const HELD_OUT: &str = "valid";
 pub struct Inputs<'i, 'a> {
     pub data: &'i Dataset<'a>,
     pub evaluations: Vec<(String, &'i Dataset<'a>)>,
-    pub init_model: Option<&'i Model>,
+    pub start: Start<'i>,
     pub loss: Option<CustomLoss<'a>>,
     pub metrics: Vec<CustomMetric<'a>>,
 }
 
+#[derive(Clone, Copy)]
+pub enum Start<'i> {
+    Afresh,
+    /// Rounds are added to this model.
+    After(&'i Model),
+    /// This model's trees get new leaves.
+    Refit(&'i Model),
+}
+
+impl<'i> Start<'i> {
+    pub fn model(self) -> Option<&'i Model> {
+        match self {
+            Self::Afresh => None,
+            Self::After(model) | Self::Refit(model) => Some(model),
+        }
+    }
+}
+
 impl<'i, 'a> Inputs<'i, 'a> {
     pub fn new(data: &'i Dataset<'a>) -> Self {
-        Self { data, evaluations: Vec::new(), init_model: None, loss: None, metrics: Vec::new() }
+        Self {
+            data,
+            evaluations: Vec::new(),
+            start: Start::Afresh,
+            loss: None,
+            metrics: Vec::new(),
+        }
     }
 }
 
@@ -69,6 +93,8 @@ pub struct Problem<'a> {
     pub workers: Arc<Workers>,
     /// Each feature's monotone constraint.
     pub(crate) signs: Vec<i8>,
+    /// Whether each feature may have a slope.
+    pub(crate) sloped: Vec<bool>,
     pub(crate) offset_features: Vec<usize>,
     pub(crate) grid: Grid,
     pub(crate) custom_loss: Option<CustomLoss<'a>>,
@@ -95,15 +121,15 @@ impl<'a> Problem<'a> {
             "the objective custom and a loss of your own go together, and only one of them was given"
         );
 
-        let classes = match inputs.init_model.and_then(|model| model.classes.clone()) {
+        let classes = match inputs.start.model().and_then(|model| model.classes.clone()) {
             Some(classes) if settings.classes.is_none() => Some(classes),
             _ => find_classes(data, &settings, collective)?,
         };
         let task = Task::new(&settings, classes, data.label_columns())?;
-        if let Some(model) = inputs.init_model {
+        if let Some(model) = inputs.start.model() {
             continuation::check(model, &mut settings, &task, data)?;
         }
-        let base = inputs.init_model.map(|model| &model.schema);
+        let base = inputs.start.model().map(|model| &model.schema);
         let schema = Schema::of(&data.table, |_| Ok(Default::default()))?;
         let offset_features =
             constraints::offset_features(&settings, base.unwrap_or(&schema), task.outputs())
@@ -113,12 +139,17 @@ impl<'a> Problem<'a> {
             base: base.cloned(),
             unused: offset_features.clone(),
         };
-        let binning = data.binning(recipe, &member, &workers)?;
+        let binning = match inputs.start {
+            Start::Refit(model) => Arc::new(Binning::of_model(model, &data.table)?),
+            _ => data.binning(recipe, &member, &workers)?,
+        };
         let signs = constraints::monotone_signs(&settings, &binning.schema)
             .map_err(|error| error.about_parameter("monotone_constraints"))?;
 
         let mut problem = Self {
             rules: constraints::search_rules(&settings, &binning, &signs),
+            sloped: constraints::sloped(&settings, &binning.schema)
+                .map_err(|error| error.about_parameter("linear_features"))?,
             metrics: choose_metrics(&settings, &task, inputs)?,
             targets: Targets::new(data, &task)?,
             custom_loss: inputs.loss.clone(),
@@ -138,7 +169,7 @@ impl<'a> Problem<'a> {
         problem.add_table(data, problem.binning.features_of(&data.table)?)?;
         problem.add_trials(inputs, fold)?;
         problem.weigh(fold)?;
-        problem.find_start(inputs.init_model)?;
+        problem.find_start(inputs.start.model())?;
         Ok(problem)
     }
 

@@ -38,14 +38,14 @@ pub(crate) fn ranks(alpha: f64, total: i64) -> [i64; 2] {
 /// The values of each group's `ranks`, which rise, group after group. `items` gives this shard's
 /// part of a group.
 pub(crate) fn select(
-    ranks: &[&[i64]],
+    ranks: &[[i64; 2]],
     items: impl Fn(usize) -> Vec<Item> + Sync,
     collective: &dyn Collective,
     workers: &Workers,
 ) -> Result<Vec<f64>> {
     let keys = match collective.size() {
         1 => workers
-            .map(0..ranks.len(), |group| by_pivots(&mut items(group), ranks[group]))?
+            .map(0..ranks.len(), |group| by_pivots(&mut items(group), &ranks[group]))?
             .concat(),
         _ => by_digits(&workers.map(0..ranks.len(), items)?, ranks, collective, workers)?,
     };
@@ -84,13 +84,11 @@ fn by_pivots(items: &mut [Item], ranks: &[i64]) -> Vec<u64> {
 /// Settles the keys from their highest digit down, by the weight of each digit over all shards.
 fn by_digits(
     groups: &[Vec<Item>],
-    ranks: &[&[i64]],
+    ranks: &[[i64; 2]],
     collective: &dyn Collective,
     workers: &Workers,
 ) -> Result<Vec<u64>> {
-    let of_group = |(items, ranks): (_, &&[i64])| {
-        Vec::from_iter(ranks.iter().map(move |&rank| (items, rank, 0u64)))
-    };
+    let of_group = |(items, ranks): (_, &[i64; 2])| ranks.map(|rank| (items, rank, 0u64));
     let mut searches: Vec<(&Vec<Item>, i64, u64)> =
         groups.iter().zip(ranks).flat_map(of_group).collect();
     for shift in (0..u64::BITS).step_by(DIGIT_BITS as usize).rev() {
@@ -131,7 +129,9 @@ mod tests {
             let mut wanted = [0.01, 0.25, 0.5, 0.99].map(|alpha| ranks(alpha, total)).concat();
             wanted.sort_unstable();
 
-            let digits = by_digits(&[items.clone()], &[&wanted], &Alone, &Workers::new(1)).unwrap();
+            let digits =
+                by_digits(&vec![items.clone(); 4], wanted.as_chunks().0, &Alone, &Workers::new(1))
+                    .unwrap();
             assert_eq!(by_pivots(&mut items, &wanted), digits, "seed {seed}");
             items.sort_by(|a, b| value_of_key(a.key).total_cmp(&value_of_key(b.key)));
             let repeated =

@@ -91,6 +91,17 @@ impl Case {
         }
     }
 
+    /// Whether its margins are exactly the model's predictions. Under DART, offsets are rounded, and
+    /// linear leaves leave traces when they are dropped.
+    pub(crate) fn has_exact_margins(&self) -> bool {
+        self.params.get("boosting") != Some(&"dart".into())
+            || (self.offsets.is_none() && !self.is_linear())
+    }
+
+    pub(crate) fn is_linear(&self) -> bool {
+        self.params.get("linear_tree").is_some()
+    }
+
     pub(crate) fn rows(&self) -> usize {
         self.labels[0].len()
     }

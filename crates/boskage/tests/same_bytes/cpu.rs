@@ -129,14 +129,11 @@ fn prediction_equals_the_plain_walk_and_the_history() {
             "seed {seed}"
         );
         let metrics = Vec::from_iter(own.iter().map(|series| series.metric().parse().unwrap()));
-        let is_dart = case.params.get("boosting") == Some(&"dart".into());
+        let values = booster.evaluate(&data, &metrics).unwrap();
         for ((metric, value), series) in
-            booster.evaluate(&data, &metrics).unwrap().into_iter().zip(own)
+            values.into_iter().zip(own).filter(|_| case.has_exact_margins())
         {
-            // DART's margins start from offsets that are rounded to its grid.
-            if !(is_dart && case.offsets().is_some()) {
-                assert_eq!(Some(&value), series.values().last(), "seed {seed}, {metric}");
-            }
+            assert_eq!(Some(&value), series.values().last(), "seed {seed}, {metric}");
         }
     }
 }
@@ -146,9 +143,26 @@ fn stopping_and_training_on_changes_nothing() {
     for seed in 7000..7145 {
         let case = Case::new(seed, 600);
         let expected = train(&case, Way::plain());
-        if let Some(model) = train_in_halves(&case, Way::plain()) {
+        let is_exact = case.has_exact_margins() || !case.is_linear();
+        if let Some(model) = train_in_halves(&case, Way::plain()).filter(|_| is_exact) {
             Outcome { model, history: expected.history.clone() }
                 .assert_equals(&expected, format_args!("seed {seed}"));
         }
+    }
+}
+
+#[test]
+fn a_refit_on_the_same_rows_gives_the_same_leaves() {
+    for seed in 8000..8092 {
+        let mut case = Case::plain(seed, 600);
+        let no_signs = vec![0; case.columns.len()];
+        case.params =
+            case.params.subsample(1.0).monotone_constraints(no_signs).linear_tree(seed % 2 == 0);
+        let expected = train(&case, Way::plain());
+        let booster = Booster::from_bytes(&expected.model.to_bytes()).unwrap();
+        let model =
+            booster.refitter().decay(0.0).n_jobs(2).refit(&case.whole()).unwrap().model().clone();
+        Outcome { model, history: expected.history.clone() }
+            .assert_equals(&expected, format_args!("seed {seed}"));
     }
 }

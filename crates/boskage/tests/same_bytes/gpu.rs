@@ -59,6 +59,19 @@ fn fits_that_stop_and_train_on_do_too() {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn refits_do_too() {
+    for seed in thinned(5000..5087).filter(|seed| seed % 29 != 28) {
+        let case = Case::new(seed, 3000);
+        let booster = Booster::from_bytes(&train(&case, Way::plain()).model.to_bytes()).unwrap();
+        let fewer = case.dataset(std::slice::from_ref(&(0..case.rows() / 2)));
+        let [cpu, gpu] = [Device::Cpu, Device::Cuda(0)]
+            .map(|device| booster.refitter().decay(0.4).device(device).refit(&fewer).unwrap());
+        assert!(gpu.to_bytes() == cpu.to_bytes(), "seed {seed}");
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn predictions_are_those_of_the_cpu() {
     for seed in thinned(3000..3090) {
         let case = Case::new(seed, 20_000);

@@ -159,12 +159,14 @@ pub(crate) fn methods(dice: &mut Dice, params: Params, outputs: usize) -> Params
             .drop_normalization(dice.pick(&["tree", "forest", "even"])),
         _ => params,
     };
-    let strategy =
-        if outputs > 1 && dice.chance(0.5) { "multi_output_tree" } else { "one_output_per_tree" };
-    params
-        .multi_strategy(strategy)
-        .extra_trees(dice.chance(0.2))
-        .path_smooth(dice.pick(&[0.0, 0.0, 0.0, 5.0]))
+    let params = match dice.below(6) {
+        0 | 1 => {
+            params.linear_tree(true).linear_extrapolation(dice.pick(&[0.0, 1.0, f64::INFINITY]))
+        }
+        2..=4 if outputs > 1 => params.multi_strategy("multi_output_tree"),
+        _ => params,
+    };
+    params.extra_trees(dice.chance(0.2)).path_smooth(dice.pick(&[0.0, 0.0, 0.0, 5.0]))
 }
 
 pub(crate) fn trees(dice: &mut Dice, params: Params, are_levels: &[bool]) -> Params {

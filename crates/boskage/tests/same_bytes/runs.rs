@@ -9,7 +9,7 @@ use boskage_cuda::CudaBackend;
 use boskage_model::Model;
 use boskage_runtime::Workers;
 use boskage_train::cpu::{CpuBackend, Tuning};
-use boskage_train::{Backend, Course, Fit, Inputs, Member, Problem, RowNumbers, Settings};
+use boskage_train::{Backend, Course, Fit, Inputs, Member, Problem, RowNumbers, Settings, Start};
 
 use crate::case::{Case, Dice, QUERY_SPAN};
 use crate::threads_as_cluster;
@@ -75,7 +75,7 @@ pub(crate) fn problem(
     let inputs = Inputs {
         evaluations: vec![("train".into(), &data), ("copy".into(), &copy)],
         loss: (settings.objective == Objective::Custom).then(|| Arc::new(quartic_loss) as _),
-        init_model,
+        start: init_model.map_or(Start::Afresh, Start::After),
         ..Inputs::new(&data)
     };
     Arc::new(
@@ -115,7 +115,7 @@ pub(crate) fn train_on(case: &Case, way: Way, init_model: Option<&Model>) -> Out
     train_shard(case, &[all], Member::alone(case.rows()), way, init_model)
 }
 
-/// The model of half the rounds, saved and loaded and trained on for the rest. A forest has no halves.
+/// The model of half the rounds, saved and loaded and trained on for the rest.
 pub(crate) fn train_in_halves(case: &Case, way: Way) -> Option<Model> {
     let rounds =
         Some(Settings::new(&case.params).unwrap().n_estimators / 2).filter(|&half| half > 0)?;

@@ -4,6 +4,7 @@ pub(crate) mod cells;
 pub(crate) mod gradients;
 pub(crate) mod histograms;
 pub(crate) mod metrics;
+pub(crate) mod patches;
 pub(crate) mod residuals;
 pub(crate) mod row_sets;
 mod scores;
@@ -18,6 +19,7 @@ use boskage_model::Forest;
 use boskage_runtime::Result;
 use boskage_train::backend::{Capacity, Draft, Job, Partition, Ranks};
 use boskage_train::fixed_point::{RowCount, Scale, Summary};
+use boskage_train::moments::{Extent, Frame, Patch};
 use boskage_train::sampling::Sample;
 use boskage_train::split::Candidate;
 use boskage_train::{Backend, Problem};
@@ -26,6 +28,7 @@ use self::cells::Cells;
 use self::gradients::Gradients;
 use self::histograms::Histograms;
 use self::metrics::Measurer;
+use self::patches::Patches;
 use self::residuals::Residuals;
 use self::row_sets::RowSets;
 use self::scores::Scores;
@@ -46,6 +49,7 @@ pub struct CudaBackend<'a> {
     histograms: Histograms,
     searcher: Searcher,
     residuals: Residuals,
+    patches: Patches,
     forest: DeviceForest,
     capacity: Capacity,
 }
@@ -73,6 +77,7 @@ impl<'a> CudaBackend<'a> {
             histograms: Histograms::new(&stream, &cells, problem.tree_width(), capacity)?,
             searcher: Searcher::new(&stream, &problem, capacity)?,
             residuals: Residuals::new(&stream),
+            patches: Patches::new(&stream),
             forest: DeviceForest::new(&stream),
             problem,
             stream,
@@ -130,7 +135,22 @@ impl Backend for CudaBackend<'_> {
         self.residuals.find(&self.stream, rows, &*self.problem.member.collective, requests)
     }
 
+    fn survey(&mut self, patches: &[Patch]) -> Result<Vec<Extent>> {
+        let raw = self.scores[0].raw(&self.stream, &self.problem, self.problem.training(), &[])?;
+        self.patches.survey(&self.stream, (&self.row_sets, &self.gradients), raw, patches)
+    }
+
+    fn sum_moments(&mut self, _: &[Patch], frames: &[Frame]) -> Result<Vec<i64>> {
+        let (_, values) =
+            self.scores[0].raw(&self.stream, &self.problem, self.problem.training(), &[])?;
+        self.patches.sum_moments(&self.stream, values, frames)
+    }
+
     fn add_leaves(&mut self, drafts: &[Draft]) -> Result<()> {
+        if self.problem.settings.linear_tree {
+            let trees = Vec::from_iter(drafts.iter().map(|draft| draft.tree.clone()));
+            return self.add_trees(0, &Forest::new(&trees));
+        }
         self.row_sets.add_leaves(&self.stream, self.scores[0].margins, drafts)
     }
 

@@ -2,11 +2,7 @@
 
 // One output's sums over the rows that `best` sends left.
 __device__ inline Sums left_of(const Scan& scan, const Found& best, const u16* listed) {
-    Cell left = {};
-    if (scan.column.is_categorical) {
-        for (u32 i = 0; i < best.extent; ++i) left = left + scan.cell(listed[i]);
-        return left.sums;
-    }
+    if (scan.column.is_categorical) return sum_of(scan, listed, best.extent).sums;
     // The side that holds the zeros is found from the other, since they may be in no cell.
     const bool has_zeros = scan.column.zero_bin <= best.extent;
     Cell other = has_zeros == (bool)best.missing_goes_left ? Cell{} : scan.missing();

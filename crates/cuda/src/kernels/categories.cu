@@ -4,6 +4,12 @@ __device__ inline u16* lists_of(const Search& search, u32 query, u32 categorical
     return search.lists + ((u64)query * search.categorical_count + categorical) * 2 * search.max_listed;
 }
 
+__device__ inline Cell sum_of(const Scan& scan, const u16* listed, u32 count) {
+    Cell sum = {};
+    for (u32 i = 0; i < count; ++i) sum = sum + scan.cell(listed[i]);
+    return sum;
+}
+
 // The occupied bin that the column's lot picks.
 __device__ inline u32 drawn_level(const Scan& scan) {
     u32 occupied = 0;
@@ -36,20 +42,22 @@ KERNEL(ScanCategories) {
     const bool has_many = first.column.value_bins > p.search.max_cat_to_onehot, has_lottery = p.search.has_lottery;
     u16* winners = lists_of(p.search, blockIdx.y, blockIdx.x);
     u16* trial = winners + p.search.max_listed;
-    const auto score_of = [&](auto left_in) {
+    // `left` has the first output's sums over the `count` levels that are `listed`.
+    const auto score_of = [&](Cell left, const u16* listed, u32 count) {
         Tally tally = {};
         for (u32 index = 0; index < first.width(); ++index) {
             const Scan scan = first.of_output(index);
             Gain gain = scan.output.gain;
             if (has_many) gain.lambda = scan.output.category_lambda;
-            scan.add_score(tally, gain, left_in(scan), 0.0);
+            scan.add_score(tally, gain, index == 0 ? left : sum_of(scan, listed, count), 0.0);
         }
         return first.verdict(tally);
     };
 
     const u32 drawn = has_lottery ? drawn_level(first) : NOBODY;
     const Entry alone = best_of_block(bins, [&](u32 bin) {
-        return has_lottery && bin != drawn ? no_score() : score_of([&](const Scan& scan) { return scan.cell(bin); });
+        const u16 level = bin;
+        return has_lottery && bin != drawn ? no_score() : score_of(first.cell(bin), &level, 1);
     });
     Found best = {alone.merit, {}, first.id, 1, 0, first.missing().sums.hessian > 0};
     if (alone.index != NOBODY) {
@@ -81,11 +89,7 @@ KERNEL(ScanCategories) {
             trial[listed - 1] = last.index;
             left = left + first.cell(last.index);
             if (has_lottery && listed < length) continue;
-            const double score = score_of([&](const Scan& scan) {
-                Cell sum = IS_VECTOR ? Cell{} : left;
-                for (u32 i = 0; IS_VECTOR && i < listed; ++i) sum = sum + scan.cell(trial[i]);
-                return sum;
-            });
+            const double score = score_of(left, trial, listed);
             if (score > best.score) best = {score, left.sums, first.id, winning = listed, 0, best.has_missing};
         }
         for (u32 i = 0; i < winning; ++i) winners[i] = trial[i];

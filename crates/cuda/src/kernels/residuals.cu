@@ -2,12 +2,6 @@
 
 static_assert(DIGITS == THREADS, "a thread for each digit");
 
-// As `quantiles::Item`'s.
-__device__ inline u64 key_of(double value) {
-    const i64 bits = __double_as_longlong(value + 0.0);
-    return bits ^ (bits >> 63 | 1ULL << 63);
-}
-
 KERNEL(TallyDigits) {
     __shared__ i64 tally[DIGITS];
     const RankSearch& search = item_of_block(p.searches, p.count);

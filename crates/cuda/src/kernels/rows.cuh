@@ -14,3 +14,9 @@ __device__ inline Sums sums_of(const Rounded& rounded, u64 row) {
     const int2 lower = rounded.lower[row], upper = rounded.upper ? rounded.upper[row] : int2{0, 0};
     return {shifted(upper.x, 32) + lower.x, shifted(upper.y, 32) + lower.y};
 }
+
+// Sorts as the value does, like that of a `quantiles::Item`.
+__device__ inline u64 key_of(double value) {
+    const i64 bits = __double_as_longlong(value + 0.0);
+    return bits ^ (bits >> 63 | 1ULL << 63);
+}

@@ -13,7 +13,8 @@ use std::sync::{Arc, Mutex};
 use boskage_data::{
     Categories, Features, Kind, Level, Levels, Place, Schema, Table, UnknownCategory,
 };
-use boskage_runtime::{Result, Workers, spans};
+use boskage_model::{Model, Test};
+use boskage_runtime::{Result, Workers, ensure, spans};
 
 pub use column_set::ColumnSet;
 use sample::Source;
@@ -59,6 +60,12 @@ pub struct BinnedColumn {
 }
 
 impl BinnedColumn {
+    fn new(feature: usize, kind: &Kind, edges: Vec<f64>, density: f64) -> Self {
+        let levels = if let Kind::Category(levels) = kind { Some(levels.len()) } else { None };
+        let zero_bin = edges.partition_point(|&edge| edge < 0.0) as Bin;
+        Self { feature, edges, levels, has_missing_bin: true, zero_bin, density }
+    }
+
     pub fn is_categorical(&self) -> bool {
         self.levels.is_some()
     }
@@ -168,6 +175,34 @@ impl Binning {
         }
         let schema = Schema::new(schema.names().map(<[String]>::to_vec), kinds)?;
         drop_needless_missing_bins(&mut columns, &features, collective, workers)?;
+        Ok(Self { schema, columns, stored: Mutex::default() })
+    }
+
+    /// Bins between the model's own thresholds, so that each of its splits is one between bins.
+    pub(crate) fn of_model(model: &Model, table: &Table<'_>) -> Result<Self> {
+        let (schema, mut thresholds) = (model.schema.clone(), BTreeMap::<usize, Vec<f64>>::new());
+        for split in model.trees.iter().flat_map(|tree| tree.splits()) {
+            let of_feature = thresholds.entry(split.feature).or_default();
+            if let Test::AtMost(threshold) = split.test {
+                of_feature.push(threshold + 0.0);
+            }
+        }
+        let features = schema.align(table, model.unknown_category)?;
+        let column = |(feature, mut edges): (usize, Vec<f64>)| {
+            edges.sort_by(f64::total_cmp);
+            edges.dedup();
+            ensure!(
+                edges.len() < MAX_LEVELS,
+                Data,
+                "the model has {} thresholds on {}; the limit for a refit is {}",
+                edges.len(),
+                schema.key(feature),
+                MAX_LEVELS - 1
+            );
+            let density = if matches!(features.place(feature), Place::Sparse) { 0.0 } else { 1.0 };
+            Ok(BinnedColumn::new(feature, &schema.kinds()[feature], edges, density))
+        };
+        let columns = thresholds.into_iter().map(column).collect::<Result<_>>()?;
         Ok(Self { schema, columns, stored: Mutex::default() })
     }
 

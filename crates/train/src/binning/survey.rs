@@ -5,7 +5,7 @@ use boskage_runtime::Result;
 
 use super::sample::{Sample, Source};
 use super::tally::Tally;
-use super::{Bin, BinnedColumn, MOSTLY_ZERO, edges};
+use super::{BinnedColumn, MOSTLY_ZERO, edges};
 
 /// Tables with more rows than this are sampled down to about this many.
 const SAMPLE_ROWS: u64 = 200_000;
@@ -28,19 +28,11 @@ pub(super) fn columns(
     max_bin: usize,
 ) -> Result<Vec<BinnedColumn>> {
     let column = |feature: usize, tally: &Tally, max_bin: usize| {
-        let (edges, levels) = match &kinds[feature] {
-            Kind::Category(levels) => (Vec::new(), Some(levels.len())),
-            _ => (edges::choose(&tally.values, max_bin), None),
+        let edges = match &kinds[feature] {
+            Kind::Category(_) => Vec::new(),
+            _ => edges::choose(&tally.values, max_bin),
         };
-        let zero_bin = edges.partition_point(|&edge| edge < 0.0) as Bin;
-        BinnedColumn {
-            feature,
-            edges,
-            levels,
-            has_missing_bin: true,
-            zero_bin,
-            density: tally.density(),
-        }
+        BinnedColumn::new(feature, &kinds[feature], edges, tally.density())
     };
     let draft = |feature: usize, tally: Tally| match tally.values.len() {
         distinct if distinct + usize::from(tally.missing > 0) < 2 => Draft::Constant(distinct > 0),

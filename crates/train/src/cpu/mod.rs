@@ -11,11 +11,13 @@ mod gradients;
 mod histogram;
 mod layout;
 mod metrics;
+mod patches;
 mod row_sets;
 mod scan;
 mod scores;
 mod search;
 
+use std::iter::Sum;
 use std::sync::Arc;
 
 use boskage_math::{ExactSum, Simd};
@@ -25,11 +27,13 @@ use boskage_runtime::{PerWorker, Result, ensure_memory, spans};
 use self::cells::Cells;
 use self::gradients::{Differentiate, Gradients};
 pub(crate) use self::metrics::measure_margins;
+use self::patches::{Patches, SumMoments, Survey};
 use self::row_sets::{Divide, RowSets, Sieve};
 use self::scores::Scores;
 use self::search::Searcher;
-use crate::backend::{Capacity, Draft, Job, Partition, Ranks};
+use crate::backend::{Capacity, Draft, Job, Leaf, Partition, Ranks};
 use crate::fixed_point::{RowCount, Scale, Summary};
+use crate::moments::{Extent, Frame, Patch};
 use crate::quantiles::{self, Item};
 use crate::sampling::{SIZE_CLASSES, Sample};
 use crate::split::Candidate;
@@ -74,6 +78,25 @@ struct Block {
     scores: Scores,
     gradients: Gradients,
     row_sets: RowSets,
+    patches: Patches,
+}
+
+impl Block {
+    #[inline(always)]
+    fn add_leaves(&mut self, drafts: &[Draft]) {
+        for draft @ Draft { tree, .. } in drafts {
+            for Leaf { node, output, place } in draft.leaves() {
+                let (margins, value) = (self.scores.margins_mut(output), tree.values[place]);
+                if let Some(linear) = &tree.nodes[place / tree.width()].linear {
+                    self.patches.add(node, (linear, value), &self.row_sets, margins);
+                    continue;
+                }
+                for rows in [self.row_sets.selected(node), self.row_sets.idle(node)] {
+                    rows.iter().for_each(|&row| margins[usize::from(row)] += value);
+                }
+            }
+        }
+    }
 }
 
 impl<'a> CpuBackend<'a> {
@@ -96,6 +119,7 @@ impl<'a> CpuBackend<'a> {
             scores: Scores::starting(&problem, problem.training(), block.rows.clone()),
             gradients: Gradients::new(block.rows.len(), problem.outputs()),
             row_sets: RowSets::default(),
+            patches: Patches::default(),
         })?;
         let evaluations = problem.tables[1..].iter().map(|set| {
             let rows = set.features.rows();
@@ -129,6 +153,11 @@ fn block_length(rows: usize, threads: usize) -> usize {
     const LEAST: usize = 2048;
     let blocks = rows.div_ceil(MAX_BLOCK_ROWS).next_multiple_of(threads).max(1);
     rows.div_ceil(blocks).max(LEAST)
+}
+
+/// The sums over the blocks of their `count` numbers each.
+fn add_up<T: Copy + Sum>(count: usize, blocks: &[Vec<T>]) -> Vec<T> {
+    (0..count).map(|at| blocks.iter().map(|block| block[at]).sum()).collect()
 }
 
 impl Backend for CpuBackend<'_> {
@@ -187,7 +216,7 @@ impl Backend for CpuBackend<'_> {
     fn count_sizes(&mut self) -> Result<Vec<u64>> {
         let count = |block: &Block| block.gradients.count_sizes(block.scores.rows().len());
         let counts = self.problem.workers.map(&self.blocks, count)?;
-        Ok((0..SIZE_CLASSES).map(|class| counts.iter().map(|block| block[class]).sum()).collect())
+        Ok(add_up(SIZE_CLASSES, &counts))
     }
 
     fn plant(&mut self, outputs: &[usize]) -> Result<()> {
@@ -217,7 +246,7 @@ impl Backend for CpuBackend<'_> {
                 })
             },
         )?;
-        Ok((0..partitions.len()).map(|at| counts.iter().map(|block| block[at]).sum()).collect())
+        Ok(add_up(partitions.len(), &counts))
     }
 
     fn search(&mut self, jobs: &[Job]) -> Result<Vec<Option<Candidate>>> {
@@ -238,7 +267,7 @@ impl Backend for CpuBackend<'_> {
             let mut items = Vec::with_capacity(
                 self.blocks.iter().map(|it| it.row_sets.selected(node).len()).sum(),
             );
-            for Block { scores, gradients, row_sets } in &self.blocks {
+            for Block { scores, gradients, row_sets, .. } in &self.blocks {
                 let labels = &problem.targets.of(output)[0][scores.rows()];
                 let (margins, rounded) = (scores.margins(output), gradients.of(output));
                 let rows = row_sets.selected(node).iter().map(|&row| usize::from(row));
@@ -248,24 +277,36 @@ impl Backend for CpuBackend<'_> {
             }
             items
         };
-        let ranks = Vec::from_iter(requests.iter().map(|request| &request.ranks[..]));
+        let ranks = Vec::from_iter(requests.iter().map(|request| request.ranks));
         quantiles::select(&ranks, residuals, &*problem.member.collective, &problem.workers)
     }
 
+    fn survey(&mut self, patches: &[Patch]) -> Result<Vec<Extent>> {
+        let (features, simd) = (&self.problem.training().features, self.tuning.simd);
+        let parts = self
+            .problem
+            .workers
+            .map(&mut self.blocks, |block| simd.run(Survey { block, features, patches }))?;
+        Ok(Extent::merge_all(patches, parts))
+    }
+
+    fn sum_moments(&mut self, patches: &[Patch], frames: &[Frame]) -> Result<Vec<i64>> {
+        let simd = self.tuning.simd;
+        let parts = self
+            .problem
+            .workers
+            .map(&self.blocks, |block| simd.run(SumMoments { block, patches, frames }))?;
+        Ok(add_up(frames.iter().map(Frame::moments).sum(), &parts))
+    }
+
     fn add_leaves(&mut self, drafts: &[Draft]) -> Result<()> {
-        self.problem.workers.map(&mut self.blocks, |block| {
-            for draft in drafts {
-                for leaf in draft.leaves() {
-                    let (margins, value) =
-                        (block.scores.margins_mut(leaf.output), draft.tree.values[leaf.place]);
-                    for rows in [block.row_sets.selected(leaf.node), block.row_sets.idle(leaf.node)]
-                    {
-                        rows.iter().for_each(|&row| margins[usize::from(row)] += value);
-                    }
-                }
-            }
-        })?;
-        Ok(())
+        let add = |block: &mut Block| {
+            self.tuning.simd.inline(
+                #[inline(always)]
+                || block.add_leaves(drafts),
+            )
+        };
+        self.problem.workers.map(&mut self.blocks, add).map(drop)
     }
 
     fn add_trees(&mut self, table: usize, trees: &Forest) -> Result<()> {

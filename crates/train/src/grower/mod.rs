@@ -7,6 +7,7 @@
 mod columns;
 mod node;
 mod queue;
+mod root;
 mod sapling;
 mod slots;
 
@@ -15,6 +16,7 @@ use boskage_runtime::Result;
 
 use self::columns::Interactions;
 use self::node::{Nodes, Proposal, State};
+pub(crate) use self::root::at_root;
 use self::sapling::Sapling;
 pub(crate) use self::sapling::Seedling;
 use self::slots::Slots;
@@ -77,7 +79,7 @@ impl Growth<'_, '_> {
         self.backend.plant(&outputs)?;
         let mut jobs = Vec::new();
         for tree in 0..self.saplings.len() {
-            let root = self.nodes.push(self.saplings[tree].root(tree));
+            let root = self.nodes.push(self.saplings[tree].root(self.problem, tree));
             jobs.extend(self.build_alone(root));
         }
         loop {

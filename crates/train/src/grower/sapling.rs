@@ -11,15 +11,13 @@ use crate::binning::Binning;
 use crate::fixed_point::RowCount;
 use crate::gain::Gain;
 use crate::gradients::Rounded;
-use crate::split::{BinTest, Candidate, CategoryPenalties, Output, PerOutput, Query, Rule, Rules};
+use crate::split::{BinTest, Candidate, Output, PerOutput, Query, Rule, Rules};
 use crate::{Problem, Settings};
 
 /// The label of the stream of random splits that derives from a node's key.
 const LOTTERY_STREAM: u64 = u64::MAX - 1;
 /// A gain below this share of its node's score may be nothing but rounding.
 const ROUNDING_NOISE: f64 = 1e-13;
-/// Dwarfs any sum, yet keeps the products in the gain formula finite.
-const LARGEST_PENALTY: f64 = 1e100;
 
 /// What a tree starts from.
 pub(crate) struct Seedling<'s> {
@@ -66,53 +64,21 @@ impl<'a> Sapling<'a> {
         self.seedling.output
     }
 
-    pub(super) fn root(&self, tree: usize) -> Node {
+    pub(super) fn root(&self, problem: &Problem<'_>, tree: usize) -> Node {
+        let output = |rounded: &Rounded| Output {
+            score_factor: scale_by(1.0, (self.gain_exponent - rounded.scale.gain()).max(-1000)),
+            ..super::at_root(problem, rounded, self.seedling.count)
+        };
         Node {
             tree,
             depth: 0,
             key: self.seedling.key,
-            outputs: self.seedling.outputs.iter().map(|rounded| self.at_root(rounded)).collect(),
+            outputs: self.seedling.outputs.iter().map(output).collect(),
             rows: self.seedling.count.rows,
             groups: None,
             histogram: None,
             state: State::Leaf,
             committed: false,
-        }
-    }
-
-    fn at_root(&self, &Rounded { scale, summary }: &Rounded) -> Output {
-        let (settings, width, total) = (self.settings, self.seedling.outputs.len(), summary.totals);
-        let as_hessian = |amount| penalty(amount, scale.hessian);
-        let row_hessian = total.hessian as f64 / self.seedling.count.copies.max(1) as f64;
-        // A child with enough rows has at least this hessian. Ruling out those with less changes
-        // no tree, and spares most searches with counts.
-        let implied_by_rows = summary.least_hessian.saturating_mul(self.rules.min_rows as i64);
-        let reach = settings.max_delta_step.filter(|&step| step > 0.0);
-        let reach = reach.map_or(f64::INFINITY, |step| scale_by(step, scale.value()));
-        let unsmoothed = Gain {
-            lambda: as_hessian(settings.reg_lambda),
-            alpha: penalty(settings.reg_alpha, scale.gradient),
-            min_hessian: as_hessian(if width == 1 { settings.min_child_weight } else { 0.0 })
-                .max(implied_by_rows as f64),
-            lower: -reach,
-            upper: reach,
-            own_value: 0.0,
-            smoothing: 0.0,
-        };
-        Output {
-            total,
-            gain: Gain {
-                own_value: if total.hessian > 0 { unsmoothed.value(total.to_real()) } else { 0.0 },
-                smoothing: penalty(settings.path_smooth * row_hessian, 0),
-                ..unsmoothed
-            },
-            categories: CategoryPenalties {
-                lambda: as_hessian(settings.reg_lambda + settings.cat_l2),
-                smoothing: as_hessian(settings.cat_smooth),
-                min_hessian: settings.cat_smooth * row_hessian,
-            },
-            score_factor: scale_by(1.0, (self.gain_exponent - scale.gain()).max(-1000)),
-            hessian_factor: scale_by(1.0 / width as f64, -scale.hessian),
         }
     }
 
@@ -191,6 +157,7 @@ impl<'a> Sapling<'a> {
             tree: Tree { output: self.output(), rate: 1.0, nodes: Vec::new(), values: Vec::new() },
             nodes: vec![self.root],
             sums: Vec::new(),
+            scales: self.seedling.outputs.iter().map(|it| it.scale).collect(),
             smoothing: nodes[self.root]
                 .outputs
                 .iter()
@@ -226,8 +193,4 @@ impl<'a> Sapling<'a> {
         let missing = rule.missing.unwrap_or(Side::Right);
         model::Split { feature: column.feature, test, missing, gain, left }
     }
-}
-
-fn penalty(amount: f64, exponent: i32) -> f64 {
-    scale_by(amount, exponent).min(LARGEST_PENALTY)
 }

@@ -1,11 +1,14 @@
 //! Gives the leaves of grown trees their final values.
 
 mod bounds;
+mod linear;
 mod residuals;
+mod ridge;
 
 use boskage_model::Tree;
 use boskage_runtime::{Result, ensure};
 
+pub(crate) use self::bounds::confine;
 use crate::backend::Draft;
 use crate::{Backend, Problem};
 
@@ -22,8 +25,14 @@ pub(crate) fn finish(
 ) -> Result<()> {
     residuals::set_quantiles(drafts, problem, backend)?;
     let reach = reach(problem);
+    drafts
+        .iter_mut()
+        .flat_map(|draft| &mut draft.tree.values)
+        .for_each(|value| *value = value.clamp(-reach, reach));
+    if problem.settings.linear_tree {
+        linear::fit(drafts, reach, problem, backend)?;
+    }
     for Draft { tree, .. } in drafts {
-        tree.values.iter_mut().for_each(|value| *value = value.clamp(-reach, reach));
         tree.scale(rate);
         ensure!(
             tree.values.iter().all(|value| value.is_finite()),
@@ -43,7 +52,11 @@ fn reach(problem: &Problem<'_>) -> f64 {
     }
 }
 
-/// Follows any scaling of a tree.
+/// Follows any scaling of a tree. That keeps constants in order, but its rounding may take a linear
+/// leaf past its bounds.
 pub(crate) fn settle(tree: &mut Tree, problem: &Problem<'_>) {
+    if tree.linears().next().is_some() {
+        confine(tree, &problem.signs);
+    }
     problem.grid.snap(&mut tree.values);
 }

@@ -2,8 +2,8 @@
 
 use boskage_runtime::Result;
 
-use crate::backend::{Draft, Ranks};
-use crate::{Backend, Problem, quantiles};
+use crate::backend::{Draft, Leaf, Ranks};
+use crate::{Backend, Loss, Problem, quantiles};
 
 /// Sets each leaf to the quantile of its rows' residuals that the loss asks for, if it asks.
 pub(super) fn set_quantiles(
@@ -11,57 +11,78 @@ pub(super) fn set_quantiles(
     problem: &Problem<'_>,
     backend: &mut dyn Backend,
 ) -> Result<()> {
-    let mut wanted = Vec::new();
-    for draft in drafts.iter().filter(|draft| draft.sums[0].hessian > 0) {
-        for leaf in draft.leaves() {
-            let Some(alpha) = problem.task.losses[leaf.output].leaf_quantile() else {
-                return Ok(());
-            };
-            let ranks = quantiles::ranks(alpha, draft.sums[leaf.place].hessian).to_vec();
-            wanted.push(Ranks { node: leaf.node, output: leaf.output, ranks });
-        }
+    if problem.task.losses[0].leaf_quantile().is_none() {
+        return Ok(());
     }
-    let found = backend.find_residuals(&wanted)?;
+    let occupied = |draft: &Draft| {
+        let leaves = draft.leaves().map(|leaf| (leaf, draft.sums[leaf.place].hessian));
+        Vec::from_iter(leaves.filter(|&(_, weight)| weight > 0))
+    };
+    let found = find(drafts.iter().flat_map(occupied), quantiles::ranks, problem, backend)?;
     let mut found = found.chunks(2).map(|pair| pair[0].midpoint(pair[1]));
-    for draft in drafts.iter_mut().filter(|draft| draft.sums[0].hessian > 0) {
-        let places = Vec::from_iter(draft.leaves().map(|leaf| leaf.place));
-        places
+    for draft in drafts {
+        occupied(draft)
             .into_iter()
             .zip(&mut found)
-            .for_each(|(place, value)| draft.tree.values[place] = value);
+            .for_each(|((leaf, _), value)| draft.tree.values[leaf.place] = value);
         spread_upwards(draft);
         smooth_downwards(draft);
-        super::bounds::confine(&mut draft.tree, &problem.signs);
+        super::confine(&mut draft.tree, &problem.signs);
     }
     Ok(())
 }
 
-/// The places of each split node's values and of its children's, from the root down.
-fn families(draft: &Draft) -> Vec<(usize, [usize; 2])> {
-    let width = draft.tree.width();
-    let splits = draft
-        .tree
-        .nodes
-        .iter()
-        .enumerate()
-        .filter_map(|(index, node)| Some((index, node.split.as_ref()?.left)));
-    let of_split = |(index, left): (usize, usize)| {
-        (0..width).map(move |k| (index * width + k, [left * width + k, (left + 1) * width + k]))
+/// For each leaf, with its weight, what makes up for a hessian of 1: how far apart its residuals
+/// lie around the loss's quantile, for each unit of gradient. Empty if the loss has curvature.
+pub(super) fn spreads(
+    leaves: impl Iterator<Item = (Leaf, i64)> + Clone,
+    problem: &Problem<'_>,
+    backend: &mut dyn Backend,
+) -> Result<Vec<f64>> {
+    let window = |alpha: f64| alpha.min(1.0 - alpha);
+    let around = |alpha: f64, weight| {
+        [-0.5, 0.5].map(|side| quantiles::ranks(alpha + side * window(alpha), weight)[0])
     };
-    splits.flat_map(of_split).collect()
+    let found = find(leaves.clone(), around, problem, backend)?;
+    let spread = |((leaf, _), ends): ((Leaf, i64), &[f64])| match problem.task.losses[leaf.output] {
+        Loss::Quantile { alpha } => (ends[1] - ends[0]) / window(alpha),
+        // The other gradients are twice those of the median's pinball loss.
+        _ => ends[1] - ends[0],
+    };
+    Ok(leaves.zip(found.chunks(2)).map(spread).collect())
+}
+
+/// Two residuals of each leaf, at the `ranks` for its loss's quantile and its weight.
+fn find(
+    leaves: impl Iterator<Item = (Leaf, i64)>,
+    ranks: impl Fn(f64, i64) -> [i64; 2],
+    problem: &Problem<'_>,
+    backend: &mut dyn Backend,
+) -> Result<Vec<f64>> {
+    let request = |(Leaf { node, output, .. }, weight)| {
+        Some(Ranks {
+            node,
+            output,
+            ranks: ranks(problem.task.losses[output].leaf_quantile()?, weight),
+        })
+    };
+    match Vec::from_iter(leaves.filter_map(request)) {
+        requests if requests.is_empty() => Ok(Vec::new()),
+        requests => backend.find_residuals(&requests),
+    }
 }
 
 /// Gives each split node the weighted mean of its children.
 fn spread_upwards(draft: &mut Draft) {
-    for (parent, [left, right]) in families(draft).into_iter().rev() {
-        let share = draft.sums[right].hessian as f64 / draft.sums[parent].hessian as f64;
+    for (parent, [left, right]) in draft.families().into_iter().rev() {
+        let share = draft.sums[right].hessian as f64 / draft.sums[parent].hessian.max(1) as f64;
         let values = &mut draft.tree.values;
         values[parent] = values[left] * (1.0 - share) + values[right] * share;
     }
 }
 
 fn smooth_downwards(draft: &mut Draft) {
-    for (parent, children) in families(draft) {
+    for (parent, children) in draft.families() {
         let smoothing = draft.smoothing[parent % draft.smoothing.len()];
         for child in children.into_iter().filter(|_| smoothing > 0.0) {
             let share = smoothing / (draft.sums[child].hessian as f64 + smoothing);

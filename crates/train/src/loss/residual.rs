@@ -54,6 +54,6 @@ pub(super) fn quantile_intercept(loss: Loss, rows: WeightedRows<'_>) -> Result<f
     let items: Vec<Item> = rows.iter().map(item).collect();
     let total = rows.collective.total(items.iter().map(|item| item.weight as u64).sum())?;
     let ranks = quantiles::ranks(loss.leaf_quantile().unwrap_or(0.5), total as i64);
-    let found = quantiles::select(&[&ranks[..]], |_| items.clone(), rows.collective, rows.workers)?;
+    let found = quantiles::select(&[ranks], |_| items.clone(), rows.collective, rows.workers)?;
     Ok(found[0].midpoint(found[1]))
 }

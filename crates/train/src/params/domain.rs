@@ -252,7 +252,8 @@ impl<D: Domain> Domain for Optional<D> {
     }
 
     fn record(&self, item: &Self::Item) -> Option<Value> {
-        self.0.record(item.as_ref()?)
+        // An empty list is not the same as none.
+        item.as_ref().map(|item| self.0.record(item).unwrap_or(Value::List(Vec::new())))
     }
 }
 

@@ -92,7 +92,8 @@ impl Params {
     }
 
     /// Those that a model records.
-    pub(crate) fn of_model(model: &Model) -> Result<Self> {
+    #[doc(hidden)]
+    pub fn of_model(model: &Model) -> Result<Self> {
         let mut params = Self::new();
         model.params.iter().try_for_each(|(name, value)| params.set(name, value.clone()))?;
         Ok(params)

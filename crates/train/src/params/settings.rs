@@ -64,6 +64,11 @@ const OF_METHODS: &[Conditional] = &[
         },
     },
     Conditional {
+        names: &["linear_lambda", "linear_features", "linear_extrapolation"],
+        condition: "linear_tree",
+        holds: |settings| settings.linear_tree,
+    },
+    Conditional {
         names: &["early_stopping_min_delta"],
         condition: "early_stopping_rounds",
         holds: |settings| settings.early_stopping_rounds > 0,
@@ -92,6 +97,11 @@ impl Settings {
                 || (settings.subsample == 1.0 && settings.top_rate + settings.other_rate <= 1.0),
             Parameter,
             "goss takes top_rate and other_rate, which add up to at most 1, and no subsample"
+        );
+        ensure!(
+            !settings.linear_tree || settings.multi_strategy == MultiStrategy::OneOutputPerTree,
+            Parameter,
+            "a leaf is either linear or a vector; drop linear_tree or multi_strategy"
         );
         Ok(settings)
     }

@@ -184,6 +184,15 @@ parameters! {
     interaction_constraints(impl Into<Value>): Vec<Vec<ColumnKey>> = Vec::new(), ColumnGroups, Model,
         [];
 
+    /// Whether each leaf holds a linear model of the numeric columns on its path.
+    linear_tree(bool): bool = false, Flag, Model, ["linear_trees"];
+    /// The L2 penalty on a leaf's slopes, each measured per standard deviation of its column there.
+    linear_lambda(f64): f64 = 1.0, Numbers::NotNegative, Model, [];
+    /// The columns that may have a slope. Unset, all numeric ones may.
+    linear_features(impl Into<Value>): Option<Vec<ColumnKey>> = None, Optional(Several(Columns)), Model, [];
+    /// How far a slope goes on beyond the values that its leaf saw, as a multiple of their range.
+    linear_extrapolation(f64): f64 = 1.0, Numbers::Within(0.0, f64::INFINITY), Model, [];
+
     /// Whether all rows are as likely to take part in a tree, or those with greater gradients more
     /// so: in proportion (`gradient`), or by `top_rate` and `other_rate` (`goss`).
     sampling_method(&str): SamplingMethod = SamplingMethod::Uniform, choice::<SamplingMethod>(), Model,

@@ -68,8 +68,8 @@ fn distinct(data: &Dataset<'_>) -> Result<Vec<Level>> {
     if let Some((row, label)) = categories.find(is_amount, |row| data.counts(row)) {
         bail!(
             Data,
-            "label, row {row}: {label} is not a class; classes are whole numbers or text, unless \
-             the parameter classes lists them"
+            "label, row {row}: {label} is not a class; classes are whole numbers or text, not \
+             continuous values, unless the parameter classes lists them"
         );
     }
     let present = categories.totals(|row| data.counts(row).into());

@@ -1,0 +1,84 @@
+// Sums over the rows of linear leaves, as `moments` describes.
+
+constexpr u32 NO_ROW = 0xffffffff;
+constexpr u32 PATCH_STEPS = PATCH_ROWS_PER_BLOCK / THREADS;
+
+KERNEL(Survey) {
+    Patch& patch = item_of_block(p.patches, p.count);
+    const Share share = share_of(patch.span, PATCH_ROWS_PER_BLOCK);
+    u32 rows[PATCH_STEPS];
+    Sums sums = {};
+    i64 sizes = 0, count = 0;
+#pragma unroll
+    for (u32 step = 0; step < PATCH_STEPS; ++step) {
+        const u32 position = share.start + step * THREADS + threadIdx.x;
+        rows[step] = position < share.end ? patch.span.rows[position] : NO_ROW;
+        for (u32 i = 0; i < patch.features && rows[step] != NO_ROW; ++i) {
+            if (!isfinite(value_of(p.values, patch.axes[i].slot, rows[step]))) rows[step] = NO_ROW;
+        }
+        if (rows[step] == NO_ROW) continue;
+        const Sums own = sums_of(patch.rounded, rows[step]);
+        sums = sums + own, sizes += abs(own.gradient), ++count;
+    }
+    for (u32 i = 0; i < patch.features; ++i) {
+        u64 least = ~0ULL, most = 0;
+#pragma unroll
+        for (u32 step = 0; step < PATCH_STEPS; ++step) {
+            if (rows[step] == NO_ROW) continue;
+            const u64 key = key_of(value_of(p.values, patch.axes[i].slot, rows[step]));
+            least = min(least, key), most = max(most, key);
+        }
+        least = across_block(least, Least()), most = across_block(most, Most());
+        if (threadIdx.x == 0) atomicMin(&patch.axes[i].least, least), atomicMax(&patch.axes[i].most, most);
+    }
+    const auto add_to = [](i64& total, i64 own) {
+        own = across_block(own, Plus());
+        if (threadIdx.x == 0) add_atomically(&total, own);
+    };
+    add_to(patch.sums.gradient, sums.gradient), add_to(patch.sums.hessian, sums.hessian);
+    add_to(patch.gradient_sizes, sizes), add_to(patch.rows, count);
+}
+
+// A strip of rows goes to shared memory, and then each thread adds one moment over a part of it.
+KERNEL(SumMoments) {
+    constexpr u32 STRIP = 128, MOST_MOMENTS = (MAX_TERMS + 1) * (MAX_TERMS + 4) / 2, TURNS = (MOST_MOMENTS + THREADS - 1) / THREADS;
+    __shared__ double axes[MAX_TERMS + 1][STRIP + 1], gradients[STRIP], hessians[STRIP];
+    const Patch patch = item_of_block(p.patches, p.count);
+    const Share share = share_of(patch.span, PATCH_ROWS_PER_BLOCK);
+    const u32 side = patch.features + 1, moments = side * (side + 3) / 2, parts = max(THREADS / moments, 1u);
+    double sums[TURNS] = {};
+
+    for (u32 first = share.start; first < share.end; first += STRIP) {
+        const u32 length = min(STRIP, share.end - first);
+        for (u32 cell = threadIdx.x; cell < patch.features * STRIP; cell += THREADS) {
+            const u32 i = cell / STRIP, at = cell % STRIP;
+            if (at < length) axes[i + 1][at] = value_of(p.values, patch.axes[i].slot, patch.span.rows[first + at]);
+        }
+        __syncthreads();
+        if (const u32 at = threadIdx.x; at < length) {
+            bool takes_part = true;
+            for (u32 i = 1; i < side; ++i) takes_part &= isfinite(axes[i][at]);
+            for (u32 i = 1; i < side; ++i) axes[i][at] = takes_part ? (axes[i][at] - patch.axes[i - 1].middle) * patch.axes[i - 1].factor : 0.0;
+            const Sums own = takes_part ? sums_of(patch.rounded, patch.span.rows[first + at]) : Sums{};
+            axes[0][at] = 1.0;
+            gradients[at] = (double)own.gradient * patch.gradient_factor;
+            hessians[at] = (double)own.hessian * patch.hessian_factor;
+        }
+        __syncthreads();
+#pragma unroll
+        for (u32 turn = 0; turn < TURNS; ++turn) {
+            const u32 task = turn * THREADS + threadIdx.x;
+            if (task >= moments * parts) continue;
+            u32 i = 0, j = task % moments;
+            while (j > i) j -= ++i;
+            for (u32 at = task / moments; at < length; at += parts) {
+                sums[turn] += rint((i < side ? hessians[at] * axes[i][at] : gradients[at]) * axes[j][at]);
+            }
+        }
+        __syncthreads();
+    }
+#pragma unroll
+    for (u32 turn = 0; turn < TURNS; ++turn) {
+        if (sums[turn] != 0.0) add_atomically(patch.moments + (turn * THREADS + threadIdx.x) % moments, (i64)sums[turn]);
+    }
+}

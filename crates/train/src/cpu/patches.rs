@@ -1,0 +1,264 @@
+//! The raw values of linear leaves' rows in one block.
+//!
+//! Fetching them costs more than all the arithmetic, so that is done once, for three passes.
+
+use std::ops::Range;
+
+use boskage_data::Features;
+use boskage_math::{Kernel, Lanes, MAX_WIDTH};
+use boskage_model::Linear;
+
+use super::Block;
+use super::gradients::Rounded;
+use super::row_sets::RowSets;
+use crate::backend::NodeId;
+use crate::moments::{Extent, Frame, MAX_TERMS, Patch};
+
+/// Rows whose terms all stay in the nearest cache.
+const STRIP: usize = 128;
+
+#[derive(Default)]
+pub(super) struct Patches {
+    /// Patch after patch, and in each feature after feature: its selected rows, then its idle ones.
+    values: Vec<f64>,
+    /// By rising node.
+    places: Vec<Place>,
+}
+
+struct Place {
+    node: NodeId,
+    features: Vec<usize>,
+    start: usize,
+    rows: usize,
+}
+
+impl Patches {
+    fn fetch(
+        &mut self,
+        patches: &[Patch],
+        features: &Features<'_>,
+        row_sets: &RowSets,
+        first_row: usize,
+    ) {
+        let (mut rows, mut end) = (Vec::new(), 0);
+        self.places.clear();
+        for &Patch { node, features: ref wanted, .. } in patches {
+            rows.clear();
+            rows.extend(
+                row_sets
+                    .selected(node)
+                    .iter()
+                    .chain(row_sets.idle(node))
+                    .map(|&row| first_row + usize::from(row)),
+            );
+            let start = end;
+            end += wanted.len() * rows.len();
+            self.values.resize(self.values.len().max(end), 0.0);
+            for (first, strip) in (start..).step_by(STRIP).zip(rows.chunks(STRIP)) {
+                for (at, &feature) in wanted.iter().enumerate() {
+                    features.gather(
+                        feature,
+                        strip,
+                        &mut self.values[first + at * rows.len()..][..strip.len()],
+                    );
+                }
+            }
+            self.places.push(Place { node, features: wanted.clone(), start, rows: rows.len() });
+        }
+        self.places.sort_by_key(|place| place.node);
+    }
+
+    fn place(&self, node: NodeId) -> &Place {
+        &self.places[self.places.partition_point(|place| place.node < node)]
+    }
+
+    #[inline(always)]
+    fn column(&self, place: &Place, at: usize) -> &[f64] {
+        &self.values[place.start + at * place.rows..][..place.rows]
+    }
+
+    /// For some of a patch's rows, 0 where all its features are finite and NaN elsewhere.
+    #[inline(always)]
+    fn flaws(&self, place: &Place, rows: Range<usize>) -> [f64; STRIP] {
+        let mut flaws = [0.0; STRIP];
+        for at in 0..place.features.len() {
+            flaws
+                .iter_mut()
+                .zip(&self.column(place, at)[rows.clone()])
+                .for_each(|(flaw, value)| *flaw += value * 0.0);
+        }
+        flaws
+    }
+
+    /// Adds a leaf of the last patches to the margins of its rows.
+    #[inline(always)]
+    pub(super) fn add(
+        &self,
+        node: NodeId,
+        (linear, constant): (&Linear, f64),
+        row_sets: &RowSets,
+        margins: &mut [f64],
+    ) {
+        let place = self.place(node);
+        let mut sums = vec![linear.intercept; place.rows];
+        for term in &linear.terms {
+            let column = self
+                .column(place, place.features.partition_point(|&feature| feature < term.feature));
+            sums.iter_mut().zip(column).for_each(|(sum, &value)| *sum += term.at(value));
+        }
+        for (&row, sum) in row_sets.selected(node).iter().chain(row_sets.idle(node)).zip(sums) {
+            margins[usize::from(row)] += if sum.is_nan() { constant } else { sum };
+        }
+    }
+}
+
+pub(super) struct Survey<'a> {
+    pub block: &'a mut Block,
+    pub features: &'a Features<'a>,
+    pub patches: &'a [Patch],
+}
+
+impl Kernel for Survey<'_> {
+    type Output = Vec<Extent>;
+
+    #[inline(always)]
+    fn run<V: Lanes>(self) -> Vec<Extent> {
+        let Block { scores, gradients, row_sets, patches: fetched } = self.block;
+        fetched.fetch(self.patches, self.features, row_sets, scores.rows().start);
+        let mut extents = Vec::with_capacity(self.patches.len());
+        for patch in self.patches {
+            let (place, rounded) = (fetched.place(patch.node), gradients.of(patch.output));
+            let mut extent = Extent::empty(patch.features.len());
+            for (first, rows) in
+                (0..).step_by(STRIP).zip(row_sets.selected(patch.node).chunks(STRIP))
+            {
+                let flaws = fetched.flaws(place, first..first + rows.len());
+                for (&row, _) in rows.iter().zip(flaws).filter(|(_, flaw)| !flaw.is_nan()) {
+                    let sums = rounded.at(row.into());
+                    (extent.rows, extent.sums) = (extent.rows + 1, extent.sums + sums);
+                    extent.gradient_sizes += sums.gradient.abs();
+                }
+                for (at, range) in extent.ranges.iter_mut().enumerate() {
+                    widen::<V>(range, &fetched.column(place, at)[first..][..rows.len()], &flaws);
+                }
+            }
+            extents.push(extent);
+        }
+        extents
+    }
+}
+
+/// Takes in the `values` that have no flaw.
+#[inline(always)]
+fn widen<V: Lanes>(range: &mut (f64, f64), values: &[f64], flaws: &[f64]) {
+    let (mut least, mut most, whole) =
+        (V::from(range.0), V::from(range.1), values.len() / V::WIDTH * V::WIDTH);
+    for at in (0..whole).step_by(V::WIDTH) {
+        let value = V::load(&values[at..]) + V::load(&flaws[at..]);
+        (least, most) = (least.capped_at(value), most.raised_to(value));
+    }
+    let (least, most) = (least.to_array(), most.to_array());
+    for lane in 0..V::WIDTH {
+        *range = (range.0.min(least[lane]), range.1.max(most[lane]));
+    }
+    for value in (whole..values.len()).map(|at| values[at] + flaws[at]) {
+        *range = (range.0.min(value), range.1.max(value));
+    }
+}
+
+/// For the patches that were last surveyed.
+pub(super) struct SumMoments<'a> {
+    pub block: &'a Block,
+    pub patches: &'a [Patch],
+    pub frames: &'a [Frame],
+}
+
+impl Kernel for SumMoments<'_> {
+    type Output = Vec<i64>;
+
+    #[inline(always)]
+    fn run<V: Lanes>(self) -> Vec<i64> {
+        let Block { gradients, row_sets, patches: fetched, .. } = self.block;
+        let (mut moments, mut sums) = (Vec::new(), Vec::new());
+        let mut strip =
+            Box::new(Strip { axes: [[1.0; STRIP]; MAX_TERMS + 1], derivatives: [[0.0; STRIP]; 2] });
+        for (patch, frame) in self.patches.iter().zip(self.frames) {
+            sums.clear();
+            sums.resize(frame.moments(), V::from(0.0));
+            for (first, rows) in
+                (0..).step_by(STRIP).zip(row_sets.selected(patch.node).chunks(STRIP))
+            {
+                strip.fill(
+                    fetched,
+                    (fetched.place(patch.node), first),
+                    rows,
+                    gradients.of(patch.output),
+                    frame,
+                );
+                strip.add_to(&mut sums, frame.axes.len(), rows.len());
+            }
+            for sum in &sums {
+                moments.push(sum.to_array().iter().sum::<f64>() as i64);
+            }
+        }
+        moments
+    }
+}
+
+struct Strip {
+    /// `u`, of which the first is 1.
+    axes: [[f64; STRIP]; MAX_TERMS + 1],
+    /// The gradients and the hessians, which are 0 for a row that takes no part.
+    derivatives: [[f64; STRIP]; 2],
+}
+
+impl Strip {
+    #[inline(always)]
+    fn fill(
+        &mut self,
+        fetched: &Patches,
+        (place, first): (&Place, usize),
+        rows: &[u16],
+        rounded: &Rounded,
+        frame: &Frame,
+    ) {
+        let flaws = fetched.flaws(place, first..first + rows.len());
+        let [gradients, hessians] = &mut self.derivatives;
+        for (at, &row) in rows.iter().enumerate() {
+            let (gradient, hessian) =
+                if flaws[at].is_nan() { (0.0, 0.0) } else { rounded.at(row.into()).to_real() };
+            (gradients[at], hessians[at]) =
+                (gradient * frame.gradient_factor, hessian * frame.hessian_factor);
+        }
+        let padding = rows.len()..rows.len().next_multiple_of(MAX_WIDTH);
+        gradients[padding.clone()].fill(0.0);
+        hessians[padding].fill(0.0);
+        for (at, (axis, &(middle, factor))) in
+            self.axes[1..].iter_mut().zip(&frame.axes).enumerate()
+        {
+            let values = &fetched.column(place, at)[first..][..rows.len()];
+            for ((u, value), flaw) in axis.iter_mut().zip(values).zip(&flaws) {
+                *u = if flaw.is_nan() { 0.0 } else { (value - middle) * factor };
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn add_to<V: Lanes>(&self, sums: &mut [V], features: usize, rows: usize) {
+        let axes = &self.axes[..=features];
+        for at in (0..rows.min(STRIP - V::WIDTH + 1)).step_by(V::WIDTH) {
+            let (mut sums, hessian) = (&mut *sums, V::load(&self.derivatives[1][at..]));
+            for i in 0..=axes.len() {
+                let left = match axes.get(i) {
+                    Some(axis) => hessian * V::load(&axis[at..]),
+                    None => V::load(&self.derivatives[0][at..]),
+                };
+                let (row, later) = sums.split_at_mut(axes.len().min(i + 1));
+                for (sum, axis) in row.iter_mut().zip(axes) {
+                    *sum = *sum + (left * V::load(&axis[at..])).nearest();
+                }
+                sums = later;
+            }
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! Gives leaves a linear model of the numeric features on their paths.
+
+use boskage_math::scale_by;
+use boskage_model::{Linear, Side, Term, Test, Tree};
+use boskage_runtime::Result;
+
+use super::bounds::{self, Bounds};
+use super::residuals;
+use super::ridge::System;
+use crate::backend::{Draft, Leaf};
+use crate::moments::{Extent, Frame, MAX_TERMS, Patch};
+use crate::{Backend, Problem};
+
+/// As good as infinity, and yet no prediction overflows.
+const FARTHEST_EXTRAPOLATION: f64 = 1e100;
+
+/// A leaf that may get a linear model.
+struct Site {
+    draft: usize,
+    leaf: Leaf,
+    /// The values of each feature that lead to it.
+    cell: Vec<Bounds>,
+    /// What monotone constraints allow it to add.
+    bounds: Bounds,
+}
+
+/// The drafts hold Newton's steps, of which none is longer than `reach`.
+pub(super) fn fit(
+    drafts: &mut [Draft],
+    reach: f64,
+    problem: &Problem<'_>,
+    backend: &mut dyn Backend,
+) -> Result<()> {
+    let (sites, patches) = find_sites(drafts, problem);
+    if sites.is_empty() {
+        return Ok(());
+    }
+    let collective = &*problem.member.collective;
+    let extents = Extent::merge_all(&patches, collective.share(backend.survey(&patches)?)?);
+    let frames = Vec::from_iter(extents.iter().map(Frame::new));
+    let mut moments = backend.sum_moments(&patches, &frames)?;
+    collective.sum(&mut moments)?;
+    let leaves =
+        sites.iter().map(|site| (site.leaf, drafts[site.draft].sums[site.leaf.place].hessian));
+    let spreads = residuals::spreads(leaves, problem, backend)?;
+
+    let mut moments = &moments[..];
+    for (at, site) in sites.iter().enumerate() {
+        let (features, extent, frame) = (&patches[at].features, &extents[at], &frames[at]);
+        let own = moments.split_off(..frame.moments()).unwrap_or_default();
+        if extent.rows < features.len() as u64 + 2 {
+            continue;
+        }
+        let Draft { tree, scales, .. } = &mut drafts[site.draft];
+        let (system, index) = (System::new(own, features.len()), site.leaf.place);
+        let ridge = problem.settings.linear_lambda
+            / scale_by(extent.sums.hessian as f64, -scales[0].hessian);
+        let to_step = |it: f64| {
+            scale_by(it * frame.hessian_factor / frame.gradient_factor, -scales[0].value())
+        };
+        let signs = Vec::from_iter(features.iter().map(|&feature| problem.signs[feature]));
+
+        let slopes = system.slopes(ridge, &signs);
+        let term = |&(i, slope): &(usize, f64)| {
+            let ((middle, factor), (lower, upper)) = (frame.axes[i], extent.ranges[i]);
+            let slope = to_step(slope) * spreads.get(at).unwrap_or(&1.0) * factor;
+            let centre = (middle + system.means[i] / factor).clamp(lower, upper);
+            Term { feature: features[i], slope, centre, lower, upper }
+        };
+        let intercept =
+            if spreads.is_empty() { to_step(system.intercept) } else { tree.values[index] };
+        let linear = Linear { intercept, terms: slopes.iter().map(term).collect() };
+
+        let bounds = (site.bounds.0.max(-reach), site.bounds.1.min(reach));
+        let cell = slopes.iter().map(|&(i, _)| site.cell[i]);
+        let widening = problem.settings.linear_extrapolation.min(FARTHEST_EXTRAPOLATION);
+        tree.nodes[index].linear = bounds::shrunk(linear, bounds)
+            .map(|linear| Box::new(widened(linear, widening, cell, bounds)));
+    }
+    Ok(())
+}
+
+fn find_sites(drafts: &mut [Draft], problem: &Problem<'_>) -> (Vec<Site>, Vec<Patch>) {
+    let (mut sites, mut patches) = (Vec::new(), Vec::new());
+    for (number, draft) in drafts.iter_mut().enumerate() {
+        let bounds = bounds::confine(&mut draft.tree, &problem.signs);
+        let parents = parents(&draft.tree);
+        for leaf in draft.leaves().filter(|leaf| draft.sums[leaf.place].hessian > 0) {
+            let (features, cell): (Vec<_>, Vec<_>) =
+                cell(&draft.tree, &parents, leaf.place, &problem.sloped).into_iter().unzip();
+            if !features.is_empty() {
+                sites.push(Site { draft: number, leaf, cell, bounds: bounds[leaf.place] });
+                patches.push(Patch { node: leaf.node, output: leaf.output, features });
+            }
+        }
+    }
+    (sites, patches)
+}
+
+/// Each node's parent, and its side of that.
+fn parents(tree: &Tree) -> Vec<Option<(usize, Side)>> {
+    let splits = tree.nodes.iter().enumerate().filter(|(_, node)| node.split.is_some());
+    let children =
+        splits.flat_map(|(index, _)| [Some((index, Side::Left)), Some((index, Side::Right))]);
+    [None].into_iter().chain(children).collect()
+}
+
+/// The features on a node's path that may have a slope, with the values that lead to it. Of too
+/// many, those nearest to it are taken.
+fn cell(
+    tree: &Tree,
+    parents: &[Option<(usize, Side)>],
+    node: usize,
+    sloped: &[bool],
+) -> Vec<(usize, Bounds)> {
+    let mut cell = Vec::<(usize, Bounds)>::new();
+    for (parent, side) in std::iter::successors(parents[node], |&(parent, _)| parents[parent]) {
+        let Some(split) = tree.nodes[parent].split.as_ref().filter(|split| sloped[split.feature])
+        else {
+            continue;
+        };
+        let Test::AtMost(threshold) = split.test else { continue };
+        if cell.len() < MAX_TERMS && cell.iter().all(|&(feature, _)| feature != split.feature) {
+            cell.push((split.feature, bounds::FREE));
+        }
+        for (_, (lower, upper)) in cell.iter_mut().filter(|(feature, _)| *feature == split.feature)
+        {
+            match side {
+                Side::Left => *upper = upper.min(threshold),
+                Side::Right => *lower = lower.max(threshold),
+            }
+        }
+    }
+    cell.sort_unstable_by_key(|&(feature, _)| feature);
+    cell
+}
+
+/// Lets each term go on for `widths` times its own range on both sides, as far as its `cell` goes,
+/// and as far as the whole stays within `bounds`.
+fn widened(
+    mut linear: Linear,
+    widths: f64,
+    cell: impl Iterator<Item = Bounds>,
+    bounds: Bounds,
+) -> Linear {
+    // For each term, how much farther it may go the way that it falls, and the way that it rises.
+    let room = linear.terms.iter().zip(cell).map(|(term, (lowest, highest))| {
+        let most = (widths * (term.upper - term.lower)).min(f64::MAX / 4.0);
+        let [below, above] = [term.lower - lowest, highest - term.upper].map(|gap| gap.min(most));
+        if term.slope > 0.0 { [below, above] } else { [above, below] }
+    });
+    let (room, (least, most)) = (Vec::from_iter(room), linear.range());
+    let [falling, rising] = [(0, least - bounds.0), (1, bounds.1 - most)].map(|(way, allowed)| {
+        let wanted: f64 =
+            linear.terms.iter().zip(&room).map(|(term, room)| term.slope.abs() * room[way]).sum();
+        if wanted > allowed { allowed / wanted } else { 1.0 }
+    });
+    for (term, room) in linear.terms.iter_mut().zip(room) {
+        let [down, up] = [room[0] * falling, room[1] * rising];
+        let [below, above] = if term.slope > 0.0 { [down, up] } else { [up, down] };
+        (term.lower, term.upper) = (term.lower - below, term.upper + above);
+    }
+    linear
+}

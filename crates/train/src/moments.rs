@@ -1,0 +1,85 @@
+//! What back ends are asked about the rows of a linear leaf, and what they answer.
+//!
+//! Only selected rows whose values in all the leaf's features are finite take part. Each feature is
+//! mapped to `u` in [-1, 1] over those rows, so that neither its origin nor its unit matters.
+
+use boskage_math::Real;
+use serde::{Deserialize, Serialize};
+
+use crate::backend::NodeId;
+use crate::fixed_point::Sums;
+
+/// The most features in a linear leaf.
+pub const MAX_TERMS: usize = 32;
+
+pub struct Patch {
+    pub node: NodeId,
+    pub output: usize,
+    /// In rising order.
+    pub features: Vec<usize>,
+}
+
+/// What the rows of a [`Patch`] span.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Extent {
+    pub rows: u64,
+    pub sums: Sums,
+    /// The sum of the sizes of their gradients.
+    pub gradient_sizes: i64,
+    /// The least and the greatest value of each feature.
+    pub ranges: Vec<(f64, f64)>,
+}
+
+impl Extent {
+    pub fn empty(features: usize) -> Self {
+        let ranges = vec![(f64::INFINITY, f64::NEG_INFINITY); features];
+        Self { rows: 0, sums: Sums::default(), gradient_sizes: 0, ranges }
+    }
+
+    /// Of each patch, over all the parts.
+    pub(crate) fn merge_all(patches: &[Patch], parts: Vec<Vec<Self>>) -> Vec<Self> {
+        let mut merged =
+            Vec::from_iter(patches.iter().map(|patch| Self::empty(patch.features.len())));
+        for (all, part) in parts.iter().flat_map(|part| part.iter().enumerate()) {
+            let all = &mut merged[all];
+            (all.rows, all.sums) = (all.rows + part.rows, all.sums + part.sums);
+            all.gradient_sizes += part.gradient_sizes;
+            for (range, more) in all.ranges.iter_mut().zip(&part.ranges) {
+                *range = (range.0.min(more.0) + 0.0, range.1.max(more.1) + 0.0);
+            }
+        }
+        merged
+    }
+}
+
+/// How a patch's rows become the terms of its moments.
+///
+/// With `u[0] = 1`, a row adds `(hessian * u[i]) * u[j]` for each `j <= i`, row after row of that
+/// triangle, and then each `gradient * u[j]`. Each is rounded to a whole number first. The factors
+/// keep all sums below 2^53, so they are exact as `f64`s too.
+pub struct Frame {
+    pub gradient_factor: f64,
+    pub hessian_factor: f64,
+    /// `u = (x - middle) * factor`.
+    pub axes: Vec<(f64, f64)>,
+}
+
+impl Frame {
+    pub(crate) fn new(extent: &Extent) -> Self {
+        let filling = |total: i64| (50.0 - (total.max(1) as f64).exponent()).power_of_two();
+        let axis = |&(least, most): &(f64, f64)| match 1.0 / (most / 2.0 - least / 2.0) {
+            factor if factor.is_finite() && factor > 0.0 => (least.midpoint(most), factor),
+            _ => (0.0, 0.0),
+        };
+        Self {
+            gradient_factor: filling(extent.gradient_sizes),
+            hessian_factor: filling(extent.sums.hessian),
+            axes: extent.ranges.iter().map(axis).collect(),
+        }
+    }
+
+    /// How many sums it has.
+    pub fn moments(&self) -> usize {
+        (self.axes.len() + 1) * (self.axes.len() + 4) / 2
+    }
+}

@@ -1,0 +1,161 @@
+//! New leaves for a model's trees, from other rows.
+
+use boskage_math::{Key, scale_by};
+use boskage_model::{Forest, Linear, Model, Term, Test, Tree};
+use boskage_runtime::Result;
+
+use crate::backend::{Draft, NodeId, Partition};
+use crate::binning::{Bin, Binning, ColumnId};
+use crate::fixed_point::{RowCount, Sums};
+use crate::gain::Gain;
+use crate::gradients::{Gradients, Rounded};
+use crate::grower::at_root;
+use crate::moments::{Extent, Patch};
+use crate::sampling::Sample;
+use crate::split::{BinTest, Rule};
+use crate::{Backend, Problem, leaves, random};
+
+/// Goes through the rounds in order, and fits each tree's leaves at the margins of the new trees
+/// before it. A leaf keeps the share `decay` of its old value, or all if it gets no rows.
+///
+/// The `problem` was made to refit this `model`.
+pub fn refit(
+    model: &Model,
+    decay: f64,
+    problem: &Problem<'_>,
+    backend: &mut dyn Backend,
+) -> Result<Model> {
+    let (mut gradients, mut refitted) = (Gradients::new(problem)?, model.clone());
+    let key = Key::new(problem.settings.random_state).child(random::RANKING);
+    for (round, trees) in
+        refitted.trees.chunks_mut(model.trees_per_round).enumerate().filter(|_| decay < 1.0)
+    {
+        gradients.supply(problem, backend, key.child(round as u64))?;
+        let (count, rounded) = gradients.round(problem, backend, &Sample::All)?;
+        for tree in &mut *trees {
+            let nodes = follow(tree, &problem.binning, backend)?;
+            let outputs = &rounded[tree.output..][..tree.width()];
+            let mut drafts = [draft(tree, nodes, (count, outputs), problem, backend)?];
+            leaves::finish(&mut drafts, tree.rate, problem, backend)?;
+            blend(tree, &drafts[0], decay);
+            leaves::confine(tree, &problem.signs);
+        }
+        backend.add_trees(0, &Forest::new(trees))?;
+    }
+    Ok(refitted)
+}
+
+/// Sends the rows down a tree, level by level. Returns the back end's number for each node.
+fn follow(tree: &Tree, binning: &Binning, backend: &mut dyn Backend) -> Result<Vec<NodeId>> {
+    backend.plant(&[tree.output])?;
+    let depths = tree.depths();
+    let splits = tree.nodes.iter().enumerate().filter_map(|(index, node)| {
+        let split = node.split.as_ref()?;
+        let column = ColumnId(
+            binning.columns.partition_point(|column| column.feature < split.feature) as u32,
+        );
+        let test = match &split.test {
+            Test::AtMost(threshold) => BinTest::AtMost(binning.column(column).bin(*threshold)),
+            Test::OneOf(codes) => BinTest::OneOf(codes.iter().map(|&code| code as Bin).collect()),
+        };
+        let (rule, children) = (
+            Rule { column, test, missing: Some(split.missing) },
+            [0, 1].map(|side| NodeId(split.left + side)),
+        );
+        Some(Partition { node: NodeId(index), children, rule })
+    });
+    for level in Vec::from_iter(splits).chunk_by(|a, b| depths[a.node.0] == depths[b.node.0]) {
+        backend.partition(level)?;
+    }
+    Ok((0..tree.nodes.len()).map(NodeId).collect())
+}
+
+/// The tree as the grower would have left it, with Newton's steps for the new rows.
+fn draft(
+    shape: &Tree,
+    nodes: Vec<NodeId>,
+    (count, rounded): (RowCount, &[Rounded]),
+    problem: &Problem<'_>,
+    backend: &mut dyn Backend,
+) -> Result<Draft> {
+    let outputs = Vec::from_iter(rounded.iter().map(|it| at_root(problem, it, count)));
+    let mut draft = Draft {
+        tree: Tree { rate: 1.0, ..shape.clone() },
+        nodes,
+        sums: vec![Sums::default(); shape.values.len()],
+        scales: rounded.iter().map(|it| it.scale).collect(),
+        smoothing: outputs.iter().map(|it| it.gain.smoothing).collect(),
+    };
+    draft.tree.nodes.iter_mut().for_each(|node| node.linear = None);
+
+    let leaves = Vec::from_iter(draft.leaves());
+    let patches = Vec::from_iter(leaves.iter().map(|it| Patch {
+        node: it.node,
+        output: it.output,
+        features: Vec::new(),
+    }));
+    let extents =
+        Extent::merge_all(&patches, problem.member.collective.share(backend.survey(&patches)?)?);
+    leaves.iter().zip(extents).for_each(|(leaf, extent)| draft.sums[leaf.place] = extent.sums);
+    let families = draft.families();
+    families.iter().rev().for_each(|&(parent, [left, right])| {
+        draft.sums[parent] = draft.sums[left] + draft.sums[right]
+    });
+
+    let mut steps = vec![0.0; shape.values.len()];
+    steps.iter_mut().zip(&outputs).for_each(|(step, output)| *step = output.gain.own_value);
+    for (parent, children) in families {
+        let gain = Gain { own_value: steps[parent], ..outputs[parent % outputs.len()].gain };
+        for child in children {
+            steps[child] = if draft.sums[child].hessian > 0 {
+                gain.value(draft.sums[child].to_real())
+            } else {
+                steps[parent]
+            };
+        }
+    }
+    let unscaled = steps
+        .iter()
+        .zip(draft.scales.iter().cycle())
+        .map(|(&step, scale)| scale_by(step, -scale.value()));
+    draft.tree.values = unscaled.collect();
+    Ok(draft)
+}
+
+fn blend(tree: &mut Tree, new: &Draft, decay: f64) {
+    let width = tree.width();
+    for (index, node) in
+        tree.nodes.iter_mut().enumerate().filter(|(index, _)| new.sums[index * width].hessian > 0)
+    {
+        let as_linear = |linear: Option<&Linear>, intercept| {
+            linear.cloned().unwrap_or(Linear { intercept, terms: Vec::new() })
+        };
+        let old_linear = as_linear(node.linear.as_deref(), tree.values[index * width]);
+        let new_linear =
+            as_linear(new.tree.nodes[index].linear.as_deref(), new.tree.values[index * width]);
+        node.linear = Some(Box::new(blend_linear(old_linear, new_linear, decay)))
+            .filter(|it| !it.terms.is_empty());
+        for at in index * width..(index + 1) * width {
+            tree.values[at] = decay * tree.values[at] + (1.0 - decay) * new.tree.values[at];
+        }
+    }
+}
+
+/// A feature that both have gets one term, which goes on as far as either did.
+fn blend_linear(old: Linear, mut new: Linear, decay: f64) -> Linear {
+    new.intercept = decay * old.intercept + (1.0 - decay) * new.intercept;
+    new.terms.iter_mut().for_each(|term| term.slope *= 1.0 - decay);
+    for old in old.terms.into_iter().filter(|_| decay > 0.0) {
+        let old = Term { slope: decay * old.slope, ..old };
+        match new.terms.binary_search_by_key(&old.feature, |term| term.feature) {
+            Err(place) => new.terms.insert(place, old),
+            Ok(place) => {
+                let term = &mut new.terms[place];
+                new.intercept += old.slope * (term.centre - old.centre);
+                term.slope += old.slope;
+                (term.lower, term.upper) = (term.lower.min(old.lower), term.upper.max(old.upper));
+            }
+        }
+    }
+    new
+}
