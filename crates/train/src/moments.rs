@@ -28,12 +28,14 @@ pub struct Extent {
     pub gradient_sizes: i64,
     /// The least and the greatest value of each feature.
     pub ranges: Vec<(f64, f64)>,
+    /// Whether any row was left out for an infinite value.
+    pub has_infinity: bool,
 }
 
 impl Extent {
     pub fn empty(features: usize) -> Self {
         let ranges = vec![(f64::INFINITY, f64::NEG_INFINITY); features];
-        Self { rows: 0, sums: Sums::default(), gradient_sizes: 0, ranges }
+        Self { rows: 0, sums: Sums::default(), gradient_sizes: 0, ranges, has_infinity: false }
     }
 
     /// Of each patch, over all the parts.
@@ -44,6 +46,7 @@ impl Extent {
             let all = &mut merged[all];
             (all.rows, all.sums) = (all.rows + part.rows, all.sums + part.sums);
             all.gradient_sizes += part.gradient_sizes;
+            all.has_infinity |= part.has_infinity;
             for (range, more) in all.ranges.iter_mut().zip(&part.ranges) {
                 *range = (range.0.min(more.0) + 0.0, range.1.max(more.1) + 0.0);
             }

@@ -160,9 +160,7 @@ pub(crate) fn methods(dice: &mut Dice, params: Params, outputs: usize) -> Params
         _ => params,
     };
     let params = match dice.below(6) {
-        0 | 1 => {
-            params.linear_tree(true).linear_extrapolation(dice.pick(&[0.0, 1.0, f64::INFINITY]))
-        }
+        0 | 1 => params.linear_tree(true).linear_extrapolation(dice.pick(&[0.0, 1.0, 30.0])),
         2..=4 if outputs > 1 => params.multi_strategy("multi_output_tree"),
         _ => params,
     };

@@ -30,6 +30,7 @@ shared_structs! {
         gradient_sizes: i64,
         rows: i64,
         features: u32,
+        has_infinity: u32,
     }
 
     struct Survey { values: Values, patches: Ptr<Patch>, count: u32 }
@@ -88,6 +89,7 @@ impl Patches {
                 gradient_sizes: 0,
                 rows: 0,
                 features: features.len() as u32,
+                has_infinity: 0,
             }
         };
         self.patches = wanted.iter().map(patch).collect();
@@ -104,11 +106,15 @@ impl Patches {
 
         let mut ranges =
             self.axes.iter().map(|axis| (value_of_key(axis.least), value_of_key(axis.most)));
-        let extent = |&Patch { rows, sums, gradient_sizes, features, .. }: &Patch| {
+        let extent = |&Patch { rows, sums, gradient_sizes, features, has_infinity, .. }: &Patch| {
             let ranges = ranges.by_ref().take(features as usize).collect();
-            match rows as u64 {
-                0 => Extent::empty(features as usize),
-                rows => Extent { rows, sums, gradient_sizes, ranges },
+            let ranges = if rows > 0 { ranges } else { Extent::empty(features as usize).ranges };
+            Extent {
+                rows: rows as u64,
+                sums,
+                gradient_sizes,
+                ranges,
+                has_infinity: has_infinity != 0,
             }
         };
         Ok(self.patches.iter().map(extent).collect())

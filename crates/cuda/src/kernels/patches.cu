@@ -12,9 +12,11 @@ KERNEL(Survey) {
 #pragma unroll
     for (u32 step = 0; step < PATCH_STEPS; ++step) {
         const u32 position = share.start + step * THREADS + threadIdx.x;
-        rows[step] = position < share.end ? patch.span.rows[position] : NO_ROW;
-        for (u32 i = 0; i < patch.features && rows[step] != NO_ROW; ++i) {
-            if (!isfinite(value_of(p.values, patch.axes[i].slot, rows[step]))) rows[step] = NO_ROW;
+        const u32 row = rows[step] = position < share.end ? patch.span.rows[position] : NO_ROW;
+        for (u32 i = 0; i < patch.features && row != NO_ROW; ++i) {
+            const double value = value_of(p.values, patch.axes[i].slot, row);
+            if (!isfinite(value)) rows[step] = NO_ROW;
+            if (isinf(value)) atomicOr(&patch.has_infinity, 1);
         }
         if (rows[step] == NO_ROW) continue;
         const Sums own = sums_of(patch.rounded, rows[step]);

@@ -133,13 +133,17 @@ impl Kernel for Survey<'_> {
                 (0..).step_by(STRIP).zip(row_sets.selected(patch.node).chunks(STRIP))
             {
                 let flaws = fetched.flaws(place, first..first + rows.len());
+                let has_flaws = flaws.iter().fold(false, |any, flaw| any | flaw.is_nan());
                 for (&row, _) in rows.iter().zip(flaws).filter(|(_, flaw)| !flaw.is_nan()) {
                     let sums = rounded.at(row.into());
                     (extent.rows, extent.sums) = (extent.rows + 1, extent.sums + sums);
                     extent.gradient_sizes += sums.gradient.abs();
                 }
                 for (at, range) in extent.ranges.iter_mut().enumerate() {
-                    widen::<V>(range, &fetched.column(place, at)[first..][..rows.len()], &flaws);
+                    let values = &fetched.column(place, at)[first..][..rows.len()];
+                    widen::<V>(range, values, &flaws);
+                    extent.has_infinity |=
+                        has_flaws && values.iter().any(|value| value.is_infinite());
                 }
             }
             extents.push(extent);

@@ -73,7 +73,9 @@ pub(super) fn fit(
 
         let bounds = (site.bounds.0.max(-reach), site.bounds.1.min(reach));
         let cell = slopes.iter().map(|&(i, _)| site.cell[i]);
-        let widening = problem.settings.linear_extrapolation.min(FARTHEST_EXTRAPOLATION);
+        // A row at infinity would take all of it, and its error would then spoil the later trees.
+        let farthest = if extent.has_infinity { 0.0 } else { FARTHEST_EXTRAPOLATION };
+        let widening = problem.settings.linear_extrapolation.min(farthest);
         tree.nodes[index].linear = bounds::shrunk(linear, bounds)
             .map(|linear| Box::new(widened(linear, widening, cell, bounds)));
     }
