@@ -20,6 +20,7 @@ mod booster;
 mod explainer;
 mod placement;
 mod predictor;
+mod refitter;
 mod trainer;
 mod training;
 
@@ -32,5 +33,6 @@ pub use boskage_train::{
 };
 pub use explainer::{Explainer, Explanations};
 pub use predictor::{Predictions, Predictor};
+pub use refitter::Refitter;
 pub use trainer::{Better, Trainer};
 pub use training::Training;
