@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Sequence
 from functools import cached_property
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, Literal
 
 import numpy as np
@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from boskage import _native
 from boskage._columns import to_offsets
-from boskage._dataset import Dataset
-from boskage._errors import DataError, ParameterError, within
+from boskage._dataset import Dataset, checked
+from boskage._errors import ParameterError, within
 from boskage._extras import require
 from boskage._node_frame import node_frame
 from boskage._shap import explanation_fields
@@ -142,9 +142,20 @@ class Booster:
 
     def evaluate(self, data: Dataset, metric: str | Sequence[str] | None = None) -> dict[str, float]:
         """What `data` would have scored as an evaluation set; by default, by the usual metrics."""
-        if not isinstance(data, Dataset):
-            raise DataError(f"data must be a Dataset, not {type(data).__name__}")
-        return dict(self._native.evaluate(data._native, {"metric": metric}))
+        return dict(self._native.evaluate(checked(data)._native, {"metric": metric}))
+
+    def refit(
+        self, data: Dataset, decay: float = 0.9, *, device: str | None = None, n_jobs: int | None = None
+    ) -> "Booster":
+        """A new model with the same splits, whose leaves have moved towards those that `data` would give.
+
+        Each keeps the share `decay` of its old value, or all of it if no row reaches it. The
+        objective, the penalties and the constraints stay as they were.
+        """
+        if not isinstance(decay, Real):
+            raise ParameterError(f"decay is {decay!r}, but must be from 0 to 1")
+        params = {"device": device, "n_jobs": n_jobs}
+        return self._wrap(self._native.refit(checked(data)._native, float(decay), params))
 
     def importance(self, kind: Literal["gain", "cover", "count"] = "gain") -> NDArray[np.float64]:
         """For each column, the total gain or cover of the splits on it, or their number."""

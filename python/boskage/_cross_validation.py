@@ -13,8 +13,8 @@ from boskage import _native
 from boskage._booster import Booster, History, Path, to_history
 from boskage._callbacks import Callback
 from boskage._columns import to_array, to_column
-from boskage._dataset import Dataset
-from boskage._errors import DataError, ParameterError, within
+from boskage._dataset import Dataset, checked
+from boskage._errors import ParameterError, within
 from boskage._session import Session
 
 
@@ -78,8 +78,6 @@ def cv(
     group
         An id for each row. Rows with equal ids stay together. By default it is the dataset's `group`.
     """
-    if not isinstance(data, Dataset):
-        raise DataError(f"data must be a Dataset, not {type(data).__name__}")
     session = Session(
         params,
         data,
@@ -88,7 +86,7 @@ def cv(
         early_stopping_rounds=early_stopping_rounds,
         callbacks=callbacks,
         init_model=init_model,
-        folds=_folds(folds, data, stratified, group),
+        folds=_folds(folds, checked(data), stratified, group),
     )
     with closing(session):
         session.run()

@@ -88,6 +88,12 @@ class Dataset:
         return f"<boskage.Dataset of {self.shape[0]} rows and {self.shape[1]} columns>"
 
 
+def checked(data: object) -> Dataset:
+    if not isinstance(data, Dataset):
+        raise DataError(f"data must be a Dataset, not {type(data).__name__}")
+    return data
+
+
 def _labels(y: Any, bounds: tuple[Any, Any] | None) -> tuple[list[_native.Column], list[str]]:
     if (y is None) == (bounds is None):
         raise DataError("a Dataset needs either y or, for survival, label_bounds")

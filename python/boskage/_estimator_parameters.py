@@ -52,6 +52,10 @@ NAMES = (
     "extra_trees",
     "monotone_constraints",
     "interaction_constraints",
+    "linear_tree",
+    "linear_lambda",
+    "linear_features",
+    "linear_extrapolation",
     "sampling_method",
     "top_rate",
     "other_rate",
@@ -125,6 +129,10 @@ class Parameters(BaseEstimator):
         extra_trees: bool | None = None,
         monotone_constraints: Any = None,
         interaction_constraints: Any = None,
+        linear_tree: bool | None = None,
+        linear_lambda: float | None = None,
+        linear_features: Any = None,
+        linear_extrapolation: float | None = None,
         sampling_method: str | None = None,
         top_rate: float | None = None,
         other_rate: float | None = None,
@@ -193,6 +201,10 @@ class Parameters(BaseEstimator):
         self.extra_trees = extra_trees
         self.monotone_constraints = monotone_constraints
         self.interaction_constraints = interaction_constraints
+        self.linear_tree = linear_tree
+        self.linear_lambda = linear_lambda
+        self.linear_features = linear_features
+        self.linear_extrapolation = linear_extrapolation
         self.sampling_method = sampling_method
         self.top_rate = top_rate
         self.other_rate = other_rate

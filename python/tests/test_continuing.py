@@ -18,6 +18,7 @@ SAMPLING = {"colsample_bytree": 0.8, "colsample_bynode": 0.7, "random_state": 3}
         {"sampling_method": "goss"},
         {"subsample": 0.6, "boosting": "dart", "drop_rate": 0.5, "skip_drop": 0.1},
         {"subsample": 0.6, "num_parallel_tree": 3},
+        {"subsample": 0.6, "linear_tree": True},
         {"extra_trees": True, "path_smooth": 3, "num_leaves": 12},
         {"subsample": 0.6, "objective": "softmax"},
         {"subsample": 0.6, "objective": "softmax", "multi_strategy": "multi_output_tree"},

@@ -46,7 +46,12 @@ def mixed(table, rng):
 
 @pytest.mark.parametrize(
     "params",
-    [{}, {"objective": "softmax"}, {"objective": "softmax", "multi_strategy": "multi_output_tree"}],
+    [
+        {},
+        {"linear_tree": True, "linear_extrapolation": 0},
+        {"objective": "softmax"},
+        {"objective": "softmax", "multi_strategy": "multi_output_tree"},
+    ],
     ids=str,
 )
 def test_the_json_is_enough_to_predict_with(mixed, params):

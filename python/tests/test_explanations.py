@@ -22,10 +22,21 @@ def flats(rng):
     return x, x.area * (1 + (x.town == "Lund"))
 
 
-@pytest.mark.parametrize(("params", "outputs"), [({}, ()), ({"objective": "softmax"}, (3,))], ids=str)
+@pytest.mark.parametrize(
+    ("params", "outputs"),
+    [
+        ({}, ()),
+        ({"linear_tree": True}, ()),
+        ({"boosting": "dart"}, ()),
+        ({"objective": "quantile", "quantile_alpha": [0.4, 0.5]}, (2,)),
+        ({"objective": "softmax", "multi_strategy": "multi_output_tree"}, (3,)),
+        ({"objective": "softmax"}, (3,)),
+    ],
+    ids=str,
+)
 def test_values_add_up_to_the_margin(table, params, outputs):
     x, y = table
-    booster = fit(x, np.digitize(y, [0, 1]), **params)
+    booster = fit(x, np.digitize(y, [0, 1]) if params.get("objective") == "softmax" else y, **params)
     values, pairs = booster.explain(x[:50]), booster.explain(x[:50], interactions=True)
     assert (values.shape, pairs.shape) == ((50, *outputs, 6), (50, *outputs, 6, 6))
     assert_allclose(values.sum(axis=-1), booster.predict(x[:50], "margin"), atol=1e-12)

@@ -35,6 +35,69 @@ def test_categories_and_sparse_data_give_the_bytes_of_the_cpu(rng):
         assert (gpu.predict(x, device="cuda") == cpu.predict(x)).all()
 
 
+def on_both(job):
+    return job("cpu"), job("cuda")
+
+
+@pytest.fixture
+def data(table, rng):
+    x, y = table
+    frame = pd.DataFrame(x).assign(town=np.where(y > 1, "a", rng.choice(list("abcdefg"), 600)))
+    return frame, np.digitize(y, [-0.5, 0.7]), rng.uniform(size=600)
+
+
+KINDS_OF_MODEL = pytest.mark.parametrize(
+    "params",
+    [
+        {"subsample": 0.7},
+        {"linear_tree": True, "monotone_constraints": {"3": 1}},
+        {"objective": "softmax", "multi_strategy": "multi_output_tree"},
+        {"objective": "quantile", "quantile_alpha": [0.3, 0.7]},
+        {"boosting": "dart", "drop_rate": 0.5},
+    ],
+    ids=str,
+)
+
+
+def test_a_custom_loss_and_metric_give_the_bytes_of_the_cpu(data):
+    params = {
+        "objective": lambda y, margin: (np.tanh(margin - y), 1),
+        "metric": lambda y, guess, weight: abs(y - guess) @ weight,
+    }
+    data = bk.Dataset(*data)
+    cpu, gpu = on_both(lambda device: bk.train({**params, "device": device}, data, 8, evals={"train": data}))
+    assert (gpu.to_bytes(), gpu.history) == (cpu.to_bytes(), cpu.history)
+
+
+@KINDS_OF_MODEL
+def test_cross_validation_gives_the_results_of_the_cpu(data, params):
+    data = bk.Dataset(*data)
+    cpu, gpu = on_both(
+        lambda device: bk.cv({**params, "device": device}, data, 8, 3, early_stopping_rounds=2)
+    )
+    assert (gpu.history, gpu.best_rounds) == (cpu.history, cpu.best_rounds)
+    assert (gpu.out_of_fold == cpu.out_of_fold).all()
+
+
+@KINDS_OF_MODEL
+def test_a_fit_may_go_on_from_the_other_device(data, params):
+    data = bk.Dataset(*data)
+    cpu, gpu = on_both(lambda device: bk.train({**params, "device": device}, data, 5))
+    for first, device in [(cpu, "cuda"), (gpu, "cpu")]:
+        whole = bk.train({**params, "device": device}, data, 5, init_model=first)
+        assert whole.to_bytes() == bk.train(params, data, 10).to_bytes()
+
+
+@KINDS_OF_MODEL
+def test_refits_and_explanations_are_those_of_the_cpu(data, params):
+    x, y, weight = data
+    booster, new = fit(x[:300], y[:300], **params), bk.Dataset(x[300:], y[300:], weight[300:])
+    cpu, gpu = on_both(lambda device: booster.refit(new, 0.3, device=device))
+    assert gpu.to_bytes() == cpu.to_bytes()
+    for options in ({}, {"interactions": True}, {"background": x[:20]}):
+        assert (booster.explain(x, device="cuda", **options) == booster.explain(x, **options)).all()
+
+
 def on_gpu(library, array):
     module = pytest.importorskip(library)
     return module.asarray(array) if library == "cupy" else module.from_numpy(array).cuda()

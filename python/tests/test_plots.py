@@ -1,6 +1,7 @@
 """Plots of importance, learning curves and trees."""
 
 import itertools
+import re
 import subprocess
 import sys
 
@@ -50,6 +51,12 @@ def test_a_tree_shows_names_categories_and_dates():
     shown = [text.splitlines()[0] for text in texts(ax.texts)]
     assert {"-6", "-4", "+4", "+6", "when ≤ 2020-01-02 00:00:00"} < set(shown)
     assert {f"{COST} in {{{COST}}}", f"{COST} in {{b}}"} & set(shown)
+
+
+def test_a_linear_leaf_shows_its_line():
+    x = np.arange(8.0).reshape(-1, 1)
+    ax = bk.plot_tree(fit_exactly(x, 2 * x, max_depth=1, linear_tree=True, linear_lambda=0))
+    assert re.fullmatch(r"-4\n\+(2|1\.99\d) · \(column 0 -1\.5\)", ax.texts[0].get_text())
 
 
 @pytest.mark.parametrize(("max_depth", "boxes"), [(0, 1), (3, 15)])

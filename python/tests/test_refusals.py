@@ -85,6 +85,8 @@ def test_bad_labels_weights_and_offsets(device, y, options, message):
         ({"early_stopping_rounds": 3}, "needs rows that are not trained on"),
         ({"boosting": "forest", "learning_rate": 0.1}, "a forest averages its trees"),
         ({"sampling_method": "goss", "subsample": 0.5}, "no subsample"),
+        ({"linear_tree": True, "multi_strategy": "multi_output_tree"}, "either linear or a vector"),
+        ({"linear_tree": True, "linear_features": ["city"]}, "linear_features: "),
         ({"offset_column": "city"}, "offset_column: "),
         ({"class_weight": {2: 1}, "objective": "logistic"}, "class_weight lists 2, but the classes are 0, 1"),
         ({"monotone_constraints": [1]}, "monotone_constraints: it has 1 entries for 2 columns; give one for"),

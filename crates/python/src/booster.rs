@@ -6,7 +6,6 @@ use boskage::{Booster, Importance, Output, Value};
 use boskage_data::Kind;
 use boskage_model::Link;
 use boskage_runtime::OutputFile;
-use boskage_train::Settings;
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadwriteArray1};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
@@ -76,8 +75,7 @@ impl PyBooster {
                 raise!(Parameter, "output is {other:?}, but must be one of value, margin, leaf")
             }
         };
-        let (settings, signals) =
-            (Settings::new(&params::from_dict(&options.params)?).or_raise()?, Signals::default());
+        let (settings, signals) = (params::settings(&options.params)?, Signals::default());
         let mut predictor = self
             .0
             .predictor()
@@ -108,8 +106,7 @@ impl PyBooster {
         interactions: bool,
         background: Option<&PyTable>,
     ) -> PyResult<(Bound<'py, PyArray1<f64>>, Vec<usize>)> {
-        let (settings, signals) =
-            (Settings::new(&params::from_dict(&options.params)?).or_raise()?, Signals::default());
+        let (settings, signals) = (params::settings(&options.params)?, Signals::default());
         let mut explainer = self
             .0
             .explainer()
@@ -149,13 +146,24 @@ impl PyBooster {
         Ok(columns.or_raise()?.into_iter().map(|column| column.into_pyarray(py)).collect())
     }
 
+    /// `params` has `device` and `n_jobs`.
+    fn refit(&self, data: &PyDataset, decay: f64, params: &Bound<'_, PyDict>) -> PyResult<Self> {
+        let (settings, signals) = (params::settings(params)?, Signals::default());
+        let mut refitter =
+            self.0.refitter().decay(decay).n_jobs(settings.n_jobs).interrupt_when(signals.check());
+        if let Some(device) = settings.device {
+            refitter = refitter.device(device);
+        }
+        signals.settle(params.py().detach(|| refitter.refit(&data.0))).map(Self)
+    }
+
     /// By the `metric` of the parameters.
     fn evaluate(
         &self,
         data: &PyDataset,
         params: &Bound<'_, PyDict>,
     ) -> PyResult<Vec<(String, f64)>> {
-        let metrics = Settings::new(&params::from_dict(params)?).or_raise()?.metric;
+        let metrics = params::settings(params)?.metric;
         let values = params.py().detach(|| self.0.evaluate(&data.0, &metrics)).or_raise()?;
         Ok(values.into_iter().map(|(metric, value)| (metric.to_string(), value)).collect())
     }

@@ -1,7 +1,7 @@
 //! Parameters from a dictionary, and the table of them for Python to generate from.
 
 use boskage::Params;
-use boskage_train::Parameter;
+use boskage_train::{Parameter, Settings};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -27,6 +27,10 @@ pub(crate) fn from_dict(given: &Bound<'_, PyDict>) -> PyResult<Params> {
         }
     }
     Ok(params)
+}
+
+pub(crate) fn settings(given: &Bound<'_, PyDict>) -> PyResult<Settings> {
+    Settings::new(&from_dict(given)?).or_raise()
 }
 
 /// The own name of the parameter with this name, which may be a peer's.
