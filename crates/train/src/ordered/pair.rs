@@ -6,7 +6,6 @@
 use std::f64::consts::{LN_2, LOG2_E};
 
 use boskage_math::{Real, exp, ln_1p};
-use bytemuck::{Pod, Zeroable};
 
 /// Keeps a normalized stake finite where two margins are equal.
 const LEAST_DISTANCE: f64 = 0.01;
@@ -34,13 +33,12 @@ pub struct Ranked<R> {
 }
 
 /// What stays the same for a query in every round.
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
-#[repr(C)]
-pub struct Units {
+#[derive(Clone, Copy, Debug)]
+pub struct Units<R = f64> {
     /// The power of two that its pairs' derivatives are rounded to multiples of.
-    pub grain: f64,
+    pub grain: R,
     /// What its stakes are divided by to give the change in the metric.
-    pub ideal: f64,
+    pub ideal: R,
 }
 
 impl Units {
@@ -51,6 +49,19 @@ impl Units {
         let bits = |count: usize| (count as u64).next_power_of_two().ilog2();
         let spare = (53 - bits(rows)).min(61 - (bits(rows) + bits(top)).min(61));
         Self { grain: (f64::from(pair_bits) - f64::from(spare)).power_of_two(), ideal }
+    }
+}
+
+impl<R: Real> Units<R> {
+    /// What turns a row's sums into its derivatives. `pull` is the sum of the sizes of the pairs'
+    /// gradients if the loss is normalized, and else 0: a query with many pairs out of order then
+    /// outweighs others only a little.
+    #[inline(always)]
+    pub fn factor(self, pull: R) -> R {
+        let unit = self.grain / self.ideal;
+        let both_ways = pull * unit * 2.0;
+        let damping = ln_1p(both_ways) * LOG2_E / both_ways;
+        R::select(R::from(0.0).below(pull), unit * damping, unit)
     }
 }
 
@@ -115,12 +126,4 @@ impl Stake {
         let gradient = R::select(zero.below(lead), weak, -strong) * sum * common;
         (gradient.nearest(), (strong * weak * common).nearest())
     }
-}
-
-/// What a normalized query's derivatives are multiplied by, from the sum of the sizes of its
-/// pairs' gradients. A query with many pairs out of order then outweighs others only a little.
-#[inline(always)]
-pub fn damping<R: Real>(pull: R) -> R {
-    let both_ways = pull * 2.0;
-    R::select(R::from(0.0).below(pull), ln_1p(both_ways) * LOG2_E / both_ways, R::from(1.0))
 }

@@ -4,7 +4,7 @@ use boskage_math::{Kernel, Lanes};
 use boskage_runtime::{Result, Workers};
 
 use super::gain::{discounts, ideal, make_relative};
-use super::pair::{Divisor, Ranked, Stake, Units, damping, standing, strength};
+use super::pair::{Divisor, Ranked, Stake, Units, standing, strength};
 use super::sort::{Entry, Sorter};
 
 /// The parts of a pairwise loss that no round changes.
@@ -144,8 +144,7 @@ impl Differentiate<'_> {
             }
         }
 
-        let unit = units.grain / units.ideal;
-        let factor = if pairs.normalize { unit * damping(pull as f64 * unit) } else { unit };
+        let factor = units.factor(if pairs.normalize { pull as f64 } else { 0.0 });
         for (rank, entry) in order.iter().enumerate() {
             derivatives[entry.index()] = (gradients[rank] * factor, hessians[rank] * factor);
         }

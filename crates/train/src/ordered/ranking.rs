@@ -123,6 +123,13 @@ impl Ranking {
         Ok(Self { queries: kept, gains, places, form, simd: Simd::best() })
     }
 
+    /// All that a device needs to sum the pairs itself: their settings, the queries that have any,
+    /// and the gains of those queries' rows. `None` if the loss has no pairs.
+    pub fn pairs(&self) -> Option<(&Pairs, &Queries, &[f64])> {
+        let Form::Pairwise(pairs) = &self.form else { return None };
+        Some((pairs, &self.queries, &self.gains))
+    }
+
     /// Those of each row, before its weight is applied. `key` is the round's own.
     pub fn derivatives(
         &self,
