@@ -30,7 +30,8 @@ struct Scratch {
     gains: Vec<f64>,
 }
 
-/// A query weighs the mean of its rows' positive weights. It scores `empty` if no row is relevant.
+/// A query weighs the mean of its rows' positive weights. If no row is relevant, its NDCG and
+/// average precision are `empty`.
 pub fn mean_over_queries(
     metric: QueryMetric,
     top: Option<usize>,
@@ -60,7 +61,9 @@ pub fn mean_over_queries(
             let score = match metric {
                 QueryMetric::Auc => pairs_in_order(sorter, entries, gains),
                 _ if gains.is_empty() => None,
-                _ if gains.iter().all(|&gain| gain == 0.0) => Some(empty),
+                _ if gains.iter().all(|&gain| gain == 0.0) => {
+                    Some(if metric == QueryMetric::Precision { 0.0 } else { empty })
+                }
                 _ => Some(metric.of_top(sorter.sort(entries.iter().copied()), gains, &discounts)),
             };
             if let Some(score) = score {

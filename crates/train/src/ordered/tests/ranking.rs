@@ -33,9 +33,9 @@ fn direct(metric: QueryMetric, grades: &[f64], top: usize) -> f64 {
     let pairs = (0..top).flat_map(|b| (0..b).map(move |a| (grades[a], grades[b])));
     match metric {
         QueryMetric::Auc => share_in_order(pairs.map(|(a, b)| (f64::from(a != b), a, b))),
+        QueryMetric::Precision => precision(top),
         _ if hits(grades.len()) == 0.0 => 1.0,
         QueryMetric::Ndcg(gain) => discounted(grades, gain, top) / ideal(grades, gain, top),
-        QueryMetric::Precision => precision(top),
         QueryMetric::Map => {
             let precisions = (1..=top).filter(|rank| grades[rank - 1] > 0.0).map(precision);
             precisions.sum::<f64>() / hits(grades.len()).min(top as f64)
