@@ -1,0 +1,237 @@
+//! The derivatives of the pairwise ranking losses, so that margins need not leave the device.
+
+use boskage_math::trace::{Symbol, device_function};
+use boskage_runtime::Result;
+use boskage_train::ordered::Ranking;
+use boskage_train::ordered::pair::{Divisor, Ranked, Stake, Units, standing, strength};
+
+use crate::driver::{Buffer, Grid, Stream};
+use crate::program::Program;
+use crate::repr::{Ptr, shared_structs};
+
+/// The rows of a slice: one for each lane of a warp.
+const SLICE: usize = 32;
+
+shared_structs! {
+    /// The ranks from `first` on, of a query whose `rows` have their places from `start` on.
+    struct Slice { query: u32, start: u32, rows: u32, first: u32 }
+
+    struct QueryUnits { grain: f64, ideal: f64 }
+
+    /// A [`Ranked`] row.
+    struct Contender {
+        margin: f64,
+        mantissa: f64,
+        doublings: f64,
+        gain: f64,
+        discount: f64,
+        standing: f64,
+    }
+
+    /// Whole numbers.
+    struct PairSums { gradient: f64, hessian: f64 }
+
+    /// The queries, one after another. `rows` is by place, and `contenders` and `sums` by rank.
+    struct Lists {
+        slices: Ptr<Slice>,
+        slice_count: u64,
+        rows: Ptr<u32>,
+        contenders: Ptr<Contender>,
+        sums: Ptr<PairSums>,
+        units: Ptr<QueryUnits>,
+        pulls: Ptr<i64>,
+    }
+
+    struct Order { keys: Ptr<u64>, places: Ptr<u32> }
+
+    struct SortSlices { lists: Lists, margins: Ptr<f64>, order: Order }
+
+    /// `run` is a power of two.
+    struct MergeRuns { lists: Lists, from: Order, to: Order, run: u32 }
+
+    struct LineUp {
+        lists: Lists,
+        places: Ptr<u32>,
+        margins: Ptr<f64>,
+        gains: Ptr<f64>,
+        discounts: Ptr<f64>,
+    }
+
+    struct FindStandings { lists: Lists }
+
+    struct SumPairs { lists: Lists, top: u32, normalize: u32 }
+
+    struct ScatterSums { lists: Lists, places: Ptr<u32>, gradients: Ptr<f64>, hessians: Ptr<f64> }
+}
+
+pub(crate) struct Ranker {
+    stake: Stake,
+    /// No query has more rows.
+    longest: usize,
+    sum_pairs: SumPairs,
+    gradients: Ptr<f64>,
+    hessians: Ptr<f64>,
+    gains: Buffer<f64>,
+    discounts: Buffer<f64>,
+    /// A merge reads one and writes the other.
+    orders: [(Buffer<u64>, Buffer<u32>); 2],
+    _queries: (Buffer<Slice>, Buffer<u32>, Buffer<QueryUnits>),
+    _scratch: (Buffer<Contender>, Buffer<PairSums>, Buffer<i64>),
+}
+
+impl Ranker {
+    /// `None` if the loss has no pairs. `given` takes the gradients of all the table's `rows`, and
+    /// then their hessians.
+    pub(crate) fn new(
+        stream: &Stream,
+        ranking: &Ranking,
+        rows: usize,
+        given: Ptr<f64>,
+    ) -> Result<Option<Self>> {
+        let Some((pairs, queries, gains)) = ranking.pairs() else { return Ok(None) };
+        // No kernel visits the rows that have no weight, or whose query has no pair.
+        stream.write(given, &vec![0.0; 2 * rows])?;
+        let (gradients, hessians) = (given, given.plus(rows));
+
+        let (mut slices, mut rows) = (Vec::new(), Vec::with_capacity(gains.len()));
+        for query in 0..queries.len() {
+            let (start, own) = (rows.len() as u32, queries.rows(query));
+            let slice = |first| Slice { query: query as u32, start, rows: own.len() as u32, first };
+            slices.extend((0..own.len() as u32).step_by(SLICE).map(slice));
+            rows.extend(own);
+        }
+        let units = pairs.units.iter().map(|&Units { grain, ideal }| QueryUnits { grain, ideal });
+        let (gpu, slice_count) = (stream.gpu(), slices.len() as u64);
+        let (slices, rows) = (Buffer::holding(stream, &slices)?, Buffer::holding(stream, &rows)?);
+        let units = Buffer::holding(stream, &Vec::from_iter(units))?;
+        let (contenders, sums) = (Buffer::new(gpu, gains.len())?, Buffer::new(gpu, gains.len())?);
+        let pulls = Buffer::new(gpu, queries.len())?;
+        let lists = Lists {
+            slices: slices.ptr(),
+            slice_count,
+            rows: rows.ptr(),
+            contenders: contenders.ptr(),
+            sums: sums.ptr(),
+            units: units.ptr(),
+            pulls: pulls.ptr(),
+        };
+        let order = || -> Result<_> {
+            Ok((Buffer::new(gpu, gains.len())?, Buffer::new(gpu, gains.len())?))
+        };
+        Ok(Some(Self {
+            stake: pairs.stake,
+            longest: pairs.discounts.len(),
+            sum_pairs: SumPairs { lists, top: pairs.top as u32, normalize: pairs.normalize.into() },
+            gradients,
+            hessians,
+            gains: Buffer::holding(stream, gains)?,
+            discounts: Buffer::holding(stream, &pairs.discounts)?,
+            orders: [order()?, order()?],
+            _queries: (slices, rows, units),
+            _scratch: (contenders, sums, pulls),
+        }))
+    }
+
+    pub(crate) fn differentiate(&self, stream: &Stream, margins: Ptr<f64>) -> Result<()> {
+        let (program, lists) = (Program::Ranking(self.stake), self.sum_pairs.lists);
+        let grid = Grid::of_threads(SLICE * lists.slice_count as usize);
+        let [mut from, mut to] = self
+            .orders
+            .each_ref()
+            .map(|(keys, places)| Order { keys: keys.ptr(), places: places.ptr() });
+        stream.launch(program, grid, SortSlices { lists, margins, order: from })?;
+        for doublings in SLICE.ilog2()..self.longest.next_power_of_two().ilog2() {
+            stream.launch(program, grid, MergeRuns { lists, from, to, run: 1 << doublings })?;
+            (from, to) = (to, from);
+        }
+        let (places, gains, discounts) = (from.places, self.gains.ptr(), self.discounts.ptr());
+        stream.launch(program, grid, LineUp { lists, places, margins, gains, discounts })?;
+        if self.stake == Stake::Map {
+            stream.launch(program, grid, FindStandings { lists })?;
+        }
+        stream.launch(program, grid, self.sum_pairs)?;
+        let (gradients, hessians) = (self.gradients, self.hessians);
+        stream.launch(program, grid, ScatterSums { lists, places, gradients, hessians })
+    }
+}
+
+/// The formulas that the kernels call.
+pub(crate) fn formulas(stake: Stake) -> String {
+    let read = Symbol::read;
+    let ranked = |row: &str| {
+        let [margin, mantissa, doublings, gain, discount, standing] =
+            ["margin", "mantissa", "doublings", "gain", "discount", "standing"]
+                .map(|field| Symbol::read(&format!("{row}.{field}")));
+        Ranked { margin, mantissa, doublings, gain, discount, standing }
+    };
+    [
+        device_function(
+            "void find_strength(double margin, double& mantissa, double& doublings)",
+            || {
+                let (mantissa, doublings) = strength(read("margin"));
+                [("mantissa =", mantissa), ("doublings =", doublings)]
+            },
+        ),
+        device_function(
+            "double standing(double discount, double relevant, double discounts)",
+            || [("return", standing(read("discount"), read("relevant"), read("discounts")))],
+        ),
+        device_function(
+            "void derive_pair(Contender upper, Contender lower, double grain, double spread, \
+             PairSums& out)",
+            || {
+                let divisor = Divisor::new(read("grain"), read("spread"));
+                let pair = stake.derivatives(ranked("upper"), ranked("lower"), divisor);
+                [("out.gradient =", pair.0), ("out.hessian =", pair.1)]
+            },
+        ),
+        device_function("double query_factor(QueryUnits units, double pull)", || {
+            let units = Units { grain: read("units.grain"), ideal: read("units.ideal") };
+            [("return", units.factor(read("pull")))]
+        }),
+    ]
+    .concat()
+}
+
+#[cfg(test)]
+mod gpu {
+    use boskage_math::Key;
+    use boskage_runtime::Workers;
+    use boskage_train::Member;
+    use boskage_train::ordered::{Queries, RankLoss, RankSettings, Shard};
+
+    use super::*;
+    use crate::driver::Gpu;
+
+    #[test]
+    #[ignore = "needs a GPU"]
+    fn queries_of_any_length_get_the_bits_of_the_host() -> Result<()> {
+        const ROWS: usize = 20_000;
+        let stream = Stream::new(&Gpu::open(0)?)?;
+        let draws = |label| (0..ROWS as u64).map(move |row| Key::new(label).draw(row));
+        // From thousands of rows down to one.
+        let ids = Vec::from_iter(draws(0).map(|n| (n >> 8) as u32 % (1 << (n % 12))));
+        let labels = Vec::from_iter(draws(1).map(|n| (n % 9).saturating_sub(4) as f64));
+        let weights = Vec::from_iter(draws(2).map(|n| (n % 10) as f64));
+        let (member, workers) = (&Member::alone(ROWS), &Workers::new(4));
+        let shard = Shard { weights: Some(&weights), member, workers };
+        let losses = [RankLoss::Ndcg, RankLoss::Map, RankLoss::Pairwise];
+        let choices = [(32, true), (0, true), (3, false), (70, true)];
+        for (loss, (top, normalize)) in losses.into_iter().flat_map(|it| choices.map(|c| (it, c))) {
+            let settings = RankSettings { loss, top, normalize, ..Default::default() };
+            let ranking = Ranking::new(settings, Queries::new(&ids).into(), &labels, shard)?;
+            let given = Buffer::holding(&stream, &vec![f64::NAN; 2 * ROWS])?;
+            let ranker = Ranker::new(&stream, &ranking, ROWS, given.ptr())?.unwrap();
+            for size in [0.0, 1e-3, 1.0, 1e300] {
+                let margins = Vec::from_iter(draws(3).map(|n| ((n % 3001) as f64 - 1500.0) * size));
+                let mut expected = vec![0.0; 2 * ROWS];
+                let on_device = Buffer::holding(&stream, &margins)?;
+                ranker.differentiate(&stream, on_device.ptr())?;
+                let (gradients, hessians) = expected.split_at_mut(ROWS);
+                ranking.derivatives(&margins, Key::new(0), shard, gradients, hessians)?;
+                assert!(stream.read(given.ptr(), 2 * ROWS)? == expected, "{settings:?}, {size:e}");
+            }
+        }
+        Ok(())
+    }
+}
