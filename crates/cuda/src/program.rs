@@ -6,10 +6,11 @@ use boskage_math::trace::{Symbol, device_function};
 use boskage_model::{FlatNode, Link};
 use boskage_train::fixed_point::{Derivatives, Weight};
 use boskage_train::gain::{Form, Gain};
+use boskage_train::ordered::pair::Stake;
 use boskage_train::{Input, Loss, Term, quantiles, sampling};
 
 use crate::backend::{
-    cells, gradients, histograms, metrics, residuals, row_sets, search, selection, targets,
+    cells, gradients, histograms, metrics, ranking, residuals, row_sets, search, selection, targets,
 };
 use crate::driver::Grid;
 use crate::repr::shared_structs;
@@ -24,6 +25,7 @@ pub(crate) enum Program {
     /// What sets the values of leaves from their rows.
     Leaves,
     Loss(Loss<()>),
+    Ranking(Stake),
     Metric(Term<()>),
     /// Walking trees, and all else that reads raw values.
     Walk,
@@ -93,6 +95,11 @@ impl Program {
                 include_str!("kernels/selection.cuh").into(),
                 include_str!("kernels/link.cuh").into(),
                 include_str!("kernels/gradients.cu").into(),
+            ],
+            Self::Ranking(stake) => vec![
+                ranking::declarations(),
+                ranking::formulas(stake),
+                include_str!("kernels/ranking.cu").into(),
             ],
             Self::Metric(term) => {
                 vec![weight(), metric_term(term), include_str!("kernels/metrics.cu").into()]
@@ -238,10 +245,11 @@ mod tests {
         let links =
             [Link::Softmax, Link::BestClass, Link::Sorted, Link::Softplus].map(Program::Link);
         let others = [Program::Rows, Program::Sampling, Program::Leaves, Program::Walk];
+        let rankings = [Stake::Ndcg, Stake::Map, Stake::Even].map(Program::Ranking);
         let losses = Loss::ALL.iter().copied().map(Program::Loss);
         let terms = Term::ALL.iter().copied().map(Program::Metric);
         // The oldest GPU that CUDA 13 knows, and the one that benchmarks run on.
-        for (program, capability) in [&others[..], &links, searches.as_flattened()]
+        for (program, capability) in [&others[..], &links, &rankings, searches.as_flattened()]
             .concat()
             .into_iter()
             .flat_map(|program| [(program, 75), (program, 90)])

@@ -9,6 +9,7 @@ use boskage_runtime::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::fixed_point::{RowCount, Scale, Summary, Sums};
+use crate::ordered::Ranking;
 use crate::sampling::Sample;
 use crate::split::{Candidate, Query, Rule};
 
@@ -141,6 +142,12 @@ pub trait Backend: Send {
     /// Takes what [`Loss::Given`](crate::Loss::Given) reads: each output's gradients, and then each
     /// one's hessians.
     fn supply(&mut self, derivatives: Vec<f64>) -> Result<()>;
+
+    /// Supplies itself with the derivatives of `ranking`, which is the same at every call. False if
+    /// it leaves that to the host.
+    fn supply_ranking(&mut self, _ranking: &Ranking) -> Result<bool> {
+        Ok(false)
+    }
 
     /// Chooses the rows that trees learn from. The others still follow every split, so that their
     /// margins stay current.

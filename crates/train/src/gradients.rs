@@ -62,8 +62,10 @@ impl Gradients {
         backend: &mut dyn Backend,
         key: Key,
     ) -> Result<()> {
-        if matches!(self.source, Source::Pointwise) {
-            return Ok(());
+        match &self.source {
+            Source::Pointwise => return Ok(()),
+            Source::Ranking(ranking) if backend.supply_ranking(ranking)? => return Ok(()),
+            _ => {}
         }
         let margins = backend.margins(0)?;
         let mut given = vec![0.0; 2 * margins.len()];

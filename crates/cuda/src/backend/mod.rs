@@ -4,6 +4,7 @@ pub(crate) mod cells;
 pub(crate) mod gradients;
 pub(crate) mod histograms;
 pub(crate) mod metrics;
+pub(crate) mod ranking;
 pub(crate) mod residuals;
 pub(crate) mod row_sets;
 mod scores;
@@ -18,6 +19,7 @@ use boskage_model::Forest;
 use boskage_runtime::Result;
 use boskage_train::backend::{Capacity, Draft, Job, Partition, Ranks};
 use boskage_train::fixed_point::{RowCount, Scale, Summary};
+use boskage_train::ordered::Ranking;
 use boskage_train::sampling::Sample;
 use boskage_train::split::Candidate;
 use boskage_train::{Backend, Problem};
@@ -26,6 +28,7 @@ use self::cells::Cells;
 use self::gradients::Gradients;
 use self::histograms::Histograms;
 use self::metrics::Measurer;
+use self::ranking::Ranker;
 use self::residuals::Residuals;
 use self::row_sets::RowSets;
 use self::scores::Scores;
@@ -42,6 +45,7 @@ pub struct CudaBackend<'a> {
     /// For each trial.
     measurers: Vec<Measurer>,
     gradients: Gradients,
+    ranker: Option<Ranker>,
     row_sets: RowSets,
     histograms: Histograms,
     searcher: Searcher,
@@ -80,6 +84,7 @@ impl<'a> CudaBackend<'a> {
             scores,
             measurers,
             gradients,
+            ranker: None,
             capacity,
         })
     }
@@ -96,6 +101,16 @@ impl Backend for CudaBackend<'_> {
 
     fn supply(&mut self, derivatives: Vec<f64>) -> Result<()> {
         self.stream.write(self.gradients.given(), &derivatives)
+    }
+
+    fn supply_ranking(&mut self, ranking: &Ranking) -> Result<bool> {
+        let (stream, margins) = (&self.stream, self.scores[0].margins);
+        if self.ranker.is_none() {
+            self.ranker =
+                Ranker::new(stream, ranking, margins.rows as usize, self.gradients.given())?;
+        }
+        let Some(ranker) = &self.ranker else { return Ok(false) };
+        ranker.differentiate(stream, margins.all).map(|()| true)
     }
 
     fn select_rows(&mut self, sample: &Sample) -> Result<RowCount> {
