@@ -1,6 +1,6 @@
 //! The ranking losses: which rows take part, and how the queries are shared among threads.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use boskage_math::{Key, Simd};
 use boskage_runtime::{PerWorker, Result, ensure};
@@ -63,6 +63,8 @@ pub struct Ranking {
     queries: Queries,
     /// For each of those rows.
     gains: Vec<f64>,
+    /// For each of them too. Kept between rounds, because fresh memory is slow to touch.
+    derivatives: Mutex<Vec<(f64, f64)>>,
     /// Each row's place among them, or one beyond them.
     places: Vec<u32>,
     form: Form,
@@ -120,7 +122,14 @@ impl Ranking {
         );
         let mut places = vec![u32::MAX; labels.len()];
         (0..).zip(&kept.rows).for_each(|(place, &row)| places[row as usize] = place);
-        Ok(Self { queries: kept, gains, places, form, simd: Simd::best() })
+        Ok(Self {
+            queries: kept,
+            gains,
+            derivatives: Mutex::default(),
+            places,
+            form,
+            simd: Simd::best(),
+        })
     }
 
     /// All that a device needs to sum the pairs itself: their settings, the queries that have any,
@@ -139,7 +148,8 @@ impl Ranking {
         gradients: &mut [f64],
         hessians: &mut [f64],
     ) -> Result<()> {
-        let mut derivatives = vec![(0.0, 0.0); self.gains.len()];
+        let mut derivatives = self.derivatives.lock().unwrap();
+        derivatives.resize(self.gains.len(), (0.0, 0.0));
         let mut rest = &mut derivatives[..];
         let batches = self.queries.batches().map(|batch| {
             let part = rest.split_off_mut(..self.queries.span(batch.clone()).len());
