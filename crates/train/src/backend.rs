@@ -9,6 +9,8 @@ use boskage_runtime::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::fixed_point::{RowCount, Scale, Summary, Sums};
+use crate::moments::{Extent, Frame, Patch};
+use crate::ordered::Ranking;
 use crate::sampling::Sample;
 use crate::split::{Candidate, Query, Rule};
 
@@ -93,6 +95,8 @@ pub struct Draft {
     pub nodes: Vec<NodeId>,
     /// One for each of the tree's values.
     pub sums: Vec<Sums>,
+    /// One for each of its outputs.
+    pub scales: Vec<Scale>,
     /// For each of its outputs, `path_smooth` as a rounded hessian.
     pub smoothing: Vec<f64>,
 }
@@ -107,6 +111,16 @@ pub struct Leaf {
 }
 
 impl Draft {
+    /// The places of each split node's values and of its children's, from the root down.
+    pub(crate) fn families(&self) -> Vec<(usize, [usize; 2])> {
+        let (width, nodes) = (self.tree.width(), self.tree.nodes.iter().enumerate());
+        let splits = nodes.filter_map(|(index, node)| Some((index, node.split.as_ref()?.left)));
+        let of_split = |(index, left): (usize, usize)| {
+            (0..width).map(move |k| (index * width + k, [left * width + k, (left + 1) * width + k]))
+        };
+        splits.flat_map(of_split).collect()
+    }
+
     pub fn leaves(&self) -> impl Iterator<Item = Leaf> {
         let (width, first) = (self.tree.width(), self.tree.output);
         let leaves = self
@@ -128,7 +142,7 @@ pub struct Ranks {
     pub node: NodeId,
     pub output: usize,
     /// In rising order.
-    pub ranks: Vec<i64>,
+    pub ranks: [i64; 2],
 }
 
 /// One shard. Results are this shard's alone, unless they are said to be over all shards.
@@ -141,6 +155,12 @@ pub trait Backend: Send {
     /// Takes what [`Loss::Given`](crate::Loss::Given) reads: each output's gradients, and then each
     /// one's hessians.
     fn supply(&mut self, derivatives: Vec<f64>) -> Result<()>;
+
+    /// Supplies itself with the derivatives of `ranking`, which is the same at every call. False if
+    /// it leaves that to the host.
+    fn supply_ranking(&mut self, _ranking: &Ranking) -> Result<bool> {
+        Ok(false)
+    }
 
     /// Chooses the rows that trees learn from. The others still follow every split, so that their
     /// margins stay current.
@@ -164,7 +184,12 @@ pub trait Backend: Send {
     /// The residual at each rank over all shards, request after request.
     fn find_residuals(&mut self, requests: &[Ranks]) -> Result<Vec<f64>>;
 
-    /// Adds the trees to the training margins.
+    fn survey(&mut self, patches: &[Patch]) -> Result<Vec<Extent>>;
+
+    /// The moments of the patches that were last surveyed, one after another.
+    fn sum_moments(&mut self, patches: &[Patch], frames: &[Frame]) -> Result<Vec<i64>>;
+
+    /// Adds the trees to the training margins. Any linear leaves are among the last patches.
     fn add_leaves(&mut self, drafts: &[Draft]) -> Result<()>;
 
     /// Adds any trees to the margins of one of the problem's tables, by its raw values.
