@@ -33,7 +33,7 @@ impl Explain {
         let background = self.background.as_ref().map(|path| self.read_background(path, model));
         let background = background.transpose()?;
         let explainer = booster.explainer().interactions(self.interactions).rounds(rounds);
-        let explainer = explainer.device(query.device).n_jobs(query.n_jobs.into());
+        let explainer = explainer.device(query.machine.device).n_jobs(query.machine.n_jobs.into());
         let explainer = background.iter().fold(explainer, |it, table| it.background(table));
 
         let positions = || (0..booster.features()).map(|at| at.to_string()).collect();

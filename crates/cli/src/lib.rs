@@ -9,12 +9,14 @@ mod explain;
 mod inspect;
 mod interruption;
 mod labels;
+mod machine;
 mod objective;
 mod outputs;
 mod parameters;
 mod predict;
 mod query;
 mod reading;
+mod refit;
 mod results;
 mod rounds;
 mod sheet;
@@ -33,6 +35,7 @@ enum Command {
     Predict(predict::Predict),
     Explain(explain::Explain),
     Evaluate(evaluate::Evaluate),
+    Refit(refit::Refit),
     Inspect(inspect::Inspect),
 }
 
@@ -45,6 +48,7 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
         Ok(Command::Predict(predict)) => predict.run(),
         Ok(Command::Explain(explain)) => explain.run(),
         Ok(Command::Evaluate(evaluate)) => evaluate.run(),
+        Ok(Command::Refit(refit)) => refit.run(),
         Ok(Command::Inspect(inspect)) => inspect.run(),
         Err(usage) => {
             // If even this cannot be written, the status is all that is left to give.

@@ -44,7 +44,7 @@ impl Predict {
         ensure!(!names.is_empty(), Parameter, "the model has no trees, and so no leaves");
 
         let predictor = booster.predictor().output(layout.output()).rounds(rounds);
-        let predictor = predictor.device(query.device).n_jobs(query.n_jobs.into());
+        let predictor = predictor.device(query.machine.device).n_jobs(query.machine.n_jobs.into());
         query.answer(model, (&names, names.len().max(model.outputs())), |batch, sheet| {
             let predictor = batch.offsets.iter().fold(predictor.clone(), |it, all| it.offsets(all));
             for (row, numbers) in predictor.predict(&batch.table)?.rows().enumerate() {

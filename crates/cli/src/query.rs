@@ -3,12 +3,13 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use boskage::{Booster, Device, Result};
+use boskage::{Booster, Result};
 use boskage_model::Model;
 use boskage_read::file::{Batch, DataFile, Selection};
 use boskage_runtime::{OutputFile, bail};
 use clap::Args;
 
+use crate::machine::MachineFlags;
 use crate::reading::{ColumnFlags, DialectFlags, blame, column_names};
 use crate::sheet::Sheet;
 use crate::{console, destination};
@@ -25,13 +26,8 @@ pub(crate) struct Query {
     /// How many of the model's rounds to use [default: its best, or else all]
     #[arg(long, value_name = "COUNT")]
     rounds: Option<usize>,
-    /// Where to work: cpu, cuda, or cuda:N for GPU number N
-    #[arg(long, default_value_t = Device::Cpu)]
-    pub(crate) device: Device,
-    /// The number of threads; 0 is as many as help
-    #[arg(long, value_name = "COUNT", default_value_t = 0)]
-    #[arg(value_parser = clap::value_parser!(u16).range(..=1024))]
-    pub(crate) n_jobs: u16,
+    #[command(flatten)]
+    pub(crate) machine: MachineFlags,
     /// Columns to write before the results
     #[arg(long, value_name = "COLUMNS", help_heading = "Columns")]
     copy: Vec<String>,

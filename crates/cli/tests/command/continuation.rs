@@ -1,4 +1,4 @@
-//! Stopping early or by force, and going on from there.
+//! Stopping early or by force, going on from there, and refitting.
 
 use boskage::Booster;
 
@@ -61,6 +61,18 @@ fn a_model_learns_new_levels_and_columns_that_were_empty() {
         workspace.succeed("train more --target y -o model.bsk --init-model model.bsk -q");
     assert_eq!(continued.stderr, "");
     assert_eq!(workspace.predict("town,age\nc,25\nc,55\n", ""), [9, 20]);
+}
+
+#[test]
+fn refitting_blends_old_leaves_with_new_ones() {
+    let workspace = Workspace::new();
+    workspace.memorize("x,y\n1,0\n2,10\n", "");
+    workspace.write("later", "y,x\n0,1\n30,2\n");
+    workspace.refuse("refit model.bsk later --target y -o model.bsk --decay 2", &["from 0 to 1"]);
+    workspace.succeed("refit model.bsk later --target y -o model.bsk --decay 1");
+    assert_eq!(workspace.predict("x\n1\n2\n", ""), [0, 10]);
+    workspace.succeed("refit model.bsk later --target y -o model.bsk --decay 0");
+    assert_eq!(workspace.predict("x\n1\n2\n", ""), [0, 30]);
 }
 
 #[cfg(unix)]
