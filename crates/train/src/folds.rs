@@ -2,8 +2,9 @@
 //! binned again, and their margins follow the model as those of any other row do.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use boskage_data::Column;
+use boskage_data::{Categories, Column, Level};
 use boskage_math::Key;
 use boskage_runtime::{Result, bail, ensure};
 
@@ -150,8 +151,11 @@ fn shuffled_units(
         matches!(family, Family::Binary | Family::Multiclass) && data.labels.len() == 1;
     let labels = stratified.unwrap_or(has_classes).then(|| data.label_categories()).transpose()?;
     // Probabilities as labels are no classes.
-    let labels =
-        labels.filter(|labels| stratified.is_some() || 2 * labels.levels().len() <= rows.max(4));
+    let is_amount = |level: &Level| matches!(level, Level::Float(_));
+    let are_classes = |labels: &Arc<Categories>| {
+        settings.classes.is_some() || !labels.levels().iter().any(is_amount)
+    };
+    let labels = labels.filter(|labels| stratified.is_some() || are_classes(labels));
 
     let key = Key::new(settings.random_state).child(random::FOLDS);
     let mut strata = BTreeMap::<_, Vec<Unit>>::new();
