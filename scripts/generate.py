@@ -11,14 +11,17 @@ from boskage import _native
 
 ROOT = Path(__file__).parent.parent
 TABLE = _native.parameters()
+# These also take functions.
+WIDER_IN_PYTHON = ("objective", "metric", "learning_rate")
+# Any other parameter of an estimator starts out unset.
+DEFAULTS = {"validation_fraction": 0.1}
 
 ESTIMATOR = '''\
 """The estimators' constructor. Written by scripts/generate.py from the table of parameters."""
 
 from typing import Any
 
-from boskage import _native
-from boskage._estimator_base import BaseEstimator
+from boskage._estimator_base import BaseEstimator, taking_peer_names
 
 NAMES = (
 {names}
@@ -26,18 +29,17 @@ NAMES = (
 
 
 class Parameters(BaseEstimator):
+    @taking_peer_names
     def __init__(
         self,
         *,
 {arguments}
         categorical: Any = None,
-        **peer_names: Any,
+        callbacks: Any = None,
     ) -> None:
 {assignments}
         self.categorical = categorical
-        if peer_names:
-            given = {{name: getattr(self, name) for name in NAMES}}
-            self.__dict__.update(_native.own_names({{**given, **peer_names}}))
+        self.callbacks = callbacks
 '''
 
 REFERENCE = """\
@@ -47,7 +49,7 @@ REFERENCE = """\
 
 The names are the same in Python, Rust, TOML and, with hyphens, on the command line. A name under
 "Also" is a peer's spelling, which is accepted too. An unknown name, or two names that disagree, is
-an error. [Training](training.md) explains the objectives and metrics.
+an error. [Losses](losses.md) explains the objectives and metrics.
 
 | Name | Default | Values | Meaning | Also |
 |---|---|---|---|---|
@@ -55,9 +57,15 @@ an error. [Training](training.md) explains the objectives and metrics.
 """
 
 
+def argument(name: str, domain: str) -> str:
+    return f"{name}: {'Any' if name in WIDER_IN_PYTHON else python_type(domain)} = {DEFAULTS.get(name)}"
+
+
 def python_type(domain: str) -> str:
     if " list " in domain or " mapping " in domain:
         return "Any"
+    if domain == "true or false":
+        return "bool | None"
     if "whole number" in domain:
         return "int | None"
     return "float | None" if domain.startswith("a ") else "str | None"
@@ -66,7 +74,7 @@ def python_type(domain: str) -> str:
 def estimator() -> str:
     return ESTIMATOR.format(
         names="\n".join(f'    "{it["name"]}",' for it in TABLE),
-        arguments="\n".join(f"        {it['name']}: {python_type(it['domain'])} = None," for it in TABLE),
+        arguments="\n".join(f"        {argument(it['name'], it['domain'])}," for it in TABLE),
         assignments="\n".join(f"        self.{it['name']} = {it['name']}" for it in TABLE),
     )
 

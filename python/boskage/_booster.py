@@ -1,7 +1,10 @@
 """A trained model."""
 
+import json
 import os
-from numbers import Integral
+from collections.abc import Sequence
+from functools import cached_property
+from numbers import Integral, Real
 from typing import Any, Literal
 
 import numpy as np
@@ -9,10 +12,15 @@ from numpy.typing import NDArray
 
 from boskage import _native
 from boskage._columns import to_offsets
-from boskage._errors import ParameterError
+from boskage._dataset import Dataset, checked
+from boskage._errors import ParameterError, within
+from boskage._extras import require
+from boskage._node_frame import node_frame
+from boskage._shap import explanation_fields
 from boskage._tables import to_table
 
 Path = str | os.PathLike[str]
+History = dict[str, dict[str, list[float]]]
 
 
 class Booster:
@@ -26,7 +34,7 @@ class Booster:
     """
 
     __module__ = "boskage"
-    history: dict[str, dict[str, list[float]]]
+    history: History
 
     def __init__(self) -> None:
         raise TypeError("a Booster comes from boskage.train, boskage.load or Booster.from_bytes")
@@ -40,9 +48,14 @@ class Booster:
     def _adopt(self, native: _native.Booster) -> None:
         self._native = native
         self._names = native.feature_names()
-        self.history = {}
-        for name, metric, values in native.history():
-            self.history.setdefault(name, {})[metric] = values
+        self.history = to_history(native.history())
+
+    @staticmethod
+    def _of(model: Any) -> "Booster":
+        booster = model._fitted() if hasattr(model, "_fitted") else model
+        if not isinstance(booster, Booster):
+            raise ParameterError(f"a Booster or a Boskage estimator is needed, not {type(model).__name__}")
+        return booster
 
     def predict(
         self,
@@ -65,7 +78,7 @@ class Booster:
             `"value"` gives probabilities for classification, and `"margin"` the sums before any
             transform. `"leaf"` gives, for each tree, the index of the node where the row ends.
         rounds
-            Uses only so many of the first rounds.
+            Uses so many of the first rounds, in place of `best_rounds`.
         offset
             Margins to build on. A model that was trained with them needs them.
         device
@@ -73,34 +86,112 @@ class Booster:
         n_jobs
             The number of threads; by default, as many as the work repays.
         """
-        if rounds is not None and not (isinstance(rounds, Integral) and 0 <= rounds <= self.rounds):
-            raise ParameterError(f"rounds is {rounds!r}, but must be a whole number from 0 to {self.rounds}")
         table = to_table(X, self._names)
         rows = table.shape[0]
-        options = {
-            "output": str(output),
-            "rounds": rounds,
-            "offsets": None if offset is None else to_offsets(offset, rows),
-            "params": {"device": device, "n_jobs": n_jobs},
-        }
-        values, width = self._native.predict(table, options)
+        options = self._options(rows, rounds, offset, {"device": device, "n_jobs": n_jobs})
+        values, width = self._native.predict(table, str(output), options)
         if output == "leaf":
             return values.reshape(rows, width).astype(np.int32)
         return values if width == 1 else values.reshape(rows, width)
 
+    def explain(
+        self,
+        X: Any,
+        interactions: bool = False,
+        background: Any = None,
+        *,
+        rounds: int | None = None,
+        offset: Any = None,
+        device: str | None = None,
+        n_jobs: int | None = None,
+    ) -> NDArray[np.float64]:
+        """Exact SHAP values of the margins: `(n, F + 1)` for one output, `(n, K, F + 1)` for several.
+
+        The columns are in the order of `feature_names`, and then comes the bias, which includes any
+        offset. Together they add up to the margin. Other arguments are as for `predict`.
+
+        Parameters
+        ----------
+        interactions
+            Splits each value further among pairs of columns, along one more axis of length `F + 1`.
+        background
+            A table to measure against, in place of the training rows.
+        """
+        table = to_table(X, self._names)
+        options = self._options(table.shape[0], rounds, offset, {"device": device, "n_jobs": n_jobs})
+        with within("background"):
+            against = None if background is None else to_table(background, self._names)
+        values, shape = self._native.explain(
+            table, options, interactions=bool(interactions), background=against
+        )
+        return values.reshape(shape)[:, 0] if shape[1] == 1 else values.reshape(shape)
+
+    def shap_explanation(self, X: Any, background: Any = None, **options: Any) -> Any:
+        """What `explain` gives, as a `shap.Explanation` with names and values, for that package's plots."""
+        shap = require("shap", "shap_explanation")
+        table = to_table(X, self._names)
+        values = self.explain(table, False, background, **options)
+        dump = json.loads(self._native.to_json(count=0))
+        return shap.Explanation(**explanation_fields(values, self._native.read(table), dump))
+
+    def _options(self, rows: int, rounds: int | None, offset: Any, params: dict[str, Any]) -> dict[str, Any]:
+        if rounds is not None and not (isinstance(rounds, Integral) and 0 <= rounds <= self.rounds):
+            raise ParameterError(f"rounds is {rounds!r}, but must be a whole number from 0 to {self.rounds}")
+        offsets = None if offset is None else to_offsets(offset, rows)
+        return {"rounds": rounds, "offsets": offsets, "params": params}
+
+    def evaluate(self, data: Dataset, metric: str | Sequence[str] | None = None) -> dict[str, float]:
+        """What `data` would have scored as an evaluation set; by default, by the usual metrics."""
+        return dict(self._native.evaluate(checked(data)._native, {"metric": metric}))
+
+    def refit(
+        self, data: Dataset, decay: float = 0.9, *, device: str | None = None, n_jobs: int | None = None
+    ) -> "Booster":
+        """A new model with the same splits, whose leaves have moved towards those that `data` would give.
+
+        Each keeps the share `decay` of its old value, or all of it if no row reaches it. The
+        objective, the penalties and the constraints stay as they were.
+        """
+        if not isinstance(decay, Real):
+            raise ParameterError(f"decay is {decay!r}, but must be from 0 to 1")
+        params = {"device": device, "n_jobs": n_jobs}
+        return self._wrap(self._native.refit(checked(data)._native, float(decay), params))
+
     def importance(self, kind: Literal["gain", "cover", "count"] = "gain") -> NDArray[np.float64]:
         """For each column, the total gain or cover of the splits on it, or their number."""
         return self._native.importance(kind)
+
+    def to_json(self) -> str:
+        """The columns, the parameters and every tree as JSON, for reading. It cannot be loaded."""
+        return self._native.to_json()
+
+    def to_frame(self) -> Any:
+        """A pandas data frame with a row for each node of each tree.
+
+        A row of data goes `left` if its `feature` is at most `threshold`, or is one of `categories`.
+        A leaf adds its `value` to the margin `output`; a list of values, to that one and the next.
+        A linear leaf adds `intercept` plus `slopes` times the features, within its range.
+        """
+        return node_frame(json.loads(self.to_json()))
 
     @property
     def params(self) -> dict[str, Any]:
         """The parameters that shaped the model, defaults included."""
         return self._native.params()
 
+    @cached_property
+    def _objective(self) -> str:
+        return str(self.params["objective"])
+
     @property
     def rounds(self) -> int:
         """The number of boosting rounds."""
         return self._native.rounds()
+
+    @property
+    def best_rounds(self) -> int:
+        """How many of them predict: those that scored best under early stopping, or else all."""
+        return self._native.best_rounds()
 
     @property
     def feature_names(self) -> list[str] | None:
@@ -139,3 +230,10 @@ class Booster:
 def load(path: Path) -> Booster:
     """Reads a model that `save` wrote."""
     return Booster._wrap(_native.Booster.load(path))
+
+
+def to_history(series: list[tuple[str, str, list[float]]]) -> History:
+    history: History = {}
+    for name, metric, values in series:
+        history.setdefault(name, {})[metric] = values
+    return history

@@ -12,6 +12,8 @@ from boskage._native import Column, Table
 
 def to_table(data: Any, wanted: Sequence[str] | None = None) -> Table:
     """If `data` has columns of all the `wanted` names, its others are passed over."""
+    if isinstance(data, Table):
+        return data
     if is_instance(data, "pandas", "DataFrame"):
         return _from_pandas(data, wanted)
     if isinstance(data, Mapping) and not hasattr(data, "tocsr"):
@@ -39,11 +41,28 @@ def to_table(data: Any, wanted: Sequence[str] | None = None) -> Table:
     return Table.from_columns([_column(at, array[:, at]) for at in range(array.shape[1])])
 
 
+def to_labels(values: Any) -> tuple[list[Column], list[str]]:
+    """One column or several, and any names that they have."""
+    if hasattr(type(values), "columns"):
+        table = to_table(values)
+        return table.columns(), table.names() or []
+    values = values.toarray() if hasattr(values, "tocsr") else values
+    values = to_array(values) if isinstance(values, Sequence) else values
+    if len(getattr(values, "shape", ())) != 2:
+        return [to_column(values)], []
+    return [to_column(column) for column in to_array(values).T], []
+
+
 def _check_shape(shape: tuple[int, ...]) -> None:
     if len(shape) != 2:
         raise DataError(
             f"a table of rows and columns is needed, but the shape is {shape}. Reshape your data: "
             "X.reshape(-1, 1) makes one column, and X.reshape(1, -1) one row"
+        )
+    if shape[1] == 0:
+        # In the words that scikit-learn's checks look for.
+        raise DataError(
+            f"the table has no columns: 0 feature(s) (shape={shape}) while a minimum of 1 is required."
         )
 
 

@@ -17,6 +17,7 @@
 #![warn(missing_docs)]
 
 mod booster;
+mod explainer;
 mod placement;
 mod predictor;
 mod refitter;
@@ -30,6 +31,7 @@ pub use boskage_runtime::{Error, ErrorKind, Result};
 pub use boskage_train::{
     Dataset, Device, Evaluation, Folds, GrowPolicy, Metric, Objective, Params, Scored,
 };
+pub use explainer::{Explainer, Explanations};
 pub use predictor::{Predictions, Predictor};
 pub use refitter::Refitter;
 pub use trainer::{Better, Trainer};

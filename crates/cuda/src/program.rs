@@ -31,6 +31,7 @@ pub(crate) enum Program {
     /// Walking trees, and all else that reads raw values.
     Walk,
     Link(Link),
+    Explain,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -116,12 +117,13 @@ impl Program {
                 include_str!("kernels/link.cuh").into(),
                 include_str!("kernels/answer.cu").into(),
             ],
+            Self::Explain => vec![crate::explanation::source()],
         };
         [shared(), parts.join("\n")].concat()
     }
 }
 
-fn constant(name: &str, value: impl std::fmt::Display) -> String {
+pub(crate) fn constant(name: &str, value: impl std::fmt::Display) -> String {
     format!("constexpr auto {name} = {value};\n")
 }
 
@@ -250,7 +252,8 @@ mod tests {
         });
         let links =
             [Link::Softmax, Link::BestClass, Link::Sorted, Link::Softplus].map(Program::Link);
-        let others = [Program::Rows, Program::Sampling, Program::Leaves, Program::Walk];
+        let others =
+            [Program::Rows, Program::Sampling, Program::Leaves, Program::Walk, Program::Explain];
         let rankings = [Stake::Ndcg, Stake::Map, Stake::Even].map(Program::Ranking);
         let losses = Loss::ALL.iter().copied().map(Program::Loss);
         let terms = Term::ALL.iter().copied().map(Program::Metric);

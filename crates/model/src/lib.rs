@@ -1,5 +1,7 @@
 //! A trained model: its trees, its file, and prediction on the CPU. Nothing here needs the trainer.
 
+mod dump;
+pub mod explain;
 mod file;
 mod forest;
 mod importance;

@@ -4,11 +4,13 @@ use std::path::PathBuf;
 
 use boskage::{Booster, Importance, Output, Value};
 use boskage_data::Kind;
-use boskage_train::Settings;
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use boskage_model::Link;
+use boskage_runtime::OutputFile;
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadwriteArray1};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
 
+use crate::dataset::PyDataset;
 use crate::errors::{OrRaise, raise};
 use crate::signals::Signals;
 use crate::table::PyTable;
@@ -20,7 +22,6 @@ pub(crate) struct PyBooster(pub Booster);
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 struct Options<'py> {
-    output: String,
     rounds: Option<usize>,
     offsets: Option<PyReadonlyArray1<'py, f64>>,
     /// `device` and `n_jobs`, which mean what they do in training.
@@ -47,14 +48,26 @@ impl PyBooster {
         py.detach(|| self.0.save(path)).or_raise()
     }
 
+    /// With `count` trees from the `first`, or else with all.
+    #[pyo3(signature = (first=0, count=None))]
+    fn to_json(&self, py: Python<'_>, first: usize, count: Option<usize>) -> PyResult<String> {
+        let trees = self.0.model().trees.len();
+        let end = count.map_or(trees, |count| first.saturating_add(count));
+        if end > trees {
+            raise!(Parameter, "there is no tree {first}: the model has {trees}, counted from 0");
+        }
+        Ok(py.detach(|| self.0.model().to_json(first..end)))
+    }
+
     /// The values row after row, and how many each row has.
     fn predict<'py>(
         &self,
         py: Python<'py>,
         table: &PyTable,
+        output: &str,
         options: Options<'py>,
     ) -> PyResult<(Bound<'py, PyArray1<f64>>, usize)> {
-        let output = match &options.output[..] {
+        let output = match output {
             "value" => Output::Value,
             "margin" => Output::Margin,
             "leaf" => Output::Leaf,
@@ -62,8 +75,7 @@ impl PyBooster {
                 raise!(Parameter, "output is {other:?}, but must be one of value, margin, leaf")
             }
         };
-        let (settings, signals) =
-            (Settings::new(&params::from_dict(&options.params)?).or_raise()?, Signals::default());
+        let (settings, signals) = (params::settings(&options.params)?, Signals::default());
         let mut predictor = self
             .0
             .predictor()
@@ -82,6 +94,78 @@ impl PyBooster {
         let predictions = signals.settle(py.detach(|| predictor.predict(&table.0)))?;
         let width = predictions.width();
         Ok((predictions.into_values().into_pyarray(py), width))
+    }
+
+    /// The values row after row, and their shape.
+    #[pyo3(signature = (table, options, *, interactions, background))]
+    fn explain<'py>(
+        &self,
+        py: Python<'py>,
+        table: &PyTable,
+        options: Options<'py>,
+        interactions: bool,
+        background: Option<&PyTable>,
+    ) -> PyResult<(Bound<'py, PyArray1<f64>>, Vec<usize>)> {
+        let (settings, signals) = (params::settings(&options.params)?, Signals::default());
+        let mut explainer = self
+            .0
+            .explainer()
+            .interactions(interactions)
+            .n_jobs(settings.n_jobs)
+            .interrupt_when(signals.check());
+        if let Some(background) = background {
+            explainer = explainer.background(&background.0);
+        }
+        if let Some(rounds) = options.rounds {
+            explainer = explainer.rounds(rounds);
+        }
+        if let Some(offsets) = &options.offsets {
+            explainer = explainer.offsets(offsets.as_slice()?);
+        }
+        if let Some(device) = settings.device {
+            explainer = explainer.device(device);
+        }
+        let explanations = signals.settle(py.detach(|| explainer.explain(&table.0)))?;
+        let shape = explanations.shape().to_vec();
+        Ok((explanations.into_values().into_pyarray(py), shape))
+    }
+
+    /// Each feature's values as the trees read them: codes for categories, and seconds for times.
+    fn read<'py>(
+        &self,
+        py: Python<'py>,
+        table: &PyTable,
+    ) -> PyResult<Vec<Bound<'py, PyArray1<f64>>>> {
+        let model = self.0.model();
+        let columns = py.detach(|| {
+            let features = model.schema.align(&table.0, model.unknown_category)?;
+            (0..features.count())
+                .map(|feature| features.column(feature))
+                .collect::<boskage::Result<Vec<_>>>()
+        });
+        Ok(columns.or_raise()?.into_iter().map(|column| column.into_pyarray(py)).collect())
+    }
+
+    /// `params` has `device` and `n_jobs`.
+    fn refit(&self, data: &PyDataset, decay: f64, params: &Bound<'_, PyDict>) -> PyResult<Self> {
+        let (settings, signals) = (params::settings(params)?, Signals::default());
+        let mut refitter =
+            self.0.refitter().decay(decay).n_jobs(settings.n_jobs).interrupt_when(signals.check());
+        if let Some(device) = settings.device {
+            refitter = refitter.device(device);
+        }
+        signals.settle(params.py().detach(|| refitter.refit(&data.0))).map(Self)
+    }
+
+    /// By the `metric` of the parameters.
+    fn evaluate(
+        &self,
+        data: &PyDataset,
+        params: &Bound<'_, PyDict>,
+    ) -> PyResult<Vec<(String, f64)>> {
+        let metrics = params::settings(params)?.metric;
+        let values = params.py().detach(|| self.0.evaluate(&data.0, &metrics)).or_raise()?;
+        Ok(values.into_iter().map(|(metric, value)| (metric.to_string(), value)).collect())
     }
 
     fn importance<'py>(&self, py: Python<'py>, kind: &str) -> PyResult<Bound<'py, PyArray1<f64>>> {
@@ -131,4 +215,27 @@ impl PyBooster {
     fn rounds(&self) -> usize {
         self.0.rounds()
     }
+
+    fn best_rounds(&self) -> usize {
+        self.0.best_rounds()
+    }
+
+    fn outputs(&self) -> usize {
+        self.0.model().outputs()
+    }
+}
+
+/// Fails as saving a model there would, and changes nothing.
+#[pyfunction]
+pub(crate) fn check_writable(py: Python<'_>, path: PathBuf) -> PyResult<()> {
+    py.detach(|| OutputFile::create(&path).map(drop)).or_raise()
+}
+
+/// Turns margins into probabilities in place: the softmax of each run of `width`, or for a width
+/// of 1 the sigmoid. NumPy's would differ from one machine to the next.
+#[pyfunction]
+pub(crate) fn probabilities(mut margins: PyReadwriteArray1<'_, f64>, width: usize) -> PyResult<()> {
+    let link = if width > 1 { Link::Softmax } else { Link::Sigmoid };
+    margins.as_slice_mut()?.chunks_exact_mut(width.max(1)).for_each(|row| link.apply::<f64>(row));
+    Ok(())
 }

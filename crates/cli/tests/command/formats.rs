@@ -17,7 +17,7 @@ price,zone,town,member,day,seen,opens,late
 1.25,10,Oslo,true,1970-01-02,2023-11-14T22:13:20.5Z,08:30:00,true
 ,20,Lima,false,1969-12-31,,23:59:59,false
 -3,10,,,,2023-11-14T22:13:21Z,,true
-7.1,30,Oslo,false,2024-10-04,1970-01-01,00:00:01,false
+7.1,30,Oslo,false,2024-10-04,1970-01-01T00:00:00Z,00:00:01,false
 ";
 
 fn orders_as_parquet(compression: Compression) -> Vec<u8> {
@@ -122,7 +122,8 @@ fn a_bad_libsvm_line_is_named() {
     for (line, part) in [
         ("0 3:1 3:2", "index 3 is given twice"),
         ("0 3:x", "\"3:x\" is not index:value"),
-        ("0 qid:1 3:1", "query ids"),
+        ("0 qid:1 3:1", "a qid, or none"),
+        ("0 qid:x 3:1", "whole number"),
         ("0 4000000000:1", "past the limit"),
     ] {
         workspace.refuse_to_train(format!("1 1:1\n\n{line}\n"), "", &["line 3", part]);
