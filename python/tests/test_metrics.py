@@ -140,6 +140,7 @@ def average_precision(grades, top):
         ("ndcg@3-", partial(ndcg, top=3), 0),
         ("map", partial(average_precision, top=None), 1),
         ("map@2", partial(average_precision, top=2), 1),
+        ("precision@2", lambda grades: (grades[:2] > 0).mean(), 0),
     ],
 )
 def test_a_ranking_metric_is_its_mean_over_the_orders_of_ties(rng, metric, of_order, of_no_relevant_row):

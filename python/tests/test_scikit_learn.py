@@ -22,7 +22,7 @@ def routing():
         yield
 
 
-@parametrize_with_checks([bk.Regressor()])
+@parametrize_with_checks([bk.Classifier(), bk.Regressor()])
 def test_the_estimator_checks(estimator, check):
     check(estimator)
 

@@ -8,7 +8,7 @@ import threading
 
 import numpy as np
 import pytest
-from fitting import fit
+from fitting import column, fit
 
 import boskage as bk
 
@@ -56,6 +56,12 @@ def test_an_estimator_holds_out_rows_only_to_stop_early_without_given_ones(table
     assert len(model.booster_.history["valid"]["rmse"]) == model.best_rounds_ + 3
 
 
+def test_a_class_of_one_row_is_not_held_out():
+    x, y = column(range(40)), [*"ab" * 10, *"cdefghijklmnopqrstuv"]
+    model = bk.Classifier(early_stopping_rounds=99, validation_fraction=0.3).fit(x, y)
+    assert (model.booster_.predict(x[20:], rounds=100).argmax(axis=1) == range(2, 22)).all()
+
+
 def test_stopping_on_the_training_rows_is_refused(halves):
     with pytest.raises(bk.ParameterError, match="needs rows that are not trained on"):
         bk.train({}, halves[0], evals={"train": halves[0]}, early_stopping_rounds=5)
@@ -71,9 +77,11 @@ def test_a_time_limit_keeps_whole_rounds(table):
 @pytest.mark.skipif(sys.platform == "win32", reason="sends itself a signal")
 def test_ctrl_c_leaves_the_finished_rounds_within_reach(table):
     x, y = table
-    model = bk.Regressor(n_estimators=10**8, subsample=0.5)
+    timer = threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT])
+    model = bk.Regressor(
+        n_estimators=10**8, subsample=0.5, callbacks=[lambda env: env.iteration or timer.start()]
+    )
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt) as caught:
         model.fit(x, y, X_val=x, y_val=y)
     booster = caught.value.booster
