@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from boskage import _native
 from boskage._booster import Booster
-from boskage._columns import to_array, to_floats
+from boskage._columns import to_array, to_floats, to_numbers
 from boskage._dataset import Dataset
 from boskage._errors import DataError, ParameterError, within
 from boskage._estimator import Estimator
@@ -56,10 +56,10 @@ class Classifier(ClassifierMixin, Estimator):
             columns, _ = to_labels(y)
             if len(columns) == 1:
                 y = columns[0].to_categories()
-            elif callable(objective):
+        if len(columns) > 1:
+            if callable(objective):
                 raise ParameterError("a Classifier takes no loss of your own for several labels; use train")
-            else:
-                _indicators(y)
+            _indicators(y, others["weight"])
         return Dataset(X, y, **others)
 
     def _complete(self, params: dict[str, Any], data: Dataset, init_model: Booster | None) -> None:
@@ -120,12 +120,9 @@ class Classifier(ClassifierMixin, Estimator):
         """The share of rows whose class, or whose every label, is predicted correctly."""
         predicted = self.predict(X, offset)
         weights = _weights(sample_weight, len(predicted))
-        with within("label"):
-            truth = _indicators(y) if predicted.ndim == 2 else to_array(y).ravel()
-            if truth.shape != predicted.shape:
-                raise DataError(
-                    f"its shape is {truth.shape}, but that of the predictions is {predicted.shape}"
-                )
+        truth = _indicators(y, weights) if predicted.ndim == 2 else to_array(y).ravel()
+        if truth.shape != predicted.shape:
+            raise DataError(f"the labels have the shape {truth.shape}, but the predictions {predicted.shape}")
         if predicted.ndim == 2:
             return float(np.average((predicted == truth).all(axis=1), weights=weights))
         is_right = predicted.astype(object) == truth.astype(object)
@@ -142,12 +139,13 @@ class Classifier(ClassifierMixin, Estimator):
         return tags
 
 
-def _indicators(y: Any) -> NDArray[Any]:
-    labels = to_array(y.toarray() if hasattr(y, "tocsr") else y)
-    for place in np.argwhere((labels != 0) & (labels != 1))[:1]:
-        raise DataError(
-            f"row {place[0]}: {labels[tuple(place)]} is not 0 or 1, as each of several labels must be"
-        )
+def _indicators(y: Any, sample_weight: Any) -> NDArray[np.float64]:
+    with within("label"):
+        labels = to_numbers(y)
+    counts = _weights(sample_weight, len(labels)) > 0
+    for row, column in np.argwhere(~np.isin(labels.reshape(len(labels), -1), (0, 1)) & counts[:, None]):
+        label = labels[row].flat[column]
+        raise DataError(f"label, row {row}: {label} is not 0 or 1, as each of several labels must be")
     return labels
 
 

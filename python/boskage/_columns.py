@@ -186,6 +186,12 @@ def to_floats(values: Any, rows: int, dimensions: int = 1) -> NDArray[np.float64
         raise DataError(f"it must hold numbers: {error}") from None
 
 
+def to_numbers(values: Any) -> NDArray[np.float64]:
+    """Plain numbers in the shape that they have, of one or two dimensions."""
+    array = to_array(values.toarray() if hasattr(values, "tocsr") else values)
+    return to_floats(array, len(array) if array.ndim else 1, dimensions=2).reshape(array.shape)
+
+
 def to_offsets(offset: Any, rows: int) -> NDArray[np.float64]:
     with within("offset"):
         return to_floats(offset, rows, dimensions=2)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boskage._columns import to_array
-from boskage._errors import DataError, warn
+from boskage._errors import DataError, ParameterError, warn
 
 Floats = NDArray[np.float64]
 # What the native code calls: with labels and scores of two dimensions, and any weights.
@@ -35,6 +35,12 @@ class Metric:
     function: Callable[..., Any]
     name: str | None = None
     higher_is_better: bool | None = None
+
+    def __post_init__(self) -> None:
+        if not callable(self.function):
+            raise ParameterError(
+                f"a Metric takes a function, not {self.function!r}; list built-in ones by name"
+            )
 
 
 def metric_hook(given: Metric | Callable[..., Any]) -> tuple[str, bool, Hook]:

@@ -13,6 +13,8 @@ from boskage._errors import ParameterError
 
 def own_names(given: Mapping[str, Any]) -> dict[str, Any]:
     """The same parameters under their own names, with those that a peer's name implies. None is unset."""
+    if isinstance(given.get("verbose"), bool):
+        given = {**given, "verbose": int(given["verbose"])}
     apart = [name for name, value in given.items() if _needs_python(_native.own_name(name), value)]
     params = _native.own_names({name: value for name, value in given.items() if name not in apart})
     for name in apart:

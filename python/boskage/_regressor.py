@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from boskage import _conformal
 from boskage._booster import Booster, Path
-from boskage._columns import to_floats
+from boskage._columns import to_floats, to_numbers
 from boskage._dataset import Dataset
 from boskage._errors import DataError, ParameterError, warn, within
 from boskage._estimator import Estimator
@@ -51,6 +51,10 @@ class Regressor(RegressorMixin, Estimator):
                 columns, _ = to_labels(y)
             if len(columns) == 2:
                 return Dataset(X, label_bounds=(columns[0], columns[1]), **others)
+        if callable(objective):
+            # Labels that are held as categories would make it a classifier.
+            with within("label"):
+                y = to_numbers(y)
         return Dataset(X, y, **others)
 
     def _adopt(self, booster: Booster, y: Any = None) -> None:

@@ -1,6 +1,7 @@
 """Losses and metrics that the user writes."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from fitting import fit
 from numpy.testing import assert_allclose
@@ -122,3 +123,10 @@ def test_a_model_of_an_own_loss_loads_without_it(table, tmp_path):
     assert bk.Regressor.load(tmp_path / "model.bsk").score(x, y) == model.score(x, y)
     with pytest.raises(bk.ModelFileError, match="no Classifier"):
         bk.Classifier.load(tmp_path / "model.bsk")
+
+
+def test_a_regressor_stays_one_where_its_labels_are_held_as_categories():
+    model = bk.Regressor(objective=squared).fit([[0], [0]], pd.Categorical([10, 20]))
+    assert model.predict([[0]]) == pytest.approx(15)
+    with pytest.raises(bk.DataError, match="must hold numbers"):
+        model.fit([[0], [0]], ["a", "b"])

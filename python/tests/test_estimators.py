@@ -165,6 +165,8 @@ def test_several_labels_are_several_classifiers(table, hold, tmp_path):
     assert model.score(x, hold(y)) == metrics.accuracy_score(y, model.predict_proba(x) > 0.5)
     with pytest.raises(bk.DataError, match=r"0\.5 is not 0 or 1"):
         model.fit(x, hold(y / 2))
+    weight = np.arange(600) > 0
+    assert model.fit(x, hold(np.where(weight[:, None], y, np.nan)), weight).score(x, y) > 0.7
 
 
 def test_each_kind_of_model_is_scored_by_what_it_is_for(table, rng):

@@ -44,7 +44,9 @@ def test_a_long_fit_draws_a_bar_and_wipes_it(table, monkeypatch, name, kind):
 
 
 @pytest.mark.usefixtures("no_delay")
-@pytest.mark.parametrize(("kind", "verbose"), [(io.StringIO, 1), (Terminal, 0), (Terminal, -1)])
+@pytest.mark.parametrize(
+    ("kind", "verbose"), [(io.StringIO, 1), (Terminal, 0), (Terminal, -1), (Terminal, False)]
+)
 def test_a_file_or_a_request_for_silence_gets_no_bar(table, monkeypatch, kind, verbose):
     assert shown(monkeypatch, "stderr", kind(), bk.Dataset(*table), verbose=verbose) == ""
 
