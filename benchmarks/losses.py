@@ -3,13 +3,15 @@
 
     losses.py [--seeds 3] [--threads 2] [CASE...]
 
-All grow 100 rounds to depth 6, with rate 0.1, L2 1 and a least hessian of 1 in a leaf. The loss is on
-a random quarter of at most 100,000 rows, and is the same formula for all. Both it and the seconds to
-fit, loading included, are means over the seeds. It prints a Markdown table.
+All grow 100 rounds to depth 6, with rate 0.1, L2 1 and a least hessian of 1 in a leaf. XGBoost has no
+penalties for categories, so the others' are switched off. The loss is on a random quarter of at most
+100,000 rows, and is the same formula for all. Both it and the seconds to fit, loading included, are
+means over the seeds. It prints a Markdown table.
 """
 
 import argparse
 import time
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -28,7 +30,14 @@ from tables import TABLES, Table
 
 ROWS = 100_000
 ROUNDS = 100
-MATCHED = {"max_depth": 6, "learning_rate": 0.1, "reg_lambda": 1.0, "min_child_weight": 1.0}
+MATCHED = {
+    "max_depth": 6,
+    "learning_rate": 0.1,
+    "reg_lambda": 1.0,
+    "min_child_weight": 1.0,
+    "max_cat_threshold": 32,
+}
+PLAIN_CATEGORIES = {"cat_l2": 0, "cat_smooth": 0}
 Params = dict[str, Any]
 Array = np.ndarray
 
@@ -194,10 +203,19 @@ CASES = {
 def fit(library: str, params: Params, x: pd.DataFrame, y: Array, query: Array | None) -> Callable[[Any], Any]:
     """The fitted model's way to predict. The rows are in the order of their queries."""
     if library == "boskage":
-        return boskage.train(params, boskage.Dataset(x, y, group=query), ROUNDS).predict
+        return boskage.train(
+            {**params, **PLAIN_CATEGORIES}, boskage.Dataset(x, y, group=query), ROUNDS
+        ).predict
     if library == "lightgbm":
         group = None if query is None else np.unique(query, return_counts=True)[1]
-        params = {**params, "num_leaves": 64, "min_data_in_leaf": 1, "verbose": -1}
+        params = {
+            **params,
+            **PLAIN_CATEGORIES,
+            "num_leaves": 64,
+            "min_data_in_leaf": 1,
+            "min_data_per_group": 1,
+            "verbosity": -1,
+        }
         return lightgbm.train(params, lightgbm.Dataset(x, y, group=group), ROUNDS).predict
     labels = {"label": y, "qid": query}
     if params.get("objective") == "survival:aft":
@@ -221,7 +239,7 @@ def measure(case: Case, library: str, seed: int, threads: int) -> tuple[float, f
     train = train[np.argsort(query[train], kind="stable")]
     queries = [query[train], query[test]] if task == "ranking" else [None]
 
-    params, train_x = {**MATCHED, **getattr(case, library), "n_jobs": threads}, x.iloc[train]
+    params, train_x = {**MATCHED, **getattr(case, library), "n_jobs": threads, "verbosity": 0}, x.iloc[train]
     start = time.perf_counter()
     predict = fit(library, params, train_x, y[train], queries[0])
     seconds = time.perf_counter() - start
@@ -234,6 +252,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--threads", type=int, default=2)
     args = parser.parse_args()
+    warnings.simplefilter("ignore")
     print("| Case | Table | Boskage | XGBoost | LightGBM | Loss over the better | Seconds | Times as fast |")
     print("|---" * 8 + "|")
     for name in args.cases:
