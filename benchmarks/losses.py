@@ -13,7 +13,7 @@ import argparse
 import time
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cache, partial
 from typing import Any
 
@@ -50,6 +50,7 @@ class Case:
     boskage: Params
     xgboost: Params | None = None
     lightgbm: Params | None = None
+    _: KW_ONLY
     labels: Callable[[pd.DataFrame, Array], Array] = field(default=lambda x, y: y)
     dropped: tuple[str, ...] = ()
 
@@ -130,8 +131,9 @@ CASES = {
     "quantile": Case(
         "diamonds",
         partial(pinball, levels=[0.9]),
-        *named("quantile", "reg:quantileerror", quantile_alpha=0.9),
-        lightgbm={"objective": "quantile", "alpha": 0.9},
+        {"objective": "quantile", "quantile_alpha": 0.9},
+        {"objective": "reg:quantileerror", "quantile_alpha": 0.9},
+        {"objective": "quantile", "alpha": 0.9},
     ),
     "three quantiles": Case(
         "diamonds",

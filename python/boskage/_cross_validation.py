@@ -15,7 +15,7 @@ from boskage._callbacks import Callback
 from boskage._columns import to_array, to_column
 from boskage._dataset import Dataset, checked
 from boskage._errors import ParameterError, within
-from boskage._session import Session
+from boskage._loop import Loop
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -78,7 +78,7 @@ def cv(
     group
         An id for each row. Rows with equal ids stay together. By default it is the dataset's `group`.
     """
-    session = Session(
+    loop = Loop(
         params,
         data,
         rounds,
@@ -88,9 +88,9 @@ def cv(
         init_model=init_model,
         folds=_folds(folds, checked(data), stratified, group),
     )
-    with closing(session):
-        session.run()
-        training, boosters = session.training, session.boosters()
+    with closing(loop):
+        loop.run()
+        training, boosters = loop.training, loop.boosters()
         values, width = training.out_of_fold()
         return CrossValidation(
             history=to_history(boosters[0]._native.history()),

@@ -66,7 +66,7 @@ class Dataset:
                     f"column {position if name is None else name!r} holds numbers as text, and each is taken "
                     "as a category; convert it to numbers, or list it in `categorical` if that is meant"
                 )
-        labels, self._label_names = _labels(y, label_bounds)
+        labels = _labels(y, label_bounds)
         with within("group"):
             groups = None if group is None else to_column(group)
         with within("weight"):

@@ -10,8 +10,8 @@ from boskage._dataset import Dataset
 from boskage._errors import DataError, ModelFileError, ParameterError, within
 from boskage._estimator_base import BESIDE_PARAMETERS, NotFittedError
 from boskage._estimator_parameters import NAMES, Parameters
+from boskage._loop import to_booster
 from boskage._params import own_names
-from boskage._session import to_booster
 from boskage._tables import to_table
 from boskage._training import train
 

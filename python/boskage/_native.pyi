@@ -59,7 +59,7 @@ class Dataset:
     def __new__(
         cls,
         table: Table,
-        labels: Sequence[Column],
+        labels: tuple[Sequence[Column], Sequence[str]],
         *,
         are_bounds: bool,
         weights: Column | None,

@@ -6,7 +6,7 @@ from typing import Any
 from boskage._booster import Booster, Path
 from boskage._callbacks import Callback
 from boskage._dataset import Dataset
-from boskage._session import Session
+from boskage._loop import Loop
 
 
 def train(
@@ -43,9 +43,9 @@ def train(
     init_model
         A model, or its file, to add the rounds to. It is not changed.
     """
-    session = None
+    loop = None
     try:
-        session = Session(
+        loop = Loop(
             params,
             data,
             rounds,
@@ -54,11 +54,11 @@ def train(
             callbacks=callbacks,
             init_model=init_model,
         )
-        session.run()
-        return session.boosters()[0]
+        loop.run()
+        return loop.boosters()[0]
     except KeyboardInterrupt as interrupt:
-        vars(interrupt)["booster"] = session.boosters()[0] if session else None
+        vars(interrupt)["booster"] = loop.boosters()[0] if loop else None
         raise
     finally:
-        if session:
-            session.close()
+        if loop:
+            loop.close()

@@ -1,5 +1,9 @@
 """Leaves that hold linear models."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -128,3 +132,11 @@ def test_monotone_constraints_hold_on_random_data_and_after_a_refit(seed):
             sweep = np.unique([*borders, *np.nextafter(borders, np.inf), *np.linspace(-6, 6, 50), *far_out])
             grid = old[0].iloc[np.arange(30).repeat(len(sweep))].assign(**{name: np.tile(sweep, 30)})
             assert (sign * np.diff(model.predict(grid, "margin").reshape(30, -1)) >= 0).all()
+
+
+def test_the_example_forecasts_better_with_linear_leaves(tmp_path):
+    script = Path(__file__).parents[2] / "examples" / "forecast.py"
+    printed = subprocess.run([sys.executable, script, tmp_path / "plot.png"], capture_output=True, check=True)
+    constant, linear = (float(line.split()[-1]) for line in printed.stdout.splitlines())
+    assert linear < 0.7 * constant
+    assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")

@@ -158,7 +158,9 @@ def test_several_targets_are_each_learned(table, strategy):
     booster = fit(x, targets, 40, multi_strategy=strategy)
     assert metrics.r2_score(targets, booster.predict(x), multioutput="raw_values").min() > 0.9
     for same in (targets.to_numpy(), targets.to_numpy().tolist(), polars.DataFrame(targets.to_dict("list"))):
-        assert fit(x, same, 40, multi_strategy=strategy).to_bytes() == booster.to_bytes()
+        assert (fit(x, same, 40, multi_strategy=strategy).predict(x) == booster.predict(x)).all()
+    with pytest.raises(bk.DataError, match="reorder them"):
+        bk.Booster.from_bytes(booster.to_bytes()).evaluate(bk.Dataset(x, targets[["other", "plain"]]))
     with pytest.raises(bk.DataError, match="reorder them"):
         bk.train({}, bk.Dataset(x, targets), evals={"valid": bk.Dataset(x, targets[["other", "plain"]])})
 

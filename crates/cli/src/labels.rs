@@ -89,6 +89,7 @@ impl LabelFlags {
             name,
             table: batch.table,
             labels: batch.labels,
+            label_names,
             shape,
             groups: batch.groups,
             weights: batch.weights,
@@ -129,6 +130,7 @@ pub(crate) struct LabelledFile {
     pub(crate) table: Table<'static>,
     /// At least one.
     pub(crate) labels: Vec<Column<'static>>,
+    label_names: Vec<String>,
     pub(crate) shape: LabelShape,
     pub(crate) groups: Option<Column<'static>>,
     weights: Option<Column<'static>>,
@@ -145,7 +147,10 @@ impl LabelledFile {
     fn assemble(&self) -> Result<Dataset<'static>> {
         let (table, labels) = (self.table.clone(), &self.labels);
         let mut data = match self.shape {
-            LabelShape::Targets => Dataset::with_targets(table, labels.clone()),
+            LabelShape::Targets if labels.len() > 1 => {
+                Dataset::with_targets(table, labels.clone())?.with_target_names(&self.label_names)
+            }
+            LabelShape::Targets => Dataset::new(table, labels[0].clone()),
             LabelShape::Bounds => Dataset::with_bounds(table, labels[0].clone(), labels[1].clone()),
             LabelShape::TimeAndEvent => Dataset::with_bounds(
                 table,

@@ -9,10 +9,11 @@ pub(crate) fn class_names(model: &Model) -> Vec<String> {
     model.classes.iter().flat_map(|classes| classes.iter().map(name)).collect()
 }
 
-/// For a model with several: each one's class, its quantile's level, or else its position.
+/// For a model with several: each one's class, target or quantile's level, or else its position.
 pub(crate) fn output_names(model: &Model) -> Vec<String> {
     match (&model.classes, param(model, "quantile_alpha")) {
         (Some(_), _) => class_names(model),
+        _ if !model.target_names.is_empty() => model.target_names.clone(),
         (_, Some(Value::List(levels))) if levels.len() == model.outputs() => {
             levels.iter().map(Value::to_string).collect()
         }

@@ -11,6 +11,8 @@ pub struct Model {
     pub unknown_category: UnknownCategory,
     /// What a classifier's probabilities are of, in their order.
     pub classes: Option<Levels>,
+    /// Empty, or for several targets the name of each.
+    pub target_names: Vec<String>,
     pub link: Link,
     /// The starting margin of each output.
     pub intercepts: Vec<f64>,
@@ -67,6 +69,11 @@ impl Model {
             self.classes.as_ref().is_none_or(|classes| classes.len() == self.outputs().max(2)),
             ModelFile,
             "its classes do not match its outputs"
+        );
+        ensure!(
+            [0, self.outputs()].contains(&self.target_names.len()),
+            ModelFile,
+            "its targets do not match its outputs"
         );
         ensure!(self.rounds_in_use() <= self.rounds(), ModelFile, "it lacks its best round");
         let is_number = |&feature: &usize| self.schema.kinds().get(feature) == Some(&Kind::Number);

@@ -19,12 +19,13 @@ impl PyDataset {
     fn new(
         py: Python<'_>,
         table: &PyTable,
-        labels: Vec<Py<PyColumn>>,
+        labels: (Vec<Py<PyColumn>>, Vec<String>),
         are_bounds: bool,
         weights: Option<&PyColumn>,
         groups: Option<&PyColumn>,
         offsets: Option<&PyColumn>,
     ) -> PyResult<Self> {
+        let (labels, target_names) = labels;
         let labels = Vec::from_iter(labels.iter().map(|column| column.get().0.clone()));
         if are_bounds && labels.len() != 2 {
             raise!(Data, "label_bounds must be a pair: the lower bounds, and the upper ones");
@@ -37,6 +38,9 @@ impl PyDataset {
                 }
                 _ => Dataset::with_targets(table, labels),
             }?;
+            if !target_names.is_empty() {
+                data = data.with_target_names(target_names)?;
+            }
             if let Some(weights) = weights {
                 data = data.with_weights(weights.0.clone())?;
             }

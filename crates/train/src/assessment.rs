@@ -22,6 +22,7 @@ pub fn assess(
         Data,
         "the labels have {given} columns, but the model has {outputs} outputs"
     );
+    data.check_target_names(&model.target_names)?;
     metrics.iter().try_for_each(|metric| metric.check(task))?;
     let metrics = &if metrics.is_empty() { Metric::usual(task) } else { metrics.to_vec() };
     let measures =

@@ -51,7 +51,7 @@ pub(crate) fn check(
         Data,
         "init_model and this fit must both have offsets, given in the same way, or neither"
     );
-    Ok(())
+    data.check_target_names(&model.target_names)
 }
 
 /// The rounds to build on. If early stopping ended the model's fit, those that it rejected are not

@@ -32,6 +32,8 @@ const MAX_WEIGHT: f64 = 1e100;
 pub struct Dataset<'a> {
     pub(crate) table: Table<'a>,
     pub(crate) labels: Vec<Column<'a>>,
+    /// Empty, or one for each of several columns of labels.
+    pub(crate) target_names: Vec<String>,
     /// Whether the labels are a lower and an upper bound.
     pub(crate) has_bounds: bool,
     pub(crate) weights: Option<Arc<Vec<f64>>>,
@@ -66,6 +68,7 @@ impl<'a> Dataset<'a> {
         Ok(Self {
             table,
             labels,
+            target_names: Vec::new(),
             has_bounds: false,
             weights: None,
             offsets: None,
@@ -83,6 +86,23 @@ impl<'a> Dataset<'a> {
         upper: impl Into<Column<'a>>,
     ) -> Result<Self> {
         Ok(Self { has_bounds: true, ..Self::with_targets(table, [lower.into(), upper.into()])? })
+    }
+
+    /// Names several columns of labels. A model keeps the names, and refuses labels that have them
+    /// in another order.
+    pub fn with_target_names(
+        self,
+        names: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Result<Self> {
+        let (names, columns) =
+            (Vec::from_iter(names.into_iter().map(Into::into)), self.labels.len());
+        ensure!(
+            names.len() == columns,
+            Data,
+            "there are {} names for {columns} columns of labels",
+            names.len()
+        );
+        Ok(Self { target_names: if self.label_columns() > 1 { names } else { Vec::new() }, ..self })
     }
 
     /// Gives each row the id of its query, for ranking. Rows of a query need not lie together.
@@ -130,6 +150,20 @@ impl<'a> Dataset<'a> {
     /// A pair of bounds counts as one.
     pub(crate) fn label_columns(&self) -> usize {
         if self.has_bounds { 1 } else { self.labels.len() }
+    }
+
+    /// Targets are matched by position, so a name that has moved is a mistake.
+    pub(crate) fn check_target_names(&self, trained_on: &[String]) -> Result<()> {
+        let names = &self.target_names;
+        ensure!(
+            names
+                .iter()
+                .zip(trained_on)
+                .all(|(name, known)| name == known || !trained_on.contains(name)),
+            Data,
+            "the labels are {names:?}, but those of training {trained_on:?}; reorder them"
+        );
+        Ok(())
     }
 
     pub(crate) fn label_categories(&self) -> Result<Arc<Categories>> {

@@ -177,6 +177,7 @@ impl<'a> Fit<'a> {
             schema: problem.binning.schema.clone(),
             unknown_category: settings.unknown_category,
             classes: problem.task.classes.clone(),
+            target_names: problem.target_names.clone(),
             link: problem.task.model_link(),
             intercepts: problem.intercepts.clone(),
             needs_offset: problem.training().offsets.is_some()

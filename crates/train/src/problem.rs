@@ -96,6 +96,7 @@ pub struct Problem<'a> {
     /// Whether each feature may have a slope.
     pub(crate) sloped: Vec<bool>,
     pub(crate) offset_features: Vec<usize>,
+    pub(crate) target_names: Vec<String>,
     pub(crate) grid: Grid,
     pub(crate) custom_loss: Option<CustomLoss<'a>>,
     custom_metrics: Vec<CustomMetric<'a>>,
@@ -152,6 +153,11 @@ impl<'a> Problem<'a> {
                 .map_err(|error| error.about_parameter("linear_features"))?,
             metrics: choose_metrics(&settings, &task, inputs)?,
             targets: Targets::new(data, &task)?,
+            target_names: inputs
+                .start
+                .model()
+                .map_or(&data.target_names, |model| &model.target_names)
+                .clone(),
             custom_loss: inputs.loss.clone(),
             custom_metrics: inputs.metrics.clone(),
             intercepts: Vec::new(),
@@ -231,6 +237,7 @@ impl<'a> Problem<'a> {
             Data,
             "its labels have {given} columns, and the training set's {needed}"
         );
+        set.check_target_names(&self.target_names)?;
         let targets = Targets::new(set, &self.task)?;
         let features = self.binning.schema.align(&set.table, self.settings.unknown_category)?;
         Ok((self.add_table(set, features)?, targets))

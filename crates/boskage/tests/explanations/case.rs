@@ -115,6 +115,7 @@ pub(crate) fn plain_model(kinds: Vec<Kind>, trees: Vec<Tree>) -> Model {
         schema: Schema::new(None, kinds).unwrap(),
         unknown_category: UnknownCategory::Missing,
         classes: None,
+        target_names: Vec::new(),
         link: Link::Identity,
         intercepts: vec![0.0],
         needs_offset: false,

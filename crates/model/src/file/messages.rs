@@ -29,6 +29,8 @@ pub(super) struct Model {
     pub best_rounds: Option<u64>,
     #[prost(uint32, repeated, tag = "12")]
     pub offset_features: Vec<u32>,
+    #[prost(string, repeated, tag = "13")]
+    pub target_names: Vec<String>,
 }
 
 #[derive(Clone, PartialEq, Message)]

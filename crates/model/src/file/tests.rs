@@ -23,6 +23,7 @@ fn model() -> Model {
         schema: Schema::new(Some(vec!["when".into(), "名前\n".into()]), kinds).unwrap(),
         unknown_category: UnknownCategory::Error,
         classes: Some(["no", "yes"].map(Level::from).into_iter().collect()),
+        target_names: Vec::new(),
         link: Link::Sigmoid,
         intercepts: vec![0.25],
         needs_offset: true,

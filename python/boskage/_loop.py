@@ -22,7 +22,7 @@ from boskage._progress import REDRAW_SECONDS, ProgressBar, results_text
 _LOG = logging.getLogger("boskage")
 
 
-class Session:
+class Loop:
     """Checks the arguments and prepares the data. `close` frees what that took."""
 
     def __init__(
@@ -114,12 +114,6 @@ def _checked(callbacks: Iterable[Callback] | None) -> list[Callback]:
 def _evaluations(data: Dataset, evals: Mapping[str, Dataset]) -> list[tuple[str, _native.Dataset]]:
     if not isinstance(evals, Mapping) or not all(isinstance(it, Dataset) for it in (data, *evals.values())):
         raise DataError('data must be a Dataset, and evals a mapping such as {"valid": Dataset(X, y)}')
-    for name, other in evals.items():
-        ours, theirs = data._label_names, other._label_names
-        if ours != theirs and sorted(ours) == sorted(theirs):
-            raise DataError(
-                f'set "{name}": its labels are {theirs}, but those of training {ours}; reorder them'
-            )
     return [(str(name), other._native) for name, other in evals.items()]
 
 

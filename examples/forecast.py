@@ -1,0 +1,35 @@
+"""Forecasts airline passengers two years ahead, with constant leaves and with linear ones.
+
+    pip install ".[plot]"
+    python examples/forecast.py [PLOT.png]
+
+Constant leaves can only repeat levels that they have seen. Linear ones carry the trend on.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+import boskage as bk
+
+AHEAD = 24
+
+passengers = np.loadtxt(Path(__file__).with_name("air-passengers.csv"), delimiter=",", skiprows=1)
+year, month, thousands = passengers.T
+X = {"time": year + (month - 1) / 12, "month": month}
+past = bk.Dataset({name: column[:-AHEAD] for name, column in X.items()}, thousands[:-AHEAD])
+
+figure = Figure(figsize=(8, 4), layout="constrained")
+axes = figure.subplots()
+axes.plot(X["time"], thousands, color="0.6", label="actual")
+for name, leaves in {"constant": {}, "linear": {"linear_tree": True, "linear_features": ["time"]}}.items():
+    booster = bk.train({"max_depth": 3, "min_child_samples": 10, **leaves}, past, 300)
+    forecast = booster.predict(X)[-AHEAD:]
+    error = np.sqrt(np.mean((forecast - thousands[-AHEAD:]) ** 2))
+    print(f"{name} leaves: RMSE {error:.1f}")
+    axes.plot(X["time"][-AHEAD:], forecast, label=f"{name} leaves, RMSE {error:.0f}")
+axes.set(ylabel="thousands of passengers a month")
+axes.legend()
+figure.savefig(sys.argv[1] if len(sys.argv) > 1 else "forecast.png", dpi=90)
