@@ -65,7 +65,7 @@ class Classifier(ClassifierMixin, Estimator):
     def _complete(self, params: dict[str, Any], data: Dataset, init_model: Booster | None) -> None:
         if "objective" in params:
             return
-        if init_model is not None and init_model._objective in ("logistic", "softmax"):
+        if init_model is not None and self._suits(init_model):
             # The new rows may lack some of its classes.
             params["objective"] = init_model._objective
         else:

@@ -90,7 +90,9 @@ class Estimator(Parameters):
 
     def _complete(self, params: dict[str, Any], data: Dataset, init_model: Booster | None) -> None:
         """Adds to `params` what the user left for the estimator to choose."""
-        params.setdefault("objective", self._OBJECTIVES[0])
+        is_inherited = init_model is not None and self._suits(init_model)
+        if not is_inherited:
+            params.setdefault("objective", self._OBJECTIVES[0])
 
     @classmethod
     def _suits(cls, booster: Booster) -> bool:

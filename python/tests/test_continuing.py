@@ -62,8 +62,33 @@ def test_new_rows_may_bring_new_categories_and_lack_classes():
 def test_a_model_that_does_not_fit_is_refused(table):
     data = bk.Dataset(table[0], table[1] > 0)
     with pytest.raises(bk.ParameterError, match="by the objective logistic"):
-        bk.train({}, data, init_model=bk.train({"objective": "logistic"}, data, 1))
+        bk.train({"objective": "huber"}, data, init_model=bk.train({"objective": "logistic"}, data, 1))
     with pytest.raises(bk.DataError, match="5 columns"):
         bk.train({}, data, init_model=fit(column([0, 1]), [0, 1]))
     with pytest.raises(bk.ParameterError, match="not dict"):
         bk.train({}, data, init_model={})
+
+
+def test_the_objective_and_the_constraints_carry_over(table):
+    x, y = table
+    signs = [0, 1, 0, 0, 0]
+    first = bk.Regressor(objective="quantile", quantile_alpha=0.9, monotone_constraints=signs, n_estimators=5)
+    params = bk.Regressor(n_estimators=5).fit(x, y, init_model=first.fit(x, y)).booster_.params
+    assert (params["objective"], params["quantile_alpha"]) == ("quantile", 0.9)
+    assert params["monotone_constraints"] == signs
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later", "cause"),
+    [
+        ({}, {"monotone_constraints": {1: 1}}, "not trained under"),
+        ({"monotone_constraints": {1: -1}}, {"monotone_constraints": {1: 1}}, "not trained under"),
+        ({}, {"interaction_constraints": [[0, 1]]}, "not trained under"),
+        ({"objective": "cox"}, {"objective": "aft"}, "by the objective cox"),
+        ({"boosting": "forest"}, {"boosting": "forest"}, "takes no init_model"),
+    ],
+)
+def test_rounds_that_cannot_keep_their_promise_are_refused(table, earlier, later, cause):
+    data = bk.Dataset(table[0], np.abs(table[1]) + 1)
+    with pytest.raises(bk.ParameterError, match=cause):
+        bk.train(later, data, 2, init_model=bk.train(earlier, data, 2))

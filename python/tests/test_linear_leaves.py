@@ -140,3 +140,19 @@ def test_the_example_forecasts_better_with_linear_leaves(tmp_path):
     constant, linear = (float(line.split()[-1]) for line in printed.stdout.splitlines())
     assert linear < 0.7 * constant
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("seed", [2, 3, 11, 12])
+def test_an_infinite_value_shares_no_bin_with_the_greatest_finite_ones(seed):
+    x = np.random.default_rng(seed).uniform(size=(1000, 1))
+    y = 2 * x[:, 0]
+    x[0] = np.inf
+    booster = bk.train({"linear_tree": True, "learning_rate": 1}, bk.Dataset(x, y), 1)
+    assert np.abs(booster.predict(x) - y)[1:].max() < 0.02
+
+
+@pytest.mark.parametrize("alpha", [0.05, 0.5, 0.9])
+def test_the_first_tree_of_a_quantile_finds_the_line(alpha):
+    x = np.linspace(0, 1, 4000)[:, None]
+    params = {"objective": "quantile", "quantile_alpha": alpha, "linear_tree": True, "learning_rate": 1}
+    assert np.abs(bk.train(params, bk.Dataset(x, 2 * x[:, 0]), 1).predict(x) - 2 * x[:, 0]).max() < 0.02

@@ -204,3 +204,38 @@ def test_20_000_rounds_on_a_perfectly_fitted_table_end_finite(objective, y):
     data = bk.Dataset(x, y, group=[0] * 4)
     booster = bk.train({"objective": objective, **params}, data, 20_000, evals={"train": data})
     assert np.isfinite(bk.Booster.from_bytes(booster.to_bytes()).predict(x)).all()
+
+
+@pytest.mark.parametrize("objective", ["poisson", "gamma", "tweedie", "logistic", "softmax", "one_vs_all"])
+def test_a_forest_predicts_the_means_of_its_leaves(objective):
+    x = np.repeat([0, 1], [4500, 500])[:, None]
+    rare = np.arange(5000) % np.where(x[:, 0], 2, 50) == 0
+    y = rare * 100.0 + 1 if objective in ("poisson", "gamma", "tweedie") else rare
+    booster = fit(x, y, 3, objective=objective, boosting="forest", learning_rate=1, subsample=1, reg_lambda=0)
+    predicted = booster.predict([[0], [1]]).reshape(2, -1)[:, -1]
+    assert predicted == pytest.approx([y[:4500].mean(), y[4500:].mean()], rel=1e-3)
+
+
+def test_a_forest_refuses_a_loss_that_one_round_cannot_solve(table):
+    with pytest.raises(bk.ParameterError, match="one round cannot"):
+        bk.Regressor(objective="huber", boosting="forest").fit(*table)
+
+
+@pytest.mark.parametrize("objective", ["huber", "pseudo_huber", "fair"])
+def test_robust_losses_learn_labels_in_large_units(table, objective):
+    x, y = table
+    assert metrics.r2_score(1e7 * y, fit(x, 1e7 * y, 100, objective=objective).predict(x)) > 0.9
+
+
+def test_weights_that_the_penalty_would_swamp_get_a_warning(table):
+    x, y = table
+    with pytest.warns(UserWarning, match="scale them to a mean of about 1"):
+        bk.train({}, bk.Dataset(x, y, np.full(len(y), 1 / len(y))), 1)
+
+
+def test_dart_keeps_the_digits_of_a_small_target_beside_a_huge_one(table):
+    x, y = table
+    both = fit(x, np.c_[1e-3 * y, 1e12 * y], 20, boosting="dart").predict(x)
+    assert both[:, 0] == pytest.approx(fit(x, 1e-3 * y, 20, boosting="dart").predict(x), abs=1e-12)
+    outlying = fit(x, np.r_[1e15, y[1:]], 60, boosting="dart", objective="absolute_error")
+    assert np.median(np.abs(outlying.predict(x) - y)) < 0.2 * y.std()

@@ -68,3 +68,13 @@ def test_misuse_is_refused(table):
     ]:
         with pytest.raises(bk.Error, match=message):
             call()
+
+
+@pytest.mark.parametrize("decay", [0.9, 0.999999])
+def test_a_far_out_row_does_not_stretch_the_old_slopes(decay):
+    x = np.linspace(0, 1, 1000)[:, None]
+    booster = bk.train({"linear_tree": True}, bk.Dataset(x, 2 * x[:, 0]), 100)
+    refitted = booster.refit(bk.Dataset(np.r_[x, [[1000.0]]], np.r_[2 * x[:, 0], 1.0]), decay)
+    assert np.abs(refitted.predict([[0.99], [1000]]) - booster.predict([[0.99], [1000]])).max() < 10 * (
+        1 - decay
+    )

@@ -83,7 +83,7 @@ def test_bad_labels_weights_and_offsets(device, y, options, message):
         ({"objective": "quantile", "quantile_alpha": 1}, "quantile_alpha is 1"),
         ({"objective": "custom"}, "a loss of your own"),
         ({"early_stopping_rounds": 3}, "needs rows that are not trained on"),
-        ({"boosting": "forest", "learning_rate": 0.1}, "a forest averages its trees"),
+        ({"boosting": "forest", "learning_rate": 0.1}, "a forest is one round"),
         ({"sampling_method": "goss", "subsample": 0.5}, "no subsample"),
         ({"linear_tree": True, "multi_strategy": "multi_output_tree"}, "either linear or a vector"),
         ({"linear_tree": True, "linear_features": ["city"]}, "linear_features: "),

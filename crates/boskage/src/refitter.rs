@@ -67,7 +67,8 @@ impl Refitter<'_> {
             Parameter,
             "decay is {decay:?}, but must be from 0 to 1"
         );
-        let settings = Settings::new(&Params::of_model(model)?)?;
+        let mut settings = Settings::new(&Params::of_model(model)?)?;
+        settings.linear_tree |= model.trees.iter().any(|tree| tree.linears().next().is_some());
         ensure!(
             settings.objective != Objective::Custom,
             Parameter,

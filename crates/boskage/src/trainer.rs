@@ -51,6 +51,7 @@ impl<'t, 'a> Trainer<'t, 'a> {
     /// Adds `n_estimators` more rounds to a copy of `booster`. With the same rows and parameters,
     /// the result is that of never having stopped.
     ///
+    /// Its objective, constraints and kind of leaves carry over, unless the parameters set others.
     /// If early stopping ended its fit, the rounds after its best are dropped first.
     pub fn init_model(mut self, booster: &'t Booster) -> Self {
         self.inputs.start = Start::After(booster.model());
@@ -141,9 +142,13 @@ impl<'t, 'a> Trainer<'t, 'a> {
     }
 
     fn settings(&self) -> Result<Settings> {
-        match (&self.inputs.loss, self.params.get("objective")) {
-            (Some(_), None) => Settings::new(&self.params.clone().objective(Objective::Custom)),
-            _ => Settings::new(self.params),
+        let params = match (&self.inputs.loss, self.params.get("objective")) {
+            (Some(_), None) => self.params.clone().objective(Objective::Custom),
+            _ => self.params.clone(),
+        };
+        match self.inputs.start.model() {
+            Some(model) => Settings::new(&params.following(model)?),
+            None => Settings::new(&params),
         }
     }
 

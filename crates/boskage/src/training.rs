@@ -75,7 +75,7 @@ impl<'a> Training<'a> {
 
     /// What the user should hear of, such as a parameter that has no effect.
     pub fn warnings(&self) -> Vec<String> {
-        self.course.settings().warnings()
+        self.course.warnings()
     }
 
     /// A copy of the model so far; in cross-validation, of the first fold's.

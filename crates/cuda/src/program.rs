@@ -87,6 +87,7 @@ impl Program {
                 include_str!("kernels/best.cu").into(),
             ],
             Self::Leaves => vec![
+                about_pivot(),
                 include_str!("kernels/rows.cuh").into(),
                 include_str!("kernels/values.cuh").into(),
                 include_str!("kernels/residuals.cu").into(),
@@ -212,6 +213,18 @@ fn derivatives(loss: Loss<()>) -> String {
         ]
     });
     constant("READS_PREDICTIONS", loss.reads_predictions()) + &function
+}
+
+fn about_pivot() -> String {
+    let signature = "void about_pivot(Pivot pivot, double label, double margin, double& gradient, double& hessian)";
+    device_function(signature, || {
+        let [quantile, alpha, least_error, label, margin, weight] =
+            ["pivot.quantile", "pivot.alpha", "pivot.least_error", "label", "margin", "hessian"]
+                .map(Symbol::read);
+        let (gradient, hessian) =
+            moments::Pivot { quantile, alpha, least_error }.derivatives(label, margin, weight);
+        [("gradient =", gradient), ("hessian =", hessian)]
+    })
 }
 
 fn metric_term(term: Term<()>) -> String {

@@ -4,19 +4,20 @@ use boskage_data::{Kind, Schema};
 use boskage_model::{Model, Side, Test, Tree, Value};
 use boskage_runtime::{Result, ensure};
 
-use crate::{Dataset, Params, Settings, Task};
+use crate::{Dataset, Objective, Params, Settings, Task, constraints};
 
-/// Checks that the fit can add to `model`, whose offset columns it takes over.
+/// Checks that the fit can build on `model`.
 pub(crate) fn check(
     model: &Model,
-    settings: &mut Settings,
+    settings: &Settings,
     task: &Task,
     data: &Dataset<'_>,
 ) -> Result<()> {
     let earlier = Settings::new(&Params::of_model(model)?)?;
     ensure!(
         (model.link, model.outputs()) == (task.model_link(), task.outputs())
-            && earlier.objective.family(None) == task.objective.family(None),
+            && earlier.objective.family(None) == task.objective.family(None)
+            && (earlier.objective == Objective::Cox) == (task.objective == Objective::Cox),
         Parameter,
         "init_model predicts {} outputs by the objective {}, but this fit would predict {} by {}; \
          give the parameters and the kind of labels that it was trained with",
@@ -42,14 +43,21 @@ pub(crate) fn check(
         Parameter,
         "init_model has its own intercept; drop base_score"
     );
-    if settings.offset_column.is_empty() {
-        settings.offset_column.clone_from(&earlier.offset_column);
-    }
+    let signs = |settings| constraints::monotone_signs(settings, &model.schema);
+    let obeys_signs =
+        signs(settings)?.iter().zip(signs(&earlier)?).all(|(&now, then)| now == 0 || now == then);
+    let groups = &settings.interaction_constraints;
+    ensure!(
+        obeys_signs && (groups.is_empty() || *groups == earlier.interaction_constraints),
+        Parameter,
+        "init_model was not trained under these monotone or interaction constraints, so no rounds on \
+         top of it can make them hold"
+    );
     ensure!(
         settings.offset_column == earlier.offset_column
             && model.needs_offset == data.offsets.is_some(),
         Data,
-        "init_model and this fit must both have offsets, given in the same way, or neither"
+        "these rows must have offsets just as the model's training rows had, or lack them as those did"
     );
     data.check_target_names(&model.target_names)
 }

@@ -82,6 +82,11 @@ impl<'a> Course<'a> {
         self.planned_rounds
     }
 
+    /// What the user should hear of, though training can go on.
+    pub fn warnings(&self) -> Vec<String> {
+        self.fits[0].problem().warnings.clone()
+    }
+
     pub fn history(&self) -> &[Evaluation] {
         &self.history
     }

@@ -1,10 +1,12 @@
 //! DART: a round is grown as if some earlier ones were not there, and then shares their weight.
 
+use std::ops::Range;
+
 use boskage_math::{Key, Real};
 use boskage_runtime::Result;
 
 use crate::params::{Boosting, DropNormalization, DropSampling};
-use crate::weighted_sums::WeightedRows;
+use crate::weighted_sums::{Row, WeightedRows};
 use crate::{Settings, Task};
 
 /// The rounds that one round leaves out.
@@ -59,31 +61,51 @@ fn choose(settings: &Settings, key: Key, rates: &[f64]) -> Vec<usize> {
 ///
 /// DART takes trees out of the margins and puts them back. With every value on a grid that leaves
 /// no trace, so the margins depend on the model alone, and a fit that resumes has the same.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Grid {
-    /// Adding this rounds a value to the grid.
-    shifter: f64,
+    /// For each output, what rounds a value to its grid when it is added. Empty if there is no grid.
+    shifters: Vec<f64>,
 }
 
 impl Grid {
-    pub(crate) const NONE: Self = Self { shifter: 0.0 };
-
     pub(crate) fn new(settings: &Settings, task: &Task, rows: WeightedRows<'_>) -> Result<Self> {
-        /// Margins may be two to this power times the size of the labels, and still be exact.
+        /// Margins may be two to this power times the greatest label, and still be exact.
         const HEADROOM: f64 = 8.0;
+        /// A label beyond two to this power times a typical one must not cost the others their digits.
+        const OUTLYING: f64 = 16.0;
         // The values of linear leaves lie on no grid.
         if settings.boosting != Boosting::Dart || settings.linear_tree {
-            return Ok(Self::NONE);
+            return Ok(Self::default());
         }
-        let labels = if task.has_unit() { rows.targets.labels() } else { &[1.0] };
-        let values = labels.iter().chain(rows.offsets.unwrap_or_default());
-        let mine =
-            values.map(|value| value.abs()).filter(|size| size.is_finite()).fold(0.0, f64::max);
-        let size = rows.collective.share(mine)?.into_iter().fold(0.0, f64::max);
-        Ok(Self { shifter: 1.5 * (size.exponent() + HEADROOM).min(1000.0).power_of_two() })
+        let size = |row: Row<'_>| {
+            row.offset().abs().max(if task.has_unit() { row.label.abs() } else { 1.0 })
+        };
+        let shifter = |output| {
+            let rows = rows.of_output(output);
+            let mine = rows.iter().map(|(row, _)| size(row)).fold(0.0, f64::max);
+            let top = rows.collective.share(mine)?.into_iter().fold(0.0, f64::max).exponent();
+            let sums = rows.sum(2, |row, sums| {
+                if size(row) > 0.0 {
+                    sums.add(0, size(row).exponent());
+                    sums.add(1, 1.0);
+                }
+            })?;
+            let typical = sums[0].ratio(&sums[1]).floor();
+            Ok(1.5 * (top.min(typical + OUTLYING) + HEADROOM).min(1000.0).power_of_two())
+        };
+        Ok(Self { shifters: (0..task.outputs()).map(shifter).collect::<Result<_>>()? })
     }
 
-    pub(crate) fn snap(self, values: &mut [f64]) {
-        values.iter_mut().for_each(|value| *value = (*value + self.shifter) - self.shifter);
+    pub(crate) fn exists(&self) -> bool {
+        !self.shifters.is_empty()
+    }
+
+    /// The `values` are of these `outputs` in turn.
+    pub(crate) fn snap(&self, values: &mut [f64], outputs: Range<usize>) {
+        let shifters = self.shifters.get(outputs).unwrap_or(&[0.0]).iter().cycle();
+        values
+            .iter_mut()
+            .zip(shifters)
+            .for_each(|(value, shifter)| *value = (*value + shifter) - shifter);
     }
 }

@@ -65,17 +65,44 @@ pub struct Frame {
     pub hessian_factor: f64,
     /// `u = (x - middle) * factor`.
     pub axes: Vec<(f64, f64)>,
+    pub pivot: Option<Pivot>,
+}
+
+/// For a loss with no curvature, derivatives are taken afresh about the leaf's own quantile. They are
+/// those of the parabola that touches the loss from above, which fits points on a line exactly.
+#[derive(Clone, Copy)]
+pub struct Pivot<R = f64> {
+    pub quantile: R,
+    pub alpha: R,
+    /// Smaller errors count as this. The resulting step is in its unit.
+    pub least_error: R,
+}
+
+impl<R: Real> Pivot<R> {
+    /// `weight` is the row's rounded hessian, which neither result exceeds.
+    #[inline(always)]
+    pub fn derivatives(self, label: R, margin: R, weight: R) -> (R, R) {
+        let (error, zero) = (self.quantile - (label - margin), R::from(0.0));
+        let size = weight * R::select(error.below(zero), self.alpha, R::from(1.0) - self.alpha);
+        let gradient = R::select(error.below(zero), -size, size * R::indicator(zero.below(error)));
+        (gradient, size * (self.least_error / error.abs().raised_to(self.least_error)))
+    }
 }
 
 impl Frame {
-    pub(crate) fn new(extent: &Extent) -> Self {
+    pub(crate) fn new(extent: &Extent, pivot: Option<Pivot>) -> Self {
         let filling = |total: i64| (50.0 - (total.max(1) as f64).exponent()).power_of_two();
         let axis = |&(least, most): &(f64, f64)| match 1.0 / (most / 2.0 - least / 2.0) {
             factor if factor.is_finite() && factor > 0.0 => (least.midpoint(most), factor),
             _ => (0.0, 0.0),
         };
         Self {
-            gradient_factor: filling(extent.gradient_sizes),
+            gradient_factor: filling(if pivot.is_some() {
+                extent.sums.hessian
+            } else {
+                extent.gradient_sizes
+            }),
+            pivot,
             hessian_factor: filling(extent.sums.hessian),
             axes: extent.ranges.iter().map(axis).collect(),
         }

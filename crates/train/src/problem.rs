@@ -11,6 +11,7 @@ use crate::custom::{self, CustomLoss, CustomMetric};
 use crate::dropout::Grid;
 use crate::folds::Fold;
 use crate::metric::{Judge, Measures};
+use crate::params::Boosting;
 use crate::split::Rules;
 use crate::targets::{LabelRange, find_classes, weigh_classes};
 use crate::weighted_sums::WeightedRows;
@@ -97,6 +98,7 @@ pub struct Problem<'a> {
     pub(crate) sloped: Vec<bool>,
     pub(crate) offset_features: Vec<usize>,
     pub(crate) target_names: Vec<String>,
+    pub(crate) warnings: Vec<String>,
     pub(crate) grid: Grid,
     pub(crate) custom_loss: Option<CustomLoss<'a>>,
     custom_metrics: Vec<CustomMetric<'a>>,
@@ -105,7 +107,7 @@ pub struct Problem<'a> {
 
 impl<'a> Problem<'a> {
     pub fn new(
-        mut settings: Settings,
+        settings: Settings,
         inputs: &Inputs<'_, 'a>,
         fold: Option<&Fold>,
         member: Member,
@@ -128,7 +130,12 @@ impl<'a> Problem<'a> {
         };
         let task = Task::new(&settings, classes, data.label_columns())?;
         if let Some(model) = inputs.start.model() {
-            continuation::check(model, &mut settings, &task, data)?;
+            ensure!(
+                settings.boosting != Boosting::Forest || matches!(inputs.start, Start::Refit(_)),
+                Parameter,
+                "a forest grows from the intercept, so it takes no init_model; grow all its trees at once"
+            );
+            continuation::check(model, &settings, &task, data)?;
         }
         let base = inputs.start.model().map(|model| &model.schema);
         let schema = Schema::of(&data.table, |_| Ok(Default::default()))?;
@@ -163,7 +170,8 @@ impl<'a> Problem<'a> {
             intercepts: Vec::new(),
             tables: Vec::new(),
             trials: Vec::new(),
-            grid: Grid::NONE,
+            warnings: settings.warnings(),
+            grid: Grid::default(),
             settings,
             task,
             binning,
@@ -256,21 +264,26 @@ impl<'a> Problem<'a> {
                 self.targets.reweighted(&weigh_classes(by_class, classes, self.weighted_rows())?);
             ensure!(has_weight(self)?, Parameter, "class_weight leaves every row with weight zero");
         }
-        for output in 0..self.outputs() {
-            let Loss::RelativeError { floor, .. } = self.task.losses[output] else { break };
-            if floor == 0.0 {
-                self.targets.check(LabelRange::NOT_ZERO, Objective::Mape)?;
-            }
-            let rows = self.weighted_rows().of_output(output);
-            let scale = 1.0 / rows.mean(|row| 1.0 / row.label.abs().max(floor))?;
-            self.task.losses[output] = Loss::RelativeError { floor, scale };
+        if let Loss::RelativeError { floor: 0.0, .. } = self.task.losses[0] {
+            self.targets.check(LabelRange::NOT_ZERO, Objective::Mape)?;
+        }
+        if self.targets.weights.is_some() {
+            let rows = self.member.collective.total(self.weighted_rows().iter().count() as u64)?;
+            let (total, penalty) =
+                (self.weighted_rows().total_weight()?.value(), self.settings.reg_lambda);
+            self.warnings.extend((total < 10.0 * penalty && total < rows as f64 / 10.0).then(|| {
+                format!(
+                    "the weights add up to {total:.3e}, so reg_lambda={penalty} leaves little to learn; \
+                     scale them to a mean of about 1"
+                )
+            }));
         }
         Ok(())
     }
 
     fn find_start(&mut self, init_model: Option<&Model>) -> Result<()> {
         let rows = self.weighted_rows();
-        let intercepts = match (init_model, self.settings.base_score, &self.custom_loss) {
+        let mut intercepts = match (init_model, self.settings.base_score, &self.custom_loss) {
             (Some(model), ..) => model.intercepts.clone(),
             (_, Some(margin), _) => vec![margin; self.outputs()],
             (_, _, Some(loss)) => custom::intercepts(loss, &self.task, rows)?,
@@ -281,14 +294,18 @@ impl<'a> Problem<'a> {
             Data,
             "the intercept has overflowed; scale the labels, weights or offsets down"
         );
-        self.grid = Grid::new(&self.settings, &self.task, rows)?;
-        self.intercepts = intercepts;
+        let grid = Grid::new(&self.settings, &self.task, rows)?;
         if init_model.is_none() {
-            self.grid.snap(&mut self.intercepts);
+            grid.snap(&mut intercepts, 0..self.outputs());
         }
-        if self.grid != Grid::NONE {
+        let rescaled = |(output, loss): (usize, &Loss)| {
+            loss.rescaled(rows.of_output(output), intercepts[output])
+        };
+        let losses = self.task.losses.iter().enumerate().map(rescaled).collect::<Result<_>>()?;
+        (self.grid, self.task.losses, self.intercepts) = (grid, losses, intercepts);
+        if self.grid.exists() {
             for offsets in self.tables.iter_mut().filter_map(|table| table.offsets.as_mut()) {
-                self.grid.snap(&mut Arc::make_mut(offsets)[..]);
+                self.grid.snap(&mut Arc::make_mut(offsets)[..], 0..self.intercepts.len());
             }
         }
         Ok(())

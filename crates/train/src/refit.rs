@@ -141,7 +141,8 @@ fn blend(tree: &mut Tree, new: &Draft, decay: f64) {
     }
 }
 
-/// A feature that both have gets one term, which goes on as far as either did.
+/// A feature that both have gets one term, whose ends and centre lean towards the steeper one's. So
+/// far out it adds what the two would have added together or, if they disagree, no more than one.
 fn blend_linear(old: Linear, mut new: Linear, decay: f64) -> Linear {
     new.intercept = decay * old.intercept + (1.0 - decay) * new.intercept;
     new.terms.iter_mut().for_each(|term| term.slope *= 1.0 - decay);
@@ -151,9 +152,13 @@ fn blend_linear(old: Linear, mut new: Linear, decay: f64) -> Linear {
             Err(place) => new.terms.insert(place, old),
             Ok(place) => {
                 let term = &mut new.terms[place];
-                new.intercept += old.slope * (term.centre - old.centre);
-                term.slope += old.slope;
-                (term.lower, term.upper) = (term.lower.min(old.lower), term.upper.max(old.upper));
+                let share = (old.slope / (old.slope + term.slope)).clamp(0.0, 1.0);
+                let mix = |old: f64, new: f64| old * share + new * (1.0 - share);
+                let centre = mix(old.centre, term.centre);
+                new.intercept +=
+                    old.slope * (centre - old.centre) + term.slope * (centre - term.centre);
+                let (lower, upper) = (mix(old.lower, term.lower), mix(old.upper, term.upper));
+                *term = Term { slope: old.slope + term.slope, centre, lower, upper, ..old };
             }
         }
     }

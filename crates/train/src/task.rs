@@ -76,7 +76,7 @@ impl Task {
                 Family::Survival => "; give bounds on times as label_bounds",
                 Family::Multiclass => "; for rows that have several classes, use logistic",
                 _ if levels > 1 => " when quantile_alpha lists several levels",
-                _ if classes.is_some() => " when it has classes",
+                _ if classes.is_some() => " when classes or class_weight is set",
                 _ => "",
             }
         );
@@ -141,9 +141,9 @@ fn loss(settings: &Settings, output: usize, outputs: usize) -> Loss {
         SquaredLogError => Loss::SquaredLogError,
         AbsoluteError => Loss::AbsoluteError,
         Mape => Loss::RelativeError { floor: settings.mape_floor, scale: 1.0 },
-        Huber => Loss::Huber { delta: settings.huber_delta },
-        PseudoHuber => Loss::PseudoHuber { delta: settings.huber_delta },
-        Fair => Loss::Fair { c: settings.fair_c },
+        Huber => Loss::Huber { delta: settings.huber_delta, scale: 1.0 },
+        PseudoHuber => Loss::PseudoHuber { delta: settings.huber_delta, scale: 1.0 },
+        Fair => Loss::Fair { c: settings.fair_c, scale: 1.0 },
         Quantile => Loss::Quantile { alpha },
         Expectile => Loss::Expectile { alpha },
         Poisson => Loss::Poisson { hessian_factor: exp(settings.poisson_max_delta_step) },

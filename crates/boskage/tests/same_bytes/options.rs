@@ -1,6 +1,7 @@
 //! Random parameters.
 
 use boskage::{GrowPolicy, Objective, Params};
+use boskage_train::Settings;
 
 use crate::case::Dice;
 
@@ -147,9 +148,10 @@ pub(crate) fn methods(dice: &mut Dice, params: Params, outputs: usize) -> Params
         1 => params.sampling_method("goss").subsample(1.0).other_rate(0.3),
         _ => params,
     };
+    let forest = params.clone().boosting("forest").learning_rate(1.0);
     let params = match dice.below(8) {
         0 => params.num_parallel_tree(2),
-        1 => params.boosting("forest").learning_rate(1.0),
+        1 if Settings::new(&forest).is_ok() => return forest,
         2 | 3 => params
             .boosting("dart")
             .n_estimators(6)

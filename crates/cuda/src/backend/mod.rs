@@ -151,8 +151,9 @@ impl Backend for CudaBackend<'_> {
     }
 
     fn survey(&mut self, patches: &[Patch]) -> Result<Vec<Extent>> {
+        let rows = (&self.row_sets, &self.gradients, self.scores[0].margins);
         let raw = self.scores[0].raw(&self.stream, &self.problem, self.problem.training(), &[])?;
-        self.patches.survey(&self.stream, (&self.row_sets, &self.gradients), raw, patches)
+        self.patches.survey(&self.stream, rows, raw, patches)
     }
 
     fn sum_moments(&mut self, _: &[Patch], frames: &[Frame]) -> Result<Vec<i64>> {

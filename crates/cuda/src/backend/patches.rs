@@ -8,6 +8,7 @@ use boskage_train::quantiles::value_of_key;
 use super::gradients::{Gradients, Rounded};
 use super::row_sets::{Blocks, RowSets, Span};
 use crate::driver::{Buffer, Grid, Stream};
+use crate::prediction::Margins;
 use crate::program::Program;
 use crate::repr::{Ptr, shared_structs};
 use crate::resident::Values;
@@ -19,9 +20,15 @@ shared_structs! {
     /// One feature of a patch. Its least and greatest value are keys that sort as they do.
     struct Axis { least: u64, most: u64, middle: f64, factor: f64, slot: u32 }
 
+    /// `least_error` is 0 if there is none.
+    struct Pivot { quantile: f64, alpha: f64, least_error: f64 }
+
     struct Patch {
         span: Span,
         rounded: Rounded,
+        labels: Ptr<f64>,
+        margins: Ptr<f64>,
+        pivot: Pivot,
         axes: Ptr<Axis>,
         moments: Ptr<i64>,
         gradient_factor: f64,
@@ -65,7 +72,7 @@ impl Patches {
     pub(crate) fn survey(
         &mut self,
         stream: &Stream,
-        (row_sets, gradients): (&RowSets, &Gradients),
+        (row_sets, gradients, margins): (&RowSets, &Gradients, Margins),
         (resident, values): (&[usize], Values),
         wanted: &[moments::Patch],
     ) -> Result<Vec<Extent>> {
@@ -81,6 +88,9 @@ impl Patches {
             Patch {
                 span: blocks.span(rows, count, ROWS_PER_BLOCK),
                 rounded: gradients.rounded(*output),
+                labels: gradients.targets.of(*output).first,
+                margins: margins.of_output(*output),
+                pivot: Pivot { quantile: 0.0, alpha: 0.0, least_error: 0.0 },
                 axes: next_axes.take(features.len()),
                 moments: Ptr::NULL,
                 gradient_factor: 0.0,
@@ -132,6 +142,9 @@ impl Patches {
         for (patch, frame) in self.patches.iter_mut().zip(frames) {
             (patch.gradient_factor, patch.hessian_factor) =
                 (frame.gradient_factor, frame.hessian_factor);
+            if let Some(moments::Pivot { quantile, alpha, least_error }) = frame.pivot {
+                patch.pivot = Pivot { quantile, alpha, least_error };
+            }
             patch.moments = next_moments.take(frame.moments());
         }
         for (axis, &mapping) in

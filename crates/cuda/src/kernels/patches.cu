@@ -61,10 +61,13 @@ KERNEL(SumMoments) {
             bool takes_part = true;
             for (u32 i = 1; i < side; ++i) takes_part &= isfinite(axes[i][at]);
             for (u32 i = 1; i < side; ++i) axes[i][at] = takes_part ? (axes[i][at] - patch.axes[i - 1].middle) * patch.axes[i - 1].factor : 0.0;
-            const Sums own = takes_part ? sums_of(patch.rounded, patch.span.rows[first + at]) : Sums{};
+            const u32 row = patch.span.rows[first + at];
+            const Sums own = takes_part ? sums_of(patch.rounded, row) : Sums{};
+            double gradient = own.gradient, hessian = own.hessian;
+            if (patch.pivot.least_error > 0.0) about_pivot(patch.pivot, patch.labels[row], patch.margins[row], gradient, hessian);
             axes[0][at] = 1.0;
-            gradients[at] = (double)own.gradient * patch.gradient_factor;
-            hessians[at] = (double)own.hessian * patch.hessian_factor;
+            gradients[at] = gradient * patch.gradient_factor;
+            hessians[at] = hessian * patch.hessian_factor;
         }
         __syncthreads();
 #pragma unroll

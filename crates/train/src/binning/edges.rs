@@ -6,7 +6,7 @@ use std::ops::Range;
 /// The edges between at most `max_bin` bins, for distinct `values` in rising order with their counts.
 ///
 /// A value with more than a bin's share of the weight gets a bin to itself, as far as that leaves
-/// bins for the stretches between such values.
+/// bins for the stretches between such values. So does an infinity, which is near no other value.
 pub(super) fn choose(values: &[(f64, u64)], max_bin: usize) -> Vec<f64> {
     let firsts = if values.len() <= max_bin {
         (0..values.len()).collect()
@@ -23,6 +23,11 @@ fn bin_starts(values: &[(f64, u64)], max_bin: usize) -> Vec<usize> {
     let total = weight(&(0..values.len()));
     let is_heavy = |&index: &usize| values[index].1 > total / max_bin as u64;
     let mut starts: Vec<usize> = (0..values.len()).filter(is_heavy).collect();
+    for end in [0, values.len() - 1] {
+        if values[end].0.is_infinite() && !is_heavy(&end) && starts.len() + 1 < max_bin {
+            starts.insert(if end == 0 { 0 } else { starts.len() }, end);
+        }
+    }
 
     let stretch_starts = [0].into_iter().chain(starts.iter().map(|heavy| heavy + 1));
     let stretch_ends = starts.iter().copied().chain([values.len()]);

@@ -291,11 +291,11 @@ impl Backend for CpuBackend<'_> {
     }
 
     fn sum_moments(&mut self, patches: &[Patch], frames: &[Frame]) -> Result<Vec<i64>> {
-        let simd = self.tuning.simd;
+        let (targets, simd) = (&self.problem.targets, self.tuning.simd);
         let parts = self
             .problem
             .workers
-            .map(&self.blocks, |block| simd.run(SumMoments { block, patches, frames }))?;
+            .map(&self.blocks, |block| simd.run(SumMoments { block, targets, patches, frames }))?;
         Ok(add_up(frames.iter().map(Frame::moments).sum(), &parts))
     }
 

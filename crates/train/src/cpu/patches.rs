@@ -9,8 +9,8 @@ use boskage_math::{Kernel, Lanes, MAX_WIDTH};
 use boskage_model::Linear;
 
 use super::Block;
-use super::gradients::Rounded;
 use super::row_sets::RowSets;
+use crate::Targets;
 use crate::backend::NodeId;
 use crate::moments::{Extent, Frame, MAX_TERMS, Patch};
 
@@ -173,6 +173,7 @@ fn widen<V: Lanes>(range: &mut (f64, f64), values: &[f64], flaws: &[f64]) {
 /// For the patches that were last surveyed.
 pub(super) struct SumMoments<'a> {
     pub block: &'a Block,
+    pub targets: &'a Targets,
     pub patches: &'a [Patch],
     pub frames: &'a [Frame],
 }
@@ -182,23 +183,23 @@ impl Kernel for SumMoments<'_> {
 
     #[inline(always)]
     fn run<V: Lanes>(self) -> Vec<i64> {
-        let Block { gradients, row_sets, patches: fetched, .. } = self.block;
+        let Block { scores, gradients, row_sets, patches: fetched } = self.block;
         let (mut moments, mut sums) = (Vec::new(), Vec::new());
         let mut strip =
             Box::new(Strip { axes: [[1.0; STRIP]; MAX_TERMS + 1], derivatives: [[0.0; STRIP]; 2] });
         for (patch, frame) in self.patches.iter().zip(self.frames) {
+            let (labels, margins) =
+                (&self.targets.of(patch.output)[0][scores.rows()], scores.margins(patch.output));
+            let derivatives = |row: usize| {
+                let own = gradients.of(patch.output).at(row).to_real();
+                frame.pivot.map_or(own, |pivot| pivot.derivatives(labels[row], margins[row], own.1))
+            };
             sums.clear();
             sums.resize(frame.moments(), V::from(0.0));
             for (first, rows) in
                 (0..).step_by(STRIP).zip(row_sets.selected(patch.node).chunks(STRIP))
             {
-                strip.fill(
-                    fetched,
-                    (fetched.place(patch.node), first),
-                    rows,
-                    gradients.of(patch.output),
-                    frame,
-                );
+                strip.fill(fetched, (fetched.place(patch.node), first), rows, derivatives, frame);
                 strip.add_to(&mut sums, frame.axes.len(), rows.len());
             }
             for sum in &sums {
@@ -223,14 +224,14 @@ impl Strip {
         fetched: &Patches,
         (place, first): (&Place, usize),
         rows: &[u16],
-        rounded: &Rounded,
+        derivatives: impl Fn(usize) -> (f64, f64),
         frame: &Frame,
     ) {
         let flaws = fetched.flaws(place, first..first + rows.len());
         let [gradients, hessians] = &mut self.derivatives;
         for (at, &row) in rows.iter().enumerate() {
             let (gradient, hessian) =
-                if flaws[at].is_nan() { (0.0, 0.0) } else { rounded.at(row.into()).to_real() };
+                if flaws[at].is_nan() { (0.0, 0.0) } else { derivatives(row.into()) };
             (gradients[at], hessians[at]) =
                 (gradient * frame.gradient_factor, hessian * frame.hessian_factor);
         }

@@ -8,7 +8,7 @@ use super::bounds::{self, Bounds};
 use super::residuals;
 use super::ridge::System;
 use crate::backend::{Draft, Leaf};
-use crate::moments::{Extent, Frame, MAX_TERMS, Patch};
+use crate::moments::{Extent, Frame, MAX_TERMS, Patch, Pivot};
 use crate::{Backend, Problem};
 
 /// As good as infinity, and yet no prediction overflows.
@@ -37,38 +37,38 @@ pub(super) fn fit(
     }
     let collective = &*problem.member.collective;
     let extents = Extent::merge_all(&patches, collective.share(backend.survey(&patches)?)?);
-    let frames = Vec::from_iter(extents.iter().map(Frame::new));
+    let pivots = pivots(&sites, drafts, problem, backend)?;
+    let frames =
+        Vec::from_iter(extents.iter().zip(pivots).map(|(extent, pivot)| Frame::new(extent, pivot)));
     let mut moments = backend.sum_moments(&patches, &frames)?;
     collective.sum(&mut moments)?;
-    let leaves =
-        sites.iter().map(|site| (site.leaf, drafts[site.draft].sums[site.leaf.place].hessian));
-    let spreads = residuals::spreads(leaves, problem, backend)?;
 
     let mut moments = &moments[..];
     for (at, site) in sites.iter().enumerate() {
         let (features, extent, frame) = (&patches[at].features, &extents[at], &frames[at]);
         let own = moments.split_off(..frame.moments()).unwrap_or_default();
-        if extent.rows < features.len() as u64 + 2 {
+        if extent.rows < features.len() as u64 + 2 || own[0] == 0 {
             continue;
         }
         let Draft { tree, scales, .. } = &mut drafts[site.draft];
         let (system, index) = (System::new(own, features.len()), site.leaf.place);
         let ridge = problem.settings.linear_lambda
             / scale_by(extent.sums.hessian as f64, -scales[0].hessian);
-        let to_step = |it: f64| {
-            scale_by(it * frame.hessian_factor / frame.gradient_factor, -scales[0].value())
+        let (start, unit) = match frame.pivot {
+            Some(pivot) => (pivot.quantile, pivot.least_error),
+            None => {
+                (0.0, scale_by(frame.hessian_factor / frame.gradient_factor, -scales[0].value()))
+            }
         };
         let signs = Vec::from_iter(features.iter().map(|&feature| problem.signs[feature]));
 
         let slopes = system.slopes(ridge, &signs);
         let term = |&(i, slope): &(usize, f64)| {
             let ((middle, factor), (lower, upper)) = (frame.axes[i], extent.ranges[i]);
-            let slope = to_step(slope) * spreads.get(at).unwrap_or(&1.0) * factor;
             let centre = (middle + system.means[i] / factor).clamp(lower, upper);
-            Term { feature: features[i], slope, centre, lower, upper }
+            Term { feature: features[i], slope: slope * unit * factor, centre, lower, upper }
         };
-        let intercept =
-            if spreads.is_empty() { to_step(system.intercept) } else { tree.values[index] };
+        let intercept = start + system.intercept * unit;
         let linear = Linear { intercept, terms: slopes.iter().map(term).collect() };
 
         let bounds = (site.bounds.0.max(-reach), site.bounds.1.min(reach));
@@ -80,6 +80,33 @@ pub(super) fn fit(
             .map(|linear| Box::new(widened(linear, widening, cell, bounds)));
     }
     Ok(())
+}
+
+/// One for each site, if the loss has no curvature.
+fn pivots(
+    sites: &[Site],
+    drafts: &[Draft],
+    problem: &Problem<'_>,
+    backend: &mut dyn Backend,
+) -> Result<Vec<Option<Pivot>>> {
+    /// Of the spread around the quantile. Less would let a few rows decide; more would overshoot.
+    const LEAST_ERROR: f64 = 0.1;
+    let leaves =
+        sites.iter().map(|site| (site.leaf, drafts[site.draft].sums[site.leaf.place].hessian));
+    let spreads = residuals::spreads(leaves, problem, backend)?;
+    let pivot = |(at, &Site { draft, leaf, .. }): (usize, &Site)| {
+        let (alpha, quantile) = (
+            problem.task.losses[leaf.output].leaf_quantile()?,
+            drafts[draft].tree.values[leaf.place],
+        );
+        // Where many residuals are equal, the step is as good as 0.
+        Some(Pivot {
+            quantile,
+            alpha,
+            least_error: (LEAST_ERROR * spreads[at]).max(f64::MIN_POSITIVE),
+        })
+    };
+    Ok(sites.iter().enumerate().map(pivot).collect())
 }
 
 fn find_sites(drafts: &mut [Draft], problem: &Problem<'_>) -> (Vec<Site>, Vec<Patch>) {

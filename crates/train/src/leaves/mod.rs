@@ -1,6 +1,7 @@
 //! Gives the leaves of grown trees their final values.
 
 mod bounds;
+mod forest;
 mod linear;
 mod residuals;
 mod ridge;
@@ -10,6 +11,7 @@ use boskage_runtime::{Result, ensure};
 
 pub(crate) use self::bounds::confine;
 use crate::backend::Draft;
+use crate::params::Boosting;
 use crate::{Backend, Problem};
 
 /// The longest step of a margin that is a logarithm, unless `max_delta_step` says otherwise. Where
@@ -24,6 +26,9 @@ pub(crate) fn finish(
     backend: &mut dyn Backend,
 ) -> Result<()> {
     residuals::set_quantiles(drafts, problem, backend)?;
+    if problem.settings.boosting == Boosting::Forest {
+        drafts.iter_mut().for_each(|draft| forest::solve(&mut draft.tree, problem));
+    }
     let reach = reach(problem);
     drafts
         .iter_mut()
@@ -58,5 +63,6 @@ pub(crate) fn settle(tree: &mut Tree, problem: &Problem<'_>) {
     if tree.linears().next().is_some() {
         confine(tree, &problem.signs);
     }
-    problem.grid.snap(&mut tree.values);
+    let outputs = tree.output..tree.output + tree.width();
+    problem.grid.snap(&mut tree.values, outputs);
 }

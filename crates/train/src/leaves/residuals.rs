@@ -3,7 +3,7 @@
 use boskage_runtime::Result;
 
 use crate::backend::{Draft, Leaf, Ranks};
-use crate::{Backend, Loss, Problem, quantiles};
+use crate::{Backend, Problem, quantiles};
 
 /// Sets each leaf to the quantile of its rows' residuals that the loss asks for, if it asks.
 pub(super) fn set_quantiles(
@@ -32,24 +32,17 @@ pub(super) fn set_quantiles(
     Ok(())
 }
 
-/// For each leaf, with its weight, what makes up for a hessian of 1: how far apart its residuals
-/// lie around the loss's quantile, for each unit of gradient. Empty if the loss has curvature.
+/// For each leaf, with its weight, how far apart the residuals lie that are near its quantile. Empty
+/// if the loss has curvature.
 pub(super) fn spreads(
-    leaves: impl Iterator<Item = (Leaf, i64)> + Clone,
+    leaves: impl Iterator<Item = (Leaf, i64)>,
     problem: &Problem<'_>,
     backend: &mut dyn Backend,
 ) -> Result<Vec<f64>> {
-    let window = |alpha: f64| alpha.min(1.0 - alpha);
     let around = |alpha: f64, weight| {
-        [-0.5, 0.5].map(|side| quantiles::ranks(alpha + side * window(alpha), weight)[0])
+        [-0.5, 0.5].map(|side| quantiles::ranks(alpha + side * alpha.min(1.0 - alpha), weight)[0])
     };
-    let found = find(leaves.clone(), around, problem, backend)?;
-    let spread = |((leaf, _), ends): ((Leaf, i64), &[f64])| match problem.task.losses[leaf.output] {
-        Loss::Quantile { alpha } => (ends[1] - ends[0]) / window(alpha),
-        // The other gradients are twice those of the median's pinball loss.
-        _ => ends[1] - ends[0],
-    };
-    Ok(leaves.zip(found.chunks(2)).map(spread).collect())
+    Ok(find(leaves, around, problem, backend)?.chunks(2).map(|ends| ends[1] - ends[0]).collect())
 }
 
 /// Two residuals of each leaf, at the `ranks` for its loss's quantile and its weight.

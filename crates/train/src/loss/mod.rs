@@ -7,11 +7,11 @@ mod log_link;
 mod residual;
 mod softmax;
 
-use boskage_math::{Real, ln_1p};
+use boskage_math::{Real, exp, ln, ln_1p};
 use boskage_runtime::Result;
 
 use crate::formula::formulas;
-use crate::weighted_sums::WeightedRows;
+use crate::weighted_sums::{Row, WeightedRows};
 
 pub(crate) use softmax::hessian_factor;
 
@@ -21,11 +21,10 @@ formulas! {
         SquaredError,
         SquaredLogError,
         AbsoluteError,
-        /// `scale` makes the mean hessian 1, so that penalties mean the same in any unit.
         RelativeError { floor, scale },
-        Huber { delta },
-        PseudoHuber { delta },
-        Fair { c },
+        Huber { delta, scale },
+        PseudoHuber { delta, scale },
+        Fair { c, scale },
         Quantile { alpha },
         Expectile { alpha },
         Poisson { hessian_factor },
@@ -72,9 +71,13 @@ impl<R: Real> Loss<R> {
                 let weight = scale / label.abs().raised_to(floor);
                 (residual::by_side(error, -weight, weight), weight)
             }
-            Self::Huber { delta } => residual::huber(error, delta),
-            Self::PseudoHuber { delta } => residual::pseudo_huber(error, delta),
-            Self::Fair { c } => residual::fair(error, c),
+            Self::Huber { delta, scale } => {
+                residual::robust(error, scale * delta / error.abs().raised_to(delta))
+            }
+            Self::PseudoHuber { delta, scale } => {
+                residual::robust(error, scale * delta / (delta * delta + error * error).sqrt())
+            }
+            Self::Fair { c, scale } => residual::robust(error, scale * c / (error.abs() + c)),
             Self::Quantile { alpha } => (residual::by_side(error, -alpha, one - alpha), one),
             Self::Expectile { alpha } => residual::expectile(error, alpha),
             Self::Poisson { hessian_factor } => log_link::poisson(label, input, hessian_factor),
@@ -113,6 +116,28 @@ impl Loss {
             Self::Quantile { alpha } => Some(alpha),
             _ => None,
         }
+    }
+
+    /// The same loss times the `scale`, if it has one, that gives a typical row a hessian near 1 at
+    /// the `intercept`. Penalties then mean the same in any unit.
+    pub(crate) fn rescaled(mut self, rows: WeightedRows<'_>, intercept: f64) -> Result<Self> {
+        match &mut self {
+            Self::RelativeError { floor, scale } => {
+                *scale = 1.0 / rows.mean(|row| 1.0 / row.label.abs().max(*floor))?;
+            }
+            Self::Huber { delta, scale }
+            | Self::PseudoHuber { delta, scale }
+            | Self::Fair { c: delta, scale } => {
+                // A geometric mean, since these losses are chosen for labels with outliers.
+                let size = |row: Row<'_>| (intercept + row.offset() - row.label).abs().max(*delta);
+                *scale = exp(rows.mean(
+                    #[inline(always)]
+                    |row| ln(size(row) / *delta),
+                )?);
+            }
+            _ => {}
+        }
+        Ok(self)
     }
 
     /// The constant margins, on top of any offsets, that give the least of each output's loss.

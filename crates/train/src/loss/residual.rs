@@ -2,7 +2,7 @@
 //!
 //! The robust ones are almost straight far from 0, where Newton's step would overshoot without
 //! bound. Their hessian is the gradient over the error instead: that of the parabola which touches
-//! the loss and lies above it, so that no step can raise the loss.
+//! the loss and lies above it, so that steps do not overshoot.
 
 use boskage_math::Real;
 use boskage_runtime::Result;
@@ -19,21 +19,11 @@ pub(super) fn by_side<R: Real>(error: R, under: R, over: R) -> R {
     R::select(error.below(zero), under, R::select(zero.below(error), over, zero))
 }
 
+/// Of the parabola with this `hessian`, whose least value is at the label. A typical row's hessian
+/// is near 1, and one that happens to be almost right must not hold its whole leaf in place.
 #[inline(always)]
-pub(super) fn huber<R: Real>(error: R, delta: R) -> (R, R) {
-    (error.raised_to(-delta).capped_at(delta), delta / error.abs().raised_to(delta))
-}
-
-#[inline(always)]
-pub(super) fn pseudo_huber<R: Real>(error: R, delta: R) -> (R, R) {
-    let hessian = delta / (delta * delta + error * error).sqrt();
-    (error * hessian, hessian)
-}
-
-#[inline(always)]
-pub(super) fn fair<R: Real>(error: R, c: R) -> (R, R) {
-    let hessian = c / (error.abs() + c);
-    (error * hessian, hessian)
+pub(super) fn robust<R: Real>(error: R, hessian: R) -> (R, R) {
+    (error * hessian, hessian.capped_at(10.0))
 }
 
 /// Scaled so that an `alpha` of 0.5 is the squared error.

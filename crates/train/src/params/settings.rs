@@ -1,8 +1,9 @@
 //! What follows from parameters together: which apply, and which contradict each other.
 
-use boskage_model::Value;
+use boskage_model::{Model, Value};
 use boskage_runtime::{Result, bail, ensure};
 
+use super::domain::choice;
 use super::table::TABLE;
 use super::{Boosting, MultiStrategy, Objective, Params, SamplingMethod, Scope, Settings};
 
@@ -75,6 +76,36 @@ const OF_METHODS: &[Conditional] = &[
     },
 ];
 
+/// What a model means, beside its objective's settings.
+const MEANING: &[&str] = &[
+    "objective",
+    "monotone_constraints",
+    "interaction_constraints",
+    "offset_column",
+    "unknown_category",
+    "class_weight",
+    "ndcg_exp_gain",
+    "linear_tree",
+    "multi_strategy",
+    "num_parallel_tree",
+];
+
+impl Params {
+    /// For training on from `model`. What it predicts, its constraints and the form of its trees stay
+    /// as they were, unless these parameters say otherwise.
+    #[doc(hidden)]
+    pub fn following(&self, model: &Model) -> Result<Self> {
+        let (earlier, mut params) = (Self::of_model(model)?, self.clone());
+        let objective = |params: &Self| params.parse("objective", choice::<Objective>());
+        let is_same = objective(self)?.is_none() || objective(self)? == objective(&earlier)?;
+        let settings = OF_OBJECTIVES.iter().flat_map(|it| it.names).filter(|_| is_same);
+        for name in MEANING.iter().chain(settings).filter(|name| self.get(name).is_none()) {
+            earlier.get(name).map(|value| params.set(name, value.clone())).transpose()?;
+        }
+        Ok(params)
+    }
+}
+
 /// The share of the distinct rows that a bootstrap sample holds.
 const BOOTSTRAP_SHARE: f64 = 0.632;
 
@@ -108,12 +139,29 @@ impl Settings {
 
     /// A forest is one round of parallel trees.
     fn become_forest(&mut self, params: &Params) -> Result<()> {
+        use Objective::*;
+        let has_rate = params.get("learning_rate").is_some() && self.learning_rate != 1.0;
         ensure!(
-            (params.get("learning_rate").is_none() || self.learning_rate == 1.0)
-                && self.early_stopping_rounds == 0,
+            !has_rate && self.early_stopping_rounds == 0 && self.time_limit.is_none(),
             Parameter,
-            "a forest averages its trees, so it takes no learning_rate and no early stopping; for \
-             boosted forests, use num_parallel_tree"
+            "a forest is one round that averages its trees, so it takes no learning_rate, early \
+             stopping or time_limit; for boosted forests, use num_parallel_tree"
+        );
+        let is_solved = match self.objective {
+            SquaredError | SquaredLogError | AbsoluteError | Mape | Quantile | Hinge => true,
+            // Only the order of the scores matters.
+            LambdaRank | LambdaRankMap | Pairwise | RankXendcg => true,
+            Poisson | Gamma | Tweedie | Logistic | LogisticRaw | Softmax | SoftmaxClass
+            | OneVsAll => !self.linear_tree,
+            _ => false,
+        };
+        ensure!(
+            is_solved,
+            Parameter,
+            "one round cannot find the best{} leaves for {}, as a forest must; for boosted forests, use \
+             num_parallel_tree",
+            if self.linear_tree { " linear" } else { "" },
+            self.objective
         );
         if params.get("subsample").is_none() && self.sampling_method != SamplingMethod::Goss {
             self.subsample = BOOTSTRAP_SHARE;
@@ -142,7 +190,7 @@ impl Settings {
     }
 
     /// What the user should hear of, though training can go on.
-    pub fn warnings(&self) -> Vec<String> {
+    pub(crate) fn warnings(&self) -> Vec<String> {
         let warning = |(name, condition)| format!("{name} has no effect without {condition}");
         self.set_in_vain(OF_METHODS).map(warning).collect()
     }
