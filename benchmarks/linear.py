@@ -6,7 +6,7 @@
     linear.py extrapolation   what `linear_extrapolation` gains on trends and risks on far-out rows
 
 Both libraries grow 31 leaves best-first, with rate 0.1, L2 1 and 20 rows a leaf, and keep their own
-defaults for linear leaves.
+defaults for linear leaves. `speed` also takes the two sizes of tree that the race does.
 """
 
 import argparse
@@ -66,14 +66,14 @@ def accuracy(threads: int) -> None:
 
 def speed(threads: int) -> None:
     (x, y), (test_x, test_y) = (table[:2] for table in workloads.load("year"))
-    for leaves in (31, 255):
+    for shape in ({"num_leaves": 256, "max_depth": 8}, {"num_leaves": 255}, {"num_leaves": 31}):
         for library in (boskage, lightgbm):
-            params = {**MATCHED, "num_leaves": leaves, "linear_tree": True, "n_jobs": threads}
+            params = {**MATCHED, **shape, "linear_tree": True, "n_jobs": threads}
             start = time.perf_counter()
             model = library.train(params, library.Dataset(x, y), 100)
             seconds = time.perf_counter() - start
             error = root_mean_squared_error(test_y, model.predict(test_x))
-            print(f"{leaves:4} leaves  {library.__name__:10}{seconds:7.1f} s   RMSE {error:.4f}", flush=True)
+            print(f"{shape!s:38}{library.__name__:10}{seconds:7.1f} s   RMSE {error:.4f}", flush=True)
 
 
 def with_far_out_rows(split: Split, seed: int) -> Split:
@@ -87,7 +87,7 @@ def with_far_out_rows(split: Split, seed: int) -> Split:
 
 
 def extrapolation(threads: int) -> None:
-    reaches = [0, 1, 3, 10, 30, 100, np.inf]
+    reaches = [0, 1, 3, 10, 100, np.inf]
     futures = []
     for name, load in SERIES.items():
         x, y = load()

@@ -1,12 +1,13 @@
 #!/usr/bin/env python3
 """Compare each loss and way of boosting with the peers that have it, on a real table.
 
-    losses.py [--seeds 3] [--threads 2] [CASE...]
+    losses.py [--seeds 5] [--threads 2] [CASE...]
 
-All grow 100 rounds to depth 6, with rate 0.1, L2 1 and a least hessian of 1 in a leaf. XGBoost has no
-penalties for categories, so the others' are switched off. The loss is on a random quarter of at most
-100,000 rows, and is the same formula for all. Both it and the seconds to fit, loading included, are
-means over the seeds. It prints a Markdown table.
+All grow 100 rounds to depth 6, with rate 0.1, L2 1 and a least hessian of 1 in a leaf. Categories are
+treated as in XGBoost, which cannot be set otherwise: put in order by their leaf values, with no more
+penalty. The loss is on a random quarter of at most 100,000 rows, and is the same formula for all. Both
+it and the seconds to fit, loading included, are means over the seeds. A table of under 10,000 rows is
+noisy, and gets six times as many. It prints a Markdown table.
 """
 
 import argparse
@@ -37,7 +38,7 @@ MATCHED = {
     "min_child_weight": 1.0,
     "max_cat_threshold": 32,
 }
-PLAIN_CATEGORIES = {"cat_l2": 0, "cat_smooth": 0}
+PLAIN_CATEGORIES = {"cat_l2": 0, "cat_smooth": MATCHED["reg_lambda"]}
 Params = dict[str, Any]
 Array = np.ndarray
 
@@ -251,7 +252,7 @@ def measure(case: Case, library: str, seed: int, threads: int) -> tuple[float, f
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("cases", nargs="*", default=CASES)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--threads", type=int, default=2)
     args = parser.parse_args()
     warnings.simplefilter("ignore")
@@ -259,8 +260,9 @@ def main() -> None:
     print("|---" * 8 + "|")
     for name in args.cases:
         case, results = CASES[name], {}
+        seeds = range(args.seeds * (6 if len(load(case.table)[1]) < 10_000 else 1))
         for library in filter(partial(getattr, case), ("boskage", "xgboost", "lightgbm")):
-            runs = [measure(case, library, seed, args.threads) for seed in range(args.seeds)]
+            runs = [measure(case, library, seed, args.threads) for seed in seeds]
             results[library] = np.mean(runs, axis=0)
         losses = [
             f"{results[it][0]:.5g}" if it in results else "" for it in ("boskage", "xgboost", "lightgbm")

@@ -18,7 +18,7 @@ fn the_labels_choose_the_objective_the_header_and_the_metrics() {
     workspace.write("data", ROWS);
     for (labels, flags, objective, header, metric) in [
         ("--target t,a", "", "squared_error", "prediction_t,prediction_a", "rmse"),
-        ("--target a --target b", "", "logistic", "probability_0,probability_1", "logloss"),
+        ("--target a --target b", "", "logistic", "probability_a,probability_b", "logloss"),
         (
             "--target a",
             "--scale-pos-weight 2",

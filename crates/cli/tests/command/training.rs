@@ -116,7 +116,7 @@ fn inspect_shows_the_model_and_its_trees() {
 fn inspect_shows_vector_and_linear_leaves_and_writes_json() {
     let workspace = Workspace::new();
     workspace.memorize("x,y,z\n0,1,0\n1,5,2\n", "--target z --multi-strategy multi_output_tree");
-    let tree = ["Tree 0, for output 0, 1", "yes: [1] add -2.0, -1.0"];
+    let tree = ["Tree 0, for output y, z", "yes: [1] add -2.0, -1.0"];
     assert_mentions(&workspace.succeed("inspect model.bsk --tree 0").stdout, &tree);
 
     workspace.memorize("x,y\n0,1\n1,5\n", "");
