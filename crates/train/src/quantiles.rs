@@ -2,6 +2,7 @@
 //!
 //! The value of *rank* `r` is the least at which the weights of all values up to it reach `r`.
 
+use boskage_math::{from_order_key, to_order_key};
 use boskage_runtime::{Result, Workers};
 
 use crate::Collective;
@@ -20,13 +21,8 @@ pub(crate) struct Item {
 impl Item {
     #[inline]
     pub(crate) fn new(value: f64, weight: i64) -> Self {
-        let bits = (value + 0.0).to_bits();
-        Self { key: bits ^ ((bits as i64 >> 63) as u64 | 1 << 63), weight }
+        Self { key: to_order_key(value + 0.0), weight }
     }
-}
-
-pub fn value_of_key(key: u64) -> f64 {
-    f64::from_bits(key ^ ((!key as i64 >> 63) as u64 | 1 << 63))
 }
 
 /// The ranks of the least and the greatest value that minimise the pinball loss.
@@ -49,7 +45,7 @@ pub(crate) fn select(
             .concat(),
         _ => by_digits(&workers.map(0..ranks.len(), items)?, ranks, collective, workers)?,
     };
-    Ok(keys.into_iter().map(value_of_key).collect())
+    Ok(keys.into_iter().map(from_order_key).collect())
 }
 
 /// Each pivot is where the rank would be if all weights were equal, so that then one is enough.
@@ -133,7 +129,7 @@ mod tests {
                 by_digits(&vec![items.clone(); 4], wanted.as_chunks().0, &Alone, &Workers::new(1))
                     .unwrap();
             assert_eq!(by_pivots(&mut items, &wanted), digits, "seed {seed}");
-            items.sort_by(|a, b| value_of_key(a.key).total_cmp(&value_of_key(b.key)));
+            items.sort_by(|a, b| from_order_key(a.key).total_cmp(&from_order_key(b.key)));
             let repeated =
                 items.iter().flat_map(|it| std::iter::repeat_n(it.key, it.weight as usize));
             let repeated = Vec::from_iter(repeated);

@@ -1,9 +1,9 @@
 //! The extents and moments of linear leaves' rows.
 
+use boskage_math::from_order_key;
 use boskage_runtime::Result;
 use boskage_train::fixed_point::Sums;
 use boskage_train::moments::{self, Extent, Frame};
-use boskage_train::quantiles::value_of_key;
 
 use super::gradients::{Gradients, Rounded};
 use super::row_sets::{Blocks, RowSets, Span};
@@ -115,7 +115,7 @@ impl Patches {
         stream.read_into(axes, &mut self.axes)?;
 
         let mut ranges =
-            self.axes.iter().map(|axis| (value_of_key(axis.least), value_of_key(axis.most)));
+            self.axes.iter().map(|axis| (from_order_key(axis.least), from_order_key(axis.most)));
         let extent = |&Patch { rows, sums, gradient_sizes, features, has_infinity, .. }: &Patch| {
             let ranges = ranges.by_ref().take(features as usize).collect();
             let ranges = if rows > 0 { ranges } else { Extent::empty(features as usize).ranges };

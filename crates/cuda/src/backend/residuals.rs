@@ -1,9 +1,10 @@
 //! Finds ranks among the residuals of nodes' rows, digit by digit as `quantiles::select` does.
 
+use boskage_math::from_order_key;
 use boskage_runtime::Result;
 use boskage_train::Collective;
 use boskage_train::backend::Ranks;
-use boskage_train::quantiles::{DIGIT_BITS, DIGITS, value_of_key};
+use boskage_train::quantiles::{DIGIT_BITS, DIGITS};
 
 use super::gradients::{Gradients, Rounded};
 use super::row_sets::{Blocks, RowSets, Span};
@@ -78,6 +79,6 @@ impl Residuals {
             )?;
         }
         stream.read_into(searches, &mut all)?;
-        Ok(all.iter().map(|search| value_of_key(search.prefix)).collect())
+        Ok(all.iter().map(|search| from_order_key(search.prefix)).collect())
     }
 }

@@ -15,7 +15,7 @@ __device__ inline Sums sums_of(const Rounded& rounded, u64 row) {
     return {shifted(upper.x, 32) + lower.x, shifted(upper.y, 32) + lower.y};
 }
 
-// Sorts as the value does, like that of a `quantiles::Item`.
+// `to_order_key`, with -0 as 0.
 __device__ inline u64 key_of(double value) {
     const i64 bits = __double_as_longlong(value + 0.0);
     return bits ^ (bits >> 63 | 1ULL << 63);

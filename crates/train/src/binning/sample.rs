@@ -9,6 +9,8 @@ use crate::Member;
 
 /// Not `random_state`, so that one set of bins serves fits with any seed.
 const SAMPLE_KEY: Key = Key::new(0xb125);
+/// A table with up to this many rows is taken whole, so that whole weights equal repeated rows.
+pub(super) const WHOLE_ROWS: u64 = 200_000;
 /// No row counts more than about two to this power times.
 const COUNT_BITS: i32 = 20;
 
@@ -30,12 +32,13 @@ pub(super) struct Sample<'a> {
 }
 
 impl<'a> Sample<'a> {
-    /// All shards' rows together, or about `most` of them picked by their row numbers.
+    /// All shards' rows together or, of a large table, about `most` picked by their row numbers.
     pub(super) fn new(source: Source<'a>, most: u64) -> Result<Self> {
         let Source { features, weights, member, workers } = source;
         let has_weight = |row: &usize| weights.is_none_or(|all| all[*row] > 0.0);
         let total =
             member.collective.total((0..features.rows()).filter(has_weight).count() as u64)?;
+        let most = if total <= WHOLE_ROWS { total } else { most };
         let chance = Chance::new(SAMPLE_KEY, (most as f64 / total as f64).min(1.0));
         let picked = workers.map(spans(0..features.rows(), 1 << 18), |rows| {
             let numbered = rows.clone().zip(member.row_numbers.of(rows));

@@ -3,12 +3,14 @@
 use boskage_data::Kind;
 use boskage_runtime::Result;
 
-use super::sample::{Sample, Source};
+use super::sample::{Sample, Source, WHOLE_ROWS};
 use super::tally::Tally;
-use super::{BinnedColumn, MOSTLY_ZERO, edges};
+use super::{BYTE_BINS, BinnedColumn, MOSTLY_ZERO, edges};
 
-/// Tables with more rows than this are sampled down to about this many.
-const SAMPLE_ROWS: u64 = 200_000;
+/// In the first sample of a large table. A bin's weight then varies by about 7%.
+const ROWS_PER_BIN: u64 = 200;
+/// A column with less [variety](Tally::variety) than this needs a larger sample.
+const LEAST_VARIETY: f64 = 0.25;
 /// The columns that are mostly zero share this many bins evenly, before their density counts.
 const SPARSE_BINS: usize = 1 << 18;
 const LEAST_SPARSE_BINS: usize = 8;
@@ -35,25 +37,14 @@ pub(super) fn columns(
         BinnedColumn::new(feature, &kinds[feature], edges, tally.density())
     };
     let draft = |feature: usize, tally: Tally| match tally.values.len() {
-        distinct if distinct + usize::from(tally.missing > 0) < 2 => Draft::Constant(distinct > 0),
+        distinct if tally.is_constant() => Draft::Constant(distinct > 0),
         distinct if distinct > LEAST_SPARSE_BINS && tally.density() <= MOSTLY_ZERO => {
             Draft::MostlyZero(tally)
         }
         _ => Draft::Done(column(feature, &tally, max_bin)),
     };
 
-    let sample = Sample::new(source, SAMPLE_ROWS)?;
-    let mut drafts = sample.tally(&Vec::from_iter(0..kinds.len()), draft)?;
-    // A sample can miss all of a rare value's rows, and the column with them.
-    let doubtful =
-        Vec::from_iter((0..drafts.len()).filter(|&at| matches!(drafts[at], Draft::Constant(_))));
-    if !sample.is_whole && !doubtful.is_empty() {
-        for (&feature, again) in
-            doubtful.iter().zip(Sample::new(source, u64::MAX)?.tally(&doubtful, draft)?)
-        {
-            drafts[feature] = again;
-        }
-    }
+    let drafts = from_enough_rows(source, kinds.len(), max_bin, draft)?;
 
     // Among thousands of rare columns, `max_bin` bins would hold a row or two each, and searching
     // them would be most of the work.
@@ -74,4 +65,33 @@ pub(super) fn columns(
         })?;
     empty.into_iter().for_each(|feature| kinds[feature] = Kind::Empty);
     Ok(columns.into_iter().flatten().collect())
+}
+
+/// What `draft` makes of each feature's tally. Samples grow for as long as they tell too little: the
+/// last has all the rows, since any other can miss a rare value, and the column with it.
+fn from_enough_rows(
+    source: Source<'_>,
+    features: usize,
+    max_bin: usize,
+    draft: impl Fn(usize, Tally) -> Draft + Sync,
+) -> Result<Vec<Draft>> {
+    let first = (ROWS_PER_BIN * max_bin.max(BYTE_BINS) as u64).min(WHOLE_ROWS);
+    let mut drafts = Vec::from_iter((0..features).map(|_| None));
+    for rows in [first, WHOLE_ROWS, u64::MAX].into_iter().skip(usize::from(first == WHOLE_ROWS)) {
+        let open = Vec::from_iter((0..features).filter(|&feature| drafts[feature].is_none()));
+        if open.is_empty() {
+            break;
+        }
+        let sample = Sample::new(source, rows)?;
+        let found = sample.tally(&open, |feature, tally| {
+            let tells_enough = if rows < WHOLE_ROWS {
+                tally.variety() >= LEAST_VARIETY
+            } else {
+                !tally.is_constant()
+            };
+            (sample.is_whole || tells_enough).then(|| draft(feature, tally))
+        })?;
+        open.into_iter().zip(found).for_each(|(feature, found)| drafts[feature] = found);
+    }
+    Ok(drafts.into_iter().flatten().collect())
 }

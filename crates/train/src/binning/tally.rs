@@ -1,5 +1,6 @@
 //! How often each value of a column occurs in the sample.
 
+use boskage_math::{from_order_key, to_order_key};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -19,11 +20,25 @@ impl Tally {
         }
     }
 
+    fn total(&self) -> u64 {
+        self.missing + self.values.iter().map(|&(_, count)| count).sum::<u64>()
+    }
+
     /// The share of the rows that are not zero.
     pub(super) fn density(&self) -> f64 {
-        let total = self.missing + self.values.iter().map(|&(_, count)| count).sum::<u64>();
         let zeros = self.values.binary_search_by(|(value, _)| value.total_cmp(&0.0));
-        1.0 - zeros.map_or(0, |at| self.values[at].1) as f64 / total.max(1) as f64
+        1.0 - zeros.map_or(0, |at| self.values[at].1) as f64 / self.total().max(1) as f64
+    }
+
+    /// The share of the rows that are neither missing nor the commonest value.
+    pub(super) fn variety(&self) -> f64 {
+        let commonest = self.values.iter().map(|&(_, count)| count).max().unwrap_or(0);
+        (self.total() - self.missing - commonest) as f64 / self.total().max(1) as f64
+    }
+
+    /// Missing counts as a value.
+    pub(super) fn is_constant(&self) -> bool {
+        self.values.len() + usize::from(self.missing > 0) < 2
     }
 }
 
@@ -46,7 +61,7 @@ impl Collector {
         } else if value == self.first.0 || self.first.1 == 0 {
             self.first = (value, self.first.1 + u64::from(count.unwrap_or(1)));
         } else {
-            self.keys.push(to_key(value));
+            self.keys.push(to_order_key(value));
             self.counts.extend(count);
         }
     }
@@ -56,11 +71,11 @@ impl Collector {
         let Self { mut keys, counts, first, missing } = self;
         let mut values = if counts.is_empty() {
             sort(&mut keys);
-            combine(keys.into_iter().map(|key| (from_key(key), 1)))
+            combine(keys.into_iter().map(|key| (from_order_key(key), 1)))
         } else {
             let mut pairs: Vec<(u64, u32)> = keys.into_iter().zip(counts).collect();
             pairs.sort_unstable_by_key(|&(key, _)| key);
-            combine(pairs.into_iter().map(|(key, count)| (from_key(key), count.into())))
+            combine(pairs.into_iter().map(|(key, count)| (from_order_key(key), count.into())))
         };
         let zeros = total - missing - first.1 - values.iter().map(|&(_, count)| count).sum::<u64>();
         for apart in [first, (0.0, zeros)].into_iter().filter(|&(_, count)| count > 0) {
@@ -75,7 +90,7 @@ impl Collector {
 fn sort(keys: &mut Vec<u64>) {
     const DIGIT_BITS: u32 = 12;
     const SHIFTS: [u32; 3] = [28, 40, 52];
-    let is_short = |&key: &u64| from_key(key).to_bits().trailing_zeros() >= SHIFTS[0];
+    let is_short = |&key: &u64| from_order_key(key).to_bits().trailing_zeros() >= SHIFTS[0];
     if keys.len() < 1 << DIGIT_BITS || !keys.iter().all(is_short) {
         return keys.sort_unstable();
     }
@@ -106,18 +121,6 @@ fn combine(sorted: impl ExactSizeIterator<Item = (f64, u64)>) -> Vec<(f64, u64)>
     distinct
 }
 
-/// An integer that sorts as the value does.
-#[inline]
-fn to_key(value: f64) -> u64 {
-    let bits = value.to_bits();
-    bits ^ ((bits as i64 >> 63) as u64 | 1 << 63)
-}
-
-#[inline]
-fn from_key(key: u64) -> f64 {
-    f64::from_bits(key ^ ((!key as i64 >> 63) as u64 | 1 << 63))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -128,9 +131,9 @@ mod tests {
         let values = (0..20_000)
             .map(|n| f32::from_bits(key.draw(n % 15_000) as u32))
             .filter(|it| !it.is_nan());
-        let mut keys: Vec<u64> = values.map(|value| to_key(value.into())).collect();
+        let mut keys: Vec<u64> = values.map(|value| to_order_key(value.into())).collect();
         let mut expected = keys.clone();
-        expected.sort_by(|&a, &b| from_key(a).total_cmp(&from_key(b)));
+        expected.sort_by(|&a, &b| from_order_key(a).total_cmp(&from_order_key(b)));
         sort(&mut keys);
         assert_eq!(keys, expected);
     }

@@ -119,3 +119,16 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_large_table_gets_even_bins_from_its_sample_even_where_values_are_rare() {
+    for every in [1, 10] {
+        let value =
+            |row: u32| if row.is_multiple_of(every) { f64::from(row + 1) } else { f64::NAN };
+        let edges = edges(&Vec::from_iter((0..400_000).map(value)), 255);
+        let widths = edges.windows(2).map(|pair| (pair[1] - pair[0]) * 255.0 / 400_000.0);
+        let spread =
+            (widths.map(|width| (width - 1.0) * (width - 1.0)).sum::<f64>() / 253.0).sqrt();
+        assert!(edges.len() == 254 && spread < 0.1, "one row in {every}: {spread}");
+    }
+}

@@ -1,16 +1,21 @@
 //! Everything that a fit needs, checked and made ready before the first round.
 
+mod inputs;
+mod trials;
+
 use std::sync::Arc;
 
 use boskage_data::{Features, Schema};
 use boskage_model::{Model, Request};
 use boskage_runtime::{Result, Workers, ensure};
 
+pub use self::inputs::{Inputs, Start};
+use self::trials::{Trial, choose_metrics};
 use crate::binning::{Binning, Recipe};
 use crate::custom::{self, CustomLoss, CustomMetric};
 use crate::dropout::Grid;
 use crate::folds::Fold;
-use crate::metric::{Judge, Measures};
+use crate::metric::Measures;
 use crate::params::Boosting;
 use crate::split::Rules;
 use crate::targets::{LabelRange, find_classes, weigh_classes};
@@ -19,64 +24,11 @@ use crate::{
     Dataset, Loss, Member, Metric, Objective, Settings, Targets, Task, constraints, continuation,
 };
 
-/// The name of the rows that a fit holds out of its own training set.
-const HELD_OUT: &str = "valid";
-
-/// What the user gives beside parameters.
-#[derive(Clone)]
-pub struct Inputs<'i, 'a> {
-    pub data: &'i Dataset<'a>,
-    pub evaluations: Vec<(String, &'i Dataset<'a>)>,
-    pub start: Start<'i>,
-    pub loss: Option<CustomLoss<'a>>,
-    pub metrics: Vec<CustomMetric<'a>>,
-}
-
-#[derive(Clone, Copy)]
-pub enum Start<'i> {
-    Afresh,
-    /// Rounds are added to this model.
-    After(&'i Model),
-    /// This model's trees get new leaves.
-    Refit(&'i Model),
-}
-
-impl<'i> Start<'i> {
-    pub fn model(self) -> Option<&'i Model> {
-        match self {
-            Self::Afresh => None,
-            Self::After(model) | Self::Refit(model) => Some(model),
-        }
-    }
-}
-
-impl<'i, 'a> Inputs<'i, 'a> {
-    pub fn new(data: &'i Dataset<'a>) -> Self {
-        Self {
-            data,
-            evaluations: Vec::new(),
-            start: Start::Afresh,
-            loss: None,
-            metrics: Vec::new(),
-        }
-    }
-}
-
 /// Rows whose margins a back end keeps up with the model.
 pub struct Rows<'a> {
     pub features: Features<'a>,
     /// One for each row and output, row after row.
     pub offsets: Option<Arc<Vec<f64>>>,
-}
-
-/// An evaluation set.
-pub struct Trial {
-    pub(crate) name: String,
-    /// Which of the problem's tables it is measured on.
-    pub table: usize,
-    pub judge: Judge,
-    /// Whether the model learns from these very rows, so that they cannot tell when to stop.
-    pub(crate) is_training_set: bool,
 }
 
 pub struct Problem<'a> {
@@ -205,52 +157,6 @@ impl<'a> Problem<'a> {
         Ok(self.tables.len() - 1)
     }
 
-    fn add_trials(&mut self, inputs: &Inputs<'_, 'a>, fold: Option<&Fold>) -> Result<()> {
-        let given = inputs.evaluations.iter().map(|(name, set)| (&name[..], Some(*set)));
-        for (name, set) in given.chain(fold.map(|_| (HELD_OUT, None))) {
-            let is_new = self.trials.iter().all(|earlier| earlier.name != name);
-            ensure!(is_new, Parameter, "two evaluation sets are named {name:?}; rename one");
-            let is_training_set = set.is_some_and(|set| std::ptr::eq(set, inputs.data));
-            let mut prepare = || {
-                let (table, targets) = match (set.filter(|_| !is_training_set), fold) {
-                    (Some(set), _) => self.add_evaluation_table(set, inputs.data)?,
-                    (None, None) => (0, self.targets.clone()),
-                    (None, Some(fold)) if is_training_set => {
-                        (0, self.targets.reweighted(&fold.training))
-                    }
-                    (None, Some(fold)) => (0, self.targets.reweighted(&fold.held_out)),
-                };
-                let judge = Judge::new(targets, self.measures())?;
-                Ok(Trial { name: name.into(), table, judge, is_training_set })
-            };
-            let trial: Result<Trial> = prepare();
-            self.trials.push(trial.map_err(|error| error.within(format_args!("set {name:?}")))?);
-        }
-        Ok(())
-    }
-
-    fn add_evaluation_table(
-        &mut self,
-        set: &Dataset<'a>,
-        training: &Dataset<'a>,
-    ) -> Result<(usize, Targets)> {
-        ensure!(
-            set.offsets.is_some() == training.offsets.is_some(),
-            Data,
-            "either it and the training set both have offsets, or neither has"
-        );
-        let (given, needed) = (set.label_columns(), training.label_columns());
-        ensure!(
-            given == needed,
-            Data,
-            "its labels have {given} columns, and the training set's {needed}"
-        );
-        set.check_target_names(&self.target_names)?;
-        let targets = Targets::new(set, &self.task)?;
-        let features = self.binning.schema.align(&set.table, self.settings.unknown_category)?;
-        Ok((self.add_table(set, features)?, targets))
-    }
-
     fn weigh(&mut self, fold: Option<&Fold>) -> Result<()> {
         let has_weight = |problem: &Self| Ok(problem.weighted_rows().total_weight()?.value() > 0.0);
         if let Some(fold) = fold {
@@ -348,24 +254,4 @@ impl<'a> Problem<'a> {
         let Self { custom_metrics: custom, metrics, task, settings, member, workers, .. } = self;
         Measures { custom, metrics, task, settings, member, workers }
     }
-}
-
-fn choose_metrics(
-    settings: &Settings,
-    task: &Task,
-    inputs: &Inputs<'_, '_>,
-) -> Result<Vec<Metric>> {
-    let mut metrics = Vec::new();
-    for &metric in &settings.metric {
-        metric.check(task)?;
-        if !metrics.contains(&metric) {
-            metrics.push(metric);
-        }
-    }
-    let mut names = Vec::from_iter(metrics.iter().map(Metric::to_string));
-    for CustomMetric { name, .. } in &inputs.metrics {
-        ensure!(!names.contains(name), Parameter, "two metrics are named {name:?}; rename one");
-        names.push(name.clone());
-    }
-    Ok(if names.is_empty() { Metric::usual(task)[..1].to_vec() } else { metrics })
 }

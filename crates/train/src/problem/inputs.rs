@@ -1,0 +1,45 @@
+//! What a fit is given beside its parameters.
+
+use boskage_model::Model;
+
+use crate::Dataset;
+use crate::custom::{CustomLoss, CustomMetric};
+
+#[derive(Clone)]
+pub struct Inputs<'i, 'a> {
+    pub data: &'i Dataset<'a>,
+    pub evaluations: Vec<(String, &'i Dataset<'a>)>,
+    pub start: Start<'i>,
+    pub loss: Option<CustomLoss<'a>>,
+    pub metrics: Vec<CustomMetric<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Start<'i> {
+    Afresh,
+    /// Rounds are added to this model.
+    After(&'i Model),
+    /// This model's trees get new leaves.
+    Refit(&'i Model),
+}
+
+impl<'i> Start<'i> {
+    pub fn model(self) -> Option<&'i Model> {
+        match self {
+            Self::Afresh => None,
+            Self::After(model) | Self::Refit(model) => Some(model),
+        }
+    }
+}
+
+impl<'i, 'a> Inputs<'i, 'a> {
+    pub fn new(data: &'i Dataset<'a>) -> Self {
+        Self {
+            data,
+            evaluations: Vec::new(),
+            start: Start::Afresh,
+            loss: None,
+            metrics: Vec::new(),
+        }
+    }
+}

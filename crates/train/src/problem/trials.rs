@@ -1,0 +1,93 @@
+//! The sets that a fit is measured on, and by what.
+
+use boskage_runtime::{Result, ensure};
+
+use super::{Inputs, Problem};
+use crate::folds::Fold;
+use crate::metric::Judge;
+use crate::{CustomMetric, Dataset, Metric, Settings, Targets, Task};
+
+/// The name of the rows that a fit holds out of its own training set.
+const HELD_OUT: &str = "valid";
+
+/// An evaluation set.
+pub struct Trial {
+    pub(crate) name: String,
+    /// Which of the problem's tables it is measured on.
+    pub table: usize,
+    pub judge: Judge,
+    /// Whether the model learns from these very rows, so that they cannot tell when to stop.
+    pub(crate) is_training_set: bool,
+}
+
+impl<'a> Problem<'a> {
+    pub(super) fn add_trials(
+        &mut self,
+        inputs: &Inputs<'_, 'a>,
+        fold: Option<&Fold>,
+    ) -> Result<()> {
+        let given = inputs.evaluations.iter().map(|(name, set)| (&name[..], Some(*set)));
+        for (name, set) in given.chain(fold.map(|_| (HELD_OUT, None))) {
+            let is_new = self.trials.iter().all(|earlier| earlier.name != name);
+            ensure!(is_new, Parameter, "two evaluation sets are named {name:?}; rename one");
+            let is_training_set = set.is_some_and(|set| std::ptr::eq(set, inputs.data));
+            let mut prepare = || {
+                let (table, targets) = match (set.filter(|_| !is_training_set), fold) {
+                    (Some(set), _) => self.add_evaluation_table(set, inputs.data)?,
+                    (None, None) => (0, self.targets.clone()),
+                    (None, Some(fold)) if is_training_set => {
+                        (0, self.targets.reweighted(&fold.training))
+                    }
+                    (None, Some(fold)) => (0, self.targets.reweighted(&fold.held_out)),
+                };
+                let judge = Judge::new(targets, self.measures())?;
+                Ok(Trial { name: name.into(), table, judge, is_training_set })
+            };
+            let trial: Result<Trial> = prepare();
+            self.trials.push(trial.map_err(|error| error.within(format_args!("set {name:?}")))?);
+        }
+        Ok(())
+    }
+
+    fn add_evaluation_table(
+        &mut self,
+        set: &Dataset<'a>,
+        training: &Dataset<'a>,
+    ) -> Result<(usize, Targets)> {
+        ensure!(
+            set.offsets.is_some() == training.offsets.is_some(),
+            Data,
+            "either it and the training set both have offsets, or neither has"
+        );
+        let (given, needed) = (set.label_columns(), training.label_columns());
+        ensure!(
+            given == needed,
+            Data,
+            "its labels have {given} columns, and the training set's {needed}"
+        );
+        set.check_target_names(&self.target_names)?;
+        let targets = Targets::new(set, &self.task)?;
+        let features = self.binning.schema.align(&set.table, self.settings.unknown_category)?;
+        Ok((self.add_table(set, features)?, targets))
+    }
+}
+
+pub(super) fn choose_metrics(
+    settings: &Settings,
+    task: &Task,
+    inputs: &Inputs<'_, '_>,
+) -> Result<Vec<Metric>> {
+    let mut metrics = Vec::new();
+    for &metric in &settings.metric {
+        metric.check(task)?;
+        if !metrics.contains(&metric) {
+            metrics.push(metric);
+        }
+    }
+    let mut names = Vec::from_iter(metrics.iter().map(Metric::to_string));
+    for CustomMetric { name, .. } in &inputs.metrics {
+        ensure!(!names.contains(name), Parameter, "two metrics are named {name:?}; rename one");
+        names.push(name.clone());
+    }
+    Ok(if names.is_empty() { Metric::usual(task)[..1].to_vec() } else { metrics })
+}
