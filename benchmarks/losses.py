@@ -203,7 +203,7 @@ CASES = {
 }
 
 
-def fit(library: str, params: Params, x: pd.DataFrame, y: Array, query: Array | None) -> Callable[[Any], Any]:
+def fit(library: str, params: Params, x: pd.DataFrame, y: Array, query: Array | None) -> Any:
     """The fitted model's way to predict. The rows are in the order of their queries."""
     if library == "boskage":
         return boskage.train(
