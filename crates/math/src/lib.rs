@@ -8,6 +8,7 @@ mod elementary;
 mod exact_sum;
 mod lanes;
 mod order;
+mod prefetch;
 mod random;
 mod real;
 pub mod trace;
@@ -15,7 +16,10 @@ pub mod trace;
 pub use distributions::{LN_SQRT_TAU, ln_factorial, mills_ratio};
 pub use elementary::{exp, exp_m1, ln, ln_1p, scale_by, sigmoid, softplus};
 pub use exact_sum::ExactSum;
-pub use lanes::{Integers, Kernel, Lanes, MAX_WIDTH, Simd, prefetch};
+pub use lanes::{
+    HALVES_ORDER, Integers, Kernel, Lanes, MAX_WIDTH, RECIPROCAL_ERROR, Simd, Singles,
+};
 pub use order::{from_order_key, to_order_key};
+pub use prefetch::{CACHE_LINE, prefetch, prefetch_all, prefetch_far};
 pub use random::{Chance, Key};
 pub use real::Real;

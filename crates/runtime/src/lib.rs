@@ -4,6 +4,7 @@
 mod error;
 mod memory;
 mod output_file;
+mod slab;
 mod spelling;
 mod team;
 mod workers;
@@ -11,5 +12,6 @@ mod workers;
 pub use error::{Error, ErrorKind, Result};
 pub use memory::ensure_memory;
 pub use output_file::OutputFile;
+pub use slab::Slab;
 pub use spelling::{did_you_mean, short_list};
 pub use workers::{PerWorker, StopCheck, Workers, spans};

@@ -8,6 +8,7 @@ use boskage_model::{Forest, Tree};
 use boskage_runtime::Result;
 use serde::{Deserialize, Serialize};
 
+use crate::binning::ColumnSet;
 use crate::fixed_point::{RowCount, Scale, Summary, Sums};
 use crate::moments::{Extent, Frame, Patch};
 use crate::ordered::Ranking;
@@ -29,6 +30,8 @@ pub struct Capacity {
     pub trees: usize,
     /// The most splits of one tree in a batch.
     pub splits: usize,
+    /// How many splits that may prove useless cost less than another batch.
+    pub spare_splits: usize,
     /// The most histograms to keep from one batch to a later one.
     pub kept: usize,
     /// With fewer rows than this, building both children is cheaper than keeping a histogram.
@@ -46,10 +49,19 @@ impl Capacity {
         Self {
             trees: self.trees.min(other.trees),
             splits: self.splits.min(other.splits),
+            spare_splits: self.spare_splits.min(other.spare_splits),
             kept: self.kept.min(other.kept),
             rows_worth_keeping: self.rows_worth_keeping.max(other.rows_worth_keeping),
         }
     }
+}
+
+/// What a back end knows of a tree from its start.
+pub struct Root {
+    /// The first of its outputs.
+    pub output: usize,
+    /// The columns that any of its queries may allow; `None` for all.
+    pub columns: Option<ColumnSet>,
 }
 
 /// Sends a node's rows to two new nodes. The node keeps them too, and may be divided again.
@@ -82,6 +94,8 @@ impl Job {
 pub struct Visit {
     pub node: NodeId,
     pub slot: Slot,
+    /// Its selected rows, over all shards.
+    pub rows: u64,
     /// Whether a later job may read the slot.
     pub keep: bool,
     /// `None` if the histogram is only there to be subtracted.
@@ -172,8 +186,8 @@ pub trait Backend: Send {
     /// How many selected rows each [size class](crate::sampling::size_class) has.
     fn count_sizes(&mut self) -> Result<Vec<u64>>;
 
-    /// Starts a tree from each of these first `outputs`. The root of the i-th is node i.
-    fn plant(&mut self, outputs: &[usize]) -> Result<()>;
+    /// Starts some trees. The root of the i-th is node i.
+    fn plant(&mut self, roots: &[Root]) -> Result<()>;
 
     /// Returns how many selected rows went left at each node.
     fn partition(&mut self, partitions: &[Partition]) -> Result<Vec<u64>>;

@@ -105,10 +105,16 @@ impl RowNumbers {
         &self.runs
     }
 
-    pub fn of(&self, rows: Range<usize>) -> impl Iterator<Item = u64> {
-        self.runs.iter().flat_map(move |(run, first)| {
-            let shared = rows.start.max(run.start)..rows.end.min(run.end);
-            shared.map(move |row| first + (row - run.start) as u64)
+    /// The stretches of some `rows`, counted from the first of those.
+    pub fn runs_in(&self, rows: Range<usize>) -> impl Iterator<Item = (Range<usize>, u64)> {
+        self.runs.iter().filter_map(move |(run, first)| {
+            let (start, end) = (rows.start.max(run.start), rows.end.min(run.end));
+            (start < end)
+                .then(|| (start - rows.start..end - rows.start, first + (start - run.start) as u64))
         })
+    }
+
+    pub fn of(&self, rows: Range<usize>) -> impl Iterator<Item = u64> {
+        self.runs_in(rows).flat_map(|(run, first)| first..first + run.len() as u64)
     }
 }

@@ -60,6 +60,23 @@ impl ColumnSearch<'_> {
         }
     }
 
+    /// The rules by which one level is scored against the rest, if every level is.
+    pub(crate) fn gain_of_one_level(&self) -> Option<Gain> {
+        (self.column.is_categorical() && self.query.lottery.is_none())
+            .then(|| self.gain_of_levels(&self.query.outputs[0]))
+    }
+
+    fn has_many_levels(&self) -> bool {
+        self.column.value_bins() > self.rules.max_cat_to_onehot
+    }
+
+    fn gain_of_levels(&self, &Output { gain, categories, .. }: &Output) -> Gain {
+        Gain {
+            lambda: if self.has_many_levels() { categories.lambda } else { gain.lambda },
+            ..gain
+        }
+    }
+
     /// The column's lot, if it is to offer a split at random.
     fn lot(&self) -> Option<u64> {
         self.query.lottery.map(|key| key.draw(self.id.0.into()))
@@ -106,11 +123,7 @@ impl ColumnSearch<'_> {
         cells: &[Cell<S>],
         missing_bin: Option<Bin>,
     ) -> Option<Candidate> {
-        let has_many = self.column.value_bins() > self.rules.max_cat_to_onehot;
-        let gain_of = |output: &Output| Gain {
-            lambda: if has_many { output.categories.lambda } else { output.gain.lambda },
-            ..output.gain
-        };
+        let gain_of = |output: &Output| self.gain_of_levels(output);
         let offered = |count: usize, shift: u32| -> Range<usize> {
             let drawn = self.lot().filter(|_| count > 0).map(|lot| (lot >> shift) as usize % count);
             drawn.map_or(0..count, |at| at..at + 1)
@@ -120,7 +133,7 @@ impl ColumnSearch<'_> {
         for at in offered(cells.len(), 0) {
             best.consider(self.score(&cells[at], gain_of), &places[at..=at]);
         }
-        let ends = has_many.then(|| self.ends_of_order(cells));
+        let ends = self.has_many_levels().then(|| self.ends_of_order(cells));
         for end in ends.iter().flatten() {
             let (mut left, lasts) = (cells.first()?.emptied(), offered(end.len(), 32));
             for (last, &at) in end[..lasts.end].iter().enumerate() {

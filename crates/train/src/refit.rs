@@ -4,7 +4,7 @@ use boskage_math::{Key, scale_by};
 use boskage_model::{Forest, Linear, Model, Term, Test, Tree};
 use boskage_runtime::Result;
 
-use crate::backend::{Draft, NodeId, Partition};
+use crate::backend::{Draft, NodeId, Partition, Root};
 use crate::binning::{Bin, Binning, ColumnId};
 use crate::fixed_point::{RowCount, Sums};
 use crate::gain::Gain;
@@ -47,7 +47,7 @@ pub fn refit(
 
 /// Sends the rows down a tree, level by level. Returns the back end's number for each node.
 fn follow(tree: &Tree, binning: &Binning, backend: &mut dyn Backend) -> Result<Vec<NodeId>> {
-    backend.plant(&[tree.output])?;
+    backend.plant(&[Root { output: tree.output, columns: None }])?;
     let depths = tree.depths();
     let splits = tree.nodes.iter().enumerate().filter_map(|(index, node)| {
         let split = node.split.as_ref()?;

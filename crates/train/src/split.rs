@@ -61,6 +61,11 @@ pub struct CategoryPenalties {
 }
 
 impl Query {
+    /// The total of a histogram that holds counts in the place of hessians.
+    pub fn all_rows(&self) -> Sums {
+        Sums { gradient: 0, hessian: self.rows as i64 }
+    }
+
     #[inline]
     pub fn allows(&self, column: ColumnId) -> bool {
         self.columns.as_ref().is_none_or(|columns| columns.contains(column))

@@ -64,17 +64,19 @@ fn vector_instructions_change_nothing() {
 }
 
 #[test]
-fn blocks_batches_and_kept_histograms_change_nothing() {
+fn blocks_bundles_batches_and_kept_histograms_change_nothing() {
     for seed in 3000..3120 {
         let (case, dice) = (Case::new(seed, 2000), &mut Dice::new(!seed));
         let capacity = Capacity {
             trees: dice.pick(&[1, 2, 9]),
             splits: dice.pick(&[1, 3, 100]),
+            spare_splits: dice.pick(&[0, 5]),
             kept: dice.pick(&[0, 2, 1000]),
             rows_worth_keeping: dice.pick(&[0, 50]),
         };
         let tuning = Tuning {
-            block_rows: Some(dice.pick(&[13, 300])),
+            block_rows: Some(dice.pick(&[16, 296])),
+            most_codes: Some(dice.pick(&[0, 30, 256])),
             capacity: Some(capacity),
             ..Tuning::default()
         };

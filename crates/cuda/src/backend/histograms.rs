@@ -61,6 +61,7 @@ pub(crate) fn capacity(problem: &Problem<'_>, cells: &Cells, free_bytes: usize) 
     Capacity {
         trees,
         splits,
+        spare_splits: 32,
         kept: (slots - 2 * trees * splits).min(trees * leaves),
         rows_worth_keeping: 0,
     }

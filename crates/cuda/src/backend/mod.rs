@@ -18,7 +18,7 @@ use std::sync::Arc;
 use boskage_math::ExactSum;
 use boskage_model::Forest;
 use boskage_runtime::Result;
-use boskage_train::backend::{Capacity, Draft, Job, Partition, Ranks};
+use boskage_train::backend::{Capacity, Draft, Job, Partition, Ranks, Root};
 use boskage_train::fixed_point::{RowCount, Scale, Summary};
 use boskage_train::moments::{Extent, Frame, Patch};
 use boskage_train::ordered::Ranking;
@@ -131,8 +131,8 @@ impl Backend for CudaBackend<'_> {
         self.gradients.count_sizes(&self.stream)
     }
 
-    fn plant(&mut self, outputs: &[usize]) -> Result<()> {
-        self.row_sets.plant(&self.stream, outputs)
+    fn plant(&mut self, roots: &[Root]) -> Result<()> {
+        self.row_sets.plant(&self.stream, roots)
     }
 
     fn partition(&mut self, partitions: &[Partition]) -> Result<Vec<u64>> {

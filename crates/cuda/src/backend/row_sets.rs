@@ -5,7 +5,7 @@ use std::ops::Range;
 use boskage_model::Side;
 use boskage_runtime::Result;
 use boskage_train::Problem;
-use boskage_train::backend::{Draft, NodeId, Partition};
+use boskage_train::backend::{Draft, NodeId, Partition, Root};
 use boskage_train::fixed_point::RowCount;
 use boskage_train::sampling::Sample;
 use boskage_train::split::BinTest;
@@ -181,9 +181,9 @@ impl RowSets {
         Ok(count)
     }
 
-    pub(crate) fn plant(&mut self, stream: &Stream, outputs: &[usize]) -> Result<()> {
+    pub(crate) fn plant(&mut self, stream: &Stream, roots: &[Root]) -> Result<()> {
         self.nodes.clear();
-        for (tree, &output) in outputs.iter().enumerate() {
+        for (tree, &Root { output, .. }) in roots.iter().enumerate() {
             let (start, middle) = (tree * self.rows, tree * self.rows + self.selected_at_root);
             stream.copy(self.root.ptr(), self.trees.ptr().plus(start), self.rows)?;
             self.nodes.push(NodeRows {

@@ -108,6 +108,7 @@ impl Real for Reals {
 impl Lanes for Reals {
     const WIDTH: usize = 4;
     type Integers = Wholes;
+    type Singles = super::x86::F32x8;
 
     #[inline(always)]
     fn load(values: &[f64]) -> Self {

@@ -15,7 +15,7 @@ pub(super) fn is_available() -> bool {
         && is_x86_feature_detected!("avx512vl")
 }
 
-#[target_feature(enable = "avx512f,avx512dq,avx512bw,avx512vl,bmi2,popcnt")]
+#[target_feature(enable = "avx512f,avx512dq,avx512bw,avx512vl,fma,bmi2,popcnt")]
 pub(super) fn run<K: Kernel>(kernel: K) -> K::Output {
     kernel.run::<Reals>()
 }
@@ -85,6 +85,7 @@ impl Real for Reals {
 impl Lanes for Reals {
     const WIDTH: usize = 8;
     type Integers = Wholes;
+    type Singles = super::x86::F32x8;
 
     #[inline(always)]
     fn load(values: &[f64]) -> Self {

@@ -5,18 +5,20 @@ mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
 mod scalar;
+mod singles;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
 use std::ops::{Add, Sub};
 
+pub use self::singles::{HALVES_ORDER, RECIPROCAL_ERROR, Singles};
 use crate::Real;
 
 /// The most lanes that any [`Lanes`] has. Every width divides it.
 pub const MAX_WIDTH: usize = 8;
 
 /// For each mask: where the two bytes of each item that it selects are.
-static SET_BITS: [[[u8; 2]; 8]; 256] = {
+const SET_BITS: &[[[u8; 2]; 8]; 256] = &{
     let (mut table, mut mask) = ([[[0; 2]; 8]; 256], 0);
     while mask < table.len() {
         let (mut rest, mut at) = (mask, 0);
@@ -34,6 +36,7 @@ static SET_BITS: [[[u8; 2]; 8]; 256] = {
 pub trait Lanes: Real {
     const WIDTH: usize;
     type Integers: Integers<Self>;
+    type Singles: Singles;
 
     /// The first `WIDTH` values. Panics if there are fewer.
     fn load(values: &[f64]) -> Self;
@@ -153,19 +156,6 @@ impl Simd {
         }
         self.run(Inlined(code))
     }
-}
-
-/// Starts to fetch the cache line at `address`, which need not be valid.
-#[inline(always)]
-pub fn prefetch(address: usize) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch never faults, and every x86-64 processor has it.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T1>(std::ptr::without_provenance(address));
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = address;
 }
 
 #[cfg(test)]

@@ -9,6 +9,7 @@ pub struct I64x1(i64);
 impl Lanes for f64 {
     const WIDTH: usize = 1;
     type Integers = I64x1;
+    type Singles = super::singles::Portable;
 
     #[inline(always)]
     fn load(values: &[f64]) -> Self {

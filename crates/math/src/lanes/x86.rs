@@ -1,5 +1,10 @@
 //! What the AVX2 and AVX-512 vectors have in common, given the names of their intrinsics.
 
+use std::arch::x86_64::*;
+
+use super::Singles;
+use crate::real::operator;
+
 /// Defines `Reals` and `Wholes`, with their operators and conversions from scalars.
 macro_rules! vector_types {
     (
@@ -57,12 +62,55 @@ macro_rules! intrinsic {
 /// [`Lanes::compress`](super::Lanes::compress) in one shuffle.
 #[inline(always)]
 pub(super) fn compress(items: [u16; 8], mask: u8) -> [u16; 8] {
-    use std::arch::x86_64::{_mm_loadu_si128, _mm_shuffle_epi8};
-    let order = super::SET_BITS[usize::from(mask)].as_ptr().cast();
-    intrinsic!(std::mem::transmute(_mm_shuffle_epi8(
-        _mm_loadu_si128(items.as_ptr().cast()),
-        _mm_loadu_si128(order)
-    )))
+    let order = bytemuck::cast(super::SET_BITS[usize::from(mask)]);
+    bytemuck::cast(intrinsic!(_mm_shuffle_epi8(bytemuck::cast(items), order)))
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct F32x8(__m256);
+
+operator!(F32x8, Add::add, |a, b| Self(intrinsic!(_mm256_add_ps(a.0, b.0))));
+operator!(F32x8, Sub::sub, |a, b| Self(intrinsic!(_mm256_sub_ps(a.0, b.0))));
+operator!(F32x8, Mul::mul, |a, b| Self(intrinsic!(_mm256_mul_ps(a.0, b.0))));
+
+impl Singles for F32x8 {
+    #[inline(always)]
+    fn new(values: [f32; 8]) -> Self {
+        Self(bytemuck::cast(values))
+    }
+
+    #[inline(always)]
+    fn to_array(self) -> [f32; 8] {
+        bytemuck::cast(self.0)
+    }
+
+    #[inline(always)]
+    fn halves(integers: [i64; 8]) -> (Self, Self) {
+        let [a, b]: [__m256; 2] = bytemuck::cast(integers);
+        let upper = intrinsic!(_mm256_castps_si256(_mm256_shuffle_ps::<0b11_01_11_01>(a, b)));
+        let lower = intrinsic!(_mm256_castps_si256(_mm256_shuffle_ps::<0b10_00_10_00>(a, b)));
+        intrinsic!((Self(_mm256_cvtepi32_ps(upper)), Self(_mm256_cvtepi32_ps(lower))))
+    }
+
+    #[inline(always)]
+    fn rough_reciprocal(self) -> Self {
+        Self(intrinsic!(_mm256_rcp_ps(self.0)))
+    }
+
+    #[inline(always)]
+    fn less_product(self, a: Self, b: Self) -> Self {
+        Self(intrinsic!(_mm256_fnmadd_ps(a.0, b.0, self.0)))
+    }
+
+    #[inline(always)]
+    fn max(self, other: Self) -> Self {
+        Self(intrinsic!(_mm256_max_ps(other.0, self.0)))
+    }
+
+    #[inline(always)]
+    fn where_at_most(self, low: Self, high: Self) -> Self {
+        Self(intrinsic!(_mm256_and_ps(self.0, _mm256_cmp_ps::<_CMP_LE_OQ>(low.0, high.0))))
+    }
 }
 
 pub(super) use {intrinsic, vector_types};

@@ -2,6 +2,7 @@
 
 mod column_set;
 mod edges;
+mod finder;
 mod sample;
 mod survey;
 mod tally;
@@ -17,6 +18,7 @@ use boskage_model::{Model, Test};
 use boskage_runtime::{Result, Workers, ensure, spans};
 
 pub use column_set::ColumnSet;
+pub use finder::Finder;
 use sample::Source;
 
 use crate::fixed_point::multiplicity;
@@ -93,32 +95,6 @@ impl BinnedColumn {
             _ if value.is_nan() => self.missing_bin(),
             Some(_) => value as Bin,
             None => self.edges.partition_point(|&edge| edge < value) as Bin,
-        }
-    }
-
-    /// [`bin`](Self::bin) for many values, whose searches overlap.
-    pub fn bin_all(&self, values: &[f64], bins: &mut [Bin]) {
-        const TOGETHER: usize = 8;
-        let searched = if self.edges.is_empty() { 0 } else { values.len() / TOGETHER * TOGETHER };
-        let (groups, _) = values[..searched].as_chunks::<TOGETHER>();
-        for (values, bins) in groups.iter().zip(bins.as_chunks_mut::<TOGETHER>().0) {
-            let (mut starts, mut length) = ([0; TOGETHER], self.edges.len());
-            while length > 1 {
-                let half = length / 2;
-                for (start, &value) in starts.iter_mut().zip(values) {
-                    // SAFETY: `start + length` never exceeds the number of edges.
-                    let edge = unsafe { *self.edges.get_unchecked(*start + half) };
-                    *start = std::hint::select_unpredictable(edge < value, *start + half, *start);
-                }
-                length -= half;
-            }
-            for ((bin, start), &value) in bins.iter_mut().zip(starts).zip(values) {
-                let found = start as Bin + Bin::from(self.edges[start] < value);
-                *bin = std::hint::select_unpredictable(value.is_nan(), self.missing_bin(), found);
-            }
-        }
-        for (bin, &value) in bins.iter_mut().zip(values).skip(searched) {
-            *bin = self.bin(value);
         }
     }
 

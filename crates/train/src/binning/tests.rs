@@ -114,7 +114,7 @@ proptest! {
             let plain: Vec<Bin> = values.iter().map(|&value| column.bin(value)).collect();
             prop_assert!((0..column.missing_bin()).all(|bin| plain.contains(&bin)));
             let mut fast = vec![0; values.len()];
-            column.bin_all(&values, &mut fast);
+            Finder::new(&column).find(&values, &mut fast);
             prop_assert_eq!(fast, plain);
         }
     }

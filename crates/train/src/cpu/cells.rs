@@ -2,224 +2,193 @@
 
 use std::ops::Range;
 
-use boskage_data::{Features, Reader};
-use boskage_runtime::{Result, Workers, spans};
-use bytemuck::Pod;
+use boskage_runtime::{Result, Slab, spans};
 
-use super::histogram::{LANES, Line};
-use super::layout::{self, Storage, Tile};
-use crate::binning::{Bin, BinnedColumn, Binning, ColumnId};
+use super::blocks::Blocks;
+use super::columns::{Binner, Columns, Source};
+use super::layout::{self, Content, Storage, Tile};
+use super::lists::Lists;
+use crate::binning::{Bin, ColumnId};
 
 #[derive(Debug)]
 pub(super) struct Cells {
-    pub block_rows: usize,
+    pub blocks: Blocks,
+    pub most_codes: usize,
     pub tiles: Vec<Tile>,
-    pub blocks: Vec<BlockCells>,
+    pub by_tile: Vec<TileCells>,
+    pub columns: Columns,
     homes: Vec<Home>,
-}
-
-/// Which of a block's stores holds a column, and at which index.
-#[derive(Clone, Copy, Debug)]
-enum Home {
-    Bytes(usize),
-    Words(usize),
-    Sparse(usize),
-}
-
-#[derive(Debug, Default)]
-pub(super) struct BlockCells {
-    pub rows: Range<usize>,
-    pub tiles: Vec<TileCells>,
-    bytes: Vec<u8>,
-    words: Vec<Bin>,
-    sparse: Lists<(u16, Bin)>,
 }
 
 #[derive(Debug)]
 pub(super) enum TileCells {
-    /// Row after row, and within a row group after group.
-    Dense(Vec<Line>),
-    /// The histogram cells of each row.
-    Sparse(Lists<u32>),
+    /// Row after row.
+    Dense(Slab<u64>),
+    /// For each block, the histogram cells of each row.
+    Sparse(Vec<Lists<u32>>),
     /// The column is read as it is.
     Lone,
 }
 
-/// One column's bins in one block.
+/// Where a column is read from to divide rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Home {
+    Bundle(usize),
+    Words(usize),
+    Sparse(usize),
+    Field { tile: usize, field: usize },
+}
+
+/// One home's values in one block.
 #[derive(Clone, Copy)]
 pub(super) enum ColumnCells<'a> {
     Bytes(&'a [u8]),
     Words(&'a [Bin]),
     /// The rows that are not zero, with their bins.
     Sparse(&'a [(u16, Bin)]),
+    /// Row `i` has `words[i * stride] >> shift & mask`.
+    Field {
+        words: &'a [u64],
+        stride: usize,
+        shift: usize,
+        mask: u64,
+    },
 }
 
 impl Cells {
-    pub(super) fn new(
-        binning: &Binning,
-        features: &Features<'_>,
-        block_rows: usize,
-        workers: &Workers,
-    ) -> Result<Self> {
-        let mut stores: [Vec<&BinnedColumn>; 3] = Default::default();
-        let home = |column| {
-            let (store, home): (usize, fn(usize) -> Home) = match layout::storage(column) {
-                Storage::Bytes => (0, Home::Bytes),
-                Storage::Words | Storage::Lone => (1, Home::Words),
-                Storage::Sparse => (2, Home::Sparse),
-            };
-            stores[store].push(column);
-            home(stores[store].len() - 1)
-        };
-        let homes: Vec<Home> = binning.columns.iter().map(home).collect();
-        let [bytes, words, sparse] = stores.map(|columns| Store {
-            reader: features.reader(columns.iter().map(|column| column.feature)),
-            columns,
-        });
-
-        let tiles = layout::tiles(binning);
-        let blocks = workers.map(spans(0..features.rows(), block_rows), |rows| {
-            let mut block = BlockCells {
-                bytes: bytes.bin_dense(rows.clone(), |bin| bin as u8),
-                words: words.bin_dense(rows.clone(), |bin| bin),
-                sparse: sparse.bin_sparse(rows.clone()),
-                tiles: Vec::new(),
-                rows,
-            };
-            block.tiles = tiles.iter().map(|tile| block.arrange(tile, &homes)).collect();
-            block
-        })?;
-        Ok(Self { block_rows, tiles, blocks, homes })
-    }
-
-    pub(super) fn column(&self, block: usize, id: ColumnId) -> ColumnCells<'_> {
-        self.blocks[block].column(self.homes[id.index()])
-    }
-}
-
-/// The columns that are stored one way.
-struct Store<'a> {
-    columns: Vec<&'a BinnedColumn>,
-    reader: Reader<'a>,
-}
-
-impl Store<'_> {
-    /// Column after column.
-    fn bin_dense<B: Copy + Default>(
-        &self,
-        block: Range<usize>,
-        narrow: impl Fn(Bin) -> B,
-    ) -> Vec<B> {
-        let stride = self.reader.block_rows();
-        let mut stored = vec![B::default(); block.len() * self.columns.len()];
-        let (mut values, mut bins) = (vec![0.0; stride * self.columns.len()], vec![0; stride]);
-        for rows in spans(block.clone(), stride) {
-            self.reader.read(rows.clone(), &mut values, stride);
-            let sources = self.columns.iter().zip(values.chunks(stride));
-            for ((column, values), stored) in sources.zip(stored.chunks_mut(block.len())) {
-                column.bin_all(&values[..rows.len()], &mut bins);
-                let stored = &mut stored[rows.start - block.start..][..rows.len()];
-                stored.iter_mut().zip(&bins).for_each(|(cell, &bin)| *cell = narrow(bin));
-            }
-        }
-        stored
-    }
-
-    fn bin_sparse(&self, block: Range<usize>) -> Lists<(u16, Bin)> {
-        let mut entries = Vec::new();
-        if !self.columns.is_empty() {
-            let rows = Vec::from_iter(block);
-            self.reader
-                .nonzeros(&rows, |row, slot, value| entries.push((slot as u32, row as u16, value)));
-        }
-        // Sorted by column first, so that each column's edges are fetched once.
-        let values = Lists::collect(self.columns.len(), |add| {
-            entries.iter().for_each(|&(slot, row, value)| add(slot as usize, (row, value)));
-        });
-        let binned = self.columns.iter().enumerate().flat_map(|(slot, column)| {
-            values.get(slot).iter().map(|&(row, value)| (row, column.bin(value)))
-        });
-        let mut items = Vec::with_capacity(entries.len());
-        items.extend(binned);
-        Lists { items, ends: values.ends }
-    }
-}
-
-impl BlockCells {
-    fn column(&self, home: Home) -> ColumnCells<'_> {
-        let rows = self.rows.len();
-        match home {
-            Home::Bytes(index) => ColumnCells::Bytes(&self.bytes[index * rows..][..rows]),
-            Home::Words(index) => ColumnCells::Words(&self.words[index * rows..][..rows]),
-            Home::Sparse(index) => ColumnCells::Sparse(self.sparse.get(index)),
-        }
-    }
-
-    fn arrange(&self, tile: &Tile, homes: &[Home]) -> TileCells {
-        let (mut bytes, mut words, mut sparse) = (Vec::new(), Vec::new(), Vec::new());
-        for member in &tile.members {
-            match self.column(homes[member.id.index()]) {
-                ColumnCells::Bytes(bins) => bytes.push(bins),
-                ColumnCells::Words(bins) => words.push(bins),
-                ColumnCells::Sparse(entries) => sparse.push((member, entries)),
-            }
-        }
-        match tile.storage {
-            Storage::Bytes => TileCells::Dense(interleave(&bytes)),
-            Storage::Words => TileCells::Dense(interleave(&words)),
-            Storage::Lone => TileCells::Lone,
-            Storage::Sparse => TileCells::Sparse(Lists::collect(self.rows.len(), |add| {
-                for (member, entries) in &sparse {
-                    for &(row, bin) in entries.iter().filter(|entry| entry.1 != member.zero_bin) {
-                        add(row.into(), (member.first_cell + usize::from(bin) * LANES) as u32);
+    pub(super) fn new(source: Source<'_>, most_codes: usize) -> Result<Self> {
+        let columns = Columns::new(source, most_codes)?;
+        let tiles = layout::tiles(source.binning, &columns);
+        let mut homes = vec![Home::Sparse(0); source.binning.columns.len()];
+        let mut settle = |id: ColumnId, home| homes[id.index()] = home;
+        for (tile, fields) in tiles.iter().map(|tile| &tile.fields).enumerate() {
+            for (field, content) in fields.iter().map(|field| field.content).enumerate() {
+                match content {
+                    Content::Bundle(index) => {
+                        let members = &columns.bundles[index].members;
+                        members.iter().for_each(|member| settle(member.0, Home::Bundle(index)));
                     }
+                    Content::Words(index) => settle(columns.words[index].0, Home::Words(index)),
+                    Content::LeftOut(id) => settle(id, Home::Field { tile, field }),
                 }
-            })),
+            }
         }
-    }
-}
+        columns.sparse.iter().enumerate().for_each(|(slot, &id)| settle(id, Home::Sparse(slot)));
 
-fn interleave<B: Pod>(columns: &[&[B]]) -> Vec<Line> {
-    const ROWS_IN_CACHE: usize = 256;
-    let (rows, width) = (columns[0].len(), columns.len().next_multiple_of(LANES));
-    let mut lines =
-        bytemuck::zeroed_vec((rows * width * size_of::<B>()).div_ceil(size_of::<Line>()));
-    let cells: &mut [B] = bytemuck::cast_slice_mut(&mut lines);
-    for (rows, out) in spans(0..rows, ROWS_IN_CACHE).zip(cells.chunks_mut(ROWS_IN_CACHE * width)) {
-        for (at, column) in columns.iter().enumerate() {
-            out.chunks_exact_mut(width)
-                .zip(&column[rows.clone()])
-                .for_each(|(row, &bin)| row[at] = bin);
-        }
-    }
-    lines
-}
-
-/// Many short lists in one allocation.
-#[derive(Debug, Default)]
-pub(super) struct Lists<T> {
-    /// 0, and then where each list ends.
-    ends: Vec<u32>,
-    items: Vec<T>,
-}
-
-impl<T: Copy + Default> Lists<T> {
-    /// `produce` is run twice, and names each item's list both times.
-    fn collect(lists: usize, produce: impl Fn(&mut dyn FnMut(usize, T))) -> Self {
-        let mut ends = vec![0u32; lists + 1];
-        produce(&mut |list, _| ends[list + 1] += 1);
-        let mut total = 0;
-        ends.iter_mut().for_each(|end| total += std::mem::replace(end, total));
-        let mut items = vec![T::default(); total as usize];
-        produce(&mut |list, item| {
-            items[ends[list + 1] as usize] = item;
-            ends[list + 1] += 1;
+        let blocks = source.blocks;
+        let mut cells = Self { blocks, most_codes, tiles, by_tile: Vec::new(), columns, homes };
+        let by_tile = cells.tiles.iter().map(|tile| match tile.storage {
+            Storage::Bytes | Storage::Words => cells.interleave(tile, source).map(TileCells::Dense),
+            Storage::Sparse => {
+                let lists = source.workers.map(0..blocks.count(), |block| cells.list(tile, block));
+                lists.map(TileCells::Sparse)
+            }
+            Storage::Lone => Ok(TileCells::Lone),
         });
-        Self { ends, items }
+        cells.by_tile = by_tile.collect::<Result<_>>()?;
+        Ok(cells)
+    }
+
+    pub(super) fn home(&self, id: ColumnId) -> Home {
+        self.homes[id.index()]
+    }
+
+    /// The column's bin for each value in its home, if those are not bins themselves.
+    pub(super) fn bins_of_codes(&self, id: ColumnId) -> Option<&[u8]> {
+        let Home::Bundle(index) = self.home(id) else { return None };
+        let shared @ [_, _, ..] = &self.columns.bundles[index].members[..] else { return None };
+        shared.iter().find(|member| member.0 == id).map(|member| &member.1[..])
     }
 
     #[inline(always)]
-    pub(super) fn get(&self, list: usize) -> &[T] {
-        &self.items[self.ends[list] as usize..self.ends[list + 1] as usize]
+    pub(super) fn column(&self, block: usize, home: Home) -> ColumnCells<'_> {
+        let rows = self.blocks.get(block);
+        match home {
+            Home::Bundle(index) => ColumnCells::Bytes(&self.columns.bundles[index].codes[rows]),
+            Home::Words(index) => ColumnCells::Words(&self.columns.words[index].1[rows]),
+            Home::Sparse(slot) => ColumnCells::Sparse(self.columns.entries[block].get(slot)),
+            Home::Field { tile, field } => {
+                let (TileCells::Dense(words), tile) = (&self.by_tile[tile], &self.tiles[tile])
+                else {
+                    unreachable!("only a dense tile is a column's home");
+                };
+                let (stride, (word, shift)) = (tile.row_words(), tile.place_of(field));
+                let words = &words[rows.start * stride + word..rows.end * stride];
+                ColumnCells::Field { words, stride, shift, mask: (1 << tile.storage.bits()) - 1 }
+            }
+        }
     }
+
+    /// The bins that all tiles and copies hold.
+    pub(super) fn dense_bytes(&self) -> usize {
+        let dense = self.tiles.iter().filter(|tile| tile.storage != Storage::Sparse);
+        self.blocks.rows * dense.map(|tile| 8 * tile.row_words()).sum::<usize>()
+    }
+
+    fn interleave(&self, tile: &Tile, source: Source<'_>) -> Result<Slab<u64>> {
+        const ROWS_IN_CACHE: usize = 256;
+        let left_out =
+            tile.fields.iter().enumerate().filter_map(|(at, field)| match field.content {
+                Content::LeftOut(id) => Some((at, id)),
+                _ => None,
+            });
+        let (places, ids): (Vec<_>, Vec<_>) = left_out.unzip();
+        let (binner, stride) = (Binner::new(source, &ids), tile.row_words());
+        let mut words = Slab::zeroed(self.blocks.rows * stride);
+        let parts = self.blocks.iter().zip(words.chunks_mut(self.blocks.length * stride));
+        source.workers.map(parts, |(block, words)| {
+            binner.bin(block.clone(), |at, rows, bins| {
+                write_field(tile, places[at], words, rows, bins)
+            });
+            for rows in spans(0..block.len(), ROWS_IN_CACHE) {
+                let in_shard = block.start + rows.start..block.start + rows.end;
+                for (at, field) in tile.fields.iter().enumerate() {
+                    let (rows, in_shard) = (rows.clone(), in_shard.clone());
+                    match field.content {
+                        Content::Bundle(index) => {
+                            let codes = &self.columns.bundles[index].codes[in_shard];
+                            write_field(tile, at, words, rows, codes);
+                        }
+                        Content::Words(index) => {
+                            write_field(
+                                tile,
+                                at,
+                                words,
+                                rows,
+                                &self.columns.words[index].1[in_shard],
+                            );
+                        }
+                        Content::LeftOut(_) => {}
+                    }
+                }
+            }
+        })?;
+        Ok(words)
+    }
+
+    fn list(&self, tile: &Tile, block: usize) -> Lists<u32> {
+        Lists::collect(self.blocks.get(block).len(), |add| {
+            for member in tile.groups.iter().flat_map(|group| group.members()) {
+                let ColumnCells::Sparse(entries) = self.column(block, self.home(member.id)) else {
+                    unreachable!("a sparse tile has only sparse columns");
+                };
+                for &(row, bin) in entries.iter().filter(|entry| entry.1 != member.zero_bin) {
+                    add(row.into(), member.cell(bin) as u32);
+                }
+            }
+        })
+    }
+}
+
+#[inline(always)]
+fn write_field<B: Copy + Into<u64>>(
+    tile: &Tile,
+    field: usize,
+    words: &mut [u64],
+    rows: Range<usize>,
+    values: &[B],
+) {
+    let (stride, (word, shift)) = (tile.row_words(), tile.place_of(field));
+    let words = words[rows.start * stride + word..].iter_mut().step_by(stride);
+    words.zip(values).for_each(|(word, &value)| *word |= value.into() << shift);
 }

@@ -1,112 +1,85 @@
-//! The rounded gradients of a block of rows.
+//! The rows' rounded gradients.
 
 use std::ops::Range;
 
 use boskage_math::{Integers, Kernel, Lanes, MAX_WIDTH};
 use boskage_model::Link;
-use boskage_runtime::spans;
+use boskage_runtime::{Slab, spans};
 
+use super::blocks::Blocks;
 use super::histogram::unpack;
 use super::scores::Scores;
-use crate::fixed_point::{
-    Derivatives, Magnitude, RowCount, Scale, Summary, Sums, Weight, multiplicity,
-};
-use crate::sampling::{SIZE_CLASSES, Sample, size_class};
-use crate::{Loss, Problem};
+use crate::Loss;
+use crate::fixed_point::{Derivatives, Magnitude, Scale, Summary, Sums, Weight};
 
 pub(super) struct Gradients {
-    /// This round's weights, which are 0 for rows that sampling left out. `None` if all are 1.
-    weights: Option<Vec<f64>>,
-    by_output: Vec<Rounded>,
+    /// Output after output, each padded to whole vectors.
+    values: Slab<i64>,
+    /// The same, once any scale has been wide.
+    wide_hessians: Slab<i64>,
+    stride: usize,
+    scales: Vec<Scale>,
 }
 
 /// Under a narrow [`Scale`], a row's gradient is the upper half of its value and its hessian the
 /// lower half, so that one addition adds both. Under a wide one, the value is the gradient.
-#[derive(Clone)]
-pub(super) struct Rounded {
-    pub values: Vec<i64>,
-    pub wide_hessians: Vec<i64>,
+#[derive(Clone, Copy)]
+pub(super) struct Rounded<'a> {
+    pub values: &'a [i64],
+    pub wide_hessians: &'a [i64],
 }
 
-impl Rounded {
+impl Rounded<'_> {
     #[inline(always)]
-    pub(super) fn at(&self, row: usize) -> Sums {
+    pub(super) fn at(self, row: usize) -> Sums {
         match self.wide_hessians.get(row) {
             Some(&hessian) => Sums { gradient: self.values[row], hessian },
             None => unpack(self.values[row]),
         }
     }
+
+    /// With rows counted from `first`.
+    pub(super) fn from(self, first: usize) -> Self {
+        let wide_hessians = self.wide_hessians.get(first..).unwrap_or_default();
+        Self { values: &self.values[first..], wide_hessians }
+    }
 }
+
+/// A block's part of one output's values and wide hessians.
+type Room<'a> = (&'a mut [i64], &'a mut [i64]);
 
 impl Gradients {
     pub(super) fn new(rows: usize, outputs: usize) -> Self {
-        let values = vec![0; rows.next_multiple_of(MAX_WIDTH)];
-        Self {
-            weights: None,
-            by_output: vec![Rounded { values, wide_hessians: Vec::new() }; outputs],
+        let stride = rows.max(1).next_multiple_of(MAX_WIDTH);
+        let (values, scales) = (Slab::zeroed(stride * outputs), vec![Scale::default(); outputs]);
+        Self { values, wide_hessians: Slab::zeroed(0), stride, scales }
+    }
+
+    pub(super) fn outputs(&self) -> usize {
+        self.scales.len()
+    }
+
+    #[inline(always)]
+    pub(super) fn of(&self, output: usize) -> Rounded<'_> {
+        let all = output * self.stride..(output + 1) * self.stride;
+        let is_wide = self.scales[output].wide;
+        let wide_hessians = if is_wide { &self.wide_hessians[all.clone()] } else { &[] };
+        Rounded { values: &self.values[all], wide_hessians }
+    }
+
+    /// For each block, where it is to write each output under these scales.
+    pub(super) fn make_room(&mut self, blocks: Blocks, scales: &[Scale]) -> Vec<Vec<Room<'_>>> {
+        self.scales = scales.to_vec();
+        if self.wide_hessians.is_empty() && scales.iter().any(|scale| scale.wide) {
+            self.wide_hessians = Slab::zeroed(self.values.len());
         }
-    }
-
-    pub(super) fn weights(&self) -> Option<&[f64]> {
-        self.weights.as_deref()
-    }
-
-    pub(super) fn of(&self, output: usize) -> &Rounded {
-        &self.by_output[output]
-    }
-
-    fn size_classes(&self, rows: usize) -> impl Iterator<Item = usize> + use<> {
-        let mut sizes = vec![0u64; rows];
-        for rounded in &self.by_output {
-            for (row, size) in sizes.iter_mut().enumerate() {
-                *size = size.saturating_add(rounded.at(row).gradient.unsigned_abs());
-            }
-        }
-        sizes.into_iter().map(size_class)
-    }
-
-    pub(super) fn count_sizes(&self, rows: usize) -> Vec<u64> {
-        let mut counts = vec![0; SIZE_CLASSES];
-        for (row, class) in self.size_classes(rows).enumerate() {
-            counts[class] += u64::from(self.weights().is_none_or(|weights| weights[row] > 0.0));
-        }
-        counts
-    }
-
-    pub(super) fn select(
-        &mut self,
-        problem: &Problem<'_>,
-        rows: Range<usize>,
-        sample: &Sample,
-    ) -> RowCount {
-        let given = problem.targets.weights().map(|all| &all[rows.clone()]);
-        let all = || given.map_or_else(|| vec![1.0; rows.len()], <[f64]>::to_vec);
-        let numbers = problem.member.row_numbers.of(rows.clone()).enumerate();
-        self.weights = match sample {
-            Sample::All => given.map(<[f64]>::to_vec),
-            Sample::Uniform(chance) => {
-                let mut weights = all();
-                numbers.for_each(|(row, number)| weights[row] *= f64::from(chance.picks(number)));
-                Some(weights)
-            }
-            Sample::BySize(chances) => {
-                let (mut weights, classes) = (all(), Vec::from_iter(self.size_classes(rows.len())));
-                numbers.for_each(|(row, number)| {
-                    let (chance, factor) = chances[classes[row]];
-                    weights[row] *= factor * f64::from(chance.picks(number));
-                });
-                Some(weights)
-            }
+        let [values, hessians] = [&mut self.values, &mut self.wide_hessians]
+            .map(|all| blocks.deal(all.chunks_mut(self.stride)));
+        let of_block = |(values, hessians): (Vec<_>, Vec<_>)| {
+            let hessians = hessians.into_iter().chain(std::iter::repeat_with(Default::default));
+            values.into_iter().zip(hessians).collect()
         };
-        let are_whole = given.is_none() && matches!(sample, Sample::Uniform(_));
-        let Some(weights) = &self.weights else {
-            return RowCount { rows: rows.len() as u64, copies: rows.len() as u64, most_copies: 1 };
-        };
-        let count = |&weight: &f64| {
-            let copies = if are_whole { weight as u64 } else { multiplicity(weight) };
-            RowCount { rows: copies.min(1), copies, most_copies: copies }
-        };
-        weights.iter().map(count).fold(RowCount::default(), RowCount::merged)
+        values.into_iter().zip(hessians).map(of_block).collect()
     }
 }
 
@@ -115,8 +88,9 @@ pub(super) struct Differentiate<'a> {
     /// For each output, the two labels of all the shard's rows.
     pub labels: &'a [[&'a [f64]; 2]],
     pub scores: &'a Scores,
+    pub weights: Option<&'a [f64]>,
     pub scales: &'a [Scale],
-    pub gradients: &'a mut Gradients,
+    pub rooms: Vec<Room<'a>>,
 }
 
 /// Rows whose predictions for all outputs stay in the nearest cache.
@@ -127,15 +101,12 @@ impl Kernel for Differentiate<'_> {
 
     #[inline(always)]
     fn run<V: Lanes>(self) -> Vec<Summary> {
-        let Self { losses, labels, scores, scales, gradients } = self;
+        let Self { losses, labels, scores, weights, scales, mut rooms } = self;
         let (outputs, block, reads_predictions) =
             (scales.len(), scores.rows(), losses[0].reads_predictions());
         let mut tallies = vec![Tally::<V>::new(); outputs];
         let mut predictions = vec![0.0; if reads_predictions { outputs * STRIP } else { 0 }];
         let (mut row, mut raw) = (vec![V::from(0.0); outputs], [[0.0; STRIP]; 2]);
-        for (rounded, scale) in gradients.by_output.iter_mut().zip(scales) {
-            rounded.wide_hessians.resize(if scale.wide { rounded.values.len() } else { 0 }, 0);
-        }
 
         for strip in spans(0..block.len(), STRIP) {
             if reads_predictions {
@@ -154,9 +125,9 @@ impl Kernel for Differentiate<'_> {
                 };
                 let labels = labels[output].map(|all| &all[block.start..][strip.clone()]);
                 derive::<V>(losses[output], labels, inputs, &mut raw);
-                let weights = gradients.weights.as_ref().map(|all| &all[strip.clone()]);
+                let weights = weights.map(|all| &all[strip.clone()]);
                 let rows = Strip { rows: strip.clone(), raw: &raw, weights };
-                tallies[output].add(scales[output], rows, &mut gradients.by_output[output]);
+                tallies[output].add(scales[output], rows, &mut rooms[output]);
             }
         }
         let mut summaries = Vec::with_capacity(outputs);
@@ -213,40 +184,51 @@ impl<V: Lanes> Tally<V> {
     }
 
     #[inline(always)]
-    fn add(&mut self, scale: Scale, Strip { rows, raw, weights }: Strip<'_>, out: &mut Rounded) {
+    fn add(&mut self, scale: Scale, Strip { rows, raw, weights }: Strip<'_>, room: &mut Room<'_>) {
+        let (mut tally, one) = (*self, V::from(1.0));
         let factors = (V::from(scale.factors().0), V::from(scale.factors().1));
-        let mut tally = *self;
-        for at in (0..rows.len()).step_by(V::WIDTH) {
-            let weight = match (weights, rows.len() - at) {
-                (Some(weights), _) => Weight::of(V::load_padded(&weights[at..])),
-                (_, left) if left >= V::WIDTH => {
-                    Weight { multiplicity: V::from(1.0), unit: V::from(1.0) }
-                }
-                (_, left) => Weight::of(V::load_padded(&[1.0; MAX_WIDTH][..left])),
-            };
-            let raw = (V::load(&raw[0][at..]), V::load(&raw[1][at..]));
-            let row = Derivatives::new(raw, weight);
-            tally.note_size(0, row.magnitude(row.gradient));
-            tally.note_size(1, row.magnitude(row.hessian));
-
-            let (gradient, hessian) = row.rounded(factors);
-            let counts = V::from(0.0).below(weight.multiplicity);
-            tally.least_hessian =
-                tally.least_hessian.capped_at(V::select(counts, hessian, tally.least_hessian));
+        let raw_at = |at: usize| (&raw[0][at..], &raw[1][at..]);
+        let values = &mut room.0[rows.start..];
+        // The usual case has a loop of its own, in which the weights fold away.
+        let usual =
+            if weights.is_none() && !scale.wide { rows.len() / V::WIDTH * V::WIDTH } else { 0 };
+        for at in (0..usual.min(STRIP - V::WIDTH + 1)).step_by(V::WIDTH) {
+            let rounded = tally.round(raw_at(at), Weight { multiplicity: one, unit: one }, factors);
+            tally.store_narrow(rounded, &mut values[at..]);
+        }
+        for at in (usual..rows.len()).step_by(V::WIDTH) {
+            let weight = Weight::of(V::load_padded(match weights {
+                Some(weights) => &weights[at..],
+                None => &[1.0; MAX_WIDTH][..MAX_WIDTH.min(rows.len() - at)],
+            }));
+            let ((gradient, hessian), copies) =
+                (tally.round(raw_at(at), weight, factors), weight.multiplicity);
             if scale.wide {
-                let lanes =
-                    [gradient.to_array(), hessian.to_array(), weight.multiplicity.to_array()];
-                tally.wide_totals += store_wide(lanes, rows.start + at, V::WIDTH, out);
+                let lanes = [gradient.to_array(), hessian.to_array(), copies.to_array()];
+                let hessians = &mut room.1[rows.start + at..];
+                tally.wide_totals += store_wide(lanes, &mut values[at..at + V::WIDTH], hessians);
             } else {
-                let (gradient, hessian) =
-                    (gradient * weight.multiplicity, hessian * weight.multiplicity);
-                V::Integers::from_halves(gradient, hessian)
-                    .store(&mut out.values[rows.start + at..]);
-                tally.narrow_totals =
-                    [tally.narrow_totals[0] + gradient, tally.narrow_totals[1] + hessian];
+                tally.store_narrow((gradient * copies, hessian * copies), &mut values[at..]);
             }
         }
         *self = tally;
+    }
+
+    #[inline(always)]
+    fn round(&mut self, raw: (&[f64], &[f64]), weight: Weight<V>, factors: (V, V)) -> (V, V) {
+        let row = Derivatives::new((V::load(raw.0), V::load(raw.1)), weight);
+        self.note_size(0, row.magnitude(row.gradient));
+        self.note_size(1, row.magnitude(row.hessian));
+        let (rounded, counts) = (row.rounded(factors), V::from(0.0).below(weight.multiplicity));
+        self.least_hessian =
+            self.least_hessian.capped_at(V::select(counts, rounded.1, self.least_hessian));
+        rounded
+    }
+
+    #[inline(always)]
+    fn store_narrow(&mut self, (gradient, hessian): (V, V), values: &mut [i64]) {
+        V::Integers::from_halves(gradient, hessian).store(values);
+        self.narrow_totals = [self.narrow_totals[0] + gradient, self.narrow_totals[1] + hessian];
     }
 
     #[inline(always)]
@@ -281,13 +263,13 @@ impl<V: Lanes> Tally<V> {
 }
 
 /// Multiplies as integers, since the products may be too long for `f64`. Returns their sum.
-fn store_wide(lanes: [[f64; MAX_WIDTH]; 3], first: usize, width: usize, out: &mut Rounded) -> Sums {
+fn store_wide(lanes: [[f64; MAX_WIDTH]; 3], gradients: &mut [i64], hessians: &mut [i64]) -> Sums {
     let mut total = Sums::default();
-    for lane in 0..width {
+    for lane in 0..gradients.len() {
         let [gradient, hessian, copies] = lanes.map(|values| values[lane] as i64);
         let sums =
             Sums { gradient: gradient.wrapping_mul(copies), hessian: hessian.wrapping_mul(copies) };
-        (out.values[first + lane], out.wide_hessians[first + lane]) = (sums.gradient, sums.hessian);
+        (gradients[lane], hessians[lane]) = (sums.gradient, sums.hessian);
         total += sums;
     }
     total

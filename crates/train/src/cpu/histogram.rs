@@ -1,12 +1,13 @@
 //! One node's sums for one tile.
 
 use std::ops::{Add, Range};
-use std::sync::Mutex;
 
 use boskage_runtime::Result;
 use bytemuck::{Pod, Zeroable};
 
-use super::layout::{Member, Storage, Tile};
+use super::batch::BATCH_ROWS;
+use super::layout::Group;
+use super::pool::Pool;
 use crate::Collective;
 use crate::binning::BYTE_BINS;
 use crate::fixed_point::Sums;
@@ -26,6 +27,11 @@ pub(super) struct Plane {
 }
 
 impl Plane {
+    pub(super) fn new(lines: usize) -> Self {
+        // The padding lets any byte index any group with no bounds check.
+        Self { lines: bytemuck::zeroed_vec(lines + BYTE_BINS), touched: vec![0; lines / 64 + 1] }
+    }
+
     /// The stretches of touched lines, in order.
     #[inline]
     pub(super) fn runs(touched: &[u64]) -> impl Iterator<Item = Range<usize>> {
@@ -41,8 +47,22 @@ impl Plane {
         )
     }
 
+    #[inline(always)]
     pub(super) fn cells(&self) -> &[i64] {
         bytemuck::cast_slice(&self.lines)
+    }
+
+    #[inline(always)]
+    pub(super) fn clear(&mut self) {
+        for run in Self::runs(&self.touched) {
+            self.lines[run].fill(Line::zeroed());
+        }
+        self.touched.fill(0);
+    }
+
+    pub(super) fn touch_first(&mut self, lines: usize) {
+        self.touched[..lines / 64].fill(u64::MAX);
+        self.touched[lines / 64] |= (1 << (lines % 64)) - 1;
     }
 
     #[inline(always)]
@@ -54,21 +74,23 @@ impl Plane {
         }
     }
 
-    /// Adds to the zero bin of each column in a group whatever its cells lack of `total`.
+    /// Each lane's sum over some lines.
     #[inline(always)]
-    fn complete(&mut self, group: &[Member], total: i64) {
-        let mut lacking = [total; LANES];
-        for line in &self.lines[group[0].lines()] {
-            lacking = std::array::from_fn(|lane| lacking[lane].wrapping_sub(line.0[lane]));
+    pub(super) fn sum(&self, lines: Range<usize>) -> [i64; LANES] {
+        let mut sums = [0i64; LANES];
+        for line in &self.lines[lines] {
+            sums = std::array::from_fn(|lane| sums[lane].wrapping_add(line.0[lane]));
         }
-        for (member, lacking) in group.iter().zip(lacking) {
-            self.add_to(member.first_cell + usize::from(member.zero_bin) * LANES, lacking, true);
-        }
+        sums
     }
 
-    fn touch_first(&mut self, lines: usize) {
-        self.touched[..lines / 64].fill(u64::MAX);
-        self.touched[lines / 64] |= (1 << (lines % 64)) - 1;
+    /// Adds to the zero bin of each column in a group whatever its cells lack of `total`.
+    #[inline(always)]
+    fn complete(&mut self, group: &Group, total: i64) {
+        let sums = self.sum(group.lines.clone());
+        for (member, sum) in group.members().zip(sums) {
+            self.add_to(member.cell(member.zero_bin), total.wrapping_sub(sum), true);
+        }
     }
 
     #[inline(always)]
@@ -83,67 +105,53 @@ impl Plane {
     }
 }
 
-/// Spare planes for one tile.
-pub(super) struct Pool {
-    lines: usize,
-    tracks_touches: bool,
-    spare: Mutex<Vec<Plane>>,
-}
-
-impl Pool {
-    pub(super) fn new(tile: &Tile) -> Self {
-        const LINES_WORTH_TRACKING: usize = 512;
-        let tracks_touches = matches!(tile.storage, Storage::Sparse | Storage::Lone)
-            && tile.lines >= LINES_WORTH_TRACKING;
-        Self { lines: tile.lines, tracks_touches, spare: Mutex::default() }
-    }
-
-    /// Whether whoever writes to a plane must mark the lines as touched.
-    pub(super) fn tracks_touches(&self) -> bool {
-        self.tracks_touches
-    }
-
-    /// A plane of zeros.
-    #[inline(always)]
-    pub(super) fn take(&self) -> Plane {
-        let spare = self.spare.lock().unwrap().pop();
-        let mut plane = spare.unwrap_or_else(|| Plane {
-            // The padding lets any byte index any group with no bounds check.
-            lines: bytemuck::zeroed_vec(self.lines + BYTE_BINS),
-            touched: vec![0; self.lines / 64 + 1],
-        });
-        Plane::runs(&plane.touched).for_each(|run| plane.lines[run].fill(Line::zeroed()));
-        plane.touched.fill(0);
-        if !self.tracks_touches {
-            plane.touch_first(self.lines);
-        }
-        plane
-    }
-
-    pub(super) fn recycle(&self, histogram: Histogram) {
-        let mut spare = self.spare.lock().unwrap();
-        match histogram {
-            Histogram::Packed(plane, _) => spare.push(plane),
-            Histogram::Wide { gradients, hessians } => spare.extend([gradients, hessians]),
-        }
-    }
-}
-
-/// The sums of some rows' absolute gradients and of their hessians, which no cell can exceed.
+/// At least the sums of some rows' absolute gradients and of their hessians, so no cell exceeds it.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Load(pub u64, pub u64);
 
 impl Load {
+    /// Stays what it is under sums and differences.
+    pub(super) const UNKNOWN: Self = Self(u64::MAX, u64::MAX);
+
+    /// Of a batch. Each row's sizes are rounded up, so that they can be summed in 32 bits.
+    #[inline(always)]
+    pub(super) fn of(packed: &[i64]) -> Self {
+        const DROPPED_BITS: u32 = BATCH_ROWS.ilog2();
+        let mut sums = [0u32; 2 * LANES];
+        let (lines, rest) = bytemuck::cast_slice::<i64, i32>(packed).as_chunks::<{ 2 * LANES }>();
+        let mut add = |halves: &[i32]| {
+            for (sum, half) in sums.iter_mut().zip(halves) {
+                *sum += (half.unsigned_abs() >> DROPPED_BITS) + 1;
+            }
+        };
+        lines.iter().for_each(|line| add(line));
+        add(rest);
+        let total = unpack(bytemuck::cast::<_, [i64; LANES]>(sums).iter().sum());
+        Self(
+            u64::from(total.gradient as u32) << DROPPED_BITS,
+            (total.hessian as u64) << DROPPED_BITS,
+        )
+    }
+
     pub(super) fn fits_packed(self) -> bool {
-        self.0 < 1 << 31 && self.1 < 1 << 32
+        self.0.max(self.1) < 1 << 31
+    }
+
+    fn without(self, part: Self) -> Self {
+        if self.0 == u64::MAX { self } else { Self(self.0 - part.0, self.1 - part.1) }
     }
 }
 
 impl Add for Load {
     type Output = Self;
     fn add(self, other: Self) -> Self {
-        Self(self.0 + other.0, self.1 + other.1)
+        Self(self.0.saturating_add(other.0), self.1.saturating_add(other.1))
     }
+}
+
+#[inline(always)]
+pub(super) fn pack(sums: Sums) -> i64 {
+    (sums.gradient << 32).wrapping_add(sums.hessian)
 }
 
 #[inline(always)]
@@ -151,37 +159,30 @@ pub(super) fn unpack(packed: i64) -> Sums {
     Sums { gradient: packed >> 32, hessian: packed & 0xffff_ffff }
 }
 
-pub(super) enum Histogram {
-    /// Each cell has the gradient in its upper half and the hessian in its lower half.
-    Packed(Plane, Load),
-    Wide {
-        gradients: Plane,
-        hessians: Plane,
-    },
+pub(super) struct Histogram {
+    /// Without `gradients`, each cell has the gradient in its upper half and the hessian in its
+    /// lower half. With them, it has only the hessian.
+    pub plane: Plane,
+    pub gradients: Option<Plane>,
+    pub load: Load,
 }
 
 impl Histogram {
+    pub(super) fn packed(plane: Plane, load: Load) -> Self {
+        Self { plane, gradients: None, load }
+    }
+
+    pub(super) fn into_planes(self) -> impl Iterator<Item = Plane> {
+        self.gradients.into_iter().chain([self.plane])
+    }
+
     #[inline(always)]
     pub(super) fn cell(&self, index: usize) -> Sums {
-        match self {
-            Self::Packed(plane, _) => unpack(plane.cells()[index]),
-            Self::Wide { gradients, hessians } => {
-                Sums { gradient: gradients.cells()[index], hessian: hessians.cells()[index] }
-            }
+        let cell = self.plane.cells()[index];
+        match &self.gradients {
+            None => unpack(cell),
+            Some(gradients) => Sums { gradient: gradients.cells()[index], hessian: cell },
         }
-    }
-
-    /// The cells that hold the hessians, and the bits of each that do.
-    pub(super) fn hessians(&self) -> (&[i64], i64) {
-        match self {
-            Self::Packed(plane, _) => (plane.cells(), 0xffff_ffff),
-            Self::Wide { hessians, .. } => (hessians.cells(), -1),
-        }
-    }
-
-    pub(super) fn touched(&self) -> &[u64] {
-        let (Self::Packed(plane, _) | Self::Wide { hessians: plane, .. }) = self;
-        &plane.touched
     }
 
     /// Whether any of these lines may hold anything.
@@ -192,92 +193,107 @@ impl Histogram {
         (first..=last).any(|at| {
             let mask = if at == first { masks.0 } else { u64::MAX }
                 & if at == last { masks.1 } else { u64::MAX };
-            self.touched()[at] & mask != 0
+            self.plane.touched[at] & mask != 0
         })
     }
 
-    /// Fills in the zero bins of a group in a sparse tile, which hold what the other bins do not.
-    #[inline(always)]
-    pub(super) fn complete(&mut self, group: &[Member], total: Sums) {
-        match self {
-            Self::Packed(plane, _) => plane.complete(group, (total.gradient << 32) + total.hessian),
-            Self::Wide { gradients, hessians } => {
-                gradients.complete(group, total.gradient);
-                hessians.complete(group, total.hessian);
+    /// Adds the first cell of each pair to the second.
+    pub(super) fn spread(&mut self, pairs: &[(u32, u32)]) {
+        for plane in [&mut self.plane].into_iter().chain(&mut self.gradients) {
+            for &(from, to) in pairs {
+                plane.add_to(to as usize, plane.cells()[from as usize], false);
             }
         }
     }
 
-    /// The histogram of this one's rows and the other's.
+    /// Fills in a group's zero bins, which hold what the other bins do not.
     #[inline(always)]
-    pub(super) fn merged(self, other: Self, pool: &Pool) -> Self {
-        let (sum, spent) = match (self, other) {
-            (Self::Packed(mut plane, ours), Self::Packed(more, theirs))
-                if (ours + theirs).fits_packed() =>
-            {
-                plane.add(&more, |cell| cell);
-                (Self::Packed(plane, ours + theirs), Self::Packed(more, theirs))
+    pub(super) fn complete(&mut self, group: &Group, total: Sums) {
+        match &mut self.gradients {
+            None => self.plane.complete(group, pack(total)),
+            Some(gradients) => {
+                gradients.complete(group, total.gradient);
+                self.plane.complete(group, total.hessian);
             }
-            (packed @ Self::Packed(..), other) | (other, packed) => {
-                (other.add_wide(&packed, 1, pool), packed)
-            }
-        };
-        pool.recycle(spent);
+        }
+    }
+
+    /// The histogram of this one's rows and any other's.
+    #[inline(always)]
+    pub(super) fn joined(self, other: Option<Self>, pool: &Pool) -> Self {
+        let Some(other) = other else { return self };
+        let (mut sum, part) = if self.gradients.is_some() { (self, other) } else { (other, self) };
+        if sum.gradients.is_none() && (sum.load + part.load).fits_packed() {
+            sum.plane.add(&part.plane, |cell| cell);
+            sum.load = sum.load + part.load;
+        } else {
+            sum = sum.add_wide(&part, part.load, pool, |cell| cell);
+        }
+        pool.recycle(part);
         sum
     }
 
     /// The histogram of this one's rows without those of `part`.
     #[inline(always)]
-    pub(super) fn without(self, part: &Self, pool: &Pool) -> Self {
-        match (self, part) {
-            (Self::Packed(mut plane, ours), Self::Packed(less, theirs)) => {
-                plane.add(less, i64::wrapping_neg);
-                Self::Packed(plane, Load(ours.0 - theirs.0, ours.1 - theirs.1))
+    pub(super) fn without(mut self, part: &Self, pool: &Pool) -> Self {
+        let load = self.load.without(part.load);
+        if self.gradients.is_none() && part.gradients.is_none() {
+            self.plane.add(&part.plane, i64::wrapping_neg);
+        } else {
+            self = self.add_wide(part, Load::default(), pool, i64::wrapping_neg);
+            if let Some(gradients) = self.gradients.take_if(|_| load.fits_packed()) {
+                self.plane.add(&gradients, |gradient| gradient << 32);
+                pool.recycle(Self::packed(gradients, load));
             }
-            (whole, _) => whole.add_wide(part, -1, pool),
         }
+        Self { load, ..self }
     }
 
     #[inline(always)]
-    fn add_wide(self, other: &Self, sign: i64, pool: &Pool) -> Self {
-        let [mut gradients, mut hessians] = self.into_wide(pool);
-        match other {
-            Self::Packed(packed, _) => {
-                gradients.add(packed, |cell| sign * unpack(cell).gradient);
-                hessians.add(packed, |cell| sign * unpack(cell).hessian);
-            }
-            Self::Wide { gradients: more_gradients, hessians: more_hessians } => {
-                gradients.add(more_gradients, |cell| sign * cell);
-                hessians.add(more_hessians, |cell| sign * cell);
-            }
-        }
-        Self::Wide { gradients, hessians }
+    fn add_wide(self, other: &Self, more: Load, pool: &Pool, sign: impl Fn(i64) -> i64) -> Self {
+        self.widened(
+            more,
+            pool,
+            #[inline(always)]
+            |half, plane| match (&other.gradients, half) {
+                (None, 0) => plane.add(&other.plane, |cell| sign(unpack(cell).gradient)),
+                (None, _) => plane.add(&other.plane, |cell| sign(unpack(cell).hessian)),
+                (Some(gradients), 0) => plane.add(gradients, &sign),
+                (Some(_), _) => plane.add(&other.plane, &sign),
+            },
+        )
     }
 
-    /// The gradients and the hessians.
+    /// Parts the gradients from the hessians, and calls `add` with 0 for those and 1 for these.
     #[inline(always)]
-    pub(super) fn into_wide(self, pool: &Pool) -> [Plane; 2] {
-        match self {
-            Self::Wide { gradients, hessians } => [gradients, hessians],
-            Self::Packed(mut packed, _) => {
-                let mut gradients = pool.take();
-                gradients.add(&packed, |cell| unpack(cell).gradient);
-                for run in Plane::runs(&packed.touched) {
-                    let cells: &mut [i64] = bytemuck::cast_slice_mut(&mut packed.lines[run]);
-                    cells.iter_mut().for_each(|cell| *cell = unpack(*cell).hessian);
-                }
-                [gradients, packed]
+    pub(super) fn widened(
+        self,
+        more: Load,
+        pool: &Pool,
+        mut add: impl FnMut(usize, &mut Plane),
+    ) -> Self {
+        let Self { mut plane, gradients, load } = self;
+        let mut gradients = gradients.unwrap_or_else(|| {
+            let mut gradients = pool.take();
+            gradients.add(&plane, |cell| unpack(cell).gradient);
+            for run in Plane::runs(&plane.touched) {
+                let cells: &mut [i64] = bytemuck::cast_slice_mut(&mut plane.lines[run]);
+                cells.iter_mut().for_each(|cell| *cell = unpack(*cell).hessian);
             }
-        }
+            gradients
+        });
+        add(0, &mut gradients);
+        add(1, &mut plane);
+        Self { plane, gradients: Some(gradients), load: load + more }
     }
 
     /// The histogram of every shard's rows.
     pub(super) fn summed_across(self, collective: &dyn Collective, pool: &Pool) -> Result<Self> {
-        let [mut gradients, mut hessians] = self.into_wide(pool);
-        for plane in [&mut gradients, &mut hessians] {
-            plane.touch_first(pool.lines);
-            collective.sum(bytemuck::cast_slice_mut(&mut plane.lines[..pool.lines]))?;
+        let mut wide =
+            self.widened(Load::UNKNOWN, pool, |_, plane| plane.touch_first(pool.lines()));
+        for plane in [&mut wide.plane].into_iter().chain(&mut wide.gradients) {
+            collective.sum(bytemuck::cast_slice_mut(&mut plane.lines[..pool.lines()]))?;
         }
-        Ok(Self::Wide { gradients, hessians })
+        Ok(wide)
     }
 }

@@ -4,7 +4,7 @@ use boskage_math::{ExactSum, Kernel, Lanes, Simd};
 use boskage_model::Link;
 use boskage_runtime::{Result, Workers, spans};
 
-use super::MAX_BLOCK_ROWS;
+use super::blocks::MAX_BLOCK_ROWS;
 use super::scores::Scores;
 use crate::fixed_point::Weight;
 use crate::{Input, Judge, Probe};

@@ -6,32 +6,46 @@
 
 mod accumulate;
 mod batch;
+mod blocks;
+mod bundles;
 mod cells;
+mod columns;
 mod gradients;
 mod histogram;
 mod layout;
+mod levels;
+mod lists;
 mod metrics;
+mod passes;
 mod patches;
+mod pool;
 mod row_sets;
 mod scan;
 mod scores;
+mod screen;
 mod search;
+mod selection;
 
 use std::iter::Sum;
 use std::sync::Arc;
 
-use boskage_math::{ExactSum, Simd};
+use boskage_math::{ExactSum, Simd, prefetch_all};
 use boskage_model::Forest;
-use boskage_runtime::{PerWorker, Result, ensure_memory, spans};
+use boskage_runtime::{PerWorker, Result, ensure_memory};
 
+use self::accumulate::{Plan, Shard};
+use self::blocks::Blocks;
 use self::cells::Cells;
+use self::columns::Source;
 use self::gradients::{Differentiate, Gradients};
 pub(crate) use self::metrics::measure_margins;
 use self::patches::{Patches, SumMoments, Survey};
-use self::row_sets::{Divide, RowSets, Sieve};
+use self::row_sets::{Divide, RowSets, Select, Sieve};
 use self::scores::Scores;
 use self::search::Searcher;
-use crate::backend::{Capacity, Draft, Job, Leaf, Partition, Ranks};
+use self::selection::Selection;
+use crate::backend::{Capacity, Draft, Job, Leaf, Partition, Ranks, Root};
+use crate::binning::BYTE_BINS;
 use crate::fixed_point::{RowCount, Scale, Summary};
 use crate::moments::{Extent, Frame, Patch};
 use crate::quantiles::{self, Item};
@@ -39,20 +53,19 @@ use crate::sampling::{SIZE_CLASSES, Sample};
 use crate::split::Candidate;
 use crate::{Backend, Problem};
 
-/// A row's index within its block fits in 16 bits, and so does the end of a range of them.
-const MAX_BLOCK_ROWS: usize = 1 << 15;
-
 /// Choices that change only the speed. Tests vary them to show that.
 #[derive(Clone, Copy, Debug)]
 pub struct Tuning {
     pub simd: Simd,
     pub block_rows: Option<usize>,
+    /// The most combinations of bins that columns may have, and share a byte.
+    pub most_codes: Option<usize>,
     pub capacity: Option<Capacity>,
 }
 
 impl Default for Tuning {
     fn default() -> Self {
-        Self { simd: Simd::best(), block_rows: None, capacity: None }
+        Self { simd: Simd::best(), block_rows: None, most_codes: None, capacity: None }
     }
 }
 
@@ -65,10 +78,11 @@ pub struct CpuBackend<'a> {
     evaluations: Vec<Vec<Scores>>,
     /// What was last [supplied](Backend::supply).
     given: Vec<f64>,
-    /// The scale that each output's gradients are rounded by.
-    scales: Vec<Scale>,
-    /// The first output of each node's tree.
-    outputs: Vec<usize>,
+    gradients: Gradients,
+    /// For each tree that is growing.
+    plans: Vec<Plan>,
+    /// Each node's index among the `plans`.
+    trees: Vec<usize>,
     searcher: Searcher,
     scratch: PerWorker<row_sets::Scratch>,
 }
@@ -76,7 +90,7 @@ pub struct CpuBackend<'a> {
 /// What changes as training goes on, for one block of rows.
 struct Block {
     scores: Scores,
-    gradients: Gradients,
+    selection: Selection,
     row_sets: RowSets,
     patches: Patches,
 }
@@ -85,6 +99,8 @@ impl Block {
     #[inline(always)]
     fn add_leaves(&mut self, drafts: &[Draft]) {
         for draft @ Draft { tree, .. } in drafts {
+            (tree.output..tree.output + tree.width())
+                .for_each(|it| prefetch_all(self.scores.margins(it)));
             for Leaf { node, output, place } in draft.leaves() {
                 let (margins, value) = (self.scores.margins_mut(output), tree.values[place]);
                 if let Some(linear) = &tree.nodes[place / tree.width()].linear {
@@ -101,38 +117,44 @@ impl Block {
 
 impl<'a> CpuBackend<'a> {
     pub fn new(problem: Arc<Problem<'a>>, tuning: Tuning) -> Result<Self> {
-        let workers = &problem.workers;
-        let length_for =
-            |rows| tuning.block_rows.unwrap_or_else(|| block_length(rows, workers.count()));
-        let block_rows = length_for(problem.training().features.rows());
-        let (rows, outputs) = (problem.training().features.rows(), problem.outputs());
+        const ROWS_PER_CODE: usize = 256;
+        let workers = &*problem.workers;
+        let (features, outputs) = (&problem.training().features, problem.outputs());
+        let cut = |rows| Blocks::new(rows, workers.count(), tuning.block_rows);
+        let rows = features.rows();
         let bytes = rows * outputs * (size_of::<f64>() + size_of::<i64>());
         ensure_memory(
             bytes,
             format_args!("training on {rows} rows with {outputs} outputs or classes"),
         )?;
-        let cells = problem.binning.stored(
-            |cells: &Cells| cells.block_rows == block_rows,
-            || Cells::new(&problem.binning, &problem.training().features, block_rows, workers),
+        // A code costs each node a little. Shards would each find codes of their own.
+        let most_codes = match problem.member.collective.size() {
+            1 => tuning.most_codes.unwrap_or(rows / ROWS_PER_CODE).min(BYTE_BINS),
+            _ => 0,
+        };
+        let binning = &*problem.binning;
+        let cells = binning.stored(
+            |cells: &Cells| (cells.blocks, cells.most_codes) == (cut(rows), most_codes),
+            || Cells::new(Source { binning, features, blocks: cut(rows), workers }, most_codes),
         )?;
-        let blocks = workers.map(&cells.blocks, |block| Block {
-            scores: Scores::starting(&problem, problem.training(), block.rows.clone()),
-            gradients: Gradients::new(block.rows.len(), problem.outputs()),
+        let blocks = workers.map(cells.blocks.iter(), |rows| Block {
+            scores: Scores::starting(&problem, problem.training(), rows),
+            selection: Selection::default(),
             row_sets: RowSets::default(),
             patches: Patches::default(),
         })?;
         let evaluations = problem.tables[1..].iter().map(|set| {
-            let rows = set.features.rows();
             workers
-                .map(spans(0..rows, length_for(rows)), |rows| Scores::starting(&problem, set, rows))
+                .map(cut(set.features.rows()).iter(), |rows| Scores::starting(&problem, set, rows))
         });
         Ok(Self {
             evaluations: evaluations.collect::<Result<_>>()?,
-            searcher: Searcher::new(&cells.tiles, workers),
+            searcher: Searcher::new(&cells, workers),
             scratch: PerWorker::new(workers),
             given: Vec::new(),
-            scales: Vec::new(),
-            outputs: Vec::new(),
+            gradients: Gradients::new(rows, outputs),
+            plans: Vec::new(),
+            trees: Vec::new(),
             problem,
             tuning,
             cells,
@@ -148,13 +170,6 @@ impl<'a> CpuBackend<'a> {
     }
 }
 
-/// Blocks of one length, as many for each thread, and none so short that it is all overhead.
-fn block_length(rows: usize, threads: usize) -> usize {
-    const LEAST: usize = 2048;
-    let blocks = rows.div_ceil(MAX_BLOCK_ROWS).next_multiple_of(threads).max(1);
-    rows.div_ceil(blocks).max(LEAST)
-}
-
 /// The sums over the blocks of their `count` numbers each.
 fn add_up<T: Copy + Sum>(count: usize, blocks: &[Vec<T>]) -> Vec<T> {
     (0..count).map(|at| blocks.iter().map(|block| block[at]).sum()).collect()
@@ -163,11 +178,7 @@ fn add_up<T: Copy + Sum>(count: usize, blocks: &[Vec<T>]) -> Vec<T> {
 impl Backend for CpuBackend<'_> {
     fn capacity(&self) -> Capacity {
         let measured = || {
-            search::capacity(
-                &self.cells.tiles,
-                self.problem.tree_width(),
-                self.problem.workers.count(),
-            )
+            search::capacity(&self.cells, self.problem.tree_width(), self.problem.workers.count())
         };
         self.tuning.capacity.unwrap_or_else(measured)
     }
@@ -186,52 +197,60 @@ impl Backend for CpuBackend<'_> {
 
     fn select_rows(&mut self, sample: &Sample) -> Result<RowCount> {
         let problem = &*self.problem;
-        let counts = problem.workers.map(&mut self.blocks, |block| {
-            let count = block.gradients.select(problem, block.scores.rows(), sample);
-            block.row_sets.select(
-                block.scores.rows().len(),
-                block.gradients.weights(),
-                &mut self.scratch.mine(),
+        let select = |Block { scores, selection, row_sets, .. }: &mut Block| {
+            let count = self.tuning.simd.inline(
+                #[inline(always)]
+                || selection.select((problem, &self.gradients), scores.rows(), sample),
             );
+            let (rows, weights) = (scores.rows().len(), selection.weights());
+            self.tuning.simd.run(Select {
+                row_sets,
+                rows,
+                weights,
+                scratch: &mut self.scratch.mine(),
+            });
             count
-        })?;
+        };
+        let counts = problem.workers.map(&mut self.blocks, select)?;
         Ok(counts.into_iter().fold(RowCount::default(), RowCount::merged))
     }
 
     fn differentiate(&mut self, scales: &[Scale]) -> Result<Vec<Summary>> {
         let (problem, simd) = (&*self.problem, self.tuning.simd);
-        self.scales = scales.to_vec();
         let (losses, rows) = (&problem.task.losses[..], problem.targets.rows);
         let labels = &Vec::from_iter((0..losses.len()).map(|output| match &self.given[..] {
             [] => problem.targets.of(output),
             given => [output, losses.len() + output].map(|column| &given[column * rows..][..rows]),
         }));
+        let blocks = self.blocks.iter().zip(self.gradients.make_room(self.cells.blocks, scales));
         let summaries =
-            problem.workers.map(&mut self.blocks, |Block { scores, gradients, .. }| {
-                simd.run(Differentiate { losses, labels, scores, scales, gradients })
+            problem.workers.map(blocks, |(Block { scores, selection, .. }, rooms)| {
+                let weights = selection.weights();
+                simd.run(Differentiate { losses, labels, scores, weights, scales, rooms })
             })?;
         Ok(Summary::merge_all(scales.len(), summaries))
     }
 
     fn count_sizes(&mut self) -> Result<Vec<u64>> {
-        let count = |block: &Block| block.gradients.count_sizes(block.scores.rows().len());
+        let count =
+            |block: &Block| block.selection.count_sizes(&self.gradients, block.scores.rows());
         let counts = self.problem.workers.map(&self.blocks, count)?;
         Ok(add_up(SIZE_CLASSES, &counts))
     }
 
-    fn plant(&mut self, outputs: &[usize]) -> Result<()> {
-        self.outputs = outputs.to_vec();
-        self.problem.workers.map(&mut self.blocks, |block| block.row_sets.plant(outputs.len()))?;
-        Ok(())
+    fn plant(&mut self, roots: &[Root]) -> Result<()> {
+        let plan = |root: &Root| Plan::new(&self.cells, root.output, root.columns.as_ref());
+        (self.plans, self.trees) = (roots.iter().map(plan).collect(), (0..roots.len()).collect());
+        self.problem
+            .workers
+            .map(&mut self.blocks, |block| block.row_sets.plant(roots.len()))
+            .map(drop)
     }
 
     fn partition(&mut self, partitions: &[Partition]) -> Result<Vec<u64>> {
-        let sieves: Vec<Sieve> = partitions
-            .iter()
-            .map(|partition| Sieve::new(partition, &self.problem.binning))
-            .collect();
+        let sieves = Sieve::for_all(partitions, &self.problem.binning, &self.cells);
         for partition in partitions {
-            self.outputs.extend([self.outputs[partition.node.0]; 2]);
+            self.trees.extend([self.trees[partition.node.0]; 2]);
         }
         let (cells, sieves) = (&*self.cells, &sieves[..]);
         let counts = self.problem.workers.map(
@@ -250,11 +269,12 @@ impl Backend for CpuBackend<'_> {
     }
 
     fn search(&mut self, jobs: &[Job]) -> Result<Vec<Option<Candidate>>> {
-        let shard = accumulate::Shard {
+        let shard = Shard {
             cells: &self.cells,
             blocks: &self.blocks,
-            scales: &self.scales,
-            outputs: &self.outputs,
+            gradients: &self.gradients,
+            plans: &self.plans,
+            trees: &self.trees,
             simd: self.tuning.simd,
         };
         self.searcher.search(&self.problem, &shard, jobs)
@@ -267,9 +287,10 @@ impl Backend for CpuBackend<'_> {
             let mut items = Vec::with_capacity(
                 self.blocks.iter().map(|it| it.row_sets.selected(node).len()).sum(),
             );
-            for Block { scores, gradients, row_sets, .. } in &self.blocks {
+            for Block { scores, row_sets, .. } in &self.blocks {
                 let labels = &problem.targets.of(output)[0][scores.rows()];
-                let (margins, rounded) = (scores.margins(output), gradients.of(output));
+                let (margins, rounded) =
+                    (scores.margins(output), self.gradients.of(output).from(scores.rows().start));
                 let rows = row_sets.selected(node).iter().map(|&row| usize::from(row));
                 items.extend(
                     rows.map(|row| Item::new(labels[row] - margins[row], rounded.at(row).hessian)),
@@ -283,19 +304,17 @@ impl Backend for CpuBackend<'_> {
 
     fn survey(&mut self, patches: &[Patch]) -> Result<Vec<Extent>> {
         let (features, simd) = (&self.problem.training().features, self.tuning.simd);
-        let parts = self
-            .problem
-            .workers
-            .map(&mut self.blocks, |block| simd.run(Survey { block, features, patches }))?;
+        let parts = self.problem.workers.map(&mut self.blocks, |block| {
+            simd.run(Survey { block, gradients: &self.gradients, features, patches })
+        })?;
         Ok(Extent::merge_all(patches, parts))
     }
 
     fn sum_moments(&mut self, patches: &[Patch], frames: &[Frame]) -> Result<Vec<i64>> {
         let (targets, simd) = (&self.problem.targets, self.tuning.simd);
-        let parts = self
-            .problem
-            .workers
-            .map(&self.blocks, |block| simd.run(SumMoments { block, targets, patches, frames }))?;
+        let parts = self.problem.workers.map(&self.blocks, |block| {
+            simd.run(SumMoments { block, gradients: &self.gradients, targets, patches, frames })
+        })?;
         Ok(add_up(frames.iter().map(Frame::moments).sum(), &parts))
     }
 

@@ -9,6 +9,7 @@ use boskage_math::{Kernel, Lanes, MAX_WIDTH};
 use boskage_model::Linear;
 
 use super::Block;
+use super::gradients::Gradients;
 use super::row_sets::RowSets;
 use crate::Targets;
 use crate::backend::NodeId;
@@ -114,6 +115,7 @@ impl Patches {
 
 pub(super) struct Survey<'a> {
     pub block: &'a mut Block,
+    pub gradients: &'a Gradients,
     pub features: &'a Features<'a>,
     pub patches: &'a [Patch],
 }
@@ -123,11 +125,14 @@ impl Kernel for Survey<'_> {
 
     #[inline(always)]
     fn run<V: Lanes>(self) -> Vec<Extent> {
-        let Block { scores, gradients, row_sets, patches: fetched } = self.block;
+        let Block { scores, row_sets, patches: fetched, .. } = self.block;
         fetched.fetch(self.patches, self.features, row_sets, scores.rows().start);
         let mut extents = Vec::with_capacity(self.patches.len());
         for patch in self.patches {
-            let (place, rounded) = (fetched.place(patch.node), gradients.of(patch.output));
+            let (place, rounded) = (
+                fetched.place(patch.node),
+                self.gradients.of(patch.output).from(scores.rows().start),
+            );
             let mut extent = Extent::empty(patch.features.len());
             for (first, rows) in
                 (0..).step_by(STRIP).zip(row_sets.selected(patch.node).chunks(STRIP))
@@ -173,6 +178,7 @@ fn widen<V: Lanes>(range: &mut (f64, f64), values: &[f64], flaws: &[f64]) {
 /// For the patches that were last surveyed.
 pub(super) struct SumMoments<'a> {
     pub block: &'a Block,
+    pub gradients: &'a Gradients,
     pub targets: &'a Targets,
     pub patches: &'a [Patch],
     pub frames: &'a [Frame],
@@ -183,15 +189,16 @@ impl Kernel for SumMoments<'_> {
 
     #[inline(always)]
     fn run<V: Lanes>(self) -> Vec<i64> {
-        let Block { scores, gradients, row_sets, patches: fetched } = self.block;
+        let Block { scores, row_sets, patches: fetched, .. } = self.block;
         let (mut moments, mut sums) = (Vec::new(), Vec::new());
         let mut strip =
             Box::new(Strip { axes: [[1.0; STRIP]; MAX_TERMS + 1], derivatives: [[0.0; STRIP]; 2] });
         for (patch, frame) in self.patches.iter().zip(self.frames) {
             let (labels, margins) =
                 (&self.targets.of(patch.output)[0][scores.rows()], scores.margins(patch.output));
+            let rounded = self.gradients.of(patch.output).from(scores.rows().start);
             let derivatives = |row: usize| {
-                let own = gradients.of(patch.output).at(row).to_real();
+                let own = rounded.at(row).to_real();
                 frame.pivot.map_or(own, |pivot| pivot.derivatives(labels[row], margins[row], own.1))
             };
             sums.clear();

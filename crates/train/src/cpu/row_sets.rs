@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use boskage_math::{Kernel, Lanes};
+use boskage_math::{CACHE_LINE, Kernel, Lanes, prefetch_far};
 use boskage_model::Side;
 
-use super::cells::{Cells, ColumnCells};
+use super::cells::{Cells, ColumnCells, Home};
 use crate::backend::{NodeId, Partition};
-use crate::binning::{BYTE_BINS, Bin, Binning, ColumnId};
+use crate::binning::{BYTE_BINS, Bin, Binning};
 use crate::split::BinTest;
 
 #[derive(Default)]
@@ -24,15 +24,18 @@ pub(super) struct RowSets {
 pub(super) struct Scratch {
     spill: Vec<u16>,
     /// A bit for each row that goes left.
-    masks: Vec<u8>,
+    masks: Vec<u32>,
     /// All 0, except while a sparse column is spread out over it.
     marks: Vec<u8>,
+    /// The addresses of the next column, which is fetched while this one is tested.
+    ahead: Range<usize>,
 }
 
 impl Scratch {
     fn make_room(&mut self, rows: usize) {
         if self.spill.len() < rows {
-            *self = Self { spill: vec![0; rows], masks: vec![0; rows / 8], marks: vec![0; rows] };
+            (self.spill, self.masks, self.marks) =
+                (vec![0; rows], vec![0; rows / 8], vec![0; rows]);
         }
     }
 }
@@ -52,23 +55,64 @@ impl Kernel for Divide<'_> {
     #[inline(always)]
     fn run<V: Lanes>(self) -> Vec<u64> {
         self.scratch.make_room(self.row_sets.root.len());
-        let mut counts = Vec::with_capacity(self.sieves.len());
-        for sieve in self.sieves {
-            let column = self.cells.column(self.block, sieve.column);
-            counts.push(self.row_sets.divide::<V>(column, sieve, self.scratch));
+        let Self { row_sets, cells, block, sieves, scratch } = self;
+        let (mut counts, first_child) = (vec![0; sieves.len()], row_sets.nodes.len());
+        row_sets.nodes.resize(first_child + 2 * sieves.len(), NodeRows::default());
+        let mut by_home = sieves.chunk_by(|a, b| a.home == b.home).peekable();
+        while let Some(sieves) = by_home.next() {
+            let column = cells.column(block, sieves[0].home);
+            scratch.ahead = by_home.peek().map_or(0..0, |next| {
+                let rows: usize = next.iter().map(|it| row_sets.selected(it.node).len()).sum();
+                match cells.column(block, next[0].home) {
+                    ColumnCells::Bytes(bins) if rows > bins.len() / CACHE_LINE / 2 => {
+                        bins.as_ptr().addr()..bins.as_ptr().addr() + bins.len()
+                    }
+                    _ => 0..0,
+                }
+            });
+            for sieve in sieves {
+                let children = row_sets.divide::<V>(column, sieve, scratch);
+                row_sets.nodes[first_child + 2 * sieve.place..][..2].copy_from_slice(&children);
+                counts[sieve.place] = children[0].selected.range().len() as u64;
+            }
         }
         counts
     }
 }
 
-#[derive(Clone, Copy)]
+/// Sets the root's rows apart from those that have no weight.
+pub(super) struct Select<'a> {
+    pub row_sets: &'a mut RowSets,
+    pub rows: usize,
+    pub weights: Option<&'a [f64]>,
+    pub scratch: &'a mut Scratch,
+}
+
+impl Kernel for Select<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<V: Lanes>(self) {
+        let Self { row_sets: RowSets { root, selected_at_root, .. }, rows, weights, scratch } =
+            self;
+        root.clear();
+        root.extend(0..rows as u16);
+        scratch.make_room(rows);
+        *selected_at_root = match weights {
+            Some(weights) => sift::<V>(root, scratch, |row| (weights[row] > 0.0).into()),
+            None => rows,
+        };
+    }
+}
+
+#[derive(Clone, Copy, Default)]
 struct NodeRows {
     tree: u16,
     selected: Span,
     idle: Span,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Span(u16, u16);
 
 impl Span {
@@ -79,36 +123,48 @@ impl Span {
 
 /// A partition, with its rule as a table.
 pub(super) struct Sieve {
+    /// Among the partitions.
+    place: usize,
     node: NodeId,
-    column: ColumnId,
-    /// 1 for each bin that does, else 0.
+    home: Home,
+    /// 1 for each value in the column's home that does, else 0.
     goes_left: Vec<u8>,
     zero_bin: Bin,
 }
 
 impl Sieve {
-    pub(super) fn new(Partition { node, rule, .. }: &Partition, binning: &Binning) -> Self {
-        let column = binning.column(rule.column);
-        let mut goes_left = vec![0; (column.value_bins() + 1).max(BYTE_BINS)];
-        match &rule.test {
-            BinTest::AtMost(last) => goes_left[..=usize::from(*last)].fill(1),
-            BinTest::OneOf(bins) => bins.iter().for_each(|&bin| goes_left[usize::from(bin)] = 1),
-        }
-        goes_left[usize::from(column.missing_bin())] = u8::from(rule.missing == Some(Side::Left));
-        Self { node: *node, column: rule.column, goes_left, zero_bin: column.zero_bin }
+    /// Those that read the same memory come together.
+    pub(super) fn for_all(partitions: &[Partition], binning: &Binning, cells: &Cells) -> Vec<Self> {
+        let sieve = |(place, &Partition { node, ref rule, .. }): (usize, &Partition)| {
+            let column = binning.column(rule.column);
+            let mut goes_left = vec![0; (column.value_bins() + 1).max(BYTE_BINS)];
+            match &rule.test {
+                BinTest::AtMost(last) => goes_left[..=usize::from(*last)].fill(1),
+                BinTest::OneOf(bins) => {
+                    bins.iter().for_each(|&bin| goes_left[usize::from(bin)] = 1)
+                }
+            }
+            goes_left[usize::from(column.missing_bin())] =
+                u8::from(rule.missing == Some(Side::Left));
+            if let Some(bins) = cells.bins_of_codes(rule.column) {
+                goes_left = bins.iter().map(|&bin| goes_left[usize::from(bin)]).collect();
+                goes_left.resize(BYTE_BINS, 0);
+            }
+            Self {
+                place,
+                node,
+                home: cells.home(rule.column),
+                goes_left,
+                zero_bin: column.zero_bin,
+            }
+        };
+        let mut sieves = Vec::from_iter(partitions.iter().enumerate().map(sieve));
+        sieves.sort_unstable_by_key(|sieve| sieve.home);
+        sieves
     }
 }
 
 impl RowSets {
-    pub(super) fn select(&mut self, rows: usize, weights: Option<&[f64]>, scratch: &mut Scratch) {
-        self.root.clear();
-        self.root.extend(0..rows as u16);
-        scratch.make_room(rows);
-        self.selected_at_root = weights.map_or(rows, |weights| {
-            sift::<f64>(&mut self.root, scratch, |row| (weights[row] > 0.0).into())
-        });
-    }
-
     pub(super) fn plant(&mut self, trees: usize) {
         self.trees.resize_with(trees, Vec::new);
         self.trees.iter_mut().for_each(|rows| rows.clone_from(&self.root));
@@ -129,22 +185,29 @@ impl RowSets {
         &self.trees[usize::from(node.tree)][node.idle.range()]
     }
 
-    /// Makes the next two nodes from the rows of one. Returns how many selected ones went left.
+    /// Makes two nodes from the rows of one.
     #[inline(always)]
     fn divide<V: Lanes>(
         &mut self,
         column: ColumnCells<'_>,
         sieve: &Sieve,
         scratch: &mut Scratch,
-    ) -> u64 {
+    ) -> [NodeRows; 2] {
         let (node, table) = (sieve.node, &sieve.goes_left[..]);
         match column {
             ColumnCells::Bytes(bins) => {
                 let table = &table[..BYTE_BINS];
-                self.divide_by::<V>(node, scratch, |row| table[usize::from(bins[row])])
+                assert_eq!(bins.len(), self.root.len());
+                // SAFETY: a node's rows are among the root's, which are those below its length.
+                let bin_of = move |row: usize| unsafe { *bins.get_unchecked(row) };
+                self.divide_by::<V>(node, scratch, move |row| table[usize::from(bin_of(row))])
             }
             ColumnCells::Words(bins) => {
                 self.divide_by::<V>(node, scratch, |row| table[usize::from(bins[row])])
+            }
+            ColumnCells::Field { words, stride, shift, mask } => {
+                let bin_of = |row: usize| (words[row * stride] >> shift & mask) as usize;
+                self.divide_by::<V>(node, scratch, |row| table[bin_of(row)])
             }
             ColumnCells::Sparse(entries) => {
                 let usual = table[usize::from(sieve.zero_bin)];
@@ -152,10 +215,10 @@ impl RowSets {
                 for &(row, bin) in entries {
                     marks[usize::from(row)] = table[usize::from(bin)] ^ usual;
                 }
-                let left = self.divide_by::<V>(node, scratch, |row| marks[row] ^ usual);
+                let children = self.divide_by::<V>(node, scratch, |row| marks[row] ^ usual);
                 entries.iter().for_each(|&(row, _)| marks[usize::from(row)] = 0);
                 scratch.marks = marks;
-                left
+                children
             }
         }
     }
@@ -166,7 +229,7 @@ impl RowSets {
         node: NodeId,
         scratch: &mut Scratch,
         goes_left: impl Fn(usize) -> u8,
-    ) -> u64 {
+    ) -> [NodeRows; 2] {
         let NodeRows { tree, selected, idle } = self.nodes[node.0];
         let rows = &mut self.trees[usize::from(tree)];
         let mut parts = [[selected; 2], [idle; 2]];
@@ -175,12 +238,7 @@ impl RowSets {
             right.0 = left.1;
         }
         let [selected, idle] = parts;
-        self.nodes.extend([0, 1].map(|side| NodeRows {
-            tree,
-            selected: selected[side],
-            idle: idle[side],
-        }));
-        selected[0].range().len() as u64
+        [0, 1].map(|side| NodeRows { tree, selected: selected[side], idle: idle[side] })
     }
 }
 
@@ -192,19 +250,33 @@ fn sift<V: Lanes>(
     scratch: &mut Scratch,
     goes_left: impl Fn(usize) -> u8,
 ) -> usize {
+    const LINES_AHEAD: usize = 4;
     // The tests come first and alone, so that many of their loads are under way at once.
     let (eights, rest) = rows.as_chunks::<8>();
     let masks = &mut scratch.masks[..eights.len()];
+    let mut ahead = scratch.ahead.clone();
     for (mask, rows) in masks.iter_mut().zip(eights) {
-        *mask = (0..8).fold(0, |mask, at| mask | goes_left(rows[at].into()) << at);
+        if !ahead.is_empty() {
+            (0..LINES_AHEAD).for_each(|line| prefetch_far(ahead.start + line * CACHE_LINE));
+            ahead.start += LINES_AHEAD * CACHE_LINE;
+        }
+        *mask = rows.iter().rev().fold(0, |mask, &row| 2 * mask + u32::from(goes_left(row.into())));
     }
+    scratch.ahead = ahead;
     let (spill, mut left) = (&mut scratch.spill[..rows.len()], 0);
     let last_few = rows.len() - rest.len()..rows.len();
-    for (at, &mask) in (0..).step_by(8).zip(&*masks) {
-        let eight = rows[at..at + 8].try_into().unwrap_or([0; 8]);
-        rows[left..left + 8].copy_from_slice(&V::compress(eight, mask));
-        spill[at - left..at - left + 8].copy_from_slice(&V::compress(eight, !mask));
-        left += mask.count_ones() as usize;
+    for (at, &mask) in masks.iter().enumerate().map(|(index, mask)| (8 * index, mask)) {
+        // SAFETY: `left <= at`, and both slices have eight items from `at` on.
+        unsafe {
+            let eight = rows.as_ptr().add(at).cast::<[u16; 8]>().read();
+            rows.as_mut_ptr().add(left).cast::<[u16; 8]>().write(V::compress(eight, mask as u8));
+            spill
+                .as_mut_ptr()
+                .add(at - left)
+                .cast::<[u16; 8]>()
+                .write(V::compress(eight, !mask as u8));
+        }
+        left += (mask as u8).count_ones() as usize;
     }
     for at in last_few {
         let row = rows[at];

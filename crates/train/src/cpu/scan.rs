@@ -1,29 +1,64 @@
 //! Finds the best split in one tile's histogram.
 //!
-//! Numeric columns in groups are scanned by vectors, each lane a column. All else goes to the plain
-//! search, which defines what the vectors must find.
+//! Numeric columns in groups are scanned by vectors, each lane a column: first through the
+//! [`Screen`], and then exactly wherever that leaves a chance. All else goes to the plain search,
+//! which defines what the vectors must find.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
-use boskage_math::{Integers, Kernel, Lanes};
+use boskage_math::{HALVES_ORDER as ORDER, Integers, Kernel, Lanes, Singles};
 use boskage_model::Side;
 
-use super::histogram::{Histogram, LANES, Plane};
-use super::layout::{Member, Storage, Tile};
+use super::histogram::{Histogram, LANES, Line, Plane, pack, unpack};
+use super::layout::{Group, Member, Storage, Tile};
+use super::levels::Levels;
+use super::screen::{LEAST_MERIT, Screen};
 use crate::binning::{Bin, Binning};
-use crate::column_search::{Cell, ColumnSearch, Outputs};
 use crate::fixed_point::Sums;
-use crate::gain::Form;
 use crate::split::{BinTest, Candidate, Query, Rule, Rules};
 
-pub(super) struct Scan<'a> {
-    pub tile: &'a Tile,
+/// A group's bins are screened in up to this many stretches, of at least as many bins.
+const STRETCHES: usize = 16;
+
+/// One node's histograms for one tile, and what is asked of them.
+pub(super) struct Node<'a> {
     /// One for each output of the tree. The same cells are occupied in all.
     pub sums: &'a mut [Histogram],
     pub counts: Option<&'a mut Histogram>,
     pub query: &'a Query,
     pub rules: &'a Rules,
     pub binning: &'a Binning,
+}
+
+pub(super) struct Scan<'a> {
+    pub tile: &'a Tile,
+    pub node: Node<'a>,
+    pub scratch: &'a mut Scratch,
+}
+
+#[derive(Default)]
+pub(super) struct Scratch {
+    stretches: Vec<Stretch>,
+    levels: Levels,
+}
+
+/// Some thresholds of a group's columns.
+struct Stretch {
+    group: usize,
+    bins: Range<usize>,
+    missing: Side,
+    /// The packed sums that go left before its first bin, if it was screened.
+    start: Option<Line>,
+    /// In [`ORDER`]. 0 in the lanes that are not to be scanned.
+    merits: [f32; LANES],
+}
+
+impl Stretch {
+    #[inline(always)]
+    fn reaches(&self, bar: f32) -> bool {
+        self.merits.iter().fold(false, |any, &merit| any | (merit >= bar))
+    }
 }
 
 /// The best threshold so far among a tile's columns.
@@ -35,190 +70,174 @@ struct Leader {
     missing: Side,
 }
 
+impl Leader {
+    fn beats(self, other: Self) -> bool {
+        let rank = |it: Self| (it.score, Reverse((it.member.id, it.bin, it.missing == Side::Left)));
+        rank(self) > rank(other)
+    }
+}
+
 impl Kernel for Scan<'_> {
     type Output = Option<Candidate>;
 
     #[inline(always)]
-    fn run<V: Lanes>(mut self) -> Option<Candidate> {
-        if self.tile.storage == Storage::Lone {
-            let (member, runs) = (&self.tile.members[0], Plane::runs(self.sums[0].touched()));
-            return self.search(
-                member,
-                runs.map(|lines| lines.start * LANES..lines.end * LANES),
-                1,
-            );
+    fn run<V: Lanes>(self) -> Option<Candidate> {
+        let Self { tile, mut node, scratch: Scratch { stretches, levels } } = self;
+        if tile.storage == Storage::Lone {
+            return levels.search_lone::<V>(&node, tile.groups[0].members[0].as_ref()?);
         }
-        let (mut best, mut leader) = (None, None);
-        for group in self.tile.groups() {
-            if self.tile.storage == Storage::Sparse {
-                // With nothing here, each column has all the rows in one bin.
-                if !self.sums[0].touches(group[0].lines()) {
-                    continue;
-                }
-                for (sums, output) in self.sums.iter_mut().zip(&self.query.outputs) {
-                    sums.complete(group, output.total);
-                }
-                let all_rows = Sums { gradient: 0, hessian: self.query.rows as i64 };
-                self.counts.iter_mut().for_each(|counts| counts.complete(group, all_rows));
+        let screen = match (&*node.sums, &node.query.outputs[..]) {
+            ([Histogram { gradients: None, load, .. }], [output]) => Screen::new(output, *load),
+            _ => None,
+        };
+        let mut best = None;
+        stretches.clear();
+        for (index, group) in tile.groups.iter().enumerate() {
+            // With nothing in its lines, each column has all the rows in one bin.
+            if group.implies_zeros && !node.complete(group) {
+                continue;
             }
-            for members in group.chunks(V::WIDTH) {
-                let mut by_vector = [false; LANES];
-                for (member, by_vector) in members.iter().zip(&mut by_vector) {
-                    if self.counts.is_some()
-                        || self.query.lottery.is_some()
-                        || member.is_categorical
-                    {
-                        best = Candidate::better(
-                            best,
-                            self.search(member, Some(0..member.bins), LANES),
-                        );
-                    } else {
-                        *by_vector = self.query.allows(member.id);
+            let mut wanted = [0.0; LANES];
+            for (member, place) in group.members.iter().zip(ORDER) {
+                match member.as_ref().filter(|member| node.query.allows(member.id)) {
+                    Some(member) if member.is_categorical || node.query.lottery.is_some() => {
+                        best = Candidate::better(best, levels.search_lane::<V>(&node, member));
+                    }
+                    Some(_) => wanted[place] = 1.0,
+                    None => {}
+                }
+            }
+            if wanted != [0.0; LANES] {
+                node.list_stretches::<V>((index, group), wanted, screen.as_ref(), stretches);
+            }
+        }
+
+        // The most promising goes first, and sets a bar that few others reach.
+        let mut tops = V::Singles::new([0.0; LANES]);
+        for stretch in &*stretches {
+            tops = tops.max(V::Singles::new(stretch.merits));
+        }
+        let top = tops.to_array().into_iter().fold(0.0, f32::max);
+        if let Some(first) = stretches.iter().position(|stretch| stretch.reaches(top)) {
+            stretches.swap(0, first);
+        }
+        let (mut leader, mut bar, mut tallies) = (None, LEAST_MERIT, Vec::new());
+        for stretch in &*stretches {
+            if stretch.reaches(bar) {
+                let group = &tile.groups[stretch.group];
+                for first_lane in (0..LANES).step_by(V::WIDTH) {
+                    let sweep = Sweep { group, stretch, first_lane };
+                    if node.scan::<V>(sweep, bar, &mut tallies, &mut leader) {
+                        bar = screen
+                            .zip(leader)
+                            .map_or(bar, |(screen, it)| screen.least_merit(it.score));
                     }
                 }
-                if by_vector.contains(&true) {
-                    self.scan_lanes::<V>(members, by_vector, &mut leader);
-                }
             }
         }
-        Candidate::better(best, leader.map(|leader| self.candidate(leader)))
+        Candidate::better(best, leader.map(|leader| node.candidate(leader)))
     }
 }
 
-impl Scan<'_> {
-    /// The plain search. The `stretches` of bins rise, and include all that are occupied.
-    fn search(
-        &self,
-        member: &Member,
-        stretches: impl IntoIterator<Item = Range<usize>>,
-        cells_apart: usize,
-    ) -> Option<Candidate> {
-        if !self.query.allows(member.id) {
-            return None;
-        }
-        // Whether a bin is occupied is hard to predict, so each is written, and only then kept or not.
-        let (mut occupied, mut count) = (vec![0; member.bins.next_multiple_of(LANES)], 0);
-        let (hessians, hessian_bits) = self.sums[0].hessians();
-        let cell_of = |bin: usize| member.first_cell + bin * cells_apart;
-        for bins in stretches {
-            for bin in bins {
-                occupied[count] = bin as Bin;
-                count += usize::from(hessians[cell_of(bin)] & hessian_bits != 0);
+/// For one threshold: the score, the mean hessians on both sides, and the hessian in its bin.
+type Tally<V> = [V; 4];
+
+impl Node<'_> {
+    /// Fills in a group's zero bins, unless all else in it is zero too.
+    #[inline(always)]
+    fn complete(&mut self, group: &Group) -> bool {
+        let is_touched = self.sums[0].touches(group.lines.clone());
+        if is_touched {
+            for (sums, output) in self.sums.iter_mut().zip(&self.query.outputs) {
+                sums.complete(group, output.total);
+            }
+            if let Some(counts) = &mut self.counts {
+                counts.complete(group, self.query.all_rows());
             }
         }
-        match &*self.sums {
-            [only] => {
-                self.search_cells(member, &occupied[..count], cell_of, |cell| [only.cell(cell)])
-            }
-            all => self.search_cells(member, &occupied[..count], cell_of, |cell| {
-                Vec::from_iter(all.iter().map(|sums| sums.cell(cell)))
-            }),
-        }
+        is_touched
     }
 
-    fn search_cells<S: Outputs>(
-        &self,
-        member: &Member,
-        occupied: &[Bin],
-        cell_of: impl Fn(usize) -> usize,
-        sums_in: impl Fn(usize) -> S,
-    ) -> Option<Candidate> {
-        let cell = |&bin: &Bin| {
-            let cell = cell_of(bin.into());
-            let rows = self.counts.as_ref().map_or(0, |counts| counts.cell(cell).hessian as u64);
-            Cell { bin, sums: sums_in(cell), rows }
-        };
-        let (id, column) = (member.id, self.binning.column(member.id));
-        ColumnSearch { id, column, query: self.query, rules: self.rules }
-            .best(&Vec::from_iter(occupied.iter().map(cell)))
-    }
-
+    /// For the lanes in which `wanted` is 1.
     #[inline(always)]
-    fn missing(&self, output: usize, member: &Member) -> Sums {
-        let bin = usize::from(member.missing_bin);
-        if bin < member.bins {
-            self.sums[output].cell(member.first_cell + bin * LANES)
-        } else {
-            Sums::default()
-        }
-    }
-
-    #[inline(always)]
-    fn scan_lanes<V: Lanes>(
+    fn list_stretches<V: Lanes>(
         &self,
-        members: &[Member],
-        wanted: [bool; LANES],
-        leader: &mut Option<Leader>,
+        (index, group): (usize, &Group),
+        wanted: [f32; LANES],
+        screen: Option<&Screen>,
+        stretches: &mut Vec<Stretch>,
     ) {
-        let (mut has_missing, mut directions) = (false, [0.0; LANES]);
-        for (lane, member) in members.iter().enumerate().filter(|&(lane, _)| wanted[lane]) {
-            has_missing |= self.missing(0, member).hessian > 0;
+        let (sums, count) = (&self.sums[0], group.lines.len());
+        let missing_cells = missing_cells(sums, group);
+        let has_missing = missing_cells.iter().any(|cell| cell.hessian > 0);
+        for missing in [Side::Right, Side::Left].into_iter().take(1 + usize::from(has_missing)) {
+            let Some(screen) = screen else {
+                stretches.push(Stretch {
+                    group: index,
+                    bins: 0..count,
+                    missing,
+                    start: None,
+                    merits: wanted,
+                });
+                continue;
+            };
+            let mut left = Line([0; LANES]);
+            if missing == Side::Left {
+                left.0 = std::array::from_fn(|lane| pack(missing_cells[lane]));
+            }
+            let length = count.div_ceil(STRETCHES).max(STRETCHES);
+            for (at, lines) in sums.plane.lines[group.lines.clone()].chunks(length).enumerate() {
+                let (start, merits) = (Some(left), screen.merits::<V::Singles>(lines, &mut left));
+                let merits = (merits * V::Singles::new(wanted)).to_array();
+                let bins = at * length..at * length + lines.len();
+                stretches.push(Stretch { group: index, bins, missing, start, merits });
+            }
+        }
+    }
+
+    /// Scores thresholds exactly, if any lane's merit reaches the `bar`. True if the leader changes.
+    #[inline(always)]
+    fn scan<V: Lanes>(
+        &self,
+        sweep: Sweep<'_>,
+        bar: f32,
+        tallies: &mut Vec<Tally<V>>,
+        leader: &mut Option<Leader>,
+    ) -> bool {
+        let Sweep { group, stretch, first_lane } = sweep;
+        let lanes = (0..V::WIDTH).filter(|lane| stretch.merits[ORDER[first_lane + lane]] >= bar);
+        let contenders = lanes.filter_map(|lane| Some((lane, group.members[first_lane + lane]?)));
+        if contenders.clone().next().is_none() {
+            return false;
+        }
+        let (mut directions, mut has_changed) = ([0.0; LANES], false);
+        for (lane, member) in contenders.clone() {
             directions[lane] = self.rules.directions[member.id.index()];
         }
-        for side in [Side::Right, Side::Left].into_iter().take(1 + usize::from(has_missing)) {
-            let direction = V::load(&directions);
-            let race = match (self.sums.len(), self.rules.form) {
-                (1, Form::Plain) => self.race::<V>(Form::Plain, members, side, direction),
-                (1, Form::General) => self.race::<V>(Form::General, members, side, direction),
-                (_, form) => self.race_of_outputs::<V>(form, members, side, direction),
-            };
-            let (scores, bins) = (race.best_score.to_array(), race.best_bin.to_array());
-            for (lane, &member) in members.iter().enumerate().filter(|&(lane, _)| wanted[lane]) {
-                if leader.is_some_and(|it| scores[lane] < it.score) {
-                    continue;
-                }
-                let rival =
-                    Leader { score: scores[lane], member, bin: bins[lane] as usize, missing: side };
-                let rank = |it: Leader| (it.score, std::cmp::Reverse((it.member.id, it.bin)));
-                if rival.score > f64::NEG_INFINITY && leader.is_none_or(|it| rank(rival) > rank(it))
-                {
-                    *leader = Some(rival);
-                }
+        self.tally(sweep, V::load(&directions), tallies);
+        let (scores, bins) = self.first_highest(stretch.bins.start, tallies);
+        for (lane, member) in contenders.filter(|&(lane, _)| scores[lane] > f64::NEG_INFINITY) {
+            let (score, bin) = (scores[lane], bins[lane] as usize);
+            let rival = Leader { score, member, bin, missing: stretch.missing };
+            if leader.is_none_or(|leader| rival.beats(leader)) {
+                (*leader, has_changed) = (Some(rival), true);
             }
         }
+        has_changed
     }
 
     #[inline(always)]
-    fn race<V: Lanes>(
-        &self,
-        form: Form,
-        members: &[Member],
-        missing: Side,
-        direction: V,
-    ) -> Race<V> {
-        let (gain, mut race) = (self.query.outputs[0].gain.map(V::from), Race::new());
-        self.sweep(
-            0,
-            members,
-            missing,
-            #[inline(always)]
-            |left, right, in_bin| {
-                race.enter(gain.split_score(form, left, right, direction), in_bin)
-            },
-        );
-        race
-    }
-
-    /// Adds up the outputs' scores for each bin before the race.
-    #[inline(always)]
-    fn race_of_outputs<V: Lanes>(
-        &self,
-        form: Form,
-        members: &[Member],
-        missing: Side,
-        direction: V,
-    ) -> Race<V> {
-        // The score, the mean hessians on both sides, and the hessian in the bin.
-        let mut tallies = vec![[V::from(0.0); 4]; members[0].bins];
-        for (index, output) in self.query.outputs.iter().enumerate() {
-            let (gain, mut tallies) = (output.gain.map(V::from), tallies.iter_mut());
-            self.sweep(
-                index,
-                members,
-                missing,
+    fn tally<V: Lanes>(&self, sweep: Sweep<'_>, direction: V, tallies: &mut Vec<Tally<V>>) {
+        tallies.clear();
+        tallies.resize(sweep.stretch.bins.len(), [V::from(0.0); 4]);
+        for (sums, output) in self.sums.iter().zip(&self.query.outputs) {
+            let (gain, form) = (output.gain.map(V::from), self.rules.form);
+            sweep.run(
+                (sums, sweep.stretch.start),
+                output.total,
+                tallies,
                 #[inline(always)]
-                |left: (V, V), right, in_bin| {
-                    let Some(tally) = tallies.next() else { return };
+                |tally, left: (V, V), right, in_bin| {
                     *tally = [
                         tally[0]
                             + gain.split_score(form, left, right, direction) * output.score_factor,
@@ -229,91 +248,135 @@ impl Scan<'_> {
                 },
             );
         }
-        let (least, mut race) = (V::from(self.rules.min_mean_hessian), Race::new());
-        for [score, left, right, in_bin] in tallies {
-            let is_allowed = least.at_most(left) & least.at_most(right);
-            race.enter(V::select(is_allowed, score, V::from(f64::NEG_INFINITY)), in_bin);
+        if let Some(counts) = &self.counts {
+            let least = V::from(self.rules.min_rows as f64);
+            sweep.run(
+                (counts, None),
+                self.query.all_rows(),
+                tallies,
+                #[inline(always)]
+                |tally, left: (V, V), right, _| {
+                    let has_rows = least.at_most(left.1) & least.at_most(right.1);
+                    tally[0] = V::select(has_rows, tally[0], V::from(f64::NEG_INFINITY));
+                },
+            );
         }
-        race
     }
 
-    /// Calls `visit(left, right, hessian in the bin)` for each bin of some columns in turn.
-    ///
-    /// Past a column's last value bin nothing is left for the right child, so those bins lose.
+    /// In each lane: the highest score of an occupied bin, and the first bin that has it.
     #[inline(always)]
-    fn sweep<V: Lanes>(
+    fn first_highest<V: Lanes>(
         &self,
-        output: usize,
-        members: &[Member],
-        missing: Side,
-        mut visit: impl FnMut((V, V), (V, V), V),
-    ) {
-        let (lane, lines) = (members[0].first_cell % LANES, members[0].lines());
-        assert!(lane + V::WIDTH <= LANES);
-        let mut start = [[0; LANES]; 2];
-        for (lane, member) in members.iter().enumerate().filter(|_| missing == Side::Left) {
-            Sums { gradient: start[0][lane], hessian: start[1][lane] } =
-                self.missing(output, member);
+        first_bin: usize,
+        tallies: &[Tally<V>],
+    ) -> ([f64; LANES], [f64; LANES]) {
+        let least = V::from(if self.sums.len() > 1 { self.rules.min_mean_hessian } else { 0.0 });
+        let (zero, mut bin) = (V::from(0.0), V::from(first_bin as f64));
+        let (mut best_score, mut best_bin) = (V::from(f64::NEG_INFINITY), zero);
+        for &[score, left, right, in_bin] in tallies {
+            let is_allowed = zero.below(in_bin) & least.at_most(left) & least.at_most(right);
+            let leads = is_allowed & best_score.below(score);
+            (best_score, best_bin) =
+                (V::select(leads, score, best_score), V::select(leads, bin, best_bin));
+            bin = bin + 1.0;
         }
-        let start = (V::Integers::load(&start[0]), V::Integers::load(&start[1]));
-        let total = self.query.outputs[output].total;
-        match &self.sums[output] {
-            // These sums are small enough for `f64` to be exact.
-            Histogram::Packed(plane, _) => {
-                let total = (V::from(total.to_real().0), V::from(total.to_real().1));
-                let mut left = (start.0.to_real(), start.1.to_real());
-                for line in &plane.lines[lines] {
-                    let cell = V::Integers::load(&line.0[lane..]).halves();
-                    left = (left.0 + cell.0, left.1 + cell.1);
-                    visit(left, (total.0 - left.0, total.1 - left.1), cell.1);
-                }
-            }
-            Histogram::Wide { gradients, hessians } => {
-                let total = (V::Integers::from(total.gradient), V::Integers::from(total.hessian));
-                let mut left = start;
-                for cells in gradients.lines[lines.clone()].iter().zip(&hessians.lines[lines]) {
-                    let cell = (
-                        V::Integers::load(&cells.0.0[lane..]),
-                        V::Integers::load(&cells.1.0[lane..]),
-                    );
-                    left = (left.0 + cell.0, left.1 + cell.1);
-                    let right = ((total.0 - left.0).to_real(), (total.1 - left.1).to_real());
-                    visit((left.0.to_real(), left.1.to_real()), right, cell.1.to_real());
-                }
-            }
-        }
+        (best_score.to_array(), best_bin.to_array())
     }
 
     fn candidate(&self, Leader { score, member, bin, missing: side }: Leader) -> Candidate {
-        let left = self.sums.iter().enumerate().map(|(output, sums)| {
+        let left = self.sums.iter().map(|sums| {
             let start =
-                if side == Side::Left { self.missing(output, &member) } else { Sums::default() };
-            (0..=bin).fold(start, |left, bin| left + sums.cell(member.first_cell + bin * LANES))
+                if side == Side::Left { missing_in(sums, &member) } else { Sums::default() };
+            let cells =
+                sums.plane.cells()[member.cell(0u8)..=member.cell(bin)].iter().step_by(LANES);
+            start
+                + match sums.gradients {
+                    None => unpack(cells.sum()),
+                    Some(_) => (0..=bin)
+                        .fold(Sums::default(), |left, bin| left + sums.cell(member.cell(bin))),
+                }
         });
-        let missing = (self.missing(0, &member).hessian > 0).then_some(side);
+        let missing = (missing_in(&self.sums[0], &member).hessian > 0).then_some(side);
         let rule = Rule { column: member.id, test: BinTest::AtMost(bin as Bin), missing };
         Candidate { score, rule, left: left.collect() }
     }
 }
 
-/// The first occupied bin with the highest score, in each lane.
-struct Race<V> {
-    bin: V,
-    best_bin: V,
-    best_score: V,
+#[inline(always)]
+fn missing_in(sums: &Histogram, member: &Member) -> Sums {
+    match u32::from(member.missing_bin) < member.bins {
+        true => sums.cell(member.cell(member.missing_bin)),
+        false => Sums::default(),
+    }
 }
 
-impl<V: Lanes> Race<V> {
-    #[inline(always)]
-    fn new() -> Self {
-        Self { bin: V::from(0.0), best_bin: V::from(0.0), best_score: V::from(f64::NEG_INFINITY) }
+#[inline(always)]
+fn missing_cells(sums: &Histogram, group: &Group) -> [Sums; LANES] {
+    let mut cells = [Sums::default(); LANES];
+    for (cell, member) in cells.iter_mut().zip(&group.members) {
+        *cell = member.as_ref().map_or(*cell, |member| missing_in(sums, member));
     }
+    cells
+}
 
+/// One vector's way through a stretch.
+#[derive(Clone, Copy)]
+struct Sweep<'a> {
+    group: &'a Group,
+    stretch: &'a Stretch,
+    first_lane: usize,
+}
+
+impl Sweep<'_> {
+    /// Calls `visit(tally, left, right, hessian in the bin)` for each bin in turn.
+    ///
+    /// Past a column's last value bin nothing is left for the right child, so those bins lose.
     #[inline(always)]
-    fn enter(&mut self, score: V, hessian_in_bin: V) {
-        let leads = self.best_score.below(score) & V::from(0.0).below(hessian_in_bin);
-        self.best_score = V::select(leads, score, self.best_score);
-        self.best_bin = V::select(leads, self.bin, self.best_bin);
-        self.bin = self.bin + 1.0;
+    fn run<V: Lanes>(
+        self,
+        (sums, start): (&Histogram, Option<Line>),
+        total: Sums,
+        tallies: &mut [Tally<V>],
+        mut visit: impl FnMut(&mut Tally<V>, (V, V), (V, V), V),
+    ) {
+        let Self { group, stretch: Stretch { bins, missing, .. }, first_lane: lane } = self;
+        assert!(lane + V::WIDTH <= LANES);
+        let before = group.lines.start..group.lines.start + bins.start;
+        let lines = before.end..before.end + bins.len();
+        let with_missing = |plane: &Plane, part: fn(Sums) -> i64| {
+            let mut start = plane.sum(before.clone());
+            if *missing == Side::Left {
+                let cells = start.iter_mut().zip(missing_cells(sums, group));
+                cells.for_each(|(sum, cell)| *sum = sum.wrapping_add(part(cell)));
+            }
+            start
+        };
+        match &sums.gradients {
+            // These sums are small enough for `f64` to be exact.
+            None => {
+                let total = (V::from(total.to_real().0), V::from(total.to_real().1));
+                let start = start.unwrap_or_else(|| Line(with_missing(&sums.plane, pack)));
+                let mut left = V::Integers::load(&start.0[lane..]).halves();
+                for (line, tally) in sums.plane.lines[lines].iter().zip(tallies) {
+                    let cell = V::Integers::load(&line.0[lane..]).halves();
+                    left = (left.0 + cell.0, left.1 + cell.1);
+                    visit(tally, left, (total.0 - left.0, total.1 - left.1), cell.1);
+                }
+            }
+            Some(gradients) => {
+                let total = (V::Integers::from(total.gradient), V::Integers::from(total.hessian));
+                let mut left = (
+                    V::Integers::load(&with_missing(gradients, |cell| cell.gradient)[lane..]),
+                    V::Integers::load(&with_missing(&sums.plane, |cell| cell.hessian)[lane..]),
+                );
+                let lines = gradients.lines[lines.clone()].iter().zip(&sums.plane.lines[lines]);
+                for ((gradients, hessians), tally) in lines.zip(tallies) {
+                    let in_bin = V::Integers::load(&hessians.0[lane..]);
+                    left = (left.0 + V::Integers::load(&gradients.0[lane..]), left.1 + in_bin);
+                    let right = ((total.0 - left.0).to_real(), (total.1 - left.1).to_real());
+                    visit(tally, (left.0.to_real(), left.1.to_real()), right, in_bin.to_real());
+                }
+            }
+        }
     }
 }

@@ -1,30 +1,39 @@
 //! Spreads a batch of jobs over the threads.
 //!
 //! A task is one job on one tile. It builds, subtracts and scans while the tile's cells are in
-//! cache. Only a task too large to leave to one thread has its rows built beforehand, in pieces.
+//! cache. Threads start the largest tasks first. One that finds none left to start takes blocks from
+//! a task that is under way, and whoever brings in a task's last block finishes it.
 
-use boskage_runtime::{PerWorker, Result, Workers, spans};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::accumulate::{Order, Quantity, Scratch, Shard, join};
-use super::histogram::{Histogram, LANES, Line, Pool};
-use super::layout::Tile;
-use super::scan::Scan;
+use boskage_runtime::{PerWorker, Result, Workers};
+
+use super::accumulate::{self, Order, Quantity, Shard};
+use super::cells::Cells;
+use super::histogram::{Histogram, LANES, Line};
+use super::pool::Pool;
+use super::scan::{self, Node, Scan};
 use crate::Problem;
 use crate::backend::{Capacity, Job, Visit};
 use crate::split::{Candidate, PerOutput};
 
 /// For trees with `width` outputs.
-pub(super) fn capacity(tiles: &[Tile], width: usize, threads: usize) -> Capacity {
-    const BYTES_TO_KEEP: usize = 256 << 20;
+pub(super) fn capacity(cells: &Cells, width: usize, threads: usize) -> Capacity {
+    const LEAST_BYTES_TO_KEEP: usize = 16 << 20;
+    const LEAST_KEPT: usize = 16;
     const BYTES_IN_BATCH: usize = 4 << 20;
+    let tiles = &cells.tiles;
     let lines = tiles.iter().map(|tile| tile.lines).sum::<usize>().max(1);
     let bytes = width * lines * size_of::<Line>();
     let row_cost = tiles.iter().map(|tile| tile.row_cost).sum::<f64>().max(1.0);
+    let bytes_to_keep = LEAST_BYTES_TO_KEEP.max(cells.dense_bytes() / 3);
     Capacity {
         trees: 1,
         // Nodes that are divided together share the columns that they read.
-        splits: (BYTES_IN_BATCH / bytes).max(2 * threads).min(128),
-        kept: (BYTES_TO_KEEP / bytes).clamp(2, 1024),
+        splits: (BYTES_IN_BATCH / bytes).max((4 * threads).div_ceil(tiles.len().max(1))).min(128),
+        spare_splits: 0,
+        kept: (bytes_to_keep / bytes).clamp(LEAST_KEPT, 1024),
         // A cell's round trip through memory takes about as long as an update.
         rows_worth_keeping: ((lines * LANES) as f64 / row_cost) as u64,
     }
@@ -32,31 +41,41 @@ pub(super) fn capacity(tiles: &[Tile], width: usize, threads: usize) -> Capacity
 
 pub(super) struct Searcher {
     pools: Vec<Pool>,
+    pool_of_tile: Vec<usize>,
     /// By slot, and then by tile.
     kept: Vec<Vec<PerOutput<Histogram>>>,
-    scratch: PerWorker<Scratch>,
+    scratch: PerWorker<(accumulate::Scratch, scan::Scratch)>,
 }
 
 struct Task {
     job: usize,
     tile: usize,
+    /// The time that its rows take, in dense cell updates.
     cost: f64,
-    /// Empty if nothing is derived.
-    parent: PerOutput<Histogram>,
-    /// The parts of the built node's histograms, if they were built beforehand.
-    parts: Vec<(Quantity, Histogram)>,
+    /// The first block that no thread has taken.
+    next_block: AtomicUsize,
+    state: Mutex<State>,
 }
 
-/// For each visit: its best split in the tile, and its histograms if they are kept.
-type Outcome = [(Option<Candidate>, PerOutput<Histogram>); 2];
+#[derive(Default)]
+struct State {
+    /// Empty if nothing is derived.
+    parent: PerOutput<Histogram>,
+    part: Option<Part>,
+    /// For each visit: its best split in the tile, and its histograms if they are kept.
+    outcome: [(Option<Candidate>, PerOutput<Histogram>); 2],
+}
+
+/// The built node's histograms over some blocks: one for each output, and then any counts.
+struct Part {
+    blocks: usize,
+    histograms: PerOutput<Histogram>,
+}
 
 impl Searcher {
-    pub(super) fn new(tiles: &[Tile], workers: &Workers) -> Self {
-        Self {
-            pools: tiles.iter().map(Pool::new).collect(),
-            kept: Vec::new(),
-            scratch: PerWorker::new(workers),
-        }
+    pub(super) fn new(cells: &Cells, workers: &Workers) -> Self {
+        let (pools, pool_of_tile) = Pool::for_tiles(&cells.tiles, workers);
+        Self { pools, pool_of_tile, kept: Vec::new(), scratch: PerWorker::new(workers) }
     }
 
     pub(super) fn search(
@@ -65,20 +84,12 @@ impl Searcher {
         shard: &Shard<'_>,
         jobs: &[Job],
     ) -> Result<Vec<Option<Candidate>>> {
-        let mut tasks = self.plan(shard, jobs);
-        self.build_in_pieces(problem, shard, jobs, &mut tasks)?;
-        tasks.sort_by(|a, b| b.cost.total_cmp(&a.cost));
-        let outcomes = problem.workers.map(tasks, |task| {
-            let (job, tile) = (task.job, task.tile);
-            let outcome = shard.simd.inline(
-                #[inline(always)]
-                || self.finish(problem, shard, &jobs[job], task),
-            );
-            (job, tile, outcome)
-        })?;
+        let tasks = self.plan(shard, jobs);
+        Crew { searcher: self, problem, shard, jobs }.run(&tasks)?;
 
         let mut best = vec![[None, None]; jobs.len()];
-        for (job, tile, outcome) in outcomes {
+        for Task { job, tile, state, .. } in tasks {
+            let outcome = state.into_inner().unwrap().outcome;
             for ((visit, best), (candidate, kept)) in
                 jobs[job].visits().zip(&mut best[job]).zip(outcome)
             {
@@ -104,115 +115,161 @@ impl Searcher {
 
         let mut tasks = Vec::with_capacity(jobs.len() * tiles.len());
         for (index, job) in jobs.iter().enumerate() {
-            let rows: usize = shard
-                .blocks
-                .iter()
-                .map(|block| block.row_sets.selected(job.built.node).len())
-                .sum();
-            for (tile, pool) in self.pools.iter().enumerate() {
+            for (tile, passes) in shard.plan(job.built.node).passes.iter().enumerate() {
                 let mut take = |visit: &Visit| std::mem::take(&mut self.kept[visit.slot.0][tile]);
-                take(&job.built).into_iter().for_each(|stale| pool.recycle(stale));
-                let (parent, cost) = (
-                    job.derived.as_ref().map(take).unwrap_or_default(),
-                    rows as f64 * tiles[tile].row_cost,
-                );
-                tasks.push(Task { job: index, tile, cost, parent, parts: Vec::new() });
+                let pool = &self.pools[self.pool_of_tile[tile]];
+                take(&job.built).into_iter().for_each(|stale| pool.retire(stale));
+                if passes.is_some() {
+                    let parent = job.derived.as_ref().map(take).unwrap_or_default();
+                    tasks.push(Task {
+                        job: index,
+                        tile,
+                        cost: job.built.rows as f64 * tiles[tile].row_cost,
+                        next_block: AtomicUsize::new(0),
+                        state: Mutex::new(State { parent, ..State::default() }),
+                    });
+                }
             }
         }
         tasks
     }
+}
 
-    /// Among several shards every task is built here, since the sum over them comes before the rest.
-    fn build_in_pieces(
-        &self,
-        problem: &Problem<'_>,
-        shard: &Shard<'_>,
-        jobs: &[Job],
-        tasks: &mut [Task],
-    ) -> Result<()> {
-        /// A caller's request to stop is seen only between pieces.
-        const MOST_COST: f64 = 2e8;
-        let (collective, threads) = (&*problem.member.collective, problem.workers.count());
-        let share = tasks.iter().map(|task| task.cost).sum::<f64>() / (2 * threads - 1) as f64;
-        let blocks = shard.blocks.len();
+/// What the threads share while they work on one batch.
+struct Crew<'a> {
+    searcher: &'a Searcher,
+    problem: &'a Problem<'a>,
+    shard: &'a Shard<'a>,
+    jobs: &'a [Job],
+}
 
-        let mut pieces = Vec::new();
-        for (index, task) in tasks.iter().enumerate() {
-            // A piece must be worth clearing and merging a histogram for.
-            let least = (16 * LANES * shard.cells.tiles[task.tile].lines) as f64;
-            let count = ((task.cost / share.min(MOST_COST).max(least)).ceil() as usize)
-                .clamp(1, blocks.max(1));
-            if count > 1 || collective.size() > 1 {
-                let job = &jobs[task.job];
-                let sums = (0..problem.tree_width()).map(Quantity::Sums);
-                for quantity in sums.chain(job.counts.map(|_| Quantity::Counts)) {
-                    let borders = |piece: std::ops::Range<usize>| {
-                        piece.start * blocks / count..piece.end * blocks / count
-                    };
-                    let order = |blocks| {
-                        (index, Order { node: job.built.node, tile: task.tile, blocks, quantity })
-                    };
-                    pieces.extend(spans(0..count, 1).map(borders).map(order));
-                }
-            }
+impl Crew<'_> {
+    fn run(&self, tasks: &[Task]) -> Result<()> {
+        let (workers, collective) = (&self.problem.workers, &*self.problem.member.collective);
+        let mut by_cost = Vec::from_iter(tasks);
+        by_cost.sort_by(|a, b| b.cost.total_cmp(&a.cost));
+        let large = Vec::from_iter(by_cost.iter().copied().filter(|it| self.spare_cost(it) > 0.0));
+        let helpers = if large.is_empty() { 0 } else { workers.count() - 1 };
+        let turns = by_cost.iter().map(Some).chain((0..helpers).map(|_| None));
+        workers.map(turns, |task| match task {
+            Some(task) => self.work_on(task),
+            None => self.help(&large),
+        })?;
+        if collective.size() == 1 {
+            return Ok(());
         }
-        let built = problem.workers.map(&pieces, |(_, order)| self.build(shard, order))?;
-        for ((index, order), mut histogram) in pieces.iter().zip(built) {
-            let task = &mut tasks[*index];
-            if collective.size() > 1 && order.blocks.end == blocks {
-                let pool = &self.pools[order.tile];
-                let parts = task.parts.extract_if(.., |(quantity, _)| *quantity == order.quantity);
-                let whole = parts.fold(histogram, |sum, (_, part)| sum.merged(part, pool));
-                histogram = whole.summed_across(collective, pool)?;
-            }
-            task.parts.push((order.quantity, histogram));
-            task.cost = f64::INFINITY;
+
+        let mut summed = Vec::with_capacity(tasks.len());
+        for task in tasks {
+            let part = task.state.lock().unwrap().part.take();
+            let histograms = part.into_iter().flat_map(|part| part.histograms);
+            let histograms = histograms.map(|it| it.summed_across(collective, self.pool(task)));
+            summed.push((task, histograms.collect::<Result<_>>()?));
         }
-        Ok(())
+        workers.map(summed, |(task, histograms)| self.finish(task, histograms)).map(drop)
     }
 
-    fn build(&self, shard: &Shard<'_>, order: &Order) -> Histogram {
-        shard.simd.inline(
+    fn pool(&self, task: &Task) -> &Pool {
+        &self.searcher.pools[self.searcher.pool_of_tile[task.tile]]
+    }
+
+    /// What is left of a task, beyond the cost of clearing and merging another histogram for it.
+    fn spare_cost(&self, task: &Task) -> f64 {
+        let blocks = self.shard.blocks.len();
+        let left = blocks.saturating_sub(task.next_block.load(Ordering::Relaxed).max(1));
+        let overhead = 8 * LANES * self.shard.cells.tiles[task.tile].lines;
+        task.cost * left as f64 / blocks.max(1) as f64 - overhead as f64
+    }
+
+    fn help(&self, tasks: &[&Task]) {
+        while self.problem.workers.proceed().is_ok() {
+            let spare = tasks.iter().map(|&task| (self.spare_cost(task), task));
+            match spare.max_by(|a, b| a.0.total_cmp(&b.0)) {
+                Some((cost, task)) if cost > 0.0 => self.work_on(task),
+                _ => return,
+            }
+        }
+    }
+
+    fn work_on(&self, task: &Task) {
+        self.shard.simd.inline(
             #[inline(always)]
-            || shard.build(order, &self.pools[order.tile], &mut self.scratch.mine()),
-        )
+            || {
+                let Some(mut part) = self.build(task) else { return };
+                let (blocks, is_alone) = (self.shard.blocks.len(), self.is_alone());
+                while !is_alone || part.blocks < blocks {
+                    let mut state = task.state.lock().unwrap();
+                    let Some(other) = state.part.take() else { return state.part = Some(part) };
+                    drop(state);
+                    let mut joined = PerOutput::new();
+                    for (ours, theirs) in part.histograms.into_iter().zip(other.histograms) {
+                        joined.push(ours.joined(Some(theirs), self.pool(task)));
+                    }
+                    part = Part { blocks: part.blocks + other.blocks, histograms: joined };
+                }
+                self.finish(task, part.histograms);
+            },
+        );
     }
 
-    #[inline(always)]
-    fn finish(&self, problem: &Problem<'_>, shard: &Shard<'_>, job: &Job, task: Task) -> Outcome {
-        let (tile, pool, mut parts) =
-            (task.tile, &self.pools[task.tile], task.parts.into_iter().peekable());
-        let mut whole = |quantity| {
-            let mut joined = None;
-            while let Some((_, part)) = parts.next_if(|part| part.0 == quantity) {
-                joined = Some(join(joined, part, pool));
-            }
-            let order =
-                Order { node: job.built.node, tile, blocks: 0..shard.blocks.len(), quantity };
-            joined.unwrap_or_else(|| self.build(shard, &order))
-        };
-        let (mut built, mut derived) = (PerOutput::new(), PerOutput::new());
-        let mut parents = task.parent.into_iter();
-        for output in 0..problem.tree_width() {
-            built.push(whole(Quantity::Sums(output)));
-            if let Some(parent) = parents.next() {
-                derived.push(parent.without(&built[output], pool));
-            }
-        }
-        let mut counts = job.counts.map(|_| whole(Quantity::Counts));
+    fn is_alone(&self) -> bool {
+        self.problem.member.collective.size() == 1
+    }
 
-        let mut outcome = Outcome::default();
-        for ((visit, mut sums), outcome) in job.visits().zip([built, derived]).zip(&mut outcome) {
-            let (rules, binning, tile) =
-                (&problem.rules, &*problem.binning, &shard.cells.tiles[tile]);
+    /// From the blocks that this thread gets to first. A shard with no rows has one, which is empty.
+    #[inline(always)]
+    fn build(&self, task: &Task) -> Option<Part> {
+        /// After so many updates, a caller may have asked to stop.
+        const COST_BETWEEN_CHECKS: f64 = 1e7;
+        let (job, blocks) = (&self.jobs[task.job], self.shard.blocks.len());
+        let take = || Some(task.next_block.fetch_add(1, Ordering::Relaxed));
+        let first = take().filter(|&block| block < blocks.max(1))?;
+        let may_go_on =
+            || task.cost < COST_BETWEEN_CHECKS || self.problem.workers.proceed().is_ok();
+        let later = std::iter::from_fn(|| take().filter(|_| may_go_on()));
+        let mut fresh = [first].into_iter().chain(later).take_while(|&block| block < blocks);
+
+        let (scratch, mut taken) = (&mut self.searcher.scratch.mine().0, Vec::new());
+        let sums = (0..self.problem.tree_width()).map(Quantity::Sums);
+        let mut histograms = PerOutput::new();
+        for quantity in sums.chain(job.counts.map(|_| Quantity::Counts)) {
+            // The first takes blocks, and the others go through the same ones.
+            let mut at = 0;
+            let blocks = std::iter::from_fn(|| {
+                if histograms.is_empty() {
+                    taken.extend(fresh.next());
+                }
+                at += 1;
+                taken.get(at - 1).copied()
+            });
+            let order = Order { node: job.built.node, tile: task.tile, quantity };
+            let histogram = self.shard.build(order, blocks, self.pool(task), scratch);
+            histograms.push(histogram);
+        }
+        Some(Part { blocks: taken.len(), histograms })
+    }
+
+    fn finish(&self, task: &Task, mut built: PerOutput<Histogram>) {
+        let (job, pool, simd) = (&self.jobs[task.job], self.pool(task), self.shard.simd);
+        let (mut state, mut derived) = (task.state.lock().unwrap(), PerOutput::new());
+        let mut counts = job.counts.and_then(|_| built.pop());
+        simd.inline(
+            #[inline(always)]
+            || {
+                for (parent, built) in std::mem::take(&mut state.parent).into_iter().zip(&built) {
+                    derived.push(parent.without(built, pool));
+                }
+            },
+        );
+        for ((visit, mut sums), outcome) in
+            job.visits().zip([built, derived]).zip(&mut state.outcome)
+        {
             if let Some(query) = &visit.query {
-                outcome.0 = shard.simd.run(Scan {
-                    tile,
-                    sums: &mut sums,
-                    counts: counts.as_mut(),
-                    query,
-                    rules,
-                    binning,
+                let (rules, binning) = (&self.problem.rules, &*self.problem.binning);
+                outcome.0 = simd.run(Scan {
+                    tile: &self.shard.cells.tiles[task.tile],
+                    node: Node { sums: &mut sums, counts: counts.as_mut(), query, rules, binning },
+                    scratch: &mut self.searcher.scratch.mine().1,
                 });
             }
             match visit.keep {
@@ -221,6 +278,5 @@ impl Searcher {
             }
         }
         counts.into_iter().for_each(|counts| pool.recycle(counts));
-        outcome
     }
 }

@@ -59,6 +59,10 @@ impl<'a> ColumnChoice<'a> {
         Self { settings, interactions, key, columns, for_tree, for_levels: Vec::new() }
     }
 
+    pub(super) fn for_tree(&self) -> Option<ColumnSet> {
+        Some(ColumnSet::new(self.columns, self.for_tree.as_ref()?.iter().copied()))
+    }
+
     pub(super) fn for_node(&mut self, node: &Node) -> Option<Arc<ColumnSet>> {
         let for_tree = self.for_tree.as_ref()?;
         let level = if self.settings.colsample_bylevel < 1.0 { node.depth } else { 0 };

@@ -75,8 +75,7 @@ struct Growth<'g, 'a> {
 
 impl Growth<'_, '_> {
     fn run(mut self) -> Result<Vec<Draft>> {
-        let outputs: Vec<usize> = self.saplings.iter().map(Sapling::output).collect();
-        self.backend.plant(&outputs)?;
+        self.backend.plant(&Vec::from_iter(self.saplings.iter().map(Sapling::planting)))?;
         let mut jobs = Vec::new();
         for tree in 0..self.saplings.len() {
             let root = self.nodes.push(self.saplings[tree].root(self.problem, tree));
@@ -87,7 +86,7 @@ impl Growth<'_, '_> {
             self.search(&jobs)?;
             let mut batch = Vec::new();
             for sapling in &mut self.saplings {
-                sapling.queue.take_batch(&mut self.nodes, self.capacity.splits, &mut batch);
+                sapling.queue.take_batch(&mut self.nodes, self.capacity, &mut batch);
             }
             if batch.is_empty() {
                 break;
@@ -107,11 +106,11 @@ impl Growth<'_, '_> {
             let node = &mut self.nodes[visit.node];
             let sapling = &mut self.saplings[node.tree];
             let proposal = candidate.and_then(|candidate| sapling.judge(node, candidate));
-            if proposal.is_some() && visit.keep {
-                node.histogram = Some(visit.slot);
-            } else {
-                self.slots.stop_keeping(visit.keep);
-                self.slots.release(visit.slot);
+            match &proposal {
+                Some(proposal) if visit.keep => {
+                    self.slots.keep(visit.node, visit.slot, proposal.gain)
+                }
+                _ => self.slots.release(visit.slot),
             }
             if let Some(proposal) = proposal {
                 node.state = State::Open(proposal);
@@ -137,9 +136,11 @@ impl Growth<'_, '_> {
         let mut left_rows = self.backend.partition(&partitions)?;
         self.problem.member.collective.sum(bytemuck::cast_slice_mut(&mut left_rows))?;
 
-        let mut jobs = Vec::new();
-        for ((partition, proposal), left) in partitions.iter().zip(proposals).zip(left_rows) {
-            self.conclude(partition, proposal, left, &mut jobs);
+        let histograms = Vec::from_iter(batch.iter().map(|&node| self.slots.take_kept(node)));
+        self.slots.make_room();
+        let mut jobs = Vec::with_capacity(2 * batch.len());
+        for (at, (partition, proposal)) in partitions.iter().zip(proposals).enumerate() {
+            self.conclude(partition, proposal, (left_rows[at], histograms[at]), &mut jobs);
         }
         Ok(jobs)
     }
@@ -148,13 +149,11 @@ impl Growth<'_, '_> {
         &mut self,
         partition: &Partition,
         proposal: Proposal,
-        left: u64,
+        (left, histogram): (u64, Option<Slot>),
         jobs: &mut Vec<Job>,
     ) {
         let &Partition { node, children, .. } = partition;
         let rows = [left, self.nodes[node].rows - left];
-        let histogram = self.nodes[node].histogram.take();
-        self.slots.stop_keeping(histogram.is_some());
         // Histograms hold no counts, so a search assumes that its winner has enough rows. Where
         // that proves false, the node is searched again with counts.
         if rows[0].min(rows[1]) < self.problem.rules.min_rows {
@@ -204,8 +203,7 @@ impl Growth<'_, '_> {
         let query = sapling.may_split(node).then(|| sapling.query(node));
         let keep = query.is_some()
             && sapling.is_above_depth_limit(node.depth + 1)
-            && node.rows >= self.capacity.rows_worth_keeping
-            && self.slots.start_keeping();
-        Visit { node: id, slot, keep, query }
+            && node.rows >= self.capacity.rows_worth_keeping;
+        Visit { node: id, slot, rows: node.rows, keep, query }
     }
 }

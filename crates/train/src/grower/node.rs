@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use boskage_math::Key;
 
-use crate::backend::{NodeId, Slot};
+use crate::backend::NodeId;
 use crate::fixed_point::Sums;
 use crate::split::{Output, PerOutput, Rule};
 
@@ -19,7 +19,6 @@ pub(super) struct Node {
     pub rows: u64,
     /// The interaction groups that hold every column on the path; `None` for all.
     pub groups: Option<Vec<usize>>,
-    pub histogram: Option<Slot>,
     pub state: State,
     /// Whether the tree keeps its split. Until then, the split is a speculation.
     pub committed: bool,

@@ -1,10 +1,9 @@
 //! Which nodes to split next, and which of those splits a tree keeps.
 
-use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::node::{Node, Nodes, State};
-use crate::backend::NodeId;
+use crate::backend::{Capacity, NodeId};
 use crate::{GrowPolicy, Settings};
 
 pub(super) enum Queue {
@@ -20,8 +19,8 @@ impl Queue {
         if max_leaves == 0 || (max_depth > 0 && max_depth <= max_leaves.ilog2() as usize) {
             return Self::Unlimited(Vec::new());
         }
-        let mut ranking = Ranking { policy: grow_policy, heap: BinaryHeap::new(), arrivals: 0 };
-        ranking.add(root);
+        let ranking =
+            Ranking { policy: grow_policy, heap: [(Rank::MAX, root)].into(), arrivals: 0 };
         Self::Limited { ranking, splits_left: max_leaves - 1 }
     }
 
@@ -36,8 +35,14 @@ impl Queue {
         node.committed = matches!(self, Self::Unlimited(_));
     }
 
-    /// Commits what can be, and appends up to `width` open nodes to `batch`.
-    pub(super) fn take_batch(&mut self, nodes: &mut Nodes, width: usize, batch: &mut Vec<NodeId>) {
+    /// Commits what can be, and appends some open nodes to `batch`.
+    pub(super) fn take_batch(
+        &mut self,
+        nodes: &mut Nodes,
+        capacity: Capacity,
+        batch: &mut Vec<NodeId>,
+    ) {
+        let width = capacity.splits;
         let (ranking, splits_left) = match self {
             Self::Unlimited(open) => {
                 return batch.extend(open.drain(open.len().saturating_sub(width)..));
@@ -50,59 +55,63 @@ impl Queue {
         {
             nodes[first].committed = true;
             *splits_left -= 1;
-            ranking.replace_first(&children);
+            ranking.replace_first(nodes, &children);
         }
         // Look ahead as if open nodes had no children worth splitting. Some will have, so go only
-        // half of the way to the limit.
+        // half of the way to the limit, and as much further as costs nothing.
         let (mut ahead, full) = (ranking.clone(), batch.len() + width);
-        for _ in 0..splits_left.div_ceil(2) {
+        for _ in 0..(splits_left.div_ceil(2) + capacity.spare_splits).min(*splits_left) {
             let Some(first) = ahead.first(nodes).filter(|_| batch.len() < full) else { break };
             if let State::Split { children, .. } = nodes[first].state {
-                ahead.replace_first(&children);
+                ahead.replace_first(nodes, &children);
             } else {
                 batch.push(first);
-                ahead.replace_first(&[]);
+                ahead.replace_first(nodes, &[]);
             }
         }
     }
 }
 
-/// A tree's leaves, in the order in which its policy splits them.
+/// A tree's leaves that have a split to make, in the order in which its policy splits them.
 #[derive(Clone)]
 pub(super) struct Ranking {
     policy: GrowPolicy,
-    /// Ranks are brought up to date when they come first. They can only fall.
-    heap: BinaryHeap<(Rank, Reverse<usize>, NodeId)>,
-    /// Among equal ranks, the earlier arrival goes first.
-    arrivals: usize,
+    /// A search with counts may lower a rank, which is brought up to date when it comes first.
+    heap: BinaryHeap<(Rank, NodeId)>,
+    arrivals: u32,
 }
 
-/// The level, and the gain's bits: positive numbers sort as their bits do.
-type Rank = (Reverse<usize>, u64);
+/// From the top: the level, inverted; the gain's bits, since positive numbers sort as those do; and
+/// the order of arrival, inverted.
+type Rank = u128;
 
 impl Ranking {
-    fn add(&mut self, node: NodeId) {
-        self.heap.push(((Reverse(0), u64::MAX), Reverse(self.arrivals), node));
-        self.arrivals += 1;
+    fn rank(&self, node: &Node, inverted_arrival: u32) -> Option<Rank> {
+        let level = if self.policy == GrowPolicy::Depthwise { node.depth as u32 } else { 0 };
+        let gain = node.proposal()?.gain.to_bits();
+        Some(Rank::from(!level) << 96 | Rank::from(gain) << 32 | Rank::from(inverted_arrival))
     }
 
-    /// The first leaf that has a split to make.
     fn first(&mut self, nodes: &Nodes) -> Option<NodeId> {
         loop {
-            let &(rank, arrival, id) = self.heap.peek()?;
-            let level = if self.policy == GrowPolicy::Depthwise { nodes[id].depth } else { 0 };
-            let current =
-                nodes[id].proposal().map(|proposal| (Reverse(level), proposal.gain.to_bits()));
+            let &(rank, id) = self.heap.peek()?;
+            let current = self.rank(&nodes[id], rank as u32);
             if current == Some(rank) {
                 return Some(id);
             }
             self.heap.pop();
-            self.heap.extend(current.map(|rank| (rank, arrival, id)));
+            self.heap.extend(current.map(|rank| (rank, id)));
         }
     }
 
-    fn replace_first(&mut self, children: &[NodeId]) {
+    /// The `children` have been searched.
+    fn replace_first(&mut self, nodes: &Nodes, children: &[NodeId]) {
         self.heap.pop();
-        children.iter().for_each(|&child| self.add(child));
+        for &child in children {
+            self.arrivals += 1;
+            if let Some(rank) = self.rank(&nodes[child], !self.arrivals) {
+                self.heap.push((rank, child));
+            }
+        }
     }
 }

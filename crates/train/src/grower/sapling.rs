@@ -6,7 +6,7 @@ use boskage_model::{self as model, Side, Test, Tree};
 use super::columns::{ColumnChoice, Interactions};
 use super::node::{Node, Nodes, Proposal, State};
 use super::queue::Queue;
-use crate::backend::{Draft, NodeId};
+use crate::backend::{Draft, NodeId, Root};
 use crate::binning::Binning;
 use crate::fixed_point::RowCount;
 use crate::gain::Gain;
@@ -60,8 +60,8 @@ impl<'a> Sapling<'a> {
         }
     }
 
-    pub(super) fn output(&self) -> usize {
-        self.seedling.output
+    pub(super) fn planting(&self) -> Root {
+        Root { output: self.seedling.output, columns: self.columns.for_tree() }
     }
 
     pub(super) fn root(&self, problem: &Problem<'_>, tree: usize) -> Node {
@@ -76,7 +76,6 @@ impl<'a> Sapling<'a> {
             outputs: self.seedling.outputs.iter().map(output).collect(),
             rows: self.seedling.count.rows,
             groups: None,
-            histogram: None,
             state: State::Leaf,
             committed: false,
         }
@@ -129,7 +128,6 @@ impl<'a> Sapling<'a> {
             outputs: PerOutput::new(),
             rows: 0,
             groups: self.columns.groups_below(parent, proposal.rule.column),
-            histogram: None,
             state: State::Leaf,
             committed: false,
         });
@@ -154,7 +152,12 @@ impl<'a> Sapling<'a> {
     /// The committed splits as a tree.
     pub(super) fn harvest(&self, nodes: &Nodes) -> Draft {
         let mut draft = Draft {
-            tree: Tree { output: self.output(), rate: 1.0, nodes: Vec::new(), values: Vec::new() },
+            tree: Tree {
+                output: self.seedling.output,
+                rate: 1.0,
+                nodes: Vec::new(),
+                values: Vec::new(),
+            },
             nodes: vec![self.root],
             sums: Vec::new(),
             scales: self.seedling.outputs.iter().map(|it| it.scale).collect(),

@@ -1,0 +1,131 @@
+//! A back end that times another one.
+
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use boskage::Result;
+use boskage_math::ExactSum;
+use boskage_model::Forest;
+use boskage_train::Backend;
+use boskage_train::backend::{Capacity, Draft, Job, Partition, Ranks, Root};
+use boskage_train::fixed_point::{RowCount, Scale, Summary};
+use boskage_train::moments::{Extent, Frame, Patch};
+use boskage_train::ordered::Ranking;
+use boskage_train::sampling::Sample;
+use boskage_train::split::Candidate;
+
+#[derive(Clone, Copy, Debug)]
+enum Phase {
+    Gradients,
+    RootSearch,
+    OtherSearches,
+    Partitions,
+    Leaves,
+    /// What no call to the back end took.
+    Grower,
+}
+
+const PHASES: [Phase; 6] = {
+    use Phase::*;
+    [Gradients, RootSearch, OtherSearches, Partitions, Leaves, Grower]
+};
+
+/// One phase of one round.
+#[derive(Clone, Copy, Default)]
+struct Lap {
+    seconds: f64,
+    calls: usize,
+    /// That histograms were built from.
+    rows: u64,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Laps(Arc<Mutex<Vec<[Lap; PHASES.len()]>>>);
+
+impl Laps {
+    pub(crate) fn round<T>(&self, step: impl FnOnce() -> T) -> T {
+        self.0.lock().unwrap().push(Default::default());
+        let outcome = self.time(Phase::Grower, 0, step);
+        if let Some([others @ .., grower]) = self.0.lock().unwrap().last_mut() {
+            grower.seconds -= others.iter().map(|lap| lap.seconds).sum::<f64>();
+        }
+        outcome
+    }
+
+    fn time<T>(&self, phase: Phase, rows: u64, work: impl FnOnce() -> T) -> T {
+        let start = Instant::now();
+        let (outcome, seconds) = (work(), start.elapsed().as_secs_f64());
+        if let Some(round) = self.0.lock().unwrap().last_mut() {
+            let lap = &mut round[phase as usize];
+            *lap =
+                Lap { seconds: lap.seconds + seconds, calls: lap.calls + 1, rows: lap.rows + rows };
+        }
+        outcome
+    }
+
+    /// Each phase's median round, and its quickest, which other loads disturbed least.
+    pub(crate) fn report(&self, rows: usize) {
+        println!("  phase           calls   median us    least us  ns a row  rows built");
+        for phase in PHASES {
+            let mut laps =
+                Vec::from_iter(self.0.lock().unwrap().iter().map(|it| it[phase as usize]));
+            laps.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+            let (Some(least), Some(median)) = (laps.first(), laps.get(laps.len() / 2)) else {
+                return;
+            };
+            println!(
+                "  {:14}{:7}{:12.1}{:12.1}{:10.2}{:12.2}",
+                format!("{phase:?}"),
+                median.calls,
+                median.seconds * 1e6,
+                least.seconds * 1e6,
+                median.seconds * 1e9 / rows as f64,
+                median.rows as f64 / rows as f64,
+            );
+        }
+    }
+}
+
+pub(crate) struct Stopwatch<'a> {
+    pub backend: Box<dyn Backend + 'a>,
+    pub laps: Laps,
+}
+
+/// Each entry reads `phase: method(arguments) -> result`.
+macro_rules! timed {
+    ($($phase:ident: $method:ident($($name:ident: $type:ty),*) -> $result:ty;)+) => {$(
+        fn $method(&mut self, $($name: $type),*) -> Result<$result> {
+            self.laps.time(Phase::$phase, 0, || self.backend.$method($($name),*))
+        }
+    )+};
+}
+
+impl Backend for Stopwatch<'_> {
+    fn capacity(&self) -> Capacity {
+        self.backend.capacity()
+    }
+
+    fn search(&mut self, jobs: &[Job]) -> Result<Vec<Option<Candidate>>> {
+        let phase =
+            if jobs[0].built.node.0 == 0 { Phase::RootSearch } else { Phase::OtherSearches };
+        let rows = jobs.iter().map(|job| job.built.rows).sum();
+        self.laps.time(phase, rows, || self.backend.search(jobs))
+    }
+
+    timed! {
+        Gradients: margins(table: usize) -> Vec<f64>;
+        Gradients: supply(derivatives: Vec<f64>) -> ();
+        Gradients: supply_ranking(ranking: &Ranking) -> bool;
+        Gradients: select_rows(sample: &Sample) -> RowCount;
+        Gradients: differentiate(scales: &[Scale]) -> Vec<Summary>;
+        Gradients: count_sizes() -> Vec<u64>;
+        Partitions: plant(roots: &[Root]) -> ();
+        Partitions: partition(partitions: &[Partition]) -> Vec<u64>;
+        Leaves: find_residuals(requests: &[Ranks]) -> Vec<f64>;
+        Leaves: survey(patches: &[Patch]) -> Vec<Extent>;
+        Leaves: sum_moments(patches: &[Patch], frames: &[Frame]) -> Vec<i64>;
+        Leaves: add_leaves(drafts: &[Draft]) -> ();
+        Leaves: add_trees(table: usize, trees: &Forest) -> ();
+        Leaves: measure(trial: usize) -> Vec<ExactSum>;
+    }
+}
