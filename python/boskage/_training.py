@@ -55,10 +55,11 @@ def train(
             init_model=init_model,
         )
         loop.run()
-        return loop.boosters()[0]
     except KeyboardInterrupt as interrupt:
         vars(interrupt)["booster"] = loop.boosters()[0] if loop else None
         raise
+    else:
+        return Booster._wrap(loop.training.finish())
     finally:
         if loop:
             loop.close()

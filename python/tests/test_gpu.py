@@ -35,6 +35,16 @@ def test_categories_and_sparse_data_give_the_bytes_of_the_cpu(rng):
         assert (gpu.predict(x, device="cuda") == cpu.predict(x)).all()
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.float32, np.float64])
+def test_a_table_that_is_sent_as_it_lies_gives_the_bytes_of_the_cpu(rng, dtype):
+    x = (100 * rng.random((40_000, 37))).astype(dtype)
+    x[:, 5] = 1
+    y = x[:, [0, 6, 36]].sum(axis=1) + rng.normal(size=len(x))
+    for view in (x, x[::-1], x[:, 1:]):
+        cpu, gpu = (bk.train({"device": device}, bk.Dataset(view, y), 5) for device in ("cpu", "cuda"))
+        assert gpu.to_bytes() == cpu.to_bytes()
+
+
 def on_both(job):
     return job("cpu"), job("cuda")
 

@@ -118,7 +118,7 @@ impl<'t, 'a> Trainer<'t, 'a> {
     pub fn run(self) -> Result<Booster> {
         let mut training = self.start()?;
         while training.step()? {}
-        Ok(training.booster())
+        Ok(training.finish())
     }
 
     /// Makes everything ready, and leaves the rounds to the caller.

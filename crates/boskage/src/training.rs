@@ -83,6 +83,12 @@ impl<'a> Training<'a> {
         self.boosters().next().expect("there is at least one fit")
     }
 
+    /// Ends training, and gives what [`booster`](Self::booster) would have copied.
+    pub fn finish(self) -> Booster {
+        let history = self.history().to_vec();
+        Booster::new(self.course.into_model(), history)
+    }
+
     /// A copy of each fold's model so far.
     pub fn boosters(&self) -> impl Iterator<Item = Booster> {
         self.course.models().map(|model| Booster::new(model, self.history().to_vec()))

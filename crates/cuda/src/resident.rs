@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use boskage_data::{Dtype, Features, Float, Place, Reader};
-use boskage_runtime::{PerWorker, Result, Workers, ensure, spans};
+use boskage_runtime::{Result, Workers, ensure, spans};
+use bytemuck::cast_slice_mut;
 
 use crate::driver::{Buffer, Staging, Stream};
 use crate::repr::{Ptr, shared_structs};
@@ -81,6 +82,36 @@ impl Upload<'_> {
         Ok(())
     }
 
+    /// The same for a kernel that reads each value once. A table that lies row after row is then
+    /// sent as it is, which spares the host more time than it costs the kernel.
+    pub(crate) fn in_waves_as_it_lies(
+        &self,
+        mut consume: impl FnMut(Range<usize>, Values) -> Result<()>,
+    ) -> Result<()> {
+        let is_mostly_chosen = 2 * self.chosen.len() > self.features.count();
+        let Some((bytes, dtype)) = self.features.as_rows().filter(|_| is_mostly_chosen) else {
+            return self.in_waves(0, consume);
+        };
+        let (row_bytes, mut resident) = (self.features.count() * dtype.size(), self.vacant());
+        let wave = (WAVE_BYTES / row_bytes).clamp(1, self.features.rows());
+        let dense = resident.dense.reserve(wave * row_bytes)?;
+        let source = |&feature: &usize| Source {
+            address: dense.plus(feature * dtype.size()).address(),
+            row_stride: row_bytes as i64,
+            chunk_stride: row_bytes as i64,
+            dtype: dtype as u32,
+        };
+        let sources = Vec::from_iter(self.chosen.iter().map(source));
+        let sources = resident.sources.refill(self.stream, &sources)?;
+        for rows in spans(0..self.features.rows(), wave) {
+            let bytes = &bytes[rows.start * row_bytes..rows.end * row_bytes];
+            Staging::copy((self.stream.gpu(), self.workers), dense, bytes)?;
+            consume(rows.clone(), Values { sources, rows: rows.len() as u32, ..resident.values })?;
+            self.stream.synchronize()?;
+        }
+        Ok(())
+    }
+
     fn vacant(&self) -> Resident {
         let gpu = self.stream.gpu();
         let (sources, entry_starts, entry_slots, entry_values) =
@@ -125,37 +156,12 @@ impl Upload<'_> {
         let chunk_bits = (Staging::BYTES / row_bytes.max(1)).clamp(1, fair_share).ilog2();
         let chunk_bytes = row_bytes << chunk_bits;
         let dense = resident.dense.reserve(rows.len().div_ceil(1 << chunk_bits) * chunk_bytes)?;
-        if row_bytes > 0 {
-            let staging = PerWorker::<Option<Staging>>::new(self.workers);
-            self.workers.try_map(
-                spans(rows.clone(), 1 << chunk_bits).enumerate(),
-                |(index, rows)| {
-                    let mut staging = staging.mine();
-                    let staging = match &mut *staging {
-                        Some(staging) => staging,
-                        vacant => vacant.insert(Staging::new(self.stream.gpu())?),
-                    };
-                    staging.send(
-                        dense.plus(index * chunk_bytes),
-                        chunk_bytes,
-                        |words| match dtype {
-                            Dtype::F32 => read_chunk::<f32>(
-                                &reader,
-                                rows,
-                                bytemuck::cast_slice_mut(words),
-                                1 << chunk_bits,
-                            ),
-                            _ => read_chunk::<f64>(
-                                &reader,
-                                rows,
-                                bytemuck::cast_slice_mut(words),
-                                1 << chunk_bits,
-                            ),
-                        },
-                    )
-                },
-            )?;
-        }
+        let chunks = spans(rows.clone(), 1 << chunk_bits).enumerate().filter(|_| row_bytes > 0);
+        let pieces = chunks.map(|(at, rows)| (dense.plus(at * chunk_bytes), chunk_bytes, rows));
+        Staging::send_all((self.stream.gpu(), self.workers), pieces, |rows, words| match dtype {
+            Dtype::F32 => read_chunk::<f32>(&reader, rows, cast_slice_mut(words), 1 << chunk_bits),
+            _ => read_chunk::<f64>(&reader, rows, cast_slice_mut(words), 1 << chunk_bits),
+        })?;
 
         let mut next_column = dense;
         let source = |&feature: &usize| match self.features.place(feature) {

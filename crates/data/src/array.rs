@@ -140,6 +140,19 @@ impl<'a> Array<'a> {
         self.dtype
     }
 
+    /// All the bytes of the `columns`, if they lie row after row with nothing in between.
+    pub(crate) fn as_rows<'s>(columns: &[&'s Self]) -> Option<&'s [u8]> {
+        let &&Self { first, len, dtype, .. } = columns.first()?;
+        let stride = columns.len() * dtype.size();
+        let is_in_place = |(at, column): (usize, &&Self)| {
+            (column.first, column.len, column.stride, column.dtype)
+                == (first.wrapping_add(at * dtype.size()), len, stride as isize, dtype)
+        };
+        // SAFETY: each of those bytes is part of an element of one of the columns.
+        let all = || unsafe { std::slice::from_raw_parts(first, len * stride) };
+        (len > 0 && columns.iter().enumerate().all(is_in_place)).then(all)
+    }
+
     /// `len` elements, each `step` after the last, from element `start`.
     pub(crate) fn every(&self, start: usize, step: usize, len: usize) -> Self {
         assert!(len == 0 || start + (len - 1) * step < self.len);
@@ -248,6 +261,15 @@ mod tests {
         let mut out = [0f32; 3];
         array.read(0, &mut out);
         assert_eq!(out, [3.0, -2.0, 1.0]);
+    }
+
+    #[test]
+    fn only_columns_that_fill_their_rows_in_order_are_read_as_rows() {
+        let cells = Array::new([1u8, 2, 3, 4, 5, 6]);
+        let [a, b, c] = [0, 1, 2].map(|column| cells.every(column, 3, 2));
+        assert_eq!(Array::as_rows(&[&a, &b, &c]), Some(&[1, 2, 3, 4, 5, 6][..]));
+        assert_eq!(Array::as_rows(&[&a, &c, &b]), None);
+        assert_eq!(Array::as_rows(&[&a, &b]), None);
     }
 
     #[test]

@@ -316,12 +316,19 @@ impl<'a> Chunks<'a> {
         }
     }
 
-    pub(crate) fn gather(&self, rows: &[usize], out: &mut [f64]) {
+    /// Its one array, if that holds its numbers as they are.
+    #[inline]
+    pub(crate) fn as_array(&self) -> Option<&Array<'a>> {
         match &self.chunks[..] {
-            [(Chunk { values, validity: None }, _)] if self.tick.is_none() => {
-                values.gather(rows, out)
-            }
-            _ => rows.iter().zip(out).for_each(|(&row, cell)| *cell = self.number(row)),
+            [(Chunk { values, validity: None }, _)] if self.tick.is_none() => Some(values),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn gather(&self, rows: &[usize], out: &mut [f64]) {
+        match self.as_array() {
+            Some(values) => values.gather(rows, out),
+            None => rows.iter().zip(out).for_each(|(&row, cell)| *cell = self.number(row)),
         }
     }
 

@@ -7,7 +7,7 @@ use boskage_runtime::Result;
 
 use crate::column::Chunks;
 use crate::sparse::Csr;
-use crate::{Array, Categories, DeviceLayout, DeviceMatrix, Float};
+use crate::{Array, Categories, DeviceLayout, DeviceMatrix, Dtype, Float};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Feature<'a> {
@@ -67,6 +67,16 @@ impl<'a> Features<'a> {
             Feature::Device(matrix, _) => matrix.layout().dtype.fits_f32(),
             Feature::Missing => true,
         }
+    }
+
+    /// The memory of a table whose features all lie side by side, row after row, and their type.
+    pub fn as_rows(&self) -> Option<(&[u8], Dtype)> {
+        let arrays = self.features.iter().map(|feature| match feature {
+            Feature::Plain(chunks) => chunks.as_array(),
+            _ => None,
+        });
+        let arrays: Vec<_> = arrays.collect::<Option<_>>()?;
+        Some((Array::as_rows(&arrays)?, arrays[0].dtype()))
     }
 
     /// Reads the `chosen` features, which are distinct. A feature's index there is its *slot*.

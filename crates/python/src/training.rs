@@ -138,6 +138,15 @@ impl PyTraining {
         Ok((predictions.into_values().into_pyarray(py), width))
     }
 
+    /// Closes it, and gives its model.
+    fn finish(&self, py: Python<'_>) -> PyResult<PyBooster> {
+        let take = || self.training.try_lock().ok()?.take();
+        match py.detach(|| take().map(Training::finish)) {
+            Some(booster) => Ok(PyBooster(booster)),
+            None => raise!(Parameter, "training can be finished only once, between its rounds"),
+        }
+    }
+
     /// Gives back the threads and the memory, which a traceback would otherwise keep.
     fn close(&self, py: Python<'_>) {
         py.detach(|| self.training.lock().map(|mut training| *training = None).ok());

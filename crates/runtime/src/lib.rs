@@ -12,6 +12,6 @@ mod workers;
 pub use error::{Error, ErrorKind, Result};
 pub use memory::ensure_memory;
 pub use output_file::OutputFile;
-pub use slab::Slab;
+pub use slab::{Slab, zeroed_in_huge_pages};
 pub use spelling::{did_you_mean, short_list};
 pub use workers::{PerWorker, StopCheck, Workers, spans};

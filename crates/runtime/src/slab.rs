@@ -9,7 +9,7 @@ use bytemuck::Pod;
 const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
 
-/// An array that starts on a cache line, and on Linux asks for huge pages: with small ones, nearly
+/// An array that starts on a cache line, and lies in huge pages: with small ones, nearly
 /// every scattered read first waits for its address to be translated.
 pub struct Slab<T> {
     bytes: Vec<u8>,
@@ -23,11 +23,21 @@ impl<T: Pod> Slab<T> {
     pub fn zeroed(len: usize) -> Self {
         let size = len * size_of::<T>();
         let alignment = if size >= HUGE_PAGE { HUGE_PAGE } else { CACHE_LINE };
-        let mut bytes = vec![0; size + alignment];
+        let bytes: Vec<u8> = zeroed_in_huge_pages(size + alignment);
         let start = bytes.as_ptr().addr().wrapping_neg() % alignment;
-        ask_for_huge_pages(&mut bytes[start..][..size / HUGE_PAGE * HUGE_PAGE]);
         Self { bytes, start, len, items: PhantomData }
     }
+}
+
+/// Huge pages are also several times quicker to get and to give back. Only Linux is asked for them.
+pub fn zeroed_in_huge_pages<T: Pod>(len: usize) -> Vec<T> {
+    let mut items = bytemuck::zeroed_vec(len);
+    let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut items);
+    let start = bytes.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
+    let rest = bytes.get_mut(start..).unwrap_or_default();
+    let whole = rest.len() / HUGE_PAGE * HUGE_PAGE;
+    ask_for_huge_pages(&mut rest[..whole]);
+    items
 }
 
 #[cfg(target_os = "linux")]

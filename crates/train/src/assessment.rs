@@ -29,7 +29,7 @@ pub fn assess(
         Measures { custom: &[], metrics, task, settings, member: &Member::alone(rows), workers };
     let has_weight = (0..rows).any(|row| data.counts(row));
     ensure!(has_weight, Data, "there are no rows to evaluate on, or none with any weight");
-    let judge = Judge::new(Targets::new(data, task)?, measures)?;
+    let judge = Judge::new(Targets::new(data, task, measures.workers)?, measures)?;
 
     let by_row = Request::new(model, &data.table, Output::Margin, None, data.offsets())?
         .run(forest, workers)?;

@@ -72,6 +72,8 @@ pub struct Partition {
     pub children: [NodeId; 2],
     /// Its `missing` is never `None`: rows outside the sample may be missing anywhere.
     pub rule: Rule,
+    /// How many selected rows go left over all shards, where that is known beforehand.
+    pub left_rows: Option<u64>,
 }
 
 /// Builds one node's histogram, summed over all shards, and perhaps derives its sibling's.

@@ -147,6 +147,12 @@ impl<'a> Course<'a> {
     pub fn models(&self) -> impl Iterator<Item = Model> {
         self.fits.iter().map(|fit| fit.model(self.best_rounds()))
     }
+
+    /// The first fit's model, without a copy.
+    pub fn into_model(mut self) -> Model {
+        let best_rounds = self.best_rounds();
+        self.fits.swap_remove(0).into_model(best_rounds)
+    }
 }
 
 fn empty_history(problem: &Problem<'_>) -> Vec<Evaluation> {

@@ -171,8 +171,17 @@ impl<'a> Fit<'a> {
 
     /// The model of the finished rounds.
     pub(crate) fn model(&self, best_rounds: Option<usize>) -> Model {
-        let problem = &*self.problem;
-        let settings = Settings { n_estimators: self.rounds(), ..problem.settings.clone() };
+        self.model_of(self.trees.clone(), best_rounds)
+    }
+
+    pub(crate) fn into_model(mut self, best_rounds: Option<usize>) -> Model {
+        let trees = std::mem::take(&mut self.trees);
+        self.model_of(trees, best_rounds)
+    }
+
+    fn model_of(&self, trees: Vec<Tree>, best_rounds: Option<usize>) -> Model {
+        let (problem, n_estimators) = (&*self.problem, trees.len() / self.trees_per_round());
+        let settings = Settings { n_estimators, ..problem.settings.clone() };
         Model {
             schema: problem.binning.schema.clone(),
             unknown_category: settings.unknown_category,
@@ -183,7 +192,7 @@ impl<'a> Fit<'a> {
             needs_offset: problem.training().offsets.is_some()
                 && problem.offset_features.is_empty(),
             offset_features: problem.offset_features.clone(),
-            trees: self.trees.clone(),
+            trees,
             trees_per_round: self.trees_per_round(),
             best_rounds,
             params: settings.record(),

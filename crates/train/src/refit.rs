@@ -62,7 +62,7 @@ fn follow(tree: &Tree, binning: &Binning, backend: &mut dyn Backend) -> Result<V
             Rule { column, test, missing: Some(split.missing) },
             [0, 1].map(|side| NodeId(split.left + side)),
         );
-        Some(Partition { node: NodeId(index), children, rule })
+        Some(Partition { node: NodeId(index), children, rule, left_rows: None })
     });
     for level in Vec::from_iter(splits).chunk_by(|a, b| depths[a.node.0] == depths[b.node.0]) {
         backend.partition(level)?;

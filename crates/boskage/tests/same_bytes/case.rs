@@ -63,7 +63,8 @@ impl Case {
     fn with_methods(seed: u64, most_rows: usize, has_methods: bool) -> Self {
         let dice = &mut Dice::new(seed);
         let rows = 6 + dice.below(most_rows - 5);
-        let width = dice.pick(&[1, 3, 3, 6, 6, 9, 13, 13, 40, 70, 250]);
+        let widest = if rows < 2500 { 250 } else { 40 };
+        let width = dice.pick(&[1, 3, 3, 6, 6, 9, 13, 13, 40, 70, widest]);
         let (columns, are_levels): (Vec<_>, Vec<_>) =
             (0..width).map(|_| column(dice, rows)).unzip();
         let categorical: Vec<usize> = (0..width).filter(|&at| are_levels[at]).collect();

@@ -5,9 +5,16 @@ use boskage::{Booster, Device, GrowPolicy, Output};
 use crate::case::{Case, Dice};
 use crate::runs::{Way, train, train_in_halves, train_in_shards};
 
-/// Slow checkers such as compute-sanitizer set this to run fewer cases.
-fn thinned(seeds: std::ops::Range<u64>) -> impl Iterator<Item = u64> {
-    seeds.step_by(std::env::var("BOSKAGE_TEST_STRIDE").map_or(1, |stride| stride.parse().unwrap()))
+/// On several threads. Slow checkers such as compute-sanitizer set a stride, to run fewer cases.
+fn for_each_seed(seeds: impl Iterator<Item = u64> + Send, test: impl Fn(u64) + Sync) {
+    let stride = std::env::var("BOSKAGE_TEST_STRIDE").map_or(1, |stride| stride.parse().unwrap());
+    let seeds = std::sync::Mutex::new(seeds.step_by(stride));
+    let next = || seeds.lock().unwrap().next();
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().unwrap().get().div_ceil(3) {
+            scope.spawn(|| std::iter::from_fn(next).for_each(&test));
+        }
+    });
 }
 
 fn compare(case: &Case, context: std::fmt::Arguments<'_>) {
@@ -18,62 +25,62 @@ fn compare(case: &Case, context: std::fmt::Arguments<'_>) {
 #[test]
 #[ignore = "needs a GPU"]
 fn every_loss_metric_and_option_gives_the_models_and_histories_of_the_cpu() {
-    for seed in thinned(0..580) {
+    for_each_seed(0..580, |seed| {
         for policy in [GrowPolicy::Depthwise, GrowPolicy::Lossguide] {
             let mut case = Case::new(seed, 5000);
             case.params = case.params.grow_policy(policy);
             compare(&case, format_args!("seed {seed}, {policy}"));
         }
-    }
+    });
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn tables_large_enough_to_overflow_narrow_cells_do_too() {
-    for seed in thinned(1000..1029) {
+    for_each_seed(1000..1029, |seed| {
         compare(&Case::new(seed, 500_000), format_args!("seed {seed}"));
-    }
+    });
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn shards_on_one_gpu_do_too() {
-    for seed in thinned(2000..2058) {
+    for_each_seed(2000..2058, |seed| {
         let case = Case::new(seed, 1500);
         let expected = train(&case, Way::plain());
         for outcome in train_in_shards(&case, 3, &mut Dice::new(!seed), Way::Gpu) {
             outcome.assert_equals(&expected, format_args!("seed {seed}"));
         }
-    }
+    });
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn fits_that_stop_and_train_on_do_too() {
-    for seed in thinned(4000..4058) {
+    for_each_seed(4000..4058, |seed| {
         let case = Case::new(seed, 1500);
         let expected = train_in_halves(&case, Way::plain());
         assert!(train_in_halves(&case, Way::Gpu) == expected, "seed {seed}");
-    }
+    });
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn refits_do_too() {
-    for seed in thinned(5000..5087).filter(|seed| seed % 29 != 28) {
+    for_each_seed((5000..5087).filter(|seed| seed % 29 != 28), |seed| {
         let case = Case::new(seed, 3000);
         let booster = Booster::from_bytes(&train(&case, Way::plain()).model.to_bytes()).unwrap();
         let fewer = case.dataset(std::slice::from_ref(&(0..case.rows() / 2)));
         let [cpu, gpu] = [Device::Cpu, Device::Cuda(0)]
             .map(|device| booster.refitter().decay(0.4).device(device).refit(&fewer).unwrap());
         assert!(gpu.to_bytes() == cpu.to_bytes(), "seed {seed}");
-    }
+    });
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn predictions_are_those_of_the_cpu() {
-    for seed in thinned(3000..3090) {
+    for_each_seed(3000..3090, |seed| {
         let case = Case::new(seed, 20_000);
         let booster = Booster::from_bytes(&train(&case, Way::plain()).model.to_bytes()).unwrap();
         let data = case.whole();
@@ -90,5 +97,5 @@ fn predictions_are_those_of_the_cpu() {
                 .map(|device| predictor.clone().device(device).predict(data.table()));
             assert!(gpu.unwrap() == cpu.unwrap(), "seed {seed}, {output:?}");
         }
-    }
+    });
 }

@@ -47,6 +47,8 @@ shared_structs! {
         in_bytes: Members,
         in_words: Members,
         bytes: Ptr<u8>,
+        /// Null, or the same bins column after column, from which rows are divided faster.
+        byte_columns: Ptr<u8>,
         words: Ptr<u16>,
         list_starts: Ptr<u64>,
         lists: Ptr<u32>,
@@ -66,7 +68,7 @@ pub(crate) struct Cells {
     pub histogram_cells: usize,
     _columns: Buffer<Column>,
     _members: [Buffer<u32>; 3],
-    _bytes: Buffer<u8>,
+    _bytes: [Buffer<u8>; 2],
     _words: Buffer<u16>,
     _lists: (Buffer<u64>, Buffer<u32>),
 }
@@ -114,6 +116,8 @@ impl Layout {
 impl Cells {
     pub(crate) fn new(stream: &Stream, problem: &Problem<'_>) -> Result<Self> {
         const MOST_LAYERS: usize = 65_535;
+        /// With more, dividing rows is too small a part of the work to repay the memory.
+        const MOST_COPIED_COLUMNS: usize = 128;
         let (gpu, features) = (stream.gpu(), &problem.training().features);
         let mut layout = Layout::default();
         problem
@@ -136,6 +140,8 @@ impl Cells {
         let members = [byte_ids?, word_ids?, list_ids?];
         let (bytes, words) =
             (Buffer::new(gpu, tiles * rows * TILE_COLUMNS)?, Buffer::new(gpu, in_words * rows)?);
+        let has_room = in_bytes <= MOST_COPIED_COLUMNS && in_bytes * rows < gpu.free_bytes()? / 8;
+        let byte_columns = Buffer::new(gpu, if has_room { in_bytes * rows } else { 0 })?;
         let upload = |chosen| Upload { stream, workers: &problem.workers, features, chosen };
         let listed = upload(&layout.listed_features).whole()?;
         let lists = Buffer::new(gpu, listed.entries)?;
@@ -144,6 +150,7 @@ impl Cells {
             in_bytes: Members { ids: members[Store::Bytes as usize].ptr(), count: in_bytes as u32 },
             in_words: Members { ids: members[Store::Words as usize].ptr(), count: in_words as u32 },
             bytes: bytes.ptr(),
+            byte_columns: byte_columns.ptr(),
             words: words.ptr(),
             list_starts: listed.entry_starts.ptr(),
             lists: lists.ptr(),
@@ -154,7 +161,7 @@ impl Cells {
         let bin_entries =
             BinEntries { bins, edges: edges.ptr(), values: listed.values, ids, entries };
         stream.launch(Program::Rows, Grid::of_threads(listed.entries), bin_entries)?;
-        upload(&layout.dense_features).in_waves(0, |wave, values| {
+        upload(&layout.dense_features).in_waves_as_it_lies(|wave, values| {
             let (grid, edges, first_row) =
                 (Grid::of_threads(wave.len()), edges.ptr(), wave.start as u64);
             stream.launch(
@@ -176,7 +183,7 @@ impl Cells {
             histogram_cells: layout.cells,
             _columns: columns,
             _members: members,
-            _bytes: bytes,
+            _bytes: [bytes, byte_columns],
             _words: words,
             _lists: (listed.entry_starts, lists),
         })

@@ -1,5 +1,6 @@
 //! The training rows' rounded derivatives.
 
+use boskage_math::Real;
 use boskage_runtime::Result;
 use boskage_train::fixed_point::{Scale, Summary};
 use boskage_train::sampling::SIZE_CLASSES;
@@ -65,7 +66,7 @@ impl Gradients {
         let (gpu, cells) = (stream.gpu(), problem.targets.rows * problem.outputs());
         let loss = problem.task.losses[0];
         Ok(Self {
-            targets: DeviceTargets::new(stream, &problem.targets)?,
+            targets: DeviceTargets::new(stream, &problem.targets, &problem.workers)?,
             given: Buffer::new(gpu, if loss == Loss::Given { 2 * cells } else { 0 })?,
             normalizers: Buffer::new(
                 gpu,
@@ -92,6 +93,14 @@ impl Gradients {
     pub(crate) fn planes(&self, output: usize) -> impl Iterator<Item = (Ptr<[i32; 2]>, u32)> {
         let Rounded { lower, upper } = self.rounded(output);
         [(lower, 0)].into_iter().chain((upper.address() != 0).then_some((upper, 32)))
+    }
+
+    /// No copy of a row has a rounded gradient or hessian above two to this power.
+    pub(crate) fn bits(&self, output: usize) -> i64 {
+        let Rounding { summary, gradient_factor, hessian_factor, .. } = self.roundings[output];
+        let gradient = summary.gradient.top_exponent + gradient_factor.exponent() as i64;
+        let hessian = summary.hessian.top_exponent + hessian_factor.exponent() as i64;
+        gradient.max(hessian).max(0) + 1
     }
 
     pub(crate) fn differentiate(

@@ -9,7 +9,7 @@ use super::cells::{Bins, Cells, TILE_COLUMNS};
 use super::gradients::Gradients;
 use super::row_sets::{Blocks, RowSets, Span};
 use super::search::{Found, Tally};
-use crate::driver::{Buffer, Grid, Stream};
+use crate::driver::{Buffer, Gpu, Grid, Mailbox, Stream};
 use crate::program::Program;
 use crate::repr::{Ptr, shared_structs};
 
@@ -21,12 +21,13 @@ const LEAST_ROWS_PER_BLOCK: usize = 2048;
 
 shared_structs! {
     /// Adds rows to a histogram: their `values` shifted up by `shift` bits or, if that is null, a
-    /// hessian of 1 for each.
-    struct Build { span: Span, values: Ptr<[i32; 2]>, histogram: Ptr<Sums>, shift: u32 }
+    /// hessian of 1 for each. One that `is_whole` has one block for each tile and fits in 32 bits,
+    /// so it writes the cells, and they need no clearing.
+    struct Build { span: Span, values: Ptr<[i32; 2]>, histogram: Ptr<Sums>, shift: u32, is_whole: u32 }
 
     struct Builds { all: Ptr<Build>, count: u32, rows_per_block: u32 }
 
-    struct Clear { builds: Builds, cells: u32 }
+    struct Clear { histograms: Ptr<Ptr<Sums>>, cells: u32 }
 
     struct AddBytes { bins: Bins, builds: Builds }
 
@@ -37,7 +38,10 @@ shared_structs! {
 /// As wide batches as the trees can fill and a share of the free memory allows.
 pub(crate) fn capacity(problem: &Problem<'_>, cells: &Cells, free_bytes: usize) -> Capacity {
     const MOST_SPLITS: usize = 4096;
-    const MOST_BYTES: usize = 4 << 30;
+    const MOST_BYTES: usize = 2 << 30;
+    /// A batch's round trips take the GPU as long as so many cells, and the host as so many splits.
+    const SPARE_CELLS: usize = 2 << 20;
+    const MOST_SPARE_SPLITS: usize = 64;
     let (settings, rows) = (&problem.settings, cells.bins.rows as usize);
     let leaf_limits = [
         settings.max_leaves,
@@ -61,7 +65,8 @@ pub(crate) fn capacity(problem: &Problem<'_>, cells: &Cells, free_bytes: usize) 
     Capacity {
         trees,
         splits,
-        spare_splits: 32,
+        spare_splits: (SPARE_CELLS / (width * cells.histogram_cells).max(1)).min(MOST_SPARE_SPLITS)
+            / trees,
         kept: (slots - 2 * trees * splits).min(trees * leaves),
         rows_worth_keeping: 0,
     }
@@ -72,7 +77,6 @@ pub(crate) struct Histograms {
     width: usize,
     /// Slot after slot, and in each output after output.
     all: Buffer<Sums>,
-    builds: Buffer<Build>,
 }
 
 impl Histograms {
@@ -83,66 +87,59 @@ impl Histograms {
         capacity: Capacity,
     ) -> Result<Self> {
         let (gpu, cells) = (stream.gpu(), cells.histogram_cells);
-        Ok(Self {
-            cells,
-            width,
-            all: Buffer::new(gpu, capacity.slots() * width * cells)?,
-            builds: Buffer::empty(gpu),
-        })
+        Ok(Self { cells, width, all: Buffer::new(gpu, capacity.slots() * width * cells)? })
     }
 
     pub(crate) fn at(&self, slot: Slot) -> Ptr<Sums> {
         self.all.ptr().plus(slot.0 * self.width * self.cells)
     }
 
-    pub(crate) fn build(
-        &mut self,
-        stream: &Stream,
+    pub(crate) fn plan(
+        &self,
+        (gpu, mailbox): (&Gpu, &mut Mailbox),
         cells: &Cells,
         row_sets: &RowSets,
         gradients: &Gradients,
         jobs: &[Job],
-    ) -> Result<()> {
+    ) -> Result<Building> {
         let bins = cells.bins;
         let tiles = (bins.in_bytes.count as usize).div_ceil(TILE_COLUMNS);
         let total_rows: usize = jobs.iter().map(|job| row_sets.selected(job.built.node).2).sum();
-        let wanted_blocks = (4 * stream.gpu().multiprocessors).div_ceil(tiles.max(1));
+        let wanted_blocks = gpu.multiprocessors.div_ceil(tiles.max(1));
         let rows_per_block =
             (self.width * total_rows).div_ceil(wanted_blocks).max(LEAST_ROWS_PER_BLOCK);
+        let has_others = bins.in_words.count > 0 || bins.lists.address() != 0;
+        let is_whole = |rows: usize, output| {
+            let copies = rows as u64 * row_sets.most_copies();
+            let fits = copies < 1 << (31 - gradients.bits(output).min(31));
+            fits && !has_others && (1..=rows_per_block).contains(&rows)
+        };
 
-        let (mut builds, mut blocks) = (Vec::new(), Blocks::default());
+        let (mut builds, mut to_clear, mut blocks) = (Vec::new(), Vec::new(), Blocks::default());
         for job in jobs {
             let (output, rows, count) = row_sets.selected(job.built.node);
             let of_output = |k: usize| {
                 let histogram = self.at(job.built.slot).plus(k * self.cells);
-                gradients.planes(output + k).map(move |(values, shift)| (histogram, values, shift))
+                let is_whole =
+                    is_whole(count, output + k) && gradients.planes(output + k).count() == 1;
+                gradients.planes(output + k).map(move |plane| (histogram, plane, is_whole))
             };
-            let counts = job.counts.map(|slot| (self.at(slot), Ptr::NULL, 0));
-            for (histogram, values, shift) in (0..self.width).flat_map(of_output).chain(counts) {
-                builds.push(Build {
-                    span: blocks.span(rows, count, rows_per_block),
-                    values,
-                    histogram,
-                    shift,
-                });
+            let counts =
+                job.counts.map(|slot| (self.at(slot), (Ptr::NULL, 0), is_whole(count, output)));
+            for (histogram, (values, shift), is_whole) in
+                (0..self.width).flat_map(of_output).chain(counts)
+            {
+                // The upper part of a wide build shares the lower part's histogram.
+                to_clear.extend((!is_whole && shift == 0).then_some(histogram));
+                let span = blocks.span(rows, count, rows_per_block);
+                builds.push(Build { span, values, histogram, shift, is_whole: is_whole.into() });
             }
         }
-        let count = builds.len();
-        let all = self.builds.refill(stream, &builds)?;
-        let builds = Builds { all, count: count as u32, rows_per_block: rows_per_block as u32 };
-        let clear = Clear { builds, cells: self.cells as u32 };
-        stream.launch(Program::Rows, Grid::of_threads(self.cells.div_ceil(4)).by(count), clear)?;
-        let grid = Grid {
-            blocks: (blocks.0, tiles),
-            threads: HISTOGRAM_THREADS,
-            shared_bytes: SHARED_BYTES,
-        };
-        stream.launch(Program::Rows, grid, AddBytes { bins, builds })?;
-        if bins.in_words.count > 0 || bins.lists.address() != 0 {
-            let grid = Grid { blocks: (blocks.0, 1), threads: HISTOGRAM_THREADS, shared_bytes: 0 };
-            stream.launch(Program::Rows, grid, AddOthers { bins, builds })?;
-        }
-        Ok(())
+        let (all, count) = (mailbox.put(&builds)?, builds.len() as u32);
+        let builds = Builds { all, count, rows_per_block: rows_per_block as u32 };
+        let clear = Clear { histograms: mailbox.put(&to_clear)?, cells: self.cells as u32 };
+        let cleared = to_clear.len();
+        Ok(Building { bins, builds, clear, cleared, blocks: blocks.0, tiles, has_others })
     }
 
     pub(crate) fn sum_across(
@@ -163,5 +160,31 @@ impl Histograms {
             }
         }
         Ok(())
+    }
+}
+
+/// The launches that build a batch's histograms, once the mailbox has been sent.
+pub(crate) struct Building {
+    bins: Bins,
+    builds: Builds,
+    clear: Clear,
+    cleared: usize,
+    blocks: usize,
+    tiles: usize,
+    has_others: bool,
+}
+
+impl Building {
+    pub(crate) fn launch(self, stream: &Stream) -> Result<()> {
+        let Self { bins, builds, clear, cleared, blocks, tiles, has_others } = self;
+        let grid = Grid::of_threads((clear.cells as usize).div_ceil(4)).by(cleared);
+        stream.launch(Program::Rows, grid, clear)?;
+        let grid = |layers, shared_bytes| Grid {
+            blocks: (blocks, layers),
+            threads: HISTOGRAM_THREADS,
+            shared_bytes,
+        };
+        stream.launch(Program::Rows, grid(tiles, SHARED_BYTES), AddBytes { bins, builds })?;
+        stream.launch(Program::Rows, grid(has_others.into(), 0), AddOthers { bins, builds })
     }
 }

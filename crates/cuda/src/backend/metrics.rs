@@ -3,7 +3,7 @@
 use boskage_math::ExactSum;
 use boskage_model::Link;
 use boskage_runtime::Result;
-use boskage_train::{Judge, Term};
+use boskage_train::{Judge, Problem, Term};
 
 use super::targets::{DeviceTargets, Labels};
 use crate::driver::{Buffer, Grid, Stream};
@@ -34,8 +34,9 @@ pub(crate) struct Measurer {
 }
 
 impl Measurer {
-    pub(crate) fn new(stream: &Stream, judge: &Judge, outputs: usize) -> Result<Self> {
-        let targets = DeviceTargets::new(stream, &judge.targets)?;
+    pub(crate) fn new(stream: &Stream, judge: &Judge, problem: &Problem<'_>) -> Result<Self> {
+        let outputs = problem.outputs();
+        let targets = DeviceTargets::new(stream, &judge.targets, &problem.workers)?;
         let probe = |&boskage_train::Probe { term, output }| {
             let constants = Constants::of(|note| _ = term.map(note));
             Probe { labels: targets.of(output), constants, output: output as u32 }

@@ -36,12 +36,13 @@ use self::residuals::Residuals;
 use self::row_sets::RowSets;
 use self::scores::Scores;
 use self::search::Searcher;
-use crate::driver::{Gpu, Stream};
+use crate::driver::{Gpu, Mailbox, Stream};
 use crate::prediction::DeviceForest;
 
 pub struct CudaBackend<'a> {
     problem: Arc<Problem<'a>>,
     stream: Stream,
+    mailbox: Mailbox,
     cells: Arc<Cells>,
     /// For each table.
     scores: Vec<Scores>,
@@ -70,8 +71,7 @@ impl<'a> CudaBackend<'a> {
             .binning
             .stored(|cells: &Cells| cells.device == device, || Cells::new(&stream, &problem))?;
         let scores = problem.tables.iter().map(|table| Scores::new(&stream, &problem, table));
-        let measurers =
-            problem.trials.iter().map(|it| Measurer::new(&stream, &it.judge, problem.outputs()));
+        let measurers = problem.trials.iter().map(|it| Measurer::new(&stream, &it.judge, &problem));
         let (scores, measurers) =
             (scores.collect::<Result<_>>()?, measurers.collect::<Result<_>>()?);
         let gradients = Gradients::new(&stream, &problem)?;
@@ -83,6 +83,7 @@ impl<'a> CudaBackend<'a> {
             residuals: Residuals::new(&stream),
             patches: Patches::new(&stream),
             forest: DeviceForest::new(&stream),
+            mailbox: Mailbox::new(stream.gpu()),
             problem,
             stream,
             cells,
@@ -123,8 +124,11 @@ impl Backend for CudaBackend<'_> {
     }
 
     fn differentiate(&mut self, scales: &[Scale]) -> Result<Vec<Summary>> {
-        let rows = (self.scores[0].margins, self.row_sets.selection());
-        self.gradients.differentiate(&self.stream, &self.problem.task.losses, rows, scales)
+        let (rows, losses) =
+            ((self.scores[0].margins, self.row_sets.selection()), &self.problem.task.losses);
+        let summaries = self.gradients.differentiate(&self.stream, losses, rows, scales)?;
+        // Trees that never split would otherwise never empty it.
+        self.mailbox.wait(&self.stream).map(|_| summaries)
     }
 
     fn count_sizes(&mut self) -> Result<Vec<u64>> {
@@ -132,25 +136,32 @@ impl Backend for CudaBackend<'_> {
     }
 
     fn plant(&mut self, roots: &[Root]) -> Result<()> {
-        self.row_sets.plant(&self.stream, roots)
+        self.row_sets.plant(roots);
+        Ok(())
     }
 
     fn partition(&mut self, partitions: &[Partition]) -> Result<Vec<u64>> {
-        self.row_sets.divide(&self.stream, self.cells.bins, partitions)
+        self.row_sets.divide((&self.stream, &mut self.mailbox), self.cells.bins, partitions)
     }
 
     fn search(&mut self, jobs: &[Job]) -> Result<Vec<Option<Candidate>>> {
-        self.histograms.build(&self.stream, &self.cells, &self.row_sets, &self.gradients, jobs)?;
-        self.histograms.sum_across(&self.stream, &*self.problem.member.collective, jobs)?;
-        self.searcher.scan(&self.stream, &self.problem, (&self.cells, &self.histograms), jobs)
+        let Self { problem, stream, mailbox, cells, row_sets, gradients, histograms, .. } = self;
+        let building =
+            histograms.plan((stream.gpu(), mailbox), cells, row_sets, gradients, jobs)?;
+        self.searcher.scan((stream, mailbox), problem, (cells, histograms), jobs, || {
+            building.launch(stream)?;
+            histograms.sum_across(stream, &*problem.member.collective, jobs)
+        })
     }
 
     fn find_residuals(&mut self, requests: &[Ranks]) -> Result<Vec<f64>> {
+        self.row_sets.settle((&self.stream, &mut self.mailbox))?;
         let rows = (&self.row_sets, &self.gradients, self.scores[0].margins);
         self.residuals.find(&self.stream, rows, &*self.problem.member.collective, requests)
     }
 
     fn survey(&mut self, patches: &[Patch]) -> Result<Vec<Extent>> {
+        self.row_sets.settle((&self.stream, &mut self.mailbox))?;
         let rows = (&self.row_sets, &self.gradients, self.scores[0].margins);
         let raw = self.scores[0].raw(&self.stream, &self.problem, self.problem.training(), &[])?;
         self.patches.survey(&self.stream, rows, raw, patches)
@@ -167,7 +178,7 @@ impl Backend for CudaBackend<'_> {
             let trees = Vec::from_iter(drafts.iter().map(|draft| draft.tree.clone()));
             return self.add_trees(0, &Forest::new(&trees));
         }
-        self.row_sets.add_leaves(&self.stream, self.scores[0].margins, drafts)
+        self.row_sets.add_leaves((&self.stream, &mut self.mailbox), self.scores[0].margins, drafts)
     }
 
     fn add_trees(&mut self, table: usize, trees: &Forest) -> Result<()> {

@@ -13,7 +13,7 @@ use boskage_train::split::BinTest;
 use super::cells::Bins;
 use super::gradients::Sizes;
 use super::selection::{Run, Selection};
-use crate::driver::{Buffer, Grid, Stream};
+use crate::driver::{Buffer, Grid, Mailbox, Stream};
 use crate::prediction::Margins;
 use crate::program::Program;
 use crate::repr::{Ptr, shared_structs};
@@ -25,32 +25,34 @@ shared_structs! {
     /// Some rows that lie together, and the first of the blocks that work on them.
     struct Span { rows: Ptr<u32>, count: u32, first_block: u32 }
 
-    /// How many rows have been placed from the front, and how many from the back.
-    struct Placed { front: u32, back: u32 }
-
     /// For the rows of one size class: the greatest draw that is picked, and the factor on a weight.
     struct Odds { limit: u64, factor: f64 }
 
     /// Writes the weights of `selection`.
     struct Thin { sizes: Sizes, odds: Ptr<Odds>, selection: Selection }
 
-    struct SelectRows { selection: Selection, root: Span, placed: Ptr<Placed>, count: Ptr<RowCount> }
+    /// `placed` counts the rows that were written from the front, and above those from the back.
+    struct SelectRows { selection: Selection, root: Span, placed: Ptr<u64>, count: Ptr<RowCount> }
 
     struct Division {
         span: Span,
-        spill: Ptr<u32>,
+        out: Ptr<u32>,
+        /// On the host: gets the number that go left.
+        left_rows: Ptr<u32>,
+        placed: u64,
         /// The bins that go left, if the column is categorical.
         listed: Ptr<u16>,
         /// How many are listed; or else the last bin that goes left.
         extent: u32,
         column: u32,
         missing_goes_left: u32,
-        placed: Placed,
     }
 
     struct DivideRows { bins: Bins, divisions: Ptr<Division>, count: u32 }
 
-    struct TakeSpill { divisions: Ptr<Division>, count: u32 }
+    struct Move { span: Span, out: Ptr<u32> }
+
+    struct MoveRows { moves: Ptr<Move>, count: u32 }
 
     struct Leaf { span: Span, margins: Ptr<f64>, value: f64 }
 
@@ -58,11 +60,17 @@ shared_structs! {
 }
 
 #[derive(Clone)]
-pub(crate) struct NodeRows {
+struct NodeRows {
     /// The first of its tree's.
-    pub output: usize,
-    selected: Range<usize>,
-    idle: Range<usize>,
+    output: usize,
+    /// The list that holds its rows.
+    list: Ptr<u32>,
+    /// The two that its tree's nodes take turns with. The next to be written comes last.
+    lists: [Ptr<u32>; 2],
+    /// Where in a list its selected rows are, and its idle ones.
+    parts: [Range<usize>; 2],
+    /// The first of those that it was last divided into.
+    child: Option<usize>,
 }
 
 pub(crate) struct RowSets {
@@ -71,18 +79,17 @@ pub(crate) struct RowSets {
     selected_at_root: usize,
     /// The selected rows, and then the idle ones.
     root: Buffer<u32>,
-    /// A copy of `root` for each tree, in which each node's rows lie together.
-    trees: Buffer<u32>,
-    spill: Buffer<u32>,
+    /// Two for each tree. A node's rows are divided from one into the other.
+    lists: Buffer<u32>,
     nodes: Vec<NodeRows>,
+    is_alone: bool,
+    trees: usize,
+    most_copies: u64,
     _runs: Buffer<Run>,
     odds: Buffer<Odds>,
     thinned_weights: Buffer<f64>,
-    placed: Buffer<Placed>,
+    placed: Buffer<u64>,
     count: Buffer<RowCount>,
-    divisions: Buffer<Division>,
-    listed: Buffer<u16>,
-    leaves: Buffer<Leaf>,
 }
 
 /// Numbers the blocks of a launch over several spans.
@@ -118,17 +125,16 @@ impl RowSets {
             },
             selected_at_root: 0,
             root: Buffer::new(gpu, rows)?,
-            trees: Buffer::new(gpu, rows * trees)?,
-            spill: Buffer::new(gpu, rows * trees)?,
+            lists: Buffer::new(gpu, 2 * rows * trees)?,
+            is_alone: problem.member.collective.size() == 1,
+            trees: 0,
+            most_copies: 0,
             nodes: Vec::new(),
             _runs: device_runs,
             odds: Buffer::empty(gpu),
             thinned_weights: Buffer::empty(gpu),
             placed: Buffer::empty(gpu),
             count: Buffer::empty(gpu),
-            divisions: Buffer::empty(gpu),
-            listed: Buffer::empty(gpu),
-            leaves: Buffer::empty(gpu),
         })
     }
 
@@ -136,10 +142,16 @@ impl RowSets {
         self.selection
     }
 
-    /// A node's output, and where its selected rows are and how many.
+    /// The highest multiplicity of a selected row.
+    pub(crate) fn most_copies(&self) -> u64 {
+        self.most_copies
+    }
+
+    /// A node's output, and where its selected rows are and how many. Once its children have been
+    /// divided in turn, that holds only after [`settle`](Self::settle).
     pub(crate) fn selected(&self, node: NodeId) -> (usize, Ptr<u32>, usize) {
-        let node = &self.nodes[node.0];
-        (node.output, self.trees.ptr().plus(node.selected.start), node.selected.len())
+        let NodeRows { output, list, parts: [selected, _], .. } = &self.nodes[node.0];
+        (*output, list.plus(selected.start), selected.len())
     }
 
     pub(crate) fn select(
@@ -172,116 +184,134 @@ impl RowSets {
         let select = SelectRows {
             selection: self.selection,
             root: blocks.span(self.root.ptr(), self.rows, ROWS_PER_BLOCK),
-            placed: self.placed.refill(stream, &[Placed { front: 0, back: 0 }])?,
+            placed: self.placed.refill(stream, &[0])?,
             count: self.count.refill(stream, &[RowCount::default()])?,
         };
         stream.launch(Program::Rows, Grid::of_blocks(blocks.0), select)?;
         let count = stream.read(select.count, 1)?[0];
-        self.selected_at_root = count.rows as usize;
+        (self.selected_at_root, self.most_copies) = (count.rows as usize, count.most_copies);
         Ok(count)
     }
 
-    pub(crate) fn plant(&mut self, stream: &Stream, roots: &[Root]) -> Result<()> {
-        self.nodes.clear();
-        for (tree, &Root { output, .. }) in roots.iter().enumerate() {
-            let (start, middle) = (tree * self.rows, tree * self.rows + self.selected_at_root);
-            stream.copy(self.root.ptr(), self.trees.ptr().plus(start), self.rows)?;
-            self.nodes.push(NodeRows {
-                output,
-                selected: start..middle,
-                idle: middle..start + self.rows,
-            });
-        }
-        Ok(())
+    pub(crate) fn plant(&mut self, roots: &[Root]) {
+        let root = |(tree, root): (usize, &Root)| NodeRows {
+            output: root.output,
+            list: self.root.ptr(),
+            lists: [0, 1].map(|which| self.lists.ptr().plus((2 * tree + which) * self.rows)),
+            parts: [0..self.selected_at_root, self.selected_at_root..self.rows],
+            child: None,
+        };
+        (self.nodes, self.trees) = (roots.iter().enumerate().map(root).collect(), roots.len());
     }
 
     pub(crate) fn divide(
         &mut self,
-        stream: &Stream,
+        (stream, mailbox): (&Stream, &mut Mailbox),
         bins: Bins,
         partitions: &[Partition],
     ) -> Result<Vec<u64>> {
-        let lists = partitions.iter().flat_map(|partition| match &partition.rule.test {
-            BinTest::OneOf(listed) => &listed[..],
-            BinTest::AtMost(_) => &[],
-        });
-        let mut next_list = self.listed.refill(stream, &Vec::from_iter(lists.copied()))?;
-
-        let (mut divisions, mut blocks) = (Vec::new(), Blocks::default());
-        for Partition { node, rule, .. } in partitions {
-            let listed = next_list;
-            let extent = match &rule.test {
-                BinTest::AtMost(last) => u32::from(*last),
-                BinTest::OneOf(bins) => {
-                    next_list = next_list.plus(bins.len());
-                    bins.len() as u32
-                }
+        let counts = mailbox.expect::<u32>(2 * partitions.len())?;
+        let (mut divisions, mut blocks) = (Vec::with_capacity(partitions.len()), Blocks::default());
+        // Nodes that read the same column then find it in cache.
+        let mut by_column = Vec::from_iter(partitions.iter().enumerate());
+        by_column.sort_unstable_by_key(|(_, partition)| partition.rule.column);
+        for (index, Partition { node, rule, .. }) in by_column {
+            let (listed, extent) = match &rule.test {
+                BinTest::AtMost(last) => (Ptr::NULL, u32::from(*last)),
+                BinTest::OneOf(bins) => (mailbox.put(bins)?, bins.len() as u32),
             };
-            let node = &self.nodes[node.0];
-            divisions.extend([&node.selected, &node.idle].map(|rows| Division {
-                span: blocks.span(self.trees.ptr().plus(rows.start), rows.len(), ROWS_PER_BLOCK),
-                spill: self.spill.ptr().plus(rows.start),
-                listed,
-                extent,
-                column: rule.column.0,
-                missing_goes_left: (rule.missing == Some(Side::Left)).into(),
-                placed: Placed { front: 0, back: 0 },
-            }));
+            let NodeRows { list, lists, parts, .. } = &self.nodes[node.0];
+            for (part, rows) in parts.iter().enumerate().filter(|(_, rows)| !rows.is_empty()) {
+                divisions.push(Division {
+                    span: blocks.span(list.plus(rows.start), rows.len(), ROWS_PER_BLOCK),
+                    out: lists[1].plus(rows.start),
+                    left_rows: counts.ptr.plus(2 * index + part),
+                    placed: 0,
+                    listed,
+                    extent,
+                    column: rule.column.0,
+                    missing_goes_left: (rule.missing == Some(Side::Left)).into(),
+                });
+            }
         }
-        let (count, grid) = (divisions.len() as u32, Grid::of_blocks(blocks.0));
-        let on_device = self.divisions.refill(stream, &divisions)?;
-        stream.launch(Program::Rows, grid, DivideRows { bins, divisions: on_device, count })?;
-        stream.launch(Program::Rows, grid, TakeSpill { divisions: on_device, count })?;
-        stream.read_into(on_device, &mut divisions)?;
+        let (count, divisions) = (divisions.len() as u32, mailbox.put(&divisions)?);
+        mailbox.send(stream)?;
+        stream.launch(
+            Program::Rows,
+            Grid::of_blocks(blocks.0),
+            DivideRows { bins, divisions, count },
+        )?;
+        // The host need not wait for what it knows already.
+        let known = partitions.iter().map(|it| Some([it.left_rows? as u32, 0]));
+        let are_all_here = self.is_alone && self.selected_at_root == self.rows;
+        let counts: Vec<[u32; 2]> = match known.collect::<Option<_>>().filter(|_| are_all_here) {
+            Some(known) => known,
+            None => mailbox.wait(stream)?.open(counts).as_chunks().0.to_vec(),
+        };
 
         let mut left_rows = Vec::with_capacity(partitions.len());
-        for (partition, done) in partitions.iter().zip(divisions.chunks(2)) {
-            let NodeRows { output, selected, idle } = self.nodes[partition.node.0].clone();
-            let middles = [
-                selected.start + done[0].placed.front as usize,
-                idle.start + done[1].placed.front as usize,
-            ];
-            self.nodes.push(NodeRows {
-                output,
-                selected: selected.start..middles[0],
-                idle: idle.start..middles[1],
-            });
-            self.nodes.push(NodeRows {
-                output,
-                selected: middles[0]..selected.end,
-                idle: middles[1]..idle.end,
-            });
-            left_rows.push(done[0].placed.front.into());
+        for (partition, counts) in partitions.iter().zip(counts) {
+            let NodeRows { output, lists: [spare, list], parts: [selected, idle], .. } =
+                self.nodes[partition.node.0].clone();
+            // An empty part has no block to count it.
+            let middle = |rows: &Range<usize>, left| rows.end.min(rows.start + left as usize);
+            let middles = [middle(&selected, counts[0]), middle(&idle, counts[1])];
+            let child = |parts| NodeRows { output, list, lists: [list, spare], parts, child: None };
+            self.nodes[partition.node.0].child = Some(self.nodes.len());
+            self.nodes.push(child([selected.start..middles[0], idle.start..middles[1]]));
+            self.nodes.push(child([middles[0]..selected.end, middles[1]..idle.end]));
+            left_rows.push((middles[0] - selected.start) as u64);
         }
         Ok(left_rows)
     }
 
+    /// Calls `visit(list, range)` for each stretch of rows in `node`, which may have been divided.
+    fn stretches(&self, node: usize, mut visit: impl FnMut(Ptr<u32>, &Range<usize>)) {
+        let (mut next, mut waiting) = (Some(node), Vec::new());
+        while let Some(NodeRows { list, parts, child, .. }) = next.map(|at| &self.nodes[at]) {
+            match *child {
+                Some(left) => waiting.extend([left, left + 1]),
+                None => parts.iter().filter(|it| !it.is_empty()).for_each(|it| visit(*list, it)),
+            }
+            next = waiting.pop();
+        }
+    }
+
+    /// Ends the growth of the trees: brings each one's rows into one list.
+    pub(crate) fn settle(&mut self, (stream, mailbox): (&Stream, &mut Mailbox)) -> Result<()> {
+        let (mut moves, mut blocks) = (Vec::new(), Blocks::default());
+        let home_of =
+            |node: &NodeRows| std::cmp::min_by_key(node.lists[0], node.lists[1], |it| it.address());
+        for (root, home) in self.nodes[..self.trees].iter().map(home_of).enumerate() {
+            self.stretches(root, |list, rows| {
+                if list.address() != home.address() {
+                    let span = blocks.span(list.plus(rows.start), rows.len(), ROWS_PER_BLOCK);
+                    moves.push(Move { span, out: home.plus(rows.start) });
+                }
+            });
+        }
+        self.nodes.iter_mut().for_each(|node| node.list = home_of(node));
+        let (count, moves) = (moves.len() as u32, mailbox.put(&moves)?);
+        mailbox.send(stream)?;
+        stream.launch(Program::Rows, Grid::of_blocks(blocks.0), MoveRows { moves, count })
+    }
+
     pub(crate) fn add_leaves(
         &mut self,
-        stream: &Stream,
+        (stream, mailbox): (&Stream, &mut Mailbox),
         margins: Margins,
         drafts: &[Draft],
     ) -> Result<()> {
         let (mut leaves, mut blocks) = (Vec::new(), Blocks::default());
-        for (draft, leaf) in
-            drafts.iter().flat_map(|draft| draft.leaves().map(move |leaf| (draft, leaf)))
-        {
-            let (NodeRows { selected, idle, .. }, value) =
-                (&self.nodes[leaf.node.0], draft.tree.values[leaf.place]);
-            leaves.extend([selected, idle].into_iter().filter(|rows| !rows.is_empty()).map(
-                |rows| Leaf {
-                    span: blocks.span(
-                        self.trees.ptr().plus(rows.start),
-                        rows.len(),
-                        ROWS_PER_BLOCK,
-                    ),
-                    margins: margins.of_output(leaf.output),
-                    value,
-                },
-            ));
+        for (draft, leaf) in drafts.iter().flat_map(|it| it.leaves().map(move |leaf| (it, leaf))) {
+            let (margins, value) = (margins.of_output(leaf.output), draft.tree.values[leaf.place]);
+            self.stretches(leaf.node.0, |list, rows| {
+                let span = blocks.span(list.plus(rows.start), rows.len(), ROWS_PER_BLOCK);
+                leaves.push(Leaf { span, margins, value });
+            });
         }
-        let add =
-            AddLeaves { leaves: self.leaves.refill(stream, &leaves)?, count: leaves.len() as u32 };
-        stream.launch(Program::Rows, Grid::of_blocks(blocks.0), add)
+        let (count, leaves) = (leaves.len() as u32, mailbox.put(&leaves)?);
+        mailbox.send(stream)?;
+        stream.launch(Program::Rows, Grid::of_blocks(blocks.0), AddLeaves { leaves, count })
     }
 }

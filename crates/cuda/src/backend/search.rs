@@ -1,5 +1,7 @@
 //! The search for splits in histograms.
 
+use std::sync::Arc;
+
 use boskage_model::Side;
 use boskage_runtime::Result;
 use boskage_train::Problem;
@@ -10,7 +12,7 @@ use boskage_train::split::{self, BinTest, Candidate, Rule};
 
 use super::cells::Cells;
 use super::histograms::Histograms;
-use crate::driver::{Buffer, Grid, Stream};
+use crate::driver::{Buffer, Grid, Mailbox, Stream};
 use crate::program::{Leaves, Program};
 use crate::repr::{Ptr, shared_structs};
 
@@ -43,6 +45,8 @@ shared_structs! {
         rows: u64,
         outputs: Ptr<Output>,
         lottery: u64,
+        /// Whether anything reads `histogram` after its thresholds are scanned.
+        is_read_later: u32,
     }
 
     /// The best split of a column, or of a node. Its score is minus infinity if there is none.
@@ -90,15 +94,9 @@ pub(crate) struct Searcher {
     directions: Buffer<f64>,
     categorical: Buffer<u32>,
     categorical_count: usize,
-    outputs: Buffer<Output>,
     tallies: Buffer<Tally>,
-    best_lefts: Buffer<Sums>,
-    queries: Buffer<Query>,
-    allowed: Buffer<u32>,
     found: Buffer<Found>,
     lists: Buffer<u16>,
-    best: Buffer<Found>,
-    best_lists: Buffer<u16>,
 }
 
 impl Searcher {
@@ -114,27 +112,23 @@ impl Searcher {
             directions: Buffer::holding(stream, &problem.rules.directions)?,
             categorical: Buffer::holding(stream, &categorical)?,
             categorical_count: categorical.len(),
-            outputs: Buffer::empty(gpu),
             tallies: Buffer::empty(gpu),
-            best_lefts: Buffer::empty(gpu),
-            queries: Buffer::empty(gpu),
-            allowed: Buffer::empty(gpu),
             found: Buffer::new(gpu, queries * binning.columns.len())?,
             lists: Buffer::empty(gpu),
-            best: Buffer::empty(gpu),
-            best_lists: Buffer::empty(gpu),
         })
     }
 
+    /// `build` queues the work that fills the histograms, once the mailbox has been sent.
     pub(crate) fn scan(
         &mut self,
-        stream: &Stream,
+        (stream, mailbox): (&Stream, &mut Mailbox),
         problem: &Problem<'_>,
         (cells, histograms): (&Cells, &Histograms),
         jobs: &[Job],
+        build: impl FnOnce() -> Result<()>,
     ) -> Result<Vec<Option<Candidate>>> {
         let (rules, columns) = (&problem.rules, problem.binning.columns.len());
-        let (queries, width) = (self.describe(stream, histograms, jobs)?, problem.tree_width());
+        let (queries, width) = (describe(mailbox, histograms, jobs)?, problem.tree_width());
         let leaves = if width > 1 { Leaves::Vector } else { Leaves::Scalar };
         let vector_queries = if width > 1 { queries.len() } else { 0 };
         let listed =
@@ -142,7 +136,7 @@ impl Searcher {
         let search = Search {
             columns: cells.bins.columns,
             directions: self.directions.ptr(),
-            queries: self.queries.refill(stream, &queries)?,
+            queries: mailbox.put(&queries)?,
             found: self.found.ptr(),
             categorical: self.categorical.ptr(),
             lists: self.lists.reserve(2 * listed * self.categorical_count)?,
@@ -157,12 +151,12 @@ impl Searcher {
             max_cat_to_onehot: rules.max_cat_to_onehot as u32,
             max_listed: rules.max_cat_threshold as u32,
         };
-        let pick = PickBest {
-            search,
-            best: self.best.reserve(queries.len())?,
-            best_lists: self.best_lists.reserve(listed)?,
-            best_lefts: self.best_lefts.reserve(vector_queries * width)?,
-        };
+        let (best, lists) = (mailbox.expect(queries.len())?, mailbox.expect(listed)?);
+        let lefts = mailbox.expect(vector_queries * width)?;
+        let pick =
+            PickBest { search, best: best.ptr, best_lists: lists.ptr, best_lefts: lefts.ptr };
+        mailbox.send(stream)?;
+        build()?;
         let program = Program::Search(rules.form, leaves);
         stream.launch(
             program,
@@ -176,9 +170,9 @@ impl Searcher {
         )?;
         stream.launch(program, Grid::of_blocks(queries.len()), pick)?;
 
-        let (best, lists) =
-            (stream.read(pick.best, queries.len())?, stream.read(pick.best_lists, listed)?);
-        let lefts = stream.read(pick.best_lefts, vector_queries * width)?;
+        let delivery = mailbox.wait(stream)?;
+        let (best, lists, lefts) =
+            (delivery.open(best), delivery.open(lists), delivery.open(lefts));
         let mut answers = best.into_iter().enumerate().map(|(index, found)| {
             let list = lists.get(index * rules.max_cat_threshold..).unwrap_or_default();
             let left = lefts
@@ -197,43 +191,39 @@ impl Searcher {
             .map(|visit| visit.query.as_ref().and_then(|_| answers.next()?))
             .collect())
     }
+}
 
-    /// The visits that have a query. A derived one always has.
-    fn describe(
-        &mut self,
-        stream: &Stream,
-        histograms: &Histograms,
-        jobs: &[Job],
-    ) -> Result<Vec<Query>> {
-        let asked = || jobs.iter().flat_map(Job::visits).filter_map(|visit| visit.query.as_ref());
-        let words =
-            asked().filter_map(|query| query.columns.as_ref()).flat_map(|columns| columns.words());
-        let mut next_set = self.allowed.refill(stream, &Vec::from_iter(words.copied()))?;
-        let outputs = asked().flat_map(|query| &query.outputs).map(Output::from);
-        let mut next_outputs = self.outputs.refill(stream, &Vec::from_iter(outputs))?;
+/// The visits that have a query. A derived one always has.
+fn describe(mailbox: &mut Mailbox, histograms: &Histograms, jobs: &[Job]) -> Result<Vec<Query>> {
+    let asked = || jobs.iter().flat_map(Job::visits).filter_map(|visit| visit.query.as_ref());
+    let outputs = asked().flat_map(|query| &query.outputs).map(Output::from);
+    let mut next_outputs = mailbox.put(&Vec::from_iter(outputs))?;
 
-        let mut queries = Vec::with_capacity(2 * jobs.len());
-        for job in jobs {
-            let siblings = [Ptr::NULL, histograms.at(job.built.slot)];
-            for (visit, sibling) in job.visits().zip(siblings) {
-                let Some(split::Query { outputs, rows, columns, lottery }) = &visit.query else {
-                    continue;
-                };
-                queries.push(Query {
-                    histogram: histograms.at(visit.slot),
-                    sibling,
-                    counts: job.counts.map_or(Ptr::NULL, |slot| histograms.at(slot)),
-                    allowed: columns
-                        .as_ref()
-                        .map_or(Ptr::NULL, |columns| next_set.take(columns.words().len())),
-                    rows: *rows,
-                    outputs: next_outputs.take(outputs.len()),
-                    lottery: lottery.map_or(0, |key| key.bits()),
-                });
-            }
+    let (mut queries, mut last_set) = (Vec::with_capacity(2 * jobs.len()), None);
+    for job in jobs {
+        let siblings = [Ptr::NULL, histograms.at(job.built.slot)];
+        for (visit, sibling) in job.visits().zip(siblings) {
+            let Some(split::Query { outputs, rows, columns, lottery }) = &visit.query else {
+                continue;
+            };
+            let allowed = match (columns, last_set) {
+                (None, _) => Ptr::NULL,
+                (Some(set), Some((last, sent))) if Arc::ptr_eq(set, last) => sent,
+                (Some(set), _) => last_set.insert((set, mailbox.put(set.words())?)).1,
+            };
+            queries.push(Query {
+                histogram: histograms.at(visit.slot),
+                sibling,
+                counts: job.counts.map_or(Ptr::NULL, |slot| histograms.at(slot)),
+                allowed,
+                rows: *rows,
+                outputs: next_outputs.take(outputs.len()),
+                lottery: lottery.map_or(0, |key| key.bits()),
+                is_read_later: (visit.keep || outputs.len() > 1).into(),
+            });
         }
-        Ok(queries)
     }
+    Ok(queries)
 }
 
 impl From<&split::Output> for Output {

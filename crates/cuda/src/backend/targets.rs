@@ -1,9 +1,9 @@
 //! Labels and weights on the device.
 
-use boskage_runtime::Result;
+use boskage_runtime::{Result, Workers};
 use boskage_train::Targets;
 
-use crate::driver::{Buffer, Stream};
+use crate::driver::{Buffer, Staging, Stream};
 use crate::repr::{Ptr, shared_structs};
 
 shared_structs! {
@@ -26,12 +26,17 @@ pub(crate) struct DeviceTargets {
 }
 
 impl DeviceTargets {
-    pub(crate) fn new(stream: &Stream, targets: &Targets) -> Result<Self> {
+    pub(crate) fn new(stream: &Stream, targets: &Targets, workers: &Workers) -> Result<Self> {
+        let upload = |values: &[f64]| {
+            let buffer = Buffer::new(stream.gpu(), values.len())?;
+            let (to, bytes) = (Ptr::at(buffer.ptr().address()), bytemuck::cast_slice(values));
+            Staging::copy((stream.gpu(), workers), to, bytes).map(|()| buffer)
+        };
         Ok(Self {
             rows: targets.rows,
             on_host: targets.clone(),
-            values: Buffer::holding(stream, &targets.values)?,
-            weights: Buffer::holding(stream, targets.weights().unwrap_or_default())?,
+            values: upload(&targets.values)?,
+            weights: upload(targets.weights().unwrap_or_default())?,
         })
     }
 

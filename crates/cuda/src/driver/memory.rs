@@ -3,8 +3,8 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use boskage_runtime::Result;
-use cudarc::driver::result as cuda;
+use boskage_runtime::{PerWorker, Result, Workers};
+use cudarc::driver::{result as cuda, sys};
 
 use super::{Gpu, Handle, Stream};
 use crate::repr::{Ptr, Repr};
@@ -70,52 +70,104 @@ impl<T> Drop for Buffer<T> {
     }
 }
 
-/// Host memory that the GPU reads at the bus's full speed.
-pub(super) struct Pinned(Handle<*mut u64>);
+/// Host memory that the GPU reads at the bus's full speed. It is never freed.
+#[derive(Clone, Copy)]
+pub(super) struct Pages {
+    start: Handle<*mut u8>,
+    on_device: u64,
+    len: usize,
+}
 
-/// A loan of pinned memory. Pinning is slow, so the GPU keeps what comes back.
+/// A loan of such memory. Pinning is slow, so the GPU keeps what comes back.
+pub(super) struct Pinned {
+    gpu: Arc<Gpu>,
+    pages: Pages,
+}
+
+impl Pinned {
+    pub(super) fn new(gpu: &Arc<Gpu>, least_bytes: usize) -> Result<Self> {
+        let len = least_bytes.next_power_of_two().max(Staging::BYTES);
+        let spare = {
+            let mut spare = gpu.spare_pinned.lock().unwrap();
+            spare.iter().position(|pages| pages.len == len).map(|at| spare.swap_remove(at))
+        };
+        // SAFETY: the allocation is `len` long, and is mapped into the device's addresses.
+        let pin = || unsafe {
+            let (start, mut on_device) =
+                (cuda::malloc_host(len, sys::CU_MEMHOSTALLOC_DEVICEMAP)?, 0);
+            start.cast::<u8>().write_bytes(0, len);
+            sys::cuMemHostGetDevicePointer_v2(&raw mut on_device, start, 0).result()?;
+            Ok(Pages { start: Handle(start.cast()), on_device, len })
+        };
+        Ok(Self { gpu: Arc::clone(gpu), pages: spare.map_or_else(|| gpu.call(pin), Ok)? })
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.pages.len
+    }
+
+    pub(super) fn at(&self, offset: usize) -> *mut u8 {
+        self.pages.start.0.wrapping_add(offset)
+    }
+
+    pub(super) fn on_device(&self) -> Ptr<u8> {
+        Ptr::at(self.pages.on_device)
+    }
+}
+
+impl Drop for Pinned {
+    fn drop(&mut self) {
+        self.gpu.spare_pinned.lock().unwrap().push(self.pages);
+    }
+}
+
+/// One thread's way to upload much data.
 pub(crate) struct Staging {
     stream: Stream,
-    memory: Handle<*mut u64>,
+    pinned: Pinned,
 }
 
 impl Staging {
-    pub(crate) const BYTES: usize = 2 << 20;
+    pub(crate) const BYTES: usize = 1 << 19;
 
-    pub(crate) fn new(gpu: &Arc<Gpu>) -> Result<Self> {
-        let stream = Stream::new(gpu)?;
-        let spare = gpu.spare_staging.lock().unwrap().pop();
-        let memory = match spare {
-            Some(Pinned(memory)) => memory,
-            // SAFETY: the allocation is `BYTES` long, and is never freed.
-            None => gpu.call(|| unsafe {
-                let memory = cuda::malloc_host(Self::BYTES, 0)?;
-                memory.cast::<u8>().write_bytes(0, Self::BYTES);
-                Ok(Handle(memory.cast()))
-            })?,
-        };
-        Ok(Self { stream, memory })
-    }
-
-    /// Sends the first `bytes` of what `fill` writes, and waits until they have arrived.
-    pub(crate) fn send(
-        &mut self,
-        to: Ptr<u8>,
-        bytes: usize,
-        fill: impl FnOnce(&mut [u64]),
+    /// Has `fill` write each piece, which is sent to its place with its size in bytes, and waits
+    /// until all have arrived.
+    pub(crate) fn send_all<T: Send>(
+        (gpu, workers): (&Arc<Gpu>, &Workers),
+        pieces: impl IntoIterator<Item = (Ptr<u8>, usize, T)>,
+        fill: impl Fn(T, &mut [u64]) + Sync,
     ) -> Result<()> {
-        let mut oversized = vec![0; if bytes > Self::BYTES { bytes.div_ceil(8) } else { 0 }];
-        // SAFETY: the memory is initialised, on loan to `self` alone, and no copy is under way.
-        let pinned = unsafe { std::slice::from_raw_parts_mut(self.memory.0, Self::BYTES / 8) };
-        let words = if oversized.is_empty() { pinned } else { &mut oversized };
-        fill(words);
-        self.stream.write(to, &bytemuck::cast_slice(words)[..bytes])?;
-        self.stream.synchronize()
+        let staging = PerWorker::<Option<Self>>::new(workers);
+        let send = |(to, bytes, piece)| {
+            let mut staging = staging.mine();
+            let Self { stream, pinned } = match &mut *staging {
+                Some(staging) => staging,
+                vacant => {
+                    vacant.insert(Self { stream: Stream::new(gpu)?, pinned: Pinned::new(gpu, 0)? })
+                }
+            };
+            let mut oversized =
+                vec![0; if bytes > Self::BYTES { usize::div_ceil(bytes, 8) } else { 0 }];
+            // SAFETY: the memory is initialised, on loan to this thread alone, and no copy is under way.
+            let pinned =
+                unsafe { std::slice::from_raw_parts_mut(pinned.at(0).cast(), Self::BYTES / 8) };
+            let words = if oversized.is_empty() { pinned } else { &mut oversized };
+            fill(piece, words);
+            stream.write(to, &bytemuck::cast_slice(words)[..bytes])?;
+            stream.synchronize()
+        };
+        workers.try_map(pieces, send).map(drop)
     }
-}
 
-impl Drop for Staging {
-    fn drop(&mut self) {
-        self.stream.gpu().spare_staging.lock().unwrap().push(Pinned(self.memory));
+    /// Sends bytes as they are.
+    pub(crate) fn copy(route: (&Arc<Gpu>, &Workers), to: Ptr<u8>, bytes: &[u8]) -> Result<()> {
+        let pieces = (0..).step_by(Self::BYTES).zip(bytes.chunks(Self::BYTES));
+        Self::send_all(
+            route,
+            pieces.map(|(at, piece)| (to.plus(at), piece.len(), piece)),
+            |piece, words| {
+                bytemuck::cast_slice_mut(words)[..piece.len()].copy_from_slice(piece);
+            },
+        )
     }
 }

@@ -1,5 +1,6 @@
 //! Safe handles on the CUDA driver, whose failures become errors that say what to do.
 
+mod mailbox;
 mod memory;
 mod stream;
 
@@ -11,6 +12,7 @@ use boskage_runtime::{Error, Result, ensure, error};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use cudarc::driver::{DriverError, result as cuda};
 
+pub(crate) use self::mailbox::Mailbox;
 pub(crate) use self::memory::{Buffer, Staging};
 pub(crate) use self::stream::{Grid, Stream};
 use crate::nvrtc;
@@ -27,7 +29,7 @@ pub(crate) struct Gpu {
     context: Handle<sys::CUcontext>,
     modules: Mutex<HashMap<Program, Handle<sys::CUmodule>>>,
     kernels: Mutex<HashMap<(Program, &'static str), Handle<sys::CUfunction>>>,
-    spare_staging: Mutex<Vec<memory::Pinned>>,
+    spare_pinned: Mutex<Vec<memory::Pages>>,
 }
 
 /// A driver object's address.
@@ -94,7 +96,7 @@ impl Gpu {
             context: Handle(unsafe { cuda::primary_ctx::retain(device) }?),
             modules: Mutex::default(),
             kernels: Mutex::default(),
-            spare_staging: Mutex::default(),
+            spare_pinned: Mutex::default(),
         })
     }
 

@@ -105,17 +105,6 @@ impl Stream {
         self.write(words, &sums)
     }
 
-    pub(crate) fn copy<T: Repr>(&self, from: Ptr<T>, to: Ptr<T>, len: usize) -> Result<()> {
-        if len == 0 {
-            return Ok(());
-        }
-        let bytes = len * size_of::<T>();
-        // SAFETY: both ends are on the device, where the driver checks them.
-        self.gpu.call(|| unsafe {
-            cuda::memcpy_dtod_async(to.address(), from.address(), bytes, self.handle.0)
-        })
-    }
-
     pub(crate) fn launch<A: Arguments>(
         &self,
         program: Program,

@@ -18,7 +18,9 @@ KERNEL(BinBytes) {
             const u32 index = blockIdx.y * WARP + 4 * word + byte;
             if (index >= p.bins.in_bytes.count) break;
             const Column& column = p.bins.columns[p.bins.in_bytes.ids[index]];
-            packed |= bin_of_value(column, p.edges, value_of(p.values, column.slot, row)) << 8 * byte;
+            const u32 bin = bin_of_value(column, p.edges, value_of(p.values, column.slot, row));
+            packed |= bin << 8 * byte;
+            if (p.bins.byte_columns) p.bins.byte_columns[index * p.bins.rows + p.first_row + row] = bin;
         }
         out[word] = packed;
     }

@@ -1,15 +1,11 @@
 // Adds rows to histograms.
 
 constexpr u32 BYTE_BINS = 256;
-constexpr u32 NO_COLUMN = 0xffffffff;
 
-// A layer for each build. The upper part of a wide build shares the lower part's histogram.
+// A layer for each histogram.
 KERNEL(Clear) {
-    const Build& build = p.builds.all[blockIdx.y];
-    if (build.shift > 0) return;
-    for (u64 cell = thread_number(); cell < p.cells; cell += thread_count()) {
-        ((longlong2*)build.histogram)[cell] = {0, 0};
-    }
+    longlong2* const cells = (longlong2*)p.histograms[blockIdx.y];
+    for (u64 cell = thread_number(); cell < p.cells; cell += thread_count()) cells[cell] = {0, 0};
 }
 
 __device__ inline int2 value_of_row(const Build& build, u32 row) {
@@ -29,14 +25,18 @@ __device__ inline void swap_if(bool condition, T& a, T& b) {
 // Shared memory is laid out [gradient or hessian][bin][column], so a column is a bank. At step `s`,
 // lane `l` adds to column `s ^ l`, and no two lanes ever meet.
 KERNEL_OF(AddBytes, HISTOGRAM_THREADS) {
-    extern __shared__ int cells[];
+    extern __shared__ __align__(16) int cells[];
     const Build build = item_of_block(p.builds.all, p.builds.count);
     const auto sum_at = [&](u32 plane, u32 bin, u32 first_cell) { return (i64*)(build.histogram + first_cell + bin) + plane; };
-    const auto first_cell_of = [&](u32 column) {
+    const auto column_at = [&](u32 column) {
         const u32 index = blockIdx.y * WARP + column;
-        return index < p.bins.in_bytes.count ? p.bins.columns[p.bins.in_bytes.ids[index]].first_cell : NO_COLUMN;
+        return index < p.bins.in_bytes.count ? p.bins.columns + p.bins.in_bytes.ids[index] : nullptr;
     };
-    for (u32 i = threadIdx.x; i < 2 * BYTE_BINS * WARP; i += HISTOGRAM_THREADS) cells[i] = 0;
+    // At the end, four neighbouring threads write 32 consecutive bytes: two bins of one column.
+    const u32 own_column = threadIdx.x / 4 % WARP;
+    const Column* own = column_at(own_column);
+    const u32 own_first_cell = own ? own->first_cell : 0, own_bins = own ? own->bins : 0;
+    for (u32 i = threadIdx.x; i < 2 * BYTE_BINS * WARP / 4; i += HISTOGRAM_THREADS) ((int4*)cells)[i] = {0, 0, 0, 0};
     __syncthreads();
 
     const u32 lane = lane_number();
@@ -68,21 +68,21 @@ KERNEL_OF(AddBytes, HISTOGRAM_THREADS) {
 #pragma unroll
             for (u32 i = 0; i < 8; ++i) {
                 const u32 byte = i / 2, plane = i % 2;
-                const u32 first_cell = wrapped[byte][plane] < 0 ? first_cell_of((4 * word + byte) ^ lane) : NO_COLUMN;
-                if (first_cell == NO_COLUMN) continue;
+                const Column* column = wrapped[byte][plane] < 0 ? column_at((4 * word + byte) ^ lane) : nullptr;
+                if (!column) continue;
                 const i64 carry = shifted((plane ? value.y : value.x) < 0 ? -1 : 1, 32);
-                add_atomically(sum_at(plane, four_bins >> 8 * byte & 0xff, first_cell), shifted(carry, build.shift));
+                add_atomically(sum_at(plane, four_bins >> 8 * byte & 0xff, column->first_cell), shifted(carry, build.shift));
             }
         }
     }
     __syncthreads();
 
-    // Four neighbouring threads write 32 consecutive bytes: two bins of one column.
-    const u32 plane = threadIdx.x % 2, column = threadIdx.x / 4 % WARP, first_cell = first_cell_of(column);
-    if (first_cell == NO_COLUMN) return;
-    for (u32 bin = threadIdx.x / (4 * WARP) * 2 + threadIdx.x / 2 % 2; bin < BYTE_BINS; bin += HISTOGRAM_THREADS / (2 * WARP)) {
-        const int sum = cells[(plane * BYTE_BINS + bin) * WARP + column];
-        if (sum != 0) add_atomically(sum_at(plane, bin, first_cell), shifted(sum, build.shift));
+    const u32 plane = threadIdx.x % 2;
+    for (u32 bin = threadIdx.x / (4 * WARP) * 2 + threadIdx.x / 2 % 2; bin < own_bins; bin += HISTOGRAM_THREADS / (2 * WARP)) {
+        const int sum = cells[(plane * BYTE_BINS + bin) * WARP + own_column];
+        i64* const total = sum_at(plane, bin, own_first_cell);
+        if (build.is_whole) *total = sum;
+        else if (sum != 0) add_atomically(total, shifted(sum, build.shift));
     }
 }
 

@@ -55,10 +55,17 @@ __device__ inline bool is_listed(const T* sorted, u32 count, u32 wanted) {
     return at < count && sorted[at] == wanted;
 }
 
-// The item whose span of rows this block works on.
+// The item whose span of rows this block works on. Each step of the search waits for memory, so a
+// warp tries 32 places at once. All its lanes must call it.
 template <typename Item>
 __device__ inline Item& item_of_block(Item* items, u32 count) {
-    return items[partition_point(0u, count, [&](u32 i) { return items[i].span.first_block <= blockIdx.x; }) - 1];
+    while (count > 1) {
+        const u32 apart = (count + WARP - 1) / WARP, at = lane_number() * apart;
+        const bool has_begun = at < count && items[at].span.first_block <= blockIdx.x;
+        const u32 passed = (__popc(__ballot_sync(WHOLE_WARP, has_begun)) - 1) * apart;
+        items += passed, count = min(apart, count - passed);
+    }
+    return *items;
 }
 
 // Every lane gets the result.

@@ -6,9 +6,12 @@ __device__ inline u32 position_in(const Span& span, u32 step) {
     return (warp * ROWS_PER_THREAD + step) * WARP + lane_number();
 }
 
+struct Placed { u32 front, back; };
+
 // Writes this block's rows of the span to `out`: from its front if they pass, else from its back.
+// The block that places the last rows writes how many passed in all to `passed_rows`, if there is one.
 template <typename RowAt, typename Test>
-__device__ inline void sift(const Span& span, u32* out, Placed* placed, RowAt row_at, Test passes) {
+__device__ inline void sift(const Span& span, u32* out, u64* placed, u32* passed_rows, RowAt row_at, Test passes) {
     __shared__ Placed by_warp[THREADS / WARP];
     u32 rows[ROWS_PER_THREAD], passed[ROWS_PER_THREAD], failed[ROWS_PER_THREAD];
     bool verdicts[ROWS_PER_THREAD];
@@ -34,7 +37,9 @@ __device__ inline void sift(const Span& span, u32* out, Placed* placed, RowAt ro
         Placed total = {0, 0};
         for (Placed warp : by_warp) total = {total.front + warp.front, total.back + warp.back};
         // The back fills downwards by blocks, but each block's rows still rise.
-        Placed start = {atomicAdd(&placed->front, total.front), span.count - total.back - atomicAdd(&placed->back, total.back)};
+        const u64 before = atomicAdd(placed, (u64)total.back << 32 | total.front);
+        Placed start = {(u32)before, span.count - total.back - (u32)(before >> 32)};
+        if (passed_rows && start.front + total.front == start.back) *passed_rows = start.back;
         for (Placed& warp : by_warp) {
             const Placed own = warp;
             warp = start;
@@ -55,7 +60,7 @@ __device__ inline void sift(const Span& span, u32* out, Placed* placed, RowAt ro
 
 KERNEL(SelectRows) {
     RowCount count = {0, 0, 0};
-    sift(p.root, p.root.rows, p.placed, [](u32 position) { return position; }, [&](u32 row) {
+    sift(p.root, p.root.rows, p.placed, nullptr, [](u32 position) { return position; }, [&](u32 row) {
         double copies, unit;
         split_weight(weight_of(p.selection, row), copies, unit);
         count = {count.rows + (copies > 0), count.copies + (u64)copies, max(count.most_copies, (u64)copies)};
@@ -82,18 +87,20 @@ KERNEL(DivideRows) {
     const Column column = p.bins.columns[division.column];
     const u32 extent = division.extent;
     const bool missing_goes_left = division.missing_goes_left;
-    const u8* bytes = p.bins.bytes + column.index / WARP * p.bins.rows * WARP + column.index % WARP;
+    const u64 apart = p.bins.byte_columns ? 1 : WARP;
+    const u8* bytes = p.bins.byte_columns ? p.bins.byte_columns + column.index * p.bins.rows
+                                          : p.bins.bytes + column.index / WARP * p.bins.rows * WARP + column.index % WARP;
     const auto row_at = [&](u32 position) { return span.rows[position]; };
 
     // The usual case has no branches, so a thread's loads are all in flight at once.
     if (column.store == IN_BYTES && !column.is_categorical) {
-        return sift(span, division.spill, &division.placed, row_at, [&](u32 row) {
-            const u32 bin = bytes[(u64)row * WARP];
+        return sift(span, division.out, &division.placed, division.left_rows, row_at, [&](u32 row) {
+            const u32 bin = bytes[row * apart];
             return bin == column.value_bins ? missing_goes_left : bin <= extent;
         });
     }
-    sift(span, division.spill, &division.placed, row_at, [&](u32 row) {
-        const u32 bin = column.store == IN_BYTES   ? bytes[(u64)row * WARP]
+    sift(span, division.out, &division.placed, division.left_rows, row_at, [&](u32 row) {
+        const u32 bin = column.store == IN_BYTES   ? bytes[row * apart]
                         : column.store == IN_WORDS ? p.bins.words[column.index * p.bins.rows + row]
                                                    : listed_bin(p.bins, column, row);
         if (bin == column.value_bins) return missing_goes_left;
@@ -101,15 +108,12 @@ KERNEL(DivideRows) {
     });
 }
 
-KERNEL(TakeSpill) {
-    const Division& division = item_of_block(p.divisions, p.count);
-    const Span span = division.span;
-    const u32* __restrict__ from = division.spill;
-    u32* __restrict__ to = span.rows;
+KERNEL(MoveRows) {
+    const Move move = item_of_block(p.moves, p.count);
 #pragma unroll
     for (u32 step = 0; step < ROWS_PER_THREAD; ++step) {
-        const u32 position = position_in(span, step);
-        if (position < span.count) to[position] = __ldg(from + position);
+        const u32 position = position_in(move.span, step);
+        if (position < move.span.count) move.out[position] = __ldg(move.span.rows + position);
     }
 }
 

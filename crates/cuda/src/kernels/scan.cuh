@@ -14,16 +14,23 @@ __device__ inline Cell each_part(Cell cell, Move move) {
     return {{move(cell.sums.gradient), move(cell.sums.hessian)}, move(cell.rows)};
 }
 
+constexpr u32 STAGED_BINS = 256;
+
+// With a gap after every eight, lanes that each go through eight bins never meet in a bank.
+__device__ constexpr u32 staged_place(u32 bin) { return bin + bin / 8; }
+
 // One column at one node, for one of its tree's outputs.
 struct Scan {
     const Search& search;
     const Query& query;
     const u32 id;
     const u32 index = 0;
+    // Null, or a copy of the column's cells, by `staged_place`.
+    const longlong2* staged = nullptr;
     const Column column = search.columns[id];
     const Output& output = query.outputs[index];
 
-    __device__ Scan of_output(u32 other) const { return {search, query, id, other}; }
+    __device__ Scan of_output(u32 other) const { return {search, query, id, other, staged, column}; }
 
     __device__ u32 width() const { return IS_VECTOR ? search.width : 1; }
 
@@ -34,7 +41,7 @@ struct Scan {
     __device__ u64 place(u32 bin) const { return (u64)index * search.cells + column.first_cell + bin; }
 
     __device__ Cell cell(u32 bin) const {
-        const longlong2 sums = ((const longlong2*)query.histogram)[place(bin)];
+        const longlong2 sums = staged ? staged[staged_place(bin)] : ((const longlong2*)query.histogram)[place(bin)];
         return {{sums.x, sums.y}, query.counts ? query.counts[column.first_cell + bin].hessian : 0};
     }
 

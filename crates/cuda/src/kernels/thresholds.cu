@@ -35,22 +35,43 @@ struct Stretch {
     }
 };
 
-KERNEL(ScanThresholds) {
-    if (thread_number() / WARP >= p.search.column_count) return;
-    const Query query = p.search.queries[blockIdx.y];
-    const Scan first = {p.search, query, (u32)(thread_number() / WARP)};
-    const u32 lane = lane_number(), width = first.width();
-    if (query.sibling) {
-        for (u32 index = 0; index < width; ++index) {
-            const Scan scan = first.of_output(index);
-            for (u32 bin = lane; bin < scan.column.bins; bin += WARP) {
-                longlong2& cell = ((longlong2*)query.histogram)[scan.place(bin)];
-                const longlong2 whole = cell, part = ((const longlong2*)query.sibling)[scan.place(bin)];
-                cell = {whole.x - part.x, whole.y - part.y};
-            }
+// Subtracts any sibling's cells, for one output. If there is `room` for them, they go there.
+__device__ inline void derive(const Scan& scan, longlong2* room) {
+    const Query& query = scan.query;
+    longlong2* const cells = (longlong2*)query.histogram + scan.place(0);
+    const longlong2* const part = query.sibling ? (const longlong2*)query.sibling + scan.place(0) : nullptr;
+    const bool must_store = part && (!room || query.is_read_later);
+    for (u32 first = lane_number(); first < scan.column.bins && (part || room); first += STAGED_BINS) {
+        // All the loads come first, so that they are under way together.
+        longlong2 own[STAGED_BINS / WARP];
+#pragma unroll
+        for (u32 step = 0; step < STAGED_BINS / WARP; ++step) {
+            const u32 bin = first + step * WARP < scan.column.bins ? first + step * WARP : first;
+            const longlong2 whole = cells[bin], less = part ? __ldg(part + bin) : longlong2{0, 0};
+            own[step] = {whole.x - less.x, whole.y - less.y};
         }
-        __syncwarp();
+#pragma unroll
+        for (u32 step = 0; step < STAGED_BINS / WARP; ++step) {
+            const u32 bin = first + step * WARP;
+            if (bin >= scan.column.bins) break;
+            if (must_store) cells[bin] = own[step];
+            if (room) room[staged_place(bin)] = own[step];
+        }
     }
+}
+
+KERNEL(ScanThresholds) {
+    __shared__ longlong2 rooms[THREADS / WARP][staged_place(STAGED_BINS)];
+    const u32 id = thread_number() / WARP;
+    if (id >= p.search.column_count) return;
+    const Query query = p.search.queries[blockIdx.y];
+    const Column column = p.search.columns[id];
+    const bool is_staged = !IS_VECTOR && !column.is_categorical && column.bins <= STAGED_BINS;
+    longlong2* const room = is_staged ? rooms[threadIdx.x / WARP] : nullptr;
+    const Scan first = {p.search, query, id, 0, room, column};
+    const u32 lane = lane_number(), width = first.width();
+    for (u32 index = 0; index < width; ++index) derive(first.of_output(index), room);
+    __syncwarp();
     Found best = {no_score(), {}, first.id};
     if (first.column.is_categorical || !first.is_allowed()) {
         if (lane == 0) result_of(first) = best;

@@ -61,7 +61,11 @@ impl<'a> Sample<'a> {
         // Neighbours in a row share a cache line, but each takes memory. A sparse row is read
         // whole, however few of its features are wanted.
         let is_sparse = |&feature: &usize| matches!(features.place(feature), Place::Sparse);
-        let batches = chosen.chunks(if chosen.iter().any(is_sparse) { each } else { each.min(8) });
+        let batches = chosen.chunks(if chosen.iter().any(is_sparse) {
+            each
+        } else {
+            each.div_ceil(4).min(8)
+        });
 
         if member.collective.size() == 1 {
             let finished = workers.try_map(batches, |batch| {

@@ -7,8 +7,10 @@ use super::sample::{Sample, Source, WHOLE_ROWS};
 use super::tally::Tally;
 use super::{BYTE_BINS, BinnedColumn, MOSTLY_ZERO, edges};
 
-/// In the first sample of a large table. A bin's weight then varies by about 7%.
-const ROWS_PER_BIN: u64 = 200;
+/// In the first sample of a large table. A bin's weight then varies by 12% to 7%.
+const ROWS_PER_BIN: (u64, u64) = (64, 200);
+/// The first sample has about so many values, as far as that leaves it.
+const FIRST_CELLS: u64 = 1 << 24;
 /// A column with less [variety](Tally::variety) than this needs a larger sample.
 const LEAST_VARIETY: f64 = 0.25;
 /// The columns that are mostly zero share this many bins evenly, before their density counts.
@@ -75,7 +77,9 @@ fn from_enough_rows(
     max_bin: usize,
     draft: impl Fn(usize, Tally) -> Draft + Sync,
 ) -> Result<Vec<Draft>> {
-    let first = (ROWS_PER_BIN * max_bin.max(BYTE_BINS) as u64).min(WHOLE_ROWS);
+    let (bins, (least, most)) = (max_bin.max(BYTE_BINS) as u64, ROWS_PER_BIN);
+    let first =
+        (FIRST_CELLS / features.max(1) as u64).clamp(least * bins, most * bins).min(WHOLE_ROWS);
     let mut drafts = Vec::from_iter((0..features).map(|_| None));
     for rows in [first, WHOLE_ROWS, u64::MAX].into_iter().skip(usize::from(first == WHOLE_ROWS)) {
         let open = Vec::from_iter((0..features).filter(|&feature| drafts[feature].is_none()));

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use boskage_data::{Features, Reader};
-use boskage_runtime::{Result, Workers, spans};
+use boskage_runtime::{Result, Workers, spans, zeroed_in_huge_pages};
+use bytemuck::Pod;
 
 use super::blocks::Blocks;
 use super::bundles::{self, Bundle};
@@ -138,13 +139,13 @@ impl Columns {
     }
 }
 
-fn bin_dense<B: Copy + Default + Send>(
+fn bin_dense<B: Pod + Send>(
     source: Source<'_>,
     ids: &[ColumnId],
     narrow: impl Fn(Bin) -> B + Sync,
 ) -> Result<Vec<Vec<B>>> {
     let (Source { blocks, workers, .. }, binner) = (source, Binner::new(source, ids));
-    let mut columns = Vec::from_iter(ids.iter().map(|_| vec![B::default(); blocks.rows]));
+    let mut columns = Vec::from_iter(ids.iter().map(|_| zeroed_in_huge_pages(blocks.rows)));
     let parts = blocks.deal(columns.iter_mut().map(|column| &mut column[..]));
     workers.map(blocks.iter().zip(parts).filter(|_| !ids.is_empty()), |(block, mut columns)| {
         binner.bin(block, |at, rows, bins| {

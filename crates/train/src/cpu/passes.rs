@@ -153,7 +153,11 @@ impl Rows<'_, '_> {
             (self.words.as_chunks::<STRIP>(), self.values.as_chunks::<STRIP>());
         for (words, values) in words.iter().zip(values) {
             self.next.batch.copy(&self.next.origin, self.pace);
-            words.iter().zip(values).for_each(|(&word, &value)| add(word, value));
+            // A load may have to wait for earlier stores, so a few rows' come first.
+            for (&words, &values) in words.as_chunks::<4>().0.iter().zip(values.as_chunks::<4>().0)
+            {
+                (0..4).for_each(|row| add(words[row], values[row]));
+            }
         }
         last_words.iter().zip(last_values).for_each(|(&word, &value)| add(word, value));
     }

@@ -20,14 +20,14 @@ use crate::split::{Candidate, PerOutput};
 
 /// For trees with `width` outputs.
 pub(super) fn capacity(cells: &Cells, width: usize, threads: usize) -> Capacity {
-    const LEAST_BYTES_TO_KEEP: usize = 16 << 20;
+    const LEAST_BYTES_TO_KEEP: usize = 12 << 20;
     const LEAST_KEPT: usize = 16;
     const BYTES_IN_BATCH: usize = 4 << 20;
     let tiles = &cells.tiles;
     let lines = tiles.iter().map(|tile| tile.lines).sum::<usize>().max(1);
     let bytes = width * lines * size_of::<Line>();
     let row_cost = tiles.iter().map(|tile| tile.row_cost).sum::<f64>().max(1.0);
-    let bytes_to_keep = LEAST_BYTES_TO_KEEP.max(cells.dense_bytes() / 3);
+    let bytes_to_keep = LEAST_BYTES_TO_KEEP.max(cells.dense_bytes() / 4);
     Capacity {
         trees: 1,
         // Nodes that are divided together share the columns that they read.

@@ -26,6 +26,8 @@ use crate::{Backend, Problem};
 pub(crate) struct Grower {
     capacity: Capacity,
     interactions: Option<Interactions>,
+    /// Only its memory outlasts a tree.
+    nodes: Nodes,
 }
 
 impl Grower {
@@ -33,7 +35,7 @@ impl Grower {
         let interactions =
             Interactions::new(&problem.settings.interaction_constraints, &problem.binning)
                 .map_err(|error| error.about_parameter("interaction_constraints"))?;
-        Ok(Self { capacity, interactions })
+        Ok(Self { capacity, interactions, nodes: Nodes::default() })
     }
 
     pub(crate) fn trees_together(&self) -> usize {
@@ -43,7 +45,7 @@ impl Grower {
     /// Grows a tree of Newton's steps from each seedling. There are at most
     /// [`trees_together`](Self::trees_together).
     pub(crate) fn grow(
-        &self,
+        &mut self,
         problem: &Problem<'_>,
         backend: &mut dyn Backend,
         seedlings: &[Seedling<'_>],
@@ -56,7 +58,7 @@ impl Grower {
             backend,
             capacity: self.capacity,
             saplings: saplings.collect(),
-            nodes: Nodes::default(),
+            nodes: self.nodes.emptied(),
             slots: Slots::new(self.capacity),
         };
         growth.run()
@@ -69,7 +71,7 @@ struct Growth<'g, 'a> {
     backend: &'g mut dyn Backend,
     capacity: Capacity,
     saplings: Vec<Sapling<'g>>,
-    nodes: Nodes,
+    nodes: &'g mut Nodes,
     slots: Slots,
 }
 
@@ -86,14 +88,14 @@ impl Growth<'_, '_> {
             self.search(&jobs)?;
             let mut batch = Vec::new();
             for sapling in &mut self.saplings {
-                sapling.queue.take_batch(&mut self.nodes, self.capacity, &mut batch);
+                sapling.queue.take_batch(self.nodes, self.capacity, &mut batch);
             }
             if batch.is_empty() {
                 break;
             }
             jobs = self.split(&batch)?;
         }
-        Ok(self.saplings.iter().map(|sapling| sapling.harvest(&self.nodes)).collect())
+        Ok(self.saplings.iter().map(|sapling| sapling.harvest(self.nodes)).collect())
     }
 
     /// Runs the jobs, and opens the nodes that have a split worth making.
@@ -127,10 +129,11 @@ impl Growth<'_, '_> {
         let mut proposals = Vec::with_capacity(batch.len());
         for &node in batch {
             let proposal = self.nodes[node].take_proposal();
-            let children =
-                self.saplings[self.nodes[node].tree].children(&self.nodes[node], &proposal);
+            let sapling = &self.saplings[self.nodes[node].tree];
+            let (children, left_rows) =
+                (sapling.children(&self.nodes[node], &proposal), sapling.left_rows(&proposal));
             let children = children.map(|child| self.nodes.push(child));
-            partitions.push(Partition { node, children, rule: proposal.rule.clone() });
+            partitions.push(Partition { node, children, rule: proposal.rule.clone(), left_rows });
             proposals.push(proposal);
         }
         let mut left_rows = self.backend.partition(&partitions)?;

@@ -48,6 +48,13 @@ impl Node {
         }
     }
 
+    pub(super) fn committed_split(&self) -> Option<(&Proposal, [NodeId; 2])> {
+        match &self.state {
+            State::Split { proposal, children } if self.committed => Some((proposal, *children)),
+            _ => None,
+        }
+    }
+
     /// Leaves an open node a leaf.
     pub(super) fn take_proposal(&mut self) -> Proposal {
         match std::mem::replace(&mut self.state, State::Leaf) {
@@ -61,6 +68,11 @@ impl Node {
 pub(super) struct Nodes(Vec<Node>);
 
 impl Nodes {
+    pub(super) fn emptied(&mut self) -> &mut Self {
+        self.0.clear();
+        self
+    }
+
     pub(super) fn push(&mut self, node: Node) -> NodeId {
         self.0.push(node);
         NodeId(self.0.len() - 1)

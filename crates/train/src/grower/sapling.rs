@@ -8,7 +8,7 @@ use super::node::{Node, Nodes, Proposal, State};
 use super::queue::Queue;
 use crate::backend::{Draft, NodeId, Root};
 use crate::binning::Binning;
-use crate::fixed_point::RowCount;
+use crate::fixed_point::{RowCount, Summary};
 use crate::gain::Gain;
 use crate::gradients::Rounded;
 use crate::split::{BinTest, Candidate, Output, PerOutput, Query, Rule, Rules};
@@ -119,6 +119,13 @@ impl<'a> Sapling<'a> {
         })
     }
 
+    /// Where all rows have one hessian, a sum of hessians counts them.
+    pub(super) fn left_rows(&self, proposal: &Proposal) -> Option<u64> {
+        let Summary { least_hessian: each, totals, .. } = self.seedling.outputs[0].summary;
+        let are_equal = each.checked_mul(self.seedling.count.rows as i64) == Some(totals.hessian);
+        are_equal.then(|| (proposal.left[0].hessian / each) as u64)
+    }
+
     /// The two nodes that a proposal makes, before their rows are counted.
     pub(super) fn children(&self, parent: &Node, proposal: &Proposal) -> [Node; 2] {
         let mut children = [Side::Left, Side::Right].map(|side| Node {
@@ -151,15 +158,21 @@ impl<'a> Sapling<'a> {
 
     /// The committed splits as a tree.
     pub(super) fn harvest(&self, nodes: &Nodes) -> Draft {
+        let (mut ids, mut next) = (vec![self.root], 0);
+        while let Some(node) = ids.get(next).map(|&id| &nodes[id]) {
+            ids.extend(node.committed_split().iter().flat_map(|split| split.1));
+            next += 1;
+        }
+        let (output, values) = (self.seedling.output, ids.len() * self.seedling.outputs.len());
         let mut draft = Draft {
             tree: Tree {
-                output: self.seedling.output,
+                output,
                 rate: 1.0,
-                nodes: Vec::new(),
-                values: Vec::new(),
+                nodes: Vec::with_capacity(ids.len()),
+                values: Vec::with_capacity(values),
             },
-            nodes: vec![self.root],
-            sums: Vec::new(),
+            nodes: ids,
+            sums: Vec::with_capacity(values),
             scales: self.seedling.outputs.iter().map(|it| it.scale).collect(),
             smoothing: nodes[self.root]
                 .outputs
@@ -167,15 +180,12 @@ impl<'a> Sapling<'a> {
                 .map(|output| output.gain.smoothing)
                 .collect(),
         };
-        while let Some(node) = draft.nodes.get(draft.tree.nodes.len()).map(|&id| &nodes[id]) {
-            let split = match &node.state {
-                State::Split { proposal, children } if node.committed => {
-                    draft.nodes.extend(children);
-                    let gain = scale_by(proposal.gain, -self.gain_exponent).min(f64::MAX);
-                    Some(self.model_split(&proposal.rule, gain, draft.nodes.len() - 2))
-                }
-                _ => None,
-            };
+        let mut lefts = (1..).step_by(2);
+        for node in draft.nodes.iter().map(|&id| &nodes[id]) {
+            let split = node.committed_split().and_then(|(proposal, _)| {
+                let gain = scale_by(proposal.gain, -self.gain_exponent).min(f64::MAX);
+                Some(self.model_split(&proposal.rule, gain, lefts.next()?))
+            });
             let mut cover = 0.0;
             for (output, Rounded { scale, .. }) in node.outputs.iter().zip(self.seedling.outputs) {
                 draft.tree.values.push(scale_by(output.gain.own_value, -scale.value()));

@@ -111,7 +111,7 @@ impl<'a> Problem<'a> {
             sloped: constraints::sloped(&settings, &binning.schema)
                 .map_err(|error| error.about_parameter("linear_features"))?,
             metrics: choose_metrics(&settings, &task, inputs)?,
-            targets: Targets::new(data, &task)?,
+            targets: Targets::new(data, &task, &workers)?,
             target_names: inputs
                 .start
                 .model()

@@ -66,7 +66,7 @@ impl<'a> Problem<'a> {
             "its labels have {given} columns, and the training set's {needed}"
         );
         set.check_target_names(&self.target_names)?;
-        let targets = Targets::new(set, &self.task)?;
+        let targets = Targets::new(set, &self.task, &self.workers)?;
         let features = self.binning.schema.align(&set.table, self.settings.unknown_category)?;
         Ok((self.add_table(set, features)?, targets))
     }

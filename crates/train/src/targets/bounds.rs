@@ -1,14 +1,18 @@
 //! Survival times, as a lower and an upper bound for each row.
 
-use boskage_runtime::{Result, ensure};
+use boskage_runtime::{Result, Workers, ensure};
 
 use super::{missing, numbers};
 use crate::{Dataset, Objective};
 
 /// The lower bounds, and then the upper ones. Where a dataset has plain labels, a negative one is
 /// a time at which the row was last seen without the event.
-pub(super) fn read(data: &Dataset<'_>, objective: Objective) -> Result<Vec<f64>> {
-    let (mut bounds, rows) = (numbers(data)?, data.table.rows());
+pub(super) fn read(
+    data: &Dataset<'_>,
+    objective: Objective,
+    workers: &Workers,
+) -> Result<Vec<f64>> {
+    let (mut bounds, rows) = (numbers(data, workers)?, data.table.rows());
     if !data.has_bounds {
         bounds.extend_from_within(..);
         for row in (0..rows).filter(|&row| data.counts(row)) {

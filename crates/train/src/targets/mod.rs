@@ -5,7 +5,7 @@ mod classes;
 
 use std::sync::Arc;
 
-use boskage_runtime::{Error, Result, bail, ensure, error};
+use boskage_runtime::{Error, Result, Workers, bail, ensure, error, zeroed_in_huge_pages};
 
 pub(crate) use classes::{MAX_CLASSES, find_classes, weigh_classes};
 
@@ -35,7 +35,7 @@ enum Shape {
 }
 
 impl Targets {
-    pub(crate) fn new(data: &Dataset<'_>, task: &Task) -> Result<Self> {
+    pub(crate) fn new(data: &Dataset<'_>, task: &Task, workers: &Workers) -> Result<Self> {
         let (rows, objective, columns) = (data.table.rows(), task.objective, data.label_columns());
         ensure!(
             !data.has_bounds || task.family == Family::Survival || task.losses[0] == Loss::Given,
@@ -49,10 +49,13 @@ impl Targets {
         );
         let (mut values, mut shape) = match &task.classes {
             _ if data.has_bounds || task.family == Family::Survival => {
-                (bounds::read(data, objective)?, Shape::Bounds)
+                (bounds::read(data, objective, workers)?, Shape::Bounds)
             }
             Some(classes) => (classes::positions(data, classes)?, Shape::Shared),
-            None => (numbers(data)?, if columns > 1 { Shape::PerOutput } else { Shape::Shared }),
+            None => (
+                numbers(data, workers)?,
+                if columns > 1 { Shape::PerOutput } else { Shape::Shared },
+            ),
         };
         let mut weights = data.weights.clone();
         if task.losses[0] == Loss::Exposure {
@@ -127,14 +130,21 @@ impl Targets {
 }
 
 /// The label columns as numbers. Rows of weight 0 get 0.
-fn numbers(data: &Dataset<'_>) -> Result<Vec<f64>> {
+fn numbers(data: &Dataset<'_>, workers: &Workers) -> Result<Vec<f64>> {
+    const ROWS_IN_TASK: usize = 1 << 18;
     let rows = data.table.rows();
-    let mut values = vec![0.0; rows * data.labels.len()];
-    for (column, values) in data.labels.iter().zip(values.chunks_mut(rows.max(1))) {
-        column.read_numbers(0, values).map_err(|error| error.within("label"))?;
-        let weights = values.iter_mut().zip(data.weights().unwrap_or_default());
+    let mut values = zeroed_in_huge_pages(rows * data.labels.len());
+    let columns = data.labels.iter().zip(values.chunks_mut(rows.max(1)));
+    let parts = columns.flat_map(|(column, values)| {
+        let parts = (0..).step_by(ROWS_IN_TASK).zip(values.chunks_mut(ROWS_IN_TASK));
+        parts.map(move |part| (column, part))
+    });
+    workers.try_map(parts, |(column, (first, values))| {
+        column.read_numbers(first, values).map_err(|error| error.within("label"))?;
+        let weights = values.iter_mut().zip(data.weights().map_or(&[][..], |all| &all[first..]));
         weights.filter(|(_, weight)| **weight == 0.0).for_each(|(value, _)| *value = 0.0);
-    }
+        Ok(())
+    })?;
     Ok(values)
 }
 
