@@ -109,10 +109,13 @@ impl Columns {
     /// Sparse columns need a pass of their own over the rows. Where a few bytes can hold them all,
     /// that is spared.
     fn bundle_sparse(&mut self, source: Source<'_>, most_codes: usize) -> Result<()> {
+        /// Each takes a pass over all the rows here, and more would outlast a few trees.
+        const MOST_COLUMNS: usize = 256;
         let Source { binning, blocks, workers, .. } = source;
         let columns = || self.sparse.iter().map(|&id| binning.column(id));
         let most_bytes = 8 + 2 * columns().map(|column| column.density).sum::<f64>() as usize;
-        if columns().any(|column| column.bins() > BYTE_BINS)
+        if self.sparse.len() > MOST_COLUMNS
+            || columns().any(|column| column.bins() > BYTE_BINS)
             || columns().map(|column| column.value_bins() - 1).sum::<usize>()
                 > most_bytes * BYTE_BINS
         {
