@@ -20,6 +20,7 @@ from boskage._shap import explanation_fields
 from boskage._tables import to_table
 
 Path = str | os.PathLike[str]
+Format = Literal["boskage", "xgboost", "lightgbm", "onnx"]
 History = dict[str, dict[str, list[float]]]
 
 
@@ -203,9 +204,12 @@ class Booster:
         """The classes, in the order of their probabilities. A lone probability is the second's."""
         return self._native.classes()
 
-    def save(self, path: Path) -> None:
-        """Writes the model to a file. If that fails, a file that was there is left as it was."""
-        self._native.save(path)
+    def save(self, path: Path, format: Format = "boskage") -> None:
+        """Writes the model to a file. If that fails, a file that was there is left as it was.
+
+        What another library's `format` cannot express is an error that gives the reason.
+        """
+        self._native.save(path, str(format))
 
     def to_bytes(self) -> bytes:
         """The content of the model's file. It holds no device, thread count, host or time."""
@@ -228,7 +232,7 @@ class Booster:
 
 
 def load(path: Path) -> Booster:
-    """Reads a model that `save` wrote."""
+    """Reads a model file of Boskage, XGBoost or LightGBM. Its content tells which it is."""
     return Booster._wrap(_native.Booster.load(path))
 
 

@@ -28,7 +28,7 @@ def explanation_fields(values: Floats, columns: list[Floats], dump: dict[str, An
 
 def _shown(column: Floats, feature: dict[str, Any]) -> NDArray[np.object_]:
     if feature["kind"] == "category":
-        names = np.array([*map(str, feature["categories"]), "missing"], dtype=object)
+        names = np.array([*map(str, feature["categories"]), "unseen", "missing"], dtype=object)
         return np.asarray(names[np.nan_to_num(column, nan=-1).astype(int)])
     if feature["kind"] in ("instant", "local_time", "duration"):
         return np.array([time_text(seconds, feature["kind"]) for seconds in column], dtype=object)

@@ -1,15 +1,14 @@
 //! A trained model.
 
-use std::path::Path;
+use std::fmt;
 use std::sync::OnceLock;
-use std::{fmt, fs};
 
 use boskage_model::{Forest, Model};
-use boskage_runtime::{OutputFile, Workers};
+use boskage_runtime::Workers;
 
 use crate::{
-    Dataset, Device, Error, Evaluation, Importance, Level, Metric, Predictions, Predictor, Result,
-    Table, Value, placement,
+    Dataset, Device, Evaluation, Importance, Level, Metric, Predictions, Predictor, Result, Table,
+    Value, placement,
 };
 
 /// A trained model. Any number of threads may predict with it at once.
@@ -35,30 +34,12 @@ pub struct Booster {
 }
 
 impl Booster {
-    pub(crate) fn new(model: Model, history: Vec<Evaluation>) -> Self {
-        Self { model, forest: OnceLock::new(), history }
+    pub(crate) fn new(model: Model) -> Self {
+        Self { model, forest: OnceLock::new(), history: Vec::new() }
     }
 
-    /// Reads a file that [`save`](Self::save) wrote.
-    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let bytes = fs::read(path).map_err(|cause| Error::io("read", path, cause))?;
-        Self::from_bytes(&bytes).map_err(|error| error.within(path.display()))
-    }
-
-    /// Writes the model to a file. If that fails, a file that was there is left as it was.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        OutputFile::create(path.as_ref())?.finish_with(&self.to_bytes())
-    }
-
-    /// Reads what [`to_bytes`](Self::to_bytes) gave, in this release or an earlier one.
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        Model::from_bytes(bytes).map(|model| Self::new(model, Vec::new()))
-    }
-
-    /// The content of the model's file. It holds nothing of the machine, and not the history.
-    pub fn to_bytes(&self) -> Vec<u8> {
-        self.model.to_bytes()
+    pub(crate) fn trained(model: Model, history: Vec<Evaluation>) -> Self {
+        Self { history, ..Self::new(model) }
     }
 
     /// The columns, the parameters and every tree as JSON, for reading. It cannot be loaded.

@@ -18,6 +18,7 @@
 
 mod booster;
 mod explainer;
+mod files;
 mod placement;
 mod predictor;
 mod refitter;
@@ -32,6 +33,7 @@ pub use boskage_train::{
     Dataset, Device, Evaluation, Folds, GrowPolicy, Metric, Objective, Params, Scored,
 };
 pub use explainer::{Explainer, Explanations};
+pub use files::Format;
 pub use predictor::{Predictions, Predictor};
 pub use refitter::Refitter;
 pub use trainer::{Better, Trainer};

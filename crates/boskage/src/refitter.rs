@@ -92,6 +92,6 @@ impl Refitter<'_> {
             &problem,
             &mut *placement::backend(&problem, device)?,
         )?;
-        Ok(Booster::new(refitted, Vec::new()))
+        Ok(Booster::new(refitted))
     }
 }

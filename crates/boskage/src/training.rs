@@ -86,12 +86,12 @@ impl<'a> Training<'a> {
     /// Ends training, and gives what [`booster`](Self::booster) would have copied.
     pub fn finish(self) -> Booster {
         let history = self.history().to_vec();
-        Booster::new(self.course.into_model(), history)
+        Booster::trained(self.course.into_model(), history)
     }
 
     /// A copy of each fold's model so far.
     pub fn boosters(&self) -> impl Iterator<Item = Booster> {
-        self.course.models().map(|model| Booster::new(model, self.history().to_vec()))
+        self.course.models().map(|model| Booster::trained(model, self.history().to_vec()))
     }
 
     /// For each training row, the prediction of the model that held it out, at its best rounds.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use boskage_runtime::{Result, bail};
 
+use crate::conventions::Gaps;
 use crate::sparse::Csr;
 use crate::{Array, Categories, DeviceMatrix, Element, Float, Level};
 
@@ -96,7 +97,7 @@ impl<'a> Column<'a> {
         Ok(Arc::new(match &self.0 {
             Cells::Categories(categories) => return Ok(Arc::clone(categories)),
             Cells::Numbers(chunks) => chunks.levels().collect(),
-            Cells::Sparse(matrix, column) => matrix.levels(*column).collect(),
+            Cells::Sparse(matrix, column) => matrix.levels(*column, Gaps::None).collect(),
             Cells::Instants(_) | Cells::LocalTimes(_) | Cells::Durations(_) => {
                 bail!(Data, "times cannot be categories; turn them into text or numbers first")
             }

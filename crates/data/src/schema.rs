@@ -1,11 +1,14 @@
 //! What a model knows of its columns, and how a new table is matched to them.
 
+use std::sync::Arc;
+
 use boskage_runtime::{Result, bail, did_you_mean, ensure, short_list};
 
 use crate::column::Cells;
+use crate::conventions::Gaps;
 use crate::features::Feature;
 use crate::table::Names;
-use crate::{Categories, Column, ColumnKey, Features, Levels, Table};
+use crate::{Categories, Column, ColumnKey, Conventions, Features, Level, Levels, Table};
 
 /// What a column holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,7 +44,17 @@ impl Kind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum UnknownCategory {
     Missing,
+    /// It is in no split's set, and so goes right.
+    Unlisted,
     Error,
+}
+
+impl UnknownCategory {
+    /// The code that a model with these `levels` reads `level` as, unless that is missing.
+    fn code(self, level: &Level, levels: &Levels) -> Option<f64> {
+        let unknown = (self == Self::Unlisted).then_some(levels.len());
+        levels.code_at_any_width(level).or(unknown).map(|code| code as f64)
+    }
 }
 
 /// The names and kinds of a model's features.
@@ -49,6 +62,7 @@ pub enum UnknownCategory {
 pub struct Schema {
     names: Option<Names>,
     kinds: Vec<Kind>,
+    conventions: Conventions,
 }
 
 impl Schema {
@@ -59,7 +73,19 @@ impl Schema {
             Data,
             "the names and kinds of columns do not match"
         );
-        Ok(Self { names: names.map(Names::new).transpose()?, kinds })
+        let names = names.map(Names::new).transpose()?;
+        Ok(Self { names, kinds, conventions: Conventions::default() })
+    }
+
+    pub fn with_conventions(self, conventions: Conventions) -> Result<Self> {
+        let listed = &conventions.zero_is_missing;
+        ensure!(
+            listed.is_sorted_by(|a, b| a < b)
+                && listed.iter().all(|&feature| self.kinds.get(feature) == Some(&Kind::Number)),
+            Data,
+            "the columns whose zeros are missing are out of order, or do not hold numbers"
+        );
+        Ok(Self { conventions, ..self })
     }
 
     /// The schema of a training table. `levels` chooses each categorical column's dictionary.
@@ -67,7 +93,8 @@ impl Schema {
         table: &Table<'_>,
         mut levels: impl FnMut(&Categories) -> Result<Levels>,
     ) -> Result<Self> {
-        let mut schema = Self { names: table.names.clone(), kinds: Vec::new() };
+        let (names, conventions) = (table.names.clone(), Conventions::default());
+        let mut schema = Self { names, kinds: Vec::new(), conventions };
         for (position, column) in table.columns.iter().enumerate() {
             let kind = kind_of(column, &mut levels);
             schema.kinds.push(kind.map_err(|error| error.within(schema.key(position)))?);
@@ -84,12 +111,16 @@ impl Schema {
     ) -> Result<Self> {
         self.align(table, UnknownCategory::Missing)?;
         let columns = self.find_columns(table)?.into_iter().map(|at| table.column(at));
-        let kinds = columns.zip(&self.kinds).map(|(column, kind)| match kind {
-            Kind::Empty => kind_of(column, |categories| levels(categories, &Levels::default())),
-            Kind::Category(known) => levels(&*column.to_categories()?, known).map(Kind::Category),
-            _ => Ok(kind.clone()),
-        });
-        Ok(Self { names: self.names.clone(), kinds: kinds.collect::<Result<_>>()? })
+        let kinds =
+            columns.zip(&self.kinds).enumerate().map(|(feature, (column, kind))| match kind {
+                Kind::Empty => kind_of(column, |categories| levels(categories, &Levels::default())),
+                Kind::Category(known) => {
+                    let given = categories_in(column, self.conventions.gaps_in(feature))?;
+                    levels(&given, known).map(Kind::Category)
+                }
+                _ => Ok(kind.clone()),
+            });
+        Ok(Self { kinds: kinds.collect::<Result<_>>()?, ..self.clone() })
     }
 
     pub fn names(&self) -> Option<&[String]> {
@@ -98,6 +129,10 @@ impl Schema {
 
     pub fn kinds(&self) -> &[Kind] {
         &self.kinds
+    }
+
+    pub fn conventions(&self) -> &Conventions {
+        &self.conventions
     }
 
     /// How messages refer to a feature.
@@ -114,7 +149,8 @@ impl Schema {
     pub fn align<'a>(&self, table: &Table<'a>, unknown: UnknownCategory) -> Result<Features<'a>> {
         let columns = self.find_columns(table)?.into_iter().map(|at| table.column(at));
         let features = columns.zip(&self.kinds).enumerate().map(|(feature, (column, kind))| {
-            interpret(column, kind, unknown).map_err(|error| error.within(self.key(feature)))
+            let gaps = self.conventions.gaps_in(feature);
+            interpret(column, kind, gaps, unknown).map_err(|error| error.within(self.key(feature)))
         });
         Ok(Features::new(table.rows(), features.collect::<Result<_>>()?))
     }
@@ -165,15 +201,24 @@ fn kind_of(
 fn interpret<'a>(
     column: &Column<'a>,
     kind: &Kind,
+    gaps: Gaps,
     unknown: UnknownCategory,
 ) -> Result<Feature<'a>> {
     Ok(match (kind, &column.0) {
         (Kind::Empty, _) => Feature::Missing,
+        (Kind::Number, Cells::Numbers(chunks)) if gaps == Gaps::Zeros => {
+            Feature::Nonzero(chunks.clone())
+        }
+        (Kind::Number, Cells::Device(..)) if gaps == Gaps::Zeros => bail!(
+            Device,
+            "the model takes its zeros for missing values, which it can do only with a table in \
+             host memory"
+        ),
         (Kind::Number, Cells::Numbers(chunks))
         | (Kind::Instant, Cells::Instants(chunks))
         | (Kind::LocalTime, Cells::LocalTimes(chunks))
         | (Kind::Duration, Cells::Durations(chunks)) => Feature::Plain(chunks.clone()),
-        (Kind::Number, Cells::Sparse(matrix, at)) => Feature::Sparse(matrix.clone(), *at),
+        (Kind::Number, Cells::Sparse(matrix, at)) => Feature::Sparse(matrix.clone(), *at, gaps),
         (Kind::Number, Cells::Device(matrix, at)) => Feature::Device(matrix.clone(), *at),
         // A column with no values has whatever type its container guessed.
         _ if column.is_all_missing() => Feature::Missing,
@@ -182,13 +227,13 @@ fn interpret<'a>(
             {
                 bail!(Data, "row {row} holds {text}, but the model was trained on numbers there");
             }
-            Feature::Recoded(categories.clone(), categories.recoding(|level| level.as_number()))
+            let numbers = categories.recoding(|level| Some(gaps.read(level.as_number()?)));
+            Feature::Recoded(categories.clone(), numbers)
         }
         (Kind::Category(levels), _) => {
-            let categories = column.to_categories()?;
+            let categories = categories_in(column, gaps)?;
             check_categories(&categories, levels, unknown)?;
-            let codes = categories
-                .recoding(|level| levels.code_at_any_width(level).map(|code| code as f64));
+            let codes = categories.recoding(|level| unknown.code(level, levels));
             Feature::Recoded(categories, codes)
         }
         (Kind::Instant, Cells::LocalTimes(_)) => bail!(
@@ -210,9 +255,16 @@ fn interpret<'a>(
     })
 }
 
+fn categories_in(column: &Column<'_>, gaps: Gaps) -> Result<Arc<Categories>> {
+    match &column.0 {
+        Cells::Sparse(matrix, at) => Ok(Arc::new(matrix.levels(*at, gaps).collect())),
+        _ => column.to_categories(),
+    }
+}
+
 fn check_categories(given: &Categories, known: &Levels, unknown: UnknownCategory) -> Result<()> {
     // The number 7 for the text "7" is a mistake in loading, not a new category.
-    let of_other_type = |level: &crate::Level| match level.as_text() {
+    let of_other_type = |level: &Level| match level.as_text() {
         Some(_) => known.has_numbers() && !known.has_text(),
         None => known.has_text() && !known.has_numbers(),
     };

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use boskage_runtime::{Result, ensure};
 
+use crate::conventions::Gaps;
 use crate::{Array, Level};
 
 /// Which way the lines of a compressed matrix run.
@@ -139,23 +140,23 @@ impl Csr<'_> {
         self.0.entries(row).map(|entry| (self.0.index(entry), self.0.values.number(entry)))
     }
 
-    pub(crate) fn at(&self, row: usize, column: usize) -> f64 {
+    pub(crate) fn at(&self, row: usize, column: usize) -> Option<f64> {
         let mut entries = self.0.entries(row);
         while !entries.is_empty() {
             let middle = entries.start.midpoint(entries.end);
             match self.0.index(middle).cmp(&column) {
                 Ordering::Less => entries.start = middle + 1,
                 Ordering::Greater => entries.end = middle,
-                Ordering::Equal => return self.0.values.number(middle),
+                Ordering::Equal => return Some(self.0.values.number(middle)),
             }
         }
-        0.0
+        None
     }
 
-    pub(crate) fn levels(&self, column: usize) -> impl Iterator<Item = Option<Level>> {
+    pub(crate) fn levels(&self, column: usize, gaps: Gaps) -> impl Iterator<Item = Option<Level>> {
         (0..self.rows()).map(move |row| {
             let entry = self.0.entries(row).find(|&entry| self.0.index(entry) == column);
-            entry.map_or(Some(Level::Integer(0)), |entry| self.0.values.level(entry))
+            entry.map_or(Level::from_number(gaps.absent()), |entry| self.0.values.level(entry))
         })
     }
 }

@@ -44,8 +44,8 @@ impl PyBooster {
         PyBytes::new(py, &py.detach(|| self.0.to_bytes()))
     }
 
-    fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
-        py.detach(|| self.0.save(path)).or_raise()
+    fn save(&self, py: Python<'_>, path: PathBuf, format: &str) -> PyResult<()> {
+        py.detach(|| self.0.save_as(path, format.parse()?)).or_raise()
     }
 
     /// With `count` trees from the `first`, or else with all.

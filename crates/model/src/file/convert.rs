@@ -1,6 +1,6 @@
 //! Between a model and the file's messages.
 
-use boskage_data::{Kind, Level, Levels, Schema, UnknownCategory};
+use boskage_data::{Conventions, Kind, Level, Levels, Schema, UnknownCategory};
 use boskage_runtime::{Error, Result, error};
 
 use super::messages::{self, Content};
@@ -24,6 +24,7 @@ macro_rules! same_variants {
 }
 
 same_variants!(Link: Identity, Sigmoid, Softmax, SigmoidShare, BestClass, Exp, ExpMinusOne, Softplus, Step, Sorted);
+same_variants!(UnknownCategory: Missing, Error, Unlisted);
 
 impl From<&Model> for messages::Model {
     fn from(model: &Model) -> Self {
@@ -31,10 +32,13 @@ impl From<&Model> for messages::Model {
             name: name.clone(),
             value: Some(value.into()),
         };
+        let conventions = model.schema.conventions();
         Self {
             features: model.schema.kinds().iter().map(Into::into).collect(),
             feature_names: model.schema.names().unwrap_or_default().to_vec(),
-            refuses_unknown_categories: model.unknown_category == UnknownCategory::Error,
+            unknown_category: messages::UnknownCategory::from(model.unknown_category).into(),
+            absent_is_missing: conventions.absent_is_missing,
+            zero_is_missing: conventions.zero_is_missing.iter().map(|&at| at as u32).collect(),
             classes: model.classes.as_ref().map_or_else(Vec::new, write_levels),
             link: messages::Link::from(model.link).into(),
             target_names: model.target_names.clone(),
@@ -56,12 +60,15 @@ impl TryFrom<messages::Model> for Model {
         let names = Some(model.feature_names).filter(|names| !names.is_empty());
         let param =
             |param: messages::Param| Ok((param.name, param.value.unwrap_or_default().try_into()?));
+        let conventions = Conventions {
+            absent_is_missing: model.absent_is_missing,
+            zero_is_missing: model.zero_is_missing.iter().map(|&at| at as usize).collect(),
+        };
+        let unknown: messages::UnknownCategory =
+            known(model.unknown_category, "rule for categories")?;
         Ok(Self {
-            schema: Schema::new(names, read_all(model.features)?)?,
-            unknown_category: match model.refuses_unknown_categories {
-                true => UnknownCategory::Error,
-                false => UnknownCategory::Missing,
-            },
+            schema: Schema::new(names, read_all(model.features)?)?.with_conventions(conventions)?,
+            unknown_category: unknown.into(),
             classes: Some(read_levels(model.classes)?).filter(|classes| !classes.is_empty()),
             link: known::<messages::Link>(model.link, "link")?.into(),
             target_names: model.target_names,

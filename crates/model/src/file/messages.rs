@@ -9,8 +9,8 @@ pub(super) struct Model {
     /// Empty, or one for each feature.
     #[prost(string, repeated, tag = "2")]
     pub feature_names: Vec<String>,
-    #[prost(bool, tag = "3")]
-    pub refuses_unknown_categories: bool,
+    #[prost(enumeration = "UnknownCategory", tag = "3")]
+    pub unknown_category: i32,
     #[prost(message, repeated, tag = "4")]
     pub classes: Vec<Value>,
     #[prost(enumeration = "Link", tag = "5")]
@@ -31,6 +31,17 @@ pub(super) struct Model {
     pub offset_features: Vec<u32>,
     #[prost(string, repeated, tag = "13")]
     pub target_names: Vec<String>,
+    #[prost(bool, tag = "14")]
+    pub absent_is_missing: bool,
+    #[prost(uint32, repeated, tag = "15")]
+    pub zero_is_missing: Vec<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Enumeration)]
+pub(super) enum UnknownCategory {
+    Missing = 0,
+    Error = 1,
+    Unlisted = 2,
 }
 
 #[derive(Clone, PartialEq, Message)]

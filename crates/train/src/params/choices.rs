@@ -173,7 +173,11 @@ choices! {
 }
 
 impl Named for boskage_data::UnknownCategory {
-    const NAMES: &[(Self, &[&str])] = &[(Self::Missing, &["missing"]), (Self::Error, &["error"])];
+    const NAMES: &[(Self, &[&str])] = &[
+        (Self::Missing, &["missing"]),
+        (Self::Unlisted, &["unlisted"]),
+        (Self::Error, &["error"]),
+    ];
 }
 
 /// Where the work is done. The results are the same.

@@ -221,7 +221,8 @@ parameters! {
     cat_smooth(f64): f64 = 10.0, Numbers::NotNegative, Model, [];
     /// Added to `reg_lambda` in the gain of a split on a column with many levels.
     cat_l2(f64): f64 = 10.0, Numbers::NotNegative, Model, [];
-    /// Whether a category that training never saw counts as missing, or is an error.
+    /// Whether a category that training never saw counts as missing, goes with those that a split
+    /// does not list, or is an error.
     unknown_category(&str): UnknownCategory = UnknownCategory::Missing, choice::<UnknownCategory>(),
         Model, [];
 

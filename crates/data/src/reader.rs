@@ -1,0 +1,124 @@
+//! Reads some of a table's features, a block of rows at a time.
+
+use std::ops::Range;
+
+use crate::Float;
+use crate::conventions::Gaps;
+use crate::features::Feature;
+use crate::sparse::Csr;
+
+const UNREAD: u32 = u32::MAX;
+
+/// From [`Features::reader`](crate::Features::reader).
+#[derive(Debug)]
+pub struct Reader<'a> {
+    /// By slot.
+    features: Vec<&'a Feature<'a>>,
+    /// The slots that are not simply zero where a sparse matrix has no entry.
+    filled: Vec<usize>,
+    /// The table's one sparse matrix, with the slot of each of its columns.
+    sparse: Option<(&'a Csr<'a>, Vec<u32>)>,
+}
+
+impl<'a> Reader<'a> {
+    pub(crate) fn new(features: impl Iterator<Item = &'a Feature<'a>>) -> Self {
+        let mut reader = Self { features: features.collect(), filled: Vec::new(), sparse: None };
+        for (slot, feature) in reader.features.iter().enumerate() {
+            if let Feature::Sparse(matrix, column, _) = feature {
+                let all_unread = || (&**matrix, vec![UNREAD; matrix.columns()]);
+                reader.sparse.get_or_insert_with(all_unread).1[*column] = slot as u32;
+            }
+            if !matches!(feature, Feature::Sparse(_, _, Gaps::None)) {
+                reader.filled.push(slot);
+            }
+        }
+        reader
+    }
+
+    /// How many slots there are.
+    pub fn width(&self) -> usize {
+        self.features.len()
+    }
+
+    /// How many rows to read at once so that they stay in cache, whichever way the table lies.
+    pub fn block_rows(&self) -> usize {
+        ((1 << 15) / self.width().max(1)).clamp(32, 1024) / 16 * 16
+    }
+
+    /// Puts slot `s` of row `rows.start + i` at `out[s * stride + i]`.
+    pub fn read<F: Float>(&self, rows: Range<usize>, out: &mut [F], stride: usize) {
+        for slot in 0..self.width() {
+            self.read_slot(slot, rows.start, &mut out[slot * stride..][..rows.len()]);
+        }
+        self.entries(rows, |i, slot, value| out[slot * stride + i] = F::from_f64(value));
+    }
+
+    /// Fills `out` with a slot's values from row `start` on, but for its [`entries`](Self::entries).
+    #[inline]
+    pub fn read_slot<F: Float>(&self, slot: usize, start: usize, out: &mut [F]) {
+        match self.features[slot] {
+            Feature::Plain(chunks) => chunks.read(start, out),
+            Feature::Sparse(.., gaps) => out.fill(F::from_f64(gaps.absent())),
+            feature => {
+                (start..).zip(out).for_each(|(row, cell)| *cell = F::from_f64(feature.number(row)));
+            }
+        }
+    }
+
+    /// For a slot in a sparse matrix, its value where there is no entry.
+    pub fn absent(&self, slot: usize) -> Option<f64> {
+        match self.features[slot] {
+            Feature::Sparse(.., gaps) => Some(gaps.absent()),
+            _ => None,
+        }
+    }
+
+    /// Calls `visit(i, slot, value)` for each entry that a sparse matrix has in the `i`-th row.
+    #[inline]
+    pub fn entries(
+        &self,
+        rows: impl Iterator<Item = usize>,
+        mut visit: impl FnMut(usize, usize, f64),
+    ) {
+        let Some((matrix, slots)) = &self.sparse else { return };
+        for (i, row) in rows.enumerate() {
+            for (column, value) in matrix.row(row).filter(|entry| slots[entry.0] != UNREAD) {
+                let slot = slots[column] as usize;
+                visit(
+                    i,
+                    slot,
+                    if self.filled.is_empty() { value } else { self.gaps(slot).read(value) },
+                );
+            }
+        }
+    }
+
+    /// Calls `visit(i, slot, value)` for each cell of `rows[i]` that is not zero. For any one slot,
+    /// `i` rises.
+    #[inline]
+    pub fn nonzeros(&self, rows: &[usize], mut visit: impl FnMut(usize, usize, f64)) {
+        const BLOCK: usize = 128;
+        for (first, block) in (0..).step_by(BLOCK).zip(rows.chunks(BLOCK)) {
+            for &slot in &self.filled {
+                let values = &mut [0.0; BLOCK][..block.len()];
+                self.features[slot].gather(block, values);
+                for (i, &value) in (first..).zip(&*values).filter(|cell| *cell.1 != 0.0) {
+                    visit(i, slot, value);
+                }
+            }
+        }
+        self.entries(rows.iter().copied(), |i, slot, value| {
+            if value != 0.0 && (self.filled.is_empty() || self.gaps(slot) == Gaps::None) {
+                visit(i, slot, value);
+            }
+        });
+    }
+
+    #[inline]
+    fn gaps(&self, slot: usize) -> Gaps {
+        match self.features[slot] {
+            Feature::Sparse(.., gaps) => *gaps,
+            _ => Gaps::None,
+        }
+    }
+}
