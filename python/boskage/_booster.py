@@ -74,7 +74,8 @@ class Booster:
         ----------
         X
             Any table that `Dataset` takes. If it and the model both have names, columns are matched
-            by name, and spare ones are ignored.
+            by name, and spare ones are ignored. One row is quickest as a float array of shape `(1, F)`,
+            a list of one list, or a dictionary of single values.
         output
             `"value"` gives probabilities for classification, and `"margin"` the sums before any
             transform. `"leaf"` gives, for each tree, the index of the node where the row ends.
@@ -87,6 +88,10 @@ class Booster:
         n_jobs
             The number of threads; by default, as many as the work repays.
         """
+        if rounds is None and offset is None and device is None and (n_jobs is None or n_jobs == 1):
+            answer = self._native.predict_row(X, str(output))
+            if answer is not None:
+                return answer
         table = to_table(X, self._names)
         rows = table.shape[0]
         options = self._options(rows, rounds, offset, {"device": device, "n_jobs": n_jobs})

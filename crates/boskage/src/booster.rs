@@ -1,15 +1,11 @@
 //! A trained model.
 
 use std::fmt;
-use std::sync::OnceLock;
+use std::sync::Arc;
 
-use boskage_model::{Forest, Model};
-use boskage_runtime::Workers;
+use boskage_model::{Layouts, Model};
 
-use crate::{
-    Dataset, Device, Evaluation, Importance, Level, Metric, Predictions, Predictor, Result, Table,
-    Value, placement,
-};
+use crate::{Importance, Level, Predictions, Predictor, Result, Table, Value};
 
 /// A trained model. Any number of threads may predict with it at once.
 ///
@@ -29,17 +25,19 @@ use crate::{
 #[derive(Clone)]
 pub struct Booster {
     model: Model,
-    forest: OnceLock<Forest>,
-    history: Vec<Evaluation>,
+    layouts: Arc<Layouts>,
+    #[cfg(feature = "train")]
+    pub(crate) history: Vec<crate::Evaluation>,
 }
 
 impl Booster {
     pub(crate) fn new(model: Model) -> Self {
-        Self { model, forest: OnceLock::new(), history: Vec::new() }
-    }
-
-    pub(crate) fn trained(model: Model, history: Vec<Evaluation>) -> Self {
-        Self { history, ..Self::new(model) }
+        Self {
+            model,
+            layouts: Arc::default(),
+            #[cfg(feature = "train")]
+            history: Vec::new(),
+        }
     }
 
     /// The columns, the parameters and every tree as JSON, for reading. It cannot be loaded.
@@ -55,14 +53,6 @@ impl Booster {
     /// Predicts with options.
     pub fn predictor(&self) -> Predictor<'_> {
         Predictor::new(self)
-    }
-
-    /// What `data` would have scored as an evaluation set. With no `metrics`, it gives the usual
-    /// ones for the objective.
-    pub fn evaluate(&self, data: &Dataset<'_>, metrics: &[Metric]) -> Result<Vec<(Metric, f64)>> {
-        placement::choose(Some(Device::Cpu), [data.table()])?;
-        let workers = Workers::for_job(0, data.table().rows() * self.model.trees.len());
-        boskage_train::assess(&self.model, self.forest(), data, metrics, &workers)
     }
 
     /// How many boosting rounds it has.
@@ -101,19 +91,14 @@ impl Booster {
         self.model.params.iter().map(|(name, value)| (name.as_str(), value))
     }
 
-    /// Each metric on each evaluation set. It is empty for a model that was loaded.
-    pub fn history(&self) -> &[Evaluation] {
-        &self.history
-    }
-
     /// For this project's other crates; not a stable interface.
     #[doc(hidden)]
     pub fn model(&self) -> &Model {
         &self.model
     }
 
-    pub(crate) fn forest(&self) -> &Forest {
-        self.forest.get_or_init(|| Forest::new(&self.model.trees))
+    pub(crate) fn layouts(&self) -> &Layouts {
+        &self.layouts
     }
 }
 

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use boskage_model::Request;
 use boskage_model::explain::Explanation;
-use boskage_runtime::{StopCheck, Workers};
+use boskage_model::{Query, Request};
 
-use crate::{Booster, Device, Output, Result, Table, placement};
+use crate::execution::Execution;
+use crate::{Booster, Output, Result, Table};
 
 impl Booster {
     /// Splits each row's margins among the features, by their exact SHAP values.
@@ -17,9 +17,7 @@ impl Booster {
             background: None,
             rounds: None,
             offsets: None,
-            device: None,
-            n_jobs: 0,
-            stop_check: None,
+            execution: Execution::default(),
         }
     }
 }
@@ -46,9 +44,7 @@ pub struct Explainer<'e> {
     background: Option<&'e Table<'e>>,
     rounds: Option<usize>,
     offsets: Option<&'e [f64]>,
-    device: Option<Device>,
-    n_jobs: usize,
-    stop_check: Option<StopCheck>,
+    execution: Execution,
 }
 
 impl<'e> Explainer<'e> {
@@ -73,33 +69,37 @@ impl<'e> Explainer<'e> {
     }
 
     /// Where to explain. The results are the same.
-    pub fn device(self, device: Device) -> Self {
-        Self { device: Some(device), ..self }
+    #[cfg(feature = "train")]
+    pub fn device(mut self, device: crate::Device) -> Self {
+        self.execution.device = Some(device);
+        self
     }
 
     /// The number of threads. With 0, it is as many as the process may use and the work repays.
-    pub fn n_jobs(self, n_jobs: usize) -> Self {
-        Self { n_jobs, ..self }
+    pub fn n_jobs(mut self, n_jobs: usize) -> Self {
+        self.execution.n_jobs = n_jobs;
+        self
     }
 
-    /// As [`Trainer::interrupt_when`](crate::Trainer::interrupt_when).
-    pub fn interrupt_when(self, should_stop: impl Fn() -> bool + Send + Sync + 'static) -> Self {
-        Self { stop_check: Some(Arc::new(should_stop)), ..self }
+    /// Asks `should_stop` now and then, and fails as interrupted once it says so.
+    pub fn interrupt_when(
+        mut self,
+        should_stop: impl Fn() -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.execution.stop_check = Some(Arc::new(should_stop));
+        self
     }
 
     /// Explains each row of `table`.
     pub fn explain(&self, table: &Table<'_>) -> Result<Explanations> {
-        let (device, model) = (placement::choose(self.device, [table])?, self.booster.model());
-        let request = Request::new(model, table, Output::Margin, self.rounds, self.offsets)?;
-        let leaves: usize = model.trees[..request.trees].iter().map(|tree| tree.leaves()).sum();
-        let explanation = Explanation::new(request, self.background, self.interactions)?;
+        let (model, layouts) = (self.booster.model(), self.booster.layouts());
+        let query = Query::new(model, Output::Margin, self.rounds)?;
+        let request = Request::new(query, table, self.offsets)?;
+        let explanation = Explanation::new(request, layouts, self.background, self.interactions)?;
+        let leaves: usize = model.trees[..query.trees].iter().map(|tree| tree.leaves()).sum();
         let rows = table.rows() + self.background.map_or(0, Table::rows);
         let work = rows.saturating_mul(leaves / 8 + explanation.width());
-        let workers = Workers::for_job(self.n_jobs, work).stopping_on(self.stop_check.clone());
-        let values = match device {
-            Device::Cuda(number) => boskage_cuda::explain(&explanation, number, &workers)?,
-            _ => explanation.run(&workers)?,
-        };
+        let values = self.execution.start(table, work)?.explain(&explanation)?;
         let mut shape = vec![table.rows(), model.outputs()];
         shape.resize(3 + usize::from(self.interactions), self.booster.features() + 1);
         Ok(Explanations { values, shape })

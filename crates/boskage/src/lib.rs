@@ -14,27 +14,42 @@
 //! assert!(chances.values()[0] < 0.5 && chances.values()[1] > 0.5);
 //! # Ok::<(), boskage::Error>(())
 //! ```
+//!
+//! A service that only predicts can leave out the trainer and the GPU with
+//! `default-features = false`. [`RowPredictor`] answers one row at a time.
 #![warn(missing_docs)]
 
 mod booster;
+#[cfg(feature = "train")]
+mod evaluation;
+mod execution;
 mod explainer;
 mod files;
+#[cfg(feature = "train")]
 mod placement;
 mod predictor;
+#[cfg(feature = "train")]
 mod refitter;
+mod row_predictor;
+#[cfg(feature = "train")]
 mod trainer;
+#[cfg(feature = "train")]
 mod training;
 
 pub use booster::Booster;
-pub use boskage_data::{Column, ColumnKey, Element, Level, Table};
+pub use boskage_data::{Cell, Column, ColumnKey, Element, Level, Table};
 pub use boskage_model::{Importance, Output, Value};
 pub use boskage_runtime::{Error, ErrorKind, Result};
-pub use boskage_train::{
-    Dataset, Device, Evaluation, Folds, GrowPolicy, Metric, Objective, Params, Scored,
-};
 pub use explainer::{Explainer, Explanations};
 pub use files::Format;
 pub use predictor::{Predictions, Predictor};
-pub use refitter::Refitter;
-pub use trainer::{Better, Trainer};
-pub use training::Training;
+pub use row_predictor::RowPredictor;
+#[cfg(feature = "train")]
+pub use {
+    boskage_train::{
+        Dataset, Device, Evaluation, Folds, GrowPolicy, Metric, Objective, Params, Scored,
+    },
+    refitter::Refitter,
+    trainer::{Better, Trainer},
+    training::Training,
+};

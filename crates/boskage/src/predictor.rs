@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use boskage_model::Request;
-use boskage_runtime::{StopCheck, Workers};
+use boskage_model::{Query, Request, RowScorer};
+use boskage_runtime::ensure;
 
-use crate::{Booster, Device, Output, Result, Table, placement};
+use crate::execution::Execution;
+use crate::{Booster, Output, Result, RowPredictor, Table};
 
 /// A way to predict with a [`Booster`].
 ///
@@ -24,9 +25,7 @@ pub struct Predictor<'p> {
     output: Output,
     rounds: Option<usize>,
     offsets: Option<&'p [f64]>,
-    device: Option<Device>,
-    n_jobs: usize,
-    stop_check: Option<StopCheck>,
+    execution: Execution,
 }
 
 impl<'p> Predictor<'p> {
@@ -36,9 +35,7 @@ impl<'p> Predictor<'p> {
             output: Output::Value,
             rounds: None,
             offsets: None,
-            device: None,
-            n_jobs: 0,
-            stop_check: None,
+            execution: Execution::default(),
         }
     }
 
@@ -58,34 +55,54 @@ impl<'p> Predictor<'p> {
     }
 
     /// Where to predict. The results are the same.
-    pub fn device(self, device: Device) -> Self {
-        Self { device: Some(device), ..self }
+    #[cfg(feature = "train")]
+    pub fn device(mut self, device: crate::Device) -> Self {
+        self.execution.device = Some(device);
+        self
     }
 
     /// The number of threads. With 0, it is as many as the process may use and the work repays.
-    pub fn n_jobs(self, n_jobs: usize) -> Self {
-        Self { n_jobs, ..self }
+    pub fn n_jobs(mut self, n_jobs: usize) -> Self {
+        self.execution.n_jobs = n_jobs;
+        self
     }
 
-    /// As [`Trainer::interrupt_when`](crate::Trainer::interrupt_when).
-    pub fn interrupt_when(self, should_stop: impl Fn() -> bool + Send + Sync + 'static) -> Self {
-        Self { stop_check: Some(Arc::new(should_stop)), ..self }
+    /// Asks `should_stop` now and then, and fails as interrupted once it says so.
+    pub fn interrupt_when(
+        mut self,
+        should_stop: impl Fn() -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.execution.stop_check = Some(Arc::new(should_stop));
+        self
     }
 
     /// Predicts for each row of `table`.
     pub fn predict(&self, table: &Table<'_>) -> Result<Predictions> {
-        let device = placement::choose(self.device, [table])?;
-        let request =
-            Request::new(self.booster.model(), table, self.output, self.rounds, self.offsets)?;
-        let work = table.stored_cells() + table.rows() * request.trees;
-        let workers = Workers::for_job(self.n_jobs, work).stopping_on(self.stop_check.clone());
-        let values = match device {
-            Device::Cuda(number) => {
-                boskage_cuda::predict(&request, self.booster.forest(), number, &workers)?
-            }
-            _ => request.run(self.booster.forest(), &workers)?,
-        };
-        Ok(Predictions { values, rows: table.rows(), width: request.width() })
+        let query = self.query()?;
+        let run = self.execution.start(table, table.rows() * query.trees.div_ceil(4))?;
+        let values =
+            run.predict(&Request::new(query, table, self.offsets)?, self.booster.layouts())?;
+        Ok(Predictions { values, rows: table.rows(), width: query.width() })
+    }
+
+    /// Predicts with this output and these rounds for one row at a time, on the calling thread.
+    #[inline]
+    pub fn for_rows(&self) -> Result<RowPredictor<'p>> {
+        ensure!(
+            self.offsets.is_none(),
+            Parameter,
+            "give each row its offsets, with predict_with_offsets"
+        );
+        Ok(RowPredictor(RowScorer::new(self.query()?, self.booster.layouts())))
+    }
+
+    /// How many values each row gets.
+    pub fn width(&self) -> Result<usize> {
+        Ok(self.query()?.width())
+    }
+
+    fn query(&self) -> Result<Query<'p>> {
+        Query::new(self.booster.model(), self.output, self.rounds)
     }
 }
 
@@ -98,6 +115,7 @@ pub struct Predictions {
 }
 
 impl Predictions {
+    #[cfg(feature = "train")]
     pub(crate) fn new(values: Vec<f64>, rows: usize, width: usize) -> Self {
         Self { values, rows, width }
     }

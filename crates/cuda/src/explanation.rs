@@ -74,7 +74,7 @@ pub fn explain(
     workers: &Workers,
 ) -> Result<Vec<f64>> {
     let stream = &Stream::new(&Gpu::open(device)?)?;
-    let (features, chosen) = (&explanation.request.features, &explanation.features[..]);
+    let (features, chosen) = (&explanation.request.features, explanation.features);
     let (upload, width) = (Upload { stream, workers, features, chosen }, explanation.width());
     let [mut columns, mut sums, mut stacks, mut totals] =
         [(); 4].map(|()| Buffer::<f64>::empty(stream.gpu()));

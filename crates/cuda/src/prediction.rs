@@ -80,8 +80,8 @@ impl DeviceForest {
     ) -> Result<Trees> {
         let slot = |&wanted: &usize| resident.partition_point(|&feature| feature < wanted) as u32;
         Ok(Trees {
-            trees: self.trees.refill(stream, &forest.trees)?,
-            nodes: self.nodes.refill(stream, &forest.nodes)?,
+            trees: self.trees.refill(stream, forest.trees())?,
+            nodes: self.nodes.refill(stream, forest.nodes())?,
             leaf_values: self.leaf_values.refill(stream, &forest.values)?,
             linears: match &forest.linears[..] {
                 [] => Ptr::NULL,
@@ -89,8 +89,10 @@ impl DeviceForest {
             },
             terms: self.terms.refill(stream, &forest.terms)?,
             category_lists: self.category_lists.refill(stream, &forest.category_lists)?,
-            slots: self.slots.refill(stream, &Vec::from_iter(forest.features.iter().map(slot)))?,
-            count: forest.trees.len() as u32,
+            slots: self
+                .slots
+                .refill(stream, &Vec::from_iter(forest.features().iter().map(slot)))?,
+            count: forest.trees().len() as u32,
         })
     }
 }
@@ -103,11 +105,12 @@ pub fn predict(
     workers: &Workers,
 ) -> Result<Vec<f64>> {
     let stream = &Stream::new(&Gpu::open(device)?)?;
-    let (model, width, outputs) = (request.model, request.width(), request.model.outputs());
+    let (model, width, outputs) =
+        (request.query.model, request.query.width(), request.query.model.outputs());
     let mut device_forest = DeviceForest::new(stream);
     let trees = Trees {
-        count: request.trees as u32,
-        ..device_forest.refill(stream, forest, &forest.features)?
+        count: request.query.trees as u32,
+        ..device_forest.refill(stream, forest, forest.features())?
     };
     let intercepts = Buffer::holding(stream, &model.intercepts)?;
     let class_numbers =
@@ -115,10 +118,10 @@ pub fn predict(
     let [mut margins, mut offsets, mut out] = [(); 3].map(|()| Buffer::<f64>::empty(stream.gpu()));
 
     let mut answer = vec![0.0; request.features.rows() * width];
-    let upload = Upload { stream, workers, features: &request.features, chosen: &forest.features };
+    let upload = Upload { stream, workers, features: &request.features, chosen: forest.features() };
     upload.in_waves((width + 2 * outputs) * size_of::<f64>(), |rows, values| {
         let (grid, out) = (Grid::of_threads(rows.len()), out.reserve(rows.len() * width)?);
-        if request.output == Output::Leaf {
+        if request.query.output == Output::Leaf {
             stream.launch(Program::Walk, grid, FindLeaves { trees, values, out })?;
         } else {
             let all = margins.reserve(rows.len() * outputs)?;
@@ -135,7 +138,7 @@ pub fn predict(
             stream.launch(Program::Walk, grid, start)?;
             stream.launch(Program::Walk, grid, AddTrees { trees, values, margins })?;
             stream.launch(
-                Program::Link(request.link()),
+                Program::Link(request.query.link()),
                 grid,
                 Answer { margins, class_numbers: class_numbers.ptr(), out },
             )?;

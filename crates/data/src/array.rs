@@ -18,9 +18,11 @@ mod sealed {
 }
 
 /// A type that cells are read into.
-pub trait Float: Element + Default {
+pub trait Float: Element + Default + PartialOrd + Into<f64> {
     /// The nearest value.
     fn from_f64(value: f64) -> Self;
+    /// The greatest value that is at most `limit`.
+    fn at_most(limit: f64) -> Self;
 }
 
 impl Float for f32 {
@@ -28,12 +30,23 @@ impl Float for f32 {
     fn from_f64(value: f64) -> Self {
         value as f32
     }
+
+    #[inline(always)]
+    fn at_most(limit: f64) -> Self {
+        let nearest = limit as f32;
+        if f64::from(nearest) > limit { nearest.next_down() } else { nearest }
+    }
 }
 
 impl Float for f64 {
     #[inline(always)]
     fn from_f64(value: f64) -> Self {
         value
+    }
+
+    #[inline(always)]
+    fn at_most(limit: f64) -> Self {
+        limit
     }
 }
 

@@ -132,6 +132,10 @@ impl Levels {
         self.0.binary_search(level).ok()
     }
 
+    pub fn code_of_text(&self, text: &str) -> Option<usize> {
+        self.0.binary_search_by(|level| level.as_text().cmp(&Some(text))).ok()
+    }
+
     /// As [`code`](Self::code), but 0.1 as an `f32` also finds 0.1 as an `f64`, and the reverse.
     pub fn code_at_any_width(&self, level: &Level) -> Option<usize> {
         let (at, number) = match (self.0.binary_search(level), level) {

@@ -4,8 +4,10 @@
 //! remembers of its training table. Aligning the two gives [`Features`], in which every cell is
 //! one `f64`: a number, a time in seconds or a category's code, and NaN where it is missing.
 
+mod alignment;
 mod array;
 mod categories;
+mod cell;
 mod column;
 mod conventions;
 mod device;
@@ -18,6 +20,7 @@ mod table;
 
 pub use array::{Array, Dtype, Element, Float, Matrix, Owner};
 pub use categories::{Categories, CategoriesBuilder};
+pub use cell::Cell;
 pub use column::{Chunk, Column, Tick, Validity};
 pub use conventions::Conventions;
 pub use device::{DeviceLayout, DeviceMatrix};

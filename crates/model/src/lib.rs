@@ -9,6 +9,7 @@ mod linear;
 mod link;
 mod model;
 mod prediction;
+mod sieve;
 mod tree;
 mod value;
 
@@ -18,6 +19,6 @@ pub use importance::Importance;
 pub use linear::{Linear, Term};
 pub use link::{Link, best_class};
 pub use model::Model;
-pub use prediction::{Output, Request};
+pub use prediction::{Layouts, Output, Query, Request, RowScorer};
 pub use tree::{Node, Side, Split, Test, Tree};
 pub use value::Value;

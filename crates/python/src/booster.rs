@@ -12,12 +12,20 @@ use pyo3::types::{PyBytes, PyDict};
 
 use crate::dataset::PyDataset;
 use crate::errors::{OrRaise, raise};
+use crate::row::Rows;
 use crate::signals::Signals;
 use crate::table::PyTable;
 use crate::{objects, params};
 
 #[pyclass(name = "Booster", module = "boskage._native", frozen)]
-pub(crate) struct PyBooster(pub Booster);
+pub(crate) struct PyBooster(pub Booster, Rows);
+
+impl From<Booster> for PyBooster {
+    fn from(booster: Booster) -> Self {
+        let rows = Python::attach(|py| Rows::new(py, &booster));
+        Self(booster, rows)
+    }
+}
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
@@ -32,12 +40,12 @@ struct Options<'py> {
 impl PyBooster {
     #[staticmethod]
     fn from_bytes(py: Python<'_>, bytes: &[u8]) -> PyResult<Self> {
-        py.detach(|| Booster::from_bytes(bytes)).or_raise().map(Self)
+        py.detach(|| Booster::from_bytes(bytes)).or_raise().map(Self::from)
     }
 
     #[staticmethod]
     fn load(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
-        py.detach(|| Booster::load(path)).or_raise().map(Self)
+        py.detach(|| Booster::load(path)).or_raise().map(Self::from)
     }
 
     fn to_bytes<'py>(&self, py: Python<'py>) -> Bound<'py, PyBytes> {
@@ -59,6 +67,11 @@ impl PyBooster {
         Ok(py.detach(|| self.0.model().to_json(first..end)))
     }
 
+    /// The finished array, or `None` if `row` must go through a table.
+    fn predict_row<'py>(&self, row: &Bound<'py, PyAny>, output: &str) -> Option<Bound<'py, PyAny>> {
+        self.1.predict(&self.0, row, to_output(output).ok()?)
+    }
+
     /// The values row after row, and how many each row has.
     fn predict<'py>(
         &self,
@@ -67,14 +80,7 @@ impl PyBooster {
         output: &str,
         options: Options<'py>,
     ) -> PyResult<(Bound<'py, PyArray1<f64>>, usize)> {
-        let output = match output {
-            "value" => Output::Value,
-            "margin" => Output::Margin,
-            "leaf" => Output::Leaf,
-            other => {
-                raise!(Parameter, "output is {other:?}, but must be one of value, margin, leaf")
-            }
-        };
+        let output = to_output(output)?;
         let (settings, signals) = (params::settings(&options.params)?, Signals::default());
         let mut predictor = self
             .0
@@ -154,7 +160,7 @@ impl PyBooster {
         if let Some(device) = settings.device {
             refitter = refitter.device(device);
         }
-        signals.settle(params.py().detach(|| refitter.refit(&data.0))).map(Self)
+        signals.settle(params.py().detach(|| refitter.refit(&data.0))).map(Self::from)
     }
 
     /// By the `metric` of the parameters.
@@ -223,6 +229,15 @@ impl PyBooster {
     fn outputs(&self) -> usize {
         self.0.model().outputs()
     }
+}
+
+fn to_output(name: &str) -> PyResult<Output> {
+    Ok(match name {
+        "value" => Output::Value,
+        "margin" => Output::Margin,
+        "leaf" => Output::Leaf,
+        other => raise!(Parameter, "output is {other:?}, but must be one of value, margin, leaf"),
+    })
 }
 
 /// Fails as saving a model there would, and changes nothing.

@@ -10,6 +10,7 @@ mod errors;
 mod folds;
 mod objects;
 mod params;
+mod row;
 mod signals;
 mod table;
 mod training;

@@ -128,7 +128,7 @@ impl PyTraining {
 
     /// The model so far, or each fold's.
     fn boosters(&self) -> PyResult<Vec<PyBooster>> {
-        self.with(|training| training.boosters().map(PyBooster).collect())
+        self.with(|training| training.boosters().map(PyBooster::from).collect())
     }
 
     /// The values row after row, and how many each row has.
@@ -142,7 +142,7 @@ impl PyTraining {
     fn finish(&self, py: Python<'_>) -> PyResult<PyBooster> {
         let take = || self.training.try_lock().ok()?.take();
         match py.detach(|| take().map(Training::finish)) {
-            Some(booster) => Ok(PyBooster(booster)),
+            Some(booster) => Ok(PyBooster::from(booster)),
             None => raise!(Parameter, "training can be finished only once, between its rounds"),
         }
     }

@@ -1,6 +1,6 @@
 //! Metrics for a model that is already trained.
 
-use boskage_model::{Forest, Model, Output, Request};
+use boskage_model::{Layouts, Model, Output, Query, Request};
 use boskage_runtime::{Result, Workers, ensure};
 
 use crate::metric::{Judge, Measures};
@@ -9,7 +9,7 @@ use crate::{Dataset, Member, Metric, Params, Settings, Targets, Task, cpu};
 /// What `data` would have scored as an evaluation set. With no `metrics`, the usual ones.
 pub fn assess(
     model: &Model,
-    forest: &Forest,
+    layouts: &Layouts,
     data: &Dataset<'_>,
     metrics: &[Metric],
     workers: &Workers,
@@ -31,8 +31,8 @@ pub fn assess(
     ensure!(has_weight, Data, "there are no rows to evaluate on, or none with any weight");
     let judge = Judge::new(Targets::new(data, task, measures.workers)?, measures)?;
 
-    let by_row = Request::new(model, &data.table, Output::Margin, None, data.offsets())?
-        .run(forest, workers)?;
+    let query = Query::new(model, Output::Margin, None)?;
+    let by_row = Request::new(query, &data.table, data.offsets())?.run(layouts, workers)?;
     let margins = Vec::from_iter(
         (0..outputs).flat_map(|output| by_row[output..].iter().step_by(outputs).copied()),
     );

@@ -69,7 +69,7 @@ impl Scores {
         room: &mut DeviceForest,
     ) -> Result<()> {
         let margins = self.margins;
-        let (features, values) = self.raw(stream, problem, table, &forest.features)?;
+        let (features, values) = self.raw(stream, problem, table, forest.features())?;
         let add = AddTrees { trees: room.refill(stream, forest, features)?, values, margins };
         stream.launch(Program::Walk, Grid::of_threads(margins.rows as usize), add)
     }

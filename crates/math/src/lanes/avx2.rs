@@ -3,7 +3,7 @@
 use std::arch::x86_64::*;
 
 use super::x86::{intrinsic, vector_types};
-use super::{Integers, Kernel, Lanes};
+use super::{Integers, Kernel, Lanes, Words};
 use crate::Real;
 use crate::real::operator;
 
@@ -109,6 +109,7 @@ impl Lanes for Reals {
     const WIDTH: usize = 4;
     type Integers = Wholes;
     type Singles = super::x86::F32x8;
+    type Words = U32x16;
 
     #[inline(always)]
     fn load(values: &[f64]) -> Self {
@@ -153,5 +154,59 @@ impl Integers<Reals> for Wholes {
     fn from_halves(upper: Reals, lower: Reals) -> Self {
         let upper = intrinsic!(_mm256_slli_epi64::<32>(to_low_bits(upper)));
         Self(intrinsic!(_mm256_blend_epi32::<0b1010_1010>(to_low_bits(lower), upper)))
+    }
+}
+
+#[derive(Clone, Copy)]
+struct U32x16([__m256; 2]);
+
+macro_rules! on_halves {
+    ($intrinsic:ident($a:expr, $b:expr)) => {
+        U32x16(intrinsic!([$intrinsic($a[0], $b[0]), $intrinsic($a[1], $b[1])]))
+    };
+}
+
+operator!(U32x16, BitAnd::bitand, |a, b| on_halves!(_mm256_and_ps(a.0, b.0)));
+operator!(U32x16, BitOr::bitor, |a, b| on_halves!(_mm256_or_ps(a.0, b.0)));
+operator!(U32x16, BitXor::bitxor, |a, b| on_halves!(_mm256_xor_ps(a.0, b.0)));
+
+#[inline(always)]
+fn singles_beyond(values: __m256, limit: f32) -> __m256 {
+    intrinsic!(_mm256_cmp_ps::<_CMP_NLE_UQ>(values, _mm256_set1_ps(limit)))
+}
+
+#[inline(always)]
+fn doubles_beyond([low, high]: [__m256d; 2], limit: f64) -> __m256 {
+    intrinsic!({
+        let low = _mm256_castpd_ps(_mm256_cmp_pd::<_CMP_NLE_UQ>(low, _mm256_set1_pd(limit)));
+        let high = _mm256_castpd_ps(_mm256_cmp_pd::<_CMP_NLE_UQ>(high, _mm256_set1_pd(limit)));
+        let narrowed = _mm256_castps_pd(_mm256_shuffle_ps::<0b10_00_10_00>(low, high));
+        _mm256_castpd_ps(_mm256_permute4x64_pd::<0b11_01_10_00>(narrowed))
+    })
+}
+
+impl Words for U32x16 {
+    #[inline(always)]
+    fn new(words: [u32; 16]) -> Self {
+        Self(bytemuck::cast(words))
+    }
+
+    #[inline(always)]
+    fn to_array(self) -> [u32; 16] {
+        bytemuck::cast(self.0)
+    }
+
+    #[inline(always)]
+    fn mark_singles(self, bits: u32, values: &[f32; 16], limit: f32) -> Self {
+        let [low, high] = bytemuck::cast(*values);
+        self | Self([singles_beyond(low, limit), singles_beyond(high, limit)])
+            & Self::new([bits; 16])
+    }
+
+    #[inline(always)]
+    fn mark_doubles(self, bits: u32, values: &[f64; 16], limit: f64) -> Self {
+        let [low, high] = bytemuck::cast(*values);
+        self | Self([doubles_beyond(low, limit), doubles_beyond(high, limit)])
+            & Self::new([bits; 16])
     }
 }

@@ -3,7 +3,7 @@
 use std::arch::x86_64::*;
 
 use super::x86::{intrinsic, vector_types};
-use super::{Integers, Kernel, Lanes};
+use super::{Integers, Kernel, Lanes, Words};
 use crate::Real;
 use crate::real::operator;
 
@@ -86,6 +86,7 @@ impl Lanes for Reals {
     const WIDTH: usize = 8;
     type Integers = Wholes;
     type Singles = super::x86::F32x8;
+    type Words = U32x16;
 
     #[inline(always)]
     fn load(values: &[f64]) -> Self {
@@ -135,5 +136,53 @@ impl Integers<Reals> for Wholes {
     #[inline(always)]
     fn to_real(self) -> Reals {
         Reals(intrinsic!(_mm512_cvtepi64_pd(self.0)))
+    }
+}
+
+#[derive(Clone, Copy)]
+struct U32x16(__m512i);
+
+operator!(U32x16, BitAnd::bitand, |a, b| Self(intrinsic!(_mm512_and_si512(a.0, b.0))));
+operator!(U32x16, BitOr::bitor, |a, b| Self(intrinsic!(_mm512_or_si512(a.0, b.0))));
+operator!(U32x16, BitXor::bitxor, |a, b| Self(intrinsic!(_mm512_xor_si512(a.0, b.0))));
+
+impl U32x16 {
+    #[inline(always)]
+    fn mark(self, bits: u32, chosen: __mmask16) -> Self {
+        Self(intrinsic!(_mm512_mask_or_epi32(
+            self.0,
+            chosen,
+            self.0,
+            _mm512_set1_epi32(bits as i32)
+        )))
+    }
+}
+
+impl Words for U32x16 {
+    #[inline(always)]
+    fn new(words: [u32; 16]) -> Self {
+        Self(bytemuck::cast(words))
+    }
+
+    #[inline(always)]
+    fn to_array(self) -> [u32; 16] {
+        bytemuck::cast(self.0)
+    }
+
+    #[inline(always)]
+    fn mark_singles(self, bits: u32, values: &[f32; 16], limit: f32) -> Self {
+        let values = bytemuck::cast(*values);
+        self.mark(
+            bits,
+            intrinsic!(_mm512_cmp_ps_mask::<_CMP_NLE_UQ>(values, _mm512_set1_ps(limit))),
+        )
+    }
+
+    #[inline(always)]
+    fn mark_doubles(self, bits: u32, values: &[f64; 16], limit: f64) -> Self {
+        let ([low, high], limit): ([__m512d; 2], _) = (bytemuck::cast(*values), Reals::from(limit));
+        let low = intrinsic!(_mm512_cmp_pd_mask::<_CMP_NLE_UQ>(low, limit.0));
+        let high = intrinsic!(_mm512_cmp_pd_mask::<_CMP_NLE_UQ>(high, limit.0));
+        self.mark(bits, intrinsic!(_mm512_kunpackb(high.into(), low.into())))
     }
 }

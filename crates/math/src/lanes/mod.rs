@@ -6,12 +6,14 @@ mod avx2;
 mod avx512;
 mod scalar;
 mod singles;
+mod words;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
 use std::ops::{Add, Sub};
 
 pub use self::singles::{HALVES_ORDER, RECIPROCAL_ERROR, Singles};
+pub use self::words::Words;
 use crate::Real;
 
 /// The most lanes that any [`Lanes`] has. Every width divides it.
@@ -37,6 +39,7 @@ pub trait Lanes: Real {
     const WIDTH: usize;
     type Integers: Integers<Self>;
     type Singles: Singles;
+    type Words: Words;
 
     /// The first `WIDTH` values. Panics if there are fewer.
     fn load(values: &[f64]) -> Self;

@@ -10,6 +10,7 @@ impl Lanes for f64 {
     const WIDTH: usize = 1;
     type Integers = I64x1;
     type Singles = super::singles::Portable;
+    type Words = super::words::Portable;
 
     #[inline(always)]
     fn load(values: &[f64]) -> Self {

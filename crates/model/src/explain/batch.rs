@@ -34,11 +34,11 @@ pub struct Batch {
 
 /// The parts of each batch.
 pub(super) fn schedule<'a>(explanation: &Explanation<'a>) -> Vec<Vec<Part<'a>>> {
-    let model = explanation.request.model;
+    let model = explanation.request.query.model;
     let rows = explanation.background.as_ref().map_or(1, |background| background.rows);
     let empty = |output| Part { output, ..Part::default() };
     let (mut parts, mut open) = (Vec::new(), Vec::from_iter((0..model.outputs()).map(empty)));
-    for tree in &model.trees[..explanation.request.trees] {
+    for tree in &model.trees[..explanation.request.query.trees] {
         let forks = forks_in(tree);
         for part in &mut open[tree.output..][..tree.width()] {
             for rows in spans(0..rows, FORKS_IN_PIECE.div_ceil(forks)) {

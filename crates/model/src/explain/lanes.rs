@@ -27,9 +27,16 @@ impl Kernel for Block<'_> {
 
     #[inline(always)]
     fn run<V: Lanes>(self) {
+        if self.rows <= V::WIDTH { self.travel::<V, 1>() } else { self.travel::<V, VECTORS>() }
+    }
+}
+
+impl Block<'_> {
+    #[inline(always)]
+    fn travel<V: Lanes, const N: usize>(self) {
         let Self { tour, values, totals, stride, rows } = self;
-        let mut stack = Stack::<V>::new(tour);
-        for first in (0..rows).step_by(VECTORS * V::WIDTH) {
+        let mut stack = Stack::<V, N>::new(tour);
+        for first in (0..rows).step_by(N * V::WIDTH) {
             stack.travel(&values[first..], stride);
             for (sum, &total) in stack.sums.iter_mut().zip(&tour.totals) {
                 let total = &mut totals[total * stride + first..];
@@ -41,31 +48,31 @@ impl Kernel for Block<'_> {
 }
 
 #[derive(Clone, Copy)]
-struct Branch<V> {
+struct Branch<V, const N: usize> {
     /// 1 or 0.
-    hot: Rows<V>,
+    hot: Rows<V, N>,
     /// 0 for a row that has met a gate of 0 on the way, and else 1.
-    alive: Rows<V>,
+    alive: Rows<V, N>,
 }
 
 /// A branch at one point.
 #[derive(Clone, Copy)]
-struct Flow<V> {
-    reach: Rows<V>,
-    value: Rows<V>,
+struct Flow<V, const N: usize> {
+    reach: Rows<V, N>,
+    value: Rows<V, N>,
 }
 
-struct Stack<'a, V> {
+struct Stack<'a, V, const N: usize> {
     tour: &'a Tour,
-    branches: Vec<Branch<V>>,
+    branches: Vec<Branch<V, N>>,
     /// Branch after branch.
-    flows: Vec<Flow<V>>,
+    flows: Vec<Flow<V, N>>,
     /// The terms of the last fork's credit, point by point.
-    credits: Vec<Rows<V>>,
-    sums: Vec<Rows<V>>,
+    credits: Vec<Rows<V, N>>,
+    sums: Vec<Rows<V, N>>,
 }
 
-impl<'a, V: Lanes> Stack<'a, V> {
+impl<'a, V: Lanes, const N: usize> Stack<'a, V, N> {
     #[inline(always)]
     fn new(tour: &'a Tour) -> Self {
         let (zero, one) = (Rows::from(0.0), Rows::from(1.0));
@@ -89,7 +96,7 @@ impl<'a, V: Lanes> Stack<'a, V> {
                 self.close(step, was_hot.mul_add((-step.fraction).into(), hot), None);
                 continue;
             }
-            let values = &values[step.slot as usize * stride..][..VECTORS * V::WIDTH];
+            let values = &values[step.slot as usize * stride..][..N * V::WIDTH];
             let hot = self.takes_first(step, values) * was_hot;
             let pull = was_hot.mul_add((-step.fraction).into(), hot);
             if step.is(Step::CLOSES) {
@@ -103,10 +110,10 @@ impl<'a, V: Lanes> Stack<'a, V> {
 
     /// 1 or 0.
     #[inline(always)]
-    fn takes_first(&self, step: &Step, values: &[f64]) -> Rows<V> {
+    fn takes_first(&self, step: &Step, values: &[f64]) -> Rows<V, N> {
         let [left, missing] = [Step::LEFT_IS_FIRST, Step::MISSING_IS_FIRST]
             .map(|flag| f64::from(u8::from(step.is(flag))));
-        let (mut rows, mut keys) = (Rows::<V>::load(values), Rows::<V>::load(values));
+        let (mut rows, mut keys) = (Rows::<V, N>::load(values), Rows::<V, N>::load(values));
         if step.is(Step::HAS_SET) {
             // The threshold is 0, so this leaves the categories in the set at most that.
             let (set, mut outside) = (self.words(step), [0.0; MOST_ROWS]);
@@ -125,13 +132,13 @@ impl<'a, V: Lanes> Stack<'a, V> {
     }
 
     #[inline(always)]
-    fn first_constant(&self, step: &Step, values: &[f64]) -> Rows<V> {
+    fn first_constant(&self, step: &Step, values: &[f64]) -> Rows<V, N> {
         if !step.is(Step::HAS_TERM) {
             return step.constants[0].into();
         }
         let [slope, centre, lower, upper] =
             [0, 1, 2, 3].map(|at| f64::from_bits(self.words(step)[at]));
-        let mut rows = Rows::<V>::load(values);
+        let mut rows = Rows::<V, N>::load(values);
         for value in &mut rows.0 {
             let term = (value.raised_to(lower).capped_at(upper) - centre) * slope;
             *value = V::select(value.equals(*value), term, V::from(0.0));
@@ -146,7 +153,7 @@ impl<'a, V: Lanes> Stack<'a, V> {
 
     /// Gives whether any row is alive on the first branch. If none is, its forks change no bit.
     #[inline(always)]
-    fn open(&mut self, step: &Step, pull: Rows<V>, hot: [Rows<V>; 2]) -> bool {
+    fn open(&mut self, step: &Step, pull: Rows<V, N>, hot: [Rows<V, N>; 2]) -> bool {
         let (table, branch) = (self.tour.table(step.table), step.branch as usize);
         let (parent, [first, second]) = flows(&mut self.flows, step, table.len(), table.len());
         for (at, point) in table.iter().enumerate() {
@@ -165,7 +172,7 @@ impl<'a, V: Lanes> Stack<'a, V> {
 
     /// A fork that was never opened has `constants` for its branches' values.
     #[inline(always)]
-    fn close(&mut self, step: &Step, pull: Rows<V>, constants: Option<[Rows<V>; 2]>) {
+    fn close(&mut self, step: &Step, pull: Rows<V, N>, constants: Option<[Rows<V, N>; 2]>) {
         let table = self.tour.table(step.table);
         let own = if constants.is_some() { 0 } else { table.len() };
         let (parent, [first, second]) = flows(&mut self.flows, step, table.len(), own);
@@ -192,7 +199,7 @@ impl<'a, V: Lanes> Stack<'a, V> {
     }
 
     #[inline(always)]
-    fn credit_partners(&mut self, step: &Step, pull: Rows<V>) {
+    fn credit_partners(&mut self, step: &Step, pull: Rows<V, N>) {
         let if_cold = self.lifted(0);
         for partner in &self.tour.partners[step.first_partner as usize..][..step.partners as usize]
         {
@@ -204,7 +211,7 @@ impl<'a, V: Lanes> Stack<'a, V> {
     }
 
     #[inline(always)]
-    fn lifted(&self, table: u32) -> Rows<V> {
+    fn lifted(&self, table: u32) -> Rows<V, N> {
         let mut sum = Rows::from(0.0);
         for (credit, point) in self.credits.iter().zip(self.tour.table(table)) {
             sum = credit.mul_add(point.lift.into(), sum);
@@ -229,9 +236,9 @@ fn flows<'f, T>(
 
 /// A number for each of several vectors' rows.
 #[derive(Clone, Copy)]
-struct Rows<V>([V; VECTORS]);
+struct Rows<V, const N: usize>([V; N]);
 
-impl<V: Lanes> Rows<V> {
+impl<V: Lanes, const N: usize> Rows<V, N> {
     #[inline(always)]
     fn load(values: &[f64]) -> Self {
         let mut rows = Self::from(0.0);
@@ -250,7 +257,7 @@ impl<V: Lanes> Rows<V> {
 
     #[inline(always)]
     fn mul_add(mut self, factor: Self, addend: Self) -> Self {
-        for at in 0..VECTORS {
+        for at in 0..N {
             self.0[at] = self.0[at].mul_add(factor.0[at], addend.0[at]);
         }
         self
@@ -260,27 +267,27 @@ impl<V: Lanes> Rows<V> {
     #[inline(always)]
     fn any(self) -> bool {
         let mut sum = self.0[0];
-        for at in 1..VECTORS {
+        for at in 1..N {
             sum = sum + self.0[at];
         }
         V::any(V::from(0.0).below(sum))
     }
 }
 
-impl<V: Lanes> From<f64> for Rows<V> {
+impl<V: Lanes, const N: usize> From<f64> for Rows<V, N> {
     #[inline(always)]
     fn from(value: f64) -> Self {
-        Self([V::from(value); VECTORS])
+        Self([V::from(value); N])
     }
 }
 
 macro_rules! operators {
     ($($trait:ident::$method:ident),+) => {$(
-        impl<V: Lanes> $trait for Rows<V> {
+        impl<V: Lanes, const N: usize> $trait for Rows<V, N> {
             type Output = Self;
             #[inline(always)]
             fn $method(mut self, other: Self) -> Self {
-                for at in 0..VECTORS {
+                for at in 0..N {
                     self.0[at] = $trait::$method(self.0[at], other.0[at]);
                 }
                 self

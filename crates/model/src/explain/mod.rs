@@ -22,14 +22,15 @@ use self::background::Background;
 pub use self::batch::Batch;
 use self::lanes::{Block, MOST_ROWS};
 pub use self::tour::{Partner, Point, Step, Tour};
-use crate::{Link, Request, Tree};
+use crate::{Layouts, Link, Query, Request};
 
 /// An explanation whose inputs have been checked against the model.
 pub struct Explanation<'a> {
     /// The margins to explain.
     pub request: Request<'a>,
     /// The feature in each slot: those that any tree reads, in rising order.
-    pub features: Vec<usize>,
+    pub features: &'a [usize],
+    layouts: &'a Layouts,
     background: Option<Background>,
     interactions: bool,
 }
@@ -37,20 +38,17 @@ pub struct Explanation<'a> {
 impl<'a> Explanation<'a> {
     pub fn new(
         request: Request<'a>,
+        layouts: &'a Layouts,
         background: Option<&Table<'_>>,
         interactions: bool,
     ) -> Result<Self> {
-        let trees = &request.model.trees[..request.trees];
-        let terms = trees.iter().flat_map(Tree::linears).flat_map(|linear| &linear.terms);
-        let split_on = trees.iter().flat_map(Tree::splits).map(|split| split.feature);
-        let mut features = Vec::from_iter(split_on.chain(terms.map(|term| term.feature)));
-        features.sort_unstable();
-        features.dedup();
+        let model = request.query.model;
+        let features = layouts.forest(model).features();
         let background = background.map(|table| {
-            Background::new(request.model, table, &features).map_err(|e| e.within("background"))
+            Background::new(model, table, features).map_err(|e| e.within("background"))
         });
         let explanation =
-            Self { background: background.transpose()?, request, features, interactions };
+            Self { background: background.transpose()?, request, features, layouts, interactions };
         let (rows, width) = (explanation.request.features.rows(), explanation.width());
         let bytes = rows.saturating_mul(width).saturating_mul(size_of::<f64>());
         ensure_memory(bytes, format_args!("{width} values for each of {rows} rows"))?;
@@ -59,7 +57,7 @@ impl<'a> Explanation<'a> {
 
     /// How many numbers each row gets.
     pub fn width(&self) -> usize {
-        self.request.model.outputs().saturating_mul(self.output_width())
+        self.request.query.model.outputs().saturating_mul(self.output_width())
     }
 
     /// The number of features, and one for the bias.
@@ -119,14 +117,11 @@ impl<'a> Explanation<'a> {
         if answer.is_empty() {
             return Ok(answer);
         }
-        let mut biases = self.request.model.intercepts.clone();
-        for parts in batch::schedule(self) {
-            let batch = Batch::plan(self, parts, workers)?;
+        let mut biases = self.request.query.model.intercepts.clone();
+        self.for_each_batch(workers, |batch| {
             batch.tours.iter().for_each(|tour| biases[tour.output] += tour.bias);
-            if !batch.cells.is_empty() {
-                add(&batch, &mut answer)?;
-            }
-        }
+            if batch.cells.is_empty() { Ok(()) } else { add(batch, &mut answer) }
+        })?;
         let rows_in_task = (1usize << 16).div_ceil(width);
         workers.map(answer.chunks_mut(rows_in_task * width).enumerate(), |(task, rows)| {
             for (row, cells) in (task * rows_in_task..).zip(rows.chunks_mut(width)) {
@@ -136,9 +131,30 @@ impl<'a> Explanation<'a> {
         Ok(answer)
     }
 
+    /// Planning takes as long as a hundred rows do, so the usual plan is kept for calls with few.
+    fn for_each_batch(
+        &self,
+        workers: &Workers,
+        mut run: impl FnMut(&Batch) -> Result<()>,
+    ) -> Result<()> {
+        const FEW_ROWS: usize = 1000;
+        let Query { model, trees, .. } = self.request.query;
+        let is_usual =
+            self.background.is_none() && !self.interactions && trees == model.trees_in_use().len();
+        if let Some(batch) = self.layouts.tours.get().filter(|_| is_usual) {
+            return run(batch);
+        }
+        let schedule = batch::schedule(self);
+        let is_kept = is_usual && schedule.len() == 1 && self.request.features.rows() <= FEW_ROWS;
+        schedule.into_iter().try_for_each(|parts| {
+            let batch = Batch::plan(self, parts, workers)?;
+            run(if is_kept { self.layouts.tours.get_or_init(|| batch) } else { &batch })
+        })
+    }
+
     /// Adds to a row's `cells` what does not come from the forks.
     fn finish(&self, row: usize, cells: &mut [f64], biases: &[f64]) {
-        let (model, last) = (self.request.model, self.side() - 1);
+        let (model, last) = (self.request.query.model, self.side() - 1);
         for (output, &bias) in biases.iter().enumerate() {
             let offsets = self.request.offsets.as_ref();
             let offset = offsets.map_or(0.0, |offsets| offsets[row * biases.len() + output]);

@@ -333,7 +333,7 @@ impl Backend for CpuBackend<'_> {
             0 => self.blocks.iter_mut().map(|block| &mut block.scores).collect(),
             _ => self.evaluations[table - 1].iter_mut().collect(),
         };
-        let reader = self.problem.tables[table].features.reader(trees.features.iter().copied());
+        let reader = self.problem.tables[table].features.reader(trees.features().iter().copied());
         self.problem.workers.map(blocks, |scores| scores.add_trees(&reader, trees)).map(drop)
     }
 

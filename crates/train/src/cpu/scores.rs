@@ -45,7 +45,7 @@ impl Scores {
         for rows in spans(block.clone(), stride) {
             reader.read(rows.clone(), &mut cells, stride);
             let margins = &mut self.margins[rows.start - block.start..];
-            trees.add(0..trees.trees.len(), (&cells, stride), rows.len(), |i, output, value| {
+            trees.add(0..trees.trees().len(), (&cells, stride), rows.len(), |i, output, value| {
                 margins[output * self.stride + i] += value;
             });
         }

@@ -8,7 +8,7 @@ use boskage_data::{DeviceLayout, Dtype, Kind};
 use cudarc::driver::{CudaContext, DevicePtr};
 
 use crate::case::{Case, MODES, Rows, Size, ladder};
-use crate::cpu::bits;
+use crate::explanations::bits;
 
 const DEVICES: [Device; 2] = [Device::Cpu, Device::Cuda(0)];
 

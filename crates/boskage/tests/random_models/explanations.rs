@@ -3,8 +3,8 @@
 use boskage::{Booster, ErrorKind, Output, Table};
 use boskage_data::Kind;
 use boskage_math::Simd;
-use boskage_model::Request;
 use boskage_model::explain::Explanation;
+use boskage_model::{Layouts, Query, Request};
 use boskage_runtime::Workers;
 
 use crate::brute_force;
@@ -54,13 +54,20 @@ fn they_add_up_to_the_margins_with_the_same_bits_on_any_threads_and_lanes() {
         let margins = margins(&case.booster, table, offsets);
         assert!(are_close(&totals(&expected, margins.len()), &margins, 1e-12), "{seed}, {mode:?}");
 
-        let request = Request::new(case.booster.model(), table, Output::Margin, None, offsets);
+        let query = Query::new(case.booster.model(), Output::Margin, None).unwrap();
+        let (request, layouts) = (Request::new(query, table, offsets).unwrap(), Layouts::default());
         let background = mode.1.then_some(&case.background.table);
-        let explanation = Explanation::new(request.unwrap(), background, mode.0).unwrap();
+        let explanation = Explanation::new(request, &layouts, background, mode.0).unwrap();
         for simd in Simd::available() {
             let found = explanation.run_on(simd, &Workers::new(3)).unwrap();
             assert!(bits(&found) == bits(&expected), "{seed}, {mode:?}, {simd:?}");
         }
+        let alone = Table::from_rows(&case.rows.values[0], table.columns()).unwrap();
+        let explainer = case.explainer(mode);
+        let explainer =
+            offsets.iter().fold(explainer, |it, all| it.offsets(&all[..all.len() / table.rows()]));
+        let found = explainer.explain(&alone).unwrap().into_values();
+        assert!(bits(&found) == bits(&expected[..found.len()]), "{seed}, {mode:?}, alone");
     }
 }
 

@@ -30,6 +30,9 @@ impl Size {
     /// Large enough for several tours and blocks of rows.
     pub(crate) const LARGE: Self =
         Self { features: 14, depth: 9, rounds: 12, rows: 300, background: 5 };
+    /// Trees of over 256 leaves, and hundreds of thresholds on a column.
+    pub(crate) const DEEP: Self =
+        Self { features: 5, depth: 14, rounds: 20, rows: 1200, background: 1 };
 }
 
 pub(crate) struct Case {
@@ -94,7 +97,7 @@ impl Rows {
             _ if dice.chance(0.12) => f64::NAN,
             Kind::Category(levels) => dice.below(levels.len()) as f64,
             _ if dice.chance(0.03) => f64::INFINITY.copysign(dice.number()),
-            _ => dice.quarter(),
+            _ => dice.value(),
         };
         let values: Vec<Vec<f64>> =
             (0..count).map(|_| (0..kinds.len()).map(&mut cell).collect()).collect();
@@ -164,7 +167,7 @@ fn split(dice: &mut Dice, kinds: &[Kind], left: usize) -> Split {
             let end = dice.below(levels.len() + 1) as u32;
             Test::OneOf((0..end).filter(|_| dice.chance(0.7)).collect())
         }
-        _ => Test::AtMost(if dice.chance(0.05) { f64::INFINITY } else { dice.quarter() }),
+        _ => Test::AtMost(if dice.chance(0.05) { f64::INFINITY } else { dice.value() }),
     };
     let missing = if dice.chance(0.5) { Side::Left } else { Side::Right };
     Split { feature, test, missing, gain: 1.0, left }
@@ -200,8 +203,9 @@ impl Dice {
         2.0 * self.fraction() - 1.0
     }
 
-    /// These are few, so that values fall on thresholds.
-    fn quarter(&mut self) -> f64 {
-        (4.0 * self.number()).round() / 4.0
+    /// These are few, so that values fall on thresholds. `f32` holds only some of them.
+    fn value(&mut self) -> f64 {
+        let steps = if self.chance(0.7) { 4.0 } else { 100.0 };
+        (steps * self.number()).round() / steps
     }
 }

@@ -1,0 +1,54 @@
+//! Where a prediction or an explanation runs.
+
+use boskage_model::explain::Explanation;
+use boskage_model::{Layouts, Request};
+use boskage_runtime::{StopCheck, Workers};
+
+#[cfg(feature = "train")]
+use crate::{Device, placement};
+use crate::{Result, Table};
+
+#[derive(Clone, Default)]
+pub(crate) struct Execution {
+    #[cfg(feature = "train")]
+    pub device: Option<Device>,
+    pub n_jobs: usize,
+    pub stop_check: Option<StopCheck>,
+}
+
+impl Execution {
+    /// For `work` that is worth so many cells of a table.
+    pub(crate) fn start(&self, table: &Table<'_>, work: usize) -> Result<Run> {
+        Ok(Run {
+            #[cfg(feature = "train")]
+            device: placement::choose(self.device, [table])?,
+            workers: Workers::for_job(self.n_jobs, table.stored_cells().saturating_add(work))
+                .stopping_on(self.stop_check.clone()),
+        })
+    }
+}
+
+pub(crate) struct Run {
+    #[cfg(feature = "train")]
+    device: Device,
+    workers: Workers,
+}
+
+impl Run {
+    pub(crate) fn predict(&self, request: &Request<'_>, layouts: &Layouts) -> Result<Vec<f64>> {
+        #[cfg(feature = "train")]
+        if let Device::Cuda(number) = self.device {
+            let forest = layouts.forest(request.query.model);
+            return boskage_cuda::predict(request, forest, number, &self.workers);
+        }
+        request.run(layouts, &self.workers)
+    }
+
+    pub(crate) fn explain(&self, explanation: &Explanation<'_>) -> Result<Vec<f64>> {
+        #[cfg(feature = "train")]
+        if let Device::Cuda(number) = self.device {
+            return boskage_cuda::explain(explanation, number, &self.workers);
+        }
+        explanation.run(&self.workers)
+    }
+}

@@ -1,0 +1,43 @@
+//! Prediction for one row at a time.
+
+use boskage_model::RowScorer;
+
+use crate::{Cell, Result};
+
+/// Predicts for single rows, with no lock, no other thread and no allocation. Each thread makes one
+/// of its own from a shared [`Booster`](crate::Booster), which costs one small allocation.
+///
+/// ```
+/// # use boskage::{Cell, Column, Dataset, Params, Table, Trainer};
+/// # let cities = Column::categories(["Oslo", "Lima", "Oslo", "Lima"].map(Some));
+/// # let table = Table::from_columns([Column::numbers([40, 40, 90, 90]), cities])?;
+/// # let data = Dataset::new(table, [200.0, 60.0, 450.0, 130.0])?;
+/// # let booster = Trainer::new(&Params::new(), &data).run()?;
+/// let mut predictor = booster.predictor().for_rows()?;
+/// let price = predictor.predict([Cell::Number(90.0), Cell::Text("Oslo")])?[0];
+/// assert!(price > 400.0);
+/// # Ok::<(), boskage::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct RowPredictor<'p>(pub(crate) RowScorer<'p>);
+
+impl RowPredictor<'_> {
+    /// What a table of this one row would get. Its cells are in the order of the model's features.
+    #[inline]
+    pub fn predict<'c>(
+        &mut self,
+        row: impl IntoIterator<Item: Into<Cell<'c>>, IntoIter: ExactSizeIterator>,
+    ) -> Result<&[f64]> {
+        self.0.score(row.into_iter().map(Into::into), None)
+    }
+
+    /// The same, with a margin to build on for each output.
+    #[inline]
+    pub fn predict_with_offsets<'c>(
+        &mut self,
+        row: impl IntoIterator<Item: Into<Cell<'c>>, IntoIter: ExactSizeIterator>,
+        offsets: &[f64],
+    ) -> Result<&[f64]> {
+        self.0.score(row.into_iter().map(Into::into), Some(offsets))
+    }
+}

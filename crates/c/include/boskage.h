@@ -1,0 +1,64 @@
+/* Predicts with a model of Boskage, XGBoost or LightGBM. Link to boskage_c.
+ *
+ * Any number of threads may use one model at once. Text is UTF-8, and ends with a zero byte. A call
+ * that fails gives NULL or -1, and boskage_last_error tells why. */
+
+#ifndef BOSKAGE_H
+#define BOSKAGE_H
+
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct BoskageModel BoskageModel;
+
+/* What to give for each row. */
+enum {
+    BOSKAGE_VALUE = 0, /* the prediction; for a classifier, probabilities */
+    BOSKAGE_MARGIN = 1 /* the sum of the trees, before any transform */
+};
+
+/* The cause of this thread's last failure. It is valid until this thread's next one. */
+const char *boskage_last_error(void);
+
+BoskageModel *boskage_load(const char *path);
+
+/* The bytes need not outlive the call. */
+BoskageModel *boskage_load_bytes(const void *bytes, size_t length);
+
+/* NULL is allowed. */
+void boskage_free(BoskageModel *model);
+
+/* How many values a row has; 0 on failure. */
+size_t boskage_features(const BoskageModel *model);
+
+/* It lives as long as the model. A model that was trained without names fails. */
+const char *boskage_feature_name(const BoskageModel *model, size_t feature);
+
+/* How many numbers each row gets; 0 on failure. */
+size_t boskage_width(const BoskageModel *model, int output);
+
+/* Predicts for `rows` rows of `columns` numbers, which lie row after row. NaN is a missing value.
+ * `out` has room for `out_length` numbers, which must be at least `rows` times the width. With 0
+ * `threads`, it takes as many as the work repays. Gives 0 on success. */
+int boskage_predict(const BoskageModel *model, const double *values, size_t rows, size_t columns,
+                    int output, size_t threads, double *out, size_t out_length);
+
+int boskage_predict_floats(const BoskageModel *model, const float *values, size_t rows,
+                           size_t columns, int output, size_t threads, double *out,
+                           size_t out_length);
+
+/* Predicts for one row, on this thread. Where `texts` and its entry for a column are not NULL, that
+ * category stands in for the column's value. Times are in seconds. `offsets` is NULL, or has one
+ * number for each margin. */
+int boskage_predict_row(const BoskageModel *model, const double *values, const char *const *texts,
+                        size_t columns, const double *offsets, int output, double *out,
+                        size_t out_length);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,76 @@
+//! Sixteen 32-bit words, for work on single bits.
+
+use std::array::from_fn;
+use std::ops::{BitAnd, BitOr, BitXor};
+
+use crate::real::operator;
+
+pub trait Words:
+    Copy + BitAnd<Output = Self> + BitOr<Output = Self> + BitXor<Output = Self>
+{
+    fn new(words: [u32; 16]) -> Self;
+    fn to_array(self) -> [u32; 16];
+    /// Sets the `bits` in each word whose value is above `limit`, or is NaN.
+    fn mark_singles(self, bits: u32, values: &[f32; 16], limit: f32) -> Self;
+    /// The same for `f64`s.
+    fn mark_doubles(self, bits: u32, values: &[f64; 16], limit: f64) -> Self;
+}
+
+/// Compilers make vectors of these loops on any processor.
+#[derive(Clone, Copy)]
+pub struct Portable([u32; 16]);
+
+operator!(Portable, BitAnd::bitand, |a, b| Self(from_fn(|at| a.0[at] & b.0[at])));
+operator!(Portable, BitOr::bitor, |a, b| Self(from_fn(|at| a.0[at] | b.0[at])));
+operator!(Portable, BitXor::bitxor, |a, b| Self(from_fn(|at| a.0[at] ^ b.0[at])));
+
+impl Words for Portable {
+    #[inline(always)]
+    fn new(words: [u32; 16]) -> Self {
+        Self(words)
+    }
+
+    #[inline(always)]
+    fn to_array(self) -> [u32; 16] {
+        self.0
+    }
+
+    #[inline(always)]
+    fn mark_singles(self, bits: u32, values: &[f32; 16], limit: f32) -> Self {
+        self | Self(from_fn(|at| if values[at] <= limit { 0 } else { bits }))
+    }
+
+    #[inline(always)]
+    fn mark_doubles(self, bits: u32, values: &[f64; 16], limit: f64) -> Self {
+        self | Self(from_fn(|at| if values[at] <= limit { 0 } else { bits }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Kernel, Key, Lanes, Simd};
+
+    struct EveryOperation(Key);
+
+    impl Kernel for EveryOperation {
+        type Output = [[u32; 16]; 3];
+
+        fn run<V: Lanes>(self) -> Self::Output {
+            let draw = |child| from_fn(|at| self.0.child(child).draw(at as u64) as u32);
+            let [a, b, c] = [0, 1, 2].map(|child| V::Words::new(draw(child)));
+            let values = draw(3).map(|n| [f32::NAN, -1.0, 0.5, 2.0][n as usize % 4]);
+            let doubles = values.map(f64::from);
+            [a & b | b ^ c, a.mark_singles(6, &values, 0.5), a.mark_doubles(9, &doubles, 0.5)]
+                .map(Words::to_array)
+        }
+    }
+
+    #[test]
+    fn vectors_equal_the_portable_loops() {
+        for (simd, key) in Simd::available().flat_map(|it| (0..99).map(move |n| (it, Key::new(n))))
+        {
+            assert_eq!(simd.run(EveryOperation(key)), EveryOperation(key).run::<f64>());
+        }
+    }
+}

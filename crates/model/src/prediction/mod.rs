@@ -1,0 +1,125 @@
+//! What a prediction asks of a model, checked.
+
+mod batch;
+mod layouts;
+mod row;
+
+use std::borrow::Cow;
+
+use boskage_data::{Features, Table};
+use boskage_runtime::{Result, bail, ensure, ensure_memory};
+
+pub use self::layouts::Layouts;
+pub use self::row::RowScorer;
+use crate::{Link, Model};
+
+/// What a prediction gives for each row.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Output {
+    /// The prediction itself: a probability for classification.
+    #[default]
+    Value,
+    /// The sum of the intercept, the offset and the trees, before any transform. Those of several
+    /// quantiles are put in order.
+    Margin,
+    /// For each tree, the index of the node where the row ends.
+    Leaf,
+}
+
+/// What is asked for each row.
+#[derive(Clone, Copy)]
+pub struct Query<'a> {
+    pub model: &'a Model,
+    pub output: Output,
+    /// How many of the model's trees take part.
+    pub trees: usize,
+}
+
+impl<'a> Query<'a> {
+    pub fn new(model: &'a Model, output: Output, rounds: Option<usize>) -> Result<Self> {
+        let (rounds, trained) = (rounds.unwrap_or(model.rounds_in_use()), model.rounds());
+        ensure!(rounds <= trained, Parameter, "rounds is {rounds}, but the model has {trained}");
+        Ok(Self { model, output, trees: rounds * model.trees_per_round })
+    }
+
+    /// How many numbers each row gets.
+    pub fn width(&self) -> usize {
+        match (self.output, self.link()) {
+            (Output::Leaf, _) => self.trees,
+            (_, Link::BestClass) => 1,
+            _ => self.model.outputs(),
+        }
+    }
+
+    pub fn link(&self) -> Link {
+        let applies = self.output == Output::Value || self.model.link == Link::Sorted;
+        if applies { self.model.link } else { Link::Identity }
+    }
+
+    /// Checks the offsets that come beside `rows` rows, or that none do.
+    fn check_given(&self, offsets: Option<&[f64]>, rows: usize) -> Result<()> {
+        let Some(offsets) = offsets else {
+            ensure!(
+                !self.model.needs_offset || self.output == Output::Leaf,
+                Data,
+                "the model was trained with an offset, so prediction needs one too; \
+                 give zeros to leave it out on purpose"
+            );
+            return Ok(());
+        };
+        if let Some(&column) = self.model.offset_features.first() {
+            let name = self.model.schema.key(column);
+            bail!(Data, "the model reads its offset from {name}; give no other");
+        }
+        Request::check_offsets(offsets, rows, self.model.outputs())
+    }
+}
+
+/// A query for each row of a table, which has been checked against the model.
+pub struct Request<'a> {
+    pub query: Query<'a>,
+    pub features: Features<'a>,
+    /// One for each row and output, row after row.
+    pub offsets: Option<Cow<'a, [f64]>>,
+}
+
+impl<'a> Request<'a> {
+    pub fn new(query: Query<'a>, table: &Table<'a>, offsets: Option<&'a [f64]>) -> Result<Self> {
+        query.check_given(offsets, table.rows())?;
+        let features = query.model.schema.align(table, query.model.unknown_category)?;
+        let offsets = match &query.model.offset_features[..] {
+            [] => offsets.map(Cow::Borrowed),
+            columns => Some(Self::read_offsets(&features, columns)?.into()),
+        };
+        let (rows, width) = (table.rows(), query.width());
+        let bytes = rows.saturating_mul(width * size_of::<f64>());
+        ensure_memory(bytes, format_args!("{width} values for each of {rows} rows"))?;
+        Ok(Self { query, features, offsets })
+    }
+
+    /// Checks that there is one finite offset for each row and output.
+    pub fn check_offsets(offsets: &[f64], rows: usize, outputs: usize) -> Result<()> {
+        ensure!(
+            offsets.len() == rows * outputs,
+            Data,
+            "there are {} offsets for {rows} rows; each row needs {outputs}",
+            offsets.len()
+        );
+        if let Some(at) = offsets.iter().position(|offset| !offset.is_finite()) {
+            bail!(Data, "offset, row {}: {} is not finite", at / outputs, offsets[at]);
+        }
+        Ok(())
+    }
+
+    /// The offsets that some `columns` hold, row after row.
+    pub fn read_offsets(features: &Features<'_>, columns: &[usize]) -> Result<Vec<f64>> {
+        let (rows, outputs) = (features.rows(), columns.len());
+        let mut offsets = vec![0.0; rows * outputs];
+        for (output, &feature) in columns.iter().enumerate() {
+            let slots = offsets.iter_mut().skip(output).step_by(outputs);
+            slots.zip(features.column(feature)?).for_each(|(slot, offset)| *slot = offset);
+        }
+        Self::check_offsets(&offsets, rows, outputs).map(|()| offsets)
+    }
+}

@@ -1,0 +1,93 @@
+//! One row, read straight from the containers that services hold it in.
+//!
+//! This is only a short cut. Whatever it does not answer, errors included, goes the way of a table.
+
+use boskage::{Booster, Cell, Output};
+use boskage_data::Kind;
+use numpy::{Element, PyArray1, PyArray2, PyArrayMethods, PyUntypedArrayMethods};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyFloat, PyInt, PyList, PyString};
+
+pub(crate) struct Rows {
+    /// The keys of a row that is a dictionary.
+    names: Option<Vec<Py<PyString>>>,
+    /// A table's numbers are never times, though a row's may be.
+    has_times: bool,
+}
+
+impl Rows {
+    pub(crate) fn new(py: Python<'_>, booster: &Booster) -> Self {
+        let key = |name: &String| PyString::new(py, name).unbind();
+        let is_time =
+            |kind: &Kind| matches!(kind, Kind::Instant | Kind::LocalTime | Kind::Duration);
+        Self {
+            names: booster.feature_names().map(|names| names.iter().map(key).collect()),
+            has_times: booster.model().schema.kinds().iter().any(is_time),
+        }
+    }
+
+    /// For a NumPy array of one row, a list of one list, or a dictionary of single values.
+    pub(crate) fn predict<'py>(
+        &self,
+        booster: &Booster,
+        row: &Bound<'py, PyAny>,
+        output: Output,
+    ) -> Option<Bound<'py, PyAny>> {
+        if self.has_times || output == Output::Leaf {
+            return None;
+        }
+        if let Ok(array) = row.cast_exact::<PyArray2<f32>>() {
+            return of_array(booster, array, output);
+        }
+        if let Ok(array) = row.cast_exact::<PyArray2<f64>>() {
+            return of_array(booster, array, output);
+        }
+        let values: Vec<Bound<'py, PyAny>> = if let Ok(named) = row.cast_exact::<PyDict>() {
+            let values = self.names.as_ref()?.iter().map(|name| named.get_item(name).ok()?);
+            values.collect::<Option<_>>()?
+        } else {
+            let rows = row.cast_exact::<PyList>().ok().filter(|rows| rows.len() == 1)?;
+            rows.get_item(0).ok()?.cast_exact::<PyList>().ok()?.iter().collect()
+        };
+        let cells: Vec<Cell<'_>> = values.iter().map(cell).collect::<Option<_>>()?;
+        answer(row.py(), booster, cells, output)
+    }
+}
+
+fn of_array<'py, T: Element + Copy + Into<f64>>(
+    booster: &Booster,
+    array: &Bound<'py, PyArray2<T>>,
+    output: Output,
+) -> Option<Bound<'py, PyAny>> {
+    let &[1, columns] = array.shape() else { return None };
+    let (first, stride) = (array.data(), array.strides()[1]);
+    // SAFETY: NumPy vouches for its pointer, shape and strides, and the array outlives this call.
+    let value = |at| unsafe { first.byte_offset(at as isize * stride).read_unaligned() };
+    answer(array.py(), booster, (0..columns).map(|at| Cell::Number(value(at).into())), output)
+}
+
+fn cell<'a>(value: &'a Bound<'_, PyAny>) -> Option<Cell<'a>> {
+    if let Ok(number) = value.cast::<PyFloat>() {
+        Some(Cell::Number(number.value()))
+    } else if let Ok(text) = value.cast::<PyString>() {
+        text.to_str().ok().map(Cell::Text)
+    } else if let Ok(integer) = value.cast::<PyInt>() {
+        integer.extract::<i64>().ok().map(Cell::from)
+    } else {
+        value.is_none().then_some(Cell::Missing)
+    }
+}
+
+fn answer<'py, 'c>(
+    py: Python<'py>,
+    booster: &Booster,
+    cells: impl IntoIterator<Item = Cell<'c>, IntoIter: ExactSizeIterator>,
+    output: Output,
+) -> Option<Bound<'py, PyAny>> {
+    let mut predictor = booster.predictor().output(output).for_rows().ok()?;
+    let values = PyArray1::from_slice(py, predictor.predict(cells).ok()?);
+    match values.len() {
+        1 => Some(values.into_any()),
+        width => values.reshape([1, width]).ok().map(Bound::into_any),
+    }
+}
