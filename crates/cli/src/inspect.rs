@@ -10,12 +10,12 @@ use boskage_runtime::{bail, short_list};
 use clap::Args;
 
 use crate::console::{counted, print};
-use crate::outputs::{objective, output_names};
+use crate::outputs::output_names;
 
 /// Show what a model holds
 #[derive(Args)]
 pub(crate) struct Inspect {
-    /// A model that train saved
+    /// A model file of Boskage, XGBoost or LightGBM
     model: PathBuf,
     /// Show this tree instead, counted from 0
     #[arg(long, value_name = "NUMBER")]
@@ -55,7 +55,7 @@ impl Inspect {
 
 fn print_summary(booster: &Booster) -> Result<()> {
     let model = booster.model();
-    if let Some(objective) = objective(model) {
+    if let Some(objective) = model.objective() {
         print(format!("Objective: {objective}"))?;
     }
     print(format!("Rounds: {} ({})", booster.rounds(), counted(model.trees.len(), "tree")))?;

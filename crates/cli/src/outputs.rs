@@ -11,7 +11,7 @@ pub(crate) fn class_names(model: &Model) -> Vec<String> {
 
 /// For a model with several: each one's class, target or quantile's level, or else its position.
 pub(crate) fn output_names(model: &Model) -> Vec<String> {
-    match (&model.classes, param(model, "quantile_alpha")) {
+    match (&model.classes, model.param("quantile_alpha")) {
         (Some(_), _) => class_names(model),
         _ if !model.target_names.is_empty() => model.target_names.clone(),
         (_, Some(Value::List(levels))) if levels.len() == model.outputs() => {
@@ -23,21 +23,10 @@ pub(crate) fn output_names(model: &Model) -> Vec<String> {
 
 /// What a prediction is, for a model that gives no class.
 pub(crate) fn prediction_name(model: &Model) -> &str {
-    match (objective(model), model.link) {
-        (Some(kind @ ("quantile" | "expectile")), Link::Sorted) => kind,
+    match (model.objective(), model.link) {
+        (Some(kind @ ("quantile" | "expectile")), _) if model.outputs() > 1 => kind,
         (Some("cox"), _) => "hazard_ratio",
         (_, Link::Sigmoid) if model.outputs() > 1 => "probability",
         _ => "prediction",
     }
-}
-
-pub(crate) fn objective(model: &Model) -> Option<&str> {
-    match param(model, "objective")? {
-        Value::Text(name) => Some(name),
-        _ => None,
-    }
-}
-
-fn param<'m>(model: &'m Model, name: &str) -> Option<&'m Value> {
-    model.params.iter().find(|(known, _)| known == name).map(|(_, value)| value)
 }

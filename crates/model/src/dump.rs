@@ -107,6 +107,8 @@ fn link_name(link: Link) -> &'static str {
         Link::Softplus => "softplus",
         Link::Step => "step",
         Link::Sorted => "sorted",
+        Link::SignedSquare => "signed_square",
+        Link::Stacked => "stacked",
     }
 }
 

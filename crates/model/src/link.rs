@@ -20,9 +20,16 @@ pub enum Link {
     Step,
     /// The row's margins in rising order, so that quantiles never cross.
     Sorted,
+    /// `margin * |margin|`, for a model of its labels' square roots.
+    SignedSquare,
+    /// The first margin, and then each prediction above the one before by its margin's softplus and
+    /// [`LEAST_GAP`](Self::LEAST_GAP). So XGBoost keeps expectiles from crossing.
+    Stacked,
 }
 
 impl Link {
+    pub const LEAST_GAP: f64 = 1e-6;
+
     /// Whether a row's [terms](Self::term) are divided by their sum.
     pub fn is_normalized(self) -> bool {
         matches!(self, Self::Softmax | Self::SigmoidShare)
@@ -32,7 +39,8 @@ impl Link {
     #[inline(always)]
     pub fn term<R: Real>(self, margin: R, peak: R) -> R {
         match self {
-            Self::Identity | Self::BestClass | Self::Sorted => margin,
+            Self::Identity | Self::BestClass | Self::Sorted | Self::Stacked => margin,
+            Self::SignedSquare => margin * margin.abs(),
             Self::Exp => exp(margin),
             Self::ExpMinusOne => exp_m1(margin),
             Self::Softplus => softplus(margin),
@@ -45,8 +53,10 @@ impl Link {
     /// Turns a row's margins, one for each output, into its predictions.
     #[inline(always)]
     pub fn apply<V: Lanes>(self, row: &mut [V]) {
-        if self == Self::Sorted {
-            return sort(row);
+        match self {
+            Self::Sorted => return sort(row),
+            Self::Stacked => return stack(row),
+            _ => {}
         }
         let mut peak = row[0];
         for &margin in &row[1..] {
@@ -79,6 +89,13 @@ fn sort<V: Lanes>(row: &mut [V]) {
             (row[at - 1], row[at]) =
                 (V::select(crosses, here, before), V::select(crosses, before, here));
         }
+    }
+}
+
+#[inline(always)]
+fn stack<V: Lanes>(row: &mut [V]) {
+    for at in 1..row.len() {
+        row[at] = row[at - 1] + (softplus(row[at]) + Link::LEAST_GAP);
     }
 }
 

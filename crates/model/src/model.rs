@@ -47,6 +47,18 @@ impl Model {
         &self.trees[..self.rounds_in_use() * self.trees_per_round]
     }
 
+    pub fn param(&self, name: &str) -> Option<&Value> {
+        self.params.iter().find(|(known, _)| known == name).map(|(_, value)| value)
+    }
+
+    /// The name of the objective that it was trained by.
+    pub fn objective(&self) -> Option<&str> {
+        match self.param("objective")? {
+            Value::Text(name) => Some(name),
+            _ => None,
+        }
+    }
+
     /// How [`Link::BestClass`] gives a class: as its label or, if that is text, as its position.
     pub fn class_number(&self, class: usize) -> f64 {
         let label = self.classes.as_ref().filter(|classes| !classes.has_text());
@@ -54,7 +66,7 @@ impl Model {
     }
 
     /// Checks everything that prediction relies on.
-    pub(crate) fn check(&self) -> Result<()> {
+    pub fn check(&self) -> Result<()> {
         ensure!(
             self.outputs() > 0 && self.intercepts.iter().all(|value| value.is_finite()),
             ModelFile,

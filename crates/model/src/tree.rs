@@ -11,6 +11,13 @@ pub enum Side {
     Right,
 }
 
+impl Side {
+    #[must_use]
+    pub fn opposite(self) -> Self {
+        if self == Self::Left { Self::Right } else { Self::Left }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tree {
     /// The first of the margins that its leaves add to.
@@ -98,6 +105,18 @@ impl Tree {
             linear.intercept *= factor;
             linear.terms.iter_mut().for_each(|term| term.slope *= factor);
         }
+    }
+
+    /// Adds `amount` to all that it adds.
+    pub fn shift(&mut self, amount: f64) {
+        self.values.iter_mut().for_each(|value| *value += amount);
+        for linear in self.nodes.iter_mut().filter_map(|node| node.linear.as_mut()) {
+            linear.intercept += amount;
+        }
+    }
+
+    pub fn splits_mut(&mut self) -> impl Iterator<Item = &mut Split> {
+        self.nodes.iter_mut().filter_map(|node| node.split.as_mut())
     }
 
     pub fn linears(&self) -> impl Iterator<Item = &Linear> {

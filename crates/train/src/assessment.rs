@@ -15,7 +15,7 @@ pub fn assess(
     workers: &Workers,
 ) -> Result<Vec<(Metric, f64)>> {
     let (settings, rows) = (&Settings::new(&Params::of_model(model)?)?, data.table.rows());
-    let task = &Task::new(settings, model.classes.clone(), data.label_columns())?;
+    let task = &Task::new(settings, model.classes.clone(), data.label_columns())?.following(model);
     let (given, outputs) = (data.label_columns(), model.outputs());
     ensure!(
         task.outputs() == outputs,

@@ -1,9 +1,10 @@
 //! Training on from an earlier model.
 
-use boskage_data::{Kind, Schema};
-use boskage_model::{Model, Side, Test, Tree, Value};
+use boskage_data::{Kind, Schema, UnknownCategory};
+use boskage_model::{Link, Model, Side, Test, Tree, Value};
 use boskage_runtime::{Result, ensure};
 
+use crate::binning::MAX_LEVELS;
 use crate::{Dataset, Objective, Params, Settings, Task, constraints};
 
 /// Checks that the fit can build on `model`.
@@ -15,7 +16,24 @@ pub(crate) fn check(
 ) -> Result<()> {
     let earlier = Settings::new(&Params::of_model(model)?)?;
     ensure!(
-        (model.link, model.outputs()) == (task.model_link(), task.outputs())
+        model.link != Link::Stacked,
+        Parameter,
+        "the model stacks each of its expectiles on the one below, which only XGBoost can train; \
+         train anew, or import one model for each level"
+    );
+    let is_unlisted = model.unknown_category == UnknownCategory::Unlisted;
+    for (feature, kind) in model.schema.kinds().iter().enumerate() {
+        let Kind::Category(levels) = kind else { continue };
+        ensure!(
+            levels.len() + usize::from(is_unlisted) <= MAX_LEVELS,
+            Data,
+            "the model has {} categories in {}, which are too many to train on",
+            levels.len(),
+            model.schema.key(feature)
+        );
+    }
+    ensure!(
+        (model.link, model.outputs()) == (task.model_link, task.outputs())
             && earlier.objective.family(None) == task.objective.family(None)
             && (earlier.objective == Objective::Cox) == (task.objective == Objective::Cox),
         Parameter,
@@ -74,8 +92,12 @@ pub(crate) fn rounds_to_keep(model: &Model) -> usize {
 }
 
 /// The model's first `rounds` rounds, for a `schema` that may have more levels than its own. Those
-/// go where they went before: with the missing values.
+/// go where they went before: with the missing values, or with those that no split lists.
 pub(crate) fn trees(model: &Model, rounds: usize, schema: &Schema) -> Vec<Tree> {
+    let unknown = match model.unknown_category {
+        UnknownCategory::Unlisted => f64::from(u32::MAX),
+        UnknownCategory::Missing | UnknownCategory::Error => f64::NAN,
+    };
     let recoding = |kinds: (&Kind, &Kind)| match kinds {
         (Kind::Category(old), Kind::Category(new)) if old != new => {
             Some(new.iter().map(|level| old.code(level)).collect())
@@ -86,12 +108,10 @@ pub(crate) fn trees(model: &Model, rounds: usize, schema: &Schema) -> Vec<Tree> 
     let old_codes: Vec<Option<Vec<Option<usize>>>> = kinds.map(recoding).collect();
 
     let mut trees = model.trees[..rounds * model.trees_per_round].to_vec();
-    for split in
-        trees.iter_mut().flat_map(|tree| &mut tree.nodes).filter_map(|node| node.split.as_mut())
-    {
+    for split in trees.iter_mut().flat_map(Tree::splits_mut) {
         if let Some(old_codes) = &old_codes[split.feature] {
             let side = |&code: &u32| {
-                split.side(old_codes[code as usize].map_or(f64::NAN, |old| old as f64))
+                split.side(old_codes[code as usize].map_or(unknown, |old| old as f64))
             };
             let codes = (0..old_codes.len() as u32).filter(|code| side(code) == Side::Left);
             split.test = Test::OneOf(codes.collect());

@@ -187,7 +187,7 @@ impl<'a> Fit<'a> {
             unknown_category: settings.unknown_category,
             classes: problem.task.classes.clone(),
             target_names: problem.target_names.clone(),
-            link: problem.task.model_link(),
+            link: problem.task.model_link,
             intercepts: problem.intercepts.clone(),
             needs_offset: problem.training().offsets.is_some()
                 && problem.offset_features.is_empty(),

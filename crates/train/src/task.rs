@@ -2,7 +2,7 @@
 
 use boskage_data::Levels;
 use boskage_math::exp;
-use boskage_model::Link;
+use boskage_model::{Link, Model};
 use boskage_runtime::{Result, ensure};
 
 use crate::loss::hessian_factor;
@@ -34,6 +34,8 @@ pub struct Task {
     pub losses: Vec<Loss>,
     /// Turns margins into the predictions that metrics judge.
     pub link: Link,
+    /// The link that the model predicts through.
+    pub(crate) model_link: Link,
     pub(crate) label_range: LabelRange,
 }
 
@@ -84,9 +86,15 @@ impl Task {
             Some(classes) if family == Family::Multiclass => classes.len(),
             _ => columns * levels,
         };
+        let link = if levels > 1 { Link::Sorted } else { link(objective, family) };
         Ok(Self {
             losses: (0..outputs).map(|output| loss(settings, output, outputs)).collect(),
-            link: if levels > 1 { Link::Sorted } else { link(objective, family) },
+            link,
+            model_link: match objective {
+                Objective::LogisticRaw => Link::Identity,
+                Objective::SoftmaxClass => Link::BestClass,
+                _ => link,
+            },
             label_range: label_range(objective, family),
             objective,
             family,
@@ -94,22 +102,35 @@ impl Task {
         })
     }
 
+    /// The task as `model` has it. XGBoost and LightGBM pair some objectives with other links than
+    /// ours, and their models keep those.
+    pub(crate) fn following(self, model: &Model) -> Self {
+        use Objective::*;
+        let is_its_own = model.objective() == Some(&self.objective.to_string());
+        let adopted = Self { link: model.link, model_link: model.link, ..self.clone() };
+        match (self.objective, model.link) {
+            _ if !is_its_own => self,
+            (OneVsAll, Link::Sigmoid) => Self { link: self.link, ..adopted },
+            (SquaredLogError, Link::Identity) => {
+                Self { losses: vec![Loss::UnlinkedLogError; self.outputs()], ..adopted }
+            }
+            (Quantile, Link::Identity)
+            | (Expectile, Link::Stacked)
+            | (SquaredError | AbsoluteError | Mape | Fair | Quantile, Link::SignedSquare) => {
+                adopted
+            }
+            _ => self,
+        }
+    }
+
     pub fn outputs(&self) -> usize {
         self.losses.len()
     }
 
-    /// The link that the model predicts through.
-    pub(crate) fn model_link(&self) -> Link {
-        match self.objective {
-            Objective::LogisticRaw => Link::Identity,
-            Objective::SoftmaxClass => Link::BestClass,
-            _ => self.link,
-        }
-    }
-
-    /// Whether margins are in the unit of the labels, and not logarithms or plain scores.
+    /// Whether margins are in the unit of the labels or their roots, and not logarithms or plain scores.
     pub(crate) fn has_unit(&self) -> bool {
-        self.family == Family::Amounts && matches!(self.link, Link::Identity | Link::Sorted)
+        self.family == Family::Amounts
+            && matches!(self.link, Link::Identity | Link::Sorted | Link::SignedSquare)
     }
 }
 

@@ -23,7 +23,10 @@ macro_rules! same_variants {
     };
 }
 
-same_variants!(Link: Identity, Sigmoid, Softmax, SigmoidShare, BestClass, Exp, ExpMinusOne, Softplus, Step, Sorted);
+same_variants!(
+    Link: Identity, Sigmoid, Softmax, SigmoidShare, BestClass, Exp, ExpMinusOne, Softplus, Step,
+    Sorted, SignedSquare, Stacked
+);
 same_variants!(UnknownCategory: Missing, Error, Unlisted);
 
 impl From<&Model> for messages::Model {

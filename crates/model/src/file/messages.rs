@@ -74,6 +74,8 @@ pub(super) enum Link {
     Softplus = 7,
     Step = 8,
     Sorted = 9,
+    SignedSquare = 10,
+    Stacked = 11,
 }
 
 /// Each list runs over the nodes, or over the splits of its kind, in breadth-first order.

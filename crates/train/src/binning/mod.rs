@@ -119,6 +119,8 @@ pub(crate) struct Recipe {
 pub struct Binning {
     pub schema: Schema,
     pub columns: Vec<BinnedColumn>,
+    /// What becomes of the levels that the schema leaves out.
+    unknown: UnknownCategory,
     /// The table's cells as the last back end stored them.
     stored: Mutex<Option<Arc<dyn Any + Send + Sync>>>,
 }
@@ -151,7 +153,7 @@ impl Binning {
         }
         let schema = Schema::new(schema.names().map(<[String]>::to_vec), kinds)?;
         drop_needless_missing_bins(&mut columns, &features, collective, workers)?;
-        Ok(Self { schema, columns, stored: Mutex::default() })
+        Ok(Self { schema, columns, unknown: UnknownCategory::Missing, stored: Mutex::default() })
     }
 
     /// Bins between the model's own thresholds, so that each of its splits is one between bins.
@@ -163,7 +165,8 @@ impl Binning {
                 of_feature.push(threshold + 0.0);
             }
         }
-        let features = schema.align(table, model.unknown_category)?;
+        let unknown = model.unknown_category;
+        let features = schema.align(table, unknown)?;
         let column = |(feature, mut edges): (usize, Vec<f64>)| {
             edges.sort_by(f64::total_cmp);
             edges.dedup();
@@ -176,15 +179,18 @@ impl Binning {
                 MAX_LEVELS - 1
             );
             let density = if matches!(features.place(feature), Place::Sparse) { 0.0 } else { 1.0 };
-            Ok(BinnedColumn::new(feature, &schema.kinds()[feature], edges, density))
+            let column = BinnedColumn::new(feature, &schema.kinds()[feature], edges, density);
+            // Unlisted categories have the code after the last level's.
+            let spare = usize::from(unknown == UnknownCategory::Unlisted);
+            Ok(BinnedColumn { levels: column.levels.map(|levels| levels + spare), ..column })
         };
         let columns = thresholds.into_iter().map(column).collect::<Result<_>>()?;
-        Ok(Self { schema, columns, stored: Mutex::default() })
+        Ok(Self { schema, columns, unknown, stored: Mutex::default() })
     }
 
-    /// The features of the training table. Levels that the schema left out count as missing.
+    /// The features of the training table.
     pub(crate) fn features_of<'a>(&self, table: &Table<'a>) -> Result<Features<'a>> {
-        self.schema.align(table, UnknownCategory::Missing)
+        self.schema.align(table, self.unknown)
     }
 
     pub fn column(&self, id: ColumnId) -> &BinnedColumn {

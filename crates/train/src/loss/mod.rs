@@ -20,6 +20,8 @@ formulas! {
     pub enum Loss {
         SquaredError,
         SquaredLogError,
+        /// The same of a margin that is the prediction itself, as in XGBoost.
+        UnlinkedLogError,
         AbsoluteError,
         RelativeError { floor, scale },
         Huber { delta, scale },
@@ -66,6 +68,11 @@ impl<R: Real> Loss<R> {
         match self {
             Self::SquaredError => (error, one),
             Self::SquaredLogError => (input - ln_1p(label), one),
+            Self::UnlinkedLogError => {
+                let size = (input + 1.0).raised_to(1e-6);
+                let error = ln(size) - ln_1p(label);
+                (error / size, (one - error).raised_to(1.0) / (size * size))
+            }
             Self::AbsoluteError => (residual::by_side(error, -one, one), one),
             Self::RelativeError { floor, scale } => {
                 let weight = scale / label.abs().raised_to(floor);
@@ -167,6 +174,7 @@ impl Loss {
             Self::Huber { .. }
             | Self::PseudoHuber { .. }
             | Self::Fair { .. }
+            | Self::UnlinkedLogError
             | Self::Expectile { .. } => mean()?,
             Self::Logistic { positive_weight } | Self::Focal { positive_weight, .. } => {
                 binary::log_odds(rows, |label| label, positive_weight)?

@@ -43,6 +43,7 @@ fn value(loss: Loss, [y, second]: [f64; 2], m: f64) -> f64 {
     match loss {
         Loss::SquaredError => e * e / 2.0,
         Loss::SquaredLogError => (m - y.ln_1p()).powi(2) / 2.0,
+        Loss::UnlinkedLogError => (m.ln_1p() - y.ln_1p()).powi(2) / 2.0,
         Loss::AbsoluteError => e.abs(),
         Loss::RelativeError { floor, scale } => scale * e.abs() / y.abs().max(floor),
         Loss::Huber { delta, scale } if e.abs() <= delta => scale * e * e / 2.0,
@@ -104,6 +105,8 @@ fn derivatives_agree_with_finite_differences() {
     for (loss, case) in losses().flat_map(|loss| (0..60).map(move |case| (loss, case))) {
         let (labels, margin) =
             (random_labels(loss, Key::new(case)), 3.0 * Key::new(case).fraction(9) - 1.0);
+        // Differences are too coarse near its pole at -1.
+        let margin = if loss == Loss::UnlinkedLogError { margin + 0.5 } else { margin };
         let [down, here, up] = [-STEP, 0.0, STEP].map(|step| value(loss, labels, margin + step));
         let (slope, bend) = ((up - down) / (2.0 * STEP), (up - 2.0 * here + down) / (STEP * STEP));
         let mut inputs = [margin, 0.0, 0.0];
@@ -127,6 +130,9 @@ fn derivatives_agree_with_finite_differences() {
                     (hessian - of_parabola).abs() < tolerance && hessian > bend - tolerance,
                     "{context}"
                 );
+            }
+            Loss::UnlinkedLogError => {
+                assert!(hessian > 0.0 && hessian > bend - tolerance, "{context}")
             }
             Loss::Focal { .. } if margin.abs() > 1.0 => {
                 assert!(hessian > bend - tolerance, "{context}")

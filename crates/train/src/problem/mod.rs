@@ -6,7 +6,7 @@ mod trials;
 use std::sync::Arc;
 
 use boskage_data::{Features, Schema};
-use boskage_model::{Model, Request};
+use boskage_model::{Link, Model, Request};
 use boskage_runtime::{Result, Workers, ensure};
 
 pub use self::inputs::{Inputs, Start};
@@ -80,13 +80,14 @@ impl<'a> Problem<'a> {
             Some(classes) if settings.classes.is_none() => Some(classes),
             _ => find_classes(data, &settings, collective)?,
         };
-        let task = Task::new(&settings, classes, data.label_columns())?;
+        let mut task = Task::new(&settings, classes, data.label_columns())?;
         if let Some(model) = inputs.start.model() {
             ensure!(
                 settings.boosting != Boosting::Forest || matches!(inputs.start, Start::Refit(_)),
                 Parameter,
                 "a forest grows from the intercept, so it takes no init_model; grow all its trees at once"
             );
+            task = task.following(model);
             continuation::check(model, &settings, &task, data)?;
         }
         let base = inputs.start.model().map(|model| &model.schema);
@@ -134,6 +135,9 @@ impl<'a> Problem<'a> {
         };
         problem.add_table(data, problem.binning.features_of(&data.table)?)?;
         problem.add_trials(inputs, fold)?;
+        if problem.task.link == Link::SignedSquare {
+            problem.targets = problem.targets.rooted();
+        }
         problem.weigh(fold)?;
         problem.find_start(inputs.start.model())?;
         Ok(problem)

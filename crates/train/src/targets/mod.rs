@@ -109,6 +109,12 @@ impl Targets {
         Self { weights, ..self.clone() }
     }
 
+    /// The same rows, with the square root of each label's size under its sign.
+    pub(crate) fn rooted(&self) -> Self {
+        let roots = self.values.iter().map(|label| label.abs().sqrt().copysign(*label));
+        Self { values: Arc::new(roots.collect()), ..self.clone() }
+    }
+
     /// Checks that the labels are those that `user`, an objective or a metric, needs.
     pub(crate) fn check(&self, range: LabelRange, user: impl std::fmt::Display) -> Result<()> {
         let counts = |at: usize| self.weights().is_none_or(|all| all[at % self.rows] > 0.0);
