@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from boskage._booster import Booster, Path, load
+from boskage._booster import Booster, Format, Path, load
 from boskage._dataset import Dataset
 from boskage._errors import DataError, ModelFileError, ParameterError, within
 from boskage._estimator_base import BESIDE_PARAMETERS, NotFittedError
@@ -154,13 +154,13 @@ class Estimator(Parameters):
         gains = self._fitted().importance("gain")
         return gains / (gains.sum() or 1.0)
 
-    def save(self, path: Path) -> None:
-        """Writes the model to a file, which `load`, `boskage.load` and the command line all read."""
-        self._fitted().save(path)
+    def save(self, path: Path, format: Format = "boskage") -> None:
+        """Writes the model to a file, as `Booster.save` does."""
+        self._fitted().save(path, format)
 
     @classmethod
     def load(cls: type[_Self], path: Path) -> _Self:
-        """A fitted estimator, with the parameters that shaped the saved model."""
+        """A fitted estimator, from any file that `boskage.load` reads, with the model's parameters."""
         booster = load(path)
         if not cls._suits(booster):
             raise ModelFileError(

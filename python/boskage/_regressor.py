@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boskage import _conformal
-from boskage._booster import Booster, Path
+from boskage._booster import Booster, Format, Path
 from boskage._columns import to_floats, to_numbers
 from boskage._dataset import Dataset
 from boskage._errors import DataError, ParameterError, warn, within
@@ -116,9 +116,9 @@ class Regressor(RegressorMixin, Estimator):
         levels = self.booster_.params.get("quantile_alpha")
         return levels if isinstance(levels, list) and len(levels) > 1 else []
 
-    def save(self, path: Path) -> None:
-        """Writes the model to a file, which `load`, `boskage.load` and the command line all read."""
-        super().save(path)
+    def save(self, path: Path, format: Format = "boskage") -> None:
+        """Writes the model to a file, as `Booster.save` does."""
+        super().save(path, format)
         if "calibration_residuals_" in vars(self):
             warn(
                 "a model file does not hold the calibration of intervals; pickle the estimator to keep it, "

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::str::FromStr;
 
-use boskage_model::Model;
+use boskage_exchange::Target;
 use boskage_runtime::{OutputFile, bail};
 
 use crate::{Booster, Error, Result};
@@ -16,6 +16,12 @@ pub enum Format {
     /// Boskage's own, which holds any model whole.
     #[default]
     Boskage,
+    /// XGBoost's JSON; or its UBJSON, for a path that ends in `.ubj`.
+    Xgboost,
+    /// LightGBM's text.
+    Lightgbm,
+    /// A graph for ONNX Runtime and its like. It cannot be loaded again.
+    Onnx,
 }
 
 impl FromStr for Format {
@@ -24,13 +30,19 @@ impl FromStr for Format {
     fn from_str(name: &str) -> Result<Self> {
         match name {
             "boskage" => Ok(Self::Boskage),
-            _ => bail!(Parameter, "format is {name:?}, but must be boskage"),
+            "xgboost" => Ok(Self::Xgboost),
+            "lightgbm" => Ok(Self::Lightgbm),
+            "onnx" => Ok(Self::Onnx),
+            _ => bail!(
+                Parameter,
+                "format is {name:?}, but must be boskage, xgboost, lightgbm or onnx"
+            ),
         }
     }
 }
 
 impl Booster {
-    /// Reads a file that [`save`](Self::save) wrote.
+    /// Reads a model file of Boskage, XGBoost or LightGBM. Its content tells which it is.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let bytes = fs::read(path).map_err(|cause| Error::io("read", path, cause))?;
@@ -42,17 +54,38 @@ impl Booster {
         self.save_as(path, Format::Boskage)
     }
 
-    /// As [`save`](Self::save), in any format.
+    /// As [`save`](Self::save), in any format. Another library's file has the rounds that are in
+    /// use, and predicts the same there. What it cannot express is an error that gives the reason.
+    ///
+    /// ```
+    /// # use boskage::{Booster, Dataset, Format, Params, Table, Trainer};
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let path = folder.path().join("price.txt");
+    /// # let data = Dataset::new(Table::from_rows([40, 55, 90, 120], 1)?, [1.0, 1.5, 2.6, 3.3])?;
+    /// let booster = Trainer::new(&Params::new(), &data).run()?;
+    /// booster.save_as(&path, Format::Lightgbm)?;
+    /// assert_eq!(Booster::load(&path)?.rounds(), booster.rounds());
+    /// # Ok::<(), boskage::Error>(())
+    /// ```
     pub fn save_as(&self, path: impl AsRef<Path>, format: Format) -> Result<()> {
+        let (path, export) =
+            (path.as_ref(), |target| boskage_exchange::write(self.model(), target));
+        // XGBoost chooses its parser by the extension.
+        let is_binary = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("ubj"));
         let bytes = match format {
             Format::Boskage => self.to_bytes(),
+            Format::Xgboost if is_binary => export(Target::XgboostUbjson)?,
+            Format::Xgboost => export(Target::XgboostJson)?,
+            Format::Lightgbm => export(Target::Lightgbm)?,
+            Format::Onnx => export(Target::Onnx)?,
         };
-        OutputFile::create(path.as_ref())?.finish_with(&bytes)
+        OutputFile::create(path)?.finish_with(&bytes)
     }
 
-    /// Reads what [`to_bytes`](Self::to_bytes) gave, in this release or an earlier one.
+    /// Reads what [`to_bytes`](Self::to_bytes) gave, in this release or an earlier one, or the
+    /// content of any file that [`load`](Self::load) reads.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        Model::from_bytes(bytes).map(Self::new)
+        boskage_exchange::read(bytes).map(Self::new)
     }
 
     /// The content of the model's file. It holds nothing of the machine, and not the history.

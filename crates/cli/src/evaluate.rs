@@ -12,7 +12,7 @@ use crate::reading::DialectFlags;
 /// Measure a model on a table whose target is known
 #[derive(Args)]
 pub(crate) struct Evaluate {
-    /// A model that train saved
+    /// A model file of Boskage, XGBoost or LightGBM
     model: PathBuf,
     /// A CSV, TSV, Parquet or LibSVM file, or - for standard input
     data: PathBuf,

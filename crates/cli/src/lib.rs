@@ -3,6 +3,7 @@
 //! Results go to standard output. Notes, warnings and errors go to standard error.
 
 mod console;
+mod convert;
 mod destination;
 mod evaluate;
 mod explain;
@@ -37,6 +38,7 @@ enum Command {
     Evaluate(evaluate::Evaluate),
     Refit(refit::Refit),
     Inspect(inspect::Inspect),
+    Convert(convert::Convert),
 }
 
 /// Runs the command line `args`, which begin with the program's name, and gives its exit status:
@@ -50,6 +52,7 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
         Ok(Command::Evaluate(evaluate)) => evaluate.run(),
         Ok(Command::Refit(refit)) => refit.run(),
         Ok(Command::Inspect(inspect)) => inspect.run(),
+        Ok(Command::Convert(convert)) => convert.run(),
         Err(usage) => {
             // If even this cannot be written, the status is all that is left to give.
             _ = usage.print();

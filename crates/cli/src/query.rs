@@ -16,7 +16,7 @@ use crate::{console, destination};
 
 #[derive(Args)]
 pub(crate) struct Query {
-    /// A model that train saved
+    /// A model file of Boskage, XGBoost or LightGBM
     model: PathBuf,
     /// A CSV, TSV, Parquet or LibSVM file, or - for standard input
     data: PathBuf,

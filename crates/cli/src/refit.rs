@@ -13,7 +13,7 @@ use crate::reading::DialectFlags;
 /// Keep a model's splits, and move its leaves towards those that fit a new table
 #[derive(Args)]
 pub(crate) struct Refit {
-    /// A model that train saved
+    /// A model file of Boskage, XGBoost or LightGBM
     model: PathBuf,
     /// A CSV, TSV, Parquet or LibSVM file, or - for standard input
     data: PathBuf,

@@ -3,6 +3,7 @@
 mod ambiguity;
 mod columns;
 mod continuation;
+mod conversion;
 mod explanation;
 mod formats;
 mod objectives;

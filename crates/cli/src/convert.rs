@@ -1,0 +1,65 @@
+//! `boskage convert`.
+
+use std::path::{Path, PathBuf};
+
+use boskage::{Booster, Format, Result};
+use boskage_model::{Model, Tree};
+use boskage_runtime::bail;
+use clap::Args;
+
+use crate::{console, destination};
+
+/// Save a model in the format of Boskage, XGBoost, LightGBM or ONNX
+#[derive(Args)]
+pub(crate) struct Convert {
+    /// A model file of Boskage, XGBoost or LightGBM
+    model: PathBuf,
+    /// Where to save it
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// boskage, xgboost, lightgbm or onnx [default: by the output's extension, which is .bsk, .json
+    /// or .ubj, .txt, or .onnx]
+    #[arg(long, value_name = "FORMAT")]
+    format: Option<Format>,
+}
+
+impl Convert {
+    pub(crate) fn run(self) -> Result<()> {
+        let format = self.format.map_or_else(|| by_extension(&self.output), Ok)?;
+        destination::check(&self.output, [&self.model])?;
+        let booster = Booster::load(&self.model)?;
+        booster.save_as(&self.output, format)?;
+        if format != Format::Boskage {
+            remark_on(booster.model(), format);
+        }
+        Ok(())
+    }
+}
+
+fn by_extension(path: &Path) -> Result<Format> {
+    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+    Ok(match extension.to_str() {
+        Some("bsk") => Format::Boskage,
+        Some("json" | "ubj") => Format::Xgboost,
+        Some("txt") => Format::Lightgbm,
+        Some("onnx") => Format::Onnx,
+        _ => bail!(Parameter, "the name {} tells no format; pass --format", path.display()),
+    })
+}
+
+/// Says where another library's file is not quite the model.
+fn remark_on(model: &Model, format: Format) {
+    let (used, all) = (model.rounds_in_use(), model.rounds());
+    if used < all {
+        console::note(format_args!("wrote the best {used} of the model's {all} rounds"));
+    }
+    let mut splits = model.trees_in_use().iter().flat_map(Tree::splits);
+    let reading = match (format, model.schema.conventions().absent_is_missing) {
+        (Format::Xgboost, false) => "missing there, but zero here",
+        (Format::Lightgbm, true) => "zero there, but missing here",
+        _ => return,
+    };
+    if splits.any(|split| split.side(0.0) != split.missing) {
+        console::note(format_args!("the absent entries of a sparse matrix are {reading}"));
+    }
+}

@@ -1,0 +1,75 @@
+//! Linear leaves. LightGBM's have neither centres nor ranges.
+
+use boskage_data::Schema;
+use boskage_model::{Linear, Term, Test, Tree};
+use boskage_runtime::{Result, ensure};
+
+use super::text::{Fields, put};
+
+/// As good as no end to a range, and yet no prediction overflows.
+const FAR: f64 = 1e100;
+
+/// One for each of so many `leaves`. It may have no terms.
+pub(super) fn read(fields: &Fields<'_>, leaves: usize) -> Result<Vec<Linear>> {
+    let sizes: Vec<u32> = fields.list("num_features", leaves)?;
+    let total = sizes.iter().map(|&size| size as usize).sum();
+    let (features, slopes) =
+        (fields.list("leaf_features", total)?, fields.list("leaf_coeff", total)?);
+    let term = |(feature, slope)| Term { feature, slope, centre: 0.0, lower: -FAR, upper: FAR };
+    let mut terms = features.into_iter().zip(slopes).map(term);
+    let linear = |(intercept, size): (f64, u32)| {
+        let mut terms = Vec::from_iter(terms.by_ref().take(size as usize));
+        terms.sort_by_key(|term| term.feature);
+        Linear { intercept, terms }
+    };
+    Ok(fields.list("leaf_const", leaves)?.into_iter().zip(sizes).map(linear).collect())
+}
+
+/// `leaves` are the nodes of the tree that do not split.
+pub(super) fn write(out: &mut String, tree: &Tree, leaves: &[usize]) {
+    let linear = |&leaf: &usize| tree.nodes[leaf].linear.as_deref();
+    let terms = |leaf| linear(leaf).map_or(&[][..], |linear| &linear.terms);
+    let constant = |leaf| {
+        let intercept = linear(leaf).map_or(tree.values[*leaf], |linear| linear.intercept);
+        terms(leaf).iter().fold(intercept, |sum, term| sum - term.slope * term.centre)
+    };
+    put(out, "leaf_const", leaves.iter().map(constant));
+    put(out, "num_features", leaves.iter().map(|leaf| terms(leaf).len()));
+    put(out, "leaf_features", leaves.iter().flat_map(terms).map(|term| term.feature));
+    put(out, "leaf_coeff", leaves.iter().flat_map(terms).map(|term| term.slope));
+}
+
+/// Refuses a slope that ends before the values that lead to its leaf do.
+pub(super) fn check_ranges(tree: &Tree, schema: &Schema) -> Result<()> {
+    /// Short of [`FAR`], since training takes an end that many times its leaf's own range away.
+    const UNREACHED: f64 = 1e50;
+    let mut parents = vec![None; tree.nodes.len()];
+    for (index, node) in tree.nodes.iter().enumerate() {
+        if let Some(split) = &node.split {
+            parents[split.left..=split.left + 1].fill(Some((index, split)));
+        }
+        for term in node.linear.iter().flat_map(|linear| &linear.terms) {
+            let (mut lowest, mut highest, mut at) = (-UNREACHED, UNREACHED, index);
+            while let Some((parent, split)) = parents[at] {
+                match split.test {
+                    Test::AtMost(_) if split.feature != term.feature => {}
+                    Test::AtMost(threshold) if at == split.left => highest = highest.min(threshold),
+                    Test::AtMost(threshold) => lowest = lowest.max(threshold),
+                    Test::OneOf(_) => {}
+                }
+                at = parent;
+            }
+            let rounding = |end: f64| 1e-12 * (end.abs() + term.centre.abs());
+            ensure!(
+                term.lower <= lowest + rounding(lowest)
+                    && term.upper >= highest - rounding(highest),
+                Parameter,
+                "a linear leaf's slope in {} levels off, and there it would go on; train with \
+                 linear_extrapolation=inf, max_delta_step=0 and no monotone constraints, or export \
+                 to ONNX",
+                schema.key(term.feature)
+            );
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,14 @@
+//! LightGBM's model: text with a header, a block for each tree, and the parameters of its training.
+
+mod counts;
+mod linear;
+mod objective;
+mod pandas;
+mod params;
+mod read;
+mod text;
+mod tree;
+mod write;
+
+pub(crate) use read::read;
+pub(crate) use write::write;

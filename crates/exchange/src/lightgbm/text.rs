@@ -1,0 +1,94 @@
+//! The lines of the file.
+
+use std::collections::BTreeMap;
+use std::fmt::{Debug, Write};
+use std::str::FromStr;
+
+use boskage_runtime::{Result, bail, ensure, error};
+
+use crate::labels;
+
+pub(super) const END_OF_TREES: &str = "end of trees";
+pub(super) const END_OF_PARAMETERS: &str = "end of parameters";
+pub(super) const PANDAS: &str = "pandas_categorical";
+
+#[derive(Default)]
+pub(super) struct Sections<'t> {
+    pub header: Fields<'t>,
+    pub trees: Vec<Fields<'t>>,
+    pub parameters: Fields<'t>,
+    /// JSON with the names of categories.
+    pub pandas: Option<&'t str>,
+    pub labels: Option<&'t str>,
+}
+
+impl<'t> Sections<'t> {
+    pub(super) fn new(text: &'t str) -> Result<Self> {
+        let lines = text.split(['\n', '\r']).map(str::trim_ascii).filter(|line| !line.is_empty());
+        let (mut sections, mut lines) = (Self::default(), lines.skip(1));
+        for line in lines.by_ref().take_while(|&line| line != END_OF_TREES) {
+            let (name, value) = line.split_once('=').unwrap_or((line, ""));
+            if name == "Tree" {
+                sections.trees.push(Fields::default());
+            }
+            let fields = sections.trees.last_mut().unwrap_or(&mut sections.header);
+            ensure!(fields.0.insert(name, value).is_none(), ModelFile, "it has {name:.40} twice");
+        }
+        // The names of categories come last, so a file that lacks its end may lack them.
+        let mut is_whole = false;
+        for line in lines {
+            is_whole = matches!(line, END_OF_PARAMETERS | "end of parser");
+            let setting = line.strip_prefix('[').and_then(|line| line.strip_suffix(']'));
+            match (setting.and_then(|it| it.split_once(':')), line.split_once(':')) {
+                (Some((name, value)), _) => _ = sections.parameters.0.insert(name, value.trim()),
+                (_, Some((labels::KEY, json))) => sections.labels = Some(json),
+                (_, Some((PANDAS, json))) => (sections.pandas, is_whole) = (Some(json), true),
+                _ => {}
+            }
+        }
+        ensure!(is_whole, ModelFile, "it is cut short");
+        Ok(sections)
+    }
+}
+
+/// Values by name.
+#[derive(Default)]
+pub(super) struct Fields<'t>(BTreeMap<&'t str, &'t str>);
+
+impl<'t> Fields<'t> {
+    pub(super) fn text(&self, name: &str) -> Option<&'t str> {
+        self.0.get(name).copied()
+    }
+
+    pub(super) fn get<T: FromStr>(&self, name: &str) -> Result<Option<T>> {
+        self.text(name).map(|text| parse(name, text)).transpose()
+    }
+
+    pub(super) fn need<T: FromStr>(&self, name: &str) -> Result<T> {
+        self.get(name)?.ok_or_else(|| error!(ModelFile, "it lacks {name}"))
+    }
+
+    /// Exactly `count` values, with spaces between them.
+    pub(super) fn list<T: FromStr>(&self, name: &str, count: usize) -> Result<Vec<T>> {
+        let words = self.text(name).unwrap_or_default().split(' ').filter(|word| !word.is_empty());
+        let values: Vec<T> = words.map(|word| parse(name, word)).collect::<Result<_>>()?;
+        if values.len() != count {
+            bail!(ModelFile, "its {name} has {} values, and should have {count}", values.len());
+        }
+        Ok(values)
+    }
+}
+
+pub(super) fn parse<T: FromStr>(name: &str, text: &str) -> Result<T> {
+    text.parse().map_err(|_| error!(ModelFile, "its {name} cannot be \"{text:.40}\""))
+}
+
+/// Appends a line of numbers, with every digit that they have.
+pub(super) fn put<T: Debug>(out: &mut String, name: &str, numbers: impl IntoIterator<Item = T>) {
+    *out += name;
+    out.push('=');
+    for (at, number) in numbers.into_iter().enumerate() {
+        _ = write!(out, "{}{number:?}", if at == 0 { "" } else { " " });
+    }
+    out.push('\n');
+}

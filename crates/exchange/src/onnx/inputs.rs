@@ -1,0 +1,113 @@
+//! From the graph's inputs to the one matrix that trees read.
+//!
+//! A category becomes its code there. After the codes of the levels come one for a missing value and
+//! one for an unlisted one, so that a split need only ask whether a code is among some.
+
+use boskage_data::{Kind, Level, Levels, UnknownCategory};
+use boskage_model::Model;
+use boskage_runtime::{Result, ensure};
+
+use super::graph::{Graph, Row};
+use super::messages::{Attribute, Element};
+
+pub(super) struct Inputs<'m> {
+    pub kinds: &'m [Kind],
+    pub matrix: String,
+    /// Each feature's column in the matrix.
+    pub slots: Vec<usize>,
+    pub offsets: Option<String>,
+}
+
+impl<'m> Inputs<'m> {
+    /// The graph takes one matrix if all columns hold numbers, and otherwise each by its name.
+    pub(super) fn add(graph: &mut Graph, model: &'m Model) -> Result<Self> {
+        let (schema, kinds) = (&model.schema, model.schema.kinds());
+        let is_text = |kind: &Kind| matches!(kind, Kind::Category(levels) if levels.has_text());
+        let table = (!kinds.iter().any(is_text)).then(|| {
+            let name = graph.fresh("X");
+            graph.input(&name, Row::Doubles(kinds.len()), "the columns, in the order of training")
+        });
+        let mut parts = Vec::from_iter(table.clone());
+        let (mut slots, mut width) = (Vec::new(), table.as_ref().map_or(0, |_| kinds.len()));
+        for (feature, kind) in kinds.iter().enumerate() {
+            let lacks_zeros = schema.conventions().zero_is_missing.binary_search(&feature).is_ok();
+            let column = match &table {
+                Some(_) if !lacks_zeros && !matches!(kind, Kind::Category(_)) => {
+                    slots.push(feature);
+                    continue;
+                }
+                Some(table) => graph.columns(table, [feature]),
+                None => {
+                    let name =
+                        schema.names().map(|names| &names[feature]).filter(|it| !it.is_empty());
+                    let name =
+                        name.cloned().unwrap_or_else(|| graph.fresh(&format!("column_{feature}")));
+                    let element = if is_text(kind) { Element::Text } else { Element::Double };
+                    graph.input(&name, Row::Single(element), kind.description())
+                }
+            };
+            parts.push(match kind {
+                Kind::Category(levels) => codes(graph, &column, levels, model.unknown_category)
+                    .map_err(|error| error.within(schema.key(feature)))?,
+                _ if lacks_zeros => without_zeros(graph, &column),
+                _ => column,
+            });
+            slots.push(width);
+            width += 1;
+        }
+        let matrix = graph.side_by_side(&parts);
+        let offsets = match &model.offset_features[..] {
+            [] => model.needs_offset.then(|| {
+                let name = graph.fresh("offset");
+                graph.input(&name, Row::of(model.outputs()), "margins to build on")
+            }),
+            features => Some(graph.columns(&matrix, features.iter().map(|&at| slots[at]))),
+        };
+        Ok(Self { kinds, matrix, slots, offsets })
+    }
+}
+
+fn without_zeros(graph: &mut Graph, column: &str) -> String {
+    let (zero, missing) = (graph.number(1e-35_f32.into()), graph.number(f64::NAN));
+    let size = graph.apply("Abs", [column]);
+    let is_zero = graph.apply("LessOrEqual", [&size, &zero]);
+    graph.apply("Where", [&is_zero, &missing, column])
+}
+
+fn codes(
+    graph: &mut Graph,
+    column: &str,
+    levels: &Levels,
+    unknown: UnknownCategory,
+) -> Result<String> {
+    let missing = levels.len();
+    let (keys, count) = if levels.has_text() { text_keys(levels)? } else { number_keys(levels)? };
+    let other = if unknown == UnknownCategory::Missing { missing } else { missing + 1 };
+    let values = Attribute::integers("values_int64s", 0..count);
+    let default = Attribute::integer("default_int64", other as i64);
+    let codes = graph.apply_with("LabelEncoder", [column], [keys, values, default]);
+    // A graph has no way to fail but by an index that is out of range.
+    let last = if unknown == UnknownCategory::Error { missing } else { other };
+    Ok(graph.look_up(&Vec::from_iter((0..=last).map(|code| code as f64))[..], &codes))
+}
+
+/// The levels and then, unless it is one of them, the empty text that stands for a missing value.
+fn text_keys(levels: &Levels) -> Result<(Attribute, usize)> {
+    ensure!(!levels.has_numbers(), Data, "it has both numbers and text; train with all as text");
+    let missing = levels.code(&"".into()).is_none().then_some("");
+    let keys =
+        Attribute::texts("keys_strings", levels.iter().filter_map(Level::as_text).chain(missing));
+    Ok((keys, levels.len() + usize::from(missing.is_some())))
+}
+
+/// The levels, and then NaN.
+fn number_keys(levels: &Levels) -> Result<(Attribute, usize)> {
+    let mut keys = Vec::from_iter(levels.iter().filter_map(Level::as_number));
+    ensure!(
+        keys.is_sorted_by(|a, b| a < b),
+        Data,
+        "a double cannot tell some of its categories apart; train with them as text"
+    );
+    keys.push(f64::NAN);
+    Ok((Attribute::tensor("keys_tensor", &keys[..]), keys.len()))
+}

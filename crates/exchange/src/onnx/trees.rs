@@ -1,0 +1,169 @@
+//! Trees as one `TreeEnsembleRegressor`. A split on categories is a chain of tests for equality,
+//! which all lead to the same child.
+
+use std::ops::Range;
+
+use boskage_data::Kind;
+use boskage_model::{Side, Split, Test, Tree};
+use boskage_runtime::{Result, ensure};
+
+use super::graph::Graph;
+use super::inputs::Inputs;
+use super::messages::{Attribute, Element};
+
+/// What `trees` with constant leaves add to each of the `outputs`.
+pub(super) fn sums(
+    graph: &mut Graph,
+    inputs: &Inputs<'_>,
+    trees: &[Tree],
+    outputs: usize,
+) -> Result<String> {
+    let reach = |tree: &Tree| tree.values.iter().fold(0.0, |most, value| value.abs().max(most));
+    ensure!(
+        trees.iter().map(reach).sum::<f64>() <= f32::MAX.into(),
+        Data,
+        "its trees may add up to more than float32 holds; scale the labels down"
+    );
+    let mut ensemble = Ensemble::default();
+    for tree in trees {
+        ensemble.push(tree, inputs, |leaf| (tree.output, tree.values_of(leaf).to_vec()));
+    }
+    let sums = ensemble.apply(graph, inputs, outputs);
+    Ok(graph.cast(&sums, Element::Double))
+}
+
+/// For each tree, the node where a row ends, counted from the first tree's root.
+pub(super) fn leaves(graph: &mut Graph, inputs: &Inputs<'_>, trees: &[Tree]) -> Result<String> {
+    let (mut ensemble, mut roots, mut count) = (Ensemble::default(), Vec::new(), 0);
+    for (index, tree) in trees.iter().enumerate() {
+        ensure!(
+            tree.nodes.len() <= 1 << f32::MANTISSA_DIGITS,
+            Data,
+            "tree {index} has more nodes than float32 can number; train smaller trees"
+        );
+        ensemble.push(tree, inputs, |leaf| (index, vec![leaf as f64]));
+        roots.push(count);
+        count += tree.nodes.len() as i64;
+    }
+    let leaves = ensemble.apply(graph, inputs, trees.len());
+    let (leaves, roots) = (graph.cast(&leaves, Element::Int64), graph.constant(&roots[..]));
+    Ok(graph.apply("Add", [&leaves, &roots]))
+}
+
+#[derive(Default)]
+struct Ensemble {
+    nodes: Vec<Node>,
+    weights: Vec<Weight>,
+    trees: usize,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Node {
+    tree: usize,
+    id: usize,
+    mode: &'static str,
+    slot: usize,
+    value: f64,
+    if_true: usize,
+    if_false: usize,
+    is_true_if_missing: bool,
+}
+
+struct Weight {
+    tree: usize,
+    node: usize,
+    target: usize,
+    value: f64,
+}
+
+impl Ensemble {
+    /// `adds` gives a leaf's first target, and its value for each.
+    fn push(
+        &mut self,
+        tree: &Tree,
+        inputs: &Inputs<'_>,
+        adds: impl Fn(usize) -> (usize, Vec<f64>),
+    ) {
+        let chain = |split: &Split| match (&split.test, &inputs.kinds[split.feature]) {
+            (Test::OneOf(_), Kind::Category(levels)) => shorter_list(split, levels.len()),
+            (&Test::AtMost(threshold), _) => (Side::Left, vec![threshold]),
+            (Test::OneOf(_), _) => unreachable!("a model is checked when it is loaded"),
+        };
+        let chains = Vec::from_iter(tree.nodes.iter().map(|node| node.split.as_ref().map(chain)));
+        let ids: Vec<Range<usize>> = Vec::from_iter(chains.iter().scan(0, |next, chain| {
+            let first = *next;
+            *next += chain.as_ref().map_or(1, |(_, values)| values.len());
+            Some(first..*next)
+        }));
+        for (index, (node, chain)) in tree.nodes.iter().zip(chains).enumerate() {
+            let leaf =
+                Node { tree: self.trees, id: ids[index].start, mode: "LEAF", ..Node::default() };
+            let Some((split, (side, values))) = node.split.as_ref().zip(chain) else {
+                let (first, values) = adds(index);
+                let weight =
+                    |(target, value)| Weight { tree: leaf.tree, node: leaf.id, target, value };
+                self.weights.extend((first..).zip(values).map(weight));
+                self.nodes.push(leaf);
+                continue;
+            };
+            let [if_true, otherwise] =
+                [side, side.opposite()].map(|it| ids[split.left + it as usize].start);
+            let is_threshold = matches!(split.test, Test::AtMost(_));
+            self.nodes.extend(ids[index].clone().zip(values).map(|(id, value)| Node {
+                id,
+                mode: if is_threshold { "BRANCH_LEQ" } else { "BRANCH_EQ" },
+                slot: inputs.slots[split.feature],
+                value,
+                if_true,
+                if_false: if id + 1 < ids[index].end { id + 1 } else { otherwise },
+                is_true_if_missing: is_threshold && split.missing == Side::Left,
+                ..leaf
+            }));
+        }
+        self.trees += 1;
+    }
+
+    fn apply(&self, graph: &mut Graph, inputs: &Inputs<'_>, targets: usize) -> String {
+        let (nodes, weights) = (&self.nodes, &self.weights);
+        let of_nodes =
+            |name, field: fn(&Node) -> usize| Attribute::integers(name, nodes.iter().map(field));
+        let of_weights = |name, field: fn(&Weight) -> usize| {
+            Attribute::integers(name, weights.iter().map(field))
+        };
+        let attributes = [
+            Attribute::integer("n_targets", targets as i64),
+            of_nodes("nodes_treeids", |node| node.tree),
+            of_nodes("nodes_nodeids", |node| node.id),
+            Attribute::texts("nodes_modes", nodes.iter().map(|node| node.mode)),
+            of_nodes("nodes_featureids", |node| node.slot),
+            Attribute::tensor(
+                "nodes_values_as_tensor",
+                &Vec::from_iter(nodes.iter().map(|it| it.value))[..],
+            ),
+            of_nodes("nodes_truenodeids", |node| node.if_true),
+            of_nodes("nodes_falsenodeids", |node| node.if_false),
+            of_nodes("nodes_missing_value_tracks_true", |node| node.is_true_if_missing.into()),
+            of_weights("target_treeids", |weight| weight.tree),
+            of_weights("target_nodeids", |weight| weight.node),
+            of_weights("target_ids", |weight| weight.target),
+            Attribute::tensor(
+                "target_weights_as_tensor",
+                &Vec::from_iter(weights.iter().map(|it| it.value))[..],
+            ),
+        ];
+        graph.apply_with("TreeEnsembleRegressor", [&inputs.matrix[..]], attributes)
+    }
+}
+
+/// The side of a split on so many `levels` that fewer codes go to, and those codes. The right one
+/// always has the code for unlisted categories.
+fn shorter_list(split: &Split, levels: usize) -> (Side, Vec<f64>) {
+    let side = |code: usize| if code == levels { split.missing } else { split.side(code as f64) };
+    let going = |to| {
+        Vec::from_iter((0..levels + 2).filter(|&code| side(code) == to).map(|code| code as f64))
+    };
+    match (going(Side::Left), going(Side::Right)) {
+        (left, right) if (1..right.len()).contains(&left.len()) => (Side::Left, left),
+        (_, right) => (Side::Right, right),
+    }
+}

@@ -1,0 +1,197 @@
+//! The parts of the document that we read or write, under XGBoost's names. Among the trees, a field
+//! that we do not know is an error, since it may change predictions.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
+
+use boskage_runtime::{Result, error};
+use serde::de::{self, Deserializer, Visitor};
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Document {
+    pub learner: Learner,
+    pub version: Version,
+}
+
+pub(super) type Version = [u32; 3];
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Learner {
+    #[serde(default)]
+    pub attributes: Settings,
+    #[serde(default)]
+    pub feature_names: Vec<String>,
+    #[serde(default)]
+    pub feature_types: Vec<String>,
+    pub gradient_booster: GradientBooster,
+    pub learner_model_param: Settings,
+    pub objective: Objective,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Objective {
+    pub name: String,
+    /// One group, whose name depends on the objective.
+    #[serde(flatten)]
+    pub groups: BTreeMap<String, Group>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+pub(super) enum Group {
+    Settings(Settings),
+    /// Unbiased ranking keeps its estimates here.
+    #[serde(skip_serializing)]
+    Other(de::IgnoredAny),
+}
+
+/// Before XGBoost 3.3, `dart` wraps a `gbtree`. Before 3.4, the trees' weights are here.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct GradientBooster {
+    pub name: String,
+    pub model: Option<Ensemble>,
+    #[serde(skip_serializing)]
+    pub gbtree: Option<Box<GradientBooster>>,
+    #[serde(skip_serializing)]
+    pub weight_drop: Option<Vec<Float>>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Ensemble {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cats: Option<Categories>,
+    pub gbtree_model_param: Settings,
+    /// Where each round starts, and the last ends. Since XGBoost 2.
+    pub iteration_indptr: Vec<usize>,
+    /// Each tree's output.
+    pub tree_info: Vec<usize>,
+    pub trees: Vec<Tree>,
+    #[serde(skip_serializing)]
+    pub weight_drop: Option<Vec<Float>>,
+    /// These two are `gblinear`'s, which is refused by its name.
+    #[serde(skip_serializing, rename = "weights")]
+    pub _weights: de::IgnoredAny,
+    #[serde(skip_serializing, rename = "boosted_rounds")]
+    pub _boosted_rounds: de::IgnoredAny,
+}
+
+/// The names of categories. Since XGBoost 3.1.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Categories {
+    /// Empty, or one for each feature.
+    pub enc: Vec<Dictionary>,
+    /// Where each feature's part of `sorted_idx` starts, and the last ends.
+    pub feature_segments: Vec<usize>,
+    /// Each feature's codes, in the order of their names.
+    pub sorted_idx: Vec<usize>,
+}
+
+/// Whole numbers of some `type`, or else the bytes of text between `offsets`.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Dictionary {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub offsets: Option<Vec<usize>>,
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    pub number_type: Option<u8>,
+    pub values: Vec<i64>,
+}
+
+/// Lists run over the nodes, unless their names tell otherwise.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Tree {
+    pub base_weights: Vec<Float>,
+    pub categories: Vec<u32>,
+    pub categories_nodes: Vec<usize>,
+    pub categories_segments: Vec<usize>,
+    pub categories_sizes: Vec<usize>,
+    pub default_left: Vec<u8>,
+    pub id: usize,
+    /// Since XGBoost 3.2, the values of vector leaves, whose right child is their number here.
+    #[serde(skip_serializing)]
+    pub leaf_weights: Option<Vec<Float>>,
+    pub left_children: Vec<i32>,
+    pub loss_changes: Vec<Float>,
+    pub parents: Vec<i32>,
+    pub right_children: Vec<i32>,
+    /// A split's threshold, or a scalar leaf's value.
+    pub split_conditions: Vec<Float>,
+    pub split_indices: Vec<i64>,
+    pub split_type: Vec<u8>,
+    pub sum_hessian: Vec<Float>,
+    pub tree_param: Settings,
+}
+
+/// Parameters, all of which XGBoost spells out as text.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Settings(pub BTreeMap<String, String>);
+
+impl Settings {
+    pub(super) fn of<'s>(pairs: impl IntoIterator<Item = (&'s str, impl ToString)>) -> Self {
+        Self(pairs.into_iter().map(|(name, value)| (name.into(), value.to_string())).collect())
+    }
+
+    pub(super) fn get<T: FromStr>(&self, name: &str) -> Result<Option<T>> {
+        self.0.get(name).map(|text| parse(name, text)).transpose()
+    }
+
+    pub(super) fn need<T: FromStr>(&self, name: &str) -> Result<T> {
+        self.get(name)?.ok_or_else(|| error!(ModelFile, "it lacks {name}"))
+    }
+
+    /// One number, or several in brackets.
+    pub(super) fn list(&self, name: &str) -> Result<Vec<f32>> {
+        let text: String = self.need(name)?;
+        text.trim_matches(['[', ']', '(', ')']).split(',').map(|item| parse(name, item)).collect()
+    }
+}
+
+fn parse<T: FromStr>(name: &str, text: &str) -> Result<T> {
+    text.trim().parse().map_err(|_| error!(ModelFile, "its {name} cannot be \"{text:.40}\""))
+}
+
+/// A number, which may come as text if it is not finite.
+#[derive(Clone, Copy, Serialize)]
+pub(super) struct Float(pub f32);
+
+impl From<Float> for f64 {
+    fn from(float: Float) -> Self {
+        float.0.into()
+    }
+}
+
+impl<'de> Deserialize<'de> for Float {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(FloatVisitor).map(Self)
+    }
+}
+
+struct FloatVisitor;
+
+impl Visitor<'_> for FloatVisitor {
+    type Value = f32;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a number")
+    }
+
+    fn visit_f64<E>(self, number: f64) -> Result<f32, E> {
+        Ok(number as f32)
+    }
+
+    fn visit_i64<E>(self, number: i64) -> Result<f32, E> {
+        Ok(number as f32)
+    }
+
+    fn visit_u64<E>(self, number: u64) -> Result<f32, E> {
+        Ok(number as f32)
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<f32, E> {
+        text.parse().map_err(|_| E::invalid_type(de::Unexpected::Other("text"), &self))
+    }
+}

@@ -1,0 +1,82 @@
+//! The names of categories, which XGBoost keeps as Arrow would.
+
+use boskage_data::{Level, Schema};
+use boskage_runtime::{Result, bail, ensure, error};
+
+use super::document::{Categories, Dictionary};
+use crate::categories::Coding;
+
+/// XGBoost's numbers for types.
+const UINT8: u8 = 10;
+const UINT16: u8 = 12;
+const UINT32: u8 = 14;
+const INT64: u8 = 15;
+
+pub(super) fn read(dictionary: &Dictionary) -> Result<Vec<Level>> {
+    let Some(offsets) = &dictionary.offsets else {
+        // UBJSON has few unsigned types, so their bits may have been written as signed.
+        let mask = match dictionary.number_type {
+            Some(UINT8) => u8::MAX.into(),
+            Some(UINT16) => u16::MAX.into(),
+            Some(UINT32) => u32::MAX.into(),
+            _ => -1,
+        };
+        return Ok(dictionary.values.iter().map(|&value| Level::from(value & mask)).collect());
+    };
+    let bytes = Vec::from_iter(dictionary.values.iter().map(|&byte| byte as u8));
+    ensure!(
+        offsets.is_sorted() && offsets.last().is_none_or(|&end| end <= bytes.len()),
+        ModelFile,
+        "the names of its categories are out of range"
+    );
+    let name = |ends: &[usize]| match str::from_utf8(&bytes[ends[0]..ends[1]]) {
+        Ok(name) => Ok(name.into()),
+        Err(_) => bail!(
+            ModelFile,
+            "the names of its categories are garbled, as XGBoost before 3.4 leaves those that are \
+             not ASCII; train it again with a later XGBoost"
+        ),
+    };
+    offsets.windows(2).map(name).collect()
+}
+
+pub(super) fn write(codings: &[Option<Coding>], schema: &Schema) -> Result<Categories> {
+    let mut categories = Categories { feature_segments: vec![0], ..Categories::default() };
+    for (feature, coding) in codings.iter().enumerate() {
+        let names = coding.as_ref().map_or(&[][..], |coding| &coding.names);
+        let (dictionary, order) = of_text(names).or_else(|| of_integers(names)).ok_or_else(|| {
+            error!(
+                Data,
+                "the categories of {} are neither all text nor all whole numbers; train with them \
+                 as text, or export to ONNX",
+                schema.key(feature)
+            )
+        })?;
+        categories.enc.push(dictionary);
+        categories.sorted_idx.extend(order);
+        categories.feature_segments.push(categories.sorted_idx.len());
+    }
+    Ok(categories)
+}
+
+/// With the codes in XGBoost's order of their names, which compares bytes as signed.
+fn of_text(names: &[Level]) -> Option<(Dictionary, Vec<usize>)> {
+    let (mut offsets, mut values) = (Vec::from_iter(names.first().map(|_| 0)), Vec::new());
+    for name in names {
+        values.extend(name.as_text()?.bytes().map(|byte| i64::from(byte as i8)));
+        offsets.push(values.len());
+    }
+    let mut order = Vec::from_iter(0..names.len());
+    order.sort_by_key(|&code| &values[offsets[code]..offsets[code + 1]]);
+    Some((Dictionary { offsets: Some(offsets), number_type: None, values }, order))
+}
+
+fn of_integers(names: &[Level]) -> Option<(Dictionary, Vec<usize>)> {
+    let integer = |name: &Level| match *name {
+        Level::Integer(whole) => whole.try_into().ok(),
+        _ => None,
+    };
+    let values = names.iter().map(integer).collect::<Option<_>>()?;
+    let dictionary = Dictionary { offsets: None, number_type: Some(INT64), values };
+    Some((dictionary, (0..names.len()).collect()))
+}

@@ -1,0 +1,175 @@
+"""Models that the real LightGBM trained."""
+
+import lightgbm as lgb
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from peers import (
+    as_codes,
+    assert_close,
+    assert_learns_on,
+    assert_like_lightgbm,
+    dataset,
+    frame,
+    imported,
+    labels,
+    numbers,
+    on_thresholds,
+    train_lightgbm,
+)
+
+import boskage as bk
+
+ROOTED = ["regression", "regression_l1", "fair", "quantile", "mape"]
+OBJECTIVES = [
+    *ROOTED,
+    *("huber", "poisson", "gamma", "tweedie", "binary", "cross_entropy", "cross_entropy_lambda"),
+    *("multiclass", "multiclassova", "lambdarank", "rank_xendcg"),
+]
+CASES = [
+    *(pytest.param(objective, {}, id=objective) for objective in OBJECTIVES),
+    *((objective, {"reg_sqrt": True}) for objective in ROOTED),
+    ("binary", {"sigmoid": 2.5, "is_unbalance": True}),
+    ("multiclassova", {"sigmoid": 0.5}),
+    ("poisson", {"boost_from_average": False}),
+    ("regression", {"monotone_constraints": [0, 0, 0, 1], "interaction_constraints": [[0, 3], [1, 2]]}),
+]
+
+
+@pytest.mark.parametrize(("objective", "params"), CASES)
+def test_every_objective_predicts_explains_refits_and_trains_on(objective, params):
+    x, signal = numbers()
+    peer = train_lightgbm(x, labels(signal, objective), objective=objective, **params)
+    booster = imported(peer)
+    assert_like_lightgbm(booster, peer, on_thresholds(booster, x), factor=params.get("sigmoid", 1))
+    assert_learns_on(booster, dataset(x, labels(1 - signal, objective), objective))
+
+
+@pytest.mark.parametrize("params", [{}, {"reg_sqrt": True}, {"objective": "binary", "sigmoid": 2}])
+def test_a_refit_to_the_same_rows_changes_little(params):
+    x, y = numbers()
+    y = y > 0.5 if "objective" in params else y
+    booster = imported(train_lightgbm(x, y, **params))
+    np.testing.assert_allclose(
+        booster.refit(bk.Dataset(x, y), decay=0).predict(x), booster.predict(x), atol=0.01
+    )
+
+
+@pytest.mark.parametrize("objective", ["regression", "binary", "multiclass"])
+@pytest.mark.parametrize(
+    ("params", "factor"),
+    [
+        ({"boosting": "dart", "drop_rate": 0.5, "skip_drop": 0}, 1),
+        ({"boosting": "rf", "bagging_fraction": 0.6, "bagging_freq": 1}, 1 / 6),
+        ({"zero_as_missing": True}, 1),
+        ({"use_missing": False}, 1),
+        ({"linear_tree": True}, 1),
+    ],
+    ids=["dart", "forest", "zero as missing", "missing as zero", "linear leaves"],
+)
+def test_every_form_of_tree(objective, params, factor):
+    x, signal = numbers()
+    peer = train_lightgbm(x, labels(signal, objective), objective=objective, **params)
+    booster, is_linear = imported(peer), "linear_tree" in params
+    rows = on_thresholds(booster, x)
+    assert_like_lightgbm(booster, peer, rows, explains=not is_linear, factor=factor)
+    assert_like_lightgbm(booster, peer, scipy.sparse.csr_matrix(x), explains=False, factor=factor)
+    assert_close(booster.explain(rows).sum(axis=-1), booster.predict(rows, "margin"))
+    assert_learns_on(booster, dataset(x, labels(1 - signal, objective)))
+
+
+def test_linear_leaves_go_on_without_end():
+    x, y = numbers()
+    peer = train_lightgbm(x, y, linear_tree=True)
+    assert_like_lightgbm(imported(peer), peer, x * 1e12, explains=False)
+
+
+def test_a_model_without_splits_or_without_an_objective():
+    x, y = numbers()
+    peer = train_lightgbm(x, y, min_gain_to_split=1e9)
+    assert_like_lightgbm(imported(peer), peer, x)
+    peer = lgb.Booster({"objective": "none", "num_threads": 1, "verbose": -1}, lgb.Dataset(x, y))
+    peer.update(fobj=lambda margins, _: (margins - y, np.ones_like(y)))
+    assert imported(peer).params["objective"] == "custom"
+    assert_like_lightgbm(imported(peer), peer, x)
+
+
+@pytest.mark.parametrize(
+    "params", [{"max_cat_to_onehot": 1}, {"max_cat_to_onehot": 99}, {"linear_tree": True}]
+)
+def test_categories_are_matched_by_name(params):
+    x, y = frame()
+    peer = train_lightgbm(x, y, **params)
+    booster = imported(peer)
+    new = x.assign(town=x["town"].cat.rename_categories({"york": "oslo"}))
+    for rows in (x, new):
+        assert_like_lightgbm(booster, peer, rows, explains="linear_tree" not in params)
+    assert (booster.predict(x.astype({"town": object, "size": float})) == booster.predict(x)).all()
+    longer = bk.train({}, bk.Dataset(new, y), 2, init_model=booster)
+    assert (longer.predict(new, rounds=6) == booster.predict(new)).all()
+
+
+def test_categories_without_names_are_their_codes():
+    x, y = frame()
+    codes = as_codes(x) * [1, 40, 1]
+    peer = train_lightgbm(codes, y, categorical=[1, 2])
+    codes[::3, 1], codes[::5, 2] = 77, -1
+    assert_like_lightgbm(imported(peer), peer, codes)
+
+
+@pytest.mark.parametrize("zero_as_missing", [False, True])
+def test_names_find_their_columns_among_ordered_constant_and_declared_ones(zero_as_missing):
+    x, y = frame()
+    x["town"] = x["town"].cat.as_ordered()
+    x.insert(0, "flag", (y > 1).astype(int))
+    x.insert(2, "constant", pd.Categorical(["same"] * len(x)))
+    x["shop"] = np.digitize(y, np.arange(-4, 5)) * 7 % 11
+    peer = train_lightgbm(x, y, 20, categorical=["constant", "size", "shop"], zero_as_missing=zero_as_missing)
+    booster = imported(peer)
+    assert booster.importance()[3:].all()
+    assert_like_lightgbm(booster, peer, x)
+
+
+def test_names_that_may_belong_to_either_of_two_columns_are_refused():
+    x, y = frame()
+    x = x[["size"]].assign(twin=np.arange(len(x)) % 5)
+    peer = train_lightgbm(x, y, categorical=["size", "twin"])
+    with pytest.raises(bk.ModelFileError, match="which columns its 1 lists of categories belong to"):
+        imported(peer)
+
+
+def test_zeros_that_are_missing_in_only_some_rounds_are_refused():
+    x, y = numbers()
+    peer = train_lightgbm(x, -y, init_model=train_lightgbm(x, y, zero_as_missing=True))
+    with pytest.raises(bk.ModelFileError, match="the same zero_as_missing"):
+        imported(peer)
+
+
+def test_line_endings_and_a_byte_order_mark_do_not_matter():
+    peer = train_lightgbm(*frame())
+    for ending in ("\r\n", "\r", "\r\r\n"):
+        content = peer.model_to_string().replace("\n", ending).encode("utf-8-sig")
+        assert bk.Booster.from_bytes(content).to_bytes() == imported(peer).to_bytes()
+
+
+@pytest.mark.parametrize(
+    ("estimator", "objective"),
+    [
+        (bk.Regressor, "tweedie"),
+        (bk.Classifier, "binary"),
+        (bk.Classifier, "multiclassova"),
+        (bk.Ranker, "lambdarank"),
+    ],
+)
+def test_estimators_load_the_file_and_train_on_from_it(estimator, objective, tmp_path):
+    x, signal = frame()
+    y, path = labels(signal, objective), tmp_path / "model.txt"
+    peer = train_lightgbm(x, y, objective=objective, lambda_l2=2.5)
+    peer.save_model(path)
+    model = estimator.load(path)
+    assert (model.reg_lambda, model.max_leaves, model.categorical) == (2.5, 8, ["town", "size"])
+    ours = model.predict_proba(x) if estimator is bk.Classifier else model.predict(x)
+    assert_close(ours[:, 1] if objective == "binary" else ours, peer.predict(x))
+    groups = {"group": np.arange(len(x)) // 20} if estimator is bk.Ranker else {}
+    assert model.fit(x, y, init_model=path, **groups).booster_.rounds == 12
