@@ -38,6 +38,11 @@ impl Run {
     pub(crate) fn predict(&self, request: &Request<'_>, layouts: &Layouts) -> Result<Vec<f64>> {
         #[cfg(feature = "train")]
         if let Device::Cuda(number) = self.device {
+            boskage_runtime::ensure!(
+                request.query.link() != boskage_model::Link::Stacked,
+                Device,
+                "only the CPU stacks XGBoost's expectiles; predict there, or ask for margins"
+            );
             let forest = layouts.forest(request.query.model);
             return boskage_cuda::predict(request, forest, number, &self.workers);
         }
