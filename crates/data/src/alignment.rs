@@ -1,5 +1,6 @@
 //! Matches a table, or one row, to what a model was trained on.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use boskage_runtime::{Result, bail, did_you_mean, ensure, short_list};
@@ -49,6 +50,23 @@ impl Schema {
         Ok(())
     }
 
+    /// The features' names, each in the spelling that it has among those `given`.
+    pub fn names_among<'n>(&'n self, given: &'n [String]) -> Option<Vec<&'n String>> {
+        let ours = self.names()?;
+        if !self.conventions().spaces_are_underscores {
+            return Some(ours.iter().collect());
+        }
+        let mut spellings = HashMap::<String, Vec<&String>>::new();
+        given
+            .iter()
+            .for_each(|name| spellings.entry(name.replace(' ', "_")).or_default().push(name));
+        let spelt = |name| match spellings.get(name).map(Vec::as_slice) {
+            Some(&[only]) => only,
+            _ => name,
+        };
+        Some(ours.iter().map(spelt).collect())
+    }
+
     pub(crate) fn find_columns(&self, table: &Table<'_>) -> Result<Vec<usize>> {
         let (Some(ours), Some(theirs)) = (&self.names, &table.names) else {
             let (given, needed) = (table.columns(), self.kinds().len());
@@ -67,15 +85,15 @@ impl Schema {
             );
             return Ok((0..needed).collect());
         };
-        let absent: Vec<_> =
-            ours.list.iter().filter(|name| theirs.position(name).is_none()).collect();
+        let wanted = self.names_among(&theirs.list).unwrap_or_default();
+        let absent: Vec<_> = wanted.iter().filter(|name| theirs.position(name).is_none()).collect();
         if let Some(first) = absent.first() {
             let spare = theirs.list.iter().filter(|name| ours.position(name).is_none());
             let hint = did_you_mean(first, spare.map(String::as_str));
             let absent = short_list(absent.iter().map(|name| format!("{name:?}")));
             bail!(Data, "the table lacks columns that the model was trained on: {absent}{hint}");
         }
-        Ok(ours.list.iter().filter_map(|name| theirs.position(name)).collect())
+        Ok(wanted.iter().filter_map(|name| theirs.position(name)).collect())
     }
 }
 

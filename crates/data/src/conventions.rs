@@ -1,12 +1,15 @@
-//! Which cells count as missing. Other libraries differ in that, and their models bring their rules.
+//! How a table is read. Other libraries differ in that, and their models bring their rules.
 
-/// Cells that are missing to a model, beside NaN and nulls. Boskage's own models have none.
+/// Cells that are missing to a model beside NaN and nulls, and other spellings of its columns' names.
+/// Boskage's own models have none.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Conventions {
     /// The entries that a sparse matrix leaves out, as in XGBoost.
     pub absent_is_missing: bool,
     /// The zeros of these numeric features, as under LightGBM's `zero_as_missing`. In rising order.
     pub zero_is_missing: Vec<usize>,
+    /// Whether an underscore in a feature's name may have been a space, as in LightGBM.
+    pub spaces_are_underscores: bool,
 }
 
 impl Conventions {
@@ -52,7 +55,8 @@ mod tests {
     fn read(table: &Table<'_>, absent_is_missing: bool) -> String {
         let codes = Kind::Category([0, 4].map(Level::from).into_iter().collect());
         let schema = Schema::new(None, vec![Kind::Number, Kind::Number, codes]).unwrap();
-        let conventions = Conventions { absent_is_missing, zero_is_missing: vec![1] };
+        let conventions =
+            Conventions { absent_is_missing, zero_is_missing: vec![1], ..Default::default() };
         let schema = schema.with_conventions(conventions).unwrap();
         let features = schema.align(table, UnknownCategory::Unlisted).unwrap();
         let (mut cells, mut gathered, mut listed) = ([9.0; 9], [9.0; 9], [0.0; 9]);

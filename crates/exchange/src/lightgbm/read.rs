@@ -107,8 +107,11 @@ fn schema(sections: &Sections<'_>, trees: &mut [Tree], zeros: &[ZeroRule]) -> Re
     zero_is_missing.retain(|feature| !named.contains_key(feature));
 
     let zero_is_missing = zero_is_missing.into_iter().collect();
-    Schema::new(names, categories::recode(trees, features, named)?)?
-        .with_conventions(Conventions { zero_is_missing, ..Conventions::default() })
+    Schema::new(names, categories::recode(trees, features, named)?)?.with_conventions(Conventions {
+        zero_is_missing,
+        spaces_are_underscores: true,
+        absent_is_missing: false,
+    })
 }
 
 /// The features whose zeros are missing. LightGBM has a rule for each split, and we for each feature.

@@ -42,6 +42,7 @@ impl From<&Model> for messages::Model {
             unknown_category: messages::UnknownCategory::from(model.unknown_category).into(),
             absent_is_missing: conventions.absent_is_missing,
             zero_is_missing: conventions.zero_is_missing.iter().map(|&at| at as u32).collect(),
+            spaces_are_underscores: conventions.spaces_are_underscores,
             classes: model.classes.as_ref().map_or_else(Vec::new, write_levels),
             link: messages::Link::from(model.link).into(),
             target_names: model.target_names.clone(),
@@ -66,6 +67,7 @@ impl TryFrom<messages::Model> for Model {
         let conventions = Conventions {
             absent_is_missing: model.absent_is_missing,
             zero_is_missing: model.zero_is_missing.iter().map(|&at| at as usize).collect(),
+            spaces_are_underscores: model.spaces_are_underscores,
         };
         let unknown: messages::UnknownCategory =
             known(model.unknown_category, "rule for categories")?;

@@ -35,6 +35,8 @@ pub(super) struct Model {
     pub absent_is_missing: bool,
     #[prost(uint32, repeated, tag = "15")]
     pub zero_is_missing: Vec<u32>,
+    #[prost(bool, tag = "16")]
+    pub spaces_are_underscores: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Enumeration)]

@@ -109,8 +109,8 @@ impl Plan {
 
         let features: Result<Vec<Wanted>> = match selection.schema {
             Some(schema) => {
-                let names = match schema.names() {
-                    Some(names) => header.check_features(names).map(|()| names.iter().collect())?,
+                let names = match schema.names_among(names) {
+                    Some(names) => header.check_features(&names).map(|()| names)?,
                     None => by_position(spare, selection.copied, schema.kinds().len())?,
                 };
                 let feature = |(name, kind): (&String, &Kind)| match kind {
@@ -234,7 +234,7 @@ impl<'h> Header<'h> {
         Ok(())
     }
 
-    fn check_features(&self, features: &[String]) -> Result<()> {
+    fn check_features(&self, features: &[&String]) -> Result<()> {
         let mut absent =
             features.iter().filter(|name| !self.positions.contains_key(name.as_str())).peekable();
         let Some(first) = absent.peek() else { return Ok(()) };
@@ -244,8 +244,8 @@ impl<'h> Header<'h> {
     }
 
     /// The nearest name that is not `taken`, or else all the names.
-    fn hint(&self, name: &str, taken: &[String]) -> String {
-        let taken: HashSet<&String> = taken.iter().collect();
+    fn hint(&self, name: &str, taken: &[&String]) -> String {
+        let taken: HashSet<&String> = taken.iter().copied().collect();
         let free = self.names.iter().filter(|name| !taken.contains(name));
         match did_you_mean(name, free.map(String::as_str)) {
             none if none.is_empty() => format!("; its columns are {}", self.listed()),
