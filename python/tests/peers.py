@@ -152,8 +152,9 @@ def assert_like_lightgbm(booster, peer, x, explains=True, factor=1.0):
         assert_close(booster.explain(x), factor * peer.predict(x, pred_contrib=True, num_threads=1))
 
 
-def assert_learns_on(booster, data):
+def assert_learns_on(booster, x, y):
     """A refit, and more rounds, each lower the loss on rows that it has fitted badly."""
+    data = dataset(x, y, booster.params["objective"])
 
     def loss(model):
         metric, value = next(iter(model.evaluate(data).items()))
@@ -161,5 +162,6 @@ def assert_learns_on(booster, data):
 
     longer = bk.train({}, data, 5, init_model=booster)
     assert longer.rounds == booster.rounds + 5
+    assert (longer.predict(x, rounds=booster.rounds) == booster.predict(x)).all()
     assert loss(longer) < loss(booster)
     assert loss(booster.refit(data, decay=0)) < loss(booster)

@@ -10,7 +10,6 @@ from peers import (
     assert_close,
     assert_learns_on,
     assert_like_lightgbm,
-    dataset,
     frame,
     imported,
     labels,
@@ -43,7 +42,7 @@ def test_every_objective_predicts_explains_refits_and_trains_on(objective, param
     peer = train_lightgbm(x, labels(signal, objective), objective=objective, **params)
     booster = imported(peer)
     assert_like_lightgbm(booster, peer, on_thresholds(booster, x), factor=params.get("sigmoid", 1))
-    assert_learns_on(booster, dataset(x, labels(1 - signal, objective), objective))
+    assert_learns_on(booster, x, labels(1 - signal, objective))
 
 
 @pytest.mark.parametrize("params", [{}, {"reg_sqrt": True}, {"objective": "binary", "sigmoid": 2}])
@@ -76,7 +75,7 @@ def test_every_form_of_tree(objective, params, factor):
     assert_like_lightgbm(booster, peer, rows, explains=not is_linear, factor=factor)
     assert_like_lightgbm(booster, peer, scipy.sparse.csr_matrix(x), explains=False, factor=factor)
     assert_close(booster.explain(rows).sum(axis=-1), booster.predict(rows, "margin"))
-    assert_learns_on(booster, dataset(x, labels(1 - signal, objective)))
+    assert_learns_on(booster, x, labels(1 - signal, objective))
 
 
 def test_linear_leaves_go_on_without_end():
@@ -108,6 +107,19 @@ def test_categories_are_matched_by_name(params):
     assert (booster.predict(x.astype({"town": object, "size": float})) == booster.predict(x)).all()
     longer = bk.train({}, bk.Dataset(new, y), 2, init_model=booster)
     assert (longer.predict(new, rounds=6) == booster.predict(new)).all()
+
+
+def test_a_column_is_found_though_the_file_has_underscores_for_its_spaces():
+    x, y = frame()
+    x = x.rename(columns={"age": "age in_years"})
+    peer = train_lightgbm(x, y)
+    booster = imported(peer)
+    assert_like_lightgbm(booster, peer, x)
+    assert_like_lightgbm(booster, peer, x.rename(columns={"age in_years": "age_in_years"}))
+    assert_close(booster.predict(x.iloc[0].to_dict()), peer.predict(x[:1]))
+    assert_learns_on(booster, x, -y)
+    with pytest.raises(bk.DataError, match=r'lacks columns .*"age_in_years"'):
+        booster.predict(x.assign(**{"age_in years": 0}))
 
 
 def test_categories_without_names_are_their_codes():

@@ -54,7 +54,7 @@ def test_every_objective_predicts_explains_refits_and_trains_on(objective, param
     peer = train_xgboost(x, labels(signal, objective), objective=objective, **params)
     booster = imported(peer)
     assert_like_xgboost(booster, peer, on_thresholds(booster, x))
-    assert_learns_on(booster, dataset(x, labels(1 - signal, objective), objective))
+    assert_learns_on(booster, x, labels(1 - signal, objective))
 
 
 @since_xgboost(3, 3)
@@ -104,7 +104,7 @@ def test_several_targets(objective, strategy):
     peer = train_xgboost(x, y, objective=objective, multi_strategy=strategy)
     booster = imported(peer)
     assert_like_xgboost(booster, peer, x, explains=strategy != "multi_output_tree" or XGBOOST >= (3, 3))
-    assert_learns_on(booster, bk.Dataset(x, y[:, ::-1]))
+    assert_learns_on(booster, x, y[:, ::-1])
 
 
 def test_rounds_of_different_sizes_keep_their_predictions():
@@ -136,7 +136,7 @@ def test_categories_are_matched_by_name(most_one_hot):
     assert (booster.predict(plain) == booster.predict(x)).all()
     with pytest.raises(bk.DataError, match='"oslo", which training never saw'):
         booster.predict(plain.assign(town="oslo"))
-    assert_learns_on(booster, bk.Dataset(plain, -y))
+    assert_learns_on(booster, plain, -y)
 
 
 @since_xgboost(3, 4)
@@ -177,7 +177,7 @@ def test_an_absent_entry_of_a_sparse_matrix_is_missing():
     booster = imported(peer)
     assert_like_xgboost(booster, peer, sparse)
     assert_like_xgboost(booster, peer, sparse.toarray())
-    assert_learns_on(booster, bk.Dataset(sparse, -y))
+    assert_learns_on(booster, sparse, -y)
 
 
 @pytest.mark.parametrize("rate", [0.02, 0.3, 1.0])

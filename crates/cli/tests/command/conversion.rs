@@ -9,7 +9,9 @@ fn numbers(csv: &str) -> Vec<f64> {
 #[test]
 fn every_command_takes_a_converted_model() {
     let workspace = Workspace::new();
-    workspace.model(PENGUINS, "--target species");
+    let penguins = PENGUINS.replace("body_mass_g", "body mass");
+    workspace.write("penguins.csv", &penguins);
+    workspace.model(&penguins, "--target species");
     for name in ["model.json", "model.ubj", "model.txt"] {
         workspace.succeed(&format!("convert model.bsk -o {name}"));
         workspace.succeed(&format!("convert {name} -o back.bsk"));

@@ -151,7 +151,8 @@ impl Binning {
                 kinds[feature] = earlier.clone();
             }
         }
-        let schema = Schema::new(schema.names().map(<[String]>::to_vec), kinds)?;
+        let schema = Schema::new(schema.names().map(<[String]>::to_vec), kinds)?
+            .with_conventions(schema.conventions().clone())?;
         drop_needless_missing_bins(&mut columns, &features, collective, workers)?;
         Ok(Self { schema, columns, unknown: UnknownCategory::Missing, stored: Mutex::default() })
     }
