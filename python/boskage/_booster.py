@@ -89,7 +89,7 @@ class Booster:
             The number of threads; by default, as many as the work repays.
         """
         if rounds is None and offset is None and device is None and (n_jobs is None or n_jobs == 1):
-            answer = self._native.predict_row(X, str(output))
+            answer = self._native.predict_row(X, output)
             if answer is not None:
                 return answer
         table = to_table(X, self._names)

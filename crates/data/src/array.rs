@@ -1,7 +1,10 @@
 //! Views of numbers in someone else's memory, of any type and stride.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
+
+use boskage_math::prefetch_far;
 
 use crate::Level;
 
@@ -191,6 +194,45 @@ impl<'a> Array<'a> {
             // SAFETY: the range was checked, and the type follows from `dtype`.
             *cell = F::from_f64(unsafe { self.stored::<Stored>(index) } as f64);
         });
+    }
+
+    /// Whether the `columns` are of one type, and none has its elements next to each other.
+    pub(crate) fn are_interleaved(columns: &[&Self]) -> bool {
+        let is_strided = |it: &&Self| it.stride.unsigned_abs() > it.dtype.size();
+        columns.iter().all(|column| column.dtype == columns[0].dtype && is_strided(column))
+    }
+
+    /// Reads some `rows` of each of the `columns`, which are of one type, into stretches of `out` that
+    /// are `stride` apart. It goes a few rows at a time, so that a table which lies row after row is
+    /// read in order.
+    #[allow(clippy::unnecessary_cast, reason = "one of the types is already f64")]
+    pub(crate) fn read_across<F: Float>(
+        columns: &[&Self],
+        rows: Range<usize>,
+        out: &mut [F],
+        stride: usize,
+    ) {
+        const STRIP: usize = 16;
+        let Some(dtype) = columns.first().map(|column| column.dtype) else { return };
+        assert!(columns.iter().all(|column| column.dtype == dtype && rows.end <= column.len));
+        let whole = rows.len() / STRIP * STRIP;
+        with_stored_type!(dtype, Stored => for first in (0..whole).step_by(STRIP) {
+            for (at, column) in columns.iter().enumerate() {
+                // The columns that share a cache line fetch it for the next strip's rows in turn.
+                for row in [at % STRIP, (at + STRIP / 2) % STRIP] {
+                    let ahead = (rows.start + first + STRIP + row) as isize * column.stride;
+                    prefetch_far(column.first.wrapping_offset(ahead).addr());
+                }
+                let out = &mut out[at * stride + first..][..STRIP];
+                for (index, cell) in (rows.start + first..).zip(out) {
+                    // SAFETY: the rows and the type were checked.
+                    *cell = F::from_f64(unsafe { column.stored::<Stored>(index) } as f64);
+                }
+            }
+        });
+        for (at, column) in columns.iter().enumerate().filter(|_| whole < rows.len()) {
+            column.read(rows.start + whole, &mut out[at * stride..][whole..rows.len()]);
+        }
     }
 
     /// Fills `out` with the elements at `indices`.

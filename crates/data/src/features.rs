@@ -58,6 +58,11 @@ impl<'a> Features<'a> {
         }
     }
 
+    /// Whether a [`Reader`] gives the feature's values as entries of a sparse matrix.
+    pub fn has_entries(&self, feature: usize) -> bool {
+        matches!(self.features[feature], Feature::Sparse(..))
+    }
+
     /// Whether `f32` holds the feature's values exactly.
     pub fn fits_f32(&self, feature: usize) -> bool {
         match &self.features[feature] {
@@ -73,11 +78,7 @@ impl<'a> Features<'a> {
 
     /// The memory of a table whose features all lie side by side, row after row, and their type.
     pub fn as_rows(&self) -> Option<(&[u8], Dtype)> {
-        let arrays = self.features.iter().map(|feature| match feature {
-            Feature::Plain(chunks) => chunks.as_array(),
-            _ => None,
-        });
-        let arrays: Vec<_> = arrays.collect::<Option<_>>()?;
+        let arrays: Vec<_> = self.features.iter().map(Feature::as_array).collect::<Option<_>>()?;
         Some((Array::as_rows(&arrays)?, arrays[0].dtype()))
     }
 
@@ -124,7 +125,14 @@ impl<'a> Features<'a> {
     }
 }
 
-impl Feature<'_> {
+impl<'a> Feature<'a> {
+    pub(crate) fn as_array(&self) -> Option<&Array<'a>> {
+        match self {
+            Self::Plain(chunks) => chunks.as_array(),
+            _ => None,
+        }
+    }
+
     #[inline]
     pub(crate) fn gather(&self, rows: &[usize], out: &mut [f64]) {
         match self {

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use crate::Float;
 use crate::conventions::Gaps;
 use crate::features::Feature;
 use crate::sparse::Csr;
+use crate::{Array, Float};
 
 const UNREAD: u32 = u32::MAX;
 
@@ -14,6 +14,8 @@ const UNREAD: u32 = u32::MAX;
 pub struct Reader<'a> {
     /// By slot.
     features: Vec<&'a Feature<'a>>,
+    /// The same, if they are the columns of a matrix that lies row after row.
+    interleaved: Option<Vec<&'a Array<'a>>>,
     /// The slots that are not simply zero where a sparse matrix has no entry.
     filled: Vec<usize>,
     /// The table's one sparse matrix, with the slot of each of its columns.
@@ -22,7 +24,10 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub(crate) fn new(features: impl Iterator<Item = &'a Feature<'a>>) -> Self {
-        let mut reader = Self { features: features.collect(), filled: Vec::new(), sparse: None };
+        let features = Vec::from_iter(features);
+        let arrays: Option<Vec<_>> = features.iter().map(|feature| feature.as_array()).collect();
+        let interleaved = arrays.filter(|arrays| Array::are_interleaved(arrays));
+        let mut reader = Self { features, interleaved, filled: Vec::new(), sparse: None };
         for (slot, feature) in reader.features.iter().enumerate() {
             if let Feature::Sparse(matrix, column, _) = feature {
                 let all_unread = || (&**matrix, vec![UNREAD; matrix.columns()]);
@@ -47,30 +52,37 @@ impl<'a> Reader<'a> {
 
     /// Puts slot `s` of row `rows.start + i` at `out[s * stride + i]`.
     pub fn read<F: Float>(&self, rows: Range<usize>, out: &mut [F], stride: usize) {
-        for slot in 0..self.width() {
-            self.read_slot(slot, rows.start, &mut out[slot * stride..][..rows.len()]);
-        }
+        self.read_slots(0..self.width(), rows.clone(), out, stride);
         self.entries(rows, |i, slot, value| out[slot * stride + i] = F::from_f64(value));
     }
 
-    /// Fills `out` with a slot's values from row `start` on, but for its [`entries`](Self::entries).
-    #[inline]
-    pub fn read_slot<F: Float>(&self, slot: usize, start: usize, out: &mut [F]) {
-        match self.features[slot] {
-            Feature::Plain(chunks) => chunks.read(start, out),
-            Feature::Sparse(.., gaps) => out.fill(F::from_f64(gaps.absent())),
-            feature => {
-                (start..).zip(out).for_each(|(row, cell)| *cell = F::from_f64(feature.number(row)));
+    /// The same for some `slots`, counted from their first, but for their [`entries`](Self::entries).
+    pub fn read_slots<F: Float>(
+        &self,
+        slots: Range<usize>,
+        rows: Range<usize>,
+        out: &mut [F],
+        stride: usize,
+    ) {
+        if let Some(columns) = &self.interleaved {
+            return Array::read_across(&columns[slots], rows, out, stride);
+        }
+        for (at, feature) in self.features[slots].iter().enumerate() {
+            let out = &mut out[at * stride..][..rows.len()];
+            match feature {
+                Feature::Plain(chunks) => chunks.read(rows.start, out),
+                Feature::Sparse(.., gaps) => out.fill(F::from_f64(gaps.absent())),
+                _ => rows
+                    .clone()
+                    .zip(out)
+                    .for_each(|(row, cell)| *cell = F::from_f64(feature.number(row))),
             }
         }
     }
 
     /// For a slot in a sparse matrix, its value where there is no entry.
-    pub fn absent(&self, slot: usize) -> Option<f64> {
-        match self.features[slot] {
-            Feature::Sparse(.., gaps) => Some(gaps.absent()),
-            _ => None,
-        }
+    pub fn absent(&self, slot: usize) -> f64 {
+        self.gaps(slot).absent()
     }
 
     /// Calls `visit(i, slot, value)` for each entry that a sparse matrix has in the `i`-th row.
@@ -82,14 +94,11 @@ impl<'a> Reader<'a> {
     ) {
         let Some((matrix, slots)) = &self.sparse else { return };
         for (i, row) in rows.enumerate() {
-            for (column, value) in matrix.row(row).filter(|entry| slots[entry.0] != UNREAD) {
-                let slot = slots[column] as usize;
-                visit(
-                    i,
-                    slot,
-                    if self.filled.is_empty() { value } else { self.gaps(slot).read(value) },
-                );
-            }
+            matrix.visit_row(row, |column, value| match slots[column] as usize {
+                slot if slot == UNREAD as usize => {}
+                slot if self.filled.is_empty() => visit(i, slot, value),
+                slot => visit(i, slot, self.gaps(slot).read(value)),
+            });
         }
     }
 

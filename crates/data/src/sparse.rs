@@ -3,10 +3,13 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
-use boskage_runtime::{Result, ensure};
+use boskage_runtime::{Result, ensure, spans};
 
 use crate::conventions::Gaps;
 use crate::{Array, Level};
+
+/// Entries are read so many at a time, so that their types are looked at once for all.
+const PIECE: usize = 32;
 
 /// Which way the lines of a compressed matrix run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,15 +79,19 @@ impl<'a> Compressed<'a> {
                 Data,
                 "sparse {line_name} {line}: its offsets {entries:?} are not within the {stored} values"
             );
-            let mut least = 0;
-            for index in entries.map(|entry| self.indices.integer(entry)) {
-                ensure!(
-                    (least..length as i128).contains(&index),
-                    Data,
-                    "sparse {line_name} {line}: {index_name} {index} is repeated, out of order or \
-                     not below {length}"
-                );
-                least = index + 1;
+            let (mut least, mut indices) = (0.0, [0.0; PIECE]);
+            for entries in spans(entries, PIECE) {
+                self.indices.read(entries.start, &mut indices[..entries.len()]);
+                for (entry, &index) in entries.zip(&indices) {
+                    ensure!(
+                        (least..length as f64).contains(&index),
+                        Data,
+                        "sparse {line_name} {line}: {index_name} {} is repeated, out of order or \
+                         not below {length}",
+                        self.indices.integer(entry)
+                    );
+                    least = index + 1.0;
+                }
             }
         }
         Ok(())
@@ -134,10 +141,17 @@ impl Csr<'_> {
         self.0.values.dtype().fits_f32()
     }
 
-    /// The columns and values of a row's entries.
+    /// Calls `visit(column, value)` for each of a row's entries.
     #[inline]
-    pub(crate) fn row(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
-        self.0.entries(row).map(|entry| (self.0.index(entry), self.0.values.number(entry)))
+    pub(crate) fn visit_row(&self, row: usize, mut visit: impl FnMut(usize, f64)) {
+        let (mut columns, mut values) = ([0.0; PIECE], [0.0; PIECE]);
+        for entries in spans(self.0.entries(row), PIECE) {
+            self.0.indices.read::<f64>(entries.start, &mut columns[..entries.len()]);
+            self.0.values.read(entries.start, &mut values[..entries.len()]);
+            for (&column, &value) in columns[..entries.len()].iter().zip(&values) {
+                visit(column as u32 as usize, value);
+            }
+        }
     }
 
     pub(crate) fn at(&self, row: usize, column: usize) -> Option<f64> {

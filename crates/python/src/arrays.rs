@@ -39,10 +39,13 @@ fn first_column(array: &Bound<'_, PyUntypedArray>, dimensions: usize) -> PyResul
     let owner = Arc::new(array.clone().unbind());
     // SAFETY: NumPy vouches for its pointer, shape and strides while the array lives, and `owner`
     // holds it. That it is not written to meanwhile is the documented duty of the caller.
-    Ok(unsafe {
-        let first = (*numpy::npyffi::_PyArray_GET_ITEM_DATA(array.as_array_ptr())).data.cast();
-        Array::from_raw(first, array.shape()[0], array.strides()[0], dtype, owner)
-    })
+    Ok(unsafe { Array::from_raw(data(array), array.shape()[0], array.strides()[0], dtype, owner) })
+}
+
+/// The address of the first element.
+pub(crate) fn data(array: &Bound<'_, PyUntypedArray>) -> *const u8 {
+    // SAFETY: the object is an array, and is alive.
+    unsafe { (*numpy::npyffi::_PyArray_GET_ITEM_DATA(array.as_array_ptr())).data.cast() }
 }
 
 pub(crate) fn vector(array: &Bound<'_, PyUntypedArray>) -> PyResult<Array<'static>> {

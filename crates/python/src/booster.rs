@@ -68,8 +68,12 @@ impl PyBooster {
     }
 
     /// The finished array, or `None` if `row` must go through a table.
-    fn predict_row<'py>(&self, row: &Bound<'py, PyAny>, output: &str) -> Option<Bound<'py, PyAny>> {
-        self.1.predict(&self.0, row, to_output(output).ok()?)
+    fn predict_row<'py>(
+        &self,
+        row: &Bound<'py, PyAny>,
+        output: &Bound<'py, PyAny>,
+    ) -> Option<Bound<'py, PyAny>> {
+        self.1.predict(&self.0, row, to_output(output.extract().ok()?).ok()?)
     }
 
     /// The values row after row, and how many each row has.

@@ -4,9 +4,11 @@
 
 use boskage::{Booster, Cell, Output};
 use boskage_data::Kind;
-use numpy::{Element, PyArray1, PyArray2, PyArrayMethods, PyUntypedArrayMethods};
+use numpy::{PyArray1, PyArrayDescrMethods, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFloat, PyInt, PyList, PyString};
+
+use crate::arrays;
 
 pub(crate) struct Rows {
     /// The keys of a row that is a dictionary.
@@ -36,10 +38,7 @@ impl Rows {
         if self.has_times || output == Output::Leaf {
             return None;
         }
-        if let Ok(array) = row.cast_exact::<PyArray2<f32>>() {
-            return of_array(booster, array, output);
-        }
-        if let Ok(array) = row.cast_exact::<PyArray2<f64>>() {
+        if let Ok(array) = row.cast_exact::<PyUntypedArray>() {
             return of_array(booster, array, output);
         }
         let values: Vec<Bound<'py, PyAny>> = if let Ok(named) = row.cast_exact::<PyDict>() {
@@ -54,16 +53,33 @@ impl Rows {
     }
 }
 
-fn of_array<'py, T: Element + Copy + Into<f64>>(
+fn of_array<'py>(
     booster: &Booster,
-    array: &Bound<'py, PyArray2<T>>,
+    array: &Bound<'py, PyUntypedArray>,
     output: Output,
 ) -> Option<Bound<'py, PyAny>> {
-    let &[1, columns] = array.shape() else { return None };
-    let (first, stride) = (array.data(), array.strides()[1]);
-    // SAFETY: NumPy vouches for its pointer, shape and strides, and the array outlives this call.
-    let value = |at| unsafe { first.byte_offset(at as isize * stride).read_unaligned() };
-    answer(array.py(), booster, (0..columns).map(|at| Cell::Number(value(at).into())), output)
+    let (&[1, columns], descriptor) = (array.shape(), array.dtype()) else { return None };
+    let is_float = descriptor.kind() == b'f' && descriptor.is_native_byteorder() == Some(true);
+    let (first, stride) = (arrays::data(array), array.strides()[1]);
+    let places = (0..columns as isize).map(|at| first.wrapping_offset(at * stride));
+    // SAFETY: NumPy vouches for its pointer, type, shape and strides, and the array outlives the call.
+    unsafe {
+        match is_float.then(|| descriptor.itemsize())? {
+            4 => answer(
+                array.py(),
+                booster,
+                places.map(|it| it.cast::<f32>().read_unaligned().into()),
+                output,
+            ),
+            8 => answer(
+                array.py(),
+                booster,
+                places.map(|it| it.cast::<f64>().read_unaligned().into()),
+                output,
+            ),
+            _ => None,
+        }
+    }
 }
 
 fn cell<'a>(value: &'a Bound<'_, PyAny>) -> Option<Cell<'a>> {

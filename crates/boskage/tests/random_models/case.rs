@@ -30,9 +30,9 @@ impl Size {
     /// Large enough for several tours and blocks of rows.
     pub(crate) const LARGE: Self =
         Self { features: 14, depth: 9, rounds: 12, rows: 300, background: 5 };
-    /// Trees of over 256 leaves, and hundreds of thresholds on a column.
+    /// Trees of thousands of leaves, and hundreds of thresholds on a column.
     pub(crate) const DEEP: Self =
-        Self { features: 5, depth: 14, rounds: 20, rows: 1200, background: 1 };
+        Self { features: 5, depth: 20, rounds: 12, rows: 1200, background: 1 };
 }
 
 pub(crate) struct Case {

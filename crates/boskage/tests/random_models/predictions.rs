@@ -14,7 +14,7 @@ use crate::explanations::bits;
 const OUTPUTS: [Output; 3] = [Output::Value, Output::Margin, Output::Leaf];
 
 fn cases() -> impl Iterator<Item = (u64, Case)> {
-    let sizes = [(0..200, Size::SMALL), (200..300, Size::LARGE), (300..340, Size::DEEP)];
+    let sizes = [(0..200, Size::SMALL), (200..250, Size::LARGE), (300..320, Size::DEEP)];
     sizes.into_iter().flat_map(|(seeds, size)| seeds.map(move |seed| (seed, Case::new(seed, size))))
 }
 

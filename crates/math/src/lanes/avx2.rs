@@ -161,19 +161,14 @@ impl Integers<Reals> for Wholes {
 struct U32x16([__m256; 2]);
 
 macro_rules! on_halves {
-    ($intrinsic:ident($a:expr, $b:expr)) => {
+    ($intrinsic:expr, $a:expr, $b:expr) => {
         U32x16(intrinsic!([$intrinsic($a[0], $b[0]), $intrinsic($a[1], $b[1])]))
     };
 }
 
-operator!(U32x16, BitAnd::bitand, |a, b| on_halves!(_mm256_and_ps(a.0, b.0)));
-operator!(U32x16, BitOr::bitor, |a, b| on_halves!(_mm256_or_ps(a.0, b.0)));
-operator!(U32x16, BitXor::bitxor, |a, b| on_halves!(_mm256_xor_ps(a.0, b.0)));
-
-#[inline(always)]
-fn singles_beyond(values: __m256, limit: f32) -> __m256 {
-    intrinsic!(_mm256_cmp_ps::<_CMP_NLE_UQ>(values, _mm256_set1_ps(limit)))
-}
+operator!(U32x16, BitAnd::bitand, |a, b| on_halves!(_mm256_and_ps, a.0, b.0));
+operator!(U32x16, BitOr::bitor, |a, b| on_halves!(_mm256_or_ps, a.0, b.0));
+operator!(U32x16, BitXor::bitxor, |a, b| on_halves!(_mm256_xor_ps, a.0, b.0));
 
 #[inline(always)]
 fn doubles_beyond([low, high]: [__m256d; 2], limit: f64) -> __m256 {
@@ -197,10 +192,16 @@ impl Words for U32x16 {
     }
 
     #[inline(always)]
-    fn mark_singles(self, bits: u32, values: &[f32; 16], limit: f32) -> Self {
-        let [low, high] = bytemuck::cast(*values);
-        self | Self([singles_beyond(low, limit), singles_beyond(high, limit)])
-            & Self::new([bits; 16])
+    fn look_up(self, table: &[f32; 8]) -> [f32; 16] {
+        let (table, choices): (__m256, [__m256i; 2]) =
+            (bytemuck::cast(*table), bytemuck::cast(self.0));
+        bytemuck::cast(on_halves!(_mm256_permutevar8x32_ps, [table; 2], choices).0)
+    }
+
+    #[inline(always)]
+    fn mark_singles(self, bits: u32, values: &[f32; 16], limits: [f32; 16]) -> Self {
+        let [values, limits]: [[__m256; 2]; 2] = bytemuck::cast([*values, limits]);
+        self | on_halves!(_mm256_cmp_ps::<_CMP_NLE_UQ>, values, limits) & Self::new([bits; 16])
     }
 
     #[inline(always)]

@@ -170,12 +170,14 @@ impl Words for U32x16 {
     }
 
     #[inline(always)]
-    fn mark_singles(self, bits: u32, values: &[f32; 16], limit: f32) -> Self {
-        let values = bytemuck::cast(*values);
-        self.mark(
-            bits,
-            intrinsic!(_mm512_cmp_ps_mask::<_CMP_NLE_UQ>(values, _mm512_set1_ps(limit))),
-        )
+    fn look_up(self, table: &[f32; 8]) -> [f32; 16] {
+        bytemuck::cast(intrinsic!(_mm512_permutexvar_ps(self.0, bytemuck::cast([*table; 2]))))
+    }
+
+    #[inline(always)]
+    fn mark_singles(self, bits: u32, values: &[f32; 16], limits: [f32; 16]) -> Self {
+        let [values, limits] = bytemuck::cast([*values, limits]);
+        self.mark(bits, intrinsic!(_mm512_cmp_ps_mask::<_CMP_NLE_UQ>(values, limits)))
     }
 
     #[inline(always)]

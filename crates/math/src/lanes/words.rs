@@ -8,11 +8,16 @@ use crate::real::operator;
 pub trait Words:
     Copy + BitAnd<Output = Self> + BitOr<Output = Self> + BitXor<Output = Self>
 {
+    /// Whether [`look_up`](Self::look_up) is as quick as arithmetic.
+    const HAS_PERMUTES: bool = true;
+
     fn new(words: [u32; 16]) -> Self;
     fn to_array(self) -> [u32; 16];
-    /// Sets the `bits` in each word whose value is above `limit`, or is NaN.
-    fn mark_singles(self, bits: u32, values: &[f32; 16], limit: f32) -> Self;
-    /// The same for `f64`s.
+    /// For each word, the entry that its lowest three bits pick.
+    fn look_up(self, table: &[f32; 8]) -> [f32; 16];
+    /// Sets the `bits` in each word whose value is above its limit, or is NaN.
+    fn mark_singles(self, bits: u32, values: &[f32; 16], limits: [f32; 16]) -> Self;
+    /// The same for `f64`s and one limit.
     fn mark_doubles(self, bits: u32, values: &[f64; 16], limit: f64) -> Self;
 }
 
@@ -25,6 +30,8 @@ operator!(Portable, BitOr::bitor, |a, b| Self(from_fn(|at| a.0[at] | b.0[at])));
 operator!(Portable, BitXor::bitxor, |a, b| Self(from_fn(|at| a.0[at] ^ b.0[at])));
 
 impl Words for Portable {
+    const HAS_PERMUTES: bool = false;
+
     #[inline(always)]
     fn new(words: [u32; 16]) -> Self {
         Self(words)
@@ -36,8 +43,13 @@ impl Words for Portable {
     }
 
     #[inline(always)]
-    fn mark_singles(self, bits: u32, values: &[f32; 16], limit: f32) -> Self {
-        self | Self(from_fn(|at| if values[at] <= limit { 0 } else { bits }))
+    fn look_up(self, table: &[f32; 8]) -> [f32; 16] {
+        from_fn(|at| table[self.0[at] as usize % 8])
+    }
+
+    #[inline(always)]
+    fn mark_singles(self, bits: u32, values: &[f32; 16], limits: [f32; 16]) -> Self {
+        self | Self(from_fn(|at| if values[at] <= limits[at] { 0 } else { bits }))
     }
 
     #[inline(always)]
@@ -60,8 +72,9 @@ mod tests {
             let draw = |child| from_fn(|at| self.0.child(child).draw(at as u64) as u32);
             let [a, b, c] = [0, 1, 2].map(|child| V::Words::new(draw(child)));
             let values = draw(3).map(|n| [f32::NAN, -1.0, 0.5, 2.0][n as usize % 4]);
-            let doubles = values.map(f64::from);
-            [a & b | b ^ c, a.mark_singles(6, &values, 0.5), a.mark_doubles(9, &doubles, 0.5)]
+            let (doubles, limits) =
+                (values.map(f64::from), b.look_up(&from_fn(|at| at as f32 / 2.0 - 1.5)));
+            [a & b | b ^ c, a.mark_singles(6, &values, limits), a.mark_doubles(9, &doubles, 0.5)]
                 .map(Words::to_array)
         }
     }

@@ -20,7 +20,8 @@ impl<'a> RowScorer<'a> {
     pub fn new(query: Query<'a>, layouts: &'a Layouts) -> Self {
         let (model, forest) = (query.model, layouts.forest(query.model));
         let (features, pairs) = (model.schema.kinds().len(), forest.pairs());
-        let numbers = vec![0.0; features + 2 * pairs + query.width().max(model.outputs())];
+        // Not zeros, for which allocators leave their quickest path.
+        let numbers = vec![f64::NAN; features + 2 * pairs + query.width().max(model.outputs())];
         Self { query, forest, simd: Simd::best(), numbers }
     }
 

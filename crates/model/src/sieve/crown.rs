@@ -1,4 +1,4 @@
-//! The top of a tree, whose ends a byte can number, and the way of a block of rows through it.
+//! A tree, or the top of a very large one, and the way of a block of rows through it.
 //!
 //! Number the ends from left to right, and call the rows that reach end `m` or a later one *past
 //! boundary* `m`. Each split owns the boundary between its two sides. A row is past it if it is past
@@ -9,26 +9,32 @@ use std::collections::BinaryHeap;
 
 use boskage_math::{Words, to_order_key};
 
-use super::row_set::{RowBytes, RowSet};
+use super::row_numbers::RowNumbers;
+use super::row_set::RowSet;
 use crate::{Split, Tree};
 
-pub(super) const MOST_ENDS: usize = 256;
+/// Beyond this, a walk through the rest of the tree is quicker.
+pub(super) const MOST_ENDS: usize = 4096;
+
+/// So many boundaries stay in the nearest cache.
+const WINDOW: u16 = 128;
+
+/// The rows that are past each boundary.
+pub(super) type Boundaries = [RowSet; MOST_ENDS + 1];
 
 #[derive(Clone, Copy)]
 struct Fork {
     answer: u32,
-    /// The boundaries before its subtree, between its sides, and after its subtree.
+    /// Before its subtree, between its sides, and after its subtree.
     boundaries: [u16; 3],
 }
 
 pub(super) struct Crown {
-    /// Parents come first.
+    /// Parents come first, and as long before their children as the cache allows.
     forks: Vec<Fork>,
     /// The tree's node at each end.
     pub ends: Vec<u32>,
 }
-
-pub(super) type Boundaries = [RowSet; MOST_ENDS + 1];
 
 impl Crown {
     /// The splits that most training rows passed through, with parents first.
@@ -50,6 +56,7 @@ impl Crown {
 
     /// `answer_of` gives the row set that holds the answer for one of the `splits`.
     pub(super) fn new(splits: &[(usize, &Split)], answer_of: impl Fn(&Split) -> usize) -> Self {
+        assert!(splits.len() < MOST_ENDS);
         let nodes = splits.iter().map(|(_, split)| split.left + 2).max().unwrap_or(1);
         let (mut sizes, mut starts) = (vec![1u16; nodes], vec![0u16; nodes]);
         for &(node, split) in splits.iter().rev() {
@@ -66,30 +73,34 @@ impl Crown {
                 .forks
                 .push(Fork { answer: answer_of(split) as u32, boundaries: [start, middle, end] });
         }
+        crown.forks.sort_by_key(|&Fork { boundaries: [start, _, end], .. }| {
+            Some(start / WINDOW).filter(|&window| window == (end - 1) / WINDOW)
+        });
         crown
     }
 
     /// The end that each row reaches. `past` is scratch space.
     #[inline(always)]
-    pub(super) fn sift<W: Words>(&self, answers: &[RowSet], past: &mut Boundaries) -> RowBytes {
+    pub(super) fn sift<W: Words>(&self, answers: &[RowSet], past: &mut Boundaries) -> RowNumbers {
         let ends = self.ends.len();
         (past[0], past[ends]) = (RowSet::ALL, RowSet::NONE);
-        for fork in &self.forks {
-            let [before, own, after] = fork.boundaries.map(usize::from);
-            let goes_right = past[before].load::<W>() & answers[fork.answer as usize].load();
-            let rows = goes_right | past[after].load();
-            past[own].store(rows);
+        for &Fork { answer, boundaries: [before, own, after] } in &self.forks {
+            let answer = answers[answer as usize].load::<W>();
+            // SAFETY: no boundary is above the number of ends.
+            unsafe {
+                let rows = past.get_unchecked(usize::from(before)).load::<W>() & answer
+                    | past.get_unchecked(usize::from(after)).load();
+                past.get_unchecked_mut(usize::from(own)).store(rows);
+            }
         }
         // Bit `b` of a row's end flips at each multiple of `2^b`.
-        let (mut bits, mut flips) = ([RowSet::NONE; 8], RowSet::NONE.load::<W>());
-        for (bit, rows) in bits.iter_mut().enumerate().rev() {
-            let mut boundary = 1 << bit;
-            while boundary < ends {
-                flips = flips ^ past[boundary].load();
-                boundary += 2 << bit;
+        let (mut bits, mut flips) = ([[RowSet::NONE; 8]; 2], RowSet::NONE.load::<W>());
+        for bit in (0..ends.next_power_of_two().ilog2() as usize).rev() {
+            for rows in past[1 << bit..ends].iter().step_by(2 << bit) {
+                flips = flips ^ rows.load();
             }
-            rows.store(flips);
+            bits.as_flattened_mut()[bit].store(flips);
         }
-        RowBytes::from_bits(bits)
+        RowNumbers::new(&bits, ends)
     }
 }

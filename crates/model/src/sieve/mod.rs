@@ -5,23 +5,23 @@
 //! tree's [`Crown`] are walked on one by one.
 
 mod crown;
+mod groups;
 mod questions;
+mod row_numbers;
 mod row_set;
+mod sifter;
 
 use std::ops::Range;
 
-use boskage_data::{Features, Reader};
-use boskage_math::{Kernel, Lanes, Simd, Words};
-use boskage_runtime::spans;
+use boskage_math::{Kernel, Lanes, Simd, prefetch_all};
 
 use self::crown::{Boundaries, Crown, MOST_ENDS};
 use self::questions::Questions;
+use self::row_numbers::RowNumbers;
 pub(crate) use self::row_set::ROWS;
-use self::row_set::{Compared, RowBytes, RowSet, Values};
+use self::row_set::RowSet;
+pub(crate) use self::sifter::Scratch;
 use crate::{Forest, Split, Tree};
-
-/// Columns and rows that are read together, so that each cache line of a table is fetched once.
-const TILE: (usize, usize) = (16, 128);
 
 pub(crate) struct Sieve {
     /// Those that any crown tests, in rising order.
@@ -73,7 +73,7 @@ impl Sieve {
             }
             crowns.push((crown, ends));
         }
-        values.resize(values.len() + MOST_ENDS, 0.0);
+        values.resize(values.len() + 256, 0.0);
         Self { features, questions, crowns, values }
     }
 
@@ -89,105 +89,6 @@ impl Sieve {
 
     fn row_sets(&self) -> usize {
         self.questions.last().map_or(0, |(_, sets)| sets.end)
-    }
-
-    pub(crate) fn over<'s>(&'s self, features: &'s Features<'_>, simd: Simd) -> Sifter<'s> {
-        let reader = features.reader(self.features.iter().copied());
-        let (dense, sparse) = (0..reader.width()).partition(|&slot| reader.absent(slot).is_none());
-        let fits_f32 = self.features.iter().all(|&feature| features.fits_f32(feature));
-        Sifter { sieve: self, reader, dense, sparse, fits_f32, simd }
-    }
-}
-
-/// A [`Sieve`] with a table.
-pub(crate) struct Sifter<'s> {
-    sieve: &'s Sieve,
-    reader: Reader<'s>,
-    /// Slots of the reader.
-    dense: Vec<usize>,
-    sparse: Vec<usize>,
-    fits_f32: bool,
-    simd: Simd,
-}
-
-/// One thread's memory.
-#[derive(Default)]
-pub(crate) struct Scratch {
-    /// The questions' row sets, and then a crown's boundaries.
-    sets: Vec<RowSet>,
-    singles: Vec<Values<f32>>,
-    doubles: Vec<Values<f64>>,
-}
-
-impl Sifter<'_> {
-    /// Answers every question for up to [`ROWS`] rows.
-    pub(crate) fn read<'b>(&'b self, rows: Range<usize>, scratch: &'b mut Scratch) -> Block<'b> {
-        scratch.sets.resize(self.sieve.row_sets() + MOST_ENDS + 1, RowSet::NONE);
-        let (answers, past) = scratch.sets.split_last_chunk_mut().expect("it was just resized");
-        match self.fits_f32 {
-            true => self.simd.run(Answer(self, rows, &mut scratch.singles, answers)),
-            false => self.simd.run(Answer(self, rows, &mut scratch.doubles, answers)),
-        }
-        Block { sieve: self.sieve, answers, past, simd: self.simd }
-    }
-
-    #[inline(always)]
-    fn answer_dense<W: Words, F: Compared>(
-        &self,
-        rows: Range<usize>,
-        columns: &mut Vec<Values<F>>,
-        answers: &mut [RowSet],
-    ) {
-        columns.resize(TILE.0.min(self.dense.len()), Values([F::default(); ROWS]));
-        for slots in self.dense.chunks(TILE.0) {
-            for part in spans(0..rows.len(), TILE.1) {
-                for (&slot, column) in slots.iter().zip(&mut *columns) {
-                    self.reader.read_slot(
-                        slot,
-                        rows.start + part.start,
-                        &mut column.0[part.clone()],
-                    );
-                }
-            }
-            for (&slot, column) in slots.iter().zip(&*columns) {
-                let (questions, sets) = &self.sieve.questions[slot];
-                questions.answer::<W, F>(column, &mut answers[sets.clone()]);
-            }
-        }
-    }
-
-    /// Takes time for the entries and the questions, not for the cells.
-    #[inline(always)]
-    fn answer_sparse<W: Words>(&self, rows: Range<usize>, answers: &mut [RowSet]) {
-        let thresholds_of = |slot: usize| match &self.sieve.questions[slot] {
-            (Questions::Thresholds(thresholds), sets) => (thresholds, sets.clone()),
-            (Questions::Sets(_), _) => unreachable!("categories are never read as sparse"),
-        };
-        for &slot in &self.sparse {
-            answers[thresholds_of(slot).1].fill(RowSet::NONE);
-        }
-        self.reader.entries(rows, |row, slot, value| {
-            let (thresholds, sets) = thresholds_of(slot);
-            answers[sets.start + thresholds.pile_of(value)].insert(row);
-        });
-        for &slot in &self.sparse {
-            let (thresholds, sets) = thresholds_of(slot);
-            thresholds
-                .answer_sparse::<W>(self.reader.absent(slot).unwrap_or(0.0), &mut answers[sets]);
-        }
-    }
-}
-
-struct Answer<'k, F>(&'k Sifter<'k>, Range<usize>, &'k mut Vec<Values<F>>, &'k mut [RowSet]);
-
-impl<F: Compared> Kernel for Answer<'_, F> {
-    type Output = ();
-
-    #[inline(always)]
-    fn run<V: Lanes>(self) {
-        let Self(sifter, rows, columns, answers) = self;
-        sifter.answer_dense::<V::Words, F>(rows.clone(), columns, answers);
-        sifter.answer_sparse::<V::Words>(rows, answers);
     }
 }
 
@@ -219,12 +120,12 @@ impl Block<'_> {
                 },
             );
         };
+        prefetch_all(&self.sieve.values[*first_value..][..crown.ends.len()]);
         let (ends, flat) = (self.sift(crown), forest.trees()[tree]);
         let margins = &mut margins[flat.output as usize..][..flat.width as usize];
         for (output, margins) in margins.iter_mut().enumerate() {
             let values = &self.sieve.values[first_value + output * crown.ends.len()..];
-            let values: &[f64; MOST_ENDS] = values.first_chunk().expect("the values are padded");
-            ends.zip(margins, |margin, end| *margin += values[usize::from(end)]);
+            ends.pick(values, margins, |margin, value| *margin += value);
         }
     }
 
@@ -236,14 +137,14 @@ impl Block<'_> {
     ) -> [u32; ROWS] {
         let ((crown, ends), root) = (&self.sieve.crowns[tree], forest.trees()[tree].root);
         let mut nodes = [0; ROWS];
-        self.sift(crown).zip(&mut nodes, |node, end| *node = root + crown.ends[usize::from(end)]);
+        self.sift(crown).pick(&crown.ends, &mut nodes, |node, end| *node = root + end);
         if *ends == Ends::Deep {
             forest.walk_on(tree, &mut nodes, rows, cells);
         }
         nodes
     }
 
-    fn sift(&mut self, crown: &Crown) -> RowBytes {
+    fn sift(&mut self, crown: &Crown) -> RowNumbers {
         self.simd.run(Sift(crown, self.answers, self.past))
     }
 }
@@ -251,10 +152,10 @@ impl Block<'_> {
 struct Sift<'k>(&'k Crown, &'k [RowSet], &'k mut Boundaries);
 
 impl Kernel for Sift<'_> {
-    type Output = RowBytes;
+    type Output = RowNumbers;
 
     #[inline(always)]
-    fn run<V: Lanes>(self) -> RowBytes {
+    fn run<V: Lanes>(self) -> RowNumbers {
         self.0.sift::<V::Words>(self.1, self.2)
     }
 }

@@ -5,11 +5,14 @@
 
 use boskage_math::{SearchTree, Words, to_order_key};
 
+use super::groups::Groups;
 use super::row_set::{Compared, RowSet, Values};
 use crate::{Side, Split, Test};
 
-/// Up to this many bytes of comparing for each row cost less than piling it.
-const MOST_BYTES_COMPARED: usize = 320;
+/// Up to this many thresholds are compared one by one.
+const FEW: usize = 24;
+/// Up to this many are compared in groups, where those can be had. Otherwise rows are piled.
+const MOST_GROUPED: usize = 600;
 
 pub(super) enum Questions {
     Thresholds(Thresholds),
@@ -21,6 +24,7 @@ pub(super) enum Questions {
 pub(super) struct Thresholds {
     /// In rising order, each with the side of missing values.
     tests: Vec<(f64, Side)>,
+    groups: Groups,
     search: SearchTree,
 }
 
@@ -73,13 +77,7 @@ impl Questions {
     #[inline(always)]
     pub(super) fn answer<W: Words, F: Compared>(&self, values: &Values<F>, sets: &mut [RowSet]) {
         match self {
-            Self::Thresholds(it) if it.tests.len() * size_of::<F>() <= MOST_BYTES_COMPARED => {
-                it.compare::<W, F>(values, sets);
-            }
-            Self::Thresholds(it) => {
-                it.pile_up(values, sets);
-                it.unite::<W>(sets);
-            }
+            Self::Thresholds(it) => it.answer::<W, F>(values, sets),
             Self::Sets(it) => it.answer::<W, F>(values, sets),
         }
     }
@@ -89,19 +87,42 @@ impl Thresholds {
     fn new(mut tests: Vec<(f64, Side)>) -> Self {
         tests.sort_unstable_by_key(|&(threshold, missing)| (to_order_key(threshold), missing));
         tests.dedup();
-        Self { search: SearchTree::new(tests.iter().map(|test| test.0)), tests }
+        let thresholds = || tests.iter().map(|test| test.0);
+        Self { groups: Groups::new(thresholds()), search: SearchTree::new(thresholds()), tests }
     }
 
     #[inline(always)]
-    fn compare<W: Words, F: Compared>(&self, values: &Values<F>, sets: &mut [RowSet]) {
-        const TOGETHER: usize = 4;
+    fn answer<W: Words, F: Compared>(&self, values: &Values<F>, sets: &mut [RowSet]) {
+        let count = self.tests.len();
+        let singles = F::as_singles(values).filter(|_| W::HAS_PERMUTES && count <= MOST_GROUPED);
+        if count > FEW && singles.is_none() {
+            self.pile_up(values, sets);
+            return self.unite::<W>(sets);
+        }
         let [missing] = values.beyond::<W, 1>([f64::INFINITY]);
-        for (tests, answers) in self.tests.chunks(TOGETHER).zip(sets[1..].chunks_mut(TOGETHER)) {
-            let limits = std::array::from_fn(|at| tests[at.min(tests.len() - 1)].0);
-            let beyond: [W; TOGETHER] = values.beyond(limits);
-            for ((&(_, side), answer), beyond) in tests.iter().zip(answers).zip(beyond) {
-                answer.store(beyond ^ going(Side::Left, missing, side));
+        match singles {
+            Some(values) if count > FEW => self.groups.compare(
+                values,
+                #[inline(always)]
+                |at, beyond| self.record(at, [beyond, missing], sets),
+            ),
+            _ => {
+                for first in (0..count).step_by(4) {
+                    let limits =
+                        std::array::from_fn(|at| self.tests[(first + at).min(count - 1)].0);
+                    for (at, beyond) in (first..).zip(values.beyond::<W, 4>(limits)) {
+                        self.record(at, [beyond, missing], sets);
+                    }
+                }
             }
+        }
+    }
+
+    /// Does nothing for a threshold that is only padding.
+    #[inline(always)]
+    fn record<W: Words>(&self, threshold: usize, [beyond, missing]: [W; 2], sets: &mut [RowSet]) {
+        if let Some(&(_, side)) = self.tests.get(threshold) {
+            sets[1 + threshold].store(beyond ^ going(Side::Left, missing, side));
         }
     }
 

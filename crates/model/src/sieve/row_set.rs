@@ -34,19 +34,31 @@ impl RowSet {
 }
 
 /// A value for each row.
-#[derive(Clone)]
+#[derive(Clone, Copy, Zeroable)]
 #[repr(C, align(64))]
 pub(super) struct Values<F>(pub [F; ROWS]);
 
+// SAFETY: the array's size is a multiple of the alignment, so there is no padding.
+unsafe impl<F: Pod> Pod for Values<F> {}
+
 /// A type in which values are compared.
-pub(super) trait Compared: Float {
+pub(super) trait Compared: Float + Pod {
     fn mark<W: Words>(words: W, bits: u32, values: &[Self; WORDS], limit: Self) -> W;
+
+    fn as_singles(_: &Values<Self>) -> Option<&Values<f32>> {
+        None
+    }
 }
 
 impl Compared for f32 {
     #[inline(always)]
     fn mark<W: Words>(words: W, bits: u32, values: &[f32; WORDS], limit: f32) -> W {
-        words.mark_singles(bits, values, limit)
+        words.mark_singles(bits, values, [limit; WORDS])
+    }
+
+    #[inline(always)]
+    fn as_singles(values: &Values<f32>) -> Option<&Values<f32>> {
+        Some(values)
     }
 }
 
@@ -68,59 +80,5 @@ impl<F: Compared> Values<F> {
             }
         }
         sets
-    }
-}
-
-/// A byte for each row. Row `r` has byte `r / 128` of word `r % 128`.
-pub(super) struct RowBytes([RowSet; 8]);
-
-impl RowBytes {
-    const QUARTER: usize = ROWS / 4;
-
-    /// From the rows that have each bit set. That is a transposition of every 8 by 8 square of bits.
-    #[inline(always)]
-    pub(super) fn from_bits(mut sets: [RowSet; 8]) -> Self {
-        for (distance, mask) in [(4, 0x0f0f_0f0f), (2, 0x3333_3333), (1, 0x5555_5555)] {
-            for pair in 0..4 {
-                let low = pair + (pair & !(distance - 1));
-                let (mut a, mut b) = (sets[low], sets[low + distance]);
-                for (a, b) in a.0.iter_mut().zip(&mut b.0) {
-                    let swapped = (*a >> distance ^ *b) & mask;
-                    (*a, *b) = (*a ^ swapped << distance, *b ^ swapped);
-                }
-                (sets[low], sets[low + distance]) = (a, b);
-            }
-        }
-        Self(sets)
-    }
-
-    /// Calls `visit` with each row's item and its byte.
-    #[inline(always)]
-    pub(super) fn zip<T>(&self, items: &mut [T; ROWS], mut visit: impl FnMut(&mut T, u8)) {
-        let words: &[u32; Self::QUARTER] = bytemuck::cast_ref(&self.0);
-        for (first, word) in words.iter().enumerate() {
-            for (quarter, byte) in word.to_le_bytes().into_iter().enumerate() {
-                visit(&mut items[first + quarter * Self::QUARTER], byte);
-            }
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::array::from_fn;
-
-    use super::*;
-
-    #[test]
-    fn bytes_survive_being_split_into_bits() {
-        let bytes: [u8; ROWS] = from_fn(|row| (row * row / 7) as u8);
-        let mut bits = [RowSet::NONE; 8];
-        for (bit, set) in bits.iter_mut().enumerate() {
-            (0..ROWS).filter(|&row| bytes[row] >> bit & 1 == 1).for_each(|row| set.insert(row));
-        }
-        let mut joined = [0; ROWS];
-        RowBytes::from_bits(bits).zip(&mut joined, |item, byte| *item = byte);
-        assert_eq!(joined, bytes);
     }
 }

@@ -1,0 +1,165 @@
+#!/usr/bin/env python3
+"""Time prediction against the peers', and print the results as rows of a Markdown table.
+
+    serving.py batch|row [--device cuda] [--threads N] [MODEL ...]
+
+Boskage trains each model and exports it, so XGBoost, hessboost and LightGBM have the same trees, which
+their answers must confirm. bonsai reads no other library's files, and trains its own with the same
+settings. Each library is called in its quickest way, and the best of five calls counts.
+"""
+
+import argparse
+import os
+import tempfile
+import timeit
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import boskage
+import workloads
+from entrants import Predict
+
+ROWS = {"cpu": 100_000, "cuda": 1_000_000}
+SINGLE_ROWS = 2_000
+
+
+@dataclass(frozen=True)
+class Model:
+    workload: str
+    depth: int = 0
+    leaves: int = 0
+    rounds: int = 100
+    linear: bool = False
+
+
+MODELS = {
+    "depth 4": Model("tall", depth=4),
+    "depth 6": Model("tall", depth=6),
+    "depth 8": Model("tall", depth=8),
+    "depth 12": Model("tall", depth=12),
+    "31 leaves": Model("tall", leaves=31, rounds=1000),
+    "255 leaves": Model("tall", leaves=255),
+    "linear": Model("tall", leaves=31, linear=True),
+    "messy": Model("messy", depth=6),
+    "wide": Model("wide", depth=6),
+    "cover": Model("cover", depth=6),
+    "categorical": Model("categorical", depth=6),
+    "sparse": Model("sparse", leaves=63),
+}
+
+
+def train(model: Model, x: Any, y: np.ndarray) -> boskage.Booster:
+    params = {
+        "objective": "softmax" if y.max() > 1 else "logistic",
+        **({"max_depth": model.depth} if model.depth else {"num_leaves": model.leaves}),
+        **({"linear_tree": True, "linear_extrapolation": np.inf} if model.linear else {}),
+    }
+    return boskage.train({**params, "verbose": 0}, boskage.Dataset(x, y), model.rounds)
+
+
+def exported(booster: boskage.Booster, format: Any, name: str) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        booster.save(Path(folder, name), format)
+        return Path(folder, name).read_bytes()
+
+
+def same_trees(booster: boskage.Booster, x: Any, options: argparse.Namespace) -> dict[str, Predict]:
+    import xgboost
+
+    is_row, threads, device = options.kind == "row", options.threads, options.device
+    calls: dict[str, Predict] = {
+        "Boskage": booster.predict if is_row else partial(booster.predict, n_jobs=threads, device=device)
+    }
+    # XGBoost has no linear leaves, and takes the zeros of a sparse matrix for missing values.
+    if not booster.params["linear_tree"] and not hasattr(x, "tocsr"):
+        theirs = xgboost.Booster(model_file=bytearray(exported(booster, "xgboost", "model.json")))
+        theirs.set_param({"nthread": threads, "device": device})
+        calls["XGBoost"] = partial(theirs.inplace_predict, validate_features=False)
+    if device == "cpu":
+        import hessboost
+        import lightgbm
+
+        text = exported(booster, "lightgbm", "model.txt")
+        calls["LightGBM"] = partial(lightgbm.Booster(model_str=text.decode()).predict, num_threads=threads)
+        fast = hessboost.Booster(exported(booster, "xgboost", "model.json") if "XGBoost" in calls else text)
+        calls["hessboost"] = fast.predict_row if is_row else fast.predict
+    return calls
+
+
+def own_trees(model: Model, x: Any, y: np.ndarray, threads: int) -> dict[str, Predict]:
+    if model.linear or not isinstance(x, np.ndarray):
+        return {}
+    import bonsai
+
+    classes = int(y.max()) + 1
+    params = {
+        "dispatch.objective_name": "softmax" if classes > 2 else "logloss",
+        "dispatch.grower_name": "depthwise" if model.depth else "leafwise",
+        "booster.n_iters": model.rounds, "booster.learning_rate": 0.1, "parallel.n_threads": threads,
+        "tree.max_depth": model.depth or 64, "tree.min_data_in_leaf": 1, "tree.min_child_hess": 1e-3,
+        **({"tree.max_leaves": model.leaves} if model.leaves else {}),
+        **({"objective.n_classes": classes} if classes > 2 else {}),
+    }  # fmt: skip
+    return {"bonsai": bonsai.train(params, x, y).predict}
+
+
+def seconds(call: Callable[[], object]) -> float:
+    return min(timeit.repeat(call, number=1, repeat=5))
+
+
+def time_batch(name: str, predict: Predict, x: Any) -> float:
+    """In nanoseconds a row."""
+    return seconds(lambda: predict(x)) * 1e9 / int(x.shape[0])
+
+
+def time_rows(name: str, predict: Predict, x: Any) -> float:
+    """In microseconds a call. The rows differ, so that no cache or branch predictor learns one."""
+    rows = [x[at] if name == "hessboost" else x[at : at + 1] for at in range(SINGLE_ROWS)]
+    return seconds(lambda: list(map(predict, rows))) * 1e6 / len(rows)
+
+
+def race(model: Model, options: argparse.Namespace) -> dict[str, float]:
+    (x, y), _ = workloads.load(model.workload)
+    training = x[: ROWS["cpu"]], y[: ROWS["cpu"]]
+    x, is_row = x[: ROWS[options.device]], options.kind == "row"
+    if is_row and not isinstance(x, np.ndarray):
+        return {}
+    booster = train(model, *training)
+    calls = same_trees(booster, x, options)
+    for name, predict in calls.items():
+        rows = x[0] if is_row and name == "hessboost" else x[: 1 if is_row else 1000]
+        expected = booster.predict(x[: 1 if is_row else 1000])
+        np.testing.assert_allclose(np.ravel(predict(rows)), expected.ravel(), atol=1e-5, err_msg=name)
+    if options.device == "cpu":
+        calls |= own_trees(model, *training, options.threads)
+    return {name: (time_rows if is_row else time_batch)(name, call, x) for name, call in calls.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kind", choices=["batch", "row"])
+    parser.add_argument("models", nargs="*", metavar="MODEL", help=", ".join(MODELS))
+    parser.add_argument("--device", choices=ROWS, default="cpu")
+    parser.add_argument("--threads", type=int, help="hessboost takes its own from RAYON_NUM_THREADS")
+    options = parser.parse_args()
+    options.threads = options.threads or (1 if options.kind == "row" else os.cpu_count())
+
+    libraries = ["Boskage", "XGBoost", "LightGBM", "hessboost", "bonsai"]
+    print("| Model |", " | ".join(libraries), "| Lead |")
+    for name in options.models or MODELS:
+        if times := race(MODELS[name], options):
+            lead = (
+                min((time for it, time in times.items() if it != "Boskage"), default=np.nan)
+                / times["Boskage"]
+            )
+            cells = [f"{times[it]:,.{2 * (times[it] < 20)}f}" if it in times else "-" for it in libraries]
+            print(f"| {name} |", " | ".join(cells), f"| **{lead:.1f}** |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
