@@ -13,11 +13,19 @@ pub struct Conventions {
 }
 
 impl Conventions {
+    /// LightGBM takes anything this small for zero.
+    pub const ZERO: f64 = 1e-35_f32 as f64;
+
+    /// Whether the zeros of `feature` are missing.
+    pub fn lacks_zeros(&self, feature: usize) -> bool {
+        self.zero_is_missing.binary_search(&feature).is_ok()
+    }
+
     pub(crate) fn gaps_in(&self, feature: usize) -> Gaps {
-        match (self.zero_is_missing.binary_search(&feature), self.absent_is_missing) {
-            (Ok(_), _) => Gaps::Zeros,
-            (Err(_), true) => Gaps::Absent,
-            (Err(_), false) => Gaps::None,
+        match (self.lacks_zeros(feature), self.absent_is_missing) {
+            (true, _) => Gaps::Zeros,
+            (false, true) => Gaps::Absent,
+            (false, false) => Gaps::None,
         }
     }
 }
@@ -32,12 +40,9 @@ pub(crate) enum Gaps {
 }
 
 impl Gaps {
-    /// LightGBM takes anything this small for zero.
-    const ZERO: f64 = 1e-35_f32 as f64;
-
     #[inline]
     pub(crate) fn read(self, stored: f64) -> f64 {
-        if self == Self::Zeros && stored.abs() <= Self::ZERO { f64::NAN } else { stored }
+        if self == Self::Zeros && stored.abs() <= Conventions::ZERO { f64::NAN } else { stored }
     }
 
     /// What an entry that is left out reads as.
