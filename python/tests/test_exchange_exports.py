@@ -274,6 +274,13 @@ def test_stacked_expectiles_are_written_again(format, check):
     )
 
 
+def test_categories_may_be_any_numbers_in_lightgbm_and_onnx(check):
+    x, y = frame()
+    x["size"] = x["size"].cat.rename_categories([-5, 0.5, 10**12, 3, 2])
+    for format in ("lightgbm", "onnx"):
+        check(train(x, y, cat_smooth=1), format, x)
+
+
 def test_the_other_libraries_train_on_from_an_export(export):
     x, signal = numbers()
     y = labels(signal, "tweedie")

@@ -1,5 +1,6 @@
 //! LightGBM's model: text with a header, a block for each tree, and the parameters of its training.
 
+mod columns;
 mod counts;
 mod linear;
 mod objective;

@@ -14,7 +14,8 @@ enum Form {
     List,
 }
 
-/// LightGBM's name and ours, the form of the value, and our objective if it is only for one.
+/// LightGBM's name and ours, the form of the value, and our objective if it is only for one. The
+/// learning rate is not here, since a forest ignores it.
 const SHARED: &[(&str, &str, Form, Option<&str>)] = &[
     ("scale_pos_weight", "scale_pos_weight", Form::Number, Some("logistic")),
     ("alpha", "quantile_alpha", Form::Number, Some("quantile")),
@@ -24,7 +25,6 @@ const SHARED: &[(&str, &str, Form, Option<&str>)] = &[
     ("tweedie_variance_power", "tweedie_variance_power", Form::Number, Some("tweedie")),
     ("lambdarank_truncation_level", "rank_top", Form::Count, Some("lambdarank")),
     ("lambdarank_norm", "rank_normalization", Form::Flag, Some("lambdarank")),
-    ("learning_rate", "learning_rate", Form::Number, None),
     ("num_leaves", "max_leaves", Form::Count, None),
     ("max_depth", "max_depth", Form::Count, None),
     ("min_data_in_leaf", "min_child_samples", Form::Count, None),
@@ -89,7 +89,8 @@ fn list<T: serde::de::DeserializeOwned + Into<Value>>(text: &str) -> Option<Valu
 /// Those that are single numbers, under LightGBM's names. It has no way to say that a count has no
 /// limit, but to leave it out.
 pub(super) fn write(model: &Model) -> impl Iterator<Item = (&'static str, String)> {
-    shared(model.objective().unwrap_or_default()).filter_map(|(theirs, ours, _)| {
+    let rate = ("learning_rate", "learning_rate", Form::Number);
+    shared(model.objective().unwrap_or_default()).chain([rate]).filter_map(|(theirs, ours, _)| {
         let text = match *model.param(ours)? {
             Value::Bool(flag) => u8::from(flag).to_string(),
             Value::Integer(count) if count > 0 => count.to_string(),

@@ -1,6 +1,7 @@
 //! Between our trees and LightGBM's blocks. It numbers splits and leaves apart, and refers to a leaf
 //! by its number's complement.
 
+use boskage_data::Conventions;
 use boskage_model::{Linear, Model, Side, Split, Test, Tree};
 use boskage_runtime::{Result, bail, ensure};
 
@@ -8,9 +9,6 @@ use super::text::{Fields, put};
 use super::{counts, linear};
 use crate::assembly::{self, Part, Source};
 use crate::categories::{Coding, unknown_side};
-
-/// LightGBM reads any value of at most this size as 0.
-const ZERO: f64 = 1e-35_f32 as f64;
 
 /// The bits of a `decision_type`. With neither of the last two, NaN is read as 0.
 const IS_CATEGORICAL: u8 = 1;
@@ -104,9 +102,10 @@ impl Nodes<'_> {
         };
         let (feature, goes_with_missing) = (self.features[node], is_missing || missing == of_zero);
         self.zeros.push(ZeroRule { feature, is_missing, goes_with_missing });
+        // All that LightGBM reads as 0 goes the same way.
         let threshold = match of_zero {
-            Side::Left if threshold < ZERO => ZERO,
-            Side::Right if threshold >= -ZERO => (-ZERO).next_down(),
+            Side::Left if threshold < Conventions::ZERO => Conventions::ZERO,
+            Side::Right if threshold >= -Conventions::ZERO => (-Conventions::ZERO).next_down(),
             _ => threshold,
         };
         Ok((Test::AtMost(threshold), missing))
@@ -177,9 +176,8 @@ fn decision(
     sets: &mut Sets,
 ) -> Result<Decision> {
     if let Test::AtMost(threshold) = split.test {
-        let has_zeros =
-            model.schema.conventions().zero_is_missing.binary_search(&split.feature).is_err();
-        let missing = if has_zeros { NAN_IS_MISSING } else { ZERO_IS_MISSING };
+        let lacks_zeros = model.schema.conventions().lacks_zeros(split.feature);
+        let missing = if lacks_zeros { ZERO_IS_MISSING } else { NAN_IS_MISSING };
         let default = if split.missing == Side::Left { DEFAULT_IS_LEFT } else { 0 };
         return Ok(Decision { kind: missing | default, threshold, first: Side::Left });
     }

@@ -3,7 +3,7 @@
 //! A category becomes its code there. After the codes of the levels come one for a missing value and
 //! one for an unlisted one, so that a split need only ask whether a code is among some.
 
-use boskage_data::{Kind, Level, Levels, UnknownCategory};
+use boskage_data::{Conventions, Kind, Level, Levels, UnknownCategory};
 use boskage_model::Model;
 use boskage_runtime::{Result, ensure};
 
@@ -30,7 +30,7 @@ impl<'m> Inputs<'m> {
         let mut parts = Vec::from_iter(table.clone());
         let (mut slots, mut width) = (Vec::new(), table.as_ref().map_or(0, |_| kinds.len()));
         for (feature, kind) in kinds.iter().enumerate() {
-            let lacks_zeros = schema.conventions().zero_is_missing.binary_search(&feature).is_ok();
+            let lacks_zeros = schema.conventions().lacks_zeros(feature);
             let column = match &table {
                 Some(_) if !lacks_zeros && !matches!(kind, Kind::Category(_)) => {
                     slots.push(feature);
@@ -68,7 +68,7 @@ impl<'m> Inputs<'m> {
 }
 
 fn without_zeros(graph: &mut Graph, column: &str) -> String {
-    let (zero, missing) = (graph.number(1e-35_f32.into()), graph.number(f64::NAN));
+    let (zero, missing) = (graph.number(Conventions::ZERO), graph.number(f64::NAN));
     let size = graph.apply("Abs", [column]);
     let is_zero = graph.apply("LessOrEqual", [&size, &zero]);
     graph.apply("Where", [&is_zero, &missing, column])

@@ -97,13 +97,12 @@ fn check_trees(model: &Model) -> Result<()> {
         Parameter,
         "it has linear leaves, and XGBoost has none; export to ONNX"
     );
-    let (zero_is_missing, mut thresholds) =
-        (&model.schema.conventions().zero_is_missing, BTreeMap::new());
+    let mut thresholds = BTreeMap::new();
     for split in trees.iter().flat_map(Tree::splits) {
         let Test::AtMost(threshold) = split.test else { continue };
         ensure!(
             split.side(0.0) == split.missing
-                || zero_is_missing.binary_search(&split.feature).is_err(),
+                || !model.schema.conventions().lacks_zeros(split.feature),
             Parameter,
             "it takes the zeros of {} for missing values, which a file of XGBoost cannot say; \
              export to LightGBM or ONNX",
