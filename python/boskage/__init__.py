@@ -12,6 +12,7 @@ from boskage._cross_validation import CrossValidation, cv
 from boskage._custom import Metric
 from boskage._dataset import Dataset
 from boskage._errors import (
+    ClusterError,
     DataError,
     DeviceError,
     Error,
@@ -32,6 +33,7 @@ __all__ = [
     "Booster",
     "Checkpoint",
     "Classifier",
+    "ClusterError",
     "CrossValidation",
     "DataError",
     "Dataset",

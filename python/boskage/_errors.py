@@ -48,6 +48,12 @@ class DeviceError(Error, RuntimeError):
     __module__ = "boskage"
 
 
+class ClusterError(Error, RuntimeError):
+    """Another worker of the fit has failed, or cannot be reached."""
+
+    __module__ = "boskage"
+
+
 @contextmanager
 def within(place: str) -> Iterator[None]:
     """Puts `place` in front of the message of any `DataError`."""

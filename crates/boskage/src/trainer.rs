@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use boskage_runtime::{StopCheck, Workers, ensure};
-use boskage_train::{Course, CustomMetric, Fit, Fold, Inputs, Member, Problem, Settings, Start};
+use boskage_train::{
+    Course, CustomMetric, Fit, Fold, Inputs, Member, Problem, Settings, Start, check_shards,
+};
 
 use crate::{Booster, Dataset, Folds, Objective, Params, Result, Scored, Training, placement};
 
@@ -24,6 +26,7 @@ use crate::{Booster, Dataset, Folds, Objective, Params, Result, Scored, Training
 pub struct Trainer<'t, 'a> {
     params: &'t Params,
     inputs: Inputs<'t, 'a>,
+    member: Member,
     stop_check: Option<StopCheck>,
 }
 
@@ -39,7 +42,8 @@ pub enum Better {
 impl<'t, 'a> Trainer<'t, 'a> {
     /// Prepares to fit `data`.
     pub fn new(params: &'t Params, data: &'t Dataset<'a>) -> Self {
-        Self { params, inputs: Inputs::new(data), stop_check: None }
+        let member = Member::alone(data.table().rows());
+        Self { params, inputs: Inputs::new(data), member, stop_check: None }
     }
 
     /// Measures the model on `data` after every round, under this name.
@@ -114,6 +118,12 @@ impl<'t, 'a> Trainer<'t, 'a> {
         self
     }
 
+    /// Makes it one of several workers, whose dataset is its shard. Not a stable interface.
+    #[doc(hidden)]
+    pub fn member(self, member: Member) -> Self {
+        Self { member, ..self }
+    }
+
     /// Trains the model.
     pub fn run(self) -> Result<Booster> {
         let mut training = self.start()?;
@@ -123,9 +133,14 @@ impl<'t, 'a> Trainer<'t, 'a> {
 
     /// Makes everything ready, and leaves the rounds to the caller.
     pub fn start(self) -> Result<Training<'a>> {
-        let (started, settings) = (Instant::now(), self.settings()?);
-        let fold = Fold::for_validation(self.inputs.data, &settings)?;
-        self.start_fits(settings, Vec::from_iter(fold), started)
+        let (started, collective) = (Instant::now(), Arc::clone(&self.member.collective));
+        let start = || {
+            let settings = self.settings()?;
+            check_shards(&settings, &self.inputs, &self.member)?;
+            let fold = Fold::for_validation(self.inputs.data, &settings, &self.member)?;
+            self.start_fits(settings, Vec::from_iter(fold), started)
+        };
+        start().inspect_err(|cause| collective.abort(cause))
     }
 
     /// As [`start`](Self::start), with a model for each fold. They share one set of bins, and each
@@ -165,12 +180,11 @@ impl<'t, 'a> Trainer<'t, 'a> {
         let workers = Workers::for_job(settings.n_jobs, table.stored_cells());
         let workers = Arc::new(workers.stopping_on(self.stop_check));
         let fit = |fold| {
-            let member = Member::alone(table.rows());
             let problem = Arc::new(Problem::new(
                 settings.clone(),
                 inputs,
                 fold,
-                member,
+                self.member.clone(),
                 Arc::clone(&workers),
             )?);
             let backend = placement::backend(&problem, device)?;

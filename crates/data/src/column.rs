@@ -6,7 +6,7 @@ use boskage_runtime::{Result, bail};
 
 use crate::conventions::Gaps;
 use crate::sparse::Csr;
-use crate::{Array, Categories, DeviceMatrix, Element, Float, Level};
+use crate::{Array, Categories, DeviceMatrix, Element, Float, Kind, Level};
 
 /// Numbers, times or categories, one for each row.
 ///
@@ -141,14 +141,26 @@ impl<'a> Column<'a> {
         }
     }
 
-    pub(crate) fn is_all_missing(&self) -> bool {
+    /// So many missing values of this `kind`.
+    pub(crate) fn blank(kind: &Kind, rows: usize) -> Self {
+        let times = || vec![Array::new([i64::MIN]).every(0, 0, rows).into()];
+        match kind {
+            Kind::Number | Kind::Empty => Array::new([f32::NAN]).every(0, 0, rows).into(),
+            Kind::Instant => Self::instants(times(), Tick::Seconds(1)),
+            Kind::LocalTime => Self::local_times(times(), Tick::Seconds(1)),
+            Kind::Duration => Self::durations(times(), Tick::Seconds(1)),
+            Kind::Category(_) => Self::categories((0..rows).map(|_| None::<Level>)),
+        }
+    }
+
+    pub fn is_all_missing(&self) -> bool {
         match &self.0 {
             Cells::Numbers(chunks)
             | Cells::Instants(chunks)
             | Cells::LocalTimes(chunks)
             | Cells::Durations(chunks) => (0..chunks.len()).all(|row| chunks.number(row).is_nan()),
             Cells::Categories(categories) => categories.find(|_| true, |_| true).is_none(),
-            Cells::Sparse(..) | Cells::Device(..) => false,
+            Cells::Sparse(..) | Cells::Device(..) => self.is_empty(),
         }
     }
 }

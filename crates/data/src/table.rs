@@ -7,7 +7,7 @@ use std::sync::Arc;
 use boskage_runtime::{Result, bail, did_you_mean, ensure, error};
 
 use crate::column::Cells;
-use crate::{Array, Column, Compressed, DeviceMatrix, Element, Major};
+use crate::{Array, Column, Compressed, DeviceMatrix, Element, Kind, Major};
 
 /// The rows to learn from or to predict for. It borrows or owns its numbers, and never copies them.
 ///
@@ -134,6 +134,11 @@ impl<'a> Table<'a> {
 
     pub fn column(&self, position: usize) -> &Column<'a> {
         &self.columns[position]
+    }
+
+    /// Replaces a column with missing values of this `kind`.
+    pub fn blank(&mut self, position: usize, kind: &Kind) {
+        self.columns[position] = Column::blank(kind, self.rows());
     }
 
     /// The GPU that holds the table, if one does.

@@ -10,6 +10,7 @@ pub(crate) fn to_python(error: Error) -> PyErr {
         ErrorKind::Data => "DataError",
         ErrorKind::ModelFile => "ModelFileError",
         ErrorKind::Device => "DeviceError",
+        ErrorKind::Cluster => "ClusterError",
         ErrorKind::Interrupted => return PyKeyboardInterrupt::new_err(()),
         ErrorKind::Io => match error.io_error().map(std::io::Error::kind) {
             Some(std::io::ErrorKind::NotFound) => "MissingFileError",

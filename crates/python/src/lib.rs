@@ -3,6 +3,7 @@
 mod arrays;
 mod arrow;
 mod booster;
+mod cluster;
 mod column;
 mod custom;
 mod dataset;
@@ -26,6 +27,8 @@ mod native {
 
     #[pymodule_export]
     use crate::booster::{PyBooster, check_writable, probabilities};
+    #[pymodule_export]
+    use crate::cluster::{PyCluster, PyListener};
     #[pymodule_export]
     use crate::column::PyColumn;
     #[pymodule_export]

@@ -4,11 +4,13 @@ use std::sync::Mutex;
 use std::time::Instant;
 
 use boskage::{Better, Trainer, Training};
+use boskage_train::{Member, RowNumbers};
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::booster::PyBooster;
+use crate::cluster::PyCluster;
 use crate::dataset::PyDataset;
 use crate::errors::raise;
 use crate::folds::PyFolds;
@@ -22,6 +24,8 @@ pub(crate) struct PyTraining {
     signals: Signals,
 }
 
+type Shard = (Py<PyCluster>, Vec<(u64, u64)>);
+
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 struct Inputs {
@@ -31,6 +35,9 @@ struct Inputs {
     /// Each with its name, and whether higher is better.
     metrics: Vec<(String, bool, Py<PyAny>)>,
     folds: Option<Py<PyFolds>>,
+    /// The other workers, and the stretches of the whole table that this one holds.
+    #[pyo3(default)]
+    shard: Option<Shard>,
 }
 
 impl PyTraining {
@@ -62,6 +69,12 @@ impl PyTraining {
             for (name, higher_is_better, function) in inputs.metrics {
                 let better = if higher_is_better { Better::Higher } else { Better::Lower };
                 trainer = trainer.metric(name, better, custom::metric(function, signals.clone()));
+            }
+            if let Some((cluster, ranges)) = inputs.shard {
+                let row_numbers =
+                    RowNumbers::new(ranges.into_iter().map(|(start, end)| start..end));
+                trainer =
+                    trainer.member(Member { collective: cluster.get().0.clone(), row_numbers });
             }
             match &inputs.folds {
                 Some(folds) => trainer.start_folds(&folds.get().0),

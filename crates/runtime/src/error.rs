@@ -19,6 +19,8 @@ pub enum ErrorKind {
     Io,
     /// The GPU is missing, full or failed.
     Device,
+    /// Another worker of the fit has failed, or cannot be reached.
+    Cluster,
     /// The caller asked for the work to stop.
     Interrupted,
 }

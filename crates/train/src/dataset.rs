@@ -39,6 +39,7 @@ pub struct Dataset<'a> {
     pub(crate) weights: Option<Arc<Vec<f64>>>,
     pub(crate) offsets: Option<Arc<Vec<f64>>>,
     pub(crate) queries: Option<Arc<Queries>>,
+    pub(crate) query_ids: Option<Arc<Categories>>,
     label_categories: OnceLock<Arc<Categories>>,
     binning: Mutex<Option<(Recipe, Arc<Binning>)>>,
 }
@@ -73,6 +74,7 @@ impl<'a> Dataset<'a> {
             weights: None,
             offsets: None,
             queries: None,
+            query_ids: None,
             label_categories: OnceLock::new(),
             binning: Mutex::default(),
         })
@@ -107,7 +109,9 @@ impl<'a> Dataset<'a> {
 
     /// Gives each row the id of its query, for ranking. Rows of a query need not lie together.
     pub fn with_groups<'g>(self, ids: impl Into<Column<'g>>) -> Result<Self> {
-        Ok(Self { queries: Some(Arc::new(queries(&ids.into(), self.table.rows())?)), ..self })
+        let query_ids = ids.into().to_categories().map_err(|error| error.within("group"))?;
+        let queries = queries(&Arc::clone(&query_ids).into(), self.table.rows())?;
+        Ok(Self { queries: Some(Arc::new(queries)), query_ids: Some(query_ids), ..self })
     }
 
     /// Gives each row a weight. A row of weight 0 takes no part in anything.

@@ -1,15 +1,14 @@
 //! Which rows are held out. They stay in the table with weight 0, so that nothing is copied or
 //! binned again, and their margins follow the model as those of any other row do.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
 
-use boskage_data::{Categories, Column, Level};
+use boskage_data::{Column, Level};
 use boskage_math::Key;
 use boskage_runtime::{Result, bail, ensure};
 
 use crate::task::Family;
-use crate::{Dataset, Settings, random};
+use crate::{Dataset, Member, Settings, random};
 
 /// How many times each row is trained on, and measured on.
 #[derive(Clone, Debug)]
@@ -79,7 +78,13 @@ impl<'a> Folds<'a> {
                 folds.iter().map(fold).collect()
             }
             &Division::Dealt { count, stratified, ref groups } => {
-                let units = shuffled_units(data, settings, stratified, groups.as_ref())?.concat();
+                let units = shuffled_units(
+                    data,
+                    settings,
+                    (stratified, groups.as_ref()),
+                    &Member::alone(rows),
+                )?
+                .concat();
                 ensure!(
                     (2..=units.len()).contains(&count),
                     Parameter,
@@ -95,26 +100,48 @@ impl<'a> Folds<'a> {
 
 impl Fold {
     /// The rows that `validation_fraction` asks for, if it is set. A class keeps a row to train on.
-    pub fn for_validation(data: &Dataset<'_>, settings: &Settings) -> Result<Option<Self>> {
+    pub fn for_validation(
+        data: &Dataset<'_>,
+        settings: &Settings,
+        member: &Member,
+    ) -> Result<Option<Self>> {
         let Some(share) = settings.validation_fraction else { return Ok(None) };
-        let strata = shuffled_units(data, settings, None, None)?;
-        let (mut held_out, mut seen) = (Vec::new(), 0);
-        for stratum in &strata {
-            seen += stratum.len();
-            let due = ((seen as f64 * share).round() as usize).max(1) - held_out.len();
-            held_out.extend(&stratum[..due.min(stratum.len() - 1)]);
-        }
+        let strata = shuffled_units(data, settings, (None, None), member)?;
+        let mut sizes = Vec::from_iter(strata.iter().map(|units| units.len() as i64));
+        member.collective.sum(&mut sizes)?;
+        let (mut taken, mut seen) = (0, 0);
+        let quotas = Vec::from_iter(sizes.into_iter().map(|size| {
+            seen += size;
+            let quota = (((seen as f64 * share).round() as i64).max(1) - taken).min(size - 1);
+            taken += quota;
+            quota
+        }));
         ensure!(
-            !held_out.is_empty(),
+            taken > 0,
             Data,
             "there are too few rows or groups to hold out validation_fraction of them"
         );
-        Ok(Some(Self::holding_out(held_out.into_iter(), data.table.rows())))
+
+        // Bit by bit, the greatest lot that has no more than the quota below it, over all shards.
+        let below = |units: &[Drawn], lot: u64| units.partition_point(|unit| unit.0 < lot);
+        let mut limits = vec![0u64; strata.len()];
+        for bit in (0..u64::BITS).rev().map(|bit| 1 << bit) {
+            let counts =
+                strata.iter().zip(&limits).map(|(units, limit)| below(units, limit | bit) as i64);
+            let mut counts = Vec::from_iter(counts);
+            member.collective.sum(&mut counts)?;
+            for ((limit, count), &quota) in limits.iter_mut().zip(counts).zip(&quotas) {
+                *limit |= if count <= quota { bit } else { 0 };
+            }
+        }
+        let held_out =
+            strata.iter().zip(limits).flat_map(|(units, limit)| &units[..below(units, limit)]);
+        Ok(Some(Self::holding_out(held_out, data.table.rows())))
     }
 
-    fn holding_out<'u>(units: impl Iterator<Item = &'u Unit>, rows: usize) -> Self {
+    fn holding_out<'u>(units: impl Iterator<Item = &'u Drawn>, rows: usize) -> Self {
         let mut held_out = vec![0.0; rows];
-        units.flatten().for_each(|&row| held_out[row as usize] = 1.0);
+        units.flat_map(|unit| &unit.1).for_each(|&row| held_out[row as usize] = 1.0);
         Self { training: held_out.iter().map(|is_out| 1.0 - is_out).collect(), held_out }
     }
 }
@@ -133,13 +160,16 @@ fn times_listed(listed: &[usize], rows: usize) -> Result<Vec<f64>> {
 /// Rows that stay together.
 type Unit = smallvec::SmallVec<[u32; 4]>;
 
-/// The units that have any weight, stratum by stratum, and at random within each.
+/// A unit with its lot, which no other has.
+type Drawn = (u64, Unit);
+
+/// This shard's units that have any weight, for each stratum of any shard, and by lot within each.
 fn shuffled_units(
     data: &Dataset<'_>,
     settings: &Settings,
-    stratified: Option<bool>,
-    groups: Option<&Column<'_>>,
-) -> Result<Vec<Vec<Unit>>> {
+    (stratified, groups): (Option<bool>, Option<&Column<'_>>),
+    member: &Member,
+) -> Result<Vec<Vec<Drawn>>> {
     let rows = data.table.rows();
     let given = groups.map(|ids| crate::dataset::queries(ids, rows)).transpose()?;
     let units: Vec<Unit> = match given.as_ref().or(data.queries.as_deref()) {
@@ -152,18 +182,21 @@ fn shuffled_units(
     let labels = stratified.unwrap_or(has_classes).then(|| data.label_categories()).transpose()?;
     // Probabilities as labels are no classes.
     let is_amount = |level: &Level| matches!(level, Level::Float(_));
-    let are_classes = |labels: &Arc<Categories>| {
-        settings.classes.is_some() || !labels.levels().iter().any(is_amount)
-    };
-    let labels = labels.filter(|labels| stratified.is_some() || are_classes(labels));
+    let has_amounts = labels.iter().flat_map(|labels| labels.levels()).any(is_amount);
+    let are_classes =
+        member.collective.total(has_amounts.into())? == 0 || settings.classes.is_some();
+    let labels = labels.filter(|_| stratified.is_some() || are_classes);
 
     let key = Key::new(settings.random_state).child(random::FOLDS);
-    let mut strata = BTreeMap::<_, Vec<Unit>>::new();
+    let numbers = Vec::from_iter(member.row_numbers.of(0..rows));
+    let mut strata = BTreeMap::<_, Vec<Drawn>>::new();
     for unit in units.into_iter().filter(|unit| unit.iter().any(|&row| data.counts(row as usize))) {
         // A group goes by the greatest of its labels, so that those with a rare positive are spread.
-        let label = |&row: &u32| labels.as_ref()?.level(row as usize);
-        strata.entry(unit.iter().map(label).max()).or_default().push(unit);
+        let label = unit.iter().filter_map(|&row| labels.as_ref()?.level(row as usize)).max();
+        strata.entry(label).or_default().push((key.draw(numbers[unit[0] as usize]), unit));
     }
-    strata.values_mut().for_each(|units| units.sort_by_cached_key(|unit| key.draw(unit[0].into())));
-    Ok(strata.into_values().collect())
+    strata.values_mut().for_each(|units| units.sort_unstable_by_key(|unit| unit.0));
+    let mine = Vec::from_iter(strata.keys().map(|label| label.cloned()));
+    let all = BTreeSet::from_iter(member.collective.share(mine)?.into_iter().flatten());
+    Ok(all.iter().map(|label| strata.remove(&label.as_ref()).unwrap_or_default()).collect())
 }

@@ -7,4 +7,4 @@ mod options;
 mod reference;
 mod reference_leaves;
 mod runs;
-mod threads_as_cluster;
+mod shards;

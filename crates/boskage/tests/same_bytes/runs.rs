@@ -2,17 +2,19 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use boskage::{Evaluation, Objective, Scored};
+use boskage_cluster::Listener;
 use boskage_cuda::CudaBackend;
 use boskage_model::Model;
 use boskage_runtime::Workers;
 use boskage_train::cpu::{CpuBackend, Tuning};
-use boskage_train::{Backend, Course, Fit, Inputs, Member, Problem, RowNumbers, Settings, Start};
+use boskage_train::{
+    Backend, Collective, Course, Fit, Inputs, Member, Problem, RowNumbers, Settings, Start,
+};
 
 use crate::case::{Case, Dice, QUERY_SPAN};
-use crate::threads_as_cluster;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Way {
@@ -140,15 +142,33 @@ pub(crate) fn train_in_shards(
     let mut dealt = vec![Vec::new(); shards];
     cuts.windows(2).for_each(|cut| dealt[dice.below(shards)].push(cut[0]..cut[1]));
 
+    on_workers(shards, |collective| {
+        let ranges = &dealt[collective.rank()];
+        let numbers = ranges.iter().map(|rows| rows.start as u64..rows.end as u64);
+        train_shard(
+            case,
+            ranges,
+            Member { collective, row_numbers: RowNumbers::new(numbers) },
+            way,
+            None,
+        )
+    })
+}
+
+/// Each is a thread, and they are joined over loopback.
+pub(crate) fn on_workers<T: Send>(
+    count: usize,
+    work: impl Fn(Arc<dyn Collective>) -> T + Sync,
+) -> Vec<T> {
+    let listeners = Vec::from_iter((0..count).map(|_| Listener::bind("127.0.0.1").unwrap()));
+    let addresses = Vec::from_iter(listeners.iter().map(|it| it.address().to_owned()));
+    let work = |rank, listener: Listener| {
+        let joined = listener.join(rank, addresses.clone(), &[7; 16], Duration::from_secs(300));
+        work(Arc::new(joined.unwrap()))
+    };
     std::thread::scope(|scope| {
-        let members = threads_as_cluster::members(shards).into_iter().zip(&dealt);
-        let running = members.map(|(collective, ranges)| {
-            let row_numbers =
-                RowNumbers::new(ranges.iter().map(|rows| rows.start as u64..rows.end as u64));
-            scope.spawn(move || {
-                train_shard(case, ranges, Member { collective, row_numbers }, way, None)
-            })
-        });
-        running.collect::<Vec<_>>().into_iter().map(|shard| shard.join().unwrap()).collect()
+        let running =
+            listeners.into_iter().enumerate().map(|(rank, it)| scope.spawn(move || work(rank, it)));
+        Vec::from_iter(running).into_iter().map(|worker| worker.join().unwrap()).collect()
     })
 }

@@ -22,7 +22,7 @@ pub use finder::Finder;
 use sample::Source;
 
 use crate::fixed_point::multiplicity;
-use crate::{Collective, Member};
+use crate::{Collective, Member, shards};
 
 pub type Bin = u16;
 
@@ -134,6 +134,7 @@ impl Binning {
         workers: &Workers,
     ) -> Result<Self> {
         let collective = &*member.collective;
+        let table = &*shards::conformed(table, collective)?;
         let levels = |categories: &Categories, known: &Levels| {
             dictionary(categories, known, weights, collective)
         };

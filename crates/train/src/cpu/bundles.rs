@@ -5,11 +5,15 @@
 
 use boskage_runtime::{Result, Workers};
 
+use crate::Collective;
 use crate::binning::ColumnId;
 
 /// How many of the latest bundles a column is offered to. Related columns tend to be neighbours.
 const OPEN_BUNDLES: usize = 4;
 const ROWS_IN_TASK: usize = 1 << 16;
+
+/// This shard's threads, and the other shards, which must find the same codes.
+type Crew<'a> = (&'a Workers, &'a (dyn Collective + 'static));
 
 #[derive(Debug)]
 pub(super) struct Bundle {
@@ -51,8 +55,13 @@ impl Bundle {
     }
 
     /// Takes in the other's columns, if `most_codes` then tell all rows apart.
-    fn absorb(&mut self, other: &Self, most_codes: usize, workers: &Workers) -> Result<bool> {
-        if self.plainly_exceeds(other, most_codes) {
+    fn absorb(
+        &mut self,
+        other: &Self,
+        most_codes: usize,
+        (workers, collective): Crew<'_>,
+    ) -> Result<bool> {
+        if collective.total(self.plainly_exceeds(other, most_codes).into())? > 0 {
             return Ok(false);
         }
         let (place_of, places) = (self.place_of(), self.code_count() * other.code_count());
@@ -64,7 +73,12 @@ impl Bundle {
                 .for_each(|(&ours, &theirs)| seen[place_of(ours, theirs)] = true);
             seen
         })?;
-        let pairs = Vec::from_iter((0..places).filter(|&at| seen.iter().any(|seen| seen[at])));
+        let here = Vec::from_iter(
+            (0..places).filter(|&at| seen.iter().any(|seen| seen[at])).take(most_codes + 1),
+        );
+        let mut pairs = collective.share(here)?.concat();
+        pairs.sort_unstable();
+        pairs.dedup();
         if pairs.len() > most_codes {
             return Ok(false);
         }
@@ -96,10 +110,10 @@ pub(super) fn add(
     bundles: &mut Vec<Bundle>,
     new: Bundle,
     most_codes: usize,
-    workers: &Workers,
+    crew: Crew<'_>,
 ) -> Result<()> {
     for bundle in bundles.iter_mut().rev().take(OPEN_BUNDLES).filter(|_| most_codes > 1) {
-        if bundle.absorb(&new, most_codes, workers)? {
+        if bundle.absorb(&new, most_codes, crew)? {
             return Ok(());
         }
     }
@@ -117,7 +131,7 @@ mod tests {
         let mut bundles = Vec::new();
         for (id, bins) in (0..).zip(columns) {
             let new = Bundle::of_one(ColumnId(id), 8, bins.clone());
-            add(&mut bundles, new, most_codes, &Workers::new(2)).unwrap();
+            add(&mut bundles, new, most_codes, (&Workers::new(2), &crate::Alone)).unwrap();
         }
         bundles
     }

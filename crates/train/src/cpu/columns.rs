@@ -10,6 +10,7 @@ use super::blocks::Blocks;
 use super::bundles::{self, Bundle};
 use super::layout::{self, Storage};
 use super::lists::Lists;
+use crate::Collective;
 use crate::binning::{BYTE_BINS, Bin, Binning, ColumnId, Finder};
 
 /// A table with more dense columns holds them only in its tiles. Dividing rows is then slower, but
@@ -23,6 +24,7 @@ pub(super) struct Source<'a> {
     pub features: &'a Features<'a>,
     pub blocks: Blocks,
     pub workers: &'a Workers,
+    pub collective: &'a (dyn Collective + 'static),
 }
 
 /// Bins some of the columns, a strip of rows at a time.
@@ -98,7 +100,12 @@ impl Columns {
         for (&id, bins) in bytes.iter().zip(bin_dense(source, &bytes, |bin| bin as u8)?) {
             let new = Bundle::of_one(id, binning.column(id).bins(), bins);
             match may_share(id) {
-                true => bundles::add(&mut columns.bundles, new, most_codes, workers)?,
+                true => bundles::add(
+                    &mut columns.bundles,
+                    new,
+                    most_codes,
+                    (workers, source.collective),
+                )?,
                 false => alone.push(new),
             }
         }
@@ -131,7 +138,7 @@ impl Columns {
                 &mut bundles,
                 Bundle::of_one(id, column.bins(), bins),
                 most_codes,
-                workers,
+                (workers, source.collective),
             )?;
             if bundles.len() > most_bytes {
                 return Ok(());

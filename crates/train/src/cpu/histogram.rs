@@ -2,13 +2,11 @@
 
 use std::ops::{Add, Range};
 
-use boskage_runtime::Result;
 use bytemuck::{Pod, Zeroable};
 
 use super::batch::BATCH_ROWS;
 use super::layout::Group;
 use super::pool::Pool;
-use crate::Collective;
 use crate::binning::BYTE_BINS;
 use crate::fixed_point::Sums;
 
@@ -285,15 +283,5 @@ impl Histogram {
         add(0, &mut gradients);
         add(1, &mut plane);
         Self { plane, gradients: Some(gradients), load: load + more }
-    }
-
-    /// The histogram of every shard's rows.
-    pub(super) fn summed_across(self, collective: &dyn Collective, pool: &Pool) -> Result<Self> {
-        let mut wide =
-            self.widened(Load::UNKNOWN, pool, |_, plane| plane.touch_first(pool.lines()));
-        for plane in [&mut wide.plane].into_iter().chain(&mut wide.gradients) {
-            collective.sum(bytemuck::cast_slice_mut(&mut plane.lines[..pool.lines()]))?;
-        }
-        Ok(wide)
     }
 }

@@ -5,6 +5,7 @@
 //! are cut the other way, into tiles of columns.
 
 mod accumulate;
+mod across;
 mod batch;
 mod blocks;
 mod bundles;
@@ -127,15 +128,19 @@ impl<'a> CpuBackend<'a> {
             bytes,
             format_args!("training on {rows} rows with {outputs} outputs or classes"),
         )?;
-        // A code costs each node a little. Shards would each find codes of their own.
-        let most_codes = match problem.member.collective.size() {
-            1 => tuning.most_codes.unwrap_or(rows / ROWS_PER_CODE).min(BYTE_BINS),
-            _ => 0,
-        };
+        // A code costs each node a little.
+        let collective = &*problem.member.collective;
+        let mean_rows = collective.total(rows as u64)? as usize / collective.size();
+        let most_codes = tuning.most_codes.unwrap_or(mean_rows / ROWS_PER_CODE).min(BYTE_BINS);
         let binning = &*problem.binning;
         let cells = binning.stored(
             |cells: &Cells| (cells.blocks, cells.most_codes) == (cut(rows), most_codes),
-            || Cells::new(Source { binning, features, blocks: cut(rows), workers }, most_codes),
+            || {
+                Cells::new(
+                    Source { binning, features, blocks: cut(rows), workers, collective },
+                    most_codes,
+                )
+            },
         )?;
         let blocks = workers.map(cells.blocks.iter(), |rows| Block {
             scores: Scores::starting(&problem, problem.training(), rows),

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use boskage_runtime::{PerWorker, Result, Workers};
 
 use super::accumulate::{self, Order, Quantity, Shard};
+use super::across::sum_across;
 use super::cells::Cells;
 use super::histogram::{Histogram, LANES, Line};
 use super::pool::Pool;
@@ -45,6 +46,8 @@ pub(super) struct Searcher {
     /// By slot, and then by tile.
     kept: Vec<Vec<PerOutput<Histogram>>>,
     scratch: PerWorker<(accumulate::Scratch, scan::Scratch)>,
+    /// Room for what is summed across shards.
+    message: Mutex<Vec<i64>>,
 }
 
 struct Task {
@@ -75,7 +78,13 @@ struct Part {
 impl Searcher {
     pub(super) fn new(cells: &Cells, workers: &Workers) -> Self {
         let (pools, pool_of_tile) = Pool::for_tiles(&cells.tiles, workers);
-        Self { pools, pool_of_tile, kept: Vec::new(), scratch: PerWorker::new(workers) }
+        Self {
+            pools,
+            pool_of_tile,
+            kept: Vec::new(),
+            scratch: PerWorker::new(workers),
+            message: Mutex::default(),
+        }
     }
 
     pub(super) fn search(
@@ -159,13 +168,19 @@ impl Crew<'_> {
             return Ok(());
         }
 
-        let mut summed = Vec::with_capacity(tasks.len());
-        for task in tasks {
-            let part = task.state.lock().unwrap().part.take();
-            let histograms = part.into_iter().flat_map(|part| part.histograms);
-            let histograms = histograms.map(|it| it.summed_across(collective, self.pool(task)));
-            summed.push((task, histograms.collect::<Result<_>>()?));
-        }
+        let parts = tasks.iter().map(|task| task.state.lock().unwrap().part.take());
+        let parts =
+            Vec::from_iter(parts.map(|part| part.map_or_else(PerOutput::new, |it| it.histograms)));
+        let counts = Vec::from_iter(parts.iter().map(|histograms| histograms.len()));
+        let batch = tasks.iter().zip(parts).flat_map(|(task, histograms)| {
+            histograms.into_iter().map(|histogram| (histogram, self.pool(task)))
+        });
+        let mut summed =
+            sum_across(batch.collect(), collective, &mut self.searcher.message.lock().unwrap())?;
+        let summed = tasks
+            .iter()
+            .zip(counts)
+            .map(|(task, count)| (task, summed.by_ref().take(count).collect()));
         workers.map(summed, |(task, histograms)| self.finish(task, histograms)).map(drop)
     }
 

@@ -1,0 +1,70 @@
+//! A worker's part in a fit on several machines.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use boskage_cluster::{Cluster, Listener};
+use boskage_runtime::error;
+use boskage_train::Collective;
+use pyo3::prelude::*;
+
+use crate::errors::{OrRaise, raise};
+
+#[pyclass(name = "Listener", module = "boskage._native", frozen)]
+pub(crate) struct PyListener {
+    /// `None` once it has joined.
+    listener: Mutex<Option<Listener>>,
+    #[pyo3(get)]
+    address: String,
+}
+
+#[pymethods]
+impl PyListener {
+    #[new]
+    fn new(py: Python<'_>, host: &str) -> PyResult<Self> {
+        let listener = py.detach(|| Listener::bind(host)).or_raise()?;
+        Ok(Self { address: listener.address().into(), listener: Mutex::new(Some(listener)) })
+    }
+
+    fn join(
+        &self,
+        py: Python<'_>,
+        rank: usize,
+        addresses: Vec<String>,
+        secret: &[u8],
+        timeout: f64,
+    ) -> PyResult<PyCluster> {
+        if !(1e-3..=1e9).contains(&timeout) {
+            raise!(Parameter, "timeout is {timeout:?}, but must be from 0.001 to 1e9 seconds");
+        }
+        let Some(listener) = self.listener.lock().unwrap().take() else {
+            raise!(Parameter, "a listener can join only once");
+        };
+        let joined =
+            py.detach(|| listener.join(rank, addresses, secret, Duration::from_secs_f64(timeout)));
+        Ok(PyCluster(Arc::new(joined.or_raise()?)))
+    }
+}
+
+#[pyclass(name = "Cluster", module = "boskage._native", frozen)]
+pub(crate) struct PyCluster(pub Arc<Cluster>);
+
+#[pymethods]
+impl PyCluster {
+    fn gather(&self, py: Python<'_>, data: &[u8]) -> PyResult<Vec<Vec<u8>>> {
+        py.detach(|| self.0.gather(data.to_vec())).or_raise()
+    }
+
+    fn abort(&self, py: Python<'_>, cause: &str) {
+        py.detach(|| self.0.abort(&error!(Cluster, "{cause}")));
+    }
+
+    fn close(&self, py: Python<'_>) {
+        py.detach(|| self.0.close());
+    }
+
+    #[getter]
+    fn bytes_sent(&self) -> u64 {
+        self.0.bytes_sent()
+    }
+}
