@@ -1,6 +1,7 @@
 """A table with its labels."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Callable, Iterable, Iterator
 from numbers import Integral
 from typing import Any
 
@@ -77,12 +78,66 @@ class Dataset:
         )
         # For a splitter to read.
         self._sources = X, y, group
-        self._shape = table.shape
+
+    @classmethod
+    def from_batches(
+        cls,
+        make_iterator: Callable[[], Iterable[Any]],
+        *,
+        categorical: Columns | None = None,
+        max_bin: int | None = None,
+        n_jobs: int | None = None,
+    ) -> "Dataset":
+        """Joins batches of rows, of which only one need be in memory, and keeps only their bins.
+
+        It trains as a dataset of all the rows would, however they are cut up.
+
+        Parameters
+        ----------
+        make_iterator
+            Gives the batches. Each is a pair `(X, y)` or, for weights and the like, a `Dataset`.
+        categorical
+            For the pairs, as for a `Dataset`.
+        max_bin
+            As in training, which must then not set another.
+        """
+        if not callable(make_iterator):
+            raise DataError("make_iterator must be a function that gives the batches, such as a generator's")
+
+        def batches() -> Iterator[_native.Dataset]:
+            for number, batch in enumerate(make_iterator()):
+                with within(f"batch {number}"):
+                    if isinstance(batch, tuple | list) and len(batch) == 2:
+                        batch = cls(*batch, categorical=categorical)
+                    elif not isinstance(batch, Dataset):
+                        raise DataError(f"it must be a pair (X, y) or a Dataset, not {type(batch).__name__}")
+                    elif categorical is not None:
+                        raise DataError("it is a Dataset, so give categorical where that is made")
+                yield batch._native
+
+        return cls._wrap(_native.Dataset.from_batches(batches(), {"max_bin": max_bin, "n_jobs": n_jobs}))
+
+    def save(
+        self, path: str | os.PathLike[str], *, max_bin: int | None = None, n_jobs: int | None = None
+    ) -> None:
+        """Writes its bins, labels, weights, offsets and groups to a file, whole or not at all."""
+        self._native.save(path, {"max_bin": max_bin, "n_jobs": n_jobs})
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Dataset":
+        """Maps a file that `save` wrote. It may be larger than memory, and must not change meanwhile."""
+        return cls._wrap(_native.Dataset.load(path))
+
+    @classmethod
+    def _wrap(cls, native: _native.Dataset) -> "Dataset":
+        data = cls.__new__(cls)
+        data._native, data._sources = native, (np.empty((native.shape[0], 0)), None, None)
+        return data
 
     @property
     def shape(self) -> tuple[int, int]:
         """The numbers of rows and columns."""
-        return self._shape
+        return self._native.shape
 
     def __repr__(self) -> str:
         return f"<boskage.Dataset of {self.shape[0]} rows and {self.shape[1]} columns>"

@@ -66,6 +66,6 @@ def within(place: str) -> Iterator[None]:
 def warn(message: str) -> None:
     """Warns from the nearest line outside this package, however deep the call is."""
     frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__package__") == __package__:
+    while frame and str(frame.f_globals.get("__package__")).partition(".")[0] == __package__:
         frame, level = frame.f_back, level + 1
     warnings.warn(message, stacklevel=level)

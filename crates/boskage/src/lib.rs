@@ -47,7 +47,7 @@ pub use row_predictor::RowPredictor;
 #[cfg(feature = "train")]
 pub use {
     boskage_train::{
-        Dataset, Device, Evaluation, Folds, GrowPolicy, Metric, Objective, Params, Scored,
+        Batches, Dataset, Device, Evaluation, Folds, GrowPolicy, Metric, Objective, Params, Scored,
     },
     refitter::Refitter,
     trainer::{Better, Trainer},

@@ -161,6 +161,8 @@ impl<'t, 'a> Trainer<'t, 'a> {
             (Some(_), None) => self.params.clone().objective(Objective::Custom),
             _ => self.params.clone(),
         };
+        let fixed = self.inputs.data.fixed_max_bin().filter(|_| params.get("max_bin").is_none());
+        let params = fixed.into_iter().fold(params, Params::max_bin);
         match self.inputs.start.model() {
             Some(model) => Settings::new(&params.following(model)?),
             None => Settings::new(&params),

@@ -5,7 +5,7 @@ use std::path::Path;
 use boskage::{Column, Dataset, Error, Level, Result, Table};
 use boskage_data::Kind;
 use boskage_model::Model;
-use boskage_read::file::{DataFile, Dialect, Places, Selection};
+use boskage_read::file::{Batch, DataFile, Dialect, Places, Selection};
 use boskage_runtime::{bail, ensure};
 use clap::Args;
 
@@ -60,14 +60,72 @@ impl LabelFlags {
         }
     }
 
-    /// Reads a whole file. The flags add to `selection`.
+    /// Reads a whole file, or maps a saved dataset. The flags add to `selection`.
     pub(crate) fn read(
         &self,
         path: &Path,
         dialect: &Dialect,
         selection: Selection<'_>,
     ) -> Result<LabelledFile> {
-        let (shape, label_names) = (self.shape(), self.label_names()?);
+        if Dataset::is_saved_in(path) {
+            return self.load(path, selection);
+        }
+        let file = DataFile::open(path, dialect, console::warn)?;
+        let name = file.name().to_owned();
+        self.labelled(name, self.selecting(selection, |selection| file.read(selection))?)
+    }
+
+    /// The same, a batch of rows at a time.
+    pub(crate) fn stream(
+        &self,
+        path: &Path,
+        dialect: &Dialect,
+        selection: Selection<'_>,
+    ) -> Result<impl Iterator<Item = Result<LabelledFile>>> {
+        let file = DataFile::open(path, dialect, console::warn)?;
+        let name = file.name().to_owned();
+        let batches = self.selecting(selection, |selection| file.stream(selection, 1))?;
+        Ok(batches.map(move |batch| self.labelled(name.clone(), batch?)))
+    }
+
+    fn load(&self, path: &Path, selection: Selection<'_>) -> Result<LabelledFile> {
+        let lists = [
+            &self.target[..],
+            &self.bounds,
+            &self.columns.offset,
+            &self.columns.ignore,
+            selection.categorical,
+        ];
+        ensure!(
+            lists.iter().all(|list| list.is_empty())
+                && self.weight.is_none()
+                && self.group.is_none(),
+            Parameter,
+            "{} is a binned dataset, whose columns have their parts already; drop the flags that name columns",
+            path.display()
+        );
+        let data = Dataset::load(path)?;
+        let (labels, are_bounds, groups) = data.labels();
+        Ok(LabelledFile {
+            name: path.display().to_string(),
+            table: data.table().clone(),
+            labels: labels.to_vec(),
+            label_names: Vec::new(),
+            shape: if are_bounds { LabelShape::Bounds } else { LabelShape::Targets },
+            groups,
+            weights: None,
+            offsets: None,
+            places: Places::After(0),
+            saved: Some(data),
+        })
+    }
+
+    fn selecting<T>(
+        &self,
+        selection: Selection<'_>,
+        read: impl FnOnce(&Selection<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let label_names = self.label_names()?;
         let selection = Selection {
             needs_labels: true,
             targets: &label_names,
@@ -82,19 +140,21 @@ impl LabelFlags {
             ignored: &column_names(&self.columns.ignore),
             ..selection
         };
-        let file = DataFile::open(path, dialect, console::warn)?;
-        let name = file.name().to_owned();
-        let batch = file.read(&selection)?;
+        read(&selection)
+    }
+
+    fn labelled(&self, name: String, batch: Batch) -> Result<LabelledFile> {
         Ok(LabelledFile {
             name,
             table: batch.table,
             labels: batch.labels,
-            label_names,
-            shape,
+            label_names: self.label_names()?,
+            shape: self.shape(),
             groups: batch.groups,
             weights: batch.weights,
             offsets: batch.offsets,
             places: batch.places,
+            saved: None,
         })
     }
 
@@ -136,6 +196,8 @@ pub(crate) struct LabelledFile {
     weights: Option<Column<'static>>,
     offsets: Option<Vec<f64>>,
     places: Places,
+    /// A binned dataset, which has all but the labels itself.
+    saved: Option<Dataset<'static>>,
 }
 
 impl LabelledFile {
@@ -145,6 +207,9 @@ impl LabelledFile {
     }
 
     fn assemble(&self) -> Result<Dataset<'static>> {
+        if let Some(saved) = &self.saved {
+            return saved.relabelled(self.labels.clone());
+        }
         let (table, labels) = (self.table.clone(), &self.labels);
         let mut data = match self.shape {
             LabelShape::Targets if labels.len() > 1 => {

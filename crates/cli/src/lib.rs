@@ -2,6 +2,7 @@
 //!
 //! Results go to standard output. Notes, warnings and errors go to standard error.
 
+mod binning;
 mod console;
 mod convert;
 mod destination;
@@ -33,6 +34,7 @@ use clap::Parser;
 #[command(name = "boskage", bin_name = "boskage", version, max_term_width = 100)]
 enum Command {
     Train(train::Train),
+    Bin(binning::Bin),
     Predict(predict::Predict),
     Explain(explain::Explain),
     Evaluate(evaluate::Evaluate),
@@ -47,6 +49,7 @@ enum Command {
 pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     let outcome = match Command::try_parse_from(args) {
         Ok(Command::Train(train)) => train.run(),
+        Ok(Command::Bin(bin)) => bin.run(),
         Ok(Command::Predict(predict)) => predict.run(),
         Ok(Command::Explain(explain)) => explain.run(),
         Ok(Command::Evaluate(evaluate)) => evaluate.run(),

@@ -23,7 +23,7 @@ const HELD_OUT: f64 = 0.1;
 /// Train a model on a table
 #[derive(Args)]
 pub(crate) struct Train {
-    /// A CSV, TSV, Parquet or LibSVM file, or - for standard input
+    /// A CSV, TSV, Parquet or LibSVM file, a dataset from bin, or - for standard input
     data: PathBuf,
     /// Where to save the model
     #[arg(short, long, value_name = "FILE")]

@@ -67,7 +67,8 @@ impl Schema {
         Some(ours.iter().map(spelt).collect())
     }
 
-    pub(crate) fn find_columns(&self, table: &Table<'_>) -> Result<Vec<usize>> {
+    /// For each feature, its position in the table.
+    pub fn find_columns(&self, table: &Table<'_>) -> Result<Vec<usize>> {
         let (Some(ours), Some(theirs)) = (&self.names, &table.names) else {
             let (given, needed) = (table.columns(), self.kinds().len());
             ensure!(
@@ -119,6 +120,19 @@ fn interpret<'a>(
         | (Kind::Duration, Cells::Durations(chunks)) => Feature::Plain(chunks.clone()),
         (Kind::Number, Cells::Sparse(matrix, at)) => Feature::Sparse(matrix.clone(), *at, gaps),
         (Kind::Number, Cells::Device(matrix, at)) => Feature::Device(matrix.clone(), *at),
+        (Kind::Category(known), Cells::Binned(codes, bins)) => {
+            let given = categories_in(column, gaps)?;
+            check_categories(&given, known, unknown)?;
+            let code = |level| or_unknown(known.code_at_any_width(level), known, unknown);
+            Feature::Binned(
+                codes.clone(),
+                given.levels().iter().map(code).collect(),
+                Arc::clone(bins),
+            )
+        }
+        (_, Cells::Binned(codes, bins)) if *kind == bins.kind && gaps != Gaps::Zeros => {
+            Feature::Binned(codes.clone(), bins.values.clone(), Arc::clone(bins))
+        }
         // A column with no values has whatever type its container guessed.
         _ if column.is_all_missing() => Feature::Missing,
         (Kind::Number, Cells::Categories(categories)) => {
@@ -188,9 +202,14 @@ fn is_of_other_type(is_text: bool, known: &Levels) -> bool {
     known.has_text() != known.has_numbers() && known.has_text() != is_text
 }
 
+/// Of a binned column, just one row for each level.
 pub(crate) fn categories_in(column: &Column<'_>, gaps: Gaps) -> Result<Arc<Categories>> {
     match &column.0 {
         Cells::Sparse(matrix, at) => Ok(Arc::new(matrix.levels(*at, gaps).collect())),
+        Cells::Binned(_, bins) => match &bins.kind {
+            Kind::Category(levels) => Ok(Arc::new(levels.iter().cloned().map(Some).collect())),
+            _ => column.to_categories(),
+        },
         _ => column.to_categories(),
     }
 }

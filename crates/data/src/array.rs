@@ -169,6 +169,13 @@ impl<'a> Array<'a> {
         (len > 0 && columns.iter().enumerate().all(is_in_place)).then(all)
     }
 
+    /// `len` elements of a `dtype` among these bytes: from `start` on, and `stride` apart.
+    pub fn within(&self, dtype: Dtype, start: usize, stride: usize, len: usize) -> Self {
+        assert!((self.dtype, self.stride) == (Dtype::U8, 1));
+        assert!(len == 0 || start + (len - 1) * stride + dtype.size() <= self.len);
+        Self { dtype, ..self.every(start, stride, len) }
+    }
+
     /// `len` elements, each `step` after the last, from element `start`.
     pub(crate) fn every(&self, start: usize, step: usize, len: usize) -> Self {
         assert!(len == 0 || start + (len - 1) * step < self.len);

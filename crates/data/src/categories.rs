@@ -83,6 +83,10 @@ pub struct CategoriesBuilder {
 }
 
 impl CategoriesBuilder {
+    pub fn rows(&self) -> usize {
+        self.built.len()
+    }
+
     pub fn push(&mut self, level: Option<Level>) {
         let entry = self.entry(level);
         self.built.entries.push(entry);

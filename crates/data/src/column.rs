@@ -6,7 +6,7 @@ use boskage_runtime::{Result, bail};
 
 use crate::conventions::Gaps;
 use crate::sparse::Csr;
-use crate::{Array, Categories, DeviceMatrix, Element, Float, Kind, Level};
+use crate::{Array, Bins, Categories, DeviceMatrix, Element, Float, Kind, Level};
 
 /// Numbers, times or categories, one for each row.
 ///
@@ -32,6 +32,8 @@ pub(crate) enum Cells<'a> {
     Sparse(Arc<Csr<'a>>, usize),
     /// A column of a matrix on a GPU.
     Device(Arc<dyn DeviceMatrix>, usize),
+    /// A code for each row's bin.
+    Binned(Array<'a>, Arc<Bins>),
 }
 
 impl<'a> Column<'a> {
@@ -55,6 +57,7 @@ impl<'a> Column<'a> {
             Cells::Categories(categories) => categories.len(),
             Cells::Sparse(matrix, _) => matrix.rows(),
             Cells::Device(matrix, _) => matrix.layout().rows,
+            Cells::Binned(codes, _) => codes.len(),
         }
     }
 
@@ -101,6 +104,7 @@ impl<'a> Column<'a> {
             Cells::Instants(_) | Cells::LocalTimes(_) | Cells::Durations(_) => {
                 bail!(Data, "times cannot be categories; turn them into text or numbers first")
             }
+            Cells::Binned(..) => bail!(Data, "it has been binned, so its type cannot change"),
             Cells::Device(matrix, column) => {
                 let rows: Vec<usize> = (0..self.len()).collect();
                 Chunks::numbers(matrix.download(&rows, *column)?).levels().collect()
@@ -138,19 +142,27 @@ impl<'a> Column<'a> {
             Cells::Instants(_) | Cells::LocalTimes(_) => "dates or times",
             Cells::Durations(_) => "durations",
             Cells::Categories(_) => "categories",
+            Cells::Binned(..) => "bins of another kind",
         }
     }
 
     /// So many missing values of this `kind`.
     pub(crate) fn blank(kind: &Kind, rows: usize) -> Self {
-        let times = || vec![Array::new([i64::MIN]).every(0, 0, rows).into()];
         match kind {
-            Kind::Number | Kind::Empty => Array::new([f32::NAN]).every(0, 0, rows).into(),
-            Kind::Instant => Self::instants(times(), Tick::Seconds(1)),
-            Kind::LocalTime => Self::local_times(times(), Tick::Seconds(1)),
-            Kind::Duration => Self::durations(times(), Tick::Seconds(1)),
             Kind::Category(_) => Self::categories((0..rows).map(|_| None::<Level>)),
+            _ => Self::of_kind(kind, vec![Array::new([f32::NAN]).every(0, 0, rows).into()]),
         }
+    }
+
+    /// Numbers, or for a `kind` of time so many seconds.
+    pub fn of_kind(kind: &Kind, chunks: Vec<Chunk<'a>>) -> Self {
+        let chunks = Chunks::new(chunks, None);
+        Self(match kind {
+            Kind::Instant => Cells::Instants(chunks),
+            Kind::LocalTime => Cells::LocalTimes(chunks),
+            Kind::Duration => Cells::Durations(chunks),
+            _ => Cells::Numbers(chunks),
+        })
     }
 
     pub fn is_all_missing(&self) -> bool {
@@ -160,7 +172,7 @@ impl<'a> Column<'a> {
             | Cells::LocalTimes(chunks)
             | Cells::Durations(chunks) => (0..chunks.len()).all(|row| chunks.number(row).is_nan()),
             Cells::Categories(categories) => categories.find(|_| true, |_| true).is_none(),
-            Cells::Sparse(..) | Cells::Device(..) => self.is_empty(),
+            Cells::Sparse(..) | Cells::Device(..) | Cells::Binned(..) => self.is_empty(),
         }
     }
 }
@@ -345,7 +357,7 @@ impl<'a> Chunks<'a> {
         }
     }
 
-    fn levels(&self) -> impl Iterator<Item = Option<Level>> {
+    pub(crate) fn levels(&self) -> impl Iterator<Item = Option<Level>> {
         self.chunks.iter().flat_map(|(chunk, _)| {
             let level = |index| chunk.values.level(index).filter(|_| chunk.is_valid(index));
             (0..chunk.values.len()).map(level)

@@ -7,7 +7,7 @@ use boskage_runtime::Result;
 use crate::column::Chunks;
 use crate::conventions::Gaps;
 use crate::sparse::Csr;
-use crate::{Array, Categories, DeviceLayout, DeviceMatrix, Dtype, Reader};
+use crate::{Array, Bins, Categories, DeviceLayout, DeviceMatrix, Dtype, Reader};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Feature<'a> {
@@ -17,6 +17,8 @@ pub(crate) enum Feature<'a> {
     Nonzero(Chunks<'a>),
     Sparse(Arc<Csr<'a>>, usize, Gaps),
     Device(Arc<dyn DeviceMatrix>, usize),
+    /// Codes, and the value for each.
+    Binned(Array<'a>, Vec<f64>, Arc<Bins>),
     Missing,
 }
 
@@ -58,6 +60,18 @@ impl<'a> Features<'a> {
         }
     }
 
+    /// For a feature whose values only stand for their bins.
+    pub fn bins(&self, feature: usize) -> Option<&Bins> {
+        match &self.features[feature] {
+            Feature::Binned(.., bins) => Some(bins),
+            _ => None,
+        }
+    }
+
+    pub fn are_binned(&self) -> bool {
+        self.features.iter().any(|feature| matches!(feature, Feature::Binned(..)))
+    }
+
     /// Whether a [`Reader`] gives the feature's values as entries of a sparse matrix.
     pub fn has_entries(&self, feature: usize) -> bool {
         matches!(self.features[feature], Feature::Sparse(..))
@@ -67,7 +81,7 @@ impl<'a> Features<'a> {
     pub fn fits_f32(&self, feature: usize) -> bool {
         match &self.features[feature] {
             Feature::Plain(chunks) | Feature::Nonzero(chunks) => chunks.fits_f32(),
-            Feature::Recoded(_, numbers) => {
+            Feature::Recoded(_, numbers) | Feature::Binned(_, numbers, _) => {
                 numbers.iter().all(|&number| number.is_nan() || f64::from(number as f32) == number)
             }
             Feature::Sparse(matrix, ..) => matrix.fits_f32(),
@@ -146,6 +160,9 @@ impl<'a> Feature<'a> {
         match self {
             Self::Plain(chunks) => chunks.number(row),
             Self::Recoded(categories, numbers) => categories.recoded(numbers, row),
+            Self::Binned(codes, values, _) => {
+                values.get(codes.integer(row) as usize).copied().unwrap_or(f64::NAN)
+            }
             Self::Missing => f64::NAN,
             Self::Nonzero(chunks) => Gaps::Zeros.read(chunks.number(row)),
             Self::Sparse(matrix, column, gaps) => {

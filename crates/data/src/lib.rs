@@ -6,6 +6,7 @@
 
 mod alignment;
 mod array;
+mod bins;
 mod categories;
 mod cell;
 mod column;
@@ -15,10 +16,12 @@ mod features;
 mod level;
 mod reader;
 mod schema;
+mod series;
 mod sparse;
 mod table;
 
 pub use array::{Array, Dtype, Element, Float, Matrix, Owner};
+pub use bins::Bins;
 pub use categories::{Categories, CategoriesBuilder};
 pub use cell::Cell;
 pub use column::{Chunk, Column, Tick, Validity};
@@ -28,5 +31,6 @@ pub use features::{Features, Place};
 pub use level::{Level, Levels};
 pub use reader::Reader;
 pub use schema::{Kind, Schema, UnknownCategory};
+pub use series::Series;
 pub use sparse::{Compressed, Major};
 pub use table::{ColumnKey, Table};

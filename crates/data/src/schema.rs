@@ -144,5 +144,6 @@ fn kind_of(
         Cells::LocalTimes(_) => Kind::LocalTime,
         Cells::Durations(_) => Kind::Duration,
         Cells::Categories(categories) => Kind::Category(levels(categories)?),
+        Cells::Binned(_, bins) => bins.kind.clone(),
     })
 }

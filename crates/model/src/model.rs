@@ -1,9 +1,9 @@
 //! Everything that a fit produces and a prediction needs.
 
-use boskage_data::{Kind, Levels, Schema, UnknownCategory};
-use boskage_runtime::{Result, ensure};
+use boskage_data::{Features, Kind, Levels, Schema, UnknownCategory};
+use boskage_runtime::{Result, bail, ensure};
 
-use crate::{Link, Tree, Value};
+use crate::{Link, Split, Test, Tree, Value};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Model {
@@ -63,6 +63,28 @@ impl Model {
     pub fn class_number(&self, class: usize) -> f64 {
         let label = self.classes.as_ref().filter(|classes| !classes.has_text());
         label.and_then(|classes| classes[class].as_number()).unwrap_or(class as f64)
+    }
+
+    /// Fails if any of the `features` is known only by bins that do not answer the model's questions.
+    pub fn check_bins(&self, features: &Features<'_>) -> Result<()> {
+        let trees = if features.are_binned() { &self.trees[..] } else { &[] };
+        let is_unanswered = |split: &&Split| {
+            let threshold = if let Test::AtMost(it) = split.test { it } else { f64::INFINITY };
+            features.bins(split.feature).is_some_and(|bins| !bins.tell_apart(threshold))
+        };
+        let split_on =
+            trees.iter().flat_map(Tree::splits).filter(is_unanswered).map(|it| it.feature);
+        let terms = trees.iter().flat_map(Tree::linears).flat_map(|linear| &linear.terms);
+        let read = terms.map(|term| term.feature).chain(self.offset_features.iter().copied());
+        match split_on.chain(read).find(|&feature| features.bins(feature).is_some()) {
+            None => Ok(()),
+            Some(feature) => bail!(
+                Data,
+                "the model needs more of {} than its bins, which are all that the dataset holds; give it \
+                 the rows themselves",
+                self.schema.key(feature)
+            ),
+        }
     }
 
     /// Checks everything that prediction relies on.

@@ -2,6 +2,7 @@
 //! replaced whole or not at all.
 
 mod error;
+mod mapping;
 mod memory;
 mod output_file;
 mod slab;
@@ -10,6 +11,7 @@ mod team;
 mod workers;
 
 pub use error::{Error, ErrorKind, Result};
+pub use mapping::{Mapping, ScratchFile};
 pub use memory::ensure_memory;
 pub use output_file::OutputFile;
 pub use slab::{Slab, zeroed_in_huge_pages};

@@ -5,10 +5,11 @@ use std::sync::{Arc, Mutex, OnceLock};
 use boskage_data::{Categories, Column, Table};
 use boskage_runtime::{Result, Workers, bail, ensure, error};
 
+use crate::binned::Binned;
 use crate::binning::{Binning, Recipe};
 use crate::ordered::Queries;
 use crate::targets::{MAX_CLASSES, find_classes};
-use crate::{Alone, Member, Objective, Params, Settings};
+use crate::{Collective, Member, Objective, Params, Settings};
 
 /// The most rows in one shard.
 const MAX_ROWS: usize = i32::MAX as usize;
@@ -40,6 +41,8 @@ pub struct Dataset<'a> {
     pub(crate) offsets: Option<Arc<Vec<f64>>>,
     pub(crate) queries: Option<Arc<Queries>>,
     pub(crate) query_ids: Option<Arc<Categories>>,
+    /// Present if the table holds only bins.
+    pub(crate) binned: Option<Binned>,
     label_categories: OnceLock<Arc<Categories>>,
     binning: Mutex<Option<(Recipe, Arc<Binning>)>>,
 }
@@ -75,6 +78,7 @@ impl<'a> Dataset<'a> {
             offsets: None,
             queries: None,
             query_ids: None,
+            binned: None,
             label_categories: OnceLock::new(),
             binning: Mutex::default(),
         })
@@ -116,6 +120,11 @@ impl<'a> Dataset<'a> {
 
     /// Gives each row a weight. A row of weight 0 takes no part in anything.
     pub fn with_weights<'w>(self, weights: impl Into<Column<'w>>) -> Result<Self> {
+        ensure!(
+            self.binned.is_none(),
+            Data,
+            "weights shape the bins, so give them before those are made"
+        );
         let weights = weights.into().to_numbers().map_err(|error| error.within("weight"))?;
         let (given, rows) = (weights.len(), self.table.rows());
         ensure!(given == rows, Data, "there are {given} weights for {rows} rows");
@@ -136,19 +145,61 @@ impl<'a> Dataset<'a> {
         Ok(Self { offsets: Some(Arc::new(offsets)), ..self })
     }
 
-    /// The table that it was made from.
+    /// With weights, offsets and groups, where there are any.
+    pub(crate) fn with_parts(
+        mut self,
+        has_bounds: bool,
+        target_names: Vec<String>,
+        (weights, offsets, groups): (Option<Vec<f64>>, Option<Vec<f64>>, Option<Column<'_>>),
+    ) -> Result<Self> {
+        (self.has_bounds, self.offsets) = (has_bounds, offsets.map(Arc::new));
+        self = Some(target_names)
+            .filter(|it| !it.is_empty())
+            .into_iter()
+            .try_fold(self, Self::with_target_names)?;
+        self = weights.into_iter().try_fold(self, Self::with_weights)?;
+        groups.into_iter().try_fold(self, Self::with_groups)
+    }
+
+    /// The table that it was made from. If it holds only bins, so does that.
     pub fn table(&self) -> &Table<'a> {
         &self.table
     }
 
     /// `logistic` for two classes, and `softmax` for more.
     #[doc(hidden)]
-    pub fn classifier_objective(&self, params: &Params) -> Result<Objective> {
+    pub fn classifier_objective(
+        &self,
+        params: &Params,
+        collective: &(dyn Collective + 'static),
+    ) -> Result<Objective> {
         let settings = Settings::new(&params.clone().objective(Objective::Softmax))?;
+        let has_weight = (0..self.table.rows()).any(|row| self.counts(row));
         let has_many = self.labels.len() == 1
-            && (0..self.table.rows()).any(|row| self.counts(row))
-            && find_classes(self, &settings, &Alone)?.is_some_and(|classes| classes.len() > 2);
+            && collective.total(has_weight.into())? > 0
+            && find_classes(self, &settings, collective)?.is_some_and(|classes| classes.len() > 2);
         Ok(if has_many { Objective::Softmax } else { Objective::Logistic })
+    }
+
+    /// Its labels, whether those are bounds, and its groups.
+    #[doc(hidden)]
+    pub fn labels(&self) -> (&[Column<'a>], bool, Option<Column<'a>>) {
+        (&self.labels, self.has_bounds, self.query_ids.clone().map(Column::from))
+    }
+
+    /// The same rows, with other labels of the same shape.
+    #[doc(hidden)]
+    pub fn relabelled(&self, labels: Vec<Column<'a>>) -> Result<Self> {
+        Ok(Self {
+            target_names: self.target_names.clone(),
+            has_bounds: self.has_bounds,
+            weights: self.weights.clone(),
+            offsets: self.offsets.clone(),
+            queries: self.queries.clone(),
+            query_ids: self.query_ids.clone(),
+            binned: self.binned.clone(),
+            ..Self::with_targets(self.table.clone(), labels)?
+        })
     }
 
     /// A pair of bounds counts as one.
@@ -197,6 +248,9 @@ impl<'a> Dataset<'a> {
         member: &Member,
         workers: &Workers,
     ) -> Result<Arc<Binning>> {
+        if let Some(binned) = &self.binned {
+            return Ok(Arc::clone(&binned.binning));
+        }
         // Bins depend on the other shards too, which may have changed.
         let may_keep = member.collective.size() == 1;
         let kept = self.binning.lock().unwrap().clone().filter(|_| may_keep);

@@ -6,6 +6,7 @@
 
 mod assessment;
 pub mod backend;
+mod binned;
 pub mod binning;
 mod collective;
 mod column_search;
@@ -44,6 +45,7 @@ mod weighted_sums;
 
 pub use assessment::assess;
 pub use backend::Backend;
+pub use binned::Batches;
 pub use collective::{Alone, Collective, Member, RowNumbers};
 pub use course::Course;
 pub use custom::{CustomLoss, CustomMetric, Scored};

@@ -9,7 +9,7 @@ use crate::runs::on_workers;
 
 const ROWS: usize = 3000;
 
-/// Sorted by class. Only the later rows have a town, and a shard without any holds NaNs in its place.
+/// The first rows lack a class. Only the later rows have a town, and a shard without any holds NaNs in its place.
 fn dataset(rows: Range<usize>) -> Dataset<'static> {
     let noise = |row: usize| (row * 7919 % 101) as f64;
     let town = |row: usize| (row >= 1000).then(|| ["Oslo", "Lima", "Bern"][row * row % 7 % 3]);
@@ -20,7 +20,10 @@ fn dataset(rows: Range<usize>) -> Dataset<'static> {
     let sizes = Vec::from_iter(rows.clone().map(|row| row as f64 / 20.0 + noise(row)));
     let flag = |every| Vec::from_iter(rows.clone().map(|row| row % 5 == every && row > 600)).into();
     let table = Table::from_columns([sizes.into(), towns, flag(0), flag(1)]).unwrap();
-    let data = Dataset::new(table, Vec::from_iter(rows.clone().map(|row| row as u32 / 1100)));
+    let data = Dataset::new(
+        table,
+        Vec::from_iter(rows.clone().map(|row| row as u32 / 1500 + u32::from(row % 9 == 0))),
+    );
     data.unwrap().with_groups(Vec::from_iter(rows.map(|row| row as u32 / 10))).unwrap()
 }
 

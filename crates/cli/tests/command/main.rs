@@ -1,6 +1,7 @@
 //! The `boskage` command, run as users run it.
 
 mod ambiguity;
+mod binning;
 mod columns;
 mod continuation;
 mod conversion;

@@ -88,6 +88,7 @@ impl<'a> Request<'a> {
     pub fn new(query: Query<'a>, table: &Table<'a>, offsets: Option<&'a [f64]>) -> Result<Self> {
         query.check_given(offsets, table.rows())?;
         let features = query.model.schema.align(table, query.model.unknown_category)?;
+        query.model.check_bins(&features)?;
         let offsets = match &query.model.offset_features[..] {
             [] => offsets.map(Cow::Borrowed),
             columns => Some(Self::read_offsets(&features, columns)?.into()),

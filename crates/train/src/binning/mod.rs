@@ -68,6 +68,24 @@ impl BinnedColumn {
         Self { feature, edges, levels, has_missing_bin: true, zero_bin, density }
     }
 
+    /// From a file. `None` if the trainer could not have made it.
+    pub(crate) fn checked(
+        feature: usize,
+        kind: &Kind,
+        edges: Vec<f64>,
+        density: f64,
+        has_missing_bin: bool,
+    ) -> Option<Self> {
+        let column = Self { has_missing_bin, ..Self::new(feature, kind, edges, density) };
+        let edges = &column.edges;
+        let is_sound = (*kind != Kind::Empty && (edges.is_empty() || !column.is_categorical()))
+            && (edges.is_sorted_by(|a, b| a < b) && !edges.iter().any(|edge| edge.is_nan()))
+            && (1..=MAX_LEVELS).contains(&column.value_bins())
+            && (has_missing_bin || column.value_bins() == BYTE_BINS)
+            && (0.0..=1.0).contains(&density);
+        is_sound.then_some(column)
+    }
+
     pub fn is_categorical(&self) -> bool {
         self.levels.is_some()
     }
@@ -126,6 +144,10 @@ pub struct Binning {
 }
 
 impl Binning {
+    pub(crate) fn of(schema: Schema, columns: Vec<BinnedColumn>) -> Self {
+        Self { schema, columns, unknown: UnknownCategory::Missing, stored: Mutex::default() }
+    }
+
     pub(crate) fn new(
         table: &Table<'_>,
         weights: Option<&[f64]>,
@@ -155,7 +177,7 @@ impl Binning {
         let schema = Schema::new(schema.names().map(<[String]>::to_vec), kinds)?
             .with_conventions(schema.conventions().clone())?;
         drop_needless_missing_bins(&mut columns, &features, collective, workers)?;
-        Ok(Self { schema, columns, unknown: UnknownCategory::Missing, stored: Mutex::default() })
+        Ok(Self::of(schema, columns))
     }
 
     /// Bins between the model's own thresholds, so that each of its splits is one between bins.

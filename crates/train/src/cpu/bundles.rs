@@ -3,7 +3,7 @@
 //! The byte numbers the combinations of bins that occur. That covers columns that exclude each
 //! other, such as one-hot ones, columns that follow from each other, and small independent ones.
 
-use boskage_runtime::{Result, Workers};
+use boskage_runtime::{Result, Slab, Workers};
 
 use crate::Collective;
 use crate::binning::ColumnId;
@@ -18,14 +18,14 @@ type Crew<'a> = (&'a Workers, &'a (dyn Collective + 'static));
 #[derive(Debug)]
 pub(super) struct Bundle {
     /// One for each row.
-    pub codes: Vec<u8>,
+    pub codes: Slab<u8>,
     /// Its columns, each with its bin under each code.
     pub members: Vec<(ColumnId, Vec<u8>)>,
 }
 
 impl Bundle {
     /// Its codes are the column's bins.
-    pub(super) fn of_one(id: ColumnId, bin_count: usize, bins: Vec<u8>) -> Self {
+    pub(super) fn of_one(id: ColumnId, bin_count: usize, bins: Slab<u8>) -> Self {
         Self { codes: bins, members: vec![(id, (0..bin_count).map(|bin| bin as u8).collect())] }
     }
 
@@ -130,7 +130,7 @@ mod tests {
     fn bundled(columns: &[Vec<u8>], most_codes: usize) -> Vec<Bundle> {
         let mut bundles = Vec::new();
         for (id, bins) in (0..).zip(columns) {
-            let new = Bundle::of_one(ColumnId(id), 8, bins.clone());
+            let new = Bundle::of_one(ColumnId(id), 8, bins.clone().into());
             add(&mut bundles, new, most_codes, (&Workers::new(2), &crate::Alone)).unwrap();
         }
         bundles

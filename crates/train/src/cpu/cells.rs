@@ -134,7 +134,7 @@ impl Cells {
             });
         let (places, ids): (Vec<_>, Vec<_>) = left_out.unzip();
         let (binner, stride) = (Binner::new(source, &ids), tile.row_words());
-        let mut words = Slab::zeroed(self.blocks.rows * stride);
+        let mut words = source.room(self.blocks.rows * stride, Slab::zeroed)?;
         let parts = self.blocks.iter().zip(words.chunks_mut(self.blocks.length * stride));
         source.workers.map(parts, |(block, words)| {
             binner.bin(block.clone(), |at, rows, bins| {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use boskage_data::{Features, Reader};
-use boskage_runtime::{Result, Workers, spans, zeroed_in_huge_pages};
+use boskage_runtime::{Result, Slab, Workers, spans, zeroed_in_huge_pages};
 use bytemuck::Pod;
 
 use super::blocks::Blocks;
@@ -25,6 +25,17 @@ pub(super) struct Source<'a> {
     pub blocks: Blocks,
     pub workers: &'a Workers,
     pub collective: &'a (dyn Collective + 'static),
+}
+
+impl Source<'_> {
+    /// Bins that come from a file may not fit in memory, so their copies go to one too.
+    pub(super) fn room<T: Pod + Send + Sync>(
+        &self,
+        len: usize,
+        in_memory: impl FnOnce(usize) -> Slab<T>,
+    ) -> Result<Slab<T>> {
+        if self.features.are_binned() { Slab::zeroed_in_file(len) } else { Ok(in_memory(len)) }
+    }
 }
 
 /// Bins some of the columns, a strip of rows at a time.
@@ -63,7 +74,7 @@ impl<'a> Binner<'a> {
 #[derive(Debug)]
 pub(super) struct Columns {
     pub bundles: Vec<Bundle>,
-    pub words: Vec<(ColumnId, Vec<Bin>)>,
+    pub words: Vec<(ColumnId, Slab<Bin>)>,
     pub sparse: Vec<ColumnId>,
     /// For each block and `sparse` column, the rows that are not zero, with their bins.
     pub entries: Vec<Lists<(u16, Bin)>>,
@@ -136,7 +147,7 @@ impl Columns {
             }
             bundles::add(
                 &mut bundles,
-                Bundle::of_one(id, column.bins(), bins),
+                Bundle::of_one(id, column.bins(), bins.into()),
                 most_codes,
                 (workers, source.collective),
             )?;
@@ -149,13 +160,14 @@ impl Columns {
     }
 }
 
-fn bin_dense<B: Pod + Send>(
+fn bin_dense<B: Pod + Send + Sync>(
     source: Source<'_>,
     ids: &[ColumnId],
     narrow: impl Fn(Bin) -> B + Sync,
-) -> Result<Vec<Vec<B>>> {
+) -> Result<Vec<Slab<B>>> {
     let (Source { blocks, workers, .. }, binner) = (source, Binner::new(source, ids));
-    let mut columns = Vec::from_iter(ids.iter().map(|_| zeroed_in_huge_pages(blocks.rows)));
+    let room = |_| source.room(blocks.rows, |rows| zeroed_in_huge_pages(rows).into());
+    let mut columns: Vec<Slab<B>> = ids.iter().map(room).collect::<Result<_>>()?;
     let parts = blocks.deal(columns.iter_mut().map(|column| &mut column[..]));
     workers.map(blocks.iter().zip(parts).filter(|_| !ids.is_empty()), |(block, mut columns)| {
         binner.bin(block, |at, rows, bins| {

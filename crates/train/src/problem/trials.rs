@@ -65,6 +65,12 @@ impl<'a> Problem<'a> {
             Data,
             "its labels have {given} columns, and the training set's {needed}"
         );
+        ensure!(
+            set.binned.is_none(),
+            Data,
+            "it holds only bins of its own, which trees do not split between; give the rows themselves, \
+             or use validation_fraction"
+        );
         set.check_target_names(&self.target_names)?;
         let targets = Targets::new(set, &self.task, &self.workers)?;
         let features = self.binning.schema.align(&set.table, self.settings.unknown_category)?;

@@ -1,0 +1,55 @@
+//! `boskage bin`.
+
+use std::path::PathBuf;
+
+use boskage::{Batches, Params, Result};
+use boskage_read::file::Selection;
+use clap::Args;
+
+use crate::console::{self, counted};
+use crate::destination;
+use crate::labels::LabelFlags;
+use crate::reading::{DialectFlags, column_names};
+
+/// Turn tables of any size into one binned dataset, which train reads in their place
+#[derive(Args)]
+pub(crate) struct Bin {
+    /// CSV, TSV or Parquet files with the same columns, or - for standard input
+    #[arg(required = true)]
+    data: Vec<PathBuf>,
+    /// Where to save the dataset
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// The most bins for a numeric column, not counting the one for missing values
+    #[arg(long, value_name = "COUNT", default_value_t = 255, value_parser = clap::value_parser!(u16).range(2..))]
+    max_bin: u16,
+    #[command(flatten)]
+    labels: LabelFlags,
+    /// Columns whose values are categories, even if they look like numbers
+    #[arg(long, value_name = "COLUMNS", help_heading = "Columns")]
+    categorical: Vec<String>,
+    #[command(flatten)]
+    dialect: DialectFlags,
+}
+
+impl Bin {
+    pub(crate) fn run(self) -> Result<()> {
+        destination::check(&self.output, &self.data)?;
+        let selection =
+            Selection { categorical: &column_names(&self.categorical), ..Selection::default() };
+        let (dialect, mut batches) = (self.dialect.dialect(), Batches::new()?);
+        for path in &self.data {
+            for part in self.labels.stream(path, &dialect, selection)? {
+                let part = part?;
+                batches = batches.append(&part.dataset()?).map_err(|error| part.blame(error))?;
+            }
+        }
+        let params = Params::new().max_bin(self.max_bin.into());
+        let data = batches.finish(&params)?;
+        data.save(&self.output, &params)?;
+        let (rows, columns) =
+            (counted(data.table().rows(), "row"), counted(data.table().columns(), "feature"));
+        console::note(format_args!("Saved {rows} and {columns} to {}", self.output.display()));
+        Ok(())
+    }
+}

@@ -1,0 +1,32 @@
+//! A binned dataset trains as its rows do.
+
+use crate::workspace::{PENGUINS, Workspace};
+
+#[test]
+fn files_and_a_stream_give_the_model_of_the_whole_table() {
+    let (workspace, lines) = (Workspace::new(), Vec::from_iter(PENGUINS.lines()));
+    let part = |rows: &[&str]| [&lines[..1], rows].concat().join("\n");
+    workspace.write("first.csv", part(&lines[1..100]));
+    workspace.write("last.csv", part(&lines[300..]));
+    for flags in ["--target species", "--target island --categorical year --max-bin 16"] {
+        let binned = workspace
+            .pipe(&format!("bin first.csv - last.csv -o rows.bsd {flags}"), part(&lines[100..300]));
+        assert!(binned.stderr.contains("Saved 344 rows"), "{}", binned.stderr);
+        workspace.succeed("train rows.bsd -o binned.bsk");
+        assert!(workspace.read("binned.bsk") == workspace.model(PENGUINS, flags), "{flags}");
+    }
+    let [binned, whole] = ["rows.bsd", "penguins.csv --target island"]
+        .map(|data| workspace.succeed(&format!("evaluate binned.bsk {data}")).stdout);
+    assert_eq!(binned, whole);
+}
+
+#[test]
+fn files_that_do_not_fit_together_are_named() {
+    let workspace = Workspace::new();
+    workspace.write("a.csv", "size,y\n1,0\n2,1\n");
+    workspace.write("b.csv", "size,y\nlarge,0\nsmall,1\n");
+    workspace
+        .fail("bin a.csv b.csv --target y -o rows.bsd", &["b.csv", "\"size\" holds categories"]);
+    workspace.succeed("bin a.csv --target y -o rows.bsd");
+    workspace.refuse("train rows.bsd --target size -o model.bsk", &["drop the flags"]);
+}

@@ -1,0 +1,33 @@
+//! Columns of which only the bins are known.
+
+use std::sync::Arc;
+
+use crate::column::Cells;
+use crate::{Array, Column, Kind};
+
+/// What the codes of a binned column stand for.
+#[derive(Debug)]
+pub struct Bins {
+    pub kind: Kind,
+    /// The thresholds that the codes can be tested against. `None` for a column that was not kept.
+    pub edges: Option<Vec<f64>>,
+    /// For each code, a value that lies in its bin. Any further code is missing.
+    pub values: Vec<f64>,
+}
+
+impl Bins {
+    /// Whether a row's code tells on which side of `threshold` its value was.
+    pub fn tell_apart(&self, threshold: f64) -> bool {
+        let is_edge = |edges: &Vec<f64>| {
+            edges.get(edges.partition_point(|&it| it < threshold)) == Some(&threshold)
+        };
+        self.edges.as_ref().is_some_and(|edges| threshold == f64::INFINITY || is_edge(edges))
+    }
+}
+
+#[doc(hidden)]
+impl<'a> Column<'a> {
+    pub fn binned(codes: Array<'a>, bins: Bins) -> Self {
+        Self(Cells::Binned(codes, Arc::new(bins)))
+    }
+}

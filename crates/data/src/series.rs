@@ -1,0 +1,84 @@
+//! A column that is put together from pieces, and can be stored: labels, or the ids of queries.
+
+use boskage_runtime::{Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::column::Cells;
+use crate::{CategoriesBuilder, Column, Dtype, Level};
+
+/// Dataset files hold this, so the order of its variants is fixed.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Series {
+    Numbers(Vec<f64>),
+    Flags(Vec<bool>),
+    /// Levels, and for each row 0 if it is missing, else one more than its level's position. A level
+    /// may be listed more than once.
+    Categories(Vec<Level>, Vec<u32>),
+}
+
+impl Default for Series {
+    fn default() -> Self {
+        Self::Numbers(Vec::new())
+    }
+}
+
+impl Series {
+    /// A copy of the column.
+    pub fn of(column: &Column<'_>) -> Result<Self> {
+        if let Some(categories) = column.as_categories() {
+            let entries = (0..categories.len())
+                .map(|row| categories.position(row).map_or(0, |at| at as u32 + 1));
+            return Ok(Self::Categories(categories.levels().to_vec(), entries.collect()));
+        }
+        let numbers = column.to_numbers()?;
+        let Cells::Numbers(chunks) = &column.0 else { return Ok(Self::Numbers(numbers)) };
+        if let Some((row, level)) =
+            chunks.levels().zip(&numbers).enumerate().find_map(|(row, (level, &number))| {
+                Some((row, level?))
+                    .filter(|(_, level)| Level::from_number(number).as_ref() != Some(level))
+            })
+        {
+            bail!(
+                Data,
+                "row {row}: {level} has more digits than a float holds; give it as a float, or as text"
+            );
+        }
+        Ok(match chunks.as_array().map(|array| array.dtype()) {
+            Some(Dtype::Bool) => {
+                Self::Flags(numbers.into_iter().map(|number| number != 0.0).collect())
+            }
+            _ => Self::Numbers(numbers),
+        })
+    }
+
+    pub fn append(&mut self, more: Self) -> Result<()> {
+        match (&mut *self, more) {
+            (Self::Numbers(none), more) if none.is_empty() => *self = more,
+            (Self::Numbers(all), Self::Numbers(more)) => all.extend(more),
+            (Self::Flags(all), Self::Flags(more)) => all.extend(more),
+            (Self::Categories(levels, all), Self::Categories(new, more)) => {
+                let before = levels.len() as u32;
+                levels.extend(new);
+                ensure!(levels.len() < u32::MAX as usize, Data, "there are too many categories");
+                all.extend(
+                    more.into_iter().map(|entry| if entry == 0 { 0 } else { before + entry }),
+                );
+            }
+            _ => bail!(Data, "it is of another type than in the batches before"),
+        }
+        Ok(())
+    }
+
+    pub fn into_column(self) -> Column<'static> {
+        match self {
+            Self::Numbers(numbers) => numbers.into(),
+            Self::Flags(flags) => flags.into(),
+            Self::Categories(levels, entries) => {
+                let mut builder = CategoriesBuilder::default();
+                let positions = entries.into_iter().map(|entry| (entry as usize).checked_sub(1));
+                builder.extend_coded(levels.into_iter().map(Some), positions);
+                builder.finish().into()
+            }
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! Builds a dataset from batches of rows, of which only one need be in memory.
+//!
+//! Their numbers go to a scratch file, and that is binned as any table is. So the bins cannot depend
+//! on how the rows were cut up.
+
+use boskage_data::{
+    Array, CategoriesBuilder, Column, Dtype, Kind, Place, Schema, Series, Table, UnknownCategory,
+};
+use boskage_runtime::{Result, ScratchFile, Workers, bail, ensure, spans};
+
+use super::file;
+use crate::{Dataset, Params, Settings};
+
+/// Joins batches of rows into a [`Dataset`] that holds only their bins, and those in a scratch file.
+/// It trains as one that was given all the rows at once.
+///
+/// ```
+/// # use boskage_data::Table;
+/// # use boskage_train::{Batches, Dataset, Params};
+/// let mut batches = Batches::new()?;
+/// for day in 0..3 {
+///     batches = batches.append(&Dataset::new(Table::from_rows([day, day + 1], 1)?, [0, 1])?)?;
+/// }
+/// assert_eq!(batches.finish(&Params::new())?.table().rows(), 6);
+/// # Ok::<(), boskage_runtime::Error>(())
+/// ```
+pub struct Batches {
+    /// A number for every column, row after row: `f32`s for as long as those are exact, then `f64`s.
+    numbers: ScratchFile,
+    narrow_rows: usize,
+    rows: usize,
+    count: usize,
+    /// `None` before the first batch.
+    first: Option<(Schema, Shape)>,
+    /// `Empty` until a column has had a value.
+    kinds: Vec<Kind>,
+    categories: Vec<CategoriesBuilder>,
+    labels: Vec<Series>,
+    weights: Vec<f64>,
+    offsets: Vec<f64>,
+    groups: Series,
+}
+
+/// What a batch has beside its table.
+#[derive(PartialEq)]
+struct Shape {
+    label_columns: usize,
+    target_names: Vec<String>,
+    has_bounds: bool,
+    has_weights: bool,
+    has_offsets: bool,
+    has_groups: bool,
+}
+
+impl Batches {
+    /// None yet. Scratch files go in the system's folder for temporary files.
+    pub fn new() -> Result<Self> {
+        let (narrow_rows, rows, count, first, kinds) = Default::default();
+        let (categories, labels, weights, offsets, groups) = Default::default();
+        let numbers = ScratchFile::new()?;
+        Ok(Self {
+            numbers,
+            narrow_rows,
+            rows,
+            count,
+            first,
+            kinds,
+            categories,
+            labels,
+            weights,
+            offsets,
+            groups,
+        })
+    }
+
+    /// Copies the rows of `batch`. Its columns are matched to the first batch's as for prediction.
+    pub fn append(mut self, batch: &Dataset<'_>) -> Result<Self> {
+        let number = self.count;
+        self.count += 1;
+        self.take(batch).map_err(|error| error.within(format_args!("batch {number}")))?;
+        Ok(self)
+    }
+
+    fn take(&mut self, batch: &Dataset<'_>) -> Result<()> {
+        let (table, shape) = (&batch.table, Shape::of(batch));
+        ensure!(
+            batch.binned.is_none(),
+            Data,
+            "it holds only bins, and cannot be joined to other rows"
+        );
+        if table.rows() == 0 {
+            return Ok(());
+        }
+        let (blank, first_shape) = match &self.first {
+            Some(first) => first,
+            None => {
+                self.kinds = vec![Kind::Empty; table.columns()];
+                self.categories.resize_with(table.columns(), Default::default);
+                self.labels.resize_with(shape.label_columns, Default::default);
+                let blank = Schema::new(table.names().map(<[String]>::to_vec), self.kinds.clone())?;
+                self.first.insert((blank, Shape::of(batch)))
+            }
+        };
+        ensure!(
+            shape == *first_shape,
+            Data,
+            "it differs from the first batch in its columns of labels, or in having weights, offsets or groups"
+        );
+        let places = blank.find_columns(table)?;
+        let (given, needed) = (table.columns(), places.len());
+        ensure!(given == needed, Data, "it has {given} columns, but the first batch had {needed}");
+        let ordered = Table::from_columns(places.into_iter().map(|at| table.column(at).clone()))?;
+        let schema = Schema::of(&ordered, |_| Ok(Default::default()))?;
+        for (at, (known, kind)) in self.kinds.iter_mut().zip(schema.kinds()).enumerate() {
+            match known {
+                _ if known == kind || ordered.column(at).is_all_missing() => {}
+                Kind::Empty => *known = kind.clone(),
+                _ => bail!(
+                    Data,
+                    "{} holds {}, but held {} before",
+                    blank.key(at),
+                    kind.description(),
+                    known.description()
+                ),
+            }
+        }
+        self.take_cells(&ordered)?;
+
+        for (all, column) in self.labels.iter_mut().zip(&batch.labels) {
+            Series::of(column)
+                .and_then(|more| all.append(more))
+                .map_err(|it| it.within("label"))?;
+        }
+        self.weights.extend(batch.weights().unwrap_or_default());
+        self.offsets.extend(batch.offsets().unwrap_or_default());
+        batch
+            .query_ids
+            .iter()
+            .try_for_each(|ids| self.groups.append(Series::of(&ids.clone().into())?))
+    }
+
+    fn take_cells(&mut self, table: &Table<'_>) -> Result<()> {
+        let mut kinds = self.kinds.clone();
+        for (at, kind) in
+            kinds.iter_mut().enumerate().filter(|it| matches!(it.1, Kind::Category(_)))
+        {
+            let (builder, given) =
+                (&mut self.categories[at], table.column(at).to_categories().unwrap_or_default());
+            builder.extend_coded([], (builder.rows()..self.rows).map(|_| None));
+            let levels = given.levels().iter().cloned().map(Some);
+            builder.extend_coded(levels, (0..given.len()).map(|row| given.position(row)));
+            *kind = Kind::Empty;
+        }
+        let features = Schema::new(None, kinds)?.align(table, UnknownCategory::Missing)?;
+        ensure!(
+            (0..features.count()).all(|feature| matches!(features.place(feature), Place::Host)),
+            Data,
+            "batches must be dense, and in host memory; stack sparse ones instead, which takes no more \
+             memory than their bins would"
+        );
+        let reader = features.reader(0..features.count());
+        let (stride, width) = (reader.block_rows(), reader.width());
+        let mut columns = vec![0.0; stride * width];
+        for rows in spans(0..table.rows(), stride) {
+            reader.read::<f64>(rows.clone(), &mut columns, stride);
+            let mut cells = Vec::with_capacity(rows.len() * width);
+            (0..rows.len())
+                .for_each(|row| cells.extend(columns[row..].iter().step_by(stride).copied()));
+            let is_narrow = |&cell: &f64| f64::from(cell as f32) == cell || cell.is_nan();
+            if self.narrow_rows == self.rows && cells.iter().all(is_narrow) {
+                self.numbers.append(bytemuck::cast_slice(&Vec::from_iter(
+                    cells.iter().map(|&it| it as f32),
+                )))?;
+                self.narrow_rows += rows.len();
+            } else {
+                self.numbers.append(bytemuck::cast_slice(&cells))?;
+            }
+            self.rows += rows.len();
+        }
+        Ok(())
+    }
+
+    /// Bins the rows by the `max_bin` and `n_jobs` of `params`.
+    pub fn finish(self, params: &Params) -> Result<Dataset<'static>> {
+        let workers = Workers::for_job(Settings::new(params)?.n_jobs, self.rows * self.kinds.len());
+        self.finish_with(params, &workers)
+    }
+
+    #[doc(hidden)]
+    pub fn finish_with(self, params: &Params, workers: &Workers) -> Result<Dataset<'static>> {
+        let (max_bin, mut bins) = (Settings::new(params)?.max_bin, ScratchFile::new()?);
+        file::write(&self.into_raw()?, max_bin, workers, |bytes| bins.append(bytes))?;
+        file::read(bins.into_mapping()?)
+    }
+
+    fn into_raw(self) -> Result<Dataset<'static>> {
+        let Some((blank, shape)) = self.first else { bail!(Data, "the batches have no rows") };
+        let (bytes, width) = (Array::new(self.numbers.into_mapping()?), self.kinds.len());
+        let parts = [
+            (Dtype::F32, 0, self.narrow_rows),
+            (Dtype::F64, self.narrow_rows * width * size_of::<f32>(), self.rows - self.narrow_rows),
+        ];
+        let column = |(at, (kind, mut categories)): (usize, (&Kind, CategoriesBuilder))| {
+            if let Kind::Category(_) = kind {
+                categories.extend_coded([], (categories.rows()..self.rows).map(|_| None));
+                return categories.finish().into();
+            }
+            let chunk = |(dtype, start, rows): (Dtype, usize, usize)| {
+                bytes.within(dtype, start + at * dtype.size(), width * dtype.size(), rows).into()
+            };
+            Column::of_kind(kind, parts.map(chunk).into())
+        };
+        let table =
+            Table::from_columns(self.kinds.iter().zip(self.categories).enumerate().map(column))?;
+        let table = blank.names().into_iter().try_fold(table, Table::with_names)?;
+        let rest = (
+            shape.has_weights.then_some(self.weights),
+            shape.has_offsets.then_some(self.offsets),
+            shape.has_groups.then(|| self.groups.into_column()),
+        );
+        let data = Dataset::with_targets(table, self.labels.into_iter().map(Series::into_column))?;
+        data.with_parts(shape.has_bounds, shape.target_names, rest)
+    }
+}
+
+impl Shape {
+    fn of(batch: &Dataset<'_>) -> Self {
+        Self {
+            label_columns: batch.labels.len(),
+            target_names: batch.target_names.clone(),
+            has_bounds: batch.has_bounds,
+            has_weights: batch.weights.is_some(),
+            has_offsets: batch.offsets.is_some(),
+            has_groups: batch.queries.is_some(),
+        }
+    }
+}

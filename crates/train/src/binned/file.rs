@@ -1,0 +1,260 @@
+//! The dataset file. `docs/large-data.md` is its specification.
+
+use std::sync::Arc;
+
+use boskage_data::{Array, Bins, Column, Dtype, Kind, Level, Place, Schema, Series, Table};
+use boskage_runtime::{Mapping, Result, Workers, bail, ensure, error, spans};
+use serde::{Deserialize, Serialize};
+
+use super::Binned;
+use crate::binning::{BYTE_BINS, Bin, BinnedColumn, Binning, Finder, Recipe};
+use crate::{Dataset, Member};
+
+pub(super) const MAGIC: &[u8; 8] = b"\x89BSD\r\n\x1a\n";
+const VERSION: u32 = 1;
+
+/// The order of fields and variants is part of the format.
+#[derive(Serialize, Deserialize)]
+struct Header {
+    max_bin: usize,
+    names: Option<Vec<String>>,
+    kinds: Vec<StoredKind>,
+    /// Those that can be split on, by rising feature.
+    columns: Vec<StoredColumn>,
+    labels: Vec<Series>,
+    target_names: Vec<String>,
+    has_bounds: bool,
+    weights: Option<Vec<f64>>,
+    offsets: Option<Vec<f64>>,
+    groups: Option<Series>,
+}
+
+#[derive(Serialize, Deserialize)]
+enum StoredKind {
+    Number,
+    Instant,
+    LocalTime,
+    Duration,
+    Empty,
+    Category(Vec<Level>),
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredColumn {
+    feature: usize,
+    edges: Vec<f64>,
+    has_missing_bin: bool,
+    density: f64,
+}
+
+fn dtype_of(column: &BinnedColumn) -> Dtype {
+    if column.bins() <= BYTE_BINS { Dtype::U8 } else { Dtype::U16 }
+}
+
+/// Where each column's code is in a row, and then the row's length.
+fn places(columns: &[BinnedColumn]) -> Vec<usize> {
+    let ends = columns.iter().scan(0, |end, column| {
+        *end += dtype_of(column).size();
+        Some(*end)
+    });
+    [0].into_iter().chain(ends).collect()
+}
+
+pub(super) fn write(
+    data: &Dataset<'_>,
+    max_bin: usize,
+    workers: &Workers,
+    mut sink: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<()> {
+    const BYTES_IN_TASK: usize = 1 << 20;
+    let rows = data.table.rows();
+    ensure!(
+        (0..rows).any(|row| data.counts(row)),
+        Data,
+        "there are no rows, or none with any weight"
+    );
+    let recipe = Recipe { max_bin, base: None, unused: Vec::new() };
+    let binning = data.binning(recipe, &Member::alone(rows), workers)?;
+    let features = binning.features_of(&data.table)?;
+    ensure!(
+        (0..features.count()).all(|feature| matches!(features.place(feature), Place::Host)),
+        Data,
+        "only a dense table in host memory can be saved as bins"
+    );
+
+    let mut checksum = crc32fast::Hasher::new();
+    let mut emit = |bytes: &[u8]| {
+        checksum.update(bytes);
+        sink(bytes)
+    };
+    emit(&[&MAGIC[..], &VERSION.to_le_bytes()].concat())?;
+    emit(
+        &postcard::to_allocvec(&Header::of(data, max_bin, &binning)?).expect("it holds plain data"),
+    )?;
+
+    let (columns, places) = (&binning.columns, places(&binning.columns));
+    let (row_bytes, finders) =
+        (places[columns.len()], Vec::from_iter(columns.iter().map(Finder::new)));
+    let reader = features.reader(columns.iter().map(|column| column.feature));
+    let encode = |rows: std::ops::Range<usize>| {
+        let (stride, mut bytes) = (reader.block_rows(), vec![0; rows.len() * row_bytes]);
+        let (mut values, mut bins) = (vec![0.0; stride * columns.len()], vec![0 as Bin; stride]);
+        for (rows, bytes) in spans(rows, stride).zip(bytes.chunks_mut(stride * row_bytes)) {
+            reader.read(rows.clone(), &mut values, stride);
+            for ((finder, values), place) in
+                finders.iter().zip(values.chunks(stride)).zip(places.windows(2))
+            {
+                finder.find(&values[..rows.len()], &mut bins);
+                for (row, bin) in bytes.chunks_exact_mut(row_bytes).zip(&bins) {
+                    let [low, high] = bin.to_le_bytes();
+                    (row[place[1] - 1], row[place[0]]) = (high, low);
+                }
+            }
+        }
+        bytes
+    };
+    let task_rows = BYTES_IN_TASK.div_ceil(row_bytes.max(1));
+    for wave in spans(0..rows, task_rows * 2 * workers.count()).filter(|_| row_bytes > 0) {
+        workers.map(spans(wave, task_rows), encode)?.iter().try_for_each(|bytes| emit(bytes))?;
+    }
+    sink(&checksum.finalize().to_le_bytes())
+}
+
+pub(super) fn read(file: Mapping) -> Result<Dataset<'static>> {
+    let parts = || {
+        let (checked, checksum) = file.split_last_chunk()?;
+        let (version, body) = checked.strip_prefix(MAGIC)?.split_first_chunk()?;
+        Some((
+            crc32fast::hash(checked).to_le_bytes() == *checksum,
+            u32::from_le_bytes(*version),
+            body,
+        ))
+    };
+    let Some((is_whole, version, body)) = parts() else {
+        bail!(Data, "this is not a Boskage dataset")
+    };
+    ensure!(is_whole, Data, "the dataset is damaged or cut short: its checksum does not match");
+    ensure!(
+        version <= VERSION,
+        Data,
+        "the dataset is in format {version}, and this release reads up to {VERSION}; upgrade Boskage"
+    );
+    let decode = || {
+        let (header, codes): (Header, _) =
+            postcard::take_from_bytes(body).map_err(|it| error!(Data, "{it}"))?;
+        let end = file.len() - size_of::<u32>();
+        header.into_dataset(&file, end - codes.len()..end)
+    };
+    decode().map_err(|error| error.within("the dataset is not valid"))
+}
+
+impl Header {
+    fn of(data: &Dataset<'_>, max_bin: usize, binning: &Binning) -> Result<Self> {
+        let kind = |kind: &Kind| match kind {
+            Kind::Number => StoredKind::Number,
+            Kind::Instant => StoredKind::Instant,
+            Kind::LocalTime => StoredKind::LocalTime,
+            Kind::Duration => StoredKind::Duration,
+            Kind::Empty => StoredKind::Empty,
+            Kind::Category(levels) => StoredKind::Category(levels.to_vec()),
+        };
+        let column = |column: &BinnedColumn| StoredColumn {
+            feature: column.feature,
+            edges: column.edges.clone(),
+            has_missing_bin: column.bins() > column.value_bins(),
+            density: column.density,
+        };
+        let labels = data.labels.iter().map(Series::of).collect::<Result<_>>();
+        Ok(Self {
+            max_bin,
+            names: binning.schema.names().map(<[String]>::to_vec),
+            kinds: binning.schema.kinds().iter().map(kind).collect(),
+            columns: binning.columns.iter().map(column).collect(),
+            labels: labels.map_err(|error| error.within("label"))?,
+            target_names: data.target_names.clone(),
+            has_bounds: data.has_bounds,
+            weights: data.weights().map(<[f64]>::to_vec),
+            offsets: data.offsets().map(<[f64]>::to_vec),
+            groups: data.query_ids.clone().map(|ids| Series::of(&ids.into())).transpose()?,
+        })
+    }
+
+    fn into_dataset(
+        self,
+        file: &Mapping,
+        codes: std::ops::Range<usize>,
+    ) -> Result<Dataset<'static>> {
+        let kinds = self.kinds.into_iter().map(|kind| match kind {
+            StoredKind::Number => Kind::Number,
+            StoredKind::Instant => Kind::Instant,
+            StoredKind::LocalTime => Kind::LocalTime,
+            StoredKind::Duration => Kind::Duration,
+            StoredKind::Empty => Kind::Empty,
+            StoredKind::Category(levels) => Kind::Category(levels.into_iter().collect()),
+        });
+        let schema = Schema::new(self.names, kinds.collect())?;
+        ensure!(
+            self.columns.is_sorted_by(|a, b| a.feature < b.feature),
+            Data,
+            "its columns are out of order"
+        );
+        let columns = self.columns.into_iter().map(
+            |StoredColumn { feature, edges, has_missing_bin, density }| {
+                let kind = schema.kinds().get(feature);
+                kind.and_then(|kind| {
+                    BinnedColumn::checked(feature, kind, edges, density, has_missing_bin)
+                })
+                .ok_or_else(|| error!(Data, "the bins of column {feature} are malformed"))
+            },
+        );
+        let columns: Vec<BinnedColumn> = columns.collect::<Result<_>>()?;
+
+        let labels = Vec::from_iter(self.labels.into_iter().map(Series::into_column));
+        let (rows, row_bytes) =
+            (labels.first().map_or(0, Column::len), places(&columns)[columns.len()]);
+        ensure!(
+            rows.checked_mul(row_bytes) == Some(codes.len()),
+            Data,
+            "it lacks bins for its rows"
+        );
+        ensure!(!self.has_bounds || labels.len() == 2, Data, "its bounds are no pair");
+        let table = table(&schema, &columns, &Array::new(file.clone()), codes.start, rows)?;
+        let groups = self.groups.map(Series::into_column);
+        let mut data = Dataset::with_targets(table, labels)?;
+        data = data.with_parts(
+            self.has_bounds,
+            self.target_names,
+            (self.weights, self.offsets, groups),
+        )?;
+        let binning = Arc::new(Binning::of(schema, columns));
+        data.binned = Some(Binned { max_bin: self.max_bin, binning, file: file.clone() });
+        Ok(data)
+    }
+}
+
+/// The codes of so many `rows` lie in `bytes` from `start` on.
+fn table(
+    schema: &Schema,
+    columns: &[BinnedColumn],
+    bytes: &Array<'static>,
+    start: usize,
+    rows: usize,
+) -> Result<Table<'static>> {
+    const { assert!(cfg!(target_endian = "little"), "codes are read as they lie in the file") };
+    let places = places(columns);
+    let column = |(feature, kind): (usize, &Kind)| {
+        let kind = kind.clone();
+        let Ok(at) = columns.binary_search_by_key(&feature, |column| column.feature) else {
+            let unkept = Bins { kind, edges: None, values: Vec::new() };
+            return Column::binned(bytes.within(Dtype::U8, 0, 0, rows), unkept);
+        };
+        let column = &columns[at];
+        // Zeros stay zeros, so that a column which is mostly zero can be stored as such.
+        let value = |bin| if bin == column.zero_bin { 0.0 } else { column.threshold(bin) };
+        let values = (0..column.value_bins()).map(|bin| value(bin as Bin)).collect();
+        let codes = bytes.within(dtype_of(column), start + places[at], places[columns.len()], rows);
+        Column::binned(codes, Bins { kind, edges: Some(column.edges.clone()), values })
+    };
+    let table = Table::from_columns(schema.kinds().iter().enumerate().map(column))?;
+    schema.names().into_iter().try_fold(table, Table::with_names)
+}

@@ -1,0 +1,126 @@
+//! Datasets that hold only their bins, in a file that is mapped into memory.
+
+mod batches;
+mod file;
+
+use std::io::Write;
+use std::path::Path;
+use std::sync::Arc;
+
+use boskage_runtime::{Error, Mapping, OutputFile, Result, Workers, ensure};
+
+pub use self::batches::Batches;
+use crate::binning::Binning;
+use crate::{Dataset, Member, Params, Settings, Start};
+
+/// What a [`Dataset`] that holds only its bins has beside its columns.
+#[derive(Clone, Debug)]
+pub(crate) struct Binned {
+    pub max_bin: usize,
+    pub binning: Arc<Binning>,
+    file: Mapping,
+}
+
+impl Binned {
+    /// Checks that a fit needs no more than these bins.
+    pub(crate) fn check(
+        &self,
+        settings: &Settings,
+        start: Start<'_>,
+        member: &Member,
+    ) -> Result<()> {
+        const WAY_OUT: &str = "which a dataset that was built from batches or loaded does not hold";
+        if !matches!(start, Start::Refit(_)) {
+            self.check_max_bin(settings)?;
+        }
+        ensure!(
+            !settings.linear_tree,
+            Parameter,
+            "linear_tree needs the values of the columns, {WAY_OUT}"
+        );
+        ensure!(
+            settings.offset_column.is_empty(),
+            Parameter,
+            "offset_column needs a column's values, {WAY_OUT}"
+        );
+        ensure!(
+            member.collective.size() == 1,
+            Data,
+            "workers choose their bins together from values, {WAY_OUT}"
+        );
+        ensure!(
+            start.model().is_none_or(|model| model.schema == self.binning.schema),
+            Data,
+            "the model has other columns or categories than the dataset, and matching them needs their \
+             values, {WAY_OUT}"
+        );
+        Ok(())
+    }
+
+    fn check_max_bin(&self, settings: &Settings) -> Result<()> {
+        let (asked, own) = (settings.max_bin, self.max_bin);
+        ensure!(
+            asked == own,
+            Parameter,
+            "max_bin is {asked}, but the dataset was binned with {own}; give that"
+        );
+        Ok(())
+    }
+}
+
+impl Dataset<'_> {
+    /// Bins the rows by the `max_bin` and `n_jobs` of `params`, and writes the bins with the labels,
+    /// weights, offsets and groups. If that fails, a file that was there is left as it was.
+    ///
+    /// ```
+    /// # use boskage_data::Table;
+    /// # use boskage_train::{Dataset, Params};
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let path = folder.path().join("rows.bsd");
+    /// Dataset::new(Table::from_rows([1, 2, 3], 1)?, [0, 0, 1])?.save(&path, &Params::new())?;
+    /// assert_eq!(Dataset::load(&path)?.table().rows(), 3);
+    /// # Ok::<(), boskage_runtime::Error>(())
+    /// ```
+    pub fn save(&self, path: impl AsRef<Path>, params: &Params) -> Result<()> {
+        let settings = Settings::new(params)?;
+        self.save_with(
+            path.as_ref(),
+            params,
+            &Workers::for_job(settings.n_jobs, self.table.stored_cells()),
+        )
+    }
+
+    #[doc(hidden)]
+    pub fn save_with(&self, path: &Path, params: &Params, workers: &Workers) -> Result<()> {
+        let (settings, mut output) = (Settings::new(params)?, OutputFile::create(path)?);
+        let mut write =
+            |bytes: &[u8]| output.write_all(bytes).map_err(|it| Error::io("write", path, it));
+        match &self.binned {
+            Some(binned) => {
+                params.get("max_bin").map(|_| binned.check_max_bin(&settings)).transpose()?;
+                write(&binned.file)?;
+            }
+            None => file::write(self, settings.max_bin, workers, write)?,
+        }
+        output.commit()
+    }
+
+    /// Maps a file that [`save`](Self::save) wrote, which must not be changed in place meanwhile. It
+    /// trains as the dataset that was saved, even if it is larger than memory.
+    pub fn load(path: impl AsRef<Path>) -> Result<Dataset<'static>> {
+        let path = path.as_ref();
+        file::read(Mapping::open(path)?).map_err(|error| error.within(path.display()))
+    }
+
+    /// The `max_bin` of a dataset that holds only its bins.
+    #[doc(hidden)]
+    pub fn fixed_max_bin(&self) -> Option<usize> {
+        self.binned.as_ref().map(|binned| binned.max_bin)
+    }
+
+    /// Whether a file starts as a dataset does.
+    #[doc(hidden)]
+    pub fn is_saved_in(path: &Path) -> bool {
+        path.is_file() && Mapping::open(path).is_ok_and(|bytes| bytes.starts_with(file::MAGIC))
+    }
+}
