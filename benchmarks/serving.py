@@ -4,7 +4,7 @@
     serving.py batch|row [--device cuda] [--threads N] [MODEL ...]
 
 Boskage trains each model and exports it, so XGBoost, hessboost and LightGBM have the same trees, which
-their answers must confirm. bonsai reads no other library's files, and trains its own with the same
+their answers must confirm. The sparse one is XGBoost's, imported. bonsai reads no other library's files, and trains its own with the same
 settings. Each library is called in its quickest way, and the best of five calls counts.
 """
 
@@ -54,10 +54,20 @@ MODELS = {
 
 
 def train(model: Model, x: Any, y: np.ndarray) -> boskage.Booster:
+    if hasattr(x, "tocsr"):
+        import xgboost
+
+        settings = {"grow_policy": "lossguide", "max_depth": 0, "max_leaves": model.leaves, "eta": 0.1}
+        theirs = xgboost.train(
+            {"objective": "binary:logistic", **settings}, xgboost.DMatrix(x, y), model.rounds
+        )
+        return boskage.Booster.from_bytes(theirs.save_raw())
     params = {
         "objective": "softmax" if y.max() > 1 else "logistic",
         **({"max_depth": model.depth} if model.depth else {"num_leaves": model.leaves}),
-        **({"linear_tree": True, "linear_extrapolation": np.inf} if model.linear else {}),
+        **(
+            {"linear_tree": True, "linear_extrapolation": np.inf, "max_delta_step": 0} if model.linear else {}
+        ),
     }
     return boskage.train({**params, "verbose": 0}, boskage.Dataset(x, y), model.rounds)
 
@@ -75,20 +85,21 @@ def same_trees(booster: boskage.Booster, x: Any, options: argparse.Namespace) ->
     calls: dict[str, Predict] = {
         "Boskage": booster.predict if is_row else partial(booster.predict, n_jobs=threads, device=device)
     }
-    # XGBoost has no linear leaves, and takes the zeros of a sparse matrix for missing values.
-    if not booster.params["linear_tree"] and not hasattr(x, "tocsr"):
+    # XGBoost has no linear leaves, and LightGBM cannot read a sparse matrix as XGBoost does.
+    if not booster.params.get("linear_tree"):
         theirs = xgboost.Booster(model_file=bytearray(exported(booster, "xgboost", "model.json")))
         theirs.set_param({"nthread": threads, "device": device})
         calls["XGBoost"] = partial(theirs.inplace_predict, validate_features=False)
-    if device == "cpu":
-        import hessboost
-        import lightgbm
+    if device == "cuda":
+        return calls
+    import hessboost
+    import lightgbm
 
+    if not hasattr(x, "tocsr"):
         text = exported(booster, "lightgbm", "model.txt")
         calls["LightGBM"] = partial(lightgbm.Booster(model_str=text.decode()).predict, num_threads=threads)
-        fast = hessboost.Booster(exported(booster, "xgboost", "model.json") if "XGBoost" in calls else text)
-        calls["hessboost"] = fast.predict_row if is_row else fast.predict
-    return calls
+    fast = hessboost.Booster(theirs.save_raw("json") if "XGBoost" in calls else text)
+    return calls | {"hessboost": fast.predict_row if is_row else fast.predict}
 
 
 def own_trees(model: Model, x: Any, y: np.ndarray, threads: int) -> dict[str, Predict]:
@@ -125,6 +136,10 @@ def time_rows(name: str, predict: Predict, x: Any) -> float:
 
 def race(model: Model, options: argparse.Namespace) -> dict[str, float]:
     (x, y), _ = workloads.load(model.workload)
+    if hasattr(x, "columns"):
+        # XGBoost refuses a frame whose type lists a category that training never saw.
+        x = x[: ROWS["cpu"]]
+        x = x.assign(**{name: x[name].cat.remove_unused_categories() for name in x.select_dtypes("category")})
     training = x[: ROWS["cpu"]], y[: ROWS["cpu"]]
     x, is_row = x[: ROWS[options.device]], options.kind == "row"
     if is_row and not isinstance(x, np.ndarray):

@@ -17,7 +17,7 @@ from boskage._errors import ParameterError, within
 from boskage._extras import require
 from boskage._node_frame import node_frame
 from boskage._shap import explanation_fields
-from boskage._tables import to_table
+from boskage._tables import check_codes, to_table
 
 Path = str | os.PathLike[str]
 Format = Literal["boskage", "xgboost", "lightgbm", "onnx"]
@@ -92,7 +92,7 @@ class Booster:
             answer = self._native.predict_row(X, output)
             if answer is not None:
                 return answer
-        table = to_table(X, self._names)
+        table = self._table(X)
         rows = table.shape[0]
         options = self._options(rows, rounds, offset, {"device": device, "n_jobs": n_jobs})
         values, width = self._native.predict(table, str(output), options)
@@ -123,10 +123,10 @@ class Booster:
         background
             A table to measure against, in place of the training rows.
         """
-        table = to_table(X, self._names)
+        table = self._table(X)
         options = self._options(table.shape[0], rounds, offset, {"device": device, "n_jobs": n_jobs})
         with within("background"):
-            against = None if background is None else to_table(background, self._names)
+            against = None if background is None else self._table(background)
         values, shape = self._native.explain(
             table, options, interactions=bool(interactions), background=against
         )
@@ -135,10 +135,15 @@ class Booster:
     def shap_explanation(self, X: Any, background: Any = None, **options: Any) -> Any:
         """What `explain` gives, as a `shap.Explanation` with names and values, for that package's plots."""
         shap = require("shap", "shap_explanation")
-        table = to_table(X, self._names)
+        table = self._table(X)
         values = self.explain(table, False, background, **options)
         dump = json.loads(self._native.to_json(count=0))
         return shap.Explanation(**explanation_fields(values, self._native.read(table), dump))
+
+    def _table(self, X: Any) -> _native.Table:
+        if self._native.reads_codes():
+            check_codes(X)
+        return to_table(X, self._names)
 
     def _options(self, rows: int, rounds: int | None, offset: Any, params: dict[str, Any]) -> dict[str, Any]:
         if rounds is not None and not (isinstance(rounds, Integral) and 0 <= rounds <= self.rounds):

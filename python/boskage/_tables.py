@@ -41,6 +41,17 @@ def to_table(data: Any, wanted: Sequence[str] | None = None) -> Table:
     return Table.from_columns([_column(at, array[:, at]) for at in range(array.shape[1])])
 
 
+def check_codes(data: Any) -> None:
+    """For a model that has no names of categories: a frame's categories must be their own codes."""
+    for name, dtype in data.dtypes.items() if is_instance(data, "pandas", "DataFrame") else ():
+        categories = list(getattr(dtype, "categories", ()))
+        if categories != list(range(len(categories))):
+            raise DataError(
+                f'column "{name}": the model knows its categories only by their codes; give '
+                "column.cat.codes.replace(-1, np.nan), with the categories in their order of training"
+            )
+
+
 def to_labels(values: Any) -> tuple[list[Column], list[str]]:
     """One column or several, and any names that they have."""
     if hasattr(type(values), "columns"):

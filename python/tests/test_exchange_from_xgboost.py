@@ -155,6 +155,8 @@ def test_a_code_that_no_split_lists_goes_its_own_way_through_refits_and_more_rou
     params = {"nthread": 1, "tree_method": "hist", "max_depth": 3, "max_cat_to_onehot": 1, "eta": 0.5}
     peer = xgb.train(params, xgb.DMatrix(codes, y, **types), 4)
     booster, new = imported(peer), codes.copy()
+    with pytest.raises(bk.DataError, match="only by their codes"):
+        booster.predict(pd.DataFrame({0: [0.5], 1: [0], 2: pd.Categorical([3])}))
     new[::3, 1], new[::5, 2] = 50, 9
     assert_close(booster.predict(new), peer.predict(xgb.DMatrix(new, **types)))
     assert_close(booster.explain(new), peer.predict(xgb.DMatrix(new, **types), pred_contribs=True))

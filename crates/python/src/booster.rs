@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use boskage::{Booster, Importance, Output, Value};
-use boskage_data::Kind;
+use boskage_data::{Kind, UnknownCategory};
 use boskage_model::Link;
 use boskage_runtime::OutputFile;
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadwriteArray1};
@@ -216,6 +216,13 @@ impl PyBooster {
     fn categorical(&self) -> Vec<usize> {
         let kinds = self.0.model().schema.kinds();
         (0..kinds.len()).filter(|&feature| matches!(kinds[feature], Kind::Category(_))).collect()
+    }
+
+    /// Whether it is an XGBoost model that knows its categories only by their codes.
+    fn reads_codes(&self) -> bool {
+        let model = self.0.model();
+        model.unknown_category == UnknownCategory::Unlisted
+            && model.schema.conventions().absent_is_missing
     }
 
     fn features(&self) -> usize {

@@ -12,7 +12,7 @@ fn files_and_a_stream_give_the_model_of_the_whole_table() {
         let binned = workspace
             .pipe(&format!("bin first.csv - last.csv -o rows.bsd {flags}"), part(&lines[100..300]));
         assert!(binned.stderr.contains("Saved 344 rows"), "{}", binned.stderr);
-        workspace.succeed("train rows.bsd -o binned.bsk");
+        workspace.succeed("train rows.bsd -o binned.bsk --n-estimators 5");
         assert!(workspace.read("binned.bsk") == workspace.model(PENGUINS, flags), "{flags}");
     }
     let [binned, whole] = ["rows.bsd", "penguins.csv --target island"]
@@ -26,7 +26,7 @@ fn files_that_do_not_fit_together_are_named() {
     workspace.write("a.csv", "size,y\n1,0\n2,1\n");
     workspace.write("b.csv", "size,y\nlarge,0\nsmall,1\n");
     workspace
-        .fail("bin a.csv b.csv --target y -o rows.bsd", &["b.csv", "\"size\" holds categories"]);
+        .refuse("bin a.csv b.csv --target y -o rows.bsd", &["b.csv", "\"size\" holds categories"]);
     workspace.succeed("bin a.csv --target y -o rows.bsd");
     workspace.refuse("train rows.bsd --target size -o model.bsk", &["drop the flags"]);
 }
