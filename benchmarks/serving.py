@@ -5,7 +5,7 @@
 
 Boskage trains each model and exports it, so XGBoost, hessboost and LightGBM have the same trees, which
 their answers must confirm. The sparse one is XGBoost's, imported. bonsai reads no other library's files, and trains its own with the same
-settings. Each library is called in its quickest way, and the best of five calls counts.
+settings. Each library is called in its quickest way, and the best of three calls counts.
 """
 
 import argparse
@@ -120,7 +120,7 @@ def own_trees(model: Model, x: Any, y: np.ndarray, threads: int) -> dict[str, Pr
 
 
 def seconds(call: Callable[[], object]) -> float:
-    return min(timeit.repeat(call, number=1, repeat=5))
+    return min(timeit.repeat(call, number=1, repeat=3))
 
 
 def time_batch(name: str, predict: Predict, x: Any) -> float:

@@ -40,15 +40,21 @@ impl Forest {
         margins: &mut [f64],
     ) {
         let pairs = self.pair_up(row, pairs);
-        if let ([margin], []) = (&mut *margins, &self.linears[..]) {
-            let mut sum = *margin;
-            self.walk_row(trees, pairs, |_, leaf| sum += self.values[leaf as usize]);
-            return *margin = sum;
+        let are_plain = self.linears.is_empty() && self.values.len() == self.nodes.len();
+        match margins {
+            [margin] if are_plain => {
+                let mut sum = *margin;
+                self.walk_row(trees, pairs, |_, leaf| sum += self.values[leaf as usize]);
+                *margin = sum;
+            }
+            _ if are_plain => self.walk_row(trees, pairs, |tree, leaf| {
+                margins[self.trees[tree].output as usize] += self.values[leaf as usize];
+            }),
+            _ => self.walk_row(trees, pairs, |tree, leaf| {
+                let cells = (&pairs.as_flattened()[1..], 2);
+                self.add_leaves(tree, &[leaf], cells, |_, output, value| margins[output] += value);
+            }),
         }
-        let cells = &pairs.as_flattened()[1..];
-        self.walk_row(trees, pairs, |tree, leaf| {
-            self.add_leaves(tree, &[leaf], (cells, 2), |_, output, value| margins[output] += value);
-        });
     }
 
     /// Calls `arrive(tree, leaf)` for each of the first `trees` trees.
