@@ -61,10 +61,8 @@ class Data:
         return Data(self.x[:rows], self.y[:rows], weight, evaluations)
 
 
-def fit_boskage(job: Job, data: Data) -> Predict:
-    import boskage
-
-    params = {
+def boskage_params(job: Job) -> Options:
+    return {
         "objective": job.objective("squared_error", "logistic", "softmax"),
         "learning_rate": 0.1, "reg_lambda": 1.0, "min_child_weight": 1.0, "min_child_samples": job.leaf_rows,
         "max_bin": 255, "subsample": job.share, "colsample_bytree": job.share, "colsample_bynode": 1.0,
@@ -74,15 +72,19 @@ def fit_boskage(job: Job, data: Data) -> Predict:
             {"grow_policy": "lossguide", "max_depth": 0, "max_leaves": job.leaves},
         ),
     }  # fmt: skip
+
+
+def fit_boskage(job: Job, data: Data) -> Predict:
+    import boskage
+
     evals = {f"valid{at}": boskage.Dataset(x, y) for at, (x, y) in enumerate(data.evaluations)}
     training = boskage.Dataset(data.x, data.y, weight=data.weight)
-    return boskage.train(params, training, job.rounds, evals=evals).predict
+    return boskage.train(boskage_params(job), training, job.rounds, evals=evals).predict
 
 
-def fit_xgboost(module: str, job: Job, data: Data) -> Predict:
+def xgboost_params(job: Job) -> Options:
     """These have no least number of rows in a leaf."""
-    library = __import__(module)
-    params = {
+    return {
         "objective": job.objective("reg:squarederror", "binary:logistic", "multi:softprob"),
         "eta": 0.1, "lambda": 1.0, "min_child_weight": 1.0, "max_bin": 255,
         "subsample": job.share, "colsample_bytree": job.share,
@@ -91,6 +93,10 @@ def fit_xgboost(module: str, job: Job, data: Data) -> Predict:
             {"max_depth": job.depth}, {"grow_policy": "lossguide", "max_depth": 0, "max_leaves": job.leaves}
         ),
     }  # fmt: skip
+
+
+def fit_xgboost(module: str, job: Job, data: Data) -> Predict:
+    library, params = __import__(module), xgboost_params(job)
     if module == "hessboost":
         training = library.DMatrix(data.x, data.y, weight=data.weight)
         evals = [(library.DMatrix(x, y), "valid") for x, y in data.evaluations]

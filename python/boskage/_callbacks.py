@@ -1,14 +1,14 @@
 """What a callback is given, and the callback that saves checkpoints."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from numbers import Integral
 from typing import Any
 
-from boskage import _native
 from boskage._booster import Booster, Path
 from boskage._errors import ParameterError
+from boskage._steps import Steps, models
 
 
 class Round:
@@ -24,7 +24,7 @@ class Round:
 
     __module__ = "boskage"
 
-    def __init__(self, training: _native.Training) -> None:
+    def __init__(self, training: Steps) -> None:
         self._training = training
         self.iteration = training.rounds() - 1
         self.evaluation_result_list = training.latest()
@@ -34,7 +34,7 @@ class Round:
         """In `cv`, a copy of each fold's model so far."""
         if self._training.rounds() != self.iteration + 1:
             raise ParameterError("training has moved on; read the model while the callback runs")
-        return [Booster._wrap(booster) for booster in self._training.boosters()]
+        return models(self._training)
 
     @property
     def model(self) -> Booster:
@@ -51,12 +51,16 @@ Callback = Callable[[Round], Any]
 class Checkpoint:
     """A callback that saves the model to `path` after `every` so many rounds, and when training ends.
 
-    The file is replaced whole or not at all. To go on from it, pass it as `init_model`.
+    The file is replaced whole or not at all. With `resume`, a fit that finds the file goes on from it,
+    and adds only the rounds that are left. So the same call, on the same rows, finishes a fit that was
+    cut short.
     """
 
     __module__ = "boskage"
     path: Path
     every: int = 10
+    _: KW_ONLY
+    resume: bool = False
 
     def __post_init__(self) -> None:
         if not (isinstance(self.every, Integral) and self.every > 0):

@@ -62,14 +62,22 @@ class Classifier(ClassifierMixin, Estimator):
             _indicators(y, others["weight"])
         return Dataset(X, y, **others)
 
-    def _complete(self, params: dict[str, Any], data: Dataset, init_model: Booster | None) -> None:
+    def _complete(
+        self,
+        params: dict[str, Any],
+        data: Dataset,
+        init_model: Booster | None,
+        cluster: _native.Cluster | None = None,
+    ) -> None:
         if "objective" in params:
             return
         if init_model is not None and self._suits(init_model):
             # The new rows may lack some of its classes.
             params["objective"] = init_model._objective
         else:
-            params["objective"] = data._native.classifier_objective({"classes": params.get("classes")})
+            params["objective"] = data._native.classifier_objective(
+                {"classes": params.get("classes")}, cluster
+            )
 
     @classmethod
     def _suits(cls, booster: Booster) -> bool:

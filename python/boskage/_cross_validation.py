@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -16,6 +17,7 @@ from boskage._columns import to_array, to_column
 from boskage._dataset import Dataset, checked
 from boskage._errors import ParameterError, within
 from boskage._loop import Loop
+from boskage._steps import start_here
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -80,13 +82,12 @@ def cv(
     """
     loop = Loop(
         params,
-        data,
+        partial(start_here, data, evals, folds=_folds(folds, checked(data), stratified, group)),
         rounds,
-        evals=evals,
         early_stopping_rounds=early_stopping_rounds,
         callbacks=callbacks,
         init_model=init_model,
-        folds=_folds(folds, checked(data), stratified, group),
+        has_folds=True,
     )
     with closing(loop):
         loop.run()

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from boskage import _native
 from boskage._booster import Booster, Format, Path, load
 from boskage._dataset import Dataset
 from boskage._errors import DataError, ModelFileError, ParameterError, within
@@ -48,14 +49,8 @@ class Estimator(Parameters):
 
     def _fit(self: _Self, rows: dict[str, Any], held_out: dict[str, Any], init_model: Any) -> _Self:
         """`rows` and `held_out` are arguments of `Dataset`."""
-        if rows["y"] is None:
-            raise DataError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        is_validated = any(part is not None for part in held_out.values())
-        if is_validated and (held_out["X"] is None or held_out["y"] is None):
-            raise DataError("X_val and y_val must be given together, and the other _val arguments need them")
-        params = self._params()
-        if is_validated or not params.get("early_stopping_rounds"):
-            params.pop("validation_fraction", None)
+        is_validated = self._check_sets(rows, held_out)
+        params = self._fit_params(is_validated=is_validated)
         objective = params.get("objective")
         data, evals = self._dataset(objective, **rows, categorical=self.categorical), {}
         if is_validated:
@@ -71,6 +66,21 @@ class Estimator(Parameters):
             raise
         self._adopt(booster, rows["y"])
         return self
+
+    def _check_sets(self, rows: dict[str, Any], held_out: dict[str, Any]) -> bool:
+        """Whether there are rows to validate on."""
+        if rows["y"] is None:
+            raise DataError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+        is_validated = any(part is not None for part in held_out.values())
+        if is_validated and (held_out["X"] is None or held_out["y"] is None):
+            raise DataError("X_val and y_val must be given together, and the other _val arguments need them")
+        return is_validated
+
+    def _fit_params(self, *, is_validated: bool) -> dict[str, Any]:
+        params = self._params()
+        if is_validated or not params.get("early_stopping_rounds"):
+            params.pop("validation_fraction", None)
+        return params
 
     def _params(self) -> dict[str, Any]:
         given = {name: value for name in NAMES if (value := getattr(self, name)) is not None}
@@ -88,8 +98,14 @@ class Estimator(Parameters):
     def _dataset(self, objective: Any, X: Any, y: Any, **others: Any) -> Dataset:
         return Dataset(X, y, **others)
 
-    def _complete(self, params: dict[str, Any], data: Dataset, init_model: Booster | None) -> None:
-        """Adds to `params` what the user left for the estimator to choose."""
+    def _complete(
+        self,
+        params: dict[str, Any],
+        data: Dataset,
+        init_model: Booster | None,
+        cluster: _native.Cluster | None = None,
+    ) -> None:
+        """Adds to `params` what the user left for the estimator to choose, from the rows of any `cluster`."""
         is_inherited = init_model is not None and self._suits(init_model)
         if not is_inherited:
             params.setdefault("objective", self._OBJECTIVES[0])

@@ -1,4 +1,4 @@
-"""The loop over rounds that `train` and `cv` share.
+"""The loop over rounds that `train`, `cv` and the drivers of clusters share.
 
 It comes back from the native code after every round only if Python has something to do there.
 """
@@ -6,36 +6,37 @@ It comes back from the native code after every round only if Python has somethin
 import logging
 import math
 import os
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from boskage import _native
 from boskage._booster import Booster, load
 from boskage._callbacks import Callback, Checkpoint, Round
-from boskage._dataset import Dataset
-from boskage._errors import DataError, ParameterError, warn
-from boskage._params import own_names, set_once, take_functions, take_schedule
+from boskage._errors import ParameterError, warn
+from boskage._params import own_names, set_once, take_schedule
 from boskage._progress import REDRAW_SECONDS, ProgressBar, results_text
+from boskage._resuming import Resumption, rounds_built_on
+from boskage._steps import Steps, models
 
 _LOG = logging.getLogger("boskage")
+_Steps = TypeVar("_Steps", bound=Steps)
 
 
-class Loop:
-    """Checks the arguments and prepares the data. `close` frees what that took."""
+class Loop(Generic[_Steps]):
+    """Checks the arguments, and has `start` prepare the data. `close` frees what that took."""
 
     def __init__(
         self,
         params: Mapping[str, Any],
-        data: Dataset,
+        start: Callable[[dict[str, Any], Booster | None], _Steps],
         rounds: int | None,
         *,
-        evals: Mapping[str, Dataset] | None,
         early_stopping_rounds: int | None,
         callbacks: Iterable[Callback] | None,
         init_model: Any,
-        folds: _native.Folds | None = None,
+        has_folds: bool = False,
     ) -> None:
         if not isinstance(params, Mapping):
             raise ParameterError(
@@ -48,20 +49,19 @@ class Loop:
         self._callbacks = _checked(callbacks)
         self._checkpoints = [it for it in self._callbacks if isinstance(it, Checkpoint)]
         for checkpoint in self._checkpoints:
-            if folds is not None:
+            if has_folds:
                 raise ParameterError("cross-validation has a model for each fold, so it takes no Checkpoint")
             _native.check_writable(checkpoint.path)
         self._is_verbose = params.get("verbose", 1) > 0
         self._bar = ProgressBar(is_wanted=self._is_verbose)
         if self._is_verbose and _LOG.isEnabledFor(logging.DEBUG):
             self._callbacks.append(_log_round)
-        inputs = {
-            **take_functions(params),
-            "evaluations": _evaluations(data, {} if evals is None else evals),
-            "init_model": None if init_model is None else to_booster(init_model)._native,
-            "folds": folds,
-        }
-        self.training = _native.Training(params, data._native, inputs)
+        earlier = None if init_model is None else to_booster(init_model)
+        self._resumed = Resumption.find(self._checkpoints)
+        self.training = start(params, self._resumed.model if self._resumed else earlier)
+        # A call that resumes counts its rounds from where its first run began.
+        first = rounds_built_on(earlier) if self._resumed else self.training.rounds()
+        self._rounds = range(first, first + self.training.planned_rounds() - self.training.rounds())
 
     def close(self) -> None:
         self._bar.close()
@@ -69,9 +69,11 @@ class Loop:
 
     def run(self) -> None:
         training = self.training
+        if self._resumed:
+            self._resumed.check(self.boosters()[0], self._rounds)
         for message in training.warnings():
             warn(message)
-        first, planned = training.rounds(), training.planned_rounds()
+        first, planned = self._rounds.start, self._rounds.stop
         stretch = REDRAW_SECONDS if self._bar.is_watched else math.inf
         while (rounds := training.rounds()) < planned:
             if self._schedule:
@@ -79,7 +81,7 @@ class Loop:
             if not training.advance(0 if self._schedule or self._callbacks else stretch):
                 break
             if self._bar.is_watched:
-                self._bar.update(training)
+                self._bar.update(training, planned)
             if self._callbacks and self._is_stopped_by(Round(training)):
                 break
         self._bar.close()
@@ -90,7 +92,7 @@ class Loop:
             _LOG.info("trained %d of %d rounds, and the first %d predict", training.rounds(), planned, best)
 
     def boosters(self) -> list[Booster]:
-        return [Booster._wrap(booster) for booster in self.training.boosters()]
+        return models(self.training)
 
     def _is_stopped_by(self, env: Round) -> bool:
         # Other results are ignored: a lambda that writes to a file returns a count.
@@ -109,12 +111,6 @@ def _checked(callbacks: Iterable[Callback] | None) -> list[Callback]:
     if not (callbacks is None or isinstance(callbacks, Iterable)) or not all(map(callable, listed)):
         raise ParameterError(f"callbacks is {callbacks!r}, but must be a list of functions")
     return listed
-
-
-def _evaluations(data: Dataset, evals: Mapping[str, Dataset]) -> list[tuple[str, _native.Dataset]]:
-    if not isinstance(evals, Mapping) or not all(isinstance(it, Dataset) for it in (data, *evals.values())):
-        raise DataError('data must be a Dataset, and evals a mapping such as {"valid": Dataset(X, y)}')
-    return [(str(name), other._native) for name, other in evals.items()]
 
 
 def _log_round(env: Round) -> None:

@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 from typing import TextIO
 
-from boskage import _native
+from boskage._steps import Results, Steps
 
 # A fit that ends sooner shows nothing.
 DELAY_SECONDS = 1.0
@@ -30,7 +30,7 @@ def _watched_stream() -> TextIO | None:
     return None
 
 
-def results_text(results: list[tuple[str, str, float, bool]]) -> str:
+def results_text(results: Results) -> str:
     return ", ".join(f"{name} {metric} {value:.5g}" for name, metric, value, _ in results)
 
 
@@ -47,8 +47,8 @@ class ProgressBar:
     def is_watched(self) -> bool:
         return self._stream is not None
 
-    def update(self, training: _native.Training) -> None:
-        now, rounds, planned = time.monotonic(), training.rounds(), training.planned_rounds()
+    def update(self, training: Steps, planned: int) -> None:
+        now, rounds = time.monotonic(), training.rounds()
         self._first = self._first or (now, rounds)
         since, first = self._first
         if now < self._due or rounds == first:

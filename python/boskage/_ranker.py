@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from boskage import _native
 from boskage._booster import Booster
 from boskage._dataset import Dataset
 from boskage._errors import DataError
@@ -52,8 +53,14 @@ class Ranker(Estimator):
             raise DataError("a Ranker needs the id of each row's query, as group (for X_val, group_val)")
         return Dataset(X, y, **others)
 
-    def _complete(self, params: dict[str, Any], data: Dataset, init_model: Booster | None) -> None:
-        super()._complete(params, data, init_model)
+    def _complete(
+        self,
+        params: dict[str, Any],
+        data: Dataset,
+        init_model: Booster | None,
+        cluster: _native.Cluster | None = None,
+    ) -> None:
+        super()._complete(params, data, init_model, cluster)
         if callable(params["objective"]):
             params.setdefault("metric", "ndcg")
 

@@ -1,12 +1,14 @@
 """Training with plain, fixed defaults."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
 from boskage._booster import Booster, Path
 from boskage._callbacks import Callback
 from boskage._dataset import Dataset
 from boskage._loop import Loop
+from boskage._steps import start_here
 
 
 def train(
@@ -47,9 +49,8 @@ def train(
     try:
         loop = Loop(
             params,
-            data,
+            partial(start_here, data, evals),
             rounds,
-            evals=evals,
             early_stopping_rounds=early_stopping_rounds,
             callbacks=callbacks,
             init_model=init_model,

@@ -92,3 +92,52 @@ def test_rounds_that_cannot_keep_their_promise_are_refused(table, earlier, later
     data = bk.Dataset(table[0], np.abs(table[1]) + 1)
     with pytest.raises(bk.ParameterError, match=cause):
         bk.train(later, data, 2, init_model=bk.train(earlier, data, 2))
+
+
+@pytest.mark.parametrize("earlier_rounds", [None, 3, 200])
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"subsample": 0.6},
+        {"learning_rate": np.linspace(0.5, 0.1, 12)},
+        {"boosting": "dart", "drop_rate": 0.5},
+    ],
+    ids=["sampled", "scheduled", "dart"],
+)
+def test_the_same_call_finishes_a_fit_that_was_cut_short(table, tmp_path, params, earlier_rounds):
+    data, checkpoint = bk.Dataset(*table), bk.Checkpoint(tmp_path / "run.bsk", every=5, resume=True)
+    stopping = {"early_stopping_rounds": 5, "validation_fraction": 0.2, "learning_rate": 1}
+    earlier = earlier_rounds and bk.train(stopping, data, earlier_rounds)
+    whole, seen = bk.train(params, data, 12, init_model=earlier), []
+
+    def crash(env):
+        seen.append(env.iteration)
+        if len(seen) == 7:
+            raise OSError("the power has gone")
+
+    with pytest.raises(OSError, match="power"):
+        bk.train(params, data, 12, init_model=earlier, callbacks=[checkpoint, crash])
+    saved = bk.load(checkpoint.path).rounds
+    for _ in ("resumed", "already finished"):
+        booster = bk.train(params, data, 12, init_model=earlier, callbacks=[checkpoint, crash])
+        assert booster.to_bytes() == whole.to_bytes()
+    assert seen[7:] == list(range(saved, whole.rounds))
+
+
+def test_a_resumed_fit_stops_early_where_it_would_have(table, tmp_path):
+    params = {"early_stopping_rounds": 5, "validation_fraction": 0.2, "learning_rate": 1}
+    data, checkpoint = bk.Dataset(*table), bk.Checkpoint(tmp_path / "run.bsk", resume=True)
+    whole = bk.train(params, data, 200)
+    bk.train(params, data, 200, callbacks=[checkpoint, lambda env: env.iteration == whole.rounds - 3])
+    for _ in ("resumed", "already finished"):
+        assert bk.train(params, data, 200, callbacks=[checkpoint]).to_bytes() == whole.to_bytes()
+
+
+def test_another_calls_checkpoint_is_not_resumed(table, tmp_path):
+    data, checkpoint = bk.Dataset(*table), bk.Checkpoint(tmp_path / "run.bsk", resume=True)
+    bk.train({"max_depth": 3}, data, 5, callbacks=[checkpoint])
+    with pytest.raises(bk.ParameterError, match="trained with max_depth=3, but this fit has 4"):
+        bk.train({"max_depth": 4}, data, 9, callbacks=[checkpoint])
+    with pytest.raises(bk.ParameterError, match="has 5 rounds, but this fit goes from 0 to 4"):
+        bk.train({"max_depth": 3}, data, 4, callbacks=[checkpoint])
+    assert bk.load(checkpoint.path).rounds == 5

@@ -1,0 +1,105 @@
+"""The estimators, which train on the current client's workers and predict lazily."""
+
+import copy
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from dask.base import compute
+from distributed import get_client
+
+from boskage import _classifier, _ranker, _regressor
+from boskage._cluster.predicting import no_rows
+from boskage._errors import ClusterError
+from boskage._estimator import Estimator
+from boskage.dask._partitions import is_array, is_frame
+from boskage.dask._prediction import by_partition
+from boskage.dask._training import train_on
+
+_Self = TypeVar("_Self", bound="_OnDask")
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def _lazy(method: Callable[..., Any]) -> Callable[..., Any]:
+    """Given a Dask collection, the method gives one too."""
+
+    @functools.wraps(method, assigned=("__name__", "__doc__"))
+    def lazy(self: "_OnDask", X: Any, offset: Any = None) -> Any:
+        if not (is_array(X) or is_frame(X)):
+            return method(self, X, offset)
+        rows = no_rows(self._fitted(), has_offset=offset is not None)
+        # Dask runs a task on each of a worker's threads, so a task has one.
+        function = getattr(self._for_workers().set_params(n_jobs=1), method.__name__)
+        return by_partition(function, function(**rows), X, offset)
+
+    return lazy
+
+
+def _collecting(method: _Method) -> _Method:
+    """The method first brings any Dask collections to this process."""
+
+    @functools.wraps(method)
+    def collecting(self: Any, *arguments: Any, **named: Any) -> Any:
+        arguments, named = compute(arguments, named, optimize_graph=False)
+        return method(self, *arguments, **named)
+
+    return cast(_Method, collecting)
+
+
+class _OnDask(Estimator):
+    explain = _collecting(Estimator.explain)
+    shap_explanation = _collecting(Estimator.shap_explanation)
+
+    def _fit(self: _Self, rows: dict[str, Any], held_out: dict[str, Any], init_model: Any) -> _Self:
+        is_validated = self._check_sets(rows, held_out)
+        try:
+            client = get_client()
+        except ValueError:
+            raise ClusterError("there is no Dask client to train with; start a distributed.Client") from None
+        booster = train_on(
+            client,
+            self._fit_params(is_validated=is_validated),
+            rows,
+            None,
+            evals={"valid": held_out} if is_validated else {},
+            timeout=None,
+            categorical=self.categorical,
+            estimator=self._for_workers(),
+            early_stopping_rounds=None,
+            callbacks=self.callbacks,
+            init_model=init_model,
+        )
+        self._adopt(booster, rows["y"])
+        return self
+
+    def _for_workers(self: _Self) -> _Self:
+        """Callbacks stay here, and need not be fit to travel."""
+        return copy.copy(self).set_params(callbacks=None)
+
+
+class Classifier(_OnDask, _classifier.Classifier):
+    """`boskage.Classifier` for Dask arrays and data frames."""
+
+    __module__ = "boskage.dask"
+    predict = _lazy(_classifier.Classifier.predict)
+    predict_proba = _classifier._unless_hinge(_lazy(_classifier.Classifier.predict_proba))
+    decision_function = _lazy(_classifier.Classifier.decision_function)
+    score = _collecting(_classifier.Classifier.score)
+
+
+class Regressor(_OnDask, _regressor.Regressor):
+    """`boskage.Regressor` for Dask arrays and data frames."""
+
+    __module__ = "boskage.dask"
+    predict = _lazy(_regressor.Regressor.predict)
+    score = _collecting(_regressor.Regressor.score)
+    calibrate_interval = _collecting(_regressor.Regressor.calibrate_interval)
+    predict_interval = _collecting(_regressor.Regressor.predict_interval)
+
+
+class Ranker(_OnDask, _ranker.Ranker):
+    """`boskage.Ranker` for Dask arrays and data frames. Each query must lie within one partition."""
+
+    __module__ = "boskage.dask"
+    predict = _lazy(_ranker.Ranker.predict)
+    score = _collecting(_ranker.Ranker.score)

@@ -1,0 +1,48 @@
+"""Local Dask clusters, and collections whose partitions lie on known workers."""
+
+from contextlib import contextmanager
+from itertools import cycle, pairwise
+from operator import itemgetter
+
+import dask.array as da
+import dask.dataframe as dd
+from clusters import CUTS
+from distributed import Client, LocalCluster, wait
+
+
+@contextmanager
+def local_client(workers):
+    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard": False}}
+    with (
+        LocalCluster(n_workers=workers, threads_per_worker=1, **options) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+def addresses(client):
+    return sorted(client.nthreads())
+
+
+def deal(client, pieces, workers=None):
+    """The workers take them in turn."""
+    holders = cycle(workers or addresses(client))
+    futures = [client.submit(itemgetter(0), [piece], workers=[next(holders)], pure=False) for piece in pieces]
+    wait(futures)
+    return futures
+
+
+def spread_frame(client, frame, cuts=CUTS, workers=None):
+    return frame_of(client, [frame.iloc[start:end] for start, end in pairwise(cuts)], workers)
+
+
+def frame_of(client, pieces, workers=None):
+    return dd.from_delayed(deal(client, pieces, workers), meta=pieces[0].iloc[:0], verify_meta=False)
+
+
+def spread_array(client, array, cuts=CUTS, workers=None):
+    pieces = [array[start:end] for start, end in pairwise(cuts)]
+    futures = deal(client, pieces, workers)
+    return da.concatenate(
+        [da.from_delayed(it, piece.shape, meta=piece[:0]) for it, piece in zip(futures, pieces, strict=True)]
+    )

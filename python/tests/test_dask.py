@@ -1,0 +1,244 @@
+"""Training and prediction on Dask equal those of one process."""
+
+import pickle
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from clusters import FEATURES, PROBLEMS, ROWS, SAMPLING, arguments, sorted_frame
+from dask_clusters import addresses, frame_of, local_client, spread_array, spread_frame
+from distributed import get_worker
+from sklearn.base import clone
+
+import boskage as bk
+import boskage.dask as bkd
+
+FRAME = sorted_frame()
+MATRIX, AMOUNT = FRAME[["a", "b", "c", "late"]].to_numpy(), FRAME.amount.to_numpy()
+
+
+@pytest.fixture(scope="module")
+def client():
+    with local_client(3) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def frame(client):
+    return spread_frame(client, FRAME)
+
+
+@pytest.mark.parametrize("problem", PROBLEMS)
+def test_the_model_and_the_history_are_those_of_one_process(client, frame, problem):
+    (params, columns), others = PROBLEMS[problem], sorted_frame(1)[::3]
+    # One worker has them all.
+    valid = arguments(spread_frame(client, others, [0, len(others)]), columns)
+    together = bkd.train(client, params, rounds=6, **arguments(frame, columns), evals={"other": valid})
+    data, valid = bk.Dataset(**arguments(FRAME, columns)), bk.Dataset(**arguments(others, columns))
+    alone = bk.train(params, data, 6, evals={"other": valid})
+    assert together.to_bytes() == alone.to_bytes()
+    assert together.history == alone.history
+
+
+@pytest.mark.parametrize("kind", [np.asarray, np.ma.masked_invalid, scipy.sparse.csr_matrix])
+def test_arrays_need_not_be_chunked_alike(client, kind):
+    x = kind(np.where(MATRIX > 0, 0, MATRIX.round()))
+    y = da.from_array(AMOUNT, chunks=77)
+    together = bkd.train(client, SAMPLING, spread_array(client, x), y, 5, categorical=[2])
+    assert together.to_bytes() == bk.train(SAMPLING, bk.Dataset(x, AMOUNT, categorical=[2]), 5).to_bytes()
+
+
+def test_an_array_may_be_cut_across_its_columns_and_have_unknown_lengths(client):
+    x, y = da.from_array(MATRIX, chunks=(200, 3)), da.from_array(AMOUNT, chunks=200)
+    together = bkd.train(client, {}, x[y > 0], y[y > 0], 5)
+    assert (
+        together.to_bytes() == bk.train({}, bk.Dataset(MATRIX[AMOUNT > 0], AMOUNT[AMOUNT > 0]), 5).to_bytes()
+    )
+    assert (bkd.predict(together, x[y > 0]).compute() == together.predict(MATRIX[AMOUNT > 0])).all()
+
+
+def test_partitions_may_differ_in_their_types(client):
+    whole = FRAME.assign(code=FRAME.grade * 10 + FRAME.relevance)
+    whole.loc[:99, ["town", "code"]] = np.nan
+    kinds = {"town": "category", "code": "category", "name": "category"}
+    pieces = [whole[start : start + 100].astype(kinds) for start in range(0, ROWS, 100)]
+    pieces[0] = pieces[0].assign(town=np.nan, late=None)
+    parts, names = frame_of(client, pieces), [*FEATURES, "code"]
+    together = bkd.train(client, {"objective": "softmax"}, parts[names], parts.name, 5)
+    alone = bk.train({"objective": "softmax"}, bk.Dataset(whole.astype(kinds)[names], whole.name), 5)
+    assert together.to_bytes() == alone.to_bytes()
+
+
+def test_labels_stay_with_their_rows_through_a_shuffle(client):
+    rows = dd.from_pandas(FRAME.assign(same=FRAME.a), npartitions=7).shuffle("query", ignore_index=True)
+    booster = bkd.train(client, {"learning_rate": 1}, rows[["a", "c"]], rows.same, 3)
+    assert np.mean((booster.predict(FRAME) - FRAME.a) ** 2) < 0.01
+
+
+def test_a_worker_may_hold_only_rows_to_evaluate(client):
+    first, *others = addresses(client)
+    rows, valid = (
+        spread_frame(client, FRAME, workers=others),
+        spread_frame(client, FRAME[::2], workers=[first]),
+    )
+    X, y = rows[FEATURES], rows.visits
+    evals = {"valid": (valid[FEATURES], valid.time), "train": (X, y)}
+    together = bkd.train(client, {"eta": 1}, X, y, 50, evals=evals, early_stopping_rounds=3)
+    data = bk.Dataset(FRAME[FEATURES], FRAME.visits)
+    evals = {"valid": bk.Dataset(FRAME[::2][FEATURES], FRAME[::2].time), "train": data}
+    alone = bk.train({"eta": 1}, data, 50, evals=evals, early_stopping_rounds=3)
+    assert (together.to_bytes(), together.history) == (alone.to_bytes(), alone.history)
+    assert together.rounds < 50
+
+
+def test_rows_stay_on_their_workers(client):
+    x, y = spread_array(client, MATRIX), spread_array(client, AMOUNT)
+    holders, places = client.who_has(client.futures_of(x)), []
+
+    def counting(y, margin):
+        get_worker().rows_seen = len(y)
+        return margin - y, 1
+
+    def look(env):
+        places.append(client.who_has(client.futures_of(x)))
+
+    bkd.train(client, {"objective": counting}, x, y, 1, callbacks=[look])
+    seen = client.run(lambda dask_worker: dask_worker.rows_seen)
+    assert [seen[it] for it in addresses(client)] == [30 + 80, 400, 390]
+    assert places == [holders]
+
+
+def test_callbacks_run_once_in_the_client_and_stop_all_workers(client, frame):
+    seen, lock = [], threading.Lock()
+
+    def watch(env):
+        with lock:  # It could not be pickled.
+            seen.append((env.iteration, env.model.rounds, env.evaluation_result_list[0][2]))
+        return env.iteration == 2
+
+    X, y = frame[FEATURES], frame.amount
+    booster = bkd.train(client, {}, X, y, 50, evals={"train": (X, y)}, callbacks=[watch])
+    assert seen == [(at, at + 1, loss) for at, loss in enumerate(booster.history["train"]["rmse"])]
+    assert booster.to_bytes() == bk.train({}, bk.Dataset(FRAME[FEATURES], FRAME.amount), 3).to_bytes()
+
+
+def test_a_model_from_one_process_is_trained_on(client, frame):
+    data = bk.Dataset(FRAME[FEATURES], FRAME.amount)
+    first = bk.train(SAMPLING, data, 3)
+    together = bkd.train(client, SAMPLING, frame[FEATURES], frame.amount, 3, init_model=first)
+    assert together.to_bytes() == bk.train(SAMPLING, data, 6).to_bytes()
+
+
+def test_two_fits_share_the_workers(client, frame):
+    with ThreadPoolExecutor() as pool:
+        fits = [
+            pool.submit(bkd.train, client, {}, frame[FEATURES], frame.amount, 5, timeout=60) for _ in "ab"
+        ]
+    assert fits[0].result().to_bytes() == fits[1].result().to_bytes()
+
+
+def test_the_workers_warnings_reach_the_client_once(client, frame):
+    X = frame[FEATURES].assign(digits=frame.a.astype(str))
+    with pytest.warns(UserWarning, match="holds numbers as text") as caught:
+        bkd.train(client, {}, X, frame.amount, 1)
+    assert sum("numbers as text" in str(it.message) for it in caught) == 1
+
+
+@pytest.mark.parametrize("output", ["value", "margin", "leaf"])
+def test_predictions_are_partitioned_like_the_rows(client, frame, output):
+    booster = bk.train({"objective": "softmax"}, bk.Dataset(FRAME[FEATURES], FRAME.name), 3)
+    lazy = bkd.predict(booster, frame, output, rounds=2)
+    assert lazy.npartitions == frame.npartitions
+    pd.testing.assert_frame_equal(lazy.compute(), pd.DataFrame(booster.predict(FRAME, output, rounds=2)))
+
+    booster = bk.train({}, bk.Dataset(MATRIX, AMOUNT, offset=FRAME.offset), 3)
+    x, offset = spread_array(client, MATRIX), da.from_array(FRAME.offset.to_numpy(), chunks=100)
+    lazy, expected = (
+        bkd.predict(booster, x, output, offset=offset),
+        booster.predict(MATRIX, output, offset=FRAME.offset),
+    )
+    assert (lazy.chunks[0], lazy.shape, lazy.dtype) == (x.chunks[0], expected.shape, expected.dtype)
+    assert (lazy.compute() == expected).all()
+
+
+def test_predictions_can_join_their_frame(frame):
+    booster = bk.train({}, bk.Dataset(FRAME[FEATURES], FRAME.amount, offset=FRAME.offset), 3)
+    joined = frame.assign(guess=bkd.predict(booster, frame[FEATURES], offset=frame.offset)).compute()
+    assert (joined.guess == booster.predict(FRAME, offset=FRAME.offset)).all()
+    with pytest.raises(bk.DataError, match="offset"):
+        bkd.predict(booster, frame)
+
+
+@pytest.mark.parametrize(
+    ("kind", "label", "others"),
+    [
+        ("Classifier", "name", {}),
+        ("Classifier", "is_high", {}),
+        ("Classifier", "grade", {"sample_weight": "is_high"}),
+        ("Regressor", "amount", {"sample_weight": "weight"}),
+        ("Ranker", "relevance", {"group": "query"}),
+    ],
+)
+def test_estimators_equal_those_of_one_process(frame, kind, label, others):
+    def fitted(model, rows):
+        return model.fit(rows[FEATURES], rows[label], **{name: rows[it] for name, it in others.items()})
+
+    params = {"n_estimators": 8, "early_stopping_rounds": 2, "learning_rate": 0.5}
+    together, alone = (
+        fitted(clone(getattr(bkd, kind)(**params)), frame),
+        fitted(getattr(bk, kind)(**params), FRAME),
+    )
+    assert together.booster_.to_bytes() == alone.booster_.to_bytes()
+    for method in ("predict", "predict_proba", "decision_function"):
+        if hasattr(alone, method):
+            lazy = getattr(pickle.loads(pickle.dumps(together)), method)(frame[FEATURES])
+            assert (lazy.compute().to_numpy() == getattr(alone, method)(FRAME)).all()
+    score = together.score(frame[FEATURES], frame[label], **{name: frame[it] for name, it in others.items()})
+    assert score == alone.score(FRAME, FRAME[label], **{name: FRAME[it] for name, it in others.items()})
+
+
+def test_an_estimator_takes_validation_rows_and_several_labels(client):
+    labels = np.column_stack([FRAME.is_high, FRAME.a > 0]).astype(int)
+    x, y = spread_array(client, MATRIX), spread_array(client, labels)
+    together = bkd.Classifier(n_estimators=4).fit(x, y, X_val=x[::2], y_val=y[::2])
+    alone = bk.Classifier(n_estimators=4).fit(MATRIX, labels, X_val=MATRIX[::2], y_val=labels[::2])
+    assert together.booster_.history == alone.booster_.history
+    assert (together.predict(x).compute() == alone.predict(MATRIX)).all()
+
+
+@pytest.mark.parametrize(
+    ("change", "error", "cause"),
+    [
+        (lambda it: {"y": AMOUNT}, bk.DataError, "y must be a Dask array or data frame, not ndarray"),
+        (
+            lambda it: {"y": it.amount.repartition(npartitions=2)},
+            bk.DataError,
+            "y has 2 partitions, but X has 5",
+        ),
+        (lambda it: {"y": da.zeros(ROWS, chunks=180)}, bk.DataError, r"partition \d: y has 180 rows there"),
+        (lambda it: {"y": it.amount.map_partitions(lambda y: y[::-1])}, bk.DataError, "in another order"),
+        (
+            lambda it: {"y": it.amount.where(it.grade < 2)},
+            bk.DataError,
+            r"worker \d \(tcp.*own rows.*row \d",
+        ),
+        (lambda it: {"evals": {"v": it}}, bk.DataError, r"set 'v': it must be \(X, y\)"),
+        (lambda it: {"timeout": 0}, bk.ParameterError, "timeout is 0"),
+        (lambda it: {"params": {"max_depht": 3}}, bk.ParameterError, "max_depth"),
+        (lambda it: {"params": {"metric": lambda y, p: 0.0}}, bk.ParameterError, "metric"),
+        (
+            lambda it: {"params": {"objective": "lambdarank"}, "y": it.relevance, "group": it.visits},
+            bk.DataError,
+            "query",
+        ),
+    ],
+)
+def test_bad_input_is_named(client, frame, change, error, cause):
+    given = {"params": {}, "X": frame[FEATURES], "y": frame.amount, "rounds": 2, **change(frame)}
+    with pytest.raises(error, match=cause):
+        bkd.train(client, **given)

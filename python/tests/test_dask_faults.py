@@ -1,0 +1,161 @@
+"""A fit on Dask fails in time when a worker does, names it, and can be resumed."""
+
+import os
+import re
+import signal
+import sys
+import threading
+import time
+
+import dask.array as da
+import pytest
+from clusters import FEATURES, SAMPLING, sorted_frame, thawing
+from dask_clusters import addresses, local_client, spread_frame
+from distributed import get_worker
+
+import boskage as bk
+import boskage.dask as bkd
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="workers are killed and frozen by signals")
+
+FRAME = sorted_frame()
+TIMEOUT = 3
+# Far below the default timeout, and far above what any of these failures takes.
+DEADLINE = 60
+
+
+@pytest.fixture(scope="module")
+def shared_client():
+    with local_client(3) as client:
+        yield client
+
+
+@pytest.fixture
+def client(shared_client):
+    """Each test starts with three workers, and must leave none of them training."""
+    shared_client.wait_for_workers(3, timeout=DEADLINE)
+    deadline = time.monotonic() + DEADLINE
+    yield shared_client
+    while any(shared_client.run(lambda dask_worker: len(dask_worker.active_threads)).values()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    assert time.monotonic() < deadline
+    assert not [it for it in threading.enumerate() if it.name.startswith("boskage")]
+
+
+def train(client, rows, params=SAMPLING, rounds=12, **options):
+    return bkd.train(client, params, rows[FEATURES], rows.amount, rounds, **options)
+
+
+@pytest.mark.parametrize(
+    ("number", "timeout", "cause"),
+    [("SIGKILL", None, "has died"), ("SIGSTOP", TIMEOUT, "has not answered for 3")],
+)
+def test_a_fit_that_loses_a_worker_resumes_on_fewer(client, tmp_path, number, timeout, cause):
+    first, victim, last = addresses(client)
+    pid, checkpoint = client.run(os.getpid)[victim], bk.Checkpoint(tmp_path / "run.bsk", every=4, resume=True)
+    rows = spread_frame(client, FRAME)
+    with thawing() as send:
+
+        def strike(env):
+            if env.iteration == 5:
+                send(pid, getattr(signal, number))
+
+        with pytest.raises(bk.ClusterError, match=rf"{re.escape(victim)}.*{cause}"):
+            train(client, rows, callbacks=[checkpoint, strike], timeout=timeout)
+    assert bk.load(checkpoint.path).rounds == 4
+
+    rows, seen = spread_frame(client, FRAME, [0, 700, 900], [last, first]), []
+    resumed = train(client, rows, callbacks=[checkpoint, lambda env: seen.append(env.iteration)])
+    assert seen == list(range(4, 12))
+    assert resumed.to_bytes() == bk.train(SAMPLING, bk.Dataset(FRAME[FEATURES], FRAME.amount), 12).to_bytes()
+
+
+@pytest.mark.parametrize(("number", "timeout"), [("SIGKILL", None), ("SIGSTOP", TIMEOUT)])
+def test_a_lone_worker_is_missed_in_the_middle_of_a_round(client, number, timeout):
+    victim = addresses(client)[0]
+
+    def fatal(y, margin):
+        if not margin.any():
+            os.kill(os.getpid(), getattr(signal, number))
+        return margin - y, 1
+
+    rows = spread_frame(client, FRAME, [0, 900], [victim])
+    with thawing() as send:
+        send(client.run(os.getpid)[victim], signal.SIGCONT)
+        with pytest.raises(bk.ClusterError, match=rf"worker 0 \({re.escape(victim)}\) has"):
+            train(client, rows, {"objective": fatal, "base_score": 0}, timeout=timeout)
+
+
+@pytest.mark.parametrize("are_rows_ready", [True, False])
+def test_a_worker_that_froze_before_the_fit_is_named(client, are_rows_ready):
+    x = da.random.default_rng(0).normal(size=(900, 3), chunks=(30, 3))
+    y, victim = x[:, 0], addresses(client)[1]
+    if are_rows_ready:
+        x, y = client.persist([x, y])
+        x.sum().compute(), y.sum().compute()
+    with thawing() as send:
+        send(client.run(os.getpid)[victim], signal.SIGSTOP)
+        with pytest.raises(bk.ClusterError, match=rf"{re.escape(victim)}.*has not answered for 3"):
+            bkd.train(client, {}, x, y, timeout=TIMEOUT)
+
+
+def test_a_worker_that_is_stuck_is_named_by_its_peers(client):
+    victim = addresses(client)[2]
+
+    def slow(y, margin):
+        if get_worker().address == victim:
+            time.sleep(2 * TIMEOUT)
+        return margin - y, 1
+
+    with pytest.raises(bk.ClusterError, match=re.escape(victim)) as caught:
+        train(client, spread_frame(client, FRAME), {"objective": slow, "base_score": 0}, timeout=TIMEOUT)
+    assert str(caught.value).count("tcp://") == 1
+
+
+def test_a_workers_exception_is_raised_and_not_its_echoes(client):
+    victim = addresses(client)[2]
+
+    def failing(y, margin):
+        if get_worker().address == victim:
+            raise ZeroDivisionError("no luck")
+        return margin - y, 1
+
+    with pytest.raises(ZeroDivisionError, match="no luck") as caught:
+        train(client, spread_frame(client, FRAME), {"objective": failing})
+    assert victim in str(caught.value.__cause__)
+    assert "in failing" in str(caught.value.__cause__)
+
+
+def test_an_exception_that_cannot_travel_is_described(client):
+    def failing(y, margin):
+        raise KeyError(threading.Lock())
+
+    with pytest.raises(RuntimeError, match="KeyError: <unlocked"):
+        train(client, spread_frame(client, FRAME), {"objective": failing})
+
+
+def test_a_partition_that_cannot_be_computed_raises_its_own_error(client):
+    def unreadable(rows):
+        raise OSError("the disk has gone")
+
+    rows = spread_frame(client, FRAME)
+    with pytest.raises(OSError, match="the disk has gone"):
+        train(client, rows.map_partitions(unreadable, meta=rows._meta))
+
+
+def test_a_callbacks_exception_ends_the_workers(client):
+    with pytest.raises(ZeroDivisionError):
+        train(client, spread_frame(client, FRAME), callbacks=[lambda env: 1 / 0])
+
+
+def test_ctrl_c_ends_the_workers(client):
+    driver = os.getpid()
+
+    def interrupting(y, margin):
+        if len(y) == 400 and not margin.any():
+            os.kill(driver, signal.SIGINT)
+        return margin - y, 1
+
+    with pytest.raises(KeyboardInterrupt):
+        train(client, spread_frame(client, FRAME), {"objective": interrupting, "base_score": 0}, 10**8)

@@ -1,0 +1,260 @@
+"""Spark ML estimators give the models of one process, and fail in time when a worker does."""
+
+import os
+import shutil
+import signal
+import socket
+import sys
+import threading
+import time
+from itertools import pairwise
+from multiprocessing import AuthenticationError
+from queue import SimpleQueue
+
+import numpy as np
+import pytest
+from clusters import CUTS, FEATURES, PROBLEMS, SAMPLING, arguments, sorted_frame, thawing
+from pyspark import TaskContext, cloudpickle
+from pyspark.ml import Pipeline, PipelineModel
+from pyspark.ml.evaluation import BinaryClassificationEvaluator, MulticlassClassificationEvaluator
+from pyspark.ml.feature import VectorAssembler
+from pyspark.sql import SparkSession
+from pyspark.sql import functions as F
+
+import boskage as bk
+import boskage.spark as bks
+from boskage.spark._line import Line, Switchboard
+
+FRAME = sorted_frame()
+NUMBERS = ["a", "b", "c", "late"]
+TIMEOUT = 4
+needs_signals = pytest.mark.skipif(sys.platform == "win32", reason="workers are struck by signals")
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    if not (shutil.which("java") or os.environ.get("JAVA_HOME")):
+        pytest.skip("Spark needs Java, which is neither on the PATH nor at JAVA_HOME")
+    settings = {
+        "spark.driver.host": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.sql.shuffle.partitions": "3",
+        "spark.sql.execution.arrow.maxRecordsPerBatch": "200",
+        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
+    }
+    # Spark's workers cannot import the tests' modules.
+    cloudpickle.register_pickle_by_value(sys.modules["clusters"])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        patch.setenv("PYSPARK_PYTHON", sys.executable)
+        with SparkSession.builder.master("local[3]").config(map=settings).getOrCreate() as session:
+            yield session
+
+
+@pytest.fixture(scope="module")
+def rows(spark):
+    pieces = [FRAME[start:end].to_dict("split")["data"] for start, end in pairwise(CUTS)]
+    records = spark.sparkContext.parallelize(pieces, len(pieces)).flatMap(lambda piece: piece)
+    return spark.createDataFrame(records, list(FRAME.columns)).cache()
+
+
+def regressor(**params):
+    return bks.Regressor(**{"featuresCol": FEATURES, "labelCol": "amount", "n_estimators": 12, **params})
+
+
+@pytest.mark.parametrize("problem", PROBLEMS)
+def test_the_model_is_that_of_one_process(rows, problem):
+    params, columns = PROBLEMS[problem]
+    kind = {"logistic": bks.Classifier, "softmax": bks.Classifier, "ranking": bks.Ranker}.get(
+        problem, bks.Regressor
+    )
+    settings = {"y": "labelCol", "label_bounds": "labelCol"}
+    named = {settings.get(name, f"{name}Col"): key for name, key in columns.items()}
+    together = kind(featuresCol=FEATURES, n_estimators=6, **named, **params).fit(rows).booster
+    alone = bk.train(params, bk.Dataset(**arguments(FRAME, columns)), 6)
+    assert (together.to_bytes(), together.history) == (alone.to_bytes(), alone.history)
+
+
+def test_rows_count_in_the_order_that_collect_gives(spark):
+    """The partitions are longer than the blocks that are dealt, and come from a union."""
+    table = spark.range(0, 20_000, 1, 2).union(spark.range(-9000, 0).coalesce(1))
+    table = table.select(F.array(F.sin("id"), F.col("id") % 7).alias("features"), F.cos("id").alias("label"))
+    collected = table.toPandas()
+    alone = bk.train(SAMPLING, bk.Dataset(np.stack(collected.features), collected.label), 4)
+    for workers in (1, 3):
+        together = bks.Regressor(n_estimators=4, numWorkers=workers, **SAMPLING).fit(table)
+        assert together.booster.to_bytes() == alone.to_bytes()
+
+
+def test_workers_may_lack_rows_or_rows_to_validate_on(rows):
+    few = FRAME[30:420]
+    is_held_out = few["query"] == 20
+    table = rows.filter("query between 3 and 41").withColumn("held_out", F.col("query") == 20)
+    params = {"n_estimators": 40, "early_stopping_rounds": 2, "learning_rate": 1}
+    together = regressor(labelCol="visits", validationIndicatorCol="held_out", **params).fit(table).booster
+    training, valid = few[~is_held_out], few[is_held_out]
+    alone = bk.Regressor(**params).fit(
+        training[FEATURES], training.visits, X_val=valid[FEATURES], y_val=valid.visits
+    )
+    assert (together.to_bytes(), together.history) == (alone.booster_.to_bytes(), alone.booster_.history)
+
+
+def test_a_pipeline_of_sparse_and_dense_vectors_is_saved_and_loaded(rows, tmp_path):
+    table = rows.select(
+        "grade", *(F.when(F.col(it) > 0, 0).otherwise(F.col(it)).alias(it) for it in "ac"), "b"
+    )
+    table = table.withColumns({"b": F.nanvl("b", F.lit(0.0)), "d": F.col("a") * F.col("c")})
+    assembler = VectorAssembler(inputCols=list("abcd"), outputCol="features")
+    params = {"n_estimators": 5, "class_weight": {0: 3}, "monotone_constraints": {1: 1}}
+    Pipeline(stages=[assembler, bks.Classifier(labelCol="grade", **params)]).save(str(tmp_path / "plan"))
+    Pipeline.load(str(tmp_path / "plan")).fit(table).save(str(tmp_path / "fitted"))
+    fitted = PipelineModel.load(str(tmp_path / "fitted"))
+
+    predicted = fitted.transform(table)
+    collected = predicted.collect()
+    assert {type(row.features).__name__ for row in collected} == {"DenseVector", "SparseVector"}
+    x = np.array([row.features.toArray() for row in collected])
+    alone = bk.Classifier(**params).fit(x, FRAME.grade)
+    assert fitted.stages[1].booster.to_bytes() == alone.booster_.to_bytes()
+    assert [row.prediction for row in collected] == alone.predict(x).tolist()
+    assert (np.array([row.probability for row in collected]) == alone.predict_proba(x)).all()
+    accuracy = MulticlassClassificationEvaluator(labelCol="grade", metricName="accuracy").evaluate(predicted)
+    assert accuracy == pytest.approx(alone.score(x, FRAME.grade))
+
+
+def test_models_from_one_process_predict_on_spark(rows):
+    def predicted(model):
+        return [row.prediction for row in model.transform(rows).select("prediction").collect()]
+
+    names = bk.Classifier(n_estimators=3).fit(FRAME[FEATURES], FRAME.name)
+    assert (
+        predicted(bks.ClassifierModel(names.booster_, featuresCol=FEATURES[::-1]))
+        == names.predict(FRAME).tolist()
+    )
+    amounts = bk.Regressor(n_estimators=3).fit(
+        FRAME[FEATURES], FRAME[["amount", "time"]], offset=FRAME[["a", "c"]]
+    )
+    model = bks.RegressorModel(amounts.booster_, featuresCol=FEATURES, offsetCol=["a", "c"])
+    assert predicted(model) == amounts.predict(FRAME, FRAME[["a", "c"]]).tolist()
+    with pytest.raises(bk.DataError, match="offset"):
+        bks.RegressorModel(amounts.booster_, featuresCol=FEATURES).transform(rows)
+
+
+def test_a_grid_of_parameters_and_a_binary_evaluator_work(rows):
+    table = rows.withColumn("label", F.col("is_high").cast("double"))
+    estimator = bks.Classifier(featuresCol=["a", "b", "c"], n_estimators=5, eta=0.5)
+    stump, deep = estimator.fit(table, [{estimator.max_depth: 1}, {estimator.max_depth: 6}])
+    assert (stump.booster.params["max_depth"], deep.booster.params["learning_rate"]) == (1, 0.5)
+    areas = [BinaryClassificationEvaluator().evaluate(it.transform(table)) for it in (stump, deep)]
+    assert 0.6 < areas[0] < areas[1]
+
+
+@pytest.mark.parametrize(
+    ("params", "error", "cause"),
+    [
+        ({"labelCol": "absent"}, bk.DataError, "labelCol names 'absent'"),
+        ({"featuresCol": "a"}, bk.DataError, "give a list"),
+        ({"validationIndicatorCol": "grade"}, bk.DataError, "must be boolean"),
+        ({"numWorkers": 4}, bk.ParameterError, "only 3 tasks at once"),
+        ({"objective": "softmax"}, bk.ParameterError, "a Regressor takes"),
+        ({"max_depht": 4}, bk.ParameterError, "max_depth"),
+        ({"labelCol": "late"}, bk.DataError, r"worker \d \(.*127.0.0.1.*label, row 0"),
+    ],
+)
+def test_bad_input_is_named(rows, params, error, cause):
+    with pytest.raises(error, match=cause):
+        regressor(**params).fit(rows)
+
+
+def test_bad_tables_are_named(rows):
+    for empty in (rows.limit(0), rows.filter("a > 100")):
+        with pytest.raises(bk.DataError, match="no rows"):
+            regressor().fit(empty)
+    ragged = rows.withColumn("features", F.slice(F.array(*NUMBERS), 1, F.col("grade") + 1))
+    with pytest.raises(bk.DataError, match=r"has [23] values, but [12] are needed"):
+        regressor(featuresCol="features").fit(ragged)
+    with pytest.raises(bk.ClusterError, match="the disk has gone"):
+        regressor().fit(rows.withColumn("amount", F.raise_error("the disk has gone").cast("double")))
+
+
+def test_a_function_is_not_saved(spark, tmp_path):
+    with pytest.raises(bk.ParameterError, match=r"callbacks holds .* cannot be saved"):
+        regressor(callbacks=[print]).save(str(tmp_path / "plan"))
+
+
+@needs_signals
+@pytest.mark.parametrize(
+    ("number", "timeout", "cause"),
+    [("SIGKILL", 600, "was lost"), ("SIGSTOP", TIMEOUT, "has not answered for 4")],
+)
+def test_a_fit_that_loses_a_worker_resumes_on_fewer(rows, tmp_path, number, timeout, cause):
+    def loss(y, margin):
+        if TaskContext.get().partitionId() == 1:
+            (tmp_path / "pid").write_text(str(os.getpid()))
+        return margin - y, 1
+
+    checkpoint = bk.Checkpoint(tmp_path / "run.bsk", every=4, resume=True)
+    estimator, started = regressor(objective=loss, **SAMPLING), time.monotonic()
+    with thawing() as send:
+
+        def strike(env):
+            if env.iteration == 5:
+                send(int((tmp_path / "pid").read_text()), getattr(signal, number))
+
+        with pytest.raises(bk.ClusterError, match=rf"worker 1 .*{cause}"):
+            estimator.copy().setParams(callbacks=[checkpoint, strike], timeout=timeout).fit(rows)
+    assert time.monotonic() - started < 60
+    assert bk.load(checkpoint.path).rounds == 4
+
+    seen = []
+    resumed = estimator.setParams(callbacks=[checkpoint, seen.append], numWorkers=2).fit(rows)
+    assert [env.iteration for env in seen] == list(range(4, 12))
+    params = {"objective": PROBLEMS["custom"][0]["objective"], **SAMPLING}
+    assert (
+        resumed.booster.to_bytes()
+        == bk.train(params, bk.Dataset(FRAME[FEATURES], FRAME.amount), 12).to_bytes()
+    )
+
+
+def test_a_workers_exception_is_raised_and_not_its_echoes(rows):
+    def failing(y, margin):
+        if TaskContext.get().partitionId() == 1:
+            raise ZeroDivisionError("no luck")
+        return margin - y, 1
+
+    with pytest.raises(ZeroDivisionError, match="no luck") as caught:
+        regressor(objective=failing).fit(rows)
+    assert "worker 1" in str(caught.value.__cause__)
+
+
+@needs_signals
+def test_ctrl_c_frees_the_slots(rows):
+    driver = os.getpid()
+
+    def interrupting(y, margin):
+        if TaskContext.get().partitionId() == 1 and not margin.any():
+            os.kill(driver, signal.SIGINT)
+        return margin - y, 1
+
+    with pytest.raises(KeyboardInterrupt):
+        regressor(objective=interrupting, base_score=0, n_estimators=10**8).fit(rows)
+    assert regressor().fit(rows).booster.rounds == 12
+    assert not [it for it in threading.enumerate() if it.name == "boskage-stage"]
+
+
+def test_the_driver_admits_only_holders_of_the_secret():
+    admitted = SimpleQueue()
+    switchboard = Switchboard("127.0.0.1", b"right", admitted.put)
+    address = "127.0.0.1", switchboard.port
+    with socket.create_connection(address), socket.create_connection(address) as talkative:
+        talkative.sendall(b"\x7f\xff\xff\xff and so on")
+        with pytest.raises(AuthenticationError):
+            Line.dial(address, b"wrong", 60)
+        member = Line.dial(address, b"right", 60)
+        member.send("hello")
+        line = admitted.get(timeout=60)
+    assert line.receive() == "hello"
+    assert admitted.empty()
+    for end in (member, line, switchboard):
+        end.close()
