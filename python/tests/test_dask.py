@@ -34,11 +34,12 @@ def frame(client):
 
 
 @pytest.mark.parametrize("problem", PROBLEMS)
-def test_the_model_and_the_history_are_those_of_one_process(client, frame, problem):
+def test_the_model_and_the_history_are_those_of_one_process(client, frame, problem, device):
     (params, columns), others = PROBLEMS[problem], sorted_frame(1)[::3]
     # One worker has them all.
     valid = arguments(spread_frame(client, others, [0, len(others)]), columns)
-    together = bkd.train(client, params, rounds=6, **arguments(frame, columns), evals={"other": valid})
+    rows = arguments(frame, columns)
+    together = bkd.train(client, {**params, "device": device}, rounds=6, **rows, evals={"other": valid})
     data, valid = bk.Dataset(**arguments(FRAME, columns)), bk.Dataset(**arguments(others, columns))
     alone = bk.train(params, data, 6, evals={"other": valid})
     assert together.to_bytes() == alone.to_bytes()

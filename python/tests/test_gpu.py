@@ -90,6 +90,25 @@ def test_cross_validation_gives_the_results_of_the_cpu(data, params):
 
 
 @KINDS_OF_MODEL
+def test_a_fit_that_is_spread_gives_the_results_of_the_cpu(data, params):
+    x, data, spread = data[0], bk.Dataset(*data), {**params, "device": "cuda:0,0,0"}
+    cpu = bk.train(params, data, 8)
+    # The bins that one back end keeps for the next fit must not reach another.
+    for device in ("cuda:0,0,0", "cuda", "cuda:0,0"):
+        assert bk.train({**params, "device": device}, data, 8).to_bytes() == cpu.to_bytes()
+    assert (cpu.predict(x, device="cuda:0,0") == cpu.predict(x)).all()
+    assert cpu.refit(data, device="cuda:0,0").to_bytes() == cpu.refit(data).to_bytes()
+    assert bk.cv(spread, data, 5, 3).history == bk.cv(params, data, 5, 3).history
+
+
+@pytest.mark.parametrize("device", ["cuda", "cuda:0,0"])
+def test_a_saved_dataset_gives_the_bytes_of_the_cpu(data, tmp_path, device):
+    bk.Dataset(*data).save(tmp_path / "rows.bsd")
+    booster = bk.train({"device": device}, bk.Dataset.load(tmp_path / "rows.bsd"), 8)
+    assert booster.to_bytes() == bk.train({}, bk.Dataset(*data), 8).to_bytes()
+
+
+@KINDS_OF_MODEL
 def test_a_fit_may_go_on_from_the_other_device(data, params):
     data = bk.Dataset(*data)
     cpu, gpu = on_both(lambda device: bk.train({**params, "device": device}, data, 5))
@@ -146,6 +165,10 @@ def test_a_table_too_large_for_one_upload_gives_the_bytes_of_the_cpu(rng):
 def test_a_wrong_device_number_is_an_error(table):
     with pytest.raises(bk.DeviceError, match="no device cuda:99; this process sees"):
         fit(*table, device="cuda:99")
+    with pytest.raises(bk.DeviceError, match="no device cuda:99; this process sees"):
+        fit(*table, device="cuda:0,99")
+    with pytest.raises(bk.DeviceError, match="a table is on cuda:0, but the device is cuda:0,0"):
+        fit(on_gpu("cupy", table[0]), table[1], device="cuda:0,0")
 
 
 def test_running_out_of_memory_is_an_error_that_the_process_survives(rng):

@@ -21,23 +21,29 @@ impl Execution {
     pub(crate) fn start(&self, table: &Table<'_>, work: usize) -> Result<Run> {
         Ok(Run {
             #[cfg(feature = "train")]
-            device: placement::choose(self.device, [table])?,
+            gpu: placement::choose(self.device.map(first), [table])?.gpus().pop(),
             workers: Workers::for_job(self.n_jobs, table.stored_cells().saturating_add(work))
                 .stopping_on(self.stop_check.clone()),
         })
     }
 }
 
+/// Of several GPUs, the first does all the work.
+#[cfg(feature = "train")]
+fn first(device: Device) -> Device {
+    device.gpus().first().map_or(device, |&number| Device::Cuda(number))
+}
+
 pub(crate) struct Run {
     #[cfg(feature = "train")]
-    device: Device,
+    gpu: Option<usize>,
     workers: Workers,
 }
 
 impl Run {
     pub(crate) fn predict(&self, request: &Request<'_>, layouts: &Layouts) -> Result<Vec<f64>> {
         #[cfg(feature = "train")]
-        if let Device::Cuda(number) = self.device {
+        if let Some(number) = self.gpu {
             boskage_runtime::ensure!(
                 request.query.link() != boskage_model::Link::Stacked,
                 Device,
@@ -51,7 +57,7 @@ impl Run {
 
     pub(crate) fn explain(&self, explanation: &Explanation<'_>) -> Result<Vec<f64>> {
         #[cfg(feature = "train")]
-        if let Device::Cuda(number) = self.device {
+        if let Some(number) = self.gpu {
             return boskage_cuda::explain(explanation, number, &self.workers);
         }
         explanation.run(&self.workers)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use boskage_cuda::CudaBackend;
 use boskage_runtime::bail;
 use boskage_train::cpu::{CpuBackend, Tuning};
-use boskage_train::{Backend, Problem};
+use boskage_train::{Backend, Problem, Spread};
 
 use crate::{Device, Result, Table};
 
@@ -29,18 +29,18 @@ pub(crate) fn choose<'t, 'a: 't>(
 
 /// Fails before any work is done, if the device cannot be used.
 pub(crate) fn check(device: Device) -> Result<()> {
-    match device {
-        Device::Cuda(number) => CudaBackend::check_device(number),
-        _ => Ok(()),
-    }
+    device.gpus().into_iter().try_for_each(CudaBackend::check_device)
 }
 
 pub(crate) fn backend<'a>(
     problem: &Arc<Problem<'a>>,
     device: Device,
 ) -> Result<Box<dyn Backend + 'a>> {
-    Ok(match device {
-        Device::Cuda(number) => Box::new(CudaBackend::new(Arc::clone(problem), number)?),
-        _ => Box::new(CpuBackend::new(Arc::clone(problem), Tuning::default())?),
+    Ok(match &device.gpus()[..] {
+        [] => Box::new(CpuBackend::new(Arc::clone(problem), Tuning::default())?),
+        [number] => Box::new(CudaBackend::new(Arc::clone(problem), *number)?),
+        numbers => Box::new(Spread::new(problem, numbers.len(), |rank, part| {
+            Ok(Box::new(CudaBackend::new(part, numbers[rank])?))
+        })?),
     })
 }

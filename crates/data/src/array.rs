@@ -176,6 +176,10 @@ impl<'a> Array<'a> {
         Self { dtype, ..self.every(start, stride, len) }
     }
 
+    pub(crate) fn window(&self, elements: Range<usize>) -> Self {
+        self.every(elements.start, 1, elements.len())
+    }
+
     /// `len` elements, each `step` after the last, from element `start`.
     pub(crate) fn every(&self, start: usize, step: usize, len: usize) -> Self {
         assert!(len == 0 || start + (len - 1) * step < self.len);

@@ -1,6 +1,7 @@
 //! A categorical column's own dictionary, in the order in which its values arrived.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::Level;
@@ -60,6 +61,10 @@ impl Categories {
             .filter(|&(row, position)| suspects[position] && counts(row))
             .map(|(row, position)| (row, &self.levels[position]))
             .next()
+    }
+
+    pub(crate) fn window(&self, rows: Range<usize>) -> Self {
+        Self { levels: self.levels.clone(), entries: self.entries[rows].to_vec() }
     }
 
     /// A table for [`recoded`](Self::recoded) that gives each level a number, or else NaN.

@@ -1,5 +1,6 @@
 //! One column of a table, in whichever form it came.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use boskage_runtime::{Result, bail};
@@ -296,6 +297,17 @@ impl<'a> Chunks<'a> {
         Self::new(vec![values.into()], None)
     }
 
+    pub(crate) fn window(&self, rows: Range<usize>) -> Self {
+        let overlap = |(Chunk { values, validity }, end): &(Chunk<'a>, usize)| {
+            let first = end - values.len();
+            let [start, end] = [rows.start, rows.end].map(|row| row.clamp(first, *end) - first);
+            let validity =
+                validity.clone().map(|it| Validity { first_bit: it.first_bit + start, ..it });
+            Chunk { values: values.window(start..end), validity }
+        };
+        Self::new(self.chunks.iter().map(overlap).collect(), self.tick)
+    }
+
     fn len(&self) -> usize {
         self.chunks.last().map_or(0, |&(_, end)| end)
     }
@@ -378,6 +390,11 @@ mod tests {
             Chunk { values: Array::new([3i64, 4, 5]), validity },
         ]);
         assert_eq!(format!("{:?}", column.to_numbers().unwrap()), "[1.0, 2.0, 3.0, NaN, 5.0]");
+        let Cells::Numbers(chunks) = &column.0 else { unreachable!() };
+        for (rows, expected) in [(1..4, "[2.0, 3.0, NaN]"), (3..5, "[NaN, 5.0]"), (2..2, "[]")] {
+            let window = Column(Cells::Numbers(chunks.window(rows)));
+            assert_eq!(format!("{:?}", window.to_numbers().unwrap()), expected);
+        }
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! A table seen through a schema: one number for each row and feature.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use boskage_runtime::Result;
@@ -50,6 +51,28 @@ impl<'a> Features<'a> {
 
     pub fn count(&self) -> usize {
         self.features.len()
+    }
+
+    /// Some of the rows of a table on the host. Only categories are copied.
+    pub fn window(&self, rows: Range<usize>) -> Self {
+        let mut sparse = None;
+        let window = |feature: &Feature<'a>| match feature {
+            Feature::Plain(chunks) => Feature::Plain(chunks.window(rows.clone())),
+            Feature::Nonzero(chunks) => Feature::Nonzero(chunks.window(rows.clone())),
+            Feature::Recoded(categories, numbers) => {
+                Feature::Recoded(Arc::new(categories.window(rows.clone())), numbers.clone())
+            }
+            Feature::Sparse(matrix, column, gaps) => {
+                let matrix = sparse.get_or_insert_with(|| Arc::new(matrix.window(rows.clone())));
+                Feature::Sparse(Arc::clone(matrix), *column, *gaps)
+            }
+            Feature::Binned(codes, values, bins) => {
+                Feature::Binned(codes.window(rows.clone()), values.clone(), Arc::clone(bins))
+            }
+            Feature::Missing => Feature::Missing,
+            Feature::Device(..) => unreachable!("not a column on the host"),
+        };
+        Self::new(rows.len(), self.features.iter().map(window).collect())
     }
 
     pub fn place(&self, feature: usize) -> Place {

@@ -125,6 +125,17 @@ impl<'a> Compressed<'a> {
 }
 
 impl Csr<'_> {
+    pub(crate) fn window(&self, rows: Range<usize>) -> Self {
+        let Compressed { major, line_length, offsets, indices, values } = &self.0;
+        Self(Compressed {
+            major: *major,
+            line_length: *line_length,
+            offsets: offsets.window(rows.start..rows.end + 1),
+            indices: indices.clone(),
+            values: values.clone(),
+        })
+    }
+
     pub(crate) fn rows(&self) -> usize {
         self.0.lines()
     }

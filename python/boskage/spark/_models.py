@@ -12,7 +12,7 @@ from pyspark.ml import Model
 from pyspark.ml.functions import array_to_vector
 from pyspark.ml.param.shared import HasProbabilityCol, HasRawPredictionCol
 from pyspark.sql import Column, DataFrame
-from pyspark.sql.pandas.functions import ArrowUDFType, arrow_udf
+from pyspark.sql.pandas.functions import arrow_udf
 from pyspark.sql.pandas.types import from_arrow_type
 
 from boskage._booster import Booster
@@ -62,7 +62,7 @@ class BoostedModel(Model, ModelParams, Stored):
         def predict(*columns: pa.Array) -> pa.Array:
             return _predict(partial(method, local), local, *columns)
 
-        column: Column = arrow_udf(predict, from_arrow_type(sample.type), ArrowUDFType.SCALAR)(*inputs)
+        column: Column = arrow_udf(predict, from_arrow_type(sample.type))(*inputs)
         return column
 
 

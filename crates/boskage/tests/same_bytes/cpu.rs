@@ -2,9 +2,10 @@
 
 use boskage::{Booster, Output};
 use boskage_math::Simd;
-use boskage_train::Member;
+use boskage_runtime::ensure;
 use boskage_train::backend::Capacity;
-use boskage_train::cpu::Tuning;
+use boskage_train::cpu::{CpuBackend, Tuning};
+use boskage_train::{Member, Spread};
 
 use crate::case::{Case, Dice};
 use crate::reference;
@@ -94,6 +95,29 @@ fn shards_change_nothing() {
             outcome.assert_equals(&expected, format_args!("seed {seed}"));
         }
     }
+}
+
+#[test]
+fn spreading_over_several_back_ends_changes_nothing() {
+    for seed in 4500..4616 {
+        // The smallest cases leave some parts without rows.
+        let case = Case::new(seed, if seed % 9 == 0 { 3 } else { 900 });
+        let way = Way::Spread { parts: 2 + seed as usize % 3, on_gpu: false };
+        train(&case, way).assert_equals(&train(&case, Way::plain()), format_args!("seed {seed}"));
+    }
+}
+
+#[test]
+fn a_part_that_fails_frees_the_others_and_gives_the_cause() {
+    let case = Case::new(0, 900);
+    let all = 0..case.rows();
+    let whole = problem(&case, &[all], Member::alone(case.rows()), 1, None);
+    let spread = Spread::new(&whole, 3, |rank, part| {
+        ensure!(rank != 2, Device, "out of memory");
+        part.member.collective.total(1)?;
+        Ok(Box::new(CpuBackend::new(part, Tuning::default())?))
+    });
+    assert_eq!(spread.err().map(|error| error.to_string()).as_deref(), Some("out of memory"));
 }
 
 #[test]

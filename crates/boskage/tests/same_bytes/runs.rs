@@ -11,15 +11,23 @@ use boskage_model::Model;
 use boskage_runtime::Workers;
 use boskage_train::cpu::{CpuBackend, Tuning};
 use boskage_train::{
-    Backend, Collective, Course, Fit, Inputs, Member, Problem, RowNumbers, Settings, Start,
+    Backend, Collective, Course, Fit, Inputs, Member, Problem, RowNumbers, Settings, Spread, Start,
 };
 
 use crate::case::{Case, Dice, QUERY_SPAN};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Way {
-    Cpu { threads: usize, tuning: Tuning },
+    Cpu {
+        threads: usize,
+        tuning: Tuning,
+    },
     Gpu,
+    /// Over so many back ends, on the GPU or on the CPU.
+    Spread {
+        parts: usize,
+        on_gpu: bool,
+    },
 }
 
 impl Way {
@@ -85,6 +93,16 @@ pub(crate) fn problem(
     )
 }
 
+fn backend(problem: Arc<Problem<'static>>, way: Way) -> boskage::Result<Box<dyn Backend>> {
+    Ok(match way {
+        Way::Cpu { tuning, .. } => Box::new(CpuBackend::new(problem, tuning)?),
+        Way::Gpu => Box::new(CudaBackend::new(problem, 0)?),
+        Way::Spread { parts, on_gpu } => Box::new(Spread::new(&problem, parts, |_, part| {
+            backend(part, if on_gpu { Way::Gpu } else { Way::plain() })
+        })?),
+    })
+}
+
 fn train_shard(
     case: &Case,
     ranges: &[Range<usize>],
@@ -94,10 +112,7 @@ fn train_shard(
 ) -> Outcome {
     let threads = if let Way::Cpu { threads, .. } = way { threads } else { 3 };
     let problem = problem(case, ranges, member, threads, init_model);
-    let backend: Box<dyn Backend> = match way {
-        Way::Cpu { tuning, .. } => Box::new(CpuBackend::new(Arc::clone(&problem), tuning).unwrap()),
-        Way::Gpu => Box::new(CudaBackend::new(Arc::clone(&problem), 0).unwrap()),
-    };
+    let backend = backend(Arc::clone(&problem), way).unwrap();
     let rate = problem.settings.learning_rate;
     let mut course =
         Course::new(vec![Fit::new(problem, backend).unwrap()], init_model, Instant::now()).unwrap();

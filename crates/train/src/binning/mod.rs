@@ -212,6 +212,11 @@ impl Binning {
         Ok(Self { schema, columns, unknown, stored: Mutex::default() })
     }
 
+    /// The same bins, for other rows than those that are [`stored`](Self::stored).
+    pub(crate) fn vacant(&self) -> Self {
+        Self { unknown: self.unknown, ..Self::of(self.schema.clone(), self.columns.clone()) }
+    }
+
     /// The features of the training table.
     pub(crate) fn features_of<'a>(&self, table: &Table<'a>) -> Result<Features<'a>> {
         self.schema.align(table, self.unknown)

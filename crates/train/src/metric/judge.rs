@@ -81,6 +81,12 @@ impl Judge {
         Ok(Self { targets, probes, weight, plans })
     }
 
+    /// What a back end needs to sum the probes over some rows. It gives no verdicts.
+    pub(crate) fn window(&self, rows: Range<usize>) -> Self {
+        let (targets, probes) = (self.targets.window(rows), self.probes.clone());
+        Self { targets, probes, weight: ExactSum::default(), plans: Vec::new() }
+    }
+
     pub(crate) fn needs_margins(&self, measures: Measures<'_>) -> bool {
         let reads_margins = |plan: &Plan| matches!(plan, Plan::Cox(_) | Plan::Ordered);
         !measures.custom.is_empty() || self.plans.iter().any(reads_margins)

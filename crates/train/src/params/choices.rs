@@ -1,7 +1,5 @@
 //! The parameters that name one of a few things.
 
-use std::fmt;
-
 /// A parameter's possible values. Each has its own name first, and then the peers' spellings.
 pub(crate) trait Named: Copy + PartialEq + 'static {
     const NAMES: &[(Self, &[&str])];
@@ -178,32 +176,6 @@ impl Named for boskage_data::UnknownCategory {
         (Self::Unlisted, &["unlisted"]),
         (Self::Error, &["error"]),
     ];
-}
-
-/// Where the work is done. The results are the same.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Device {
-    /// The processor.
-    #[default]
-    Cpu,
-    /// The NVIDIA GPU with this number, from 0.
-    Cuda(usize),
-}
-
-impl fmt::Display for Device {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Cpu => f.write_str("cpu"),
-            Self::Cuda(number) => write!(f, "cuda:{number}"),
-        }
-    }
-}
-
-impl From<Device> for boskage_model::Value {
-    fn from(device: Device) -> Self {
-        device.to_string().into()
-    }
 }
 
 /// How much each class's rows count.

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use boskage_data::{ColumnKey, Level, Levels};
 use boskage_model::Value;
 
-use super::{ClassWeight, Device, Monotone, Named};
+use super::{ClassWeight, Device, Gpus, Monotone, Named};
 use crate::metric::{Kind, Metric};
 use crate::targets::MAX_CLASSES;
 
@@ -263,14 +263,17 @@ impl Domain for Devices {
     type Item = Device;
 
     fn describe(&self) -> String {
-        "cpu, cuda, or cuda:N for GPU number N".into()
+        format!("cpu, cuda, cuda:N for GPU number N, or up to {} GPUs as in cuda:0,1", Gpus::MOST)
     }
 
     fn parse(&self, value: &Value) -> Option<Device> {
         let Value::Text(text) = value else { return None };
         match text.split_once(':').map_or((&text[..], None), |(kind, n)| (kind, Some(n))) {
             ("cpu", None) => Some(Device::Cpu),
-            ("cuda" | "gpu", number) => number.unwrap_or("0").parse().ok().map(Device::Cuda),
+            ("cuda" | "gpu", numbers) => {
+                let numbers = numbers.unwrap_or("0").split(',').map(|it| it.trim().parse().ok());
+                Device::of_gpus(&numbers.collect::<Option<Vec<_>>>()?)
+            }
             _ => None,
         }
     }

@@ -1,6 +1,7 @@
 //! Parameters: as users give them, under any of their names, and as training reads them.
 
 mod choices;
+mod device;
 mod domain;
 mod settings;
 mod table;
@@ -14,7 +15,8 @@ pub(crate) use choices::{
     AftDistribution, Boosting, ClassWeight, DropNormalization, DropSampling, Monotone,
     MultiStrategy, Named, Precision, SamplingMethod, choices,
 };
-pub use choices::{Device, GrowPolicy, Objective};
+pub use choices::{GrowPolicy, Objective};
+pub use device::{Device, Gpus};
 use domain::{Devices, Domain, Metrics};
 pub use table::Settings;
 use table::TABLE;

@@ -1,6 +1,7 @@
 //! Everything that a fit needs, checked and made ready before the first round.
 
 mod inputs;
+mod parts;
 mod trials;
 
 use std::sync::Arc;
@@ -10,6 +11,7 @@ use boskage_model::{Link, Model, Request};
 use boskage_runtime::{Result, Workers, ensure};
 
 pub use self::inputs::{Inputs, Start};
+pub(crate) use self::parts::share_of;
 use self::trials::{Trial, choose_metrics};
 use crate::binning::{Binning, Recipe};
 use crate::custom::{self, CustomLoss, CustomMetric};

@@ -3,6 +3,7 @@
 mod bounds;
 mod classes;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use boskage_runtime::{Error, Result, Workers, bail, ensure, error, zeroed_in_huge_pages};
@@ -100,6 +101,16 @@ impl Targets {
     /// The columns that the user gave as labels.
     pub(crate) fn labels(&self) -> &[f64] {
         if self.shape == Shape::WithExposure { self.column(0) } else { &self.values }
+    }
+
+    /// A copy of some rows, without their queries.
+    pub(crate) fn window(&self, rows: Range<usize>) -> Self {
+        let of_each_column = |all: &[f64]| {
+            let columns = all.chunks(self.rows.max(1));
+            Arc::new(Vec::from_iter(columns.flat_map(|column| &column[rows.clone()]).copied()))
+        };
+        let (values, weights) = (of_each_column(&self.values), self.weights().map(of_each_column));
+        Self { rows: rows.len(), values, shape: self.shape, weights, queries: None }
     }
 
     /// The same rows, with each weight multiplied by its factor.

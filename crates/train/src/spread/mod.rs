@@ -1,0 +1,178 @@
+//! Several back ends that act as one, each with an even share of the rows.
+//!
+//! The fit above sees one shard. So whatever it does on the host, such as a custom loss, a ranking
+//! or a fold, needs to know nothing of the parts.
+
+mod circle;
+
+use std::sync::Arc;
+
+use boskage_math::ExactSum;
+use boskage_model::Forest;
+use boskage_runtime::{ErrorKind, Result, ensure};
+
+use self::circle::Circle;
+use crate::backend::{Capacity, Draft, Job, Partition, Ranks, Root};
+use crate::fixed_point::{RowCount, Scale, Summary};
+use crate::moments::{Extent, Frame, Patch};
+use crate::problem::share_of;
+use crate::sampling::Sample;
+use crate::split::Candidate;
+use crate::{Backend, Collective, Problem};
+
+type Part<'a> = Box<dyn Backend + 'a>;
+
+pub struct Spread<'a> {
+    parts: Vec<Part<'a>>,
+    circle: Vec<Arc<Circle>>,
+    training_rows: usize,
+    outputs: usize,
+}
+
+impl<'a> Spread<'a> {
+    /// `back_end` makes each of `count` parts from its rank and its share of the problem.
+    pub fn new(
+        problem: &Problem<'a>,
+        count: usize,
+        back_end: impl Fn(usize, Arc<Problem<'a>>) -> Result<Part<'a>> + Sync,
+    ) -> Result<Self> {
+        ensure!(
+            problem.member.collective.size() == 1,
+            Parameter,
+            "a worker of a cluster uses one device; start a worker for each GPU"
+        );
+        let circle = Vec::from_iter(Circle::of(count).map(Arc::new));
+        let parts = together(&circle, &circle, |member| {
+            back_end(member.rank(), Arc::new(problem.part(Arc::clone(member) as _)))
+        })?;
+        Ok(Self { parts, circle, training_rows: problem.targets.rows, outputs: problem.outputs() })
+    }
+
+    fn each<T: Send>(
+        &mut self,
+        work: impl Fn(&mut Part<'a>) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        together(&self.circle, &mut self.parts, work)
+    }
+
+    /// For an answer that the parts have agreed on among themselves.
+    fn agreed<T: Send>(&mut self, work: impl Fn(&mut Part<'a>) -> Result<T> + Sync) -> Result<T> {
+        self.each(work).map(|mut answers| answers.swap_remove(0))
+    }
+
+    /// The parts' answers, merged place by place.
+    fn merged<T: Send>(
+        &mut self,
+        work: impl Fn(&mut Part<'a>) -> Result<Vec<T>> + Sync,
+        merge: impl Fn(&mut T, &T),
+    ) -> Result<Vec<T>> {
+        let mut answers = self.each(work)?;
+        let mut all = answers.swap_remove(0);
+        for more in &answers {
+            all.iter_mut().zip(more).for_each(|(all, more)| merge(all, more));
+        }
+        Ok(all)
+    }
+}
+
+/// Works on each item in a thread of its own, since they wait for each other. Where several fail,
+/// the error is the cause, not its echo.
+fn together<I: Send, T: Send>(
+    circle: &[Arc<Circle>],
+    items: impl IntoIterator<Item = I>,
+    work: impl Fn(I) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    /// Frees the others after an error or a panic.
+    struct Deserter<'c>(&'c Circle);
+    impl Drop for Deserter<'_> {
+        fn drop(&mut self) {
+            self.0.leave();
+        }
+    }
+
+    let guarded = |(item, member): (I, &Arc<Circle>)| {
+        let deserter = Deserter(member);
+        work(item).inspect(|_| std::mem::forget(deserter))
+    };
+    let mut results: Vec<Result<T>> = std::thread::scope(|scope| {
+        let threads = items.into_iter().zip(circle).map(|it| scope.spawn(|| guarded(it)));
+        let results = Vec::from_iter(threads).into_iter().map(|thread| thread.join());
+        results.map(|it| it.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+    });
+    results.sort_by_key(|it| it.as_ref().is_err_and(|error| error.kind() == ErrorKind::Cluster));
+    results.into_iter().collect()
+}
+
+impl Backend for Spread<'_> {
+    fn capacity(&self) -> Capacity {
+        let capacities = self.parts.iter().map(|part| part.capacity());
+        capacities.fold(self.parts[0].capacity(), Capacity::common)
+    }
+
+    fn margins(&mut self, table: usize) -> Result<Vec<f64>> {
+        let (parts, outputs) = (self.each(|part| part.margins(table))?, self.outputs);
+        let of_output = |output: usize| {
+            parts.iter().flat_map(move |part| &part[share_of(part.len(), output, outputs)])
+        };
+        Ok((0..outputs).flat_map(of_output).copied().collect())
+    }
+
+    fn supply(&mut self, derivatives: Vec<f64>) -> Result<()> {
+        let (rows, count) = (self.training_rows, self.parts.len());
+        let supplied = together(&self.circle, self.parts.iter_mut().enumerate(), |(rank, part)| {
+            let shares = derivatives.chunks(rows).flat_map(|all| &all[share_of(rows, rank, count)]);
+            part.supply(shares.copied().collect())
+        });
+        supplied.map(drop)
+    }
+
+    fn select_rows(&mut self, sample: &Sample) -> Result<RowCount> {
+        let counts = self.each(|part| part.select_rows(sample))?;
+        Ok(counts.into_iter().fold(RowCount::default(), RowCount::merged))
+    }
+
+    fn differentiate(&mut self, scales: &[Scale]) -> Result<Vec<Summary>> {
+        Ok(Summary::merge_all(scales.len(), self.each(|part| part.differentiate(scales))?))
+    }
+
+    fn count_sizes(&mut self) -> Result<Vec<u64>> {
+        self.merged(|part| part.count_sizes(), |all, more| *all += more)
+    }
+
+    fn plant(&mut self, roots: &[Root]) -> Result<()> {
+        self.agreed(|part| part.plant(roots))
+    }
+
+    fn partition(&mut self, partitions: &[Partition]) -> Result<Vec<u64>> {
+        self.merged(|part| part.partition(partitions), |all, more| *all += more)
+    }
+
+    fn search(&mut self, jobs: &[Job]) -> Result<Vec<Option<Candidate>>> {
+        self.agreed(|part| part.search(jobs))
+    }
+
+    fn find_residuals(&mut self, requests: &[Ranks]) -> Result<Vec<f64>> {
+        self.agreed(|part| part.find_residuals(requests))
+    }
+
+    fn survey(&mut self, patches: &[Patch]) -> Result<Vec<Extent>> {
+        Ok(Extent::merge_all(patches, self.each(|part| part.survey(patches))?))
+    }
+
+    fn sum_moments(&mut self, patches: &[Patch], frames: &[Frame]) -> Result<Vec<i64>> {
+        let add = |all: &mut i64, more: &i64| *all = all.wrapping_add(*more);
+        self.merged(|part| part.sum_moments(patches, frames), add)
+    }
+
+    fn add_leaves(&mut self, drafts: &[Draft]) -> Result<()> {
+        self.agreed(|part| part.add_leaves(drafts))
+    }
+
+    fn add_trees(&mut self, table: usize, trees: &Forest) -> Result<()> {
+        self.agreed(|part| part.add_trees(table, trees))
+    }
+
+    fn measure(&mut self, trial: usize) -> Result<Vec<ExactSum>> {
+        self.merged(|part| part.measure(trial), ExactSum::merge)
+    }
+}
