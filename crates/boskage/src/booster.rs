@@ -97,6 +97,12 @@ impl Booster {
         &self.model
     }
 
+    /// For this project's other crates; not a stable interface.
+    #[doc(hidden)]
+    pub fn from_model(model: Model) -> Result<Self> {
+        model.check().map(|()| Self::new(model))
+    }
+
     pub(crate) fn layouts(&self) -> &Layouts {
         &self.layouts
     }

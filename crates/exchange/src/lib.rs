@@ -15,6 +15,7 @@ use boskage_model::Model;
 use boskage_runtime::{Result, bail, error};
 
 use crate::xgboost::Encoding;
+pub use crate::xgboost::{json_to_ubjson, ubjson_to_json};
 
 /// A kind of file that another library loads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use std::ops::Range;
 use boskage_data::{Kind, Level};
 use serde::{Serialize, Serializer};
 
-use crate::{Link, Model, Side, Split, Term, Test, Value};
+use crate::{Model, Side, Split, Term, Test, Value};
 
 impl Model {
     /// The model with those of its `trees`, as JSON. Numbers keep every digit.
@@ -14,7 +14,7 @@ impl Model {
         let dump = ModelDump {
             features: features.map(|(feature, kind)| self.dump_feature(feature, kind)).collect(),
             classes: self.classes.as_ref().map(|classes| dump_levels(classes.iter())),
-            link: link_name(self.link),
+            link: self.link.name(),
             intercepts: &self.intercepts,
             needs_offset: self.needs_offset,
             offset_features: &self.offset_features,
@@ -93,23 +93,6 @@ impl Model {
 
 fn dump_levels<'l>(levels: impl IntoIterator<Item = &'l Level>) -> Json {
     Json(Value::List(levels.into_iter().cloned().map(Value::from).collect()))
-}
-
-fn link_name(link: Link) -> &'static str {
-    match link {
-        Link::Identity => "identity",
-        Link::Sigmoid => "sigmoid",
-        Link::Softmax => "softmax",
-        Link::SigmoidShare => "sigmoid_share",
-        Link::BestClass => "best_class",
-        Link::Exp => "exp",
-        Link::ExpMinusOne => "exp_minus_one",
-        Link::Softplus => "softplus",
-        Link::Step => "step",
-        Link::Sorted => "sorted",
-        Link::SignedSquare => "signed_square",
-        Link::Stacked => "stacked",
-    }
 }
 
 #[derive(Serialize)]

@@ -30,6 +30,29 @@ pub enum Link {
 impl Link {
     pub const LEAST_GAP: f64 = 1e-6;
 
+    const NAMES: &[(Self, &str)] = &[
+        (Self::Identity, "identity"),
+        (Self::Sigmoid, "sigmoid"),
+        (Self::Softmax, "softmax"),
+        (Self::SigmoidShare, "sigmoid_share"),
+        (Self::BestClass, "best_class"),
+        (Self::Exp, "exp"),
+        (Self::ExpMinusOne, "exp_minus_one"),
+        (Self::Softplus, "softplus"),
+        (Self::Step, "step"),
+        (Self::Sorted, "sorted"),
+        (Self::SignedSquare, "signed_square"),
+        (Self::Stacked, "stacked"),
+    ];
+
+    pub fn name(self) -> &'static str {
+        Self::NAMES.iter().find(|(link, _)| *link == self).expect("every link has a name").1
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::NAMES.iter().find(|(_, its)| *its == name).map(|&(link, _)| link)
+    }
+
     /// Whether a row's [terms](Self::term) are divided by their sum.
     pub fn is_normalized(self) -> bool {
         matches!(self, Self::Softmax | Self::SigmoidShare)

@@ -7,8 +7,10 @@ mod cluster;
 mod column;
 mod custom;
 mod dataset;
+mod edits;
 mod errors;
 mod folds;
+mod formats;
 mod objects;
 mod params;
 mod row;
@@ -34,7 +36,11 @@ mod native {
     #[pymodule_export]
     use crate::dataset::PyDataset;
     #[pymodule_export]
+    use crate::edits::{narrow, recast, select_rounds, send_missing_with_zeros, set_node_value};
+    #[pymodule_export]
     use crate::folds::PyFolds;
+    #[pymodule_export]
+    use crate::formats::{json_to_ubjson, to_lightgbm_text, to_xgboost_json, ubjson_to_json};
     #[pymodule_export]
     use crate::params::{own_name, own_names, parameters};
     #[pymodule_export]
