@@ -1,0 +1,63 @@
+"""What both libraries' estimators add to scikit-learn's: parameters beyond those of the signature."""
+
+import inspect
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from boskage._estimator_base import BaseEstimator, NotFittedError
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+
+class OpenEstimator(BaseEstimator):
+    def _store(self, arguments: dict[str, Any]) -> None:
+        """Keeps a constructor's `locals()` as they are, and its `kwargs` apart."""
+        others = arguments["kwargs"]
+        named = {name: it for name, it in arguments.items() if name not in ("self", "kwargs", "__class__")}
+        self.__dict__.update(named, _other_params=others)
+
+    def _named_params(self) -> list[str]:
+        """Those of its constructor, and of each that its `**kwargs` go on to."""
+        names: list[str] = []
+        for owner in type(self).__mro__:
+            if "__init__" in vars(owner):
+                arguments = list(inspect.signature(vars(owner)["__init__"]).parameters.values())[1:]
+                names += [it.name for it in arguments if it.kind not in (it.VAR_KEYWORD, it.VAR_POSITIONAL)]
+                if all(it.kind != it.VAR_KEYWORD for it in arguments) or OpenEstimator in owner.__bases__:
+                    break
+        return sorted(set(names))
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters, those that the signature does not name included."""
+        return {name: getattr(self, name) for name in self._named_params()} | self._other_params
+
+    def set_params(self, **params: Any) -> "Self":
+        """Sets parameters, which need not be in the signature."""
+        named = self._named_params()
+        self.__dict__.update({name: it for name, it in params.items() if name in named})
+        others = {name: it for name, it in params.items() if name not in named}
+        self._other_params: dict[str, Any] = self._other_params | others
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_Booster" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.target_tags.required = True
+        return tags
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
+
+
+def seed_from(random_state: Any) -> Any:
+    """A number, if `random_state` is one of NumPy's generators."""
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31 - 1))
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31 - 1))
+    return random_state

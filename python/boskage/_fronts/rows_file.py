@@ -1,0 +1,61 @@
+"""The file that `save_binary` writes: NumPy's archive of arrays, with nothing pickled."""
+
+import io
+import json
+import os
+import zipfile
+from typing import Any
+
+import numpy as np
+
+from boskage._booster import Path
+from boskage._errors import DataError
+from boskage._extras import require
+from boskage._fronts.features import Features
+from boskage._fronts.files import read_file, write_file
+from boskage._fronts.rows import BY_ROW, Rows
+
+_VERSION = 1
+_SPARSE = ("data", "indices", "indptr")
+
+
+def save_rows(path: Path, rows: Rows, notes: dict[str, Any]) -> None:
+    """`notes` are whatever else a front needs, in JSON's types."""
+    features, values = rows.features, rows.features.values
+    header = {
+        "version": _VERSION,
+        "shape": values.shape,
+        "categories": list(features.categories.items()),
+        "categorical": features.categorical,
+        "notes": notes,
+    }
+    arrays = {name: getattr(values, name) for name in _SPARSE} if features.is_sparse else {"values": values}
+    arrays |= {name: part for name in (*BY_ROW, "sizes") if (part := getattr(rows, name)) is not None}
+    arrays["boskage"] = np.array(json.dumps(header))
+    content = io.BytesIO()
+    np.savez(content, **arrays)
+    write_file(path, content.getbuffer())
+
+
+def load_rows(path: Path) -> tuple[Rows, dict[str, Any]]:
+    content = io.BytesIO(read_file(path))
+    try:
+        with np.lib.npyio.NpzFile(content) as archive:
+            arrays = dict(archive)
+        header = json.loads(str(arrays.pop("boskage")))
+    except (KeyError, ValueError, zipfile.BadZipFile):
+        raise DataError(
+            f"{os.fspath(path)} was not written by Boskage's save_binary; read a text file with pandas, or "
+            "with scikit-learn's load_svmlight_file"
+        ) from None
+    if header["version"] > _VERSION:
+        raise DataError(f"{os.fspath(path)} was written by a later release of Boskage")
+    if "values" in arrays:
+        values = arrays.pop("values")
+    else:
+        parts = tuple(arrays.pop(name) for name in _SPARSE)
+        values = require("scipy.sparse", "a sparse table").csr_matrix(parts, shape=header["shape"])
+    features = Features(
+        values, categories=dict(header["categories"]), categorical=tuple(header["categorical"])
+    )
+    return Rows(features, **arrays), header["notes"]

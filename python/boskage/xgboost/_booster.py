@@ -1,0 +1,517 @@
+"""`Booster`: a model that trains a round at a time, predicts, and is saved in XGBoost's files."""
+
+import copy
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boskage import _native
+from boskage._booster import Path
+from boskage._errors import warn
+from boskage._fronts.files import read_file, write_file
+from boskage._fronts.learner import Learner
+from boskage._fronts.model import Floats, Model
+from boskage._fronts.parameters import choice
+from boskage._fronts.plan import Plan
+from boskage._fronts.refusals import raising
+from boskage._fronts.rows import Rows
+from boskage._fronts.thresholds import threshold_table
+from boskage.xgboost import _dumps
+from boskage.xgboost._configuration import read_config, write_config
+from boskage.xgboost._document import Json, Notes, decode, encode, to_document
+from boskage.xgboost._errors import XGBoostError
+from boskage.xgboost._leaves import leaf_numbers
+from boskage.xgboost._matrix import BorrowingMatrix, CategoryNames, DMatrix
+from boskage.xgboost._parameters import PARAMETERS
+from boskage.xgboost._planning import device, find_intercepts, make_plan, read_params
+from boskage.xgboost._scores import to_base_score
+
+Params = Mapping[str, Any] | Iterable[tuple[str, Any]]
+# Both take predictions and the rows. One gives gradients and hessians; the other names and values.
+Objective = Callable[[NDArray[Any], DMatrix], tuple[Any, Any]]
+Metric = Callable[[NDArray[Any], DMatrix], Any]
+Evals = Sequence[tuple[DMatrix, str]]
+
+# The engine's total, and whether it is divided by the number of splits.
+_IMPORTANCES = {
+    "weight": ("count", False),
+    "gain": ("gain", True),
+    "cover": ("cover", True),
+    "total_gain": ("gain", False),
+    "total_cover": ("cover", False),
+}
+
+
+class Booster:
+    """A model, with the parameters that further rounds follow.
+
+    `model_file` is a file, its content or another `Booster` to start from.
+    """
+
+    __module__ = "boskage.xgboost"
+
+    def __init__(
+        self, params: Params | None = None, cache: Sequence[DMatrix] | None = None, model_file: Any = None
+    ) -> None:
+        self._begin(None, {}, Notes())
+        if isinstance(model_file, Booster):
+            self.__setstate__(model_file.__getstate__())
+        elif model_file is not None:
+            self.load_model(model_file)
+        for data in cache or ():
+            self._check_names(_checked(data), may_adopt=True)
+        # It tells the columns, for a booster that is used before its first round.
+        self._example = cache[0] if cache and not self._learner.has_model else None
+        self.set_param(params or {})
+
+    def _begin(self, model: Model | None, params: dict[str, Any], notes: Notes) -> None:
+        self._learner, self._params, self._notes = Learner(model, is_narrow=True), params, notes
+        self._shape = None if model is None else (model.columns, model.outputs)
+        self._example = None
+        self._read: dict[str, Any] | None = None
+        self._plan: Plan | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        model = self._model.booster.to_bytes() if self._learner.has_model or self._example else None
+        return {"model": model, "params": copy.deepcopy(self._params), **asdict(self._notes)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        notes = Notes(state["attributes"], state["names"], state["types"], state["categories"])
+        self._begin(state["model"] and Model.from_bytes(state["model"]), state["params"], notes)
+
+    def copy(self) -> "Booster":
+        """A booster that goes its own way from here."""
+        return copy.copy(self)
+
+    def reset(self) -> "Booster":
+        """Gives back the threads and memory of training."""
+        self._learner.watch({})
+        self._learner.rest()
+        return self
+
+    # Parameters
+
+    @raising(XGBoostError)
+    def set_param(self, params: Params | str, value: Any = None) -> None:
+        """Sets several parameters, or one by its name. Each `eval_metric` is added to those there are."""
+        if isinstance(params, str):
+            params = {params: value}
+        unknown, objective = [], self._params.get("objective")
+        for spelling, given in params.items() if isinstance(params, Mapping) else params:
+            name = PARAMETERS.own_name(spelling)
+            if given is not None and name == "eval_metric":
+                metrics = given if isinstance(given, list | tuple) else [given]
+                self._params[name] = list(dict.fromkeys([*self._params.get(name, ()), *map(str, metrics)]))
+            elif given is not None and name in PARAMETERS:
+                self._params[name] = given
+            elif given is not None:
+                unknown.append(name)
+        self._read = self._plan = None
+        if self._learner.has_model and self._params.get("objective") != objective:
+            self._learner.model = Model(self._planned().shaped(self._model.native))
+        if unknown and self._values["validate_parameters"] and self._values["verbosity"] > 0:
+            warn(f"these are not parameters of XGBoost's, and are not used: {', '.join(unknown)}")
+
+    @property
+    @raising(XGBoostError)
+    def _values(self) -> dict[str, Any]:
+        self._read = self._read or read_params(self._params)
+        return self._read
+
+    def _planned(self, is_custom: bool | None = None) -> Plan:
+        """By default, for the kind of loss that the last round had."""
+        assert self._shape is not None
+        is_custom = bool(self._plan and self._plan.is_custom) if is_custom is None else is_custom
+        if self._plan is None or self._plan.is_custom != is_custom:
+            self._plan = make_plan(self._values, self._notes.names, self._shape, is_custom=is_custom)
+        return self._plan
+
+    @raising(XGBoostError)
+    def save_config(self) -> str:
+        """The parameters, as JSON."""
+        model, values = self._model, self._values
+        plan = self._planned()
+        constraints = {
+            name: plan.params[name] for name in ("monotone_constraints", "interaction_constraints")
+        }
+        sizes = {
+            "base_score": [to_base_score(it, model.link) for it in model.intercepts],
+            "num_feature": model.columns,
+            "num_target": 1 if values["num_class"] > 1 else model.outputs,
+        }
+        trees = model.rounds * model.outputs * values["num_parallel_tree"]
+        metrics = [it.name for it in plan.measures]
+        return write_config(values | constraints | {"eval_metric": metrics}, sizes, trees)
+
+    @raising(XGBoostError)
+    def load_config(self, config: str) -> None:
+        """Takes the parameters from what `save_config` gave, here or in XGBoost."""
+        params = read_config(config)
+        self._params.pop("eval_metric", None)
+        self.set_param(params)
+
+    # Attributes
+
+    def attr(self, key: str) -> str | None:
+        """The text that `set_attr` stored under `key`, if any."""
+        return self._notes.attributes.get(key)
+
+    def attributes(self) -> dict[str, str]:
+        """All that `set_attr` stored."""
+        return dict(self._notes.attributes)
+
+    def set_attr(self, **kwargs: Any) -> None:
+        """Stores values as text, which files keep. `None` removes one."""
+        merged = self._notes.attributes | kwargs
+        self._notes.attributes = {key: str(value) for key, value in merged.items() if value is not None}
+
+    @property
+    def best_iteration(self) -> int:
+        """The round, from 0, that scored best under early stopping."""
+        return int(self._of_stopping("best_iteration"))
+
+    @best_iteration.setter
+    def best_iteration(self, iteration: int) -> None:
+        self.set_attr(best_iteration=iteration)
+
+    @property
+    def best_score(self) -> float:
+        """The score of that round."""
+        return float(self._of_stopping("best_score"))
+
+    @best_score.setter
+    def best_score(self, score: float) -> None:
+        self.set_attr(best_score=score)
+
+    def _of_stopping(self, name: str) -> str:
+        if (text := self.attr(name)) is None:
+            raise AttributeError(f"only a model that was trained with early stopping has {name}")
+        return text
+
+    @property
+    def feature_names(self) -> list[str] | None:
+        """The names of the columns, if they have any."""
+        return copy.copy(self._notes.names)
+
+    @feature_names.setter
+    def feature_names(self, names: Sequence[str] | None) -> None:
+        self._notes.names = self._for_each_column(names)
+
+    @property
+    def feature_types(self) -> list[str] | None:
+        """The types of the columns, as a `DMatrix` has them."""
+        return copy.copy(self._notes.types)
+
+    @feature_types.setter
+    def feature_types(self, types: Sequence[str] | None) -> None:
+        self._notes.types = self._for_each_column(types)
+
+    def _for_each_column(self, texts: Sequence[str] | None) -> list[str] | None:
+        if texts is not None and self._shape and len(texts) != self._shape[0]:
+            raise XGBoostError(f"the model has {self._shape[0]} columns, not {len(texts)}")
+        return None if texts is None else [str(text) for text in texts]
+
+    def get_categories(self, export_to_arrow: bool = False) -> CategoryNames:
+        """The names of the categories that came with the training frame."""
+        return CategoryNames(self._notes.categories, self._notes.names)
+
+    def num_boosted_rounds(self) -> int:
+        """How many rounds it has."""
+        return self._learner.rounds
+
+    def num_features(self) -> int:
+        """How many columns it reads."""
+        return self._model.columns
+
+    # Training
+
+    @property
+    @raising(XGBoostError)
+    def _model(self) -> Model:
+        if not self._learner.has_model:
+            if self._example is None:
+                raise XGBoostError("the booster has no model; train it, or load one")
+            rows, plan = self._training_rows(self._example), self._planned(is_custom=True)
+            return Learner.untrained(plan, rows, find_intercepts(self._values, plan, None))
+        return self._learner.model
+
+    def _check_names(self, data: DMatrix, *, may_adopt: bool = False) -> None:
+        notes = self._notes
+        if may_adopt:
+            notes.names, notes.types = notes.names or data._names, notes.types or data._types
+            notes.categories = notes.categories or data._rows.features.categories
+        if notes.names is not None and data._names != notes.names:
+            raise ValueError(
+                f"feature_names mismatch: the model has {notes.names}, and the table {data._names}"
+            )
+
+    def _rows(self, data: DMatrix) -> Rows:
+        rows, types = _checked(data)._rows, self._notes.types or ()
+        categorical = [at for at, kind in enumerate(types) if kind == "c"]
+        if types and (others := rows.features.categories.keys() - categorical):
+            raise XGBoostError(f"column {min(others)} holds categories, but the model was trained on numbers")
+        return rows.for_model(self._notes.categories, categorical, refuses_new=True)
+
+    def _training_rows(self, data: DMatrix) -> Rows:
+        self._check_names(_checked(data), may_adopt=True)
+        if getattr(data, "max_bin", None) not in (None, self._values["max_bin"]):
+            raise XGBoostError(
+                "the QuantileDMatrix has another max_bin than the parameters; give both the same"
+            )
+        rows = self._rows(data)
+        if not self._learner.has_model:
+            targets = rows.label.shape[1] if rows.label is not None and rows.label.ndim == 2 else 1
+            self._shape, self._plan = (data.num_col(), max(targets, self._values["num_target"])), None
+        return rows
+
+    @raising(XGBoostError)
+    def _watch(self, evals: Evals, *, keeps_scores: bool) -> None:
+        self._learner.watch({name: self._rows(data) for data, name in evals}, keeps_scores=keeps_scores)
+
+    @raising(XGBoostError)
+    def update(self, dtrain: DMatrix, iteration: int, fobj: Objective | None = None) -> None:
+        """Adds a round. `fobj` gets the margins and `dtrain`, and applies any weights by itself."""
+        rows, plan = self._training_rows(dtrain), self._planned(is_custom=fobj is not None)
+        loss = None if fobj is None else lambda margins: fobj(margins.astype(np.float32), dtrain)
+        self._learner.update(plan, rows, lambda: find_intercepts(self._values, plan, rows), loss)
+        self._example = None
+
+    def boost(
+        self,
+        dtrain: DMatrix,
+        iteration: int,
+        grad: Any = None,
+        hess: Any = None,
+        *,
+        fobj: Objective | None = None,
+    ) -> None:
+        """Adds a round with these derivatives, or with those that `fobj` gives."""
+        if (fobj is None) == (grad is None or hess is None):
+            raise ValueError("boost takes either grad and hess, or fobj")
+        self.update(dtrain, iteration, fobj or (lambda *_: (grad, hess)))
+
+    @raising(XGBoostError)
+    def _results(
+        self, evals: Evals, feval: Metric | None, output_margin: bool
+    ) -> list[tuple[str, str, float]]:
+        """Each set's name, with each metric's name and value. Those of `feval` come last."""
+        learner = self._learner if self._learner.has_model else Learner(self._model)
+        plan, built_in, custom = self._planned(), [], []
+        for data, name in evals:
+            rows = self._rows(data)
+            self._check_names(data)
+            values = zip(plan.measures, learner.measure(plan, rows), strict=True)
+            built_in += [(name, it.name, value) for it, value in values]
+            if feval is not None:
+                scores = learner.scores(plan, rows, "margin" if output_margin else "value")
+                given = feval(scores.astype(np.float32), data)
+                pairs = given if isinstance(given, list) else [given]
+                custom += [(name, metric, float(value)) for metric, value in pairs]
+        return built_in + custom
+
+    def eval_set(
+        self, evals: Evals, iteration: int = 0, feval: Metric | None = None, output_margin: bool = True
+    ) -> str:
+        """A line with each metric on each of the named sets."""
+        results = self._results(evals, feval, output_margin)
+        return "\t".join(
+            [f"[{iteration}]", *(f"{name}-{metric}:{value:.17f}" for name, metric, value in results)]
+        )
+
+    def eval(self, data: DMatrix, name: str = "eval", iteration: int = 0) -> str:
+        """A line with each metric on `data`."""
+        return self.eval_set([(data, name)], iteration)
+
+    # Prediction
+
+    @raising(XGBoostError)
+    def predict(
+        self,
+        data: DMatrix,
+        output_margin: bool = False,
+        *,
+        pred_leaf: bool = False,
+        pred_contribs: bool = False,
+        approx_contribs: bool = False,
+        pred_interactions: bool = False,
+        validate_features: bool = True,
+        training: bool = False,
+        iteration_range: tuple[int, int] = (0, 0),
+        strict_shape: bool = False,
+    ) -> NDArray[np.float32]:
+        """Predicts with all rounds, even after early stopping, unless `iteration_range` picks some.
+
+        With `strict_shape`, there is an axis for the outputs even if there is only one.
+        """
+        rows, values = self._rows(data), self._values
+        if validate_features:
+            self._check_names(data)
+        if approx_contribs:
+            raise XGBoostError("Boskage lacks approx_contribs; leave it out, for exact values")
+        if training and (values["rate_drop"] or values["one_drop"]):
+            raise XGBoostError("Boskage drops trees only within a round; give train your objective as obj")
+        model, table, n_jobs = self._within(iteration_range), rows.features.values, max(values["nthread"], 0)
+        if pred_leaf:
+            leaves = leaf_numbers(model, table, n_jobs)
+            if strict_shape:
+                return leaves.reshape(len(rows), model.rounds, -1, values["num_parallel_tree"])
+            return leaves[:, 0] if leaves.shape[1] == 1 else leaves
+        if pred_contribs or pred_interactions:
+            result = model.explain(
+                table, pred_interactions, rows.offset, n_jobs=n_jobs, device=device(values)
+            )
+            lacks_axis = model.outputs == 1
+        else:
+            result = model.predict(
+                table, "margin" if output_margin else "value", rows.offset, n_jobs=n_jobs or None
+            )
+            lacks_axis = result.ndim == 1
+        return (result[:, None] if strict_shape and lacks_axis else result).astype(np.float32)
+
+    def inplace_predict(
+        self,
+        data: Any,
+        *,
+        iteration_range: tuple[int, int] = (0, 0),
+        predict_type: str = "value",
+        missing: float = np.nan,
+        validate_features: bool = True,
+        base_margin: Any = None,
+        strict_shape: bool = False,
+    ) -> NDArray[np.float32]:
+        """As `predict`, for a table that is not in a `DMatrix`. `predict_type` is `value` or `margin`."""
+        matrix = BorrowingMatrix(data, missing=missing, base_margin=base_margin)
+        return self.predict(
+            matrix,
+            output_margin=predict_type == "margin",
+            validate_features=validate_features and matrix._names is not None,
+            iteration_range=iteration_range,
+            strict_shape=strict_shape,
+        )
+
+    def _within(self, iteration_range: tuple[int, int]) -> Model:
+        model, (begin, end) = self._model, iteration_range
+        if not 0 <= begin <= (end or model.rounds) <= model.rounds:
+            raise XGBoostError(
+                f"iteration_range is {iteration_range}, but the model has {model.rounds} rounds"
+            )
+        return model.select(range(begin, end or model.rounds))
+
+    def __getitem__(self, val: Any) -> "Booster":
+        """A booster of one round or of a slice of them, with the same intercept."""
+        rounds, span = self._model.rounds, val if isinstance(val, slice) else slice(val, val + 1)
+        begin, end, step = span.start or 0, span.stop or rounds, span.step or 1
+        if end > rounds:
+            raise IndexError(f"the model has only {rounds} rounds")
+        if not (0 <= begin < end and step > 0):
+            raise XGBoostError("a slice of a booster must go forwards from 0 or later, and have some rounds")
+        part = Booster()
+        part._begin(
+            self._model.select(range(begin, end, step)), copy.deepcopy(self._params), replace(self._notes)
+        )
+        part.set_attr(best_iteration=None, best_score=None)
+        return part
+
+    def __iter__(self) -> Iterator["Booster"]:
+        return (self[at] for at in range(self.num_boosted_rounds()))
+
+    # Files
+
+    @raising(XGBoostError)
+    def _document(self) -> Json:
+        return to_document(self._model, self._values["objective"], self._notes)
+
+    def save_raw(self, raw_format: str = "ubj") -> bytearray:
+        """The content of the model's file, as `ubj` or `json`."""
+        if raw_format not in ("json", "ubj"):
+            raise XGBoostError(f"raw_format is {raw_format!r}, but must be json or ubj")
+        return bytearray(encode(self._document(), raw_format))
+
+    @raising(XGBoostError)
+    def save_model(self, fname: Path) -> None:
+        """Writes a file that XGBoost loads too: JSON if its name ends in `.json`, and otherwise UBJSON."""
+        path = os.path.expanduser(fname)
+        write_file(path, bytes(self.save_raw("json" if path.lower().endswith(".json") else "ubj")))
+
+    @raising(XGBoostError)
+    def load_model(self, fname: Path | bytearray) -> None:
+        """Replaces the model by that of a file, or of its content."""
+        content = (
+            bytes(fname) if isinstance(fname, bytes | bytearray) else read_file(os.path.expanduser(fname))
+        )
+        model, params, notes = decode(content)
+        self._begin(Model(_native.narrow(model.native)), self._params | params, notes)
+
+    # Looking inside
+
+    @raising(XGBoostError)
+    def _columns(self, fmap: Path) -> list[_dumps.Column]:
+        return _dumps.columns(self._model.columns, self._notes.names, self._notes.types, fmap)
+
+    def _trees(self, fmap: Path) -> tuple[list[list[_dumps.Node]], list[int]]:
+        """Each tree's nodes, and each tree's output."""
+        ensemble, columns = self._document()["learner"]["gradient_booster"]["model"], self._columns(fmap)
+        return [_dumps.read_nodes(tree, columns) for tree in ensemble["trees"]], ensemble["tree_info"]
+
+    @raising(XGBoostError)
+    def get_dump(self, fmap: Path = "", with_stats: bool = False, dump_format: str = "text") -> list[str]:
+        """Each tree as `text`, `json` or `dot`. `fmap` is a file that names the columns."""
+        forms = {"text": _dumps.as_text, "json": _dumps.as_json, "dot": _dumps.as_graph}
+        form = choice("dump_format", dump_format, forms)
+        return [form(nodes, bool(with_stats)) for nodes in self._trees(fmap)[0]]
+
+    @raising(XGBoostError)
+    def dump_model(
+        self, fout: Path | IO[str], fmap: Path = "", with_stats: bool = False, dump_format: str = "text"
+    ) -> None:
+        """Writes what `get_dump` gives. It cannot be loaded."""
+        trees = self.get_dump(fmap, with_stats, dump_format)
+        if dump_format == "json":
+            text = "[\n" + ",\n".join(trees) + "\n]"
+        else:
+            text = "".join(f"booster[{at}]:\n{tree}" for at, tree in enumerate(trees))
+        if isinstance(fout, str | os.PathLike):
+            write_file(os.path.expanduser(fout), text.encode())
+        else:
+            fout.write(text)
+
+    def trees_to_dataframe(self, fmap: Path = "") -> Any:
+        """A pandas data frame with a row for each node. A leaf's `Gain` is its value."""
+        return _dumps.as_frame(*self._trees(fmap))
+
+    @raising(XGBoostError)
+    def _importances(self, importance_type: str) -> Floats:
+        kind, is_mean = choice("importance_type", importance_type, _IMPORTANCES)
+        booster = self._model.booster
+        return booster.importance(kind) / (np.maximum(booster.importance("count"), 1) if is_mean else 1)
+
+    def get_score(self, fmap: Path = "", importance_type: str = "weight") -> dict[str, float]:
+        """By column, the number of splits (`weight`), or their mean or total `gain` or `cover`."""
+        columns, scores = self._columns(fmap), self._importances(importance_type)
+        return {columns[at].name: float(scores[at]) for at in np.flatnonzero(self._importances("weight"))}
+
+    def get_fscore(self, fmap: Path = "") -> dict[str, float]:
+        """The number of splits on each column that has any."""
+        return self.get_score(fmap)
+
+    def get_split_value_histogram(
+        self, feature: str, fmap: Path = "", bins: int | None = None, as_pandas: bool = True
+    ) -> Any:
+        """For each bin of the thresholds on a column that is not empty, its upper end and its count."""
+        found = [
+            node.condition for nodes in self._trees(fmap)[0] for node in nodes if node.feature == feature
+        ]
+        if any(isinstance(condition, list) for condition in found):
+            raise ValueError(f"column {feature!r} is categorical, so it has no thresholds")
+        thresholds = [condition for condition in found if isinstance(condition, int | float)]
+        return threshold_table(thresholds, bins, as_pandas=as_pandas)
+
+
+def _checked(data: object) -> DMatrix:
+    if not isinstance(data, DMatrix):
+        raise TypeError(f"a DMatrix is needed, not {type(data).__name__}")
+    return data

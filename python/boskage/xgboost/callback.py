@@ -1,0 +1,182 @@
+"""Objects that `train` and `cv` call around each round."""
+
+import os
+import pickle
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from boskage._booster import Path
+from boskage._fronts.files import write_file
+
+__all__ = [
+    "EarlyStopping",
+    "EvaluationMonitor",
+    "LearningRateScheduler",
+    "TrainingCallback",
+    "TrainingCheckPoint",
+]
+
+# By set and metric, a value for each round. In `cv`, that is a mean and a standard deviation.
+_Log = dict[str, dict[str, list[Any]]]
+
+
+class TrainingCallback:
+    """The base of a callback. Training stops if a call before or after a round gives `True`."""
+
+    EvalsLog = _Log
+
+    def before_training(self, model: Any) -> Any:
+        """Gives the model to train."""
+        return model
+
+    def after_training(self, model: Any) -> Any:
+        """Gives the model to return."""
+        return model
+
+    def before_iteration(self, model: Any, epoch: int, evals_log: _Log) -> bool:
+        """Is called before each round. `epoch` counts this call's rounds from 0."""
+        return False
+
+    def after_iteration(self, model: Any, epoch: int, evals_log: _Log) -> bool:
+        """Is called after each round, once its metrics are in `evals_log`."""
+        return False
+
+
+class LearningRateScheduler(TrainingCallback):
+    """After each round, sets the learning rate to that round's entry of a list, or a function's result."""
+
+    def __init__(self, learning_rates: Callable[[int], float] | Sequence[float]) -> None:
+        if not (callable(learning_rates) or isinstance(learning_rates, Sequence)):
+            raise TypeError(
+                f"learning_rates must be a function or a list, not {type(learning_rates).__name__}"
+            )
+        self.learning_rates = learning_rates if callable(learning_rates) else learning_rates.__getitem__
+
+    def after_iteration(self, model: Any, epoch: int, evals_log: _Log) -> bool:
+        model.set_param("learning_rate", self.learning_rates(epoch))
+        return False
+
+
+class EarlyStopping(TrainingCallback):
+    """Stops after so many `rounds` without a score that is better by more than `min_delta`.
+
+    By default the last metric on the last set decides, and its name tells whether to `maximize` it. With
+    `save_best`, the rounds after the best are dropped.
+    """
+
+    def __init__(
+        self,
+        *,
+        rounds: int,
+        metric_name: str | None = None,
+        data_name: str | None = None,
+        maximize: bool | None = None,
+        save_best: bool | None = False,
+        min_delta: float = 0.0,
+    ) -> None:
+        if min_delta < 0:
+            raise ValueError(f"min_delta is {min_delta}, but must be 0 or more")
+        self.rounds, self.metric_name, self.data = rounds, metric_name, data_name
+        self.maximize, self.save_best, self._min_delta = maximize, save_best, min_delta
+        self._first = 0
+        self._best: tuple[int, float] | None = None
+
+    def before_training(self, model: Any) -> Any:
+        self._first, self._best = model.num_boosted_rounds(), None
+        return model
+
+    def after_iteration(self, model: Any, epoch: int, evals_log: _Log) -> bool:
+        if not evals_log:
+            raise ValueError("early stopping needs a metric on a set; give one in evals or eval_set")
+        metrics = evals_log[_chosen("data_name", self.data, list(evals_log))]
+        metric = _chosen("metric_name", self.metric_name, list(metrics))
+        score = metrics[metric][-1]
+        score = score[0] if isinstance(score, tuple) else score
+        rises = metric.startswith(("auc", "pre", "map", "ndcg")) and metric != "mape"
+        loss = -score if (rises if self.maximize is None else self.maximize) else score
+        if self._best is None or loss < self._best[1] - self._min_delta:
+            self._best = epoch, loss
+            model.set_attr(best_iteration=self._first + epoch, best_score=score)
+        return epoch - self._best[0] >= self.rounds
+
+    def after_training(self, model: Any) -> Any:
+        if not self.save_best or self._best is None:
+            return model
+        best = model[: model.best_iteration + 1]
+        best.set_attr(best_iteration=model.best_iteration, best_score=model.best_score)
+        return best
+
+
+class EvaluationMonitor(TrainingCallback):
+    """Prints the metrics of every `period`-th round, and of the last."""
+
+    def __init__(
+        self,
+        rank: int = 0,
+        period: int = 1,
+        show_stdv: bool = False,
+        logger: Callable[[str], None] | None = None,
+    ) -> None:
+        if period < 1:
+            raise ValueError(f"period is {period}, but must be 1 or more")
+        self.printer_rank, self.period, self.show_stdv, self._logger = rank, period, show_stdv, logger
+        self._unshown: str | None = None
+
+    def after_iteration(self, model: Any, epoch: int, evals_log: _Log) -> bool:
+        if evals_log and self.printer_rank == 0:
+            parts = [
+                f"\t{name}-{metric}:{self._text(values[-1])}"
+                for name, metrics in evals_log.items()
+                for metric, values in metrics.items()
+            ]
+            self._unshown = f"[{epoch}]{''.join(parts)}"
+            if epoch % self.period == 0:
+                self._show()
+        return False
+
+    def after_training(self, model: Any) -> Any:
+        self._show()
+        return model
+
+    def _text(self, score: Any) -> str:
+        if not isinstance(score, tuple):
+            return f"{score:.5f}"
+        return f"{score[0]:.5f}+{score[1]:.5f}" if self.show_stdv else f"{score[0]:.5f}"
+
+    def _show(self) -> None:
+        if self._unshown and self._logger:
+            self._logger(f"{self._unshown}\n")
+        elif self._unshown:
+            print(self._unshown, flush=True)
+        self._unshown = None
+
+
+class TrainingCheckPoint(TrainingCallback):
+    """Saves the model in `directory` after every `interval` rounds, as `name_round.ubj` or `.pkl`."""
+
+    default_format = "ubj"
+
+    def __init__(
+        self, directory: Path, name: str = "model", as_pickle: bool = False, interval: int = 100
+    ) -> None:
+        self._directory, self._name, self._as_pickle, self._interval = directory, name, as_pickle, interval
+        self._first = 0
+
+    def before_training(self, model: Any) -> Any:
+        self._first = model.num_boosted_rounds()
+        return model
+
+    def after_iteration(self, model: Any, epoch: int, evals_log: _Log) -> bool:
+        if epoch > 0 and epoch % self._interval == 0:
+            stem = os.path.join(self._directory, f"{self._name}_{self._first + epoch}")
+            if self._as_pickle:
+                write_file(f"{stem}.pkl", pickle.dumps(model))
+            else:
+                model.save_model(f"{stem}.{self.default_format}")
+        return False
+
+
+def _chosen(argument: str, name: str | None, names: list[str]) -> str:
+    if name is not None and name not in names:
+        raise ValueError(f"{argument} is {name!r}, but there are only {', '.join(names)}")
+    return names[-1] if name is None else name

@@ -1,0 +1,67 @@
+"""Plots of a booster or of a fitted estimator."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from boskage._booster import Path
+from boskage._extras import require
+from boskage._fronts import charts
+from boskage.xgboost._booster import Booster
+from boskage.xgboost._dumps import as_graph
+
+__all__ = ["plot_importance", "plot_tree", "to_graphviz"]
+
+
+def plot_importance(
+    booster: Any,
+    ax: Any = None,
+    *,
+    height: float = 0.2,
+    xlim: charts.Limits = None,
+    ylim: charts.Limits = None,
+    title: str | None = "Feature importance",
+    xlabel: str | None = "Importance score",
+    ylabel: str | None = "Features",
+    fmap: Path = "",
+    importance_type: str = "weight",
+    max_num_features: int | None = None,
+    grid: bool = True,
+    show_values: bool = True,
+    values_format: str = "{v}",
+    **kwargs: Any,
+) -> Any:
+    """Draws a bar for each column that has splits, and returns the axes. `booster` may be its scores."""
+    scores = booster if isinstance(booster, Mapping) else _booster(booster).get_score(fmap, importance_type)
+    ax, label = charts.axes(ax), (lambda value: values_format.format(v=value)) if show_values else None
+    charts.importance_bars(ax, scores.items(), max_num_features, label, height=height, **kwargs)
+    return charts.finish(ax, grid=grid, xlim=xlim, ylim=ylim, title=title, xlabel=xlabel, ylabel=ylabel)
+
+
+def to_graphviz(
+    booster: Any,
+    *,
+    fmap: Path = "",
+    num_trees: int | None = None,
+    with_stats: bool = False,
+    tree_idx: int = 0,
+    **kwargs: Any,
+) -> Any:
+    """One tree as a `graphviz.Source`. `num_trees` is the older name of `tree_idx`.
+
+    It also takes `yes_color`, `no_color`, `condition_node_params`, `leaf_node_params`, and attributes of
+    the graph such as `rankdir`.
+    """
+    nodes = _booster(booster)._trees(fmap)[0][tree_idx if num_trees is None else num_trees]
+    return require("graphviz", "drawing a tree").Source(as_graph(nodes, bool(with_stats), **kwargs))
+
+
+def plot_tree(booster: Any, *, ax: Any = None, **kwargs: Any) -> Any:
+    """Draws what `to_graphviz` gives, and returns the axes. It needs the program `dot`."""
+    return charts.show_graph(charts.axes(ax), to_graphviz(booster, **kwargs))
+
+
+def _booster(model: Any) -> Booster:
+    booster = model.get_booster() if hasattr(model, "get_booster") else model
+    if not isinstance(booster, Booster):
+        raise ValueError(f"a Booster or a fitted estimator is needed, not {type(model).__name__}")
+    return booster

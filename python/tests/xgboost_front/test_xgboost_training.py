@@ -1,0 +1,207 @@
+"""`train`, `cv`, callbacks, and rounds that are added by hand."""
+
+import pickle
+
+import numpy as np
+import pytest
+from fronts import AMOUNT, CLASS, FIRST, FLAG, NOISE, REST, SIZES, WEIGHT, X, logistic, softmax, squared_error
+from sklearn.model_selection import KFold
+
+import boskage.xgboost as front
+
+SMALL = {"max_depth": 2}
+NOISY = AMOUNT + 2 * NOISE
+
+
+def halves(xgb, y=AMOUNT, weight=WEIGHT):
+    return [
+        (xgb.DMatrix(X[at], y[at], weight=weight[at]), name) for at, name in ((FIRST, "fit"), (REST, "new"))
+    ]
+
+
+def trained(xgb, params, rounds, y=AMOUNT, weight=WEIGHT, **options):
+    evals, history = halves(xgb, y, weight), {}
+    options = {"evals": evals, "evals_result": history, "verbose_eval": False, **options}
+    booster = xgb.train(SMALL | params, evals[0][0], rounds, **options)
+    best = getattr(booster, "best_iteration", None), getattr(booster, "best_score", None)
+    return history, best, booster.num_boosted_rounds(), booster.predict(evals[1][0])
+
+
+def mean_score(scores, data):
+    return "mean", float(scores.mean() + scores[0].sum())
+
+
+@pytest.mark.parametrize("metric", ["logloss", "auc", ["auc", "error"]], ids=str)
+def test_early_stopping_goes_by_the_last_metric_and_keeps_the_surplus(agree, metric):
+    params = {"objective": "binary:logistic", "eval_metric": metric}
+    agree(lambda xgb: trained(xgb, params, 100, NOISY > 0, early_stopping_rounds=3))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"save_best": True}, {"min_delta": 0.02}, {"data_name": "fit", "metric_name": "mae", "maximize": True}],
+    ids=str,
+)
+def test_the_callback_for_early_stopping_takes_options(agree, options):
+    def script(xgb):
+        callbacks = [xgb.callback.EarlyStopping(rounds=3, **options)]
+        return trained(xgb, {"eval_metric": ["mae", "rmse"]}, 100, NOISY, callbacks=callbacks)
+
+    agree(script)
+
+
+def test_early_stopping_needs_a_set(xgb):
+    with pytest.raises(ValueError, match="early stopping"):
+        xgb.train({}, xgb.DMatrix(X, AMOUNT), early_stopping_rounds=2)
+
+
+def test_the_same_rounds_are_printed(agree, capsys):
+    def script(xgb):
+        trained(xgb, {}, 6, verbose_eval=4)
+        trained(xgb, {}, 100, NOISY, verbose_eval=True, early_stopping_rounds=2)
+        xgb.cv(SMALL, xgb.DMatrix(X, AMOUNT), 2, verbose_eval=True)
+        return capsys.readouterr().out.translate(str.maketrans("123456789", "0" * 9))
+
+    agree(script)
+
+
+def test_a_schedule_changes_the_rate_after_each_round(agree):
+    agree(lambda xgb: trained(xgb, {}, 4, callbacks=[xgb.callback.LearningRateScheduler([0.8, 0.0, 0.1, 1])]))
+
+
+def test_a_callback_sees_each_step_and_may_change_the_model_or_stop(agree):
+    def script(xgb):
+        seen = []
+
+        class Watcher(xgb.callback.TrainingCallback):
+            def before_iteration(self, model, epoch, evals_log):
+                model.set_param("max_depth", 1 + epoch)
+                return False
+
+            def after_iteration(self, model, epoch, evals_log):
+                seen.append((epoch, len(evals_log["new"]["rmse"]), model.predict(xgb.DMatrix(X[:5]))))
+                return epoch == 2
+
+        return trained(xgb, {}, 9, callbacks=[Watcher()]), seen
+
+    agree(script)
+
+
+@pytest.mark.parametrize("as_pickle", [False, True])
+def test_checkpoints_are_numbered_by_round(xgb, tmp_path, as_pickle):
+    trained(
+        xgb, {}, 6, callbacks=[xgb.callback.TrainingCheckPoint(tmp_path, as_pickle=as_pickle, interval=2)]
+    )
+    files = sorted(tmp_path.iterdir())
+    assert [it.name for it in files] == [f"model_{at}.{'pkl' if as_pickle else 'ubj'}" for at in (2, 4)]
+    last = pickle.loads(files[1].read_bytes()) if as_pickle else xgb.Booster(model_file=files[1])
+    assert last.num_boosted_rounds() == 5
+
+
+@pytest.mark.parametrize(
+    ("params", "y", "loss"),
+    [
+        ({}, AMOUNT, squared_error),
+        ({"objective": "binary:logistic", "eval_metric": ["logloss", "auc"]}, FLAG, logistic),
+        ({"objective": "multi:softprob", "num_class": 3}, CLASS, softmax),
+        ({"num_class": 3, "disable_default_eval_metric": True}, CLASS, softmax),
+    ],
+    ids=["amount", "flag", "probabilities", "classes"],
+)
+def test_a_custom_objective_gets_margins_and_no_weights_are_applied(agree, params, y, loss):
+    options = {"obj": lambda margins, data: loss(data.get_label(), margins), "custom_metric": mean_score}
+    agree(lambda xgb: trained(xgb, params, 4, y, **options))
+
+
+@pytest.mark.parametrize("weight", [WEIGHT, np.round(WEIGHT - 0.2)], ids=["weights", "some zero"])
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"objective": "binary:logistic"},
+        {"objective": "binary:logitraw", "base_score": 0.1, "eval_metric": "auc"},
+        {"objective": "multi:softmax", "num_class": 2},
+    ],
+    ids=lambda it: it["objective"],
+)
+def test_a_custom_metric_gets_predictions(agree, params, weight):
+    agree(lambda xgb: trained(xgb, params, 3, FLAG, weight, custom_metric=mean_score))
+
+
+def test_an_exception_of_the_script_passes_through(xgb):
+    def fail(*_):
+        raise KeyError("mine")
+
+    for argument in ("obj", "custom_metric"):
+        with pytest.raises(KeyError, match="mine"):
+            trained(xgb, {}, 2, **{argument: fail})
+
+
+@pytest.mark.parametrize("form", ["booster", "file", "bytes"])
+def test_training_goes_on_from_a_model(agree, tmp_path, form):
+    def script(xgb):
+        params = {"objective": "binary:logistic", "monotone_constraints": (0, 1, 1, 0, 0)}
+        first = xgb.train(SMALL | params, xgb.DMatrix(X[FIRST], FLAG[FIRST]), 2)
+        first.save_model(tmp_path / "first.json")
+        earlier = {"booster": first, "file": tmp_path / "first.json", "bytes": first.save_raw()}[form]
+        more = trained(xgb, params, 30, FLAG, xgb_model=earlier, early_stopping_rounds=2)
+        again = xgb.train(SMALL, xgb.DMatrix(X, FLAG), 2, xgb_model=earlier)
+        return more, first.num_boosted_rounds(), xgb.Booster(model_file=again.save_raw()).num_boosted_rounds()
+
+    agree(script)
+
+
+def test_rounds_can_be_added_by_hand(agree):
+    def script(xgb):
+        (data, _), (other, _) = halves(xgb)
+        booster, seen = xgb.Booster(SMALL, [data]), []
+        for at in range(2):
+            seen.append(booster.predict(data, output_margin=True, training=True))
+            gradient, hessian = squared_error(data.get_label(), seen[-1])
+            booster.boost(data, at, grad=gradient, hess=hessian)
+        booster.update(data, 2)
+        data.set_label(AMOUNT[FIRST] + 1)
+        booster.update(data, 3)
+        booster.update(other, 4)
+        lines = [booster.eval(other), booster.eval_set([(data, "a"), (other, "b")], 7, mean_score)]
+        parts = [part.partition(":") for line in lines for part in line.split("\t")]
+        return seen, [(name, float(value or 0)) for name, _, value in parts], booster.reset().predict(other)
+
+    agree(script)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"nfold": 4, "seed": 7, "metrics": ["error", "auc"], "as_pandas": False},
+        {"stratified": True},
+        {"shuffle": False, "early_stopping_rounds": 1, "num_boost_round": 50},
+        {"folds": KFold(2)},
+        {"folds": [(np.arange(300), np.arange(300, 400))] * 2, "nfold": 2},
+        {"custom_metric": mean_score, "obj": lambda margins, data: logistic(data.get_label(), margins)},
+        {"fpreproc": lambda kept, held_out, params: (kept, held_out, params | {"eta": 1})},
+    ],
+    ids=lambda it: " ".join(it),
+)
+def test_cross_validation_has_the_same_folds_and_table(agree, options):
+    params = {"max_depth": 1, "objective": "binary:logistic"}
+    agree(lambda xgb: xgb.cv(params, xgb.DMatrix(X, NOISY > 0, weight=WEIGHT), **options))
+
+
+def test_cross_validation_keeps_queries_whole(agree):
+    def script(xgb):
+        sizes = []
+
+        def record(kept, held_out, params):
+            sizes.append((kept.get_group(), held_out.get_group(), held_out.get_label()))
+            return kept, held_out, params
+
+        data = xgb.DMatrix(X, CLASS, group=[5, 35, *SIZES[2:]])
+        return list(xgb.cv({"objective": "rank:ndcg"}, data, 2, fpreproc=record)), sizes
+
+    agree(script)
+
+
+def test_the_model_is_the_same_on_any_number_of_threads():
+    data, params = front.DMatrix(X, CLASS), {"num_class": 3, "subsample": 0.5}
+    assert len({bytes(front.train(params | {"nthread": count}, data).save_raw()) for count in (1, 3)}) == 1
