@@ -1,0 +1,260 @@
+"""`train` and `cv`: the loop over rounds, for one booster or for one on each fold."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from boskage._booster import Path
+from boskage._extras import require
+from boskage._fronts import folds as folding
+from boskage._fronts.files import read_file, write_file
+from boskage._fronts.refusals import raising
+from boskage.lightgbm._booster import Booster, Metrics, Objective, _checked
+from boskage.lightgbm._dataset import Dataset
+from boskage.lightgbm._messages import LightGBMError
+from boskage.lightgbm._parameters import OBJECTIVES, PARAMETERS, own_names
+from boskage.lightgbm._planning import read_params
+from boskage.lightgbm._results import EvalResult
+from boskage.lightgbm.callback import CallbackEnv, EarlyStopException, early_stopping
+
+__all__ = ["CVBooster", "cv", "train"]
+
+_Callbacks = Iterable[Callable[[CallbackEnv], Any]] | None
+
+
+class CVBooster:
+    """The boosters of `cv`. Any other method is called on each of them, and gives a list."""
+
+    @raising(LightGBMError)
+    def __init__(self, model_file: Path | None = None) -> None:
+        self.boosters: list[Booster] = []
+        self.best_iteration = -1
+        if model_file is not None:
+            self.model_from_string(read_file(model_file).decode())
+
+    def __getattr__(self, name: str) -> Callable[..., list[Any]]:
+        if name.startswith("_") or not hasattr(Booster, name):
+            raise AttributeError(f"a Booster has no method {name!r}")
+        return lambda *args, **kwargs: [getattr(it, name)(*args, **kwargs) for it in self.boosters]
+
+    def model_to_string(
+        self, num_iteration: int | None = None, start_iteration: int = 0, importance_type: str = "split"
+    ) -> str:
+        """JSON that holds the text of each booster."""
+        texts = [it.model_to_string(num_iteration, start_iteration, importance_type) for it in self.boosters]
+        return json.dumps({"boosters": texts, "best_iteration": self.best_iteration})
+
+    def model_from_string(self, model_str: str) -> "CVBooster":
+        """Reads what `model_to_string` gave."""
+        saved = json.loads(model_str)
+        self.boosters, self.best_iteration = (
+            [Booster(model_str=it) for it in saved["boosters"]],
+            saved["best_iteration"],
+        )
+        return self
+
+    @raising(LightGBMError)
+    def save_model(self, filename: Path, *args: Any, **kwargs: Any) -> "CVBooster":
+        """Writes what `model_to_string` gives for the other arguments."""
+        write_file(filename, self.model_to_string(*args, **kwargs).encode())
+        return self
+
+
+@raising(LightGBMError)
+def train(
+    params: Mapping[str, Any],
+    train_set: Dataset,
+    num_boost_round: int = 100,
+    valid_sets: Dataset | Sequence[Dataset] | None = None,
+    valid_names: str | Sequence[str] | None = None,
+    feval: Metrics = None,
+    init_model: Booster | Path | None = None,
+    keep_training_booster: bool = False,
+    callbacks: _Callbacks = None,
+) -> Booster:
+    """Trains a booster.
+
+    Parameters
+    ----------
+    params
+        `objective` may be `f(margins, train_set) -> (gradient, hessian)`. Any `num_iterations` beats
+        `num_boost_round`.
+    feval
+        `f(predictions, data) -> (name, value, is_higher_better)`, or a list of such.
+    init_model
+        A booster, or its file, to add the rounds to. It is not changed.
+    keep_training_booster
+        Keeps the datasets, for `update` and `eval`; and the rounds after the best.
+    """
+    params, objective = _with_rounds(params, num_boost_round)
+    booster = _booster(params, train_set, init_model, feval)
+    sets = [valid_sets] if isinstance(valid_sets, Dataset) else list(valid_sets or ())
+    names = [valid_names] if isinstance(valid_names, str) else list(valid_names or ())
+    for at, data in enumerate(sets):
+        if data is not train_set:
+            booster.add_valid(data, names[at] if at < len(names) else f"valid_{at}")
+        else:
+            booster._measures_train = True
+            booster.set_train_data_name(names[at] if at < len(names) else "training")
+
+    def step() -> list[EvalResult]:
+        return _step(booster, objective, feval)
+
+    try:
+        booster.best_iteration, results = _run(booster, [booster], params, step, callbacks)
+    finally:
+        booster._learner.rest()
+    booster.best_score = defaultdict(dict)
+    for name, metric, value, *_ in results:
+        booster.best_score[name][metric] = value
+    if not keep_training_booster:
+        booster._learner.model = booster._within(0, None)
+        booster.free_dataset()
+    return booster
+
+
+@raising(LightGBMError)
+def cv(
+    params: Mapping[str, Any],
+    train_set: Dataset,
+    num_boost_round: int = 100,
+    folds: Any = None,
+    nfold: int = 5,
+    stratified: bool = True,
+    shuffle: bool = True,
+    metrics: str | Sequence[str] | None = None,
+    feval: Metrics = None,
+    init_model: Booster | Path | None = None,
+    fpreproc: Callable[[Dataset, Dataset, dict[str, Any]], tuple[Dataset, Dataset, dict[str, Any]]]
+    | None = None,
+    seed: int = 0,
+    callbacks: _Callbacks = None,
+    eval_train_metric: bool = False,
+    return_cvbooster: bool = False,
+) -> dict[str, Any]:
+    """Each metric's mean and standard deviation over the folds, by round, as `valid l2-mean` and so on.
+
+    After early stopping, the last entry is the best round's. Other arguments are as for `train`.
+
+    Parameters
+    ----------
+    folds
+        A splitter of scikit-learn, or pairs of row positions, in place of `nfold`.
+    metrics
+        They take the place of the parameter `metric`.
+    fpreproc
+        Is given each fold's two datasets and the parameters, and gives those to use.
+    """
+    params, objective = _with_rounds(params, num_boost_round)
+    params = params if metrics is None else _replacing(params, metric=metrics)
+    params, pack = _checked(train_set)._for_training(params), CVBooster()
+    for fold in _folds(train_set, params, folds, nfold, seed if shuffle else None, stratified=stratified):
+        kept, held_out = (train_set.subset(positions) for positions in fold)
+        kept, held_out, own = fpreproc(kept, held_out, dict(params)) if fpreproc else (kept, held_out, params)
+        booster = (
+            _booster(own, kept, init_model, feval).add_valid(held_out, "valid").set_train_data_name("train")
+        )
+        booster._measures_train = eval_train_metric
+        pack.boosters.append(booster)
+    table: dict[str, Any] = {}
+
+    def step() -> list[EvalResult]:
+        means = []
+        for same in zip(*(_step(it, objective, feval) for it in pack.boosters), strict=True):
+            values, first = [it.metric_value for it in same], same[0]
+            means.append(
+                EvalResult(first[0], first[1], float(np.mean(values)), first[3], float(np.std(values)))
+            )
+            table.setdefault(f"{first[0]} {first[1]}-mean", []).append(means[-1].metric_value)
+            table.setdefault(f"{first[0]} {first[1]}-stdv", []).append(means[-1].metric_std_dev)
+        return means
+
+    first_round = pack.boosters[0].current_iteration()
+    try:
+        best, _ = _run(pack, pack.boosters, params, step, callbacks)
+    finally:
+        for booster in pack.boosters:
+            booster._learner.rest()
+    if best:
+        table = {key: values[: best - first_round] for key, values in table.items()}
+        pack.best_iteration = best
+        for booster in pack.boosters:
+            booster.best_iteration = best
+    return table | ({"cvbooster": pack} if return_cvbooster else {})
+
+
+def _replacing(params: Mapping[str, Any], **changes: Any) -> dict[str, Any]:
+    """Under any of their spellings."""
+    return {name: it for name, it in params.items() if PARAMETERS.own_name(name) not in changes} | changes
+
+
+def _with_rounds(params: Mapping[str, Any], rounds: int) -> tuple[dict[str, Any], Objective | None]:
+    """The parameters with `num_iterations`, and apart from them any function that is the objective."""
+    named = own_names(params)
+    params, objective = (
+        _replacing(params, num_iterations=named.get("num_iterations", rounds)),
+        named.get("objective"),
+    )
+    if read_params(params)["num_iterations"] < 1:
+        raise ValueError(f"the number of rounds is {params['num_iterations']}, but must be 1 or more")
+    return (_replacing(params, objective="custom"), objective) if callable(objective) else (params, None)
+
+
+def _booster(params: Mapping[str, Any], data: Dataset, init_model: Any, feval: Metrics) -> Booster:
+    booster = Booster(params, _checked(data))
+    booster._keeps_scores = bool(feval)
+    if init_model is not None:
+        is_file = isinstance(init_model, str | os.PathLike)
+        booster._build_on(Booster(model_file=init_model) if is_file else init_model)
+    return booster
+
+
+def _step(booster: Booster, objective: Objective | None, feval: Metrics) -> list[EvalResult]:
+    booster._add_round(objective)
+    return (booster.eval_train(feval) if booster._measures_train else []) + booster.eval_valid(feval)
+
+
+def _run(
+    model: Any,
+    boosters: list[Booster],
+    params: dict[str, Any],
+    step: Callable[[], list[EvalResult]],
+    callbacks: _Callbacks,
+) -> tuple[int, list[EvalResult]]:
+    """Gives the number of rounds that scored best and their results; without a best, 0 and the last."""
+    values, listed = read_params(params), list(callbacks or ())
+    if values["early_stopping_round"] > 0:
+        patience, least = values["early_stopping_round"], values["early_stopping_min_delta"]
+        listed.append(early_stopping(patience, values["first_metric_only"], values["verbosity"] > 0, least))
+    listed.sort(key=lambda it: getattr(it, "order", -1))
+    begin = boosters[0].current_iteration()
+    end, results = begin + values["num_iterations"], []
+    for iteration in range(begin, end):
+        for callback in listed:
+            if getattr(callback, "before_iteration", False):
+                callback(CallbackEnv(model, params, iteration, begin, end, None))
+        results = step()
+        try:
+            for callback in listed:
+                if not getattr(callback, "before_iteration", False):
+                    callback(CallbackEnv(model, params, iteration, begin, end, results))
+        except EarlyStopException as stop:
+            return stop.best_iteration + 1, stop.best_score
+    return 0, results
+
+
+def _folds(
+    data: Dataset, params: Mapping[str, Any], given: Any, count: int, seed: int | None, *, stratified: bool
+) -> list[folding.Fold]:
+    rows = data._rows
+    if given is None and OBJECTIVES[read_params(params)["objective"]].metric == "ndcg":
+        given = require("sklearn.model_selection", "cross-validation of ranking").GroupKFold(count)
+    if given is not None:
+        return folding.given_folds(given, rows)
+    if stratified:
+        return folding.stratified_folds(rows, count, seed)
+    return folding.even_folds(rows, count, seed)

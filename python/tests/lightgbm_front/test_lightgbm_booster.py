@@ -1,0 +1,257 @@
+"""Datasets, predictions, files, dumps and plots."""
+
+import copy
+import pickle
+import shutil
+
+import lightgbm
+import numpy as np
+import pytest
+import scipy.sparse
+from fronts import AMOUNT, CLASS, FLAG, FRAME, GAPPY, POSITIVE, RECODED, SIZES, WEIGHT, X, assert_alike
+
+import boskage.lightgbm as front
+
+SMALL = {"num_leaves": 4, "learning_rate": 0.3, "min_data_in_leaf": 1, "min_data_per_group": 1, "verbose": -1}
+SOFTMAX = {"objective": "multiclass", "num_class": 3}
+MODELS = {
+    "amount": ({}, GAPPY, AMOUNT),
+    "frame": ({"objective": "binary", "monotone_constraints": [1, 0, 0, 0, 0]}, FRAME, FLAG),
+    "fraction": ({"objective": "cross_entropy"}, X, FLAG),
+    "mean": ({"objective": "tweedie", "interaction_constraints": [[0, 1], [2, 3, 4]]}, X, POSITIVE),
+    "classes": (SOFTMAX, FRAME, CLASS),
+    "one against all": ({"objective": "multiclassova", "num_class": 3}, X, CLASS),
+    "dart": ({"boosting": "dart", "drop_rate": 0.5, "skip_drop": 0}, X, AMOUNT),
+    "linear": ({"linear_tree": True}, GAPPY, AMOUNT),
+}
+
+
+def small(lgb, params=None, x=X, y=AMOUNT, rounds=4):
+    return lgb.train(SMALL | (params or {}), lgb.Dataset(x, y), rounds)
+
+
+def describe(data):
+    data.construct()
+    parts = [data.get_label(), data.get_weight(), data.get_init_score(), data.get_field("group")]
+    return data.num_data(), data.num_feature(), data.get_feature_name(), parts
+
+
+@pytest.mark.filterwarnings("ignore:Resetting categorical features")
+def test_a_dataset_holds_what_it_is_given(agree, tmp_path):
+    def script(lgb):
+        quiet = {"params": {"verbose": -1}, "free_raw_data": False}
+        data = lgb.Dataset(GAPPY, list(AMOUNT), weight=WEIGHT, feature_name=list("abcd "), **quiet)
+        data.save_binary(tmp_path / lgb.__name__).set_init_score(POSITIVE)
+        ranked = lgb.Dataset(FRAME, **quiet).set_label(CLASS).set_group(SIZES)
+        wide = lgb.Dataset(X, AMOUNT, **quiet).construct()
+        wide.add_features_from(lgb.Dataset(X[:, :1], feature_name=["more"], **quiet).construct())
+        others = [data.subset([7, 2, 30]), lgb.Dataset(tmp_path / lgb.__name__, **quiet), wide]
+        chain = data.create_valid(X).get_ref_chain()
+        return [describe(it) for it in (data, ranked, *others)], data.get_data(), len(chain)
+
+    agree(script)
+
+
+def test_parts_train_as_the_whole_table_does(lgb):
+    class Rows(lgb.Sequence):
+        batch_size = 250
+
+        def __getitem__(self, at):
+            return X[at]
+
+        def __len__(self):
+            return len(X)
+
+    whole = small(lgb).predict(X)
+    assert all((small(lgb, x=parts).predict(X) == whole).all() for parts in (Rows(), [X[:100], X[100:]]))
+
+
+def test_a_constructed_dataset_no_longer_reads_the_table(lgb):
+    x = X.copy()
+    data = lgb.Dataset(x, AMOUNT, params=SMALL).construct()
+    x[:] = 0
+    assert (lgb.train(SMALL, data, 4).predict(X) == small(lgb).predict(X)).all()
+
+
+@pytest.mark.parametrize(
+    ("kind", "mistake"),
+    [
+        (ValueError, lambda lgb: small(lgb, x=FRAME.astype({"town": object}))),
+        (ValueError, lambda lgb: small(lgb, rounds=0)),
+        (ValueError, lambda lgb: lgb.Dataset(X, feature_name=["a"]).construct()),
+        (ValueError, lambda lgb: small(lgb).predict(X[0])),
+        (ValueError, lambda lgb: small(lgb, x=FRAME).predict(FRAME.astype({"size": int}))),
+        (TypeError, lambda lgb: lgb.train({}, X)),
+        (TypeError, lambda lgb: lgb.Booster()),
+        (TypeError, lambda lgb: lgb.Dataset(FRAME, categorical_feature=["absent"]).construct()),
+        (TypeError, lambda lgb: small(lgb).predict(lgb.Dataset(X))),
+        (None, lambda lgb: small(lgb, y=AMOUNT[:9])),
+        (None, lambda lgb: small(lgb, x=FRAME.rename(columns={"age": "a:b"}))),
+        (None, lambda lgb: lgb.Dataset(X, AMOUNT, group=[3]).construct()),
+        (None, lambda lgb: lgb.Dataset(X).construct().get_data()),
+        (None, lambda lgb: small(lgb).predict(X[:, :2])),
+        (
+            None,
+            lambda lgb: small(lgb, x=FRAME).predict(
+                FRAME.rename(columns={"age": "b"}), validate_features=True
+            ),
+        ),
+        (None, lambda lgb: small(lgb, x=FRAME).get_split_value_histogram("town")),
+        (None, lambda lgb: small(lgb).get_leaf_output(9, 0)),
+        (None, lambda lgb: lgb.Booster(model_file="absent.txt")),
+        (None, lambda lgb: lgb.Booster(model_str="nonsense")),
+    ],
+)
+def test_a_mistake_raises_the_same_type(lgb, kind, mistake):
+    with pytest.raises(kind or lgb.basic.LightGBMError):
+        mistake(lgb)
+
+
+@pytest.mark.parametrize(("params", "y"), [({}, AMOUNT), (SOFTMAX, CLASS)], ids=["amount", "classes"])
+@pytest.mark.parametrize(
+    "span", [{}, {"num_iteration": 1}, {"start_iteration": 1, "num_iteration": 2}], ids=str
+)
+def test_predictions_have_the_same_shapes(agree, params, y, span):
+    def script(lgb):
+        booster = small(lgb, params, y=y)
+        values = [
+            booster.predict(x, raw_score=is_raw, **span)
+            for x in (X[:1], X.tolist())
+            for is_raw in (False, True)
+        ]
+        leaves, parts = (
+            booster.predict(X[:9], **span, **{kind: True}) for kind in ("pred_leaf", "pred_contrib")
+        )
+        return values, leaves.shape, leaves.dtype.name, parts.reshape(9, -1, 6).sum(axis=2)
+
+    agree(script)
+
+
+def test_shap_values_agree_where_every_row_has_the_same_hessian(agree):
+    agree(lambda lgb: [small(lgb).predict(x, pred_contrib=True) for x in (X, scipy.sparse.csr_matrix(X))])
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize(("writer", "reader"), [(front, lightgbm), (lightgbm, front)], ids=["out", "in"])
+def test_each_library_reads_the_other_s_files(tmp_path, writer, reader, model):
+    params, x, y = MODELS[model]
+    booster = small(writer, params, x, y).save_model(tmp_path / "model.txt")
+    loaded, x = reader.Booster(model_file=tmp_path / "model.txt"), RECODED if x is FRAME else x
+
+    def script(it):
+        sizes = it.num_trees(), it.num_feature(), it.num_model_per_iteration(), it.current_iteration()
+        facts = (
+            sizes,
+            it.feature_name(),
+            it.pandas_categorical,
+            it.feature_importance(),
+            it.dump_model()["objective"],
+        )
+        leaves = it.predict(x, pred_leaf=True)[0]
+        outputs = [it.get_leaf_output(tree, int(leaf)) for tree, leaf in enumerate(leaves)]
+        return facts, it.predict(x), it.predict(x, 1, 2, raw_score=True), model == "linear" or outputs
+
+    assert_alike(script(loaded), script(booster), 1e-6)
+    assert {name: loaded.params[name] for name in params} == params
+    assert (loaded.params["num_leaves"], loaded.best_iteration) == (4, -1)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_model_predicts_the_same_after_any_round_trip(lgb, model):
+    params, x, y = MODELS[model]
+    booster = small(lgb, params, x, y)
+    loaded = lgb.Booster(model_str=booster.model_to_string())
+    others = [
+        loaded,
+        lgb.Booster(model_str=loaded.model_to_string()),
+        pickle.loads(pickle.dumps(booster)),
+        copy.deepcopy(booster),
+    ]
+    assert_alike([it.predict(x) for it in others], [booster.predict(x)] * 4, 1e-12)
+
+
+def test_a_forest_or_another_sigmoid_is_not_loaded():
+    for params in ({"boosting": "rf", "feature_fraction": 0.5}, {"objective": "binary", "sigmoid": 2}):
+        with pytest.raises(front.basic.LightGBMError, match=r"boskage\.load"):
+            front.Booster(model_str=small(lightgbm, params).model_to_string())
+
+
+def test_part_of_a_model_can_be_saved(agree):
+    agree(lambda lgb: lgb.Booster(model_str=small(lgb).model_to_string(2, 1)).predict(X))
+
+
+def test_leaves_can_be_changed_and_rounds_shuffled(agree):
+    def script(lgb):
+        booster = small(lgb)
+        bounds, leaves = (
+            (booster.lower_bound(), booster.upper_bound()),
+            booster.predict(X[:1], pred_leaf=True)[0],
+        )
+        booster.set_leaf_output(0, int(leaves[0]), 5.0).set_leaf_output(2, int(leaves[2]), -1.0)
+        return bounds, booster.get_leaf_output(0, int(leaves[0])), booster.shuffle_models().predict(X)
+
+    agree(script)
+
+
+def test_a_refit_moves_towards_new_labels(lgb):
+    booster = small(lgb, x=FRAME)
+    losses = [
+        np.mean((booster.refit(FRAME, -AMOUNT, decay).predict(FRAME) + AMOUNT) ** 2) for decay in (1, 0.5, 0)
+    ]
+    assert losses[0] == pytest.approx(np.mean((booster.predict(FRAME) + AMOUNT) ** 2))
+    assert losses[0] > losses[1] > losses[2]
+
+
+def test_importances_and_thresholds_agree(agree):
+    def script(lgb):
+        booster = small(lgb)
+        totals = [
+            booster.feature_importance(kind, rounds) for kind in ("split", "gain") for rounds in (None, 2)
+        ]
+        return (
+            totals,
+            booster.get_split_value_histogram(0),
+            booster.get_split_value_histogram("Column_0", 2, True),
+        )
+
+    agree(script)
+
+
+@pytest.mark.parametrize("model", ["amount", "classes", "linear"])
+def test_dumps_are_those_of_the_model_s_file(model):
+    booster = small(front, *MODELS[model])
+    real = lightgbm.Booster(model_str=booster.model_to_string())
+    assert_alike(booster.dump_model(), real.dump_model(), 1e-5)
+    assert_alike(booster.trees_to_dataframe(), real.trees_to_dataframe(), 1e-5)
+
+
+def test_plots_have_the_same_bars_and_lines(agree, pyplot):
+    def script(lgb):
+        booster = small(lgb)
+        bars = lgb.plot_importance(booster, importance_type="gain", max_num_features=3, figsize=(3, 2))
+        bins = lgb.plot_split_value_histogram(booster, 0)
+        lines = lgb.plot_metric({"fit": {"l2": [3.0, 2.0]}, "new": {"l2": [4.0, 1.0]}}, dataset_names=["new"])
+        return {
+            "bars": [
+                [it.get_text() for it in bars.get_yticklabels()],
+                [float(it.get_width()) for it in bars.patches],
+            ],
+            "bins": [(float(it.get_x()), float(it.get_height())) for it in bins.patches],
+            "lines": [(it.get_label(), list(it.get_ydata())) for it in lines.lines],
+            "words": [(ax.get_title(), ax.get_xlabel(), ax.get_ylabel()) for ax in (bars, bins, lines)],
+        }
+
+    agree(script)
+
+
+def test_a_tree_is_a_graph(lgb):
+    options = {"show_info": ["split_gain", "data_percentage"], "example_case": X[:1], "name": "mine"}
+    graph = lgb.create_tree_digraph(small(lgb), 1, orientation="vertical", **options)
+    assert (graph.name, graph.source.count("->"), graph.source.count("leaf ")) == ("mine", 6, 4)
+    assert "rankdir=TB" in graph.source
+    assert "color=blue" in graph.source
+
+
+@pytest.mark.skipif(not shutil.which("dot"), reason="needs graphviz's program")
+def test_a_tree_is_drawn(lgb, pyplot):
+    assert len(lgb.plot_tree(small(lgb), tree_index=1).images) == 1

@@ -1,0 +1,211 @@
+"""`train`, `cv`, callbacks, and rounds that are added by hand."""
+
+import pickle
+
+import numpy as np
+import pytest
+from fronts import AMOUNT, CLASS, FIRST, FLAG, NOISE, REST, SIZES, WEIGHT, X, logistic, softmax, squared_error
+from sklearn.model_selection import KFold
+
+import boskage.lightgbm as front
+
+pytestmark = pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
+
+SMALL = {"num_leaves": 4, "learning_rate": 0.3, "min_data_in_leaf": 1, "verbose": -1}
+NOISY = AMOUNT + 2 * NOISE
+
+
+def halves(lgb, y=AMOUNT):
+    data = lgb.Dataset(X[FIRST], y[FIRST], weight=WEIGHT[FIRST], free_raw_data=False)
+    return data, data.create_valid(X[REST], y[REST], WEIGHT[REST])
+
+
+def trained(lgb, params, rounds, y=AMOUNT, callbacks=(), **options):
+    sets, history = halves(lgb, y), {}
+    callbacks = [*callbacks, lgb.record_evaluation(history)]
+    booster = lgb.train(SMALL | params, sets[0], rounds, list(sets), callbacks=callbacks, **options)
+    return (
+        history,
+        booster.best_iteration,
+        booster.best_score,
+        booster.current_iteration(),
+        booster.predict(X[REST]),
+    )
+
+
+def mean_score(scores, data):
+    return "mean", float(scores.mean() + scores[0].sum()), False
+
+
+def by_labels(loss):
+    return lambda margins, data: loss(data.get_label(), margins)
+
+
+@pytest.mark.parametrize("rounds", [4, 100])
+@pytest.mark.parametrize(
+    "options", [{}, {"first_metric_only": True}, {"min_delta": 0.01}, {"min_delta": [0, 0.02]}], ids=str
+)
+def test_early_stopping_goes_by_any_metric_and_drops_the_surplus(agree, options, rounds):
+    params = {"objective": "binary", "metric": ["binary_logloss", "auc"]}
+    agree(
+        lambda lgb: trained(lgb, params, rounds, NOISY > 0, [lgb.early_stopping(3, verbose=False, **options)])
+    )
+
+
+def test_early_stopping_may_be_a_parameter_and_the_surplus_may_stay(agree):
+    params = {"early_stopping_rounds": 2, "early_stopping_min_delta": 0.001, "first_metric_only": True}
+    agree(
+        lambda lgb: trained(lgb, params, 100, NOISY, valid_names=["fit", "new"], keep_training_booster=True)
+    )
+
+
+def test_early_stopping_needs_a_set_that_is_not_trained_on_and_no_dart(lgb):
+    data = lgb.Dataset(X, AMOUNT)
+    with pytest.raises(ValueError, match="early stopping"):
+        lgb.train(SMALL, data, callbacks=[lgb.early_stopping(2)])
+    with pytest.warns(UserWarning, match="training set"):
+        assert lgb.train(SMALL, data, 3, [data], callbacks=[lgb.early_stopping(1)]).best_iteration == 0
+    with pytest.warns(UserWarning, match="dart"):
+        assert trained(lgb, {"boosting": "dart"}, 9, NOISE, [lgb.early_stopping(1)])[3] == 9
+
+
+def test_the_same_lines_are_logged(agree, capsys):
+    def script(lgb):
+        trained(lgb, {}, 5, callbacks=[lgb.log_evaluation(2)])
+        lgb.cv(SMALL, lgb.Dataset(X, AMOUNT), 1, stratified=False, callbacks=[lgb.log_evaluation()])
+        words = capsys.readouterr().out.replace("\t", " | ").split()
+        return [float(word) if word[0].isdigit() else word for word in words]
+
+    agree(script)
+
+
+def test_a_logger_gets_the_lines(monkeypatch):
+    class Logger(list):
+        info = warning = list.append
+
+    monkeypatch.setattr(front._messages, "_channels", {})
+    front.register_logger(lines := Logger())
+    trained(front, {}, 2, callbacks=[front.log_evaluation()])
+    assert [line[:4] for line in lines] == ["[1]\t", "[2]\t"]
+
+
+def test_a_schedule_changes_parameters_before_each_round(agree):
+    def script(lgb):
+        rates = lgb.reset_parameter(learning_rate=[0.8, 0.1, 0.5, 1])
+        return trained(lgb, {}, 4, callbacks=[rates, lgb.reset_parameter(num_leaves=lambda at: 2 + at)])
+
+    agree(script)
+
+
+def test_a_callback_sees_each_round_and_may_stop(agree):
+    def script(lgb):
+        seen = []
+
+        def watch(env):
+            results = [[*it] for it in env.evaluation_result_list]
+            seen.append(
+                (env.iteration, env.begin_iteration, env.end_iteration, results, env.model.predict(X[:5]))
+            )
+            if env.iteration == 2:
+                raise lgb.EarlyStopException(1, env.evaluation_result_list)
+
+        return trained(lgb, {}, 9, callbacks=[watch]), seen
+
+    agree(script)
+
+
+@pytest.mark.parametrize(
+    ("params", "y"),
+    [
+        ({"objective": by_labels(squared_error)}, AMOUNT),
+        ({"objective": by_labels(logistic), "metric": ["auc", "binary_error", "binary_logloss"]}, FLAG),
+        (
+            {"objective": by_labels(softmax), "num_class": 3, "metric": ["multi_error", "multi_logloss"]},
+            CLASS,
+        ),
+        ({"objective": "binary"}, FLAG),
+        ({"objective": "multiclass", "num_class": 3}, CLASS),
+        ({"objective": "ova", "num_class": 3, "metric": "None"}, CLASS),
+    ],
+    ids=["own amount", "own flag", "own classes", "flag", "classes", "one against all"],
+)
+def test_functions_of_the_script_get_the_same_scores(agree, params, y):
+    agree(lambda lgb: trained(lgb, params, 4, y, feval=[mean_score, lambda *_: [("one", 1.0, True)]]))
+
+
+@pytest.mark.parametrize("form", ["booster", "file"])
+def test_training_goes_on_from_a_model(agree, tmp_path, form):
+    def script(lgb):
+        params = {"objective": "binary", "monotone_constraints": [0, 1, 1, 0, 0]}
+        first = lgb.train(SMALL | params, lgb.Dataset(X[FIRST], FLAG[FIRST]), 2).save_model(
+            tmp_path / "first.txt"
+        )
+        earlier = first if form == "booster" else tmp_path / "first.txt"
+        more = trained(lgb, params, 9, FLAG, [lgb.early_stopping(2, verbose=False)], init_model=earlier)
+        return more, first.current_iteration()
+
+    agree(script)
+
+
+def test_rounds_can_be_added_and_taken_back_by_hand(agree):
+    def script(lgb):
+        data, other = halves(lgb)
+        booster = lgb.Booster(SMALL, data).add_valid(other, "new").set_train_data_name("fit")
+        seen = [booster.predict(X[:3]), booster.update(), booster.update(), booster.eval_train()]
+        booster.rollback_one_iter().reset_parameter({"learning_rate": 0.9}).update()
+        booster.update(fobj=by_labels(squared_error))
+        seen += [booster.eval_valid(mean_score), booster.eval(other, "new"), booster.current_iteration()]
+        barren = lgb.Booster(SMALL | {"min_data_in_leaf": 999}, lgb.Dataset(X, AMOUNT))
+        return seen, booster.free_dataset().predict(X), barren.update()
+
+    agree(script)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"nfold": 7, "seed": 7, "stratified": False, "metrics": ["binary_error", "auc"]},
+        {"shuffle": False, "stratified": False, "eval_train_metric": True, "feval": mean_score},
+        {"folds": KFold(2)},
+        {"folds": [(np.arange(300), np.arange(300, 400))] * 2},
+        {"fpreproc": lambda kept, held_out, params: (kept, held_out, params | {"learning_rate": 1})},
+    ],
+    ids=lambda it: " ".join(it),
+)
+def test_cross_validation_has_the_same_folds_and_table(agree, options):
+    params = SMALL | {"num_leaves": 2, "objective": "binary"}
+    agree(lambda lgb: lgb.cv(params, lgb.Dataset(X, NOISY > 0, weight=WEIGHT), 4, **options))
+
+
+def test_cross_validation_stops_early_and_gives_its_boosters(agree, tmp_path):
+    def script(lgb):
+        history = {}
+        callbacks = [lgb.early_stopping(2, verbose=False), lgb.record_evaluation(history)]
+        table = lgb.cv(
+            SMALL | {"learning_rate": 0.8},
+            lgb.Dataset(X, NOISY),
+            99,
+            KFold(3),
+            callbacks=callbacks,
+            return_cvbooster=True,
+        )
+        pack = table.pop("cvbooster").save_model(tmp_path / "folds.json")
+        packs = pack, lgb.CVBooster(tmp_path / "folds.json"), pickle.loads(pickle.dumps(pack))
+        return table, history, [(it.best_iteration, len(it.boosters), it.predict(X)) for it in packs]
+
+    agree(script)
+
+
+def test_cross_validation_keeps_queries_whole(agree):
+    def script(lgb):
+        seen = []
+
+        def record(kept, held_out, params):
+            seen.append((kept.construct().get_group().tolist(), held_out.construct().get_label()))
+            return kept, held_out, params
+
+        data = lgb.Dataset(X, CLASS, group=[5, 35, *SIZES[2:]])
+        return list(lgb.cv(SMALL | {"objective": "lambdarank"}, data, 2, nfold=3, fpreproc=record)), seen
+
+    agree(script)
