@@ -1,0 +1,50 @@
+"""Logs a fit's parameters, its loss after each round and its model with MLflow, and loads the model again.
+
+    pip install . mlflow scikit-learn
+    python examples/tracking.py
+
+The store is in a temporary folder. To keep the runs, give `set_tracking_uri` your own.
+"""
+
+import os
+import tempfile
+from pathlib import Path
+
+# MLflow reads this when it is imported.
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+
+import mlflow
+import mlflow.sklearn
+import pandas as pd
+from sklearn.model_selection import train_test_split
+
+import boskage as bk
+
+penguins = pd.read_csv(Path(__file__).with_name("penguins.csv"))
+X, X_val, y, y_val = train_test_split(penguins.drop(columns="species"), penguins["species"], random_state=0)
+
+
+def log_round(env: bk.Round) -> None:
+    metrics = {f"{name}_{metric}": value for name, metric, value, _ in env.evaluation_result_list}
+    mlflow.log_metrics(metrics, step=env.iteration)
+
+
+with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+    mlflow.set_tracking_uri(f"sqlite:///{folder}/runs.db")
+    experiment = mlflow.create_experiment("penguins", artifact_location=Path(folder).as_uri())
+    with mlflow.start_run(experiment_id=experiment) as run:
+        model = bk.Classifier(n_estimators=30, max_depth=3, callbacks=[log_round])
+        model.fit(X, y, X_val=X_val, y_val=y_val)
+        mlflow.log_params(model.booster_.params)
+        logged = mlflow.sklearn.log_model(
+            # The logged model has no use for the callback.
+            model.set_params(callbacks=None),
+            name="model",
+            serialization_format="cloudpickle",
+            pip_requirements=[f"boskage=={bk.__version__}", "scikit-learn"],
+        )
+
+    losses = mlflow.MlflowClient().get_metric_history(run.info.run_id, "valid_mlogloss")
+    loaded = mlflow.pyfunc.load_model(logged.model_uri)
+    print(f"{len({it.step for it in losses})} rounds were logged")
+    print(f"the loaded model has {(loaded.predict(X_val) == y_val).mean():.0%} of the held-out rows right")
