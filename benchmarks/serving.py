@@ -4,8 +4,9 @@
     serving.py batch|row [--device cuda] [--threads N] [MODEL ...]
 
 Boskage trains each model and exports it, so XGBoost, hessboost and LightGBM have the same trees, which
-their answers must confirm. The sparse one is XGBoost's, imported. bonsai reads no other library's files, and trains its own with the same
-settings. Each library is called in its quickest way, and the best of three calls counts.
+their answers must confirm. The sparse one is XGBoost's, imported. bonsai reads no other library's files,
+and trains its own with the same settings. Each library is called in its quickest way, and the best of three
+calls counts.
 """
 
 import argparse

@@ -12,10 +12,12 @@ from boskage._errors import DataError, ModelFileError, ParameterError, within
 from boskage._estimator_base import BESIDE_PARAMETERS, NotFittedError
 from boskage._estimator_parameters import NAMES, Parameters
 from boskage._loop import to_booster
-from boskage._params import own_names
+from boskage._params import own_names, take_schedule
 from boskage._tables import to_table
 from boskage._training import train
 
+# A worker's peers, and the stretches of the whole table that it holds.
+Place = tuple[_native.Cluster, list[tuple[int, int]]]
 _Self = TypeVar("_Self", bound="Estimator")
 
 
@@ -57,7 +59,7 @@ class Estimator(Parameters):
             with within("validation data"):
                 evals["valid"] = self._dataset(objective, **held_out)
         earlier = None if init_model is None else to_booster(init_model)
-        self._complete(params, data, earlier)
+        self._choose(params, data, earlier)
         try:
             booster = train(params, data, evals=evals, callbacks=self.callbacks, init_model=earlier)
         except KeyboardInterrupt as interrupt:
@@ -98,6 +100,19 @@ class Estimator(Parameters):
     def _dataset(self, objective: Any, X: Any, y: Any, **others: Any) -> Dataset:
         return Dataset(X, y, **others)
 
+    def _choose(
+        self, params: dict[str, Any], data: Dataset, init_model: Booster | None, shard: Place | None = None
+    ) -> None:
+        """Adds to `params` what the user left unset, by the rows of every `shard`."""
+        self._complete(params, data, init_model, shard[0] if shard else None)
+        plain = {**params, "metric": None}
+        take_schedule(plain)
+        if callable(plain.get("objective")):
+            plain["objective"] = "custom"
+        earlier = None if init_model is None else init_model._native
+        for name, value in _native.choose_params(plain, data._native, earlier, shard).items():
+            params.setdefault(name, value)
+
     def _complete(
         self,
         params: dict[str, Any],
@@ -105,7 +120,7 @@ class Estimator(Parameters):
         init_model: Booster | None,
         cluster: _native.Cluster | None = None,
     ) -> None:
-        """Adds to `params` what the user left for the estimator to choose, from the rows of any `cluster`."""
+        """Adds the objective to `params`, and what goes with it."""
         is_inherited = init_model is not None and self._suits(init_model)
         if not is_inherited:
             params.setdefault("objective", self._OBJECTIVES[0])

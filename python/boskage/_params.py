@@ -71,6 +71,10 @@ def take_schedule(params: dict[str, Any]) -> Callable[[int, int], float] | None:
     if not _needs_python("learning_rate", rates):
         return None
     listed = [] if callable(rates) else list(np.asarray(rates, dtype=object))
+    # With both settled, an estimator has no rounds and no rate left to choose.
+    defaults = {it["name"]: it["default"] for it in _native.parameters()}
+    if callable(rates):
+        params.setdefault("n_estimators", defaults["n_estimators"])
     if not callable(rates) and params.setdefault("n_estimators", len(listed)) != len(listed):
         raise ParameterError(
             f"learning_rate lists {len(listed)} rates for {params['n_estimators']} rounds; give one for each"
@@ -86,5 +90,5 @@ def take_schedule(params: dict[str, Any]) -> Callable[[int, int], float] | None:
 
     for added in range(len(listed)):
         schedule(added, added)
-    params["learning_rate"] = (schedule(0, 0) or None) if listed or callable(rates) else None
+    params["learning_rate"] = ((listed or callable(rates)) and schedule(0, 0)) or defaults["learning_rate"]
     return schedule

@@ -6,6 +6,17 @@ import boskage as bk
 
 # One round of these puts each leaf at its rows' mean.
 EXACT = {"learning_rate": 1.0, "reg_lambda": 0.0, "cat_l2": 0.0, "histogram_precision": "full"}
+# With these given, an estimator has nothing to choose but its rounds and its rate.
+PLAIN = {
+    "max_depth": 6,
+    "subsample": 1.0,
+    "colsample_bynode": 1.0,
+    "min_child_samples": 1,
+    "reg_lambda": 1.0,
+    "path_smooth": 0.0,
+    "max_cat_threshold": 32,
+    "cat_l2": 10.0,
+}
 
 
 def fit(

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from fitting import fit
+from fitting import PLAIN, fit
 from sklearn.base import clone
 
 import boskage as bk
@@ -58,7 +58,7 @@ def test_a_schedule_sets_the_rate_of_each_round(table):
     data, rates = bk.Dataset(*table), [0.5, 0.0, 0.25, 0.1]
     booster = bk.train({"learning_rate": rates.__getitem__}, data, 4)
     assert bk.train({"eta": np.array(rates)}, data).to_bytes() == booster.to_bytes()
-    assert bk.Regressor(eta=rates).fit(*table).booster_.to_bytes() == booster.to_bytes()
+    assert bk.Regressor(**PLAIN, eta=rates).fit(*table).booster_.to_bytes() == booster.to_bytes()
     assert (booster.predict(table[0], rounds=2) == fit(*table, 1, learning_rate=0.5).predict(table[0])).all()
 
     half = bk.train({"learning_rate": rates[:2]}, data)

@@ -203,6 +203,29 @@ def test_estimators_equal_those_of_one_process(frame, kind, label, others):
     assert score == alone.score(FRAME, FRAME[label], **{name: FRAME[it] for name, it in others.items()})
 
 
+@pytest.mark.parametrize(
+    ("kind", "label", "others"),
+    [("Classifier", "name", {"sample_weight": "weight"}), ("Ranker", "relevance", {"group": "query"})],
+)
+def test_estimators_choose_as_those_of_one_process_do(frame, kind, label, others):
+    together, alone = (
+        getattr(module, kind)(learning_rate=0.4).fit(
+            rows[FEATURES], rows[label], **{name: rows[it] for name, it in others.items()}
+        )
+        for module, rows in [(bkd, frame), (bk, FRAME)]
+    )
+    assert together.booster_.to_bytes() == alone.booster_.to_bytes()
+
+
+def test_an_estimator_that_resumes_keeps_the_rounds_that_it_chose(frame, tmp_path):
+    checkpoint = bk.Checkpoint(tmp_path / "run.bsk", resume=True)
+    for callbacks in ([checkpoint, lambda env: env.iteration == 2], [checkpoint]):
+        model = bkd.Regressor(learning_rate=0.4, callbacks=callbacks).fit(frame[FEATURES], frame.amount)
+    whole = bk.Regressor(learning_rate=0.4).fit(FRAME[FEATURES], FRAME.amount).booster_
+    assert whole.rounds > 3
+    assert model.booster_.to_bytes() == whole.to_bytes()
+
+
 def test_an_estimator_takes_validation_rows_and_several_labels(client):
     labels = np.column_stack([FRAME.is_high, FRAME.a > 0]).astype(int)
     x, y = spread_array(client, MATRIX), spread_array(client, labels)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
-from fitting import column, fit
+from fitting import PLAIN, column, fit
 from numpy.testing import assert_allclose
 from sklearn import base, metrics
 from sklearn.exceptions import NotFittedError
@@ -49,7 +49,7 @@ def test_a_regressor_is_train_by_another_name(table, rng, tmp_path):
     (x, y), weight = table, rng.uniform(size=600)
     frame = pd.DataFrame(x, columns=list("abcde")).assign(e=rng.integers(9, size=600))
     params = {"n_estimators": 10, "monotone_constraints": {"d": 1}, "interaction_constraints": [["b", "c"]]}
-    model = bk.Regressor(**params, categorical=["e"]).fit(frame, y, weight)
+    model = bk.Regressor(**PLAIN, **params, categorical=["e"], learning_rate=0.1).fit(frame, y, weight)
     assert model.booster_.to_bytes() == fit(frame, y, weight=weight, categorical=["e"], **params).to_bytes()
     assert model.score(frame, y, weight) == pytest.approx(
         metrics.r2_score(y, model.predict(frame), sample_weight=weight)
@@ -158,9 +158,9 @@ def test_a_classifier_gives_probabilities_wherever_its_margins_stand_for_them(ta
 @pytest.mark.parametrize("hold", [np.asarray, pd.DataFrame, scipy.sparse.csr_array])
 def test_several_labels_are_several_classifiers(table, hold, tmp_path):
     x, y = table[0], np.column_stack([table[1] > 0, table[1] > 1])
-    bk.Classifier(n_estimators=5).fit(x, hold(y)).save(tmp_path / "model.bsk")
+    bk.Classifier(**PLAIN, n_estimators=5).fit(x, hold(y)).save(tmp_path / "model.bsk")
     model = bk.Classifier.load(tmp_path / "model.bsk")
-    alone = [bk.Classifier(n_estimators=5).fit(x, label).predict_proba(x)[:, 1] for label in y.T]
+    alone = [bk.Classifier(**PLAIN, n_estimators=5).fit(x, label).predict_proba(x)[:, 1] for label in y.T]
     assert (alone == model.predict_proba(x).T).all()
     assert model.score(x, hold(y)) == metrics.accuracy_score(y, model.predict_proba(x) > 0.5)
     with pytest.raises(bk.DataError, match=r"0\.5 is not 0 or 1"):

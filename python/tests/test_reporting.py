@@ -79,7 +79,7 @@ def test_the_log_tells_of_rounds_and_of_stopping(table, caplog):
     model = bk.Regressor(learning_rate=1, early_stopping_rounds=2).fit(*table)
     *rounds, last = caplog.messages
     assert rounds[0] == f"round 0: valid rmse {model.booster_.history['valid']['rmse'][0]:.5g}"
-    assert last == f"trained {len(rounds)} of 100 rounds, and the first {model.best_rounds_} predict"
+    assert last == f"trained {len(rounds)} of 10000 rounds, and the first {model.best_rounds_} predict"
     caplog.clear()
     model.set_params(verbose=0).fit(*table)
     assert not caplog.messages

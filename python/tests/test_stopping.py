@@ -8,11 +8,11 @@ import threading
 
 import numpy as np
 import pytest
-from fitting import column, fit
+from fitting import PLAIN, column, fit
 
 import boskage as bk
 
-GREEDY = {"learning_rate": 0.7, "n_estimators": 300}
+GREEDY = {**PLAIN, "learning_rate": 0.7, "n_estimators": 300}
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ def test_an_estimator_holds_out_rows_only_to_stop_early_without_given_ones(table
     def rows_trained_on(model, **validation):
         return model.fit(x, y, **validation).booster_.to_frame().cover[0]
 
-    assert rows_trained_on(bk.Regressor(n_estimators=1, validation_fraction=0.5)) == 600
+    assert rows_trained_on(bk.Regressor(**PLAIN, n_estimators=1, validation_fraction=0.5)) == 600
     model = bk.Regressor(**GREEDY, early_stopping_rounds=3)
     assert rows_trained_on(model, X_val=x[:9], y_val=-y[:9]) == 600
     assert rows_trained_on(model) == 540
@@ -87,7 +87,7 @@ def test_ctrl_c_leaves_the_finished_rounds_within_reach(table):
     booster = caught.value.booster
     assert model.booster_ is booster
     assert len(booster.history["valid"]["rmse"]) == booster.rounds > 0
-    assert booster.to_bytes() == fit(x, y, booster.rounds, subsample=0.5).to_bytes()
+    assert booster.to_bytes() == bk.train(booster.params, bk.Dataset(x, y)).to_bytes()
 
 
 @pytest.mark.parametrize("params", [{}, {"boosting": "dart", "drop_rate": 0.9, "skip_drop": 0}], ids=str)

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use boskage_runtime::{StopCheck, Workers, ensure};
+use boskage_runtime::{ErrorKind, StopCheck, Workers, ensure};
 use boskage_train::{
-    Course, CustomMetric, Fit, Fold, Inputs, Member, Problem, Settings, Start, check_shards,
+    Course, CustomMetric, Defaults, Fit, Fold, Inputs, Member, Probing, Problem, Settings, Start,
+    check_shards,
 };
 
 use crate::{Booster, Dataset, Folds, Objective, Params, Result, Scored, Training, placement};
@@ -124,6 +125,51 @@ impl<'t, 'a> Trainer<'t, 'a> {
         Self { member, ..self }
     }
 
+    /// The parameters, with those that are unset chosen from the data, as the Python estimators and the
+    /// command choose them. Unless `n_estimators` is set, that takes a short cross-validation.
+    ///
+    /// ```
+    /// # use boskage::{Dataset, Params, Table, Trainer};
+    /// # let numbers = Vec::from_iter(0..200);
+    /// # let data = Dataset::new(Table::from_rows(&numbers, 1)?, &numbers)?;
+    /// let params = Trainer::new(&Params::new().max_depth(3), &data).choose_params()?;
+    /// let booster = Trainer::new(&params, &data).run()?;
+    /// assert_eq!(params.get("max_depth"), Some(&3.into()));
+    /// assert_eq!(params.get("n_estimators"), Some(&booster.rounds().into()));
+    /// # Ok::<(), boskage::Error>(())
+    /// ```
+    pub fn choose_params(self) -> Result<Params> {
+        let collective = Arc::clone(&self.member.collective);
+        let choose = || {
+            let (settings, Inputs { data, start, .. }) = (self.settings()?, &self.inputs);
+            check_shards(&settings, &self.inputs, &self.member)?;
+            let defaults =
+                Defaults::new(self.params, &settings, data, start.model(), &self.member)?;
+            let probe = Trainer { params: defaults.params(), inputs: Inputs::new(data), ..self };
+            let best = match probe.settings().map(|settings| defaults.probing(settings))? {
+                Some(probing) => probe.best_rounds(probing)?,
+                None => None,
+            };
+            Ok(defaults.finish(best))
+        };
+        choose().inspect_err(|cause| collective.abort(cause))
+    }
+
+    /// `None` if the rows cannot be divided.
+    fn best_rounds(&self, Probing { settings, held_out, folds }: Probing) -> Result<Option<usize>> {
+        let start = |settings, folds| self.start_fits(settings, folds, Instant::now());
+        // The faults of the data show here. What fails later is due to the folds, on all workers alike.
+        start(Settings { early_stopping_rounds: 0, ..settings.clone() }, Vec::new())?;
+        let folds = Fold::in_turn(self.inputs.data, &settings, &self.member, held_out, folds)?;
+        let mut training = match (!folds.is_empty()).then(|| start(settings, folds)).transpose() {
+            Ok(Some(training)) => training,
+            Err(error) if error.kind() != ErrorKind::Data => return Err(error),
+            _ => return Ok(None),
+        };
+        while training.step()? {}
+        Ok(Some(training.best_rounds()))
+    }
+
     /// Trains the model.
     pub fn run(self) -> Result<Booster> {
         let mut training = self.start()?;
@@ -170,7 +216,7 @@ impl<'t, 'a> Trainer<'t, 'a> {
     }
 
     fn start_fits(
-        self,
+        &self,
         settings: Settings,
         folds: Vec<Fold>,
         started: Instant,
@@ -180,7 +226,7 @@ impl<'t, 'a> Trainer<'t, 'a> {
         let device = placement::choose(settings.device, [table].into_iter().chain(others))?;
         placement::check(device)?;
         let workers = Workers::for_job(settings.n_jobs, table.stored_cells());
-        let workers = Arc::new(workers.stopping_on(self.stop_check));
+        let workers = Arc::new(workers.stopping_on(self.stop_check.clone()));
         let fit = |fold| {
             let problem = Arc::new(Problem::new(
                 settings.clone(),

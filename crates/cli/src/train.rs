@@ -7,7 +7,7 @@ use boskage_data::{Categories, Kind, Levels, Schema};
 use boskage_model::Model;
 use boskage_read::file::Selection;
 use boskage_runtime::short_list;
-use boskage_train::Settings;
+use boskage_train::{Parameter, Settings};
 use clap::Args;
 
 use crate::console::{self, counted};
@@ -70,9 +70,12 @@ impl Train {
 
         let data = file.dataset()?;
         let sets: Vec<_> = valid.iter().map(LabelledFile::dataset).collect::<Result<_>>()?;
-        let trainer = earlier.iter().fold(Trainer::new(&params, &data), Trainer::init_model);
         let trainer =
-            valid.iter().zip(&sets).fold(trainer, |it, (file, set)| it.evaluate(&file.name, set));
+            |params| earlier.iter().fold(Trainer::new(params, &data), Trainer::init_model);
+        let chosen = trainer(&params).choose_params().map_err(|error| file.blame(error))?;
+        self.note_choices(&params, &chosen);
+        let named = valid.iter().zip(&sets);
+        let trainer = named.fold(trainer(&chosen), |it, (file, set)| it.evaluate(&file.name, set));
         let rounds =
             Rounds { flags: &self.checkpoints, output: &self.output, is_quiet: self.quiet };
         let training = rounds.run(trainer).map_err(|error| blame(error, &file, &valid))?;
@@ -83,6 +86,15 @@ impl Train {
     fn note(&self, line: String) {
         if !self.quiet {
             console::note(line);
+        }
+    }
+
+    fn note_choices(&self, given: &Params, chosen: &Params) {
+        let unset = Parameter::all().iter().map(|it| it.name).filter(|it| given.get(it).is_none());
+        let choices =
+            Vec::from_iter(unset.filter_map(|it| Some(format!("{it}={}", chosen.get(it)?))));
+        if !choices.is_empty() {
+            self.note(format!("Chose {}", choices.join(", ")));
         }
     }
 

@@ -144,14 +144,17 @@ fn strangers_are_dropped_and_harm_nothing() {
 }
 
 #[test]
-fn a_worker_that_never_joins_or_sends_too_much_is_named() {
+fn a_worker_that_never_joins_is_named() {
     let (mut all, addresses) = listeners(2);
-    let first = all.remove(0);
     assert_all_say(
-        [all.remove(0).join(1, addresses, SECRET, HASTY).map(drop)],
+        [all.remove(1).join(1, addresses, SECRET, HASTY).map(drop)],
         &["worker 0", "did not join"],
     );
+}
 
+#[test]
+fn a_worker_that_sends_too_much_is_named() {
+    let first = Listener::bind("127.0.0.1").unwrap();
     let stream = TcpStream::connect(first.address()).unwrap();
     let addresses = vec![first.address().to_owned(), stream.local_addr().unwrap().to_string()];
     let joining = std::thread::spawn(move || first.join(0, addresses, SECRET, PATIENT).map(drop));

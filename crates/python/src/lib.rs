@@ -46,7 +46,7 @@ mod native {
     #[pymodule_export]
     use crate::table::PyTable;
     #[pymodule_export]
-    use crate::training::PyTraining;
+    use crate::training::{PyTraining, choose_params};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

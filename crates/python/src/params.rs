@@ -42,13 +42,14 @@ pub(crate) fn own_name(name: &Bound<'_, PyAny>) -> PyResult<&'static str> {
 /// The same parameters under their own names and spellings, with those that a peer's name implies.
 #[pyfunction]
 pub(crate) fn own_names<'py>(given: &Bound<'py, PyDict>) -> PyResult<Bound<'py, PyDict>> {
-    let (params, own) = (from_dict(given)?, PyDict::new(given.py()));
+    to_dict(given.py(), &from_dict(given)?)
+}
+
+pub(crate) fn to_dict<'py>(py: Python<'py>, params: &Params) -> PyResult<Bound<'py, PyDict>> {
+    let own = PyDict::new(py);
     for parameter in Parameter::all() {
         if let Some(value) = params.get(parameter.name) {
-            own.set_item(
-                parameter.name,
-                objects::to_python(given.py(), &parameter.own_spelling(value))?,
-            )?;
+            own.set_item(parameter.name, objects::to_python(py, &parameter.own_spelling(value))?)?;
         }
     }
     Ok(own)

@@ -26,6 +26,28 @@ pub(crate) struct PyTraining {
 
 type Shard = (Py<PyCluster>, Vec<(u64, u64)>);
 
+fn member((cluster, ranges): Shard) -> Member {
+    let row_numbers = RowNumbers::new(ranges.into_iter().map(|(start, end)| start..end));
+    Member { collective: cluster.get().0.clone(), row_numbers }
+}
+
+/// The parameters, with those that are unset chosen from the data.
+#[pyfunction]
+pub(crate) fn choose_params<'py>(
+    given: &Bound<'py, PyDict>,
+    data: &PyDataset,
+    init_model: Option<&PyBooster>,
+    shard: Option<Shard>,
+) -> PyResult<Bound<'py, PyDict>> {
+    let (py, given, signals) = (given.py(), params::from_dict(given)?, Signals::default());
+    let chosen = py.detach(|| {
+        let trainer = Trainer::new(&given, &data.0).interrupt_when(signals.check());
+        let trainer = init_model.iter().map(|it| &it.0).fold(trainer, Trainer::init_model);
+        shard.into_iter().map(member).fold(trainer, Trainer::member).choose_params()
+    });
+    params::to_dict(py, &signals.settle(chosen)?)
+}
+
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 struct Inputs {
@@ -70,12 +92,7 @@ impl PyTraining {
                 let better = if higher_is_better { Better::Higher } else { Better::Lower };
                 trainer = trainer.metric(name, better, custom::metric(function, signals.clone()));
             }
-            if let Some((cluster, ranges)) = inputs.shard {
-                let row_numbers =
-                    RowNumbers::new(ranges.into_iter().map(|(start, end)| start..end));
-                trainer =
-                    trainer.member(Member { collective: cluster.get().0.clone(), row_numbers });
-            }
+            trainer = inputs.shard.into_iter().map(member).fold(trainer, Trainer::member);
             match &inputs.folds {
                 Some(folds) => trainer.start_folds(&folds.get().0),
                 None => trainer.start(),

@@ -99,44 +99,49 @@ impl<'a> Folds<'a> {
 }
 
 impl Fold {
-    /// The rows that `validation_fraction` asks for, if it is set. A class keeps a row to train on.
+    /// The rows that `validation_fraction` asks for, if it is set.
     pub fn for_validation(
         data: &Dataset<'_>,
         settings: &Settings,
         member: &Member,
     ) -> Result<Option<Self>> {
         let Some(share) = settings.validation_fraction else { return Ok(None) };
-        let strata = shuffled_units(data, settings, (None, None), member)?;
-        let mut sizes = Vec::from_iter(strata.iter().map(|units| units.len() as i64));
-        member.collective.sum(&mut sizes)?;
-        let (mut taken, mut seen) = (0, 0);
-        let quotas = Vec::from_iter(sizes.into_iter().map(|size| {
-            seen += size;
-            let quota = (((seen as f64 * share).round() as i64).max(1) - taken).min(size - 1);
-            taken += quota;
-            quota
-        }));
+        let fold = Self::in_turn(data, settings, member, share, 1)?.pop();
         ensure!(
-            taken > 0,
+            fold.is_some(),
             Data,
             "there are too few rows or groups to hold out validation_fraction of them"
         );
+        Ok(fold)
+    }
 
-        // Bit by bit, the greatest lot that has no more than the quota below it, over all shards.
-        let below = |units: &[Drawn], lot: u64| units.partition_point(|unit| unit.0 < lot);
-        let mut limits = vec![0u64; strata.len()];
-        for bit in (0..u64::BITS).rev().map(|bit| 1 << bit) {
-            let counts =
-                strata.iter().zip(&limits).map(|(units, limit)| below(units, limit | bit) as i64);
-            let mut counts = Vec::from_iter(counts);
-            member.collective.sum(&mut counts)?;
-            for ((limit, count), &quota) in limits.iter_mut().zip(counts).zip(&quotas) {
-                *limit |= if count <= quota { bit } else { 0 };
+    /// Up to `count` folds, each of which holds out another `share` of the rows of all shards. A class
+    /// keeps a row to train on, so there are fewer folds once no rows are left to give.
+    pub fn in_turn(
+        data: &Dataset<'_>,
+        settings: &Settings,
+        member: &Member,
+        share: f64,
+        count: usize,
+    ) -> Result<Vec<Self>> {
+        let strata = shuffled_units(data, settings, (None, None), member)?;
+        let mut sizes = Vec::from_iter(strata.iter().map(|units| units.len() as i64));
+        member.collective.sum(&mut sizes)?;
+        let (mut folds, mut given, mut starts) =
+            (Vec::new(), vec![0; sizes.len()], vec![0; sizes.len()]);
+        for turn in 1..=count {
+            let due = quotas(&sizes, share * turn as f64).zip(&given);
+            let due = Vec::from_iter(due.map(|(quota, &given)| quota.max(given)));
+            if due == given {
+                break;
             }
+            let ends = among_lowest(&strata, &due, member)?;
+            let places = starts.iter().zip(&ends).map(|(&start, &end)| start..end);
+            let held_out = strata.iter().zip(places).flat_map(|(units, places)| &units[places]);
+            folds.push(Self::holding_out(held_out, data.table.rows()));
+            (given, starts) = (due, ends);
         }
-        let held_out =
-            strata.iter().zip(limits).flat_map(|(units, limit)| &units[..below(units, limit)]);
-        Ok(Some(Self::holding_out(held_out, data.table.rows())))
+        Ok(folds)
     }
 
     fn holding_out<'u>(units: impl Iterator<Item = &'u Drawn>, rows: usize) -> Self {
@@ -144,6 +149,34 @@ impl Fold {
         units.flat_map(|unit| &unit.1).for_each(|&row| held_out[row as usize] = 1.0);
         Self { training: held_out.iter().map(|is_out| 1.0 - is_out).collect(), held_out }
     }
+}
+
+/// How many units each stratum gives, so that together they give their `share`.
+fn quotas(sizes: &[i64], share: f64) -> impl Iterator<Item = i64> {
+    let (mut taken, mut seen) = (0, 0);
+    sizes.iter().map(move |size| {
+        seen += size;
+        let quota = (((seen as f64 * share).round() as i64).max(1) - taken).min(size - 1);
+        taken += quota;
+        quota
+    })
+}
+
+/// For each stratum, how many of this shard's units are among its quota of the lowest lots of all.
+fn among_lowest(strata: &[Vec<Drawn>], quotas: &[i64], member: &Member) -> Result<Vec<usize>> {
+    // Bit by bit, the greatest lot that has no more than the quota below it.
+    let below = |units: &[Drawn], lot: u64| units.partition_point(|unit| unit.0 < lot);
+    let mut limits = vec![0u64; strata.len()];
+    for bit in (0..u64::BITS).rev().map(|bit| 1 << bit) {
+        let counts =
+            strata.iter().zip(&limits).map(|(units, limit)| below(units, limit | bit) as i64);
+        let mut counts = Vec::from_iter(counts);
+        member.collective.sum(&mut counts)?;
+        for ((limit, count), &quota) in limits.iter_mut().zip(counts).zip(quotas) {
+            *limit |= if count <= quota { bit } else { 0 };
+        }
+    }
+    Ok(strata.iter().zip(limits).map(|(units, limit)| below(units, limit)).collect())
 }
 
 fn times_listed(listed: &[usize], rows: usize) -> Result<Vec<f64>> {

@@ -11,7 +11,7 @@ from boskage._cluster.messages import Job, Order, Report
 from boskage._cluster.supervisor import Crew, Supervisor
 from boskage._dataset import Columns
 from boskage._errors import ParameterError
-from boskage._loop import Loop
+from boskage._loop import Loop, to_booster
 from boskage._steps import Results
 
 if TYPE_CHECKING:
@@ -29,6 +29,7 @@ def drive(
     *,
     timeout: float,
     categorical: Columns | None,
+    init_model: Any,
     estimator: "Estimator | None" = None,
     **options: Any,
 ) -> Booster:
@@ -36,11 +37,13 @@ def drive(
     if isinstance(timeout, bool) or not (isinstance(timeout, Real) and 0 < timeout < math.inf):
         raise ParameterError(f"timeout is {timeout!r}, but must be a finite number of seconds above 0")
 
-    def start(params: dict[str, Any], init_model: Booster | None) -> _RemoteTraining:
-        job = Job(params, init_model, float(timeout), categorical, estimator)
+    earlier = None if init_model is None else to_booster(init_model)
+
+    def start(params: dict[str, Any], model: Booster | None) -> _RemoteTraining:
+        job = Job(params, earlier, model, float(timeout), categorical, estimator)
         return _RemoteTraining(Supervisor(hire(), job))
 
-    with closing(Loop(params, start, rounds, **options)) as loop:
+    with closing(Loop(params, start, rounds, init_model=earlier, **options)) as loop:
         loop.run()
         return loop.training.finish()
 

@@ -18,6 +18,8 @@ class Job:
 
     params: dict[str, Any]
     init_model: Booster | None
+    # The same, or the checkpoint that an earlier run of the job left.
+    start: Booster | None
     timeout: float
     categorical: Columns | None = None
     estimator: "Estimator | None" = None

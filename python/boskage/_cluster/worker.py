@@ -68,10 +68,10 @@ def _start(
         for name, rows in shard.evals.items():
             with within(f"evaluation set {name!r}"):
                 evals[name] = data if rows is shard.rows else _dataset(job, rows)
-    ranges = row_ranges(cluster, shard.runs)
+    place = cluster, row_ranges(cluster, shard.runs)
     if job.estimator is not None:
-        job.estimator._complete(params, data, job.init_model, cluster)
-    training = start_here(data, evals, params, job.init_model, shard=(cluster, ranges))
+        job.estimator._choose(params, data, job.init_model, place)
+    training = start_here(data, evals, params, job.start, shard=place)
     notes = [str(it.message) for it in caught if it.category is UserWarning] + training.warnings()
     return training, list(dict.fromkeys(note for of_one in gather(cluster, notes) for note in of_one))
 

@@ -62,7 +62,9 @@ class BoostedModel(Model, ModelParams, Stored):
         def predict(*columns: pa.Array) -> pa.Array:
             return _predict(partial(method, local), local, *columns)
 
-        column: Column = arrow_udf(predict, from_arrow_type(sample.type))(*inputs)
+        # Its stubs ask for the kind of function, but it warns if that is given.
+        udf = arrow_udf(predict, from_arrow_type(sample.type))  # type: ignore[call-overload]
+        column: Column = udf(*inputs)
         return column
 
 

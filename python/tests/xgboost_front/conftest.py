@@ -7,7 +7,8 @@ import boskage.xgboost
 
 @pytest.fixture(autouse=True)
 def one_thread():
-    with xgboost.config_context(nthread=1):
+    # A fit that is told to be quiet silences all later ones.
+    with xgboost.config_context(nthread=1, verbosity=1):
         yield
 
 

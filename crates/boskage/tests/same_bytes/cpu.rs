@@ -101,8 +101,9 @@ fn shards_change_nothing() {
 fn spreading_over_several_back_ends_changes_nothing() {
     for seed in 4500..4616 {
         // The smallest cases leave some parts without rows.
-        let case = Case::new(seed, if seed % 9 == 0 { 3 } else { 900 });
-        let way = Way::Spread { parts: 2 + seed as usize % 3, on_gpu: false };
+        let (rows, parts) = if seed % 9 == 0 { (6, 7) } else { (900, 2 + seed as usize % 3) };
+        let case = Case::new(seed, rows);
+        let way = Way::Spread { parts, on_gpu: false };
         train(&case, way).assert_equals(&train(&case, Way::plain()), format_args!("seed {seed}"));
     }
 }

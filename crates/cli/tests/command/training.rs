@@ -135,3 +135,19 @@ fn inspect_shows_vector_and_linear_leaves_and_writes_json() {
         model.to_json(1..2)
     );
 }
+
+#[test]
+fn what_is_left_unset_is_chosen_and_shown() {
+    let workspace = Workspace::new();
+    workspace.write("data.csv", PENGUINS);
+    let notes =
+        workspace.succeed("train data.csv --target species -o own.bsk --max-depth 3").stderr;
+    let choices = notes.lines().find_map(|line| line.strip_prefix("Chose ")).unwrap();
+    assert_mentions(choices, &["n_estimators=", "learning_rate=", "subsample=0.6"]);
+    assert_eq!(param(&workspace.read("own.bsk"), "max_depth"), 3.into());
+
+    workspace.write("chosen.toml", choices.replace(", ", "\n"));
+    let line = "train data.csv --target species -o same.bsk --max-depth 3 --config chosen.toml";
+    assert!(!workspace.succeed(line).stderr.contains("Chose "));
+    assert!(workspace.read("same.bsk") == workspace.read("own.bsk"));
+}
