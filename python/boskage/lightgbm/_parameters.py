@@ -194,8 +194,8 @@ PARAMETERS = Table(
 
 
 def own_names(given: Mapping[str, Any]) -> dict[str, Any]:
-    """As in LightGBM, a parameter's own name beats its aliases, and a shorter alias a longer one."""
-    spellings = sorted(given, key=lambda it: (PARAMETERS.own_name(it) == it, -len(it)))
+    """As in LightGBM, a parameter's own name beats its aliases, which go by length and alphabet."""
+    spellings = sorted(given, key=lambda it: (PARAMETERS.own_name(it) != it, len(it), it), reverse=True)
     return {PARAMETERS.own_name(it): given[it] for it in spellings if given[it] is not None}
 
 

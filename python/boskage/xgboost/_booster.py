@@ -101,7 +101,9 @@ class Booster:
         if isinstance(params, str):
             params = {params: value}
         unknown, objective = [], self._params.get("objective")
-        for spelling, given in params.items() if isinstance(params, Mapping) else params:
+        pairs = params.items() if isinstance(params, Mapping) else params
+        # Of two spellings of one parameter, XGBoost takes the later in the alphabet.
+        for spelling, given in sorted(pairs, key=lambda pair: pair[0]):
             name = PARAMETERS.own_name(spelling)
             if given is not None and name == "eval_metric":
                 metrics = given if isinstance(given, list | tuple) else [given]

@@ -29,6 +29,8 @@ def test_the_defaults_are_the_same(agree):
         {"learning_rate": "0.05", "max_depth": "2"},
         {"eta": 0.9, "max_leaves": 3},
         {"min_data_in_leaf": None, "min_data": 90, "min_child_samples": 5},
+        {"min_data_in_leaf": None, "min_child_samples": 5, "min_data_per_leaf": 150},
+        {"min_data_in_leaf": None, "min_data_per_leaf": 150, "min_child_samples": 5},
         {"min_child_weight": 70},
         {"min_gain_to_split": 8},
         {"reg_alpha": 5, "reg_lambda": 20},

@@ -251,6 +251,16 @@ def test_a_bad_parameter_is_the_library_s_own_error(xgb, params):
         fitted(xgb, params)
 
 
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize(
+    "names",
+    [("eta", "learning_rate"), ("lambda", "reg_lambda"), ("alpha", "reg_alpha"), ("gamma", "min_split_loss")],
+    ids=str,
+)
+def test_the_same_one_of_two_spellings_wins_in_either_order(agree, names, step):
+    agree(lambda xgb: fitted(xgb, dict(list(zip(names, (0.1, 1.5), strict=True))[::step])))
+
+
 def test_an_unknown_parameter_is_a_warning(xgb):
     with pytest.warns(UserWarning, match="n_estimators"):
         fitted(xgb, {"n_estimators": 3})
