@@ -12,11 +12,9 @@ from boskage._fronts.refusals import raising
 from boskage.xgboost._booster import Booster, Evals, Metric, Objective, Params
 from boskage.xgboost._errors import XGBoostError
 from boskage.xgboost._matrix import DMatrix
-from boskage.xgboost.callback import EarlyStopping, EvaluationMonitor, TrainingCallback
+from boskage.xgboost.callback import EarlyStopping, EvaluationMonitor, TrainingCallback, _Log
 
 __all__ = ["cv", "train"]
-
-_Log = dict[str, dict[str, list[Any]]]
 
 
 def train(
@@ -63,7 +61,7 @@ def train(
 
     listed = _with_usual(callbacks, verbose_eval, early_stopping_rounds, maximize, show_stdv=False)
     try:
-        trained, log = _run(booster, step, num_boost_round, listed)
+        trained, log, _ = _run(booster, step, num_boost_round, listed)
     finally:
         booster.reset()
     if evals_result is not None:
@@ -135,11 +133,11 @@ def cv(
     if any(getattr(it, "save_best", False) for it in listed):
         raise ValueError("cv returns no model, so it takes no save_best")
     try:
-        _run(pack, step, num_boost_round, listed)
+        _, _, has_stopped = _run(pack, step, num_boost_round, listed)
     finally:
         for it in pack.cvfolds:
             it.bst.reset()
-    if pack.num_boosted_rounds() < num_boost_round and pack.attr("best_iteration") is not None:
+    if has_stopped and pack.attr("best_iteration") is not None:
         table = {key: values[: pack.best_iteration + 1] for key, values in table.items()}
     return require("pandas", "as_pandas").DataFrame(table) if as_pandas else table
 
@@ -165,9 +163,13 @@ def _with_usual(
 
 def _run(
     model: Any, step: Callable[[Any, int], Any], rounds: int, callbacks: list[TrainingCallback]
-) -> tuple[Any, _Log]:
-    """`step` adds a round, and gives the name of each set and metric with its value."""
+) -> tuple[Any, _Log, bool]:
+    """Gives the model, the log, and whether a callback stopped training after some round.
+
+    `step` adds a round, and gives the name of each set and metric with its value.
+    """
     log: _Log = {}
+    has_stopped = False
     for callback in callbacks:
         model = callback.before_training(model)
     for epoch in range(rounds):
@@ -175,11 +177,11 @@ def _run(
             break
         for name, metric, value in step(model, epoch):
             log.setdefault(name, {}).setdefault(metric, []).append(value)
-        if any(callback.after_iteration(model, epoch, log) for callback in callbacks):
+        if has_stopped := any(callback.after_iteration(model, epoch, log) for callback in callbacks):
             break
     for callback in callbacks:
         model = callback.after_training(model)
-    return model, log
+    return model, log, has_stopped
 
 
 def _listed(metrics: Any) -> list[str]:

@@ -205,3 +205,11 @@ def test_cross_validation_keeps_queries_whole(agree):
 def test_the_model_is_the_same_on_any_number_of_threads():
     data, params = front.DMatrix(X, CLASS), {"num_class": 3, "subsample": 0.5}
     assert len({bytes(front.train(params | {"nthread": count}, data).save_raw()) for count in (1, 3)}) == 1
+
+
+def test_cross_validation_that_stops_in_its_last_round_ends_with_the_best(xgb):
+    def rounds(most):
+        return len(xgb.cv(SMALL, xgb.DMatrix(X, NOISY), most, early_stopping_rounds=3))
+
+    best = rounds(99)
+    assert [rounds(best + 2), rounds(best + 3)] == [best + 2, best]
