@@ -93,10 +93,10 @@ class Booster:
         self._planned()
 
     def _build_on(self, earlier: "Booster") -> None:
-        """Starts from the rounds that `earlier` predicts with."""
+        """Starts from all rounds of `earlier`, even any after its best."""
         if self._training_set()._rows.offset is not None:
             raise LightGBMError("init_model and init_score both say where training starts; keep one")
-        self._learner.model, self._notes.categories = earlier._within(0, None), earlier.pandas_categorical
+        self._learner.model, self._notes.categories = earlier._model, earlier.pandas_categorical
 
     def __getstate__(self) -> dict[str, Any]:
         return {

@@ -147,6 +147,17 @@ def test_training_goes_on_from_a_model(agree, tmp_path, form):
     agree(script)
 
 
+def test_training_goes_on_from_the_surplus_rounds_that_were_kept(agree):
+    def script(lgb):
+        data, other = halves(lgb, NOISY)
+        stopping = [lgb.early_stopping(2, verbose=False)]
+        first = lgb.train(SMALL, data, 99, [other], callbacks=stopping, keep_training_booster=True)
+        assert first.current_iteration() == first.best_iteration + 2
+        return trained(lgb, {}, 2, NOISY, init_model=first)
+
+    agree(script)
+
+
 def test_rounds_can_be_added_and_taken_back_by_hand(agree):
     def script(lgb):
         data, other = halves(lgb)
