@@ -6,10 +6,11 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from boskage import _native
-from boskage._errors import ModelFileError
+from boskage._errors import DataError, ModelFileError
 from boskage._fronts.model import Model
 from boskage.lightgbm._metrics import metric_names
 from boskage.lightgbm._parameters import PARAMETERS
@@ -43,7 +44,7 @@ def to_text(model: Model, values: Mapping[str, Any], notes: Notes, importances: 
             *(f"{name}={int(amount)}\n" for amount, name in ranked if int(amount) > 0),
             "\nparameters:\n",
             *(f"[{it.name}: {_spelt(settings[it.name])}]\n" for it in PARAMETERS if it.status != "no effect"),
-            f"\nend of parameters\n{_CATEGORIES}{json.dumps(notes.categories, default=str)}\n",
+            f"\nend of parameters\n{_CATEGORIES}{_listed(notes.categories)}\n",
         ]
     )
 
@@ -89,6 +90,14 @@ def from_text(text: str) -> tuple[Model, dict[str, Any], Notes]:
     params = {name: _value(name, text) for name, text in lines if name in PARAMETERS}
     params |= {"objective": objective, "num_class": model.outputs}
     return model, params, Notes(fields["feature_names"].split(" "), categories)
+
+
+def _listed(categories: list[list[Any]] | None) -> str:
+    """As text, an interval or a date would match nothing after loading, and so count as missing."""
+    for name in chain.from_iterable(categories or ()):
+        if not isinstance(name, str | int | float):
+            raise DataError(f"a file cannot hold the category {name!r}; train with texts or numbers instead")
+    return json.dumps(categories)
 
 
 def _fields(block: str) -> Fields:

@@ -63,7 +63,7 @@ class Booster:
         elif model_file is not None:
             self.load_model(model_file)
         for data in cache or ():
-            self._check_names(_checked(data), may_adopt=True)
+            self._check_names(data, may_adopt=True)
         # It tells the columns, for a booster that is used before its first round.
         self._example = cache[0] if cache and not self._learner.has_model else None
         self.set_param(params or {})
@@ -242,24 +242,27 @@ class Booster:
         return self._learner.model
 
     def _check_names(self, data: DMatrix, *, may_adopt: bool = False) -> None:
-        notes = self._notes
+        data, notes = _checked(data), self._notes
         if may_adopt:
             notes.names, notes.types = notes.names or data._names, notes.types or data._types
             notes.categories = notes.categories or data._rows.features.categories
         if notes.names is not None and data._names != notes.names:
-            raise ValueError(
-                f"feature_names mismatch: the model has {notes.names}, and the table {data._names}"
-            )
+            raise ValueError(f"the model has the columns {notes.names}, and the table {data._names}")
 
     def _rows(self, data: DMatrix) -> Rows:
         rows, types = _checked(data)._rows, self._notes.types or ()
         categorical = [at for at, kind in enumerate(types) if kind == "c"]
         if types and (others := rows.features.categories.keys() - categorical):
             raise XGBoostError(f"column {min(others)} holds categories, but the model was trained on numbers")
+        if rows.features.kinds and (others := self._notes.categories.keys() - rows.features.categories):
+            raise XGBoostError(
+                f"column {min(others)} holds numbers, but the model was trained on categories; "
+                "give it the type category"
+            )
         return rows.for_model(self._notes.categories, categorical, refuses_new=True)
 
     def _training_rows(self, data: DMatrix) -> Rows:
-        self._check_names(_checked(data), may_adopt=True)
+        self._check_names(data, may_adopt=True)
         if getattr(data, "max_bin", None) not in (None, self._values["max_bin"]):
             raise XGBoostError(
                 "the QuantileDMatrix has another max_bin than the parameters; give both the same"
@@ -304,8 +307,8 @@ class Booster:
         learner = self._learner if self._learner.has_model else Learner(self._model)
         plan, built_in, custom = self._planned(), [], []
         for data, name in evals:
-            rows = self._rows(data)
             self._check_names(data)
+            rows = self._rows(data)
             values = zip(plan.measures, learner.measure(plan, rows), strict=True)
             built_in += [(name, it.name, value) for it, value in values]
             if feval is not None:
@@ -349,9 +352,9 @@ class Booster:
 
         With `strict_shape`, there is an axis for the outputs even if there is only one.
         """
-        rows, values = self._rows(data), self._values
         if validate_features:
             self._check_names(data)
+        rows, values = self._rows(data), self._values
         if approx_contribs:
             raise XGBoostError("Boskage lacks approx_contribs; leave it out, for exact values")
         if training and (values["rate_drop"] or values["one_drop"]):

@@ -6,6 +6,7 @@ import shutil
 
 import lightgbm
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse
 from fronts import AMOUNT, CLASS, FLAG, FRAME, GAPPY, POSITIVE, RECODED, SIZES, WEIGHT, X, assert_alike
@@ -255,3 +256,12 @@ def test_a_tree_is_a_graph(lgb):
 @pytest.mark.skipif(not shutil.which("dot"), reason="needs graphviz's program")
 def test_a_tree_is_drawn(lgb, pyplot):
     assert len(lgb.plot_tree(small(lgb), tree_index=1).images) == 1
+
+
+@pytest.mark.parametrize(
+    "column", [pd.cut(X[:, 0], 3), pd.Categorical(pd.to_datetime(X[:, 0], unit="D"))], ids=["spans", "days"]
+)
+def test_categories_that_a_file_would_lose_are_refused(column):
+    booster = small(front, x=pd.DataFrame({"column": column}))
+    with pytest.raises(front.basic.LightGBMError, match="cannot hold the category"):
+        booster.model_to_string()

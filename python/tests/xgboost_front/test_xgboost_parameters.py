@@ -204,6 +204,18 @@ def test_categories_go_by_name_and_a_new_one_is_an_error(xgb):
         booster.predict(xgb.DMatrix(FRAME.assign(town=FRAME["town"].cat.rename_categories({"ely": "zed"}))))
 
 
+def test_a_frame_whose_categories_became_numbers_is_an_error(xgb):
+    booster = xgb.train({}, xgb.DMatrix(FRAME, AMOUNT), 3)
+    with pytest.raises(xgb.core.XGBoostError):
+        booster.predict(xgb.DMatrix(FRAME.astype({"size": int})))
+
+
+def test_columns_in_another_order_are_reported_by_name(xgb):
+    booster = xgb.train({}, xgb.DMatrix(FRAME, AMOUNT), 3)
+    with pytest.raises(ValueError, match="'town', 'age'"):
+        booster.predict(xgb.DMatrix(FRAME[["town", "age", "size", "cost", "is_new"]]))
+
+
 def test_a_code_loses_its_fraction(xgb):
     booster = xgb.train({}, xgb.DMatrix(X[:, :1], AMOUNT, feature_types=["c"]), 3)
     assert (booster.inplace_predict(X[:, :1] + 0.75) == booster.inplace_predict(X[:, :1])).all()
