@@ -13,10 +13,10 @@ if TYPE_CHECKING:
 
 class OpenEstimator(BaseEstimator):
     def _store(self, arguments: dict[str, Any]) -> None:
-        """Keeps a constructor's `locals()` as they are, and its `kwargs` apart."""
+        """Keeps a constructor's `locals()` as attributes, and notes which are `kwargs`."""
         others = arguments["kwargs"]
         named = {name: it for name, it in arguments.items() if name not in ("self", "kwargs", "__class__")}
-        self.__dict__.update(named, _other_params=others)
+        self.__dict__.update(others | named, _other_params=others)
 
     def _named_params(self) -> list[str]:
         """Those of its constructor, and of each that its `**kwargs` go on to."""
@@ -36,7 +36,7 @@ class OpenEstimator(BaseEstimator):
     def set_params(self, **params: Any) -> "Self":
         """Sets parameters, which need not be in the signature."""
         named = self._named_params()
-        self.__dict__.update({name: it for name, it in params.items() if name in named})
+        self.__dict__.update(params)
         others = {name: it for name, it in params.items() if name not in named}
         self._other_params: dict[str, Any] = self._other_params | others
         return self

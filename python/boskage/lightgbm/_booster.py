@@ -29,6 +29,7 @@ from boskage._tables import to_table
 from boskage.lightgbm import _dumps
 from boskage.lightgbm._dataset import BorrowingDataset, Dataset, read_table, spelt
 from boskage.lightgbm._messages import LightGBMError, warn
+from boskage.lightgbm._metrics import unknown_metrics
 from boskage.lightgbm._parameters import PARAMETERS, own_names
 from boskage.lightgbm._planning import find_intercepts, make_plan, read_params
 from boskage.lightgbm._results import EvalResult
@@ -167,6 +168,9 @@ class Booster:
         unknown = [name for name in params if name not in PARAMETERS]
         if unknown and read_params(self.params)["verbosity"] >= 0:
             warn(f"these are not parameters of LightGBM's, and are not used: {', '.join(unknown)}")
+        # At any verbosity, because early stopping then goes by another metric than was meant.
+        if metrics := unknown_metrics(own_names(params).get("metric")):
+            warn(f"these are not metrics of LightGBM's, and are not measured: {', '.join(metrics)}")
 
     @raising(LightGBMError)
     def reset_parameter(self, params: Mapping[str, Any]) -> "Booster":
@@ -377,6 +381,10 @@ class Booster:
     def pandas_categorical(self) -> list[list[Any]] | None:
         """The categories of each column of the training frame that had any."""
         return self._notes.categories
+
+    @pandas_categorical.setter
+    def pandas_categorical(self, categories: list[list[Any]] | None) -> None:
+        self._notes.categories = categories
 
     def current_iteration(self) -> int:
         """How many rounds it has."""

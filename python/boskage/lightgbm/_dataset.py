@@ -340,7 +340,7 @@ def _names(given: Iterable[object] | None, rows: Rows) -> list[str]:
     if len(names) != count:
         raise ValueError(f"there are {len(names)} names for {count} columns")
     for name in names:
-        if not name or any(letter in '",:[]{}' or letter < " " or letter.isspace() for letter in name):
+        if not name or any(letter in '",:[]{}\0\n\r' for letter in name):
             raise LightGBMError(f"a model's file cannot hold the name {name!r}; rename that column")
     if len(set(names)) < count:
         raise LightGBMError("two columns have the same name; rename one")

@@ -7,13 +7,12 @@ import numpy as np
 
 from boskage._fronts import chances
 from boskage._fronts.model import Floats
-from boskage._fronts.parameters import choice
 from boskage._fronts.plan import Measure
 from boskage._fronts.rows import Rows
 from boskage.lightgbm._parameters import OBJECTIVES
 
 # The engine's name for each, with any parameter in braces.
-METRICS = {
+_METRICS = {
     "l1": "mae",
     "l2": "mse",
     "rmse": "rmse",
@@ -57,14 +56,19 @@ def metric_names(given: Any) -> list[str]:
     return [name.strip() for text in texts for name in str(text).lower().split(",") if name.strip()]
 
 
+def unknown_metrics(given: Any) -> list[str]:
+    """LightGBM passes over these, so scripts have them."""
+    return [name for name in metric_names(given) if name not in _METRICS and name not in _ALIASES]
+
+
 def measures(values: Mapping[str, Any]) -> tuple[Measure, ...]:
     spellings = metric_names(values["metric"]) or [values["objective"]]
     names = dict.fromkeys(_ALIASES.get(it, it) for it in spellings)
-    return tuple(it for name in names if name for it in _measures(name, values))
+    return tuple(it for name in names if name in _METRICS for it in _measures(name, values))
 
 
 def _measures(name: str, values: Mapping[str, Any]) -> list[Measure]:
-    metric, objective = choice("metric", name, METRICS).format(**values), values["objective"]
+    metric, objective = _METRICS[name].format(**values), values["objective"]
     if name in ("ndcg", "map"):
         return [Measure(f"{name}@{top}", f"{metric}@{top}", True) for top in sorted(set(values["eval_at"]))]
     if name == "gamma_deviance":

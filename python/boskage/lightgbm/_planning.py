@@ -16,6 +16,7 @@ from boskage.lightgbm._metrics import measures
 from boskage.lightgbm._parameters import OBJECTIVES, PARAMETERS, own_names
 
 _SPELLINGS = {alias: name for name, it in OBJECTIVES.items() for alias in (name, *it.aliases.split())}
+_IN_ANY_CASE = ("objective", "boosting", "data_sample_strategy", "device_type", "monotone_constraints_method")
 _SEEDS = ("bagging_seed", "feature_fraction_seed", "drop_seed", "objective_seed", "extra_seed")
 # These are in the unit of the rows' weights.
 _OF_WEIGHTS = ("reg_lambda", "reg_alpha", "min_child_weight", "min_split_gain")
@@ -25,7 +26,8 @@ def read_params(given: Mapping[str, Any]) -> dict[str, Any]:
     """A value for every parameter, with the objective under its own name."""
     named = own_names(given)
     values = PARAMETERS.read(named | {"objective": "custom"} if callable(named.get("objective")) else named)
-    values["objective"] = choice("objective", values["objective"].lower(), _SPELLINGS)
+    values |= {name: values[name].lower() for name in _IN_ANY_CASE}
+    values["objective"] = choice("objective", values["objective"], _SPELLINGS)
     return values
 
 
@@ -143,7 +145,7 @@ def _sampling(values: Mapping[str, Any]) -> dict[str, Any]:
 
 def _machine(values: Mapping[str, Any]) -> dict[str, Any]:
     gpu = f"cuda:{max(values['gpu_device_id'], 0)}"
-    device = choice("device_type", values["device_type"].lower(), {"cpu": "cpu", "gpu": gpu, "cuda": gpu})
+    device = choice("device_type", values["device_type"], {"cpu": "cpu", "gpu": gpu, "cuda": gpu})
     return {"device": device, "n_jobs": max(values["num_threads"], 0)}
 
 

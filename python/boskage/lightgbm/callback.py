@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from boskage.lightgbm._messages import inform, warn
-from boskage.lightgbm._parameters import own_names
+from boskage.lightgbm._planning import read_params
 from boskage.lightgbm._results import EvalResult
 
 __all__ = [
@@ -171,7 +171,7 @@ class _Stopping:
             raise ValueError(
                 f"min_delta is {self.min_delta}, but must be 0 or more, for all or each of {metrics}"
             )
-        if own_names(env.params).get("boosting") == "dart":
+        if read_params(env.params)["boosting"] == "dart":
             warn("dart changes its earlier rounds, so there is no early stopping")
             return []
         training = "train" if hasattr(env.model, "boosters") else env.model._train_data_name

@@ -265,3 +265,21 @@ def test_categories_that_a_file_would_lose_are_refused(column):
     booster = small(front, x=pd.DataFrame({"column": column}))
     with pytest.raises(front.basic.LightGBMError, match="cannot hold the category"):
         booster.model_to_string()
+
+
+def test_a_name_may_hold_other_blanks_than_spaces(agree):
+    def script(lgb):
+        frame = pd.DataFrame(X, columns=["\ta", "b\xa0c", "d\u3000e", "f g", "h\xa0"])
+        booster = lgb.Booster(model_str=small(lgb, x=frame).model_to_string())
+        return booster.feature_name(), booster.predict(frame)
+
+    agree(script)
+
+
+def test_the_names_of_categories_can_be_replaced(agree):
+    def script(lgb):
+        booster = small(lgb, {"max_cat_to_onehot": 10}, FRAME)
+        booster.pandas_categorical = [names[::-1] for names in booster.pandas_categorical]
+        return booster.predict(FRAME)
+
+    agree(script)

@@ -139,3 +139,8 @@ def test_a_search_and_a_second_fit_agree(agree):
 def test_a_mistake_with_an_estimator_raises_the_same_type(lgb, kind, mistake):
     with pytest.raises(kind):
         mistake(lgb)
+
+
+def test_a_parameter_beyond_the_signature_is_an_attribute_too(lgb):
+    model = lgb.LGBMRegressor(metric="l1").set_params(max_bin=9)
+    assert (model.metric, model.max_bin) == ("l1", 9)

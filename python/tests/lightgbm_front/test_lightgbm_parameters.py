@@ -36,6 +36,7 @@ def test_the_defaults_are_the_same(agree):
         {"reg_alpha": 5, "reg_lambda": 20},
         {"max_delta_step": 0.7},
         {"boost_from_average": "false"},
+        {"objective": "Regression", "boosting": "GBDT", "data_sample_strategy": "Bagging", "device": "CPU"},
         {"monotone_constraints": [1, 0, 0, 1, 0]},
         {"interaction_constraints": [[0, 1], [2, 3, 4]]},
         {"path_smooth": 30},
@@ -239,6 +240,12 @@ def test_an_init_score_counts_in_training_and_not_in_predictions(agree, params, 
 def test_a_bad_parameter_is_the_library_s_own_error(lgb, params):
     with pytest.raises(lgb.basic.LightGBMError):
         fitted(lgb, params)
+
+
+@pytest.mark.parametrize("metric", ["rmsle", "l1,rmsle"])
+def test_an_unknown_metric_is_passed_over_with_a_warning(agree, metric):
+    with pytest.warns(UserWarning, match="not measured: rmsle$"):
+        agree(lambda lgb: fitted(lgb, {"metric": metric}))
 
 
 def test_an_unknown_parameter_is_a_warning():
