@@ -1,8 +1,9 @@
 """The engine's model, with the changes that the other libraries allow of theirs."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from boskage._booster import Booster
 from boskage._errors import DataError
 
 Floats = NDArray[np.float64]
+# From a tree's nodes, as in `Booster.to_json`, to another library's number for each.
+Numbering = Callable[[list[dict[str, Any]]], NDArray[np.intp]]
 
 
 class Model:
@@ -23,6 +26,7 @@ class Model:
         self.booster = Booster._wrap(native)
         self.rounds, self.outputs, self.columns = native.rounds(), native.outputs(), native.features()
         self._last_selection: tuple[Sequence[int], list[float], Model] | None = None
+        self._numbers: dict[Numbering, tuple[NDArray[np.int32], NDArray[np.intp]]] = {}
 
     @staticmethod
     def from_bytes(content: bytes) -> "Model":
@@ -64,6 +68,15 @@ class Model:
     def predict(self, table: Any, output: Any, start: NDArray[Any] | None, **options: Any) -> NDArray[Any]:
         """As `Booster.predict`, with the margins to `start` from in place of the intercepts."""
         return self.booster.predict(table, output, offset=self._offset(table, start), **options)
+
+    def leaves(self, table: Any, numbering: Numbering, n_jobs: int | None) -> NDArray[np.int32]:
+        """For each row and tree, the number of the leaf where it ends."""
+        if numbering not in self._numbers:
+            by_tree = [numbering(tree["nodes"]) for tree in self.trees]
+            joined = np.fromiter(chain.from_iterable(by_tree), np.int32)
+            self._numbers[numbering] = joined, np.cumsum([0, *map(len, by_tree)])[:-1]
+        numbers, starts = self._numbers[numbering]
+        return np.asarray(numbers[starts + self.predict(table, "leaf", None, n_jobs=n_jobs)])
 
     def explain(self, table: Any, interactions: bool, start: NDArray[Any] | None, **options: Any) -> Floats:
         return self.booster.explain(table, interactions, offset=self._offset(table, start), **options)

@@ -317,10 +317,7 @@ class Booster:
         threads = own_names(kwargs).get("num_threads", own_names(self.params).get("num_threads", 0))
         n_jobs = max(int(threads), 0) or None
         if pred_leaf:
-            nodes = model.predict(table, "leaf", None, n_jobs=n_jobs)
-            for at, tree in enumerate(model.trees):
-                nodes[:, at] = (np.cumsum(["split" not in node for node in tree["nodes"]]) - 1)[nodes[:, at]]
-            return nodes
+            return model.leaves(table, _numbering, n_jobs)
         if not pred_contrib:
             return model.predict(table, "margin" if raw_score else "value", None, n_jobs=n_jobs)
         values = model.explain(table, False, None, n_jobs=n_jobs).reshape(table.shape[0], -1)
@@ -502,6 +499,11 @@ def _derivatives(objective: Objective, data: Dataset, margins: Floats) -> tuple[
         it.reshape(margins.shape, order="F") if it.ndim == 1 else it for it in (gradients, hessians)
     )
     return gradients, hessians
+
+
+def _numbering(nodes: list[dict[str, Any]]) -> NDArray[np.intp]:
+    """A file counts the leaves apart from the splits."""
+    return np.asarray(np.cumsum(["split" not in node for node in nodes]) - 1)
 
 
 def _importances(model: Model, importance_type: str) -> NDArray[Any]:
