@@ -81,7 +81,7 @@ class Booster:
         self.valid_sets: list[Dataset] = []
         self.name_valid_sets: list[str] = []
         self._train_data_name = "training"
-        # Whether each round is followed by a look at the training set, and by metrics of the user's.
+        # Whether the training set, or a metric of the user's, was asked for. Fits then keep it up to date.
         self._measures_train = self._keeps_scores = False
         self._plan: tuple[Rows, dict[str, Any], Plan] | None = None
 
@@ -228,6 +228,7 @@ class Booster:
     def eval(self, data: Dataset, name: str, feval: Metrics = None) -> list[EvalResult]:
         """Each metric on `data`, and then those of `feval`."""
         plan, rows = self._planned()[2], self._rows(_checked(data))
+        self._keeps_scores |= bool(feval)
         learner = self._learner if self._learner.has_model else Learner(self._model)
         results = [
             EvalResult(name, it.name, value, it.higher_is_better)
@@ -240,6 +241,7 @@ class Booster:
 
     def eval_train(self, feval: Metrics = None) -> list[EvalResult]:
         """As `eval`, on the training set."""
+        self._measures_train = True
         return self.eval(self._training_set(), self._train_data_name, feval)
 
     def eval_valid(self, feval: Metrics = None) -> list[EvalResult]:

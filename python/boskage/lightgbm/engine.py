@@ -24,6 +24,8 @@ from boskage.lightgbm.callback import CallbackEnv, EarlyStopException, early_sto
 __all__ = ["CVBooster", "cv", "train"]
 
 _Callbacks = Iterable[Callable[[CallbackEnv], Any]] | None
+# It adds a round, and gives that round's results.
+_Step = Callable[[], list[EvalResult]]
 
 
 class CVBooster:
@@ -91,18 +93,16 @@ def train(
         Keeps the datasets, for `update` and `eval`; and the rounds after the best.
     """
     params, objective = _with_rounds(params, num_boost_round)
-    booster = _booster(params, train_set, init_model, feval)
+    booster = _booster(params, train_set, init_model)
     sets = [valid_sets] if isinstance(valid_sets, Dataset) else list(valid_sets or ())
     names = [valid_names] if isinstance(valid_names, str) else list(valid_names or ())
     for at, data in enumerate(sets):
         if data is not train_set:
             booster.add_valid(data, names[at] if at < len(names) else f"valid_{at}")
         else:
-            booster._measures_train = True
             booster.set_train_data_name(names[at] if at < len(names) else "training")
 
-    def step() -> list[EvalResult]:
-        return _step(booster, objective, feval)
+    step = _stepping(booster, objective, feval, measures_train=train_set in sets)
 
     try:
         booster.best_iteration, results = _run(booster, [booster], params, step, callbacks)
@@ -155,16 +155,14 @@ def cv(
     for fold in _folds(train_set, params, folds, nfold, seed if shuffle else None, stratified=stratified):
         kept, held_out = (train_set.subset(positions) for positions in fold)
         kept, held_out, own = fpreproc(kept, held_out, dict(params)) if fpreproc else (kept, held_out, params)
-        booster = (
-            _booster(own, kept, init_model, feval).add_valid(held_out, "valid").set_train_data_name("train")
-        )
-        booster._measures_train = eval_train_metric
+        booster = _booster(own, kept, init_model).add_valid(held_out, "valid").set_train_data_name("train")
         pack.boosters.append(booster)
+    steps = [_stepping(it, objective, feval, measures_train=eval_train_metric) for it in pack.boosters]
     table: dict[str, Any] = {}
 
     def step() -> list[EvalResult]:
         means = []
-        for same in zip(*(_step(it, objective, feval) for it in pack.boosters), strict=True):
+        for same in zip(*(it() for it in steps), strict=True):
             values, first = [it.metric_value for it in same], same[0]
             means.append(
                 EvalResult(first[0], first[1], float(np.mean(values)), first[3], float(np.std(values)))
@@ -204,25 +202,31 @@ def _with_rounds(params: Mapping[str, Any], rounds: int) -> tuple[dict[str, Any]
     return (_replacing(params, objective="custom"), objective) if callable(objective) else (params, None)
 
 
-def _booster(params: Mapping[str, Any], data: Dataset, init_model: Any, feval: Metrics) -> Booster:
+def _booster(params: Mapping[str, Any], data: Dataset, init_model: Any) -> Booster:
     booster = Booster(params, _checked(data))
-    booster._keeps_scores = bool(feval)
     if init_model is not None:
         is_file = isinstance(init_model, str | os.PathLike)
         booster._build_on(Booster(model_file=init_model) if is_file else init_model)
     return booster
 
 
-def _step(booster: Booster, objective: Objective | None, feval: Metrics) -> list[EvalResult]:
-    booster._add_round(objective)
-    return (booster.eval_train(feval) if booster._measures_train else []) + booster.eval_valid(feval)
+def _stepping(
+    booster: Booster, objective: Objective | None, feval: Metrics, *, measures_train: bool
+) -> _Step:
+    booster._measures_train, booster._keeps_scores = measures_train, bool(feval)
+
+    def step() -> list[EvalResult]:
+        booster._add_round(objective)
+        return (booster.eval_train(feval) if measures_train else []) + booster.eval_valid(feval)
+
+    return step
 
 
 def _run(
     model: Any,
     boosters: list[Booster],
     params: dict[str, Any],
-    step: Callable[[], list[EvalResult]],
+    step: _Step,
     callbacks: _Callbacks,
 ) -> tuple[int, list[EvalResult]]:
     """Gives the number of rounds that scored best and their results; without a best, 0 and the last."""

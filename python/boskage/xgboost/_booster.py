@@ -67,6 +67,9 @@ class Booster:
         # It tells the columns, for a booster that is used before its first round.
         self._example = cache[0] if cache and not self._learner.has_model else None
         self.set_param(params or {})
+        # A script that adds rounds by hand lists the sets that it will measure.
+        sets = [(data, f"cache[{at}]") for at, data in enumerate(cache or ())]
+        self._watch([it for it in sets if it[0]._rows.label is not None], keeps_scores=False)
 
     def _begin(self, model: Model | None, params: dict[str, Any], notes: Notes) -> None:
         self._learner, self._params, self._notes = Learner(model, is_narrow=True), params, notes

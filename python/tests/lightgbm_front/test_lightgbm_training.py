@@ -220,3 +220,16 @@ def test_cross_validation_keeps_queries_whole(agree):
         return list(lgb.cv(SMALL | {"objective": "lambdarank"}, data, 2, nfold=3, fpreproc=record)), seen
 
     agree(script)
+
+
+def test_a_loop_by_hand_measures_its_sets_without_predicting_them_afresh(monkeypatch):
+    params, (data, other) = SMALL | {"bagging_fraction": 0.7, "bagging_freq": 1}, halves(front)
+    booster = front.Booster(params, data).add_valid(other, "new")
+    with monkeypatch.context() as patch:
+        for at in range(4):
+            if at == 1:
+                patch.delattr("boskage._fronts.model.Model.predict")
+            booster.update()
+            booster.eval_train(mean_score)
+            booster.eval_valid(mean_score)
+    assert (booster.predict(X) == front.train(params, data, 4).predict(X)).all()

@@ -213,3 +213,14 @@ def test_cross_validation_that_stops_in_its_last_round_ends_with_the_best(xgb):
 
     best = rounds(99)
     assert [rounds(best + 2), rounds(best + 3)] == [best + 2, best]
+
+
+def test_a_loop_by_hand_measures_its_sets_without_predicting_them_afresh(monkeypatch):
+    params, evals = SMALL | {"subsample": 0.7}, halves(front)
+    booster = front.Booster(params, [*(data for data, _ in evals), front.DMatrix(X)])
+    with monkeypatch.context() as patch:
+        patch.delattr("boskage._fronts.model.Model.predict")
+        for at in range(4):
+            booster.update(evals[0][0], at)
+            booster.eval_set(evals, at)
+    assert booster.save_raw() == front.train(params, evals[0][0], 4).save_raw()
