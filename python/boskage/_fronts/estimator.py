@@ -53,6 +53,18 @@ class OpenEstimator(BaseEstimator):
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
 
+    # scikit-learn's checks look for the words of these two errors.
+
+    def _check_has_labels(self, y: Any) -> None:
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+
+    def _check_width(self, given: int, fitted: int) -> None:
+        if given != fitted:
+            raise ValueError(
+                f"X has {given} features, but {type(self).__name__} is expecting {fitted} features as input"
+            )
+
 
 def seed_from(random_state: Any) -> Any:
     """A number, if `random_state` is one of NumPy's generators."""

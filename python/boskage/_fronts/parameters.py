@@ -9,6 +9,8 @@ from typing import Any, Literal
 from boskage._errors import ParameterError
 
 Status = Literal["same", "differs", "no effect", "missing"]
+OWN_DRAWS = "The random draws are Boskage's own"
+OWN_STEPS = "The loss is the same, and the steps are [Boskage's own](losses.md)"
 _FLAGS = {"true": True, "1": True, "+": True, "false": False, "0": False, "-": False}
 
 

@@ -282,10 +282,8 @@ class Booster:
 
     def shuffle_models(self, start_iteration: int = 0, end_iteration: int = -1) -> "Booster":
         """Puts those rounds in another order. The intercept stays with whichever comes first."""
-        order, span = (
-            list(range(self.current_iteration())),
-            slice(start_iteration, end_iteration if end_iteration > 0 else None),
-        )
+        order = list(range(self.current_iteration()))
+        span = slice(start_iteration, end_iteration if end_iteration > 0 else None)
         order[span] = sorted(order[span], key=lambda at: random.Random(at).random())
         self._learner.model = self._model.select(order)
         return self
@@ -346,12 +344,16 @@ class Booster:
 
     # Files
 
+    def _to_save(self, start: int, count: int | None) -> Model:
+        """Unlike a prediction, a file has the best number of rounds wherever it starts."""
+        return self._within(start, self.best_iteration if count is None else count)
+
     @raising(LightGBMError)
     def model_to_string(
         self, num_iteration: int | None = None, start_iteration: int = 0, importance_type: str = "split"
     ) -> str:
         """The text of a file that LightGBM loads too; by default, with the rounds up to the best."""
-        model = self._within(start_iteration, self.best_iteration if num_iteration is None else num_iteration)
+        model = self._to_save(start_iteration, num_iteration)
         return to_text(
             model, read_params(self.params), self._notes, _importances(model, importance_type).tolist()
         )
@@ -421,7 +423,7 @@ class Booster:
         object_hook: Callable[[dict[str, Any]], Any] | None = None,
     ) -> dict[str, Any]:
         """The model as nested dictionaries, each of which goes through any `object_hook`."""
-        model = self._within(start_iteration, self.best_iteration if num_iteration is None else num_iteration)
+        model = self._to_save(start_iteration, num_iteration)
         values = read_params(self.params)
         amounts = zip(self._notes.names, _importances(model, importance_type).tolist(), strict=True)
         dump = _dumps.as_dictionary(*to_fields(model, values["objective"], self._notes)) | {

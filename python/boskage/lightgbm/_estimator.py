@@ -90,8 +90,7 @@ class LGBMModel(OpenEstimator):
         several. `eval_metric` adds metrics: names, or functions that take what an objective does and give a
         name, a value and whether higher is better.
         """
-        if y is None:
-            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+        self._check_has_labels(y)
         self._learn_labels(y)
         weight = self._weights(y, sample_weight, self.class_weight)
         data = BorrowingDataset(
@@ -147,9 +146,8 @@ class LGBMModel(OpenEstimator):
             return sample_weight
         classes, positions, counts = np.unique(np.ravel(y), return_inverse=True, return_counts=True)
         if isinstance(class_weight, Mapping):
-            if not set(class_weight) <= set(classes.tolist()) and not set(classes.tolist()) <= set(
-                class_weight
-            ):
+            listed, present = set(class_weight), set(classes.tolist())
+            if listed - present and present - listed:
                 raise ValueError(f"class_weight lists {list(class_weight)}, but the classes are {classes}")
             factors = np.array([class_weight.get(it, 1.0) for it in classes.tolist()])
         elif class_weight == "balanced":
@@ -171,11 +169,8 @@ class LGBMModel(OpenEstimator):
     ) -> Any:
         """As `Booster.predict`."""
         booster, shape = self.booster_, X.shape if hasattr(X, "shape") else np.asarray(X).shape
-        if len(shape) == 2 and shape[1] != self.n_features_in_:
-            raise ValueError(
-                f"X has {shape[1]} features, but {type(self).__name__} is expecting {self.n_features_in_} "
-                "features as input"
-            )
+        if len(shape) == 2:
+            self._check_width(shape[1], self.n_features_in_)
         options = {"validate_features": validate_features, "n_jobs": self.n_jobs, **kwargs}
         return booster.predict(
             X, start_iteration, num_iteration, raw_score, pred_leaf, pred_contrib, **options
@@ -260,7 +255,7 @@ def _adapted(function: Callable[..., Any]) -> Callable[[NDArray[Any], Dataset], 
     """A function in the estimators' form, in that of `train`."""
     count = len(inspect.signature(function).parameters)
     if not 2 <= count <= 4:
-        raise TypeError(f"an objective or a metric takes 2, 3 or 4 arguments, not {count}")
+        raise TypeError(f"an objective or a metric has {count} parameters, but must have from 2 to 4")
     return lambda scores, data: function(
         *(data.get_label(), scores, data.get_weight(), data.get_group())[:count]
     )

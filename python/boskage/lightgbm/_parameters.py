@@ -3,9 +3,16 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from boskage._fronts.parameters import Parameter, Table, differing, missing, without_effect
+from boskage._fronts.parameters import (
+    OWN_DRAWS,
+    OWN_STEPS,
+    Parameter,
+    Table,
+    differing,
+    missing,
+    without_effect,
+)
 
-_OWN_DRAWS = "The random draws are Boskage's own"
 _ONE_SEED = "It is mixed into the one seed of all sampling"
 _NOT_POOLED = "Rare values are not pooled, so it may only be at its default or 1"
 _FILES = "Read the file with pandas, and choose its columns there"
@@ -85,21 +92,21 @@ PARAMETERS = Table(
     differing(
         "bagging_freq", 0, "Any value above 0 draws the rows anew for each round", aliases="subsample_freq"
     ),
-    differing("seed", 0, _OWN_DRAWS, aliases="random_seed random_state"),
-    differing("bagging_fraction", 1.0, _OWN_DRAWS, aliases="bagging sub_row subsample"),
-    differing("feature_fraction", 1.0, _OWN_DRAWS, "colsample_bytree", "colsample_bytree sub_feature"),
+    differing("seed", 0, OWN_DRAWS, aliases="random_seed random_state"),
+    differing("bagging_fraction", 1.0, OWN_DRAWS, aliases="bagging sub_row subsample"),
+    differing("feature_fraction", 1.0, OWN_DRAWS, "colsample_bytree", "colsample_bytree sub_feature"),
     differing(
-        "feature_fraction_bynode", 1.0, _OWN_DRAWS, "colsample_bynode", "colsample_bynode sub_feature_bynode"
+        "feature_fraction_bynode", 1.0, OWN_DRAWS, "colsample_bynode", "colsample_bynode sub_feature_bynode"
     ),
-    differing("extra_trees", False, _OWN_DRAWS, "extra_trees", "extra_tree"),
-    differing("data_sample_strategy", "bagging", _OWN_DRAWS),
-    differing("top_rate", 0.2, _OWN_DRAWS),
-    differing("other_rate", 0.1, _OWN_DRAWS),
-    differing("drop_rate", 0.1, _OWN_DRAWS, aliases="rate_drop"),
-    differing("max_drop", 50, _OWN_DRAWS),
-    differing("skip_drop", 0.5, _OWN_DRAWS),
-    differing("uniform_drop", False, _OWN_DRAWS),
-    differing("xgboost_dart_mode", False, _OWN_DRAWS),
+    differing("extra_trees", False, OWN_DRAWS, "extra_trees", "extra_tree"),
+    differing("data_sample_strategy", "bagging", OWN_DRAWS),
+    differing("top_rate", 0.2, OWN_DRAWS),
+    differing("other_rate", 0.1, OWN_DRAWS),
+    differing("drop_rate", 0.1, OWN_DRAWS, aliases="rate_drop"),
+    differing("max_drop", 50, OWN_DRAWS),
+    differing("skip_drop", 0.5, OWN_DRAWS),
+    differing("uniform_drop", False, OWN_DRAWS),
+    differing("xgboost_dart_mode", False, OWN_DRAWS),
     differing("bagging_seed", 3, _ONE_SEED, aliases="bagging_fraction_seed"),
     differing("feature_fraction_seed", 2, _ONE_SEED),
     differing("drop_seed", 4, _ONE_SEED),
@@ -210,26 +217,25 @@ class Objective(NamedTuple):
     note: str = ""
 
 
-_OWN_STEPS = "The loss is the same, and the steps are [Boskage's own](losses.md)"
 _SQUARED = "l2 l2_root mean_squared_error mse regression_l2 rmse root_mean_squared_error"
 _PAIRS = (("lambdarank_truncation_level", "rank_top"), ("lambdarank_norm", "rank_normalization"))
 
 OBJECTIVES = {
     "regression": Objective("squared_error", "identity", "l2", _SQUARED),
     "regression_l1": Objective(
-        "absolute_error", "identity", "l1", "l1 mae mean_absolute_error", note=_OWN_STEPS
+        "absolute_error", "identity", "l1", "l1 mae mean_absolute_error", note=OWN_STEPS
     ),
-    "huber": Objective("huber", "identity", "huber", "", (("alpha", "huber_delta"),), _OWN_STEPS),
-    "fair": Objective("fair", "identity", "fair", "", (("fair_c", "fair_c"),), _OWN_STEPS),
-    "quantile": Objective("quantile", "identity", "quantile", "", (("alpha", "quantile_alpha"),), _OWN_STEPS),
-    "mape": Objective("mape", "identity", "mape", "mean_absolute_percentage_error", note=_OWN_STEPS),
+    "huber": Objective("huber", "identity", "huber", "", (("alpha", "huber_delta"),), OWN_STEPS),
+    "fair": Objective("fair", "identity", "fair", "", (("fair_c", "fair_c"),), OWN_STEPS),
+    "quantile": Objective("quantile", "identity", "quantile", "", (("alpha", "quantile_alpha"),), OWN_STEPS),
+    "mape": Objective("mape", "identity", "mape", "mean_absolute_percentage_error", note=OWN_STEPS),
     "poisson": Objective("poisson", "exp", "poisson", "", (("poisson_max_delta_step",) * 2,)),
     "gamma": Objective("gamma", "exp", "gamma"),
     "tweedie": Objective("tweedie", "exp", "tweedie", "", (("tweedie_variance_power",) * 2,)),
     "binary": Objective("logistic", "sigmoid", "binary_logloss", "", (("scale_pos_weight",) * 2,)),
     "cross_entropy": Objective("logistic", "sigmoid", "cross_entropy", "xentropy"),
     "cross_entropy_lambda": Objective(
-        "cross_entropy_lambda", "softplus", "cross_entropy_lambda", "xentlambda", note=_OWN_STEPS
+        "cross_entropy_lambda", "softplus", "cross_entropy_lambda", "xentlambda", note=OWN_STEPS
     ),
     "multiclass": Objective("softmax", "softmax", "multi_logloss", "softmax"),
     "multiclassova": Objective(
@@ -239,9 +245,9 @@ OBJECTIVES = {
         "multiclass_ova ova ovr",
         note="`multi_logloss` first divides the probabilities by their sum. Classes cannot be reweighted",
     ),
-    "lambdarank": Objective("lambdarank", "identity", "ndcg", "", _PAIRS, _OWN_STEPS),
+    "lambdarank": Objective("lambdarank", "identity", "ndcg", "", _PAIRS, OWN_STEPS),
     "rank_xendcg": Objective(
-        "rank_xendcg", "identity", "ndcg", "xe_ndcg xe_ndcg_mart xendcg xendcg_mart", note=_OWN_DRAWS
+        "rank_xendcg", "identity", "ndcg", "xe_ndcg xe_ndcg_mart xendcg xendcg_mart", note=OWN_DRAWS
     ),
     "custom": Objective("custom", "identity", None, "na none null"),
 }

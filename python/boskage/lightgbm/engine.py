@@ -53,10 +53,8 @@ class CVBooster:
     def model_from_string(self, model_str: str) -> "CVBooster":
         """Reads what `model_to_string` gave."""
         saved = json.loads(model_str)
-        self.boosters, self.best_iteration = (
-            [Booster(model_str=it) for it in saved["boosters"]],
-            saved["best_iteration"],
-        )
+        self.boosters = [Booster(model_str=it) for it in saved["boosters"]]
+        self.best_iteration = saved["best_iteration"]
         return self
 
     @raising(LightGBMError)
@@ -193,10 +191,8 @@ def _replacing(params: Mapping[str, Any], **changes: Any) -> dict[str, Any]:
 def _with_rounds(params: Mapping[str, Any], rounds: int) -> tuple[dict[str, Any], Objective | None]:
     """The parameters with `num_iterations`, and apart from them any function that is the objective."""
     named = own_names(params)
-    params, objective = (
-        _replacing(params, num_iterations=named.get("num_iterations", rounds)),
-        named.get("objective"),
-    )
+    params = _replacing(params, num_iterations=named.get("num_iterations", rounds))
+    objective = named.get("objective")
     if read_params(params)["num_iterations"] < 1:
         raise ValueError(f"the number of rounds is {params['num_iterations']}, but must be 1 or more")
     return (_replacing(params, objective="custom"), objective) if callable(objective) else (params, None)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from boskage._errors import ParameterError
-from boskage.xgboost._parameters import OBJECTIVES, PARAMETERS
+from boskage.xgboost._parameters import OBJECTIVES, PARAMETERS, UNSET
 
 RELEASE = (3, 4, 1)
 
@@ -69,7 +69,7 @@ def read_config(text: str) -> dict[str, Any]:
     pairs = [
         (name, value) for name, value in _leaves(learner) if name in PARAMETERS and name not in _OF_MODEL
     ]
-    return {name: value for name, value in pairs if value != str(2**32 - 1)} | {"eval_metric": metrics}
+    return {name: value for name, value in pairs if value != UNSET} | {"eval_metric": metrics}
 
 
 def _group(objective: str) -> tuple[str, str]:

@@ -10,7 +10,7 @@ from boskage import _native
 from boskage._errors import DataError, ModelFileError
 from boskage._fronts.features import Categories
 from boskage._fronts.model import Model
-from boskage.xgboost._parameters import PARAMETERS
+from boskage.xgboost._parameters import PARAMETERS, UNSET
 from boskage.xgboost._scores import to_base_score
 
 Json = dict[str, Any]
@@ -18,8 +18,6 @@ Json = dict[str, Any]
 # XGBoost's numbers for the types of categories. UBJSON may hold the unsigned ones as signed.
 _INT64 = 15
 _MASKS = {10: 2**8 - 1, 12: 2**16 - 1, 14: 2**32 - 1}
-# What a ranking objective records for a number of pairs that was never set.
-_UNSET = str(2**32 - 1)
 
 
 @dataclass
@@ -90,7 +88,7 @@ def _params(learner: Json, ensemble: Json) -> dict[str, Any]:
     objective, trees = learner["objective"], ensemble["trees"]
     groups = [it for it in objective.values() if isinstance(it, dict)]
     settings = {
-        name: text for it in groups for name, text in it.items() if name in PARAMETERS and text != _UNSET
+        name: text for it in groups for name, text in it.items() if name in PARAMETERS and text != UNSET
     }
     has_vectors = bool(trees) and int(trees[0]["tree_param"].get("size_leaf_vector", 1)) > 1
     return {

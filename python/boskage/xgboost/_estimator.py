@@ -151,8 +151,7 @@ class XGBModel(OpenEstimator):
         feature_weights: Any,
     ) -> "Self":
         """`parts` are further arguments of a `DMatrix`: the training set's, and one for each other set."""
-        if y is None:
-            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+        self._check_has_labels(y)
         own = {name: part for name, (part, _) in parts.items()}
         feature_weights = self.feature_weights if feature_weights is None else feature_weights
         data, evals = self._matrix(X, label=y, feature_weights=feature_weights, **own), []
@@ -203,11 +202,7 @@ class XGBModel(OpenEstimator):
         self, X: Any, validate_features: bool, base_margin: Any, iteration_range: Span, **options: bool
     ) -> NDArray[Any]:
         booster, data = self.get_booster(), self._matrix(X, base_margin=base_margin)
-        if data.num_col() != self.n_features_in_:
-            raise ValueError(
-                f"X has {data.num_col()} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input"
-            )
+        self._check_width(data.num_col(), self.n_features_in_)
         if iteration_range is None or iteration_range[1] == 0:
             iteration_range = (0, getattr(booster, "best_iteration", -1) + 1)
         validates = validate_features and data._names is not None

@@ -2,9 +2,18 @@
 
 from typing import NamedTuple
 
-from boskage._fronts.parameters import Parameter, Table, differing, missing, without_effect
+from boskage._fronts.parameters import (
+    OWN_DRAWS,
+    OWN_STEPS,
+    Parameter,
+    Table,
+    differing,
+    missing,
+    without_effect,
+)
 
-_OWN_DRAWS = "The random draws are Boskage's own"
+# What a ranking objective records for a number of pairs that was never set.
+UNSET = str(2**32 - 1)
 
 PARAMETERS = Table(
     Parameter("objective", "reg:squarederror"),
@@ -55,17 +64,17 @@ PARAMETERS = Table(
         "Files and dumps have a tree for each output of a vector tree",
         "multi_strategy",
     ),
-    differing("seed", 0, _OWN_DRAWS, aliases="random_state"),
-    differing("subsample", 1.0, _OWN_DRAWS, "subsample"),
-    differing("sampling_method", "uniform", _OWN_DRAWS),
-    differing("colsample_bytree", 1.0, _OWN_DRAWS, "colsample_bytree"),
-    differing("colsample_bylevel", 1.0, _OWN_DRAWS, "colsample_bylevel"),
-    differing("colsample_bynode", 1.0, _OWN_DRAWS, "colsample_bynode"),
-    differing("rate_drop", 0.0, _OWN_DRAWS),
-    differing("skip_drop", 0.0, _OWN_DRAWS),
-    differing("one_drop", False, _OWN_DRAWS),
-    differing("sample_type", "uniform", _OWN_DRAWS),
-    differing("normalize_type", "tree", _OWN_DRAWS),
+    differing("seed", 0, OWN_DRAWS, aliases="random_state"),
+    differing("subsample", 1.0, OWN_DRAWS, "subsample"),
+    differing("sampling_method", "uniform", OWN_DRAWS),
+    differing("colsample_bytree", 1.0, OWN_DRAWS, "colsample_bytree"),
+    differing("colsample_bylevel", 1.0, OWN_DRAWS, "colsample_bylevel"),
+    differing("colsample_bynode", 1.0, OWN_DRAWS, "colsample_bynode"),
+    differing("rate_drop", 0.0, OWN_DRAWS),
+    differing("skip_drop", 0.0, OWN_DRAWS),
+    differing("one_drop", False, OWN_DRAWS),
+    differing("sample_type", "uniform", OWN_DRAWS),
+    differing("normalize_type", "tree", OWN_DRAWS),
     *without_effect(
         "They tune XGBoost's engine",
         "debug_synchronize",
@@ -116,20 +125,19 @@ _POSITIVES = (("scale_pos_weight", "scale_pos_weight"),)
 _PAIRS = (("lambdarank_num_pair_per_sample", "rank_top"), ("lambdarank_normalization", "rank_normalization"))
 _TOP = "@{lambdarank_num_pair_per_sample}"
 _OWN_START = "The intercept is the one that fits best"
-_OWN_STEPS = "The loss is the same, and the steps are [Boskage's own](losses.md)"
 
 OBJECTIVES = {
     "reg:squarederror": Objective("squared_error", "identity", "rmse"),
     "reg:squaredlogerror": Objective("squared_log_error", "identity", "rmsle", note=_OWN_START),
-    "reg:absoluteerror": Objective("absolute_error", "identity", "mae", note=_OWN_STEPS),
+    "reg:absoluteerror": Objective("absolute_error", "identity", "mae", note=OWN_STEPS),
     "reg:pseudohubererror": Objective(
-        "pseudo_huber", "identity", "mphe", (("huber_slope", "huber_delta"),), _OWN_STEPS
+        "pseudo_huber", "identity", "mphe", (("huber_slope", "huber_delta"),), OWN_STEPS
     ),
     "reg:quantileerror": Objective(
-        "quantile", "identity", "quantile", (("quantile_alpha", "quantile_alpha"),), _OWN_STEPS
+        "quantile", "identity", "quantile", (("quantile_alpha", "quantile_alpha"),), OWN_STEPS
     ),
     "reg:expectileerror": Objective(
-        "expectile", "identity", "expectile", (("expectile_alpha", "quantile_alpha"),), _OWN_STEPS
+        "expectile", "identity", "expectile", (("expectile_alpha", "quantile_alpha"),), OWN_STEPS
     ),
     "reg:gamma": Objective("gamma", "exp", "gamma-deviance"),
     "reg:tweedie": Objective(
@@ -149,10 +157,10 @@ OBJECTIVES = {
     "binary:hinge": Objective("hinge", "step", "error", note=_OWN_START),
     "multi:softprob": Objective("softmax", "softmax", "mlogloss"),
     "multi:softmax": Objective("softmax_class", "best_class", "mlogloss"),
-    "rank:ndcg": Objective("lambdarank", "identity", f"ndcg{_TOP}", _PAIRS, _OWN_STEPS),
-    "rank:map": Objective("lambdarank_map", "identity", f"map{_TOP}", _PAIRS, _OWN_STEPS),
-    "rank:pairwise": Objective("pairwise", "identity", f"ndcg{_TOP}", _PAIRS, _OWN_STEPS),
-    "survival:cox": Objective("cox", "exp", "cox-nloglik", note=_OWN_STEPS),
+    "rank:ndcg": Objective("lambdarank", "identity", f"ndcg{_TOP}", _PAIRS, OWN_STEPS),
+    "rank:map": Objective("lambdarank_map", "identity", f"map{_TOP}", _PAIRS, OWN_STEPS),
+    "rank:pairwise": Objective("pairwise", "identity", f"ndcg{_TOP}", _PAIRS, OWN_STEPS),
+    "survival:cox": Objective("cox", "exp", "cox-nloglik", note=OWN_STEPS),
     "survival:aft": Objective(
         "aft",
         "exp",
