@@ -108,8 +108,12 @@ fn check_trees(model: &Model) -> Result<()> {
              export to LightGBM or ONNX",
             model.schema.key(split.feature)
         );
-        // Training saw a value between any two thresholds, unless they differ only by a rounding.
         let condition = threshold::to_condition(threshold);
+        // A threshold that came from XGBoost goes back as it was, whatever later rounds put near it.
+        if threshold::from_condition(condition) == Some(threshold) {
+            continue;
+        }
+        // Training saw a value between any two thresholds, unless they differ only by a rounding.
         let other: f64 =
             *thresholds.entry((split.feature, condition.to_bits())).or_insert(threshold);
         if (threshold - other).abs() > 1e-14 * threshold.abs() && (threshold - other).is_finite() {

@@ -1,6 +1,7 @@
 //! XGBoost's JSON and UBJSON.
 
 use boskage_exchange::{Target, write};
+use boskage_model::Test;
 
 use crate::{read, refuse, refuse_each};
 
@@ -31,6 +32,17 @@ pub(crate) const SOUND: &str = r#"{"learner": {
 
 pub(crate) fn ubjson() -> Vec<u8> {
     write(&read(SOUND.as_bytes()).unwrap(), Target::XgboostUbjson).unwrap()
+}
+
+#[test]
+fn an_imported_threshold_is_exported_beside_one_that_rounds_to_it() {
+    let mut model = read(SOUND.as_bytes()).unwrap();
+    let mut export_with = |tree: usize, threshold| {
+        model.trees[tree].splits_mut().next().unwrap().test = Test::AtMost(threshold);
+        write(&model, Target::XgboostUbjson)
+    };
+    assert_eq!(export_with(1, 1.499_999_99).unwrap(), export_with(1, 1.499_999_9).unwrap());
+    assert!(export_with(0, 1.499_999_99).unwrap_err().to_string().contains("cannot tell apart"));
 }
 
 #[test]
