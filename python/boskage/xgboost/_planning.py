@@ -46,6 +46,7 @@ def make_plan(
         **PARAMETERS.for_engine(values),
         **_constraints(values, names, columns),
         **_sampling(values),
+        **_column_shares(values, columns),
         "max_cat_to_onehot": max(values["max_cat_to_onehot"] - 1, 0),
         "min_child_samples": 1,
         "cat_smooth": 0.0,
@@ -143,6 +144,16 @@ def _sampling(values: Mapping[str, Any]) -> dict[str, Any]:
             "drop_normalization": values["normalize_type"],
         }
     return params
+
+
+def _column_shares(values: Mapping[str, Any], columns: int) -> dict[str, float]:
+    """XGBoost rounds each number of columns down, in single precision, and the engine to the nearest."""
+    shares = {name: values[name] for name in ("colsample_bytree", "colsample_bylevel", "colsample_bynode")}
+    for name, share in shares.items():
+        if 0 < share < 1 and columns:
+            kept = max(int(np.float32(share) * np.float32(columns)), 1)
+            shares[name], columns = kept / columns, kept
+    return shares
 
 
 def device(values: Mapping[str, Any]) -> str:

@@ -273,6 +273,13 @@ def test_the_same_one_of_two_spellings_wins_in_either_order(agree, names, step):
     agree(lambda xgb: fitted(xgb, dict(list(zip(names, (0.1, 1.5), strict=True))[::step])))
 
 
+@pytest.mark.parametrize(("share", "count"), [(0.05, 1), (0.29, 2), (0.7, 7), (0.96, 9)])
+def test_a_share_of_the_columns_is_rounded_down(xgb, share, count):
+    x = np.hstack([X, X[::-1]])
+    booster = xgb.train({"colsample_bytree": share, "max_depth": 12, "lambda": 0}, xgb.DMatrix(x, NOISE), 1)
+    assert len(booster.get_score()) == count
+
+
 def test_an_unknown_parameter_is_a_warning(xgb):
     with pytest.warns(UserWarning, match="n_estimators"):
         fitted(xgb, {"n_estimators": 3})
