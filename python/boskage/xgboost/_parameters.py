@@ -25,7 +25,6 @@ PARAMETERS = Table(
     Parameter("boost_from_average", True),
     Parameter("learning_rate", 0.3, aliases="eta"),
     Parameter("max_depth", 6, "max_depth"),
-    Parameter("max_leaves", 0, "max_leaves"),
     Parameter("grow_policy", "depthwise", "grow_policy"),
     Parameter("min_child_weight", 1.0, "min_child_weight"),
     Parameter("gamma", 0.0, "min_split_gain", "min_split_loss"),
@@ -35,7 +34,6 @@ PARAMETERS = Table(
     Parameter("monotone_constraints", ()),
     Parameter("interaction_constraints", ()),
     Parameter("num_parallel_tree", 1, "num_parallel_tree"),
-    Parameter("max_cat_to_onehot", 4),
     Parameter("max_cat_threshold", 64, "max_cat_threshold"),
     Parameter("tweedie_variance_power", 1.5),
     Parameter("huber_slope", 1.0),
@@ -56,7 +54,16 @@ PARAMETERS = Table(
     differing(
         "max_bin", 256, "The bins' edges are Boskage's own, and thresholds lie between values", "max_bin"
     ),
-    differing("scale_pos_weight", 1.0, "The intercept is the best one for the weighted rows"),
+    differing(
+        "max_leaves", 0, "Under `depthwise`, other leaves of the last level may be split", "max_leaves"
+    ),
+    differing("max_cat_to_onehot", 4, "A split that singles out a category never adds missing values to it"),
+    differing(
+        "scale_pos_weight",
+        1.0,
+        "The intercept is the best one for the weighted rows. Under `reg:squarederror` and `reg:gamma` it "
+        "is an error",
+    ),
     differing("expectile_alpha", (), "It takes one level"),
     differing(
         "multi_strategy",

@@ -266,3 +266,10 @@ def test_an_unknown_parameter_is_a_warning():
 def test_what_the_front_lacks_is_an_error(params):
     with pytest.raises(front.basic.LightGBMError, match=next(iter(params))):
         fitted(front, params, x=FRAME)
+
+
+def test_a_missing_value_that_training_never_saw_takes_the_heavier_side():
+    x = X[:, :1]
+    for y in (x < 2, x > 6):
+        booster = front.train(SMALL | {"num_leaves": 2}, front.Dataset(x, y), 1)
+        assert booster.predict([[np.nan]]) == booster.predict([[4]])

@@ -326,3 +326,10 @@ def test_the_cpu_stands_in_for_an_absent_gpu_unless_that_is_ruled_out():
 def test_what_the_front_lacks_is_an_error(params, parts):
     with pytest.raises(front.core.XGBoostError, match="|".join([*params, *parts])):
         fitted(front, params, **parts)
+
+
+def test_a_missing_value_that_training_never_saw_takes_the_heavier_side():
+    x = X[:, :1]
+    for y in (x < 2, x > 6):
+        booster = front.train({"max_depth": 1}, front.DMatrix(x, y), 1)
+        assert booster.inplace_predict([[np.nan]]) == booster.inplace_predict([[4]])
