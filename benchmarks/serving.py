@@ -138,9 +138,11 @@ def time_rows(name: str, predict: Predict, x: Any) -> float:
 def race(model: Model, options: argparse.Namespace) -> dict[str, float]:
     (x, y), _ = workloads.load(model.workload)
     if hasattr(x, "columns"):
-        # XGBoost refuses a frame whose type lists a category that training never saw.
+        # The peers read the codes, so those must be the model's: of the categories in use, in order.
         x = x[: ROWS["cpu"]]
-        x = x.assign(**{name: x[name].cat.remove_unused_categories() for name in x.select_dtypes("category")})
+        x = x.assign(
+            **{name: x[name].astype(object).astype("category") for name in x.select_dtypes("category")}
+        )
     training = x[: ROWS["cpu"]], y[: ROWS["cpu"]]
     x, is_row = x[: ROWS[options.device]], options.kind == "row"
     if is_row and not isinstance(x, np.ndarray):

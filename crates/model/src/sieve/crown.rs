@@ -3,7 +3,8 @@
 //! Number the ends from left to right, and call the rows that reach end `m` or a later one *past
 //! boundary* `m`. Each split owns the boundary between its two sides. A row is past it if it is past
 //! the split's whole subtree, or has got as far as that subtree and goes right. So a split is one
-//! operation on three sets, whatever the tree's shape.
+//! operation on three sets, whatever the tree's shape. Where the tree is bushy, those ends are
+//! [`Twigs`], which go on more cheaply.
 
 use std::collections::BinaryHeap;
 
@@ -11,6 +12,7 @@ use boskage_math::{Words, to_order_key};
 
 use super::row_numbers::RowNumbers;
 use super::row_set::RowSet;
+use super::twigs::{DEPTHS, Twigs};
 use crate::{Split, Tree};
 
 /// Beyond this, a walk through the rest of the tree is quicker.
@@ -32,7 +34,8 @@ struct Fork {
 pub(super) struct Crown {
     /// Parents come first, and as long before their children as the cache allows.
     forks: Vec<Fork>,
-    /// The tree's node at each end.
+    twigs: Twigs,
+    /// The tree's node at each end or, with twigs, at each of their tips.
     pub ends: Vec<u32>,
 }
 
@@ -58,20 +61,34 @@ impl Crown {
     pub(super) fn new(splits: &[(usize, &Split)], answer_of: impl Fn(&Split) -> usize) -> Self {
         assert!(splits.len() < MOST_ENDS);
         let nodes = splits.iter().map(|(_, split)| split.left + 2).max().unwrap_or(1);
-        let (mut sizes, mut starts) = (vec![1u16; nodes], vec![0u16; nodes]);
+        let (mut heights, mut split_at) = (vec![0; nodes], vec![None; nodes]);
         for &(node, split) in splits.iter().rev() {
+            heights[node] = 1 + heights[split.left].max(heights[split.left + 1]);
+            split_at[node] = Some((answer_of(split) as u32, split.left));
+        }
+        let depth = DEPTHS.into_iter().min_by_key(|&depth| cost(splits, &heights, depth));
+        let depth = depth.unwrap_or_default();
+        let forked = splits.iter().filter(|&&(node, _)| heights[node] > depth);
+
+        let (mut sizes, mut starts) = (vec![1u16; nodes], vec![0u16; nodes]);
+        for &(node, split) in forked.clone().rev() {
             sizes[node] = sizes[split.left] + sizes[split.left + 1];
         }
-        let mut crown = Self { forks: Vec::new(), ends: vec![0; splits.len() + 1] };
-        for &(node, split) in splits {
+        let mut crown = Self { forks: Vec::new(), twigs: Twigs::new(depth), ends: Vec::new() };
+        let mut ends = vec![0; sizes[0].into()];
+        for &(node, split) in forked {
             let (start, end) = (starts[node], starts[node] + sizes[node]);
             let middle = start + sizes[split.left];
             for (child, start) in [(split.left, start), (split.left + 1, middle)] {
-                (starts[child], crown.ends[usize::from(start)]) = (start, child as u32);
+                (starts[child], ends[usize::from(start)]) = (start, child);
             }
             crown
                 .forks
                 .push(Fork { answer: answer_of(split) as u32, boundaries: [start, middle, end] });
+        }
+        for (boundary, end) in (0..).zip(ends) {
+            let tips = crown.twigs.grow(end, boundary, |node| split_at[node]);
+            crown.ends.extend(tips.into_iter().map(|node| node as u32));
         }
         crown.forks.sort_by_key(|&Fork { boundaries: [start, _, end], .. }| {
             Some(start / WINDOW).filter(|&window| window == (end - 1) / WINDOW)
@@ -82,7 +99,7 @@ impl Crown {
     /// The end that each row reaches. `past` is scratch space.
     #[inline(always)]
     pub(super) fn sift<W: Words>(&self, answers: &[RowSet], past: &mut Boundaries) -> RowNumbers {
-        let ends = self.ends.len();
+        let (ends, depth) = (self.forks.len() + 1, self.twigs.depth);
         (past[0], past[ends]) = (RowSet::ALL, RowSet::NONE);
         for &Fork { answer, boundaries: [before, own, after] } in &self.forks {
             let answer = answers[answer as usize].load::<W>();
@@ -99,8 +116,21 @@ impl Crown {
             for rows in past[1 << bit..ends].iter().step_by(2 << bit) {
                 flips = flips ^ rows.load();
             }
-            bits.as_flattened_mut()[bit].store(flips);
+            bits.as_flattened_mut()[depth + bit].store(flips);
         }
-        RowNumbers::new(&bits, ends)
+        self.twigs.sift::<W>(answers, past, bits.as_flattened_mut());
+        RowNumbers::new(&bits, self.ends.len())
     }
+}
+
+/// About how many cycles a block takes with twigs of this `depth`. `heights` has each node's.
+fn cost(splits: &[(usize, &Split)], heights: &[usize], depth: usize) -> usize {
+    let forked = splits.iter().filter(|&&(node, _)| heights[node] > depth);
+    let tops = forked.clone().flat_map(|(_, split)| [split.left, split.left + 1]).chain([0]);
+    let twigs = tops.filter(|&node| (1..=depth).contains(&heights[node])).count();
+    let forks = forked.count();
+    let tips = (forks + 1) << depth;
+    // A row's number takes a second byte then.
+    let widening = if tips > 256 { 600 } else { 0 };
+    10 * forks + (twigs << depth) * 2 + twigs * 4 + tips + widening
 }

@@ -10,6 +10,7 @@ mod questions;
 mod row_numbers;
 mod row_set;
 mod sifter;
+mod twigs;
 
 use std::ops::Range;
 
