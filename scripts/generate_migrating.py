@@ -33,8 +33,8 @@ import boskage.xgboost as xgb
   as the same grows the same trees, up to near ties; the tests hold predictions to 0.001. Elsewhere the edges
   of bins and the random draws are Boskage's own. The model is the same on any number of threads, and on CPU
   or GPU.
-- **Missing values that training never saw.** At a split that had no missing rows, a missing value takes the
-  side with more hessian weight. XGBoost sends it right, and LightGBM reads it as 0 if its column had none.
+- **Missing values that training never saw.** At a split that had no missing rows, a missing number goes right
+  for XGBoost, and with 0 for LightGBM. LightGBM itself does that only in a column that had none at all.
   If your training table has no gaps and later tables do, fill them in, or predictions will differ.
 - **Parameters.** All of the library's aliases work. A parameter that is missing is an error, unless it is at
   its default. A name that the library would not know gets a warning, as it does there.

@@ -68,6 +68,7 @@ NAMES = (
     "max_cat_threshold",
     "cat_smooth",
     "cat_l2",
+    "unseen_missing",
     "unknown_category",
     "max_bin",
     "histogram_precision",
@@ -145,6 +146,7 @@ class Parameters(BaseEstimator):
         max_cat_threshold: int | None = None,
         cat_smooth: float | None = None,
         cat_l2: float | None = None,
+        unseen_missing: str | None = None,
         unknown_category: str | None = None,
         max_bin: int | None = None,
         histogram_precision: str | None = None,
@@ -217,6 +219,7 @@ class Parameters(BaseEstimator):
         self.max_cat_threshold = max_cat_threshold
         self.cat_smooth = cat_smooth
         self.cat_l2 = cat_l2
+        self.unseen_missing = unseen_missing
         self.unknown_category = unknown_category
         self.max_bin = max_bin
         self.histogram_precision = histogram_precision

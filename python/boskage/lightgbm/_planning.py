@@ -46,6 +46,7 @@ def make_plan(values: Mapping[str, Any], rows: Rows, names: Sequence[str]) -> Pl
         "max_cat_to_onehot": max(values["max_cat_to_onehot"] - 1, 0),
         "ndcg_exp_gain": _has_exponential_gain(values["label_gain"]),
         "unknown_category": "missing",
+        "unseen_missing": "zero",
     }
     if not values["learning_rate"] > 0:
         raise ParameterError(f"learning_rate is {values['learning_rate']}, but must be above 0")

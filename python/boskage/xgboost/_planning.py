@@ -52,6 +52,7 @@ def make_plan(
         "cat_smooth": 0.0,
         "cat_l2": 0.0,
         "unknown_category": "unlisted",
+        "unseen_missing": "right",
         "n_jobs": max(values["nthread"], 0),
         "device": device(values),
     }

@@ -268,8 +268,7 @@ def test_what_the_front_lacks_is_an_error(params):
         fitted(front, params, x=FRAME)
 
 
-def test_a_missing_value_that_training_never_saw_takes_the_heavier_side():
-    x = X[:, :1]
-    for y in (x < 2, x > 6):
-        booster = front.train(SMALL | {"num_leaves": 2}, front.Dataset(x, y), 1)
-        assert booster.predict([[np.nan]]) == booster.predict([[4]])
+def test_a_missing_value_that_training_never_saw_goes_the_same_way(agree):
+    x, new = X[:, :2] - 3, [[np.nan, 1], [1, np.nan], [np.nan, np.nan]]
+    for y in (x[:, 0] < -1, x[:, 0] > 3, AMOUNT):
+        agree(lambda lgb, y=y: lgb.train(SMALL, lgb.Dataset(x, y), 3).predict(np.array(new)))

@@ -11,6 +11,7 @@ use crate::binning::Binning;
 use crate::fixed_point::{RowCount, Summary};
 use crate::gain::Gain;
 use crate::gradients::Rounded;
+use crate::params::UnseenMissing;
 use crate::split::{BinTest, Candidate, Output, PerOutput, Query, Rule, Rules};
 use crate::{Problem, Settings};
 
@@ -108,8 +109,14 @@ impl<'a> Sapling<'a> {
             unsplit += gain.leaf_score(total.to_real(), gain.own_value) * score_factor;
             left_surplus += (left.hessian - (total.hessian - left.hessian)) as f64 * hessian_factor;
         }
-        // With no missing row to learn from, missing values follow the heavier side.
-        rule.missing.get_or_insert(if left_surplus > 0.0 { Side::Left } else { Side::Right });
+        let unseen_go_left = match (self.settings.unseen_missing, &rule.test) {
+            (UnseenMissing::Heavier, _) => left_surplus > 0.0,
+            (UnseenMissing::Zero, &BinTest::AtMost(bin)) => {
+                self.binning.column(rule.column).zero_bin <= bin
+            }
+            _ => false,
+        };
+        rule.missing.get_or_insert(if unseen_go_left { Side::Left } else { Side::Right });
         let (gain, enough) =
             (score - unsplit, scale_by(self.settings.min_split_gain, self.gain_exponent));
         (gain > ROUNDING_NOISE * score.abs() && gain >= enough).then_some(Proposal {

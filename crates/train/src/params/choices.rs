@@ -163,6 +163,14 @@ choices! {
 }
 
 choices! {
+    pub enum UnseenMissing {
+        Heavier = "heavier",
+        Right = "right",
+        Zero = "zero",
+    }
+}
+
+choices! {
     pub enum SamplingMethod {
         Uniform = "uniform" | "bagging",
         Gradient = "gradient" | "gradient_based",

@@ -13,7 +13,7 @@ use boskage_runtime::{Error, Result, bail, did_you_mean, ensure, error};
 
 pub(crate) use choices::{
     AftDistribution, Boosting, ClassWeight, DropNormalization, DropSampling, Monotone,
-    MultiStrategy, Named, Precision, SamplingMethod, choices,
+    MultiStrategy, Named, Precision, SamplingMethod, UnseenMissing, choices,
 };
 pub use choices::{GrowPolicy, Objective};
 pub use device::{Device, Gpus};

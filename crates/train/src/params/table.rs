@@ -9,6 +9,7 @@ use super::domain::*;
 use super::{
     AftDistribution, Boosting, ClassWeight, Device, DropNormalization, DropSampling, GrowPolicy,
     Monotone, MultiStrategy, Objective, Parameter, Params, Precision, SamplingMethod, Scope,
+    UnseenMissing,
 };
 use crate::Metric;
 
@@ -221,6 +222,9 @@ parameters! {
     cat_smooth(f64): f64 = 10.0, Numbers::NotNegative, Model, [];
     /// Added to `reg_lambda` in the gain of a split on a column with many levels.
     cat_l2(f64): f64 = 10.0, Numbers::NotNegative, Model, [];
+    /// Where missing values go at a split that had none: to the side with more weight, to the right as
+    /// in XGBoost, or with the number 0 as in LightGBM.
+    unseen_missing(&str): UnseenMissing = UnseenMissing::Heavier, choice::<UnseenMissing>(), Model, [];
     /// Whether a category that training never saw counts as missing, goes with those that a split
     /// does not list, or is an error.
     unknown_category(&str): UnknownCategory = UnknownCategory::Missing, choice::<UnknownCategory>(),
