@@ -49,6 +49,14 @@ def test_a_given_parameter_wins_and_its_kin_are_left_plain(table, given, also):
     assert {name: params[name] for name in expected} == expected
 
 
+@pytest.mark.parametrize(("effect", "longest"), [(0, 4), (5, 256)])
+def test_lists_of_levels_are_long_only_where_ids_matter(rng, effect, longest):
+    ids, amounts = rng.integers(400, size=2000), rng.normal(size=2000)
+    y = amounts + effect * rng.normal(size=400)[ids] + rng.normal(size=2000)
+    params = chosen(np.column_stack([ids, amounts]), y, categorical=[0], learning_rate=0.2)
+    assert params["max_cat_threshold"] == longest
+
+
 def test_a_given_rate_gets_the_rounds_that_go_as_far(table):
     assert distance(chosen(*table, learning_rate=0.07)) == pytest.approx(distance(chosen(*table)), rel=0.02)
 

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use boskage_runtime::{ErrorKind, StopCheck, Workers, ensure};
+use boskage_runtime::{StopCheck, Workers, ensure};
 use boskage_train::{
-    Course, CustomMetric, Defaults, Fit, Fold, Inputs, Member, Probing, Problem, Settings, Start,
-    check_shards,
+    Course, CustomMetric, Fit, Fold, Inputs, Member, Problem, Settings, Start, check_shards,
+    choose_params,
 };
 
-use crate::{Booster, Dataset, Folds, Objective, Params, Result, Scored, Training, placement};
+use crate::{
+    Booster, Dataset, Device, Folds, Objective, Params, Result, Scored, Training, placement,
+};
 
 /// Trains one model, or one for each fold of a cross-validation.
 ///
@@ -139,35 +141,15 @@ impl<'t, 'a> Trainer<'t, 'a> {
     /// # Ok::<(), boskage::Error>(())
     /// ```
     pub fn choose_params(self) -> Result<Params> {
-        let collective = Arc::clone(&self.member.collective);
         let choose = || {
-            let (settings, Inputs { data, start, .. }) = (self.settings()?, &self.inputs);
-            check_shards(&settings, &self.inputs, &self.member)?;
-            let defaults =
-                Defaults::new(self.params, &settings, data, start.model(), &self.member)?;
-            let probe = Trainer { params: defaults.params(), inputs: Inputs::new(data), ..self };
-            let best = match probe.settings().map(|settings| defaults.probing(settings))? {
-                Some(probing) => probe.best_rounds(probing)?,
-                None => None,
-            };
-            Ok(defaults.finish(best))
+            check_shards(&self.settings()?, &self.inputs, &self.member)?;
+            let (member, stop_check) = (self.member.clone(), self.stop_check.clone());
+            let bare = Self { inputs: Inputs::new(self.inputs.data), member, stop_check, ..self };
+            choose_params(&self.full_params()?, &self.inputs, &self.member, &|settings, folds| {
+                bare.course(settings, folds, Instant::now()).map(|(course, _)| course)
+            })
         };
-        choose().inspect_err(|cause| collective.abort(cause))
-    }
-
-    /// `None` if the rows cannot be divided.
-    fn best_rounds(&self, Probing { settings, held_out, folds }: Probing) -> Result<Option<usize>> {
-        let start = |settings, folds| self.start_fits(settings, folds, Instant::now());
-        // The faults of the data show here. What fails later is due to the folds, on all workers alike.
-        start(Settings { early_stopping_rounds: 0, ..settings.clone() }, Vec::new())?;
-        let folds = Fold::in_turn(self.inputs.data, &settings, &self.member, held_out, folds)?;
-        let mut training = match (!folds.is_empty()).then(|| start(settings, folds)).transpose() {
-            Ok(Some(training)) => training,
-            Err(error) if error.kind() != ErrorKind::Data => return Err(error),
-            _ => return Ok(None),
-        };
-        while training.step()? {}
-        Ok(Some(training.best_rounds()))
+        choose().inspect_err(|cause| self.member.collective.abort(cause))
     }
 
     /// Trains the model.
@@ -203,6 +185,11 @@ impl<'t, 'a> Trainer<'t, 'a> {
     }
 
     fn settings(&self) -> Result<Settings> {
+        Settings::new(&self.full_params()?)
+    }
+
+    /// With those that follow from the other inputs.
+    fn full_params(&self) -> Result<Params> {
         let params = match (&self.inputs.loss, self.params.get("objective")) {
             (Some(_), None) => self.params.clone().objective(Objective::Custom),
             _ => self.params.clone(),
@@ -210,8 +197,8 @@ impl<'t, 'a> Trainer<'t, 'a> {
         let fixed = self.inputs.data.fixed_max_bin().filter(|_| params.get("max_bin").is_none());
         let params = fixed.into_iter().fold(params, Params::max_bin);
         match self.inputs.start.model() {
-            Some(model) => Settings::new(&params.following(model)?),
-            None => Settings::new(&params),
+            Some(model) => params.following(model),
+            None => Ok(params),
         }
     }
 
@@ -221,6 +208,16 @@ impl<'t, 'a> Trainer<'t, 'a> {
         folds: Vec<Fold>,
         started: Instant,
     ) -> Result<Training<'a>> {
+        let (course, device) = self.course(settings, &folds, started)?;
+        Ok(Training::new(course, self.inputs.data, folds, device))
+    }
+
+    fn course(
+        &self,
+        settings: Settings,
+        folds: &[Fold],
+        started: Instant,
+    ) -> Result<(Course<'a>, Device)> {
         let (inputs, table) = (&self.inputs, self.inputs.data.table());
         let others = inputs.evaluations.iter().map(|(_, data)| data.table());
         let device = placement::choose(settings.device, [table].into_iter().chain(others))?;
@@ -239,7 +236,6 @@ impl<'t, 'a> Trainer<'t, 'a> {
             Fit::new(problem, backend)
         };
         let fits = (0..folds.len().max(1)).map(|at| fit(folds.get(at))).collect::<Result<_>>()?;
-        let course = Course::new(fits, inputs.start.model(), started)?;
-        Ok(Training::new(course, inputs.data, folds, device))
+        Ok((Course::new(fits, inputs.start.model(), started)?, device))
     }
 }

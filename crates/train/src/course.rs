@@ -58,7 +58,7 @@ impl<'a> Course<'a> {
     /// The earlier model, as it predicts, is the one to beat.
     fn resume(&mut self, model: &Model) -> Result<()> {
         let kept = continuation::rounds_to_keep(model);
-        let mut best = continuation::trees(model, kept, &self.fits[0].problem().binning.schema);
+        let mut best = continuation::trees(model, kept, &self.problem().binning.schema);
         let later = best.split_off(model.rounds_in_use() * model.trees_per_round);
         self.fits.iter_mut().try_for_each(|fit| fit.adopt(best.clone()))?;
         if self.contest.is_some() && !best.is_empty() {
@@ -69,8 +69,12 @@ impl<'a> Course<'a> {
         self.fits.iter_mut().try_for_each(|fit| fit.adopt(later.clone()))
     }
 
+    pub(crate) fn problem(&self) -> &Problem<'a> {
+        self.fits[0].problem()
+    }
+
     pub fn settings(&self) -> &Settings {
-        &self.fits[0].problem().settings
+        &self.problem().settings
     }
 
     /// A failed step may have finished some folds and not the last.
@@ -84,7 +88,7 @@ impl<'a> Course<'a> {
 
     /// What the user should hear of, though training can go on.
     pub fn warnings(&self) -> Vec<String> {
-        self.fits[0].problem().warnings.clone()
+        self.problem().warnings.clone()
     }
 
     pub fn history(&self) -> &[Evaluation] {
@@ -93,9 +97,13 @@ impl<'a> Course<'a> {
 
     /// Under DART the first rounds alone are no model, since later ones have changed them.
     pub fn best_rounds(&self) -> Option<usize> {
-        let best =
-            self.contest.as_ref()?.best.filter(|_| self.settings().boosting != Boosting::Dart);
+        let best = self.best().filter(|_| self.settings().boosting != Boosting::Dart);
         best.map(|(rounds, _)| rounds)
+    }
+
+    /// Under early stopping, the rounds that have scored best, and their loss.
+    pub(crate) fn best(&self) -> Option<(usize, f64)> {
+        self.contest.as_ref()?.best
     }
 
     pub fn is_finished(&self) -> bool {
@@ -106,7 +114,7 @@ impl<'a> Course<'a> {
     pub fn step(&mut self, rate: f64) -> Result<()> {
         self.has_ended = true;
         let stepped = self.try_step(rate);
-        stepped.inspect_err(|cause| self.fits[0].problem().member.collective.abort(cause))
+        stepped.inspect_err(|cause| self.problem().member.collective.abort(cause))
     }
 
     fn try_step(&mut self, rate: f64) -> Result<()> {
@@ -140,7 +148,7 @@ impl<'a> Course<'a> {
     fn is_out_of_time(&self) -> Result<bool> {
         let Some(limit) = self.settings().time_limit else { return Ok(false) };
         let is_late = self.started.elapsed().as_secs_f64() >= limit;
-        Ok(self.fits[0].problem().member.collective.total(is_late.into())? > 0)
+        Ok(self.problem().member.collective.total(is_late.into())? > 0)
     }
 
     /// Each fit's model of the finished rounds.

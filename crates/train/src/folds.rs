@@ -117,7 +117,7 @@ impl Fold {
 
     /// Up to `count` folds, each of which holds out another `share` of the rows of all shards. A class
     /// keeps a row to train on, so there are fewer folds once no rows are left to give.
-    pub fn in_turn(
+    pub(crate) fn in_turn(
         data: &Dataset<'_>,
         settings: &Settings,
         member: &Member,

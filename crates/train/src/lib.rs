@@ -52,7 +52,7 @@ pub use collective::{Alone, Collective, Member, RowNumbers};
 pub use course::Course;
 pub use custom::{CustomLoss, CustomMetric, Scored};
 pub use dataset::Dataset;
-pub use defaults::{Defaults, Probing};
+pub use defaults::choose_params;
 pub use fit::Fit;
 pub use folds::{Fold, Folds};
 pub use history::Evaluation;

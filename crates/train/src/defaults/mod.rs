@@ -1,22 +1,24 @@
 //! What the estimators and the command choose where the user has not. `docs/defaults.md` has the
 //! rules in words, and their measurements.
 
-use boskage_model::{Model, Value};
+mod probe;
+
+use boskage_model::Value;
 use boskage_runtime::Result;
 
+use self::probe::{Launch, Plan, Probe};
 use crate::params::Boosting;
-use crate::{Dataset, Member, Objective, Params, Settings};
+use crate::{Inputs, Member, Objective, Params, Settings};
 
 /// A table with fewer rows cannot spare any, for sampling or for a probe.
 const TINY: u64 = 100;
 /// Nor can one with fewer queries spare any for a probe.
 const FEWEST_QUERIES: u64 = 10;
-/// A probe has this patience, and each of its folds holds out this share.
-const PATIENCE: usize = 30;
-const HELD_OUT: f64 = 0.2;
+/// Among more levels than this, short lists may take too long to reach them all.
+const MANY_LEVELS: usize = 100;
 /// All the rows bear this many times the steps of a fold's.
 const FURTHER: f64 = 1.25;
-/// The fit takes at least this many steps for each of the probe's, as far as its rounds may go.
+/// The fit takes this many steps for each of the probe's, as far as its rounds may go.
 const FINER: f64 = 3.0;
 const FEWEST_ROUNDS: f64 = 300.0;
 /// For a fit whose rounds are decided by early stopping, or by a low rate that the user gave.
@@ -26,23 +28,21 @@ const MOST_ROUNDS: usize = 10_000;
 #[derive(Clone, Copy)]
 struct Size {
     depth: usize,
-    folds: usize,
-    probe_rate: f64,
-    probe_rounds: usize,
+    probe: Plan,
     most_rounds: f64,
 }
 
 impl Size {
     fn of(rows: u64) -> Self {
-        if rows <= 50_000 {
-            Self { depth: 6, folds: 3, probe_rate: 0.1, probe_rounds: 1000, most_rounds: 3000.0 }
-        } else {
-            Self { depth: 8, folds: 1, probe_rate: 0.2, probe_rounds: 500, most_rounds: 1000.0 }
-        }
+        let (depth, probe, most_rounds) = match rows {
+            ..=50_000 => (6, Plan { folds: 3, rate: 0.1, most_rounds: 1000 }, 3000.0),
+            _ => (8, Plan { folds: 1, rate: 0.2, most_rounds: 500 }, 1000.0),
+        };
+        Self { depth, probe, most_rounds }
     }
 
     /// Each group is chosen together, unless the user has set one of its parameters.
-    fn choices(self) -> [Vec<(&'static str, Option<Value>)>; 8] {
+    fn choices(self) -> [Vec<(&'static str, Option<Value>)>; 9] {
         let to = |name, value: Value| (name, Some(value));
         [
             vec![to("max_depth", self.depth.into()), ("max_leaves", None), ("grow_policy", None)],
@@ -55,107 +55,85 @@ impl Size {
             vec![to("min_child_samples", 5.into())],
             vec![to("reg_lambda", 3.into())],
             vec![to("path_smooth", 20.into())],
-            vec![to("max_cat_threshold", 4.into())],
+            vec![to("max_cat_threshold", 4.into()), ("cat_smooth", None)],
             vec![to("cat_l2", 0.into())],
+            vec![("learning_rate", None)],
         ]
     }
 }
 
-/// The user's parameters, with all that can be chosen before any tree is grown.
-pub struct Defaults {
-    params: Params,
-    given_rate: Option<f64>,
-    /// Present if the rounds are still to be found.
-    probed: Option<Size>,
-}
+/// The `given` parameters and the choices. A model that is trained on keeps those that it has.
+pub fn choose_params<'a>(
+    given: &Params,
+    inputs: &Inputs<'_, 'a>,
+    member: &Member,
+    launch: Launch<'_, 'a>,
+) -> Result<Params> {
+    let (settings, data) = (Settings::new(given)?, inputs.data);
+    let earlier = inputs.start.model().map(Params::of_model).transpose()?;
+    let weighted = (0..data.table.rows()).filter(|&row| data.counts(row));
+    let rows = member.collective.total(weighted.count() as u64)?;
+    let (size, mut params) = (Size::of(rows), given.clone());
+    if settings.boosting == Boosting::Forest || (rows < TINY && earlier.is_none()) {
+        return Ok(params);
+    }
 
-/// A cross-validation that stops early, and so finds how far the fit should go.
-pub struct Probing {
-    pub settings: Settings,
-    pub held_out: f64,
-    pub folds: usize,
-}
+    let is_unset = |name| given.get(name).is_none();
+    let free = size.choices().into_iter().filter(|group| group.iter().all(|it| is_unset(it.0)));
+    for (name, chosen) in free.flatten() {
+        let value = earlier.as_ref().map_or(chosen, |earlier| earlier.get(name).cloned());
+        value.map(|value| params.set(name, value)).transpose()?;
+    }
 
-impl Defaults {
-    /// `settings` are those of `given` alone. A model that is trained on keeps its own choices.
-    pub fn new(
-        given: &Params,
-        settings: &Settings,
-        data: &Dataset<'_>,
-        earlier: Option<&Model>,
-        member: &Member,
-    ) -> Result<Self> {
-        let weighted = (0..data.table.rows()).filter(|&row| data.counts(row));
-        let rows = member.collective.total(weighted.count() as u64)?;
-        let queries = data.queries.as_ref().map(|all| member.collective.total(all.len() as u64));
-        let has_few_queries = queries.transpose()?.is_some_and(|count| count < FEWEST_QUERIES);
-        let (size, mut params) = (Size::of(rows), given.clone());
-        let given_rate = given.get("learning_rate").map(|_| settings.learning_rate);
-        if settings.boosting == Boosting::Forest || (rows < TINY && earlier.is_none()) {
-            return Ok(Self { params, given_rate, probed: None });
-        }
-
-        let earlier = earlier.map(Params::of_model).transpose()?;
-        let groups = size.choices().into_iter().chain([vec![("learning_rate", None)]]);
-        let is_free = |group: &Vec<(&str, _)>| group.iter().all(|it| given.get(it.0).is_none());
-        for (name, chosen) in groups.filter(is_free).flatten() {
-            let value = earlier.as_ref().map_or(chosen, |earlier| earlier.get(name).cloned());
-            value.map(|value| params.set(name, value)).transpose()?;
-        }
-
-        let (has_rounds, stops_early) =
-            (given.get("n_estimators").is_some(), settings.early_stopping_rounds > 0);
-        if stops_early && !has_rounds {
-            params = params.n_estimators(MOST_ROUNDS);
-        }
-        // A loss of the user's own has no metric, and DART's first rounds are no model.
-        let may_probe = !(has_rounds || stops_early || has_few_queries)
-            && (earlier.is_none() && settings.time_limit.is_none())
-            && (settings.objective != Objective::Custom && settings.boosting != Boosting::Dart);
-        if !may_probe && earlier.is_none() && given_rate.is_none() {
-            let rounds =
-                if stops_early && !has_rounds { MOST_ROUNDS } else { settings.n_estimators };
+    let stops_early = settings.early_stopping_rounds > 0;
+    if stops_early && is_unset("n_estimators") {
+        params = params.n_estimators(MOST_ROUNDS);
+    }
+    let queries = data.queries.as_ref().map(|all| member.collective.total(all.len() as u64));
+    // A loss of the user's own has no metric, and DART's first rounds are no model.
+    let may_probe = queries.transpose()?.is_none_or(|count| count >= FEWEST_QUERIES)
+        && (params.get("n_estimators").is_none() && settings.time_limit.is_none())
+        && (settings.objective != Objective::Custom && settings.boosting != Boosting::Dart);
+    match earlier {
+        None if may_probe => by_probing(params, given, size, (inputs, member), launch),
+        None if is_unset("learning_rate") => {
             // Under early stopping, many rounds are only a limit.
-            let least = if stops_early { size.probe_rate / 2.0 } else { 0.01 };
-            let rate = (1.0 / (rounds as f64).sqrt()).clamp(least, 0.3);
-            params = params.learning_rate(two_digits(rate));
+            let least = if stops_early { size.probe.rate / 2.0 } else { 0.01 };
+            let rate = 1.0 / (Settings::new(&params)?.n_estimators as f64).sqrt();
+            Ok(params.learning_rate(two_digits(rate.clamp(least, 0.3))))
         }
-        Ok(Self { params, given_rate, probed: may_probe.then_some(size) })
+        _ => Ok(params),
+    }
+}
+
+/// Adds the rounds and the rate that go as far as a probe did.
+fn by_probing<'a>(
+    mut params: Params,
+    given: &Params,
+    size: Size,
+    (inputs, member): (&Inputs<'_, 'a>, &Member),
+    launch: Launch<'_, 'a>,
+) -> Result<Params> {
+    let settings = Settings::new(&params)?;
+    let given_rate = given.get("learning_rate").map(|_| settings.learning_rate);
+    // Steps that are longer than the probe's would overshoot where it did not.
+    let plan = Plan { rate: size.probe.rate.max(given_rate.unwrap_or(0.0)), ..size.probe };
+    let probe = Probe::new(&settings, (inputs.data, member), plan, launch)?;
+    let Some(mut best) = probe.run(&params, None)? else { return Ok(params) };
+
+    let are_lists_free = given.get("max_cat_threshold").or(given.get("cat_smooth")).is_none();
+    if are_lists_free && probe.most_levels > MANY_LEVELS {
+        let long_lists = params.clone().max_cat_threshold(256).cat_smooth(1.0);
+        if let Some(better) = probe.run(&long_lists, Some(best))? {
+            (params, best) = (long_lists, better);
+        }
     }
 
-    /// `settings` are those of [`params`](Self::params).
-    pub fn probing(&self, settings: Settings) -> Option<Probing> {
-        let size = self.probed?;
-        let settings = Settings {
-            learning_rate: self.probe_rate(size),
-            n_estimators: size.probe_rounds,
-            early_stopping_rounds: PATIENCE,
-            early_stopping_min_delta: 0.0,
-            metric: Vec::new(),
-            ..settings
-        };
-        Some(Probing { settings, held_out: HELD_OUT, folds: size.folds })
-    }
-
-    pub fn params(&self) -> &Params {
-        &self.params
-    }
-
-    /// With the rounds and the rate that go as far as the probe did in its `best` rounds.
-    pub fn finish(self, best: Option<usize>) -> Params {
-        let Some((size, best)) = self.probed.zip(best) else { return self.params };
-        let steps = best as f64 * FURTHER;
-        let distance = steps * self.probe_rate(size);
-        let own_rate = distance / (steps * FINER).clamp(FEWEST_ROUNDS, size.most_rounds);
-        let rate = self.given_rate.unwrap_or(two_digits(own_rate));
-        let rounds = ((distance / rate).round() as usize).clamp(1, MOST_ROUNDS);
-        self.params.learning_rate(rate).n_estimators(rounds)
-    }
-
-    /// Steps that are longer than the probe's would overshoot where it did not.
-    fn probe_rate(&self, size: Size) -> f64 {
-        self.given_rate.map_or(size.probe_rate, |given| given.max(size.probe_rate))
-    }
+    let steps = best.rounds as f64 * FURTHER;
+    let own_rate = steps * plan.rate / (steps * FINER).clamp(FEWEST_ROUNDS, size.most_rounds);
+    let rate = given_rate.unwrap_or(two_digits(own_rate));
+    let rounds = (steps * plan.rate / rate).round() as usize;
+    Ok(params.learning_rate(rate).n_estimators(rounds.clamp(1, MOST_ROUNDS)))
 }
 
 /// For people to read.
