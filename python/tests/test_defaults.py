@@ -44,7 +44,7 @@ def test_noise_is_left_alone_and_a_signal_is_followed(rng):
     ids=str,
 )
 def test_a_given_parameter_wins_and_its_kin_are_left_plain(table, given, also):
-    params = chosen(*table, **given)
+    params = chosen(*table, n_estimators=2, **given)
     expected = {name.replace("num_", "max_"): value for name, value in {**given, **also}.items()}
     assert {name: params[name] for name in expected} == expected
 

@@ -13,6 +13,7 @@ import lightgbm
 import pytest
 import xgboost
 from fronts import AMOUNT, X
+from peers import since_xgboost
 
 import boskage as bk
 import boskage.lightgbm as lgb
@@ -20,11 +21,17 @@ import boskage.xgboost as xgb
 
 with open(Path(__file__).parents[2] / "scripts/migrating.csv", encoding="utf-8", newline="") as file:
     ROWS = list(csv.DictReader(file))
+OWNERS = sorted({(row["library"], row["owner"]) for row in ROWS})
 TABLES = {"xgboost": xgb._parameters.PARAMETERS, "lightgbm": lgb._parameters.PARAMETERS}
 TRAINED = {
     "xgboost": lambda params: xgb.train(params, xgb.DMatrix(X, AMOUNT), 2).save_raw(),
     "lightgbm": lambda params: lgb.train(params, lgb.Dataset(X, AMOUNT), 2).model_to_string(),
 }
+
+
+def case(library, *values):
+    """Names and defaults are those of one release."""
+    return pytest.param(*values, marks=[since_xgboost(3, 4)] if library == "xgboost" else [])
 
 
 def owners(library, owner):
@@ -42,7 +49,9 @@ def with_status(status):
 
 
 @pytest.mark.parametrize(
-    "row", ROWS, ids=lambda row: f"{row['library']}.{row['owner']}.{row['names'].split()[0]}"
+    "row",
+    [case(row["library"], row) for row in ROWS],
+    ids=lambda row: f"{row['library']}.{row['owner']}.{row['names'].split()[0]}",
 )
 def test_a_listed_name_takes_the_same_arguments_or_is_missing(row):
     real, front = owners(row["library"], row["owner"])
@@ -60,7 +69,7 @@ def test_a_listed_name_takes_the_same_arguments_or_is_missing(row):
             assert argument.name in ours or takes_any or not is_named, (name, argument)
 
 
-@pytest.mark.parametrize(("library", "owner"), sorted({(row["library"], row["owner"]) for row in ROWS}))
+@pytest.mark.parametrize(("library", "owner"), [case(it[0], *it) for it in OWNERS])
 def test_every_public_name_is_listed(library, owner):
     real, front = owners(library, owner)
     rows = [row for row in ROWS if (row["library"], row["owner"]) == (library, owner)]

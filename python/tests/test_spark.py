@@ -13,7 +13,8 @@ from queue import SimpleQueue
 
 import numpy as np
 import pytest
-from clusters import CUTS, FEATURES, PROBLEMS, SAMPLING, arguments, sorted_frame, thawing
+from clusters import CUTS, FEATURES, PROBLEMS, SAMPLING, arguments, sorted_frame, squared_error, thawing
+from fitting import PLAIN
 from pyspark import TaskContext, cloudpickle
 from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml.evaluation import BinaryClassificationEvaluator, MulticlassClassificationEvaluator
@@ -27,6 +28,8 @@ from boskage.spark._line import Line, Switchboard
 
 FRAME = sorted_frame()
 NUMBERS = ["a", "b", "c", "late"]
+# These leave an estimator nothing to choose, so that it fits what `train` does.
+SETTLED = {**PLAIN, "learning_rate": 0.1}
 TIMEOUT = 4
 needs_signals = pytest.mark.skipif(sys.platform == "win32", reason="workers are struck by signals")
 
@@ -65,7 +68,7 @@ def regressor(**params):
 
 @pytest.mark.parametrize("problem", PROBLEMS)
 def test_the_model_is_that_of_one_process(rows, problem):
-    params, columns = PROBLEMS[problem]
+    params, columns = {**SETTLED, **PROBLEMS[problem][0]}, PROBLEMS[problem][1]
     kind = {"logistic": bks.Classifier, "softmax": bks.Classifier, "ranking": bks.Ranker}.get(
         problem, bks.Regressor
     )
@@ -76,15 +79,21 @@ def test_the_model_is_that_of_one_process(rows, problem):
     assert (together.to_bytes(), together.history) == (alone.to_bytes(), alone.history)
 
 
+def test_an_estimator_chooses_as_that_of_one_process_does(rows):
+    together = regressor(n_estimators=None, learning_rate=0.4).fit(rows)
+    alone = bk.Regressor(learning_rate=0.4).fit(FRAME[FEATURES], FRAME.amount)
+    assert together.booster.to_bytes() == alone.booster_.to_bytes()
+
+
 def test_rows_count_in_the_order_that_collect_gives(spark):
     """The partitions are longer than the blocks that are dealt, and come from a union."""
     table = spark.range(0, 20_000, 1, 2).union(spark.range(-9000, 0).coalesce(1))
     table = table.select(F.array(F.sin("id"), F.col("id") % 7).alias("features"), F.cos("id").alias("label"))
     collected = table.toPandas()
-    alone = bk.train(SAMPLING, bk.Dataset(np.stack(collected.features), collected.label), 4)
+    alone = bk.Regressor(n_estimators=4, **SAMPLING).fit(np.stack(collected.features), collected.label)
     for workers in (1, 3):
         together = bks.Regressor(n_estimators=4, numWorkers=workers, **SAMPLING).fit(table)
-        assert together.booster.to_bytes() == alone.to_bytes()
+        assert together.booster.to_bytes() == alone.booster_.to_bytes()
 
 
 def test_workers_may_lack_rows_or_rows_to_validate_on(rows):
@@ -210,11 +219,8 @@ def test_a_fit_that_loses_a_worker_resumes_on_fewer(rows, tmp_path, number, time
     seen = []
     resumed = estimator.setParams(callbacks=[checkpoint, seen.append], numWorkers=2).fit(rows)
     assert [env.iteration for env in seen] == list(range(4, 12))
-    params = {"objective": PROBLEMS["custom"][0]["objective"], **SAMPLING}
-    assert (
-        resumed.booster.to_bytes()
-        == bk.train(params, bk.Dataset(FRAME[FEATURES], FRAME.amount), 12).to_bytes()
-    )
+    whole = bk.Regressor(objective=squared_error, n_estimators=12, **SAMPLING)
+    assert resumed.booster.to_bytes() == whole.fit(FRAME[FEATURES], FRAME.amount).booster_.to_bytes()
 
 
 def test_a_workers_exception_is_raised_and_not_its_echoes(rows):

@@ -1,3 +1,5 @@
+import inspect
+
 import pytest
 import xgboost
 from fronts import assert_alike
@@ -10,6 +12,13 @@ def one_thread():
     # A fit that is told to be quiet silences all later ones.
     with xgboost.config_context(nthread=1, verbosity=1):
         yield
+
+
+@pytest.fixture(autouse=True)
+def categories_by_default(monkeypatch):
+    """The front follows XGBoost 3.4. Pythons before 3.12 get a release that takes categories on request."""
+    for kind in (xgboost.DMatrix, xgboost.QuantileDMatrix, xgboost.XGBModel):
+        monkeypatch.setitem(inspect.unwrap(kind.__init__).__kwdefaults__, "enable_categorical", True)
 
 
 @pytest.fixture(params=[xgboost, boskage.xgboost], ids=["real", "front"])

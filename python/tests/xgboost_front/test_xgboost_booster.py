@@ -11,6 +11,7 @@ import polars as pl
 import pytest
 import xgboost
 from fronts import AMOUNT, CLASS, FLAG, FRAME, GAPPY, POSITIVE, RECODED, SIZES, WEIGHT, X, assert_alike
+from peers import since_xgboost
 
 import boskage.xgboost as front
 
@@ -25,6 +26,11 @@ MODELS = {
     "forests": ({**SOFTMAX, "num_parallel_tree": 2, "subsample": 0.7}, FRAME, CLASS),
     "dart": ({"rate_drop": 0.5}, X, AMOUNT),
 }
+# Earlier releases garble names that are not ASCII, lose them in slices, and drop trees only as `dart`.
+KINDS = [
+    pytest.param(name, marks=[since_xgboost(3, 4)] if x is FRAME or name == "dart" else [])
+    for name, (_, x, _) in MODELS.items()
+]
 
 
 def small(xgb, params=None, x=X, y=AMOUNT, rounds=4):
@@ -152,6 +158,7 @@ def test_rounds_can_be_picked(agree):
     agree(script)
 
 
+@since_xgboost(3, 4)
 def test_tables_need_no_matrix(agree):
     def script(xgb):
         numbers, frames = small(xgb, {"objective": "binary:logistic"}, y=FLAG)[0], small(xgb, x=FRAME)[0]
@@ -164,7 +171,7 @@ def test_tables_need_no_matrix(agree):
 
 
 @pytest.mark.parametrize("suffix", ["json", "ubj"])
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", KINDS)
 @pytest.mark.parametrize(("writer", "reader"), [(front, xgboost), (xgboost, front)], ids=["out", "in"])
 def test_each_library_reads_the_other_s_files(tmp_path, writer, reader, model, suffix):
     params, x, y = MODELS[model]
@@ -189,7 +196,7 @@ def test_each_library_reads_the_other_s_files(tmp_path, writer, reader, model, s
     )
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", KINDS)
 def test_a_model_predicts_exactly_the_same_after_any_round_trip(xgb, model):
     booster, data = small(xgb, *MODELS[model])
     loaded = xgb.Booster()
@@ -231,7 +238,9 @@ def test_a_model_may_have_no_rounds(agree):
     agree(script)
 
 
-@pytest.mark.parametrize("reader", [front, xgboost], ids=["front", "real"])
+@pytest.mark.parametrize(
+    "reader", [front, pytest.param(xgboost, marks=since_xgboost(3, 4))], ids=["front", "real"]
+)
 def test_a_configuration_carries_the_parameters(xgb, reader):
     params = {
         "objective": "count:poisson",
@@ -258,6 +267,7 @@ def test_importances_agree(agree, kind):
     agree(lambda xgb: [small(xgb, x=x)[0].get_score(importance_type=kind) for x in (X, FRAME)])
 
 
+@since_xgboost(3, 4)
 def test_dumps_of_one_model_agree(agree, tmp_path):
     content = small(xgboost, {"max_depth": 4}, FRAME.astype({"is_new": int}))[0].save_raw()
     (tmp_path / "map").write_text("0 a int\n1 b c\n2 c c\n3 d q\n4 e int\n")

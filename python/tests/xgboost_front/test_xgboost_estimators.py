@@ -20,6 +20,7 @@ from fronts import (
     logistic,
     softmax,
 )
+from peers import since_xgboost
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import mean_absolute_error
@@ -123,6 +124,7 @@ def test_a_search_and_a_second_fit_agree(agree):
     agree(script)
 
 
+@since_xgboost(3, 4)
 @pytest.mark.parametrize("reader", [front, xgboost], ids=["front", "real"])
 def test_a_classifier_is_saved_and_loaded(xgb, reader, tmp_path):
     model = xgb.XGBClassifier(max_depth=2, early_stopping_rounds=1, n_jobs=1)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 from fronts import AMOUNT, CLASS, FIRST, FLAG, FRAME, GAPPY, NOISE, POSITIVE, RECODED, REST, SIZES, WEIGHT, X
+from peers import since_xgboost
 
 import boskage.xgboost as front
 
@@ -84,7 +85,9 @@ def test_an_objective_grows_the_same_trees(agree, params, y):
         ({"objective": "reg:squaredlogerror"}, POSITIVE, {}),
         ({"objective": "reg:pseudohubererror", "huber_slope": 2}, AMOUNT, {}),
         ({"objective": "reg:quantileerror", "quantile_alpha": [0.2, 0.8]}, AMOUNT, {}),
-        ({"objective": "reg:expectileerror", "expectile_alpha": 0.3}, AMOUNT, {}),
+        pytest.param(
+            {"objective": "reg:expectileerror", "expectile_alpha": 0.3}, AMOUNT, {}, marks=since_xgboost(3, 4)
+        ),
         ({"objective": "binary:hinge"}, FLAG, {}),
         ({"objective": "survival:cox"}, POSITIVE, {}),
         (
@@ -101,7 +104,12 @@ def test_an_objective_grows_the_same_trees(agree, params, y):
             AMOUNT,
             {},
         ),
-        ({"rate_drop": 0.1, "skip_drop": 0.5, "normalize_type": "forest"}, AMOUNT, {}),
+        pytest.param(
+            {"rate_drop": 0.1, "skip_drop": 0.5, "normalize_type": "forest"},
+            AMOUNT,
+            {},
+            marks=since_xgboost(3, 4),
+        ),
     ],
     ids=lambda it: str(it) if "objective" in str(it) or "_" in str(it)[:20] else "",
 )
@@ -162,7 +170,7 @@ def test_ranking_metrics_agree_where_no_scores_tie(agree):
         (GAPPY, {}),
         (X, {"missing": 3}),
         (scipy.sparse.csr_matrix(X - 4), {}),
-        (scipy.sparse.csc_matrix(X > 4), {}),
+        pytest.param(scipy.sparse.csc_matrix(X > 4), {}, marks=since_xgboost(3, 4)),
         (scipy.sparse.csr_matrix(np.eye(81)[(9 * X[:, 0] + X[:, 3]).astype(int)]), {}),
         (X, {"feature_types": ["c", "q", "q", "c", "q"]}),
         (FRAME, {}),
@@ -197,6 +205,7 @@ def test_max_cat_threshold_limits_the_sets(xgb):
     assert min(len(nodes["Category"][0]), 9 - len(nodes["Category"][0])) <= 2
 
 
+@since_xgboost(3, 4)
 def test_categories_go_by_name_and_a_new_one_is_an_error(xgb):
     booster = xgb.train({}, xgb.DMatrix(FRAME, AMOUNT), 3)
     assert (booster.predict(xgb.DMatrix(RECODED)) == booster.predict(xgb.DMatrix(FRAME))).all()
