@@ -120,13 +120,17 @@ impl Cluster {
         self.0.send(peer, Kind::Gather, &message)
     }
 
-    fn receive_parts(&self, peer: usize) -> Result<Parts> {
+    /// One part from each of the `ranks`, which rise.
+    fn receive_parts(&self, peer: usize, ranks: impl Iterator<Item = usize>) -> Result<Parts> {
         let mut message = Vec::new();
         self.0.receive(peer, Kind::Gather, |part| {
             message.extend_from_slice(part);
             Ok(())
         })?;
-        postcard::from_bytes(&message).map_err(|_| self.0.out_of_step(peer))
+        let mut parts: Parts = postcard::from_bytes(&message).unwrap_or_default();
+        parts.sort_unstable_by_key(|part| part.0);
+        let is_whole = parts.iter().map(|part| part.0).eq(ranks);
+        if is_whole { Ok(parts) } else { Err(self.0.out_of_step(peer)) }
     }
 }
 
@@ -163,14 +167,16 @@ impl Collective for Cluster {
         let guest = partner.filter(|&guest| guest > rank);
         if let Some(host) = partner.filter(|&host| host < rank) {
             self.send_parts(host, &parts)?;
-            parts = self.receive_parts(host)?;
+            parts = self.receive_parts(host, 0..self.size())?;
         }
-        guest
-            .iter()
-            .try_for_each(|&guest| self.receive_parts(guest).map(|more| parts.extend(more)))?;
+        if let Some(guest) = guest {
+            parts.extend(self.receive_parts(guest, guest..=guest)?);
+        }
         for peer in trades(rank, self.size()) {
             self.send_parts(peer, &parts)?;
-            parts.extend(self.receive_parts(peer)?);
+            // It has heard from those that differ from it only in lower bits, and from their guests.
+            let is_near = |other: &usize| (other % core(self.size())) ^ peer < peer ^ rank;
+            parts.extend(self.receive_parts(peer, (0..self.size()).filter(is_near))?);
         }
         guest.iter().try_for_each(|&guest| self.send_parts(guest, &parts))?;
         parts.sort_unstable_by_key(|part| part.0);

@@ -153,12 +153,21 @@ fn a_worker_that_never_joins_is_named() {
 }
 
 #[test]
-fn a_worker_that_sends_too_much_is_named() {
-    let first = Listener::bind("127.0.0.1").unwrap();
-    let stream = TcpStream::connect(first.address()).unwrap();
-    let addresses = vec![first.address().to_owned(), stream.local_addr().unwrap().to_string()];
-    let joining = std::thread::spawn(move || first.join(0, addresses, SECRET, PATIENT).map(drop));
-    admission::call(&stream, SECRET, [1, 0]).unwrap();
-    (&stream).write_all([2, u32::MAX].map(u32::to_le_bytes).as_flattened()).unwrap();
-    assert_all_say([joining.join().unwrap()], &["worker 1", "too long"]);
+fn a_worker_that_sends_a_malformed_message_is_named() {
+    let gathered = |parts: &[u8]| [&[2, 0, 0, 0, parts.len() as u8, 0, 0, 0], parts].concat();
+    for (bytes, fault) in [
+        (vec![2, 0, 0, 0, 255, 255, 255, 255], "too long"),
+        (gathered(&[0]), "out of step"),
+        (gathered(&[1, 0, 0]), "out of step"),
+        (gathered(&[2, 1, 0, 7, 0]), "out of step"),
+    ] {
+        let first = Listener::bind("127.0.0.1").unwrap();
+        let stream = TcpStream::connect(first.address()).unwrap();
+        let addresses = vec![first.address().to_owned(), stream.local_addr().unwrap().to_string()];
+        let joining =
+            std::thread::spawn(move || first.join(0, addresses, SECRET, PATIENT).map(drop));
+        admission::call(&stream, SECRET, [1, 0]).unwrap();
+        (&stream).write_all(&bytes).unwrap();
+        assert_all_say([joining.join().unwrap()], &["worker 1", fault]);
+    }
 }
