@@ -50,6 +50,13 @@ def test_early_stopping_goes_by_the_mean_of_the_folds(table, pyplot):
     assert len(bk.plot_history(result).lines) == 2
 
 
+def test_folds_side_by_side_give_what_they_do_in_turn(table):
+    params = {"subsample": 0.6, "metric": ["mae", "r2"], "early_stopping_rounds": 3, "learning_rate": 0.5}
+    results = [bk.cv({**params, "n_jobs": threads}, bk.Dataset(*table), 99, 5) for threads in (1, 2, 7)]
+    in_turn, *others = ((it.history, [fold.to_bytes() for fold in it.boosters]) for it in results)
+    assert others == [in_turn] * 2
+
+
 def test_dealt_folds_cover_each_row_once_and_follow_the_seed():
     first, again, other = (held_out_labels(np.arange(50), 4, params={"seed": seed}) for seed in (1, 1, 2))
     assert sorted(np.concatenate(first)) == list(range(50))

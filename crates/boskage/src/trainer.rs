@@ -222,7 +222,13 @@ impl<'t, 'a> Trainer<'t, 'a> {
         let others = inputs.evaluations.iter().map(|(_, data)| data.table());
         let device = placement::choose(settings.device, [table].into_iter().chain(others))?;
         placement::check(device)?;
-        let workers = Workers::for_job(settings.n_jobs, table.stored_cells());
+        let is_independent = device == Device::Cpu
+            && self.member.collective.size() == 1
+            && (inputs.loss.is_none() && inputs.metrics.is_empty());
+        let (n_jobs, cells) = (settings.n_jobs, table.stored_cells());
+        let drivers =
+            Workers::for_whole_jobs(n_jobs, cells, folds.len()).filter(|_| is_independent);
+        let workers = Workers::for_job(if drivers.is_some() { 1 } else { n_jobs }, cells);
         let workers = Arc::new(workers.stopping_on(self.stop_check.clone()));
         let fit = |fold| {
             let problem = Arc::new(Problem::new(
@@ -236,6 +242,7 @@ impl<'t, 'a> Trainer<'t, 'a> {
             Fit::new(problem, backend)
         };
         let fits = (0..folds.len().max(1)).map(|at| fit(folds.get(at))).collect::<Result<_>>()?;
-        Ok((Course::new(fits, inputs.start.model(), started)?, device))
+        let course = Course::new(fits, inputs.start.model(), started)?;
+        Ok((course.driven_by(drivers), device))
     }
 }

@@ -14,6 +14,7 @@ use crate::{Result, ensure};
 pub type StopCheck = Arc<dyn Fn() -> bool + Send + Sync>;
 
 const STOP_CHECK_INTERVAL: Duration = Duration::from_millis(50);
+const CELLS_PER_THREAD: usize = 1 << 15;
 
 thread_local! {
     static MEMBER: Cell<usize> = const { Cell::new(0) };
@@ -36,7 +37,6 @@ impl Workers {
 
     /// `requested` threads or, for 0, as many as the process may run and `cells` table cells repay.
     pub fn for_job(requested: usize, cells: usize) -> Self {
-        const CELLS_PER_THREAD: usize = 1 << 15;
         match (requested, cells / CELLS_PER_THREAD) {
             (0, 0 | 1) => Self::new(1),
             (0, useful) => {
@@ -44,6 +44,15 @@ impl Workers {
             }
             _ => Self::new(requested),
         }
+    }
+
+    /// Threads that each do one of so many `jobs` alone, if those are too small to be worth sharing.
+    pub fn for_whole_jobs(requested: usize, cells: usize, jobs: usize) -> Option<Self> {
+        /// Threads that seldom meet are repaid by this many times fewer cells.
+        const THRIFT: usize = 8;
+        let count = (cells / CELLS_PER_THREAD <= jobs)
+            .then(|| Self::for_job(requested, cells * THRIFT).count.min(jobs));
+        count.filter(|&count| count > 1).map(Self::new)
     }
 
     #[must_use]
@@ -71,7 +80,7 @@ impl Workers {
 
     /// Applies `task` to every item, starting them in order, and returns the results in order.
     ///
-    /// A task should take well under a second, and must not start a loop of its own.
+    /// A task should take well under a second, and may start loops only on a single thread.
     pub fn map<T: Send, R: Send>(
         &self,
         items: impl IntoIterator<Item = T>,
@@ -174,5 +183,12 @@ mod tests {
     fn small_jobs_get_one_thread_unless_more_are_asked_for() {
         assert_eq!(Workers::for_job(0, 1000).count(), 1);
         assert_eq!(Workers::for_job(5, 1000).count(), 5);
+    }
+
+    #[test]
+    fn only_several_small_jobs_get_a_thread_each() {
+        let count = |cells, jobs| Workers::for_whole_jobs(4, cells, jobs).map(|it| it.count());
+        assert_eq!([count(1000, 3), count(1000, 9)], [Some(3), Some(4)]);
+        assert_eq!([count(1000, 1), count(1_000_000, 3)], [None, None]);
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use boskage_model::Model;
-use boskage_runtime::{Result, ensure, error};
+use boskage_runtime::{Result, Workers, ensure, error};
 
 use crate::history::{self, Evaluation};
 use crate::params::Boosting;
@@ -11,6 +11,8 @@ use crate::{Fit, Problem, Settings, continuation};
 
 pub struct Course<'a> {
     fits: Vec<Fit<'a>>,
+    /// The threads that take a whole fit each through a round.
+    drivers: Option<Workers>,
     history: Vec<Evaluation>,
     planned_rounds: usize,
     contest: Option<Contest>,
@@ -48,11 +50,26 @@ impl<'a> Course<'a> {
             }
         };
         let planned_rounds = problem.settings.n_estimators;
-        let mut course = Self { fits, history, planned_rounds, contest, started, has_ended: false };
+        let mut course = Self {
+            fits,
+            drivers: None,
+            history,
+            planned_rounds,
+            contest,
+            started,
+            has_ended: false,
+        };
         if let Some(model) = init_model {
             course.resume(model)?;
         }
         Ok(course)
+    }
+
+    /// With `drivers`, the fits go side by side. They must have one thread each, and no device,
+    /// collective or function of the user's that they would have to take turns with.
+    #[must_use]
+    pub fn driven_by(self, drivers: Option<Workers>) -> Self {
+        Self { drivers, ..self }
     }
 
     /// The earlier model, as it predicts, is the one to beat.
@@ -77,9 +94,9 @@ impl<'a> Course<'a> {
         &self.problem().settings
     }
 
-    /// A failed step may have finished some folds and not the last.
+    /// A failed step may have finished some folds and not others.
     pub fn rounds(&self) -> usize {
-        self.fits[self.fits.len() - 1].rounds()
+        self.fits.iter().map(Fit::rounds).min().unwrap_or(0)
     }
 
     pub fn planned_rounds(&self) -> usize {
@@ -124,7 +141,11 @@ impl<'a> Course<'a> {
             "the learning rate of round {} is {rate:?}, but must be a finite number, 0 or more",
             self.rounds()
         );
-        let values = self.fits.iter_mut().map(|fit| fit.step(rate)).collect::<Result<Vec<_>>>()?;
+        let step = |fit: &mut Fit<'a>| fit.step(rate);
+        let values = match &self.drivers {
+            Some(drivers) => drivers.try_map(&mut self.fits, step),
+            None => self.fits.iter_mut().map(step).collect(),
+        }?;
         for (index, series) in self.history.iter_mut().enumerate() {
             series.push(&Vec::from_iter(values.iter().map(|of_fold| of_fold[index])));
         }
