@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use boskage::{Booster, Importance, Output, Value};
 use boskage_data::{Kind, UnknownCategory};
 use boskage_model::Link;
-use boskage_runtime::OutputFile;
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadwriteArray1};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict};
@@ -249,12 +248,6 @@ fn to_output(name: &str) -> PyResult<Output> {
         "leaf" => Output::Leaf,
         other => raise!(Parameter, "output is {other:?}, but must be one of value, margin, leaf"),
     })
-}
-
-/// Fails as saving a model there would, and changes nothing.
-#[pyfunction]
-pub(crate) fn check_writable(py: Python<'_>, path: PathBuf) -> PyResult<()> {
-    py.detach(|| OutputFile::create(&path).map(drop)).or_raise()
 }
 
 /// Turns margins into probabilities in place: the softmax of each run of `width`, or for a width

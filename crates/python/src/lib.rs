@@ -9,6 +9,7 @@ mod custom;
 mod dataset;
 mod edits;
 mod errors;
+mod files;
 mod folds;
 mod formats;
 mod objects;
@@ -28,7 +29,7 @@ mod native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::booster::{PyBooster, check_writable, probabilities};
+    use crate::booster::{PyBooster, probabilities};
     #[pymodule_export]
     use crate::cluster::{PyCluster, PyListener};
     #[pymodule_export]
@@ -37,6 +38,8 @@ mod native {
     use crate::dataset::PyDataset;
     #[pymodule_export]
     use crate::edits::{narrow, recast, select_rounds, send_missing_with_zeros, set_node_value};
+    #[pymodule_export]
+    use crate::files::{check_writable, write_file};
     #[pymodule_export]
     use crate::folds::PyFolds;
     #[pymodule_export]

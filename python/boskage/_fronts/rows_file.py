@@ -1,9 +1,9 @@
-"""The file that `save_binary` writes: NumPy's archive of arrays, with nothing pickled."""
+"""The file that `save_binary` writes: NumPy's archive of arrays, with nothing pickled, and its CRC-32."""
 
 import io
 import json
 import os
-import zipfile
+import zlib
 from typing import Any
 
 import numpy as np
@@ -34,20 +34,20 @@ def save_rows(path: Path, rows: Rows, notes: dict[str, Any]) -> None:
     arrays["boskage"] = np.array(json.dumps(header))
     content = io.BytesIO()
     np.savez(content, **arrays)
-    write_file(path, content.getbuffer())
+    content.write(_checksum(content.getvalue()))
+    write_file(path, content.getvalue())
 
 
 def load_rows(path: Path) -> tuple[Rows, dict[str, Any]]:
-    content = io.BytesIO(read_file(path))
-    try:
-        with np.lib.npyio.NpzFile(content) as archive:
-            arrays = dict(archive)
-        header = json.loads(str(arrays.pop("boskage")))
-    except (KeyError, ValueError, zipfile.BadZipFile):
+    content = read_file(path)
+    if not content.startswith(b"PK") or content[-4:] != _checksum(memoryview(content)[:-4]):
         raise DataError(
-            f"{os.fspath(path)} was not written by Boskage's save_binary; read a text file with pandas, or "
-            "with scikit-learn's load_svmlight_file"
-        ) from None
+            f"{os.fspath(path)} is damaged, or was not written by Boskage's save_binary; read a text file "
+            "with pandas, or with scikit-learn's load_svmlight_file"
+        )
+    with np.lib.npyio.NpzFile(io.BytesIO(content)) as archive:
+        arrays = dict(archive)
+    header = json.loads(str(arrays.pop("boskage")))
     if header["version"] > _VERSION:
         raise DataError(f"{os.fspath(path)} was written by a later release of Boskage")
     if "values" in arrays:
@@ -59,3 +59,7 @@ def load_rows(path: Path) -> tuple[Rows, dict[str, Any]]:
         values, categories=dict(header["categories"]), categorical=tuple(header["categorical"])
     )
     return Rows(features, **arrays), header["notes"]
+
+
+def _checksum(content: bytes | memoryview) -> bytes:
+    return zlib.crc32(content).to_bytes(4, "little")

@@ -5,6 +5,7 @@ import pickle
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from boskage import _native
 from boskage._booster import Path
 from boskage._fronts.files import write_file
 
@@ -163,6 +164,7 @@ class TrainingCheckPoint(TrainingCallback):
         self._first = 0
 
     def before_training(self, model: Any) -> Any:
+        _native.check_writable(os.path.join(self._directory, self._name))
         self._first = model.num_boosted_rounds()
         return model
 
