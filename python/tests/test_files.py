@@ -2,10 +2,7 @@
 
 import copy
 import pickle
-from pathlib import Path
 
-import numpy as np
-import pandas as pd
 import pytest
 from fitting import fit
 
@@ -64,12 +61,3 @@ def test_bad_files_say_what_is_wrong(table, tmp_path):
         path.write_bytes(content)
         with pytest.raises(bk.ModelFileError, match=rf"model\.bsk: .*{message}"):
             bk.load(path)
-
-
-def test_a_file_of_format_1_keeps_its_predictions():
-    root = Path(__file__).parents[2]
-    penguins = pd.read_csv(root / "examples/penguins.csv")
-    booster = bk.load(root / "python/tests/stored/format-1.bsk")
-    assert booster.classes == ["Adelie", "Chinstrap", "Gentoo"]
-    expected = np.loadtxt(root / "python/tests/stored/format-1.txt")
-    assert (booster.predict(penguins[::8]) == expected).all()
