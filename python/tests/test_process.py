@@ -144,3 +144,46 @@ for job in (lambda: booster.predict(x, "leaf"), lambda: bk.train({"objective": "
     except bk.DataError as error: print("GiB" in str(error))
 """
     assert run(script) == ["True", "True"]
+
+
+def comb(depth):
+    """LightGBM's text for one tree in which every left child is a leaf. It rounds up to a whole number."""
+    splits = range(depth)
+    lists = {
+        "split_feature": [0] * depth,
+        "split_gain": [1] * depth,
+        "threshold": splits,
+        "decision_type": [2] * depth,
+        "left_child": [~at for at in splits],
+        "right_child": [*splits[1:], ~depth],
+        "leaf_value": range(depth + 1),
+        "leaf_count": [1] * (depth + 1),
+        "internal_count": range(depth + 1, 1, -1),
+    }
+    head = "tree version=v4 num_class=1 num_tree_per_iteration=1 max_feature_idx=0 objective=regression"
+    tree = f"feature_names=a feature_infos=[0:1] Tree=0 num_leaves={depth + 1} num_cat=0 shrinkage=1"
+    lines = [f"{name}={' '.join(map(str, values))}" for name, values in lists.items()]
+    return "\n".join(
+        [*head.split(), *tree.split(), *lines, "end of trees", "pandas_categorical:null"]
+    ).encode()
+
+
+def test_a_very_deep_tree_needs_little_stack(tmp_path):
+    x = np.array([[0.5], [19_998.5]])
+
+    def use():
+        booster = bk.Booster.from_bytes(comb(20_000))
+        for format in ("onnx", "xgboost", "lightgbm", "boskage"):
+            booster.save(tmp_path / format, format)
+        assert len(booster.to_frame()) == 40_001
+        assert booster.refit(bk.Dataset(x, [0, 1])).rounds == 1
+        for background in (None, x):
+            assert booster.explain(x, background=background).sum(axis=1) == pytest.approx([1, 19_999])
+        return bk.load(tmp_path / "boskage").predict(x.repeat(500, axis=0))[::500].tolist()
+
+    usual = threading.stack_size(512 << 10)
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            assert pool.submit(use).result() == [1, 19_999]
+    finally:
+        threading.stack_size(usual)
