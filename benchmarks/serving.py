@@ -138,11 +138,10 @@ def time_rows(name: str, predict: Predict, x: Any) -> float:
 def race(model: Model, options: argparse.Namespace) -> dict[str, float]:
     (x, y), _ = workloads.load(model.workload)
     if hasattr(x, "columns"):
-        # The peers read the codes, so those must be the model's: of the categories in use, in order.
+        # hessboost reads codes, and an export's are those of the text in use, in order.
         x = x[: ROWS["cpu"]]
-        x = x.assign(
-            **{name: x[name].astype(object).astype("category") for name in x.select_dtypes("category")}
-        )
+        texts = x.select_dtypes("category").astype(object).map(str, na_action="ignore")
+        x = x.assign(**texts.astype("category"))
     training = x[: ROWS["cpu"]], y[: ROWS["cpu"]]
     x, is_row = x[: ROWS[options.device]], options.kind == "row"
     if is_row and not isinstance(x, np.ndarray):
