@@ -12,6 +12,7 @@ use crate::{Loss, Targets, Task};
 
 /// Rows with their scores, as a user's own loss or metric is given them.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Scored<'s> {
     labels: &'s [f64],
     scores: &'s [f64],

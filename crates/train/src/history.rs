@@ -2,6 +2,7 @@
 
 /// One metric on one evaluation set, round by round.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Evaluation {
     pub(crate) set: String,
     pub(crate) metric: String,
