@@ -1,7 +1,15 @@
+import signal
+
 import numpy as np
 import pytest
 
 import boskage as bk
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _hear_ctrl_c():
+    """A process that was started in the background inherits SIGINT as ignored."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

@@ -34,6 +34,8 @@ def shared_client():
 def client(shared_client):
     """Each test starts with three workers, and must leave none of them training."""
     shared_client.wait_for_workers(3, timeout=DEADLINE)
+    # A worker that has just replaced another may spend longer than TIMEOUT on its imports.
+    train(shared_client, spread_frame(shared_client, FRAME), rounds=1)
     deadline = time.monotonic() + DEADLINE
     yield shared_client
     while any(shared_client.run(lambda dask_worker: len(dask_worker.active_threads)).values()):

@@ -62,8 +62,6 @@ def test_ctrl_c_stops_a_long_call_and_the_library_still_works(table, call, n_job
         "training": lambda: fit(x, y, 10**8, n_jobs=n_jobs),
         "prediction": lambda: booster.predict(np.broadcast_to(x[0], (10**8, 5)), n_jobs=n_jobs),
     }
-    # A process that was started in the background inherits SIGINT as ignored.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     start = time.process_time()
     threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):

@@ -203,6 +203,8 @@ def test_a_fit_that_loses_a_worker_resumes_on_fewer(rows, tmp_path, number, time
             (tmp_path / "pid").write_text(str(os.getpid()))
         return margin - y, 1
 
+    # A worker that has just replaced another may spend longer than TIMEOUT on its imports.
+    regressor(n_estimators=1).fit(rows)
     checkpoint = bk.Checkpoint(tmp_path / "run.bsk", every=4, resume=True)
     estimator, started = regressor(objective=loss, **SAMPLING), time.monotonic()
     with thawing() as send:

@@ -81,7 +81,6 @@ def test_ctrl_c_leaves_the_finished_rounds_within_reach(table):
     model = bk.Regressor(
         n_estimators=10**8, subsample=0.5, callbacks=[lambda env: env.iteration or timer.start()]
     )
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt) as caught:
         model.fit(x, y, X_val=x, y_val=y)
     booster = caught.value.booster
