@@ -10,7 +10,7 @@ use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 
-use crate::workspace::{PENGUINS, Workspace, assert_mentions};
+use crate::workspace::{Outcome, PENGUINS, Workspace, assert_mentions};
 
 const ORDERS: &str = "\
 price,zone,town,member,day,seen,opens,late
@@ -96,6 +96,24 @@ fn a_file_that_was_cut_short_is_refused() {
         &["cannot be read"],
     );
     workspace.refuse_to_train(&parquet[..parquet.len() - 9], "--target late", &["as Parquet"]);
+}
+
+#[test]
+fn no_damage_to_the_index_of_a_parquet_file_is_a_panic() {
+    let column: ArrayRef = Arc::new(Float64Array::from(vec![1.0, 2.0]));
+    let batch = RecordBatch::try_from_iter([("x", column.clone()), ("y", column)]).unwrap();
+    let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), None).unwrap();
+    writer.write(&batch).unwrap();
+    let (workspace, sound) = (Workspace::new(), writer.into_inner().unwrap());
+    workspace.model(&sound, "--target y");
+    let index_length = u32::from_le_bytes(sound[sound.len() - 8..][..4].try_into().unwrap());
+    for at in sound.len() - 8 - index_length as usize..sound.len() {
+        let mut damaged = sound.clone();
+        // The lowest bit of a number there is its sign.
+        damaged[at] ^= 1;
+        let Outcome { status, stderr, .. } = workspace.pipe("predict model.bsk -", damaged);
+        assert!(status <= 1 && !stderr.contains("panicked"), "byte {at}: {stderr}");
+    }
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod batch;
 mod csv;
 mod input;
 mod libsvm;
+mod panics;
 mod parquet;
 mod selection;
 mod warnings;

@@ -16,7 +16,7 @@ use parquet::file::reader::ChunkReader;
 
 use super::input::{Input, unreadable};
 use super::selection::{Plan, Reading};
-use super::{Batch, Extent, Places, Selection, Source, Warnings, spell_time};
+use super::{Batch, Extent, Places, Selection, Source, Warnings, panics, spell_time};
 use crate::arrow;
 
 /// The most rows that are decoded at once.
@@ -34,6 +34,10 @@ pub(super) struct Reader {
 
 fn damaged(cause: impl Display) -> Error {
     error!(Data, "it cannot be read as Parquet: {cause}")
+}
+
+fn decode<T, E: Display>(call: impl FnOnce() -> Result<T, E>) -> Result<T> {
+    panics::catch(call).map_err(damaged)?.map_err(damaged)
 }
 
 impl Reader {
@@ -60,7 +64,7 @@ impl Reader {
         extent: Extent,
         warnings: Warnings,
     ) -> Result<Self> {
-        let builder = ParquetRecordBatchReaderBuilder::try_new(file).map_err(damaged)?;
+        let builder = decode(|| ParquetRecordBatchReaderBuilder::try_new(file))?;
         let names: Vec<String> =
             builder.schema().fields().iter().map(|field| field.name().clone()).collect();
         // pandas stores a frame's unnamed row labels under these names. They are not data.
@@ -74,8 +78,7 @@ impl Reader {
         decoded.dedup();
         let projection = ProjectionMask::roots(builder.parquet_schema(), decoded.iter().copied());
         let rows = extent.rows(decoded.len()).min(ROWS_PER_CHUNK);
-        let chunks = builder.with_projection(projection).with_batch_size(rows).build();
-        let chunks = chunks.map_err(damaged)?;
+        let chunks = decode(|| builder.with_projection(projection).with_batch_size(rows).build())?;
         Ok(Self { chunks, decoded, plan, extent, rows_read: 0, warnings })
     }
 
@@ -98,8 +101,7 @@ impl Reader {
 impl Source for Reader {
     fn next_batch(&mut self) -> Result<Batch> {
         let count = if self.extent == Extent::Whole { usize::MAX } else { 1 };
-        let chunks: Result<Vec<RecordBatch>, _> = self.chunks.by_ref().take(count).collect();
-        let chunks = chunks.map_err(damaged)?;
+        let chunks: Vec<RecordBatch> = decode(|| self.chunks.by_ref().take(count).collect())?;
         let places = Places::After(self.rows_read);
         self.rows_read += chunks.iter().map(RecordBatch::num_rows).sum::<usize>();
 
