@@ -57,6 +57,8 @@ Y = [0, 1, 0, 1]
         (Y, {"offset": np.zeros(4), "objective": "softmax"}, "each row needs 2"),
         (Y, {"offset": np.zeros((2, 4)), "objective": "softmax"}, r"shape is \(2, 4\)"),
         ([0, 1e150, 0, 1], {"learning_rate": 1e100}, "overflowed"),
+        (Y, {"objective": "logistic", "learning_rate": 1e300}, "a leaf's value has overflowed"),
+        (Y, {"objective": "logistic", "base_score": 1e300}, "the intercept has overflowed"),
     ],
 )
 def test_bad_labels_weights_and_offsets(device, y, options, message):

@@ -20,5 +20,5 @@ pub use linear::{Linear, Term};
 pub use link::{Link, best_class};
 pub use model::Model;
 pub use prediction::{Layouts, Output, Query, Request, RowScorer};
-pub use tree::{Node, Side, Split, Test, Tree};
+pub use tree::{Node, Side, Split, Test, Tree, is_summable};
 pub use value::Value;

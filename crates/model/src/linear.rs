@@ -2,6 +2,8 @@
 
 use boskage_math::Real;
 
+use crate::is_summable;
+
 /// `intercept + Σ slope · (clamp(x, lower, upper) - centre)`, added in the order of the terms.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Linear {
@@ -44,12 +46,12 @@ impl Linear {
         })
     }
 
-    /// Whether every row that lacks none of its features gets a finite value.
-    pub fn is_finite(&self) -> bool {
+    /// Whether every row that lacks none of its features gets a value that [`is_summable`].
+    pub fn is_summable(&self) -> bool {
         let is_sound = |term: &Term| {
             term.lower <= term.upper && (term.at(term.lower) - term.at(term.upper)).is_finite()
         };
         let (least, most) = self.range();
-        self.terms.iter().all(is_sound) && least.is_finite() && most.is_finite()
+        self.terms.iter().all(is_sound) && is_summable(least) && is_summable(most)
     }
 }

@@ -3,7 +3,7 @@
 use boskage_data::{Features, Kind, Levels, Schema, UnknownCategory};
 use boskage_runtime::{Result, bail, ensure};
 
-use crate::{Link, Split, Test, Tree, Value};
+use crate::{Link, Split, Test, Tree, Value, is_summable};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Model {
@@ -90,9 +90,9 @@ impl Model {
     /// Checks everything that prediction relies on.
     pub fn check(&self) -> Result<()> {
         ensure!(
-            self.outputs() > 0 && self.intercepts.iter().all(|value| value.is_finite()),
+            self.outputs() > 0 && self.intercepts.iter().copied().all(is_summable),
             ModelFile,
-            "its intercepts are absent or not finite"
+            "its intercepts are absent or out of range"
         );
         ensure!(
             self.trees_per_round > 0 && self.trees.len().is_multiple_of(self.trees_per_round),

@@ -5,6 +5,11 @@ use boskage_runtime::{Result, ensure};
 
 use crate::Linear;
 
+/// Whether `value` may be a part of a margin: no model has enough such parts to overflow.
+pub fn is_summable(value: f64) -> bool {
+    value.abs() <= 1e280
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Side {
     Left,
@@ -157,8 +162,8 @@ impl Tree {
         for (index, node) in self.nodes.iter().enumerate() {
             ensure!(index < reached, ModelFile, "node {index} has no parent");
             ensure!(
-                self.values_of(index).iter().chain([&node.cover]).all(|value| value.is_finite())
-                    && node.cover >= 0.0,
+                self.values_of(index).iter().copied().all(is_summable)
+                    && (0.0..f64::INFINITY).contains(&node.cover),
                 ModelFile,
                 "node {index} has a value or a cover that is out of range"
             );
@@ -166,7 +171,7 @@ impl Tree {
                 (width == 1 && node.split.is_none() && !linear.terms.is_empty())
                     && linear.terms.is_sorted_by(|a, b| a.feature < b.feature)
                     && linear.terms.iter().all(|term| is_numeric(term.feature))
-                    && linear.is_finite()
+                    && linear.is_summable()
             };
             ensure!(
                 node.linear.as_deref().is_none_or(is_sound),

@@ -75,7 +75,7 @@ fn indices_and_values_must_be_in_range() {
             ("decision_type=10 1", "decision_type=14 1", "unknown decision_type"),
             ("cat_threshold=2", "cat_threshold=4", "code 2, which has no name"),
             ("cat_boundaries=0 1", "cat_boundaries=2 1", "out of order"),
-            ("0.5 -0.25 1", "0.5 inf 1", "not finite"),
+            ("0.5 -0.25 1", "0.5 inf 1", "out of range"),
             ("sigmoid:2", "sigmoid:0", "sigmoid cannot be 0"),
             ("sigmoid:2", "probit", "option \"probit\""),
             ("version=v4", "version=v5", "\"v5\" is unknown"),

@@ -79,6 +79,9 @@ fn a_sound_frame_around_an_unsound_model_is_refused() {
     assert!(refusal(|m| m.offset_features = vec![1]).contains("offset columns"));
     assert!(refusal(|m| m.trees[0].gains.clear()).contains("differ in length"));
     assert!(refusal(|m| m.trees[0].values[1] = f64::NAN).contains("out of range"));
+    assert!(refusal(|m| m.trees[0].values[1] = -1e308).contains("out of range"));
+    assert!(refusal(|m| m.trees[0].linears[0].intercept = 1e308).contains("malformed linear"));
+    assert!(refusal(|m| m.intercepts[0] = 1e308).contains("out of range"));
     assert!(refusal(|m| m.trees[0].output = 1).contains("more than 1 outputs"));
     assert!(refusal(|m| m.trees_per_round = 0).contains("whole rounds"));
     assert!(refusal(|m| m.classes.reverse()).contains("out of order"));

@@ -41,7 +41,7 @@ pub(super) fn shrunk(mut linear: Linear, (lower, upper): Bounds) -> Option<Linea
     // The first factor may miss by a rounding.
     for caution in [1.0, 1.0 - 1e-9, 0.5, 0.0] {
         linear.terms.retain(|term| term.slope != 0.0);
-        if linear.terms.is_empty() || !linear.is_finite() {
+        if linear.terms.is_empty() || !linear.is_summable() {
             break;
         }
         let ((least, most), middle) = (linear.range(), linear.intercept);

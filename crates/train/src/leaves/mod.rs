@@ -6,7 +6,7 @@ mod linear;
 mod residuals;
 mod ridge;
 
-use boskage_model::Tree;
+use boskage_model::{Tree, is_summable};
 use boskage_runtime::{Result, ensure};
 
 pub(crate) use self::bounds::confine;
@@ -40,7 +40,7 @@ pub(crate) fn finish(
     for Draft { tree, .. } in drafts {
         tree.scale(rate);
         ensure!(
-            tree.values.iter().all(|value| value.is_finite()),
+            tree.values.iter().copied().all(is_summable),
             Data,
             "a leaf's value has overflowed; lower learning_rate, or raise reg_lambda"
         );

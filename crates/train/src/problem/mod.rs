@@ -7,7 +7,7 @@ mod trials;
 use std::sync::Arc;
 
 use boskage_data::{Features, Schema};
-use boskage_model::{Link, Model, Request};
+use boskage_model::{Link, Model, Request, is_summable};
 use boskage_runtime::{Result, Workers, ensure};
 
 pub use self::inputs::{Inputs, Start};
@@ -207,9 +207,9 @@ impl<'a> Problem<'a> {
             _ => Loss::intercepts(&self.task.losses, rows)?,
         };
         ensure!(
-            intercepts.iter().all(|intercept| intercept.is_finite()),
+            intercepts.iter().copied().all(is_summable),
             Data,
-            "the intercept has overflowed; scale the labels, weights or offsets down"
+            "the intercept has overflowed; scale the labels, weights, offsets or base_score down"
         );
         let grid = Grid::new(&self.settings, &self.task, rows)?;
         if init_model.is_none() {
