@@ -1,0 +1,57 @@
+//! What must hold for every model, wherever it came from.
+
+use boskage::{Booster, Column, Importance, Output, Table};
+use boskage_data::Kind;
+use boskage_exchange::Target;
+
+const NUMBERS: [f64; 6] = [0.0, 1.0, -2.5, f64::NAN, f64::MAX, f64::NEG_INFINITY];
+/// Larger models are sound too, but would slow the search.
+const MOST_FEATURES: usize = 200;
+const MOST_OUTPUTS: usize = 50;
+
+pub fn load_and_use(bytes: &[u8]) {
+    if let Ok(booster) = Booster::from_bytes(bytes) {
+        use_booster(&booster);
+    }
+}
+
+pub fn use_booster(booster: &Booster) {
+    if booster.features() > MOST_FEATURES || booster.model().outputs() > MOST_OUTPUTS {
+        return;
+    }
+    let bytes = booster.to_bytes();
+    assert!(Booster::from_bytes(&bytes).unwrap().to_bytes() == bytes);
+    booster.to_json();
+    booster.importance(Importance::Gain);
+    for target in [Target::XgboostJson, Target::Lightgbm, Target::Onnx] {
+        _ = boskage_exchange::write(booster.model(), target);
+    }
+
+    let Ok(table) = rows_for(booster) else { return };
+    for output in [Output::Value, Output::Margin, Output::Leaf] {
+        if let Ok(predictions) = booster.predictor().output(output).predict(&table) {
+            assert_no_nan(predictions.values());
+        }
+    }
+    for explainer in [booster.explainer(), booster.explainer().background(&table)] {
+        if let Ok(explanations) = explainer.explain(&table) {
+            assert_no_nan(explanations.values());
+        }
+    }
+}
+
+#[track_caller]
+pub(crate) fn assert_no_nan(values: &[f64]) {
+    assert!(!values.iter().any(|value| value.is_nan()), "{values:?}");
+}
+
+fn rows_for(booster: &Booster) -> boskage::Result<Table<'static>> {
+    let column = |(feature, kind): (usize, &Kind)| {
+        let turns = (0..NUMBERS.len()).map(|row| (row + feature) % NUMBERS.len());
+        match kind {
+            Kind::Category(levels) => Column::categories(turns.map(|at| levels.get(at).cloned())),
+            _ => Column::numbers(Vec::from_iter(turns.map(|at| NUMBERS[at]))),
+        }
+    };
+    Table::from_columns(booster.model().schema.kinds().iter().enumerate().map(column))
+}

@@ -1,0 +1,4 @@
+//! Parquet files, and the Arrow arrays that come of them.
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| drop(boskage_fuzz::read_table(bytes)));
