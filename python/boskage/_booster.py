@@ -18,7 +18,7 @@ from boskage._errors import ParameterError, warn, within
 from boskage._extras import require
 from boskage._node_frame import node_frame
 from boskage._shap import explanation_fields
-from boskage._tables import check_codes, to_table
+from boskage._tables import MISSING_TO_PANDAS, check_codes, to_table, warn_of_lost_levels
 
 Path = str | os.PathLike[str]
 Format = Literal["boskage", "xgboost", "lightgbm", "onnx"]
@@ -52,6 +52,7 @@ class Booster:
     def _adopt(self, native: _native.Booster) -> None:
         self._native = native
         self._names = native.feature_names()
+        self._fragile_levels = native.levels_among(MISSING_TO_PANDAS)
         self.history = to_history(native.history())
 
     @staticmethod
@@ -171,6 +172,7 @@ class Booster:
         table = to_table(X, self._names)
         if slip := self._native.near_miss(table):
             warn(slip)
+        warn_of_lost_levels(X, self._fragile_levels)
         return table
 
     def _options(self, rows: int, rounds: int | None, offset: Any, params: dict[str, Any]) -> dict[str, Any]:

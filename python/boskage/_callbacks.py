@@ -58,7 +58,7 @@ class Checkpoint:
 
     __module__ = "boskage"
     path: Path
-    every: int = 10
+    every: int = 100
     _: KW_ONLY
     resume: bool = False
 

@@ -13,6 +13,7 @@ from boskage._errors import DataError, warn, within
 from boskage._tables import known_labels, to_labels, to_table
 
 Columns = Iterable[int | str] | int | str
+_CONVERTERS = {"numbers": "to_numeric", "dates": "to_datetime"}
 
 
 class Dataset:
@@ -66,10 +67,11 @@ class Dataset:
             if position not in marked and name not in marked:
                 warn(
                     f"column {position if name is None else name!r} holds {what} as text, and each is taken "
-                    "as a category; convert it to {what}, or list it in `categorical` if that is meant"
+                    f"as a category; convert it to {what}, as pandas.{_CONVERTERS[what]} does, or list it in "
+                    "`categorical` if that is meant"
                 )
         labels = _labels(y, label_bounds)
-        self._check_target(table, y)
+        self._check_leaks(table, y)
         with within("group"):
             groups = None if group is None else to_column(group)
         with within("weight"):
@@ -81,8 +83,8 @@ class Dataset:
         # For a splitter to read.
         self._sources = X, y, group
 
-    def _check_target(self, X: Any, y: Any) -> None:
-        warn_of_target_in(X, y)
+    def _check_leaks(self, X: Any, y: Any) -> None:
+        warn_of_leaks(X, y)
 
     @classmethod
     def from_batches(
@@ -136,7 +138,10 @@ class Dataset:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Dataset":
         """Maps a file that `save` wrote. It may be larger than memory, and must not change meanwhile."""
-        return cls._wrap(_native.Dataset.load(path))
+        native = _native.Dataset.load(path)
+        if numbers := native.missing_in_text():
+            warn(f"{path} was binned with --missing {' and '.join(numbers)}; here, give NaN instead")
+        return cls._wrap(native)
 
     @classmethod
     def _wrap(cls, native: _native.Dataset) -> "Dataset":
@@ -157,23 +162,26 @@ class Dataset:
 
 
 class FurtherDataset(Dataset):
-    """For a caller that itself warns of a target among the columns, or has no need to."""
+    """For a caller that itself warns of leaks, or has no need to."""
 
-    def _check_target(self, X: Any, y: Any) -> None:
+    def _check_leaks(self, X: Any, y: Any) -> None:
         pass
 
 
-def warn_of_target_in(X: Any, y: Any) -> None:
+def warn_of_leaks(X: Any, y: Any) -> None:
+    """Of columns whose names suggest that they give the answer away."""
+    columns = [label for label in known_labels(X) if isinstance(label, str)]
     targets = {name for name in (getattr(y, "name", None), *known_labels(y)) if isinstance(name, str)}
-    if not targets:
-        return
-    for label in known_labels(X):
-        if isinstance(label, str) and label in targets:
-            warn(
-                f'X has a column "{label}", which is also the name of y, so the model may just read the '
-                "answer; drop it from X, or rename y if they differ"
-            )
-            return
+    if target := next((name for name in columns if name in targets), None):
+        warn(
+            f'X has a column "{target}", which is also the name of y, so the model may just read the '
+            "answer; drop it from X, or rename y if they differ"
+        )
+    if "Unnamed: 0" in columns:
+        warn(
+            'X has a column "Unnamed: 0", which is probably an index that was saved with the table, so the '
+            "model may learn the order of the rows; read the file with index_col=0, or rename the column"
+        )
 
 
 def checked(data: object) -> Dataset:

@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 
 from boskage import _native
 from boskage._booster import Booster, Format, Path, load
-from boskage._dataset import Dataset, FurtherDataset, warn_of_target_in
+from boskage._dataset import Dataset, FurtherDataset, warn_of_leaks
 from boskage._errors import DataError, ModelFileError, ParameterError, warn, within
 from boskage._estimator_base import (
     BESIDE_PARAMETERS,
     check_fitted,
     check_has_labels,
     check_width,
-    refusing_eval_set,
+    refusing_foreign_arguments,
     seed_from,
     translated,
 )
@@ -36,7 +36,7 @@ class Estimator(Parameters):
     # The first is the default. Each estimator also takes a loss of the user's own.
     _OBJECTIVES: tuple[str, ...]
 
-    @refusing_eval_set
+    @refusing_foreign_arguments
     def fit(
         self: _Self,
         X: Any,
@@ -87,7 +87,7 @@ class Estimator(Parameters):
         is_validated = any(part is not None for part in held_out.values())
         if is_validated and (held_out["X"] is None or held_out["y"] is None):
             raise DataError("X_val and y_val must be given together, and the other _val arguments need them")
-        warn_of_target_in(rows["X"], rows["y"])
+        warn_of_leaks(rows["X"], rows["y"])
         return is_validated
 
     def _fit_params(self, *, is_validated: bool) -> dict[str, Any]:
@@ -201,7 +201,7 @@ class Estimator(Parameters):
             return
         if "feature_names_in_" in vars(self):
             # Lazy prediction learns the shape of its answer from a matrix of no rows.
-            if has_names(X) or getattr(X, "shape", (1,))[0] == 0:
+            if has_names(X) or (len(X) if isinstance(X, list) else getattr(X, "shape", (1,))[0]) == 0:
                 return
             has, fitted = "does not have valid", "with"
         elif self.booster_._names is None and has_names(X) and not has_labels_other_than_text(X):

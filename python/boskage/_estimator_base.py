@@ -73,13 +73,25 @@ def taking_peer_names(constructor: _Constructor) -> _Constructor:
     return cast(_Constructor, translating)
 
 
-def refusing_eval_set(fit: _Fit) -> _Fit:
+_FOREIGN_ARGUMENTS = {
+    "eval_set": "pass X_val and y_val, or use train for several sets",
+    "eval_metric": "give metric to the constructor",
+    "categorical_feature": "give categorical to the constructor",
+    "base_margin": "pass offset",
+    "init_score": "pass offset",
+    "xgb_model": "pass init_model",
+    **dict.fromkeys(["early_stopping_rounds", "callbacks", "verbose"], "give it to the constructor"),
+}
+
+
+def refusing_foreign_arguments(fit: _Fit) -> _Fit:
     """Tells a user of XGBoost or LightGBM what to pass. The signature, which routing reads, is kept."""
 
     @functools.wraps(fit)
     def refusing(*arguments: Any, **named: Any) -> Any:
-        if "eval_set" in named:
-            raise ParameterError("fit takes no eval_set; pass X_val and y_val, or use train for several sets")
+        for name, way_out in _FOREIGN_ARGUMENTS.items():
+            if name in named:
+                raise ParameterError(f"fit takes no {name}; {way_out}")
         return fit(*arguments, **named)
 
     return cast(_Fit, refusing)

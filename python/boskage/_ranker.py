@@ -10,7 +10,7 @@ from boskage._booster import Booster
 from boskage._dataset import Dataset, FurtherDataset
 from boskage._errors import DataError
 from boskage._estimator import Estimator
-from boskage._estimator_base import refusing_eval_set
+from boskage._estimator_base import refusing_foreign_arguments
 
 
 class Ranker(Estimator):
@@ -23,7 +23,7 @@ class Ranker(Estimator):
     __module__ = "boskage"
     _OBJECTIVES = ("lambdarank", "lambdarank_map", "pairwise", "rank_xendcg")
 
-    @refusing_eval_set
+    @refusing_foreign_arguments
     def fit(
         self,
         X: Any,

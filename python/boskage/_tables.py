@@ -8,8 +8,11 @@ import numpy as np
 
 from boskage._columns import is_instance, is_one_value, readable, to_array, to_column
 from boskage._device_arrays import to_device_array
-from boskage._errors import DataError, within
+from boskage._errors import DataError, warn, within
 from boskage._native import Column, Table
+
+# Words that may well be categories, and that pandas.read_csv turns into NaN.
+MISSING_TO_PANDAS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "None", "NULL", "null", "NaN", "nan")
 
 
 def to_table(data: Any, wanted: Sequence[str] | None = None) -> Table:
@@ -25,10 +28,12 @@ def to_table(data: Any, wanted: Sequence[str] | None = None) -> Table:
     if isinstance(data, str | os.PathLike):
         raise DataError(
             f"X must be a table, not a path or other text: {str(data)[:80]!r}; "
-            "read the file first, as with pandas.read_csv"
+            "read it first, as with pandas.read_csv or json.loads"
         )
     if _is_records(data):
         return _from_records(data, wanted)
+    if wanted and isinstance(data, list) and not data:
+        return _from_named(((name, []) for name in wanted), None)
     if isinstance(data, Mapping) and not hasattr(data, "tocsr"):
         columns = ((name, [values] if is_one_value(values) else values) for name, values in data.items())
         return _from_named(columns, wanted)
@@ -64,6 +69,17 @@ def check_codes(data: Any) -> None:
             raise DataError(
                 f'column "{name}": the model knows its categories only by their codes; give '
                 "column.cat.codes.replace(-1, np.nan), with the categories in their order of training"
+            )
+
+
+def warn_of_lost_levels(data: Any, levels: Iterable[tuple[str, str]]) -> None:
+    """`levels` are those of a model that are `MISSING_TO_PANDAS`, each after the name of its column."""
+    for name, level in levels:
+        column = data.get(name) if is_instance(data, "pandas", "DataFrame") else None
+        if column is not None and column.isna().any() and not column.isin([level]).any():
+            warn(
+                f'column "{name}": the model knows the category "{level}", which pandas reads as missing; if '
+                "that is what this column's missing values were, read it with keep_default_na=False"
             )
 
 

@@ -93,7 +93,7 @@ def test_a_new_level_is_missing_and_missing_follows_the_heavier_side(levels):
 def test_a_new_level_can_be_an_error():
     booster = bk.Booster.from_bytes(fit({"kind": list("ab")}, [0, 1], unknown_category="error").to_bytes())
     assert len(booster.predict({"kind": pd.Categorical(["a", None], ["a", "unused"])})) == 2
-    with pytest.raises(bk.DataError, match='column "kind": row 1 holds "c", which training never saw'):
+    with pytest.raises(bk.DataError, match='column "kind", row 1: it holds "c", which training never saw'):
         booster.predict({"kind": list("ac")})
 
 
@@ -139,24 +139,27 @@ def test_labels_that_hardly_are_classes_draw_a_warning(labels, message):
     fit(column(range(30)), labels, 1, objective="softmax", classes=sorted(set(labels)))
 
 
-def test_a_model_that_took_a_number_for_missing_says_so_when_it_is_loaded(tmp_path):
+@pytest.mark.parametrize(("command", "load"), [("train", bk.load), ("bin", bk.Dataset.load)])
+def test_a_file_that_took_a_number_for_missing_says_so_when_it_is_loaded(tmp_path, command, load):
     (tmp_path / "rows.csv").write_text("x,y\n1,1.5\n-999,2.5\n")
-    line = [
-        "train",
-        str(tmp_path / "rows.csv"),
-        "--target=y",
-        "--missing=-999",
-        "-q",
-        "-o",
-        str(tmp_path / "m.bsk"),
-    ]
-    subprocess.run([sys.executable, "-m", "boskage", *line], check=True)
-    with pytest.warns(UserWarning, match="trained with --missing -999"):
-        bk.load(tmp_path / "m.bsk")
+    line = [command, "rows.csv", "--target=y", "--missing=-999", "--output=saved"]
+    subprocess.run([sys.executable, "-m", "boskage", *line], cwd=tmp_path, check=True)
+    with pytest.warns(UserWarning, match="with --missing -999"):
+        load(tmp_path / "saved")
 
 
 def test_numbers_held_as_text_draw_a_warning_unless_they_are_marked(rng):
     x = {"price": rng.normal(size=50).astype(str)}
-    with pytest.warns(UserWarning, match="'price' holds numbers as text"):
+    with pytest.warns(UserWarning, match="'price' holds numbers as text.*to numbers, as pandas.to_numeric"):
         unmarked = fit(x, np.arange(50))
     assert fit(x, np.arange(50), categorical="price").to_bytes() == unmarked.to_bytes()
+
+
+def test_a_category_that_pandas_reads_as_missing_draws_a_warning(tmp_path):
+    rows = pd.DataFrame({"region": ["NA", "EU", None, "EU"] * 10})
+    model = bk.Regressor(n_estimators=2).fit(rows, np.arange(40) % 4)
+    rows.dropna().to_csv(tmp_path / "rows.csv", index=False)
+    with pytest.warns(UserWarning, match='"region": the model knows the category "NA".*keep_default_na'):
+        model.predict(pd.read_csv(tmp_path / "rows.csv"))
+    kept = pd.read_csv(tmp_path / "rows.csv", keep_default_na=False)
+    np.testing.assert_array_equal(model.predict(kept), model.predict(rows)[rows["region"].notna()])

@@ -1,6 +1,8 @@
 """The usual slips get a warning or an error that points the way, and sound calls get neither."""
 
 import inspect
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -139,6 +141,7 @@ def test_a_list_of_dictionaries_is_a_table():
         (lambda model: model.fit("churn.csv", Y), "X must be a table, not a path"),
         (lambda model: model.fit(Path("churn.csv"), Y), "X must be a table, not a path"),
         (lambda model: model.fit(X, Y, eval_set=[(X, Y)]), "pass X_val and y_val"),
+        (lambda model: model.fit(X, Y, early_stopping_rounds=5), "give it to the constructor"),
         (lambda model: type(model)(enable_categorical=True), "enable_categorical is not needed"),
     ],
 )
@@ -146,3 +149,20 @@ def test_an_error_names_the_slip(kind, use, message):
     with pytest.raises(bk.Error, match=message):
         use(kind(n_estimators=2))
     assert "eval_set" not in inspect.signature(kind.fit).parameters
+
+
+def test_a_saved_index_draws_a_warning_and_is_found_by_the_command(tmp_path):
+    pd.DataFrame({"x": np.arange(40) % 7}).to_csv(tmp_path / "rows.csv")
+    rows = pd.read_csv(tmp_path / "rows.csv")
+    with pytest.warns(UserWarning, match='"Unnamed: 0".*index_col=0'):
+        model = bk.Regressor(n_estimators=5).fit(rows, np.arange(40))
+    model.save(tmp_path / "model.bsk")
+    line = [sys.executable, "-m", "boskage", "predict", "model.bsk", "rows.csv", "--output=answers.csv"]
+    subprocess.run(line, cwd=tmp_path, check=True)
+    np.testing.assert_allclose(pd.read_csv(tmp_path / "answers.csv")["prediction"], model.predict(rows))
+
+
+def test_no_records_get_no_answers():
+    model = bk.Classifier(n_estimators=2).fit({"x": [1, 2, 3], "kind": ["a", "b", "a"]}, ["no", "yes", "no"])
+    assert model.predict([]).shape == (0,)
+    assert model.predict_proba([]).shape == (0, 2)

@@ -31,7 +31,7 @@ Y = [0, 1, 0, 1]
         ),
         ([7, 7, 7, 7], {"objective": "softmax"}, "only one class, 7"),
         (list("abca"), {"objective": "logistic"}, "two classes, but there are 3.*use softmax"),
-        (list("abab"), {}, 'label: row 0: "a" is not a number'),
+        (list("abab"), {}, 'label, row 0: "a" is not a number'),
         (Y[:3], {}, "3 labels for 4 rows"),
         (np.zeros((4, 2, 2)), {}, r"label: .* shape is \(4, 2, 2\)"),
         (np.eye(4), {"objective": "softmax"}, "4 columns, but softmax takes one"),
@@ -145,10 +145,10 @@ def test_bad_tables(x, options, message):
     [
         (FRAME.rename(columns={"age": "Age"}), 'lacks .*: "age"; did you mean "Age"'),
         (np.zeros((1, 3)), "3 columns, but the model was trained on 2"),
-        (FRAME.assign(age=list("1234")), '"age": row 0 holds "1", but the model was trained on numbers'),
+        (FRAME.assign(age=list("1234")), '"age", row 0: it holds "1", but the model was trained on numbers'),
         (
             FRAME.assign(city=[0, 1, 0, 1]),
-            '"city": row 0 holds 0, which is a number, but the model\'s categories',
+            '"city", row 0: it holds 0, which is a number, but the model\'s categories',
         ),
         (FRAME.assign(age=pd.Timestamp("2020")), '"age": it holds dates or times, but .* numbers'),
     ],

@@ -53,7 +53,7 @@ def test_a_dictionary_or_a_list_from_many_threads(frame):
     ("row", "cause"),
     [
         ({"age": 1, "code": 2}, "lacks columns"),
-        ({"age": "old", "code": 2, "town": "Oslo"}, 'column "age": row 0 holds "old"'),
+        ({"age": "old", "code": 2, "town": "Oslo"}, 'column "age", row 0: it holds "old"'),
         ({"age": 1, "code": 2, "town": 3}, "which is a number"),
         (np.zeros((1, 2)), "has 2 columns"),
     ],

@@ -37,7 +37,8 @@ impl Bin {
         destination::check(&self.output, &self.data)?;
         let selection =
             Selection { categorical: &column_names(&self.categorical), ..Selection::default() };
-        let (dialect, mut batches) = (self.dialect.dialect(None), Batches::new()?);
+        let dialect = self.dialect.dialect(None);
+        let mut batches = Batches::new()?.with_missing_in_text(self.dialect.missing_numbers(None));
         for path in &self.data {
             for part in self.labels.stream(path, &dialect, selection)? {
                 let part = part?;

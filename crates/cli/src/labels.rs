@@ -17,7 +17,7 @@ use crate::reading::{ColumnFlags, DialectFlags, column_names};
 #[command(next_help_heading = "Columns")]
 pub(crate) struct LabelFlags {
     /// The column to predict, or several; a LibSVM file needs none
-    #[arg(long, value_name = "COLUMNS")]
+    #[arg(long, alias = "label", value_name = "COLUMNS")]
     target: Vec<String>,
     /// For a target that is a survival time: the column with 1 if it ended in the event, else 0
     #[arg(long, value_name = "COLUMN", requires = "target")]
@@ -31,6 +31,9 @@ pub(crate) struct LabelFlags {
     /// The column with each row's query, for ranking; a query is held out whole or not at all
     #[arg(long, value_name = "COLUMN")]
     group: Option<String>,
+    /// Leave out the rows whose target is missing
+    #[arg(long)]
+    skip_unlabelled: bool,
     #[command(flatten)]
     pub(crate) columns: ColumnFlags,
 }
@@ -125,7 +128,13 @@ impl LabelFlags {
     }
 
     fn labelled(&self, name: String, batch: Batch) -> Result<LabelledFile> {
-        Ok(LabelledFile::new(name, batch, self.label_names()?, self.shape()))
+        let mut file = LabelledFile::new(name, batch, self.label_names()?, self.shape());
+        if self.skip_unlabelled {
+            file.skip_unlabelled()?;
+        } else {
+            file.refuse_unlabelled()?;
+        }
+        Ok(file)
     }
 
     /// Reads a whole file in the way that the training file of `model` was read.

@@ -35,8 +35,8 @@ pub(crate) struct DialectFlags {
     /// Another spelling of a missing value; may be repeated. A model keeps those that are numbers
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     missing: Vec<String>,
-    /// A usual spelling of a missing value, such as NA, that is a value here; may be repeated
-    #[arg(long, value_name = "TEXT")]
+    /// A usual spelling of a missing value, such as NA, that is a value here; or several
+    #[arg(long, value_name = "TEXTS", value_delimiter = ',')]
     not_missing: Vec<String>,
 }
 
@@ -60,12 +60,21 @@ impl DialectFlags {
         all.into_iter().map(String::from).collect()
     }
 
-    /// Saves a model with the numbers that stood for no value. In a later file they would pass for
-    /// values, where a word is refused.
+    /// What a model or a dataset must keep. In a later file a number would pass for a value, where
+    /// a word is refused.
+    pub(crate) fn missing_numbers(&self, model: Option<&Model>) -> Vec<String> {
+        self.missing(model).into_iter().filter(|word| is_number(word)).collect()
+    }
+
+    /// Goes on as if the numbers that a binned dataset has `kept` had been given again.
+    pub(crate) fn follow(&mut self, kept: &[String]) {
+        self.missing.extend_from_slice(kept);
+    }
+
+    /// Saves a model with the numbers that stood for no value.
     pub(crate) fn save(&self, booster: &Booster, path: &Path) -> Result<()> {
         let mut model = booster.model().clone();
-        let mut missing_in_text = self.missing(Some(&model));
-        missing_in_text.retain(|word| is_number(word));
+        let missing_in_text = self.missing_numbers(Some(&model));
         let conventions = Conventions { missing_in_text, ..model.schema.conventions().clone() };
         model.schema = model.schema.with_conventions(conventions)?;
         Booster::from_model(model)?.save(path)

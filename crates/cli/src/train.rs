@@ -112,11 +112,11 @@ impl Train {
     }
 
     /// The training file, and then the others in the same way.
-    fn read(&self, earlier: Option<&Model>) -> Result<(LabelledFile, Vec<LabelledFile>)> {
+    fn read(&mut self, earlier: Option<&Model>) -> Result<(LabelledFile, Vec<LabelledFile>)> {
         if let Some(model) = earlier {
             self.labels.columns.check_offsets(model)?;
         }
-        let (dialect, known_labels) = (self.dialect.dialect(earlier), earlier.map(label_kind));
+        let known_labels = earlier.map(label_kind);
         let selection = Selection {
             schema: earlier.map(|model| &model.schema),
             extends_schema: true,
@@ -124,7 +124,8 @@ impl Train {
             categorical: &column_names(&self.categorical),
             ..Selection::default()
         };
-        let file = self.labels.read(&self.data, &dialect, selection)?;
+        let file = self.labels.read(&self.data, &self.dialect.dialect(earlier), selection)?;
+        self.dialect.follow(file.missing_in_text());
         let schema = match selection.schema {
             Some(schema) => schema.extended(&file.table, |new, known| Ok(levels(new, known))),
             None => Schema::of(&file.table, |new| Ok(levels(new, &Levels::default()))),
@@ -140,6 +141,7 @@ impl Train {
             label_kind: selection.label_kind.or(Some(&found_labels)),
             ..selection
         };
+        let dialect = self.dialect.dialect(earlier);
         let valid = self.valid.iter().map(|path| self.labels.read(path, &dialect, like_training));
         Ok((file, valid.collect::<Result<_>>()?))
     }
@@ -227,11 +229,6 @@ fn summary(rows: usize, schema: &Schema) -> String {
 }
 
 /// Restates an error of the library with the file that it is about.
-fn blame(error: Error, training: &LabelledFile, valid: &[LabelledFile]) -> Error {
-    let (kind, message) = (error.kind(), error.to_string());
-    let in_valid = valid.iter().find_map(|file| {
-        let cause = message.strip_prefix(&format!("set {:?}: ", file.name))?;
-        Some(file.blame(Error::new(kind, cause)))
-    });
-    in_valid.unwrap_or_else(|| training.blame(error))
+fn blame(mut error: Error, training: &LabelledFile, valid: &[LabelledFile]) -> Error {
+    valid.iter().find(|file| error.take_set(&file.name)).unwrap_or(training).blame(error)
 }

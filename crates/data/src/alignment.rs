@@ -138,7 +138,7 @@ fn interpret<'a>(
         (Kind::Number, Cells::Categories(categories)) => {
             if let Some((row, text)) = categories.find(|level| level.as_text().is_some(), |_| true)
             {
-                bail!(Data, "row {row} holds {text}, but the model was trained on numbers there");
+                bail!(Row(row), "it holds {text}, but the model was trained on numbers there");
             }
             let numbers = categories.recoding(|level| Some(gaps.read(level.as_number()?)));
             Feature::Recoded(categories.clone(), numbers)
@@ -161,9 +161,11 @@ fn interpret<'a>(
             "its times have a zone, but those that the model was trained on had none; convert \
              them to the zone that those were in, and then remove it"
         ),
-        (_, Cells::Categories(_)) => bail!(
+        (_, Cells::Categories(categories)) => bail!(
             Data,
-            "it holds text or categories, but the model was trained on {} there; convert it to those",
+            "it holds text or categories, such as {}, but the model was trained on {} there; \
+             convert it to those, since text is not parsed",
+            short_list(categories.levels().first()),
             kind.description()
         ),
         _ => bail!(
@@ -225,8 +227,8 @@ fn check_categories(given: &Categories, known: &Levels, unknown: UnknownCategory
         let (theirs, ours) =
             if known.has_text() { ("a number", "text") } else { ("text", "numbers") };
         bail!(
-            Data,
-            "row {row} holds {level}, which is {theirs}, but the model's categories are {ours}: {}",
+            Row(row),
+            "it holds {level}, which is {theirs}, but the model's categories are {ours}: {}",
             short_list(known.iter())
         );
     }
@@ -235,8 +237,8 @@ fn check_categories(given: &Categories, known: &Levels, unknown: UnknownCategory
             given.find(|level| known.code_at_any_width(level).is_none(), |_| true)
     {
         bail!(
-            Data,
-            "row {row} holds {level}, which training never saw; a model trained with \
+            Row(row),
+            "it holds {level}, which training never saw; a model trained with \
              unknown_category=\"missing\" treats it as missing"
         );
     }

@@ -122,7 +122,7 @@ impl<'a> Column<'a> {
                     *cell = match categories.level(row).map(|level| (level, level.as_number())) {
                         None => f64::NAN,
                         Some((_, Some(number))) => number,
-                        Some((level, None)) => bail!(Data, "row {row}: {level} is not a number"),
+                        Some((level, None)) => bail!(Row(row), "{level} is not a number"),
                     };
                 }
             }

@@ -122,7 +122,10 @@ impl Schema {
             let given = table.column(at).as_categories()?.levels().iter();
             given.filter(|level| known.code(level).is_none()).take(MOST_TRIED).find_map(|level| {
                 let (like, column) = (known.near_miss(level.as_text()?)?, self.key(feature));
-                Some(format!("{column}: the model does not know {level}, though it knows {like}"))
+                Some(format!(
+                    "{column}: the model does not know {level}, though it knows {like}, and takes \
+                     it for a new category; mend the spaces or the case of such values"
+                ))
             })
         })
     }
@@ -137,6 +140,13 @@ impl Schema {
 
     pub fn conventions(&self) -> &Conventions {
         &self.conventions
+    }
+
+    /// Whether the two differ at most in how text becomes a table.
+    pub fn reads_tables_as(&self, other: &Self) -> bool {
+        let missing_in_text = other.conventions.missing_in_text.clone();
+        let conventions = Conventions { missing_in_text, ..self.conventions.clone() };
+        Self { conventions, ..self.clone() } == *other
     }
 
     /// How messages refer to a feature.

@@ -40,8 +40,8 @@ impl Series {
             })
         {
             bail!(
-                Data,
-                "row {row}: {level} has more digits than a float holds; give it as a float, or as text"
+                Row(row),
+                "{level} has more digits than a float holds; give it as a float, or as text"
             );
         }
         Ok(match chunks.as_array().map(|array| array.dtype()) {

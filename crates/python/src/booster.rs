@@ -253,6 +253,19 @@ impl PyBooster {
             && model.schema.conventions().absent_is_missing
     }
 
+    /// Those of the `words` that are categories of a named column, each after that name.
+    fn levels_among(&self, words: Vec<String>) -> Vec<(&str, String)> {
+        let (schema, mut found) = (&self.0.model().schema, Vec::new());
+        for (name, kind) in schema.names().unwrap_or_default().iter().zip(schema.kinds()) {
+            if let Kind::Category(levels) = kind {
+                let known =
+                    words.iter().filter(|word| levels.code(&word.as_str().into()).is_some());
+                found.extend(known.map(|word| (name.as_str(), word.clone())));
+            }
+        }
+        found
+    }
+
     fn near_miss(&self, table: &PyTable) -> Option<String> {
         self.0.model().schema.near_miss(&table.0)
     }

@@ -85,11 +85,9 @@ impl PyColumn {
                         first_number.get_or_insert((row, object));
                         Some(number)
                     }
-                    Scalar::Other => raise!(
-                        Data,
-                        "row {row}: {} is not a number, text or a time",
-                        object.repr()?
-                    ),
+                    Scalar::Other => {
+                        raise!(Row(row), "{} is not a number, text or a time", object.repr()?)
+                    }
                 });
             }
             if let (Some((text_row, text)), Some((number_row, number))) =

@@ -41,29 +41,81 @@ pub struct Error(Box<Details>);
 #[derive(Debug)]
 struct Details {
     kind: ErrorKind,
+    /// Where it arose, from the innermost outwards.
+    places: Vec<Place>,
     message: String,
     cause: Option<io::Error>,
+}
+
+/// Rows and sets are kept apart from text, for a caller that knows them by other names.
+#[derive(Debug)]
+enum Place {
+    Text(String),
+    Set(String),
+    Row(usize),
+    /// A row, as the caller knows it.
+    Line(String),
 }
 
 impl Error {
     /// An error of the given kind.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, message: message.into(), cause: None }))
+        Self(Box::new(Details { kind, places: Vec::new(), message: message.into(), cause: None }))
     }
 
     /// A failure to `action` ("read", "write") the file at `path`.
     #[doc(hidden)]
     pub fn io(action: &str, path: &Path, cause: io::Error) -> Self {
-        let message = format!("cannot {action} {}: {cause}", path.display());
-        Self(Box::new(Details { kind: ErrorKind::Io, message, cause: Some(cause) }))
+        let mut error =
+            Self::new(ErrorKind::Io, format!("cannot {action} {}: {cause}", path.display()));
+        error.0.cause = Some(cause);
+        error
     }
 
     /// The same error, with the place where it arose put in front of its message.
     #[doc(hidden)]
     #[must_use]
-    pub fn within(mut self, place: impl fmt::Display) -> Self {
-        self.0.message = format!("{place}: {}", self.0.message);
+    pub fn within(self, place: impl fmt::Display) -> Self {
+        self.at(Place::Text(place.to_string()))
+    }
+
+    /// The same for a row, by its index in the table.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn in_row(self, row: usize) -> Self {
+        self.at(Place::Row(row))
+    }
+
+    /// The same for an evaluation set.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn in_set(self, name: &str) -> Self {
+        self.at(Place::Set(name.into()))
+    }
+
+    fn at(mut self, place: Place) -> Self {
+        self.0.places.push(place);
         self
+    }
+
+    /// The same error, with its row under the `name` that the user would look for, if it has one.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn name_row(mut self, name: impl Fn(usize) -> Option<String>) -> Self {
+        for place in &mut self.0.places {
+            if let Place::Row(row) = place
+                && let Some(line) = name(*row)
+            {
+                *place = Place::Line(line);
+            }
+        }
+        self
+    }
+
+    /// Whether it arose in the evaluation set `wanted`, which it then no longer names.
+    #[doc(hidden)]
+    pub fn take_set(&mut self, wanted: &str) -> bool {
+        self.0.places.pop_if(|place| matches!(place, Place::Set(name) if name == wanted)).is_some()
     }
 
     /// The same failure, laid at the door of the parameter `name`.
@@ -87,15 +139,33 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.message)
+        let mut separator = "";
+        for place in self.0.places.iter().rev() {
+            let before_row = if separator.is_empty() { "" } else { ", " };
+            match place {
+                Place::Text(text) => write!(f, "{separator}{text}"),
+                Place::Set(name) => write!(f, "{separator}set {name:?}"),
+                Place::Row(row) => write!(f, "{before_row}row {row}"),
+                Place::Line(line) => write!(f, "{before_row}{line}"),
+            }?;
+            separator = ": ";
+        }
+        write!(f, "{separator}{}", self.0.message)
     }
 }
 
 impl std::error::Error for Error {}
 
-/// Makes an [`Error`] from an [`ErrorKind`] variant and a format string.
+/// Makes an [`Error`] from an [`ErrorKind`] variant and a format string. For the data of one row,
+/// `Row(row)` or `Row("label", row)` stands in place of the kind.
 #[macro_export]
 macro_rules! error {
+    (Row($row:expr), $($message:tt)+) => {
+        $crate::error!(Data, $($message)+).in_row($row)
+    };
+    (Row($column:expr, $row:expr), $($message:tt)+) => {
+        $crate::error!(Row($row), $($message)+).within($column)
+    };
     ($kind:ident, $($message:tt)+) => {
         $crate::Error::new($crate::ErrorKind::$kind, format!($($message)+))
     };
@@ -118,4 +188,16 @@ macro_rules! ensure {
             $crate::bail!($($error)+);
         }
     }};
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_row_is_renamed_whatever_the_text_around_it_says() {
+        let mut error = error!(Row("row 1: a", 2), "row 0: b").in_set("new.csv");
+        assert_eq!(error.to_string(), "set \"new.csv\": row 1: a, row 2: row 0: b");
+        assert!(!error.take_set("old.csv") && error.take_set("new.csv"));
+        let error = error.name_row(|row| Some(format!("line {}", row + 5)));
+        assert_eq!(error.to_string(), "row 1: a, line 7: row 0: b");
+    }
 }

@@ -140,8 +140,8 @@ impl<'a> Dataset<'a> {
         ensure!(given == rows, Data, "there are {given} weights for {rows} rows");
         if let Some(row) = weights.iter().position(|weight| !(0.0..=MAX_WEIGHT).contains(weight)) {
             bail!(
-                Data,
-                "weight, row {row}: {:?} is not a number from 0 to {MAX_WEIGHT:e}",
+                Row("weight", row),
+                "{:?} is not a number from 0 to {MAX_WEIGHT:e}",
                 weights[row]
             );
         }
@@ -287,7 +287,7 @@ pub(crate) fn queries(ids: &Column<'_>, rows: usize) -> Result<Queries> {
     let (mut codes, mut next) = (vec![None; ids.levels().len()], 0..);
     let code = |row| {
         let position =
-            ids.position(row).ok_or_else(|| error!(Data, "group, row {row}: it is missing"))?;
+            ids.position(row).ok_or_else(|| error!(Row("group", row), "it is missing"))?;
         Ok(*codes[position].get_or_insert_with(|| next.next().unwrap_or_default()))
     };
     Ok(Queries::new(&(0..rows).map(code).collect::<Result<Vec<u32>>>()?))

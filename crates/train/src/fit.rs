@@ -168,9 +168,7 @@ impl<'a> Fit<'a> {
                 false => Vec::new(),
             };
             let verdicts = trial.judge.verdicts(measures, sums, &margins);
-            values.extend(
-                verdicts.map_err(|error| error.within(format_args!("set {:?}", trial.name)))?,
-            );
+            values.extend(verdicts.map_err(|error| error.in_set(&trial.name))?);
         }
         Ok(values)
     }

@@ -30,3 +30,22 @@ fn files_that_do_not_fit_together_are_named() {
     workspace.succeed("bin a.csv --target y -o rows.bsd");
     workspace.refuse("train rows.bsd --target size -o model.bsk", &["drop the flags"]);
 }
+
+#[test]
+fn a_binned_dataset_hands_on_the_numbers_that_stood_for_no_value() {
+    let (workspace, content) = (Workspace::new(), "x,y\n1,10\n-999,50\n2,20\n");
+    let direct = workspace.model(content, "--target y --missing -999");
+    workspace.write("rows.csv", content);
+    workspace.succeed("bin rows.csv --target y --missing -999 -o rows.bsd");
+    workspace.succeed("train rows.bsd -o binned.bsk --n-estimators 5");
+    assert!(workspace.read("binned.bsk") == direct);
+
+    workspace.write("blanks.csv", content.replace("-999", ""));
+    workspace.succeed("train blanks.csv --target y -o model.bsk --n-estimators 5");
+    for step in ["refit model.bsk rows.bsd", "train rows.bsd --init-model model.bsk"] {
+        workspace.succeed(&format!("{step} -o later.bsk"));
+        let [spelt, blank] = ["rows.csv", "blanks.csv"]
+            .map(|data| workspace.succeed(&format!("predict later.bsk {data}")).stdout);
+        assert_eq!(spelt, blank, "{step}");
+    }
+}

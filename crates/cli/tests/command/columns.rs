@@ -54,6 +54,15 @@ fn a_missing_number_covers_its_other_spellings() {
 }
 
 #[test]
+fn a_list_of_spellings_is_split_or_draws_a_warning() {
+    let (workspace, content) = (Workspace::new(), "x,y\nNA,1\nNone,2\n,3\nb,4\n");
+    let listed = workspace.model(content, "--label y --not-missing NA,None");
+    assert!(listed == workspace.model(content, "--target y --not-missing NA --not-missing None"));
+    let remarks = workspace.succeed("train data --target y --missing 98,99 -o model.bsk").stderr;
+    assert!(remarks.contains("\"98,99\" is one value"), "{remarks}");
+}
+
+#[test]
 fn a_model_keeps_the_numbers_that_stood_for_no_value() {
     let workspace = Workspace::new();
     workspace.memorize(
@@ -68,6 +77,28 @@ fn a_model_keeps_the_numbers_that_stood_for_no_value() {
     }
     let remark = workspace.succeed("convert model.bsk -o model.txt").stderr;
     assert!(remark.contains("NaN in place of -999"), "{remark}");
+}
+
+#[test]
+fn rows_with_no_target_are_counted_and_may_be_skipped() {
+    let workspace = Workspace::new();
+    for (labels, [a, b, c], blank) in [
+        ("y", ["1.5", "2", "7"], ""),
+        ("y", ["no", "yes", "no"], "NA"),
+        ("y", ["0", "1", "1"], ""),
+        ("y,e", ["1,1", "2,0", "3,1"], ","),
+    ] {
+        let flags = if labels == "y" { "--target y" } else { "--target y --event e" };
+        let clean = format!("x,{labels}\n1,{a}\n3,{b}\n5,{c}\n");
+        let content = format!("x,{labels}\n1,{a}\n2,{blank}\n3,{b}\n4,{blank}\n5,{c}\n");
+        workspace.write("gaps.csv", &content);
+        workspace.refuse(
+            &format!("train gaps.csv {flags} -o model.bsk"),
+            &["line 3", "1 later row", "--skip-unlabelled"],
+        );
+        let skipping = workspace.model(&content, &format!("{flags} --skip-unlabelled"));
+        assert!(skipping == workspace.model(&clean, flags), "{a}");
+    }
 }
 
 #[test]

@@ -47,7 +47,8 @@ fn a_fault_in_the_background_names_that_file() {
     let workspace = Workspace::new();
     workspace.memorize("x,y\na,1\nb,5\n", "--unknown-category error");
     workspace.write("usual", "x\na\nc\n");
-    workspace.refuse("explain model.bsk data --background usual", &["usual", "line 3 holds \"c\""]);
+    workspace
+        .refuse("explain model.bsk data --background usual", &["usual", "line 3: it holds \"c\""]);
     workspace.refuse("explain model.bsk data --background usual -o usual", &["also an input"]);
     workspace.refuse("explain model.bsk data --rounds 6", &["--rounds is 6", "has 5"]);
 }

@@ -57,7 +57,7 @@ fn an_unknown_category_is_reported_or_refused() {
     let parts = ["column \"x\"", "line 3", "\"c\""];
     assert_mentions(&workspace.succeed("predict model.bsk new").stderr, &parts);
     workspace.memorize("x,y\na,1\nb,5\n", "--unknown-category error");
-    workspace.refuse("predict model.bsk new", &["line 3 holds \"c\""]);
+    workspace.refuse("predict model.bsk new", &["line 3: it holds \"c\""]);
 }
 
 #[test]

@@ -25,7 +25,11 @@ impl<'m> Inputs<'m> {
         let is_text = |kind: &Kind| matches!(kind, Kind::Category(levels) if levels.has_text());
         let table = (!kinds.iter().any(is_text)).then(|| {
             let name = graph.fresh("X");
-            graph.input(&name, Row::Doubles(kinds.len()), "the columns, in the order of training")
+            graph.input(
+                &name,
+                Row::Doubles(kinds.len()),
+                "the columns, in the order of training; times in seconds",
+            )
         });
         let mut parts = Vec::from_iter(table.clone());
         let (mut slots, mut width) = (Vec::new(), table.as_ref().map_or(0, |_| kinds.len()));
@@ -43,7 +47,7 @@ impl<'m> Inputs<'m> {
                     let name =
                         name.cloned().unwrap_or_else(|| graph.fresh(&format!("column_{feature}")));
                     let element = if is_text(kind) { Element::Text } else { Element::Double };
-                    graph.input(&name, Row::Single(element), kind.description())
+                    graph.input(&name, Row::Single(element), description(kind))
                 }
             };
             parts.push(match kind {
@@ -64,6 +68,15 @@ impl<'m> Inputs<'m> {
             features => Some(graph.columns(&matrix, features.iter().map(|&at| slots[at]))),
         };
         Ok(Self { kinds, matrix, slots, offsets })
+    }
+}
+
+fn description(kind: &Kind) -> &'static str {
+    match kind {
+        Kind::Instant => "seconds since 1970 began in UTC",
+        Kind::LocalTime => "seconds since 1970 began, by the local clock",
+        Kind::Duration => "seconds",
+        _ => kind.description(),
     }
 }
 

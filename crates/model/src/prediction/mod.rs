@@ -108,7 +108,7 @@ impl<'a> Request<'a> {
             offsets.len()
         );
         if let Some(at) = offsets.iter().position(|offset| !offset.is_finite()) {
-            bail!(Data, "offset, row {}: {} is not finite", at / outputs, offsets[at]);
+            bail!(Row("offset", at / outputs), "{} is not finite", offsets[at]);
         }
         Ok(())
     }

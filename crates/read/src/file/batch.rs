@@ -36,19 +36,10 @@ impl Places {
     /// The library names a row by its index in the table that it was given. This restates such an
     /// error with the place where the user will find that row.
     pub fn locate(&self, error: Error) -> Error {
-        let message = error.to_string();
-        let restated = message.match_indices("row ").find_map(|(at, word)| {
-            let number = &message[at + word.len()..];
-            let after = number.trim_start_matches(|c: char| c.is_ascii_digit());
-            let row: usize = number[..number.len() - after.len()].parse().ok()?;
-            let is_ours = !matches!(self, Self::Lines(lines) if row >= lines.len());
-            (is_ours && (after.starts_with(':') || after.starts_with(" holds")))
-                .then(|| format!("{}{}{after}", &message[..at], self.of(row)))
-        });
-        match restated {
-            Some(message) => Error::new(error.kind(), message),
-            None => error,
-        }
+        error.name_row(|row| match self {
+            Self::Lines(lines) if row >= lines.len() => None,
+            _ => Some(self.of(row)),
+        })
     }
 }
 

@@ -82,6 +82,10 @@ impl<'d> DataFile<'d> {
         if format != Format::Csv && !dialect.missing.is_empty() {
             warnings.say("it is not a CSV file, so --missing does not apply to it");
         }
+        for list in dialect.missing.iter().filter(|word| word.contains(',')) {
+            warnings
+                .say(format_args!("--missing {list:?} is one value; for several, repeat the flag"));
+        }
         Ok(Self { name, input, format, dialect, warnings })
     }
 

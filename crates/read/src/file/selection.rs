@@ -67,6 +67,7 @@ pub(super) struct Plan {
 
 impl Plan {
     pub(super) fn new(selection: &Selection<'_>, names: &[String]) -> Result<Self> {
+        let names = &as_the_model_knows(names, selection.schema);
         let header = Header::new(names);
         let wanted = |name: &str, reading| {
             Ok(Wanted { position: header.find(name)?, name: name.to_owned(), reading })
@@ -180,6 +181,16 @@ impl Plan {
         let table = table.with_names(features.iter().map(|feature| &feature.name))?;
         Ok(Batch { table, labels, groups, weights, offsets, copies, places })
     }
+}
+
+/// pandas makes up a name for a column that has none, and a model may have learned it.
+fn as_the_model_knows(names: &[String], schema: Option<&Schema>) -> Vec<String> {
+    let known: HashSet<&String> = schema.and_then(Schema::names).into_iter().flatten().collect();
+    let name = |(position, name): (usize, &String)| {
+        let made_up = name.is_empty().then(|| format!("Unnamed: {position}"));
+        made_up.filter(|it| known.contains(it)).unwrap_or_else(|| name.clone())
+    };
+    names.iter().enumerate().map(name).collect()
 }
 
 /// The features of a model that knows no names are the spare columns, in order.

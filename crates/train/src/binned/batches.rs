@@ -42,6 +42,7 @@ pub struct Batches {
     weights: Vec<f64>,
     offsets: Vec<f64>,
     groups: Series,
+    missing_in_text: Vec<String>,
 }
 
 /// What a batch has beside its table.
@@ -70,7 +71,14 @@ impl Batches {
             weights: Vec::new(),
             offsets: Vec::new(),
             groups: Series::default(),
+            missing_in_text: Vec::new(),
         })
+    }
+
+    /// For batches that are read from text in which these numbers stand for no value.
+    #[doc(hidden)]
+    pub fn with_missing_in_text(self, missing_in_text: Vec<String>) -> Self {
+        Self { missing_in_text, ..self }
     }
 
     /// Copies the rows of `batch`. Its columns are matched to the first batch's as for prediction.
@@ -191,7 +199,10 @@ impl Batches {
     #[doc(hidden)]
     pub fn finish_with(self, params: &Params, workers: &Workers) -> Result<Dataset<'static>> {
         let (max_bin, mut bins) = (Settings::new(params)?.max_bin, ScratchFile::new()?);
-        file::write(&self.into_raw()?, max_bin, workers, |bytes| bins.append(bytes))?;
+        let missing_in_text = self.missing_in_text.clone();
+        file::write(&self.into_raw()?, max_bin, missing_in_text, workers, |bytes| {
+            bins.append(bytes)
+        })?;
         file::read(bins.into_mapping()?)
     }
 

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use boskage_data::{Array, Bins, Column, Dtype, Kind, Place, Schema, Series, StoredLevel, Table};
+use boskage_data::{
+    Array, Bins, Column, Conventions, Dtype, Kind, Place, Schema, Series, StoredLevel, Table,
+};
 use boskage_runtime::{Mapping, Result, Workers, bail, ensure, error, spans};
 use serde::{Deserialize, Serialize};
 
@@ -28,6 +30,7 @@ struct Header {
     weights: Option<Vec<f64>>,
     offsets: Option<Vec<f64>>,
     groups: Option<Series>,
+    missing_in_text: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -64,6 +67,7 @@ fn places(columns: &[BinnedColumn]) -> Vec<usize> {
 pub(super) fn write(
     data: &Dataset<'_>,
     max_bin: usize,
+    missing_in_text: Vec<String>,
     workers: &Workers,
     mut sink: impl FnMut(&[u8]) -> Result<()>,
 ) -> Result<()> {
@@ -89,9 +93,8 @@ pub(super) fn write(
         sink(bytes)
     };
     emit(&[&MAGIC[..], &VERSION.to_le_bytes()].concat())?;
-    emit(
-        &postcard::to_allocvec(&Header::of(data, max_bin, &binning)?).expect("it holds plain data"),
-    )?;
+    let header = Header::of(data, max_bin, missing_in_text, &binning)?;
+    emit(&postcard::to_allocvec(&header).expect("it holds plain data"))?;
 
     let (columns, places) = (&binning.columns, places(&binning.columns));
     let (row_bytes, finders) =
@@ -151,7 +154,12 @@ pub(super) fn read(file: Mapping) -> Result<Dataset<'static>> {
 }
 
 impl Header {
-    fn of(data: &Dataset<'_>, max_bin: usize, binning: &Binning) -> Result<Self> {
+    fn of(
+        data: &Dataset<'_>,
+        max_bin: usize,
+        missing_in_text: Vec<String>,
+        binning: &Binning,
+    ) -> Result<Self> {
         let kind = |kind: &Kind| match kind {
             Kind::Number => StoredKind::Number,
             Kind::Instant => StoredKind::Instant,
@@ -180,6 +188,7 @@ impl Header {
             weights: data.weights().map(<[f64]>::to_vec),
             offsets: data.offsets().map(<[f64]>::to_vec),
             groups: data.query_ids.clone().map(|ids| Series::of(&ids.into())).transpose()?,
+            missing_in_text,
         })
     }
 
@@ -198,7 +207,9 @@ impl Header {
                 Kind::Category(levels.into_iter().map(|level| level.0).collect())
             }
         });
-        let schema = Schema::new(self.names, kinds.collect())?;
+        let conventions =
+            Conventions { missing_in_text: self.missing_in_text, ..Conventions::default() };
+        let schema = Schema::new(self.names, kinds.collect())?.with_conventions(conventions)?;
         ensure!(
             self.columns.is_sorted_by(|a, b| a.feature < b.feature),
             Data,

@@ -49,7 +49,7 @@ impl Binned {
             "workers choose their bins together from values, {WAY_OUT}"
         );
         ensure!(
-            start.model().is_none_or(|model| model.schema == self.binning.schema),
+            start.model().is_none_or(|model| model.schema.reads_tables_as(&self.binning.schema)),
             Data,
             "the model has other columns or categories than the dataset, and matching them needs their \
              values, {WAY_OUT}"
@@ -102,7 +102,7 @@ impl Dataset<'_> {
                 }
                 write(&binned.file)?;
             }
-            None => file::write(self, settings.max_bin, workers, write)?,
+            None => file::write(self, settings.max_bin, Vec::new(), workers, write)?,
         }
         output.commit()
     }
@@ -118,6 +118,12 @@ impl Dataset<'_> {
     #[doc(hidden)]
     pub fn fixed_max_bin(&self) -> Option<usize> {
         self.binned.as_ref().map(|binned| binned.max_bin)
+    }
+
+    /// The numbers that stood for no value in the text that its bins were made from.
+    #[doc(hidden)]
+    pub fn missing_in_text(&self) -> &[String] {
+        self.binned.as_ref().map_or(&[], |it| &it.binning.schema.conventions().missing_in_text)
     }
 
     /// Whether a file starts as a dataset does.

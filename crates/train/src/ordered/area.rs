@@ -80,8 +80,8 @@ fn group(classes: &[f64], outputs: usize, shard: Shard) -> Result<(Queries, Vec<
         let code = class as usize;
         ensure!(
             code < outputs && code as f64 == class,
-            Data,
-            "label, row {row}: {class:?} is not one of the {outputs} classes"
+            Row("label", row),
+            "{class:?} is not one of the {outputs} classes"
         );
         codes[row] = code as u32;
         sizes[code] += 1;

@@ -70,7 +70,7 @@ fn gather(lowers: &[f64], uppers: &[f64], risks: &[f64], shard: Shard) -> Result
     let parts = shard.fold(risks.len(), |subjects: &mut Vec<_>, row| {
         if shard.counts(row) {
             let (lower, upper) = (lowers[row], uppers[row]);
-            ensure!(lower <= upper, Data, "label, row {row}: its bounds are not in order");
+            ensure!(lower <= upper, Row("label", row), "its bounds are not in order");
             subjects.push(Subject {
                 earliest: if lower < upper { lower.next_up() } else { lower },
                 latest: upper,

@@ -55,7 +55,7 @@ impl Curve {
                     entries.push(Entry { key, value: positive - negative });
                 } else {
                     let is_share = (0.0..=1.0).contains(&label);
-                    ensure!(is_share, Data, "label, row {row}: {label:?} is outside [0, 1]");
+                    ensure!(is_share, Row("label", row), "{label:?} is outside [0, 1]");
                     entries.extend([positive, -negative].map(|value| Entry { key, value }));
                 }
                 Ok(())

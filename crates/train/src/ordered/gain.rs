@@ -21,16 +21,16 @@ impl Gain {
     pub(super) fn of(self, label: f64, row: usize) -> Result<f64> {
         ensure!(
             label.is_finite() && label >= 0.0,
-            Data,
-            "label, row {row}: {label:?} is not a grade of relevance, which is finite and at least 0"
+            Row("label", row),
+            "{label:?} is not a grade of relevance, which is finite and at least 0"
         );
         if self == Self::Linear {
             return Ok(label);
         }
         ensure!(
             label <= MOST_EXPONENTIAL_GRADE,
-            Data,
-            "label, row {row}: the grade {label:?} is above {MOST_EXPONENTIAL_GRADE}, the limit \
+            Row("label", row),
+            "the grade {label:?} is above {MOST_EXPONENTIAL_GRADE}, the limit \
              under exponential gain; linear gain has none"
         );
         let is_whole = f64::from(label as u8) == label;

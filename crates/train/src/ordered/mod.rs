@@ -109,6 +109,6 @@ impl Shard<'_> {
 /// Refuses a score that has no place in any order.
 #[inline(always)]
 fn checked_score(score: f64, row: usize) -> Result<f64> {
-    ensure!(!score.is_nan(), Data, "row {row}: the score has overflowed; lower learning_rate");
+    ensure!(!score.is_nan(), Row(row), "the score has overflowed; lower learning_rate");
     Ok(score)
 }

@@ -67,8 +67,8 @@ impl RiskSets {
             if shard.counts(row) {
                 ensure!(
                     times[row] < f64::INFINITY && (fails(row) || uppers[row] == f64::INFINITY),
-                    Data,
-                    "label, row {row}: cox needs the time of an event, or a time with no upper \
+                    Row("label", row),
+                    "cox needs the time of an event, or a time with no upper \
                      bound; for other censoring, use the objective aft"
                 );
                 entries.push(Entry::of_index(times[row], row));
@@ -245,8 +245,8 @@ fn records(subjects: &[Subject], logarithms: &[f64]) -> Result<Vec<(u32, f64)>> 
     for (Subject { row, set, .. }, logarithm) in subjects.iter().zip(logarithms) {
         ensure!(
             logarithm.is_finite(),
-            Data,
-            "row {row}: the margin has overflowed; lower learning_rate"
+            Row(*row as usize),
+            "the margin has overflowed; lower learning_rate"
         );
         if *logarithm > peak {
             peak = logarithm.ceil() + 0.0;

@@ -224,7 +224,10 @@ impl Domain for Metrics {
     type Item = Metric;
 
     fn describe(&self) -> String {
-        format!("{}, of which some take a setting, as in ndcg@10", choice::<Kind>().describe())
+        format!(
+            "{}, of which some take a setting, as in ndcg@10; error is 1 minus the accuracy",
+            choice::<Kind>().describe()
+        )
     }
 
     fn parse(&self, value: &Value) -> Option<Metric> {

@@ -44,7 +44,7 @@ impl<'a> Problem<'a> {
                 Ok(Trial { name: name.into(), table, judge, is_training_set })
             };
             let trial: Result<Trial> = prepare();
-            self.trials.push(trial.map_err(|error| error.within(format_args!("set {name:?}")))?);
+            self.trials.push(trial.map_err(|error| error.in_set(name))?);
         }
         Ok(())
     }

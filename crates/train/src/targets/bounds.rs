@@ -31,20 +31,20 @@ pub(super) fn read(
         bounds[row] = lower;
         ensure!(
             (0.0..=upper.min(1e150)).contains(&lower),
-            Data,
-            "label, row {row}: {lower:?} and {upper:?} are not bounds on a time; for an event give \
+            Row("label", row),
+            "{lower:?} and {upper:?} are not bounds on a time; for an event give \
              its time twice, and for a row that has had none yet its time and infinity"
         );
         ensure!(
             objective != Objective::Aft || upper > 0.0,
-            Data,
-            "label, row {row}: the time is 0, but aft needs its logarithm; give the bounds 0 and \
+            Row("label", row),
+            "the time is 0, but aft needs its logarithm; give the bounds 0 and \
              the least time that could have been measured"
         );
         ensure!(
             objective != Objective::Cox || upper == lower || upper == f64::INFINITY,
-            Data,
-            "label, row {row}: the time is between {lower:?} and {upper:?}, but cox needs it exact \
+            Row("label", row),
+            "the time is between {lower:?} and {upper:?}, but cox needs it exact \
              or without an upper bound; aft takes any bounds"
         );
     }

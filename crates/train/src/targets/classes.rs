@@ -84,8 +84,8 @@ fn distinct(data: &Dataset<'_>) -> Result<Vec<Level>> {
     let is_amount = |level: &Level| matches!(level, Level::Float(_));
     if let Some((row, label)) = categories.find(is_amount, |row| data.counts(row)) {
         bail!(
-            Data,
-            "label, row {row}: {label} is not a class; classes are whole numbers or text, not \
+            Row("label", row),
+            "{label} is not a class; classes are whole numbers or text, not \
              continuous values, unless the parameter classes lists them"
         );
     }
@@ -102,7 +102,7 @@ pub(super) fn positions(data: &Dataset<'_>, classes: &Levels) -> Result<Vec<f64>
         let position = categories.position(row).ok_or_else(|| missing("label", row))?;
         let Some(code) = codes[position] else {
             let (label, classes) = (&categories.levels()[position], short_list(classes.iter()));
-            bail!(Data, "label, row {row}: {label} is not one of the classes {classes}");
+            bail!(Row("label", row), "{label} is not one of the classes {classes}");
         };
         positions[row] = code as f64;
     }

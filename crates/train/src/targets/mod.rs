@@ -142,7 +142,7 @@ impl Targets {
         if label.is_nan() {
             return Err(missing(&place, row));
         }
-        bail!(Data, "{place}, row {row}: {label:?} is outside {name}, which {user} needs{way_out}")
+        bail!(Row(place, row), "{label:?} is outside {name}, which {user} needs{way_out}")
     }
 }
 
@@ -166,7 +166,7 @@ fn numbers(data: &Dataset<'_>, workers: &Workers) -> Result<Vec<f64>> {
 }
 
 fn missing(place: &str, row: usize) -> Error {
-    error!(Data, "{place}, row {row}: it is missing (NaN); drop the row, or give it weight 0")
+    error!(Row(place, row), "it is missing (NaN); drop the row, or give it weight 0")
 }
 
 /// The labels that a loss or a metric can take.
