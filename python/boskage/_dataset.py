@@ -177,10 +177,11 @@ def warn_of_leaks(X: Any, y: Any) -> None:
             f'X has a column "{target}", which is also the name of y, so the model may just read the '
             "answer; drop it from X, or rename y if they differ"
         )
-    if "Unnamed: 0" in columns:
+    # Polars leaves such a column without a name, and pandas makes one up.
+    if index := next((f'"{name}"' for name in columns if name in ("", "Unnamed: 0")), None):
         warn(
-            'X has a column "Unnamed: 0", which is probably an index that was saved with the table, so the '
-            "model may learn the order of the rows; read the file with index_col=0, or rename the column"
+            f"X has a column {index}, which is probably an index that was saved with the table, so the "
+            "model may learn the order of the rows; drop it from X, or rename it"
         )
 
 

@@ -154,7 +154,8 @@ def test_a_series_of_constraints_keeps_its_index():
 def test_any_name_survives_a_save(tmp_path):
     names = ["", ' a "b",\n\0', "年齢 🌲", "[x<1]"]
     x, y, _ = whole_numbers(0)
-    fit(pd.DataFrame(x, columns=names), y).save(tmp_path / "é.bsk")
+    with pytest.warns(UserWarning, match='"", which is probably an index'):
+        fit(pd.DataFrame(x, columns=names), y).save(tmp_path / "é.bsk")
     assert bk.load(tmp_path / "é.bsk").feature_names == names
 
 

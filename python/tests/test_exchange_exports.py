@@ -362,13 +362,14 @@ def test_the_recipes_of_the_manual_work(tmp_path, monkeypatch):
 
     days = pd.Series(pd.date_range("2024-01-01", periods=60)).mask(lambda all: all.index == 7)
     x = pd.DataFrame({"day": days, "zoned": days.dt.tz_localize("Asia/Tokyo"), "age": days - days[0]})
+    x = x.assign(date=days.dt.date, arrow=days.astype("date32[pyarrow]"))
     for times in x:
         rows = x[[times]].assign(kind=["a", None] * 30)
         model = bk.Regressor(n_estimators=5).fit(rows, np.arange(60))
         model.save("times.onnx", format="onnx")
-        inputs = {name: names["as_input"](column) for name, column in rows.items()}
-        (answers,) = names["onnxruntime"].InferenceSession("times.onnx").run(["prediction"], inputs)
-        assert_close(model.predict(rows), answers)
+        session = names["onnxruntime"].InferenceSession("times.onnx")
+        for some in (rows, rows.iloc[[7]]):
+            assert_close(model.predict(some), names["predict_by_onnx"](session, some))
 
 
 @pytest.mark.parametrize("format", ["xgboost", "lightgbm"])

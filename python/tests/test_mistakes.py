@@ -154,7 +154,7 @@ def test_an_error_names_the_slip(kind, use, message):
 def test_a_saved_index_draws_a_warning_and_is_found_by_the_command(tmp_path):
     pd.DataFrame({"x": np.arange(40) % 7}).to_csv(tmp_path / "rows.csv")
     rows = pd.read_csv(tmp_path / "rows.csv")
-    with pytest.warns(UserWarning, match='"Unnamed: 0".*index_col=0'):
+    with pytest.warns(UserWarning, match='"Unnamed: 0", which is probably an index'):
         model = bk.Regressor(n_estimators=5).fit(rows, np.arange(40))
     model.save(tmp_path / "model.bsk")
     line = [sys.executable, "-m", "boskage", "predict", "model.bsk", "rows.csv", "--output=answers.csv"]

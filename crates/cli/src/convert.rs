@@ -45,7 +45,10 @@ fn remark_on(model: &Model, format: Format) {
         console::note(format_args!("wrote the best {used} of the model's {all} rounds"));
     }
     if let numbers @ [_, ..] = &model.schema.conventions().missing_in_text[..] {
-        console::note(format_args!("give it NaN in place of {}", numbers.join(" and ")));
+        let numbers = numbers.join(" and ");
+        console::warn(&format!(
+            "the format cannot keep --missing; give it NaN in place of {numbers}"
+        ));
     }
     let mut splits = model.trees_in_use().iter().flat_map(Tree::splits);
     let reading = match (format, model.schema.conventions().absent_is_missing) {

@@ -74,6 +74,9 @@ fn print_summary(booster: &Booster) -> Result<()> {
     if model.needs_offset {
         print("Offset: needed to predict")?;
     }
+    if let numbers @ [_, ..] = &model.schema.conventions().missing_in_text[..] {
+        print(format!("Missing in CSV files: {}", short_list(numbers)))?;
+    }
 
     print("\nColumns, by share of the gain:")?;
     let gains = booster.importance(Importance::Gain);

@@ -4,9 +4,8 @@ use std::path::Path;
 
 use boskage::{Column, Dataset, Error, Result, Table};
 use boskage_read::file::{Batch, Places};
-use boskage_runtime::{ensure, error};
+use boskage_runtime::ensure;
 
-use crate::console::counted;
 use crate::reading::blame;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -72,48 +71,8 @@ impl LabelledFile {
     }
 
     /// The numbers that `--missing` named, if this is a binned dataset.
-    pub(crate) fn missing_in_text(&self) -> &[String] {
-        self.saved.as_ref().map_or(&[], Dataset::missing_in_text)
-    }
-
-    /// Gives the weight 0 to rows that have no label at all.
-    pub(crate) fn skip_unlabelled(&mut self) -> Result<()> {
-        let (mut weights, unlabelled) = self.unlabelled()?;
-        unlabelled.iter().for_each(|&row| weights[row] = 0.0);
-        self.weights = Some(weights.into());
-        Ok(())
-    }
-
-    pub(crate) fn refuse_unlabelled(&self) -> Result<()> {
-        let (_, unlabelled) = self.unlabelled()?;
-        let Some(&row) = unlabelled.first() else { return Ok(()) };
-        let others = match unlabelled.len() - 1 {
-            0 => String::new(),
-            count => format!(", as in at least {}", counted(count, "later row")),
-        };
-        Err(self.blame(error!(
-            Row("label", row),
-            "it is missing{others}; pass --skip-unlabelled to leave such rows out"
-        )))
-    }
-
-    /// Each row's weight, and the rows that have some but no label.
-    fn unlabelled(&self) -> Result<(Vec<f64>, Vec<usize>)> {
-        let rows = self.table.rows();
-        let weights =
-            self.weights.as_ref().map_or_else(|| Ok(vec![1.0; rows]), Column::to_numbers)?;
-        let mut unlabelled = Vec::from_iter((0..rows).filter(|&row| weights[row] != 0.0));
-        for column in &self.labels {
-            match column.as_categories() {
-                Some(classes) => unlabelled.retain(|&row| classes.level(row).is_none()),
-                None => {
-                    let labels =
-                        column.to_numbers().map_err(|it| self.blame(it.within("label")))?;
-                    unlabelled.retain(|&row| labels[row].is_nan());
-                }
-            }
-        }
-        Ok((weights, unlabelled))
+    pub(crate) fn missing_in_text(&self) -> Option<&[String]> {
+        self.saved.as_ref().map(Dataset::missing_in_text)
     }
 
     /// It shares the file's columns.
@@ -160,8 +119,7 @@ impl LabelledFile {
 fn upper_bounds(times: &Column<'_>, events: &Column<'_>) -> Result<Vec<f64>> {
     let mut bounds = times.to_numbers()?;
     for (row, (bound, event)) in bounds.iter_mut().zip(events.to_numbers()?).enumerate() {
-        let is_sound = event == 0.0 || event == 1.0 || (event.is_nan() && bound.is_nan());
-        ensure!(is_sound, Row("event", row), "{event:?} is not 0 or 1");
+        ensure!(event == 0.0 || event == 1.0, Row("event", row), "{event:?} is not 0 or 1");
         if event == 0.0 {
             *bound = f64::INFINITY;
         }

@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
-use boskage::{Dataset, Level, Result};
+use boskage::{Column, Dataset, Level, Result};
 use boskage_data::Kind;
 use boskage_model::Model;
 use boskage_read::file::{Batch, DataFile, Dialect, Selection};
-use boskage_runtime::{bail, ensure};
+use boskage_runtime::{bail, ensure, error};
 use clap::Args;
 
-use crate::console;
+use crate::console::{self, counted};
 use crate::labelled_file::{LabelShape, LabelledFile};
 use crate::reading::{ColumnFlags, DialectFlags, column_names};
 
@@ -34,6 +34,9 @@ pub(crate) struct LabelFlags {
     /// Leave out the rows whose target is missing
     #[arg(long)]
     skip_unlabelled: bool,
+    /// Whether they may be meant for other files than a binned dataset.
+    #[arg(skip)]
+    pub(crate) serve_others: bool,
     #[command(flatten)]
     pub(crate) columns: ColumnFlags,
 }
@@ -69,7 +72,9 @@ impl LabelFlags {
         }
         let file = DataFile::open(path, dialect, console::warn)?;
         let name = file.name().to_owned();
-        self.labelled(name, self.selecting(selection, |selection| file.read(selection))?)
+        let file = self.labelled(name, self.selecting(selection, |it| file.read(it))?)?;
+        ensure!(file.table.rows() > 0, Data, "{}: no row has a target", file.name);
+        Ok(file)
     }
 
     /// The same, a batch of rows at a time.
@@ -86,17 +91,13 @@ impl LabelFlags {
     }
 
     fn load(&self, path: &Path, selection: Selection<'_>) -> Result<LabelledFile> {
-        let lists = [
-            &self.target[..],
-            &self.bounds,
-            &self.columns.offset,
-            &self.columns.ignore,
-            selection.categorical,
-        ];
+        let lists = [&self.target, &self.bounds, &self.columns.offset];
+        let names_parts = lists.iter().any(|list| !list.is_empty())
+            || self.weight.is_some()
+            || self.group.is_some();
+        let names_features = !self.columns.ignore.is_empty() || !selection.categorical.is_empty();
         ensure!(
-            lists.iter().all(|list| list.is_empty())
-                && self.weight.is_none()
-                && self.group.is_none(),
+            !names_features && (self.serve_others || !names_parts),
             Parameter,
             "{} is a binned dataset, whose columns have their parts already; drop the flags that name columns",
             path.display()
@@ -128,13 +129,27 @@ impl LabelFlags {
     }
 
     fn labelled(&self, name: String, batch: Batch) -> Result<LabelledFile> {
-        let mut file = LabelledFile::new(name, batch, self.label_names()?, self.shape());
+        let batch = self.without_unlabelled(batch).map_err(|error| error.within(&name))?;
+        Ok(LabelledFile::new(name, batch, self.label_names()?, self.shape()))
+    }
+
+    fn without_unlabelled(&self, batch: Batch) -> Result<Batch> {
+        let mut rows = batch.unlabelled();
         if self.skip_unlabelled {
-            file.skip_unlabelled()?;
-        } else {
-            file.refuse_unlabelled()?;
+            return batch.without(&rows);
         }
-        Ok(file)
+        if let Some(Ok(weights)) = batch.weights.as_ref().map(Column::to_numbers) {
+            rows.retain(|&row| weights[row] != 0.0);
+        }
+        let Some((&first, later)) = rows.split_first() else { return Ok(batch) };
+        let others = match later.len() {
+            0 => String::new(),
+            count => format!(", as in at least {}", counted(count, "later row")),
+        };
+        Err(batch.places.locate(error!(
+            Row("label", first),
+            "it is missing{others}; pass --skip-unlabelled to leave such rows out"
+        )))
     }
 
     /// Reads a whole file in the way that the training file of `model` was read.

@@ -36,7 +36,7 @@ impl Refit {
         destination::check_for_model(&self.output, [&self.data])?;
         let booster = Booster::load(&self.model)?;
         let file = self.labels.read_for(booster.model(), &self.data, &self.dialect)?;
-        self.dialect.follow(file.missing_in_text());
+        self.dialect.follow(file.missing_in_text()).map_err(|error| error.within(&file.name))?;
         let refitter = booster.refitter().decay(self.decay);
         let refitter = refitter.device(self.machine.device).n_jobs(self.machine.n_jobs.into());
         let refitted = refitter.refit(&file.dataset()?).map_err(|error| file.blame(error))?;

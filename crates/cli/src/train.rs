@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use boskage::{Booster, Error, Params, Result, Trainer, Training, Value};
+use boskage::{Booster, Dataset, Error, Params, Result, Trainer, Training, Value};
 use boskage_data::{Categories, Kind, Levels, Schema};
 use boskage_model::Model;
 use boskage_read::file::Selection;
@@ -116,6 +116,7 @@ impl Train {
         if let Some(model) = earlier {
             self.labels.columns.check_offsets(model)?;
         }
+        self.labels.serve_others = self.valid.iter().any(|path| !Dataset::is_saved_in(path));
         let known_labels = earlier.map(label_kind);
         let selection = Selection {
             schema: earlier.map(|model| &model.schema),
@@ -125,7 +126,13 @@ impl Train {
             ..Selection::default()
         };
         let file = self.labels.read(&self.data, &self.dialect.dialect(earlier), selection)?;
-        self.dialect.follow(file.missing_in_text());
+        self.dialect.follow(file.missing_in_text()).map_err(|error| error.within(&file.name))?;
+        if self.labels.serve_others && Dataset::is_saved_in(&self.data) {
+            self.note(format!(
+                "{} is binned, so flags for columns apply only to --valid",
+                file.name
+            ));
+        }
         let schema = match selection.schema {
             Some(schema) => schema.extended(&file.table, |new, known| Ok(levels(new, known))),
             None => Schema::of(&file.table, |new| Ok(levels(new, &Levels::default()))),

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Array, Float, Level};
+use crate::{Array, Dtype, Element, Float, Level};
 
 /// Consecutive rows of a column.
 #[derive(Clone, Debug)]
@@ -14,6 +14,19 @@ pub struct Chunk<'a> {
 impl<'a> From<Array<'a>> for Chunk<'a> {
     fn from(values: Array<'a>) -> Self {
         Self { values, validity: None }
+    }
+}
+
+impl<T: Element + Default> FromIterator<Option<T>> for Chunk<'static> {
+    fn from_iter<I: IntoIterator<Item = Option<T>>>(cells: I) -> Self {
+        let (mut values, mut bytes) = (Vec::new(), Vec::<u8>::new());
+        for (row, cell) in cells.into_iter().enumerate() {
+            bytes.resize(row / 8 + 1, 0);
+            bytes[row / 8] |= u8::from(cell.is_some()) << (row % 8);
+            values.push(cell.unwrap_or_default());
+        }
+        let validity = Some(Validity { bytes: Array::new(bytes), first_bit: 0 });
+        Self { values: Array::new(values), validity }
     }
 }
 
@@ -89,12 +102,35 @@ impl<'a> Chunks<'a> {
         Self::new(self.chunks.iter().map(overlap).collect(), self.tick)
     }
 
+    /// A copy of some rows, which loses no digit and keeps true and false apart from numbers.
+    pub(crate) fn subset(&self, rows: &[usize]) -> Chunks<'static> {
+        let integers = rows.iter().map(|&row| {
+            let (chunk, index) = self.locate(row);
+            chunk.is_valid(index).then(|| chunk.values.integer(index))
+        });
+        let chunk = if self.all_are(|dtype| dtype == Dtype::Bool) {
+            integers.map(|cell| cell.map(|bit| bit != 0)).collect()
+        } else if self.all_are(|dtype| dtype == Dtype::U64) {
+            integers.map(|cell| cell.map(|whole| whole as u64)).collect()
+        } else if self.all_are(|dtype| !dtype.is_float() && dtype != Dtype::U64) {
+            integers.map(|cell| cell.map(|whole| whole as i64)).collect()
+        } else {
+            let numbers = Vec::from_iter(rows.iter().map(|&row| self.number(row)));
+            return Chunks::numbers(Array::new(numbers));
+        };
+        Chunks::new(vec![chunk], self.tick)
+    }
+
+    pub(crate) fn all_are(&self, suits: impl Fn(Dtype) -> bool) -> bool {
+        self.chunks.iter().all(|(chunk, _)| suits(chunk.values.dtype()))
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.chunks.last().map_or(0, |&(_, end)| end)
     }
 
     pub(crate) fn fits_f32(&self) -> bool {
-        self.tick.is_none() && self.chunks.iter().all(|(chunk, _)| chunk.values.dtype().fits_f32())
+        self.tick.is_none() && self.all_are(Dtype::fits_f32)
     }
 
     /// The chunk that holds `row`, and the row's index there.
@@ -177,6 +213,25 @@ mod tests {
         for (rows, expected) in [(1..4, "[2.0, 3.0, NaN]"), (3..5, "[NaN, 5.0]"), (2..2, "[]")] {
             let window = Column(Cells::Numbers(chunks.window(rows)));
             assert_eq!(format!("{:?}", window.to_numbers().unwrap()), expected);
+        }
+    }
+
+    #[test]
+    fn a_subset_keeps_each_value_as_it_was() {
+        let columns: [Chunk<'_>; 4] = [
+            [Some(true), Some(true), None, Some(false)].into_iter().collect(),
+            [Some(u64::MAX), Some(0), None, Some(u64::MAX - 1)].into_iter().collect(),
+            [Some(i64::MAX), Some(0), None, Some(-1)].into_iter().collect(),
+            [Some(0.1f32), Some(0.0), None, Some(f32::NAN)].into_iter().collect(),
+        ];
+        for chunk in columns {
+            let whole = Chunks::new(vec![chunk.clone(), chunk], None);
+            let (levels, rows) = (Vec::from_iter(whole.levels()), [0, 2, 3, 4, 6, 7]);
+            assert_eq!(levels[2], None);
+            assert_eq!(
+                Vec::from_iter(whole.subset(&rows).levels()),
+                rows.map(|row| levels[row].clone())
+            );
         }
     }
 

@@ -137,6 +137,22 @@ impl<'a> Column<'a> {
         Ok(numbers)
     }
 
+    /// A copy of some rows.
+    pub fn subset(&self, rows: &[usize]) -> Result<Column<'static>> {
+        Ok(Column(match &self.0 {
+            Cells::Numbers(chunks) => Cells::Numbers(chunks.subset(rows)),
+            Cells::Instants(chunks) => Cells::Instants(chunks.subset(rows)),
+            Cells::LocalTimes(chunks) => Cells::LocalTimes(chunks.subset(rows)),
+            Cells::Durations(chunks) => Cells::Durations(chunks.subset(rows)),
+            Cells::Categories(all) => {
+                return Ok(Column::categories(rows.iter().map(|&row| all.level(row).cloned())));
+            }
+            Cells::Sparse(..) | Cells::Device(..) | Cells::Binned(..) => {
+                bail!(Data, "rows can be left out only of a dense table; delete them from it")
+            }
+        }))
+    }
+
     pub(crate) fn description(&self) -> &'static str {
         match self.0 {
             Cells::Numbers(_) | Cells::Sparse(..) | Cells::Device(..) => "numbers",

@@ -44,12 +44,10 @@ impl Series {
                 "{level} has more digits than a float holds; give it as a float, or as text"
             );
         }
-        Ok(match chunks.as_array().map(|array| array.dtype()) {
-            Some(Dtype::Bool) => {
-                Self::Flags(numbers.into_iter().map(|number| number != 0.0).collect())
-            }
-            _ => Self::Numbers(numbers),
-        })
+        if chunks.all_are(|dtype| dtype == Dtype::Bool) && !numbers.iter().any(|it| it.is_nan()) {
+            return Ok(Self::Flags(numbers.into_iter().map(|number| number != 0.0).collect()));
+        }
+        Ok(Self::Numbers(numbers))
     }
 
     pub fn append(&mut self, more: Self) -> Result<()> {

@@ -145,6 +145,12 @@ impl<'a> Table<'a> {
         &self.columns[position]
     }
 
+    /// A copy of some rows.
+    pub fn subset(&self, rows: &[usize]) -> Result<Table<'static>> {
+        let columns = self.columns.iter().map(|column| column.subset(rows));
+        Ok(Table { columns: columns.collect::<Result<_>>()?, names: self.names.clone() })
+    }
+
     /// Replaces a column with missing values of this `kind`.
     pub fn blank(&mut self, position: usize, kind: &Kind) {
         self.columns[position] = Column::blank(kind, self.rows());

@@ -49,3 +49,42 @@ fn a_binned_dataset_hands_on_the_numbers_that_stood_for_no_value() {
         assert_eq!(spelt, blank, "{step}");
     }
 }
+
+#[test]
+fn missing_numbers_cannot_be_named_after_binning() {
+    let workspace = Workspace::new();
+    workspace.model("x,y\n1,10\n-999,50\n2,20\n", "--target y");
+    workspace.succeed("bin data --target y -o rows.bsd");
+    for step in ["train rows.bsd", "refit model.bsk rows.bsd"] {
+        workspace.refuse(&format!("{step} --missing -999 -o new.bsk"), &["rows.bsd", "to bin"]);
+    }
+}
+
+#[test]
+fn a_binned_dataset_is_validated_on_a_text_file() {
+    let workspace = Workspace::new();
+    workspace.succeed("bin penguins.csv --target species -o rows.bsd");
+    let flags = "--valid penguins.csv --target species --n-estimators 5 -o model.bsk";
+    let [binned, whole] = ["rows.bsd", "penguins.csv"]
+        .map(|data| workspace.succeed(&format!("train {data} {flags}")).stdout);
+    assert!(binned == whole && binned.contains("mlogloss"), "{binned}");
+    workspace.refuse(&format!("train rows.bsd {flags} --ignore sex"), &["drop the flags"]);
+}
+
+#[test]
+fn rows_and_whole_files_with_no_target_are_left_out() {
+    let workspace = Workspace::new();
+    let (header, rows) = PENGUINS.split_once('\n').unwrap();
+    let (unlabelled, labelled): (Vec<_>, Vec<_>) =
+        rows.lines().partition(|row| matches!(row.split(',').nth(6), Some("" | "NA")));
+    let [unlabelled, labelled] =
+        [unlabelled, labelled].map(|rows| format!("{header}\n{}", rows.join("\n")));
+    workspace.write("none.csv", unlabelled);
+    let flags = "--target sex --skip-unlabelled";
+    workspace.refuse(&format!("train none.csv {flags} -o model.bsk"), &["no row has a target"]);
+    workspace.succeed(&format!("bin none.csv penguins.csv none.csv {flags} -o rows.bsd"));
+    workspace.succeed("train rows.bsd -o binned.bsk --n-estimators 5");
+    let expected = workspace.model(labelled, "--target sex");
+    assert!(workspace.read("binned.bsk") == expected);
+    assert!(workspace.model(PENGUINS, flags) == expected);
+}

@@ -102,6 +102,25 @@ fn rows_with_no_target_are_counted_and_may_be_skipped() {
 }
 
 #[test]
+fn skipped_rows_take_their_other_columns_with_them_and_move_no_line() {
+    let workspace = Workspace::new();
+    let (header, kept) = ("day,w,o,y\n", "2025-01-01,1,0.5,1\n2025-02-01,2,0.25,4\n");
+    let content = format!("{header}2025-03-01,3,9,\n{kept}");
+    let flags = "--target y --weight w --offset o --skip-unlabelled";
+    assert!(workspace.model(&content, flags) == workspace.model(format!("{header}{kept}"), flags));
+    workspace.write("data", content + "2025-04-01,-1,0,2\n");
+    workspace.refuse(&format!("train data {flags} -o model.bsk"), &["weight, line 5"]);
+}
+
+#[test]
+fn a_saved_index_draws_a_warning() {
+    let workspace = Workspace::new();
+    workspace.write("data", "Unnamed: 0,x,y\n0,1,1.5\n1,2,2.5\n");
+    let remarks = workspace.succeed("train data --target y -o model.bsk").stderr;
+    assert!(remarks.contains("probably an index"), "{remarks}");
+}
+
+#[test]
 fn the_class_that_margins_speak_for_is_named() {
     let workspace = Workspace::new();
     workspace.write("data", "x,y\n1,stayed\n2,left\n");

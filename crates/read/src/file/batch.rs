@@ -16,12 +16,61 @@ pub struct Batch {
     pub places: Places,
 }
 
+impl Batch {
+    /// The rows that have no label at all, in rising order.
+    pub fn unlabelled(&self) -> Vec<usize> {
+        let mut rows = Vec::from_iter(0..self.table.rows());
+        for column in &self.labels {
+            if let Some(classes) = column.as_categories() {
+                rows.retain(|&row| classes.level(row).is_none());
+            } else {
+                // What is no number is refused where the labels are used.
+                let numbers = column.to_numbers();
+                rows.retain(|&row| numbers.as_ref().is_ok_and(|all| all[row].is_nan()));
+            }
+        }
+        rows
+    }
+
+    /// All but the rows that are `dropped`, which are in rising order.
+    pub fn without(self, dropped: &[usize]) -> Result<Self> {
+        if dropped.is_empty() {
+            return Ok(self);
+        }
+        let count = self.table.rows();
+        let rows = Vec::from_iter((0..count).filter(|row| dropped.binary_search(row).is_err()));
+        let subset = |column: &Column<'_>| column.subset(&rows);
+        Ok(Self {
+            table: self.table.subset(&rows)?,
+            labels: self.labels.iter().map(subset).collect::<Result<_>>()?,
+            groups: self.groups.as_ref().map(subset).transpose()?,
+            weights: self.weights.as_ref().map(subset).transpose()?,
+            offsets: self.offsets.map(|all| pick(&all, all.len() / count, &rows)),
+            copies: self.copies.iter().map(|cells| pick(cells, 1, &rows)).collect(),
+            places: match self.places {
+                Places::Lines(lines) => Places::Lines(pick(&lines, 1, &rows)),
+                Places::Rows(indices) => Places::Rows(pick(&indices, 1, &rows)),
+                Places::After(earlier) => {
+                    Places::Rows(rows.iter().map(|row| earlier + row).collect())
+                }
+            },
+        })
+    }
+}
+
+/// The `width` cells of each of the `rows`.
+fn pick<T: Clone>(cells: &[T], width: usize, rows: &[usize]) -> Vec<T> {
+    rows.iter().flat_map(|row| &cells[row * width..][..width]).cloned().collect()
+}
+
 /// Where each row of a batch is in its file.
 pub enum Places {
     /// The line on which each row starts.
     Lines(Vec<u64>),
     /// How many rows came before, in a file that has no lines.
     After(usize),
+    /// The same for each row, once some have been left out.
+    Rows(Vec<usize>),
 }
 
 impl Places {
@@ -30,6 +79,7 @@ impl Places {
         match self {
             Self::Lines(lines) => format!("line {}", lines[row]),
             Self::After(earlier) => format!("row {}", earlier + row + 1),
+            Self::Rows(indices) => format!("row {}", indices[row] + 1),
         }
     }
 
@@ -38,6 +88,7 @@ impl Places {
     pub fn locate(&self, error: Error) -> Error {
         error.name_row(|row| match self {
             Self::Lines(lines) if row >= lines.len() => None,
+            Self::Rows(indices) if row >= indices.len() => None,
             _ => Some(self.of(row)),
         })
     }

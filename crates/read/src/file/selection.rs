@@ -166,7 +166,10 @@ impl Plan {
                     warnings.check_for_new_levels(&wanted.name, column, known, &places);
                 }
                 Reading::Known(_) => {}
-                _ => warnings.check_for_twin_levels(&wanted.name, column, &places),
+                _ => {
+                    warnings.check_for_saved_index(&wanted.name);
+                    warnings.check_for_twin_levels(&wanted.name, column, &places);
+                }
             }
         }
         let mut parts = columns.split_off(self.features).into_iter();

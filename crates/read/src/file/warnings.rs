@@ -12,7 +12,7 @@ use super::Places;
 pub(super) struct Warnings {
     file: String,
     warn: fn(&str),
-    /// The columns whose new levels have been reported, so that later batches keep quiet.
+    /// The columns that have been reported, so that later batches keep quiet.
     reported: HashSet<String>,
 }
 
@@ -40,6 +40,16 @@ impl Warnings {
             let place = places.of(row);
             self.say(format_args!("column {name:?}, {place}: the model does not know {level}"));
             self.reported.insert(name.to_owned());
+        }
+    }
+
+    /// Of a column that is about to be learned from.
+    pub(super) fn check_for_saved_index(&mut self, name: &str) {
+        if name == "Unnamed: 0" && self.reported.insert(name.to_owned()) {
+            self.say(format_args!(
+                "column {name:?} is probably an index that pandas saved, so the model may learn the \
+                 order of the rows; pass --ignore {name:?}, or rename it"
+            ));
         }
     }
 

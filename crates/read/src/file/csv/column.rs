@@ -1,6 +1,6 @@
 //! The cells of one column, turned into values.
 
-use boskage_data::{Array, CategoriesBuilder, Chunk, Column, Level, Levels, Tick, Validity};
+use boskage_data::{Array, CategoriesBuilder, Column, Level, Levels, Tick};
 use boskage_runtime::{Error, Result, bail, ensure, error};
 use unicode_normalization::UnicodeNormalization;
 
@@ -77,7 +77,7 @@ impl<'f> ColumnBuilder<'f> {
     pub(super) fn finish(self, notation: &Notation<'_>) -> Result<Column<'static>, (usize, Error)> {
         Ok(match self.cells {
             Cells::Numbers(numbers) => Column::numbers(numbers),
-            Cells::Flags(flags) => flag_column(&flags),
+            Cells::Flags(flags) => Column::from_chunks(vec![flags.into_iter().collect()]),
             Cells::Times(times) => {
                 let (chunks, tick) = (vec![Array::new(times).into()], Tick::PerSecond(SECOND));
                 match self.form {
@@ -128,16 +128,6 @@ pub(super) fn excerpt(cell: &str) -> String {
         Some((end, _)) => format!("{:?}...", &cell[..end]),
         None => format!("{cell:?}"),
     }
-}
-
-fn flag_column(flags: &[Option<bool>]) -> Column<'static> {
-    let values: Vec<bool> = flags.iter().map(|&flag| flag == Some(true)).collect();
-    let byte = |eight: &[Option<bool>]| {
-        eight.iter().rev().fold(0u8, |byte, flag| byte << 1 | u8::from(flag.is_some()))
-    };
-    let bytes: Vec<u8> = flags.chunks(8).map(byte).collect();
-    let validity = Some(Validity { bytes: Array::new(bytes), first_bit: 0 });
-    Column::from_chunks(vec![Chunk { values: Array::new(values), validity }])
 }
 
 fn read_level(spelling: &Level, form: &Form, notation: &Notation<'_>) -> Result<Option<Level>> {
