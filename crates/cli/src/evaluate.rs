@@ -26,9 +26,9 @@ pub(crate) struct Evaluate {
 }
 
 impl Evaluate {
-    pub(crate) fn run(self) -> Result<()> {
+    pub(crate) fn run(mut self) -> Result<()> {
         let booster = Booster::load(&self.model)?;
-        let file = self.labels.read_for(booster.model(), &self.data, &self.dialect)?;
+        let file = self.labels.read_for(booster.model(), &self.data, &mut self.dialect)?;
         let scores = booster.evaluate(&file.dataset()?, &self.metric);
         for (metric, value) in scores.map_err(|error| file.blame(error))? {
             console::print(format_args!("{metric}\t{value:?}"))?;

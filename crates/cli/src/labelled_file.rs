@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use boskage::{Column, Dataset, Error, Result, Table};
+use boskage_model::Model;
 use boskage_read::file::{Batch, Places};
-use boskage_runtime::ensure;
+use boskage_runtime::{bail, ensure};
 
-use crate::reading::blame;
+use crate::reading::{DialectFlags, blame};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum LabelShape {
@@ -70,9 +71,19 @@ impl LabelledFile {
         })
     }
 
-    /// The numbers that `--missing` named, if this is a binned dataset.
-    pub(crate) fn missing_in_text(&self) -> Option<&[String]> {
-        self.saved.as_ref().map(Dataset::missing_in_text)
+    /// A binned dataset must have been read as `dialect` and `model` ask, and may add to that.
+    pub(crate) fn hand_on_missing(
+        &self,
+        dialect: &mut DialectFlags,
+        model: Option<&Model>,
+    ) -> Result<()> {
+        let Some(kept) = self.saved.as_ref().map(Dataset::missing_in_text) else { return Ok(()) };
+        if let Some(number) = dialect.missing_numbers(model).iter().find(|it| !kept.contains(it)) {
+            let name = &self.name;
+            bail!(Parameter, "{name} was binned without --missing {number}; pass that to bin");
+        }
+        dialect.add_missing(kept);
+        Ok(())
     }
 
     /// It shares the file's columns.

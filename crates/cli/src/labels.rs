@@ -2,16 +2,16 @@
 
 use std::path::Path;
 
-use boskage::{Column, Dataset, Level, Result};
+use boskage::{Dataset, Level, Result};
 use boskage_data::Kind;
 use boskage_model::Model;
 use boskage_read::file::{Batch, DataFile, Dialect, Selection};
-use boskage_runtime::{bail, ensure, error};
+use boskage_runtime::{bail, ensure};
 use clap::Args;
 
-use crate::console::{self, counted};
 use crate::labelled_file::{LabelShape, LabelledFile};
 use crate::reading::{ColumnFlags, DialectFlags, column_names};
+use crate::{console, unlabelled};
 
 #[derive(Args)]
 #[command(next_help_heading = "Columns")]
@@ -129,27 +129,9 @@ impl LabelFlags {
     }
 
     fn labelled(&self, name: String, batch: Batch) -> Result<LabelledFile> {
-        let batch = self.without_unlabelled(batch).map_err(|error| error.within(&name))?;
+        let settle = if self.skip_unlabelled { unlabelled::skip } else { unlabelled::refuse };
+        let batch = settle(batch, self.shape()).map_err(|error| error.within(&name))?;
         Ok(LabelledFile::new(name, batch, self.label_names()?, self.shape()))
-    }
-
-    fn without_unlabelled(&self, batch: Batch) -> Result<Batch> {
-        let mut rows = batch.unlabelled();
-        if self.skip_unlabelled {
-            return batch.without(&rows);
-        }
-        if let Some(Ok(weights)) = batch.weights.as_ref().map(Column::to_numbers) {
-            rows.retain(|&row| weights[row] != 0.0);
-        }
-        let Some((&first, later)) = rows.split_first() else { return Ok(batch) };
-        let others = match later.len() {
-            0 => String::new(),
-            count => format!(", as in at least {}", counted(count, "later row")),
-        };
-        Err(batch.places.locate(error!(
-            Row("label", first),
-            "it is missing{others}; pass --skip-unlabelled to leave such rows out"
-        )))
     }
 
     /// Reads a whole file in the way that the training file of `model` was read.
@@ -157,15 +139,14 @@ impl LabelFlags {
         &self,
         model: &Model,
         path: &Path,
-        dialect: &DialectFlags,
+        dialect: &mut DialectFlags,
     ) -> Result<LabelledFile> {
         self.columns.check_offsets(model)?;
         let (schema, label_kind) = (Some(&model.schema), Some(&label_kind(model)));
-        self.read(
-            path,
-            &dialect.dialect(Some(model)),
-            Selection { schema, label_kind, ..Selection::default() },
-        )
+        let selection = Selection { schema, label_kind, ..Selection::default() };
+        let file = self.read(path, &dialect.dialect(Some(model)), selection)?;
+        file.hand_on_missing(dialect, Some(model))?;
+        Ok(file)
     }
 }
 

@@ -26,6 +26,7 @@ mod results;
 mod rounds;
 mod sheet;
 mod train;
+mod unlabelled;
 
 use std::ffi::OsString;
 use std::io::ErrorKind;

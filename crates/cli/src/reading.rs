@@ -9,7 +9,7 @@ use boskage_model::Model;
 use boskage_read::file::{
     DateFormat, DecimalMark, Delimiter, Dialect, Encoding, Places, is_number,
 };
-use boskage_runtime::{bail, ensure};
+use boskage_runtime::ensure;
 use clap::Args;
 
 use crate::console;
@@ -66,14 +66,8 @@ impl DialectFlags {
         self.missing(model).into_iter().filter(|word| is_number(word)).collect()
     }
 
-    /// For a binned dataset, goes on as if the numbers that it has `kept` had been given again.
-    pub(crate) fn follow(&mut self, kept: Option<&[String]>) -> Result<()> {
-        let Some(kept) = kept else { return Ok(()) };
-        if let Some(number) = self.missing_numbers(None).iter().find(|it| !kept.contains(it)) {
-            bail!(Parameter, "its bins took {number} for a value; pass --missing to bin instead");
-        }
-        self.missing.extend_from_slice(kept);
-        Ok(())
+    pub(crate) fn add_missing(&mut self, words: &[String]) {
+        self.missing.extend_from_slice(words);
     }
 
     /// Saves a model with the numbers that stood for no value.

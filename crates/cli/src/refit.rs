@@ -35,8 +35,7 @@ impl Refit {
     pub(crate) fn run(mut self) -> Result<()> {
         destination::check_for_model(&self.output, [&self.data])?;
         let booster = Booster::load(&self.model)?;
-        let file = self.labels.read_for(booster.model(), &self.data, &self.dialect)?;
-        self.dialect.follow(file.missing_in_text()).map_err(|error| error.within(&file.name))?;
+        let file = self.labels.read_for(booster.model(), &self.data, &mut self.dialect)?;
         let refitter = booster.refitter().decay(self.decay);
         let refitter = refitter.device(self.machine.device).n_jobs(self.machine.n_jobs.into());
         let refitted = refitter.refit(&file.dataset()?).map_err(|error| file.blame(error))?;

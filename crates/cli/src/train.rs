@@ -6,12 +6,12 @@ use boskage::{Booster, Dataset, Error, Params, Result, Trainer, Training, Value}
 use boskage_data::{Categories, Kind, Levels, Schema};
 use boskage_model::Model;
 use boskage_read::file::Selection;
-use boskage_runtime::short_list;
+use boskage_runtime::{ensure, short_list};
 use boskage_train::{Parameter, Settings};
 use clap::Args;
 
 use crate::console::{self, counted};
-use crate::labelled_file::LabelledFile;
+use crate::labelled_file::{LabelShape, LabelledFile};
 use crate::labels::{LabelFlags, label_kind};
 use crate::outputs::remark_on_margins;
 use crate::parameters::Given;
@@ -126,7 +126,7 @@ impl Train {
             ..Selection::default()
         };
         let file = self.labels.read(&self.data, &self.dialect.dialect(earlier), selection)?;
-        self.dialect.follow(file.missing_in_text()).map_err(|error| error.within(&file.name))?;
+        file.hand_on_missing(&mut self.dialect, earlier)?;
         if self.labels.serve_others && Dataset::is_saved_in(&self.data) {
             self.note(format!(
                 "{} is binned, so flags for columns apply only to --valid",
@@ -149,8 +149,19 @@ impl Train {
             ..selection
         };
         let dialect = self.dialect.dialect(earlier);
-        let valid = self.valid.iter().map(|path| self.labels.read(path, &dialect, like_training));
-        Ok((file, valid.collect::<Result<_>>()?))
+        let valid = self.valid.iter().map(|path| {
+            let valid = self.labels.read(path, &dialect, like_training)?;
+            ensure!(
+                file.shape == LabelShape::Targets || valid.shape != LabelShape::Targets,
+                Parameter,
+                "{} holds survival times; pass --event or --bounds for {} too",
+                file.name,
+                valid.name
+            );
+            Ok(valid)
+        });
+        let valid = valid.collect::<Result<_>>()?;
+        Ok((file, valid))
     }
 
     /// Adds what the user has left to the earlier model or to the data.

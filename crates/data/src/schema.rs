@@ -142,11 +142,13 @@ impl Schema {
         &self.conventions
     }
 
-    /// Whether the two differ at most in how text becomes a table.
-    pub fn reads_tables_as(&self, other: &Self) -> bool {
+    /// Whether the two are equal, but that `other` may take more numbers in text for missing.
+    pub fn is_covered_by(&self, other: &Self) -> bool {
         let missing_in_text = other.conventions.missing_in_text.clone();
+        let is_kept =
+            self.conventions.missing_in_text.iter().all(|it| missing_in_text.contains(it));
         let conventions = Conventions { missing_in_text, ..self.conventions.clone() };
-        Self { conventions, ..self.clone() } == *other
+        is_kept && Self { conventions, ..self.clone() } == *other
     }
 
     /// How messages refer to a feature.

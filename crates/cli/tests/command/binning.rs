@@ -58,6 +58,9 @@ fn missing_numbers_cannot_be_named_after_binning() {
     for step in ["train rows.bsd", "refit model.bsk rows.bsd"] {
         workspace.refuse(&format!("{step} --missing -999 -o new.bsk"), &["rows.bsd", "to bin"]);
     }
+    workspace.succeed("train data --target y --missing -999 -o model.bsk");
+    workspace.refuse("evaluate model.bsk rows.bsd", &["without --missing -999"]);
+    workspace.refuse("train rows.bsd --init-model model.bsk -o new.bsk", &["without --missing"]);
 }
 
 #[test]
@@ -69,6 +72,10 @@ fn a_binned_dataset_is_validated_on_a_text_file() {
         .map(|data| workspace.succeed(&format!("train {data} {flags}")).stdout);
     assert!(binned == whole && binned.contains("mlogloss"), "{binned}");
     workspace.refuse(&format!("train rows.bsd {flags} --ignore sex"), &["drop the flags"]);
+
+    workspace.write("times.csv", "x,t,e\n1,2,1\n2,5,0\n");
+    workspace.succeed("bin times.csv --target t --event e -o rows.bsd");
+    workspace.refuse("train rows.bsd --valid times.csv --target t -o model.bsk", &["--event"]);
 }
 
 #[test]

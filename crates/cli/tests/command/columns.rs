@@ -86,9 +86,10 @@ fn rows_with_no_target_are_counted_and_may_be_skipped() {
         ("y", ["1.5", "2", "7"], ""),
         ("y", ["no", "yes", "no"], "NA"),
         ("y", ["0", "1", "1"], ""),
-        ("y,e", ["1,1", "2,0", "3,1"], ","),
+        ("y,e", ["1,1", "2,0", "3,1"], ",1"),
+        ("y,z", ["1,1", "2,0", "3,1"], "1,"),
     ] {
-        let flags = if labels == "y" { "--target y" } else { "--target y --event e" };
+        let flags = &format!("--target {}", labels.replace(",e", " --event e"));
         let clean = format!("x,{labels}\n1,{a}\n3,{b}\n5,{c}\n");
         let content = format!("x,{labels}\n1,{a}\n2,{blank}\n3,{b}\n4,{blank}\n5,{c}\n");
         workspace.write("gaps.csv", &content);

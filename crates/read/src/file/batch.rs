@@ -17,21 +17,6 @@ pub struct Batch {
 }
 
 impl Batch {
-    /// The rows that have no label at all, in rising order.
-    pub fn unlabelled(&self) -> Vec<usize> {
-        let mut rows = Vec::from_iter(0..self.table.rows());
-        for column in &self.labels {
-            if let Some(classes) = column.as_categories() {
-                rows.retain(|&row| classes.level(row).is_none());
-            } else {
-                // What is no number is refused where the labels are used.
-                let numbers = column.to_numbers();
-                rows.retain(|&row| numbers.as_ref().is_ok_and(|all| all[row].is_nan()));
-            }
-        }
-        rows
-    }
-
     /// All but the rows that are `dropped`, which are in rising order.
     pub fn without(self, dropped: &[usize]) -> Result<Self> {
         if dropped.is_empty() {

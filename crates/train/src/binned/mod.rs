@@ -49,10 +49,10 @@ impl Binned {
             "workers choose their bins together from values, {WAY_OUT}"
         );
         ensure!(
-            start.model().is_none_or(|model| model.schema.reads_tables_as(&self.binning.schema)),
+            start.model().is_none_or(|model| model.schema.is_covered_by(&self.binning.schema)),
             Data,
-            "the model has other columns or categories than the dataset, and matching them needs their \
-             values, {WAY_OUT}"
+            "the model has other columns or categories than the dataset, or other numbers for missing, \
+             and matching them needs their values, {WAY_OUT}"
         );
         Ok(())
     }
