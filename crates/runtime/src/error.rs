@@ -11,7 +11,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum ErrorKind {
     /// A parameter is unknown, out of range or at odds with another.
     Parameter,
-    /// A table, label, weight or offset cannot be used as it is.
+    /// A table, label, weight or offset cannot be used as it is, or is
+    /// [too large for memory](Error::is_out_of_memory).
     Data,
     /// Bytes that should hold a model do not, or hold one that this release cannot read.
     ModelFile,
@@ -45,6 +46,7 @@ struct Details {
     places: Vec<Place>,
     message: String,
     cause: Option<io::Error>,
+    is_out_of_memory: bool,
 }
 
 /// Rows and sets are kept apart from text, for a caller that knows them by other names.
@@ -60,7 +62,8 @@ enum Place {
 impl Error {
     /// An error of the given kind.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, places: Vec::new(), message: message.into(), cause: None }))
+        let (places, message) = (Vec::new(), message.into());
+        Self(Box::new(Details { kind, places, message, cause: None, is_out_of_memory: false }))
     }
 
     /// A failure to `action` ("read", "write") the file at `path`.
@@ -69,6 +72,13 @@ impl Error {
         let mut error =
             Self::new(ErrorKind::Io, format!("cannot {action} {}: {cause}", path.display()));
         error.0.cause = Some(cause);
+        error
+    }
+
+    /// A job that was refused because it would not fit in memory.
+    pub(crate) fn out_of_memory(message: String) -> Self {
+        let mut error = Self::new(ErrorKind::Data, message);
+        error.0.is_out_of_memory = true;
         error
     }
 
@@ -129,6 +139,11 @@ impl Error {
     /// What the error is about.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
+    }
+
+    /// Whether the job was refused because it needs more memory than the process can have.
+    pub fn is_out_of_memory(&self) -> bool {
+        self.0.is_out_of_memory
     }
 
     /// The operating system's own error, for an [`ErrorKind::Io`].

@@ -1,5 +1,5 @@
-//! What every layer of Boskage runs on: one error type, worker threads, and files that are
-//! replaced whole or not at all.
+//! What every layer of Boskage runs on: one error type, worker threads, checks on memory, and
+//! files that are replaced whole or not at all.
 
 mod error;
 mod mapping;
@@ -8,6 +8,7 @@ mod output_file;
 mod slab;
 mod spelling;
 mod team;
+mod threads;
 mod workers;
 
 pub use error::{Error, ErrorKind, Result};
@@ -16,4 +17,5 @@ pub use memory::ensure_memory;
 pub use output_file::OutputFile;
 pub use slab::{Slab, zeroed_in_huge_pages};
 pub use spelling::{did_you_mean, short_list};
+pub use threads::{set_thread_limit, thread_limit};
 pub use workers::{PerWorker, StopCheck, Workers, spans};

@@ -12,14 +12,19 @@ use crate::{Error, Result};
 
 /// The bytes of a file, which must not be changed in place while they are in use.
 #[derive(Clone, Debug)]
-pub struct Mapping(Arc<Mmap>);
+pub struct Mapping(Arc<(Mmap, Option<File>)>);
 
 impl Mapping {
     pub fn open(path: &Path) -> Result<Self> {
-        // SAFETY: Boskage only ever replaces a file whole. That nothing else writes to it is the
-        // documented duty of the caller.
-        let mapped = File::open(path).and_then(|file| unsafe { Mmap::map(&file) });
-        mapped.map(|bytes| Self(Arc::new(bytes))).map_err(|cause| Error::io("read", path, cause))
+        let map = || {
+            let file = File::open(path)?;
+            // The lock keeps an `OutputFile` from overwriting it in place. Some mounts have no locks.
+            let is_locked = file.try_lock_shared().is_ok();
+            // SAFETY: that nothing else writes to it is the documented duty of the caller.
+            let bytes = unsafe { Mmap::map(&file) }?;
+            Ok(Self(Arc::new((bytes, is_locked.then_some(file)))))
+        };
+        map().map_err(|cause| Error::io("read", path, cause))
     }
 }
 
@@ -27,7 +32,7 @@ impl Deref for Mapping {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        &self.0
+        &self.0.0
     }
 }
 
@@ -51,7 +56,7 @@ impl ScratchFile {
 
     pub fn into_mapping(self) -> Result<Mapping> {
         let bytes = self.into_memory()?.make_read_only().map_err(no_room)?;
-        Ok(Mapping(Arc::new(bytes)))
+        Ok(Mapping(Arc::new((bytes, None))))
     }
 
     pub(crate) fn into_memory(mut self) -> Result<MmapMut> {

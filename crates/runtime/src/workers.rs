@@ -1,14 +1,14 @@
 //! Parallel loops that the caller can stop.
 
 use std::cell::Cell;
-use std::num::NonZero;
+use std::fmt::Display;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::{Duration, Instant};
 
 use crate::team::Team;
-use crate::{Result, ensure};
+use crate::{Result, ensure, ensure_memory, memory, thread_limit};
 
 /// Asked now and then, on the calling thread, whether to stop.
 pub type StopCheck = Arc<dyn Fn() -> bool + Send + Sync>;
@@ -38,13 +38,11 @@ impl Workers {
         Self { count: count.max(1), team: OnceLock::new(), stop_check: None, stopped }
     }
 
-    /// `requested` threads or, for 0, as many as the process may run and `cells` table cells repay.
+    /// `requested` threads or, for 0, as many as [`thread_limit`] allows and `cells` table cells repay.
     pub fn for_job(requested: usize, cells: usize) -> Self {
         match (requested, cells / CELLS_PER_THREAD) {
             (0, 0 | 1) => Self::new(1),
-            (0, useful) => {
-                Self::new(std::thread::available_parallelism().map_or(1, NonZero::get).min(useful))
-            }
+            (0, useful) => Self::new(thread_limit().min(useful)),
             _ => Self::new(requested),
         }
     }
@@ -66,6 +64,21 @@ impl Workers {
 
     pub fn count(&self) -> usize {
         self.count
+    }
+
+    /// As [`ensure_memory`], for a job that these threads are to do. If a limit on the address space
+    /// leaves room for the job but not for the threads as well, the caller will work alone.
+    pub fn ensure_memory(&self, bytes: usize, purpose: impl Display) -> Result<()> {
+        /// A thread's stack, and the arena that glibc's allocator reserves for it.
+        const THREAD_BYTES: usize = 66 << 20;
+        if self.count > 1
+            && self.team.get().is_none()
+            && memory::is_address_space_limited()
+            && !memory::can_map(bytes.saturating_add((self.count - 1) * THREAD_BYTES))
+        {
+            self.team.get_or_init(|| Team::new(0));
+        }
+        ensure_memory(bytes, purpose)
     }
 
     /// Fails once the caller has asked to stop.
