@@ -82,8 +82,8 @@ class Booster:
         ----------
         X
             Any table that `Dataset` takes. If it and the model both have names, columns are matched
-            by name, and spare ones are ignored. One row is quickest as a float array of shape `(1, F)`,
-            a list of one list, or a dictionary of single values.
+            by name, and only those that the trees use are needed. Dates may be ISO 8601 text. One row is
+            quickest as a float array of shape `(1, F)`, a list of one list, or a dictionary of single values.
         output
             `"value"` gives probabilities for classification, and `"margin"` the sums before any
             transform. `"leaf"` gives, for each tree, the index of the node where the row ends.
@@ -159,17 +159,25 @@ class Booster:
     ) -> Any:
         """What `explain` gives, as a `shap.Explanation` with names and values, for that package's plots."""
         shap = require("shap", "shap_explanation")
-        table = self._table(X)
+        table = self._table(X, self._names)
         values = self.explain(
             table, False, background, rounds=rounds, offset=offset, device=device, n_jobs=n_jobs
         )
         dump = json.loads(self._native.to_json(count=0))
         return shap.Explanation(**explanation_fields(values, self._native.read(table), dump))
 
-    def _table(self, X: Any) -> _native.Table:
+    @cached_property
+    def _needed_names(self) -> list[str] | None:
+        if self._names is None:
+            return None
+        needed = [self._names[at] for at in self._native.needed_features()]
+        # A table that is cut down to no columns, or to the labels 0, 1, 2 and so on, has no names left.
+        return self._names if set(needed) == set(map(str, range(len(needed)))) else needed
+
+    def _table(self, X: Any, wanted: list[str] | None = None) -> _native.Table:
         if self._native.reads_codes():
             check_codes(X)
-        table = to_table(X, self._names)
+        table = to_table(X, self._needed_names if wanted is None else wanted)
         if slip := self._native.near_miss(table):
             warn(slip)
         warn_of_lost_levels(X, self._fragile_levels)
@@ -279,10 +287,7 @@ class Booster:
 
 def load(path: Path) -> Booster:
     """Reads a model file of Boskage, XGBoost or LightGBM. Its content tells which it is."""
-    native = _native.Booster.load(path)
-    if numbers := native.missing_in_text():
-        warn(f"{path} was trained with --missing {' and '.join(numbers)}; here, give it NaN instead")
-    return Booster._wrap(native)
+    return Booster._wrap(_native.Booster.load(path))
 
 
 def foreign_format(path: Path) -> str | None:

@@ -138,10 +138,7 @@ class Dataset:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Dataset":
         """Maps a file that `save` wrote. It may be larger than memory, and must not change meanwhile."""
-        native = _native.Dataset.load(path)
-        if numbers := native.missing_in_text():
-            warn(f"{path} was binned with --missing {' and '.join(numbers)}; here, give NaN instead")
-        return cls._wrap(native)
+        return cls._wrap(_native.Dataset.load(path))
 
     @classmethod
     def _wrap(cls, native: _native.Dataset) -> "Dataset":

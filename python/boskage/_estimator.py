@@ -22,7 +22,7 @@ from boskage._estimator_base import (
 from boskage._estimator_parameters import NAMES, Parameters
 from boskage._loop import to_booster
 from boskage._params import own_names, take_schedule
-from boskage._tables import has_labels_other_than_text, has_names, to_table
+from boskage._tables import has_labels_other_than_text, has_names, known_labels, to_table
 from boskage._training import train
 
 # A worker's peers, and the stretches of the whole table that it holds.
@@ -200,8 +200,10 @@ class Estimator(Parameters):
         if X is None:
             return
         if "feature_names_in_" in vars(self):
+            if has_names(X):
+                return self._check_has_all_columns(X)
             # Lazy prediction learns the shape of its answer from a matrix of no rows.
-            if has_names(X) or (len(X) if isinstance(X, list) else getattr(X, "shape", (1,))[0]) == 0:
+            if (len(X) if isinstance(X, list) else getattr(X, "shape", (1,))[0]) == 0:
                 return
             has, fitted = "does not have valid", "with"
         elif self.booster_._names is None and has_names(X) and not has_labels_other_than_text(X):
@@ -212,6 +214,12 @@ class Estimator(Parameters):
             f"{role} {has} feature names, but {type(self).__name__} was fitted {fitted} feature names; "
             "columns are matched by position"
         )
+
+    def _check_has_all_columns(self, X: Any) -> None:
+        """As scikit-learn asks of an estimator, though the booster needs only those that its trees use."""
+        labels = known_labels(X)
+        if (given := set(labels)) and not given.issuperset(self.booster_._names or ()):
+            self.booster_._native.check_names(list(dict.fromkeys(map(str, labels))))
 
     def _predict(self, X: Any, offset: Any, output: Any = "value") -> NDArray[np.float64]:
         predicted = self._fitted(X).predict(X, output, offset=offset, n_jobs=self.n_jobs)

@@ -1,15 +1,16 @@
 """The estimator for amounts, quantiles and survival times."""
 
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from boskage import _conformal
-from boskage._booster import Booster, Format, Path
+from boskage import _native
+from boskage._booster import Booster, Path
 from boskage._columns import to_floats, to_numbers
 from boskage._dataset import Dataset, FurtherDataset
-from boskage._errors import DataError, ModelFileError, ParameterError, warn, within
+from boskage._errors import ModelFileError, ParameterError, within
 from boskage._estimator import Estimator
 from boskage._estimator_base import NotFittedError, RegressorMixin
 from boskage._tables import to_labels
@@ -66,10 +67,6 @@ class Regressor(RegressorMixin, Estimator):
                 "open it with Classifier.load or boskage.load"
             )
 
-    def _adopt(self, booster: Booster, y: Any = None) -> None:
-        super()._adopt(booster)
-        self.__dict__.pop("calibration_residuals_", None)
-
     def predict(self, X: Any, offset: Any = None) -> NDArray[np.float64]:
         """The prediction for each row: `(n,)`, or `(n, K)` for several targets or quantiles."""
         return self._predict(X, offset)
@@ -87,24 +84,14 @@ class Regressor(RegressorMixin, Estimator):
         return self._measure(metric, X, y, weight=sample_weight, offset=offset)
 
     def calibrate_interval(self, X: Any, y: Any, *, offset: Any = None) -> "Regressor":
-        """Measures the model's errors, for `predict_interval`. These rows must have had no part in `fit`."""
-        predicted = self.predict(X, offset)
-        if self.booster_._objective in _SURVIVAL:
-            raise ParameterError(
-                "a survival model has no intervals: a censored time gives no error to measure"
-            )
-        rows, outputs = len(predicted), self.booster_._native.outputs()
-        targets = 1 if self._levels() else outputs
+        """Measures the model's errors, for `predict_interval`. These rows must have had no part in `fit`.
+
+        The calibration becomes part of the model, so files and pickles keep it.
+        """
+        predicted = self._predict(X, offset)
         with within("label"):
-            truth = to_floats(y, rows, dimensions=2)
-            if len(truth) != rows * targets:
-                raise DataError(
-                    f"it has {len(truth) // rows} columns, but the model was trained on {targets}"
-                )
-            if not np.isfinite(truth).all():
-                at = np.isfinite(truth).argmin()
-                raise DataError(f"row {at // targets}: {truth[at]} is not finite")
-        self.calibration_residuals_ = (truth if outputs == 1 else truth.reshape(rows, targets)) - predicted
+            labels = to_floats(y, len(predicted), dimensions=2)
+        self._replace_model(_native.calibrate_interval(self.booster_._native, predicted.ravel(), labels))
         return self
 
     def predict_interval(self, X: Any, coverage: float = 0.9, *, offset: Any = None) -> NDArray[np.float64]:
@@ -112,28 +99,27 @@ class Regressor(RegressorMixin, Estimator):
 
         A new row that is drawn as the calibration rows were has its label between them with a chance
         of at least `coverage`. The width is the same for all rows, unless the model has several
-        quantiles.
+        quantiles, or an interval is cut to the range of the objective's labels.
         """
-        predicted = self.predict(X, offset)
-        if "calibration_residuals_" not in vars(self):
+        predicted = self._predict(X, offset)
+        if not self.booster_._native.is_calibrated():
             raise NotFittedError("intervals are not calibrated; call calibrate_interval with held-out rows")
-        if levels := self._levels():
-            return _conformal.around_quantiles(predicted, self.calibration_residuals_, levels, coverage)
-        return _conformal.around_points(predicted, self.calibration_residuals_, coverage)
+        if not isinstance(coverage, Real):
+            raise ParameterError(f"coverage is {coverage!r}, but must be above 0 and below 1, such as 0.9")
+        # By way of its digits, since a float32 0.9 is not the float64 one.
+        share = float(str(coverage)) if isinstance(coverage, np.floating) else float(coverage)
+        ends, width = _native.intervals(self.booster_._native, predicted.ravel(), share)
+        return ends.reshape(-1, 2) if width == 2 else ends.reshape(-1, width // 2, 2)
 
-    def _levels(self) -> list[float]:
-        """Those of the quantiles or expectiles, if there are several."""
-        levels = self.booster_.params.get("quantile_alpha")
-        return levels if isinstance(levels, list) and len(levels) > 1 else []
+    def _replace_model(self, native: _native.Booster) -> None:
+        history, self.booster_ = self.booster_.history, Booster._wrap(native)
+        self.booster_.history = history
 
-    def save(self, path: Path, format: Format | None = None) -> None:
-        """Writes the model to a file, as `Booster.save` does."""
-        super().save(path, format)
-        if "calibration_residuals_" in vars(self):
-            warn(
-                "a model file does not hold the calibration of intervals; pickle the estimator to keep it, "
-                "or call calibrate_interval again after loading"
-            )
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        # Release 0.1 kept the calibration beside the model.
+        if (residuals := self.__dict__.pop("calibration_residuals_", None)) is not None:
+            self._replace_model(_native.with_residuals(self.booster_._native, residuals.ravel()))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -139,13 +139,20 @@ def test_labels_that_hardly_are_classes_draw_a_warning(labels, message):
     fit(column(range(30)), labels, 1, objective="softmax", classes=sorted(set(labels)))
 
 
-@pytest.mark.parametrize(("command", "load"), [("train", bk.load), ("bin", bk.Dataset.load)])
-def test_a_file_that_took_a_number_for_missing_says_so_when_it_is_loaded(tmp_path, command, load):
-    (tmp_path / "rows.csv").write_text("x,y\n1,1.5\n-999,2.5\n")
-    line = [command, "rows.csv", "--target=y", "--missing=-999", "--output=saved"]
+@pytest.mark.parametrize("command", ["train", "bin"])
+def test_the_numbers_that_the_command_took_for_missing_are_missing_in_every_container(tmp_path, command):
+    (tmp_path / "rows.csv").write_text("x,y\n" + "1,1.5\n-99.9,10.5\n-200,1.5\n-50,1.5\n" * 5)
+    line = [command, "rows.csv", "--target=y", "--missing=-99.9", "--output=saved"]
     subprocess.run([sys.executable, "-m", "boskage", *line], cwd=tmp_path, check=True)
-    with pytest.warns(UserWarning, match="with --missing -999"):
-        load(tmp_path / "saved")
+    saved = tmp_path / "saved"
+    booster = bk.load(saved) if command == "train" else bk.train({}, bk.Dataset.load(saved))
+    rows = np.full((100, 1), -99.9)
+    for x in (rows, rows[:1], rows.astype("f4"), scipy.sparse.csr_matrix(rows), {"x": -99.9}):
+        assert_allclose(booster.predict(x), 10.5, atol=0.05)
+    assert_allclose(booster.explain(rows).sum(axis=1), 10.5, atol=0.05)
+    masked, plain = (bk.Dataset({"x": [number, 1]}, [20, 0]) for number in (-99.9, np.nan))
+    assert booster.evaluate(masked) == booster.evaluate(plain)
+    assert len({bk.train({}, data, 2, init_model=booster).to_bytes() for data in (masked, plain)}) == 1
 
 
 def test_numbers_held_as_text_draw_a_warning_unless_they_are_marked(rng):

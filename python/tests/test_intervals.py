@@ -50,14 +50,41 @@ def test_what_cannot_be_promised_is_refused():
         predicting_zero([0, np.nan])
 
 
-def test_a_calibration_survives_a_pickle_but_not_a_file_or_a_refit(tmp_path):
+def test_a_calibration_survives_a_pickle_and_a_file(tmp_path):
     model = predicting_zero(np.arange(9))
-    assert pickle.loads(pickle.dumps(model)).predict_interval([[0]]).tolist() == [[-8, 8]]
-    with pytest.warns(UserWarning, match="does not hold the calibration"):
-        model.save(tmp_path / "model.bsk")
-    for uncalibrated in (bk.Regressor.load(tmp_path / "model.bsk"), model.fit([[0]], [5])):
+    model.save(tmp_path / "model.bsk")
+    for kept in (pickle.loads(pickle.dumps(model)), bk.Regressor.load(tmp_path / "model.bsk")):
+        assert kept.predict_interval([[0]]).tolist() == [[-8, 8]]
+
+
+def test_a_file_does_not_tell_which_row_had_which_residual():
+    one, other = (predicting_zero(labels).booster_.to_bytes() for labels in ([3, -1, 2], [2, 3, -1]))
+    assert one == other
+
+
+def test_other_trees_lose_the_calibration(tmp_path):
+    model = predicting_zero(np.arange(9))
+    model.booster_.refit(bk.Dataset([[0]], [5])).save(tmp_path / "refitted.bsk")
+    continued = bk.Regressor(n_estimators=1).fit([[0]], [5], init_model=model)
+    for changed in (bk.Regressor.load(tmp_path / "refitted.bsk"), continued, model.fit([[0]], [5])):
         with pytest.raises(NotFittedError, match="call calibrate_interval"):
-            uncalibrated.predict_interval([[0]])
+            changed.predict_interval([[0]])
+
+
+@pytest.mark.parametrize(
+    ("objective", "least", "most"),
+    [("poisson", 0, np.inf), ("tweedie", 0, np.inf), ("squared_log_error", -1, np.inf), ("logistic", 0, 1)],
+)
+def test_intervals_stay_within_the_range_of_the_labels(rng, objective, least, most):
+    x = rng.normal(size=(3000, 1))
+    y = np.minimum(rng.gamma(2, np.exp(1.5 * x[:, 0]) / 2), most)
+    model = bk.Regressor(objective=objective, n_estimators=30).fit(x[:500], y[:500])
+    interval = model.calibrate_interval(x[500:1500], y[500:1500]).predict_interval(x[1500:])
+    assert interval.min() == least
+    assert interval.max() <= most
+    assert covers(interval, y[1500:]).mean() > 0.87
+    with pytest.raises(bk.DataError, match=r"row 1.*-2.0 is outside"):
+        model.calibrate_interval(x[:2], [0.5, -2])
 
 
 @pytest.mark.parametrize("coverage", [0.5, 0.9])

@@ -124,8 +124,8 @@ def test_a_list_of_dictionaries_is_a_table():
     assert booster.predict(rows[:1]) == booster.predict(rows[0])
     with pytest.raises(bk.DataError, match='row 0 lacks the key "spare"'):
         bk.Dataset(rows, Y)
-    del rows[2]["bill"]
-    with pytest.raises(bk.DataError, match='row 2 lacks the key "bill"'):
+    del rows[2]["tenure"]
+    with pytest.raises(bk.DataError, match='row 2 lacks the key "tenure"'):
         booster.predict(rows)
     with pytest.raises(bk.DataError, match="row 1 must be a dictionary"):
         booster.predict([rows[0], [1, 2, 3, 4]])

@@ -1,12 +1,15 @@
 """One row, in any container, gets what it would get in a table; and tables are read in place."""
 
+import datetime as dt
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+import scipy.sparse
 
 import boskage as bk
 
@@ -69,6 +72,66 @@ def test_a_row_needs_its_offset_and_its_times():
         fit(x).predict({"day": 1.5e9})
     with pytest.raises(bk.DataError, match="needs one too"):
         fit(np.eye(9), "logistic", offset=np.ones(9)).predict(np.ones((1, 9)))
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        pd.Series(pd.date_range("1969-12-01", periods=60).date),
+        pd.Series(pd.date_range("2024-03-30", periods=60, freq="3600001ms")),
+        pd.Series(pd.date_range("2024-03-30", periods=60, freq="h", tz="Europe/Oslo")),
+        pd.Series(pd.timedelta_range("0s", periods=60, freq="3600001ms")),
+        pd.Series([dt.time(9, minute) for minute in range(60)]),
+    ],
+    ids=["dates", "local", "zoned", "durations", "times of day"],
+)
+def test_a_time_in_a_row_may_be_an_object_or_iso_text(times):
+    frame = pd.DataFrame({"when": times})
+    booster = bk.train({"linear_tree": True}, bk.Dataset(frame, np.arange(60.0)), 5)
+    expected = booster.predict(frame)
+    for values in (list(times), [time.isoformat() for time in times]):
+        rows = [{"when": value} for value in values]
+        np.testing.assert_array_equal(booster.predict(rows), expected)
+        singly = [booster._native.predict_row(row, "value") for row in rows]
+        np.testing.assert_array_equal(np.concatenate(singly), expected)
+
+
+@pytest.mark.parametrize(
+    ("zone", "text", "cause"),
+    [
+        (None, "02/11/2024", 'row 0: it holds "02/11/2024".*ISO 8601'),
+        (None, "2024-03-01T00:00:00Z", "its times have a zone"),
+        ("UTC", "2024-03-01", "its times have no zone"),
+    ],
+)
+def test_a_time_that_would_need_a_guess_is_refused(zone, text, cause):
+    booster = fit(pd.DataFrame({"day": pd.date_range("2020-01-01", periods=50, tz=zone)}))
+    with pytest.raises(bk.DataError, match=cause):
+        booster.predict({"day": text})
+
+
+def test_a_booster_needs_only_the_named_columns_that_its_trees_use(frame):
+    y = frame["code"].to_numpy() * 2.0
+    model = bk.Regressor(n_estimators=3, max_depth=1, colsample_bynode=1).fit(frame, y)
+    booster, used = model.booster_, frame[["code"]]
+    for x in (used, pa.table(used), used.to_dict("records"), frame.assign(age="unknown", town=3)):
+        np.testing.assert_array_equal(booster.predict(x), booster.predict(frame))
+        np.testing.assert_array_equal(booster.explain(x, background=x), booster.explain(frame, False, frame))
+    assert booster.predict({"code": 3}) == booster.predict({"code": [3]})
+    assert booster.evaluate(bk.Dataset(used, y)) == booster.evaluate(bk.Dataset(frame, y))
+    with pytest.raises(bk.DataError, match=r'lacks columns .*: "code"$'):
+        booster.predict(frame[["age"]])
+    with pytest.raises(bk.DataError, match=r'lacks columns .*: "age", "town"'):
+        model.predict(used)
+
+
+@pytest.mark.parametrize("rows", [1, 60, 400])
+def test_a_few_sparse_rows_of_a_wide_model_get_what_many_do(rows):
+    x = scipy.sparse.random(3000, 20, 0.3, format="csr", random_state=0)
+    x = scipy.sparse.csr_matrix((x.data, x.indices * 100, x.indptr), (3000, 2000))
+    booster = bk.train({}, bk.Dataset(x, x @ np.arange(2000.0)), 5)
+    np.testing.assert_array_equal(booster.predict(x[:rows]), booster.predict(x)[:rows])
+    np.testing.assert_array_equal(booster.explain(x[:rows]), booster.explain(x[:rows].toarray()))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads the peak memory in Linux's unit")

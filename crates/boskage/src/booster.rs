@@ -24,7 +24,7 @@ use crate::{Importance, Level, Predictions, Predictor, Result, Table, Value};
 /// ```
 #[derive(Clone)]
 pub struct Booster {
-    model: Model,
+    pub(crate) model: Model,
     layouts: Arc<Layouts>,
     #[cfg(feature = "train")]
     pub(crate) replicas: Arc<boskage_cuda::Replicas>,
@@ -69,7 +69,7 @@ impl Booster {
         self.model.rounds_in_use()
     }
 
-    /// How many columns it reads.
+    /// How many columns it was trained on.
     pub fn features(&self) -> usize {
         self.model.schema.kinds().len()
     }
@@ -77,6 +77,12 @@ impl Booster {
     /// The names of those columns, if the training table had names.
     pub fn feature_names(&self) -> Option<&[String]> {
         self.model.schema.names()
+    }
+
+    /// The positions of the columns that a prediction needs, in rising order. A table with names may
+    /// lack the others.
+    pub fn needed_features(&self) -> &[usize] {
+        self.layouts.needed_features(&self.model)
     }
 
     /// A classifier's classes, in the order of its probabilities. With two classes and one

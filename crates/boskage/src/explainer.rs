@@ -72,7 +72,7 @@ impl<'e> Explainer<'e> {
     pub fn explain(&self, table: &Table<'_>) -> Result<Explanations> {
         let (model, layouts) = (self.booster.model(), self.booster.layouts());
         let query = Query::new(model, Output::Margin, self.rounds)?;
-        let request = Request::new(query, table, self.offsets)?;
+        let request = Request::new(query, layouts, table, self.offsets)?;
         let explanation = Explanation::new(request, layouts, self.background, self.interactions)?;
         let leaves: usize = model.trees[..query.trees].iter().map(|tree| tree.leaves()).sum();
         let rows = table.rows() + self.background.map_or(0, Table::rows);

@@ -28,6 +28,7 @@ mod evaluation;
 mod execution;
 mod explainer;
 mod files;
+mod intervals;
 #[cfg(feature = "train")]
 mod placement;
 mod predictor;

@@ -58,7 +58,10 @@ impl<'p> Predictor<'p> {
     pub fn predict(&self, table: &Table<'_>) -> Result<Predictions> {
         let query = self.query()?;
         let run = self.execution.start(table, work(table, query))?;
-        let values = run.predict(&Request::new(query, table, self.offsets)?, self.booster)?;
+        let values = run.predict(
+            &Request::new(query, self.booster.layouts(), table, self.offsets)?,
+            self.booster,
+        )?;
         Ok(Predictions { values, rows: table.rows(), width: query.width() })
     }
 
@@ -73,7 +76,11 @@ impl<'p> Predictor<'p> {
         self.execution.device.get_or_insert(crate::Device::Cuda(room.device()));
         let query = self.query()?;
         let run = self.execution.start(table, work(table, query))?;
-        run.predict_into(&Request::new(query, table, self.offsets)?, self.booster, room)
+        run.predict_into(
+            &Request::new(query, self.booster.layouts(), table, self.offsets)?,
+            self.booster,
+            room,
+        )
     }
 
     /// Predicts with this output and these rounds for one row at a time, on the calling thread.
@@ -111,8 +118,9 @@ pub struct Predictions {
 }
 
 impl Predictions {
-    #[cfg(feature = "train")]
-    pub(crate) fn new(values: Vec<f64>, rows: usize, width: usize) -> Self {
+    /// For this project's other crates; not a stable interface.
+    #[doc(hidden)]
+    pub fn new(values: Vec<f64>, rows: usize, width: usize) -> Self {
         Self { values, rows, width }
     }
 

@@ -38,7 +38,7 @@ impl Bin {
         let selection =
             Selection { categorical: &column_names(&self.categorical), ..Selection::default() };
         let dialect = self.dialect.dialect(None);
-        let mut batches = Batches::new()?.with_missing_in_text(self.dialect.missing_numbers(None));
+        let mut batches = Batches::new()?.with_missing_numbers(self.dialect.missing_numbers(None));
         for path in &self.data {
             for part in self.labels.stream(path, &dialect, selection)? {
                 let part = part?;

@@ -44,7 +44,7 @@ fn remark_on(model: &Model, format: Format) {
     if used < all {
         console::note(format_args!("wrote the best {used} of the model's {all} rounds"));
     }
-    if let numbers @ [_, ..] = &model.schema.conventions().missing_in_text[..] {
+    if let numbers @ [_, ..] = &model.schema.conventions().missing_numbers[..] {
         let numbers = numbers.join(" and ");
         console::warn(&format!(
             "the format cannot keep --missing; give it NaN in place of {numbers}"

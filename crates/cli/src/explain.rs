@@ -88,7 +88,11 @@ impl Explain {
         let name = file.name().to_owned();
         let batch =
             file.read(&Selection { schema: Some(&model.schema), ignored, ..Selection::default() })?;
-        let features = model.schema.align(&batch.table, model.unknown_category);
+        let features = model.schema.align_needed(
+            &batch.table,
+            model.unknown_category,
+            &model.needed_features(),
+        );
         features
             .and_then(|features| Request::read_offsets(&features, &model.offset_features))
             .map_err(|error| blame(error, &name, &batch.places))?;

@@ -74,7 +74,7 @@ fn print_summary(booster: &Booster) -> Result<()> {
     if model.needs_offset {
         print("Offset: needed to predict")?;
     }
-    if let numbers @ [_, ..] = &model.schema.conventions().missing_in_text[..] {
+    if let numbers @ [_, ..] = &model.schema.conventions().missing_numbers[..] {
         print(format!("Missing in CSV files: {}", short_list(numbers)))?;
     }
 

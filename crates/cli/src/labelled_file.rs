@@ -77,7 +77,7 @@ impl LabelledFile {
         dialect: &mut DialectFlags,
         model: Option<&Model>,
     ) -> Result<()> {
-        let Some(kept) = self.saved.as_ref().map(Dataset::missing_in_text) else { return Ok(()) };
+        let Some(kept) = self.saved.as_ref().map(Dataset::missing_numbers) else { return Ok(()) };
         if let Some(number) = dialect.missing_numbers(model).iter().find(|it| !kept.contains(it)) {
             let name = &self.name;
             bail!(Parameter, "{name} was binned without --missing {number}; pass that to bin");

@@ -55,7 +55,7 @@ impl DialectFlags {
     }
 
     fn missing(&self, model: Option<&Model>) -> Vec<String> {
-        let kept = model.iter().flat_map(|model| &model.schema.conventions().missing_in_text);
+        let kept = model.iter().flat_map(|model| &model.schema.conventions().missing_numbers);
         let all = BTreeSet::from_iter(kept.chain(&self.missing).map(|word| word.trim()));
         all.into_iter().map(String::from).collect()
     }
@@ -73,8 +73,8 @@ impl DialectFlags {
     /// Saves a model with the numbers that stood for no value.
     pub(crate) fn save(&self, booster: &Booster, path: &Path) -> Result<()> {
         let mut model = booster.model().clone();
-        let missing_in_text = self.missing_numbers(Some(&model));
-        let conventions = Conventions { missing_in_text, ..model.schema.conventions().clone() };
+        let missing_numbers = self.missing_numbers(Some(&model));
+        let conventions = Conventions { missing_numbers, ..model.schema.conventions().clone() };
         model.schema = model.schema.with_conventions(conventions)?;
         Booster::from_model(model)?.save(path)
     }

@@ -1,30 +1,69 @@
-//! Matches a table, or one row, to what a model was trained on.
+//! Reads a table, or one row, as the features that a model was trained on.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use boskage_runtime::{Result, bail, did_you_mean, ensure, short_list};
+use boskage_runtime::{Result, bail, ensure, short_list};
 
 use crate::column::Cells;
 use crate::conventions::Gaps;
 use crate::features::Feature;
+use crate::matching::Matching;
 use crate::{
     Categories, Cell, Column, Features, Kind, Level, Levels, Schema, Table, UnknownCategory,
+    iso_time,
 };
 
 impl Schema {
     /// The table's cells as this schema's features. Columns are matched by name if both sides have
     /// names, and otherwise by position.
     pub fn align<'a>(&self, table: &Table<'a>, unknown: UnknownCategory) -> Result<Features<'a>> {
-        let columns = self.find_columns(table)?.into_iter().map(|at| table.column(at));
-        let features = columns.zip(self.kinds()).enumerate().map(|(feature, (column, kind))| {
-            let gaps = self.conventions().gaps_in(feature);
-            interpret(column, kind, gaps, unknown).map_err(|error| error.within(self.key(feature)))
+        let positions = self.find_columns(table)?.into_iter().enumerate();
+        let features =
+            positions.map(|(feature, at)| self.read_column(feature, table.column(at), unknown));
+        Ok(Features::new(table.rows(), features.collect::<Result<_>>()?))
+    }
+
+    /// The same for a model that reads only the `needed` features, which are in rising order. A
+    /// table with names may lack the others or hold anything in them: they then count as missing.
+    pub fn align_needed<'a>(
+        &self,
+        table: &Table<'a>,
+        unknown: UnknownCategory,
+        needed: &[usize],
+    ) -> Result<Features<'a>> {
+        let (matching, count) = (self.matching(table)?, self.kinds().len());
+        self.require(&matching, table.names.as_ref(), needed.iter().copied())?;
+        let read = |feature: usize| match matching.position(feature) {
+            Some(at) => self.read_column(feature, table.column(at), unknown),
+            None => Ok(Feature::Missing),
+        };
+        // A few sparse rows must not cost as much as their many columns.
+        if table.is_sparse() && table.stored_cells() < count {
+            let features = needed.iter().map(|&feature| read(feature)).collect::<Result<_>>()?;
+            return Ok(Features::some_of(table.rows(), count, needed.to_vec(), features));
+        }
+        let features = self.kinds().iter().enumerate().map(|(feature, kind)| match kind {
+            _ if needed.binary_search(&feature).is_ok() => read(feature),
+            Kind::Category(levels) if levels.is_empty() => Ok(Feature::Missing),
+            // Without names, a column of the wrong kind is a sign that the columns have moved.
+            _ if matches!(matching, Matching::ByPosition) => read(feature),
+            _ => Ok(read(feature).unwrap_or(Feature::Missing)),
         });
         Ok(Features::new(table.rows(), features.collect::<Result<_>>()?))
     }
 
-    /// The same for one row, which has a cell for each feature. Only an error allocates.
+    fn read_column<'a>(
+        &self,
+        feature: usize,
+        column: Column<'a>,
+        unknown: UnknownCategory,
+    ) -> Result<Feature<'a>> {
+        interpret(column, &self.kinds()[feature], self.gaps_in(feature), unknown)
+            .map_err(|error| error.within(self.key(feature)))
+    }
+
+    /// The same for one row, which has a cell for each feature. Only an error allocates, or a
+    /// category under a model that has missing numbers.
     #[inline]
     pub fn read_row<'c>(
         &self,
@@ -40,99 +79,61 @@ impl Schema {
         );
         for (feature, ((cell, kind), out)) in cells.zip(self.kinds()).zip(&mut *out).enumerate() {
             *out = match (cell, kind) {
-                (Cell::Number(number), Kind::Number) => number,
-                _ => read_cell(cell, kind, unknown).map_err(|it| it.within(self.key(feature)))?,
+                (Cell::Number(number), Kind::Number) => self.gaps.read(number),
+                _ => read_cell(cell, kind, &self.gaps, unknown)
+                    .map_err(|error| error.within(self.key(feature)))?,
             };
         }
         for &feature in &self.conventions().zero_is_missing {
-            out[feature] = Gaps::Zeros.read(out[feature]);
+            out[feature] = Gaps { zeros: true, ..Gaps::NONE }.read(out[feature]);
         }
         Ok(())
-    }
-
-    /// The features' names, each in the spelling that it has among those `given`.
-    pub fn names_among<'n>(&'n self, given: &'n [String]) -> Option<Vec<&'n String>> {
-        let ours = self.names()?;
-        if !self.conventions().spaces_are_underscores {
-            return Some(ours.iter().collect());
-        }
-        let mut spellings = HashMap::<String, Vec<&String>>::new();
-        given
-            .iter()
-            .for_each(|name| spellings.entry(name.replace(' ', "_")).or_default().push(name));
-        let spelt = |name| match spellings.get(name).map(Vec::as_slice) {
-            Some(&[only]) => only,
-            _ => name,
-        };
-        Some(ours.iter().map(spelt).collect())
-    }
-
-    /// For each feature, its position in the table.
-    pub fn find_columns(&self, table: &Table<'_>) -> Result<Vec<usize>> {
-        let (Some(ours), Some(theirs)) = (&self.names, &table.names) else {
-            let (given, needed) = (table.columns(), self.kinds().len());
-            ensure!(
-                given == needed,
-                Data,
-                "the table has {given} columns, but the model was trained on {needed}"
-            );
-            // Such labels may be meant as names or be left over from a shuffle, and the two differ.
-            ensure!(
-                self.names.iter().chain(&table.names).all(|names| names.numbers().is_none()),
-                Data,
-                "the columns of this table or of the training table are labelled 0 to {} out of \
-                 order, and those of the other are not; sort them by label, or name them",
-                needed - 1
-            );
-            return Ok((0..needed).collect());
-        };
-        let wanted = self.names_among(&theirs.list).unwrap_or_default();
-        let absent: Vec<_> = wanted.iter().filter(|name| theirs.position(name).is_none()).collect();
-        if let Some(first) = absent.first() {
-            let spare = theirs.list.iter().filter(|name| ours.position(name).is_none());
-            let hint = did_you_mean(first, spare.map(String::as_str));
-            let absent = short_list(absent.iter().map(|name| format!("{name:?}")));
-            bail!(Data, "the table lacks columns that the model was trained on: {absent}{hint}");
-        }
-        Ok(wanted.iter().filter_map(|name| theirs.position(name)).collect())
     }
 }
 
 fn interpret<'a>(
-    column: &Column<'a>,
+    column: Column<'a>,
     kind: &Kind,
     gaps: Gaps,
     unknown: UnknownCategory,
 ) -> Result<Feature<'a>> {
-    Ok(match (kind, &column.0) {
+    Ok(match (kind, column.0) {
         (Kind::Empty, _) => Feature::Missing,
-        (Kind::Number, Cells::Numbers(chunks)) if gaps == Gaps::Zeros => {
-            Feature::Nonzero(chunks.clone())
+        (Kind::Number, Cells::Numbers(chunks)) if gaps.masks_values() => {
+            Feature::Masked(chunks, gaps)
         }
-        (Kind::Number, Cells::Device(..)) if gaps == Gaps::Zeros => bail!(
+        (Kind::Number, Cells::Device(..)) if gaps.masks_values() => bail!(
             Device,
-            "the model takes its zeros for missing values, which it can do only with a table in \
-             host memory"
+            "the model takes {} for missing values, which it can do only with a table in host memory",
+            if gaps.zeros { "its zeros" } else { "some numbers" }
         ),
         (Kind::Number, Cells::Numbers(chunks))
         | (Kind::Instant, Cells::Instants(chunks))
         | (Kind::LocalTime, Cells::LocalTimes(chunks))
-        | (Kind::Duration, Cells::Durations(chunks)) => Feature::Plain(chunks.clone()),
-        (Kind::Number, Cells::Sparse(matrix, at)) => Feature::Sparse(matrix.clone(), *at, gaps),
-        (Kind::Number, Cells::Device(matrix, at)) => Feature::Device(matrix.clone(), *at),
+        | (Kind::Duration, Cells::Durations(chunks)) => Feature::Plain(chunks),
+        (Kind::Number, Cells::Sparse(matrix, at)) => Feature::Sparse(matrix, at, gaps),
+        (Kind::Number, Cells::Device(matrix, at)) => Feature::Device(matrix, at),
         (Kind::Category(known), Cells::Binned(codes, bins)) => {
-            let given = categories_in(column, gaps)?;
-            check_categories(&given, known, unknown)?;
-            let code = |level| or_unknown(known.code_at_any_width(level), known, unknown);
-            Feature::Binned(
-                codes.clone(),
-                given.levels().iter().map(code).collect(),
-                Arc::clone(bins),
-            )
+            let given = categories_in(&Column(Cells::Binned(codes.clone(), bins.clone())), &gaps)?;
+            check_categories(&given, known, &gaps, unknown)?;
+            let values = given.levels().iter().map(|level| code_of(level, known, &gaps, unknown));
+            Feature::Binned(codes, values.collect(), bins)
         }
-        (_, Cells::Binned(codes, bins)) if *kind == bins.kind && gaps != Gaps::Zeros => {
-            Feature::Binned(codes.clone(), bins.values.clone(), Arc::clone(bins))
+        (_, Cells::Binned(codes, bins)) if *kind == bins.kind && !gaps.zeros => {
+            Feature::Binned(codes, bins.values.clone(), bins)
         }
+        (_, cells) => return convert(&Column(cells), kind, &gaps, unknown),
+    })
+}
+
+/// Reads a column whose cells are not yet the numbers of its `kind`.
+fn convert(
+    column: &Column<'_>,
+    kind: &Kind,
+    gaps: &Gaps,
+    unknown: UnknownCategory,
+) -> Result<Feature<'static>> {
+    Ok(match (kind, &column.0) {
         // A column with no values has whatever type its container guessed.
         _ if column.is_all_missing() => Feature::Missing,
         (Kind::Number, Cells::Categories(categories)) => {
@@ -145,29 +146,23 @@ fn interpret<'a>(
         }
         (Kind::Category(levels), _) => {
             let categories = categories_in(column, gaps)?;
-            check_categories(&categories, levels, unknown)?;
-            let codes = categories.recoding(|level| {
-                Some(or_unknown(levels.code_at_any_width(level), levels, unknown))
-            });
+            check_categories(&categories, levels, gaps, unknown)?;
+            let codes = categories.recoding(|level| Some(code_of(level, levels, gaps, unknown)));
             Feature::Recoded(categories, codes)
         }
-        (Kind::Instant, Cells::LocalTimes(_)) => bail!(
-            Data,
-            "its times have no zone, but those that the model was trained on had one; give them \
-             the zone that they are in"
-        ),
-        (Kind::LocalTime, Cells::Instants(_)) => bail!(
-            Data,
-            "its times have a zone, but those that the model was trained on had none; convert \
-             them to the zone that those were in, and then remove it"
-        ),
-        (_, Cells::Categories(categories)) => bail!(
-            Data,
-            "it holds text or categories, such as {}, but the model was trained on {} there; \
-             convert it to those, since text is not parsed",
-            short_list(categories.levels().first()),
-            kind.description()
-        ),
+        (Kind::Instant, Cells::LocalTimes(_)) => bail!(Data, "{NEEDS_ZONE}"),
+        (Kind::LocalTime, Cells::Instants(_)) => bail!(Data, "{NEEDS_NO_ZONE}"),
+        (_, Cells::Categories(categories)) => {
+            let seconds = categories.recoding(|level| iso_time::seconds(level.as_text()?, kind));
+            let is_unread = |&row: &usize| {
+                categories.level(row).is_some() && categories.recoded(&seconds, row).is_nan()
+            };
+            if let Some(row) = (0..categories.len()).find(is_unread) {
+                let level = categories.level(row).expect("it is not missing");
+                bail!(Row(row), "{}", why_no_time(level, kind));
+            }
+            Feature::Recoded(categories.clone(), seconds)
+        }
         _ => bail!(
             Data,
             "it holds {}, but the model was trained on {} there",
@@ -177,10 +172,33 @@ fn interpret<'a>(
     })
 }
 
-fn read_cell(cell: Cell<'_>, kind: &Kind, unknown: UnknownCategory) -> Result<f64> {
+const NEEDS_ZONE: &str = "its times have no zone, but those that the model was trained on had one; \
+                          give them the zone that they are in";
+const NEEDS_NO_ZONE: &str = "its times have a zone, but those that the model was trained on had none; \
+                             convert them to the zone that those were in, and then remove it";
+
+fn why_no_time(level: &Level, kind: &Kind) -> String {
+    let is =
+        |other: Kind| level.as_text().and_then(|text| iso_time::seconds(text, &other)).is_some();
+    let example = match kind {
+        Kind::Instant if is(Kind::LocalTime) => return NEEDS_ZONE.into(),
+        Kind::LocalTime if is(Kind::Instant) => return NEEDS_NO_ZONE.into(),
+        Kind::Instant => "2024-03-01T09:30:00Z",
+        Kind::LocalTime => "2024-03-01 or 2024-03-01T09:30:00",
+        _ => "PT1H30M or 01:30:00",
+    };
+    format!(
+        "it holds {level}, but the model was trained on {} there; convert it to those, or write it \
+         in ISO 8601, as in {example}",
+        kind.description()
+    )
+}
+
+fn read_cell(cell: Cell<'_>, kind: &Kind, gaps: &Gaps, unknown: UnknownCategory) -> Result<f64> {
     let value = match (kind, cell) {
         (Kind::Empty, _) | (_, Cell::Missing) => Some(f64::NAN),
         (_, Cell::Number(number)) if number.is_nan() => Some(f64::NAN),
+        (Kind::Category(_), _) if gaps.masks_values() => None,
         (Kind::Category(levels), _) => {
             let (code, is_text) = match cell {
                 Cell::Text(text) => (levels.code_of_text(text), true),
@@ -189,13 +207,20 @@ fn read_cell(cell: Cell<'_>, kind: &Kind, unknown: UnknownCategory) -> Result<f6
             let is_refused = unknown == UnknownCategory::Error || is_of_other_type(is_text, levels);
             (code.is_some() || !is_refused).then(|| or_unknown(code, levels, unknown))
         }
+        (Kind::Number, Cell::Integer(integer)) => Some(gaps.read(integer as f64)),
         (_, Cell::Number(number)) => Some(number),
         (_, Cell::Integer(integer)) => Some(integer as f64),
-        (_, Cell::Text(_)) => None,
+        (_, Cell::Text(text)) => iso_time::seconds(text, kind),
     };
-    // A column of that one cell has the reason.
-    let as_column = || Ok(interpret(&cell.to_column(), kind, Gaps::None, unknown)?.number(0));
-    value.map_or_else(as_column, Ok)
+    // What is left is rare or an error, and goes the way of a column.
+    value.map_or_else(|| Ok(convert(&cell.to_column(), kind, gaps, unknown)?.number(0)), Ok)
+}
+
+fn code_of(level: &Level, known: &Levels, gaps: &Gaps, unknown: UnknownCategory) -> f64 {
+    if gaps.masks(level) {
+        return f64::NAN;
+    }
+    or_unknown(known.code_at_any_width(level), known, unknown)
 }
 
 /// What a model reads for a category that has this `code` among its `levels`, or none.
@@ -210,7 +235,7 @@ fn is_of_other_type(is_text: bool, known: &Levels) -> bool {
 }
 
 /// Of a binned column, just one row for each level.
-pub(crate) fn categories_in(column: &Column<'_>, gaps: Gaps) -> Result<Arc<Categories>> {
+pub(crate) fn categories_in(column: &Column<'_>, gaps: &Gaps) -> Result<Arc<Categories>> {
     match &column.0 {
         Cells::Sparse(matrix, at) => Ok(Arc::new(matrix.levels(*at, gaps).collect())),
         Cells::Binned(_, bins) => match &bins.kind {
@@ -221,8 +246,14 @@ pub(crate) fn categories_in(column: &Column<'_>, gaps: Gaps) -> Result<Arc<Categ
     }
 }
 
-fn check_categories(given: &Categories, known: &Levels, unknown: UnknownCategory) -> Result<()> {
-    let of_other_type = |level: &Level| is_of_other_type(level.as_text().is_some(), known);
+fn check_categories(
+    given: &Categories,
+    known: &Levels,
+    gaps: &Gaps,
+    unknown: UnknownCategory,
+) -> Result<()> {
+    let of_other_type =
+        |level: &Level| is_of_other_type(level.as_text().is_some(), known) && !gaps.masks(level);
     if let Some((row, level)) = given.find(of_other_type, |_| true) {
         let (theirs, ours) =
             if known.has_text() { ("a number", "text") } else { ("text", "numbers") };
@@ -233,8 +264,8 @@ fn check_categories(given: &Categories, known: &Levels, unknown: UnknownCategory
         );
     }
     if unknown == UnknownCategory::Error
-        && let Some((row, level)) =
-            given.find(|level| known.code_at_any_width(level).is_none(), |_| true)
+        && let Some((row, level)) = given
+            .find(|level| known.code_at_any_width(level).is_none() && !gaps.masks(level), |_| true)
     {
         bail!(
             Row(row),

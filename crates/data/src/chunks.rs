@@ -61,7 +61,7 @@ pub enum Tick {
 
 impl Tick {
     /// Equal times give equal numbers, whatever their ticks.
-    fn to_seconds(self, count: i64) -> f64 {
+    pub fn to_seconds(self, count: i64) -> f64 {
         match self {
             _ if count == i64::MIN => f64::NAN,
             Self::Seconds(each) => count as f64 * each as f64,

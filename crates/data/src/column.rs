@@ -101,7 +101,7 @@ impl<'a> Column<'a> {
         Ok(Arc::new(match &self.0 {
             Cells::Categories(categories) => return Ok(Arc::clone(categories)),
             Cells::Numbers(chunks) => chunks.levels().collect(),
-            Cells::Sparse(matrix, column) => matrix.levels(*column, Gaps::None).collect(),
+            Cells::Sparse(matrix, column) => matrix.levels(*column, &Gaps::NONE).collect(),
             Cells::Instants(_) | Cells::LocalTimes(_) | Cells::Durations(_) => {
                 bail!(Data, "times cannot be categories; turn them into text or numbers first")
             }

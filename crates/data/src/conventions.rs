@@ -1,5 +1,9 @@
 //! How a table is read. Other libraries differ in that, and their models bring their rules.
 
+use std::sync::Arc;
+
+use crate::Level;
+
 /// Cells that are missing to a model beside NaN and nulls, and other spellings of its columns' names.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Conventions {
@@ -9,9 +13,8 @@ pub struct Conventions {
     pub zero_is_missing: Vec<usize>,
     /// Whether an underscore in a feature's name may have been a space, as in LightGBM.
     pub spaces_are_underscores: bool,
-    /// Numbers that stood for no value in the text file of training, as they were spelt. Only a
-    /// reader of text files heeds them.
-    pub missing_in_text: Vec<String>,
+    /// Numbers that stand for a missing value, such as -999, as they were spelt in training.
+    pub missing_numbers: Vec<String>,
 }
 
 impl Conventions {
@@ -23,33 +26,63 @@ impl Conventions {
         self.zero_is_missing.binary_search(&feature).is_ok()
     }
 
-    pub(crate) fn gaps_in(&self, feature: usize) -> Gaps {
-        match (self.lacks_zeros(feature), self.absent_is_missing) {
-            (true, _) => Gaps::Zeros,
-            (false, true) => Gaps::Absent,
-            (false, false) => Gaps::None,
-        }
+    /// The values that [`missing_numbers`](Self::missing_numbers) stand for. Each is also there as a
+    /// table of `f32` would hold it.
+    pub fn missing_values(&self) -> impl Iterator<Item = f64> {
+        let parsed = self.missing_numbers.iter().filter_map(|text| text.parse::<f64>().ok());
+        let widths = |number: f64| {
+            let narrow = f64::from(number as f32);
+            [Some(number), Some(narrow).filter(|&narrow| narrow != number && narrow.is_normal())]
+        };
+        parsed.filter(|number| !number.is_nan()).flat_map(widths).flatten()
     }
 }
 
-/// The same for one feature.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Gaps {
-    None,
-    Absent,
+/// Which of one feature's cells are missing, beside NaN and nulls.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Gaps {
+    /// The entries that a sparse matrix leaves out.
+    pub absent: bool,
     /// Whether they are stored or absent.
-    Zeros,
+    pub zeros: bool,
+    /// None of these is NaN.
+    pub values: Option<Arc<[f64]>>,
 }
 
+impl Eq for Gaps {}
+
 impl Gaps {
+    pub(crate) const NONE: Self = Self { absent: false, zeros: false, values: None };
+
+    /// Whether a stored number may read as missing.
     #[inline]
-    pub(crate) fn read(self, stored: f64) -> f64 {
-        if self == Self::Zeros && stored.abs() <= Conventions::ZERO { f64::NAN } else { stored }
+    pub(crate) fn masks_values(&self) -> bool {
+        self.zeros || self.values.is_some()
+    }
+
+    /// Whether every cell reads as it is, and an absent entry as zero.
+    #[inline]
+    pub(crate) fn is_none(&self) -> bool {
+        !self.absent && !self.masks_values()
+    }
+
+    #[inline]
+    pub(crate) fn read(&self, stored: f64) -> f64 {
+        let is_missing = (self.zeros && stored.abs() <= Conventions::ZERO)
+            || self.values.as_ref().is_some_and(|values| values.contains(&stored));
+        if is_missing { f64::NAN } else { stored }
+    }
+
+    /// Whether a category is one of the missing numbers, or spells one.
+    pub(crate) fn masks(&self, level: &Level) -> bool {
+        let Some(values) = &self.values else { return false };
+        let number = level.as_number().or_else(|| level.as_text()?.trim().parse().ok());
+        number.is_some_and(|number| values.contains(&number))
     }
 
     /// What an entry that is left out reads as.
-    pub(crate) fn absent(self) -> f64 {
-        if self == Self::None { 0.0 } else { f64::NAN }
+    pub(crate) fn absent(&self) -> f64 {
+        if self.absent { f64::NAN } else { self.read(0.0) }
     }
 }
 
@@ -59,11 +92,9 @@ mod tests {
     use crate::{Kind, Level, Schema, Table, UnknownCategory};
 
     /// Column after column, as each way of reading gives them.
-    fn read(table: &Table<'_>, absent_is_missing: bool) -> String {
+    fn read(table: &Table<'_>, conventions: Conventions) -> String {
         let codes = Kind::Category([0, 4].map(Level::from).into_iter().collect());
         let schema = Schema::new(None, vec![Kind::Number, Kind::Number, codes]).unwrap();
-        let conventions =
-            Conventions { absent_is_missing, zero_is_missing: vec![1], ..Default::default() };
         let schema = schema.with_conventions(conventions).unwrap();
         let features = schema.align(table, UnknownCategory::Unlisted).unwrap();
         let (mut cells, mut gathered, mut listed) = ([9.0; 9], [9.0; 9], [0.0; 9]);
@@ -79,11 +110,31 @@ mod tests {
         let cells = [0.0, -1e-36, 0.0, 2.0, 3.0, 7.0];
         let dense = Table::from_rows([&cells[..], &[0.0; 3]].concat(), 3).unwrap();
         let sparse = Table::from_csr([0, 3, 6, 6], [0, 1, 2, 0, 1, 2], cells, 3).unwrap();
+        let read = |table, absent_is_missing| {
+            read(
+                table,
+                Conventions { absent_is_missing, zero_is_missing: vec![1], ..Default::default() },
+            )
+        };
         let with_zeros = "[0.0, 2.0, 0.0, NaN, 3.0, NaN, 0.0, 2.0, 0.0]";
         assert_eq!(
             [read(&dense, true), read(&dense, false), read(&sparse, false)],
             [with_zeros; 3]
         );
         assert_eq!(read(&sparse, true), "[0.0, 2.0, NaN, NaN, 3.0, NaN, 0.0, 2.0, NaN]");
+    }
+
+    #[test]
+    fn every_reader_masks_the_missing_numbers_at_either_width() {
+        let cells = [-99.9_f32, 1.0, -99.9, 2.0, -99.9, 4.0];
+        let dense = Table::from_rows([&cells[..], &[0.0; 3]].concat(), 3).unwrap();
+        let sparse = Table::from_csr([0, 3, 6, 6], [0, 1, 2, 0, 1, 2], cells, 3).unwrap();
+        for table in [dense, sparse] {
+            let missing_numbers = vec!["-99.9".into()];
+            assert_eq!(
+                read(&table, Conventions { missing_numbers, ..Default::default() }),
+                "[NaN, 2.0, 0.0, 1.0, NaN, 0.0, NaN, 1.0, 0.0]"
+            );
+        }
     }
 }

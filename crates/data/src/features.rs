@@ -14,8 +14,8 @@ use crate::{Array, Bins, Categories, DeviceLayout, DeviceMatrix, Dtype, Reader};
 pub(crate) enum Feature<'a> {
     Plain(Chunks<'a>),
     Recoded(Arc<Categories>, Vec<f64>),
-    /// Its zeros are missing.
-    Nonzero(Chunks<'a>),
+    /// Some of its numbers are missing.
+    Masked(Chunks<'a>, Gaps),
     Sparse(Arc<Csr<'a>>, usize, Gaps),
     Device(Arc<dyn DeviceMatrix>, usize),
     /// Codes, and the value for each.
@@ -37,12 +37,34 @@ pub enum Place {
 #[derive(Clone, Debug)]
 pub struct Features<'a> {
     rows: usize,
+    count: usize,
     features: Vec<Feature<'a>>,
+    /// Which features those are, in rising order, if they are not all. The others are missing.
+    only: Option<Vec<usize>>,
 }
 
 impl<'a> Features<'a> {
     pub(crate) fn new(rows: usize, features: Vec<Feature<'a>>) -> Self {
-        Self { rows, features }
+        Self { rows, count: features.len(), features, only: None }
+    }
+
+    /// Of `count` features, `only` these are given.
+    pub(crate) fn some_of(
+        rows: usize,
+        count: usize,
+        only: Vec<usize>,
+        features: Vec<Feature<'a>>,
+    ) -> Self {
+        Self { rows, count, features, only: Some(only) }
+    }
+
+    #[inline]
+    fn get(&self, feature: usize) -> &Feature<'a> {
+        match self.only.as_ref().map(|only| only.binary_search(&feature)) {
+            None => &self.features[feature],
+            Some(Ok(at)) => &self.features[at],
+            Some(Err(_)) => &Feature::Missing,
+        }
     }
 
     pub fn rows(&self) -> usize {
@@ -50,7 +72,7 @@ impl<'a> Features<'a> {
     }
 
     pub fn count(&self) -> usize {
-        self.features.len()
+        self.count
     }
 
     /// Some of the rows of a table on the host. Only categories are copied.
@@ -58,13 +80,15 @@ impl<'a> Features<'a> {
         let mut sparse = None;
         let window = |feature: &Feature<'a>| match feature {
             Feature::Plain(chunks) => Feature::Plain(chunks.window(rows.clone())),
-            Feature::Nonzero(chunks) => Feature::Nonzero(chunks.window(rows.clone())),
+            Feature::Masked(chunks, gaps) => {
+                Feature::Masked(chunks.window(rows.clone()), gaps.clone())
+            }
             Feature::Recoded(categories, numbers) => {
                 Feature::Recoded(Arc::new(categories.window(rows.clone())), numbers.clone())
             }
             Feature::Sparse(matrix, column, gaps) => {
                 let matrix = sparse.get_or_insert_with(|| Arc::new(matrix.window(rows.clone())));
-                Feature::Sparse(Arc::clone(matrix), *column, *gaps)
+                Feature::Sparse(Arc::clone(matrix), *column, gaps.clone())
             }
             Feature::Binned(codes, values, bins) => {
                 Feature::Binned(codes.window(rows.clone()), values.clone(), Arc::clone(bins))
@@ -72,12 +96,13 @@ impl<'a> Features<'a> {
             Feature::Missing => Feature::Missing,
             Feature::Device(..) => unreachable!("not a column on the host"),
         };
-        Self::new(rows.len(), self.features.iter().map(window).collect())
+        let features = self.features.iter().map(window).collect();
+        Self { rows: rows.len(), count: self.count, features, only: self.only.clone() }
     }
 
     pub fn place(&self, feature: usize) -> Place {
-        match &self.features[feature] {
-            Feature::Sparse(_, _, Gaps::None) => Place::Sparse,
+        match self.get(feature) {
+            Feature::Sparse(_, _, gaps) if gaps.is_none() => Place::Sparse,
             Feature::Device(matrix, column) => Place::Device(matrix.layout(), *column),
             _ => Place::Host,
         }
@@ -85,7 +110,7 @@ impl<'a> Features<'a> {
 
     /// For a feature whose values only stand for their bins.
     pub fn bins(&self, feature: usize) -> Option<&Bins> {
-        match &self.features[feature] {
+        match self.get(feature) {
             Feature::Binned(.., bins) => Some(bins),
             _ => None,
         }
@@ -97,13 +122,13 @@ impl<'a> Features<'a> {
 
     /// Whether a [`Reader`] gives the feature's values as entries of a sparse matrix.
     pub fn has_entries(&self, feature: usize) -> bool {
-        matches!(self.features[feature], Feature::Sparse(..))
+        matches!(self.get(feature), Feature::Sparse(..))
     }
 
     /// Whether `f32` holds the feature's values exactly.
     pub fn fits_f32(&self, feature: usize) -> bool {
-        match &self.features[feature] {
-            Feature::Plain(chunks) | Feature::Nonzero(chunks) => chunks.fits_f32(),
+        match self.get(feature) {
+            Feature::Plain(chunks) | Feature::Masked(chunks, _) => chunks.fits_f32(),
             Feature::Recoded(_, numbers) | Feature::Binned(_, numbers, _) => {
                 numbers.iter().all(|&number| number.is_nan() || f64::from(number as f32) == number)
             }
@@ -116,24 +141,25 @@ impl<'a> Features<'a> {
     /// The memory of a table whose features all lie side by side, row after row, and their type.
     pub fn as_rows(&self) -> Option<(&[u8], Dtype)> {
         let arrays: Vec<_> = self.features.iter().map(Feature::as_array).collect::<Option<_>>()?;
-        Some((Array::as_rows(&arrays)?, arrays[0].dtype()))
+        let dtype = arrays.first()?.dtype();
+        Some((Array::as_rows(&arrays)?, dtype))
     }
 
     /// Reads the `chosen` features, which are distinct. A feature's index there is its *slot*.
     pub fn reader(&self, chosen: impl IntoIterator<Item = usize>) -> Reader<'_> {
-        Reader::new(chosen.into_iter().map(|feature| &self.features[feature]))
+        Reader::new(chosen.into_iter().map(|feature| self.get(feature)))
     }
 
     /// One feature's values in some rows. It must be on the host.
     #[inline]
     pub fn gather(&self, feature: usize, rows: &[usize], out: &mut [f64]) {
-        self.features[feature].gather(rows, out);
+        self.get(feature).gather(rows, out);
     }
 
     /// All of one feature's values, wherever they are.
     pub fn column(&self, feature: usize) -> Result<Vec<f64>> {
         let mut values = vec![0.0; self.rows];
-        match &self.features[feature] {
+        match self.get(feature) {
             Feature::Device(matrix, column) => {
                 matrix.download(&Vec::from_iter(0..self.rows), *column)?.read(0, &mut values);
             }
@@ -144,12 +170,12 @@ impl<'a> Features<'a> {
 
     /// A host copy of some rows of the `chosen` features, if any is on a GPU.
     pub fn download(&self, rows: &[usize], chosen: &[usize]) -> Result<Option<Features<'a>>> {
-        if !chosen.iter().any(|&feature| matches!(self.features[feature], Feature::Device(..))) {
+        if !chosen.iter().any(|&feature| matches!(self.get(feature), Feature::Device(..))) {
             return Ok(None);
         }
         let mut copies = Vec::new();
         for &feature in chosen {
-            copies.push(match &self.features[feature] {
+            copies.push(match self.get(feature) {
                 Feature::Device(matrix, column) => {
                     Feature::Plain(Chunks::numbers(matrix.download(rows, *column)?))
                 }
@@ -174,6 +200,10 @@ impl<'a> Feature<'a> {
     pub(crate) fn gather(&self, rows: &[usize], out: &mut [f64]) {
         match self {
             Self::Plain(chunks) => chunks.gather(rows, out),
+            Self::Masked(chunks, gaps) => {
+                chunks.gather(rows, out);
+                out[..rows.len()].iter_mut().for_each(|value| *value = gaps.read(*value));
+            }
             _ => rows.iter().zip(out).for_each(|(&row, value)| *value = self.number(row)),
         }
     }
@@ -187,7 +217,7 @@ impl<'a> Feature<'a> {
                 values.get(codes.integer(row) as usize).copied().unwrap_or(f64::NAN)
             }
             Self::Missing => f64::NAN,
-            Self::Nonzero(chunks) => Gaps::Zeros.read(chunks.number(row)),
+            Self::Masked(chunks, gaps) => gaps.read(chunks.number(row)),
             Self::Sparse(matrix, column, gaps) => {
                 matrix.at(row, *column).map_or(gaps.absent(), |stored| gaps.read(stored))
             }

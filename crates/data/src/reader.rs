@@ -18,7 +18,8 @@ pub struct Reader<'a> {
     interleaved: Option<Vec<&'a Array<'a>>>,
     /// The slots that are not simply zero where a sparse matrix has no entry.
     filled: Vec<usize>,
-    /// The table's one sparse matrix, with the slot of each of its columns.
+    /// The table's one sparse matrix, with the slot of each of its columns. That list is left empty
+    /// where it would cost more than looking up every cell.
     sparse: Option<(&'a Csr<'a>, Vec<u32>)>,
 }
 
@@ -28,12 +29,18 @@ impl<'a> Reader<'a> {
         let arrays: Option<Vec<_>> = features.iter().map(|feature| feature.as_array()).collect();
         let interleaved = arrays.filter(|arrays| Array::are_interleaved(arrays));
         let mut reader = Self { features, interleaved, filled: Vec::new(), sparse: None };
+        let width = reader.features.len();
         for (slot, feature) in reader.features.iter().enumerate() {
             if let Feature::Sparse(matrix, column, _) = feature {
-                let all_unread = || (&**matrix, vec![UNREAD; matrix.columns()]);
-                reader.sparse.get_or_insert_with(all_unread).1[*column] = slot as u32;
+                let is_listed = matrix.rows().saturating_mul(width) >= matrix.columns();
+                let all_unread =
+                    || (&**matrix, vec![UNREAD; if is_listed { matrix.columns() } else { 0 }]);
+                if let Some(entry) = reader.sparse.get_or_insert_with(all_unread).1.get_mut(*column)
+                {
+                    *entry = slot as u32;
+                }
             }
-            if !matches!(feature, Feature::Sparse(_, _, Gaps::None)) {
+            if !matches!(feature, Feature::Sparse(_, _, gaps) if gaps.is_none()) {
                 reader.filled.push(slot);
             }
         }
@@ -94,6 +101,16 @@ impl<'a> Reader<'a> {
     ) {
         let Some((matrix, slots)) = &self.sparse else { return };
         for (i, row) in rows.enumerate() {
+            if slots.is_empty() {
+                for (slot, feature) in self.features.iter().enumerate() {
+                    if let Feature::Sparse(_, column, gaps) = feature
+                        && let Some(value) = matrix.at(row, *column)
+                    {
+                        visit(i, slot, gaps.read(value));
+                    }
+                }
+                continue;
+            }
             matrix.visit_row(row, |column, value| match slots[column] as usize {
                 slot if slot == UNREAD as usize => {}
                 slot if self.filled.is_empty() => visit(i, slot, value),
@@ -117,17 +134,17 @@ impl<'a> Reader<'a> {
             }
         }
         self.entries(rows.iter().copied(), |i, slot, value| {
-            if value != 0.0 && (self.filled.is_empty() || self.gaps(slot) == Gaps::None) {
+            if value != 0.0 && (self.filled.is_empty() || self.gaps(slot).is_none()) {
                 visit(i, slot, value);
             }
         });
     }
 
     #[inline]
-    fn gaps(&self, slot: usize) -> Gaps {
+    fn gaps(&self, slot: usize) -> &Gaps {
         match self.features[slot] {
-            Feature::Sparse(.., gaps) => *gaps,
-            _ => Gaps::None,
+            Feature::Sparse(.., gaps) => gaps,
+            _ => &Gaps::NONE,
         }
     }
 }

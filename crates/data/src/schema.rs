@@ -4,6 +4,7 @@ use boskage_runtime::{Result, ensure};
 
 use crate::alignment::categories_in;
 use crate::column::Cells;
+use crate::conventions::Gaps;
 use crate::names::Names;
 use crate::{Categories, Column, ColumnKey, Conventions, Levels, Table};
 
@@ -52,6 +53,8 @@ pub struct Schema {
     pub(crate) names: Option<Names>,
     kinds: Vec<Kind>,
     conventions: Conventions,
+    /// What the conventions mean for every feature.
+    pub(crate) gaps: Gaps,
 }
 
 impl Schema {
@@ -63,7 +66,7 @@ impl Schema {
             "the names and kinds of columns do not match"
         );
         let names = names.map(Names::new).transpose()?;
-        Ok(Self { names, kinds, conventions: Conventions::default() })
+        Ok(Self { names, kinds, conventions: Conventions::default(), gaps: Gaps::NONE })
     }
 
     pub fn with_conventions(self, conventions: Conventions) -> Result<Self> {
@@ -74,7 +77,21 @@ impl Schema {
             Data,
             "the columns whose zeros are missing are out of order, or do not hold numbers"
         );
-        Ok(Self { conventions, ..self })
+        let values = Vec::from_iter(conventions.missing_values());
+        let values = (!values.is_empty()).then(|| values.into());
+        let gaps = Gaps { absent: conventions.absent_is_missing, zeros: false, values };
+        Ok(Self { conventions, gaps, ..self })
+    }
+
+    /// The same columns, with other levels or kinds.
+    pub fn with_kinds(&self, kinds: Vec<Kind>) -> Self {
+        assert_eq!(kinds.len(), self.kinds.len());
+        let (names, conventions) = (self.names.clone(), self.conventions.clone());
+        Self { names, kinds, conventions, gaps: self.gaps.clone() }
+    }
+
+    pub(crate) fn gaps_in(&self, feature: usize) -> Gaps {
+        Gaps { zeros: self.conventions.lacks_zeros(feature), ..self.gaps.clone() }
     }
 
     /// The schema of a training table. `levels` chooses each categorical column's dictionary.
@@ -83,9 +100,9 @@ impl Schema {
         mut levels: impl FnMut(&Categories) -> Result<Levels>,
     ) -> Result<Self> {
         let (names, conventions) = (table.names.clone(), Conventions::default());
-        let mut schema = Self { names, kinds: Vec::new(), conventions };
-        for (position, column) in table.columns.iter().enumerate() {
-            let kind = kind_of(column, &mut levels);
+        let mut schema = Self { names, kinds: Vec::new(), conventions, gaps: Gaps::NONE };
+        for position in 0..table.columns() {
+            let kind = kind_of(&table.column(position), &mut levels);
             schema.kinds.push(kind.map_err(|error| error.within(schema.key(position)))?);
         }
         Ok(schema)
@@ -102,24 +119,28 @@ impl Schema {
         let columns = self.find_columns(table)?.into_iter().map(|at| table.column(at));
         let kinds =
             columns.zip(&self.kinds).enumerate().map(|(feature, (column, kind))| match kind {
-                Kind::Empty => kind_of(column, |categories| levels(categories, &Levels::default())),
+                Kind::Empty => {
+                    kind_of(&column, |categories| levels(categories, &Levels::default()))
+                }
                 Kind::Category(known) => {
-                    let given = categories_in(column, self.conventions.gaps_in(feature))?;
+                    let given = categories_in(&column, &self.gaps_in(feature))?;
                     levels(&given, known).map(Kind::Category)
                 }
                 _ => Ok(kind.clone()),
             });
-        Ok(Self { kinds: kinds.collect::<Result<_>>()?, ..self.clone() })
+        Ok(self.with_kinds(kinds.collect::<Result<_>>()?))
     }
 
     /// Tells of a category in `table` that the model would know, but for a [slip](Levels::near_miss).
-    pub fn near_miss(&self, table: &Table<'_>) -> Option<String> {
+    /// It looks among the `needed` features.
+    pub fn near_miss(&self, table: &Table<'_>, needed: &[usize]) -> Option<String> {
         const MOST_TRIED: usize = 64;
-        let is_text = |kind: &Kind| matches!(kind, Kind::Category(levels) if levels.has_text());
-        let columns = self.kinds.iter().any(is_text).then(|| self.find_columns(table).ok())??;
-        self.kinds.iter().zip(columns).enumerate().find_map(|(feature, (kind, at))| {
-            let Kind::Category(known) = kind else { return None };
-            let given = table.column(at).as_categories()?.levels().iter();
+        let is_text = |&feature: &usize| matches!(&self.kinds[feature], Kind::Category(levels) if levels.has_text());
+        let matching = needed.iter().any(is_text).then(|| self.matching(table).ok())??;
+        needed.iter().find_map(|&feature| {
+            let Kind::Category(known) = &self.kinds[feature] else { return None };
+            let column = table.column(matching.position(feature)?);
+            let given = column.as_categories()?.levels().iter();
             given.filter(|level| known.code(level).is_none()).take(MOST_TRIED).find_map(|level| {
                 let (like, column) = (known.near_miss(level.as_text()?)?, self.key(feature));
                 Some(format!(
@@ -142,13 +163,20 @@ impl Schema {
         &self.conventions
     }
 
-    /// Whether the two are equal, but that `other` may take more numbers in text for missing.
+    /// Whether the two are equal, but that `other` may have more levels and more missing numbers,
+    /// and values where this has none.
     pub fn is_covered_by(&self, other: &Self) -> bool {
-        let missing_in_text = other.conventions.missing_in_text.clone();
-        let is_kept =
-            self.conventions.missing_in_text.iter().all(|it| missing_in_text.contains(it));
-        let conventions = Conventions { missing_in_text, ..self.conventions.clone() };
-        is_kept && Self { conventions, ..self.clone() } == *other
+        let missing_numbers = other.conventions.missing_numbers.clone();
+        let covers_kind = |kinds: (&Kind, &Kind)| match kinds {
+            (Kind::Category(ours), Kind::Category(theirs)) => {
+                ours.iter().all(|level| theirs.code(level).is_some())
+            }
+            (ours, theirs) => ours == theirs || *ours == Kind::Empty,
+        };
+        self.conventions.missing_numbers.iter().all(|number| missing_numbers.contains(number))
+            && Conventions { missing_numbers, ..self.conventions.clone() } == other.conventions
+            && (self.names == other.names && self.kinds.len() == other.kinds.len())
+            && self.kinds.iter().zip(&other.kinds).all(covers_kind)
     }
 
     /// How messages refer to a feature.

@@ -184,7 +184,7 @@ impl Csr<'_> {
         None
     }
 
-    pub(crate) fn levels(&self, column: usize, gaps: Gaps) -> impl Iterator<Item = Option<Level>> {
+    pub(crate) fn levels(&self, column: usize, gaps: &Gaps) -> impl Iterator<Item = Option<Level>> {
         (0..self.rows()).map(move |row| {
             let entry = self.0.entries(row).find(|&entry| self.0.index(entry) == column);
             entry.map_or(Level::from_number(gaps.absent()), |entry| self.0.values.level(entry))

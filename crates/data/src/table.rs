@@ -6,7 +6,10 @@ use boskage_runtime::{Result, bail, ensure, ensure_memory};
 
 use crate::column::Cells;
 use crate::names::Names;
+use crate::sparse::Csr;
 use crate::{Array, Column, ColumnKey, Compressed, DeviceMatrix, Element, Kind, Major};
+
+const NO_COLUMNS: &str = "the table has no columns; at least one is needed";
 
 /// The rows to learn from or to predict for. It borrows or owns its numbers, and never copies them.
 ///
@@ -23,8 +26,16 @@ use crate::{Array, Column, ColumnKey, Compressed, DeviceMatrix, Element, Kind, M
 /// ```
 #[derive(Clone, Debug)]
 pub struct Table<'a> {
-    pub(crate) columns: Vec<Column<'a>>,
+    columns: Columns<'a>,
     pub(crate) names: Option<Names>,
+}
+
+#[derive(Clone, Debug)]
+enum Columns<'a> {
+    /// At least one.
+    Listed(Vec<Column<'a>>),
+    /// All those of a matrix. They are not listed, since a row may have millions and few entries.
+    Sparse(Arc<Csr<'a>>),
 }
 
 impl<'a> Table<'a> {
@@ -49,12 +60,12 @@ impl<'a> Table<'a> {
     pub fn from_columns(columns: impl IntoIterator<Item = Column<'a>>) -> Result<Self> {
         let columns: Vec<Column<'a>> = columns.into_iter().collect();
         let Some(rows) = columns.first().map(Column::len) else {
-            bail!(Data, "the table has no columns; at least one is needed");
+            bail!(Data, "{NO_COLUMNS}");
         };
         if let Some(odd) = columns.iter().position(|column| column.len() != rows) {
             bail!(Data, "column {odd} has {} rows, but column 0 has {rows}", columns[odd].len());
         }
-        Ok(Self { columns, names: None })
+        Ok(Self { columns: Columns::Listed(columns), names: None })
     }
 
     /// A sparse table in which absent entries are zero. Row `r` has the entries from `offsets[r]`
@@ -104,7 +115,7 @@ impl<'a> Table<'a> {
         for key in columns.into_iter().map(Into::into) {
             let position = key.position(self.names.as_ref(), self.columns());
             let column =
-                &mut self.columns[position.map_err(|error| error.within("categorical"))?];
+                &mut self.listed()[position.map_err(|error| error.within("categorical"))?];
             let categories = column.to_categories().map_err(|error| error.within(&key))?;
             *column = categories.into();
         }
@@ -113,12 +124,18 @@ impl<'a> Table<'a> {
 
     /// The number of rows.
     pub fn rows(&self) -> usize {
-        self.columns[0].len()
+        match &self.columns {
+            Columns::Listed(columns) => columns[0].len(),
+            Columns::Sparse(matrix) => matrix.rows(),
+        }
     }
 
     /// The number of columns.
     pub fn columns(&self) -> usize {
-        self.columns.len()
+        match &self.columns {
+            Columns::Listed(columns) => columns.len(),
+            Columns::Sparse(matrix) => matrix.columns(),
+        }
     }
 
     /// The columns' names, if they have any.
@@ -132,8 +149,8 @@ impl<'a> Table<'a> {
     pub fn from_compressed(matrix: Compressed<'a>) -> Result<Self> {
         let matrix = Arc::new(matrix.into_csr()?);
         check_width(matrix.columns())?;
-        let column = |column| Column(Cells::Sparse(Arc::clone(&matrix), column));
-        Self::from_columns((0..matrix.columns()).map(column))
+        ensure!(matrix.columns() > 0, Data, "{NO_COLUMNS}");
+        Ok(Self { columns: Columns::Sparse(matrix), names: None })
     }
 
     pub fn from_device(matrix: Arc<dyn DeviceMatrix>) -> Result<Self> {
@@ -141,24 +158,44 @@ impl<'a> Table<'a> {
         Self::from_columns((0..matrix.layout().columns).map(column))
     }
 
-    pub fn column(&self, position: usize) -> &Column<'a> {
-        &self.columns[position]
+    /// It shares the table's cells.
+    pub fn column(&self, position: usize) -> Column<'a> {
+        match &self.columns {
+            Columns::Listed(columns) => columns[position].clone(),
+            Columns::Sparse(matrix) => Column(Cells::Sparse(Arc::clone(matrix), position)),
+        }
+    }
+
+    /// Whether it is a sparse matrix, and nothing more.
+    pub(crate) fn is_sparse(&self) -> bool {
+        matches!(self.columns, Columns::Sparse(_))
+    }
+
+    /// The columns, so that some may be replaced.
+    fn listed(&mut self) -> &mut [Column<'a>] {
+        if self.is_sparse() {
+            self.columns = Columns::Listed((0..self.columns()).map(|at| self.column(at)).collect());
+        }
+        let Columns::Listed(columns) = &mut self.columns else { unreachable!("they were listed") };
+        columns
     }
 
     /// A copy of some rows.
     pub fn subset(&self, rows: &[usize]) -> Result<Table<'static>> {
-        let columns = self.columns.iter().map(|column| column.subset(rows));
-        Ok(Table { columns: columns.collect::<Result<_>>()?, names: self.names.clone() })
+        let columns = (0..self.columns()).map(|at| self.column(at).subset(rows));
+        let columns = Columns::Listed(columns.collect::<Result<_>>()?);
+        Ok(Table { columns, names: self.names.clone() })
     }
 
     /// Replaces a column with missing values of this `kind`.
     pub fn blank(&mut self, position: usize, kind: &Kind) {
-        self.columns[position] = Column::blank(kind, self.rows());
+        self.listed()[position] = Column::blank(kind, self.rows());
     }
 
     /// The GPU that holds the table, if one does.
     pub fn device(&self) -> Option<usize> {
-        self.columns.iter().find_map(|column| match &column.0 {
+        let Columns::Listed(columns) = &self.columns else { return None };
+        columns.iter().find_map(|column| match &column.0 {
             Cells::Device(matrix, _) => Some(matrix.layout().device),
             _ => None,
         })
@@ -170,7 +207,10 @@ impl<'a> Table<'a> {
             Cells::Sparse(matrix, _) => matrix.stored().div_ceil(matrix.columns()),
             _ => column.len(),
         };
-        self.columns.iter().map(cells).sum()
+        match &self.columns {
+            Columns::Listed(columns) => columns.iter().map(cells).sum(),
+            Columns::Sparse(matrix) => matrix.stored(),
+        }
     }
 }
 

@@ -119,6 +119,7 @@ impl From<Import> for Model {
             intercepts,
             needs_offset: false,
             offset_features: Vec::new(),
+            calibration: None,
             trees,
             trees_per_round,
             best_rounds: None,

@@ -1,5 +1,6 @@
 //! A trained model: its trees, its file, and prediction on the CPU. Nothing here needs the trainer.
 
+mod calibration;
 mod dump;
 pub mod explain;
 mod file;
@@ -13,6 +14,7 @@ mod sieve;
 mod tree;
 mod value;
 
+pub use calibration::Calibration;
 pub use forest::{FlatLinear, FlatNode, FlatTerm, FlatTree, Forest};
 pub use importance::Importance;
 pub use linear::{Linear, Term};

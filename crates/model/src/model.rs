@@ -3,7 +3,7 @@
 use boskage_data::{Features, Kind, Levels, Schema, UnknownCategory};
 use boskage_runtime::{Result, bail, ensure};
 
-use crate::{Link, Split, Test, Tree, Value, is_summable};
+use crate::{Calibration, Forest, Link, Split, Test, Tree, Value, is_summable};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Model {
@@ -27,6 +27,8 @@ pub struct Model {
     pub best_rounds: Option<usize>,
     /// The parameters that shaped it.
     pub params: Vec<(String, Value)>,
+    /// What its intervals are made from. It holds for these trees alone.
+    pub calibration: Option<Calibration>,
 }
 
 impl Model {
@@ -63,6 +65,20 @@ impl Model {
     pub fn class_number(&self, class: usize) -> f64 {
         let label = self.classes.as_ref().filter(|classes| !classes.has_text());
         label.and_then(|classes| classes[class].as_number()).unwrap_or(class as f64)
+    }
+
+    /// The features that a prediction reads, in rising order: those of the trees, the offsets, and
+    /// the categorical ones that are checked for unknown categories.
+    pub fn needed_features(&self) -> Vec<usize> {
+        let mut needed = Forest::features_of(&self.trees);
+        needed.extend(&self.offset_features);
+        if self.unknown_category == UnknownCategory::Error {
+            let kinds = self.schema.kinds();
+            needed.extend((0..kinds.len()).filter(|&at| matches!(kinds[at], Kind::Category(_))));
+        }
+        needed.sort_unstable();
+        needed.dedup();
+        needed
     }
 
     /// Fails if any of the `features` is known only by bins that do not answer the model's questions.
@@ -110,6 +126,11 @@ impl Model {
             "its targets do not match its outputs"
         );
         ensure!(self.rounds_in_use() <= self.rounds(), ModelFile, "it lacks its best round");
+        ensure!(
+            self.calibration.as_ref().is_none_or(|calibration| calibration.fits(self.outputs())),
+            ModelFile,
+            "its calibration does not match its outputs"
+        );
         let is_number = |&feature: &usize| self.schema.kinds().get(feature) == Some(&Kind::Number);
         ensure!(
             [0, self.outputs()].contains(&self.offset_features.len())

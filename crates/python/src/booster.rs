@@ -176,7 +176,11 @@ impl PyBooster {
     ) -> PyResult<Vec<Bound<'py, PyArray1<f64>>>> {
         let model = self.0.model();
         let columns = py.detach(|| {
-            let features = model.schema.align(&table.0, model.unknown_category)?;
+            let features = model.schema.align_needed(
+                &table.0,
+                model.unknown_category,
+                self.0.needed_features(),
+            )?;
             (0..features.count())
                 .map(|feature| features.column(feature))
                 .collect::<boskage::Result<Vec<_>>>()
@@ -267,11 +271,20 @@ impl PyBooster {
     }
 
     fn near_miss(&self, table: &PyTable) -> Option<String> {
-        self.0.model().schema.near_miss(&table.0)
+        self.0.model().schema.near_miss(&table.0, self.0.needed_features())
     }
 
-    fn missing_in_text(&self) -> &[String] {
-        &self.0.model().schema.conventions().missing_in_text
+    fn is_calibrated(&self) -> bool {
+        self.0.is_calibrated()
+    }
+
+    fn needed_features(&self) -> &[usize] {
+        self.0.needed_features()
+    }
+
+    /// Fails unless a table with these `names` has every column of training.
+    fn check_names(&self, names: Vec<String>) -> PyResult<()> {
+        self.0.model().schema.check_names(names).or_raise()
     }
 
     fn features(&self) -> usize {

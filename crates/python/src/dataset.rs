@@ -81,10 +81,6 @@ impl PyDataset {
         py.detach(|| Dataset::load(path)).or_raise().map(Self)
     }
 
-    fn missing_in_text(&self) -> &[String] {
-        self.0.missing_in_text()
-    }
-
     fn save(&self, path: PathBuf, params: &Bound<'_, PyDict>) -> PyResult<()> {
         let (py, signals) = (params.py(), Signals::default());
         let (params, workers) = with_workers(params, &signals)?;

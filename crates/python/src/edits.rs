@@ -11,7 +11,7 @@ use crate::errors::{OrRaise, raise};
 use crate::objects;
 
 fn checked(model: Model) -> PyResult<PyBooster> {
-    Booster::from_model(model).or_raise().map(PyBooster::from)
+    Booster::from_model(Model { calibration: None, ..model }).or_raise().map(PyBooster::from)
 }
 
 /// What a model's trees mean.

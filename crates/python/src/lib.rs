@@ -15,6 +15,7 @@ mod errors;
 mod files;
 mod folds;
 mod formats;
+mod intervals;
 mod objects;
 mod params;
 mod row;
@@ -47,6 +48,8 @@ mod native {
     use crate::folds::PyFolds;
     #[pymodule_export]
     use crate::formats::{json_to_ubjson, to_lightgbm_text, to_xgboost_json, ubjson_to_json};
+    #[pymodule_export]
+    use crate::intervals::{calibrate_interval, intervals, with_residuals};
     #[pymodule_export]
     use crate::params::{own_name, own_names, parameters};
     #[pymodule_export]

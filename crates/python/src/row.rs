@@ -3,10 +3,11 @@
 //! This is only a short cut. Whatever it does not answer, errors and warnings included, goes the way of a table.
 
 use boskage::{Booster, Cell, Output};
-use boskage_data::Kind;
+use boskage_data::{Kind, Tick};
 use numpy::{PyArray1, PyArrayDescrMethods, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods};
+use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyFloat, PyInt, PyList, PyString};
+use pyo3::types::{PyDate, PyDelta, PyDict, PyFloat, PyInt, PyList, PyString, PyTime};
 
 use crate::arrays;
 
@@ -20,8 +21,6 @@ pub(crate) struct Rows {
 impl Rows {
     pub(crate) fn new(py: Python<'_>, booster: &Booster) -> Self {
         let key = |name: &String| PyString::new(py, name).unbind();
-        let is_time =
-            |kind: &Kind| matches!(kind, Kind::Instant | Kind::LocalTime | Kind::Duration);
         Self {
             names: booster.feature_names().map(|names| names.iter().map(key).collect()),
             has_times: booster.model().schema.kinds().iter().any(is_time),
@@ -35,28 +34,61 @@ impl Rows {
         row: &Bound<'py, PyAny>,
         output: Output,
     ) -> Option<Bound<'py, PyAny>> {
-        if self.has_times || output == Output::Leaf {
+        if output == Output::Leaf {
             return None;
         }
         if let Ok(array) = row.cast_exact::<PyUntypedArray>() {
-            return of_array(booster, array, output);
+            return if self.has_times { None } else { of_array(booster, array, output) };
         }
-        let values: Vec<Bound<'py, PyAny>> = if let Ok(named) = row.cast_exact::<PyDict>() {
-            let values = self.names.as_ref()?.iter().map(|name| named.get_item(name).ok()?);
-            values.collect::<Option<_>>()?
+        let kinds = booster.model().schema.kinds();
+        let mut values: Vec<Bound<'py, PyAny>> = if let Ok(named) = row.cast_exact::<PyDict>() {
+            let (names, needed) = (self.names.as_ref()?, booster.needed_features());
+            // Only the needed values can show that this is one row, and no dictionary of columns.
+            needed.first()?;
+            let mut values = vec![row.py().None().into_bound(row.py()); names.len()];
+            for &feature in needed {
+                values[feature] = named.get_item(&names[feature]).ok()??;
+            }
+            values
         } else {
             let rows = row.cast_exact::<PyList>().ok().filter(|rows| rows.len() == 1)?;
             rows.get_item(0).ok()?.cast_exact::<PyList>().ok()?.iter().collect()
         };
+        if self.has_times {
+            for (value, kind) in values.iter_mut().zip(kinds).filter(|(_, kind)| is_time(kind)) {
+                *value = plain_time(value, kind)?;
+            }
+        }
         let cells: Vec<Cell<'_>> = values.iter().map(cell).collect::<Option<_>>()?;
         let is_near_miss = |pair: (&Cell<'_>, &Kind)| match pair {
             (Cell::Text(text), Kind::Category(known)) => known.near_miss(text).is_some(),
             _ => false,
         };
-        if cells.iter().zip(booster.model().schema.kinds()).any(is_near_miss) {
+        if cells.iter().zip(kinds).any(is_near_miss) {
             return None;
         }
         answer(row.py(), booster, cells, output)
+    }
+}
+
+fn is_time(kind: &Kind) -> bool {
+    matches!(kind, Kind::Instant | Kind::LocalTime | Kind::Duration)
+}
+
+/// The value of a column of times as a [`cell`] takes it: ISO 8601 text, or a duration's seconds.
+fn plain_time<'py>(value: &Bound<'py, PyAny>, kind: &Kind) -> Option<Bound<'py, PyAny>> {
+    let py = value.py();
+    if value.is_none() || value.is_instance_of::<PyString>() {
+        Some(value.clone())
+    } else if value.is_instance_of::<PyDate>() || value.is_instance_of::<PyTime>() {
+        value.call_method0(intern!(py, "isoformat")).ok()
+    } else if *kind == Kind::Duration && value.is_instance_of::<PyDelta>() {
+        let part = |name| value.getattr(name).ok()?.extract::<i64>().ok();
+        let seconds = part("days")? * 86_400 + part("seconds")?;
+        let count = seconds.checked_mul(1_000_000)?.checked_add(part("microseconds")?)?;
+        Some(PyFloat::new(py, Tick::PerSecond(1_000_000).to_seconds(count)).into_any())
+    } else {
+        None
     }
 }
 

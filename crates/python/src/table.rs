@@ -102,7 +102,7 @@ impl PyTable {
     }
 
     fn columns(&self) -> Vec<PyColumn> {
-        (0..self.0.columns()).map(|at| PyColumn(self.0.column(at).clone())).collect()
+        (0..self.0.columns()).map(|at| PyColumn(self.0.column(at))).collect()
     }
 
     fn names(&self) -> Option<&[String]> {

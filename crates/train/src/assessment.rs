@@ -32,7 +32,8 @@ pub fn assess(
     let judge = Judge::new(Targets::new(data, task, measures.workers)?, measures)?;
 
     let query = Query::new(model, Output::Margin, None)?;
-    let by_row = Request::new(query, &data.table, data.offsets())?.run(layouts, workers)?;
+    let by_row =
+        Request::new(query, layouts, &data.table, data.offsets())?.run(layouts, workers)?;
     let margins = Vec::from_iter(
         (0..outputs).flat_map(|output| by_row[output..].iter().step_by(outputs).copied()),
     );

@@ -200,6 +200,7 @@ impl<'a> Fit<'a> {
             trees_per_round: self.trees_per_round(),
             best_rounds,
             params: settings.record(),
+            calibration: None,
         }
     }
 }

@@ -25,7 +25,8 @@ pub fn refit(
     problem: &Problem<'_>,
     backend: &mut dyn Backend,
 ) -> Result<Model> {
-    let (mut gradients, mut refitted) = (Gradients::new(problem)?, model.clone());
+    let mut gradients = Gradients::new(problem)?;
+    let mut refitted = Model { calibration: None, ..model.clone() };
     let key = Key::new(problem.settings.random_state).child(random::RANKING);
     for (round, trees) in
         refitted.trees.chunks_mut(model.trees_per_round).enumerate().filter(|_| decay < 1.0)

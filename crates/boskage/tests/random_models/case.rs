@@ -123,6 +123,7 @@ pub(crate) fn plain_model(kinds: Vec<Kind>, trees: Vec<Tree>) -> Model {
         intercepts: vec![0.0],
         needs_offset: false,
         offset_features: Vec::new(),
+        calibration: None,
         trees,
         trees_per_round: 1,
         best_rounds: None,

@@ -55,7 +55,8 @@ fn they_add_up_to_the_margins_with_the_same_bits_on_any_threads_and_lanes() {
         assert!(are_close(&totals(&expected, margins.len()), &margins, 1e-12), "{seed}, {mode:?}");
 
         let query = Query::new(case.booster.model(), Output::Margin, None).unwrap();
-        let (request, layouts) = (Request::new(query, table, offsets).unwrap(), Layouts::default());
+        let (request, layouts) =
+            (Request::new(query, &Layouts::default(), table, offsets).unwrap(), Layouts::default());
         let background = mode.1.then_some(&case.background.table);
         let explanation = Explanation::new(request, &layouts, background, mode.0).unwrap();
         for simd in Simd::available() {

@@ -67,7 +67,7 @@ fn batches_in_any_container_on_any_lanes() {
                         plain(model, output, &Vec::from_iter(row.iter().map(read)), offsets(at))
                     }));
                 let query = Query::new(model, output, None).unwrap();
-                let request = Request::new(query, table, offsets(0)).unwrap();
+                let request = Request::new(query, &Layouts::default(), table, offsets(0)).unwrap();
                 for (threads, simd) in (1..).zip(Simd::available()) {
                     let found = request.run_on(simd, &layouts, &Workers::new(threads)).unwrap();
                     assert!(

@@ -3,7 +3,7 @@
 use boskage_data::Table;
 use boskage_runtime::{Result, ensure, ensure_memory};
 
-use crate::{Model, Request};
+use crate::{Layouts, Model, Request};
 
 pub(super) struct Background {
     pub rows: usize,
@@ -14,12 +14,10 @@ pub(super) struct Background {
 }
 
 impl Background {
-    /// `chosen` has the feature in each slot.
-    pub(super) fn new(model: &Model, table: &Table<'_>, chosen: &[usize]) -> Result<Self> {
-        let rows = table.rows();
+    pub(super) fn new(model: &Model, layouts: &Layouts, table: &Table<'_>) -> Result<Self> {
+        let (rows, chosen) = (table.rows(), layouts.forest(model).features());
         ensure!(rows > 0, Data, "it has no rows; give some, or no background at all");
-        let features = model.schema.align(table, model.unknown_category)?;
-        model.check_bins(&features)?;
+        let features = layouts.features(model, table)?;
         let bytes = rows.saturating_mul(chosen.len() * size_of::<f64>());
         ensure_memory(bytes, format_args!("{rows} rows of {} columns", chosen.len()))?;
 

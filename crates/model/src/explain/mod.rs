@@ -45,7 +45,7 @@ impl<'a> Explanation<'a> {
         let model = request.query.model;
         let features = layouts.forest(model).features();
         let background = background.map(|table| {
-            Background::new(model, table, features).map_err(|e| e.within("background"))
+            Background::new(model, layouts, table).map_err(|e| e.within("background"))
         });
         let explanation =
             Self { background: background.transpose()?, request, features, layouts, interactions };

@@ -4,7 +4,7 @@ use boskage_data::{Conventions, Kind, Level, Levels, Schema, UnknownCategory};
 use boskage_runtime::{Error, Result, error};
 
 use super::messages::{self, Content};
-use crate::{Link, Model, Value};
+use crate::{Calibration, Link, Model, Value};
 
 /// Pairs the variants that two enums name alike.
 macro_rules! same_variants {
@@ -43,7 +43,7 @@ impl From<&Model> for messages::Model {
             absent_is_missing: conventions.absent_is_missing,
             zero_is_missing: conventions.zero_is_missing.iter().map(|&at| at as u32).collect(),
             spaces_are_underscores: conventions.spaces_are_underscores,
-            missing_in_text: conventions.missing_in_text.clone(),
+            missing_numbers: conventions.missing_numbers.clone(),
             classes: model.classes.as_ref().map_or_else(Vec::new, write_levels),
             link: messages::Link::from(model.link).into(),
             target_names: model.target_names.clone(),
@@ -54,6 +54,10 @@ impl From<&Model> for messages::Model {
             params: model.params.iter().map(param).collect(),
             best_rounds: model.best_rounds.map(|rounds| rounds as u64),
             offset_features: model.offset_features.iter().map(|&at| at as u32).collect(),
+            calibration_residuals: model
+                .calibration
+                .as_ref()
+                .map_or_else(Vec::new, |calibration| calibration.residuals.clone()),
         }
     }
 }
@@ -69,7 +73,7 @@ impl TryFrom<messages::Model> for Model {
             absent_is_missing: model.absent_is_missing,
             zero_is_missing: model.zero_is_missing.iter().map(|&at| at as usize).collect(),
             spaces_are_underscores: model.spaces_are_underscores,
-            missing_in_text: model.missing_in_text,
+            missing_numbers: model.missing_numbers,
         };
         let unknown: messages::UnknownCategory =
             known(model.unknown_category, "rule for categories")?;
@@ -85,6 +89,9 @@ impl TryFrom<messages::Model> for Model {
             best_rounds: model.best_rounds.map(|rounds| rounds as usize),
             trees: read_all(model.trees)?,
             trees_per_round: model.trees_per_round as usize,
+            calibration: Some(model.calibration_residuals)
+                .filter(|residuals| !residuals.is_empty())
+                .map(|residuals| Calibration { residuals }),
             params: model.params.into_iter().map(param).collect::<Result<_>>()?,
         })
     }

@@ -38,7 +38,18 @@ pub(super) struct Model {
     #[prost(bool, tag = "16")]
     pub spaces_are_underscores: bool,
     #[prost(string, repeated, tag = "17")]
-    pub missing_in_text: Vec<String>,
+    pub missing_numbers: Vec<String>,
+    /// One for each calibration row and output, row after row.
+    #[prost(double, repeated, tag = "20")]
+    pub calibration_residuals: Vec<f64>,
+}
+
+impl Model {
+    /// The lowest format version that holds it, so that older releases read all that they can.
+    pub(super) fn version(&self) -> u32 {
+        let needs_version_2 = [!self.calibration_residuals.is_empty()];
+        if needs_version_2.contains(&true) { 2 } else { 1 }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Enumeration)]

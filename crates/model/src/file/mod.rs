@@ -11,7 +11,7 @@ use prost::Message;
 use crate::Model;
 
 /// The newest version that this release reads.
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
 
 /// Like PNG's, it does not survive being handled as text.
 const MAGIC: &[u8; 8] = b"\x89BSK\r\n\x1a\n";
@@ -20,7 +20,8 @@ const CHECKSUM_BYTES: usize = 4;
 
 impl Model {
     pub fn to_bytes(&self) -> Vec<u8> {
-        frame(FORMAT_VERSION, &messages::Model::from(self).encode_to_vec())
+        let message = messages::Model::from(self);
+        frame(message.version(), &message.encode_to_vec())
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {

@@ -1,7 +1,7 @@
 use boskage_data::{Kind, Level, Schema, UnknownCategory};
 
 use super::*;
-use crate::{Linear, Link, Node, Side, Split, Term, Test, Tree, Value};
+use crate::{Calibration, Linear, Link, Node, Side, Split, Term, Test, Tree, Value};
 
 fn model() -> Model {
     let levels = [Level::Integer(u64::MAX.into()), Level::Float(0.5), "ü".into()];
@@ -28,6 +28,7 @@ fn model() -> Model {
         intercepts: vec![0.25],
         needs_offset: true,
         offset_features: Vec::new(),
+        calibration: None,
         trees: vec![Tree { output: 0, rate: 0.1, nodes, values: vec![0.0, -1.0, 0.5, 2.0, 3.0] }],
         best_rounds: Some(0),
         trees_per_round: 1,
@@ -85,4 +86,13 @@ fn a_sound_frame_around_an_unsound_model_is_refused() {
     assert!(refusal(|m| m.trees[0].output = 1).contains("more than 1 outputs"));
     assert!(refusal(|m| m.trees_per_round = 0).contains("whole rounds"));
     assert!(refusal(|m| m.classes.reverse()).contains("out of order"));
+}
+
+#[test]
+fn a_model_is_written_in_the_lowest_version_that_holds_it() {
+    let version = |model: &Model| model.to_bytes()[MAGIC.len()];
+    let calibration = Some(Calibration::from_residuals(&[0.5, -0.25], 1));
+    let calibrated = Model { calibration, ..model() };
+    assert_eq!((version(&model()), version(&calibrated)), (1, 2));
+    assert_eq!(Model::from_bytes(&calibrated.to_bytes()).unwrap(), calibrated);
 }

@@ -96,7 +96,7 @@ impl Forest {
     }
 
     /// Those that any of the `trees` reads, in rising order.
-    fn features_of(trees: &[Tree]) -> Vec<usize> {
+    pub(crate) fn features_of(trees: &[Tree]) -> Vec<usize> {
         let terms = trees.iter().flat_map(Tree::linears).flat_map(|linear| &linear.terms);
         let split_on = trees.iter().flat_map(Tree::splits).map(|split| split.feature);
         let mut features = Vec::from_iter(split_on.chain(terms.map(|term| term.feature)));

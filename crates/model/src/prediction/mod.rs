@@ -85,10 +85,14 @@ pub struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
-    pub fn new(query: Query<'a>, table: &Table<'a>, offsets: Option<&'a [f64]>) -> Result<Self> {
+    pub fn new(
+        query: Query<'a>,
+        layouts: &Layouts,
+        table: &Table<'a>,
+        offsets: Option<&'a [f64]>,
+    ) -> Result<Self> {
         query.check_given(offsets, table.rows())?;
-        let features = query.model.schema.align(table, query.model.unknown_category)?;
-        query.model.check_bins(&features)?;
+        let features = layouts.features(query.model, table)?;
         let offsets = match &query.model.offset_features[..] {
             [] => offsets.map(Cow::Borrowed),
             columns => Some(Self::read_offsets(&features, columns)?.into()),

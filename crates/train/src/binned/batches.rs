@@ -42,7 +42,7 @@ pub struct Batches {
     weights: Vec<f64>,
     offsets: Vec<f64>,
     groups: Series,
-    missing_in_text: Vec<String>,
+    missing_numbers: Vec<String>,
 }
 
 /// What a batch has beside its table.
@@ -71,14 +71,14 @@ impl Batches {
             weights: Vec::new(),
             offsets: Vec::new(),
             groups: Series::default(),
-            missing_in_text: Vec::new(),
+            missing_numbers: Vec::new(),
         })
     }
 
     /// For batches that are read from text in which these numbers stand for no value.
     #[doc(hidden)]
-    pub fn with_missing_in_text(self, missing_in_text: Vec<String>) -> Self {
-        Self { missing_in_text, ..self }
+    pub fn with_missing_numbers(self, missing_numbers: Vec<String>) -> Self {
+        Self { missing_numbers, ..self }
     }
 
     /// Copies the rows of `batch`. Its columns are matched to the first batch's as for prediction.
@@ -119,7 +119,7 @@ impl Batches {
         let places = blank.find_columns(table)?;
         let (given, needed) = (table.columns(), places.len());
         ensure!(given == needed, Data, "it has {given} columns, but the first batch had {needed}");
-        let ordered = Table::from_columns(places.into_iter().map(|at| table.column(at).clone()))?;
+        let ordered = Table::from_columns(places.into_iter().map(|at| table.column(at)))?;
         let schema = Schema::of(&ordered, |_| Ok(Default::default()))?;
         for (at, (known, kind)) in self.kinds.iter_mut().zip(schema.kinds()).enumerate() {
             match known {
@@ -199,8 +199,8 @@ impl Batches {
     #[doc(hidden)]
     pub fn finish_with(self, params: &Params, workers: &Workers) -> Result<Dataset<'static>> {
         let (max_bin, mut bins) = (Settings::new(params)?.max_bin, ScratchFile::new()?);
-        let missing_in_text = self.missing_in_text.clone();
-        file::write(&self.into_raw()?, max_bin, missing_in_text, workers, |bytes| {
+        let missing_numbers = self.missing_numbers.clone();
+        file::write(&self.into_raw()?, max_bin, missing_numbers, workers, |bytes| {
             bins.append(bytes)
         })?;
         file::read(bins.into_mapping()?)

@@ -30,7 +30,7 @@ struct Header {
     weights: Option<Vec<f64>>,
     offsets: Option<Vec<f64>>,
     groups: Option<Series>,
-    missing_in_text: Vec<String>,
+    missing_numbers: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -67,7 +67,7 @@ fn places(columns: &[BinnedColumn]) -> Vec<usize> {
 pub(super) fn write(
     data: &Dataset<'_>,
     max_bin: usize,
-    missing_in_text: Vec<String>,
+    missing_numbers: Vec<String>,
     workers: &Workers,
     mut sink: impl FnMut(&[u8]) -> Result<()>,
 ) -> Result<()> {
@@ -93,7 +93,7 @@ pub(super) fn write(
         sink(bytes)
     };
     emit(&[&MAGIC[..], &VERSION.to_le_bytes()].concat())?;
-    let header = Header::of(data, max_bin, missing_in_text, &binning)?;
+    let header = Header::of(data, max_bin, missing_numbers, &binning)?;
     emit(&postcard::to_allocvec(&header).expect("it holds plain data"))?;
 
     let (columns, places) = (&binning.columns, places(&binning.columns));
@@ -157,7 +157,7 @@ impl Header {
     fn of(
         data: &Dataset<'_>,
         max_bin: usize,
-        missing_in_text: Vec<String>,
+        missing_numbers: Vec<String>,
         binning: &Binning,
     ) -> Result<Self> {
         let kind = |kind: &Kind| match kind {
@@ -188,7 +188,7 @@ impl Header {
             weights: data.weights().map(<[f64]>::to_vec),
             offsets: data.offsets().map(<[f64]>::to_vec),
             groups: data.query_ids.clone().map(|ids| Series::of(&ids.into())).transpose()?,
-            missing_in_text,
+            missing_numbers,
         })
     }
 
@@ -208,7 +208,7 @@ impl Header {
             }
         });
         let conventions =
-            Conventions { missing_in_text: self.missing_in_text, ..Conventions::default() };
+            Conventions { missing_numbers: self.missing_numbers, ..Conventions::default() };
         let schema = Schema::new(self.names, kinds.collect())?.with_conventions(conventions)?;
         ensure!(
             self.columns.is_sorted_by(|a, b| a.feature < b.feature),

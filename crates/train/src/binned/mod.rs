@@ -122,8 +122,8 @@ impl Dataset<'_> {
 
     /// The numbers that stood for no value in the text that its bins were made from.
     #[doc(hidden)]
-    pub fn missing_in_text(&self) -> &[String] {
-        self.binned.as_ref().map_or(&[], |it| &it.binning.schema.conventions().missing_in_text)
+    pub fn missing_numbers(&self) -> &[String] {
+        self.binned.as_ref().map_or(&[], |it| &it.binning.schema.conventions().missing_numbers)
     }
 
     /// Whether a file starts as a dataset does.
