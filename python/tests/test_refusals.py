@@ -155,7 +155,7 @@ def test_bad_tables(x, options, message):
 )
 def test_tables_that_do_not_fit_the_model(x, message):
     with pytest.raises(bk.DataError, match=message):
-        fit(FRAME, [0, 10, 1, 11]).predict(x)
+        bk.train({}, bk.Dataset(FRAME, [0, 10, 5, 15]), 50).predict(x)
 
 
 def test_an_error_in_an_evaluation_set_names_the_set():
