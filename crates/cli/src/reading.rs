@@ -70,13 +70,18 @@ impl DialectFlags {
         self.missing.extend_from_slice(words);
     }
 
-    /// Saves a model with the numbers that stood for no value.
+    /// Saves a model with what it must know of its training file.
     pub(crate) fn save(&self, booster: &Booster, path: &Path) -> Result<()> {
+        self.recorded_in(booster)?.save(path)
+    }
+
+    /// The model, with what it must know of its training file to read others.
+    pub(crate) fn recorded_in(&self, booster: &Booster) -> Result<Booster> {
         let mut model = booster.model().clone();
         let missing_numbers = self.missing_numbers(Some(&model));
         let conventions = Conventions { missing_numbers, ..model.schema.conventions().clone() };
         model.schema = model.schema.with_conventions(conventions)?;
-        Booster::from_model(model)?.save(path)
+        Booster::from_model(model)
     }
 }
 
