@@ -49,6 +49,15 @@ def test_a_hand_written_squared_error_gets_weights_and_offsets_applied(table, rn
     assert seen == {(y.squeeze().shape,) * 2}
 
 
+def test_a_hessian_that_rounding_made_negative_counts_as_zero(table):
+    x, y = table[:2]
+    below, zero = (
+        fit(x, y, objective=lambda y, margin, first=first: (margin - y, np.r_[first, np.ones(599)]))
+        for first in (-1e-9, 0)
+    )
+    assert below.to_bytes() == zero.to_bytes()
+
+
 @pytest.mark.parametrize(
     ("loss", "message"),
     [

@@ -59,6 +59,15 @@ def test_predictions_are_the_link_of_the_margins(table):
     assert_allclose(each.predict(x), alone / alone.sum(axis=1, keepdims=True))
 
 
+def test_tweedie_with_a_power_of_one_is_poisson(table, rng):
+    x, y = table[0], rng.poisson(np.exp(table[1] / 3))
+    tweedie = fit(x, y, objective="tweedie", tweedie_variance_power=1)
+    poisson = fit(x, y, objective="poisson", poisson_max_delta_step=0)
+    assert_allclose(tweedie.predict(x), poisson.predict(x), rtol=1e-6)
+    deviance = tweedie.evaluate(bk.Dataset(x, y))["tweedie_deviance"]
+    assert deviance == pytest.approx(metrics.mean_tweedie_deviance(y, tweedie.predict(x), power=1))
+
+
 def test_listed_classes_need_not_occur_and_may_be_any_two_labels():
     x = column([0, 1, 2, 3])
     chances = fit(x, ["a", "a", "c", "c"], objective="softmax", classes=["a", "b", "c"]).predict(x)

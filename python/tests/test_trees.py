@@ -69,6 +69,12 @@ def test_missing_values_take_the_better_side(like):
     assert_allclose(booster.predict(column([0, 3, np.nan])), [0, 9, like], atol=1e-12)
 
 
+@pytest.mark.parametrize(("least", "expected"), [(0, 1), (0.5, 9), (-1, 9)])
+def test_unseen_missing_values_go_with_zero_only_in_a_column_that_starts_at_zero(least, expected):
+    booster = fit_exactly(column([least, 2, 2]), [1, 9, 9])
+    assert_allclose(booster.predict(column([np.nan])), [expected])
+
+
 def test_infinity_is_a_value_and_nan_is_not(tmp_path):
     x, y = column([0, 1, np.inf, np.nan, np.nan]), [0, 0, 0, 1, 1]
     fit_exactly(x, y, max_depth=1).save(tmp_path / "model.bsk")

@@ -107,6 +107,10 @@ pub(crate) fn measure(
     metrics.iter().map(value).collect()
 }
 
+/// A hessian that is negative by less than this share of the greatest, or of 1, counts as 0. The
+/// rounding of a formula in single precision stays within that.
+const HESSIAN_ROUNDING: f64 = 1e-6;
+
 /// Fills `out` with the gradients and then the hessians. They and the `margins` lie output after
 /// output.
 pub(crate) fn derivatives(
@@ -124,19 +128,22 @@ pub(crate) fn derivatives(
         &mut gradients,
         &mut hessians,
     )?;
-    for row in 0..rows {
-        let counts = targets.weights().is_none_or(|all| all[row] > 0.0);
-        for output in (0..outputs).filter(|_| counts) {
+    let counts = |&row: &usize| targets.weights().is_none_or(|all| all[row] > 0.0);
+    let counted = (0..rows).filter(counts).flat_map(|row| &hessians[row * outputs..][..outputs]);
+    let least_hessian = -HESSIAN_ROUNDING * counted.copied().fold(1.0, f64::max);
+    for row in (0..rows).filter(counts) {
+        for output in 0..outputs {
             let (gradient, hessian) =
                 (gradients[row * outputs + output], hessians[row * outputs + output]);
-            if !(gradient.is_finite() && hessian.is_finite() && hessian >= 0.0) {
+            if !(gradient.is_finite() && hessian.is_finite() && hessian >= least_hessian) {
                 bail!(
                     Data,
                     "the custom loss gave row {row} the gradient {gradient:?} and the hessian \
                      {hessian:?}; both must be finite, and a hessian that can be negative needs a floor"
                 );
             }
-            (out[output * rows + row], out[cells + output * rows + row]) = (gradient, hessian);
+            (out[output * rows + row], out[cells + output * rows + row]) =
+                (gradient, hessian.max(0.0));
         }
     }
     Ok(())

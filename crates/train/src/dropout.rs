@@ -7,7 +7,7 @@ use boskage_runtime::Result;
 
 use crate::params::{Boosting, DropNormalization, DropSampling};
 use crate::weighted_sums::{Row, WeightedRows};
-use crate::{Settings, Task};
+use crate::{Objective, Settings, Task};
 
 /// The rounds that one round leaves out.
 pub(crate) struct Dropout {
@@ -61,6 +61,9 @@ fn choose(settings: &Settings, key: Key, rates: &[f64]) -> Vec<usize> {
 ///
 /// DART takes trees out of the margins and puts them back. With every value on a grid that leaves
 /// no trace, so the margins depend on the model alone, and a fit that resumes has the same.
+///
+/// Under the hinge loss many margins cancel to 0, where the predicted label changes. On a grid that
+/// `f32` holds they cancel exactly, so that rounding decides no label, here or in an export.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Grid {
     /// For each output, what rounds a value to its grid when it is added. Empty if there is no grid.
@@ -73,7 +76,12 @@ impl Grid {
         const HEADROOM: f64 = 8.0;
         /// A label beyond two to this power times a typical one must not cost the others their digits.
         const OUTLYING: f64 = 16.0;
+        /// Rounds to multiples of 2^-20, which `f32` holds up to 16.
+        const HINGE_SHIFTER: f64 = 1.5 * (1u64 << 32) as f64;
         // The values of linear leaves lie on no grid.
+        if task.objective == Objective::Hinge && !settings.linear_tree {
+            return Ok(Self { shifters: vec![HINGE_SHIFTER; task.outputs()] });
+        }
         if settings.boosting != Boosting::Dart || settings.linear_tree {
             return Ok(Self::default());
         }

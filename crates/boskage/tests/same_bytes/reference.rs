@@ -301,7 +301,10 @@ impl Grower<'_> {
             let has_enough = left.len().min(right.len()) >= settings.min_child_samples.max(1);
             let (rules, left, right) = (&self.problem.rules, self.total(&left), self.total(&right));
             if !bins.contains(&missing_bin) {
-                split.missing = if left.1 > right.1 { Side::Left } else { Side::Right };
+                let starts_at_zero =
+                    !column.is_categorical() && column.zero_bin == 0 && column.density < 1.0;
+                let heavier = if left.1 > right.1 { Side::Left } else { Side::Right };
+                split.missing = if starts_at_zero { Side::Left } else { heavier };
             }
             let score = gain.split_score(rules.form, left, right, rules.directions[id]);
             has_enough.then_some(Choice { score, column: id, split })

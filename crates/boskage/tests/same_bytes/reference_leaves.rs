@@ -1,7 +1,7 @@
 //! The plain way to a tree's final values.
 
 use boskage_model::{Link, Tree};
-use boskage_train::{Family, Problem};
+use boskage_train::{Family, Objective, Problem};
 
 /// `residuals` has those of each node's rows, with their rounded hessians.
 pub(crate) fn finish(
@@ -29,7 +29,12 @@ pub(crate) fn finish(
     let reach =
         problem.settings.max_delta_step.unwrap_or(if has_unit { f64::INFINITY } else { 10.0 });
     let rate = problem.settings.learning_rate;
-    let values = tree.values.iter().map(|value| value.clamp(-reach, reach) * rate + 0.0).collect();
+    let rounded = |value: f64| match problem.task.objective {
+        Objective::Hinge => (value * f64::from(1 << 20)).round_ties_even() / f64::from(1 << 20),
+        _ => value,
+    };
+    let values = tree.values.iter().map(|value| rounded(value.clamp(-reach, reach) * rate) + 0.0);
+    let values = values.collect();
     Tree { rate, values, ..tree }
 }
 

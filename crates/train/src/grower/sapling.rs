@@ -109,11 +109,17 @@ impl<'a> Sapling<'a> {
             unsplit += gain.leaf_score(total.to_real(), gain.own_value) * score_factor;
             left_surplus += (left.hessian - (total.hessian - left.hessian)) as f64 * hessian_factor;
         }
+        let column = self.binning.column(rule.column);
         let unseen_go_left = match (self.settings.unseen_missing, &rule.test) {
-            (UnseenMissing::Heavier, _) => left_surplus > 0.0,
-            (UnseenMissing::Zero, &BinTest::AtMost(bin)) => {
-                self.binning.column(rule.column).zero_bin <= bin
+            // These zeros may be the absent entries of a sparse table, which XGBoost reads as
+            // missing. An export can predict the same only if the two go the same way.
+            (UnseenMissing::Heavier, BinTest::AtMost(_))
+                if column.zero_bin == 0 && column.density < 1.0 =>
+            {
+                true
             }
+            (UnseenMissing::Heavier, _) => left_surplus > 0.0,
+            (UnseenMissing::Zero, &BinTest::AtMost(bin)) => column.zero_bin <= bin,
             _ => false,
         };
         rule.missing.get_or_insert(if unseen_go_left { Side::Left } else { Side::Right });

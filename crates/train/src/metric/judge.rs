@@ -206,6 +206,9 @@ impl Metric {
             (Kind::PoissonDeviance, _) => Term::PoissonDeviance,
             (Kind::GammaNll, _) => Term::GammaNll,
             (Kind::GammaDeviance, _) => Term::GammaDeviance,
+            // Tweedie's formulas divide by `power - 1`, and tend to Poisson's.
+            (Kind::TweedieNll, _) if power == 1.0 => Term::PoissonKernel,
+            (Kind::TweedieDeviance, _) if power == 1.0 => Term::PoissonDeviance,
             (Kind::TweedieNll, _) => Term::TweedieNll { power },
             (Kind::TweedieDeviance, _) => Term::TweedieDeviance { power },
             (Kind::LogLoss, _) => Term::LogLoss,

@@ -82,7 +82,7 @@ impl Kind {
         match self {
             Quantile | Expectile | Error => 0.0 < setting && setting < 1.0,
             Ams => 0.0 < setting && setting <= 1.0,
-            TweedieDeviance | TweedieNll => 1.0 < setting && setting < 2.0,
+            TweedieDeviance | TweedieNll => (1.0..2.0).contains(&setting),
             Huber | PseudoHuber | Fair | Mape | Focal => 0.0 < setting && setting <= 1e100,
             MulticlassError | Ndcg | Map | Precision => setting >= 1.0 && setting.fract() == 0.0,
             _ => false,

@@ -47,6 +47,8 @@ pub(super) enum Numbers {
     Within(f64, f64),
     /// Both ends left out.
     Between(f64, f64),
+    /// The first end included, and the second left out.
+    HalfOpen(f64, f64),
 }
 
 impl Domain for Numbers {
@@ -62,6 +64,9 @@ impl Domain for Numbers {
             Self::Between(low, high) => {
                 return format!("a number above {low:?} and below {high:?}");
             }
+            Self::HalfOpen(least, high) => {
+                return format!("a number that is at least {least:?} and below {high:?}");
+            }
         };
         text.into()
     }
@@ -74,6 +79,7 @@ impl Domain for Numbers {
             Self::Fraction => x > 0.0 && x <= 1.0,
             Self::Within(least, most) => least <= x && x <= most,
             Self::Between(low, high) => low < x && x < high,
+            Self::HalfOpen(least, high) => least <= x && x < high,
         })
     }
 

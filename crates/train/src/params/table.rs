@@ -109,8 +109,8 @@ parameters! {
     mape_floor(f64): f64 = 0.0, Numbers::Within(0.0, 1e100), Model, [];
     /// `poisson` multiplies its hessians by e to this power, which makes its steps cautious.
     poisson_max_delta_step(f64): f64 = 0.7, Numbers::Within(0.0, 100.0), Model, [];
-    /// The power of the mean that the variance grows with under `tweedie`.
-    tweedie_variance_power(f64): f64 = 1.5, Numbers::Between(1.0, 2.0), Model, [];
+    /// The power of the mean that the variance grows with under `tweedie`. 1 is Poisson's.
+    tweedie_variance_power(f64): f64 = 1.5, Numbers::HalfOpen(1.0, 2.0), Model, [];
     /// `focal` weighs a row by its probability of the wrong class, to this power.
     focal_gamma(f64): f64 = 2.0, Numbers::Within(0.0, 100.0), Model, [];
     /// The noise in the logarithm of a time under `aft`.
@@ -225,7 +225,8 @@ parameters! {
     /// Added to `reg_lambda` in the gain of a split on a column with many levels.
     cat_l2(f64): f64 = 10.0, Numbers::NotNegative, Model, [];
     /// Where missing values go at a split that had none: to the side with more weight, to the right as
-    /// in XGBoost, or with the number 0 as in LightGBM.
+    /// in XGBoost, or with the number 0 as in LightGBM. `heavier` too sends them with 0 in a column
+    /// whose least value is 0.
     unseen_missing(&str): UnseenMissing = UnseenMissing::Heavier, choice::<UnseenMissing>(), Model, [];
     /// Whether a category that training never saw counts as missing, goes with those that a split
     /// does not list, or is an error.
