@@ -26,6 +26,9 @@ use crate::{Importance, Level, Predictions, Predictor, Result, Table, Value};
 pub struct Booster {
     pub(crate) model: Model,
     layouts: Arc<Layouts>,
+    /// Whether it was trained on a sparse table. A file does not record it, since the same values
+    /// give the same bytes in any container.
+    pub(crate) is_of_sparse_table: bool,
     #[cfg(feature = "train")]
     pub(crate) replicas: Arc<boskage_cuda::Replicas>,
     #[cfg(feature = "train")]
@@ -37,6 +40,7 @@ impl Booster {
         Self {
             model,
             layouts: Arc::default(),
+            is_of_sparse_table: false,
             #[cfg(feature = "train")]
             replicas: Arc::default(),
             #[cfg(feature = "train")]

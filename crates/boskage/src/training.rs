@@ -1,6 +1,7 @@
 //! Training, one round at a time.
 
 use std::fmt;
+use std::ops::Range;
 
 use boskage_model::Link;
 use boskage_train::{Course, Fold};
@@ -88,12 +89,25 @@ impl<'a> Training<'a> {
     /// Ends training, and gives what [`booster`](Self::booster) would have copied.
     pub fn finish(self) -> Booster {
         let history = self.history().to_vec();
-        Booster::trained(self.course.into_model(), history)
+        let mut booster = Booster::trained(self.course.into_model(), history);
+        booster.is_of_sparse_table = self.table.has_sparse_columns();
+        booster
     }
 
     /// A copy of each fold's model so far.
     pub fn boosters(&self) -> impl Iterator<Item = Booster> {
-        self.course.models().map(|model| Booster::trained(model, self.history().to_vec()))
+        self.course.models().map(|model| {
+            let mut booster = Booster::trained(model, self.history().to_vec());
+            booster.is_of_sparse_table = self.table.has_sparse_columns();
+            booster
+        })
+    }
+
+    /// A copy of those `rounds` alone, which costs nothing for the others; `None` if it lacks some.
+    /// For this project's other crates; not a stable interface.
+    #[doc(hidden)]
+    pub fn booster_of(&self, rounds: Range<usize>) -> Option<Booster> {
+        self.course.model_of_rounds(rounds).map(Booster::new)
     }
 
     /// For each training row, the prediction of the model that held it out, at its best rounds.

@@ -44,12 +44,6 @@ fn remark_on(model: &Model, format: Format) {
     if used < all {
         console::note(format_args!("wrote the best {used} of the model's {all} rounds"));
     }
-    if let numbers @ [_, ..] = &model.schema.conventions().missing_numbers[..] {
-        let numbers = numbers.join(" and ");
-        console::warn(&format!(
-            "the format cannot keep --missing; give it NaN in place of {numbers}"
-        ));
-    }
     let mut splits = model.trees_in_use().iter().flat_map(Tree::splits);
     let reading = match (format, model.schema.conventions().absent_is_missing) {
         (Format::Xgboost, false) => "missing there, but zero here",

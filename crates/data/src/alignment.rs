@@ -58,6 +58,20 @@ impl Schema {
         column: Column<'a>,
         unknown: UnknownCategory,
     ) -> Result<Feature<'a>> {
+        // LightGBM reads such a column as its codes, and its file does not say for certain which
+        // columns were of that type.
+        if self.conventions().spaces_are_underscores
+            && self.kinds()[feature] == Kind::Number
+            && let Some(given) = column.as_categories()
+        {
+            ensure!(
+                given.levels().iter().zip(0..).all(|(level, code)| *level == Level::from(code)),
+                Data,
+                "{} holds categories, but LightGBM's file names none for it; give their codes if it \
+                 was trained on categories there, or else plain numbers",
+                self.key(feature)
+            );
+        }
         interpret(column, &self.kinds()[feature], self.gaps_in(feature), unknown)
             .map_err(|error| error.within(self.key(feature)))
     }

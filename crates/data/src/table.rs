@@ -171,6 +171,13 @@ impl<'a> Table<'a> {
         matches!(self.columns, Columns::Sparse(_))
     }
 
+    /// For this project's other crates; not a stable interface.
+    #[doc(hidden)]
+    pub fn has_sparse_columns(&self) -> bool {
+        self.is_sparse()
+            || (0..self.columns()).any(|at| matches!(self.column(at).0, Cells::Sparse(..)))
+    }
+
     /// The columns, so that some may be replaced.
     fn listed(&mut self) -> &mut [Column<'a>] {
         if self.is_sparse() {

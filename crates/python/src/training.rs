@@ -168,6 +168,14 @@ impl PyTraining {
         self.with(|training| training.boosters().map(PyBooster::from).collect())
     }
 
+    /// A copy of the rounds from `start` to `end` alone.
+    fn booster_of(&self, start: usize, end: usize) -> PyResult<PyBooster> {
+        match self.with(|training| training.booster_of(start..end))? {
+            Some(booster) => Ok(booster.into()),
+            None => raise!(Parameter, "the model lacks some of the rounds from {start} to {end}"),
+        }
+    }
+
     /// The values row after row, and how many each row has.
     fn out_of_fold<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyArray1<f64>>, usize)> {
         let predictions = self.signals.settle(py.detach(|| self.with(|it| it.out_of_fold()))?)?;

@@ -1,5 +1,6 @@
 //! The course of training: one fit, or one for each fold in step, and when to stop.
 
+use std::ops::Range;
 use std::time::Instant;
 
 use boskage_model::Model;
@@ -173,6 +174,11 @@ impl<'a> Course<'a> {
     /// Each fit's model of the finished rounds.
     pub fn models(&self) -> impl Iterator<Item = Model> {
         self.fits.iter().map(|fit| fit.model(self.best_rounds()))
+    }
+
+    /// The first fit's model of those `rounds` alone, or `None` if it lacks some.
+    pub fn model_of_rounds(&self, rounds: Range<usize>) -> Option<Model> {
+        self.fits[0].model_of_rounds(rounds)
     }
 
     /// The first fit's model, without a copy.

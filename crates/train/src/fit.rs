@@ -178,6 +178,13 @@ impl<'a> Fit<'a> {
         self.model_of(self.trees.clone(), best_rounds)
     }
 
+    /// The model of those finished `rounds` alone, or `None` if it lacks some.
+    pub(crate) fn model_of_rounds(&self, rounds: Range<usize>) -> Option<Model> {
+        let [start, end] =
+            [rounds.start, rounds.end].map(|at| at.checked_mul(self.trees_per_round()));
+        Some(self.model_of(self.trees.get(start?..end?)?.to_vec(), None))
+    }
+
     pub(crate) fn into_model(mut self, best_rounds: Option<usize>) -> Model {
         let trees = std::mem::take(&mut self.trees);
         self.model_of(trees, best_rounds)

@@ -6,10 +6,10 @@ use boskage_data::{Conventions, Schema};
 use boskage_model::{Side, Split, Test, Tree};
 use boskage_runtime::{Result, bail, ensure};
 
+use super::names;
 use super::pandas::{self, Extent};
 use super::text::Sections;
 use super::tree::ZeroRule;
-use crate::assembly;
 use crate::categories::{self, Names};
 
 /// Also gives the `trees` our codes for categories.
@@ -19,8 +19,7 @@ pub(super) fn read(
     zeros: &[ZeroRule],
 ) -> Result<Schema> {
     let features = sections.header.need::<u32>("max_feature_idx")? as usize + 1;
-    let names =
-        assembly::feature_names(sections.header.list("feature_names", features)?, "Column_");
+    let names = names::read(sections.header.list("feature_names", features)?, sections.names)?;
     let infos: Vec<String> = sections.header.list("feature_infos", features)?;
     let declared = sections.parameters.text("categorical_feature").unwrap_or_default().split(',');
     let declared = BTreeSet::<usize>::from_iter(declared.filter_map(|at| at.parse().ok()));

@@ -3,6 +3,7 @@
 mod columns;
 mod counts;
 mod linear;
+mod names;
 mod objective;
 mod pandas;
 mod params;

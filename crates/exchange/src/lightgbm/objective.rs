@@ -30,6 +30,9 @@ const OBJECTIVES: &[(&str, &str, Link)] = &[
     ("cross_entropy_lambda", "cross_entropy_lambda", Link::Softplus),
     ("multiclass", "softmax", Link::Softmax),
     ("multiclassova", "one_vs_all", Link::Sigmoid),
+    // Their names before LightGBM 2.3.
+    ("xentropy", "logistic", Link::Sigmoid),
+    ("xentlambda", "cross_entropy_lambda", Link::Softplus),
 ];
 
 fn suits(name: &str, outputs: usize) -> bool {

@@ -1,7 +1,7 @@
 //! From LightGBM's text to a model.
 
 use boskage_data::UnknownCategory;
-use boskage_model::{Model, Tree};
+use boskage_model::{Link, Model, Tree};
 use boskage_runtime::{Result, ensure, error};
 
 use super::text::Sections;
@@ -15,9 +15,9 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Model> {
         str::from_utf8(bytes).map_err(|cause| error!(ModelFile, "it is not UTF-8: {cause}"))?;
     let sections = Sections::new(text)?;
     let (header, parameters) = (&sections.header, &sections.parameters);
-    let version: String = header.need("version")?;
+    let version = header.text("version").unwrap_or_default();
     ensure!(
-        matches!(&version[..], "v2" | "v3" | "v4"),
+        sections.is_early() || matches!(version, "v3" | "v4"),
         ModelFile,
         "its version \"{version:.40}\" is unknown to this release"
     );
@@ -27,12 +27,17 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Model> {
         ModelFile,
         "it declares {outputs} outputs, which is out of range or not its num_class"
     );
-    let (meaning, factor) =
-        objective::read(header.text("objective").unwrap_or(objective::CUSTOM), outputs)?;
+    let (meaning, factor) = objective::read(objective_line(&sections), outputs)?;
     let (mut trees, zeros) = trees(&sections, outputs)?;
 
     // A forest is one round, whose trees are averaged and not shrunk.
     let is_forest = header.text("average_output").is_some() && !trees.is_empty();
+    ensure!(
+        !(is_forest && sections.is_early() && meaning.link != Link::Identity),
+        ModelFile,
+        "it is a forest from before LightGBM 2.3, whose leaves may hold margins or predictions, and \
+         it does not tell which; train it again with a later LightGBM"
+    );
     let (trees_per_round, rate) = match is_forest {
         true => (trees.len(), Some(1.0)),
         false => (outputs, parameters.get("learning_rate")?),
@@ -61,6 +66,15 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Model> {
         labels::restore(&mut model, text)?;
     }
     Ok(model)
+}
+
+fn objective_line<'t>(sections: &Sections<'t>) -> &'t str {
+    // Up to LightGBM 2.0.6, the last to write `leaf_parent`, Poisson's margins were its predictions.
+    let has_parents = sections.trees.first().is_some_and(|tree| tree.text("leaf_parent").is_some());
+    match sections.header.text("objective") {
+        Some("poisson") if has_parents => "regression",
+        line => line.unwrap_or(objective::CUSTOM),
+    }
 }
 
 fn trees(sections: &Sections<'_>, outputs: usize) -> Result<(Vec<Tree>, Vec<ZeroRule>)> {

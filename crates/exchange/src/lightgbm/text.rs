@@ -11,6 +11,10 @@ use crate::labels;
 pub(super) const END_OF_TREES: &str = "end of trees";
 pub(super) const END_OF_PARAMETERS: &str = "end of parameters";
 pub(super) const PANDAS: &str = "pandas_categorical";
+/// Our line for the names of columns that LightGBM cannot spell.
+pub(super) const NAMES: &str = "boskage_names";
+/// The line that follows the trees, in its spellings before and since LightGBM 3.
+const IMPORTANCES: [&str; 2] = ["feature importances:", "feature_importances:"];
 
 #[derive(Default)]
 pub(super) struct Sections<'t> {
@@ -20,13 +24,19 @@ pub(super) struct Sections<'t> {
     /// JSON with the names of categories.
     pub pandas: Option<&'t str>,
     pub labels: Option<&'t str>,
+    pub names: Option<&'t str>,
 }
 
 impl<'t> Sections<'t> {
     pub(super) fn new(text: &'t str) -> Result<Self> {
         let lines = text.split(['\n', '\r']).map(str::trim_ascii).filter(|line| !line.is_empty());
         let (mut sections, mut lines) = (Self::default(), lines.skip(1));
-        for line in lines.by_ref().take_while(|&line| line != END_OF_TREES) {
+        let mut is_in_importances = false;
+        for line in lines.by_ref() {
+            is_in_importances = IMPORTANCES.contains(&line);
+            if is_in_importances || line == END_OF_TREES {
+                break;
+            }
             let (name, value) = line.split_once('=').unwrap_or((line, ""));
             if name == "Tree" {
                 sections.trees.push(Fields::default());
@@ -38,16 +48,29 @@ impl<'t> Sections<'t> {
         let mut is_whole = false;
         for line in lines {
             is_whole = matches!(line, END_OF_PARAMETERS | "end of parser");
+            is_in_importances =
+                IMPORTANCES.contains(&line) || (is_in_importances && line.contains('='));
             let setting = line.strip_prefix('[').and_then(|line| line.strip_suffix(']'));
             match (setting.and_then(|it| it.split_once(':')), line.split_once(':')) {
                 (Some((name, value)), _) => _ = sections.parameters.0.insert(name, value.trim()),
                 (_, Some((labels::KEY, json))) => sections.labels = Some(json),
+                (_, Some((NAMES, json))) => sections.names = Some(json),
                 (_, Some((PANDAS, json))) => (sections.pandas, is_whole) = (Some(json), true),
                 _ => {}
             }
         }
-        ensure!(is_whole, ModelFile, "it is cut short");
+        // An early file has no parameters, and may end with the importances.
+        ensure!(
+            is_whole || (is_in_importances && sections.is_early()),
+            ModelFile,
+            "it is cut short"
+        );
         Ok(sections)
+    }
+
+    /// Whether it is from before LightGBM 2.3. Files have had a version since 2.0.12.
+    pub(super) fn is_early(&self) -> bool {
+        matches!(self.header.text("version"), None | Some("v2"))
     }
 }
 

@@ -9,6 +9,7 @@ use super::text::{Fields, put};
 use super::{counts, linear};
 use crate::assembly::{self, Part, Source};
 use crate::categories::{Coding, unknown_side};
+use crate::export;
 
 /// The bits of a `decision_type`. With neither of the last two, NaN is read as 0.
 const IS_CATEGORICAL: u8 = 1;
@@ -43,14 +44,21 @@ pub(super) fn read(fields: &Fields<'_>, output: usize, zeros: &mut Vec<ZeroRule>
         linears: if is_linear { linear::read(fields, leaves)? } else { Vec::new() },
         zeros,
     };
-    let tree = assembly::tree(&mut nodes, output)?;
+    if fields.text("default_value").is_some() {
+        nodes.apply_default_values(&fields.list("default_value", splits)?)?;
+    }
+    let mut tree = assembly::tree(&mut nodes, output)?;
     ensure!(tree.leaves() == leaves, ModelFile, "some of its nodes have no parent");
+    // Up to LightGBM 2.0.6, a constant is a split of no rows into two equal leaves.
+    if nodes.covers == [0.0; 3] && nodes.values[0] == nodes.values[1] {
+        tree = Tree { values: vec![nodes.values[0]], ..export::blank(output) };
+    }
     Ok(Tree { rate: fields.get("shrinkage")?.unwrap_or(1.0), ..tree })
 }
 
 /// Each is stored as words with a bit for each code.
 fn category_sets(fields: &Fields<'_>) -> Result<Vec<Option<Vec<u32>>>> {
-    let count = fields.need::<u32>("num_cat")? as usize;
+    let count = fields.get::<u32>("num_cat")?.unwrap_or(0) as usize;
     if count == 0 {
         return Ok(Vec::new());
     }
@@ -83,6 +91,23 @@ struct Nodes<'z> {
 }
 
 impl Nodes<'_> {
+    /// Up to LightGBM 2.0.4, each split has a value that stands in for both 0 and NaN.
+    fn apply_default_values(&mut self, defaults: &[f64]) -> Result<()> {
+        for (node, &default) in defaults.iter().enumerate() {
+            ensure!(
+                self.decisions[node] == 0,
+                ModelFile,
+                "it splits on categories as LightGBM did before 2.0.5, which later releases do not \
+                 read either; train it again with one of those"
+            );
+            if default != 0.0 {
+                let side = if default <= self.thresholds[node] { DEFAULT_IS_LEFT } else { 0 };
+                self.decisions[node] = ZERO_IS_MISSING | side;
+            }
+        }
+        Ok(())
+    }
+
     fn decide(&mut self, node: usize) -> Result<(Test, Side)> {
         let (decision, threshold) = (self.decisions[node], self.thresholds[node]);
         if decision & IS_CATEGORICAL != 0 {
@@ -176,7 +201,19 @@ fn decision(
     sets: &mut Sets,
 ) -> Result<Decision> {
     if let Test::AtMost(threshold) = split.test {
-        let lacks_zeros = model.schema.conventions().lacks_zeros(split.feature);
+        let conventions = model.schema.conventions();
+        let lacks_zeros = conventions.lacks_zeros(split.feature)
+            || conventions.missing_values().any(|value| value == 0.0);
+        // XGBoost's "below 0" is such a threshold too, but parts no tiny values from each other.
+        ensure!(
+            threshold == 0.0
+                || threshold.abs() >= Conventions::ZERO
+                || conventions.absent_is_missing,
+            Data,
+            "{} is split at {threshold:e}, and there anything within 1e-35 is 0; train on its \
+             logarithm or in a larger unit, or export to ONNX",
+            model.schema.key(split.feature)
+        );
         let missing = if lacks_zeros { ZERO_IS_MISSING } else { NAN_IS_MISSING };
         let default = if split.missing == Side::Left { DEFAULT_IS_LEFT } else { 0 };
         return Ok(Decision { kind: missing | default, threshold, first: Side::Left });

@@ -1,20 +1,19 @@
 //! From a model to LightGBM's text.
 
-use std::collections::BTreeSet;
-
-use boskage_data::Schema;
 use boskage_model::{Model, Test, Tree};
 use boskage_runtime::{Result, ensure};
 use serde_json::Value as Json;
 
-use super::text::{END_OF_PARAMETERS, END_OF_TREES, PANDAS, put};
-use super::{objective, params, tree};
+use super::text::{END_OF_PARAMETERS, END_OF_TREES, NAMES, PANDAS, put};
+use super::{names, objective, params, tree};
 use crate::categories::Coding;
 use crate::{export, labels};
 
 pub(crate) fn write(model: &Model) -> Result<Vec<u8>> {
     let ((objective, options), outputs) = (objective::write(model)?, model.outputs());
     export::check_columns(model)?;
+    // A split there can take zeros for missing values.
+    export::check_missing_numbers(model, |value| value == 0.0)?;
     ensure!(
         !model.needs_offset,
         Parameter,
@@ -30,7 +29,7 @@ pub(crate) fn write(model: &Model) -> Result<Vec<u8>> {
     if objective != objective::CUSTOM {
         out += &format!("objective={objective}{options}\n");
     }
-    out += &format!("feature_names={}\n", feature_names(&model.schema)?.join(" "));
+    out += &format!("feature_names={}\n", names::for_header(&model.schema)?.join(" "));
     out += &format!("feature_infos={}\n\n", feature_infos(model, &codings).join(" "));
 
     let by_output = export::trees_by_output(model, &model.intercepts);
@@ -45,6 +44,9 @@ pub(crate) fn write(model: &Model) -> Result<Vec<u8>> {
     out += &format!("{END_OF_TREES}\n\n");
     if let Some(labels) = labels::write(model)? {
         out += &format!("{}:{labels}\n\n", labels::KEY);
+    }
+    if let Some(originals) = names::originals(&model.schema) {
+        out += &format!("{NAMES}:{originals}\n\n");
     }
     let categorical = (0..codings.len()).filter(|&feature| codings[feature].is_some());
     let categorical = Vec::from_iter(categorical.map(|feature| feature.to_string()));
@@ -62,25 +64,6 @@ pub(crate) fn write(model: &Model) -> Result<Vec<u8>> {
     let lists = Json::Array(lists.collect::<Result<_>>()?);
     out += &format!("\n{END_OF_PARAMETERS}\n\n{PANDAS}:{lists}\n");
     Ok(out.into_bytes())
-}
-
-/// With an underscore for each character that LightGBM does not allow. It goes by position anyway.
-fn feature_names(schema: &Schema) -> Result<Vec<String>> {
-    let Some(names) = schema.names() else {
-        return Ok((0..schema.kinds().len()).map(|at| format!("Column_{at}")).collect());
-    };
-    let is_barred = |c: char| c.is_ascii_control() || " \"\\,:[]{}".contains(c);
-    let spelt =
-        Vec::from_iter(names.iter().map(|name| format!("{:_<1}", name.replace(is_barred, "_"))));
-    let mut seen = BTreeSet::new();
-    for name in &spelt {
-        ensure!(
-            seen.insert(name),
-            Data,
-            "two columns would be named {name:?}, without spaces and punctuation; rename one"
-        );
-    }
-    Ok(spelt)
 }
 
 /// A column's codes, or a range that stands for its values in training: that of its thresholds.

@@ -23,21 +23,34 @@ impl<'m> Inputs<'m> {
     pub(super) fn add(graph: &mut Graph, model: &'m Model) -> Result<Self> {
         let (schema, kinds) = (&model.schema, model.schema.kinds());
         let is_text = |kind: &Kind| matches!(kind, Kind::Category(levels) if levels.has_text());
-        let table = (!kinds.iter().any(is_text)).then(|| {
+        // A model keeps no levels of a column that it does not read, so those may have been text.
+        let is_unread = |kind: &Kind| matches!(kind, Kind::Category(levels) if levels.is_empty());
+        let is_by_name = kinds.iter().any(is_text)
+            || (schema.names().is_some()
+                && kinds.iter().any(is_unread)
+                && !kinds.iter().all(is_unread));
+        let table = (!is_by_name).then(|| {
             let name = graph.fresh("X");
-            graph.input(
+            let table = graph.input(
                 &name,
                 Row::Doubles(kinds.len()),
                 "the columns, in the order of training; times in seconds",
-            )
+            );
+            without_missing_numbers(graph, &table, kinds, schema.conventions())
         });
         let mut parts = Vec::from_iter(table.clone());
         let (mut slots, mut width) = (Vec::new(), table.as_ref().map_or(0, |_| kinds.len()));
         for (feature, kind) in kinds.iter().enumerate() {
             let lacks_zeros = schema.conventions().lacks_zeros(feature);
             let column = match &table {
-                Some(_) if !lacks_zeros && !matches!(kind, Kind::Category(_)) => {
+                Some(_)
+                    if is_unread(kind) || !(lacks_zeros || matches!(kind, Kind::Category(_))) =>
+                {
                     slots.push(feature);
+                    continue;
+                }
+                None if is_unread(kind) => {
+                    slots.push(0);
                     continue;
                 }
                 Some(table) => graph.columns(table, [feature]),
@@ -47,11 +60,20 @@ impl<'m> Inputs<'m> {
                     let name =
                         name.cloned().unwrap_or_else(|| graph.fresh(&format!("column_{feature}")));
                     let element = if is_text(kind) { Element::Text } else { Element::Double };
-                    graph.input(&name, Row::Single(element), description(kind))
+                    let column = graph.input(&name, Row::Single(element), description(kind));
+                    match element {
+                        Element::Text => column,
+                        _ => without_missing_numbers(
+                            graph,
+                            &column,
+                            &kinds[feature..=feature],
+                            schema.conventions(),
+                        ),
+                    }
                 }
             };
             parts.push(match kind {
-                Kind::Category(levels) => codes(graph, &column, levels, model.unknown_category)
+                Kind::Category(levels) => codes(graph, &column, levels, model)
                     .map_err(|error| error.within(schema.key(feature)))?,
                 _ if lacks_zeros => without_zeros(graph, &column),
                 _ => column,
@@ -80,6 +102,25 @@ fn description(kind: &Kind) -> &'static str {
     }
 }
 
+/// The `matrix`, whose columns are of these `kinds`, with NaN for each missing number.
+fn without_missing_numbers(
+    graph: &mut Graph,
+    matrix: &str,
+    kinds: &[Kind],
+    conventions: &Conventions,
+) -> String {
+    conventions.missing_values().fold(matrix.to_owned(), |matrix, value| {
+        // A time is never a missing number, and nothing equals NaN.
+        let of_kind = |kind: &Kind| match kind {
+            Kind::Number | Kind::Category(_) => value,
+            _ => f64::NAN,
+        };
+        let values = graph.constant(&Vec::from_iter(kinds.iter().map(of_kind))[..]);
+        let (is_missing, nan) = (graph.apply("Equal", [&matrix, &values]), graph.number(f64::NAN));
+        graph.apply("Where", [&is_missing, &nan, &matrix])
+    })
+}
+
 fn without_zeros(graph: &mut Graph, column: &str) -> String {
     let (zero, missing) = (graph.number(Conventions::ZERO), graph.number(f64::NAN));
     let size = graph.apply("Abs", [column]);
@@ -87,16 +128,14 @@ fn without_zeros(graph: &mut Graph, column: &str) -> String {
     graph.apply("Where", [&is_zero, &missing, column])
 }
 
-fn codes(
-    graph: &mut Graph,
-    column: &str,
-    levels: &Levels,
-    unknown: UnknownCategory,
-) -> Result<String> {
-    let missing = levels.len();
-    let (keys, count) = if levels.has_text() { text_keys(levels)? } else { number_keys(levels)? };
+fn codes(graph: &mut Graph, column: &str, levels: &Levels, model: &Model) -> Result<String> {
+    let (missing, unknown) = (levels.len(), model.unknown_category);
+    let (keys, count) = match levels.has_text() {
+        true => text_keys(levels, model.schema.conventions())?,
+        false => number_keys(levels)?,
+    };
     let other = if unknown == UnknownCategory::Missing { missing } else { missing + 1 };
-    let values = Attribute::integers("values_int64s", 0..count);
+    let values = Attribute::integers("values_int64s", (0..count).map(|key| key.min(missing)));
     let default = Attribute::integer("default_int64", other as i64);
     let codes = graph.apply_with("LabelEncoder", [column], [keys, values, default]);
     // A graph has no way to fail but by an index that is out of range.
@@ -104,13 +143,14 @@ fn codes(
     Ok(graph.look_up(&Vec::from_iter((0..=last).map(|code| code as f64))[..], &codes))
 }
 
-/// The levels and then, unless it is one of them, the empty text that stands for a missing value.
-fn text_keys(levels: &Levels) -> Result<(Attribute, usize)> {
+/// The levels, and then the other texts that stand for a missing value: the empty one, and those of
+/// the missing numbers.
+fn text_keys(levels: &Levels, conventions: &Conventions) -> Result<(Attribute, usize)> {
     ensure!(!levels.has_numbers(), Data, "it has both numbers and text; train with all as text");
-    let missing = levels.code(&"".into()).is_none().then_some("");
-    let keys =
-        Attribute::texts("keys_strings", levels.iter().filter_map(Level::as_text).chain(missing));
-    Ok((keys, levels.len() + usize::from(missing.is_some())))
+    let missing = conventions.missing_numbers.iter().map(String::as_str).chain([""]);
+    let missing = missing.filter(|&text| levels.code(&text.into()).is_none());
+    let keys = Vec::from_iter(levels.iter().filter_map(Level::as_text).chain(missing));
+    Ok((Attribute::texts("keys_strings", keys.iter().copied()), keys.len()))
 }
 
 /// The levels, and then NaN.

@@ -21,6 +21,16 @@ pub(super) fn sums(
         Parameter,
         "it has both linear leaves and vector leaves; train it with one kind"
     );
+    let values = by_tree(graph, inputs, trees)?;
+    let shares =
+        trees.iter().flat_map(|tree| (0..outputs).map(|output| f64::from(output == tree.output)));
+    let shape = vec![trees.len() as i64, outputs as i64];
+    let shares = graph.constant(Tensor { shape, ..Vec::from_iter(shares)[..].into() });
+    Ok(graph.apply("MatMul", [&values, &shares]))
+}
+
+/// What each of the `trees` adds, as a double. They have one output each, and may have constant leaves.
+pub(super) fn by_tree(graph: &mut Graph, inputs: &Inputs<'_>, trees: &[Tree]) -> Result<String> {
     let leaves = trees::leaves(graph, inputs, trees)?;
     let linears =
         Vec::from_iter(trees.iter().flat_map(|tree| &tree.nodes).map(|it| it.linear.as_deref()));
@@ -43,13 +53,7 @@ pub(super) fn sums(
     }
     let (constant, lacks_one) =
         (graph.look_up(&constants[..], &leaves), graph.apply("IsNaN", [&sum]));
-    let values = graph.apply("Where", [&lacks_one, &constant, &sum]);
-
-    let shares =
-        trees.iter().flat_map(|tree| (0..outputs).map(|output| f64::from(output == tree.output)));
-    let shape = vec![trees.len() as i64, outputs as i64];
-    let shares = graph.constant(Tensor { shape, ..Vec::from_iter(shares)[..].into() });
-    Ok(graph.apply("MatMul", [&values, &shares]))
+    Ok(graph.apply("Where", [&lacks_one, &constant, &sum]))
 }
 
 /// The value of one of the `terms` for each of the `leaves`. It is NaN where its feature is missing.

@@ -109,8 +109,11 @@ pub(super) struct Tree {
     pub categories_nodes: Vec<usize>,
     pub categories_segments: Vec<usize>,
     pub categories_sizes: Vec<usize>,
-    pub default_left: Vec<u8>,
+    pub default_left: Vec<Flag>,
     pub id: usize,
+    /// Early releases kept a count for pruning here.
+    #[serde(skip_serializing, rename = "leaf_child_counts")]
+    pub _leaf_child_counts: de::IgnoredAny,
     /// Since XGBoost 3.2, the values of vector leaves, whose right child is their number here.
     #[serde(skip_serializing)]
     pub leaf_weights: Option<Vec<Float>>,
@@ -121,6 +124,7 @@ pub(super) struct Tree {
     /// A split's threshold, or a scalar leaf's value.
     pub split_conditions: Vec<Float>,
     pub split_indices: Vec<i64>,
+    /// Since XGBoost 1.3.
     pub split_type: Vec<u8>,
     pub sum_hessian: Vec<Float>,
     pub tree_param: Settings,
@@ -152,6 +156,38 @@ impl Settings {
 
 fn parse<T: FromStr>(name: &str, text: &str) -> Result<T> {
     text.trim().parse().map_err(|_| error!(ModelFile, "its {name} cannot be \"{text:.40}\""))
+}
+
+/// 0 or 1; before XGBoost 1.6, `false` or `true`.
+#[derive(Clone, Copy, Serialize)]
+pub(super) struct Flag(pub u8);
+
+impl<'de> Deserialize<'de> for Flag {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(FlagVisitor).map(|is_set| Self(is_set.into()))
+    }
+}
+
+struct FlagVisitor;
+
+impl Visitor<'_> for FlagVisitor {
+    type Value = bool;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a whole number, true or false")
+    }
+
+    fn visit_bool<E>(self, flag: bool) -> Result<bool, E> {
+        Ok(flag)
+    }
+
+    fn visit_i64<E>(self, number: i64) -> Result<bool, E> {
+        Ok(number != 0)
+    }
+
+    fn visit_u64<E>(self, number: u64) -> Result<bool, E> {
+        Ok(number != 0)
+    }
 }
 
 /// A number, which may come as text if it is not finite.

@@ -1,5 +1,6 @@
 //! XGBoost's model: one document, which is encoded as JSON or as UBJSON.
 
+mod attributes;
 mod document;
 mod json;
 mod names;

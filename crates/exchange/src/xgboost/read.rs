@@ -1,14 +1,16 @@
 //! From XGBoost's document to a model.
 
-use boskage_data::{Conventions, Schema, UnknownCategory};
-use boskage_model::{Model, Test, Tree};
+use std::collections::BTreeSet;
+
+use boskage_data::{Conventions, Kind, Schema, UnknownCategory};
+use boskage_model::{Link, Model, Test, Tree};
 use boskage_runtime::{Result, bail, ensure};
 
-use super::document::{Document, Ensemble, GradientBooster, Learner, Settings};
+use super::attributes::Attributes;
+use super::document::{Document, Ensemble, GradientBooster, Learner};
 use super::{Encoding, json, names, objective, rate, tree, ubjson};
 use crate::assembly::{self, Import, MOST_OUTPUTS};
 use crate::categories::{self, Names};
-use crate::labels;
 
 /// A file may declare this many without naming them, as that of a small model of hashed features
 /// does. Its schema then takes 96 MiB.
@@ -28,12 +30,15 @@ pub(crate) fn read(bytes: &[u8], encoding: Encoding) -> Result<Model> {
         "it declares {outputs} outputs, and the limit is {MOST_OUTPUTS}"
     );
     let meaning = objective::read(&learner.objective, outputs, version)?;
-    let intercepts =
-        objective::intercepts(&sizes.list("base_score")?, meaning.link, outputs, version)?;
+    // Before XGBoost 1.3.1, the base score of binary:logitraw is a probability.
+    let has_probability = meaning.objective == "logistic_raw" && version < [1, 3, 1];
+    let link = if has_probability { Link::Sigmoid } else { meaning.link };
+    let intercepts = objective::intercepts(&sizes.list("base_score")?, link, outputs, version)?;
+    let attributes = Attributes::new(&learner.attributes)?;
 
     let mut trees = trees(&ensemble, outputs)?;
     let each_output_once = outputs / trees.first().map_or(1, Tree::width);
-    let round_size = round_size(&ensemble, each_output_once)?;
+    let round_size = round_size(&ensemble, &attributes, each_output_once)?;
     let trees_per_round = round_size.unwrap_or(each_output_once);
     let parallel = (trees_per_round / each_output_once).max(1) as f64;
     // The leaves of these are quantiles, and so tell nothing of the rate.
@@ -44,7 +49,7 @@ pub(crate) fn read(bytes: &[u8], encoding: Encoding) -> Result<Model> {
         tree.scale(weight.into());
     }
 
-    let (schema, unknown_category) = schema(&learner, &ensemble, &mut trees)?;
+    let (schema, unknown_category) = schema(&learner, &ensemble, &attributes, &mut trees)?;
     let params = vec![("learning_rate", rate::rounded(rate * parallel).into())];
     let mut model = Model::from(Import {
         schema,
@@ -55,10 +60,8 @@ pub(crate) fn read(bytes: &[u8], encoding: Encoding) -> Result<Model> {
         trees_per_round,
         params,
     });
-    model.best_rounds = best_rounds(&learner.attributes)?.filter(|_| round_size.is_some());
-    if let Some(text) = learner.attributes.0.get(labels::KEY) {
-        labels::restore(&mut model, text)?;
-    }
+    model.best_rounds = attributes.best_rounds()?.filter(|_| round_size.is_some());
+    attributes.restore(&mut model)?;
     Ok(model)
 }
 
@@ -95,8 +98,16 @@ fn trees(ensemble: &Ensemble, outputs: usize) -> Result<Vec<Tree>> {
 }
 
 /// How many trees a round has, unless training went on with another number.
-fn round_size(ensemble: &Ensemble, each_output_once: usize) -> Result<Option<usize>> {
-    let parallel: usize = ensemble.gbtree_model_param.get("num_parallel_tree")?.unwrap_or(1);
+fn round_size(
+    ensemble: &Ensemble,
+    attributes: &Attributes<'_>,
+    each_output_once: usize,
+) -> Result<Option<usize>> {
+    let parallel: usize = match ensemble.gbtree_model_param.get("num_parallel_tree")? {
+        Some(parallel) => parallel,
+        None if each_output_once == 1 => attributes.parallel_trees()?.unwrap_or(1),
+        None => ensemble.tree_info.iter().take_while(|&&output| output == 0).count(),
+    };
     let starts = &ensemble.iteration_indptr;
     let size = starts.get(1).copied().unwrap_or(parallel.saturating_mul(each_output_once));
     let is_even = (1..=ensemble.trees.len()).contains(&size)
@@ -105,16 +116,11 @@ fn round_size(ensemble: &Ensemble, each_output_once: usize) -> Result<Option<usi
     Ok(is_even.then_some(size))
 }
 
-/// XGBoost's estimators stop at the best round, and its plain boosters do not.
-fn best_rounds(attributes: &Settings) -> Result<Option<usize>> {
-    let best = attributes.get::<u32>("best_iteration")?.map(|best| best as usize + 1);
-    Ok(best.filter(|_| attributes.0.contains_key("scikit_learn")))
-}
-
 /// Also gives the `trees` our codes for categories.
 fn schema(
     learner: &Learner,
     ensemble: &Ensemble,
+    attributes: &Attributes<'_>,
     trees: &mut [Tree],
 ) -> Result<(Schema, UnknownCategory)> {
     let features: usize = learner.learner_model_param.need("num_feature")?;
@@ -132,7 +138,8 @@ fn schema(
     );
     let declared = learner.feature_types.iter().enumerate().filter(|(_, kind)| *kind == "c");
     let splits = trees.iter().flat_map(Tree::splits).filter(|it| matches!(it.test, Test::OneOf(_)));
-    let categorical = declared.map(|(feature, _)| feature).chain(splits.map(|split| split.feature));
+    let split_on = BTreeSet::from_iter(splits.map(|split| split.feature));
+    let categorical = declared.map(|(feature, _)| feature).chain(split_on.iter().copied());
     let mut named: Names = categorical.map(|feature| (feature, None)).collect();
     for (feature, dictionary) in dictionaries.iter().enumerate() {
         let read = names::read(dictionary);
@@ -143,11 +150,19 @@ fn schema(
     }
     // XGBoost refuses a name that it does not know, and takes any code.
     let unknown = match dictionaries {
-        _ if named.is_empty() => UnknownCategory::Missing,
+        _ if named.is_empty() || attributes.takes_unknown_for_missing() => UnknownCategory::Missing,
+        [] if split_on.is_empty() => UnknownCategory::Missing,
         [] => UnknownCategory::Unlisted,
         _ => UnknownCategory::Error,
     };
-    let kinds = categories::recode(trees, features, named)?;
+    let mut kinds = categories::recode(trees, features, named)?;
+    // A column that has neither names nor splits may hold anything.
+    for (feature, kind) in kinds.iter_mut().enumerate() {
+        let is_nameless = matches!(kind, Kind::Category(levels) if levels.is_empty());
+        if is_nameless && unknown == UnknownCategory::Error && !split_on.contains(&feature) {
+            *kind = Kind::Empty;
+        }
+    }
     let schema = Schema::new(assembly::feature_names(learner.feature_names.clone(), ""), kinds)?;
     let conventions = Conventions { absent_is_missing: true, ..Conventions::default() };
     Ok((schema.with_conventions(conventions)?, unknown))

@@ -6,13 +6,15 @@ use std::collections::BTreeMap;
 use boskage_model::{Model, Side, Split, Test, Tree};
 use boskage_runtime::{Result, bail, ensure, error};
 
-use super::document::{self, Float, Settings};
+use super::document::{self, Flag, Float, Settings};
 use super::threshold;
 use crate::assembly::{self, Part, Source};
 use crate::categories::{Coding, unknown_side};
 
 const NO_CHILD: i32 = -1;
 const NO_PARENT: i32 = i32::MAX;
+/// The feature of a node that was pruned.
+const DELETED: i64 = i32::MAX as i64;
 
 /// Its categories keep XGBoost's codes. It is to add to `output`, or to all the `outputs`.
 pub(super) fn read(lists: &document::Tree, output: usize, outputs: usize) -> Result<Tree> {
@@ -30,7 +32,7 @@ pub(super) fn read(lists: &document::Tree, output: usize, outputs: usize) -> Res
         lists.default_left.len(),
         lists.split_indices.len(),
         lists.split_conditions.len(),
-        lists.split_type.len(),
+        if lists.split_type.is_empty() { nodes } else { lists.split_type.len() },
         lists.base_weights.len() / width,
     ];
     // Before XGBoost 3.2, vector trees lack these.
@@ -41,8 +43,10 @@ pub(super) fn read(lists: &document::Tree, output: usize, outputs: usize) -> Res
         "it declares {nodes} nodes, but its lists have other lengths"
     );
     let tree = assembly::tree(&mut Nodes { lists, width, sets: category_sets(lists)? }, output)?;
+    // Early releases do not count the nodes that were pruned, but mark them.
+    let marked = lists.split_indices.iter().filter(|&&feature| feature == DELETED).count();
     let (unreached, deleted) =
-        (nodes - tree.nodes.len(), settings.get("num_deleted")?.unwrap_or(0));
+        (nodes - tree.nodes.len(), settings.get("num_deleted")?.unwrap_or(marked));
     ensure!(unreached <= deleted, ModelFile, "{unreached} of its nodes have no parent");
     Ok(tree)
 }
@@ -99,7 +103,8 @@ impl Source for Nodes<'_> {
                 self.leaf(node).ok_or_else(|| error!(ModelFile, "leaf {node} has no values"))?;
             return Ok(Part::Leaf(values.iter().map(|&value| value.into()).collect(), None));
         }
-        let (test, is_mirrored) = match (lists.split_type[node], self.sets.get(&node)) {
+        let kind = lists.split_type.get(node).copied().unwrap_or(0);
+        let (test, is_mirrored) = match (kind, self.sets.get(&node)) {
             (0, _) => match threshold::from_condition(lists.split_conditions[node].0) {
                 Some(threshold) => (Test::AtMost(threshold), false),
                 None => (Test::AtMost(f64::INFINITY), true),
@@ -112,7 +117,7 @@ impl Source for Nodes<'_> {
         };
         let [left, right] = [lists.left_children[node], lists.right_children[node]];
         let children = if is_mirrored { [right, left] } else { [left, right] };
-        let is_missing_left = (lists.default_left[node] != 0) != is_mirrored;
+        let is_missing_left = (lists.default_left[node].0 != 0) != is_mirrored;
         Ok(Part::Fork {
             feature: lists.split_indices[node] as usize,
             test,
@@ -180,7 +185,8 @@ impl document::Tree {
         self.left_children.push(left);
         self.right_children.push(right);
         self.split_conditions.push(condition);
-        self.default_left.push(split.is_some_and(|(split, first)| split.missing == first).into());
+        let is_missing_left = split.is_some_and(|(split, first)| split.missing == first);
+        self.default_left.push(Flag(is_missing_left.into()));
         let split = split.map(|(split, _)| split);
         self.split_indices.push(split.map_or(0, |split| split.feature as i64));
         self.split_type

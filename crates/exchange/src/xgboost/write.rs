@@ -8,11 +8,12 @@ use boskage_runtime::{Result, bail, ensure};
 
 use super::document::{Document, Ensemble, GradientBooster, Learner, Settings};
 use super::objective::{self, VERSION};
-use super::{Encoding, names, threshold, tree, ubjson};
+use super::{Encoding, attributes, names, threshold, tree, ubjson};
 use crate::categories::Coding;
-use crate::{export, labels};
+use crate::export;
 
 pub(crate) fn write(model: &Model, encoding: Encoding) -> Result<Vec<u8>> {
+    check_names(model, encoding)?;
     let document = Document { learner: learner(model)?, version: VERSION };
     let mut bytes = Vec::new();
     let encoded = match encoding {
@@ -25,9 +26,26 @@ pub(crate) fn write(model: &Model, encoding: Encoding) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// XGBoost's reader of JSON knows only the escapes `\t`, `\n` and `\r`, and its interface ends any
+/// text at a NUL.
+fn check_names(model: &Model, encoding: Encoding) -> Result<()> {
+    for name in model.schema.names().unwrap_or_default() {
+        ensure!(!name.contains('\0'), Data, "the name {name:?} holds a NUL; rename that column");
+        ensure!(
+            matches!(encoding, Encoding::Ubjson)
+                || !name.contains(|c: char| c < ' ' && !"\t\n\r".contains(c)),
+            Data,
+            "the name {name:?} holds a control character that XGBoost misreads in JSON; save the \
+             model as .ubj, or rename that column"
+        );
+    }
+    Ok(())
+}
+
 fn learner(model: &Model) -> Result<Learner> {
     let (objective, outputs) = (objective::write(model)?, model.outputs());
     export::check_columns(model)?;
+    export::check_missing_numbers(model, |_| false)?;
     check_trees(model)?;
     let codings = Coding::of_each(&model.schema)?;
 
@@ -52,7 +70,7 @@ fn learner(model: &Model) -> Result<Learner> {
     let has_types = model.schema.names().is_some() || codings.iter().any(Option::is_some);
     let kind = |coding: &Option<_>| if coding.is_some() { "c" } else { "float" }.to_owned();
     Ok(Learner {
-        attributes: Settings::of(labels::write(model)?.map(|text| (labels::KEY, text))),
+        attributes: attributes::write(model)?,
         feature_names: model.schema.names().unwrap_or_default().to_vec(),
         feature_types: codings.iter().filter(|_| has_types).map(kind).collect(),
         gradient_booster: GradientBooster {
@@ -84,7 +102,10 @@ fn ensemble(
     ensemble.gbtree_model_param = Settings::of(sizes);
     // A model that takes any code would refuse most of them, if it had names.
     let takes_any_code = model.unknown_category == UnknownCategory::Unlisted;
-    if codings.iter().flatten().any(|coding| !(takes_any_code && coding.is_plain())) {
+    // With any names XGBoost wants those of every categorical column, even if no tree reads it.
+    let needs_names =
+        |coding: &Coding| !(coding.names.is_empty() || (takes_any_code && coding.is_plain()));
+    if codings.iter().flatten().any(needs_names) {
         ensemble.cats = Some(names::write(codings, &model.schema)?);
     }
     Ok(ensemble)
@@ -113,6 +134,13 @@ fn check_trees(model: &Model) -> Result<()> {
         if threshold::from_condition(condition) == Some(threshold) {
             continue;
         }
+        ensure!(
+            threshold == 0.0 || threshold.abs() >= 1e-40,
+            Data,
+            "{} is split at {threshold:e}, which float32 cannot tell from 0; train on its logarithm \
+             or in a larger unit, or export to ONNX",
+            model.schema.key(split.feature)
+        );
         // Training saw a value between any two thresholds, unless they differ only by a rounding.
         let other: f64 =
             *thresholds.entry((split.feature, condition.to_bits())).or_insert(threshold);
