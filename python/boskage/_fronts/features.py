@@ -1,7 +1,9 @@
 """A table as both libraries hold it: one matrix of numbers, in which a category is its code."""
 
-from collections.abc import Mapping, Sequence
+import hashlib
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -38,6 +40,43 @@ class Features:
     @property
     def is_of_frame(self) -> bool:
         return self.names is not None or bool(self.categories)
+
+    @cached_property
+    def digest(self) -> Hashable:
+        """It is equal only for tables of equal values."""
+        values, sha = self.values, hashlib.sha256()
+        is_by_column = not self.is_sparse and values.flags.f_contiguous
+        for part in (values.data, values.indices, values.indptr) if self.is_sparse else (values,):
+            sha.update(np.ascontiguousarray(part.T if is_by_column else part).data)
+        return values.shape, values.dtype, self.is_sparse, is_by_column, sha.digest()
+
+    def reordered(self, order: Sequence[int]) -> "Features":
+        """A data frame's columns from those positions, in that order."""
+        assert self.names is not None
+        assert self.kinds is not None
+        moves = list(enumerate(order))
+        return Features(
+            self.values[:, order],
+            [self.names[old] for old in order],
+            [self.kinds[old] for old in order],
+            {new: self.categories[old] for new, old in moves if old in self.categories},
+            tuple(new for new, old in moves if old in self.categorical),
+        )
+
+    def check_codes(self, known: Mapping[int, list[Any]], names: Sequence[str] | None) -> None:
+        """Plain numbers where a model has `known` categories are taken for their codes, so they must be."""
+        for at, categories in known.items():
+            if at in self.categories or at >= self.values.shape[1] or not categories:
+                continue
+            cells = self.cells[self.places([at])]
+            # pandas' code for a missing value is -1.
+            strays = cells[(cells < -1) | (cells >= len(categories)) | (cells > np.floor(cells))]
+            if len(strays):
+                raise DataError(
+                    f"column {names[at] if names else at!r} holds {strays[0]:g}, but in an array its "
+                    f"categories are given by their codes, 0 to {len(categories) - 1}; pass a data frame "
+                    "in which it has the type category"
+                )
 
     def without(self, marker: float | None) -> "Features":
         """With NaN for each value that equals the `marker`."""

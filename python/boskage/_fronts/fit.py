@@ -15,6 +15,7 @@ from boskage._errors import DataError, warn
 from boskage._fronts.model import Floats, Model
 from boskage._fronts.plan import Plan
 from boskage._fronts.rows import Rows
+from boskage._fronts.undefined import is_defined
 from boskage._tables import to_table
 
 # From margins to gradients and hessians, which already include any weights.
@@ -43,11 +44,16 @@ class Fit:
         *,
         keeps_scores: bool,
     ) -> None:
-        self.plan, self.rows, self._intercepts = plan, rows, intercepts
-        self._watched = dict(watched) if plan.measures or keeps_scores else {}
+        self.plan, self.rows, self.intercepts = plan, rows, intercepts
+        # The engine measures the same metrics on every set.
+        self._metrics = [
+            metric for metric in plan.metrics if all(is_defined(metric, plan, it) for it in watched.values())
+        ]
+        has_own_metrics = len(plan.metrics) < len(plan.measures)
+        self._watched = dict(watched) if self._metrics or has_own_metrics or keeps_scores else {}
         sets = [rows, *self._watched.values()]
         self._has_offsets = len(set(intercepts)) > 1 or any(it.offset is not None for it in sets)
-        self._keeps_scores = keeps_scores or plan.is_custom or len(plan.metrics) < len(plan.measures)
+        self._keeps_scores = keeps_scores or plan.is_custom or has_own_metrics
         self._reads_zeros = plan.absent_is_missing and _may_read_zeros(rows, self._watched.values(), earlier)
         self._hooks, self._results = _Hooks(), list[float]()
         self._training = self._start(None if earlier is None else earlier.native)
@@ -67,7 +73,7 @@ class Fit:
             plan = replace(plan, absent_is_missing=False)
         if plan.is_custom:
             plan = replace(plan, objective={"objective": "custom"}, link="identity", measures=())
-        starts = [0.0] * plan.outputs if self._has_offsets else self._intercepts
+        starts = [0.0] * plan.outputs if self._has_offsets else self.intercepts
         if earlier is not None:
             earlier = _native.select_rounds(earlier, range(earlier.rounds()), starts)
             earlier = plan.shaped(earlier, needs_offset=self._has_offsets)
@@ -75,7 +81,7 @@ class Fit:
             **plan.objective,
             **plan.params,
             "base_score": starts[0] if earlier is None else None,
-            "metric": plan.metrics if self._watched and plan.metrics else None,
+            "metric": self._metrics if self._watched and self._metrics and not plan.is_custom else None,
             "n_estimators": _ENDLESS,
         }
         inputs = {
@@ -88,7 +94,7 @@ class Fit:
         return _native.Training(params, self._dataset(self.rows)._native, inputs)
 
     def _dataset(self, rows: Rows) -> Dataset:
-        plan, intercepts = self.plan, self._intercepts
+        plan, intercepts = self.plan, self.intercepts
         key = (plan.prepare, plan.is_custom, plan.outputs, tuple(intercepts) if self._has_offsets else None)
         if (data := rows.kept.get(key)) is not None:
             return data
@@ -117,21 +123,23 @@ class Fit:
     def rounds(self) -> int:
         return self._training.rounds()
 
-    def model(self) -> _native.Booster:
-        native = self.plan.shaped(self._training.boosters()[0])
+    def model(self, rounds: range, intercepts: list[float], plan: Plan) -> _native.Booster:
+        """A copy of those `rounds` alone, on top of the `intercepts`, as a model of the `plan`."""
+        native = plan.shaped(self._training.booster_of(rounds.start, rounds.stop))
         native = _native.send_missing_with_zeros(native) if self._reads_zeros else native
-        return _native.select_rounds(native, range(native.rounds()), self._intercepts)
+        return _native.select_rounds(native, range(native.rounds()), intercepts)
 
     def close(self) -> None:
         self._training.close()
 
-    def values(self, rows: Rows) -> list[float] | None:
-        """The plan's metrics after the last round, if the engine measured them on these `rows`."""
+    def values(self, rows: Rows) -> dict[str, float]:
+        """The metrics that the engine measured on these `rows` after the last round."""
         place = self._place(rows)
         if place is None or self.plan.is_custom:
-            return None
+            return {}
         each = len(self._results) // len(self._watched)
-        return self._results[place * each + self._keeps_scores : (place + 1) * each]
+        values = self._results[place * each + self._keeps_scores : (place + 1) * each]
+        return dict(zip(self._metrics, values, strict=True))
 
     def scores(self, rows: Rows, output: str) -> NDArray[Any] | None:
         """What the model would predict as that `output`, if the last round left it at hand."""
@@ -170,6 +178,9 @@ class _Hooks:
         for part in (gradients, hessians):
             if part.shape not in (margins.shape, (margins.size,), (margins.size, 1)):
                 raise DataError(f"the objective gave the shape {part.shape} for margins of {margins.shape}")
+        # Both libraries take a loss that is concave at some rows. One that is so at all is a mistake.
+        if (hessians > 0).any():
+            hessians = np.maximum(hessians, 0)
         return gradients.ravel(), hessians.ravel()
 
 

@@ -1,25 +1,35 @@
 """A model that grows a round at a time, whatever rows and parameters each round comes with."""
 
+import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from boskage import _native
 from boskage._errors import ParameterError
+from boskage._fronts.features import Features
 from boskage._fronts.fit import Fit, Loss
-from boskage._fronts.model import Model
+from boskage._fronts.margins import RunningMargins
+from boskage._fronts.model import Model, by_output
 from boskage._fronts.plan import Plan
 from boskage._fronts.rows import Rows
+from boskage._fronts.undefined import is_defined
 
 
 class Learner:
-    """It keeps one fit running for as long as it can, and copies the model out only when asked."""
+    """It keeps one fit running for as long as it can, and copies the whole model out only when asked.
+
+    Its other methods cost what the rounds that they look at do, so a script's loop over rounds is linear.
+    """
 
     def __init__(self, model: Model | None = None, *, is_narrow: bool = False) -> None:
         # `None` while the fit is ahead of it, or before any fit.
         self._model = model
         self._fit: Fit | None = None
+        self._margins = RunningMargins()
         self._is_narrow = is_narrow
         self._watched: dict[str, Rows] = {}
         self._keeps_scores = False
@@ -32,9 +42,7 @@ class Learner:
     @property
     def model(self) -> Model:
         if self._model is None:
-            assert self._fit is not None
-            native = self._fit.model()
-            self._model = Model(_native.narrow(native) if self._is_narrow else native)
+            self._model = self.select(range(self.rounds))
         return self._model
 
     @model.setter
@@ -46,15 +54,31 @@ class Learner:
     def rounds(self) -> int:
         return self._fit.rounds() if self._fit else self._model.rounds if self._model else 0
 
+    @property
+    def intercepts(self) -> list[float]:
+        return self._fit.intercepts if self._fit else self.model.intercepts
+
+    def select(self, rounds: range, intercepts: list[float] | None = None) -> Model:
+        """Those `rounds`, which follow one another, perhaps on top of other `intercepts`."""
+        if self._model is not None:
+            return self._model.select(rounds, intercepts)
+        assert self._fit is not None
+        return self._copy(rounds, intercepts or self._fit.intercepts, self._fit.plan)
+
+    def _copy(self, rounds: range, intercepts: list[float], plan: Plan) -> Model:
+        assert self._fit is not None
+        native = self._fit.model(rounds, intercepts, plan)
+        return Model(_native.narrow(native) if self._is_narrow else native)
+
     def rest(self) -> None:
         """Gives back the threads and memory of the fit. The next round starts another."""
         if self._fit:
             self._model = self.model
             self._fit.close()
-        self._fit = None
+        self._fit, self._margins = None, RunningMargins()
 
     def watch(self, sets: Mapping[str, Rows], *, keeps_scores: bool = False) -> None:
-        """Has fits follow these `sets` round by round. Any other is predicted afresh each time."""
+        """Has fits follow these `sets` round by round. Any other is predicted when it is measured."""
         if (sets, keeps_scores) != (self._watched, self._keeps_scores):
             self.rest()
             self._watched, self._keeps_scores = dict(sets), keeps_scores
@@ -97,17 +121,44 @@ class Learner:
             return scores
         if self._fit and (margins := self._fit.scores(rows, "margin")) is not None:
             return self._blank_model(plan).predict(rows.blank_table(), output, margins)
-        start = plan.start_of(rows, self.model.intercepts)
-        return self.model.predict(rows.features.values, output, start, n_jobs=plan.params["n_jobs"])
+        start = plan.start_of(rows, self.intercepts)
+        return self.predict(rows.features, output, range(self.rounds), start, n_jobs=plan.params["n_jobs"])
+
+    def predict(
+        self,
+        features: Features,
+        output: str,
+        rounds: range,
+        start: NDArray[Any] | None,
+        intercepts: list[float] | None = None,
+        *,
+        n_jobs: int | None,
+    ) -> NDArray[Any]:
+        """The `"margin"` or the `"value"` that `select(rounds, intercepts)` gives each row."""
+        count = features.values.shape[0]
+        if not (self._fit and count and rounds) or self._fit.plan.params.get("boosting") == "dart":
+            return self.select(rounds, intercepts).predict(features.values, output, start, n_jobs=n_jobs)
+        plan, intercepts = self._fit.plan, intercepts or self.intercepts
+        # In the order of the whole model's sums, so that the results are the same to the last bit.
+        offsets = 0.0 if start is None else by_output(start, count, plan.outputs) - intercepts
+        start = np.broadcast_to(intercepts, (count, plan.outputs)) + offsets
+        plain, zeros = replace(plan, objective={"objective": "custom"}, link="identity"), [0.0] * plan.outputs
+        margins = self._margins.after(
+            rounds, features, start, lambda some: self._copy(some, zeros, plain), n_jobs
+        )
+        return self._blank_model(plan).predict(
+            np.zeros((count, 1), np.float32), output, margins, n_jobs=n_jobs
+        )
 
     def measure(self, plan: Plan, rows: Rows) -> list[float]:
-        """The value of each of the plan's measures."""
-        values = self._fit.values(rows) if self._fit and self._fit.plan == plan else None
-        if values is None and plan.metrics:
+        """The value of each of the plan's measures; NaN where it has none."""
+        by_metric = self._fit.values(rows) if self._fit and self._fit.plan == plan else {}
+        lacking = [metric for metric in plan.metrics if metric not in by_metric]
+        by_metric |= dict.fromkeys(lacking, math.nan)
+        if defined := [metric for metric in lacking if is_defined(metric, plan, rows)]:
             data = plan.prepare(rows).dataset(rows.blank_table(), self.scores(plan, rows, "margin"))
-            judge = self._blank_model(plan).booster
-            values = [value for it in plan.metrics for value in judge.evaluate(data, it).values()]
-        by_metric = dict(zip(plan.metrics, values or (), strict=True))
+            for metric in defined:
+                (by_metric[metric],) = self._blank_model(plan).booster.evaluate(data, metric).values()
         return [
             by_metric[it.metric]
             if isinstance(it.metric, str)

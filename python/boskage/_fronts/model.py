@@ -45,6 +45,16 @@ class Model:
     def categorical(self) -> list[int]:
         return self.native.categorical()
 
+    @cached_property
+    def levels(self) -> dict[int, list[Any]]:
+        """For each categorical column, the codes that it knows."""
+        return {at: self._header["features"][at]["categories"] for at in self.categorical}
+
+    @cached_property
+    def used_columns(self) -> set[int]:
+        """Those that any tree splits on."""
+        return set(np.flatnonzero(self.native.importance("count")).tolist())
+
     @property
     def intercepts(self) -> list[float]:
         return list(self._header["intercepts"])

@@ -1,6 +1,6 @@
 """Features with their labels, weights, offsets and queries."""
 
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from boskage._dataset import Dataset
 from boskage._errors import DataError
-from boskage._fronts.features import Categories, Features
+from boskage._fronts.features import Features
 
 # The fields that have an entry for each row.
 BY_ROW = ("label", "weight", "offset", "lower", "upper")
@@ -31,7 +31,7 @@ class Rows:
     sizes: NDArray[Any] | None = None
     # The engine's dataset of the last fit, under what it was made from. It holds the bins.
     kept: dict[Any, Dataset] = field(default_factory=dict, init=False, repr=False)
-    _recoded: list[tuple[Any, "Rows | None"]] = field(default_factory=list, init=False, repr=False)
+    _adapted: list[tuple[Any, "Rows | None"]] = field(default_factory=list, init=False, repr=False)
 
     def __len__(self) -> int:
         return int(self.features.values.shape[0])
@@ -57,16 +57,15 @@ class Rows:
             raise DataError(f"the groups have {self.sizes.sum()} rows in all, but the table has {len(self)}")
         return np.repeat(np.arange(len(self.sizes)), self.sizes)
 
-    def for_model(self, known: Categories, categorical: Sequence[int], *, refuses_new: bool) -> "Rows":
-        """With the codes that a model reads. Asked again, it gives the very same rows."""
-        key = known, categorical
-        if not (self._recoded and self._recoded[0][0] == key):
-            features = self.features.recoded(known, refuses_new=refuses_new).with_whole_codes(categorical)
-            self._recoded[:] = [
+    def adapted(self, key: Any, adapt: Callable[[Features], Features]) -> "Rows":
+        """With the features that a model reads. Asked again with an equal `key`, it gives the same object."""
+        if not (self._adapted and self._adapted[0][0] == key):
+            features = adapt(self.features)
+            self._adapted[:] = [
                 (key, None if features is self.features else replace(self, features=features))
             ]
-        recoded = self._recoded[0][1]
-        return self if recoded is None else recoded
+        adapted = self._adapted[0][1]
+        return self if adapted is None else adapted
 
     def take(self, positions: Any) -> "Rows":
         """The rows at those `positions`, with what remains of their queries."""

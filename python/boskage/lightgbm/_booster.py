@@ -99,7 +99,7 @@ class Booster:
         self.params, self.train_set = data._for_training(self.params), data
         features = data._rows.features
         categories = list(features.categories.values()) if features.is_of_frame else None
-        self._notes = Notes(data.get_feature_name(), categories)
+        self._notes = Notes(data.get_feature_name(), categories, list(features.categories))
         self._warn_of_unknown(self.params)
         self._planned()
 
@@ -107,7 +107,8 @@ class Booster:
         """Starts from all rounds of `earlier`, even any after its best."""
         if self._training_set()._rows.offset is not None:
             raise LightGBMError("init_model and init_score both say where training starts; keep one")
-        self._learner.model, self._notes.categories = earlier._model, earlier.pandas_categorical
+        self._learner.model = earlier._model
+        self._notes = self._notes.continuing(earlier._notes, earlier._model)
 
     def __getstate__(self) -> dict[str, Any]:
         return {
@@ -115,13 +116,12 @@ class Booster:
             "params": {name: "custom" if callable(it) else it for name, it in self.params.items()},
             "best_iteration": self.best_iteration,
             "best_score": {name: dict(scores) for name, scores in self.best_score.items()},
-            **asdict(self._notes),
+            **asdict(self._notes.to_save(self._model)),
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._begin(
-            Model.from_bytes(state["model"]), state["params"], Notes(state["names"], state["categories"])
-        )
+        notes = Notes(state["names"], state["categories"], state.get("positions"))
+        self._begin(Model.from_bytes(state["model"]), state["params"], notes)
         self.best_iteration, self.best_score = state["best_iteration"], defaultdict(dict, state["best_score"])
 
     def free_dataset(self) -> "Booster":
@@ -141,6 +141,11 @@ class Booster:
             return Learner.untrained(plan, rows, [0.0] * plan.outputs)
         return self._learner.model
 
+    @property
+    def _started(self) -> Learner:
+        """The learner; before the first round, one that has a model of no rounds."""
+        return self._learner if self._learner.has_model else Learner(self._model)
+
     def _training_set(self) -> Dataset:
         if self.train_set is None:
             raise LightGBMError("the booster has no training set; pass keep_training_booster=True to train")
@@ -152,7 +157,7 @@ class Booster:
     def _coded(self, rows: Rows) -> Rows:
         trained_on = self.train_set
         categorical = trained_on._rows.features.categorical if trained_on else self._model.categorical
-        return rows.for_model(self._notes.categories_for(rows.features), categorical, refuses_new=False)
+        return self._notes.adapt(rows, categorical)
 
     def _planned(self) -> _Planned:
         rows = self._rows(self._training_set())
@@ -194,9 +199,8 @@ class Booster:
         """
         self.train_set = self.train_set if train_set is None else checked(train_set)
         self._add_round(fobj)
-        model = self._model
-        last = json.loads(model.native.to_json((model.rounds - 1) * model.outputs, model.outputs))["trees"]
-        return all(len(tree["nodes"]) == 1 for tree in last)
+        rounds = self._learner.rounds
+        return not self._learner.select(range(rounds - 1, rounds)).used_columns
 
     @raising(LightGBMError)
     def _add_round(self, fobj: Objective | None) -> None:
@@ -224,7 +228,7 @@ class Booster:
         """Each metric on `data`, and then those of `feval`."""
         plan, rows = self._planned().plan, self._rows(checked(data))
         self._keeps_scores |= bool(feval)
-        learner = self._learner if self._learner.has_model else Learner(self._model)
+        learner = self._started
         results = [
             EvalResult(name, it.name, value, it.higher_is_better)
             for it, value in zip(plan.measures, learner.measure(plan, rows), strict=True)
@@ -315,19 +319,29 @@ class Booster:
         if validate_features:
             self._notes.check_names(features)
         features = self._coded(Rows(features)).features
-        model, n_jobs = self._within(start_iteration, num_iteration), threads(self.params, kwargs)
+        n_jobs = threads(self.params, kwargs)
         if pred_contrib:
-            return contributions(model, features, n_jobs)
+            return contributions(self._within(start_iteration, num_iteration), features, n_jobs)
         if pred_leaf:
-            return model.leaves(features.values, _leaves.numbering, n_jobs)
-        return model.predict(features.values, "margin" if raw_score else "value", None, n_jobs=n_jobs)
+            return self._within(start_iteration, num_iteration).leaves(
+                features.values, _leaves.numbering, n_jobs
+            )
+        rounds, intercepts = self._rounds(start_iteration, num_iteration), self._intercepts(start_iteration)
+        output = "margin" if raw_score else "value"
+        return self._started.predict(features, output, rounds, None, intercepts, n_jobs=n_jobs)
+
+    def _rounds(self, start: int, count: int | None) -> range:
+        start = max(start, 0)
+        count = (self.best_iteration if start == 0 else 0) if count is None else count
+        return range(self._learner.rounds)[start : start + count if count > 0 else None]
+
+    def _intercepts(self, start: int) -> list[float]:
+        """They belong to the first round."""
+        intercepts = self._started.intercepts
+        return [0.0] * len(intercepts) if start > 0 else intercepts
 
     def _within(self, start: int, count: int | None) -> Model:
-        """The intercepts belong to the first round."""
-        model, start = self._model, max(start, 0)
-        count = (self.best_iteration if start == 0 else 0) if count is None else count
-        rounds = range(model.rounds)[start : start + count if count > 0 else None]
-        return model.select(rounds, [0.0] * model.outputs if start else None)
+        return self._started.select(self._rounds(start, count), self._intercepts(start))
 
     # Files
 
@@ -341,7 +355,7 @@ class Booster:
     ) -> str:
         """The text of a file that LightGBM loads too; by default, with the rounds up to the best."""
         model = self._to_save(start_iteration, num_iteration)
-        return to_text(model, read_params(self.params), self._notes, importance_type)
+        return to_text(model, read_params(self.params), self._notes.to_save(model), importance_type)
 
     @raising(LightGBMError)
     def save_model(
@@ -372,7 +386,7 @@ class Booster:
 
     @pandas_categorical.setter
     def pandas_categorical(self, categories: list[list[Any]] | None) -> None:
-        self._notes.categories = categories
+        self._notes.categories, self._notes.positions = categories, None
 
     def current_iteration(self) -> int:
         """How many rounds it has."""
@@ -380,7 +394,7 @@ class Booster:
 
     def num_model_per_iteration(self) -> int:
         """How many trees a round has."""
-        return self._model.outputs
+        return len(self._started.intercepts)
 
     def num_trees(self) -> int:
         """How many trees it has."""
@@ -413,7 +427,7 @@ class Booster:
         model = self._to_save(start_iteration, num_iteration)
         dump = _dumps.as_dictionary(model, read_params(self.params), self._notes, importance_type)
         dump = json.loads(json.dumps(dump), object_hook=object_hook) if object_hook else dump
-        return dump | {"pandas_categorical": copy.deepcopy(self._notes.categories)}
+        return dump | {"pandas_categorical": copy.deepcopy(self._notes.to_save(model).categories)}
 
     def trees_to_dataframe(self) -> Any:
         """A pandas data frame with a row for each node."""

@@ -133,7 +133,8 @@ class Dataset:
         columns = own_names(self.params).get("categorical_feature", "auto") if _is_auto(columns) else columns
         if _is_auto(columns):
             columns = [at for at, kind in enumerate(features.kinds or ()) if kind == "c"]
-        elif isinstance(columns, str):
+        elif isinstance(columns, str | int):
+            columns = str(columns)
             words = filter(None, columns.removeprefix("name:").split(","))
             columns = list(words if columns.startswith("name:") else map(int, words))
         keys = [spelt(it) if isinstance(it, str) else it for it in (() if columns is None else columns)]

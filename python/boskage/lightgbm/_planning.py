@@ -1,8 +1,8 @@
 """From LightGBM's parameters to the engine's."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,7 @@ def read_params(given: Mapping[str, Any]) -> dict[str, Any]:
 
 def make_plan(values: Mapping[str, Any], rows: Rows, names: Sequence[str]) -> Plan:
     name, objective = values["objective"], OBJECTIVES[values["objective"]]
-    settings = _objective_settings(values)
+    settings, gains = _objective_settings(values), values["label_gain"]
     params = {
         **PARAMETERS.for_engine(values),
         **_constraints(values, names),
@@ -44,7 +44,7 @@ def make_plan(values: Mapping[str, Any], rows: Rows, names: Sequence[str]) -> Pl
         "max_delta_step": max(values["max_delta_step"], 0.0),
         # LightGBM counts a bin for the missing values too.
         "max_cat_to_onehot": max(values["max_cat_to_onehot"] - 1, 0),
-        "ndcg_exp_gain": _has_exponential_gain(values["label_gain"]),
+        "ndcg_exp_gain": _is_exponential(gains),
         "unknown_category": "missing",
         "unseen_missing": "zero",
     }
@@ -68,7 +68,7 @@ def make_plan(values: Mapping[str, Any], rows: Rows, names: Sequence[str]) -> Pl
         params=params,
         rate=values["learning_rate"],
         measures=measures(values),
-        prepare=_with_signs if name == "binary" else _as_they_are,
+        prepare=_with_signs if name == "binary" else _grading(name, gains),
         is_custom=name == "custom",
         absent_is_missing=False,
         offset_replaces_intercept=False,
@@ -149,14 +149,32 @@ def _machine(values: Mapping[str, Any]) -> dict[str, Any]:
     return {"device": device, "n_jobs": max(values["num_threads"], 0)}
 
 
-def _has_exponential_gain(gains: Sequence[float]) -> bool:
-    if all(gain == 2**grade - 1 for grade, gain in enumerate(gains)):
-        return True
-    if list(gains) != list(range(len(gains))):
+def _is_exponential(gains: Sequence[float]) -> bool:
+    return all(gain == 2**grade - 1 for grade, gain in enumerate(gains))
+
+
+def _grading(objective: str, gains: Sequence[float]) -> Callable[[Rows], Rows]:
+    """The engine's gains are exponential or linear. For any others, it gets each gain as a linear grade."""
+    if _is_exponential(gains) or list(gains) == list(range(len(gains))):
+        return _as_they_are
+    if objective != "lambdarank" or gains[0] != 0 or (np.diff(gains) <= 0).any():
         raise ParameterError(
-            "label_gain must be 0, 1, 3, 7 and so on, or 0, 1, 2, 3 and so on; Boskage lacks others"
+            "label_gain must rise from 0; and except under lambdarank, it must be 0, 1, 3, 7 and so on, or "
+            "0, 1, 2, 3 and so on"
         )
-    return False
+    return _WithGains(tuple(gains))
+
+
+@dataclass(frozen=True)
+class _WithGains:
+    gains: tuple[float, ...]
+
+    def __call__(self, rows: Rows) -> Rows:
+        if rows.label is None or not np.isin(rows.label, np.arange(len(self.gains))).all():
+            raise DataError(
+                f"label_gain is for the labels 0 to {len(self.gains) - 1}, but the rows have others"
+            )
+        return replace(rows, label=np.array(self.gains, np.float64)[rows.label.astype(np.intp)])
 
 
 def _negatives_per_positive(rows: Rows) -> float:

@@ -66,7 +66,9 @@ def from_text(text: str) -> tuple[Model, dict[str, Any], Notes]:
     body, _, listed = text.partition(_CATEGORIES)
     if not body.startswith("tree\n"):
         raise ModelFileError("this model is not LightGBM's; read it with boskage.load")
-    model, header = Model.from_bytes(f"{body}\n".encode()), body.partition("\n\n")[0]
+    # The engine gets no names of categories, and so reads their codes.
+    content = f"{body}{_CATEGORIES}null\n" if listed else f"{body}\n"
+    model, header = Model.from_bytes(content.encode()), body.partition("\n\n")[0]
     fields = _fields(header)
     objective, *options = fields.get("objective", "custom").split()
     if "\naverage_output" in header or any(

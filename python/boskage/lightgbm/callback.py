@@ -4,10 +4,12 @@ A callback takes a `CallbackEnv`. It runs after the round, unless its attribute 
 and those with a lower attribute `order` run first.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from boskage._fronts.undefined import NO_EARLY_STOPPING
 from boskage.lightgbm._messages import inform, warn
 from boskage.lightgbm._planning import read_params
 from boskage.lightgbm._results import EvalResult
@@ -156,7 +158,8 @@ class _EarlyStoppingCallback:
             self._contests = self._open(env, results) if self.stopping_rounds > 0 else []
         for contest in self._contests:
             now, best = results[contest.place], contest.results[contest.place]
-            if (now[2] - best[2] if now[3] else best[2] - now[2]) > contest.min_delta:
+            gain = now[2] - best[2] if now[3] else best[2] - now[2]
+            if gain > contest.min_delta or math.isnan(best[2]):
                 contest.iteration, contest.results = env.iteration, results
             has_stalled = env.iteration - contest.iteration >= self.stopping_rounds
             if has_stalled or env.iteration == env.end_iteration - 1:
@@ -188,6 +191,9 @@ class _EarlyStoppingCallback:
             for place, (name, metric, *_) in enumerate(results)
             if name != training and not (self.first_metric_only and metric != metrics[0])
         ]
+        for name, metric, value, *_ in (results[contest.place] for contest in contests):
+            if math.isnan(value):
+                warn(NO_EARLY_STOPPING.format(metric=metric, name=name))
         if not contests:
             warn("only the training set is measured, so there is no early stopping")
         return contests

@@ -6,14 +6,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from boskage import _native
 from boskage._booster import Path
 from boskage._extras import require
 from boskage._fronts import folds as folding
 from boskage._fronts.files import read_file
 from boskage._fronts.refusals import raising
+from boskage._fronts.undefined import mean_and_spread
 from boskage.lightgbm._booster import Booster, Metrics, Objective
 from boskage.lightgbm._dataset import Dataset, checked
 from boskage.lightgbm._messages import LightGBMError
@@ -111,7 +110,7 @@ def train(
     for name, metric, value, *_ in results:
         booster.best_score[name][metric] = value
     if not keep_training_booster:
-        booster._learner.model = booster._within(0, None)
+        booster._learner.model = booster._model.select(booster._rounds(0, None))
         booster.free_dataset()
     return booster
 
@@ -164,7 +163,7 @@ def cv(
         for same in zip(*(it() for it in steps), strict=True):
             name, metric, _, maximize = same[0][:4]
             values = [it.metric_value for it in same]
-            mean, spread = float(np.mean(values)), float(np.std(values))
+            mean, spread = mean_and_spread(values)
             table.setdefault(f"{name} {metric}-mean", []).append(mean)
             table.setdefault(f"{name} {metric}-stdv", []).append(spread)
             means.append(EvalResult(name, metric, mean, maximize, spread))

@@ -69,8 +69,13 @@ class QuantileDMatrix(DMatrix):
         first, categories = batches[0], batches[0]._rows.features.categories
         if any((it.num_col(), it._names) != (first.num_col(), first._names) for it in batches):
             raise XGBoostError("the batches have different columns")
-        self._rows = _joined([it._rows.for_model(categories, (), refuses_new=True) for it in batches])
-        self._names, self._types = first._names, first._types
+        self._rows = _joined(
+            [
+                replace(it._rows, features=it._rows.features.recoded(categories, refuses_new=True))
+                for it in batches
+            ]
+        )
+        self._names, self._types, self._missing = first._names, first._types, first._missing
 
 
 def _joined(batches: list[Rows]) -> Rows:

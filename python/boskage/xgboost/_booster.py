@@ -22,7 +22,7 @@ from boskage._fronts.rows import Rows
 from boskage._fronts.thresholds import threshold_table
 from boskage.xgboost import _dumps
 from boskage.xgboost._configuration import read_config, write_config
-from boskage.xgboost._document import Json, decode, encode, to_document
+from boskage.xgboost._document import Json, check_names, decode, encode, to_document
 from boskage.xgboost._errors import XGBoostError
 from boskage.xgboost._importances import importances
 from boskage.xgboost._matrix import BorrowingMatrix, CategoryNames, DMatrix
@@ -53,6 +53,7 @@ class Booster:
         self._begin(None, {}, Notes())
         if isinstance(model_file, Booster):
             self.__setstate__(model_file.__getstate__())
+            self._notes.categories = dict(model_file._notes.categories)
         elif model_file is not None:
             self.load_model(model_file)
         for data in cache or ():
@@ -74,17 +75,22 @@ class Booster:
         self._plan: Plan | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        model = self._model.booster.to_bytes() if self._learner.has_model or self._example else None
-        return {"model": model, "params": copy.deepcopy(self._params), **asdict(self._notes)}
+        model = self._model if self._learner.has_model or self._example else None
+        notes = self._notes.to_save(model) if model else self._notes
+        content = model.booster.to_bytes() if model else None
+        return {"model": content, "params": copy.deepcopy(self._params), **asdict(notes)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         notes = Notes(state["attributes"], state["names"], state["types"], state["categories"])
+        notes.missing = state.get("missing", [])
         model = None if state["model"] is None else Model.from_bytes(state["model"])
         self._begin(model, state["params"], notes)
 
     def copy(self) -> "Booster":
         """A booster that goes its own way from here."""
-        return copy.copy(self)
+        other = copy.copy(self)
+        other._notes.categories = dict(self._notes.categories)
+        return other
 
     def reset(self) -> "Booster":
         """Gives back the threads and memory of training."""
@@ -215,7 +221,7 @@ class Booster:
 
     def num_features(self) -> int:
         """How many columns it reads."""
-        return self._model.columns
+        return self._shape[0] if self._shape else self._model.columns
 
     # Training
 
@@ -229,12 +235,18 @@ class Booster:
             return Learner.untrained(plan, rows, find_intercepts(self._values, plan, None))
         return self._learner.model
 
+    @property
+    def _started(self) -> Learner:
+        """The learner; before the first round, one that has a model of no rounds."""
+        return self._learner if self._learner.has_model else Learner(self._model)
+
     def _training_rows(self, data: DMatrix) -> Rows:
         self._notes.adopt(data)
         if getattr(data, "max_bin", None) not in (None, self._values["max_bin"]):
             raise XGBoostError(
                 "the QuantileDMatrix has another max_bin than the parameters; give both the same"
             )
+        self._notes.add_missing(data._missing)
         rows = self._notes.rows_of(data)
         if not self._learner.has_model:
             targets = rows.label.shape[1] if rows.label is not None and rows.label.ndim == 2 else 1
@@ -252,6 +264,10 @@ class Booster:
         """Adds a round. `fobj` gets the margins and `dtrain`, and applies any weights by itself."""
         rows, plan = self._training_rows(dtrain), self._planned(is_custom=fobj is not None)
         loss = None if fobj is None else lambda margins: fobj(margins.astype(np.float32), dtrain)
+        # A model of no rounds may have only the intercept that stands in for a fitted one.
+        is_blank = self._learner.has_model and not self._learner.rounds
+        if is_blank and self._learner.intercepts == find_intercepts(self._values, plan, None):
+            self._learner.model = self._model.select((), find_intercepts(self._values, plan, rows))
         self._learner.update(plan, rows, lambda: find_intercepts(self._values, plan, rows), loss)
         self._example = None
 
@@ -274,8 +290,7 @@ class Booster:
         self, evals: Evals, feval: Metric | None, output_margin: bool
     ) -> list[tuple[str, str, float]]:
         """Each set's name, with each metric's name and value. Those of `feval` come last."""
-        learner = self._learner if self._learner.has_model else Learner(self._model)
-        plan, built_in, custom = self._planned(), [], []
+        learner, plan, built_in, custom = self._started, self._planned(), [], []
         for data, name in evals:
             self._notes.check_names(data)
             rows = self._notes.rows_of(data)
@@ -335,7 +350,9 @@ class Booster:
             raise XGBoostError("Boskage lacks approx_contribs; leave it out, for exact values")
         if training and (values["rate_drop"] or values["one_drop"]):
             raise XGBoostError("Boskage drops trees only within a round; give train your objective as obj")
-        return predict(within(self._model, iteration_range), rows, kind, values, strict_shape=strict_shape)
+        learner = self._started
+        rounds = within(learner.rounds, iteration_range)
+        return predict(learner, rounds, rows, kind, values, strict_shape=strict_shape)
 
     def inplace_predict(
         self,
@@ -360,8 +377,10 @@ class Booster:
 
     def __getitem__(self, val: Any) -> "Booster":
         """A booster of one round or of a slice of them, with the same intercept."""
-        part = Booster()
-        part._begin(subscripted(self._model, val), copy.deepcopy(self._params), replace(self._notes))
+        part, learner = Booster(), self._started
+        rounds = subscripted(learner.rounds, val)
+        model = learner.select(rounds) if rounds.step == 1 else learner.model.select(rounds)
+        part._begin(model, copy.deepcopy(self._params), replace(self._notes))
         part.set_attr(best_iteration=None, best_score=None)
         return part
 
@@ -372,12 +391,14 @@ class Booster:
 
     @raising(XGBoostError)
     def _document(self) -> Json:
-        return to_document(self._model, self._values["objective"], self._notes)
+        return to_document(self._model, self._values["objective"], self._notes.to_save(self._model))
 
+    @raising(XGBoostError)
     def save_raw(self, raw_format: str = "ubj") -> bytearray:
         """The content of the model's file, as `ubj` or `json`."""
         if raw_format not in ("json", "ubj"):
             raise XGBoostError(f"raw_format is {raw_format!r}, but must be json or ubj")
+        check_names(self._notes.names, raw_format)
         return bytearray(encode(self._document(), raw_format))
 
     @raising(XGBoostError)

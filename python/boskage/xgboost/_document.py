@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -9,6 +10,7 @@ from boskage import _native
 from boskage._errors import DataError, ModelFileError
 from boskage._fronts.features import Categories
 from boskage._fronts.model import Model
+from boskage.xgboost._matrix import missing_numbers
 from boskage.xgboost._notes import Notes
 from boskage.xgboost._parameters import PARAMETERS, UNSET
 from boskage.xgboost._scores import base_scores
@@ -18,6 +20,10 @@ Json = dict[str, Any]
 # XGBoost's numbers for the types of categories. UBJSON may hold the unsigned ones as signed.
 _INT64 = 15
 _MASKS = {10: 2**8 - 1, 12: 2**16 - 1, 14: 2**32 - 1}
+# The attribute that holds the missing numbers. The engine's reader knows it too.
+_MISSING = "boskage_missing"
+# XGBoost's reader of JSON knows no escapes for these.
+_MISREAD_IN_JSON = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
 def to_document(model: Model, objective: str, notes: Notes) -> Json:
@@ -27,9 +33,9 @@ def to_document(model: Model, objective: str, notes: Notes) -> Json:
     document: Json = json.loads(_native.to_xgboost_json(bare.native))
     learner = document["learner"]
     ensemble = learner["gradient_booster"]["model"]
-    learner.update(
-        attributes=notes.attributes, feature_names=notes.names or [], feature_types=notes.types or []
-    )
+    missing = " ".join(repr(number).removesuffix(".0") for number in notes.missing)
+    attributes = notes.attributes | ({_MISSING: missing} if missing else {})
+    learner.update(attributes=attributes, feature_names=notes.names or [], feature_types=notes.types or [])
     if objective == "reg:logistic":
         # The engine has one objective for this and for binary:logistic.
         learner["objective"]["name"] = objective
@@ -45,6 +51,16 @@ def to_document(model: Model, objective: str, notes: Notes) -> Json:
     return document
 
 
+def check_names(names: list[str] | None, form: str) -> None:
+    """Refuses those that XGBoost would read as other names."""
+    for name in names or ():
+        if "\0" in name or (form == "json" and _MISREAD_IN_JSON.search(name)):
+            way_out = (
+                "rename that column" if "\0" in name else "save the model as .ubj, or rename that column"
+            )
+            raise DataError(f"the name {name!r} holds a control character that XGBoost misreads; {way_out}")
+
+
 def encode(document: Json, form: str) -> bytes:
     """As `json` or as `ubj`."""
     text = json.dumps(document, ensure_ascii=False, separators=(",", ":")).encode()
@@ -53,8 +69,9 @@ def encode(document: Json, form: str) -> bytes:
 
 def decode(content: bytes) -> tuple[Model, dict[str, Any], Notes]:
     """The model, the parameters that the file has, and the rest."""
-    # The engine's reader vouches for the file, or says what is wrong with it.
-    Model.from_bytes(content)
+    # The engine's reader vouches for the file, or says what is wrong with it. Missing numbers are
+    # applied here, and not by the engine, so their attribute is hidden from it.
+    vouched = Model.from_bytes(content.replace(_MISSING.encode(), _MISSING.upper().encode()))
     if not content.lstrip().startswith(b"{"):
         raise ModelFileError("this model is not XGBoost's; read it with boskage.load")
     is_text = content.lstrip()[1:].lstrip().startswith(b'"')
@@ -62,16 +79,32 @@ def decode(content: bytes) -> tuple[Model, dict[str, Any], Notes]:
     learner = document["learner"]
     booster = learner["gradient_booster"]
     ensemble = booster.get("gbtree", booster)["model"]
+    attributes = learner.get("attributes", {})
     notes = Notes(
-        {name: text for name, text in learner.get("attributes", {}).items() if name != "boskage_labels"},
+        {name: text for name, text in attributes.items() if not name.startswith("boskage_")},
         learner.get("feature_names") or None,
         learner.get("feature_types") or None,
         _read_categories(ensemble.pop("cats", {}).get("enc", [])),
+        _read_missing(attributes),
     )
     learner.update(attributes={}, feature_names=[])
     for tree in ensemble["trees"]:
         tree["split_conditions"] = [math.nan if it is None else it for it in tree["split_conditions"]]
+    if "num_parallel_tree" not in ensemble["gbtree_model_param"] and vouched.rounds:
+        # Before XGBoost 1.6, only the attributes tell it.
+        each = len(ensemble["trees"]) // (vouched.rounds * vouched.outputs)
+        ensemble["gbtree_model_param"]["num_parallel_tree"] = str(max(each, 1))
     return Model.from_bytes(encode(document, "json")), _params(learner, ensemble), notes
+
+
+def _read_missing(attributes: dict[str, str]) -> list[float]:
+    if _MISSING not in attributes:
+        # Before XGBoost 2, an estimator saved its parameters.
+        return missing_numbers(json.loads(attributes.get("scikit_learn", "{}")).get("missing"))
+    try:
+        return [float(word) for word in attributes[_MISSING].split()]
+    except ValueError:
+        raise ModelFileError(f"its missing numbers cannot be {attributes[_MISSING]!r}") from None
 
 
 def _params(learner: Json, ensemble: Json) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from boskage._fronts.refusals import Lacking
 from boskage.xgboost._booster import Booster, Metric, Objective
 from boskage.xgboost._errors import XGBoostError
 from boskage.xgboost._importances import importances
-from boskage.xgboost._matrix import BorrowingMatrix, DMatrix
+from boskage.xgboost._matrix import BorrowingMatrix, DMatrix, missing_numbers
 from boskage.xgboost._scores import base_scores
 from boskage.xgboost.training import train
 
@@ -244,17 +244,25 @@ class XGBModel(OpenEstimator):
     def save_model(self, fname: Path) -> None:
         """As `Booster.save_model`."""
         booster = self.get_booster().copy()
+        booster._notes.add_missing(missing_numbers(self.missing))
         booster.set_attr(scikit_learn=json.dumps({"_estimator_type": self._kind}))
         booster.save_model(fname)
 
     def load_model(self, fname: Path | bytearray) -> None:
-        """Takes its model and its objective from a file, or from the content of one."""
+        """Takes its model, its objective and any `missing` from a file, or from the content of one."""
         booster = Booster({"n_jobs": self.n_jobs, "device": self.device}, model_file=fname)
-        kind = json.loads(booster.attr("scikit_learn") or "{}").get("_estimator_type", self._kind)
-        if kind != self._kind:
+        saved = json.loads(booster.attr("scikit_learn") or "{}")
+        if (classes := saved.get("classes_", [])) != list(range(len(classes))):
+            raise XGBoostError(
+                f"the file's classes are {classes}, but here they must be 0, 1, 2 and so on; load it with "
+                "boskage.Classifier.load"
+            )
+        if (kind := saved.get("_estimator_type", self._kind)) != self._kind:
             raise TypeError(f"the file holds a {kind}, which a {type(self).__name__} cannot load")
         booster.set_attr(scikit_learn=None)
         self._Booster, self.objective = booster, booster._values["objective"]
+        if booster._notes.missing and not missing_numbers(self.missing):
+            self.missing: float = booster._notes.missing[-1]
 
     @property
     def best_iteration(self) -> int:

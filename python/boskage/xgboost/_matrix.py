@@ -60,6 +60,8 @@ class DMatrix:
     ) -> None:
         self._names: list[str] | None = None
         self._types: list[str] | None = None
+        # The number that stood for missing values, if any. A booster that is trained on it takes that over.
+        self._missing = missing_numbers(missing)
         self._read(data, missing)
         if self._rows.features.categories and not enable_categorical:
             raise ValueError("the table has columns of the type category; pass enable_categorical=True")
@@ -80,6 +82,7 @@ class DMatrix:
         if isinstance(data, str | os.PathLike):
             self._rows, notes = load_rows(data)
             self._names, self._types = notes.get("names"), notes.get("types")
+            self._missing = notes.get("missing", [])
             return
         features = read_features(data, np.float32, copy=self._copies).without(missing)
         self._rows = Rows(features)
@@ -271,12 +274,13 @@ class DMatrix:
     def _with(self, rows: Rows) -> "DMatrix":
         other = DMatrix.__new__(DMatrix)
         other._rows, other._names, other._types = rows, self._names, self._types
+        other._missing = self._missing
         return other
 
     @raising(XGBoostError)
     def save_binary(self, fname: Path, silent: bool = True) -> None:
         """Writes a file that `DMatrix` reads. XGBoost itself cannot."""
-        save_rows(fname, self._rows, {"names": self._names, "types": self._types})
+        save_rows(fname, self._rows, {"names": self._names, "types": self._types, "missing": self._missing})
 
     get_quantile_cut = Lacking("the thresholds in use are in Booster.trees_to_dataframe")
 
@@ -304,6 +308,12 @@ class CategoryNames:
         return [
             (name, array(self._categories[at]) if at in self._categories else None) for at, name in columns
         ]
+
+
+def missing_numbers(missing: float | None) -> list[float]:
+    """The argument `missing` as a list, which is empty for NaN."""
+    # By way of its text, so that a float32 gives the decimal that the user wrote.
+    return [] if missing is None or np.isnan(missing) else [float(str(missing + 0))]
 
 
 def checked(data: object) -> DMatrix:

@@ -1,11 +1,16 @@
 """What a booster knows beside its trees and its parameters, and how a table must match that."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import reduce
 
-from boskage._fronts.features import Categories
+from boskage._fronts.features import Categories, Features
+from boskage._fronts.model import Model
 from boskage._fronts.rows import Rows
 from boskage.xgboost._errors import XGBoostError
 from boskage.xgboost._matrix import DMatrix, checked
+
+# A column with more categories than this is likely to hold identifiers.
+_MAX_UNUSED_CATEGORIES = 64
 
 
 @dataclass
@@ -16,13 +21,29 @@ class Notes:
     names: list[str] | None = None
     types: list[str] | None = None
     categories: Categories = field(default_factory=dict)
+    # The numbers that stood for missing values in training, and so do in any table.
+    missing: list[float] = field(default_factory=list)
 
     def adopt(self, data: DMatrix) -> None:
         """Takes from `data` what is not yet known of the columns."""
         self.names = self.names or checked(data)._names
         self.check_names(data)
         self.types = self.types or data._types
-        self.categories = self.categories or data._rows.features.categories
+        self.categories = data._rows.features.categories | self.categories
+
+    def add_missing(self, numbers: list[float]) -> None:
+        self.missing = list(dict.fromkeys(self.missing + numbers))
+
+    def to_save(self, model: Model) -> "Notes":
+        """Without the categories of the columns that the `model` does not use.
+
+        If a file names any categories, XGBoost refuses a frame with others in any column. So beside a
+        column that is used, short lists stay.
+        """
+        used = self.categories.keys() & model.used_columns
+        limit = _MAX_UNUSED_CATEGORIES if used else 0
+        kept = {at: names for at, names in self.categories.items() if at in used or len(names) <= limit}
+        return replace(self, categories=kept)
 
     def check_names(self, data: DMatrix) -> None:
         names = checked(data)._names
@@ -30,7 +51,7 @@ class Notes:
             raise ValueError(f"the model has the columns {self.names}, and the table {names}")
 
     def rows_of(self, data: DMatrix) -> Rows:
-        """With the codes that the model has for their categories."""
+        """With the codes that the model has for their categories, and without its missing numbers."""
         rows, types = checked(data)._rows, self.types or ()
         categorical = [at for at, kind in enumerate(types) if kind == "c"]
         if types and (others := rows.features.categories.keys() - categorical):
@@ -40,4 +61,11 @@ class Notes:
                 f"column {min(others)} holds numbers, but the model was trained on categories; "
                 "give it the type category"
             )
-        return rows.for_model(self.categories, categorical, refuses_new=True)
+        missing = [number for number in self.missing if number not in data._missing]
+
+        def adapt(features: Features) -> Features:
+            features = reduce(Features.without, missing, features)
+            features.check_codes(self.categories, self.names)
+            return features.recoded(self.categories, refuses_new=True).with_whole_codes(categorical)
+
+        return rows.adapted((self.categories, categorical, missing), adapt)

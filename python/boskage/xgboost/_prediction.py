@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from boskage._fronts.learner import Learner
 from boskage._fronts.model import Model
 from boskage._fronts.rows import Rows
 from boskage.xgboost._planning import device
@@ -22,22 +23,24 @@ def only_kind(**asked: bool) -> str:
 
 
 def predict(
-    model: Model, rows: Rows, kind: str, values: Mapping[str, Any], *, strict_shape: bool
+    learner: Learner, rounds: range, rows: Rows, kind: str, values: Mapping[str, Any], *, strict_shape: bool
 ) -> NDArray[np.float32]:
     """`kind` is what `only_kind` gave, and `values` are the booster's parameters."""
     table, n_jobs = rows.features.values, max(values["nthread"], 0) or None
     if kind == "pred_leaf":
-        leaves = _leaf_numbers(model, table, n_jobs)
+        leaves = _leaf_numbers(learner.select(rounds), table, n_jobs)
         if strict_shape:
-            return leaves.reshape(len(rows), model.rounds, -1, values["num_parallel_tree"])
+            return leaves.reshape(len(rows), len(rounds), -1, values["num_parallel_tree"])
         return leaves[:, 0] if leaves.shape[1] == 1 else leaves
     if kind in ("pred_contribs", "pred_interactions"):
+        model = learner.select(rounds)
         result = model.explain(
             table, kind == "pred_interactions", rows.offset, n_jobs=n_jobs, device=device(values)
         )
         lacks_axis = model.outputs == 1
     else:
-        result = model.predict(table, "value" if kind == "value" else "margin", rows.offset, n_jobs=n_jobs)
+        output = "value" if kind == "value" else "margin"
+        result = learner.predict(rows.features, output, rounds, rows.offset, n_jobs=n_jobs)
         lacks_axis = result.ndim == 1
     return (result[:, None] if strict_shape and lacks_axis else result).astype(np.float32)
 

@@ -1,5 +1,6 @@
 """Objects that `train` and `cv` call around each round."""
 
+import math
 import os
 import pickle
 from collections.abc import Callable, Sequence
@@ -7,6 +8,8 @@ from typing import Any, TypeAlias
 
 from boskage import _native
 from boskage._booster import Path
+from boskage._errors import warn
+from boskage._fronts.undefined import NO_EARLY_STOPPING
 
 __all__ = [
     "EarlyStopping",
@@ -88,10 +91,16 @@ class EarlyStopping(TrainingCallback):
     def after_iteration(self, model: Any, epoch: int, evals_log: _Log) -> bool:
         if not evals_log:
             raise ValueError("early stopping needs a metric on a set; give one in evals or eval_set")
-        metrics = evals_log[_chosen("data_name", self.data, list(evals_log))]
+        name = _chosen("data_name", self.data, list(evals_log))
+        metrics = evals_log[name]
         metric = _chosen("metric_name", self.metric_name, list(metrics))
         score = metrics[metric][-1]
         score = score[0] if isinstance(score, tuple) else score
+        if math.isnan(score) and self._best is None:
+            if epoch == 0:
+                warn(NO_EARLY_STOPPING.format(metric=metric, name=name))
+            model.set_attr(best_iteration=self._first + epoch, best_score=score)
+            return False
         rises = metric.startswith(("auc", "pre", "map", "ndcg")) and metric != "mape"
         loss = -score if (rises if self.maximize is None else self.maximize) else score
         if self._best is None or loss < self._best[1] - self._min_delta:

@@ -9,6 +9,7 @@ import numpy as np
 from boskage._extras import require
 from boskage._fronts import folds as folding
 from boskage._fronts.refusals import raising
+from boskage._fronts.undefined import mean_and_spread
 from boskage.xgboost._booster import Booster, Evals, Metric, Objective, Params
 from boskage.xgboost._errors import XGBoostError
 from boskage.xgboost._matrix import DMatrix
@@ -124,7 +125,7 @@ def cv(
         means = []
         for same in zip(*results, strict=True):
             (name, metric, _), values = same[0], [value for _, _, value in same]
-            mean, spread = float(np.mean(values)), float(np.std(values))
+            mean, spread = mean_and_spread(values)
             table.setdefault(f"{name}-{metric}-mean", []).append(mean)
             table.setdefault(f"{name}-{metric}-std", []).append(spread)
             means.append((name, metric, (mean, spread)))
