@@ -10,6 +10,7 @@ import onnx
 import onnxruntime
 import pandas as pd
 import pytest
+import scipy.sparse
 import xgboost as xgb
 from peers import (
     XGBOOST,
@@ -30,6 +31,7 @@ from peers import (
 )
 
 import boskage as bk
+import boskage.xgboost
 
 FORMATS = ["xgboost", "lightgbm", "onnx"]
 LEVELS = {"quantile_alpha": [0.45, 0.5, 0.55]}
@@ -309,6 +311,73 @@ def test_a_classifier_keeps_its_classes(format, tmp_path):
         assert (bk.Classifier.load(path).predict(x) == model.predict(x)).all()
 
 
+@pytest.mark.parametrize("density", [0.3, 0.7, 0.97])
+def test_xgboost_agrees_on_the_sparse_table_of_training(density, export):
+    x = scipy.sparse.random(400, 4, density, format="csr", random_state=0, dtype=np.float32)
+    booster = bk.Booster.from_bytes(train(x, x @ np.arange(4.0)).to_bytes())
+    assert_like_xgboost(booster, export(booster, "xgboost"), x)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_hinge_labels_at_a_margin_of_zero_are_the_same_everywhere(seed, export):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(200, 3)).round()
+    y = x[:, 0] + rng.normal(size=200) > -0.5
+    booster = bk.train({"objective": "hinge", "reg_lambda": 0}, bk.Dataset(x, y), 10)
+    assert (export(booster, "xgboost").inplace_predict(x) == booster.predict(x)).all()
+    for model in (
+        booster,
+        imported(train_xgboost(x, y, 10, objective="binary:hinge", reg_lambda=0, eta=0.1)),
+    ):
+        predictions, margins = export(model, "onnx").run(None, {"X": x})
+        assert (predictions == model.predict(x)).all()
+        assert (margins == model.predict(x, "margin")).all()
+
+
+def with_missing_number(number):
+    x, y = numbers()
+    x = np.nan_to_num(x, nan=number).astype(np.float32)
+    model = boskage.xgboost.XGBRegressor(missing=number, n_estimators=4, max_depth=3).fit(x, y)
+    return bk.Booster.from_bytes(bytes(model.get_booster().save_raw())), x
+
+
+@pytest.mark.parametrize(
+    ("number", "format"), [(-999, "onnx"), (-999.9, "onnx"), (0, "onnx"), (0, "lightgbm")]
+)
+def test_missing_numbers_stay_missing(number, format, check):
+    booster, x = with_missing_number(number)
+    check(booster, format, x.astype(np.float64))
+
+
+ODD_TEXT = ["price [USD]", 'say "hi"', "a\\n", "a\nb\tc", " größe ", "x<=1, {y}: z", "a=", "\u2028😀"]
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_odd_names_categories_and_classes_stay_what_they_are(format, export, tmp_path):
+    codes = np.random.default_rng(0).integers(len(ODD_TEXT), size=(400, len(ODD_TEXT)))
+    x = pd.DataFrame(codes.astype(float), columns=ODD_TEXT)
+    x[ODD_TEXT[0]] = pd.Categorical.from_codes(codes[:, 0], ODD_TEXT)
+    y = np.array(["a\x1b", 'b"\n', "é"])[(codes[:, 0] + codes[:, 3] // 4) % 3]
+    model = bk.Classifier(n_estimators=5).fit(x, y)
+    peer = export(model.booster_, format)
+    if format == "onnx":
+        assert_close(peer.run(["prediction"], feed(peer, x))[0], model.predict_proba(x))
+        return
+    if format == "xgboost":
+        assert peer.feature_names == ODD_TEXT
+    else:
+        assert_close(peer.predict(x), model.predict_proba(x))
+    again = bk.Classifier.load(tmp_path / "model.json")
+    assert again.booster_.feature_names == ODD_TEXT
+    assert (again.predict(x) == model.predict(x)).all()
+
+
+def test_a_control_character_reaches_xgboost_in_ubjson(export):
+    x, y = numbers()
+    booster = train(pd.DataFrame({"a\x1bb": x[:, 1]}), y)
+    assert export(booster, "xgboost", "model.ubj").feature_names == ["a\x1bb"]
+
+
 def refused_models():
     x, y = numbers()
     table, signal = frame()
@@ -335,6 +404,10 @@ def refused_models():
     yield train(table, signal, unknown_category="unlisted"), ["lightgbm"], "parts missing values"
     yield train(pd.DataFrame({"a b": y, "a_b": y}), y), ["lightgbm"], 'named "a_b"'
     yield imported(train_lightgbm(x, y, zero_as_missing=True)), ["xgboost"], "zeros of column"
+    yield with_missing_number(-999)[0], both, "takes -999 in column 0 for a missing value"
+    yield train(x * 1e-50, y), both, "train on its logarithm"
+    yield train(pd.DataFrame({"a\x1bb": y}), y), ["xgboost"], "control character"
+    yield train(pd.DataFrame({"a\0b": y}), y), ["xgboost"], "NUL"
 
 
 def test_what_a_format_cannot_express_is_refused_with_the_reason(tmp_path):

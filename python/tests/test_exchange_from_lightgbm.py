@@ -19,6 +19,7 @@ from peers import (
 )
 
 import boskage as bk
+import boskage.lightgbm
 
 ROOTED = ["regression", "regression_l1", "fair", "quantile", "mape"]
 OBJECTIVES = [
@@ -149,6 +150,119 @@ def test_names_that_may_belong_to_either_of_two_columns_are_refused():
     peer = train_lightgbm(x, y, categorical=["size", "twin"])
     with pytest.raises(bk.ModelFileError, match="which columns its 1 lists of categories belong to"):
         imported(peer)
+
+
+def graded(levels, seen, other):
+    """A column of whole numbers below `other`, and one with rows in only the first `seen` of its levels."""
+    rng = np.random.default_rng(0)
+    codes = rng.integers(seen, size=400)
+    x = pd.DataFrame(
+        {"visits": rng.integers(other, size=400), "grade": pd.Categorical.from_codes(codes, levels)}
+    )
+    return x, x["visits"] + 10.0 * (codes % 2)
+
+
+@pytest.mark.parametrize(
+    ("levels", "seen", "other", "categorical"),
+    [
+        ([1, 2, 3, 4, 5], 4, 5, ["visits", "grade"]),
+        (list("abcde"), 4, 5, ["visits", "grade"]),
+        ([1, 2, 3, 4, 5], 5, 2, ["visits", "grade"]),
+        ([1, 2, 3, 4, 5], 4, 5, []),
+        ([1, 2, 3, 4, 5], 2, 5, ["grade"]),
+    ],
+)
+def test_a_list_does_not_go_to_another_column_that_happens_to_fill_it(levels, seen, other, categorical):
+    with pytest.raises(bk.ModelFileError, match="lists of categories belong to"):
+        imported(train_lightgbm(*graded(levels, seen, other), categorical=categorical))
+
+
+@pytest.mark.parametrize(
+    ("levels", "seen", "other", "categorical"),
+    [
+        ([1, 2, 3, 4, 5], 4, 5, "auto"),
+        (list("abcde"), 5, 2, ["visits", "grade"]),
+        ([0, 1, 2, 3, 4], 4, 5, ["visits", "grade"]),
+    ],
+    ids=["the only categorical column", "text beside a flag", "categories that are their codes"],
+)
+def test_a_list_that_cannot_go_astray_is_read(levels, seen, other, categorical):
+    x, y = graded(levels, seen, other)
+    peer = train_lightgbm(x, y, categorical=categorical)
+    assert_like_lightgbm(imported(peer), peer, x)
+
+
+def test_categories_are_not_read_as_numbers_where_the_file_suggests_another_owner():
+    x, y = graded([1, 2, 3, 4, 5], 5, 5)
+    booster = imported(train_lightgbm(x, y, categorical=["visits"]))
+    with pytest.raises(bk.DataError, match=r'"grade" holds categories'):
+        booster.predict(x)
+
+
+@pytest.mark.parametrize("version", ["version=v2\n", ""])
+@pytest.mark.parametrize("ending", ["", "\npandas_categorical:null\n"])
+def test_an_early_file_has_no_parameters_and_other_names_for_objectives(version, ending):
+    x, signal = numbers()
+    peer = train_lightgbm(x, labels(signal, "binary"), objective="cross_entropy")
+    trees = peer.model_to_string().partition("end of trees")[0]
+    trees = trees.replace("version=v4\n", version).replace("=cross_entropy", "=xentropy")
+    text = f"{trees}feature importances:\nColumn_0=7\n{ending}"
+    assert_like_lightgbm(bk.Booster.from_bytes(text.encode()), peer, x)
+    assert_close(boskage.lightgbm.Booster(model_str=text).predict(x), peer.predict(x))
+    with pytest.raises(bk.ModelFileError, match="cut short"):
+        bk.Booster.from_bytes(trees.encode())
+
+
+EARLIEST = """tree
+num_class=1
+num_tree_per_iteration=1
+max_feature_idx=0
+objective=poisson
+boost_from_average
+feature_names=Column_0
+feature_infos=[-3:3]
+
+Tree=0
+num_leaves=2
+split_feature=0
+split_gain=-1
+threshold=0
+decision_type=0
+default_value=0
+left_child=-1
+right_child=-2
+leaf_parent=0 0
+leaf_value=5 5
+leaf_count=0 0
+internal_count=0
+
+Tree=1
+num_leaves=2
+split_feature=0
+split_gain=4
+threshold=1
+decision_type=0
+default_value=2
+left_child=-1
+right_child=-2
+leaf_parent=0 0
+leaf_value=-1 2
+leaf_count=6 3
+internal_count=9
+
+feature importances:
+"""
+
+
+def test_the_earliest_files_have_a_stand_in_for_zeros_and_no_log_link():
+    booster = bk.Booster.from_bytes(EARLIEST.encode())
+    assert booster.predict(np.array([[0.5], [3], [0], [np.nan]])).tolist() == [4, 7, 7, 7]
+    assert booster.importance("gain").tolist() == [4]
+    with pytest.raises(bk.ModelFileError, match=r"categories as LightGBM did before 2\.0\.5"):
+        bk.Booster.from_bytes(EARLIEST.replace("decision_type=0", "decision_type=1").encode())
+    forest = EARLIEST.replace("poisson\nboost_from_average", "binary sigmoid:1\naverage_output")
+    with pytest.raises(bk.ModelFileError, match="margins or predictions"):
+        bk.Booster.from_bytes(forest.encode())
 
 
 def test_zeros_that_are_missing_in_only_some_rounds_are_refused():

@@ -25,6 +25,7 @@ from peers import (
 )
 
 import boskage as bk
+import boskage.xgboost
 
 LEVELS = [0.45, 0.5, 0.55]
 OBJECTIVES = [
@@ -215,3 +216,57 @@ def test_a_linear_booster_is_refused():
     x, y = numbers()
     with pytest.raises(bk.ModelFileError, match="gblinear, which has no trees"):
         imported(xgb.train({"booster": "gblinear", "nthread": 1, "verbosity": 0}, matrix(x, y), 1))
+
+
+def as_early_file(peer, version, **attributes):
+    """The JSON that a release before 1.6 writes. The peer must have a base_score of its own."""
+    document = json.loads(peer.save_raw("json"))
+    learner = document["learner"]
+    ensemble, sizes = learner["gradient_booster"]["model"], learner["learner_model_param"]
+    sizes["base_score"] = sizes["base_score"].strip("[]").split(",")[0]
+    for key in ("cats", "iteration_indptr"):
+        ensemble.pop(key, None)
+    del ensemble["gbtree_model_param"]["num_parallel_tree"], sizes["num_target"]
+    for tree in ensemble["trees"]:
+        tree["default_left"] = [bool(side) for side in tree["default_left"]]
+        if version < [1, 3, 0]:
+            tree["leaf_child_counts"] = [0] * len(tree.pop("split_type"))
+    learner["attributes"] = attributes
+    return json.dumps(document | {"version": version}).encode()
+
+
+@pytest.mark.parametrize("version", [[1, 0, 2], [1, 3, 3], [1, 5, 2]])
+@pytest.mark.parametrize("objective", ["binary:logistic", "multi:softprob"])
+def test_files_from_before_1_6_are_read_with_their_forests_whole(version, objective):
+    x, signal = numbers()
+    peer = train_xgboost(
+        x, labels(signal, objective), 2, objective=objective, base_score=0.3, num_parallel_tree=3
+    )
+    content = as_early_file(peer, version, best_iteration="1", best_ntree_limit="6", scikit_learn="{}")
+    booster, front = bk.Booster.from_bytes(content), boskage.xgboost.Booster(model_file=content)
+    assert booster.rounds == front.num_boosted_rounds() == 2
+    assert_like_xgboost(booster, peer, x)
+    assert_close(front.inplace_predict(x), peer.inplace_predict(x))
+
+
+def test_the_base_score_of_raw_logits_was_a_probability_before_1_3_1():
+    x, signal = numbers()
+    peer = train_xgboost(x, signal > 0, objective="binary:logitraw", base_score=0.2)
+    before, after = (bk.Booster.from_bytes(as_early_file(peer, [1, 3, it])).predict(x) for it in (0, 1))
+    assert_close(after, peer.inplace_predict(x))
+    assert_close(before, after - 0.2 + np.log(0.2 / 0.8))
+
+
+def test_an_early_estimator_brings_its_classes_and_its_missing_number(tmp_path):
+    x, signal = numbers()
+    peer, path = (
+        train_xgboost(x, signal > 0, objective="binary:logistic", base_score=0.5),
+        tmp_path / "m.json",
+    )
+    saved = json.dumps({"missing": -999, "classes_": ["no", "yes"], "base_score": np.nan})
+    path.write_bytes(as_early_file(peer, [1, 5, 2], scikit_learn=saved))
+    marked, chances = np.nan_to_num(x, nan=-999), peer.inplace_predict(x)
+    assert (bk.Classifier.load(path).predict(marked) == np.where(chances > 0.5, "yes", "no")).all()
+    assert_close(boskage.xgboost.Booster(model_file=path).inplace_predict(marked), chances)
+    with pytest.raises(boskage.xgboost.core.XGBoostError, match=r"boskage\.Classifier\.load"):
+        boskage.xgboost.XGBClassifier().load_model(path)

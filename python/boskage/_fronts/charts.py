@@ -1,6 +1,7 @@
 """The parts that both libraries' plots are made of."""
 
 import io
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -8,6 +9,9 @@ from boskage._display import PLAIN
 from boskage._extras import require
 
 Limits = tuple[float, float] | None
+
+# A control character, or the start of what graphviz would take for an entity of HTML.
+_UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f]|&(?=#?\w+;)")
 
 
 def axes(ax: Any, figsize: tuple[float, float] | None = None, dpi: int | None = None) -> Any:
@@ -46,7 +50,11 @@ def importance_bars(
 def node_text(*lines: str) -> Any:
     """A label for graphviz, in which nothing of the user's text is markup."""
     graphviz = require("graphviz", "drawing a tree")
-    return graphviz.nohtml("\\n".join(graphviz.escape(line) for line in lines))
+    return graphviz.nohtml("\\n".join(graphviz.escape(_UNSAFE.sub(_spelt_out, line)) for line in lines))
+
+
+def _spelt_out(match: re.Match[str]) -> str:
+    return "&amp;" if match[0] == "&" else repr(match[0])[1:-1]
 
 
 def show_graph(ax: Any, graph: Any) -> Any:

@@ -1,4 +1,4 @@
-"""`Dataset`: a table with its labels, which is read when it is first needed."""
+"""`Dataset`: a table with its labels, which is copied at once and read when it is first needed."""
 
 import copy
 import os
@@ -67,6 +67,8 @@ class Dataset:
     _copies = True
     # For a subset, the dataset that it was taken from and the positions of its rows there.
     _origin: "tuple[Dataset, NDArray[np.intp]] | None" = None
+    # Until it is constructed, the user's table with a copy that later edits do not reach.
+    _snapshot: tuple[Any, Any] | None = None
 
     def __init__(
         self,
@@ -85,7 +87,10 @@ class Dataset:
         if position is not None:
             raise LightGBMError(f"Boskage lacks position; {_NO_POSITIONS}")
         self.data, self.reference, self.free_raw_data = data, reference, free_raw_data
-        self.label, self.weight, self.group, self.init_score = label, weight, group, init_score
+        self._snapshot = (data, _copied(data)) if self._copies else None
+        self.label, self.weight, self.group, self.init_score = map(
+            _copied, (label, weight, group, init_score)
+        )
         self.feature_name, self.categorical_feature = feature_name, categorical_feature
         self.params = dict(params or {})
         self._built: Rows | None = None
@@ -99,7 +104,8 @@ class Dataset:
             rows, notes = load_rows(self.data)
             names, is_marked = notes.get("names"), _is_auto(self.categorical_feature)
         else:
-            rows = Rows(read_table(self.data, copies=self._copies))
+            table = self._snapshot[1] if self._snapshot and self._snapshot[0] is self.data else self.data
+            rows = Rows(read_table(table, copies=self._copies and table is self.data))
             names, is_marked = rows.features.names, False
         for field in _FIELDS:
             if (part := getattr(self, field)) is not None:
@@ -111,7 +117,7 @@ class Dataset:
             except BaseException:
                 self._built = None
                 raise
-        self.data = None if self.free_raw_data else self.data
+        self.data, self._snapshot = None if self.free_raw_data else self.data, None
         return self
 
     def _adopt(self, rows: Rows, names: list[str]) -> "Dataset":
@@ -346,6 +352,11 @@ def read_table(data: Any, *, copies: bool = False) -> Features:
 def spelt(name: object) -> str:
     """As a model's file has it."""
     return str(name).replace(" ", "_")
+
+
+def _copied(values: Any) -> Any:
+    """A copy of an array, a sparse matrix, a data frame or a series; anything else as it is."""
+    return values.copy() if hasattr(values, "shape") and hasattr(values, "copy") else values
 
 
 def _check_field(name: str) -> None:

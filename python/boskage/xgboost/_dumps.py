@@ -95,7 +95,9 @@ def as_text(nodes: Sequence[Node], with_stats: bool) -> str:
         if node.feature is None:
             parts = [f"leaf={node.amount:.9g}"]
         else:
-            parts = [f"[{node.question}] yes={node.yes}", f"no={node.no}"]
+            # As in XGBoost, a name has the escapes of JSON, so that a node stays on one line.
+            question = json.dumps(node.question, ensure_ascii=False)[1:-1]
+            parts = [f"[{question}] yes={node.yes}", f"no={node.no}"]
             parts += [f"missing={node.missing}"] * (node.condition is not None)
             parts += [f"gain={node.amount:.9g}"] * with_stats
         parts += [f"cover={node.cover:.9g}"] * with_stats

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import scipy.sparse
 from fronts import AMOUNT, CLASS, FLAG, FRAME, GAPPY, POSITIVE, RECODED, SIZES, WEIGHT, X, assert_alike
+from peers import as_codes
 
 import boskage.lightgbm as front
 
@@ -315,3 +316,36 @@ def test_the_names_of_categories_can_be_replaced(agree):
         return booster.predict(FRAME)
 
     agree(script)
+
+
+def test_an_array_must_hold_the_codes_of_named_categories():
+    x = FRAME[["cost", "size"]]
+    booster = small(front, x=x)
+    for it in (booster, front.Booster(model_str=booster.model_to_string())):
+        assert_alike(it.predict(as_codes(x)), booster.predict(x), 1e-12)
+        with pytest.raises(front.basic.LightGBMError, match=r"'size' holds \d+, .* codes, 0 to 2"):
+            it.predict(x.to_numpy(float))
+    with pytest.raises(ValueError, match="'size' had the type category"):
+        booster.predict(x.astype({"cost": "category", "size": int}))
+
+
+def test_a_frame_with_the_columns_in_another_order_is_matched_by_name():
+    backwards, data = RECODED[RECODED.columns[::-1]], front.Dataset(FRAME, AMOUNT)
+    booster = front.train(SMALL, data, 4, [data, front.Dataset(backwards, AMOUNT)])
+    assert_alike(booster.predict(backwards), booster.predict(FRAME), 0)
+    assert booster.best_score["valid_1"] == booster.best_score["training"]
+
+
+def test_an_edit_after_a_dataset_was_made_does_not_reach_it():
+    for x in (X.copy(), pd.DataFrame(X, copy=True)):
+        y = AMOUNT.copy()
+        data = front.Dataset(x, y)
+        x[:], y[:] = 0, 0
+        assert_alike(front.train(SMALL, data, 4).predict(X), small(front).predict(X), 0)
+
+
+def test_a_wide_sparse_table_is_explained_in_blocks(monkeypatch):
+    booster, x = small(front, SOFTMAX, y=CLASS), scipy.sparse.csr_matrix(X)
+    whole = booster.predict(x, pred_contrib=True)
+    monkeypatch.setattr("boskage.lightgbm._prediction._MAX_DENSE_CELLS", 2000)
+    assert_alike(booster.predict(x, pred_contrib=True), whole, 0)

@@ -4,10 +4,26 @@ import pickle
 
 import numpy as np
 import pytest
-from fronts import AMOUNT, CLASS, FIRST, FLAG, NOISE, REST, SIZES, WEIGHT, X, logistic, softmax, squared_error
+from fronts import (
+    AMOUNT,
+    CLASS,
+    FIRST,
+    FLAG,
+    NOISE,
+    REST,
+    SIZES,
+    WEIGHT,
+    X,
+    assert_alike,
+    logistic,
+    softmax,
+    squared_error,
+)
+from sklearn.metrics import ndcg_score
 from sklearn.model_selection import KFold
 
 import boskage.lightgbm as front
+from boskage._fronts.fit import Fit
 
 pytestmark = pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
 
@@ -261,3 +277,50 @@ def test_pickled_callbacks_have_fixed_names_and_work_again():
         "_EarlyStoppingCallback": ["stopping_rounds", "first_metric_only", "verbose", "min_delta"],
     }
     assert 0 < best_round(copies) == best < 28
+
+
+@pytest.mark.parametrize(
+    ("params", "y"), [({"linear_tree": True}, AMOUNT), ({"objective": "multiclass", "num_class": 3}, CLASS)]
+)
+def test_predictions_between_rounds_are_those_of_the_whole_model(params, y):
+    booster = front.Booster(SMALL | params, front.Dataset(X, y))
+    for at in range(5):
+        booster.update()
+        calls = [{}, {"raw_score": True}, {"start_iteration": at}, {"num_iteration": at // 2 + 1}]
+        running = [booster.predict(X[REST], **options) for options in calls]
+        whole = pickle.loads(pickle.dumps(booster))
+        assert_alike(running, [whole.predict(X[REST], **options) for options in calls], 0)
+
+
+def test_a_loop_of_updates_and_metrics_copies_each_round_a_fixed_number_of_times(monkeypatch):
+    copied, copy = [], Fit.model
+    monkeypatch.setattr(
+        Fit, "model", lambda fit, rounds, *rest: copied.extend(rounds) or copy(fit, rounds, *rest)
+    )
+    data, held_out = halves(front)
+    booster = front.Booster(SMALL, data).add_valid(held_out, "valid")
+    booster.eval_train()
+    for _ in range(20):
+        booster.update()
+        booster.eval_train(), booster.eval_valid(), booster.predict(X), booster.num_trees()
+    assert sorted(copied) == sorted(2 * list(range(20)))
+
+
+def test_a_metric_that_is_undefined_is_nan_and_stops_nothing():
+    params = SMALL | {"objective": "binary", "metric": "average_precision", "early_stopping_round": 2}
+    data, alike = front.Dataset(X, FLAG), front.Dataset(X[FLAG == 0], FLAG[FLAG == 0])
+    with pytest.warns(UserWarning, match="average_precision is NaN on valid_0"):
+        booster = front.train(params, data, 6, [alike])
+    assert booster.best_iteration == 6
+    assert np.isnan(booster.best_score["valid_0"]["average_precision"])
+    rows = np.arange(len(X))
+    folds = [(rows[FIRST], rows[REST]), (rows[REST], rows[FIRST][FLAG[FIRST] == 0])]
+    assert front.cv(params, data, 3, folds) == front.cv(params, data, 3, folds[:1])
+
+
+def test_any_rising_gains_are_measured_as_lightgbm_does():
+    params = SMALL | {"objective": "lambdarank", "label_gain": [0, 5, 6], "eval_at": 20, "num_leaves": 31}
+    data = front.Dataset(X, CLASS, group=SIZES)
+    booster = front.train(params, data, 5, [data])
+    gains, scores = np.array([0, 5, 6])[CLASS].reshape(-1, 20), booster.predict(X).reshape(-1, 20)
+    assert booster.best_score["training"]["ndcg@20"] == pytest.approx(ndcg_score(gains, scores))

@@ -7,12 +7,14 @@ import re
 import shutil
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 import xgboost
 from fronts import AMOUNT, CLASS, FLAG, FRAME, GAPPY, POSITIVE, RECODED, SIZES, WEIGHT, X, assert_alike
-from peers import since_xgboost
+from peers import as_codes, since_xgboost
 
+import boskage as bk
 import boskage.xgboost as front
 
 SOFTMAX = {"objective": "multi:softprob", "num_class": 3}
@@ -348,3 +350,68 @@ def test_a_tree_is_drawn(xgb, pyplot):
 def test_a_name_in_a_graph_stays_text():
     data = front.DMatrix(X[:, :1], AMOUNT, feature_names=['<b>"\\N'])
     assert r'label="<b>\"\\N<' in front.to_graphviz(front.train({}, data, 1)).source
+
+
+def test_control_characters_and_entities_in_a_name_stay_text(agree, tmp_path):
+    def trained(xgb):
+        return xgb.train({"max_depth": 1}, xgb.DMatrix(X[:, :1], AMOUNT, feature_names=['a\n"&lt;\x1b']), 1)
+
+    agree(lambda xgb: trained(xgb).get_dump()[0].partition("<")[0])
+    assert r'label="a\\n\"&amp;lt;\\x1b<' in front.to_graphviz(trained(front)).source
+    assert xgboost.Booster(model_file=trained(front).save_raw()).feature_names == ['a\n"&lt;\x1b']
+    with pytest.raises(front.core.XGBoostError, match=r"control character.*\.ubj"):
+        trained(front).save_model(tmp_path / "model.json")
+
+
+@pytest.mark.parametrize("missing", [-999, -999.9, 0])
+def test_the_missing_number_survives_every_way_of_saving(missing, tmp_path):
+    x = np.where(np.isnan(GAPPY), missing, GAPPY + 1)
+    model = front.XGBRegressor(missing=missing, n_estimators=4).fit(x, AMOUNT + 5 * np.isnan(GAPPY[:, 0]))
+    booster, expected = model.get_booster(), model.predict(GAPPY + 1)
+    for name in ("model.json", "model.ubj"):
+        model.save_model(tmp_path / name)
+        loaded = front.XGBRegressor()
+        loaded.load_model(tmp_path / name)
+        assert (loaded.missing, loaded.get_booster().attributes()) == (missing, {})
+        assert_alike(loaded.predict(x), expected, 0)
+        assert_alike(bk.load(tmp_path / name).predict(x).astype(np.float32), expected, 1e-6)
+        assert_alike(
+            xgboost.Booster(model_file=tmp_path / name).inplace_predict(x, missing=missing), expected
+        )
+    for again in (
+        front.Booster(model_file=booster.save_raw()),
+        pickle.loads(pickle.dumps(booster)),
+        booster[:],
+    ):
+        assert_alike(again.predict(front.DMatrix(x)), expected, 0)
+
+
+def test_a_missing_number_that_is_also_a_category_is_left_to_the_front():
+    booster = front.train({}, front.DMatrix(FRAME, AMOUNT, missing=3), 4)
+    loaded = front.Booster(model_file=booster.save_raw())
+    assert_alike(loaded.inplace_predict(FRAME), booster.inplace_predict(FRAME, missing=3), 0)
+    with pytest.raises(bk.ModelFileError, match='also a category of column "size"'):
+        bk.Booster.from_bytes(bytes(booster.save_raw()))
+
+
+def test_an_array_must_hold_the_codes_of_named_categories():
+    x = FRAME[["cost", "size"]]
+    booster, _ = small(front, x=x)
+    assert_alike(booster.inplace_predict(as_codes(x)), booster.inplace_predict(x), 0)
+    with pytest.raises(front.core.XGBoostError, match=r"'size' holds \d+, .* codes, 0 to 2"):
+        booster.inplace_predict(x.to_numpy(float))
+
+
+@pytest.mark.parametrize("columns", [["cost"], ["cost", "size"]])
+def test_files_and_pickles_hold_no_categories_of_an_unused_column(columns):
+    x = FRAME[columns].assign(email=pd.Categorical([f"user{at}@example.com" for at in range(len(X))]))
+    booster, _ = small(front, {"max_depth": 1, "max_cat_to_onehot": 1000}, x, X[:, 2] + 5 * (X[:, 3] < 3))
+    assert sorted(booster.get_score()) == columns
+    raw, expected = booster.save_raw("json"), booster.inplace_predict(x)
+    assert b"example" not in pickle.dumps(booster)
+    assert ",".join(map(str, b"example")).encode() not in raw
+    for again in (front.Booster(model_file=raw), pickle.loads(pickle.dumps(booster))):
+        assert_alike(again.inplace_predict(x), expected, 0)
+    assert_alike(bk.Booster.from_bytes(bytes(raw)).predict(x).astype(np.float32), expected)
+    blanked = x.assign(email=np.nan) if "size" in columns else x
+    assert_alike(xgboost.Booster(model_file=raw).inplace_predict(blanked), expected)

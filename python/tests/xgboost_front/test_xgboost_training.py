@@ -4,10 +4,26 @@ import pickle
 
 import numpy as np
 import pytest
-from fronts import AMOUNT, CLASS, FIRST, FLAG, NOISE, REST, SIZES, WEIGHT, X, logistic, softmax, squared_error
+from fronts import (
+    AMOUNT,
+    CLASS,
+    FIRST,
+    FLAG,
+    NOISE,
+    REST,
+    SIZES,
+    WEIGHT,
+    X,
+    assert_alike,
+    logistic,
+    softmax,
+    squared_error,
+)
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import KFold
 
 import boskage.xgboost as front
+from boskage._fronts.fit import Fit
 
 SMALL = {"max_depth": 2}
 NOISY = AMOUNT + 2 * NOISE
@@ -243,3 +259,73 @@ def test_a_loop_by_hand_measures_its_sets_without_predicting_them_afresh(monkeyp
             booster.update(evals[0][0], at)
             booster.eval_set(evals, at)
     assert booster.save_raw() == front.train(params, evals[0][0], 4).save_raw()
+
+
+@pytest.mark.parametrize(
+    ("params", "y"),
+    [
+        ({"objective": "binary:logistic", "num_parallel_tree": 2, "subsample": 0.7}, FLAG),
+        ({"objective": "multi:softmax", "num_class": 3}, CLASS),
+        ({"objective": "reg:quantileerror", "quantile_alpha": [0.45, 0.5, 0.55]}, AMOUNT),
+        ({"rate_drop": 0.5}, AMOUNT),
+    ],
+)
+def test_predictions_between_rounds_are_those_of_the_whole_model(params, y):
+    data, x = front.DMatrix(X, y), X[REST].astype(np.float32)
+    booster = front.Booster(SMALL | params, [data])
+    for at in range(5):
+        booster.update(data, at)
+        x[at] = 0
+        margins = np.tile(NOISE[REST, None], booster.predict(data, True, strict_shape=True).shape[1])
+        calls = [
+            {},
+            {"predict_type": "margin"},
+            {"base_margin": margins},
+            {"iteration_range": (at, at + 1)},
+            {"iteration_range": (0, at // 2 + 1)},
+        ]
+        running = [booster.inplace_predict(x, **options) for options in calls]
+        whole = booster.copy()
+        assert_alike(running, [whole.inplace_predict(x, **options) for options in calls], 0)
+
+
+def test_a_loop_of_updates_and_predictions_copies_each_round_a_fixed_number_of_times(monkeypatch):
+    copied, copy = [], Fit.model
+    monkeypatch.setattr(
+        Fit, "model", lambda fit, rounds, *rest: copied.extend(rounds) or copy(fit, rounds, *rest)
+    )
+    data, booster = front.DMatrix(X, AMOUNT), front.Booster(SMALL)
+    for at in range(20):
+        booster.update(data, at)
+        booster.predict(data), booster.eval(front.DMatrix(X[REST], AMOUNT[REST])), booster.num_features()
+    assert sorted(copied) == sorted(2 * list(range(20)))
+
+
+def test_training_on_from_no_rounds_fits_the_intercept():
+    data = front.DMatrix(X, FLAG)
+    params = SMALL | {"objective": "binary:logistic"}
+    continued = front.train(params, data, 3, xgb_model=front.train(params, data, 0))
+    assert_alike(continued.predict(data), front.train(params, data, 3).predict(data), 0)
+
+
+def test_a_metric_that_is_undefined_is_nan_and_stops_nothing():
+    data, alike = front.DMatrix(X, FLAG), front.DMatrix(X[FLAG == 0], FLAG[FLAG == 0])
+    params, history = SMALL | {"objective": "binary:logistic", "eval_metric": ["logloss", "auc"]}, {}
+    options = {"evals_result": history, "verbose_eval": False, "early_stopping_rounds": 2}
+    with pytest.warns(UserWarning, match="auc is NaN on alike"):
+        booster = front.train(params, data, 6, [(data, "all"), (alike, "alike")], **options)
+    assert booster.best_iteration == 5
+    assert np.isnan(history["alike"]["auc"]).all()
+    assert history["alike"]["logloss"][-1] == pytest.approx(-np.log1p(-booster.predict(alike)).mean())
+    assert history["all"]["auc"][-1] == pytest.approx(roc_auc_score(FLAG, booster.predict(data)))
+
+
+def test_an_objective_may_be_concave_at_some_rows_but_not_at_all():
+    data = front.DMatrix(X, AMOUNT)
+
+    def trained_with(hessians):
+        return front.train(SMALL, data, 3, obj=lambda margins, _: (margins - AMOUNT, hessians)).predict(data)
+
+    assert_alike(trained_with(np.where(NOISE > 2, -0.3, 1)), trained_with(np.where(NOISE > 2, 0, 1)), 0)
+    with pytest.raises(front.core.XGBoostError, match="hessian -1"):
+        trained_with(-np.ones(len(X)))
