@@ -41,11 +41,13 @@ pub struct Features<'a> {
     features: Vec<Feature<'a>>,
     /// Which features those are, in rising order, if they are not all. The others are missing.
     only: Option<Vec<usize>>,
+    /// Whether any is. Training asks for every column, so it is found once.
+    are_binned: bool,
 }
 
 impl<'a> Features<'a> {
     pub(crate) fn new(rows: usize, features: Vec<Feature<'a>>) -> Self {
-        Self { rows, count: features.len(), features, only: None }
+        Self::of(rows, features.len(), None, features)
     }
 
     /// Of `count` features, `only` these are given.
@@ -55,7 +57,12 @@ impl<'a> Features<'a> {
         only: Vec<usize>,
         features: Vec<Feature<'a>>,
     ) -> Self {
-        Self { rows, count, features, only: Some(only) }
+        Self::of(rows, count, Some(only), features)
+    }
+
+    fn of(rows: usize, count: usize, only: Option<Vec<usize>>, features: Vec<Feature<'a>>) -> Self {
+        let are_binned = features.iter().any(|feature| matches!(feature, Feature::Binned(..)));
+        Self { rows, count, features, only, are_binned }
     }
 
     #[inline]
@@ -97,7 +104,7 @@ impl<'a> Features<'a> {
             Feature::Device(..) => unreachable!("not a column on the host"),
         };
         let features = self.features.iter().map(window).collect();
-        Self { rows: rows.len(), count: self.count, features, only: self.only.clone() }
+        Self::of(rows.len(), self.count, self.only.clone(), features)
     }
 
     pub fn place(&self, feature: usize) -> Place {
@@ -117,7 +124,7 @@ impl<'a> Features<'a> {
     }
 
     pub fn are_binned(&self) -> bool {
-        self.features.iter().any(|feature| matches!(feature, Feature::Binned(..)))
+        self.are_binned
     }
 
     /// Whether a [`Reader`] gives the feature's values as entries of a sparse matrix.
