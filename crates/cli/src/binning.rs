@@ -3,18 +3,19 @@
 use std::path::PathBuf;
 
 use boskage::{Batches, Params, Result};
+use boskage_data::CsvNotation;
 use boskage_read::file::Selection;
 use clap::Args;
 
 use crate::console::{self, counted};
-use crate::destination;
 use crate::labels::LabelFlags;
 use crate::reading::{DialectFlags, column_names};
+use crate::{destination, draft};
 
 /// Turn tables of any size into one binned dataset, which train reads in their place
 #[derive(Args)]
 pub(crate) struct Bin {
-    /// CSV, TSV or Parquet files with the same columns, or - for standard input
+    /// CSV files, workbooks, or Parquet files or folders with the same columns, or - for standard input
     #[arg(required = true)]
     data: Vec<PathBuf>,
     /// Where to save the dataset
@@ -38,16 +39,20 @@ impl Bin {
         let selection =
             Selection { categorical: &column_names(&self.categorical), ..Selection::default() };
         let dialect = self.dialect.dialect(None);
-        let mut batches = Batches::new()?.with_missing_numbers(self.dialect.missing_numbers(None));
+        let mut batches = Batches::new()?;
+        let mut notations = Vec::new();
         for path in &self.data {
             for part in self.labels.stream(path, &dialect, selection)? {
                 let part = part?;
+                notations.extend(part.notation.clone());
                 batches = batches.append(&part.dataset()?).map_err(|error| part.blame(error))?;
             }
         }
         let params = Params::new().max_bin(self.max_bin.into());
-        let data = batches.finish(&params)?;
-        data.save(&self.output, &params)?;
+        let notation = CsvNotation::shared_by(&notations);
+        let data =
+            batches.read_with(self.dialect.missing_numbers(None), notation).finish(&params)?;
+        draft::finishing(&self.output, || data.save(&self.output, &params))?;
         let (rows, columns) =
             (counted(data.table().rows(), "row"), counted(data.table().columns(), "feature"));
         console::note(format_args!("Saved {rows} and {columns} to {}", self.output.display()));

@@ -7,7 +7,7 @@ use boskage_model::{Model, Tree};
 use boskage_runtime::bail;
 use clap::Args;
 
-use crate::{console, destination};
+use crate::{console, destination, draft};
 
 /// Save a model in the format of Boskage, XGBoost, LightGBM or ONNX
 #[derive(Args)]
@@ -30,7 +30,7 @@ impl Convert {
         };
         destination::check(&self.output, [&self.model])?;
         let booster = Booster::load(&self.model)?;
-        booster.save_as(&self.output, format)?;
+        draft::finishing(&self.output, || booster.save_as(&self.output, format))?;
         if format != Format::Boskage {
             remark_on(booster.model(), format);
         }

@@ -14,7 +14,7 @@ use crate::reading::DialectFlags;
 pub(crate) struct Evaluate {
     /// A model file of Boskage, XGBoost or LightGBM
     model: PathBuf,
-    /// A CSV, TSV, Parquet or LibSVM file, or - for standard input
+    /// A CSV, Parquet or LibSVM file, a Parquet folder, a workbook, or - for standard input
     data: PathBuf,
     /// What to measure, such as auc,ndcg@10 [default: the usual ones for the model's objective]
     #[arg(long, value_name = "METRICS", value_delimiter = ',')]

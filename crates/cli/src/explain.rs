@@ -86,13 +86,11 @@ impl Explain {
         let ignored = &column_names(&[&columns.ignore[..], &columns.offset].concat());
         let file = DataFile::open(path, &dialect, console::warn)?;
         let name = file.name().to_owned();
-        let batch =
-            file.read(&Selection { schema: Some(&model.schema), ignored, ..Selection::default() })?;
-        let features = model.schema.align_needed(
-            &batch.table,
-            model.unknown_category,
-            &model.needed_features(),
-        );
+        let (schema, needed) = (Some(&model.schema), model.needed_features());
+        let selection =
+            Selection { schema, needed: Some(&needed), ignored, ..Selection::default() };
+        let batch = file.read(&selection)?;
+        let features = model.schema.align_needed(&batch.table, model.unknown_category, &needed);
         features
             .and_then(|features| Request::read_offsets(&features, &model.offset_features))
             .map_err(|error| blame(error, &name, &batch.places))?;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use boskage::{Booster, Importance, Result};
-use boskage_data::{Kind, Schema};
+use boskage_data::{CsvNotation, DateOrder, DecimalMark, Kind, Schema};
 use boskage_model::{Linear, Side, Split, Term, Test, Tree};
 use boskage_read::file::spell_time;
 use boskage_runtime::{bail, short_list};
@@ -43,7 +43,8 @@ impl Inspect {
         if self.json {
             return print(model.to_json(number..number + 1));
         }
-        let outputs = output_names(model)[tree.output..][..tree.width()].join(", ");
+        let outputs = &output_names(model)[tree.output..][..tree.width()];
+        let outputs = Vec::from_iter(outputs.iter().map(|name| on_one_line(name))).join(", ");
         let noun = if model.classes.is_some() { "class" } else { "output" };
         match model.outputs() {
             1 => print(format!("Tree {number}"))?,
@@ -65,7 +66,10 @@ fn print_summary(booster: &Booster) -> Result<()> {
     if let Some(classes) = booster.classes() {
         print(format!("Classes: {}", short_list(classes)))?;
     } else if model.outputs() > 1 {
-        print(format!("Outputs: {}", short_list(output_names(model))))?;
+        print(format!(
+            "Outputs: {}",
+            short_list(output_names(model).iter().map(|name| on_one_line(name)))
+        ))?;
     }
     if !model.offset_features.is_empty() {
         let columns = model.offset_features.iter().map(|&at| name(&model.schema, at));
@@ -77,6 +81,7 @@ fn print_summary(booster: &Booster) -> Result<()> {
     if let numbers @ [_, ..] = &model.schema.conventions().missing_numbers[..] {
         print(format!("Missing in CSV files: {}", short_list(numbers)))?;
     }
+    print_notation(&model.schema.conventions().csv_notation)?;
 
     print("\nColumns, by share of the gain:")?;
     let gains = booster.importance(Importance::Gain);
@@ -95,6 +100,20 @@ fn print_summary(booster: &Booster) -> Result<()> {
 
     print("\nParameters:")?;
     booster.params().try_for_each(|(name, value)| print(format!("  {name} = {value}")))
+}
+
+fn print_notation(notation: &CsvNotation) -> Result<()> {
+    match notation.decimal_mark {
+        Some(DecimalMark::Point) => print("Decimal mark in CSV files: point")?,
+        Some(DecimalMark::Comma) => print("Decimal mark in CSV files: comma")?,
+        None => {}
+    }
+    match (&notation.date_format, notation.date_order) {
+        (Some(format), _) => print(format!("Dates in CSV files: {}", on_one_line(format))),
+        (None, Some(DateOrder::DayFirst)) => print("Dates in CSV files: day first"),
+        (None, Some(DateOrder::MonthFirst)) => print("Dates in CSV files: month first"),
+        (None, None) => Ok(()),
+    }
 }
 
 /// One node on each line, with its children indented below it.
@@ -146,11 +165,11 @@ fn question(split: &Split, schema: &Schema) -> String {
     format!("{} {test}{or_missing}?", name(schema, split.feature))
 }
 
-/// A line break in a name is shown and not obeyed.
 fn name(schema: &Schema, feature: usize) -> String {
-    match schema.names().map(|names| &names[feature]) {
-        Some(name) if name.contains(char::is_control) => format!("{name:?}"),
-        Some(name) => name.clone(),
-        None => format!("column {feature}"),
-    }
+    schema.names().map_or_else(|| format!("column {feature}"), |names| on_one_line(&names[feature]))
+}
+
+/// A line break in a name is shown and not obeyed.
+fn on_one_line(name: &str) -> String {
+    if name.contains(char::is_control) { format!("{name:?}") } else { name.to_owned() }
 }

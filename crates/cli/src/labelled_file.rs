@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use boskage::{Column, Dataset, Error, Result, Table};
+use boskage_data::CsvNotation;
 use boskage_model::Model;
-use boskage_read::file::{Batch, Places};
+use boskage_read::file::{Batch, Places, bare_flag};
 use boskage_runtime::{bail, ensure};
 
 use crate::reading::{DialectFlags, blame};
@@ -27,18 +28,17 @@ pub(crate) struct LabelledFile {
     weights: Option<Column<'static>>,
     offsets: Option<Vec<f64>>,
     places: Places,
+    /// How it writes numbers and dates, if it is a CSV file or was binned from some.
+    pub(crate) notation: Option<CsvNotation>,
     /// A binned dataset, which has all but the labels itself.
     saved: Option<Dataset<'static>>,
 }
 
 impl LabelledFile {
-    pub(crate) fn new(
-        name: String,
-        batch: Batch,
-        label_names: Vec<String>,
-        shape: LabelShape,
-    ) -> Self {
-        let Batch { table, labels, groups, weights, offsets, places, .. } = batch;
+    pub(crate) fn new(name: String, batch: Batch, shape: LabelShape) -> Self {
+        let Batch {
+            table, labels, label_names, groups, weights, offsets, places, notation, ..
+        } = batch;
         Self {
             name,
             table,
@@ -49,6 +49,7 @@ impl LabelledFile {
             weights,
             offsets,
             places,
+            notation,
             saved: None,
         }
     }
@@ -67,20 +68,23 @@ impl LabelledFile {
             weights: None,
             offsets: None,
             places: Places::After(0),
+            notation: data.csv_notation().cloned(),
             saved: Some(data),
         })
     }
 
-    /// A binned dataset must have been read as `dialect` and `model` ask, and may add to that.
+    /// Tells `dialect` how this file is written, for the other files and for the model. A binned
+    /// dataset must have had the missing numbers that `dialect` and `model` ask for, and may add more.
     pub(crate) fn hand_on_missing(
         &self,
         dialect: &mut DialectFlags,
         model: Option<&Model>,
     ) -> Result<()> {
+        dialect.learned.clone_from(&self.notation);
         let Some(kept) = self.saved.as_ref().map(Dataset::missing_numbers) else { return Ok(()) };
         if let Some(number) = dialect.missing_numbers(model).iter().find(|it| !kept.contains(it)) {
-            let name = &self.name;
-            bail!(Parameter, "{name} was binned without --missing {number}; pass that to bin");
+            let (name, flag) = (&self.name, bare_flag("missing", number));
+            bail!(Parameter, "{name} was binned without {flag}; pass that to bin");
         }
         dialect.add_missing(kept);
         Ok(())

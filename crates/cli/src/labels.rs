@@ -131,7 +131,7 @@ impl LabelFlags {
     fn labelled(&self, name: String, batch: Batch) -> Result<LabelledFile> {
         let settle = if self.skip_unlabelled { unlabelled::skip } else { unlabelled::refuse };
         let batch = settle(batch, self.shape()).map_err(|error| error.within(&name))?;
-        Ok(LabelledFile::new(name, batch, self.label_names()?, self.shape()))
+        Ok(LabelledFile::new(name, batch, self.shape()))
     }
 
     /// Reads a whole file in the way that the training file of `model` was read.
@@ -143,7 +143,9 @@ impl LabelFlags {
     ) -> Result<LabelledFile> {
         self.columns.check_offsets(model)?;
         let (schema, label_kind) = (Some(&model.schema), Some(&label_kind(model)));
-        let selection = Selection { schema, label_kind, ..Selection::default() };
+        let needed = model.needed_features();
+        let selection =
+            Selection { schema, needed: Some(&needed), label_kind, ..Selection::default() };
         let file = self.read(path, &dialect.dialect(Some(model)), selection)?;
         file.hand_on_missing(dialect, Some(model))?;
         Ok(file)

@@ -8,6 +8,7 @@ mod binning;
 mod console;
 mod convert;
 mod destination;
+mod draft;
 mod evaluate;
 mod explain;
 mod inspect;
@@ -33,7 +34,7 @@ use std::io::ErrorKind;
 
 use clap::Parser;
 
-/// Gradient-boosted decision trees on CSV, Parquet and LibSVM files.
+/// Gradient-boosted decision trees on CSV, Parquet and LibSVM files and workbooks.
 #[derive(Parser)]
 #[command(name = "boskage", bin_name = "boskage", version, max_term_width = 100)]
 enum Command {

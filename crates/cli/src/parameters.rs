@@ -1,12 +1,18 @@
 //! Training parameters from flags and from a TOML file. The flags are made from the library's table.
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
 
 use boskage::{Column, Error, Level, Params, Result, Table, Value};
+use boskage_read::file::fold_name;
 use boskage_runtime::{bail, error};
 use boskage_train::{Parameter, Settings};
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
+
+/// The parameters whose values name columns.
+const NAMING_COLUMNS: [&str; 3] =
+    ["interaction_constraints", "monotone_constraints", "offset_column"];
 
 /// Parameters under the names that the user chose. The keys of mappings are still text.
 #[derive(Clone, Default)]
@@ -89,11 +95,18 @@ impl Given {
 
     /// A key such as `3` is a number, unless it is the name of a column or a class.
     pub(crate) fn for_data(&self, table: &Table<'_>, labels: &Column<'_>) -> Result<Params> {
-        self.resolve(|parameter, key| match own_name(parameter) {
+        let names = ColumnNames::of(table);
+        let mut given = self.clone();
+        for (name, value) in &mut given.0 {
+            if own_name(name).is_some_and(|name| NAMING_COLUMNS.contains(&name)) {
+                names.respell(value);
+            }
+        }
+        given.resolve(|parameter, key| match own_name(parameter) {
             Some("class_weight") => {
                 labels.as_categories().is_some_and(|all| all.levels().contains(&Level::from(key)))
             }
-            _ => table.names().is_some_and(|names| names.iter().any(|name| name == key)),
+            _ => names.alike(key).contains(&key),
         })
     }
 
@@ -113,6 +126,37 @@ impl Given {
             params.set(name, value)?;
         }
         Ok(params)
+    }
+}
+
+/// A table's names, by what they have in common in any letter case.
+struct ColumnNames<'t>(HashMap<String, Vec<&'t str>>);
+
+impl<'t> ColumnNames<'t> {
+    fn of(table: &'t Table<'_>) -> Self {
+        let mut names: HashMap<String, Vec<&str>> = HashMap::new();
+        for name in table.names().unwrap_or_default() {
+            names.entry(fold_name(name)).or_default().push(name);
+        }
+        Self(names)
+    }
+
+    fn alike(&self, name: &str) -> &[&'t str] {
+        self.0.get(&fold_name(name)).map_or(&[], Vec::as_slice)
+    }
+
+    /// Spells the names in a parameter as the table does, wherever that leaves no doubt.
+    fn respell(&self, value: &mut Value) {
+        match value {
+            Value::Text(name) => {
+                if let &[only] = self.alike(name) {
+                    *value = only.into();
+                }
+            }
+            Value::List(items) => items.iter_mut().for_each(|item| self.respell(item)),
+            Value::Map(pairs) => pairs.iter_mut().for_each(|(key, _)| self.respell(key)),
+            _ => {}
+        }
     }
 }
 

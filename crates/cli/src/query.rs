@@ -1,24 +1,24 @@
 //! What `predict` and `explain` share: rows stream through a model, and CSV comes out.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use boskage::{Booster, Result};
 use boskage_model::Model;
 use boskage_read::file::{Batch, DataFile, Selection};
-use boskage_runtime::{OutputFile, bail};
+use boskage_runtime::bail;
 use clap::Args;
 
 use crate::machine::MachineFlags;
 use crate::reading::{ColumnFlags, DialectFlags, blame, column_names};
 use crate::sheet::Sheet;
-use crate::{console, destination};
+use crate::{console, destination, draft};
 
 #[derive(Args)]
 pub(crate) struct Query {
     /// A model file of Boskage, XGBoost or LightGBM
     model: PathBuf,
-    /// A CSV, TSV, Parquet or LibSVM file, or - for standard input
+    /// A CSV, Parquet or LibSVM file, a Parquet folder, a workbook, or - for standard input
     data: PathBuf,
     /// Where to write [default: standard output]
     #[arg(short, long, value_name = "FILE")]
@@ -70,6 +70,7 @@ impl Query {
     ) -> Result<()> {
         let selection = Selection {
             schema: Some(&model.schema),
+            needed: Some(&model.needed_features()),
             offsets: &column_names(&self.columns.offset),
             ignored: &column_names(&self.columns.ignore),
             copied: &column_names(&self.copy),
@@ -81,8 +82,9 @@ impl Query {
         let dialect = self.dialect.dialect(Some(model));
         let file = DataFile::open(&self.data, &dialect, console::warn)?;
         let file_name = file.name().to_owned();
-        let write = |sink: &mut dyn Write, sink_name| {
-            let mut sheet = Sheet::new(sink, sink_name, [selection.copied, names].concat());
+        let write = |sink: &mut dyn Write, sink_name, is_terminal| {
+            let header = [selection.copied, names].concat();
+            let mut sheet = Sheet::new(sink, sink_name, header).for_terminal(is_terminal);
             for batch in file.stream(&selection, width)? {
                 let batch = batch?;
                 answer(&batch, &mut sheet)
@@ -92,10 +94,9 @@ impl Query {
             sheet.flush()
         };
         let Some(path) = self.output() else {
-            return write(&mut io::stdout().lock(), Path::new(console::STANDARD_OUTPUT));
+            let (mut sink, name) = (io::stdout().lock(), Path::new(console::STANDARD_OUTPUT));
+            return write(&mut sink, name, io::stdout().is_terminal());
         };
-        let mut output = OutputFile::create(path)?;
-        write(&mut output, path)?;
-        output.commit()
+        draft::stream_to(path, |sink, is_terminal| write(sink, path, is_terminal))
     }
 }

@@ -5,17 +5,17 @@ use std::path::PathBuf;
 use boskage::{Booster, Result};
 use clap::Args;
 
-use crate::destination;
 use crate::labels::LabelFlags;
 use crate::machine::MachineFlags;
 use crate::reading::DialectFlags;
+use crate::{destination, draft};
 
 /// Keep a model's splits, and move its leaves towards those that fit a new table
 #[derive(Args)]
 pub(crate) struct Refit {
     /// A model file of Boskage, XGBoost or LightGBM
     model: PathBuf,
-    /// A CSV, TSV, Parquet or LibSVM file, or - for standard input
+    /// A CSV, Parquet or LibSVM file, a Parquet folder, a workbook, or - for standard input
     data: PathBuf,
     /// Where to save the new model
     #[arg(short, long, value_name = "FILE")]
@@ -39,6 +39,6 @@ impl Refit {
         let refitter = booster.refitter().decay(self.decay);
         let refitter = refitter.device(self.machine.device).n_jobs(self.machine.n_jobs.into());
         let refitted = refitter.refit(&file.dataset()?).map_err(|error| file.blame(error))?;
-        self.dialect.save(&refitted, &self.output)
+        draft::finishing(&self.output, || self.dialect.save(&refitted, &self.output))
     }
 }

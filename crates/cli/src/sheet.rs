@@ -1,4 +1,4 @@
-//! CSV that is safe to open in a spreadsheet.
+//! CSV that is safe to open in a spreadsheet, and to show on a terminal.
 
 use std::borrow::Cow;
 use std::fmt::Write as _;
@@ -7,23 +7,33 @@ use std::path::Path;
 
 use boskage::{Error, Result};
 
+use crate::console::printable;
+
 pub(crate) struct Sheet<'s> {
     csv: csv::Writer<&'s mut dyn Write>,
     name: &'s Path,
     /// It waits for the first cell, so that a file that cannot be read gives no output at all.
     header: Option<Vec<String>>,
     digits: String,
+    is_for_terminal: bool,
 }
 
 impl<'s> Sheet<'s> {
     pub(crate) fn new(sink: &'s mut dyn Write, name: &'s Path, header: Vec<String>) -> Self {
         let csv = csv::WriterBuilder::new().buffer_capacity(1 << 16).from_writer(sink);
-        Self { csv, name, header: Some(header), digits: String::new() }
+        Self { csv, name, header: Some(header), digits: String::new(), is_for_terminal: false }
+    }
+
+    /// On a terminal, control characters are spelt out. A file or a pipe gets the text as it is, since
+    /// a copied cell may be a key.
+    pub(crate) fn for_terminal(self, is_for_terminal: bool) -> Self {
+        Self { is_for_terminal, ..self }
     }
 
     pub(crate) fn text(&mut self, text: &str) -> Result<()> {
         self.start()?;
-        self.csv.write_field(&*inert(text)).map_err(|error| self.failure(error))
+        let text = if self.is_for_terminal { printable(text) } else { text.into() };
+        self.csv.write_field(&*inert(&text)).map_err(|error| self.failure(error))
     }
 
     /// Each in the fewest digits that give it back exactly.

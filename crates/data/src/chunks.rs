@@ -91,6 +91,20 @@ impl<'a> Chunks<'a> {
         Self::new(vec![values.into()], None)
     }
 
+    /// Times that are counted in different ticks become seconds.
+    pub(crate) fn concat(parts: impl Iterator<Item = Self>) -> Self {
+        let parts = Vec::from_iter(parts);
+        let first_tick = parts.first().and_then(|part| part.tick);
+        let tick = first_tick.filter(|_| parts.iter().all(|part| part.tick == first_tick));
+        let chunks = parts.into_iter().flat_map(|part| match part.tick == tick {
+            true => Vec::from_iter(part.chunks.into_iter().map(|(chunk, _)| chunk)),
+            false => {
+                vec![Array::new(Vec::from_iter((0..part.len()).map(|row| part.number(row)))).into()]
+            }
+        });
+        Self::new(chunks.collect(), tick)
+    }
+
     pub(crate) fn window(&self, rows: Range<usize>) -> Self {
         let overlap = |(Chunk { values, validity }, end): &(Chunk<'a>, usize)| {
             let first = end - values.len();

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::Level;
+use crate::{CsvNotation, Level};
 
 /// Cells that are missing to a model beside NaN and nulls, and other spellings of its columns' names.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -15,6 +15,8 @@ pub struct Conventions {
     pub spaces_are_underscores: bool,
     /// Numbers that stand for a missing value, such as -999, as they were spelt in training.
     pub missing_numbers: Vec<String>,
+    /// Only the reader of CSV files heeds it.
+    pub csv_notation: CsvNotation,
 }
 
 impl Conventions {

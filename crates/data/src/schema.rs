@@ -166,7 +166,7 @@ impl Schema {
     /// Whether the two are equal, but that `other` may have more levels and more missing numbers,
     /// and values where this has none.
     pub fn is_covered_by(&self, other: &Self) -> bool {
-        let missing_numbers = other.conventions.missing_numbers.clone();
+        let Conventions { missing_numbers, csv_notation, .. } = other.conventions.clone();
         let covers_kind = |kinds: (&Kind, &Kind)| match kinds {
             (Kind::Category(ours), Kind::Category(theirs)) => {
                 ours.iter().all(|level| theirs.code(level).is_some())
@@ -174,7 +174,8 @@ impl Schema {
             (ours, theirs) => ours == theirs || *ours == Kind::Empty,
         };
         self.conventions.missing_numbers.iter().all(|number| missing_numbers.contains(number))
-            && Conventions { missing_numbers, ..self.conventions.clone() } == other.conventions
+            && Conventions { missing_numbers, csv_notation, ..self.conventions.clone() }
+                == other.conventions
             && (self.names == other.names && self.kinds.len() == other.kinds.len())
             && self.kinds.iter().zip(&other.kinds).all(covers_kind)
     }

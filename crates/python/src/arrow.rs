@@ -4,7 +4,9 @@ use std::collections::HashSet;
 
 use arrow_array::ffi::{FFI_ArrowArray, from_ffi_and_data_type};
 use arrow_array::{ArrayRef, make_array, new_null_array};
-use arrow_schema::{ArrowError, DataType};
+use arrow_schema::ffi::FFI_ArrowSchema;
+use arrow_schema::{ArrowError, DataType, Field};
+use boskage_read::arrow::Bytes;
 use pyo3::prelude::*;
 
 use crate::arrow_stream::read_stream;
@@ -22,22 +24,34 @@ fn unreadable(cause: ArrowError) -> PyErr {
     to_python(boskage_runtime::error!(Data, "the Arrow data cannot be read: {cause}"))
 }
 
-/// A column's type and chunks.
-pub(crate) type Chunked = (DataType, Vec<ArrayRef>);
+/// A column's name and type, and its chunks.
+pub(crate) type Chunked = (Field, Vec<ArrayRef>);
+
+fn field_of(schema: &FFI_ArrowSchema) -> Result<Field, ArrowError> {
+    let name = schema.name().unwrap_or_default();
+    match (schema.format(), schema.dictionary()) {
+        // Arrow has no 128-bit integers, so Polars has formats of its own for them.
+        ("_pli128", _) => Ok(Bytes::Int128.field(name)),
+        ("_plu128", _) => Ok(Bytes::UInt128.field(name)),
+        // The extension type of a dictionary's values would be lost.
+        (_, Some(values)) => Ok(Field::try_from(schema)?.with_metadata(values.metadata()?)),
+        _ => Field::try_from(schema),
+    }
+}
 
 pub(crate) fn column(source: &Bound<'_, PyAny>) -> PyResult<Chunked> {
     let (schema, arrays) = read_stream(source)?;
-    let data_type = DataType::try_from(&schema).map_err(unreadable)?;
-    let chunks =
-        arrays.into_iter().map(|array| import(array, &data_type)).collect::<PyResult<_>>()?;
-    Ok((data_type, chunks))
+    let field = field_of(&schema).map_err(unreadable)?;
+    let chunks = arrays.into_iter().map(|array| import(array, field.data_type()));
+    let chunks = chunks.collect::<PyResult<_>>()?;
+    Ok((field, chunks))
 }
 
-/// A frame's columns with their names. If it has all the `wanted` ones, the others are passed over.
+/// A frame's columns. If it has all the `wanted` ones, the others are passed over.
 pub(crate) fn frame(
     source: &Bound<'_, PyAny>,
     wanted: Option<HashSet<String>>,
-) -> PyResult<Vec<(String, Chunked)>> {
+) -> PyResult<Vec<Chunked>> {
     let (schema, batches) = read_stream(source)?;
     if schema.format() != "+s" {
         raise!(Data, "a table is needed, but this is a single row or column; make a frame of it");
@@ -50,13 +64,13 @@ pub(crate) fn frame(
     let wanted = wanted
         .filter(|names| fields.iter().filter(|it| names.contains(it.0)).count() >= names.len());
     let mut columns = Vec::new();
-    for (at, &(name, field)) in fields.iter().enumerate() {
+    for (at, &(name, schema)) in fields.iter().enumerate() {
         if wanted.as_ref().is_none_or(|names| names.contains(name)) {
-            let Ok(data_type) = DataType::try_from(field) else {
+            let Ok(field) = field_of(schema) else {
                 raise!(
                     Data,
                     "column {name:?}: its Arrow type {:?} cannot be read; cast it",
-                    field.format()
+                    schema.format()
                 );
             };
             let chunk = |batch: &FFI_ArrowArray| {
@@ -66,10 +80,11 @@ pub(crate) fn frame(
                     let header = &*std::ptr::from_ref(batch).cast::<Header>();
                     FFI_ArrowArray::from_raw(*header.children.add(at))
                 };
-                import(child, &data_type).map(|array| array.slice(batch.offset(), batch.len()))
+                import(child, field.data_type())
+                    .map(|array| array.slice(batch.offset(), batch.len()))
             };
             let chunks = batches.iter().map(chunk).collect::<PyResult<_>>()?;
-            columns.push((name.to_owned(), (data_type, chunks)));
+            columns.push((field, chunks));
         }
     }
     Ok(columns)

@@ -66,16 +66,9 @@ impl PyTable {
 
     #[staticmethod]
     fn from_arrow(source: &Bound<'_, PyAny>, wanted: Option<HashSet<String>>) -> PyResult<Self> {
-        let named = arrow::frame(source, wanted)?;
-        let cells = named.iter().flat_map(|(_, (_, chunks))| chunks).map(|chunk| chunk.len()).sum();
-        let convert = move || {
-            let columns = named.iter().map(|(name, (data_type, chunks))| {
-                let column = boskage_read::arrow::column(data_type, chunks);
-                column.map_err(|error| error.within(ColumnKey::from(name.as_str())))
-            });
-            let table = Table::from_columns(columns.collect::<boskage::Result<Vec<_>>>()?)?;
-            table.with_names(named.into_iter().map(|(name, _)| name))
-        };
+        let columns = arrow::frame(source, wanted)?;
+        let cells = columns.iter().flat_map(|(_, chunks)| chunks).map(|chunk| chunk.len()).sum();
+        let convert = move || boskage_read::arrow::table_of_columns(&columns);
         abandonable(source.py(), cells, convert).map(Self)
     }
 

@@ -9,7 +9,7 @@ use boskage_data::{Column, Kind, Levels, Schema, Table, UnknownCategory};
 use boskage_read::arrow::{column, table};
 
 fn read(chunks: &[ArrayRef]) -> Column<'static> {
-    column(chunks[0].data_type(), chunks).unwrap()
+    column(&Field::new("", chunks[0].data_type().clone(), true), chunks).unwrap()
 }
 
 /// The column's kind, and the numbers that trees would read from it.
@@ -45,6 +45,13 @@ fn a_decimal_equals_its_text() {
     let (_, numbers) = features(digits.with_precision_and_scale(38, 23).unwrap());
     let first: f64 = "1.23456789012345678901234".parse().unwrap();
     assert_eq!(numbers, format!("[{first:?}, NaN, -7e-23]"));
+}
+
+#[test]
+fn whole_decimals_that_may_be_ids_stay_apart() {
+    let ids = Decimal128Array::from(vec![i128::from(i64::MAX), i128::from(i64::MAX) - 1]);
+    let ids = read(&[Arc::new(ids.with_precision_and_scale(38, 0).unwrap())]);
+    assert_eq!(levels(&ids), "9223372036854775807 9223372036854775806");
 }
 
 #[test]
@@ -85,6 +92,7 @@ fn text_and_dictionaries_give_categories_by_value() {
 fn a_table_needs_no_batches_but_known_types() {
     let schema = |data_type| ArrowSchema::new(vec![Field::new("photo", data_type, true)]);
     assert_eq!(table(&schema(DataType::Utf8), &[]).unwrap().rows(), 0);
-    let refusal = table(&schema(DataType::Binary), &[]).unwrap_err().to_string();
-    assert!(refusal.starts_with("column \"photo\": it has the type Binary"), "{refusal}");
+    let refusal =
+        table(&schema(DataType::new_list(DataType::UInt8, true)), &[]).unwrap_err().to_string();
+    assert!(refusal.starts_with("column \"photo\": it has the type List"), "{refusal}");
 }

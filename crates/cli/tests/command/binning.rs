@@ -59,7 +59,7 @@ fn missing_numbers_cannot_be_named_after_binning() {
         workspace.refuse(&format!("{step} --missing -999 -o new.bsk"), &["rows.bsd", "to bin"]);
     }
     workspace.succeed("train data --target y --missing -999 -o model.bsk");
-    workspace.refuse("evaluate model.bsk rows.bsd", &["without --missing -999"]);
+    workspace.refuse("evaluate model.bsk rows.bsd", &["without --missing=-999"]);
     workspace.refuse("train rows.bsd --init-model model.bsk -o new.bsk", &["without --missing"]);
 }
 

@@ -75,8 +75,7 @@ fn a_model_keeps_the_numbers_that_stood_for_no_value() {
         workspace.succeed(&format!("{step} --target y -o model.bsk"));
         assert_eq!(workspace.predict("x\n-999\n-998\n", ""), [50, 10], "{step}");
     }
-    let remark = workspace.succeed("convert model.bsk -o model.txt").stderr;
-    assert!(remark.contains("NaN in place of -999"), "{remark}");
+    workspace.refuse("convert model.bsk -o model.txt", &["-999", "NaN"]);
 }
 
 #[test]
@@ -145,4 +144,50 @@ fn an_offset_is_needed_again_to_predict() {
     workspace.memorize("x,base,y\n1,100,101\n2,200,205\n", "--offset base");
     assert_eq!(workspace.predict("base,x\n10,2\n20,1\n", "--offset base"), [15, 21]);
     workspace.refuse("predict model.bsk new", &["--offset"]);
+}
+
+#[test]
+fn a_flag_finds_its_column_in_another_letter_case() {
+    let workspace = Workspace::new();
+    let content = "Id,Zone,Größe,W,A,B\n1,1,1,1,1,2\n2,2,3,2,5,3\n3,1,2,1,9,7\n";
+    let flags =
+        "--target A,B --weight W --ignore Id --categorical Zone --monotone-constraints Größe=1";
+    assert!(workspace.model(content, &flags.to_lowercase()) == workspace.model(content, flags));
+
+    let exact = workspace.model("Y,y\n1,5\n2,7\n", "--target y");
+    assert!(exact != workspace.model("Y,y\n1,5\n2,7\n", "--target Y"));
+    workspace.write("new", "y\n5\n");
+    workspace.refuse("evaluate model.bsk new --target Y", &["\"y\" is a feature"]);
+    workspace.refuse_to_train("Ab,aB\n1,2\n", "--target ab", &["several", "\"Ab\", \"aB\""]);
+}
+
+#[test]
+fn codes_may_mix_digits_and_letters_but_measures_may_not() {
+    let workspace = Workspace::new();
+    let table = |words: &str| {
+        let cells =
+            (100..130).map(|number| number.to_string()).chain(words.split('|').map(Into::into));
+        format!("x,y\n{}", String::from_iter(cells.map(|cell: String| cell + ",1\n")))
+    };
+    for codes in ["PC 17599|A/5 21171|C85|LINE", "12A|7B", "V57|E11|250.8", "00a3|ff01|1e5"] {
+        let inferred = workspace.model(table(codes), "--target y");
+        assert!(inferred == workspace.model(table(codes), "--target y --categorical x"), "{codes}");
+    }
+    for slips in ["12O", "5 kg|7 lb|6 kg|8 kg", "1k|2k|3k|4k", "<5|<6|>90|<7", "lost|refused"] {
+        workspace.refuse_to_train(table(slips), "--target y", &["is not a number"]);
+    }
+}
+
+#[test]
+fn a_column_that_no_tree_uses_is_neither_needed_nor_read() {
+    let workspace = Workspace::new();
+    workspace.memorize("x,idle,note,y\n1,0,a,10\n2,0,a,20\n", "");
+    for content in ["x,y\n2,20\n", "x,idle,idle,note,y\n2,lost,?,b,20\n"] {
+        assert_eq!(workspace.predict(content, ""), [20]);
+        for line in ["predict model.bsk new", "explain model.bsk new --background new"] {
+            assert_eq!(workspace.succeed(line).stderr, "", "{line}");
+        }
+        workspace.succeed("evaluate model.bsk new --target y");
+        workspace.succeed("refit model.bsk new --target y -o refitted.bsk");
+    }
 }

@@ -159,3 +159,17 @@ fn a_bad_libsvm_line_is_named() {
         workspace.refuse_to_train(format!("1 1:1\n\n{line}\n"), "", &["line 3", part]);
     }
 }
+
+#[test]
+fn a_libsvm_label_may_have_a_weight() {
+    let workspace = Workspace::new();
+    let from_file = workspace.model("1.5:3 0:1\n4:0.5\n9 0:2\n", "");
+    let data = Dataset::new(Table::from_rows([1.0, 0.0, 2.0], 1).unwrap(), [1.5, 4.0, 9.0]);
+    let data = data.unwrap().with_weights([3.0, 0.5, 1.0]).unwrap();
+    let booster = Trainer::new(&Params::new().n_estimators(5), &data).run().unwrap();
+    assert!(from_file == booster.to_bytes());
+
+    assert_eq!(workspace.succeed("predict model.bsk data").stdout.lines().count(), 4);
+    workspace.write("new", "0:1 1:2\n");
+    workspace.refuse("predict model.bsk new", &["may have no label"]);
+}

@@ -1,5 +1,6 @@
 //! The `boskage` command, run as users run it.
 
+mod advice;
 mod ambiguity;
 mod binning;
 mod columns;
@@ -7,9 +8,12 @@ mod continuation;
 mod conversion;
 mod explanation;
 mod formats;
+mod headers;
+mod notation;
 mod objectives;
 mod prediction;
 mod refusals;
 mod spreadsheets;
 mod training;
+mod workbooks;
 mod workspace;

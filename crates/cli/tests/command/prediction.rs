@@ -92,3 +92,42 @@ fn an_endless_input_is_answered_until_the_reader_leaves() {
     assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
     feeder.join().unwrap();
 }
+
+#[cfg(unix)]
+#[test]
+fn a_signal_leaves_no_draft_and_spares_the_old_output() {
+    use std::os::unix::process::ExitStatusExt;
+
+    let workspace = Workspace::new();
+    workspace.memorize("x,y\n1,1\n2,5\n", "");
+    workspace.write("out.csv", "old");
+    let files = || std::fs::read_dir(workspace.path("")).unwrap().count();
+    let before = files();
+    for (verb, signal) in [("predict", 2), ("explain", 15)] {
+        let mut child =
+            workspace.command(&format!("{verb} model.bsk - -o out.csv")).spawn().unwrap();
+        // Once it has taken more than a pipe holds, it has made its draft and is waiting for more rows.
+        let mut stdin = child.stdin.take().unwrap();
+        stdin.write_all(format!("x\n{}", "1.000000\n".repeat(40_000)).as_bytes()).unwrap();
+        assert_eq!(files(), before + 1);
+        let kill = format!("kill -{signal} {}", child.id());
+        std::process::Command::new("sh").args(["-c", &kill]).status().unwrap();
+        assert_eq!(child.wait().unwrap().signal(), Some(signal));
+        assert_eq!((files(), &workspace.read("out.csv")[..]), (before, &b"old"[..]));
+    }
+}
+
+#[test]
+fn no_message_or_summary_passes_on_an_escape_code() {
+    let workspace = Workspace::new();
+    let content = "\x1b[1mx,\x1b[2ma,\u{9b}b\n\x1b[3m,1,2\n\u{202e}c,5,7\n";
+    workspace.write("\x1b[4m", content);
+    let mut shown =
+        workspace.succeed("train \x1b[4m --target \x1b[2ma,\u{9b}b -o model.bsk").stderr;
+    for flags in ["", "--tree 0", "--json"] {
+        shown += &workspace.succeed(&format!("inspect model.bsk {flags}")).stdout;
+    }
+    shown += &workspace.pipe("predict model.bsk absent\x1b[5m", "").stderr;
+    assert!(!shown.contains(['\x1b', '\u{9b}', '\u{202e}']), "{shown:?}");
+    assert_mentions(&shown, &["Read \\u001b[4m", "absent\\u001b[5m"]);
+}

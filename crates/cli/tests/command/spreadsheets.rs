@@ -31,7 +31,7 @@ fn the_way_a_file_is_saved_does_not_change_the_model() {
         ("missing values", PENGUINS.replace(",,,,,,", ",NA,n/a,NULL,#N/A,NaN,").into()),
     ];
     for (name, content) in variants {
-        assert!(workspace.model(content, "--target species") == clean, "{name}");
+        assert!(workspace.learned(content, "--target species") == clean, "{name}");
     }
 }
 
@@ -40,7 +40,7 @@ fn the_spelling_of_dates_and_amounts_does_not_change_the_model() {
     let workspace = Workspace::new();
     let table =
         |cells: [&str; 3]| format!("x\ty\n{}\t1\n{}\t5\n{}\t9\n", cells[0], cells[1], cells[2]);
-    let model = |cells| workspace.model(table(cells), "--target y");
+    let model = |cells| workspace.learned(table(cells), "--target y");
 
     let dates = model(["2025-04-03", "2025-04-13", "2025-12-01T18:30:00"]);
     assert!(model(["03/04/2025", "13/04/2025", "01/12/2025 18:30"]) == dates);
@@ -65,4 +65,46 @@ fn what_is_skipped_or_doubtful_is_reported() {
 
     workspace.model(content, "--target y --not-missing NA");
     assert_mentions(&workspace.succeed("inspect model.bsk").stdout, &[r#""NA", "NO""#]);
+}
+
+#[test]
+fn columns_may_have_spaces_between_them() {
+    let workspace = Workspace::new();
+    let bin = |content: &str, flags: &str| {
+        let outcome = workspace.pipe(&format!("bin - --target y -o rows.bsd {flags}"), content);
+        assert_eq!(outcome.status, 0, "{content}{}", outcome.stderr);
+        workspace.read("rows.bsd")
+    };
+    let clean = bin(
+        "bill length,town,seen,y\n-1.5,New York,2025-01-02 08:00,1\n,Oslo,2025-01-03 09:00,20\n",
+        "",
+    );
+    let right = "bill length     town             seen  y
+       -1.5 New York 2025-01-02 08:00  1
+        NaN     Oslo 2025-01-03 09:00 20\n";
+    let left = "Penguins
+bill length  town      seen              y
+-----------  --------  ----------------  --
+-1.5         New York  2025-01-02 08:00  1
+             Oslo      2025-01-03 09:00  20\n";
+    let quoted = r#""bill length" "town" "seen" "y"
+"1" -1.5 "New York" "2025-01-02 08:00" 1
+"2" NA "Oslo" "2025-01-03 09:00" 20"#;
+    assert!(bin(right, "") == clean && bin(left, "") == clean);
+    assert!(bin(quoted, "--ignore ''") == clean);
+
+    let clean = bin("x,y\n-1.5,1\n1234.5,2\n", "");
+    assert!(bin("x y\n-1.5 1\n1234.5 2\n", "") == clean);
+    assert!(bin("x\t y\n-1.5 1\n1234.5\t2\n", "--delimiter spaces") == clean);
+    assert!(bin("        x  y\n0    -1.5  1\n1  1234.5  2\n", "--ignore ''") == clean);
+    let grouped = bin("      x y\n   -1.5 1\n1,234.5 2\n", "");
+    assert!(grouped == bin("x,y\n-1.5,1\n\"1,234.5\",2\n", ""));
+    workspace.refuse_to_train("a b y\n1 2 3\n10 20\n4 5 6\n", "--target y", &["line 3 has 2"]);
+}
+
+#[test]
+fn a_file_of_one_column_is_not_cut_at_its_spaces_and_keeps_its_empty_cells() {
+    let workspace = Workspace::new();
+    workspace.memorize("home town,y\nNew York,1\nSan Jose,5\n,9\n", "");
+    assert_eq!(workspace.predict("home town\nSan Jose\n\"\"\nNew York\n", ""), [5, 9, 1]);
 }

@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::thread;
 
+use boskage::Booster;
+use boskage_data::{Conventions, CsvNotation};
 use tempfile::TempDir;
 
 pub(crate) const PENGUINS: &str = include_str!("../../../../examples/penguins.csv");
@@ -81,6 +83,16 @@ impl Workspace {
         self.write("data", content);
         self.succeed(&format!("train data -o model.bsk --n-estimators 5 {flags}"));
         self.read("model.bsk")
+    }
+
+    /// The same, without what the model keeps of how the file wrote numbers and dates.
+    #[track_caller]
+    pub(crate) fn learned(&self, content: impl AsRef<[u8]>, flags: &str) -> Vec<u8> {
+        let mut model = Booster::from_bytes(&self.model(content, flags)).unwrap().model().clone();
+        let csv_notation = CsvNotation::default();
+        let conventions = Conventions { csv_notation, ..model.schema.conventions().clone() };
+        model.schema = model.schema.with_conventions(conventions).unwrap();
+        Booster::from_model(model).unwrap().to_bytes()
     }
 
     /// Trains `model.bsk` so that it gives back the `y` of each distinct row.

@@ -1,6 +1,8 @@
 //! Between a model and the file's messages.
 
-use boskage_data::{Conventions, Kind, Level, Levels, Schema, UnknownCategory};
+use boskage_data::{
+    Conventions, CsvNotation, DateOrder, DecimalMark, Kind, Level, Levels, Schema, UnknownCategory,
+};
 use boskage_runtime::{Error, Result, error};
 
 use super::messages::{self, Content};
@@ -44,6 +46,9 @@ impl From<&Model> for messages::Model {
             zero_is_missing: conventions.zero_is_missing.iter().map(|&at| at as u32).collect(),
             spaces_are_underscores: conventions.spaces_are_underscores,
             missing_numbers: conventions.missing_numbers.clone(),
+            csv_notation: Some(&conventions.csv_notation)
+                .filter(|it| !it.is_unset())
+                .map(Into::into),
             classes: model.classes.as_ref().map_or_else(Vec::new, write_levels),
             link: messages::Link::from(model.link).into(),
             target_names: model.target_names.clone(),
@@ -74,6 +79,7 @@ impl TryFrom<messages::Model> for Model {
             zero_is_missing: model.zero_is_missing.iter().map(|&at| at as usize).collect(),
             spaces_are_underscores: model.spaces_are_underscores,
             missing_numbers: model.missing_numbers,
+            csv_notation: model.csv_notation.unwrap_or_default().into(),
         };
         let unknown: messages::UnknownCategory =
             known(model.unknown_category, "rule for categories")?;
@@ -94,6 +100,28 @@ impl TryFrom<messages::Model> for Model {
                 .map(|residuals| Calibration { residuals }),
             params: model.params.into_iter().map(param).collect::<Result<_>>()?,
         })
+    }
+}
+
+impl From<&CsvNotation> for messages::CsvNotation {
+    fn from(notation: &CsvNotation) -> Self {
+        Self {
+            decimal_comma: notation.decimal_mark.map(|mark| mark == DecimalMark::Comma),
+            day_first: notation.date_order.map(|order| order == DateOrder::DayFirst),
+            date_format: notation.date_format.clone(),
+        }
+    }
+}
+
+impl From<messages::CsvNotation> for CsvNotation {
+    fn from(notation: messages::CsvNotation) -> Self {
+        let mark = |is_comma| if is_comma { DecimalMark::Comma } else { DecimalMark::Point };
+        let order = |day_first| if day_first { DateOrder::DayFirst } else { DateOrder::MonthFirst };
+        Self {
+            decimal_mark: notation.decimal_comma.map(mark),
+            date_order: notation.day_first.map(order),
+            date_format: notation.date_format,
+        }
     }
 }
 

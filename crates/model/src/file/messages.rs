@@ -39,6 +39,8 @@ pub(super) struct Model {
     pub spaces_are_underscores: bool,
     #[prost(string, repeated, tag = "17")]
     pub missing_numbers: Vec<String>,
+    #[prost(message, optional, tag = "18")]
+    pub csv_notation: Option<CsvNotation>,
     /// One for each calibration row and output, row after row.
     #[prost(double, repeated, tag = "20")]
     pub calibration_residuals: Vec<f64>,
@@ -47,7 +49,7 @@ pub(super) struct Model {
 impl Model {
     /// The lowest format version that holds it, so that older releases read all that they can.
     pub(super) fn version(&self) -> u32 {
-        let needs_version_2 = [!self.calibration_residuals.is_empty()];
+        let needs_version_2 = [self.csv_notation.is_some(), !self.calibration_residuals.is_empty()];
         if needs_version_2.contains(&true) { 2 } else { 1 }
     }
 }
@@ -57,6 +59,16 @@ pub(super) enum UnknownCategory {
     Missing = 0,
     Error = 1,
     Unlisted = 2,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct CsvNotation {
+    #[prost(bool, optional, tag = "1")]
+    pub decimal_comma: Option<bool>,
+    #[prost(bool, optional, tag = "2")]
+    pub day_first: Option<bool>,
+    #[prost(string, optional, tag = "3")]
+    pub date_format: Option<String>,
 }
 
 #[derive(Clone, PartialEq, Message)]

@@ -1,12 +1,16 @@
 //! Rows that were read, and where in the file they were.
 
-use boskage_data::{Column, Table};
+use std::sync::Arc;
+
+use boskage_data::{Column, CsvNotation, Table};
 use boskage_runtime::{Error, Result, bail};
 
 /// The columns of a [`Selection`](super::Selection), for some or all of a file's rows.
 pub struct Batch {
     pub table: Table<'static>,
     pub labels: Vec<Column<'static>>,
+    /// As the file spells them, which may be in another letter case than the flags do.
+    pub label_names: Vec<String>,
     pub groups: Option<Column<'static>>,
     pub weights: Option<Column<'static>>,
     /// One for each row and offset column, row after row.
@@ -14,6 +18,8 @@ pub struct Batch {
     /// The cells of each copied column, as text.
     pub copies: Vec<Vec<String>>,
     pub places: Places,
+    /// For a CSV file: what a model must keep to read others like it.
+    pub notation: Option<CsvNotation>,
 }
 
 impl Batch {
@@ -32,13 +38,8 @@ impl Batch {
             weights: self.weights.as_ref().map(subset).transpose()?,
             offsets: self.offsets.map(|all| pick(&all, all.len() / count, &rows)),
             copies: self.copies.iter().map(|cells| pick(cells, 1, &rows)).collect(),
-            places: match self.places {
-                Places::Lines(lines) => Places::Lines(pick(&lines, 1, &rows)),
-                Places::Rows(indices) => Places::Rows(pick(&indices, 1, &rows)),
-                Places::After(earlier) => {
-                    Places::Rows(rows.iter().map(|row| earlier + row).collect())
-                }
-            },
+            places: self.places.subset(&rows),
+            ..self
         })
     }
 }
@@ -56,26 +57,48 @@ pub enum Places {
     After(usize),
     /// The same for each row, once some have been left out.
     Rows(Vec<usize>),
+    /// Rows that are counted through a folder, and for each of its files the first row and the name.
+    InFiles(Box<Self>, Arc<[(usize, String)]>),
 }
 
 impl Places {
+    fn subset(self, rows: &[usize]) -> Self {
+        match self {
+            Self::Lines(lines) => Self::Lines(pick(&lines, 1, rows)),
+            Self::Rows(indices) => Self::Rows(pick(&indices, 1, rows)),
+            Self::After(earlier) => Self::Rows(rows.iter().map(|row| earlier + row).collect()),
+            Self::InFiles(places, files) => Self::InFiles(Box::new(places.subset(rows)), files),
+        }
+    }
+
+    /// The line or the row, unless the batch has no such row.
+    fn number(&self, row: usize) -> Option<u64> {
+        match self {
+            Self::Lines(lines) => lines.get(row).copied(),
+            Self::After(earlier) => Some((earlier + row + 1) as u64),
+            Self::Rows(indices) => Some(*indices.get(row)? as u64 + 1),
+            Self::InFiles(places, _) => places.number(row),
+        }
+    }
+
     /// Counted from 1, as editors and spreadsheets count.
     pub(super) fn of(&self, row: usize) -> String {
+        let number = self.number(row).expect("the batch has this row");
         match self {
-            Self::Lines(lines) => format!("line {}", lines[row]),
-            Self::After(earlier) => format!("row {}", earlier + row + 1),
-            Self::Rows(indices) => format!("row {}", indices[row] + 1),
+            Self::Lines(_) => format!("line {number}"),
+            Self::After(_) | Self::Rows(_) => format!("row {number}"),
+            Self::InFiles(_, files) => {
+                let later = files.partition_point(|&(first, _)| (first as u64) < number);
+                let (first, name) = &files[later - 1];
+                format!("row {} of {name}", number - *first as u64)
+            }
         }
     }
 
     /// The library names a row by its index in the table that it was given. This restates such an
     /// error with the place where the user will find that row.
     pub fn locate(&self, error: Error) -> Error {
-        error.name_row(|row| match self {
-            Self::Lines(lines) if row >= lines.len() => None,
-            Self::Rows(indices) if row >= indices.len() => None,
-            _ => Some(self.of(row)),
-        })
+        error.name_row(|row| self.number(row).map(|_| self.of(row)))
     }
 }
 

@@ -1,5 +1,5 @@
-//! LibSVM files: on each line a label, perhaps `qid:` and a query, and then `index:value` pairs.
-//! They stay sparse.
+//! LibSVM files: on each line a label or `label:weight`, perhaps `qid:` and a query, and then
+//! `index:value` pairs. They stay sparse.
 //!
 //! Index `i` is always column `i`. A file that counts from 1 has an empty column 0, which costs
 //! nothing, whereas a guess at the base could shift the columns of one file against another's.
@@ -17,12 +17,13 @@ const MAX_INDEX: u32 = (1 << 24) - 1;
 /// Whether the first line with more than a label on it looks like LibSVM.
 pub(super) fn recognizes(start: &str) -> bool {
     let is_number = |word: &str| word.parse::<f64>().is_ok();
+    let is_label = |word: &str| word.splitn(2, ':').all(is_number);
     let mut lines = start.trim_start_matches('\u{feff}').lines().map(words);
     let verdict = lines.find_map(|mut words| match (words.next()?, words.next()) {
-        (label, None) => (!is_number(label)).then_some(false),
+        (label, None) => (!is_label(label)).then_some(false),
         (label, Some(pair)) => {
             let has_value = pair.split_once(':').is_some_and(|(_, value)| is_number(value));
-            Some(is_number(label) && has_value)
+            Some(is_label(label) && has_value)
         }
     });
     verdict.unwrap_or(false)
@@ -40,6 +41,8 @@ pub(super) struct Reader {
     categorical: Vec<usize>,
     /// As its first line says.
     has_queries: Option<bool>,
+    /// Whether the lines are known to start with labels, and not with their first `index:value`.
+    has_labels: bool,
     extent: Extent,
     /// Until the one warning that there is to give has been given.
     warnings: Option<Warnings>,
@@ -80,6 +83,7 @@ impl Reader {
             width: selection.schema.map(|schema| schema.kinds().len()),
             categorical: categorical.collect::<Result<_>>()?,
             has_queries: None,
+            has_labels: selection.needs_labels,
             extent,
             warnings: Some(warnings),
         })
@@ -119,8 +123,9 @@ impl Reader {
 }
 
 impl Source for Reader {
-    fn next_batch(&mut self) -> Result<Batch> {
+    fn next_batch(&mut self) -> Result<Option<Batch>> {
         let (mut labels, mut queries, mut lines) = (Vec::new(), Vec::new(), Vec::new());
+        let mut weights = Vec::new();
         let (mut offsets, mut indices, mut values) = (vec![0u64], Vec::new(), Vec::new());
         let (mut line, mut entries, mut bytes) = (String::new(), Vec::new(), 0);
         while labels.len() < self.extent.rows(1) && bytes < self.extent.bytes() {
@@ -128,9 +133,10 @@ impl Source for Reader {
             if line.is_empty() {
                 break;
             }
-            let label = parse_line(&line, &mut entries);
-            let label = label.map_err(|error| error.within(format_args!("line {}", self.line)))?;
-            let Some((label, query)) = label else { continue };
+            let head = parse_line(&line, &mut entries);
+            let head = head.map_err(|error| error.within(format_args!("line {}", self.line)))?;
+            let Some(Head { label, weight, query, may_be_entry }) = head else { continue };
+            self.has_labels |= !may_be_entry;
             ensure!(
                 *self.has_queries.get_or_insert(query.is_some()) == query.is_some(),
                 Data,
@@ -143,28 +149,55 @@ impl Source for Reader {
             values.extend(entries.iter().map(|&(_, value)| value));
             offsets.push(indices.len() as u64);
             labels.push(label);
+            weights.push(weight);
             lines.push(self.line);
             bytes += line.len();
         }
+        let Some(first) = lines.first() else { return Ok(None) };
+        ensure!(
+            self.has_labels,
+            Data,
+            "line {first} may start with label:weight, or may have no label; start every line with \
+             a plain label, such as 0"
+        );
+        let has_weights = weights.iter().any(Option::is_some);
+        let weights = weights.into_iter().map(|weight| weight.unwrap_or(1.0));
         let widest = || indices.iter().max().map_or(1, |&last| last as usize + 1);
         let width = self.width.unwrap_or_else(widest);
         let table = Table::from_csr(offsets, indices, values, width)?;
-        Ok(Batch {
+        Ok(Some(Batch {
             table: table.with_categorical(self.categorical.iter().copied())?,
             labels: vec![Column::numbers(labels)],
             groups: (!queries.is_empty()).then(|| Column::numbers(queries)),
-            weights: None,
+            label_names: Vec::new(),
+            weights: has_weights.then(|| Column::numbers(Vec::from_iter(weights))),
             offsets: None,
             copies: Vec::new(),
             places: Places::Lines(lines),
-        })
+            notation: None,
+        }))
     }
 }
 
-/// Gives the label and any query, unless the line is blank. Its pairs go in `entries` by rising index.
-fn parse_line(line: &str, entries: &mut Vec<(u32, f64)>) -> Result<Option<(f64, Option<u64>)>> {
+/// What a line has before its pairs.
+struct Head {
+    label: f64,
+    weight: Option<f64>,
+    query: Option<u64>,
+    /// Whether its `label:weight` could as well be the first pair of a line that has no label.
+    may_be_entry: bool,
+}
+
+/// Gives nothing for a blank line. The pairs go in `entries` by rising index.
+fn parse_line(line: &str, entries: &mut Vec<(u32, f64)>) -> Result<Option<Head>> {
     let mut words = words(line).peekable();
-    let Some(label) = words.next() else { return Ok(None) };
+    let Some(first) = words.next() else { return Ok(None) };
+    let (label, weight) = first.split_once(':').map_or((first, None), |(l, w)| (l, Some(w)));
+    let as_index =
+        label.parse::<u32>().ok().filter(|_| weight.is_some() && !label.starts_with('+'));
+    let weight = weight.map(|weight| {
+        weight.parse().map_err(|_| error!(Data, "the weight {weight:?} is not a number"))
+    });
     let label = label.parse().map_err(|_| error!(Data, "the label {label:?} is not a number"))?;
     let query = words.next_if(|word| word.starts_with("qid:")).map(|word| {
         word["qid:".len()..]
@@ -183,5 +216,7 @@ fn parse_line(line: &str, entries: &mut Vec<(u32, f64)>) -> Result<Option<(f64, 
     if let Some(pair) = entries.windows(2).find(|pair| pair[0].0 == pair[1].0) {
         bail!(Data, "index {} is given twice", pair[0].0);
     }
-    Ok(Some((label, query.transpose()?)))
+    let comes_first = |index| entries.first().is_none_or(|&(next, _)| index < next);
+    let may_be_entry = query.is_none() && as_index.is_some_and(comes_first);
+    Ok(Some(Head { label, weight: weight.transpose()?, query: query.transpose()?, may_be_entry }))
 }

@@ -4,25 +4,27 @@
 
 mod batch;
 mod csv;
+mod flags;
 mod input;
 mod libsvm;
 mod panics;
 mod parquet;
 mod selection;
 mod warnings;
+mod workbook;
 
 use std::io::Read;
 use std::iter;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use boskage_runtime::{Result, bail, ensure};
+use boskage_runtime::{Result, error};
 
 pub use batch::{Batch, Places};
-pub use csv::{
-    DateFormat, DecimalMark, Delimiter, Dialect, Encoding, disguise, is_number, spell_time,
-};
+use csv::Origin;
+pub use csv::{DateFormat, Delimiter, Dialect, Encoding, disguise, is_number, spell_time};
+pub use flags::{bare_flag, flag, is_unprintable};
 use input::{Input, unreadable};
-pub use selection::Selection;
+pub use selection::{Selection, fold_name};
 use warnings::Warnings;
 
 /// About how many cells a streamed batch has, and how many numbers are predicted for it.
@@ -31,17 +33,17 @@ const CELLS_PER_BATCH: usize = 1 << 20;
 /// A file whose format is known, and whose rows are still to be read.
 pub struct DataFile<'d> {
     name: String,
-    input: Input,
-    format: Format,
+    content: Content,
     dialect: &'d Dialect,
     warnings: Warnings,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Format {
-    Csv,
-    Parquet,
-    Libsvm,
+enum Content {
+    Csv(Input),
+    Workbook(Input),
+    Parquet(Input),
+    ParquetFolder(PathBuf),
+    Libsvm(Input),
 }
 
 /// How much of a file one batch holds.
@@ -68,25 +70,31 @@ impl Extent {
 
 /// The reader of one format.
 trait Source {
-    /// The next rows. There are none only at the end of the file.
-    fn next_batch(&mut self) -> Result<Batch>;
+    /// The next rows, of which there is at least one, unless the file has ended.
+    fn next_batch(&mut self) -> Result<Option<Batch>>;
 }
 
 impl<'d> DataFile<'d> {
-    /// Opens the file at `path`, or standard input for `-`. `warn` hears of what is read in a way
+    /// Opens the file or folder at `path`, or standard input for `-`. `warn` hears of what is read in a way
     /// that the user may not expect.
     pub fn open(path: &Path, dialect: &'d Dialect, warn: fn(&str)) -> Result<Self> {
-        let (name, mut input) = Input::open(path)?;
-        let format = Format::of(&mut input).map_err(|error| error.within(&name))?;
+        let (name, content) = if path.is_dir() {
+            (path.display().to_string(), Content::ParquetFolder(path.into()))
+        } else {
+            let (name, input) = Input::open(path)?;
+            let content = Content::of(input).map_err(|error| error.within(&name))?;
+            (name, content)
+        };
         let warnings = Warnings::new(&name, warn);
-        if format != Format::Csv && !dialect.missing.is_empty() {
-            warnings.say("it is not a CSV file, so --missing does not apply to it");
+        let has_text = matches!(content, Content::Csv(_) | Content::Workbook(_));
+        if !has_text && let Some(word) = dialect.missing.iter().find(|word| !is_number(word)) {
+            warnings.say(format_args!("it is not a CSV file, so {word:?} is not missing in it"));
         }
         for list in dialect.missing.iter().filter(|word| word.contains(',')) {
-            warnings
-                .say(format_args!("--missing {list:?} is one value; for several, repeat the flag"));
+            let flag = flag("missing", list);
+            warnings.say(format_args!("{flag} is one value; for several, repeat the flag"));
         }
-        Ok(Self { name, input, format, dialect, warnings })
+        Ok(Self { name, content, dialect, warnings })
     }
 
     /// How messages refer to the file.
@@ -99,8 +107,7 @@ impl<'d> DataFile<'d> {
         let name = self.name.clone();
         let read = || {
             let batch = self.into_source(selection, Extent::Whole)?.next_batch()?;
-            ensure!(batch.table.rows() > 0, Data, "it has no rows of data");
-            Ok(batch)
+            batch.ok_or_else(|| error!(Data, "it has no rows of data"))
         };
         read().map_err(|error: boskage_runtime::Error| error.within(name))
     }
@@ -115,10 +122,8 @@ impl<'d> DataFile<'d> {
         let extent = Extent::Rows(CELLS_PER_BATCH / outputs.max(1));
         let mut source =
             self.into_source(selection, extent).map_err(|error| error.within(&name))?;
-        Ok(iter::from_fn(move || match source.next_batch() {
-            Ok(batch) if batch.table.rows() == 0 => None,
-            outcome => Some(outcome.map_err(|error| error.within(&name))),
-        }))
+        let mut next = move || source.next_batch().map_err(|error| error.within(&name));
+        Ok(iter::from_fn(move || next().transpose()))
     }
 
     fn into_source(
@@ -126,31 +131,43 @@ impl<'d> DataFile<'d> {
         selection: &Selection<'_>,
         extent: Extent,
     ) -> Result<Box<dyn Source + 'd>> {
-        let Self { input, dialect, warnings, .. } = self;
-        Ok(match self.format {
-            Format::Csv => Box::new(csv::Reader::new(input, dialect, selection, extent, warnings)?),
-            Format::Parquet => Box::new(parquet::Reader::new(input, selection, extent, warnings)?),
-            Format::Libsvm => {
-                Box::new(libsvm::Reader::new(input, dialect, selection, extent, warnings)?)
+        let Self { content, dialect, warnings, .. } = self;
+        let origin = match content {
+            Content::Csv(input) => Origin::Text(input),
+            Content::Workbook(input) => {
+                Origin::Sheet(workbook::choose_sheet(input, dialect, selection, &warnings)?)
             }
-        })
+            Content::Parquet(input) => {
+                return Ok(Box::new(parquet::Reader::of_file(input, selection, extent, warnings)?));
+            }
+            Content::ParquetFolder(path) => {
+                return Ok(Box::new(parquet::Reader::of_folder(
+                    &path, selection, extent, warnings,
+                )?));
+            }
+            Content::Libsvm(input) => {
+                return Ok(Box::new(libsvm::Reader::new(
+                    input, dialect, selection, extent, warnings,
+                )?));
+            }
+        };
+        Ok(Box::new(csv::Reader::new(origin, dialect, selection, extent, warnings)?))
     }
 }
 
-impl Format {
-    fn of(input: &mut Input) -> Result<Self> {
+impl Content {
+    fn of(mut input: Input) -> Result<Self> {
         let mut start = Vec::new();
         input.preview()?.take(1 << 16).read_to_end(&mut start).map_err(unreadable)?;
         Ok(match &start[..] {
             // The magic number of Parquet is also a likely name for a column.
             [b'P', b'A', b'R', b'1', next, ..] if !matches!(next, b' '..|b'\t'| b'\n' | b'\r') => {
-                Self::Parquet
+                Self::Parquet(input)
             }
-            [b'P', b'K', 3, 4, ..] | [0xD0, 0xCF, 0x11, 0xE0, ..] => {
-                bail!(Data, "it is a workbook or a zip archive; save or unpack the table as CSV")
-            }
-            text if libsvm::recognizes(&String::from_utf8_lossy(text)) => Self::Libsvm,
-            _ => Self::Csv,
+            // A zip archive, as .xlsx and .ods are, or the compound file of .xls.
+            [b'P', b'K', 3, 4, ..] | [0xD0, 0xCF, 0x11, 0xE0, ..] => Self::Workbook(input),
+            text if libsvm::recognizes(&String::from_utf8_lossy(text)) => Self::Libsvm(input),
+            _ => Self::Csv(input),
         })
     }
 }

@@ -7,6 +7,7 @@ use boskage_data::{Column, Level, Levels};
 use unicode_normalization::UnicodeNormalization;
 
 use super::Places;
+use super::flags::column_flag;
 
 /// Tells the user of the oddities in one file.
 pub(super) struct Warnings {
@@ -48,7 +49,8 @@ impl Warnings {
         if name == "Unnamed: 0" && self.reported.insert(name.to_owned()) {
             self.say(format_args!(
                 "column {name:?} is probably an index that pandas saved, so the model may learn the \
-                 order of the rows; pass --ignore {name:?}, or rename it"
+                 order of the rows; pass {}, or rename it",
+                column_flag("ignore", name)
             ));
         }
     }

@@ -6,7 +6,8 @@
 use std::fmt;
 
 use boskage_data::{
-    Array, CategoriesBuilder, Column, Dtype, Kind, Place, Schema, Series, Table, UnknownCategory,
+    Array, CategoriesBuilder, Column, Conventions, CsvNotation, Dtype, Kind, Place, Schema, Series,
+    Table, UnknownCategory,
 };
 use boskage_runtime::{Result, ScratchFile, Workers, bail, ensure, spans};
 
@@ -42,7 +43,7 @@ pub struct Batches {
     weights: Vec<f64>,
     offsets: Vec<f64>,
     groups: Series,
-    missing_numbers: Vec<String>,
+    conventions: Conventions,
 }
 
 /// What a batch has beside its table.
@@ -71,14 +72,16 @@ impl Batches {
             weights: Vec::new(),
             offsets: Vec::new(),
             groups: Series::default(),
-            missing_numbers: Vec::new(),
+            conventions: Conventions::default(),
         })
     }
 
-    /// For batches that are read from text in which these numbers stand for no value.
+    /// For batches that are read from files: the numbers that stand for a missing value in those, and
+    /// how they write numbers and dates.
     #[doc(hidden)]
-    pub fn with_missing_numbers(self, missing_numbers: Vec<String>) -> Self {
-        Self { missing_numbers, ..self }
+    pub fn read_with(self, missing_numbers: Vec<String>, csv_notation: CsvNotation) -> Self {
+        let conventions = Conventions { missing_numbers, csv_notation, ..Conventions::default() };
+        Self { conventions, ..self }
     }
 
     /// Copies the rows of `batch`. Its columns are matched to the first batch's as for prediction.
@@ -199,10 +202,8 @@ impl Batches {
     #[doc(hidden)]
     pub fn finish_with(self, params: &Params, workers: &Workers) -> Result<Dataset<'static>> {
         let (max_bin, mut bins) = (Settings::new(params)?.max_bin, ScratchFile::new()?);
-        let missing_numbers = self.missing_numbers.clone();
-        file::write(&self.into_raw()?, max_bin, missing_numbers, workers, |bytes| {
-            bins.append(bytes)
-        })?;
+        let conventions = self.conventions.clone();
+        file::write(&self.into_raw()?, max_bin, conventions, workers, |bytes| bins.append(bytes))?;
         file::read(bins.into_mapping()?)
     }
 

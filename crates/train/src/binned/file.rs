@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use boskage_data::{
-    Array, Bins, Column, Conventions, Dtype, Kind, Place, Schema, Series, StoredLevel, Table,
+    Array, Bins, Column, Conventions, CsvNotation, Dtype, Kind, Place, Schema, Series, StoredLevel,
+    Table,
 };
 use boskage_runtime::{Mapping, Result, Workers, bail, ensure, error, spans};
 use serde::{Deserialize, Serialize};
@@ -14,7 +15,8 @@ use crate::dataset::Parts;
 use crate::{Dataset, Member};
 
 pub(super) const MAGIC: &[u8; 8] = b"\x89BSD\r\n\x1a\n";
-const VERSION: u32 = 1;
+/// The newest. A writer uses version 1 unless there is a [`CsvNotation`], which follows the header.
+const VERSION: u32 = 2;
 
 /// The order of fields and variants is part of the format.
 #[derive(Serialize, Deserialize)]
@@ -67,7 +69,7 @@ fn places(columns: &[BinnedColumn]) -> Vec<usize> {
 pub(super) fn write(
     data: &Dataset<'_>,
     max_bin: usize,
-    missing_numbers: Vec<String>,
+    conventions: Conventions,
     workers: &Workers,
     mut sink: impl FnMut(&[u8]) -> Result<()>,
 ) -> Result<()> {
@@ -92,9 +94,14 @@ pub(super) fn write(
         checksum.update(bytes);
         sink(bytes)
     };
-    emit(&[&MAGIC[..], &VERSION.to_le_bytes()].concat())?;
+    let Conventions { missing_numbers, csv_notation, .. } = conventions;
+    let version: u32 = if csv_notation.is_unset() { 1 } else { 2 };
+    emit(&[&MAGIC[..], &version.to_le_bytes()].concat())?;
     let header = Header::of(data, max_bin, missing_numbers, &binning)?;
     emit(&postcard::to_allocvec(&header).expect("it holds plain data"))?;
+    if version >= 2 {
+        emit(&postcard::to_allocvec(&csv_notation).expect("it holds plain data"))?;
+    }
 
     let (columns, places) = (&binning.columns, places(&binning.columns));
     let (row_bytes, finders) =
@@ -145,10 +152,14 @@ pub(super) fn read(file: Mapping) -> Result<Dataset<'static>> {
         "the dataset is in format {version}, and this release reads up to {VERSION}; upgrade Boskage"
     );
     let decode = || {
-        let (header, codes): (Header, _) =
-            postcard::take_from_bytes(body).map_err(|it| error!(Data, "{it}"))?;
+        let malformed = |cause| error!(Data, "{cause}");
+        let (header, rest): (Header, _) = postcard::take_from_bytes(body).map_err(malformed)?;
+        let (csv_notation, codes) = match version {
+            2.. => postcard::take_from_bytes(rest).map_err(malformed)?,
+            _ => (CsvNotation::default(), rest),
+        };
         let end = file.len() - size_of::<u32>();
-        header.into_dataset(&file, end - codes.len()..end)
+        header.into_dataset(csv_notation, &file, end - codes.len()..end)
     };
     decode().map_err(|error| error.within("the dataset is not valid"))
 }
@@ -194,6 +205,7 @@ impl Header {
 
     fn into_dataset(
         self,
+        csv_notation: CsvNotation,
         file: &Mapping,
         codes: std::ops::Range<usize>,
     ) -> Result<Dataset<'static>> {
@@ -207,8 +219,11 @@ impl Header {
                 Kind::Category(levels.into_iter().map(|level| level.0).collect())
             }
         });
-        let conventions =
-            Conventions { missing_numbers: self.missing_numbers, ..Conventions::default() };
+        let conventions = Conventions {
+            missing_numbers: self.missing_numbers,
+            csv_notation,
+            ..Conventions::default()
+        };
         let schema = Schema::new(self.names, kinds.collect())?.with_conventions(conventions)?;
         ensure!(
             self.columns.is_sorted_by(|a, b| a.feature < b.feature),

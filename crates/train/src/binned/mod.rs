@@ -7,6 +7,7 @@ use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
+use boskage_data::{Conventions, CsvNotation};
 use boskage_runtime::{Error, Mapping, OutputFile, Result, Workers, ensure};
 
 pub use self::batches::Batches;
@@ -102,7 +103,7 @@ impl Dataset<'_> {
                 }
                 write(&binned.file)?;
             }
-            None => file::write(self, settings.max_bin, Vec::new(), workers, write)?,
+            None => file::write(self, settings.max_bin, Conventions::default(), workers, write)?,
         }
         output.commit()
     }
@@ -124,6 +125,13 @@ impl Dataset<'_> {
     #[doc(hidden)]
     pub fn missing_numbers(&self) -> &[String] {
         self.binned.as_ref().map_or(&[], |it| &it.binning.schema.conventions().missing_numbers)
+    }
+
+    /// How the CSV files that its bins were made from write numbers and dates, if that matters.
+    #[doc(hidden)]
+    pub fn csv_notation(&self) -> Option<&CsvNotation> {
+        let notation = &self.binned.as_ref()?.binning.schema.conventions().csv_notation;
+        (!notation.is_unset()).then_some(notation)
     }
 
     /// Whether a file starts as a dataset does.

@@ -8,6 +8,7 @@ use super::notation::Notation;
 use super::number::{are_digits, is_bare_number, read_flag};
 use super::records::unpadded;
 use super::time::{SECOND, read_duration};
+use crate::file::flags::flag;
 
 /// What a column's cells are read as.
 pub(super) enum Form {
@@ -104,7 +105,7 @@ impl<'f> ColumnBuilder<'f> {
 
 fn read_time(cell: &str, has_zones: bool, notation: &Notation<'_>) -> Result<i64> {
     let Some(moment) = notation.moment(cell)? else {
-        bail!(Data, "{}, or else --date-format", misfit(cell, "a date"));
+        return Err(misfit(cell, "a date in any usual form, nor in one that --date-format gives"));
     };
     ensure!(
         moment.has_zone == has_zones,
@@ -117,9 +118,20 @@ fn read_time(cell: &str, has_zones: bool, notation: &Notation<'_>) -> Result<i64
     Ok(moment.micros)
 }
 
-pub(super) fn misfit(cell: &str, expected: &str) -> Error {
-    let cell = excerpt(cell);
-    error!(Data, "{cell} is not {expected}; if it stands for no value, pass --missing {cell}")
+fn misfit(cell: &str, expected: &str) -> Error {
+    error!(Data, "{} is not {expected}; {}", excerpt(cell), how_to_call_missing(&[cell]))
+}
+
+/// The advice for `words` among numbers or dates.
+pub(super) fn how_to_call_missing(words: &[&str]) -> String {
+    /// A longer cell is no word for a missing value, and would swamp the message.
+    const MAX_BYTES: usize = 200;
+    let flags = Vec::from_iter(words.iter().map(|word| flag("missing", word))).join(" ");
+    match words {
+        _ if words.iter().any(|word| word.len() > MAX_BYTES) => "mend the cell".to_owned(),
+        [_] => format!("if it stands for no value, pass {flags}"),
+        _ => format!("if such words stand for no value, pass {flags}"),
+    }
 }
 
 /// A cell in quotes, cut short if it is long.

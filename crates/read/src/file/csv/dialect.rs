@@ -1,8 +1,10 @@
 //! What the user says of a text file. Whatever is left unsaid, the file must make clear.
 
+use std::fmt;
 use std::str::FromStr;
 
-use boskage_runtime::{Error, Result, bail, error};
+use boskage_data::{CsvNotation, DateOrder, DecimalMark};
+use boskage_runtime::{Error, Result, bail, ensure, error};
 use jiff::civil::{Date, date};
 use jiff::fmt::strtime::BrokenDownTime;
 
@@ -12,12 +14,23 @@ pub struct Dialect {
     pub delimiter: Option<Delimiter>,
     /// Counted from 1.
     pub header_line: Option<u64>,
+    pub has_no_header: bool,
+    /// Of a workbook.
+    pub sheet: Option<String>,
     pub decimal_mark: Option<DecimalMark>,
     pub date_format: Option<DateFormat>,
     /// Spellings of a missing value, besides the usual ones.
     pub missing: Vec<String>,
     /// Usual spellings of a missing value that are values in this file.
     pub not_missing: Vec<String>,
+    /// That of a model's training file. It holds wherever no flag and no cell says otherwise.
+    pub kept: CsvNotation,
+}
+
+impl Dialect {
+    pub(super) fn may_have_title(&self) -> bool {
+        self.header_line.is_none() && !self.has_no_header
+    }
 }
 
 /// The encoding of a file that has no byte-order mark.
@@ -45,50 +58,88 @@ impl FromStr for Encoding {
     }
 }
 
-/// The character between cells.
+/// What stands between cells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Delimiter(pub(super) u8);
+pub enum Delimiter {
+    Character(u8),
+    /// One or more, as between columns that are lined up.
+    Spaces,
+}
 
 impl FromStr for Delimiter {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
         match text.as_bytes() {
-            b"tab" | b"\\t" => Ok(Self(b'\t')),
-            &[byte] if !b"\"\r\n".contains(&byte) => Ok(Self(byte)),
-            _ => bail!(Parameter, "it must be tab, or one ASCII character that is not a quote"),
+            b"tab" | b"\\t" => Ok(Self::Character(b'\t')),
+            b"spaces" => Ok(Self::Spaces),
+            &[byte] if !b"\"\r\n".contains(&byte) => Ok(Self::Character(byte)),
+            _ => bail!(
+                Parameter,
+                "it must be tab, spaces, or one ASCII character that is not a quote"
+            ),
         }
     }
 }
 
-/// What stands before the fraction of a number. The other mark may group its thousands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum DecimalMark {
-    Point,
-    Comma,
-}
-
-impl FromStr for DecimalMark {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        match text {
-            "point" | "." => Ok(Self::Point),
-            "comma" | "," => Ok(Self::Comma),
-            _ => bail!(Parameter, "it must be point or comma"),
-        }
-    }
-}
+/// A date whose year, month and day cannot be taken for one another.
+const SAMPLE: Date = date(2001, 11, 23);
 
 /// A `strftime` pattern for the date at the start of a cell.
 #[derive(Clone, Debug)]
-pub struct DateFormat(String);
+pub struct DateFormat {
+    pattern: String,
+    /// The pattern with its day and its month swapped.
+    swapped: String,
+    order: Option<DateOrder>,
+}
 
 impl DateFormat {
     /// The date, and the rest of the text.
     pub(super) fn read<'t>(&self, text: &'t str) -> Option<(Date, &'t str)> {
-        let (fields, length) = BrokenDownTime::parse_prefix(&self.0, text).ok()?;
-        Some((fields.to_date().ok()?, text.get(length..)?))
+        read_date(&self.pattern, text)
+    }
+
+    /// Whether the text would fit if its day and its month changed places.
+    pub(super) fn fits_swapped(&self, text: &str) -> bool {
+        read_date(&self.swapped, text).is_some()
+    }
+
+    pub(super) fn write(&self, day: Date) -> Option<String> {
+        BrokenDownTime::from(day).to_string(&self.pattern).ok()
+    }
+
+    /// What it says of a date such as 03/04/2025. One that starts with the year says nothing.
+    pub(super) fn order(&self) -> Option<DateOrder> {
+        self.order
+    }
+}
+
+fn read_date<'t>(pattern: &str, text: &'t str) -> Option<(Date, &'t str)> {
+    let (fields, length) = BrokenDownTime::parse_prefix(pattern, text).ok()?;
+    // `%Y` would take the 25 of 03/04/25 for a year in antiquity.
+    Some((fields.to_date().ok().filter(|day| day.year() >= 1000)?, text.get(length..)?))
+}
+
+fn swap_day_and_month(pattern: &str) -> String {
+    let mut is_in_directive = false;
+    let swap = |c: char| {
+        let swapped = match c {
+            'd' | 'e' if is_in_directive => 'm',
+            'm' if is_in_directive => 'd',
+            _ => c,
+        };
+        // Flags such as `-` may stand between a percent sign and its letter.
+        is_in_directive =
+            if c == '%' { !is_in_directive } else { is_in_directive && !c.is_alphabetic() };
+        swapped
+    };
+    pattern.replace("%F", "%Y-%m-%d").replace("%D", "%m/%d/%y").chars().map(swap).collect()
+}
+
+impl fmt::Display for DateFormat {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.pattern.fmt(f)
     }
 }
 
@@ -96,16 +147,18 @@ impl FromStr for DateFormat {
     type Err = Error;
 
     fn from_str(pattern: &str) -> Result<Self> {
-        const SAMPLE: Date = date(2001, 11, 23);
-        let format = Self(pattern.to_owned());
         // A pattern with a time in it cannot write a bare date, and one without a day loses it.
-        let written = BrokenDownTime::from(SAMPLE).to_string(pattern).ok();
-        match written.and_then(|text| Some(format.read(&text)?.0)) {
-            Some(SAMPLE) => Ok(format),
-            _ => bail!(
-                Parameter,
-                "it must give the day, month and year and no time, as %d/%m/%Y does"
-            ),
-        }
+        let written = BrokenDownTime::from(SAMPLE).to_string(pattern).unwrap_or_default();
+        ensure!(
+            read_date(pattern, &written).is_some_and(|(day, _)| day == SAMPLE),
+            Parameter,
+            "it must give the day, month and year and no time, as %d/%m/%Y does"
+        );
+        let order = match written.get(..2).filter(|_| written.contains("11")) {
+            Some("23") => Some(DateOrder::DayFirst),
+            Some("11") => Some(DateOrder::MonthFirst),
+            _ => None,
+        };
+        Ok(Self { pattern: pattern.to_owned(), swapped: swap_day_and_month(pattern), order })
     }
 }

@@ -1,95 +1,115 @@
 //! Where the table is in a file: its delimiter, its header and its rows.
 
-use std::io::Read;
-
 use boskage_runtime::{Result, bail, ensure};
 
+use super::aligned::{Alignment, Line, is_rule};
+use super::number::read_number;
+use super::origin::{Cutting, Origin};
 use super::records::{Record, Records};
-use super::{Decoded, Delimiter, Dialect, Encoding};
-use crate::file::{Extent, Input};
+use super::{Delimiter, Dialect, Encoding};
+use crate::file::{Extent, Selection};
 
 /// Commas come last, because they also turn up in numbers and prose.
-const DELIMITERS: [Delimiter; 4] =
-    [Delimiter(b'\t'), Delimiter(b';'), Delimiter(b'|'), Delimiter(b',')];
+const DELIMITERS: [u8; 4] = *b"\t;|,";
 /// How many records, and how much text, the layout is judged by.
 const SAMPLE_RECORDS: usize = 100;
 const SAMPLE_BYTES: usize = 1 << 22;
+/// Columns that are lined up need more lines, so that their widest cells are among them.
+const SAMPLE_LINES: usize = 10_000;
 
 pub(super) struct Layout {
     encoding: Encoding,
-    pub(super) delimiter: Delimiter,
-    pub(super) header_line: u64,
+    pub(super) cutting: Cutting,
+    /// The line of the header or, in a file without one, of the first row.
+    pub(super) first_line: u64,
+    has_header: bool,
     /// Whether text was found above the header, without the user's saying so.
     pub(super) has_title: bool,
-    /// Up to the last that is not empty.
+    /// Up to the last that is not empty. Without a header, they are the positions from 0.
     pub(super) names: Vec<String>,
 }
 
 impl Layout {
-    pub(super) fn find(input: &mut Input, dialect: &Dialect) -> Result<Self> {
-        let candidates = dialect.delimiter.as_ref().map_or(&DELIMITERS[..], std::slice::from_ref);
-        let mut samples = Vec::new();
-        for &delimiter in candidates {
-            let mut records =
-                Records::new(Decoded::new(input.preview()?, dialect.encoding), delimiter);
-            records.skip_to(dialect.header_line.unwrap_or(1))?;
-            samples.push(Sample::take(records, delimiter));
-        }
-        // Of equals, the last one is chosen.
-        let best = samples.into_iter().rev().max_by_key(Sample::regularity);
-        let sample = best.expect("there is always a candidate");
-        let header = match dialect.header_line {
-            Some(_) => sample.lines.first(),
-            None => sample.header(),
+    pub(super) fn find(
+        origin: &mut Origin,
+        dialect: &Dialect,
+        selection: &Selection<'_>,
+    ) -> Result<Self> {
+        let start = dialect.header_line.unwrap_or(1);
+        let sample = match (&origin, dialect.delimiter) {
+            (Origin::Sheet(_), _) => Sample::take(origin, Cutting::Never, start, dialect)?,
+            (_, Some(Delimiter::Character(byte))) => {
+                Sample::take(origin, Cutting::At(byte), start, dialect)?
+            }
+            (_, Some(Delimiter::Spaces)) => {
+                let lines = first_lines(origin, dialect, SAMPLE_LINES)?;
+                let found = Alignment::find(&lines, dialect.may_have_title());
+                let (alignment, line) = found.unwrap_or((Alignment::default(), start));
+                Sample::aligned(origin, alignment, line, &lines, dialect)?
+            }
+            (_, None) => Sample::best(origin, dialect, selection)?,
         };
-        let Some(header) = header else {
+        let first =
+            match dialect.may_have_title() && !matches!(sample.cutting, Cutting::AtSpaces(_)) {
+                true => sample.header(),
+                false => sample.lines.first(),
+            };
+        let Some(first) = first else {
             sample.ending?;
             bail!(Data, "it is empty");
         };
 
-        let (encoding, delimiter) = (dialect.encoding, sample.delimiter);
-        let has_title = header.number > sample.lines[0].number;
-        let mut records = Records::new(Decoded::new(input.preview()?, encoding), delimiter);
-        records.skip_to(header.number)?;
-        let cells = records.next()?.into_iter().flat_map(Record::cells).take(header.reach);
-        let names = cells.map(str::to_owned).collect();
-        let layout = Self { encoding, delimiter, header_line: header.number, has_title, names };
-        layout.check_names(dialect)?;
-        Ok(layout)
+        let (encoding, cutting) = (dialect.encoding, sample.cutting.clone());
+        let has_title = sample.has_title || first.number > sample.lines[0].number;
+        let mut records = origin.preview(&cutting, encoding)?;
+        records.skip_to(first.number)?;
+        let cells = records.next()?.into_iter().flat_map(Record::cells).take(first.reach);
+        let mut names = Vec::from_iter(cells.map(str::to_owned));
+        ensure!(
+            names.iter().all(|name| !name.contains('\0')),
+            Data,
+            "it is not text, or needs --encoding utf-16le; CSV, Parquet, LibSVM and workbooks can \
+             be read"
+        );
+        if dialect.has_no_header {
+            names = (0..first.width).map(|position| position.to_string()).collect();
+        }
+        let (first_line, has_header) = (first.number, !dialect.has_no_header);
+        Ok(Self { encoding, cutting, first_line, has_header, has_title, names })
     }
 
-    fn check_names(&self, dialect: &Dialect) -> Result<()> {
-        let line = self.header_line;
-        ensure!(
-            self.names.iter().all(|name| !name.contains('\0')),
-            Data,
-            "it is not text, or needs --encoding utf-16le; CSV, Parquet and LibSVM can be read"
-        );
-        // A few names may be numbers, but not if there is also doubt about the line.
-        let is_number = |name: &&String| name.replace(',', ".").parse::<f64>().is_ok();
-        let numbers = self.names.iter().filter(is_number).count();
-        let is_data = numbers == self.names.len() || (numbers > 0 && self.has_title);
-        ensure!(
-            !is_data || dialect.header_line.is_some(),
-            Data,
-            "line {line} would be the header, but it holds numbers; give every column a name in \
-             the first line, or pass --header-line with the line that has the names"
-        );
-        Ok(())
+    /// The rows of data, which are left to be read again.
+    pub(super) fn preview<'r>(&self, origin: &'r mut Origin) -> Result<Rows<'r>> {
+        self.rows(origin.preview(&self.cutting, self.encoding)?)
     }
 
-    /// The rows below the header. `bytes` is the file from its start.
-    pub(super) fn rows<'r>(&self, bytes: Box<dyn Read + 'r>) -> Result<Rows<'r>> {
-        let mut records = Records::new(Decoded::new(bytes, self.encoding), self.delimiter);
-        records.skip_to(self.header_line)?;
-        records.next()?;
+    /// The same for the last time.
+    pub(super) fn read(&self, origin: Origin) -> Result<Rows<'static>> {
+        self.rows(origin.into_records(&self.cutting, self.encoding)?)
+    }
+
+    fn rows<'r>(&self, mut records: Box<dyn Records + 'r>) -> Result<Rows<'r>> {
+        records.skip_to(self.first_line)?;
+        if self.has_header {
+            records.next()?;
+        }
         Ok(Rows { records, width: self.names.len(), gap: Gap::None })
     }
 
+    /// The cells of the first rows. A malformed row ends them, and is named when it is read for good.
+    pub(super) fn first_rows(&self, origin: &mut Origin) -> Result<Vec<Vec<String>>> {
+        let mut rows = Vec::new();
+        _ = self.preview(origin)?.visit(Extent::Rows(SAMPLE_RECORDS), |row| {
+            rows.push(row.cells().map(str::to_owned).collect());
+            Ok(())
+        });
+        Ok(rows)
+    }
+
     /// Whether any column without a name has a value, and so is more than a margin.
-    pub(super) fn fills_unnamed(&self, input: &mut Input, extent: Extent) -> Result<bool> {
+    pub(super) fn fills_unnamed(&self, origin: &mut Origin, extent: Extent) -> Result<bool> {
         let mut is_filled = false;
-        self.rows(input.preview()?)?.visit(extent, |row| {
+        self.preview(origin)?.visit(extent, |row| {
             let mut cells = self.names.iter().zip(row.cells());
             is_filled |= cells.any(|(name, cell)| name.is_empty() && !cell.is_empty());
             Ok(())
@@ -98,9 +118,28 @@ impl Layout {
     }
 }
 
-/// The first records that are not blank, as one delimiter cuts them.
+/// Up to `count` lines that have text in them, from where the header may be.
+fn first_lines(origin: &mut Origin, dialect: &Dialect, count: usize) -> Result<Vec<Line>> {
+    let mut records = origin.preview(&Cutting::Lines, dialect.encoding)?;
+    records.skip_to(dialect.header_line.unwrap_or(1))?;
+    let (mut lines, mut bytes) = (Vec::new(), 0);
+    // Reading the rows will meet any failure again.
+    while (lines.len() < count && bytes < SAMPLE_BYTES)
+        && let Ok(Some(record)) = records.next()
+    {
+        bytes += record.bytes();
+        if !record.is_blank() && !is_rule(record.raw(0)) {
+            lines.push(Line { number: record.line, text: record.raw(0).to_owned() });
+        }
+    }
+    Ok(lines)
+}
+
+/// The first records that are not blank, as they are cut in one way.
 struct Sample {
-    delimiter: Delimiter,
+    cutting: Cutting,
+    /// Whether it starts below other text.
+    has_title: bool,
     lines: Vec<Outline>,
     /// A failure may be the delimiter's fault. If it is not, reading the rows will meet it again.
     ending: Result<()>,
@@ -116,7 +155,58 @@ struct Outline {
 }
 
 impl Sample {
-    fn take(mut records: Records<'_>, delimiter: Delimiter) -> Self {
+    /// In the way of cutting that makes the text look most like a table.
+    fn best(origin: &mut Origin, dialect: &Dialect, selection: &Selection<'_>) -> Result<Self> {
+        let start = dialect.header_line.unwrap_or(1);
+        let lines = first_lines(origin, dialect, SAMPLE_RECORDS)?;
+        let sole_name = selection.sole_feature_name();
+        let is_sole_name = |line: &Line| Some(line.text.trim().trim_matches('"')) == sole_name;
+        // The commas or spaces below such a header belong to its values, as in `1,5`.
+        if let (Some((first, below)), Some(name)) = (lines.split_first(), sole_name)
+            && is_sole_name(first)
+            && below.first().is_none_or(|second| !second.text.contains(name))
+        {
+            return Self::take(origin, Cutting::Never, start, dialect);
+        }
+
+        let samples = DELIMITERS.map(|byte| Self::take(origin, Cutting::At(byte), start, dialect));
+        let samples = samples.into_iter().collect::<Result<Vec<_>>>()?;
+        // Of equals, the last one is chosen.
+        let best = samples.into_iter().rev().max_by_key(Self::regularity);
+        let best = best.expect("there is always a candidate");
+
+        // Spaces are in all kinds of files, so they count only where no delimiter gives a header.
+        // The commas of `1,234.5` give none: the first line that has them holds numbers.
+        let holds_numbers = |header: &Outline| {
+            let line = lines.iter().skip(1).find(|line| line.number == header.number);
+            let mut words = line.into_iter().flat_map(|line| line.text.split_whitespace());
+            words.any(|word| read_number(word).exist())
+        };
+        let lacks_header = best.usual_width().0 == 1 || best.header().is_some_and(holds_numbers);
+        if lacks_header && !selection.takes_one_column() && !lines.iter().any(is_sole_name) {
+            let lines = first_lines(origin, dialect, SAMPLE_LINES)?;
+            if let Some((alignment, line)) = Alignment::find(&lines, dialect.may_have_title()) {
+                return Self::aligned(origin, alignment, line, &lines, dialect);
+            }
+        }
+        Ok(best)
+    }
+
+    /// Of a table that starts on the line `start`, which is among the file's first `lines`.
+    fn aligned(
+        origin: &mut Origin,
+        alignment: Alignment,
+        start: u64,
+        lines: &[Line],
+        dialect: &Dialect,
+    ) -> Result<Self> {
+        let has_title = lines.first().is_some_and(|first| first.number < start);
+        Ok(Self { has_title, ..Self::take(origin, Cutting::AtSpaces(alignment), start, dialect)? })
+    }
+
+    fn take(origin: &mut Origin, cutting: Cutting, start: u64, dialect: &Dialect) -> Result<Self> {
+        let mut records = origin.preview(&cutting, dialect.encoding)?;
+        records.skip_to(start)?;
         let (mut lines, mut bytes) = (Vec::new(), 0);
         let mut read = || {
             while (lines.len() < SAMPLE_RECORDS && bytes < SAMPLE_BYTES)
@@ -137,7 +227,7 @@ impl Sample {
             Ok(())
         };
         let ending = read();
-        Self { delimiter, lines, ending }
+        Ok(Self { cutting, has_title: false, lines, ending })
     }
 
     /// The most common number of cells in a line, and how many lines have it.
@@ -169,7 +259,7 @@ impl Sample {
 
 /// The records below the header, less the blank ones. Each has a cell for every name.
 pub(super) struct Rows<'r> {
-    records: Records<'r>,
+    records: Box<dyn Records + 'r>,
     width: usize,
     gap: Gap,
 }
@@ -192,12 +282,13 @@ impl Rows<'_> {
         let (mut rows, mut bytes, width) = (0, 0, self.width);
         while rows < extent.rows(width) && bytes < extent.bytes() {
             let Some(record) = self.records.next()? else { return Ok(true) };
-            match (record.is_blank(), &self.gap) {
+            let is_blank = record.is_blank() && !(width == 1 && record.is_one_empty_cell());
+            match (is_blank, &self.gap) {
                 (true, Gap::None) if record.width() >= width => self.gap = Gap::Open(record.line),
                 (false, &Gap::Open(line)) => self.gap = Gap::Closed(line),
                 _ => {}
             }
-            if record.is_blank() {
+            if is_blank {
                 continue;
             }
             let is_surplus_empty = (width..record.width()).all(|at| record.cell(at).is_empty());

@@ -6,7 +6,7 @@ const CURRENCIES: [char; 5] = ['$', '€', '£', '¥', '₹'];
 /// What groups thousands under either decimal mark.
 const SPACERS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
 
-pub(super) fn read_flag(cell: &str) -> Option<bool> {
+pub(in crate::file) fn read_flag(cell: &str) -> Option<bool> {
     let is = |word: &str| cell.eq_ignore_ascii_case(word);
     (is("true") || is("false")).then(|| is("true"))
 }
@@ -35,9 +35,26 @@ pub(super) fn unit(cell: &str) -> Option<&str> {
     read_number(number.trim_end()).exist().then_some(unit)
 }
 
+/// Whether a cell that is no number looks like a code, such as `C85`, `12B`, `PC 17599` or `A`. A
+/// measure such as `5 kg` does not, nor does a remark such as `about 5`.
+pub(super) fn is_code(cell: &str) -> bool {
+    let has = |wanted: fn(char) -> bool| cell.contains(wanted);
+    let is_measure = unit(cell).is_some_and(|unit| {
+        let is_word = unit.chars().count() > 1 && unit.contains(char::is_lowercase);
+        let is_bare_integer = are_digits(&cell[..cell.len() - unit.len()]);
+        !unit.contains(char::is_numeric) && (is_word || !is_bare_integer)
+    });
+    let is_remark = has(char::is_whitespace)
+        && has(char::is_lowercase)
+        && !cell.starts_with(char::is_uppercase);
+    let is_mixed = has(char::is_alphabetic) && has(char::is_numeric);
+    let is_initial = matches!(cell.as_bytes(), [b'A'..=b'Z']);
+    is_initial || (is_mixed && cell.starts_with(char::is_alphanumeric) && !is_measure && !is_remark)
+}
+
 /// Whether the cell is the number and no more, so that nothing tells it from an equal one. Codes
 /// such as `007`, `1.10` and `1E5` are not.
-pub(super) fn is_bare_number(cell: &str) -> bool {
+pub(in crate::file) fn is_bare_number(cell: &str) -> bool {
     let unsigned = cell.strip_prefix('-').unwrap_or(cell);
     let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, "0"));
     let is_exact = cell.parse::<i64>().is_ok() || cell.parse::<u64>().is_ok();
@@ -119,6 +136,14 @@ mod tests {
         for word in ["$", "%", "e5", "1,2,3", "1.2.3", "12 34", "--1", "1e", "5 kg", "Nan", "()"] {
             assert!(!read_number(word).exist(), "{word}");
         }
+    }
+
+    #[test]
+    fn a_code_is_told_from_a_measure_and_a_remark() {
+        assert!(["C85", "12B", "7a", "3a4f", "STON/O2. 3101282", "A"].into_iter().all(is_code));
+        assert!(
+            !["5 kg", "5kg", "5 G", "1.5k", "about 5", "<1e3", "lost"].into_iter().any(is_code)
+        );
     }
 
     #[test]

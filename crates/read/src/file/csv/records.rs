@@ -3,22 +3,27 @@
 use std::io::BufRead;
 
 use boskage_runtime::{Result, bail, ensure};
-use csv_core::ReadRecordResult;
+use csv_core::{ReadRecordResult, ReaderBuilder};
 
-use super::{Decoded, Delimiter, undecodable};
+use super::{Decoded, undecodable};
 
 pub(in crate::file) const MAX_LINE_BYTES: usize = 16 << 20;
 const MAX_COLUMNS: usize = 100_000;
 
 /// One line, or several if a quoted cell has line breaks in it.
 #[derive(Clone, Copy)]
-pub(super) struct Record<'r> {
+pub(in crate::file) struct Record<'r> {
     pub(super) line: u64,
     text: &'r str,
     ends: &'r [usize],
 }
 
 impl<'r> Record<'r> {
+    /// `text` has all the cells, and `ends` says where each ends.
+    pub(in crate::file) fn new(line: u64, text: &'r str, ends: &'r [usize]) -> Self {
+        Self { line, text, ends }
+    }
+
     pub(super) fn width(&self) -> usize {
         self.ends.len()
     }
@@ -44,6 +49,12 @@ impl<'r> Record<'r> {
     pub(super) fn is_blank(&self) -> bool {
         self.text.trim_start().is_empty()
     }
+
+    /// Whether it is `""`, which is how a table of one column keeps a row whose value is missing.
+    /// An empty line makes no record.
+    pub(super) fn is_one_empty_cell(&self) -> bool {
+        self.ends == [0]
+    }
 }
 
 /// A cell without the spaces around it, or the quotes that those hid from the parser.
@@ -53,7 +64,16 @@ pub(super) fn unpadded(raw: &str) -> &str {
     quoted.filter(|_| raw.starts_with(' ')).map_or(cell, str::trim)
 }
 
-pub(super) struct Records<'r> {
+/// A file's records, in order.
+pub(in crate::file) trait Records {
+    /// Passes over whole lines up to `line`, whatever quotes they hold.
+    fn skip_to(&mut self, line: u64) -> Result<()>;
+
+    fn next(&mut self) -> Result<Option<Record<'_>>>;
+}
+
+/// The records of text that has one character between its cells.
+pub(super) struct Delimited<'r> {
     source: Decoded<'r>,
     parser: csv_core::Reader,
     text: Vec<u8>,
@@ -64,19 +84,32 @@ pub(super) struct Records<'r> {
     is_after_return: bool,
 }
 
-impl<'r> Records<'r> {
-    pub(super) fn new(source: Decoded<'r>, delimiter: Delimiter) -> Self {
-        let parser = csv_core::ReaderBuilder::new().delimiter(delimiter.0).build();
-        let (text, ends) = (vec![0; 1024], vec![0; MAX_COLUMNS]);
-        Self { source, parser, text, ends, line: 1, is_after_return: false }
+/// No UTF-8 text has this byte.
+const NO_DELIMITER: u8 = 0xff;
+
+impl<'r> Delimited<'r> {
+    /// Without a `delimiter`, each record has one cell.
+    pub(super) fn new(source: Decoded<'r>, delimiter: Option<u8>) -> Self {
+        Self::with(source, ReaderBuilder::new().delimiter(delimiter.unwrap_or(NO_DELIMITER)))
     }
 
-    /// Passes over whole lines up to `line`, whatever quotes they hold.
-    pub(super) fn skip_to(&mut self, line: u64) -> Result<()> {
+    /// Each line that is not empty is a record of one cell, with any quotes still in it.
+    pub(super) fn lines(source: Decoded<'r>) -> Self {
+        Self::with(source, ReaderBuilder::new().delimiter(NO_DELIMITER).quoting(false))
+    }
+
+    fn with(source: Decoded<'r>, builder: &ReaderBuilder) -> Self {
+        let (text, ends) = (vec![0; 1024], vec![0; MAX_COLUMNS]);
+        Self { source, parser: builder.build(), text, ends, line: 1, is_after_return: false }
+    }
+}
+
+impl Records for Delimited<'_> {
+    fn skip_to(&mut self, line: u64) -> Result<()> {
         self.skip_while(|_, current| current < line).map(drop)
     }
 
-    pub(super) fn next(&mut self) -> Result<Option<Record<'_>>> {
+    fn next(&mut self) -> Result<Option<Record<'_>>> {
         if !self.skip_while(|byte, _| matches!(byte, b'\r' | b'\n'))? {
             return Ok(None);
         }
@@ -109,7 +142,9 @@ impl<'r> Records<'r> {
         let text = str::from_utf8(&self.text[..length]).expect("only ASCII was taken out of UTF-8");
         Ok(Some(Record { line, text, ends: &self.ends[..width] }))
     }
+}
 
+impl Delimited<'_> {
     fn grow(&mut self, line: u64) -> Result<()> {
         ensure!(
             self.text.len() < MAX_LINE_BYTES,

@@ -1,17 +1,20 @@
 //! Dates and times as they are written in cells. All are counted in microseconds.
 
 use boskage_data::Kind;
-use jiff::Timestamp;
+use jiff::ToSpan;
 use jiff::civil::{Date, date};
 
 use super::DateFormat;
 use super::notation::Readings;
 use super::number::are_digits;
 
-pub(super) const SECOND: i64 = 1_000_000;
+pub(in crate::file) const SECOND: i64 = 1_000_000;
 const MINUTE: i64 = 60 * SECOND;
 const HOUR: i64 = 60 * MINUTE;
 const DAY: i64 = 24 * HOUR;
+
+/// What may stand between the fields of a date.
+const BETWEEN: [char; 5] = ['-', '/', '.', ' ', ','];
 
 const MONTHS: [&str; 12] = [
     "january",
@@ -30,10 +33,10 @@ const MONTHS: [&str; 12] = [
 
 /// A date, with or without a time.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Moment {
+pub(in crate::file) struct Moment {
     /// Since 1970 began: in UTC if it has a zone, and else on its own clock.
-    pub(super) micros: i64,
-    pub(super) has_zone: bool,
+    pub(in crate::file) micros: i64,
+    pub(in crate::file) has_zone: bool,
 }
 
 /// With the day first, and with the month first. `None` if the cell is no date, and no readings if
@@ -46,9 +49,38 @@ pub(super) fn read_moment(cell: &str) -> Option<Readings<Moment>> {
 
 /// `None` unless the cell's date has the user's `format`.
 pub(super) fn read_moment_as(cell: &str, format: &DateFormat) -> Option<Moment> {
-    // `%Y` would take the 25 of 03/04/25 for a year in antiquity.
-    let (day, rest) = format.read(cell).filter(|(day, _)| day.year() >= 1000)?;
+    let (day, rest) = format.read(cell)?;
     time_after_date(rest).map(|(time, has_zone)| Moment { micros: midnight(day) + time, has_zone })
+}
+
+/// `None` unless the cell's date starts with its year.
+pub(in crate::file) fn read_iso_moment(cell: &str) -> Option<Moment> {
+    read_moment(cell).filter(|_| cell.get(..4).is_some_and(are_digits))?.0[0]
+}
+
+/// The patterns that fit a date whose year has two digits, the likeliest first.
+pub(super) fn short_year_formats(cell: &str) -> Vec<DateFormat> {
+    let patterns = || {
+        let (first, after_first) = field(cell)?;
+        let (second, after_second) = field(after_first.trim_start_matches(BETWEEN))?;
+        let [one, other] = [after_first, after_second]
+            .map(|rest| &rest[..rest.len() - rest.trim_start_matches(BETWEEN).len()]);
+        let orders: &[[&str; 3]] = match (are_digits(first), are_digits(second)) {
+            (true, true) => &[["d", "m", "y"], ["m", "d", "y"], ["y", "m", "d"]],
+            (true, false) => &[["d", "b", "y"], ["d", "B", "y"], ["y", "b", "d"], ["y", "B", "d"]],
+            (false, _) => &[["b", "d", "y"], ["B", "d", "y"]],
+        };
+        Some(orders.iter().map(move |[a, b, c]| format!("%{a}{one}%{b}{other}%{c}")))
+    };
+    let formats = patterns().into_iter().flatten().filter_map(|pattern| pattern.parse().ok());
+    formats.filter(|format| read_moment_as(cell, format).is_some()).collect()
+}
+
+/// Whether dates in this `format` would be read rightly without it.
+pub(super) fn is_self_evident(format: &DateFormat) -> bool {
+    let day = date(2001, 2, 3);
+    let moment = Moment { micros: midnight(day), has_zone: false };
+    format.write(day).and_then(|text| read_moment(&text)) == Some(Readings::certain(moment))
 }
 
 fn midnight(day: Date) -> i64 {
@@ -64,26 +96,39 @@ pub(super) fn read_duration(cell: &str) -> Option<i64> {
 
 /// The text for a time or a duration in seconds. `None` for a missing value or another kind.
 pub fn spell_time(kind: &Kind, seconds: f64) -> Option<String> {
-    let micros = seconds.is_finite().then(|| (seconds * SECOND as f64).round() as i64)?;
-    match kind {
-        Kind::Instant => Some(Timestamp::from_microsecond(micros).ok()?.to_string()),
-        Kind::LocalTime => {
-            let text = spell_time(&Kind::Instant, seconds)?;
-            Some(text.trim_end_matches('Z').trim_end_matches("T00:00:00").to_owned())
-        }
-        Kind::Duration => {
-            let (sign, span) = (if micros < 0 { "-" } else { "" }, micros.checked_abs()?);
-            let (hours, minutes, seconds) = (span / HOUR, span / MINUTE % 60, span / SECOND % 60);
-            let text = format!("{sign}{hours:02}:{minutes:02}:{seconds:02}.{:06}", span % SECOND);
-            Some(text.trim_end_matches('0').trim_end_matches('.').to_owned())
-        }
-        _ => None,
+    let is_time = matches!(kind, Kind::Instant | Kind::LocalTime | Kind::Duration);
+    let micros = (is_time && seconds.is_finite()).then(|| (seconds * SECOND as f64).round() as i64);
+    Some(spell_nanoseconds(kind, i128::from(micros?) * 1_000))
+}
+
+/// The text for a `kind` of time or a duration, with every digit.
+pub(in crate::file) fn spell_nanoseconds(kind: &Kind, nanos: i128) -> String {
+    const NANOS_PER_DAY: i128 = DAY as i128 * 1_000;
+    /// The calendar repeats every 400 years, which lets jiff date what lies beyond its year 9999.
+    const DAYS_IN_400_YEARS: i128 = 146_097;
+    if *kind == Kind::Duration {
+        return format!("{}{}", if nanos < 0 { "-" } else { "" }, spell_clock(nanos.abs()));
     }
+    let (days, time) = (nanos.div_euclid(NANOS_PER_DAY), nanos.rem_euclid(NANOS_PER_DAY));
+    let day = date(1970, 1, 1) + (days.rem_euclid(DAYS_IN_400_YEARS) as i64).days();
+    let year = i128::from(day.year()) + 400 * days.div_euclid(DAYS_IN_400_YEARS);
+    let day = format!("{year:04}-{:02}-{:02}", day.month(), day.day());
+    match kind {
+        Kind::Instant => format!("{day}T{}Z", spell_clock(time)),
+        _ if time == 0 => day,
+        _ => format!("{day}T{}", spell_clock(time)),
+    }
+}
+
+fn spell_clock(nanos: i128) -> String {
+    let (seconds, fraction) = (nanos / 1_000_000_000, nanos % 1_000_000_000);
+    let (hours, minutes, seconds) = (seconds / 3_600, seconds / 60 % 60, seconds % 60);
+    let text = format!("{hours:02}:{minutes:02}:{seconds:02}.{fraction:09}");
+    text.trim_end_matches('0').trim_end_matches('.').to_owned()
 }
 
 /// The date at the start of the cell, and the rest.
 fn read_date(cell: &str) -> Option<(Readings<Date>, &str)> {
-    const BETWEEN: [char; 5] = ['-', '/', '.', ' ', ','];
     let (first, after_first) = field(cell)?;
     let (second, after_second) = field(after_first.trim_start_matches(BETWEEN))?;
     let (third, rest) = field(after_second.trim_start_matches(BETWEEN))?;

@@ -1,18 +1,26 @@
 //! Arrow arrays as columns. Numbers and times stay in the Arrow buffers that hold them.
 
+mod periods;
+mod plain;
+
 use std::fmt::Display;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{
     Array as _, ArrayRef, ArrowPrimitiveType, RecordBatch, downcast_dictionary_array,
+    new_empty_array,
 };
 use arrow_buffer::{ArrowNativeType, ScalarBuffer};
-use arrow_schema::{DataType, Schema, TimeUnit};
+use arrow_schema::{DataType, Field, Schema, TimeUnit};
 use boskage_data::{
     Array, CategoriesBuilder, Chunk, Column, ColumnKey, Element, Table, Tick, Validity,
 };
 use boskage_runtime::{Result, bail, ensure};
+
+use crate::faults::every_column;
+pub use plain::Bytes;
+pub(crate) use plain::plain;
 
 /// The rows of all the `batches`, under the names in `schema`.
 pub fn table(schema: &Schema, batches: &[RecordBatch]) -> Result<Table<'static>> {
@@ -22,21 +30,36 @@ pub fn table(schema: &Schema, batches: &[RecordBatch]) -> Result<Table<'static>>
         ensure!(given == needed, Data, "batch {index} has {given} columns, not {needed}");
     }
     let columns = fields.iter().enumerate().map(|(position, field)| {
-        let chunks: Vec<_> = batches.iter().map(|batch| batch.column(position).clone()).collect();
-        column(field.data_type(), &chunks)
-            .map_err(|error| error.within(ColumnKey::from(field.name().as_str())))
+        let chunks = batches.iter().map(|batch| batch.column(position).clone());
+        (Field::clone(field), chunks.collect())
     });
-    Table::from_columns(columns.collect::<Result<Vec<_>>>()?)?
-        .with_names(fields.iter().map(|field| field.name()))
+    table_of_columns(&Vec::from_iter(columns))
 }
 
-/// The rows of all the `chunks`, each of which has the type `data_type`.
-pub fn column(data_type: &DataType, chunks: &[ArrayRef]) -> Result<Column<'static>> {
-    use DataType::*;
+/// A table with the chunks of each field, under that field's name.
+pub fn table_of_columns(columns: &[(Field, Vec<ArrayRef>)]) -> Result<Table<'static>> {
+    let converted = every_column(columns.iter().map(|(field, chunks)| {
+        let name = field.name().as_str();
+        (name, column(field, chunks).map_err(|error| error.within(ColumnKey::from(name))))
+    }))?;
+    Table::from_columns(converted)?.with_names(columns.iter().map(|(field, _)| field.name()))
+}
 
+/// The rows of all the `chunks`, each of which has the type of `field`.
+pub fn column(field: &Field, chunks: &[ArrayRef]) -> Result<Column<'static>> {
+    let data_type = field.data_type();
     if let Some(odd) = chunks.iter().find(|chunk| chunk.data_type() != data_type) {
         bail!(Data, "it has the type {data_type}, but one of its chunks has {}", odd.data_type());
     }
+    let chunks = if chunks.is_empty() { &[new_empty_array(data_type)] } else { chunks };
+    plain_column(&chunks.iter().map(|chunk| plain(field, chunk)).collect::<Result<Vec<_>>>()?)
+}
+
+/// The same for one or more [`plain`] chunks of one type.
+fn plain_column(chunks: &[ArrayRef]) -> Result<Column<'static>> {
+    use DataType::*;
+
+    let data_type = chunks[0].data_type();
     let each = |values: &dyn Fn(&ArrayRef) -> Array<'static>| {
         chunks
             .iter()
@@ -71,7 +94,7 @@ pub fn column(data_type: &DataType, chunks: &[ArrayRef]) -> Result<Column<'stati
         Time32(unit) => Column::durations(each(&shared::<i32>), tick(*unit)),
         Time64(unit) | Duration(unit) => Column::durations(each(&shared::<i64>), tick(*unit)),
         Utf8 | LargeUtf8 | Utf8View => text_categories(chunks),
-        Dictionary(_, values) => dictionary_categories(values, chunks)?,
+        Dictionary(..) => dictionary_categories(chunks)?,
         _ => bail!(
             Data,
             "it has the type {data_type}, but a column must hold numbers, booleans, text, dates \
@@ -94,8 +117,16 @@ fn converted<A: ArrowPrimitiveType, T: Element>(
     Array::new(values.iter().map(|&value| convert(value)).collect::<Vec<T>>())
 }
 
-/// Goes through text, because dividing by a power of ten would round twice.
+/// Goes through text, because dividing by a power of ten would round twice. Whole numbers that fit
+/// in 64 bits stay exact, since they may be ids.
 fn decimals<A: ArrowPrimitiveType<Native: Display>>(array: &ArrayRef, scale: i8) -> Array<'static> {
+    let whole = |cell: Option<A::Native>| cell.map_or(Ok(0), |digits| digits.to_string().parse());
+    if scale == 0
+        && let Ok(integers) =
+            array.as_primitive::<A>().iter().map(whole).collect::<Result<Vec<i64>, _>>()
+    {
+        return Array::new(integers);
+    }
     let exponent = -i32::from(scale);
     converted::<A, f64>(array, |digits| {
         format!("{digits}e{exponent}").parse().expect("an integer with an exponent is a number")
@@ -133,11 +164,11 @@ fn text_categories(chunks: &[ArrayRef]) -> Column<'static> {
     builder.finish().into()
 }
 
-fn dictionary_categories(value_type: &DataType, chunks: &[ArrayRef]) -> Result<Column<'static>> {
+fn dictionary_categories(chunks: &[ArrayRef]) -> Result<Column<'static>> {
     let mut builder = CategoriesBuilder::default();
     for chunk in chunks {
         let values = std::slice::from_ref(chunk.as_any_dictionary().values());
-        let values = column(value_type, values)?.to_categories()?;
+        let values = plain_column(values)?.to_categories()?;
         let dictionary = (0..values.len()).map(|position| values.level(position).cloned());
         let chunk = chunk.as_ref();
         downcast_dictionary_array!(

@@ -1,0 +1,119 @@
+//! One Parquet file, whether it stands alone or is a part of a folder.
+
+use std::fs::File;
+use std::io::Read;
+
+use arrow_array::{ArrayRef, RecordBatch};
+use boskage_data::Column;
+use boskage_runtime::Result;
+use bytes::Bytes;
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
+use parquet::file::reader::ChunkReader;
+
+use super::footer::{Footer, StoredColumn};
+use super::spelling::spell_cells;
+use super::{damaged, decode};
+use crate::arrow;
+use crate::file::Extent;
+use crate::file::input::{Input, unreadable};
+
+/// The most rows that are decoded at once.
+const ROWS_PER_CHUNK: usize = 1 << 16;
+
+/// A file whose footer has been read.
+pub(super) struct Part {
+    content: Content,
+    pub(super) footer: Footer,
+}
+
+enum Content {
+    File(File),
+    /// The footer is at the end, so what cannot be read at any position is held in memory.
+    Memory(Bytes),
+}
+
+impl Part {
+    pub(super) fn open(input: Input) -> Result<Self> {
+        match input.into_file() {
+            Ok(file) => Ok(Self { footer: Footer::read(&file)?, content: Content::File(file) }),
+            Err(input) => {
+                let mut bytes = Vec::new();
+                input.into_reader()?.read_to_end(&mut bytes).map_err(unreadable)?;
+                let bytes = Bytes::from(bytes);
+                Ok(Self { footer: Footer::read(&bytes)?, content: Content::Memory(bytes) })
+            }
+        }
+    }
+
+    /// Starts on the columns at these positions, which are in rising order.
+    pub(super) fn decode(self, decoded: Vec<usize>, extent: Extent) -> Result<Decoder> {
+        let rows = extent.rows(decoded.len()).min(ROWS_PER_CHUNK);
+        let chunks = match self.content {
+            Content::File(file) => chunks(file, &self.footer, &decoded, rows),
+            Content::Memory(bytes) => chunks(bytes, &self.footer, &decoded, rows),
+        }?;
+        Ok(Decoder { chunks, decoded, footer: self.footer, rows_read: 0 })
+    }
+}
+
+fn chunks(
+    content: impl ChunkReader + 'static,
+    footer: &Footer,
+    decoded: &[usize],
+    rows: usize,
+) -> Result<ParquetRecordBatchReader> {
+    let builder =
+        ParquetRecordBatchReaderBuilder::new_with_metadata(content, footer.metadata.clone());
+    let projection = ProjectionMask::roots(builder.parquet_schema(), decoded.iter().copied());
+    decode(|| builder.with_projection(projection).with_batch_size(rows).build())
+}
+
+/// A file that is being read.
+pub(super) struct Decoder {
+    chunks: ParquetRecordBatchReader,
+    /// The positions in the file of the columns that the chunks hold, rising.
+    decoded: Vec<usize>,
+    footer: Footer,
+    rows_read: usize,
+}
+
+impl Decoder {
+    /// The next rows: one chunk, or all of them. There are none at the end of the file.
+    pub(super) fn next(&mut self, extent: Extent) -> Result<Vec<RecordBatch>> {
+        let count = if extent == Extent::Whole { usize::MAX } else { 1 };
+        let chunks: Vec<RecordBatch> = decode(|| self.chunks.by_ref().take(count).collect())?;
+        self.rows_read += chunks.iter().map(RecordBatch::num_rows).sum::<usize>();
+        let (read, counted) = (self.rows_read, self.footer.rows);
+        if chunks.len() < count && read != counted {
+            return Err(damaged(format_args!("it counts {counted} rows, but holds {read}")));
+        }
+        Ok(chunks)
+    }
+
+    /// The values of the file's column at `position`.
+    pub(super) fn column(
+        &self,
+        chunks: &[RecordBatch],
+        position: usize,
+    ) -> Result<Column<'static>> {
+        let (stored, arrays) = self.arrays(chunks, position);
+        let column = arrow::column(&stored.field, &arrays)?;
+        // Times cannot be categories, so a categorical of times stays times.
+        let categories = stored.is_categorical.then(|| column.to_categories().ok()).flatten();
+        Ok(categories.map_or(column, Column::from))
+    }
+
+    /// The same as text.
+    pub(super) fn cells(&self, chunks: &[RecordBatch], position: usize) -> Result<Vec<String>> {
+        let (stored, arrays) = self.arrays(chunks, position);
+        let cells = arrays.iter().map(|array| spell_cells(&stored.field, array));
+        Ok(cells.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    }
+
+    fn arrays(&self, chunks: &[RecordBatch], position: usize) -> (&StoredColumn, Vec<ArrayRef>) {
+        let index = self.decoded.partition_point(|&decoded| decoded < position);
+        let arrays = chunks.iter().map(|chunk| chunk.column(index).clone());
+        (&self.footer.columns[position], arrays.collect())
+    }
+}

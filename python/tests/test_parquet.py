@@ -1,0 +1,247 @@
+"""The command reads Parquet as pandas, PyArrow and Polars write it, and as Python reads the same table."""
+
+import datetime as dt
+import os
+import subprocess
+import sys
+import uuid
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import boskage as bk
+
+Y = [1.5, 2.5, 4.0]
+
+
+@pytest.fixture(autouse=True)
+def _in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def run(line, **options):
+    options = options or {"capture_output": True}
+    return subprocess.run([sys.executable, "-m", "boskage", *line.split()], text=True, check=False, **options)
+
+
+def succeed(line):
+    done = run(line)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def binned(table, y=Y):
+    """A binned dataset holds every column's kind, edges and levels, and every row's bins."""
+    bk.Dataset(table, y).save("table.bsd")
+    return Path("table.bsd").read_bytes()
+
+
+def binned_file(path):
+    succeed(f"bin {path} --target y --output file.bsd")
+    return Path("file.bsd").read_bytes()
+
+
+def copied(path, columns):
+    bk.train({}, bk.Dataset({"y": Y}, Y), 1).save("model.bsk")
+    return [
+        line.rsplit(",", 1)[0]
+        for line in succeed(f"predict model.bsk {path} --copy {columns}").splitlines()[1:]
+    ]
+
+
+def test_the_columns_of_pandas_mean_what_they_do_in_its_frame():
+    days = pd.to_datetime(pd.Series(["1969-03-05 01:02:03", None, "2024-12-31 23:59:58"]))
+    frequencies = [
+        "Y",
+        "Y-JUN",
+        "Q",
+        "Q-JAN",
+        "M",
+        "2M",
+        "W",
+        "W-WED",
+        "D",
+        "h",
+        "min",
+        "s",
+        "ms",
+        "us",
+        "ns",
+    ]
+    frame = pd.DataFrame({frequency: days.dt.to_period(frequency) for frequency in frequencies})
+    frame["flags"] = pd.Categorical([True, None, False])
+    frame["numbers"] = pd.Categorical([30, 10, 20])
+    frame["days"] = days.astype("category")
+    frame["spans"] = (days - days[0]).astype("category")
+    frame.assign(y=Y).to_parquet("rows.parquet", compression="brotli")
+    assert binned_file("rows.parquet") == binned(frame) == binned(pa.table(frame))
+
+
+def test_encoded_and_wide_arrow_types_give_their_plain_values():
+    ids = [uuid.UUID(int=number << 70) for number in (3, 1, 2)]
+    days = [dt.date(2020, 1, 1), dt.date(2020, 1, 1), None]
+    spans = [dt.timedelta(days=1, seconds=1), None, dt.timedelta(0)]
+    huge = pa.opaque(pa.binary(16), "hugeint", "DuckDB")
+    stored = {
+        "bytes": (pa.array([b"north", None, "süd".encode()]), ["north", None, "süd"]),
+        "fixed": (pa.array([b"NO", b"PE", None], pa.binary(2)), ["NO", "PE", None]),
+        "uuid": (pa.array([it.bytes for it in ids], pa.uuid()), [str(it) for it in ids]),
+        "decimal": (pa.array([Decimal(10**30), None, Decimal(-1)], pa.decimal128(38)), [1e30, None, -1]),
+    }
+    in_memory = {
+        "runs": (pa.RunEndEncodedArray.from_arrays([1, 3, 9], ["x", "b", "a"])[1:4], ["b", "b", "a"]),
+        "runs of days": (pa.RunEndEncodedArray.from_arrays([2, 3], days[1:]), days),
+        "interval": (pa.array([(0, 1, 10**9), None, (0, 0, 0)], pa.month_day_nano_interval()), spans),
+        "hugeint": (
+            pa.array([it.to_bytes(16, "little", signed=True) for it in (-1, 2**100, 0)], huge),
+            [-1.0, 2.0**100, 0.0],
+        ),
+    }
+
+    def tables(pairs):
+        return [pa.table({name: pair[side] for name, pair in pairs.items()}) for side in (0, 1)]
+
+    encoded, plain = tables(stored | in_memory)
+    assert binned(encoded) == binned(plain)
+    encoded, plain = tables(stored)
+    pq.write_table(encoded.append_column("y", [Y]), "rows.parquet", store_schema=False)
+    assert binned_file("rows.parquet") == binned(plain)
+
+
+def test_the_128_bit_integers_of_polars_are_numbers():
+    spans = [dt.timedelta(seconds=it) for it in (3, 1, 2)]
+    wide = {
+        "a": pl.Series([-(2**100), None, 5], dtype=pl.Int128),
+        "b": pl.Series([2**127, 0, 1], dtype=pl.UInt128),
+    }
+    frame = pl.DataFrame({**wide, "spans": spans})
+    frame.with_columns(y=pl.Series(Y)).write_parquet("rows.parquet")
+    plain = {"a": [-(2.0**100), None, 5], "b": [2.0**127, 0, 1], "spans": spans}
+    assert binned_file("rows.parquet") == binned(frame) == binned(plain)
+    assert copied("rows.parquet", "a,b")[0] == f"{-(2**100)},{2**127}"
+
+
+def test_row_groups_may_have_dictionaries_of_their_own():
+    shops = [f"shop {number}" for number in range(300)]
+    parts = [pd.DataFrame({"shop": pd.Categorical(shops[at : at + 100]), "y": 0.5}) for at in (0, 100, 200)]
+    pq.write_table(pa.concat_tables(map(pa.table, parts)), "rows.parquet", row_group_size=100)
+    assert binned_file("rows.parquet") == binned({"shop": shops}, [0.5] * 300)
+
+
+def test_times_far_from_today_keep_every_digit():
+    times = [
+        dt.datetime(1, 1, 1),
+        dt.datetime(2020, 1, 1, 12),
+        dt.datetime(9999, 12, 31, 23, 59, 59, 999_999),
+    ]
+    table = pa.table({"at": pa.array(times, pa.timestamp("us")), "y": Y})
+    pq.write_table(table, "rows.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    assert binned_file("rows.parquet") == binned(table.select(["at"]))
+    assert copied("rows.parquet", "at") == ["0001-01-01", "2020-01-01T12:00:00", "9999-12-31T23:59:59.999999"]
+
+
+def test_a_footer_that_miscounts_its_rows_loses_none():
+    pq.write_table(pa.table({"y": Y}), "rows.parquet")
+    # In Thrift's compact form: the file's count of 3 rows, and the start of its list of one row group.
+    before, count, after = Path("rows.parquet").read_bytes().rpartition(b"\x16\x06\x19\x1c")
+    assert count
+    Path("uncounted.parquet").write_bytes(before + b"\x16\x00\x19\x1c" + after)
+    assert copied("uncounted.parquet", "y") == ["1.5", "2.5", "4"]
+    Path("miscounted.parquet").write_bytes(before + b"\x16\x04\x19\x1c" + after)
+    assert "it counts 2 rows, but holds 3" in run("predict model.bsk miscounted.parquet").stderr
+
+
+def test_one_run_names_every_column_that_cannot_be_read():
+    table = pa.table({"tags": [[1], [2], []], "-photo": [b"\xff", b"", b""], "x": Y, "y": Y})
+    pq.write_table(table, "rows.parquet")
+    message = run("train rows.parquet --target y --output model.bsk").stderr
+    assert '--ignore "tags"' in message
+    assert '--ignore="-photo"' in message
+    with pytest.raises(bk.DataError, match=r'(?s)"tags".*"-photo"'):
+        bk.Dataset(table, Y)
+
+
+def write_parts(parts):
+    for name, columns in parts.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        pq.write_table(pa.table(columns), name)
+
+
+def test_a_folder_is_one_table_with_the_columns_of_its_partitions():
+    frame = pd.DataFrame(
+        {
+            "x": [3, 1, 2],
+            "year": [2020, 2021, 2021],
+            "town": ["a b/c=é%", "Oslo", None],
+            "zip": ["007", "7", "7"],
+            "day": [dt.date(2020, 1, 31), dt.date(2020, 2, 1), None],
+            "open": [True, False, True],
+        }
+    )
+    frame.assign(y=Y).to_parquet("sales", partition_cols=list(frame)[1:])
+    for name in ["_SUCCESS", ".part-0.parquet.crc", "_temporary/0/part-9.parquet", "notes.txt"]:
+        Path("sales", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("sales", name).write_text("no table")
+    assert binned_file("sales") == binned(frame)
+    assert copied("sales", "town") == ["a b/c=é%", "Oslo", ""]
+
+    succeed("train sales --target y --output model.bsk --n-estimators 3")
+    assert Path("model.bsk").read_bytes() == bk.train({}, bk.Dataset(frame, Y), 3).to_bytes()
+
+
+def test_a_partition_is_read_as_the_kind_that_the_model_knows():
+    X = {"code": ["07", "11", "11"], "month": [1, 1, 12]}
+    booster = bk.train({}, bk.Dataset(X, Y), 5)
+    booster.save("model.bsk")
+    write_parts({"new/code=11/month=01/0.parquet": {"id": [1]}})
+    assert float(succeed("predict model.bsk new").split()[1]) == booster.predict(X)[1]
+
+
+def test_the_files_of_a_folder_may_differ_in_their_columns_and_types():
+    noon = dt.datetime(2020, 1, 1, 12)
+    write_parts(
+        {
+            "rows/0.parquet": {
+                "x": pa.array([1], pa.int8()),
+                "town": [None],
+                "at": [noon.date()],
+                "y": Y[:1],
+            },
+            "rows/1.parquet": {"y": Y[1:2], "at": pa.array([noon], pa.timestamp("ns")), "town": ["Oslo"]},
+            "rows/2.parquet": {"x": pa.array([], pa.string())},
+            "rows/3.parquet": {"x": [2.5], "town": pa.array(["Lima"]).dictionary_encode(), "y": Y[2:]},
+        }
+    )
+    whole = {"x": [1, None, 2.5], "town": [None, "Oslo", "Lima"], "at": [noon.replace(hour=0), noon, None]}
+    succeed("train rows --target y --output model.bsk --n-estimators 3")
+    assert Path("model.bsk").read_bytes() == bk.train({}, bk.Dataset(whole, Y), 3).to_bytes()
+    assert binned_file("rows") == binned(whole)
+
+    write_parts({"rows/4.parquet": {"x": ["many"], "y": [np.nan]}})
+    train = "train rows --target y --output model.bsk"
+    assert "it holds numbers in 0.parquet, but text in 4.parquet" in run(train).stderr
+    assert "row 1 of 4.parquet: it is missing" in run(f"{train} --ignore x").stderr
+    Path("rows/5.parquet").touch()
+    assert "5.parquet: it cannot be read as Parquet" in run(train).stderr
+    Path("rows/_delta_log").mkdir()
+    assert "Delta Lake" in run(train).stderr
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it needs a pseudo-terminal")
+def test_a_copied_escape_code_is_spelt_out_on_a_terminal_and_kept_in_a_pipe():
+    pq.write_table(pa.table({"note": ["\x1b[31mred", "", ""], "y": Y}), "rows.parquet")
+    assert copied("rows.parquet", "note")[0] == "\x1b[31mred"
+    ours, theirs = os.openpty()
+    with open(ours, "rb", buffering=0) as screen, open(theirs, "wb") as terminal:
+        for flags in ["", "--output /dev/stdout"]:
+            run(f"predict model.bsk rows.parquet --copy note {flags}", stdout=terminal)
+            shown = b""
+            while shown.count(b"\n") < 4:
+                shown += screen.read(4096)
+            assert b"\\u001b[31mred" in shown
