@@ -147,17 +147,23 @@ fn an_offset_is_needed_again_to_predict() {
 }
 
 #[test]
-fn a_flag_finds_its_column_in_another_letter_case() {
+fn flags_and_models_find_their_columns_in_another_letter_case() {
     let workspace = Workspace::new();
     let content = "Id,Zone,Größe,W,A,B\n1,1,1,1,1,2\n2,2,3,2,5,3\n3,1,2,1,9,7\n";
     let flags =
         "--target A,B --weight W --ignore Id --categorical Zone --monotone-constraints Größe=1";
     assert!(workspace.model(content, &flags.to_lowercase()) == workspace.model(content, flags));
 
+    workspace.memorize("size,y\n1,10\n2,20\n", "");
+    assert_eq!(workspace.predict("id,SIZE\n1,2\n", ""), [20]);
+    assert_eq!(workspace.predict("size,SIZE\n1,2\n", ""), [10]);
+
     let exact = workspace.model("Y,y\n1,5\n2,7\n", "--target y");
     assert!(exact != workspace.model("Y,y\n1,5\n2,7\n", "--target Y"));
     workspace.write("new", "y\n5\n");
     workspace.refuse("evaluate model.bsk new --target Y", &["\"y\" is a feature"]);
+    workspace.write("new", "Y\n5\n");
+    workspace.refuse("evaluate model.bsk new --target Y", &["lacks"]);
     workspace.refuse_to_train("Ab,aB\n1,2\n", "--target ab", &["several", "\"Ab\", \"aB\""]);
 }
 

@@ -38,8 +38,8 @@ fn a_wrong_column_name_gets_the_right_one() {
     workspace.refuse_to_train(PENGUINS, "--target specis", &["did you mean \"species\""]);
     workspace.refuse_to_train(PENGUINS, "--target year --ignore iland", &["mean \"island\""]);
     workspace.model(PENGUINS, "--target species");
-    workspace.write("new", PENGUINS.replace("island", "Island"));
-    workspace.refuse("predict model.bsk new", &["lacks", "did you mean \"Island\""]);
+    workspace.write("new", PENGUINS.replace("island", "islands"));
+    workspace.refuse("predict model.bsk new", &["lacks", "did you mean \"islands\""]);
 }
 
 #[test]

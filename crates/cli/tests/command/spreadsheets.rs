@@ -93,6 +93,10 @@ bill length  town      seen              y
     assert!(bin(right, "") == clean && bin(left, "") == clean);
     assert!(bin(quoted, "--ignore ''") == clean);
 
+    let as_many_words = "bill length             seen y\n          7 2025-01-02 08:00 1\n";
+    assert!(bin(as_many_words, "") == bin("bill length,seen,y\n7,2025-01-02 08:00,1\n", ""));
+    assert!(bin("a b y\n1  2\n 30 4\n", "") == bin("a,b,y\n1,,2\n,30,4\n", ""));
+
     let clean = bin("x,y\n-1.5,1\n1234.5,2\n", "");
     assert!(bin("x y\n-1.5 1\n1234.5 2\n", "") == clean);
     assert!(bin("x\t y\n-1.5 1\n1234.5\t2\n", "--delimiter spaces") == clean);

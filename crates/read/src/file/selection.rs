@@ -179,7 +179,14 @@ impl Plan {
         let is_by_name = of_model.is_some();
         let at = |position: usize| Candidate { name: &names[position], position: Some(position) };
         let candidates = match (of_model, selection.schema) {
-            (Some(features), _) => header.find_features(&features, selection)?,
+            (Some(features), _) => {
+                let is_free = |at| {
+                    !taken.contains(&at)
+                        && !ignored.contains(&at)
+                        && !features_of_model.contains(&names[at])
+                };
+                header.find_features(&features, selection, is_free)?
+            }
             (None, Some(schema)) => {
                 by_position(spare, &copied, schema.kinds().len())?.into_iter().map(at).collect()
             }
@@ -376,27 +383,29 @@ impl<'h> Header<'h> {
         self.find(&self.names[position]).map(drop)
     }
 
-    /// A model's features are found by their exact names, as they are in a table.
+    /// A column in another letter case stands in for one feature, as long as it `is_free` of other parts.
     fn find_features<'f>(
         &self,
         features: &[&'f String],
         selection: &Selection<'_>,
+        is_free: impl Fn(usize) -> bool,
     ) -> Result<Vec<Candidate<'f>>> {
-        let needed = (0..features.len()).filter(|&at| selection.needs(at)).map(|at| features[at]);
-        let mut absent = needed.filter(|name| !self.positions.contains_key(&name[..])).peekable();
-        if let Some(first) = absent.peek() {
-            let hint = self.hint(first, features);
-            let absent = short_list(absent.map(|name| format!("{name:?}")));
-            bail!(Data, "it lacks columns that the model was trained on: {absent}{hint}");
+        let (mut candidates, mut absent, mut used) = (Vec::new(), Vec::new(), HashSet::new());
+        for (feature, &name) in features.iter().enumerate() {
+            let first = self.matches(name).first().copied();
+            let position =
+                first.filter(|&at| self.names[at] == *name || (is_free(at) && used.insert(at)));
+            match position {
+                _ if !selection.needs(feature) => {}
+                Some(_) => _ = self.find(name)?,
+                None => absent.push(name),
+            }
+            candidates.push(Candidate { name, position });
         }
-        let candidate = |(feature, &name): (usize, &&'f String)| {
-            let position = match selection.needs(feature) {
-                true => Some(self.find(name)?),
-                false => self.positions.get(&name[..]).map(|positions| positions[0]),
-            };
-            Ok(Candidate { name, position })
-        };
-        features.iter().enumerate().map(candidate).collect()
+        let Some(first) = absent.first() else { return Ok(candidates) };
+        let hint = self.hint(first, features);
+        let absent = short_list(absent.iter().map(|name| format!("{name:?}")));
+        bail!(Data, "it lacks columns that the model was trained on: {absent}{hint}")
     }
 
     /// The nearest name that is not `taken`, or else all the names.

@@ -91,7 +91,8 @@ impl Alignment {
         let rows_have = |count| rows.iter().all(|row| row.len() == count);
         let columns = lined_up(header, rows);
         if header.len() > 1 && rows_have(header.len()) {
-            let columns = columns.filter(|columns| columns.len() == header.len());
+            // A name of two words and a time after its date make as many words by chance.
+            let columns = columns.filter(|it| it.len() == header.len() || are_flush(it, lines));
             return Some(Self { columns, short_header: None });
         }
         if header.iter().all(|word| word.text.starts_with('"')) && rows_have(header.len() + 1) {
@@ -151,6 +152,18 @@ fn lined_up(header: &[Word<'_>], rows: &[Vec<Word<'_>>]) -> Option<Vec<Range<usi
         })
     };
     (columns.len() > 1 && rows.iter().all(is_sound)).then_some(columns)
+}
+
+/// Whether each column's cells, its name among them, all start or all end at the same place.
+fn are_flush(columns: &[Range<usize>], lines: &[Vec<Word<'_>>]) -> bool {
+    let lines: Option<Vec<_>> = lines.iter().map(|line| cut(line, columns)).collect();
+    lines.is_some_and(|lines| {
+        columns.iter().enumerate().all(|(at, column)| {
+            let cells = || lines.iter().map(|cells| cells[at]);
+            cells().filter_map(<[_]>::first).all(|word| word.place.start == column.start)
+                || cells().filter_map(<[_]>::last).all(|word| word.place.end == column.end)
+        })
+    })
 }
 
 /// A stretch of places that is taken in some line, between places that are blank in all.

@@ -7,7 +7,7 @@ use super::number::read_number;
 use super::origin::{Cutting, Origin};
 use super::records::{Record, Records};
 use super::{Delimiter, Dialect, Encoding};
-use crate::file::{Extent, Selection};
+use crate::file::{Extent, Selection, fold_name};
 
 /// Commas come last, because they also turn up in numbers and prose.
 const DELIMITERS: [u8; 4] = *b"\t;|,";
@@ -152,6 +152,7 @@ struct Outline {
     filled: usize,
     /// How many cells there are up to the last that is not empty.
     reach: usize,
+    starts_empty: bool,
 }
 
 impl Sample {
@@ -160,7 +161,11 @@ impl Sample {
         let start = dialect.header_line.unwrap_or(1);
         let lines = first_lines(origin, dialect, SAMPLE_RECORDS)?;
         let sole_name = selection.sole_feature_name();
-        let is_sole_name = |line: &Line| Some(line.text.trim().trim_matches('"')) == sole_name;
+        let is_sole_name = |line: &Line| {
+            sole_name.is_some_and(|name| {
+                fold_name(line.text.trim().trim_matches('"')) == fold_name(name)
+            })
+        };
         // The commas or spaces below such a header belong to its values, as in `1,5`.
         if let (Some((first, below)), Some(name)) = (lines.split_first(), sole_name)
             && is_sole_name(first)
@@ -184,6 +189,10 @@ impl Sample {
         };
         let lacks_header = best.usual_width().0 == 1 || best.header().is_some_and(holds_numbers);
         if lacks_header && !selection.takes_one_column() && !lines.iter().any(is_sole_name) {
+            let single = Self::take(origin, Cutting::At(b' '), start, dialect)?;
+            if single.has_gaps_under_full_header() {
+                return Ok(single);
+            }
             let lines = first_lines(origin, dialect, SAMPLE_LINES)?;
             if let Some((alignment, line)) = Alignment::find(&lines, dialect.may_have_title()) {
                 return Self::aligned(origin, alignment, line, &lines, dialect);
@@ -222,12 +231,24 @@ impl Sample {
                     width: record.width(),
                     filled,
                     reach: last + 1,
+                    starts_empty: record.cell(0).is_empty(),
                 });
             }
             Ok(())
         };
         let ending = read();
         Ok(Self { cutting, has_title: false, lines, ending })
+    }
+
+    /// Whether all lines have as many cells as the first, and only later ones have empty cells. Where
+    /// a space is the delimiter, that tells empty cells from padding.
+    fn has_gaps_under_full_header(&self) -> bool {
+        let has_gap = |line: &Outline| line.filled < line.width || line.starts_empty;
+        self.lines.split_first().is_some_and(|(header, rows)| {
+            !has_gap(header)
+                && rows.iter().all(|row| row.width == header.width)
+                && rows.iter().any(has_gap)
+        })
     }
 
     /// The most common number of cells in a line, and how many lines have it.
