@@ -146,6 +146,26 @@ def test_times_far_from_today_keep_every_digit():
     assert copied("rows.parquet", "at") == ["0001-01-01", "2020-01-01T12:00:00", "9999-12-31T23:59:59.999999"]
 
 
+def test_the_timestamps_of_spark_are_in_utc_for_a_model_of_times_with_a_zone():
+    table = pa.table({"at": pa.array([0, 3600, 7200], pa.timestamp("s", "UTC"))})
+    booster = bk.train({}, bk.Dataset(table, Y), 5)
+    booster.save("model.bsk")
+    options = {"use_deprecated_int96_timestamps": True, "store_schema": False}
+    with pq.ParquetWriter("rows.parquet", table.schema, **options) as writer:
+        writer.write_table(table)
+        writer.add_key_value_metadata({"org.apache.spark.version": "4.1.0"})
+    predicted = succeed("predict model.bsk rows.parquet").split()[1:]
+    assert list(map(float, predicted)) == list(booster.predict(table))
+
+
+def test_the_values_that_a_flag_calls_missing_are_missing():
+    x, town = np.array([-99.9, 1, 2], np.float32), ["Oslo", "unknown", "Lima"]
+    pq.write_table(pa.table({"x": x, "town": town, "y": Y}), "marked.parquet")
+    pq.write_table(pa.table({"x": [None, 1, 2], "town": ["Oslo", None, "Lima"], "y": Y}), "plain.parquet")
+    flags = "--missing -99.9 --missing unknown"
+    assert binned_file(f"marked.parquet {flags}") == binned_file(f"plain.parquet {flags}")
+
+
 def test_a_footer_that_miscounts_its_rows_loses_none():
     pq.write_table(pa.table({"y": Y}), "rows.parquet")
     # In Thrift's compact form: the file's count of 3 rows, and the start of its list of one row group.

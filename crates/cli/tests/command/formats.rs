@@ -173,3 +173,11 @@ fn a_libsvm_label_may_have_a_weight() {
     workspace.write("new", "0:1 1:2\n");
     workspace.refuse("predict model.bsk new", &["may have no label"]);
 }
+
+#[test]
+fn a_libsvm_value_may_be_called_missing() {
+    let workspace = Workspace::new();
+    let marked = workspace.model("1.5 0:-999\n4 0:1\n9 0:2\n", "--missing -999");
+    assert!(marked == workspace.model("1.5 0:nan\n4 0:1\n9 0:2\n", "--missing -999"));
+    workspace.refuse_to_train("1.5 0:1\n4 1:1\n", "--missing 0", &["cannot be made missing"]);
+}

@@ -6,10 +6,11 @@
 
 use std::io::{BufRead, Read};
 
-use boskage_data::{Column, Table};
+use boskage_data::{Column, Schema, Table};
 use boskage_runtime::{Result, bail, ensure, error};
 
 use super::csv::{Decoded, MAX_LINE_BYTES, undecodable};
+use super::missing::MissingValues;
 use super::{Batch, Dialect, Extent, Input, Places, Selection, Source, Warnings};
 
 const MAX_INDEX: u32 = (1 << 24) - 1;
@@ -39,6 +40,7 @@ pub(super) struct Reader {
     /// How many columns the model has, if there is one.
     width: Option<usize>,
     categorical: Vec<usize>,
+    missing: MissingValues,
     /// As its first line says.
     has_queries: Option<bool>,
     /// Whether the lines are known to start with labels, and not with their first `index:value`.
@@ -72,6 +74,18 @@ impl Reader {
             Data,
             "the model finds its columns by name, but a LibSVM file has none; use CSV or Parquet"
         );
+        let missing = MissingValues::of(dialect);
+        let is_missing_to_model =
+            |schema: &Schema| schema.conventions().missing_values().any(|it| it == 0.0);
+        ensure!(
+            !missing.has(0.0)
+                || selection
+                    .schema
+                    .is_some_and(|schema| !selection.extends_schema && is_missing_to_model(schema)),
+            Parameter,
+            "the absent entries of a LibSVM file are zeros, and cannot be made missing; write nan \
+             for a missing value, or use CSV or Parquet"
+        );
         let categorical = selection.categorical.iter().map(|index| {
             index.parse().map_err(|_| {
                 error!(Parameter, "--categorical takes indices for a LibSVM file, not {index:?}")
@@ -82,6 +96,7 @@ impl Reader {
             line: 0,
             width: selection.schema.map(|schema| schema.kinds().len()),
             categorical: categorical.collect::<Result<_>>()?,
+            missing,
             has_queries: None,
             has_labels: selection.needs_labels,
             extent,
@@ -146,7 +161,8 @@ impl Source for Reader {
             queries.extend(query);
             self.drop_unknown_columns(&mut entries);
             indices.extend(entries.iter().map(|&(index, _)| index));
-            values.extend(entries.iter().map(|&(_, value)| value));
+            let mask = |value| if self.missing.has(value) { f64::NAN } else { value };
+            values.extend(entries.iter().map(|&(_, value)| mask(value)));
             offsets.push(indices.len() as u64);
             labels.push(label);
             weights.push(weight);

@@ -7,6 +7,7 @@ mod csv;
 mod flags;
 mod input;
 mod libsvm;
+mod missing;
 mod panics;
 mod parquet;
 mod selection;
@@ -86,10 +87,6 @@ impl<'d> DataFile<'d> {
             (name, content)
         };
         let warnings = Warnings::new(&name, warn);
-        let has_text = matches!(content, Content::Csv(_) | Content::Workbook(_));
-        if !has_text && let Some(word) = dialect.missing.iter().find(|word| !is_number(word)) {
-            warnings.say(format_args!("it is not a CSV file, so {word:?} is not missing in it"));
-        }
         for list in dialect.missing.iter().filter(|word| word.contains(',')) {
             let flag = flag("missing", list);
             warnings.say(format_args!("{flag} is one value; for several, repeat the flag"));
@@ -138,11 +135,13 @@ impl<'d> DataFile<'d> {
                 Origin::Sheet(workbook::choose_sheet(input, dialect, selection, &warnings)?)
             }
             Content::Parquet(input) => {
-                return Ok(Box::new(parquet::Reader::of_file(input, selection, extent, warnings)?));
+                return Ok(Box::new(parquet::Reader::of_file(
+                    input, dialect, selection, extent, warnings,
+                )?));
             }
             Content::ParquetFolder(path) => {
                 return Ok(Box::new(parquet::Reader::of_folder(
-                    &path, selection, extent, warnings,
+                    &path, dialect, selection, extent, warnings,
                 )?));
             }
             Content::Libsvm(input) => {

@@ -30,6 +30,8 @@ pub(super) struct StoredColumn {
     pub(super) field: Field,
     /// Whether its writer held it as a dictionary, as pandas does a categorical.
     pub(super) is_categorical: bool,
+    /// Whether it holds `INT96` timestamps from Spark. The type has no zone, but Spark's are in UTC.
+    pub(super) is_in_utc: bool,
 }
 
 impl Footer {
@@ -46,11 +48,13 @@ impl Footer {
         let pairs = file.key_value_metadata().map(|all| all.iter().map(readable_hints).collect());
         let usual = parquet_to_arrow_schema(&descriptor, pairs.as_ref())?;
 
+        let is_from_spark = usual.metadata().contains_key("org.apache.spark.version");
         let fields = usual.fields().iter().zip(roots);
         let asked: Vec<Field> = fields.map(|(field, root)| to_decode(field, root)).collect();
         let column = |((asked, usual), root): ((&Field, &Arc<Field>), &TypePtr)| StoredColumn {
             field: meaning(root).map_or_else(|| asked.clone(), |bytes| bytes.field(asked.name())),
             is_categorical: matches!(usual.data_type(), DataType::Dictionary(..)),
+            is_in_utc: is_from_spark && is_int96(root),
         };
         let columns = asked.iter().zip(usual.fields()).zip(roots).map(column).collect();
 
@@ -96,7 +100,7 @@ fn to_decode(field: &Field, root: &Type) -> Field {
     let is_dictionary = values != field.data_type();
     field.clone().with_data_type(match values {
         // Nanoseconds reach only from 1677 to 2262, and the library lets others wrap around.
-        DataType::Timestamp(_, zone) if root.is_primitive() && is_int96(root) => {
+        DataType::Timestamp(_, zone) if is_int96(root) => {
             DataType::Timestamp(TimeUnit::Microsecond, zone.clone())
         }
         // The writer's keys may be too narrow for the dictionaries of several row groups.
@@ -107,8 +111,8 @@ fn to_decode(field: &Field, root: &Type) -> Field {
     })
 }
 
-fn is_int96(primitive: &Type) -> bool {
-    primitive.get_physical_type() == PhysicalType::INT96
+fn is_int96(root: &Type) -> bool {
+    root.is_primitive() && root.get_physical_type() == PhysicalType::INT96
 }
 
 /// What a column of fixed-size bytes holds, if Parquet's own schema says.

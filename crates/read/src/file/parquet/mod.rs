@@ -18,8 +18,9 @@ use boskage_data::{Column, ColumnKey, Kind, Levels, Schema, Table, UnknownCatego
 use boskage_runtime::{Error, Result, error};
 
 use super::flags::column_flag;
+use super::missing::MissingValues;
 use super::selection::{Plan, Reading, Wanted};
-use super::{Batch, Extent, Input, Places, Selection, Source, Warnings, panics};
+use super::{Batch, Dialect, Extent, Input, Places, Selection, Source, Warnings, panics};
 use crate::faults::every_column;
 use folder::{Member, partition_column};
 use part::{Decoder, Part};
@@ -37,6 +38,7 @@ pub(super) struct Reader {
     next_file: usize,
     rows_read: usize,
     plan: Plan,
+    missing: MissingValues,
     extent: Extent,
     warnings: Warnings,
 }
@@ -114,6 +116,7 @@ impl Union {
 impl Reader {
     pub(super) fn of_file(
         input: Input,
+        dialect: &Dialect,
         selection: &Selection<'_>,
         extent: Extent,
         warnings: Warnings,
@@ -121,11 +124,12 @@ impl Reader {
         let (part, mut union) = (Part::open(input)?, Union::default());
         let file = union.add(&part, None);
         let files = vec![StoredFile { opened: Some(part), ..file }];
-        Self::new(files, union.names, selection, extent, warnings)
+        Self::new(files, union.names, dialect, selection, extent, warnings)
     }
 
     pub(super) fn of_folder(
         path: &Path,
+        dialect: &Dialect,
         selection: &Selection<'_>,
         extent: Extent,
         warnings: Warnings,
@@ -138,13 +142,14 @@ impl Reader {
             rows = rows.saturating_add(part.footer.rows);
             files.push(union.add(&part, Some(member)));
         }
-        let reader = Self::new(files, union.names, selection, extent, warnings)?;
+        let reader = Self::new(files, union.names, dialect, selection, extent, warnings)?;
         Ok(Self { starts: Some(starts.into()), ..reader })
     }
 
     fn new(
         files: Vec<StoredFile>,
         names: Vec<String>,
+        dialect: &Dialect,
         selection: &Selection<'_>,
         extent: Extent,
         warnings: Warnings,
@@ -181,6 +186,7 @@ impl Reader {
             next_file,
             rows_read,
             plan,
+            missing: MissingValues::of(dialect),
             extent,
             warnings,
         })
@@ -210,7 +216,9 @@ impl Reader {
         let (index, decoder) = self.current.as_ref().expect("the chunks have come from it");
         let (file, rows) = (&self.files[*index], chunks.iter().map(RecordBatch::num_rows).sum());
         let column = |wanted: &Wanted| match file.origins.get(&wanted.position) {
-            Some(&Origin::Stored(at)) => decoder.column(chunks, at).map_err(|it| file.blame(it)),
+            Some(&Origin::Stored(at)) => {
+                decoder.column(chunks, at, &wanted.reading).map_err(|it| file.blame(it))
+            }
             Some(Origin::Partition(Some(_))) => {
                 self.partitions[&wanted.position].subset(&vec![*index; rows])
             }
@@ -271,6 +279,7 @@ impl Source for Reader {
         let columns = columns.into_iter().zip(&self.plan.columns).enumerate();
         let columns = every_column(columns.map(|(index, (parts, wanted))| {
             let column = parts.and_then(|parts| self.join(parts, &files, wanted));
+            let column = column.map(|column| self.missing.mask(column));
             let column = match (column, &wanted.reading) {
                 (Ok(column), Reading::Known(kind)) if index < self.plan.features() => {
                     check_kind(column, &wanted.name, kind)

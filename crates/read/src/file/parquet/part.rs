@@ -2,9 +2,13 @@
 
 use std::fs::File;
 use std::io::Read;
+use std::sync::Arc;
 
+use arrow_array::cast::AsArray;
+use arrow_array::types::TimestampMicrosecondType;
 use arrow_array::{ArrayRef, RecordBatch};
-use boskage_data::Column;
+use arrow_schema::Field;
+use boskage_data::{Column, Kind};
 use boskage_runtime::Result;
 use bytes::Bytes;
 use parquet::arrow::ProjectionMask;
@@ -17,6 +21,7 @@ use super::{damaged, decode};
 use crate::arrow;
 use crate::file::Extent;
 use crate::file::input::{Input, unreadable};
+use crate::file::selection::Reading;
 
 /// The most rows that are decoded at once.
 const ROWS_PER_CHUNK: usize = 1 << 16;
@@ -96,8 +101,20 @@ impl Decoder {
         &self,
         chunks: &[RecordBatch],
         position: usize,
+        reading: &Reading,
     ) -> Result<Column<'static>> {
         let (stored, arrays) = self.arrays(chunks, position);
+        if stored.is_in_utc && matches!(reading, Reading::Known(Kind::Instant)) {
+            let with_zone = |array: &ArrayRef| -> Option<ArrayRef> {
+                let times = array.as_primitive_opt::<TimestampMicrosecondType>()?;
+                Some(Arc::new(times.clone().with_timezone_utc()))
+            };
+            if let Some(zoned @ [first, ..]) =
+                arrays.iter().map(with_zone).collect::<Option<Vec<_>>>().as_deref()
+            {
+                return arrow::column(&Field::new("", first.data_type().clone(), true), zoned);
+            }
+        }
         let column = arrow::column(&stored.field, &arrays)?;
         // Times cannot be categories, so a categorical of times stays times.
         let categories = stored.is_categorical.then(|| column.to_categories().ok()).flatten();
