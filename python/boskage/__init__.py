@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from boskage import _native
 from boskage._booster import Booster, load
-from boskage._callbacks import Checkpoint, Round
+from boskage._callbacks import Round
+from boskage._checkpoints import Checkpoint
 from boskage._cross_validation import CrossValidation, cv
 from boskage._custom import Metric
 from boskage._dataset import Dataset
@@ -19,9 +20,11 @@ from boskage._errors import (
     FileError,
     MissingFileError,
     ModelFileError,
+    OutOfMemoryError,
     ParameterError,
 )
 from boskage._plots import plot_history, plot_importance, plot_tree
+from boskage._threads import register_with_threadpoolctl
 from boskage._training import train
 
 if TYPE_CHECKING:
@@ -45,6 +48,7 @@ __all__ = [
     "MissingFileError",
     "ModelFileError",
     "NotFittedError",
+    "OutOfMemoryError",
     "ParameterError",
     "Ranker",
     "Regressor",
@@ -67,7 +71,7 @@ _native.search_for_nvrtc_in(
         if packages
     ]
 )
-
+register_with_threadpoolctl()
 
 # These import scikit-learn, which is slow, so they wait until they are asked for.
 _LAZY_MODULES = {

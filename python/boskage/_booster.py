@@ -16,6 +16,7 @@ from boskage._dataset import Dataset, checked
 from boskage._device_arrays import to_room
 from boskage._errors import ParameterError, warn, within
 from boskage._extras import require
+from boskage._indexes import check_index
 from boskage._node_frame import node_frame
 from boskage._shap import explanation_fields
 from boskage._tables import MISSING_TO_PANDAS, check_codes, to_table, warn_of_lost_levels
@@ -90,7 +91,7 @@ class Booster:
         rounds
             Uses so many of the first rounds, in place of `best_rounds`.
         offset
-            Margins to build on. A model that was trained with them needs them.
+            Margins to build on, or one number for every row. A model that was trained with them needs them.
         device
             `"cpu"`, `"cuda"` or `"cuda:N"`; by default, where `X` is. The results are the same.
         n_jobs
@@ -105,7 +106,7 @@ class Booster:
                 return answer
         table = self._table(X)
         rows = table.shape[0]
-        options = self._options(rows, rounds, offset, {"device": device, "n_jobs": n_jobs})
+        options = self._options(X, rows, rounds, offset, {"device": device, "n_jobs": n_jobs})
         if out is not None:
             self._native.predict_into(table, str(output), options, to_room(out))
             return cast(NDArray[Any], out)
@@ -139,7 +140,7 @@ class Booster:
             A table to measure against, in place of the training rows.
         """
         table = self._table(X)
-        options = self._options(table.shape[0], rounds, offset, {"device": device, "n_jobs": n_jobs})
+        options = self._options(X, table.shape[0], rounds, offset, {"device": device, "n_jobs": n_jobs})
         with within("background"):
             against = None if background is None else self._table(background)
         values, shape = self._native.explain(
@@ -159,6 +160,7 @@ class Booster:
     ) -> Any:
         """What `explain` gives, as a `shap.Explanation` with names and values, for that package's plots."""
         shap = require("shap", "shap_explanation")
+        check_index(X, offset=offset)
         table = self._table(X, self._names)
         values = self.explain(
             table, False, background, rounds=rounds, offset=offset, device=device, n_jobs=n_jobs
@@ -183,15 +185,24 @@ class Booster:
         warn_of_lost_levels(X, self._fragile_levels)
         return table
 
-    def _options(self, rows: int, rounds: int | None, offset: Any, params: dict[str, Any]) -> dict[str, Any]:
+    def _options(
+        self, X: Any, rows: int, rounds: int | None, offset: Any, params: dict[str, Any]
+    ) -> dict[str, Any]:
         if rounds is not None and not (isinstance(rounds, Integral) and 0 <= rounds <= self.rounds):
             raise ParameterError(f"rounds is {rounds!r}, but must be a whole number from 0 to {self.rounds}")
-        offsets = None if offset is None else to_offsets(offset, rows)
+        offsets = None
+        if offset is not None:
+            check_index(X, offset=offset)
+            offsets = to_offsets(offset, rows, rows * self._native.outputs())
         return {"rounds": rounds, "offsets": offsets, "params": params}
 
-    def evaluate(self, data: Dataset, metric: str | Sequence[str] | None = None) -> dict[str, float]:
+    def evaluate(
+        self, data: Dataset, metric: str | Sequence[str] | None = None, *, n_jobs: int | None = None
+    ) -> dict[str, float]:
         """What `data` would have scored as an evaluation set; by default, by the usual metrics."""
-        return dict(self._native.evaluate(checked(data)._native, {"metric": metric}))
+        return dict(
+            self._native.evaluate(checked(data)._unedited(n_jobs), {"metric": metric, "n_jobs": n_jobs})
+        )
 
     def refit(
         self, data: Dataset, decay: float = 0.9, *, device: str | None = None, n_jobs: int | None = None
@@ -204,7 +215,7 @@ class Booster:
         if not isinstance(decay, Real):
             raise ParameterError(f"decay is {decay!r}, but must be from 0 to 1")
         params = {"device": device, "n_jobs": n_jobs}
-        return self._wrap(self._native.refit(checked(data)._native, float(decay), params))
+        return self._wrap(self._native.refit(checked(data)._unedited(n_jobs), float(decay), params))
 
     def importance(self, kind: Literal["gain", "cover", "count"] = "gain") -> NDArray[np.float64]:
         """For each column, the total gain or cover of the splits on it, or their number."""

@@ -1,12 +1,11 @@
-"""What a callback is given, and the callback that saves checkpoints."""
+"""What a callback is given."""
 
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
-from boskage._booster import Booster, Path, foreign_format
+from boskage._booster import Booster
+from boskage._checkpoints import CheckpointFiles
 from boskage._errors import ParameterError
 from boskage._steps import Steps, models
 
@@ -24,8 +23,8 @@ class Round:
 
     __module__ = "boskage"
 
-    def __init__(self, training: Steps) -> None:
-        self._training = training
+    def __init__(self, training: Steps, checkpoints: CheckpointFiles) -> None:
+        self._training, self._checkpoints = training, checkpoints
         self.iteration = training.rounds() - 1
         self.evaluation_result_list = training.latest()
 
@@ -45,32 +44,3 @@ class Round:
 
 
 Callback = Callable[[Round], Any]
-
-
-@dataclass(frozen=True)
-class Checkpoint:
-    """A callback that saves the model to `path` after `every` so many rounds, and when training ends.
-
-    The file is replaced whole or not at all. With `resume`, a fit that finds the file goes on from it,
-    and adds only the rounds that are left. So the same call, on the same rows, finishes a fit that was
-    cut short.
-    """
-
-    __module__ = "boskage"
-    path: Path
-    every: int = 100
-    _: KW_ONLY
-    resume: bool = False
-
-    def __post_init__(self) -> None:
-        if not (isinstance(self.every, Integral) and self.every > 0):
-            raise ParameterError(f"every is {self.every!r}, but must be a whole number above 0")
-        if foreign_format(self.path):
-            raise ParameterError(
-                f"the name {self.path} suggests another format, but a checkpoint is in Boskage's own; "
-                "end it in .bsk"
-            )
-
-    def __call__(self, env: Round) -> None:
-        if (env.iteration + 1) % self.every == 0:
-            env.model.save(self.path)

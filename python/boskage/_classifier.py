@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 
 from boskage import _native
 from boskage._booster import Booster
-from boskage._columns import to_array, to_floats, to_numbers
+from boskage._columns import is_instance, to_array, to_floats, to_numbers
 from boskage._dataset import Dataset, FurtherDataset
 from boskage._errors import DataError, ParameterError, within
 from boskage._estimator import Estimator
 from boskage._estimator_base import ClassifierMixin
+from boskage._indexes import check_index, has_index
 from boskage._tables import to_labels
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
@@ -36,7 +37,7 @@ def unless_hinge(method: _Method) -> _Method:
 
 
 class Classifier(ClassifierMixin, Estimator):
-    """Predicts a class. Labels may be whole numbers, booleans or text.
+    """Predicts a class. Labels may be whole numbers, booleans, text or bytes.
 
     It takes Boskage's parameters by name, `categorical` as `Dataset` does, and `callbacks` as `train`
     does. One that is left as `None` is chosen when fitting; `booster_.params` shows the choice.
@@ -85,7 +86,9 @@ class Classifier(ClassifierMixin, Estimator):
         classes = booster.classes or list(range(max(booster._native.outputs(), 2)))
         dtype = getattr(y, "dtype", None)
         is_text = isinstance(classes[-1], str)
-        if booster.classes and isinstance(dtype, np.dtype) and dtype.kind == "f" and not is_text:
+        if is_text and _holds_bytes(y):
+            self.classes_ = np.array([label.encode() for label in booster.classes or ()], dtype=object)
+        elif booster.classes and isinstance(dtype, np.dtype) and dtype.kind == "f" and not is_text:
             self.classes_ = np.array(classes, dtype=np.float64)
         else:
             is_uniform = np.array(classes).tolist() == classes and not is_text
@@ -122,6 +125,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """The share of rows whose class, or whose every label, is predicted correctly."""
+        check_index(X, y=y, sample_weight=sample_weight, offset=offset)
         predicted = self.predict(X, offset)
         weights = _weights(sample_weight, len(predicted))
         truth = _indicators(y, weights) if predicted.ndim == 2 else to_array(y).ravel()
@@ -129,9 +133,10 @@ class Classifier(ClassifierMixin, Estimator):
             raise DataError(f"the labels have the shape {truth.shape}, but the predictions {predicted.shape}")
         if predicted.ndim == 2:
             return float(np.average((predicted == truth).all(axis=1), weights=weights))
-        is_right = predicted.astype(object) == truth.astype(object)
+        predicted, truth = _decoded(predicted), _decoded(truth)
+        is_right = predicted == truth
         # A class that training never saw is simply wrong, but a label of another type is a mistake.
-        kinds = {isinstance(label, str) for label in self.classes_}
+        kinds = {isinstance(label, str | bytes) for label in self.classes_}
         for row in np.flatnonzero(~is_right & (weights > 0)):
             if isinstance(truth[row], str) not in kinds or truth[row] is None or truth[row] != truth[row]:
                 raise DataError(f"label, row {row}: {truth[row]!r} is not like the classes {self.classes_}")
@@ -141,6 +146,23 @@ class Classifier(ClassifierMixin, Estimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = tags.classifier_tags.multi_label = True
         return tags
+
+
+def _holds_bytes(y: Any) -> bool:
+    """Models hold such labels as text, but predictions must compare equal to them."""
+    values = np.asarray(y[:1]) if is_instance(y, "pandas", "Categorical") else y
+    if isinstance(values, list | tuple | np.ndarray) or has_index(values):
+        return any(isinstance(label, bytes) for label in to_array(getattr(values, "iloc", values)[:1]).flat)
+    # Reading a Dask or Arrow column would take a copy or a computation, so its type must tell.
+    kind = str(getattr(y, "type", getattr(y, "dtype", "")))
+    return "binary" in kind.lower() or kind.startswith("|S")
+
+
+def _decoded(labels: NDArray[Any]) -> NDArray[np.object_]:
+    if labels.dtype.kind not in "OS":
+        return labels.astype(object)
+    texts = (it.decode(errors="replace") if isinstance(it, bytes) else it for it in labels.astype(object))
+    return np.fromiter(texts, object, len(labels))
 
 
 def _indicators(y: Any, sample_weight: Any) -> NDArray[np.float64]:

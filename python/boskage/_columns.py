@@ -72,7 +72,7 @@ def to_array(values: Any) -> NDArray[Any]:
     if not isinstance(values, Sequence):
         return array
     # Given a list, NumPy turns numbers beside text into text, and long integers beside floats into floats.
-    is_lossy = array.dtype.kind == "U" or (array.dtype == np.float64 and (abs(array) >= 2.0**53).any())
+    is_lossy = array.dtype.kind in "SU" or (array.dtype == np.float64 and (abs(array) >= 2.0**53).any())
     return np.asarray(values, dtype=object) if is_lossy else array
 
 
@@ -114,7 +114,7 @@ def from_array(array: NDArray[Any]) -> Column:
         return Column.numbers(readable(array))
     if kind in "Mm":
         return _from_times(readable(array))
-    if kind in "OUT":
+    if kind in "OSUT":
         return _from_objects(array.astype(object, copy=False))
     raise DataError(f"values of type {array.dtype} are not numbers, text or times; convert them")
 
@@ -199,7 +199,7 @@ def to_floats(values: Any, rows: int, dimensions: int = 1) -> NDArray[np.float64
     array = to_array(values)
     if not 1 <= array.ndim <= 2 or len(array) != rows or (dimensions == 1 and array.size != rows):
         raise DataError(f"its shape is {array.shape}, but the table has {rows} rows")
-    if array.dtype.kind not in "biufO" or (array.dtype == object and str in map(type, array.flat)):
+    if array.dtype.kind not in "biufO" or (array.dtype == object and {str, bytes} & {*map(type, array.flat)}):
         raise DataError("it must hold numbers, not text or times")
     try:
         return np.ma.filled(array.astype(np.float64), np.nan).ravel()
@@ -213,6 +213,9 @@ def to_numbers(values: Any) -> NDArray[np.float64]:
     return to_floats(array, len(array) if array.ndim else 1, dimensions=2).reshape(array.shape)
 
 
-def to_offsets(offset: Any, rows: int) -> NDArray[np.float64]:
+def to_offsets(offset: Any, rows: int, copies: int = 1) -> NDArray[np.float64]:
+    """If `offset` is one number, the result has so many `copies` of it."""
     with within("offset"):
-        return to_floats(offset, rows, dimensions=2)
+        if (array := to_array(offset)).ndim == 0:
+            return np.repeat(to_floats(array.reshape(1), 1), copies)
+        return to_floats(array, rows, dimensions=2)

@@ -1,7 +1,6 @@
 """Cross-validation, with the folds trained in step on one set of bins."""
 
 from collections.abc import Iterable, Mapping
-from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
@@ -16,6 +15,7 @@ from boskage._callbacks import Callback
 from boskage._columns import to_array, to_column
 from boskage._dataset import Dataset, checked
 from boskage._errors import ParameterError, within
+from boskage._indexes import check_index
 from boskage._loop import Loop
 from boskage._steps import start_here
 
@@ -38,7 +38,7 @@ class CrossValidation:
         For each row, the prediction of the model that held it out, at `best_rounds`. It is NaN if
         none did, and the mean if several did.
     boosters
-        Each fold's model.
+        Each fold's model, with the history of that fold alone.
     """
 
     __module__ = "boskage"
@@ -68,7 +68,9 @@ def cv(
 ) -> CrossValidation:
     """Trains a model for each fold, and measures it on the rows that it leaves out, as the set `valid`.
 
-    Early stopping goes by the mean over the folds. Other arguments are as for `train`.
+    Early stopping goes by the mean over the folds. `validation_fraction` has no effect, so the parameters of
+    any model can be passed. An exception that ends training has each fold's finished rounds as its attribute
+    `boosters`. Other arguments are as for `train`.
 
     Parameters
     ----------
@@ -89,12 +91,12 @@ def cv(
         init_model=init_model,
         has_folds=True,
     )
-    with closing(loop):
+    with loop:
         loop.run()
         training, boosters = loop.training, loop.boosters()
         values, width = training.out_of_fold()
         return CrossValidation(
-            history=to_history(boosters[0]._native.history()),
+            history=to_history(training.history()),
             spread=to_history(training.spreads()),
             rounds=training.rounds(),
             best_rounds=training.best_rounds(),
@@ -104,6 +106,8 @@ def cv(
 
 
 def _folds(folds: Any, data: Dataset, stratified: bool | None, group: Any) -> _native.Folds:
+    X, y, queries = data._sources
+    check_index(X, y=y, group=group)
     if isinstance(folds, Integral) and int(folds) >= 0:
         with within("group"):
             ids = None if group is None else to_column(group)
@@ -114,7 +118,6 @@ def _folds(folds: Any, data: Dataset, stratified: bool | None, group: Any) -> _n
     if stratified is not None or (group is not None and not is_splitter):
         raise ParameterError("these folds are already chosen; drop stratified and group, or give a count")
     if is_splitter:
-        X, y, queries = data._sources
         folds = folds.split(X, y, queries if group is None else group)
     return _native.Folds.listed([_fold(pair) for pair in folds])
 

@@ -10,6 +10,7 @@ import numpy as np
 from boskage import _native
 from boskage._columns import to_column, to_offsets
 from boskage._errors import DataError, warn, within
+from boskage._indexes import check_index, has_index
 from boskage._tables import known_labels, to_labels, to_table
 
 Columns = Iterable[int | str] | int | str
@@ -19,8 +20,9 @@ _CONVERTERS = {"numbers": "to_numeric", "dates": "to_datetime"}
 class Dataset:
     """Rows to train or to evaluate on.
 
-    It reads `X` in place, so `X` must not change while the dataset is in use. The first fit bins
-    it, and later fits with the same `max_bin` use those bins again.
+    It reads `X` and `y` in place, and refuses to be used once they have been edited. The first fit bins
+    it, and later fits with the same `max_bin` use those bins again. Rows are paired by position, and a
+    pandas index that is a shuffle of another is an error.
 
     Parameters
     ----------
@@ -34,7 +36,8 @@ class Dataset:
     group
         For ranking, the id of each row's query. A query's rows need not lie together.
     offset
-        Margins to build on, of shape `(n,)` or `(n, K)`. The model then needs offsets to predict.
+        Margins to build on, of shape `(n,)` or `(n, K)`, or one number for all. The model then needs
+        offsets to predict.
     label_bounds
         For survival, `(lower, upper)` in place of `y`. They are equal for a time that is known, and
         `upper` is infinity for a row that has had no event yet.
@@ -45,6 +48,8 @@ class Dataset:
     """
 
     __module__ = "boskage"
+    # Of the memory that it borrows, as that was at first.
+    _checksum: list[int] | None = None
 
     def __init__(
         self,
@@ -58,6 +63,9 @@ class Dataset:
         categorical: Columns | None = None,
         feature_names: Iterable[str] | None = None,
     ) -> None:
+        bounds = label_bounds if isinstance(label_bounds, tuple | list) else ()
+        ends = dict(zip(("the lower bound", "the upper bound"), bounds, strict=False))
+        check_index(X, y=y, weight=weight, group=group, offset=offset, **ends)
         table = to_table(X)
         if feature_names is not None:
             table = table.with_names([str(name) for name in feature_names])
@@ -82,6 +90,25 @@ class Dataset:
         )
         # For a splitter to read.
         self._sources = X, y, group
+        if not isinstance(X, _native.Table):
+            self._guard_against_edits()
+
+    def _guard_against_edits(self) -> None:
+        # pandas 3 copies a column before it is edited, as long as another frame shares it.
+        X, y, group = (it.copy(deep=False) if has_index(it) else it for it in self._sources)
+        self._sources, self._checksum = (X, y, group), self._native.checksum({})
+
+    def _unedited(self, n_jobs: int | None = None) -> _native.Dataset:
+        """The native dataset, if the memory that it borrows is still as it was."""
+        if self._checksum is not None:
+            now = self._native.checksum({"n_jobs": n_jobs})
+            for name, before, after in zip(("X", "y"), self._checksum, now, strict=True):
+                if before != after:
+                    raise DataError(
+                        f"{name} has been edited since its Dataset was made, which reads it in place; make "
+                        f"the Dataset again, or make it from a copy of {name}"
+                    )
+        return self._native
 
     def _check_leaks(self, X: Any, y: Any) -> None:
         warn_of_leaks(X, y)
@@ -122,7 +149,7 @@ class Dataset:
                         raise DataError(f"it must be a pair (X, y) or a Dataset, not {type(batch).__name__}")
                     elif categorical is not None:
                         raise DataError("it is a Dataset, so give categorical where that is made")
-                yield batch._native
+                yield batch._unedited(n_jobs)
 
         return cls._wrap(_native.Dataset.from_batches(batches(), {"max_bin": max_bin, "n_jobs": n_jobs}))
 
@@ -133,7 +160,7 @@ class Dataset:
 
         `max_bin` and `n_jobs` are as for `from_batches`.
         """
-        self._native.save(path, {"max_bin": max_bin, "n_jobs": n_jobs})
+        self._unedited(n_jobs).save(path, {"max_bin": max_bin, "n_jobs": n_jobs})
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Dataset":
@@ -159,7 +186,10 @@ class Dataset:
 
 
 class FurtherDataset(Dataset):
-    """For a caller that itself warns of leaks, or has no need to."""
+    """For a caller that uses it at once, and that itself warns of leaks or has no need to."""
+
+    def _guard_against_edits(self) -> None:
+        pass
 
     def _check_leaks(self, X: Any, y: Any) -> None:
         pass

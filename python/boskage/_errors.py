@@ -24,6 +24,12 @@ class DataError(Error, ValueError):
     __module__ = "boskage"
 
 
+class OutOfMemoryError(DataError, MemoryError):
+    """The job needs more memory than the process can have."""
+
+    __module__ = "boskage"
+
+
 class ModelFileError(Error, ValueError):
     """Bytes that should hold a model do not, or hold one that this release cannot read."""
 
@@ -60,7 +66,8 @@ def within(place: str) -> Iterator[None]:
     try:
         yield
     except (DataError, UnicodeEncodeError) as error:
-        raise DataError(f"{place}: {error}") from None
+        kind = OutOfMemoryError if isinstance(error, OutOfMemoryError) else DataError
+        raise kind(f"{place}: {error}") from None
 
 
 def warn(message: str) -> None:

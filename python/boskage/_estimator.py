@@ -1,6 +1,8 @@
 """What the estimators in scikit-learn's manner have in common."""
 
 from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -8,6 +10,7 @@ from numpy.typing import NDArray
 
 from boskage import _native
 from boskage._booster import Booster, Format, Path, load
+from boskage._checkpoints import CheckpointFiles
 from boskage._dataset import Dataset, FurtherDataset, warn_of_leaks
 from boskage._errors import DataError, ModelFileError, ParameterError, warn, within
 from boskage._estimator_base import (
@@ -20,7 +23,8 @@ from boskage._estimator_base import (
     translated,
 )
 from boskage._estimator_parameters import NAMES, Parameters
-from boskage._loop import to_booster
+from boskage._indexes import check_index
+from boskage._loop import checked_callbacks, to_booster
 from boskage._params import own_names, take_schedule
 from boskage._tables import has_labels_other_than_text, has_names, known_labels, to_table
 from boskage._training import train
@@ -55,7 +59,8 @@ class Estimator(Parameters):
         If `X_val` and `y_val` are given, they are measured after every round, and the results are in
         `booster_.history["valid"]`. Without them, early stopping holds out `validation_fraction` of
         the rows. The rounds are added to a copy of any `init_model`: a fitted estimator, a `Booster`
-        or a file. After Ctrl-C, the estimator is fitted with the rounds that were finished.
+        or a file. Its parameters hold wherever the estimator's are unset. If Ctrl-C or an exception ends
+        training, the estimator is fitted with the rounds that were finished.
         """
         rows = {"X": X, "y": y, "weight": sample_weight, "offset": offset}
         held_out = {"X": X_val, "y": y_val, "weight": sample_weight_val, "offset": offset_val}
@@ -71,11 +76,18 @@ class Estimator(Parameters):
         if is_validated:
             with within("validation data"):
                 evals["valid"] = self._dataset(objective, **held_out)
-        self._choose(params, data, earlier)
+        # Choosing parameters trains too, so a checkpoint that cannot be written is refused first.
+        saved = CheckpointFiles(checked_callbacks(self.callbacks)).saved
+        self._choose(params, data, earlier, saved=saved)
+        fit = partial(train, params, data, evals=evals, callbacks=self.callbacks, init_model=earlier)
+        return self._fit_by(fit, rows)
+
+    def _fit_by(self: _Self, fit: Callable[[], Booster], rows: dict[str, Any]) -> _Self:
+        """Takes the model that `fit` trains on `rows` or, if that raises, the rounds that it finished."""
         try:
-            booster = train(params, data, evals=evals, callbacks=self.callbacks, init_model=earlier)
-        except KeyboardInterrupt as interrupt:
-            if finished := getattr(interrupt, "booster", None):
+            booster = fit()
+        except BaseException as error:
+            if isinstance(finished := getattr(error, "booster", None), Booster):
                 self._adopt_fit(finished, rows)
             raise
         self._adopt_fit(booster, rows)
@@ -88,6 +100,9 @@ class Estimator(Parameters):
         if is_validated and (held_out["X"] is None or held_out["y"] is None):
             raise DataError("X_val and y_val must be given together, and the other _val arguments need them")
         warn_of_leaks(rows["X"], rows["y"])
+        check_index(**rows)
+        with within("validation data"):
+            check_index(**held_out)
         return is_validated
 
     def _fit_params(self, *, is_validated: bool) -> dict[str, Any]:
@@ -111,7 +126,12 @@ class Estimator(Parameters):
         return FurtherDataset(X, y, **others)
 
     def _choose(
-        self, params: dict[str, Any], data: Dataset, init_model: Booster | None, shard: Place | None = None
+        self,
+        params: dict[str, Any],
+        data: Dataset,
+        init_model: Booster | None,
+        shard: Place | None = None,
+        saved: tuple[str, bytes] | None = None,
     ) -> None:
         """Adds to `params` what the user left unset, by the rows of every `shard`."""
         self._complete(params, data, init_model, shard[0] if shard else None)
@@ -120,7 +140,7 @@ class Estimator(Parameters):
         if callable(plain.get("objective")):
             plain["objective"] = "custom"
         earlier = None if init_model is None else init_model._native
-        for name, value in _native.choose_params(plain, data._native, earlier, shard).items():
+        for name, value in _native.choose_params(plain, data._native, earlier, shard, saved).items():
             params.setdefault(name, value)
 
     def _complete(
@@ -228,9 +248,10 @@ class Estimator(Parameters):
 
     def _measure(self, metric: str, X: Any, y: Any, **others: Any) -> float:
         booster = self._fitted(X)
+        check_index(X, y=y, **others)
         data = self._dataset(booster._objective, to_table(X, booster.feature_names), y, **others)
         self._check_names(X)
-        return booster.evaluate(data, metric)[metric]
+        return booster.evaluate(data, metric, n_jobs=self.n_jobs)[metric]
 
     def explain(
         self, X: Any, interactions: bool = False, background: Any = None, *, offset: Any = None

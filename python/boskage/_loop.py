@@ -7,30 +7,34 @@ import logging
 import math
 import os
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from boskage import _native
 from boskage._booster import Booster, load
-from boskage._callbacks import Callback, Checkpoint, Round
+from boskage._callbacks import Callback, Round
+from boskage._checkpoints import Checkpoint, CheckpointFiles
 from boskage._errors import ParameterError, warn
 from boskage._params import own_names, set_once, take_schedule
 from boskage._progress import REDRAW_SECONDS, ProgressBar, results_text
-from boskage._resuming import Resumption, rounds_built_on
-from boskage._steps import Steps, models
+from boskage._steps import Origin, Steps, models
 
 _LOG = logging.getLogger("boskage")
 _Steps = TypeVar("_Steps", bound=Steps)
 
 
 class Loop(Generic[_Steps]):
-    """Checks the arguments, and has `start` prepare the data. `close` frees what that took."""
+    """Checks the arguments, and has `start` prepare the data.
+
+    As a context manager, it frees what that took. It also gives the finished rounds to any exception that
+    ends the fit, and saves them to the checkpoints.
+    """
 
     def __init__(
         self,
         params: Mapping[str, Any],
-        start: Callable[[dict[str, Any], Booster | None], _Steps],
+        start: Callable[[dict[str, Any], Origin], _Steps],
         rounds: int | None,
         *,
         early_stopping_rounds: int | None,
@@ -46,34 +50,54 @@ class Loop(Generic[_Steps]):
         set_once(params, "n_estimators", "rounds", rounds)
         set_once(params, "early_stopping_rounds", "early_stopping_rounds", early_stopping_rounds)
         self._schedule = take_schedule(params)
-        self._callbacks = _checked(callbacks)
-        self._checkpoints = [it for it in self._callbacks if isinstance(it, Checkpoint)]
-        for checkpoint in self._checkpoints:
-            if has_folds:
-                raise ParameterError("cross-validation has a model for each fold, so it takes no Checkpoint")
-            _native.check_writable(checkpoint.path)
+        self._callbacks, self._has_folds = checked_callbacks(callbacks), has_folds
+        if has_folds and any(isinstance(it, Checkpoint) for it in self._callbacks):
+            raise ParameterError("cross-validation has a model for each fold, so it takes no Checkpoint")
+        self._checkpoints = CheckpointFiles(self._callbacks)
         self._is_verbose = params.get("verbose", 1) > 0
         self._bar = ProgressBar(is_wanted=self._is_verbose)
         if self._is_verbose and _LOG.isEnabledFor(logging.DEBUG):
             self._callbacks.append(_log_round)
         earlier = None if init_model is None else to_booster(init_model)
-        self._resumed = Resumption.find(self._checkpoints)
-        self.training = start(params, self._resumed.model if self._resumed else earlier)
-        # A call that resumes counts its rounds from where its first run began.
-        first = rounds_built_on(earlier) if self._resumed else self.training.rounds()
-        self._rounds = range(first, first + self.training.planned_rounds() - self.training.rounds())
+        try:
+            self.training = start(params, Origin(earlier, bool(self._checkpoints), self._checkpoints.saved))
+        except KeyboardInterrupt as interrupt:
+            vars(interrupt).update({"boosters": []} if has_folds else {"booster": None})
+            raise
+        self._checkpoints.fingerprint = self.training.fingerprint()
+        self._rounds_at_start = self.training.rounds()
 
-    def close(self) -> None:
-        self._bar.close()
-        self.training.close()
+    def __enter__(self) -> "Loop[_Steps]":
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        try:
+            self._bar.close()
+            if error is not None:
+                self._rescue(error)
+        finally:
+            self.training.close()
+
+    def _rescue(self, error: BaseException) -> None:
+        boosters = []
+        with suppress(Exception):  # It must not hide the first failure.
+            boosters = self.boosters()
+        has_new_rounds = bool(boosters) and boosters[0].rounds > self._rounds_at_start
+        if not (has_new_rounds or isinstance(error, KeyboardInterrupt)):
+            return
+        name = "boosters" if self._has_folds else "booster"
+        vars(error)[name] = boosters if self._has_folds else next(iter(boosters), None)
+        if has_new_rounds:
+            note = f"The finished rounds ({boosters[0].rounds}) are in this exception's attribute `{name}`."
+            vars(error).setdefault("__notes__", []).append(note)
+            with suppress(Exception):
+                self._checkpoints.save(boosters[0], is_finished=False)
 
     def run(self) -> None:
         training = self.training
-        if self._resumed:
-            self._resumed.check(self.boosters()[0], self._rounds)
         for message in training.warnings():
             warn(message)
-        first, planned = self._rounds.start, self._rounds.stop
+        first, planned = training.first_round(), training.planned_rounds()
         stretch = REDRAW_SECONDS if self._bar.is_watched else math.inf
         while (rounds := training.rounds()) < planned:
             if self._schedule:
@@ -82,11 +106,11 @@ class Loop(Generic[_Steps]):
                 break
             if self._bar.is_watched:
                 self._bar.update(training, planned)
-            if self._callbacks and self._is_stopped_by(Round(training)):
+            if self._callbacks and self._is_stopped_by(Round(training, self._checkpoints)):
                 break
         self._bar.close()
-        for checkpoint in self._checkpoints:
-            self.boosters()[0].save(checkpoint.path)
+        if self._checkpoints:
+            self._checkpoints.save(self.boosters()[0], is_finished=True)
         if self._is_verbose and (training.rounds(), training.best_rounds()) != (planned, planned):
             best = training.best_rounds()
             _LOG.info("trained %d of %d rounds, and the first %d predict", training.rounds(), planned, best)
@@ -106,7 +130,7 @@ def to_booster(init_model: Any) -> Booster:
     return Booster._of(init_model)
 
 
-def _checked(callbacks: Iterable[Callback] | None) -> list[Callback]:
+def checked_callbacks(callbacks: Iterable[Callback] | None) -> list[Callback]:
     if callbacks is None:
         return []
     if isinstance(callbacks, Iterable) and all(map(callable, listed := list(callbacks))):

@@ -13,6 +13,7 @@ from boskage._dataset import Dataset, FurtherDataset
 from boskage._errors import ModelFileError, ParameterError, within
 from boskage._estimator import Estimator
 from boskage._estimator_base import NotFittedError, RegressorMixin
+from boskage._indexes import check_index
 from boskage._tables import to_labels
 
 _SURVIVAL = ("cox", "aft")
@@ -88,6 +89,7 @@ class Regressor(RegressorMixin, Estimator):
 
         The calibration becomes part of the model, so files and pickles keep it.
         """
+        check_index(X, y=y)
         predicted = self._predict(X, offset)
         with within("label"):
             labels = to_floats(y, len(predicted), dimensions=2)

@@ -9,6 +9,7 @@ import numpy as np
 from boskage._columns import is_instance, is_one_value, readable, to_array, to_column
 from boskage._device_arrays import to_device_array
 from boskage._errors import DataError, warn, within
+from boskage._indexes import check_index
 from boskage._native import Column, Table
 
 # Words that may well be categories, and that pandas.read_csv turns into NaN.
@@ -35,6 +36,7 @@ def to_table(data: Any, wanted: Sequence[str] | None = None) -> Table:
     if wanted and isinstance(data, list) and not data:
         return _from_named(((name, []) for name in wanted), None)
     if isinstance(data, Mapping) and not hasattr(data, "tocsr"):
+        check_index(data)
         columns = ((name, [values] if is_one_value(values) else values) for name, values in data.items())
         return _from_named(columns, wanted)
     if is_instance(data, "polars", "LazyFrame"):

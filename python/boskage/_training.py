@@ -23,8 +23,8 @@ def train(
 ) -> Booster:
     """Trains a model.
 
-    After Ctrl-C, the `KeyboardInterrupt` has the finished rounds as its attribute `booster`. That is
-    `None` if the rounds had not begun.
+    An exception that ends training, such as a callback's or the `KeyboardInterrupt` of Ctrl-C, has the
+    finished rounds as its attribute `booster`.
 
     Parameters
     ----------
@@ -43,24 +43,16 @@ def train(
     callbacks
         Functions to call with a `Round` after every round. Training stops if one returns `True`.
     init_model
-        A model, or its file, to add the rounds to. It is not changed.
+        A model, or its file, to add the rounds to. It is not changed. Its parameters hold wherever
+        `params` does not set them.
     """
-    loop = None
-    try:
-        loop = Loop(
-            params,
-            partial(start_here, data, evals),
-            rounds,
-            early_stopping_rounds=early_stopping_rounds,
-            callbacks=callbacks,
-            init_model=init_model,
-        )
+    with Loop(
+        params,
+        partial(start_here, data, evals),
+        rounds,
+        early_stopping_rounds=early_stopping_rounds,
+        callbacks=callbacks,
+        init_model=init_model,
+    ) as loop:
         loop.run()
-    except KeyboardInterrupt as interrupt:
-        vars(interrupt)["booster"] = loop.boosters()[0] if loop else None
-        raise
-    else:
         return Booster._wrap(loop.training.finish())
-    finally:
-        if loop:
-            loop.close()

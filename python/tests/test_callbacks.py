@@ -38,9 +38,9 @@ def test_a_checkpoint_resumes_a_fit_that_failed(table, tmp_path):
     checkpoint, data = bk.Checkpoint(path, every=3), bk.Dataset(*table)
     with pytest.raises(ZeroDivisionError):
         bk.train(params, data, 10, callbacks=[checkpoint, lambda env: 1 / (7 - env.iteration)])
-    assert bk.load(path).rounds == 6
-    clone(bk.Regressor(**params, n_estimators=4, callbacks=[checkpoint])).fit(*table, init_model=path)
-    assert path.read_bytes() == fit(*table, 10, **params).to_bytes()
+    assert bk.load(path).rounds == 8
+    clone(bk.Regressor(**params, n_estimators=2, callbacks=[checkpoint])).fit(*table, init_model=path)
+    assert bk.load(path).to_bytes() == fit(*table, 10, **params).to_bytes()
     assert list(tmp_path.iterdir()) == [path]
 
 

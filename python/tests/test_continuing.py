@@ -109,64 +109,47 @@ def test_rounds_that_cannot_keep_their_promise_are_refused(table, earlier, later
         bk.train(later, data, 2, init_model=bk.train(earlier, data, 2))
 
 
-@pytest.mark.parametrize("earlier_rounds", [None, 3, 200])
+def test_every_parameter_but_the_rounds_carries_over(table):
+    data = bk.Dataset(*table)
+    params = {"max_depth": 2, "learning_rate": 0.03, "subsample": 0.5, "max_bin": 20, "random_state": 7}
+    first, whole = bk.train(params, data, 4), bk.train(params, data, 10).to_bytes()
+    assert bk.train({}, data, 6, init_model=first).to_bytes() == whole
+    assert bk.Regressor(n_estimators=6).fit(*table, init_model=first).booster_.to_bytes() == whole
+    assert bk.cv({}, data, 1, 2, init_model=first).boosters[0].params["max_bin"] == 20
+    assert bk.train({"max_depth": 3}, data, init_model=first).rounds == 104
+
+
 @pytest.mark.parametrize(
-    "params",
+    ("earlier", "later", "dropped"),
     [
-        {"subsample": 0.6},
-        {"learning_rate": np.linspace(0.5, 0.1, 12)},
-        {"boosting": "dart", "drop_rate": 0.5},
+        ({"objective": "huber", "huber_delta": 3}, {"objective": "pseudo_huber"}, "huber_delta"),
+        ({"boosting": "dart", "drop_rate": 0.5}, {"boosting": "gbdt"}, "drop_rate"),
+        ({"subsample": 0.5, "sampling_method": "gradient"}, {"subsample": 1}, "sampling_method"),
+        ({"subsample": 0.5}, {"sampling_method": "goss"}, "subsample"),
+        ({"sampling_method": "goss"}, {"subsample": 0.5}, "sampling_method"),
+        ({"boosting": "forest"}, {}, "boosting"),
+        (
+            {"early_stopping_rounds": 9, "validation_fraction": 0.2},
+            {"early_stopping_rounds": 0},
+            "validation_fraction",
+        ),
     ],
-    ids=["sampled", "scheduled", "dart"],
 )
-def test_the_same_call_finishes_a_fit_that_was_cut_short(table, tmp_path, params, earlier_rounds):
-    data, checkpoint = bk.Dataset(*table), bk.Checkpoint(tmp_path / "run.bsk", every=5, resume=True)
-    stopping = {"early_stopping_rounds": 5, "validation_fraction": 0.2, "learning_rate": 1}
-    earlier = earlier_rounds and bk.train(stopping, data, earlier_rounds)
-    whole, seen = bk.train(params, data, 12, init_model=earlier), []
-
-    def crash(env):
-        seen.append(env.iteration)
-        if len(seen) == 7:
-            raise OSError("the power has gone")
-
-    with pytest.raises(OSError, match="power"):
-        bk.train(params, data, 12, init_model=earlier, callbacks=[checkpoint, crash])
-    saved = bk.load(checkpoint.path).rounds
-    for _ in ("resumed", "already finished"):
-        booster = bk.train(params, data, 12, init_model=earlier, callbacks=[checkpoint, crash])
-        assert booster.to_bytes() == whole.to_bytes()
-    assert seen[7:] == list(range(saved, whole.rounds))
+def test_a_parameter_that_no_longer_applies_does_not_carry_over(table, earlier, later, dropped):
+    data = bk.Dataset(*table)
+    first = bk.train(earlier, data, 2)
+    assert bk.train(later, data, 2, init_model=first).params.get(dropped) != first.params[dropped]
 
 
-def test_a_resumed_fit_stops_early_where_it_would_have(table, tmp_path):
-    params = {"early_stopping_rounds": 5, "validation_fraction": 0.2, "learning_rate": 1}
-    data, checkpoint = bk.Dataset(*table), bk.Checkpoint(tmp_path / "run.bsk", resume=True)
-    whole = bk.train(params, data, 200)
-    bk.train(params, data, 200, callbacks=[checkpoint, lambda env: env.iteration == whole.rounds - 3])
-    for _ in ("resumed", "already finished"):
-        assert bk.train(params, data, 200, callbacks=[checkpoint]).to_bytes() == whole.to_bytes()
-
-
-def test_another_calls_checkpoint_is_not_resumed(table, tmp_path):
-    data, checkpoint = bk.Dataset(*table), bk.Checkpoint(tmp_path / "run.bsk", resume=True)
-    bk.train({"max_depth": 3}, data, 5, callbacks=[checkpoint])
-    with pytest.raises(bk.ParameterError, match="trained with max_depth=3, but this fit has 4"):
-        bk.train({"max_depth": 4}, data, 9, callbacks=[checkpoint])
-    with pytest.raises(bk.ParameterError, match="has 5 rounds, but this fit goes from 0 to 4"):
-        bk.train({"max_depth": 3}, data, 4, callbacks=[checkpoint])
-    assert bk.load(checkpoint.path).rounds == 5
-
-
-def test_a_checkpoint_from_before_a_parameter_was_added_has_its_default(table, tmp_path, monkeypatch):
-    class Older(bk.Booster):
-        @property
-        def params(self):
-            return {name: value for name, value in super().params.items() if name != "reg_alpha"}
-
-    data, checkpoint = bk.Dataset(*table), bk.Checkpoint(tmp_path / "run.bsk", resume=True)
-    bk.train({}, data, 3, callbacks=[checkpoint])
-    monkeypatch.setattr("boskage._resuming.load", lambda _: Older.from_bytes(checkpoint.path.read_bytes()))
-    with pytest.raises(bk.ParameterError, match=r"trained with reg_alpha=0\.0, but this fit has 1"):
-        bk.train({"reg_alpha": 1}, data, 5, callbacks=[checkpoint])
-    assert bk.train({}, data, 5, callbacks=[checkpoint]).to_bytes() == bk.train({}, data, 5).to_bytes()
+def test_early_stopping_carries_over_wherever_there_are_rows_to_stop_on(table):
+    x, y = table
+    data, valid = bk.Dataset(x[:300], y[:300]), bk.Dataset(x[300:], y[300:])
+    params = {"learning_rate": 1, "early_stopping_rounds": 3}
+    on_a_set = bk.train(params, data, 1, evals={"valid": valid})
+    assert bk.train({}, data, 50, init_model=on_a_set).rounds == 51
+    assert bk.train({}, data, 50, evals={"valid": valid}, init_model=on_a_set).rounds < 51
+    on_a_share = bk.train({**params, "validation_fraction": 0.2}, data, 1)
+    assert bk.train({}, data, 50, init_model=on_a_share).rounds < 51
+    model = bk.Regressor().fit(x[:300], y[:300], X_val=x[300:], y_val=y[300:], init_model=on_a_share)
+    assert model.booster_.rounds == model.best_rounds_ + 3
+    assert "validation_fraction" not in model.booster_.params

@@ -32,6 +32,7 @@ def test_each_fold_is_a_fit_without_its_rows(table, rng):
         alone = bk.train(params, data, 5, evals={"valid": valid})
         losses.append(alone.history["valid"]["mlogloss"])
         assert_allclose(result.out_of_fold[parts[1]], alone.predict(x[parts[1]], offset=offset[parts[1]]))
+    assert_allclose([it.history["valid"]["mlogloss"] for it in result.boosters], losses)
     assert_allclose(result.history["valid"]["mlogloss"], np.mean(losses, axis=0))
     assert_allclose(result.spread["valid"]["mlogloss"], np.std(losses, axis=0))
     assert pickle.loads(pickle.dumps(result)).history == result.history
@@ -48,6 +49,13 @@ def test_early_stopping_goes_by_the_mean_of_the_folds(table, pyplot):
     assert metrics.mean_squared_error(table[1], result.out_of_fold) == pytest.approx(min(means))
     assert result.history["train"]["mse"][-1] < 0.2 * means[-1]
     assert len(bk.plot_history(result).lines) == 2
+
+
+def test_it_takes_the_parameters_of_an_estimator_that_held_out_rows(table):
+    params = bk.Regressor(n_estimators=5, early_stopping_rounds=3).fit(*table).booster_.params
+    result = bk.cv(params, bk.Dataset(*table), folds=3)
+    assert params.pop("validation_fraction") == 0.1
+    assert result.history == bk.cv(params, bk.Dataset(*table), folds=3).history
 
 
 def test_folds_side_by_side_give_what_they_do_in_turn(table):

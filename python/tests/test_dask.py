@@ -101,6 +101,43 @@ def test_a_table_and_its_labels_share_one_random_draw(client, hold):
     assert model.score(*draw()) > 0.95
 
 
+@pytest.mark.parametrize("is_passed", [True, False], ids=["passed", "held elsewhere"])
+def test_kept_labels_are_not_paired_with_another_draw_of_their_table(client, is_passed):
+    def table(last_part):
+        parts = [dask.delayed(it)(MATRIX[:300]) for it in (np.copy, last_part)]
+        return da.concatenate([da.from_delayed(it, MATRIX[:300].shape, float) for it in parts])
+
+    def train(x):
+        y = da.nan_to_num(x[:, 0])
+        kept = y.persist()
+        wait(kept)
+        return bkd.train(client, {}, x, kept if is_passed else y, 2)
+
+    with pytest.raises(bk.DataError, match="partition 1 of X comes out differently"):
+        train(table(lambda rows: np.random.default_rng().permutation(rows)))
+    assert train(table(np.flip)).rounds == 2
+
+
+def test_noise_may_be_added_to_labels_that_come_from_a_persisted_table(client):
+    x = spread_array(client, MATRIX, [0, ROWS])
+    noise = da.from_delayed(dask.delayed(np.random.standard_normal)(ROWS), (ROWS,), float)
+    assert bkd.train(client, {}, x, x[:, 0] + noise, 2).rounds == 2
+
+
+def test_labels_that_were_shuffled_across_partitions_are_refused(client, frame):
+    shuffled = spread_frame(client, FRAME.sample(frac=1, random_state=0))
+    with pytest.raises(bk.DataError, match="y has the index of X in another order"):
+        bkd.train(client, {}, frame[FEATURES], shuffled.amount, 1)
+    assert bkd.train(client, {}, frame[FEATURES], frame.amount.reset_index(drop=True), 1).rounds == 1
+
+
+def test_one_number_is_the_offset_of_every_row(client, frame):
+    booster = bkd.train(client, {}, frame[FEATURES], frame.amount, 2, offset=0.5)
+    alone = bk.train({}, bk.Dataset(FRAME[FEATURES], FRAME.amount, offset=0.5), 2)
+    predicted = bkd.predict(booster, frame[FEATURES], offset=1).compute()
+    assert (predicted == alone.predict(FRAME, offset=np.ones(ROWS))).all()
+
+
 def test_an_array_that_is_persisted_elsewhere_keeps_its_tasks(client):
     def complaints():
         return [text for _, text in client.get_scheduler_logs() if "different `run_spec`" in text]

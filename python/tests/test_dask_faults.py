@@ -65,11 +65,12 @@ def test_a_fit_that_loses_a_worker_resumes_on_fewer(client, tmp_path, number, ti
 
         with pytest.raises(bk.ClusterError, match=rf"{re.escape(victim)}.*{cause}"):
             train(client, rows, callbacks=[checkpoint, strike], timeout=timeout)
-    assert bk.load(checkpoint.path).rounds == 4
+    # The others may have had time to send the rounds since the last save.
+    assert (saved := bk.load(checkpoint.path).rounds) in (4, 6)
 
     rows, seen = spread_frame(client, FRAME, [0, 700, 900], [last, first]), []
     resumed = train(client, rows, callbacks=[checkpoint, lambda env: seen.append(env.iteration)])
-    assert seen == list(range(4, 12))
+    assert seen == list(range(saved, 12))
     assert resumed.to_bytes() == bk.train(SAMPLING, bk.Dataset(FRAME[FEATURES], FRAME.amount), 12).to_bytes()
 
 
@@ -146,12 +147,27 @@ def test_a_partition_that_cannot_be_computed_raises_its_own_error(client):
         train(client, rows.map_partitions(unreadable, meta=rows._meta))
 
 
-def test_a_callbacks_exception_ends_the_workers(client):
-    with pytest.raises(ZeroDivisionError):
-        train(client, spread_frame(client, FRAME), callbacks=[lambda env: 1 / 0])
+def test_a_callbacks_exception_ends_the_workers_and_keeps_their_rounds(client):
+    rows, model = spread_frame(client, FRAME), bkd.Regressor(n_estimators=9, callbacks=[lambda env: 1 / 0])
+    with pytest.raises(ZeroDivisionError) as caught:
+        model.fit(rows[FEATURES], rows.amount)
+    assert model.booster_ is caught.value.booster
+    assert model.booster_.rounds == 1
 
 
-def test_ctrl_c_ends_the_workers(client):
+def test_a_loss_that_raises_on_a_worker_keeps_the_rounds_before(client):
+    calls = []
+
+    def failing(y, margin):
+        calls.append(None)
+        return margin - y, 1 / (len(y) != 400 or len(calls) < 4)
+
+    with pytest.raises(ZeroDivisionError) as caught:
+        train(client, spread_frame(client, FRAME), {"objective": failing, "base_score": 0})
+    assert caught.value.booster.rounds == 3
+
+
+def test_ctrl_c_ends_the_workers_and_keeps_their_rounds(client):
     driver = os.getpid()
 
     def interrupting(y, margin):
@@ -159,5 +175,6 @@ def test_ctrl_c_ends_the_workers(client):
             os.kill(driver, signal.SIGINT)
         return margin - y, 1
 
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt) as caught:
         train(client, spread_frame(client, FRAME), {"objective": interrupting, "base_score": 0}, 10**8)
+    assert caught.value.booster.rounds > 0

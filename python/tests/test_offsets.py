@@ -52,3 +52,15 @@ def test_a_forgotten_offset_is_an_error_everywhere(policies):
     ]:
         with pytest.raises(bk.DataError, match="offset"):
             call()
+
+
+@pytest.mark.parametrize("params", [{}, {"objective": "quantile", "quantile_alpha": [0.2, 0.8]}], ids=str)
+def test_one_number_is_the_offset_of_every_row_and_output(table, params):
+    (x, y), results = table, []
+    for offset in (0.5, np.full((600, len(params) or 1), 0.5)):
+        model = bk.Regressor(n_estimators=2, **params)
+        model.fit(x, y, offset=offset, X_val=x, y_val=y, offset_val=offset)
+        folds = bk.cv(params, bk.Dataset(x, y, offset=offset), 2, 2)
+        arrays = model.predict(x, offset), model.explain(x, offset=offset), folds.out_of_fold
+        results.append([model.score(x, y, offset=offset), *(it.tobytes() for it in arrays)])
+    assert results[0] == results[1]

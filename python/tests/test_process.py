@@ -50,14 +50,17 @@ def test_a_forked_child_fits_and_predicts(rng):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends itself a signal")
 @pytest.mark.parametrize("n_jobs", [1, 2])
-@pytest.mark.parametrize("call", ["binning", "training", "prediction"])
+@pytest.mark.parametrize("call", ["binning", "training", "prediction", "evaluation", "dataset"])
 def test_ctrl_c_stops_a_long_call_and_the_library_still_works(table, call, n_jobs):
     x, y = table
     booster = fit(x, y, 3000)
+    wide = np.broadcast_to(np.arange(2e5)[:, None], (200_000, 50_000)), np.zeros(200_000)
     # Each call would take minutes. That the signal's thread runs at all shows the GIL released.
     calls = {
-        "binning": lambda: fit(
-            np.broadcast_to(np.arange(2e5)[:, None], (200_000, 50_000)), np.zeros(200_000), n_jobs=n_jobs
+        "binning": lambda: bk.Regressor(n_estimators=1, n_jobs=n_jobs).fit(*wide),
+        "dataset": lambda: bk.Dataset(*wide),
+        "evaluation": lambda: booster.evaluate(
+            bk.Dataset(np.broadcast_to(x[0], (10**7, 5)), np.zeros(10**7)), n_jobs=n_jobs
         ),
         "training": lambda: fit(x, y, 10**8, n_jobs=n_jobs),
         "prediction": lambda: booster.predict(np.broadcast_to(x[0], (10**8, 5)), n_jobs=n_jobs),
@@ -91,6 +94,29 @@ def helpers(**params):
 print(helpers(), helpers(n_jobs=3))
 """
     assert run(script) == ["0", "2"]
+
+
+@on_linux
+@pytest.mark.skipif(len(getattr(os, "sched_getaffinity", lambda _: ())(0)) < 2, reason="needs two cores")
+def test_omp_num_threads_and_threadpoolctl_limit_the_default_threads():
+    script = """
+import os, numpy as np, boskage as bk, threadpoolctl
+os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+x = np.random.default_rng(0).normal(size=(20_000, 10))
+def helpers(**params):
+    counts, before = [], set(os.listdir("/proc/self/task"))
+    count = lambda env: counts.append(len(set(os.listdir("/proc/self/task")) - before))
+    bk.train(params, bk.Dataset(x, x[:, 0]), 1, callbacks=[count])
+    return counts[0]
+os.environ.pop("OMP_NUM_THREADS", None)
+print(helpers())
+for api in (None, "openmp", "blas"):
+    with threadpoolctl.threadpool_limits(1, api):
+        print(helpers())
+os.environ["OMP_NUM_THREADS"] = "1,4"
+print(helpers(), helpers(n_jobs=3))
+"""
+    assert run(script) == ["1", "0", "0", "1", "0", "2"]
 
 
 @on_linux

@@ -1,9 +1,13 @@
 """A save that fails, or is killed, leaves the file that was there."""
 
+import os
+import shutil
 import signal
 import stat
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -47,10 +51,55 @@ resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
     command = [sys.executable, "-c", SET_UP + imports + limits + save, path, tmp_path / "rows.csv"]
     outcome = subprocess.run(command, capture_output=True, text=True)
     assert path.read_text() == "old"
-    assert outcome.returncode == (-signal.SIGXFSZ if is_killed else 1)
+    # A fit goes on without its checkpoint.
+    assert outcome.returncode == (-signal.SIGXFSZ if is_killed else int(kind != "checkpoint"))
     if not is_killed:
         assert f"cannot write {path}: File too large" in outcome.stderr
         assert sorted(it.name for it in tmp_path.iterdir()) == ["rows.csv", "saved"]
+
+
+SAVE_EACH_KIND = """
+import os, sys, numpy as np, boskage as bk
+folder, data = sys.argv[1], bk.Dataset(np.arange(9.0)[:, None], range(9))
+if os.geteuid() == 0:
+    os.setuid(65534)
+bk.train({}, data, 3, callbacks=[bk.Checkpoint(f"{folder}/run.bsk", every=1)]).save(f"{folder}/model.bsk")
+data.save(f"{folder}/rows.bsd")
+"""
+# What an object-store mount answers.
+WITHOUT_CHMOD = """
+#include <errno.h>
+#define REFUSE(name) int name() { errno = ENOSYS; return -1; }
+REFUSE(chmod) REFUSE(fchmod) REFUSE(fsync)
+"""
+
+
+@pytest.mark.parametrize("mode", [0o555, 0o1777, 0o777], ids=["read-only", "sticky", "no chmod"])
+def test_files_are_saved_where_they_cannot_be_renamed_or_given_permissions(mode, tmp_path):
+    environment = dict(os.environ)
+    if mode == 0o777:
+        if sys.platform != "linux" or not shutil.which("cc"):
+            pytest.skip("needs Linux and a C compiler")
+        command = ["cc", "-shared", "-x", "c", "-", "-o", tmp_path / "mount.so"]
+        subprocess.run(command, input=WITHOUT_CHMOD, text=True, check=True)
+        environment["LD_PRELOAD"] = str(tmp_path / "mount.so")
+    with tempfile.TemporaryDirectory() as folder:  # Unlike pytest's own, any user can reach it.
+        paths = [Path(folder, name) for name in ("model.bsk", "rows.bsd", "run.bsk")]
+        for path in paths:
+            path.write_text("old" * 9999)
+            path.chmod(0o666)
+        inodes = [path.stat().st_ino for path in paths]
+        os.chmod(folder, mode)
+        outcome = subprocess.run(
+            [sys.executable, "-W", "error", "-c", SAVE_EACH_KIND, folder], env=environment
+        )
+        os.chmod(folder, 0o700)
+        assert (outcome.returncode, sorted(Path(folder).iterdir())) == (0, paths)
+        assert (bk.load(paths[0]).rounds, bk.Dataset.load(paths[1]).shape) == (3, (9, 1))
+        assert bk.load(paths[2]).rounds == 3
+        # The sticky bit stops only a user who does not own the files.
+        if mode == 0o555 or (mode == 0o1777 and os.geteuid() == 0):
+            assert [path.stat().st_ino for path in paths] == inodes
 
 
 def test_a_private_file_stays_private(table, tmp_path):

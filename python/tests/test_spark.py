@@ -253,11 +253,12 @@ def test_a_fit_that_loses_a_worker_resumes_on_fewer(rows, tmp_path, number, time
         with pytest.raises(bk.ClusterError, match=rf"worker 1 .*{cause}"):
             estimator.copy().setParams(callbacks=[checkpoint, strike], timeout=timeout).fit(rows)
     assert time.monotonic() - started < 60
-    assert bk.load(checkpoint.path).rounds == 4
+    # The others may have had time to send the rounds since the last save.
+    assert (saved := bk.load(checkpoint.path).rounds) in (4, 6)
 
     seen = []
     resumed = estimator.setParams(callbacks=[checkpoint, seen.append], numWorkers=2).fit(rows)
-    assert [env.iteration for env in seen] == list(range(4, 12))
+    assert [env.iteration for env in seen] == list(range(saved, 12))
     whole = bk.Regressor(objective=squared_error, n_estimators=12, **SAMPLING)
     assert resumed.booster.to_bytes() == whole.fit(FRAME[FEATURES], FRAME.amount).booster_.to_bytes()
 

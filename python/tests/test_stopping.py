@@ -1,4 +1,4 @@
-"""Early stopping, the time limit and Ctrl-C."""
+"""Early stopping, the time limit, Ctrl-C and exceptions."""
 
 import os
 import pickle
@@ -92,15 +92,16 @@ def test_ctrl_c_leaves_the_finished_rounds_within_reach(table):
 
 @pytest.mark.parametrize("params", [{}, {"boosting": "dart", "drop_rate": 0.9, "skip_drop": 0}], ids=str)
 @pytest.mark.parametrize("role", ["objective", "metric"])
-def test_a_round_that_is_cut_short_leaves_no_trace(table, role, params):
+@pytest.mark.parametrize("error", [KeyboardInterrupt, ZeroDivisionError])
+def test_a_round_that_is_cut_short_leaves_no_trace(table, role, params, error):
     data, finished = bk.Dataset(*table), []
 
     def interrupted(y, scores):
         if len(finished) == 4:
-            raise KeyboardInterrupt
+            raise error
         return (scores - y, 1) if role == "objective" else 0
 
-    with pytest.raises(KeyboardInterrupt) as caught:
+    with pytest.raises(error) as caught:
         bk.train(
             {**params, role: interrupted},
             data,
@@ -109,3 +110,15 @@ def test_a_round_that_is_cut_short_leaves_no_trace(table, role, params):
         )
     assert caught.value.booster.to_bytes() == finished[-1].to_bytes()
     assert caught.value.booster.history == finished[-1].history
+
+
+def test_a_callbacks_exception_leaves_the_finished_rounds_within_reach(table):
+    callbacks = [lambda env: 1 / (2 - env.iteration)]
+    model = bk.Regressor(n_estimators=9, callbacks=callbacks)
+    with pytest.raises(ZeroDivisionError) as caught:
+        model.fit(*table)
+    assert model.booster_ is caught.value.booster
+    assert model.booster_.rounds == 3
+    with pytest.raises(ZeroDivisionError) as caught:
+        bk.cv({}, bk.Dataset(*table), 9, 2, callbacks=callbacks)
+    assert [it.rounds for it in caught.value.boosters] == [3, 3]

@@ -1,8 +1,9 @@
 //! How well a model does.
 
 use boskage_model::Model;
-use boskage_runtime::Workers;
+use boskage_runtime::ensure;
 
+use crate::execution::{Execution, execution_setters};
 use crate::{Booster, Dataset, Device, Evaluation, Metric, Result, placement};
 
 impl Booster {
@@ -21,16 +22,42 @@ impl Booster {
     /// let booster = Trainer::new(&Params::new().objective(Objective::Logistic), &data).run()?;
     /// let auc = "auc".parse()?;
     /// assert_eq!(booster.evaluate(&data, &[auc])?, [(auc, 1.0)]);
+    /// assert_eq!(booster.evaluator().n_jobs(1).evaluate(&data, &[auc])?, [(auc, 1.0)]);
     /// # Ok::<(), boskage::Error>(())
     /// ```
     pub fn evaluate(&self, data: &Dataset<'_>, metrics: &[Metric]) -> Result<Vec<(Metric, f64)>> {
-        placement::choose(Some(Device::Cpu), [data.table()])?;
-        let workers = Workers::for_job(0, data.table().rows() * self.model().trees.len());
-        boskage_train::assess(self.model(), self.layouts(), data, metrics, &workers)
+        self.evaluator().evaluate(data, metrics)
+    }
+
+    /// Evaluates with options.
+    pub fn evaluator(&self) -> Evaluator<'_> {
+        Evaluator { booster: self, execution: Execution::default() }
     }
 
     /// Each metric on each evaluation set. It is empty for a model that was loaded.
     pub fn history(&self) -> &[Evaluation] {
         &self.history
+    }
+}
+
+/// A way to measure a [`Booster`]. It works on the CPU only.
+#[derive(Clone, Debug)]
+#[must_use = "nothing happens until `evaluate`"]
+pub struct Evaluator<'e> {
+    booster: &'e Booster,
+    execution: Execution,
+}
+
+impl Evaluator<'_> {
+    execution_setters!();
+
+    /// As [`Booster::evaluate`].
+    pub fn evaluate(&self, data: &Dataset<'_>, metrics: &[Metric]) -> Result<Vec<(Metric, f64)>> {
+        let device =
+            placement::choose(self.execution.device.or(Some(Device::Cpu)), [data.table()])?;
+        ensure!(device == Device::Cpu, Device, "a model cannot be evaluated on {device}; use cpu");
+        let (model, layouts) = (self.booster.model(), self.booster.layouts());
+        let workers = self.execution.workers(data.table().rows() * model.trees.len())?;
+        boskage_train::assess(model, layouts, data, metrics, &workers)
     }
 }

@@ -69,17 +69,23 @@ impl Booster {
     /// ```
     pub fn save_as(&self, path: impl AsRef<Path>, format: Format) -> Result<()> {
         let path = path.as_ref();
+        let content = self.content_for(path, format)?;
+        OutputFile::create(path)?.finish_with(&content)
+    }
+
+    /// What [`save_as`](Self::save_as) would write. Not a stable interface.
+    #[doc(hidden)]
+    pub fn content_for(&self, path: &Path, format: Format) -> Result<Vec<u8>> {
         let export = |target| boskage_exchange::write(self.model(), target);
         // XGBoost chooses its parser by the extension.
         let is_binary = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("ubj"));
-        let bytes = match format {
+        Ok(match format {
             Format::Boskage => self.to_bytes(),
             Format::Xgboost if is_binary => export(Target::XgboostUbjson)?,
             Format::Xgboost => export(Target::XgboostJson)?,
             Format::Lightgbm => export(Target::Lightgbm)?,
             Format::Onnx => export(Target::Onnx)?,
-        };
-        OutputFile::create(path)?.finish_with(&bytes)
+        })
     }
 
     /// Reads what [`to_bytes`](Self::to_bytes) gave, in this release or an earlier one, or the

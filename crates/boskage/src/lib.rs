@@ -24,6 +24,8 @@
 
 mod booster;
 #[cfg(feature = "train")]
+mod checkpoint;
+#[cfg(feature = "train")]
 mod evaluation;
 mod execution;
 mod explainer;
@@ -53,6 +55,8 @@ pub use {
     boskage_train::{
         Batches, Dataset, Device, Evaluation, Folds, GrowPolicy, Metric, Objective, Params, Scored,
     },
+    checkpoint::{Checkpoint, CheckpointNotice},
+    evaluation::Evaluator,
     refitter::Refitter,
     trainer::{Better, Trainer},
     training::Training,

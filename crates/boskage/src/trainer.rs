@@ -6,12 +6,13 @@ use std::time::Instant;
 
 use boskage_runtime::{StopCheck, Workers, ensure};
 use boskage_train::{
-    Course, CustomMetric, Fit, Fold, Inputs, Member, Problem, Settings, Start, check_shards,
-    choose_params,
+    Course, CustomMetric, Fit, Fold, Inputs, Member, Problem, Saved, Settings, Start, check_shards,
+    choose_params, fingerprint, first_round, memory,
 };
 
 use crate::{
-    Booster, Dataset, Device, Folds, Objective, Params, Result, Scored, Training, placement,
+    Booster, Checkpoint, Dataset, Device, ErrorKind, Folds, Objective, Params, Result, Scored,
+    Training, placement,
 };
 
 /// Trains one model, or one for each fold of a cross-validation.
@@ -32,6 +33,10 @@ pub struct Trainer<'t, 'a> {
     inputs: Inputs<'t, 'a>,
     member: Member,
     stop_check: Option<StopCheck>,
+    /// Whether the fit will save checkpoints, which need a fingerprint of its data.
+    has_checkpoints: bool,
+    /// The checkpoint to go on from.
+    saved: Option<&'t Saved>,
 }
 
 /// Which way a metric improves.
@@ -47,7 +52,14 @@ impl<'t, 'a> Trainer<'t, 'a> {
     /// Prepares to fit `data`.
     pub fn new(params: &'t Params, data: &'t Dataset<'a>) -> Self {
         let member = Member::alone(data.table().rows());
-        Self { params, inputs: Inputs::new(data), member, stop_check: None }
+        Self {
+            params,
+            inputs: Inputs::new(data),
+            member,
+            stop_check: None,
+            has_checkpoints: false,
+            saved: None,
+        }
     }
 
     /// Measures the model on `data` after every round, under this name.
@@ -59,11 +71,23 @@ impl<'t, 'a> Trainer<'t, 'a> {
     /// Adds `n_estimators` more rounds to a copy of `booster`. With the same rows and parameters,
     /// the result is that of never having stopped.
     ///
-    /// Its objective, constraints and kind of leaves carry over, unless the parameters set others.
+    /// Its parameters hold wherever these set none, except for a replaced objective's settings.
     /// If early stopping ended its fit, the rounds after its best are dropped first.
     pub fn init_model(mut self, booster: &'t Booster) -> Self {
         self.inputs.start = Start::After(booster.model());
         self
+    }
+
+    /// Prepares for saving to `checkpoint`. If that has [found](Checkpoint::resume) the rounds of an
+    /// earlier run, training goes on from them. It is an error if they are of another fit.
+    pub fn checkpoint(self, checkpoint: &'t Checkpoint) -> Self {
+        self.with_checkpoints(checkpoint.saved())
+    }
+
+    /// The same, for a checkpoint whose file is elsewhere. Not a stable interface.
+    #[doc(hidden)]
+    pub fn with_checkpoints(self, saved: Option<&'t Saved>) -> Self {
+        Self { has_checkpoints: true, saved, ..self }
     }
 
     /// Trains by a loss of your own, which fills in a gradient and a hessian for each margin. The
@@ -146,9 +170,30 @@ impl<'t, 'a> Trainer<'t, 'a> {
             check_shards(&self.settings()?, &self.inputs, &self.member)?;
             let (member, stop_check) = (self.member.clone(), self.stop_check.clone());
             let bare = Self { inputs: Inputs::new(self.inputs.data), member, stop_check, ..self };
-            choose_params(&self.full_params()?, &self.inputs, &self.member, &|settings, folds| {
-                bare.course(settings, folds, Instant::now()).map(|(course, _)| course)
-            })
+            let mut given = self.full_params(false)?;
+            // A checkpoint without a fingerprint is of release 0.1, whose choices stand.
+            let earlier_choices = self.saved.filter(|saved| saved.fingerprint.is_none());
+            if let Some(saved) = earlier_choices {
+                let holds_out = given.get("validation_fraction").is_some();
+                given = given.following(&saved.model, !holds_out)?;
+            }
+            let mut chosen =
+                choose_params(&given, &self.inputs, &self.member, &|settings, folds| {
+                    bare.course(settings, folds, Instant::now()).map(|(course, _)| course)
+                })?;
+            if let Some(saved) = earlier_choices.filter(|_| given.get("n_estimators").is_none()) {
+                let done =
+                    saved.model.rounds().saturating_sub(first_round(self.inputs.start.model()));
+                let rounds = Settings::new(&chosen)?.n_estimators.max(done);
+                chosen = chosen.n_estimators(rounds);
+            }
+            // Whether the fit inherits these depends on its evaluation sets, which may be yet to come.
+            let stopping =
+                ["early_stopping_rounds", "early_stopping_min_delta", "validation_fraction"];
+            let inherited = stopping
+                .into_iter()
+                .filter(|name| given.get(name).is_some() && self.params.get(name).is_none());
+            Ok(inherited.fold(chosen, Params::without))
         };
         choose().inspect_err(|cause| self.member.collective.abort(cause))
     }
@@ -163,17 +208,43 @@ impl<'t, 'a> Trainer<'t, 'a> {
     /// Makes everything ready, and leaves the rounds to the caller.
     pub fn start(self) -> Result<Training<'a>> {
         let (started, collective) = (Instant::now(), Arc::clone(&self.member.collective));
-        let start = || {
-            let settings = self.settings()?;
-            check_shards(&settings, &self.inputs, &self.member)?;
-            let fold = Fold::for_validation(self.inputs.data, &settings, &self.member)?;
-            self.start_fits(settings, Vec::from_iter(fold), started)
-        };
-        start().inspect_err(|cause| collective.abort(cause))
+        self.start_one(started).inspect_err(|cause| collective.abort(cause))
+    }
+
+    fn start_one(mut self, started: Instant) -> Result<Training<'a>> {
+        let (mut settings, data) = (self.settings()?, self.inputs.data);
+        check_shards(&settings, &self.inputs, &self.member)?;
+        let folds = Vec::from_iter(Fold::for_validation(data, &settings, &self.member)?);
+        if !self.has_checkpoints {
+            return self.start_fits(settings, folds, started);
+        }
+
+        let workers = Workers::for_job(settings.n_jobs, data.table().stored_cells());
+        let workers = workers.stopping_on(self.stop_check.clone());
+        let mut fit = fingerprint(&self.inputs, &settings, &self.member, &workers)?;
+        drop(workers);
+        let first = first_round(self.inputs.start.model());
+        let saved = self.saved.filter(|saved| !saved.is_init_model(&fit));
+        if let Some(model) = saved.map_or(Ok(None), |it| it.take_up(&mut settings, first, &fit))? {
+            self.inputs.start = Start::After(model);
+        }
+        let (course, device) =
+            self.course(settings, &folds, started).map_err(|error| {
+                match saved
+                    .filter(|_| matches!(error.kind(), ErrorKind::Parameter | ErrorKind::Data))
+                {
+                    Some(saved) => error.within(format_args!("cannot resume {}", saved.name)),
+                    None => error,
+                }
+            })?;
+        fit.bin_edges = course.bin_edges();
+        saved.map_or(Ok(()), |saved| saved.check(&course, &fit))?;
+        Ok(Training::new(course, data, folds, device, self.stop_check).with_checkpoints(first, fit))
     }
 
     /// As [`start`](Self::start), with a model for each fold. They share one set of bins, and each
-    /// is measured on the rows that it leaves out, as the set `valid`.
+    /// is measured on the rows that it leaves out, as the set `valid`. So `validation_fraction` has no
+    /// effect, and the parameters of any model can be given.
     ///
     /// ```
     /// # use boskage::{Dataset, Folds, Params, Table, Trainer};
@@ -188,22 +259,23 @@ impl<'t, 'a> Trainer<'t, 'a> {
     /// # Ok::<(), boskage::Error>(())
     /// ```
     pub fn start_folds(self, folds: &Folds<'_>) -> Result<Training<'a>> {
-        let (started, settings) = (Instant::now(), self.settings()?);
+        let (started, params) = (Instant::now(), self.full_params(true)?);
+        let settings = Settings::new(&params.without("validation_fraction"))?;
         ensure!(
-            settings.validation_fraction.is_none(),
+            !self.has_checkpoints,
             Parameter,
-            "cross-validation holds out its own rows; drop validation_fraction"
+            "cross-validation has a model for each fold, so it takes no checkpoint"
         );
         let folds = folds.divide(self.inputs.data, &settings)?;
         self.start_fits(settings, folds, started)
     }
 
     fn settings(&self) -> Result<Settings> {
-        Settings::new(&self.full_params()?)
+        Settings::new(&self.full_params(false)?)
     }
 
     /// With those that follow from the other inputs.
-    fn full_params(&self) -> Result<Params> {
+    fn full_params(&self, has_folds: bool) -> Result<Params> {
         let mut params = self.params.clone();
         if self.inputs.loss.is_some() && params.get("objective").is_none() {
             params = params.objective(Objective::Custom);
@@ -214,7 +286,11 @@ impl<'t, 'a> Trainer<'t, 'a> {
             params = params.max_bin(max_bin);
         }
         match self.inputs.start.model() {
-            Some(model) => params.following(model),
+            Some(model) => {
+                let mut sets = self.inputs.evaluations.iter();
+                let has_set = sets.any(|(_, set)| !std::ptr::eq(*set, self.inputs.data));
+                params.following(model, has_folds || has_set)
+            }
             None => Ok(params),
         }
     }
@@ -226,7 +302,7 @@ impl<'t, 'a> Trainer<'t, 'a> {
         started: Instant,
     ) -> Result<Training<'a>> {
         let (course, device) = self.course(settings, &folds, started)?;
-        Ok(Training::new(course, self.inputs.data, folds, device))
+        Ok(Training::new(course, self.inputs.data, folds, device, self.stop_check.clone()))
     }
 
     fn course(
@@ -248,6 +324,7 @@ impl<'t, 'a> Trainer<'t, 'a> {
         let workers = Workers::for_job(if drivers.is_some() { 1 } else { n_jobs }, cells);
         let workers = Arc::new(workers.stopping_on(self.stop_check.clone()));
         let fit = |fold| {
+            memory::ensure_for_problem(inputs, &settings, drivers.as_ref().unwrap_or(&workers))?;
             let problem = Arc::new(Problem::new(
                 settings.clone(),
                 inputs,
@@ -260,6 +337,9 @@ impl<'t, 'a> Trainer<'t, 'a> {
         };
         let fits = (0..folds.len().max(1)).map(|at| fit(folds.get(at))).collect::<Result<_>>()?;
         let course = Course::new(fits, inputs.start.model(), started)?;
+        if device == Device::Cpu {
+            course.ensure_memory_for_rounds(folds.len().max(1))?;
+        }
         Ok((course.driven_by(drivers), device))
     }
 }

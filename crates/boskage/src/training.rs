@@ -2,8 +2,10 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::sync::Arc;
 
-use boskage_model::Link;
+use boskage_model::{Fingerprint, Link};
+use boskage_runtime::{StopCheck, ensure_memory};
 use boskage_train::{Course, Fold};
 
 use crate::{Booster, Dataset, Device, Evaluation, Predictions, Result, Table};
@@ -25,9 +27,12 @@ pub struct Training<'a> {
     course: Course<'a>,
     rate: f64,
     table: Table<'a>,
-    offsets: Option<Vec<f64>>,
+    offsets: Option<Arc<Vec<f64>>>,
     folds: Vec<Fold>,
     device: Device,
+    stop_check: Option<StopCheck>,
+    first_round: usize,
+    fingerprint: Option<Fingerprint>,
 }
 
 impl<'a> Training<'a> {
@@ -36,10 +41,38 @@ impl<'a> Training<'a> {
         data: &Dataset<'a>,
         folds: Vec<Fold>,
         device: Device,
+        stop_check: Option<StopCheck>,
     ) -> Self {
-        let offsets = data.offsets().filter(|_| !folds.is_empty()).map(<[f64]>::to_vec);
+        let offsets = (!folds.is_empty()).then(|| data.offsets_for(course.outputs())).flatten();
+        let first_round = course.rounds();
         let (rate, table) = (course.settings().learning_rate, data.table().clone());
-        Self { course, rate, table, offsets, folds, device }
+        Self {
+            course,
+            rate,
+            table,
+            offsets,
+            folds,
+            device,
+            stop_check,
+            first_round,
+            fingerprint: None,
+        }
+    }
+
+    pub(crate) fn with_checkpoints(self, first_round: usize, fingerprint: Fingerprint) -> Self {
+        Self { first_round, fingerprint: Some(fingerprint), ..self }
+    }
+
+    /// The round that `n_estimators` counts from, even after resuming. Not a stable interface.
+    #[doc(hidden)]
+    pub fn first_round(&self) -> usize {
+        self.first_round
+    }
+
+    /// Of its data, if it was prepared for checkpoints. Not a stable interface.
+    #[doc(hidden)]
+    pub fn fingerprint(&self) -> Option<Fingerprint> {
+        self.fingerprint
     }
 
     /// Adds a round and gives `true`, unless training is finished: by `n_estimators`, by early
@@ -88,16 +121,16 @@ impl<'a> Training<'a> {
 
     /// Ends training, and gives what [`booster`](Self::booster) would have copied.
     pub fn finish(self) -> Booster {
-        let history = self.history().to_vec();
+        let history = self.course.history_of(0).to_vec();
         let mut booster = Booster::trained(self.course.into_model(), history);
         booster.is_of_sparse_table = self.table.has_sparse_columns();
         booster
     }
 
-    /// A copy of each fold's model so far.
+    /// A copy of each fold's model so far, with the history of that fold alone.
     pub fn boosters(&self) -> impl Iterator<Item = Booster> {
-        self.course.models().map(|model| {
-            let mut booster = Booster::trained(model, self.history().to_vec());
+        self.course.models().enumerate().map(|(fit, model)| {
+            let mut booster = Booster::trained(model, self.course.history_of(fit).to_vec());
             booster.is_of_sparse_table = self.table.has_sparse_columns();
             booster
         })
@@ -116,6 +149,8 @@ impl<'a> Training<'a> {
         let first = self.booster();
         let (rows, width) = (self.table.rows(), first.predictor().width()?);
         let has_mean = first.model().link != Link::BestClass;
+        let bytes = rows * (2 * width + 1) * size_of::<f64>();
+        ensure_memory(bytes, format_args!("the out-of-fold predictions of {rows} rows"))?;
         let (mut means, mut times) = (vec![f64::NAN; rows * width], vec![0.0; rows]);
         for (fold, booster) in self.folds.iter().zip(self.boosters()) {
             for (row, values) in self.predict(&booster)?.rows().enumerate() {
@@ -141,6 +176,9 @@ impl<'a> Training<'a> {
         let mut predictor = booster.predictor().device(self.device).n_jobs(n_jobs);
         if let Some(offsets) = &self.offsets {
             predictor = predictor.offsets(offsets);
+        }
+        if let Some(check) = self.stop_check.clone() {
+            predictor = predictor.interrupt_when(move || check());
         }
         predictor.predict(&self.table)
     }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use boskage::{Booster, Dataset, Error, Params, Result, Trainer, Training, Value};
+use boskage::{Booster, Checkpoint, Dataset, Error, Params, Result, Trainer, Training, Value};
 use boskage_data::{Categories, Kind, Levels, Schema};
 use boskage_model::Model;
 use boskage_read::file::Selection;
@@ -68,6 +68,11 @@ impl Train {
                 self.valid.iter().chain(&self.config).chain([&self.data]),
             )?;
         }
+        let checkpoint = self.checkpoints.open()?;
+        if let Some(saved) = checkpoint.as_ref().and_then(Checkpoint::saved) {
+            let rounds = counted(saved.model.rounds(), "round");
+            self.note(format!("Resuming {}, which has {rounds}", saved.name));
+        }
         let earlier = self.init_model.as_ref().map(Booster::load).transpose()?;
         let earlier_model = earlier.as_ref().map(Booster::model);
         let (mut file, valid) = self.read(earlier_model)?;
@@ -79,20 +84,21 @@ impl Train {
             Some(booster) => Trainer::new(params, &data).init_model(booster),
             None => Trainer::new(params, &data),
         };
-        let chosen = trainer(&params).choose_params().map_err(|error| file.blame(error))?;
+        let chooser = checkpoint.iter().fold(trainer(&params), Trainer::checkpoint);
+        let chosen = chooser.choose_params().map_err(|error| file.blame(error))?;
         self.note_choices(&params, &chosen);
         let named = valid.iter().zip(&sets);
         let trainer = named.fold(trainer(&chosen), |it, (file, set)| it.evaluate(&file.name, set));
         let rounds = Rounds {
-            flags: &self.checkpoints,
+            checkpoint,
             output: &self.output,
             dialect: &self.dialect,
             is_quiet: self.quiet,
         };
         let training = rounds.run(trainer).map_err(|error| blame(error, &file, &valid))?;
-        let booster = training.booster();
-        self.dialect.save(&booster, &self.output)?;
-        remark_on_margins(booster.model()).into_iter().for_each(|remark| self.note(remark));
+        remark_on_margins(training.booster().model())
+            .into_iter()
+            .for_each(|remark| self.note(remark));
         self.report(&training)
     }
 
@@ -168,10 +174,8 @@ impl Train {
     fn settle_params(&self, file: &mut LabelledFile, earlier: Option<&Model>) -> Result<Params> {
         let mut params = self.parameters.for_data(&file.table, &file.labels[0])?;
         let inherited = earlier.map_or(&[][..], |model| &model.params);
-        for (name, value) in inherited.iter().filter(|(name, _)| name != "n_estimators") {
-            if params.get(name).is_none() {
-                params.set(name, value.clone())?;
-            }
+        if let Some(model) = earlier {
+            params = params.following(model, !self.valid.is_empty())?;
         }
         if params.get("objective").is_none() {
             let (objective, reason) =

@@ -15,6 +15,7 @@ mod tree;
 mod value;
 
 pub use calibration::Calibration;
+pub use file::Fingerprint;
 pub use forest::{FlatLinear, FlatNode, FlatTerm, FlatTree, Forest};
 pub use importance::Importance;
 pub use linear::{Linear, Term};

@@ -6,15 +6,18 @@ use boskage::{Booster, Importance, Output, Predictor, Value};
 use boskage_cuda::ForeignRoom;
 use boskage_data::{Kind, UnknownCategory};
 use boskage_model::Link;
+use boskage_runtime::OutputFile;
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadwriteArray1};
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict};
 
 use crate::dataset::PyDataset;
 use crate::device_array::DeviceArray;
 use crate::errors::{OrRaise, raise};
+use crate::files::file_size;
 use crate::row::Rows;
-use crate::signals::Signals;
+use crate::signals::{Signals, abandonable};
 use crate::table::PyTable;
 use crate::{objects, params};
 
@@ -66,32 +69,38 @@ impl Options<'_> {
 #[pymethods]
 impl PyBooster {
     #[staticmethod]
-    fn from_bytes(py: Python<'_>, bytes: &[u8]) -> PyResult<Self> {
-        py.detach(|| Booster::from_bytes(bytes)).or_raise().map(Self::from)
+    fn from_bytes(py: Python<'_>, bytes: PyBackedBytes) -> PyResult<Self> {
+        abandonable(py, bytes.len(), move || Booster::from_bytes(&bytes)).map(Self::from)
     }
 
     #[staticmethod]
     fn load(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
-        py.detach(|| Booster::load(path)).or_raise().map(Self::from)
+        abandonable(py, file_size(&path), move || Booster::load(path)).map(Self::from)
     }
 
-    fn to_bytes<'py>(&self, py: Python<'py>) -> Bound<'py, PyBytes> {
-        PyBytes::new(py, &py.detach(|| self.0.to_bytes()))
+    fn to_bytes<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyBytes>> {
+        Ok(PyBytes::new(this.py(), &serialize(this, |booster| Ok(booster.to_bytes()))?))
     }
 
-    fn save(&self, py: Python<'_>, path: PathBuf, format: &str) -> PyResult<()> {
-        py.detach(|| self.0.save_as(path, format.parse()?)).or_raise()
+    /// Ctrl-C leaves the file as it was, or else comes once it is whole.
+    fn save(this: &Bound<'_, Self>, path: PathBuf, format: &str) -> PyResult<()> {
+        let (format, name) = (format.parse().or_raise()?, path.clone());
+        let content = serialize(this, move |booster| booster.content_for(&name, format))?;
+        this.py().detach(|| OutputFile::create(&path)?.finish_with(&content)).or_raise()
     }
 
     /// With `count` trees from the `first`, or else with all.
     #[pyo3(signature = (first=0, count=None))]
-    fn to_json(&self, py: Python<'_>, first: usize, count: Option<usize>) -> PyResult<String> {
-        let trees = self.0.model().trees.len();
+    fn to_json(this: &Bound<'_, Self>, first: usize, count: Option<usize>) -> PyResult<String> {
+        let trees = this.get().0.model().trees.len();
         let end = count.map_or(trees, |count| first.saturating_add(count));
         if end > trees {
             raise!(Parameter, "there is no tree {first}: the model has {trees}, counted from 0");
         }
-        Ok(py.detach(|| self.0.model().to_json(first..end)))
+        match count {
+            Some(_) => Ok(this.get().0.model().to_json(first..end)),
+            None => serialize(this, move |booster| Ok(booster.model().to_json(first..end))),
+        }
     }
 
     /// The finished array, or `None` if `row` must go through a table.
@@ -199,14 +208,16 @@ impl PyBooster {
         signals.settle(params.py().detach(|| refitter.refit(&data.0))).map(Self::from)
     }
 
-    /// By the `metric` of the parameters.
+    /// `params` has `metric` and `n_jobs`.
     fn evaluate(
         &self,
         data: &PyDataset,
         params: &Bound<'_, PyDict>,
     ) -> PyResult<Vec<(String, f64)>> {
-        let metrics = params::settings(params)?.metric;
-        let values = params.py().detach(|| self.0.evaluate(&data.0, &metrics)).or_raise()?;
+        let (settings, signals) = (params::settings(params)?, Signals::default());
+        let evaluator = self.0.evaluator().n_jobs(settings.n_jobs).interrupt_when(signals.check());
+        let values = params.py().detach(|| evaluator.evaluate(&data.0, &settings.metric));
+        let values = signals.settle(values)?;
         Ok(values.into_iter().map(|(metric, value)| (metric.to_string(), value)).collect())
     }
 
@@ -302,6 +313,18 @@ impl PyBooster {
     fn outputs(&self) -> usize {
         self.0.model().outputs()
     }
+}
+
+/// Writes out a model in a way that Ctrl-C can stop.
+pub(crate) fn serialize<T: Send + 'static>(
+    booster: &Bound<'_, PyBooster>,
+    write: impl FnOnce(&Booster) -> boskage::Result<T> + Send + 'static,
+) -> PyResult<T> {
+    /// Writing a node takes about as long as reading so many cells of a table.
+    const CELLS_PER_NODE: usize = 32;
+    let nodes: usize = booster.get().0.model().trees.iter().map(|tree| tree.nodes.len()).sum();
+    let owned = booster.clone().unbind();
+    abandonable(booster.py(), nodes * CELLS_PER_NODE, move || write(&owned.get().0))
 }
 
 fn to_output(name: &str) -> PyResult<Output> {

@@ -5,7 +5,6 @@ use boskage::{Column, Level};
 use boskage_data::{Array, CategoriesBuilder, Chunk, Tick, Validity};
 use numpy::PyUntypedArray;
 use pyo3::prelude::*;
-use pyo3::types::PyString;
 
 use crate::errors::raise;
 use crate::objects::{self, Scalar};
@@ -74,8 +73,8 @@ impl PyColumn {
         let (mut first_text, mut first_number) = (None, None);
         for (row, object) in values.try_iter()?.enumerate() {
             let object = object?;
-            if let Ok(text) = object.cast::<PyString>() {
-                texts.push_text(text.to_str()?);
+            if let Some(text) = objects::text(&object)? {
+                texts.push_text(text);
                 first_text.get_or_insert((row, object));
             } else {
                 texts.push(None);

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use boskage::{Batches, Dataset, Params};
-use boskage_runtime::Workers;
+use boskage::{Batches, Column, Dataset, Params};
+use boskage_runtime::{Workers, ensure_memory};
 use boskage_train::Alone;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyIterator};
@@ -12,8 +12,9 @@ use pyo3::types::{PyDict, PyIterator};
 use crate::cluster::PyCluster;
 use crate::column::PyColumn;
 use crate::errors::{OrRaise, raise};
+use crate::files::file_size;
 use crate::params;
-use crate::signals::Signals;
+use crate::signals::{Signals, abandonable};
 use crate::table::PyTable;
 
 #[pyclass(name = "Dataset", module = "boskage._native", frozen)]
@@ -37,8 +38,14 @@ impl PyDataset {
         if are_bounds && labels.len() != 2 {
             raise!(Data, "label_bounds must be a pair: the lower bounds, and the upper ones");
         }
-        let build = || {
-            let table = table.0.clone();
+        let (rows, columns) = (table.0.rows(), table.0.columns());
+        let [weights, groups, offsets] = [weights, groups, offsets].map(|it| Some(it?.0.clone()));
+        let numbers = [&weights, &offsets].into_iter().flatten().map(Column::len).sum::<usize>();
+        let bytes = 8 * numbers + 24 * groups.as_ref().map_or(0, Column::len) + 200 * columns;
+        ensure_memory(bytes, format_args!("a dataset of {rows} rows and {columns} columns"))
+            .or_raise()?;
+        let (table, work) = (table.0.clone(), numbers / 8 + groups.as_ref().map_or(0, Column::len));
+        let build = move || {
             let mut data = match &labels[..] {
                 [lower, upper] if are_bounds => {
                     Dataset::with_bounds(table, lower.clone(), upper.clone())
@@ -49,17 +56,27 @@ impl PyDataset {
                 data = data.with_target_names(target_names)?;
             }
             if let Some(weights) = weights {
-                data = data.with_weights(weights.0.clone())?;
+                data = data.with_weights(weights)?;
             }
             if let Some(groups) = groups {
-                data = data.with_groups(groups.0.clone())?;
+                data = data.with_groups(groups)?;
             }
             if let Some(offsets) = offsets {
-                data = data.with_offsets(offsets.0.clone())?;
+                data = data.with_offsets(offsets)?;
             }
             Ok(data)
         };
-        py.detach(build).or_raise().map(Self)
+        abandonable(py, work, build).map(Self)
+    }
+
+    /// Of the table's memory and of the labels', to notice edits. `params` has `n_jobs`.
+    fn checksum(&self, params: &Bound<'_, PyDict>) -> PyResult<[u64; 2]> {
+        /// It is so many times quicker than the passes over a table that threads are counted for.
+        const SPEED: usize = 64;
+        let (n_jobs, signals) = (params::settings(params)?.n_jobs, Signals::default());
+        let workers = Workers::for_job(n_jobs, self.0.table().stored_cells() / SPEED);
+        let workers = workers.stopping_on(Some(Arc::new(signals.check())));
+        signals.settle(params.py().detach(|| self.0.checksum(&workers)))
     }
 
     /// `params` has `max_bin` and `n_jobs`.
@@ -69,16 +86,16 @@ impl PyDataset {
         let (params, workers) = with_workers(params, &signals)?;
         let mut joined = Batches::new().or_raise()?;
         for batch in batches {
-            let batch = batch?.cast_into::<Self>()?;
-            let batch = &batch.get().0;
-            joined = py.detach(|| joined.append(batch)).or_raise()?;
+            let batch = batch?.cast_into::<Self>()?.unbind();
+            let cells = batch.get().0.table().stored_cells();
+            joined = abandonable(py, cells / 4, move || joined.append(&batch.get().0))?;
         }
         signals.settle(py.detach(|| joined.finish_with(&params, &workers))).map(Self)
     }
 
     #[staticmethod]
     fn load(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
-        py.detach(|| Dataset::load(path)).or_raise().map(Self)
+        abandonable(py, file_size(&path) / 16, move || Dataset::load(path)).map(Self)
     }
 
     fn save(&self, path: PathBuf, params: &Bound<'_, PyDict>) -> PyResult<()> {

@@ -6,6 +6,7 @@ use pyo3::prelude::*;
 
 pub(crate) fn to_python(error: Error) -> PyErr {
     let class = match error.kind() {
+        _ if error.is_out_of_memory() => "OutOfMemoryError",
         ErrorKind::Parameter => "ParameterError",
         ErrorKind::Data => "DataError",
         ErrorKind::ModelFile => "ModelFileError",

@@ -5,6 +5,7 @@ mod arrays;
 mod arrow;
 mod arrow_stream;
 mod booster;
+mod checkpoint;
 mod cluster;
 mod column;
 mod custom;
@@ -21,6 +22,7 @@ mod params;
 mod row;
 mod signals;
 mod table;
+mod threads;
 mod training;
 
 use pyo3::prelude::*;
@@ -34,6 +36,8 @@ mod native {
 
     #[pymodule_export]
     use crate::booster::{PyBooster, probabilities};
+    #[pymodule_export]
+    use crate::checkpoint::PyCheckpoint;
     #[pymodule_export]
     use crate::cluster::{PyCluster, PyListener};
     #[pymodule_export]

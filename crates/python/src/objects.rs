@@ -14,10 +14,22 @@ pub(crate) enum Scalar {
     Other,
 }
 
+/// Bytes count as text, as HDF5 and ARFF files give it.
+pub(crate) fn text<'o>(object: &'o Bound<'_, PyAny>) -> PyResult<Option<&'o str>> {
+    if let Ok(text) = object.cast::<PyString>() {
+        return text.to_str().map(Some);
+    }
+    let Ok(bytes) = object.cast::<PyBytes>() else { return Ok(None) };
+    let Ok(text) = str::from_utf8(bytes.as_bytes()) else {
+        raise!(Data, "{} is not text in UTF-8; decode it first", object.repr()?);
+    };
+    Ok(Some(text))
+}
+
 pub(crate) fn scalar(object: &Bound<'_, PyAny>) -> PyResult<Scalar> {
     let number = |number: f64| Level::from_number(number).map_or(Scalar::Missing, Scalar::Present);
-    Ok(if let Ok(text) = object.cast::<PyString>() {
-        Scalar::Present(text.to_str()?.into())
+    Ok(if let Some(text) = text(object)? {
+        Scalar::Present(text.into())
     } else if let Ok(float) = object.cast::<PyFloat>() {
         number(float.value())
     } else if object.is_none() {
@@ -56,7 +68,7 @@ fn nested_value(object: &Bound<'_, PyAny>, name: &str, depth: usize) -> PyResult
     if let Scalar::Present(level) = scalar(object)? {
         return Ok(level.into());
     }
-    if depth < DEEPEST && !object.is_instance_of::<PyBytes>() {
+    if depth < DEEPEST {
         // A pandas Series is a mapping too.
         if object.hasattr("items")? {
             let pair = |pair: PyResult<Bound<'_, PyAny>>| {

@@ -4,7 +4,7 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use boskage_runtime::error;
+use boskage_runtime::{ensure_memory, error};
 use pyo3::prelude::*;
 
 use crate::errors::OrRaise;
@@ -47,8 +47,10 @@ pub(crate) fn abandonable<T: Send + 'static>(
 ) -> PyResult<T> {
     const QUICK_CELLS: usize = 1 << 20;
     if cells < QUICK_CELLS {
-        return work().or_raise();
+        return py.detach(work).or_raise();
     }
+    const STACK_BYTES: usize = 2 << 20;
+    ensure_memory(STACK_BYTES, "a thread").or_raise()?;
     let (sender, receiver) = channel();
     let worker = std::thread::Builder::new().spawn(move || drop(sender.send(work())))?;
     py.detach(move || {

@@ -4,9 +4,10 @@ use std::sync::Mutex;
 use std::time::Instant;
 
 use boskage::{Better, Trainer, Training};
-use boskage_train::{Member, RowNumbers};
+use boskage_train::{Member, RowNumbers, Saved};
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyDict;
 
 use crate::booster::PyBooster;
@@ -38,10 +39,14 @@ pub(crate) fn choose_params<'py>(
     data: &PyDataset,
     init_model: Option<&PyBooster>,
     shard: Option<Shard>,
+    saved: Option<(String, PyBackedBytes)>,
 ) -> PyResult<Bound<'py, PyDict>> {
     let (py, given, signals) = (given.py(), params::from_dict(given)?, Signals::default());
     let chosen = py.detach(|| {
-        let mut trainer = Trainer::new(&given, &data.0).interrupt_when(signals.check());
+        let saved = saved.map(|(name, bytes)| Saved::read(name, &bytes)).transpose()?;
+        let mut trainer = Trainer::new(&given, &data.0)
+            .with_checkpoints(saved.as_ref())
+            .interrupt_when(signals.check());
         if let Some(booster) = init_model {
             trainer = trainer.init_model(&booster.0);
         }
@@ -65,6 +70,11 @@ struct Inputs {
     /// The other workers, and the stretches of the whole table that this one holds.
     #[pyo3(default)]
     shard: Option<Shard>,
+    #[pyo3(default)]
+    has_checkpoints: bool,
+    /// The name and the content of a checkpoint to resume.
+    #[pyo3(default)]
+    saved: Option<(String, PyBackedBytes)>,
 }
 
 impl PyTraining {
@@ -83,6 +93,7 @@ impl PyTraining {
     fn new(params: &Bound<'_, PyDict>, data: &PyDataset, inputs: Inputs) -> PyResult<Self> {
         let (py, params, signals) = (params.py(), params::from_dict(params)?, Signals::default());
         let started = py.detach(|| {
+            let saved = inputs.saved.map(|(name, bytes)| Saved::read(name, &bytes)).transpose()?;
             let mut trainer = Trainer::new(&params, &data.0).interrupt_when(signals.check());
             for (name, set) in &inputs.evaluations {
                 trainer = trainer.evaluate(name, &set.get().0);
@@ -99,6 +110,9 @@ impl PyTraining {
             }
             if let Some(shard) = inputs.shard {
                 trainer = trainer.member(member(shard));
+            }
+            if inputs.has_checkpoints {
+                trainer = trainer.with_checkpoints(saved.as_ref());
             }
             match &inputs.folds {
                 Some(folds) => trainer.start_folds(&folds.get().0),
@@ -127,6 +141,14 @@ impl PyTraining {
         self.with(|training| training.rounds())
     }
 
+    fn first_round(&self) -> PyResult<usize> {
+        self.with(|training| training.first_round())
+    }
+
+    fn fingerprint(&self) -> PyResult<Option<Vec<u8>>> {
+        self.with(|training| training.fingerprint().map(|it| it.to_bytes()))
+    }
+
     fn planned_rounds(&self) -> PyResult<usize> {
         self.with(|training| training.planned_rounds())
     }
@@ -152,6 +174,14 @@ impl PyTraining {
                 ))
             });
             latest.collect()
+        })
+    }
+
+    /// For each set and metric, its mean over the folds after each round.
+    fn history(&self) -> PyResult<Vec<(String, String, Vec<f64>)>> {
+        self.with(|training| {
+            let history = training.history().iter();
+            history.map(|it| (it.set().into(), it.metric().into(), it.values().to_vec())).collect()
         })
     }
 

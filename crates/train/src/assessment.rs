@@ -29,11 +29,14 @@ pub fn assess(
         Measures { custom: &[], metrics, task, settings, member: &Member::alone(rows), workers };
     let has_weight = (0..rows).any(|row| data.counts(row));
     ensure!(has_weight, Data, "there are no rows to evaluate on, or none with any weight");
+    let bytes = rows.saturating_mul((3 * outputs + data.labels.len() + 5) * size_of::<f64>());
+    workers.ensure_memory(bytes, format_args!("evaluating on {rows} rows"))?;
     let judge = Judge::new(Targets::new(data, task, measures.workers)?, measures)?;
 
     let query = Query::new(model, Output::Margin, None)?;
-    let by_row =
-        Request::new(query, layouts, &data.table, data.offsets())?.run(layouts, workers)?;
+    let offsets = data.offsets_for(outputs);
+    let offsets = offsets.as_deref().map(Vec::as_slice);
+    let by_row = Request::new(query, layouts, &data.table, offsets)?.run(layouts, workers)?;
     let margins = Vec::from_iter(
         (0..outputs).flat_map(|output| by_row[output..].iter().step_by(outputs).copied()),
     );

@@ -15,6 +15,8 @@ pub struct Course<'a> {
     /// The threads that take a whole fit each through a round.
     drivers: Option<Workers>,
     history: Vec<Evaluation>,
+    /// Each fit's own, if there are several.
+    fold_histories: Vec<Vec<Evaluation>>,
     planned_rounds: usize,
     contest: Option<Contest>,
     started: Instant,
@@ -48,7 +50,9 @@ impl<'a> Course<'a> {
             }
         };
         let planned_rounds = problem.settings.n_estimators;
+        let fold_histories = vec![history.clone(); if fits.len() > 1 { fits.len() } else { 0 }];
         let mut course = Self {
+            fold_histories,
             fits,
             drivers: None,
             history,
@@ -97,6 +101,10 @@ impl<'a> Course<'a> {
         self.fits.iter().map(Fit::rounds).min().unwrap_or(0)
     }
 
+    pub fn outputs(&self) -> usize {
+        self.problem().outputs()
+    }
+
     pub fn planned_rounds(&self) -> usize {
         self.planned_rounds
     }
@@ -108,6 +116,11 @@ impl<'a> Course<'a> {
 
     pub fn history(&self) -> &[Evaluation] {
         &self.history
+    }
+
+    /// What one of the fits measured by itself.
+    pub fn history_of(&self, fit: usize) -> &[Evaluation] {
+        self.fold_histories.get(fit).unwrap_or(&self.history)
     }
 
     /// Under DART the first rounds alone are no model, since later ones have changed them.
@@ -146,6 +159,9 @@ impl<'a> Course<'a> {
         }?;
         for (index, series) in self.history.iter_mut().enumerate() {
             series.push(&Vec::from_iter(values.iter().map(|of_fold| of_fold[index])));
+        }
+        for (history, of_fold) in self.fold_histories.iter_mut().zip(&values) {
+            history.iter_mut().zip(of_fold).for_each(|(series, &value)| series.push(&[value]));
         }
         let (has_stalled, is_late) = (self.keep_score(&values), self.is_out_of_time()?);
         self.has_ended = has_stalled || is_late;

@@ -39,6 +39,8 @@ pub struct Dataset<'a> {
     pub(crate) has_bounds: bool,
     pub(crate) weights: Option<Arc<Vec<f64>>>,
     pub(crate) offsets: Option<Arc<Vec<f64>>>,
+    /// Whether they were given as one number, which serves any number of outputs.
+    has_one_offset: bool,
     pub(crate) queries: Option<Arc<Queries>>,
     pub(crate) query_ids: Option<Arc<Categories>>,
     /// Present if the table holds only bins.
@@ -86,6 +88,7 @@ impl<'a> Dataset<'a> {
             has_bounds: false,
             weights: None,
             offsets: None,
+            has_one_offset: false,
             queries: None,
             query_ids: None,
             binned: None,
@@ -149,10 +152,13 @@ impl<'a> Dataset<'a> {
     }
 
     /// Gives each row a margin for the model to build on; for several outputs, one for each, row
-    /// after row. A model that is trained with offsets needs them to predict.
+    /// after row. A single number is the offset of them all. A model that is trained with offsets needs
+    /// them to predict.
     pub fn with_offsets<'o>(self, offsets: impl Into<Column<'o>>) -> Result<Self> {
         let offsets = offsets.into().to_numbers().map_err(|error| error.within("offset"))?;
-        Ok(Self { offsets: Some(Arc::new(offsets)), ..self })
+        let has_one_offset = offsets.len() == 1;
+        let offsets = if has_one_offset { offsets.repeat(self.table.rows()) } else { offsets };
+        Ok(Self { offsets: Some(Arc::new(offsets)), has_one_offset, ..self })
     }
 
     /// Puts a dataset together again from what was stored of it.
@@ -206,6 +212,7 @@ impl<'a> Dataset<'a> {
             has_bounds: self.has_bounds,
             weights: self.weights.clone(),
             offsets: self.offsets.clone(),
+            has_one_offset: self.has_one_offset,
             queries: self.queries.clone(),
             query_ids: self.query_ids.clone(),
             binned: self.binned.clone(),
@@ -250,6 +257,17 @@ impl<'a> Dataset<'a> {
     #[doc(hidden)]
     pub fn offsets(&self) -> Option<&[f64]> {
         self.offsets.as_deref().map(Vec::as_slice)
+    }
+
+    /// The offsets for a model with so many `outputs`.
+    #[doc(hidden)]
+    pub fn offsets_for(&self, outputs: usize) -> Option<Arc<Vec<f64>>> {
+        let offsets = self.offsets.as_ref()?;
+        Some(if self.has_one_offset {
+            Arc::new(offsets.repeat(outputs))
+        } else {
+            Arc::clone(offsets)
+        })
     }
 
     /// The bins of the last fit, if they were made in the same way.

@@ -8,7 +8,7 @@ use boskage_math::Key;
 use boskage_runtime::{Result, bail, ensure};
 
 use crate::task::Family;
-use crate::{Dataset, Member, Settings, random};
+use crate::{Dataset, Member, Settings, memory, random};
 
 /// How many times each row is trained on, and measured on.
 #[derive(Clone, Debug)]
@@ -67,6 +67,11 @@ impl<'a> Folds<'a> {
     #[doc(hidden)]
     pub fn divide(&self, data: &Dataset<'_>, settings: &Settings) -> Result<Vec<Fold>> {
         let rows = data.table.rows();
+        let count = match &self.division {
+            Division::Listed(folds) => folds.len(),
+            Division::Dealt(count) => rows.min(*count),
+        };
+        memory::ensure_for_folds(rows, count)?;
         match &self.division {
             Division::Listed(folds) => {
                 ensure!(!folds.is_empty(), Parameter, "there are no folds");
@@ -126,6 +131,7 @@ impl Fold {
         share: f64,
         count: usize,
     ) -> Result<Vec<Self>> {
+        memory::ensure_for_folds(data.table.rows(), count)?;
         let strata = shuffled_units(data, settings, None, None, member)?;
         let mut sizes = Vec::from_iter(strata.iter().map(|units| units.len() as i64));
         member.collective.sum(&mut sizes)?;

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import suppress
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -11,8 +11,8 @@ from boskage._cluster.messages import Job, Order, Report
 from boskage._cluster.supervisor import Crew, Supervisor
 from boskage._dataset import Columns
 from boskage._errors import ParameterError
-from boskage._loop import Loop, to_booster
-from boskage._steps import Results
+from boskage._loop import Loop
+from boskage._steps import Origin, Results
 
 if TYPE_CHECKING:
     from boskage._estimator import Estimator
@@ -29,7 +29,6 @@ def drive(
     *,
     timeout: float,
     categorical: Columns | None,
-    init_model: Any,
     estimator: "Estimator | None" = None,
     **options: Any,
 ) -> Booster:
@@ -37,13 +36,11 @@ def drive(
     if isinstance(timeout, bool) or not (isinstance(timeout, Real) and 0 < timeout < math.inf):
         raise ParameterError(f"timeout is {timeout!r}, but must be a finite number of seconds above 0")
 
-    earlier = None if init_model is None else to_booster(init_model)
-
-    def start(params: dict[str, Any], model: Booster | None) -> _RemoteTraining:
-        job = Job(params, earlier, model, float(timeout), categorical, estimator)
+    def start(params: dict[str, Any], origin: Origin) -> _RemoteTraining:
+        job = Job(params, origin, float(timeout), categorical, estimator)
         return _RemoteTraining(Supervisor(hire(), job))
 
-    with closing(Loop(params, start, rounds, init_model=earlier, **options)) as loop:
+    with Loop(params, start, rounds, **options) as loop:
         loop.run()
         return loop.training.finish()
 
@@ -73,6 +70,9 @@ class _RemoteTraining:
     def rounds(self) -> int:
         return self._report.rounds
 
+    def first_round(self) -> int:
+        return self._report.first_round
+
     def planned_rounds(self) -> int:
         return self._report.planned_rounds
 
@@ -82,11 +82,23 @@ class _RemoteTraining:
     def warnings(self) -> list[str]:
         return self._report.warnings
 
+    def fingerprint(self) -> bytes | None:
+        return self._report.fingerprint
+
     def latest(self) -> Results:
         return self._report.latest
 
     def boosters(self) -> list[Booster]:
-        return [self._workers.ask(Order("show")).model]
+        """After a failure or Ctrl-C, it is the latest model that can still be had, if any."""
+        if not self._workers.is_awaiting_answer:
+            return [self._workers.ask(Order("show")).model]
+        if not self._workers.has_failed:
+            with suppress(Exception):
+                report = self._workers.ask(Order("show"))
+                # The answer to the order that was interrupted may come first.
+                while report.model is None:
+                    report = self._workers.answer()
+        return [] if self._workers.latest_model is None else [self._workers.latest_model]
 
     def finish(self) -> Booster:
         model: Booster = self._workers.ask(Order("finish")).model

@@ -8,6 +8,7 @@ from queue import Empty, SimpleQueue
 from typing import Any, Protocol
 
 from boskage import _native
+from boskage._booster import Booster
 from boskage._cluster.messages import Failure, Job, Pulse, Stop
 from boskage._errors import ClusterError
 
@@ -43,6 +44,9 @@ class Link:
         if self._has_ended.is_set():
             raise ClusterError(_STOPPED)
 
+    def has_message(self) -> bool:
+        return not self._inbox.empty()
+
     def receive(self, seconds: float) -> Any:
         """The next message, or `None` if none comes in time."""
         message = None
@@ -51,17 +55,17 @@ class Link:
         self.check()
         return message
 
-    def report(self, error: BaseException) -> None:
+    def report(self, error: BaseException, model: Booster | None) -> None:
         """Tells the driver of a failure, and then the peers, so that the cause arrives before its echoes."""
         cause = str(error) if isinstance(error, ClusterError) else f"{type(error).__name__}: {error}"
         trace = "".join(traceback.format_exception(error))
         if not self._has_ended.is_set():
             try:
                 # The copy is made as the driver will make its own, which some exceptions do not allow.
-                self.send(Failure(copy.copy(error), trace))
+                self.send(Failure(copy.copy(error), trace, model))
             except Exception:
                 with suppress(Exception):
-                    self.send(Failure(RuntimeError(cause), trace))
+                    self.send(Failure(RuntimeError(cause), trace, model))
         if self._cluster:
             self._cluster.abort(cause)
 

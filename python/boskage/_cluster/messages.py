@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from boskage._booster import Booster
 from boskage._dataset import Columns
-from boskage._steps import Results
+from boskage._steps import Origin, Results
 
 if TYPE_CHECKING:
     from boskage._estimator import Estimator
@@ -17,9 +17,7 @@ class Job:
     """What every worker starts with. An `estimator` has its say in the labels and the parameters."""
 
     params: dict[str, Any]
-    init_model: Booster | None
-    # The same, or the checkpoint that an earlier run of the job left.
-    start: Booster | None
+    origin: Origin
     timeout: float
     categorical: Columns | None = None
     estimator: "Estimator | None" = None
@@ -55,13 +53,18 @@ class Order(NamedTuple):
 
 
 class Report(NamedTuple):
-    """From worker 0: how the fit stands, which is the same on all. It has a `model` if that was asked for."""
+    """From worker 0: how the fit stands, which is the same on all.
+
+    It has a `model` if that was asked for, and otherwise now and then, in case the workers are lost.
+    """
 
     rounds: int
+    first_round: int
     planned_rounds: int
     best_rounds: int
     latest: Results
     warnings: list[str]
+    fingerprint: bytes | None
     model: Booster | None
 
 
@@ -70,6 +73,8 @@ class Failure(NamedTuple):
 
     error: BaseException
     traceback: str = ""
+    # The rounds that it had finished.
+    model: Booster | None = None
 
 
 class Stop(NamedTuple):

@@ -6,7 +6,8 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any, NoReturn, Protocol
 
-from boskage._cluster.messages import Failure, Job, Listening, Pulse, Roster, Stop
+from boskage._booster import Booster
+from boskage._cluster.messages import Failure, Job, Listening, Pulse, Report, Roster, Stop
 from boskage._errors import ClusterError, DataError, Error
 
 _POLL_SECONDS = 0.2
@@ -39,6 +40,9 @@ class Supervisor:
         self._ranks = range(len(crew.names))
         self._addresses: dict[int, str] = {}
         self._last_heard: dict[int, float] = {}
+        self.is_awaiting_answer = self.has_failed = False
+        # The one with most rounds that any worker has sent.
+        self.latest_model: Booster | None = None
 
     def assemble(self) -> None:
         """Starts the workers, and tells them of each other."""
@@ -49,13 +53,19 @@ class Supervisor:
             self._crew.send(rank, Roster([self._addresses[it] for it in self._ranks]))
 
     def ask(self, order: object) -> Any:
+        self.is_awaiting_answer = True
         self._crew.send(0, order)
         return self.answer()
 
     def answer(self) -> Any:
         """Waits for worker 0, for as long as all the workers are well."""
-        while (message := self._take_message()) is None:
-            pass
+        try:
+            while (message := self._take_message()) is None:
+                pass
+        except Exception:
+            self.has_failed = True
+            raise
+        self.is_awaiting_answer = False
         return message
 
     def dismiss(self) -> None:
@@ -64,10 +74,17 @@ class Supervisor:
                 self._crew.send(rank, Stop())
         self._crew.close()
 
+    def _receive(self) -> tuple[int, object]:
+        rank, message = self._crew.inbox.get(timeout=_POLL_SECONDS)
+        model = message.model if isinstance(message, Report | Failure) else None
+        if model is not None and (self.latest_model is None or model.rounds >= self.latest_model.rounds):
+            self.latest_model = model
+        return rank, message
+
     def _take_message(self) -> object:
         """An answer, or `None` after anything else."""
         try:
-            rank, message = self._crew.inbox.get(timeout=_POLL_SECONDS)
+            rank, message = self._receive()
         except Empty:
             self._check(may_ask_engine=True)
             return None
@@ -101,7 +118,7 @@ class Supervisor:
                 if not isinstance(failure.error, ClusterError):
                     self._raise(rank, failure)
             with suppress(Empty):
-                rank, message = self._crew.inbox.get(timeout=_POLL_SECONDS)
+                rank, message = self._receive()
                 if isinstance(message, Failure):
                     failures.setdefault(rank, message)
                     continue

@@ -5,6 +5,7 @@ import time
 import warnings
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from boskage import _native
@@ -12,12 +13,15 @@ from boskage._booster import Booster
 from boskage._cluster.link import Line, Link
 from boskage._cluster.messages import Job, Listening, Order, Report
 from boskage._cluster.shard import Rows, Shard, gather, row_ranges
-from boskage._dataset import Dataset
+from boskage._dataset import Dataset, FurtherDataset, warn_of_leaks
 from boskage._errors import ClusterError, within
 from boskage._steps import start_here
 
 # Workers may be threads of one process, whose warnings only one at a time can catch.
 _CATCHING_WARNINGS = threading.Lock()
+# The driver is sent the model so far this often, as long as that takes only a small share of the time.
+_BACKUP_SECONDS = 5.0
+_TRAINING_PER_BACKUP = 20
 
 
 class Seat(NamedTuple):
@@ -32,13 +36,18 @@ class Seat(NamedTuple):
 def serve(job: Job, seat: Seat, line: Line, read: Callable[[_native.Cluster], Shard]) -> None:
     """Trains as the driver orders. Whatever goes wrong is told to it and to the peers, and not raised."""
     with closing(Link(line, job)) as link:
+        training = None
         try:
             cluster = _join(job, seat, link)
             training, notes = _start(job, seat, cluster, read(cluster))
-            with closing(training):
-                _Fit(job, seat, link, cluster, training).run(notes)
+            _Fit(job, seat, link, cluster, training).run(notes)
         except BaseException as error:
-            link.report(error)
+            # All have the same model. When one is lost, one of the first two is there to send it.
+            should_send = seat.rank < 2 or not isinstance(error, ClusterError)
+            link.report(error, Booster._wrap(training.boosters()[0]) if training and should_send else None)
+        finally:
+            if training:
+                training.close()
 
 
 def _join(job: Job, seat: Seat, link: Link) -> _native.Cluster:
@@ -70,20 +79,22 @@ def _start(
                 evals[name] = data if rows is shard.rows else _dataset(job, rows)
     place = cluster, row_ranges(cluster, shard.runs)
     if job.estimator is not None:
-        job.estimator._choose(params, data, job.init_model, place)
-    training = start_here(data, evals, params, job.start, shard=place)
+        job.estimator._choose(params, data, job.origin.init_model, place, job.origin.saved)
+    training = start_here(data, evals, params, job.origin, shard=place)
     notes = [str(it.message) for it in caught if it.category is UserWarning] + training.warnings()
     return training, list(dict.fromkeys(note for of_one in gather(cluster, notes) for note in of_one))
 
 
 def _dataset(job: Job, rows: Rows, **others: Any) -> Dataset:
     if job.estimator is None:
-        return Dataset(**rows, **others)
-    objective = job.estimator._objective_for(job.params, job.init_model)
+        warn_of_leaks(rows["X"], rows.get("y"))
+        return FurtherDataset(**rows, **others)
+    objective = job.estimator._objective_for(job.params, job.origin.init_model)
     return job.estimator._dataset(objective, **{"weight": None, **rows}, **others)
 
 
-class _Fit(NamedTuple):
+@dataclass
+class _Fit:
     """Worker 0 leads: all that depends on a clock or on the driver is decided there, for all."""
 
     job: Job
@@ -91,6 +102,7 @@ class _Fit(NamedTuple):
     link: Link
     cluster: _native.Cluster
     training: _native.Training
+    backup_due: float = field(default_factory=lambda: time.monotonic() + _BACKUP_SECONDS)
 
     def run(self, notes: list[str]) -> None:
         self._report(notes)
@@ -118,15 +130,22 @@ class _Fit(NamedTuple):
         if order.learning_rate is not None:
             self.training.set_learning_rate(order.learning_rate)
         until = time.monotonic() + order.seconds
-        while self.training.advance(0) and order.seconds and self._from_leader(time.monotonic() < until):
+        while self.training.advance(0) and order.seconds:
+            # An order that comes meanwhile is from a driver that has been interrupted.
+            if not self._from_leader(time.monotonic() < until and not self.link.has_message()):
+                break
             self.link.check()
 
     def _from_leader(self, value: Any) -> Any:
         return gather(self.cluster, value if self.seat.rank == 0 else None)[0]
 
     def _report(self, notes: list[str], *, with_model: bool = False) -> None:
-        if self.seat.rank == 0:
-            training = self.training
-            counts = training.rounds(), training.planned_rounds(), training.best_rounds()
-            model = Booster._wrap(training.boosters()[0]) if with_model else None
-            self.link.send(Report(*counts, training.latest(), notes, model))
+        if self.seat.rank != 0:
+            return
+        training, started = self.training, time.monotonic()
+        counts = training.rounds(), training.first_round(), training.planned_rounds(), training.best_rounds()
+        model = Booster._wrap(training.boosters()[0]) if with_model or started > self.backup_due else None
+        self.link.send(Report(*counts, training.latest(), notes, training.fingerprint(), model))
+        if model is not None:
+            now = time.monotonic()
+            self.backup_due = now + max(_BACKUP_SECONDS, _TRAINING_PER_BACKUP * (now - started))

@@ -102,6 +102,6 @@ def _work(job: Job, name: str, rank: int, rows: Held, evals: Mapping[str, Held |
     secede()
     seat = Seat(rank, get_address_host(worker.address), worker.state.nthreads)
     try:
-        serve(job, seat, line, lambda _: to_shard(rows, evals))
+        serve(job, seat, line, lambda cluster: to_shard(rows, evals, cluster))
     finally:
         line.close()

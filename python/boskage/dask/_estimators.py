@@ -56,7 +56,8 @@ class _OnDask(Estimator):
             client = get_client()
         except ValueError:
             raise ClusterError("there is no Dask client to train with; start a distributed.Client") from None
-        booster = train_on(
+        train = functools.partial(
+            train_on,
             client,
             self._fit_params(is_validated=is_validated),
             rows,
@@ -69,8 +70,7 @@ class _OnDask(Estimator):
             callbacks=self.callbacks,
             init_model=init_model,
         )
-        self._adopt_fit(booster, rows)
-        return self
+        return self._fit_by(train, rows)
 
     def _for_workers(self: _Self) -> _Self:
         """Callbacks stay here, and need not be fit to travel."""

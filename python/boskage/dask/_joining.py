@@ -6,33 +6,38 @@ from typing import Any
 
 import numpy as np
 
-from boskage._cluster.shard import Rows, Run, Shard
+from boskage import _native
+from boskage._cluster.shard import Rows, Run, Shard, gather
 from boskage._columns import is_instance
 from boskage._errors import DataError, within
+from boskage._indexes import differ, has_index
 
-# Pieces by name, for each partition by number.
+# Pieces by name, for each partition by number. An offset may be a float, which serves all the rows.
 Held = Mapping[int, Mapping[str, Any]]
 
 
-def to_shard(rows: Held, evals: Mapping[str, Held | None]) -> Shard:
+def to_shard(rows: Held, evals: Mapping[str, Held | None], cluster: _native.Cluster) -> Shard:
     """An evaluation set that is `None` is the training set."""
-    training, others = _rows(rows), {}
+    training, others = _rows(rows, cluster), {}
     for name, held in evals.items():
         with within(f"evaluation set {name!r}"):
-            others[name] = training if held is None else _rows(held)
+            others[name] = training if held is None else _rows(held, cluster)
     return Shard(training, [Run(at, 0, rows[at]["X"].shape[0]) for at in sorted(rows)], others)
 
 
 def emptied(piece: Any) -> Any:
     """The columns without the rows, for a worker that holds none of a set."""
+    if isinstance(piece, float):
+        return piece
     piece = piece.tocsr() if hasattr(piece, "tocsr") and piece.ndim == 2 else piece
     return getattr(piece, "iloc", piece)[:0].copy()
 
 
-def _rows(held: Held) -> Rows:
+def _rows(held: Held, cluster: _native.Cluster) -> Rows:
     for at, pieces in held.items():
         with within(f"partition {at}"):
-            _check_alignment(pieces)
+            _check_lengths(pieces)
+    _check_indexes(list(held.values()), cluster)
     ordered = [held[at] for at in sorted(held)]
     # An empty partition's types are only guesses.
     filled = [pieces for pieces in ordered if pieces["X"].shape[0]] or ordered[:1]
@@ -42,24 +47,40 @@ def _rows(held: Held) -> Rows:
     return rows
 
 
-def _check_alignment(pieces: Mapping[str, Any]) -> None:
+def _check_lengths(pieces: Mapping[str, Any]) -> None:
     X = pieces["X"]
     for name, piece in pieces.items():
-        if piece.shape[0] != X.shape[0]:
+        if not isinstance(piece, float) and piece.shape[0] != X.shape[0]:
             raise DataError(
                 f"{name} has {piece.shape[0]} rows there, but X has {X.shape[0]}; partition them alike"
             )
-        are_indexed = hasattr(X, "iloc") and hasattr(piece, "iloc")
-        if are_indexed and not piece.index.equals(X.index) and piece.index.isin(X.index).all():
+
+
+def _check_indexes(partitions: Sequence[Mapping[str, Any]], cluster: _native.Cluster) -> None:
+    """Refuses a collection whose index is a shuffle of that of `X`, within partitions or across them."""
+
+    def total_hash(name: str) -> int:
+        indexes = [it[name].index for it in partitions if has_index(it[name])]
+        hashes = (sys.modules["pandas"].util.hash_pandas_object(it).to_numpy().sum() for it in indexes)
+        return sum(gather(cluster, sum(map(int, hashes)))) % 2**64
+
+    differing = {
+        name
+        for pieces in partitions
+        for name, piece in pieces.items()
+        if has_index(piece) and has_index(pieces["X"]) and differ(piece.index, pieces["X"].index)
+    }
+    for name in sorted({name for names in gather(cluster, sorted(differing)) for name in names}):
+        if total_hash(name) == total_hash("X"):
             raise DataError(
-                f"{name} has the rows of X in another order, as after separate shuffles; take both from one "
-                "persisted data frame"
+                f"{name} has the index of X in another order, as after separate shuffles, but rows are "
+                "paired by position; take both from one persisted data frame"
             )
 
 
 def _joined(pieces: Sequence[Any]) -> Any:
     first = pieces[0]
-    if len(pieces) == 1:
+    if len(pieces) == 1 or isinstance(first, float):
         return first
     if is_instance(first, "pandas", "DataFrame"):
         return _joined_frames(pieces)

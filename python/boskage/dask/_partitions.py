@@ -1,9 +1,11 @@
 """Dask collections as lists of partitions, in which a table and its labels line up."""
 
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
+from dask.delayed import delayed
 from dask.highlevelgraph import HighLevelGraph
 
 from boskage._columns import is_instance
@@ -52,6 +54,7 @@ def _is_plain(graph: object) -> bool:
 def partitions(collections: Mapping[str, Any]) -> Partitions:
     """The `Delayed` pieces of `X` and of whatever goes with it."""
     given = {name: values for name, values in collections.items() if values is not None or name == "X"}
+    offset = given.pop("offset") if isinstance(given.get("offset"), Real) else None
     for name, values in given.items():
         if not (is_array(values) or is_frame(values)):
             raise DataError(
@@ -61,6 +64,8 @@ def partitions(collections: Mapping[str, Any]) -> Partitions:
         if values.ndim not in ((2,) if name == "X" else (1, 2)):
             raise DataError(f"{name} has {values.ndim} dimensions, but must have rows and columns")
     pieces = {name: _pieces(aligned(name, values, given["X"])) for name, values in given.items()}
+    if offset is not None:
+        pieces["offset"] = [delayed(float)(offset)] * len(pieces["X"])
     return [dict(zip(pieces, partition, strict=True)) for partition in zip(*pieces.values(), strict=True)]
 
 

@@ -9,6 +9,7 @@ from distributed import Client, Future
 from boskage._errors import ClusterError
 from boskage.dask._joining import emptied
 from boskage.dask._partitions import Partitions
+from boskage.dask._redrawing import at_risk, compare, start_hashing
 
 _POLL_SECONDS = 0.02
 _CHECK_SECONDS = 0.5
@@ -18,11 +19,26 @@ Share = dict[int, dict[str, "Future[Any]"]]
 
 def place(client: Client, sets: list[Partitions], timeout: float) -> dict[str, list[Share]]:
     """For each worker that holds part of some `X`, by address, its share of each set."""
+    suspects = [
+        (index, at, name)
+        for index, partitions in enumerate(sets)
+        for name in at_risk(client, partitions)
+        for at in range(len(partitions))
+    ]
+
+    def hashes(drawn: list[Partitions]) -> dict[tuple[int, int, str], str]:
+        futures = start_hashing(client, [drawn[index][at][name] for index, at, name in suspects])
+        _holders(client, futures, timeout)
+        return dict(zip(suspects, client.gather(futures), strict=True))
+
+    first_draw = hashes(sets) if suspects else {}
     pieces = [piece for partitions in sets for partition in partitions for piece in partition.values()]
     futures = client.compute(pieces, optimize_graph=False)
     holders = _holders(client, futures, timeout)
     unplaced = iter(futures)
     computed = [[{name: next(unplaced) for name in partition} for partition in it] for it in sets]
+    if suspects:
+        compare(first_draw, hashes(computed))
 
     shares: dict[str, list[Share]] = {}
     for index, partitions in enumerate(computed):

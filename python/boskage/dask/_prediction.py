@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from numbers import Real
 from typing import Any, Literal
 
 import dask.array as da
@@ -41,6 +42,8 @@ def predict(
 
 def by_partition(function: Predict, sample: NDArray[Any], X: Any, offset: Any) -> Any:
     """`sample` is a result for no rows."""
+    if isinstance(offset, Real):
+        return by_partition(partial(_with_offset, function, offset), sample, X, None)
     # As a task of its own, the model travels to each worker once.
     shared = delayed(_Sealed(function), traverse=False)
     if is_frame(X) and X.ndim == 2:
@@ -64,6 +67,10 @@ class _Sealed:
 
     def __init__(self, function: Predict) -> None:
         self.function = function
+
+
+def _with_offset(function: Predict, number: Real, X: Any, offset: None) -> NDArray[Any]:
+    return function(X, offset=number)
 
 
 def _on_array(shared: _Sealed, X: Any, offset: Any) -> NDArray[Any]:

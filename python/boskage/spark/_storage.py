@@ -15,7 +15,7 @@ from pyspark.ml.util import (
 )
 
 from boskage._booster import Booster
-from boskage._callbacks import Checkpoint
+from boskage._checkpoints import Checkpoint
 from boskage._errors import ParameterError
 
 

@@ -53,6 +53,31 @@ fn going_on_from_a_checkpoint_equals_never_having_stopped() {
 }
 
 #[test]
+fn the_same_line_resumes_its_own_checkpoint_and_no_other() {
+    let workspace = Workspace::new();
+    let flags = "-o model.bsk --n-estimators 10 --checkpoint run.bsk --checkpoint-every 4";
+    workspace.succeed(&format!("{TRAIN} {flags} --resume"));
+    let (whole, saved) = (workspace.read("model.bsk"), workspace.read("run.bsk"));
+    let resumed = workspace.succeed(&format!("{TRAIN} {flags} --resume"));
+    assert_mentions(&resumed.stderr, &["Resuming run.bsk, which has 8 rounds"]);
+    assert!(workspace.read("model.bsk") == whole);
+
+    let other = format!("{TRAIN} --ignore island {flags}");
+    workspace.refuse(&format!("{other} --resume"), &["run.bsk", "other rows"]);
+    assert_mentions(&workspace.succeed(&other).stderr, &["now in run.1.bsk"]);
+    assert!(workspace.read("run.1.bsk") == saved);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_model_that_cannot_be_saved_is_kept_elsewhere() {
+    let workspace = Workspace::new();
+    let line = format!("{TRAIN} -o /dev/full --n-estimators 3");
+    workspace.refuse(&line, &["cannot write /dev/full", "Saved 3 rounds to model.partial-1.bsk"]);
+    assert_eq!(load(&workspace, "model.partial-1.bsk").rounds(), 3);
+}
+
+#[test]
 fn a_model_learns_new_levels_and_columns_that_were_empty() {
     let workspace = Workspace::new();
     workspace.memorize("town,age,y\na,,1\nb,,5\n", "");

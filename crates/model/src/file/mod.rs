@@ -2,12 +2,14 @@
 //! `docs/model-format.md` is its specification.
 
 mod convert;
+mod fingerprint;
 mod messages;
 mod trees;
 
 use boskage_runtime::{Result, bail, ensure, error};
 use prost::Message;
 
+pub use self::fingerprint::Fingerprint;
 use crate::Model;
 
 /// The newest version that this release reads.

@@ -32,7 +32,7 @@ use std::sync::Arc;
 
 use boskage_math::{ExactSum, Simd, prefetch_all};
 use boskage_model::Forest;
-use boskage_runtime::{PerWorker, Result, ensure_memory};
+use boskage_runtime::{PerWorker, Result};
 
 use self::accumulate::{Plan, Shard};
 use self::blocks::Blocks;
@@ -52,7 +52,7 @@ use crate::moments::{Extent, Frame, Patch};
 use crate::quantiles::{self, Item};
 use crate::sampling::{SIZE_CLASSES, Sample};
 use crate::split::Candidate;
-use crate::{Backend, Problem};
+use crate::{Backend, Problem, memory};
 
 /// Choices that change only the speed. Tests vary them to show that.
 #[derive(Clone, Copy, Debug)]
@@ -123,11 +123,6 @@ impl<'a> CpuBackend<'a> {
         let (features, outputs) = (&problem.training().features, problem.outputs());
         let cut = |rows| Blocks::new(rows, workers.count(), tuning.block_rows);
         let rows = features.rows();
-        let bytes = rows * outputs * (size_of::<f64>() + size_of::<i64>());
-        ensure_memory(
-            bytes,
-            format_args!("training on {rows} rows with {outputs} outputs or classes"),
-        )?;
         // A code costs each node a little.
         let collective = &*problem.member.collective;
         let mean_rows = collective.total(rows as u64)? as usize / collective.size();
@@ -136,12 +131,14 @@ impl<'a> CpuBackend<'a> {
         let cells = binning.stored(
             |cells: &Cells| (cells.blocks, cells.most_codes) == (cut(rows), most_codes),
             || {
+                memory::ensure_for_cells(&problem)?;
                 Cells::new(
                     Source { binning, features, blocks: cut(rows), workers, collective },
                     most_codes,
                 )
             },
         )?;
+        memory::ensure_for_margins(&problem)?;
         let blocks = workers.map(cells.blocks.iter(), |rows| Block {
             scores: Scores::starting(&problem, problem.training(), rows),
             selection: Selection::default(),

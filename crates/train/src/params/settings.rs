@@ -3,9 +3,10 @@
 use boskage_model::{Model, Value};
 use boskage_runtime::{Result, bail, ensure};
 
-use super::domain::choice;
 use super::table::TABLE;
-use super::{Boosting, MultiStrategy, Objective, Params, SamplingMethod, Scope, Settings};
+use super::{
+    Boosting, MultiStrategy, Objective, Parameter, Params, SamplingMethod, Scope, Settings,
+};
 
 /// Parameters that mean something only under a condition.
 struct Conditional {
@@ -85,35 +86,51 @@ const OF_METHODS: &[Conditional] = &[
     },
 ];
 
-/// What a model means, beside its objective's settings.
-const MEANING: &[&str] = &[
-    "objective",
-    "monotone_constraints",
-    "interaction_constraints",
-    "offset_column",
-    "unknown_category",
-    "class_weight",
-    "ndcg_exp_gain",
-    "linear_tree",
-    "multi_strategy",
-    "num_parallel_tree",
-];
-
 impl Params {
-    /// For training on from `model`. What it predicts, its constraints and the form of its trees stay
-    /// as they were, unless these parameters say otherwise.
+    /// For training on from `model`: its parameters hold wherever these set none, except for its
+    /// rounds and for those that no longer apply, such as a replaced objective's settings.
+    ///
+    /// A fit that `has_validation_set` needs no rows held out. One that has neither cannot stop early.
     #[doc(hidden)]
-    pub fn following(&self, model: &Model) -> Result<Self> {
-        let (earlier, mut params) = (Self::of_model(model)?, self.clone());
-        let objective = |params: &Self| params.parse("objective", choice::<Objective>());
-        let is_same = objective(self)?.is_none() || objective(self)? == objective(&earlier)?;
-        let settings = OF_OBJECTIVES.iter().flat_map(|it| it.names).filter(|_| is_same);
-        for name in MEANING.iter().chain(settings).filter(|name| self.get(name).is_none()) {
-            if let Some(value) = earlier.get(name) {
+    pub fn following(&self, model: &Model, has_validation_set: bool) -> Result<Self> {
+        let (given, earlier) = (Settings::parse(self)?, Settings::parse(&Self::of_model(model)?)?);
+        let is_set = |name| self.get(name).is_some();
+        let is_new_objective = is_set("objective") && given.objective != earlier.objective;
+        let holds_out = earlier.validation_fraction.is_some()
+            && !has_validation_set
+            && !(is_set("early_stopping_rounds") && given.early_stopping_rounds == 0);
+        let carries_over = |name: &str| match name {
+            "n_estimators" => false,
+            "validation_fraction" => holds_out,
+            "early_stopping_rounds" => {
+                holds_out || has_validation_set || is_set("validation_fraction")
+            }
+            // A forest is one round at the rate 1. What is added to it is boosted.
+            "boosting" | "learning_rate" => earlier.boosting != Boosting::Forest,
+            // GOSS and subsample exclude each other.
+            "subsample" => given.sampling_method != SamplingMethod::Goss,
+            "sampling_method" => {
+                earlier.sampling_method != SamplingMethod::Goss || given.subsample == 1.0
+            }
+            _ => !(is_new_objective && OF_OBJECTIVES.iter().any(|it| it.names.contains(&name))),
+        };
+        let mut params = self.clone();
+        for (name, value) in &model.params {
+            if self.get(Parameter::named(name)?.name).is_none() && carries_over(name) {
                 params.set(name, value.clone())?;
             }
         }
+        let merged = Settings::parse(&params)?;
+        params.given.retain(|it| is_set(it.name) || merged.unmet(OF_METHODS, it.name).is_none());
         Ok(params)
+    }
+
+    /// The same, with this parameter unset.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn without(mut self, name: &str) -> Self {
+        self.given.retain(|given| given.name != name);
+        self
     }
 }
 

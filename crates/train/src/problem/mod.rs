@@ -159,7 +159,7 @@ impl<'a> Problem<'a> {
     }
 
     fn add_table(&mut self, data: &Dataset<'a>, features: Features<'a>) -> Result<usize> {
-        let offsets = match (&data.offsets, &self.offset_features[..]) {
+        let offsets = match (&data.offsets_for(self.outputs()), &self.offset_features[..]) {
             (None, []) => None,
             (None, columns) => Some(Arc::new(Request::read_offsets(&features, columns)?)),
             (Some(offsets), columns) => {

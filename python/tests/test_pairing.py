@@ -1,0 +1,132 @@
+"""Each row stays with its own label: whatever pandas' indexes say, and whatever is edited later."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+import scipy.sparse
+
+import boskage as bk
+
+QUICK = {"n_estimators": 2}
+
+
+@pytest.fixture(params=["range", "repeated", "text", "levels"])
+def rows(request, rng):
+    at = np.arange(40)
+    indexes = {
+        "range": pd.RangeIndex(40),
+        "repeated": pd.Index(at % 20),
+        "text": pd.Index(at.astype(str)),
+        "levels": pd.MultiIndex.from_arrays([at // 8, at % 8]),
+    }
+    return pd.DataFrame({"a": rng.normal(size=40), "y": at % 2, "w": 1.0 + at}, indexes[request.param])
+
+
+def test_an_index_in_another_order_is_refused_everywhere(rows):
+    X, y, w, moved = rows[["a"]], rows.y, rows.w, rows.sample(frac=1, random_state=0)
+    regressor, classifier = (kind(**QUICK).fit(X, y) for kind in (bk.Regressor, bk.Classifier))
+    calls = [
+        lambda: bk.Dataset(X, moved.y),
+        lambda: bk.Dataset(X, moved[["y", "w"]]),
+        lambda: bk.Dataset(X, y, moved.w),
+        lambda: bk.Dataset(X, y, offset=moved.w),
+        lambda: bk.Dataset(X, y, group=moved.y),
+        lambda: bk.Dataset(X, label_bounds=(w, moved.w)),
+        lambda: bk.Dataset(X.to_numpy(), y, moved.w),
+        lambda: bk.Dataset({"a": X.a, "w": moved.w}, y.to_numpy()),
+        lambda: bk.Dataset.from_batches(lambda: [(X, moved.y)]),
+        lambda: bk.cv({}, bk.Dataset(X, y), 1, 2, group=moved.y),
+        lambda: bk.Classifier(**QUICK).fit(X, moved.y),
+        lambda: bk.Classifier(**QUICK).fit(X, y, X_val=X, y_val=moved.y),
+        lambda: bk.Regressor(objective="aft").fit(X, moved[["w", "w"]]),
+        lambda: bk.Ranker().fit(X, y, group=moved.y),
+        lambda: classifier.score(X, moved.y),
+        lambda: regressor.score(X, y, moved.w),
+        lambda: regressor.predict(X, offset=moved.w),
+        lambda: regressor.predict({"a": X.a, "w": moved.w}),
+        lambda: regressor.explain(X, offset=moved.w),
+        lambda: regressor.calibrate_interval(X, moved.y),
+    ]
+    for call in calls:
+        with pytest.raises(bk.DataError, match=r"has the index of .* in another order"):
+            call()
+
+
+def test_indexes_that_are_no_shuffle_go_by_position(rows):
+    part = rows.iloc[3::2].sample(frac=1, random_state=0)
+    X, y = part[["a"]], part.w
+    pairs = [
+        (X, y),
+        (X.reset_index(drop=True), y),
+        (X, y.reset_index(drop=True)),
+        (X, y.set_axis(y.index.astype(object))),
+        (X, y.to_numpy()),
+    ]
+    assert len({bk.train(QUICK, bk.Dataset(*pair)).to_bytes() for pair in pairs}) == 1
+    assert bk.Dataset(rows[["a"]].iloc[:-1], rows.y.iloc[1:]).shape == (39, 1)
+
+
+@pytest.mark.parametrize(
+    "hold",
+    [
+        lambda x: x,
+        lambda x: x[:, 1:],
+        lambda x: x.T[:, :3],
+        lambda x: pd.DataFrame(x, copy=False),
+        lambda x: {"a": x[:, 0], "b": x[:, 2], "town": ["Oslo", "Lima"] * 20},
+        lambda x: pa.table({"a": x[2]}),
+        lambda x: scipy.sparse.csr_matrix((x.ravel(), np.tile(range(40), 40), range(0, 1601, 40))),
+    ],
+    ids=["rows", "slice", "columns", "frame", "mapping", "arrow", "sparse"],
+)
+def test_a_dataset_is_refused_once_a_cell_that_it_borrows_is_edited(rng, tmp_path, hold):
+    x, y = rng.normal(size=(40, 40)), rng.normal(size=40)
+    data, other = bk.Dataset(hold(x), y), bk.Dataset(hold(x.copy()), y)
+    booster = bk.train(QUICK, data)
+    x[2, 2] = np.nextafter(x[2, 2], 9)
+    for call in [
+        lambda: bk.train(QUICK, data),
+        lambda: bk.train(QUICK, other, evals={"valid": data}),
+        lambda: bk.cv(QUICK, data),
+        lambda: booster.evaluate(data),
+        lambda: booster.refit(data),
+        lambda: data.save(tmp_path / "rows.bsd"),
+    ]:
+        with pytest.raises(bk.DataError, match="X has been edited"):
+            call()
+    y[[0, 1]] = y[[1, 0]]
+    with pytest.raises(bk.DataError, match="y has been edited"):
+        bk.train(QUICK, other)
+
+
+@pytest.mark.skipif(int(pd.__version__.partition(".")[0]) < 3, reason="needs copy on write")
+def test_an_edit_through_pandas_is_harmless(rng):
+    X, y = pd.DataFrame(rng.normal(size=(40, 2))), pd.Series(rng.normal(size=40))
+    data, expected = bk.Dataset(X, y), bk.train(QUICK, bk.Dataset(X.copy(), y.copy()))
+    X.loc[:, 0], y.iloc[3] = 0.0, 99.0
+    assert bk.train(QUICK, data).to_bytes() == expected.to_bytes()
+
+
+def test_batches_may_reuse_one_buffer(rng):
+    x, buffer = rng.normal(size=(40, 2)), np.empty((20, 2))
+
+    def batches():
+        for half in np.split(x, 2):
+            buffer[:] = half
+            yield buffer, buffer[:, 0]
+
+    joined, whole = bk.Dataset.from_batches(batches), bk.Dataset(x, x[:, 0])
+    assert bk.train(QUICK, joined).to_bytes() == bk.train(QUICK, whole).to_bytes()
+
+
+@pytest.mark.parametrize("hold", [np.array, list, pd.Series, pd.Categorical], ids=lambda it: it.__name__)
+def test_labels_that_are_bytes_are_predicted_as_bytes(hold):
+    x, words = np.arange(40.0)[:, None], ["não"] * 20 + ["sim"] * 20
+    labels = [word.encode() for word in words]
+    model, plain = bk.Classifier(**QUICK).fit(x, hold(labels)), bk.Classifier(**QUICK).fit(x, words)
+    assert model.booster_.to_bytes() == plain.booster_.to_bytes()
+    assert model.predict(x).tolist() == labels
+    assert model.score(x, hold(labels)) == plain.score(x, hold(labels)) == 1
+    with pytest.raises(bk.DataError, match="UTF-8"):
+        model.fit(x, [word.encode("latin-1") for word in words])
