@@ -10,8 +10,9 @@ fn one_run_names_every_column_that_cannot_be_read() {
     workspace.refuse_to_train(content, "--target y", &parts);
 
     workspace.memorize("a,b,y\n1,1,10\n2,1,20\n2,2,30\n", "");
-    workspace.write("new", "a,b\n1,low\nhigh,2\n");
-    workspace.refuse("predict model.bsk new", &["\"a\", line 3", "\"b\", line 2"]);
+    workspace.write("new", "a,b\n1,low\nhigh,2\nlost,2\n");
+    let parts = ["\"a\", line 3", "--missing \"high\" --missing \"lost\"", "\"b\", line 2"];
+    workspace.refuse("predict model.bsk new", &parts);
 }
 
 #[cfg(unix)]

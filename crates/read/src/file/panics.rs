@@ -1,4 +1,4 @@
-//! Some damage makes the Parquet library panic, where it should return an error.
+//! Some damage makes the libraries for Parquet and workbooks panic, where they should return an error.
 
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};

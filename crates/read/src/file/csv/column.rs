@@ -27,6 +27,20 @@ pub(super) enum Form {
     Levels(Levels),
 }
 
+const A_NUMBER: &str = "a number, nor true or false";
+const A_DATE: &str = "a date in any usual form, nor in one that --date-format gives";
+
+impl Form {
+    /// What a cell must be, if that is a number or a date.
+    pub(super) fn expected(&self) -> Option<&'static str> {
+        match self {
+            Self::Numbers => Some(A_NUMBER),
+            Self::Moments { .. } => Some(A_DATE),
+            _ => None,
+        }
+    }
+}
+
 pub(super) struct ColumnBuilder<'f> {
     form: &'f Form,
     cells: Cells,
@@ -63,7 +77,7 @@ impl<'f> ColumnBuilder<'f> {
             Cells::Numbers(numbers) if notation.is_missing(cell) => numbers.push(f64::NAN),
             Cells::Numbers(numbers) => {
                 let number = notation.number(cell)?.or_else(|| read_flag(cell).map(f64::from));
-                numbers.push(number.ok_or_else(|| misfit(cell, "a number, nor true or false"))?);
+                numbers.push(number.ok_or_else(|| misfit(cell, A_NUMBER))?);
             }
             Cells::Times(times) if notation.is_missing(cell) => times.push(MISSING_TIME),
             Cells::Times(times) => times.push(match self.form {
@@ -105,7 +119,7 @@ impl<'f> ColumnBuilder<'f> {
 
 fn read_time(cell: &str, has_zones: bool, notation: &Notation<'_>) -> Result<i64> {
     let Some(moment) = notation.moment(cell)? else {
-        return Err(misfit(cell, "a date in any usual form, nor in one that --date-format gives"));
+        return Err(misfit(cell, A_DATE));
     };
     ensure!(
         moment.has_zone == has_zones,

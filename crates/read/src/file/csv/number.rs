@@ -38,18 +38,22 @@ pub(super) fn unit(cell: &str) -> Option<&str> {
 /// Whether a cell that is no number looks like a code, such as `C85`, `12B`, `PC 17599` or `A`. A
 /// measure such as `5 kg` does not, nor does a remark such as `about 5`.
 pub(super) fn is_code(cell: &str) -> bool {
-    let has = |wanted: fn(char) -> bool| cell.contains(wanted);
-    let is_measure = unit(cell).is_some_and(|unit| {
+    if !cell.bytes().any(|byte| byte.is_ascii_digit()) {
+        return matches!(cell.as_bytes(), [b'A'..=b'Z']);
+    }
+    if cell.starts_with(char::is_uppercase) {
+        return true;
+    }
+    let is_measure = |unit: &str| {
         let is_word = unit.chars().count() > 1 && unit.contains(char::is_lowercase);
         let is_bare_integer = are_digits(&cell[..cell.len() - unit.len()]);
         !unit.contains(char::is_numeric) && (is_word || !is_bare_integer)
-    });
-    let is_remark = has(char::is_whitespace)
-        && has(char::is_lowercase)
-        && !cell.starts_with(char::is_uppercase);
-    let is_mixed = has(char::is_alphabetic) && has(char::is_numeric);
-    let is_initial = matches!(cell.as_bytes(), [b'A'..=b'Z']);
-    is_initial || (is_mixed && cell.starts_with(char::is_alphanumeric) && !is_measure && !is_remark)
+    };
+    let is_remark = || cell.contains(char::is_whitespace) && cell.contains(char::is_lowercase);
+    cell.starts_with(char::is_alphanumeric)
+        && cell.contains(char::is_alphabetic)
+        && !is_remark()
+        && !unit(cell).is_some_and(is_measure)
 }
 
 /// Whether the cell is the number and no more, so that nothing tells it from an equal one. Codes

@@ -334,6 +334,13 @@ impl<'p> Tally<'p> {
             let error = short_year(&first.text, formats, otherwise.as_deref());
             return Err(error.within(format_args!("{}, line {}", self.wanted.key(), first.line)));
         }
+        // Reading would stop at the first word, and the advice must cover them all.
+        if let (Some(expected), Some(first)) = (form.expected(), &self.words.first) {
+            let words = Vec::from_iter(self.distinct_words.iter().map(String::as_str));
+            let (key, cell, advice) =
+                (self.wanted.key(), excerpt(&first.text), how_to_call_missing(&words));
+            bail!(Data, "{key}, line {}: {cell} is not {expected}; {advice}", first.line);
+        }
         Ok(form)
     }
 
