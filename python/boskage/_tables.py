@@ -1,5 +1,6 @@
 """Two-dimensional containers as native tables."""
 
+import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, cast
@@ -8,7 +9,7 @@ import numpy as np
 
 from boskage._columns import is_instance, is_one_value, readable, to_array, to_column
 from boskage._device_arrays import to_device_array
-from boskage._errors import DataError, warn, within
+from boskage._errors import DataError, OutOfMemoryError, warn
 from boskage._indexes import check_index
 from boskage._native import Column, Table
 
@@ -58,7 +59,7 @@ def to_table(data: Any, wanted: Sequence[str] | None = None) -> Table:
     _check_shape(array.shape)
     if array.dtype.kind in "biufc" and not isinstance(array, np.ma.MaskedArray):
         return Table.from_matrix(readable(array))
-    return Table.from_columns([_column(at, array[:, at]) for at in range(array.shape[1])])
+    return _from_columns(enumerate(array.T))
 
 
 def check_codes(data: Any) -> None:
@@ -148,9 +149,21 @@ def _check_shape(shape: tuple[int, ...]) -> None:
         )
 
 
-def _column(key: object, values: Any) -> Column:
-    with within(f'column "{key}"' if isinstance(key, str) else f"column {key}"):
-        return to_column(values)
+def _from_columns(keyed: Iterable[tuple[int | str, Any]]) -> Table:
+    """One error names every column that cannot be read."""
+    columns, faults = [], []
+    for key, values in keyed:
+        try:
+            columns.append(to_column(values))
+        except (DataError, UnicodeEncodeError) as error:
+            faults.append(f"column {json.dumps(key, ensure_ascii=False)}: {error}")
+            if isinstance(error, OutOfMemoryError):
+                raise OutOfMemoryError(faults[-1]) from None
+    if len(faults) > 1:
+        raise DataError("\n  ".join([f"{len(faults)} columns cannot be read:", *faults]))
+    if faults:
+        raise DataError(faults[0])
+    return Table.from_columns(columns)
 
 
 def _from_named(columns: Iterable[tuple[object, Any]], wanted: Sequence[str] | None) -> Table:
@@ -158,7 +171,7 @@ def _from_named(columns: Iterable[tuple[object, Any]], wanted: Sequence[str] | N
     needed = set(wanted or ())
     if needed and needed <= {name for name, _ in named}:
         named = [(name, values) for name, values in named if name in needed]
-    table = Table.from_columns([_column(name, values) for name, values in named])
+    table = _from_columns(named)
     return table.with_names([name for name, _ in named])
 
 

@@ -183,8 +183,9 @@ def test_one_run_names_every_column_that_cannot_be_read():
     message = run("train rows.parquet --target y --output model.bsk").stderr
     assert '--ignore "tags"' in message
     assert '--ignore="-photo"' in message
-    with pytest.raises(bk.DataError, match=r'(?s)"tags".*"-photo"'):
-        bk.Dataset(table, Y)
+    for container in [table, table.to_pandas()]:
+        with pytest.raises(bk.DataError, match=r'(?s)"tags".*"-photo"'):
+            bk.Dataset(container, Y)
 
 
 def write_parts(parts):

@@ -75,7 +75,7 @@ impl LabelledFile {
 
     /// Tells `dialect` how this file is written, for the other files and for the model. A binned
     /// dataset must have had the missing numbers that `dialect` and `model` ask for, and may add more.
-    pub(crate) fn hand_on_missing(
+    pub(crate) fn hand_on_conventions(
         &self,
         dialect: &mut DialectFlags,
         model: Option<&Model>,

@@ -147,7 +147,7 @@ impl LabelFlags {
         let selection =
             Selection { schema, needed: Some(&needed), label_kind, ..Selection::default() };
         let file = self.read(path, &dialect.dialect(Some(model)), selection)?;
-        file.hand_on_missing(dialect, Some(model))?;
+        file.hand_on_conventions(dialect, Some(model))?;
         Ok(file)
     }
 }

@@ -5,6 +5,7 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use boskage::{Checkpoint, Error, ErrorKind, Result, Trainer, Training};
+use boskage_read::file::bare_flag;
 use boskage_runtime::{bail, short_list};
 use clap::Args;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
@@ -103,10 +104,11 @@ impl Rounds<'_> {
             console::warn("the finished rounds could not be saved anywhere");
             return error;
         };
-        let (rounds, path) = (counted(training.rounds(), "round"), path.display());
+        let (rounds, path) = (counted(training.rounds(), "round"), path.display().to_string());
         let left = training.planned_rounds() - training.rounds();
         if error.kind() == ErrorKind::Interrupted {
-            let way_on = format!("to go on, pass --init-model {path} --n-estimators {left}");
+            let init_model = bare_flag("init-model", &path);
+            let way_on = format!("to go on, pass {init_model} --n-estimators {left}");
             return Error::new(error.kind(), format!("interrupted, with {rounds} saved; {way_on}"));
         }
         console::note(format_args!("Saved {rounds} to {path}"));

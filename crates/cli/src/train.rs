@@ -25,7 +25,7 @@ const HELD_OUT: f64 = 0.1;
 /// Train a model on a table
 #[derive(Args)]
 pub(crate) struct Train {
-    /// A CSV, TSV, Parquet or LibSVM file, a dataset from bin, or - for standard input
+    /// A CSV, Parquet or LibSVM file, a Parquet folder, a workbook, a dataset from bin, or - for standard input
     data: PathBuf,
     /// Where to save the model
     #[arg(short, long, value_name = "FILE")]
@@ -132,7 +132,7 @@ impl Train {
             ..Selection::default()
         };
         let file = self.labels.read(&self.data, &self.dialect.dialect(earlier), selection)?;
-        file.hand_on_missing(&mut self.dialect, earlier)?;
+        file.hand_on_conventions(&mut self.dialect, earlier)?;
         if self.labels.serve_others && Dataset::is_saved_in(&self.data) {
             self.note(format!(
                 "{} is binned, so flags for columns apply only to --valid",

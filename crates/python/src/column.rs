@@ -108,9 +108,9 @@ impl PyColumn {
 
     #[staticmethod]
     fn from_arrow(source: &Bound<'_, PyAny>) -> PyResult<Self> {
-        let (data_type, chunks) = arrow::column(source)?;
+        let (field, chunks) = arrow::column(source)?;
         let rows = chunks.iter().map(|chunk| chunk.len()).sum();
-        abandonable(source.py(), rows, move || boskage_read::arrow::column(&data_type, &chunks))
+        abandonable(source.py(), rows, move || boskage_read::arrow::column(&field, &chunks))
             .map(Self)
     }
 

@@ -74,6 +74,8 @@ fn the_notation_goes_wherever_the_model_does() {
     workspace.succeed("bin data --target y -o rows.bsd");
     for step in [
         "convert part.bsk",
+        "train data --target y --n-estimators 6 --checkpoint part.bsk --resume --valid unclear \
+         --objective squared_error --learning-rate 1 --reg-lambda 0",
         "refit model.bsk unclear --target y",
         "train unclear --target y --init-model model.bsk --n-estimators 1",
         "train rows.bsd --valid unclear --target y --objective squared_error --n-estimators 90",

@@ -28,7 +28,7 @@ pub(super) enum Form {
 }
 
 const A_NUMBER: &str = "a number, nor true or false";
-const A_DATE: &str = "a date in any usual form, nor in one that --date-format gives";
+const A_DATE: &str = "a date in a usual form, nor in that of --date-format";
 
 impl Form {
     /// What a cell must be, if that is a number or a date.
