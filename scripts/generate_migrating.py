@@ -35,7 +35,22 @@ import boskage.xgboost as xgb
   or GPU.
 - **Missing values that training never saw.** At a split that had no missing rows, a missing number goes right
   for XGBoost, and with 0 for LightGBM. LightGBM itself does that only in a column that had none at all.
-  If your training table has no gaps and later tables do, fill them in, or predictions will differ.
+  So rows with such gaps may get other predictions than the library's.
+- **Where a library is silently wrong**, the drop-in is right or refuses:
+  - An array must hold codes where training had a frame's categories. A value that is no code is an error.
+  - Labels, weights and margins whose pandas index is a shuffle of the table's are an error.
+  - A metric that is undefined on a set, such as `auc` on one class, is NaN. It stops nothing early, and `cv`
+    takes the mean over the other folds.
+  - An XGBoost model keeps the `missing` of its training, in files and pickles, and applies it to every table.
+    XGBoost itself needs to be given it again.
+- **Categories in files and pickles.** LightGBM's have a stand-in for each category that the model treats as
+  missing, and none for an unused column. XGBoost refuses a frame with categories that the file lacks, so its
+  files keep every name of a column that is used. If there is such a column, they also keep those of an unused
+  one that has at most 64; XGBoost itself needs any other unused categorical column as NaN.
+- **Loops of your own.** `update` or `boost`, with `predict` or any `eval` after each round, is linear in the
+  rounds (`benchmarks/update_loops.py`). These cost as much as the whole model each time: saving it,
+  importances, leaves and SHAP values, predictions under DART, and a change of the training rows or of any
+  parameter but the learning rate.
 - **Parameters.** All of the library's aliases work. A parameter that is missing is an error, unless it is at
   its default. A name that the library would not know gets a warning, as it does there.
 - **Errors** have the library's types, `XGBoostError` and `LightGBMError` among them, and Boskage's words.

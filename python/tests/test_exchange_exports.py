@@ -334,6 +334,13 @@ def test_hinge_labels_at_a_margin_of_zero_are_the_same_everywhere(seed, export):
         assert (margins == model.predict(x, "margin")).all()
 
 
+@pytest.mark.parametrize("far", [np.inf, 1e300])
+def test_values_beyond_float32_stay_apart_in_xgboost(far, export):
+    x = np.array([[-far], [0], [far]]).repeat(20, axis=0)
+    booster = train(x, np.repeat([1.0, 5, 9], 20))
+    assert_close(booster.predict(x), export(booster, "xgboost").inplace_predict(x))
+
+
 def with_missing_number(number):
     x, y = numbers()
     x = np.nan_to_num(x, nan=number).astype(np.float32)
@@ -349,7 +356,7 @@ def test_missing_numbers_stay_missing(number, format, check):
     check(booster, format, x.astype(np.float64))
 
 
-ODD_TEXT = ["price [USD]", 'say "hi"', "a\\n", "a\nb\tc", " größe ", "x<=1, {y}: z", "a=", "\u2028😀"]
+ODD_TEXT = ["price [USD]", 'say "hi"', "a\\n", "a\nb\tc", " größe ", "x<=1, {y}: z", "=", "\u2028😀"]
 
 
 @pytest.mark.parametrize("format", FORMATS)

@@ -77,7 +77,11 @@ PARAMETERS = Table(
     ),
     differing("path_smooth", 0.0, "A node's rows are estimated from its hessians", "path_smooth"),
     differing("interaction_constraints", (), "Every column must be in some group"),
-    differing("label_gain", (), "It must be 0, 1, 3, 7 and so on, or 0, 1, 2, 3 and so on"),
+    differing(
+        "label_gain",
+        (),
+        "It must rise from 0. Only `lambdarank` takes other gains than 2^label - 1 or the label",
+    ),
     *(
         differing(
             name, default, "Sets of categories are searched in [Boskage's way](tables.md#categories)", name

@@ -11,8 +11,6 @@ from boskage._fronts.model import Model
 from boskage._fronts.rows import Rows
 from boskage.xgboost._planning import device
 
-_GREATEST = float(np.finfo(np.float32).max)
-
 
 def only_kind(**asked: bool) -> str:
     """The name of the argument that is set, or else `"value"`."""
@@ -56,6 +54,6 @@ def _numbering(nodes: list[dict[str, Any]]) -> NDArray[np.intp]:
     order = [0]
     for at in order:
         if split := nodes[at].get("split"):
-            is_mirrored = "categories" in split or float(split["threshold"]) >= _GREATEST
+            is_mirrored = "categories" in split or float(split["threshold"]) == np.inf
             order += [split["right"], split["left"]] if is_mirrored else [split["left"], split["right"]]
     return np.argsort(order)

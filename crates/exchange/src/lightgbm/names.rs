@@ -11,7 +11,9 @@ use crate::assembly;
 /// With an underscore for each character that LightGBM does not allow.
 fn spelt(name: &str) -> String {
     let is_barred = |c: char| c.is_ascii_control() || " \"\\,:[]{}".contains(c);
-    format!("{:_<1}", name.replace(is_barred, "_"))
+    // LightGBM splits the line at each `=` and drops the empty pieces.
+    let loses_sign = name.starts_with('=') || name.ends_with('=');
+    format!("{:_<1}", name.replace(|c| is_barred(c) || (loses_sign && c == '='), "_"))
 }
 
 /// The names for the header.

@@ -154,11 +154,11 @@ pub(super) fn write(
             continue;
         };
         let (condition, first) = match (&split.test, &codings[split.feature]) {
-            (&Test::AtMost(threshold), _) => match threshold::to_condition(threshold) {
-                // JSON has no infinity, and every finite value goes the same way.
-                f32::INFINITY => (f32::MIN, Side::Right),
-                condition => (condition, Side::Left),
-            },
+            // JSON has no infinity. This split parts missing values from all others.
+            (&Test::AtMost(f64::INFINITY), _) => (f32::MIN, Side::Right),
+            (&Test::AtMost(threshold), _) => {
+                (threshold::to_condition(threshold).min(f32::MAX), Side::Left)
+            }
             (Test::OneOf(_), coding) => {
                 let unlisted = unknown_side(model, split);
                 let codes = coding.iter().flat_map(|it| it.going(unlisted.opposite(), split));
