@@ -286,10 +286,12 @@ class Booster:
         return cls._wrap(_native.Booster.from_bytes(memoryview(data).tobytes()))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"model": self.to_bytes(), "history": self.history}
+        saw_missing = self._native.sparse_saw_missing()
+        sparse = {} if saw_missing is None else {"sparse_saw_missing": saw_missing}
+        return {"model": self.to_bytes(), "history": self.history, **sparse}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._adopt(_native.Booster.from_bytes(state["model"]))
+        self._adopt(_native.Booster.from_bytes(state["model"], state.get("sparse_saw_missing")))
         self.history = state["history"]
 
     def __repr__(self) -> str:

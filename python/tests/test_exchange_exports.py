@@ -1,6 +1,7 @@
 """Our models, loaded by the real XGBoost, LightGBM, ONNX Runtime, shap and Treelite."""
 
 import json
+import pickle
 import re
 from pathlib import Path
 
@@ -316,6 +317,16 @@ def test_xgboost_agrees_on_the_sparse_table_of_training(density, export):
     x = scipy.sparse.random(400, 4, density, format="csr", random_state=0, dtype=np.float32)
     booster = bk.Booster.from_bytes(train(x, x @ np.arange(4.0)).to_bytes())
     assert_like_xgboost(booster, export(booster, "xgboost"), x)
+
+
+def test_a_booster_remembers_a_sparse_table_that_has_negative_entries(export):
+    x, y = numbers()
+    x[abs(x) < 0.4] = 0
+    filled = scipy.sparse.csr_matrix(np.nan_to_num(x), dtype=np.float32)
+    booster = pickle.loads(pickle.dumps(train(filled, y)))
+    assert_close(booster.predict(filled), export(booster, "xgboost").predict(matrix(filled)))
+    with pytest.raises(bk.ParameterError, match=r"sparse table, and tells its absent entries in column \d"):
+        export(train(scipy.sparse.csr_matrix(x), y), "xgboost")
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -76,7 +76,10 @@ impl Booster {
     /// What [`save_as`](Self::save_as) would write. Not a stable interface.
     #[doc(hidden)]
     pub fn content_for(&self, path: &Path, format: Format) -> Result<Vec<u8>> {
-        let export = |target| boskage_exchange::write(self.model(), target);
+        let export = |target| match self.sparse_training {
+            Some(training) => boskage_exchange::write_for_sparse(self.model(), target, training),
+            None => boskage_exchange::write(self.model(), target),
+        };
         // XGBoost chooses its parser by the extension.
         let is_binary = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("ubj"));
         Ok(match format {

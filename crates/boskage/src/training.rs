@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use boskage_exchange::SparseTraining;
 use boskage_model::{Fingerprint, Link};
 use boskage_runtime::{StopCheck, ensure_memory};
 use boskage_train::{Course, Fold};
@@ -32,6 +33,7 @@ pub struct Training<'a> {
     device: Device,
     stop_check: Option<StopCheck>,
     first_round: usize,
+    sparse_training: Option<SparseTraining>,
     fingerprint: Option<Fingerprint>,
 }
 
@@ -46,8 +48,13 @@ impl<'a> Training<'a> {
         let offsets = (!folds.is_empty()).then(|| data.offsets_for(course.outputs())).flatten();
         let first_round = course.rounds();
         let (rate, table) = (course.settings().learning_rate, data.table().clone());
+        // Nothing tells what the rounds of an initial model were trained on.
+        let sparse_training = table
+            .sparse_has_nan()
+            .map(|has_nan| SparseTraining { saw_missing: has_nan || first_round > 0 });
         Self {
             course,
+            sparse_training,
             rate,
             table,
             offsets,
@@ -122,17 +129,15 @@ impl<'a> Training<'a> {
     /// Ends training, and gives what [`booster`](Self::booster) would have copied.
     pub fn finish(self) -> Booster {
         let history = self.course.history_of(0).to_vec();
-        let mut booster = Booster::trained(self.course.into_model(), history);
-        booster.is_of_sparse_table = self.table.has_sparse_columns();
-        booster
+        Booster::trained(self.course.into_model(), history)
+            .with_sparse_training(self.sparse_training)
     }
 
     /// A copy of each fold's model so far, with the history of that fold alone.
     pub fn boosters(&self) -> impl Iterator<Item = Booster> {
         self.course.models().enumerate().map(|(fit, model)| {
-            let mut booster = Booster::trained(model, self.course.history_of(fit).to_vec());
-            booster.is_of_sparse_table = self.table.has_sparse_columns();
-            booster
+            Booster::trained(model, self.course.history_of(fit).to_vec())
+                .with_sparse_training(self.sparse_training)
         })
     }
 

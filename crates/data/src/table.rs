@@ -171,11 +171,18 @@ impl<'a> Table<'a> {
         matches!(self.columns, Columns::Sparse(_))
     }
 
-    /// For this project's other crates; not a stable interface.
+    /// Whether its sparse matrix stores a NaN; `None` if it has no such matrix. For this project's
+    /// other crates; not a stable interface.
     #[doc(hidden)]
-    pub fn has_sparse_columns(&self) -> bool {
-        self.is_sparse()
-            || (0..self.columns()).any(|at| matches!(self.column(at).0, Cells::Sparse(..)))
+    pub fn sparse_has_nan(&self) -> Option<bool> {
+        let matrix = (0..self.columns()).find_map(|at| match self.column(at).0 {
+            Cells::Sparse(matrix, _) => Some(matrix),
+            _ => None,
+        })?;
+        let mut has_nan = false;
+        (0..matrix.rows())
+            .for_each(|row| matrix.visit_row(row, |_, value| has_nan |= value.is_nan()));
+        Some(has_nan)
     }
 
     /// The columns, so that some may be replaced.

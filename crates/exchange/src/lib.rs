@@ -9,11 +9,13 @@ mod export;
 mod labels;
 mod lightgbm;
 mod onnx;
+mod sparse;
 mod xgboost;
 
-use boskage_model::{Model, Split, Tree};
+use boskage_model::Model;
 use boskage_runtime::{Result, bail, error};
 
+pub use crate::sparse::{SparseTraining, write_for_sparse};
 use crate::xgboost::Encoding;
 pub use crate::xgboost::{json_to_ubjson, ubjson_to_json};
 
@@ -54,43 +56,6 @@ pub fn read(bytes: &[u8]) -> Result<Model> {
     let checked = model.and_then(|model| model.check().map(|()| model));
     checked
         .map_err(|cause| error!(ModelFile, "cannot import this as a model of {library}: {cause}"))
-}
-
-/// The first feature whose absent entries in a sparse table go another way in the `target`'s library
-/// than they do in `model`. They are missing to XGBoost, and zero to LightGBM.
-fn differs_on_sparse_tables(model: &Model, target: Target) -> Option<usize> {
-    let conventions = model.schema.conventions();
-    let is_missing_there = match target {
-        Target::XgboostJson | Target::XgboostUbjson => true,
-        Target::Lightgbm => false,
-        Target::Onnx => return None,
-    };
-    let are_zeros_missing = conventions.missing_values().any(|value| value == 0.0);
-    if is_missing_there == conventions.absent_is_missing || are_zeros_missing {
-        return None;
-    }
-    let mut splits = model.trees_in_use().iter().flat_map(Tree::splits);
-    let differs = |split: &&Split| export::side_of(0.0, split, model) != split.missing;
-    splits.find(differs).map(|split| split.feature)
-}
-
-/// Refuses an export that would not predict the same on the sparse table that `model` was trained on.
-pub fn check_sparse(model: &Model, target: Target) -> Result<()> {
-    let Some(feature) = differs_on_sparse_tables(model, target) else { return Ok(()) };
-    let column = model.schema.key(feature);
-    match target {
-        Target::Lightgbm => bail!(
-            Parameter,
-            "cannot export the model to LightGBM: it was trained on a sparse table whose absent \
-             entries in {column} are missing, and there they are 0; export to XGBoost"
-        ),
-        _ => bail!(
-            Parameter,
-            "cannot export the model to XGBoost: it was trained on a sparse table and tells 0 from a \
-             missing value in {column}, but there an absent entry is missing; train with \
-             unseen_missing=\"zero\" on numbers without NaN, or export to LightGBM"
-        ),
-    }
 }
 
 /// The rounds of `model` that are in use, as a file that predicts the same.

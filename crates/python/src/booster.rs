@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use boskage::{Booster, Importance, Output, Predictor, Value};
 use boskage_cuda::ForeignRoom;
 use boskage_data::{Kind, UnknownCategory};
+use boskage_exchange::SparseTraining;
 use boskage_model::Link;
 use boskage_runtime::OutputFile;
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadwriteArray1};
@@ -69,8 +70,20 @@ impl Options<'_> {
 #[pymethods]
 impl PyBooster {
     #[staticmethod]
-    fn from_bytes(py: Python<'_>, bytes: PyBackedBytes) -> PyResult<Self> {
-        abandonable(py, bytes.len(), move || Booster::from_bytes(&bytes)).map(Self::from)
+    #[pyo3(signature = (bytes, sparse_saw_missing=None))]
+    fn from_bytes(
+        py: Python<'_>,
+        bytes: PyBackedBytes,
+        sparse_saw_missing: Option<bool>,
+    ) -> PyResult<Self> {
+        let training = sparse_saw_missing.map(|saw_missing| SparseTraining { saw_missing });
+        let booster = abandonable(py, bytes.len(), move || Booster::from_bytes(&bytes))?;
+        Ok(booster.with_sparse_training(training).into())
+    }
+
+    /// `None` unless it was trained on a sparse table. Its bytes do not hold this.
+    fn sparse_saw_missing(&self) -> Option<bool> {
+        self.0.sparse_training().map(|training| training.saw_missing)
     }
 
     #[staticmethod]

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from boskage._columns import is_instance, to_array
 from boskage._errors import DataError
 from boskage._extras import require
+from boskage._indexes import has_index
 
 # For some columns, by position, the name of each code.
 Categories = dict[int, list[Any]]
@@ -140,6 +141,11 @@ def read_features(data: Any, dtype: type[np.floating[Any]] | None = None, *, cop
         raise ValueError("Complex data not supported; pass the real and imaginary parts as columns")
     values = values.astype(dtype or _precision(values.dtype), copy=copy)
     return Features(values.filled(np.nan) if isinstance(values, np.ma.MaskedArray) else values)
+
+
+def index_only(data: Any) -> Any:
+    """A frame with the pandas index of `data` and no columns, for `check_index`; or `None` without one."""
+    return require("pandas", "a data frame").DataFrame(index=data.index) if has_index(data) else None
 
 
 def read_numbers(values: Any, dtype: type[np.generic] = np.float32) -> NDArray[Any]:

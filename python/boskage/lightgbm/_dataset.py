@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 from boskage._booster import Path
 from boskage._extras import require
 from boskage._fronts.columns import position
-from boskage._fronts.features import Features, read_features, read_numbers
+from boskage._fronts.features import Features, index_only, read_features, read_numbers
 from boskage._fronts.refusals import Lacking, raising
 from boskage._fronts.rows import Rows
 from boskage._fronts.rows_file import load_rows, save_rows
+from boskage._indexes import check_index
 from boskage.lightgbm._messages import LightGBMError
 from boskage.lightgbm._parameters import PARAMETERS, own_names, replacing
 
@@ -65,6 +66,7 @@ class Dataset:
 
     __module__ = "boskage.lightgbm"
     _copies = True
+    _index: Any = None
     # For a subset, the dataset that it was taken from and the positions of its rows there.
     _origin: "tuple[Dataset, NDArray[np.intp]] | None" = None
     # Until it is constructed, the user's table with a copy that later edits do not reach.
@@ -106,7 +108,8 @@ class Dataset:
         else:
             table = self._snapshot[1] if self._snapshot and self._snapshot[0] is self.data else self.data
             rows = Rows(read_table(table, copies=self._copies and table is self.data))
-            names, is_marked = rows.features.names, False
+            names, is_marked, self._index = rows.features.names, False, index_only(table)
+        check_index(self._index, label=self.label, weight=self.weight, init_score=self.init_score)
         for field in _FIELDS:
             if (part := getattr(self, field)) is not None:
                 rows = _with_field(rows, field, part)
@@ -223,10 +226,13 @@ class Dataset:
         save_rows(filename, self._rows, {"names": self.feature_name})
         return self
 
+    @raising(LightGBMError)
     def set_field(self, field_name: str, data: Any) -> "Dataset":
         """Sets `label`, `weight`, `init_score` or `group`. `None` removes it."""
         _check_field(field_name)
         if self._built is not None:
+            if field_name != "group":
+                check_index(self._index, **{field_name: data})
             return self._adopt(_with_field(self._built, field_name, data), self.feature_name)
         setattr(self, field_name, data)
         return self

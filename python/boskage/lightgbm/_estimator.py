@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from boskage._estimator_base import check_has_labels, check_width, seed_from
 from boskage._fronts.estimator import OpenEstimator
 from boskage._fronts.features import read_numbers
+from boskage._indexes import check_index
 from boskage.lightgbm._booster import Booster
 from boskage.lightgbm._dataset import BorrowingDataset, Dataset
 from boskage.lightgbm._metrics import metric_names
@@ -92,6 +93,7 @@ class LGBMModel(OpenEstimator):
         name, a value and whether higher is better.
         """
         check_has_labels(self, y)
+        check_index(X, y=y, sample_weight=sample_weight)
         self._learn_labels(y)
         weight = self._weights(y, sample_weight, self.class_weight)
         data = BorrowingDataset(
@@ -99,6 +101,7 @@ class LGBMModel(OpenEstimator):
         )
         sets: list[Dataset] = []
         for at, (X_eval, y_eval) in enumerate(_pairs(eval_set, eval_X, eval_y)):
+            check_index(X_eval, y=y_eval, eval_sample_weight=_entry(eval_sample_weight, at))
             weight = self._weights(y_eval, _entry(eval_sample_weight, at), _entry(eval_class_weight, at))
             parts = weight, _entry(eval_group, at), _entry(eval_init_score, at)
             is_same = X_eval is X and y_eval is y

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from boskage._booster import Path
 from boskage._extras import require
-from boskage._fronts.features import Categories, Features, read_features, read_numbers
+from boskage._fronts.features import Categories, Features, index_only, read_features, read_numbers
 from boskage._fronts.refusals import Lacking, raising
 from boskage._fronts.rows import Rows, run_lengths
 from boskage._fronts.rows_file import load_rows, save_rows
+from boskage._indexes import check_index
 from boskage.xgboost._errors import XGBoostError
 
 # The fields of `Rows`, by XGBoost's names.
@@ -37,6 +38,7 @@ class DMatrix:
 
     __module__ = "boskage.xgboost"
     _copies = True
+    _index: Any = None
 
     @raising(XGBoostError)
     def __init__(
@@ -62,6 +64,7 @@ class DMatrix:
         self._types: list[str] | None = None
         # The number that stood for missing values, if any. A booster that is trained on it takes that over.
         self._missing = missing_numbers(missing)
+        self._index = index_only(data)
         self._read(data, missing)
         if self._rows.features.categories and not enable_categorical:
             raise ValueError("the table has columns of the type category; pass enable_categorical=True")
@@ -110,6 +113,7 @@ class DMatrix:
         if group is not None and qid is not None:
             raise ValueError("group and qid both tell the queries; keep one")
         parts = (label, weight, base_margin, label_lower_bound, label_upper_bound)
+        check_index(self._index, qid=qid, **dict(zip(_FIELDS, parts, strict=True)))
         for field, part in zip(_FIELDS, parts, strict=True):
             if part is not None:
                 self.set_float_info(field, part)
@@ -125,6 +129,7 @@ class DMatrix:
         elif feature_types is not None:
             self.feature_types = feature_types
 
+    @raising(XGBoostError)
     def set_float_info(self, field: str, data: Any) -> None:
         """Sets `label`, `weight`, `base_margin`, `label_lower_bound` or `label_upper_bound`."""
         if field == "feature_weights":
@@ -133,6 +138,7 @@ class DMatrix:
                     "Boskage lacks feature_weights, and samples columns evenly; leave them out"
                 )
             return
+        check_index(self._index, **{field: data})
         part = read_numbers(data)
         if field == "label" and not np.isfinite(part).all():
             raise XGBoostError("a label is missing or infinite; drop its row")

@@ -12,6 +12,7 @@ import scipy.sparse
 from fronts import AMOUNT, CLASS, FLAG, FRAME, GAPPY, POSITIVE, RECODED, SIZES, WEIGHT, X, assert_alike
 from peers import as_codes
 
+import boskage as bk
 import boskage.lightgbm as front
 
 SMALL = {"num_leaves": 4, "learning_rate": 0.3, "min_data_in_leaf": 1, "min_data_per_group": 1, "verbose": -1}
@@ -349,3 +350,16 @@ def test_a_wide_sparse_table_is_explained_in_blocks(monkeypatch):
     whole = booster.predict(x, pred_contrib=True)
     monkeypatch.setattr("boskage.lightgbm._prediction._MAX_DENSE_CELLS", 2000)
     assert_alike(booster.predict(x, pred_contrib=True), whole, 0)
+
+
+def test_labels_whose_index_is_a_shuffle_of_the_tables_are_refused():
+    shuffled = pd.Series(FLAG).sample(frac=1, random_state=0)
+    for attempt in (
+        lambda: front.Dataset(FRAME, shuffled).construct(),
+        lambda: front.Dataset(FRAME, FLAG).construct().set_weight(shuffled),
+        lambda: front.LGBMClassifier().fit(FRAME, shuffled),
+        lambda: front.LGBMClassifier().fit(FRAME, FLAG, eval_set=[(FRAME, shuffled)]),
+    ):
+        with pytest.raises(bk.Error, match="index of X in another order"):
+            attempt()
+    assert (front.Dataset(FRAME.loc[shuffled.index], shuffled).construct().get_label() == shuffled).all()

@@ -415,3 +415,16 @@ def test_files_and_pickles_hold_no_categories_of_an_unused_column(columns):
     assert_alike(bk.Booster.from_bytes(bytes(raw)).predict(x).astype(np.float32), expected)
     blanked = x.assign(email=np.nan) if "size" in columns else x
     assert_alike(xgboost.Booster(model_file=raw).inplace_predict(blanked), expected)
+
+
+def test_labels_whose_index_is_a_shuffle_of_the_tables_are_refused():
+    shuffled = pd.Series(FLAG).sample(frac=1, random_state=0)
+    for attempt in (
+        lambda: front.DMatrix(FRAME, shuffled),
+        lambda: front.DMatrix(X, pd.Series(FLAG), weight=shuffled),
+        lambda: front.DMatrix(FRAME).set_base_margin(shuffled),
+        lambda: front.XGBClassifier().fit(FRAME, FLAG, eval_set=[(FRAME, shuffled)]),
+    ):
+        with pytest.raises(front.core.XGBoostError, match=r"index of \w+ in another order"):
+            attempt()
+    assert (front.DMatrix(FRAME.loc[shuffled.index], shuffled).get_label() == shuffled).all()
