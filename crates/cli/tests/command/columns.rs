@@ -69,9 +69,8 @@ fn a_model_keeps_the_numbers_that_stood_for_no_value() {
         "x,y\n1,10\n-999,50\n2,20\n",
         "--missing -999 --checkpoint part.bsk --checkpoint-every 5",
     );
-    assert!(workspace.read("part.bsk") == workspace.read("model.bsk"));
     assert_eq!(workspace.predict("x\n-999\n-998\n", ""), [50, 10]);
-    for step in ["refit model.bsk data", "train data --init-model model.bsk --n-estimators 1"] {
+    for step in ["refit model.bsk data", "train data --init-model part.bsk --n-estimators 1"] {
         workspace.succeed(&format!("{step} --target y -o model.bsk"));
         assert_eq!(workspace.predict("x\n-999\n-998\n", ""), [50, 10], "{step}");
     }
