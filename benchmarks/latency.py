@@ -4,17 +4,23 @@
 latency.py tiny       100 trees on 1,000 rows, beside the peers
 latency.py first      a process's first fit on a GPU, with a cold and a warm kernel cache
 latency.py growth     ten times the rows, the columns and the rounds
+latency.py rows       one prediction for a row with a date, and for a sparse row of ever more columns
 """
 
 import argparse
+import datetime as dt
 import os
 import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+
+import numpy as np
+import scipy.sparse
 
 import race
 import workloads
@@ -61,6 +67,23 @@ def growth() -> None:
         subprocess.run([sys.executable, __file__, "shape", *map(str, shape)], check=True)
 
 
+def rows() -> None:
+    import boskage
+
+    def report(name: str, table: object, row: object) -> None:
+        booster = boskage.train({}, boskage.Dataset(table, np.arange(50.0) % 5), 10)
+        best = min(timeit.repeat(lambda: booster.predict(row), number=100, repeat=20)) / 100
+        print(f"{name}: {1e6 * best:.1f} µs")
+
+    times = [dt.datetime(2024, 1, 1) + dt.timedelta(days=day) for day in range(50)]
+    report("a number", {"x": np.arange(50.0)}, {"x": 7.0})
+    report("a datetime", {"x": times}, {"x": times[7]})
+    report("ISO text", {"x": times}, {"x": times[7].isoformat()})
+    for columns in [2**10, 2**15, 2**20]:
+        x = scipy.sparse.csr_matrix((np.ones(50), (np.arange(50), np.arange(50) % 5)), (50, columns))
+        report(f"a sparse row of {columns:,} columns", x, x[0])
+
+
 def shape(rows: int, columns: int, rounds: int) -> None:
     data, job = Data(*workloads.binary(rows, columns, 0)), Job(2, "depth", rounds, "cpu", 0)
     LIBRARIES["boskage"](Job(2, "depth", 2, "cpu", 0), data.head(5000))
@@ -71,7 +94,7 @@ def shape(rows: int, columns: int, rounds: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parts: list[Callable[..., None]] = [tiny, first, twice, growth, shape]
+    parts: list[Callable[..., None]] = [tiny, first, twice, growth, rows, shape]
     parser.add_argument("part", choices=[part.__name__ for part in parts])
     parser.add_argument("sizes", nargs="*", type=int, help=argparse.SUPPRESS)
     args = parser.parse_args()

@@ -1,8 +1,12 @@
 """Conformal intervals."""
 
+import io
 import pickle
+import subprocess
+import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.exceptions import NotFittedError
 
@@ -55,6 +59,19 @@ def test_a_calibration_survives_a_pickle_and_a_file(tmp_path):
     model.save(tmp_path / "model.bsk")
     for kept in (pickle.loads(pickle.dumps(model)), bk.Regressor.load(tmp_path / "model.bsk")):
         assert kept.predict_interval([[0]]).tolist() == [[-8, 8]]
+
+
+def test_the_command_writes_the_intervals_of_a_calibrated_model(tmp_path):
+    (tmp_path / "rows.csv").write_text("x\n0\n")
+    line = [sys.executable, "-m", "boskage", "predict", "model.bsk", "rows.csv", "--coverage", "0.8"]
+    model = predicting_zero(np.arange(9))
+    model.save(tmp_path / "model.bsk")
+    written = pd.read_csv(io.BytesIO(subprocess.check_output(line, cwd=tmp_path)))
+    assert written.to_dict("records") == [{"prediction": 0, "lower": -7, "upper": 7}]
+    model.fit([[0]], [5]).save(tmp_path / "model.bsk")
+    assert (
+        b"calibrate_interval" in subprocess.run(line, cwd=tmp_path, capture_output=True, check=False).stderr
+    )
 
 
 def test_a_file_does_not_tell_which_row_had_which_residual():

@@ -79,7 +79,10 @@ fn print_summary(booster: &Booster) -> Result<()> {
         print("Offset: needed to predict")?;
     }
     if let numbers @ [_, ..] = &model.schema.conventions().missing_numbers[..] {
-        print(format!("Missing in CSV files: {}", short_list(numbers)))?;
+        print(format!("Numbers that stand for missing: {}", short_list(numbers)))?;
+    }
+    if booster.is_calibrated() {
+        print("Intervals: calibrated")?;
     }
     print_notation(&model.schema.conventions().csv_notation)?;
 
@@ -92,7 +95,9 @@ fn print_summary(booster: &Booster) -> Result<()> {
     let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0).min(40);
     for (feature, name) in features.into_iter().zip(names) {
         let holds = match &model.schema.kinds()[feature] {
-            Kind::Category(levels) => format!("categories: {}", short_list(levels.iter())),
+            Kind::Category(levels) if !levels.is_empty() => {
+                format!("categories: {}", short_list(levels.iter()))
+            }
             kind => kind.description().to_owned(),
         };
         print(format!("  {:5.1}%  {name:width$}  {holds}", 100.0 * gains[feature] / total))?;

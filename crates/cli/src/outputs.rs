@@ -21,6 +21,15 @@ pub(crate) fn output_names(model: &Model) -> Vec<String> {
     }
 }
 
+/// The two ends of each target's interval.
+pub(crate) fn interval_names(model: &Model) -> Vec<String> {
+    if model.targets() == 1 {
+        return vec!["lower".into(), "upper".into()];
+    }
+    let ends = |target| [format!("lower_{target}"), format!("upper_{target}")];
+    output_names(model).into_iter().flat_map(ends).collect()
+}
+
 /// What a prediction is, for a model that gives no class.
 pub(crate) fn prediction_name(model: &Model) -> &str {
     match (model.objective(), model.link) {

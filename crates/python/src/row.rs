@@ -87,6 +87,8 @@ fn plain_time<'py>(value: &Bound<'py, PyAny>, kind: &Kind) -> Option<Bound<'py, 
         let seconds = part("days")? * 86_400 + part("seconds")?;
         let count = seconds.checked_mul(1_000_000)?.checked_add(part("microseconds")?)?;
         Some(PyFloat::new(py, Tick::PerSecond(1_000_000).to_seconds(count)).into_any())
+    } else if value.get_type().name().is_ok_and(|name| name == "datetime64") {
+        value.str().ok().map(Bound::into_any)
     } else {
         None
     }
