@@ -140,8 +140,11 @@ class Estimator(Parameters):
         if callable(plain.get("objective")):
             plain["objective"] = "custom"
         earlier = None if init_model is None else init_model._native
-        for name, value in _native.choose_params(plain, data._native, earlier, shard, saved).items():
-            params.setdefault(name, value)
+        chosen = _native.choose_params(plain, data._native, earlier, shard, saved)
+        # Of the time limit, what is left.
+        params |= {
+            name: value for name, value in chosen.items() if name not in params or name == "time_limit"
+        }
 
     def _complete(
         self,

@@ -68,7 +68,6 @@ def test_a_given_rate_gets_the_rounds_that_go_as_far(table):
         ({"n_estimators": 400}, 0.05),
         ({"early_stopping_rounds": 3}, 0.05),
         ({"n_estimators": 10**6, "early_stopping_rounds": 3}, 0.05),
-        ({"time_limit": 1000}, 0.1),
         ({"boosting": "dart"}, 0.1),
         ({"objective": lambda y, margin: (margin - y, 1)}, 0.1),
     ],
@@ -119,3 +118,119 @@ def test_rows_that_are_hard_to_divide_still_train(table):
         assert np.isfinite(bk.Regressor(objective=objective).fit(x, one_event).predict(x)).all()
     for objective in ("poisson", "tweedie", "quantile"):
         assert np.isfinite(bk.Regressor(objective=objective).fit(x, rows == 7).predict(x)).all()
+
+
+def test_a_generous_time_limit_changes_nothing(table):
+    assert chosen(*table, time_limit=1e6) == chosen(*table)
+
+
+def test_a_time_limit_that_ends_the_probe_still_gives_a_model(table):
+    booster = bk.Regressor(time_limit=1e-9).fit(*table).booster_
+    assert (booster.rounds, booster.params["learning_rate"]) == (1, 0.3)
+
+
+def rare_class(rng, rows):
+    x = rng.normal(size=(rows, 6))
+    return x, (x[:, 0] + x[:, 1] + 1.2 * rng.logistic(size=rows) > 6).astype(int)
+
+
+@pytest.mark.parametrize("stopping", [{}, {"early_stopping_rounds": 20}], ids=["probe", "early stopping"])
+@pytest.mark.parametrize("weights", [{"class_weight": "balanced"}, {"scale_pos_weight": 70}], ids=str)
+def test_the_rounds_serve_the_class_weights(rng, weights, stopping):
+    (x, y), (x_new, y_new) = rare_class(rng, 6000), rare_class(rng, 10_000)
+    model = bk.Classifier(**weights, **stopping).fit(x, y)
+    assert model.predict(x_new)[y_new == 1].mean() > 0.4
+
+
+def test_the_weighted_loss_that_stops_a_fit_is_beside_the_plain_one(rng):
+    (x, y), (x_new, y_new) = rare_class(rng, 2000), rare_class(rng, 2000)
+    weight = np.where(y_new == 1, 9, 1)
+    for weights, total in [({"class_weight": {1: 9}}, weight.sum()), ({"scale_pos_weight": 9}, len(weight))]:
+        model = bk.Classifier(n_estimators=3, early_stopping_rounds=5, **weights)
+        booster = model.fit(x, y, X_val=x_new, y_val=y_new).booster_
+        chance = booster.predict(x_new, rounds=3)
+        losses = -np.log(np.where(y_new == 1, chance, 1 - chance))
+        assert booster.history["valid"]["logloss"][-1] == pytest.approx(losses.mean())
+        assert booster.history["valid_weighted"]["logloss"][-1] == pytest.approx(losses @ weight / total)
+
+
+@pytest.mark.parametrize(
+    ("mistyped", "given"),
+    [
+        ([1e6], {}),
+        ([1e6, -1e6, 3e5, 1e9], {}),
+        ([1e6], {"n_estimators": 100}),
+        ([1e6], {"objective": "poisson"}),
+    ],
+    ids=str,
+)
+def test_mistyped_labels_do_not_spoil_the_other_rows(rng, mistyped, given):
+    x = rng.normal(size=(2000, 4))
+    truth = 20 + 3 * x[:, 0] + x[:, 1]
+    y = np.concatenate([mistyped, truth[len(mistyped) : 1000]])
+    predicted = bk.Regressor(**given).fit(x[:1000], y).predict(x[1000:])
+    assert np.median(abs(predicted - truth[1000:])) < 0.3
+
+
+def test_heavy_tails_and_rare_events_are_no_mistakes(rng):
+    x = rng.normal(size=(3000, 2))
+    claims = rng.lognormal(sigma=2, size=3000) * (rng.random(3000) < 0.05)
+    for y in (rng.lognormal(sigma=2, size=3000), claims, np.arange(3000) < 9):
+        assert chosen(x, y, n_estimators=1)["path_smooth"] == 20
+
+
+@pytest.mark.parametrize(
+    ("objective", "floor"), [("huber", 0), ("pseudo_huber", 0), ("fair", 0), ("mape", 1)]
+)
+def test_a_robust_loss_learns_where_most_labels_are_equal(rng, objective, floor):
+    x = rng.random((1500, 3))
+    y = np.where(x[:, 0] < 0.7, floor, 1000 + 2000 * x[:, 1])
+    model = bk.Regressor(objective=objective, n_estimators=100).fit(x, y)
+    assert np.mean(abs(model.predict(x) - y)) < 30
+
+
+def test_smoothing_is_left_out_only_where_hessians_are_uneven(table):
+    x, y = table
+    times = np.exp(3 * y)
+    for labels, given, smoothing in [
+        (y, {"objective": "huber"}, 20),
+        (times, {"objective": "aft"}, 20),
+        (times, {"objective": "aft", "aft_distribution": "extreme", "aft_scale": 0.3}, 0),
+    ]:
+        assert chosen(x, labels, n_estimators=1, **given)["path_smooth"] == smoothing
+    one_heavy = bk.Regressor(n_estimators=1).fit(x, y, np.where(np.arange(600) == 0, 1e6, 1))
+    assert one_heavy.booster_.params["path_smooth"] == 0
+
+
+@pytest.mark.parametrize("rows", [60, 600])
+def test_the_unit_of_the_weights_does_not_decide_what_is_learned(table, rows):
+    x, y = (part[:rows] for part in table)
+    for train in (
+        lambda w: bk.Regressor(n_estimators=30).fit(x, y, w).booster_,
+        lambda w: fit(x, y, weight=w),
+    ):
+        ones, shares = (train(np.full(rows, weight)) for weight in (1, 1e-6))
+        errors = [np.mean((booster.predict(x) - y) ** 2) for booster in (ones, shares)]
+        assert errors[1] == pytest.approx(errors[0], rel=0.1)
+        again = bk.train(shares.params, bk.Dataset(x, y, np.full(rows, 1e-6)))
+        assert again.to_bytes() == shares.to_bytes()
+
+
+def test_tiny_class_weights_count_as_tiny_weights_do(table):
+    x, y = table[0], table[1] > 0
+    assert bk.Classifier(n_estimators=30, class_weight={0: 1e-6, 1: 2e-6}).fit(x, y).score(x, y) > 0.8
+
+
+@pytest.mark.parametrize("objective", ["poisson", "tweedie"])
+def test_the_unit_of_counts_does_not_decide_what_is_learned(rng, objective):
+    x = rng.normal(size=(1000, 2))
+    mean = np.exp(1 + x[:, 0])
+    y = 1e-12 * rng.poisson(mean)
+    for model in (bk.Regressor(objective=objective).fit(x, y), fit(x, y, 60, objective=objective)):
+        assert np.mean(abs(1e12 * model.predict(x) - mean)) < 0.4 * np.mean(abs(mean.mean() - mean))
+
+
+def test_rare_events_keep_the_usual_penalty(rng):
+    x, exposure = rng.normal(size=(2000, 2)), rng.uniform(0.2, 1, 2000)
+    model = bk.Regressor(objective="poisson", n_estimators=1)
+    assert model.fit(x, rng.poisson(0.02 * exposure) / exposure, exposure).booster_.params["reg_lambda"] == 3

@@ -413,7 +413,7 @@ def refused_models():
         "labels that are not 0, 1, 2",
     )
     yield train(x, np.exp(x[:, 1:3]), objective="poisson"), ["lightgbm"], "several targets"
-    yield bk.train({}, bk.Dataset(x, y, categorical=[2]), 1), both, "category -3"
+    yield bk.train({"cat_smooth": 0}, bk.Dataset(x, x[:, 2], categorical=[2]), 1), both, "category -3"
     yield (
         train(table.assign(size=table["size"].cat.rename_categories({3: 0.5})), signal),
         ["xgboost"],

@@ -236,10 +236,10 @@ def test_robust_losses_learn_labels_in_large_units(table, objective):
     assert metrics.r2_score(1e7 * y, fit(x, 1e7 * y, 100, objective=objective).predict(x)) > 0.9
 
 
-def test_weights_that_the_penalty_would_swamp_get_a_warning(table):
+def test_weights_that_a_given_penalty_would_swamp_get_a_warning(table):
     x, y = table
     with pytest.warns(UserWarning, match="scale them to a mean of about 1"):
-        bk.train({}, bk.Dataset(x, y, np.full(len(y), 1 / len(y))), 1)
+        bk.train({"reg_lambda": 1}, bk.Dataset(x, y, np.full(len(y), 1 / len(y))), 1)
 
 
 def test_dart_keeps_the_digits_of_a_small_target_beside_a_huge_one(table):
@@ -248,3 +248,46 @@ def test_dart_keeps_the_digits_of_a_small_target_beside_a_huge_one(table):
     assert both[:, 0] == pytest.approx(fit(x, 1e-3 * y, 20, boosting="dart").predict(x), abs=1e-12)
     outlying = fit(x, np.r_[1e15, y[1:]], 60, boosting="dart", objective="absolute_error")
     assert np.median(np.abs(outlying.predict(x) - y)) < 0.2 * y.std()
+
+
+@pytest.mark.parametrize(("low", "high"), [(-3, 3), (-90, -80), (0, 100), (-1e9, 1e9)])
+@pytest.mark.parametrize("objective", ["lambdarank", "pairwise", "rank_xendcg"])
+def test_any_finite_number_is_a_grade(rng, objective, low, high):
+    x = rng.random((600, 2))
+    grades = np.floor(low + (high - low) * x[:, 0])
+    booster = fit(x, grades, 20, group=np.arange(600) // 20, objective=objective)
+    assert np.corrcoef(booster.predict(x), grades)[0, 1] > 0.7
+    assert booster.params["ndcg_exp_gain"] == (high - low < 31)
+
+
+UNBOUNDED = {"reg_lambda": 0, "max_delta_step": 0, "min_child_samples": 20}
+
+
+@pytest.mark.parametrize("params", [{"scale_pos_weight": 400}, {"learning_rate": 0.5}], ids=str)
+def test_a_rare_class_does_not_make_training_diverge(rng, params):
+    x, y = rng.normal(size=(12_000, 3)), np.arange(12_000) % 300 == 0
+    x[y, :2] += 1.5
+    booster = fit(x, y, 30, objective="logistic", **UNBOUNDED, **params)
+    assert abs(booster.predict(x, "margin")).max() < 60
+    assert metrics.roc_auc_score(y, booster.predict(x)) > 0.95
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"objective": "gamma"},
+        {"objective": "aft", "aft_distribution": "extreme", "aft_scale": 0.3, "learning_rate": 0.3},
+        {"objective": "aft", "aft_distribution": "logistic", "aft_scale": 0.1, "learning_rate": 0.3},
+    ],
+    ids=str,
+)
+def test_labels_of_very_different_sizes_do_not_make_training_diverge(rng, params):
+    x = rng.normal(size=(1000, 2))
+    booster = fit(x, np.exp(3 * x[:, 0]), 100, **UNBOUNDED, **params)
+    assert np.mean(abs(booster.predict(x, "margin") - 3 * x[:, 0])) < 0.3
+
+
+def test_a_long_step_that_is_no_gross_overshoot_is_newtons():
+    x, y = column(np.arange(100) < 2), np.arange(100) < 2
+    booster = fit(x, y, 1, objective="logistic", learning_rate=0.3, reg_lambda=0, max_delta_step=0)
+    assert booster.predict(column([1]), "margin")[0] == pytest.approx(np.log(2 / 98) + 0.3 * 50, rel=1e-3)

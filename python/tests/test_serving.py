@@ -89,7 +89,8 @@ def test_a_time_in_a_row_may_be_an_object_or_iso_text(times):
     frame = pd.DataFrame({"when": times})
     booster = bk.train({"linear_tree": True}, bk.Dataset(frame, np.arange(60.0)), 5)
     expected = booster.predict(frame)
-    for values in (list(times), [time.isoformat() for time in times]):
+    forms = [list(times), [time.isoformat() for time in times]]
+    for values in [*forms, list(times.to_numpy())] if times.dtype.kind == "M" else forms:
         rows = [{"when": value} for value in values]
         np.testing.assert_array_equal(booster.predict(rows), expected)
         singly = [booster._native.predict_row(row, "value") for row in rows]
@@ -119,6 +120,7 @@ def test_a_booster_needs_only_the_named_columns_that_its_trees_use(frame):
         np.testing.assert_array_equal(booster.explain(x, background=x), booster.explain(frame, False, frame))
     assert booster.predict({"code": 3}) == booster.predict({"code": [3]})
     assert booster.evaluate(bk.Dataset(used, y)) == booster.evaluate(bk.Dataset(frame, y))
+    assert booster.refit(bk.Dataset(used, y)).to_bytes() == booster.refit(bk.Dataset(frame, y)).to_bytes()
     with pytest.raises(bk.DataError, match=r'lacks columns .*: "code"$'):
         booster.predict(frame[["age"]])
     with pytest.raises(bk.DataError, match=r'lacks columns .*: "age", "town"'):

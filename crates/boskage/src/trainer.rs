@@ -7,7 +7,7 @@ use std::time::Instant;
 use boskage_runtime::{StopCheck, Workers, ensure};
 use boskage_train::{
     Course, CustomMetric, Fit, Fold, Inputs, Member, Problem, Saved, Settings, Start, check_shards,
-    choose_params, fingerprint, first_round, memory,
+    choose_params, fingerprint, first_round, fit_to_units, memory,
 };
 
 use crate::{
@@ -153,7 +153,8 @@ impl<'t, 'a> Trainer<'t, 'a> {
     }
 
     /// The parameters, with those that are unset chosen from the data, as the Python estimators and the
-    /// command choose them. Unless `n_estimators` is set, that takes a short cross-validation.
+    /// command choose them. Unless `n_estimators` is set, that takes a short cross-validation, whose time is
+    /// deducted from any `time_limit`.
     ///
     /// ```
     /// # use boskage::{Dataset, Params, Table, Trainer};
@@ -171,8 +172,11 @@ impl<'t, 'a> Trainer<'t, 'a> {
             let (member, stop_check) = (self.member.clone(), self.stop_check.clone());
             let bare = Self { inputs: Inputs::new(self.inputs.data), member, stop_check, ..self };
             let mut given = self.full_params(false)?;
-            // A checkpoint without a fingerprint is of release 0.1, whose choices stand.
-            let earlier_choices = self.saved.filter(|saved| saved.fingerprint.is_none());
+            // A checkpoint's choices stand if they might not be made again: if it is of release 0.1,
+            // which wrote no fingerprint, or if they depend on the clock.
+            let is_timed = given.get("time_limit").is_some();
+            let earlier_choices =
+                self.saved.filter(|saved| saved.fingerprint.is_none() || is_timed);
             if let Some(saved) = earlier_choices {
                 let holds_out = given.get("validation_fraction").is_some();
                 given = given.following(&saved.model, !holds_out)?;
@@ -212,8 +216,13 @@ impl<'t, 'a> Trainer<'t, 'a> {
     }
 
     fn start_one(mut self, started: Instant) -> Result<Training<'a>> {
-        let (mut settings, data) = (self.settings()?, self.inputs.data);
-        check_shards(&settings, &self.inputs, &self.member)?;
+        let (mut params, data) = (self.full_params(false)?, self.inputs.data);
+        check_shards(&Settings::new(&params)?, &self.inputs, &self.member)?;
+        // A checkpoint of release 0.1 goes on with the defaults that it began with.
+        if self.saved.is_none_or(|saved| saved.fingerprint.is_some()) {
+            params = fit_to_units(&params, &self.inputs, &self.member)?;
+        }
+        let mut settings = Settings::new(&params)?;
         let folds = Vec::from_iter(Fold::for_validation(data, &settings, &self.member)?);
         if !self.has_checkpoints {
             return self.start_fits(settings, folds, started);
@@ -260,7 +269,9 @@ impl<'t, 'a> Trainer<'t, 'a> {
     /// ```
     pub fn start_folds(self, folds: &Folds<'_>) -> Result<Training<'a>> {
         let (started, params) = (Instant::now(), self.full_params(true)?);
-        let settings = Settings::new(&params.without("validation_fraction"))?;
+        let params =
+            fit_to_units(&params.without("validation_fraction"), &self.inputs, &self.member)?;
+        let settings = Settings::new(&params)?;
         ensure!(
             !self.has_checkpoints,
             Parameter,

@@ -193,7 +193,7 @@ impl<'a> Fit<'a> {
     fn model_of(&self, trees: Vec<Tree>, best_rounds: Option<usize>) -> Model {
         let (problem, n_estimators) = (&*self.problem, trees.len() / self.trees_per_round());
         let settings = Settings { n_estimators, ..problem.settings.clone() };
-        Model {
+        problem.binning.trimmed(Model {
             schema: problem.binning.schema.clone(),
             unknown_category: settings.unknown_category,
             classes: problem.task.classes.clone(),
@@ -208,6 +208,6 @@ impl<'a> Fit<'a> {
             best_rounds,
             params: settings.record(),
             calibration: None,
-        }
+        })
     }
 }

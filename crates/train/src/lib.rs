@@ -56,7 +56,7 @@ pub use collective::{Alone, Collective, Member, RowNumbers};
 pub use course::Course;
 pub use custom::{CustomLoss, CustomMetric, Scored};
 pub use dataset::Dataset;
-pub use defaults::choose_params;
+pub use defaults::{choose_params, fit_to_units};
 pub use fingerprint::{fingerprint, hash_rounds};
 pub use fit::Fit;
 pub use folds::{Fold, Folds};

@@ -203,9 +203,7 @@ fn label_range(objective: Objective, family: Family) -> LabelRange {
     match (objective, family) {
         (Objective::SquaredLogError, _) => LabelRange::ABOVE_MINUS_ONE,
         (Objective::Gamma, _) => LabelRange::POSITIVE,
-        (Objective::Poisson | Objective::Tweedie, _) | (_, Family::Ranking) => {
-            LabelRange::NOT_NEGATIVE
-        }
+        (Objective::Poisson | Objective::Tweedie, _) => LabelRange::NOT_NEGATIVE,
         (_, Family::Binary) => LabelRange::UNIT,
         _ => LabelRange::ANY,
     }

@@ -1,7 +1,7 @@
 //! The plain way to a tree's final values.
 
 use boskage_model::{Link, Tree};
-use boskage_train::{Family, Objective, Problem};
+use boskage_train::{Family, Loss, Objective, Problem};
 
 /// `residuals` has those of each node's rows, with their rounded hessians.
 pub(crate) fn finish(
@@ -29,6 +29,20 @@ pub(crate) fn finish(
     let reach =
         problem.settings.max_delta_step.unwrap_or(if has_unit { f64::INFINITY } else { 10.0 });
     let rate = problem.settings.learning_rate;
+    let scale = match problem.task.losses[0] {
+        Loss::AftLogistic { scale } | Loss::AftExtreme { scale } => scale,
+        Loss::AftNormal { .. } | Loss::SquaredLogError | Loss::Hinge { .. } => f64::INFINITY,
+        _ if has_unit => f64::INFINITY,
+        _ => 1.0,
+    };
+    let longest = 16.0 * scale / rate.min(1.0);
+    if tree.values.iter().any(|step| step.abs() > longest) {
+        for step in &mut tree.values {
+            let farthest = 0.5 * scale * boskage_math::ln_1p(step.abs() / scale);
+            *step = step.abs().min(farthest / rate.min(1.0)).min(longest).copysign(*step);
+        }
+        confine(problem, &mut tree, 0, (f64::NEG_INFINITY, f64::INFINITY));
+    }
     let rounded = |value: f64| match problem.task.objective {
         Objective::Hinge => (value * f64::from(1 << 20)).round_ties_even() / f64::from(1 << 20),
         _ => value,

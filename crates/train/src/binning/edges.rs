@@ -3,10 +3,16 @@
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
+use super::sentinels;
+
+/// At most one bin in so many goes to sentinels.
+const BINS_PER_SENTINEL: usize = 8;
+
 /// The edges between at most `max_bin` bins, for distinct `values` in rising order with their counts.
 ///
 /// A value with more than a bin's share of the weight gets a bin to itself, as far as that leaves
-/// bins for the stretches between such values. So does an infinity, which is near no other value.
+/// bins for the stretches between such values. So does an infinity, which is near no other value,
+/// and a likely [sentinel](sentinels).
 pub(super) fn choose(values: &[(f64, u64)], max_bin: usize) -> Vec<f64> {
     let firsts = if values.len() <= max_bin {
         (0..values.len()).collect()
@@ -14,6 +20,18 @@ pub(super) fn choose(values: &[(f64, u64)], max_bin: usize) -> Vec<f64> {
         bin_starts(values, max_bin)
     };
     firsts.iter().skip(1).map(|&first| between(values[first - 1].0, values[first].0)).collect()
+}
+
+/// The same for the `values` of a sample, with a bin at each end for what lies well beyond them.
+pub(super) fn choose_from_sample(values: &[(f64, u64)], max_bin: usize) -> Vec<f64> {
+    // Values that just fill the bins, as bytes do, keep one each.
+    let fills_the_bins = (values.len()..values.len() + 2).contains(&max_bin);
+    if values.len().min(max_bin) < sentinels::FEWEST_VALUES || fills_the_bins {
+        return choose(values, max_bin);
+    }
+    let [lower, upper] = sentinels::fences(values);
+    let inner = choose(values, max_bin - lower.iter().chain(&upper).count());
+    lower.into_iter().chain(inner).chain(upper).collect()
 }
 
 /// The index of each bin's first value. A stretch that gets no bin joins its neighbour's.
@@ -26,6 +44,13 @@ fn bin_starts(values: &[(f64, u64)], max_bin: usize) -> Vec<usize> {
     for end in [0, values.len() - 1] {
         if values[end].0.is_infinite() && !is_heavy(&end) && starts.len() + 1 < max_bin {
             starts.insert(if end == 0 { 0 } else { starts.len() }, end);
+        }
+    }
+    for sentinel in sentinels::find(values).into_iter().take(max_bin / BINS_PER_SENTINEL) {
+        if let Err(place) = starts.binary_search(&sentinel)
+            && 2 * starts.len() + 2 < max_bin
+        {
+            starts.insert(place, sentinel);
         }
     }
 

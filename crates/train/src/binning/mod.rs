@@ -3,7 +3,9 @@
 mod column_set;
 mod edges;
 mod finder;
+mod rare_levels;
 mod sample;
+mod sentinels;
 mod survey;
 mod tally;
 
@@ -19,10 +21,11 @@ use boskage_runtime::{Result, Workers, ensure, spans};
 
 pub use column_set::ColumnSet;
 pub use finder::Finder;
+pub(crate) use rare_levels::Rarity;
 use sample::Source;
 
 use crate::fixed_point::multiplicity;
-use crate::{Collective, Member, shards};
+use crate::{Collective, Member, Settings, shards};
 
 pub type Bin = u16;
 
@@ -139,13 +142,27 @@ pub struct Binning {
     pub columns: Vec<BinnedColumn>,
     /// What becomes of the levels that the schema leaves out.
     unknown: UnknownCategory,
+    /// The features that a table must have, if not all.
+    needed: Option<Vec<usize>>,
+    /// The features that may have had more than [`MAX_LEVELS`] levels.
+    crowded: Vec<usize>,
+    rare: rare_levels::Cache,
     /// The table's cells as the last back end stored them.
     stored: Mutex<Option<Arc<dyn Any + Send + Sync>>>,
 }
 
 impl Binning {
     pub(crate) fn of(schema: Schema, columns: Vec<BinnedColumn>) -> Self {
-        Self { schema, columns, unknown: UnknownCategory::Missing, stored: Mutex::default() }
+        let is_full = |column: &&BinnedColumn| column.levels == Some(MAX_LEVELS);
+        Self {
+            crowded: columns.iter().filter(is_full).map(|column| column.feature).collect(),
+            schema,
+            columns,
+            unknown: UnknownCategory::Missing,
+            needed: None,
+            rare: Default::default(),
+            stored: Mutex::default(),
+        }
     }
 
     pub(crate) fn new(
@@ -157,8 +174,11 @@ impl Binning {
     ) -> Result<Self> {
         let collective = &*member.collective;
         let table = &*shards::conformed(table, collective)?;
-        let levels = |categories: &Categories, known: &Levels| {
-            dictionary(categories, known, weights, collective)
+        let mut was_cut = false;
+        let mut levels = |categories: &Categories, known: &Levels| {
+            let commonest = commonest_levels(categories, known, weights, collective)?;
+            was_cut |= commonest.len() > MAX_LEVELS;
+            Ok(commonest.into_iter().take(MAX_LEVELS).collect())
         };
         let schema = match base {
             Some(base) => base.extended(table, levels)?,
@@ -174,10 +194,10 @@ impl Binning {
                 kinds[feature] = earlier.clone();
             }
         }
-        let schema = Schema::new(schema.names().map(<[String]>::to_vec), kinds)?
-            .with_conventions(schema.conventions().clone())?;
         drop_needless_missing_bins(&mut columns, &features, collective, workers)?;
-        Ok(Self::of(schema, columns))
+        let mut binning = Self::of(schema.with_kinds(kinds), columns);
+        binning.crowded.retain(|_| was_cut);
+        Ok(binning)
     }
 
     /// Bins between the model's own thresholds, so that each of its splits is one between bins.
@@ -189,8 +209,8 @@ impl Binning {
                 of_feature.push(threshold + 0.0);
             }
         }
-        let unknown = model.unknown_category;
-        let features = schema.align(table, unknown)?;
+        let (unknown, needed) = (model.unknown_category, model.needed_features());
+        let features = schema.align_needed(table, unknown, &needed)?;
         let column = |(feature, mut edges): (usize, Vec<f64>)| {
             edges.sort_by(f64::total_cmp);
             edges.dedup();
@@ -209,17 +229,46 @@ impl Binning {
             Ok(BinnedColumn { levels: column.levels.map(|levels| levels + spare), ..column })
         };
         let columns = thresholds.into_iter().map(column).collect::<Result<_>>()?;
-        Ok(Self { schema, columns, unknown, stored: Mutex::default() })
+        Ok(Self { unknown, needed: Some(needed), crowded: Vec::new(), ..Self::of(schema, columns) })
     }
 
     /// The same bins, for other rows than those that are [`stored`](Self::stored).
     pub(crate) fn vacant(&self) -> Self {
-        Self { unknown: self.unknown, ..Self::of(self.schema.clone(), self.columns.clone()) }
+        self.with(self.schema.clone(), self.columns.clone())
+    }
+
+    fn with(&self, schema: Schema, columns: Vec<BinnedColumn>) -> Self {
+        let (needed, crowded) = (self.needed.clone(), self.crowded.clone());
+        Self { unknown: self.unknown, needed, crowded, ..Self::of(schema, columns) }
     }
 
     /// The features of the training table.
     pub(crate) fn features_of<'a>(&self, table: &Table<'a>) -> Result<Features<'a>> {
-        self.schema.align(table, self.unknown)
+        match &self.needed {
+            Some(needed) => self.schema.align_needed(table, self.unknown, needed),
+            None => self.schema.align(table, self.unknown),
+        }
+    }
+
+    /// A warning for each column that has more levels than can be told apart. It is an error if the
+    /// model would have to know them all.
+    pub(crate) fn check_level_limit(&self, settings: &Settings) -> Result<Vec<String>> {
+        let tell = |&feature: &usize| {
+            let column = self.schema.key(feature);
+            ensure!(
+                settings.unknown_category != UnknownCategory::Error,
+                Data,
+                "{column} has more categories than the 65,535 that a model can list, so under \
+                 unknown_category=\"error\" it would refuse its own rows; drop the column or that setting"
+            );
+            Ok(format!(
+                "{column} has more categories than the 65,535 that a model tells apart, so all but \
+                 the commonest count as never seen; if it is an id, drop it"
+            ))
+        };
+        let warnings: Vec<String> = self.crowded.iter().map(tell).collect::<Result<_>>()?;
+        // Levels of one row each are no loss.
+        Ok(if self.most_repeated_levels() == MAX_LEVELS { warnings } else { Vec::new() })
     }
 
     pub fn column(&self, id: ColumnId) -> &BinnedColumn {
@@ -244,14 +293,13 @@ impl Binning {
     }
 }
 
-/// The `known` levels, and those that any row with weight holds, on any shard; the commonest of
-/// those, if there are too many.
-fn dictionary(
+/// The `known` levels, and then those that any row with weight holds on any shard, commonest first.
+fn commonest_levels(
     categories: &Categories,
     known: &Levels,
     weights: Option<&[f64]>,
     collective: &(dyn Collective + 'static),
-) -> Result<Levels> {
+) -> Result<Vec<Level>> {
     let mine = categories.totals(|row| weights.map_or(1, |weights| multiplicity(weights[row])));
     let mine = Vec::from_iter(mine.into_iter().map(|(level, count)| (StoredLevel(level), count)));
     let mut totals = BTreeMap::<Level, u64>::new();
@@ -267,7 +315,7 @@ fn dictionary(
         .into_iter()
         .map(|(level, _)| level)
         .filter(|level| known.code_at_any_width(level).is_none());
-    Ok(known.iter().cloned().chain(new).take(MAX_LEVELS).collect())
+    Ok(known.iter().cloned().chain(new).collect())
 }
 
 fn drop_needless_missing_bins(

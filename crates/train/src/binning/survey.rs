@@ -31,19 +31,20 @@ pub(super) fn columns(
     kinds: &mut [Kind],
     max_bin: usize,
 ) -> Result<Vec<BinnedColumn>> {
-    let column = |feature: usize, tally: &Tally, max_bin: usize| {
+    let column = |feature: usize, (tally, is_whole): (&Tally, bool), max_bin: usize| {
         let edges = match &kinds[feature] {
             Kind::Category(_) => Vec::new(),
-            _ => edges::choose(&tally.values, max_bin),
+            _ if is_whole => edges::choose(&tally.values, max_bin),
+            _ => edges::choose_from_sample(&tally.values, max_bin),
         };
         BinnedColumn::new(feature, &kinds[feature], edges, tally.density())
     };
-    let draft = |feature: usize, tally: Tally| match tally.values.len() {
+    let draft = |feature: usize, tally: Tally, is_whole: bool| match tally.values.len() {
         distinct if tally.is_constant() => Draft::Constant(distinct > 0),
         distinct if distinct > LEAST_SPARSE_BINS && tally.density() <= MOSTLY_ZERO => {
             Draft::MostlyZero(tally)
         }
-        _ => Draft::Done(column(feature, &tally, max_bin)),
+        _ => Draft::Done(column(feature, (&tally, is_whole), max_bin)),
     };
 
     let drafts = from_enough_rows(source, kinds.len(), max_bin, draft)?;
@@ -62,20 +63,21 @@ pub(super) fn columns(
             Draft::Done(column) => Some(column),
             Draft::MostlyZero(tally) => {
                 let by_density = (max_bin as f64 * tally.density() / MOSTLY_ZERO).ceil() as usize;
-                Some(column(feature, &tally, by_density.max(even_share).min(max_bin)))
+                // It has too few bins to spare any for what its sample may have missed.
+                Some(column(feature, (&tally, true), by_density.max(even_share).min(max_bin)))
             }
         })?;
     empty.into_iter().for_each(|feature| kinds[feature] = Kind::Empty);
     Ok(columns.into_iter().flatten().collect())
 }
 
-/// What `draft` makes of each feature's tally. Samples grow for as long as they tell too little: the
+/// What `draft` makes of each feature's tally, and of whether that is of all rows. Samples grow for as long as they tell too little: the
 /// last has all the rows, since any other can miss a rare value, and the column with it.
 fn from_enough_rows(
     source: Source<'_>,
     features: usize,
     max_bin: usize,
-    draft: impl Fn(usize, Tally) -> Draft + Sync,
+    draft: impl Fn(usize, Tally, bool) -> Draft + Sync,
 ) -> Result<Vec<Draft>> {
     let (bins, (least, most)) = (max_bin.max(BYTE_BINS) as u64, ROWS_PER_BIN);
     let first =
@@ -93,7 +95,7 @@ fn from_enough_rows(
             } else {
                 !tally.is_constant()
             };
-            (sample.is_whole || tells_enough).then(|| draft(feature, tally))
+            (sample.is_whole || tells_enough).then(|| draft(feature, tally, sample.is_whole))
         })?;
         open.into_iter().zip(found).for_each(|(feature, found)| drafts[feature] = found);
     }

@@ -45,6 +45,33 @@ fn a_common_value_has_a_bin_to_itself() {
 }
 
 #[test]
+fn a_rare_sentinel_has_a_bin_to_itself() {
+    let amounts = Vec::from_iter((1..=20_000).map(|n| f64::from(n) / 20.0));
+    let signed = Vec::from_iter(amounts.iter().map(|amount| amount - 500.01));
+    // Far away, negative, or often repeated.
+    for (real, sentinel, times) in [
+        (&amounts, -999.0, 1),
+        (&amounts, 9999.0, 1),
+        (&amounts, -1.0, 1),
+        (&amounts, 1001.0, 9),
+        (&signed, 0.0, 9),
+    ] {
+        let column = bin_with(&[real.clone(), vec![sentinel; times]].concat(), None, 255).remove(0);
+        assert_eq!(column.value_bins(), 255);
+        assert!(real.iter().all(|&value| column.bin(value) != column.bin(sentinel)), "{sentinel}");
+    }
+}
+
+#[test]
+fn a_sentinel_that_the_sample_misses_is_apart_from_real_values() {
+    let real = Vec::from_iter((0..300_000).map(f64::from));
+    let column = bin_with(&real, None, 255).remove(0);
+    for sentinel in [-999.0, -1.0, 999_999.0] {
+        assert!(real.iter().all(|&value| column.bin(value) != column.bin(sentinel)), "{sentinel}");
+    }
+}
+
+#[test]
 fn weights_count_at_any_scale() {
     for unit in [1e-9, 0.1, 1e12] {
         let weights: Vec<f64> =

@@ -1,6 +1,7 @@
 //! A cross-validation that stops early, and so finds how far a fit should go.
 
-use boskage_data::Kind;
+use std::time::Instant;
+
 use boskage_runtime::{ErrorKind, Result};
 
 use crate::{Course, Dataset, Fold, Member, Params, Settings};
@@ -24,54 +25,75 @@ pub(super) struct Plan {
 pub(super) struct Finding {
     pub rounds: usize,
     pub loss: f64,
+    /// Whether its time ran out while it was still improving.
+    pub was_cut_short: bool,
+    /// The most that a round on all the rows should take. The folds may have run side by side, so it is
+    /// what they took together.
+    pub seconds_per_round: f64,
 }
 
 pub(super) struct Probe<'l, 'a> {
     launch: Launch<'l, 'a>,
     plan: Plan,
     folds: Vec<Fold>,
-    /// Of any categorical column.
+    member: &'l Member,
+    /// Of any categorical column, among those that several rows share.
     pub most_levels: usize,
 }
 
 impl<'l, 'a> Probe<'l, 'a> {
     pub(super) fn new(
         settings: &Settings,
-        (data, member): (&Dataset<'_>, &Member),
+        (data, member): (&Dataset<'_>, &'l Member),
         plan: Plan,
         launch: Launch<'l, 'a>,
     ) -> Result<Self> {
         // The faults of the data show here. What fails later is due to the folds, on all workers alike.
         let whole = launch(Settings { metric: Vec::new(), ..settings.clone() }, &[])?;
-        let levels = |kind: &Kind| if let Kind::Category(all) = kind { all.len() } else { 0 };
-        let most_levels = whole.problem().binning.schema.kinds().iter().map(levels).max();
+        let most_levels = whole.problem().binning.most_repeated_levels();
         let folds = Fold::in_turn(data, settings, member, HELD_OUT, plan.folds)?;
-        Ok(Self { launch, plan, folds, most_levels: most_levels.unwrap_or(0) })
+        Ok(Self { launch, plan, folds, member, most_levels })
     }
 
     /// `None` if the folds cannot be learned from or measured on, or if it does not beat the `rival`.
-    pub(super) fn run(&self, params: &Params, rival: Option<Finding>) -> Result<Option<Finding>> {
+    pub(super) fn run(
+        &self,
+        params: &Params,
+        rival: Option<Finding>,
+        time_limit: Option<f64>,
+    ) -> Result<Option<Finding>> {
         let settings = Settings {
             n_estimators: self.plan.most_rounds,
             early_stopping_rounds: PATIENCE,
             early_stopping_min_delta: 0.0,
             metric: Vec::new(),
+            time_limit,
             ..Settings::new(params)?
         };
         let has_folds = !self.folds.is_empty();
         let mut course = match has_folds.then(|| (self.launch)(settings, &self.folds)) {
             Some(Ok(course)) => course,
-            Some(Err(error)) if error.kind() != ErrorKind::Data => return Err(error),
+            Some(Err(error)) if error.kind() != ErrorKind::Data || error.is_out_of_memory() => {
+                return Err(error);
+            }
             _ => return Ok(None),
         };
         let lead = |course: &Course<'_>| {
-            let best = course.best().map(|(rounds, loss)| Finding { rounds, loss });
-            best.filter(|best| rival.is_none_or(|rival| best.loss < rival.loss))
+            course.best().filter(|&(_, loss)| rival.is_none_or(|rival| loss < rival.loss))
         };
+        let started = Instant::now();
         while !course.is_finished() && (course.rounds() < ROUNDS_TO_LEAD || lead(&course).is_some())
         {
             course.step(self.plan.rate)?;
         }
-        Ok(lead(&course))
+        let seconds = self.member.collective.share(started.elapsed().as_secs_f64())?;
+        let (seconds, done) = (seconds.into_iter().fold(0.0, f64::max), course.rounds());
+        Ok(lead(&course).map(|(rounds, loss)| Finding {
+            rounds,
+            loss,
+            // A best round that lies well back is the true one, though patience had not run out.
+            was_cut_short: done < self.plan.most_rounds && done - rounds < PATIENCE / 3,
+            seconds_per_round: seconds / done as f64 / (1.0 - HELD_OUT),
+        }))
     }
 }

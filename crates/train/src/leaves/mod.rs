@@ -3,6 +3,7 @@
 mod bounds;
 mod forest;
 mod linear;
+mod overshoot;
 mod residuals;
 mod ridge;
 
@@ -29,6 +30,8 @@ pub(crate) fn finish(
     if problem.settings.boosting == Boosting::Forest {
         drafts.iter_mut().for_each(|draft| forest::solve(&mut draft.tree, problem));
     }
+    let damp = |draft: &mut Draft| overshoot::damp(&mut draft.tree, rate, problem);
+    let are_damped = Vec::from_iter(drafts.iter_mut().map(damp));
     let reach = reach(problem);
     drafts
         .iter_mut()
@@ -37,7 +40,11 @@ pub(crate) fn finish(
     if problem.settings.linear_tree {
         linear::fit(drafts, reach, problem, backend)?;
     }
-    for Draft { tree, .. } in drafts {
+    for (Draft { tree, .. }, is_damped) in drafts.iter_mut().zip(are_damped) {
+        if is_damped {
+            // A linear leaf takes Newton's step too.
+            tree.nodes.iter_mut().for_each(|node| node.linear = None);
+        }
         tree.scale(rate);
         ensure!(
             tree.values.iter().copied().all(is_summable),

@@ -156,7 +156,7 @@ impl Loss {
         losses.iter().enumerate().map(intercept).collect()
     }
 
-    fn intercept(self, rows: WeightedRows<'_>) -> Result<f64> {
+    pub(crate) fn intercept(self, rows: WeightedRows<'_>) -> Result<f64> {
         let mean = || rows.mean(|row| row.label - row.offset());
         let start = match self {
             Self::SquaredError => return mean(),

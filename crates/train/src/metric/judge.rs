@@ -211,11 +211,13 @@ impl Metric {
             (Kind::TweedieDeviance, _) if power == 1.0 => Term::PoissonDeviance,
             (Kind::TweedieNll, _) => Term::TweedieNll { power },
             (Kind::TweedieDeviance, _) => Term::TweedieDeviance { power },
-            (Kind::LogLoss, _) => Term::LogLoss,
+            (Kind::LogLoss, _) => Term::LogLoss { positive_weight: 1.0 },
             (Kind::KullbackLeibler, _) => Term::KullbackLeibler,
             (Kind::CrossEntropyLambda, _) => Term::Exposure,
-            (Kind::Focal, _) => Term::Focal { gamma: or(settings.focal_gamma) },
-            (Kind::Hinge, _) => Term::Hinge,
+            (Kind::Focal, _) => {
+                Term::Focal { positive_weight: 1.0, gamma: or(settings.focal_gamma) }
+            }
+            (Kind::Hinge, _) => Term::Hinge { positive_weight: 1.0 },
             (Kind::Error, _) => Term::Error { threshold: or(0.5) },
             (Kind::MulticlassLogLoss, _) => Term::Surprise,
             (Kind::MulticlassError, _) => Term::Miss { top: or(1.0) },

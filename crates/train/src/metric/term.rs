@@ -24,12 +24,12 @@ formulas! {
         GammaDeviance,
         TweedieNll { power },
         TweedieDeviance { power },
-        LogLoss,
+        LogLoss { positive_weight },
         KullbackLeibler,
         Error { threshold },
         Exposure,
-        Focal { gamma },
-        Hinge,
+        Focal { positive_weight, gamma },
+        Hinge { positive_weight },
         Surprise,
         Miss { top },
         AftNormal { scale },
@@ -66,12 +66,25 @@ impl<R> Term<R> {
         match self {
             Self::Surprise => Input::TrueClass,
             Self::Miss { .. } => Input::TrueClassRank,
-            Self::Exposure | Self::Focal { .. } | Self::Hinge => Input::Margin,
+            Self::Exposure | Self::Focal { .. } | Self::Hinge { .. } => Input::Margin,
             Self::AftNormal { .. } | Self::AftLogistic { .. } | Self::AftExtreme { .. } => {
                 Input::Margin
             }
             _ => Input::Prediction,
         }
+    }
+}
+
+impl Term {
+    /// The same, with this factor on the loss of the positive class, if it is the loss of two classes.
+    pub(crate) fn weighing_positives(mut self, factor: f64) -> Self {
+        if let Self::LogLoss { positive_weight }
+        | Self::Focal { positive_weight, .. }
+        | Self::Hinge { positive_weight } = &mut self
+        {
+            *positive_weight = factor;
+        }
+        self
     }
 }
 
@@ -111,16 +124,19 @@ impl<R: Real> Term<R> {
                 let least = R::select(zero.below(label), tweedie(label, label, power), zero);
                 (tweedie(label, mean, power) - least) * 2.0
             }
-            Self::LogLoss => cross_entropy(label, input),
+            Self::LogLoss { positive_weight } => {
+                label * positive_weight * surprise(input) + (one - label) * surprise(one - input)
+            }
             Self::KullbackLeibler => cross_entropy(label, input) - cross_entropy(label, label),
             Self::Error { threshold } => R::select(threshold.below(input), one - label, label),
             Self::Exposure => cross_entropy(label, binary::chance_of_event(second, input)),
-            Self::Focal { gamma } => {
-                label * binary::focal_value(input, gamma)
+            Self::Focal { positive_weight, gamma } => {
+                label * positive_weight * binary::focal_value(input, gamma)
                     + (one - label) * binary::focal_value(-input, gamma)
             }
-            Self::Hinge => {
-                label * (one - input).raised_to(0.0) + (one - label) * (one + input).raised_to(0.0)
+            Self::Hinge { positive_weight } => {
+                label * positive_weight * (one - input).raised_to(0.0)
+                    + (one - label) * (one + input).raised_to(0.0)
             }
             Self::Surprise => surprise(input),
             Self::Miss { top } => R::indicator(top.at_most(input)),

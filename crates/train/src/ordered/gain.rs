@@ -2,11 +2,11 @@
 
 use std::f64::consts::LN_2;
 
-use boskage_math::{Real, exp_m1, ln};
-use boskage_runtime::{Result, ensure};
+use boskage_math::{Real, exp, exp_m1, ln};
 
-/// Beyond this, labels are hardly grades, and all but a query's best would count for nothing.
-const MOST_EXPONENTIAL_GRADE: f64 = 31.0;
+/// Beyond this, labels are hardly grades: under exponential gain, all but a query's best would count
+/// for nothing.
+pub(crate) const MOST_EXPONENTIAL_GRADE: f64 = 31.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Gain {
@@ -17,31 +17,34 @@ pub enum Gain {
 }
 
 impl Gain {
+    /// Turns one query's finite `grades` into their gains, up to a common factor. If any is negative,
+    /// they count from the lowest.
     #[inline]
-    pub(super) fn of(self, label: f64, row: usize) -> Result<f64> {
-        ensure!(
-            label.is_finite() && label >= 0.0,
-            Row("label", row),
-            "{label:?} is not a grade of relevance, which is finite and at least 0"
-        );
+    pub(super) fn apply(self, grades: &mut [f64]) {
+        let lowest = grades.iter().copied().fold(0.0, Real::capped_at);
+        grades.iter_mut().for_each(|grade| *grade -= lowest);
         if self == Self::Linear {
-            return Ok(label);
+            return;
         }
-        ensure!(
-            label <= MOST_EXPONENTIAL_GRADE,
-            Row("label", row),
-            "the grade {label:?} is above {MOST_EXPONENTIAL_GRADE}, the limit \
-             under exponential gain; linear gain has none"
-        );
-        let is_whole = f64::from(label as u8) == label;
-        Ok(if is_whole { label.power_of_two() - 1.0 } else { exp_m1(label * LN_2) })
+        let highest = grades.iter().copied().fold(0.0, Real::raised_to);
+        for grade in grades {
+            *grade = match *grade {
+                // Relative to the highest, so that none overflows.
+                grade if highest > MOST_EXPONENTIAL_GRADE => {
+                    let halved = |times: f64| exp(-times.min(1e3) * LN_2);
+                    halved(highest - grade) - halved(highest)
+                }
+                whole if f64::from(whole as u8) == whole => whole.power_of_two() - 1.0,
+                grade => exp_m1(grade * LN_2),
+            };
+        }
     }
 }
 
-/// 1 for any positive grade, else 0.
+/// Turns each positive grade into 1, and the others into 0.
 #[inline]
-pub(super) fn relevance(label: f64, row: usize) -> Result<f64> {
-    Ok(f64::from(Gain::Linear.of(label, row)? > 0.0))
+pub(super) fn make_relevance(grades: &mut [f64]) {
+    grades.iter_mut().for_each(|grade| *grade = f64::from(*grade > 0.0));
 }
 
 /// Divides the gains by their greatest, after which no sum of them can overflow.

@@ -28,6 +28,7 @@ use boskage_runtime::{Result, Workers, ensure, spans};
 pub(crate) use area::{Area, area, area_one_vs_rest, auc_mu};
 pub(crate) use concordance::concordance;
 pub use gain::Gain;
+pub(crate) use gain::MOST_EXPONENTIAL_GRADE;
 pub use pairwise::Pairs;
 pub use queries::Queries;
 pub(crate) use query_metric::{QueryMetric, mean_over_queries};

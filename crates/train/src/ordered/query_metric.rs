@@ -5,7 +5,7 @@
 use boskage_math::ExactSum;
 use boskage_runtime::{PerWorker, Result, ensure};
 
-use super::gain::{discounts, ideal, make_relative, relevance};
+use super::gain::{discounts, ideal, make_relative, make_relevance};
 use super::prefix_sums::{PrefixSums, ranks};
 use super::sort::{Entry, Sorter, ties};
 use super::{Gain, Queries, Shard, checked_score};
@@ -55,9 +55,10 @@ pub(crate) fn mean_over_queries(
             gains.clear();
             for row in rows.filter(|&row| shard.counts(row)) {
                 entries.push(Entry::of_index(-checked_score(scores[row], row)?, gains.len()));
-                gains.push(metric.gain(labels[row], row)?);
+                gains.push(labels[row]);
                 weight += shard.weights.map_or(1.0, |weights| weights[row]);
             }
+            metric.make_gains(gains);
             let score = match metric {
                 QueryMetric::Auc => pairs_in_order(sorter, entries, gains),
                 _ if gains.is_empty() => None,
@@ -88,12 +89,13 @@ pub(crate) fn mean_over_queries(
 }
 
 impl QueryMetric {
+    /// Turns one query's grades into what the metric adds up.
     #[inline]
-    fn gain(self, label: f64, row: usize) -> Result<f64> {
+    fn make_gains(self, grades: &mut [f64]) {
         match self {
-            Self::Ndcg(gain) => gain.of(label, row),
-            Self::Map | Self::Precision => relevance(label, row),
-            Self::Auc => Gain::Linear.of(label, row),
+            Self::Ndcg(gain) => gain.apply(grades),
+            Self::Map | Self::Precision => make_relevance(grades),
+            Self::Auc => {}
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use boskage_math::{Key, Simd};
 use boskage_runtime::{PerWorker, Result, ensure};
 
-use super::gain::relevance;
+use super::gain::make_relevance;
 use super::pair::Stake;
 use super::pairwise::{self, Differentiate, Pairs};
 use super::{Gain, Queries, Shard, listwise};
@@ -49,11 +49,12 @@ impl RankSettings {
         }
     }
 
-    fn gain(self, label: f64, row: usize) -> Result<f64> {
+    /// Turns one query's grades into what the loss compares.
+    fn make_gains(self, grades: &mut [f64]) {
         match self.loss {
-            RankLoss::Ndcg | RankLoss::CrossEntropyNdcg => self.gain.of(label, row),
-            RankLoss::Map => relevance(label, row),
-            RankLoss::Pairwise => Gain::Linear.of(label, row),
+            RankLoss::Ndcg | RankLoss::CrossEntropyNdcg => self.gain.apply(grades),
+            RankLoss::Map => make_relevance(grades),
+            RankLoss::Pairwise => {}
         }
     }
 }
@@ -97,13 +98,12 @@ impl Ranking {
             Some(stake) => Form::Pairwise(Pairs::new(stake, top, normalize, queries.longest())),
             None => Form::Listwise(shard.member.row_numbers.of(0..labels.len()).collect()),
         };
-        let gain = |row| if shard.counts(row) { settings.gain(labels[row], row) } else { Ok(0.0) };
-        let all_gains = (0..labels.len()).map(gain).collect::<Result<Vec<_>>>()?;
         let (mut kept, mut gains, mut graded) = (Queries::new(&[]), Vec::new(), 0);
         for query in 0..queries.len() {
             let mut rows = queries.rows(query).to_vec();
             rows.retain(|&row| shard.counts(row as usize));
-            let mut own = Vec::from_iter(rows.iter().map(|&row| all_gains[row as usize]));
+            let mut own = Vec::from_iter(rows.iter().map(|&row| labels[row as usize]));
+            settings.make_gains(&mut own);
             let is_graded = own.iter().any(|&gain| gain != own[0]);
             graded += u64::from(is_graded);
             match &mut form {

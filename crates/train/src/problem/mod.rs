@@ -13,7 +13,7 @@ use boskage_runtime::{Result, Workers, ensure};
 pub use self::inputs::{Inputs, Start};
 pub(crate) use self::parts::share_of;
 use self::trials::{Trial, choose_metrics};
-use crate::binning::{Binning, Recipe};
+use crate::binning::{Binning, Rarity, Recipe};
 use crate::custom::{self, CustomLoss, CustomMetric};
 use crate::dropout::Grid;
 use crate::folds::Fold;
@@ -111,7 +111,11 @@ impl<'a> Problem<'a> {
         };
         let binning = match inputs.start {
             Start::Refit(model) => Arc::new(Binning::of_model(model, &data.table)?),
-            _ => data.binning(recipe, &member, &workers)?,
+            _ => {
+                let (rarity, rows) = (Rarity::new(&settings), (&data.table, data.weights()));
+                let binning = data.binning(recipe, &member, &workers)?;
+                binning.without_rare_levels(rarity, base, rows, collective, &workers)?
+            }
         };
         let signs = constraints::monotone_signs(&settings, &binning.schema)
             .map_err(|error| error.about_parameter("monotone_constraints"))?;
@@ -132,7 +136,7 @@ impl<'a> Problem<'a> {
             intercepts: Vec::new(),
             tables: Vec::new(),
             trials: Vec::new(),
-            warnings: settings.warnings(),
+            warnings: [settings.warnings(), binning.check_level_limit(&settings)?].concat(),
             grid: Grid::default(),
             settings,
             task,
@@ -147,7 +151,8 @@ impl<'a> Problem<'a> {
         if problem.task.link == Link::SignedSquare {
             problem.targets = problem.targets.rooted();
         }
-        problem.weigh(fold)?;
+        let class_factors = problem.weigh(fold)?;
+        problem.add_weighted_trial(class_factors.as_deref())?;
         if let Some(classes) =
             problem.task.classes.as_ref().filter(|_| problem.settings.classes.is_none())
         {
@@ -176,17 +181,19 @@ impl<'a> Problem<'a> {
         Ok(self.tables.len() - 1)
     }
 
-    fn weigh(&mut self, fold: Option<&Fold>) -> Result<()> {
+    /// Returns the factor on the weights of each class, if there is any.
+    fn weigh(&mut self, fold: Option<&Fold>) -> Result<Option<Vec<f64>>> {
         let has_weight = |problem: &Self| Ok(problem.weighted_rows().total_weight()?.value() > 0.0);
         if let Some(fold) = fold {
             self.targets = self.targets.reweighted(&fold.training);
             ensure!(has_weight(self)?, Data, "no row with any weight is left to train on");
         }
-        if let Some((by_class, classes)) =
-            self.settings.class_weight.as_ref().zip(self.task.classes.as_ref())
-        {
-            self.targets =
-                self.targets.reweighted(&weigh_classes(by_class, classes, self.weighted_rows())?);
+        let by_class = self.settings.class_weight.as_ref().zip(self.task.classes.as_ref());
+        let factors =
+            by_class.map(|(rule, classes)| weigh_classes(rule, classes, self.weighted_rows()));
+        let factors = factors.transpose()?;
+        if let Some(factors) = &factors {
+            self.targets = self.targets.with_class_weights(factors);
             ensure!(has_weight(self)?, Parameter, "class_weight leaves every row with weight zero");
         }
         if let Loss::RelativeError { floor: 0.0, .. } = self.task.losses[0] {
@@ -203,7 +210,7 @@ impl<'a> Problem<'a> {
                 )
             }));
         }
-        Ok(())
+        Ok(factors)
     }
 
     fn find_start(&mut self, init_model: Option<&Model>) -> Result<()> {

@@ -28,8 +28,6 @@ impl<'a> Problem<'a> {
     ) -> Result<()> {
         let given = inputs.evaluations.iter().map(|(name, set)| (&name[..], Some(*set)));
         for (name, set) in given.chain(fold.map(|_| (HELD_OUT, None))) {
-            let is_new = self.trials.iter().all(|earlier| earlier.name != name);
-            ensure!(is_new, Parameter, "two evaluation sets are named {name:?}; rename one");
             let is_training_set = set.is_some_and(|set| std::ptr::eq(set, inputs.data));
             let mut prepare = || {
                 let (table, targets) = match (set.filter(|_| !is_training_set), fold) {
@@ -44,8 +42,40 @@ impl<'a> Problem<'a> {
                 Ok(Trial { name: name.into(), table, judge, is_training_set })
             };
             let trial: Result<Trial> = prepare();
-            self.trials.push(trial.map_err(|error| error.in_set(name))?);
+            self.push_trial(trial.map_err(|error| error.in_set(name))?)?;
         }
+        Ok(())
+    }
+
+    /// Under class weights, an evaluation set's plain loss is not what training lowers: it keeps falling
+    /// while the model forgets the weights. So unless the user has chosen a metric, early stopping goes
+    /// by a copy of the last set that has the `class_factors` and `scale_pos_weight` of training.
+    pub(super) fn add_weighted_trial(&mut self, class_factors: Option<&[f64]>) -> Result<()> {
+        let Settings { early_stopping_rounds, scale_pos_weight, ref metric, .. } = self.settings;
+        let is_needed = (class_factors.is_some() || scale_pos_weight != 1.0)
+            && (early_stopping_rounds > 0 && metric.is_empty() && self.custom_metrics.is_empty());
+        let last = self.trials.iter().rfind(|trial| !trial.is_training_set);
+        let Some(Trial { name, table, judge, .. }) = last.filter(|_| is_needed) else {
+            return Ok(());
+        };
+        let targets = match class_factors {
+            Some(factors) => judge.targets.with_class_weights(factors),
+            None => judge.targets.clone(),
+        };
+        let name = format!("{name}_weighted");
+        let mut judge =
+            Judge::new(targets, self.measures()).map_err(|error| error.in_set(&name))?;
+        for probe in &mut judge.probes {
+            probe.term = probe.term.weighing_positives(scale_pos_weight);
+        }
+        self.push_trial(Trial { name, table: *table, judge, is_training_set: false })
+    }
+
+    fn push_trial(&mut self, trial: Trial) -> Result<()> {
+        let name = &trial.name;
+        let is_new = self.trials.iter().all(|earlier| earlier.name != *name);
+        ensure!(is_new, Parameter, "two evaluation sets are named {name:?}; rename one");
+        self.trials.push(trial);
         Ok(())
     }
 

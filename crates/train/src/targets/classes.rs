@@ -109,7 +109,7 @@ pub(super) fn positions(data: &Dataset<'_>, classes: &Levels) -> Result<Vec<f64>
     Ok(positions)
 }
 
-/// The factor on each row's weight.
+/// The factor on the weights of each class.
 pub(crate) fn weigh_classes(
     class_weight: &ClassWeight,
     classes: &Levels,
@@ -135,5 +135,5 @@ pub(crate) fn weigh_classes(
             }
         }
     }
-    Ok(rows.targets.column(0).iter().map(|&class| factors[class as usize]).collect())
+    Ok(factors)
 }

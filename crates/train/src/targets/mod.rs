@@ -120,6 +120,13 @@ impl Targets {
         Self { weights, ..self.clone() }
     }
 
+    /// The same rows, with each weight multiplied by the factor of its class.
+    pub(crate) fn with_class_weights(&self, factors: &[f64]) -> Self {
+        self.reweighted(&Vec::from_iter(
+            self.column(0).iter().map(|&class| factors[class as usize]),
+        ))
+    }
+
     /// The same rows, with the square root of each label's size under its sign.
     pub(crate) fn rooted(&self) -> Self {
         let roots = self.values.iter().map(|label| label.abs().sqrt().copysign(*label));

@@ -201,17 +201,24 @@ fn one_huge_query_is_ranked() {
 }
 
 #[test]
-fn labels_that_are_not_grades_are_refused() {
-    let mut table = Table::new(6, 30, 3);
-    let row = table.rows().nth(4).unwrap();
-    for (grade, words) in [(-1.0, "-1.0 is not"), (f64::NAN, "NaN is not"), (32.0, "the grade 32")]
-    {
-        table.grades[row] = grade;
-        let words = format!("label, row {row}: {words}");
-        assert_refused(table.alone(|shard| table.rank(RankSettings::default(), shard)), &words);
-        let metric = QueryMetric::Ndcg(Gain::Exponential);
-        assert_refused(table.alone(|shard| table.judge(metric, None, shard)), &words);
+fn ndcg_takes_any_finite_grade() {
+    let ndcg = |gain, change: fn(f64) -> f64| {
+        let mut table = Table::new(6, 30, 3);
+        table.grades.iter_mut().for_each(|grade| *grade = change(*grade));
+        table.alone(|shard| table.judge(QueryMetric::Ndcg(gain), None, shard)).unwrap()
+    };
+    for gain in [Gain::Linear, Gain::Exponential] {
+        assert_eq!(ndcg(gain, |grade| grade - 100.0), ndcg(gain, |grade| grade - 1000.0));
     }
+    // Far above 0, exponential gains are in proportion to `2^grade`.
+    let [high, higher] = [|grade| grade + 100.0, |grade| grade + 5000.0]
+        .map(|change| ndcg(Gain::Exponential, change));
+    assert!((high - higher).abs() < 1e-12 && 0.0 < high && high < 1.0);
+}
+
+#[test]
+fn equal_grades_are_refused() {
+    let mut table = Table::new(6, 30, 3);
     table.grades.fill(1.0);
     assert_refused(table.alone(|shard| table.rank(RankSettings::default(), shard)), "no query has");
     assert_refused(table.alone(|shard| table.judge(QueryMetric::Auc, None, shard)), "no query has");

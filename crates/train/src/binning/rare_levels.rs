@@ -1,0 +1,184 @@
+//! Levels that have too few rows to be split on count as never seen.
+//!
+//! They are names, addresses and ids more often than not. A model that listed them would hand them to
+//! whoever gets its file, and gain nothing by it.
+
+use std::sync::{Arc, Mutex};
+
+use boskage_data::{Kind, Levels, Schema, Table, UnknownCategory};
+use boskage_model::{Model, Test, Tree};
+use boskage_runtime::{Result, Workers, spans};
+
+use super::{BinnedColumn, Binning};
+use crate::fixed_point::multiplicity;
+use crate::{Collective, Settings, continuation, shards};
+
+/// Which levels are too rare for the split search.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Rarity {
+    max_cat_to_onehot: usize,
+    /// The fewest rows of a level that is split off alone.
+    alone: u64,
+    /// The fewest rows of a level that is put in order among many.
+    in_order: u64,
+    unknown: UnknownCategory,
+}
+
+impl Rarity {
+    pub(crate) fn new(settings: &Settings) -> Self {
+        Self {
+            max_cat_to_onehot: settings.max_cat_to_onehot,
+            alone: settings.min_child_samples as u64,
+            in_order: settings.cat_smooth.ceil() as u64,
+            unknown: settings.unknown_category,
+        }
+    }
+
+    fn fewest_rows(&self, levels: usize) -> u64 {
+        match self.unknown {
+            // The model must know every level to tell a new one.
+            UnknownCategory::Error => 0,
+            _ if levels <= self.max_cat_to_onehot => self.alone,
+            _ => self.in_order,
+        }
+    }
+}
+
+/// What a [`Binning`] knows of its levels' rows.
+#[derive(Debug, Default)]
+pub(super) struct Cache {
+    /// Each categorical feature that has rare levels, with its other ones. Empty if they are merged.
+    common: Vec<(usize, Levels)>,
+    /// The most levels that several rows share, in any column.
+    most_repeated: usize,
+    /// The last result of [`Binning::without_rare_levels`].
+    derived: Mutex<Option<(Rarity, Arc<Binning>)>>,
+}
+
+impl Binning {
+    /// The bins of `table` with its rare levels among the missing values, where a level that training
+    /// never saw will be. Those of the `base` model stay.
+    ///
+    /// Under [`UnknownCategory::Unlisted`] an unknown level is not missing, but goes where a rare one
+    /// does anyway. So those keep their bins, and [`trimmed`](Self::trimmed) drops them from the model.
+    pub(crate) fn without_rare_levels(
+        self: &Arc<Self>,
+        rarity: Rarity,
+        base: Option<&Schema>,
+        (table, weights): (&Table<'_>, Option<&[f64]>),
+        collective: &(dyn Collective + 'static),
+        workers: &Workers,
+    ) -> Result<Arc<Self>> {
+        if !self.columns.iter().any(BinnedColumn::is_categorical) {
+            return Ok(Arc::clone(self));
+        }
+        let kept = self.rare.derived.lock().unwrap().clone();
+        if let Some((_, binning)) = kept.filter(|(rule, _)| *rule == rarity && base.is_none()) {
+            return Ok(binning);
+        }
+
+        let (mut common, mut most_repeated) = (Vec::new(), 0);
+        for (feature, rows) in self.count_levels(table, weights, collective, workers)? {
+            let Kind::Category(levels) = &self.schema.kinds()[feature] else { continue };
+            let is_in_base = |level| {
+                let known = base.map(|base| &base.kinds()[feature]);
+                matches!(known, Some(Kind::Category(known)) if known.code(level).is_some())
+            };
+            let fewest = rarity.fewest_rows(levels.len());
+            let kept = levels.iter().zip(&rows);
+            let kept = kept.filter(|&(level, &rows)| rows as u64 >= fewest || is_in_base(level));
+            let kept: Levels = kept.map(|(level, _)| level.clone()).collect();
+            common.extend((kept.len() < levels.len()).then_some((feature, kept)));
+            most_repeated = most_repeated.max(rows.iter().filter(|&&rows| rows > 1).count());
+        }
+        let mut binning = match rarity.unknown {
+            UnknownCategory::Unlisted => self.vacant(),
+            _ => self.keeping(std::mem::take(&mut common)),
+        };
+        binning.rare = Cache { common, most_repeated, derived: Mutex::default() };
+        let binning = Arc::new(binning);
+        *self.rare.derived.lock().unwrap() = base.is_none().then(|| (rarity, Arc::clone(&binning)));
+        Ok(binning)
+    }
+
+    /// Of any categorical column, before the rare ones were left out.
+    pub(crate) fn most_repeated_levels(&self) -> usize {
+        self.rare.most_repeated
+    }
+
+    /// Each categorical feature, with the rows of each of its levels on all shards.
+    fn count_levels(
+        &self,
+        table: &Table<'_>,
+        weights: Option<&[f64]>,
+        collective: &(dyn Collective + 'static),
+        workers: &Workers,
+    ) -> Result<Vec<(usize, Vec<i64>)>> {
+        const ROWS_AT_ONCE: usize = 1 << 10;
+        let features = self.features_of(&*shards::conformed(table, collective)?)?;
+        let columns = Vec::from_iter(self.columns.iter().filter(|column| column.is_categorical()));
+        let mut counts = workers.map(columns, |column| {
+            let (reader, mut codes) = (features.reader([column.feature]), [0.0; ROWS_AT_ONCE]);
+            let mut counts = vec![0; column.value_bins() + 1];
+            for rows in spans(0..features.rows(), ROWS_AT_ONCE) {
+                reader.read(rows.clone(), &mut codes, ROWS_AT_ONCE);
+                for (row, &code) in rows.zip(&codes) {
+                    let copies = weights.map_or(1, |weights| multiplicity(weights[row]));
+                    counts[usize::from(column.bin(code))] += copies as i64;
+                }
+            }
+            counts.truncate(column.value_bins());
+            (column.feature, counts)
+        })?;
+        counts.iter_mut().try_for_each(|(_, counts)| collective.sum(counts))?;
+        Ok(counts)
+    }
+
+    /// With only these levels in these features.
+    fn keeping(&self, levels: Vec<(usize, Levels)>) -> Self {
+        let (mut kinds, mut columns) = (self.schema.kinds().to_vec(), self.columns.clone());
+        for (feature, levels) in levels {
+            let at = columns.partition_point(|column| column.feature < feature);
+            (columns[at].levels, columns[at].has_missing_bin) = (Some(levels.len()), true);
+            kinds[feature] = Kind::Category(levels);
+        }
+        columns.retain(|column| column.levels != Some(0));
+        self.with(self.schema.with_kinds(kinds), columns)
+    }
+
+    /// A `model` of these bins, without the levels of the columns that it does not need, or the rare
+    /// ones that no split lists. It predicts the same.
+    pub(crate) fn trimmed(&self, mut model: Model) -> Model {
+        let is_categorical = |kind: &Kind| matches!(kind, Kind::Category(_));
+        if !model.schema.kinds().iter().any(is_categorical) {
+            return model;
+        }
+        let needed = model.needed_features();
+        let kind = |(feature, kind): (usize, &Kind)| match kind {
+            Kind::Category(_) if needed.binary_search(&feature).is_err() => {
+                Kind::Category(Levels::default())
+            }
+            _ => kind.clone(),
+        };
+        let mut kinds = Vec::from_iter(model.schema.kinds().iter().enumerate().map(kind));
+        let mut is_recoded = false;
+        for (feature, common) in &self.rare.common {
+            let Kind::Category(levels) = &mut kinds[*feature] else { continue };
+            if levels.is_empty() {
+                continue;
+            }
+            let splits = model.trees.iter().flat_map(Tree::splits);
+            let listed = splits.filter(|split| split.feature == *feature).flat_map(|split| {
+                if let Test::OneOf(codes) = &split.test { &codes[..] } else { &[] }
+            });
+            let listed = listed.map(|&code| &levels[code as usize]);
+            *levels = common.iter().chain(listed).cloned().collect();
+            is_recoded = true;
+        }
+        let schema = model.schema.with_kinds(kinds);
+        if is_recoded {
+            model.trees = continuation::trees(&model, model.rounds(), &schema);
+        }
+        Model { schema, ..model }
+    }
+}

@@ -1,0 +1,235 @@
+//! What the labels and weights say about the parameters that suit them, before any tree is grown.
+
+use boskage_math::{Chance, Key, exp, ln};
+use boskage_runtime::{Result, Workers};
+
+use crate::ordered::MOST_EXPONENTIAL_GRADE;
+use crate::targets::{find_classes, weigh_classes};
+use crate::weighted_sums::{Row, WeightedRows};
+use crate::{Dataset, Family, Loss, Member, Settings, Targets, Task};
+
+/// The training labels of all shards, with their weights.
+pub(super) struct Labels<'d> {
+    task: Task,
+    targets: Targets,
+    /// The mean square of the rows' class weights over their squared mean. It is how many times as
+    /// noisy they make a leaf's value (Kish's design effect).
+    pub class_imbalance: f64,
+    offsets: Option<&'d [f64]>,
+    member: &'d Member,
+    workers: Workers,
+}
+
+/// A few labels that lie far beyond all the others, as mistyped ones do.
+#[derive(Clone, Copy)]
+pub(super) struct Outliers {
+    pub count: usize,
+    /// How many times as far from the median the farthest lies as any other label, as a power of two.
+    pub doublings: usize,
+}
+
+impl<'d> Labels<'d> {
+    pub(super) fn new(
+        settings: &Settings,
+        data: &'d Dataset<'_>,
+        member: &'d Member,
+    ) -> Result<Self> {
+        let classes = find_classes(data, settings, &*member.collective)?;
+        let task = Task::new(settings, classes, data.label_columns())?;
+        let workers = Workers::for_job(settings.n_jobs, data.table.rows());
+        let targets = Targets::new(data, &task, &workers)?;
+        // Offsets that do not fit are refused when the fit starts.
+        let fit = |all: &&[f64]| {
+            all.len() == targets.rows * task.outputs()
+                && all.iter().all(|offset| offset.is_finite())
+        };
+        let mut labels = Self {
+            offsets: data.offsets().filter(fit),
+            class_imbalance: 1.0,
+            task,
+            targets,
+            member,
+            workers,
+        };
+        let rule = settings.class_weight.as_ref().zip(labels.task.classes.as_ref());
+        let factors =
+            rule.map(|(rule, classes)| weigh_classes(rule, classes, labels.rows(0))).transpose()?;
+        if factors.is_some() || settings.scale_pos_weight != 1.0 {
+            let sums = labels.rows(0).sum(3, |row, sums| {
+                let factor = factors.as_ref().map_or(1.0, |all| all[row.label as usize])
+                    * (1.0 + (settings.scale_pos_weight - 1.0) * row.label);
+                [1.0, factor, factor * factor]
+                    .into_iter()
+                    .enumerate()
+                    .for_each(|(at, term)| sums.add(at, term));
+            })?;
+            let effect = sums[2].ratio(&sums[1]) * sums[0].ratio(&sums[1]);
+            labels.class_imbalance = if effect.is_finite() { effect.max(1.0) } else { 1.0 };
+        }
+        if let Some(factors) = factors {
+            labels.targets = labels.targets.with_class_weights(&factors);
+        }
+        Ok(labels)
+    }
+
+    fn rows(&self, output: usize) -> WeightedRows<'_> {
+        WeightedRows {
+            targets: &self.targets,
+            offsets: self.offsets,
+            outputs: self.task.outputs(),
+            output,
+            workers: &self.workers,
+            collective: &*self.member.collective,
+        }
+    }
+
+    /// The outputs that have labels of their own.
+    fn outputs(&self) -> impl Iterator<Item = usize> {
+        (0..self.task.outputs()).filter(|&output| self.targets.columns_of(output)[0] == output)
+    }
+
+    /// How many rows of all shards have weight and are `wanted`.
+    fn count(&self, output: usize, wanted: impl Fn(Row<'_>, f64) -> bool) -> Result<u64> {
+        let rows = self.rows(output).iter();
+        let mine = rows.filter(|&(row, weight)| wanted(row, weight.unit * weight.multiplicity));
+        self.member.collective.total(mine.count() as u64)
+    }
+
+    /// The hessian that one row's worth of evidence has: the mean weight or, where hessians grow with
+    /// the label, the mean over the positive labels of `weight * label^(2 - power)`.
+    pub(super) fn hessian_unit(&self) -> Result<f64> {
+        let power = match self.task.losses[0] {
+            Loss::Poisson { .. } => 1.0,
+            Loss::Tweedie { power } => power,
+            _ => {
+                return Ok(
+                    self.rows(0).total_weight()?.value() / self.count(0, |_, _| true)? as f64
+                );
+            }
+        };
+        let mut least = f64::INFINITY;
+        for output in self.outputs() {
+            let total = self.rows(output).sum(1, |row, sums| match row.label {
+                0.0 => {}
+                label if power == 1.0 => sums.add(0, label),
+                label => sums.add(0, exp((2.0 - power) * ln(label.max(1e-300)))),
+            })?;
+            least =
+                least.min(total[0].value() / self.count(output, |row, _| row.label > 0.0)? as f64);
+        }
+        Ok(least)
+    }
+
+    /// Whether they are too far apart to be grades of relevance under exponential gain.
+    pub(super) fn are_scores(&self) -> Result<bool> {
+        let labels = self.rows(0).iter().map(|(row, _)| row.label);
+        let widen =
+            |(least, most): (f64, f64), (low, high): (f64, f64)| (least.min(low), most.max(high));
+        let mine = labels.map(|label| (label, label)).fold((0.0, f64::MIN), widen);
+        let (least, most) = self.member.collective.share(mine)?.into_iter().fold(mine, widen);
+        Ok(most - least > MOST_EXPONENTIAL_GRADE)
+    }
+
+    /// Whether many rows start with a weighted hessian that is negligible beside the mean one.
+    pub(super) fn have_uneven_hessians(&self) -> Result<bool> {
+        const NEGLIGIBLE: f64 = 1.0 / 50.0;
+        const MANY: f64 = 0.1;
+        let has_formula = matches!(self.task.family, Family::Amounts | Family::Survival);
+        for output in self.outputs() {
+            let (rows, loss) = (self.rows(output), self.task.losses[output]);
+            let start = match loss {
+                Loss::SquaredError | Loss::AbsoluteError | Loss::Quantile { .. } | Loss::Given => {
+                    None
+                }
+                _ if has_formula => {
+                    let intercept = loss.intercept(rows)?;
+                    Some((loss.rescaled(rows, intercept)?, intercept))
+                }
+                _ => None,
+            };
+            if start.is_none()
+                && self.member.collective.total(rows.targets.weights.is_some().into())? == 0
+            {
+                continue;
+            }
+            let hessian = |row: Row<'_>| {
+                start.map_or(1.0, |(loss, intercept)| {
+                    loss.derivatives([row.label, row.second], intercept + row.offset()).1
+                })
+            };
+            let count = self.count(output, |_, _| true)? as f64;
+            let mean = rows.sum(1, |row, sums| sums.add(0, hessian(row)))?[0].value() / count;
+            let negligible =
+                self.count(output, |row, weight| hessian(row) * weight < NEGLIGIBLE * mean)?;
+            if negligible as f64 > MANY * count {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Those of any target, under a loss of the mean. A robust loss or a logarithm tames them itself.
+    pub(super) fn outliers(&self) -> Result<Option<Outliers>> {
+        use Loss::*;
+        if !matches!(
+            self.task.losses[0],
+            SquaredError | Expectile { .. } | Poisson { .. } | Gamma | Tweedie { .. }
+        ) {
+            return Ok(None);
+        }
+        let found = self.outputs().map(|output| self.outliers_of(output));
+        Ok(found.collect::<Result<Vec<_>>>()?.into_iter().flatten().reduce(|one, other| Outliers {
+            count: one.count.max(other.count),
+            doublings: one.doublings.max(other.doublings),
+        }))
+    }
+
+    /// Counts the labels by the binary exponent of their distance from the median, and looks for a
+    /// gap near the top. A heavy tail has none.
+    fn outliers_of(&self, output: usize) -> Result<Option<Outliers>> {
+        /// So many exponents in a row are empty: a factor of 16 at least.
+        const GAP: usize = 4;
+        const MOST: i64 = 100;
+        const ROWS_PER_OUTLIER: i64 = 50;
+        let median = self.rough_median(output)?;
+        let mut counts = vec![0_i64; 1 << 11];
+        for (row, _) in self.rows(output).iter() {
+            counts[((row.label - median).abs().to_bits() >> 52) as usize] += 1;
+        }
+        self.member.collective.sum(&mut counts)?;
+        let most = (counts.iter().sum::<i64>() / ROWS_PER_OUTLIER).min(MOST);
+        // Labels that equal the median have the exponent 0. The others are no outliers for that alone.
+        let occupied = Vec::from_iter((1..counts.len()).rev().filter(|&at| counts[at] > 0));
+        let (mut beyond, mut found) = (0, None);
+        for pair in occupied.windows(2) {
+            beyond += counts[pair[0]];
+            let within: i64 = counts[1..=pair[1]].iter().sum();
+            if beyond > most || within < ROWS_PER_OUTLIER / 10 * beyond {
+                break;
+            }
+            if pair[0] - pair[1] > GAP {
+                found = Some(Outliers { count: beyond as usize, doublings: occupied[0] - pair[1] });
+            }
+        }
+        Ok(found)
+    }
+
+    /// That of a sample, which is the same however the rows are shared out.
+    fn rough_median(&self, output: usize) -> Result<f64> {
+        const SAMPLE: f64 = 256.0;
+        const KEY: Key = Key::new(0x3ed1a4);
+        let chance = Chance::new(KEY, (SAMPLE / self.count(output, |_, _| true)? as f64).min(1.0));
+        let (labels, weights) = (self.targets.of(output)[0], self.targets.weights());
+        let rows = (0..labels.len()).zip(self.member.row_numbers.of(0..labels.len()));
+        let picked = rows.filter(|&(row, number)| {
+            chance.picks(number) && weights.is_none_or(|all| all[row] > 0.0)
+        });
+        let mut sample = self
+            .member
+            .collective
+            .share(Vec::from_iter(picked.map(|(row, _)| labels[row])))?
+            .concat();
+        sample.sort_by(f64::total_cmp);
+        Ok(sample.get(sample.len() / 2).copied().unwrap_or(0.0))
+    }
+}

@@ -1,0 +1,50 @@
+//! The fixed defaults suppose that a row weighs about 1, that an event counts 1, and that grades are
+//! small. Where the data is in other units, the parameters that the user has not set follow it.
+
+use boskage_runtime::Result;
+
+use super::labels::Labels;
+use super::two_digits;
+use crate::{Family, Inputs, Member, Objective, Params, Settings};
+
+/// Above this unit, the fixed penalties are worth few enough rows to be left as they are.
+const SMALL: f64 = 0.1;
+
+/// The `given` parameters, with the unset ones that must follow the units of the data. A model that is
+/// trained on has its own.
+pub fn fit_to_units(given: &Params, inputs: &Inputs<'_, '_>, member: &Member) -> Result<Params> {
+    let (settings, mut params) = (Settings::new(given)?, given.clone());
+    let is_ranking = settings.objective.family(None) == Family::Ranking;
+    let has_weights = member.collective.total(inputs.data.weights().is_some().into())? > 0;
+    let has_unit = has_weights
+        || settings.class_weight.is_some()
+        || matches!(settings.objective, Objective::Poisson | Objective::Tweedie);
+    if inputs.start.model().is_some()
+        || !(has_unit || is_ranking)
+        || super::rows(inputs, member)? == 0
+    {
+        return Ok(params);
+    }
+    let labels = Labels::new(&settings, inputs.data, member)?;
+    if is_ranking && given.get("ndcg_exp_gain").is_none() && labels.are_scores()? {
+        params = params.ndcg_exp_gain(false);
+    }
+    let Some(unit) = small_unit(&labels)? else { return Ok(params) };
+    let penalties = [
+        ("reg_lambda", settings.reg_lambda),
+        ("min_child_weight", settings.min_child_weight),
+        ("cat_l2", settings.cat_l2),
+    ];
+    let linear = settings.linear_tree.then_some(("linear_lambda", settings.linear_lambda));
+    for (name, fixed) in penalties.into_iter().chain(linear) {
+        if given.get(name).is_none() {
+            params.set(name, two_digits(fixed * unit))?;
+        }
+    }
+    Ok(params)
+}
+
+/// The factor on penalties that are sums of hessians, if they need one.
+pub(super) fn small_unit(labels: &Labels<'_>) -> Result<Option<f64>> {
+    Ok(Some(labels.hessian_unit()?).filter(|&unit| 0.0 < unit && unit < SMALL))
+}

@@ -1,0 +1,98 @@
+"""A model holds no training data that its predictions do not need."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from fitting import fit
+
+import boskage as bk
+
+SECRET = b"@example.com"
+
+
+def addresses(numbers):
+    return [f"person{number}@example.com" for number in numbers]
+
+
+@pytest.fixture
+def customers(rng):
+    """A column of a few common levels, many rare ones and missing values, all of which matter."""
+    kind = rng.integers(8, size=2000)
+    plan = np.array(["a", "b", "c", "d", "e", None, None, None], dtype=object)[kind]
+    plan[kind > 5] = addresses(np.arange((kind > 5).sum()) // 3)
+    return pd.DataFrame({"plan": plan, "age": rng.random(2000)}), kind + rng.normal(size=2000)
+
+
+def stored_forms(booster, folder):
+    yield from (booster.to_bytes(), pickle.dumps(booster), booster.to_json().encode())
+    for kind in ("xgboost", "lightgbm", "onnx"):
+        booster.save(folder / "model", kind)
+        yield (folder / "model").read_bytes()
+
+
+def test_a_column_that_no_tree_uses_leaves_no_levels(rng, tmp_path):
+    x = pd.DataFrame({"age": rng.random(2000), "email": addresses(np.arange(2000) // 20)})
+    booster = fit(x, 10 * x["age"].to_numpy(), 3, max_depth=1)
+    assert booster.importance("count").tolist() == [3, 0]
+    assert not any(SECRET in stored for stored in stored_forms(booster, tmp_path))
+
+
+def test_rare_levels_count_as_never_seen(customers, tmp_path):
+    x, y = customers
+    booster = fit(x, y)
+    assert not any(SECRET in stored for stored in stored_forms(booster, tmp_path))
+    is_rare = x["plan"].str.contains("@", na=False)
+    assert booster.to_bytes() == fit(x.assign(plan=x["plan"].mask(is_rare)), y).to_bytes()
+
+
+def test_an_estimator_never_lists_a_level_of_one_row(rng):
+    ids = np.concatenate([np.arange(1500) // 5, 1000 + np.arange(500)])
+    y = 5 * rng.normal(size=2000)[ids] + rng.normal(size=2000)
+    names = [f"shop {number}" for number in ids[:1500]] + addresses(ids[1500:])
+    model = bk.Regressor(learning_rate=0.3).fit({"id": names}, y)
+    assert model.booster_.params["max_cat_threshold"] == 256
+    assert SECRET not in pickle.dumps(model)
+
+
+def test_a_level_too_rare_for_a_leaf_is_dropped_from_a_short_list():
+    x = {"answer": ["yes", "no"] * 100 + addresses([1])}
+    assert SECRET not in fit(x, np.arange(201) % 2, min_child_samples=5).to_bytes()
+    assert SECRET in fit(x, np.arange(201) % 2, min_child_samples=1).to_bytes()
+
+
+def test_unlisted_levels_are_dropped_without_changing_a_prediction(customers):
+    data = bk.Dataset(*customers)
+    booster = bk.train({"unknown_category": "unlisted"}, data, 5, evals={"train": data})
+    assert SECRET not in booster.to_bytes()
+    assert booster.evaluate(data, "rmse")["rmse"] == booster.history["train"]["rmse"][-1]
+
+
+def test_a_model_that_refuses_new_levels_keeps_the_list(customers):
+    x, y = customers
+    booster = fit(x, y, unknown_category="error")
+    assert np.isfinite(booster.predict(x)).all()
+    with pytest.raises(bk.DataError, match="never saw"):
+        booster.predict({"plan": "z", "age": 0.5})
+
+
+@pytest.mark.parametrize("unknown", ["missing", "unlisted"])
+def test_dropped_levels_keep_the_laws_of_training_on_and_of_saved_bins(customers, tmp_path, unknown):
+    x, y = customers
+    x = x.assign(shop=np.array(list("uvw"))[np.arange(2000) % 3])
+    params = {"max_depth": 2, "learning_rate": 0.5, "unknown_category": unknown}
+    bk.Dataset(x, y).save(tmp_path / "rows.bsd")
+    whole = bk.train(params, bk.Dataset(x, y), 40)
+    for data in (bk.Dataset(x, y), bk.Dataset.load(tmp_path / "rows.bsd")):
+        first = bk.train(params, data, 1)
+        assert first.importance("count")[2] == 0 < whole.importance("count")[2]
+        assert bk.train(params, data, 39, init_model=first).to_bytes() == whole.to_bytes()
+
+
+def test_more_levels_than_a_model_tells_apart_are_reported():
+    data = bk.Dataset({"id": addresses(range(66_000)) * 2}, np.arange(132_000) % 2)
+    with pytest.warns(UserWarning, match='"id" has more categories than the 65,535'):
+        bk.train({}, data, 1)
+    with pytest.raises(bk.DataError, match="would refuse its own rows"):
+        bk.train({"unknown_category": "error"}, data, 1)
