@@ -41,6 +41,9 @@ import boskage.xgboost as xgb
   - Labels, weights and margins whose pandas index is a shuffle of the table's are an error.
   - A metric that is undefined on a set, such as `auc` on one class, is NaN. It stops nothing early, and `cv`
     takes the mean over the other folds.
+  - Default penalties shrink with the unit of the weights, or of Poisson and Tweedie labels, if they would
+    swamp the fit, as they do when the weights add up to 1.
+  - Steps that would overshoot and diverge are bounded.
   - An XGBoost model keeps the `missing` of its training, in files and pickles, and applies it to every table.
     XGBoost itself needs to be given it again.
 - **Categories in files and pickles.** LightGBM's have a stand-in for each category that the model treats as

@@ -199,6 +199,28 @@ def test_whole_numbers_in_an_array_stay_the_categories_that_they_are(format, exp
     assert_close(booster.predict(codes), theirs)
 
 
+@pytest.mark.parametrize("format", [pytest.param("xgboost", marks=since_xgboost(3, 1)), "lightgbm", "onnx"])
+@pytest.mark.parametrize("columns", [["age"], ["age", "town"]])
+def test_rare_and_unused_categories_stay_out_of_an_export(format, columns, export, tmp_path):
+    x, y = frame()
+    emails = [f"user{at}@example.com" for at in range(len(x))]
+    x["town"] = pd.Categorical(np.where(np.arange(len(x)) % 50, x["town"], emails))
+    x = x[columns].assign(email=pd.Categorical(emails))
+    booster = train(x, y)
+    peer, content = export(booster, format), (tmp_path / "model.json").read_bytes()
+    assert b"example" not in content
+    assert ",".join(map(str, b"example")).encode() not in content
+    if format == "onnx":
+        assert_close(booster.predict(x), peer.run(["prediction"], feed(peer, x))[0])
+        return
+    assert_close(booster.predict(x), bk.Booster.from_bytes(content).predict(x))
+    known = x
+    if format == "xgboost" and "town" in columns:
+        towns = json.loads(booster.to_json())["features"][1]["categories"]
+        known = x.assign(town=x["town"].cat.set_categories(towns), email=np.nan)
+    assert_close(booster.predict(x), peer.predict(matrix(known) if format == "xgboost" else known))
+
+
 def test_onnx_keeps_the_rule_for_unknown_categories(check, export):
     x, y = frame()
     new = x.assign(town=x["town"].cat.rename_categories({"york": "oslo"}))

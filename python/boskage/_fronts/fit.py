@@ -80,6 +80,7 @@ class Fit:
         params = {
             **plan.objective,
             **plan.params,
+            **plan.rescaled_penalties(self.rows),
             "base_score": starts[0] if earlier is None else None,
             "metric": self._metrics if self._watched and self._metrics and not plan.is_custom else None,
             "n_estimators": _ENDLESS,

@@ -92,6 +92,11 @@ class Table:
         self.refuse_missing(values)
         return {it.engine: values[it.name] for it in self if it.engine}
 
+    def default_penalties(self, values: Mapping[str, Any]) -> tuple[str, ...]:
+        """The engine's names for the penalties that are sums of hessians, and have their default `values`."""
+        penalties = (it for it in self if it.engine in ("reg_lambda", "min_child_weight", "cat_l2"))
+        return tuple(str(it.engine) for it in penalties if values[it.name] == it.default)
+
     def refuse_missing(self, given: Mapping[str, Any]) -> None:
         """Fails if one of those `given` asks for something that the engine lacks."""
         for name, value in given.items():

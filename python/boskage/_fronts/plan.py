@@ -41,6 +41,8 @@ class Plan:
     is_custom: bool
     absent_is_missing: bool
     offset_replaces_intercept: bool
+    # Those of the `params` that are sums of hessians, and that the user has left at their defaults.
+    default_penalties: tuple[str, ...]
 
     @property
     def metrics(self) -> list[str]:
@@ -76,6 +78,24 @@ class Plan:
         params = {**self.objective, **changes, "reg_lambda": 0, "n_jobs": self.params["n_jobs"], "verbose": 0}
         return Model(train(params, self.prepare(rows).dataset(rows.blank_table()), 0)._native).intercepts
 
+    def rescaled_penalties(self, rows: Rows) -> dict[str, float]:
+        """The default penalties that would swamp these `rows`, in the unit of their weights or labels.
 
+        The libraries learn nothing from weights that add up to 1, or from Poisson labels in a tiny unit.
+        """
+        has_unit = rows.weight is not None or self.objective["objective"] in ("poisson", "tweedie")
+        if self.is_custom or not has_unit:
+            return {}
+        # The engine's own default is 1 in that unit.
+        params = {**self.objective, "n_jobs": self.params["n_jobs"], "verbose": 0}
+        unit = train(params, self.prepare(rows).dataset(rows.blank_table()), 0).params["reg_lambda"]
+        limit = _SWAMPING_SHARE * unit * len(rows)
+        return {
+            name: self.params[name] * unit for name in self.default_penalties if self.params[name] > limit
+        }
+
+
+# A penalty swamps a fit if it is more than this share of all its hessians.
+_SWAMPING_SHARE = 0.05
 # A model's file holds nothing of where it was trained.
 _OF_MACHINE = ("device", "n_jobs")

@@ -72,6 +72,7 @@ def make_plan(values: Mapping[str, Any], rows: Rows, names: Sequence[str]) -> Pl
         is_custom=name == "custom",
         absent_is_missing=False,
         offset_replaces_intercept=False,
+        default_penalties=PARAMETERS.default_penalties(values),
     )
 
 

@@ -75,6 +75,7 @@ def make_plan(
         is_custom=is_custom,
         absent_is_missing=True,
         offset_replaces_intercept=True,
+        default_penalties=PARAMETERS.default_penalties(values),
     )
 
 

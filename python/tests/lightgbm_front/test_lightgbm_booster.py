@@ -363,3 +363,22 @@ def test_labels_whose_index_is_a_shuffle_of_the_tables_are_refused():
         with pytest.raises(bk.Error, match="index of X in another order"):
             attempt()
     assert (front.Dataset(FRAME.loc[shuffled.index], shuffled).construct().get_label() == shuffled).all()
+
+
+def test_files_and_pickles_hold_only_the_categories_that_predictions_need():
+    emails = [f"user{at}@example.com" for at in range(len(X))]
+    towns = np.where(np.arange(len(X)) % 50, FRAME["town"], emails)
+    x = FRAME.assign(town=pd.Categorical(towns), email=pd.Categorical(emails))
+    booster = small(front, {"min_data_in_leaf": 5}, x)
+    assert booster.feature_importance()[1] > 0
+    text, pickled = booster.model_to_string(), pickle.dumps(booster)
+    assert "example" not in f"{text}{pickled}{booster.dump_model()}"
+    for again in (lightgbm.Booster(model_str=text), front.Booster(model_str=text), pickle.loads(pickled)):
+        assert_alike(again.predict(x), booster.predict(x), 1e-12)
+        assert_alike(again.predict(as_codes(x)), booster.predict(x), 1e-12)
+    assert_alike(bk.Booster.from_bytes(text.encode()).predict(x), booster.predict(x), 1e-12)
+    longer = [
+        front.train(SMALL, front.Dataset(x, -AMOUNT), 3, init_model=it).predict(x)
+        for it in (booster, pickle.loads(pickled))
+    ]
+    assert_alike(*longer, 0)

@@ -324,3 +324,11 @@ def test_any_rising_gains_are_measured_as_lightgbm_does():
     booster = front.train(params, data, 5, [data])
     gains, scores = np.array([0, 5, 6])[CLASS].reshape(-1, 20), booster.predict(X).reshape(-1, 20)
     assert booster.best_score["training"]["ndcg@20"] == pytest.approx(ndcg_score(gains, scores))
+
+
+def test_default_penalties_do_not_swamp_poisson_labels_in_a_tiny_unit():
+    tiny, plain = (
+        front.train(SMALL | {"objective": "poisson"}, front.Dataset(X, unit * CLASS), 5).predict(X) / unit
+        for unit in (1e-8, 1)
+    )
+    assert_alike(tiny, plain)

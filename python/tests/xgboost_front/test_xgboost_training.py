@@ -329,3 +329,12 @@ def test_an_objective_may_be_concave_at_some_rows_but_not_at_all():
     assert_alike(trained_with(np.where(NOISE > 2, -0.3, 1)), trained_with(np.where(NOISE > 2, 0, 1)), 0)
     with pytest.raises(front.core.XGBoostError, match="hessian -1"):
         trained_with(-np.ones(len(X)))
+
+
+def test_default_penalties_do_not_swamp_weights_that_add_up_to_one():
+    def predictions(weight, **params):
+        data = front.DMatrix(X, AMOUNT, weight=np.full(len(X), weight))
+        return front.train(SMALL | params, data, 5).predict(data)
+
+    assert_alike(predictions(0.001), predictions(1))
+    assert_alike(predictions(0.001, reg_lambda=0.002), predictions(1, reg_lambda=2))
