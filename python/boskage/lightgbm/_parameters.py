@@ -80,7 +80,7 @@ PARAMETERS = Table(
     differing(
         "label_gain",
         (),
-        "It must rise from 0. Only `lambdarank` takes other gains than 2^label - 1 or the label",
+        "It must rise. Only `lambdarank` takes other gains than 2^label - 1 or the label",
     ),
     *(
         differing(

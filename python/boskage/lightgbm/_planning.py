@@ -33,7 +33,7 @@ def read_params(given: Mapping[str, Any]) -> dict[str, Any]:
 
 def make_plan(values: Mapping[str, Any], rows: Rows, names: Sequence[str]) -> Plan:
     name, objective = values["objective"], OBJECTIVES[values["objective"]]
-    settings, gains = _objective_settings(values), values["label_gain"]
+    settings = _objective_settings(values)
     params = {
         **PARAMETERS.for_engine(values),
         **_constraints(values, names),
@@ -44,7 +44,7 @@ def make_plan(values: Mapping[str, Any], rows: Rows, names: Sequence[str]) -> Pl
         "max_delta_step": max(values["max_delta_step"], 0.0),
         # LightGBM counts a bin for the missing values too.
         "max_cat_to_onehot": max(values["max_cat_to_onehot"] - 1, 0),
-        "ndcg_exp_gain": _is_exponential(gains),
+        "ndcg_exp_gain": _is_exponential(values["label_gain"]),
         "unknown_category": "missing",
         "unseen_missing": "zero",
     }
@@ -68,7 +68,7 @@ def make_plan(values: Mapping[str, Any], rows: Rows, names: Sequence[str]) -> Pl
         params=params,
         rate=values["learning_rate"],
         measures=measures(values),
-        prepare=_with_signs if name == "binary" else _grading(name, gains),
+        prepare=_with_signs if name == "binary" else _grading(values),
         is_custom=name == "custom",
         absent_is_missing=False,
         offset_replaces_intercept=False,
@@ -154,15 +154,18 @@ def _is_exponential(gains: Sequence[float]) -> bool:
     return all(gain == 2**grade - 1 for grade, gain in enumerate(gains))
 
 
-def _grading(objective: str, gains: Sequence[float]) -> Callable[[Rows], Rows]:
+def _grading(values: Mapping[str, Any]) -> Callable[[Rows], Rows]:
     """The engine's gains are exponential or linear. For any others, it gets each gain as a linear grade."""
+    gains = values["label_gain"]
     if _is_exponential(gains) or list(gains) == list(range(len(gains))):
         return _as_they_are
-    if objective != "lambdarank" or gains[0] != 0 or (np.diff(gains) <= 0).any():
+    if values["objective"] != "lambdarank" or gains[0] < 0 or (np.diff(gains) <= 0).any():
         raise ParameterError(
-            "label_gain must rise from 0; and except under lambdarank, it must be 0, 1, 3, 7 and so on, or "
-            "0, 1, 2, 3 and so on"
+            "label_gain must rise from 0 or more; and except under lambdarank, it must be 0, 1, 3, 7 and so "
+            "on, or 0, 1, 2, 3 and so on"
         )
+    if gains[0] > 0 and any(it.name.startswith("map@") for it in measures(values)):
+        raise ParameterError(f"label_gain starts at {gains[0]}, but under the metric map it must start at 0")
     return _WithGains(tuple(gains))
 
 

@@ -319,10 +319,10 @@ def test_a_metric_that_is_undefined_is_nan_and_stops_nothing():
 
 
 def test_any_rising_gains_are_measured_as_lightgbm_does():
-    params = SMALL | {"objective": "lambdarank", "label_gain": [0, 5, 6], "eval_at": 20, "num_leaves": 31}
+    params = SMALL | {"objective": "lambdarank", "label_gain": [1, 5, 6], "eval_at": 20, "num_leaves": 31}
     data = front.Dataset(X, CLASS, group=SIZES)
     booster = front.train(params, data, 5, [data])
-    gains, scores = np.array([0, 5, 6])[CLASS].reshape(-1, 20), booster.predict(X).reshape(-1, 20)
+    gains, scores = np.array([1, 5, 6])[CLASS].reshape(-1, 20), booster.predict(X).reshape(-1, 20)
     assert booster.best_score["training"]["ndcg@20"] == pytest.approx(ndcg_score(gains, scores))
 
 
