@@ -100,6 +100,15 @@ def test_a_dataset_is_refused_once_a_cell_that_it_borrows_is_edited(rng, tmp_pat
         bk.train(QUICK, other)
 
 
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_an_edit_of_the_last_cell_of_a_large_table_is_noticed(order):
+    x = np.zeros((600_000, 2), order=order)
+    data = bk.Dataset(x, np.zeros(len(x)))
+    x[-1, -1] = 1
+    with pytest.raises(bk.DataError, match="X has been edited"):
+        bk.train(QUICK, data)
+
+
 @pytest.mark.skipif(int(pd.__version__.partition(".")[0]) < 3, reason="needs copy on write")
 def test_an_edit_through_pandas_is_harmless(rng):
     X, y = pd.DataFrame(rng.normal(size=(40, 2))), pd.Series(rng.normal(size=40))

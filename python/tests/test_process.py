@@ -165,9 +165,44 @@ resource.setrlimit(resource.RLIMIT_AS, (6 << 30, 6 << 30))
 many_classes = bk.Dataset(x, x % 9000)
 for job in (lambda: booster.predict(x, "leaf"), lambda: bk.train({"objective": "softmax"}, many_classes)):
     try: job()
-    except bk.DataError as error: print("GiB" in str(error))
+    except bk.DataError as error: print("GiB" in str(error) and isinstance(error, MemoryError))
 """
     assert run(script) == ["True", "True"]
+
+
+@on_linux
+def test_a_job_under_any_limit_on_memory_ends_well_or_with_an_exception():
+    script = """
+import os, resource, numpy as np, scipy.sparse, boskage as bk
+rows = np.arange(400_000)
+x, y, one = (rows % 7.0)[:, None], rows % 3, {"n_jobs": 1, "max_depth": 1}
+booster, wide = bk.train(one, bk.Dataset(x[:9], y[:9]), 1), scipy.sparse.eye(2, 50_000, format="csr")
+jobs = [
+    lambda: bk.train({**one, "objective": "softmax", "n_jobs": 2}, bk.Dataset(x, y, y + 1), 1),
+    lambda: bk.train({**one, "objective": "absolute_error"}, bk.Dataset(x, y), 1),
+    lambda: bk.train(one, bk.Dataset(wide, [0, 1]), 1),
+    lambda: bk.cv(one, bk.Dataset(x, y), 1, 2),
+    lambda: booster.explain(x, interactions=True, n_jobs=1),
+    lambda: booster.evaluate(bk.Dataset(x, y), n_jobs=1),
+    lambda: bk.Dataset.from_batches(lambda: [(x, y)] * 2, n_jobs=1),
+]
+def ending(job, room):
+    if child := os.fork():
+        return {0: "done", 256: "refused"}.get(os.waitpid(child, 0)[1], "crashed")
+    held = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    resource.setrlimit(resource.RLIMIT_AS, (held + room, held + room))
+    try: job()
+    except (MemoryError, bk.Error): os._exit(1)
+    os._exit(0)
+for job in jobs:
+    endings, room = [], 2 << 20
+    while "done" not in endings and room < 256 << 20:
+        endings.append(ending(job, room))
+        room = room * 3 // 2
+    print(",".join(dict.fromkeys(endings)), flush=True)
+"""
+    assert run(script) == ["refused,done"] * 7
 
 
 def comb(depth):

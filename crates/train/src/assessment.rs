@@ -29,9 +29,14 @@ pub fn assess(
         Measures { custom: &[], metrics, task, settings, member: &Member::alone(rows), workers };
     let has_weight = (0..rows).any(|row| data.counts(row));
     ensure!(has_weight, Data, "there are no rows to evaluate on, or none with any weight");
-    let bytes = rows.saturating_mul((3 * outputs + data.labels.len() + 5) * size_of::<f64>());
-    workers.ensure_memory(bytes, format_args!("evaluating on {rows} rows"))?;
+    let ensure_numbers = |each: usize| {
+        let bytes = rows.saturating_mul(each * size_of::<f64>());
+        workers.ensure_memory(bytes, format_args!("evaluating on {rows} rows"))
+    };
+    ensure_numbers(data.labels.len() + 2 * outputs + 1)?;
     let judge = Judge::new(Targets::new(data, task, measures.workers)?, measures)?;
+    // The margins, in two layouts. A metric that sorts them needs room for that too.
+    ensure_numbers(if judge.needs_margins(measures) { 3 * outputs + 5 } else { 2 * outputs })?;
 
     let query = Query::new(model, Output::Margin, None)?;
     let offsets = data.offsets_for(outputs);

@@ -29,13 +29,24 @@ impl Dataset<'_> {
 fn of_table(table: &Table<'_>, workers: &Workers) -> Result<u64> {
     let features = without_levels(table)?;
     if let Some((bytes, _)) = features.as_rows() {
-        let parts = (0..).zip(bytes.chunks(BYTES_IN_TASK));
-        return Ok(sum(workers.map(parts, |(at, part)| of_bytes(KEY.child(at), part))?));
+        return of_stretches(&[bytes], workers);
     }
     let borrowed = (0..table.columns()).filter(|&at| table.column(at).as_categories().is_none());
     let on_host = borrowed.filter(|&at| !matches!(features.place(at), Place::Device(..)));
     let (sparse, dense): (Vec<_>, Vec<_>) = on_host.partition(|&at| features.has_entries(at));
-    let (sparse, dense) = (features.reader(sparse), features.reader(dense));
+
+    // A long column whose cells lie side by side, as in a data frame, is quickest read as bytes.
+    const LONG: usize = 1 << 10;
+    let (mut columns, mut scattered) = (Vec::new(), Vec::new());
+    for at in dense {
+        let alone = || without_levels(&Table::from_columns([table.column(at).clone()])?);
+        match (table.rows() >= LONG).then(alone).transpose()? {
+            Some(column) if column.as_rows().is_some() => columns.push(column),
+            _ => scattered.push(at),
+        }
+    }
+    let stretches = Vec::from_iter(columns.iter().filter_map(|it| Some(it.as_rows()?.0)));
+    let (sparse, dense) = (features.reader(sparse), features.reader(scattered));
 
     let (stride, scratch) = (dense.block_rows(), PerWorker::<Vec<f64>>::new(workers));
     let of_rows = |rows: Range<usize>| {
@@ -54,7 +65,13 @@ fn of_table(table: &Table<'_>, workers: &Workers) -> Result<u64> {
     };
     let row_bytes = size_of::<f64>() * table.stored_cells().div_ceil(table.rows().max(1)).max(1);
     let task_rows = BYTES_IN_TASK.div_ceil(row_bytes).next_multiple_of(stride);
-    Ok(sum(workers.map(spans(0..table.rows(), task_rows), of_rows)?))
+    let by_rows = sum(workers.map(spans(0..table.rows(), task_rows), of_rows)?);
+    Ok(by_rows.wrapping_add(of_stretches(&stretches, workers)?))
+}
+
+fn of_stretches(stretches: &[&[u8]], workers: &Workers) -> Result<u64> {
+    let parts = (0..).zip(stretches.iter().flat_map(|bytes| bytes.chunks(BYTES_IN_TASK)));
+    Ok(sum(workers.map(parts, |(at, part)| of_bytes(KEY.child(!at), part))?))
 }
 
 /// Each 16 bytes are mixed with their position. No step waits for the one before it.

@@ -7,15 +7,24 @@ use boskage_data::Table;
 use boskage_runtime::{Result, Workers, ensure_memory};
 
 use crate::binning::BYTE_BINS;
-use crate::params::{Boosting, SamplingMethod};
+use crate::params::{Precision, SamplingMethod};
 use crate::{Course, Dataset, Family, Inputs, Problem, Settings};
 
 const NUMBER: usize = size_of::<f64>();
 
+fn is_sparse(table: &Table<'_>) -> bool {
+    table.stored_cells() < table.rows() * table.columns()
+}
+
+/// For what describes a column while it is binned. A dense one has more of its own.
+fn bytes_per_column(table: &Table<'_>) -> usize {
+    if is_sparse(table) { 500 } else { 1000 }
+}
+
 /// For a table's schema and its views of each column.
 pub(crate) fn ensure_for_columns(table: &Table<'_>) -> Result<()> {
     let columns = table.columns();
-    ensure_memory(columns * 400, format_args!("reading {columns} columns"))
+    ensure_memory(columns * bytes_per_column(table) / 2, format_args!("reading {columns} columns"))
 }
 
 /// For shuffling the rows, and for `count` folds' weights.
@@ -24,31 +33,47 @@ pub(crate) fn ensure_for_folds(rows: usize, count: usize) -> Result<()> {
     ensure_memory(bytes, format_args!("dividing {rows} rows into folds"))
 }
 
-/// For a [`Problem`]: finding the bins, and reading the labels of every set.
+/// For finding a table's bins.
+fn binning_bytes(table: &Table<'_>, max_bin: usize, workers: &Workers) -> usize {
+    const MOST_SAMPLED_ROWS: usize = 200_000;
+    let (rows, columns, cells) = (table.rows(), table.columns(), table.stored_cells());
+    let sampled_rows = rows.min(MOST_SAMPLED_ROWS);
+    let sampled_cells = (cells as f64 * sampled_rows as f64 / rows.max(1) as f64) as usize;
+    // Each thread tallies a few dense columns at a time. Sparse ones keep their tallies to the end.
+    let at_once = 8 * workers.count() * sampled_rows;
+    let tallied = if is_sparse(table) { sampled_cells } else { at_once.min(sampled_cells) };
+    let edges = cells.min(columns.saturating_mul(max_bin));
+    // A column that looks constant is checked over a list of all the rows.
+    (3 * tallied + edges).saturating_add(2 * rows) * NUMBER
+}
+
+/// For a [`Problem`]: finding the bins, and then reading the labels of every set.
 pub fn ensure_for_problem(
     inputs: &Inputs<'_, '_>,
     settings: &Settings,
     workers: &Workers,
 ) -> Result<()> {
-    const MOST_SAMPLED_ROWS: usize = 200_000;
-    let table = &inputs.data.table;
-    let (rows, columns, cells) = (table.rows(), table.columns(), table.stored_cells());
-    let sampled_rows = rows.min(MOST_SAMPLED_ROWS);
-    let sampled_cells = (cells as f64 * sampled_rows as f64 / rows.max(1) as f64) as usize;
-    // Each thread tallies a few dense columns at a time. Sparse ones keep their tallies to the end.
-    let is_sparse = cells < rows * columns;
-    let tallied = if is_sparse { sampled_cells } else { 8 * workers.count() * sampled_rows };
-    let edges = cells.min(columns.saturating_mul(settings.max_bin));
-    let binning = match inputs.data.binned {
-        Some(_) => 0,
-        None => tallied.min(sampled_cells) * 3 * NUMBER + edges * NUMBER + rows * 2 * NUMBER,
-    };
-    let of_set = |set: &Dataset<'_>| {
-        set.table.rows() * (set.labels.len() + 3) * NUMBER + set.table.columns() * 1000
-    };
-    let sets = inputs.evaluations.iter().map(|(_, set)| of_set(set)).sum::<usize>();
-    let bytes = binning + of_set(inputs.data) + sets;
-    workers.ensure_memory(bytes, format_args!("preparing {rows} rows of {columns} columns"))
+    let (data, table) = (inputs.data, &inputs.data.table);
+    let sets = || [data].into_iter().chain(inputs.evaluations.iter().map(|(_, set)| *set));
+    let binning = data.binned.is_none().then(|| binning_bytes(table, settings.max_bin, workers));
+    let labels =
+        sets().map(|set| set.table.rows() * (set.labels.len() + 3) * NUMBER).sum::<usize>();
+    let columns = sets().map(|set| set.table.columns() * bytes_per_column(&set.table));
+    workers.ensure_memory(
+        labels.max(binning.unwrap_or(0)) + columns.sum::<usize>(),
+        format_args!("preparing {} rows of {} columns", table.rows(), table.columns()),
+    )
+}
+
+/// For binning a dataset into a file, whose header holds a copy of all that is not the table.
+pub(crate) fn ensure_for_file(data: &Dataset<'_>, max_bin: usize, workers: &Workers) -> Result<()> {
+    let (table, rows) = (&data.table, data.table.rows());
+    let others = [data.weights(), data.offsets()].into_iter().flatten().map(<[f64]>::len);
+    let numbers = rows * (data.labels.len() + usize::from(data.queries.is_some()));
+    let header = 3 * NUMBER * (numbers + others.sum::<usize>());
+    let bytes = header.max(binning_bytes(table, max_bin, workers))
+        + table.columns() * (bytes_per_column(table) + 2 * NUMBER * max_bin.min(rows));
+    workers.ensure_memory(bytes, format_args!("binning {rows} rows of {} columns", table.columns()))
 }
 
 /// For the CPU's copies of the bins. A dataset that holds only bins has its dense ones in files.
@@ -96,27 +121,39 @@ fn ensure_for_rounds(problem: &Problem<'_>, fits: usize) -> Result<()> {
         || settings.sampling_method == SamplingMethod::Goss;
     let own = rows * (6 + NUMBER * (usize::from(selects) + outputs));
 
-    // Histograms are kept up to a budget, but never fewer than a path from the root needs.
-    let bins = problem.binning.columns.iter().map(|column| column.bins().next_multiple_of(8));
-    let histogram = bins.sum::<usize>() * problem.tree_width() * 2 * NUMBER + (32 << 10);
+    // Histograms are kept up to a budget, and only for nodes with about a row for each bin of a column.
+    let columns = &problem.binning.columns;
+    let bins = columns.iter().map(|column| column.bins().next_multiple_of(8)).sum::<usize>();
+    let has_wide_sums = rows > 1 << 15 || settings.histogram_precision == Precision::Full;
+    let cell = problem.tree_width() * NUMBER * (1 + usize::from(has_wide_sums));
+    let histogram = bins * cell + (32 << 10);
     let most_leaves = match (settings.max_leaves, settings.max_depth) {
         (0, 0) => rows,
         (0, depth) => 1 << depth.min(30),
         (leaves, _) => leaves,
     };
-    let budget = (24 << 20).max(rows * problem.binning.columns.len() / 2).max(16 * histogram);
-    let histograms = budget.min(most_leaves.min(rows).div_ceil(2).saturating_mul(histogram));
+    let cells = rows as f64 * columns.iter().map(|column| column.density).sum::<f64>();
+    let large_nodes = (2.0 * cells / bins.max(1) as f64) as usize;
+    let kept = most_leaves.div_ceil(2).min(large_nodes).saturating_mul(histogram);
+    let histograms = kept.min((24 << 20).max(cells as usize / 2).max(16 * histogram));
+    // The others are built a part at a time, except that a cluster sums them whole.
+    let in_use = match problem.member.collective.size() {
+        1 => histogram.min(4 << 20) * 2 * problem.workers.count(),
+        _ => (8 << 20).max(4 * histogram),
+    };
 
-    // What sorts the rows, or hands them to the user's functions, works on copies.
-    let copies_rows = matches!(problem.task.family, Family::Ranking | Family::Survival)
-        || problem.custom_loss.is_some()
-        || settings.linear_tree
-        || settings.boosting == Boosting::Forest
-        || problem.task.losses[0].leaf_quantile().is_some();
+    // What sorts the rows, or hands them to the user's functions, works on copies of so many numbers.
+    let sorted = outputs * 3 + 5;
+    let copies = match problem.task.family {
+        Family::Ranking | Family::Survival => sorted,
+        _ if problem.custom_loss.is_some() => sorted,
+        _ if settings.linear_tree || problem.task.losses[0].leaf_quantile().is_some() => 4,
+        _ => 0,
+    };
     let measured = problem.trials.iter().filter(|it| it.judge.needs_margins(problem.measures()));
     let measured = measured.map(|trial| problem.tables[trial.table].features.rows());
-    let copied = measured.chain(copies_rows.then_some(rows)).max().unwrap_or(0);
-    let passing = copied * (outputs * 3 + 5) * NUMBER + 2 * problem.workers.count() * histogram;
+    let copied = measured.map(|rows| rows * sorted).fold(rows * copies, usize::max);
+    let passing = copied * NUMBER + in_use;
     let bytes = (own + histograms).saturating_mul(fits).saturating_add(passing);
     ensure_memory(bytes, format_args!("growing trees on {rows} rows"))
 }

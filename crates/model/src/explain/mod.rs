@@ -81,6 +81,7 @@ impl<'a> Explanation<'a> {
     }
 
     pub fn run_on(&self, simd: Simd, workers: &Workers) -> Result<Vec<f64>> {
+        const TOURS_BETWEEN_CHECKS: usize = 4;
         let (rows, width) = (self.request.features.rows(), self.width());
         let reader = self.request.features.reader(self.features.iter().copied());
         let scratch = PerWorker::<(Vec<f64>, Vec<f64>)>::new(workers);
@@ -97,12 +98,17 @@ impl<'a> Explanation<'a> {
                 reader.read(rows.clone(), values, stride);
                 totals.clear();
                 totals.resize(stride * batch.cells.len(), 0.0);
-                for tour in &batch.tours {
-                    simd.run(Block { tour, values, totals, stride, rows: rows.len() });
+                // A large model's tours take seconds for one block.
+                for tours in batch.tours.chunks(TOURS_BETWEEN_CHECKS) {
+                    workers.proceed()?;
+                    for tour in tours {
+                        simd.run(Block { tour, values, totals, stride, rows: rows.len() });
+                    }
                 }
                 batch.add((totals, stride), answer, width);
+                Ok(())
             };
-            workers.map(blocks, run_block).map(drop)
+            workers.try_map(blocks, run_block).map(drop)
         })
     }
 

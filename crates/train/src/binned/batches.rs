@@ -9,7 +9,7 @@ use boskage_data::{
     Array, CategoriesBuilder, Column, Conventions, CsvNotation, Dtype, Kind, Place, Schema, Series,
     Table, UnknownCategory,
 };
-use boskage_runtime::{Result, ScratchFile, Workers, bail, ensure, spans};
+use boskage_runtime::{Result, ScratchFile, Workers, bail, ensure, ensure_memory, spans};
 
 use super::file;
 use crate::dataset::Parts;
@@ -137,6 +137,17 @@ impl Batches {
                 ),
             }
         }
+        // The lists of labels and the like double as they grow, and categories are kept in memory too.
+        let categorical =
+            self.kinds.iter().filter(|kind| matches!(kind, Kind::Category(_))).count();
+        let numbers = shape.label_columns
+            + usize::from(shape.has_weights)
+            + shape.offsets_per_row.unwrap_or(0)
+            + usize::from(shape.has_groups);
+        let rows = self.rows + table.rows();
+        let bytes =
+            (rows + table.rows()) * (numbers * size_of::<f64>() + categorical * size_of::<u32>());
+        ensure_memory(bytes, format_args!("the labels and categories of {rows} rows"))?;
         self.take_cells(&ordered)?;
 
         for (all, column) in self.labels.iter_mut().zip(&batch.labels) {

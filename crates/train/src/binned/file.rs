@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::Binned;
 use crate::binning::{BYTE_BINS, Bin, BinnedColumn, Binning, Finder, Recipe};
 use crate::dataset::Parts;
-use crate::{Dataset, Member};
+use crate::{Dataset, Member, memory};
 
 pub(super) const MAGIC: &[u8; 8] = b"\x89BSD\r\n\x1a\n";
 /// The newest. A writer uses version 1 unless there is a [`CsvNotation`], which follows the header.
@@ -80,6 +80,7 @@ pub(super) fn write(
         Data,
         "there are no rows, or none with any weight"
     );
+    memory::ensure_for_file(data, max_bin, workers)?;
     let recipe = Recipe { max_bin, base: None, unused: Vec::new() };
     let binning = data.binning(recipe, &Member::alone(rows), workers)?;
     let features = binning.features_of(&data.table)?;
