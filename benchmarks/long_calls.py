@@ -21,7 +21,7 @@ import numpy as np
 import boskage as bk
 import workloads
 
-ONE_THREAD = {"n_jobs": 1, "verbose": 0}
+ONE_THREAD: dict[str, Any] = {"n_jobs": 1, "verbose": 0}
 
 
 def seconds(work: Callable[[], object]) -> float:

@@ -62,7 +62,7 @@ class Loop(Generic[_Steps]):
         try:
             self.training = start(params, Origin(earlier, bool(self._checkpoints), self._checkpoints.saved))
         except KeyboardInterrupt as interrupt:
-            vars(interrupt).update({"boosters": []} if has_folds else {"booster": None})
+            vars(interrupt)["boosters" if has_folds else "booster"] = [] if has_folds else None
             raise
         self._checkpoints.fingerprint = self.training.fingerprint()
         self._rounds_at_start = self.training.rounds()

@@ -129,6 +129,15 @@ def test_the_same_rows_resume_in_any_container_on_any_threads(rng, tmp_path):
         bk.train({}, bk.Dataset.from_batches(lambda: [(x / 3, y)]), 5, callbacks=[checkpoint])
 
 
+def test_a_resumed_fit_learns_levels_that_its_checkpoint_did_not_keep(rng, tmp_path):
+    ids = rng.zipf(1.5, 600) % 97
+    data = bk.Dataset({"a": rng.normal(size=600), "id": [f"u{it}" for it in ids]}, np.sin(ids))
+    callbacks = [bk.Checkpoint(tmp_path / "run.bsk", resume=True)]
+    resumed = [bk.train({"max_depth": 2}, data, rounds, callbacks=callbacks) for rounds in (0, 1, 20)][-1]
+    assert resumed.to_bytes() == bk.train({"max_depth": 2}, data, 20).to_bytes()
+    assert rounds_in(tmp_path) == {"run.bsk": 20}
+
+
 def test_a_finished_forest_is_resumed(table, tmp_path):
     callbacks, data = [bk.Checkpoint(tmp_path / "run.bsk", resume=True)], bk.Dataset(*table)
     forests = {bk.train({"boosting": "forest"}, data, 3, callbacks=callbacks).to_bytes() for _ in range(2)}

@@ -223,13 +223,12 @@ impl<'t, 'a> Trainer<'t, 'a> {
             params = fit_to_units(&params, &self.inputs, &self.member)?;
         }
         let mut settings = Settings::new(&params)?;
-        let folds = Vec::from_iter(Fold::for_validation(data, &settings, &self.member)?);
+        let workers = self.workers(settings.n_jobs);
+        let folds = Vec::from_iter(Fold::for_validation(data, &settings, &self.member, &workers)?);
         if !self.has_checkpoints {
             return self.start_fits(settings, folds, started);
         }
 
-        let workers = Workers::for_job(settings.n_jobs, data.table().stored_cells());
-        let workers = workers.stopping_on(self.stop_check.clone());
         let mut fit = fingerprint(&self.inputs, &settings, &self.member, &workers)?;
         drop(workers);
         let first = first_round(self.inputs.start.model());
@@ -277,8 +276,13 @@ impl<'t, 'a> Trainer<'t, 'a> {
             Parameter,
             "cross-validation has a model for each fold, so it takes no checkpoint"
         );
-        let folds = folds.divide(self.inputs.data, &settings)?;
+        let folds = folds.divide(self.inputs.data, &settings, &self.workers(settings.n_jobs))?;
         self.start_fits(settings, folds, started)
+    }
+
+    fn workers(&self, n_jobs: usize) -> Workers {
+        let workers = Workers::for_job(n_jobs, self.inputs.data.table().stored_cells());
+        workers.stopping_on(self.stop_check.clone())
     }
 
     fn settings(&self) -> Result<Settings> {
@@ -332,8 +336,7 @@ impl<'t, 'a> Trainer<'t, 'a> {
         let (n_jobs, cells) = (settings.n_jobs, table.stored_cells());
         let drivers =
             Workers::for_whole_jobs(n_jobs, cells, folds.len()).filter(|_| is_independent);
-        let workers = Workers::for_job(if drivers.is_some() { 1 } else { n_jobs }, cells);
-        let workers = Arc::new(workers.stopping_on(self.stop_check.clone()));
+        let workers = Arc::new(self.workers(if drivers.is_some() { 1 } else { n_jobs }));
         let fit = |fold| {
             memory::ensure_for_problem(inputs, &settings, drivers.as_ref().unwrap_or(&workers))?;
             let problem = Arc::new(Problem::new(

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use boskage_runtime::{Result, bail};
+use boskage_runtime::{Result, bail, ensure_memory};
 
 use crate::chunks::Chunks;
 use crate::conventions::Gaps;
@@ -98,6 +98,11 @@ impl<'a> Column<'a> {
 
     /// The column with each distinct value as a category.
     pub fn to_categories(&self) -> Result<Arc<Categories>> {
+        if self.as_categories().is_none() {
+            // A code for each row, in a list that doubles as it grows.
+            let bytes = self.len().saturating_mul(2 * size_of::<u32>());
+            ensure_memory(bytes, format_args!("the categories of {} rows", self.len()))?;
+        }
         Ok(Arc::new(match &self.0 {
             Cells::Categories(categories) => return Ok(Arc::clone(categories)),
             Cells::Numbers(chunks) => chunks.levels().collect(),

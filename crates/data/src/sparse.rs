@@ -42,6 +42,7 @@ impl<'a> Compressed<'a> {
         }
         let rows = self.line_length;
         let bytes = rows.saturating_mul(size_of::<[u64; 2]>());
+        let bytes = bytes.saturating_add(self.values.len() * (size_of::<u32>() + size_of::<f64>()));
         ensure_memory(bytes, format_args!("a sparse matrix of {rows} rows"))?;
         Ok(Csr(self.transposed()))
     }

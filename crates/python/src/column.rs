@@ -3,10 +3,11 @@
 use arrow_array::Array as _;
 use boskage::{Column, Level};
 use boskage_data::{Array, CategoriesBuilder, Chunk, Tick, Validity};
-use numpy::PyUntypedArray;
+use boskage_runtime::ensure_memory;
+use numpy::{PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
-use crate::errors::raise;
+use crate::errors::{OrRaise, raise};
 use crate::objects::{self, Scalar};
 use crate::signals::abandonable;
 use crate::{arrays, arrow};
@@ -58,6 +59,7 @@ impl PyColumn {
             }
         };
         let dictionary: Vec<Option<Level>> = levels.iter().map(level).collect::<PyResult<_>>()?;
+        ensure_rows(codes.len(), size_of::<u32>())?;
         let (codes, mut builder) = (arrays::vector(codes)?, CategoriesBuilder::default());
         builder.extend_coded(
             dictionary,
@@ -69,6 +71,7 @@ impl PyColumn {
     /// Text gives categories, and numbers give numbers.
     #[staticmethod]
     fn objects(values: &Bound<'_, PyAny>) -> PyResult<Self> {
+        ensure_rows(values.len()?, 2 * size_of::<u32>())?;
         let (mut texts, mut numbers) = (CategoriesBuilder::default(), Vec::new());
         let (mut first_text, mut first_number) = (None, None);
         for (row, object) in values.try_iter()?.enumerate() {
@@ -81,7 +84,10 @@ impl PyColumn {
                 numbers.push(match objects::scalar(&object)? {
                     Scalar::Missing => None,
                     Scalar::Present(number) => {
-                        first_number.get_or_insert((row, object));
+                        if first_number.is_none() {
+                            ensure_rows(values.len()?, 2 * size_of::<Option<Level>>())?;
+                            first_number = Some((row, object));
+                        }
                         Some(number)
                     }
                     Scalar::Other => {
@@ -119,6 +125,11 @@ impl PyColumn {
         let column = self.0.clone();
         abandonable(py, column.len(), move || column.to_categories()).map(|it| Self(it.into()))
     }
+}
+
+fn ensure_rows(rows: usize, bytes_each: usize) -> PyResult<()> {
+    ensure_memory(rows.saturating_mul(bytes_each), format_args!("a column of {rows} rows"))
+        .or_raise()
 }
 
 /// Integers stay integers, so that large ones can still be distinct categories.

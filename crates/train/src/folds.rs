@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use boskage_data::{Column, Level, StoredLevel};
 use boskage_math::Key;
-use boskage_runtime::{Result, bail, ensure};
+use boskage_runtime::{Result, Workers, bail, ensure};
 
 use crate::task::Family;
 use crate::{Dataset, Member, Settings, memory, random};
@@ -65,7 +65,12 @@ impl<'a> Folds<'a> {
     }
 
     #[doc(hidden)]
-    pub fn divide(&self, data: &Dataset<'_>, settings: &Settings) -> Result<Vec<Fold>> {
+    pub fn divide(
+        &self,
+        data: &Dataset<'_>,
+        settings: &Settings,
+        workers: &Workers,
+    ) -> Result<Vec<Fold>> {
         let rows = data.table.rows();
         let count = match &self.division {
             Division::Listed(folds) => folds.len(),
@@ -91,15 +96,19 @@ impl<'a> Folds<'a> {
             &Division::Dealt(count) => {
                 let (groups, member) = (self.groups.as_ref(), &Member::alone(rows));
                 let units =
-                    shuffled_units(data, settings, self.stratified, groups, member)?.concat();
+                    shuffled_units(data, settings, self.stratified, groups, (member, workers))?;
+                let units = Vec::from_iter(units.iter().flatten());
                 ensure!(
                     (2..=units.len()).contains(&count),
                     Parameter,
                     "there cannot be {count} folds of {} rows or groups; at least 2 are needed",
                     units.len()
                 );
-                let fold = |first| Fold::holding_out(units.iter().skip(first).step_by(count), rows);
-                Ok((0..count).map(fold).collect())
+                let fold = |first| {
+                    workers.proceed()?;
+                    Ok(Fold::holding_out(units.iter().copied().skip(first).step_by(count), rows))
+                };
+                (0..count).map(fold).collect()
             }
         }
     }
@@ -111,9 +120,10 @@ impl Fold {
         data: &Dataset<'_>,
         settings: &Settings,
         member: &Member,
+        workers: &Workers,
     ) -> Result<Option<Self>> {
         let Some(share) = settings.validation_fraction else { return Ok(None) };
-        let fold = Self::in_turn(data, settings, member, share, 1)?.pop();
+        let fold = Self::in_turn(data, settings, (member, workers), share, 1)?.pop();
         ensure!(
             fold.is_some(),
             Data,
@@ -127,12 +137,12 @@ impl Fold {
     pub(crate) fn in_turn(
         data: &Dataset<'_>,
         settings: &Settings,
-        member: &Member,
+        (member, workers): (&Member, &Workers),
         share: f64,
         count: usize,
     ) -> Result<Vec<Self>> {
         memory::ensure_for_folds(data.table.rows(), count)?;
-        let strata = shuffled_units(data, settings, None, None, member)?;
+        let strata = shuffled_units(data, settings, None, None, (member, workers))?;
         let mut sizes = Vec::from_iter(strata.iter().map(|units| units.len() as i64));
         member.collective.sum(&mut sizes)?;
         let (mut folds, mut given, mut starts) =
@@ -198,6 +208,9 @@ fn times_listed(listed: &[usize], rows: usize) -> Result<Vec<f64>> {
     Ok(times)
 }
 
+/// After so many, the caller may have asked to stop.
+const UNITS_BETWEEN_CHECKS: usize = 1 << 18;
+
 /// Rows that stay together.
 type Unit = smallvec::SmallVec<[u32; 4]>;
 
@@ -210,14 +223,15 @@ fn shuffled_units(
     settings: &Settings,
     stratified: Option<bool>,
     groups: Option<&Column<'_>>,
-    member: &Member,
+    (member, workers): (&Member, &Workers),
 ) -> Result<Vec<Vec<Drawn>>> {
     let rows = data.table.rows();
     let given = groups.map(|ids| crate::dataset::queries(ids, rows)).transpose()?;
-    let units: Vec<Unit> = match given.as_ref().or(data.queries.as_deref()) {
-        Some(groups) => (0..groups.len()).map(|group| groups.rows(group).into()).collect(),
-        None => (0..rows as u32).map(|row| [row][..].into()).collect(),
-    };
+    let groups = given.as_ref().or(data.queries.as_deref());
+    let units = (0..groups.map_or(rows, |groups| groups.len())).map(|at| match groups {
+        Some(groups) => Unit::from(groups.rows(at)),
+        None => Unit::from(&[at as u32][..]),
+    });
     let family = settings.objective.family(settings.classes.as_ref().map(|classes| classes.len()));
     let has_classes =
         matches!(family, Family::Binary | Family::Multiclass) && data.labels.len() == 1;
@@ -232,14 +246,43 @@ fn shuffled_units(
     let key = Key::new(settings.random_state).child(random::FOLDS);
     let numbers = Vec::from_iter(member.row_numbers.of(0..rows));
     let mut strata = BTreeMap::<_, Vec<Drawn>>::new();
-    for unit in units.into_iter().filter(|unit| unit.iter().any(|&row| data.counts(row as usize))) {
+    let units = units.filter(|unit| unit.iter().any(|&row| data.counts(row as usize)));
+    for (at, unit) in units.enumerate() {
+        if at % UNITS_BETWEEN_CHECKS == 0 {
+            workers.proceed()?;
+        }
         // A group goes by the greatest of its labels, so that those with a rare positive are spread.
         let label = unit.iter().filter_map(|&row| labels.as_ref()?.level(row as usize)).max();
         strata.entry(label).or_default().push((key.draw(numbers[unit[0] as usize]), unit));
     }
-    strata.values_mut().for_each(|units| units.sort_unstable_by_key(|unit| unit.0));
+    strata.values_mut().try_for_each(|units| sort_by_lot(units, workers))?;
     let mine = Vec::from_iter(strata.keys().map(|label| label.cloned().map(StoredLevel)));
     let all = member.collective.share(mine)?.into_iter().flatten();
     let all = BTreeSet::from_iter(all.map(|label| label.map(|level| level.0)));
     Ok(all.iter().map(|label| strata.remove(&label.as_ref()).unwrap_or_default()).collect())
+}
+
+/// In halves, so that a long sort can be stopped.
+fn sort_by_lot(units: &mut [Drawn], workers: &Workers) -> Result<()> {
+    workers.proceed()?;
+    if units.len() <= UNITS_BETWEEN_CHECKS {
+        units.sort_unstable_by_key(|unit| unit.0);
+        return Ok(());
+    }
+    let (lower, _, upper) = units.select_nth_unstable_by_key(units.len() / 2, |unit| unit.0);
+    sort_by_lot(lower, workers)?;
+    sort_by_lot(upper, workers)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sort_in_halves_puts_all_lots_in_order() {
+        let lots = (0..UNITS_BETWEEN_CHECKS as u64 + 9).map(|at| Key::new(1).draw(at));
+        let mut units = Vec::from_iter(lots.map(|lot| (lot, Unit::new())));
+        sort_by_lot(&mut units, &Workers::new(1)).unwrap();
+        assert!(units.is_sorted_by_key(|unit| unit.0));
+    }
 }

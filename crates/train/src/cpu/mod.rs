@@ -336,7 +336,8 @@ impl Backend for CpuBackend<'_> {
             _ => self.evaluations[table - 1].iter_mut().collect(),
         };
         let reader = self.problem.tables[table].features.reader(trees.features().iter().copied());
-        self.problem.workers.map(blocks, |scores| scores.add_trees(&reader, trees)).map(drop)
+        let workers = &self.problem.workers;
+        workers.try_map(blocks, |scores| scores.add_trees(&reader, trees, workers)).map(drop)
     }
 
     fn measure(&mut self, trial: usize) -> Result<Vec<ExactSum>> {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use boskage_data::Reader;
 use boskage_math::{Lanes, MAX_WIDTH};
 use boskage_model::Forest;
-use boskage_runtime::spans;
+use boskage_runtime::{Result, Workers, spans};
 
 use crate::{Problem, Rows};
 
@@ -39,16 +39,24 @@ impl Scores {
     }
 
     /// Adds `trees` by the raw values that `reader` reads, which are of their features.
-    pub(super) fn add_trees(&mut self, reader: &Reader<'_>, trees: &Forest) {
+    pub(super) fn add_trees(
+        &mut self,
+        reader: &Reader<'_>,
+        trees: &Forest,
+        workers: &Workers,
+    ) -> Result<()> {
         let (block, stride) = (self.rows(), reader.block_rows());
         let mut cells = vec![0.0; stride * reader.width()];
         for rows in spans(block.clone(), stride) {
+            // An initial model may have enough trees to take seconds for one block.
+            workers.proceed()?;
             reader.read(rows.clone(), &mut cells, stride);
             let margins = &mut self.margins[rows.start - block.start..];
             trees.add(0..trees.trees().len(), (&cells, stride), rows.len(), |i, output, value| {
                 margins[output * self.stride + i] += value;
             });
         }
+        Ok(())
     }
 
     pub(super) fn outputs(&self) -> usize {

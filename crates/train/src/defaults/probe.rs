@@ -51,7 +51,8 @@ impl<'l, 'a> Probe<'l, 'a> {
         // The faults of the data show here. What fails later is due to the folds, on all workers alike.
         let whole = launch(Settings { metric: Vec::new(), ..settings.clone() }, &[])?;
         let most_levels = whole.problem().binning.most_repeated_levels();
-        let folds = Fold::in_turn(data, settings, member, HELD_OUT, plan.folds)?;
+        let workers = &*whole.problem().workers;
+        let folds = Fold::in_turn(data, settings, (member, workers), HELD_OUT, plan.folds)?;
         Ok(Self { launch, plan, folds, member, most_levels })
     }
 
