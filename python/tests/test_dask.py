@@ -206,6 +206,21 @@ def test_a_model_from_one_process_is_trained_on(client, frame):
     assert together.to_bytes() == bk.train(SAMPLING, data, 6).to_bytes()
 
 
+def test_a_checkpoint_of_one_process_is_resumed_on_the_same_rows_only(client, frame, tmp_path):
+    params = {"objective": "lambdarank", "early_stopping_rounds": 9}
+    columns = {"X": FEATURES, "y": "relevance", "weight": "weight", "group": "query", "offset": "offset"}
+    here, there = ({name: rows[it] for name, it in columns.items()} for rows in (FRAME, frame))
+    here["weight"], there["weight"] = FRAME["query"] + 1, frame["query"] + 1
+    valid, callbacks = {"valid": bk.Dataset(**here)}, [bk.Checkpoint(tmp_path / "run.bsk", resume=True)]
+    bk.train(params, bk.Dataset(**here), 2, evals=valid, callbacks=callbacks)
+    call = {"rounds": 4, "evals": {"valid": there | {"X": frame[FEATURES]}}, "callbacks": callbacks}
+    with pytest.raises(bk.ParameterError, match="other labels"):
+        bkd.train(client, params, **there | {"y": frame.grade}, **call)
+    resumed = bkd.train(client, params, **there, **call)
+    assert len(resumed.history["valid"]["ndcg"]) == 2
+    assert resumed.to_bytes() == bk.train(params, bk.Dataset(**here), 4, evals=valid).to_bytes()
+
+
 def test_two_fits_share_the_workers(client, frame):
     with ThreadPoolExecutor() as pool:
         fits = [

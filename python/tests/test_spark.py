@@ -275,7 +275,7 @@ def test_a_workers_exception_is_raised_and_not_its_echoes(rows):
 
 
 @needs_signals
-def test_ctrl_c_frees_the_slots(rows):
+def test_ctrl_c_frees_the_slots_and_keeps_the_rounds(rows):
     driver = os.getpid()
 
     def interrupting(y, margin):
@@ -283,8 +283,9 @@ def test_ctrl_c_frees_the_slots(rows):
             os.kill(driver, signal.SIGINT)
         return margin - y, 1
 
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt) as caught:
         regressor(objective=interrupting, base_score=0, n_estimators=10**8).fit(rows)
+    assert caught.value.booster.rounds > 0
     assert regressor().fit(rows).booster.rounds == 12
     assert not [it for it in threading.enumerate() if it.name == "boskage-stage"]
 
