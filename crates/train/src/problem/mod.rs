@@ -235,7 +235,8 @@ impl<'a> Problem<'a> {
         };
         let losses = self.task.losses.iter().enumerate().map(rescaled).collect::<Result<_>>()?;
         (self.grid, self.task.losses, self.intercepts) = (grid, losses, intercepts);
-        if self.grid.exists() {
+        // Only DART takes trees out again, and so needs the offsets on the grid too.
+        if self.grid.exists() && self.settings.boosting == Boosting::Dart {
             for offsets in self.tables.iter_mut().filter_map(|table| table.offsets.as_mut()) {
                 self.grid.snap(&mut Arc::make_mut(offsets)[..], 0..self.intercepts.len());
             }
