@@ -4,7 +4,7 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use boskage_runtime::{ensure_memory, error};
+use boskage_runtime::{error, has_room_for_threads};
 use pyo3::prelude::*;
 
 use crate::errors::OrRaise;
@@ -46,11 +46,9 @@ pub(crate) fn abandonable<T: Send + 'static>(
     work: impl FnOnce() -> boskage::Result<T> + Send + 'static,
 ) -> PyResult<T> {
     const QUICK_CELLS: usize = 1 << 20;
-    if cells < QUICK_CELLS {
+    if cells < QUICK_CELLS || !has_room_for_threads(1, 0) {
         return py.detach(work).or_raise();
     }
-    const STACK_BYTES: usize = 2 << 20;
-    ensure_memory(STACK_BYTES, "a thread").or_raise()?;
     let (sender, receiver) = channel();
     let worker = std::thread::Builder::new().spawn(move || drop(sender.send(work())))?;
     py.detach(move || {

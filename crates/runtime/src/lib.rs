@@ -13,7 +13,7 @@ mod workers;
 
 pub use error::{Error, ErrorKind, Result};
 pub use mapping::{Mapping, ScratchFile};
-pub use memory::ensure_memory;
+pub use memory::{ensure_memory, has_room_for_threads};
 pub use output_file::OutputFile;
 pub use slab::{Slab, zeroed_in_huge_pages};
 pub use spelling::{did_you_mean, short_list};

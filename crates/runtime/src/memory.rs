@@ -35,14 +35,22 @@ pub fn ensure_memory(bytes: usize, purpose: impl Display) -> Result<()> {
     )))
 }
 
+/// Whether any limit on the address space leaves room for so many more `threads`, beside `bytes`. A
+/// thread that starts without room aborts the process.
+pub fn has_room_for_threads(threads: usize, bytes: usize) -> bool {
+    /// A thread's stack, and the arena that glibc's allocator reserves for it.
+    const THREAD_BYTES: usize = 66 << 20;
+    !is_address_space_limited() || can_map(bytes.saturating_add(threads * THREAD_BYTES))
+}
+
 /// Whether the process's own limits, such as `ulimit -v`, leave room. No page is touched.
-pub(crate) fn can_map(bytes: usize) -> bool {
+fn can_map(bytes: usize) -> bool {
     MmapMut::map_anon(bytes.saturating_add(SLACK)).is_ok()
 }
 
 /// Whether the process has a limit on its address space.
 #[cfg(target_os = "linux")]
-pub(crate) fn is_address_space_limited() -> bool {
+fn is_address_space_limited() -> bool {
     let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
     // SAFETY: it only fills in the struct.
     unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
@@ -50,7 +58,7 @@ pub(crate) fn is_address_space_limited() -> bool {
 }
 
 #[cfg(not(target_os = "linux"))]
-pub(crate) fn is_address_space_limited() -> bool {
+fn is_address_space_limited() -> bool {
     false
 }
 

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::{Duration, Instant};
 
 use crate::team::Team;
-use crate::{Result, ensure, ensure_memory, memory, thread_limit};
+use crate::{Result, ensure, ensure_memory, has_room_for_threads, thread_limit};
 
 /// Asked now and then, on the calling thread, whether to stop.
 pub type StopCheck = Arc<dyn Fn() -> bool + Send + Sync>;
@@ -69,12 +69,9 @@ impl Workers {
     /// As [`ensure_memory`], for a job that these threads are to do. If a limit on the address space
     /// leaves room for the job but not for the threads as well, the caller will work alone.
     pub fn ensure_memory(&self, bytes: usize, purpose: impl Display) -> Result<()> {
-        /// A thread's stack, and the arena that glibc's allocator reserves for it.
-        const THREAD_BYTES: usize = 66 << 20;
         if self.count > 1
             && self.team.get().is_none()
-            && memory::is_address_space_limited()
-            && !memory::can_map(bytes.saturating_add((self.count - 1) * THREAD_BYTES))
+            && !has_room_for_threads(self.count - 1, bytes)
         {
             self.team.get_or_init(|| Team::new(0));
         }
@@ -108,7 +105,8 @@ impl Workers {
         }
         let slots: Vec<_> = items.into_iter().map(|item| Mutex::new((Some(item), None))).collect();
         let next = AtomicUsize::new(0);
-        self.team.get_or_init(|| Team::new(self.count - 1)).run(&|member| {
+        let helpers = || if has_room_for_threads(self.count - 1, 0) { self.count - 1 } else { 0 };
+        self.team.get_or_init(|| Team::new(helpers())).run(&|member| {
             MEMBER.set(member);
             while self.proceed().is_ok()
                 && let Some(slot) = slots.get(next.fetch_add(1, Ordering::Relaxed))
