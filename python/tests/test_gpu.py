@@ -262,3 +262,22 @@ def test_a_forked_child_or_a_hidden_gpu_gets_an_error(environment, message):
         [sys.executable, "-W", "ignore", "-c", SCRIPT], env=os.environ | environment, text=True
     )
     assert message in output
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"scale_pos_weight": 30, "early_stopping_rounds": 5},
+        {"class_weight": "balanced", "early_stopping_rounds": 5},
+        {"reg_lambda": 0, "max_delta_step": 0, "learning_rate": 0.9},
+    ],
+    ids=str,
+)
+def test_a_rare_class_and_rare_levels_give_the_model_of_the_cpu(gpu, rng, params):
+    x = np.column_stack([rng.normal(size=(6000, 2)), rng.zipf(1.5, 6000)])
+    y = (x[:, 0] + x[:, 2] % 2 + rng.normal(size=6000) > 3.6).astype(int)
+    on_cpu, on_gpu = (
+        bk.Classifier(n_estimators=20, categorical=[2], device=device, **params).fit(x, y).booster_
+        for device in ("cpu", gpu)
+    )
+    assert (on_gpu.to_bytes(), on_gpu.history) == (on_cpu.to_bytes(), on_cpu.history)

@@ -47,13 +47,19 @@ def test_rare_levels_count_as_never_seen(customers, tmp_path):
     assert booster.to_bytes() == fit(x.assign(plan=x["plan"].mask(is_rare)), y).to_bytes()
 
 
-def test_an_estimator_never_lists_a_level_of_one_row(rng):
+def test_long_lists_leave_out_levels_of_one_row_that_would_not_recur(rng):
     ids = np.concatenate([np.arange(1500) // 5, 1000 + np.arange(500)])
     y = 5 * rng.normal(size=2000)[ids] + rng.normal(size=2000)
     names = [f"shop {number}" for number in ids[:1500]] + addresses(ids[1500:])
     model = bk.Regressor(learning_rate=0.3).fit({"id": names}, y)
     assert model.booster_.params["max_cat_threshold"] == 256
     assert SECRET not in pickle.dumps(model)
+
+
+def test_levels_of_one_row_are_learned_where_many_others_recur():
+    ids = np.concatenate([np.arange(100), np.arange(50)])
+    booster = fit({"id": addresses(ids)}, 10.0 * (ids % 2), 60, cat_smooth=1, max_cat_threshold=256)
+    assert booster.predict({"id": addresses([98, 99])}) == pytest.approx([0, 10], abs=1)
 
 
 def test_a_level_too_rare_for_a_leaf_is_dropped_from_a_short_list():

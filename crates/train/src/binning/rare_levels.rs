@@ -34,11 +34,18 @@ impl Rarity {
         }
     }
 
-    fn fewest_rows(&self, levels: usize) -> u64 {
+    /// For a column whose levels have so many `rows` each.
+    fn fewest_rows(&self, rows: &[i64]) -> u64 {
+        /// Levels of one row are kept unless they outnumber those of two by this factor.
+        const RECURRENCE: usize = 10;
+        let levels_of = |count| rows.iter().filter(|&&rows| rows == count).count();
         match self.unknown {
             // The model must know every level to tell a new one.
             UnknownCategory::Error => 0,
-            _ if levels <= self.max_cat_to_onehot => self.alone,
+            _ if rows.len() <= self.max_cat_to_onehot => self.alone,
+            // A split could list a level of one row. But if hardly any level has two, a new row will
+            // hardly ever have it (Good 1953), and the split would only memorise its row.
+            _ if self.in_order == 1 && levels_of(1) > RECURRENCE * levels_of(2) => 2,
             _ => self.in_order,
         }
     }
@@ -84,7 +91,7 @@ impl Binning {
                 let known = base.map(|base| &base.kinds()[feature]);
                 matches!(known, Some(Kind::Category(known)) if known.code(level).is_some())
             };
-            let fewest = rarity.fewest_rows(levels.len());
+            let fewest = rarity.fewest_rows(&rows);
             let kept = levels.iter().zip(&rows);
             let kept = kept.filter(|&(level, &rows)| rows as u64 >= fewest || is_in_base(level));
             let kept: Levels = kept.map(|(level, _)| level.clone()).collect();

@@ -3,8 +3,12 @@
 //! They may be too rare to get a bin by their weight. Sharing one with real values, they could never
 //! be told apart from those.
 
+use std::cmp::Reverse;
+
 /// How many values at each end of a column are examined. Codes often come in runs, as in 97, 98, 99.
 const OUTERMOST: usize = 4;
+/// How many of the others may be sentinels. Rounded amounts have many values that stand out.
+const MOST_INNER: usize = 2;
 /// How many values further in show what is usual there.
 const NEIGHBOURS: usize = 8;
 /// A value stands out if it is this many times as common as any of its neighbours.
@@ -34,12 +38,13 @@ pub(super) fn find(values: &[(f64, u64)]) -> Vec<usize> {
     let low = (0..OUTERMOST).rfind(is_low).map_or(0..0, |at| 0..at + 1);
     let high =
         (values.len() - OUTERMOST..values.len()).find(is_high).map_or(0..0, |at| at..last + 1);
-    let zero = values.binary_search_by(|(value, _)| value.total_cmp(&0.0)).ok().filter(|&at| {
-        (OUTERMOST..=last - OUTERMOST).contains(&at)
+    let mut inner = Vec::from_iter((OUTERMOST..=last - OUTERMOST).filter(|&at| {
+        values[at].1 >= SPIKE
             && is_spike(at, &values[at - OUTERMOST..at])
             && is_spike(at, &values[at + 1..][..OUTERMOST])
-    });
-    low.chain(high).chain(zero).collect()
+    }));
+    inner.sort_by_key(|&at| Reverse(values[at].1));
+    low.chain(high).chain(inner.into_iter().take(MOST_INNER)).collect()
 }
 
 /// Edges a little beyond the least and the greatest of a sample's `values`, of which there are at

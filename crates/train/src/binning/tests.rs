@@ -55,6 +55,7 @@ fn a_rare_sentinel_has_a_bin_to_itself() {
         (&amounts, -1.0, 1),
         (&amounts, 1001.0, 9),
         (&signed, 0.0, 9),
+        (&signed, -99.0, 9),
     ] {
         let column = bin_with(&[real.clone(), vec![sentinel; times]].concat(), None, 255).remove(0);
         assert_eq!(column.value_bins(), 255);

@@ -250,8 +250,7 @@ fn by_probing<'a>(
 
     let are_lists_free = given.get("max_cat_threshold").or(given.get("cat_smooth")).is_none();
     if are_lists_free && probe.most_levels > MANY_LEVELS && !best.was_cut_short {
-        // A level of one row is never listed: that would memorise the row, and publish its id.
-        let long_lists = params.clone().max_cat_threshold(256).cat_smooth(2.0);
+        let long_lists = params.clone().max_cat_threshold(256).cat_smooth(1.0);
         if let Some(better) = probe.run(&long_lists, Some(best), clock.left_of(PROBING_TIME)?)? {
             (params, best) = (long_lists, better);
         }
