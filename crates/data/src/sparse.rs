@@ -143,6 +143,12 @@ impl Csr<'_> {
         })
     }
 
+    /// The memory of its offsets, indices and values, if each is contiguous.
+    pub(crate) fn as_bytes(&self) -> Option<[&[u8]; 3]> {
+        let Compressed { offsets, indices, values, .. } = &self.0;
+        Some([Array::as_rows(&[offsets])?, Array::as_rows(&[indices])?, Array::as_rows(&[values])?])
+    }
+
     pub(crate) fn rows(&self) -> usize {
         self.0.lines()
     }
@@ -153,6 +159,15 @@ impl Csr<'_> {
 
     pub(crate) fn stored(&self) -> usize {
         self.0.values.len()
+    }
+
+    pub(crate) fn has_nan(&self) -> bool {
+        let mut values = [0.0_f64; 1 << 10];
+        spans(0..self.stored(), values.len()).any(|entries| {
+            let values = &mut values[..entries.len()];
+            self.0.values.read(entries.start, values);
+            values.iter().fold(false, |found, value| found | value.is_nan())
+        })
     }
 
     pub(crate) fn fits_f32(&self) -> bool {

@@ -148,7 +148,10 @@ impl<'a> Table<'a> {
 impl<'a> Table<'a> {
     pub fn from_compressed(matrix: Compressed<'a>) -> Result<Self> {
         let matrix = Arc::new(matrix.into_csr()?);
-        check_width(matrix.columns())?;
+        // Its columns are not listed yet, so a row of a wide model is spared the check.
+        if matrix.columns() > 1 << 24 {
+            check_width(matrix.columns())?;
+        }
         ensure!(matrix.columns() > 0, Data, "{NO_COLUMNS}");
         Ok(Self { columns: Columns::Sparse(matrix), names: None })
     }
@@ -179,10 +182,13 @@ impl<'a> Table<'a> {
             Cells::Sparse(matrix, _) => Some(matrix),
             _ => None,
         })?;
-        let mut has_nan = false;
-        (0..matrix.rows())
-            .for_each(|row| matrix.visit_row(row, |_, value| has_nan |= value.is_nan()));
-        Some(has_nan)
+        Some(matrix.has_nan())
+    }
+
+    /// The memory of a table that is a sparse matrix, if that is contiguous.
+    pub fn sparse_bytes(&self) -> Option<[&[u8]; 3]> {
+        let Columns::Sparse(matrix) = &self.columns else { return None };
+        matrix.as_bytes()
     }
 
     /// The columns, so that some may be replaced.

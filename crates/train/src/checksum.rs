@@ -27,6 +27,9 @@ impl Dataset<'_> {
 }
 
 fn of_table(table: &Table<'_>, workers: &Workers) -> Result<u64> {
+    if let Some(stretches) = table.sparse_bytes() {
+        return of_stretches(&stretches, workers);
+    }
     let features = without_levels(table)?;
     if let Some((bytes, _)) = features.as_rows() {
         return of_stretches(&[bytes], workers);

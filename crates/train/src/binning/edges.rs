@@ -38,15 +38,17 @@ pub(super) fn choose_from_sample(values: &[(f64, u64)], max_bin: usize) -> Vec<f
 fn bin_starts(values: &[(f64, u64)], max_bin: usize) -> Vec<usize> {
     let weight =
         |range: &Range<usize>| values[range.clone()].iter().map(|value| value.1).sum::<u64>();
-    let total = weight(&(0..values.len()));
+    let (total, top) =
+        values.iter().fold((0, 0), |(total, top), &(_, count)| (total + count, count.max(top)));
     let is_heavy = |&index: &usize| values[index].1 > total / max_bin as u64;
-    let mut starts: Vec<usize> = (0..values.len()).filter(is_heavy).collect();
+    let searched = if top > total / max_bin as u64 { values.len() } else { 0 };
+    let mut starts: Vec<usize> = (0..searched).filter(is_heavy).collect();
     for end in [0, values.len() - 1] {
         if values[end].0.is_infinite() && !is_heavy(&end) && starts.len() + 1 < max_bin {
             starts.insert(if end == 0 { 0 } else { starts.len() }, end);
         }
     }
-    for sentinel in sentinels::find(values).into_iter().take(max_bin / BINS_PER_SENTINEL) {
+    for sentinel in sentinels::find(values, top).into_iter().take(max_bin / BINS_PER_SENTINEL) {
         if let Err(place) = starts.binary_search(&sentinel)
             && 2 * starts.len() + 2 < max_bin
         {

@@ -19,7 +19,8 @@ const GAP: f64 = 0.25;
 pub(super) const FEWEST_VALUES: usize = 32;
 
 /// The positions of the likely sentinels among distinct `values` in rising order, with their counts.
-pub(super) fn find(values: &[(f64, u64)]) -> Vec<usize> {
+/// The greatest count is `top`.
+pub(super) fn find(values: &[(f64, u64)], top: u64) -> Vec<usize> {
     if values.len() < FEWEST_VALUES {
         return Vec::new();
     }
@@ -38,7 +39,8 @@ pub(super) fn find(values: &[(f64, u64)]) -> Vec<usize> {
     let low = (0..OUTERMOST).rfind(is_low).map_or(0..0, |at| 0..at + 1);
     let high =
         (values.len() - OUTERMOST..values.len()).find(is_high).map_or(0..0, |at| at..last + 1);
-    let mut inner = Vec::from_iter((OUTERMOST..=last - OUTERMOST).filter(|&at| {
+    let searched = if top >= SPIKE { values.len() - OUTERMOST } else { OUTERMOST };
+    let mut inner = Vec::from_iter((OUTERMOST..searched).filter(|&at| {
         values[at].1 >= SPIKE
             && is_spike(at, &values[at - OUTERMOST..at])
             && is_spike(at, &values[at + 1..][..OUTERMOST])
