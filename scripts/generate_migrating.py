@@ -48,8 +48,11 @@ import boskage.xgboost as xgb
     XGBoost itself needs to be given it again.
 - **Categories in files and pickles.** LightGBM's have a stand-in for each category that the model treats as
   missing, and none for an unused column. XGBoost refuses a frame with categories that the file lacks, so its
-  files keep every name of a column that is used. If there is such a column, they also keep those of an unused
+  files keep every name of a column that is used; one of nothing but ids never is.
+  If there is such a column, they also keep those of an unused
   one that has at most 64; XGBoost itself needs any other unused categorical column as NaN.
+- **A fit that is cut short.** An exception that ends `train` or `fit` has the booster of the finished
+  rounds as its attribute `booster`.
 - **Loops of your own.** `update` or `boost`, with `predict` or any `eval` after each round, is linear in the
   rounds (`benchmarks/update_loops.py`). These cost as much as the whole model each time: saving it,
   importances, leaves and SHAP values, predictions under DART, and a change of the training rows or of any

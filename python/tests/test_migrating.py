@@ -10,6 +10,8 @@ import sys
 from pathlib import Path
 
 import lightgbm
+import numpy as np
+import pandas as pd
 import pytest
 import xgboost
 from fronts import AMOUNT, X
@@ -153,3 +155,36 @@ x, y = [[at] for at in range(80)], [0] * 40 + [1] * 40
 print([model().fit(x, y).predict([[3], [77]]).tolist() for model in (xgb.XGBClassifier, lgb.LGBMClassifier)])
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[[0, 1], [0, 1]]"
+
+
+@pytest.mark.parametrize("estimator", [xgb.XGBRegressor, lgb.LGBMRegressor])
+def test_a_drop_in_does_not_score_labels_with_a_shuffled_index(table, estimator):
+    x, y = pd.DataFrame(table[0]), pd.Series(table[1])
+    model = estimator(n_estimators=20).fit(x, y)
+    assert model.score(x, y) > 0.5
+    with pytest.raises(bk.DataError, match="index"):
+        model.score(x, y[::-1])
+
+
+def test_a_raising_callback_leaves_a_drop_ins_finished_rounds(table):
+    class Failing(xgb.callback.TrainingCallback):
+        def after_iteration(self, model, epoch, evals_log):
+            return 1 / (4 - epoch) < 0
+
+    x, y = table
+    with pytest.raises(ZeroDivisionError) as caught:
+        xgb.XGBRegressor(callbacks=[Failing()]).fit(x, y)
+    whole = xgb.XGBRegressor(n_estimators=5).fit(x, y)
+    assert (caught.value.booster.inplace_predict(x) == whole.predict(x)).all()
+    with pytest.raises(ZeroDivisionError) as caught:
+        lgb.LGBMRegressor().fit(x, y, callbacks=[lambda env: 1 / (4 - env.iteration)])
+    assert (caught.value.booster.predict(x) == lgb.LGBMRegressor(n_estimators=5).fit(x, y).predict(x)).all()
+
+
+def test_a_split_of_missing_values_from_all_categories_is_saved_for_xgboost(rng, tmp_path):
+    x = pd.DataFrame({"age": rng.random(600), "plan": pd.Categorical(["a", "b", None] * 200)})
+    model = xgb.XGBRegressor(n_estimators=5, enable_categorical=True).fit(x, x["age"] + 5 * x["plan"].isna())
+    model.save_model(tmp_path / "model.json")
+    for loaded in (xgb.XGBRegressor(enable_categorical=True), xgboost.XGBRegressor(enable_categorical=True)):
+        loaded.load_model(tmp_path / "model.json")
+        np.testing.assert_allclose(loaded.predict(x), model.predict(x), rtol=1e-5)

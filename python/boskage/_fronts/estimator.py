@@ -4,6 +4,7 @@ import inspect
 from typing import TYPE_CHECKING, Any
 
 from boskage._estimator_base import BaseEstimator, check_fitted
+from boskage._indexes import check_index
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -51,3 +52,12 @@ class OpenEstimator(BaseEstimator):
 
     def _check_fitted(self) -> None:
         check_fitted(self, "_Booster")
+
+
+class PairedScore:
+    """Stands before scikit-learn's mixin, whose `score` pairs rows by position whatever their index."""
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy of a classifier, or the R² of a regressor."""
+        check_index(X, y=y, sample_weight=sample_weight)
+        return float(super().score(X, y, sample_weight))  # type: ignore[misc]

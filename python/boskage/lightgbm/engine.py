@@ -104,6 +104,9 @@ def train(
 
     try:
         booster.best_iteration, results = _run(booster, [booster], params, step, callbacks)
+    except BaseException as error:
+        vars(error)["booster"] = booster
+        raise
     finally:
         booster._learner.rest()
     booster.best_score = defaultdict(dict)

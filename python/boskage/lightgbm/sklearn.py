@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boskage._estimator_base import ClassifierMixin, RegressorMixin
+from boskage._fronts.estimator import PairedScore
 from boskage.lightgbm._estimator import LGBMModel
 from boskage.lightgbm._messages import warn
 from boskage.lightgbm._parameters import own_names
@@ -17,11 +18,11 @@ if TYPE_CHECKING:
 __all__ = ["LGBMClassifier", "LGBMModel", "LGBMRanker", "LGBMRegressor"]
 
 
-class LGBMRegressor(RegressorMixin, LGBMModel):
+class LGBMRegressor(PairedScore, RegressorMixin, LGBMModel):
     """Predicts an amount. The parameters are those of `LGBMModel`."""
 
 
-class LGBMClassifier(ClassifierMixin, LGBMModel):
+class LGBMClassifier(PairedScore, ClassifierMixin, LGBMModel):
     """Predicts classes, which may be numbers or text. The parameters are those of `LGBMModel`."""
 
     @property

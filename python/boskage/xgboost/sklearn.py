@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from boskage import _native
 from boskage._estimator_base import ClassifierMixin, RegressorMixin
+from boskage._fronts.estimator import PairedScore
 from boskage.xgboost._estimator import Span, XGBModel
 from boskage.xgboost._matrix import DMatrix
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 __all__ = ["XGBClassifier", "XGBModel", "XGBRFClassifier", "XGBRFRegressor", "XGBRanker", "XGBRegressor"]
 
 
-class XGBRegressor(RegressorMixin, XGBModel):
+class XGBRegressor(PairedScore, RegressorMixin, XGBModel):
     """Predicts one amount or several. The parameters are those of `XGBModel`."""
 
     def __init__(self, *, objective: Any = "reg:squarederror", **kwargs: Any) -> None:
@@ -29,7 +30,7 @@ class XGBRegressor(RegressorMixin, XGBModel):
         return tags
 
 
-class XGBClassifier(ClassifierMixin, XGBModel):
+class XGBClassifier(PairedScore, ClassifierMixin, XGBModel):
     """Predicts the classes 0, 1, 2 and so on, or several labels. The parameters are those of `XGBModel`."""
 
     _kind = "classifier"

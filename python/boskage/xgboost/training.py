@@ -63,6 +63,9 @@ def train(
     listed = _with_usual(callbacks, verbose_eval, early_stopping_rounds, maximize, show_stdv=False)
     try:
         trained, log, _ = _run(booster, step, num_boost_round, listed)
+    except BaseException as error:
+        vars(error)["booster"] = booster
+        raise
     finally:
         booster.reset()
     if evals_result is not None:

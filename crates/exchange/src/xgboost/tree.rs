@@ -161,9 +161,14 @@ pub(super) fn write(
             }
             (Test::OneOf(_), coding) => {
                 let unlisted = unknown_side(model, split);
-                let codes = coding.iter().flat_map(|it| it.going(unlisted.opposite(), split));
-                lists.push_set(at, codes.collect())?;
-                (0.0, unlisted)
+                let going =
+                    |side| Vec::from_iter(coding.iter().flat_map(|it| it.going(side, split)));
+                // A split that parts missing values from all categories has none on one side. XGBoost
+                // needs a list, so it gets the other side's.
+                let is_one_sided = going(unlisted.opposite()).is_empty();
+                let first = if is_one_sided { unlisted.opposite() } else { unlisted };
+                lists.push_set(at, going(first.opposite()))?;
+                (0.0, first)
             }
         };
         let children = [order.len() as i32, order.len() as i32 + 1];
