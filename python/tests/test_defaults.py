@@ -159,6 +159,7 @@ def test_the_weighted_loss_that_stops_a_fit_is_beside_the_plain_one(rng):
     [
         ([1e6], {}),
         ([1e6, -1e6, 3e5, 1e9], {}),
+        ([1e6, 1e5, 1e4, 1e3, 1e2], {}),
         ([1e6], {"n_estimators": 100}),
         ([1e6], {"objective": "poisson"}),
     ],
@@ -182,11 +183,12 @@ def test_heavy_tails_and_rare_events_are_no_mistakes(rng):
 @pytest.mark.parametrize(
     ("objective", "floor"), [("huber", 0), ("pseudo_huber", 0), ("fair", 0), ("mape", 1)]
 )
-def test_a_robust_loss_learns_where_most_labels_are_equal(rng, objective, floor):
+@pytest.mark.parametrize("share", [0.7, 0.97])
+def test_a_robust_loss_learns_where_most_labels_are_equal(rng, objective, floor, share):
     x = rng.random((1500, 3))
-    y = np.where(x[:, 0] < 0.7, floor, 1000 + 2000 * x[:, 1])
+    y = np.where(x[:, 0] < share, floor, 1000 + 2000 * x[:, 1])
     model = bk.Regressor(objective=objective, n_estimators=100).fit(x, y)
-    assert np.mean(abs(model.predict(x) - y)) < 30
+    assert np.mean(abs(model.predict(x) - y)) < 0.15 * np.mean(y)
 
 
 def test_smoothing_is_left_out_only_where_hessians_are_uneven(table):
@@ -234,3 +236,9 @@ def test_rare_events_keep_the_usual_penalty(rng):
     x, exposure = rng.normal(size=(2000, 2)), rng.uniform(0.2, 1, 2000)
     model = bk.Regressor(objective="poisson", n_estimators=1)
     assert model.fit(x, rng.poisson(0.02 * exposure) / exposure, exposure).booster_.params["reg_lambda"] == 3
+
+
+def test_rare_levels_that_recur_are_told_from_missing_values(rng):
+    x = {"coupon": [f"code {row // 6}" if row % 3 else None for row in range(480)], "age": rng.random(480)}
+    y = x["age"] + 5 * (np.arange(480) % 3 == 0)
+    assert np.mean(abs(bk.Regressor(learning_rate=0.2).fit(x, y).predict(x) - y)) < 0.5

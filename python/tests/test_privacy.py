@@ -62,6 +62,18 @@ def test_levels_of_one_row_are_learned_where_many_others_recur():
     assert booster.predict({"id": addresses([98, 99])}) == pytest.approx([0, 10], abs=1)
 
 
+@pytest.mark.parametrize("params", [{}, {"cat_smooth": 0, "unknown_category": "unlisted"}], ids=str)
+def test_no_weight_makes_an_id_common(rng, params):
+    x, y = {"age": rng.random(2000), "email": addresses(range(2000))}, rng.random(2000) < 0.03
+    for weight in (np.where(y, 16.5, 0.5), np.full(2000, 100)):
+        assert SECRET not in fit(x, y, weight=weight, objective="logistic", **params).to_bytes()
+
+
+def test_a_short_table_of_totals_is_learned():
+    x, y = {"region": [f"region {number}" for number in range(20)]}, np.arange(20.0)
+    assert fit(x, y, 60, weight=np.full(20, 100)).predict(x) == pytest.approx(y, abs=0.5)
+
+
 def test_a_level_too_rare_for_a_leaf_is_dropped_from_a_short_list():
     x = {"answer": ["yes", "no"] * 100 + addresses([1])}
     assert SECRET not in fit(x, np.arange(201) % 2, min_child_samples=5).to_bytes()

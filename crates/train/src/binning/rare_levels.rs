@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 use boskage_data::{Kind, Levels, Schema, Table, UnknownCategory};
 use boskage_model::{Model, Test, Tree};
 use boskage_runtime::{Result, Workers, spans};
+use bytemuck::{Pod, Zeroable};
 
 use super::{BinnedColumn, Binning};
 use crate::fixed_point::multiplicity;
@@ -34,21 +35,45 @@ impl Rarity {
         }
     }
 
-    /// For a column whose levels have so many `rows` each.
-    fn fewest_rows(&self, rows: &[i64]) -> u64 {
-        /// Levels of one row are kept unless they outnumber those of two by this factor.
-        const RECURRENCE: usize = 10;
-        let levels_of = |count| rows.iter().filter(|&&rows| rows == count).count();
-        match self.unknown {
+    /// Whether each level of a column is rare.
+    fn of_each(&self, counts: &[Count]) -> Vec<bool> {
+        let fewest = match self.unknown {
             // The model must know every level to tell a new one.
-            UnknownCategory::Error => 0,
-            _ if rows.len() <= self.max_cat_to_onehot => self.alone,
-            // A split could list a level of one row. But if hardly any level has two, a new row will
-            // hardly ever have it (Good 1953), and the split would only memorise its row.
-            _ if self.in_order == 1 && levels_of(1) > RECURRENCE * levels_of(2) => 2,
+            UnknownCategory::Error => return vec![false; counts.len()],
+            _ if counts.len() <= self.max_cat_to_onehot => self.alone,
+            _ if self.in_order == 1 && hardly_recur(counts.iter().map(|count| count.copies), 0) => {
+                2
+            }
             _ => self.in_order,
-        }
+        };
+        // A weight makes an id no less an id. Under class weights, it would publish just the rare class.
+        let are_ids = are_ids(counts);
+        let is_rare =
+            |count: &Count| (count.copies as u64) < fewest || (are_ids && count.rows == 1);
+        counts.iter().map(is_rare).collect()
     }
+}
+
+/// The rows of a level that have any weight; and the same, each counted as often as its weight.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+struct Count {
+    rows: i64,
+    copies: i64,
+}
+
+/// Whether more than `fewest` levels occur once, and far fewer twice. A new row will then hardly ever
+/// have one of the former (Good 1953), so a split on it would only memorise its row.
+fn hardly_recur(times: impl Iterator<Item = i64> + Clone, fewest: usize) -> bool {
+    const FAR: usize = 10;
+    let levels_of = |count| times.clone().filter(|&times| times == count).count();
+    levels_of(1) > fewest.max(FAR * levels_of(2))
+}
+
+/// A short table of totals may well have one heavy row for each level.
+fn are_ids(counts: &[Count]) -> bool {
+    const MOST_TOTALS: usize = 100;
+    hardly_recur(counts.iter().map(|count| count.rows), MOST_TOTALS)
 }
 
 /// What a [`Binning`] knows of its levels' rows.
@@ -58,6 +83,8 @@ pub(super) struct Cache {
     common: Vec<(usize, Levels)>,
     /// The most levels that several rows share, in any column.
     most_repeated: usize,
+    /// Whether any column's missing values were joined by rare levels that several rows share.
+    blurs_missing: bool,
     /// The last result of [`Binning::without_rare_levels`].
     derived: Mutex<Option<(Rarity, Arc<Binning>)>>,
 }
@@ -68,6 +95,7 @@ impl Binning {
     ///
     /// Under [`UnknownCategory::Unlisted`] an unknown level is not missing, but goes where a rare one
     /// does anyway. So those keep their bins, and [`trimmed`](Self::trimmed) drops them from the model.
+    /// Only a column of nothing but ids is left out whole.
     pub(crate) fn without_rare_levels(
         self: &Arc<Self>,
         rarity: Rarity,
@@ -84,25 +112,40 @@ impl Binning {
             return Ok(binning);
         }
 
-        let (mut common, mut most_repeated) = (Vec::new(), 0);
-        for (feature, rows) in self.count_levels(table, weights, collective, workers)? {
+        let (mut merged, mut cache) = (Vec::new(), Cache::default());
+        for (feature, counts) in self.count_levels(table, weights, collective, workers)? {
             let Kind::Category(levels) = &self.schema.kinds()[feature] else { continue };
+            let (missing, counts) =
+                counts.split_last().expect("the last is that of missing values");
             let is_in_base = |level| {
                 let known = base.map(|base| &base.kinds()[feature]);
                 matches!(known, Some(Kind::Category(known)) if known.code(level).is_some())
             };
-            let fewest = rarity.fewest_rows(&rows);
-            let kept = levels.iter().zip(&rows);
-            let kept = kept.filter(|&(level, &rows)| rows as u64 >= fewest || is_in_base(level));
+            let are_rare = rarity.of_each(counts);
+            let kept = levels
+                .iter()
+                .zip(&are_rare)
+                .filter(|&(level, is_rare)| !is_rare || is_in_base(level));
             let kept: Levels = kept.map(|(level, _)| level.clone()).collect();
-            common.extend((kept.len() < levels.len()).then_some((feature, kept)));
-            most_repeated = most_repeated.max(rows.iter().filter(|&&rows| rows > 1).count());
+
+            let repeated = counts.iter().zip(are_rare).filter(|(count, _)| count.rows > 1);
+            cache.most_repeated = cache.most_repeated.max(repeated.clone().count());
+            let lost: i64 =
+                repeated.filter(|&(_, is_rare)| is_rare).map(|(count, _)| count.rows).sum();
+            cache.blurs_missing |=
+                missing.rows > 0 && lost >= missing.rows.min(rarity.in_order as i64).max(1);
+            if kept.len() == levels.len() {
+                continue;
+            }
+            match rarity.unknown {
+                UnknownCategory::Unlisted if kept.is_empty() && are_ids(counts) => {
+                    merged.push((feature, kept))
+                }
+                UnknownCategory::Unlisted => cache.common.push((feature, kept)),
+                _ => merged.push((feature, kept)),
+            }
         }
-        let mut binning = match rarity.unknown {
-            UnknownCategory::Unlisted => self.vacant(),
-            _ => self.keeping(std::mem::take(&mut common)),
-        };
-        binning.rare = Cache { common, most_repeated, derived: Mutex::default() };
+        let binning = Self { rare: cache, ..self.keeping(merged) };
         let binning = Arc::new(binning);
         *self.rare.derived.lock().unwrap() = base.is_none().then(|| (rarity, Arc::clone(&binning)));
         Ok(binning)
@@ -113,31 +156,39 @@ impl Binning {
         self.rare.most_repeated
     }
 
-    /// Each categorical feature, with the rows of each of its levels on all shards.
+    /// Whether keeping more levels might tell some rows from those with missing values.
+    pub(crate) fn blurs_missing_values(&self) -> bool {
+        self.rare.blurs_missing
+    }
+
+    /// Each categorical feature, with the count on all shards of each level, and then of missing values.
     fn count_levels(
         &self,
         table: &Table<'_>,
         weights: Option<&[f64]>,
         collective: &(dyn Collective + 'static),
         workers: &Workers,
-    ) -> Result<Vec<(usize, Vec<i64>)>> {
+    ) -> Result<Vec<(usize, Vec<Count>)>> {
         const ROWS_AT_ONCE: usize = 1 << 10;
         let features = self.features_of(&*shards::conformed(table, collective)?)?;
         let columns = Vec::from_iter(self.columns.iter().filter(|column| column.is_categorical()));
         let mut counts = workers.map(columns, |column| {
             let (reader, mut codes) = (features.reader([column.feature]), [0.0; ROWS_AT_ONCE]);
-            let mut counts = vec![0; column.value_bins() + 1];
+            let mut counts = vec![Count::default(); column.value_bins() + 1];
             for rows in spans(0..features.rows(), ROWS_AT_ONCE) {
                 reader.read(rows.clone(), &mut codes, ROWS_AT_ONCE);
                 for (row, &code) in rows.zip(&codes) {
                     let copies = weights.map_or(1, |weights| multiplicity(weights[row]));
-                    counts[usize::from(column.bin(code))] += copies as i64;
+                    let count = &mut counts[usize::from(column.bin(code))];
+                    count.rows += i64::from(copies > 0);
+                    count.copies += copies as i64;
                 }
             }
-            counts.truncate(column.value_bins());
             (column.feature, counts)
         })?;
-        counts.iter_mut().try_for_each(|(_, counts)| collective.sum(counts))?;
+        counts
+            .iter_mut()
+            .try_for_each(|(_, counts)| collective.sum(bytemuck::cast_slice_mut(counts)))?;
         Ok(counts)
     }
 

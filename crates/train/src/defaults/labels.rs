@@ -28,6 +28,13 @@ pub(super) struct Outliers {
     pub doublings: usize,
 }
 
+/// Many rows start with a weighted hessian that is negligible beside the mean one.
+pub(super) struct Unevenness {
+    /// Under a robust loss those rows are the ones still to be fitted, and this is their mean hessian,
+    /// which penalties must not outweigh. Otherwise it is 1.
+    pub penalty_factor: f64,
+}
+
 impl<'d> Labels<'d> {
     pub(super) fn new(
         settings: &Settings,
@@ -130,10 +137,10 @@ impl<'d> Labels<'d> {
         Ok(most - least > MOST_EXPONENTIAL_GRADE)
     }
 
-    /// Whether many rows start with a weighted hessian that is negligible beside the mean one.
-    pub(super) fn have_uneven_hessians(&self) -> Result<bool> {
+    pub(super) fn unevenness(&self) -> Result<Option<Unevenness>> {
         const NEGLIGIBLE: f64 = 1.0 / 50.0;
         const MANY: f64 = 0.1;
+        const MUCH: f64 = 0.25;
         let has_formula = matches!(self.task.family, Family::Amounts | Family::Survival);
         for output in self.outputs() {
             let (rows, loss) = (self.rows(output), self.task.losses[output]);
@@ -152,20 +159,45 @@ impl<'d> Labels<'d> {
             {
                 continue;
             }
-            let hessian = |row: Row<'_>| {
-                start.map_or(1.0, |(loss, intercept)| {
-                    loss.derivatives([row.label, row.second], intercept + row.offset()).1
+            let derivatives = |row: Row<'_>| {
+                start.map_or((0.0, 1.0), |(loss, intercept)| {
+                    loss.derivatives([row.label, row.second], intercept + row.offset())
                 })
             };
             let count = self.count(output, |_, _| true)? as f64;
-            let mean = rows.sum(1, |row, sums| sums.add(0, hessian(row)))?[0].value() / count;
-            let negligible =
-                self.count(output, |row, weight| hessian(row) * weight < NEGLIGIBLE * mean)?;
-            if negligible as f64 > MANY * count {
-                return Ok(true);
+            let total = rows.sum(1, |row, sums| sums.add(0, derivatives(row).1))?.swap_remove(0);
+            if matches!(
+                loss,
+                Loss::Huber { .. }
+                    | Loss::PseudoHuber { .. }
+                    | Loss::Fair { .. }
+                    | Loss::RelativeError { .. }
+            ) {
+                // Where most labels are equal, the others may be few, and yet hold much of the gradient.
+                let least = NEGLIGIBLE * total.ratio(&rows.total_weight()?);
+                let sums = rows.sum(4, |row, sums| {
+                    let (gradient, hessian) = derivatives(row);
+                    sums.add(0, gradient.abs());
+                    if hessian < least {
+                        sums.add(1, gradient.abs());
+                        sums.add(2, hessian);
+                        sums.add(3, 1.0);
+                    }
+                })?;
+                if sums[1].ratio(&sums[0]) > MUCH {
+                    return Ok(Some(Unevenness {
+                        penalty_factor: sums[2].ratio(&sums[3]).min(1.0),
+                    }));
+                }
+            }
+            let least = NEGLIGIBLE * total.value() / count;
+            if self.count(output, |row, weight| derivatives(row).1 * weight < least)? as f64
+                > MANY * count
+            {
+                return Ok(Some(Unevenness { penalty_factor: 1.0 }));
             }
         }
-        Ok(false)
+        Ok(None)
     }
 
     /// Those of any target, under a loss of the mean. A robust loss or a logarithm tames them itself.
@@ -184,34 +216,40 @@ impl<'d> Labels<'d> {
         }))
     }
 
-    /// Counts the labels by the binary exponent of their distance from the median, and looks for a
-    /// gap near the top. A heavy tail has none.
+    /// Counts the labels by the binary exponent of their distance from the median. Outliers lie beyond
+    /// a gap, or else far beyond the farthest fiftieth of the labels. A heavy tail does neither.
     fn outliers_of(&self, output: usize) -> Result<Option<Outliers>> {
         /// So many exponents in a row are empty: a factor of 16 at least.
         const GAP: usize = 4;
+        /// A factor of about 256.
+        const FAR: usize = 8;
         const MOST: i64 = 100;
-        const ROWS_PER_OUTLIER: i64 = 50;
         let median = self.rough_median(output)?;
         let mut counts = vec![0_i64; 1 << 11];
         for (row, _) in self.rows(output).iter() {
             counts[((row.label - median).abs().to_bits() >> 52) as usize] += 1;
         }
         self.member.collective.sum(&mut counts)?;
-        let most = (counts.iter().sum::<i64>() / ROWS_PER_OUTLIER).min(MOST);
         // Labels that equal the median have the exponent 0. The others are no outliers for that alone.
+        let others: i64 = counts[1..].iter().sum();
         let occupied = Vec::from_iter((1..counts.len()).rev().filter(|&at| counts[at] > 0));
-        let (mut beyond, mut found) = (0, None);
-        for pair in occupied.windows(2) {
-            beyond += counts[pair[0]];
-            let within: i64 = counts[1..=pair[1]].iter().sum();
-            if beyond > most || within < ROWS_PER_OUTLIER / 10 * beyond {
-                break;
-            }
-            if pair[0] - pair[1] > GAP {
-                found = Some(Outliers { count: beyond as usize, doublings: occupied[0] - pair[1] });
-            }
-        }
-        Ok(found)
+        let beyond = |exponent: usize| counts.iter().skip(exponent + 1).sum::<i64>();
+        let outliers = |ordinary: usize, past: usize| Outliers {
+            count: beyond(past) as usize,
+            doublings: occupied[0] - ordinary,
+        };
+
+        let most = (counts.iter().sum::<i64>() / 20).min(others / 6).min(MOST);
+        let gaps = occupied.windows(2).take_while(|pair| beyond(pair[1]) <= most);
+        let by_gap = gaps
+            .filter(|pair| pair[0] - pair[1] > GAP)
+            .last()
+            .map(|pair| outliers(pair[1], pair[1]));
+        let few = (others / 50).min(MOST);
+        let tail = occupied.iter().take_while(|&&exponent| beyond(exponent) <= few).last();
+        let by_tail =
+            tail.filter(|&&tail| occupied[0] - tail >= FAR).map(|&tail| outliers(tail, tail + 2));
+        Ok(by_gap.into_iter().chain(by_tail).max_by_key(|found| found.count))
     }
 
     /// That of a sample, which is the same however the rows are shared out.

@@ -12,7 +12,7 @@ use boskage_math::exp;
 use boskage_model::Value;
 use boskage_runtime::Result;
 
-use self::labels::{Labels, Outliers};
+use self::labels::{Labels, Outliers, Unevenness};
 use self::probe::{Finding, Launch, Plan, Probe};
 pub use self::units::fit_to_units;
 use crate::params::Boosting;
@@ -22,8 +22,6 @@ use crate::{Family, Inputs, Member, Objective, Params, Settings};
 const TINY: u64 = 100;
 /// Nor can one with fewer queries spare any for a probe.
 const FEWEST_QUERIES: u64 = 10;
-/// Among more levels than this, short lists may take too long to reach them all.
-const MANY_LEVELS: usize = 100;
 /// All the rows bear this many times the steps of a fold's.
 const FURTHER: f64 = 1.25;
 /// The fit takes this many steps for each of the probe's, as far as its rounds may go.
@@ -62,6 +60,8 @@ struct Traits {
     /// For the unit of the hessians, and for the noise that class weights add.
     lambda_factor: f64,
     has_uneven_hessians: bool,
+    /// See [`Unevenness`].
+    penalty_factor: f64,
     outliers: Option<Outliers>,
 }
 
@@ -72,8 +72,13 @@ impl Traits {
         inputs: &Inputs<'_, '_>,
         member: &Member,
     ) -> Result<Self> {
-        let mut traits =
-            Self { size, lambda_factor: 1.0, has_uneven_hessians: false, outliers: None };
+        let mut traits = Self {
+            size,
+            lambda_factor: 1.0,
+            has_uneven_hessians: false,
+            penalty_factor: 1.0,
+            outliers: None,
+        };
         let has_weights = member.collective.total(inputs.data.weights().is_some().into())? > 0
             || (settings.class_weight.is_some() || settings.scale_pos_weight != 1.0);
         let has_amounts =
@@ -82,7 +87,10 @@ impl Traits {
             let labels = Labels::new(settings, inputs.data, member)?;
             traits.lambda_factor =
                 units::small_unit(&labels)?.unwrap_or(1.0) * labels.class_imbalance;
-            traits.has_uneven_hessians = labels.have_uneven_hessians()?;
+            if let Some(Unevenness { penalty_factor }) = labels.unevenness()? {
+                traits.has_uneven_hessians = true;
+                traits.penalty_factor = penalty_factor;
+            }
             traits.outliers = labels.outliers()?;
         }
         Ok(traits)
@@ -90,7 +98,7 @@ impl Traits {
 
     /// Each group is chosen together, unless the user has set one of its parameters. A parameter with
     /// no value keeps its fixed default.
-    fn choices(&self) -> [Vec<(&'static str, Option<Value>)>; 9] {
+    fn choices(&self) -> [Vec<(&'static str, Option<Value>)>; 10] {
         let when = |is_chosen: bool, name, value: Value| (name, is_chosen.then_some(value));
         // A loss of the mean must fit an outlier, whatever the trees are like. If each tree cannot give
         // it a leaf of its own, it is spread over the rows around it.
@@ -116,7 +124,12 @@ impl Traits {
                 ("colsample_bytree", None),
             ],
             vec![when(is_plain, "min_child_samples", 5.into())],
-            vec![when(is_plain, "reg_lambda", two_digits(3.0 * self.lambda_factor).into())],
+            vec![when(
+                is_plain,
+                "reg_lambda",
+                two_digits(3.0 * self.lambda_factor * self.penalty_factor).into(),
+            )],
+            vec![when(self.penalty_factor < 1.0, "min_child_weight", 0.into())],
             vec![when(is_even, "path_smooth", 20.into())],
             vec![("max_cat_threshold", Some(4.into())), ("cat_smooth", None)],
             vec![("cat_l2", Some(0.into()))],
@@ -249,7 +262,7 @@ fn by_probing<'a>(
     };
 
     let are_lists_free = given.get("max_cat_threshold").or(given.get("cat_smooth")).is_none();
-    if are_lists_free && probe.most_levels > MANY_LEVELS && !best.was_cut_short {
+    if are_lists_free && probe.has_many_levels && !best.was_cut_short {
         let long_lists = params.clone().max_cat_threshold(256).cat_smooth(1.0);
         if let Some(better) = probe.run(&long_lists, Some(best), clock.left_of(PROBING_TIME)?)? {
             (params, best) = (long_lists, better);

@@ -6,6 +6,8 @@ use boskage_runtime::{ErrorKind, Result};
 
 use crate::{Course, Dataset, Fold, Member, Params, Settings};
 
+/// Among more levels than this, short lists may take too long to reach them all.
+const MANY_LEVELS: usize = 100;
 const PATIENCE: usize = 30;
 const HELD_OUT: f64 = 0.2;
 /// A challenger that is not ahead after so many rounds is given up.
@@ -37,8 +39,8 @@ pub(super) struct Probe<'l, 'a> {
     plan: Plan,
     folds: Vec<Fold>,
     member: &'l Member,
-    /// Of any categorical column, among those that several rows share.
-    pub most_levels: usize,
+    /// Whether long lists that take in rare levels might do better.
+    pub has_many_levels: bool,
 }
 
 impl<'l, 'a> Probe<'l, 'a> {
@@ -50,10 +52,12 @@ impl<'l, 'a> Probe<'l, 'a> {
     ) -> Result<Self> {
         // The faults of the data show here. What fails later is due to the folds, on all workers alike.
         let whole = launch(Settings { metric: Vec::new(), ..settings.clone() }, &[])?;
-        let most_levels = whole.problem().binning.most_repeated_levels();
+        let binning = &whole.problem().binning;
+        let has_many_levels =
+            binning.most_repeated_levels() > MANY_LEVELS || binning.blurs_missing_values();
         let workers = &*whole.problem().workers;
         let folds = Fold::in_turn(data, settings, (member, workers), HELD_OUT, plan.folds)?;
-        Ok(Self { launch, plan, folds, member, most_levels })
+        Ok(Self { launch, plan, folds, member, has_many_levels })
     }
 
     /// `None` if the folds cannot be learned from or measured on, or if it does not beat the `rival`.
