@@ -277,7 +277,7 @@ class Booster:
         self._native.save(path, "boskage" if format is None else str(format))
 
     def to_bytes(self) -> bytes:
-        """The content of the model's file. It holds no device, thread count, host or time."""
+        """The model as bytes. They hold no device, thread count, host, time or kind of table."""
         return self._native.to_bytes()
 
     @classmethod
@@ -286,12 +286,10 @@ class Booster:
         return cls._wrap(_native.Booster.from_bytes(memoryview(data).tobytes()))
 
     def __getstate__(self) -> dict[str, Any]:
-        saw_missing = self._native.sparse_saw_missing()
-        sparse = {} if saw_missing is None else {"sparse_saw_missing": saw_missing}
-        return {"model": self.to_bytes(), "history": self.history, **sparse}
+        return {"model": self._native.file_content(), "history": self.history}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._adopt(_native.Booster.from_bytes(state["model"], state.get("sparse_saw_missing")))
+        self._adopt(_native.Booster.from_bytes(state["model"]))
         self.history = state["history"]
 
     def __repr__(self) -> str:

@@ -218,6 +218,21 @@ def test_the_unit_of_the_weights_does_not_decide_what_is_learned(table, rows):
         assert again.to_bytes() == shares.to_bytes()
 
 
+def test_inherited_penalties_follow_tiny_weights_once(table):
+    x, y = table
+    tiny = np.full(len(y), 1e-6)
+    for train in (
+        lambda w, start, rounds: bk.train({}, bk.Dataset(x, y, w), rounds, init_model=start),
+        lambda w, start, rounds: (
+            bk.Regressor(n_estimators=rounds, learning_rate=0.1).fit(x, y, w, init_model=start).booster_
+        ),
+    ):
+        ones, shares = (train(w, train(None, None, 2), 30) for w in (None, tiny))
+        errors = [np.mean((booster.predict(x) - y) ** 2) for booster in (ones, shares)]
+        assert errors[1] == pytest.approx(errors[0], rel=0.1)
+        assert train(tiny, train(tiny, None, 2), 3).to_bytes() == train(tiny, None, 5).to_bytes()
+
+
 def test_tiny_class_weights_count_as_tiny_weights_do(table):
     x, y = table[0], table[1] > 0
     assert bk.Classifier(n_estimators=30, class_weight={0: 1e-6, 1: 2e-6}).fit(x, y).score(x, y) > 0.8

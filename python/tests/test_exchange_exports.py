@@ -341,14 +341,24 @@ def test_xgboost_agrees_on_the_sparse_table_of_training(density, export):
     assert_like_xgboost(booster, export(booster, "xgboost"), x)
 
 
-def test_a_booster_remembers_a_sparse_table_that_has_negative_entries(export):
+@pytest.mark.parametrize("way", ["pickle", "file", "continued file"])
+def test_a_stored_model_remembers_a_sparse_table_that_has_negative_entries(way, export, tmp_path):
+    def stored(x):
+        booster = train(x, y)
+        if way == "pickle":
+            return pickle.loads(pickle.dumps(booster))
+        if way == "continued file":
+            booster = bk.train({}, bk.Dataset(x, y), 3, init_model=booster)
+        booster.save(tmp_path / "model.bsk")
+        return bk.load(tmp_path / "model.bsk")
+
     x, y = numbers()
     x[abs(x) < 0.4] = 0
     filled = scipy.sparse.csr_matrix(np.nan_to_num(x), dtype=np.float32)
-    booster = pickle.loads(pickle.dumps(train(filled, y)))
+    booster = stored(filled)
     assert_close(booster.predict(filled), export(booster, "xgboost").predict(matrix(filled)))
     with pytest.raises(bk.ParameterError, match=r"sparse table, and tells its absent entries in column \d"):
-        export(train(scipy.sparse.csr_matrix(x), y), "xgboost")
+        export(stored(scipy.sparse.csr_matrix(x)), "xgboost")
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -87,6 +87,15 @@ def test_unlisted_levels_are_dropped_without_changing_a_prediction(customers):
     assert booster.evaluate(data, "rmse")["rmse"] == booster.history["train"]["rmse"][-1]
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_unlisted_rare_levels_are_told_from_missing_values(customers, sign):
+    x, _ = customers
+    y = sign * x["plan"].str.contains("@", na=False).to_numpy(float)
+    booster = fit(x, y, 5, learning_rate=1, unknown_category="unlisted")
+    assert SECRET not in booster.to_bytes()
+    assert booster.predict(x) == pytest.approx(y, abs=1e-3)
+
+
 def test_a_model_that_refuses_new_levels_keeps_the_list(customers):
     x, y = customers
     booster = fit(x, y, unknown_category="error")

@@ -3,7 +3,6 @@
 use std::fmt;
 use std::sync::Arc;
 
-use boskage_exchange::SparseTraining;
 use boskage_model::{Layouts, Model};
 
 use crate::{Importance, Level, Predictions, Predictor, Result, Table, Value};
@@ -27,9 +26,6 @@ use crate::{Importance, Level, Predictions, Predictor, Result, Table, Value};
 pub struct Booster {
     pub(crate) model: Model,
     layouts: Arc<Layouts>,
-    /// Present if it was trained on a sparse table. A file does not record it, since the same values
-    /// give the same bytes in any container.
-    pub(crate) sparse_training: Option<SparseTraining>,
     #[cfg(feature = "train")]
     pub(crate) replicas: Arc<boskage_cuda::Replicas>,
     #[cfg(feature = "train")]
@@ -41,7 +37,6 @@ impl Booster {
         Self {
             model,
             layouts: Arc::default(),
-            sparse_training: None,
             #[cfg(feature = "train")]
             replicas: Arc::default(),
             #[cfg(feature = "train")]
@@ -116,19 +111,6 @@ impl Booster {
     #[doc(hidden)]
     pub fn from_model(model: Model) -> Result<Self> {
         model.check().map(|()| Self::new(model))
-    }
-
-    /// For this project's other crates; not a stable interface.
-    #[doc(hidden)]
-    pub fn sparse_training(&self) -> Option<SparseTraining> {
-        self.sparse_training
-    }
-
-    /// For this project's other crates; not a stable interface.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn with_sparse_training(self, sparse_training: Option<SparseTraining>) -> Self {
-        Self { sparse_training, ..self }
     }
 
     pub(crate) fn layouts(&self) -> &Layouts {

@@ -76,14 +76,11 @@ impl Booster {
     /// What [`save_as`](Self::save_as) would write. Not a stable interface.
     #[doc(hidden)]
     pub fn content_for(&self, path: &Path, format: Format) -> Result<Vec<u8>> {
-        let export = |target| match self.sparse_training {
-            Some(training) => boskage_exchange::write_for_sparse(self.model(), target, training),
-            None => boskage_exchange::write(self.model(), target),
-        };
+        let export = |target| boskage_exchange::write(self.model(), target);
         // XGBoost chooses its parser by the extension.
         let is_binary = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("ubj"));
         Ok(match format {
-            Format::Boskage => self.to_bytes(),
+            Format::Boskage => self.model().to_file(),
             Format::Xgboost if is_binary => export(Target::XgboostUbjson)?,
             Format::Xgboost => export(Target::XgboostJson)?,
             Format::Lightgbm => export(Target::Lightgbm)?,
@@ -97,7 +94,8 @@ impl Booster {
         boskage_exchange::read(bytes).map(Self::new)
     }
 
-    /// The content of the model's file. It holds nothing of the machine, and not the history.
+    /// The model as bytes. They hold nothing of the machine or the table's container, and not the history.
+    /// A saved file has the same, and notes a sparse training table if an export would depend on that.
     pub fn to_bytes(&self) -> Vec<u8> {
         self.model().to_bytes()
     }

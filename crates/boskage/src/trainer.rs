@@ -172,6 +172,9 @@ impl<'t, 'a> Trainer<'t, 'a> {
             let (member, stop_check) = (self.member.clone(), self.stop_check.clone());
             let bare = Self { inputs: Inputs::new(self.inputs.data), member, stop_check, ..self };
             let mut given = self.full_params(false)?;
+            if self.inputs.start.model().is_some() {
+                given = fit_to_units(&given, self.params, &self.inputs, &self.member)?;
+            }
             // A checkpoint's choices stand if they might not be made again: if it is of release 0.1,
             // which wrote no fingerprint, or if they depend on the clock.
             let is_timed = given.get("time_limit").is_some();
@@ -220,7 +223,7 @@ impl<'t, 'a> Trainer<'t, 'a> {
         check_shards(&Settings::new(&params)?, &self.inputs, &self.member)?;
         // A checkpoint of release 0.1 goes on with the defaults that it began with.
         if self.saved.is_none_or(|saved| saved.fingerprint.is_some()) {
-            params = fit_to_units(&params, &self.inputs, &self.member)?;
+            params = fit_to_units(&params, self.params, &self.inputs, &self.member)?;
         }
         let mut settings = Settings::new(&params)?;
         let workers = self.workers(settings.n_jobs);
@@ -268,8 +271,12 @@ impl<'t, 'a> Trainer<'t, 'a> {
     /// ```
     pub fn start_folds(self, folds: &Folds<'_>) -> Result<Training<'a>> {
         let (started, params) = (Instant::now(), self.full_params(true)?);
-        let params =
-            fit_to_units(&params.without("validation_fraction"), &self.inputs, &self.member)?;
+        let params = fit_to_units(
+            &params.without("validation_fraction"),
+            self.params,
+            &self.inputs,
+            &self.member,
+        )?;
         let settings = Settings::new(&params)?;
         ensure!(
             !self.has_checkpoints,

@@ -4,7 +4,6 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use boskage_exchange::SparseTraining;
 use boskage_model::{Fingerprint, Link};
 use boskage_runtime::{StopCheck, ensure_memory};
 use boskage_train::{Course, Fold};
@@ -33,7 +32,6 @@ pub struct Training<'a> {
     device: Device,
     stop_check: Option<StopCheck>,
     first_round: usize,
-    sparse_training: Option<SparseTraining>,
     fingerprint: Option<Fingerprint>,
 }
 
@@ -48,13 +46,8 @@ impl<'a> Training<'a> {
         let offsets = (!folds.is_empty()).then(|| data.offsets_for(course.outputs())).flatten();
         let first_round = course.rounds();
         let (rate, table) = (course.settings().learning_rate, data.table().clone());
-        // Nothing tells what the rounds of an initial model were trained on.
-        let sparse_training = table
-            .sparse_has_nan()
-            .map(|has_nan| SparseTraining { saw_missing: has_nan || first_round > 0 });
         Self {
             course,
-            sparse_training,
             rate,
             table,
             offsets,
@@ -130,15 +123,14 @@ impl<'a> Training<'a> {
     pub fn finish(self) -> Booster {
         let history = self.course.history_of(0).to_vec();
         Booster::trained(self.course.into_model(), history)
-            .with_sparse_training(self.sparse_training)
     }
 
     /// A copy of each fold's model so far, with the history of that fold alone.
     pub fn boosters(&self) -> impl Iterator<Item = Booster> {
-        self.course.models().enumerate().map(|(fit, model)| {
-            Booster::trained(model, self.course.history_of(fit).to_vec())
-                .with_sparse_training(self.sparse_training)
-        })
+        self.course
+            .models()
+            .enumerate()
+            .map(|(fit, model)| Booster::trained(model, self.course.history_of(fit).to_vec()))
     }
 
     /// A copy of those `rounds` alone, which costs nothing for the others; `None` if it lacks some.

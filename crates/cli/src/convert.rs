@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use boskage::{Booster, Format, Result};
-use boskage_model::{Model, Tree};
+use boskage_model::Model;
 use boskage_runtime::bail;
 use clap::Args;
 
@@ -32,25 +32,16 @@ impl Convert {
         let booster = Booster::load(&self.model)?;
         draft::finishing(&self.output, || booster.save_as(&self.output, format))?;
         if format != Format::Boskage {
-            remark_on(booster.model(), format);
+            note_dropped_rounds(booster.model());
         }
         Ok(())
     }
 }
 
-/// Says where another library's file is not quite the model.
-fn remark_on(model: &Model, format: Format) {
+/// Another library's file has only the rounds that are in use.
+fn note_dropped_rounds(model: &Model) {
     let (used, all) = (model.rounds_in_use(), model.rounds());
     if used < all {
         console::note(format_args!("wrote the best {used} of the model's {all} rounds"));
-    }
-    let mut splits = model.trees_in_use().iter().flat_map(Tree::splits);
-    let reading = match (format, model.schema.conventions().absent_is_missing) {
-        (Format::Xgboost, false) => "missing there, but zero here",
-        (Format::Lightgbm, true) => "zero there, but missing here",
-        _ => return,
-    };
-    if splits.any(|split| split.side(0.0) != split.missing) {
-        console::note(format_args!("the absent entries of a sparse matrix are {reading}"));
     }
 }

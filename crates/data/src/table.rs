@@ -174,15 +174,16 @@ impl<'a> Table<'a> {
         matches!(self.columns, Columns::Sparse(_))
     }
 
-    /// Whether its sparse matrix stores a NaN; `None` if it has no such matrix. For this project's
-    /// other crates; not a stable interface.
+    /// Whether its sparse matrix stores a NaN; `None` if it has no such matrix, or that has every entry.
+    /// For this project's other crates; not a stable interface.
     #[doc(hidden)]
     pub fn sparse_has_nan(&self) -> Option<bool> {
         let matrix = (0..self.columns()).find_map(|at| match self.column(at).0 {
             Cells::Sparse(matrix, _) => Some(matrix),
             _ => None,
         })?;
-        Some(matrix.has_nan())
+        let is_full = matrix.rows().checked_mul(matrix.columns()) == Some(matrix.stored());
+        (!is_full).then(|| matrix.has_nan())
     }
 
     /// The memory of a table that is a sparse matrix, if that is contiguous.

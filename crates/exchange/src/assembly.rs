@@ -120,6 +120,7 @@ impl From<Import> for Model {
             needs_offset: false,
             offset_features: Vec::new(),
             calibration: None,
+            sparse_training: None,
             trees,
             trees_per_round,
             best_rounds: None,

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use boskage_data::{Kind, Level, Levels, Schema, UnknownCategory};
-use boskage_model::{Model, Side, Split, Test, Tree};
+use boskage_data::{Kind, Level, Levels, Schema};
+use boskage_model::{Side, Split, Test, Tree};
 use boskage_runtime::{Result, bail, ensure, error};
 
 /// A file's categorical features, with the name of each code if it tells them.
@@ -115,9 +115,4 @@ impl Coding {
         let codes = self.codes.iter().zip(0..).filter(|&(_, ours)| split.side(ours.into()) == side);
         codes.map(|(&code, _)| code).collect()
     }
-}
-
-/// Where `split` sends a category that the model does not know, if that is no error.
-pub(crate) fn unknown_side(model: &Model, split: &Split) -> Side {
-    if model.unknown_category == UnknownCategory::Unlisted { Side::Right } else { split.missing }
 }

@@ -1,10 +1,8 @@
 //! What the exports to XGBoost and to LightGBM have in common.
 
-use boskage_data::{Kind, Level};
-use boskage_model::{Link, Model, Node, Side, Split, Test, Tree};
+use boskage_data::Kind;
+use boskage_model::{Link, Model, Node, Split, Test, Tree};
 use boskage_runtime::{Error, Result, bail, error};
-
-use crate::categories::unknown_side;
 
 /// For each output, its trees that are in use, with one value at each node. All outputs get the
 /// same number, and at least one. The first also adds the output's share of `shifts`.
@@ -60,15 +58,6 @@ pub(crate) fn check_columns(model: &Model) -> Result<()> {
     Ok(())
 }
 
-/// Where `split` sends a cell that holds `value`, if that is not taken for missing.
-pub(crate) fn side_of(value: f64, split: &Split, model: &Model) -> Side {
-    let Kind::Category(levels) = &model.schema.kinds()[split.feature] else {
-        return split.side(value);
-    };
-    let code = Level::from_number(value).and_then(|level| levels.code(&level));
-    code.map_or(unknown_side(model, split), |code| split.side(code as f64))
-}
-
 /// Refuses a model whose missing numbers would go another way than NaN, since a library that does
 /// not know them takes them for values. `is_known` tells those that a split there can treat as missing.
 pub(crate) fn check_missing_numbers(model: &Model, is_known: impl Fn(f64) -> bool) -> Result<()> {
@@ -76,7 +65,7 @@ pub(crate) fn check_missing_numbers(model: &Model, is_known: impl Fn(f64) -> boo
     for value in schema.conventions().missing_values() {
         let goes_astray = |split: &&Split| {
             let is_said = matches!(split.test, Test::AtMost(_)) && is_known(value);
-            !is_said && side_of(value, split, model) != split.missing
+            !is_said && model.side_of(value, split) != split.missing
         };
         let splits = trees.iter().flat_map(Tree::splits).filter(goes_astray);
         let terms = trees.iter().flat_map(Tree::linears).flat_map(|linear| &linear.terms);

@@ -15,7 +15,6 @@ mod xgboost;
 use boskage_model::Model;
 use boskage_runtime::{Result, bail, error};
 
-pub use crate::sparse::{SparseTraining, write_for_sparse};
 use crate::xgboost::Encoding;
 pub use crate::xgboost::{json_to_ubjson, ubjson_to_json};
 
@@ -60,6 +59,7 @@ pub fn read(bytes: &[u8]) -> Result<Model> {
 
 /// The rounds of `model` that are in use, as a file that predicts the same.
 pub fn write(model: &Model, target: Target) -> Result<Vec<u8>> {
+    let model = &*sparse::adapted(model, target)?;
     let (format, bytes) = match target {
         Target::XgboostJson => ("XGBoost", xgboost::write(model, Encoding::Json)),
         Target::XgboostUbjson => ("XGBoost", xgboost::write(model, Encoding::Ubjson)),

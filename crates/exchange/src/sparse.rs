@@ -1,24 +1,16 @@
 //! Exports of a model that was trained on a sparse table. An absent entry there is missing to XGBoost,
 //! and zero to LightGBM and to our own models.
 
+use std::borrow::Cow;
+
 use boskage_model::{Model, Split, Tree};
 use boskage_runtime::{Result, bail};
 
-use crate::{Target, export, write};
+use crate::Target;
 
-/// What is known of the sparse table that a model was trained on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct SparseTraining {
-    /// Whether any split may have learned from missing values where to send them.
-    pub saw_missing: bool,
-}
-
-/// As [`write`], for a file that must predict the same on sparse tables.
-pub fn write_for_sparse(
-    model: &Model,
-    target: Target,
-    training: SparseTraining,
-) -> Result<Vec<u8>> {
+/// The model to write, so that the file predicts the same on the kind of table that it was trained on.
+pub(crate) fn adapted(model: &Model, target: Target) -> Result<Cow<'_, Model>> {
+    let Some(training) = model.sparse_training else { return Ok(Cow::Borrowed(model)) };
     let conventions = model.schema.conventions();
     let is_read_alike = match target {
         _ if conventions.missing_values().any(|value| value == 0.0) => true,
@@ -26,11 +18,11 @@ pub fn write_for_sparse(
         Target::Lightgbm => !conventions.absent_is_missing,
         Target::Onnx => true,
     };
-    let side_of_zero = |split: &Split| export::side_of(0.0, split, model);
+    let side_of_zero = |split: &Split| model.side_of(0.0, split);
     let mut splits = model.trees_in_use().iter().flat_map(Tree::splits);
     let Some(split) = splits.find(|split| !is_read_alike && side_of_zero(split) != split.missing)
     else {
-        return write(model, target);
+        return Ok(Cow::Borrowed(model));
     };
     let column = model.schema.key(split.feature);
     if target == Target::Lightgbm {
@@ -52,5 +44,5 @@ pub fn write_for_sparse(
     for split in changed.trees.iter_mut().flat_map(Tree::splits_mut) {
         split.missing = side_of_zero(split);
     }
-    write(&changed, target)
+    Ok(Cow::Owned(changed))
 }

@@ -20,7 +20,7 @@ pub use forest::{FlatLinear, FlatNode, FlatTerm, FlatTree, Forest};
 pub use importance::Importance;
 pub use linear::{Linear, Term};
 pub use link::{Link, best_class};
-pub use model::Model;
+pub use model::{Model, SparseTraining};
 pub use prediction::{Layouts, Output, Query, Request, RowScorer};
 pub use tree::{Node, Side, Split, Test, Tree, is_summable};
 pub use value::Value;

@@ -1,9 +1,9 @@
 //! Everything that a fit produces and a prediction needs.
 
-use boskage_data::{Features, Kind, Levels, Schema, UnknownCategory};
+use boskage_data::{Features, Kind, Level, Levels, Schema, UnknownCategory};
 use boskage_runtime::{Result, bail, ensure};
 
-use crate::{Calibration, Forest, Link, Split, Test, Tree, Value, is_summable};
+use crate::{Calibration, Forest, Link, Side, Split, Test, Tree, Value, is_summable};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Model {
@@ -29,6 +29,16 @@ pub struct Model {
     pub params: Vec<(String, Value)>,
     /// What its intervals are made from. It holds for these trees alone.
     pub calibration: Option<Calibration>,
+    /// Present if it was trained on a sparse table. Only exports depend on it.
+    pub sparse_training: Option<SparseTraining>,
+}
+
+/// What is known of the sparse table that a model was trained on. XGBoost reads an absent entry as
+/// missing where we read 0, so an export must know whether the model will meet any.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SparseTraining {
+    /// Whether any split may have learned from missing values where to send them.
+    pub saw_missing: bool,
 }
 
 impl Model {
@@ -79,6 +89,26 @@ impl Model {
         needed.sort_unstable();
         needed.dedup();
         needed
+    }
+
+    /// Where `split` sends a cell that holds `value`, if that is not taken for missing.
+    pub fn side_of(&self, value: f64, split: &Split) -> Side {
+        let Kind::Category(levels) = &self.schema.kinds()[split.feature] else {
+            return split.side(value);
+        };
+        let code = Level::from_number(value).and_then(|level| levels.code(&level));
+        code.map_or(self.side_of_unknown(split), |code| split.side(code as f64))
+    }
+
+    /// Where `split` sends a category that the model does not know, if that is no error.
+    pub fn side_of_unknown(&self, split: &Split) -> Side {
+        if self.unknown_category == UnknownCategory::Unlisted { Side::Right } else { split.missing }
+    }
+
+    /// Whether any split sends 0 one way and missing values the other.
+    pub fn tells_zero_from_missing(&self) -> bool {
+        let mut splits = self.trees.iter().flat_map(Tree::splits);
+        splits.any(|split| self.side_of(0.0, split) != split.missing)
     }
 
     /// Fails if any of the `features` is known only by bins that do not answer the model's questions.

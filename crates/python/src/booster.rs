@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use boskage::{Booster, Importance, Output, Predictor, Value};
 use boskage_cuda::ForeignRoom;
 use boskage_data::{Kind, UnknownCategory};
-use boskage_exchange::SparseTraining;
 use boskage_model::Link;
 use boskage_runtime::OutputFile;
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadwriteArray1};
@@ -70,20 +69,8 @@ impl Options<'_> {
 #[pymethods]
 impl PyBooster {
     #[staticmethod]
-    #[pyo3(signature = (bytes, sparse_saw_missing=None))]
-    fn from_bytes(
-        py: Python<'_>,
-        bytes: PyBackedBytes,
-        sparse_saw_missing: Option<bool>,
-    ) -> PyResult<Self> {
-        let training = sparse_saw_missing.map(|saw_missing| SparseTraining { saw_missing });
-        let booster = abandonable(py, bytes.len(), move || Booster::from_bytes(&bytes))?;
-        Ok(booster.with_sparse_training(training).into())
-    }
-
-    /// `None` unless it was trained on a sparse table. Its bytes do not hold this.
-    fn sparse_saw_missing(&self) -> Option<bool> {
-        self.0.sparse_training().map(|training| training.saw_missing)
+    fn from_bytes(py: Python<'_>, bytes: PyBackedBytes) -> PyResult<Self> {
+        abandonable(py, bytes.len(), move || Booster::from_bytes(&bytes)).map(Self::from)
     }
 
     #[staticmethod]
@@ -93,6 +80,11 @@ impl PyBooster {
 
     fn to_bytes<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyBytes>> {
         Ok(PyBytes::new(this.py(), &serialize(this, |booster| Ok(booster.to_bytes()))?))
+    }
+
+    /// What `save` would write in Boskage's format.
+    fn file_content<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyBytes>> {
+        Ok(PyBytes::new(this.py(), &serialize(this, |booster| Ok(booster.model().to_file()))?))
     }
 
     /// Ctrl-C leaves the file as it was, or else comes once it is whole.
@@ -276,9 +268,18 @@ impl PyBooster {
 
     /// Whether it is an XGBoost model that knows its categories only by their codes.
     fn reads_codes(&self) -> bool {
+        // Categories are sorted, and no code is text or negative.
+        let has_names = |kind: &Kind| match kind {
+            Kind::Category(levels) => {
+                levels.has_text()
+                    || levels.first().is_some_and(|first| first.as_number() < Some(0.0))
+            }
+            _ => false,
+        };
         let model = self.0.model();
         model.unknown_category == UnknownCategory::Unlisted
             && model.schema.conventions().absent_is_missing
+            && !model.schema.kinds().iter().any(has_names)
     }
 
     /// Those of the `words` that are categories of a named column, each after that name.

@@ -72,7 +72,7 @@ impl PyDataset {
     /// Of the table's memory and of the labels', to notice edits. `params` has `n_jobs`.
     fn checksum(&self, params: &Bound<'_, PyDict>) -> PyResult<[u64; 2]> {
         /// It is so many times quicker than the passes over a table that threads are counted for.
-        const SPEED: usize = 64;
+        const SPEED: usize = 8;
         let (n_jobs, signals) = (params::settings(params)?.n_jobs, Signals::default());
         let workers = Workers::for_job(n_jobs, self.0.table().stored_cells() / SPEED);
         let workers = workers.stopping_on(Some(Arc::new(signals.check())));

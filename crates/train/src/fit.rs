@@ -208,6 +208,7 @@ impl<'a> Fit<'a> {
             best_rounds,
             params: settings.record(),
             calibration: None,
+            sparse_training: problem.sparse_training,
         })
     }
 }

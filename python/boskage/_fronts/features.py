@@ -51,6 +51,12 @@ class Features:
             sha.update(np.ascontiguousarray(part.T if is_by_column else part).data)
         return values.shape, values.dtype, self.is_sparse, is_by_column, sha.digest()
 
+    @cached_property
+    def present_codes(self) -> dict[int, set[int]]:
+        """For each column of a frame's categories, the codes that any row holds."""
+        distinct = {at: np.unique(self.values[:, at]) for at in self.categories}
+        return {at: set(codes[codes >= 0].astype(int).tolist()) for at, codes in distinct.items()}
+
     def reordered(self, order: Sequence[int]) -> "Features":
         """A data frame's columns from those positions, in that order."""
         assert self.names is not None
@@ -105,14 +111,19 @@ class Features:
         return features
 
     def recoded(self, known: Mapping[int, list[Any]], *, refuses_new: bool) -> "Features":
-        """With the codes that a model has for the same names. A new name is missing, or an error."""
+        """With the codes that a model has for the same names. A new name is missing, or an error.
+
+        Where the model has stand-ins for rare names, a new name may be one of those, and gets its code.
+        """
         differing = [at for at, names in self.categories.items() if known.get(at, names) != names]
         if not differing:
             return self
         values = self.values.copy(order="K")
         for at in differing:
             codes = {name: code for code, name in enumerate(known[at])}
-            recoding = np.array([*(codes.get(name, np.nan) for name in self.categories[at]), np.nan])
+            hidden = first_stand_in(known[at]) if refuses_new else None
+            new_code = np.nan if hidden is None else hidden
+            recoding = np.array([*(codes.get(name, new_code) for name in self.categories[at]), np.nan])
             old = np.nan_to_num(values[:, at], nan=-1).astype(np.intp)
             values[:, at] = recoding[old]
             new = old[(old >= 0) & np.isnan(values[:, at])]
@@ -120,6 +131,16 @@ class Features:
                 column, name = self.names[at] if self.names else at, self.categories[at][new[0]]
                 raise DataError(f"column {column!r} holds the category {name!r}, which training never saw")
         return replace(self, values=values, categories=self.categories | {at: known[at] for at in differing})
+
+
+def stand_in(code: int, *, like: Any) -> str | int:
+    """What a file calls a category whose name it must not reveal. It has the type of the name `like`."""
+    return f"<unused {code}>" if isinstance(like, str) else -(2**52) - code
+
+
+def first_stand_in(names: Sequence[Any]) -> int | None:
+    """The first code whose name is hidden, if any is."""
+    return next((code for code, name in enumerate(names) if name == stand_in(code, like=name)), None)
 
 
 def read_features(data: Any, dtype: type[np.floating[Any]] | None = None, *, copy: bool = False) -> Features:

@@ -38,7 +38,7 @@ class _Writer(MLWriter):
     def saveImpl(self, path: str) -> None:
         DefaultParamsWriter.saveMetadata(self._stage, path, self.sparkSession, paramMap=self._params)
         if booster := getattr(self._stage, "booster", None):
-            row = self.sparkSession.createDataFrame([(booster.to_bytes(),)], "model binary")
+            row = self.sparkSession.createDataFrame([(booster._native.file_content(),)], "model binary")
             row.coalesce(1).write.parquet(os.path.join(path, "data"))
 
 

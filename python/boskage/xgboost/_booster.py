@@ -53,7 +53,7 @@ class Booster:
         self._begin(None, {}, Notes())
         if isinstance(model_file, Booster):
             self.__setstate__(model_file.__getstate__())
-            self._notes.categories = dict(model_file._notes.categories)
+            self._notes.take_categories_of(model_file._notes)
         elif model_file is not None:
             self.load_model(model_file)
         for data in cache or ():
@@ -89,7 +89,7 @@ class Booster:
     def copy(self) -> "Booster":
         """A booster that goes its own way from here."""
         other = copy.copy(self)
-        other._notes.categories = dict(self._notes.categories)
+        other._notes.take_categories_of(self._notes)
         return other
 
     def reset(self) -> "Booster":
@@ -248,6 +248,7 @@ class Booster:
             )
         self._notes.add_missing(data._missing)
         rows = self._notes.rows_of(data)
+        self._notes.add_trained_codes(rows.features)
         if not self._learner.has_model:
             targets = rows.label.shape[1] if rows.label is not None and rows.label.ndim == 2 else 1
             self._shape, self._plan = (data.num_col(), max(targets, self._values["num_target"])), None

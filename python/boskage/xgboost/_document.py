@@ -8,7 +8,7 @@ from typing import Any
 
 from boskage import _native
 from boskage._errors import DataError, ModelFileError
-from boskage._fronts.features import Categories
+from boskage._fronts.features import Categories, first_stand_in
 from boskage._fronts.model import Model
 from boskage.xgboost._matrix import missing_numbers
 from boskage.xgboost._notes import Notes
@@ -35,6 +35,8 @@ def to_document(model: Model, objective: str, notes: Notes) -> Json:
     ensemble = learner["gradient_booster"]["model"]
     missing = " ".join(repr(number).removesuffix(".0") for number in notes.missing)
     attributes = notes.attributes | ({_MISSING: missing} if missing else {})
+    if any(first_stand_in(names) is not None for names in notes.categories.values()):
+        attributes["boskage_unknown_category"] = "unlisted"
     learner.update(attributes=attributes, feature_names=notes.names or [], feature_types=notes.types or [])
     if objective == "reg:logistic":
         # The engine has one objective for this and for binary:logistic.

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from functools import reduce
 
-from boskage._fronts.features import Categories, Features
+from boskage._fronts.features import Categories, Features, stand_in
 from boskage._fronts.model import Model
 from boskage._fronts.rows import Rows
 from boskage.xgboost._errors import XGBoostError
@@ -23,6 +23,8 @@ class Notes:
     categories: Categories = field(default_factory=dict)
     # The numbers that stood for missing values in training, and so do in any table.
     missing: list[float] = field(default_factory=list)
+    # For each column of named categories, the codes that training met. They are never saved.
+    trained_codes: dict[int, set[int]] = field(default_factory=dict)
 
     def adopt(self, data: DMatrix) -> None:
         """Takes from `data` what is not yet known of the columns."""
@@ -31,11 +33,21 @@ class Notes:
         self.types = self.types or data._types
         self.categories = data._rows.features.categories | self.categories
 
+    def take_categories_of(self, other: "Notes") -> None:
+        """A copy in memory knows all the names, though it is made like a pickle."""
+        self.categories, self.trained_codes = dict(other.categories), dict(other.trained_codes)
+
     def add_missing(self, numbers: list[float]) -> None:
         self.missing = list(dict.fromkeys(self.missing + numbers))
 
+    def add_trained_codes(self, features: Features) -> None:
+        for at, codes in features.present_codes.items():
+            if self.trained_codes.get(at) is not codes:
+                earlier = self.trained_codes.get(at, set())
+                self.trained_codes[at] = codes if earlier <= codes else earlier | codes
+
     def to_save(self, model: Model) -> "Notes":
-        """Without the categories of the columns that the `model` does not use.
+        """Without the categories of unused columns, and with stand-ins for those that the `model` found rare.
 
         If a file names any categories, XGBoost refuses a frame with others in any column. So beside a
         column that is used, short lists stay.
@@ -43,7 +55,15 @@ class Notes:
         used = self.categories.keys() & model.used_columns
         limit = _MAX_UNUSED_CATEGORIES if used else 0
         kept = {at: names for at, names in self.categories.items() if at in used or len(names) <= limit}
-        return replace(self, categories=kept)
+        for at in used & self.trained_codes.keys():
+            rare = self.trained_codes[at].difference(model.levels[at])
+            if rare:
+                # Names that no training row had are of the same kind: the ids of a test set, say.
+                known = set(model.levels[at])
+                kept[at] = [
+                    name if code in known else stand_in(code, like=name) for code, name in enumerate(kept[at])
+                ]
+        return replace(self, categories=kept, trained_codes={})
 
     def check_names(self, data: DMatrix) -> None:
         names = checked(data)._names

@@ -417,6 +417,21 @@ def test_files_and_pickles_hold_no_categories_of_an_unused_column(columns):
     assert_alike(xgboost.Booster(model_file=raw).inplace_predict(blanked), expected)
 
 
+@pytest.mark.parametrize("name", ["user{}@example.com".format, (7_000_000).__add__], ids=["text", "number"])
+def test_files_and_pickles_hold_no_ids_of_a_column_that_has_common_categories_too(name):
+    numbers = np.where(np.arange(600) % 2, 1000 + np.arange(600), np.arange(600) % 6)
+    x = pd.DataFrame({"who": pd.Categorical([name(int(number)) for number in numbers])})
+    y = np.minimum(numbers, 9) + np.random.default_rng(0).normal(size=600)
+    booster = front.train({}, front.DMatrix(x, y), 20)
+    raw, expected = booster.save_raw("json"), booster.inplace_predict(x)
+    assert np.abs(expected - np.minimum(numbers, 9)).max() < 0.5
+    for again in (front.Booster(model_file=raw), pickle.loads(pickle.dumps(booster.copy()))):
+        kept = again.get_categories(export_to_arrow=True).to_arrow()[0][1].to_pylist()
+        assert set(kept) & set(x["who"]) == {name(0), name(2), name(4)}
+        assert_alike(again.inplace_predict(x), expected, 0)
+    assert_alike(bk.Booster.from_bytes(bytes(raw)).predict(x).astype(np.float32), expected)
+
+
 def test_labels_whose_index_is_a_shuffle_of_the_tables_are_refused():
     shuffled = pd.Series(FLAG).sample(frac=1, random_state=0)
     for attempt in (

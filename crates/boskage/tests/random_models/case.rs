@@ -124,6 +124,7 @@ pub(crate) fn plain_model(kinds: Vec<Kind>, trees: Vec<Tree>) -> Model {
         needs_offset: false,
         offset_features: Vec::new(),
         calibration: None,
+        sparse_training: None,
         trees,
         trees_per_round: 1,
         best_rounds: None,

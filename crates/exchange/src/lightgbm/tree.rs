@@ -8,7 +8,7 @@ use boskage_runtime::{Result, bail, ensure};
 use super::text::{Fields, put};
 use super::{counts, linear};
 use crate::assembly::{self, Part, Source};
-use crate::categories::{Coding, unknown_side};
+use crate::categories::Coding;
 use crate::export;
 
 /// The bits of a `decision_type`. With neither of the last two, NaN is read as 0.
@@ -219,7 +219,7 @@ fn decision(
         return Ok(Decision { kind: missing | default, threshold, first: Side::Left });
     }
     ensure!(
-        unknown_side(model, split) == split.missing,
+        model.side_of_unknown(split) == split.missing,
         Parameter,
         "a split on {} parts missing values from the categories that it does not list, and there \
          they go together; export to XGBoost or ONNX",

@@ -14,15 +14,19 @@ use crate::labels;
 /// Where `boskage.xgboost` keeps its `missing`: numbers with spaces between them.
 const MISSING: &str = "boskage_missing";
 
-/// Present in an export whose unknown categories are missing values. XGBoost itself refuses those.
+/// What becomes of a category that the file does not name, if that is no error as it is in XGBoost.
 const UNKNOWN_CATEGORY: &str = "boskage_unknown_category";
 
 /// The attributes of an export.
 pub(super) fn write(model: &Model) -> Result<Settings> {
     let labels = labels::write(model)?.map(|text| (labels::KEY, text));
     let has_categories = model.schema.kinds().iter().any(|kind| matches!(kind, Kind::Category(_)));
-    let unknown = (has_categories && model.unknown_category == UnknownCategory::Missing)
-        .then(|| (UNKNOWN_CATEGORY, "missing".to_owned()));
+    let rule = match model.unknown_category {
+        UnknownCategory::Missing => Some("missing"),
+        UnknownCategory::Unlisted => Some("unlisted"),
+        UnknownCategory::Error => None,
+    };
+    let unknown = rule.filter(|_| has_categories).map(|rule| (UNKNOWN_CATEGORY, rule.to_owned()));
     Ok(Settings::of(labels.into_iter().chain(unknown)))
 }
 
@@ -64,8 +68,9 @@ impl<'d> Attributes<'d> {
         Ok(counts.map(|(trees, rounds)| trees / rounds).or(given))
     }
 
-    pub(super) fn takes_unknown_for_missing(&self) -> bool {
-        self.all.0.contains_key(UNKNOWN_CATEGORY)
+    pub(super) fn unknown_category(&self) -> Option<UnknownCategory> {
+        let is_unlisted = self.all.0.get(UNKNOWN_CATEGORY)? == "unlisted";
+        Some(if is_unlisted { UnknownCategory::Unlisted } else { UnknownCategory::Missing })
     }
 
     /// Gives the `model` its classes and its missing numbers.

@@ -149,10 +149,11 @@ fn schema(
         }
     }
     // XGBoost refuses a name that it does not know, and takes any code.
-    let unknown = match dictionaries {
-        _ if named.is_empty() || attributes.takes_unknown_for_missing() => UnknownCategory::Missing,
-        [] if split_on.is_empty() => UnknownCategory::Missing,
-        [] => UnknownCategory::Unlisted,
+    let unknown = match (attributes.unknown_category(), dictionaries) {
+        _ if named.is_empty() => UnknownCategory::Missing,
+        (Some(rule), _) => rule,
+        (None, []) if split_on.is_empty() => UnknownCategory::Missing,
+        (None, []) => UnknownCategory::Unlisted,
         _ => UnknownCategory::Error,
     };
     let mut kinds = categories::recode(trees, features, named)?;

@@ -9,7 +9,7 @@ use boskage_runtime::{Result, bail, ensure, error};
 use super::document::{self, Flag, Float, Settings};
 use super::threshold;
 use crate::assembly::{self, Part, Source};
-use crate::categories::{Coding, unknown_side};
+use crate::categories::Coding;
 
 const NO_CHILD: i32 = -1;
 const NO_PARENT: i32 = i32::MAX;
@@ -160,7 +160,7 @@ pub(super) fn write(
                 (threshold::to_condition(threshold).min(f32::MAX), Side::Left)
             }
             (Test::OneOf(_), coding) => {
-                let unlisted = unknown_side(model, split);
+                let unlisted = model.side_of_unknown(split);
                 let going =
                     |side| Vec::from_iter(coding.iter().flat_map(|it| it.going(side, split)));
                 // A split that parts missing values from all categories has none on one side. XGBoost

@@ -6,7 +6,7 @@ use boskage_data::{
 use boskage_runtime::{Error, Result, error};
 
 use super::messages::{self, Content};
-use crate::{Calibration, Link, Model, Value};
+use crate::{Calibration, Link, Model, SparseTraining, Value};
 
 /// Pairs the variants that two enums name alike.
 macro_rules! same_variants {
@@ -63,6 +63,10 @@ impl From<&Model> for messages::Model {
                 .calibration
                 .as_ref()
                 .map_or_else(Vec::new, |calibration| calibration.residuals.clone()),
+            sparse_table_had_missing: model
+                .sparse_training
+                .filter(|_| model.tells_zero_from_missing())
+                .map(|training| training.saw_missing),
         }
     }
 }
@@ -98,6 +102,9 @@ impl TryFrom<messages::Model> for Model {
             calibration: Some(model.calibration_residuals)
                 .filter(|residuals| !residuals.is_empty())
                 .map(|residuals| Calibration { residuals }),
+            sparse_training: model
+                .sparse_table_had_missing
+                .map(|saw_missing| SparseTraining { saw_missing }),
             params: model.params.into_iter().map(param).collect::<Result<_>>()?,
         })
     }

@@ -44,6 +44,9 @@ pub(super) struct Model {
     /// One for each calibration row and output, row after row.
     #[prost(double, repeated, tag = "20")]
     pub calibration_residuals: Vec<f64>,
+    /// Set if the training table was sparse. Predictions do not depend on it, so it needs no new version.
+    #[prost(bool, optional, tag = "21")]
+    pub sparse_table_had_missing: Option<bool>,
 }
 
 impl Model {

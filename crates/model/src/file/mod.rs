@@ -21,7 +21,15 @@ const HEADER_BYTES: usize = 20;
 const CHECKSUM_BYTES: usize = 4;
 
 impl Model {
+    /// The model alone: the same bytes for the same values, whatever container they came in.
     pub fn to_bytes(&self) -> Vec<u8> {
+        let message = messages::Model { sparse_table_had_missing: None, ..self.into() };
+        frame(message.version(), &message.encode_to_vec())
+    }
+
+    /// As [`to_bytes`](Self::to_bytes), with the [`sparse_training`](Self::sparse_training) if an export
+    /// would depend on it.
+    pub fn to_file(&self) -> Vec<u8> {
         let message = messages::Model::from(self);
         frame(message.version(), &message.encode_to_vec())
     }

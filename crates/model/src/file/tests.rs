@@ -29,6 +29,7 @@ fn model() -> Model {
         needs_offset: true,
         offset_features: Vec::new(),
         calibration: None,
+        sparse_training: None,
         trees: vec![Tree { output: 0, rate: 0.1, nodes, values: vec![0.0, -1.0, 0.5, 2.0, 3.0] }],
         best_rounds: Some(0),
         trees_per_round: 1,

@@ -6,13 +6,13 @@
 use std::sync::{Arc, Mutex};
 
 use boskage_data::{Kind, Levels, Schema, Table, UnknownCategory};
-use boskage_model::{Model, Test, Tree};
+use boskage_model::Model;
 use boskage_runtime::{Result, Workers, spans};
 use bytemuck::{Pod, Zeroable};
 
-use super::{BinnedColumn, Binning};
+use super::{Bin, BinnedColumn, Binning};
 use crate::fixed_point::multiplicity;
-use crate::{Collective, Settings, continuation, shards};
+use crate::{Collective, Settings, shards};
 
 /// Which levels are too rare for the split search.
 #[derive(Clone, Debug, PartialEq)]
@@ -79,8 +79,6 @@ fn are_ids(counts: &[Count]) -> bool {
 /// What a [`Binning`] knows of its levels' rows.
 #[derive(Debug, Default)]
 pub(super) struct Cache {
-    /// Each categorical feature that has rare levels, with its other ones. Empty if they are merged.
-    common: Vec<(usize, Levels)>,
     /// The most levels that several rows share, in any column.
     most_repeated: usize,
     /// Whether any column's missing values were joined by rare levels that several rows share.
@@ -90,12 +88,9 @@ pub(super) struct Cache {
 }
 
 impl Binning {
-    /// The bins of `table` with its rare levels among the missing values, where a level that training
-    /// never saw will be. Those of the `base` model stay.
-    ///
-    /// Under [`UnknownCategory::Unlisted`] an unknown level is not missing, but goes where a rare one
-    /// does anyway. So those keep their bins, and [`trimmed`](Self::trimmed) drops them from the model.
-    /// Only a column of nothing but ids is left out whole.
+    /// The bins of `table`, with its rare levels where a level that training never saw will be: among
+    /// the missing values or, under [`UnknownCategory::Unlisted`], in one
+    /// [extra bin](Self::unlisted_bin). The levels of the `base` model stay.
     pub(crate) fn without_rare_levels(
         self: &Arc<Self>,
         rarity: Rarity,
@@ -134,18 +129,11 @@ impl Binning {
                 repeated.filter(|&(_, is_rare)| is_rare).map(|(count, _)| count.rows).sum();
             cache.blurs_missing |=
                 missing.rows > 0 && lost >= missing.rows.min(rarity.in_order as i64).max(1);
-            if kept.len() == levels.len() {
-                continue;
-            }
-            match rarity.unknown {
-                UnknownCategory::Unlisted if kept.is_empty() && are_ids(counts) => {
-                    merged.push((feature, kept))
-                }
-                UnknownCategory::Unlisted => cache.common.push((feature, kept)),
-                _ => merged.push((feature, kept)),
+            if kept.len() < levels.len() {
+                merged.push((feature, kept));
             }
         }
-        let binning = Self { rare: cache, ..self.keeping(merged) };
+        let binning = Self { rare: cache, ..self.keeping(merged, rarity.unknown) };
         let binning = Arc::new(binning);
         *self.rare.derived.lock().unwrap() = base.is_none().then(|| (rarity, Arc::clone(&binning)));
         Ok(binning)
@@ -192,21 +180,29 @@ impl Binning {
         Ok(counts)
     }
 
-    /// With only these levels in these features.
-    fn keeping(&self, levels: Vec<(usize, Levels)>) -> Self {
+    /// With only these levels in these features. A feature that keeps none cannot be split on.
+    fn keeping(&self, levels: Vec<(usize, Levels)>, unknown: UnknownCategory) -> Self {
         let (mut kinds, mut columns) = (self.schema.kinds().to_vec(), self.columns.clone());
+        let has_extra_bin = unknown == UnknownCategory::Unlisted;
         for (feature, levels) in levels {
             let at = columns.partition_point(|column| column.feature < feature);
-            (columns[at].levels, columns[at].has_missing_bin) = (Some(levels.len()), true);
+            let bins = levels.len() + usize::from(has_extra_bin && !levels.is_empty());
+            (columns[at].levels, columns[at].has_missing_bin) = (Some(bins), true);
             kinds[feature] = Kind::Category(levels);
         }
         columns.retain(|column| column.levels != Some(0));
-        self.with(self.schema.with_kinds(kinds), columns)
+        let unknown = if has_extra_bin { unknown } else { self.unknown };
+        Self { unknown, ..self.with(self.schema.with_kinds(kinds), columns) }
     }
 
-    /// A `model` of these bins, without the levels of the columns that it does not need, or the rare
-    /// ones that no split lists. It predicts the same.
-    pub(crate) fn trimmed(&self, mut model: Model) -> Model {
+    /// The bin that a column's rare levels share, if they have one. A model cannot list it in a split.
+    pub(crate) fn unlisted_bin(&self, column: &BinnedColumn) -> Option<Bin> {
+        let Kind::Category(levels) = &self.schema.kinds()[column.feature] else { return None };
+        (levels.len() < column.value_bins()).then_some(levels.len() as Bin)
+    }
+
+    /// A `model` of these bins, without the levels of the columns that it does not need.
+    pub(crate) fn trimmed(&self, model: Model) -> Model {
         let is_categorical = |kind: &Kind| matches!(kind, Kind::Category(_));
         if !model.schema.kinds().iter().any(is_categorical) {
             return model;
@@ -218,25 +214,7 @@ impl Binning {
             }
             _ => kind.clone(),
         };
-        let mut kinds = Vec::from_iter(model.schema.kinds().iter().enumerate().map(kind));
-        let mut is_recoded = false;
-        for (feature, common) in &self.rare.common {
-            let Kind::Category(levels) = &mut kinds[*feature] else { continue };
-            if levels.is_empty() {
-                continue;
-            }
-            let splits = model.trees.iter().flat_map(Tree::splits);
-            let listed = splits.filter(|split| split.feature == *feature).flat_map(|split| {
-                if let Test::OneOf(codes) = &split.test { &codes[..] } else { &[] }
-            });
-            let listed = listed.map(|&code| &levels[code as usize]);
-            *levels = common.iter().chain(listed).cloned().collect();
-            is_recoded = true;
-        }
-        let schema = model.schema.with_kinds(kinds);
-        if is_recoded {
-            model.trees = continuation::trees(&model, model.rounds(), &schema);
-        }
-        Model { schema, ..model }
+        let kinds = model.schema.kinds().iter().enumerate().map(kind).collect();
+        Model { schema: model.schema.with_kinds(kinds), ..model }
     }
 }

@@ -183,7 +183,7 @@ pub fn choose_params<'a>(
         (Some(_), _) => Ok(params),
         (None, Some(outliers)) if !stops_early => past_outliers(params, outliers),
         (None, _) if may_probe => {
-            let params = fit_to_units(&params, inputs, member)?;
+            let params = fit_to_units(&params, &params, inputs, member)?;
             let clock = Clock { limit: settings.time_limit, started, member };
             clock.deducted_from(by_probing(params, given, size, (inputs, &clock), launch)?)
         }

@@ -10,26 +10,42 @@ use crate::{Family, Inputs, Member, Objective, Params, Settings};
 /// Above this unit, the fixed penalties are worth few enough rows to be left as they are.
 const SMALL: f64 = 0.1;
 
-/// The `given` parameters, with the unset ones that must follow the units of the data. A model that is
-/// trained on has its own.
-pub fn fit_to_units(given: &Params, inputs: &Inputs<'_, '_>, member: &Member) -> Result<Params> {
+/// The `given` parameters, with the unset ones that must follow the units of the data.
+///
+/// Those that `given` has only inherited from an initial model, and the user's `own` lack, follow too,
+/// unless they did so in that model's fit.
+pub fn fit_to_units(
+    given: &Params,
+    own: &Params,
+    inputs: &Inputs<'_, '_>,
+    member: &Member,
+) -> Result<Params> {
     let (settings, mut params) = (Settings::new(given)?, given.clone());
     let is_ranking = settings.objective.family(None) == Family::Ranking;
     let has_weights = member.collective.total(inputs.data.weights().is_some().into())? > 0;
     let has_unit = has_weights
         || settings.class_weight.is_some()
         || matches!(settings.objective, Objective::Poisson | Objective::Tweedie);
-    if inputs.start.model().is_some()
-        || !(has_unit || is_ranking)
-        || super::rows(inputs, member)? == 0
-    {
+    if !(has_unit || is_ranking) || super::rows(inputs, member)? == 0 {
         return Ok(params);
     }
-    let labels = Labels::new(&settings, inputs.data, member)?;
-    if is_ranking && given.get("ndcg_exp_gain").is_none() && labels.are_scores()? {
+    let init_model = inputs.start.model();
+    // These rows may lack some of the initial model's classes.
+    let classes = settings.classes.clone().or_else(|| init_model?.classes.clone());
+    let labels = Labels::new(&Settings { classes, ..settings.clone() }, inputs.data, member)?;
+    if is_ranking
+        && init_model.is_none()
+        && given.get("ndcg_exp_gain").is_none()
+        && labels.are_scores()?
+    {
         params = params.ndcg_exp_gain(false);
     }
     let Some(unit) = small_unit(&labels)? else { return Ok(params) };
+    if let Some(model) = init_model
+        && follows_unit(&Settings::new(&Params::of_model(model)?)?, unit)?
+    {
+        return Ok(params);
+    }
     let penalties = [
         ("reg_lambda", settings.reg_lambda),
         ("min_child_weight", settings.min_child_weight),
@@ -37,11 +53,20 @@ pub fn fit_to_units(given: &Params, inputs: &Inputs<'_, '_>, member: &Member) ->
     ];
     let linear = settings.linear_tree.then_some(("linear_lambda", settings.linear_lambda));
     for (name, fixed) in penalties.into_iter().chain(linear) {
-        if given.get(name).is_none() {
+        if own.get(name).is_none() {
             params.set(name, two_digits(fixed * unit))?;
         }
     }
     Ok(params)
+}
+
+/// Whether the penalties of an `earlier` fit suit hessians of this small `unit` already.
+fn follows_unit(earlier: &Settings, unit: f64) -> Result<bool> {
+    /// A penalty that is worth fewer rows than this swamps nothing.
+    const HARMLESS_ROWS: f64 = 30.0;
+    let usual_weight = Settings::new(&Params::new())?.min_child_weight;
+    let was_scaled = 0.0 < earlier.min_child_weight && earlier.min_child_weight < usual_weight;
+    Ok(was_scaled || earlier.reg_lambda < HARMLESS_ROWS * unit)
 }
 
 /// The factor on penalties that are sums of hessians, if they need one.

@@ -7,7 +7,7 @@ use super::columns::{ColumnChoice, Interactions};
 use super::node::{Node, Nodes, Proposal, State};
 use super::queue::Queue;
 use crate::backend::{Draft, NodeId, Root};
-use crate::binning::Binning;
+use crate::binning::{Bin, Binning};
 use crate::fixed_point::{RowCount, Summary};
 use crate::gain::Gain;
 use crate::gradients::Rounded;
@@ -173,7 +173,10 @@ impl<'a> Sapling<'a> {
     pub(super) fn harvest(&self, nodes: &Nodes) -> Draft {
         let (mut ids, mut next) = (vec![self.root], 0);
         while let Some(node) = ids.get(next).map(|&id| &nodes[id]) {
-            ids.extend(node.committed_split().iter().flat_map(|split| split.1));
+            if let Some((proposal, [left, right])) = node.committed_split() {
+                let is_mirrored = self.listed_rare_bin(&proposal.rule).is_some();
+                ids.extend(if is_mirrored { [right, left] } else { [left, right] });
+            }
             next += 1;
         }
         let (output, values) = (self.seedling.output, ids.len() * self.seedling.outputs.len());
@@ -210,13 +213,27 @@ impl<'a> Sapling<'a> {
         draft
     }
 
+    /// The bin of rare levels, if the rule sends it left. A model sends them right, so it gets the
+    /// mirror image of such a rule: the other levels listed, and the children swapped.
+    fn listed_rare_bin(&self, rule: &Rule) -> Option<Bin> {
+        let BinTest::OneOf(bins) = &rule.test else { return None };
+        let rare_bin = self.binning.unlisted_bin(self.binning.column(rule.column));
+        rare_bin.filter(|bin| bins.last() == Some(bin))
+    }
+
     fn model_split(&self, rule: &Rule, gain: f64, left: usize) -> model::Split {
         let column = self.binning.column(rule.column);
-        let test = match &rule.test {
-            BinTest::AtMost(bin) => Test::AtMost(column.threshold(*bin)),
-            BinTest::OneOf(bins) => Test::OneOf(bins.iter().map(|&bin| bin.into()).collect()),
-        };
         let missing = rule.missing.unwrap_or(Side::Right);
+        let (test, missing) = match (&rule.test, self.listed_rare_bin(rule)) {
+            (BinTest::AtMost(bin), _) => (Test::AtMost(column.threshold(*bin)), missing),
+            (BinTest::OneOf(bins), None) => {
+                (Test::OneOf(bins.iter().map(|&bin| bin.into()).collect()), missing)
+            }
+            (BinTest::OneOf(bins), Some(rare_bin)) => {
+                let others = (0..rare_bin).filter(|bin| bins.binary_search(bin).is_err());
+                (Test::OneOf(others.map(u32::from).collect()), missing.opposite())
+            }
+        };
         model::Split { feature: column.feature, test, missing, gain, left }
     }
 }

@@ -7,7 +7,7 @@ mod trials;
 use std::sync::Arc;
 
 use boskage_data::{Features, Schema};
-use boskage_model::{Link, Model, Request, is_summable};
+use boskage_model::{Link, Model, Request, SparseTraining, is_summable};
 use boskage_runtime::{Result, Workers, ensure};
 
 pub use self::inputs::{Inputs, Start};
@@ -54,6 +54,7 @@ pub struct Problem<'a> {
     pub(crate) target_names: Vec<String>,
     pub(crate) warnings: Vec<String>,
     pub(crate) grid: Grid,
+    pub(crate) sparse_training: Option<SparseTraining>,
     pub(crate) custom_loss: Option<CustomLoss<'a>>,
     custom_metrics: Vec<CustomMetric<'a>>,
     metrics: Vec<Metric>,
@@ -138,6 +139,7 @@ impl<'a> Problem<'a> {
             trials: Vec::new(),
             warnings: [settings.warnings(), binning.check_level_limit(&settings)?].concat(),
             grid: Grid::default(),
+            sparse_training: sparse_training(inputs, &member)?,
             settings,
             task,
             binning,
@@ -281,4 +283,17 @@ impl<'a> Problem<'a> {
         let Self { custom_metrics: custom, metrics, task, settings, member, workers, .. } = self;
         Measures { custom, metrics, task, settings, member, workers }
     }
+}
+
+/// What the model must note of its rows, if any shard's are sparse.
+fn sparse_training(inputs: &Inputs<'_, '_>, member: &Member) -> Result<Option<SparseTraining>> {
+    let has_nan = member.collective.share(inputs.data.table.sparse_has_nan())?;
+    let earlier_saw_missing = |model: &Model| match model.sparse_training {
+        Some(training) => training.saw_missing,
+        None => model.tells_zero_from_missing(),
+    };
+    Ok(has_nan.iter().any(Option::is_some).then(|| SparseTraining {
+        saw_missing: has_nan.contains(&Some(true))
+            || inputs.start.model().is_some_and(earlier_saw_missing),
+    }))
 }

@@ -49,6 +49,7 @@ impl<'a> Problem<'a> {
             target_names: self.target_names.clone(),
             warnings: Vec::new(),
             grid: self.grid.clone(),
+            sparse_training: self.sparse_training,
             custom_loss: None,
             custom_metrics: Vec::new(),
             metrics: Vec::new(),
