@@ -60,16 +60,31 @@ impl Case {
         Self::with_methods(seed, most_rows, false)
     }
 
+    /// Any objective, on a table that is quick to train on in every mode. The caller chooses the mode.
+    pub(crate) fn small(seed: u64) -> Self {
+        Self::of_shape(&mut Dice::new(seed), seed, [400, 9], true, false)
+    }
+
     fn with_methods(seed: u64, most_rows: usize, has_methods: bool) -> Self {
         let dice = &mut Dice::new(seed);
         let rows = 6 + dice.below(most_rows - 5);
         let widest = if rows < 2500 { 250 } else { 40 };
         let width = dice.pick(&[1, 3, 3, 6, 6, 9, 13, 13, 40, 70, widest]);
+        Self::of_shape(dice, seed, [rows, width], has_methods, has_methods)
+    }
+
+    fn of_shape(
+        dice: &mut Dice,
+        seed: u64,
+        [rows, width]: [usize; 2],
+        has_any_objective: bool,
+        has_methods: bool,
+    ) -> Self {
         let (columns, are_levels): (Vec<_>, Vec<_>) =
             (0..width).map(|_| column(dice, rows)).unzip();
         let categorical: Vec<usize> = (0..width).filter(|&at| are_levels[at]).collect();
 
-        let (params, kind, outputs) = options::objective(dice, seed, has_methods);
+        let (params, kind, outputs) = options::objective(dice, seed, has_any_objective);
         let params = options::trees(dice, params, &are_levels);
         let params = if has_methods { options::methods(dice, params, outputs) } else { params };
         let labels = labels(dice, &columns, kind);

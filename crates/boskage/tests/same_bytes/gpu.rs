@@ -110,3 +110,9 @@ fn predictions_are_those_of_the_cpu() {
         }
     });
 }
+
+#[test]
+#[ignore = "needs a GPU"]
+fn every_objective_and_mode_trains_the_pinned_bytes() {
+    crate::pinned::assert_hashes_are_pinned(Device::Cuda(0));
+}

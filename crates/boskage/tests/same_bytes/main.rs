@@ -4,6 +4,7 @@ mod case;
 mod cpu;
 mod gpu;
 mod options;
+mod pinned;
 mod reference;
 mod reference_leaves;
 mod runs;

@@ -17,7 +17,7 @@ pub(crate) enum Labels {
 }
 
 /// Those whose derivatives are found row by row come first. Their number is a prime.
-const OBJECTIVES: [Objective; 29] = {
+pub(crate) const OBJECTIVES: [Objective; 29] = {
     use Objective::*;
     [
         SquaredError,

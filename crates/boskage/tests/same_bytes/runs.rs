@@ -59,7 +59,7 @@ impl Outcome {
     }
 }
 
-fn quartic_loss(
+pub(crate) fn quartic_loss(
     rows: Scored<'_>,
     gradients: &mut [f64],
     hessians: &mut [f64],
