@@ -187,6 +187,11 @@ impl<'a> Course<'a> {
         Ok(self.problem().member.collective.total(is_late.into())? > 0)
     }
 
+    /// The first fit's current margins on the evaluation set at this index, output after output.
+    pub fn margins(&mut self, eval_set: usize) -> Result<Vec<f64>> {
+        self.fits[0].margins(eval_set)
+    }
+
     /// Each fit's model of the finished rounds.
     pub fn models(&self) -> impl Iterator<Item = Model> {
         self.fits.iter().map(|fit| fit.model(self.best_rounds()))

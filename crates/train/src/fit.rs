@@ -173,6 +173,11 @@ impl<'a> Fit<'a> {
         Ok(values)
     }
 
+    /// The current margins of the evaluation set at this index, output after output.
+    pub(crate) fn margins(&mut self, eval_set: usize) -> Result<Vec<f64>> {
+        self.backend.margins(self.problem.trials[eval_set].table)
+    }
+
     /// The model of the finished rounds.
     pub(crate) fn model(&self, best_rounds: Option<usize>) -> Model {
         self.model_of(self.trees.clone(), best_rounds)

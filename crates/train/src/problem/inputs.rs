@@ -12,6 +12,9 @@ pub struct Inputs<'i, 'a> {
     pub start: Start<'i>,
     pub loss: Option<CustomLoss<'a>>,
     pub metrics: Vec<CustomMetric<'a>>,
+    /// Whether evaluation sets go unmeasured when no metric is named, instead of getting the
+    /// objective's default. Their margins are still kept up to date.
+    pub disable_default_metric: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -40,6 +43,7 @@ impl<'i, 'a> Inputs<'i, 'a> {
             start: Start::Afresh,
             loss: None,
             metrics: Vec::new(),
+            disable_default_metric: false,
         }
     }
 }

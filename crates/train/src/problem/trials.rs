@@ -125,5 +125,6 @@ pub(super) fn choose_metrics(
         ensure!(!names.contains(name), Parameter, "two metrics are named {name:?}; rename one");
         names.push(name.clone());
     }
-    Ok(if names.is_empty() { Metric::usual(task)[..1].to_vec() } else { metrics })
+    let needs_default = names.is_empty() && !inputs.disable_default_metric;
+    Ok(if needs_default { Metric::usual(task)[..1].to_vec() } else { metrics })
 }
