@@ -21,7 +21,7 @@ ESTIMATOR = '''\
 
 from typing import Any
 
-from boskage._estimator_base import BaseEstimator, taking_peer_names
+from boskage._sklearn.conventions import BaseEstimator, taking_peer_names
 
 NAMES = (
 {names}
@@ -94,7 +94,7 @@ def reference() -> str:
 
 
 def main() -> None:
-    files = {"python/boskage/_estimator_parameters.py": estimator(), "docs/parameters.md": reference()}
+    files = {"python/boskage/_sklearn/parameters.py": estimator(), "docs/parameters.md": reference()}
     for name, text in files.items():
         if "--check" not in sys.argv:
             (ROOT / name).write_text(text, encoding="utf-8")

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from boskage._fronts.parameters import Table
+from boskage._compat.parameters import Table
 from boskage.lightgbm import _parameters as lightgbm
 from boskage.xgboost import _parameters as xgboost
 

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from boskage._estimator_parameters import NAMES as PARAMETERS
+from boskage._sklearn.parameters import NAMES as PARAMETERS
 
 ROOT = Path(__file__).parent.parent
 MODULES = ["", ".dask", ".spark", ".xgboost", ".xgboost.callback", ".lightgbm", ".lightgbm.callback"]

@@ -6,12 +6,7 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from boskage import _native
-from boskage._booster import Booster, load
-from boskage._callbacks import Round
-from boskage._checkpoints import Checkpoint
-from boskage._cross_validation import CrossValidation, cv
-from boskage._custom import Metric
-from boskage._dataset import Dataset
+from boskage._data.dataset import Dataset
 from boskage._errors import (
     ClusterError,
     DataError,
@@ -23,15 +18,20 @@ from boskage._errors import (
     OutOfMemoryError,
     ParameterError,
 )
-from boskage._plots import plot_history, plot_importance, plot_tree
+from boskage._model.booster import Booster, load
+from boskage._model.plots import plot_history, plot_importance, plot_tree
 from boskage._threads import register_with_threadpoolctl
-from boskage._training import train
+from boskage._training.callbacks import Round
+from boskage._training.checkpoints import Checkpoint
+from boskage._training.cross_validation import CrossValidation, cv
+from boskage._training.custom import Metric
+from boskage._training.train import train
 
 if TYPE_CHECKING:
-    from boskage._classifier import Classifier
-    from boskage._estimator_base import NotFittedError
-    from boskage._ranker import Ranker
-    from boskage._regressor import Regressor
+    from boskage._sklearn.classifier import Classifier
+    from boskage._sklearn.conventions import NotFittedError
+    from boskage._sklearn.ranker import Ranker
+    from boskage._sklearn.regressor import Regressor
 
 __all__ = [
     "Booster",
@@ -75,10 +75,10 @@ register_with_threadpoolctl()
 
 # These import scikit-learn, which is slow, so they wait until they are asked for.
 _LAZY_MODULES = {
-    "Classifier": "_classifier",
-    "NotFittedError": "_estimator_base",
-    "Ranker": "_ranker",
-    "Regressor": "_regressor",
+    "Classifier": "_sklearn.classifier",
+    "NotFittedError": "_sklearn.conventions",
+    "Ranker": "_sklearn.ranker",
+    "Regressor": "_sklearn.regressor",
 }
 
 

@@ -5,7 +5,7 @@ from typing import Any, TypedDict, final
 import numpy as np
 from numpy.typing import NDArray
 
-from boskage._device_arrays import DeviceArray
+from boskage._data.device_arrays import DeviceArray
 
 VERSION: str
 

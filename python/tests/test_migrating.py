@@ -149,7 +149,7 @@ def test_the_fronts_are_imported_only_on_request_and_need_only_numpy():
 import sys
 sys.modules.update(dict.fromkeys(["xgboost", "lightgbm", "sklearn", "pandas", "scipy"]))
 import boskage
-assert not {"boskage.xgboost", "boskage.lightgbm", "boskage._fronts"} & set(sys.modules)
+assert not {"boskage.xgboost", "boskage.lightgbm", "boskage._compat"} & set(sys.modules)
 import boskage.lightgbm as lgb, boskage.xgboost as xgb
 x, y = [[at] for at in range(80)], [0] * 40 + [1] * 40
 print([model().fit(x, y).predict([[3], [77]]).tolist() for model in (xgb.XGBClassifier, lgb.LGBMClassifier)])

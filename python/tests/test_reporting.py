@@ -9,7 +9,7 @@ import pytest
 from fitting import fit
 
 import boskage as bk
-from boskage import _progress
+from boskage._training import progress as _progress
 
 
 class Terminal(io.StringIO):

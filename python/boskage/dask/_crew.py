@@ -10,8 +10,8 @@ import cloudpickle
 from distributed import Client, Future, Queue, get_client, get_worker, secede
 from distributed.comm.addressing import get_address_host
 
-from boskage._cluster.messages import Failure, Job, Pulse, Stop
-from boskage._cluster.worker import Seat, serve
+from boskage._distributed.messages import Failure, Job, Pulse, Stop
+from boskage._distributed.worker import Seat, serve
 from boskage._errors import ClusterError
 from boskage.dask._joining import Held, to_shard
 from boskage.dask._placement import Share

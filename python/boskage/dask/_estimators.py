@@ -8,10 +8,10 @@ from typing import Any, TypeVar, cast
 from dask.base import compute
 from distributed import get_client
 
-from boskage import _classifier, _ranker, _regressor
-from boskage._cluster.predicting import no_rows
+from boskage._distributed.predicting import no_rows
 from boskage._errors import ClusterError
-from boskage._estimator import Estimator
+from boskage._sklearn import classifier, ranker, regressor
+from boskage._sklearn.estimator import Estimator
 from boskage.dask._partitions import fused, is_array, is_frame
 from boskage.dask._prediction import by_partition
 from boskage.dask._training import train_on
@@ -77,29 +77,29 @@ class _OnDask(Estimator):
         return copy.copy(self).set_params(callbacks=None)
 
 
-class Classifier(_OnDask, _classifier.Classifier):
+class Classifier(_OnDask, classifier.Classifier):
     """`boskage.Classifier` for Dask arrays and data frames."""
 
     __module__ = "boskage.dask"
-    predict = _lazy(_classifier.Classifier.predict)
-    predict_proba = _classifier.unless_hinge(_lazy(_classifier.Classifier.predict_proba))
-    decision_function = _lazy(_classifier.Classifier.decision_function)
-    score = _collecting(_classifier.Classifier.score)
+    predict = _lazy(classifier.Classifier.predict)
+    predict_proba = classifier.unless_hinge(_lazy(classifier.Classifier.predict_proba))
+    decision_function = _lazy(classifier.Classifier.decision_function)
+    score = _collecting(classifier.Classifier.score)
 
 
-class Regressor(_OnDask, _regressor.Regressor):
+class Regressor(_OnDask, regressor.Regressor):
     """`boskage.Regressor` for Dask arrays and data frames."""
 
     __module__ = "boskage.dask"
-    predict = _lazy(_regressor.Regressor.predict)
-    score = _collecting(_regressor.Regressor.score)
-    calibrate_interval = _collecting(_regressor.Regressor.calibrate_interval)
-    predict_interval = _collecting(_regressor.Regressor.predict_interval)
+    predict = _lazy(regressor.Regressor.predict)
+    score = _collecting(regressor.Regressor.score)
+    calibrate_interval = _collecting(regressor.Regressor.calibrate_interval)
+    predict_interval = _collecting(regressor.Regressor.predict_interval)
 
 
-class Ranker(_OnDask, _ranker.Ranker):
+class Ranker(_OnDask, ranker.Ranker):
     """`boskage.Ranker` for Dask arrays and data frames. Each query must lie within one partition."""
 
     __module__ = "boskage.dask"
-    predict = _lazy(_ranker.Ranker.predict)
-    score = _collecting(_ranker.Ranker.score)
+    predict = _lazy(ranker.Ranker.predict)
+    score = _collecting(ranker.Ranker.score)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from boskage import _native
-from boskage._cluster.shard import Rows, Run, Shard, gather
-from boskage._columns import is_instance
+from boskage._data.columns import is_instance
+from boskage._data.indexes import differ, has_index
+from boskage._distributed.shard import Rows, Run, Shard, gather
 from boskage._errors import DataError, within
-from boskage._indexes import differ, has_index
 
 # Pieces by name, for each partition by number. An offset may be a float, which serves all the rows.
 Held = Mapping[int, Mapping[str, Any]]

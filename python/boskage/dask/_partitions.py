@@ -8,7 +8,7 @@ import numpy as np
 from dask.delayed import delayed
 from dask.highlevelgraph import HighLevelGraph
 
-from boskage._columns import is_instance
+from boskage._data.columns import is_instance
 from boskage._errors import DataError
 
 # For each partition, its piece of each collection.

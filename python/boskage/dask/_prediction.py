@@ -9,10 +9,10 @@ import dask.array as da
 from dask.delayed import delayed
 from numpy.typing import NDArray
 
-from boskage._booster import Booster
-from boskage._cluster.predicting import no_rows
+from boskage._distributed.predicting import no_rows
 from boskage._errors import DataError
-from boskage._estimator import Estimator
+from boskage._model.booster import Booster
+from boskage._sklearn.estimator import Estimator
 from boskage.dask._partitions import aligned, is_frame, partitions
 
 # It is given a partition's rows, and their `offset`.

@@ -6,12 +6,12 @@ from typing import Any
 import dask
 from distributed import Client
 
-from boskage._booster import Booster, Path
-from boskage._callbacks import Callback
-from boskage._cluster.driver import DEFAULT_TIMEOUT, drive
-from boskage._cluster.shard import Rows
-from boskage._dataset import Columns
+from boskage._data.dataset import Columns
+from boskage._distributed.driver import DEFAULT_TIMEOUT, drive
+from boskage._distributed.shard import Rows
 from boskage._errors import DataError, ParameterError, within
+from boskage._model.booster import Booster, Path
+from boskage._training.callbacks import Callback
 from boskage.dask._crew import DaskCrew
 from boskage.dask._partitions import fused, partitions
 from boskage.dask._placement import place

@@ -5,7 +5,7 @@ The manual's page on migrating lists what differs.
 
 from typing import NoReturn
 
-from boskage._fronts.refusals import refuse_name as _refuse_name
+from boskage._compat.refusals import refuse_name as _refuse_name
 from boskage.lightgbm.basic import Booster, Dataset, EvalResult, Sequence, register_logger
 from boskage.lightgbm.callback import (
     EarlyStopException,

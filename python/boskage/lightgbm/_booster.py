@@ -14,15 +14,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boskage import _native
-from boskage._booster import Path
-from boskage._fronts.files import read_file
-from boskage._fronts.learner import Learner
-from boskage._fronts.model import Floats, Model
-from boskage._fronts.plan import Plan
-from boskage._fronts.refusals import Lacking, raising
-from boskage._fronts.rows import Rows
-from boskage._fronts.thresholds import threshold_table
-from boskage._tables import to_table
+from boskage._compat.files import read_file
+from boskage._compat.learner import Learner
+from boskage._compat.model import Floats, Model
+from boskage._compat.plan import Plan
+from boskage._compat.refusals import Lacking, raising
+from boskage._compat.rows import Rows
+from boskage._compat.thresholds import threshold_table
+from boskage._data.tables import to_table
+from boskage._model.booster import Path
 from boskage.lightgbm import _dumps, _leaves
 from boskage.lightgbm._dataset import BorrowingDataset, Dataset, checked, read_table
 from boskage.lightgbm._importances import importances

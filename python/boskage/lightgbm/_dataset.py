@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from boskage._booster import Path
+from boskage._compat.columns import position
+from boskage._compat.features import Features, index_only, read_features, read_numbers
+from boskage._compat.refusals import Lacking, raising
+from boskage._compat.rows import Rows
+from boskage._compat.rows_file import load_rows, save_rows
+from boskage._data.indexes import check_index
 from boskage._extras import require
-from boskage._fronts.columns import position
-from boskage._fronts.features import Features, index_only, read_features, read_numbers
-from boskage._fronts.refusals import Lacking, raising
-from boskage._fronts.rows import Rows
-from boskage._fronts.rows_file import load_rows, save_rows
-from boskage._indexes import check_index
+from boskage._model.booster import Path
 from boskage.lightgbm._messages import LightGBMError
 from boskage.lightgbm._parameters import PARAMETERS, own_names, replacing
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from boskage._compat.model import Model
 from boskage._extras import require
-from boskage._fronts.model import Model
 from boskage.lightgbm._importances import importances
 from boskage.lightgbm._messages import LightGBMError
 from boskage.lightgbm._notes import Notes

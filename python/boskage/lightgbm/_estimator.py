@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from boskage._estimator_base import check_has_labels, check_width, seed_from
-from boskage._fronts.estimator import OpenEstimator
-from boskage._fronts.features import read_numbers
-from boskage._indexes import check_index
+from boskage._compat.estimator import OpenEstimator
+from boskage._compat.features import read_numbers
+from boskage._data.indexes import check_index
+from boskage._sklearn.conventions import check_has_labels, check_width, seed_from
 from boskage.lightgbm._booster import Booster
 from boskage.lightgbm._dataset import BorrowingDataset, Dataset
 from boskage.lightgbm._metrics import metric_names

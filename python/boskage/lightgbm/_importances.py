@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from boskage._fronts.model import Model
-from boskage._fronts.parameters import choice
+from boskage._compat.model import Model
+from boskage._compat.parameters import choice
 
 
 def importances(model: Model, importance_type: str) -> NDArray[Any]:

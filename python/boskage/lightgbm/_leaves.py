@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boskage import _native
-from boskage._fronts.model import Model
+from boskage._compat.model import Model
 from boskage.lightgbm._messages import LightGBMError
 
 

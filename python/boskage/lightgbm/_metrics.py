@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from boskage._fronts import chances
-from boskage._fronts.model import Floats
-from boskage._fronts.plan import Measure
-from boskage._fronts.rows import Rows
+from boskage._compat import chances
+from boskage._compat.model import Floats
+from boskage._compat.plan import Measure
+from boskage._compat.rows import Rows
 from boskage.lightgbm._parameters import OBJECTIVES
 
 # The engine's name for each, with any parameter in braces.

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from boskage._fronts.features import Categories, Features
-from boskage._fronts.model import Model
-from boskage._fronts.rows import Rows
+from boskage._compat.features import Categories, Features
+from boskage._compat.model import Model
+from boskage._compat.rows import Rows
 from boskage.lightgbm._dataset import spelt
 from boskage.lightgbm._messages import LightGBMError
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from boskage._fronts.parameters import (
+from boskage._compat.parameters import (
     OWN_DRAWS,
     OWN_STEPS,
     Parameter,

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from boskage._compat.columns import interaction_groups, ungrouped
+from boskage._compat.parameters import choice
+from boskage._compat.plan import Plan
+from boskage._compat.rows import Rows
 from boskage._errors import DataError, ParameterError
-from boskage._fronts.columns import interaction_groups, ungrouped
-from boskage._fronts.parameters import choice
-from boskage._fronts.plan import Plan
-from boskage._fronts.rows import Rows
 from boskage.lightgbm._metrics import measures
 from boskage.lightgbm._parameters import OBJECTIVES, PARAMETERS, own_names
 

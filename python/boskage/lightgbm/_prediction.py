@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from boskage._compat.features import Features
+from boskage._compat.model import Model
 from boskage._extras import require
-from boskage._fronts.features import Features
-from boskage._fronts.model import Model
 from boskage.lightgbm._parameters import PARAMETERS, own_names
 
 # A sparse table is explained a block of rows at a time, so that its values are never all dense.

@@ -9,8 +9,8 @@ from itertools import chain
 from typing import Any
 
 from boskage import _native
+from boskage._compat.model import Model
 from boskage._errors import DataError, ModelFileError
-from boskage._fronts.model import Model
 from boskage.lightgbm._importances import importances
 from boskage.lightgbm._metrics import metric_names
 from boskage.lightgbm._notes import Notes

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from boskage._fronts.undefined import NO_EARLY_STOPPING
+from boskage._compat.undefined import NO_EARLY_STOPPING
 from boskage.lightgbm._messages import inform, warn
 from boskage.lightgbm._planning import read_params
 from boskage.lightgbm._results import EvalResult

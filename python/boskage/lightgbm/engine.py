@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from boskage import _native
-from boskage._booster import Path
+from boskage._compat import folds as folding
+from boskage._compat.files import read_file
+from boskage._compat.refusals import raising
+from boskage._compat.undefined import mean_and_spread
 from boskage._extras import require
-from boskage._fronts import folds as folding
-from boskage._fronts.files import read_file
-from boskage._fronts.refusals import raising
-from boskage._fronts.undefined import mean_and_spread
+from boskage._model.booster import Path
 from boskage.lightgbm._booster import Booster, Metrics, Objective
 from boskage.lightgbm._dataset import Dataset, checked
 from boskage.lightgbm._messages import LightGBMError

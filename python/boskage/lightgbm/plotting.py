@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from boskage._compat import charts
 from boskage._display import PLAIN
 from boskage._extras import require
-from boskage._fronts import charts
 from boskage.lightgbm._booster import Booster
 from boskage.lightgbm._dumps import Json, node_name, walk
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from boskage._estimator_base import ClassifierMixin, RegressorMixin
-from boskage._fronts.estimator import PairedScore
+from boskage._compat.estimator import PairedScore
+from boskage._sklearn.conventions import ClassifierMixin, RegressorMixin
 from boskage.lightgbm._estimator import LGBMModel
 from boskage.lightgbm._messages import warn
 from boskage.lightgbm._parameters import own_names

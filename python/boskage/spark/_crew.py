@@ -12,8 +12,8 @@ import pyarrow as pa
 from pyspark import BarrierTaskContext, InheritableThread
 from pyspark.sql import DataFrame
 
-from boskage._cluster.messages import Failure, Job, Pulse, Stop
-from boskage._cluster.worker import Seat, serve
+from boskage._distributed.messages import Failure, Job, Pulse, Stop
+from boskage._distributed.worker import Seat, serve
 from boskage._errors import ClusterError, DataError
 from boskage.spark._line import Line, Switchboard
 from boskage.spark._rows import to_shard

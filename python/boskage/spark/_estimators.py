@@ -8,9 +8,9 @@ from pyspark.ml import Estimator
 from pyspark.ml.param.shared import HasProbabilityCol, HasRawPredictionCol
 from pyspark.sql import DataFrame
 
-from boskage._cluster.driver import drive
+from boskage._distributed.driver import drive
 from boskage._errors import ClusterError, ParameterError
-from boskage._estimator_parameters import NAMES
+from boskage._sklearn.parameters import NAMES
 from boskage.spark import _columns
 from boskage.spark._crew import SparkCrew
 from boskage.spark._models import BoostedModel, ClassifierModel, RankerModel, RegressorModel

@@ -15,13 +15,13 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql.pandas.functions import arrow_udf
 from pyspark.sql.pandas.types import from_arrow_type
 
-from boskage._booster import Booster
-from boskage._classifier import Classifier
-from boskage._cluster.predicting import no_rows
+from boskage._distributed.predicting import no_rows
 from boskage._errors import DataError, ParameterError
-from boskage._estimator import Estimator
-from boskage._ranker import Ranker
-from boskage._regressor import Regressor
+from boskage._model.booster import Booster
+from boskage._sklearn.classifier import Classifier
+from boskage._sklearn.estimator import Estimator
+from boskage._sklearn.ranker import Ranker
+from boskage._sklearn.regressor import Regressor
 from boskage.spark import _columns
 from boskage.spark._arrow import to_features, to_values
 from boskage.spark._params import ModelParams

@@ -6,9 +6,9 @@ from pyspark.ml.param import Param, Params
 from pyspark.ml.param.shared import HasPredictionCol, HasValidationIndicatorCol, HasWeightCol
 
 from boskage import _native
-from boskage._cluster.driver import DEFAULT_TIMEOUT
+from boskage._distributed.driver import DEFAULT_TIMEOUT
 from boskage._errors import ParameterError
-from boskage._params import own_names
+from boskage._training.params import own_names
 
 _Self = TypeVar("_Self", bound="ModelParams")
 

@@ -13,7 +13,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from boskage import _native
-from boskage._cluster.shard import Rows, Run, Shard, gather
+from boskage._distributed.shard import Rows, Run, Shard, gather
 from boskage._errors import DataError, within
 from boskage.spark._arrow import to_features, to_values, width_of
 

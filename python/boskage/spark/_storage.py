@@ -14,9 +14,9 @@ from pyspark.ml.util import (
     MLWriter,
 )
 
-from boskage._booster import Booster
-from boskage._checkpoints import Checkpoint
 from boskage._errors import ParameterError
+from boskage._model.booster import Booster
+from boskage._training.checkpoints import Checkpoint
 
 
 class Stored(MLWritable, MLReadable[Any]):

@@ -5,7 +5,7 @@ The manual's page on migrating lists what differs.
 
 from typing import NoReturn
 
-from boskage._fronts.refusals import refuse_name as _refuse_name
+from boskage._compat.refusals import refuse_name as _refuse_name
 from boskage.xgboost import callback
 from boskage.xgboost._configuration import RELEASE as _RELEASE
 from boskage.xgboost.config import config_context, get_config, set_config

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from boskage._compat.rows import BY_ROW, Rows
 from boskage._extras import require
-from boskage._fronts.rows import BY_ROW, Rows
 from boskage.xgboost._errors import XGBoostError
 from boskage.xgboost._matrix import DMatrix
 

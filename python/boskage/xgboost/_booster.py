@@ -10,16 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boskage import _native
-from boskage._booster import Path
+from boskage._compat.files import read_file
+from boskage._compat.learner import Learner
+from boskage._compat.model import Model
+from boskage._compat.parameters import choice
+from boskage._compat.plan import Plan
+from boskage._compat.refusals import raising
+from boskage._compat.rows import Rows
+from boskage._compat.thresholds import threshold_table
 from boskage._errors import warn
-from boskage._fronts.files import read_file
-from boskage._fronts.learner import Learner
-from boskage._fronts.model import Model
-from boskage._fronts.parameters import choice
-from boskage._fronts.plan import Plan
-from boskage._fronts.refusals import raising
-from boskage._fronts.rows import Rows
-from boskage._fronts.thresholds import threshold_table
+from boskage._model.booster import Path
 from boskage.xgboost import _dumps
 from boskage.xgboost._configuration import read_config, write_config
 from boskage.xgboost._document import Json, check_names, decode, encode, to_document

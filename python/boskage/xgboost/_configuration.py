@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from boskage._compat.model import Model
+from boskage._compat.plan import Plan
 from boskage._errors import ParameterError
-from boskage._fronts.model import Model
-from boskage._fronts.plan import Plan
 from boskage.xgboost._parameters import OBJECTIVES, PARAMETERS, UNSET
 from boskage.xgboost._scores import base_scores
 

@@ -7,9 +7,9 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 from boskage import _native
+from boskage._compat.features import Categories
+from boskage._compat.model import Model
 from boskage._errors import DataError, ModelFileError
-from boskage._fronts.features import Categories
-from boskage._fronts.model import Model
 from boskage.xgboost._matrix import missing_numbers
 from boskage.xgboost._notes import Notes
 from boskage.xgboost._parameters import PARAMETERS, UNSET

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from boskage._booster import Path
+from boskage._compat.charts import node_text
+from boskage._compat.files import read_file
 from boskage._errors import DataError
 from boskage._extras import require
-from boskage._fronts.charts import node_text
-from boskage._fronts.files import read_file
+from boskage._model.booster import Path
 
 _FRAME_TYPES = {
     "Tree": "Int64",

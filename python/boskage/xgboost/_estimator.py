@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from boskage._booster import Path
-from boskage._estimator_base import check_has_labels, check_width, seed_from
-from boskage._fronts.estimator import OpenEstimator
-from boskage._fronts.refusals import Lacking
+from boskage._compat.estimator import OpenEstimator
+from boskage._compat.refusals import Lacking
+from boskage._model.booster import Path
+from boskage._sklearn.conventions import check_has_labels, check_width, seed_from
 from boskage.xgboost._booster import Booster, Metric, Objective
 from boskage.xgboost._errors import XGBoostError
 from boskage.xgboost._importances import importances

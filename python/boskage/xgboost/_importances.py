@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from boskage._fronts.model import Floats, Model
-from boskage._fronts.parameters import choice
-from boskage._fronts.refusals import raising
+from boskage._compat.model import Floats, Model
+from boskage._compat.parameters import choice
+from boskage._compat.refusals import raising
 from boskage.xgboost._errors import XGBoostError
 
 # The engine's total, and whether it is divided by the number of splits.

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from boskage._booster import Path
+from boskage._compat.features import Categories, Features, index_only, read_features, read_numbers
+from boskage._compat.refusals import Lacking, raising
+from boskage._compat.rows import Rows, run_lengths
+from boskage._compat.rows_file import load_rows, save_rows
+from boskage._data.indexes import check_index
 from boskage._extras import require
-from boskage._fronts.features import Categories, Features, index_only, read_features, read_numbers
-from boskage._fronts.refusals import Lacking, raising
-from boskage._fronts.rows import Rows, run_lengths
-from boskage._fronts.rows_file import load_rows, save_rows
-from boskage._indexes import check_index
+from boskage._model.booster import Path
 from boskage.xgboost._errors import XGBoostError
 
 # The fields of `Rows`, by XGBoost's names.

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field, replace
 from functools import reduce
 
-from boskage._fronts.features import Categories, Features
-from boskage._fronts.model import Model
-from boskage._fronts.rows import Rows
+from boskage._compat.features import Categories, Features
+from boskage._compat.model import Model
+from boskage._compat.rows import Rows
 from boskage.xgboost._errors import XGBoostError
 from boskage.xgboost._matrix import DMatrix, checked
 

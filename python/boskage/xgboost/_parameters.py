@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from boskage._fronts.parameters import (
+from boskage._compat.parameters import (
     OWN_DRAWS,
     OWN_STEPS,
     Parameter,

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from boskage._dataset import Dataset
+from boskage._compat import chances
+from boskage._compat.columns import interaction_groups, position, ungrouped
+from boskage._compat.parameters import choice
+from boskage._compat.plan import Measure, Plan
+from boskage._compat.rows import Rows
+from boskage._data.dataset import Dataset
 from boskage._errors import DataError, DeviceError, ParameterError, warn
-from boskage._fronts import chances
-from boskage._fronts.columns import interaction_groups, position, ungrouped
-from boskage._fronts.parameters import choice
-from boskage._fronts.plan import Measure, Plan
-from boskage._fronts.rows import Rows
-from boskage._training import train
+from boskage._training.train import train
 from boskage.xgboost._parameters import OBJECTIVES, OLD_OBJECTIVES, PARAMETERS, Objective
 from boskage.xgboost._scores import to_base_score, to_intercept
 from boskage.xgboost.config import get_config

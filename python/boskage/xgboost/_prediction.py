@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from boskage._fronts.learner import Learner
-from boskage._fronts.model import Model
-from boskage._fronts.rows import Rows
+from boskage._compat.learner import Learner
+from boskage._compat.model import Model
+from boskage._compat.rows import Rows
 from boskage.xgboost._planning import device
 
 

@@ -7,8 +7,8 @@ from decimal import Context, Decimal
 
 import numpy as np
 
+from boskage._compat.model import Model
 from boskage._errors import ParameterError
-from boskage._fronts.model import Model
 
 _EXACT = Context(prec=40)
 _LEAST = np.float32(1e-6)

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from boskage import _native
-from boskage._booster import Path
+from boskage._compat.undefined import NO_EARLY_STOPPING
 from boskage._errors import warn
-from boskage._fronts.undefined import NO_EARLY_STOPPING
+from boskage._model.booster import Path
 
 __all__ = [
     "EarlyStopping",

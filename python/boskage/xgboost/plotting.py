@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from boskage._booster import Path
+from boskage._compat import charts
 from boskage._extras import require
-from boskage._fronts import charts
+from boskage._model.booster import Path
 from boskage.xgboost._booster import Booster
 from boskage.xgboost._dumps import as_graph
 

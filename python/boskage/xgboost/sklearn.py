@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boskage import _native
-from boskage._estimator_base import ClassifierMixin, RegressorMixin
-from boskage._fronts.estimator import PairedScore
+from boskage._compat.estimator import PairedScore
+from boskage._sklearn.conventions import ClassifierMixin, RegressorMixin
 from boskage.xgboost._estimator import Span, XGBModel
 from boskage.xgboost._matrix import DMatrix
 

@@ -6,10 +6,10 @@ from typing import Any, cast
 
 import numpy as np
 
+from boskage._compat import folds as folding
+from boskage._compat.refusals import raising
+from boskage._compat.undefined import mean_and_spread
 from boskage._extras import require
-from boskage._fronts import folds as folding
-from boskage._fronts.refusals import raising
-from boskage._fronts.undefined import mean_and_spread
 from boskage.xgboost._booster import Booster, Evals, Metric, Objective, Params
 from boskage.xgboost._errors import XGBoostError
 from boskage.xgboost._matrix import DMatrix

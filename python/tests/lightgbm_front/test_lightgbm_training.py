@@ -23,7 +23,7 @@ from sklearn.metrics import ndcg_score
 from sklearn.model_selection import KFold
 
 import boskage.lightgbm as front
-from boskage._fronts.fit import Fit
+from boskage._compat.fit import Fit
 
 pytestmark = pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
 
@@ -249,7 +249,7 @@ def test_a_loop_by_hand_measures_its_sets_without_predicting_them_afresh(monkeyp
     with monkeypatch.context() as patch:
         for at in range(4):
             if at == 1:
-                patch.delattr("boskage._fronts.model.Model.predict")
+                patch.delattr("boskage._compat.model.Model.predict")
             booster.update()
             booster.eval_train(mean_score)
             booster.eval_valid(mean_score)

@@ -23,7 +23,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import KFold
 
 import boskage.xgboost as front
-from boskage._fronts.fit import Fit
+from boskage._compat.fit import Fit
 
 SMALL = {"max_depth": 2}
 NOISY = AMOUNT + 2 * NOISE
@@ -254,7 +254,7 @@ def test_a_loop_by_hand_measures_its_sets_without_predicting_them_afresh(monkeyp
     params, evals = SMALL | {"subsample": 0.7}, halves(front)
     booster = front.Booster(params, [*(data for data, _ in evals), front.DMatrix(X)])
     with monkeypatch.context() as patch:
-        patch.delattr("boskage._fronts.model.Model.predict")
+        patch.delattr("boskage._compat.model.Model.predict")
         for at in range(4):
             booster.update(evals[0][0], at)
             booster.eval_set(evals, at)

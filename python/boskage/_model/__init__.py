@@ -1,0 +1,1 @@
+"""A trained model: prediction, explanation, plots and files."""
