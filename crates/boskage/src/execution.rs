@@ -5,7 +5,7 @@ use std::fmt;
 #[cfg(feature = "train")]
 use boskage_cuda::{ForeignRoom, Prediction};
 use boskage_model::Request;
-use boskage_model::explain::Explanation;
+use boskage_model::shap::Explanation;
 use boskage_runtime::{StopCheck, Workers, ensure};
 
 use crate::{Booster, Result, Table};

@@ -1,6 +1,6 @@
 //! Explanations of predictions.
 
-use boskage_model::explain::Explanation;
+use boskage_model::shap::Explanation;
 use boskage_model::{Query, Request};
 
 use crate::execution::{Execution, execution_setters};

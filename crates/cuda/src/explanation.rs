@@ -1,6 +1,6 @@
 //! Runs the tours of an explanation on the device.
 
-use boskage_model::explain::{Batch, Explanation, Partner, Point, Step, Tour};
+use boskage_model::shap::{Batch, Explanation, Partner, Point, Step, Tour};
 use boskage_runtime::{Result, Workers, spans, zeroed_in_huge_pages};
 
 use crate::driver::{Buffer, Gpu, Grid, Staging, Stream};

@@ -3,7 +3,7 @@
 
 use std::marker::PhantomData;
 
-use boskage_model::explain::{Partner, Point, Step};
+use boskage_model::shap::{Partner, Point, Step};
 use boskage_model::{FlatLinear, FlatNode, FlatTerm, FlatTree};
 use boskage_train::fixed_point::{RowCount, Summary, Sums};
 

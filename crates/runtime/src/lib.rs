@@ -2,20 +2,20 @@
 //! files that are replaced whole or not at all.
 
 mod error;
-mod mapping;
+mod helper_threads;
+mod hints;
+mod large_array;
+mod mapped_file;
 mod memory;
 mod output_file;
-mod slab;
-mod spelling;
-mod team;
-mod threads;
-mod workers;
+mod thread_limit;
+mod thread_pool;
 
 pub use error::{Error, ErrorKind, Result};
-pub use mapping::{Mapping, ScratchFile};
+pub use hints::{did_you_mean, short_list};
+pub use large_array::{Slab, zeroed_in_huge_pages};
+pub use mapped_file::{Mapping, ScratchFile};
 pub use memory::{ensure_memory, has_room_for_threads};
 pub use output_file::OutputFile;
-pub use slab::{Slab, zeroed_in_huge_pages};
-pub use spelling::{did_you_mean, short_list};
-pub use threads::{set_thread_limit, thread_limit};
-pub use workers::{PerWorker, StopCheck, Workers, spans};
+pub use thread_limit::{set_thread_limit, thread_limit};
+pub use thread_pool::{PerWorker, StopCheck, Workers, spans};

@@ -3,7 +3,7 @@
 use boskage::{Booster, ErrorKind, Output, Table};
 use boskage_data::Kind;
 use boskage_math::Simd;
-use boskage_model::explain::Explanation;
+use boskage_model::shap::Explanation;
 use boskage_model::{Layouts, Query, Request};
 use boskage_runtime::Workers;
 

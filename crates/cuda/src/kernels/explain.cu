@@ -1,4 +1,4 @@
-// SHAP values, a thread for each row and tour. The arithmetic is that of `explain/lanes.rs`.
+// SHAP values, a thread for each row and tour. The arithmetic is that of `shap/interpreter.rs`.
 
 KERNEL(ReadColumns) {
     const u64 index = thread_number();

@@ -1,15 +1,15 @@
 //! The model file: a frame that shows any damage, around one Protocol Buffers message.
 //! `docs/model-format.md` is its specification.
 
+mod checkpoint;
 mod convert;
-mod fingerprint;
 mod messages;
 mod trees;
 
 use boskage_runtime::{Result, bail, ensure, error};
 use prost::Message;
 
-pub use self::fingerprint::Fingerprint;
+pub use self::checkpoint::Fingerprint;
 use crate::Model;
 
 /// The newest version that this release reads.

@@ -1,7 +1,9 @@
 //! What a prediction asks of a model, checked.
 
 mod batch;
-mod layouts;
+mod bitset;
+mod cache;
+mod flat;
 mod row;
 
 use std::borrow::Cow;
@@ -9,7 +11,8 @@ use std::borrow::Cow;
 use boskage_data::{Features, Table};
 use boskage_runtime::{Result, bail, ensure, ensure_memory};
 
-pub use self::layouts::Layouts;
+pub use self::cache::Layouts;
+pub use self::flat::{FlatLinear, FlatNode, FlatTerm, FlatTree, Forest};
 pub use self::row::RowScorer;
 use crate::{Link, Model};
 

@@ -9,10 +9,10 @@
 
 mod background;
 mod batch;
-mod lanes;
-mod planner;
+mod compiler;
+mod interpreter;
+mod program;
 mod quadrature;
-mod tour;
 
 use boskage_data::Table;
 use boskage_math::Simd;
@@ -20,8 +20,8 @@ use boskage_runtime::{PerWorker, Result, Workers, ensure_memory, spans, zeroed_i
 
 use self::background::Background;
 pub use self::batch::Batch;
-use self::lanes::{Block, MOST_ROWS};
-pub use self::tour::{Partner, Point, Step, Tour};
+use self::interpreter::{Block, MOST_ROWS};
+pub use self::program::{Partner, Point, Step, Tour};
 use crate::{Layouts, Link, Query, Request};
 
 /// An explanation whose inputs have been checked against the model.

@@ -1,9 +1,11 @@
 //! One decision tree.
 
+mod linear;
+
 use boskage_data::Kind;
 use boskage_runtime::{Result, ensure};
 
-use crate::Linear;
+pub use self::linear::{Linear, Term};
 
 /// Whether `value` may be a part of a margin: no model has enough such parts to overflow.
 pub fn is_summable(value: f64) -> bool {

@@ -10,9 +10,9 @@ use std::collections::BinaryHeap;
 
 use boskage_math::{Words, to_order_key};
 
-use super::row_numbers::RowNumbers;
+use super::exit_indices::RowNumbers;
+use super::full_subtrees::{DEPTHS, Twigs};
 use super::row_set::RowSet;
-use super::twigs::{DEPTHS, Twigs};
 use crate::{Split, Tree};
 
 /// Beyond this, a walk through the rest of the tree is quicker.

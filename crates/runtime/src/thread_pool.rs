@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::{Duration, Instant};
 
-use crate::team::Team;
+use crate::helper_threads::Team;
 use crate::{Result, ensure, ensure_memory, has_room_for_threads, thread_limit};
 
 /// Asked now and then, on the calling thread, whether to stop.

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use boskage_runtime::{Result, Workers, spans};
 
-use super::planner::Planner;
+use super::compiler::Planner;
 use super::{Explanation, Tour};
 use crate::{Test, Tree};
 

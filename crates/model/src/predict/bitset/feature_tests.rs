@@ -5,8 +5,8 @@
 
 use boskage_math::{SearchTree, Words, to_order_key};
 
-use super::groups::Groups;
 use super::row_set::{Compared, RowSet, Values};
+use super::threshold_groups::Groups;
 use crate::{Side, Split, Test};
 
 /// Up to this many thresholds are compared one by one.

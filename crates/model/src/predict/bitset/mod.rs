@@ -4,24 +4,24 @@
 //! right. A split then costs one vector instruction for all of them. Only rows that pass below a
 //! tree's [`Crown`] are walked on one by one.
 
-mod crown;
-mod groups;
-mod questions;
-mod row_numbers;
+mod block_reader;
+mod exit_indices;
+mod feature_tests;
+mod full_subtrees;
 mod row_set;
-mod sifter;
-mod twigs;
+mod threshold_groups;
+mod tree_top;
 
 use std::ops::Range;
 
 use boskage_math::{Kernel, Lanes, Simd, prefetch_all};
 
-use self::crown::{Boundaries, Crown, MOST_ENDS};
-use self::questions::Questions;
-use self::row_numbers::RowNumbers;
+pub(crate) use self::block_reader::Scratch;
+use self::exit_indices::RowNumbers;
+use self::feature_tests::Questions;
 pub(crate) use self::row_set::ROWS;
 use self::row_set::RowSet;
-pub(crate) use self::sifter::Scratch;
+use self::tree_top::{Boundaries, Crown, MOST_ENDS};
 use crate::{Forest, Split, Tree};
 
 pub(crate) struct Sieve {

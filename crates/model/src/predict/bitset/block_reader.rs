@@ -6,9 +6,9 @@ use boskage_data::{Features, Reader};
 use boskage_math::{Kernel, Lanes, Simd, Words};
 use boskage_runtime::spans;
 
-use super::crown::MOST_ENDS;
-use super::questions::Questions;
+use super::feature_tests::Questions;
 use super::row_set::{Compared, ROWS, RowSet, Values};
+use super::tree_top::MOST_ENDS;
 use super::{Block, Sieve};
 
 /// So many are read at once, which for a table that lies row after row is a few cache lines of each.

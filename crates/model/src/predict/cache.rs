@@ -5,8 +5,8 @@ use std::sync::OnceLock;
 use boskage_data::{Features, Table};
 use boskage_runtime::Result;
 
-use crate::explain::Batch;
-use crate::sieve::Sieve;
+use super::bitset::Sieve;
+use crate::shap::Batch;
 use crate::{Forest, Model};
 
 /// Each is made when it is first needed, and all are of one model. Reading one takes no lock.

@@ -5,8 +5,8 @@ use std::ops::Range;
 use boskage_math::{Kernel, Lanes, Simd};
 use boskage_runtime::{PerWorker, Result, Workers, spans};
 
+use super::bitset::{self, Block, ROWS, Sieve};
 use super::{Layouts, Output, Query, Request};
-use crate::sieve::{self, Block, ROWS, Sieve};
 use crate::{Forest, Link, best_class};
 
 /// The sieve takes as long for one row as for a whole block. Fewer rows than this are walked.
@@ -20,7 +20,7 @@ struct Scratch {
     cells: Vec<f64>,
     /// Output after output.
     margins: Vec<[f64; ROWS]>,
-    sieve: sieve::Scratch,
+    sieve: bitset::Scratch,
 }
 
 impl Request<'_> {
