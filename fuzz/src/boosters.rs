@@ -1,13 +1,13 @@
 //! What must hold for every model, wherever it came from.
 
 use boskage::{Booster, Column, Importance, Output, Table};
-use boskage_data::Kind;
+use boskage_data::ColumnKind;
 use boskage_exchange::Target;
 
 const NUMBERS: [f64; 6] = [0.0, 1.0, -2.5, f64::NAN, f64::MAX, f64::NEG_INFINITY];
 /// Larger models are sound too, but would slow the search.
-const MOST_FEATURES: usize = 200;
-const MOST_OUTPUTS: usize = 50;
+const MAX_FEATURES: usize = 200;
+const MAX_OUTPUTS: usize = 50;
 
 pub fn load_and_use(bytes: &[u8]) {
     if let Ok(booster) = Booster::from_bytes(bytes) {
@@ -16,7 +16,7 @@ pub fn load_and_use(bytes: &[u8]) {
 }
 
 pub fn use_booster(booster: &Booster) {
-    if booster.features() > MOST_FEATURES || booster.model().outputs() > MOST_OUTPUTS {
+    if booster.features() > MAX_FEATURES || booster.model().outputs() > MAX_OUTPUTS {
         return;
     }
     let bytes = booster.to_bytes();
@@ -46,10 +46,12 @@ pub(crate) fn assert_no_nan(values: &[f64]) {
 }
 
 fn rows_for(booster: &Booster) -> boskage::Result<Table<'static>> {
-    let column = |(feature, kind): (usize, &Kind)| {
+    let column = |(feature, kind): (usize, &ColumnKind)| {
         let turns = (0..NUMBERS.len()).map(|row| (row + feature) % NUMBERS.len());
         match kind {
-            Kind::Category(levels) => Column::categories(turns.map(|at| levels.get(at).cloned())),
+            ColumnKind::Category(levels) => {
+                Column::categories(turns.map(|at| levels.get(at).cloned()))
+            }
             _ => Column::numbers(Vec::from_iter(turns.map(|at| NUMBERS[at]))),
         }
     };

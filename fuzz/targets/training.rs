@@ -7,9 +7,9 @@ use boskage_fuzz::use_booster;
 use boskage_train::{Parameter, Settings};
 
 const ROUNDS: usize = 3;
-const MOST_ROWS: usize = 100;
+const MAX_ROWS: usize = 100;
 /// More is sound too, but would slow the search.
-const MOST_TREES_IN_ROUND: usize = 20;
+const MAX_TREES_IN_ROUND: usize = 20;
 
 #[derive(Arbitrary, Debug)]
 struct Case {
@@ -105,7 +105,7 @@ impl Case {
     }
 
     fn dataset(&self) -> Result<Dataset<'static>> {
-        let rows = &self.rows[..self.rows.len().min(MOST_ROWS)];
+        let rows = &self.rows[..self.rows.len().min(MAX_ROWS)];
         let column = |part: fn(&Row) -> Number| {
             Column::numbers(Vec::from_iter(rows.iter().map(|row| f64::from(part(row)))))
         };
@@ -133,7 +133,7 @@ impl Case {
 
     fn train(&self) -> Result<()> {
         let (params, data) = (self.params()?, self.dataset()?);
-        if Settings::new(&params)?.num_parallel_tree > MOST_TREES_IN_ROUND {
+        if Settings::new(&params)?.num_parallel_tree > MAX_TREES_IN_ROUND {
             return Ok(());
         }
         let mut training = Trainer::new(&params, &data).evaluate("train", &data).start()?;

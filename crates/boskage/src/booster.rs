@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use boskage_exchange::SparseTraining;
-use boskage_model::{Layouts, Model};
+use boskage_model::{Model, ModelCache};
 
 use crate::{Importance, Level, Predictions, Predictor, Result, Table, Value};
 
@@ -26,7 +26,7 @@ use crate::{Importance, Level, Predictions, Predictor, Result, Table, Value};
 #[derive(Clone)]
 pub struct Booster {
     pub(crate) model: Model,
-    layouts: Arc<Layouts>,
+    cache: Arc<ModelCache>,
     /// Present if it was trained on a sparse table. A file does not record it, since the same values
     /// give the same bytes in any container.
     pub(crate) sparse_training: Option<SparseTraining>,
@@ -40,7 +40,7 @@ impl Booster {
     pub(crate) fn new(model: Model) -> Self {
         Self {
             model,
-            layouts: Arc::default(),
+            cache: Arc::default(),
             sparse_training: None,
             #[cfg(feature = "train")]
             replicas: Arc::default(),
@@ -87,7 +87,7 @@ impl Booster {
     /// The positions of the columns that a prediction needs, in rising order. A table with names may
     /// lack the others.
     pub fn needed_features(&self) -> &[usize] {
-        self.layouts.needed_features(&self.model)
+        self.cache.needed_features(&self.model)
     }
 
     /// A classifier's classes, in the order of its probabilities. With two classes and one
@@ -131,8 +131,8 @@ impl Booster {
         Self { sparse_training, ..self }
     }
 
-    pub(crate) fn layouts(&self) -> &Layouts {
-        &self.layouts
+    pub(crate) fn cache(&self) -> &ModelCache {
+        &self.cache
     }
 }
 

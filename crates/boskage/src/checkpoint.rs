@@ -228,7 +228,7 @@ impl Checkpoint {
         {
             return Ok(Occupant::Replaceable);
         }
-        let Some(bytes) = content(&self.path)?.filter(|bytes| Model::is_in(bytes)) else {
+        let Some(bytes) = content(&self.path)?.filter(|bytes| Model::has_magic(bytes)) else {
             return Ok(Occupant::Replaceable);
         };
         // What cannot be read may be of a later release.

@@ -56,8 +56,8 @@ impl Evaluator<'_> {
         let device =
             placement::choose(self.execution.device.or(Some(Device::Cpu)), [data.table()])?;
         ensure!(device == Device::Cpu, Device, "a model cannot be evaluated on {device}; use cpu");
-        let (model, layouts) = (self.booster.model(), self.booster.layouts());
-        let workers = self.execution.workers(data.table().rows() * model.trees.len())?;
-        boskage_train::assess(model, layouts, data, metrics, &workers)
+        let (model, cache) = (self.booster.model(), self.booster.cache());
+        let thread_pool = self.execution.thread_pool(data.table().rows() * model.trees.len())?;
+        boskage_train::assess(model, cache, data, metrics, &thread_pool)
     }
 }

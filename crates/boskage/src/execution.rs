@@ -4,9 +4,9 @@ use std::fmt;
 
 #[cfg(feature = "train")]
 use boskage_cuda::{ForeignRoom, Prediction};
-use boskage_model::Request;
-use boskage_model::shap::Explanation;
-use boskage_runtime::{StopCheck, Workers, ensure};
+use boskage_model::PredictRequest;
+use boskage_model::shap::ShapRequest;
+use boskage_runtime::{StopCheck, ThreadPool, ensure};
 
 use crate::{Booster, Result, Table};
 #[cfg(feature = "train")]
@@ -53,14 +53,14 @@ pub(crate) use execution_setters;
 
 impl Execution {
     /// The threads for a job that is worth so many `cells` of a table.
-    pub(crate) fn workers(&self, cells: usize) -> Result<Workers> {
-        let (n_jobs, most) = (self.n_jobs, Workers::MOST_REQUESTED);
+    pub(crate) fn thread_pool(&self, cells: usize) -> Result<ThreadPool> {
+        let (n_jobs, most) = (self.n_jobs, ThreadPool::MAX_THREADS);
         ensure!(
             n_jobs <= most,
             Parameter,
             "{n_jobs} threads are more than the limit of {most}; ask for 0, to get as many as help"
         );
-        Ok(Workers::for_job(n_jobs, cells).stopping_on(self.stop_check.clone()))
+        Ok(ThreadPool::for_job(n_jobs, cells).with_stop_check(self.stop_check.clone()))
     }
 
     /// For a pass over `table`, and other `work` that is worth so many cells.
@@ -68,7 +68,7 @@ impl Execution {
         Ok(Run {
             #[cfg(feature = "train")]
             gpu: placement::choose(self.device.map(first), [table])?.gpus().pop(),
-            workers: self.workers(table.stored_cells().saturating_add(work))?,
+            thread_pool: self.thread_pool(table.stored_cells().saturating_add(work))?,
         })
     }
 }
@@ -88,22 +88,26 @@ fn first(device: Device) -> Device {
 pub(crate) struct Run {
     #[cfg(feature = "train")]
     gpu: Option<usize>,
-    workers: Workers,
+    thread_pool: ThreadPool,
 }
 
 impl Run {
-    pub(crate) fn predict(&self, request: &Request<'_>, booster: &Booster) -> Result<Vec<f64>> {
+    pub(crate) fn predict(
+        &self,
+        request: &PredictRequest<'_>,
+        booster: &Booster,
+    ) -> Result<Vec<f64>> {
         #[cfg(feature = "train")]
         if let Some(number) = self.gpu {
-            return on_gpu(number, request, booster)?.run(&self.workers);
+            return on_gpu(number, request, booster)?.run(&self.thread_pool);
         }
-        request.run(booster.layouts(), &self.workers)
+        request.run(booster.cache(), &self.thread_pool)
     }
 
     #[cfg(feature = "train")]
     pub(crate) fn predict_into(
         &self,
-        request: &Request<'_>,
+        request: &PredictRequest<'_>,
         booster: &Booster,
         room: &mut ForeignRoom,
     ) -> Result<()> {
@@ -114,23 +118,28 @@ impl Run {
                 room.device()
             )
         };
-        on_gpu(number, request, booster)?.run_into(room, &self.workers)
+        on_gpu(number, request, booster)?.run_into(room, &self.thread_pool)
     }
 
-    pub(crate) fn explain(&self, explanation: &Explanation<'_>) -> Result<Vec<f64>> {
+    pub(crate) fn explain(&self, explanation: &ShapRequest<'_>) -> Result<Vec<f64>> {
         #[cfg(feature = "train")]
         if let Some(number) = self.gpu {
-            return boskage_cuda::explain(explanation, number, &self.workers);
+            return boskage_cuda::explain(explanation, number, &self.thread_pool);
         }
-        explanation.run(&self.workers)
+        explanation.run(&self.thread_pool)
     }
 }
 
 #[cfg(feature = "train")]
 fn on_gpu<'a>(
     number: usize,
-    request: &'a Request<'a>,
+    request: &'a PredictRequest<'a>,
     booster: &'a Booster,
 ) -> Result<Prediction<'a>> {
-    Prediction::new(request, booster.layouts().forest(booster.model()), &booster.replicas, number)
+    Prediction::new(
+        request,
+        booster.cache().flat_ensemble(booster.model()),
+        &booster.replicas,
+        number,
+    )
 }

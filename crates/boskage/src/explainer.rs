@@ -1,7 +1,7 @@
 //! Explanations of predictions.
 
-use boskage_model::shap::Explanation;
-use boskage_model::{Query, Request};
+use boskage_model::shap::ShapRequest;
+use boskage_model::{PredictOptions, PredictRequest};
 
 use crate::execution::{Execution, execution_setters};
 use crate::{Booster, Output, Result, Table};
@@ -70,11 +70,11 @@ impl<'e> Explainer<'e> {
 
     /// Explains each row of `table`.
     pub fn explain(&self, table: &Table<'_>) -> Result<Explanations> {
-        let (model, layouts) = (self.booster.model(), self.booster.layouts());
-        let query = Query::new(model, Output::Margin, self.rounds)?;
-        let request = Request::new(query, layouts, table, self.offsets)?;
-        let explanation = Explanation::new(request, layouts, self.background, self.interactions)?;
-        let leaves: usize = model.trees[..query.trees].iter().map(|tree| tree.leaves()).sum();
+        let (model, cache) = (self.booster.model(), self.booster.cache());
+        let options = PredictOptions::new(model, Output::Margin, self.rounds)?;
+        let request = PredictRequest::new(options, cache, table, self.offsets)?;
+        let explanation = ShapRequest::new(request, cache, self.background, self.interactions)?;
+        let leaves: usize = model.trees[..options.trees].iter().map(|tree| tree.leaves()).sum();
         let rows = table.rows() + self.background.map_or(0, Table::rows);
         let work = rows.saturating_mul(leaves / 8 + explanation.width());
         let values = self.execution.start(table, work)?.explain(&explanation)?;

@@ -1,6 +1,6 @@
 //! Prediction.
 
-use boskage_model::{Query, Request, RowScorer};
+use boskage_model::{PredictOptions, PredictRequest, RowScorer};
 use boskage_runtime::ensure;
 
 use crate::execution::{Execution, execution_setters};
@@ -56,13 +56,13 @@ impl<'p> Predictor<'p> {
 
     /// Predicts for each row of `table`.
     pub fn predict(&self, table: &Table<'_>) -> Result<Predictions> {
-        let query = self.query()?;
-        let run = self.execution.start(table, work(table, query))?;
+        let options = self.options()?;
+        let run = self.execution.start(table, work(table, options))?;
         let values = run.predict(
-            &Request::new(query, self.booster.layouts(), table, self.offsets)?,
+            &PredictRequest::new(options, self.booster.cache(), table, self.offsets)?,
             self.booster,
         )?;
-        Ok(Predictions { values, rows: table.rows(), width: query.width() })
+        Ok(Predictions { values, rows: table.rows(), width: options.width() })
     }
 
     /// For this project's other crates; not a stable interface.
@@ -74,10 +74,10 @@ impl<'p> Predictor<'p> {
         room: &mut boskage_cuda::ForeignRoom,
     ) -> Result<()> {
         self.execution.device.get_or_insert(crate::Device::Cuda(room.device()));
-        let query = self.query()?;
-        let run = self.execution.start(table, work(table, query))?;
+        let options = self.options()?;
+        let run = self.execution.start(table, work(table, options))?;
         run.predict_into(
-            &Request::new(query, self.booster.layouts(), table, self.offsets)?,
+            &PredictRequest::new(options, self.booster.cache(), table, self.offsets)?,
             self.booster,
             room,
         )
@@ -91,22 +91,22 @@ impl<'p> Predictor<'p> {
             Parameter,
             "give each row its offsets, with predict_with_offsets"
         );
-        Ok(RowPredictor(RowScorer::new(self.query()?, self.booster.layouts())))
+        Ok(RowPredictor(RowScorer::new(self.options()?, self.booster.cache())))
     }
 
     /// How many values each row gets.
     pub fn width(&self) -> Result<usize> {
-        Ok(self.query()?.width())
+        Ok(self.options()?.width())
     }
 
-    fn query(&self) -> Result<Query<'p>> {
-        Query::new(self.booster.model(), self.output, self.rounds)
+    fn options(&self) -> Result<PredictOptions<'p>> {
+        PredictOptions::new(self.booster.model(), self.output, self.rounds)
     }
 }
 
 /// In cells of a table, of which one takes about as long to read as four trees do to walk.
-fn work(table: &Table<'_>, query: Query<'_>) -> usize {
-    table.rows() * query.trees.div_ceil(4)
+fn work(table: &Table<'_>, options: PredictOptions<'_>) -> usize {
+    table.rows() * options.trees.div_ceil(4)
 }
 
 /// The same number of values for each row of a table.

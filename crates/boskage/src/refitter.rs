@@ -62,14 +62,14 @@ impl Refitter<'_> {
         );
         let device = placement::choose(self.execution.device, [table])?;
         placement::check(device)?;
-        let workers = self.execution.workers(table.stored_cells())?;
+        let thread_pool = self.execution.thread_pool(table.stored_cells())?;
         let inputs = Inputs { start: Start::Refit(model), ..Inputs::new(data) };
         let problem = Arc::new(Problem::new(
             settings,
             &inputs,
             None,
             Member::alone(table.rows()),
-            Arc::new(workers),
+            Arc::new(thread_pool),
         )?);
         let refitted = boskage_train::refit(
             model,

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Instant;
 
-use boskage_runtime::{StopCheck, Workers, ensure};
+use boskage_runtime::{StopCheck, ThreadPool, ensure};
 use boskage_train::{
     Course, CustomMetric, Fit, Fold, Inputs, Member, Problem, Saved, Settings, Start, check_shards,
     choose_params, fingerprint, first_round, fit_to_units, memory,
@@ -223,14 +223,15 @@ impl<'t, 'a> Trainer<'t, 'a> {
             params = fit_to_units(&params, &self.inputs, &self.member)?;
         }
         let mut settings = Settings::new(&params)?;
-        let workers = self.workers(settings.n_jobs);
-        let folds = Vec::from_iter(Fold::for_validation(data, &settings, &self.member, &workers)?);
+        let thread_pool = self.thread_pool(settings.n_jobs);
+        let folds =
+            Vec::from_iter(Fold::for_validation(data, &settings, &self.member, &thread_pool)?);
         if !self.has_checkpoints {
             return self.start_fits(settings, folds, started);
         }
 
-        let mut fit = fingerprint(&self.inputs, &settings, &self.member, &workers)?;
-        drop(workers);
+        let mut fit = fingerprint(&self.inputs, &settings, &self.member, &thread_pool)?;
+        drop(thread_pool);
         let first = first_round(self.inputs.start.model());
         let saved = self.saved.filter(|saved| !saved.is_init_model(&fit));
         if let Some(model) = saved.map_or(Ok(None), |it| it.take_up(&mut settings, first, &fit))? {
@@ -276,13 +277,14 @@ impl<'t, 'a> Trainer<'t, 'a> {
             Parameter,
             "cross-validation has a model for each fold, so it takes no checkpoint"
         );
-        let folds = folds.divide(self.inputs.data, &settings, &self.workers(settings.n_jobs))?;
+        let folds =
+            folds.divide(self.inputs.data, &settings, &self.thread_pool(settings.n_jobs))?;
         self.start_fits(settings, folds, started)
     }
 
-    fn workers(&self, n_jobs: usize) -> Workers {
-        let workers = Workers::for_job(n_jobs, self.inputs.data.table().stored_cells());
-        workers.stopping_on(self.stop_check.clone())
+    fn thread_pool(&self, n_jobs: usize) -> ThreadPool {
+        let thread_pool = ThreadPool::for_job(n_jobs, self.inputs.data.table().stored_cells());
+        thread_pool.with_stop_check(self.stop_check.clone())
     }
 
     fn settings(&self) -> Result<Settings> {
@@ -335,16 +337,20 @@ impl<'t, 'a> Trainer<'t, 'a> {
             && (inputs.loss.is_none() && inputs.metrics.is_empty());
         let (n_jobs, cells) = (settings.n_jobs, table.stored_cells());
         let drivers =
-            Workers::for_whole_jobs(n_jobs, cells, folds.len()).filter(|_| is_independent);
-        let workers = Arc::new(self.workers(if drivers.is_some() { 1 } else { n_jobs }));
+            ThreadPool::for_independent_jobs(n_jobs, cells, folds.len()).filter(|_| is_independent);
+        let thread_pool = Arc::new(self.thread_pool(if drivers.is_some() { 1 } else { n_jobs }));
         let fit = |fold| {
-            memory::ensure_for_problem(inputs, &settings, drivers.as_ref().unwrap_or(&workers))?;
+            memory::ensure_for_problem(
+                inputs,
+                &settings,
+                drivers.as_ref().unwrap_or(&thread_pool),
+            )?;
             let problem = Arc::new(Problem::new(
                 settings.clone(),
                 inputs,
                 fold,
                 self.member.clone(),
-                Arc::clone(&workers),
+                Arc::clone(&thread_pool),
             )?);
             let backend = placement::backend(&problem, device)?;
             Fit::new(problem, backend)

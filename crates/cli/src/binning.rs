@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use boskage::{Batches, Params, Result};
 use boskage_data::CsvNotation;
-use boskage_read::file::Selection;
+use boskage_read::file::ColumnSelection;
 use clap::Args;
 
 use crate::console::{self, counted};
@@ -36,8 +36,10 @@ pub(crate) struct Bin {
 impl Bin {
     pub(crate) fn run(self) -> Result<()> {
         destination::check(&self.output, &self.data)?;
-        let selection =
-            Selection { categorical: &column_names(&self.categorical), ..Selection::default() };
+        let selection = ColumnSelection {
+            categorical: &column_names(&self.categorical),
+            ..ColumnSelection::default()
+        };
         let dialect = self.dialect.dialect(None);
         let mut batches = Batches::new()?;
         let mut notations = Vec::new();

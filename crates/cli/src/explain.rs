@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use boskage::{Result, Table};
-use boskage_model::{Model, Request};
-use boskage_read::file::{DataFile, Selection};
+use boskage_model::{Model, PredictRequest};
+use boskage_read::file::{ColumnSelection, DataFile};
 use clap::Args;
 
 use crate::console;
@@ -87,13 +87,17 @@ impl Explain {
         let file = DataFile::open(path, &dialect, console::warn)?;
         let name = file.name().to_owned();
         let (schema, needed) = (Some(&model.schema), model.needed_features());
-        let selection =
-            Selection { schema, needed: Some(&needed), ignored, ..Selection::default() };
+        let selection = ColumnSelection {
+            schema,
+            needed: Some(&needed),
+            ignored,
+            ..ColumnSelection::default()
+        };
         let batch = file.read(&selection)?;
         let features = model.schema.align_needed(&batch.table, model.unknown_category, &needed);
         features
-            .and_then(|features| Request::read_offsets(&features, &model.offset_features))
-            .map_err(|error| blame(error, &name, &batch.places))?;
+            .and_then(|features| PredictRequest::read_offsets(&features, &model.offset_features))
+            .map_err(|error| blame(error, &name, &batch.locations))?;
         Ok(batch.table)
     }
 }

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use boskage::{Booster, Importance, Result};
-use boskage_data::{CsvNotation, DateOrder, DecimalMark, Kind, Schema};
-use boskage_model::{Linear, Side, Split, Term, Test, Tree};
-use boskage_read::file::spell_time;
+use boskage_data::{ColumnKind, CsvNotation, DateOrder, DecimalMark, Schema};
+use boskage_model::{LinearModel, LinearTerm, Side, Split, SplitTest, Tree};
+use boskage_read::file::format_time;
 use boskage_runtime::{bail, short_list};
 use clap::Args;
 
@@ -95,7 +95,7 @@ fn print_summary(booster: &Booster) -> Result<()> {
     let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0).min(40);
     for (feature, name) in features.into_iter().zip(names) {
         let holds = match &model.schema.kinds()[feature] {
-            Kind::Category(levels) if !levels.is_empty() => {
+            ColumnKind::Category(levels) if !levels.is_empty() => {
                 format!("categories: {}", short_list(levels.iter()))
             }
             kind => kind.description().to_owned(),
@@ -139,10 +139,10 @@ fn print_tree(tree: &Tree, schema: &Schema) -> Result<()> {
     Ok(())
 }
 
-fn addition(values: &[f64], linear: Option<&Linear>, schema: &Schema) -> String {
+fn addition(values: &[f64], linear: Option<&LinearModel>, schema: &Schema) -> String {
     let values = Vec::from_iter(values.iter().map(|value| format!("{value:?}"))).join(", ");
-    let Some(Linear { intercept, terms }) = linear else { return format!("add {values}") };
-    let term = |&Term { feature, slope, centre, lower, upper }: &Term| {
+    let Some(LinearModel { intercept, terms }) = linear else { return format!("add {values}") };
+    let term = |&LinearTerm { feature, slope, centre, lower, upper }: &LinearTerm| {
         let [centre, lower, upper] =
             [centre, lower, upper].map(|value| spell(value, &schema.kinds()[feature]));
         format!(" + {slope:?} * (clamp({}, {lower}, {upper}) - {centre})", name(schema, feature))
@@ -153,18 +153,18 @@ fn addition(values: &[f64], linear: Option<&Linear>, schema: &Schema) -> String 
     )
 }
 
-fn spell(value: f64, kind: &Kind) -> String {
-    spell_time(kind, value).unwrap_or_else(|| format!("{value:?}"))
+fn spell(value: f64, kind: &ColumnKind) -> String {
+    format_time(kind, value).unwrap_or_else(|| format!("{value:?}"))
 }
 
 fn question(split: &Split, schema: &Schema) -> String {
     let test = match (&split.test, &schema.kinds()[split.feature]) {
-        (Test::AtMost(limit), kind) => format!("<= {}", spell(*limit, kind)),
-        (Test::OneOf(codes), Kind::Category(levels)) => {
+        (SplitTest::AtMost(limit), kind) => format!("<= {}", spell(*limit, kind)),
+        (SplitTest::OneOf(codes), ColumnKind::Category(levels)) => {
             let levels: Vec<_> = codes.iter().map(|&at| levels[at as usize].to_string()).collect();
             format!("in {{{}}}", levels.join(", "))
         }
-        (Test::OneOf(_), _) => unreachable!("a model is checked when it is loaded"),
+        (SplitTest::OneOf(_), _) => unreachable!("a model is checked when it is loaded"),
     };
     let or_missing = if split.missing == Side::Left { " or missing" } else { "" };
     format!("{} {test}{or_missing}?", name(schema, split.feature))

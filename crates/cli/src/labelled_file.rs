@@ -5,7 +5,7 @@ use std::path::Path;
 use boskage::{Column, Dataset, Error, Result, Table};
 use boskage_data::CsvNotation;
 use boskage_model::Model;
-use boskage_read::file::{Batch, Places, bare_flag};
+use boskage_read::file::{FileBatch, RowLocations, bare_flag};
 use boskage_runtime::{bail, ensure};
 
 use crate::reading::{DialectFlags, blame};
@@ -27,7 +27,7 @@ pub(crate) struct LabelledFile {
     pub(crate) groups: Option<Column<'static>>,
     weights: Option<Column<'static>>,
     offsets: Option<Vec<f64>>,
-    places: Places,
+    locations: RowLocations,
     /// How it writes numbers and dates, if it is a CSV file or was binned from some.
     pub(crate) notation: Option<CsvNotation>,
     /// A binned dataset, which has all but the labels itself.
@@ -35,9 +35,17 @@ pub(crate) struct LabelledFile {
 }
 
 impl LabelledFile {
-    pub(crate) fn new(name: String, batch: Batch, shape: LabelShape) -> Self {
-        let Batch {
-            table, labels, label_names, groups, weights, offsets, places, notation, ..
+    pub(crate) fn new(name: String, batch: FileBatch, shape: LabelShape) -> Self {
+        let FileBatch {
+            table,
+            labels,
+            label_names,
+            groups,
+            weights,
+            offsets,
+            locations,
+            notation,
+            ..
         } = batch;
         Self {
             name,
@@ -48,7 +56,7 @@ impl LabelledFile {
             groups,
             weights,
             offsets,
-            places,
+            locations,
             notation,
             saved: None,
         }
@@ -67,7 +75,7 @@ impl LabelledFile {
             groups,
             weights: None,
             offsets: None,
-            places: Places::After(0),
+            locations: RowLocations::After(0),
             notation: data.csv_notation().cloned(),
             saved: Some(data),
         })
@@ -126,7 +134,7 @@ impl LabelledFile {
 
     /// Adds the file and the line to an error of the library about this data.
     pub(crate) fn blame(&self, error: Error) -> Error {
-        blame(error, &self.name, &self.places)
+        blame(error, &self.name, &self.locations)
     }
 }
 

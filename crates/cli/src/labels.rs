@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use boskage::{Dataset, Level, Result};
-use boskage_data::Kind;
+use boskage_data::ColumnKind;
 use boskage_model::Model;
-use boskage_read::file::{Batch, DataFile, Dialect, Selection};
+use boskage_read::file::{ColumnSelection, DataFile, Dialect, FileBatch};
 use boskage_runtime::{bail, ensure};
 use clap::Args;
 
@@ -65,7 +65,7 @@ impl LabelFlags {
         &self,
         path: &Path,
         dialect: &Dialect,
-        selection: Selection<'_>,
+        selection: ColumnSelection<'_>,
     ) -> Result<LabelledFile> {
         if Dataset::is_saved_in(path) {
             return self.load(path, selection);
@@ -82,7 +82,7 @@ impl LabelFlags {
         &self,
         path: &Path,
         dialect: &Dialect,
-        selection: Selection<'_>,
+        selection: ColumnSelection<'_>,
     ) -> Result<impl Iterator<Item = Result<LabelledFile>>> {
         let file = DataFile::open(path, dialect, console::warn)?;
         let name = file.name().to_owned();
@@ -90,7 +90,7 @@ impl LabelFlags {
         Ok(batches.map(move |batch| self.labelled(name.clone(), batch?)))
     }
 
-    fn load(&self, path: &Path, selection: Selection<'_>) -> Result<LabelledFile> {
+    fn load(&self, path: &Path, selection: ColumnSelection<'_>) -> Result<LabelledFile> {
         let lists = [&self.target, &self.bounds, &self.columns.offset];
         let names_parts = lists.iter().any(|list| !list.is_empty())
             || self.weight.is_some()
@@ -107,15 +107,15 @@ impl LabelFlags {
 
     fn selecting<T>(
         &self,
-        selection: Selection<'_>,
-        read: impl FnOnce(&Selection<'_>) -> Result<T>,
+        selection: ColumnSelection<'_>,
+        read: impl FnOnce(&ColumnSelection<'_>) -> Result<T>,
     ) -> Result<T> {
         let label_names = self.label_names()?;
-        let selection = Selection {
+        let selection = ColumnSelection {
             needs_labels: true,
             targets: &label_names,
             label_kind: if label_names.len() > 1 {
-                Some(&Kind::Number)
+                Some(&ColumnKind::Number)
             } else {
                 selection.label_kind
             },
@@ -128,7 +128,7 @@ impl LabelFlags {
         read(&selection)
     }
 
-    fn labelled(&self, name: String, batch: Batch) -> Result<LabelledFile> {
+    fn labelled(&self, name: String, batch: FileBatch) -> Result<LabelledFile> {
         let settle = if self.skip_unlabelled { unlabelled::skip } else { unlabelled::refuse };
         let batch = settle(batch, self.shape()).map_err(|error| error.within(&name))?;
         Ok(LabelledFile::new(name, batch, self.shape()))
@@ -144,8 +144,12 @@ impl LabelFlags {
         self.columns.check_offsets(model)?;
         let (schema, label_kind) = (Some(&model.schema), Some(&label_kind(model)));
         let needed = model.needed_features();
-        let selection =
-            Selection { schema, needed: Some(&needed), label_kind, ..Selection::default() };
+        let selection = ColumnSelection {
+            schema,
+            needed: Some(&needed),
+            label_kind,
+            ..ColumnSelection::default()
+        };
         let file = self.read(path, &dialect.dialect(Some(model)), selection)?;
         file.hand_on_conventions(dialect, Some(model))?;
         Ok(file)
@@ -153,11 +157,11 @@ impl LabelFlags {
 }
 
 /// Classes that an `f64` holds exactly are read as numbers, so that `+1` is the class 1.
-pub(crate) fn label_kind(model: &Model) -> Kind {
+pub(crate) fn label_kind(model: &Model) -> ColumnKind {
     const EXACT_BELOW: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
     let is_exact = |class: &Level| class.as_number().is_some_and(|n| n.abs() < EXACT_BELOW);
     match &model.classes {
-        Some(classes) if !classes.iter().all(is_exact) => Kind::Category(classes.clone()),
-        _ => Kind::Number,
+        Some(classes) if !classes.iter().all(is_exact) => ColumnKind::Category(classes.clone()),
+        _ => ColumnKind::Number,
     }
 }

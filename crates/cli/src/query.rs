@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use boskage::{Booster, Result};
 use boskage_model::Model;
-use boskage_read::file::{Batch, DataFile, Selection};
+use boskage_read::file::{ColumnSelection, DataFile, FileBatch};
 use boskage_runtime::bail;
 use clap::Args;
 
@@ -66,15 +66,15 @@ impl Query {
         model: &Model,
         names: &[String],
         width: usize,
-        mut answer: impl FnMut(&Batch, &mut Sheet<'_>) -> Result<()>,
+        mut answer: impl FnMut(&FileBatch, &mut Sheet<'_>) -> Result<()>,
     ) -> Result<()> {
-        let selection = Selection {
+        let selection = ColumnSelection {
             schema: Some(&model.schema),
             needed: Some(&model.needed_features()),
             offsets: &column_names(&self.columns.offset),
             ignored: &column_names(&self.columns.ignore),
             copied: &column_names(&self.copy),
-            ..Selection::default()
+            ..ColumnSelection::default()
         };
         if let Some(name) = selection.copied.iter().find(|name| names.contains(name)) {
             bail!(Parameter, "--copy would write a second column {name:?}; rename it");
@@ -88,7 +88,7 @@ impl Query {
             for batch in file.stream(&selection, width)? {
                 let batch = batch?;
                 answer(&batch, &mut sheet)
-                    .map_err(|error| blame(error, &file_name, &batch.places))?;
+                    .map_err(|error| blame(error, &file_name, &batch.locations))?;
                 sheet.flush()?;
             }
             sheet.flush()

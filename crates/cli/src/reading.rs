@@ -6,7 +6,7 @@ use std::path::Path;
 use boskage::{Booster, Error, ErrorKind, Result};
 use boskage_data::{Conventions, CsvNotation, DecimalMark};
 use boskage_model::Model;
-use boskage_read::file::{DateFormat, Delimiter, Dialect, Encoding, Places, is_number};
+use boskage_read::file::{DateFormat, Delimiter, Dialect, Encoding, RowLocations, is_number};
 use boskage_runtime::ensure;
 use clap::Args;
 
@@ -143,6 +143,6 @@ pub(crate) fn column_names(lists: &[String]) -> Vec<String> {
 }
 
 /// Adds the file and the line to an error of the library, if it is about the data.
-pub(crate) fn blame(error: Error, file: &str, places: &Places) -> Error {
-    if error.kind() == ErrorKind::Data { places.locate(error).within(file) } else { error }
+pub(crate) fn blame(error: Error, file: &str, locations: &RowLocations) -> Error {
+    if error.kind() == ErrorKind::Data { locations.locate(error).within(file) } else { error }
 }

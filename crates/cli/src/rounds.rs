@@ -130,8 +130,8 @@ impl Rounds<'_> {
             self.output.starts_with("/dev") || (self.output.exists() && !self.output.is_file());
         let output = if is_stream { Path::new("model") } else { self.output };
         let name = Path::new(output.file_name()?);
-        let places = [output.into(), name.into(), std::env::temp_dir().join(name)];
-        places.iter().map(|it| unused_name(it)).find(|path| booster.save(path).is_ok())
+        let locations = [output.into(), name.into(), std::env::temp_dir().join(name)];
+        locations.iter().map(|it| unused_name(it)).find(|path| booster.save(path).is_ok())
     }
 }
 

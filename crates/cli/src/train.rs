@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use boskage::{Booster, Checkpoint, Dataset, Error, Params, Result, Trainer, Training, Value};
-use boskage_data::{Categories, Kind, Levels, Schema};
+use boskage_data::{Categories, ColumnKind, Levels, Schema};
 use boskage_model::Model;
-use boskage_read::file::Selection;
+use boskage_read::file::ColumnSelection;
 use boskage_runtime::{ensure, short_list};
 use boskage_train::{Parameter, Settings};
 use clap::Args;
@@ -124,12 +124,12 @@ impl Train {
         }
         self.labels.serve_others = self.valid.iter().any(|path| !Dataset::is_saved_in(path));
         let known_labels = earlier.map(label_kind);
-        let selection = Selection {
+        let selection = ColumnSelection {
             schema: earlier.map(|model| &model.schema),
             extends_schema: true,
             label_kind: known_labels.as_ref(),
             categorical: &column_names(&self.categorical),
-            ..Selection::default()
+            ..ColumnSelection::default()
         };
         let file = self.labels.read(&self.data, &self.dialect.dialect(earlier), selection)?;
         file.hand_on_conventions(&mut self.dialect, earlier)?;
@@ -147,8 +147,8 @@ impl Train {
         self.note(format!("Read {}: {}", file.name, summary(file.table.rows(), &schema)));
 
         let classes = file.labels[0].as_categories().map(|all| levels(all, &Levels::default()));
-        let found_labels = classes.map_or(Kind::Number, Kind::Category);
-        let like_training = Selection {
+        let found_labels = classes.map_or(ColumnKind::Number, ColumnKind::Category);
+        let like_training = ColumnSelection {
             schema: Some(&schema),
             extends_schema: false,
             label_kind: selection.label_kind.or(Some(&found_labels)),
@@ -235,8 +235,12 @@ fn levels(new: &Categories, known: &Levels) -> Levels {
 fn summary(rows: usize, schema: &Schema) -> String {
     let kinds = schema.kinds();
     let mut summary = format!("{} and {}", counted(rows, "row"), counted(kinds.len(), "feature"));
-    for kind in [Kind::Category(Levels::default()), Kind::Instant, Kind::LocalTime, Kind::Duration]
-    {
+    for kind in [
+        ColumnKind::Category(Levels::default()),
+        ColumnKind::Instant,
+        ColumnKind::LocalTime,
+        ColumnKind::Duration,
+    ] {
         let description = kind.description();
         let features = (0..kinds.len()).filter(|&at| kinds[at].description() == description);
         let names = short_list(features.map(|at| match schema.names() {

@@ -1,19 +1,19 @@
 //! Rows of a file that have no label: they are left out, or refused.
 
 use boskage::{Column, Result};
-use boskage_read::file::Batch;
+use boskage_read::file::FileBatch;
 use boskage_runtime::error;
 
 use crate::console::counted;
 use crate::labelled_file::LabelShape;
 
-pub(crate) fn skip(batch: Batch, shape: LabelShape) -> Result<Batch> {
+pub(crate) fn skip(batch: FileBatch, shape: LabelShape) -> Result<FileBatch> {
     let rows = find(&batch, shape);
     batch.without(&rows)
 }
 
 /// Rows of weight 0 need no label.
-pub(crate) fn refuse(batch: Batch, shape: LabelShape) -> Result<Batch> {
+pub(crate) fn refuse(batch: FileBatch, shape: LabelShape) -> Result<FileBatch> {
     let mut rows = find(&batch, shape);
     if let Some(Ok(weights)) = batch.weights.as_ref().map(Column::to_numbers) {
         rows.retain(|&row| weights[row] != 0.0);
@@ -23,13 +23,13 @@ pub(crate) fn refuse(batch: Batch, shape: LabelShape) -> Result<Batch> {
         0 => String::new(),
         count => format!(", as in at least {}", counted(count, "later row")),
     };
-    Err(batch.places.locate(error!(
+    Err(batch.locations.locate(error!(
         Row("label", first),
         "it is missing{others}; pass --skip-unlabelled to leave such rows out"
     )))
 }
 
-fn find(batch: &Batch, shape: LabelShape) -> Vec<usize> {
+fn find(batch: &FileBatch, shape: LabelShape) -> Vec<usize> {
     let gaps = Vec::from_iter(batch.labels.iter().map(gaps));
     // A blank event or upper bound may stand for a censored time. Skipping those would bias the model.
     let is_unlabelled = |&row: &usize| match shape {

@@ -1,7 +1,7 @@
 //! Runs the tours of an explanation on the device.
 
-use boskage_model::shap::{Batch, Explanation, Partner, Point, Step, Tour};
-use boskage_runtime::{Result, Workers, spans, zeroed_in_huge_pages};
+use boskage_model::shap::{Partner, Point, ShapBatch, ShapRequest, Step, TreeShapProgram};
+use boskage_runtime::{Result, ThreadPool, chunk_ranges, zeroed_in_huge_pages};
 
 use crate::driver::{Buffer, Gpu, Grid, Staging, Stream};
 use crate::program::{Program, constant};
@@ -15,7 +15,7 @@ const STACK_BYTES: usize = 1 << 30;
 const ROWS_IN_TASK: usize = 256;
 
 shared_structs! {
-    struct DeviceTour {
+    struct DeviceShapProgram {
         steps: Ptr<Step>,
         tables: Ptr<Point>,
         words: Ptr<u64>,
@@ -31,8 +31,8 @@ shared_structs! {
     struct ReadColumns { values: Values, slots: u64, columns: Ptr<f64> }
 
     /// The `sums` of all tours lie one after another, each with a number for each row.
-    struct RunTours {
-        tours: Ptr<DeviceTour>,
+    struct RunShapPrograms {
+        programs: Ptr<DeviceShapProgram>,
         columns: Ptr<f64>,
         sums: Ptr<f64>,
         stacks: Ptr<f64>,
@@ -67,20 +67,20 @@ pub(crate) fn source() -> String {
     .concat()
 }
 
-/// [`Explanation::run`] on GPU number `device`, with the same result.
+/// [`ShapRequest::run`] on GPU number `device`, with the same result.
 pub fn explain(
-    explanation: &Explanation<'_>,
+    explanation: &ShapRequest<'_>,
     device: usize,
-    workers: &Workers,
+    thread_pool: &ThreadPool,
 ) -> Result<Vec<f64>> {
     let stream = &Stream::new(&Gpu::open(device)?)?;
     let (features, chosen) = (&explanation.request.features, explanation.features);
-    let (upload, width) = (Upload { stream, workers, features, chosen }, explanation.width());
+    let (upload, width) = (Upload { stream, thread_pool, features, chosen }, explanation.width());
     let [mut columns, mut sums, mut stacks, mut totals] =
         [(); 4].map(|()| Buffer::<f64>::empty(stream.gpu()));
     let mut on_host = Vec::new();
 
-    explanation.run_with(workers, |batch, answer| {
+    explanation.run_with(thread_pool, |batch, answer| {
         let plan = Plan::new(stream, batch)?;
         let (slots, cells, stack_numbers) =
             (chosen.len(), batch.cells.len(), batch.stack_numbers());
@@ -92,15 +92,15 @@ pub fn explain(
             let read = ReadColumns { values, slots: slots as u64, columns };
             stream.launch(Program::Explain, Grid::of_threads(slots * rows), read)?;
 
-            let threads = batch.tours.len() * rows.next_multiple_of(Grid::WARP);
+            let threads = batch.programs.len() * rows.next_multiple_of(Grid::WARP);
             let grid = Grid::of_threads(threads).at_most(blocks);
-            let run = RunTours {
-                tours: plan.tours.ptr(),
+            let run = RunShapPrograms {
+                programs: plan.programs.ptr(),
                 columns,
                 sums: sums.reserve(plan.sums * rows)?,
                 stacks: stacks.reserve(grid.blocks.0 * grid.threads * stack_numbers)?,
                 stack_numbers: stack_numbers as u64,
-                count: batch.tours.len() as u32,
+                count: batch.programs.len() as u32,
                 rows: rows as u32,
             };
             stream.launch(Program::Explain, grid, run)?;
@@ -117,20 +117,23 @@ pub fn explain(
             if on_host.len() < cells * rows {
                 on_host = zeroed_in_huge_pages(cells * rows);
             }
-            Staging::receive((stream, workers), add.totals, &mut on_host[..cells * rows])?;
+            Staging::receive((stream, thread_pool), add.totals, &mut on_host[..cells * rows])?;
             let answer =
                 answer[wave.start * width..wave.end * width].chunks_mut(ROWS_IN_TASK * width);
-            workers.map(spans(0..rows, ROWS_IN_TASK).zip(answer), |(task, answer)| {
-                batch.add((&on_host[task.start..], rows), answer, width);
-            })?;
+            thread_pool.map(
+                chunk_ranges(0..rows, ROWS_IN_TASK).zip(answer),
+                |(task, answer)| {
+                    batch.add((&on_host[task.start..], rows), answer, width);
+                },
+            )?;
             Ok(())
         })
     })
 }
 
-/// A [`Batch`] on the device.
+/// A [`ShapBatch`] on the device.
 struct Plan {
-    tours: Buffer<DeviceTour>,
+    programs: Buffer<DeviceShapProgram>,
     order: Buffer<u64>,
     starts: Buffer<u64>,
     /// How many all the tours have.
@@ -139,32 +142,32 @@ struct Plan {
 }
 
 impl Plan {
-    fn new(stream: &Stream, batch: &Batch) -> Result<Self> {
-        let (steps, step_starts) = joined(stream, batch, |tour| &tour.steps)?;
-        let (tables, table_starts) = joined(stream, batch, |tour| &tour.tables)?;
-        let (words, word_starts) = joined(stream, batch, |tour| &tour.words)?;
-        let (partners, partner_starts) = joined(stream, batch, |tour| &tour.partners)?;
-        let (mut tours, mut total_of) = (Vec::new(), Vec::<usize>::new());
-        for (index, tour) in batch.tours.iter().enumerate() {
-            tours.push(DeviceTour {
+    fn new(stream: &Stream, batch: &ShapBatch) -> Result<Self> {
+        let (steps, step_starts) = joined(stream, batch, |program| &program.steps)?;
+        let (tables, table_starts) = joined(stream, batch, |program| &program.tables)?;
+        let (words, word_starts) = joined(stream, batch, |program| &program.words)?;
+        let (partners, partner_starts) = joined(stream, batch, |program| &program.partners)?;
+        let (mut programs, mut total_of) = (Vec::new(), Vec::<usize>::new());
+        for (index, program) in batch.programs.iter().enumerate() {
+            programs.push(DeviceShapProgram {
                 steps: step_starts[index],
                 tables: table_starts[index],
                 words: word_starts[index],
                 partners: partner_starts[index],
                 first_sum: total_of.len() as u64,
-                sums: tour.totals.len() as u32,
-                step_count: tour.steps.len() as u32,
-                points: tour.points as u32,
-                branches: tour.branches as u32,
+                sums: program.totals.len() as u32,
+                step_count: program.steps.len() as u32,
+                points: program.points as u32,
+                branches: program.branches as u32,
             });
-            total_of.extend(&tour.totals);
+            total_of.extend(&program.totals);
         }
         // A stable sort keeps each total's sums in the order of their tours.
         let mut order = Vec::from_iter(0..total_of.len() as u64);
         order.sort_by_key(|&sum| total_of[sum as usize]);
         let start = |total| order.partition_point(|&sum| total_of[sum as usize] < total) as u64;
         Ok(Self {
-            tours: Buffer::holding(stream, &tours)?,
+            programs: Buffer::holding(stream, &programs)?,
             order: Buffer::holding(stream, &order)?,
             starts: Buffer::holding(stream, &Vec::from_iter((0..=batch.cells.len()).map(start)))?,
             sums: order.len(),
@@ -176,12 +179,13 @@ impl Plan {
 /// One list of every tour, and where each starts.
 fn joined<T: Repr>(
     stream: &Stream,
-    batch: &Batch,
-    list: impl Fn(&Tour) -> &[T],
+    batch: &ShapBatch,
+    list: impl Fn(&TreeShapProgram) -> &[T],
 ) -> Result<(Buffer<T>, Vec<Ptr<T>>)> {
-    let buffer = Buffer::new(stream.gpu(), batch.tours.iter().map(|tour| list(tour).len()).sum())?;
+    let buffer =
+        Buffer::new(stream.gpu(), batch.programs.iter().map(|program| list(program).len()).sum())?;
     let (mut starts, mut next) = (Vec::new(), buffer.ptr());
-    for list in batch.tours.iter().map(list) {
+    for list in batch.programs.iter().map(list) {
         stream.write(next, list)?;
         starts.push(next);
         next = next.plus(list.len());

@@ -1,6 +1,6 @@
 //! Trees on the device, and the arguments of the kernels that walk them.
 
-use boskage_model::{FlatLinear, FlatNode, FlatTerm, FlatTree, Forest};
+use boskage_model::{FlatEnsemble, FlatLinear, FlatNode, FlatTerm, FlatTree};
 use boskage_runtime::Result;
 
 use crate::driver::{Buffer, Stream};
@@ -47,7 +47,7 @@ impl Margins {
     }
 }
 
-/// Room for a [`Forest`] on the device.
+/// Room for a [`FlatEnsemble`] on the device.
 pub(crate) struct DeviceForest {
     trees: Buffer<FlatTree>,
     nodes: Buffer<FlatNode>,
@@ -76,7 +76,7 @@ impl DeviceForest {
     pub(crate) fn refill(
         &mut self,
         stream: &Stream,
-        forest: &Forest,
+        forest: &FlatEnsemble,
         resident: &[usize],
     ) -> Result<Trees> {
         let slot = |&wanted: &usize| resident.partition_point(|&feature| feature < wanted) as u32;

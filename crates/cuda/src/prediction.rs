@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use boskage_model::{Forest, Link, Model, Output, Request};
-use boskage_runtime::{Result, Workers, ensure, zeroed_in_huge_pages};
+use boskage_model::{FlatEnsemble, Link, Model, Output, PredictRequest};
+use boskage_runtime::{Result, ThreadPool, ensure, zeroed_in_huge_pages};
 
 use crate::ForeignRoom;
 use crate::driver::{Buffer, Gpu, Grid, Staging, Stream};
@@ -29,7 +29,7 @@ struct Replica {
 }
 
 impl Replicas {
-    fn on(&self, stream: &Stream, model: &Model, forest: &Forest) -> Result<Arc<Replica>> {
+    fn on(&self, stream: &Stream, model: &Model, forest: &FlatEnsemble) -> Result<Arc<Replica>> {
         let (mut replicas, number) = (self.0.lock().unwrap(), stream.gpu().number);
         if let Some((_, replica)) = replicas.iter().find(|(holder, _)| *holder == number) {
             return Ok(Arc::clone(replica));
@@ -49,9 +49,9 @@ impl Replicas {
     }
 }
 
-/// [`Request::run`] on a GPU, with the same result.
+/// [`PredictRequest::run`] on a GPU, with the same result.
 pub struct Prediction<'a> {
-    request: &'a Request<'a>,
+    request: &'a PredictRequest<'a>,
     /// The features that any tree reads.
     chosen: &'a [usize],
     replica: Arc<Replica>,
@@ -61,53 +61,53 @@ pub struct Prediction<'a> {
 impl<'a> Prediction<'a> {
     /// The `forest` and the `replicas` are those of the request's model.
     pub fn new(
-        request: &'a Request<'a>,
-        forest: &'a Forest,
+        request: &'a PredictRequest<'a>,
+        forest: &'a FlatEnsemble,
         replicas: &Replicas,
         device: usize,
     ) -> Result<Self> {
         ensure!(
-            request.query.link() != Link::Stacked,
+            request.options.link() != Link::Stacked,
             Device,
             "only the CPU stacks XGBoost's expectiles; predict there, or ask for margins"
         );
         let stream = Stream::new(&Gpu::open(device)?)?;
-        let replica = replicas.on(&stream, request.query.model, forest)?;
+        let replica = replicas.on(&stream, request.options.model, forest)?;
         Ok(Self { request, chosen: forest.features(), replica, stream })
     }
 
     /// The answer, row after row.
-    pub fn run(&self, workers: &Workers) -> Result<Vec<f64>> {
-        let (gpu, width) = (self.stream.gpu(), self.request.query.width());
+    pub fn run(&self, thread_pool: &ThreadPool) -> Result<Vec<f64>> {
+        let (gpu, width) = (self.stream.gpu(), self.request.options.width());
         let mut answer = zeroed_in_huge_pages(self.request.features.rows() * width);
         let (mut scratch, mut out) = (Scratch::new(gpu), Buffer::empty(gpu));
-        self.in_waves(workers, |rows, values| {
+        self.in_waves(thread_pool, |rows, values| {
             let out = out.reserve(rows.len() * width)?;
             self.launch(rows.clone(), values, &mut scratch, out)?;
             let answer = &mut answer[rows.start * width..rows.end * width];
-            Staging::receive((&self.stream, workers), out, answer)
+            Staging::receive((&self.stream, thread_pool), out, answer)
         })?;
         Ok(answer)
     }
 
     /// Leaves the answer on the GPU.
-    pub fn run_into(&self, room: &mut ForeignRoom, workers: &Workers) -> Result<()> {
-        let (gpu, width) = (self.stream.gpu(), self.request.query.width());
+    pub fn run_into(&self, room: &mut ForeignRoom, thread_pool: &ThreadPool) -> Result<()> {
+        let (gpu, width) = (self.stream.gpu(), self.request.options.width());
         let out = room.for_answer(gpu, self.request.features.rows(), width)?;
         let mut scratch = Scratch::new(gpu);
-        self.in_waves(workers, |rows, values| {
+        self.in_waves(thread_pool, |rows, values| {
             self.launch(rows.clone(), values, &mut scratch, out.plus(rows.start * width))
         })
     }
 
     fn in_waves(
         &self,
-        workers: &Workers,
+        thread_pool: &ThreadPool,
         consume: impl FnMut(Range<usize>, Values) -> Result<()>,
     ) -> Result<()> {
-        let (query, features) = (self.request.query, &self.request.features);
-        Upload { stream: &self.stream, workers, features, chosen: self.chosen }
-            .in_waves((query.width() + 2 * query.model.outputs()) * size_of::<f64>(), consume)
+        let (options, features) = (self.request.options, &self.request.features);
+        Upload { stream: &self.stream, thread_pool, features, chosen: self.chosen }
+            .in_waves((options.width() + 2 * options.model.outputs()) * size_of::<f64>(), consume)
     }
 
     fn launch(
@@ -118,9 +118,9 @@ impl<'a> Prediction<'a> {
         out: Ptr<f64>,
     ) -> Result<()> {
         let Self { request, replica, stream, .. } = self;
-        let trees = Trees { count: request.query.trees as u32, ..replica.trees };
-        let (grid, outputs) = (Grid::of_threads(rows.len()), request.query.model.outputs());
-        if request.query.output == Output::Leaf {
+        let trees = Trees { count: request.options.trees as u32, ..replica.trees };
+        let (grid, outputs) = (Grid::of_threads(rows.len()), request.options.model.outputs());
+        if request.options.output == Output::Leaf {
             return stream.launch(Program::Walk, grid, FindLeaves { trees, values, out });
         }
         let all = scratch.margins.reserve(rows.len() * outputs)?;
@@ -134,7 +134,7 @@ impl<'a> Prediction<'a> {
         let (tile, walkers) = self.tiling(rows.len());
         stream.launch(Program::Walk, walkers, AddTrees { trees, values, margins, tile })?;
         let answer = Answer { margins, class_numbers: replica.class_numbers.ptr(), out };
-        stream.launch(Program::Link(request.query.link()), grid, answer)
+        stream.launch(Program::Link(request.options.link()), grid, answer)
     }
 
     /// The `tile` and the grid of [`AddTrees`]. Shared memory halves its time, where rows fit there.

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use boskage_data::{Dtype, Features, Float, Place, Reader};
-use boskage_runtime::{Result, Workers, ensure, spans};
+use boskage_data::{Dtype, FeatureLocation, FeatureReader, Features, Float};
+use boskage_runtime::{Result, ThreadPool, chunk_ranges, ensure};
 use bytemuck::cast_slice_mut;
 
 use crate::driver::{Buffer, Staging, Stream};
@@ -53,7 +53,7 @@ pub(crate) struct Resident {
 /// What to put on the device.
 pub(crate) struct Upload<'a> {
     pub stream: &'a Stream,
-    pub workers: &'a Workers,
+    pub thread_pool: &'a ThreadPool,
     pub features: &'a Features<'a>,
     /// In rising order.
     pub chosen: &'a [usize],
@@ -73,11 +73,11 @@ impl Upload<'_> {
     ) -> Result<()> {
         let row_bytes = self.on_host().count() * self.host_dtype().size() + more_bytes;
         let mut resident = self.vacant();
-        for rows in spans(0..self.features.rows(), (WAVE_BYTES / row_bytes.max(1)).max(1)) {
+        for rows in chunk_ranges(0..self.features.rows(), (WAVE_BYTES / row_bytes.max(1)).max(1)) {
             self.fill(&mut resident, rows.clone())?;
             consume(rows, resident.values)?;
             self.stream.synchronize()?;
-            self.workers.proceed()?;
+            self.thread_pool.check_interrupt()?;
         }
         Ok(())
     }
@@ -103,9 +103,9 @@ impl Upload<'_> {
         };
         let sources = Vec::from_iter(self.chosen.iter().map(source));
         let sources = resident.sources.refill(self.stream, &sources)?;
-        for rows in spans(0..self.features.rows(), wave) {
+        for rows in chunk_ranges(0..self.features.rows(), wave) {
             let bytes = &bytes[rows.start * row_bytes..rows.end * row_bytes];
-            Staging::copy((self.stream.gpu(), self.workers), dense, bytes)?;
+            Staging::copy((self.stream.gpu(), self.thread_pool), dense, bytes)?;
             consume(rows.clone(), Values { sources, rows: rows.len() as u32, ..resident.values })?;
             self.stream.synchronize()?;
         }
@@ -138,7 +138,7 @@ impl Upload<'_> {
         self.chosen
             .iter()
             .copied()
-            .filter(|&feature| matches!(self.features.place(feature), Place::Host))
+            .filter(|&feature| matches!(self.features.location(feature), FeatureLocation::Host))
     }
 
     fn host_dtype(&self) -> Dtype {
@@ -152,20 +152,28 @@ impl Upload<'_> {
     fn fill(&self, resident: &mut Resident, rows: Range<usize>) -> Result<()> {
         let (reader, dtype) = (self.features.reader(self.on_host()), self.host_dtype());
         let row_bytes = reader.width() * dtype.size();
-        let fair_share = rows.len().div_ceil(self.workers.count()).next_power_of_two().max(4096);
+        let fair_share =
+            rows.len().div_ceil(self.thread_pool.count()).next_power_of_two().max(4096);
         let chunk_bits = (Staging::BYTES / row_bytes.max(1)).clamp(1, fair_share).ilog2();
         let chunk_bytes = row_bytes << chunk_bits;
         let dense = resident.dense.reserve(rows.len().div_ceil(1 << chunk_bits) * chunk_bytes)?;
-        let chunks = spans(rows.clone(), 1 << chunk_bits).enumerate().filter(|_| row_bytes > 0);
+        let chunks =
+            chunk_ranges(rows.clone(), 1 << chunk_bits).enumerate().filter(|_| row_bytes > 0);
         let pieces = chunks.map(|(at, rows)| (dense.plus(at * chunk_bytes), chunk_bytes, rows));
-        Staging::send_all((self.stream.gpu(), self.workers), pieces, |rows, words| match dtype {
-            Dtype::F32 => read_chunk::<f32>(&reader, rows, cast_slice_mut(words), 1 << chunk_bits),
-            _ => read_chunk::<f64>(&reader, rows, cast_slice_mut(words), 1 << chunk_bits),
-        })?;
+        Staging::send_all(
+            (self.stream.gpu(), self.thread_pool),
+            pieces,
+            |rows, words| match dtype {
+                Dtype::F32 => {
+                    read_chunk::<f32>(&reader, rows, cast_slice_mut(words), 1 << chunk_bits)
+                }
+                _ => read_chunk::<f64>(&reader, rows, cast_slice_mut(words), 1 << chunk_bits),
+            },
+        )?;
 
         let mut next_column = dense;
-        let source = |&feature: &usize| match self.features.place(feature) {
-            Place::Host => {
+        let source = |&feature: &usize| match self.features.location(feature) {
+            FeatureLocation::Host => {
                 let address = next_column.address();
                 next_column = next_column.plus(dtype.size() << chunk_bits);
                 Ok(Source {
@@ -175,10 +183,10 @@ impl Upload<'_> {
                     dtype: dtype as u32,
                 })
             }
-            Place::Sparse => {
+            FeatureLocation::Sparse => {
                 Ok(Source { address: 0, row_stride: 0, chunk_stride: 0, dtype: SPARSE })
             }
-            Place::Device(layout, column) => {
+            FeatureLocation::Device(layout, column) => {
                 let (theirs, ours) = (layout.device, self.stream.gpu().number);
                 ensure!(
                     theirs == ours,
@@ -202,14 +210,15 @@ impl Upload<'_> {
     }
 
     fn fill_entries(&self, resident: &mut Resident, rows: Range<usize>) -> Result<()> {
-        let is_sparse =
-            |&slot: &usize| matches!(self.features.place(self.chosen[slot]), Place::Sparse);
+        let is_sparse = |&slot: &usize| {
+            matches!(self.features.location(self.chosen[slot]), FeatureLocation::Sparse)
+        };
         let slots: Vec<usize> = (0..self.chosen.len()).filter(is_sparse).collect();
         if slots.is_empty() {
             return Ok(());
         }
         let reader = self.features.reader(slots.iter().map(|&slot| self.chosen[slot]));
-        let parts = self.workers.map(spans(rows, 1 << 14), |rows| {
+        let parts = self.thread_pool.map(chunk_ranges(rows, 1 << 14), |rows| {
             let (mut lengths, mut entry_slots, mut values) =
                 (vec![0; rows.len()], Vec::new(), Vec::new());
             reader.nonzeros(&Vec::from_iter(rows), |row, index, value| {
@@ -238,8 +247,13 @@ impl Upload<'_> {
 }
 
 /// Column after column, each `stride` long.
-fn read_chunk<F: Float>(reader: &Reader<'_>, chunk: Range<usize>, out: &mut [F], stride: usize) {
-    for rows in spans(chunk.clone(), reader.block_rows()) {
+fn read_chunk<F: Float>(
+    reader: &FeatureReader<'_>,
+    chunk: Range<usize>,
+    out: &mut [F],
+    stride: usize,
+) {
+    for rows in chunk_ranges(chunk.clone(), reader.block_rows()) {
         reader.read(rows.clone(), &mut out[rows.start - chunk.start..], stride);
     }
 }

@@ -9,7 +9,7 @@ use crate::conventions::Gaps;
 use crate::features::Feature;
 use crate::matching::Matching;
 use crate::{
-    Categories, Cell, Column, Features, Kind, Level, Levels, Schema, Table, UnknownCategory,
+    Categories, Cell, Column, ColumnKind, Features, Level, Levels, Schema, Table, UnknownCategory,
     iso_time,
 };
 
@@ -44,7 +44,7 @@ impl Schema {
         }
         let features = self.kinds().iter().enumerate().map(|(feature, kind)| match kind {
             _ if needed.binary_search(&feature).is_ok() => read(feature),
-            Kind::Category(levels) if levels.is_empty() => Ok(Feature::Missing),
+            ColumnKind::Category(levels) if levels.is_empty() => Ok(Feature::Missing),
             // Without names, a column of the wrong kind is a sign that the columns have moved.
             _ if matches!(matching, Matching::ByPosition) => read(feature),
             _ => Ok(read(feature).unwrap_or(Feature::Missing)),
@@ -61,7 +61,7 @@ impl Schema {
         // LightGBM reads such a column as its codes, and its file does not say for certain which
         // columns were of that type.
         if self.conventions().spaces_are_underscores
-            && self.kinds()[feature] == Kind::Number
+            && self.kinds()[feature] == ColumnKind::Number
             && let Some(given) = column.as_categories()
         {
             ensure!(
@@ -93,7 +93,7 @@ impl Schema {
         );
         for (feature, ((cell, kind), out)) in cells.zip(self.kinds()).zip(&mut *out).enumerate() {
             *out = match (cell, kind) {
-                (Cell::Number(number), Kind::Number) => self.gaps.read(number),
+                (Cell::Number(number), ColumnKind::Number) => self.gaps.read(number),
                 _ => read_cell(cell, kind, &self.gaps, unknown)
                     .map_err(|error| error.within(self.key(feature)))?,
             };
@@ -107,27 +107,27 @@ impl Schema {
 
 fn interpret<'a>(
     column: Column<'a>,
-    kind: &Kind,
+    kind: &ColumnKind,
     gaps: Gaps,
     unknown: UnknownCategory,
 ) -> Result<Feature<'a>> {
     Ok(match (kind, column.0) {
-        (Kind::Empty, _) => Feature::Missing,
-        (Kind::Number, Cells::Numbers(chunks)) if gaps.masks_values() => {
+        (ColumnKind::Empty, _) => Feature::Missing,
+        (ColumnKind::Number, Cells::Numbers(chunks)) if gaps.masks_values() => {
             Feature::Masked(chunks, gaps)
         }
-        (Kind::Number, Cells::Device(..)) if gaps.masks_values() => bail!(
+        (ColumnKind::Number, Cells::Device(..)) if gaps.masks_values() => bail!(
             Device,
             "the model takes {} for missing values, which it can do only with a table in host memory",
             if gaps.zeros { "its zeros" } else { "some numbers" }
         ),
-        (Kind::Number, Cells::Numbers(chunks))
-        | (Kind::Instant, Cells::Instants(chunks))
-        | (Kind::LocalTime, Cells::LocalTimes(chunks))
-        | (Kind::Duration, Cells::Durations(chunks)) => Feature::Plain(chunks),
-        (Kind::Number, Cells::Sparse(matrix, at)) => Feature::Sparse(matrix, at, gaps),
-        (Kind::Number, Cells::Device(matrix, at)) => Feature::Device(matrix, at),
-        (Kind::Category(known), Cells::Binned(codes, bins)) => {
+        (ColumnKind::Number, Cells::Numbers(chunks))
+        | (ColumnKind::Instant, Cells::Instants(chunks))
+        | (ColumnKind::LocalTime, Cells::LocalTimes(chunks))
+        | (ColumnKind::Duration, Cells::Durations(chunks)) => Feature::Plain(chunks),
+        (ColumnKind::Number, Cells::Sparse(matrix, at)) => Feature::Sparse(matrix, at, gaps),
+        (ColumnKind::Number, Cells::Device(matrix, at)) => Feature::Device(matrix, at),
+        (ColumnKind::Category(known), Cells::Binned(codes, bins)) => {
             let given = categories_in(&Column(Cells::Binned(codes.clone(), bins.clone())), &gaps)?;
             check_categories(&given, known, &gaps, unknown)?;
             let values = given.levels().iter().map(|level| code_of(level, known, &gaps, unknown));
@@ -143,14 +143,14 @@ fn interpret<'a>(
 /// Reads a column whose cells are not yet the numbers of its `kind`.
 fn convert(
     column: &Column<'_>,
-    kind: &Kind,
+    kind: &ColumnKind,
     gaps: &Gaps,
     unknown: UnknownCategory,
 ) -> Result<Feature<'static>> {
     Ok(match (kind, &column.0) {
         // A column with no values has whatever type its container guessed.
         _ if column.is_all_missing() => Feature::Missing,
-        (Kind::Number, Cells::Categories(categories)) => {
+        (ColumnKind::Number, Cells::Categories(categories)) => {
             if let Some((row, text)) = categories.find(|level| level.as_text().is_some(), |_| true)
             {
                 bail!(Row(row), "it holds {text}, but the model was trained on numbers there");
@@ -158,14 +158,14 @@ fn convert(
             let numbers = categories.recoding(|level| Some(gaps.read(level.as_number()?)));
             Feature::Recoded(categories.clone(), numbers)
         }
-        (Kind::Category(levels), _) => {
+        (ColumnKind::Category(levels), _) => {
             let categories = categories_in(column, gaps)?;
             check_categories(&categories, levels, gaps, unknown)?;
             let codes = categories.recoding(|level| Some(code_of(level, levels, gaps, unknown)));
             Feature::Recoded(categories, codes)
         }
-        (Kind::Instant, Cells::LocalTimes(_)) => bail!(Data, "{NEEDS_ZONE}"),
-        (Kind::LocalTime, Cells::Instants(_)) => bail!(Data, "{NEEDS_NO_ZONE}"),
+        (ColumnKind::Instant, Cells::LocalTimes(_)) => bail!(Data, "{NEEDS_ZONE}"),
+        (ColumnKind::LocalTime, Cells::Instants(_)) => bail!(Data, "{NEEDS_NO_ZONE}"),
         (_, Cells::Categories(categories)) => {
             let seconds = categories.recoding(|level| iso_time::seconds(level.as_text()?, kind));
             let is_unread = |&row: &usize| {
@@ -191,14 +191,15 @@ const NEEDS_ZONE: &str = "its times have no zone, but those that the model was t
 const NEEDS_NO_ZONE: &str = "its times have a zone, but those that the model was trained on had none; \
                              convert them to the zone that those were in, and then remove it";
 
-fn why_no_time(level: &Level, kind: &Kind) -> String {
-    let is =
-        |other: Kind| level.as_text().and_then(|text| iso_time::seconds(text, &other)).is_some();
+fn why_no_time(level: &Level, kind: &ColumnKind) -> String {
+    let is = |other: ColumnKind| {
+        level.as_text().and_then(|text| iso_time::seconds(text, &other)).is_some()
+    };
     let example = match kind {
-        Kind::Instant if is(Kind::LocalTime) => return NEEDS_ZONE.into(),
-        Kind::LocalTime if is(Kind::Instant) => return NEEDS_NO_ZONE.into(),
-        Kind::Instant => "2024-03-01T09:30:00Z",
-        Kind::LocalTime => "2024-03-01 or 2024-03-01T09:30:00",
+        ColumnKind::Instant if is(ColumnKind::LocalTime) => return NEEDS_ZONE.into(),
+        ColumnKind::LocalTime if is(ColumnKind::Instant) => return NEEDS_NO_ZONE.into(),
+        ColumnKind::Instant => "2024-03-01T09:30:00Z",
+        ColumnKind::LocalTime => "2024-03-01 or 2024-03-01T09:30:00",
         _ => "PT1H30M or 01:30:00",
     };
     format!(
@@ -208,12 +209,17 @@ fn why_no_time(level: &Level, kind: &Kind) -> String {
     )
 }
 
-fn read_cell(cell: Cell<'_>, kind: &Kind, gaps: &Gaps, unknown: UnknownCategory) -> Result<f64> {
+fn read_cell(
+    cell: Cell<'_>,
+    kind: &ColumnKind,
+    gaps: &Gaps,
+    unknown: UnknownCategory,
+) -> Result<f64> {
     let value = match (kind, cell) {
-        (Kind::Empty, _) | (_, Cell::Missing) => Some(f64::NAN),
+        (ColumnKind::Empty, _) | (_, Cell::Missing) => Some(f64::NAN),
         (_, Cell::Number(number)) if number.is_nan() => Some(f64::NAN),
-        (Kind::Category(_), _) if gaps.masks_values() => None,
-        (Kind::Category(levels), _) => {
+        (ColumnKind::Category(_), _) if gaps.masks_values() => None,
+        (ColumnKind::Category(levels), _) => {
             let (code, is_text) = match cell {
                 Cell::Text(text) => (levels.code_of_text(text), true),
                 _ => (cell.to_level().and_then(|level| levels.code_at_any_width(&level)), false),
@@ -221,7 +227,7 @@ fn read_cell(cell: Cell<'_>, kind: &Kind, gaps: &Gaps, unknown: UnknownCategory)
             let is_refused = unknown == UnknownCategory::Error || is_of_other_type(is_text, levels);
             (code.is_some() || !is_refused).then(|| or_unknown(code, levels, unknown))
         }
-        (Kind::Number, Cell::Integer(integer)) => Some(gaps.read(integer as f64)),
+        (ColumnKind::Number, Cell::Integer(integer)) => Some(gaps.read(integer as f64)),
         (_, Cell::Number(number)) => Some(number),
         (_, Cell::Integer(integer)) => Some(integer as f64),
         (_, Cell::Text(text)) => iso_time::seconds(text, kind),
@@ -253,7 +259,9 @@ pub(crate) fn categories_in(column: &Column<'_>, gaps: &Gaps) -> Result<Arc<Cate
     match &column.0 {
         Cells::Sparse(matrix, at) => Ok(Arc::new(matrix.levels(*at, gaps).collect())),
         Cells::Binned(_, bins) => match &bins.kind {
-            Kind::Category(levels) => Ok(Arc::new(levels.iter().cloned().map(Some).collect())),
+            ColumnKind::Category(levels) => {
+                Ok(Arc::new(levels.iter().cloned().map(Some).collect()))
+            }
             _ => column.to_categories(),
         },
         _ => column.to_categories(),

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use crate::column::Cells;
-use crate::{Array, Column, Kind};
+use crate::{Array, Column, ColumnKind};
 
 /// What the codes of a binned column stand for.
 #[derive(Debug)]
 pub struct Bins {
-    pub kind: Kind,
+    pub kind: ColumnKind,
     /// The thresholds that the codes can be tested against. `None` for a column that was not kept.
     pub edges: Option<Vec<f64>>,
     /// For each code, a value that lies in its bin. Any further code is missing.

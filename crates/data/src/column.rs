@@ -7,7 +7,7 @@ use boskage_runtime::{Result, bail, ensure_memory};
 use crate::chunks::Chunks;
 use crate::conventions::Gaps;
 use crate::sparse::Csr;
-use crate::{Array, Bins, Categories, Chunk, DeviceMatrix, Element, Kind, Level, Tick};
+use crate::{Array, Bins, Categories, Chunk, ColumnKind, DeviceMatrix, Element, Level, Tick};
 
 /// Numbers, times or categories, one for each row.
 ///
@@ -169,20 +169,20 @@ impl<'a> Column<'a> {
     }
 
     /// So many missing values of this `kind`.
-    pub(crate) fn blank(kind: &Kind, rows: usize) -> Self {
+    pub(crate) fn blank(kind: &ColumnKind, rows: usize) -> Self {
         match kind {
-            Kind::Category(_) => Self::categories((0..rows).map(|_| None::<Level>)),
+            ColumnKind::Category(_) => Self::categories((0..rows).map(|_| None::<Level>)),
             _ => Self::of_kind(kind, vec![Array::new([f32::NAN]).every(0, 0, rows).into()]),
         }
     }
 
     /// Numbers, or for a `kind` of time so many seconds.
-    pub fn of_kind(kind: &Kind, chunks: Vec<Chunk<'a>>) -> Self {
+    pub fn of_kind(kind: &ColumnKind, chunks: Vec<Chunk<'a>>) -> Self {
         let chunks = Chunks::new(chunks, None);
         Self(match kind {
-            Kind::Instant => Cells::Instants(chunks),
-            Kind::LocalTime => Cells::LocalTimes(chunks),
-            Kind::Duration => Cells::Durations(chunks),
+            ColumnKind::Instant => Cells::Instants(chunks),
+            ColumnKind::LocalTime => Cells::LocalTimes(chunks),
+            ColumnKind::Duration => Cells::Durations(chunks),
             _ => Cells::Numbers(chunks),
         })
     }

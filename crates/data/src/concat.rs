@@ -2,7 +2,7 @@
 
 use crate::chunks::Chunks;
 use crate::column::Cells;
-use crate::{Array, CategoriesBuilder, Column, Kind};
+use crate::{Array, CategoriesBuilder, Column, ColumnKind};
 
 /// A part of a column by its index, and what it holds, as in "dates or times without a zone".
 type PartHolding = (usize, &'static str);
@@ -55,13 +55,13 @@ impl Column<'static> {
     /// Categories that are numbers count as numbers.
     fn holding(&self) -> &'static str {
         match &self.0 {
-            Cells::Instants(_) => Kind::Instant.description(),
-            Cells::LocalTimes(_) => Kind::LocalTime.description(),
-            Cells::Durations(_) => Kind::Duration.description(),
+            Cells::Instants(_) => ColumnKind::Instant.description(),
+            Cells::LocalTimes(_) => ColumnKind::LocalTime.description(),
+            Cells::Durations(_) => ColumnKind::Duration.description(),
             Cells::Categories(all) if all.levels().iter().any(|it| it.as_text().is_some()) => {
                 "text"
             }
-            _ => Kind::Number.description(),
+            _ => ColumnKind::Number.description(),
         }
     }
 }

@@ -91,12 +91,13 @@ impl Gaps {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Kind, Level, Schema, Table, UnknownCategory};
+    use crate::{ColumnKind, Level, Schema, Table, UnknownCategory};
 
     /// Column after column, as each way of reading gives them.
     fn read(table: &Table<'_>, conventions: Conventions) -> String {
-        let codes = Kind::Category([0, 4].map(Level::from).into_iter().collect());
-        let schema = Schema::new(None, vec![Kind::Number, Kind::Number, codes]).unwrap();
+        let codes = ColumnKind::Category([0, 4].map(Level::from).into_iter().collect());
+        let schema =
+            Schema::new(None, vec![ColumnKind::Number, ColumnKind::Number, codes]).unwrap();
         let schema = schema.with_conventions(conventions).unwrap();
         let features = schema.align(table, UnknownCategory::Unlisted).unwrap();
         let (mut cells, mut gathered, mut listed) = ([9.0; 9], [9.0; 9], [0.0; 9]);

@@ -8,7 +8,7 @@ use boskage_runtime::Result;
 use crate::chunks::Chunks;
 use crate::conventions::Gaps;
 use crate::sparse::Csr;
-use crate::{Array, Bins, Categories, DeviceLayout, DeviceMatrix, Dtype, Reader};
+use crate::{Array, Bins, Categories, DeviceLayout, DeviceMatrix, Dtype, FeatureReader};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Feature<'a> {
@@ -25,11 +25,11 @@ pub(crate) enum Feature<'a> {
 
 /// Where a feature's values are.
 #[derive(Clone, Copy, Debug)]
-pub enum Place {
+pub enum FeatureLocation {
     Host,
     /// In the table's sparse matrix, on the host, and zero where that has no entry.
     Sparse,
-    /// In this column of a matrix on a GPU. A [`Reader`] cannot read it.
+    /// In this column of a matrix on a GPU. A [`FeatureReader`] cannot read it.
     Device(DeviceLayout, usize),
 }
 
@@ -107,11 +107,11 @@ impl<'a> Features<'a> {
         Self::of(rows.len(), self.count, self.only.clone(), features)
     }
 
-    pub fn place(&self, feature: usize) -> Place {
+    pub fn location(&self, feature: usize) -> FeatureLocation {
         match self.get(feature) {
-            Feature::Sparse(_, _, gaps) if gaps.is_none() => Place::Sparse,
-            Feature::Device(matrix, column) => Place::Device(matrix.layout(), *column),
-            _ => Place::Host,
+            Feature::Sparse(_, _, gaps) if gaps.is_none() => FeatureLocation::Sparse,
+            Feature::Device(matrix, column) => FeatureLocation::Device(matrix.layout(), *column),
+            _ => FeatureLocation::Host,
         }
     }
 
@@ -127,7 +127,7 @@ impl<'a> Features<'a> {
         self.are_binned
     }
 
-    /// Whether a [`Reader`] gives the feature's values as entries of a sparse matrix.
+    /// Whether a [`FeatureReader`] gives the feature's values as entries of a sparse matrix.
     pub fn has_entries(&self, feature: usize) -> bool {
         matches!(self.get(feature), Feature::Sparse(..))
     }
@@ -153,8 +153,8 @@ impl<'a> Features<'a> {
     }
 
     /// Reads the `chosen` features, which are distinct. A feature's index there is its *slot*.
-    pub fn reader(&self, chosen: impl IntoIterator<Item = usize>) -> Reader<'_> {
-        Reader::new(chosen.into_iter().map(|feature| self.get(feature)))
+    pub fn reader(&self, chosen: impl IntoIterator<Item = usize>) -> FeatureReader<'_> {
+        FeatureReader::new(chosen.into_iter().map(|feature| self.get(feature)))
     }
 
     /// One feature's values in some rows. It must be on the host.

@@ -4,25 +4,25 @@ use jiff::civil::{DateTime, Time, date};
 use jiff::fmt::temporal::Pieces;
 use jiff::{SignedDuration, Span, SpanRelativeTo};
 
-use crate::Kind;
+use crate::ColumnKind;
 
 const EPOCH: DateTime = date(1970, 1, 1).at(0, 0, 0, 0);
 
 /// The number that a feature of this `kind` holds for `text`, or `None` if that is no such time.
-pub(crate) fn seconds(text: &str, kind: &Kind) -> Option<f64> {
+pub(crate) fn seconds(text: &str, kind: &ColumnKind) -> Option<f64> {
     let elapsed = match kind {
-        Kind::Instant | Kind::LocalTime => {
+        ColumnKind::Instant | ColumnKind::LocalTime => {
             let pieces = Pieces::parse(text).ok()?;
             let clock = pieces.date().to_datetime(pieces.time().unwrap_or_default());
             match (kind, pieces.to_numeric_offset()) {
-                (Kind::LocalTime, None) => clock.duration_since(EPOCH),
-                (Kind::Instant, Some(offset)) => {
+                (ColumnKind::LocalTime, None) => clock.duration_since(EPOCH),
+                (ColumnKind::Instant, Some(offset)) => {
                     clock.duration_since(EPOCH) - SignedDuration::from_secs(offset.seconds().into())
                 }
                 _ => return None,
             }
         }
-        Kind::Duration => duration(text)?,
+        ColumnKind::Duration => duration(text)?,
         _ => return None,
     };
     // The same sum as for a column of ticks, so that equal times give equal numbers.
@@ -44,13 +44,13 @@ mod tests {
     #[test]
     fn each_kind_reads_its_own_spellings() {
         for (text, kind, expected) in [
-            ("1970-01-02", Kind::LocalTime, 86_400.0),
-            ("1969-12-31 23:59:59.25", Kind::LocalTime, -0.75),
-            ("1970-01-01T01:00:00Z", Kind::Instant, 3_600.0),
-            ("1970-01-01T01:00+02:00", Kind::Instant, -3_600.0),
-            ("9999-12-31T23:59:59Z", Kind::Instant, 253_402_300_799.0),
-            ("P1DT0H5M0.5S", Kind::Duration, 86_700.5),
-            ("01:30:00", Kind::Duration, 5_400.0),
+            ("1970-01-02", ColumnKind::LocalTime, 86_400.0),
+            ("1969-12-31 23:59:59.25", ColumnKind::LocalTime, -0.75),
+            ("1970-01-01T01:00:00Z", ColumnKind::Instant, 3_600.0),
+            ("1970-01-01T01:00+02:00", ColumnKind::Instant, -3_600.0),
+            ("9999-12-31T23:59:59Z", ColumnKind::Instant, 253_402_300_799.0),
+            ("P1DT0H5M0.5S", ColumnKind::Duration, 86_700.5),
+            ("01:30:00", ColumnKind::Duration, 5_400.0),
         ] {
             assert_eq!(seconds(text, &kind), Some(expected), "{text}");
         }
@@ -59,13 +59,13 @@ mod tests {
     #[test]
     fn what_would_need_a_guess_is_no_time() {
         for (text, kind) in [
-            ("02/11/2024", Kind::LocalTime),
-            ("2024-02-30", Kind::LocalTime),
-            ("2024-03-01T09:30:00+01:00", Kind::LocalTime),
-            ("2024-03-01T09:30:00", Kind::Instant),
-            ("P1M", Kind::Duration),
-            ("2024-03-01", Kind::Duration),
-            ("2024-03-01", Kind::Number),
+            ("02/11/2024", ColumnKind::LocalTime),
+            ("2024-02-30", ColumnKind::LocalTime),
+            ("2024-03-01T09:30:00+01:00", ColumnKind::LocalTime),
+            ("2024-03-01T09:30:00", ColumnKind::Instant),
+            ("P1M", ColumnKind::Duration),
+            ("2024-03-01", ColumnKind::Duration),
+            ("2024-03-01", ColumnKind::Number),
         ] {
             assert_eq!(seconds(text, &kind), None, "{text}");
         }

@@ -156,8 +156,8 @@ impl Levels {
     /// For text that is no level: one that differs from it only in case, or in spaces around it.
     pub fn near_miss(&self, text: &str) -> Option<&Level> {
         /// More levels than this are ids, which nobody types, and would take long to go through.
-        const MOST_SEARCHED: usize = 1024;
-        if self.len() > MOST_SEARCHED || self.code_of_text(text).is_some() {
+        const MAX_SEARCHED: usize = 1024;
+        if self.len() > MAX_SEARCHED || self.code_of_text(text).is_some() {
             return None;
         }
         self.iter().find(|level| level.as_text().is_some_and(|known| are_alike(known, text)))

@@ -11,7 +11,7 @@ const UNREAD: u32 = u32::MAX;
 
 /// From [`Features::reader`](crate::Features::reader).
 #[derive(Debug)]
-pub struct Reader<'a> {
+pub struct FeatureReader<'a> {
     /// By slot.
     features: Vec<&'a Feature<'a>>,
     /// The same, if they are the columns of a matrix that lies row after row.
@@ -23,7 +23,7 @@ pub struct Reader<'a> {
     sparse: Option<(&'a Csr<'a>, Vec<u32>)>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> FeatureReader<'a> {
     pub(crate) fn new(features: impl Iterator<Item = &'a Feature<'a>>) -> Self {
         let features = Vec::from_iter(features);
         let arrays: Option<Vec<_>> = features.iter().map(|feature| feature.as_array()).collect();

@@ -10,7 +10,7 @@ use crate::{Categories, Column, ColumnKey, Conventions, Levels, Table};
 
 /// What a column holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum ColumnKind {
     Number,
     /// Read as seconds since 1970 began, in UTC.
     Instant,
@@ -24,7 +24,7 @@ pub enum Kind {
     Empty,
 }
 
-impl Kind {
+impl ColumnKind {
     /// In the plural, as in "the column holds numbers".
     pub fn description(&self) -> &'static str {
         match self {
@@ -51,14 +51,14 @@ pub enum UnknownCategory {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Schema {
     pub(crate) names: Option<Names>,
-    kinds: Vec<Kind>,
+    kinds: Vec<ColumnKind>,
     conventions: Conventions,
     /// What the conventions mean for every feature.
     pub(crate) gaps: Gaps,
 }
 
 impl Schema {
-    pub fn new(names: Option<Vec<String>>, kinds: Vec<Kind>) -> Result<Self> {
+    pub fn new(names: Option<Vec<String>>, kinds: Vec<ColumnKind>) -> Result<Self> {
         let names_fit = names.as_ref().is_none_or(|names| names.len() == kinds.len());
         ensure!(
             names_fit && !kinds.is_empty(),
@@ -73,7 +73,9 @@ impl Schema {
         let listed = &conventions.zero_is_missing;
         ensure!(
             listed.is_sorted_by(|a, b| a < b)
-                && listed.iter().all(|&feature| self.kinds.get(feature) == Some(&Kind::Number)),
+                && listed
+                    .iter()
+                    .all(|&feature| self.kinds.get(feature) == Some(&ColumnKind::Number)),
             Data,
             "the columns whose zeros are missing are out of order, or do not hold numbers"
         );
@@ -84,7 +86,7 @@ impl Schema {
     }
 
     /// The same columns, with other levels or kinds.
-    pub fn with_kinds(&self, kinds: Vec<Kind>) -> Self {
+    pub fn with_kinds(&self, kinds: Vec<ColumnKind>) -> Self {
         assert_eq!(kinds.len(), self.kinds.len());
         let (names, conventions) = (self.names.clone(), self.conventions.clone());
         Self { names, kinds, conventions, gaps: self.gaps.clone() }
@@ -119,12 +121,12 @@ impl Schema {
         let columns = self.find_columns(table)?.into_iter().map(|at| table.column(at));
         let kinds =
             columns.zip(&self.kinds).enumerate().map(|(feature, (column, kind))| match kind {
-                Kind::Empty => {
+                ColumnKind::Empty => {
                     kind_of(&column, |categories| levels(categories, &Levels::default()))
                 }
-                Kind::Category(known) => {
+                ColumnKind::Category(known) => {
                     let given = categories_in(&column, &self.gaps_in(feature))?;
-                    levels(&given, known).map(Kind::Category)
+                    levels(&given, known).map(ColumnKind::Category)
                 }
                 _ => Ok(kind.clone()),
             });
@@ -134,14 +136,14 @@ impl Schema {
     /// Tells of a category in `table` that the model would know, but for a [slip](Levels::near_miss).
     /// It looks among the `needed` features.
     pub fn near_miss(&self, table: &Table<'_>, needed: &[usize]) -> Option<String> {
-        const MOST_TRIED: usize = 64;
-        let is_text = |&feature: &usize| matches!(&self.kinds[feature], Kind::Category(levels) if levels.has_text());
+        const MAX_TRIED: usize = 64;
+        let is_text = |&feature: &usize| matches!(&self.kinds[feature], ColumnKind::Category(levels) if levels.has_text());
         let matching = needed.iter().any(is_text).then(|| self.matching(table).ok())??;
         needed.iter().find_map(|&feature| {
-            let Kind::Category(known) = &self.kinds[feature] else { return None };
+            let ColumnKind::Category(known) = &self.kinds[feature] else { return None };
             let column = table.column(matching.position(feature)?);
             let given = column.as_categories()?.levels().iter();
-            given.filter(|level| known.code(level).is_none()).take(MOST_TRIED).find_map(|level| {
+            given.filter(|level| known.code(level).is_none()).take(MAX_TRIED).find_map(|level| {
                 let (like, column) = (known.near_miss(level.as_text()?)?, self.key(feature));
                 Some(format!(
                     "{column}: the model does not know {level}, though it knows {like}, and takes \
@@ -155,7 +157,7 @@ impl Schema {
         self.names.as_ref().map(|names| &names.list[..])
     }
 
-    pub fn kinds(&self) -> &[Kind] {
+    pub fn kinds(&self) -> &[ColumnKind] {
         &self.kinds
     }
 
@@ -167,11 +169,11 @@ impl Schema {
     /// and values where this has none.
     pub fn is_covered_by(&self, other: &Self) -> bool {
         let Conventions { missing_numbers, csv_notation, .. } = other.conventions.clone();
-        let covers_kind = |kinds: (&Kind, &Kind)| match kinds {
-            (Kind::Category(ours), Kind::Category(theirs)) => {
+        let covers_kind = |kinds: (&ColumnKind, &ColumnKind)| match kinds {
+            (ColumnKind::Category(ours), ColumnKind::Category(theirs)) => {
                 ours.iter().all(|level| theirs.code(level).is_some())
             }
-            (ours, theirs) => ours == theirs || *ours == Kind::Empty,
+            (ours, theirs) => ours == theirs || *ours == ColumnKind::Empty,
         };
         self.conventions.missing_numbers.iter().all(|number| missing_numbers.contains(number))
             && Conventions { missing_numbers, csv_notation, ..self.conventions.clone() }
@@ -193,13 +195,13 @@ impl Schema {
 fn kind_of(
     column: &Column<'_>,
     levels: impl FnOnce(&Categories) -> Result<Levels>,
-) -> Result<Kind> {
+) -> Result<ColumnKind> {
     Ok(match &column.0 {
-        Cells::Numbers(_) | Cells::Sparse(..) | Cells::Device(..) => Kind::Number,
-        Cells::Instants(_) => Kind::Instant,
-        Cells::LocalTimes(_) => Kind::LocalTime,
-        Cells::Durations(_) => Kind::Duration,
-        Cells::Categories(categories) => Kind::Category(levels(categories)?),
+        Cells::Numbers(_) | Cells::Sparse(..) | Cells::Device(..) => ColumnKind::Number,
+        Cells::Instants(_) => ColumnKind::Instant,
+        Cells::LocalTimes(_) => ColumnKind::LocalTime,
+        Cells::Durations(_) => ColumnKind::Duration,
+        Cells::Categories(categories) => ColumnKind::Category(levels(categories)?),
         Cells::Binned(_, bins) => bins.kind.clone(),
     })
 }

@@ -8,7 +8,7 @@ use crate::{CategoriesBuilder, Column, Dtype, Level, StoredLevel};
 
 /// Dataset files hold this, so the order of its variants is fixed.
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Series {
+pub enum OwnedColumn {
     Numbers(Vec<f64>),
     Flags(Vec<bool>),
     /// Levels, and for each row 0 if it is missing, else one more than its level's position. A level
@@ -16,13 +16,13 @@ pub enum Series {
     Categories(Vec<StoredLevel>, Vec<u32>),
 }
 
-impl Default for Series {
+impl Default for OwnedColumn {
     fn default() -> Self {
         Self::Numbers(Vec::new())
     }
 }
 
-impl Series {
+impl OwnedColumn {
     /// A copy of the column.
     pub fn of(column: &Column<'_>) -> Result<Self> {
         if let Some(categories) = column.as_categories() {

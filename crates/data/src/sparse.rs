@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
-use boskage_runtime::{Result, ensure, ensure_memory, spans};
+use boskage_runtime::{Result, chunk_ranges, ensure, ensure_memory};
 
 use crate::conventions::Gaps;
 use crate::{Array, Level};
@@ -20,7 +20,7 @@ pub enum Major {
 
 /// A CSR or CSC matrix as it was given, unchecked.
 #[derive(Debug)]
-pub struct Compressed<'a> {
+pub struct CompressedMatrix<'a> {
     pub major: Major,
     /// How many positions each line has: the columns of a CSR matrix, the rows of a CSC one.
     pub line_length: usize,
@@ -32,9 +32,9 @@ pub struct Compressed<'a> {
 
 /// A checked matrix whose rows list their entries by rising column.
 #[derive(Debug)]
-pub(crate) struct Csr<'a>(Compressed<'a>);
+pub(crate) struct Csr<'a>(CompressedMatrix<'a>);
 
-impl<'a> Compressed<'a> {
+impl<'a> CompressedMatrix<'a> {
     pub(crate) fn into_csr(self) -> Result<Csr<'a>> {
         self.check()?;
         if self.major == Major::Rows {
@@ -87,7 +87,7 @@ impl<'a> Compressed<'a> {
                 "sparse {line_name} {line}: its offsets {entries:?} are not within the {stored} values"
             );
             let (mut least, mut indices) = (0.0, [0.0; PIECE]);
-            for entries in spans(entries, PIECE) {
+            for entries in chunk_ranges(entries, PIECE) {
                 self.indices.read(entries.start, &mut indices[..entries.len()]);
                 for (entry, &index) in entries.zip(&indices) {
                     ensure!(
@@ -133,8 +133,8 @@ impl<'a> Compressed<'a> {
 
 impl Csr<'_> {
     pub(crate) fn window(&self, rows: Range<usize>) -> Self {
-        let Compressed { major, line_length, offsets, indices, values } = &self.0;
-        Self(Compressed {
+        let CompressedMatrix { major, line_length, offsets, indices, values } = &self.0;
+        Self(CompressedMatrix {
             major: *major,
             line_length: *line_length,
             offsets: offsets.window(rows.start..rows.end + 1),
@@ -145,7 +145,7 @@ impl Csr<'_> {
 
     /// The memory of its offsets, indices and values, if each is contiguous.
     pub(crate) fn as_bytes(&self) -> Option<[&[u8]; 3]> {
-        let Compressed { offsets, indices, values, .. } = &self.0;
+        let CompressedMatrix { offsets, indices, values, .. } = &self.0;
         Some([Array::as_rows(&[offsets])?, Array::as_rows(&[indices])?, Array::as_rows(&[values])?])
     }
 
@@ -163,7 +163,7 @@ impl Csr<'_> {
 
     pub(crate) fn has_nan(&self) -> bool {
         let mut values = [0.0_f64; 1 << 10];
-        spans(0..self.stored(), values.len()).any(|entries| {
+        chunk_ranges(0..self.stored(), values.len()).any(|entries| {
             let values = &mut values[..entries.len()];
             self.0.values.read(entries.start, values);
             values.iter().fold(false, |found, value| found | value.is_nan())
@@ -178,7 +178,7 @@ impl Csr<'_> {
     #[inline]
     pub(crate) fn visit_row(&self, row: usize, mut visit: impl FnMut(usize, f64)) {
         let (mut columns, mut values) = ([0.0; PIECE], [0.0; PIECE]);
-        for entries in spans(self.0.entries(row), PIECE) {
+        for entries in chunk_ranges(self.0.entries(row), PIECE) {
             self.0.indices.read::<f64>(entries.start, &mut columns[..entries.len()]);
             self.0.values.read(entries.start, &mut values[..entries.len()]);
             for (&column, &value) in columns[..entries.len()].iter().zip(&values) {

@@ -7,7 +7,7 @@ use boskage_runtime::{Result, bail, ensure, ensure_memory};
 use crate::column::Cells;
 use crate::names::Names;
 use crate::sparse::Csr;
-use crate::{Array, Column, ColumnKey, Compressed, DeviceMatrix, Element, Kind, Major};
+use crate::{Array, Column, ColumnKey, ColumnKind, CompressedMatrix, DeviceMatrix, Element, Major};
 
 const NO_COLUMNS: &str = "the table has no columns; at least one is needed";
 
@@ -84,7 +84,7 @@ impl<'a> Table<'a> {
         values: impl AsRef<[T]> + Send + Sync + 'a,
         columns: usize,
     ) -> Result<Self> {
-        Self::from_compressed(Compressed {
+        Self::from_compressed(CompressedMatrix {
             major: Major::Rows,
             line_length: columns,
             offsets: Array::new(offsets),
@@ -146,7 +146,7 @@ impl<'a> Table<'a> {
 
 #[doc(hidden)]
 impl<'a> Table<'a> {
-    pub fn from_compressed(matrix: Compressed<'a>) -> Result<Self> {
+    pub fn from_compressed(matrix: CompressedMatrix<'a>) -> Result<Self> {
         let matrix = Arc::new(matrix.into_csr()?);
         // Its columns are not listed yet, so a row of a wide model is spared the check.
         if matrix.columns() > 1 << 24 {
@@ -208,7 +208,7 @@ impl<'a> Table<'a> {
     }
 
     /// Replaces a column with missing values of this `kind`.
-    pub fn blank(&mut self, position: usize, kind: &Kind) {
+    pub fn blank(&mut self, position: usize, kind: &ColumnKind) {
         self.listed()[position] = Column::blank(kind, self.rows());
     }
 

@@ -3,7 +3,7 @@
 use std::mem;
 
 use boskage_data::{Schema, UnknownCategory};
-use boskage_model::{Linear, Link, Model, Node, Side, Split, Test, Tree, Value};
+use boskage_model::{LinearModel, Link, Model, Node, Side, Split, SplitTest, Tree, Value};
 use boskage_runtime::{Result, ensure};
 
 /// A file may declare this many without holding anything for them.
@@ -20,8 +20,8 @@ pub(crate) trait Source {
 }
 
 pub(crate) enum Part {
-    Leaf(Vec<f64>, Option<Linear>),
-    Fork { feature: usize, test: Test, missing: Side, gain: f64, children: [usize; 2] },
+    Leaf(Vec<f64>, Option<LinearModel>),
+    Fork { feature: usize, test: SplitTest, missing: Side, gain: f64, children: [usize; 2] },
 }
 
 /// The nodes that the root leads to. Those that split get the mean of their children's values.

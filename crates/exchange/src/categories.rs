@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use boskage_data::{Kind, Level, Levels, Schema, UnknownCategory};
-use boskage_model::{Model, Side, Split, Test, Tree};
+use boskage_data::{ColumnKind, Level, Levels, Schema, UnknownCategory};
+use boskage_model::{Model, Side, Split, SplitTest, Tree};
 use boskage_runtime::{Result, bail, ensure, error};
 
 /// A file's categorical features, with the name of each code if it tells them.
@@ -11,26 +11,26 @@ pub(crate) type Names = BTreeMap<usize, Option<Vec<Level>>>;
 
 /// Turns the file's codes in `trees` into ours, and gives the kind of each feature. Without names,
 /// the codes that any split lists are the levels.
-pub(crate) fn recode(trees: &mut [Tree], features: usize, names: Names) -> Result<Vec<Kind>> {
+pub(crate) fn recode(trees: &mut [Tree], features: usize, names: Names) -> Result<Vec<ColumnKind>> {
     let mut splits = BTreeMap::<usize, Vec<&mut Split>>::new();
     for split in trees.iter_mut().flat_map(Tree::splits_mut) {
         let feature = split.feature;
         ensure!(feature < features, ModelFile, "it splits on column {feature}, of only {features}");
         splits.entry(feature).or_default().push(split);
     }
-    let mut kinds = vec![Kind::Number; features];
+    let mut kinds = vec![ColumnKind::Number; features];
     for (feature, names) in names {
         let levels = recode_feature(splits.remove(&feature).unwrap_or_default(), names);
         let levels = levels.map_err(|error| error.within(format_args!("column {feature}")))?;
-        kinds[feature] = Kind::Category(levels);
+        kinds[feature] = ColumnKind::Category(levels);
     }
     Ok(kinds)
 }
 
 fn recode_feature(mut splits: Vec<&mut Split>, names: Option<Vec<Level>>) -> Result<Levels> {
     let mut sets = Vec::from_iter(splits.iter_mut().filter_map(|split| match &mut split.test {
-        Test::OneOf(codes) => Some(codes),
-        Test::AtMost(_) => None,
+        SplitTest::OneOf(codes) => Some(codes),
+        SplitTest::AtMost(_) => None,
     }));
     let named: BTreeMap<u32, Level> = match names {
         Some(names) => (0..).zip(names).collect(),
@@ -67,8 +67,8 @@ impl Coding {
 
     /// One for each feature that is categorical.
     pub(crate) fn of_each(schema: &Schema) -> Result<Vec<Option<Self>>> {
-        let coding = |(feature, kind): (usize, &Kind)| match kind {
-            Kind::Category(levels) => Self::new(levels, schema.names().is_some())
+        let coding = |(feature, kind): (usize, &ColumnKind)| match kind {
+            ColumnKind::Category(levels) => Self::new(levels, schema.names().is_some())
                 .map(Some)
                 .map_err(|error| error.within(schema.key(feature))),
             _ => Ok(None),

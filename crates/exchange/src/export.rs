@@ -1,7 +1,7 @@
 //! What the exports to XGBoost and to LightGBM have in common.
 
-use boskage_data::{Kind, Level};
-use boskage_model::{Link, Model, Node, Side, Split, Test, Tree};
+use boskage_data::{ColumnKind, Level};
+use boskage_model::{Link, Model, Node, Side, Split, SplitTest, Tree};
 use boskage_runtime::{Error, Result, bail, error};
 
 use crate::categories::unknown_side;
@@ -45,7 +45,7 @@ pub(crate) fn check_columns(model: &Model) -> Result<()> {
         );
     }
     for split in model.trees_in_use().iter().flat_map(Tree::splits) {
-        if let kind @ (Kind::Instant | Kind::LocalTime | Kind::Duration) =
+        if let kind @ (ColumnKind::Instant | ColumnKind::LocalTime | ColumnKind::Duration) =
             &model.schema.kinds()[split.feature]
         {
             bail!(
@@ -62,7 +62,7 @@ pub(crate) fn check_columns(model: &Model) -> Result<()> {
 
 /// Where `split` sends a cell that holds `value`, if that is not taken for missing.
 pub(crate) fn side_of(value: f64, split: &Split, model: &Model) -> Side {
-    let Kind::Category(levels) = &model.schema.kinds()[split.feature] else {
+    let ColumnKind::Category(levels) = &model.schema.kinds()[split.feature] else {
         return split.side(value);
     };
     let code = Level::from_number(value).and_then(|level| levels.code(&level));
@@ -75,7 +75,7 @@ pub(crate) fn check_missing_numbers(model: &Model, is_known: impl Fn(f64) -> boo
     let (schema, trees) = (&model.schema, model.trees_in_use());
     for value in schema.conventions().missing_values() {
         let goes_astray = |split: &&Split| {
-            let is_said = matches!(split.test, Test::AtMost(_)) && is_known(value);
+            let is_said = matches!(split.test, SplitTest::AtMost(_)) && is_known(value);
             !is_said && side_of(value, split, model) != split.missing
         };
         let splits = trees.iter().flat_map(Tree::splits).filter(goes_astray);

@@ -31,7 +31,7 @@ pub fn ln_factorial<R: Real>(x: R) -> R {
     const SERIES: [f64; 4] = [1.0 / 12.0, -1.0 / 360.0, 1.0 / 1260.0, -1.0 / 1680.0];
     let (is_small, mut product) = (x.below(R::from(12.0)), R::from(1.0));
     for step in 1..=12 {
-        product = product * (x.capped_at(12.0) + f64::from(step));
+        product = product * (x.clamp_max(12.0) + f64::from(step));
     }
     let n = R::select(is_small, x + 12.0, x);
     let reciprocal = R::from(1.0) / n;

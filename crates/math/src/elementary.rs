@@ -35,8 +35,8 @@ fn exp_parts<R: Real>(x: R) -> (R, R) {
         }
         terms
     };
-    let x = x.raised_to(-708.0).capped_at(709.0);
-    let doublings = (x * LOG2_E).nearest();
+    let x = x.clamp_min(-708.0).clamp_max(709.0);
+    let doublings = (x * LOG2_E).round_ties_even();
     let rest = doublings.mul_add(R::from(-LN_2_REST), doublings.mul_add(R::from(-LN_2), x));
     ((rest * rest).mul_add(polynomial(rest, TAYLOR), rest), doublings.power_of_two())
 }
@@ -70,7 +70,7 @@ pub fn ln_1p<R: Real>(x: R) -> R {
 /// `ln(1 + exp(x))`.
 #[inline(always)]
 pub fn softplus<R: Real>(x: R) -> R {
-    x.raised_to(0.0) + ln_1p(exp(-x.abs()))
+    x.clamp_min(0.0) + ln_1p(exp(-x.abs()))
 }
 
 /// The logistic function of `x` and its complement, each to full relative precision.
@@ -84,7 +84,7 @@ pub fn sigmoid<R: Real>(x: R) -> (R, R) {
 }
 
 /// `x` times two to the power of `exponent`, exact unless the result leaves the range of `f64`.
-pub fn scale_by(mut x: f64, mut exponent: i32) -> f64 {
+pub fn ldexp(mut x: f64, mut exponent: i32) -> f64 {
     while exponent != 0 {
         let step = exponent.clamp(-1000, 1000);
         x *= f64::from(step).power_of_two();
@@ -142,7 +142,7 @@ mod tests {
 
     #[test]
     fn scaling_spans_the_whole_range() {
-        assert_eq!(scale_by(3.0, -2), 0.75);
-        assert_eq!(scale_by(f64::MIN_POSITIVE, 2044), 1.0 / f64::MIN_POSITIVE);
+        assert_eq!(ldexp(3.0, -2), 0.75);
+        assert_eq!(ldexp(f64::MIN_POSITIVE, 2044), 1.0 / f64::MIN_POSITIVE);
     }
 }

@@ -1,6 +1,6 @@
 //! Sums of floating-point numbers with no rounding, so that their order cannot matter.
 
-use crate::scale_by;
+use crate::ldexp;
 
 const LIMBS: usize = 70;
 /// Where the least subnormal's bit lies. It keeps values from 2^-22 to 2^10 in the same limbs.
@@ -78,13 +78,13 @@ impl ExactSum {
     /// The sum, rounded to nearest; NaN if any term was not finite.
     pub fn value(&self) -> f64 {
         let (digits, exponent) = self.scientific();
-        scale_by(digits, exponent)
+        ldexp(digits, exponent)
     }
 
     /// `self / divisor`, even where either alone is beyond the range of `f64`.
     pub fn ratio(&self, divisor: &Self) -> f64 {
         let ((above, up), (below, down)) = (self.scientific(), divisor.scientific());
-        scale_by(above / below, up - down)
+        ldexp(above / below, up - down)
     }
 
     /// The sum as a number and the power of two to multiply it by.
@@ -112,7 +112,7 @@ impl ExactSum {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Key;
+    use crate::RandomKey;
 
     fn sum(terms: &[f64]) -> ExactSum {
         let mut sum = ExactSum::default();
@@ -129,10 +129,10 @@ mod tests {
 
     #[test]
     fn two_terms_round_as_the_processor_does() {
-        let key = Key::new(1);
+        let key = RandomKey::new(1);
         for i in 0..20_000 {
             let [a, b] = [2 * i, 2 * i + 1]
-                .map(|n| scale_by(key.draw(n) as i64 as f64, (key.draw(!n) % 140) as i32 - 130));
+                .map(|n| ldexp(key.draw(n) as i64 as f64, (key.draw(!n) % 140) as i32 - 130));
             assert_eq!(sum(&[a, b]).value(), a + b);
         }
     }

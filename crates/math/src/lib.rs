@@ -15,13 +15,13 @@ mod search;
 pub mod trace;
 
 pub use distributions::{LN_SQRT_TAU, ln_factorial, mills_ratio};
-pub use elementary::{exp, exp_m1, ln, ln_1p, scale_by, sigmoid, softplus};
+pub use elementary::{exp, exp_m1, ldexp, ln, ln_1p, sigmoid, softplus};
 pub use exact_sum::ExactSum;
 pub use lanes::{
-    HALVES_ORDER, Integers, Kernel, Lanes, MAX_WIDTH, RECIPROCAL_ERROR, Simd, Singles, Words,
+    F32Lanes, HALVES_ORDER, I64Lanes, Kernel, Lanes, MAX_WIDTH, RECIPROCAL_ERROR, Simd, U32Lanes,
 };
 pub use order::{from_order_key, to_order_key};
 pub use prefetch::{CACHE_LINE, prefetch, prefetch_all, prefetch_far};
-pub use random::{Chance, Key};
+pub use random::{Bernoulli, RandomKey};
 pub use real::Real;
 pub use search::SearchTree;

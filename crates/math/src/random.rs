@@ -2,9 +2,9 @@
 
 /// Names a stream of random numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Key(u64);
+pub struct RandomKey(u64);
 
-impl Key {
+impl RandomKey {
     pub const fn new(seed: u64) -> Self {
         Self(Self(0).draw(seed))
     }
@@ -36,14 +36,14 @@ impl Key {
 
 /// Picks each counter on its own with one probability.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Chance {
-    pub key: Key,
+pub struct Bernoulli {
+    pub key: RandomKey,
     /// The greatest draw that is picked.
     pub limit: u64,
 }
 
-impl Chance {
-    pub fn new(key: Key, probability: f64) -> Self {
+impl Bernoulli {
+    pub fn new(key: RandomKey, probability: f64) -> Self {
         Self { key, limit: (probability * u64::MAX as f64) as u64 }
     }
 
@@ -59,10 +59,10 @@ mod tests {
 
     #[test]
     fn sibling_streams_pick_their_share_independently() {
-        let [a, b] = [0, 1].map(|label| Chance::new(Key::new(7).child(label), 0.3));
+        let [a, b] = [0, 1].map(|label| Bernoulli::new(RandomKey::new(7).child(label), 0.3));
         let share = |picks: &dyn Fn(u64) -> bool| (0..100_000).filter(|&n| picks(n)).count();
         assert!(share(&|n| a.picks(n)).abs_diff(30_000) < 600);
         assert!(share(&|n| a.picks(n) && b.picks(n)).abs_diff(9_000) < 400);
-        assert_eq!(share(&|n| Chance::new(a.key, 1.0).picks(n)), 100_000);
+        assert_eq!(share(&|n| Bernoulli::new(a.key, 1.0).picks(n)), 100_000);
     }
 }

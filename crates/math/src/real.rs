@@ -26,7 +26,7 @@ pub trait Real:
     fn abs(self) -> Self;
     fn sqrt(self) -> Self;
     /// The nearest whole number, ties to even.
-    fn nearest(self) -> Self;
+    fn round_ties_even(self) -> Self;
     /// The binary exponent: -1023 for zero and subnormals, 1024 for infinities and NaN.
     fn exponent(self) -> Self;
     /// Two to the power of `self`, which is a whole number from -1022 to 1023.
@@ -39,14 +39,14 @@ pub trait Real:
 
     /// `self`, or `floor` if that is greater. A NaN in `self` stays.
     #[inline(always)]
-    fn raised_to(self, floor: impl Into<Self>) -> Self {
+    fn clamp_min(self, floor: impl Into<Self>) -> Self {
         let floor = floor.into();
         Self::select(self.below(floor), floor, self)
     }
 
     /// `self`, or `ceiling` if that is less. A NaN in `self` stays.
     #[inline(always)]
-    fn capped_at(self, ceiling: impl Into<Self>) -> Self {
+    fn clamp_max(self, ceiling: impl Into<Self>) -> Self {
         let ceiling = ceiling.into();
         Self::select(ceiling.below(self), ceiling, self)
     }
@@ -77,8 +77,8 @@ impl Real for f64 {
     }
 
     #[inline(always)]
-    fn nearest(self) -> Self {
-        self.round_ties_even()
+    fn round_ties_even(self) -> Self {
+        f64::round_ties_even(self)
     }
 
     #[inline(always)]

@@ -97,7 +97,7 @@ impl Real for Symbol {
         symbol!("sqrt(v{})", self.0)
     }
 
-    fn nearest(self) -> Self {
+    fn round_ties_even(self) -> Self {
         symbol!("rint(v{})", self.0)
     }
 

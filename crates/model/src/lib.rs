@@ -15,8 +15,9 @@ pub use file::Fingerprint;
 pub use link::{Link, best_class};
 pub use model::Model;
 pub use predict::{
-    FlatLinear, FlatNode, FlatTerm, FlatTree, Forest, Layouts, Output, Query, Request, RowScorer,
+    FlatEnsemble, FlatLinear, FlatNode, FlatTerm, FlatTree, ModelCache, Output, PredictOptions,
+    PredictRequest, RowScorer,
 };
 pub use report::Importance;
-pub use tree::{Linear, Node, Side, Split, Term, Test, Tree, is_summable};
+pub use tree::{LinearModel, LinearTerm, Node, Side, Split, SplitTest, Tree, is_summable};
 pub use value::Value;

@@ -23,12 +23,12 @@ pub enum Link {
     /// `margin * |margin|`, for a model of its labels' square roots.
     SignedSquare,
     /// The first margin, and then each prediction above the one before by its margin's softplus and
-    /// [`LEAST_GAP`](Self::LEAST_GAP). So XGBoost keeps expectiles from crossing.
+    /// [`MIN_GAP`](Self::MIN_GAP). So XGBoost keeps expectiles from crossing.
     Stacked,
 }
 
 impl Link {
-    pub const LEAST_GAP: f64 = 1e-6;
+    pub const MIN_GAP: f64 = 1e-6;
 
     const NAMES: &[(Self, &str)] = &[
         (Self::Identity, "identity"),
@@ -83,7 +83,7 @@ impl Link {
         }
         let mut peak = row[0];
         for &margin in &row[1..] {
-            peak = peak.raised_to(margin);
+            peak = peak.clamp_min(margin);
         }
         let mut total = V::from(0.0);
         for value in &mut *row {
@@ -118,7 +118,7 @@ fn sort<V: Lanes>(row: &mut [V]) {
 #[inline(always)]
 fn stack<V: Lanes>(row: &mut [V]) {
     for at in 1..row.len() {
-        row[at] = row[at - 1] + (softplus(row[at]) + Link::LEAST_GAP);
+        row[at] = row[at - 1] + (softplus(row[at]) + Link::MIN_GAP);
     }
 }
 
@@ -128,7 +128,7 @@ pub fn best_class<V: Lanes>(row: &[V]) -> V {
     let (mut best, mut peak) = (V::from(0.0), row[0]);
     for (class, &margin) in row.iter().enumerate().skip(1) {
         best = V::select(peak.below(margin), V::from(class as f64), best);
-        peak = peak.raised_to(margin);
+        peak = peak.clamp_min(margin);
     }
     best
 }

@@ -1,9 +1,9 @@
 //! Everything that a fit produces and a prediction needs.
 
-use boskage_data::{Features, Kind, Levels, Schema, UnknownCategory};
+use boskage_data::{ColumnKind, Features, Levels, Schema, UnknownCategory};
 use boskage_runtime::{Result, bail, ensure};
 
-use crate::{Calibration, Forest, Link, Split, Test, Tree, Value, is_summable};
+use crate::{Calibration, FlatEnsemble, Link, Split, SplitTest, Tree, Value, is_summable};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Model {
@@ -70,11 +70,13 @@ impl Model {
     /// The features that a prediction reads, in rising order: those of the trees, the offsets, and
     /// the categorical ones that are checked for unknown categories.
     pub fn needed_features(&self) -> Vec<usize> {
-        let mut needed = Forest::features_of(&self.trees);
+        let mut needed = FlatEnsemble::features_of(&self.trees);
         needed.extend(&self.offset_features);
         if self.unknown_category == UnknownCategory::Error {
             let kinds = self.schema.kinds();
-            needed.extend((0..kinds.len()).filter(|&at| matches!(kinds[at], Kind::Category(_))));
+            needed.extend(
+                (0..kinds.len()).filter(|&at| matches!(kinds[at], ColumnKind::Category(_))),
+            );
         }
         needed.sort_unstable();
         needed.dedup();
@@ -85,7 +87,7 @@ impl Model {
     pub fn check_bins(&self, features: &Features<'_>) -> Result<()> {
         let trees = if features.are_binned() { &self.trees[..] } else { &[] };
         let is_unanswered = |split: &&Split| {
-            let threshold = if let Test::AtMost(it) = split.test { it } else { f64::INFINITY };
+            let threshold = if let SplitTest::AtMost(it) = split.test { it } else { f64::INFINITY };
             features.bins(split.feature).is_some_and(|bins| !bins.tell_apart(threshold))
         };
         let split_on =
@@ -131,7 +133,8 @@ impl Model {
             ModelFile,
             "its calibration does not match its outputs"
         );
-        let is_number = |&feature: &usize| self.schema.kinds().get(feature) == Some(&Kind::Number);
+        let is_number =
+            |&feature: &usize| self.schema.kinds().get(feature) == Some(&ColumnKind::Number);
         ensure!(
             [0, self.outputs()].contains(&self.offset_features.len())
                 && self.offset_features.iter().all(is_number),

@@ -6,7 +6,7 @@ use arrow_array::ffi::{FFI_ArrowArray, from_ffi_and_data_type};
 use arrow_array::{ArrayRef, make_array, new_null_array};
 use arrow_schema::ffi::FFI_ArrowSchema;
 use arrow_schema::{ArrowError, DataType, Field};
-use boskage_read::arrow::Bytes;
+use boskage_read::arrow::BinaryType;
 use pyo3::prelude::*;
 
 use crate::arrow_stream::read_stream;
@@ -31,8 +31,8 @@ fn field_of(schema: &FFI_ArrowSchema) -> Result<Field, ArrowError> {
     let name = schema.name().unwrap_or_default();
     match (schema.format(), schema.dictionary()) {
         // Arrow has no 128-bit integers, so Polars has formats of its own for them.
-        ("_pli128", _) => Ok(Bytes::Int128.field(name)),
-        ("_plu128", _) => Ok(Bytes::UInt128.field(name)),
+        ("_pli128", _) => Ok(BinaryType::Int128.field(name)),
+        ("_plu128", _) => Ok(BinaryType::UInt128.field(name)),
         // The extension type of a dictionary's values would be lost.
         (_, Some(values)) => Ok(Field::try_from(schema)?.with_metadata(values.metadata()?)),
         _ => Field::try_from(schema),

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use boskage::{Booster, Importance, Output, Predictor, Value};
 use boskage_cuda::ForeignRoom;
-use boskage_data::{Kind, UnknownCategory};
+use boskage_data::{ColumnKind, UnknownCategory};
 use boskage_exchange::SparseTraining;
 use boskage_model::Link;
 use boskage_runtime::OutputFile;
@@ -271,7 +271,9 @@ impl PyBooster {
 
     fn categorical(&self) -> Vec<usize> {
         let kinds = self.0.model().schema.kinds();
-        (0..kinds.len()).filter(|&feature| matches!(kinds[feature], Kind::Category(_))).collect()
+        (0..kinds.len())
+            .filter(|&feature| matches!(kinds[feature], ColumnKind::Category(_)))
+            .collect()
     }
 
     /// Whether it is an XGBoost model that knows its categories only by their codes.
@@ -285,7 +287,7 @@ impl PyBooster {
     fn levels_among(&self, words: Vec<String>) -> Vec<(&str, String)> {
         let (schema, mut found) = (&self.0.model().schema, Vec::new());
         for (name, kind) in schema.names().unwrap_or_default().iter().zip(schema.kinds()) {
-            if let Kind::Category(levels) = kind {
+            if let ColumnKind::Category(levels) = kind {
                 let known =
                     words.iter().filter(|word| levels.code(&word.as_str().into()).is_some());
                 found.extend(known.map(|word| (name.as_str(), word.clone())));

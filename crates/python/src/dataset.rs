@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use boskage::{Batches, Column, Dataset, Params};
-use boskage_runtime::{Workers, ensure_memory};
+use boskage_runtime::{ThreadPool, ensure_memory};
 use boskage_train::Alone;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyIterator};
@@ -74,23 +74,23 @@ impl PyDataset {
         /// It is so many times quicker than the passes over a table that threads are counted for.
         const SPEED: usize = 64;
         let (n_jobs, signals) = (params::settings(params)?.n_jobs, Signals::default());
-        let workers = Workers::for_job(n_jobs, self.0.table().stored_cells() / SPEED);
-        let workers = workers.stopping_on(Some(Arc::new(signals.check())));
-        signals.settle(params.py().detach(|| self.0.checksum(&workers)))
+        let thread_pool = ThreadPool::for_job(n_jobs, self.0.table().stored_cells() / SPEED);
+        let thread_pool = thread_pool.with_stop_check(Some(Arc::new(signals.check())));
+        signals.settle(params.py().detach(|| self.0.checksum(&thread_pool)))
     }
 
     /// `params` has `max_bin` and `n_jobs`.
     #[staticmethod]
     fn from_batches(batches: &Bound<'_, PyIterator>, params: &Bound<'_, PyDict>) -> PyResult<Self> {
         let (py, signals) = (params.py(), Signals::default());
-        let (params, workers) = with_workers(params, &signals)?;
+        let (params, thread_pool) = with_workers(params, &signals)?;
         let mut joined = Batches::new().or_raise()?;
         for batch in batches {
             let batch = batch?.cast_into::<Self>()?.unbind();
             let cells = batch.get().0.table().stored_cells();
             joined = abandonable(py, cells / 4, move || joined.append(&batch.get().0))?;
         }
-        signals.settle(py.detach(|| joined.finish_with(&params, &workers))).map(Self)
+        signals.settle(py.detach(|| joined.finish_with(&params, &thread_pool))).map(Self)
     }
 
     #[staticmethod]
@@ -100,8 +100,8 @@ impl PyDataset {
 
     fn save(&self, path: PathBuf, params: &Bound<'_, PyDict>) -> PyResult<()> {
         let (py, signals) = (params.py(), Signals::default());
-        let (params, workers) = with_workers(params, &signals)?;
-        signals.settle(py.detach(|| self.0.save_with(&path, &params, &workers)))
+        let (params, thread_pool) = with_workers(params, &signals)?;
+        signals.settle(py.detach(|| self.0.save_with(&path, &params, &thread_pool)))
     }
 
     #[getter]
@@ -123,7 +123,7 @@ impl PyDataset {
     }
 }
 
-fn with_workers(params: &Bound<'_, PyDict>, signals: &Signals) -> PyResult<(Params, Workers)> {
-    let workers = Workers::for_job(params::settings(params)?.n_jobs, usize::MAX);
-    Ok((params::from_dict(params)?, workers.stopping_on(Some(Arc::new(signals.check())))))
+fn with_workers(params: &Bound<'_, PyDict>, signals: &Signals) -> PyResult<(Params, ThreadPool)> {
+    let thread_pool = ThreadPool::for_job(params::settings(params)?.n_jobs, usize::MAX);
+    Ok((params::from_dict(params)?, thread_pool.with_stop_check(Some(Arc::new(signals.check())))))
 }

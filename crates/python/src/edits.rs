@@ -2,7 +2,7 @@
 
 use boskage::{Booster, Level};
 use boskage_data::{Conventions, Float};
-use boskage_model::{Link, Model, Test, Tree};
+use boskage_model::{Link, Model, SplitTest, Tree};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -94,7 +94,7 @@ pub(crate) fn narrow(booster: &PyBooster) -> PyResult<PyBooster> {
         let covers = tree.nodes.iter_mut().map(|node| &mut node.cover);
         covers.chain(&mut tree.values).for_each(|value| *value = f64::from(*value as f32));
         for split in tree.splits_mut() {
-            if let Test::AtMost(threshold) = &mut split.test {
+            if let SplitTest::AtMost(threshold) = &mut split.test {
                 *threshold = f32::at_most(*threshold).into();
             }
         }

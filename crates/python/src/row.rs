@@ -3,7 +3,7 @@
 //! This is only a short cut. Whatever it does not answer, errors and warnings included, goes the way of a table.
 
 use boskage::{Booster, Cell, Output};
-use boskage_data::{Kind, Tick};
+use boskage_data::{ColumnKind, Tick};
 use numpy::{PyArray1, PyArrayDescrMethods, PyArrayMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -60,8 +60,8 @@ impl Rows {
             }
         }
         let cells: Vec<Cell<'_>> = values.iter().map(cell).collect::<Option<_>>()?;
-        let is_near_miss = |pair: (&Cell<'_>, &Kind)| match pair {
-            (Cell::Text(text), Kind::Category(known)) => known.near_miss(text).is_some(),
+        let is_near_miss = |pair: (&Cell<'_>, &ColumnKind)| match pair {
+            (Cell::Text(text), ColumnKind::Category(known)) => known.near_miss(text).is_some(),
             _ => false,
         };
         if cells.iter().zip(kinds).any(is_near_miss) {
@@ -71,18 +71,18 @@ impl Rows {
     }
 }
 
-fn is_time(kind: &Kind) -> bool {
-    matches!(kind, Kind::Instant | Kind::LocalTime | Kind::Duration)
+fn is_time(kind: &ColumnKind) -> bool {
+    matches!(kind, ColumnKind::Instant | ColumnKind::LocalTime | ColumnKind::Duration)
 }
 
 /// The value of a column of times as a [`cell`] takes it: ISO 8601 text, or a duration's seconds.
-fn plain_time<'py>(value: &Bound<'py, PyAny>, kind: &Kind) -> Option<Bound<'py, PyAny>> {
+fn plain_time<'py>(value: &Bound<'py, PyAny>, kind: &ColumnKind) -> Option<Bound<'py, PyAny>> {
     let py = value.py();
     if value.is_none() || value.is_instance_of::<PyString>() {
         Some(value.clone())
     } else if value.is_instance_of::<PyDate>() || value.is_instance_of::<PyTime>() {
         value.call_method0(intern!(py, "isoformat")).ok()
-    } else if *kind == Kind::Duration && value.is_instance_of::<PyDelta>() {
+    } else if *kind == ColumnKind::Duration && value.is_instance_of::<PyDelta>() {
         let part = |name| value.getattr(name).ok()?.extract::<i64>().ok();
         let seconds = part("days")? * 86_400 + part("seconds")?;
         let count = seconds.checked_mul(1_000_000)?.checked_add(part("microseconds")?)?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::Array as _;
 use boskage::{Column, ColumnKey, Table};
-use boskage_data::{Compressed, Major};
+use boskage_data::{CompressedMatrix, Major};
 use numpy::PyUntypedArray;
 use pyo3::prelude::*;
 
@@ -49,7 +49,7 @@ impl PyTable {
         line_length: usize,
         by_rows: bool,
     ) -> PyResult<Self> {
-        let matrix = Compressed {
+        let matrix = CompressedMatrix {
             major: if by_rows { Major::Rows } else { Major::Columns },
             line_length,
             offsets: arrays::vector(offsets)?,
@@ -88,7 +88,8 @@ impl PyTable {
     /// The columns of text that seem to hold something else: each one's position, name, and what.
     fn disguised(&self) -> Vec<(usize, Option<&String>, &'static str)> {
         let found = |at: usize| {
-            let what = boskage_read::file::disguise(self.0.column(at).as_categories()?.levels())?;
+            let what =
+                boskage_read::file::kind_spelled_by(self.0.column(at).as_categories()?.levels())?;
             Some((at, self.0.names().map(|names| &names[at]), what))
         };
         (0..self.0.columns()).filter_map(found).collect()

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::types::{Int8Type, UInt64Type};
 use arrow_array::*;
 use arrow_schema::{DataType, Field, Schema as ArrowSchema};
-use boskage_data::{Column, Kind, Levels, Schema, Table, UnknownCategory};
+use boskage_data::{Column, ColumnKind, Levels, Schema, Table, UnknownCategory};
 use boskage_read::arrow::{column, table};
 
 fn read(chunks: &[ArrayRef]) -> Column<'static> {
@@ -13,7 +13,7 @@ fn read(chunks: &[ArrayRef]) -> Column<'static> {
 }
 
 /// The column's kind, and the numbers that trees would read from it.
-fn features(array: impl Array + 'static) -> (Kind, String) {
+fn features(array: impl Array + 'static) -> (ColumnKind, String) {
     let table = Table::from_columns([read(&[Arc::new(array)])]).unwrap();
     let schema = Schema::of(&table, |_| Ok(Levels::default())).unwrap();
     let features = schema.align(&table, UnknownCategory::Missing).unwrap();
@@ -56,13 +56,13 @@ fn whole_decimals_that_may_be_ids_stay_apart() {
 
 #[test]
 fn times_are_read_as_seconds() {
-    let [local, instant] =
-        [Kind::LocalTime, Kind::Instant].map(|kind| (kind, "[86400.0, NaN]".to_owned()));
+    let [local, instant] = [ColumnKind::LocalTime, ColumnKind::Instant]
+        .map(|kind| (kind, "[86400.0, NaN]".to_owned()));
     let stamps = TimestampMillisecondArray::from(vec![Some(86_400_000), None]);
     assert_eq!(features(Date32Array::from(vec![Some(1), None])), local);
     assert_eq!(features(stamps.clone()), local);
     assert_eq!(features(stamps.with_timezone("+02:00")), instant);
-    let duration = (Kind::Duration, "[1.5]".to_owned());
+    let duration = (ColumnKind::Duration, "[1.5]".to_owned());
     assert_eq!(features(Time32MillisecondArray::from(vec![1500])), duration);
     assert_eq!(features(DurationNanosecondArray::from(vec![1_500_000_000])), duration);
 }

@@ -16,7 +16,7 @@ type Job<'a> = &'a (dyn Fn(usize) + Sync);
 
 const SPIN_BEFORE_SLEEP: Duration = Duration::from_micros(500);
 
-pub(crate) struct Team {
+pub(crate) struct HelperThreads {
     board: Arc<Board>,
     helpers: Vec<Thread>,
     busy: AtomicBool,
@@ -31,7 +31,7 @@ struct Board {
     panic: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
-impl Team {
+impl HelperThreads {
     /// A team with as many of `helpers` threads as the system grants.
     pub(crate) fn new(helpers: usize) -> Self {
         let board = Arc::new(Board::default());
@@ -67,7 +67,7 @@ impl Team {
     }
 }
 
-impl Drop for Team {
+impl Drop for HelperThreads {
     fn drop(&mut self) {
         self.board.disbanded.store(true, Ordering::Release);
         self.wake();

@@ -6,23 +6,23 @@ use std::ptr::NonNull;
 
 use bytemuck::{Pod, cast_slice_mut};
 
-use crate::{Result, ScratchFile, spans};
+use crate::{Result, ScratchFile, chunk_ranges};
 
 const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
 
 /// An array in memory, or in a scratch file.
-pub struct Slab<T> {
+pub struct LargeArray<T> {
     items: NonNull<[T]>,
     _owner: Box<dyn Send + Sync>,
 }
 
 // SAFETY: it owns its items, as a `Vec` does.
-unsafe impl<T: Send> Send for Slab<T> {}
+unsafe impl<T: Send> Send for LargeArray<T> {}
 // SAFETY: as above.
-unsafe impl<T: Sync> Sync for Slab<T> {}
+unsafe impl<T: Sync> Sync for LargeArray<T> {}
 
-impl<T: Pod + Send + Sync> Slab<T> {
+impl<T: Pod + Send + Sync> LargeArray<T> {
     /// It starts on a cache line, and lies in huge pages: with small ones, nearly every scattered
     /// read first waits for its address to be translated. A large one takes no memory until it is
     /// written, by whichever threads do that.
@@ -37,14 +37,14 @@ impl<T: Pod + Send + Sync> Slab<T> {
     /// The zeros are written out, so that a full disk is an error now and no signal later.
     pub fn zeroed_in_file(len: usize) -> Result<Self> {
         let (mut file, size, zeros) = (ScratchFile::new()?, len * size_of::<T>(), vec![0; 1 << 16]);
-        spans(0..size.max(1), zeros.len())
+        chunk_ranges(0..size.max(1), zeros.len())
             .try_for_each(|part| file.append(&zeros[..part.len()]))?;
         let mut bytes = file.into_memory()?;
         Ok(Self { items: cast_slice_mut(&mut bytes[..size]).into(), _owner: Box::new(bytes) })
     }
 }
 
-impl<T: Pod + Send + Sync> From<Vec<T>> for Slab<T> {
+impl<T: Pod + Send + Sync> From<Vec<T>> for LargeArray<T> {
     fn from(mut items: Vec<T>) -> Self {
         Self { items: items.as_mut_slice().into(), _owner: Box::new(items) }
     }
@@ -72,7 +72,7 @@ fn ask_for_huge_pages(pages: &mut [u8]) {
 #[cfg(not(target_os = "linux"))]
 fn ask_for_huge_pages(_: &mut [u8]) {}
 
-impl<T: Pod> Deref for Slab<T> {
+impl<T: Pod> Deref for LargeArray<T> {
     type Target = [T];
 
     #[inline]
@@ -82,7 +82,7 @@ impl<T: Pod> Deref for Slab<T> {
     }
 }
 
-impl<T: Pod> DerefMut for Slab<T> {
+impl<T: Pod> DerefMut for LargeArray<T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut [T] {
         // SAFETY: as above.
@@ -90,7 +90,7 @@ impl<T: Pod> DerefMut for Slab<T> {
     }
 }
 
-impl<T> fmt::Debug for Slab<T> {
+impl<T> fmt::Debug for LargeArray<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Slab({})", self.items.len())
     }
@@ -103,7 +103,7 @@ mod tests {
     #[test]
     fn a_slab_of_any_size_is_aligned_and_zero() {
         for len in [0, 1, 1000, HUGE_PAGE / 8 + 3] {
-            for slab in [Slab::<u64>::zeroed(len), Slab::zeroed_in_file(len).unwrap()] {
+            for slab in [LargeArray::<u64>::zeroed(len), LargeArray::zeroed_in_file(len).unwrap()] {
                 assert_eq!((slab.len(), slab.as_ptr().addr() % CACHE_LINE), (len, 0));
                 assert!(slab.iter().all(|&word| word == 0));
             }

@@ -13,9 +13,9 @@ mod thread_pool;
 
 pub use error::{Error, ErrorKind, Result};
 pub use hints::{did_you_mean, short_list};
-pub use large_array::{Slab, zeroed_in_huge_pages};
-pub use mapped_file::{Mapping, ScratchFile};
+pub use large_array::{LargeArray, zeroed_in_huge_pages};
+pub use mapped_file::{MappedFile, ScratchFile};
 pub use memory::{ensure_memory, has_room_for_threads};
 pub use output_file::OutputFile;
 pub use thread_limit::{set_thread_limit, thread_limit};
-pub use thread_pool::{PerWorker, StopCheck, Workers, spans};
+pub use thread_pool::{PerThread, StopCheck, ThreadPool, chunk_ranges};

@@ -12,9 +12,9 @@ use crate::{Error, Result};
 
 /// The bytes of a file, which must not be changed in place while they are in use.
 #[derive(Clone, Debug)]
-pub struct Mapping(Arc<(Mmap, Option<File>)>);
+pub struct MappedFile(Arc<(Mmap, Option<File>)>);
 
-impl Mapping {
+impl MappedFile {
     pub fn open(path: &Path) -> Result<Self> {
         let map = || {
             let file = File::open(path)?;
@@ -28,7 +28,7 @@ impl Mapping {
     }
 }
 
-impl Deref for Mapping {
+impl Deref for MappedFile {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
@@ -36,7 +36,7 @@ impl Deref for Mapping {
     }
 }
 
-impl AsRef<[u8]> for Mapping {
+impl AsRef<[u8]> for MappedFile {
     fn as_ref(&self) -> &[u8] {
         self
     }
@@ -54,9 +54,9 @@ impl ScratchFile {
         self.0.write_all(bytes).map_err(no_room)
     }
 
-    pub fn into_mapping(self) -> Result<Mapping> {
+    pub fn into_mapping(self) -> Result<MappedFile> {
         let bytes = self.into_memory()?.make_read_only().map_err(no_room)?;
-        Ok(Mapping(Arc::new((bytes, None))))
+        Ok(MappedFile(Arc::new((bytes, None))))
     }
 
     pub(crate) fn into_memory(mut self) -> Result<MmapMut> {

@@ -166,7 +166,7 @@ fn rename_or_copy(draft: TempPath, path: &Path) -> io::Result<()> {
     })
 }
 
-/// Empties the file, unless a [`Mapping`](crate::Mapping) is reading it.
+/// Empties the file, unless a [`MappedFile`](crate::MappedFile) is reading it.
 fn open_in_place(path: &Path) -> io::Result<File> {
     let lock = File::open(path).map(|old| old.try_lock());
     if let Ok(Err(TryLockError::WouldBlock)) = lock {
@@ -235,7 +235,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("rows");
         fs::write(&path, "old").unwrap();
-        let mapping = crate::Mapping::open(&path).unwrap();
+        let mapping = crate::MappedFile::open(&path).unwrap();
         assert_eq!(open_in_place(&path).unwrap_err().kind(), ErrorKind::ResourceBusy);
         assert_eq!(&mapping[..], b"old");
         drop(mapping);

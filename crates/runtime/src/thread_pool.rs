@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::{Duration, Instant};
 
-use crate::helper_threads::Team;
+use crate::helper_threads::HelperThreads;
 use crate::{Result, ensure, ensure_memory, has_room_for_threads, thread_limit};
 
 /// Asked now and then, on the calling thread, whether to stop.
@@ -21,16 +21,16 @@ thread_local! {
 }
 
 /// The threads of one fit or prediction. They start with the first loop that can use them.
-pub struct Workers {
+pub struct ThreadPool {
     count: usize,
-    team: OnceLock<Team>,
+    team: OnceLock<HelperThreads>,
     stop_check: Option<(StopCheck, Mutex<Instant>)>,
     stopped: AtomicBool,
 }
 
-impl Workers {
+impl ThreadPool {
     /// The most threads that a user may ask for.
-    pub const MOST_REQUESTED: usize = 1024;
+    pub const MAX_THREADS: usize = 1024;
 
     /// `count` threads, of which the caller is one.
     pub fn new(count: usize) -> Self {
@@ -48,7 +48,7 @@ impl Workers {
     }
 
     /// Threads that each do one of so many `jobs` alone, if those are too small to be worth sharing.
-    pub fn for_whole_jobs(requested: usize, cells: usize, jobs: usize) -> Option<Self> {
+    pub fn for_independent_jobs(requested: usize, cells: usize, jobs: usize) -> Option<Self> {
         /// Threads that seldom meet are repaid by this many times fewer cells.
         const THRIFT: usize = 8;
         let count = (cells / CELLS_PER_THREAD <= jobs)
@@ -57,7 +57,7 @@ impl Workers {
     }
 
     #[must_use]
-    pub fn stopping_on(mut self, check: Option<StopCheck>) -> Self {
+    pub fn with_stop_check(mut self, check: Option<StopCheck>) -> Self {
         self.stop_check = check.map(|check| (check, Mutex::new(Instant::now())));
         self
     }
@@ -73,13 +73,13 @@ impl Workers {
             && self.team.get().is_none()
             && !has_room_for_threads(self.count - 1, bytes)
         {
-            self.team.get_or_init(|| Team::new(0));
+            self.team.get_or_init(|| HelperThreads::new(0));
         }
         ensure_memory(bytes, purpose)
     }
 
     /// Fails once the caller has asked to stop.
-    pub fn proceed(&self) -> Result<()> {
+    pub fn check_interrupt(&self) -> Result<()> {
         if let (Some((check, last_asked)), 0) = (&self.stop_check, MEMBER.get()) {
             let mut last_asked = last_asked.lock().unwrap();
             if last_asked.elapsed() >= STOP_CHECK_INTERVAL {
@@ -101,21 +101,24 @@ impl Workers {
     ) -> Result<Vec<R>> {
         let items: Vec<T> = items.into_iter().collect();
         if self.count == 1 || items.len() <= 1 {
-            return items.into_iter().map(|item| self.proceed().map(|()| task(item))).collect();
+            return items
+                .into_iter()
+                .map(|item| self.check_interrupt().map(|()| task(item)))
+                .collect();
         }
         let slots: Vec<_> = items.into_iter().map(|item| Mutex::new((Some(item), None))).collect();
         let next = AtomicUsize::new(0);
         let helpers = || if has_room_for_threads(self.count - 1, 0) { self.count - 1 } else { 0 };
-        self.team.get_or_init(|| Team::new(helpers())).run(&|member| {
+        self.team.get_or_init(|| HelperThreads::new(helpers())).run(&|member| {
             MEMBER.set(member);
-            while self.proceed().is_ok()
+            while self.check_interrupt().is_ok()
                 && let Some(slot) = slots.get(next.fetch_add(1, Ordering::Relaxed))
             {
                 let (item, result) = &mut *slot.lock().unwrap();
                 *result = item.take().map(&task);
             }
         });
-        self.proceed()?;
+        self.check_interrupt()?;
         Ok(slots.into_iter().filter_map(|slot| slot.into_inner().unwrap().1).collect())
     }
 
@@ -129,25 +132,28 @@ impl Workers {
     }
 }
 
-/// Scratch space with one value for each thread of some [`Workers`].
-pub struct PerWorker<T>(Vec<OwnCacheLine<Mutex<T>>>);
+/// Scratch space with one value for each thread of some [`ThreadPool`].
+pub struct PerThread<T>(Vec<OwnCacheLine<Mutex<T>>>);
 
 #[repr(align(128))]
 struct OwnCacheLine<T>(T);
 
-impl<T: Default> PerWorker<T> {
-    pub fn new(workers: &Workers) -> Self {
-        Self((0..workers.count).map(|_| OwnCacheLine(Mutex::default())).collect())
+impl<T: Default> PerThread<T> {
+    pub fn new(thread_pool: &ThreadPool) -> Self {
+        Self((0..thread_pool.count).map(|_| OwnCacheLine(Mutex::default())).collect())
     }
 
     /// The running thread's value.
-    pub fn mine(&self) -> MutexGuard<'_, T> {
+    pub fn local(&self) -> MutexGuard<'_, T> {
         self.0[MEMBER.get() % self.0.len()].0.lock().unwrap()
     }
 }
 
 /// `range` cut into consecutive pieces of `length`; the last may be shorter.
-pub fn spans(range: Range<usize>, length: usize) -> impl Iterator<Item = Range<usize>> + Clone {
+pub fn chunk_ranges(
+    range: Range<usize>,
+    length: usize,
+) -> impl Iterator<Item = Range<usize>> + Clone {
     let end = range.end;
     range.step_by(length).map(move |start| start..end.min(start + length))
 }
@@ -159,32 +165,32 @@ mod tests {
 
     #[test]
     fn results_keep_the_order_of_the_items() {
-        let workers = Workers::new(7);
+        let thread_pool = ThreadPool::new(7);
         for length in (0..300).chain([10_000]) {
             let doubled: Vec<usize> = (0..length).map(|i| 2 * i).collect();
-            assert_eq!(workers.map(0..length, |i| 2 * i).unwrap(), doubled);
+            assert_eq!(thread_pool.map(0..length, |i| 2 * i).unwrap(), doubled);
         }
     }
 
     #[test]
     fn every_thread_takes_part() {
         let all_here = std::sync::Barrier::new(3);
-        let leaders = Workers::new(3).map(0..3, |_| all_here.wait().is_leader()).unwrap();
+        let leaders = ThreadPool::new(3).map(0..3, |_| all_here.wait().is_leader()).unwrap();
         assert_eq!(leaders.iter().filter(|&&leader| leader).count(), 1);
     }
 
     #[test]
     #[should_panic(expected = "item 40")]
     fn a_panic_reaches_the_caller() {
-        let _ = Workers::new(3).map(0..100, |i| assert!(i != 40, "item {i}"));
+        let _ = ThreadPool::new(3).map(0..100, |i| assert!(i != 40, "item {i}"));
     }
 
     #[test]
     fn a_stop_request_ends_the_loop_early() {
         for count in [1, 3] {
-            let workers = Workers::new(count).stopping_on(Some(Arc::new(|| true)));
+            let thread_pool = ThreadPool::new(count).with_stop_check(Some(Arc::new(|| true)));
             let started = AtomicUsize::new(0);
-            let outcome = workers.map(0..10_000, |_| {
+            let outcome = thread_pool.map(0..10_000, |_| {
                 started.fetch_add(1, Ordering::Relaxed);
                 std::thread::sleep(Duration::from_millis(5));
             });
@@ -195,13 +201,14 @@ mod tests {
 
     #[test]
     fn small_jobs_get_one_thread_unless_more_are_asked_for() {
-        assert_eq!(Workers::for_job(0, 1000).count(), 1);
-        assert_eq!(Workers::for_job(5, 1000).count(), 5);
+        assert_eq!(ThreadPool::for_job(0, 1000).count(), 1);
+        assert_eq!(ThreadPool::for_job(5, 1000).count(), 5);
     }
 
     #[test]
     fn only_several_small_jobs_get_a_thread_each() {
-        let count = |cells, jobs| Workers::for_whole_jobs(4, cells, jobs).map(|it| it.count());
+        let count =
+            |cells, jobs| ThreadPool::for_independent_jobs(4, cells, jobs).map(|it| it.count());
         assert_eq!([count(1000, 3), count(1000, 9)], [Some(3), Some(4)]);
         assert_eq!([count(1000, 1), count(1_000_000, 3)], [None, None]);
     }

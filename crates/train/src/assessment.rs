@@ -1,7 +1,7 @@
 //! Metrics for a model that is already trained.
 
-use boskage_model::{Layouts, Model, Output, Query, Request};
-use boskage_runtime::{Result, Workers, ensure};
+use boskage_model::{Model, ModelCache, Output, PredictOptions, PredictRequest};
+use boskage_runtime::{Result, ThreadPool, ensure};
 
 use crate::metric::{Judge, Measures};
 use crate::{Dataset, Member, Metric, Params, Settings, Targets, Task, cpu};
@@ -9,10 +9,10 @@ use crate::{Dataset, Member, Metric, Params, Settings, Targets, Task, cpu};
 /// What `data` would have scored as an evaluation set. With no `metrics`, the usual ones.
 pub fn assess(
     model: &Model,
-    layouts: &Layouts,
+    cache: &ModelCache,
     data: &Dataset<'_>,
     metrics: &[Metric],
-    workers: &Workers,
+    thread_pool: &ThreadPool,
 ) -> Result<Vec<(Metric, f64)>> {
     let (settings, rows) = (&Settings::new(&Params::of_model(model)?)?, data.table.rows());
     let task = &Task::new(settings, model.classes.clone(), data.label_columns())?.following(model);
@@ -25,26 +25,33 @@ pub fn assess(
     data.check_target_names(&model.target_names)?;
     metrics.iter().try_for_each(|metric| metric.check(task))?;
     let metrics = &if metrics.is_empty() { Metric::usual(task) } else { metrics.to_vec() };
-    let measures =
-        Measures { custom: &[], metrics, task, settings, member: &Member::alone(rows), workers };
+    let measures = Measures {
+        custom: &[],
+        metrics,
+        task,
+        settings,
+        member: &Member::alone(rows),
+        thread_pool,
+    };
     let has_weight = (0..rows).any(|row| data.counts(row));
     ensure!(has_weight, Data, "there are no rows to evaluate on, or none with any weight");
     let ensure_numbers = |each: usize| {
         let bytes = rows.saturating_mul(each * size_of::<f64>());
-        workers.ensure_memory(bytes, format_args!("evaluating on {rows} rows"))
+        thread_pool.ensure_memory(bytes, format_args!("evaluating on {rows} rows"))
     };
     ensure_numbers(data.labels.len() + 2 * outputs + 1)?;
-    let judge = Judge::new(Targets::new(data, task, measures.workers)?, measures)?;
+    let judge = Judge::new(Targets::new(data, task, measures.thread_pool)?, measures)?;
     // The margins, in two layouts. A metric that sorts them needs room for that too.
     ensure_numbers(if judge.needs_margins(measures) { 3 * outputs + 5 } else { 2 * outputs })?;
 
-    let query = Query::new(model, Output::Margin, None)?;
+    let options = PredictOptions::new(model, Output::Margin, None)?;
     let offsets = data.offsets_for(outputs);
     let offsets = offsets.as_deref().map(Vec::as_slice);
-    let by_row = Request::new(query, layouts, &data.table, offsets)?.run(layouts, workers)?;
+    let by_row =
+        PredictRequest::new(options, cache, &data.table, offsets)?.run(cache, thread_pool)?;
     let margins = Vec::from_iter(
         (0..outputs).flat_map(|output| by_row[output..].iter().step_by(outputs).copied()),
     );
-    let sums = cpu::measure_margins(&margins, task.link, &judge, workers)?;
+    let sums = cpu::measure_margins(&margins, task.link, &judge, thread_pool)?;
     Ok(metrics.iter().copied().zip(judge.verdicts(measures, sums, &margins)?).collect())
 }

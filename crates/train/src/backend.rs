@@ -4,7 +4,7 @@
 //! data crosses this line. Every call works on a batch, so that a GPU has few round trips.
 
 use boskage_math::ExactSum;
-use boskage_model::{Forest, Tree};
+use boskage_model::{FlatEnsemble, Tree};
 use boskage_runtime::Result;
 use serde::{Deserialize, Serialize};
 
@@ -209,7 +209,7 @@ pub trait Backend: Send {
     fn add_leaves(&mut self, drafts: &[Draft]) -> Result<()>;
 
     /// Adds any trees to the margins of one of the problem's tables, by its raw values.
-    fn add_trees(&mut self, table: usize, trees: &Forest) -> Result<()>;
+    fn add_trees(&mut self, table: usize, trees: &FlatEnsemble) -> Result<()>;
 
     /// The sum of each probe's weighted terms over one of the problem's trials.
     fn measure(&mut self, trial: usize) -> Result<Vec<ExactSum>>;

@@ -6,36 +6,37 @@
 
 use std::ops::Range;
 
-use boskage_data::{Place, Table};
-use boskage_math::Key;
-use boskage_runtime::{PerWorker, Result, Workers, spans};
+use boskage_data::{FeatureLocation, Table};
+use boskage_math::RandomKey;
+use boskage_runtime::{PerThread, Result, ThreadPool, chunk_ranges};
 
 use crate::Dataset;
 use crate::fingerprint::{sum, without_levels};
 
-const KEY: Key = Key::new(0xc4ec);
+const KEY: RandomKey = RandomKey::new(0xc4ec);
 const BYTES_IN_TASK: usize = 1 << 22;
 
 impl Dataset<'_> {
     /// Of the table and the labels. The other parts are copies, as are categories. A table on a GPU
     /// is left out.
     #[doc(hidden)]
-    pub fn checksum(&self, workers: &Workers) -> Result<[u64; 2]> {
+    pub fn checksum(&self, thread_pool: &ThreadPool) -> Result<[u64; 2]> {
         let labels = Table::from_columns(self.labels.clone())?;
-        Ok([of_table(&self.table, workers)?, of_table(&labels, workers)?])
+        Ok([of_table(&self.table, thread_pool)?, of_table(&labels, thread_pool)?])
     }
 }
 
-fn of_table(table: &Table<'_>, workers: &Workers) -> Result<u64> {
+fn of_table(table: &Table<'_>, thread_pool: &ThreadPool) -> Result<u64> {
     if let Some(stretches) = table.sparse_bytes() {
-        return of_stretches(&stretches, workers);
+        return of_stretches(&stretches, thread_pool);
     }
     let features = without_levels(table)?;
     if let Some((bytes, _)) = features.as_rows() {
-        return of_stretches(&[bytes], workers);
+        return of_stretches(&[bytes], thread_pool);
     }
     let borrowed = (0..table.columns()).filter(|&at| table.column(at).as_categories().is_none());
-    let on_host = borrowed.filter(|&at| !matches!(features.place(at), Place::Device(..)));
+    let on_host =
+        borrowed.filter(|&at| !matches!(features.location(at), FeatureLocation::Device(..)));
     let (sparse, dense): (Vec<_>, Vec<_>) = on_host.partition(|&at| features.has_entries(at));
 
     // A long column whose cells lie side by side, as in a data frame, is quickest read as bytes.
@@ -51,10 +52,10 @@ fn of_table(table: &Table<'_>, workers: &Workers) -> Result<u64> {
     let stretches = Vec::from_iter(columns.iter().filter_map(|it| Some(it.as_rows()?.0)));
     let (sparse, dense) = (features.reader(sparse), features.reader(scattered));
 
-    let (stride, scratch) = (dense.block_rows(), PerWorker::<Vec<f64>>::new(workers));
+    let (stride, scratch) = (dense.block_rows(), PerThread::<Vec<f64>>::new(thread_pool));
     let of_rows = |rows: Range<usize>| {
-        let (cells, mut total) = (&mut *scratch.mine(), 0u64);
-        for rows in spans(rows, stride) {
+        let (cells, mut total) = (&mut *scratch.local(), 0u64);
+        for rows in chunk_ranges(rows, stride) {
             let key = KEY.child(rows.start as u64);
             cells.resize(rows.len() * dense.width(), 0.0);
             dense.read(rows.clone(), cells, rows.len());
@@ -68,17 +69,17 @@ fn of_table(table: &Table<'_>, workers: &Workers) -> Result<u64> {
     };
     let row_bytes = size_of::<f64>() * table.stored_cells().div_ceil(table.rows().max(1)).max(1);
     let task_rows = BYTES_IN_TASK.div_ceil(row_bytes).next_multiple_of(stride);
-    let by_rows = sum(workers.map(spans(0..table.rows(), task_rows), of_rows)?);
-    Ok(by_rows.wrapping_add(of_stretches(&stretches, workers)?))
+    let by_rows = sum(thread_pool.map(chunk_ranges(0..table.rows(), task_rows), of_rows)?);
+    Ok(by_rows.wrapping_add(of_stretches(&stretches, thread_pool)?))
 }
 
-fn of_stretches(stretches: &[&[u8]], workers: &Workers) -> Result<u64> {
+fn of_stretches(stretches: &[&[u8]], thread_pool: &ThreadPool) -> Result<u64> {
     let parts = (0..).zip(stretches.iter().flat_map(|bytes| bytes.chunks(BYTES_IN_TASK)));
-    Ok(sum(workers.map(parts, |(at, part)| of_bytes(KEY.child(!at), part))?))
+    Ok(sum(thread_pool.map(parts, |(at, part)| of_bytes(KEY.child(!at), part))?))
 }
 
 /// Each 16 bytes are mixed with their position. No step waits for the one before it.
-fn of_bytes(key: Key, bytes: &[u8]) -> u64 {
+fn of_bytes(key: RandomKey, bytes: &[u8]) -> u64 {
     let (pairs, rest) = bytes.as_chunks::<16>();
     let mut last = [0; 16];
     last[..rest.len()].copy_from_slice(rest);

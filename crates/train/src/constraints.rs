@@ -1,6 +1,6 @@
 //! The parameters that name columns, resolved against a table.
 
-use boskage_data::{Kind, Schema};
+use boskage_data::{ColumnKind, Schema};
 use boskage_runtime::{Result, bail, ensure};
 
 use crate::Settings;
@@ -42,7 +42,7 @@ pub(crate) fn offset_features(
         let feature = schema.position(key)?;
         let kind = &schema.kinds()[feature];
         ensure!(
-            *kind == Kind::Number,
+            *kind == ColumnKind::Number,
             Parameter,
             "{key} holds {}, not numbers",
             kind.description()
@@ -59,7 +59,7 @@ pub(crate) fn sloped(settings: &Settings, schema: &Schema) -> Result<Vec<bool>> 
     for key in settings.linear_features.iter().flatten() {
         let feature = schema.position(key)?;
         ensure!(
-            !matches!(schema.kinds()[feature], Kind::Category(_)),
+            !matches!(schema.kinds()[feature], ColumnKind::Category(_)),
             Parameter,
             "{key} holds categories, which can have no slope"
         );
@@ -98,7 +98,8 @@ pub(crate) fn monotone_signs(settings: &Settings, schema: &Schema) -> Result<Vec
             }
         }
     }
-    let is_unordered = |&feature: &usize| matches!(schema.kinds()[feature], Kind::Category(_));
+    let is_unordered =
+        |&feature: &usize| matches!(schema.kinds()[feature], ColumnKind::Category(_));
     if let Some(feature) = (0..features).filter(is_unordered).find(|&feature| signs[feature] != 0) {
         bail!(
             Parameter,

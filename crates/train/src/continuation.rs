@@ -1,7 +1,7 @@
 //! Training on from an earlier model.
 
-use boskage_data::{Kind, Schema, UnknownCategory};
-use boskage_model::{Link, Model, Side, Test, Tree, Value};
+use boskage_data::{ColumnKind, Schema, UnknownCategory};
+use boskage_model::{Link, Model, Side, SplitTest, Tree, Value};
 use boskage_runtime::{Result, ensure};
 
 use crate::binning::MAX_LEVELS;
@@ -23,7 +23,7 @@ pub(crate) fn check(
     );
     let is_unlisted = model.unknown_category == UnknownCategory::Unlisted;
     for (feature, kind) in model.schema.kinds().iter().enumerate() {
-        let Kind::Category(levels) = kind else { continue };
+        let ColumnKind::Category(levels) = kind else { continue };
         ensure!(
             levels.len() + usize::from(is_unlisted) <= MAX_LEVELS,
             Data,
@@ -98,8 +98,8 @@ pub(crate) fn trees(model: &Model, rounds: usize, schema: &Schema) -> Vec<Tree> 
         UnknownCategory::Unlisted => f64::from(u32::MAX),
         UnknownCategory::Missing | UnknownCategory::Error => f64::NAN,
     };
-    let recoding = |kinds: (&Kind, &Kind)| match kinds {
-        (Kind::Category(old), Kind::Category(new)) if old != new => {
+    let recoding = |kinds: (&ColumnKind, &ColumnKind)| match kinds {
+        (ColumnKind::Category(old), ColumnKind::Category(new)) if old != new => {
             Some(new.iter().map(|level| old.code(level)).collect())
         }
         _ => None,
@@ -114,7 +114,7 @@ pub(crate) fn trees(model: &Model, rounds: usize, schema: &Schema) -> Vec<Tree> 
                 split.side(old_codes[code as usize].map_or(unknown, |old| old as f64))
             };
             let codes = (0..old_codes.len() as u32).filter(|code| side(code) == Side::Left);
-            split.test = Test::OneOf(codes.collect());
+            split.test = SplitTest::OneOf(codes.collect());
         }
     }
     trees

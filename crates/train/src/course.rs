@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::time::Instant;
 
 use boskage_model::Model;
-use boskage_runtime::{Result, Workers, bail, ensure};
+use boskage_runtime::{Result, ThreadPool, bail, ensure};
 
 use crate::history::{self, Evaluation};
 use crate::params::Boosting;
@@ -13,7 +13,7 @@ use crate::{Fit, Problem, Settings, continuation};
 pub struct Course<'a> {
     fits: Vec<Fit<'a>>,
     /// The threads that take a whole fit each through a round.
-    drivers: Option<Workers>,
+    drivers: Option<ThreadPool>,
     history: Vec<Evaluation>,
     /// Each fit's own, if there are several.
     fold_histories: Vec<Vec<Evaluation>>,
@@ -70,7 +70,7 @@ impl<'a> Course<'a> {
     /// With `drivers`, the fits go side by side. They must have one thread each, and no device,
     /// collective or function of the user's that they would have to take turns with.
     #[must_use]
-    pub fn driven_by(self, drivers: Option<Workers>) -> Self {
+    pub fn driven_by(self, drivers: Option<ThreadPool>) -> Self {
         Self { drivers, ..self }
     }
 

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, OnceLock};
 
 use boskage_data::{Categories, Column, Table};
-use boskage_runtime::{Result, Workers, bail, ensure, error};
+use boskage_runtime::{Result, ThreadPool, bail, ensure, error};
 
 use crate::binned::Binned;
 use crate::binning::{Binning, Recipe};
@@ -275,7 +275,7 @@ impl<'a> Dataset<'a> {
         &self,
         recipe: Recipe,
         member: &Member,
-        workers: &Workers,
+        thread_pool: &ThreadPool,
     ) -> Result<Arc<Binning>> {
         if let Some(binned) = &self.binned {
             return Ok(Arc::clone(&binned.binning));
@@ -287,7 +287,7 @@ impl<'a> Dataset<'a> {
             return Ok(binning);
         }
         let binning =
-            Arc::new(Binning::new(&self.table, self.weights(), &recipe, member, workers)?);
+            Arc::new(Binning::new(&self.table, self.weights(), &recipe, member, thread_pool)?);
         *self.binning.lock().unwrap() = may_keep.then(|| (recipe, Arc::clone(&binning)));
         Ok(binning)
     }

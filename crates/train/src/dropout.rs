@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use boskage_math::{Key, Real};
+use boskage_math::{RandomKey, Real};
 use boskage_runtime::Result;
 
 use crate::params::{Boosting, DropNormalization, DropSampling};
@@ -22,7 +22,7 @@ impl Dropout {
     /// `rates` are those that the earlier rounds have by now.
     pub(crate) fn new(
         settings: &Settings,
-        key: Key,
+        key: RandomKey,
         rate: f64,
         rates: impl Iterator<Item = f64>,
     ) -> Self {
@@ -41,7 +41,7 @@ impl Dropout {
     }
 }
 
-fn choose(settings: &Settings, key: Key, rates: &[f64]) -> Vec<usize> {
+fn choose(settings: &Settings, key: RandomKey, rates: &[f64]) -> Vec<usize> {
     let mean = rates.iter().sum::<f64>() / rates.len() as f64;
     let draw = |round: usize| match settings.drop_sampling {
         DropSampling::Uniform => key.fraction(round as u64),

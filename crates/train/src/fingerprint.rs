@@ -7,28 +7,28 @@
 use std::ops::Range;
 
 use boskage_data::{Column, Features, Level, Schema, Table, UnknownCategory};
-use boskage_math::Key;
+use boskage_math::RandomKey;
 use boskage_model::{Fingerprint, Model};
-use boskage_runtime::{Result, Workers, spans};
+use boskage_runtime::{Result, ThreadPool, chunk_ranges};
 
 use crate::binning::Binning;
 use crate::{Dataset, Inputs, Member, Settings, memory};
 
-const KEY: Key = Key::new(0xf196e4);
+const KEY: RandomKey = RandomKey::new(0xf196e4);
 
 /// All of it but the `bin_edges`, which are known only once the table is binned.
 pub fn fingerprint(
     inputs: &Inputs<'_, '_>,
     settings: &Settings,
     member: &Member,
-    workers: &Workers,
+    thread_pool: &ThreadPool,
 ) -> Result<Fingerprint> {
     let (data, total) = (inputs.data, |mine| member.collective.total(mine));
     let mut hashes = [0; 5];
     for (hash, table) in hashes.iter_mut().zip(parts_of(data)?) {
         let Some(table) = table else { continue };
         let cells = CellHasher::new(&table, KEY)?;
-        *hash = total(sum_over_blocks(&table, workers, |rows| {
+        *hash = total(sum_over_blocks(&table, thread_pool, |rows| {
             let numbered = member.row_numbers.of(rows.clone()).zip(cells.hash_rows(rows)?);
             Ok(sum(numbered.map(|(number, hash)| KEY.child(number).draw(hash))))
         })?)?;
@@ -47,7 +47,7 @@ pub fn fingerprint(
         weights,
         offsets,
         groups,
-        validation: validation.map_or(Ok(0), |set| total(hash_in_any_order(set, workers)?))?,
+        validation: validation.map_or(Ok(0), |set| total(hash_in_any_order(set, thread_pool)?))?,
         init_model: inputs.start.model().map_or(0, |model| hash_rounds(model, model.rounds())),
     })
 }
@@ -86,13 +86,13 @@ fn parts_of<'d>(data: &'d Dataset<'_>) -> Result<[Option<Table<'d>>; 5]> {
 }
 
 /// An evaluation set's rows have no numbers on a cluster, and their order changes no metric.
-fn hash_in_any_order(data: &Dataset<'_>, workers: &Workers) -> Result<u64> {
+fn hash_in_any_order(data: &Dataset<'_>, thread_pool: &ThreadPool) -> Result<u64> {
     let parts = parts_of(data)?;
     let hashers = (0..)
         .zip(&parts)
         .filter_map(|(at, table)| Some(CellHasher::new(table.as_ref()?, KEY.child(at))));
     let hashers = hashers.collect::<Result<Vec<_>>>()?;
-    sum_over_blocks(&data.table, workers, |rows| {
+    sum_over_blocks(&data.table, thread_pool, |rows| {
         let parts = hashers.iter().map(|hasher| hasher.hash_rows(rows.clone()));
         let parts = parts.collect::<Result<Vec<_>>>()?;
         Ok(sum((0..rows.len()).map(|i| KEY.draw(sum(parts.iter().map(|part| part[i]))))))
@@ -101,18 +101,18 @@ fn hash_in_any_order(data: &Dataset<'_>, workers: &Workers) -> Result<u64> {
 
 fn sum_over_blocks(
     table: &Table<'_>,
-    workers: &Workers,
+    thread_pool: &ThreadPool,
     hash: impl Fn(Range<usize>) -> Result<u64> + Sync,
 ) -> Result<u64> {
     const CELLS_IN_TASK: usize = 1 << 20;
     let row_cells = table.stored_cells().div_ceil(table.rows().max(1)).max(1);
-    let blocks = spans(0..table.rows(), CELLS_IN_TASK.div_ceil(row_cells).min(1 << 16));
-    Ok(sum(workers.try_map(blocks, hash)?))
+    let blocks = chunk_ranges(0..table.rows(), CELLS_IN_TASK.div_ceil(row_cells).min(1 << 16));
+    Ok(sum(thread_pool.try_map(blocks, hash)?))
 }
 
 struct CellHasher<'t> {
     table: &'t Table<'t>,
-    key: Key,
+    key: RandomKey,
     features: Features<'t>,
     /// The positions of the columns that hold numbers, times or bins.
     numeric: Vec<usize>,
@@ -121,7 +121,7 @@ struct CellHasher<'t> {
 }
 
 impl<'t> CellHasher<'t> {
-    fn new(table: &'t Table<'t>, key: Key) -> Result<Self> {
+    fn new(table: &'t Table<'t>, key: RandomKey) -> Result<Self> {
         let features = without_levels(table)?;
         let (mut numeric, mut categorical) = (Vec::new(), Vec::new());
         for at in 0..table.columns() {
@@ -180,7 +180,7 @@ fn level_word(level: &Level) -> u64 {
 }
 
 fn hash_in_order(words: impl IntoIterator<Item = u64>) -> u64 {
-    words.into_iter().fold(KEY, Key::child).bits()
+    words.into_iter().fold(KEY, RandomKey::child).bits()
 }
 
 pub(crate) fn sum(words: impl IntoIterator<Item = u64>) -> u64 {

@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use boskage_math::{Chance, Key};
-use boskage_model::{Forest, Model, Tree};
+use boskage_math::{Bernoulli, RandomKey};
+use boskage_model::{FlatEnsemble, Model, Tree};
 use boskage_runtime::Result;
 
 use crate::dropout::Dropout;
@@ -48,8 +48,8 @@ impl<'a> Fit<'a> {
         self.trees.len() / self.trees_per_round()
     }
 
-    fn key(&self, stream: u64, counter: usize) -> Key {
-        Key::new(self.problem.settings.random_state).child(stream).child(counter as u64)
+    fn key(&self, stream: u64, counter: usize) -> RandomKey {
+        RandomKey::new(self.problem.settings.random_state).child(stream).child(counter as u64)
     }
 
     /// Takes over whole rounds of an earlier model.
@@ -62,7 +62,7 @@ impl<'a> Fit<'a> {
     /// Adds a round, and [measures](Self::measure) the result. After an error, the fit is good only
     /// for the [`model`](Self::model) of the rounds before.
     pub(crate) fn step(&mut self, rate: f64) -> Result<Vec<f64>> {
-        self.problem.workers.proceed()?;
+        self.problem.thread_pool.check_interrupt()?;
         let (each, tables) = (self.trees_per_round(), self.problem.tables.len());
         let rates = self.trees.iter().step_by(each).map(|tree| tree.rate);
         let dropout = Dropout::new(
@@ -135,11 +135,11 @@ impl<'a> Fit<'a> {
         Ok(trees)
     }
 
-    fn sample(&mut self, key: Key) -> Result<Pass> {
+    fn sample(&mut self, key: RandomKey) -> Result<Pass> {
         let (problem, backend) = (&*self.problem, &mut *self.backend);
         let sample = match (problem.settings.sampling_method, problem.settings.subsample) {
             (SamplingMethod::Uniform | SamplingMethod::Gradient, 1.0) => Sample::All,
-            (SamplingMethod::Uniform, share) => Sample::Uniform(Chance::new(key, share)),
+            (SamplingMethod::Uniform, share) => Sample::Uniform(Bernoulli::new(key, share)),
             _ => {
                 self.gradients.round(problem, backend, &Sample::All)?;
                 let mut rows = backend.count_sizes()?;
@@ -154,7 +154,7 @@ impl<'a> Fit<'a> {
         if trees.is_empty() || tables.is_empty() {
             return Ok(());
         }
-        let forest = Forest::new(trees);
+        let forest = FlatEnsemble::new(trees);
         tables.try_for_each(|table| self.backend.add_trees(table, &forest))
     }
 

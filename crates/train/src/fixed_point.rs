@@ -2,7 +2,7 @@
 
 use std::ops::{Add, AddAssign, Sub};
 
-use boskage_math::{Real, scale_by};
+use boskage_math::{Real, ldexp};
 use boskage_runtime::{Result, ensure};
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
@@ -70,7 +70,7 @@ impl Weight<f64> {
 impl<R: Real> Weight<R> {
     #[inline(always)]
     pub fn of(weight: R) -> Self {
-        let copies = weight.nearest().raised_to(1.0).capped_at(255.0);
+        let copies = weight.round_ties_even().clamp_min(1.0).clamp_max(255.0);
         let multiplicity = R::select(R::from(0.0).below(weight), copies, R::from(0.0));
         Self { multiplicity, unit: weight / copies }
     }
@@ -96,7 +96,8 @@ impl<R: Real> Derivatives<R> {
     #[inline(always)]
     pub fn new((gradient, hessian): (R, R), weight: Weight<R>) -> Self {
         let (zero, counts) = (R::from(0.0), R::from(0.0).below(weight.multiplicity));
-        let importance = ((hessian.capped_at(1.0) * 4096.0).nearest() + 1.0) * weight.multiplicity;
+        let importance =
+            ((hessian.clamp_max(1.0) * 4096.0).round_ties_even() + 1.0) * weight.multiplicity;
         Self {
             gradient: R::select(counts, gradient * weight.unit, zero),
             hessian: R::select(counts, hessian * weight.unit, zero),
@@ -117,7 +118,10 @@ impl<R: Real> Derivatives<R> {
     /// Whole numbers, for the factors of a [`Scale`]. The row adds each `multiplicity` times.
     #[inline(always)]
     pub fn rounded(self, factors: (R, R)) -> (R, R) {
-        ((self.gradient * factors.0).nearest(), (self.hessian * factors.1).nearest().raised_to(1.0))
+        (
+            (self.gradient * factors.0).round_ties_even(),
+            (self.hessian * factors.1).round_ties_even().clamp_min(1.0),
+        )
     }
 }
 
@@ -229,7 +233,7 @@ impl Scale {
     }
 
     pub fn factors(self) -> (f64, f64) {
-        (scale_by(1.0, self.gradient), scale_by(1.0, self.hessian))
+        (ldexp(1.0, self.gradient), ldexp(1.0, self.hessian))
     }
 
     /// The power of two that takes a leaf value to the units of rounded sums.

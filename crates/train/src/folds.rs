@@ -4,8 +4,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use boskage_data::{Column, Level, StoredLevel};
-use boskage_math::Key;
-use boskage_runtime::{Result, Workers, bail, ensure};
+use boskage_math::RandomKey;
+use boskage_runtime::{Result, ThreadPool, bail, ensure};
 
 use crate::task::Family;
 use crate::{Dataset, Member, Settings, memory, random};
@@ -69,7 +69,7 @@ impl<'a> Folds<'a> {
         &self,
         data: &Dataset<'_>,
         settings: &Settings,
-        workers: &Workers,
+        thread_pool: &ThreadPool,
     ) -> Result<Vec<Fold>> {
         let rows = data.table.rows();
         let count = match &self.division {
@@ -96,7 +96,7 @@ impl<'a> Folds<'a> {
             &Division::Dealt(count) => {
                 let (groups, member) = (self.groups.as_ref(), &Member::alone(rows));
                 let units =
-                    shuffled_units(data, settings, self.stratified, groups, (member, workers))?;
+                    shuffled_units(data, settings, self.stratified, groups, (member, thread_pool))?;
                 let units = Vec::from_iter(units.iter().flatten());
                 ensure!(
                     (2..=units.len()).contains(&count),
@@ -105,7 +105,7 @@ impl<'a> Folds<'a> {
                     units.len()
                 );
                 let fold = |first| {
-                    workers.proceed()?;
+                    thread_pool.check_interrupt()?;
                     Ok(Fold::holding_out(units.iter().copied().skip(first).step_by(count), rows))
                 };
                 (0..count).map(fold).collect()
@@ -120,10 +120,10 @@ impl Fold {
         data: &Dataset<'_>,
         settings: &Settings,
         member: &Member,
-        workers: &Workers,
+        thread_pool: &ThreadPool,
     ) -> Result<Option<Self>> {
         let Some(share) = settings.validation_fraction else { return Ok(None) };
-        let fold = Self::in_turn(data, settings, (member, workers), share, 1)?.pop();
+        let fold = Self::in_turn(data, settings, (member, thread_pool), share, 1)?.pop();
         ensure!(
             fold.is_some(),
             Data,
@@ -137,12 +137,12 @@ impl Fold {
     pub(crate) fn in_turn(
         data: &Dataset<'_>,
         settings: &Settings,
-        (member, workers): (&Member, &Workers),
+        (member, thread_pool): (&Member, &ThreadPool),
         share: f64,
         count: usize,
     ) -> Result<Vec<Self>> {
         memory::ensure_for_folds(data.table.rows(), count)?;
-        let strata = shuffled_units(data, settings, None, None, (member, workers))?;
+        let strata = shuffled_units(data, settings, None, None, (member, thread_pool))?;
         let mut sizes = Vec::from_iter(strata.iter().map(|units| units.len() as i64));
         member.collective.sum(&mut sizes)?;
         let (mut folds, mut given, mut starts) =
@@ -223,7 +223,7 @@ fn shuffled_units(
     settings: &Settings,
     stratified: Option<bool>,
     groups: Option<&Column<'_>>,
-    (member, workers): (&Member, &Workers),
+    (member, thread_pool): (&Member, &ThreadPool),
 ) -> Result<Vec<Vec<Drawn>>> {
     let rows = data.table.rows();
     let given = groups.map(|ids| crate::dataset::queries(ids, rows)).transpose()?;
@@ -243,19 +243,19 @@ fn shuffled_units(
         member.collective.total(has_amounts.into())? == 0 || settings.classes.is_some();
     let labels = labels.filter(|_| stratified.is_some() || are_classes);
 
-    let key = Key::new(settings.random_state).child(random::FOLDS);
+    let key = RandomKey::new(settings.random_state).child(random::FOLDS);
     let numbers = Vec::from_iter(member.row_numbers.of(0..rows));
     let mut strata = BTreeMap::<_, Vec<Drawn>>::new();
     let units = units.filter(|unit| unit.iter().any(|&row| data.counts(row as usize)));
     for (at, unit) in units.enumerate() {
         if at % UNITS_BETWEEN_CHECKS == 0 {
-            workers.proceed()?;
+            thread_pool.check_interrupt()?;
         }
         // A group goes by the greatest of its labels, so that those with a rare positive are spread.
         let label = unit.iter().filter_map(|&row| labels.as_ref()?.level(row as usize)).max();
         strata.entry(label).or_default().push((key.draw(numbers[unit[0] as usize]), unit));
     }
-    strata.values_mut().try_for_each(|units| sort_by_lot(units, workers))?;
+    strata.values_mut().try_for_each(|units| sort_by_lot(units, thread_pool))?;
     let mine = Vec::from_iter(strata.keys().map(|label| label.cloned().map(StoredLevel)));
     let all = member.collective.share(mine)?.into_iter().flatten();
     let all = BTreeSet::from_iter(all.map(|label| label.map(|level| level.0)));
@@ -263,15 +263,15 @@ fn shuffled_units(
 }
 
 /// In halves, so that a long sort can be stopped.
-fn sort_by_lot(units: &mut [Drawn], workers: &Workers) -> Result<()> {
-    workers.proceed()?;
+fn sort_by_lot(units: &mut [Drawn], thread_pool: &ThreadPool) -> Result<()> {
+    thread_pool.check_interrupt()?;
     if units.len() <= UNITS_BETWEEN_CHECKS {
         units.sort_unstable_by_key(|unit| unit.0);
         return Ok(());
     }
     let (lower, _, upper) = units.select_nth_unstable_by_key(units.len() / 2, |unit| unit.0);
-    sort_by_lot(lower, workers)?;
-    sort_by_lot(upper, workers)
+    sort_by_lot(lower, thread_pool)?;
+    sort_by_lot(upper, thread_pool)
 }
 
 #[cfg(test)]
@@ -280,9 +280,9 @@ mod tests {
 
     #[test]
     fn a_sort_in_halves_puts_all_lots_in_order() {
-        let lots = (0..UNITS_BETWEEN_CHECKS as u64 + 9).map(|at| Key::new(1).draw(at));
+        let lots = (0..UNITS_BETWEEN_CHECKS as u64 + 9).map(|at| RandomKey::new(1).draw(at));
         let mut units = Vec::from_iter(lots.map(|lot| (lot, Unit::new())));
-        sort_by_lot(&mut units, &Workers::new(1)).unwrap();
+        sort_by_lot(&mut units, &ThreadPool::new(1)).unwrap();
         assert!(units.is_sorted_by_key(|unit| unit.0));
     }
 }

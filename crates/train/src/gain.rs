@@ -45,10 +45,10 @@ impl<R: Real> Gain<R> {
     /// The value for a child with these sums.
     #[inline(always)]
     pub fn value(self, (gradient, hessian): (R, R)) -> R {
-        let descent = gradient.raised_to(-self.alpha).capped_at(self.alpha) - gradient;
+        let descent = gradient.clamp_min(-self.alpha).clamp_max(self.alpha) - gradient;
         let (damped, pull) = (hessian + self.lambda, self.own_value * self.smoothing);
         let blend = (descent * hessian + pull * damped) / (damped * (hessian + self.smoothing));
-        blend.raised_to(self.lower).capped_at(self.upper)
+        blend.clamp_min(self.lower).clamp_max(self.upper)
     }
 
     /// Twice the fall in the penalised second-order loss when a leaf takes `value`.

@@ -1,6 +1,6 @@
 //! Gets a back end's rows their rounded derivatives.
 
-use boskage_math::Key;
+use boskage_math::RandomKey;
 use boskage_runtime::Result;
 
 use crate::fixed_point::{RowCount, Scale, Summary};
@@ -36,7 +36,11 @@ enum Source {
 }
 
 fn shard<'s>(problem: &'s Problem<'_>) -> Shard<'s> {
-    Shard { weights: problem.targets.weights(), member: &problem.member, workers: &problem.workers }
+    Shard {
+        weights: problem.targets.weights(),
+        member: &problem.member,
+        thread_pool: &problem.thread_pool,
+    }
 }
 
 impl Gradients {
@@ -60,7 +64,7 @@ impl Gradients {
         &self,
         problem: &Problem<'_>,
         backend: &mut dyn Backend,
-        key: Key,
+        key: RandomKey,
     ) -> Result<()> {
         match &self.source {
             Source::Pointwise => return Ok(()),

@@ -4,7 +4,7 @@
 //! training under tighter and tighter limits.
 
 use boskage_data::Table;
-use boskage_runtime::{Result, Workers, ensure_memory};
+use boskage_runtime::{Result, ThreadPool, ensure_memory};
 
 use crate::binning::BYTE_BINS;
 use crate::params::{Precision, SamplingMethod};
@@ -34,13 +34,13 @@ pub(crate) fn ensure_for_folds(rows: usize, count: usize) -> Result<()> {
 }
 
 /// For finding a table's bins.
-fn binning_bytes(table: &Table<'_>, max_bin: usize, workers: &Workers) -> usize {
+fn binning_bytes(table: &Table<'_>, max_bin: usize, thread_pool: &ThreadPool) -> usize {
     const MOST_SAMPLED_ROWS: usize = 200_000;
     let (rows, columns, cells) = (table.rows(), table.columns(), table.stored_cells());
     let sampled_rows = rows.min(MOST_SAMPLED_ROWS);
     let sampled_cells = (cells as f64 * sampled_rows as f64 / rows.max(1) as f64) as usize;
     // Each thread tallies a few dense columns at a time. Sparse ones keep their tallies to the end.
-    let at_once = 8 * workers.count() * sampled_rows;
+    let at_once = 8 * thread_pool.count() * sampled_rows;
     let tallied = if is_sparse(table) { sampled_cells } else { at_once.min(sampled_cells) };
     let edges = cells.min(columns.saturating_mul(max_bin));
     // A column that looks constant is checked over a list of all the rows.
@@ -51,29 +51,35 @@ fn binning_bytes(table: &Table<'_>, max_bin: usize, workers: &Workers) -> usize 
 pub fn ensure_for_problem(
     inputs: &Inputs<'_, '_>,
     settings: &Settings,
-    workers: &Workers,
+    thread_pool: &ThreadPool,
 ) -> Result<()> {
     let (data, table) = (inputs.data, &inputs.data.table);
     let sets = || [data].into_iter().chain(inputs.evaluations.iter().map(|(_, set)| *set));
-    let binning = data.binned.is_none().then(|| binning_bytes(table, settings.max_bin, workers));
+    let binning =
+        data.binned.is_none().then(|| binning_bytes(table, settings.max_bin, thread_pool));
     let labels =
         sets().map(|set| set.table.rows() * (set.labels.len() + 3) * NUMBER).sum::<usize>();
     let columns = sets().map(|set| set.table.columns() * bytes_per_column(&set.table));
-    workers.ensure_memory(
+    thread_pool.ensure_memory(
         labels.max(binning.unwrap_or(0)) + columns.sum::<usize>(),
         format_args!("preparing {} rows of {} columns", table.rows(), table.columns()),
     )
 }
 
 /// For binning a dataset into a file, whose header holds a copy of all that is not the table.
-pub(crate) fn ensure_for_file(data: &Dataset<'_>, max_bin: usize, workers: &Workers) -> Result<()> {
+pub(crate) fn ensure_for_file(
+    data: &Dataset<'_>,
+    max_bin: usize,
+    thread_pool: &ThreadPool,
+) -> Result<()> {
     let (table, rows) = (&data.table, data.table.rows());
     let others = [data.weights(), data.offsets()].into_iter().flatten().map(<[f64]>::len);
     let numbers = rows * (data.labels.len() + usize::from(data.queries.is_some()));
     let header = 3 * NUMBER * (numbers + others.sum::<usize>());
-    let bytes = header.max(binning_bytes(table, max_bin, workers))
+    let bytes = header.max(binning_bytes(table, max_bin, thread_pool))
         + table.columns() * (bytes_per_column(table) + 2 * NUMBER * max_bin.min(rows));
-    workers.ensure_memory(bytes, format_args!("binning {rows} rows of {} columns", table.columns()))
+    thread_pool
+        .ensure_memory(bytes, format_args!("binning {rows} rows of {} columns", table.columns()))
 }
 
 /// For the CPU's copies of the bins. A dataset that holds only bins has its dense ones in files.
@@ -91,9 +97,9 @@ pub(crate) fn ensure_for_cells(problem: &Problem<'_>) -> Result<()> {
         }
     }
     // Each thread sorts the entries of one block of rows at a time.
-    let rows_at_once = rows.min(problem.workers.count() << 15);
+    let rows_at_once = rows.min(problem.thread_pool.count() << 15);
     let sparse = (entries * (10 * rows + 48 * rows_at_once) as f64) as usize;
-    let strips = problem.workers.count() * columns.len().min(1024) * 4096;
+    let strips = problem.thread_pool.count() * columns.len().min(1024) * 4096;
     let bytes = rows * (dense + NUMBER) + sparse + strips + columns.len() * 400;
     ensure_memory(bytes, format_args!("the bins of {rows} rows and {} columns", columns.len()))
 }
@@ -138,7 +144,7 @@ fn ensure_for_rounds(problem: &Problem<'_>, fits: usize) -> Result<()> {
     let histograms = kept.min((24 << 20).max(cells as usize / 2).max(16 * histogram));
     // The others are built a part at a time, except that a cluster sums them whole.
     let in_use = match problem.member.collective.size() {
-        1 => histogram.min(4 << 20) * 2 * problem.workers.count(),
+        1 => histogram.min(4 << 20) * 2 * problem.thread_pool.count(),
         _ => (8 << 20).max(4 * histogram),
     };
 

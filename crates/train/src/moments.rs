@@ -85,7 +85,7 @@ impl<R: Real> Pivot<R> {
         let (error, zero) = (self.quantile - (label - margin), R::from(0.0));
         let size = weight * R::select(error.below(zero), self.alpha, R::from(1.0) - self.alpha);
         let gradient = R::select(error.below(zero), -size, size * R::indicator(zero.below(error)));
-        (gradient, size * (self.least_error / error.abs().raised_to(self.least_error)))
+        (gradient, size * (self.least_error / error.abs().clamp_min(self.least_error)))
     }
 }
 

@@ -3,7 +3,7 @@
 //! The value of *rank* `r` is the least at which the weights of all values up to it reach `r`.
 
 use boskage_math::{from_order_key, to_order_key};
-use boskage_runtime::{Result, Workers};
+use boskage_runtime::{Result, ThreadPool};
 
 use crate::Collective;
 
@@ -37,13 +37,13 @@ pub(crate) fn select(
     ranks: &[[i64; 2]],
     items: impl Fn(usize) -> Vec<Item> + Sync,
     collective: &dyn Collective,
-    workers: &Workers,
+    thread_pool: &ThreadPool,
 ) -> Result<Vec<f64>> {
     let keys = match collective.size() {
-        1 => workers
+        1 => thread_pool
             .map(0..ranks.len(), |group| by_pivots(&mut items(group), &ranks[group]))?
             .concat(),
-        _ => by_digits(&workers.map(0..ranks.len(), items)?, ranks, collective, workers)?,
+        _ => by_digits(&thread_pool.map(0..ranks.len(), items)?, ranks, collective, thread_pool)?,
     };
     Ok(keys.into_iter().map(from_order_key).collect())
 }
@@ -82,13 +82,13 @@ fn by_digits(
     groups: &[Vec<Item>],
     ranks: &[[i64; 2]],
     collective: &dyn Collective,
-    workers: &Workers,
+    thread_pool: &ThreadPool,
 ) -> Result<Vec<u64>> {
     let of_group = |(items, ranks): (_, &[i64; 2])| ranks.map(|rank| (items, rank, 0u64));
     let mut searches: Vec<(&Vec<Item>, i64, u64)> =
         groups.iter().zip(ranks).flat_map(of_group).collect();
     for shift in (0..u64::BITS).step_by(DIGIT_BITS as usize).rev() {
-        let mut tallies = workers.map(&searches, |&(items, _, prefix)| {
+        let mut tallies = thread_pool.map(&searches, |&(items, _, prefix)| {
             let mut tally = [0; DIGITS];
             for item in items.iter().filter(|item| item.key >> shift >> DIGIT_BITS == prefix) {
                 tally[(item.key >> shift) as usize % DIGITS] += item.weight;
@@ -109,7 +109,7 @@ fn by_digits(
 
 #[cfg(test)]
 mod tests {
-    use boskage_math::Key;
+    use boskage_math::RandomKey;
 
     use super::*;
     use crate::Alone;
@@ -117,7 +117,7 @@ mod tests {
     #[test]
     fn both_searches_find_what_sorting_does() {
         for seed in 0..300 {
-            let key = Key::new(seed);
+            let key = RandomKey::new(seed);
             let weight = |at: u64| if seed % 2 == 0 { 4 } else { 1 << (key.draw(!at) % 12) };
             let value = |at| (key.draw(at) % (2 + seed)) as f64 - 20.0;
             let mut items = Vec::from_iter((0..=seed).map(|at| Item::new(value(at), weight(at))));
@@ -125,9 +125,13 @@ mod tests {
             let mut wanted = [0.01, 0.25, 0.5, 0.99].map(|alpha| ranks(alpha, total)).concat();
             wanted.sort_unstable();
 
-            let digits =
-                by_digits(&vec![items.clone(); 4], wanted.as_chunks().0, &Alone, &Workers::new(1))
-                    .unwrap();
+            let digits = by_digits(
+                &vec![items.clone(); 4],
+                wanted.as_chunks().0,
+                &Alone,
+                &ThreadPool::new(1),
+            )
+            .unwrap();
             assert_eq!(by_pivots(&mut items, &wanted), digits, "seed {seed}");
             items.sort_by(|a, b| from_order_key(a.key).total_cmp(&from_order_key(b.key)));
             let repeated =

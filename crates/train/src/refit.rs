@@ -1,7 +1,7 @@
 //! New leaves for a model's trees, from other rows.
 
-use boskage_math::{Key, scale_by};
-use boskage_model::{Forest, Linear, Model, Term, Test, Tree};
+use boskage_math::{RandomKey, ldexp};
+use boskage_model::{FlatEnsemble, LinearModel, LinearTerm, Model, SplitTest, Tree};
 use boskage_runtime::Result;
 
 use crate::backend::{Draft, NodeId, Partition, Root};
@@ -27,7 +27,7 @@ pub fn refit(
 ) -> Result<Model> {
     let mut gradients = Gradients::new(problem)?;
     let mut refitted = Model { calibration: None, ..model.clone() };
-    let key = Key::new(problem.settings.random_state).child(random::RANKING);
+    let key = RandomKey::new(problem.settings.random_state).child(random::RANKING);
     for (round, trees) in
         refitted.trees.chunks_mut(model.trees_per_round).enumerate().filter(|_| decay < 1.0)
     {
@@ -41,7 +41,7 @@ pub fn refit(
             blend(tree, &drafts[0], decay);
             leaves::confine(tree, &problem.signs);
         }
-        backend.add_trees(0, &Forest::new(trees))?;
+        backend.add_trees(0, &FlatEnsemble::new(trees))?;
     }
     Ok(refitted)
 }
@@ -56,8 +56,10 @@ fn follow(tree: &Tree, binning: &Binning, backend: &mut dyn Backend) -> Result<V
             binning.columns.partition_point(|column| column.feature < split.feature) as u32,
         );
         let test = match &split.test {
-            Test::AtMost(threshold) => BinTest::AtMost(binning.column(column).bin(*threshold)),
-            Test::OneOf(codes) => BinTest::OneOf(codes.iter().map(|&code| code as Bin).collect()),
+            SplitTest::AtMost(threshold) => BinTest::AtMost(binning.column(column).bin(*threshold)),
+            SplitTest::OneOf(codes) => {
+                BinTest::OneOf(codes.iter().map(|&code| code as Bin).collect())
+            }
         };
         let (rule, children) = (
             Rule { column, test, missing: Some(split.missing) },
@@ -118,7 +120,7 @@ fn draft(
     let unscaled = steps
         .iter()
         .zip(draft.scales.iter().cycle())
-        .map(|(&step, scale)| scale_by(step, -scale.value()));
+        .map(|(&step, scale)| ldexp(step, -scale.value()));
     draft.tree.values = unscaled.collect();
     Ok(draft)
 }
@@ -128,8 +130,8 @@ fn blend(tree: &mut Tree, new: &Draft, decay: f64) {
     for (index, node) in
         tree.nodes.iter_mut().enumerate().filter(|(index, _)| new.sums[index * width].hessian > 0)
     {
-        let as_linear = |linear: Option<&Linear>, intercept| {
-            linear.cloned().unwrap_or(Linear { intercept, terms: Vec::new() })
+        let as_linear = |linear: Option<&LinearModel>, intercept| {
+            linear.cloned().unwrap_or(LinearModel { intercept, terms: Vec::new() })
         };
         let old_linear = as_linear(node.linear.as_deref(), tree.values[index * width]);
         let new_linear =
@@ -144,11 +146,11 @@ fn blend(tree: &mut Tree, new: &Draft, decay: f64) {
 
 /// A feature that both have gets one term, whose ends and centre lean towards the steeper one's. So
 /// far out it adds what the two would have added together or, if they disagree, no more than one.
-fn blend_linear(old: Linear, mut new: Linear, decay: f64) -> Linear {
+fn blend_linear(old: LinearModel, mut new: LinearModel, decay: f64) -> LinearModel {
     new.intercept = decay * old.intercept + (1.0 - decay) * new.intercept;
     new.terms.iter_mut().for_each(|term| term.slope *= 1.0 - decay);
     for old in old.terms.into_iter().filter(|_| decay > 0.0) {
-        let old = Term { slope: decay * old.slope, ..old };
+        let old = LinearTerm { slope: decay * old.slope, ..old };
         match new.terms.binary_search_by_key(&old.feature, |term| term.feature) {
             Err(place) => new.terms.insert(place, old),
             Ok(place) => {
@@ -159,7 +161,7 @@ fn blend_linear(old: Linear, mut new: Linear, decay: f64) -> Linear {
                 new.intercept +=
                     old.slope * (centre - old.centre) + term.slope * (centre - term.centre);
                 let (lower, upper) = (mix(old.lower, term.lower), mix(old.upper, term.upper));
-                *term = Term { slope: old.slope + term.slope, centre, lower, upper, ..old };
+                *term = LinearTerm { slope: old.slope + term.slope, centre, lower, upper, ..old };
             }
         }
     }

@@ -3,7 +3,7 @@
 //! Sampling by gradient gives each row a chance that depends on the size of its gradients, and
 //! divides its weight by that chance, so that every sum stays right on average.
 
-use boskage_math::{Chance, Key};
+use boskage_math::{Bernoulli, RandomKey};
 
 use crate::Settings;
 use crate::params::SamplingMethod;
@@ -12,10 +12,10 @@ pub enum Sample {
     /// Every row that has weight.
     All,
     /// Those that are picked by their row numbers.
-    Uniform(Chance),
+    Uniform(Bernoulli),
     /// The same, with a chance for each [`size_class`], and a factor on the weight of a row that is
     /// picked. It follows a pass over [`All`](Self::All) rows, whose gradients it reads.
-    BySize(Vec<(Chance, f64)>),
+    BySize(Vec<(Bernoulli, f64)>),
 }
 
 /// Eight for each power of two.
@@ -35,14 +35,14 @@ fn middle_of_class(class: usize) -> f64 {
 
 impl Sample {
     /// `rows` counts those of each size class.
-    pub(crate) fn by_size(settings: &Settings, key: Key, rows: &[u64]) -> Self {
+    pub(crate) fn by_size(settings: &Settings, key: RandomKey, rows: &[u64]) -> Self {
         let rows: Vec<f64> = rows.iter().map(|&count| count as f64).collect();
         let chances = match settings.sampling_method {
             SamplingMethod::Goss => top_and_rest(&rows, settings.top_rate, settings.other_rate),
             _ => in_proportion(&rows, settings.subsample),
         };
         Self::BySize(
-            chances.into_iter().map(|chance| (Chance::new(key, chance), 1.0 / chance)).collect(),
+            chances.into_iter().map(|chance| (Bernoulli::new(key, chance), 1.0 / chance)).collect(),
         )
     }
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use boskage_data::{Kind, Schema, StoredLevel, Table};
+use boskage_data::{ColumnKind, Schema, StoredLevel, Table};
 use boskage_runtime::{Result, bail, ensure, short_list};
 
 use crate::{Collective, Dataset, Device, Inputs, Member, Settings};
@@ -113,14 +113,16 @@ pub(crate) fn conformed<'t, 'a>(
     table: &'t Table<'a>,
     collective: &(dyn Collective + 'static),
 ) -> Result<Cow<'t, Table<'a>>> {
-    const KINDS: [Kind; 4] = [Kind::Number, Kind::Instant, Kind::LocalTime, Kind::Duration];
+    const KINDS: [ColumnKind; 4] =
+        [ColumnKind::Number, ColumnKind::Instant, ColumnKind::LocalTime, ColumnKind::Duration];
     let mut table = Cow::Borrowed(table);
     if collective.size() == 1 {
         return Ok(table);
     }
     let schema = Schema::of(&table, |_| Ok(Default::default()))?;
-    let kind_at =
-        |at: Option<usize>| at.map_or(Kind::Category(Default::default()), |at| KINDS[at].clone());
+    let kind_at = |at: Option<usize>| {
+        at.map_or(ColumnKind::Category(Default::default()), |at| KINDS[at].clone())
+    };
     let mine = schema.kinds().iter().enumerate().map(|(column, kind)| {
         (table.column(column).is_all_missing(), KINDS.iter().position(|it| it == kind))
     });
@@ -133,7 +135,7 @@ pub(crate) fn conformed<'t, 'a>(
         let places =
             kinds.iter().map(|(rank, kind)| format!("{} on worker {rank}", kind.description()));
         ensure!(kinds.len() <= 1, Data, "{} holds {}", schema.key(column), short_list(places));
-        let agreed = kinds.pop().map_or(Kind::Number, |(_, kind)| kind);
+        let agreed = kinds.pop().map_or(ColumnKind::Number, |(_, kind)| kind);
         if agreed != *own {
             table.to_mut().blank(column, &agreed);
         }

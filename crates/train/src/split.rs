@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use boskage_math::Key;
+use boskage_math::RandomKey;
 use boskage_model::Side;
 
 use crate::binning::{Bin, ColumnId, ColumnSet};
@@ -34,7 +34,7 @@ pub struct Query {
     /// The columns that may be split on; `None` for all.
     pub columns: Option<Arc<ColumnSet>>,
     /// If each column offers one split at random, its number is the counter to draw at.
-    pub lottery: Option<Key>,
+    pub lottery: Option<RandomKey>,
 }
 
 /// One output at one node, in the units of its own rounded sums.

@@ -1,7 +1,7 @@
 //! Exact weighted sums over every shard's rows, for the few passes that precede training.
 
 use boskage_math::{ExactSum, Simd};
-use boskage_runtime::{Result, Workers, spans};
+use boskage_runtime::{Result, ThreadPool, chunk_ranges};
 
 use crate::descent::Descent;
 use crate::fixed_point::Weight;
@@ -15,7 +15,7 @@ pub(crate) struct WeightedRows<'a> {
     pub offsets: Option<&'a [f64]>,
     pub outputs: usize,
     pub output: usize,
-    pub workers: &'a Workers,
+    pub thread_pool: &'a ThreadPool,
     pub collective: &'a (dyn Collective + 'static),
 }
 
@@ -80,7 +80,7 @@ impl<'a> WeightedRows<'a> {
         terms: impl Fn(Row<'_>, &mut Adder) + Sync,
     ) -> Result<Vec<ExactSum>> {
         let simd = Simd::best();
-        let parts = self.workers.map(spans(0..self.targets.rows, 1 << 15), |rows| {
+        let parts = self.thread_pool.map(chunk_ranges(0..self.targets.rows, 1 << 15), |rows| {
             let mut adder = Adder { sums: vec![ExactSum::default(); count], weight: Weight::ONE };
             simd.inline(
                 #[inline(always)]

@@ -3,12 +3,12 @@
 use std::hint::black_box;
 use std::time::Instant;
 
-use boskage_math::{Key, prefetch};
-use boskage_runtime::Slab;
+use boskage_math::{RandomKey, prefetch};
+use boskage_runtime::LargeArray;
 
 pub(crate) fn report() {
     const LINES: usize = 1 << 22;
-    let draws = Vec::from_iter((0..LINES as u64).map(|at| Key::new(0).draw(at)));
+    let draws = Vec::from_iter((0..LINES as u64).map(|at| RandomKey::new(0).draw(at)));
     let mut cells = [[0u64; 256]; 8];
     let update = least_ns_each(8 * 1024, || {
         for &word in black_box(&draws[..1024]) {
@@ -19,7 +19,7 @@ pub(crate) fn report() {
         black_box(&cells);
     });
 
-    let mut lines = Slab::<[u64; 8]>::zeroed(LINES);
+    let mut lines = LargeArray::<[u64; 8]>::zeroed(LINES);
     lines.fill([1; 8]);
     let (lines, mut order) = (&lines[..], Vec::from_iter(0..LINES));
     let read = |order: &[usize]| {

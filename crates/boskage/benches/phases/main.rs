@@ -14,8 +14,8 @@ use std::time::Instant;
 
 use boskage::{Dataset, Device, Params, Result, Table};
 use boskage_cuda::CudaBackend;
-use boskage_math::Key;
-use boskage_runtime::Workers;
+use boskage_math::RandomKey;
+use boskage_runtime::ThreadPool;
 use boskage_train::cpu::{CpuBackend, Tuning};
 use boskage_train::{Backend, Course, Fit, Inputs, Member, Problem, Settings};
 
@@ -40,7 +40,7 @@ fn main() -> Result<()> {
 
 /// Even noise, with labels of 0 or 1 that depend on pairs of columns, each less than the last.
 fn table(rows: usize, columns: usize) -> Result<Dataset<'static>> {
-    let noise = |stream, at: usize| Key::new(stream).fraction(at as u64) as f32 - 0.5;
+    let noise = |stream, at: usize| RandomKey::new(stream).fraction(at as u64) as f32 - 0.5;
     let cells = Vec::from_iter((0..rows * columns).map(|at| noise(0, at)));
     let label = |(row, cells): (usize, &[f32])| {
         let term = |k: usize| {
@@ -56,15 +56,15 @@ fn table(rows: usize, columns: usize) -> Result<Dataset<'static>> {
 fn report(data: &Dataset<'_>, params: &Params) -> Result<()> {
     let (settings, table) = (Settings::new(params)?, data.table());
     let (device, rate) = (settings.device.unwrap_or_default(), settings.learning_rate);
-    let workers = Arc::new(Workers::for_job(settings.n_jobs, table.stored_cells()));
-    let threads = workers.count();
+    let thread_pool = Arc::new(ThreadPool::for_job(settings.n_jobs, table.stored_cells()));
+    let threads = thread_pool.count();
     if let Device::Cuda(number) = device {
         CudaBackend::check_device(number)?;
     }
 
     let start = Instant::now();
     let member = Member::alone(table.rows());
-    let problem = Arc::new(Problem::new(settings, &Inputs::new(data), None, member, workers)?);
+    let problem = Arc::new(Problem::new(settings, &Inputs::new(data), None, member, thread_pool)?);
     let prepared = start.elapsed();
     let backend: Box<dyn Backend> = match device {
         Device::Cuda(number) => Box::new(CudaBackend::new(Arc::clone(&problem), number)?),

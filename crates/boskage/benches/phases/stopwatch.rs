@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use boskage::Result;
 use boskage_math::ExactSum;
-use boskage_model::Forest;
+use boskage_model::FlatEnsemble;
 use boskage_train::Backend;
 use boskage_train::backend::{Capacity, Draft, Job, Partition, Ranks, Root};
 use boskage_train::fixed_point::{RowCount, Scale, Summary};
@@ -125,7 +125,7 @@ impl Backend for Stopwatch<'_> {
         Leaves: survey(patches: &[Patch]) -> Vec<Extent>;
         Leaves: sum_moments(patches: &[Patch], frames: &[Frame]) -> Vec<i64>;
         Leaves: add_leaves(drafts: &[Draft]) -> ();
-        Leaves: add_trees(table: usize, trees: &Forest) -> ();
+        Leaves: add_trees(table: usize, trees: &FlatEnsemble) -> ();
         Leaves: measure(trial: usize) -> Vec<ExactSum>;
     }
 }

@@ -1,9 +1,9 @@
 //! Random models, with rows to explain and a background, each made from one seed.
 
 use boskage::{Booster, Column, Explainer, Level, Table};
-use boskage_data::{Kind, Schema, UnknownCategory};
-use boskage_math::Key;
-use boskage_model::{Linear, Link, Model, Node, Side, Split, Term, Test, Tree};
+use boskage_data::{ColumnKind, Schema, UnknownCategory};
+use boskage_math::RandomKey;
+use boskage_model::{LinearModel, LinearTerm, Link, Model, Node, Side, Split, SplitTest, Tree};
 
 const LINKS: [Link; 10] = {
     use Link::*;
@@ -50,12 +50,12 @@ pub(crate) struct Rows {
 
 impl Case {
     pub(crate) fn new(seed: u64, size: Size) -> Self {
-        let dice = &mut Dice(Key::new(seed), 0);
+        let dice = &mut Dice(RandomKey::new(seed), 0);
         // The first is always a number, so that it can hold an offset.
         let kinds = Vec::from_iter((0..1 + dice.below(size.features)).map(|at| {
             match [0, 0, 0, 0, 4, 150][dice.below(6)] * at.min(1) as i64 {
-                0 => Kind::Number,
-                levels => Kind::Category((0..levels).map(Level::from).collect()),
+                0 => ColumnKind::Number,
+                levels => ColumnKind::Category((0..levels).map(Level::from).collect()),
             }
         }));
         let link = LINKS[seed as usize % LINKS.len()];
@@ -95,7 +95,7 @@ impl Rows {
         let mut cell = |at: usize| match &kinds[at] {
             _ if model.offset_features.contains(&at) => dice.number(),
             _ if dice.chance(0.12) => f64::NAN,
-            Kind::Category(levels) => dice.below(levels.len()) as f64,
+            ColumnKind::Category(levels) => dice.below(levels.len()) as f64,
             _ if dice.chance(0.03) => f64::INFINITY.copysign(dice.number()),
             _ => dice.value(),
         };
@@ -113,7 +113,7 @@ pub(crate) fn booster(model: &Model) -> Booster {
     Booster::from_bytes(&model.to_bytes()).unwrap()
 }
 
-pub(crate) fn plain_model(kinds: Vec<Kind>, trees: Vec<Tree>) -> Model {
+pub(crate) fn plain_model(kinds: Vec<ColumnKind>, trees: Vec<Tree>) -> Model {
     Model {
         schema: Schema::new(None, kinds).unwrap(),
         unknown_category: UnknownCategory::Missing,
@@ -135,17 +135,17 @@ pub(crate) fn plain_model(kinds: Vec<Kind>, trees: Vec<Tree>) -> Model {
 pub(crate) fn ladder(splits: usize, features: usize) -> Booster {
     let node = |index: usize| {
         let (k, is_split) = (index / 2, index.is_multiple_of(2) && index < 2 * splits);
-        let (feature, test) = (k % features, Test::AtMost(k as f64));
+        let (feature, test) = (k % features, SplitTest::AtMost(k as f64));
         let split = Split { feature, test, missing: Side::Right, gain: 1.0, left: index + 1 };
         let cover = if is_split { (splits - k + 1) as f64 } else { 1.0 };
         Node { cover, split: is_split.then_some(split), linear: None }
     };
     let values = (0..=2 * splits).map(|index| (index % 7) as f64).collect();
     let tree = Tree { output: 0, rate: 1.0, nodes: (0..=2 * splits).map(node).collect(), values };
-    booster(&plain_model(vec![Kind::Number; features], vec![tree]))
+    booster(&plain_model(vec![ColumnKind::Number; features], vec![tree]))
 }
 
-fn tree(dice: &mut Dice, kinds: &[Kind], outputs: usize, most_depth: usize) -> Tree {
+fn tree(dice: &mut Dice, kinds: &[ColumnKind], outputs: usize, most_depth: usize) -> Tree {
     let width = if dice.chance(0.3) { 1 + dice.below(outputs) } else { 1 };
     let (is_linear, most_depth) = (width == 1 && dice.chance(0.4), dice.below(most_depth + 1));
     let (mut nodes, mut depths) = (Vec::new(), vec![0]);
@@ -161,30 +161,30 @@ fn tree(dice: &mut Dice, kinds: &[Kind], outputs: usize, most_depth: usize) -> T
     Tree { output: dice.below(outputs - width + 1), rate: 1.0, nodes, values }
 }
 
-fn split(dice: &mut Dice, kinds: &[Kind], left: usize) -> Split {
+fn split(dice: &mut Dice, kinds: &[ColumnKind], left: usize) -> Split {
     let feature = dice.below(kinds.len());
     let test = match &kinds[feature] {
-        Kind::Category(levels) => {
+        ColumnKind::Category(levels) => {
             let end = dice.below(levels.len() + 1) as u32;
-            Test::OneOf((0..end).filter(|_| dice.chance(0.7)).collect())
+            SplitTest::OneOf((0..end).filter(|_| dice.chance(0.7)).collect())
         }
-        _ => Test::AtMost(if dice.chance(0.05) { f64::INFINITY } else { dice.value() }),
+        _ => SplitTest::AtMost(if dice.chance(0.05) { f64::INFINITY } else { dice.value() }),
     };
     let missing = if dice.chance(0.5) { Side::Left } else { Side::Right };
     Split { feature, test, missing, gain: 1.0, left }
 }
 
-fn linear(dice: &mut Dice, kinds: &[Kind]) -> Option<Box<Linear>> {
+fn linear(dice: &mut Dice, kinds: &[ColumnKind]) -> Option<Box<LinearModel>> {
     let mut terms = Vec::new();
-    for feature in (0..kinds.len()).filter(|&at| kinds[at] == Kind::Number) {
+    for feature in (0..kinds.len()).filter(|&at| kinds[at] == ColumnKind::Number) {
         let [slope, centre, lower, span] = [(); 4].map(|()| dice.number());
-        let term = Term { feature, slope, centre, lower, upper: lower + 2.0 * span.abs() };
+        let term = LinearTerm { feature, slope, centre, lower, upper: lower + 2.0 * span.abs() };
         terms.extend(dice.chance(0.4).then_some(term));
     }
-    (!terms.is_empty()).then(|| Box::new(Linear { intercept: dice.number(), terms }))
+    (!terms.is_empty()).then(|| Box::new(LinearModel { intercept: dice.number(), terms }))
 }
 
-struct Dice(Key, u64);
+struct Dice(RandomKey, u64);
 
 impl Dice {
     fn fraction(&mut self) -> f64 {

@@ -1,11 +1,11 @@
 //! The values are right, and the same however they are computed.
 
 use boskage::{Booster, ErrorKind, Output, Table};
-use boskage_data::Kind;
+use boskage_data::ColumnKind;
 use boskage_math::Simd;
-use boskage_model::shap::Explanation;
-use boskage_model::{Layouts, Query, Request};
-use boskage_runtime::Workers;
+use boskage_model::shap::ShapRequest;
+use boskage_model::{ModelCache, PredictOptions, PredictRequest};
+use boskage_runtime::ThreadPool;
 
 use crate::brute_force;
 use crate::case::{Case, MODES, Size, booster, ladder, plain_model};
@@ -54,13 +54,15 @@ fn they_add_up_to_the_margins_with_the_same_bits_on_any_threads_and_lanes() {
         let margins = margins(&case.booster, table, offsets);
         assert!(are_close(&totals(&expected, margins.len()), &margins, 1e-12), "{seed}, {mode:?}");
 
-        let query = Query::new(case.booster.model(), Output::Margin, None).unwrap();
-        let (request, layouts) =
-            (Request::new(query, &Layouts::default(), table, offsets).unwrap(), Layouts::default());
+        let options = PredictOptions::new(case.booster.model(), Output::Margin, None).unwrap();
+        let (request, cache) = (
+            PredictRequest::new(options, &ModelCache::default(), table, offsets).unwrap(),
+            ModelCache::default(),
+        );
         let background = mode.1.then_some(&case.background.table);
-        let explanation = Explanation::new(request, &layouts, background, mode.0).unwrap();
+        let explanation = ShapRequest::new(request, &cache, background, mode.0).unwrap();
         for simd in Simd::available() {
-            let found = explanation.run_on(simd, &Workers::new(3)).unwrap();
+            let found = explanation.run_on(simd, &ThreadPool::new(3)).unwrap();
             assert!(bits(&found) == bits(&expected), "{seed}, {mode:?}, {simd:?}");
         }
         let alone = Table::from_rows(&case.rows.values[0], table.columns()).unwrap();
@@ -119,7 +121,7 @@ fn an_unfit_background_and_an_oversized_answer_are_refused() {
             ladder.explainer().background(&background).explain(&table).unwrap_err().to_string();
         assert!(message.starts_with("background: ") && message.contains(reason), "{message}");
     }
-    let wide = booster(&plain_model(vec![Kind::Number; 50_000], Vec::new()));
+    let wide = booster(&plain_model(vec![ColumnKind::Number; 50_000], Vec::new()));
     let table = Table::from_csr(vec![0u32; 100_001], [0u32; 0], [0f32; 0], 50_000).unwrap();
     let error = wide.explainer().interactions(true).explain(&table).unwrap_err();
     assert!(error.kind() == ErrorKind::Data && error.to_string().contains("GiB"), "{error}");

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use boskage::{Device, Explainer, Output, Table};
 use boskage_cuda::ForeignMatrix;
-use boskage_data::{DeviceLayout, Dtype, Kind};
+use boskage_data::{ColumnKind, DeviceLayout, Dtype};
 use cudarc::driver::{CudaContext, DevicePtr};
 
 use crate::case::{Case, MODES, Rows, Size, ladder};
@@ -57,8 +57,9 @@ fn explanations_are_those_of_the_cpu() {
 #[test]
 #[ignore = "needs a GPU"]
 fn so_are_those_of_tables_on_the_device() {
-    let is_numeric =
-        |case: &Case| case.booster.model().schema.kinds().iter().all(|kind| *kind == Kind::Number);
+    let is_numeric = |case: &Case| {
+        case.booster.model().schema.kinds().iter().all(|kind| *kind == ColumnKind::Number)
+    };
     for (seed, case) in cases(0..150, Size::LARGE).filter(|(_, case)| is_numeric(case)) {
         let (table, background) = (on_device(&case.rows), on_device(&case.background));
         let explainer = case.explainer((seed % 2 == 0, true));

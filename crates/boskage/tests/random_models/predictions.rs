@@ -3,10 +3,10 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 
 use boskage::{Booster, Cell, Column, Level, Output, Table};
-use boskage_data::{Conventions, Kind, UnknownCategory};
+use boskage_data::{ColumnKind, Conventions, UnknownCategory};
 use boskage_math::Simd;
-use boskage_model::{Layouts, Link, Model, Query, Request, best_class};
-use boskage_runtime::Workers;
+use boskage_model::{Link, Model, ModelCache, PredictOptions, PredictRequest, best_class};
+use boskage_runtime::ThreadPool;
 
 use crate::case::{Case, Size, booster, ladder, plain_model};
 use crate::explanations::bits;
@@ -57,7 +57,7 @@ fn containers(rows: &[Vec<f64>]) -> [Table<'static>; 3] {
 #[test]
 fn batches_in_any_container_on_any_lanes() {
     for (seed, case) in cases() {
-        let (model, layouts) = (case.booster.model(), Layouts::default());
+        let (model, cache) = (case.booster.model(), ModelCache::default());
         let offsets = |row| Some(&case.offsets.as_ref()?[row * model.outputs()..]);
         for (container, table) in containers(&case.rows.values).iter().enumerate() {
             let read = |&value: &f64| if container == 1 { f64::from(value as f32) } else { value };
@@ -66,10 +66,12 @@ fn batches_in_any_container_on_any_lanes() {
                     Vec::from_iter(case.rows.values.iter().enumerate().flat_map(|(at, row)| {
                         plain(model, output, &Vec::from_iter(row.iter().map(read)), offsets(at))
                     }));
-                let query = Query::new(model, output, None).unwrap();
-                let request = Request::new(query, &Layouts::default(), table, offsets(0)).unwrap();
+                let options = PredictOptions::new(model, output, None).unwrap();
+                let request =
+                    PredictRequest::new(options, &ModelCache::default(), table, offsets(0))
+                        .unwrap();
                 for (threads, simd) in (1..).zip(Simd::available()) {
-                    let found = request.run_on(simd, &layouts, &Workers::new(threads)).unwrap();
+                    let found = request.run_on(simd, &cache, &ThreadPool::new(threads)).unwrap();
                     assert!(
                         bits(&found) == bits(&expected),
                         "{seed}, {container}, {output:?}, {simd:?}"
@@ -113,14 +115,14 @@ fn very_deep_trees() {
 /// A random model's trees, for a number and for four towns.
 fn towns(unknown_category: UnknownCategory, conventions: Conventions) -> Booster {
     let is_suited = |model: &Model| {
-        matches!(model.schema.kinds(), [Kind::Number, Kind::Category(levels)] if levels.len() == 4)
+        matches!(model.schema.kinds(), [ColumnKind::Number, ColumnKind::Category(levels)] if levels.len() == 4)
             && model.outputs() == 1
             && model.trees.len() > 12
     };
     let mut models = (0..).map(|seed| Case::new(seed, Size { features: 2, ..Size::LARGE }).booster);
     let trees = models.find(|booster| is_suited(booster.model())).unwrap().model().trees.clone();
     let levels = ["Bern", "Lima", "Oslo", "Rome"].map(Level::from).into_iter().collect();
-    let model = plain_model(vec![Kind::Number, Kind::Category(levels)], trees);
+    let model = plain_model(vec![ColumnKind::Number, ColumnKind::Category(levels)], trees);
     let schema = model.schema.with_conventions(conventions).unwrap();
     booster(&Model { unknown_category, schema, ..model })
 }

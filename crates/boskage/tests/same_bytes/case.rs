@@ -3,16 +3,16 @@
 use std::ops::Range;
 
 use boskage::{Column, Dataset, Table};
-use boskage_math::Key;
+use boskage_math::RandomKey;
 
 use crate::options::{self, Labels};
 
 /// A stream of random choices.
-pub(crate) struct Dice(Key, u64);
+pub(crate) struct Dice(RandomKey, u64);
 
 impl Dice {
     pub(crate) fn new(seed: u64) -> Self {
-        Self(Key::new(seed), 0)
+        Self(RandomKey::new(seed), 0)
     }
 
     pub(crate) fn fraction(&mut self) -> f64 {

@@ -3,8 +3,8 @@
 //! candidate.
 
 use boskage::{ColumnKey, GrowPolicy};
-use boskage_math::{Chance, Key, scale_by};
-use boskage_model::{Node, Side, Split, Test, Tree};
+use boskage_math::{Bernoulli, RandomKey, ldexp};
+use boskage_model::{Node, Side, Split, SplitTest, Tree};
 use boskage_train::Problem;
 use boskage_train::fixed_point::{Derivatives, Magnitude, RowCount, Scale, Summary, Sums, Weight};
 use boskage_train::gain::Gain;
@@ -21,9 +21,9 @@ pub(crate) fn trees(problem: &Problem<'_>) -> Vec<Tree> {
         |row| (0..outputs).map(|output| problem.starting_margin(set, row, output)).collect();
     let mut margins: Vec<Vec<f64>> = (0..rows).map(start).collect();
 
-    let (seed, mut trees) = (Key::new(problem.settings.random_state), Vec::new());
+    let (seed, mut trees) = (RandomKey::new(problem.settings.random_state), Vec::new());
     for round in 0..problem.settings.n_estimators as u64 {
-        let sample = Chance::new(seed.child(0).child(round), problem.settings.subsample);
+        let sample = Bernoulli::new(seed.child(0).child(round), problem.settings.subsample);
         let weight = |row: usize| problem.targets.weights().map_or(1.0, |all| all[row]);
         let chosen = (0..rows).filter(|&row| weight(row) > 0.0 && sample.picks(row as u64));
         let chosen: Vec<(usize, Weight<f64>)> =
@@ -95,7 +95,7 @@ struct Grower<'a> {
     features: &'a [&'a [f64]],
     sums: Vec<Sums>,
     scale: Scale,
-    key: Key,
+    key: RandomKey,
     copies: f64,
 }
 
@@ -103,7 +103,7 @@ struct Leaf {
     rows: Vec<usize>,
     /// The features that its ancestors split on.
     path: Vec<usize>,
-    key: Key,
+    key: RandomKey,
     gain: Gain,
     value: f64,
     best: Option<Choice>,
@@ -122,11 +122,11 @@ impl Grower<'_> {
     fn grow(&self, rows: Vec<usize>, output: usize) -> (Tree, Vec<Vec<usize>>) {
         let (settings, scale) = (&self.problem.settings, self.scale);
         let reach =
-            settings.max_delta_step.map_or(f64::INFINITY, |step| scale_by(step, scale.value()));
+            settings.max_delta_step.map_or(f64::INFINITY, |step| ldexp(step, scale.value()));
         let gain = Gain {
-            lambda: scale_by(settings.reg_lambda, scale.hessian),
-            alpha: scale_by(settings.reg_alpha, scale.gradient),
-            min_hessian: scale_by(settings.min_child_weight, scale.hessian),
+            lambda: ldexp(settings.reg_lambda, scale.hessian),
+            alpha: ldexp(settings.reg_alpha, scale.gradient),
+            min_hessian: ldexp(settings.min_child_weight, scale.hessian),
             lower: -reach,
             upper: reach,
             own_value: 0.0,
@@ -157,16 +157,12 @@ impl Grower<'_> {
             let split =
                 node.first_child.zip(node.best.clone()).map(|(first, Choice { split, .. })| {
                     order.extend([first, first + 1]);
-                    Split {
-                        left: order.len() - 2,
-                        gain: scale_by(split.gain, -scale.gain()),
-                        ..split
-                    }
+                    Split { left: order.len() - 2, gain: ldexp(split.gain, -scale.gain()), ..split }
                 });
             let total = self.total(&node.rows);
             let step = if node.rows.is_empty() { 0.0 } else { node.value };
-            let value = scale_by(step, -scale.value());
-            tree.nodes.push(Node { cover: scale_by(total.1, -scale.hessian), split, linear: None });
+            let value = ldexp(step, -scale.value());
+            tree.nodes.push(Node { cover: ldexp(total.1, -scale.hessian), split, linear: None });
             tree.values.push(value);
         }
         (tree, order.into_iter().map(|at| nodes[at].rows.clone()).collect())
@@ -198,7 +194,13 @@ impl Grower<'_> {
         })
     }
 
-    fn leaf(&self, rows: Vec<usize>, path: Vec<usize>, key: Key, [above, gain]: [Gain; 2]) -> Leaf {
+    fn leaf(
+        &self,
+        rows: Vec<usize>,
+        path: Vec<usize>,
+        key: RandomKey,
+        [above, gain]: [Gain; 2],
+    ) -> Leaf {
         let settings = &self.problem.settings;
         let value = above.value(self.total(&rows));
         let mut leaf = Leaf { rows, path, key, gain, value, best: None, first_child: None };
@@ -215,7 +217,7 @@ impl Grower<'_> {
         let total = self.total(&leaf.rows);
         best.iter_mut()
             .for_each(|best| best.split.gain = best.score - gain.leaf_score(total, leaf.value));
-        let enough = scale_by(settings.min_split_gain, self.scale.gain());
+        let enough = ldexp(settings.min_split_gain, self.scale.gain());
         leaf.best = best
             .filter(|best| best.split.gain > 1e-13 * best.score.abs() && best.split.gain >= enough);
         leaf
@@ -223,7 +225,7 @@ impl Grower<'_> {
 
     fn columns(&self, leaf: &Leaf) -> Vec<usize> {
         let (settings, columns) = (&self.problem.settings, &self.problem.binning.columns);
-        let sample = |mut ids: Vec<usize>, share: f64, key: Key| {
+        let sample = |mut ids: Vec<usize>, share: f64, key: RandomKey| {
             ids.sort_by_key(|&id| key.draw(id as u64));
             ids.truncate(((ids.len() as f64 * share).round() as usize).max(1));
             ids.sort_unstable();
@@ -255,10 +257,10 @@ impl Grower<'_> {
         bins.dedup();
         let (missing_bin, mut gain) = (column.missing_bin(), leaf.gain);
 
-        let tests: Vec<(Test, Side)> = if column.is_categorical() {
+        let tests: Vec<(SplitTest, Side)> = if column.is_categorical() {
             let mut lists: Vec<Vec<u16>> = bins.iter().map(|&bin| vec![bin]).collect();
             if column.value_bins() > settings.max_cat_to_onehot {
-                gain.lambda = scale_by(settings.reg_lambda + settings.cat_l2, self.scale.hessian);
+                gain.lambda = ldexp(settings.reg_lambda + settings.cat_l2, self.scale.hessian);
                 let of_bin = |bin| {
                     self.total(&Vec::from_iter(
                         leaf.rows.iter().copied().filter(|&row| bin_of(row) == bin),
@@ -266,7 +268,7 @@ impl Grower<'_> {
                 };
                 let least = settings.cat_smooth
                     * (self.total(&Vec::from_iter(0..self.sums.len())).1 / self.copies);
-                let smoothing = scale_by(settings.cat_smooth, self.scale.hessian);
+                let smoothing = ldexp(settings.cat_smooth, self.scale.hessian);
                 let ranked =
                     bins.iter().map(|&bin| (bin, of_bin(bin))).filter(|(_, sums)| sums.1 >= least);
                 let ranked: Vec<(u16, f64)> =
@@ -284,14 +286,14 @@ impl Grower<'_> {
             let test = |list: Vec<u16>| {
                 let codes = bins.iter().filter(|&&bin| list.contains(&bin) && bin != missing_bin);
                 let side = if list.contains(&missing_bin) { Side::Left } else { Side::Right };
-                (Test::OneOf(codes.map(|&bin| bin.into()).collect()), side)
+                (SplitTest::OneOf(codes.map(|&bin| bin.into()).collect()), side)
             };
             lists.into_iter().map(test).collect()
         } else {
             let thresholds =
                 bins.iter().filter(|&&bin| bin != missing_bin).map(|&bin| column.threshold(bin));
             thresholds
-                .flat_map(|at| [Side::Right, Side::Left].map(|side| (Test::AtMost(at), side)))
+                .flat_map(|at| [Side::Right, Side::Left].map(|side| (SplitTest::AtMost(at), side)))
                 .collect()
         };
 

@@ -8,7 +8,7 @@ use boskage::{Evaluation, Objective, Scored};
 use boskage_cluster::Listener;
 use boskage_cuda::CudaBackend;
 use boskage_model::Model;
-use boskage_runtime::Workers;
+use boskage_runtime::ThreadPool;
 use boskage_train::cpu::{CpuBackend, Tuning};
 use boskage_train::{
     Backend, Collective, Course, Fit, Inputs, Member, Problem, RowNumbers, Settings, Spread, Start,
@@ -89,7 +89,7 @@ pub(crate) fn problem(
         ..Inputs::new(&data)
     };
     Arc::new(
-        Problem::new(settings, &inputs, None, member, Arc::new(Workers::new(threads))).unwrap(),
+        Problem::new(settings, &inputs, None, member, Arc::new(ThreadPool::new(threads))).unwrap(),
     )
 }
 

@@ -1,7 +1,7 @@
 //! Objectives, parameters and metrics.
 
 use boskage::{Booster, Value};
-use boskage_model::{Linear, Term};
+use boskage_model::{LinearModel, LinearTerm};
 
 use crate::workspace::{PENGUINS, Workspace, assert_mentions};
 
@@ -121,8 +121,9 @@ fn inspect_shows_vector_and_linear_leaves_and_writes_json() {
 
     workspace.memorize("x,y\n0,1\n1,5\n", "");
     let mut model = Booster::load(workspace.path("model.bsk")).unwrap().model().clone();
-    let term = Term { feature: 0, slope: 3.0, centre: 0.5, lower: 0.0, upper: 1.0 };
-    model.trees[0].nodes[1].linear = Some(Box::new(Linear { intercept: 7.0, terms: vec![term] }));
+    let term = LinearTerm { feature: 0, slope: 3.0, centre: 0.5, lower: 0.0, upper: 1.0 };
+    model.trees[0].nodes[1].linear =
+        Some(Box::new(LinearModel { intercept: 7.0, terms: vec![term] }));
     workspace.write("model.bsk", model.to_bytes());
     let leaf = "add 7.0 + 3.0 * (clamp(x, 0.0, 1.0) - 0.5), or -2.0 if any is missing";
     assert_mentions(&workspace.succeed("inspect model.bsk --tree 0").stdout, &[leaf]);

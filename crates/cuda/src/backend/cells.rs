@@ -1,6 +1,6 @@
 //! The binned table on the device.
 
-use boskage_data::Place;
+use boskage_data::FeatureLocation;
 use boskage_runtime::{Result, ensure};
 use boskage_train::Problem;
 use boskage_train::binning::{BYTE_BINS, BinnedColumn};
@@ -86,9 +86,9 @@ struct Layout {
 }
 
 impl Layout {
-    fn add(&mut self, column: &BinnedColumn, place: Place) {
+    fn add(&mut self, column: &BinnedColumn, place: FeatureLocation) {
         let (store, features) = match column.bins() {
-            _ if matches!(place, Place::Sparse) && column.is_mostly_zero() => {
+            _ if matches!(place, FeatureLocation::Sparse) && column.is_mostly_zero() => {
                 (Store::Lists, &mut self.listed_features)
             }
             ..=BYTE_BINS => (Store::Bytes, &mut self.dense_features),
@@ -124,7 +124,7 @@ impl Cells {
             .binning
             .columns
             .iter()
-            .for_each(|column| layout.add(column, features.place(column.feature)));
+            .for_each(|column| layout.add(column, features.location(column.feature)));
         let [in_bytes, in_words, _] = layout.members.each_ref().map(Vec::len);
         let (tiles, rows) = (in_bytes.div_ceil(TILE_COLUMNS), features.rows());
         ensure!(
@@ -142,7 +142,8 @@ impl Cells {
             (Buffer::new(gpu, tiles * rows * TILE_COLUMNS)?, Buffer::new(gpu, in_words * rows)?);
         let has_room = in_bytes <= MOST_COPIED_COLUMNS && in_bytes * rows < gpu.free_bytes()? / 8;
         let byte_columns = Buffer::new(gpu, if has_room { in_bytes * rows } else { 0 })?;
-        let upload = |chosen| Upload { stream, workers: &problem.workers, features, chosen };
+        let upload =
+            |chosen| Upload { stream, thread_pool: &problem.thread_pool, features, chosen };
         let listed = upload(&layout.listed_features).whole()?;
         let lists = Buffer::new(gpu, listed.entries)?;
         let bins = Bins {

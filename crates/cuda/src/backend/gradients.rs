@@ -66,7 +66,7 @@ impl Gradients {
         let (gpu, cells) = (stream.gpu(), problem.targets.rows * problem.outputs());
         let loss = problem.task.losses[0];
         Ok(Self {
-            targets: DeviceTargets::new(stream, &problem.targets, &problem.workers)?,
+            targets: DeviceTargets::new(stream, &problem.targets, &problem.thread_pool)?,
             given: Buffer::new(gpu, if loss == Loss::Given { 2 * cells } else { 0 })?,
             normalizers: Buffer::new(
                 gpu,

@@ -36,7 +36,7 @@ pub(crate) struct Measurer {
 impl Measurer {
     pub(crate) fn new(stream: &Stream, judge: &Judge, problem: &Problem<'_>) -> Result<Self> {
         let outputs = problem.outputs();
-        let targets = DeviceTargets::new(stream, &judge.targets, &problem.workers)?;
+        let targets = DeviceTargets::new(stream, &judge.targets, &problem.thread_pool)?;
         let probe = |&boskage_train::Probe { term, output }| {
             let constants = Constants::of(|note| _ = term.map(note));
             Probe { labels: targets.of(output), constants, output: output as u32 }

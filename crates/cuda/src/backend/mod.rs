@@ -16,7 +16,7 @@ pub(crate) mod targets;
 use std::sync::Arc;
 
 use boskage_math::ExactSum;
-use boskage_model::Forest;
+use boskage_model::FlatEnsemble;
 use boskage_runtime::Result;
 use boskage_train::backend::{Capacity, Draft, Job, Partition, Ranks, Root};
 use boskage_train::fixed_point::{RowCount, Scale, Summary};
@@ -176,12 +176,12 @@ impl Backend for CudaBackend<'_> {
     fn add_leaves(&mut self, drafts: &[Draft]) -> Result<()> {
         if self.problem.settings.linear_tree {
             let trees = Vec::from_iter(drafts.iter().map(|draft| draft.tree.clone()));
-            return self.add_trees(0, &Forest::new(&trees));
+            return self.add_trees(0, &FlatEnsemble::new(&trees));
         }
         self.row_sets.add_leaves((&self.stream, &mut self.mailbox), self.scores[0].margins, drafts)
     }
 
-    fn add_trees(&mut self, table: usize, trees: &Forest) -> Result<()> {
+    fn add_trees(&mut self, table: usize, trees: &FlatEnsemble) -> Result<()> {
         let rows = (&*self.problem, &self.problem.tables[table]);
         self.scores[table].add_trees(&self.stream, rows, trees, &mut self.forest)
     }

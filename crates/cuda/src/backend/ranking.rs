@@ -195,8 +195,8 @@ pub(crate) fn formulas(stake: Stake) -> String {
 
 #[cfg(test)]
 mod gpu {
-    use boskage_math::Key;
-    use boskage_runtime::Workers;
+    use boskage_math::RandomKey;
+    use boskage_runtime::ThreadPool;
     use boskage_train::Member;
     use boskage_train::ordered::{Queries, RankLoss, RankSettings, Shard};
 
@@ -208,13 +208,13 @@ mod gpu {
     fn queries_of_any_length_get_the_bits_of_the_host() -> Result<()> {
         const ROWS: usize = 20_000;
         let stream = Stream::new(&Gpu::open(0)?)?;
-        let draws = |label| (0..ROWS as u64).map(move |row| Key::new(label).draw(row));
+        let draws = |label| (0..ROWS as u64).map(move |row| RandomKey::new(label).draw(row));
         // From thousands of rows down to one.
         let ids = Vec::from_iter(draws(0).map(|n| (n >> 8) as u32 % (1 << (n % 12))));
         let labels = Vec::from_iter(draws(1).map(|n| (n % 9).saturating_sub(4) as f64));
         let weights = Vec::from_iter(draws(2).map(|n| (n % 10) as f64));
-        let (member, workers) = (&Member::alone(ROWS), &Workers::new(4));
-        let shard = Shard { weights: Some(&weights), member, workers };
+        let (member, thread_pool) = (&Member::alone(ROWS), &ThreadPool::new(4));
+        let shard = Shard { weights: Some(&weights), member, thread_pool };
         let losses = [RankLoss::Ndcg, RankLoss::Map, RankLoss::Pairwise];
         let choices = [(32, true), (0, true), (3, false), (70, true)];
         for (loss, (top, normalize)) in losses.into_iter().flat_map(|it| choices.map(|c| (it, c))) {
@@ -228,7 +228,7 @@ mod gpu {
                 let on_device = Buffer::holding(&stream, &margins)?;
                 ranker.differentiate(&stream, on_device.ptr())?;
                 let (gradients, hessians) = expected.split_at_mut(ROWS);
-                ranking.derivatives(&margins, Key::new(0), shard, gradients, hessians)?;
+                ranking.derivatives(&margins, RandomKey::new(0), shard, gradients, hessians)?;
                 assert!(stream.read(given.ptr(), 2 * ROWS)? == expected, "{settings:?}, {size:e}");
             }
         }

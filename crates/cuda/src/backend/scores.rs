@@ -1,6 +1,6 @@
 //! The running margins of one table.
 
-use boskage_model::Forest;
+use boskage_model::FlatEnsemble;
 use boskage_runtime::Result;
 use boskage_train::{Problem, Rows};
 
@@ -52,8 +52,8 @@ impl Scores {
                 let mut chosen = Vec::from_iter(splittable.chain(wanted.iter().copied()));
                 chosen.sort_unstable();
                 chosen.dedup();
-                let (workers, features) = (&*problem.workers, &table.features);
-                let resident = Upload { stream, workers, features, chosen: &chosen }.whole()?;
+                let (thread_pool, features) = (&*problem.thread_pool, &table.features);
+                let resident = Upload { stream, thread_pool, features, chosen: &chosen }.whole()?;
                 (chosen, resident)
             }
         };
@@ -65,7 +65,7 @@ impl Scores {
         &mut self,
         stream: &Stream,
         (problem, table): (&Problem<'_>, &Rows<'_>),
-        forest: &Forest,
+        forest: &FlatEnsemble,
         room: &mut DeviceForest,
     ) -> Result<()> {
         let margins = self.margins;

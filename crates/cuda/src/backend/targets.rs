@@ -1,6 +1,6 @@
 //! Labels and weights on the device.
 
-use boskage_runtime::{Result, Workers};
+use boskage_runtime::{Result, ThreadPool};
 use boskage_train::Targets;
 
 use crate::driver::{Buffer, Staging, Stream};
@@ -26,11 +26,15 @@ pub(crate) struct DeviceTargets {
 }
 
 impl DeviceTargets {
-    pub(crate) fn new(stream: &Stream, targets: &Targets, workers: &Workers) -> Result<Self> {
+    pub(crate) fn new(
+        stream: &Stream,
+        targets: &Targets,
+        thread_pool: &ThreadPool,
+    ) -> Result<Self> {
         let upload = |values: &[f64]| {
             let buffer = Buffer::new(stream.gpu(), values.len())?;
             let (to, bytes) = (Ptr::at(buffer.ptr().address()), bytemuck::cast_slice(values));
-            Staging::copy((stream.gpu(), workers), to, bytes).map(|()| buffer)
+            Staging::copy((stream.gpu(), thread_pool), to, bytes).map(|()| buffer)
         };
         Ok(Self {
             rows: targets.rows,

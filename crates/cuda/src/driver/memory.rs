@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use boskage_runtime::{PerWorker, Result, Workers};
+use boskage_runtime::{PerThread, Result, ThreadPool};
 use cudarc::driver::{result as cuda, sys};
 
 use super::{Gpu, Handle, Stream};
@@ -133,7 +133,7 @@ impl Staging {
     /// Has `fill` write each piece, which is sent to its place with its size in bytes, and waits
     /// until all have arrived.
     pub(crate) fn send_all<T: Send>(
-        route: (&Arc<Gpu>, &Workers),
+        route: (&Arc<Gpu>, &ThreadPool),
         pieces: impl IntoIterator<Item = (Ptr<u8>, usize, T)>,
         fill: impl Fn(T, &mut [u64]) + Sync,
     ) -> Result<()> {
@@ -148,7 +148,7 @@ impl Staging {
     }
 
     /// Sends bytes as they are.
-    pub(crate) fn copy(route: (&Arc<Gpu>, &Workers), to: Ptr<u8>, bytes: &[u8]) -> Result<()> {
+    pub(crate) fn copy(route: (&Arc<Gpu>, &ThreadPool), to: Ptr<u8>, bytes: &[u8]) -> Result<()> {
         let pieces = (0..).step_by(Self::BYTES).zip(bytes.chunks(Self::BYTES));
         Self::send_all(
             route,
@@ -161,7 +161,7 @@ impl Staging {
 
     /// [`Stream::read_into`] on all threads. Most of its time goes to the first touch of `values`.
     pub(crate) fn receive(
-        (stream, workers): (&Stream, &Workers),
+        (stream, thread_pool): (&Stream, &ThreadPool),
         from: Ptr<f64>,
         values: &mut [f64],
     ) -> Result<()> {
@@ -171,7 +171,7 @@ impl Staging {
         }
         stream.synchronize()?;
         let pieces = (0..).step_by(PIECE).zip(values.chunks_mut(PIECE));
-        Self::for_each((stream.gpu(), workers), pieces, |(at, piece), stream, pinned| {
+        Self::for_each((stream.gpu(), thread_pool), pieces, |(at, piece), stream, pinned| {
             let pinned = bytemuck::cast_slice_mut(&mut pinned[..piece.len()]);
             stream.read_into(from.plus(at), pinned).map(|()| piece.copy_from_slice(pinned))
         })
@@ -179,13 +179,13 @@ impl Staging {
 
     /// Lends each thread a stream and pinned memory. A `task` leaves no copy under way.
     fn for_each<T: Send>(
-        (gpu, workers): (&Arc<Gpu>, &Workers),
+        (gpu, thread_pool): (&Arc<Gpu>, &ThreadPool),
         pieces: impl IntoIterator<Item = T>,
         task: impl Fn(T, &Stream, &mut [u64]) -> Result<()> + Sync,
     ) -> Result<()> {
-        let staging = PerWorker::<Option<Self>>::new(workers);
+        let staging = PerThread::<Option<Self>>::new(thread_pool);
         let run = |piece| {
-            let mut staging = staging.mine();
+            let mut staging = staging.local();
             let Self { stream, pinned } = match &mut *staging {
                 Some(staging) => staging,
                 vacant => {
@@ -197,6 +197,6 @@ impl Staging {
                 unsafe { std::slice::from_raw_parts_mut(pinned.at(0).cast(), Self::BYTES / 8) };
             task(piece, stream, words)
         };
-        workers.try_map(pieces, run).map(drop)
+        thread_pool.try_map(pieces, run).map(drop)
     }
 }

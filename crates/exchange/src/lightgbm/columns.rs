@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use boskage_data::{Conventions, Schema};
-use boskage_model::{Side, Split, Test, Tree};
+use boskage_model::{Side, Split, SplitTest, Tree};
 use boskage_runtime::{Result, bail, ensure};
 
 use super::names;
@@ -73,7 +73,7 @@ fn list_ordered_codes(
         );
     }
     let ordered =
-        |split: &Split| count(split.feature).filter(|_| matches!(split.test, Test::AtMost(_)));
+        |split: &Split| count(split.feature).filter(|_| matches!(split.test, SplitTest::AtMost(_)));
     ensure!(
         trees.iter().flat_map(Tree::splits).filter_map(ordered).sum::<usize>() <= MOST_CODES,
         ModelFile,
@@ -84,7 +84,7 @@ fn list_ordered_codes(
         let zero = if zero_is_missing.contains(&split.feature) { f64::NAN } else { 0.0 };
         let goes_left =
             |&code: &u32| split.side(if code == 0 { zero } else { code.into() }) == Side::Left;
-        split.test = Test::OneOf((0..count as u32).filter(goes_left).collect());
+        split.test = SplitTest::OneOf((0..count as u32).filter(goes_left).collect());
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Linear leaves. LightGBM's have neither centres nor ranges.
 
 use boskage_data::Schema;
-use boskage_model::{Linear, Term, Test, Tree};
+use boskage_model::{LinearModel, LinearTerm, SplitTest, Tree};
 use boskage_runtime::{Result, ensure};
 
 use super::text::{Fields, put};
@@ -10,17 +10,18 @@ use super::text::{Fields, put};
 const FAR: f64 = 1e100;
 
 /// One for each of so many `leaves`. It may have no terms.
-pub(super) fn read(fields: &Fields<'_>, leaves: usize) -> Result<Vec<Linear>> {
+pub(super) fn read(fields: &Fields<'_>, leaves: usize) -> Result<Vec<LinearModel>> {
     let sizes: Vec<u32> = fields.list("num_features", leaves)?;
     let total = sizes.iter().map(|&size| size as usize).sum();
     let (features, slopes) =
         (fields.list("leaf_features", total)?, fields.list("leaf_coeff", total)?);
-    let term = |(feature, slope)| Term { feature, slope, centre: 0.0, lower: -FAR, upper: FAR };
+    let term =
+        |(feature, slope)| LinearTerm { feature, slope, centre: 0.0, lower: -FAR, upper: FAR };
     let mut terms = features.into_iter().zip(slopes).map(term);
     let linear = |(intercept, size): (f64, u32)| {
         let mut terms = Vec::from_iter(terms.by_ref().take(size as usize));
         terms.sort_by_key(|term| term.feature);
-        Linear { intercept, terms }
+        LinearModel { intercept, terms }
     };
     Ok(fields.list("leaf_const", leaves)?.into_iter().zip(sizes).map(linear).collect())
 }
@@ -52,10 +53,12 @@ pub(super) fn check_ranges(tree: &Tree, schema: &Schema) -> Result<()> {
             let (mut lowest, mut highest, mut at) = (-UNREACHED, UNREACHED, index);
             while let Some((parent, split)) = parents[at] {
                 match split.test {
-                    Test::AtMost(_) if split.feature != term.feature => {}
-                    Test::AtMost(threshold) if at == split.left => highest = highest.min(threshold),
-                    Test::AtMost(threshold) => lowest = lowest.max(threshold),
-                    Test::OneOf(_) => {}
+                    SplitTest::AtMost(_) if split.feature != term.feature => {}
+                    SplitTest::AtMost(threshold) if at == split.left => {
+                        highest = highest.min(threshold)
+                    }
+                    SplitTest::AtMost(threshold) => lowest = lowest.max(threshold),
+                    SplitTest::OneOf(_) => {}
                 }
                 at = parent;
             }

@@ -2,7 +2,7 @@
 //! by its number's complement.
 
 use boskage_data::Conventions;
-use boskage_model::{Linear, Model, Side, Split, Test, Tree};
+use boskage_model::{LinearModel, Model, Side, Split, SplitTest, Tree};
 use boskage_runtime::{Result, bail, ensure};
 
 use super::text::{Fields, put};
@@ -86,7 +86,7 @@ struct Nodes<'z> {
     children: [Vec<i32>; 2],
     /// Each serves one split, so that together they are no larger than the file.
     sets: Vec<Option<Vec<u32>>>,
-    linears: Vec<Linear>,
+    linears: Vec<LinearModel>,
     zeros: &'z mut Vec<ZeroRule>,
 }
 
@@ -108,14 +108,14 @@ impl Nodes<'_> {
         Ok(())
     }
 
-    fn decide(&mut self, node: usize) -> Result<(Test, Side)> {
+    fn decide(&mut self, node: usize) -> Result<(SplitTest, Side)> {
         let (decision, threshold) = (self.decisions[node], self.thresholds[node]);
         if decision & IS_CATEGORICAL != 0 {
             let set = self.sets.get_mut(threshold as usize).and_then(Option::take);
             let Some(codes) = set.filter(|_| threshold >= 0.0) else {
                 bail!(ModelFile, "split {node} lacks its categories");
             };
-            return Ok((Test::OneOf(codes), Side::Right));
+            return Ok((SplitTest::OneOf(codes), Side::Right));
         }
         let default = if decision & DEFAULT_IS_LEFT != 0 { Side::Left } else { Side::Right };
         let of_zero = if 0.0 <= threshold { Side::Left } else { Side::Right };
@@ -133,7 +133,7 @@ impl Nodes<'_> {
             Side::Right if threshold >= -Conventions::ZERO => (-Conventions::ZERO).next_down(),
             _ => threshold,
         };
-        Ok((Test::AtMost(threshold), missing))
+        Ok((SplitTest::AtMost(threshold), missing))
     }
 }
 
@@ -200,7 +200,7 @@ fn decision(
     coding: Option<&Coding>,
     sets: &mut Sets,
 ) -> Result<Decision> {
-    if let Test::AtMost(threshold) = split.test {
+    if let SplitTest::AtMost(threshold) = split.test {
         let conventions = model.schema.conventions();
         let lacks_zeros = conventions.lacks_zeros(split.feature)
             || conventions.missing_values().any(|value| value == 0.0);

@@ -1,6 +1,6 @@
 //! From a model to LightGBM's text.
 
-use boskage_model::{Model, Test, Tree};
+use boskage_model::{Model, SplitTest, Tree};
 use boskage_runtime::{Result, ensure};
 use serde_json::Value as Json;
 
@@ -70,7 +70,7 @@ pub(crate) fn write(model: &Model) -> Result<Vec<u8>> {
 fn feature_infos(model: &Model, codings: &[Option<Coding>]) -> Vec<String> {
     let mut ranges = vec![None; codings.len()];
     for split in model.trees_in_use().iter().flat_map(Tree::splits) {
-        if let Test::AtMost(threshold) = split.test {
+        if let SplitTest::AtMost(threshold) = split.test {
             let threshold = threshold.clamp(-1e300, 1e300);
             let (least, most) = ranges[split.feature].get_or_insert((threshold, threshold));
             (*least, *most) = (least.min(threshold), most.max(threshold));

@@ -3,7 +3,7 @@
 //! A category becomes its code there. After the codes of the levels come one for a missing value and
 //! one for an unlisted one, so that a split need only ask whether a code is among some.
 
-use boskage_data::{Conventions, Kind, Level, Levels, UnknownCategory};
+use boskage_data::{ColumnKind, Conventions, Level, Levels, UnknownCategory};
 use boskage_model::Model;
 use boskage_runtime::{Result, ensure};
 
@@ -11,7 +11,7 @@ use super::graph::{Graph, Row};
 use super::messages::{Attribute, Element};
 
 pub(super) struct Inputs<'m> {
-    pub kinds: &'m [Kind],
+    pub kinds: &'m [ColumnKind],
     pub matrix: String,
     /// Each feature's column in the matrix.
     pub slots: Vec<usize>,
@@ -22,9 +22,11 @@ impl<'m> Inputs<'m> {
     /// The graph takes one matrix if all columns hold numbers, and otherwise each by its name.
     pub(super) fn add(graph: &mut Graph, model: &'m Model) -> Result<Self> {
         let (schema, kinds) = (&model.schema, model.schema.kinds());
-        let is_text = |kind: &Kind| matches!(kind, Kind::Category(levels) if levels.has_text());
+        let is_text =
+            |kind: &ColumnKind| matches!(kind, ColumnKind::Category(levels) if levels.has_text());
         // A model keeps no levels of a column that it does not read, so those may have been text.
-        let is_unread = |kind: &Kind| matches!(kind, Kind::Category(levels) if levels.is_empty());
+        let is_unread =
+            |kind: &ColumnKind| matches!(kind, ColumnKind::Category(levels) if levels.is_empty());
         let is_by_name = kinds.iter().any(is_text)
             || (schema.names().is_some()
                 && kinds.iter().any(is_unread)
@@ -44,7 +46,8 @@ impl<'m> Inputs<'m> {
             let lacks_zeros = schema.conventions().lacks_zeros(feature);
             let column = match &table {
                 Some(_)
-                    if is_unread(kind) || !(lacks_zeros || matches!(kind, Kind::Category(_))) =>
+                    if is_unread(kind)
+                        || !(lacks_zeros || matches!(kind, ColumnKind::Category(_))) =>
                 {
                     slots.push(feature);
                     continue;
@@ -73,7 +76,7 @@ impl<'m> Inputs<'m> {
                 }
             };
             parts.push(match kind {
-                Kind::Category(levels) => codes(graph, &column, levels, model)
+                ColumnKind::Category(levels) => codes(graph, &column, levels, model)
                     .map_err(|error| error.within(schema.key(feature)))?,
                 _ if lacks_zeros => without_zeros(graph, &column),
                 _ => column,
@@ -93,11 +96,11 @@ impl<'m> Inputs<'m> {
     }
 }
 
-fn description(kind: &Kind) -> &'static str {
+fn description(kind: &ColumnKind) -> &'static str {
     match kind {
-        Kind::Instant => "seconds since 1970 began in UTC",
-        Kind::LocalTime => "seconds since 1970 began, by the local clock",
-        Kind::Duration => "seconds",
+        ColumnKind::Instant => "seconds since 1970 began in UTC",
+        ColumnKind::LocalTime => "seconds since 1970 began, by the local clock",
+        ColumnKind::Duration => "seconds",
         _ => kind.description(),
     }
 }
@@ -106,13 +109,13 @@ fn description(kind: &Kind) -> &'static str {
 fn without_missing_numbers(
     graph: &mut Graph,
     matrix: &str,
-    kinds: &[Kind],
+    kinds: &[ColumnKind],
     conventions: &Conventions,
 ) -> String {
     conventions.missing_values().fold(matrix.to_owned(), |matrix, value| {
         // A time is never a missing number, and nothing equals NaN.
-        let of_kind = |kind: &Kind| match kind {
-            Kind::Number | Kind::Category(_) => value,
+        let of_kind = |kind: &ColumnKind| match kind {
+            ColumnKind::Number | ColumnKind::Category(_) => value,
             _ => f64::NAN,
         };
         let values = graph.constant(&Vec::from_iter(kinds.iter().map(of_kind))[..]);

@@ -1,7 +1,7 @@
 //! Trees with linear leaves. The operator for trees finds each row's leaves, and tables with an entry
 //! for each node then give their models, one term after another.
 
-use boskage_model::{Term, Tree};
+use boskage_model::{LinearTerm, Tree};
 use boskage_runtime::{Result, ensure};
 
 use super::graph::Graph;
@@ -43,10 +43,10 @@ pub(super) fn by_tree(graph: &mut Graph, inputs: &Inputs<'_>, trees: &[Tree]) ->
     for place in 0..linears.iter().flatten().map(|linear| linear.terms.len()).max().unwrap_or(0) {
         // A leaf with fewer terms reads its last column again, to no effect. A constant leaf may
         // find any column missing, and gives the same if it does.
-        let idle = Term { feature: 0, slope: 0.0, centre: 0.0, lower: 0.0, upper: 0.0 };
+        let idle = LinearTerm { feature: 0, slope: 0.0, centre: 0.0, lower: 0.0, upper: 0.0 };
         let terms = linears.iter().map(|linear| match linear.map_or(&[][..], |it| &it.terms) {
             terms if place < terms.len() => terms[place],
-            terms => Term { feature: terms.last().map_or(0, |last| last.feature), ..idle },
+            terms => LinearTerm { feature: terms.last().map_or(0, |last| last.feature), ..idle },
         });
         let term = term(graph, inputs, &Vec::from_iter(terms), &leaves);
         sum = graph.apply("Add", [&sum, &term]);
@@ -57,10 +57,10 @@ pub(super) fn by_tree(graph: &mut Graph, inputs: &Inputs<'_>, trees: &[Tree]) ->
 }
 
 /// The value of one of the `terms` for each of the `leaves`. It is NaN where its feature is missing.
-fn term(graph: &mut Graph, inputs: &Inputs<'_>, terms: &[Term], leaves: &str) -> String {
+fn term(graph: &mut Graph, inputs: &Inputs<'_>, terms: &[LinearTerm], leaves: &str) -> String {
     let slots = Vec::from_iter(terms.iter().map(|term| inputs.slots[term.feature] as i64));
     let slots = graph.look_up(&slots[..], leaves);
-    let fields: [fn(&Term) -> f64; 4] =
+    let fields: [fn(&LinearTerm) -> f64; 4] =
         [|it| it.lower, |it| it.upper, |it| it.centre, |it| it.slope];
     let [lower, upper, centre, slope] =
         fields.map(|field| graph.look_up(&Vec::from_iter(terms.iter().map(field))[..], leaves));

@@ -58,7 +58,7 @@ fn predictions(graph: &mut Graph, margins: &str, model: &Model) -> String {
         }
         Link::Stacked => {
             let [first, rest] = [0..1, 1..outputs].map(|columns| graph.columns(margins, columns));
-            let (gaps, least) = (softplus(graph, &rest), graph.number(Link::LEAST_GAP));
+            let (gaps, least) = (softplus(graph, &rest), graph.number(Link::MIN_GAP));
             let gaps = graph.apply("Add", [&gaps, &least]);
             let (steps, axis) = (graph.side_by_side(&[first, gaps]), graph.constant(&[1][..]));
             graph.apply("CumSum", [&steps, &axis])

@@ -3,8 +3,8 @@
 
 use std::ops::Range;
 
-use boskage_data::Kind;
-use boskage_model::{Side, Split, Test, Tree};
+use boskage_data::ColumnKind;
+use boskage_model::{Side, Split, SplitTest, Tree};
 use boskage_runtime::{Result, ensure};
 
 use super::graph::Graph;
@@ -85,9 +85,11 @@ impl Ensemble {
         adds: impl Fn(usize) -> (usize, Vec<f64>),
     ) {
         let chain = |split: &Split| match (&split.test, &inputs.kinds[split.feature]) {
-            (Test::OneOf(_), Kind::Category(levels)) => shorter_list(split, levels.len()),
-            (&Test::AtMost(threshold), _) => (Side::Left, vec![threshold]),
-            (Test::OneOf(_), _) => unreachable!("a model is checked when it is loaded"),
+            (SplitTest::OneOf(_), ColumnKind::Category(levels)) => {
+                shorter_list(split, levels.len())
+            }
+            (&SplitTest::AtMost(threshold), _) => (Side::Left, vec![threshold]),
+            (SplitTest::OneOf(_), _) => unreachable!("a model is checked when it is loaded"),
         };
         let chains = Vec::from_iter(tree.nodes.iter().map(|node| node.split.as_ref().map(chain)));
         let ids: Vec<Range<usize>> = Vec::from_iter(chains.iter().scan(0, |next, chain| {
@@ -108,7 +110,7 @@ impl Ensemble {
             };
             let [if_true, otherwise] =
                 [side, side.opposite()].map(|it| ids[split.left + it as usize].start);
-            let is_threshold = matches!(split.test, Test::AtMost(_));
+            let is_threshold = matches!(split.test, SplitTest::AtMost(_));
             self.nodes.extend(ids[index].clone().zip(values).map(|(id, value)| Node {
                 id,
                 mode: if is_threshold { "BRANCH_LEQ" } else { "BRANCH_EQ" },

@@ -1,7 +1,7 @@
 //! What a file's attributes tell beyond its trees: the best round, the classes, the numbers that
 //! stand for missing values, and the rule for unknown categories.
 
-use boskage_data::{Conventions, Kind, Level, UnknownCategory};
+use boskage_data::{ColumnKind, Conventions, Level, UnknownCategory};
 use boskage_model::Model;
 use boskage_runtime::{Result, bail, ensure};
 use serde::Deserialize;
@@ -20,7 +20,8 @@ const UNKNOWN_CATEGORY: &str = "boskage_unknown_category";
 /// The attributes of an export.
 pub(super) fn write(model: &Model) -> Result<Settings> {
     let labels = labels::write(model)?.map(|text| (labels::KEY, text));
-    let has_categories = model.schema.kinds().iter().any(|kind| matches!(kind, Kind::Category(_)));
+    let has_categories =
+        model.schema.kinds().iter().any(|kind| matches!(kind, ColumnKind::Category(_)));
     let unknown = (has_categories && model.unknown_category == UnknownCategory::Missing)
         .then(|| (UNKNOWN_CATEGORY, "missing".to_owned()));
     Ok(Settings::of(labels.into_iter().chain(unknown)))
@@ -109,7 +110,7 @@ fn check_categories(model: &Model) -> Result<()> {
         number.is_some_and(|number| missing.contains(&number))
     };
     for (feature, kind) in model.schema.kinds().iter().enumerate() {
-        let Kind::Category(levels) = kind else { continue };
+        let ColumnKind::Category(levels) = kind else { continue };
         if let Some(level) = levels.iter().find(is_missing) {
             bail!(
                 ModelFile,

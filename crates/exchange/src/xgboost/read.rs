@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use boskage_data::{Conventions, Kind, Schema, UnknownCategory};
-use boskage_model::{Link, Model, Test, Tree};
+use boskage_data::{ColumnKind, Conventions, Schema, UnknownCategory};
+use boskage_model::{Link, Model, SplitTest, Tree};
 use boskage_runtime::{Result, bail, ensure};
 
 use super::attributes::Attributes;
@@ -137,7 +137,8 @@ fn schema(
         "it declares {features} columns, but its lists have other lengths"
     );
     let declared = learner.feature_types.iter().enumerate().filter(|(_, kind)| *kind == "c");
-    let splits = trees.iter().flat_map(Tree::splits).filter(|it| matches!(it.test, Test::OneOf(_)));
+    let splits =
+        trees.iter().flat_map(Tree::splits).filter(|it| matches!(it.test, SplitTest::OneOf(_)));
     let split_on = BTreeSet::from_iter(splits.map(|split| split.feature));
     let categorical = declared.map(|(feature, _)| feature).chain(split_on.iter().copied());
     let mut named: Names = categorical.map(|feature| (feature, None)).collect();
@@ -158,9 +159,9 @@ fn schema(
     let mut kinds = categories::recode(trees, features, named)?;
     // A column that has neither names nor splits may hold anything.
     for (feature, kind) in kinds.iter_mut().enumerate() {
-        let is_nameless = matches!(kind, Kind::Category(levels) if levels.is_empty());
+        let is_nameless = matches!(kind, ColumnKind::Category(levels) if levels.is_empty());
         if is_nameless && unknown == UnknownCategory::Error && !split_on.contains(&feature) {
-            *kind = Kind::Empty;
+            *kind = ColumnKind::Empty;
         }
     }
     let schema = Schema::new(assembly::feature_names(learner.feature_names.clone(), ""), kinds)?;

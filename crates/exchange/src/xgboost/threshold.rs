@@ -20,13 +20,13 @@ pub(super) fn to_condition(threshold: f64) -> f32 {
 
 #[cfg(test)]
 mod tests {
-    use boskage_math::Key;
+    use boskage_math::RandomKey;
 
     use super::*;
 
     #[test]
     fn a_threshold_is_the_last_value_that_rounds_below_its_condition() {
-        let drawn = (0..10_000).map(|at| f32::from_bits(Key::new(0).draw(at) as u32));
+        let drawn = (0..10_000).map(|at| f32::from_bits(RandomKey::new(0).draw(at) as u32));
         let edges = [0.0, -0.0, 1.0, f32::from_bits(1), f32::MIN, f32::MAX, f32::INFINITY];
         for condition in drawn.chain(edges).filter(|condition| !condition.is_nan()) {
             let threshold = from_condition(condition).unwrap();

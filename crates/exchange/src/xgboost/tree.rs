@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use boskage_model::{Model, Side, Split, Test, Tree};
+use boskage_model::{Model, Side, Split, SplitTest, Tree};
 use boskage_runtime::{Result, bail, ensure, error};
 
 use super::document::{self, Flag, Float, Settings};
@@ -106,10 +106,10 @@ impl Source for Nodes<'_> {
         let kind = lists.split_type.get(node).copied().unwrap_or(0);
         let (test, is_mirrored) = match (kind, self.sets.get(&node)) {
             (0, _) => match threshold::from_condition(lists.split_conditions[node].0) {
-                Some(threshold) => (Test::AtMost(threshold), false),
-                None => (Test::AtMost(f64::INFINITY), true),
+                Some(threshold) => (SplitTest::AtMost(threshold), false),
+                None => (SplitTest::AtMost(f64::INFINITY), true),
             },
-            (1, Some(codes)) => (Test::OneOf(codes.to_vec()), true),
+            (1, Some(codes)) => (SplitTest::OneOf(codes.to_vec()), true),
             _ => bail!(
                 ModelFile,
                 "node {node} has an unknown kind of split, or lacks its categories"
@@ -155,11 +155,11 @@ pub(super) fn write(
         };
         let (condition, first) = match (&split.test, &codings[split.feature]) {
             // JSON has no infinity. This split parts missing values from all others.
-            (&Test::AtMost(f64::INFINITY), _) => (f32::MIN, Side::Right),
-            (&Test::AtMost(threshold), _) => {
+            (&SplitTest::AtMost(f64::INFINITY), _) => (f32::MIN, Side::Right),
+            (&SplitTest::AtMost(threshold), _) => {
                 (threshold::to_condition(threshold).min(f32::MAX), Side::Left)
             }
-            (Test::OneOf(_), coding) => {
+            (SplitTest::OneOf(_), coding) => {
                 let unlisted = unknown_side(model, split);
                 let going =
                     |side| Vec::from_iter(coding.iter().flat_map(|it| it.going(side, split)));
@@ -195,7 +195,7 @@ impl document::Tree {
         let split = split.map(|(split, _)| split);
         self.split_indices.push(split.map_or(0, |split| split.feature as i64));
         self.split_type
-            .push(split.is_some_and(|split| matches!(split.test, Test::OneOf(_))).into());
+            .push(split.is_some_and(|split| matches!(split.test, SplitTest::OneOf(_))).into());
         let gain = split.and_then(|split| narrowed(split.gain.min(f32::MAX.into())).ok());
         self.loss_changes.push(gain.unwrap_or(Float(0.0)));
     }

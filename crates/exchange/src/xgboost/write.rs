@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use boskage_data::UnknownCategory;
-use boskage_model::{Model, Test, Tree};
+use boskage_model::{Model, SplitTest, Tree};
 use boskage_runtime::{Result, bail, ensure};
 
 use super::document::{Document, Ensemble, GradientBooster, Learner, Settings};
@@ -120,7 +120,7 @@ fn check_trees(model: &Model) -> Result<()> {
     );
     let mut thresholds = BTreeMap::new();
     for split in trees.iter().flat_map(Tree::splits) {
-        let Test::AtMost(threshold) = split.test else { continue };
+        let SplitTest::AtMost(threshold) = split.test else { continue };
         ensure!(
             split.side(0.0) == split.missing
                 || !model.schema.conventions().lacks_zeros(split.feature),

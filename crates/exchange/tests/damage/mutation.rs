@@ -1,7 +1,7 @@
 //! Random damage, of which some leaves a model. That must then be fit for everything.
 
 use boskage_exchange::{Target, write};
-use boskage_math::Key;
+use boskage_math::RandomKey;
 use boskage_model::Model;
 
 use crate::{lightgbm, read, xgboost};
@@ -21,7 +21,7 @@ const NUMBERS: [&str; 12] = [
     "NaN",
 ];
 
-fn mutate(bytes: &mut Vec<u8>, key: Key) {
+fn mutate(bytes: &mut Vec<u8>, key: RandomKey) {
     let draw = |counter, end: usize| key.draw(counter) as usize % end;
     let (at, from) = (draw(0, bytes.len()), draw(1, bytes.len()));
     let span = |start: usize, bytes: &[u8]| start..bytes.len().min(start + 1 + draw(2, 20));
@@ -55,7 +55,7 @@ fn a_mutated_file_is_refused_or_is_a_sound_model() {
         let mut survivors = 0;
         for case in 0..5000 {
             let mut bytes = sound.to_vec();
-            (0..=case % 3).for_each(|step| mutate(&mut bytes, Key::new(case).child(step)));
+            (0..=case % 3).for_each(|step| mutate(&mut bytes, RandomKey::new(case).child(step)));
             survivors += read(&bytes).inspect(exercise).iter().count();
         }
         assert!((100..4000).contains(&survivors), "{survivors}");

@@ -1,7 +1,7 @@
 //! XGBoost's JSON and UBJSON.
 
 use boskage_exchange::{Target, write};
-use boskage_model::Test;
+use boskage_model::SplitTest;
 
 use crate::{allocation, read, refuse, refuse_each};
 
@@ -38,7 +38,7 @@ pub(crate) fn ubjson() -> Vec<u8> {
 fn an_imported_threshold_is_exported_beside_one_that_rounds_to_it() {
     let mut model = read(SOUND.as_bytes()).unwrap();
     let mut export_with = |tree: usize, threshold| {
-        model.trees[tree].splits_mut().next().unwrap().test = Test::AtMost(threshold);
+        model.trees[tree].splits_mut().next().unwrap().test = SplitTest::AtMost(threshold);
         write(&model, Target::XgboostUbjson)
     };
     assert_eq!(export_with(1, 1.499_999_99).unwrap(), export_with(1, 1.499_999_9).unwrap());

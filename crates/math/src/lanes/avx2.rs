@@ -3,7 +3,7 @@
 use std::arch::x86_64::*;
 
 use super::x86::{intrinsic, vector_types};
-use super::{Integers, Kernel, Lanes, Words};
+use super::{I64Lanes, Kernel, Lanes, U32Lanes};
 use crate::Real;
 use crate::real::operator;
 
@@ -67,7 +67,7 @@ impl Real for Reals {
     }
 
     #[inline(always)]
-    fn nearest(self) -> Self {
+    fn round_ties_even(self) -> Self {
         Self(intrinsic!(_mm256_round_pd::<{ _MM_FROUND_NO_EXC }>(self.0)))
     }
 
@@ -107,9 +107,9 @@ impl Real for Reals {
 
 impl Lanes for Reals {
     const WIDTH: usize = 4;
-    type Integers = Wholes;
-    type Singles = super::x86::F32x8;
-    type Words = U32x16;
+    type I64 = Wholes;
+    type F32 = super::x86::F32x8;
+    type U32 = U32x16;
 
     #[inline(always)]
     fn load(values: &[f64]) -> Self {
@@ -132,7 +132,7 @@ impl Lanes for Reals {
     }
 }
 
-impl Integers<Reals> for Wholes {
+impl I64Lanes<Reals> for Wholes {
     #[inline(always)]
     fn load(values: &[i64]) -> Self {
         Self(intrinsic!(_mm256_loadu_si256(values[..4].as_ptr().cast())))
@@ -180,7 +180,7 @@ fn doubles_beyond([low, high]: [__m256d; 2], limit: f64) -> __m256 {
     })
 }
 
-impl Words for U32x16 {
+impl U32Lanes for U32x16 {
     #[inline(always)]
     fn new(words: [u32; 16]) -> Self {
         Self(bytemuck::cast(words))

@@ -3,7 +3,7 @@
 use std::arch::x86_64::*;
 
 use super::x86::{intrinsic, vector_types};
-use super::{Integers, Kernel, Lanes, Words};
+use super::{I64Lanes, Kernel, Lanes, U32Lanes};
 use crate::Real;
 use crate::real::operator;
 
@@ -46,7 +46,7 @@ impl Real for Reals {
     }
 
     #[inline(always)]
-    fn nearest(self) -> Self {
+    fn round_ties_even(self) -> Self {
         Self(intrinsic!(_mm512_roundscale_pd::<{ _MM_FROUND_NO_EXC }>(self.0)))
     }
 
@@ -84,9 +84,9 @@ impl Real for Reals {
 
 impl Lanes for Reals {
     const WIDTH: usize = 8;
-    type Integers = Wholes;
-    type Singles = super::x86::F32x8;
-    type Words = U32x16;
+    type I64 = Wholes;
+    type F32 = super::x86::F32x8;
+    type U32 = U32x16;
 
     #[inline(always)]
     fn load(values: &[f64]) -> Self {
@@ -109,7 +109,7 @@ impl Lanes for Reals {
     }
 }
 
-impl Integers<Reals> for Wholes {
+impl I64Lanes<Reals> for Wholes {
     #[inline(always)]
     fn load(values: &[i64]) -> Self {
         Self(intrinsic!(_mm512_loadu_epi64(values[..8].as_ptr())))
@@ -158,7 +158,7 @@ impl U32x16 {
     }
 }
 
-impl Words for U32x16 {
+impl U32Lanes for U32x16 {
     #[inline(always)]
     fn new(words: [u32; 16]) -> Self {
         Self(bytemuck::cast(words))

@@ -12,8 +12,8 @@ mod x86;
 
 use std::ops::{Add, Sub};
 
-pub use self::singles::{HALVES_ORDER, RECIPROCAL_ERROR, Singles};
-pub use self::words::Words;
+pub use self::singles::{F32Lanes, HALVES_ORDER, RECIPROCAL_ERROR};
+pub use self::words::U32Lanes;
 use crate::Real;
 
 /// The most lanes that any [`Lanes`] has. Every width divides it.
@@ -37,9 +37,9 @@ const SET_BITS: &[[[u8; 2]; 8]; 256] = &{
 /// `WIDTH` `f64`s that are worked on together.
 pub trait Lanes: Real {
     const WIDTH: usize;
-    type Integers: Integers<Self>;
-    type Singles: Singles;
-    type Words: Words;
+    type I64: I64Lanes<Self>;
+    type F32: F32Lanes;
+    type U32: U32Lanes;
 
     /// The first `WIDTH` values. Panics if there are fewer.
     fn load(values: &[f64]) -> Self;
@@ -74,7 +74,7 @@ pub trait Lanes: Real {
 }
 
 /// As many `i64`s as `V` has lanes. Sums wrap.
-pub trait Integers<V: Real>: Copy + From<i64> + Add<Output = Self> + Sub<Output = Self> {
+pub trait I64Lanes<V: Real>: Copy + From<i64> + Add<Output = Self> + Sub<Output = Self> {
     /// The first `WIDTH` values. Panics if there are fewer.
     fn load(values: &[i64]) -> Self;
     /// Overwrites the first `WIDTH` values. Panics if there are fewer.
@@ -164,7 +164,7 @@ impl Simd {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Key, exp, ln, scale_by};
+    use crate::{RandomKey, exp, ldexp, ln};
 
     struct EveryOperation<'a>(&'a [f64], &'a [i64]);
 
@@ -175,19 +175,19 @@ mod tests {
         fn run<V: Lanes>(self) -> Self::Output {
             let mut rows = Vec::new();
             for (reals, integers) in self.0.chunks(V::WIDTH).zip(self.1.chunks(V::WIDTH)) {
-                let (x, n) = (V::load(reals), V::Integers::load(integers));
-                let (upper, lower) = (n + n - V::Integers::from(5)).halves();
+                let (x, n) = (V::load(reals), V::I64::load(integers));
+                let (upper, lower) = (n + n - V::I64::from(5)).halves();
                 let results = [
                     exp(x),
-                    ln(x.abs().raised_to(1e-300).capped_at(1e300)),
-                    (-x).nearest(),
+                    ln(x.abs().clamp_min(1e-300).clamp_max(1e300)),
+                    (-x).round_ties_even(),
                     x.exponent(),
-                    V::indicator(x.at_most(V::from(0.5)) & x.equals(x.nearest())),
+                    V::indicator(x.at_most(V::from(0.5)) & x.equals(x.round_ties_even())),
                     V::indicator(x.below(V::from(0.5))),
                     upper,
                     lower,
                     n.to_real(),
-                    V::Integers::from_halves(upper, lower).to_real(),
+                    V::I64::from_halves(upper, lower).to_real(),
                 ]
                 .map(V::to_array);
                 rows.extend((0..V::WIDTH).map(|lane| results.map(|lanes| lanes[lane].to_bits())));
@@ -219,9 +219,9 @@ mod tests {
 
     #[test]
     fn every_width_gives_the_bits_of_scalar_code() {
-        let key = Key::new(3);
+        let key = RandomKey::new(3);
         let integers: Vec<i64> = (0..4000).map(|i| key.draw(i) as i64 >> (i % 64)).collect();
-        let mut reals: Vec<f64> = integers.iter().map(|&n| scale_by(n as f64, -20)).collect();
+        let mut reals: Vec<f64> = integers.iter().map(|&n| ldexp(n as f64, -20)).collect();
         reals[..8].copy_from_slice(&[0.0, -0.0, 0.5, 2.5, -1.5, 5e-324, f64::MAX, f64::INFINITY]);
         let scalar = EveryOperation(&reals, &integers).run::<f64>();
         assert!(scalar.iter().zip(&integers).all(|(row, &n)| row[8] == (n as f64).to_bits()));

@@ -1,6 +1,6 @@
 //! One lane: the portable instance, which the vector ones are held equal to.
 
-use super::{Integers, Lanes};
+use super::{I64Lanes, Lanes};
 use crate::real::operator;
 
 #[derive(Clone, Copy)]
@@ -8,9 +8,9 @@ pub struct I64x1(i64);
 
 impl Lanes for f64 {
     const WIDTH: usize = 1;
-    type Integers = I64x1;
-    type Singles = super::singles::Portable;
-    type Words = super::words::Portable;
+    type I64 = I64x1;
+    type F32 = super::singles::Portable;
+    type U32 = super::words::Portable;
 
     #[inline(always)]
     fn load(values: &[f64]) -> Self {
@@ -38,7 +38,7 @@ impl From<i64> for I64x1 {
 operator!(I64x1, Add::add, |a, b| Self(a.0.wrapping_add(b.0)));
 operator!(I64x1, Sub::sub, |a, b| Self(a.0.wrapping_sub(b.0)));
 
-impl Integers<f64> for I64x1 {
+impl I64Lanes<f64> for I64x1 {
     #[inline(always)]
     fn load(values: &[i64]) -> Self {
         Self(values[0])

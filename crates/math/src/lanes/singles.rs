@@ -10,7 +10,7 @@ pub const HALVES_ORDER: [usize; 8] = [0, 1, 4, 5, 2, 3, 6, 7];
 /// As a share of the result.
 pub const RECIPROCAL_ERROR: f64 = 1.5 / 4096.0;
 
-pub trait Singles: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> {
+pub trait F32Lanes: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> {
     fn new(values: [f32; 8]) -> Self;
     fn to_array(self) -> [f32; 8];
     /// The upper and the lower 32 bits, as signed numbers, in [`HALVES_ORDER`].
@@ -33,7 +33,7 @@ operator!(Portable, Add::add, |a, b| Self(from_fn(|at| a.0[at] + b.0[at])));
 operator!(Portable, Sub::sub, |a, b| Self(from_fn(|at| a.0[at] - b.0[at])));
 operator!(Portable, Mul::mul, |a, b| Self(from_fn(|at| a.0[at] * b.0[at])));
 
-impl Singles for Portable {
+impl F32Lanes for Portable {
     #[inline(always)]
     fn new(values: [f32; 8]) -> Self {
         Self(values)
@@ -74,7 +74,7 @@ impl Singles for Portable {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Kernel, Key, Lanes, Simd};
+    use crate::{Kernel, Lanes, RandomKey, Simd};
 
     struct EveryOperation([i64; 8]);
 
@@ -82,16 +82,16 @@ mod tests {
         type Output = [[f32; 8]; 5];
 
         fn run<V: Lanes>(self) -> Self::Output {
-            let ((a, b), two) = (V::Singles::halves(self.0), V::Singles::new([2.0; 8]));
+            let ((a, b), two) = (V::F32::halves(self.0), V::F32::new([2.0; 8]));
             let mixed = ((a + b) * (a - b)).max(b).where_at_most(a, b);
-            [b.rough_reciprocal(), a, b, mixed, a.less_product(two, b)].map(Singles::to_array)
+            [b.rough_reciprocal(), a, b, mixed, a.less_product(two, b)].map(F32Lanes::to_array)
         }
     }
 
     #[test]
     fn vectors_equal_the_portable_loops_but_for_the_stated_error() {
         for (simd, seed) in Simd::available().flat_map(|it| (0..999).map(move |seed| (it, seed))) {
-            let integers = from_fn(|at| Key::new(seed).draw(at as u64) as i64);
+            let integers = from_fn(|at| RandomKey::new(seed).draw(at as u64) as i64);
             let ours = simd.run(EveryOperation(integers));
             let plain = EveryOperation(integers).run::<f64>();
             assert_eq!(ours[1..], plain[1..]);

@@ -5,7 +5,7 @@ use std::ops::{BitAnd, BitOr, BitXor};
 
 use crate::real::operator;
 
-pub trait Words:
+pub trait U32Lanes:
     Copy + BitAnd<Output = Self> + BitOr<Output = Self> + BitXor<Output = Self>
 {
     /// Whether [`look_up`](Self::look_up) is as quick as arithmetic.
@@ -29,7 +29,7 @@ operator!(Portable, BitAnd::bitand, |a, b| Self(from_fn(|at| a.0[at] & b.0[at]))
 operator!(Portable, BitOr::bitor, |a, b| Self(from_fn(|at| a.0[at] | b.0[at])));
 operator!(Portable, BitXor::bitxor, |a, b| Self(from_fn(|at| a.0[at] ^ b.0[at])));
 
-impl Words for Portable {
+impl U32Lanes for Portable {
     const HAS_PERMUTES: bool = false;
 
     #[inline(always)]
@@ -61,27 +61,28 @@ impl Words for Portable {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Kernel, Key, Lanes, Simd};
+    use crate::{Kernel, Lanes, RandomKey, Simd};
 
-    struct EveryOperation(Key);
+    struct EveryOperation(RandomKey);
 
     impl Kernel for EveryOperation {
         type Output = [[u32; 16]; 3];
 
         fn run<V: Lanes>(self) -> Self::Output {
             let draw = |child| from_fn(|at| self.0.child(child).draw(at as u64) as u32);
-            let [a, b, c] = [0, 1, 2].map(|child| V::Words::new(draw(child)));
+            let [a, b, c] = [0, 1, 2].map(|child| V::U32::new(draw(child)));
             let values = draw(3).map(|n| [f32::NAN, -1.0, 0.5, 2.0][n as usize % 4]);
             let (doubles, limits) =
                 (values.map(f64::from), b.look_up(&from_fn(|at| at as f32 / 2.0 - 1.5)));
             [a & b | b ^ c, a.mark_singles(6, &values, limits), a.mark_doubles(9, &doubles, 0.5)]
-                .map(Words::to_array)
+                .map(U32Lanes::to_array)
         }
     }
 
     #[test]
     fn vectors_equal_the_portable_loops() {
-        for (simd, key) in Simd::available().flat_map(|it| (0..99).map(move |n| (it, Key::new(n))))
+        for (simd, key) in
+            Simd::available().flat_map(|it| (0..99).map(move |n| (it, RandomKey::new(n))))
         {
             assert_eq!(simd.run(EveryOperation(key)), EveryOperation(key).run::<f64>());
         }

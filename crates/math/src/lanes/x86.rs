@@ -2,7 +2,7 @@
 
 use std::arch::x86_64::*;
 
-use super::Singles;
+use super::F32Lanes;
 use crate::real::operator;
 
 /// Defines `Reals` and `Wholes`, with their operators and conversions from scalars.
@@ -73,7 +73,7 @@ operator!(F32x8, Add::add, |a, b| Self(intrinsic!(_mm256_add_ps(a.0, b.0))));
 operator!(F32x8, Sub::sub, |a, b| Self(intrinsic!(_mm256_sub_ps(a.0, b.0))));
 operator!(F32x8, Mul::mul, |a, b| Self(intrinsic!(_mm256_mul_ps(a.0, b.0))));
 
-impl Singles for F32x8 {
+impl F32Lanes for F32x8 {
     #[inline(always)]
     fn new(values: [f32; 8]) -> Self {
         Self(bytemuck::cast(values))

@@ -72,7 +72,7 @@ impl Model {
     }
 
     /// Whether the `bytes` start as a model file does, whole or not.
-    pub fn is_in(bytes: &[u8]) -> bool {
+    pub fn has_magic(bytes: &[u8]) -> bool {
         bytes.starts_with(super::MAGIC)
     }
 }

@@ -1,7 +1,8 @@
 //! Between a model and the file's messages.
 
 use boskage_data::{
-    Conventions, CsvNotation, DateOrder, DecimalMark, Kind, Level, Levels, Schema, UnknownCategory,
+    ColumnKind, Conventions, CsvNotation, DateOrder, DecimalMark, Level, Levels, Schema,
+    UnknownCategory,
 };
 use boskage_runtime::{Error, Result, error};
 
@@ -125,21 +126,21 @@ impl From<messages::CsvNotation> for CsvNotation {
     }
 }
 
-impl From<&Kind> for messages::Feature {
-    fn from(kind: &Kind) -> Self {
+impl From<&ColumnKind> for messages::Feature {
+    fn from(kind: &ColumnKind) -> Self {
         let (kind, levels) = match kind {
-            Kind::Number => (messages::Kind::Number, Vec::new()),
-            Kind::Instant => (messages::Kind::Instant, Vec::new()),
-            Kind::LocalTime => (messages::Kind::LocalTime, Vec::new()),
-            Kind::Duration => (messages::Kind::Duration, Vec::new()),
-            Kind::Empty => (messages::Kind::Empty, Vec::new()),
-            Kind::Category(levels) => (messages::Kind::Category, write_levels(levels)),
+            ColumnKind::Number => (messages::Kind::Number, Vec::new()),
+            ColumnKind::Instant => (messages::Kind::Instant, Vec::new()),
+            ColumnKind::LocalTime => (messages::Kind::LocalTime, Vec::new()),
+            ColumnKind::Duration => (messages::Kind::Duration, Vec::new()),
+            ColumnKind::Empty => (messages::Kind::Empty, Vec::new()),
+            ColumnKind::Category(levels) => (messages::Kind::Category, write_levels(levels)),
         };
         Self { kind: kind.into(), levels }
     }
 }
 
-impl TryFrom<messages::Feature> for Kind {
+impl TryFrom<messages::Feature> for ColumnKind {
     type Error = Error;
 
     fn try_from(feature: messages::Feature) -> Result<Self> {

@@ -1,23 +1,28 @@
-use boskage_data::{Kind, Level, Schema, UnknownCategory};
+use boskage_data::{ColumnKind, Level, Schema, UnknownCategory};
 
 use super::*;
-use crate::{Calibration, Linear, Link, Node, Side, Split, Term, Test, Tree, Value};
+use crate::{
+    Calibration, LinearModel, LinearTerm, Link, Node, Side, Split, SplitTest, Tree, Value,
+};
 
 fn model() -> Model {
     let levels = [Level::Integer(u64::MAX.into()), Level::Float(0.5), "ü".into()];
-    let kinds = vec![Kind::Instant, Kind::Category(levels.into_iter().collect())];
+    let kinds = vec![ColumnKind::Instant, ColumnKind::Category(levels.into_iter().collect())];
     let leaf = || Node { cover: 1.5, split: None, linear: None };
-    let term = Term { feature: 0, slope: 0.5, centre: 1.0, lower: -3.0, upper: 4.0 };
+    let term = LinearTerm { feature: 0, slope: 0.5, centre: 1.0, lower: -3.0, upper: 4.0 };
     let split = |feature, test, left| Node {
         split: Some(Split { feature, test, missing: Side::Left, gain: 2.0, left }),
         ..leaf()
     };
     let nodes = vec![
-        split(0, Test::AtMost(f64::INFINITY), 1),
+        split(0, SplitTest::AtMost(f64::INFINITY), 1),
         leaf(),
-        split(1, Test::OneOf(vec![0, 2]), 3),
+        split(1, SplitTest::OneOf(vec![0, 2]), 3),
         leaf(),
-        Node { linear: Some(Box::new(Linear { intercept: 2.5, terms: vec![term] })), ..leaf() },
+        Node {
+            linear: Some(Box::new(LinearModel { intercept: 2.5, terms: vec![term] })),
+            ..leaf()
+        },
     ];
     Model {
         schema: Schema::new(Some(vec!["when".into(), "名前\n".into()]), kinds).unwrap(),

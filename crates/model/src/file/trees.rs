@@ -4,7 +4,7 @@ use boskage_runtime::{Error, Result, ensure};
 
 use super::convert::{known, read_all};
 use super::messages::{self, NodeKind};
-use crate::{Linear, Node, Side, Split, Term, Test, Tree};
+use crate::{LinearModel, LinearTerm, Node, Side, Split, SplitTest, Tree};
 
 impl From<&Tree> for messages::Tree {
     fn from(tree: &Tree) -> Self {
@@ -23,11 +23,11 @@ impl From<&Tree> for messages::Tree {
             out.missing_goes_left.push(split.missing == Side::Left);
             out.gains.push(split.gain);
             match &split.test {
-                Test::AtMost(threshold) => {
+                SplitTest::AtMost(threshold) => {
                     out.push_kinds(NodeKind::Threshold);
                     out.thresholds.push(*threshold);
                 }
-                Test::OneOf(codes) => {
+                SplitTest::OneOf(codes) => {
                     out.push_kinds(NodeKind::Categories);
                     out.category_sets.push(messages::CategorySet { codes: codes.clone() });
                 }
@@ -57,9 +57,9 @@ impl TryFrom<messages::Tree> for Tree {
             "the lists of a tree differ in length"
         );
 
-        let mut thresholds = tree.thresholds.into_iter().map(Test::AtMost);
-        let mut sets = tree.category_sets.into_iter().map(|set| Test::OneOf(set.codes));
-        let mut linears = read_all::<_, Linear>(tree.linears)?.into_iter().map(Box::new);
+        let mut thresholds = tree.thresholds.into_iter().map(SplitTest::AtMost);
+        let mut sets = tree.category_sets.into_iter().map(|set| SplitTest::OneOf(set.codes));
+        let mut linears = read_all::<_, LinearModel>(tree.linears)?.into_iter().map(Box::new);
         let mut split_numbers = 0..splits;
         let nodes = kinds.iter().zip(tree.covers).map(|(kind, cover)| {
             let (test, linear) = match kind {
@@ -84,9 +84,9 @@ impl TryFrom<messages::Tree> for Tree {
     }
 }
 
-impl From<&Linear> for messages::Linear {
-    fn from(Linear { intercept, terms }: &Linear) -> Self {
-        let list = |field: fn(&Term) -> f64| terms.iter().map(field).collect();
+impl From<&LinearModel> for messages::Linear {
+    fn from(LinearModel { intercept, terms }: &LinearModel) -> Self {
+        let list = |field: fn(&LinearTerm) -> f64| terms.iter().map(field).collect();
         Self {
             intercept: *intercept,
             features: terms.iter().map(|term| term.feature as u32).collect(),
@@ -98,7 +98,7 @@ impl From<&Linear> for messages::Linear {
     }
 }
 
-impl TryFrom<messages::Linear> for Linear {
+impl TryFrom<messages::Linear> for LinearModel {
     type Error = Error;
 
     fn try_from(linear: messages::Linear) -> Result<Self> {
@@ -108,7 +108,7 @@ impl TryFrom<messages::Linear> for Linear {
             ModelFile,
             "the lists of a linear leaf differ in length"
         );
-        let term = |at: usize| Term {
+        let term = |at: usize| LinearTerm {
             feature: features[at] as usize,
             slope: slopes[at],
             centre: centres[at],

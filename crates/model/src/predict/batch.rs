@@ -1,18 +1,18 @@
-//! Answers a [`Request`] on the CPU, a block of rows at a time.
+//! Answers a [`PredictRequest`] on the CPU, a block of rows at a time.
 
 use std::ops::Range;
 
 use boskage_math::{Kernel, Lanes, Simd};
-use boskage_runtime::{PerWorker, Result, Workers, spans};
+use boskage_runtime::{PerThread, Result, ThreadPool, chunk_ranges};
 
-use super::bitset::{self, Block, ROWS, Sieve};
-use super::{Layouts, Output, Query, Request};
-use crate::{Forest, Link, best_class};
+use super::bitset::{self, BitsetPredictor, Block, ROWS};
+use super::{ModelCache, Output, PredictOptions, PredictRequest};
+use crate::{FlatEnsemble, Link, best_class};
 
 /// The sieve takes as long for one row as for a whole block. Fewer rows than this are walked.
-const FEWEST_SIFTED: usize = 48;
+const MIN_SIFTED: usize = 48;
 /// A model is walked too if the sieve would need more memory than this for each thread.
-const MOST_SIEVE_BYTES: usize = 64 << 20;
+const MAX_SIEVE_BYTES: usize = 64 << 20;
 
 #[derive(Default)]
 struct Scratch {
@@ -23,26 +23,31 @@ struct Scratch {
     sieve: bitset::Scratch,
 }
 
-impl Request<'_> {
+impl PredictRequest<'_> {
     /// The answer, row after row.
-    pub fn run(&self, layouts: &Layouts, workers: &Workers) -> Result<Vec<f64>> {
-        self.run_on(Simd::best(), layouts, workers)
+    pub fn run(&self, cache: &ModelCache, thread_pool: &ThreadPool) -> Result<Vec<f64>> {
+        self.run_on(Simd::best(), cache, thread_pool)
     }
 
-    pub fn run_on(&self, simd: Simd, layouts: &Layouts, workers: &Workers) -> Result<Vec<f64>> {
-        let (Query { model, trees, .. }, rows) = (self.query, self.features.rows());
-        let (forest, width) = (layouts.forest(model), self.query.width());
+    pub fn run_on(
+        &self,
+        simd: Simd,
+        cache: &ModelCache,
+        thread_pool: &ThreadPool,
+    ) -> Result<Vec<f64>> {
+        let (PredictOptions { model, trees, .. }, rows) = (self.options, self.features.rows());
+        let (forest, width) = (cache.flat_ensemble(model), self.options.width());
         let mut answer = vec![0.0; rows * width];
         if answer.is_empty() {
             return Ok(answer);
         }
         let reader = self.features.reader(forest.features().iter().copied());
         let cell_bytes = reader.width() * ROWS * size_of::<f64>();
-        let fits = |sieve: &&Sieve| {
+        let fits = |sieve: &&BitsetPredictor| {
             sieve.scratch_bytes() + usize::from(sieve.needs_cells(trees)) * cell_bytes
-                <= MOST_SIEVE_BYTES
+                <= MAX_SIEVE_BYTES
         };
-        let sieve = (rows >= FEWEST_SIFTED).then(|| layouts.sieve(model)).filter(fits);
+        let sieve = (rows >= MIN_SIFTED).then(|| cache.sieve(model)).filter(fits);
         let sifter = sieve.map(|sieve| sieve.over(&self.features, simd));
         let needs_cells = sieve.is_none_or(|sieve| sieve.needs_cells(trees));
         let stride = match sieve {
@@ -50,28 +55,28 @@ impl Request<'_> {
             None => reader.block_rows().min(ROWS).min(rows),
         };
 
-        let scratch = PerWorker::<Scratch>::new(workers);
-        let blocks = spans(0..rows, stride).zip(answer.chunks_mut(stride * width));
-        workers.map(blocks, |(rows, out)| {
-            let Scratch { cells, margins, sieve } = &mut *scratch.mine();
+        let scratch = PerThread::<Scratch>::new(thread_pool);
+        let blocks = chunk_ranges(0..rows, stride).zip(answer.chunks_mut(stride * width));
+        thread_pool.map(blocks, |(rows, out)| {
+            let Scratch { cells, margins, sieve } = &mut *scratch.local();
             if needs_cells {
                 cells.resize(stride * reader.width(), 0.0);
                 reader.read(rows.clone(), cells, stride);
             }
             let sifted = sifter.as_ref().map(|sifter| sifter.read(rows.clone(), sieve));
             let block = Rows { forest, trees, count: rows.len(), cells: (cells, stride), sifted };
-            if self.query.output == Output::Leaf {
+            if self.options.output == Output::Leaf {
                 return block.find_leaves(out);
             }
             self.start(rows, margins);
             block.add_trees(margins);
-            simd.run(Finish { query: self.query, margins, out });
+            simd.run(Finish { options: self.options, margins, out });
         })?;
         Ok(answer)
     }
 
     fn start(&self, rows: Range<usize>, margins: &mut Vec<[f64; ROWS]>) {
-        let intercepts = &self.query.model.intercepts;
+        let intercepts = &self.options.model.intercepts;
         margins.resize(intercepts.len(), [0.0; ROWS]);
         for (output, margins) in margins.iter_mut().enumerate() {
             margins[..rows.len()].fill(intercepts[output]);
@@ -85,7 +90,7 @@ impl Request<'_> {
 
 /// A block of rows that has been read.
 struct Rows<'b> {
-    forest: &'b Forest,
+    forest: &'b FlatEnsemble,
     trees: usize,
     count: usize,
     cells: (&'b [f64], usize),
@@ -121,7 +126,7 @@ impl Rows<'_> {
 
 /// Applies the link, and writes the predictions row after row.
 struct Finish<'b> {
-    query: Query<'b>,
+    options: PredictOptions<'b>,
     margins: &'b [[f64; ROWS]],
     out: &'b mut [f64],
 }
@@ -131,7 +136,7 @@ impl Kernel for Finish<'_> {
 
     #[inline(always)]
     fn run<V: Lanes>(self) {
-        let (link, width) = (self.query.link(), self.query.width());
+        let (link, width) = (self.options.link(), self.options.width());
         let mut lanes = vec![V::from(0.0); self.margins.len()];
         for (first, out) in (0..).step_by(V::WIDTH).zip(self.out.chunks_mut(V::WIDTH * width)) {
             for (lanes, margins) in lanes.iter_mut().zip(self.margins) {
@@ -139,7 +144,7 @@ impl Kernel for Finish<'_> {
             }
             if link == Link::BestClass {
                 for (out, class) in out.iter_mut().zip(best_class(&lanes).to_array()) {
-                    *out = self.query.model.class_number(class as usize);
+                    *out = self.options.model.class_number(class as usize);
                 }
                 continue;
             }

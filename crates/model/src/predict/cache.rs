@@ -5,21 +5,21 @@ use std::sync::OnceLock;
 use boskage_data::{Features, Table};
 use boskage_runtime::Result;
 
-use super::bitset::Sieve;
-use crate::shap::Batch;
-use crate::{Forest, Model};
+use super::bitset::BitsetPredictor;
+use crate::shap::ShapBatch;
+use crate::{FlatEnsemble, Model};
 
 /// Each is made when it is first needed, and all are of one model. Reading one takes no lock.
 #[derive(Default)]
-pub struct Layouts {
+pub struct ModelCache {
     needed_features: OnceLock<Vec<usize>>,
-    forest: OnceLock<Forest>,
-    sieve: OnceLock<Sieve>,
+    forest: OnceLock<FlatEnsemble>,
+    sieve: OnceLock<BitsetPredictor>,
     /// For the plain SHAP values of the rounds in use.
-    pub(crate) tours: OnceLock<Batch>,
+    pub(crate) programs: OnceLock<ShapBatch>,
 }
 
-impl Layouts {
+impl ModelCache {
     /// See [`Model::needed_features`].
     pub fn needed_features(&self, model: &Model) -> &[usize] {
         self.needed_features.get_or_init(|| model.needed_features())
@@ -32,11 +32,11 @@ impl Layouts {
         model.check_bins(&features).map(|()| features)
     }
 
-    pub fn forest(&self, model: &Model) -> &Forest {
-        self.forest.get_or_init(|| Forest::new(&model.trees))
+    pub fn flat_ensemble(&self, model: &Model) -> &FlatEnsemble {
+        self.forest.get_or_init(|| FlatEnsemble::new(&model.trees))
     }
 
-    pub(crate) fn sieve(&self, model: &Model) -> &Sieve {
-        self.sieve.get_or_init(|| Sieve::new(&model.trees))
+    pub(crate) fn sieve(&self, model: &Model) -> &BitsetPredictor {
+        self.sieve.get_or_init(|| BitsetPredictor::new(&model.trees))
     }
 }

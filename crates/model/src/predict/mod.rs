@@ -11,8 +11,8 @@ use std::borrow::Cow;
 use boskage_data::{Features, Table};
 use boskage_runtime::{Result, bail, ensure, ensure_memory};
 
-pub use self::cache::Layouts;
-pub use self::flat::{FlatLinear, FlatNode, FlatTerm, FlatTree, Forest};
+pub use self::cache::ModelCache;
+pub use self::flat::{FlatEnsemble, FlatLinear, FlatNode, FlatTerm, FlatTree};
 pub use self::row::RowScorer;
 use crate::{Link, Model};
 
@@ -32,14 +32,14 @@ pub enum Output {
 
 /// What is asked for each row.
 #[derive(Clone, Copy)]
-pub struct Query<'a> {
+pub struct PredictOptions<'a> {
     pub model: &'a Model,
     pub output: Output,
     /// How many of the model's trees take part.
     pub trees: usize,
 }
 
-impl<'a> Query<'a> {
+impl<'a> PredictOptions<'a> {
     pub fn new(model: &'a Model, output: Output, rounds: Option<usize>) -> Result<Self> {
         let (rounds, trained) = (rounds.unwrap_or(model.rounds_in_use()), model.rounds());
         ensure!(rounds <= trained, Parameter, "rounds is {rounds}, but the model has {trained}");
@@ -75,35 +75,35 @@ impl<'a> Query<'a> {
             let name = self.model.schema.key(column);
             bail!(Data, "the model reads its offset from {name}; give no other");
         }
-        Request::check_offsets(offsets, rows, self.model.outputs())
+        PredictRequest::check_offsets(offsets, rows, self.model.outputs())
     }
 }
 
 /// A query for each row of a table, which has been checked against the model.
-pub struct Request<'a> {
-    pub query: Query<'a>,
+pub struct PredictRequest<'a> {
+    pub options: PredictOptions<'a>,
     pub features: Features<'a>,
     /// One for each row and output, row after row.
     pub offsets: Option<Cow<'a, [f64]>>,
 }
 
-impl<'a> Request<'a> {
+impl<'a> PredictRequest<'a> {
     pub fn new(
-        query: Query<'a>,
-        layouts: &Layouts,
+        options: PredictOptions<'a>,
+        cache: &ModelCache,
         table: &Table<'a>,
         offsets: Option<&'a [f64]>,
     ) -> Result<Self> {
-        query.check_given(offsets, table.rows())?;
-        let features = layouts.features(query.model, table)?;
-        let offsets = match &query.model.offset_features[..] {
+        options.check_given(offsets, table.rows())?;
+        let features = cache.features(options.model, table)?;
+        let offsets = match &options.model.offset_features[..] {
             [] => offsets.map(Cow::Borrowed),
             columns => Some(Self::read_offsets(&features, columns)?.into()),
         };
-        let (rows, width) = (table.rows(), query.width());
+        let (rows, width) = (table.rows(), options.width());
         let bytes = rows.saturating_mul(width * size_of::<f64>());
         ensure_memory(bytes, format_args!("{width} values for each of {rows} rows"))?;
-        Ok(Self { query, features, offsets })
+        Ok(Self { options, features, offsets })
     }
 
     /// Checks that there is one finite offset for each row and output.

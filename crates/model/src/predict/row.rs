@@ -4,25 +4,25 @@ use boskage_data::Cell;
 use boskage_math::Simd;
 use boskage_runtime::Result;
 
-use super::{Layouts, Output, Query, Request};
-use crate::{Forest, Link, best_class};
+use super::{ModelCache, Output, PredictOptions, PredictRequest};
+use crate::{FlatEnsemble, Link, best_class};
 
 #[derive(Clone)]
 pub struct RowScorer<'a> {
-    query: Query<'a>,
-    forest: &'a Forest,
+    options: PredictOptions<'a>,
+    forest: &'a FlatEnsemble,
     simd: Simd,
     /// The row, the forest's pairs, and then the answer.
     numbers: Vec<f64>,
 }
 
 impl<'a> RowScorer<'a> {
-    pub fn new(query: Query<'a>, layouts: &'a Layouts) -> Self {
-        let (model, forest) = (query.model, layouts.forest(query.model));
+    pub fn new(options: PredictOptions<'a>, cache: &'a ModelCache) -> Self {
+        let (model, forest) = (options.model, cache.flat_ensemble(options.model));
         let (features, pairs) = (model.schema.kinds().len(), forest.pairs());
         // Not zeros, for which allocators leave their quickest path.
-        let numbers = vec![f64::NAN; features + 2 * pairs + query.width().max(model.outputs())];
-        Self { query, forest, simd: Simd::best(), numbers }
+        let numbers = vec![f64::NAN; features + 2 * pairs + options.width().max(model.outputs())];
+        Self { options, forest, simd: Simd::best(), numbers }
     }
 
     /// `cells` has one for each feature.
@@ -32,14 +32,14 @@ impl<'a> RowScorer<'a> {
         cells: impl ExactSizeIterator<Item = Cell<'c>>,
         offsets: Option<&[f64]>,
     ) -> Result<&[f64]> {
-        let model = self.query.model;
-        self.query.check_given(offsets, 1)?;
+        let model = self.options.model;
+        self.options.check_given(offsets, 1)?;
         model.schema.read_row(cells, model.unknown_category, &mut self.numbers)?;
         self.answer(offsets)
     }
 
     fn answer(&mut self, offsets: Option<&[f64]>) -> Result<&[f64]> {
-        let (Query { model, trees, output }, forest) = (self.query, self.forest);
+        let (PredictOptions { model, trees, output }, forest) = (self.options, self.forest);
         let (row, rest) = self.numbers.split_at_mut(model.schema.kinds().len());
         let (pairs, answer) = rest.split_at_mut(2 * forest.pairs());
         let pairs = pairs.as_chunks_mut().0;
@@ -51,7 +51,7 @@ impl<'a> RowScorer<'a> {
                     Some(given) => margins.copy_from_slice(given),
                     None => margins.iter_mut().zip(columns).for_each(|(to, &at)| *to = row[at]),
                 }
-                Request::check_offsets(margins, 1, model.outputs())?;
+                PredictRequest::check_offsets(margins, 1, model.outputs())?;
                 margins
                     .iter_mut()
                     .zip(&model.intercepts)
@@ -64,13 +64,13 @@ impl<'a> RowScorer<'a> {
             return Ok(&answer[..trees]);
         }
         forest.add_to_row(trees, row, pairs, margins);
-        match self.query.link() {
+        match self.options.link() {
             Link::BestClass => margins[0] = model.class_number(best_class::<f64>(margins) as usize),
             link => self.simd.inline(
                 #[inline(always)]
                 || link.apply::<f64>(margins),
             ),
         }
-        Ok(&answer[..self.query.width()])
+        Ok(&answer[..self.options.width()])
     }
 }

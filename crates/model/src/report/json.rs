@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use boskage_data::{Kind, Level};
+use boskage_data::{ColumnKind, Level};
 use serde::{Serialize, Serializer};
 
-use crate::{Model, Side, Split, Term, Test, Value};
+use crate::{LinearTerm, Model, Side, Split, SplitTest, Value};
 
 impl Model {
     /// The model with those of its `trees`, as JSON. Numbers keep every digit.
@@ -32,14 +32,14 @@ impl Model {
         self.schema.names().map(|names| names[feature].as_str())
     }
 
-    fn dump_feature(&self, feature: usize, kind: &Kind) -> FeatureDump<'_> {
+    fn dump_feature(&self, feature: usize, kind: &ColumnKind) -> FeatureDump<'_> {
         let (kind, categories) = match kind {
-            Kind::Number => ("number", None),
-            Kind::Instant => ("instant", None),
-            Kind::LocalTime => ("local_time", None),
-            Kind::Duration => ("duration", None),
-            Kind::Category(levels) => ("category", Some(dump_levels(levels.iter()))),
-            Kind::Empty => ("empty", None),
+            ColumnKind::Number => ("number", None),
+            ColumnKind::Instant => ("instant", None),
+            ColumnKind::LocalTime => ("local_time", None),
+            ColumnKind::Duration => ("duration", None),
+            ColumnKind::Category(levels) => ("category", Some(dump_levels(levels.iter()))),
+            ColumnKind::Empty => ("empty", None),
         };
         FeatureDump { name: self.name_of(feature), kind, categories }
     }
@@ -68,11 +68,11 @@ impl Model {
 
     fn dump_split(&self, split: &Split) -> SplitDump<'_> {
         let test = match (&split.test, &self.schema.kinds()[split.feature]) {
-            (Test::AtMost(threshold), _) => TestDump::Threshold(Number(*threshold)),
-            (Test::OneOf(codes), Kind::Category(levels)) => {
+            (SplitTest::AtMost(threshold), _) => TestDump::Threshold(Number(*threshold)),
+            (SplitTest::OneOf(codes), ColumnKind::Category(levels)) => {
                 TestDump::Categories(dump_levels(codes.iter().map(|&code| &levels[code as usize])))
             }
-            (Test::OneOf(_), _) => unreachable!("a model is checked when it is loaded"),
+            (SplitTest::OneOf(_), _) => unreachable!("a model is checked when it is loaded"),
         };
         SplitDump {
             feature: split.feature,
@@ -85,8 +85,8 @@ impl Model {
         }
     }
 
-    fn dump_term(&self, term: &Term) -> TermDump<'_> {
-        let Term { feature, slope, centre, lower, upper } = *term;
+    fn dump_term(&self, term: &LinearTerm) -> TermDump<'_> {
+        let LinearTerm { feature, slope, centre, lower, upper } = *term;
         TermDump { feature, name: self.name_of(feature), slope, centre, lower, upper }
     }
 }

@@ -3,7 +3,7 @@
 use boskage_data::Table;
 use boskage_runtime::{Result, ensure, ensure_memory};
 
-use crate::{Layouts, Model, Request};
+use crate::{Model, ModelCache, PredictRequest};
 
 pub(super) struct Background {
     pub rows: usize,
@@ -14,10 +14,10 @@ pub(super) struct Background {
 }
 
 impl Background {
-    pub(super) fn new(model: &Model, layouts: &Layouts, table: &Table<'_>) -> Result<Self> {
-        let (rows, chosen) = (table.rows(), layouts.forest(model).features());
+    pub(super) fn new(model: &Model, cache: &ModelCache, table: &Table<'_>) -> Result<Self> {
+        let (rows, chosen) = (table.rows(), cache.flat_ensemble(model).features());
         ensure!(rows > 0, Data, "it has no rows; give some, or no background at all");
-        let features = layouts.features(model, table)?;
+        let features = cache.features(model, table)?;
         let bytes = rows.saturating_mul(chosen.len() * size_of::<f64>());
         ensure_memory(bytes, format_args!("{rows} rows of {} columns", chosen.len()))?;
 
@@ -27,7 +27,7 @@ impl Background {
             None => features.reader(chosen.iter().copied()).read(0..rows, &mut values, rows),
         }
         let outputs = model.offset_features.len();
-        let offsets = Request::read_offsets(&features, &model.offset_features)?;
+        let offsets = PredictRequest::read_offsets(&features, &model.offset_features)?;
         let mean = |output| offsets[output..].iter().step_by(outputs).sum::<f64>() / rows as f64;
         Ok(Self { rows, mean_offsets: (0..outputs).map(mean).collect(), values })
     }

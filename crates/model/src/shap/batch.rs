@@ -5,11 +5,11 @@
 
 use std::ops::Range;
 
-use boskage_runtime::{Result, Workers, spans};
+use boskage_runtime::{Result, ThreadPool, chunk_ranges};
 
 use super::compiler::Planner;
-use super::{Explanation, Tour};
-use crate::{Test, Tree};
+use super::{ShapRequest, TreeShapProgram};
+use crate::{SplitTest, Tree};
 
 /// Trees join a tour until it may have this many forks.
 const FORKS_IN_TOUR: usize = 512;
@@ -26,22 +26,22 @@ pub(super) struct Part<'a> {
     most_forks: usize,
 }
 
-pub struct Batch {
-    pub tours: Vec<Tour>,
+pub struct ShapBatch {
+    pub programs: Vec<TreeShapProgram>,
     /// For each total, its place in a row of the answer.
     pub cells: Vec<usize>,
 }
 
 /// The parts of each batch.
-pub(super) fn schedule<'a>(explanation: &Explanation<'a>) -> Vec<Vec<Part<'a>>> {
-    let model = explanation.request.query.model;
+pub(super) fn schedule<'a>(explanation: &ShapRequest<'a>) -> Vec<Vec<Part<'a>>> {
+    let model = explanation.request.options.model;
     let rows = explanation.background.as_ref().map_or(1, |background| background.rows);
     let empty = |output| Part { output, ..Part::default() };
     let (mut parts, mut open) = (Vec::new(), Vec::from_iter((0..model.outputs()).map(empty)));
-    for tree in &model.trees[..explanation.request.query.trees] {
+    for tree in &model.trees[..explanation.request.options.trees] {
         let forks = forks_in(tree);
         for part in &mut open[tree.output..][..tree.width()] {
-            for rows in spans(0..rows, FORKS_IN_PIECE.div_ceil(forks)) {
+            for rows in chunk_ranges(0..rows, FORKS_IN_PIECE.div_ceil(forks)) {
                 part.most_forks += forks * rows.len();
                 part.trees.push((tree, rows));
                 if part.most_forks >= FORKS_IN_TOUR {
@@ -65,19 +65,19 @@ pub(super) fn schedule<'a>(explanation: &Explanation<'a>) -> Vec<Vec<Part<'a>>> 
 /// For one row of the background. A large set of categories counts as the forks of its size.
 fn forks_in(tree: &Tree) -> usize {
     let sets = tree.splits().filter_map(|split| match &split.test {
-        Test::OneOf(codes) => codes.last().map(|&code| code as usize / 1024),
-        Test::AtMost(_) => None,
+        SplitTest::OneOf(codes) => codes.last().map(|&code| code as usize / 1024),
+        SplitTest::AtMost(_) => None,
     });
     tree.leaves() + sets.chain(tree.linears().map(|linear| 2 * linear.terms.len())).sum::<usize>()
 }
 
-impl Batch {
+impl ShapBatch {
     pub(super) fn plan(
-        explanation: &Explanation<'_>,
+        explanation: &ShapRequest<'_>,
         parts: Vec<Part<'_>>,
-        workers: &Workers,
+        thread_pool: &ThreadPool,
     ) -> Result<Self> {
-        let planned = workers.map(parts, |part| {
+        let planned = thread_pool.map(parts, |part| {
             let mut planner = Planner::new(explanation, part.output);
             part.trees.into_iter().for_each(|(tree, rows)| planner.add(tree, rows));
             planner.finish()
@@ -86,18 +86,20 @@ impl Batch {
         cells.sort_unstable();
         cells.dedup();
         let total = |&cell: &usize| cells.partition_point(|&other| other < cell);
-        let linked = |(tour, cells): (Tour, Vec<usize>)| Tour {
+        let linked = |(program, cells): (TreeShapProgram, Vec<usize>)| TreeShapProgram {
             totals: cells.iter().map(total).collect(),
-            ..tour
+            ..program
         };
-        Ok(Self { tours: planned.into_iter().map(linked).collect(), cells })
+        Ok(Self { programs: planned.into_iter().map(linked).collect(), cells })
     }
 
     /// How many numbers a row needs on the way through any of the tours: two for each branch, two
     /// for each branch and point, and one for each point.
     pub fn stack_numbers(&self) -> usize {
-        let numbers = |tour: &Tour| 2 * tour.branches * (1 + tour.points) + tour.points;
-        self.tours.iter().map(numbers).max().unwrap_or(0)
+        let numbers = |program: &TreeShapProgram| {
+            2 * program.branches * (1 + program.points) + program.points
+        };
+        self.programs.iter().map(numbers).max().unwrap_or(0)
     }
 
     /// Adds total `k` of row `i`, which is `totals[k * stride + i]`, to rows of the `answer`.

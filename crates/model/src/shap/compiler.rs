@@ -1,4 +1,4 @@
-//! Turns trees into a [`Tour`].
+//! Turns trees into a [`TreeShapProgram`].
 //!
 //! A split is one fork, whose fraction comes from the covers. Against a background it is up to two:
 //! one for the rows that go left and one for the rest, each with a fraction of 0. Rows that answer
@@ -10,8 +10,8 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::quadrature::gauss_legendre;
-use super::{Explanation, Partner, Point, Step, Tour};
-use crate::{Linear, Side, Split, Term, Test, Tree};
+use super::{Partner, Point, ShapRequest, Step, TreeShapProgram};
+use crate::{LinearModel, LinearTerm, Side, Split, SplitTest, Tree};
 
 /// What a branch leads to.
 #[derive(Clone, Copy)]
@@ -20,7 +20,7 @@ enum Place<'a> {
     Constant(f64),
     /// A linear leaf, of whose features the first `present` are not missing.
     Linear {
-        linear: &'a Linear,
+        linear: &'a LinearModel,
         constant: f64,
         present: usize,
     },
@@ -61,8 +61,8 @@ enum Task<'a> {
 }
 
 pub(super) struct Planner<'a> {
-    explanation: &'a Explanation<'a>,
-    tour: Tour,
+    explanation: &'a ShapRequest<'a>,
+    program: TreeShapProgram,
     /// A stack, since trees may be too deep to recurse into.
     tasks: Vec<Task<'a>>,
     /// The numbers given so far to cells of the answer, and to the bits of tables' shares.
@@ -74,10 +74,10 @@ pub(super) struct Planner<'a> {
 }
 
 impl<'a> Planner<'a> {
-    pub(super) fn new(explanation: &'a Explanation<'a>, output: usize) -> Self {
+    pub(super) fn new(explanation: &'a ShapRequest<'a>, output: usize) -> Self {
         Self {
             explanation,
-            tour: Tour { output, branches: 1, ..Tour::default() },
+            program: TreeShapProgram { output, branches: 1, ..TreeShapProgram::default() },
             tasks: Vec::new(),
             sums: HashMap::new(),
             tables: HashMap::from([(1f64.to_bits(), 0)]),
@@ -90,9 +90,9 @@ impl<'a> Planner<'a> {
     pub(super) fn add(&mut self, tree: &'a Tree, rows: Range<usize>) {
         self.sets.clear();
         let way = Way { branch: 0, share: 1.0, tested: Vec::new(), rows: rows.collect() };
-        self.tour.bias += self.enter(tree, Place::Node(0), way);
+        self.program.bias += self.enter(tree, Place::Node(0), way);
         while let Some(task) = self.tasks.pop() {
-            let steps = &mut self.tour.steps;
+            let steps = &mut self.program.steps;
             match task {
                 Task::Open(step, places, way) => self.open(tree, step, places, &way),
                 Task::StartSecond(opening) => steps[opening].second_start = steps.len() as u32,
@@ -105,24 +105,24 @@ impl<'a> Planner<'a> {
     }
 
     /// The tour, which lacks its totals, and the cell of the answer that each sum belongs in.
-    pub(super) fn finish(self) -> (Tour, Vec<usize>) {
+    pub(super) fn finish(self) -> (TreeShapProgram, Vec<usize>) {
         // With d features on a path, the integrand's degree is below d.
         let rule = gauss_legendre(self.most_features.div_ceil(2));
         let table = |bits| rule.iter().map(move |&point| Point::new(point, f64::from_bits(bits)));
         let tables = in_order(self.tables).into_iter().flat_map(table).collect();
-        (Tour { tables, points: rule.len(), ..self.tour }, in_order(self.sums))
+        (TreeShapProgram { tables, points: rule.len(), ..self.program }, in_order(self.sums))
     }
 
     fn open(&mut self, tree: &'a Tree, mut step: Step, places: [Place<'a>; 2], way: &Way) {
-        let (opening, last) = (self.tour.steps.len(), way.last_test(step.slot));
+        let (opening, last) = (self.program.steps.len(), way.last_test(step.slot));
         (step.parent, step.previous, step.branch) = (way.branch, last.branch, (way.branch | 1) + 1);
         (step.table, step.sum) = (self.table(last.share), self.sum(step.slot, step.slot));
         let others = way.tested.iter().filter(|other| other.slot != step.slot);
         self.most_features = self.most_features.max(others.clone().count() + 1);
-        step.first_partner = self.tour.partners.len() as u32;
+        step.first_partner = self.program.partners.len() as u32;
         for other in others.clone().filter(|_| self.explanation.interactions) {
             let (table, sum) = (self.table(other.share), self.sum(step.slot, other.slot));
-            self.tour.partners.push(Partner { branch: other.branch, table, sum });
+            self.program.partners.push(Partner { branch: other.branch, table, sum });
             step.partners += 1;
         }
 
@@ -137,19 +137,19 @@ impl<'a> Planner<'a> {
                 place => {
                     let own = Tested { slot: step.slot, branch, share: last.share * fraction };
                     let tested = others.clone().copied().chain([own]).collect();
-                    self.tour.branches = self.tour.branches.max(step.branch as usize + 2);
+                    self.program.branches = self.program.branches.max(step.branch as usize + 2);
                     self.enter(tree, place, Way { branch, share, tested, rows: way.rows.clone() })
                 }
             };
-            self.tour.bias += share * step.constants[side];
+            self.program.bias += share * step.constants[side];
         }
-        self.tour.steps.push(Step { flags: step.flags | Step::OPENS, ..step });
+        self.program.steps.push(Step { flags: step.flags | Step::OPENS, ..step });
     }
 
     /// A leaf as what it holds.
     fn resolve(&self, tree: &'a Tree, place: Place<'a>) -> Place<'a> {
         let Place::Node(index) = place else { return place };
-        let constant = tree.values_of(index)[self.tour.output - tree.output];
+        let constant = tree.values_of(index)[self.program.output - tree.output];
         match (&tree.nodes[index].split, tree.nodes[index].linear.as_deref()) {
             (Some(_), _) => place,
             (None, Some(linear)) => Place::Linear { linear, constant, present: 0 },
@@ -171,7 +171,8 @@ impl<'a> Planner<'a> {
                 self.divide(step, split, covers, children.map(Place::Node), way);
             }
             Place::Linear { linear, constant, present } if present < linear.terms.len() => {
-                let (feature, test) = (linear.terms[present].feature, Test::AtMost(f64::INFINITY));
+                let (feature, test) =
+                    (linear.terms[present].feature, SplitTest::AtMost(f64::INFINITY));
                 let split = Split { feature, test, missing: Side::Right, gain: 0.0, left: 0 };
                 let rest = Place::Linear { linear, constant, present: present + 1 };
                 let step = self.test(0, &split);
@@ -191,10 +192,10 @@ impl<'a> Planner<'a> {
         let flags = Step::LEFT_IS_FIRST | missing;
         let step = Step { flags, slot: self.slot(split.feature), ..Step::default() };
         let codes = match &split.test {
-            Test::AtMost(threshold) => return Step { threshold: *threshold, ..step },
-            Test::OneOf(codes) => codes,
+            SplitTest::AtMost(threshold) => return Step { threshold: *threshold, ..step },
+            SplitTest::OneOf(codes) => codes,
         };
-        let (all, words) = (&mut self.tour.words, codes.last().map_or(0, |code| code / 64 + 1));
+        let (all, words) = (&mut self.program.words, codes.last().map_or(0, |code| code / 64 + 1));
         let first_word = *self.sets.entry(node).or_insert_with(|| {
             let start = all.len();
             all.resize(start + words as usize, 0);
@@ -237,7 +238,7 @@ impl<'a> Planner<'a> {
     }
 
     /// Queues a fork that gives the row's own term if the feature is known.
-    fn add_term(&mut self, term: &Term, way: &Way) {
+    fn add_term(&mut self, term: &LinearTerm, way: &Way) {
         let slot = self.slot(term.feature);
         let if_unknown = match &self.explanation.background {
             Some(background) if way.last_test(slot).share > 0.0 => {
@@ -250,12 +251,12 @@ impl<'a> Planner<'a> {
             threshold: f64::INFINITY,
             flags: Step::LEFT_IS_FIRST | Step::HAS_TERM,
             slot,
-            first_word: self.tour.words.len() as u32,
+            first_word: self.program.words.len() as u32,
             words: 4,
             ..Step::default()
         };
         let numbers = [term.slope * self.weight(way), term.centre, term.lower, term.upper];
-        self.tour.words.extend(numbers.map(f64::to_bits));
+        self.program.words.extend(numbers.map(f64::to_bits));
         self.tasks.push(Task::Open(step, [0.0, if_unknown].map(Place::Constant), way.clone()));
     }
 
@@ -272,7 +273,7 @@ impl<'a> Planner<'a> {
     fn sum(&mut self, slot: u32, other: u32) -> u32 {
         let [a, b] = [slot, other].map(|slot| self.explanation.features[slot as usize]);
         let next = self.sums.len() as u32;
-        *self.sums.entry(self.explanation.cell(self.tour.output, a, b)).or_insert(next)
+        *self.sums.entry(self.explanation.cell(self.program.output, a, b)).or_insert(next)
     }
 
     fn table(&mut self, share: f64) -> u32 {

@@ -1,21 +1,21 @@
-//! Runs a [`Tour`] on the CPU, with a row in each lane. `kernels/explain.cu` does the same
+//! Runs a [`TreeShapProgram`] on the CPU, with a row in each lane. `kernels/explain.cu` does the same
 //! arithmetic in the same order.
 
 use std::ops::{Add, Mul, Sub};
 
 use boskage_math::{Kernel, Lanes, MAX_WIDTH};
 
-use super::{Step, Tour};
+use super::{Step, TreeShapProgram};
 
 /// How many vectors take each step together, so that it is read once for all of them.
 const VECTORS: usize = 4;
 /// The most rows that do.
-pub(super) const MOST_ROWS: usize = VECTORS * MAX_WIDTH;
+pub(super) const MAX_ROWS: usize = VECTORS * MAX_WIDTH;
 
 /// A tour for some rows. Slot `s` of row `i` is `values[s * stride + i]`, and the totals lie
-/// likewise. `stride` is a multiple of [`MOST_ROWS`].
+/// likewise. `stride` is a multiple of [`MAX_ROWS`].
 pub(super) struct Block<'a> {
-    pub tour: &'a Tour,
+    pub program: &'a TreeShapProgram,
     pub values: &'a [f64],
     pub totals: &'a mut [f64],
     pub stride: usize,
@@ -34,11 +34,11 @@ impl Kernel for Block<'_> {
 impl Block<'_> {
     #[inline(always)]
     fn travel<V: Lanes, const N: usize>(self) {
-        let Self { tour, values, totals, stride, rows } = self;
-        let mut stack = Stack::<V, N>::new(tour);
+        let Self { program, values, totals, stride, rows } = self;
+        let mut stack = Stack::<V, N>::new(program);
         for first in (0..rows).step_by(N * V::WIDTH) {
             stack.travel(&values[first..], stride);
-            for (sum, &total) in stack.sums.iter_mut().zip(&tour.totals) {
+            for (sum, &total) in stack.sums.iter_mut().zip(&program.totals) {
                 let total = &mut totals[total * stride + first..];
                 (Rows::load(total) + *sum).store(total);
                 *sum = Rows::from(0.0);
@@ -63,7 +63,7 @@ struct Flow<V, const N: usize> {
 }
 
 struct Stack<'a, V, const N: usize> {
-    tour: &'a Tour,
+    program: &'a TreeShapProgram,
     branches: Vec<Branch<V, N>>,
     /// Branch after branch.
     flows: Vec<Flow<V, N>>,
@@ -74,21 +74,21 @@ struct Stack<'a, V, const N: usize> {
 
 impl<'a, V: Lanes, const N: usize> Stack<'a, V, N> {
     #[inline(always)]
-    fn new(tour: &'a Tour) -> Self {
+    fn new(program: &'a TreeShapProgram) -> Self {
         let (zero, one) = (Rows::from(0.0), Rows::from(1.0));
         Self {
-            tour,
-            branches: vec![Branch { hot: one, alive: one }; tour.branches],
-            flows: vec![Flow { reach: one, value: zero }; tour.branches * tour.points],
-            credits: vec![zero; tour.points],
-            sums: vec![zero; tour.totals.len()],
+            program,
+            branches: vec![Branch { hot: one, alive: one }; program.branches],
+            flows: vec![Flow { reach: one, value: zero }; program.branches * program.points],
+            credits: vec![zero; program.points],
+            sums: vec![zero; program.totals.len()],
         }
     }
 
     #[inline(always)]
     fn travel(&mut self, values: &[f64], stride: usize) {
         let mut next = 0;
-        while let Some(step) = self.tour.steps.get(next) {
+        while let Some(step) = self.program.steps.get(next) {
             next += 1;
             let was_hot = self.branches[step.previous as usize].hot;
             if !step.is(Step::OPENS) {
@@ -116,7 +116,7 @@ impl<'a, V: Lanes, const N: usize> Stack<'a, V, N> {
         let (mut rows, mut keys) = (Rows::<V, N>::load(values), Rows::<V, N>::load(values));
         if step.is(Step::HAS_SET) {
             // The threshold is 0, so this leaves the categories in the set at most that.
-            let (set, mut outside) = (self.words(step), [0.0; MOST_ROWS]);
+            let (set, mut outside) = (self.words(step), [0.0; MAX_ROWS]);
             for (outside, code) in outside.iter_mut().zip(values.iter().map(|&code| code as u32)) {
                 let word = set.get(code as usize / 64).unwrap_or(&0);
                 *outside = f64::from((!word >> (code % 64)) as u32 & 1);
@@ -140,7 +140,7 @@ impl<'a, V: Lanes, const N: usize> Stack<'a, V, N> {
             [0, 1, 2, 3].map(|at| f64::from_bits(self.words(step)[at]));
         let mut rows = Rows::<V, N>::load(values);
         for value in &mut rows.0 {
-            let term = (value.raised_to(lower).capped_at(upper) - centre) * slope;
+            let term = (value.clamp_min(lower).clamp_max(upper) - centre) * slope;
             *value = V::select(value.equals(*value), term, V::from(0.0));
         }
         rows
@@ -148,13 +148,13 @@ impl<'a, V: Lanes, const N: usize> Stack<'a, V, N> {
 
     #[inline(always)]
     fn words(&self, step: &Step) -> &'a [u64] {
-        &self.tour.words[step.first_word as usize..][..step.words as usize]
+        &self.program.words[step.first_word as usize..][..step.words as usize]
     }
 
     /// Gives whether any row is alive on the first branch. If none is, its forks change no bit.
     #[inline(always)]
     fn open(&mut self, step: &Step, pull: Rows<V, N>, hot: [Rows<V, N>; 2]) -> bool {
-        let (table, branch) = (self.tour.table(step.table), step.branch as usize);
+        let (table, branch) = (self.program.table(step.table), step.branch as usize);
         let (parent, [first, second]) = flows(&mut self.flows, step, table.len(), table.len());
         for (at, point) in table.iter().enumerate() {
             let reach = parent[at].reach * pull.mul_add(point.gate.into(), step.fraction.into());
@@ -173,7 +173,7 @@ impl<'a, V: Lanes, const N: usize> Stack<'a, V, N> {
     /// A fork that was never opened has `constants` for its branches' values.
     #[inline(always)]
     fn close(&mut self, step: &Step, pull: Rows<V, N>, constants: Option<[Rows<V, N>; 2]>) {
-        let table = self.tour.table(step.table);
+        let table = self.program.table(step.table);
         let own = if constants.is_some() { 0 } else { table.len() };
         let (parent, [first, second]) = flows(&mut self.flows, step, table.len(), own);
         let mut credit = Rows::from(0.0);
@@ -201,7 +201,8 @@ impl<'a, V: Lanes, const N: usize> Stack<'a, V, N> {
     #[inline(always)]
     fn credit_partners(&mut self, step: &Step, pull: Rows<V, N>) {
         let if_cold = self.lifted(0);
-        for partner in &self.tour.partners[step.first_partner as usize..][..step.partners as usize]
+        for partner in
+            &self.program.partners[step.first_partner as usize..][..step.partners as usize]
         {
             let hot = self.branches[partner.branch as usize].hot;
             let credit = hot * self.lifted(partner.table) - if_cold;
@@ -213,7 +214,7 @@ impl<'a, V: Lanes, const N: usize> Stack<'a, V, N> {
     #[inline(always)]
     fn lifted(&self, table: u32) -> Rows<V, N> {
         let mut sum = Rows::from(0.0);
-        for (credit, point) in self.credits.iter().zip(self.tour.table(table)) {
+        for (credit, point) in self.credits.iter().zip(self.program.table(table)) {
             sum = credit.mul_add(point.lift.into(), sum);
         }
         sum

@@ -34,7 +34,7 @@ pub struct Step {
     pub(super) table: u32,
     /// The sum that the feature's credit goes to.
     pub(super) sum: u32,
-    /// Where its set of categories, or its term, starts in [`Tour::words`].
+    /// Where its set of categories, or its term, starts in [`TreeShapProgram::words`].
     pub(super) first_word: u32,
     pub(super) words: u32,
     pub(super) first_partner: u32,
@@ -95,7 +95,7 @@ pub struct Partner {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Tour {
+pub struct TreeShapProgram {
     pub steps: Vec<Step>,
     /// Each has `points` points. The first is for a feature that has not been tested.
     pub tables: Vec<Point>,
@@ -104,14 +104,14 @@ pub struct Tour {
     pub points: usize,
     /// How many the stack holds at most.
     pub branches: usize,
-    /// Where each sum is added: among its [`Batch`](super::Batch)'s totals.
+    /// Where each sum is added: among its [`ShapBatch`](super::ShapBatch)'s totals.
     pub totals: Vec<usize>,
     pub(super) output: usize,
     /// What the trees give when no feature is known.
     pub(super) bias: f64,
 }
 
-impl Tour {
+impl TreeShapProgram {
     #[inline(always)]
     pub(super) fn table(&self, table: u32) -> &[Point] {
         &self.tables[table as usize * self.points..][..self.points]

@@ -6,14 +6,14 @@ use crate::is_summable;
 
 /// `intercept + Σ slope · (clamp(x, lower, upper) - centre)`, added in the order of the terms.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Linear {
+pub struct LinearModel {
     pub intercept: f64,
     /// By rising feature. There is at least one.
-    pub terms: Vec<Term>,
+    pub terms: Vec<LinearTerm>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Term {
+pub struct LinearTerm {
     pub feature: usize,
     pub slope: f64,
     pub centre: f64,
@@ -21,19 +21,19 @@ pub struct Term {
     pub upper: f64,
 }
 
-impl Term {
+impl LinearTerm {
     /// NaN if `value` is.
     #[inline(always)]
     pub fn at(&self, value: f64) -> f64 {
-        self.slope * (value.raised_to(self.lower).capped_at(self.upper) - self.centre)
+        self.slope * (value.clamp_min(self.lower).clamp_max(self.upper) - self.centre)
     }
 }
 
-impl Linear {
+impl LinearModel {
     /// `None` for a row that lacks one of the features. It gets its leaf's constant instead.
     #[inline(always)]
     pub fn at(&self, mut value_of: impl FnMut(usize) -> f64) -> Option<f64> {
-        let add = |sum: f64, term: &Term| sum + term.at(value_of(term.feature));
+        let add = |sum: f64, term: &LinearTerm| sum + term.at(value_of(term.feature));
         Some(self.terms.iter().fold(self.intercept, add)).filter(|sum| !sum.is_nan())
     }
 
@@ -48,7 +48,7 @@ impl Linear {
 
     /// Whether every row that lacks none of its features gets a value that [`is_summable`].
     pub fn is_summable(&self) -> bool {
-        let is_sound = |term: &Term| {
+        let is_sound = |term: &LinearTerm| {
             term.lower <= term.upper && (term.at(term.lower) - term.at(term.upper)).is_finite()
         };
         let (least, most) = self.range();

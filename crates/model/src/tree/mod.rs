@@ -2,10 +2,10 @@
 
 mod linear;
 
-use boskage_data::Kind;
+use boskage_data::ColumnKind;
 use boskage_runtime::{Result, ensure};
 
-pub use self::linear::{Linear, Term};
+pub use self::linear::{LinearModel, LinearTerm};
 
 /// Whether `value` may be a part of a margin: no model has enough such parts to overflow.
 pub fn is_summable(value: f64) -> bool {
@@ -43,13 +43,13 @@ pub struct Node {
     pub cover: f64,
     pub split: Option<Split>,
     /// Only on a leaf of a tree with one output.
-    pub linear: Option<Box<Linear>>,
+    pub linear: Option<Box<LinearModel>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Split {
     pub feature: usize,
-    pub test: Test,
+    pub test: SplitTest,
     pub missing: Side,
     pub gain: f64,
     /// The index of the left child. The right one follows it.
@@ -58,7 +58,7 @@ pub struct Split {
 
 /// Which values go left.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Test {
+pub enum SplitTest {
     AtMost(f64),
     /// Category codes, in rising order.
     OneOf(Vec<u32>),
@@ -68,8 +68,8 @@ impl Split {
     pub fn side(&self, value: f64) -> Side {
         let goes_left = match &self.test {
             _ if value.is_nan() => return self.missing,
-            Test::AtMost(threshold) => value <= *threshold,
-            Test::OneOf(codes) => codes.binary_search(&(value as u32)).is_ok(),
+            SplitTest::AtMost(threshold) => value <= *threshold,
+            SplitTest::OneOf(codes) => codes.binary_search(&(value as u32)).is_ok(),
         };
         if goes_left { Side::Left } else { Side::Right }
     }
@@ -77,7 +77,7 @@ impl Split {
 
 impl Tree {
     /// The index of the leaf for the row whose features `value_of` gives. This is the plain walk
-    /// that [`Forest`](crate::Forest) is held equal to.
+    /// that [`FlatEnsemble`](crate::FlatEnsemble) is held equal to.
     pub fn leaf_for(&self, value_of: impl Fn(usize) -> f64) -> usize {
         let mut index = 0;
         while let Some(split) = &self.nodes[index].split {
@@ -126,7 +126,7 @@ impl Tree {
         self.nodes.iter_mut().filter_map(|node| node.split.as_mut())
     }
 
-    pub fn linears(&self) -> impl Iterator<Item = &Linear> {
+    pub fn linears(&self) -> impl Iterator<Item = &LinearModel> {
         self.nodes.iter().filter_map(|node| node.linear.as_deref())
     }
 
@@ -151,7 +151,7 @@ impl Tree {
     }
 
     /// Checks everything that prediction relies on.
-    pub(crate) fn check(&self, kinds: &[Kind], outputs: usize) -> Result<()> {
+    pub(crate) fn check(&self, kinds: &[ColumnKind], outputs: usize) -> Result<()> {
         let (width, rate) = (self.width(), self.rate);
         ensure!(
             self.output + width <= outputs,
@@ -159,7 +159,8 @@ impl Tree {
             "it adds to more than {outputs} outputs"
         );
         ensure!(rate.is_finite() && rate >= 0.0, ModelFile, "it has the rate {rate}");
-        let is_numeric = |feature| !matches!(kinds.get(feature), None | Some(Kind::Category(_)));
+        let is_numeric =
+            |feature| !matches!(kinds.get(feature), None | Some(ColumnKind::Category(_)));
         let mut reached = 1;
         for (index, node) in self.nodes.iter().enumerate() {
             ensure!(index < reached, ModelFile, "node {index} has no parent");
@@ -169,7 +170,7 @@ impl Tree {
                 ModelFile,
                 "node {index} has a value or a cover that is out of range"
             );
-            let is_sound = |linear: &Linear| {
+            let is_sound = |linear: &LinearModel| {
                 (width == 1 && node.split.is_none() && !linear.terms.is_empty())
                     && linear.terms.is_sorted_by(|a, b| a.feature < b.feature)
                     && linear.terms.iter().all(|term| is_numeric(term.feature))
@@ -182,12 +183,12 @@ impl Tree {
             );
             let Some(split) = &node.split else { continue };
             let fits = match (&split.test, kinds.get(split.feature)) {
-                (Test::OneOf(codes), Some(Kind::Category(levels))) => {
+                (SplitTest::OneOf(codes), Some(ColumnKind::Category(levels))) => {
                     codes.is_sorted_by(|a, b| a < b)
                         && codes.last().is_none_or(|&code| (code as usize) < levels.len())
                 }
-                (Test::OneOf(_), _) | (_, None | Some(Kind::Category(_))) => false,
-                (Test::AtMost(threshold), _) => !threshold.is_nan(),
+                (SplitTest::OneOf(_), _) | (_, None | Some(ColumnKind::Category(_))) => false,
+                (SplitTest::AtMost(threshold), _) => !threshold.is_nan(),
             };
             ensure!(fits, ModelFile, "node {index} has a test that does not fit its column");
             ensure!(split.left == reached, ModelFile, "node {index} has the wrong children");

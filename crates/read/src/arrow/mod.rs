@@ -19,7 +19,7 @@ use boskage_data::{
 use boskage_runtime::{Result, bail, ensure};
 
 use crate::faults::every_column;
-pub use plain::Bytes;
+pub use plain::BinaryType;
 pub(crate) use plain::plain;
 
 /// The rows of all the `batches`, under the names in `schema`.

@@ -19,7 +19,7 @@ use super::periods;
 
 /// The meanings of fixed-size bytes for which Arrow has no plain type.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Bytes {
+pub enum BinaryType {
     Uuid,
     /// Little-endian, as Polars and DuckDB store it.
     Int128,
@@ -28,7 +28,7 @@ pub enum Bytes {
     Interval,
 }
 
-impl Bytes {
+impl BinaryType {
     /// A field of this meaning.
     pub fn field(self, name: &str) -> Field {
         let (width, extension) = self.layout();
@@ -64,7 +64,7 @@ pub(crate) fn plain(field: &Field, array: &ArrayRef) -> Result<ArrayRef> {
     use DataType::*;
 
     let extension = extension_of(field);
-    let holds = |bytes: Bytes| {
+    let holds = |bytes: BinaryType| {
         let (width, name) = bytes.layout();
         *array.data_type() == FixedSizeBinary(width) && extension.as_deref() == Some(name)
     };
@@ -92,17 +92,17 @@ pub(crate) fn plain(field: &Field, array: &ArrayRef) -> Result<ArrayRef> {
         (Int8, Some("arrow.bool8")) => {
             Arc::new(BooleanArray::from_unary(array.as_primitive::<Int8Type>(), |byte| byte != 0))
         }
-        _ if holds(Bytes::Uuid) => {
+        _ if holds(BinaryType::Uuid) => {
             let uuids = array.as_fixed_size_binary().iter().map(|bytes| bytes.map(spell_uuid));
             Arc::new(LargeStringArray::from_iter(uuids))
         }
-        _ if holds(Bytes::Int128) => {
+        _ if holds(BinaryType::Int128) => {
             integers(array.as_fixed_size_binary(), |bits| i256::from_i128(bits as i128))
         }
-        _ if holds(Bytes::UInt128) => {
+        _ if holds(BinaryType::UInt128) => {
             integers(array.as_fixed_size_binary(), |bits| i256::from_parts(bits, 0))
         }
-        _ if holds(Bytes::Interval) => {
+        _ if holds(BinaryType::Interval) => {
             durations(array.as_fixed_size_binary().iter().map(|bytes| {
                 let (parts, _) = bytes?.as_chunks();
                 let [months, days, millis] = [0, 1, 2].map(|at| u32::from_le_bytes(parts[at]));

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use boskage_data::{Column, CsvNotation, Table};
 use boskage_runtime::{Error, Result, bail};
 
-/// The columns of a [`Selection`](super::Selection), for some or all of a file's rows.
-pub struct Batch {
+/// The columns of a [`ColumnSelection`](super::ColumnSelection), for some or all of a file's rows.
+pub struct FileBatch {
     pub table: Table<'static>,
     pub labels: Vec<Column<'static>>,
     /// As the file spells them, which may be in another letter case than the flags do.
@@ -17,12 +17,12 @@ pub struct Batch {
     pub offsets: Option<Vec<f64>>,
     /// The cells of each copied column, as text.
     pub copies: Vec<Vec<String>>,
-    pub places: Places,
+    pub locations: RowLocations,
     /// For a CSV file: what a model must keep to read others like it.
     pub notation: Option<CsvNotation>,
 }
 
-impl Batch {
+impl FileBatch {
     /// All but the rows that are `dropped`, which are in rising order.
     pub fn without(self, dropped: &[usize]) -> Result<Self> {
         if dropped.is_empty() {
@@ -38,7 +38,7 @@ impl Batch {
             weights: self.weights.as_ref().map(subset).transpose()?,
             offsets: self.offsets.map(|all| pick(&all, all.len() / count, &rows)),
             copies: self.copies.iter().map(|cells| pick(cells, 1, &rows)).collect(),
-            places: self.places.subset(&rows),
+            locations: self.locations.subset(&rows),
             ..self
         })
     }
@@ -50,7 +50,7 @@ fn pick<T: Clone>(cells: &[T], width: usize, rows: &[usize]) -> Vec<T> {
 }
 
 /// Where each row of a batch is in its file.
-pub enum Places {
+pub enum RowLocations {
     /// The line on which each row starts.
     Lines(Vec<u64>),
     /// How many rows came before, in a file that has no lines.
@@ -61,13 +61,15 @@ pub enum Places {
     InFiles(Box<Self>, Arc<[(usize, String)]>),
 }
 
-impl Places {
+impl RowLocations {
     fn subset(self, rows: &[usize]) -> Self {
         match self {
             Self::Lines(lines) => Self::Lines(pick(&lines, 1, rows)),
             Self::Rows(indices) => Self::Rows(pick(&indices, 1, rows)),
             Self::After(earlier) => Self::Rows(rows.iter().map(|row| earlier + row).collect()),
-            Self::InFiles(places, files) => Self::InFiles(Box::new(places.subset(rows)), files),
+            Self::InFiles(locations, files) => {
+                Self::InFiles(Box::new(locations.subset(rows)), files)
+            }
         }
     }
 
@@ -77,7 +79,7 @@ impl Places {
             Self::Lines(lines) => lines.get(row).copied(),
             Self::After(earlier) => Some((earlier + row + 1) as u64),
             Self::Rows(indices) => Some(*indices.get(row)? as u64 + 1),
-            Self::InFiles(places, _) => places.number(row),
+            Self::InFiles(locations, _) => locations.number(row),
         }
     }
 
@@ -103,14 +105,17 @@ impl Places {
 }
 
 /// The columns' numbers, row after row, if there are any columns.
-pub(super) fn interleave(columns: &[Column<'_>], places: &Places) -> Result<Option<Vec<f64>>> {
+pub(super) fn interleave(
+    columns: &[Column<'_>],
+    locations: &RowLocations,
+) -> Result<Option<Vec<f64>>> {
     let Some(first) = columns.first() else { return Ok(None) };
     let mut all = vec![0.0; first.len() * columns.len()];
     for (index, column) in columns.iter().enumerate() {
-        let numbers = column.to_numbers().map_err(|error| places.locate(error))?;
+        let numbers = column.to_numbers().map_err(|error| locations.locate(error))?;
         for (row, number) in numbers.into_iter().enumerate() {
             if !number.is_finite() {
-                bail!(Data, "{}: it is missing or infinite", places.of(row));
+                bail!(Data, "{}: it is missing or infinite", locations.of(row));
             }
             all[row * columns.len() + index] = number;
         }

@@ -11,7 +11,7 @@ use boskage_runtime::{Result, bail, ensure, error};
 
 use super::csv::{Decoded, MAX_LINE_BYTES, undecodable};
 use super::missing::MissingValues;
-use super::{Batch, Dialect, Extent, Input, Places, Selection, Source, Warnings};
+use super::{ColumnSelection, Dialect, Extent, FileBatch, Input, RowLocations, Source, Warnings};
 
 const MAX_INDEX: u32 = (1 << 24) - 1;
 
@@ -54,7 +54,7 @@ impl Reader {
     pub(super) fn new(
         input: Input,
         dialect: &Dialect,
-        selection: &Selection<'_>,
+        selection: &ColumnSelection<'_>,
         extent: Extent,
         warnings: Warnings,
     ) -> Result<Self> {
@@ -138,7 +138,7 @@ impl Reader {
 }
 
 impl Source for Reader {
-    fn next_batch(&mut self) -> Result<Option<Batch>> {
+    fn next_batch(&mut self) -> Result<Option<FileBatch>> {
         let (mut labels, mut queries, mut lines) = (Vec::new(), Vec::new(), Vec::new());
         let mut weights = Vec::new();
         let (mut offsets, mut indices, mut values) = (vec![0u64], Vec::new(), Vec::new());
@@ -181,7 +181,7 @@ impl Source for Reader {
         let widest = || indices.iter().max().map_or(1, |&last| last as usize + 1);
         let width = self.width.unwrap_or_else(widest);
         let table = Table::from_csr(offsets, indices, values, width)?;
-        Ok(Some(Batch {
+        Ok(Some(FileBatch {
             table: table.with_categorical(self.categorical.iter().copied())?,
             labels: vec![Column::numbers(labels)],
             groups: (!queries.is_empty()).then(|| Column::numbers(queries)),
@@ -189,7 +189,7 @@ impl Source for Reader {
             weights: has_weights.then(|| Column::numbers(Vec::from_iter(weights))),
             offsets: None,
             copies: Vec::new(),
-            places: Places::Lines(lines),
+            locations: RowLocations::Lines(lines),
             notation: None,
         }))
     }

@@ -20,12 +20,12 @@ use std::path::{Path, PathBuf};
 
 use boskage_runtime::{Result, error};
 
-pub use batch::{Batch, Places};
+pub use batch::{FileBatch, RowLocations};
 use csv::Origin;
-pub use csv::{DateFormat, Delimiter, Dialect, Encoding, disguise, is_number, spell_time};
+pub use csv::{DateFormat, Delimiter, Dialect, Encoding, format_time, is_number, kind_spelled_by};
 pub use flags::{bare_flag, flag, is_unprintable};
 use input::{Input, unreadable};
-pub use selection::{Selection, fold_name};
+pub use selection::{ColumnSelection, fold_name};
 use warnings::Warnings;
 
 /// About how many cells a streamed batch has, and how many numbers are predicted for it.
@@ -72,7 +72,7 @@ impl Extent {
 /// The reader of one format.
 trait Source {
     /// The next rows, of which there is at least one, unless the file has ended.
-    fn next_batch(&mut self) -> Result<Option<Batch>>;
+    fn next_batch(&mut self) -> Result<Option<FileBatch>>;
 }
 
 impl<'d> DataFile<'d> {
@@ -100,7 +100,7 @@ impl<'d> DataFile<'d> {
     }
 
     /// All the rows, of which there is at least one.
-    pub fn read(self, selection: &Selection<'_>) -> Result<Batch> {
+    pub fn read(self, selection: &ColumnSelection<'_>) -> Result<FileBatch> {
         let name = self.name.clone();
         let read = || {
             let batch = self.into_source(selection, Extent::Whole)?.next_batch()?;
@@ -112,9 +112,9 @@ impl<'d> DataFile<'d> {
     /// The rows in batches of bounded size, which leave room for `outputs` results for each row.
     pub fn stream(
         self,
-        selection: &Selection<'_>,
+        selection: &ColumnSelection<'_>,
         outputs: usize,
-    ) -> Result<impl Iterator<Item = Result<Batch>> + use<'d>> {
+    ) -> Result<impl Iterator<Item = Result<FileBatch>> + use<'d>> {
         let name = self.name.clone();
         let extent = Extent::Rows(CELLS_PER_BATCH / outputs.max(1));
         let mut source =
@@ -125,7 +125,7 @@ impl<'d> DataFile<'d> {
 
     fn into_source(
         self,
-        selection: &Selection<'_>,
+        selection: &ColumnSelection<'_>,
         extent: Extent,
     ) -> Result<Box<dyn Source + 'd>> {
         let Self { content, dialect, warnings, .. } = self;

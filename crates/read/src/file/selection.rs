@@ -2,16 +2,16 @@
 
 use std::collections::{HashMap, HashSet};
 
-use boskage_data::{Column, ColumnKey, Kind, Schema, Table};
+use boskage_data::{Column, ColumnKey, ColumnKind, Schema, Table};
 use boskage_runtime::{Result, bail, did_you_mean, ensure, short_list};
 use unicode_normalization::UnicodeNormalization;
 
-use super::batch::{Batch, Places, interleave};
+use super::batch::{FileBatch, RowLocations, interleave};
 use super::warnings::Warnings;
 
 /// The part that each column plays. Columns are given by name, in any letter case.
 #[derive(Clone, Copy, Default)]
-pub struct Selection<'s> {
+pub struct ColumnSelection<'s> {
     /// The features of a model. Without it, every column that has no other part is a feature, and
     /// its content says of what kind.
     pub schema: Option<&'s Schema>,
@@ -22,7 +22,7 @@ pub struct Selection<'s> {
     /// that it has seen no value in takes its kind from its content.
     pub extends_schema: bool,
     /// What the labels are, if they are wanted and a model has settled it.
-    pub label_kind: Option<&'s Kind>,
+    pub label_kind: Option<&'s ColumnKind>,
     /// Whether labels are wanted. A LibSVM file has them without any `targets`.
     pub needs_labels: bool,
     pub targets: &'s [String],
@@ -34,7 +34,7 @@ pub struct Selection<'s> {
     pub copied: &'s [String],
 }
 
-impl Selection<'_> {
+impl ColumnSelection<'_> {
     fn needs(&self, feature: usize) -> bool {
         self.needed.is_none_or(|needed| needed.binary_search(&feature).is_ok())
     }
@@ -66,7 +66,7 @@ pub(super) enum Reading {
     /// As whatever they look like.
     Inferred,
     Categories,
-    Known(Kind),
+    Known(ColumnKind),
 }
 
 /// A column that is to be read.
@@ -109,14 +109,17 @@ struct Candidate<'c> {
 }
 
 impl Plan {
-    pub(super) fn new(selection: &Selection<'_>, names: &[String]) -> Result<Self> {
+    pub(super) fn new(selection: &ColumnSelection<'_>, names: &[String]) -> Result<Self> {
         let names = &as_the_model_knows(names, selection.schema);
         let of_model = selection.schema.and_then(|schema| schema.names_among(names));
         Self::build(selection, names, of_model)
     }
 
     /// For a file whose columns have only `numbers`. Any model takes them by position.
-    pub(super) fn without_names(selection: &Selection<'_>, numbers: &[String]) -> Result<Self> {
+    pub(super) fn without_names(
+        selection: &ColumnSelection<'_>,
+        numbers: &[String],
+    ) -> Result<Self> {
         let plan = Self::build(selection, numbers, None)?;
         let table_names = selection.schema.and_then(Schema::names).map(<[String]>::to_vec);
         Ok(Self { table_names, ..plan })
@@ -124,7 +127,7 @@ impl Plan {
 
     /// `of_model` has the names by which a model finds its features, if it does.
     fn build(
-        selection: &Selection<'_>,
+        selection: &ColumnSelection<'_>,
         names: &[String],
         of_model: Option<Vec<&String>>,
     ) -> Result<Self> {
@@ -163,7 +166,7 @@ impl Plan {
             parts.push(wanted(position, known.unwrap_or_else(|| by_content(position))));
         }
         let numbers = selection.weight.into_iter().chain(selection.offsets.iter().map(|n| &n[..]));
-        let numbers = numbers.map(|name| (name, Reading::Known(Kind::Number)));
+        let numbers = numbers.map(|name| (name, Reading::Known(ColumnKind::Number)));
         for (name, reading) in
             selection.group.map(|name| (name, Reading::Categories)).into_iter().chain(numbers)
         {
@@ -205,17 +208,21 @@ impl Plan {
         for (feature, candidate) in candidates.iter().enumerate() {
             let kind = selection.schema.map(|schema| &schema.kinds()[feature]);
             // Without names, a cell of the wrong kind is the one sign that the columns have moved.
-            let is_checked = !is_by_name && !matches!(kind, Some(Kind::Category(_) | Kind::Empty));
+            let is_checked =
+                !is_by_name && !matches!(kind, Some(ColumnKind::Category(_) | ColumnKind::Empty));
             is_read.push(selection.needs(feature) || is_checked);
             let Some(position) = candidate.position else { continue };
             let reading = match kind {
-                Some(Kind::Empty) if selection.extends_schema => by_content(position),
+                Some(ColumnKind::Empty) if selection.extends_schema => by_content(position),
                 Some(kind) => Reading::Known(kind.clone()),
                 None => by_content(position),
             };
             if is_read[feature] {
                 columns.push(wanted(position, reading));
-            } else if matches!(kind, Some(Kind::Number | Kind::Instant | Kind::LocalTime)) {
+            } else if matches!(
+                kind,
+                Some(ColumnKind::Number | ColumnKind::Instant | ColumnKind::LocalTime)
+            ) {
                 witnesses.push(wanted(position, reading));
             }
         }
@@ -247,20 +254,20 @@ impl Plan {
         rows: usize,
         mut columns: Vec<Column<'static>>,
         copies: Vec<Vec<String>>,
-        places: Places,
+        locations: RowLocations,
         warnings: &mut Warnings,
-    ) -> Result<Batch> {
+    ) -> Result<FileBatch> {
         for (index, (column, wanted)) in columns.iter().zip(&self.columns).enumerate() {
             match &wanted.reading {
-                Reading::Known(Kind::Category(known))
+                Reading::Known(ColumnKind::Category(known))
                     if index < self.features && !self.expects_new_levels =>
                 {
-                    warnings.check_for_new_levels(&wanted.name, column, known, &places);
+                    warnings.check_for_new_levels(&wanted.name, column, known, &locations);
                 }
                 Reading::Known(_) => {}
                 _ => {
                     warnings.check_for_saved_index(&wanted.name);
-                    warnings.check_for_twin_levels(&wanted.name, column, &places);
+                    warnings.check_for_twin_levels(&wanted.name, column, &locations);
                 }
             }
         }
@@ -271,7 +278,7 @@ impl Plan {
         let groups = self.has_group.then(|| parts.next()).flatten();
         let weights = self.has_weight.then(|| parts.next()).flatten();
         let offsets =
-            interleave(parts.as_slice(), &places).map_err(|error| error.within("offset"))?;
+            interleave(parts.as_slice(), &locations).map_err(|error| error.within("offset"))?;
 
         let (mut read, unread) = (columns.into_iter(), Column::numbers(vec![f32::NAN; rows]));
         let column = |&is_read: &bool| {
@@ -282,7 +289,17 @@ impl Plan {
             table = table.with_names(names)?;
         }
         let notation = None;
-        Ok(Batch { table, labels, label_names, groups, weights, offsets, copies, places, notation })
+        Ok(FileBatch {
+            table,
+            labels,
+            label_names,
+            groups,
+            weights,
+            offsets,
+            copies,
+            locations,
+            notation,
+        })
     }
 }
 
@@ -387,7 +404,7 @@ impl<'h> Header<'h> {
     fn find_features<'f>(
         &self,
         features: &[&'f String],
-        selection: &Selection<'_>,
+        selection: &ColumnSelection<'_>,
         is_free: impl Fn(usize) -> bool,
     ) -> Result<Vec<Candidate<'f>>> {
         let (mut candidates, mut absent, mut used) = (Vec::new(), Vec::new(), HashSet::new());

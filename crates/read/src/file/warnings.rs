@@ -6,7 +6,7 @@ use std::fmt::Display;
 use boskage_data::{Column, Level, Levels};
 use unicode_normalization::UnicodeNormalization;
 
-use super::Places;
+use super::RowLocations;
 use super::flags::column_flag;
 
 /// Tells the user of the oddities in one file.
@@ -31,14 +31,14 @@ impl Warnings {
         name: &str,
         column: &Column<'_>,
         known: &Levels,
-        places: &Places,
+        locations: &RowLocations,
     ) {
         let is_new = |level: &Level| known.code_at_any_width(level).is_none();
         if !self.reported.contains(name)
             && let Ok(categories) = column.to_categories()
             && let Some((row, level)) = categories.find(is_new, |_| true)
         {
-            let place = places.of(row);
+            let place = locations.of(row);
             self.say(format_args!("column {name:?}, {place}: the model does not know {level}"));
             self.reported.insert(name.to_owned());
         }
@@ -56,7 +56,12 @@ impl Warnings {
     }
 
     /// Finds categories that are likely one word typed in two ways.
-    pub(super) fn check_for_twin_levels(&self, name: &str, column: &Column<'_>, places: &Places) {
+    pub(super) fn check_for_twin_levels(
+        &self,
+        name: &str,
+        column: &Column<'_>,
+        locations: &RowLocations,
+    ) {
         let Some(categories) = column.as_categories() else { return };
         let mut first_spellings: HashMap<String, &Level> = HashMap::new();
         let twins = categories.levels().iter().find_map(|level| {
@@ -66,7 +71,7 @@ impl Warnings {
             Some((first_spellings.insert(word, level)?, level))
         });
         let place =
-            |level| categories.find(|l| l == level, |_| true).map(|(row, _)| places.of(row));
+            |level| categories.find(|l| l == level, |_| true).map(|(row, _)| locations.of(row));
         if let Some((one, other)) = twins
             && let (Some(here), Some(there)) = (place(one), place(other))
         {

@@ -7,7 +7,7 @@ use std::io::{Cursor, Read};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use boskage_data::{DecimalMark, Kind};
+use boskage_data::{ColumnKind, DecimalMark};
 use boskage_runtime::{Result, bail, error, short_list};
 use calamine::{Data, ExcelDateTime, Range, Reader, SheetType, SheetVisible, Sheets};
 use jiff::SignedDuration;
@@ -15,7 +15,7 @@ use jiff::SignedDuration;
 use super::csv::{self, Origin, Record, Records, spell_nanoseconds};
 use super::flags::flag;
 use super::input::{Input, unreadable};
-use super::{Dialect, Selection, Warnings, panics};
+use super::{ColumnSelection, Dialect, Warnings, panics};
 
 type Workbook = Sheets<Cursor<Arc<[u8]>>>;
 
@@ -28,7 +28,7 @@ fn attempt<T, E: Display>(call: impl FnOnce() -> Result<T, E>) -> Result<T> {
 pub(super) fn choose_sheet(
     input: Input,
     dialect: &Dialect,
-    selection: &Selection<'_>,
+    selection: &ColumnSelection<'_>,
     warnings: &Warnings,
 ) -> Result<Rc<Sheet>> {
     let mut workbook = open(input)?;
@@ -77,7 +77,7 @@ fn open(input: Input) -> Result<Workbook> {
 fn the_one_that_fits(
     mut sheets: Vec<Rc<Sheet>>,
     dialect: &Dialect,
-    selection: &Selection<'_>,
+    selection: &ColumnSelection<'_>,
     warnings: &Warnings,
 ) -> Result<Rc<Sheet>> {
     if sheets.len() <= 1 {
@@ -160,7 +160,7 @@ impl Sheet {
             }
             Data::DateTime(time) => *text += &spell_serial_time(time),
             Data::DurationIso(iso) => match iso.parse::<SignedDuration>() {
-                Ok(span) => *text += &spell_nanoseconds(&Kind::Duration, span.as_nanos()),
+                Ok(span) => *text += &spell_nanoseconds(&ColumnKind::Duration, span.as_nanos()),
                 Err(_) => *text += iso,
             },
             other => write!(text, "{other}").expect("a string takes any text"),
@@ -172,7 +172,7 @@ impl Sheet {
 fn spell_serial_time(time: &ExcelDateTime) -> String {
     if time.is_duration() || time.as_f64() < 1.0 {
         let millis = (time.as_f64() * 86_400_000.0).round() as i64;
-        return spell_nanoseconds(&Kind::Duration, i128::from(millis) * 1_000_000);
+        return spell_nanoseconds(&ColumnKind::Duration, i128::from(millis) * 1_000_000);
     }
     let (year, month, day, hour, minute, second, milli) = time.to_ymd_hms_milli();
     let date = format!("{year:04}-{month:02}-{day:02}");

@@ -6,10 +6,10 @@
 use std::fmt;
 
 use boskage_data::{
-    Array, CategoriesBuilder, Column, Conventions, CsvNotation, Dtype, Kind, Place, Schema, Series,
-    Table, UnknownCategory,
+    Array, CategoriesBuilder, Column, ColumnKind, Conventions, CsvNotation, Dtype, FeatureLocation,
+    OwnedColumn, Schema, Table, UnknownCategory,
 };
-use boskage_runtime::{Result, ScratchFile, Workers, bail, ensure, ensure_memory, spans};
+use boskage_runtime::{Result, ScratchFile, ThreadPool, bail, chunk_ranges, ensure, ensure_memory};
 
 use super::file;
 use crate::dataset::Parts;
@@ -37,12 +37,12 @@ pub struct Batches {
     /// `None` before the first batch.
     first: Option<(Schema, Shape)>,
     /// `Empty` until a column has had a value.
-    kinds: Vec<Kind>,
+    kinds: Vec<ColumnKind>,
     categories: Vec<CategoriesBuilder>,
-    labels: Vec<Series>,
+    labels: Vec<OwnedColumn>,
     weights: Vec<f64>,
     offsets: Vec<f64>,
-    groups: Series,
+    groups: OwnedColumn,
     conventions: Conventions,
 }
 
@@ -71,7 +71,7 @@ impl Batches {
             labels: Vec::new(),
             weights: Vec::new(),
             offsets: Vec::new(),
-            groups: Series::default(),
+            groups: OwnedColumn::default(),
             conventions: Conventions::default(),
         })
     }
@@ -106,7 +106,7 @@ impl Batches {
         let (blank, first_shape) = match &self.first {
             Some(first) => first,
             None => {
-                self.kinds = vec![Kind::Empty; table.columns()];
+                self.kinds = vec![ColumnKind::Empty; table.columns()];
                 self.categories.resize_with(table.columns(), Default::default);
                 self.labels.resize_with(shape.label_columns, Default::default);
                 let blank = Schema::new(table.names().map(<[String]>::to_vec), self.kinds.clone())?;
@@ -127,7 +127,7 @@ impl Batches {
         for (at, (known, kind)) in self.kinds.iter_mut().zip(schema.kinds()).enumerate() {
             match known {
                 _ if known == kind || ordered.column(at).is_all_missing() => {}
-                Kind::Empty => *known = kind.clone(),
+                ColumnKind::Empty => *known = kind.clone(),
                 _ => bail!(
                     Data,
                     "{} holds {}, but held {} before",
@@ -139,7 +139,7 @@ impl Batches {
         }
         // The lists of labels and the like double as they grow, and categories are kept in memory too.
         let categorical =
-            self.kinds.iter().filter(|kind| matches!(kind, Kind::Category(_))).count();
+            self.kinds.iter().filter(|kind| matches!(kind, ColumnKind::Category(_))).count();
         let numbers = shape.label_columns
             + usize::from(shape.has_weights)
             + shape.offsets_per_row.unwrap_or(0)
@@ -151,14 +151,14 @@ impl Batches {
         self.take_cells(&ordered)?;
 
         for (all, column) in self.labels.iter_mut().zip(&batch.labels) {
-            Series::of(column)
+            OwnedColumn::of(column)
                 .and_then(|more| all.append(more))
                 .map_err(|it| it.within("label"))?;
         }
         self.weights.extend(batch.weights().unwrap_or_default());
         self.offsets.extend(batch.offsets().unwrap_or_default());
         if let Some(ids) = &batch.query_ids {
-            self.groups.append(Series::of(&ids.clone().into())?)?;
+            self.groups.append(OwnedColumn::of(&ids.clone().into())?)?;
         }
         Ok(())
     }
@@ -166,18 +166,19 @@ impl Batches {
     fn take_cells(&mut self, table: &Table<'_>) -> Result<()> {
         let mut kinds = self.kinds.clone();
         for (at, kind) in
-            kinds.iter_mut().enumerate().filter(|it| matches!(it.1, Kind::Category(_)))
+            kinds.iter_mut().enumerate().filter(|it| matches!(it.1, ColumnKind::Category(_)))
         {
             let (builder, given) =
                 (&mut self.categories[at], table.column(at).to_categories().unwrap_or_default());
             builder.extend_coded([], (builder.rows()..self.rows).map(|_| None));
             let levels = given.levels().iter().cloned().map(Some);
             builder.extend_coded(levels, (0..given.len()).map(|row| given.position(row)));
-            *kind = Kind::Empty;
+            *kind = ColumnKind::Empty;
         }
         let features = Schema::new(None, kinds)?.align(table, UnknownCategory::Missing)?;
         ensure!(
-            (0..features.count()).all(|feature| matches!(features.place(feature), Place::Host)),
+            (0..features.count())
+                .all(|feature| matches!(features.location(feature), FeatureLocation::Host)),
             Data,
             "batches must be dense, and in host memory; stack sparse ones instead, which takes no more \
              memory than their bins would"
@@ -185,7 +186,7 @@ impl Batches {
         let reader = features.reader(0..features.count());
         let (stride, width) = (reader.block_rows(), reader.width());
         let mut columns = vec![0.0; stride * width];
-        for rows in spans(0..table.rows(), stride) {
+        for rows in chunk_ranges(0..table.rows(), stride) {
             reader.read::<f64>(rows.clone(), &mut columns, stride);
             let mut cells = Vec::with_capacity(rows.len() * width);
             (0..rows.len())
@@ -206,15 +207,22 @@ impl Batches {
 
     /// Bins the rows by the `max_bin` and `n_jobs` of `params`.
     pub fn finish(self, params: &Params) -> Result<Dataset<'static>> {
-        let workers = Workers::for_job(Settings::new(params)?.n_jobs, self.rows * self.kinds.len());
-        self.finish_with(params, &workers)
+        let thread_pool =
+            ThreadPool::for_job(Settings::new(params)?.n_jobs, self.rows * self.kinds.len());
+        self.finish_with(params, &thread_pool)
     }
 
     #[doc(hidden)]
-    pub fn finish_with(self, params: &Params, workers: &Workers) -> Result<Dataset<'static>> {
+    pub fn finish_with(
+        self,
+        params: &Params,
+        thread_pool: &ThreadPool,
+    ) -> Result<Dataset<'static>> {
         let (max_bin, mut bins) = (Settings::new(params)?.max_bin, ScratchFile::new()?);
         let conventions = self.conventions.clone();
-        file::write(&self.into_raw()?, max_bin, conventions, workers, |bytes| bins.append(bytes))?;
+        file::write(&self.into_raw()?, max_bin, conventions, thread_pool, |bytes| {
+            bins.append(bytes)
+        })?;
         file::read(bins.into_mapping()?)
     }
 
@@ -225,8 +233,8 @@ impl Batches {
             (Dtype::F32, 0, self.narrow_rows),
             (Dtype::F64, self.narrow_rows * width * size_of::<f32>(), self.rows - self.narrow_rows),
         ];
-        let column = |(at, (kind, mut categories)): (usize, (&Kind, CategoriesBuilder))| {
-            if let Kind::Category(_) = kind {
+        let column = |(at, (kind, mut categories)): (usize, (&ColumnKind, CategoriesBuilder))| {
+            if let ColumnKind::Category(_) = kind {
                 categories.extend_coded([], (categories.rows()..self.rows).map(|_| None));
                 return categories.finish().into();
             }
@@ -241,7 +249,7 @@ impl Batches {
             table = table.with_names(names)?;
         }
         let parts = Parts {
-            labels: self.labels.into_iter().map(Series::into_column).collect(),
+            labels: self.labels.into_iter().map(OwnedColumn::into_column).collect(),
             target_names: shape.target_names,
             has_bounds: shape.has_bounds,
             weights: shape.has_weights.then_some(self.weights),

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use boskage_data::{
-    Array, Bins, Column, Conventions, CsvNotation, Dtype, Kind, Place, Schema, Series, StoredLevel,
-    Table,
+    Array, Bins, Column, ColumnKind, Conventions, CsvNotation, Dtype, FeatureLocation, OwnedColumn,
+    Schema, StoredLevel, Table,
 };
-use boskage_runtime::{Mapping, Result, Workers, bail, ensure, error, spans};
+use boskage_runtime::{MappedFile, Result, ThreadPool, bail, chunk_ranges, ensure, error};
 use serde::{Deserialize, Serialize};
 
 use super::Binned;
@@ -26,12 +26,12 @@ struct Header {
     kinds: Vec<StoredKind>,
     /// Those that can be split on, by rising feature.
     columns: Vec<StoredColumn>,
-    labels: Vec<Series>,
+    labels: Vec<OwnedColumn>,
     target_names: Vec<String>,
     has_bounds: bool,
     weights: Option<Vec<f64>>,
     offsets: Option<Vec<f64>>,
-    groups: Option<Series>,
+    groups: Option<OwnedColumn>,
     missing_numbers: Vec<String>,
 }
 
@@ -70,7 +70,7 @@ pub(super) fn write(
     data: &Dataset<'_>,
     max_bin: usize,
     conventions: Conventions,
-    workers: &Workers,
+    thread_pool: &ThreadPool,
     mut sink: impl FnMut(&[u8]) -> Result<()>,
 ) -> Result<()> {
     const BYTES_IN_TASK: usize = 1 << 20;
@@ -80,12 +80,13 @@ pub(super) fn write(
         Data,
         "there are no rows, or none with any weight"
     );
-    memory::ensure_for_file(data, max_bin, workers)?;
+    memory::ensure_for_file(data, max_bin, thread_pool)?;
     let recipe = Recipe { max_bin, base: None, unused: Vec::new() };
-    let binning = data.binning(recipe, &Member::alone(rows), workers)?;
+    let binning = data.binning(recipe, &Member::alone(rows), thread_pool)?;
     let features = binning.features_of(&data.table)?;
     ensure!(
-        (0..features.count()).all(|feature| matches!(features.place(feature), Place::Host)),
+        (0..features.count())
+            .all(|feature| matches!(features.location(feature), FeatureLocation::Host)),
         Data,
         "only a dense table in host memory can be saved as bins"
     );
@@ -111,7 +112,7 @@ pub(super) fn write(
     let encode = |rows: std::ops::Range<usize>| {
         let (stride, mut bytes) = (reader.block_rows(), vec![0; rows.len() * row_bytes]);
         let (mut values, mut bins) = (vec![0.0; stride * columns.len()], vec![0 as Bin; stride]);
-        for (rows, bytes) in spans(rows, stride).zip(bytes.chunks_mut(stride * row_bytes)) {
+        for (rows, bytes) in chunk_ranges(rows, stride).zip(bytes.chunks_mut(stride * row_bytes)) {
             reader.read(rows.clone(), &mut values, stride);
             for ((finder, values), place) in
                 finders.iter().zip(values.chunks(stride)).zip(places.windows(2))
@@ -127,13 +128,17 @@ pub(super) fn write(
         bytes
     };
     let task_rows = BYTES_IN_TASK.div_ceil(row_bytes.max(1));
-    for wave in spans(0..rows, task_rows * 2 * workers.count()).filter(|_| row_bytes > 0) {
-        workers.map(spans(wave, task_rows), encode)?.iter().try_for_each(|bytes| emit(bytes))?;
+    for wave in chunk_ranges(0..rows, task_rows * 2 * thread_pool.count()).filter(|_| row_bytes > 0)
+    {
+        thread_pool
+            .map(chunk_ranges(wave, task_rows), encode)?
+            .iter()
+            .try_for_each(|bytes| emit(bytes))?;
     }
     sink(&checksum.finalize().to_le_bytes())
 }
 
-pub(super) fn read(file: Mapping) -> Result<Dataset<'static>> {
+pub(super) fn read(file: MappedFile) -> Result<Dataset<'static>> {
     let parts = || {
         let (checked, checksum) = file.split_last_chunk()?;
         let (version, body) = checked.strip_prefix(MAGIC)?.split_first_chunk()?;
@@ -172,13 +177,13 @@ impl Header {
         missing_numbers: Vec<String>,
         binning: &Binning,
     ) -> Result<Self> {
-        let kind = |kind: &Kind| match kind {
-            Kind::Number => StoredKind::Number,
-            Kind::Instant => StoredKind::Instant,
-            Kind::LocalTime => StoredKind::LocalTime,
-            Kind::Duration => StoredKind::Duration,
-            Kind::Empty => StoredKind::Empty,
-            Kind::Category(levels) => {
+        let kind = |kind: &ColumnKind| match kind {
+            ColumnKind::Number => StoredKind::Number,
+            ColumnKind::Instant => StoredKind::Instant,
+            ColumnKind::LocalTime => StoredKind::LocalTime,
+            ColumnKind::Duration => StoredKind::Duration,
+            ColumnKind::Empty => StoredKind::Empty,
+            ColumnKind::Category(levels) => {
                 StoredKind::Category(levels.iter().cloned().map(StoredLevel).collect())
             }
         };
@@ -188,7 +193,7 @@ impl Header {
             has_missing_bin: column.bins() > column.value_bins(),
             density: column.density,
         };
-        let labels = data.labels.iter().map(Series::of).collect::<Result<_>>();
+        let labels = data.labels.iter().map(OwnedColumn::of).collect::<Result<_>>();
         Ok(Self {
             max_bin,
             names: binning.schema.names().map(<[String]>::to_vec),
@@ -199,7 +204,7 @@ impl Header {
             has_bounds: data.has_bounds,
             weights: data.weights().map(<[f64]>::to_vec),
             offsets: data.offsets().map(<[f64]>::to_vec),
-            groups: data.query_ids.clone().map(|ids| Series::of(&ids.into())).transpose()?,
+            groups: data.query_ids.clone().map(|ids| OwnedColumn::of(&ids.into())).transpose()?,
             missing_numbers,
         })
     }
@@ -207,17 +212,17 @@ impl Header {
     fn into_dataset(
         self,
         csv_notation: CsvNotation,
-        file: &Mapping,
+        file: &MappedFile,
         codes: std::ops::Range<usize>,
     ) -> Result<Dataset<'static>> {
         let kinds = self.kinds.into_iter().map(|kind| match kind {
-            StoredKind::Number => Kind::Number,
-            StoredKind::Instant => Kind::Instant,
-            StoredKind::LocalTime => Kind::LocalTime,
-            StoredKind::Duration => Kind::Duration,
-            StoredKind::Empty => Kind::Empty,
+            StoredKind::Number => ColumnKind::Number,
+            StoredKind::Instant => ColumnKind::Instant,
+            StoredKind::LocalTime => ColumnKind::LocalTime,
+            StoredKind::Duration => ColumnKind::Duration,
+            StoredKind::Empty => ColumnKind::Empty,
             StoredKind::Category(levels) => {
-                Kind::Category(levels.into_iter().map(|level| level.0).collect())
+                ColumnKind::Category(levels.into_iter().map(|level| level.0).collect())
             }
         });
         let conventions = Conventions {
@@ -242,7 +247,7 @@ impl Header {
         );
         let columns: Vec<BinnedColumn> = columns.collect::<Result<_>>()?;
 
-        let labels = Vec::from_iter(self.labels.into_iter().map(Series::into_column));
+        let labels = Vec::from_iter(self.labels.into_iter().map(OwnedColumn::into_column));
         let (rows, row_bytes) =
             (labels.first().map_or(0, Column::len), places(&columns)[columns.len()]);
         ensure!(
@@ -258,7 +263,7 @@ impl Header {
             has_bounds: self.has_bounds,
             weights: self.weights,
             offsets: self.offsets,
-            groups: self.groups.map(Series::into_column),
+            groups: self.groups.map(OwnedColumn::into_column),
         };
         let mut data = Dataset::from_parts(table, parts)?;
         let binning = Arc::new(Binning::of(schema, columns));
@@ -277,7 +282,7 @@ fn table(
 ) -> Result<Table<'static>> {
     const { assert!(cfg!(target_endian = "little"), "codes are read as they lie in the file") };
     let places = places(columns);
-    let column = |(feature, kind): (usize, &Kind)| {
+    let column = |(feature, kind): (usize, &ColumnKind)| {
         let kind = kind.clone();
         let Ok(at) = columns.binary_search_by_key(&feature, |column| column.feature) else {
             let unkept = Bins { kind, edges: None, values: Vec::new() };

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use boskage_data::{Conventions, CsvNotation};
-use boskage_runtime::{Error, Mapping, OutputFile, Result, Workers, ensure};
+use boskage_runtime::{Error, MappedFile, OutputFile, Result, ThreadPool, ensure};
 
 pub use self::batches::Batches;
 use crate::binning::Binning;
@@ -19,7 +19,7 @@ use crate::{Dataset, Member, Params, Settings, Start};
 pub(crate) struct Binned {
     pub max_bin: usize,
     pub binning: Arc<Binning>,
-    file: Mapping,
+    file: MappedFile,
 }
 
 impl Binned {
@@ -87,12 +87,12 @@ impl Dataset<'_> {
         self.save_with(
             path.as_ref(),
             params,
-            &Workers::for_job(settings.n_jobs, self.table.stored_cells()),
+            &ThreadPool::for_job(settings.n_jobs, self.table.stored_cells()),
         )
     }
 
     #[doc(hidden)]
-    pub fn save_with(&self, path: &Path, params: &Params, workers: &Workers) -> Result<()> {
+    pub fn save_with(&self, path: &Path, params: &Params, thread_pool: &ThreadPool) -> Result<()> {
         let (settings, mut output) = (Settings::new(params)?, OutputFile::create(path)?);
         let mut write =
             |bytes: &[u8]| output.write_all(bytes).map_err(|it| Error::io("write", path, it));
@@ -103,7 +103,9 @@ impl Dataset<'_> {
                 }
                 write(&binned.file)?;
             }
-            None => file::write(self, settings.max_bin, Conventions::default(), workers, write)?,
+            None => {
+                file::write(self, settings.max_bin, Conventions::default(), thread_pool, write)?
+            }
         }
         output.commit()
     }
@@ -112,7 +114,7 @@ impl Dataset<'_> {
     /// trains as the dataset that was saved, even if it is larger than memory.
     pub fn load(path: impl AsRef<Path>) -> Result<Dataset<'static>> {
         let path = path.as_ref();
-        file::read(Mapping::open(path)?).map_err(|error| error.within(path.display()))
+        file::read(MappedFile::open(path)?).map_err(|error| error.within(path.display()))
     }
 
     /// The `max_bin` of a dataset that holds only its bins.
@@ -137,6 +139,6 @@ impl Dataset<'_> {
     /// Whether a file starts as a dataset does.
     #[doc(hidden)]
     pub fn is_saved_in(path: &Path) -> bool {
-        path.is_file() && Mapping::open(path).is_ok_and(|bytes| bytes.starts_with(file::MAGIC))
+        path.is_file() && MappedFile::open(path).is_ok_and(|bytes| bytes.starts_with(file::MAGIC))
     }
 }

@@ -14,10 +14,11 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use boskage_data::{
-    Categories, Features, Kind, Level, Levels, Place, Schema, StoredLevel, Table, UnknownCategory,
+    Categories, ColumnKind, FeatureLocation, Features, Level, Levels, Schema, StoredLevel, Table,
+    UnknownCategory,
 };
-use boskage_model::{Model, Test};
-use boskage_runtime::{Result, Workers, ensure, spans};
+use boskage_model::{Model, SplitTest};
+use boskage_runtime::{Result, ThreadPool, chunk_ranges, ensure};
 
 pub use column_set::ColumnSet;
 pub use finder::Finder;
@@ -65,8 +66,9 @@ pub struct BinnedColumn {
 }
 
 impl BinnedColumn {
-    fn new(feature: usize, kind: &Kind, edges: Vec<f64>, density: f64) -> Self {
-        let levels = if let Kind::Category(levels) = kind { Some(levels.len()) } else { None };
+    fn new(feature: usize, kind: &ColumnKind, edges: Vec<f64>, density: f64) -> Self {
+        let levels =
+            if let ColumnKind::Category(levels) = kind { Some(levels.len()) } else { None };
         let zero_bin = edges.partition_point(|&edge| edge < 0.0) as Bin;
         Self { feature, edges, levels, has_missing_bin: true, zero_bin, density }
     }
@@ -74,14 +76,15 @@ impl BinnedColumn {
     /// From a file. `None` if the trainer could not have made it.
     pub(crate) fn checked(
         feature: usize,
-        kind: &Kind,
+        kind: &ColumnKind,
         edges: Vec<f64>,
         density: f64,
         has_missing_bin: bool,
     ) -> Option<Self> {
         let column = Self { has_missing_bin, ..Self::new(feature, kind, edges, density) };
         let edges = &column.edges;
-        let is_sound = (*kind != Kind::Empty && (edges.is_empty() || !column.is_categorical()))
+        let is_sound = (*kind != ColumnKind::Empty
+            && (edges.is_empty() || !column.is_categorical()))
             && (edges.is_sorted_by(|a, b| a < b) && !edges.iter().any(|edge| edge.is_nan()))
             && (1..=MAX_LEVELS).contains(&column.value_bins())
             && (has_missing_bin || column.value_bins() == BYTE_BINS)
@@ -170,7 +173,7 @@ impl Binning {
         weights: Option<&[f64]>,
         Recipe { max_bin, base, unused }: &Recipe,
         member: &Member,
-        workers: &Workers,
+        thread_pool: &ThreadPool,
     ) -> Result<Self> {
         let collective = &*member.collective;
         let table = &*shards::conformed(table, collective)?;
@@ -186,15 +189,15 @@ impl Binning {
         };
         let features = schema.align(table, UnknownCategory::Missing)?;
         let (source, mut kinds) =
-            (Source { features: &features, weights, member, workers }, schema.kinds().to_vec());
+            (Source { features: &features, weights, member, thread_pool }, schema.kinds().to_vec());
         let mut columns = survey::columns(source, &mut kinds, *max_bin)?;
         columns.retain(|column| !unused.contains(&column.feature));
         for (feature, earlier) in base.iter().flat_map(Schema::kinds).enumerate() {
-            if kinds[feature] == Kind::Empty {
+            if kinds[feature] == ColumnKind::Empty {
                 kinds[feature] = earlier.clone();
             }
         }
-        drop_needless_missing_bins(&mut columns, &features, collective, workers)?;
+        drop_needless_missing_bins(&mut columns, &features, collective, thread_pool)?;
         let mut binning = Self::of(schema.with_kinds(kinds), columns);
         binning.crowded.retain(|_| was_cut);
         Ok(binning)
@@ -205,7 +208,7 @@ impl Binning {
         let (schema, mut thresholds) = (model.schema.clone(), BTreeMap::<usize, Vec<f64>>::new());
         for split in model.trees.iter().flat_map(|tree| tree.splits()) {
             let of_feature = thresholds.entry(split.feature).or_default();
-            if let Test::AtMost(threshold) = split.test {
+            if let SplitTest::AtMost(threshold) = split.test {
                 of_feature.push(threshold + 0.0);
             }
         }
@@ -222,7 +225,11 @@ impl Binning {
                 schema.key(feature),
                 MAX_LEVELS - 1
             );
-            let density = if matches!(features.place(feature), Place::Sparse) { 0.0 } else { 1.0 };
+            let density = if matches!(features.location(feature), FeatureLocation::Sparse) {
+                0.0
+            } else {
+                1.0
+            };
             let column = BinnedColumn::new(feature, &schema.kinds()[feature], edges, density);
             // Unlisted categories have the code after the last level's.
             let spare = usize::from(unknown == UnknownCategory::Unlisted);
@@ -322,16 +329,17 @@ fn drop_needless_missing_bins(
     columns: &mut [BinnedColumn],
     features: &Features<'_>,
     collective: &dyn Collective,
-    workers: &Workers,
+    thread_pool: &ThreadPool,
 ) -> Result<()> {
     let mut full: Vec<_> =
         columns.iter_mut().filter(|column| column.value_bins() == BYTE_BINS).collect();
-    let on_device =
-        |column: &&mut BinnedColumn| matches!(features.place(column.feature), Place::Device(..));
+    let on_device = |column: &&mut BinnedColumn| {
+        matches!(features.location(column.feature), FeatureLocation::Device(..))
+    };
     let mut missing = vec![i64::from(full.iter().any(on_device)); full.len()];
     if missing.contains(&0) {
         let reader = features.reader(full.iter().map(|column| column.feature));
-        let found = workers.map(spans(0..features.rows(), 1 << 14), |rows| {
+        let found = thread_pool.map(chunk_ranges(0..features.rows(), 1 << 14), |rows| {
             let mut found = vec![false; reader.width()];
             reader.nonzeros(&Vec::from_iter(rows), |_, slot, value| found[slot] |= value.is_nan());
             found

@@ -5,9 +5,9 @@
 
 use std::sync::{Arc, Mutex};
 
-use boskage_data::{Kind, Levels, Schema, Table, UnknownCategory};
-use boskage_model::{Model, Test, Tree};
-use boskage_runtime::{Result, Workers, spans};
+use boskage_data::{ColumnKind, Levels, Schema, Table, UnknownCategory};
+use boskage_model::{Model, SplitTest, Tree};
+use boskage_runtime::{Result, ThreadPool, chunk_ranges};
 use bytemuck::{Pod, Zeroable};
 
 use super::{BinnedColumn, Binning};
@@ -102,7 +102,7 @@ impl Binning {
         base: Option<&Schema>,
         (table, weights): (&Table<'_>, Option<&[f64]>),
         collective: &(dyn Collective + 'static),
-        workers: &Workers,
+        thread_pool: &ThreadPool,
     ) -> Result<Arc<Self>> {
         if !self.columns.iter().any(BinnedColumn::is_categorical) {
             return Ok(Arc::clone(self));
@@ -113,13 +113,13 @@ impl Binning {
         }
 
         let (mut merged, mut cache) = (Vec::new(), Cache::default());
-        for (feature, counts) in self.count_levels(table, weights, collective, workers)? {
-            let Kind::Category(levels) = &self.schema.kinds()[feature] else { continue };
+        for (feature, counts) in self.count_levels(table, weights, collective, thread_pool)? {
+            let ColumnKind::Category(levels) = &self.schema.kinds()[feature] else { continue };
             let (missing, counts) =
                 counts.split_last().expect("the last is that of missing values");
             let is_in_base = |level| {
                 let known = base.map(|base| &base.kinds()[feature]);
-                matches!(known, Some(Kind::Category(known)) if known.code(level).is_some())
+                matches!(known, Some(ColumnKind::Category(known)) if known.code(level).is_some())
             };
             let are_rare = rarity.of_each(counts);
             let kept = levels
@@ -167,15 +167,15 @@ impl Binning {
         table: &Table<'_>,
         weights: Option<&[f64]>,
         collective: &(dyn Collective + 'static),
-        workers: &Workers,
+        thread_pool: &ThreadPool,
     ) -> Result<Vec<(usize, Vec<Count>)>> {
         const ROWS_AT_ONCE: usize = 1 << 10;
         let features = self.features_of(&*shards::conformed(table, collective)?)?;
         let columns = Vec::from_iter(self.columns.iter().filter(|column| column.is_categorical()));
-        let mut counts = workers.map(columns, |column| {
+        let mut counts = thread_pool.map(columns, |column| {
             let (reader, mut codes) = (features.reader([column.feature]), [0.0; ROWS_AT_ONCE]);
             let mut counts = vec![Count::default(); column.value_bins() + 1];
-            for rows in spans(0..features.rows(), ROWS_AT_ONCE) {
+            for rows in chunk_ranges(0..features.rows(), ROWS_AT_ONCE) {
                 reader.read(rows.clone(), &mut codes, ROWS_AT_ONCE);
                 for (row, &code) in rows.zip(&codes) {
                     let copies = weights.map_or(1, |weights| multiplicity(weights[row]));
@@ -198,7 +198,7 @@ impl Binning {
         for (feature, levels) in levels {
             let at = columns.partition_point(|column| column.feature < feature);
             (columns[at].levels, columns[at].has_missing_bin) = (Some(levels.len()), true);
-            kinds[feature] = Kind::Category(levels);
+            kinds[feature] = ColumnKind::Category(levels);
         }
         columns.retain(|column| column.levels != Some(0));
         self.with(self.schema.with_kinds(kinds), columns)
@@ -207,27 +207,27 @@ impl Binning {
     /// A `model` of these bins, without the levels of the columns that it does not need, or the rare
     /// ones that no split lists. It predicts the same.
     pub(crate) fn trimmed(&self, mut model: Model) -> Model {
-        let is_categorical = |kind: &Kind| matches!(kind, Kind::Category(_));
+        let is_categorical = |kind: &ColumnKind| matches!(kind, ColumnKind::Category(_));
         if !model.schema.kinds().iter().any(is_categorical) {
             return model;
         }
         let needed = model.needed_features();
-        let kind = |(feature, kind): (usize, &Kind)| match kind {
-            Kind::Category(_) if needed.binary_search(&feature).is_err() => {
-                Kind::Category(Levels::default())
+        let kind = |(feature, kind): (usize, &ColumnKind)| match kind {
+            ColumnKind::Category(_) if needed.binary_search(&feature).is_err() => {
+                ColumnKind::Category(Levels::default())
             }
             _ => kind.clone(),
         };
         let mut kinds = Vec::from_iter(model.schema.kinds().iter().enumerate().map(kind));
         let mut is_recoded = false;
         for (feature, common) in &self.rare.common {
-            let Kind::Category(levels) = &mut kinds[*feature] else { continue };
+            let ColumnKind::Category(levels) = &mut kinds[*feature] else { continue };
             if levels.is_empty() {
                 continue;
             }
             let splits = model.trees.iter().flat_map(Tree::splits);
             let listed = splits.filter(|split| split.feature == *feature).flat_map(|split| {
-                if let Test::OneOf(codes) = &split.test { &codes[..] } else { &[] }
+                if let SplitTest::OneOf(codes) = &split.test { &codes[..] } else { &[] }
             });
             let listed = listed.map(|&code| &levels[code as usize]);
             *levels = common.iter().chain(listed).cloned().collect();

@@ -1,14 +1,14 @@
 //! The rows that bin edges are chosen from, and the tallies of their values.
 
-use boskage_data::{Features, Place};
-use boskage_math::{Chance, Key, Real, scale_by};
-use boskage_runtime::{Result, Workers, spans};
+use boskage_data::{FeatureLocation, Features};
+use boskage_math::{Bernoulli, RandomKey, Real, ldexp};
+use boskage_runtime::{Result, ThreadPool, chunk_ranges};
 
 use super::tally::{Collector, Tally};
 use crate::Member;
 
 /// Not `random_state`, so that one set of bins serves fits with any seed.
-const SAMPLE_KEY: Key = Key::new(0xb125);
+const SAMPLE_KEY: RandomKey = RandomKey::new(0xb125);
 /// A table with up to this many rows is taken whole, so that whole weights equal repeated rows.
 pub(super) const WHOLE_ROWS: u64 = 200_000;
 /// No row counts more than about two to this power times.
@@ -19,7 +19,7 @@ pub(super) struct Source<'a> {
     pub features: &'a Features<'a>,
     pub weights: Option<&'a [f64]>,
     pub member: &'a Member,
-    pub workers: &'a Workers,
+    pub thread_pool: &'a ThreadPool,
 }
 
 pub(super) struct Sample<'a> {
@@ -34,13 +34,13 @@ pub(super) struct Sample<'a> {
 impl<'a> Sample<'a> {
     /// All shards' rows together or, of a large table, about `most` picked by their row numbers.
     pub(super) fn new(source: Source<'a>, most: u64) -> Result<Self> {
-        let Source { features, weights, member, workers } = source;
+        let Source { features, weights, member, thread_pool } = source;
         let has_weight = |row: &usize| weights.is_none_or(|all| all[*row] > 0.0);
         let total =
             member.collective.total((0..features.rows()).filter(has_weight).count() as u64)?;
         let most = if total <= WHOLE_ROWS { total } else { most };
-        let chance = Chance::new(SAMPLE_KEY, (most as f64 / total as f64).min(1.0));
-        let picked = workers.map(spans(0..features.rows(), 1 << 18), |rows| {
+        let chance = Bernoulli::new(SAMPLE_KEY, (most as f64 / total as f64).min(1.0));
+        let picked = thread_pool.map(chunk_ranges(0..features.rows(), 1 << 18), |rows| {
             let numbered = rows.clone().zip(member.row_numbers.of(rows));
             let picked = numbered.filter(|&(_, number)| chance.picks(number)).map(|(row, _)| row);
             picked.filter(has_weight).collect::<Vec<_>>()
@@ -56,11 +56,12 @@ impl<'a> Sample<'a> {
         chosen: &[usize],
         finish: impl Fn(usize, Tally) -> T + Sync,
     ) -> Result<Vec<T>> {
-        let Source { features, member, workers, .. } = self.source;
-        let each = chosen.len().div_ceil(2 * workers.count()).max(1);
+        let Source { features, member, thread_pool, .. } = self.source;
+        let each = chosen.len().div_ceil(2 * thread_pool.count()).max(1);
         // Neighbours in a row share a cache line, but each takes memory. A sparse row is read
         // whole, however few of its features are wanted.
-        let is_sparse = |&feature: &usize| matches!(features.place(feature), Place::Sparse);
+        let is_sparse =
+            |&feature: &usize| matches!(features.location(feature), FeatureLocation::Sparse);
         let batches = chosen.chunks(if chosen.iter().any(is_sparse) {
             each
         } else {
@@ -68,24 +69,25 @@ impl<'a> Sample<'a> {
         });
 
         if member.collective.size() == 1 {
-            let finished = workers.try_map(batches, |batch| {
+            let finished = thread_pool.try_map(batches, |batch| {
                 let tallies = batch.iter().zip(self.tally_here(batch)?);
                 Ok(Vec::from_iter(tallies.map(|(&feature, tally)| finish(feature, tally))))
             })?;
             return Ok(finished.into_iter().flatten().collect());
         }
-        let mine = workers.try_map(batches, |batch| self.tally_here(batch).map(Vec::from_iter))?;
+        let mine =
+            thread_pool.try_map(batches, |batch| self.tally_here(batch).map(Vec::from_iter))?;
         let shards = member.collective.share(Vec::from_iter(mine.into_iter().flatten()))?;
-        workers.map(chosen.iter().enumerate(), |(at, &feature)| {
+        thread_pool.map(chosen.iter().enumerate(), |(at, &feature)| {
             finish(feature, Tally::merge(shards.iter().map(|all| &all[at])))
         })
     }
 
     fn tally_here(&self, batch: &[usize]) -> Result<impl Iterator<Item = Tally> + use<>> {
         const ROWS_BETWEEN_CHECKS: usize = 1 << 18;
-        let Source { features, workers, .. } = self.source;
+        let Source { features, thread_pool, .. } = self.source;
         let mut collectors = vec![Collector::default(); batch.len()];
-        for part in spans(0..self.rows.len(), ROWS_BETWEEN_CHECKS) {
+        for part in chunk_ranges(0..self.rows.len(), ROWS_BETWEEN_CHECKS) {
             let (rows, counts) =
                 (&self.rows[part.clone()], self.counts.as_ref().map(|all| &all[part]));
             let collect = |i: usize, slot: usize, value: f64| {
@@ -97,7 +99,7 @@ impl<'a> Sample<'a> {
                 }
                 None => features.reader(batch.iter().copied()).nonzeros(rows, collect),
             }
-            workers.proceed()?;
+            thread_pool.check_interrupt()?;
         }
         let total = self
             .counts
@@ -115,6 +117,6 @@ fn counts(weights: impl Iterator<Item = f64> + Clone, member: &Member) -> Result
     let top = shards.iter().map(|shard| shard.0).fold(0.0, f64::max);
     let room = COUNT_BITS - top.exponent() as i32;
     let shift = if shards.iter().all(|shard| shard.1) { room.min(0) } else { room };
-    let count = |weight| (scale_by(weight, shift).round() as u32).max(1);
+    let count = |weight| (ldexp(weight, shift).round() as u32).max(1);
     Ok((top != 1.0 || shift != 0).then(|| weights.map(count).collect()))
 }

@@ -1,6 +1,6 @@
 //! Decides which columns can be split on, and how many bins each gets.
 
-use boskage_data::Kind;
+use boskage_data::ColumnKind;
 use boskage_runtime::Result;
 
 use super::sample::{Sample, Source, WHOLE_ROWS};
@@ -28,12 +28,12 @@ enum Draft {
 /// The columns that can be split on. The kind of any that has no values at all becomes `Empty`.
 pub(super) fn columns(
     source: Source<'_>,
-    kinds: &mut [Kind],
+    kinds: &mut [ColumnKind],
     max_bin: usize,
 ) -> Result<Vec<BinnedColumn>> {
     let column = |feature: usize, (tally, is_whole): (&Tally, bool), max_bin: usize| {
         let edges = match &kinds[feature] {
-            Kind::Category(_) => Vec::new(),
+            ColumnKind::Category(_) => Vec::new(),
             _ if is_whole => edges::choose(&tally.values, max_bin),
             _ => edges::choose_from_sample(&tally.values, max_bin),
         };
@@ -58,7 +58,7 @@ pub(super) fn columns(
         (0..drafts.len()).filter(|&at| matches!(drafts[at], Draft::Constant(false))),
     );
     let columns =
-        source.workers.map(drafts.into_iter().enumerate(), |(feature, draft)| match draft {
+        source.thread_pool.map(drafts.into_iter().enumerate(), |(feature, draft)| match draft {
             Draft::Constant(_) => None,
             Draft::Done(column) => Some(column),
             Draft::MostlyZero(tally) => {
@@ -67,7 +67,7 @@ pub(super) fn columns(
                 Some(column(feature, (&tally, true), by_density.max(even_share).min(max_bin)))
             }
         })?;
-    empty.into_iter().for_each(|feature| kinds[feature] = Kind::Empty);
+    empty.into_iter().for_each(|feature| kinds[feature] = ColumnKind::Empty);
     Ok(columns.into_iter().flatten().collect())
 }
 

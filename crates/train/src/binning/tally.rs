@@ -127,7 +127,7 @@ mod tests {
 
     #[test]
     fn the_radix_sort_equals_the_plain_one() {
-        let key = boskage_math::Key::new(2);
+        let key = boskage_math::RandomKey::new(2);
         let values = (0..20_000)
             .map(|n| f32::from_bits(key.draw(n % 15_000) as u32))
             .filter(|it| !it.is_nan());

@@ -11,7 +11,7 @@ fn bin_with(values: &[f64], weights: Option<&[f64]>, max_bin: usize) -> Vec<Binn
         weights,
         &Recipe { max_bin, base: None, unused: Vec::new() },
         &member,
-        &Workers::new(1),
+        &ThreadPool::new(1),
     )
     .unwrap()
     .columns
@@ -91,7 +91,7 @@ fn rare_columns_get_fewer_bins_only_among_thousands_like_them() {
             None,
             &Recipe { max_bin: 255, base: None, unused: Vec::new() },
             &Member::alone(5000),
-            &Workers::new(2),
+            &ThreadPool::new(2),
         )
         .unwrap()
         .columns[0]

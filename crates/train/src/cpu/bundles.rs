@@ -3,7 +3,7 @@
 //! The byte numbers the combinations of bins that occur. That covers columns that exclude each
 //! other, such as one-hot ones, columns that follow from each other, and small independent ones.
 
-use boskage_runtime::{Result, Slab, Workers};
+use boskage_runtime::{LargeArray, Result, ThreadPool};
 
 use crate::Collective;
 use crate::binning::ColumnId;
@@ -13,19 +13,19 @@ const OPEN_BUNDLES: usize = 4;
 const ROWS_IN_TASK: usize = 1 << 16;
 
 /// This shard's threads, and the other shards, which must find the same codes.
-type Crew<'a> = (&'a Workers, &'a (dyn Collective + 'static));
+type Crew<'a> = (&'a ThreadPool, &'a (dyn Collective + 'static));
 
 #[derive(Debug)]
 pub(super) struct Bundle {
     /// One for each row.
-    pub codes: Slab<u8>,
+    pub codes: LargeArray<u8>,
     /// Its columns, each with its bin under each code.
     pub members: Vec<(ColumnId, Vec<u8>)>,
 }
 
 impl Bundle {
     /// Its codes are the column's bins.
-    pub(super) fn of_one(id: ColumnId, bin_count: usize, bins: Slab<u8>) -> Self {
+    pub(super) fn of_one(id: ColumnId, bin_count: usize, bins: LargeArray<u8>) -> Self {
         Self { codes: bins, members: vec![(id, (0..bin_count).map(|bin| bin as u8).collect())] }
     }
 
@@ -59,14 +59,14 @@ impl Bundle {
         &mut self,
         other: &Self,
         most_codes: usize,
-        (workers, collective): Crew<'_>,
+        (thread_pool, collective): Crew<'_>,
     ) -> Result<bool> {
         if collective.total(self.plainly_exceeds(other, most_codes).into())? > 0 {
             return Ok(false);
         }
         let (place_of, places) = (self.place_of(), self.code_count() * other.code_count());
         let parts = self.codes.chunks(ROWS_IN_TASK).zip(other.codes.chunks(ROWS_IN_TASK));
-        let seen = workers.map(parts, |(ours, theirs)| {
+        let seen = thread_pool.map(parts, |(ours, theirs)| {
             let mut seen = vec![false; places];
             ours.iter()
                 .zip(theirs)
@@ -87,7 +87,7 @@ impl Bundle {
         pairs.iter().enumerate().for_each(|(code, &place)| code_of[place] = code as u8);
         let stride = self.code_count();
         let parts = self.codes.chunks_mut(ROWS_IN_TASK).zip(other.codes.chunks(ROWS_IN_TASK));
-        workers.map(parts, |(ours, theirs)| {
+        thread_pool.map(parts, |(ours, theirs)| {
             for (ours, &theirs) in ours.iter_mut().zip(theirs) {
                 *ours = code_of[place_of(*ours, theirs)];
             }
@@ -131,7 +131,7 @@ mod tests {
         let mut bundles = Vec::new();
         for (id, bins) in (0..).zip(columns) {
             let new = Bundle::of_one(ColumnId(id), 8, bins.clone().into());
-            add(&mut bundles, new, most_codes, (&Workers::new(2), &crate::Alone)).unwrap();
+            add(&mut bundles, new, most_codes, (&ThreadPool::new(2), &crate::Alone)).unwrap();
         }
         bundles
     }

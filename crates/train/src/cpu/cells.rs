@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use boskage_runtime::{Result, Slab, spans};
+use boskage_runtime::{LargeArray, Result, chunk_ranges};
 
 use super::blocks::Blocks;
 use super::columns::{Binner, Columns, Source};
@@ -23,7 +23,7 @@ pub(super) struct Cells {
 #[derive(Debug)]
 pub(super) enum TileCells {
     /// Row after row.
-    Dense(Slab<u64>),
+    Dense(LargeArray<u64>),
     /// For each block, the histogram cells of each row.
     Sparse(Vec<Lists<u32>>),
     /// The column is read as it is.
@@ -80,7 +80,8 @@ impl Cells {
         let by_tile = cells.tiles.iter().map(|tile| match tile.storage {
             Storage::Bytes | Storage::Words => cells.interleave(tile, source).map(TileCells::Dense),
             Storage::Sparse => {
-                let lists = source.workers.map(0..blocks.count(), |block| cells.list(tile, block));
+                let lists =
+                    source.thread_pool.map(0..blocks.count(), |block| cells.list(tile, block));
                 lists.map(TileCells::Sparse)
             }
             Storage::Lone => Ok(TileCells::Lone),
@@ -125,7 +126,7 @@ impl Cells {
         self.blocks.rows * dense.map(|tile| 8 * tile.row_words()).sum::<usize>()
     }
 
-    fn interleave(&self, tile: &Tile, source: Source<'_>) -> Result<Slab<u64>> {
+    fn interleave(&self, tile: &Tile, source: Source<'_>) -> Result<LargeArray<u64>> {
         const ROWS_IN_CACHE: usize = 256;
         let left_out =
             tile.fields.iter().enumerate().filter_map(|(at, field)| match field.content {
@@ -134,13 +135,13 @@ impl Cells {
             });
         let (places, ids): (Vec<_>, Vec<_>) = left_out.unzip();
         let (binner, stride) = (Binner::new(source, &ids), tile.row_words());
-        let mut words = source.room(self.blocks.rows * stride, Slab::zeroed)?;
+        let mut words = source.room(self.blocks.rows * stride, LargeArray::zeroed)?;
         let parts = self.blocks.iter().zip(words.chunks_mut(self.blocks.length * stride));
-        source.workers.map(parts, |(block, words)| {
+        source.thread_pool.map(parts, |(block, words)| {
             binner.bin(block.clone(), |at, rows, bins| {
                 write_field(tile, places[at], words, rows, bins)
             });
-            for rows in spans(0..block.len(), ROWS_IN_CACHE) {
+            for rows in chunk_ranges(0..block.len(), ROWS_IN_CACHE) {
                 let in_shard = block.start + rows.start..block.start + rows.end;
                 for (at, field) in tile.fields.iter().enumerate() {
                     let (rows, in_shard) = (rows.clone(), in_shard.clone());

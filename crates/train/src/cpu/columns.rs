@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use boskage_data::{Features, Reader};
-use boskage_runtime::{Result, Slab, Workers, spans, zeroed_in_huge_pages};
+use boskage_data::{FeatureReader, Features};
+use boskage_runtime::{LargeArray, Result, ThreadPool, chunk_ranges, zeroed_in_huge_pages};
 use bytemuck::Pod;
 
 use super::blocks::Blocks;
@@ -23,7 +23,7 @@ pub(super) struct Source<'a> {
     pub binning: &'a Binning,
     pub features: &'a Features<'a>,
     pub blocks: Blocks,
-    pub workers: &'a Workers,
+    pub thread_pool: &'a ThreadPool,
     pub collective: &'a (dyn Collective + 'static),
 }
 
@@ -32,15 +32,19 @@ impl Source<'_> {
     pub(super) fn room<T: Pod + Send + Sync>(
         &self,
         len: usize,
-        in_memory: impl FnOnce(usize) -> Slab<T>,
-    ) -> Result<Slab<T>> {
-        if self.features.are_binned() { Slab::zeroed_in_file(len) } else { Ok(in_memory(len)) }
+        in_memory: impl FnOnce(usize) -> LargeArray<T>,
+    ) -> Result<LargeArray<T>> {
+        if self.features.are_binned() {
+            LargeArray::zeroed_in_file(len)
+        } else {
+            Ok(in_memory(len))
+        }
     }
 }
 
 /// Bins some of the columns, a strip of rows at a time.
 pub(super) struct Binner<'a> {
-    reader: Reader<'a>,
+    reader: FeatureReader<'a>,
     finders: Vec<Finder<'a>>,
 }
 
@@ -60,7 +64,7 @@ impl<'a> Binner<'a> {
         // An odd number of cache lines, so that the columns do not compete for one place in cache.
         let stride = self.reader.block_rows().min(256) | 8;
         let (mut values, mut bins) = (vec![0.0; stride * self.finders.len()], vec![0; stride]);
-        for rows in spans(0..block.len(), stride).filter(|_| !self.finders.is_empty()) {
+        for rows in chunk_ranges(0..block.len(), stride).filter(|_| !self.finders.is_empty()) {
             let in_table = block.start + rows.start..block.start + rows.end;
             self.reader.read(in_table, &mut values, stride);
             for (at, finder) in self.finders.iter().enumerate() {
@@ -74,7 +78,7 @@ impl<'a> Binner<'a> {
 #[derive(Debug)]
 pub(super) struct Columns {
     pub bundles: Vec<Bundle>,
-    pub words: Vec<(ColumnId, Slab<Bin>)>,
+    pub words: Vec<(ColumnId, LargeArray<Bin>)>,
     pub sparse: Vec<ColumnId>,
     /// For each block and `sparse` column, the rows that are not zero, with their bins.
     pub entries: Vec<Lists<(u16, Bin)>>,
@@ -85,7 +89,7 @@ pub(super) struct Columns {
 impl Columns {
     /// A bundle of several columns has at most `most_codes`.
     pub(super) fn new(source: Source<'_>, most_codes: usize) -> Result<Self> {
-        let Source { binning, workers, blocks, .. } = source;
+        let Source { binning, thread_pool, blocks, .. } = source;
         let storage = |id: ColumnId| layout::storage(binning.column(id));
         let may_share = |id: ColumnId| 2 * binning.column(id).bins() <= BYTE_BINS;
         let (sparse, dense): (Vec<_>, Vec<_>) =
@@ -101,7 +105,7 @@ impl Columns {
         let mut columns = Self {
             bundles: Vec::new(),
             words: words.iter().copied().zip(bin_dense(source, &words, |bin| bin)?).collect(),
-            entries: workers
+            entries: thread_pool
                 .map(blocks.iter(), |rows| bin_sparse(binning, &sparse, &reader, rows))?,
             sparse,
             left_out,
@@ -115,7 +119,7 @@ impl Columns {
                     &mut columns.bundles,
                     new,
                     most_codes,
-                    (workers, source.collective),
+                    (thread_pool, source.collective),
                 )?,
                 false => alone.push(new),
             }
@@ -129,7 +133,7 @@ impl Columns {
     fn bundle_sparse(&mut self, source: Source<'_>, most_codes: usize) -> Result<()> {
         /// Each takes a pass over all the rows here, and more would outlast a few trees.
         const MOST_COLUMNS: usize = 256;
-        let Source { binning, blocks, workers, .. } = source;
+        let Source { binning, blocks, thread_pool, .. } = source;
         let columns = || self.sparse.iter().map(|&id| binning.column(id));
         let most_bytes = 8 + 2 * columns().map(|column| column.density).sum::<f64>() as usize;
         if self.sparse.len() > MOST_COLUMNS
@@ -149,7 +153,7 @@ impl Columns {
                 &mut bundles,
                 Bundle::of_one(id, column.bins(), bins.into()),
                 most_codes,
-                (workers, source.collective),
+                (thread_pool, source.collective),
             )?;
             if bundles.len() > most_bytes {
                 return Ok(());
@@ -164,23 +168,26 @@ fn bin_dense<B: Pod + Send + Sync>(
     source: Source<'_>,
     ids: &[ColumnId],
     narrow: impl Fn(Bin) -> B + Sync,
-) -> Result<Vec<Slab<B>>> {
-    let (Source { blocks, workers, .. }, binner) = (source, Binner::new(source, ids));
+) -> Result<Vec<LargeArray<B>>> {
+    let (Source { blocks, thread_pool, .. }, binner) = (source, Binner::new(source, ids));
     let room = |_| source.room(blocks.rows, |rows| zeroed_in_huge_pages(rows).into());
-    let mut columns: Vec<Slab<B>> = ids.iter().map(room).collect::<Result<_>>()?;
+    let mut columns: Vec<LargeArray<B>> = ids.iter().map(room).collect::<Result<_>>()?;
     let parts = blocks.deal(columns.iter_mut().map(|column| &mut column[..]));
-    workers.map(blocks.iter().zip(parts).filter(|_| !ids.is_empty()), |(block, mut columns)| {
-        binner.bin(block, |at, rows, bins| {
-            columns[at][rows].iter_mut().zip(bins).for_each(|(cell, &bin)| *cell = narrow(bin));
-        });
-    })?;
+    thread_pool.map(
+        blocks.iter().zip(parts).filter(|_| !ids.is_empty()),
+        |(block, mut columns)| {
+            binner.bin(block, |at, rows, bins| {
+                columns[at][rows].iter_mut().zip(bins).for_each(|(cell, &bin)| *cell = narrow(bin));
+            });
+        },
+    )?;
     Ok(columns)
 }
 
 fn bin_sparse(
     binning: &Binning,
     ids: &[ColumnId],
-    reader: &Reader<'_>,
+    reader: &FeatureReader<'_>,
     block: Range<usize>,
 ) -> Lists<(u16, Bin)> {
     let mut entries = Vec::new();

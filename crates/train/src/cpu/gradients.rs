@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use boskage_math::{Integers, Kernel, Lanes, MAX_WIDTH};
+use boskage_math::{I64Lanes, Kernel, Lanes, MAX_WIDTH};
 use boskage_model::Link;
-use boskage_runtime::{Slab, spans};
+use boskage_runtime::{LargeArray, chunk_ranges};
 
 use super::blocks::Blocks;
 use super::histogram::unpack;
@@ -14,9 +14,9 @@ use crate::fixed_point::{Derivatives, Magnitude, Scale, Summary, Sums, Weight};
 
 pub(super) struct Gradients {
     /// Output after output, each padded to whole vectors.
-    values: Slab<i64>,
+    values: LargeArray<i64>,
     /// The same, once any scale has been wide.
-    wide_hessians: Slab<i64>,
+    wide_hessians: LargeArray<i64>,
     stride: usize,
     scales: Vec<Scale>,
 }
@@ -51,8 +51,9 @@ type Room<'a> = (&'a mut [i64], &'a mut [i64]);
 impl Gradients {
     pub(super) fn new(rows: usize, outputs: usize) -> Self {
         let stride = rows.max(1).next_multiple_of(MAX_WIDTH);
-        let (values, scales) = (Slab::zeroed(stride * outputs), vec![Scale::default(); outputs]);
-        Self { values, wide_hessians: Slab::zeroed(0), stride, scales }
+        let (values, scales) =
+            (LargeArray::zeroed(stride * outputs), vec![Scale::default(); outputs]);
+        Self { values, wide_hessians: LargeArray::zeroed(0), stride, scales }
     }
 
     pub(super) fn outputs(&self) -> usize {
@@ -71,7 +72,7 @@ impl Gradients {
     pub(super) fn make_room(&mut self, blocks: Blocks, scales: &[Scale]) -> Vec<Vec<Room<'_>>> {
         self.scales = scales.to_vec();
         if self.wide_hessians.is_empty() && scales.iter().any(|scale| scale.wide) {
-            self.wide_hessians = Slab::zeroed(self.values.len());
+            self.wide_hessians = LargeArray::zeroed(self.values.len());
         }
         let [values, hessians] = [&mut self.values, &mut self.wide_hessians]
             .map(|all| blocks.deal(all.chunks_mut(self.stride)));
@@ -108,7 +109,7 @@ impl Kernel for Differentiate<'_> {
         let mut predictions = vec![0.0; if reads_predictions { outputs * STRIP } else { 0 }];
         let (mut row, mut raw) = (vec![V::from(0.0); outputs], [[0.0; STRIP]; 2]);
 
-        for strip in spans(0..block.len(), STRIP) {
+        for strip in chunk_ranges(0..block.len(), STRIP) {
             if reads_predictions {
                 for first in strip.clone().step_by(V::WIDTH) {
                     scores.load(first, &mut row);
@@ -221,13 +222,13 @@ impl<V: Lanes> Tally<V> {
         self.note_size(1, row.magnitude(row.hessian));
         let (rounded, counts) = (row.rounded(factors), V::from(0.0).below(weight.multiplicity));
         self.least_hessian =
-            self.least_hessian.capped_at(V::select(counts, rounded.1, self.least_hessian));
+            self.least_hessian.clamp_max(V::select(counts, rounded.1, self.least_hessian));
         rounded
     }
 
     #[inline(always)]
     fn store_narrow(&mut self, (gradient, hessian): (V, V), values: &mut [i64]) {
-        V::Integers::from_halves(gradient, hessian).store(values);
+        V::I64::from_halves(gradient, hessian).store(values);
         self.narrow_totals = [self.narrow_totals[0] + gradient, self.narrow_totals[1] + hessian];
     }
 
@@ -235,7 +236,7 @@ impl<V: Lanes> Tally<V> {
     fn note_size(&mut self, which: usize, (weight, exponent): (V, V)) {
         let [weights, exponents, top] = self.magnitudes[which];
         self.magnitudes[which] =
-            [weights + weight, weight.mul_add(exponent, exponents), top.raised_to(exponent)];
+            [weights + weight, weight.mul_add(exponent, exponents), top.clamp_min(exponent)];
     }
 
     #[inline(always)]

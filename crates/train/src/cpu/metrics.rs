@@ -2,7 +2,7 @@
 
 use boskage_math::{ExactSum, Kernel, Lanes, Simd};
 use boskage_model::Link;
-use boskage_runtime::{Result, Workers, spans};
+use boskage_runtime::{Result, ThreadPool, chunk_ranges};
 
 use super::blocks::MAX_BLOCK_ROWS;
 use super::scores::Scores;
@@ -14,10 +14,10 @@ pub(crate) fn measure_margins(
     margins: &[f64],
     link: Link,
     judge: &Judge,
-    workers: &Workers,
+    thread_pool: &ThreadPool,
 ) -> Result<Vec<ExactSum>> {
     let rows = judge.targets.rows;
-    let parts = workers.map(spans(0..rows, MAX_BLOCK_ROWS), |block| {
+    let parts = thread_pool.map(chunk_ranges(0..rows, MAX_BLOCK_ROWS), |block| {
         let scores =
             &Scores::new(block, margins.len() / rows, |row, output| margins[output * rows + row]);
         Simd::best().run(Measure { link, judge, scores })

@@ -31,8 +31,8 @@ use std::iter::Sum;
 use std::sync::Arc;
 
 use boskage_math::{ExactSum, Simd, prefetch_all};
-use boskage_model::Forest;
-use boskage_runtime::{PerWorker, Result};
+use boskage_model::FlatEnsemble;
+use boskage_runtime::{PerThread, Result};
 
 use self::accumulate::{Plan, Shard};
 use self::blocks::Blocks;
@@ -85,7 +85,7 @@ pub struct CpuBackend<'a> {
     /// Each node's index among the `plans`.
     trees: Vec<usize>,
     searcher: Searcher,
-    scratch: PerWorker<row_sets::Scratch>,
+    scratch: PerThread<row_sets::Scratch>,
 }
 
 /// What changes as training goes on, for one block of rows.
@@ -119,9 +119,9 @@ impl Block {
 impl<'a> CpuBackend<'a> {
     pub fn new(problem: Arc<Problem<'a>>, tuning: Tuning) -> Result<Self> {
         const ROWS_PER_CODE: usize = 256;
-        let workers = &*problem.workers;
+        let thread_pool = &*problem.thread_pool;
         let (features, outputs) = (&problem.training().features, problem.outputs());
-        let cut = |rows| Blocks::new(rows, workers.count(), tuning.block_rows);
+        let cut = |rows| Blocks::new(rows, thread_pool.count(), tuning.block_rows);
         let rows = features.rows();
         // A code costs each node a little.
         let collective = &*problem.member.collective;
@@ -133,26 +133,26 @@ impl<'a> CpuBackend<'a> {
             || {
                 memory::ensure_for_cells(&problem)?;
                 Cells::new(
-                    Source { binning, features, blocks: cut(rows), workers, collective },
+                    Source { binning, features, blocks: cut(rows), thread_pool, collective },
                     most_codes,
                 )
             },
         )?;
         memory::ensure_for_margins(&problem)?;
-        let blocks = workers.map(cells.blocks.iter(), |rows| Block {
+        let blocks = thread_pool.map(cells.blocks.iter(), |rows| Block {
             scores: Scores::starting(&problem, problem.training(), rows),
             selection: Selection::default(),
             row_sets: RowSets::default(),
             patches: Patches::default(),
         })?;
         let evaluations = problem.tables[1..].iter().map(|set| {
-            workers
+            thread_pool
                 .map(cut(set.features.rows()).iter(), |rows| Scores::starting(&problem, set, rows))
         });
         Ok(Self {
             evaluations: evaluations.collect::<Result<_>>()?,
-            searcher: Searcher::new(&cells, workers),
-            scratch: PerWorker::new(workers),
+            searcher: Searcher::new(&cells, thread_pool),
+            scratch: PerThread::new(thread_pool),
             given: Vec::new(),
             gradients: Gradients::new(rows, outputs),
             plans: Vec::new(),
@@ -180,7 +180,11 @@ fn add_up<T: Copy + Sum>(count: usize, blocks: &[Vec<T>]) -> Vec<T> {
 impl Backend for CpuBackend<'_> {
     fn capacity(&self) -> Capacity {
         let measured = || {
-            search::capacity(&self.cells, self.problem.tree_width(), self.problem.workers.count())
+            search::capacity(
+                &self.cells,
+                self.problem.tree_width(),
+                self.problem.thread_pool.count(),
+            )
         };
         self.tuning.capacity.unwrap_or_else(measured)
     }
@@ -209,11 +213,11 @@ impl Backend for CpuBackend<'_> {
                 row_sets,
                 rows,
                 weights,
-                scratch: &mut self.scratch.mine(),
+                scratch: &mut self.scratch.local(),
             });
             count
         };
-        let counts = problem.workers.map(&mut self.blocks, select)?;
+        let counts = problem.thread_pool.map(&mut self.blocks, select)?;
         Ok(counts.into_iter().fold(RowCount::default(), RowCount::merged))
     }
 
@@ -226,7 +230,7 @@ impl Backend for CpuBackend<'_> {
         }));
         let blocks = self.blocks.iter().zip(self.gradients.make_room(self.cells.blocks, scales));
         let summaries =
-            problem.workers.map(blocks, |(Block { scores, selection, .. }, rooms)| {
+            problem.thread_pool.map(blocks, |(Block { scores, selection, .. }, rooms)| {
                 let weights = selection.weights();
                 simd.run(Differentiate { losses, labels, scores, weights, scales, rooms })
             })?;
@@ -236,7 +240,7 @@ impl Backend for CpuBackend<'_> {
     fn count_sizes(&mut self) -> Result<Vec<u64>> {
         let count =
             |block: &Block| block.selection.count_sizes(&self.gradients, block.scores.rows());
-        let counts = self.problem.workers.map(&self.blocks, count)?;
+        let counts = self.problem.thread_pool.map(&self.blocks, count)?;
         Ok(add_up(SIZE_CLASSES, &counts))
     }
 
@@ -244,7 +248,7 @@ impl Backend for CpuBackend<'_> {
         let plan = |root: &Root| Plan::new(&self.cells, root.output, root.columns.as_ref());
         (self.plans, self.trees) = (roots.iter().map(plan).collect(), (0..roots.len()).collect());
         self.problem
-            .workers
+            .thread_pool
             .map(&mut self.blocks, |block| block.row_sets.plant(roots.len()))
             .map(drop)
     }
@@ -255,7 +259,7 @@ impl Backend for CpuBackend<'_> {
             self.trees.extend([self.trees[partition.node.0]; 2]);
         }
         let (cells, sieves) = (&*self.cells, &sieves[..]);
-        let counts = self.problem.workers.map(
+        let counts = self.problem.thread_pool.map(
             self.blocks.iter_mut().enumerate(),
             |(block, Block { row_sets, .. })| {
                 self.tuning.simd.run(Divide {
@@ -263,7 +267,7 @@ impl Backend for CpuBackend<'_> {
                     cells,
                     block,
                     sieves,
-                    scratch: &mut self.scratch.mine(),
+                    scratch: &mut self.scratch.local(),
                 })
             },
         )?;
@@ -301,12 +305,12 @@ impl Backend for CpuBackend<'_> {
             items
         };
         let ranks = Vec::from_iter(requests.iter().map(|request| request.ranks));
-        quantiles::select(&ranks, residuals, &*problem.member.collective, &problem.workers)
+        quantiles::select(&ranks, residuals, &*problem.member.collective, &problem.thread_pool)
     }
 
     fn survey(&mut self, patches: &[Patch]) -> Result<Vec<Extent>> {
         let (features, simd) = (&self.problem.training().features, self.tuning.simd);
-        let parts = self.problem.workers.map(&mut self.blocks, |block| {
+        let parts = self.problem.thread_pool.map(&mut self.blocks, |block| {
             simd.run(Survey { block, gradients: &self.gradients, features, patches })
         })?;
         Ok(Extent::merge_all(patches, parts))
@@ -314,7 +318,7 @@ impl Backend for CpuBackend<'_> {
 
     fn sum_moments(&mut self, patches: &[Patch], frames: &[Frame]) -> Result<Vec<i64>> {
         let (targets, simd) = (&self.problem.targets, self.tuning.simd);
-        let parts = self.problem.workers.map(&self.blocks, |block| {
+        let parts = self.problem.thread_pool.map(&self.blocks, |block| {
             simd.run(SumMoments { block, gradients: &self.gradients, targets, patches, frames })
         })?;
         Ok(add_up(frames.iter().map(Frame::moments).sum(), &parts))
@@ -327,17 +331,19 @@ impl Backend for CpuBackend<'_> {
                 || block.add_leaves(drafts),
             )
         };
-        self.problem.workers.map(&mut self.blocks, add).map(drop)
+        self.problem.thread_pool.map(&mut self.blocks, add).map(drop)
     }
 
-    fn add_trees(&mut self, table: usize, trees: &Forest) -> Result<()> {
+    fn add_trees(&mut self, table: usize, trees: &FlatEnsemble) -> Result<()> {
         let blocks: Vec<&mut Scores> = match table {
             0 => self.blocks.iter_mut().map(|block| &mut block.scores).collect(),
             _ => self.evaluations[table - 1].iter_mut().collect(),
         };
         let reader = self.problem.tables[table].features.reader(trees.features().iter().copied());
-        let workers = &self.problem.workers;
-        workers.try_map(blocks, |scores| scores.add_trees(&reader, trees, workers)).map(drop)
+        let thread_pool = &self.problem.thread_pool;
+        thread_pool
+            .try_map(blocks, |scores| scores.add_trees(&reader, trees, thread_pool))
+            .map(drop)
     }
 
     fn measure(&mut self, trial: usize) -> Result<Vec<ExactSum>> {
@@ -345,7 +351,7 @@ impl Backend for CpuBackend<'_> {
         let (link, judge) = (problem.task.link, &problem.trials[trial].judge);
         let blocks = self.scores(problem.trials[trial].table);
         let parts = problem
-            .workers
+            .thread_pool
             .map(blocks, |scores| simd.run(metrics::Measure { link, judge, scores }))?;
         Ok(ExactSum::merge_all(judge.probes.len(), &parts))
     }

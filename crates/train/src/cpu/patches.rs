@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use boskage_data::Features;
 use boskage_math::{Kernel, Lanes, MAX_WIDTH};
-use boskage_model::Linear;
+use boskage_model::LinearModel;
 
 use super::Block;
 use super::gradients::Gradients;
@@ -96,7 +96,7 @@ impl Patches {
     pub(super) fn add(
         &self,
         node: NodeId,
-        (linear, constant): (&Linear, f64),
+        (linear, constant): (&LinearModel, f64),
         row_sets: &RowSets,
         margins: &mut [f64],
     ) {
@@ -164,7 +164,7 @@ fn widen<V: Lanes>(range: &mut (f64, f64), values: &[f64], flaws: &[f64]) {
         (V::from(range.0), V::from(range.1), values.len() / V::WIDTH * V::WIDTH);
     for at in (0..whole).step_by(V::WIDTH) {
         let value = V::load(&values[at..]) + V::load(&flaws[at..]);
-        (least, most) = (least.capped_at(value), most.raised_to(value));
+        (least, most) = (least.clamp_max(value), most.clamp_min(value));
     }
     let (least, most) = (least.to_array(), most.to_array());
     for lane in 0..V::WIDTH {
@@ -267,7 +267,7 @@ impl Strip {
                 };
                 let (row, later) = sums.split_at_mut(axes.len().min(i + 1));
                 for (sum, axis) in row.iter_mut().zip(axes) {
-                    *sum = *sum + (left * V::load(&axis[at..])).nearest();
+                    *sum = *sum + (left * V::load(&axis[at..])).round_ties_even();
                 }
                 sums = later;
             }

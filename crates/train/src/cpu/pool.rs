@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use boskage_runtime::{PerWorker, Workers};
+use boskage_runtime::{PerThread, ThreadPool};
 
 use super::histogram::{Histogram, Plane};
 use super::layout::{Storage, Tile};
@@ -12,13 +12,13 @@ pub(super) struct Pool {
     lines: usize,
     tracks_touches: bool,
     /// The last two that each thread used, which are likely still in its cache.
-    warm: PerWorker<Vec<Plane>>,
+    warm: PerThread<Vec<Plane>>,
     cold: Mutex<Vec<Plane>>,
 }
 
 impl Pool {
     /// The pools, and the index of each tile's.
-    pub(super) fn for_tiles(tiles: &[Tile], workers: &Workers) -> (Vec<Self>, Vec<usize>) {
+    pub(super) fn for_tiles(tiles: &[Tile], thread_pool: &ThreadPool) -> (Vec<Self>, Vec<usize>) {
         const LINES_WORTH_TRACKING: usize = 512;
         let mut pools = Vec::<Self>::new();
         let index_of = |tile: &Tile| {
@@ -26,7 +26,7 @@ impl Pool {
                 && tile.lines >= LINES_WORTH_TRACKING;
             let fits = |it: &Self| (it.lines, it.tracks_touches) == (tile.lines, tracks_touches);
             pools.iter().position(fits).unwrap_or_else(|| {
-                let (warm, cold) = (PerWorker::new(workers), Mutex::default());
+                let (warm, cold) = (PerThread::new(thread_pool), Mutex::default());
                 pools.push(Self { lines: tile.lines, tracks_touches, warm, cold });
                 pools.len() - 1
             })
@@ -47,7 +47,7 @@ impl Pool {
     /// A plane of zeros.
     #[inline(always)]
     pub(super) fn take(&self) -> Plane {
-        let warm = self.warm.mine().pop();
+        let warm = self.warm.local().pop();
         let spare = warm.or_else(|| self.cold.lock().unwrap().pop());
         let mut plane = spare.unwrap_or_else(|| Plane::new(self.lines));
         plane.clear();
@@ -59,7 +59,7 @@ impl Pool {
 
     /// Takes back what this thread has just used.
     pub(super) fn recycle(&self, histogram: Histogram) {
-        let mut warm = self.warm.mine();
+        let mut warm = self.warm.local();
         warm.extend(histogram.into_planes());
         if let surplus @ 1.. = warm.len().saturating_sub(2) {
             self.cold.lock().unwrap().extend(warm.drain(..surplus));

@@ -7,7 +7,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use boskage_math::{HALVES_ORDER as ORDER, Integers, Kernel, Lanes, Singles};
+use boskage_math::{F32Lanes, HALVES_ORDER as ORDER, I64Lanes, Kernel, Lanes};
 use boskage_model::Side;
 
 use super::histogram::{Histogram, LANES, Line, Plane, pack, unpack};
@@ -113,9 +113,9 @@ impl Kernel for Scan<'_> {
         }
 
         // The most promising goes first, and sets a bar that few others reach.
-        let mut tops = V::Singles::new([0.0; LANES]);
+        let mut tops = V::F32::new([0.0; LANES]);
         for stretch in &*stretches {
-            tops = tops.max(V::Singles::new(stretch.merits));
+            tops = tops.max(V::F32::new(stretch.merits));
         }
         let top = tops.to_array().into_iter().fold(0.0, f32::max);
         if let Some(first) = stretches.iter().position(|stretch| stretch.reaches(top)) {
@@ -187,8 +187,8 @@ impl Node<'_> {
             }
             let length = count.div_ceil(STRETCHES).max(STRETCHES);
             for (at, lines) in sums.plane.lines[group.lines.clone()].chunks(length).enumerate() {
-                let (start, merits) = (Some(left), screen.merits::<V::Singles>(lines, &mut left));
-                let merits = (merits * V::Singles::new(wanted)).to_array();
+                let (start, merits) = (Some(left), screen.merits::<V::F32>(lines, &mut left));
+                let merits = (merits * V::F32::new(wanted)).to_array();
                 let bins = at * length..at * length + lines.len();
                 stretches.push(Stretch { group: index, bins, missing, start, merits });
             }
@@ -356,23 +356,23 @@ impl Sweep<'_> {
             None => {
                 let total = (V::from(total.to_real().0), V::from(total.to_real().1));
                 let start = start.unwrap_or_else(|| Line(with_missing(&sums.plane, pack)));
-                let mut left = V::Integers::load(&start.0[lane..]).halves();
+                let mut left = V::I64::load(&start.0[lane..]).halves();
                 for (line, tally) in sums.plane.lines[lines].iter().zip(tallies) {
-                    let cell = V::Integers::load(&line.0[lane..]).halves();
+                    let cell = V::I64::load(&line.0[lane..]).halves();
                     left = (left.0 + cell.0, left.1 + cell.1);
                     visit(tally, left, (total.0 - left.0, total.1 - left.1), cell.1);
                 }
             }
             Some(gradients) => {
-                let total = (V::Integers::from(total.gradient), V::Integers::from(total.hessian));
+                let total = (V::I64::from(total.gradient), V::I64::from(total.hessian));
                 let mut left = (
-                    V::Integers::load(&with_missing(gradients, |cell| cell.gradient)[lane..]),
-                    V::Integers::load(&with_missing(&sums.plane, |cell| cell.hessian)[lane..]),
+                    V::I64::load(&with_missing(gradients, |cell| cell.gradient)[lane..]),
+                    V::I64::load(&with_missing(&sums.plane, |cell| cell.hessian)[lane..]),
                 );
                 let lines = gradients.lines[lines.clone()].iter().zip(&sums.plane.lines[lines]);
                 for ((gradients, hessians), tally) in lines.zip(tallies) {
-                    let in_bin = V::Integers::load(&hessians.0[lane..]);
-                    left = (left.0 + V::Integers::load(&gradients.0[lane..]), left.1 + in_bin);
+                    let in_bin = V::I64::load(&hessians.0[lane..]);
+                    left = (left.0 + V::I64::load(&gradients.0[lane..]), left.1 + in_bin);
                     let right = ((total.0 - left.0).to_real(), (total.1 - left.1).to_real());
                     visit(tally, (left.0.to_real(), left.1.to_real()), right, in_bin.to_real());
                 }

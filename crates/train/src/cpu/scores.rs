@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use boskage_data::Reader;
+use boskage_data::FeatureReader;
 use boskage_math::{Lanes, MAX_WIDTH};
-use boskage_model::Forest;
-use boskage_runtime::{Result, Workers, spans};
+use boskage_model::FlatEnsemble;
+use boskage_runtime::{Result, ThreadPool, chunk_ranges};
 
 use crate::{Problem, Rows};
 
@@ -41,15 +41,15 @@ impl Scores {
     /// Adds `trees` by the raw values that `reader` reads, which are of their features.
     pub(super) fn add_trees(
         &mut self,
-        reader: &Reader<'_>,
-        trees: &Forest,
-        workers: &Workers,
+        reader: &FeatureReader<'_>,
+        trees: &FlatEnsemble,
+        thread_pool: &ThreadPool,
     ) -> Result<()> {
         let (block, stride) = (self.rows(), reader.block_rows());
         let mut cells = vec![0.0; stride * reader.width()];
-        for rows in spans(block.clone(), stride) {
+        for rows in chunk_ranges(block.clone(), stride) {
             // An initial model may have enough trees to take seconds for one block.
-            workers.proceed()?;
+            thread_pool.check_interrupt()?;
             reader.read(rows.clone(), &mut cells, stride);
             let margins = &mut self.margins[rows.start - block.start..];
             trees.add(0..trees.trees().len(), (&cells, stride), rows.len(), |i, output, value| {

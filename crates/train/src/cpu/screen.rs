@@ -5,7 +5,7 @@
 //! node fixes, that is `G²/S + S * merit`, where `merit = (L - aG/S)² / ab`. Merits are computed in
 //! `f32`, and [`Screen::least_merit`] allows for all that this can lose.
 
-use boskage_math::{RECIPROCAL_ERROR, Singles};
+use boskage_math::{F32Lanes, RECIPROCAL_ERROR};
 
 use super::histogram::{LANES, Line, Load};
 use crate::split::Output;
@@ -54,10 +54,10 @@ impl Screen {
     }
 
     /// Adds the `lines` to the packed sums on the `left` one by one, and returns each lane's
-    /// highest merit on the way, in the order of [`Singles::halves`]. It is 0 in a lane that has
+    /// highest merit on the way, in the order of [`F32Lanes::halves`]. It is 0 in a lane that has
     /// no rows here, and so no threshold; in any other it is above 0.
     #[inline(always)]
-    pub(super) fn merits<S: Singles>(&self, lines: &[Line], left: &mut Line) -> S {
+    pub(super) fn merits<S: F32Lanes>(&self, lines: &[Line], left: &mut Line) -> S {
         let all = |value| S::new([value; LANES]);
         let (lambda, rest, slope) = (all(self.lambda), all(self.rest), all(self.slope));
         let (mut sums, mut tops) = (left.0, all(LEAST_MERIT));
@@ -85,7 +85,7 @@ impl Screen {
 
 #[cfg(test)]
 mod tests {
-    use boskage_math::{HALVES_ORDER, Kernel, Key, Lanes, Simd, scale_by};
+    use boskage_math::{HALVES_ORDER, Kernel, Lanes, RandomKey, Simd, ldexp};
     use bytemuck::Zeroable;
 
     use super::*;
@@ -100,7 +100,7 @@ mod tests {
         type Output = [f32; LANES];
 
         fn run<V: Lanes>(self) -> Self::Output {
-            self.0.merits::<V::Singles>(&[self.1], &mut Line::zeroed()).to_array()
+            self.0.merits::<V::F32>(&[self.1], &mut Line::zeroed()).to_array()
         }
     }
 
@@ -108,8 +108,8 @@ mod tests {
     fn no_split_is_screened_out_by_its_own_score() {
         let (mut screened, mut sharp) = (0, 0);
         for seed in 0..20_000 {
-            let key = Key::new(seed);
-            let size = |at, bits| scale_by(key.fraction(at), (key.draw(at + 50) % bits) as i32);
+            let key = RandomKey::new(seed);
+            let size = |at, bits| ldexp(key.fraction(at), (key.draw(at + 50) % bits) as i32);
             let side = |at| Sums {
                 gradient: ((size(at, 30) + size(20, 30)) * (key.fraction(at + 9) - 0.2)) as i64 / 2,
                 hessian: 1 + size(at + 1, 31) as i64 / 2,

@@ -7,7 +7,7 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use boskage_runtime::{PerWorker, Result, Workers};
+use boskage_runtime::{PerThread, Result, ThreadPool};
 
 use super::accumulate::{self, Order, Quantity, Shard};
 use super::across::sum_across;
@@ -45,7 +45,7 @@ pub(super) struct Searcher {
     pool_of_tile: Vec<usize>,
     /// By slot, and then by tile.
     kept: Vec<Vec<PerOutput<Histogram>>>,
-    scratch: PerWorker<(accumulate::Scratch, scan::Scratch)>,
+    scratch: PerThread<(accumulate::Scratch, scan::Scratch)>,
     /// Room for what is summed across shards.
     message: Mutex<Vec<i64>>,
 }
@@ -76,13 +76,13 @@ struct Part {
 }
 
 impl Searcher {
-    pub(super) fn new(cells: &Cells, workers: &Workers) -> Self {
-        let (pools, pool_of_tile) = Pool::for_tiles(&cells.tiles, workers);
+    pub(super) fn new(cells: &Cells, thread_pool: &ThreadPool) -> Self {
+        let (pools, pool_of_tile) = Pool::for_tiles(&cells.tiles, thread_pool);
         Self {
             pools,
             pool_of_tile,
             kept: Vec::new(),
-            scratch: PerWorker::new(workers),
+            scratch: PerThread::new(thread_pool),
             message: Mutex::default(),
         }
     }
@@ -154,13 +154,14 @@ struct Crew<'a> {
 
 impl Crew<'_> {
     fn run(&self, tasks: &[Task]) -> Result<()> {
-        let (workers, collective) = (&self.problem.workers, &*self.problem.member.collective);
+        let (thread_pool, collective) =
+            (&self.problem.thread_pool, &*self.problem.member.collective);
         let mut by_cost = Vec::from_iter(tasks);
         by_cost.sort_by(|a, b| b.cost.total_cmp(&a.cost));
         let large = Vec::from_iter(by_cost.iter().copied().filter(|it| self.spare_cost(it) > 0.0));
-        let helpers = if large.is_empty() { 0 } else { workers.count() - 1 };
+        let helpers = if large.is_empty() { 0 } else { thread_pool.count() - 1 };
         let turns = by_cost.iter().map(Some).chain((0..helpers).map(|_| None));
-        workers.map(turns, |task| match task {
+        thread_pool.map(turns, |task| match task {
             Some(task) => self.work_on(task),
             None => self.help(&large),
         })?;
@@ -181,7 +182,7 @@ impl Crew<'_> {
             .iter()
             .zip(counts)
             .map(|(task, count)| (task, summed.by_ref().take(count).collect()));
-        workers.map(summed, |(task, histograms)| self.finish(task, histograms)).map(drop)
+        thread_pool.map(summed, |(task, histograms)| self.finish(task, histograms)).map(drop)
     }
 
     fn pool(&self, task: &Task) -> &Pool {
@@ -197,7 +198,7 @@ impl Crew<'_> {
     }
 
     fn help(&self, tasks: &[&Task]) {
-        while self.problem.workers.proceed().is_ok() {
+        while self.problem.thread_pool.check_interrupt().is_ok() {
             let spare = tasks.iter().map(|&task| (self.spare_cost(task), task));
             match spare.max_by(|a, b| a.0.total_cmp(&b.0)) {
                 Some((cost, task)) if cost > 0.0 => self.work_on(task),
@@ -242,12 +243,13 @@ impl Crew<'_> {
         let (job, blocks) = (&self.jobs[task.job], self.shard.blocks.len());
         let take = || Some(task.next_block.fetch_add(1, Ordering::Relaxed));
         let first = take().filter(|&block| block < blocks.max(1))?;
-        let may_go_on =
-            || task.cost < COST_BETWEEN_CHECKS || self.problem.workers.proceed().is_ok();
+        let may_go_on = || {
+            task.cost < COST_BETWEEN_CHECKS || self.problem.thread_pool.check_interrupt().is_ok()
+        };
         let later = std::iter::from_fn(|| take().filter(|_| may_go_on()));
         let mut fresh = [first].into_iter().chain(later).take_while(|&block| block < blocks);
 
-        let (scratch, mut taken) = (&mut self.searcher.scratch.mine().0, Vec::new());
+        let (scratch, mut taken) = (&mut self.searcher.scratch.local().0, Vec::new());
         let sums = (0..self.problem.tree_width()).map(Quantity::Sums);
         let mut histograms = PerOutput::new();
         for quantity in sums.chain(job.counts.map(|_| Quantity::Counts)) {
@@ -287,7 +289,7 @@ impl Crew<'_> {
                 outcome.0 = simd.run(Scan {
                     tile: &self.shard.cells.tiles[task.tile],
                     node: Node { sums: &mut sums, counts: counts.as_mut(), query, rules, binning },
-                    scratch: &mut self.searcher.scratch.mine().1,
+                    scratch: &mut self.searcher.scratch.local().1,
                 });
             }
             match visit.keep {

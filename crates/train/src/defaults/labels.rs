@@ -1,7 +1,7 @@
 //! What the labels and weights say about the parameters that suit them, before any tree is grown.
 
-use boskage_math::{Chance, Key, exp, ln};
-use boskage_runtime::{Result, Workers};
+use boskage_math::{Bernoulli, RandomKey, exp, ln};
+use boskage_runtime::{Result, ThreadPool};
 
 use crate::ordered::MOST_EXPONENTIAL_GRADE;
 use crate::targets::{find_classes, weigh_classes};
@@ -17,7 +17,7 @@ pub(super) struct Labels<'d> {
     pub class_imbalance: f64,
     offsets: Option<&'d [f64]>,
     member: &'d Member,
-    workers: Workers,
+    thread_pool: ThreadPool,
 }
 
 /// A few labels that lie far beyond all the others, as mistyped ones do.
@@ -43,8 +43,8 @@ impl<'d> Labels<'d> {
     ) -> Result<Self> {
         let classes = find_classes(data, settings, &*member.collective)?;
         let task = Task::new(settings, classes, data.label_columns())?;
-        let workers = Workers::for_job(settings.n_jobs, data.table.rows());
-        let targets = Targets::new(data, &task, &workers)?;
+        let thread_pool = ThreadPool::for_job(settings.n_jobs, data.table.rows());
+        let targets = Targets::new(data, &task, &thread_pool)?;
         // Offsets that do not fit are refused when the fit starts.
         let fit = |all: &&[f64]| {
             all.len() == targets.rows * task.outputs()
@@ -56,7 +56,7 @@ impl<'d> Labels<'d> {
             task,
             targets,
             member,
-            workers,
+            thread_pool,
         };
         let rule = settings.class_weight.as_ref().zip(labels.task.classes.as_ref());
         let factors =
@@ -85,7 +85,7 @@ impl<'d> Labels<'d> {
             offsets: self.offsets,
             outputs: self.task.outputs(),
             output,
-            workers: &self.workers,
+            thread_pool: &self.thread_pool,
             collective: &*self.member.collective,
         }
     }
@@ -255,8 +255,9 @@ impl<'d> Labels<'d> {
     /// That of a sample, which is the same however the rows are shared out.
     fn rough_median(&self, output: usize) -> Result<f64> {
         const SAMPLE: f64 = 256.0;
-        const KEY: Key = Key::new(0x3ed1a4);
-        let chance = Chance::new(KEY, (SAMPLE / self.count(output, |_, _| true)? as f64).min(1.0));
+        const KEY: RandomKey = RandomKey::new(0x3ed1a4);
+        let chance =
+            Bernoulli::new(KEY, (SAMPLE / self.count(output, |_, _| true)? as f64).min(1.0));
         let (labels, weights) = (self.targets.of(output)[0], self.targets.weights());
         let rows = (0..labels.len()).zip(self.member.row_numbers.of(0..labels.len()));
         let picked = rows.filter(|&(row, number)| {

@@ -55,8 +55,8 @@ impl<'l, 'a> Probe<'l, 'a> {
         let binning = &whole.problem().binning;
         let has_many_levels =
             binning.most_repeated_levels() > MANY_LEVELS || binning.blurs_missing_values();
-        let workers = &*whole.problem().workers;
-        let folds = Fold::in_turn(data, settings, (member, workers), HELD_OUT, plan.folds)?;
+        let thread_pool = &*whole.problem().thread_pool;
+        let folds = Fold::in_turn(data, settings, (member, thread_pool), HELD_OUT, plan.folds)?;
         Ok(Self { launch, plan, folds, member, has_many_levels })
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use boskage_data::ColumnKey;
-use boskage_math::Key;
+use boskage_math::RandomKey;
 use boskage_runtime::Result;
 
 use super::node::Node;
@@ -37,7 +37,7 @@ impl Interactions {
 pub(super) struct ColumnChoice<'a> {
     settings: &'a Settings,
     interactions: Option<&'a Interactions>,
-    key: Key,
+    key: RandomKey,
     columns: usize,
     /// `None` if there is no sampling and no constraint.
     for_tree: Option<Vec<ColumnId>>,
@@ -49,7 +49,7 @@ impl<'a> ColumnChoice<'a> {
         settings: &'a Settings,
         binning: &Binning,
         interactions: Option<&'a Interactions>,
-        key: Key,
+        key: RandomKey,
     ) -> Self {
         let shares =
             [settings.colsample_bytree, settings.colsample_bylevel, settings.colsample_bynode];
@@ -93,7 +93,7 @@ impl<'a> ColumnChoice<'a> {
 }
 
 /// The `share` of the columns that have the lowest draws, and at least one.
-fn sample(columns: Vec<ColumnId>, share: f64, key: Key) -> Vec<ColumnId> {
+fn sample(columns: Vec<ColumnId>, share: f64, key: RandomKey) -> Vec<ColumnId> {
     let count = ((columns.len() as f64 * share).round() as usize).max(1);
     if count >= columns.len() {
         return columns;

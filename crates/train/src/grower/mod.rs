@@ -84,7 +84,7 @@ impl Growth<'_, '_> {
             jobs.extend(self.build_alone(root));
         }
         loop {
-            self.problem.workers.proceed()?;
+            self.problem.thread_pool.check_interrupt()?;
             self.search(&jobs)?;
             let mut batch = Vec::new();
             for sapling in &mut self.saplings {

@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use boskage_math::Key;
+use boskage_math::RandomKey;
 
 use crate::backend::NodeId;
 use crate::fixed_point::Sums;
@@ -13,7 +13,7 @@ pub(super) struct Node {
     pub tree: usize,
     pub depth: usize,
     /// Follows from the path from the root.
-    pub key: Key,
+    pub key: RandomKey,
     /// Its sums and value, and the rules for its children's.
     pub outputs: PerOutput<Output>,
     pub rows: u64,

@@ -1,6 +1,6 @@
 //! The parameters in the units of one output's rounded sums.
 
-use boskage_math::scale_by;
+use boskage_math::ldexp;
 
 use crate::Problem;
 use crate::fixed_point::RowCount;
@@ -24,7 +24,7 @@ pub(crate) fn at_root(
     // no tree, and spares most searches with counts.
     let implied_by_rows = summary.least_hessian.saturating_mul(problem.rules.min_rows as i64);
     let reach = settings.max_delta_step.filter(|&step| step > 0.0);
-    let reach = reach.map_or(f64::INFINITY, |step| scale_by(step, scale.value()));
+    let reach = reach.map_or(f64::INFINITY, |step| ldexp(step, scale.value()));
     let unsmoothed = Gain {
         lambda: as_hessian(settings.reg_lambda),
         alpha: penalty(settings.reg_alpha, scale.gradient),
@@ -48,10 +48,10 @@ pub(crate) fn at_root(
             min_hessian: settings.cat_smooth * row_hessian,
         },
         score_factor: 1.0,
-        hessian_factor: scale_by(1.0 / width as f64, -scale.hessian),
+        hessian_factor: ldexp(1.0 / width as f64, -scale.hessian),
     }
 }
 
 fn penalty(amount: f64, exponent: i32) -> f64 {
-    scale_by(amount, exponent).min(LARGEST_PENALTY)
+    ldexp(amount, exponent).min(LARGEST_PENALTY)
 }

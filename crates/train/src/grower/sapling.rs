@@ -1,7 +1,7 @@
 //! The rules for one growing tree, in the units of its rounded sums.
 
-use boskage_math::{Key, scale_by};
-use boskage_model::{self as model, Side, Test, Tree};
+use boskage_math::{RandomKey, ldexp};
+use boskage_model::{self as model, Side, SplitTest, Tree};
 
 use super::columns::{ColumnChoice, Interactions};
 use super::node::{Node, Nodes, Proposal, State};
@@ -24,7 +24,7 @@ const ROUNDING_NOISE: f64 = 1e-13;
 pub(crate) struct Seedling<'s> {
     /// The first of its outputs.
     pub output: usize,
-    pub key: Key,
+    pub key: RandomKey,
     pub outputs: &'s [Rounded],
     pub count: RowCount,
 }
@@ -67,7 +67,7 @@ impl<'a> Sapling<'a> {
 
     pub(super) fn root(&self, problem: &Problem<'_>, tree: usize) -> Node {
         let output = |rounded: &Rounded| Output {
-            score_factor: scale_by(1.0, (self.gain_exponent - rounded.scale.gain()).max(-1000)),
+            score_factor: ldexp(1.0, (self.gain_exponent - rounded.scale.gain()).max(-1000)),
             ..super::at_root(problem, rounded, self.seedling.count)
         };
         Node {
@@ -124,7 +124,7 @@ impl<'a> Sapling<'a> {
         };
         rule.missing.get_or_insert(if unseen_go_left { Side::Left } else { Side::Right });
         let (gain, enough) =
-            (score - unsplit, scale_by(self.settings.min_split_gain, self.gain_exponent));
+            (score - unsplit, ldexp(self.settings.min_split_gain, self.gain_exponent));
         (gain > ROUNDING_NOISE * score.abs() && gain >= enough).then_some(Proposal {
             gain,
             rule,
@@ -196,12 +196,12 @@ impl<'a> Sapling<'a> {
         let mut lefts = (1..).step_by(2);
         for node in draft.nodes.iter().map(|&id| &nodes[id]) {
             let split = node.committed_split().and_then(|(proposal, _)| {
-                let gain = scale_by(proposal.gain, -self.gain_exponent).min(f64::MAX);
+                let gain = ldexp(proposal.gain, -self.gain_exponent).min(f64::MAX);
                 Some(self.model_split(&proposal.rule, gain, lefts.next()?))
             });
             let mut cover = 0.0;
             for (output, Rounded { scale, .. }) in node.outputs.iter().zip(self.seedling.outputs) {
-                draft.tree.values.push(scale_by(output.gain.own_value, -scale.value()));
+                draft.tree.values.push(ldexp(output.gain.own_value, -scale.value()));
                 draft.sums.push(output.total);
                 cover += output.total.hessian as f64 * output.hessian_factor;
             }
@@ -213,8 +213,8 @@ impl<'a> Sapling<'a> {
     fn model_split(&self, rule: &Rule, gain: f64, left: usize) -> model::Split {
         let column = self.binning.column(rule.column);
         let test = match &rule.test {
-            BinTest::AtMost(bin) => Test::AtMost(column.threshold(*bin)),
-            BinTest::OneOf(bins) => Test::OneOf(bins.iter().map(|&bin| bin.into()).collect()),
+            BinTest::AtMost(bin) => SplitTest::AtMost(column.threshold(*bin)),
+            BinTest::OneOf(bins) => SplitTest::OneOf(bins.iter().map(|&bin| bin.into()).collect()),
         };
         let missing = rule.missing.unwrap_or(Side::Right);
         model::Split { feature: column.feature, test, missing, gain, left }

@@ -1,6 +1,6 @@
 //! Monotone constraints, for values that the grower did not set.
 
-use boskage_model::{Linear, Tree};
+use boskage_model::{LinearModel, Tree};
 
 /// The least and the greatest of something.
 pub(super) type Bounds = (f64, f64);
@@ -36,7 +36,7 @@ pub(crate) fn confine(tree: &mut Tree, signs: &[i8]) -> Vec<Bounds> {
 }
 
 /// With its slopes shrunk as little as keeps its whole range within bounds. `None` if none is left.
-pub(super) fn shrunk(mut linear: Linear, (lower, upper): Bounds) -> Option<Linear> {
+pub(super) fn shrunk(mut linear: LinearModel, (lower, upper): Bounds) -> Option<LinearModel> {
     linear.intercept = linear.intercept.max(lower).min(upper);
     // The first factor may miss by a rounding.
     for caution in [1.0, 1.0 - 1e-9, 0.5, 0.0] {

@@ -1,7 +1,7 @@
 //! Gives leaves a linear model of the numeric features on their paths.
 
-use boskage_math::scale_by;
-use boskage_model::{Linear, Side, Term, Test, Tree};
+use boskage_math::ldexp;
+use boskage_model::{LinearModel, LinearTerm, Side, SplitTest, Tree};
 use boskage_runtime::Result;
 
 use super::bounds::{self, Bounds};
@@ -52,13 +52,11 @@ pub(super) fn fit(
         }
         let Draft { tree, scales, .. } = &mut drafts[site.draft];
         let (system, index) = (System::new(own, features.len()), site.leaf.place);
-        let ridge = problem.settings.linear_lambda
-            / scale_by(extent.sums.hessian as f64, -scales[0].hessian);
+        let ridge =
+            problem.settings.linear_lambda / ldexp(extent.sums.hessian as f64, -scales[0].hessian);
         let (start, unit) = match frame.pivot {
             Some(pivot) => (pivot.quantile, pivot.least_error),
-            None => {
-                (0.0, scale_by(frame.hessian_factor / frame.gradient_factor, -scales[0].value()))
-            }
+            None => (0.0, ldexp(frame.hessian_factor / frame.gradient_factor, -scales[0].value())),
         };
         let signs = Vec::from_iter(features.iter().map(|&feature| problem.signs[feature]));
 
@@ -66,10 +64,10 @@ pub(super) fn fit(
         let term = |&(i, slope): &(usize, f64)| {
             let ((middle, factor), (lower, upper)) = (frame.axes[i], extent.ranges[i]);
             let centre = (middle + system.means[i] / factor).clamp(lower, upper);
-            Term { feature: features[i], slope: slope * unit * factor, centre, lower, upper }
+            LinearTerm { feature: features[i], slope: slope * unit * factor, centre, lower, upper }
         };
         let intercept = start + system.intercept * unit;
-        let linear = Linear { intercept, terms: slopes.iter().map(term).collect() };
+        let linear = LinearModel { intercept, terms: slopes.iter().map(term).collect() };
 
         let bounds = (site.bounds.0.max(-reach), site.bounds.1.min(reach));
         let cell = slopes.iter().map(|&(i, _)| site.cell[i]);
@@ -148,7 +146,7 @@ fn cell(
         else {
             continue;
         };
-        let Test::AtMost(threshold) = split.test else { continue };
+        let SplitTest::AtMost(threshold) = split.test else { continue };
         if cell.len() < MAX_TERMS && cell.iter().all(|&(feature, _)| feature != split.feature) {
             cell.push((split.feature, bounds::FREE));
         }
@@ -167,11 +165,11 @@ fn cell(
 /// Lets each term go on for `widths` times its own range on both sides, as far as its `cell` goes,
 /// and as far as the whole stays within `bounds`.
 fn widened(
-    mut linear: Linear,
+    mut linear: LinearModel,
     widths: f64,
     cell: impl Iterator<Item = Bounds>,
     bounds: Bounds,
-) -> Linear {
+) -> LinearModel {
     // For each term, how much farther it may go the way that it falls, and the way that it rises.
     let room = linear.terms.iter().zip(cell).map(|(term, (lowest, highest))| {
         let most = (widths * (term.upper - term.lower)).min(f64::MAX / 4.0);

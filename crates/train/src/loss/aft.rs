@@ -73,7 +73,7 @@ impl Noise for Extreme {
 
     #[inline(always)]
     fn at<R: Real>(z: R) -> Point<R> {
-        let hazard = exp(z.capped_at(300.0));
+        let hazard = exp(z.clamp_max(300.0));
         Point {
             ln_density: z - hazard,
             ln_tail: -hazard,
@@ -116,8 +116,8 @@ impl<R: Real> Bounds<R> {
     /// The distribution at both bounds, and the share of the lower one's tail that lies between.
     #[inline(always)]
     fn within<N: Noise>(&self, (least, most): (f64, f64)) -> (Point<R>, Point<R>, R) {
-        let low = self.low.raised_to(least).capped_at(most);
-        let high = self.high.raised_to(low + NARROW).capped_at(most + 1.0);
+        let low = self.low.clamp_min(least).clamp_max(most);
+        let high = self.high.clamp_min(low + NARROW).clamp_max(most + 1.0);
         let (low, high) = (N::at(low), N::at(high));
         let is_open = self.high.equals(R::from(f64::INFINITY));
         (low, high, R::select(is_open, R::from(1.0), -exp_m1(high.ln_tail - low.ln_tail)))
@@ -126,7 +126,7 @@ impl<R: Real> Bounds<R> {
 
 #[inline(always)]
 fn ln_time<R: Real>(time: R) -> R {
-    ln(time.raised_to(1e-307).capped_at(1e307))
+    ln(time.clamp_min(1e-307).clamp_max(1e307))
 }
 
 #[inline(always)]
@@ -138,7 +138,7 @@ pub(super) fn derivatives<N: Noise, R: Real>(times: [R; 2], margin: R, scale: R)
     let bend = slope * slope - low.slope * entering + high.slope * leaving;
     let (slope, bend) =
         (R::select(bounds.is_exact, low.slope, slope), R::select(bounds.is_exact, low.bend, bend));
-    (-bounds.sign * slope / scale, (bend / (scale * scale)).raised_to(LEAST_HESSIAN))
+    (-bounds.sign * slope / scale, (bend / (scale * scale)).clamp_min(LEAST_HESSIAN))
 }
 
 /// The negative logarithm of the chance of the bounds, or of the density of an exact time.
@@ -148,7 +148,7 @@ pub(crate) fn value<N: Noise, R: Real>(times: [R; 2], margin: R, scale: R) -> R 
     let (low, _, share) = bounds.within::<N>((-1e8, 1e8));
     let width = R::select(times[0].equals(times[1]), R::from(1.0), times[1] - times[0]);
     let of_exact = ln_time(scale * times[0] / width) - low.ln_density;
-    R::select(bounds.is_exact, of_exact, -low.ln_tail - ln(share.raised_to(1e-300)))
+    R::select(bounds.is_exact, of_exact, -low.ln_tail - ln(share.clamp_min(1e-300)))
 }
 
 pub(super) fn mean_log_time(rows: WeightedRows<'_>) -> Result<f64> {

@@ -12,7 +12,7 @@ use crate::weighted_sums::WeightedRows;
 pub(super) fn logistic<R: Real>(label: R, margin: R, positive_weight: R) -> (R, R) {
     let (p, q) = sigmoid(margin);
     let (positive, negative) = (label * positive_weight, R::from(1.0) - label);
-    (negative * p - positive * q, ((positive + negative) * (p * q)).raised_to(LEAST_HESSIAN))
+    (negative * p - positive * q, ((positive + negative) * (p * q)).clamp_min(LEAST_HESSIAN))
 }
 
 /// `-(1 - p)^gamma ln p`, for a row whose class has this margin.
@@ -29,13 +29,13 @@ pub(super) fn focal<R: Real>(label: R, margin: R, positive_weight: R, gamma: R) 
     fn of_class<R: Real>((p, q): (R, R), (ln_p, ln_q): (R, R), gamma: R) -> (R, R) {
         let focus = exp(gamma * ln_q);
         let bend = gamma * ln_p * (q - gamma * p) + q * (gamma * 2.0 + 1.0);
-        (focus * (gamma * p * ln_p - q), focus * p * bend.raised_to(q))
+        (focus * (gamma * p * ln_p - q), focus * p * bend.clamp_min(q))
     }
     let ((p, q), ln_p, ln_q) = (sigmoid(margin), -softplus(-margin), -softplus(margin));
     let (up, down) = (of_class((p, q), (ln_p, ln_q), gamma), of_class((q, p), (ln_q, ln_p), gamma));
     let (positive, negative) = (label * positive_weight, R::from(1.0) - label);
     let hessian = positive * up.1 + negative * down.1;
-    (positive * up.0 - negative * down.0, hessian.raised_to(LEAST_HESSIAN))
+    (positive * up.0 - negative * down.0, hessian.clamp_min(LEAST_HESSIAN))
 }
 
 /// Of `max(0, 1 - margin)` for a positive row. Each row that has a loss has the hessian 1.
@@ -50,7 +50,7 @@ pub(super) fn hinge<R: Real>(label: R, margin: R, positive_weight: R) -> (R, R) 
 /// The chance of at least one event, at the rate `softplus(margin)` over an `exposure`.
 #[inline(always)]
 pub(crate) fn chance_of_event<R: Real>(exposure: R, margin: R) -> R {
-    (-exp_m1(-exposure * softplus(margin))).raised_to(1e-150)
+    (-exp_m1(-exposure * softplus(margin))).clamp_min(1e-150)
 }
 
 /// Of the logistic loss of [`chance_of_event`].
@@ -60,7 +60,7 @@ pub(super) fn exposure<R: Real>(label: R, exposure: R, margin: R) -> (R, R) {
     let (rise, relative_rise) = (exposure * p, exposure * p / chance);
     let gradient = rise - label * relative_rise;
     let hessian = gradient * q + label * relative_rise * relative_rise * (R::from(1.0) - chance);
-    (gradient, hessian.raised_to(LEAST_HESSIAN))
+    (gradient, hessian.clamp_min(LEAST_HESSIAN))
 }
 
 pub(super) fn log_odds(

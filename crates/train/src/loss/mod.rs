@@ -69,17 +69,17 @@ impl<R: Real> Loss<R> {
             Self::SquaredError => (error, one),
             Self::SquaredLogError => (input - ln_1p(label), one),
             Self::UnlinkedLogError => {
-                let size = (input + 1.0).raised_to(1e-6);
+                let size = (input + 1.0).clamp_min(1e-6);
                 let error = ln(size) - ln_1p(label);
-                (error / size, (one - error).raised_to(1.0) / (size * size))
+                (error / size, (one - error).clamp_min(1.0) / (size * size))
             }
             Self::AbsoluteError => (residual::by_side(error, -one, one), one),
             Self::RelativeError { floor, scale } => {
-                let weight = scale / label.abs().raised_to(floor);
+                let weight = scale / label.abs().clamp_min(floor);
                 (residual::by_side(error, -weight, weight), weight)
             }
             Self::Huber { delta, scale } => {
-                residual::robust(error, scale * delta / error.abs().raised_to(delta))
+                residual::robust(error, scale * delta / error.abs().clamp_min(delta))
             }
             Self::PseudoHuber { delta, scale } => {
                 residual::robust(error, scale * delta / (delta * delta + error * error).sqrt())

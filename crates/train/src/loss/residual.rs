@@ -23,7 +23,7 @@ pub(super) fn by_side<R: Real>(error: R, under: R, over: R) -> R {
 /// is near 1, and one that happens to be almost right must not hold its whole leaf in place.
 #[inline(always)]
 pub(super) fn robust<R: Real>(error: R, hessian: R) -> (R, R) {
-    (error * hessian, hessian.capped_at(10.0))
+    (error * hessian, hessian.clamp_max(10.0))
 }
 
 /// Scaled so that an `alpha` of 0.5 is the squared error.
@@ -38,12 +38,12 @@ pub(super) fn quantile_intercept(loss: Loss, rows: WeightedRows<'_>) -> Result<f
     let total = rows.sum(1, |row, sums| sums.add(0, say(row.label)))?[0].value();
     let factor = (50.0 - total.exponent()).clamp(-1022.0, 1023.0).power_of_two();
     let item = |(row, weight): (Row<'_>, Weight<f64>)| {
-        let each = (say(row.label) * weight.unit * factor).nearest().max(1.0);
+        let each = (say(row.label) * weight.unit * factor).round_ties_even().max(1.0);
         Item::new(row.label - row.offset(), each as i64 * weight.multiplicity as i64)
     };
     let items: Vec<Item> = rows.iter().map(item).collect();
     let total = rows.collective.total(items.iter().map(|item| item.weight as u64).sum())?;
     let ranks = quantiles::ranks(loss.leaf_quantile().unwrap_or(0.5), total as i64);
-    let found = quantiles::select(&[ranks], |_| items.clone(), rows.collective, rows.workers)?;
+    let found = quantiles::select(&[ranks], |_| items.clone(), rows.collective, rows.thread_pool)?;
     Ok(found[0].midpoint(found[1]))
 }

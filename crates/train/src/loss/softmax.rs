@@ -15,7 +15,7 @@ pub(crate) fn hessian_factor(classes: usize) -> f64 {
 #[inline(always)]
 pub(super) fn derivatives<R: Real>(is_true_class: R, probability: R, hessian_factor: R) -> (R, R) {
     let hessian = hessian_factor * probability * (R::from(1.0) - probability);
-    (probability - is_true_class, hessian.raised_to(LEAST_HESSIAN))
+    (probability - is_true_class, hessian.clamp_min(LEAST_HESSIAN))
 }
 
 pub(super) fn intercepts(rows: WeightedRows<'_>) -> Result<Vec<f64>> {

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use boskage_data::Table;
-use boskage_math::Key;
+use boskage_math::RandomKey;
 use boskage_model::Link;
-use boskage_runtime::Workers;
+use boskage_runtime::ThreadPool;
 
 use super::*;
 use crate::{Dataset, Inputs, Member, Objective, Params, Problem, Settings, Term};
@@ -85,7 +85,7 @@ fn is_aft(loss: Loss) -> bool {
     matches!(loss, Loss::AftNormal { .. } | Loss::AftLogistic { .. } | Loss::AftExtreme { .. })
 }
 
-fn random_labels(loss: Loss, key: Key) -> [f64; 2] {
+fn random_labels(loss: Loss, key: RandomKey) -> [f64; 2] {
     let [a, b] = [0, 1].map(|counter| key.fraction(counter));
     match (loss, key.draw(2) % 4) {
         (Loss::Softmax { .. } | Loss::OneVsAll { .. }, _) => [(CLASSES as f64 * a * a).floor(); 2],
@@ -103,8 +103,10 @@ fn random_labels(loss: Loss, key: Key) -> [f64; 2] {
 fn derivatives_agree_with_finite_differences() {
     const STEP: f64 = 1e-4;
     for (loss, case) in losses().flat_map(|loss| (0..60).map(move |case| (loss, case))) {
-        let (labels, margin) =
-            (random_labels(loss, Key::new(case)), 3.0 * Key::new(case).fraction(9) - 1.0);
+        let (labels, margin) = (
+            random_labels(loss, RandomKey::new(case)),
+            3.0 * RandomKey::new(case).fraction(9) - 1.0,
+        );
         // Differences are too coarse near its pole at -1.
         let margin = if loss == Loss::UnlinkedLogError { margin + 0.5 } else { margin };
         let [down, here, up] = [-STEP, 0.0, STEP].map(|step| value(loss, labels, margin + step));
@@ -151,7 +153,7 @@ fn survival_likelihoods_are_the_integrals_of_their_densities() {
             Loss::AftExtreme { scale } => Term::AftExtreme { scale },
             _ => continue,
         };
-        let labels = random_labels(loss, Key::new(case));
+        let labels = random_labels(loss, RandomKey::new(case));
         assert!(
             (term.at(labels, 0.4) - value(loss, labels, 0.4)).abs() < 1e-8,
             "{loss:?} of {labels:?}"
@@ -184,7 +186,7 @@ fn problem(objective: Objective, distribution: &str, offset: (f64, f64)) -> Prob
         Objective::Quantile | Objective::Expectile => params.quantile_alpha([0.2, 0.9]),
         _ => params,
     };
-    let (settings, key) = (Settings::new(&params).unwrap(), Key::new(5));
+    let (settings, key) = (Settings::new(&params).unwrap(), RandomKey::new(5));
     let like = match objective.family(None) {
         crate::Family::Binary => Loss::Exposure,
         crate::Family::Multiclass => Loss::OneVsAll { class: 0.0 },
@@ -202,8 +204,8 @@ fn problem(objective: Objective, distribution: &str, offset: (f64, f64)) -> Prob
     let weights =
         Vec::from_iter((0..ROWS as u64).map(|row| (4.0 * key.fraction(row) - 0.5).max(0.0)));
     let make = |data: &Dataset<'static>| {
-        let (inputs, workers) = (Inputs::new(data), Arc::new(Workers::new(1)));
-        Problem::new(settings.clone(), &inputs, None, Member::alone(ROWS), workers).unwrap()
+        let (inputs, thread_pool) = (Inputs::new(data), Arc::new(ThreadPool::new(1)));
+        Problem::new(settings.clone(), &inputs, None, Member::alone(ROWS), thread_pool).unwrap()
     };
     let data = data.unwrap().with_weights(weights).unwrap();
     let cells = (ROWS * make(&data).outputs()) as u64;

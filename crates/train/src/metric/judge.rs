@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use boskage_math::ExactSum;
-use boskage_runtime::{Result, Workers, bail, ensure};
+use boskage_runtime::{Result, ThreadPool, bail, ensure};
 
 use super::{Kind, Metric, Probe, Term};
 use crate::custom::{self, CustomMetric};
@@ -22,7 +22,7 @@ pub(crate) struct Measures<'m> {
     pub task: &'m Task,
     pub settings: &'m Settings,
     pub member: &'m Member,
-    pub workers: &'m Workers,
+    pub thread_pool: &'m ThreadPool,
 }
 
 pub struct Judge {
@@ -45,14 +45,14 @@ enum Plan {
 
 impl Judge {
     pub(crate) fn new(targets: Targets, measures: Measures<'_>) -> Result<Self> {
-        let Measures { task, member, workers, .. } = measures;
+        let Measures { task, member, thread_pool, .. } = measures;
         let collective = &*member.collective;
         let rows = WeightedRows {
             targets: &targets,
             offsets: None,
             outputs: 0,
             output: 0,
-            workers,
+            thread_pool,
             collective,
         };
         let weight = rows.total_weight()?;
@@ -177,7 +177,7 @@ impl Judge {
 }
 
 fn shard<'s>(targets: &'s Targets, measures: Measures<'s>) -> Shard<'s> {
-    Shard { weights: targets.weights(), member: measures.member, workers: measures.workers }
+    Shard { weights: targets.weights(), member: measures.member, thread_pool: measures.thread_pool }
 }
 
 fn variance(rows: WeightedRows<'_>) -> Result<f64> {

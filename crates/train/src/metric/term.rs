@@ -92,22 +92,22 @@ impl<R: Real> Term<R> {
     #[inline(always)]
     pub fn at(self, labels @ [label, second]: [R; 2], input: R) -> R {
         let (zero, one, error) = (R::from(0.0), R::from(1.0), input - label);
-        let mean = input.raised_to(LEAST_MEAN);
+        let mean = input.clamp_min(LEAST_MEAN);
         match self {
             Self::SquaredError => error * error,
             Self::AbsoluteError => error.abs(),
             Self::SquaredLogError => {
                 let error =
-                    ln_1p(input.raised_to((-1f64).next_up()).capped_at(1e300)) - ln_1p(label);
+                    ln_1p(input.clamp_min((-1f64).next_up()).clamp_max(1e300)) - ln_1p(label);
                 error * error
             }
-            Self::RelativeError { floor } => error.abs() / label.abs().raised_to(floor),
+            Self::RelativeError { floor } => error.abs() / label.abs().clamp_min(floor),
             Self::Pinball { alpha } => R::select(error.below(zero), -alpha, one - alpha) * error,
             Self::Expectile { alpha } => {
                 R::select(error.below(zero), alpha, one - alpha) * error * error
             }
             Self::Huber { delta } => {
-                let inner = error.abs().capped_at(delta);
+                let inner = error.abs().clamp_max(delta);
                 inner * (error.abs() - inner * 0.5)
             }
             Self::PseudoHuber { delta } => {
@@ -135,8 +135,8 @@ impl<R: Real> Term<R> {
                     + (one - label) * binary::focal_value(-input, gamma)
             }
             Self::Hinge { positive_weight } => {
-                label * positive_weight * (one - input).raised_to(0.0)
-                    + (one - label) * (one + input).raised_to(0.0)
+                label * positive_weight * (one - input).clamp_min(0.0)
+                    + (one - label) * (one + input).clamp_min(0.0)
             }
             Self::Surprise => surprise(input),
             Self::Miss { top } => R::indicator(top.at_most(input)),
@@ -151,12 +151,12 @@ impl<R: Real> Term<R> {
 /// [`ln`], kept within its domain.
 #[inline(always)]
 fn log<R: Real>(x: R) -> R {
-    ln(x.raised_to(1e-307).capped_at(1e307))
+    ln(x.clamp_min(1e-307).clamp_max(1e307))
 }
 
 #[inline(always)]
 fn surprise<R: Real>(probability: R) -> R {
-    -ln(probability.raised_to(LEAST_PROBABILITY))
+    -ln(probability.clamp_min(LEAST_PROBABILITY))
 }
 
 #[inline(always)]

@@ -1,6 +1,6 @@
 //! Areas under the ROC and precision-recall curves. Rows with equal scores form one step.
 
-use boskage_math::{ExactSum, Simd, ln_1p, scale_by};
+use boskage_math::{ExactSum, Simd, ldexp, ln_1p};
 use boskage_runtime::{Result, ensure};
 
 use super::curve::{Curve, Point, Sides};
@@ -147,7 +147,7 @@ fn over_recall(curve: &Curve, integral: impl Fn(Sides<f64>, Sides<f64>) -> f64) 
     /// A side that is lighter by more bits than this makes no difference.
     const MOST_BITS: i32 = 400;
     let apart = curve.grains.positive.exponent - curve.grains.negative.exponent;
-    let exchange = scale_by(1.0, apart.clamp(-MOST_BITS, MOST_BITS));
+    let exchange = ldexp(1.0, apart.clamp(-MOST_BITS, MOST_BITS));
     let real = |whole: Sides<i64>| Sides {
         positive: whole.positive as f64,
         negative: whole.negative as f64 * exchange,

@@ -32,14 +32,14 @@ pub(crate) fn concordance(
             entries.push(Entry::of_index(key(&subjects[index]), index));
             Ok(())
         })?;
-        sort_in_bands(parts, shard.workers)
+        sort_in_bands(parts, shard.thread_pool)
     };
     let by_risk = sorted(|subject| -subject.risk)?;
     let (ranks, distinct) = ranks(subjects.len(), by_risk.iter().flat_map(|band| ties(band)));
     // Looked up ahead of the scan, where each miss of the cache would be waited for in turn.
     let placed = |time| {
         let place = |it: &Entry| (it.key, ranks[it.index()] as usize, subjects[it.index()].weight);
-        shard.workers.map(sorted(time)?, |band| Vec::from_iter(band.iter().map(place)))
+        shard.thread_pool.map(sorted(time)?, |band| Vec::from_iter(band.iter().map(place)))
     };
 
     let mut failures = placed(|subject| subject.latest)?.into_iter().flatten().peekable();
@@ -54,7 +54,7 @@ pub(crate) fn concordance(
             doubled += u128::from(weight) * u128::from(2 * failed.below(rank) + failed.at(rank));
             comparable += u128::from(weight) * u128::from(failed_weight);
         }
-        shard.workers.proceed()?;
+        shard.thread_pool.check_interrupt()?;
     }
     ensure!(
         comparable > 0,

@@ -63,7 +63,7 @@ impl Curve {
         )?;
         let parts = Vec::from_iter(shard.member.collective.share(parts)?.into_iter().flatten());
         let totals = weigh(parts.iter().flatten());
-        Ok(Self { bands: sort_in_bands(parts, shard.workers)?, grains, totals })
+        Ok(Self { bands: sort_in_bands(parts, shard.thread_pool)?, grains, totals })
     }
 
     pub(super) fn of_rows(labels: &[f64], scores: &[f64], shard: Shard) -> Result<Self> {

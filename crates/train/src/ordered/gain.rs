@@ -21,12 +21,12 @@ impl Gain {
     /// they count from the lowest.
     #[inline]
     pub(super) fn apply(self, grades: &mut [f64]) {
-        let lowest = grades.iter().copied().fold(0.0, Real::capped_at);
+        let lowest = grades.iter().copied().fold(0.0, Real::clamp_max);
         grades.iter_mut().for_each(|grade| *grade -= lowest);
         if self == Self::Linear {
             return;
         }
-        let highest = grades.iter().copied().fold(0.0, Real::raised_to);
+        let highest = grades.iter().copied().fold(0.0, Real::clamp_min);
         for grade in grades {
             *grade = match *grade {
                 // Relative to the highest, so that none overflows.
@@ -49,7 +49,7 @@ pub(super) fn make_relevance(grades: &mut [f64]) {
 
 /// Divides the gains by their greatest, after which no sum of them can overflow.
 pub(super) fn make_relative(gains: &mut [f64]) {
-    let greatest = gains.iter().copied().fold(0.0, Real::raised_to);
+    let greatest = gains.iter().copied().fold(0.0, Real::clamp_min);
     if greatest > 0.0 {
         gains.iter_mut().for_each(|gain| *gain /= greatest);
     }

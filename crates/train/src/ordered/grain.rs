@@ -1,6 +1,6 @@
 //! Weights as integers, so that their sums are exact.
 
-use boskage_math::{Real, scale_by};
+use boskage_math::{Real, ldexp};
 use boskage_runtime::Result;
 
 use super::Shard;
@@ -21,7 +21,7 @@ impl Grain {
         weight: impl Fn(usize) -> Weight<f64> + Sync,
         shard: Shard,
     ) -> Result<Self> {
-        let merge = |a: (f64, u64), b: (f64, u64)| (a.0.raised_to(b.0), a.1 + b.1);
+        let merge = |a: (f64, u64), b: (f64, u64)| (a.0.clamp_min(b.0), a.1 + b.1);
         let spans = shard.fold(
             count,
             #[inline(always)]
@@ -35,7 +35,7 @@ impl Grain {
         let (top, copies) = shards.into_iter().fold((0.0, 0), merge);
         let copy_bits = copies.next_power_of_two().ilog2() as i32;
         let exponent = (61 - copy_bits - top.exponent() as i32).min(1023);
-        Ok(Self { exponent, factor: scale_by(1.0, exponent) })
+        Ok(Self { exponent, factor: ldexp(1.0, exponent) })
     }
 
     /// A whole weight gives exactly what its copies would.

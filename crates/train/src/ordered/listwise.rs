@@ -26,9 +26,9 @@ pub(super) fn differentiate(
     let mut columns = scratch.chunks_exact_mut(rows);
     let [shares, complements, others] = std::array::from_fn(|_| columns.next().unwrap_or_default());
 
-    let peak = margins.iter().copied().fold(f64::NEG_INFINITY, Real::raised_to);
+    let peak = margins.iter().copied().fold(f64::NEG_INFINITY, Real::clamp_min);
     for (share, margin) in shares.iter_mut().zip(margins) {
-        *share = exp((margin - peak).raised_to(LEAST_MARGIN));
+        *share = exp((margin - peak).clamp_min(LEAST_MARGIN));
     }
     make_shares(shares);
     sum_others(shares, complements);

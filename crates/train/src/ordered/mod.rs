@@ -23,7 +23,7 @@ mod sort;
 mod tests;
 
 use boskage_math::Simd;
-use boskage_runtime::{Result, Workers, ensure, spans};
+use boskage_runtime::{Result, ThreadPool, chunk_ranges, ensure};
 
 pub(crate) use area::{Area, area, area_one_vs_rest, auc_mu};
 pub(crate) use concordance::concordance;
@@ -46,7 +46,7 @@ const ROWS_PER_TASK: usize = 1 << 15;
 pub struct Shard<'a> {
     pub weights: Option<&'a [f64]>,
     pub member: &'a Member,
-    pub workers: &'a Workers,
+    pub thread_pool: &'a ThreadPool,
 }
 
 impl Shard<'_> {
@@ -70,7 +70,7 @@ impl Shard<'_> {
         step: impl Fn(&mut T, usize) -> Result<()> + Sync,
     ) -> Result<Vec<T>> {
         let simd = Simd::best();
-        self.workers.try_map(spans(0..count, ROWS_PER_TASK), |span| {
+        self.thread_pool.try_map(chunk_ranges(0..count, ROWS_PER_TASK), |span| {
             simd.inline(
                 #[inline(always)]
                 || {
@@ -92,9 +92,10 @@ impl Shard<'_> {
         gradients: &mut [f64],
         hessians: &mut [f64],
     ) -> Result<()> {
-        let spans = gradients.chunks_mut(ROWS_PER_TASK).zip(hessians.chunks_mut(ROWS_PER_TASK));
-        self.workers.map(
-            spans.zip(places.chunks(ROWS_PER_TASK)),
+        let chunk_ranges =
+            gradients.chunks_mut(ROWS_PER_TASK).zip(hessians.chunks_mut(ROWS_PER_TASK));
+        self.thread_pool.map(
+            chunk_ranges.zip(places.chunks(ROWS_PER_TASK)),
             |((gradients, hessians), places)| {
                 for ((gradient, hessian), &place) in gradients.iter_mut().zip(hessians).zip(places)
                 {

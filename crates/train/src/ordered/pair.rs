@@ -69,7 +69,7 @@ impl<R: Real> Units<R> {
 #[inline(always)]
 pub fn strength<R: Real>(margin: R) -> (R, R) {
     let binary = margin * LOG2_E;
-    let doublings = binary.nearest();
+    let doublings = binary.round_ties_even();
     (exp((binary - doublings) * LN_2), doublings)
 }
 
@@ -118,12 +118,12 @@ impl Stake {
             Self::Even => R::indicator(zero.below(lead.abs())),
         };
         // The chances that each outranks the other are these over their sum.
-        let halvings = (upper.doublings - lower.doublings).abs().capped_at(200.0);
+        let halvings = (upper.doublings - lower.doublings).abs().clamp_max(200.0);
         let (strong, weak) = (upper.mantissa, lower.mantissa * (-halvings).power_of_two());
         let sum = strong + weak;
         let distance = (upper.margin - lower.margin).abs().mul_add(divisor.slope, divisor.floor);
         let common = R::select(zero.below(fall), stake.abs(), zero) / (sum * sum * distance);
         let gradient = R::select(zero.below(lead), weak, -strong) * sum * common;
-        (gradient.nearest(), (strong * weak * common).nearest())
+        (gradient.round_ties_even(), (strong * weak * common).round_ties_even())
     }
 }

@@ -1,7 +1,7 @@
 //! The loop over one query's pairs.
 
 use boskage_math::{Kernel, Lanes};
-use boskage_runtime::{Result, Workers};
+use boskage_runtime::{Result, ThreadPool};
 
 use super::gain::{discounts, ideal, make_relative};
 use super::pair::{Divisor, Ranked, Stake, Units, standing, strength};
@@ -61,7 +61,7 @@ pub(super) struct Differentiate<'a> {
     pub gains: &'a [f64],
     pub derivatives: &'a mut [(f64, f64)],
     pub scratch: &'a mut Scratch,
-    pub workers: &'a Workers,
+    pub thread_pool: &'a ThreadPool,
 }
 
 impl Kernel for Differentiate<'_> {
@@ -82,7 +82,7 @@ impl Differentiate<'_> {
     #[inline(always)]
     fn run_with<V: Lanes>(self, stake: Stake) -> Result<()> {
         const RANKS_BETWEEN_CHECKS: usize = 256;
-        let Self { pairs, query, margins, gains, derivatives, scratch, workers } = self;
+        let Self { pairs, query, margins, gains, derivatives, scratch, thread_pool } = self;
         let entries = margins.iter().enumerate().map(|(at, margin)| Entry::of_index(-margin, at));
         let order = scratch.sorter.sort(entries);
         let (rows, units) = (order.len(), pairs.units[query]);
@@ -140,7 +140,7 @@ impl Differentiate<'_> {
             hessians[rank] += sum(hessian);
             pull += sum(size) as i64;
             if (rank + 1) % RANKS_BETWEEN_CHECKS == 0 {
-                workers.proceed()?;
+                thread_pool.check_interrupt()?;
             }
         }
 

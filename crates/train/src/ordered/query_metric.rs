@@ -3,7 +3,7 @@
 //! Each is its mean over all orders of tied scores, so the order of the rows cannot flatter it.
 
 use boskage_math::ExactSum;
-use boskage_runtime::{PerWorker, Result, ensure};
+use boskage_runtime::{PerThread, Result, ensure};
 
 use super::gain::{discounts, ideal, make_relative, make_relevance};
 use super::prefix_sums::{PrefixSums, ranks};
@@ -44,9 +44,9 @@ pub(crate) fn mean_over_queries(
     ensure!(top != Some(0), Parameter, "a metric needs at least one top rank");
     ensure!(top.is_none() || metric != QueryMetric::Auc, Parameter, "auc takes no top rank");
     let discounts = discounts(queries.longest().min(top.unwrap_or(usize::MAX)));
-    let scratch = PerWorker::<Scratch>::new(shard.workers);
-    let parts = shard.workers.try_map(queries.batches(), |batch| {
-        let Scratch { sorter, entries, gains } = &mut *scratch.mine();
+    let scratch = PerThread::<Scratch>::new(shard.thread_pool);
+    let parts = shard.thread_pool.try_map(queries.batches(), |batch| {
+        let Scratch { sorter, entries, gains } = &mut *scratch.local();
         let mut sums = vec![ExactSum::default(); 2];
         for query in batch {
             let rows = queries.rows(query).iter().map(|&row| row as usize);

@@ -2,8 +2,8 @@
 
 use std::sync::Mutex;
 
-use boskage_math::{Key, Simd};
-use boskage_runtime::{PerWorker, Result, ensure};
+use boskage_math::{RandomKey, Simd};
+use boskage_runtime::{PerThread, Result, ensure};
 
 use super::gain::make_relevance;
 use super::pair::Stake;
@@ -143,7 +143,7 @@ impl Ranking {
     pub fn derivatives(
         &self,
         margins: &[f64],
-        key: Key,
+        key: RandomKey,
         shard: Shard,
         gradients: &mut [f64],
         hessians: &mut [f64],
@@ -155,9 +155,9 @@ impl Ranking {
             let part = rest.split_off_mut(..self.queries.span(batch.clone()).len());
             (batch, part.unwrap_or_default())
         });
-        let scratch = PerWorker::<Scratch>::new(shard.workers);
-        shard.workers.try_map(batches, |(mut batch, mut rest)| {
-            let scratch = &mut *scratch.mine();
+        let scratch = PerThread::<Scratch>::new(shard.thread_pool);
+        shard.thread_pool.try_map(batches, |(mut batch, mut rest)| {
+            let scratch = &mut *scratch.local();
             batch.try_for_each(|query| {
                 let rows = self.queries.rows(query);
                 scratch.margins.clear();
@@ -172,8 +172,8 @@ impl Ranking {
     fn differentiate(
         &self,
         query: usize,
-        key: Key,
-        Shard { workers, .. }: Shard,
+        key: RandomKey,
+        Shard { thread_pool, .. }: Shard,
         Scratch { margins, targets, pairwise, listwise }: &mut Scratch,
         derivatives: &mut [(f64, f64)],
     ) -> Result<()> {
@@ -186,7 +186,7 @@ impl Ranking {
                 gains,
                 derivatives,
                 scratch: pairwise,
-                workers,
+                thread_pool,
             }),
             Form::Listwise(numbers) => {
                 let noise = |row: u32| 1.0 - key.fraction(numbers[row as usize]);

@@ -75,10 +75,10 @@ impl RiskSets {
             }
             Ok(())
         })?;
-        let by_time = sort_in_bands(parts, shard.workers)?.concat();
+        let by_time = sort_in_bands(parts, shard.thread_pool)?.concat();
         let events = ties(&by_time).filter_map(|tie| tie.iter().find(|it| fails(it.index())));
         let events = shard.member.collective.share(Vec::from_iter(events.copied()))?;
-        let mut event_times = sort_in_bands(events, shard.workers)?.concat();
+        let mut event_times = sort_in_bands(events, shard.thread_pool)?.concat();
         event_times.dedup_by_key(|event| event.key);
         ensure!(
             !event_times.is_empty(),
@@ -129,14 +129,14 @@ impl RiskSets {
         ));
         derivatives.resize(own.len(), (0.0, 0.0));
         let spans = self.spans().zip(own.chunks(ROWS_PER_TASK));
-        shard.workers.map(
+        shard.thread_pool.map(
             spans.zip(derivatives.chunks_mut(ROWS_PER_TASK)),
             |((subjects, risks), out)| {
                 for ((subject, risk), out) in subjects.iter().zip(risks).zip(out) {
                     let (hazard, curvature) = hazards[subject.set as usize];
                     let unweighted = risk / shard.weight(subject.row as usize).unit;
                     let hessian =
-                        (unweighted * (hazard - risk * curvature)).raised_to(LEAST_HESSIAN);
+                        (unweighted * (hazard - risk * curvature)).clamp_min(LEAST_HESSIAN);
                     *out = (unweighted * hazard - f64::from(subject.fails), hessian);
                 }
             },
@@ -180,7 +180,7 @@ impl RiskSets {
         let (sets, simd) = (self.failures.len(), Simd::best());
         own.resize(self.subjects.len(), 0.0);
         let spans = self.spans().zip(own.chunks_mut(ROWS_PER_TASK));
-        let records = shard.workers.try_map(spans, |(subjects, logarithms)| {
+        let records = shard.thread_pool.try_map(spans, |(subjects, logarithms)| {
             for (logarithm, subject) in logarithms.iter_mut().zip(subjects) {
                 *logarithm = margins[subject.row as usize] + subject.log_unit;
             }
@@ -194,7 +194,7 @@ impl RiskSets {
         }
 
         let spans = self.spans().zip(own.chunks_mut(ROWS_PER_TASK));
-        let parts = shard.workers.map(spans, |(subjects, risks)| {
+        let parts = shard.thread_pool.map(spans, |(subjects, risks)| {
             risks.iter_mut().zip(subjects).for_each(|(risk, it)| *risk -= peaks[it.set as usize]);
             simd.run(Exponentiate(risks));
             let first = subjects[subjects.len() - 1].set;

@@ -31,7 +31,7 @@ pub(crate) fn median_significance(
         kept
     };
     let square = match top_share {
-        None => curve.steps().map(|step| squared(keep(step, 1.0))).fold(0.0, Real::raised_to),
+        None => curve.steps().map(|step| squared(keep(step, 1.0))).fold(0.0, Real::clamp_min),
         Some(share) => {
             let steps = curve.steps().zip(parts_kept(share, scores, shard)?);
             squared(steps.fold(Sides::default(), |_, (step, part)| keep(step, part)))
@@ -47,7 +47,7 @@ pub(crate) fn median_significance(
 
 fn squared(kept: Sides<f64>) -> f64 {
     let (signal, background) = (kept.positive, kept.negative + EXTRA_BACKGROUND);
-    (2.0 * ((signal + background) * ln_1p(signal / background) - signal)).raised_to(0.0)
+    (2.0 * ((signal + background) * ln_1p(signal / background) - signal)).clamp_min(0.0)
 }
 
 /// How much of each step lies above the cut. It counts rows, not weights, and keeps at least one.

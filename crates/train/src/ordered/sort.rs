@@ -1,7 +1,7 @@
 //! Sorting by distribution: entries are dealt to about as many buckets as there are entries, which
 //! leaves little to compare.
 
-use boskage_runtime::{PerWorker, Result, Workers};
+use boskage_runtime::{PerThread, Result, ThreadPool};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -69,7 +69,10 @@ impl Sorter {
 }
 
 /// The entries of all `parts` by rising key, cut into bands that divide no tie. No key is NaN.
-pub(super) fn sort_in_bands(parts: Vec<Vec<Entry>>, workers: &Workers) -> Result<Vec<Vec<Entry>>> {
+pub(super) fn sort_in_bands(
+    parts: Vec<Vec<Entry>>,
+    thread_pool: &ThreadPool,
+) -> Result<Vec<Vec<Entry>>> {
     /// A band of this many is sorted within the cache, and its keys lie about evenly.
     const BAND: usize = 1 << 13;
     const MOST_BANDS: usize = 1 << 10;
@@ -80,14 +83,14 @@ pub(super) fn sort_in_bands(parts: Vec<Vec<Entry>>, workers: &Workers) -> Result
     sample.sort_unstable_by(f64::total_cmp);
     let bounds = Vec::from_iter(sample.into_iter().step_by(SAMPLES_PER_BAND).skip(1));
 
-    let dealt = workers.map(parts, |part| {
+    let dealt = thread_pool.map(parts, |part| {
         let mut bands = Buckets::default();
         bands.deal(&part, bounds.len() + 1, |key| bounds.partition_point(|&bound| bound <= key));
         bands
     })?;
-    let sorters = PerWorker::<Sorter>::new(workers);
-    workers.map(0..=bounds.len(), |band| {
-        sorters.mine().sort(dealt.iter().flat_map(|part| part.bucket(band)).copied()).to_vec()
+    let sorters = PerThread::<Sorter>::new(thread_pool);
+    thread_pool.map(0..=bounds.len(), |band| {
+        sorters.local().sort(dealt.iter().flat_map(|part| part.bucket(band)).copied()).to_vec()
     })
 }
 
@@ -126,13 +129,13 @@ impl Buckets {
 
 #[cfg(test)]
 mod tests {
-    use boskage_math::Key;
+    use boskage_math::RandomKey;
 
     use super::*;
 
     #[test]
     fn the_sort_equals_the_plain_one() {
-        let key = Key::new(5);
+        let key = RandomKey::new(5);
         let odd = [0.0, -0.0, 5e-324, f64::MAX, f64::MIN, f64::INFINITY, f64::NEG_INFINITY];
         let shapes: [&dyn Fn(u64) -> f64; 5] = [
             &|n| key.fraction(n) - 0.5,
@@ -145,7 +148,7 @@ mod tests {
             let mut entries =
                 Vec::from_iter((0..count).map(|n| Entry::of_index(shape(n as u64), n)));
             let parts = entries.chunks(9_000).map(<[_]>::to_vec).collect();
-            let bands = sort_in_bands(parts, &Workers::new(3)).unwrap();
+            let bands = sort_in_bands(parts, &ThreadPool::new(3)).unwrap();
             entries.sort_by(|a, b| a.key.partial_cmp(&b.key).unwrap());
             assert!(bands.iter().flat_map(|band| ties(band)).eq(ties(&entries)));
         }

@@ -3,7 +3,7 @@
 
 use boskage_data::{ColumnKey, Levels, UnknownCategory};
 use boskage_model::Value;
-use boskage_runtime::{Result, Workers};
+use boskage_runtime::{Result, ThreadPool};
 
 use super::domain::*;
 use super::{
@@ -241,7 +241,7 @@ parameters! {
     device(Device): Option<Device> = None, Optional(Devices), Run, ["device_type"];
     /// The number of threads. With 0 or -1, it is as many as the process may use and the table
     /// repays.
-    n_jobs(usize): usize = 0, Limit(1..=Workers::MOST_REQUESTED), Run,
+    n_jobs(usize): usize = 0, Limit(1..=ThreadPool::MAX_THREADS), Run,
         ["nthread", "num_threads"];
     /// With 0 or -1, no progress and no notes are shown. The Rust library never prints.
     verbose(i32): i32 = 1, Integers(-1..=9), Run, ["verbosity"];

@@ -7,8 +7,8 @@ mod trials;
 use std::sync::Arc;
 
 use boskage_data::{Features, Schema};
-use boskage_model::{Link, Model, Request, is_summable};
-use boskage_runtime::{Result, Workers, ensure};
+use boskage_model::{Link, Model, PredictRequest, is_summable};
+use boskage_runtime::{Result, ThreadPool, ensure};
 
 pub use self::inputs::{Inputs, Start};
 pub(crate) use self::parts::share_of;
@@ -45,7 +45,7 @@ pub struct Problem<'a> {
     pub targets: Targets,
     pub trials: Vec<Trial>,
     pub member: Member,
-    pub workers: Arc<Workers>,
+    pub thread_pool: Arc<ThreadPool>,
     /// Each feature's monotone constraint.
     pub(crate) signs: Vec<i8>,
     /// Whether each feature may have a slope.
@@ -65,7 +65,7 @@ impl<'a> Problem<'a> {
         inputs: &Inputs<'_, 'a>,
         fold: Option<&Fold>,
         member: Member,
-        workers: Arc<Workers>,
+        thread_pool: Arc<ThreadPool>,
     ) -> Result<Self> {
         let (data, collective) = (inputs.data, &*member.collective);
         let rows = data.table.rows();
@@ -113,8 +113,8 @@ impl<'a> Problem<'a> {
             Start::Refit(model) => Arc::new(Binning::of_model(model, &data.table)?),
             _ => {
                 let (rarity, rows) = (Rarity::new(&settings), (&data.table, data.weights()));
-                let binning = data.binning(recipe, &member, &workers)?;
-                binning.without_rare_levels(rarity, base, rows, collective, &workers)?
+                let binning = data.binning(recipe, &member, &thread_pool)?;
+                binning.without_rare_levels(rarity, base, rows, collective, &thread_pool)?
             }
         };
         let signs = constraints::monotone_signs(&settings, &binning.schema)
@@ -125,7 +125,7 @@ impl<'a> Problem<'a> {
             sloped: constraints::sloped(&settings, &binning.schema)
                 .map_err(|error| error.about_parameter("linear_features"))?,
             metrics: choose_metrics(&settings, &task, inputs)?,
-            targets: Targets::new(data, &task, &workers)?,
+            targets: Targets::new(data, &task, &thread_pool)?,
             target_names: inputs
                 .start
                 .model()
@@ -142,7 +142,7 @@ impl<'a> Problem<'a> {
             task,
             binning,
             member,
-            workers,
+            thread_pool,
             signs,
             offset_features,
         };
@@ -166,14 +166,14 @@ impl<'a> Problem<'a> {
     fn add_table(&mut self, data: &Dataset<'a>, features: Features<'a>) -> Result<usize> {
         let offsets = match (&data.offsets_for(self.outputs()), &self.offset_features[..]) {
             (None, []) => None,
-            (None, columns) => Some(Arc::new(Request::read_offsets(&features, columns)?)),
+            (None, columns) => Some(Arc::new(PredictRequest::read_offsets(&features, columns)?)),
             (Some(offsets), columns) => {
                 ensure!(
                     columns.is_empty(),
                     Data,
                     "offset_column names the offsets; give no others"
                 );
-                Request::check_offsets(offsets, features.rows(), self.outputs())?;
+                PredictRequest::check_offsets(offsets, features.rows(), self.outputs())?;
                 Some(Arc::clone(offsets))
             }
         };
@@ -272,13 +272,14 @@ impl<'a> Problem<'a> {
             offsets: self.training().offsets.as_deref().map(Vec::as_slice),
             outputs: self.outputs(),
             output: 0,
-            workers: &self.workers,
+            thread_pool: &self.thread_pool,
             collective: &*self.member.collective,
         }
     }
 
     pub(crate) fn measures(&self) -> Measures<'_> {
-        let Self { custom_metrics: custom, metrics, task, settings, member, workers, .. } = self;
-        Measures { custom, metrics, task, settings, member, workers }
+        let Self { custom_metrics: custom, metrics, task, settings, member, thread_pool, .. } =
+            self;
+        Measures { custom, metrics, task, settings, member, thread_pool }
     }
 }

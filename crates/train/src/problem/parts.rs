@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use boskage_runtime::Workers;
+use boskage_runtime::ThreadPool;
 
 use super::trials::Trial;
 use super::{Problem, Rows};
@@ -42,7 +42,7 @@ impl<'a> Problem<'a> {
             targets: self.targets.window(rows),
             trials: self.trials.iter().map(trial).collect(),
             member: Member { collective, row_numbers },
-            workers: Arc::new(Workers::new(self.workers.count() / size)),
+            thread_pool: Arc::new(ThreadPool::new(self.thread_pool.count() / size)),
             signs: self.signs.clone(),
             sloped: self.sloped.clone(),
             offset_features: self.offset_features.clone(),

@@ -102,7 +102,7 @@ impl<'a> Problem<'a> {
              or use validation_fraction"
         );
         set.check_target_names(&self.target_names)?;
-        let targets = Targets::new(set, &self.task, &self.workers)?;
+        let targets = Targets::new(set, &self.task, &self.thread_pool)?;
         let features = self.binning.schema.align(&set.table, self.settings.unknown_category)?;
         Ok((self.add_table(set, features)?, targets))
     }

@@ -8,7 +8,7 @@ mod circle;
 use std::sync::Arc;
 
 use boskage_math::ExactSum;
-use boskage_model::Forest;
+use boskage_model::FlatEnsemble;
 use boskage_runtime::{ErrorKind, Result, ensure};
 
 use self::circle::Circle;
@@ -168,7 +168,7 @@ impl Backend for Spread<'_> {
         self.agreed(|part| part.add_leaves(drafts))
     }
 
-    fn add_trees(&mut self, table: usize, trees: &Forest) -> Result<()> {
+    fn add_trees(&mut self, table: usize, trees: &FlatEnsemble) -> Result<()> {
         self.agreed(|part| part.add_trees(table, trees))
     }
 

@@ -1,6 +1,6 @@
 //! Survival times, as a lower and an upper bound for each row.
 
-use boskage_runtime::{Result, Workers, ensure};
+use boskage_runtime::{Result, ThreadPool, ensure};
 
 use super::{missing, numbers};
 use crate::{Dataset, Objective};
@@ -10,9 +10,9 @@ use crate::{Dataset, Objective};
 pub(super) fn read(
     data: &Dataset<'_>,
     objective: Objective,
-    workers: &Workers,
+    thread_pool: &ThreadPool,
 ) -> Result<Vec<f64>> {
-    let (mut bounds, rows) = (numbers(data, workers)?, data.table.rows());
+    let (mut bounds, rows) = (numbers(data, thread_pool)?, data.table.rows());
     if !data.has_bounds {
         bounds.extend_from_within(..);
         for row in (0..rows).filter(|&row| data.counts(row)) {

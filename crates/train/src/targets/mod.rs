@@ -6,7 +6,7 @@ mod classes;
 use std::ops::Range;
 use std::sync::Arc;
 
-use boskage_runtime::{Error, Result, Workers, bail, ensure, error, zeroed_in_huge_pages};
+use boskage_runtime::{Error, Result, ThreadPool, bail, ensure, error, zeroed_in_huge_pages};
 
 pub(crate) use classes::{MAX_CLASSES, doubt_classes, find_classes, weigh_classes};
 
@@ -36,7 +36,7 @@ enum Shape {
 }
 
 impl Targets {
-    pub(crate) fn new(data: &Dataset<'_>, task: &Task, workers: &Workers) -> Result<Self> {
+    pub(crate) fn new(data: &Dataset<'_>, task: &Task, thread_pool: &ThreadPool) -> Result<Self> {
         let (rows, objective, columns) = (data.table.rows(), task.objective, data.label_columns());
         ensure!(
             !data.has_bounds || task.family == Family::Survival || task.losses[0] == Loss::Given,
@@ -50,11 +50,11 @@ impl Targets {
         );
         let (mut values, mut shape) = match &task.classes {
             _ if data.has_bounds || task.family == Family::Survival => {
-                (bounds::read(data, objective, workers)?, Shape::Bounds)
+                (bounds::read(data, objective, thread_pool)?, Shape::Bounds)
             }
             Some(classes) => (classes::positions(data, classes)?, Shape::Shared),
             None => (
-                numbers(data, workers)?,
+                numbers(data, thread_pool)?,
                 if columns > 1 { Shape::PerOutput } else { Shape::Shared },
             ),
         };
@@ -154,7 +154,7 @@ impl Targets {
 }
 
 /// The label columns as numbers. Rows of weight 0 get 0.
-fn numbers(data: &Dataset<'_>, workers: &Workers) -> Result<Vec<f64>> {
+fn numbers(data: &Dataset<'_>, thread_pool: &ThreadPool) -> Result<Vec<f64>> {
     const ROWS_IN_TASK: usize = 1 << 18;
     let rows = data.table.rows();
     let mut values = zeroed_in_huge_pages(rows * data.labels.len());
@@ -163,7 +163,7 @@ fn numbers(data: &Dataset<'_>, workers: &Workers) -> Result<Vec<f64>> {
         let parts = (0..).step_by(ROWS_IN_TASK).zip(values.chunks_mut(ROWS_IN_TASK));
         parts.map(move |part| (column, part))
     });
-    workers.try_map(parts, |(column, (first, values))| {
+    thread_pool.try_map(parts, |(column, (first, values))| {
         column.read_numbers(first, values).map_err(|error| error.within("label"))?;
         let weights = values.iter_mut().zip(data.weights().map_or(&[][..], |all| &all[first..]));
         weights.filter(|(_, weight)| **weight == 0.0).for_each(|(value, _)| *value = 0.0);

@@ -2,19 +2,19 @@
 
 use std::ops::Range;
 
-use boskage_data::{Features, Reader};
-use boskage_math::{Kernel, Lanes, Simd, Words};
-use boskage_runtime::spans;
+use boskage_data::{FeatureReader, Features};
+use boskage_math::{Kernel, Lanes, Simd, U32Lanes};
+use boskage_runtime::chunk_ranges;
 
 use super::feature_tests::Questions;
 use super::row_set::{Compared, ROWS, RowSet, Values};
-use super::tree_top::MOST_ENDS;
-use super::{Block, Sieve};
+use super::tree_top::MAX_ENDS;
+use super::{BitsetPredictor, Block};
 
 /// So many are read at once, which for a table that lies row after row is a few cache lines of each.
 const COLUMNS_TOGETHER: usize = 64;
 
-impl Sieve {
+impl BitsetPredictor {
     pub(crate) fn over<'s>(&'s self, features: &'s Features<'_>, simd: Simd) -> Sifter<'s> {
         let asked = self.features.iter().copied().zip(&self.questions);
         let (sparse, dense): (Vec<_>, Vec<_>) = asked.partition(|it| features.has_entries(it.0));
@@ -27,9 +27,9 @@ impl Sieve {
     }
 }
 
-/// A [`Sieve`] with a table.
+/// A [`BitsetPredictor`] with a table.
 pub(crate) struct Sifter<'s> {
-    sieve: &'s Sieve,
+    sieve: &'s BitsetPredictor,
     dense: Source<'s>,
     sparse: Source<'s>,
     fits_f32: bool,
@@ -38,7 +38,7 @@ pub(crate) struct Sifter<'s> {
 
 /// Some of the table's features, with the questions for each slot.
 struct Source<'s> {
-    reader: Reader<'s>,
+    reader: FeatureReader<'s>,
     questions: Vec<&'s (Questions, Range<usize>)>,
 }
 
@@ -54,7 +54,7 @@ pub(crate) struct Scratch {
 impl Sifter<'_> {
     /// Answers every question for up to [`ROWS`] rows.
     pub(crate) fn read<'b>(&'b self, rows: Range<usize>, scratch: &'b mut Scratch) -> Block<'b> {
-        scratch.sets.resize(self.sieve.row_sets() + MOST_ENDS + 1, RowSet::NONE);
+        scratch.sets.resize(self.sieve.row_sets() + MAX_ENDS + 1, RowSet::NONE);
         let (answers, past) = scratch.sets.split_last_chunk_mut().expect("it was just resized");
         match self.fits_f32 {
             true => self.simd.run(Answer(self, rows, &mut scratch.singles, answers)),
@@ -64,7 +64,7 @@ impl Sifter<'_> {
     }
 
     #[inline(always)]
-    fn answer_dense<W: Words, F: Compared>(
+    fn answer_dense<W: U32Lanes, F: Compared>(
         &self,
         rows: Range<usize>,
         columns: &mut Vec<Values<F>>,
@@ -72,7 +72,7 @@ impl Sifter<'_> {
     ) {
         let Source { reader, questions } = &self.dense;
         columns.resize(COLUMNS_TOGETHER.min(reader.width()), Values([F::default(); ROWS]));
-        for slots in spans(0..reader.width(), COLUMNS_TOGETHER) {
+        for slots in chunk_ranges(0..reader.width(), COLUMNS_TOGETHER) {
             reader.read_slots::<F>(
                 slots.clone(),
                 rows.clone(),
@@ -87,7 +87,7 @@ impl Sifter<'_> {
 
     /// Takes time for the entries and the questions, not for the cells.
     #[inline(always)]
-    fn answer_sparse<W: Words>(&self, rows: Range<usize>, answers: &mut [RowSet]) {
+    fn answer_sparse<W: U32Lanes>(&self, rows: Range<usize>, answers: &mut [RowSet]) {
         let Source { reader, questions } = &self.sparse;
         let thresholds_of = |slot: usize| match questions[slot] {
             (Questions::Thresholds(thresholds), sets) => (thresholds, sets.clone()),
@@ -115,7 +115,7 @@ impl<F: Compared> Kernel for Answer<'_, F> {
     #[inline(always)]
     fn run<V: Lanes>(self) {
         let Self(sifter, rows, columns, answers) = self;
-        sifter.answer_dense::<V::Words, F>(rows.clone(), columns, answers);
-        sifter.answer_sparse::<V::Words>(rows, answers);
+        sifter.answer_dense::<V::U32, F>(rows.clone(), columns, answers);
+        sifter.answer_sparse::<V::U32>(rows, answers);
     }
 }

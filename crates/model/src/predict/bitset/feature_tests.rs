@@ -3,16 +3,16 @@
 //! Many tests are answered at once: each row is dropped on a *pile* by its value, and an answer is a
 //! union of piles.
 
-use boskage_math::{SearchTree, Words, to_order_key};
+use boskage_math::{SearchTree, U32Lanes, to_order_key};
 
 use super::row_set::{Compared, RowSet, Values};
 use super::threshold_groups::Groups;
-use crate::{Side, Split, Test};
+use crate::{Side, Split, SplitTest};
 
 /// Up to this many thresholds are compared one by one.
 const FEW: usize = 24;
 /// Up to this many are compared in groups, where those can be had. Otherwise rows are piled.
-const MOST_GROUPED: usize = 600;
+const MAX_GROUPED: usize = 600;
 
 pub(super) enum Questions {
     Thresholds(Thresholds),
@@ -44,8 +44,8 @@ impl Questions {
         let (mut thresholds, mut sets) = (Vec::new(), Vec::new());
         for split in splits {
             match &split.test {
-                Test::AtMost(threshold) => thresholds.push((threshold + 0.0, split.missing)),
-                Test::OneOf(codes) => sets.push((codes[..].into(), split.missing)),
+                SplitTest::AtMost(threshold) => thresholds.push((threshold + 0.0, split.missing)),
+                SplitTest::OneOf(codes) => sets.push((codes[..].into(), split.missing)),
             }
         }
         match sets.is_empty() {
@@ -64,10 +64,10 @@ impl Questions {
     /// Which of the row sets holds the answer for one of the splits.
     pub(super) fn place_of(&self, split: &Split) -> usize {
         match (self, &split.test) {
-            (Self::Thresholds(it), &Test::AtMost(threshold)) => {
+            (Self::Thresholds(it), &SplitTest::AtMost(threshold)) => {
                 1 + it.tests.partition_point(|&test| test < (threshold, split.missing))
             }
-            (Self::Sets(it), Test::OneOf(codes)) => it
+            (Self::Sets(it), SplitTest::OneOf(codes)) => it
                 .tests
                 .partition_point(|(other, side)| (&other[..], *side) < (codes, split.missing)),
             _ => unreachable!("a model's tests fit its columns"),
@@ -75,7 +75,7 @@ impl Questions {
     }
 
     #[inline(always)]
-    pub(super) fn answer<W: Words, F: Compared>(&self, values: &Values<F>, sets: &mut [RowSet]) {
+    pub(super) fn answer<W: U32Lanes, F: Compared>(&self, values: &Values<F>, sets: &mut [RowSet]) {
         match self {
             Self::Thresholds(it) => it.answer::<W, F>(values, sets),
             Self::Sets(it) => it.answer::<W, F>(values, sets),
@@ -92,9 +92,9 @@ impl Thresholds {
     }
 
     #[inline(always)]
-    fn answer<W: Words, F: Compared>(&self, values: &Values<F>, sets: &mut [RowSet]) {
+    fn answer<W: U32Lanes, F: Compared>(&self, values: &Values<F>, sets: &mut [RowSet]) {
         let count = self.tests.len();
-        let singles = F::as_singles(values).filter(|_| W::HAS_PERMUTES && count <= MOST_GROUPED);
+        let singles = F::as_singles(values).filter(|_| W::HAS_PERMUTES && count <= MAX_GROUPED);
         if count > FEW && singles.is_none() {
             self.pile_up(values, sets);
             return self.unite::<W>(sets);
@@ -120,7 +120,12 @@ impl Thresholds {
 
     /// Does nothing for a threshold that is only padding.
     #[inline(always)]
-    fn record<W: Words>(&self, threshold: usize, [beyond, missing]: [W; 2], sets: &mut [RowSet]) {
+    fn record<W: U32Lanes>(
+        &self,
+        threshold: usize,
+        [beyond, missing]: [W; 2],
+        sets: &mut [RowSet],
+    ) {
         if let Some(&(_, side)) = self.tests.get(threshold) {
             sets[1 + threshold].store(beyond ^ going(Side::Left, missing, side));
         }
@@ -140,7 +145,7 @@ impl Thresholds {
 
     /// Answers, once the rows that a sparse matrix has entries for are on their piles.
     #[inline(always)]
-    pub(super) fn answer_sparse<W: Words>(&self, absent: f64, piles: &mut [RowSet]) {
+    pub(super) fn answer_sparse<W: U32Lanes>(&self, absent: f64, piles: &mut [RowSet]) {
         let mut piled = RowSet::NONE.load::<W>();
         for pile in &*piles {
             piled = piled | pile.load();
@@ -151,7 +156,7 @@ impl Thresholds {
     }
 
     #[inline(always)]
-    fn unite<W: Words>(&self, piles: &mut [RowSet]) {
+    fn unite<W: U32Lanes>(&self, piles: &mut [RowSet]) {
         let (missing, mut above) = (piles[self.tests.len() + 1].load(), RowSet::NONE.load::<W>());
         for (&(_, side), pile) in self.tests.iter().zip(&mut piles[1..]).rev() {
             above = above | pile.load();
@@ -179,7 +184,7 @@ impl Sets {
     }
 
     #[inline(always)]
-    fn answer<W: Words, F: Compared>(&self, codes: &Values<F>, sets: &mut [RowSet]) {
+    fn answer<W: U32Lanes, F: Compared>(&self, codes: &Values<F>, sets: &mut [RowSet]) {
         let (answers, piles) = sets.split_at_mut(self.tests.len());
         piles.fill(RowSet::NONE);
         for (row, code) in codes.0.iter().map(|&code| code.into()).enumerate() {
@@ -202,6 +207,6 @@ impl Sets {
 
 /// The `rows`, which go to `side`, if that is the `wanted` one; otherwise none.
 #[inline(always)]
-fn going<W: Words>(wanted: Side, rows: W, side: Side) -> W {
+fn going<W: U32Lanes>(wanted: Side, rows: W, side: Side) -> W {
     rows & W::new([if side == wanted { u32::MAX } else { 0 }; 16])
 }

@@ -4,7 +4,7 @@
 //! a split costs a load and one operation, and stores nothing. A twig that is not full is padded with
 //! splits whose sides both lead to one leaf, which pays only where most of them are nearly full.
 
-use boskage_math::Words;
+use boskage_math::U32Lanes;
 
 use super::row_set::RowSet;
 
@@ -12,13 +12,13 @@ use super::row_set::RowSet;
 pub(super) const DEPTHS: [usize; 4] = [0, 2, 3, 4];
 const DEEPEST: usize = 4;
 
-pub(super) struct Twigs {
+pub(super) struct FullSubtrees {
     pub depth: usize,
     /// For each twig, the boundary before it, and then its splits' answers level after level.
     entries: Vec<u32>,
 }
 
-impl Twigs {
+impl FullSubtrees {
     pub(super) fn new(depth: usize) -> Self {
         Self { depth, entries: Vec::new() }
     }
@@ -45,7 +45,12 @@ impl Twigs {
 
     /// Fills the lowest `bits` with the number of each row's tip. `past` has the crown's boundaries.
     #[inline(always)]
-    pub(super) fn sift<W: Words>(&self, answers: &[RowSet], past: &[RowSet], bits: &mut [RowSet]) {
+    pub(super) fn sift<W: U32Lanes>(
+        &self,
+        answers: &[RowSet],
+        past: &[RowSet],
+        bits: &mut [RowSet],
+    ) {
         match self.depth {
             0 => {}
             2 => self.sift_levels::<W, 2>(answers, past, bits),
@@ -55,7 +60,7 @@ impl Twigs {
     }
 
     #[inline(always)]
-    fn sift_levels<W: Words, const DEPTH: usize>(
+    fn sift_levels<W: U32Lanes, const DEPTH: usize>(
         &self,
         answers: &[RowSet],
         past: &[RowSet],
@@ -94,24 +99,24 @@ struct Twig<'t> {
 
 impl Twig<'_> {
     #[inline(always)]
-    fn answer<W: Words>(self, at: usize) -> W {
+    fn answer<W: U32Lanes>(self, at: usize) -> W {
         self.answers[self.entries[at] as usize].load()
     }
 
     /// The answer of whichever split from `first` on a row's last turn has led it to.
     #[inline(always)]
-    fn of_two<W: Words>(self, turn: W, first: usize) -> W {
+    fn of_two<W: U32Lanes>(self, turn: W, first: usize) -> W {
         pick(turn, self.answer(first), self.answer(first + 1))
     }
 
     /// The same for its last two turns.
     #[inline(always)]
-    fn of_four<W: Words>(self, [earlier, later]: [W; 2], first: usize) -> W {
+    fn of_four<W: U32Lanes>(self, [earlier, later]: [W; 2], first: usize) -> W {
         pick(earlier, self.of_two(later, first), self.of_two(later, first + 2))
     }
 }
 
 #[inline(always)]
-fn pick<W: Words>(goes_right: W, left: W, right: W) -> W {
+fn pick<W: U32Lanes>(goes_right: W, left: W, right: W) -> W {
     left ^ goes_right & (left ^ right)
 }

@@ -2,7 +2,7 @@
 //!
 //! Each distinct test of the model is first answered for the whole block, as the set of rows that go
 //! right. A split then costs one vector instruction for all of them. Only rows that pass below a
-//! tree's [`Crown`] are walked on one by one.
+//! tree's [`TreeTop`] are walked on one by one.
 
 mod block_reader;
 mod exit_indices;
@@ -21,15 +21,15 @@ use self::exit_indices::RowNumbers;
 use self::feature_tests::Questions;
 pub(crate) use self::row_set::ROWS;
 use self::row_set::RowSet;
-use self::tree_top::{Boundaries, Crown, MOST_ENDS};
-use crate::{Forest, Split, Tree};
+use self::tree_top::{Boundaries, MAX_ENDS, TreeTop};
+use crate::{FlatEnsemble, Split, Tree};
 
-pub(crate) struct Sieve {
+pub(crate) struct BitsetPredictor {
     /// Those that any crown tests, in rising order.
     features: Vec<usize>,
     /// For each of those, with its place among the row sets.
     questions: Vec<(Questions, Range<usize>)>,
-    crowns: Vec<(Crown, Ends)>,
+    crowns: Vec<(TreeTop, Ends)>,
     /// They are padded, so that any byte is a valid index into any crown's.
     values: Vec<f64>,
 }
@@ -45,9 +45,9 @@ enum Ends {
     Deep,
 }
 
-impl Sieve {
+impl BitsetPredictor {
     pub(crate) fn new(trees: &[Tree]) -> Self {
-        let chosen = Vec::from_iter(trees.iter().map(Crown::splits_of));
+        let chosen = Vec::from_iter(trees.iter().map(TreeTop::splits_of));
         let mut splits = Vec::from_iter(chosen.iter().flatten().map(|it| (it.1.feature, it.1)));
         splits.sort_unstable_by_key(|it| it.0);
         let (mut features, mut questions, mut end) = (Vec::new(), Vec::new(), 0);
@@ -63,9 +63,9 @@ impl Sieve {
         };
         let (mut crowns, mut values) = (Vec::new(), Vec::new());
         for (tree, splits) in trees.iter().zip(&chosen) {
-            let crown = Crown::new(splits, answer_of);
+            let crown = TreeTop::new(splits, answer_of);
             let ends = match tree.linears().next() {
-                _ if tree.leaves() > MOST_ENDS => Ends::Deep,
+                _ if tree.leaves() > MAX_ENDS => Ends::Deep,
                 Some(_) => Ends::Linear,
                 None => Ends::Constant(values.len()),
             };
@@ -95,7 +95,7 @@ impl Sieve {
 
 /// Rows whose questions have been answered.
 pub(crate) struct Block<'b> {
-    sieve: &'b Sieve,
+    sieve: &'b BitsetPredictor,
     answers: &'b [RowSet],
     past: &'b mut Boundaries,
     simd: Simd,
@@ -103,10 +103,10 @@ pub(crate) struct Block<'b> {
 
 impl Block<'_> {
     /// Adds a tree to the `margins` of `rows` rows, which lie output after output. The `cells` are
-    /// the forest's, if the sieve [needs](Sieve::needs_cells) them.
+    /// the forest's, if the sieve [needs](BitsetPredictor::needs_cells) them.
     pub(crate) fn add(
         &mut self,
-        (forest, tree): (&Forest, usize),
+        (forest, tree): (&FlatEnsemble, usize),
         (cells, rows): (&[f64], usize),
         margins: &mut [[f64; ROWS]],
     ) {
@@ -133,7 +133,7 @@ impl Block<'_> {
     /// The forest's node where each of `rows` rows ends in a tree.
     pub(crate) fn leaves(
         &mut self,
-        (forest, tree): (&Forest, usize),
+        (forest, tree): (&FlatEnsemble, usize),
         (cells, rows): (&[f64], usize),
     ) -> [u32; ROWS] {
         let ((crown, ends), root) = (&self.sieve.crowns[tree], forest.trees()[tree].root);
@@ -145,18 +145,18 @@ impl Block<'_> {
         nodes
     }
 
-    fn sift(&mut self, crown: &Crown) -> RowNumbers {
+    fn sift(&mut self, crown: &TreeTop) -> RowNumbers {
         self.simd.run(Sift(crown, self.answers, self.past))
     }
 }
 
-struct Sift<'k>(&'k Crown, &'k [RowSet], &'k mut Boundaries);
+struct Sift<'k>(&'k TreeTop, &'k [RowSet], &'k mut Boundaries);
 
 impl Kernel for Sift<'_> {
     type Output = RowNumbers;
 
     #[inline(always)]
     fn run<V: Lanes>(self) -> RowNumbers {
-        self.0.sift::<V::Words>(self.1, self.2)
+        self.0.sift::<V::U32>(self.1, self.2)
     }
 }

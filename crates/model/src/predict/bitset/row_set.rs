@@ -1,7 +1,7 @@
 //! Sets of the rows of a block, with one bit for each.
 
 use boskage_data::Float;
-use boskage_math::Words;
+use boskage_math::U32Lanes;
 use bytemuck::{Pod, Zeroable};
 
 /// The rows in a block.
@@ -18,12 +18,12 @@ impl RowSet {
     pub(super) const ALL: Self = Self([u32::MAX; WORDS]);
 
     #[inline(always)]
-    pub(super) fn load<W: Words>(&self) -> W {
+    pub(super) fn load<W: U32Lanes>(&self) -> W {
         W::new(self.0)
     }
 
     #[inline(always)]
-    pub(super) fn store<W: Words>(&mut self, words: W) {
+    pub(super) fn store<W: U32Lanes>(&mut self, words: W) {
         self.0 = words.to_array();
     }
 
@@ -43,7 +43,7 @@ unsafe impl<F: Pod> Pod for Values<F> {}
 
 /// A type in which values are compared.
 pub(super) trait Compared: Float + Pod {
-    fn mark<W: Words>(words: W, bits: u32, values: &[Self; WORDS], limit: Self) -> W;
+    fn mark<W: U32Lanes>(words: W, bits: u32, values: &[Self; WORDS], limit: Self) -> W;
 
     fn as_singles(_: &Values<Self>) -> Option<&Values<f32>> {
         None
@@ -52,7 +52,7 @@ pub(super) trait Compared: Float + Pod {
 
 impl Compared for f32 {
     #[inline(always)]
-    fn mark<W: Words>(words: W, bits: u32, values: &[f32; WORDS], limit: f32) -> W {
+    fn mark<W: U32Lanes>(words: W, bits: u32, values: &[f32; WORDS], limit: f32) -> W {
         words.mark_singles(bits, values, [limit; WORDS])
     }
 
@@ -64,7 +64,7 @@ impl Compared for f32 {
 
 impl Compared for f64 {
     #[inline(always)]
-    fn mark<W: Words>(words: W, bits: u32, values: &[f64; WORDS], limit: f64) -> W {
+    fn mark<W: U32Lanes>(words: W, bits: u32, values: &[f64; WORDS], limit: f64) -> W {
         words.mark_doubles(bits, values, limit)
     }
 }
@@ -72,7 +72,7 @@ impl Compared for f64 {
 impl<F: Compared> Values<F> {
     /// For each of the `limits`, the rows that are above it or missing.
     #[inline(always)]
-    pub(super) fn beyond<W: Words, const N: usize>(&self, limits: [f64; N]) -> [W; N] {
+    pub(super) fn beyond<W: U32Lanes, const N: usize>(&self, limits: [f64; N]) -> [W; N] {
         let (mut sets, limits) = ([RowSet::NONE.load::<W>(); N], limits.map(F::at_most));
         for (bit, values) in self.0.as_chunks().0.iter().enumerate() {
             for (set, &limit) in sets.iter_mut().zip(&limits) {

@@ -6,7 +6,7 @@
 use std::array::from_fn;
 
 use boskage_data::Float;
-use boskage_math::Words;
+use boskage_math::U32Lanes;
 
 use super::row_set::{ROWS, RowSet, Values};
 
@@ -33,7 +33,11 @@ impl Groups {
     /// Calls `found(t, rows)` with the rows that are above threshold `t` or missing, for every
     /// threshold and for the padding.
     #[inline(always)]
-    pub(super) fn compare<W: Words>(&self, values: &Values<f32>, mut found: impl FnMut(usize, W)) {
+    pub(super) fn compare<W: U32Lanes>(
+        &self,
+        values: &Values<f32>,
+        mut found: impl FnMut(usize, W),
+    ) {
         let Some(lasts) = self.limits.last() else { return };
         let (vectors, none) = (values.0.as_chunks().0, RowSet::NONE.load::<W>());
         let mut groups = [none; ROWS / 16];

@@ -4,25 +4,25 @@
 //! boundary* `m`. Each split owns the boundary between its two sides. A row is past it if it is past
 //! the split's whole subtree, or has got as far as that subtree and goes right. So a split is one
 //! operation on three sets, whatever the tree's shape. Where the tree is bushy, those ends are
-//! [`Twigs`], which go on more cheaply.
+//! [`FullSubtrees`], which go on more cheaply.
 
 use std::collections::BinaryHeap;
 
-use boskage_math::{Words, to_order_key};
+use boskage_math::{U32Lanes, to_order_key};
 
 use super::exit_indices::RowNumbers;
-use super::full_subtrees::{DEPTHS, Twigs};
+use super::full_subtrees::{DEPTHS, FullSubtrees};
 use super::row_set::RowSet;
 use crate::{Split, Tree};
 
 /// Beyond this, a walk through the rest of the tree is quicker.
-pub(super) const MOST_ENDS: usize = 4096;
+pub(super) const MAX_ENDS: usize = 4096;
 
 /// So many boundaries stay in the nearest cache.
 const WINDOW: u16 = 128;
 
 /// The rows that are past each boundary.
-pub(super) type Boundaries = [RowSet; MOST_ENDS + 1];
+pub(super) type Boundaries = [RowSet; MAX_ENDS + 1];
 
 #[derive(Clone, Copy)]
 struct Fork {
@@ -31,23 +31,23 @@ struct Fork {
     boundaries: [u16; 3],
 }
 
-pub(super) struct Crown {
+pub(super) struct TreeTop {
     /// Parents come first, and as long before their children as the cache allows.
     forks: Vec<Fork>,
-    twigs: Twigs,
+    twigs: FullSubtrees,
     /// The tree's node at each end or, with twigs, at each of their tips.
     pub ends: Vec<u32>,
 }
 
-impl Crown {
+impl TreeTop {
     /// The splits that most training rows passed through, with parents first.
     pub(super) fn splits_of(tree: &Tree) -> Vec<(usize, &Split)> {
         let split_at = |node: usize| Some((node, tree.nodes[node].split.as_ref()?));
-        if tree.leaves() <= MOST_ENDS {
+        if tree.leaves() <= MAX_ENDS {
             return (0..tree.nodes.len()).filter_map(split_at).collect();
         }
         let (mut chosen, mut open) = (Vec::new(), BinaryHeap::from([(0, 0)]));
-        while let Some((_, node)) = open.pop().filter(|_| chosen.len() + 1 < MOST_ENDS) {
+        while let Some((_, node)) = open.pop().filter(|_| chosen.len() + 1 < MAX_ENDS) {
             let Some((node, split)) = split_at(node) else { continue };
             chosen.push((node, split));
             open.extend(
@@ -59,7 +59,7 @@ impl Crown {
 
     /// `answer_of` gives the row set that holds the answer for one of the `splits`.
     pub(super) fn new(splits: &[(usize, &Split)], answer_of: impl Fn(&Split) -> usize) -> Self {
-        assert!(splits.len() < MOST_ENDS);
+        assert!(splits.len() < MAX_ENDS);
         let nodes = splits.iter().map(|(_, split)| split.left + 2).max().unwrap_or(1);
         let (mut heights, mut split_at) = (vec![0; nodes], vec![None; nodes]);
         for &(node, split) in splits.iter().rev() {
@@ -74,7 +74,8 @@ impl Crown {
         for &(node, split) in forked.clone().rev() {
             sizes[node] = sizes[split.left] + sizes[split.left + 1];
         }
-        let mut crown = Self { forks: Vec::new(), twigs: Twigs::new(depth), ends: Vec::new() };
+        let mut crown =
+            Self { forks: Vec::new(), twigs: FullSubtrees::new(depth), ends: Vec::new() };
         let mut ends = vec![0; sizes[0].into()];
         for &(node, split) in forked {
             let (start, end) = (starts[node], starts[node] + sizes[node]);
@@ -98,7 +99,11 @@ impl Crown {
 
     /// The end that each row reaches. `past` is scratch space.
     #[inline(always)]
-    pub(super) fn sift<W: Words>(&self, answers: &[RowSet], past: &mut Boundaries) -> RowNumbers {
+    pub(super) fn sift<W: U32Lanes>(
+        &self,
+        answers: &[RowSet],
+        past: &mut Boundaries,
+    ) -> RowNumbers {
         let (ends, depth) = (self.forks.len() + 1, self.twigs.depth);
         (past[0], past[ends]) = (RowSet::ALL, RowSet::NONE);
         for &Fork { answer, boundaries: [before, own, after] } in &self.forks {

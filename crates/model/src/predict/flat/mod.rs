@@ -5,7 +5,7 @@ mod walk;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::{Side, Split, Term, Test, Tree};
+use crate::{LinearTerm, Side, Split, SplitTest, Tree};
 
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
@@ -47,7 +47,7 @@ pub struct FlatLinear {
     terms: u32,
 }
 
-/// A [`Term`] that reads a slot.
+/// A [`LinearTerm`] that reads a slot.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct FlatTerm {
@@ -61,7 +61,7 @@ pub struct FlatTerm {
 /// Walks rely, unchecked, on every root and child being among the nodes, and every slot among the
 /// features or else 0.
 #[derive(Clone, Debug, Default)]
-pub struct Forest {
+pub struct FlatEnsemble {
     trees: Vec<FlatTree>,
     nodes: Vec<FlatNode>,
     pub values: Vec<f64>,
@@ -72,7 +72,7 @@ pub struct Forest {
     features: Vec<usize>,
 }
 
-impl Forest {
+impl FlatEnsemble {
     pub fn new(trees: &[Tree]) -> Self {
         let mut forest = Self { features: Self::features_of(trees), ..Self::default() };
         trees.iter().for_each(|tree| forest.push(tree));
@@ -122,7 +122,7 @@ impl Forest {
             width: tree.width() as u32,
             first_value: self.values.len() as u32,
             depth: tree.depths().pop().unwrap_or(0) as u32,
-            category_splits: tree.splits().filter(|s| matches!(s.test, Test::OneOf(_))).count()
+            category_splits: tree.splits().filter(|s| matches!(s.test, SplitTest::OneOf(_))).count()
                 as u32,
         });
         for node in &tree.nodes {
@@ -145,7 +145,7 @@ impl Forest {
                 node.linear.as_ref().map_or((constant, &[][..]), |it| (it.intercept, &it.terms));
             let (first_term, count) = (self.terms.len() as u32, terms.len() as u32);
             self.linears.push(FlatLinear { intercept, first_term, terms: count });
-            for &Term { feature, slope, centre, lower, upper } in terms {
+            for &LinearTerm { feature, slope, centre, lower, upper } in terms {
                 let slot = self.slot(feature) as u64;
                 self.terms.push(FlatTerm { slope, centre, lower, upper, slot });
             }
@@ -154,11 +154,11 @@ impl Forest {
 
     fn flatten(&mut self, split: &Split, root: usize) -> FlatNode {
         let (test, kind) = match &split.test {
-            Test::AtMost(threshold) => (threshold.to_bits(), 0),
-            Test::OneOf(codes) if codes.iter().all(|&code| code < u64::BITS) => {
+            SplitTest::AtMost(threshold) => (threshold.to_bits(), 0),
+            SplitTest::OneOf(codes) if codes.iter().all(|&code| code < u64::BITS) => {
                 (codes.iter().map(|code| 1 << code).sum(), FlatNode::CATEGORY_BITS)
             }
-            Test::OneOf(codes) => {
+            SplitTest::OneOf(codes) => {
                 let start = self.category_lists.len() as u64;
                 self.category_lists.extend(codes);
                 (start | (codes.len() as u64) << 32, FlatNode::CATEGORY_LIST)

@@ -1,6 +1,6 @@
-//! Takes one row down a [`Forest`]. Several trees go in step, so that their loads overlap.
+//! Takes one row down a [`FlatEnsemble`]. Several trees go in step, so that their loads overlap.
 
-use super::{FlatNode, FlatTree, Forest};
+use super::{FlatEnsemble, FlatNode, FlatTree};
 
 const TREES_IN_STEP: usize = 16;
 /// Up to this depth, asking whether every walk has ended would cost more than it saves.
@@ -9,7 +9,7 @@ const SHALLOW: u32 = 8;
 /// A slot's value, for splits that send a missing one left, and for those that send it right.
 pub(crate) type Pair = [f64; 2];
 
-impl Forest {
+impl FlatEnsemble {
     /// How many pairs a walk needs as scratch space.
     pub(crate) fn pairs(&self) -> usize {
         self.features.len().max(1)

@@ -1,16 +1,16 @@
-//! Takes a block of rows down a [`Forest`]. Several go in step, so that their loads overlap.
+//! Takes a block of rows down a [`FlatEnsemble`]. Several go in step, so that their loads overlap.
 
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use boskage_math::prefetch;
 
-use super::{FlatLinear, FlatNode, FlatTerm, FlatTree, Forest};
-use crate::Term;
+use super::{FlatEnsemble, FlatLinear, FlatNode, FlatTerm, FlatTree};
+use crate::LinearTerm;
 
 const ROWS_IN_STEP: usize = 16;
 
-impl Forest {
+impl FlatEnsemble {
     /// Calls `add(i, output, value)` with all that `trees` add to the margins of `rows` rows, tree
     /// after tree. The `cells` lie as for [`walk`](Self::walk).
     #[inline(always)]
@@ -60,7 +60,7 @@ impl Forest {
     fn linear_at(&self, node: usize, value_in: impl Fn(usize) -> f64) -> f64 {
         let FlatLinear { intercept, first_term, terms } = self.linears[node];
         let add = |sum: f64, &FlatTerm { slope, centre, lower, upper, slot }| {
-            let term = Term { feature: slot as usize, slope, centre, lower, upper };
+            let term = LinearTerm { feature: slot as usize, slope, centre, lower, upper };
             sum + term.at(value_in(term.feature))
         };
         self.terms[first_term as usize..][..terms as usize].iter().fold(intercept, add)

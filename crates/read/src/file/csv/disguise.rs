@@ -7,7 +7,7 @@ use super::time::read_moment;
 
 /// Fewer levels than this do well enough as categories.
 const MANY: usize = 20;
-const MOST_TRIED: usize = 1000;
+const MAX_TRIED: usize = 1000;
 
 /// Whether a cell with this text holds a number, under either decimal mark.
 pub fn is_number(text: &str) -> bool {
@@ -17,9 +17,8 @@ pub fn is_number(text: &str) -> bool {
 /// `"numbers"` or `"dates"`, if that is what nine in ten of many `levels` spell.
 ///
 /// Digits alone may well be codes. They count only where a stray word shows why they became text.
-pub fn disguise(levels: &[Level]) -> Option<&'static str> {
-    let tried =
-        levels.iter().step_by(levels.len().div_ceil(MOST_TRIED).max(1)).chain(levels.last());
+pub fn kind_spelled_by(levels: &[Level]) -> Option<&'static str> {
+    let tried = levels.iter().step_by(levels.len().div_ceil(MAX_TRIED).max(1)).chain(levels.last());
     let texts: Vec<&str> =
         tried.map(|level| level.as_text().map(str::trim)).collect::<Option<_>>()?;
     let are_most = |count: usize| levels.len() >= MANY && 10 * count >= 9 * texts.len();
@@ -38,7 +37,7 @@ mod tests {
 
     fn of(count: usize, spell: fn(usize) -> String, stray: Option<&str>) -> Option<&'static str> {
         let texts = (1..=count).map(spell).chain(stray.map(String::from));
-        disguise(&Vec::from_iter(texts.map(Level::from)))
+        kind_spelled_by(&Vec::from_iter(texts.map(Level::from)))
     }
 
     #[test]

@@ -5,7 +5,7 @@
 
 use std::mem::discriminant;
 
-use boskage_data::{Kind, Level, Schema};
+use boskage_data::{ColumnKind, Level, Schema};
 use boskage_runtime::{Error, Result, error};
 
 use super::layout::Layout;
@@ -58,7 +58,7 @@ impl Header<'_> {
             let name = &self.layout.names[position];
             match (self.notation.look(name), reading) {
                 (Look::Missing, _) => !name.is_empty(),
-                (Look::Word, Reading::Known(Kind::Category(levels))) => {
+                (Look::Word, Reading::Known(ColumnKind::Category(levels))) => {
                     levels.code(&Level::from(name.as_str())).is_some() || self.recurs(position)
                 }
                 (Look::Word, _) => self.recurs(position),

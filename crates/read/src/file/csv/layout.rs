@@ -7,7 +7,7 @@ use super::number::read_number;
 use super::origin::{Cutting, Origin};
 use super::records::{Record, Records};
 use super::{Delimiter, Dialect, Encoding};
-use crate::file::{Extent, Selection, fold_name};
+use crate::file::{ColumnSelection, Extent, fold_name};
 
 /// Commas come last, because they also turn up in numbers and prose.
 const DELIMITERS: [u8; 4] = *b"\t;|,";
@@ -33,7 +33,7 @@ impl Layout {
     pub(super) fn find(
         origin: &mut Origin,
         dialect: &Dialect,
-        selection: &Selection<'_>,
+        selection: &ColumnSelection<'_>,
     ) -> Result<Self> {
         let start = dialect.header_line.unwrap_or(1);
         let sample = match (&origin, dialect.delimiter) {
@@ -157,7 +157,11 @@ struct Outline {
 
 impl Sample {
     /// In the way of cutting that makes the text look most like a table.
-    fn best(origin: &mut Origin, dialect: &Dialect, selection: &Selection<'_>) -> Result<Self> {
+    fn best(
+        origin: &mut Origin,
+        dialect: &Dialect,
+        selection: &ColumnSelection<'_>,
+    ) -> Result<Self> {
         let start = dialect.header_line.unwrap_or(1);
         let lines = first_lines(origin, dialect, SAMPLE_RECORDS)?;
         let sole_name = selection.sole_feature_name();

@@ -22,12 +22,12 @@ use boskage_data::CsvNotation;
 use boskage_runtime::{Error, Result};
 
 use super::selection::Plan;
-use super::{Batch, Extent, Places, Selection, Source, Warnings};
+use super::{ColumnSelection, Extent, FileBatch, RowLocations, Source, Warnings};
 use crate::faults::every_column;
 use column::{ColumnBuilder, Form};
 pub(super) use decoding::{Decoded, undecodable};
 pub use dialect::{DateFormat, Delimiter, Dialect, Encoding};
-pub use disguise::{disguise, is_number};
+pub use disguise::{is_number, kind_spelled_by};
 use header::Header;
 use layout::{Layout, Rows};
 use notation::Notation;
@@ -35,7 +35,7 @@ pub(super) use number::{is_bare_number, read_flag};
 pub(super) use origin::Origin;
 pub(super) use records::{MAX_LINE_BYTES, Record, Records};
 use survey::Survey;
-pub use time::spell_time;
+pub use time::format_time;
 pub(super) use time::{SECOND, read_iso_moment, spell_nanoseconds};
 
 pub(super) struct Reader<'d> {
@@ -55,7 +55,7 @@ pub(super) struct Reader<'d> {
 pub(super) fn check_columns(
     mut origin: Origin,
     dialect: &Dialect,
-    selection: &Selection<'_>,
+    selection: &ColumnSelection<'_>,
 ) -> Result<()> {
     find_columns(&mut origin, dialect, selection, Extent::Rows(usize::MAX)).map(drop)
 }
@@ -63,7 +63,7 @@ pub(super) fn check_columns(
 fn find_columns<'d>(
     origin: &mut Origin,
     dialect: &'d Dialect,
-    selection: &Selection<'_>,
+    selection: &ColumnSelection<'_>,
     extent: Extent,
 ) -> Result<(Layout, Plan, Notation<'d>)> {
     let layout = Layout::find(origin, dialect, selection)?;
@@ -76,7 +76,7 @@ fn find_columns<'d>(
     if layout.names.iter().any(String::is_empty) && !layout.fills_unnamed(origin, extent)? {
         ignored.push(String::new());
     }
-    let selection = Selection { ignored: &ignored, ..*selection };
+    let selection = ColumnSelection { ignored: &ignored, ..*selection };
     let plan = match dialect.has_no_header {
         true => Plan::without_names(&selection, &layout.names)?,
         false => Plan::new(&selection, &layout.names)?,
@@ -91,7 +91,7 @@ impl<'d> Reader<'d> {
     pub(super) fn new(
         mut origin: Origin,
         dialect: &'d Dialect,
-        selection: &Selection<'_>,
+        selection: &ColumnSelection<'_>,
         extent: Extent,
         warnings: Warnings,
     ) -> Result<Self> {
@@ -116,7 +116,7 @@ impl<'d> Reader<'d> {
 }
 
 impl Source for Reader<'_> {
-    fn next_batch(&mut self) -> Result<Option<Batch>> {
+    fn next_batch(&mut self) -> Result<Option<FileBatch>> {
         let Self { rows, plan, notation, .. } = self;
         // A column is given up at its first fault, and the others go on, to find theirs.
         let mut builders = Vec::from_iter(self.forms.iter().map(|form| match form {
@@ -147,15 +147,15 @@ impl Source for Reader<'_> {
             return Ok(None);
         }
 
-        let (count, places) = (lines.len(), Places::Lines(lines));
+        let (count, locations) = (lines.len(), RowLocations::Lines(lines));
         let columns = builders.into_iter().zip(&plan.columns).map(|(builder, wanted)| {
             let locate = |(row, error): (usize, Error)| {
-                error.within(format_args!("{}, {}", wanted.key(), places.of(row)))
+                error.within(format_args!("{}, {}", wanted.key(), locations.of(row)))
             };
             (&wanted.name[..], builder.and_then(|cells| cells.finish(notation).map_err(locate)))
         });
         let batch =
-            plan.assemble(count, every_column(columns)?, copies, places, &mut self.warnings)?;
-        Ok(Some(Batch { notation: self.to_keep.clone(), ..batch }))
+            plan.assemble(count, every_column(columns)?, copies, locations, &mut self.warnings)?;
+        Ok(Some(FileBatch { notation: self.to_keep.clone(), ..batch }))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use boskage_data::{CsvNotation, Kind};
+use boskage_data::{ColumnKind, CsvNotation};
 use boskage_runtime::{Result, bail, error};
 
 use super::DateFormat;
@@ -162,7 +162,7 @@ impl<'p> Survey<'p> {
         }
         let of_kind = |is_number: bool| {
             let is_of_numbers =
-                |it: &&Tally<'_>| matches!(it.wanted.reading, Reading::Known(Kind::Number));
+                |it: &&Tally<'_>| matches!(it.wanted.reading, Reading::Known(ColumnKind::Number));
             Vec::from_iter(witnesses.iter().filter(|it| is_of_numbers(it) == is_number))
         };
         let mark = match notation.is_mark_given() {
@@ -248,15 +248,18 @@ impl<'p> Tally<'p> {
     /// Whether its cells can still tell anything.
     fn has_questions(&self) -> bool {
         match &self.wanted.reading {
-            Reading::Known(Kind::Category(levels)) => levels.has_numbers(),
-            Reading::Known(Kind::Duration | Kind::Empty) => false,
+            Reading::Known(ColumnKind::Category(levels)) => levels.has_numbers(),
+            Reading::Known(ColumnKind::Duration | ColumnKind::Empty) => false,
             _ => true,
         }
     }
 
     fn add(&mut self, cell: &str, line: u64, notation: &Notation<'_>) {
         let example = || Example { line, text: cell.to_owned() };
-        if matches!(self.wanted.reading, Reading::Known(Kind::Instant | Kind::LocalTime)) {
+        if matches!(
+            self.wanted.reading,
+            Reading::Known(ColumnKind::Instant | ColumnKind::LocalTime)
+        ) {
             self.contradicts_format |=
                 notation.has_kept_format() && notation.contradicts_format(cell);
         }
@@ -317,12 +320,12 @@ impl<'p> Tally<'p> {
                 Form::Words
             }
             Reading::Categories => Form::Codes,
-            Reading::Known(Kind::Empty) => Form::Words,
-            Reading::Known(Kind::Number) => Form::Numbers,
-            Reading::Known(Kind::Instant) => Form::Moments { has_zones: true },
-            Reading::Known(Kind::LocalTime) => Form::Moments { has_zones: false },
-            Reading::Known(Kind::Duration) => Form::Durations,
-            Reading::Known(Kind::Category(levels)) => Form::Levels(levels.clone()),
+            Reading::Known(ColumnKind::Empty) => Form::Words,
+            Reading::Known(ColumnKind::Number) => Form::Numbers,
+            Reading::Known(ColumnKind::Instant) => Form::Moments { has_zones: true },
+            Reading::Known(ColumnKind::LocalTime) => Form::Moments { has_zones: false },
+            Reading::Known(ColumnKind::Duration) => Form::Durations,
+            Reading::Known(ColumnKind::Category(levels)) => Form::Levels(levels.clone()),
         };
         if let (Form::Numbers, [one, other]) = (&form, &self.currencies[..]) {
             let key = self.wanted.key();

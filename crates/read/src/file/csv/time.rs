@@ -1,6 +1,6 @@
 //! Dates and times as they are written in cells. All are counted in microseconds.
 
-use boskage_data::Kind;
+use boskage_data::ColumnKind;
 use jiff::ToSpan;
 use jiff::civil::{Date, date};
 
@@ -95,18 +95,19 @@ pub(super) fn read_duration(cell: &str) -> Option<i64> {
 }
 
 /// The text for a time or a duration in seconds. `None` for a missing value or another kind.
-pub fn spell_time(kind: &Kind, seconds: f64) -> Option<String> {
-    let is_time = matches!(kind, Kind::Instant | Kind::LocalTime | Kind::Duration);
+pub fn format_time(kind: &ColumnKind, seconds: f64) -> Option<String> {
+    let is_time =
+        matches!(kind, ColumnKind::Instant | ColumnKind::LocalTime | ColumnKind::Duration);
     let micros = (is_time && seconds.is_finite()).then(|| (seconds * SECOND as f64).round() as i64);
     Some(spell_nanoseconds(kind, i128::from(micros?) * 1_000))
 }
 
 /// The text for a `kind` of time or a duration, with every digit.
-pub(in crate::file) fn spell_nanoseconds(kind: &Kind, nanos: i128) -> String {
+pub(in crate::file) fn spell_nanoseconds(kind: &ColumnKind, nanos: i128) -> String {
     const NANOS_PER_DAY: i128 = DAY as i128 * 1_000;
     /// The calendar repeats every 400 years, which lets jiff date what lies beyond its year 9999.
     const DAYS_IN_400_YEARS: i128 = 146_097;
-    if *kind == Kind::Duration {
+    if *kind == ColumnKind::Duration {
         return format!("{}{}", if nanos < 0 { "-" } else { "" }, spell_clock(nanos.abs()));
     }
     let (days, time) = (nanos.div_euclid(NANOS_PER_DAY), nanos.rem_euclid(NANOS_PER_DAY));
@@ -114,7 +115,7 @@ pub(in crate::file) fn spell_nanoseconds(kind: &Kind, nanos: i128) -> String {
     let year = i128::from(day.year()) + 400 * days.div_euclid(DAYS_IN_400_YEARS);
     let day = format!("{year:04}-{:02}-{:02}", day.month(), day.day());
     match kind {
-        Kind::Instant => format!("{day}T{}Z", spell_clock(time)),
+        ColumnKind::Instant => format!("{day}T{}Z", spell_clock(time)),
         _ if time == 0 => day,
         _ => format!("{day}T{}", spell_clock(time)),
     }
@@ -225,8 +226,8 @@ mod tests {
 
     fn spelt(cell: &str) -> Option<[Option<String>; 2]> {
         let spell = |Moment { micros, has_zone }| {
-            spell_time(
-                if has_zone { &Kind::Instant } else { &Kind::LocalTime },
+            format_time(
+                if has_zone { &ColumnKind::Instant } else { &ColumnKind::LocalTime },
                 micros as f64 / 1e6,
             )
         };
@@ -265,7 +266,7 @@ mod tests {
             [("12:05 am", "00:05:00"), ("9:30PM", "21:30:00"), ("-26:00:05,5", "-26:00:05.5")]
         {
             let seconds = read_duration(cell).unwrap() as f64 / 1e6;
-            assert_eq!(spell_time(&Kind::Duration, seconds).unwrap(), spelt);
+            assert_eq!(format_time(&ColumnKind::Duration, seconds).unwrap(), spelt);
         }
         assert!(
             ["16:9", "1:60", "13:00 pm", "1:00 sharp"].iter().all(|w| read_duration(w).is_none())

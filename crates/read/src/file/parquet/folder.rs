@@ -6,7 +6,7 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use boskage_data::{Array, Column, Kind, Tick};
+use boskage_data::{Array, Column, ColumnKind, Tick};
 use boskage_runtime::{Error, Result, bail, ensure};
 use percent_encoding::percent_decode_str;
 
@@ -108,8 +108,8 @@ fn unescape(text: &str) -> String {
 pub(super) fn partition_column(values: &[Option<&str>], reading: &Reading) -> Column<'static> {
     let text = || Column::categories(values.iter().copied());
     let takes_any_number = match reading {
-        Reading::Known(Kind::Category(levels)) if !levels.has_numbers() => return text(),
-        Reading::Known(Kind::Number | Kind::Category(_)) => true,
+        Reading::Known(ColumnKind::Category(levels)) if !levels.has_numbers() => return text(),
+        Reading::Known(ColumnKind::Number | ColumnKind::Category(_)) => true,
         _ => false,
     };
     // Older releases of DuckDB write NULL for a missing value.

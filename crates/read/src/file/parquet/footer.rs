@@ -17,7 +17,7 @@ use parquet::file::reader::ChunkReader;
 use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
 use super::{damaged, decode};
-use crate::arrow::Bytes;
+use crate::arrow::BinaryType;
 
 pub(super) struct Footer {
     pub(super) metadata: ArrowReaderMetadata,
@@ -116,17 +116,17 @@ fn is_int96(root: &Type) -> bool {
 }
 
 /// What a column of fixed-size bytes holds, if Parquet's own schema says.
-fn meaning(root: &Type) -> Option<Bytes> {
+fn meaning(root: &Type) -> Option<BinaryType> {
     let info = root.get_basic_info();
     match (root, info.logical_type_ref(), info.converted_type()) {
         _ if info.has_repetition() && info.repetition() == parquet::basic::Repetition::REPEATED => {
             None
         }
         (Type::PrimitiveType { type_length: 16, .. }, Some(LogicalType::Uuid), _) => {
-            Some(Bytes::Uuid)
+            Some(BinaryType::Uuid)
         }
         (Type::PrimitiveType { type_length: 12, .. }, _, ConvertedType::INTERVAL) => {
-            Some(Bytes::Interval)
+            Some(BinaryType::Interval)
         }
         _ => None,
     }
@@ -135,7 +135,7 @@ fn meaning(root: &Type) -> Option<Bytes> {
 /// The library would drop the months of an interval.
 fn with_intervals_as_bytes(schema: &SchemaDescriptor) -> Result<SchemaDescriptor, ParquetError> {
     let replace = |root: &TypePtr| match meaning(root) {
-        Some(Bytes::Interval) => {
+        Some(BinaryType::Interval) => {
             let bytes =
                 Type::primitive_type_builder(root.name(), PhysicalType::FIXED_LEN_BYTE_ARRAY);
             let repetition = root.get_basic_info().repetition();
@@ -159,7 +159,7 @@ fn readable_hints(pair: &KeyValue) -> KeyValue {
         let fields = arrow_ipc::root_as_message(message).ok()?.header_as_schema()?.fields()?;
         let wide = |field: &arrow_ipc::Field<'_>| {
             let integer = field.type_as_int().filter(|integer| integer.bitWidth() == 128)?;
-            let bytes = if integer.is_signed() { Bytes::Int128 } else { Bytes::UInt128 };
+            let bytes = if integer.is_signed() { BinaryType::Int128 } else { BinaryType::UInt128 };
             Some(bytes.field(field.name().unwrap_or_default()))
         };
         fields.iter().find_map(|field| wide(&field))?;

@@ -14,13 +14,15 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use boskage_data::{Column, ColumnKey, Kind, Levels, Schema, Table, UnknownCategory};
+use boskage_data::{Column, ColumnKey, ColumnKind, Levels, Schema, Table, UnknownCategory};
 use boskage_runtime::{Error, Result, error};
 
 use super::flags::column_flag;
 use super::missing::MissingValues;
 use super::selection::{Plan, Reading, Wanted};
-use super::{Batch, Dialect, Extent, Input, Places, Selection, Source, Warnings, panics};
+use super::{
+    ColumnSelection, Dialect, Extent, FileBatch, Input, RowLocations, Source, Warnings, panics,
+};
 use crate::faults::every_column;
 use folder::{Member, partition_column};
 use part::{Decoder, Part};
@@ -117,7 +119,7 @@ impl Reader {
     pub(super) fn of_file(
         input: Input,
         dialect: &Dialect,
-        selection: &Selection<'_>,
+        selection: &ColumnSelection<'_>,
         extent: Extent,
         warnings: Warnings,
     ) -> Result<Self> {
@@ -130,7 +132,7 @@ impl Reader {
     pub(super) fn of_folder(
         path: &Path,
         dialect: &Dialect,
-        selection: &Selection<'_>,
+        selection: &ColumnSelection<'_>,
         extent: Extent,
         warnings: Warnings,
     ) -> Result<Self> {
@@ -150,7 +152,7 @@ impl Reader {
         files: Vec<StoredFile>,
         names: Vec<String>,
         dialect: &Dialect,
-        selection: &Selection<'_>,
+        selection: &ColumnSelection<'_>,
         extent: Extent,
         warnings: Warnings,
     ) -> Result<Self> {
@@ -159,7 +161,7 @@ impl Reader {
             .iter()
             .filter(|name| name.starts_with("__index_level_") || *name == "__null_dask_index__");
         let ignored: Vec<String> = row_labels.chain(selection.ignored).cloned().collect();
-        let plan = Plan::new(&Selection { ignored: &ignored, ..*selection }, &names)?;
+        let plan = Plan::new(&ColumnSelection { ignored: &ignored, ..*selection }, &names)?;
 
         let mut partitions = HashMap::new();
         for wanted in &plan.columns {
@@ -256,7 +258,7 @@ impl Reader {
 }
 
 impl Source for Reader {
-    fn next_batch(&mut self) -> Result<Option<Batch>> {
+    fn next_batch(&mut self) -> Result<Option<FileBatch>> {
         let mut columns = Vec::from_iter(self.plan.columns.iter().map(|_| Ok(Vec::new())));
         let mut copies = Vec::from_iter(self.plan.copied.iter().map(|_| Ok(Vec::new())));
         let (mut files, first_row) = (Vec::new(), self.rows_read);
@@ -271,9 +273,11 @@ impl Source for Reader {
         if files.is_empty() {
             return Ok(None);
         }
-        let places = match &self.starts {
-            Some(starts) => Places::InFiles(Box::new(Places::After(first_row)), Arc::clone(starts)),
-            None => Places::After(first_row),
+        let locations = match &self.starts {
+            Some(starts) => {
+                RowLocations::InFiles(Box::new(RowLocations::After(first_row)), Arc::clone(starts))
+            }
+            None => RowLocations::After(first_row),
         };
 
         let columns = columns.into_iter().zip(&self.plan.columns).enumerate();
@@ -290,7 +294,7 @@ impl Source for Reader {
                 }
                 (column, _) => column.map_err(|error| error.within(wanted.key())),
             };
-            (&wanted.name[..], column.map_err(|error| places.locate(error)))
+            (&wanted.name[..], column.map_err(|error| locations.locate(error)))
         }))?;
         let copies = copies.into_iter().zip(&self.plan.copied).map(|(parts, &position)| {
             let name = &self.names[position][..];
@@ -298,7 +302,7 @@ impl Source for Reader {
             (name, cells.map_err(|error: Error| error.within(ColumnKey::from(name))))
         });
         let (copies, rows) = (every_column(copies)?, self.rows_read - first_row);
-        self.plan.assemble(rows, columns, copies, places, &mut self.warnings).map(Some)
+        self.plan.assemble(rows, columns, copies, locations, &mut self.warnings).map(Some)
     }
 }
 
@@ -312,7 +316,7 @@ fn push<T>(parts: &mut Result<Vec<T>>, part: Result<T>) {
 }
 
 /// Fails as the model would on a column of another kind. The model itself stops at the first.
-fn check_kind(column: Column<'static>, name: &str, kind: &Kind) -> Result<Column<'static>> {
+fn check_kind(column: Column<'static>, name: &str, kind: &ColumnKind) -> Result<Column<'static>> {
     let table = Table::from_columns([column.clone()])?;
     let given = Schema::of(&table, |_| Ok(Levels::default()))?;
     if given.kinds()[0].description() != kind.description() {

@@ -8,7 +8,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::TimestampMicrosecondType;
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::Field;
-use boskage_data::{Column, Kind};
+use boskage_data::{Column, ColumnKind};
 use boskage_runtime::Result;
 use bytes::Bytes;
 use parquet::arrow::ProjectionMask;
@@ -104,7 +104,7 @@ impl Decoder {
         reading: &Reading,
     ) -> Result<Column<'static>> {
         let (stored, arrays) = self.arrays(chunks, position);
-        if stored.is_in_utc && matches!(reading, Reading::Known(Kind::Instant)) {
+        if stored.is_in_utc && matches!(reading, Reading::Known(ColumnKind::Instant)) {
             let with_zone = |array: &ArrayRef| -> Option<ArrayRef> {
                 let times = array.as_primitive_opt::<TimestampMicrosecondType>()?;
                 Some(Arc::new(times.clone().with_timezone_utc()))

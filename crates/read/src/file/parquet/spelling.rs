@@ -4,7 +4,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::{DataType, Field, TimeUnit};
-use boskage_data::{Kind, Level};
+use boskage_data::{ColumnKind, Level};
 use boskage_runtime::Result;
 
 use crate::arrow;
@@ -49,7 +49,7 @@ pub(super) fn spell_cells(field: &Field, array: &ArrayRef) -> Result<Vec<String>
 }
 
 /// For a type of time: its kind, and how many nanoseconds one count stands for.
-fn time_scale(data_type: &DataType) -> Option<(Kind, i128)> {
+fn time_scale(data_type: &DataType) -> Option<(ColumnKind, i128)> {
     use DataType::*;
 
     let nanos = |unit: &TimeUnit| match unit {
@@ -59,11 +59,11 @@ fn time_scale(data_type: &DataType) -> Option<(Kind, i128)> {
         TimeUnit::Nanosecond => 1,
     };
     Some(match data_type {
-        Date32 => (Kind::LocalTime, 86_400 * nanos(&TimeUnit::Second)),
-        Date64 => (Kind::LocalTime, nanos(&TimeUnit::Millisecond)),
-        Timestamp(unit, Some(zone)) if !zone.is_empty() => (Kind::Instant, nanos(unit)),
-        Timestamp(unit, _) => (Kind::LocalTime, nanos(unit)),
-        Time32(unit) | Time64(unit) | Duration(unit) => (Kind::Duration, nanos(unit)),
+        Date32 => (ColumnKind::LocalTime, 86_400 * nanos(&TimeUnit::Second)),
+        Date64 => (ColumnKind::LocalTime, nanos(&TimeUnit::Millisecond)),
+        Timestamp(unit, Some(zone)) if !zone.is_empty() => (ColumnKind::Instant, nanos(unit)),
+        Timestamp(unit, _) => (ColumnKind::LocalTime, nanos(unit)),
+        Time32(unit) | Time64(unit) | Duration(unit) => (ColumnKind::Duration, nanos(unit)),
         _ => return None,
     })
 }

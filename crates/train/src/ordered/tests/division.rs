@@ -102,7 +102,8 @@ fn threads_and_shards_change_no_bit() {
         let row_numbers = RowNumbers::new(rows.iter().map(|&row| row as u64..row as u64 + 1));
         let member = &Member { collective: Arc::new(Seat(rank, room.clone())), row_numbers };
         let part = table.pick(&rows);
-        let shard = Shard { weights: Some(&part.weights), member, workers: &Workers::new(3) };
+        let shard =
+            Shard { weights: Some(&part.weights), member, thread_pool: &ThreadPool::new(3) };
         assert!(everything(&part, shard) == expected.pick(&rows));
     };
     std::thread::scope(|scope| (0..3).for_each(|rank| drop(scope.spawn(move || run(rank)))));

@@ -6,8 +6,8 @@ mod division;
 mod ranking;
 mod survival;
 
-use boskage_math::Key;
-use boskage_runtime::{Error, ErrorKind, Workers};
+use boskage_math::RandomKey;
+use boskage_runtime::{Error, ErrorKind, ThreadPool};
 
 use super::*;
 
@@ -29,7 +29,7 @@ struct Table {
 impl Table {
     fn new(seed: u64, rows: u64, queries: u64) -> Self {
         let column = |label: u64, value: &dyn Fn(usize, f64) -> f64| {
-            let key = Key::new(seed).child(label);
+            let key = RandomKey::new(seed).child(label);
             Vec::from_iter((0..rows).map(|row| value(key.draw(!row) as usize, key.fraction(row))))
         };
         let times = column(0, &|n, x| [(x * 6.0).floor(), x * 6.0, f64::NEG_INFINITY][n % 21 / 10]);
@@ -38,7 +38,7 @@ impl Table {
         Self {
             weights: column(2, &|n, x| [0.0, 1.0, 1.0, 3.0, x, 5.0 * x][n % 6]),
             queries: Vec::from_iter(
-                (0..rows).map(|row| (Key::new(seed).draw(row) % queries) as u32),
+                (0..rows).map(|row| (RandomKey::new(seed).draw(row) % queries) as u32),
             ),
             grades: column(3, &|n, _| [0.0, 0.0, 0.0, 1.0, 1.0, 2.0, 3.0][n % 7]),
             labels: column(4, &|n, x| [0.0, 0.0, 1.0, x][n % 4]),
@@ -84,8 +84,8 @@ impl Table {
     }
 
     fn alone<T>(&self, job: impl FnOnce(Shard) -> T) -> T {
-        let (member, workers) = (&Member::alone(self.len()), &Workers::new(1));
-        job(Shard { weights: Some(&self.weights), member, workers })
+        let (member, thread_pool) = (&Member::alone(self.len()), &ThreadPool::new(1));
+        job(Shard { weights: Some(&self.weights), member, thread_pool })
     }
 
     fn rank(&self, settings: RankSettings, shard: Shard) -> Result<Ranking> {
@@ -109,7 +109,7 @@ impl Table {
     }
 
     fn rank_derivatives(&self, ranking: &Ranking, shard: Shard) -> Vec<[f64; 2]> {
-        self.derivatives(|g, h| ranking.derivatives(&self.scores, Key::new(1), shard, g, h))
+        self.derivatives(|g, h| ranking.derivatives(&self.scores, RandomKey::new(1), shard, g, h))
     }
 
     fn cox_derivatives(&self, shard: Shard) -> Vec<[f64; 2]> {

@@ -144,7 +144,7 @@ fn the_cross_entropy_gradient_is_three_terms_of_a_newton_step() {
     let settings = RankSettings { loss: RankLoss::CrossEntropyNdcg, ..Default::default() };
     let actual = derivatives(&table, settings);
     for rows in orders(&table) {
-        let target = |row: usize| table.grades[row].exp2() - Key::new(1).fraction(row as u64);
+        let target = |row: usize| table.grades[row].exp2() - RandomKey::new(1).fraction(row as u64);
         let total = |at: &[f64]| rows.iter().map(|&row| at[row].exp()).sum::<f64>();
         let loss = |at: &[f64]| {
             total(at).ln() - weighted_mean(rows.iter().map(|&it| (target(it), at[it])))
