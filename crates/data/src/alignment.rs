@@ -73,7 +73,7 @@ impl Schema {
             );
         }
         interpret(column, &self.kinds()[feature], self.gaps_in(feature), unknown)
-            .map_err(|error| error.within(self.key(feature)))
+            .map_err(|error| error.in_column(self.key(feature)))
     }
 
     /// The same for one row, which has a cell for each feature. Only an error allocates, or a
@@ -95,7 +95,7 @@ impl Schema {
             *out = match (cell, kind) {
                 (Cell::Number(number), ColumnKind::Number) => self.gaps.read(number),
                 _ => read_cell(cell, kind, &self.gaps, unknown)
-                    .map_err(|error| error.within(self.key(feature)))?,
+                    .map_err(|error| error.in_column(self.key(feature)))?,
             };
         }
         for &feature in &self.conventions().zero_is_missing {

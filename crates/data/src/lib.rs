@@ -29,6 +29,7 @@ mod table;
 
 pub use array::{Array, Dtype, Element, Float, Matrix, Owner};
 pub use bins::Bins;
+pub use boskage_runtime::ColumnKey;
 pub use categories::{Categories, CategoriesBuilder};
 pub use cell::Cell;
 pub use chunks::{Chunk, Tick, Validity};
@@ -38,7 +39,6 @@ pub use csv_notation::{CsvNotation, DateOrder, DecimalMark};
 pub use device::{DeviceLayout, DeviceMatrix};
 pub use features::{FeatureLocation, Features};
 pub use level::{Level, Levels};
-pub use names::ColumnKey;
 pub use reader::FeatureReader;
 pub use schema::{ColumnKind, Schema, UnknownCategory};
 pub use series::OwnedColumn;

@@ -5,7 +5,7 @@ use boskage_runtime::{Result, ensure};
 use crate::alignment::categories_in;
 use crate::column::Cells;
 use crate::conventions::Gaps;
-use crate::names::Names;
+use crate::names::{Names, find_column};
 use crate::{Categories, Column, ColumnKey, Conventions, Levels, Table};
 
 /// What a column holds.
@@ -105,7 +105,7 @@ impl Schema {
         let mut schema = Self { names, kinds: Vec::new(), conventions, gaps: Gaps::NONE };
         for position in 0..table.columns() {
             let kind = kind_of(&table.column(position), &mut levels);
-            schema.kinds.push(kind.map_err(|error| error.within(schema.key(position)))?);
+            schema.kinds.push(kind.map_err(|error| error.in_column(schema.key(position)))?);
         }
         Ok(schema)
     }
@@ -188,7 +188,7 @@ impl Schema {
     }
 
     pub fn position(&self, key: &ColumnKey) -> Result<usize> {
-        key.position(self.names.as_ref(), self.kinds.len())
+        find_column(key, self.names.as_ref(), self.kinds.len())
     }
 }
 

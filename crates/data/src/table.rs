@@ -5,7 +5,7 @@ use std::sync::Arc;
 use boskage_runtime::{Result, bail, ensure, ensure_memory};
 
 use crate::column::Cells;
-use crate::names::Names;
+use crate::names::{Names, find_column};
 use crate::sparse::Csr;
 use crate::{Array, Column, ColumnKey, ColumnKind, CompressedMatrix, DeviceMatrix, Element, Major};
 
@@ -113,10 +113,10 @@ impl<'a> Table<'a> {
         columns: impl IntoIterator<Item = impl Into<ColumnKey>>,
     ) -> Result<Self> {
         for key in columns.into_iter().map(Into::into) {
-            let position = key.position(self.names.as_ref(), self.columns());
+            let position = find_column(&key, self.names.as_ref(), self.columns());
             let column =
                 &mut self.listed()[position.map_err(|error| error.within("categorical"))?];
-            let categories = column.to_categories().map_err(|error| error.within(&key))?;
+            let categories = column.to_categories().map_err(|error| error.in_column(key))?;
             *column = categories.into();
         }
         Ok(self)

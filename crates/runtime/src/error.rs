@@ -1,6 +1,8 @@
-//! The one error type. A message names the thing, the value and the way out.
+//! The error type of every crate. A message names the thing, the value and the way out.
 
 use std::{fmt, io, path::Path};
+
+use crate::ColumnKey;
 
 /// The result of anything in Boskage that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -9,7 +11,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// A parameter is unknown, out of range or at odds with another.
+    /// A parameter is unknown, out of range or in conflict with another.
     Parameter,
     /// A table, label, weight or offset cannot be used as it is, or is
     /// [too large for memory](Error::is_out_of_memory).
@@ -28,8 +30,9 @@ pub enum ErrorKind {
 
 /// A failure, with a message that says what to do about it.
 ///
-/// A program should go by its [`kind`](Self::kind). The message is for people, and a later release
-/// may word it otherwise. A loss or a metric of your own can fail with one too:
+/// A program should rely on its [`kind`](Self::kind) and on fields such as [`row`](Self::row). The
+/// message is for people, and a later release may word it differently. A custom loss or metric can
+/// return one too:
 ///
 /// ```
 /// # use boskage_runtime::{Error, ErrorKind};
@@ -42,103 +45,72 @@ pub struct Error(Box<Details>);
 #[derive(Debug)]
 struct Details {
     kind: ErrorKind,
-    /// Where it arose, from the innermost outwards.
-    places: Vec<Place>,
+    /// Where the error arose, innermost first. These are printed before the message.
+    contexts: Vec<Context>,
     message: String,
-    cause: Option<io::Error>,
+    io_error: Option<io::Error>,
     is_out_of_memory: bool,
+    worker: Option<usize>,
 }
 
-/// Rows and sets are kept apart from text, for a caller that knows them by other names.
 #[derive(Debug)]
-enum Place {
+enum Context {
     Text(String),
-    Set(String),
-    Row(usize),
-    /// A row, as the caller knows it.
-    Line(String),
+    EvalSet(String),
+    Column(ColumnKey),
+    /// The `name`, such as "line 7", is printed in place of the index.
+    Row {
+        index: usize,
+        name: Option<String>,
+    },
 }
 
 impl Error {
     /// An error of the given kind.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        let (places, message) = (Vec::new(), message.into());
-        Self(Box::new(Details { kind, places, message, cause: None, is_out_of_memory: false }))
-    }
-
-    /// A failure to `action` ("read", "write") the file at `path`.
-    #[doc(hidden)]
-    pub fn io(action: &str, path: &Path, cause: io::Error) -> Self {
-        let mut error =
-            Self::new(ErrorKind::Io, format!("cannot {action} {}: {cause}", path.display()));
-        error.0.cause = Some(cause);
-        error
-    }
-
-    /// A job that was refused because it would not fit in memory.
-    pub(crate) fn out_of_memory(message: String) -> Self {
-        let mut error = Self::new(ErrorKind::Data, message);
-        error.0.is_out_of_memory = true;
-        error
-    }
-
-    /// The same error, with the place where it arose put in front of its message.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn within(self, place: impl fmt::Display) -> Self {
-        self.at(Place::Text(place.to_string()))
-    }
-
-    /// The same for a row, by its index in the table.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn in_row(self, row: usize) -> Self {
-        self.at(Place::Row(row))
-    }
-
-    /// The same for an evaluation set.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn in_set(self, name: &str) -> Self {
-        self.at(Place::Set(name.into()))
-    }
-
-    fn at(mut self, place: Place) -> Self {
-        self.0.places.push(place);
-        self
-    }
-
-    /// The same error, with its row under the `name` that the user would look for, if it has one.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn name_row(mut self, name: impl Fn(usize) -> Option<String>) -> Self {
-        for place in &mut self.0.places {
-            if let Place::Row(row) = place
-                && let Some(line) = name(*row)
-            {
-                *place = Place::Line(line);
-            }
-        }
-        self
-    }
-
-    /// Whether it arose in the evaluation set `wanted`, which it then no longer names.
-    #[doc(hidden)]
-    pub fn take_set(&mut self, wanted: &str) -> bool {
-        self.0.places.pop_if(|place| matches!(place, Place::Set(name) if name == wanted)).is_some()
-    }
-
-    /// The same failure, laid at the door of the parameter `name`.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn about_parameter(mut self, name: &str) -> Self {
-        self.0.kind = ErrorKind::Parameter;
-        self.within(name)
+        Self(Box::new(Details {
+            kind,
+            contexts: Vec::new(),
+            message: message.into(),
+            io_error: None,
+            is_out_of_memory: false,
+            worker: None,
+        }))
     }
 
     /// What the error is about.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
+    }
+
+    /// The index, from 0, of the row at fault in the table that was given. On a cluster, it counts
+    /// only one worker's rows.
+    pub fn row(&self) -> Option<usize> {
+        self.0.contexts.iter().find_map(|context| match context {
+            Context::Row { index, .. } => Some(*index),
+            _ => None,
+        })
+    }
+
+    /// The table's column at fault. Labels, weights and offsets that come beside the table have none.
+    pub fn column(&self) -> Option<&ColumnKey> {
+        self.0.contexts.iter().find_map(|context| match context {
+            Context::Column(column) => Some(column),
+            _ => None,
+        })
+    }
+
+    /// The name of the evaluation set at fault.
+    pub fn set(&self) -> Option<&str> {
+        self.0.contexts.iter().find_map(|context| match context {
+            Context::EvalSet(name) => Some(name.as_str()),
+            _ => None,
+        })
+    }
+
+    /// The rank of the cluster's worker at fault.
+    pub fn worker(&self) -> Option<usize> {
+        self.0.worker
     }
 
     /// Whether the job was refused because it needs more memory than the process can have.
@@ -148,38 +120,118 @@ impl Error {
 
     /// The operating system's own error, for an [`ErrorKind::Io`].
     pub fn io_error(&self) -> Option<&io::Error> {
-        self.0.cause.as_ref()
+        self.0.io_error.as_ref()
     }
 }
 
+/// How Boskage's own crates build errors.
+#[doc(hidden)]
+impl Error {
+    /// A failure to `action` ("read", "write") the file at `path`.
+    pub fn io(action: &str, path: &Path, cause: io::Error) -> Self {
+        let message = format!("cannot {action} {}: {cause}", path.display());
+        let mut error = Self::new(ErrorKind::Io, message);
+        error.0.io_error = Some(cause);
+        error
+    }
+
+    pub(crate) fn out_of_memory(message: String) -> Self {
+        let mut error = Self::new(ErrorKind::Data, message);
+        error.0.is_out_of_memory = true;
+        error
+    }
+
+    /// Puts `context`, such as a file's name, in front of the message.
+    #[must_use]
+    pub fn within(self, context: impl fmt::Display) -> Self {
+        self.with_context(Context::Text(context.to_string()))
+    }
+
+    #[must_use]
+    pub fn in_row(self, index: usize) -> Self {
+        self.with_context(Context::Row { index, name: None })
+    }
+
+    #[must_use]
+    pub fn in_column(self, column: impl Into<ColumnKey>) -> Self {
+        self.with_context(Context::Column(column.into()))
+    }
+
+    #[must_use]
+    pub fn in_set(self, name: &str) -> Self {
+        self.with_context(Context::EvalSet(name.into()))
+    }
+
+    fn with_context(mut self, context: Context) -> Self {
+        self.0.contexts.push(context);
+        self
+    }
+
+    /// Records the worker at fault. The message must name it already.
+    #[must_use]
+    pub fn on_worker(mut self, rank: usize) -> Self {
+        self.0.worker = Some(rank);
+        self
+    }
+
+    /// Prints the row under the name that `name_of` gives its index, such as "line 7".
+    #[must_use]
+    pub fn name_row(mut self, name_of: impl Fn(usize) -> Option<String>) -> Self {
+        for context in &mut self.0.contexts {
+            if let Context::Row { index, name: name @ None } = context {
+                *name = name_of(*index);
+            }
+        }
+        self
+    }
+
+    /// Removes the outermost context if it is the evaluation set `name`, and returns whether it was.
+    pub fn take_set(&mut self, name: &str) -> bool {
+        let is_set =
+            |context: &mut Context| matches!(context, Context::EvalSet(set) if set == name);
+        self.0.contexts.pop_if(is_set).is_some()
+    }
+
+    /// Turns the error into one about the parameter `name`.
+    #[must_use]
+    pub fn about_parameter(mut self, name: &str) -> Self {
+        self.0.kind = ErrorKind::Parameter;
+        self.within(name)
+    }
+}
+
+/// As in `set "valid": column "age", row 17: the message`.
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut separator = "";
-        for place in self.0.places.iter().rev() {
-            let before_row = if separator.is_empty() { "" } else { ", " };
-            match place {
-                Place::Text(text) => write!(f, "{separator}{text}"),
-                Place::Set(name) => write!(f, "{separator}set {name:?}"),
-                Place::Row(row) => write!(f, "{before_row}row {row}"),
-                Place::Line(line) => write!(f, "{before_row}{line}"),
+        for (position, context) in self.0.contexts.iter().rev().enumerate() {
+            if position > 0 {
+                f.write_str(if matches!(context, Context::Row { .. }) { ", " } else { ": " })?;
+            }
+            match context {
+                Context::Text(text) | Context::Row { name: Some(text), .. } => f.write_str(text),
+                Context::EvalSet(name) => write!(f, "set {name:?}"),
+                Context::Column(column) => write!(f, "{column}"),
+                Context::Row { index, name: None } => write!(f, "row {index}"),
             }?;
-            separator = ": ";
         }
-        write!(f, "{separator}{}", self.0.message)
+        if !self.0.contexts.is_empty() {
+            f.write_str(": ")?;
+        }
+        f.write_str(&self.0.message)
     }
 }
 
 impl std::error::Error for Error {}
 
-/// Makes an [`Error`] from an [`ErrorKind`] variant and a format string. For the data of one row,
-/// `Row(row)` or `Row("label", row)` stands in place of the kind.
+/// Makes an [`Error`] from an [`ErrorKind`] variant and a format string. For bad data in one row,
+/// write `Row(row)` or `Row("label", row)` in place of the kind.
 #[macro_export]
 macro_rules! error {
     (Row($row:expr), $($message:tt)+) => {
         $crate::error!(Data, $($message)+).in_row($row)
     };
-    (Row($column:expr, $row:expr), $($message:tt)+) => {
-        $crate::error!(Row($row), $($message)+).within($column)
+    (Row($context:expr, $row:expr), $($message:tt)+) => {
+        $crate::error!(Row($row), $($message)+).within($context)
     };
     ($kind:ident, $($message:tt)+) => {
         $crate::Error::new($crate::ErrorKind::$kind, format!($($message)+))
@@ -208,11 +260,24 @@ macro_rules! ensure {
 #[cfg(test)]
 mod tests {
     #[test]
+    fn the_row_column_set_and_worker_can_be_read_back() {
+        let error =
+            error!(Row(17), "it is no number").in_column("age").in_set("valid").on_worker(2);
+        assert_eq!(error.to_string(), "set \"valid\": column \"age\", row 17: it is no number");
+        assert_eq!((error.row(), error.column()), (Some(17), Some(&"age".into())));
+        assert_eq!((error.set(), error.worker()), (Some("valid"), Some(2)));
+
+        let plain = error!(Data, "row 3 is only mentioned");
+        assert_eq!((plain.row(), plain.column(), plain.set()), (None, None, None));
+    }
+
+    #[test]
     fn a_row_is_renamed_whatever_the_text_around_it_says() {
         let mut error = error!(Row("row 1: a", 2), "row 0: b").in_set("new.csv");
         assert_eq!(error.to_string(), "set \"new.csv\": row 1: a, row 2: row 0: b");
         assert!(!error.take_set("old.csv") && error.take_set("new.csv"));
         let error = error.name_row(|row| Some(format!("line {}", row + 5)));
         assert_eq!(error.to_string(), "row 1: a, line 7: row 0: b");
+        assert_eq!(error.row(), Some(2));
     }
 }

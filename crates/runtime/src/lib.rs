@@ -1,6 +1,7 @@
-//! What every layer of Boskage runs on: one error type, worker threads, checks on memory, and
-//! files that are replaced whole or not at all.
+//! What every layer of Boskage runs on: the error type, a thread pool, memory checks, large arrays,
+//! and memory-mapped and atomically replaced files.
 
+mod column_key;
 mod error;
 mod helper_threads;
 mod hints;
@@ -11,6 +12,7 @@ mod output_file;
 mod thread_limit;
 mod thread_pool;
 
+pub use column_key::ColumnKey;
 pub use error::{Error, ErrorKind, Result};
 pub use hints::{did_you_mean, short_list};
 pub use large_array::{LargeArray, zeroed_in_huge_pages};

@@ -18,31 +18,31 @@ use bytemuck::{Pod, Zeroable};
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
 pub struct Step {
-    pub(super) threshold: f64,
+    pub threshold: f64,
     /// The first branch's share if the feature is unknown. It is at most a half, so that a branch
     /// which nothing reaches has a gate of exactly 0.
-    pub(super) fraction: f64,
+    pub fraction: f64,
     /// The constant of each branch.
-    pub(super) constants: [f64; 2],
-    pub(super) flags: u32,
-    pub(super) slot: u32,
+    pub constants: [f64; 2],
+    pub flags: u32,
+    pub slot: u32,
     /// The branch that the fork hangs from.
-    pub(super) parent: u32,
+    pub parent: u32,
     /// The nearest branch above that tested the same feature, or else the root.
-    pub(super) previous: u32,
+    pub previous: u32,
     /// The [`Point`]s for the way to `previous`.
-    pub(super) table: u32,
+    pub table: u32,
     /// The sum that the feature's credit goes to.
-    pub(super) sum: u32,
+    pub sum: u32,
     /// Where its set of categories, or its term, starts in [`TreeShapProgram::words`].
-    pub(super) first_word: u32,
-    pub(super) words: u32,
-    pub(super) first_partner: u32,
-    pub(super) partners: u32,
+    pub first_word: u32,
+    pub words: u32,
+    pub first_partner: u32,
+    pub partners: u32,
     /// The step after those of the first branch.
-    pub(super) second_start: u32,
+    pub second_start: u32,
     /// The first of its own two branches.
-    pub(super) branch: u32,
+    pub branch: u32,
 }
 
 impl Step {
@@ -70,11 +70,11 @@ impl Step {
 #[repr(C)]
 pub struct Point {
     /// `t / p`.
-    pub(super) gate: f64,
+    pub gate: f64,
     /// The gate's derivative, times the point's weight.
-    pub(super) weight: f64,
+    pub weight: f64,
     /// The derivative of the logarithm of the chance, for a hot row less that for any other.
-    pub(super) lift: f64,
+    pub lift: f64,
 }
 
 impl Point {
@@ -89,9 +89,9 @@ impl Point {
 #[repr(C)]
 pub struct Partner {
     /// The nearest branch that tested it.
-    pub(super) branch: u32,
-    pub(super) table: u32,
-    pub(super) sum: u32,
+    pub branch: u32,
+    pub table: u32,
+    pub sum: u32,
 }
 
 #[derive(Clone, Debug, Default)]

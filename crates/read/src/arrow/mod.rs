@@ -13,9 +13,7 @@ use arrow_array::{
 };
 use arrow_buffer::{ArrowNativeType, ScalarBuffer};
 use arrow_schema::{DataType, Field, Schema, TimeUnit};
-use boskage_data::{
-    Array, CategoriesBuilder, Chunk, Column, ColumnKey, Element, Table, Tick, Validity,
-};
+use boskage_data::{Array, CategoriesBuilder, Chunk, Column, Element, Table, Tick, Validity};
 use boskage_runtime::{Result, bail, ensure};
 
 use crate::faults::every_column;
@@ -40,7 +38,7 @@ pub fn table(schema: &Schema, batches: &[RecordBatch]) -> Result<Table<'static>>
 pub fn table_of_columns(columns: &[(Field, Vec<ArrayRef>)]) -> Result<Table<'static>> {
     let converted = every_column(columns.iter().map(|(field, chunks)| {
         let name = field.name().as_str();
-        (name, column(field, chunks).map_err(|error| error.within(ColumnKey::from(name))))
+        (name, column(field, chunks).map_err(|error| error.in_column(name)))
     }))?;
     Table::from_columns(converted)?.with_names(columns.iter().map(|(field, _)| field.name()))
 }

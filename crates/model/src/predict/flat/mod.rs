@@ -12,11 +12,11 @@ use crate::{LinearTerm, Side, Split, SplitTest, Tree};
 pub struct FlatNode {
     /// A threshold's bits; or a bit for each category that goes left; or, in its lower and upper
     /// half, the start and the length of a list of such categories.
-    test: u64,
+    pub test: u64,
     /// The feature's slot, above three flag bits.
-    slot_and_flags: u32,
+    pub slot_and_flags: u32,
     /// The left child's index. A leaf names itself, and sends every row left.
-    left: u32,
+    pub left: u32,
 }
 
 impl FlatNode {
@@ -33,29 +33,29 @@ pub struct FlatTree {
     pub output: u32,
     pub width: u32,
     /// Where its nodes' values start, `width` for each.
-    first_value: u32,
-    depth: u32,
-    category_splits: u32,
+    pub first_value: u32,
+    pub depth: u32,
+    pub category_splits: u32,
 }
 
 /// A node's linear model. With no terms, it is the node's constant.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct FlatLinear {
-    intercept: f64,
-    first_term: u32,
-    terms: u32,
+    pub intercept: f64,
+    pub first_term: u32,
+    pub terms: u32,
 }
 
 /// A [`LinearTerm`] that reads a slot.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct FlatTerm {
-    slope: f64,
-    centre: f64,
-    lower: f64,
-    upper: f64,
-    slot: u64,
+    pub slope: f64,
+    pub centre: f64,
+    pub lower: f64,
+    pub upper: f64,
+    pub slot: u64,
 }
 
 /// Walks rely, unchecked, on every root and child being among the nodes, and every slot among the
