@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use boskage::Result;
 use boskage_cluster::Listener;
-use boskage_train::Collective;
+use boskage_collective::{Collective};
 
 const SECRET: &[u8] = b"sixteen bytes or more";
 const TIMEOUT: Duration = Duration::from_secs(5);

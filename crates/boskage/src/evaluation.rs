@@ -58,6 +58,13 @@ impl Evaluator<'_> {
         ensure!(device == Device::Cpu, Device, "a model cannot be evaluated on {device}; use cpu");
         let (model, cache) = (self.booster.model(), self.booster.cache());
         let thread_pool = self.execution.thread_pool(data.table().rows() * model.trees.len())?;
-        boskage_train::assess(model, cache, data, metrics, &thread_pool)
+        boskage_train::assess(
+            model,
+            cache,
+            data,
+            metrics,
+            &thread_pool,
+            boskage_cpu::sum_metric_terms,
+        )
     }
 }

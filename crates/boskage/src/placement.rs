@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use boskage_cpu::{CpuBackend, Tuning};
 use boskage_cuda::CudaBackend;
 use boskage_runtime::bail;
-use boskage_train::cpu::{CpuBackend, Tuning};
 use boskage_train::{Backend, Problem, Spread};
 
 use crate::{Device, Result, Table};

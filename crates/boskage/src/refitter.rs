@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use boskage_collective::Member;
 use boskage_runtime::ensure;
-use boskage_train::{Inputs, Member, Params, Problem, Settings, Start};
+use boskage_train::{Inputs, Params, Problem, Settings, Start};
 
 use crate::execution::{Execution, execution_setters};
 use crate::{Booster, Dataset, Objective, Result, placement};

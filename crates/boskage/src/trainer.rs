@@ -4,9 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Instant;
 
+use boskage_collective::Member;
 use boskage_runtime::{StopCheck, ThreadPool, ensure};
 use boskage_train::{
-    Course, CustomMetric, Fit, Fold, Inputs, Member, Problem, Saved, Settings, Start, check_shards,
+    Course, CustomMetric, Fit, Fold, Inputs, Problem, Saved, Settings, Start, check_shards,
     choose_params, fingerprint, first_round, fit_to_units, memory,
 };
 

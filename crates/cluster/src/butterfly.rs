@@ -9,8 +9,8 @@
 
 use std::ops::Range;
 
+use boskage_collective::Collective;
 use boskage_runtime::{Error, Result};
-use boskage_train::Collective;
 
 use crate::link::Kind;
 use crate::network::Network;

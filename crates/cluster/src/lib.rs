@@ -2,7 +2,7 @@
 //! each the others' addresses and the job's secret.
 //!
 //! Each worker binds a [`Listener`], and joins the others in a [`Cluster`], which is a
-//! [`Collective`](boskage_train::Collective).
+//! [`Collective`](boskage_collective::Collective).
 
 mod admission;
 mod butterfly;

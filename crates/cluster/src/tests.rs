@@ -5,8 +5,8 @@ use std::net::TcpStream;
 use std::sync::Barrier;
 use std::time::Duration;
 
+use boskage_collective::Collective;
 use boskage_runtime::{ErrorKind, Result, error};
-use boskage_train::Collective;
 
 use crate::admission::{self, GREETING};
 use crate::{Cluster, Listener};

@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use boskage_cluster::{Cluster, Listener};
+use boskage_collective::Collective;
 use boskage_runtime::error;
-use boskage_train::Collective;
 use pyo3::prelude::*;
 
 use crate::errors::{OrRaise, raise};

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use boskage::{Batches, Column, Dataset, Params};
+use boskage_collective::Alone;
 use boskage_runtime::{ThreadPool, ensure_memory};
-use boskage_train::Alone;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyIterator};
 

@@ -4,7 +4,8 @@ use std::sync::Mutex;
 use std::time::Instant;
 
 use boskage::{Better, Trainer, Training};
-use boskage_train::{Member, RowNumbers, Saved};
+use boskage_collective::{Member, RowNumbers};
+use boskage_train::Saved;
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;

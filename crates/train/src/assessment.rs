@@ -1,18 +1,23 @@
 //! Metrics for a model that is already trained.
 
-use boskage_model::{Model, ModelCache, Output, PredictOptions, PredictRequest};
+use boskage_collective::Member;
+use boskage_math::ExactSum;
+use boskage_model::{Link, Model, ModelCache, Output, PredictOptions, PredictRequest};
 use boskage_runtime::{Result, ThreadPool, ensure};
 
 use crate::metric::{Judge, Measures};
-use crate::{Dataset, Member, Metric, Params, Settings, Targets, Task, cpu};
+use crate::{Dataset, Metric, Params, Settings, Targets, Task};
 
 /// What `data` would have scored as an evaluation set. With no `metrics`, the usual ones.
+///
+/// `sum_terms` is a back end's loop over the rows: it sums the metrics' terms for the given margins.
 pub fn assess(
     model: &Model,
     cache: &ModelCache,
     data: &Dataset<'_>,
     metrics: &[Metric],
     thread_pool: &ThreadPool,
+    sum_terms: impl Fn(&[f64], Link, &Judge, &ThreadPool) -> Result<Vec<ExactSum>>,
 ) -> Result<Vec<(Metric, f64)>> {
     let (settings, rows) = (&Settings::new(&Params::of_model(model)?)?, data.table.rows());
     let task = &Task::new(settings, model.classes.clone(), data.label_columns())?.following(model);
@@ -52,6 +57,6 @@ pub fn assess(
     let margins = Vec::from_iter(
         (0..outputs).flat_map(|output| by_row[output..].iter().step_by(outputs).copied()),
     );
-    let sums = cpu::measure_margins(&margins, task.link, &judge, thread_pool)?;
+    let sums = sum_terms(&margins, task.link, &judge, thread_pool)?;
     Ok(metrics.iter().copied().zip(judge.verdicts(measures, sums, &margins)?).collect())
 }

@@ -10,13 +10,13 @@ use crate::gain::Gain;
 use crate::split::{BinTest, Candidate, Output, PerOutput, Query, Rule, Rules};
 
 /// Sums for each output of a tree: an array of one, or a vector.
-pub(crate) trait Outputs: AsRef<[Sums]> + AsMut<[Sums]> + Clone {}
+pub trait Outputs: AsRef<[Sums]> + AsMut<[Sums]> + Clone {}
 
 impl<S: AsRef<[Sums]> + AsMut<[Sums]> + Clone> Outputs for S {}
 
 /// The rows in some bins, of which `bin` is the last. `rows` is 0 in a search that has no counts.
 #[derive(Clone, Debug)]
-pub(crate) struct Cell<S> {
+pub struct Cell<S> {
     pub bin: Bin,
     pub sums: S,
     pub rows: u64,
@@ -42,7 +42,7 @@ impl<S: Outputs> Cell<S> {
 }
 
 /// Among equal scores, the candidate that is tried first wins.
-pub(crate) struct ColumnSearch<'a> {
+pub struct ColumnSearch<'a> {
     pub id: ColumnId,
     pub column: &'a BinnedColumn,
     pub query: &'a Query,
@@ -51,7 +51,7 @@ pub(crate) struct ColumnSearch<'a> {
 
 impl ColumnSearch<'_> {
     /// `cells` are the column's occupied bins, in rising order.
-    pub(crate) fn best<S: Outputs>(&self, cells: &[Cell<S>]) -> Option<Candidate> {
+    pub fn best<S: Outputs>(&self, cells: &[Cell<S>]) -> Option<Candidate> {
         let missing = cells.last().filter(|cell| cell.bin == self.column.missing_bin());
         if self.column.is_categorical() {
             self.best_listing(cells, missing.map(|cell| cell.bin))
@@ -61,15 +61,18 @@ impl ColumnSearch<'_> {
     }
 
     /// The rules by which one level is scored against the rest, if every level is.
-    pub(crate) fn gain_of_one_level(&self) -> Option<Gain> {
+    #[inline]
+    pub fn gain_of_one_level(&self) -> Option<Gain> {
         (self.column.is_categorical() && self.query.lottery.is_none())
             .then(|| self.gain_of_levels(&self.query.outputs[0]))
     }
 
+    #[inline]
     fn has_many_levels(&self) -> bool {
         self.column.value_bins() > self.rules.max_cat_to_onehot
     }
 
+    #[inline]
     fn gain_of_levels(&self, &Output { gain, categories, .. }: &Output) -> Gain {
         Gain {
             lambda: if self.has_many_levels() { categories.lambda } else { gain.lambda },
@@ -78,6 +81,7 @@ impl ColumnSearch<'_> {
     }
 
     /// The column's lot, if it is to offer a split at random.
+    #[inline]
     fn lot(&self) -> Option<u64> {
         self.query.lottery.map(|key| key.draw(self.id.0.into()))
     }

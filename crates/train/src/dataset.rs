@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex, OnceLock};
 
+use boskage_collective::{Collective, Member};
 use boskage_data::{Categories, Column, Table};
 use boskage_runtime::{Result, ThreadPool, bail, ensure, error};
 
@@ -9,7 +10,7 @@ use crate::binned::Binned;
 use crate::binning::{Binning, Recipe};
 use crate::ordered::Queries;
 use crate::targets::{MAX_CLASSES, find_classes};
-use crate::{Collective, Member, Objective, Params, Settings};
+use crate::{Objective, Params, Settings};
 
 /// The most rows in one shard.
 const MAX_ROWS: usize = i32::MAX as usize;

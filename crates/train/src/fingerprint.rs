@@ -6,13 +6,14 @@
 
 use std::ops::Range;
 
+use boskage_collective::Member;
 use boskage_data::{Column, Features, Level, Schema, Table, UnknownCategory};
 use boskage_math::RandomKey;
 use boskage_model::{Fingerprint, Model};
 use boskage_runtime::{Result, ThreadPool, chunk_ranges};
 
 use crate::binning::Binning;
-use crate::{Dataset, Inputs, Member, Settings, memory};
+use crate::{Dataset, Inputs, Settings, memory};
 
 const KEY: RandomKey = RandomKey::new(0xf196e4);
 

@@ -138,6 +138,7 @@ pub struct Magnitude {
 impl Magnitude {
     const NONE: Self = Self { weight: 0, weighted_exponents: 0, top_exponent: -1023 };
 
+    #[inline]
     fn merge(&mut self, other: Self) {
         self.weight = self.weight.wrapping_add(other.weight);
         self.weighted_exponents = self.weighted_exponents.wrapping_add(other.weighted_exponents);
@@ -185,6 +186,7 @@ impl Summary {
         merged
     }
 
+    #[inline]
     pub fn merge(&mut self, other: &Self) {
         self.gradient.merge(other.gradient);
         self.hessian.merge(other.hessian);
@@ -203,6 +205,7 @@ pub struct RowCount {
 }
 
 impl RowCount {
+    #[inline]
     pub fn merged(self, other: Self) -> Self {
         let most_copies = self.most_copies.max(other.most_copies);
         Self { rows: self.rows + other.rows, copies: self.copies + other.copies, most_copies }
@@ -232,6 +235,7 @@ impl Scale {
         Ok(Self { gradient: g, hessian: h, wide: top + 1 + bits(count.most_copies) > 30 })
     }
 
+    #[inline]
     pub fn factors(self) -> (f64, f64) {
         (ldexp(1.0, self.gradient), ldexp(1.0, self.hessian))
     }

@@ -3,12 +3,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use boskage_collective::Member;
 use boskage_data::{Column, Level, StoredLevel};
 use boskage_math::RandomKey;
 use boskage_runtime::{Result, ThreadPool, bail, ensure};
 
 use crate::task::Family;
-use crate::{Dataset, Member, Settings, memory, random};
+use crate::{Dataset, Settings, memory, random};
 
 /// How many times each row is trained on, and measured on.
 #[derive(Clone, Debug)]

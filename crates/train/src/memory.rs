@@ -83,7 +83,7 @@ pub(crate) fn ensure_for_file(
 }
 
 /// For the CPU's copies of the bins. A dataset that holds only bins has its dense ones in files.
-pub(crate) fn ensure_for_cells(problem: &Problem<'_>) -> Result<()> {
+pub fn ensure_for_cells(problem: &Problem<'_>) -> Result<()> {
     const MOST_COPIED_COLUMNS: usize = 128;
     let (features, columns) = (&problem.training().features, &problem.binning.columns);
     let (rows, (mut dense, mut entries)) = (features.rows(), (0, 0.0));
@@ -105,7 +105,7 @@ pub(crate) fn ensure_for_cells(problem: &Problem<'_>) -> Result<()> {
 }
 
 /// For each set's margins, and the training rows' gradients, on the CPU.
-pub(crate) fn ensure_for_margins(problem: &Problem<'_>) -> Result<()> {
+pub fn ensure_for_margins(problem: &Problem<'_>) -> Result<()> {
     let (rows, outputs) = (problem.training().features.rows(), problem.outputs());
     let all_rows = rows + problem.tables.iter().map(|set| set.features.rows()).sum::<usize>();
     let purpose = format_args!("training on {rows} rows with {outputs} outputs or classes");

@@ -39,7 +39,7 @@ impl Extent {
     }
 
     /// Of each patch, over all the parts.
-    pub(crate) fn merge_all(patches: &[Patch], parts: Vec<Vec<Self>>) -> Vec<Self> {
+    pub fn merge_all(patches: &[Patch], parts: Vec<Vec<Self>>) -> Vec<Self> {
         let mut merged =
             Vec::from_iter(patches.iter().map(|patch| Self::empty(patch.features.len())));
         for (all, part) in parts.iter().flat_map(|part| part.iter().enumerate()) {
@@ -109,6 +109,7 @@ impl Frame {
     }
 
     /// How many sums it has.
+    #[inline]
     pub fn moments(&self) -> usize {
         (self.axes.len() + 1) * (self.axes.len() + 4) / 2
     }

@@ -2,17 +2,16 @@
 //!
 //! The value of *rank* `r` is the least at which the weights of all values up to it reach `r`.
 
+use boskage_collective::Collective;
 use boskage_math::{from_order_key, to_order_key};
 use boskage_runtime::{Result, ThreadPool};
-
-use crate::Collective;
 
 /// The bits of a key that one pass of a search by digits settles.
 pub const DIGIT_BITS: u32 = 8;
 pub const DIGITS: usize = 1 << DIGIT_BITS;
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Item {
+pub struct Item {
     /// Sorts as the value does.
     key: u64,
     pub weight: i64,
@@ -20,7 +19,7 @@ pub(crate) struct Item {
 
 impl Item {
     #[inline]
-    pub(crate) fn new(value: f64, weight: i64) -> Self {
+    pub fn new(value: f64, weight: i64) -> Self {
         Self { key: to_order_key(value + 0.0), weight }
     }
 }
@@ -33,7 +32,7 @@ pub(crate) fn ranks(alpha: f64, total: i64) -> [i64; 2] {
 
 /// The values of each group's `ranks`, which rise, group after group. `items` gives this shard's
 /// part of a group.
-pub(crate) fn select(
+pub fn select(
     ranks: &[[i64; 2]],
     items: impl Fn(usize) -> Vec<Item> + Sync,
     collective: &dyn Collective,
@@ -109,10 +108,10 @@ fn by_digits(
 
 #[cfg(test)]
 mod tests {
+    use boskage_collective::Alone;
     use boskage_math::RandomKey;
 
     use super::*;
-    use crate::Alone;
 
     #[test]
     fn both_searches_find_what_sorting_does() {

@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
+use boskage_collective::{Collective, Member};
 use boskage_data::{ColumnKind, Schema, StoredLevel, Table};
 use boskage_runtime::{Result, bail, ensure, short_list};
 
-use crate::{Collective, Dataset, Device, Inputs, Member, Settings};
+use crate::{Dataset, Device, Inputs, Settings};
 
 /// Fails on every worker alike, and names one that differs.
 pub fn check_shards(settings: &Settings, inputs: &Inputs<'_, '_>, member: &Member) -> Result<()> {

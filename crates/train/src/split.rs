@@ -62,7 +62,8 @@ pub struct CategoryPenalties {
 
 impl Query {
     /// The total of a histogram that holds counts in the place of hessians.
-    pub(crate) fn all_rows(&self) -> Sums {
+    #[inline]
+    pub fn all_rows(&self) -> Sums {
         Sums { gradient: 0, hessian: self.rows as i64 }
     }
 
@@ -82,6 +83,7 @@ pub struct Candidate {
 
 impl Candidate {
     /// The higher score wins, and then the earlier column.
+    #[inline]
     pub fn better(a: Option<Self>, b: Option<Self>) -> Option<Self> {
         let rank =
             |it: &Option<Self>| it.as_ref().map(|it| (it.score, std::cmp::Reverse(it.rule.column)));

@@ -1,11 +1,12 @@
 //! Exact weighted sums over every shard's rows, for the few passes that precede training.
 
+use boskage_collective::Collective;
 use boskage_math::{ExactSum, Simd};
 use boskage_runtime::{Result, ThreadPool, chunk_ranges};
 
 use crate::descent::Descent;
 use crate::fixed_point::Weight;
-use crate::{Collective, Loss, Targets};
+use crate::{Loss, Targets};
 
 /// Some rows, as one of a model's outputs sees them.
 #[derive(Clone, Copy)]

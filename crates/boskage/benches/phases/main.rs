@@ -13,11 +13,12 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use boskage::{Dataset, Device, Params, Result, Table};
+use boskage_collective::Member;
+use boskage_cpu::{CpuBackend, Tuning};
 use boskage_cuda::CudaBackend;
 use boskage_math::RandomKey;
 use boskage_runtime::ThreadPool;
-use boskage_train::cpu::{CpuBackend, Tuning};
-use boskage_train::{Backend, Course, Fit, Inputs, Member, Problem, Settings};
+use boskage_train::{Backend, Course, Fit, Inputs, Problem, Settings};
 
 use self::stopwatch::{Laps, Stopwatch};
 

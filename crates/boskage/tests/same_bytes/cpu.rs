@@ -1,11 +1,12 @@
 //! Every way of training on the CPU gives one model.
 
 use boskage::{Booster, Output};
+use boskage_collective::Member;
+use boskage_cpu::{CpuBackend, Tuning};
 use boskage_math::Simd;
 use boskage_runtime::ensure;
+use boskage_train::Spread;
 use boskage_train::backend::Capacity;
-use boskage_train::cpu::{CpuBackend, Tuning};
-use boskage_train::{Member, Spread};
 
 use crate::case::{Case, Dice};
 use crate::reference;

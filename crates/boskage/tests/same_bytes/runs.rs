@@ -6,13 +6,12 @@ use std::time::{Duration, Instant};
 
 use boskage::{Evaluation, Objective, Scored};
 use boskage_cluster::Listener;
+use boskage_collective::{Collective, Member, RowNumbers};
+use boskage_cpu::{CpuBackend, Tuning};
 use boskage_cuda::CudaBackend;
 use boskage_model::Model;
 use boskage_runtime::ThreadPool;
-use boskage_train::cpu::{CpuBackend, Tuning};
-use boskage_train::{
-    Backend, Collective, Course, Fit, Inputs, Member, Problem, RowNumbers, Settings, Spread, Start,
-};
+use boskage_train::{Backend, Course, Fit, Inputs, Problem, Settings, Spread, Start};
 
 use crate::case::{Case, Dice, QUERY_SPAN};
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use boskage::{Better, Column, Dataset, Objective, Params, Result, Table, Trainer};
-use boskage_train::{Member, RowNumbers};
+use boskage_collective::{Member, RowNumbers};
 
 use crate::runs::on_workers;
 

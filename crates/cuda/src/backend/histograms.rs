@@ -1,9 +1,10 @@
 //! Histograms on the device.
 
+use boskage_collective::Collective;
 use boskage_runtime::Result;
+use boskage_train::Problem;
 use boskage_train::backend::{Capacity, Job, Slot};
 use boskage_train::fixed_point::Sums;
-use boskage_train::{Collective, Problem};
 
 use super::cells::{Bins, Cells, TILE_COLUMNS};
 use super::gradients::Gradients;

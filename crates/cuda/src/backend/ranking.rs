@@ -195,9 +195,9 @@ pub(crate) fn formulas(stake: Stake) -> String {
 
 #[cfg(test)]
 mod gpu {
+    use boskage_collective::Member;
     use boskage_math::RandomKey;
     use boskage_runtime::ThreadPool;
-    use boskage_train::Member;
     use boskage_train::ordered::{Queries, RankLoss, RankSettings, Shard};
 
     use super::*;

@@ -1,8 +1,8 @@
 //! Finds ranks among the residuals of nodes' rows, digit by digit as `quantiles::select` does.
 
+use boskage_collective::Collective;
 use boskage_math::from_order_key;
 use boskage_runtime::Result;
-use boskage_train::Collective;
 use boskage_train::backend::Ranks;
 use boskage_train::quantiles::{DIGIT_BITS, DIGITS};
 

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use boskage_collective::Collective;
 use boskage_runtime::Result;
-use boskage_train::Collective;
 use cudarc::driver::{result as cuda, sys};
 
 use super::{Gpu, Handle};

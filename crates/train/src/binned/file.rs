@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use boskage_collective::Member;
 use boskage_data::{
     Array, Bins, Column, ColumnKind, Conventions, CsvNotation, Dtype, FeatureLocation, OwnedColumn,
     Schema, StoredLevel, Table,
@@ -12,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::Binned;
 use crate::binning::{BYTE_BINS, Bin, BinnedColumn, Binning, Finder, Recipe};
 use crate::dataset::Parts;
-use crate::{Dataset, Member, memory};
+use crate::{Dataset, memory};
 
 pub(super) const MAGIC: &[u8; 8] = b"\x89BSD\r\n\x1a\n";
 /// The newest. A writer uses version 1 unless there is a [`CsvNotation`], which follows the header.

@@ -7,12 +7,13 @@ use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
+use boskage_collective::Member;
 use boskage_data::{Conventions, CsvNotation};
 use boskage_runtime::{Error, MappedFile, OutputFile, Result, ThreadPool, ensure};
 
 pub use self::batches::Batches;
 use crate::binning::Binning;
-use crate::{Dataset, Member, Params, Settings, Start};
+use crate::{Dataset, Params, Settings, Start};
 
 /// What a [`Dataset`] that holds only its bins has beside its columns.
 #[derive(Clone, Debug)]

@@ -15,6 +15,7 @@ impl<'a> Finder<'a> {
         Self { column, edges: SearchTree::new(column.edges.iter().copied()) }
     }
 
+    #[inline]
     pub fn find(&self, values: &[f64], bins: &mut [Bin]) {
         let bins = &mut bins[..values.len()];
         if self.column.is_categorical() {

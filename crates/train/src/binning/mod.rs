@@ -13,20 +13,20 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
+use boskage_collective::{Collective, Member};
 use boskage_data::{
     Categories, ColumnKind, FeatureLocation, Features, Level, Levels, Schema, StoredLevel, Table,
     UnknownCategory,
 };
 use boskage_model::{Model, SplitTest};
 use boskage_runtime::{Result, ThreadPool, chunk_ranges, ensure};
-
-pub use column_set::ColumnSet;
-pub use finder::Finder;
-pub(crate) use rare_levels::Rarity;
 use sample::Source;
 
 use crate::fixed_point::multiplicity;
-use crate::{Collective, Member, Settings, shards};
+use crate::{Settings, shards};
+pub use column_set::ColumnSet;
+pub use finder::Finder;
+pub(crate) use rare_levels::Rarity;
 
 pub type Bin = u16;
 
@@ -92,18 +92,22 @@ impl BinnedColumn {
         is_sound.then_some(column)
     }
 
+    #[inline]
     pub fn is_categorical(&self) -> bool {
         self.levels.is_some()
     }
 
+    #[inline]
     pub fn value_bins(&self) -> usize {
         self.levels.unwrap_or(self.edges.len() + 1)
     }
 
+    #[inline]
     pub fn bins(&self) -> usize {
         self.value_bins() + usize::from(self.has_missing_bin)
     }
 
+    #[inline]
     pub fn missing_bin(&self) -> Bin {
         self.value_bins() as Bin
     }
@@ -278,6 +282,7 @@ impl Binning {
         Ok(if self.most_repeated_levels() == MAX_LEVELS { warnings } else { Vec::new() })
     }
 
+    #[inline]
     pub fn column(&self, id: ColumnId) -> &BinnedColumn {
         &self.columns[id.index()]
     }

@@ -5,6 +5,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use boskage_collective::Collective;
 use boskage_data::{ColumnKind, Levels, Schema, Table, UnknownCategory};
 use boskage_model::{Model, SplitTest, Tree};
 use boskage_runtime::{Result, ThreadPool, chunk_ranges};
@@ -12,7 +13,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::{BinnedColumn, Binning};
 use crate::fixed_point::multiplicity;
-use crate::{Collective, Settings, continuation, shards};
+use crate::{Settings, continuation, shards};
 
 /// Which levels are too rare for the split search.
 #[derive(Clone, Debug, PartialEq)]

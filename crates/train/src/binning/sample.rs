@@ -1,11 +1,11 @@
 //! The rows that bin edges are chosen from, and the tallies of their values.
 
+use boskage_collective::Member;
 use boskage_data::{FeatureLocation, Features};
 use boskage_math::{Bernoulli, RandomKey, Real, ldexp};
 use boskage_runtime::{Result, ThreadPool, chunk_ranges};
 
 use super::tally::{Collector, Tally};
-use crate::Member;
 
 /// Not `random_state`, so that one set of bins serves fits with any seed.
 const SAMPLE_KEY: RandomKey = RandomKey::new(0xb125);

@@ -1,12 +1,13 @@
 //! What the labels and weights say about the parameters that suit them, before any tree is grown.
 
+use boskage_collective::Member;
 use boskage_math::{Bernoulli, RandomKey, exp, ln};
 use boskage_runtime::{Result, ThreadPool};
 
 use crate::ordered::MOST_EXPONENTIAL_GRADE;
 use crate::targets::{find_classes, weigh_classes};
 use crate::weighted_sums::{Row, WeightedRows};
-use crate::{Dataset, Family, Loss, Member, Settings, Targets, Task};
+use crate::{Dataset, Family, Loss, Settings, Targets, Task};
 
 /// The training labels of all shards, with their weights.
 pub(super) struct Labels<'d> {

@@ -8,6 +8,7 @@ mod units;
 use std::f64::consts::LN_2;
 use std::time::Instant;
 
+use boskage_collective::Member;
 use boskage_math::exp;
 use boskage_model::Value;
 use boskage_runtime::Result;
@@ -16,7 +17,7 @@ use self::labels::{Labels, Outliers, Unevenness};
 use self::probe::{Finding, Launch, Plan, Probe};
 pub use self::units::fit_to_units;
 use crate::params::Boosting;
-use crate::{Family, Inputs, Member, Objective, Params, Settings};
+use crate::{Family, Inputs, Objective, Params, Settings};
 
 /// A table with fewer rows cannot spare any, for sampling or for a probe.
 const TINY: u64 = 100;

@@ -2,9 +2,10 @@
 
 use std::time::Instant;
 
+use boskage_collective::Member;
 use boskage_runtime::{ErrorKind, Result};
 
-use crate::{Course, Dataset, Fold, Member, Params, Settings};
+use crate::{Course, Dataset, Fold, Params, Settings};
 
 /// Among more levels than this, short lists may take too long to reach them all.
 const MANY_LEVELS: usize = 100;

@@ -1,11 +1,12 @@
 //! The fixed defaults suppose that a row weighs about 1, that an event counts 1, and that grades are
 //! small. Where the data is in other units, the parameters that the user has not set follow it.
 
+use boskage_collective::Member;
 use boskage_runtime::Result;
 
 use super::labels::Labels;
 use super::two_digits;
-use crate::{Family, Inputs, Member, Objective, Params, Settings};
+use crate::{Family, Inputs, Objective, Params, Settings};
 
 /// Above this unit, the fixed penalties are worth few enough rows to be left as they are.
 const SMALL: f64 = 0.1;

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use boskage_collective::Member;
 use boskage_data::Table;
 use boskage_math::RandomKey;
 use boskage_model::Link;
 use boskage_runtime::ThreadPool;
 
 use super::*;
-use crate::{Dataset, Inputs, Member, Objective, Params, Problem, Settings, Term};
+use crate::{Dataset, Inputs, Objective, Params, Problem, Settings, Term};
 
 const CLASSES: usize = 3;
 

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use boskage_collective::Member;
 use boskage_math::ExactSum;
 use boskage_runtime::{Result, ThreadPool, bail, ensure};
 
@@ -12,7 +13,7 @@ use crate::ordered::{self, Area, QueryMetric, RiskSets, Shard};
 use crate::targets::LabelRange;
 use crate::task::Family;
 use crate::weighted_sums::WeightedRows;
-use crate::{Loss, Member, Objective, Settings, Targets, Task};
+use crate::{Loss, Objective, Settings, Targets, Task};
 
 /// What is measured on every set. The user's own metrics come first.
 #[derive(Clone, Copy)]

@@ -22,9 +22,11 @@ mod sort;
 #[cfg(test)]
 mod tests;
 
+use boskage_collective::Member;
 use boskage_math::Simd;
 use boskage_runtime::{Result, ThreadPool, chunk_ranges, ensure};
 
+use crate::fixed_point::Weight;
 pub(crate) use area::{Area, area, area_one_vs_rest, auc_mu};
 pub(crate) use concordance::concordance;
 pub use gain::Gain;
@@ -35,9 +37,6 @@ pub(crate) use query_metric::{QueryMetric, mean_over_queries};
 pub use ranking::{RankLoss, RankSettings, Ranking};
 pub(crate) use risk_sets::RiskSets;
 pub(crate) use significance::median_significance;
-
-use crate::Member;
-use crate::fixed_point::Weight;
 
 const ROWS_PER_TASK: usize = 1 << 15;
 

@@ -6,6 +6,7 @@ mod trials;
 
 use std::sync::Arc;
 
+use boskage_collective::Member;
 use boskage_data::{Features, Schema};
 use boskage_model::{Link, Model, PredictRequest, is_summable};
 use boskage_runtime::{Result, ThreadPool, ensure};
@@ -22,9 +23,7 @@ use crate::params::Boosting;
 use crate::split::Rules;
 use crate::targets::{LabelRange, doubt_classes, find_classes, weigh_classes};
 use crate::weighted_sums::WeightedRows;
-use crate::{
-    Dataset, Loss, Member, Metric, Objective, Settings, Targets, Task, constraints, continuation,
-};
+use crate::{Dataset, Loss, Metric, Objective, Settings, Targets, Task, constraints, continuation};
 
 /// Rows whose margins a back end keeps up with the model.
 pub struct Rows<'a> {
@@ -248,11 +247,13 @@ impl<'a> Problem<'a> {
         &self.tables[0]
     }
 
+    #[inline]
     pub fn outputs(&self) -> usize {
         self.task.outputs()
     }
 
     /// How many outputs each tree serves.
+    #[inline]
     pub fn tree_width(&self) -> usize {
         self.settings.tree_width(self.outputs())
     }

@@ -3,11 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use boskage_collective::{Collective, Member, RowNumbers};
 use boskage_runtime::ThreadPool;
 
 use super::trials::Trial;
 use super::{Problem, Rows};
-use crate::{Collective, Member, RowNumbers};
 
 /// The rows that the member of this `rank` gets, when `size` share them evenly.
 pub(crate) fn share_of(rows: usize, rank: usize, size: usize) -> Range<usize> {

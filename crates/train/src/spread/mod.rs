@@ -3,22 +3,20 @@
 //! The fit above sees one shard. So whatever it does on the host, such as a custom loss, a ranking
 //! or a fold, needs to know nothing of the parts.
 
-mod circle;
-
 use std::sync::Arc;
 
+use boskage_collective::{Circle, Collective};
 use boskage_math::ExactSum;
 use boskage_model::FlatEnsemble;
 use boskage_runtime::{ErrorKind, Result, ensure};
 
-use self::circle::Circle;
 use crate::backend::{Capacity, Draft, Job, Partition, Ranks, Root};
 use crate::fixed_point::{RowCount, Scale, Summary};
 use crate::moments::{Extent, Frame, Patch};
 use crate::problem::share_of;
 use crate::sampling::Sample;
 use crate::split::Candidate;
-use crate::{Backend, Collective, Problem};
+use crate::{Backend, Problem};
 
 type Part<'a> = Box<dyn Backend + 'a>;
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use boskage_collective::Collective;
 use boskage_data::{Categories, Level, Levels, StoredLevel};
 use boskage_runtime::{Result, bail, ensure, short_list};
 
@@ -9,7 +10,7 @@ use super::missing;
 use crate::params::ClassWeight;
 use crate::task::Family;
 use crate::weighted_sums::WeightedRows;
-use crate::{Collective, Dataset, Objective, Settings};
+use crate::{Dataset, Objective, Settings};
 
 pub(crate) const MAX_CLASSES: usize = 10_000;
 

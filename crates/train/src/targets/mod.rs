@@ -8,11 +8,10 @@ use std::sync::Arc;
 
 use boskage_runtime::{Error, Result, ThreadPool, bail, ensure, error, zeroed_in_huge_pages};
 
-pub(crate) use classes::{MAX_CLASSES, doubt_classes, find_classes, weigh_classes};
-
 use crate::ordered::Queries;
 use crate::task::Family;
 use crate::{Dataset, Loss, Task};
+pub(crate) use classes::{MAX_CLASSES, doubt_classes, find_classes, weigh_classes};
 
 /// What is known of some rows beside their features.
 #[derive(Clone)]
@@ -73,15 +72,18 @@ impl Targets {
         Ok(targets)
     }
 
+    #[inline]
     pub fn weights(&self) -> Option<&[f64]> {
         self.weights.as_deref().map(Vec::as_slice)
     }
 
+    #[inline]
     pub fn column(&self, column: usize) -> &[f64] {
         &self.values[column * self.rows..][..self.rows]
     }
 
     /// Which columns hold an output's label and its second label.
+    #[inline]
     pub fn columns_of(&self, output: usize) -> [usize; 2] {
         match self.shape {
             Shape::Shared => [0, 0],
@@ -90,6 +92,7 @@ impl Targets {
         }
     }
 
+    #[inline]
     pub fn of(&self, output: usize) -> [&[f64]; 2] {
         self.columns_of(output).map(|column| self.column(column))
     }

@@ -2,8 +2,9 @@
 
 use std::sync::{Arc, Barrier, Mutex};
 
+use boskage_collective::{Collective, RowNumbers};
+
 use super::*;
-use crate::{Collective, RowNumbers};
 
 /// A member of a collective of threads.
 struct Seat(usize, Arc<(Barrier, Mutex<Vec<Vec<u8>>>)>);

@@ -5,12 +5,13 @@
 
 use std::ops::Range;
 
-use super::columns::Columns;
-use super::histogram::LANES;
-use crate::binning::{BYTE_BINS, Bin, BinnedColumn, Binning, ColumnId};
+use boskage_train::binning::{BYTE_BINS, Bin, BinnedColumn, Binning, ColumnId};
+
+use crate::columns::Columns;
+use crate::histogram::LANES;
 
 /// A dense tile's row fills at most one cache line.
-pub(super) const ROW_WORDS: usize = 8;
+pub(crate) const ROW_WORDS: usize = 8;
 /// With more bins than this, most are empty at most nodes.
 const MOST_DENSE_BINS: usize = 4097;
 /// About as many histogram cells as stay in a core's own cache.
@@ -21,7 +22,7 @@ const ENTRIES_PER_VISIT: f64 = 12.0;
 const ROW_COST: f64 = 8.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Storage {
+pub(crate) enum Storage {
     /// Each row's bins side by side, a byte each.
     Bytes,
     /// The same with two bytes each.
@@ -34,13 +35,13 @@ pub(super) enum Storage {
 
 impl Storage {
     /// Of one field of a dense tile's row.
-    pub(super) const fn bits(self) -> usize {
+    pub(crate) const fn bits(self) -> usize {
         if matches!(self, Self::Bytes) { 8 } else { 16 }
     }
 }
 
 #[derive(Debug)]
-pub(super) struct Tile {
+pub(crate) struct Tile {
     pub storage: Storage,
     /// What a dense tile's row holds, in order.
     pub fields: Vec<Field>,
@@ -55,14 +56,14 @@ pub(super) struct Tile {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Field {
+pub(crate) struct Field {
     pub content: Content,
     pub first_cell: usize,
 }
 
 /// Where a field's values are copied from.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Content {
+pub(crate) enum Content {
     Bundle(usize),
     Words(usize),
     /// The table itself.
@@ -70,7 +71,7 @@ pub(super) enum Content {
 }
 
 #[derive(Debug)]
-pub(super) struct Group {
+pub(crate) struct Group {
     /// By lane. A bundle's lane has none.
     pub members: [Option<Member>; LANES],
     pub lines: Range<usize>,
@@ -80,13 +81,13 @@ pub(super) struct Group {
 
 impl Group {
     #[inline(always)]
-    pub(super) fn members(&self) -> impl Iterator<Item = &Member> {
+    pub(crate) fn members(&self) -> impl Iterator<Item = &Member> {
         self.members.iter().flatten()
     }
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Member {
+pub(crate) struct Member {
     pub id: ColumnId,
     first_cell: u32,
     pub bins: u32,
@@ -110,12 +111,12 @@ impl Member {
 
     /// Unless it is a lone column.
     #[inline(always)]
-    pub(super) fn cell(&self, bin: impl Into<usize>) -> usize {
+    pub(crate) fn cell(&self, bin: impl Into<usize>) -> usize {
         self.first_cell as usize + bin.into() * LANES
     }
 }
 
-pub(super) fn storage(column: &BinnedColumn) -> Storage {
+pub(crate) fn storage(column: &BinnedColumn) -> Storage {
     match column.bins() {
         bins if bins > BYTE_BINS && column.is_categorical() => Storage::Lone,
         _ if column.is_mostly_zero() => Storage::Sparse,
@@ -151,7 +152,7 @@ fn claims_of(binning: &Binning, ids: impl Iterator<Item = ColumnId>) -> Vec<Clai
     longest_first(ids.map(|id| Claim::of_column(binning, id, Content::LeftOut(id))))
 }
 
-pub(super) fn tiles(binning: &Binning, columns: &Columns) -> Vec<Tile> {
+pub(crate) fn tiles(binning: &Binning, columns: &Columns) -> Vec<Tile> {
     let bundles = columns.bundles.iter().enumerate().map(|(index, bundle)| Claim {
         content: Content::Bundle(index),
         column: (bundle.members.len() == 1).then_some(bundle.members[0].0),
@@ -229,12 +230,12 @@ impl Tile {
     }
 
     /// The 64-bit words in a dense tile's row.
-    pub(super) fn row_words(&self) -> usize {
+    pub(crate) fn row_words(&self) -> usize {
         (self.fields.len() * self.storage.bits()).div_ceil(64)
     }
 
     /// The word of a dense tile's row that holds a field, and the field's lowest bit there.
-    pub(super) fn place_of(&self, field: usize) -> (usize, usize) {
+    pub(crate) fn place_of(&self, field: usize) -> (usize, usize) {
         (field * self.storage.bits() / 64, field * self.storage.bits() % 64)
     }
 }

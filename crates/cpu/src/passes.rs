@@ -3,11 +3,11 @@
 //! A pass adds one word of each row, whose cells fit in the nearest cache.
 
 use boskage_math::Simd;
+use boskage_train::binning::BYTE_BINS;
 
-use super::batch::{Batch, Origin};
-use super::histogram::{LANES, Line};
-use super::layout::{Field, Storage, Tile};
-use crate::binning::BYTE_BINS;
+use crate::batch::{Batch, Origin};
+use crate::histogram::{LANES, Line};
+use crate::layout::{Field, Storage, Tile};
 
 /// Rows that are added between two turns at fetching.
 const STRIP: usize = 16;
@@ -15,7 +15,7 @@ const STRIP: usize = 16;
 const MOST_PICKED: usize = 4;
 
 #[derive(Clone, Debug)]
-pub(super) struct Pass {
+pub(crate) struct Pass {
     word: usize,
     first_line: usize,
     fields: Fields,
@@ -30,7 +30,7 @@ enum Fields {
 }
 
 /// The passes that add at least the `wanted` fields.
-pub(super) fn plan(tile: &Tile, is_wanted: impl Fn(&Field) -> bool) -> Vec<Pass> {
+pub(crate) fn plan(tile: &Tile, is_wanted: impl Fn(&Field) -> bool) -> Vec<Pass> {
     let (mut passes, bits) = (Vec::new(), tile.storage.bits());
     let is_dense = matches!(tile.storage, Storage::Bytes | Storage::Words);
     for (word, fields) in tile.fields.chunks(64 / bits).enumerate().filter(|_| is_dense) {
@@ -53,13 +53,13 @@ pub(super) fn plan(tile: &Tile, is_wanted: impl Fn(&Field) -> bool) -> Vec<Pass>
 }
 
 /// The batch that is fetched meanwhile.
-pub(super) struct Next<'a> {
+pub(crate) struct Next<'a> {
     pub batch: &'a mut Batch,
     pub origin: Origin<'a>,
 }
 
 /// Adds `values`, one for each row of the `batch`, and copies a like number of the `next` rows.
-pub(super) fn add(
+pub(crate) fn add(
     (simd, storage, passes): (Simd, Storage, &[Pass]),
     (batch, values): (&Batch, &[i64]),
     lines: &mut [Line],

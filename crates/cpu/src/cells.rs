@@ -3,15 +3,15 @@
 use std::ops::Range;
 
 use boskage_runtime::{LargeArray, Result, chunk_ranges};
+use boskage_train::binning::{Bin, ColumnId};
 
-use super::blocks::Blocks;
-use super::columns::{Binner, Columns, Source};
-use super::layout::{self, Content, Storage, Tile};
-use super::lists::Lists;
-use crate::binning::{Bin, ColumnId};
+use crate::blocks::Blocks;
+use crate::columns::{Binner, Columns, Source};
+use crate::layout::{self, Content, Storage, Tile};
+use crate::lists::Lists;
 
 #[derive(Debug)]
-pub(super) struct Cells {
+pub(crate) struct Cells {
     pub blocks: Blocks,
     pub most_codes: usize,
     pub tiles: Vec<Tile>,
@@ -21,7 +21,7 @@ pub(super) struct Cells {
 }
 
 #[derive(Debug)]
-pub(super) enum TileCells {
+pub(crate) enum TileCells {
     /// Row after row.
     Dense(LargeArray<u64>),
     /// For each block, the histogram cells of each row.
@@ -32,7 +32,7 @@ pub(super) enum TileCells {
 
 /// Where a column is read from to divide rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Home {
+pub(crate) enum Home {
     Bundle(usize),
     Words(usize),
     Sparse(usize),
@@ -41,7 +41,7 @@ pub(super) enum Home {
 
 /// One home's values in one block.
 #[derive(Clone, Copy)]
-pub(super) enum ColumnCells<'a> {
+pub(crate) enum ColumnCells<'a> {
     Bytes(&'a [u8]),
     Words(&'a [Bin]),
     /// The rows that are not zero, with their bins.
@@ -56,7 +56,7 @@ pub(super) enum ColumnCells<'a> {
 }
 
 impl Cells {
-    pub(super) fn new(source: Source<'_>, most_codes: usize) -> Result<Self> {
+    pub(crate) fn new(source: Source<'_>, most_codes: usize) -> Result<Self> {
         let columns = Columns::new(source, most_codes)?;
         let tiles = layout::tiles(source.binning, &columns);
         let mut homes = vec![Home::Sparse(0); source.binning.columns.len()];
@@ -90,19 +90,19 @@ impl Cells {
         Ok(cells)
     }
 
-    pub(super) fn home(&self, id: ColumnId) -> Home {
+    pub(crate) fn home(&self, id: ColumnId) -> Home {
         self.homes[id.index()]
     }
 
     /// The column's bin for each value in its home, if those are not bins themselves.
-    pub(super) fn bins_of_codes(&self, id: ColumnId) -> Option<&[u8]> {
+    pub(crate) fn bins_of_codes(&self, id: ColumnId) -> Option<&[u8]> {
         let Home::Bundle(index) = self.home(id) else { return None };
         let shared @ [_, _, ..] = &self.columns.bundles[index].members[..] else { return None };
         shared.iter().find(|member| member.0 == id).map(|member| &member.1[..])
     }
 
     #[inline(always)]
-    pub(super) fn column(&self, block: usize, home: Home) -> ColumnCells<'_> {
+    pub(crate) fn column(&self, block: usize, home: Home) -> ColumnCells<'_> {
         let rows = self.blocks.get(block);
         match home {
             Home::Bundle(index) => ColumnCells::Bytes(&self.columns.bundles[index].codes[rows]),
@@ -121,7 +121,7 @@ impl Cells {
     }
 
     /// The bins that all tiles and copies hold.
-    pub(super) fn dense_bytes(&self) -> usize {
+    pub(crate) fn dense_bytes(&self) -> usize {
         let dense = self.tiles.iter().filter(|tile| tile.storage != Storage::Sparse);
         self.blocks.rows * dense.map(|tile| 8 * tile.row_words()).sum::<usize>()
     }

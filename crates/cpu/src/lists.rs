@@ -1,7 +1,7 @@
 //! Many short lists in one allocation.
 
 #[derive(Debug, Default)]
-pub(super) struct Lists<T> {
+pub(crate) struct Lists<T> {
     /// 0, and then where each list ends.
     ends: Vec<u32>,
     items: Vec<T>,
@@ -9,7 +9,7 @@ pub(super) struct Lists<T> {
 
 impl<T: Copy + Default> Lists<T> {
     /// `produce` is run twice, and names each item's list both times.
-    pub(super) fn collect(lists: usize, produce: impl Fn(&mut dyn FnMut(usize, T))) -> Self {
+    pub(crate) fn collect(lists: usize, produce: impl Fn(&mut dyn FnMut(usize, T))) -> Self {
         let mut ends = vec![0u32; lists + 1];
         produce(&mut |list, _| ends[list + 1] += 1);
         let mut total = 0;
@@ -23,7 +23,7 @@ impl<T: Copy + Default> Lists<T> {
     }
 
     /// `convert` is also told the list that an item is in.
-    pub(super) fn map<U>(self, convert: impl Fn(usize, T) -> U) -> Lists<U> {
+    pub(crate) fn map<U>(self, convert: impl Fn(usize, T) -> U) -> Lists<U> {
         let mut items = Vec::with_capacity(self.items.len());
         for list in 0..self.ends.len() - 1 {
             items.extend(self.get(list).iter().map(|&item| convert(list, item)));
@@ -32,7 +32,7 @@ impl<T: Copy + Default> Lists<T> {
     }
 
     #[inline(always)]
-    pub(super) fn get(&self, list: usize) -> &[T] {
+    pub(crate) fn get(&self, list: usize) -> &[T] {
         &self.items[self.ends[list] as usize..self.ends[list + 1] as usize]
     }
 }

@@ -9,20 +9,20 @@ use std::ops::Range;
 
 use boskage_math::{F32Lanes, HALVES_ORDER as ORDER, I64Lanes, Kernel, Lanes};
 use boskage_model::Side;
+use boskage_train::binning::{Bin, Binning};
+use boskage_train::fixed_point::Sums;
+use boskage_train::split::{BinTest, Candidate, Query, Rule, Rules};
 
-use super::histogram::{Histogram, LANES, Line, Plane, pack, unpack};
-use super::layout::{Group, Member, Storage, Tile};
-use super::levels::Levels;
-use super::screen::{LEAST_MERIT, Screen};
-use crate::binning::{Bin, Binning};
-use crate::fixed_point::Sums;
-use crate::split::{BinTest, Candidate, Query, Rule, Rules};
+use crate::histogram::{Histogram, LANES, Line, Plane, pack, unpack};
+use crate::layout::{Group, Member, Storage, Tile};
+use crate::levels::Levels;
+use crate::screen::{LEAST_MERIT, Screen};
 
 /// A group's bins are screened in up to this many stretches, of at least as many bins.
 const STRETCHES: usize = 16;
 
 /// One node's histograms for one tile, and what is asked of them.
-pub(super) struct Node<'a> {
+pub(crate) struct Node<'a> {
     /// One for each output of the tree. The same cells are occupied in all.
     pub sums: &'a mut [Histogram],
     pub counts: Option<&'a mut Histogram>,
@@ -31,14 +31,14 @@ pub(super) struct Node<'a> {
     pub binning: &'a Binning,
 }
 
-pub(super) struct Scan<'a> {
+pub(crate) struct Scan<'a> {
     pub tile: &'a Tile,
     pub node: Node<'a>,
     pub scratch: &'a mut Scratch,
 }
 
 #[derive(Default)]
-pub(super) struct Scratch {
+pub(crate) struct Scratch {
     stretches: Vec<Stretch>,
     levels: Levels,
 }

@@ -2,16 +2,16 @@
 
 use std::ops::Range;
 
+use boskage_collective::Collective;
 use boskage_data::{FeatureReader, Features};
 use boskage_runtime::{LargeArray, Result, ThreadPool, chunk_ranges, zeroed_in_huge_pages};
+use boskage_train::binning::{BYTE_BINS, Bin, Binning, ColumnId, Finder};
 use bytemuck::Pod;
 
-use super::blocks::Blocks;
-use super::bundles::{self, Bundle};
-use super::layout::{self, Storage};
-use super::lists::Lists;
-use crate::Collective;
-use crate::binning::{BYTE_BINS, Bin, Binning, ColumnId, Finder};
+use crate::blocks::Blocks;
+use crate::bundles::{self, Bundle};
+use crate::layout::{self, Storage};
+use crate::lists::Lists;
 
 /// A table with more dense columns holds them only in its tiles. Dividing rows is then slower, but
 /// a small part of the work, and the second copy would be most of the memory.
@@ -19,7 +19,7 @@ const MOST_COPIED_COLUMNS: usize = 128;
 
 /// The table that is being binned.
 #[derive(Clone, Copy)]
-pub(super) struct Source<'a> {
+pub(crate) struct Source<'a> {
     pub binning: &'a Binning,
     pub features: &'a Features<'a>,
     pub blocks: Blocks,
@@ -29,7 +29,7 @@ pub(super) struct Source<'a> {
 
 impl Source<'_> {
     /// Bins that come from a file may not fit in memory, so their copies go to one too.
-    pub(super) fn room<T: Pod + Send + Sync>(
+    pub(crate) fn room<T: Pod + Send + Sync>(
         &self,
         len: usize,
         in_memory: impl FnOnce(usize) -> LargeArray<T>,
@@ -43,20 +43,20 @@ impl Source<'_> {
 }
 
 /// Bins some of the columns, a strip of rows at a time.
-pub(super) struct Binner<'a> {
+pub(crate) struct Binner<'a> {
     reader: FeatureReader<'a>,
     finders: Vec<Finder<'a>>,
 }
 
 impl<'a> Binner<'a> {
-    pub(super) fn new(source: Source<'a>, ids: &[ColumnId]) -> Self {
+    pub(crate) fn new(source: Source<'a>, ids: &[ColumnId]) -> Self {
         let columns = ids.iter().map(|&id| source.binning.column(id));
         let reader = source.features.reader(columns.clone().map(|column| column.feature));
         Self { reader, finders: columns.map(Finder::new).collect() }
     }
 
     /// Calls `store(index of the column, rows counted from the block's first, bins)`.
-    pub(super) fn bin(
+    pub(crate) fn bin(
         &self,
         block: Range<usize>,
         mut store: impl FnMut(usize, Range<usize>, &[Bin]),
@@ -76,7 +76,7 @@ impl<'a> Binner<'a> {
 }
 
 #[derive(Debug)]
-pub(super) struct Columns {
+pub(crate) struct Columns {
     pub bundles: Vec<Bundle>,
     pub words: Vec<(ColumnId, LargeArray<Bin>)>,
     pub sparse: Vec<ColumnId>,
@@ -88,7 +88,7 @@ pub(super) struct Columns {
 
 impl Columns {
     /// A bundle of several columns has at most `most_codes`.
-    pub(super) fn new(source: Source<'_>, most_codes: usize) -> Result<Self> {
+    pub(crate) fn new(source: Source<'_>, most_codes: usize) -> Result<Self> {
         let Source { binning, thread_pool, blocks, .. } = source;
         let storage = |id: ColumnId| layout::storage(binning.column(id));
         let may_share = |id: ColumnId| 2 * binning.column(id).bins() <= BYTE_BINS;

@@ -7,19 +7,19 @@ use std::ops::Range;
 use boskage_data::Features;
 use boskage_math::{Kernel, Lanes, MAX_WIDTH};
 use boskage_model::LinearModel;
+use boskage_train::Targets;
+use boskage_train::backend::NodeId;
+use boskage_train::moments::{Extent, Frame, MAX_TERMS, Patch};
 
-use super::Block;
-use super::gradients::Gradients;
-use super::row_sets::RowSets;
-use crate::Targets;
-use crate::backend::NodeId;
-use crate::moments::{Extent, Frame, MAX_TERMS, Patch};
+use crate::Block;
+use crate::gradients::Gradients;
+use crate::row_sets::RowSets;
 
 /// Rows whose terms all stay in the nearest cache.
 const STRIP: usize = 128;
 
 #[derive(Default)]
-pub(super) struct Patches {
+pub(crate) struct Patches {
     /// Patch after patch, and in each feature after feature: its selected rows, then its idle ones.
     values: Vec<f64>,
     /// By rising node.
@@ -93,7 +93,7 @@ impl Patches {
 
     /// Adds a leaf of the last patches to the margins of its rows.
     #[inline(always)]
-    pub(super) fn add(
+    pub(crate) fn add(
         &self,
         node: NodeId,
         (linear, constant): (&LinearModel, f64),
@@ -113,7 +113,7 @@ impl Patches {
     }
 }
 
-pub(super) struct Survey<'a> {
+pub(crate) struct Survey<'a> {
     pub block: &'a mut Block,
     pub gradients: &'a Gradients,
     pub features: &'a Features<'a>,
@@ -176,7 +176,7 @@ fn widen<V: Lanes>(range: &mut (f64, f64), values: &[f64], flaws: &[f64]) {
 }
 
 /// For the patches that were last surveyed.
-pub(super) struct SumMoments<'a> {
+pub(crate) struct SumMoments<'a> {
     pub block: &'a Block,
     pub gradients: &'a Gradients,
     pub targets: &'a Targets,

@@ -3,10 +3,9 @@
 //! The byte numbers the combinations of bins that occur. That covers columns that exclude each
 //! other, such as one-hot ones, columns that follow from each other, and small independent ones.
 
+use boskage_collective::Collective;
 use boskage_runtime::{LargeArray, Result, ThreadPool};
-
-use crate::Collective;
-use crate::binning::ColumnId;
+use boskage_train::binning::ColumnId;
 
 /// How many of the latest bundles a column is offered to. Related columns tend to be neighbours.
 const OPEN_BUNDLES: usize = 4;
@@ -16,7 +15,7 @@ const ROWS_IN_TASK: usize = 1 << 16;
 type Crew<'a> = (&'a ThreadPool, &'a (dyn Collective + 'static));
 
 #[derive(Debug)]
-pub(super) struct Bundle {
+pub(crate) struct Bundle {
     /// One for each row.
     pub codes: LargeArray<u8>,
     /// Its columns, each with its bin under each code.
@@ -25,11 +24,11 @@ pub(super) struct Bundle {
 
 impl Bundle {
     /// Its codes are the column's bins.
-    pub(super) fn of_one(id: ColumnId, bin_count: usize, bins: LargeArray<u8>) -> Self {
+    pub(crate) fn of_one(id: ColumnId, bin_count: usize, bins: LargeArray<u8>) -> Self {
         Self { codes: bins, members: vec![(id, (0..bin_count).map(|bin| bin as u8).collect())] }
     }
 
-    pub(super) fn code_count(&self) -> usize {
+    pub(crate) fn code_count(&self) -> usize {
         self.members[0].1.len()
     }
 
@@ -106,7 +105,7 @@ impl Bundle {
 }
 
 /// Adds `new` to one of the latest `bundles`, or else after them.
-pub(super) fn add(
+pub(crate) fn add(
     bundles: &mut Vec<Bundle>,
     new: Bundle,
     most_codes: usize,
@@ -131,7 +130,8 @@ mod tests {
         let mut bundles = Vec::new();
         for (id, bins) in (0..).zip(columns) {
             let new = Bundle::of_one(ColumnId(id), 8, bins.clone().into());
-            add(&mut bundles, new, most_codes, (&ThreadPool::new(2), &crate::Alone)).unwrap();
+            add(&mut bundles, new, most_codes, (&ThreadPool::new(2), &boskage_collective::Alone))
+                .unwrap();
         }
         bundles
     }

@@ -1,13 +1,13 @@
 //! Sums a batch of histograms over all shards, in two messages.
 
+use boskage_collective::Collective;
 use boskage_runtime::Result;
 
-use super::histogram::{Histogram, LANES, Load};
-use super::pool::Pool;
-use crate::Collective;
+use crate::histogram::{Histogram, LANES, Load};
+use crate::pool::Pool;
 
 /// `words` is scratch space.
-pub(super) fn sum_across<'p>(
+pub(crate) fn sum_across<'p>(
     mut batch: Vec<(Histogram, &'p Pool)>,
     collective: &dyn Collective,
     words: &mut Vec<i64>,

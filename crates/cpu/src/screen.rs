@@ -6,16 +6,16 @@
 //! `f32`, and [`Screen::least_merit`] allows for all that this can lose.
 
 use boskage_math::{F32Lanes, RECIPROCAL_ERROR};
+use boskage_train::split::Output;
 
-use super::histogram::{LANES, Line, Load};
-use crate::split::Output;
+use crate::histogram::{LANES, Line, Load};
 
-pub(super) const LEAST_MERIT: f32 = f32::MIN_POSITIVE;
+pub(crate) const LEAST_MERIT: f32 = f32::MIN_POSITIVE;
 /// The relative error of one operation in `f32`.
 const ROUNDING: f64 = f32::EPSILON as f64 / 2.0;
 
 #[derive(Clone, Copy)]
-pub(super) struct Screen {
+pub(crate) struct Screen {
     lambda: f32,
     /// `G / S`.
     slope: f32,
@@ -33,7 +33,7 @@ pub(super) struct Screen {
 
 impl Screen {
     /// For a packed histogram. `None` where a child may be too small a part of it for `f32`.
-    pub(super) fn new(Output { total, gain, .. }: &Output, load: Load) -> Option<Self> {
+    pub(crate) fn new(Output { total, gain, .. }: &Output, load: Load) -> Option<Self> {
         let (gradient, hessian) = total.to_real();
         let (whole, least) = (hessian + 2.0 * gain.lambda, gain.min_hessian + gain.lambda);
         // `b` is a difference, with an error of a few roundings of `S`.
@@ -57,7 +57,7 @@ impl Screen {
     /// highest merit on the way, in the order of [`F32Lanes::halves`]. It is 0 in a lane that has
     /// no rows here, and so no threshold; in any other it is above 0.
     #[inline(always)]
-    pub(super) fn merits<S: F32Lanes>(&self, lines: &[Line], left: &mut Line) -> S {
+    pub(crate) fn merits<S: F32Lanes>(&self, lines: &[Line], left: &mut Line) -> S {
         let all = |value| S::new([value; LANES]);
         let (lambda, rest, slope) = (all(self.lambda), all(self.rest), all(self.slope));
         let (mut sums, mut tops) = (left.0, all(LEAST_MERIT));
@@ -75,7 +75,7 @@ impl Screen {
     }
 
     /// Every split with this score or a higher one has at least this merit.
-    pub(super) fn least_merit(&self, score: f64) -> f32 {
+    pub(crate) fn least_merit(&self, score: f64) -> f32 {
         const EXACT_FORMULAS_ERROR: f64 = 1e-12;
         let merit = (score - EXACT_FORMULAS_ERROR * score.abs() - self.unsplit) / self.whole;
         let root = (merit.max(0.0).sqrt() * (1.0 - self.errors.0) - self.errors.1).max(0.0);
@@ -86,13 +86,13 @@ impl Screen {
 #[cfg(test)]
 mod tests {
     use boskage_math::{HALVES_ORDER, Kernel, Lanes, RandomKey, Simd, ldexp};
+    use boskage_train::fixed_point::Sums;
+    use boskage_train::gain::{Form, Gain};
+    use boskage_train::split::CategoryPenalties;
     use bytemuck::Zeroable;
 
     use super::*;
-    use crate::cpu::histogram::pack;
-    use crate::fixed_point::Sums;
-    use crate::gain::{Form, Gain};
-    use crate::split::CategoryPenalties;
+    use crate::histogram::pack;
 
     struct Merits(Screen, Line);
 

@@ -1,20 +1,20 @@
 //! Builds a node's histogram for one tile, in cells as narrow as its rows allow.
 
 use boskage_math::{Simd, prefetch};
+use boskage_train::backend::NodeId;
+use boskage_train::binning::ColumnSet;
 
-use super::Block;
-use super::batch::{BATCH_ROWS, Batch, Origin, Run};
-use super::cells::{Cells, TileCells};
-use super::gradients::Gradients;
-use super::histogram::{Histogram, Load, Plane, unpack};
-use super::layout::{Content, Tile};
-use super::passes::{self, Next, Pass};
-use super::pool::Pool;
-use crate::backend::NodeId;
-use crate::binning::ColumnSet;
+use crate::Block;
+use crate::batch::{BATCH_ROWS, Batch, Origin, Run};
+use crate::cells::{Cells, TileCells};
+use crate::gradients::Gradients;
+use crate::histogram::{Histogram, Load, Plane, unpack};
+use crate::layout::{Content, Tile};
+use crate::passes::{self, Next, Pass};
+use crate::pool::Pool;
 
 /// What a tree's histograms are built from.
-pub(super) struct Plan {
+pub(crate) struct Plan {
     /// The first of its outputs.
     pub output: usize,
     /// For each tile; `None` if the tree may use none of its columns.
@@ -22,7 +22,7 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub(super) fn new(cells: &Cells, output: usize, columns: Option<&ColumnSet>) -> Self {
+    pub(crate) fn new(cells: &Cells, output: usize, columns: Option<&ColumnSet>) -> Self {
         let allows = |id| columns.is_none_or(|columns| columns.contains(id));
         let of_tile = |tile: &Tile| {
             let mut members = tile.groups.iter().flat_map(|group| group.members());
@@ -40,7 +40,7 @@ impl Plan {
     }
 }
 
-pub(super) struct Shard<'a> {
+pub(crate) struct Shard<'a> {
     pub cells: &'a Cells,
     pub blocks: &'a [Block],
     pub gradients: &'a Gradients,
@@ -51,7 +51,7 @@ pub(super) struct Shard<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Quantity {
+pub(crate) enum Quantity {
     /// Of this output, among those of the node's tree.
     Sums(usize),
     /// Row counts, in the place of hessians.
@@ -60,27 +60,27 @@ pub(super) enum Quantity {
 
 /// One histogram to build.
 #[derive(Clone, Copy)]
-pub(super) struct Order {
+pub(crate) struct Order {
     pub node: NodeId,
     pub tile: usize,
     pub quantity: Quantity,
 }
 
 #[derive(Default)]
-pub(super) struct Scratch {
+pub(crate) struct Scratch {
     batches: [Batch; 2],
     /// Gradients and hessians apart.
     halves: [Vec<i64>; 2],
 }
 
 impl Shard<'_> {
-    pub(super) fn plan(&self, node: NodeId) -> &Plan {
+    pub(crate) fn plan(&self, node: NodeId) -> &Plan {
         &self.plans[self.trees[node.0]]
     }
 
     /// From the node's rows in the `blocks`.
     #[inline(always)]
-    pub(super) fn build(
+    pub(crate) fn build(
         &self,
         Order { node, tile: index, quantity }: Order,
         blocks: impl Iterator<Item = usize>,

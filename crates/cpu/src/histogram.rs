@@ -2,22 +2,22 @@
 
 use std::ops::{Add, Range};
 
+use boskage_train::binning::BYTE_BINS;
+use boskage_train::fixed_point::Sums;
 use bytemuck::{Pod, Zeroable};
 
-use super::batch::BATCH_ROWS;
-use super::layout::Group;
-use super::pool::Pool;
-use crate::binning::BYTE_BINS;
-use crate::fixed_point::Sums;
+use crate::batch::BATCH_ROWS;
+use crate::layout::Group;
+use crate::pool::Pool;
 
-pub(super) const LANES: usize = 8;
+pub(crate) const LANES: usize = 8;
 
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C, align(64))]
-pub(super) struct Line(pub [i64; LANES]);
+pub(crate) struct Line(pub [i64; LANES]);
 
 /// One integer for each cell of a tile.
-pub(super) struct Plane {
+pub(crate) struct Plane {
     pub lines: Vec<Line>,
     /// A bit for each line that may not be all zero. In a large sparse tile most are clear, and
     /// every operation passes over those lines.
@@ -25,14 +25,14 @@ pub(super) struct Plane {
 }
 
 impl Plane {
-    pub(super) fn new(lines: usize) -> Self {
+    pub(crate) fn new(lines: usize) -> Self {
         // The padding lets any byte index any group with no bounds check.
         Self { lines: bytemuck::zeroed_vec(lines + BYTE_BINS), touched: vec![0; lines / 64 + 1] }
     }
 
     /// The stretches of touched lines, in order.
     #[inline]
-    pub(super) fn runs(touched: &[u64]) -> impl Iterator<Item = Range<usize>> {
+    pub(crate) fn runs(touched: &[u64]) -> impl Iterator<Item = Range<usize>> {
         touched.iter().enumerate().filter(|&(_, &word)| word != 0).flat_map(
             |(index, &(mut word))| {
                 std::iter::from_fn(move || {
@@ -46,25 +46,25 @@ impl Plane {
     }
 
     #[inline(always)]
-    pub(super) fn cells(&self) -> &[i64] {
+    pub(crate) fn cells(&self) -> &[i64] {
         bytemuck::cast_slice(&self.lines)
     }
 
     #[inline(always)]
-    pub(super) fn clear(&mut self) {
+    pub(crate) fn clear(&mut self) {
         for run in Self::runs(&self.touched) {
             self.lines[run].fill(Line::zeroed());
         }
         self.touched.fill(0);
     }
 
-    pub(super) fn touch_first(&mut self, lines: usize) {
+    pub(crate) fn touch_first(&mut self, lines: usize) {
         self.touched[..lines / 64].fill(u64::MAX);
         self.touched[lines / 64] |= (1 << (lines % 64)) - 1;
     }
 
     #[inline(always)]
-    pub(super) fn add_to(&mut self, cell: usize, value: i64, marks_touch: bool) {
+    pub(crate) fn add_to(&mut self, cell: usize, value: i64, marks_touch: bool) {
         let (line, lane) = (cell / LANES, cell % LANES);
         self.lines[line].0[lane] = self.lines[line].0[lane].wrapping_add(value);
         if marks_touch {
@@ -74,7 +74,7 @@ impl Plane {
 
     /// Each lane's sum over some lines.
     #[inline(always)]
-    pub(super) fn sum(&self, lines: Range<usize>) -> [i64; LANES] {
+    pub(crate) fn sum(&self, lines: Range<usize>) -> [i64; LANES] {
         let mut sums = [0i64; LANES];
         for line in &self.lines[lines] {
             sums = std::array::from_fn(|lane| sums[lane].wrapping_add(line.0[lane]));
@@ -105,15 +105,15 @@ impl Plane {
 
 /// At least the sums of some rows' absolute gradients and of their hessians, so no cell exceeds it.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Load(pub u64, pub u64);
+pub(crate) struct Load(pub u64, pub u64);
 
 impl Load {
     /// Stays what it is under sums and differences.
-    pub(super) const UNKNOWN: Self = Self(u64::MAX, u64::MAX);
+    pub(crate) const UNKNOWN: Self = Self(u64::MAX, u64::MAX);
 
     /// Of a batch. Each row's sizes are rounded up, so that they can be summed in 32 bits.
     #[inline(always)]
-    pub(super) fn of(packed: &[i64]) -> Self {
+    pub(crate) fn of(packed: &[i64]) -> Self {
         const DROPPED_BITS: u32 = BATCH_ROWS.ilog2();
         let mut sums = [0u32; 2 * LANES];
         let (lines, rest) = bytemuck::cast_slice::<i64, i32>(packed).as_chunks::<{ 2 * LANES }>();
@@ -131,7 +131,7 @@ impl Load {
         )
     }
 
-    pub(super) fn fits_packed(self) -> bool {
+    pub(crate) fn fits_packed(self) -> bool {
         self.0.max(self.1) < 1 << 31
     }
 
@@ -148,16 +148,16 @@ impl Add for Load {
 }
 
 #[inline(always)]
-pub(super) fn pack(sums: Sums) -> i64 {
+pub(crate) fn pack(sums: Sums) -> i64 {
     (sums.gradient << 32).wrapping_add(sums.hessian)
 }
 
 #[inline(always)]
-pub(super) fn unpack(packed: i64) -> Sums {
+pub(crate) fn unpack(packed: i64) -> Sums {
     Sums { gradient: packed >> 32, hessian: packed & 0xffff_ffff }
 }
 
-pub(super) struct Histogram {
+pub(crate) struct Histogram {
     /// Without `gradients`, each cell has the gradient in its upper half and the hessian in its
     /// lower half. With them, it has only the hessian.
     pub plane: Plane,
@@ -166,16 +166,16 @@ pub(super) struct Histogram {
 }
 
 impl Histogram {
-    pub(super) fn packed(plane: Plane, load: Load) -> Self {
+    pub(crate) fn packed(plane: Plane, load: Load) -> Self {
         Self { plane, gradients: None, load }
     }
 
-    pub(super) fn into_planes(self) -> impl Iterator<Item = Plane> {
+    pub(crate) fn into_planes(self) -> impl Iterator<Item = Plane> {
         self.gradients.into_iter().chain([self.plane])
     }
 
     #[inline(always)]
-    pub(super) fn cell(&self, index: usize) -> Sums {
+    pub(crate) fn cell(&self, index: usize) -> Sums {
         let cell = self.plane.cells()[index];
         match &self.gradients {
             None => unpack(cell),
@@ -185,7 +185,7 @@ impl Histogram {
 
     /// Whether any of these lines may hold anything.
     #[inline(always)]
-    pub(super) fn touches(&self, lines: Range<usize>) -> bool {
+    pub(crate) fn touches(&self, lines: Range<usize>) -> bool {
         let (first, last) = (lines.start / 64, (lines.end - 1) / 64);
         let masks = (u64::MAX << (lines.start % 64), u64::MAX >> (63 - (lines.end - 1) % 64));
         (first..=last).any(|at| {
@@ -196,7 +196,7 @@ impl Histogram {
     }
 
     /// Adds the first cell of each pair to the second.
-    pub(super) fn spread(&mut self, pairs: &[(u32, u32)]) {
+    pub(crate) fn spread(&mut self, pairs: &[(u32, u32)]) {
         for plane in [&mut self.plane].into_iter().chain(&mut self.gradients) {
             for &(from, to) in pairs {
                 plane.add_to(to as usize, plane.cells()[from as usize], false);
@@ -206,7 +206,7 @@ impl Histogram {
 
     /// Fills in a group's zero bins, which hold what the other bins do not.
     #[inline(always)]
-    pub(super) fn complete(&mut self, group: &Group, total: Sums) {
+    pub(crate) fn complete(&mut self, group: &Group, total: Sums) {
         match &mut self.gradients {
             None => self.plane.complete(group, pack(total)),
             Some(gradients) => {
@@ -218,7 +218,7 @@ impl Histogram {
 
     /// The histogram of this one's rows and any other's.
     #[inline(always)]
-    pub(super) fn joined(self, other: Option<Self>, pool: &Pool) -> Self {
+    pub(crate) fn joined(self, other: Option<Self>, pool: &Pool) -> Self {
         let Some(other) = other else { return self };
         let (mut sum, part) = if self.gradients.is_some() { (self, other) } else { (other, self) };
         if sum.gradients.is_none() && (sum.load + part.load).fits_packed() {
@@ -233,7 +233,7 @@ impl Histogram {
 
     /// The histogram of this one's rows without those of `part`.
     #[inline(always)]
-    pub(super) fn without(mut self, part: &Self, pool: &Pool) -> Self {
+    pub(crate) fn without(mut self, part: &Self, pool: &Pool) -> Self {
         let load = self.load.without(part.load);
         if self.gradients.is_none() && part.gradients.is_none() {
             self.plane.add(&part.plane, i64::wrapping_neg);
@@ -264,7 +264,7 @@ impl Histogram {
 
     /// Parts the gradients from the hessians, and calls `add` with 0 for those and 1 for these.
     #[inline(always)]
-    pub(super) fn widened(
+    pub(crate) fn widened(
         self,
         more: Load,
         pool: &Pool,

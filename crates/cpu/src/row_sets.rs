@@ -4,14 +4,14 @@ use std::ops::Range;
 
 use boskage_math::{CACHE_LINE, Kernel, Lanes, prefetch_far};
 use boskage_model::Side;
+use boskage_train::backend::{NodeId, Partition};
+use boskage_train::binning::{BYTE_BINS, Bin, Binning};
+use boskage_train::split::BinTest;
 
-use super::cells::{Cells, ColumnCells, Home};
-use crate::backend::{NodeId, Partition};
-use crate::binning::{BYTE_BINS, Bin, Binning};
-use crate::split::BinTest;
+use crate::cells::{Cells, ColumnCells, Home};
 
 #[derive(Default)]
-pub(super) struct RowSets {
+pub(crate) struct RowSets {
     /// The selected rows, and then the idle ones.
     root: Vec<u16>,
     selected_at_root: usize,
@@ -21,7 +21,7 @@ pub(super) struct RowSets {
 }
 
 #[derive(Default)]
-pub(super) struct Scratch {
+pub(crate) struct Scratch {
     spill: Vec<u16>,
     /// A bit for each row that goes left.
     masks: Vec<u32>,
@@ -41,7 +41,7 @@ impl Scratch {
 }
 
 /// Carries out partitions in one block, and counts the selected rows that go left in each.
-pub(super) struct Divide<'a> {
+pub(crate) struct Divide<'a> {
     pub row_sets: &'a mut RowSets,
     pub cells: &'a Cells,
     pub block: usize,
@@ -81,7 +81,7 @@ impl Kernel for Divide<'_> {
 }
 
 /// Sets the root's rows apart from those that have no weight.
-pub(super) struct Select<'a> {
+pub(crate) struct Select<'a> {
     pub row_sets: &'a mut RowSets,
     pub rows: usize,
     pub weights: Option<&'a [f64]>,
@@ -122,7 +122,7 @@ impl Span {
 }
 
 /// A partition, with its rule as a table.
-pub(super) struct Sieve {
+pub(crate) struct Sieve {
     /// Among the partitions.
     place: usize,
     node: NodeId,
@@ -134,7 +134,7 @@ pub(super) struct Sieve {
 
 impl Sieve {
     /// Those that read the same memory come together.
-    pub(super) fn for_all(partitions: &[Partition], binning: &Binning, cells: &Cells) -> Vec<Self> {
+    pub(crate) fn for_all(partitions: &[Partition], binning: &Binning, cells: &Cells) -> Vec<Self> {
         let sieve = |(place, &Partition { node, ref rule, .. }): (usize, &Partition)| {
             let column = binning.column(rule.column);
             let mut goes_left = vec![0; (column.value_bins() + 1).max(BYTE_BINS)];
@@ -165,7 +165,7 @@ impl Sieve {
 }
 
 impl RowSets {
-    pub(super) fn plant(&mut self, trees: usize) {
+    pub(crate) fn plant(&mut self, trees: usize) {
         self.trees.resize_with(trees, Vec::new);
         self.trees.iter_mut().for_each(|rows| rows.clone_from(&self.root));
         let (middle, end) = (self.selected_at_root as u16, self.root.len() as u16);
@@ -175,12 +175,12 @@ impl RowSets {
     }
 
     #[inline]
-    pub(super) fn selected(&self, node: NodeId) -> &[u16] {
+    pub(crate) fn selected(&self, node: NodeId) -> &[u16] {
         let node = self.nodes[node.0];
         &self.trees[usize::from(node.tree)][node.selected.range()]
     }
 
-    pub(super) fn idle(&self, node: NodeId) -> &[u16] {
+    pub(crate) fn idle(&self, node: NodeId) -> &[u16] {
         let node = self.nodes[node.0];
         &self.trees[usize::from(node.tree)][node.idle.range()]
     }

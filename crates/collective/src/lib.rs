@@ -1,5 +1,7 @@
 //! How the shards of one fit agree. Every member makes the same calls in the same order.
 
+mod threads;
+
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -7,6 +9,8 @@ use boskage_math::ExactSum;
 use boskage_runtime::{Error, Result, error};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+pub use threads::Circle;
 
 /// The members that train one model together.
 ///

@@ -2,23 +2,24 @@
 
 use std::ops::Range;
 
-use super::gradients::Gradients;
-use crate::Problem;
-use crate::fixed_point::{RowCount, multiplicity};
-use crate::sampling::{SIZE_CLASSES, Sample, size_class};
+use boskage_train::Problem;
+use boskage_train::fixed_point::{RowCount, multiplicity};
+use boskage_train::sampling::{SIZE_CLASSES, Sample, size_class};
+
+use crate::gradients::Gradients;
 
 #[derive(Default)]
-pub(super) struct Selection {
+pub(crate) struct Selection {
     /// 0 for the rows that are left out. Empty if all are 1.
     weights: Vec<f64>,
 }
 
 impl Selection {
-    pub(super) fn weights(&self) -> Option<&[f64]> {
+    pub(crate) fn weights(&self) -> Option<&[f64]> {
         Some(&self.weights[..]).filter(|weights| !weights.is_empty())
     }
 
-    pub(super) fn count_sizes(&self, gradients: &Gradients, rows: Range<usize>) -> Vec<u64> {
+    pub(crate) fn count_sizes(&self, gradients: &Gradients, rows: Range<usize>) -> Vec<u64> {
         let mut counts = vec![0; SIZE_CLASSES];
         for (row, class) in size_classes(gradients, rows).enumerate() {
             counts[class] += u64::from(self.weights().is_none_or(|weights| weights[row] > 0.0));
@@ -27,7 +28,7 @@ impl Selection {
     }
 
     #[inline(always)]
-    pub(super) fn select(
+    pub(crate) fn select(
         &mut self,
         (problem, gradients): (&Problem<'_>, &Gradients),
         rows: Range<usize>,

@@ -5,14 +5,14 @@ use std::ops::Range;
 use boskage_math::{I64Lanes, Kernel, Lanes, MAX_WIDTH};
 use boskage_model::Link;
 use boskage_runtime::{LargeArray, chunk_ranges};
+use boskage_train::Loss;
+use boskage_train::fixed_point::{Derivatives, Magnitude, Scale, Summary, Sums, Weight};
 
-use super::blocks::Blocks;
-use super::histogram::unpack;
-use super::scores::Scores;
-use crate::Loss;
-use crate::fixed_point::{Derivatives, Magnitude, Scale, Summary, Sums, Weight};
+use crate::blocks::Blocks;
+use crate::histogram::unpack;
+use crate::scores::Scores;
 
-pub(super) struct Gradients {
+pub(crate) struct Gradients {
     /// Output after output, each padded to whole vectors.
     values: LargeArray<i64>,
     /// The same, once any scale has been wide.
@@ -24,14 +24,14 @@ pub(super) struct Gradients {
 /// Under a narrow [`Scale`], a row's gradient is the upper half of its value and its hessian the
 /// lower half, so that one addition adds both. Under a wide one, the value is the gradient.
 #[derive(Clone, Copy)]
-pub(super) struct Rounded<'a> {
+pub(crate) struct Rounded<'a> {
     pub values: &'a [i64],
     pub wide_hessians: &'a [i64],
 }
 
 impl Rounded<'_> {
     #[inline(always)]
-    pub(super) fn at(self, row: usize) -> Sums {
+    pub(crate) fn at(self, row: usize) -> Sums {
         match self.wide_hessians.get(row) {
             Some(&hessian) => Sums { gradient: self.values[row], hessian },
             None => unpack(self.values[row]),
@@ -39,7 +39,7 @@ impl Rounded<'_> {
     }
 
     /// With rows counted from `first`.
-    pub(super) fn from(self, first: usize) -> Self {
+    pub(crate) fn from(self, first: usize) -> Self {
         let wide_hessians = self.wide_hessians.get(first..).unwrap_or_default();
         Self { values: &self.values[first..], wide_hessians }
     }
@@ -49,19 +49,19 @@ impl Rounded<'_> {
 type Room<'a> = (&'a mut [i64], &'a mut [i64]);
 
 impl Gradients {
-    pub(super) fn new(rows: usize, outputs: usize) -> Self {
+    pub(crate) fn new(rows: usize, outputs: usize) -> Self {
         let stride = rows.max(1).next_multiple_of(MAX_WIDTH);
         let (values, scales) =
             (LargeArray::zeroed(stride * outputs), vec![Scale::default(); outputs]);
         Self { values, wide_hessians: LargeArray::zeroed(0), stride, scales }
     }
 
-    pub(super) fn outputs(&self) -> usize {
+    pub(crate) fn outputs(&self) -> usize {
         self.scales.len()
     }
 
     #[inline(always)]
-    pub(super) fn of(&self, output: usize) -> Rounded<'_> {
+    pub(crate) fn of(&self, output: usize) -> Rounded<'_> {
         let all = output * self.stride..(output + 1) * self.stride;
         let is_wide = self.scales[output].wide;
         let wide_hessians = if is_wide { &self.wide_hessians[all.clone()] } else { &[] };
@@ -69,7 +69,7 @@ impl Gradients {
     }
 
     /// For each block, where it is to write each output under these scales.
-    pub(super) fn make_room(&mut self, blocks: Blocks, scales: &[Scale]) -> Vec<Vec<Room<'_>>> {
+    pub(crate) fn make_room(&mut self, blocks: Blocks, scales: &[Scale]) -> Vec<Vec<Room<'_>>> {
         self.scales = scales.to_vec();
         if self.wide_hessians.is_empty() && scales.iter().any(|scale| scale.wide) {
             self.wide_hessians = LargeArray::zeroed(self.values.len());
@@ -84,7 +84,7 @@ impl Gradients {
     }
 }
 
-pub(super) struct Differentiate<'a> {
+pub(crate) struct Differentiate<'a> {
     pub losses: &'a [Loss],
     /// For each output, the two labels of all the shard's rows.
     pub labels: &'a [[&'a [f64]; 2]],

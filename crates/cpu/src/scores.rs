@@ -6,10 +6,9 @@ use boskage_data::FeatureReader;
 use boskage_math::{Lanes, MAX_WIDTH};
 use boskage_model::FlatEnsemble;
 use boskage_runtime::{Result, ThreadPool, chunk_ranges};
+use boskage_train::{Problem, Rows};
 
-use crate::{Problem, Rows};
-
-pub(super) struct Scores {
+pub(crate) struct Scores {
     rows: Range<usize>,
     /// Output after output, each padded to whole vectors.
     margins: Vec<f64>,
@@ -17,11 +16,11 @@ pub(super) struct Scores {
 }
 
 impl Scores {
-    pub(super) fn starting(problem: &Problem<'_>, set: &Rows<'_>, rows: Range<usize>) -> Self {
+    pub(crate) fn starting(problem: &Problem<'_>, set: &Rows<'_>, rows: Range<usize>) -> Self {
         Self::new(rows, problem.outputs(), |row, output| problem.starting_margin(set, row, output))
     }
 
-    pub(super) fn new(
+    pub(crate) fn new(
         rows: Range<usize>,
         outputs: usize,
         margin_of: impl Fn(usize, usize) -> f64,
@@ -34,12 +33,12 @@ impl Scores {
         Self { rows, margins, stride }
     }
 
-    pub(super) fn rows(&self) -> Range<usize> {
+    pub(crate) fn rows(&self) -> Range<usize> {
         self.rows.clone()
     }
 
     /// Adds `trees` by the raw values that `reader` reads, which are of their features.
-    pub(super) fn add_trees(
+    pub(crate) fn add_trees(
         &mut self,
         reader: &FeatureReader<'_>,
         trees: &FlatEnsemble,
@@ -59,23 +58,23 @@ impl Scores {
         Ok(())
     }
 
-    pub(super) fn outputs(&self) -> usize {
+    pub(crate) fn outputs(&self) -> usize {
         self.margins.len() / self.stride
     }
 
     #[inline(always)]
-    pub(super) fn margins(&self, output: usize) -> &[f64] {
+    pub(crate) fn margins(&self, output: usize) -> &[f64] {
         &self.margins[output * self.stride..][..self.stride]
     }
 
     #[inline(always)]
-    pub(super) fn margins_mut(&mut self, output: usize) -> &mut [f64] {
+    pub(crate) fn margins_mut(&mut self, output: usize) -> &mut [f64] {
         &mut self.margins[output * self.stride..][..self.stride]
     }
 
     /// Every output's margins for the vector of rows that starts at `first`.
     #[inline(always)]
-    pub(super) fn load<V: Lanes>(&self, first: usize, by_output: &mut [V]) {
+    pub(crate) fn load<V: Lanes>(&self, first: usize, by_output: &mut [V]) {
         for (output, margins) in by_output.iter_mut().enumerate() {
             *margins = V::load(&self.margins(output)[first..]);
         }

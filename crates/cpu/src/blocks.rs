@@ -5,10 +5,10 @@ use std::ops::Range;
 use boskage_math::MAX_WIDTH;
 
 /// A row's index within its block fits in 16 bits, and so does the end of a range of them.
-pub(super) const MAX_BLOCK_ROWS: usize = 1 << 15;
+pub(crate) const MAX_BLOCK_ROWS: usize = 1 << 15;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Blocks {
+pub(crate) struct Blocks {
     pub rows: usize,
     /// Of all but the last. It is a whole number of vectors.
     pub length: usize,
@@ -17,28 +17,28 @@ pub(super) struct Blocks {
 impl Blocks {
     /// Unless a `length` is asked for: as many for each thread, and none so short that it is all
     /// overhead.
-    pub(super) fn new(rows: usize, threads: usize, length: Option<usize>) -> Self {
+    pub(crate) fn new(rows: usize, threads: usize, length: Option<usize>) -> Self {
         const LEAST: usize = 2048;
         let count = rows.div_ceil(MAX_BLOCK_ROWS).next_multiple_of(threads).max(1);
         let length = length.unwrap_or(rows.div_ceil(count).max(LEAST));
         Self { rows, length: length.next_multiple_of(MAX_WIDTH) }
     }
 
-    pub(super) fn count(self) -> usize {
+    pub(crate) fn count(self) -> usize {
         self.rows.div_ceil(self.length)
     }
 
     #[inline]
-    pub(super) fn get(self, block: usize) -> Range<usize> {
+    pub(crate) fn get(self, block: usize) -> Range<usize> {
         block * self.length..self.rows.min((block + 1) * self.length)
     }
 
-    pub(super) fn iter(self) -> impl Iterator<Item = Range<usize>> {
+    pub(crate) fn iter(self) -> impl Iterator<Item = Range<usize>> {
         (0..self.count()).map(move |block| self.get(block))
     }
 
     /// For each block, its part of each of the arrays.
-    pub(super) fn deal<'a, T>(
+    pub(crate) fn deal<'a, T>(
         self,
         arrays: impl IntoIterator<Item = &'a mut [T]>,
     ) -> Vec<Vec<&'a mut [T]>> {

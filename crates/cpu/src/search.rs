@@ -8,19 +8,19 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use boskage_runtime::{PerThread, Result, ThreadPool};
+use boskage_train::Problem;
+use boskage_train::backend::{Capacity, Job, Visit};
+use boskage_train::split::{Candidate, PerOutput};
 
-use super::accumulate::{self, Order, Quantity, Shard};
-use super::across::sum_across;
-use super::cells::Cells;
-use super::histogram::{Histogram, LANES, Line};
-use super::pool::Pool;
-use super::scan::{self, Node, Scan};
-use crate::Problem;
-use crate::backend::{Capacity, Job, Visit};
-use crate::split::{Candidate, PerOutput};
+use crate::accumulate::{self, Order, Quantity, Shard};
+use crate::across::sum_across;
+use crate::cells::Cells;
+use crate::histogram::{Histogram, LANES, Line};
+use crate::pool::Pool;
+use crate::scan::{self, Node, Scan};
 
 /// For trees with `width` outputs.
-pub(super) fn capacity(cells: &Cells, width: usize, threads: usize) -> Capacity {
+pub(crate) fn capacity(cells: &Cells, width: usize, threads: usize) -> Capacity {
     const LEAST_BYTES_TO_KEEP: usize = 12 << 20;
     const LEAST_KEPT: usize = 16;
     const BYTES_IN_BATCH: usize = 4 << 20;
@@ -40,7 +40,7 @@ pub(super) fn capacity(cells: &Cells, width: usize, threads: usize) -> Capacity 
     }
 }
 
-pub(super) struct Searcher {
+pub(crate) struct Searcher {
     pools: Vec<Pool>,
     pool_of_tile: Vec<usize>,
     /// By slot, and then by tile.
@@ -76,7 +76,7 @@ struct Part {
 }
 
 impl Searcher {
-    pub(super) fn new(cells: &Cells, thread_pool: &ThreadPool) -> Self {
+    pub(crate) fn new(cells: &Cells, thread_pool: &ThreadPool) -> Self {
         let (pools, pool_of_tile) = Pool::for_tiles(&cells.tiles, thread_pool);
         Self {
             pools,
@@ -87,7 +87,7 @@ impl Searcher {
         }
     }
 
-    pub(super) fn search(
+    pub(crate) fn search(
         &mut self,
         problem: &Problem<'_>,
         shard: &Shard<'_>,

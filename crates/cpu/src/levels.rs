@@ -3,18 +3,18 @@
 use std::cmp::Reverse;
 
 use boskage_math::Lanes;
+use boskage_train::binning::Bin;
+use boskage_train::column_search::{Cell, ColumnSearch};
+use boskage_train::fixed_point::Sums;
+use boskage_train::gain::Gain;
+use boskage_train::split::Candidate;
 
-use super::histogram::{LANES, Plane};
-use super::layout::Member;
-use super::scan::Node;
-use crate::binning::Bin;
-use crate::column_search::{Cell, ColumnSearch};
-use crate::fixed_point::Sums;
-use crate::gain::Gain;
-use crate::split::Candidate;
+use crate::histogram::{LANES, Plane};
+use crate::layout::Member;
+use crate::scan::Node;
 
 #[derive(Default)]
-pub(super) struct Levels {
+pub(crate) struct Levels {
     occupied: Vec<Bin>,
     /// The gradients and the hessians of those.
     sums: [Vec<f64>; 2],
@@ -29,7 +29,7 @@ fn hessian_bits(node: &Node<'_>) -> i64 {
 impl Levels {
     /// Of a column in a group.
     #[inline(always)]
-    pub(super) fn search_lane<V: Lanes>(
+    pub(crate) fn search_lane<V: Lanes>(
         &mut self,
         node: &Node<'_>,
         member: &Member,
@@ -45,7 +45,7 @@ impl Levels {
     }
 
     #[inline(always)]
-    pub(super) fn search_lone<V: Lanes>(
+    pub(crate) fn search_lone<V: Lanes>(
         &mut self,
         node: &Node<'_>,
         member: &Member,

@@ -4,11 +4,11 @@ use std::sync::Mutex;
 
 use boskage_runtime::{PerThread, ThreadPool};
 
-use super::histogram::{Histogram, Plane};
-use super::layout::{Storage, Tile};
+use crate::histogram::{Histogram, Plane};
+use crate::layout::{Storage, Tile};
 
 /// Spare planes for all the tiles of one shape.
-pub(super) struct Pool {
+pub(crate) struct Pool {
     lines: usize,
     tracks_touches: bool,
     /// The last two that each thread used, which are likely still in its cache.
@@ -18,7 +18,7 @@ pub(super) struct Pool {
 
 impl Pool {
     /// The pools, and the index of each tile's.
-    pub(super) fn for_tiles(tiles: &[Tile], thread_pool: &ThreadPool) -> (Vec<Self>, Vec<usize>) {
+    pub(crate) fn for_tiles(tiles: &[Tile], thread_pool: &ThreadPool) -> (Vec<Self>, Vec<usize>) {
         const LINES_WORTH_TRACKING: usize = 512;
         let mut pools = Vec::<Self>::new();
         let index_of = |tile: &Tile| {
@@ -35,18 +35,18 @@ impl Pool {
         (pools, indices)
     }
 
-    pub(super) fn lines(&self) -> usize {
+    pub(crate) fn lines(&self) -> usize {
         self.lines
     }
 
     /// Whether whoever writes to a plane must mark the lines as touched.
-    pub(super) fn tracks_touches(&self) -> bool {
+    pub(crate) fn tracks_touches(&self) -> bool {
         self.tracks_touches
     }
 
     /// A plane of zeros.
     #[inline(always)]
-    pub(super) fn take(&self) -> Plane {
+    pub(crate) fn take(&self) -> Plane {
         let warm = self.warm.local().pop();
         let spare = warm.or_else(|| self.cold.lock().unwrap().pop());
         let mut plane = spare.unwrap_or_else(|| Plane::new(self.lines));
@@ -58,7 +58,7 @@ impl Pool {
     }
 
     /// Takes back what this thread has just used.
-    pub(super) fn recycle(&self, histogram: Histogram) {
+    pub(crate) fn recycle(&self, histogram: Histogram) {
         let mut warm = self.warm.local();
         warm.extend(histogram.into_planes());
         if let surplus @ 1.. = warm.len().saturating_sub(2) {
@@ -67,7 +67,7 @@ impl Pool {
     }
 
     /// Takes back what has not been used for a while.
-    pub(super) fn retire(&self, histogram: Histogram) {
+    pub(crate) fn retire(&self, histogram: Histogram) {
         self.cold.lock().unwrap().extend(histogram.into_planes());
     }
 }

@@ -5,10 +5,10 @@
 
 use boskage_math::prefetch;
 
-use super::layout::ROW_WORDS;
+use crate::layout::ROW_WORDS;
 
 /// Few enough that two batches stay in cache, and enough to repay bringing a group's cells there.
-pub(super) const BATCH_ROWS: usize = 1024;
+pub(crate) const BATCH_ROWS: usize = 1024;
 /// Not a power of two, so that lists which fill in step do not compete for one place in the cache.
 const LIST_STRIDE: usize = BATCH_ROWS + 8;
 /// How many rows before it is copied a row is asked for.
@@ -16,21 +16,21 @@ const LOOK_AHEAD: usize = 32;
 
 /// Some of one block's rows, counted from its first.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Run<'a> {
+pub(crate) struct Run<'a> {
     pub first_row: usize,
     pub rows: &'a [u16],
 }
 
 /// What a batch is copied from, by row.
 #[derive(Clone, Copy)]
-pub(super) struct Origin<'a> {
+pub(crate) struct Origin<'a> {
     /// A dense tile, or nothing.
     pub words: &'a [u64],
     pub row_words: usize,
     pub values: &'a [i64],
 }
 
-pub(super) struct Batch {
+pub(crate) struct Batch {
     /// The rows' numbers in the shard, and some to spare.
     rows: Box<[u32; BATCH_ROWS + LOOK_AHEAD]>,
     len: usize,
@@ -55,7 +55,7 @@ impl Default for Batch {
 impl Batch {
     /// Chooses its rows: what is left of `run`, and then from the `later` ones.
     #[inline(always)]
-    pub(super) fn choose<'a>(
+    pub(crate) fn choose<'a>(
         &mut self,
         run: &mut Run<'a>,
         later: &mut dyn Iterator<Item = Run<'a>>,
@@ -78,21 +78,21 @@ impl Batch {
         self.rows[..LOOK_AHEAD].iter().for_each(|&row| ask_for(origin, origin.row_words, row));
     }
 
-    pub(super) fn rows(&self) -> &[u32] {
+    pub(crate) fn rows(&self) -> &[u32] {
         &self.rows[..self.len]
     }
 
-    pub(super) fn words(&self, word: usize) -> &[u64] {
+    pub(crate) fn words(&self, word: usize) -> &[u64] {
         &self.words[word][..self.len]
     }
 
-    pub(super) fn values(&self) -> &[i64] {
+    pub(crate) fn values(&self) -> &[i64] {
         &self.values[..self.len]
     }
 
     /// Copies up to `count` more of its rows.
     #[inline(never)]
-    pub(super) fn copy(&mut self, origin: &Origin<'_>, count: usize) {
+    pub(crate) fn copy(&mut self, origin: &Origin<'_>, count: usize) {
         let origin = *origin;
         match origin.row_words {
             0 => self.copy_rows::<0>(origin, count),

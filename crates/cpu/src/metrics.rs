@@ -3,14 +3,14 @@
 use boskage_math::{ExactSum, Kernel, Lanes, Simd};
 use boskage_model::Link;
 use boskage_runtime::{Result, ThreadPool, chunk_ranges};
+use boskage_train::fixed_point::Weight;
+use boskage_train::{Input, Judge, Probe};
 
-use super::blocks::MAX_BLOCK_ROWS;
-use super::scores::Scores;
-use crate::fixed_point::Weight;
-use crate::{Input, Judge, Probe};
+use crate::blocks::MAX_BLOCK_ROWS;
+use crate::scores::Scores;
 
 /// The sums of a judge's probes, for `margins` that lie output after output.
-pub(crate) fn measure_margins(
+pub fn sum_metric_terms(
     margins: &[f64],
     link: Link,
     judge: &Judge,
@@ -25,7 +25,7 @@ pub(crate) fn measure_margins(
     Ok(ExactSum::merge_all(judge.probes.len(), &parts))
 }
 
-pub(super) struct Measure<'a> {
+pub(crate) struct Measure<'a> {
     pub link: Link,
     pub judge: &'a Judge,
     pub scores: &'a Scores,

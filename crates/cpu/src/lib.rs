@@ -33,26 +33,26 @@ use std::sync::Arc;
 use boskage_math::{ExactSum, Simd, prefetch_all};
 use boskage_model::FlatEnsemble;
 use boskage_runtime::{PerThread, Result};
+use boskage_train::backend::{Capacity, Draft, Job, Leaf, Partition, Ranks, Root};
+use boskage_train::binning::BYTE_BINS;
+use boskage_train::fixed_point::{RowCount, Scale, Summary};
+use boskage_train::moments::{Extent, Frame, Patch};
+use boskage_train::quantiles::{self, Item};
+use boskage_train::sampling::{SIZE_CLASSES, Sample};
+use boskage_train::split::Candidate;
+use boskage_train::{Backend, Problem, memory};
 
 use self::accumulate::{Plan, Shard};
 use self::blocks::Blocks;
 use self::cells::Cells;
 use self::columns::Source;
 use self::gradients::{Differentiate, Gradients};
-pub(crate) use self::metrics::measure_margins;
+pub use self::metrics::sum_metric_terms;
 use self::patches::{Patches, SumMoments, Survey};
 use self::row_sets::{Divide, RowSets, Select, Sieve};
 use self::scores::Scores;
 use self::search::Searcher;
 use self::selection::Selection;
-use crate::backend::{Capacity, Draft, Job, Leaf, Partition, Ranks, Root};
-use crate::binning::BYTE_BINS;
-use crate::fixed_point::{RowCount, Scale, Summary};
-use crate::moments::{Extent, Frame, Patch};
-use crate::quantiles::{self, Item};
-use crate::sampling::{SIZE_CLASSES, Sample};
-use crate::split::Candidate;
-use crate::{Backend, Problem, memory};
 
 /// Choices that change only the speed. Tests vary them to show that.
 #[derive(Clone, Copy, Debug)]

@@ -7,7 +7,7 @@ use boskage_runtime::{Error, Result, bail};
 use crate::Collective;
 
 /// One member's handle.
-pub(super) struct Circle {
+pub struct Circle {
     rank: usize,
     shared: Arc<(Mutex<Meeting>, Condvar)>,
 }
@@ -21,7 +21,7 @@ struct Meeting {
 }
 
 impl Circle {
-    pub(super) fn of(size: usize) -> impl Iterator<Item = Self> {
+    pub fn of(size: usize) -> impl Iterator<Item = Self> {
         let meeting =
             Meeting { offers: vec![None; size], exchanged: Arc::default(), is_aborted: false };
         let shared = Arc::new((Mutex::new(meeting), Condvar::new()));
@@ -29,7 +29,7 @@ impl Circle {
     }
 
     /// Ends the others' waits, and all later ones.
-    pub(super) fn leave(&self) {
+    pub fn leave(&self) {
         self.meeting().is_aborted = true;
         self.shared.1.notify_all();
     }
