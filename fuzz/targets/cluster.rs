@@ -31,7 +31,7 @@ fn relay(socket: &TcpListener, address: &str, bytes: &[u8]) -> io::Result<()> {
 fn work(listener: Listener, rank: usize, first: &str) -> Result<()> {
     let cluster = listener.join(rank, vec![first.into(), "a peer".into()], SECRET, TIMEOUT)?;
     let cluster: &dyn Collective = &cluster;
-    cluster.sum(&mut [1, 2, 3])?;
+    cluster.all_reduce_sum(&mut [1, 2, 3])?;
     assert_eq!(cluster.share(("text".to_owned(), vec![0.5]))?.len(), 2);
     Ok(())
 }

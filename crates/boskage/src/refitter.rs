@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use boskage_collective::Member;
+use boskage_collective::ShardContext;
 use boskage_runtime::ensure;
 use boskage_train::{Inputs, Params, Problem, Settings, Start};
 
@@ -69,7 +69,7 @@ impl Refitter<'_> {
             settings,
             &inputs,
             None,
-            Member::alone(table.rows()),
+            ShardContext::single_process(table.rows()),
             Arc::new(thread_pool),
         )?);
         let refitted = boskage_train::refit(

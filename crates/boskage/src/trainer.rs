@@ -4,11 +4,11 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Instant;
 
-use boskage_collective::Member;
+use boskage_collective::ShardContext;
 use boskage_runtime::{StopCheck, ThreadPool, ensure};
 use boskage_train::{
-    Course, CustomMetric, Fit, Fold, Inputs, Problem, Saved, Settings, Start, check_shards,
-    choose_params, fingerprint, first_round, fit_to_units, memory,
+    BoostingLoop, BoostingState, CustomMetric, Fold, Inputs, Problem, Saved, Settings, Start,
+    check_shards, choose_params, fingerprint, first_round, fit_to_units, memory,
 };
 
 use crate::{
@@ -32,7 +32,7 @@ use crate::{
 pub struct Trainer<'t, 'a> {
     params: &'t Params,
     inputs: Inputs<'t, 'a>,
-    member: Member,
+    context: ShardContext,
     stop_check: Option<StopCheck>,
     /// Whether the fit will save checkpoints, which need a fingerprint of its data.
     has_checkpoints: bool,
@@ -52,11 +52,11 @@ pub enum Better {
 impl<'t, 'a> Trainer<'t, 'a> {
     /// Prepares to fit `data`.
     pub fn new(params: &'t Params, data: &'t Dataset<'a>) -> Self {
-        let member = Member::alone(data.table().rows());
+        let context = ShardContext::single_process(data.table().rows());
         Self {
             params,
             inputs: Inputs::new(data),
-            member,
+            context,
             stop_check: None,
             has_checkpoints: false,
             saved: None,
@@ -149,8 +149,8 @@ impl<'t, 'a> Trainer<'t, 'a> {
 
     /// Makes it one of several workers, whose dataset is its shard. Not a stable interface.
     #[doc(hidden)]
-    pub fn member(self, member: Member) -> Self {
-        Self { member, ..self }
+    pub fn context(self, context: ShardContext) -> Self {
+        Self { context, ..self }
     }
 
     /// The parameters, with those that are unset chosen from the data, as the Python estimators and the
@@ -169,9 +169,9 @@ impl<'t, 'a> Trainer<'t, 'a> {
     /// ```
     pub fn choose_params(self) -> Result<Params> {
         let choose = || {
-            check_shards(&self.settings()?, &self.inputs, &self.member)?;
-            let (member, stop_check) = (self.member.clone(), self.stop_check.clone());
-            let bare = Self { inputs: Inputs::new(self.inputs.data), member, stop_check, ..self };
+            check_shards(&self.settings()?, &self.inputs, &self.context)?;
+            let (context, stop_check) = (self.context.clone(), self.stop_check.clone());
+            let bare = Self { inputs: Inputs::new(self.inputs.data), context, stop_check, ..self };
             let mut given = self.full_params(false)?;
             // A checkpoint's choices stand if they might not be made again: if it is of release 0.1,
             // which wrote no fingerprint, or if they depend on the clock.
@@ -180,11 +180,12 @@ impl<'t, 'a> Trainer<'t, 'a> {
                 self.saved.filter(|saved| saved.fingerprint.is_none() || is_timed);
             if let Some(saved) = earlier_choices {
                 let holds_out = given.get("validation_fraction").is_some();
-                given = given.following(&saved.model, !holds_out)?;
+                given = given.inherit_from(&saved.model, !holds_out)?;
             }
             let mut chosen =
-                choose_params(&given, &self.inputs, &self.member, &|settings, folds| {
-                    bare.course(settings, folds, Instant::now()).map(|(course, _)| course)
+                choose_params(&given, &self.inputs, &self.context, &|settings, folds| {
+                    bare.boosting_loop(settings, folds, Instant::now())
+                        .map(|(boosting_loop, _)| boosting_loop)
                 })?;
             if let Some(saved) = earlier_choices.filter(|_| given.get("n_estimators").is_none()) {
                 let done =
@@ -200,7 +201,7 @@ impl<'t, 'a> Trainer<'t, 'a> {
                 .filter(|name| given.get(name).is_some() && self.params.get(name).is_none());
             Ok(inherited.fold(chosen, Params::without))
         };
-        choose().inspect_err(|cause| self.member.collective.abort(cause))
+        choose().inspect_err(|cause| self.context.collective.abort(cause))
     }
 
     /// Trains the model.
@@ -212,34 +213,34 @@ impl<'t, 'a> Trainer<'t, 'a> {
 
     /// Makes everything ready, and leaves the rounds to the caller.
     pub fn start(self) -> Result<Training<'a>> {
-        let (started, collective) = (Instant::now(), Arc::clone(&self.member.collective));
+        let (started, collective) = (Instant::now(), Arc::clone(&self.context.collective));
         self.start_one(started).inspect_err(|cause| collective.abort(cause))
     }
 
     fn start_one(mut self, started: Instant) -> Result<Training<'a>> {
         let (mut params, data) = (self.full_params(false)?, self.inputs.data);
-        check_shards(&Settings::new(&params)?, &self.inputs, &self.member)?;
+        check_shards(&Settings::new(&params)?, &self.inputs, &self.context)?;
         // A checkpoint of release 0.1 goes on with the defaults that it began with.
         if self.saved.is_none_or(|saved| saved.fingerprint.is_some()) {
-            params = fit_to_units(&params, &self.inputs, &self.member)?;
+            params = fit_to_units(&params, &self.inputs, &self.context)?;
         }
         let mut settings = Settings::new(&params)?;
         let thread_pool = self.thread_pool(settings.n_jobs);
         let folds =
-            Vec::from_iter(Fold::for_validation(data, &settings, &self.member, &thread_pool)?);
+            Vec::from_iter(Fold::for_validation(data, &settings, &self.context, &thread_pool)?);
         if !self.has_checkpoints {
             return self.start_fits(settings, folds, started);
         }
 
-        let mut fit = fingerprint(&self.inputs, &settings, &self.member, &thread_pool)?;
+        let mut fit = fingerprint(&self.inputs, &settings, &self.context, &thread_pool)?;
         drop(thread_pool);
         let first = first_round(self.inputs.start.model());
         let saved = self.saved.filter(|saved| !saved.is_init_model(&fit));
         if let Some(model) = saved.map_or(Ok(None), |it| it.take_up(&mut settings, first, &fit))? {
             self.inputs.start = Start::After(model);
         }
-        let (course, device) =
-            self.course(settings, &folds, started).map_err(|error| {
+        let (boosting_loop, device) =
+            self.boosting_loop(settings, &folds, started).map_err(|error| {
                 match saved
                     .filter(|_| matches!(error.kind(), ErrorKind::Parameter | ErrorKind::Data))
                 {
@@ -247,9 +248,10 @@ impl<'t, 'a> Trainer<'t, 'a> {
                     None => error,
                 }
             })?;
-        fit.bin_edges = course.bin_edges();
-        saved.map_or(Ok(()), |saved| saved.check(&course, &fit))?;
-        Ok(Training::new(course, data, folds, device, self.stop_check).with_checkpoints(first, fit))
+        fit.bin_edges = boosting_loop.bin_edges();
+        saved.map_or(Ok(()), |saved| saved.check(&boosting_loop, &fit))?;
+        Ok(Training::new(boosting_loop, data, folds, device, self.stop_check)
+            .with_checkpoints(first, fit))
     }
 
     /// As [`start`](Self::start), with a model for each fold. They share one set of bins, and each
@@ -271,7 +273,7 @@ impl<'t, 'a> Trainer<'t, 'a> {
     pub fn start_folds(self, folds: &Folds<'_>) -> Result<Training<'a>> {
         let (started, params) = (Instant::now(), self.full_params(true)?);
         let params =
-            fit_to_units(&params.without("validation_fraction"), &self.inputs, &self.member)?;
+            fit_to_units(&params.without("validation_fraction"), &self.inputs, &self.context)?;
         let settings = Settings::new(&params)?;
         ensure!(
             !self.has_checkpoints,
@@ -307,7 +309,7 @@ impl<'t, 'a> Trainer<'t, 'a> {
             Some(model) => {
                 let mut sets = self.inputs.evaluations.iter();
                 let has_set = sets.any(|(_, set)| !std::ptr::eq(*set, self.inputs.data));
-                params.following(model, has_folds || has_set)
+                params.inherit_from(model, has_folds || has_set)
             }
             None => Ok(params),
         }
@@ -319,22 +321,22 @@ impl<'t, 'a> Trainer<'t, 'a> {
         folds: Vec<Fold>,
         started: Instant,
     ) -> Result<Training<'a>> {
-        let (course, device) = self.course(settings, &folds, started)?;
-        Ok(Training::new(course, self.inputs.data, folds, device, self.stop_check.clone()))
+        let (boosting_loop, device) = self.boosting_loop(settings, &folds, started)?;
+        Ok(Training::new(boosting_loop, self.inputs.data, folds, device, self.stop_check.clone()))
     }
 
-    fn course(
+    fn boosting_loop(
         &self,
         settings: Settings,
         folds: &[Fold],
         started: Instant,
-    ) -> Result<(Course<'a>, Device)> {
+    ) -> Result<(BoostingLoop<'a>, Device)> {
         let (inputs, table) = (&self.inputs, self.inputs.data.table());
         let others = inputs.evaluations.iter().map(|(_, data)| data.table());
         let device = placement::choose(settings.device, [table].into_iter().chain(others))?;
         placement::check(device)?;
         let is_independent = device == Device::Cpu
-            && self.member.collective.size() == 1
+            && self.context.collective.size() == 1
             && (inputs.loss.is_none() && inputs.metrics.is_empty());
         let (n_jobs, cells) = (settings.n_jobs, table.stored_cells());
         let drivers =
@@ -350,18 +352,18 @@ impl<'t, 'a> Trainer<'t, 'a> {
                 settings.clone(),
                 inputs,
                 fold,
-                self.member.clone(),
+                self.context.clone(),
                 Arc::clone(&thread_pool),
             )?);
             let backend = placement::backend(&problem, device)?;
-            Fit::new(problem, backend)
+            BoostingState::new(problem, backend)
         };
         let fits = (0..folds.len().max(1)).map(|at| fit(folds.get(at))).collect::<Result<_>>()?;
-        let course = Course::new(fits, inputs.start.model(), started)?;
+        let boosting_loop = BoostingLoop::new(fits, inputs.start.model(), started)?;
         if device == Device::Cpu {
-            course.ensure_memory_for_rounds(folds.len().max(1))?;
+            boosting_loop.ensure_memory_for_rounds(folds.len().max(1))?;
         }
-        Ok((course.driven_by(drivers), device))
+        Ok((boosting_loop.driven_by(drivers), device))
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use boskage_exchange::SparseTraining;
 use boskage_model::{Fingerprint, Link};
 use boskage_runtime::{StopCheck, ensure_memory};
-use boskage_train::{Course, Fold};
+use boskage_train::{BoostingLoop, Fold};
 
 use crate::{Booster, Dataset, Device, Evaluation, Predictions, Result, Table};
 
@@ -25,7 +25,7 @@ use crate::{Booster, Dataset, Device, Evaluation, Predictions, Result, Table};
 /// # Ok::<(), boskage::Error>(())
 /// ```
 pub struct Training<'a> {
-    course: Course<'a>,
+    boosting_loop: BoostingLoop<'a>,
     rate: f64,
     table: Table<'a>,
     offsets: Option<Arc<Vec<f64>>>,
@@ -39,21 +39,22 @@ pub struct Training<'a> {
 
 impl<'a> Training<'a> {
     pub(crate) fn new(
-        course: Course<'a>,
+        boosting_loop: BoostingLoop<'a>,
         data: &Dataset<'a>,
         folds: Vec<Fold>,
         device: Device,
         stop_check: Option<StopCheck>,
     ) -> Self {
-        let offsets = (!folds.is_empty()).then(|| data.offsets_for(course.outputs())).flatten();
-        let first_round = course.rounds();
-        let (rate, table) = (course.settings().learning_rate, data.table().clone());
+        let offsets =
+            (!folds.is_empty()).then(|| data.offsets_for(boosting_loop.outputs())).flatten();
+        let first_round = boosting_loop.rounds();
+        let (rate, table) = (boosting_loop.settings().learning_rate, data.table().clone());
         // Nothing tells what the rounds of an initial model were trained on.
         let sparse_training = table
             .sparse_has_nan()
             .map(|has_nan| SparseTraining { saw_missing: has_nan || first_round > 0 });
         Self {
-            course,
+            boosting_loop,
             sparse_training,
             rate,
             table,
@@ -85,10 +86,10 @@ impl<'a> Training<'a> {
     /// Adds a round and gives `true`, unless training is finished: by `n_estimators`, by early
     /// stopping, by `time_limit` or by an error. After an error, the rounds before it remain.
     pub fn step(&mut self) -> Result<bool> {
-        if self.course.is_finished() {
+        if self.boosting_loop.is_finished() {
             return Ok(false);
         }
-        self.course.step(self.rate).map(|()| true)
+        self.boosting_loop.step(self.rate).map(|()| true)
     }
 
     /// Sets the learning rate of the rounds to come.
@@ -98,27 +99,27 @@ impl<'a> Training<'a> {
 
     /// How many rounds are finished, those of an initial model included.
     pub fn rounds(&self) -> usize {
-        self.course.rounds()
+        self.boosting_loop.rounds()
     }
 
     /// How many there will be, unless training stops early.
     pub fn planned_rounds(&self) -> usize {
-        self.course.planned_rounds()
+        self.boosting_loop.planned_rounds()
     }
 
     /// How many have scored best so far under early stopping; otherwise all.
     pub fn best_rounds(&self) -> usize {
-        self.course.best_rounds().unwrap_or(self.rounds())
+        self.boosting_loop.best_rounds().unwrap_or(self.rounds())
     }
 
     /// Each metric on each evaluation set, so far.
     pub fn history(&self) -> &[Evaluation] {
-        self.course.history()
+        self.boosting_loop.history()
     }
 
     /// What the user should hear of, such as a parameter that has no effect.
     pub fn warnings(&self) -> Vec<String> {
-        self.course.warnings()
+        self.boosting_loop.warnings()
     }
 
     /// A copy of the model so far; in cross-validation, of the first fold's.
@@ -128,15 +129,15 @@ impl<'a> Training<'a> {
 
     /// Ends training, and gives what [`booster`](Self::booster) would have copied.
     pub fn finish(self) -> Booster {
-        let history = self.course.history_of(0).to_vec();
-        Booster::trained(self.course.into_model(), history)
+        let history = self.boosting_loop.history_of(0).to_vec();
+        Booster::trained(self.boosting_loop.into_model(), history)
             .with_sparse_training(self.sparse_training)
     }
 
     /// A copy of each fold's model so far, with the history of that fold alone.
     pub fn boosters(&self) -> impl Iterator<Item = Booster> {
-        self.course.models().enumerate().map(|(fit, model)| {
-            Booster::trained(model, self.course.history_of(fit).to_vec())
+        self.boosting_loop.models().enumerate().map(|(fit, model)| {
+            Booster::trained(model, self.boosting_loop.history_of(fit).to_vec())
                 .with_sparse_training(self.sparse_training)
         })
     }
@@ -145,7 +146,7 @@ impl<'a> Training<'a> {
     /// For this project's other crates; not a stable interface.
     #[doc(hidden)]
     pub fn booster_of(&self, rounds: Range<usize>) -> Option<Booster> {
-        self.course.model_of_rounds(rounds).map(Booster::new)
+        self.boosting_loop.model_of_rounds(rounds).map(Booster::new)
     }
 
     /// For each training row, the prediction of the model that held it out, at its best rounds.
@@ -177,7 +178,7 @@ impl<'a> Training<'a> {
     }
 
     fn predict(&self, booster: &Booster) -> Result<Predictions> {
-        let n_jobs = self.course.settings().n_jobs;
+        let n_jobs = self.boosting_loop.settings().n_jobs;
         let mut predictor = booster.predictor().device(self.device).n_jobs(n_jobs);
         if let Some(offsets) = &self.offsets {
             predictor = predictor.offsets(offsets);

@@ -175,7 +175,7 @@ impl Train {
         let mut params = self.parameters.for_data(&file.table, &file.labels[0])?;
         let inherited = earlier.map_or(&[][..], |model| &model.params);
         if let Some(model) = earlier {
-            params = params.following(model, !self.valid.is_empty())?;
+            params = params.inherit_from(model, !self.valid.is_empty())?;
         }
         if params.get("objective").is_none() {
             let (objective, reason) =

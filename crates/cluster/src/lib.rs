@@ -4,13 +4,13 @@
 //! Each worker binds a [`Listener`], and joins the others in a [`Cluster`], which is a
 //! [`Collective`](boskage_collective::Collective).
 
-mod admission;
-mod butterfly;
+mod all_reduce;
+mod handshake;
 mod link;
 mod listener;
 mod network;
 
-pub use butterfly::Cluster;
+pub use all_reduce::Cluster;
 pub use listener::Listener;
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use std::io::{self, Read, Write};
 use std::net::TcpStream;
 
 /// A longer message goes in several frames.
-pub(crate) const MOST_FRAME_BYTES: usize = 1 << 20;
+pub(crate) const MAX_FRAME_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -26,13 +26,13 @@ const KINDS: [Kind; 5] = [Kind::More, Kind::Sum, Kind::Gather, Kind::Waiting, Ki
 pub(crate) const HEADER_BYTES: usize = 8;
 
 /// So many bytes are copied behind their header, since that costs less than a packet of its own.
-const MOST_BYTES_JOINED: usize = 1 << 16;
+const MAX_BYTES_JOINED: usize = 1 << 16;
 
 /// A vectored write would save that copy, but on a closed connection it raises `SIGPIPE`, which
 /// ends a process that does not ignore it. A plain write only fails.
 pub(crate) fn write_frame(mut stream: &TcpStream, kind: Kind, bytes: &[u8]) -> io::Result<()> {
     let header = [kind as u32, bytes.len() as u32].map(u32::to_le_bytes);
-    let (first, rest) = bytes.split_at(bytes.len().min(MOST_BYTES_JOINED));
+    let (first, rest) = bytes.split_at(bytes.len().min(MAX_BYTES_JOINED));
     stream.write_all(&[header.as_flattened(), first].concat())?;
     stream.write_all(rest)
 }
@@ -41,7 +41,7 @@ pub(crate) fn read_frame(stream: &mut impl Read) -> io::Result<(Kind, Vec<u8>)> 
     let mut header = [[0; 4]; 2];
     stream.read_exact(header.as_flattened_mut())?;
     let [kind, length] = header.map(|field| u32::from_le_bytes(field) as usize);
-    let (Some(&kind), ..=MOST_FRAME_BYTES) = (KINDS.get(kind), length) else {
+    let (Some(&kind), ..=MAX_FRAME_BYTES) = (KINDS.get(kind), length) else {
         return Err(io::Error::other("it sent a frame that is malformed or too long"));
     };
     let mut bytes = Vec::with_capacity(length);

@@ -10,13 +10,13 @@ use std::time::{Duration, Instant};
 use boskage_runtime::{Result, ensure, error};
 
 use crate::network::{Network, Roster};
-use crate::{Cluster, admission, butterfly};
+use crate::{Cluster, all_reduce, handshake};
 
-const LEAST_SECRET_BYTES: usize = 16;
+const MIN_SECRET_BYTES: usize = 16;
 /// How long a caller has for each part of its admission.
 const ADMISSION_TIME: Duration = Duration::from_secs(5);
 /// More callers than this at once are dropped. One that belongs calls again.
-const MOST_CALLERS: usize = 64;
+const MAX_CALLERS: usize = 64;
 const PAUSE: Duration = Duration::from_millis(2);
 const PAUSE_BETWEEN_CALLS: Duration = Duration::from_millis(100);
 
@@ -57,11 +57,11 @@ impl Listener {
             addresses.len()
         );
         ensure!(
-            secret.len() >= LEAST_SECRET_BYTES,
+            secret.len() >= MIN_SECRET_BYTES,
             Parameter,
-            "a job's secret needs {LEAST_SECRET_BYTES} bytes"
+            "a job's secret needs {MIN_SECRET_BYTES} bytes"
         );
-        let neighbours = butterfly::neighbours(rank, addresses.len());
+        let neighbours = all_reduce::neighbours(rank, addresses.len());
         let (roster, started) = (Roster { rank, addresses, timeout }, Instant::now());
         let (admitted, arrivals) = mpsc::channel();
         let (mut streams, mut failures) = (BTreeMap::new(), BTreeMap::new());
@@ -96,12 +96,12 @@ impl Listener {
 
     /// Each gets a thread, so that a silent one holds up no other.
     fn answer_callers(&self, secret: &Arc<[u8]>, rank: usize, admitted: &Arrivals) -> Result<()> {
-        let callers = self.socket.incoming().take(MOST_CALLERS).map_while(io::Result::ok);
-        for stream in callers.filter(|_| Arc::strong_count(secret) <= MOST_CALLERS) {
+        let callers = self.socket.incoming().take(MAX_CALLERS).map_while(io::Result::ok);
+        for stream in callers.filter(|_| Arc::strong_count(secret) <= MAX_CALLERS) {
             let (secret, admitted) = (Arc::clone(secret), admitted.clone());
             spawn(move || {
                 let caller =
-                    prepare(&stream).and_then(|()| admission::answer(&stream, &secret, rank));
+                    prepare(&stream).and_then(|()| handshake::answer(&stream, &secret, rank));
                 _ = caller.map(|caller| admitted.send((caller, Ok(stream))));
             })?;
         }
@@ -125,7 +125,7 @@ fn keep_calling(
         prepare(&stream)?;
         // The other may not have begun to answer yet.
         stream.set_read_timeout(Some(timeout))?;
-        admission::call(&stream, secret, ranks).map(|()| stream)
+        handshake::call(&stream, secret, ranks).map(|()| stream)
     };
     while started.elapsed() < timeout {
         let outcome = call();

@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 
 use boskage_runtime::{Error, Result, error};
 
-use crate::link::{HEADER_BYTES, Kind, MOST_FRAME_BYTES, read_frame, write_frame};
+use crate::link::{HEADER_BYTES, Kind, MAX_FRAME_BYTES, read_frame, write_frame};
 use crate::listener::spawn;
 
 pub(crate) struct Roster {
@@ -91,8 +91,8 @@ impl Network {
     }
 
     pub(crate) fn send(&self, peer: usize, kind: Kind, message: &[u8]) -> Result<()> {
-        let (first, last) = message.split_at(message.len() / MOST_FRAME_BYTES * MOST_FRAME_BYTES);
-        let frames = first.chunks(MOST_FRAME_BYTES).map(|frame| (Kind::More, frame));
+        let (first, last) = message.split_at(message.len() / MAX_FRAME_BYTES * MAX_FRAME_BYTES);
+        let frames = first.chunks(MAX_FRAME_BYTES).map(|frame| (Kind::More, frame));
         for (kind, frame) in frames.chain([(kind, last)]) {
             let Err(cause) = self.0.write(peer, kind, frame) else { continue };
             if matches!(cause.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut) {
@@ -220,7 +220,7 @@ impl Shared {
             return first.clone();
         }
         // The neighbours hear before this worker's own caller does, who may then close.
-        self.tell_all(Kind::Failure, &failure.as_bytes()[..failure.len().min(MOST_FRAME_BYTES)]);
+        self.tell_all(Kind::Failure, &failure.as_bytes()[..failure.len().min(MAX_FRAME_BYTES)]);
         let first = self.post.lock().unwrap().failure.get_or_insert(failure).clone();
         self.arrived.notify_all();
         first

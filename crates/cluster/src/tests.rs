@@ -8,7 +8,7 @@ use std::time::Duration;
 use boskage_collective::Collective;
 use boskage_runtime::{ErrorKind, Result, error};
 
-use crate::admission::{self, GREETING};
+use crate::handshake::{self, GREETING};
 use crate::{Cluster, Listener};
 
 const SECRET: &[u8] = b"sixteen bytes or more";
@@ -37,7 +37,7 @@ fn on_each<T: Send>(
 
 fn total(cluster: &Cluster) -> Result<i64> {
     let mut word = [1];
-    cluster.sum(&mut word).map(|()| word[0])
+    cluster.all_reduce_sum(&mut word).map(|()| word[0])
 }
 
 fn assert_all_say<T: std::fmt::Debug>(
@@ -57,7 +57,7 @@ fn sums_and_gathers_are_right_for_any_number_of_workers() {
             for length in [0, 1, 1025, 2049, 4099, 1 << 17, 300_001] {
                 let word = |rank: usize, at: i64| at.wrapping_mul(i64::MAX / (3 + rank as i64));
                 let mut words = Vec::from_iter((0..length).map(|at| word(cluster.rank(), at)));
-                cluster.sum(&mut words)?;
+                cluster.all_reduce_sum(&mut words)?;
                 let sum = |at| (0..size).map(|rank| word(rank, at)).fold(0, i64::wrapping_add);
                 assert!(
                     words.into_iter().eq((0..length).map(sum)),
@@ -65,7 +65,9 @@ fn sums_and_gathers_are_right_for_any_number_of_workers() {
                 );
             }
             let bytes = |rank: usize| vec![rank as u8; rank * 40_000];
-            assert!(cluster.gather(bytes(cluster.rank()))?.into_iter().eq((0..size).map(bytes)));
+            assert!(
+                cluster.all_gather(bytes(cluster.rank()))?.into_iter().eq((0..size).map(bytes))
+            );
             Ok(())
         });
         outcomes.into_iter().for_each(Result::unwrap);
@@ -76,7 +78,7 @@ fn sums_and_gathers_are_right_for_any_number_of_workers() {
 fn a_worker_sends_a_long_sum_at_most_three_times() {
     for (size, most) in [(2, 1.01), (16, 2.0), (21, 3.0)] {
         for sent in on_each(listeners(size), PATIENT, |it| {
-            it.sum(&mut vec![1; 100_000]).map(|()| it.bytes_sent())
+            it.all_reduce_sum(&mut vec![1; 100_000]).map(|()| it.bytes_sent())
         }) {
             assert!((1.0..most).contains(&(sent.unwrap() as f64 / 800_000.0)), "{size} workers");
         }
@@ -113,10 +115,11 @@ fn every_worker_names_the_one_that_failed_or_died_or_stalled() {
 
 #[test]
 fn workers_that_make_different_calls_fail() {
-    let lengths = on_each(listeners(3), PATIENT, |it| it.sum(&mut vec![0; 5 + it.rank() / 2]));
+    let lengths =
+        on_each(listeners(3), PATIENT, |it| it.all_reduce_sum(&mut vec![0; 5 + it.rank() / 2]));
     assert_all_say(lengths, &["out of step"]);
     let kinds = on_each(listeners(2), PATIENT, |it| match it.rank() {
-        0 => it.gather(vec![0; 5]).map(drop),
+        0 => it.all_gather(vec![0; 5]).map(drop),
         _ => total(&it).map(drop),
     });
     assert_all_say(kinds, &["out of step"]);
@@ -134,7 +137,7 @@ fn strangers_are_dropped_and_harm_nothing() {
     }
     let impostor = connect();
     let impostor =
-        std::thread::spawn(move || admission::call(&impostor, b"another job's secret", [1, 0]));
+        std::thread::spawn(move || handshake::call(&impostor, b"another job's secret", [1, 0]));
     let forger = connect();
     (&forger).write_all(&[&GREETING[..], &1u32.to_le_bytes(), &[0; 16 + 32]].concat()).unwrap();
     for outcome in on_each((all, addresses), PATIENT, |cluster| total(&cluster)) {
@@ -166,7 +169,7 @@ fn a_worker_that_sends_a_malformed_message_is_named() {
         let addresses = vec![first.address().to_owned(), stream.local_addr().unwrap().to_string()];
         let joining =
             std::thread::spawn(move || first.join(0, addresses, SECRET, PATIENT).map(drop));
-        admission::call(&stream, SECRET, [1, 0]).unwrap();
+        handshake::call(&stream, SECRET, [1, 0]).unwrap();
         (&stream).write_all(&bytes).unwrap();
         assert_all_say([joining.join().unwrap()], &["worker 1", fault]);
     }

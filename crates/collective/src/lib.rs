@@ -10,7 +10,7 @@ use boskage_runtime::{Error, Result, error};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use threads::Circle;
+pub use threads::ThreadCollective;
 
 /// The members that train one model together.
 ///
@@ -20,9 +20,9 @@ pub trait Collective: Send + Sync {
     fn rank(&self) -> usize;
     fn size(&self) -> usize;
     /// Replaces each word with its wrapping sum over all members.
-    fn sum(&self, words: &mut [i64]) -> Result<()>;
+    fn all_reduce_sum(&self, words: &mut [i64]) -> Result<()>;
     /// Every member's bytes, by rank.
-    fn gather(&self, bytes: Vec<u8>) -> Result<Vec<Vec<u8>>>;
+    fn all_gather(&self, bytes: Vec<u8>) -> Result<Vec<Vec<u8>>>;
     /// Makes the other members' calls fail with `cause`.
     fn abort(&self, cause: &Error);
 }
@@ -34,27 +34,27 @@ impl dyn Collective {
             return Ok(vec![mine]);
         }
         let garbled = |cause| error!(Cluster, "workers could not exchange a message: {cause}");
-        let all = self.gather(postcard::to_allocvec(&mine).map_err(garbled)?)?;
+        let all = self.all_gather(postcard::to_allocvec(&mine).map_err(garbled)?)?;
         all.iter().map(|bytes| postcard::from_bytes(bytes).map_err(garbled)).collect()
     }
 
     pub fn total(&self, mine: u64) -> Result<u64> {
         let mut word = [mine as i64];
-        self.sum(&mut word).map(|()| word[0] as u64)
+        self.all_reduce_sum(&mut word).map(|()| word[0] as u64)
     }
 
     pub fn sum_exactly(&self, sums: &mut [ExactSum]) -> Result<()> {
         sums.iter_mut().try_for_each(|sum| {
             sum.carry();
-            self.sum(sum.words_mut())
+            self.all_reduce_sum(sum.words_mut())
         })
     }
 }
 
 /// The collective of a fit that has one shard.
-pub struct Alone;
+pub struct SingleProcess;
 
-impl Collective for Alone {
+impl Collective for SingleProcess {
     fn rank(&self) -> usize {
         0
     }
@@ -63,11 +63,11 @@ impl Collective for Alone {
         1
     }
 
-    fn sum(&self, _: &mut [i64]) -> Result<()> {
+    fn all_reduce_sum(&self, _: &mut [i64]) -> Result<()> {
         Ok(())
     }
 
-    fn gather(&self, bytes: Vec<u8>) -> Result<Vec<Vec<u8>>> {
+    fn all_gather(&self, bytes: Vec<u8>) -> Result<Vec<Vec<u8>>> {
         Ok(vec![bytes])
     }
 
@@ -76,15 +76,15 @@ impl Collective for Alone {
 
 /// One shard's place in a fit.
 #[derive(Clone)]
-pub struct Member {
+pub struct ShardContext {
     pub collective: Arc<dyn Collective>,
     pub row_numbers: RowNumbers,
 }
 
-impl Member {
-    pub fn alone(rows: usize) -> Self {
+impl ShardContext {
+    pub fn single_process(rows: usize) -> Self {
         let all = std::iter::once(0..rows as u64);
-        Self { collective: Arc::new(Alone), row_numbers: RowNumbers::new(all) }
+        Self { collective: Arc::new(SingleProcess), row_numbers: RowNumbers::new(all) }
     }
 }
 

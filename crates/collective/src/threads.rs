@@ -7,7 +7,7 @@ use boskage_runtime::{Error, Result, bail};
 use crate::Collective;
 
 /// One member's handle.
-pub struct Circle {
+pub struct ThreadCollective {
     rank: usize,
     shared: Arc<(Mutex<Meeting>, Condvar)>,
 }
@@ -20,7 +20,7 @@ struct Meeting {
     is_aborted: bool,
 }
 
-impl Circle {
+impl ThreadCollective {
     pub fn of(size: usize) -> impl Iterator<Item = Self> {
         let meeting =
             Meeting { offers: vec![None; size], exchanged: Arc::default(), is_aborted: false };
@@ -56,7 +56,7 @@ impl Circle {
     }
 }
 
-impl Collective for Circle {
+impl Collective for ThreadCollective {
     fn rank(&self) -> usize {
         self.rank
     }
@@ -65,7 +65,7 @@ impl Collective for Circle {
         self.meeting().offers.len()
     }
 
-    fn sum(&self, words: &mut [i64]) -> Result<()> {
+    fn all_reduce_sum(&self, words: &mut [i64]) -> Result<()> {
         let all = self.exchange(bytemuck::cast_slice(words).to_vec())?;
         for (_, theirs) in all.iter().enumerate().filter(|&(rank, _)| rank != self.rank) {
             for (word, &more) in words.iter_mut().zip(theirs.as_chunks().0) {
@@ -75,7 +75,7 @@ impl Collective for Circle {
         Ok(())
     }
 
-    fn gather(&self, bytes: Vec<u8>) -> Result<Vec<Vec<u8>>> {
+    fn all_gather(&self, bytes: Vec<u8>) -> Result<Vec<Vec<u8>>> {
         self.exchange(bytes).map(Arc::unwrap_or_clone)
     }
 

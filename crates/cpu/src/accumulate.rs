@@ -6,7 +6,7 @@ use boskage_train::binning::ColumnSet;
 
 use crate::Block;
 use crate::batch::{BATCH_ROWS, Batch, Origin, Run};
-use crate::cells::{Cells, TileCells};
+use crate::bin_matrix::{BinMatrix, TileCells};
 use crate::gradients::Gradients;
 use crate::histogram::{Histogram, Load, Plane, unpack};
 use crate::layout::{Content, Tile};
@@ -22,26 +22,27 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    pub(crate) fn new(cells: &Cells, output: usize, columns: Option<&ColumnSet>) -> Self {
+    pub(crate) fn new(bin_matrix: &BinMatrix, output: usize, columns: Option<&ColumnSet>) -> Self {
         let allows = |id| columns.is_none_or(|columns| columns.contains(id));
         let of_tile = |tile: &Tile| {
             let mut members = tile.groups.iter().flat_map(|group| group.members());
             members.any(|member| allows(member.id)).then(|| {
                 passes::plan(tile, |field| match field.content {
-                    Content::Bundle(index) => {
-                        cells.columns.bundles[index].members.iter().any(|member| allows(member.0))
-                    }
-                    Content::Words(index) => allows(cells.columns.words[index].0),
+                    Content::Bundle(index) => bin_matrix.columns.bundles[index]
+                        .members
+                        .iter()
+                        .any(|member| allows(member.0)),
+                    Content::Words(index) => allows(bin_matrix.columns.words[index].0),
                     Content::LeftOut(id) => allows(id),
                 })
             })
         };
-        Self { output, passes: cells.tiles.iter().map(of_tile).collect() }
+        Self { output, passes: bin_matrix.tiles.iter().map(of_tile).collect() }
     }
 }
 
 pub(crate) struct Shard<'a> {
-    pub cells: &'a Cells,
+    pub bin_matrix: &'a BinMatrix,
     pub blocks: &'a [Block],
     pub gradients: &'a Gradients,
     pub plans: &'a [Plan],
@@ -53,7 +54,7 @@ pub(crate) struct Shard<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Quantity {
     /// Of this output, among those of the node's tree.
-    Sums(usize),
+    Gradients(usize),
     /// Row counts, in the place of hessians.
     Counts,
 }
@@ -87,22 +88,23 @@ impl Shard<'_> {
         pool: &Pool,
         Scratch { batches: [batch, next], halves }: &mut Scratch,
     ) -> Histogram {
-        let (plan, tile) = (self.plan(node), &self.cells.tiles[index]);
+        let (plan, tile) = (self.plan(node), &self.bin_matrix.tiles[index]);
         let rounded = self.gradients.of(match quantity {
-            Quantity::Sums(k) => plan.output + k,
+            Quantity::Gradients(k) => plan.output + k,
             Quantity::Counts => plan.output,
         });
         let is_wide = quantity != Quantity::Counts && !rounded.wide_hessians.is_empty();
         let passes = plan.passes[index].as_deref().unwrap_or_default();
-        let adder = Adder { shard: self, tile, cells: &self.cells.by_tile[index], passes, pool };
-        let values = &rounded.values[..self.cells.blocks.rows];
-        let origin = match adder.cells {
+        let adder =
+            Adder { shard: self, tile, bin_matrix: &self.bin_matrix.by_tile[index], passes, pool };
+        let values = &rounded.values[..self.bin_matrix.blocks.rows];
+        let origin = match adder.bin_matrix {
             TileCells::Dense(words) => Origin { words, row_words: tile.row_words(), values },
             _ => Origin { words: &[], row_words: 0, values },
         };
         let mut runs = blocks.map(|block| Run {
-            first_row: block * self.cells.blocks.length,
-            rows: self.blocks[block].row_sets.selected(node),
+            first_row: block * self.bin_matrix.blocks.length,
+            rows: self.blocks[block].row_partition.selected(node),
         });
         let (mut packed, mut load) = (pool.take(), Load::default());
         let (mut overflow, mut run) = (None, Run::default());
@@ -114,7 +116,7 @@ impl Shard<'_> {
             next.choose(&mut run, &mut runs, origin);
             let next = &mut Next { batch: next, origin };
             let values = match quantity {
-                Quantity::Sums(_) => batch.values(),
+                Quantity::Gradients(_) => batch.values(),
                 Quantity::Counts => &[1; BATCH_ROWS][..batch.rows().len()],
             };
 
@@ -153,7 +155,7 @@ impl Shard<'_> {
 struct Adder<'a> {
     shard: &'a Shard<'a>,
     tile: &'a Tile,
-    cells: &'a TileCells,
+    bin_matrix: &'a TileCells,
     passes: &'a [Pass],
     pool: &'a Pool,
 }
@@ -161,15 +163,15 @@ struct Adder<'a> {
 impl Adder<'_> {
     #[inline(never)]
     fn add(&self, (batch, values): (&Batch, &[i64]), plane: &mut Plane, next: &mut Next<'_>) {
-        let (cells, tracked) = (self.shard.cells, self.pool.tracks_touches());
-        match (self.cells, self.tile.fields[0].content) {
+        let (bin_matrix, tracked) = (self.shard.bin_matrix, self.pool.tracks_touches());
+        match (self.bin_matrix, self.tile.fields[0].content) {
             (TileCells::Dense(_), _) => {
                 let how = (self.shard.simd, self.tile.storage, self.passes);
                 passes::add(how, (batch, values), &mut plane.lines, next);
             }
             (TileCells::Sparse(lists), _) => {
                 const TOGETHER: usize = 64;
-                let length = cells.blocks.length as u32;
+                let length = bin_matrix.blocks.length as u32;
                 for (rows, values) in batch.rows().chunks(TOGETHER).zip(values.chunks(TOGETHER)) {
                     // Looked up first, so that the rows' entries are all on their way at once.
                     let mut entries = [&[][..]; TOGETHER];
@@ -183,7 +185,7 @@ impl Adder<'_> {
                 }
             }
             (TileCells::Lone, Content::Words(index)) => {
-                let bins = &cells.columns.words[index].1;
+                let bins = &bin_matrix.columns.words[index].1;
                 for (&row, &value) in batch.rows().iter().zip(values) {
                     plane.add_to(bins[row as usize].into(), value, tracked);
                 }

@@ -18,7 +18,7 @@ pub(crate) fn sum_across<'p>(
         [load.0 as i64, load.1 as i64, is_unknown.into(), gradients.is_some().into()]
     });
     let mut sizes = Vec::from_iter(sizes);
-    collective.sum(sizes.as_flattened_mut())?;
+    collective.all_reduce_sum(sizes.as_flattened_mut())?;
     let alike = |((histogram, pool), sizes): ((Histogram, &'p Pool), [i64; 4])| {
         let [gradients, hessians, unknown, wide] = sizes.map(|size| size as u64);
         let load = if unknown > 0 { Load::UNKNOWN } else { Load(gradients, hessians) };
@@ -38,7 +38,7 @@ pub(crate) fn sum_across<'p>(
     }
     words.clear();
     planes.iter().for_each(|plane| words.extend_from_slice(plane));
-    collective.sum(words)?;
+    collective.all_reduce_sum(words)?;
     let mut totals = &words[..];
     for plane in planes {
         let (own, rest) = totals.split_at(plane.len());

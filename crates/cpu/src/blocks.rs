@@ -18,9 +18,9 @@ impl Blocks {
     /// Unless a `length` is asked for: as many for each thread, and none so short that it is all
     /// overhead.
     pub(crate) fn new(rows: usize, threads: usize, length: Option<usize>) -> Self {
-        const LEAST: usize = 2048;
+        const MIN: usize = 2048;
         let count = rows.div_ceil(MAX_BLOCK_ROWS).next_multiple_of(threads).max(1);
-        let length = length.unwrap_or(rows.div_ceil(count).max(LEAST));
+        let length = length.unwrap_or(rows.div_ceil(count).max(MIN));
         Self { rows, length: length.next_multiple_of(MAX_WIDTH) }
     }
 

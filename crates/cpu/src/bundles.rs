@@ -39,28 +39,28 @@ impl Bundle {
     }
 
     /// Whether a few stretches of rows already hold too many pairs. Most do, and that is quick.
-    fn plainly_exceeds(&self, other: &Self, most_codes: usize) -> bool {
+    fn plainly_exceeds(&self, other: &Self, max_codes: usize) -> bool {
         const STRETCHES: usize = 8;
         let (place_of, mut pairs) = (self.place_of(), 0);
         let mut seen = vec![false; self.code_count() * other.code_count()];
         let stretch = self.codes.len().div_ceil(STRETCHES).max(1);
         let stretches = self.codes.chunks(stretch).zip(other.codes.chunks(stretch));
-        stretches.flat_map(|(ours, theirs)| ours.iter().zip(theirs).take(4 * most_codes)).any(
+        stretches.flat_map(|(ours, theirs)| ours.iter().zip(theirs).take(4 * max_codes)).any(
             |(&ours, &theirs)| {
                 pairs += usize::from(!std::mem::replace(&mut seen[place_of(ours, theirs)], true));
-                pairs > most_codes
+                pairs > max_codes
             },
         )
     }
 
-    /// Takes in the other's columns, if `most_codes` then tell all rows apart.
+    /// Takes in the other's columns, if `max_codes` then tell all rows apart.
     fn absorb(
         &mut self,
         other: &Self,
-        most_codes: usize,
+        max_codes: usize,
         (thread_pool, collective): Crew<'_>,
     ) -> Result<bool> {
-        if collective.total(self.plainly_exceeds(other, most_codes).into())? > 0 {
+        if collective.total(self.plainly_exceeds(other, max_codes).into())? > 0 {
             return Ok(false);
         }
         let (place_of, places) = (self.place_of(), self.code_count() * other.code_count());
@@ -73,12 +73,12 @@ impl Bundle {
             seen
         })?;
         let here = Vec::from_iter(
-            (0..places).filter(|&at| seen.iter().any(|seen| seen[at])).take(most_codes + 1),
+            (0..places).filter(|&at| seen.iter().any(|seen| seen[at])).take(max_codes + 1),
         );
         let mut pairs = collective.share(here)?.concat();
         pairs.sort_unstable();
         pairs.dedup();
-        if pairs.len() > most_codes {
+        if pairs.len() > max_codes {
             return Ok(false);
         }
 
@@ -108,11 +108,11 @@ impl Bundle {
 pub(crate) fn add(
     bundles: &mut Vec<Bundle>,
     new: Bundle,
-    most_codes: usize,
+    max_codes: usize,
     crew: Crew<'_>,
 ) -> Result<()> {
-    for bundle in bundles.iter_mut().rev().take(OPEN_BUNDLES).filter(|_| most_codes > 1) {
-        if bundle.absorb(&new, most_codes, crew)? {
+    for bundle in bundles.iter_mut().rev().take(OPEN_BUNDLES).filter(|_| max_codes > 1) {
+        if bundle.absorb(&new, max_codes, crew)? {
             return Ok(());
         }
     }
@@ -126,12 +126,17 @@ mod tests {
 
     use super::*;
 
-    fn bundled(columns: &[Vec<u8>], most_codes: usize) -> Vec<Bundle> {
+    fn bundled(columns: &[Vec<u8>], max_codes: usize) -> Vec<Bundle> {
         let mut bundles = Vec::new();
         for (id, bins) in (0..).zip(columns) {
             let new = Bundle::of_one(ColumnId(id), 8, bins.clone().into());
-            add(&mut bundles, new, most_codes, (&ThreadPool::new(2), &boskage_collective::Alone))
-                .unwrap();
+            add(
+                &mut bundles,
+                new,
+                max_codes,
+                (&ThreadPool::new(2), &boskage_collective::SingleProcess),
+            )
+            .unwrap();
         }
         bundles
     }
@@ -154,10 +159,10 @@ mod tests {
         fn codes_give_back_every_bin(
             columns in prop::collection::vec(
                 (1..8_u8).prop_flat_map(|bins| prop::collection::vec(0..bins, 300)), 1..12),
-            most_codes in 0..=256_usize,
+            max_codes in 0..=256_usize,
         ) {
             let mut decoded = vec![Vec::new(); columns.len()];
-            for Bundle { codes, members } in bundled(&columns, most_codes) {
+            for Bundle { codes, members } in bundled(&columns, max_codes) {
                 for (id, bins) in members {
                     decoded[id.index()].extend(codes.iter().map(|&code| bins[usize::from(code)]));
                 }

@@ -15,7 +15,7 @@ use crate::lists::Lists;
 
 /// A table with more dense columns holds them only in its tiles. Dividing rows is then slower, but
 /// a small part of the work, and the second copy would be most of the memory.
-const MOST_COPIED_COLUMNS: usize = 128;
+const MAX_COPIED_COLUMNS: usize = 128;
 
 /// The table that is being binned.
 #[derive(Clone, Copy)]
@@ -87,14 +87,14 @@ pub(crate) struct Columns {
 }
 
 impl Columns {
-    /// A bundle of several columns has at most `most_codes`.
-    pub(crate) fn new(source: Source<'_>, most_codes: usize) -> Result<Self> {
+    /// A bundle of several columns has at most `max_codes`.
+    pub(crate) fn new(source: Source<'_>, max_codes: usize) -> Result<Self> {
         let Source { binning, thread_pool, blocks, .. } = source;
         let storage = |id: ColumnId| layout::storage(binning.column(id));
         let may_share = |id: ColumnId| 2 * binning.column(id).bins() <= BYTE_BINS;
         let (sparse, dense): (Vec<_>, Vec<_>) =
             binning.ids().partition(|&id| storage(id) == Storage::Sparse);
-        let are_few = dense.len() <= MOST_COPIED_COLUMNS;
+        let are_few = dense.len() <= MAX_COPIED_COLUMNS;
         let (copied, left_out): (Vec<_>, Vec<_>) = dense
             .into_iter()
             .partition(|&id| are_few || may_share(id) || storage(id) == Storage::Lone);
@@ -110,7 +110,7 @@ impl Columns {
             sparse,
             left_out,
         };
-        columns.bundle_sparse(source, most_codes)?;
+        columns.bundle_sparse(source, max_codes)?;
         let mut alone = Vec::new();
         for (&id, bins) in bytes.iter().zip(bin_dense(source, &bytes, |bin| bin as u8)?) {
             let new = Bundle::of_one(id, binning.column(id).bins(), bins);
@@ -118,7 +118,7 @@ impl Columns {
                 true => bundles::add(
                     &mut columns.bundles,
                     new,
-                    most_codes,
+                    max_codes,
                     (thread_pool, source.collective),
                 )?,
                 false => alone.push(new),
@@ -130,16 +130,16 @@ impl Columns {
 
     /// Sparse columns need a pass of their own over the rows. Where a few bytes can hold them all,
     /// that is spared.
-    fn bundle_sparse(&mut self, source: Source<'_>, most_codes: usize) -> Result<()> {
+    fn bundle_sparse(&mut self, source: Source<'_>, max_codes: usize) -> Result<()> {
         /// Each takes a pass over all the rows here, and more would outlast a few trees.
-        const MOST_COLUMNS: usize = 256;
+        const MAX_COLUMNS: usize = 256;
         let Source { binning, blocks, thread_pool, .. } = source;
         let columns = || self.sparse.iter().map(|&id| binning.column(id));
-        let most_bytes = 8 + 2 * columns().map(|column| column.density).sum::<f64>() as usize;
-        if self.sparse.len() > MOST_COLUMNS
+        let max_bytes = 8 + 2 * columns().map(|column| column.density).sum::<f64>() as usize;
+        if self.sparse.len() > MAX_COLUMNS
             || columns().any(|column| column.bins() > BYTE_BINS)
             || columns().map(|column| column.value_bins() - 1).sum::<usize>()
-                > most_bytes * BYTE_BINS
+                > max_bytes * BYTE_BINS
         {
             return Ok(());
         }
@@ -152,10 +152,10 @@ impl Columns {
             bundles::add(
                 &mut bundles,
                 Bundle::of_one(id, column.bins(), bins.into()),
-                most_codes,
+                max_codes,
                 (thread_pool, source.collective),
             )?;
-            if bundles.len() > most_bytes {
+            if bundles.len() > max_bytes {
                 return Ok(());
             }
         }

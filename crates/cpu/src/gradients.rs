@@ -6,7 +6,9 @@ use boskage_math::{I64Lanes, Kernel, Lanes, MAX_WIDTH};
 use boskage_model::Link;
 use boskage_runtime::{LargeArray, chunk_ranges};
 use boskage_train::Loss;
-use boskage_train::fixed_point::{Derivatives, Magnitude, Scale, Summary, Sums, Weight};
+use boskage_train::fixed_point::{
+    Derivatives, GradientPair, GradientStats, Magnitude, Scale, Weight,
+};
 
 use crate::blocks::Blocks;
 use crate::histogram::unpack;
@@ -31,9 +33,9 @@ pub(crate) struct Rounded<'a> {
 
 impl Rounded<'_> {
     #[inline(always)]
-    pub(crate) fn at(self, row: usize) -> Sums {
+    pub(crate) fn at(self, row: usize) -> GradientPair {
         match self.wide_hessians.get(row) {
-            Some(&hessian) => Sums { gradient: self.values[row], hessian },
+            Some(&hessian) => GradientPair { gradient: self.values[row], hessian },
             None => unpack(self.values[row]),
         }
     }
@@ -84,7 +86,7 @@ impl Gradients {
     }
 }
 
-pub(crate) struct Differentiate<'a> {
+pub(crate) struct ComputeGradients<'a> {
     pub losses: &'a [Loss],
     /// For each output, the two labels of all the shard's rows.
     pub labels: &'a [[&'a [f64]; 2]],
@@ -97,11 +99,11 @@ pub(crate) struct Differentiate<'a> {
 /// Rows whose predictions for all outputs stay in the nearest cache.
 const STRIP: usize = 256;
 
-impl Kernel for Differentiate<'_> {
-    type Output = Vec<Summary>;
+impl Kernel for ComputeGradients<'_> {
+    type Output = Vec<GradientStats>;
 
     #[inline(always)]
-    fn run<V: Lanes>(self) -> Vec<Summary> {
+    fn run<V: Lanes>(self) -> Vec<GradientStats> {
         let Self { losses, labels, scores, weights, scales, mut rooms } = self;
         let (outputs, block, reads_predictions) =
             (scales.len(), scores.rows(), losses[0].reads_predictions());
@@ -131,11 +133,11 @@ impl Kernel for Differentiate<'_> {
                 tallies[output].add(scales[output], rows, &mut rooms[output]);
             }
         }
-        let mut summaries = Vec::with_capacity(outputs);
+        let mut output_stats = Vec::with_capacity(outputs);
         for tally in tallies {
-            summaries.push(tally.finish());
+            output_stats.push(tally.finish());
         }
-        summaries
+        output_stats
     }
 }
 
@@ -162,14 +164,14 @@ struct Strip<'a> {
     weights: Option<&'a [f64]>,
 }
 
-/// A [`Summary`] in the making. Its sums are of whole numbers, and small enough to be exact.
+/// A [`GradientStats`] in the making. Its sums are of whole numbers, and small enough to be exact.
 #[derive(Clone, Copy)]
 struct Tally<V> {
     /// For gradients and hessians: the fields of [`Magnitude`].
     magnitudes: [[V; 3]; 2],
     narrow_totals: [V; 2],
-    wide_totals: Sums,
-    least_hessian: V,
+    wide_totals: GradientPair,
+    smallest_hessian: V,
 }
 
 impl<V: Lanes> Tally<V> {
@@ -179,8 +181,8 @@ impl<V: Lanes> Tally<V> {
         Self {
             magnitudes: [[zero, zero, zero.exponent()]; 2],
             narrow_totals: [zero; 2],
-            wide_totals: Sums::default(),
-            least_hessian: V::from(f64::INFINITY),
+            wide_totals: GradientPair::default(),
+            smallest_hessian: V::from(f64::INFINITY),
         }
     }
 
@@ -221,8 +223,8 @@ impl<V: Lanes> Tally<V> {
         self.note_size(0, row.magnitude(row.gradient));
         self.note_size(1, row.magnitude(row.hessian));
         let (rounded, counts) = (row.rounded(factors), V::from(0.0).below(weight.multiplicity));
-        self.least_hessian =
-            self.least_hessian.clamp_max(V::select(counts, rounded.1, self.least_hessian));
+        self.smallest_hessian =
+            self.smallest_hessian.clamp_max(V::select(counts, rounded.1, self.smallest_hessian));
         rounded
     }
 
@@ -240,10 +242,11 @@ impl<V: Lanes> Tally<V> {
     }
 
     #[inline(always)]
-    fn finish(self) -> Summary {
+    fn finish(self) -> GradientStats {
         let [gradient, hessian] = self.magnitudes.map(|fields| fields.map(V::to_array));
-        let (totals, least) = (self.narrow_totals.map(V::to_array), self.least_hessian.to_array());
-        let mut summary = Summary { totals: self.wide_totals, ..Summary::NONE };
+        let (totals, least) =
+            (self.narrow_totals.map(V::to_array), self.smallest_hessian.to_array());
+        let mut stats = GradientStats { totals: self.wide_totals, ..GradientStats::NONE };
         for lane in 0..V::WIDTH {
             let [gradient, hessian] =
                 [gradient, hessian].map(|[weight, exponents, top]| Magnitude {
@@ -251,25 +254,32 @@ impl<V: Lanes> Tally<V> {
                     weighted_exponents: exponents[lane] as i64,
                     top_exponent: top[lane] as i64,
                 });
-            let totals = Sums { gradient: totals[0][lane] as i64, hessian: totals[1][lane] as i64 };
-            summary.merge(&Summary {
+            let totals =
+                GradientPair { gradient: totals[0][lane] as i64, hessian: totals[1][lane] as i64 };
+            stats.merge(&GradientStats {
                 gradient,
                 hessian,
                 totals,
-                least_hessian: least[lane] as i64,
+                smallest_hessian: least[lane] as i64,
             });
         }
-        summary
+        stats
     }
 }
 
 /// Multiplies as integers, since the products may be too long for `f64`. Returns their sum.
-fn store_wide(lanes: [[f64; MAX_WIDTH]; 3], gradients: &mut [i64], hessians: &mut [i64]) -> Sums {
-    let mut total = Sums::default();
+fn store_wide(
+    lanes: [[f64; MAX_WIDTH]; 3],
+    gradients: &mut [i64],
+    hessians: &mut [i64],
+) -> GradientPair {
+    let mut total = GradientPair::default();
     for lane in 0..gradients.len() {
         let [gradient, hessian, copies] = lanes.map(|values| values[lane] as i64);
-        let sums =
-            Sums { gradient: gradient.wrapping_mul(copies), hessian: hessian.wrapping_mul(copies) };
+        let sums = GradientPair {
+            gradient: gradient.wrapping_mul(copies),
+            hessian: hessian.wrapping_mul(copies),
+        };
         (gradients[lane], hessians[lane]) = (sums.gradient, sums.hessian);
         total += sums;
     }

@@ -3,7 +3,7 @@
 use std::ops::{Add, Range};
 
 use boskage_train::binning::BYTE_BINS;
-use boskage_train::fixed_point::Sums;
+use boskage_train::fixed_point::GradientPair;
 use bytemuck::{Pod, Zeroable};
 
 use crate::batch::BATCH_ROWS;
@@ -148,13 +148,13 @@ impl Add for Load {
 }
 
 #[inline(always)]
-pub(crate) fn pack(sums: Sums) -> i64 {
+pub(crate) fn pack(sums: GradientPair) -> i64 {
     (sums.gradient << 32).wrapping_add(sums.hessian)
 }
 
 #[inline(always)]
-pub(crate) fn unpack(packed: i64) -> Sums {
-    Sums { gradient: packed >> 32, hessian: packed & 0xffff_ffff }
+pub(crate) fn unpack(packed: i64) -> GradientPair {
+    GradientPair { gradient: packed >> 32, hessian: packed & 0xffff_ffff }
 }
 
 pub(crate) struct Histogram {
@@ -175,11 +175,11 @@ impl Histogram {
     }
 
     #[inline(always)]
-    pub(crate) fn cell(&self, index: usize) -> Sums {
+    pub(crate) fn cell(&self, index: usize) -> GradientPair {
         let cell = self.plane.cells()[index];
         match &self.gradients {
             None => unpack(cell),
-            Some(gradients) => Sums { gradient: gradients.cells()[index], hessian: cell },
+            Some(gradients) => GradientPair { gradient: gradients.cells()[index], hessian: cell },
         }
     }
 
@@ -206,7 +206,7 @@ impl Histogram {
 
     /// Fills in a group's zero bins, which hold what the other bins do not.
     #[inline(always)]
-    pub(crate) fn complete(&mut self, group: &Group, total: Sums) {
+    pub(crate) fn complete(&mut self, group: &Group, total: GradientPair) {
         match &mut self.gradients {
             None => self.plane.complete(group, pack(total)),
             Some(gradients) => {

@@ -13,7 +13,7 @@ use crate::histogram::LANES;
 /// A dense tile's row fills at most one cache line.
 pub(crate) const ROW_WORDS: usize = 8;
 /// With more bins than this, most are empty at most nodes.
-const MOST_DENSE_BINS: usize = 4097;
+const MAX_DENSE_BINS: usize = 4097;
 /// About as many histogram cells as stay in a core's own cache.
 const CELLS_IN_CACHE: usize = 1 << 15;
 /// Each sparse tile visits every row, so it should find a few entries there.
@@ -121,7 +121,7 @@ pub(crate) fn storage(column: &BinnedColumn) -> Storage {
         bins if bins > BYTE_BINS && column.is_categorical() => Storage::Lone,
         _ if column.is_mostly_zero() => Storage::Sparse,
         ..=BYTE_BINS => Storage::Bytes,
-        bins if bins <= MOST_DENSE_BINS => Storage::Words,
+        bins if bins <= MAX_DENSE_BINS => Storage::Words,
         _ => Storage::Lone,
     }
 }

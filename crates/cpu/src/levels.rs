@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use boskage_math::Lanes;
 use boskage_train::binning::Bin;
 use boskage_train::column_search::{Cell, ColumnSearch};
-use boskage_train::fixed_point::Sums;
+use boskage_train::fixed_point::GradientPair;
 use boskage_train::gain::Gain;
 use boskage_train::split::Candidate;
 
@@ -18,7 +18,7 @@ pub(crate) struct Levels {
     occupied: Vec<Bin>,
     /// The gradients and the hessians of those.
     sums: [Vec<f64>; 2],
-    cells: Vec<Cell<[Sums; 1]>>,
+    cells: Vec<Cell<[GradientPair; 1]>>,
 }
 
 /// The bits of a node's first plane that hold hessians.
@@ -50,7 +50,7 @@ impl Levels {
         node: &Node<'_>,
         member: &Member,
     ) -> Option<Candidate> {
-        if !node.query.allows(member.id) {
+        if !node.request.allows(member.id) {
             return None;
         }
         let (plane, bits, mut count) = (&node.sums[0].plane, hessian_bits(node), 0);
@@ -77,9 +77,9 @@ impl Levels {
         occupied: usize,
         cell_of: impl Fn(Bin) -> usize,
     ) -> Option<Candidate> {
-        let Node { query, rules, binning, .. } = *node;
+        let Node { request, rules, binning, .. } = *node;
         let search =
-            ColumnSearch { id: member.id, column: binning.column(member.id), query, rules };
+            ColumnSearch { id: member.id, column: binning.column(member.id), request, rules };
         let rows = |bin| node.counts.as_ref().map_or(0, |it| it.cell(cell_of(bin)).hessian as u64);
         let occupied = self.occupied[..occupied].iter().copied();
         if let [only] = &*node.sums {
@@ -99,7 +99,7 @@ impl Levels {
                         .extend(occupied.clone().map(|bin| only.cell(cell_of(bin)).hessian as f64));
                     // The others can neither win alone nor be put in order.
                     let best = first_best::<V>(&self.sums, gain, node);
-                    let least = query.outputs[0].categories.min_hessian;
+                    let least = request.outputs[0].categories.min_hessian;
                     let matters = |&(at, bin): &(usize, Bin)| {
                         self.sums[1][at] >= least || at == best || bin == member.missing_bin
                     };
@@ -125,7 +125,7 @@ fn first_best<V: Lanes>(
     gain: Gain,
     node: &Node<'_>,
 ) -> usize {
-    let (gain, total) = (gain.map(V::from), node.query.outputs[0].total.to_real());
+    let (gain, total) = (gain.map(V::from), node.request.outputs[0].total.to_real());
     let (mut scores, mut firsts) = (V::from(f64::NEG_INFINITY), V::from(0.0));
     for first in (0..gradients.len()).step_by(V::WIDTH) {
         let left = (V::load_padded(&gradients[first..]), V::load_padded(&hessians[first..]));

@@ -7,20 +7,20 @@
 mod accumulate;
 mod across;
 mod batch;
+mod bin_matrix;
 mod blocks;
 mod bundles;
-mod cells;
 mod columns;
 mod gradients;
 mod histogram;
 mod layout;
 mod levels;
+mod linear_leaves;
 mod lists;
 mod metrics;
 mod passes;
-mod patches;
 mod pool;
-mod row_sets;
+mod row_partition;
 mod scan;
 mod scores;
 mod screen;
@@ -33,23 +33,23 @@ use std::sync::Arc;
 use boskage_math::{ExactSum, Simd, prefetch_all};
 use boskage_model::FlatEnsemble;
 use boskage_runtime::{PerThread, Result};
-use boskage_train::backend::{Capacity, Draft, Job, Leaf, Partition, Ranks, Root};
+use boskage_train::backend::{Capacity, GrownTree, HistogramTask, Leaf, Partition, Ranks, Root};
 use boskage_train::binning::BYTE_BINS;
-use boskage_train::fixed_point::{RowCount, Scale, Summary};
-use boskage_train::moments::{Extent, Frame, Patch};
+use boskage_train::fixed_point::{GradientStats, RowCount, Scale};
+use boskage_train::moments::{LeafRanges, LeafScaling, LinearLeafSpec};
 use boskage_train::quantiles::{self, Item};
 use boskage_train::sampling::{SIZE_CLASSES, Sample};
 use boskage_train::split::Candidate;
 use boskage_train::{Backend, Problem, memory};
 
 use self::accumulate::{Plan, Shard};
+use self::bin_matrix::BinMatrix;
 use self::blocks::Blocks;
-use self::cells::Cells;
 use self::columns::Source;
-use self::gradients::{Differentiate, Gradients};
+use self::gradients::{ComputeGradients, Gradients};
+use self::linear_leaves::{FindLeafRanges, LinearLeaves, SumMoments};
 pub use self::metrics::sum_metric_terms;
-use self::patches::{Patches, SumMoments, Survey};
-use self::row_sets::{Divide, RowSets, Select, Sieve};
+use self::row_partition::{Divide, RowPartition, Select, Sieve};
 use self::scores::Scores;
 use self::search::Searcher;
 use self::selection::Selection;
@@ -60,24 +60,24 @@ pub struct Tuning {
     pub simd: Simd,
     pub block_rows: Option<usize>,
     /// The most combinations of bins that columns may have, and share a byte.
-    pub most_codes: Option<usize>,
+    pub max_codes: Option<usize>,
     pub capacity: Option<Capacity>,
 }
 
 impl Default for Tuning {
     fn default() -> Self {
-        Self { simd: Simd::best(), block_rows: None, most_codes: None, capacity: None }
+        Self { simd: Simd::best(), block_rows: None, max_codes: None, capacity: None }
     }
 }
 
 pub struct CpuBackend<'a> {
     problem: Arc<Problem<'a>>,
     tuning: Tuning,
-    cells: Arc<Cells>,
+    bin_matrix: Arc<BinMatrix>,
     blocks: Vec<Block>,
     /// For each table after the training one.
     evaluations: Vec<Vec<Scores>>,
-    /// What was last [supplied](Backend::supply).
+    /// What was last [supplied](Backend::set_gradients).
     given: Vec<f64>,
     gradients: Gradients,
     /// For each tree that is growing.
@@ -85,30 +85,30 @@ pub struct CpuBackend<'a> {
     /// Each node's index among the `plans`.
     trees: Vec<usize>,
     searcher: Searcher,
-    scratch: PerThread<row_sets::Scratch>,
+    scratch: PerThread<row_partition::Scratch>,
 }
 
 /// What changes as training goes on, for one block of rows.
 struct Block {
     scores: Scores,
     selection: Selection,
-    row_sets: RowSets,
-    patches: Patches,
+    row_partition: RowPartition,
+    linear_leaves: LinearLeaves,
 }
 
 impl Block {
     #[inline(always)]
-    fn add_leaves(&mut self, drafts: &[Draft]) {
-        for draft @ Draft { tree, .. } in drafts {
+    fn add_leaves(&mut self, grown_trees: &[GrownTree]) {
+        for grown @ GrownTree { tree, .. } in grown_trees {
             (tree.output..tree.output + tree.width())
                 .for_each(|it| prefetch_all(self.scores.margins(it)));
-            for Leaf { node, output, place } in draft.leaves() {
+            for Leaf { node, output, place } in grown.leaves() {
                 let (margins, value) = (self.scores.margins_mut(output), tree.values[place]);
                 if let Some(linear) = &tree.nodes[place / tree.width()].linear {
-                    self.patches.add(node, (linear, value), &self.row_sets, margins);
+                    self.linear_leaves.add(node, (linear, value), &self.row_partition, margins);
                     continue;
                 }
-                for rows in [self.row_sets.selected(node), self.row_sets.idle(node)] {
+                for rows in [self.row_partition.selected(node), self.row_partition.idle(node)] {
                     rows.iter().for_each(|&row| margins[usize::from(row)] += value);
                 }
             }
@@ -124,26 +124,28 @@ impl<'a> CpuBackend<'a> {
         let cut = |rows| Blocks::new(rows, thread_pool.count(), tuning.block_rows);
         let rows = features.rows();
         // A code costs each node a little.
-        let collective = &*problem.member.collective;
+        let collective = &*problem.context.collective;
         let mean_rows = collective.total(rows as u64)? as usize / collective.size();
-        let most_codes = tuning.most_codes.unwrap_or(mean_rows / ROWS_PER_CODE).min(BYTE_BINS);
+        let max_codes = tuning.max_codes.unwrap_or(mean_rows / ROWS_PER_CODE).min(BYTE_BINS);
         let binning = &*problem.binning;
-        let cells = binning.stored(
-            |cells: &Cells| (cells.blocks, cells.most_codes) == (cut(rows), most_codes),
+        let bin_matrix = binning.stored(
+            |bin_matrix: &BinMatrix| {
+                (bin_matrix.blocks, bin_matrix.max_codes) == (cut(rows), max_codes)
+            },
             || {
-                memory::ensure_for_cells(&problem)?;
-                Cells::new(
+                memory::ensure_for_bin_matrix(&problem)?;
+                BinMatrix::new(
                     Source { binning, features, blocks: cut(rows), thread_pool, collective },
-                    most_codes,
+                    max_codes,
                 )
             },
         )?;
         memory::ensure_for_margins(&problem)?;
-        let blocks = thread_pool.map(cells.blocks.iter(), |rows| Block {
+        let blocks = thread_pool.map(bin_matrix.blocks.iter(), |rows| Block {
             scores: Scores::starting(&problem, problem.training(), rows),
             selection: Selection::default(),
-            row_sets: RowSets::default(),
-            patches: Patches::default(),
+            row_partition: RowPartition::default(),
+            linear_leaves: LinearLeaves::default(),
         })?;
         let evaluations = problem.tables[1..].iter().map(|set| {
             thread_pool
@@ -151,7 +153,7 @@ impl<'a> CpuBackend<'a> {
         });
         Ok(Self {
             evaluations: evaluations.collect::<Result<_>>()?,
-            searcher: Searcher::new(&cells, thread_pool),
+            searcher: Searcher::new(&bin_matrix, thread_pool),
             scratch: PerThread::new(thread_pool),
             given: Vec::new(),
             gradients: Gradients::new(rows, outputs),
@@ -159,7 +161,7 @@ impl<'a> CpuBackend<'a> {
             trees: Vec::new(),
             problem,
             tuning,
-            cells,
+            bin_matrix,
             blocks,
         })
     }
@@ -181,7 +183,7 @@ impl Backend for CpuBackend<'_> {
     fn capacity(&self) -> Capacity {
         let measured = || {
             search::capacity(
-                &self.cells,
+                &self.bin_matrix,
                 self.problem.tree_width(),
                 self.problem.thread_pool.count(),
             )
@@ -196,21 +198,21 @@ impl Backend for CpuBackend<'_> {
         Ok(Vec::from_iter(outputs.flat_map(of_output)).concat())
     }
 
-    fn supply(&mut self, derivatives: Vec<f64>) -> Result<()> {
+    fn set_gradients(&mut self, derivatives: Vec<f64>) -> Result<()> {
         self.given = derivatives;
         Ok(())
     }
 
     fn select_rows(&mut self, sample: &Sample) -> Result<RowCount> {
         let problem = &*self.problem;
-        let select = |Block { scores, selection, row_sets, .. }: &mut Block| {
+        let select = |Block { scores, selection, row_partition, .. }: &mut Block| {
             let count = self.tuning.simd.inline(
                 #[inline(always)]
                 || selection.select((problem, &self.gradients), scores.rows(), sample),
             );
             let (rows, weights) = (scores.rows().len(), selection.weights());
             self.tuning.simd.run(Select {
-                row_sets,
+                row_partition,
                 rows,
                 weights,
                 scratch: &mut self.scratch.local(),
@@ -221,20 +223,21 @@ impl Backend for CpuBackend<'_> {
         Ok(counts.into_iter().fold(RowCount::default(), RowCount::merged))
     }
 
-    fn differentiate(&mut self, scales: &[Scale]) -> Result<Vec<Summary>> {
+    fn compute_gradients(&mut self, scales: &[Scale]) -> Result<Vec<GradientStats>> {
         let (problem, simd) = (&*self.problem, self.tuning.simd);
         let (losses, rows) = (&problem.task.losses[..], problem.targets.rows);
         let labels = &Vec::from_iter((0..losses.len()).map(|output| match &self.given[..] {
             [] => problem.targets.of(output),
             given => [output, losses.len() + output].map(|column| &given[column * rows..][..rows]),
         }));
-        let blocks = self.blocks.iter().zip(self.gradients.make_room(self.cells.blocks, scales));
-        let summaries =
+        let blocks =
+            self.blocks.iter().zip(self.gradients.make_room(self.bin_matrix.blocks, scales));
+        let output_stats =
             problem.thread_pool.map(blocks, |(Block { scores, selection, .. }, rooms)| {
                 let weights = selection.weights();
-                simd.run(Differentiate { losses, labels, scores, weights, scales, rooms })
+                simd.run(ComputeGradients { losses, labels, scores, weights, scales, rooms })
             })?;
-        Ok(Summary::merge_all(scales.len(), summaries))
+        Ok(GradientStats::merge_all(scales.len(), output_stats))
     }
 
     fn count_sizes(&mut self) -> Result<Vec<u64>> {
@@ -244,27 +247,27 @@ impl Backend for CpuBackend<'_> {
         Ok(add_up(SIZE_CLASSES, &counts))
     }
 
-    fn plant(&mut self, roots: &[Root]) -> Result<()> {
-        let plan = |root: &Root| Plan::new(&self.cells, root.output, root.columns.as_ref());
+    fn begin_trees(&mut self, roots: &[Root]) -> Result<()> {
+        let plan = |root: &Root| Plan::new(&self.bin_matrix, root.output, root.columns.as_ref());
         (self.plans, self.trees) = (roots.iter().map(plan).collect(), (0..roots.len()).collect());
         self.problem
             .thread_pool
-            .map(&mut self.blocks, |block| block.row_sets.plant(roots.len()))
+            .map(&mut self.blocks, |block| block.row_partition.begin_trees(roots.len()))
             .map(drop)
     }
 
     fn partition(&mut self, partitions: &[Partition]) -> Result<Vec<u64>> {
-        let sieves = Sieve::for_all(partitions, &self.problem.binning, &self.cells);
+        let sieves = Sieve::for_all(partitions, &self.problem.binning, &self.bin_matrix);
         for partition in partitions {
             self.trees.extend([self.trees[partition.node.0]; 2]);
         }
-        let (cells, sieves) = (&*self.cells, &sieves[..]);
+        let (bin_matrix, sieves) = (&*self.bin_matrix, &sieves[..]);
         let counts = self.problem.thread_pool.map(
             self.blocks.iter_mut().enumerate(),
-            |(block, Block { row_sets, .. })| {
+            |(block, Block { row_partition, .. })| {
                 self.tuning.simd.run(Divide {
-                    row_sets,
-                    cells,
+                    row_partition,
+                    bin_matrix,
                     block,
                     sieves,
                     scratch: &mut self.scratch.local(),
@@ -274,16 +277,16 @@ impl Backend for CpuBackend<'_> {
         Ok(add_up(partitions.len(), &counts))
     }
 
-    fn search(&mut self, jobs: &[Job]) -> Result<Vec<Option<Candidate>>> {
+    fn search(&mut self, tasks: &[HistogramTask]) -> Result<Vec<Option<Candidate>>> {
         let shard = Shard {
-            cells: &self.cells,
+            bin_matrix: &self.bin_matrix,
             blocks: &self.blocks,
             gradients: &self.gradients,
             plans: &self.plans,
             trees: &self.trees,
             simd: self.tuning.simd,
         };
-        self.searcher.search(&self.problem, &shard, jobs)
+        self.searcher.search(&self.problem, &shard, tasks)
     }
 
     fn find_residuals(&mut self, requests: &[Ranks]) -> Result<Vec<f64>> {
@@ -291,13 +294,13 @@ impl Backend for CpuBackend<'_> {
         let residuals = |request: usize| {
             let Ranks { node, output, .. } = requests[request];
             let mut items = Vec::with_capacity(
-                self.blocks.iter().map(|it| it.row_sets.selected(node).len()).sum(),
+                self.blocks.iter().map(|it| it.row_partition.selected(node).len()).sum(),
             );
-            for Block { scores, row_sets, .. } in &self.blocks {
+            for Block { scores, row_partition, .. } in &self.blocks {
                 let labels = &problem.targets.of(output)[0][scores.rows()];
                 let (margins, rounded) =
                     (scores.margins(output), self.gradients.of(output).from(scores.rows().start));
-                let rows = row_sets.selected(node).iter().map(|&row| usize::from(row));
+                let rows = row_partition.selected(node).iter().map(|&row| usize::from(row));
                 items.extend(
                     rows.map(|row| Item::new(labels[row] - margins[row], rounded.at(row).hessian)),
                 );
@@ -305,30 +308,40 @@ impl Backend for CpuBackend<'_> {
             items
         };
         let ranks = Vec::from_iter(requests.iter().map(|request| request.ranks));
-        quantiles::select(&ranks, residuals, &*problem.member.collective, &problem.thread_pool)
+        quantiles::select(&ranks, residuals, &*problem.context.collective, &problem.thread_pool)
     }
 
-    fn survey(&mut self, patches: &[Patch]) -> Result<Vec<Extent>> {
+    fn leaf_ranges(&mut self, linear_leaves: &[LinearLeafSpec]) -> Result<Vec<LeafRanges>> {
         let (features, simd) = (&self.problem.training().features, self.tuning.simd);
         let parts = self.problem.thread_pool.map(&mut self.blocks, |block| {
-            simd.run(Survey { block, gradients: &self.gradients, features, patches })
+            simd.run(FindLeafRanges { block, gradients: &self.gradients, features, linear_leaves })
         })?;
-        Ok(Extent::merge_all(patches, parts))
+        Ok(LeafRanges::merge_all(linear_leaves, parts))
     }
 
-    fn sum_moments(&mut self, patches: &[Patch], frames: &[Frame]) -> Result<Vec<i64>> {
+    fn sum_moments(
+        &mut self,
+        linear_leaves: &[LinearLeafSpec],
+        scalings: &[LeafScaling],
+    ) -> Result<Vec<i64>> {
         let (targets, simd) = (&self.problem.targets, self.tuning.simd);
         let parts = self.problem.thread_pool.map(&self.blocks, |block| {
-            simd.run(SumMoments { block, gradients: &self.gradients, targets, patches, frames })
+            simd.run(SumMoments {
+                block,
+                gradients: &self.gradients,
+                targets,
+                linear_leaves,
+                scalings,
+            })
         })?;
-        Ok(add_up(frames.iter().map(Frame::moments).sum(), &parts))
+        Ok(add_up(scalings.iter().map(LeafScaling::moments).sum(), &parts))
     }
 
-    fn add_leaves(&mut self, drafts: &[Draft]) -> Result<()> {
+    fn add_leaves(&mut self, grown_trees: &[GrownTree]) -> Result<()> {
         let add = |block: &mut Block| {
             self.tuning.simd.inline(
                 #[inline(always)]
-                || block.add_leaves(drafts),
+                || block.add_leaves(grown_trees),
             )
         };
         self.problem.thread_pool.map(&mut self.blocks, add).map(drop)
@@ -346,13 +359,13 @@ impl Backend for CpuBackend<'_> {
             .map(drop)
     }
 
-    fn measure(&mut self, trial: usize) -> Result<Vec<ExactSum>> {
+    fn measure(&mut self, eval_set: usize) -> Result<Vec<ExactSum>> {
         let (problem, simd) = (&*self.problem, self.tuning.simd);
-        let (link, judge) = (problem.task.link, &problem.trials[trial].judge);
-        let blocks = self.scores(problem.trials[trial].table);
+        let (link, evaluator) = (problem.task.link, &problem.eval_sets[eval_set].evaluator);
+        let blocks = self.scores(problem.eval_sets[eval_set].table);
         let parts = problem
             .thread_pool
-            .map(blocks, |scores| simd.run(metrics::Measure { link, judge, scores }))?;
-        Ok(ExactSum::merge_all(judge.probes.len(), &parts))
+            .map(blocks, |scores| simd.run(metrics::Measure { link, evaluator, scores }))?;
+        Ok(ExactSum::merge_all(evaluator.metric_terms.len(), &parts))
     }
 }

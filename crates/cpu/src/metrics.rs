@@ -4,7 +4,7 @@ use boskage_math::{ExactSum, Kernel, Lanes, Simd};
 use boskage_model::Link;
 use boskage_runtime::{Result, ThreadPool, chunk_ranges};
 use boskage_train::fixed_point::Weight;
-use boskage_train::{Input, Judge, Probe};
+use boskage_train::{Evaluator, Input, MetricTerm};
 
 use crate::blocks::MAX_BLOCK_ROWS;
 use crate::scores::Scores;
@@ -13,21 +13,21 @@ use crate::scores::Scores;
 pub fn sum_metric_terms(
     margins: &[f64],
     link: Link,
-    judge: &Judge,
+    evaluator: &Evaluator,
     thread_pool: &ThreadPool,
 ) -> Result<Vec<ExactSum>> {
-    let rows = judge.targets.rows;
+    let rows = evaluator.targets.rows;
     let parts = thread_pool.map(chunk_ranges(0..rows, MAX_BLOCK_ROWS), |block| {
         let scores =
             &Scores::new(block, margins.len() / rows, |row, output| margins[output * rows + row]);
-        Simd::best().run(Measure { link, judge, scores })
+        Simd::best().run(Measure { link, evaluator, scores })
     })?;
-    Ok(ExactSum::merge_all(judge.probes.len(), &parts))
+    Ok(ExactSum::merge_all(evaluator.metric_terms.len(), &parts))
 }
 
 pub(crate) struct Measure<'a> {
     pub link: Link,
-    pub judge: &'a Judge,
+    pub evaluator: &'a Evaluator,
     pub scores: &'a Scores,
 }
 
@@ -36,12 +36,12 @@ impl Kernel for Measure<'_> {
 
     #[inline(always)]
     fn run<V: Lanes>(self) -> Vec<ExactSum> {
-        let Self { link, judge: Judge { targets, probes, .. }, scores } = self;
+        let Self { link, evaluator: Evaluator { targets, metric_terms, .. }, scores } = self;
         let (rows, weights) = (scores.rows(), targets.weights());
-        let mut sums = vec![ExactSum::default(); probes.len()];
+        let mut sums = vec![ExactSum::default(); metric_terms.len()];
         let mut margins = vec![V::from(0.0); scores.outputs()];
         let mut predictions = margins.clone();
-        for first in rows.clone().step_by(V::WIDTH).filter(|_| !probes.is_empty()) {
+        for first in rows.clone().step_by(V::WIDTH).filter(|_| !metric_terms.is_empty()) {
             let weight = Weight::of(match weights {
                 Some(weights) => V::load_padded(&weights[first..rows.end]),
                 None => V::from(1.0),
@@ -54,7 +54,7 @@ impl Kernel for Measure<'_> {
             link.apply(&mut predictions);
 
             let copies = weight.multiplicity.to_array();
-            for (&Probe { term, output }, sum) in probes.iter().zip(&mut sums) {
+            for (&MetricTerm { term, output }, sum) in metric_terms.iter().zip(&mut sums) {
                 let [labels, seconds] = targets.of(output);
                 let labels = [V::load_padded(&labels[first..]), V::load_padded(&seconds[first..])];
                 let input = match term.input() {

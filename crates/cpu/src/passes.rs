@@ -12,7 +12,7 @@ use crate::layout::{Field, Storage, Tile};
 /// Rows that are added between two turns at fetching.
 const STRIP: usize = 16;
 /// The most fields whose places fit in registers.
-const MOST_PICKED: usize = 4;
+const MAX_PICKED: usize = 4;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Pass {
@@ -42,7 +42,7 @@ pub(crate) fn plan(tile: &Tile, is_wanted: impl Fn(&Field) -> bool) -> Vec<Pass>
             Some(&(_, last)) if tile.storage == Storage::Bytes && last <= wanted.len() => {
                 passes.push(Pass { word, first_line, fields: Fields::Leading(last + 1) });
             }
-            _ => passes.extend(wanted.chunks(MOST_PICKED).map(|picked| Pass {
+            _ => passes.extend(wanted.chunks(MAX_PICKED).map(|picked| Pass {
                 word,
                 first_line,
                 fields: Fields::Picked(picked.to_vec()),
@@ -123,7 +123,7 @@ impl Rows<'_, '_> {
             1 => self.add_picked::<1, MASK>(simd, picked, lines),
             2 => self.add_picked::<2, MASK>(simd, picked, lines),
             3 => self.add_picked::<3, MASK>(simd, picked, lines),
-            _ => self.add_picked::<MOST_PICKED, MASK>(simd, picked, lines),
+            _ => self.add_picked::<MAX_PICKED, MASK>(simd, picked, lines),
         }
     }
 

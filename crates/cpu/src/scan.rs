@@ -10,13 +10,13 @@ use std::ops::Range;
 use boskage_math::{F32Lanes, HALVES_ORDER as ORDER, I64Lanes, Kernel, Lanes};
 use boskage_model::Side;
 use boskage_train::binning::{Bin, Binning};
-use boskage_train::fixed_point::Sums;
-use boskage_train::split::{BinTest, Candidate, Query, Rule, Rules};
+use boskage_train::fixed_point::GradientPair;
+use boskage_train::split::{BinTest, Candidate, Rule, Rules, SplitRequest};
 
 use crate::histogram::{Histogram, LANES, Line, Plane, pack, unpack};
 use crate::layout::{Group, Member, Storage, Tile};
 use crate::levels::Levels;
-use crate::screen::{LEAST_MERIT, Screen};
+use crate::screen::{MIN_MERIT, Screen};
 
 /// A group's bins are screened in up to this many stretches, of at least as many bins.
 const STRETCHES: usize = 16;
@@ -26,7 +26,7 @@ pub(crate) struct Node<'a> {
     /// One for each output of the tree. The same cells are occupied in all.
     pub sums: &'a mut [Histogram],
     pub counts: Option<&'a mut Histogram>,
-    pub query: &'a Query,
+    pub request: &'a SplitRequest,
     pub rules: &'a Rules,
     pub binning: &'a Binning,
 }
@@ -86,7 +86,7 @@ impl Kernel for Scan<'_> {
         if tile.storage == Storage::Lone {
             return levels.search_lone::<V>(&node, tile.groups[0].members[0].as_ref()?);
         }
-        let screen = match (&*node.sums, &node.query.outputs[..]) {
+        let screen = match (&*node.sums, &node.request.outputs[..]) {
             ([Histogram { gradients: None, load, .. }], [output]) => Screen::new(output, *load),
             _ => None,
         };
@@ -99,8 +99,10 @@ impl Kernel for Scan<'_> {
             }
             let mut wanted = [0.0; LANES];
             for (member, place) in group.members.iter().zip(ORDER) {
-                match member.as_ref().filter(|member| node.query.allows(member.id)) {
-                    Some(member) if member.is_categorical || node.query.lottery.is_some() => {
+                match member.as_ref().filter(|member| node.request.allows(member.id)) {
+                    Some(member)
+                        if member.is_categorical || node.request.extra_trees_key.is_some() =>
+                    {
                         best = Candidate::better(best, levels.search_lane::<V>(&node, member));
                     }
                     Some(_) => wanted[place] = 1.0,
@@ -121,7 +123,7 @@ impl Kernel for Scan<'_> {
         if let Some(first) = stretches.iter().position(|stretch| stretch.reaches(top)) {
             stretches.swap(0, first);
         }
-        let (mut leader, mut bar, mut tallies) = (None, LEAST_MERIT, Vec::new());
+        let (mut leader, mut bar, mut tallies) = (None, MIN_MERIT, Vec::new());
         for stretch in &*stretches {
             if stretch.reaches(bar) {
                 let group = &tile.groups[stretch.group];
@@ -130,7 +132,7 @@ impl Kernel for Scan<'_> {
                     if node.scan::<V>(sweep, bar, &mut tallies, &mut leader) {
                         bar = screen
                             .zip(leader)
-                            .map_or(bar, |(screen, it)| screen.least_merit(it.score));
+                            .map_or(bar, |(screen, it)| screen.min_merit(it.score));
                     }
                 }
             }
@@ -148,11 +150,11 @@ impl Node<'_> {
     fn complete(&mut self, group: &Group) -> bool {
         let is_touched = self.sums[0].touches(group.lines.clone());
         if is_touched {
-            for (sums, output) in self.sums.iter_mut().zip(&self.query.outputs) {
+            for (sums, output) in self.sums.iter_mut().zip(&self.request.outputs) {
                 sums.complete(group, output.total);
             }
             if let Some(counts) = &mut self.counts {
-                counts.complete(group, self.query.all_rows());
+                counts.complete(group, self.request.all_rows());
             }
         }
         is_touched
@@ -230,7 +232,7 @@ impl Node<'_> {
     fn tally<V: Lanes>(&self, sweep: Sweep<'_>, direction: V, tallies: &mut Vec<Tally<V>>) {
         tallies.clear();
         tallies.resize(sweep.stretch.bins.len(), [V::from(0.0); 4]);
-        for (sums, output) in self.sums.iter().zip(&self.query.outputs) {
+        for (sums, output) in self.sums.iter().zip(&self.request.outputs) {
             let (gain, form) = (output.gain.map(V::from), self.rules.form);
             sweep.run(
                 (sums, sweep.stretch.start),
@@ -252,7 +254,7 @@ impl Node<'_> {
             let least = V::from(self.rules.min_rows as f64);
             sweep.run(
                 (counts, None),
-                self.query.all_rows(),
+                self.request.all_rows(),
                 tallies,
                 #[inline(always)]
                 |tally, left: (V, V), right, _| {
@@ -285,15 +287,19 @@ impl Node<'_> {
 
     fn candidate(&self, Leader { score, member, bin, missing: side }: Leader) -> Candidate {
         let left = self.sums.iter().map(|sums| {
-            let start =
-                if side == Side::Left { missing_in(sums, &member) } else { Sums::default() };
+            let start = if side == Side::Left {
+                missing_in(sums, &member)
+            } else {
+                GradientPair::default()
+            };
             let cells =
                 sums.plane.cells()[member.cell(0u8)..=member.cell(bin)].iter().step_by(LANES);
             start
                 + match sums.gradients {
                     None => unpack(cells.sum()),
-                    Some(_) => (0..=bin)
-                        .fold(Sums::default(), |left, bin| left + sums.cell(member.cell(bin))),
+                    Some(_) => (0..=bin).fold(GradientPair::default(), |left, bin| {
+                        left + sums.cell(member.cell(bin))
+                    }),
                 }
         });
         let missing = (missing_in(&self.sums[0], &member).hessian > 0).then_some(side);
@@ -303,16 +309,16 @@ impl Node<'_> {
 }
 
 #[inline(always)]
-fn missing_in(sums: &Histogram, member: &Member) -> Sums {
+fn missing_in(sums: &Histogram, member: &Member) -> GradientPair {
     match u32::from(member.missing_bin) < member.bins {
         true => sums.cell(member.cell(member.missing_bin)),
-        false => Sums::default(),
+        false => GradientPair::default(),
     }
 }
 
 #[inline(always)]
-fn missing_cells(sums: &Histogram, group: &Group) -> [Sums; LANES] {
-    let mut cells = [Sums::default(); LANES];
+fn missing_cells(sums: &Histogram, group: &Group) -> [GradientPair; LANES] {
+    let mut cells = [GradientPair::default(); LANES];
     for (cell, member) in cells.iter_mut().zip(&group.members) {
         *cell = member.as_ref().map_or(*cell, |member| missing_in(sums, member));
     }
@@ -335,7 +341,7 @@ impl Sweep<'_> {
     fn run<V: Lanes>(
         self,
         (sums, start): (&Histogram, Option<Line>),
-        total: Sums,
+        total: GradientPair,
         tallies: &mut [Tally<V>],
         mut visit: impl FnMut(&mut Tally<V>, (V, V), (V, V), V),
     ) {
@@ -343,7 +349,7 @@ impl Sweep<'_> {
         assert!(lane + V::WIDTH <= LANES);
         let before = group.lines.start..group.lines.start + bins.start;
         let lines = before.end..before.end + bins.len();
-        let with_missing = |plane: &Plane, part: fn(Sums) -> i64| {
+        let with_missing = |plane: &Plane, part: fn(GradientPair) -> i64| {
             let mut start = plane.sum(before.clone());
             if *missing == Side::Left {
                 let cells = start.iter_mut().zip(missing_cells(sums, group));

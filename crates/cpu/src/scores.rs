@@ -6,7 +6,7 @@ use boskage_data::FeatureReader;
 use boskage_math::{Lanes, MAX_WIDTH};
 use boskage_model::FlatEnsemble;
 use boskage_runtime::{Result, ThreadPool, chunk_ranges};
-use boskage_train::{Problem, Rows};
+use boskage_train::{Problem, ScoredTable};
 
 pub(crate) struct Scores {
     rows: Range<usize>,
@@ -16,7 +16,11 @@ pub(crate) struct Scores {
 }
 
 impl Scores {
-    pub(crate) fn starting(problem: &Problem<'_>, set: &Rows<'_>, rows: Range<usize>) -> Self {
+    pub(crate) fn starting(
+        problem: &Problem<'_>,
+        set: &ScoredTable<'_>,
+        rows: Range<usize>,
+    ) -> Self {
         Self::new(rows, problem.outputs(), |row, output| problem.starting_margin(set, row, output))
     }
 

@@ -3,14 +3,14 @@
 //! No penalty or bound lets a split score more than `L²/a + R²/b`, where `L` and `R` are its
 //! gradients and `a` and `b` its hessians plus lambda. With `G = L + R` and `S = a + b`, which the
 //! node fixes, that is `G²/S + S * merit`, where `merit = (L - aG/S)² / ab`. Merits are computed in
-//! `f32`, and [`Screen::least_merit`] allows for all that this can lose.
+//! `f32`, and [`Screen::min_merit`] allows for all that this can lose.
 
 use boskage_math::{F32Lanes, RECIPROCAL_ERROR};
 use boskage_train::split::Output;
 
 use crate::histogram::{LANES, Line, Load};
 
-pub(crate) const LEAST_MERIT: f32 = f32::MIN_POSITIVE;
+pub(crate) const MIN_MERIT: f32 = f32::MIN_POSITIVE;
 /// The relative error of one operation in `f32`.
 const ROUNDING: f64 = f32::EPSILON as f64 / 2.0;
 
@@ -26,7 +26,7 @@ pub(crate) struct Screen {
     /// `S`.
     whole: f64,
     /// No split that is allowed has a lower `ab`, even as it is computed.
-    least_product: f32,
+    min_product: f32,
     /// What the root of a merit can lose: a share of itself, and then an amount.
     errors: (f64, f64),
 }
@@ -38,18 +38,15 @@ impl Screen {
         let (whole, least) = (hessian + 2.0 * gain.lambda, gain.min_hessian + gain.lambda);
         // `b` is a difference, with an error of a few roundings of `S`.
         let share = 16.0 * ROUNDING * whole / least;
-        let least_product = least * (whole - least) * (1.0 - share);
-        (share < 0.5 && least_product > 0.0 && whole < 1e15).then(|| Self {
+        let min_product = least * (whole - least) * (1.0 - share);
+        (share < 0.5 && min_product > 0.0 && whole < 1e15).then(|| Self {
             lambda: gain.lambda as f32,
             slope: (gradient / whole) as f32,
             rest: (hessian + gain.lambda) as f32,
             unsplit: gradient * gradient / whole,
             whole,
-            least_product: least_product as f32,
-            errors: (
-                share + RECIPROCAL_ERROR,
-                8.0 * ROUNDING * load.0 as f64 / least_product.sqrt(),
-            ),
+            min_product: min_product as f32,
+            errors: (share + RECIPROCAL_ERROR, 8.0 * ROUNDING * load.0 as f64 / min_product.sqrt()),
         })
     }
 
@@ -60,13 +57,13 @@ impl Screen {
     pub(crate) fn merits<S: F32Lanes>(&self, lines: &[Line], left: &mut Line) -> S {
         let all = |value| S::new([value; LANES]);
         let (lambda, rest, slope) = (all(self.lambda), all(self.rest), all(self.slope));
-        let (mut sums, mut tops) = (left.0, all(LEAST_MERIT));
+        let (mut sums, mut tops) = (left.0, all(MIN_MERIT));
         for line in lines {
             sums = std::array::from_fn(|lane| sums[lane].wrapping_add(line.0[lane]));
             let (gradient, hessian) = S::halves(sums);
             let (a, b) = (hessian + lambda, rest - hessian);
             let (excess, product) = (gradient.less_product(slope, a), a * b);
-            let merit = (excess * excess).where_at_most(all(self.least_product), product);
+            let merit = (excess * excess).where_at_most(all(self.min_product), product);
             tops = tops.max(merit * product.rough_reciprocal());
         }
         let added = std::array::from_fn(|lane| sums[lane].wrapping_sub(left.0[lane]));
@@ -75,18 +72,18 @@ impl Screen {
     }
 
     /// Every split with this score or a higher one has at least this merit.
-    pub(crate) fn least_merit(&self, score: f64) -> f32 {
+    pub(crate) fn min_merit(&self, score: f64) -> f32 {
         const EXACT_FORMULAS_ERROR: f64 = 1e-12;
         let merit = (score - EXACT_FORMULAS_ERROR * score.abs() - self.unsplit) / self.whole;
         let root = (merit.max(0.0).sqrt() * (1.0 - self.errors.0) - self.errors.1).max(0.0);
-        LEAST_MERIT.max((root * root) as f32)
+        MIN_MERIT.max((root * root) as f32)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use boskage_math::{HALVES_ORDER, Kernel, Lanes, RandomKey, Simd, ldexp};
-    use boskage_train::fixed_point::Sums;
+    use boskage_train::fixed_point::GradientPair;
     use boskage_train::gain::{Form, Gain};
     use boskage_train::split::CategoryPenalties;
     use bytemuck::Zeroable;
@@ -110,7 +107,7 @@ mod tests {
         for seed in 0..20_000 {
             let key = RandomKey::new(seed);
             let size = |at, bits| ldexp(key.fraction(at), (key.draw(at + 50) % bits) as i32);
-            let side = |at| Sums {
+            let side = |at| GradientPair {
                 gradient: ((size(at, 30) + size(20, 30)) * (key.fraction(at + 9) - 0.2)) as i64 / 2,
                 hessian: 1 + size(at + 1, 31) as i64 / 2,
             };
@@ -133,7 +130,7 @@ mod tests {
             };
             let merit = Simd::best().run(Merits(screen, line))[HALVES_ORDER[2]];
             let [plain, general] = [Form::Plain, Form::General].map(|form| {
-                screen.least_merit(gain.split_score(form, left.to_real(), right.to_real(), 0.0))
+                screen.min_merit(gain.split_score(form, left.to_real(), right.to_real(), 0.0))
             });
             assert!(merit >= plain.max(general), "seed {seed}");
             (screened, sharp) = (screened + 1, sharp + usize::from(plain > 0.99 * merit));

@@ -9,32 +9,32 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use boskage_runtime::{PerThread, Result, ThreadPool};
 use boskage_train::Problem;
-use boskage_train::backend::{Capacity, Job, Visit};
+use boskage_train::backend::{Capacity, HistogramTask, NodeHistogram};
 use boskage_train::split::{Candidate, PerOutput};
 
 use crate::accumulate::{self, Order, Quantity, Shard};
 use crate::across::sum_across;
-use crate::cells::Cells;
+use crate::bin_matrix::BinMatrix;
 use crate::histogram::{Histogram, LANES, Line};
 use crate::pool::Pool;
 use crate::scan::{self, Node, Scan};
 
 /// For trees with `width` outputs.
-pub(crate) fn capacity(cells: &Cells, width: usize, threads: usize) -> Capacity {
-    const LEAST_BYTES_TO_KEEP: usize = 12 << 20;
-    const LEAST_KEPT: usize = 16;
+pub(crate) fn capacity(bin_matrix: &BinMatrix, width: usize, threads: usize) -> Capacity {
+    const MIN_BYTES_TO_KEEP: usize = 12 << 20;
+    const MIN_KEPT: usize = 16;
     const BYTES_IN_BATCH: usize = 4 << 20;
-    let tiles = &cells.tiles;
+    let tiles = &bin_matrix.tiles;
     let lines = tiles.iter().map(|tile| tile.lines).sum::<usize>().max(1);
     let bytes = width * lines * size_of::<Line>();
     let row_cost = tiles.iter().map(|tile| tile.row_cost).sum::<f64>().max(1.0);
-    let bytes_to_keep = LEAST_BYTES_TO_KEEP.max(cells.dense_bytes() / 4);
+    let bytes_to_keep = MIN_BYTES_TO_KEEP.max(bin_matrix.dense_bytes() / 4);
     Capacity {
         trees: 1,
         // Nodes that are divided together share the columns that they read.
         splits: (BYTES_IN_BATCH / bytes).max((4 * threads).div_ceil(tiles.len().max(1))).min(128),
         spare_splits: 0,
-        kept: (bytes_to_keep / bytes).clamp(LEAST_KEPT, 1024),
+        kept: (bytes_to_keep / bytes).clamp(MIN_KEPT, 1024),
         // A cell's round trip through memory takes about as long as an update.
         rows_worth_keeping: ((lines * LANES) as f64 / row_cost) as u64,
     }
@@ -76,8 +76,8 @@ struct Part {
 }
 
 impl Searcher {
-    pub(crate) fn new(cells: &Cells, thread_pool: &ThreadPool) -> Self {
-        let (pools, pool_of_tile) = Pool::for_tiles(&cells.tiles, thread_pool);
+    pub(crate) fn new(bin_matrix: &BinMatrix, thread_pool: &ThreadPool) -> Self {
+        let (pools, pool_of_tile) = Pool::for_tiles(&bin_matrix.tiles, thread_pool);
         Self {
             pools,
             pool_of_tile,
@@ -91,7 +91,7 @@ impl Searcher {
         &mut self,
         problem: &Problem<'_>,
         shard: &Shard<'_>,
-        jobs: &[Job],
+        jobs: &[HistogramTask],
     ) -> Result<Vec<Option<Candidate>>> {
         let tasks = self.plan(shard, jobs);
         Crew { searcher: self, problem, shard, jobs }.run(&tasks)?;
@@ -100,7 +100,7 @@ impl Searcher {
         for Task { job, tile, state, .. } in tasks {
             let outcome = state.into_inner().unwrap().outcome;
             for ((visit, best), (candidate, kept)) in
-                jobs[job].visits().zip(&mut best[job]).zip(outcome)
+                jobs[job].nodes().zip(&mut best[job]).zip(outcome)
             {
                 *best = Candidate::better(best.take(), candidate);
                 self.kept[visit.slot.0][tile] = kept;
@@ -109,15 +109,15 @@ impl Searcher {
         Ok(jobs
             .iter()
             .zip(best)
-            .flat_map(|(job, best)| best.into_iter().take(job.visits().count()))
+            .flat_map(|(job, best)| best.into_iter().take(job.nodes().count()))
             .collect())
     }
 
-    fn plan(&mut self, shard: &Shard<'_>, jobs: &[Job]) -> Vec<Task> {
-        let tiles = &shard.cells.tiles;
+    fn plan(&mut self, shard: &Shard<'_>, jobs: &[HistogramTask]) -> Vec<Task> {
+        let tiles = &shard.bin_matrix.tiles;
         let slots = jobs
             .iter()
-            .flat_map(Job::visits)
+            .flat_map(HistogramTask::nodes)
             .map(|visit| visit.slot.0 + 1)
             .fold(self.kept.len(), usize::max);
         self.kept.resize_with(slots, || tiles.iter().map(|_| PerOutput::new()).collect());
@@ -125,7 +125,8 @@ impl Searcher {
         let mut tasks = Vec::with_capacity(jobs.len() * tiles.len());
         for (index, job) in jobs.iter().enumerate() {
             for (tile, passes) in shard.plan(job.built.node).passes.iter().enumerate() {
-                let mut take = |visit: &Visit| std::mem::take(&mut self.kept[visit.slot.0][tile]);
+                let mut take =
+                    |visit: &NodeHistogram| std::mem::take(&mut self.kept[visit.slot.0][tile]);
                 let pool = &self.pools[self.pool_of_tile[tile]];
                 take(&job.built).into_iter().for_each(|stale| pool.retire(stale));
                 if passes.is_some() {
@@ -149,13 +150,13 @@ struct Crew<'a> {
     searcher: &'a Searcher,
     problem: &'a Problem<'a>,
     shard: &'a Shard<'a>,
-    jobs: &'a [Job],
+    jobs: &'a [HistogramTask],
 }
 
 impl Crew<'_> {
     fn run(&self, tasks: &[Task]) -> Result<()> {
         let (thread_pool, collective) =
-            (&self.problem.thread_pool, &*self.problem.member.collective);
+            (&self.problem.thread_pool, &*self.problem.context.collective);
         let mut by_cost = Vec::from_iter(tasks);
         by_cost.sort_by(|a, b| b.cost.total_cmp(&a.cost));
         let large = Vec::from_iter(by_cost.iter().copied().filter(|it| self.spare_cost(it) > 0.0));
@@ -193,7 +194,7 @@ impl Crew<'_> {
     fn spare_cost(&self, task: &Task) -> f64 {
         let blocks = self.shard.blocks.len();
         let left = blocks.saturating_sub(task.next_block.load(Ordering::Relaxed).max(1));
-        let overhead = 8 * LANES * self.shard.cells.tiles[task.tile].lines;
+        let overhead = 8 * LANES * self.shard.bin_matrix.tiles[task.tile].lines;
         task.cost * left as f64 / blocks.max(1) as f64 - overhead as f64
     }
 
@@ -232,7 +233,7 @@ impl Crew<'_> {
     }
 
     fn is_alone(&self) -> bool {
-        self.problem.member.collective.size() == 1
+        self.problem.context.collective.size() == 1
     }
 
     /// From the blocks that this thread gets to first. A shard with no rows has one, which is empty.
@@ -250,7 +251,7 @@ impl Crew<'_> {
         let mut fresh = [first].into_iter().chain(later).take_while(|&block| block < blocks);
 
         let (scratch, mut taken) = (&mut self.searcher.scratch.local().0, Vec::new());
-        let sums = (0..self.problem.tree_width()).map(Quantity::Sums);
+        let sums = (0..self.problem.tree_width()).map(Quantity::Gradients);
         let mut histograms = PerOutput::new();
         for quantity in sums.chain(job.counts.map(|_| Quantity::Counts)) {
             // The first takes blocks, and the others go through the same ones.
@@ -282,13 +283,19 @@ impl Crew<'_> {
             },
         );
         for ((visit, mut sums), outcome) in
-            job.visits().zip([built, derived]).zip(&mut state.outcome)
+            job.nodes().zip([built, derived]).zip(&mut state.outcome)
         {
-            if let Some(query) = &visit.query {
+            if let Some(request) = &visit.request {
                 let (rules, binning) = (&self.problem.rules, &*self.problem.binning);
                 outcome.0 = simd.run(Scan {
-                    tile: &self.shard.cells.tiles[task.tile],
-                    node: Node { sums: &mut sums, counts: counts.as_mut(), query, rules, binning },
+                    tile: &self.shard.bin_matrix.tiles[task.tile],
+                    node: Node {
+                        sums: &mut sums,
+                        counts: counts.as_mut(),
+                        request,
+                        rules,
+                        binning,
+                    },
                     scratch: &mut self.searcher.scratch.local().1,
                 });
             }

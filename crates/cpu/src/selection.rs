@@ -40,15 +40,15 @@ impl Selection {
             (Some(all), _) => weights.extend(&all[rows.clone()]),
             (None, Sample::All) => {
                 let rows = rows.len() as u64;
-                return RowCount { rows, copies: rows, most_copies: 1 };
+                return RowCount { rows, copies: rows, max_copies: 1 };
             }
             (None, _) => weights.resize(rows.len(), 1.0),
         }
         let classes = match sample {
-            Sample::BySize(_) => size_classes(gradients, rows.clone()).collect(),
+            Sample::GradientBased(_) => size_classes(gradients, rows.clone()).collect(),
             _ => Vec::new(),
         };
-        for (run, first) in problem.member.row_numbers.runs_in(rows) {
+        for (run, first) in problem.context.row_numbers.runs_in(rows) {
             let numbered = weights[run.clone()].iter_mut().zip(first..);
             match sample {
                 Sample::All => {}
@@ -57,9 +57,9 @@ impl Selection {
                         *weight *= f64::from(chance.picks(number));
                     }
                 }
-                Sample::BySize(chances) => {
+                Sample::GradientBased(probabilities) => {
                     for ((weight, number), &class) in numbered.zip(&classes[run]) {
-                        let (chance, factor) = chances[class];
+                        let (chance, factor) = probabilities[class];
                         *weight *= factor * f64::from(chance.picks(number));
                     }
                 }
@@ -67,12 +67,12 @@ impl Selection {
         }
         if given.is_none() && matches!(sample, Sample::Uniform(_)) {
             let rows = weights.iter().filter(|&&weight| weight > 0.0).count() as u64;
-            return RowCount { rows, copies: rows, most_copies: rows.min(1) };
+            return RowCount { rows, copies: rows, max_copies: rows.min(1) };
         }
         let mut count = RowCount::default();
         for &weight in &*weights {
             let copies = multiplicity(weight);
-            count = count.merged(RowCount { rows: copies.min(1), copies, most_copies: copies });
+            count = count.merged(RowCount { rows: copies.min(1), copies, max_copies: copies });
         }
         count
     }

@@ -6,12 +6,12 @@ use boskage_math::trace::{Symbol, device_function};
 use boskage_model::{FlatNode, Link};
 use boskage_train::fixed_point::{Derivatives, Weight};
 use boskage_train::gain::{Form, Gain};
-use boskage_train::ordered::pair::Stake;
+use boskage_train::ordered::pair::LambdaWeight;
 use boskage_train::{Input, Loss, Term, binning, moments, quantiles, sampling};
 
 use crate::backend::{
-    cells, gradients, histograms, metrics, patches, ranking, residuals, row_sets, search,
-    selection, targets,
+    bin_matrix, gradients, histograms, linear_leaves, metrics, ranking, residuals, row_partition,
+    search, selection, targets,
 };
 use crate::driver::Grid;
 use crate::repr::shared_structs;
@@ -26,7 +26,7 @@ pub(crate) enum Program {
     /// What sets the values of leaves from their rows.
     Leaves,
     Loss(Loss<()>),
-    Ranking(Stake),
+    Ranking(LambdaWeight),
     Metric(Term<()>),
     /// Walking trees, and all else that reads raw values.
     Walk,
@@ -69,7 +69,7 @@ impl Program {
                 include_str!("kernels/selection.cuh").into(),
                 include_str!("kernels/rows.cuh").into(),
                 include_str!("kernels/binning.cu").into(),
-                include_str!("kernels/row_sets.cu").into(),
+                include_str!("kernels/row_partition.cu").into(),
                 include_str!("kernels/histogram.cu").into(),
             ],
             Self::Sampling => vec![
@@ -91,7 +91,7 @@ impl Program {
                 include_str!("kernels/rows.cuh").into(),
                 include_str!("kernels/values.cuh").into(),
                 include_str!("kernels/residuals.cu").into(),
-                include_str!("kernels/patches.cu").into(),
+                include_str!("kernels/linear_leaves.cu").into(),
             ],
             Self::Loss(loss) => vec![
                 weight(),
@@ -101,9 +101,9 @@ impl Program {
                 include_str!("kernels/link.cuh").into(),
                 include_str!("kernels/gradients.cu").into(),
             ],
-            Self::Ranking(stake) => vec![
+            Self::Ranking(lambda_weight) => vec![
                 ranking::declarations(),
-                ranking::formulas(stake),
+                ranking::formulas(lambda_weight),
                 include_str!("kernels/ranking.cu").into(),
             ],
             Self::Metric(term) => {
@@ -134,13 +134,13 @@ fn shared() -> String {
         constant("THREADS", Grid::THREADS),
         constant("TILE_ROWS", prediction::TILE_ROWS),
         constant("DTYPE_SPARSE", resident::SPARSE),
-        constant("IN_BYTES", cells::Store::Bytes as u32),
-        constant("IN_WORDS", cells::Store::Words as u32),
+        constant("IN_BYTES", bin_matrix::Store::Bytes as u32),
+        constant("IN_WORDS", bin_matrix::Store::Words as u32),
         constant("BYTE_BINS", binning::BYTE_BINS),
-        constant("ROWS_PER_THREAD", row_sets::ROWS_PER_THREAD),
+        constant("ROWS_PER_THREAD", row_partition::ROWS_PER_THREAD),
         constant("HISTOGRAM_THREADS", histograms::HISTOGRAM_THREADS),
         constant("RESIDUAL_ROWS_PER_BLOCK", residuals::ROWS_PER_BLOCK),
-        constant("PATCH_ROWS_PER_BLOCK", patches::ROWS_PER_BLOCK),
+        constant("LINEAR_ROWS_PER_BLOCK", linear_leaves::ROWS_PER_BLOCK),
         constant("MAX_TERMS", moments::MAX_TERMS),
         constant("DIGITS", quantiles::DIGITS),
         constant("SIZE_CLASSES", sampling::SIZE_CLASSES),
@@ -155,16 +155,16 @@ fn shared() -> String {
         resident::declarations(),
         foreign::declarations(),
         forest::declarations(),
-        cells::declarations(),
+        bin_matrix::declarations(),
         declarations(),
         targets::declarations(),
         selection::declarations(),
         gradients::declarations(),
-        row_sets::declarations(),
+        row_partition::declarations(),
         histograms::declarations(),
         search::declarations(),
         residuals::declarations(),
-        patches::declarations(),
+        linear_leaves::declarations(),
         metrics::declarations(),
     ]
     .concat()
@@ -219,11 +219,11 @@ fn derivatives(loss: Loss<()>) -> String {
 fn about_pivot() -> String {
     let signature = "void about_pivot(Pivot pivot, double label, double margin, double& gradient, double& hessian)";
     device_function(signature, || {
-        let [quantile, alpha, least_error, label, margin, weight] =
-            ["pivot.quantile", "pivot.alpha", "pivot.least_error", "label", "margin", "hessian"]
+        let [quantile, alpha, min_error, label, margin, weight] =
+            ["pivot.quantile", "pivot.alpha", "pivot.min_error", "label", "margin", "hessian"]
                 .map(Symbol::read);
         let (gradient, hessian) =
-            moments::Pivot { quantile, alpha, least_error }.derivatives(label, margin, weight);
+            moments::Pivot { quantile, alpha, min_error }.derivatives(label, margin, weight);
         [("gradient =", gradient), ("hessian =", hessian)]
     })
 }
@@ -241,7 +241,7 @@ fn metric_term(term: Term<()>) -> String {
 }
 
 fn split_score(form: Form) -> String {
-    let signature = "double split_score(const Gain& gain, Sums left, Sums right, double direction)";
+    let signature = "double split_score(const Gain& gain, GradientPair left, GradientPair right, double direction)";
     device_function(signature, || {
         let [lambda, alpha, min_hessian, lower, upper, own_value, smoothing] =
             ["lambda", "alpha", "min_hessian", "lower", "upper", "own_value", "smoothing"]
@@ -269,7 +269,8 @@ mod tests {
             [Link::Softmax, Link::BestClass, Link::Sorted, Link::Softplus].map(Program::Link);
         let others =
             [Program::Rows, Program::Sampling, Program::Leaves, Program::Walk, Program::Explain];
-        let rankings = [Stake::Ndcg, Stake::Map, Stake::Even].map(Program::Ranking);
+        let rankings =
+            [LambdaWeight::Ndcg, LambdaWeight::Map, LambdaWeight::Even].map(Program::Ranking);
         let losses = Loss::ALL.iter().copied().map(Program::Loss);
         let terms = Term::ALL.iter().copied().map(Program::Metric);
         // The oldest GPU that CUDA 13 knows, and the one that benchmarks run on.

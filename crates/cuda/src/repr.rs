@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use boskage_model::shap::{Partner, Point, Step};
 use boskage_model::{FlatLinear, FlatNode, FlatTerm, FlatTree};
-use boskage_train::fixed_point::{RowCount, Summary, Sums};
+use boskage_train::fixed_point::{GradientPair, GradientStats, RowCount};
 
 /// # Safety
 ///
@@ -28,7 +28,7 @@ macro_rules! reprs {
 
 reprs! {
     u8: "u8", u16: "u16", u32: "u32", u64: "u64", i64: "i64", f64: "double", [i32; 2]: "int2",
-    Sums: "Sums", Summary: "Summary", RowCount: "RowCount", FlatNode: "FlatNode", FlatTree: "FlatTree",
+    GradientPair: "GradientPair", GradientStats: "GradientStats", RowCount: "RowCount", FlatNode: "FlatNode", FlatTree: "FlatTree",
     FlatLinear: "FlatLinear", FlatTerm: "FlatTerm",
     Step: "Step", Point: "Point", Partner: "Partner",
 }

@@ -52,7 +52,7 @@ pub(crate) struct PyCluster(pub Arc<Cluster>);
 #[pymethods]
 impl PyCluster {
     fn gather(&self, py: Python<'_>, data: &[u8]) -> PyResult<Vec<Vec<u8>>> {
-        py.detach(|| self.0.gather(data.to_vec())).or_raise()
+        py.detach(|| self.0.all_gather(data.to_vec())).or_raise()
     }
 
     fn abort(&self, py: Python<'_>, cause: &str) {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use boskage::{Batches, Column, Dataset, Params};
-use boskage_collective::Alone;
+use boskage_collective::SingleProcess;
 use boskage_runtime::{ThreadPool, ensure_memory};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyIterator};
@@ -117,9 +117,11 @@ impl PyDataset {
         cluster: Option<&PyCluster>,
     ) -> PyResult<String> {
         let (py, params) = (params.py(), params::from_dict(params)?);
-        py.detach(|| self.0.classifier_objective(&params, cluster.map_or(&Alone, |it| &*it.0)))
-            .or_raise()
-            .map(|objective| objective.to_string())
+        py.detach(|| {
+            self.0.classifier_objective(&params, cluster.map_or(&SingleProcess, |it| &*it.0))
+        })
+        .or_raise()
+        .map(|objective| objective.to_string())
     }
 }
 

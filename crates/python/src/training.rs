@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use std::time::Instant;
 
 use boskage::{Better, Trainer, Training};
-use boskage_collective::{Member, RowNumbers};
+use boskage_collective::{RowNumbers, ShardContext};
 use boskage_train::Saved;
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
@@ -28,9 +28,9 @@ pub(crate) struct PyTraining {
 
 type Shard = (Py<PyCluster>, Vec<(u64, u64)>);
 
-fn member((cluster, ranges): Shard) -> Member {
+fn context((cluster, ranges): Shard) -> ShardContext {
     let row_numbers = RowNumbers::new(ranges.into_iter().map(|(start, end)| start..end));
-    Member { collective: cluster.get().0.clone(), row_numbers }
+    ShardContext { collective: cluster.get().0.clone(), row_numbers }
 }
 
 /// The parameters, with those that are unset chosen from the data.
@@ -52,7 +52,7 @@ pub(crate) fn choose_params<'py>(
             trainer = trainer.init_model(&booster.0);
         }
         if let Some(shard) = shard {
-            trainer = trainer.member(member(shard));
+            trainer = trainer.context(context(shard));
         }
         trainer.choose_params()
     });
@@ -110,7 +110,7 @@ impl PyTraining {
                 trainer = trainer.metric(name, better, custom::metric(function, signals.clone()));
             }
             if let Some(shard) = inputs.shard {
-                trainer = trainer.member(member(shard));
+                trainer = trainer.context(context(shard));
             }
             if inputs.has_checkpoints {
                 trainer = trainer.with_checkpoints(saved.as_ref());

@@ -1,11 +1,11 @@
 //! Metrics for a model that is already trained.
 
-use boskage_collective::Member;
+use boskage_collective::ShardContext;
 use boskage_math::ExactSum;
 use boskage_model::{Link, Model, ModelCache, Output, PredictOptions, PredictRequest};
 use boskage_runtime::{Result, ThreadPool, ensure};
 
-use crate::metric::{Judge, Measures};
+use crate::metric::{Evaluator, Measures};
 use crate::{Dataset, Metric, Params, Settings, Targets, Task};
 
 /// What `data` would have scored as an evaluation set. With no `metrics`, the usual ones.
@@ -17,10 +17,11 @@ pub fn assess(
     data: &Dataset<'_>,
     metrics: &[Metric],
     thread_pool: &ThreadPool,
-    sum_terms: impl Fn(&[f64], Link, &Judge, &ThreadPool) -> Result<Vec<ExactSum>>,
+    sum_terms: impl Fn(&[f64], Link, &Evaluator, &ThreadPool) -> Result<Vec<ExactSum>>,
 ) -> Result<Vec<(Metric, f64)>> {
     let (settings, rows) = (&Settings::new(&Params::of_model(model)?)?, data.table.rows());
-    let task = &Task::new(settings, model.classes.clone(), data.label_columns())?.following(model);
+    let task =
+        &Task::new(settings, model.classes.clone(), data.label_columns())?.inherit_from(model);
     let (given, outputs) = (data.label_columns(), model.outputs());
     ensure!(
         task.outputs() == outputs,
@@ -35,7 +36,7 @@ pub fn assess(
         metrics,
         task,
         settings,
-        member: &Member::alone(rows),
+        context: &ShardContext::single_process(rows),
         thread_pool,
     };
     let has_weight = (0..rows).any(|row| data.counts(row));
@@ -45,9 +46,9 @@ pub fn assess(
         thread_pool.ensure_memory(bytes, format_args!("evaluating on {rows} rows"))
     };
     ensure_numbers(data.labels.len() + 2 * outputs + 1)?;
-    let judge = Judge::new(Targets::new(data, task, measures.thread_pool)?, measures)?;
+    let evaluator = Evaluator::new(Targets::new(data, task, measures.thread_pool)?, measures)?;
     // The margins, in two layouts. A metric that sorts them needs room for that too.
-    ensure_numbers(if judge.needs_margins(measures) { 3 * outputs + 5 } else { 2 * outputs })?;
+    ensure_numbers(if evaluator.needs_margins(measures) { 3 * outputs + 5 } else { 2 * outputs })?;
 
     let options = PredictOptions::new(model, Output::Margin, None)?;
     let offsets = data.offsets_for(outputs);
@@ -57,6 +58,6 @@ pub fn assess(
     let margins = Vec::from_iter(
         (0..outputs).flat_map(|output| by_row[output..].iter().step_by(outputs).copied()),
     );
-    let sums = sum_terms(&margins, task.link, &judge, thread_pool)?;
-    Ok(metrics.iter().copied().zip(judge.verdicts(measures, sums, &margins)?).collect())
+    let sums = sum_terms(&margins, task.link, &evaluator, thread_pool)?;
+    Ok(metrics.iter().copied().zip(evaluator.metric_values(measures, sums, &margins)?).collect())
 }

@@ -9,13 +9,13 @@ use boskage_runtime::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::binning::ColumnSet;
-use crate::fixed_point::{RowCount, Scale, Summary, Sums};
-use crate::moments::{Extent, Frame, Patch};
+use crate::fixed_point::{GradientPair, GradientStats, RowCount, Scale};
+use crate::moments::{LeafRanges, LeafScaling, LinearLeafSpec};
 use crate::ordered::Ranking;
 use crate::sampling::Sample;
-use crate::split::{Candidate, Query, Rule};
+use crate::split::{Candidate, Rule, SplitRequest};
 
-/// A node of the trees being grown. Numbers start again at each [`Backend::plant`].
+/// A node of the trees being grown. Numbers start again at each [`Backend::begin_trees`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct NodeId(pub usize);
 
@@ -78,22 +78,22 @@ pub struct Partition {
 
 /// Builds one node's histogram, summed over all shards, and perhaps derives its sibling's.
 #[derive(Clone, Debug)]
-pub struct Job {
-    pub built: Visit,
+pub struct HistogramTask {
+    pub built: NodeHistogram,
     /// Its slot holds the parent's histogram, from which the built one is subtracted in place.
-    pub derived: Option<Visit>,
+    pub derived: Option<NodeHistogram>,
     /// Room for the built node's row counts, if its search is to honour `min_child_samples`.
     pub counts: Option<Slot>,
 }
 
-impl Job {
-    pub fn visits(&self) -> impl Iterator<Item = &Visit> {
+impl HistogramTask {
+    pub fn nodes(&self) -> impl Iterator<Item = &NodeHistogram> {
         [&self.built].into_iter().chain(&self.derived)
     }
 }
 
 #[derive(Clone, Debug)]
-pub struct Visit {
+pub struct NodeHistogram {
     pub node: NodeId,
     pub slot: Slot,
     /// Its selected rows, over all shards.
@@ -101,23 +101,23 @@ pub struct Visit {
     /// Whether a later job may read the slot.
     pub keep: bool,
     /// `None` if the histogram is only there to be subtracted.
-    pub query: Option<Query>,
+    pub request: Option<SplitRequest>,
 }
 
 /// A tree whose nodes' rows a back end still holds.
-pub struct Draft {
+pub struct GrownTree {
     pub tree: Tree,
     /// The back end's number for each of its nodes.
     pub nodes: Vec<NodeId>,
     /// One for each of the tree's values.
-    pub sums: Vec<Sums>,
+    pub sums: Vec<GradientPair>,
     /// One for each of its outputs.
     pub scales: Vec<Scale>,
     /// For each of its outputs, `path_smooth` as a rounded hessian.
     pub smoothing: Vec<f64>,
 }
 
-/// One output of one leaf of a [`Draft`].
+/// One output of one leaf of a [`GrownTree`].
 #[derive(Clone, Copy)]
 pub struct Leaf {
     pub node: NodeId,
@@ -126,7 +126,7 @@ pub struct Leaf {
     pub place: usize,
 }
 
-impl Draft {
+impl GrownTree {
     /// The places of each split node's values and of its children's, from the root down.
     pub(crate) fn families(&self) -> Vec<(usize, [usize; 2])> {
         let (width, nodes) = (self.tree.width(), self.tree.nodes.iter().enumerate());
@@ -168,13 +168,13 @@ pub trait Backend: Send {
     /// The margins of one of the problem's tables, output after output.
     fn margins(&mut self, table: usize) -> Result<Vec<f64>>;
 
-    /// Takes what [`Loss::Given`](crate::Loss::Given) reads: each output's gradients, and then each
+    /// Takes what [`Loss::Precomputed`](crate::Loss::Precomputed) reads: each output's gradients, and then each
     /// one's hessians.
-    fn supply(&mut self, derivatives: Vec<f64>) -> Result<()>;
+    fn set_gradients(&mut self, derivatives: Vec<f64>) -> Result<()>;
 
     /// Supplies itself with the derivatives of `ranking`, which is the same at every call. False if
     /// it leaves that to the host.
-    fn supply_ranking(&mut self, _ranking: &Ranking) -> Result<bool> {
+    fn set_ranking_gradients(&mut self, _ranking: &Ranking) -> Result<bool> {
         Ok(false)
     }
 
@@ -183,34 +183,38 @@ pub trait Backend: Send {
     fn select_rows(&mut self, sample: &Sample) -> Result<RowCount>;
 
     /// Computes the selected rows' derivatives, and rounds them by each output's scale.
-    fn differentiate(&mut self, scales: &[Scale]) -> Result<Vec<Summary>>;
+    fn compute_gradients(&mut self, scales: &[Scale]) -> Result<Vec<GradientStats>>;
 
     /// How many selected rows each [size class](crate::sampling::size_class) has.
     fn count_sizes(&mut self) -> Result<Vec<u64>>;
 
     /// Starts some trees. The root of the i-th is node i.
-    fn plant(&mut self, roots: &[Root]) -> Result<()>;
+    fn begin_trees(&mut self, roots: &[Root]) -> Result<()>;
 
     /// Returns how many selected rows went left at each node.
     fn partition(&mut self, partitions: &[Partition]) -> Result<Vec<u64>>;
 
-    /// Returns each visit's best split over all shards, in the order of [`Job::visits`].
-    fn search(&mut self, jobs: &[Job]) -> Result<Vec<Option<Candidate>>>;
+    /// Returns each visit's best split over all shards, in the order of [`HistogramTask::nodes`].
+    fn search(&mut self, tasks: &[HistogramTask]) -> Result<Vec<Option<Candidate>>>;
 
     /// The residual at each rank over all shards, request after request.
     fn find_residuals(&mut self, requests: &[Ranks]) -> Result<Vec<f64>>;
 
-    fn survey(&mut self, patches: &[Patch]) -> Result<Vec<Extent>>;
+    fn leaf_ranges(&mut self, linear_leaves: &[LinearLeafSpec]) -> Result<Vec<LeafRanges>>;
 
     /// The moments of the patches that were last surveyed, one after another.
-    fn sum_moments(&mut self, patches: &[Patch], frames: &[Frame]) -> Result<Vec<i64>>;
+    fn sum_moments(
+        &mut self,
+        linear_leaves: &[LinearLeafSpec],
+        scalings: &[LeafScaling],
+    ) -> Result<Vec<i64>>;
 
     /// Adds the trees to the training margins. Any linear leaves are among the last patches.
-    fn add_leaves(&mut self, drafts: &[Draft]) -> Result<()>;
+    fn add_leaves(&mut self, grown_trees: &[GrownTree]) -> Result<()>;
 
     /// Adds any trees to the margins of one of the problem's tables, by its raw values.
     fn add_trees(&mut self, table: usize, trees: &FlatEnsemble) -> Result<()>;
 
     /// The sum of each probe's weighted terms over one of the problem's trials.
-    fn measure(&mut self, trial: usize) -> Result<Vec<ExactSum>>;
+    fn measure(&mut self, eval_set: usize) -> Result<Vec<ExactSum>>;
 }

@@ -5,14 +5,14 @@ use std::ops::Range;
 use boskage_model::Side;
 
 use crate::binning::{Bin, BinnedColumn, ColumnId};
-use crate::fixed_point::Sums;
+use crate::fixed_point::GradientPair;
 use crate::gain::Gain;
-use crate::split::{BinTest, Candidate, Output, PerOutput, Query, Rule, Rules};
+use crate::split::{BinTest, Candidate, Output, PerOutput, Rule, Rules, SplitRequest};
 
 /// Sums for each output of a tree: an array of one, or a vector.
-pub trait Outputs: AsRef<[Sums]> + AsMut<[Sums]> + Clone {}
+pub trait Outputs: AsRef<[GradientPair]> + AsMut<[GradientPair]> + Clone {}
 
-impl<S: AsRef<[Sums]> + AsMut<[Sums]> + Clone> Outputs for S {}
+impl<S: AsRef<[GradientPair]> + AsMut<[GradientPair]> + Clone> Outputs for S {}
 
 /// The rows in some bins, of which `bin` is the last. `rows` is 0 in a search that has no counts.
 #[derive(Clone, Debug)]
@@ -36,7 +36,7 @@ impl<S: Outputs> Cell<S> {
     #[inline(always)]
     fn emptied(&self) -> Self {
         let mut sums = self.sums.clone();
-        sums.as_mut().fill(Sums::default());
+        sums.as_mut().fill(GradientPair::default());
         Self { bin: 0, sums, rows: 0 }
     }
 }
@@ -45,7 +45,7 @@ impl<S: Outputs> Cell<S> {
 pub struct ColumnSearch<'a> {
     pub id: ColumnId,
     pub column: &'a BinnedColumn,
-    pub query: &'a Query,
+    pub request: &'a SplitRequest,
     pub rules: &'a Rules,
 }
 
@@ -63,8 +63,8 @@ impl ColumnSearch<'_> {
     /// The rules by which one level is scored against the rest, if every level is.
     #[inline]
     pub fn gain_of_one_level(&self) -> Option<Gain> {
-        (self.column.is_categorical() && self.query.lottery.is_none())
-            .then(|| self.gain_of_levels(&self.query.outputs[0]))
+        (self.column.is_categorical() && self.request.extra_trees_key.is_none())
+            .then(|| self.gain_of_levels(&self.request.outputs[0]))
     }
 
     #[inline]
@@ -83,7 +83,7 @@ impl ColumnSearch<'_> {
     /// The column's lot, if it is to offer a split at random.
     #[inline]
     fn lot(&self) -> Option<u64> {
-        self.query.lottery.map(|key| key.draw(self.id.0.into()))
+        self.request.extra_trees_key.map(|key| key.draw(self.id.0.into()))
     }
 
     /// Tries each threshold from the lowest up, with the missing rows on the right and then left.
@@ -158,7 +158,7 @@ impl ColumnSearch<'_> {
     /// half of all that take part, and the most extreme first.
     fn ends_of_order<S: Outputs>(&self, cells: &[Cell<S>]) -> [Vec<usize>; 2] {
         let lead = self.leading_output(cells);
-        let penalties = self.query.outputs[lead].categories;
+        let penalties = self.request.outputs[lead].categories;
         let ratio = |(at, cell): (usize, &Cell<S>)| {
             let (gradient, hessian) = cell.sums.as_ref()[lead].to_real();
             (hessian >= penalties.min_hessian)
@@ -182,7 +182,7 @@ impl ColumnSearch<'_> {
     fn leading_output<S: Outputs>(&self, cells: &[Cell<S>]) -> usize {
         let mut best = Best::default();
         for (index, output) in
-            self.query.outputs.iter().enumerate().filter(|_| self.query.outputs.len() > 1)
+            self.request.outputs.iter().enumerate().filter(|_| self.request.outputs.len() > 1)
         {
             let (all_gradients, all_hessians) = output.total.to_real();
             for (gradient, hessian) in cells.iter().map(|cell| cell.sums.as_ref()[index].to_real())
@@ -199,12 +199,12 @@ impl ColumnSearch<'_> {
 
     #[inline(always)]
     fn score<S: Outputs>(&self, left: &Cell<S>, gain_of: impl Fn(&Output) -> Gain) -> f64 {
-        if left.rows > 0 && left.rows.min(self.query.rows - left.rows) < self.rules.min_rows {
+        if left.rows > 0 && left.rows.min(self.request.rows - left.rows) < self.rules.min_rows {
             return f64::NEG_INFINITY;
         }
         let (form, direction) = (self.rules.form, self.rules.directions[self.id.index()]);
         let (mut score, mut hessians) = (0.0, [0.0; 2]);
-        for (&sums, output) in left.sums.as_ref().iter().zip(&self.query.outputs) {
+        for (&sums, output) in left.sums.as_ref().iter().zip(&self.request.outputs) {
             let (left, right) = (sums.to_real(), (output.total - sums).to_real());
             score +=
                 gain_of(output).split_score(form, left, right, direction) * output.score_factor;
@@ -226,7 +226,7 @@ fn candidate<'c, S: Outputs + 'c>(
 ) -> Candidate {
     let mut sums = PerOutput::new();
     for cell in left.map(|cell| cell.sums.as_ref()) {
-        sums.resize(cell.len(), Sums::default());
+        sums.resize(cell.len(), GradientPair::default());
         sums.iter_mut().zip(cell).for_each(|(sum, &more)| *sum += more);
     }
     Candidate { score, rule, left: sums }

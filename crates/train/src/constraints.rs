@@ -9,9 +9,13 @@ use crate::gain::Form;
 use crate::params::Monotone;
 use crate::split::Rules;
 
-pub(crate) fn search_rules(settings: &Settings, binning: &Binning, signs: &[i8]) -> Rules {
+pub(crate) fn search_rules(
+    settings: &Settings,
+    binning: &Binning,
+    monotone_constraints: &[i8],
+) -> Rules {
     let directions: Vec<f64> =
-        binning.columns.iter().map(|column| signs[column.feature].into()).collect();
+        binning.columns.iter().map(|column| monotone_constraints[column.feature].into()).collect();
     let is_plain = settings.reg_alpha == 0.0
         && settings.path_smooth == 0.0
         && settings.max_delta_step.is_none_or(|step| step == 0.0)
@@ -69,9 +73,9 @@ pub(crate) fn sloped(settings: &Settings, schema: &Schema) -> Result<Vec<bool>> 
 }
 
 /// The constraint on each feature.
-pub(crate) fn monotone_signs(settings: &Settings, schema: &Schema) -> Result<Vec<i8>> {
+pub(crate) fn monotone_by_feature(settings: &Settings, schema: &Schema) -> Result<Vec<i8>> {
     let features = schema.kinds().len();
-    let mut signs = vec![0; features];
+    let mut monotone_constraints = vec![0; features];
     match &settings.monotone_constraints {
         None => {}
         Some(Monotone::EveryColumn(given)) => {
@@ -82,7 +86,7 @@ pub(crate) fn monotone_signs(settings: &Settings, schema: &Schema) -> Result<Vec
                  columns to -1 or 1",
                 given.len()
             );
-            signs.clone_from(given);
+            monotone_constraints.clone_from(given);
         }
         Some(Monotone::Listed(pairs)) => {
             let mut given = vec![None; features];
@@ -94,18 +98,20 @@ pub(crate) fn monotone_signs(settings: &Settings, schema: &Schema) -> Result<Vec
                     Parameter,
                     "it gives {key} both {earlier} and {sign}; keep one"
                 );
-                signs[feature] = sign;
+                monotone_constraints[feature] = sign;
             }
         }
     }
     let is_unordered =
         |&feature: &usize| matches!(schema.kinds()[feature], ColumnKind::Category(_));
-    if let Some(feature) = (0..features).filter(is_unordered).find(|&feature| signs[feature] != 0) {
+    if let Some(feature) =
+        (0..features).filter(is_unordered).find(|&feature| monotone_constraints[feature] != 0)
+    {
         bail!(
             Parameter,
             "{} holds categories, which have no order; drop its constraint, or give it as numbers",
             schema.key(feature)
         );
     }
-    Ok(signs)
+    Ok(monotone_constraints)
 }

@@ -34,7 +34,7 @@ pub(crate) fn check(
     }
     ensure!(
         (model.link, model.outputs()) == (task.model_link, task.outputs())
-            && earlier.objective.family(None) == task.objective.family(None)
+            && earlier.objective.task_kind(None) == task.objective.task_kind(None)
             && (earlier.objective == Objective::Cox) == (task.objective == Objective::Cox),
         Parameter,
         "init_model predicts {} outputs by the objective {}, but this fit would predict {} by {}; \
@@ -61,12 +61,14 @@ pub(crate) fn check(
         Parameter,
         "init_model has its own intercept; drop base_score"
     );
-    let signs = |settings| constraints::monotone_signs(settings, &model.schema);
-    let obeys_signs =
-        signs(settings)?.iter().zip(signs(&earlier)?).all(|(&now, then)| now == 0 || now == then);
+    let monotone_constraints = |settings| constraints::monotone_by_feature(settings, &model.schema);
+    let obeys_monotone = monotone_constraints(settings)?
+        .iter()
+        .zip(monotone_constraints(&earlier)?)
+        .all(|(&now, then)| now == 0 || now == then);
     let groups = &settings.interaction_constraints;
     ensure!(
-        obeys_signs && (groups.is_empty() || *groups == earlier.interaction_constraints),
+        obeys_monotone && (groups.is_empty() || *groups == earlier.interaction_constraints),
         Parameter,
         "init_model was not trained under these monotone or interaction constraints, so no rounds on \
          top of it can make them hold"

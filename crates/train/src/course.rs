@@ -8,63 +8,71 @@ use boskage_runtime::{Result, ThreadPool, bail, ensure};
 
 use crate::history::{self, Evaluation};
 use crate::params::Boosting;
-use crate::{Fit, Problem, Settings, continuation};
+use crate::{BoostingState, Problem, Settings, continuation};
 
-pub struct Course<'a> {
-    fits: Vec<Fit<'a>>,
+pub struct BoostingLoop<'a> {
+    fits: Vec<BoostingState<'a>>,
     /// The threads that take a whole fit each through a round.
     drivers: Option<ThreadPool>,
     history: Vec<Evaluation>,
     /// Each fit's own, if there are several.
     fold_histories: Vec<Vec<Evaluation>>,
     planned_rounds: usize,
-    contest: Option<Contest>,
+    early_stopping: Option<EarlyStopping>,
     started: Instant,
     has_ended: bool,
 }
 
 /// Early stopping's score.
-struct Contest {
+struct EarlyStopping {
     /// The series in the history that decides.
     series: usize,
     /// The rounds that scored best, and their loss: the metric, or its negative.
     best: Option<(usize, f64)>,
 }
 
-impl<'a> Course<'a> {
+impl<'a> BoostingLoop<'a> {
     /// The fits differ only in the rows that they hold out. `time_limit` counts from `started`.
-    pub fn new(fits: Vec<Fit<'a>>, init_model: Option<&Model>, started: Instant) -> Result<Self> {
+    pub fn new(
+        fits: Vec<BoostingState<'a>>,
+        init_model: Option<&Model>,
+        started: Instant,
+    ) -> Result<Self> {
         let problem = fits[0].problem();
         let history = empty_history(problem);
-        let contest = match problem.settings.early_stopping_rounds {
+        let early_stopping = match problem.settings.early_stopping_rounds {
             0 => None,
             _ => {
-                let Some(trial) = problem.trials.iter().rposition(|it| !it.is_training_set) else {
+                let Some(eval_set) = problem.eval_sets.iter().rposition(|it| !it.is_training_set)
+                else {
                     bail!(
                         Parameter,
                         "early_stopping_rounds needs rows that are not trained on; give an \
                          evaluation set, or validation_fraction"
                     );
                 };
-                Some(Contest { series: trial * history.len() / problem.trials.len(), best: None })
+                Some(EarlyStopping {
+                    series: eval_set * history.len() / problem.eval_sets.len(),
+                    best: None,
+                })
             }
         };
         let planned_rounds = problem.settings.n_estimators;
         let fold_histories = vec![history.clone(); if fits.len() > 1 { fits.len() } else { 0 }];
-        let mut course = Self {
+        let mut boosting_loop = Self {
             fold_histories,
             fits,
             drivers: None,
             history,
             planned_rounds,
-            contest,
+            early_stopping,
             started,
             has_ended: false,
         };
         if let Some(model) = init_model {
-            course.resume(model)?;
+            boosting_loop.resume(model)?;
         }
-        Ok(course)
+        Ok(boosting_loop)
     }
 
     /// With `drivers`, the fits go side by side. They must have one thread each, and no device,
@@ -80,9 +88,10 @@ impl<'a> Course<'a> {
         let mut best = continuation::trees(model, kept, &self.problem().binning.schema);
         let later = best.split_off(model.rounds_in_use() * model.trees_per_round);
         self.fits.iter_mut().try_for_each(|fit| fit.adopt(best.clone()))?;
-        if self.contest.is_some() && !best.is_empty() {
-            let values = self.fits.iter_mut().map(Fit::measure).collect::<Result<Vec<_>>>()?;
-            self.keep_score(&values);
+        if self.early_stopping.is_some() && !best.is_empty() {
+            let values =
+                self.fits.iter_mut().map(BoostingState::measure).collect::<Result<Vec<_>>>()?;
+            self.should_stop(&values);
         }
         self.planned_rounds += kept;
         self.fits.iter_mut().try_for_each(|fit| fit.adopt(later.clone()))
@@ -98,7 +107,7 @@ impl<'a> Course<'a> {
 
     /// A failed step may have finished some folds and not others.
     pub fn rounds(&self) -> usize {
-        self.fits.iter().map(Fit::rounds).min().unwrap_or(0)
+        self.fits.iter().map(BoostingState::rounds).min().unwrap_or(0)
     }
 
     pub fn outputs(&self) -> usize {
@@ -131,7 +140,7 @@ impl<'a> Course<'a> {
 
     /// Under early stopping, the rounds that have scored best, and their loss.
     pub(crate) fn best(&self) -> Option<(usize, f64)> {
-        self.contest.as_ref()?.best
+        self.early_stopping.as_ref()?.best
     }
 
     pub fn is_finished(&self) -> bool {
@@ -142,7 +151,7 @@ impl<'a> Course<'a> {
     pub fn step(&mut self, rate: f64) -> Result<()> {
         self.has_ended = true;
         let stepped = self.try_step(rate);
-        stepped.inspect_err(|cause| self.problem().member.collective.abort(cause))
+        stepped.inspect_err(|cause| self.problem().context.collective.abort(cause))
     }
 
     fn try_step(&mut self, rate: f64) -> Result<()> {
@@ -152,7 +161,7 @@ impl<'a> Course<'a> {
             "the learning rate of round {} is {rate:?}, but must be a finite number, 0 or more",
             self.rounds()
         );
-        let step = |fit: &mut Fit<'a>| fit.step(rate);
+        let step = |fit: &mut BoostingState<'a>| fit.step(rate);
         let values = match &self.drivers {
             Some(drivers) => drivers.try_map(&mut self.fits, step),
             None => self.fits.iter_mut().map(step).collect(),
@@ -163,28 +172,28 @@ impl<'a> Course<'a> {
         for (history, of_fold) in self.fold_histories.iter_mut().zip(&values) {
             history.iter_mut().zip(of_fold).for_each(|(series, &value)| series.push(&[value]));
         }
-        let (has_stalled, is_late) = (self.keep_score(&values), self.is_out_of_time()?);
+        let (has_stalled, is_late) = (self.should_stop(&values), self.is_out_of_time()?);
         self.has_ended = has_stalled || is_late;
         Ok(())
     }
 
     /// Whether the best round lies too far back.
-    fn keep_score(&mut self, values: &[Vec<f64>]) -> bool {
+    fn should_stop(&mut self, values: &[Vec<f64>]) -> bool {
         let Settings {
-            early_stopping_rounds: patience, early_stopping_min_delta: least_gain, ..
+            early_stopping_rounds: patience, early_stopping_min_delta: min_delta, ..
         } = *self.settings();
         let rounds = self.rounds();
-        let Some(Contest { series, best }) = &mut self.contest else { return false };
+        let Some(EarlyStopping { series, best }) = &mut self.early_stopping else { return false };
         let value = history::mean(values.iter().map(|of_fold| of_fold[*series]));
         let loss = if self.history[*series].higher_is_better { -value } else { value };
-        let unbeaten = best.filter(|&(_, least)| loss >= least - least_gain);
+        let unbeaten = best.filter(|&(_, least)| loss >= least - min_delta);
         rounds - best.insert(unbeaten.unwrap_or((rounds, loss))).0 >= patience
     }
 
     fn is_out_of_time(&self) -> Result<bool> {
         let Some(limit) = self.settings().time_limit else { return Ok(false) };
         let is_late = self.started.elapsed().as_secs_f64() >= limit;
-        Ok(self.problem().member.collective.total(is_late.into())? > 0)
+        Ok(self.problem().context.collective.total(is_late.into())? > 0)
     }
 
     /// The first fit's current margins on the evaluation set at this index, output after output.
@@ -216,10 +225,10 @@ fn empty_history(problem: &Problem<'_>) -> Vec<Evaluation> {
     let built_in =
         measures.metrics.iter().map(|metric| (metric.to_string(), metric.higher_is_better()));
     let metrics = custom.chain(built_in);
-    let series = problem.trials.iter().flat_map(|trial| {
+    let series = problem.eval_sets.iter().flat_map(|eval_set| {
         metrics.clone().map(|(metric, higher_is_better)| {
             let (values, spreads) = (Vec::new(), Vec::new());
-            Evaluation { set: trial.name.clone(), metric, higher_is_better, values, spreads }
+            Evaluation { set: eval_set.name.clone(), metric, higher_is_better, values, spreads }
         })
     });
     series.collect()

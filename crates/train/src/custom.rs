@@ -130,12 +130,12 @@ pub(crate) fn derivatives(
     )?;
     let counts = |&row: &usize| targets.weights().is_none_or(|all| all[row] > 0.0);
     let counted = (0..rows).filter(counts).flat_map(|row| &hessians[row * outputs..][..outputs]);
-    let least_hessian = -HESSIAN_ROUNDING * counted.copied().fold(1.0, f64::max);
+    let smallest_hessian = -HESSIAN_ROUNDING * counted.copied().fold(1.0, f64::max);
     for row in (0..rows).filter(counts) {
         for output in 0..outputs {
             let (gradient, hessian) =
                 (gradients[row * outputs + output], hessians[row * outputs + output]);
-            if !(gradient.is_finite() && hessian.is_finite() && hessian >= least_hessian) {
+            if !(gradient.is_finite() && hessian.is_finite() && hessian >= smallest_hessian) {
                 bail!(
                     Data,
                     "the custom loss gave row {row} the gradient {gradient:?} and the hessian \
@@ -159,7 +159,7 @@ pub(crate) fn intercepts(
     const ROUNDING: f64 = 1e-7;
     let (outputs, count) = (task.outputs(), rows.targets.rows);
     let like = match (&task.classes, outputs) {
-        (None, _) => Loss::Given,
+        (None, _) => Loss::Precomputed,
         (_, 1) => Loss::Logistic { positive_weight: 1.0 },
         _ => Loss::Softmax { class: 0.0, hessian_factor: 1.0 },
     };

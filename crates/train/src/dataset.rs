@@ -2,12 +2,12 @@
 
 use std::sync::{Arc, Mutex, OnceLock};
 
-use boskage_collective::{Collective, Member};
+use boskage_collective::{Collective, ShardContext};
 use boskage_data::{Categories, Column, Table};
 use boskage_runtime::{Result, ThreadPool, bail, ensure, error};
 
 use crate::binned::Binned;
-use crate::binning::{Binning, Recipe};
+use crate::binning::{Binning, BinningConfig};
 use crate::ordered::Queries;
 use crate::targets::{MAX_CLASSES, find_classes};
 use crate::{Objective, Params, Settings};
@@ -47,7 +47,7 @@ pub struct Dataset<'a> {
     /// Present if the table holds only bins.
     pub(crate) binned: Option<Binned>,
     label_categories: OnceLock<Arc<Categories>>,
-    binning: Mutex<Option<(Recipe, Arc<Binning>)>>,
+    binning: Mutex<Option<(BinningConfig, Arc<Binning>)>>,
 }
 
 /// What a dataset has beside its table.
@@ -274,22 +274,22 @@ impl<'a> Dataset<'a> {
     /// The bins of the last fit, if they were made in the same way.
     pub(crate) fn binning(
         &self,
-        recipe: Recipe,
-        member: &Member,
+        config: BinningConfig,
+        context: &ShardContext,
         thread_pool: &ThreadPool,
     ) -> Result<Arc<Binning>> {
         if let Some(binned) = &self.binned {
             return Ok(Arc::clone(&binned.binning));
         }
         // Bins depend on the other shards too, which may have changed.
-        let may_keep = member.collective.size() == 1;
+        let may_keep = context.collective.size() == 1;
         let kept = self.binning.lock().unwrap().clone().filter(|_| may_keep);
-        if let Some((_, binning)) = kept.filter(|(earlier, _)| *earlier == recipe) {
+        if let Some((_, binning)) = kept.filter(|(earlier, _)| *earlier == config) {
             return Ok(binning);
         }
         let binning =
-            Arc::new(Binning::new(&self.table, self.weights(), &recipe, member, thread_pool)?);
-        *self.binning.lock().unwrap() = may_keep.then(|| (recipe, Arc::clone(&binning)));
+            Arc::new(Binning::new(&self.table, self.weights(), &config, context, thread_pool)?);
+        *self.binning.lock().unwrap() = may_keep.then(|| (config, Arc::clone(&binning)));
         Ok(binning)
     }
 }

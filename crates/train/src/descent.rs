@@ -4,8 +4,8 @@
 //! growing reach until the minimum is bracketed, and within the bracket after that.
 
 /// Until there is a bracket. A loss that falls for longer than this has no minimum.
-const MOST_WIDENINGS: usize = 16;
-const MOST_PASSES: usize = 100;
+const MAX_WIDENINGS: usize = 16;
+const MAX_PASSES: usize = 100;
 const TOLERANCE: f64 = 1e-12;
 
 pub(crate) struct Descent {
@@ -54,11 +54,11 @@ impl Descent {
         let tolerance = TOLERANCE * self.at.abs().max(self.first_step);
         // A gradient that fades with its hessian has only run out of digits.
         let has_arrived = if gradient == 0.0 { hessian > 0.0 } else { length <= tolerance };
-        if has_arrived || above - below <= tolerance || self.passes == MOST_PASSES {
+        if has_arrived || above - below <= tolerance || self.passes == MAX_PASSES {
             self.is_done = true;
         } else if !gradient.is_finite()
             || gradient == 0.0
-            || (self.passes > MOST_WIDENINGS && (above - below).is_infinite())
+            || (self.passes > MAX_WIDENINGS && (above - below).is_infinite())
         {
             (self.at, self.is_done) = (self.start, true);
         } else {

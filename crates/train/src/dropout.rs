@@ -65,12 +65,12 @@ fn choose(settings: &Settings, key: RandomKey, rates: &[f64]) -> Vec<usize> {
 /// Under the hinge loss many margins cancel to 0, where the predicted label changes. On a grid that
 /// `f32` holds they cancel exactly, so that rounding decides no label, here or in an export.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Grid {
+pub(crate) struct LeafQuantizer {
     /// For each output, what rounds a value to its grid when it is added. Empty if there is no grid.
     shifters: Vec<f64>,
 }
 
-impl Grid {
+impl LeafQuantizer {
     pub(crate) fn new(settings: &Settings, task: &Task, rows: WeightedRows<'_>) -> Result<Self> {
         /// Margins may be two to this power times the greatest label, and still be exact.
         const HEADROOM: f64 = 8.0;

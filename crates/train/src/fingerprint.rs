@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use boskage_collective::Member;
+use boskage_collective::ShardContext;
 use boskage_data::{Column, Features, Level, Schema, Table, UnknownCategory};
 use boskage_math::RandomKey;
 use boskage_model::{Fingerprint, Model};
@@ -21,16 +21,16 @@ const KEY: RandomKey = RandomKey::new(0xf196e4);
 pub fn fingerprint(
     inputs: &Inputs<'_, '_>,
     settings: &Settings,
-    member: &Member,
+    context: &ShardContext,
     thread_pool: &ThreadPool,
 ) -> Result<Fingerprint> {
-    let (data, total) = (inputs.data, |mine| member.collective.total(mine));
+    let (data, total) = (inputs.data, |mine| context.collective.total(mine));
     let mut hashes = [0; 5];
     for (hash, table) in hashes.iter_mut().zip(parts_of(data)?) {
         let Some(table) = table else { continue };
         let cells = CellHasher::new(&table, KEY)?;
         *hash = total(sum_over_blocks(&table, thread_pool, |rows| {
-            let numbered = member.row_numbers.of(rows.clone()).zip(cells.hash_rows(rows)?);
+            let numbered = context.row_numbers.of(rows.clone()).zip(cells.hash_rows(rows)?);
             Ok(sum(numbered.map(|(number, hash)| KEY.child(number).draw(hash))))
         })?)?;
     }

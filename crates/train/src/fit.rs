@@ -9,13 +9,13 @@ use boskage_runtime::Result;
 
 use crate::dropout::Dropout;
 use crate::gradients::{Gradients, Pass};
-use crate::grower::{Grower, Seedling};
+use crate::grower::{Grower, RootStats};
 use crate::params::SamplingMethod;
 use crate::sampling::Sample;
 use crate::{Backend, Problem, Settings, leaves, random};
 
 /// A model in training.
-pub struct Fit<'a> {
+pub struct BoostingState<'a> {
     problem: Arc<Problem<'a>>,
     backend: Box<dyn Backend + 'a>,
     grower: Grower,
@@ -23,9 +23,9 @@ pub struct Fit<'a> {
     trees: Vec<Tree>,
 }
 
-impl<'a> Fit<'a> {
+impl<'a> BoostingState<'a> {
     pub fn new(problem: Arc<Problem<'a>>, backend: Box<dyn Backend + 'a>) -> Result<Self> {
-        let capacities = problem.member.collective.share(backend.capacity())?;
+        let capacities = problem.context.collective.share(backend.capacity())?;
         let capacity = capacities.into_iter().fold(backend.capacity(), |a, b| a.common(b));
         Ok(Self {
             grower: Grower::new(&problem, capacity)?,
@@ -100,7 +100,7 @@ impl<'a> Fit<'a> {
         let problem = Arc::clone(&self.problem);
         let (parallel, width) = (problem.settings.num_parallel_tree, problem.tree_width());
         let key = self.key(random::RANKING, self.rounds());
-        self.gradients.supply(&problem, &mut *self.backend, key)?;
+        self.gradients.set_gradients(&problem, &mut *self.backend, key)?;
         let mut trees = Vec::new();
         let round = self.rounds();
         let last_draw = match problem.settings.sampling_method {
@@ -111,22 +111,22 @@ impl<'a> Fit<'a> {
             let (count, rounded) =
                 self.sample(self.key(random::ROWS, last_draw * parallel + index))?;
             let key = self.key(random::COLUMNS, round * parallel + index);
-            let seedling = |(tree, outputs)| Seedling {
+            let root_stats = |(tree, outputs)| RootStats {
                 output: tree * width,
                 key: key.child(tree as u64),
                 outputs,
                 count,
             };
-            let seedlings = Vec::from_iter(rounded.chunks(width).enumerate().map(seedling));
-            for together in seedlings.chunks(self.grower.trees_together()) {
+            let all_root_stats = Vec::from_iter(rounded.chunks(width).enumerate().map(root_stats));
+            for together in all_root_stats.chunks(self.grower.trees_together()) {
                 let backend = &mut *self.backend;
-                let mut drafts = self.grower.grow(&problem, backend, together)?;
-                leaves::finish(&mut drafts, rate / parallel as f64, &problem, backend)?;
+                let mut grown_trees = self.grower.grow(&problem, backend, together)?;
+                leaves::finish(&mut grown_trees, rate / parallel as f64, &problem, backend)?;
                 // The trees of a forest all start from the same margins.
                 if parallel == 1 {
-                    backend.add_leaves(&drafts)?;
+                    backend.add_leaves(&grown_trees)?;
                 }
-                trees.extend(drafts.into_iter().map(|draft| draft.tree));
+                trees.extend(grown_trees.into_iter().map(|grown| grown.tree));
             }
         }
         if parallel > 1 {
@@ -143,8 +143,8 @@ impl<'a> Fit<'a> {
             _ => {
                 self.gradients.round(problem, backend, &Sample::All)?;
                 let mut rows = backend.count_sizes()?;
-                problem.member.collective.sum(bytemuck::cast_slice_mut(&mut rows))?;
-                Sample::by_size(&problem.settings, key, &rows)
+                problem.context.collective.all_reduce_sum(bytemuck::cast_slice_mut(&mut rows))?;
+                Sample::gradient_based(&problem.settings, key, &rows)
             }
         };
         self.gradients.round(problem, backend, &sample)
@@ -161,21 +161,21 @@ impl<'a> Fit<'a> {
     /// Each metric on each evaluation set.
     pub(crate) fn measure(&mut self) -> Result<Vec<f64>> {
         let (measures, mut values) = (self.problem.measures(), Vec::new());
-        for (index, trial) in self.problem.trials.iter().enumerate() {
+        for (index, eval_set) in self.problem.eval_sets.iter().enumerate() {
             let sums = self.backend.measure(index)?;
-            let margins = match trial.judge.needs_margins(measures) {
-                true => self.backend.margins(trial.table)?,
+            let margins = match eval_set.evaluator.needs_margins(measures) {
+                true => self.backend.margins(eval_set.table)?,
                 false => Vec::new(),
             };
-            let verdicts = trial.judge.verdicts(measures, sums, &margins);
-            values.extend(verdicts.map_err(|error| error.in_set(&trial.name))?);
+            let metric_values = eval_set.evaluator.metric_values(measures, sums, &margins);
+            values.extend(metric_values.map_err(|error| error.in_set(&eval_set.name))?);
         }
         Ok(values)
     }
 
     /// The current margins of the evaluation set at this index, output after output.
     pub(crate) fn margins(&mut self, eval_set: usize) -> Result<Vec<f64>> {
-        self.backend.margins(self.problem.trials[eval_set].table)
+        self.backend.margins(self.problem.eval_sets[eval_set].table)
     }
 
     /// The model of the finished rounds.

@@ -17,12 +17,12 @@ const TOTAL_BITS: i64 = 62;
 /// The rounded gradients and hessians of some rows. The hessian is 0 only if there are no rows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable, Serialize, Deserialize)]
 #[repr(C)]
-pub struct Sums {
+pub struct GradientPair {
     pub gradient: i64,
     pub hessian: i64,
 }
 
-impl Sums {
+impl GradientPair {
     #[inline(always)]
     pub fn to_real(self) -> (f64, f64) {
         (self.gradient as f64, self.hessian as f64)
@@ -30,7 +30,7 @@ impl Sums {
 }
 
 /// Wraps, because values that were rounded by a mistaken [`Scale`] are summed before it shows.
-impl Add for Sums {
+impl Add for GradientPair {
     type Output = Self;
     #[inline(always)]
     fn add(self, other: Self) -> Self {
@@ -39,14 +39,14 @@ impl Add for Sums {
     }
 }
 
-impl AddAssign for Sums {
+impl AddAssign for GradientPair {
     #[inline(always)]
     fn add_assign(&mut self, other: Self) {
         *self = *self + other;
     }
 }
 
-impl Sub for Sums {
+impl Sub for GradientPair {
     type Output = Self;
     #[inline(always)]
     fn sub(self, other: Self) -> Self {
@@ -158,20 +158,20 @@ impl Magnitude {
 /// What one pass over the rows learns of one output's derivatives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable, Serialize, Deserialize)]
 #[repr(C)]
-pub struct Summary {
+pub struct GradientStats {
     pub gradient: Magnitude,
     pub hessian: Magnitude,
     /// This and the next hold only if the pass used the right [`Scale`].
-    pub totals: Sums,
-    pub least_hessian: i64,
+    pub totals: GradientPair,
+    pub smallest_hessian: i64,
 }
 
-impl Summary {
+impl GradientStats {
     pub const NONE: Self = Self {
         gradient: Magnitude::NONE,
         hessian: Magnitude::NONE,
-        totals: Sums { gradient: 0, hessian: 0 },
-        least_hessian: i64::MAX,
+        totals: GradientPair { gradient: 0, hessian: 0 },
+        smallest_hessian: i64::MAX,
     };
 
     /// The summaries of all the parts together, output by output.
@@ -191,7 +191,7 @@ impl Summary {
         self.gradient.merge(other.gradient);
         self.hessian.merge(other.hessian);
         self.totals += other.totals;
-        self.least_hessian = self.least_hessian.min(other.least_hessian);
+        self.smallest_hessian = self.smallest_hessian.min(other.smallest_hessian);
     }
 }
 
@@ -201,14 +201,14 @@ impl Summary {
 pub struct RowCount {
     pub rows: u64,
     pub copies: u64,
-    pub most_copies: u64,
+    pub max_copies: u64,
 }
 
 impl RowCount {
     #[inline]
     pub fn merged(self, other: Self) -> Self {
-        let most_copies = self.most_copies.max(other.most_copies);
-        Self { rows: self.rows + other.rows, copies: self.copies + other.copies, most_copies }
+        let max_copies = self.max_copies.max(other.max_copies);
+        Self { rows: self.rows + other.rows, copies: self.copies + other.copies, max_copies }
     }
 }
 
@@ -222,8 +222,8 @@ pub struct Scale {
 }
 
 impl Scale {
-    pub fn choose(summary: &Summary, count: RowCount, precision: Precision) -> Result<Self> {
-        let (gradient, hessian) = (summary.gradient, summary.hessian);
+    pub fn choose(stats: &GradientStats, count: RowCount, precision: Precision) -> Result<Self> {
+        let (gradient, hessian) = (stats.gradient, stats.hessian);
         ensure!(
             gradient.top_exponent.max(hessian.top_exponent) < 1024,
             Data,
@@ -232,7 +232,7 @@ impl Scale {
         let bits = |count: u64| i64::from(count.next_power_of_two().ilog2());
         let [g, h] = [gradient, hessian].map(|size| size.scale(bits(count.copies), precision));
         let top = (gradient.top_exponent + i64::from(g)).max(hessian.top_exponent + i64::from(h));
-        Ok(Self { gradient: g, hessian: h, wide: top + 1 + bits(count.most_copies) > 30 })
+        Ok(Self { gradient: g, hessian: h, wide: top + 1 + bits(count.max_copies) > 30 })
     }
 
     #[inline]

@@ -3,12 +3,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use boskage_collective::Member;
+use boskage_collective::ShardContext;
 use boskage_data::{Column, Level, StoredLevel};
 use boskage_math::RandomKey;
 use boskage_runtime::{Result, ThreadPool, bail, ensure};
 
-use crate::task::Family;
+use crate::task::TaskKind;
 use crate::{Dataset, Settings, memory, random};
 
 /// How many times each row is trained on, and measured on.
@@ -95,9 +95,14 @@ impl<'a> Folds<'a> {
                 folds.iter().map(fold).collect()
             }
             &Division::Dealt(count) => {
-                let (groups, member) = (self.groups.as_ref(), &Member::alone(rows));
-                let units =
-                    shuffled_units(data, settings, self.stratified, groups, (member, thread_pool))?;
+                let (groups, context) = (self.groups.as_ref(), &ShardContext::single_process(rows));
+                let units = shuffled_units(
+                    data,
+                    settings,
+                    self.stratified,
+                    groups,
+                    (context, thread_pool),
+                )?;
                 let units = Vec::from_iter(units.iter().flatten());
                 ensure!(
                     (2..=units.len()).contains(&count),
@@ -120,11 +125,11 @@ impl Fold {
     pub fn for_validation(
         data: &Dataset<'_>,
         settings: &Settings,
-        member: &Member,
+        context: &ShardContext,
         thread_pool: &ThreadPool,
     ) -> Result<Option<Self>> {
         let Some(share) = settings.validation_fraction else { return Ok(None) };
-        let fold = Self::in_turn(data, settings, (member, thread_pool), share, 1)?.pop();
+        let fold = Self::in_turn(data, settings, (context, thread_pool), share, 1)?.pop();
         ensure!(
             fold.is_some(),
             Data,
@@ -138,14 +143,14 @@ impl Fold {
     pub(crate) fn in_turn(
         data: &Dataset<'_>,
         settings: &Settings,
-        (member, thread_pool): (&Member, &ThreadPool),
+        (context, thread_pool): (&ShardContext, &ThreadPool),
         share: f64,
         count: usize,
     ) -> Result<Vec<Self>> {
         memory::ensure_for_folds(data.table.rows(), count)?;
-        let strata = shuffled_units(data, settings, None, None, (member, thread_pool))?;
+        let strata = shuffled_units(data, settings, None, None, (context, thread_pool))?;
         let mut sizes = Vec::from_iter(strata.iter().map(|units| units.len() as i64));
-        member.collective.sum(&mut sizes)?;
+        context.collective.all_reduce_sum(&mut sizes)?;
         let (mut folds, mut given, mut starts) =
             (Vec::new(), vec![0; sizes.len()], vec![0; sizes.len()]);
         for turn in 1..=count {
@@ -154,7 +159,7 @@ impl Fold {
             if due == given {
                 break;
             }
-            let ends = among_lowest(&strata, &due, member)?;
+            let ends = among_lowest(&strata, &due, context)?;
             let places = starts.iter().zip(&ends).map(|(&start, &end)| start..end);
             let held_out = strata.iter().zip(places).flat_map(|(units, places)| &units[places]);
             folds.push(Self::holding_out(held_out, data.table.rows()));
@@ -182,7 +187,11 @@ fn quotas(sizes: &[i64], share: f64) -> impl Iterator<Item = i64> {
 }
 
 /// For each stratum, how many of this shard's units are among its quota of the lowest lots of all.
-fn among_lowest(strata: &[Vec<Drawn>], quotas: &[i64], member: &Member) -> Result<Vec<usize>> {
+fn among_lowest(
+    strata: &[Vec<Drawn>],
+    quotas: &[i64],
+    context: &ShardContext,
+) -> Result<Vec<usize>> {
     // Bit by bit, the greatest lot that has no more than the quota below it.
     let below = |units: &[Drawn], lot: u64| units.partition_point(|unit| unit.0 < lot);
     let mut limits = vec![0u64; strata.len()];
@@ -190,7 +199,7 @@ fn among_lowest(strata: &[Vec<Drawn>], quotas: &[i64], member: &Member) -> Resul
         let counts =
             strata.iter().zip(&limits).map(|(units, limit)| below(units, limit | bit) as i64);
         let mut counts = Vec::from_iter(counts);
-        member.collective.sum(&mut counts)?;
+        context.collective.all_reduce_sum(&mut counts)?;
         for ((limit, count), &quota) in limits.iter_mut().zip(counts).zip(quotas) {
             *limit |= if count <= quota { bit } else { 0 };
         }
@@ -224,7 +233,7 @@ fn shuffled_units(
     settings: &Settings,
     stratified: Option<bool>,
     groups: Option<&Column<'_>>,
-    (member, thread_pool): (&Member, &ThreadPool),
+    (context, thread_pool): (&ShardContext, &ThreadPool),
 ) -> Result<Vec<Vec<Drawn>>> {
     let rows = data.table.rows();
     let given = groups.map(|ids| crate::dataset::queries(ids, rows)).transpose()?;
@@ -233,19 +242,20 @@ fn shuffled_units(
         Some(groups) => Unit::from(groups.rows(at)),
         None => Unit::from(&[at as u32][..]),
     });
-    let family = settings.objective.family(settings.classes.as_ref().map(|classes| classes.len()));
+    let task_kind =
+        settings.objective.task_kind(settings.classes.as_ref().map(|classes| classes.len()));
     let has_classes =
-        matches!(family, Family::Binary | Family::Multiclass) && data.labels.len() == 1;
+        matches!(task_kind, TaskKind::Binary | TaskKind::Multiclass) && data.labels.len() == 1;
     let labels = stratified.unwrap_or(has_classes).then(|| data.label_categories()).transpose()?;
     // Probabilities as labels are no classes.
     let is_amount = |level: &Level| matches!(level, Level::Float(_));
     let has_amounts = labels.iter().flat_map(|labels| labels.levels()).any(is_amount);
     let are_classes =
-        member.collective.total(has_amounts.into())? == 0 || settings.classes.is_some();
+        context.collective.total(has_amounts.into())? == 0 || settings.classes.is_some();
     let labels = labels.filter(|_| stratified.is_some() || are_classes);
 
     let key = RandomKey::new(settings.random_state).child(random::FOLDS);
-    let numbers = Vec::from_iter(member.row_numbers.of(0..rows));
+    let numbers = Vec::from_iter(context.row_numbers.of(0..rows));
     let mut strata = BTreeMap::<_, Vec<Drawn>>::new();
     let units = units.filter(|unit| unit.iter().any(|&row| data.counts(row as usize)));
     for (at, unit) in units.enumerate() {
@@ -258,7 +268,7 @@ fn shuffled_units(
     }
     strata.values_mut().try_for_each(|units| sort_by_lot(units, thread_pool))?;
     let mine = Vec::from_iter(strata.keys().map(|label| label.cloned().map(StoredLevel)));
-    let all = member.collective.share(mine)?.into_iter().flatten();
+    let all = context.collective.share(mine)?.into_iter().flatten();
     let all = BTreeSet::from_iter(all.map(|label| label.map(|level| level.0)));
     Ok(all.iter().map(|label| strata.remove(&label.as_ref()).unwrap_or_default()).collect())
 }

@@ -3,7 +3,7 @@
 use boskage_math::RandomKey;
 use boskage_runtime::Result;
 
-use crate::fixed_point::{RowCount, Scale, Summary};
+use crate::fixed_point::{GradientStats, RowCount, Scale};
 use crate::ordered::{Ranking, RiskSets, Shard};
 use crate::sampling::Sample;
 use crate::{Backend, Objective, Problem, custom};
@@ -12,14 +12,14 @@ use crate::{Backend, Objective, Problem, custom};
 #[derive(Clone, Copy)]
 pub(crate) struct Rounded {
     pub scale: Scale,
-    pub summary: Summary,
+    pub stats: GradientStats,
 }
 
 /// The rows that were selected, and each output's derivatives over them.
 pub(crate) type Pass = (RowCount, Vec<Rounded>);
 
 pub(crate) struct Gradients {
-    source: Source,
+    source: GradientSource,
     /// The last scales, for all rows and for a sample. They seldom change, so they make good guesses.
     guesses: [Vec<Scale>; 2],
     /// Present while all rows are selected.
@@ -27,7 +27,7 @@ pub(crate) struct Gradients {
 }
 
 /// Where derivatives come from.
-enum Source {
+enum GradientSource {
     /// The back end has a formula for each row.
     Pointwise,
     Ranking(Ranking),
@@ -38,7 +38,7 @@ enum Source {
 fn shard<'s>(problem: &'s Problem<'_>) -> Shard<'s> {
     Shard {
         weights: problem.targets.weights(),
-        member: &problem.member,
+        context: &problem.context,
         thread_pool: &problem.thread_pool,
     }
 }
@@ -49,43 +49,45 @@ impl Gradients {
         let ranking = problem.settings.ranking().zip(problem.targets.queries.as_deref());
         let source = match (problem.task.objective, ranking) {
             (_, Some((settings, queries))) => {
-                Source::Ranking(Ranking::new(settings, queries, labels, shard)?)
+                GradientSource::Ranking(Ranking::new(settings, queries, labels, shard)?)
             }
-            (Objective::Cox, _) => Source::Cox(RiskSets::new(labels, uppers, shard)?),
-            (Objective::Custom, _) => Source::Custom,
-            _ => Source::Pointwise,
+            (Objective::Cox, _) => GradientSource::Cox(RiskSets::new(labels, uppers, shard)?),
+            (Objective::Custom, _) => GradientSource::Custom,
+            _ => GradientSource::Pointwise,
         };
         let guesses = [(); 2].map(|()| vec![Scale::default(); problem.outputs()]);
         Ok(Self { source, guesses, all_rows: None })
     }
 
     /// Finds the derivatives that a back end cannot, at its present margins.
-    pub(crate) fn supply(
+    pub(crate) fn set_gradients(
         &self,
         problem: &Problem<'_>,
         backend: &mut dyn Backend,
         key: RandomKey,
     ) -> Result<()> {
         match &self.source {
-            Source::Pointwise => return Ok(()),
-            Source::Ranking(ranking) if backend.supply_ranking(ranking)? => return Ok(()),
+            GradientSource::Pointwise => return Ok(()),
+            GradientSource::Ranking(ranking) if backend.set_ranking_gradients(ranking)? => {
+                return Ok(());
+            }
             _ => {}
         }
         let margins = backend.margins(0)?;
         let mut given = vec![0.0; 2 * margins.len()];
         let (gradients, hessians) = given.split_at_mut(margins.len());
         match (&self.source, &problem.custom_loss) {
-            (Source::Ranking(ranking), _) => {
+            (GradientSource::Ranking(ranking), _) => {
                 ranking.derivatives(&margins, key, shard(problem), gradients, hessians)
             }
-            (Source::Cox(sets), _) => {
+            (GradientSource::Cox(sets), _) => {
                 sets.derivatives(&margins, shard(problem), gradients, hessians)
             }
             (_, loss) => loss.iter().try_for_each(|loss| {
                 custom::derivatives(loss, &problem.targets, &margins, &mut given)
             }),
         }?;
-        backend.supply(given)
+        backend.set_gradients(given)
     }
 
     /// Selects rows, and rounds their derivatives. The scales follow from those alone, so a wrong
@@ -96,7 +98,7 @@ impl Gradients {
         backend: &mut dyn Backend,
         sample: &Sample,
     ) -> Result<Pass> {
-        let (collective, is_all) = (&*problem.member.collective, matches!(sample, Sample::All));
+        let (collective, is_all) = (&*problem.context.collective, matches!(sample, Sample::All));
         let count = match self.all_rows.filter(|_| is_all) {
             Some(count) => count,
             None => {
@@ -109,15 +111,17 @@ impl Gradients {
         let (scales, precision) =
             (&mut self.guesses[usize::from(is_all)], problem.settings.histogram_precision);
         loop {
-            let summaries =
-                Summary::merge_all(scales.len(), collective.share(backend.differentiate(scales)?)?);
-            let chosen = summaries.iter().map(|summary| Scale::choose(summary, count, precision));
+            let output_stats = GradientStats::merge_all(
+                scales.len(),
+                collective.share(backend.compute_gradients(scales)?)?,
+            );
+            let chosen = output_stats.iter().map(|stats| Scale::choose(stats, count, precision));
             let chosen: Vec<Scale> = chosen.collect::<Result<_>>()?;
             if chosen == *scales {
                 let rounded = chosen
                     .into_iter()
-                    .zip(summaries)
-                    .map(|(scale, summary)| Rounded { scale, summary });
+                    .zip(output_stats)
+                    .map(|(scale, stats)| Rounded { scale, stats });
                 return Ok((count, rounded.collect()));
             }
             *scales = chosen;

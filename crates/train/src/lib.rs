@@ -1,7 +1,7 @@
 //! Training: one grower that holds all policy, over a [`Backend`] that holds the rows.
 //!
-//! A [`Problem`] is a [`Dataset`] made ready under some [`Params`]. A [`Fit`] adds rounds to it, for
-//! as long as its [`Course`] goes on. `docs/architecture.md` explains why the result is the same on
+//! A [`Problem`] is a [`Dataset`] made ready under some [`Params`]. A [`BoostingState`] adds rounds to it, for
+//! as long as its [`BoostingLoop`] goes on. `docs/architecture.md` explains why the result is the same on
 //! every back end.
 
 mod assessment;
@@ -50,21 +50,21 @@ mod weighted_sums;
 pub use assessment::assess;
 pub use backend::Backend;
 pub use binned::Batches;
-pub use course::Course;
+pub use course::BoostingLoop;
 pub use custom::{CustomLoss, CustomMetric, Scored};
 pub use dataset::Dataset;
 pub use defaults::{choose_params, fit_to_units};
 pub use fingerprint::{fingerprint, hash_rounds};
-pub use fit::Fit;
+pub use fit::BoostingState;
 pub use folds::{Fold, Folds};
 pub use history::Evaluation;
 pub use loss::Loss;
-pub use metric::{Input, Judge, Metric, Probe, Term};
+pub use metric::{Evaluator, Input, Metric, MetricTerm, Term};
 pub use params::{Device, Gpus, GrowPolicy, Objective, Parameter, Params, Settings};
-pub use problem::{Inputs, Problem, Rows, Start};
+pub use problem::{Inputs, Problem, ScoredTable, Start};
 pub use refit::refit;
 pub use resumption::{Saved, first_round};
 pub use shards::check_shards;
-pub use spread::Spread;
+pub use spread::MultiDeviceBackend;
 pub use targets::Targets;
-pub use task::{Family, Task};
+pub use task::{Task, TaskKind};

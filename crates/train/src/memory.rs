@@ -8,7 +8,7 @@ use boskage_runtime::{Result, ThreadPool, ensure_memory};
 
 use crate::binning::BYTE_BINS;
 use crate::params::{Precision, SamplingMethod};
-use crate::{Course, Dataset, Family, Inputs, Problem, Settings};
+use crate::{BoostingLoop, Dataset, Inputs, Problem, Settings, TaskKind};
 
 const NUMBER: usize = size_of::<f64>();
 
@@ -35,9 +35,9 @@ pub(crate) fn ensure_for_folds(rows: usize, count: usize) -> Result<()> {
 
 /// For finding a table's bins.
 fn binning_bytes(table: &Table<'_>, max_bin: usize, thread_pool: &ThreadPool) -> usize {
-    const MOST_SAMPLED_ROWS: usize = 200_000;
+    const MAX_SAMPLED_ROWS: usize = 200_000;
     let (rows, columns, cells) = (table.rows(), table.columns(), table.stored_cells());
-    let sampled_rows = rows.min(MOST_SAMPLED_ROWS);
+    let sampled_rows = rows.min(MAX_SAMPLED_ROWS);
     let sampled_cells = (cells as f64 * sampled_rows as f64 / rows.max(1) as f64) as usize;
     // Each thread tallies a few dense columns at a time. Sparse ones keep their tallies to the end.
     let at_once = 8 * thread_pool.count() * sampled_rows;
@@ -83,11 +83,11 @@ pub(crate) fn ensure_for_file(
 }
 
 /// For the CPU's copies of the bins. A dataset that holds only bins has its dense ones in files.
-pub fn ensure_for_cells(problem: &Problem<'_>) -> Result<()> {
-    const MOST_COPIED_COLUMNS: usize = 128;
+pub fn ensure_for_bin_matrix(problem: &Problem<'_>) -> Result<()> {
+    const MAX_COPIED_COLUMNS: usize = 128;
     let (features, columns) = (&problem.training().features, &problem.binning.columns);
     let (rows, (mut dense, mut entries)) = (features.rows(), (0, 0.0));
-    let are_few = columns.iter().filter(|it| !it.is_mostly_zero()).count() <= MOST_COPIED_COLUMNS;
+    let are_few = columns.iter().filter(|it| !it.is_mostly_zero()).count() <= MAX_COPIED_COLUMNS;
     for column in columns {
         match column.bins() {
             _ if column.is_mostly_zero() => entries += column.density,
@@ -112,7 +112,7 @@ pub fn ensure_for_margins(problem: &Problem<'_>) -> Result<()> {
     ensure_memory(all_rows * outputs * NUMBER, purpose)
 }
 
-impl Course<'_> {
+impl BoostingLoop<'_> {
     /// For what the rounds of its so many `fits` take on the CPU, beyond what is set up.
     pub fn ensure_memory_for_rounds(&self, fits: usize) -> Result<()> {
         ensure_for_rounds(self.problem(), fits)
@@ -133,31 +133,32 @@ fn ensure_for_rounds(problem: &Problem<'_>, fits: usize) -> Result<()> {
     let has_wide_sums = rows > 1 << 15 || settings.histogram_precision == Precision::Full;
     let cell = problem.tree_width() * NUMBER * (1 + usize::from(has_wide_sums));
     let histogram = bins * cell + (32 << 10);
-    let most_leaves = match (settings.max_leaves, settings.max_depth) {
+    let max_leaves = match (settings.max_leaves, settings.max_depth) {
         (0, 0) => rows,
         (0, depth) => 1 << depth.min(30),
         (leaves, _) => leaves,
     };
     let cells = rows as f64 * columns.iter().map(|column| column.density).sum::<f64>();
     let large_nodes = (2.0 * cells / bins.max(1) as f64) as usize;
-    let kept = most_leaves.div_ceil(2).min(large_nodes).saturating_mul(histogram);
+    let kept = max_leaves.div_ceil(2).min(large_nodes).saturating_mul(histogram);
     let histograms = kept.min((24 << 20).max(cells as usize / 2).max(16 * histogram));
     // The others are built a part at a time, except that a cluster sums them whole.
-    let in_use = match problem.member.collective.size() {
+    let in_use = match problem.context.collective.size() {
         1 => histogram.min(4 << 20) * 2 * problem.thread_pool.count(),
         _ => (8 << 20).max(4 * histogram),
     };
 
     // What sorts the rows, or hands them to the user's functions, works on copies of so many numbers.
     let sorted = outputs * 3 + 5;
-    let copies = match problem.task.family {
-        Family::Ranking | Family::Survival => sorted,
+    let copies = match problem.task.kind {
+        TaskKind::Ranking | TaskKind::Survival => sorted,
         _ if problem.custom_loss.is_some() => sorted,
         _ if settings.linear_tree || problem.task.losses[0].leaf_quantile().is_some() => 4,
         _ => 0,
     };
-    let measured = problem.trials.iter().filter(|it| it.judge.needs_margins(problem.measures()));
-    let measured = measured.map(|trial| problem.tables[trial.table].features.rows());
+    let measured =
+        problem.eval_sets.iter().filter(|it| it.evaluator.needs_margins(problem.measures()));
+    let measured = measured.map(|eval_set| problem.tables[eval_set.table].features.rows());
     let copied = measured.map(|rows| rows * sorted).fold(rows * copies, usize::max);
     let passing = copied * NUMBER + in_use;
     let bytes = (own + histograms).saturating_mul(fits).saturating_add(passing);

@@ -7,23 +7,23 @@ use boskage_math::Real;
 use serde::{Deserialize, Serialize};
 
 use crate::backend::NodeId;
-use crate::fixed_point::Sums;
+use crate::fixed_point::GradientPair;
 
 /// The most features in a linear leaf.
 pub const MAX_TERMS: usize = 32;
 
-pub struct Patch {
+pub struct LinearLeafSpec {
     pub node: NodeId,
     pub output: usize,
     /// In rising order.
     pub features: Vec<usize>,
 }
 
-/// What the rows of a [`Patch`] span.
+/// What the rows of a [`LinearLeafSpec`] span.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Extent {
+pub struct LeafRanges {
     pub rows: u64,
-    pub sums: Sums,
+    pub sums: GradientPair,
     /// The sum of the sizes of their gradients.
     pub gradient_sizes: i64,
     /// The least and the greatest value of each feature.
@@ -32,16 +32,22 @@ pub struct Extent {
     pub has_infinity: bool,
 }
 
-impl Extent {
+impl LeafRanges {
     pub fn empty(features: usize) -> Self {
         let ranges = vec![(f64::INFINITY, f64::NEG_INFINITY); features];
-        Self { rows: 0, sums: Sums::default(), gradient_sizes: 0, ranges, has_infinity: false }
+        Self {
+            rows: 0,
+            sums: GradientPair::default(),
+            gradient_sizes: 0,
+            ranges,
+            has_infinity: false,
+        }
     }
 
     /// Of each patch, over all the parts.
-    pub fn merge_all(patches: &[Patch], parts: Vec<Vec<Self>>) -> Vec<Self> {
+    pub fn merge_all(linear_leaves: &[LinearLeafSpec], parts: Vec<Vec<Self>>) -> Vec<Self> {
         let mut merged =
-            Vec::from_iter(patches.iter().map(|patch| Self::empty(patch.features.len())));
+            Vec::from_iter(linear_leaves.iter().map(|spec| Self::empty(spec.features.len())));
         for (all, part) in parts.iter().flat_map(|part| part.iter().enumerate()) {
             let all = &mut merged[all];
             (all.rows, all.sums) = (all.rows + part.rows, all.sums + part.sums);
@@ -60,7 +66,7 @@ impl Extent {
 /// With `u[0] = 1`, a row adds `(hessian * u[i]) * u[j]` for each `j <= i`, row after row of that
 /// triangle, and then each `gradient * u[j]`. Each is rounded to a whole number first. The factors
 /// keep all sums below 2^53, so they are exact as `f64`s too.
-pub struct Frame {
+pub struct LeafScaling {
     pub gradient_factor: f64,
     pub hessian_factor: f64,
     /// `u = (x - middle) * factor`.
@@ -75,7 +81,7 @@ pub struct Pivot<R = f64> {
     pub quantile: R,
     pub alpha: R,
     /// Smaller errors count as this. The resulting step is in its unit.
-    pub least_error: R,
+    pub min_error: R,
 }
 
 impl<R: Real> Pivot<R> {
@@ -85,12 +91,12 @@ impl<R: Real> Pivot<R> {
         let (error, zero) = (self.quantile - (label - margin), R::from(0.0));
         let size = weight * R::select(error.below(zero), self.alpha, R::from(1.0) - self.alpha);
         let gradient = R::select(error.below(zero), -size, size * R::indicator(zero.below(error)));
-        (gradient, size * (self.least_error / error.abs().clamp_min(self.least_error)))
+        (gradient, size * (self.min_error / error.abs().clamp_min(self.min_error)))
     }
 }
 
-impl Frame {
-    pub(crate) fn new(extent: &Extent, pivot: Option<Pivot>) -> Self {
+impl LeafScaling {
+    pub(crate) fn new(leaf_ranges: &LeafRanges, pivot: Option<Pivot>) -> Self {
         let filling = |total: i64| (50.0 - (total.max(1) as f64).exponent()).power_of_two();
         let axis = |&(least, most): &(f64, f64)| match 1.0 / (most / 2.0 - least / 2.0) {
             factor if factor.is_finite() && factor > 0.0 => (least.midpoint(most), factor),
@@ -98,13 +104,13 @@ impl Frame {
         };
         Self {
             gradient_factor: filling(if pivot.is_some() {
-                extent.sums.hessian
+                leaf_ranges.sums.hessian
             } else {
-                extent.gradient_sizes
+                leaf_ranges.gradient_sizes
             }),
             pivot,
-            hessian_factor: filling(extent.sums.hessian),
-            axes: extent.ranges.iter().map(axis).collect(),
+            hessian_factor: filling(leaf_ranges.sums.hessian),
+            axes: leaf_ranges.ranges.iter().map(axis).collect(),
         }
     }
 

@@ -94,7 +94,7 @@ fn by_digits(
             }
             tally
         })?;
-        collective.sum(tallies.as_flattened_mut())?;
+        collective.all_reduce_sum(tallies.as_flattened_mut())?;
         for ((_, rank, prefix), tally) in searches.iter_mut().zip(tallies) {
             let mut digit = 0;
             while digit + 1 < DIGITS && tally[digit] < *rank {
@@ -108,7 +108,7 @@ fn by_digits(
 
 #[cfg(test)]
 mod tests {
-    use boskage_collective::Alone;
+    use boskage_collective::SingleProcess;
     use boskage_math::RandomKey;
 
     use super::*;
@@ -127,7 +127,7 @@ mod tests {
             let digits = by_digits(
                 &vec![items.clone(); 4],
                 wanted.as_chunks().0,
-                &Alone,
+                &SingleProcess,
                 &ThreadPool::new(1),
             )
             .unwrap();

@@ -4,13 +4,13 @@ use boskage_math::{RandomKey, ldexp};
 use boskage_model::{FlatEnsemble, LinearModel, LinearTerm, Model, SplitTest, Tree};
 use boskage_runtime::Result;
 
-use crate::backend::{Draft, NodeId, Partition, Root};
+use crate::backend::{GrownTree, NodeId, Partition, Root};
 use crate::binning::{Bin, Binning, ColumnId};
-use crate::fixed_point::{RowCount, Sums};
+use crate::fixed_point::{GradientPair, RowCount};
 use crate::gain::Gain;
 use crate::gradients::{Gradients, Rounded};
 use crate::grower::at_root;
-use crate::moments::{Extent, Patch};
+use crate::moments::{LeafRanges, LinearLeafSpec};
 use crate::sampling::Sample;
 use crate::split::{BinTest, Rule};
 use crate::{Backend, Problem, leaves, random};
@@ -31,15 +31,15 @@ pub fn refit(
     for (round, trees) in
         refitted.trees.chunks_mut(model.trees_per_round).enumerate().filter(|_| decay < 1.0)
     {
-        gradients.supply(problem, backend, key.child(round as u64))?;
+        gradients.set_gradients(problem, backend, key.child(round as u64))?;
         let (count, rounded) = gradients.round(problem, backend, &Sample::All)?;
         for tree in &mut *trees {
             let nodes = follow(tree, &problem.binning, backend)?;
             let outputs = &rounded[tree.output..][..tree.width()];
-            let mut drafts = [draft(tree, nodes, (count, outputs), problem, backend)?];
-            leaves::finish(&mut drafts, tree.rate, problem, backend)?;
-            blend(tree, &drafts[0], decay);
-            leaves::confine(tree, &problem.signs);
+            let mut grown_trees = [grown(tree, nodes, (count, outputs), problem, backend)?];
+            leaves::finish(&mut grown_trees, tree.rate, problem, backend)?;
+            blend(tree, &grown_trees[0], decay);
+            leaves::enforce_monotone(tree, &problem.monotone_constraints);
         }
         backend.add_trees(0, &FlatEnsemble::new(trees))?;
     }
@@ -48,7 +48,7 @@ pub fn refit(
 
 /// Sends the rows down a tree, level by level. Returns the back end's number for each node.
 fn follow(tree: &Tree, binning: &Binning, backend: &mut dyn Backend) -> Result<Vec<NodeId>> {
-    backend.plant(&[Root { output: tree.output, columns: None }])?;
+    backend.begin_trees(&[Root { output: tree.output, columns: None }])?;
     let depths = tree.depths();
     let splits = tree.nodes.iter().enumerate().filter_map(|(index, node)| {
         let split = node.split.as_ref()?;
@@ -74,35 +74,40 @@ fn follow(tree: &Tree, binning: &Binning, backend: &mut dyn Backend) -> Result<V
 }
 
 /// The tree as the grower would have left it, with Newton's steps for the new rows.
-fn draft(
+fn grown(
     shape: &Tree,
     nodes: Vec<NodeId>,
     (count, rounded): (RowCount, &[Rounded]),
     problem: &Problem<'_>,
     backend: &mut dyn Backend,
-) -> Result<Draft> {
+) -> Result<GrownTree> {
     let outputs = Vec::from_iter(rounded.iter().map(|it| at_root(problem, it, count)));
-    let mut draft = Draft {
+    let mut grown = GrownTree {
         tree: Tree { rate: 1.0, ..shape.clone() },
         nodes,
-        sums: vec![Sums::default(); shape.values.len()],
+        sums: vec![GradientPair::default(); shape.values.len()],
         scales: rounded.iter().map(|it| it.scale).collect(),
         smoothing: outputs.iter().map(|it| it.gain.smoothing).collect(),
     };
-    draft.tree.nodes.iter_mut().for_each(|node| node.linear = None);
+    grown.tree.nodes.iter_mut().for_each(|node| node.linear = None);
 
-    let leaves = Vec::from_iter(draft.leaves());
-    let patches = Vec::from_iter(leaves.iter().map(|it| Patch {
+    let leaves = Vec::from_iter(grown.leaves());
+    let linear_leaves = Vec::from_iter(leaves.iter().map(|it| LinearLeafSpec {
         node: it.node,
         output: it.output,
         features: Vec::new(),
     }));
-    let extents =
-        Extent::merge_all(&patches, problem.member.collective.share(backend.survey(&patches)?)?);
-    leaves.iter().zip(extents).for_each(|(leaf, extent)| draft.sums[leaf.place] = extent.sums);
-    let families = draft.families();
+    let ranges_by_leaf = LeafRanges::merge_all(
+        &linear_leaves,
+        problem.context.collective.share(backend.leaf_ranges(&linear_leaves)?)?,
+    );
+    leaves
+        .iter()
+        .zip(ranges_by_leaf)
+        .for_each(|(leaf, leaf_ranges)| grown.sums[leaf.place] = leaf_ranges.sums);
+    let families = grown.families();
     families.iter().rev().for_each(|&(parent, [left, right])| {
-        draft.sums[parent] = draft.sums[left] + draft.sums[right]
+        grown.sums[parent] = grown.sums[left] + grown.sums[right]
     });
 
     let mut steps = vec![0.0; shape.values.len()];
@@ -110,8 +115,8 @@ fn draft(
     for (parent, children) in families {
         let gain = Gain { own_value: steps[parent], ..outputs[parent % outputs.len()].gain };
         for child in children {
-            steps[child] = if draft.sums[child].hessian > 0 {
-                gain.value(draft.sums[child].to_real())
+            steps[child] = if grown.sums[child].hessian > 0 {
+                gain.value(grown.sums[child].to_real())
             } else {
                 steps[parent]
             };
@@ -119,13 +124,13 @@ fn draft(
     }
     let unscaled = steps
         .iter()
-        .zip(draft.scales.iter().cycle())
+        .zip(grown.scales.iter().cycle())
         .map(|(&step, scale)| ldexp(step, -scale.value()));
-    draft.tree.values = unscaled.collect();
-    Ok(draft)
+    grown.tree.values = unscaled.collect();
+    Ok(grown)
 }
 
-fn blend(tree: &mut Tree, new: &Draft, decay: f64) {
+fn blend(tree: &mut Tree, new: &GrownTree, decay: f64) {
     let width = tree.width();
     for (index, node) in
         tree.nodes.iter_mut().enumerate().filter(|(index, _)| new.sums[index * width].hessian > 0)

@@ -6,7 +6,7 @@ use boskage_runtime::{Result, bail, ensure};
 use crate::continuation::rounds_to_keep;
 use crate::fingerprint::{hash_edges, hash_rounds};
 use crate::params::Boosting;
-use crate::{Course, Params, Settings};
+use crate::{BoostingLoop, Params, Settings};
 
 const WAY_OUT: &str = "delete it to start afresh, give this fit a checkpoint of its own, or pass it \
                        as the initial model to build on it";
@@ -75,11 +75,11 @@ impl Saved {
     }
 
     /// The checks that need the fit to be set up: its bins, and its parameters as models record them.
-    pub fn check(&self, course: &Course<'_>, fit: &Fingerprint) -> Result<()> {
+    pub fn check(&self, boosting_loop: &BoostingLoop<'_>, fit: &Fingerprint) -> Result<()> {
         let name = &self.name;
         // A checkpoint of an earlier release gets the defaults of the parameters that it lacks.
         let then = Settings::new(&Params::of_model(&self.model)?)?.record();
-        let now = course.settings().record();
+        let now = boosting_loop.settings().record();
         let find = |record: &[(String, Value)], wanted: &str| {
             record.iter().find(|(name, _)| name == wanted).map(|(_, value)| value.clone())
         };
@@ -105,7 +105,7 @@ impl Saved {
     }
 }
 
-impl Course<'_> {
+impl BoostingLoop<'_> {
     /// For a [`Fingerprint`].
     pub fn bin_edges(&self) -> u64 {
         hash_edges(&self.problem().binning)

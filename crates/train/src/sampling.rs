@@ -15,7 +15,7 @@ pub enum Sample {
     Uniform(Bernoulli),
     /// The same, with a chance for each [`size_class`], and a factor on the weight of a row that is
     /// picked. It follows a pass over [`All`](Self::All) rows, whose gradients it reads.
-    BySize(Vec<(Bernoulli, f64)>),
+    GradientBased(Vec<(Bernoulli, f64)>),
 }
 
 /// Eight for each power of two.
@@ -35,43 +35,47 @@ fn middle_of_class(class: usize) -> f64 {
 
 impl Sample {
     /// `rows` counts those of each size class.
-    pub(crate) fn by_size(settings: &Settings, key: RandomKey, rows: &[u64]) -> Self {
+    pub(crate) fn gradient_based(settings: &Settings, key: RandomKey, rows: &[u64]) -> Self {
         let rows: Vec<f64> = rows.iter().map(|&count| count as f64).collect();
-        let chances = match settings.sampling_method {
-            SamplingMethod::Goss => top_and_rest(&rows, settings.top_rate, settings.other_rate),
+        let probabilities = match settings.sampling_method {
+            SamplingMethod::Goss => goss(&rows, settings.top_rate, settings.other_rate),
             _ => in_proportion(&rows, settings.subsample),
         };
-        Self::BySize(
-            chances.into_iter().map(|chance| (Bernoulli::new(key, chance), 1.0 / chance)).collect(),
+        Self::GradientBased(
+            probabilities
+                .into_iter()
+                .map(|probability| (Bernoulli::new(key, probability), 1.0 / probability))
+                .collect(),
         )
     }
 }
 
 /// The `top` share of the rows is kept, and an `other` share of all is drawn from the rest.
-fn top_and_rest(rows: &[f64], top: f64, other: f64) -> Vec<f64> {
+fn goss(rows: &[f64], top: f64, other: f64) -> Vec<f64> {
     let (rest, mut room) = ((other / (1.0 - top)).min(1.0), top * rows.iter().sum::<f64>());
-    let mut chances = vec![1.0; rows.len()];
-    for (chance, &count) in chances.iter_mut().zip(rows).rev() {
+    let mut probabilities = vec![1.0; rows.len()];
+    for (probability, &count) in probabilities.iter_mut().zip(rows).rev() {
         let in_top = if count > room { room / count } else { 1.0 };
-        (*chance, room) = (in_top + (1.0 - in_top) * rest, (room - count).max(0.0));
+        (*probability, room) = (in_top + (1.0 - in_top) * rest, (room - count).max(0.0));
     }
-    chances
+    probabilities
 }
 
 /// Chances in proportion to size vary the sums of gradients least, for the `share` that is kept.
 fn in_proportion(rows: &[f64], share: f64) -> Vec<f64> {
     // Rows with no gradient still have hessians.
     let least = share / 8.0;
-    let chance = |class, factor: f64| (middle_of_class(class) * factor).clamp(least, 1.0);
+    let probability = |class, factor: f64| (middle_of_class(class) * factor).clamp(least, 1.0);
     let occupied = Vec::from_iter(rows.iter().enumerate().filter(|(_, count)| **count > 0.0));
-    let kept =
-        |factor| occupied.iter().map(|&(class, count)| count * chance(class, factor)).sum::<f64>();
+    let kept = |factor| {
+        occupied.iter().map(|&(class, count)| count * probability(class, factor)).sum::<f64>()
+    };
     let (wanted, mut low, mut high) = (share * rows.iter().sum::<f64>(), 1e-30f64, 2.0f64);
     for _ in 0..20 {
         let middle = (low * high).sqrt();
         (low, high) = if kept(middle) < wanted { (middle, high) } else { (low, middle) };
     }
-    (0..rows.len()).map(|class| chance(class, high)).collect()
+    (0..rows.len()).map(|class| probability(class, high)).collect()
 }
 
 #[cfg(test)]
@@ -95,10 +99,14 @@ mod tests {
         let rows = Vec::from_iter(
             (0..SIZE_CLASSES).map(|class| (class * 7 % 5 * usize::from(class < 130)) as f64),
         );
-        for chances in [top_and_rest(&rows, 0.2, 0.1), in_proportion(&rows, 0.3)] {
-            let kept: f64 = chances.iter().zip(&rows).map(|(chance, count)| chance * count).sum();
+        for probabilities in [goss(&rows, 0.2, 0.1), in_proportion(&rows, 0.3)] {
+            let kept: f64 = probabilities
+                .iter()
+                .zip(&rows)
+                .map(|(probability, count)| probability * count)
+                .sum();
             assert!((kept / rows.iter().sum::<f64>() - 0.3).abs() < 1e-3);
-            assert!(chances[1] > 0.0 && chances[1] < chances[129]);
+            assert!(probabilities[1] > 0.0 && probabilities[1] < probabilities[129]);
         }
     }
 }

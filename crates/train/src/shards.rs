@@ -3,15 +3,19 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use boskage_collective::{Collective, Member};
+use boskage_collective::{Collective, ShardContext};
 use boskage_data::{ColumnKind, Schema, StoredLevel, Table};
 use boskage_runtime::{Result, bail, ensure, short_list};
 
 use crate::{Dataset, Device, Inputs, Settings};
 
 /// Fails on every worker alike, and names one that differs.
-pub fn check_shards(settings: &Settings, inputs: &Inputs<'_, '_>, member: &Member) -> Result<()> {
-    let collective = &*member.collective;
+pub fn check_shards(
+    settings: &Settings,
+    inputs: &Inputs<'_, '_>,
+    context: &ShardContext,
+) -> Result<()> {
+    let collective = &*context.collective;
     if collective.size() == 1 {
         return Ok(());
     }
@@ -51,7 +55,7 @@ pub fn check_shards(settings: &Settings, inputs: &Inputs<'_, '_>, member: &Membe
             bail!(Data, "worker {rank} has {other}, but worker 0 has {first}");
         }
     }
-    check_row_numbers(inputs.data.table.rows(), member)?;
+    check_row_numbers(inputs.data.table.rows(), context)?;
     sets().try_for_each(|set| check_queries(set, collective))
 }
 
@@ -71,15 +75,15 @@ fn facts_of(data: &Dataset<'_>) -> Vec<String> {
     facts
 }
 
-fn check_row_numbers(rows: usize, member: &Member) -> Result<()> {
-    let runs = member.row_numbers.runs().iter();
+fn check_row_numbers(rows: usize, context: &ShardContext) -> Result<()> {
+    let runs = context.row_numbers.runs().iter();
     let mine = Vec::from_iter(runs.map(|(run, first)| (*first, first + run.len() as u64)));
     ensure!(
         mine.is_sorted() && mine.iter().map(|(start, end)| end - start).sum::<u64>() == rows as u64,
         Data,
         "the numbers of this worker's {rows} rows are out of order, or are not one for each"
     );
-    let mut all = member.collective.share(mine)?.concat();
+    let mut all = context.collective.share(mine)?.concat();
     all.sort_unstable();
     let ends = [0].into_iter().chain(all.iter().map(|run| run.1));
     ensure!(

@@ -6,7 +6,7 @@ use boskage_math::RandomKey;
 use boskage_model::Side;
 
 use crate::binning::{Bin, ColumnId, ColumnSet};
-use crate::fixed_point::Sums;
+use crate::fixed_point::GradientPair;
 use crate::gain::{Form, Gain};
 
 /// One item for each output of a tree, of which most trees have one.
@@ -28,19 +28,19 @@ pub struct Rules {
 
 /// The search at one node.
 #[derive(Clone, Debug)]
-pub struct Query {
+pub struct SplitRequest {
     pub outputs: PerOutput<Output>,
     pub rows: u64,
     /// The columns that may be split on; `None` for all.
     pub columns: Option<Arc<ColumnSet>>,
     /// If each column offers one split at random, its number is the counter to draw at.
-    pub lottery: Option<RandomKey>,
+    pub extra_trees_key: Option<RandomKey>,
 }
 
 /// One output at one node, in the units of its own rounded sums.
 #[derive(Clone, Copy, Debug)]
 pub struct Output {
-    pub total: Sums,
+    pub total: GradientPair,
     pub gain: Gain,
     pub categories: CategoryPenalties,
     /// Brings its scores to the unit that the tree's outputs share. It is 1 for a lone output.
@@ -60,11 +60,11 @@ pub struct CategoryPenalties {
     pub min_hessian: f64,
 }
 
-impl Query {
+impl SplitRequest {
     /// The total of a histogram that holds counts in the place of hessians.
     #[inline]
-    pub fn all_rows(&self) -> Sums {
-        Sums { gradient: 0, hessian: self.rows as i64 }
+    pub fn all_rows(&self) -> GradientPair {
+        GradientPair { gradient: 0, hessian: self.rows as i64 }
     }
 
     #[inline]
@@ -78,7 +78,7 @@ impl Query {
 pub struct Candidate {
     pub score: f64,
     pub rule: Rule,
-    pub left: PerOutput<Sums>,
+    pub left: PerOutput<GradientPair>,
 }
 
 impl Candidate {

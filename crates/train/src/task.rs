@@ -6,15 +6,15 @@ use boskage_model::{Link, Model};
 use boskage_runtime::{Result, ensure};
 
 use crate::loss::hessian_factor;
-use crate::ordered::{Gain, RankLoss, RankSettings};
+use crate::ordered::{RankLoss, RankSettings, RelevanceGain};
 use crate::params::AftDistribution;
 use crate::targets::LabelRange;
 use crate::{Loss, Objective, Settings};
 
 /// The kinds of label.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Family {
-    Amounts,
+pub enum TaskKind {
+    Regression,
     /// Numbers in [0, 1], or two classes.
     Binary,
     /// A label is a class's position, and each class has an output.
@@ -28,7 +28,7 @@ pub enum Family {
 #[derive(Clone, Debug)]
 pub struct Task {
     pub objective: Objective,
-    pub family: Family,
+    pub kind: TaskKind,
     pub classes: Option<Levels>,
     /// One for each output. They differ only in their constants.
     pub losses: Vec<Loss>,
@@ -41,15 +41,15 @@ pub struct Task {
 
 impl Objective {
     /// A user's own loss has the family that its classes imply.
-    pub(crate) fn family(self, classes: Option<usize>) -> Family {
+    pub(crate) fn task_kind(self, classes: Option<usize>) -> TaskKind {
         use Objective::*;
         match (self, classes) {
             (Logistic | LogisticRaw | Focal | Hinge | CrossEntropyLambda, _)
-            | (Custom, Some(2)) => Family::Binary,
-            (Softmax | SoftmaxClass | OneVsAll, _) | (Custom, Some(_)) => Family::Multiclass,
-            (LambdaRank | LambdaRankMap | Pairwise | RankXendcg, _) => Family::Ranking,
-            (Cox | Aft, _) => Family::Survival,
-            _ => Family::Amounts,
+            | (Custom, Some(2)) => TaskKind::Binary,
+            (Softmax | SoftmaxClass | OneVsAll, _) | (Custom, Some(_)) => TaskKind::Multiclass,
+            (LambdaRank | LambdaRankMap | Pairwise | RankXendcg, _) => TaskKind::Ranking,
+            (Cox | Aft, _) => TaskKind::Survival,
+            _ => TaskKind::Regression,
         }
     }
 
@@ -66,27 +66,27 @@ impl Task {
         columns: usize,
     ) -> Result<Self> {
         let objective = settings.objective;
-        let family = objective.family(classes.as_ref().map(|classes| classes.len()));
+        let task_kind = objective.task_kind(classes.as_ref().map(|classes| classes.len()));
         let levels = if objective.has_levels() { settings.quantile_alpha.len() } else { 1 };
-        let takes_several = matches!(family, Family::Amounts | Family::Binary)
+        let takes_several = matches!(task_kind, TaskKind::Regression | TaskKind::Binary)
             && (levels == 1 && classes.is_none() && objective != Objective::CrossEntropyLambda);
         ensure!(
             columns == 1 || takes_several,
             Data,
             "the labels have {columns} columns, but {objective} takes one{}",
-            match family {
-                Family::Survival => "; give bounds on times as label_bounds",
-                Family::Multiclass => "; for rows that have several classes, use logistic",
+            match task_kind {
+                TaskKind::Survival => "; give bounds on times as label_bounds",
+                TaskKind::Multiclass => "; for rows that have several classes, use logistic",
                 _ if levels > 1 => " when quantile_alpha lists several levels",
                 _ if classes.is_some() => " when classes or class_weight is set",
                 _ => "",
             }
         );
         let outputs = match &classes {
-            Some(classes) if family == Family::Multiclass => classes.len(),
+            Some(classes) if task_kind == TaskKind::Multiclass => classes.len(),
             _ => columns * levels,
         };
-        let link = if levels > 1 { Link::Sorted } else { link(objective, family) };
+        let link = if levels > 1 { Link::Sorted } else { link(objective, task_kind) };
         Ok(Self {
             losses: (0..outputs).map(|output| loss(settings, output, outputs)).collect(),
             link,
@@ -95,16 +95,16 @@ impl Task {
                 Objective::SoftmaxClass => Link::BestClass,
                 _ => link,
             },
-            label_range: label_range(objective, family),
+            label_range: label_range(objective, task_kind),
             objective,
-            family,
+            kind: task_kind,
             classes,
         })
     }
 
     /// The task as `model` has it. XGBoost and LightGBM pair some objectives with other links than
     /// ours, and their models keep those.
-    pub(crate) fn following(self, model: &Model) -> Self {
+    pub(crate) fn inherit_from(self, model: &Model) -> Self {
         use Objective::*;
         let is_its_own = model.objective() == Some(&self.objective.to_string());
         let adopted = Self { link: model.link, model_link: model.link, ..self.clone() };
@@ -129,14 +129,14 @@ impl Task {
 
     /// Whether margins are in the unit of the labels or their roots, and not logarithms or plain scores.
     pub(crate) fn has_unit(&self) -> bool {
-        self.family == Family::Amounts
+        self.kind == TaskKind::Regression
             && matches!(self.link, Link::Identity | Link::Sorted | Link::SignedSquare)
     }
 }
 
 impl Settings {
-    pub(crate) fn rank_gain(&self) -> Gain {
-        if self.ndcg_exp_gain { Gain::Exponential } else { Gain::Linear }
+    pub(crate) fn rank_gain(&self) -> RelevanceGain {
+        if self.ndcg_exp_gain { RelevanceGain::Exponential } else { RelevanceGain::Linear }
     }
 
     pub(crate) fn ranking(&self) -> Option<RankSettings> {
@@ -181,30 +181,30 @@ fn loss(settings: &Settings, output: usize, outputs: usize) -> Loss {
             AftDistribution::Logistic => Loss::AftLogistic { scale },
             AftDistribution::Extreme => Loss::AftExtreme { scale },
         },
-        LambdaRank | LambdaRankMap | Pairwise | RankXendcg | Cox | Custom => Loss::Given,
+        LambdaRank | LambdaRankMap | Pairwise | RankXendcg | Cox | Custom => Loss::Precomputed,
     }
 }
 
-fn link(objective: Objective, family: Family) -> Link {
+fn link(objective: Objective, task_kind: TaskKind) -> Link {
     use Objective::*;
-    match (objective, family) {
+    match (objective, task_kind) {
         (SquaredLogError, _) => Link::ExpMinusOne,
-        (Poisson | Gamma | Tweedie, _) | (_, Family::Survival) => Link::Exp,
+        (Poisson | Gamma | Tweedie, _) | (_, TaskKind::Survival) => Link::Exp,
         (Hinge, _) => Link::Step,
         (CrossEntropyLambda, _) => Link::Softplus,
         (OneVsAll, _) => Link::SigmoidShare,
-        (_, Family::Binary) => Link::Sigmoid,
-        (_, Family::Multiclass) => Link::Softmax,
-        (_, Family::Amounts | Family::Ranking) => Link::Identity,
+        (_, TaskKind::Binary) => Link::Sigmoid,
+        (_, TaskKind::Multiclass) => Link::Softmax,
+        (_, TaskKind::Regression | TaskKind::Ranking) => Link::Identity,
     }
 }
 
-fn label_range(objective: Objective, family: Family) -> LabelRange {
-    match (objective, family) {
+fn label_range(objective: Objective, task_kind: TaskKind) -> LabelRange {
+    match (objective, task_kind) {
         (Objective::SquaredLogError, _) => LabelRange::ABOVE_MINUS_ONE,
         (Objective::Gamma, _) => LabelRange::POSITIVE,
         (Objective::Poisson | Objective::Tweedie, _) => LabelRange::NOT_NEGATIVE,
-        (_, Family::Binary) => LabelRange::UNIT,
+        (_, TaskKind::Binary) => LabelRange::UNIT,
         _ => LabelRange::ANY,
     }
 }

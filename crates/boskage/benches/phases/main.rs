@@ -13,12 +13,12 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use boskage::{Dataset, Device, Params, Result, Table};
-use boskage_collective::Member;
+use boskage_collective::ShardContext;
 use boskage_cpu::{CpuBackend, Tuning};
 use boskage_cuda::CudaBackend;
 use boskage_math::RandomKey;
 use boskage_runtime::ThreadPool;
-use boskage_train::{Backend, Course, Fit, Inputs, Problem, Settings};
+use boskage_train::{Backend, BoostingLoop, BoostingState, Inputs, Problem, Settings};
 
 use self::stopwatch::{Laps, Stopwatch};
 
@@ -64,8 +64,8 @@ fn report(data: &Dataset<'_>, params: &Params) -> Result<()> {
     }
 
     let start = Instant::now();
-    let member = Member::alone(table.rows());
-    let problem = Arc::new(Problem::new(settings, &Inputs::new(data), None, member, thread_pool)?);
+    let context = ShardContext::single_process(table.rows());
+    let problem = Arc::new(Problem::new(settings, &Inputs::new(data), None, context, thread_pool)?);
     let prepared = start.elapsed();
     let backend: Box<dyn Backend> = match device {
         Device::Cuda(number) => Box::new(CudaBackend::new(Arc::clone(&problem), number)?),
@@ -74,10 +74,10 @@ fn report(data: &Dataset<'_>, params: &Params) -> Result<()> {
     let stored = start.elapsed();
 
     let laps = Laps::default();
-    let fit = Fit::new(problem, Box::new(Stopwatch { backend, laps: laps.clone() }))?;
-    let mut course = Course::new(vec![fit], None, start)?;
-    while !course.is_finished() {
-        laps.round(|| course.step(rate))?;
+    let fit = BoostingState::new(problem, Box::new(Stopwatch { backend, laps: laps.clone() }))?;
+    let mut boosting_loop = BoostingLoop::new(vec![fit], None, start)?;
+    while !boosting_loop.is_finished() {
+        laps.round(|| boosting_loop.step(rate))?;
     }
     println!(
         "{} x {} on {device}, {threads} thread(s): {:.1?} in all, {prepared:.1?} for edges and {:.1?} for bins",

@@ -7,9 +7,9 @@ use boskage::Result;
 use boskage_math::ExactSum;
 use boskage_model::FlatEnsemble;
 use boskage_train::Backend;
-use boskage_train::backend::{Capacity, Draft, Job, Partition, Ranks, Root};
-use boskage_train::fixed_point::{RowCount, Scale, Summary};
-use boskage_train::moments::{Extent, Frame, Patch};
+use boskage_train::backend::{Capacity, GrownTree, HistogramTask, Partition, Ranks, Root};
+use boskage_train::fixed_point::{GradientStats, RowCount, Scale};
+use boskage_train::moments::{LeafRanges, LeafScaling, LinearLeafSpec};
 use boskage_train::ordered::Ranking;
 use boskage_train::sampling::Sample;
 use boskage_train::split::Candidate;
@@ -105,27 +105,27 @@ impl Backend for Stopwatch<'_> {
         self.backend.capacity()
     }
 
-    fn search(&mut self, jobs: &[Job]) -> Result<Vec<Option<Candidate>>> {
+    fn search(&mut self, tasks: &[HistogramTask]) -> Result<Vec<Option<Candidate>>> {
         let phase =
-            if jobs[0].built.node.0 == 0 { Phase::RootSearch } else { Phase::OtherSearches };
-        let rows = jobs.iter().map(|job| job.built.rows).sum();
-        self.laps.time(phase, rows, || self.backend.search(jobs))
+            if tasks[0].built.node.0 == 0 { Phase::RootSearch } else { Phase::OtherSearches };
+        let rows = tasks.iter().map(|task| task.built.rows).sum();
+        self.laps.time(phase, rows, || self.backend.search(tasks))
     }
 
     timed! {
         Gradients: margins(table: usize) -> Vec<f64>;
-        Gradients: supply(derivatives: Vec<f64>) -> ();
-        Gradients: supply_ranking(ranking: &Ranking) -> bool;
+        Gradients: set_gradients(derivatives: Vec<f64>) -> ();
+        Gradients: set_ranking_gradients(ranking: &Ranking) -> bool;
         Gradients: select_rows(sample: &Sample) -> RowCount;
-        Gradients: differentiate(scales: &[Scale]) -> Vec<Summary>;
+        Gradients: compute_gradients(scales: &[Scale]) -> Vec<GradientStats>;
         Gradients: count_sizes() -> Vec<u64>;
-        Partitions: plant(roots: &[Root]) -> ();
+        Partitions: begin_trees(roots: &[Root]) -> ();
         Partitions: partition(partitions: &[Partition]) -> Vec<u64>;
         Leaves: find_residuals(requests: &[Ranks]) -> Vec<f64>;
-        Leaves: survey(patches: &[Patch]) -> Vec<Extent>;
-        Leaves: sum_moments(patches: &[Patch], frames: &[Frame]) -> Vec<i64>;
-        Leaves: add_leaves(drafts: &[Draft]) -> ();
+        Leaves: leaf_ranges(linear_leaves: &[LinearLeafSpec]) -> Vec<LeafRanges>;
+        Leaves: sum_moments(linear_leaves: &[LinearLeafSpec], scalings: &[LeafScaling]) -> Vec<i64>;
+        Leaves: add_leaves(grown_trees: &[GrownTree]) -> ();
         Leaves: add_trees(table: usize, trees: &FlatEnsemble) -> ();
-        Leaves: measure(trial: usize) -> Vec<ExactSum>;
+        Leaves: measure(eval_set: usize) -> Vec<ExactSum>;
     }
 }

@@ -51,18 +51,18 @@ pub(crate) const QUERY_SPAN: usize = 40;
 
 impl Case {
     /// Any objective, with any options.
-    pub(crate) fn new(seed: u64, most_rows: usize) -> Self {
-        Self::with_methods(seed, most_rows, true)
+    pub(crate) fn new(seed: u64, max_rows: usize) -> Self {
+        Self::with_methods(seed, max_rows, true)
     }
 
     /// One that the reference grower can do: it has no special ways to sample, boost or search.
-    pub(crate) fn plain(seed: u64, most_rows: usize) -> Self {
-        Self::with_methods(seed, most_rows, false)
+    pub(crate) fn plain(seed: u64, max_rows: usize) -> Self {
+        Self::with_methods(seed, max_rows, false)
     }
 
-    fn with_methods(seed: u64, most_rows: usize, has_methods: bool) -> Self {
+    fn with_methods(seed: u64, max_rows: usize, has_methods: bool) -> Self {
         let dice = &mut Dice::new(seed);
-        let rows = 6 + dice.below(most_rows - 5);
+        let rows = 6 + dice.below(max_rows - 5);
         let widest = if rows < 2500 { 250 } else { 40 };
         let width = dice.pick(&[1, 3, 3, 6, 6, 9, 13, 13, 40, 70, widest]);
         let (columns, are_levels): (Vec<_>, Vec<_>) =

@@ -1,11 +1,11 @@
 //! Every way of training on the CPU gives one model.
 
 use boskage::{Booster, Output};
-use boskage_collective::Member;
+use boskage_collective::ShardContext;
 use boskage_cpu::{CpuBackend, Tuning};
 use boskage_math::Simd;
 use boskage_runtime::ensure;
-use boskage_train::Spread;
+use boskage_train::MultiDeviceBackend;
 use boskage_train::backend::Capacity;
 
 use crate::case::{Case, Dice};
@@ -21,7 +21,7 @@ fn the_grower_equals_the_plain_reference() {
         let problem = problem(
             &case,
             std::slice::from_ref(&(0..case.rows())),
-            Member::alone(case.rows()),
+            ShardContext::single_process(case.rows()),
             1,
             None,
         );
@@ -78,7 +78,7 @@ fn blocks_bundles_batches_and_kept_histograms_change_nothing() {
         };
         let tuning = Tuning {
             block_rows: Some(dice.pick(&[16, 296])),
-            most_codes: Some(dice.pick(&[0, 30, 256])),
+            max_codes: Some(dice.pick(&[0, 30, 256])),
             capacity: Some(capacity),
             ..Tuning::default()
         };
@@ -104,7 +104,7 @@ fn spreading_over_several_back_ends_changes_nothing() {
         // The smallest cases leave some parts without rows.
         let (rows, parts) = if seed % 9 == 0 { (6, 7) } else { (900, 2 + seed as usize % 3) };
         let case = Case::new(seed, rows);
-        let way = Way::Spread { parts, on_gpu: false };
+        let way = Way::MultiDeviceBackend { parts, on_gpu: false };
         train(&case, way).assert_equals(&train(&case, Way::plain()), format_args!("seed {seed}"));
     }
 }
@@ -113,10 +113,10 @@ fn spreading_over_several_back_ends_changes_nothing() {
 fn a_part_that_fails_frees_the_others_and_gives_the_cause() {
     let case = Case::new(0, 900);
     let all = 0..case.rows();
-    let whole = problem(&case, &[all], Member::alone(case.rows()), 1, None);
-    let spread = Spread::new(&whole, 3, |rank, part| {
+    let whole = problem(&case, &[all], ShardContext::single_process(case.rows()), 1, None);
+    let spread = MultiDeviceBackend::new(&whole, 3, |rank, part| {
         ensure!(rank != 2, Device, "out of memory");
-        part.member.collective.total(1)?;
+        part.context.collective.total(1)?;
         Ok(Box::new(CpuBackend::new(part, Tuning::default())?))
     });
     assert_eq!(spread.err().map(|error| error.to_string()).as_deref(), Some("out of memory"));

@@ -60,7 +60,7 @@ fn fits_spread_over_several_back_ends_on_one_gpu_do_too() {
     for_each_seed(2500..2616, |seed| {
         let (rows, parts) = if seed % 9 == 0 { (6, 7) } else { (3000, 2 + seed as usize % 3) };
         let case = Case::new(seed, rows);
-        let way = Way::Spread { parts, on_gpu: true };
+        let way = Way::MultiDeviceBackend { parts, on_gpu: true };
         train(&case, way).assert_equals(&train(&case, Way::plain()), format_args!("seed {seed}"));
     });
 }

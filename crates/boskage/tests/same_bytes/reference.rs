@@ -6,7 +6,9 @@ use boskage::{ColumnKey, GrowPolicy};
 use boskage_math::{Bernoulli, RandomKey, ldexp};
 use boskage_model::{Node, Side, Split, SplitTest, Tree};
 use boskage_train::Problem;
-use boskage_train::fixed_point::{Derivatives, Magnitude, RowCount, Scale, Summary, Sums, Weight};
+use boskage_train::fixed_point::{
+    Derivatives, GradientPair, GradientStats, Magnitude, RowCount, Scale, Weight,
+};
 use boskage_train::gain::Gain;
 
 use crate::reference_leaves;
@@ -59,7 +61,7 @@ fn round_derivatives(
     margins: &[Vec<f64>],
     chosen: &[(usize, Weight<f64>)],
     output: usize,
-) -> (Scale, Vec<Sums>) {
+) -> (Scale, Vec<GradientPair>) {
     let derive = |&(row, weight): &(usize, Weight<f64>)| {
         let mut inputs = margins[row].clone();
         let loss = problem.task.losses[output];
@@ -70,22 +72,23 @@ fn round_derivatives(
         Derivatives::new(loss.derivatives(labels, inputs[output]), weight)
     };
     let derivatives: Vec<Derivatives<f64>> = chosen.iter().map(derive).collect();
-    let (mut summary, mut count) = (Summary::NONE, RowCount::default());
+    let (mut stats, mut count) = (GradientStats::NONE, RowCount::default());
     for (row, (_, weight)) in derivatives.iter().zip(chosen) {
         let [gradient, hessian] = [row.gradient, row.hessian].map(|value| {
             let (weight, exponent) = (row.magnitude(value).0 as i64, row.magnitude(value).1 as i64);
             Magnitude { weight, weighted_exponents: weight * exponent, top_exponent: exponent }
         });
-        summary.merge(&Summary { gradient, hessian, ..Summary::NONE });
+        stats.merge(&GradientStats { gradient, hessian, ..GradientStats::NONE });
         let copies = weight.multiplicity as u64;
-        count = count.merged(RowCount { rows: 1, copies, most_copies: copies });
+        count = count.merged(RowCount { rows: 1, copies, max_copies: copies });
     }
-    let scale = Scale::choose(&summary, count, problem.settings.histogram_precision).unwrap();
-    let mut sums = vec![Sums::default(); margins.len()];
+    let scale = Scale::choose(&stats, count, problem.settings.histogram_precision).unwrap();
+    let mut sums = vec![GradientPair::default(); margins.len()];
     for (derivatives, &(row, weight)) in derivatives.iter().zip(chosen) {
         let ((gradient, hessian), copies) =
             (derivatives.rounded(scale.factors()), weight.multiplicity as i64);
-        sums[row] = Sums { gradient: gradient as i64 * copies, hessian: hessian as i64 * copies };
+        sums[row] =
+            GradientPair { gradient: gradient as i64 * copies, hessian: hessian as i64 * copies };
     }
     (scale, sums)
 }
@@ -93,7 +96,7 @@ fn round_derivatives(
 struct Grower<'a> {
     problem: &'a Problem<'a>,
     features: &'a [&'a [f64]],
-    sums: Vec<Sums>,
+    sums: Vec<GradientPair>,
     scale: Scale,
     key: RandomKey,
     copies: f64,
@@ -169,7 +172,7 @@ impl Grower<'_> {
     }
 
     fn total(&self, rows: &[usize]) -> (f64, f64) {
-        rows.iter().fold(Sums::default(), |total, &row| total + self.sums[row]).to_real()
+        rows.iter().fold(GradientPair::default(), |total, &row| total + self.sums[row]).to_real()
     }
 
     fn divide(&self, rows: &[usize], split: &Split) -> (Vec<usize>, Vec<usize>) {

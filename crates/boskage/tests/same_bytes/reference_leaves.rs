@@ -1,7 +1,7 @@
 //! The plain way to a tree's final values.
 
 use boskage_model::{Link, Tree};
-use boskage_train::{Family, Loss, Objective, Problem};
+use boskage_train::{Loss, Objective, Problem, TaskKind};
 
 /// `residuals` has those of each node's rows, with their rounded hessians.
 pub(crate) fn finish(
@@ -22,9 +22,9 @@ pub(crate) fn finish(
                 }
             };
         }
-        confine(problem, &mut tree, 0, (f64::NEG_INFINITY, f64::INFINITY));
+        enforce_monotone(problem, &mut tree, 0, (f64::NEG_INFINITY, f64::INFINITY));
     }
-    let has_unit = problem.task.family == Family::Amounts
+    let has_unit = problem.task.kind == TaskKind::Regression
         && matches!(problem.task.link, Link::Identity | Link::Sorted);
     let reach =
         problem.settings.max_delta_step.unwrap_or(if has_unit { f64::INFINITY } else { 10.0 });
@@ -41,7 +41,7 @@ pub(crate) fn finish(
             let farthest = 0.5 * scale * boskage_math::ln_1p(step.abs() / scale);
             *step = step.abs().min(farthest / rate.min(1.0)).min(longest).copysign(*step);
         }
-        confine(problem, &mut tree, 0, (f64::NEG_INFINITY, f64::INFINITY));
+        enforce_monotone(problem, &mut tree, 0, (f64::NEG_INFINITY, f64::INFINITY));
     }
     let rounded = |value: f64| match problem.task.objective {
         Objective::Hinge => (value * f64::from(1 << 20)).round_ties_even() / f64::from(1 << 20),
@@ -66,7 +66,12 @@ fn quantile(mut rows: Vec<(f64, i64)>, below: f64) -> f64 {
     first_where(&|reached| reached >= below).midpoint(first_where(&|reached| reached > below))
 }
 
-fn confine(problem: &Problem<'_>, tree: &mut Tree, node: usize, (lower, upper): (f64, f64)) {
+fn enforce_monotone(
+    problem: &Problem<'_>,
+    tree: &mut Tree,
+    node: usize,
+    (lower, upper): (f64, f64),
+) {
     tree.values[node] = tree.values[node].clamp(lower, upper);
     let Some(split) = tree.nodes[node].split.clone() else { return };
     let [left, right] = [0, 1].map(|side| tree.values[split.left + side].clamp(lower, upper));
@@ -78,5 +83,5 @@ fn confine(problem: &Problem<'_>, tree: &mut Tree, node: usize, (lower, upper): 
         -1.0 => [above, below],
         _ => [(lower, upper); 2],
     };
-    (0..2).for_each(|side| confine(problem, tree, split.left + side, bounds[side]));
+    (0..2).for_each(|side| enforce_monotone(problem, tree, split.left + side, bounds[side]));
 }

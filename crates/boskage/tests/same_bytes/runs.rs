@@ -6,12 +6,14 @@ use std::time::{Duration, Instant};
 
 use boskage::{Evaluation, Objective, Scored};
 use boskage_cluster::Listener;
-use boskage_collective::{Collective, Member, RowNumbers};
+use boskage_collective::{Collective, RowNumbers, ShardContext};
 use boskage_cpu::{CpuBackend, Tuning};
 use boskage_cuda::CudaBackend;
 use boskage_model::Model;
 use boskage_runtime::ThreadPool;
-use boskage_train::{Backend, Course, Fit, Inputs, Problem, Settings, Spread, Start};
+use boskage_train::{
+    Backend, BoostingLoop, BoostingState, Inputs, MultiDeviceBackend, Problem, Settings, Start,
+};
 
 use crate::case::{Case, Dice, QUERY_SPAN};
 
@@ -23,7 +25,7 @@ pub(crate) enum Way {
     },
     Gpu,
     /// Over so many back ends, on the GPU or on the CPU.
-    Spread {
+    MultiDeviceBackend {
         parts: usize,
         on_gpu: bool,
     },
@@ -75,7 +77,7 @@ fn quartic_loss(
 pub(crate) fn problem(
     case: &Case,
     ranges: &[Range<usize>],
-    member: Member,
+    context: ShardContext,
     threads: usize,
     init_model: Option<&Model>,
 ) -> Arc<Problem<'static>> {
@@ -88,7 +90,7 @@ pub(crate) fn problem(
         ..Inputs::new(&data)
     };
     Arc::new(
-        Problem::new(settings, &inputs, None, member, Arc::new(ThreadPool::new(threads))).unwrap(),
+        Problem::new(settings, &inputs, None, context, Arc::new(ThreadPool::new(threads))).unwrap(),
     )
 }
 
@@ -96,30 +98,36 @@ fn backend(problem: Arc<Problem<'static>>, way: Way) -> boskage::Result<Box<dyn 
     Ok(match way {
         Way::Cpu { tuning, .. } => Box::new(CpuBackend::new(problem, tuning)?),
         Way::Gpu => Box::new(CudaBackend::new(problem, 0)?),
-        Way::Spread { parts, on_gpu } => Box::new(Spread::new(&problem, parts, |_, part| {
-            backend(part, if on_gpu { Way::Gpu } else { Way::plain() })
-        })?),
+        Way::MultiDeviceBackend { parts, on_gpu } => {
+            Box::new(MultiDeviceBackend::new(&problem, parts, |_, part| {
+                backend(part, if on_gpu { Way::Gpu } else { Way::plain() })
+            })?)
+        }
     })
 }
 
 fn train_shard(
     case: &Case,
     ranges: &[Range<usize>],
-    member: Member,
+    context: ShardContext,
     way: Way,
     init_model: Option<&Model>,
 ) -> Outcome {
     let threads = if let Way::Cpu { threads, .. } = way { threads } else { 3 };
-    let problem = problem(case, ranges, member, threads, init_model);
+    let problem = problem(case, ranges, context, threads, init_model);
     let backend = backend(Arc::clone(&problem), way).unwrap();
     let rate = problem.settings.learning_rate;
-    let mut course =
-        Course::new(vec![Fit::new(problem, backend).unwrap()], init_model, Instant::now()).unwrap();
-    while !course.is_finished() {
-        course.step(rate).unwrap_or_else(|error| panic!("{error}, with {:?}", case.params));
+    let mut boosting_loop = BoostingLoop::new(
+        vec![BoostingState::new(problem, backend).unwrap()],
+        init_model,
+        Instant::now(),
+    )
+    .unwrap();
+    while !boosting_loop.is_finished() {
+        boosting_loop.step(rate).unwrap_or_else(|error| panic!("{error}, with {:?}", case.params));
     }
-    let model = course.models().next().unwrap();
-    Outcome { model, history: course.history().to_vec() }
+    let model = boosting_loop.models().next().unwrap();
+    Outcome { model, history: boosting_loop.history().to_vec() }
 }
 
 pub(crate) fn train(case: &Case, way: Way) -> Outcome {
@@ -128,7 +136,7 @@ pub(crate) fn train(case: &Case, way: Way) -> Outcome {
 
 pub(crate) fn train_on(case: &Case, way: Way, init_model: Option<&Model>) -> Outcome {
     let all = 0..case.rows();
-    train_shard(case, &[all], Member::alone(case.rows()), way, init_model)
+    train_shard(case, &[all], ShardContext::single_process(case.rows()), way, init_model)
 }
 
 /// The model of half the rounds, saved and loaded and trained on for the rest.
@@ -162,7 +170,7 @@ pub(crate) fn train_in_shards(
         train_shard(
             case,
             ranges,
-            Member { collective, row_numbers: RowNumbers::new(numbers) },
+            ShardContext { collective, row_numbers: RowNumbers::new(numbers) },
             way,
             None,
         )

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use boskage::{Better, Column, Dataset, Objective, Params, Result, Table, Trainer};
-use boskage_collective::{Member, RowNumbers};
+use boskage_collective::{RowNumbers, ShardContext};
 
 use crate::runs::on_workers;
 
@@ -29,12 +29,12 @@ fn dataset(rows: Range<usize>) -> Dataset<'static> {
 
 fn in_shards(
     cuts: &[usize],
-    train: impl Fn(Range<usize>, Member) -> Result<Vec<u8>> + Sync,
+    train: impl Fn(Range<usize>, ShardContext) -> Result<Vec<u8>> + Sync,
 ) -> Vec<Result<Vec<u8>>> {
     on_workers(cuts.len() - 1, |collective| {
         let rows = cuts[collective.rank()]..cuts[collective.rank() + 1];
         let row_numbers = RowNumbers::new(std::iter::once(rows.start as u64..rows.end as u64));
-        train(rows, Member { collective, row_numbers })
+        train(rows, ShardContext { collective, row_numbers })
     })
 }
 
@@ -45,8 +45,8 @@ fn they_hold_out_the_same_rows_and_stop_at_the_same_round() {
         let params = params.validation_fraction(0.2).early_stopping_rounds(2);
         let alone = Trainer::new(&params, &dataset(0..ROWS)).run().unwrap();
         assert!(alone.rounds() < 100);
-        let outcomes = in_shards(&[0, 500, 500, 1800, 2990, ROWS], |rows, member| {
-            Ok(Trainer::new(&params, &dataset(rows)).member(member).run()?.to_bytes())
+        let outcomes = in_shards(&[0, 500, 500, 1800, 2990, ROWS], |rows, context| {
+            Ok(Trainer::new(&params, &dataset(rows)).context(context).run()?.to_bytes())
         });
         assert!(
             outcomes.into_iter().all(|bytes| bytes.unwrap() == alone.to_bytes()),
@@ -81,21 +81,21 @@ fn every_worker_hears_what_is_wrong() {
         ),
     ];
     for (spoil, cause) in cases {
-        let outcomes = in_shards(&[0, 1500, ROWS], |rows, member| {
+        let outcomes = in_shards(&[0, 1500, ROWS], |rows, context| {
             let (mut data, mut params) = (dataset(rows.clone()), Params::new());
             if rows.start > 0 {
                 data = spoil(data, &mut params)?;
             }
-            Ok(Trainer::new(&params, &data).member(member).run()?.to_bytes())
+            Ok(Trainer::new(&params, &data).context(context).run()?.to_bytes())
         });
         for message in outcomes.into_iter().map(|outcome| outcome.unwrap_err().to_string()) {
             assert!(message.contains(cause), "{message}");
         }
     }
-    for outcome in in_shards(&[0, 1500, ROWS], |rows, member| {
+    for outcome in in_shards(&[0, 1500, ROWS], |rows, context| {
         let (data, params) = (dataset(rows), Params::new());
         let trainer = Trainer::new(&params, &data).metric("own", Better::Lower, |_| Ok(0.0));
-        Ok(trainer.member(member).run()?.to_bytes())
+        Ok(trainer.context(context).run()?.to_bytes())
     }) {
         assert!(outcome.unwrap_err().to_string().contains("a metric of your own"));
     }

@@ -2,7 +2,7 @@
 
 use boskage_math::Real;
 use boskage_runtime::Result;
-use boskage_train::fixed_point::{Scale, Summary};
+use boskage_train::fixed_point::{GradientStats, Scale};
 use boskage_train::sampling::SIZE_CLASSES;
 use boskage_train::{Loss, Problem};
 
@@ -26,17 +26,17 @@ shared_structs! {
     /// narrow scale.
     struct Rounded { lower: Ptr<[i32; 2]>, upper: Ptr<[i32; 2]> }
 
-    /// One output's part of [`Differentiate`].
+    /// One output's part of [`ComputeGradients`].
     struct Rounding {
         labels: Labels,
         constants: Constants,
         gradient_factor: f64,
         hessian_factor: f64,
         rounded: Rounded,
-        summary: Summary,
+        stats: GradientStats,
     }
 
-    struct Differentiate {
+    struct ComputeGradients {
         margins: Margins,
         normalizers: Ptr<Normalizer>,
         selection: Selection,
@@ -67,7 +67,7 @@ impl Gradients {
         let loss = problem.task.losses[0];
         Ok(Self {
             targets: DeviceTargets::new(stream, &problem.targets, &problem.thread_pool)?,
-            given: Buffer::new(gpu, if loss == Loss::Given { 2 * cells } else { 0 })?,
+            given: Buffer::new(gpu, if loss == Loss::Precomputed { 2 * cells } else { 0 })?,
             normalizers: Buffer::new(
                 gpu,
                 if loss.reads_predictions() { problem.targets.rows } else { 0 },
@@ -97,26 +97,28 @@ impl Gradients {
 
     /// No copy of a row has a rounded gradient or hessian above two to this power.
     pub(crate) fn bits(&self, output: usize) -> i64 {
-        let Rounding { summary, gradient_factor, hessian_factor, .. } = self.roundings[output];
-        let gradient = summary.gradient.top_exponent + gradient_factor.exponent() as i64;
-        let hessian = summary.hessian.top_exponent + hessian_factor.exponent() as i64;
+        let Rounding { stats, gradient_factor, hessian_factor, .. } = self.roundings[output];
+        let gradient = stats.gradient.top_exponent + gradient_factor.exponent() as i64;
+        let hessian = stats.hessian.top_exponent + hessian_factor.exponent() as i64;
         gradient.max(hessian).max(0) + 1
     }
 
-    pub(crate) fn differentiate(
+    pub(crate) fn compute_gradients(
         &mut self,
         stream: &Stream,
         losses: &[Loss],
         (margins, selection): (Margins, Selection),
         scales: &[Scale],
-    ) -> Result<Vec<Summary>> {
+    ) -> Result<Vec<GradientStats>> {
         let (rows, outputs, program) =
             (margins.rows as usize, scales.len(), Program::Loss(losses[0].map(drop)));
         let is_any_wide = scales.iter().any(|scale| scale.wide);
         let upper = self.upper.reserve(if is_any_wide { rows * outputs } else { 0 })?;
         let rounding = |(output, scale): (usize, &Scale)| Rounding {
             labels: match losses[output] {
-                Loss::Given => Labels::in_columns(self.given(), rows, [output, outputs + output]),
+                Loss::Precomputed => {
+                    Labels::in_columns(self.given(), rows, [output, outputs + output])
+                }
                 _ => self.targets.of(output),
             },
             constants: Constants::of(|note| _ = losses[output].map(note)),
@@ -126,7 +128,7 @@ impl Gradients {
                 lower: self.lower.ptr().plus(output * rows),
                 upper: if scale.wide { upper.plus(output * rows) } else { Ptr::NULL },
             },
-            summary: Summary::NONE,
+            stats: GradientStats::NONE,
         };
         self.roundings = scales.iter().enumerate().map(rounding).collect();
         let roundings = self.device_roundings.refill(stream, &self.roundings)?;
@@ -140,10 +142,10 @@ impl Gradients {
         stream.launch(
             program,
             grid,
-            Differentiate { margins, normalizers, selection, roundings },
+            ComputeGradients { margins, normalizers, selection, roundings },
         )?;
         stream.read_into(roundings, &mut self.roundings)?;
-        Ok(self.roundings.iter().map(|rounding| rounding.summary).collect())
+        Ok(self.roundings.iter().map(|rounding| rounding.stats).collect())
     }
 
     pub(crate) fn sizes(&self) -> Sizes {

@@ -3,12 +3,12 @@
 use boskage_collective::Collective;
 use boskage_runtime::Result;
 use boskage_train::Problem;
-use boskage_train::backend::{Capacity, Job, Slot};
-use boskage_train::fixed_point::Sums;
+use boskage_train::backend::{Capacity, HistogramTask, Slot};
+use boskage_train::fixed_point::GradientPair;
 
-use super::cells::{Bins, Cells, TILE_COLUMNS};
+use super::bin_matrix::{BinMatrix, Bins, TILE_COLUMNS};
 use super::gradients::Gradients;
-use super::row_sets::{Blocks, RowSets, Span};
+use super::row_partition::{Blocks, RowPartition, Span};
 use super::search::{Found, Tally};
 use crate::driver::{Buffer, Gpu, Grid, Mailbox, Stream};
 use crate::program::Program;
@@ -18,17 +18,17 @@ pub(crate) const HISTOGRAM_THREADS: usize = 1024;
 /// A gradient and a hessian of 32 bits for each bin of a tile.
 const SHARED_BYTES: usize = 2 * 4 * 256 * TILE_COLUMNS;
 /// Fewer would not repay adding the block's cells to the histogram.
-const LEAST_ROWS_PER_BLOCK: usize = 2048;
+const MIN_ROWS_PER_BLOCK: usize = 2048;
 
 shared_structs! {
     /// Adds rows to a histogram: their `values` shifted up by `shift` bits or, if that is null, a
     /// hessian of 1 for each. One that `is_whole` has one block for each tile and fits in 32 bits,
     /// so it writes the cells, and they need no clearing.
-    struct Build { span: Span, values: Ptr<[i32; 2]>, histogram: Ptr<Sums>, shift: u32, is_whole: u32 }
+    struct Build { span: Span, values: Ptr<[i32; 2]>, histogram: Ptr<GradientPair>, shift: u32, is_whole: u32 }
 
     struct Builds { all: Ptr<Build>, count: u32, rows_per_block: u32 }
 
-    struct Clear { histograms: Ptr<Ptr<Sums>>, cells: u32 }
+    struct Clear { histograms: Ptr<Ptr<GradientPair>>, cells: u32 }
 
     struct AddBytes { bins: Bins, builds: Builds }
 
@@ -37,36 +37,37 @@ shared_structs! {
 }
 
 /// As wide batches as the trees can fill and a share of the free memory allows.
-pub(crate) fn capacity(problem: &Problem<'_>, cells: &Cells, free_bytes: usize) -> Capacity {
-    const MOST_SPLITS: usize = 4096;
-    const MOST_BYTES: usize = 2 << 30;
+pub(crate) fn capacity(problem: &Problem<'_>, cells: &BinMatrix, free_bytes: usize) -> Capacity {
+    const MAX_SPLITS: usize = 4096;
+    const MAX_BYTES: usize = 2 << 30;
     /// A batch's round trips take the GPU as long as so many cells, and the host as so many splits.
     const SPARE_CELLS: usize = 2 << 20;
-    const MOST_SPARE_SPLITS: usize = 64;
+    const MAX_SPARE_SPLITS: usize = 64;
     let (settings, rows) = (&problem.settings, cells.bins.rows as usize);
     let leaf_limits = [
         settings.max_leaves,
         if settings.max_depth > 0 { 1 << settings.max_depth.min(20) } else { 0 },
     ];
     let leaves =
-        leaf_limits.into_iter().filter(|&limit| limit > 0).fold(2 * MOST_SPLITS, usize::min);
+        leaf_limits.into_iter().filter(|&limit| limit > 0).fold(2 * MAX_SPLITS, usize::min);
 
     let width = problem.tree_width();
-    let cell_bytes = width * size_of::<Sums>() + if width > 1 { 2 * size_of::<Tally>() } else { 0 };
+    let cell_bytes =
+        width * size_of::<GradientPair>() + if width > 1 { 2 * size_of::<Tally>() } else { 0 };
     let slot_bytes =
         cells.histogram_cells * cell_bytes + problem.binning.columns.len() * size_of::<Found>();
-    let slots = ((free_bytes / 3).min(MOST_BYTES) / slot_bytes.max(1)).max(4);
+    let slots = ((free_bytes / 3).min(MAX_BYTES) / slot_bytes.max(1)).max(4);
     let row_list_bytes = 2 * rows * size_of::<u32>();
     let trees = (free_bytes / 3 / row_list_bytes.max(1))
         .min(slots / (2 * leaves))
-        .min(2 * MOST_SPLITS / leaves)
+        .min(2 * MAX_SPLITS / leaves)
         .clamp(1, problem.outputs() / width);
     // A launch has a layer for each part of each histogram.
-    let splits = (slots / 4 / trees).min(2 * MOST_SPLITS / width).clamp(1, leaves / 2);
+    let splits = (slots / 4 / trees).min(2 * MAX_SPLITS / width).clamp(1, leaves / 2);
     Capacity {
         trees,
         splits,
-        spare_splits: (SPARE_CELLS / (width * cells.histogram_cells).max(1)).min(MOST_SPARE_SPLITS)
+        spare_splits: (SPARE_CELLS / (width * cells.histogram_cells).max(1)).min(MAX_SPARE_SPLITS)
             / trees,
         kept: (slots - 2 * trees * splits).min(trees * leaves),
         rows_worth_keeping: 0,
@@ -77,13 +78,13 @@ pub(crate) struct Histograms {
     cells: usize,
     width: usize,
     /// Slot after slot, and in each output after output.
-    all: Buffer<Sums>,
+    all: Buffer<GradientPair>,
 }
 
 impl Histograms {
     pub(crate) fn new(
         stream: &Stream,
-        cells: &Cells,
+        cells: &BinMatrix,
         width: usize,
         capacity: Capacity,
     ) -> Result<Self> {
@@ -91,42 +92,43 @@ impl Histograms {
         Ok(Self { cells, width, all: Buffer::new(gpu, capacity.slots() * width * cells)? })
     }
 
-    pub(crate) fn at(&self, slot: Slot) -> Ptr<Sums> {
+    pub(crate) fn at(&self, slot: Slot) -> Ptr<GradientPair> {
         self.all.ptr().plus(slot.0 * self.width * self.cells)
     }
 
     pub(crate) fn plan(
         &self,
         (gpu, mailbox): (&Gpu, &mut Mailbox),
-        cells: &Cells,
-        row_sets: &RowSets,
+        cells: &BinMatrix,
+        row_partition: &RowPartition,
         gradients: &Gradients,
-        jobs: &[Job],
+        tasks: &[HistogramTask],
     ) -> Result<Building> {
         let bins = cells.bins;
         let tiles = (bins.in_bytes.count as usize).div_ceil(TILE_COLUMNS);
-        let total_rows: usize = jobs.iter().map(|job| row_sets.selected(job.built.node).2).sum();
+        let total_rows: usize =
+            tasks.iter().map(|task| row_partition.selected(task.built.node).2).sum();
         let wanted_blocks = gpu.multiprocessors.div_ceil(tiles.max(1));
         let rows_per_block =
-            (self.width * total_rows).div_ceil(wanted_blocks).max(LEAST_ROWS_PER_BLOCK);
+            (self.width * total_rows).div_ceil(wanted_blocks).max(MIN_ROWS_PER_BLOCK);
         let has_others = bins.in_words.count > 0 || bins.lists.address() != 0;
         let is_whole = |rows: usize, output| {
-            let copies = rows as u64 * row_sets.most_copies();
+            let copies = rows as u64 * row_partition.max_copies();
             let fits = copies < 1 << (31 - gradients.bits(output).min(31));
             fits && !has_others && (1..=rows_per_block).contains(&rows)
         };
 
         let (mut builds, mut to_clear, mut blocks) = (Vec::new(), Vec::new(), Blocks::default());
-        for job in jobs {
-            let (output, rows, count) = row_sets.selected(job.built.node);
+        for task in tasks {
+            let (output, rows, count) = row_partition.selected(task.built.node);
             let of_output = |k: usize| {
-                let histogram = self.at(job.built.slot).plus(k * self.cells);
+                let histogram = self.at(task.built.slot).plus(k * self.cells);
                 let is_whole =
                     is_whole(count, output + k) && gradients.planes(output + k).count() == 1;
                 gradients.planes(output + k).map(move |plane| (histogram, plane, is_whole))
             };
             let counts =
-                job.counts.map(|slot| (self.at(slot), (Ptr::NULL, 0), is_whole(count, output)));
+                task.counts.map(|slot| (self.at(slot), (Ptr::NULL, 0), is_whole(count, output)));
             for (histogram, (values, shift), is_whole) in
                 (0..self.width).flat_map(of_output).chain(counts)
             {
@@ -147,11 +149,11 @@ impl Histograms {
         &self,
         stream: &Stream,
         collective: &dyn Collective,
-        jobs: &[Job],
+        tasks: &[HistogramTask],
     ) -> Result<()> {
-        for job in jobs {
+        for task in tasks {
             for (slot, width) in
-                [(job.built.slot, self.width)].into_iter().chain(job.counts.map(|slot| (slot, 1)))
+                [(task.built.slot, self.width)].into_iter().chain(task.counts.map(|slot| (slot, 1)))
             {
                 stream.sum_across(
                     collective,

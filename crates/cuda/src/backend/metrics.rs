@@ -3,7 +3,7 @@
 use boskage_math::ExactSum;
 use boskage_model::Link;
 use boskage_runtime::Result;
-use boskage_train::{Judge, Problem, Term};
+use boskage_train::{Evaluator, Problem, Term};
 
 use super::targets::{DeviceTargets, Labels};
 use crate::driver::{Buffer, Grid, Stream};
@@ -12,21 +12,21 @@ use crate::program::{Constants, Program};
 use crate::repr::{Ptr, shared_structs};
 
 shared_structs! {
-    struct Probe { labels: Labels, constants: Constants, output: u32 }
+    struct MetricTerm { labels: Labels, constants: Constants, output: u32 }
 
     /// A layer for each probe. `predictions` lie row after row.
     struct Measure {
         margins: Margins,
         predictions: Ptr<f64>,
         weights: Ptr<f64>,
-        probes: Ptr<Probe>,
+        metric_terms: Ptr<MetricTerm>,
         sums: Ptr<i64>,
     }
 }
 
 pub(crate) struct Measurer {
     targets: DeviceTargets,
-    probes: Buffer<Probe>,
+    metric_terms: Buffer<MetricTerm>,
     /// Each probe's formula.
     terms: Vec<Term<()>>,
     predictions: Buffer<f64>,
@@ -34,16 +34,27 @@ pub(crate) struct Measurer {
 }
 
 impl Measurer {
-    pub(crate) fn new(stream: &Stream, judge: &Judge, problem: &Problem<'_>) -> Result<Self> {
+    pub(crate) fn new(
+        stream: &Stream,
+        evaluator: &Evaluator,
+        problem: &Problem<'_>,
+    ) -> Result<Self> {
         let outputs = problem.outputs();
-        let targets = DeviceTargets::new(stream, &judge.targets, &problem.thread_pool)?;
-        let probe = |&boskage_train::Probe { term, output }| {
+        let targets = DeviceTargets::new(stream, &evaluator.targets, &problem.thread_pool)?;
+        let metric_term = |&boskage_train::MetricTerm { term, output }| {
             let constants = Constants::of(|note| _ = term.map(note));
-            Probe { labels: targets.of(output), constants, output: output as u32 }
+            MetricTerm { labels: targets.of(output), constants, output: output as u32 }
         };
         Ok(Self {
-            probes: Buffer::holding(stream, &Vec::from_iter(judge.probes.iter().map(probe)))?,
-            terms: judge.probes.iter().map(|probe| probe.term.map(drop)).collect(),
+            metric_terms: Buffer::holding(
+                stream,
+                &Vec::from_iter(evaluator.metric_terms.iter().map(metric_term)),
+            )?,
+            terms: evaluator
+                .metric_terms
+                .iter()
+                .map(|metric_term| metric_term.term.map(drop))
+                .collect(),
             predictions: Buffer::new(stream.gpu(), targets.rows * outputs)?,
             sums: Buffer::empty(stream.gpu()),
             targets,
@@ -67,15 +78,15 @@ impl Measurer {
 
         let (weights, mut first) = (self.targets.weights(), 0);
         for alike in self.terms.chunk_by(PartialEq::eq) {
-            let (probes, sums) =
-                (self.probes.ptr().plus(first), sums.plus(first * ExactSum::WORDS));
+            let (metric_terms, sums) =
+                (self.metric_terms.ptr().plus(first), sums.plus(first * ExactSum::WORDS));
             let grid = grid
                 .at_most((2 * stream.gpu().multiprocessors).div_ceil(alike.len()))
                 .by(alike.len());
             stream.launch(
                 Program::Metric(alike[0]),
                 grid,
-                Measure { margins, predictions, weights, probes, sums },
+                Measure { margins, predictions, weights, metric_terms, sums },
             )?;
             first += alike.len();
         }

@@ -3,7 +3,7 @@
 use boskage_math::trace::{Symbol, device_function};
 use boskage_runtime::Result;
 use boskage_train::ordered::Ranking;
-use boskage_train::ordered::pair::{Divisor, Ranked, Stake, Units, standing, strength};
+use boskage_train::ordered::pair::{Divisor, LambdaWeight, Ranked, Units, standing, strength};
 
 use crate::driver::{Buffer, Grid, Stream};
 use crate::program::Program;
@@ -65,7 +65,7 @@ shared_structs! {
 }
 
 pub(crate) struct Ranker {
-    stake: Stake,
+    lambda_weight: LambdaWeight,
     /// No query has more rows.
     longest: usize,
     sum_pairs: SumPairs,
@@ -119,7 +119,7 @@ impl Ranker {
             Ok((Buffer::new(gpu, gains.len())?, Buffer::new(gpu, gains.len())?))
         };
         Ok(Some(Self {
-            stake: pairs.stake,
+            lambda_weight: pairs.lambda_weight,
             longest: pairs.discounts.len(),
             sum_pairs: SumPairs { lists, top: pairs.top as u32, normalize: pairs.normalize.into() },
             gradients,
@@ -132,8 +132,8 @@ impl Ranker {
         }))
     }
 
-    pub(crate) fn differentiate(&self, stream: &Stream, margins: Ptr<f64>) -> Result<()> {
-        let (program, lists) = (Program::Ranking(self.stake), self.sum_pairs.lists);
+    pub(crate) fn compute_gradients(&self, stream: &Stream, margins: Ptr<f64>) -> Result<()> {
+        let (program, lists) = (Program::Ranking(self.lambda_weight), self.sum_pairs.lists);
         let grid = Grid::of_threads(SLICE * lists.slice_count as usize);
         let [mut from, mut to] = self
             .orders
@@ -146,7 +146,7 @@ impl Ranker {
         }
         let (places, gains, discounts) = (from.places, self.gains.ptr(), self.discounts.ptr());
         stream.launch(program, grid, LineUp { lists, places, margins, gains, discounts })?;
-        if self.stake == Stake::Map {
+        if self.lambda_weight == LambdaWeight::Map {
             stream.launch(program, grid, FindStandings { lists })?;
         }
         stream.launch(program, grid, self.sum_pairs)?;
@@ -156,7 +156,7 @@ impl Ranker {
 }
 
 /// The formulas that the kernels call.
-pub(crate) fn formulas(stake: Stake) -> String {
+pub(crate) fn formulas(lambda_weight: LambdaWeight) -> String {
     let read = Symbol::read;
     let ranked = |row: &str| {
         let [margin, mantissa, doublings, gain, discount, standing] =
@@ -181,7 +181,7 @@ pub(crate) fn formulas(stake: Stake) -> String {
              PairSums& out)",
             || {
                 let divisor = Divisor::new(read("grain"), read("spread"));
-                let pair = stake.derivatives(ranked("upper"), ranked("lower"), divisor);
+                let pair = lambda_weight.derivatives(ranked("upper"), ranked("lower"), divisor);
                 [("out.gradient =", pair.0), ("out.hessian =", pair.1)]
             },
         ),
@@ -195,7 +195,7 @@ pub(crate) fn formulas(stake: Stake) -> String {
 
 #[cfg(test)]
 mod gpu {
-    use boskage_collective::Member;
+    use boskage_collective::ShardContext;
     use boskage_math::RandomKey;
     use boskage_runtime::ThreadPool;
     use boskage_train::ordered::{Queries, RankLoss, RankSettings, Shard};
@@ -213,8 +213,8 @@ mod gpu {
         let ids = Vec::from_iter(draws(0).map(|n| (n >> 8) as u32 % (1 << (n % 12))));
         let labels = Vec::from_iter(draws(1).map(|n| (n % 9).saturating_sub(4) as f64));
         let weights = Vec::from_iter(draws(2).map(|n| (n % 10) as f64));
-        let (member, thread_pool) = (&Member::alone(ROWS), &ThreadPool::new(4));
-        let shard = Shard { weights: Some(&weights), member, thread_pool };
+        let (context, thread_pool) = (&ShardContext::single_process(ROWS), &ThreadPool::new(4));
+        let shard = Shard { weights: Some(&weights), context, thread_pool };
         let losses = [RankLoss::Ndcg, RankLoss::Map, RankLoss::Pairwise];
         let choices = [(32, true), (0, true), (3, false), (70, true)];
         for (loss, (top, normalize)) in losses.into_iter().flat_map(|it| choices.map(|c| (it, c))) {
@@ -226,7 +226,7 @@ mod gpu {
                 let margins = Vec::from_iter(draws(3).map(|n| ((n % 3001) as f64 - 1500.0) * size));
                 let mut expected = vec![0.0; 2 * ROWS];
                 let on_device = Buffer::holding(&stream, &margins)?;
-                ranker.differentiate(&stream, on_device.ptr())?;
+                ranker.compute_gradients(&stream, on_device.ptr())?;
                 let (gradients, hessians) = expected.split_at_mut(ROWS);
                 ranking.derivatives(&margins, RandomKey::new(0), shard, gradients, hessians)?;
                 assert!(stream.read(given.ptr(), 2 * ROWS)? == expected, "{settings:?}, {size:e}");

@@ -7,7 +7,7 @@ use boskage_train::backend::Ranks;
 use boskage_train::quantiles::{DIGIT_BITS, DIGITS};
 
 use super::gradients::{Gradients, Rounded};
-use super::row_sets::{Blocks, RowSets, Span};
+use super::row_partition::{Blocks, RowPartition, Span};
 use crate::driver::{Buffer, Grid, Stream};
 use crate::forest::Margins;
 use crate::program::Program;
@@ -47,13 +47,13 @@ impl Residuals {
     pub(crate) fn find(
         &mut self,
         stream: &Stream,
-        (row_sets, gradients, margins): (&RowSets, &Gradients, Margins),
+        (row_partition, gradients, margins): (&RowPartition, &Gradients, Margins),
         collective: &dyn Collective,
         requests: &[Ranks],
     ) -> Result<Vec<f64>> {
         let (mut all, mut blocks) = (Vec::new(), Blocks::default());
         for &Ranks { node, output, ref ranks } in requests {
-            let (_, rows, count) = row_sets.selected(node);
+            let (_, rows, count) = row_partition.selected(node);
             all.extend(ranks.iter().map(|&rank| RankSearch {
                 span: blocks.span(rows, count, ROWS_PER_BLOCK),
                 labels: gradients.targets.of(output).first,

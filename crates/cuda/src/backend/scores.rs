@@ -2,7 +2,7 @@
 
 use boskage_model::FlatEnsemble;
 use boskage_runtime::Result;
-use boskage_train::{Problem, Rows};
+use boskage_train::{Problem, ScoredTable};
 
 use crate::driver::{Buffer, Grid, Stream};
 use crate::forest::{AddTrees, DeviceForest, Margins, StartMargins};
@@ -17,7 +17,11 @@ pub(crate) struct Scores {
 }
 
 impl Scores {
-    pub(crate) fn new(stream: &Stream, problem: &Problem<'_>, table: &Rows<'_>) -> Result<Self> {
+    pub(crate) fn new(
+        stream: &Stream,
+        problem: &Problem<'_>,
+        table: &ScoredTable<'_>,
+    ) -> Result<Self> {
         let (rows, outputs) = (table.features.rows(), problem.outputs());
         let all = Buffer::new(stream.gpu(), rows * outputs)?;
         let margins = Margins { all: all.ptr(), rows: rows as u64, outputs: outputs as u32 };
@@ -39,7 +43,7 @@ impl Scores {
         &mut self,
         stream: &Stream,
         problem: &Problem<'_>,
-        table: &Rows<'_>,
+        table: &ScoredTable<'_>,
         wanted: &[usize],
     ) -> Result<(&[usize], Values)> {
         let holds_all = |(held, _): &(Vec<usize>, Resident)| {
@@ -64,7 +68,7 @@ impl Scores {
     pub(crate) fn add_trees(
         &mut self,
         stream: &Stream,
-        (problem, table): (&Problem<'_>, &Rows<'_>),
+        (problem, table): (&Problem<'_>, &ScoredTable<'_>),
         forest: &FlatEnsemble,
         room: &mut DeviceForest,
     ) -> Result<()> {

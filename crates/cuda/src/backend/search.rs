@@ -5,12 +5,12 @@ use std::sync::Arc;
 use boskage_model::Side;
 use boskage_runtime::Result;
 use boskage_train::Problem;
-use boskage_train::backend::{Capacity, Job};
+use boskage_train::backend::{Capacity, HistogramTask};
 use boskage_train::binning::ColumnId;
-use boskage_train::fixed_point::Sums;
+use boskage_train::fixed_point::GradientPair;
 use boskage_train::split::{self, BinTest, Candidate, Rule};
 
-use super::cells::Cells;
+use super::bin_matrix::BinMatrix;
 use super::histograms::Histograms;
 use crate::driver::{Buffer, Grid, Mailbox, Stream};
 use crate::program::{Leaves, Program};
@@ -20,7 +20,7 @@ shared_structs! {
     struct Gain { lambda: f64, alpha: f64, min_hessian: f64, lower: f64, upper: f64, own_value: f64, smoothing: f64 }
 
     struct Output {
-        total: Sums,
+        total: GradientPair,
         gain: Gain,
         category_lambda: f64,
         category_smoothing: f64,
@@ -32,17 +32,17 @@ shared_structs! {
     /// A split's score, and its children's mean hessians, over some of a tree's outputs.
     struct Tally { score: f64, left: f64, right: f64 }
 
-    struct Query {
-        histogram: Ptr<Sums>,
+    struct SplitRequest {
+        histogram: Ptr<GradientPair>,
         /// Null, or a histogram to subtract from `histogram` first.
-        sibling: Ptr<Sums>,
+        sibling: Ptr<GradientPair>,
         /// Null, or the rows in each cell, as hessians.
-        counts: Ptr<Sums>,
+        counts: Ptr<GradientPair>,
         /// Null, or a bit for each column that may be split on.
         allowed: Ptr<u32>,
         rows: u64,
         outputs: Ptr<Output>,
-        lottery: u64,
+        extra_trees_key: u64,
         /// Whether anything reads `histogram` after its thresholds are scanned.
         is_read_later: u32,
     }
@@ -51,7 +51,7 @@ shared_structs! {
     struct Found {
         score: f64,
         /// Unused in a tree with several outputs.
-        left: Sums,
+        left: GradientPair,
         column: u32,
         /// The last bin that goes left; or, for a categorical column, how many are listed.
         extent: u32,
@@ -60,9 +60,9 @@ shared_structs! {
     }
 
     struct Search {
-        columns: Ptr<super::cells::Column>,
+        columns: Ptr<super::bin_matrix::Column>,
         directions: Ptr<f64>,
-        queries: Ptr<Query>,
+        requests: Ptr<SplitRequest>,
         /// For each query, one for each column.
         found: Ptr<Found>,
         categorical: Ptr<u32>,
@@ -74,7 +74,7 @@ shared_structs! {
         min_mean_hessian: f64,
         cells: u32,
         width: u32,
-        has_lottery: u32,
+        extra_trees: u32,
         column_count: u32,
         categorical_count: u32,
         max_cat_to_onehot: u32,
@@ -85,7 +85,7 @@ shared_structs! {
 
     struct ScanCategories { search: Search }
 
-    struct PickBest { search: Search, best: Ptr<Found>, best_lists: Ptr<u16>, best_lefts: Ptr<Sums> }
+    struct PickBest { search: Search, best: Ptr<Found>, best_lists: Ptr<u16>, best_lefts: Ptr<GradientPair> }
 }
 
 pub(crate) struct Searcher {
@@ -105,13 +105,13 @@ impl Searcher {
             .filter(|&id| binning.column(id).is_categorical())
             .map(|id| id.0)
             .collect();
-        let queries = 2 * capacity.trees * capacity.splits;
+        let requests = 2 * capacity.trees * capacity.splits;
         Ok(Self {
             directions: Buffer::holding(stream, &problem.rules.directions)?,
             categorical: Buffer::holding(stream, &categorical)?,
             categorical_count: categorical.len(),
             tallies: Buffer::empty(gpu),
-            found: Buffer::new(gpu, queries * binning.columns.len())?,
+            found: Buffer::new(gpu, requests * binning.columns.len())?,
             lists: Buffer::empty(gpu),
         })
     }
@@ -121,36 +121,36 @@ impl Searcher {
         &mut self,
         (stream, mailbox): (&Stream, &mut Mailbox),
         problem: &Problem<'_>,
-        (cells, histograms): (&Cells, &Histograms),
-        jobs: &[Job],
+        (cells, histograms): (&BinMatrix, &Histograms),
+        tasks: &[HistogramTask],
         build: impl FnOnce() -> Result<()>,
     ) -> Result<Vec<Option<Candidate>>> {
         let (rules, columns) = (&problem.rules, problem.binning.columns.len());
-        let (queries, width) = (describe(mailbox, histograms, jobs)?, problem.tree_width());
+        let (requests, width) = (describe(mailbox, histograms, tasks)?, problem.tree_width());
         let leaves = if width > 1 { Leaves::Vector } else { Leaves::Scalar };
-        let vector_queries = if width > 1 { queries.len() } else { 0 };
+        let vector_requests = if width > 1 { requests.len() } else { 0 };
         let listed =
-            if self.categorical_count > 0 { queries.len() * rules.max_cat_threshold } else { 0 };
+            if self.categorical_count > 0 { requests.len() * rules.max_cat_threshold } else { 0 };
         let search = Search {
             columns: cells.bins.columns,
             directions: self.directions.ptr(),
-            queries: mailbox.put(&queries)?,
+            requests: mailbox.put(&requests)?,
             found: self.found.ptr(),
             categorical: self.categorical.ptr(),
             lists: self.lists.reserve(2 * listed * self.categorical_count)?,
-            tallies: self.tallies.reserve(2 * vector_queries * cells.histogram_cells)?,
+            tallies: self.tallies.reserve(2 * vector_requests * cells.histogram_cells)?,
             min_rows: rules.min_rows,
             min_mean_hessian: rules.min_mean_hessian,
             cells: cells.histogram_cells as u32,
             width: width as u32,
-            has_lottery: problem.settings.extra_trees.into(),
+            extra_trees: problem.settings.extra_trees.into(),
             column_count: columns as u32,
             categorical_count: self.categorical_count as u32,
             max_cat_to_onehot: rules.max_cat_to_onehot as u32,
             max_listed: rules.max_cat_threshold as u32,
         };
-        let (best, lists) = (mailbox.expect(queries.len())?, mailbox.expect(listed)?);
-        let lefts = mailbox.expect(vector_queries * width)?;
+        let (best, lists) = (mailbox.expect(requests.len())?, mailbox.expect(listed)?);
+        let lefts = mailbox.expect(vector_requests * width)?;
         let pick =
             PickBest { search, best: best.ptr, best_lists: lists.ptr, best_lefts: lefts.ptr };
         mailbox.send(stream)?;
@@ -158,15 +158,15 @@ impl Searcher {
         let program = Program::Search(rules.form, leaves);
         stream.launch(
             program,
-            Grid::of_threads(columns * Grid::WARP).by(queries.len()),
+            Grid::of_threads(columns * Grid::WARP).by(requests.len()),
             ScanThresholds { search },
         )?;
         stream.launch(
             program,
-            Grid::of_blocks(self.categorical_count).by(queries.len()),
+            Grid::of_blocks(self.categorical_count).by(requests.len()),
             ScanCategories { search },
         )?;
-        stream.launch(program, Grid::of_blocks(queries.len()), pick)?;
+        stream.launch(program, Grid::of_blocks(requests.len()), pick)?;
 
         let delivery = mailbox.wait(stream)?;
         let (best, lists, lefts) =
@@ -183,25 +183,32 @@ impl Searcher {
                 left: left.into(),
             })
         });
-        Ok(jobs
+        Ok(tasks
             .iter()
-            .flat_map(Job::visits)
-            .map(|visit| visit.query.as_ref().and_then(|_| answers.next()?))
+            .flat_map(HistogramTask::nodes)
+            .map(|visit| visit.request.as_ref().and_then(|_| answers.next()?))
             .collect())
     }
 }
 
 /// The visits that have a query. A derived one always has.
-fn describe(mailbox: &mut Mailbox, histograms: &Histograms, jobs: &[Job]) -> Result<Vec<Query>> {
-    let asked = || jobs.iter().flat_map(Job::visits).filter_map(|visit| visit.query.as_ref());
-    let outputs = asked().flat_map(|query| &query.outputs).map(Output::from);
+fn describe(
+    mailbox: &mut Mailbox,
+    histograms: &Histograms,
+    tasks: &[HistogramTask],
+) -> Result<Vec<SplitRequest>> {
+    let asked =
+        || tasks.iter().flat_map(HistogramTask::nodes).filter_map(|visit| visit.request.as_ref());
+    let outputs = asked().flat_map(|request| &request.outputs).map(Output::from);
     let mut next_outputs = mailbox.put(&Vec::from_iter(outputs))?;
 
-    let (mut queries, mut last_set) = (Vec::with_capacity(2 * jobs.len()), None);
-    for job in jobs {
-        let siblings = [Ptr::NULL, histograms.at(job.built.slot)];
-        for (visit, sibling) in job.visits().zip(siblings) {
-            let Some(split::Query { outputs, rows, columns, lottery }) = &visit.query else {
+    let (mut requests, mut last_set) = (Vec::with_capacity(2 * tasks.len()), None);
+    for task in tasks {
+        let siblings = [Ptr::NULL, histograms.at(task.built.slot)];
+        for (visit, sibling) in task.nodes().zip(siblings) {
+            let Some(split::SplitRequest { outputs, rows, columns, extra_trees_key }) =
+                &visit.request
+            else {
                 continue;
             };
             let allowed = match (columns, last_set) {
@@ -209,19 +216,19 @@ fn describe(mailbox: &mut Mailbox, histograms: &Histograms, jobs: &[Job]) -> Res
                 (Some(set), Some((last, sent))) if Arc::ptr_eq(set, last) => sent,
                 (Some(set), _) => last_set.insert((set, mailbox.put(set.words())?)).1,
             };
-            queries.push(Query {
+            requests.push(SplitRequest {
                 histogram: histograms.at(visit.slot),
                 sibling,
-                counts: job.counts.map_or(Ptr::NULL, |slot| histograms.at(slot)),
+                counts: task.counts.map_or(Ptr::NULL, |slot| histograms.at(slot)),
                 allowed,
                 rows: *rows,
                 outputs: next_outputs.take(outputs.len()),
-                lottery: lottery.map_or(0, |key| key.bits()),
+                extra_trees_key: extra_trees_key.map_or(0, |key| key.bits()),
                 is_read_later: (visit.keep || outputs.len() > 1).into(),
             });
         }
     }
-    Ok(queries)
+    Ok(requests)
 }
 
 impl From<&split::Output> for Output {

@@ -46,9 +46,9 @@ impl<T: Repr> Buffer<T> {
 
     /// Makes room for `len` elements. If that takes new memory, the content is lost.
     pub(crate) fn reserve(&mut self, len: usize) -> Result<Ptr<T>> {
-        const LEAST_BYTES: usize = 1 << 16;
+        const MIN_BYTES: usize = 1 << 16;
         if len > self.len {
-            let roomy = len.max(2 * self.len).max(LEAST_BYTES / size_of::<T>());
+            let roomy = len.max(2 * self.len).max(MIN_BYTES / size_of::<T>());
             *self = Self::empty(&self.gpu);
             *self = Self::new(&self.gpu, roomy)?;
         }
@@ -85,8 +85,8 @@ pub(super) struct Pinned {
 }
 
 impl Pinned {
-    pub(super) fn new(gpu: &Arc<Gpu>, least_bytes: usize) -> Result<Self> {
-        let len = least_bytes.next_power_of_two().max(Staging::BYTES);
+    pub(super) fn new(gpu: &Arc<Gpu>, min_bytes: usize) -> Result<Self> {
+        let len = min_bytes.next_power_of_two().max(Staging::BYTES);
         let spare = {
             let mut spare = gpu.spare_pinned.lock().unwrap();
             spare.iter().position(|pages| pages.len == len).map(|at| spare.swap_remove(at))

@@ -19,7 +19,7 @@ use crate::nvrtc::{Compiler, Target};
 use crate::program::Program;
 
 /// Earlier GPUs have too little shared memory for a block's histograms.
-const LEAST_CAPABILITY: i32 = 70;
+const MIN_CAPABILITY: i32 = 70;
 
 /// The GPUs opened so far, and the process that opened them. They stay open, because starting a
 /// context takes longer than many a fit.
@@ -69,9 +69,9 @@ impl Gpu {
         let gpu = Arc::new(Self::retain(number).map_err(failure)?);
         let capability = gpu.target.capability;
         ensure!(
-            capability >= LEAST_CAPABILITY,
+            capability >= MIN_CAPABILITY,
             Device,
-            "cuda:{number} is too old: it is an sm_{capability}, and the kernels need sm_{LEAST_CAPABILITY} \
+            "cuda:{number} is too old: it is an sm_{capability}, and the kernels need sm_{MIN_CAPABILITY} \
              (Volta) or later; use device \"cpu\""
         );
         gpus.push(Arc::clone(&gpu));

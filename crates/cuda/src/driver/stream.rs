@@ -105,7 +105,7 @@ impl Stream {
             return Ok(());
         }
         let mut sums = self.read(words, len)?;
-        collective.sum(&mut sums)?;
+        collective.all_reduce_sum(&mut sums)?;
         self.write(words, &sums)
     }
 

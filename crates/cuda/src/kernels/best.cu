@@ -1,7 +1,7 @@
 // Picks each node's best column: a block for each query.
 
 // One output's sums over the rows that `best` sends left.
-__device__ inline Sums left_of(const Scan& scan, const Found& best, const u16* listed) {
+__device__ inline GradientPair left_of(const Scan& scan, const Found& best, const u16* listed) {
     if (scan.column.is_categorical) return sum_of(scan, listed, best.extent).sums;
     // The side that holds the zeros is found from the other, since they may be in no cell.
     const bool has_zeros = scan.column.zero_bin <= best.extent;
@@ -26,7 +26,7 @@ KERNEL(PickBest) {
         p.best_lists[(u64)blockIdx.x * search.max_listed + i] = i < listed ? list[i] : 0;
     }
     for (u32 index = threadIdx.x; IS_VECTOR && index < search.width; index += THREADS) {
-        const Scan scan = {search, search.queries[blockIdx.x], best.column, index};
-        p.best_lefts[(u64)blockIdx.x * search.width + index] = winner.index == NOBODY ? Sums{} : left_of(scan, best, list);
+        const Scan scan = {search, search.requests[blockIdx.x], best.column, index};
+        p.best_lefts[(u64)blockIdx.x * search.width + index] = winner.index == NOBODY ? GradientPair{} : left_of(scan, best, list);
     }
 }

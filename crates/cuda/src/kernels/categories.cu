@@ -1,7 +1,7 @@
 // Finds each categorical column's best list of levels: a block for each column, and a layer for each query.
 
-__device__ inline u16* lists_of(const Search& search, u32 query, u32 categorical) {
-    return search.lists + ((u64)query * search.categorical_count + categorical) * 2 * search.max_listed;
+__device__ inline u16* lists_of(const Search& search, u32 request, u32 categorical) {
+    return search.lists + ((u64)request * search.categorical_count + categorical) * 2 * search.max_listed;
 }
 
 __device__ inline Cell sum_of(const Scan& scan, const u16* listed, u32 count) {
@@ -25,7 +25,7 @@ __device__ inline u32 leading_output(const Scan& first) {
         const Scan scan = first.of_output(index);
         const double ratio = (double)scan.output.total.gradient / (double)scan.output.total.hessian;
         const Entry top = best_of_block(scan.column.bins, [&](u32 bin) {
-            const Sums sums = scan.cell(bin).sums;
+            const GradientPair sums = scan.cell(bin).sums;
             const double hessian = sums.hessian, excess = (double)sums.gradient - hessian * ratio;
             return hessian > 0 ? excess * excess / (hessian + scan.output.category_smoothing) * scan.output.score_factor : no_score();
         });
@@ -35,11 +35,11 @@ __device__ inline u32 leading_output(const Scan& first) {
 }
 
 KERNEL(ScanCategories) {
-    const Query query = p.search.queries[blockIdx.y];
-    const Scan first = {p.search, query, p.search.categorical[blockIdx.x]};
+    const SplitRequest request = p.search.requests[blockIdx.y];
+    const Scan first = {p.search, request, p.search.categorical[blockIdx.x]};
     if (!first.is_allowed()) return;
     const u32 bins = first.column.bins;
-    const bool has_many = first.column.value_bins > p.search.max_cat_to_onehot, has_lottery = p.search.has_lottery;
+    const bool has_many = first.column.value_bins > p.search.max_cat_to_onehot, extra_trees = p.search.extra_trees;
     u16* winners = lists_of(p.search, blockIdx.y, blockIdx.x);
     u16* trial = winners + p.search.max_listed;
     // `left` has the first output's sums over the `count` levels that are `listed`.
@@ -54,10 +54,10 @@ KERNEL(ScanCategories) {
         return first.verdict(tally);
     };
 
-    const u32 drawn = has_lottery ? drawn_level(first) : NOBODY;
+    const u32 drawn = extra_trees ? drawn_level(first) : NOBODY;
     const Entry alone = best_of_block(bins, [&](u32 bin) {
         const u16 level = bin;
-        return has_lottery && bin != drawn ? no_score() : score_of(first.cell(bin), &level, 1);
+        return extra_trees && bin != drawn ? no_score() : score_of(first.cell(bin), &level, 1);
     });
     Found best = {alone.merit, {}, first.id, 1, 0, first.missing().sums.hessian > 0};
     if (alone.index != NOBODY) {
@@ -66,11 +66,11 @@ KERNEL(ScanCategories) {
     }
 
     const Scan lead = first.of_output(has_many ? leading_output(first) : 0);
-    const auto takes_part = [&](Sums sums) { return has_many && sums.hessian > 0 && (double)sums.hessian >= lead.output.category_min_hessian; };
+    const auto takes_part = [&](GradientPair sums) { return has_many && sums.hessian > 0 && (double)sums.hessian >= lead.output.category_min_hessian; };
     u32 ranked = 0;
     for (u32 bin = threadIdx.x; bin < bins; bin += THREADS) ranked += takes_part(lead.cell(bin).sums);
     u32 length = min((across_block(ranked, Plus()) + 1) / 2, p.search.max_listed);
-    if (has_lottery && length > 0) length = 1 + (first.lot() >> 32) % length;
+    if (extra_trees && length > 0) length = 1 + (first.lot() >> 32) % length;
 
     // Only the first few of each order are needed, so they are selected one by one.
     for (double sign = 1.0; sign >= -1.0; sign -= 2.0) {
@@ -79,7 +79,7 @@ KERNEL(ScanCategories) {
         u32 winning = 0;
         for (u32 listed = 1; listed <= length; ++listed) {
             last = best_of_block(bins, [&](u32 bin) {
-                const Sums sums = lead.cell(bin).sums;
+                const GradientPair sums = lead.cell(bin).sums;
                 if (!takes_part(sums)) return no_score();
                 const double merit = -(sign * (double)sums.gradient / ((double)sums.hessian + lead.output.category_smoothing));
                 return merit < last.merit || (merit == last.merit && bin > last.index) ? merit : no_score();
@@ -88,7 +88,7 @@ KERNEL(ScanCategories) {
             if (threadIdx.x > 0) continue;
             trial[listed - 1] = last.index;
             left = left + first.cell(last.index);
-            if (has_lottery && listed < length) continue;
+            if (extra_trees && listed < length) continue;
             const double score = score_of(left, trial, listed);
             if (score > best.score) best = {score, left.sums, first.id, winning = listed, 0, best.has_missing};
         }

@@ -20,14 +20,14 @@ __device__ inline void merge_size(Magnitude& all, Magnitude own) {
 }
 
 // A layer for each output.
-KERNEL(Differentiate) {
+KERNEL(ComputeGradients) {
     Rounding& rounding = p.roundings[blockIdx.y];
     const double factors[2] = {rounding.gradient_factor, rounding.hessian_factor};
     int2* const lower = rounding.rounded.lower;
     int2* const upper = rounding.rounded.upper;
     const Labels labels = rounding.labels;
     const Constants constants = rounding.constants;
-    Summary own = {{0, 0, -1023}, {0, 0, -1023}, {0, 0}, 0x7fffffffffffffff};
+    GradientStats own = {{0, 0, -1023}, {0, 0, -1023}, {0, 0}, 0x7fffffffffffffff};
 
     for (u64 row = thread_number(); row < p.margins.rows; row += thread_count()) {
         const double weight = weight_of(p.selection, row);
@@ -40,21 +40,21 @@ KERNEL(Differentiate) {
 
         note_size(own.gradient, out[0], out[1]);
         note_size(own.hessian, out[2], out[3]);
-        own.least_hessian = min(own.least_hessian, (i64)out[5]);
-        const Sums sums = {(i64)out[4] * (int)copies, (i64)out[5] * (int)copies};
+        own.smallest_hessian = min(own.smallest_hessian, (i64)out[5]);
+        const GradientPair sums = {(i64)out[4] * (int)copies, (i64)out[5] * (int)copies};
         own.totals = own.totals + sums;
         const int2 low = {(int)sums.gradient, (int)sums.hessian};
         lower[row] = low;
         if (upper) upper[row] = {(int)((sums.gradient - low.x) >> 32), (int)((sums.hessian - low.y) >> 32)};
     }
 
-    Summary& all = rounding.summary;
+    GradientStats& all = rounding.stats;
     merge_size(all.gradient, own.gradient);
     merge_size(all.hessian, own.hessian);
     own.totals = {across_block(own.totals.gradient, Plus()), across_block(own.totals.hessian, Plus())};
-    own.least_hessian = across_block(own.least_hessian, Least());
+    own.smallest_hessian = across_block(own.smallest_hessian, Least());
     if (threadIdx.x > 0) return;
     add_atomically(&all.totals.gradient, own.totals.gradient);
     add_atomically(&all.totals.hessian, own.totals.hessian);
-    atomicMin(&all.least_hessian, own.least_hessian);
+    atomicMin(&all.smallest_hessian, own.smallest_hessian);
 }

@@ -28,14 +28,14 @@ __device__ inline double input_of(const Measure& p, u32 output, u64 row, double 
 }
 
 KERNEL(Measure) {
-    const Probe probe = p.probes[blockIdx.y];
+    const MetricTerm term = p.metric_terms[blockIdx.y];
     i64 words[SUM_WORDS] = {};
     for (u64 row = thread_number(); row < p.margins.rows; row += thread_count()) {
         double copies, unit;
         split_weight(p.weights ? p.weights[row] : 1.0, copies, unit);
         if (copies == 0.0) continue;
-        const double label = probe.labels.first[row], input = input_of(p, probe.output, row, label);
-        add_exactly(words, metric_term(label, probe.labels.second[row], input, probe.constants) * unit, (u32)copies);
+        const double label = term.labels.first[row], input = input_of(p, term.output, row, label);
+        add_exactly(words, metric_term(label, term.labels.second[row], input, term.constants) * unit, (u32)copies);
     }
     for (u32 word = 0; word < SUM_WORDS; ++word) {
         if (!__any_sync(WHOLE_WARP, words[word] != 0)) continue;

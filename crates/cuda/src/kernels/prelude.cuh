@@ -15,10 +15,10 @@ constexpr u32 WHOLE_WARP = 0xffffffff;
     extern "C" __global__ void __launch_bounds__(threads) run_##Arguments(const Arguments p)
 #define KERNEL(Arguments) KERNEL_OF(Arguments, THREADS)
 
-struct Sums { i64 gradient, hessian; };
+struct GradientPair { i64 gradient, hessian; };
 struct Magnitude { i64 weight, weighted_exponents, top_exponent; };
-struct Summary { Magnitude gradient, hessian; Sums totals; i64 least_hessian; };
-struct RowCount { u64 rows, copies, most_copies; };
+struct GradientStats { Magnitude gradient, hessian; GradientPair totals; i64 smallest_hessian; };
+struct RowCount { u64 rows, copies, max_copies; };
 struct alignas(16) FlatNode { u64 test; u32 slot_and_flags, left; };
 struct FlatTree { u32 root, output, width, first_value, depth, category_splits; };
 struct FlatLinear { double intercept; u32 first_term, terms; };
@@ -30,8 +30,8 @@ struct Step {
 struct Point { double gate, weight, lift; };
 struct Partner { u32 branch, table, sum; };
 
-__device__ inline Sums operator+(Sums a, Sums b) { return {a.gradient + b.gradient, a.hessian + b.hessian}; }
-__device__ inline Sums operator-(Sums a, Sums b) { return {a.gradient - b.gradient, a.hessian - b.hessian}; }
+__device__ inline GradientPair operator+(GradientPair a, GradientPair b) { return {a.gradient + b.gradient, a.hessian + b.hessian}; }
+__device__ inline GradientPair operator-(GradientPair a, GradientPair b) { return {a.gradient - b.gradient, a.hessian - b.hessian}; }
 
 __device__ inline u64 thread_number() { return (u64)blockIdx.x * blockDim.x + threadIdx.x; }
 __device__ inline u64 thread_count() { return (u64)gridDim.x * blockDim.x; }

@@ -10,7 +10,7 @@ __device__ inline Share share_of(const Span& span, u32 rows_per_block) {
 
 __device__ inline i64 shifted(i64 value, u32 bits) { return (i64)((u64)value << bits); }
 
-__device__ inline Sums sums_of(const Rounded& rounded, u64 row) {
+__device__ inline GradientPair sums_of(const Rounded& rounded, u64 row) {
     const int2 lower = rounded.lower[row], upper = rounded.upper ? rounded.upper[row] : int2{0, 0};
     return {shifted(upper.x, 32) + lower.x, shifted(upper.y, 32) + lower.y};
 }

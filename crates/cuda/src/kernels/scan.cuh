@@ -4,7 +4,7 @@ constexpr u32 NOBODY = 0xffffffff;
 
 __device__ inline double no_score() { return __longlong_as_double(0xfff0000000000000ULL); }
 
-struct Cell { Sums sums; i64 rows; };
+struct Cell { GradientPair sums; i64 rows; };
 
 __device__ inline Cell operator+(Cell a, Cell b) { return {a.sums + b.sums, a.rows + b.rows}; }
 __device__ inline Cell operator-(Cell a, Cell b) { return {a.sums - b.sums, a.rows - b.rows}; }
@@ -22,37 +22,37 @@ __device__ constexpr u32 staged_place(u32 bin) { return bin + bin / 8; }
 // One column at one node, for one of its tree's outputs.
 struct Scan {
     const Search& search;
-    const Query& query;
+    const SplitRequest& request;
     const u32 id;
     const u32 index = 0;
     // Null, or a copy of the column's cells, by `staged_place`.
     const longlong2* staged = nullptr;
     const Column column = search.columns[id];
-    const Output& output = query.outputs[index];
+    const Output& output = request.outputs[index];
 
-    __device__ Scan of_output(u32 other) const { return {search, query, id, other, staged, column}; }
+    __device__ Scan of_output(u32 other) const { return {search, request, id, other, staged, column}; }
 
     __device__ u32 width() const { return IS_VECTOR ? search.width : 1; }
 
-    __device__ bool is_allowed() const { return !query.allowed || query.allowed[id / 32] >> id % 32 & 1; }
+    __device__ bool is_allowed() const { return !request.allowed || request.allowed[id / 32] >> id % 32 & 1; }
 
-    __device__ u64 lot() const { return draw(query.lottery, id); }
+    __device__ u64 lot() const { return draw(request.extra_trees_key, id); }
 
     __device__ u64 place(u32 bin) const { return (u64)index * search.cells + column.first_cell + bin; }
 
     __device__ Cell cell(u32 bin) const {
-        const longlong2 sums = staged ? staged[staged_place(bin)] : ((const longlong2*)query.histogram)[place(bin)];
-        return {{sums.x, sums.y}, query.counts ? query.counts[column.first_cell + bin].hessian : 0};
+        const longlong2 sums = staged ? staged[staged_place(bin)] : ((const longlong2*)request.histogram)[place(bin)];
+        return {{sums.x, sums.y}, request.counts ? request.counts[column.first_cell + bin].hessian : 0};
     }
 
     __device__ Cell missing() const { return column.value_bins < column.bins ? cell(column.value_bins) : Cell{}; }
 
-    __device__ Cell total() const { return {output.total, query.counts ? (i64)query.rows : 0}; }
+    __device__ Cell total() const { return {output.total, request.counts ? (i64)request.rows : 0}; }
 
     // Adds this output's part of a split's score.
     __device__ void add_score(Tally& tally, const Gain& gain, Cell left, double direction) const {
-        const Sums right = output.total - left.sums;
-        const bool has_rows = !query.counts || min((u64)left.rows, query.rows - left.rows) >= search.min_rows;
+        const GradientPair right = output.total - left.sums;
+        const bool has_rows = !request.counts || min((u64)left.rows, request.rows - left.rows) >= search.min_rows;
         const double score = has_rows ? split_score(gain, left.sums, right, direction) : no_score();
         if (!IS_VECTOR) {
             tally.score = score;

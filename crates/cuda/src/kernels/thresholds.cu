@@ -37,10 +37,10 @@ struct Stretch {
 
 // Subtracts any sibling's cells, for one output. If there is `room` for them, they go there.
 __device__ inline void derive(const Scan& scan, longlong2* room) {
-    const Query& query = scan.query;
-    longlong2* const cells = (longlong2*)query.histogram + scan.place(0);
-    const longlong2* const part = query.sibling ? (const longlong2*)query.sibling + scan.place(0) : nullptr;
-    const bool must_store = part && (!room || query.is_read_later);
+    const SplitRequest& request = scan.request;
+    longlong2* const cells = (longlong2*)request.histogram + scan.place(0);
+    const longlong2* const part = request.sibling ? (const longlong2*)request.sibling + scan.place(0) : nullptr;
+    const bool must_store = part && (!room || request.is_read_later);
     for (u32 first = lane_number(); first < scan.column.bins && (part || room); first += STAGED_BINS) {
         // All the loads come first, so that they are under way together.
         longlong2 own[STAGED_BINS / WARP];
@@ -64,11 +64,11 @@ KERNEL(ScanThresholds) {
     __shared__ longlong2 rooms[THREADS / WARP][staged_place(STAGED_BINS)];
     const u32 id = thread_number() / WARP;
     if (id >= p.search.column_count) return;
-    const Query query = p.search.queries[blockIdx.y];
+    const SplitRequest request = p.search.requests[blockIdx.y];
     const Column column = p.search.columns[id];
     const bool is_staged = !IS_VECTOR && !column.is_categorical && column.bins <= STAGED_BINS;
     longlong2* const room = is_staged ? rooms[threadIdx.x / WARP] : nullptr;
-    const Scan first = {p.search, query, id, 0, room, column};
+    const Scan first = {p.search, request, id, 0, room, column};
     const u32 lane = lane_number(), width = first.width();
     for (u32 index = 0; index < width; ++index) derive(first.of_output(index), room);
     __syncwarp();
@@ -84,7 +84,7 @@ KERNEL(ScanThresholds) {
     for (u32 index = 0; index < width; ++index) {
         const Stretch stretch(first.of_output(index));
         const Gain gain = stretch.scan.output.gain;
-        const u32 drawn = p.search.has_lottery ? stretch.drawn() : NOBODY;
+        const u32 drawn = p.search.extra_trees ? stretch.drawn() : NOBODY;
         best.has_missing = stretch.missing.sums.hessian > 0;
         Cell left = stretch.before;
         for (u32 bin = stretch.start; bin < stretch.end; ++bin) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use boskage_collective::Member;
+use boskage_collective::ShardContext;
 use boskage_data::{
     Array, Bins, Column, ColumnKind, Conventions, CsvNotation, Dtype, FeatureLocation, OwnedColumn,
     Schema, StoredLevel, Table,
@@ -11,7 +11,7 @@ use boskage_runtime::{MappedFile, Result, ThreadPool, bail, chunk_ranges, ensure
 use serde::{Deserialize, Serialize};
 
 use super::Binned;
-use crate::binning::{BYTE_BINS, Bin, BinnedColumn, Binning, Finder, Recipe};
+use crate::binning::{BYTE_BINS, Bin, BinnedColumn, Binning, BinningConfig, Finder};
 use crate::dataset::Parts;
 use crate::{Dataset, memory};
 
@@ -82,8 +82,8 @@ pub(super) fn write(
         "there are no rows, or none with any weight"
     );
     memory::ensure_for_file(data, max_bin, thread_pool)?;
-    let recipe = Recipe { max_bin, base: None, unused: Vec::new() };
-    let binning = data.binning(recipe, &Member::alone(rows), thread_pool)?;
+    let config = BinningConfig { max_bin, base: None, unused: Vec::new() };
+    let binning = data.binning(config, &ShardContext::single_process(rows), thread_pool)?;
     let features = binning.features_of(&data.table)?;
     ensure!(
         (0..features.count())

@@ -7,7 +7,7 @@ use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
-use boskage_collective::Member;
+use boskage_collective::ShardContext;
 use boskage_data::{Conventions, CsvNotation};
 use boskage_runtime::{Error, MappedFile, OutputFile, Result, ThreadPool, ensure};
 
@@ -29,7 +29,7 @@ impl Binned {
         &self,
         settings: &Settings,
         start: Start<'_>,
-        member: &Member,
+        context: &ShardContext,
     ) -> Result<()> {
         const WAY_OUT: &str = "which a dataset that was built from batches or loaded does not hold";
         if !matches!(start, Start::Refit(_)) {
@@ -46,7 +46,7 @@ impl Binned {
             "offset_column needs a column's values, {WAY_OUT}"
         );
         ensure!(
-            member.collective.size() == 1,
+            context.collective.size() == 1,
             Data,
             "workers choose their bins together from values, {WAY_OUT}"
         );

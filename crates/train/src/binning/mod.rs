@@ -13,14 +13,14 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use boskage_collective::{Collective, Member};
+use boskage_collective::{Collective, ShardContext};
 use boskage_data::{
     Categories, ColumnKind, FeatureLocation, Features, Level, Levels, Schema, StoredLevel, Table,
     UnknownCategory,
 };
 use boskage_model::{Model, SplitTest};
 use boskage_runtime::{Result, ThreadPool, chunk_ranges, ensure};
-use sample::Source;
+use sample::BinningInput;
 
 use crate::fixed_point::multiplicity;
 use crate::{Settings, shards};
@@ -134,7 +134,7 @@ impl BinnedColumn {
 
 /// What a table's bins depend on, beside its rows.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Recipe {
+pub(crate) struct BinningConfig {
     pub max_bin: usize,
     /// The schema of a model that is trained on, whose columns and levels must be kept.
     pub base: Option<Schema>,
@@ -175,11 +175,11 @@ impl Binning {
     pub(crate) fn new(
         table: &Table<'_>,
         weights: Option<&[f64]>,
-        Recipe { max_bin, base, unused }: &Recipe,
-        member: &Member,
+        BinningConfig { max_bin, base, unused }: &BinningConfig,
+        context: &ShardContext,
         thread_pool: &ThreadPool,
     ) -> Result<Self> {
-        let collective = &*member.collective;
+        let collective = &*context.collective;
         let table = &*shards::conformed(table, collective)?;
         let mut was_cut = false;
         let mut levels = |categories: &Categories, known: &Levels| {
@@ -192,8 +192,10 @@ impl Binning {
             None => Schema::of(table, |categories| levels(categories, &Levels::default()))?,
         };
         let features = schema.align(table, UnknownCategory::Missing)?;
-        let (source, mut kinds) =
-            (Source { features: &features, weights, member, thread_pool }, schema.kinds().to_vec());
+        let (source, mut kinds) = (
+            BinningInput { features: &features, weights, context, thread_pool },
+            schema.kinds().to_vec(),
+        );
         let mut columns = survey::columns(source, &mut kinds, *max_bin)?;
         columns.retain(|column| !unused.contains(&column.feature));
         for (feature, earlier) in base.iter().flat_map(Schema::kinds).enumerate() {
@@ -353,7 +355,7 @@ fn drop_needless_missing_bins(
             missing.iter_mut().zip(found).for_each(|(any, here)| *any |= i64::from(here));
         }
     }
-    collective.sum(&mut missing)?;
+    collective.all_reduce_sum(&mut missing)?;
     full.iter_mut().zip(missing).for_each(|(column, any)| column.has_missing_bin = any > 0);
     Ok(())
 }

@@ -73,8 +73,8 @@ fn hardly_recur(times: impl Iterator<Item = i64> + Clone, fewest: usize) -> bool
 
 /// A short table of totals may well have one heavy row for each level.
 fn are_ids(counts: &[Count]) -> bool {
-    const MOST_TOTALS: usize = 100;
-    hardly_recur(counts.iter().map(|count| count.rows), MOST_TOTALS)
+    const MAX_TOTALS: usize = 100;
+    hardly_recur(counts.iter().map(|count| count.rows), MAX_TOTALS)
 }
 
 /// What a [`Binning`] knows of its levels' rows.
@@ -187,9 +187,9 @@ impl Binning {
             }
             (column.feature, counts)
         })?;
-        counts
-            .iter_mut()
-            .try_for_each(|(_, counts)| collective.sum(bytemuck::cast_slice_mut(counts)))?;
+        counts.iter_mut().try_for_each(|(_, counts)| {
+            collective.all_reduce_sum(bytemuck::cast_slice_mut(counts))
+        })?;
         Ok(counts)
     }
 

@@ -1,11 +1,11 @@
 //! The rows that bin edges are chosen from, and the tallies of their values.
 
-use boskage_collective::Member;
+use boskage_collective::ShardContext;
 use boskage_data::{FeatureLocation, Features};
 use boskage_math::{Bernoulli, RandomKey, Real, ldexp};
 use boskage_runtime::{Result, ThreadPool, chunk_ranges};
 
-use super::tally::{Collector, Tally};
+use super::tally::{Collector, ValueCounts};
 
 /// Not `random_state`, so that one set of bins serves fits with any seed.
 const SAMPLE_KEY: RandomKey = RandomKey::new(0xb125);
@@ -15,15 +15,15 @@ pub(super) const WHOLE_ROWS: u64 = 200_000;
 const COUNT_BITS: i32 = 20;
 
 #[derive(Clone, Copy)]
-pub(super) struct Source<'a> {
+pub(super) struct BinningInput<'a> {
     pub features: &'a Features<'a>,
     pub weights: Option<&'a [f64]>,
-    pub member: &'a Member,
+    pub context: &'a ShardContext,
     pub thread_pool: &'a ThreadPool,
 }
 
 pub(super) struct Sample<'a> {
-    source: Source<'a>,
+    source: BinningInput<'a>,
     /// Whether it has every row that has any weight.
     pub is_whole: bool,
     rows: Vec<usize>,
@@ -33,20 +33,20 @@ pub(super) struct Sample<'a> {
 
 impl<'a> Sample<'a> {
     /// All shards' rows together or, of a large table, about `most` picked by their row numbers.
-    pub(super) fn new(source: Source<'a>, most: u64) -> Result<Self> {
-        let Source { features, weights, member, thread_pool } = source;
+    pub(super) fn new(source: BinningInput<'a>, most: u64) -> Result<Self> {
+        let BinningInput { features, weights, context, thread_pool } = source;
         let has_weight = |row: &usize| weights.is_none_or(|all| all[*row] > 0.0);
         let total =
-            member.collective.total((0..features.rows()).filter(has_weight).count() as u64)?;
+            context.collective.total((0..features.rows()).filter(has_weight).count() as u64)?;
         let most = if total <= WHOLE_ROWS { total } else { most };
         let chance = Bernoulli::new(SAMPLE_KEY, (most as f64 / total as f64).min(1.0));
         let picked = thread_pool.map(chunk_ranges(0..features.rows(), 1 << 18), |rows| {
-            let numbered = rows.clone().zip(member.row_numbers.of(rows));
+            let numbered = rows.clone().zip(context.row_numbers.of(rows));
             let picked = numbered.filter(|&(_, number)| chance.picks(number)).map(|(row, _)| row);
             picked.filter(has_weight).collect::<Vec<_>>()
         })?;
         let rows = picked.concat();
-        let counts = counts(rows.iter().map(|&row| weights.map_or(1.0, |all| all[row])), member)?;
+        let counts = counts(rows.iter().map(|&row| weights.map_or(1.0, |all| all[row])), context)?;
         Ok(Self { source, is_whole: total <= most, rows, counts })
     }
 
@@ -54,9 +54,9 @@ impl<'a> Sample<'a> {
     pub(super) fn tally<T: Send>(
         &self,
         chosen: &[usize],
-        finish: impl Fn(usize, Tally) -> T + Sync,
+        finish: impl Fn(usize, ValueCounts) -> T + Sync,
     ) -> Result<Vec<T>> {
-        let Source { features, member, thread_pool, .. } = self.source;
+        let BinningInput { features, context, thread_pool, .. } = self.source;
         let each = chosen.len().div_ceil(2 * thread_pool.count()).max(1);
         // Neighbours in a row share a cache line, but each takes memory. A sparse row is read
         // whole, however few of its features are wanted.
@@ -68,7 +68,7 @@ impl<'a> Sample<'a> {
             each.div_ceil(4).min(8)
         });
 
-        if member.collective.size() == 1 {
+        if context.collective.size() == 1 {
             let finished = thread_pool.try_map(batches, |batch| {
                 let tallies = batch.iter().zip(self.tally_here(batch)?);
                 Ok(Vec::from_iter(tallies.map(|(&feature, tally)| finish(feature, tally))))
@@ -77,15 +77,15 @@ impl<'a> Sample<'a> {
         }
         let mine =
             thread_pool.try_map(batches, |batch| self.tally_here(batch).map(Vec::from_iter))?;
-        let shards = member.collective.share(Vec::from_iter(mine.into_iter().flatten()))?;
+        let shards = context.collective.share(Vec::from_iter(mine.into_iter().flatten()))?;
         thread_pool.map(chosen.iter().enumerate(), |(at, &feature)| {
-            finish(feature, Tally::merge(shards.iter().map(|all| &all[at])))
+            finish(feature, ValueCounts::merge(shards.iter().map(|all| &all[at])))
         })
     }
 
-    fn tally_here(&self, batch: &[usize]) -> Result<impl Iterator<Item = Tally> + use<>> {
+    fn tally_here(&self, batch: &[usize]) -> Result<impl Iterator<Item = ValueCounts> + use<>> {
         const ROWS_BETWEEN_CHECKS: usize = 1 << 18;
-        let Source { features, thread_pool, .. } = self.source;
+        let BinningInput { features, thread_pool, .. } = self.source;
         let mut collectors = vec![Collector::default(); batch.len()];
         for part in chunk_ranges(0..self.rows.len(), ROWS_BETWEEN_CHECKS) {
             let (rows, counts) =
@@ -110,10 +110,13 @@ impl<'a> Sample<'a> {
 }
 
 /// Whole weights are counts as they stand, so they equal repeating rows. Others are scaled first.
-fn counts(weights: impl Iterator<Item = f64> + Clone, member: &Member) -> Result<Option<Vec<u32>>> {
+fn counts(
+    weights: impl Iterator<Item = f64> + Clone,
+    context: &ShardContext,
+) -> Result<Option<Vec<u32>>> {
     let mine =
         (weights.clone().fold(0.0, f64::max), weights.clone().all(|weight| weight.fract() == 0.0));
-    let shards = member.collective.share(mine)?;
+    let shards = context.collective.share(mine)?;
     let top = shards.iter().map(|shard| shard.0).fold(0.0, f64::max);
     let room = COUNT_BITS - top.exponent() as i32;
     let shift = if shards.iter().all(|shard| shard.1) { room.min(0) } else { room };

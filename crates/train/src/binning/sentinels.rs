@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 /// How many values at each end of a column are examined. Codes often come in runs, as in 97, 98, 99.
 const OUTERMOST: usize = 4;
 /// How many of the others may be sentinels. Rounded amounts have many values that stand out.
-const MOST_INNER: usize = 2;
+const MAX_INNER: usize = 2;
 /// How many values further in show what is usual there.
 const NEIGHBOURS: usize = 8;
 /// A value stands out if it is this many times as common as any of its neighbours.
@@ -46,7 +46,7 @@ pub(super) fn find(values: &[(f64, u64)], top: u64) -> Vec<usize> {
             && is_spike(at, &values[at + 1..][..OUTERMOST])
     }));
     inner.sort_by_key(|&at| Reverse(values[at].1));
-    low.chain(high).chain(inner.into_iter().take(MOST_INNER)).collect()
+    low.chain(high).chain(inner.into_iter().take(MAX_INNER)).collect()
 }
 
 /// Edges a little beyond the least and the greatest of a sample's `values`, of which there are at

@@ -4,13 +4,13 @@ use boskage_math::{from_order_key, to_order_key};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Tally {
+pub(super) struct ValueCounts {
     /// Distinct values in rising order, each with its count.
     pub values: Vec<(f64, u64)>,
     pub missing: u64,
 }
 
-impl Tally {
+impl ValueCounts {
     pub(super) fn merge<'a>(shards: impl Iterator<Item = &'a Self> + Clone) -> Self {
         let mut values: Vec<_> = shards.clone().flat_map(|shard| &shard.values).copied().collect();
         values.sort_by(|a, b| a.0.total_cmp(&b.0));
@@ -67,7 +67,7 @@ impl Collector {
     }
 
     /// Whatever is short of `total` was zero.
-    pub(super) fn finish(self, total: u64) -> Tally {
+    pub(super) fn finish(self, total: u64) -> ValueCounts {
         let Self { mut keys, counts, first, missing } = self;
         let mut values = if counts.is_empty() {
             sort(&mut keys);
@@ -81,7 +81,7 @@ impl Collector {
         for apart in [first, (0.0, zeros)].into_iter().filter(|&(_, count)| count > 0) {
             values.insert(values.partition_point(|&(value, _)| value < apart.0), apart);
         }
-        Tally { values, missing }
+        ValueCounts { values, missing }
     }
 }
 

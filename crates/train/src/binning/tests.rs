@@ -5,12 +5,12 @@ use super::*;
 
 fn bin_with(values: &[f64], weights: Option<&[f64]>, max_bin: usize) -> Vec<BinnedColumn> {
     let table = Table::from_columns([Column::numbers(values)]).unwrap();
-    let member = Member::alone(values.len());
+    let context = ShardContext::single_process(values.len());
     Binning::new(
         &table,
         weights,
-        &Recipe { max_bin, base: None, unused: Vec::new() },
-        &member,
+        &BinningConfig { max_bin, base: None, unused: Vec::new() },
+        &context,
         &ThreadPool::new(1),
     )
     .unwrap()
@@ -89,8 +89,8 @@ fn rare_columns_get_fewer_bins_only_among_thousands_like_them() {
         Binning::new(
             &table,
             None,
-            &Recipe { max_bin: 255, base: None, unused: Vec::new() },
-            &Member::alone(5000),
+            &BinningConfig { max_bin: 255, base: None, unused: Vec::new() },
+            &ShardContext::single_process(5000),
             &ThreadPool::new(2),
         )
         .unwrap()

@@ -1,13 +1,13 @@
 //! What the labels and weights say about the parameters that suit them, before any tree is grown.
 
-use boskage_collective::Member;
+use boskage_collective::ShardContext;
 use boskage_math::{Bernoulli, RandomKey, exp, ln};
 use boskage_runtime::{Result, ThreadPool};
 
-use crate::ordered::MOST_EXPONENTIAL_GRADE;
+use crate::ordered::MAX_EXPONENTIAL_GRADE;
 use crate::targets::{find_classes, weigh_classes};
 use crate::weighted_sums::{Row, WeightedRows};
-use crate::{Dataset, Family, Loss, Settings, Targets, Task};
+use crate::{Dataset, Loss, Settings, Targets, Task, TaskKind};
 
 /// The training labels of all shards, with their weights.
 pub(super) struct Labels<'d> {
@@ -17,7 +17,7 @@ pub(super) struct Labels<'d> {
     /// noisy they make a leaf's value (Kish's design effect).
     pub class_imbalance: f64,
     offsets: Option<&'d [f64]>,
-    member: &'d Member,
+    context: &'d ShardContext,
     thread_pool: ThreadPool,
 }
 
@@ -40,9 +40,9 @@ impl<'d> Labels<'d> {
     pub(super) fn new(
         settings: &Settings,
         data: &'d Dataset<'_>,
-        member: &'d Member,
+        context: &'d ShardContext,
     ) -> Result<Self> {
-        let classes = find_classes(data, settings, &*member.collective)?;
+        let classes = find_classes(data, settings, &*context.collective)?;
         let task = Task::new(settings, classes, data.label_columns())?;
         let thread_pool = ThreadPool::for_job(settings.n_jobs, data.table.rows());
         let targets = Targets::new(data, &task, &thread_pool)?;
@@ -56,7 +56,7 @@ impl<'d> Labels<'d> {
             class_imbalance: 1.0,
             task,
             targets,
-            member,
+            context,
             thread_pool,
         };
         let rule = settings.class_weight.as_ref().zip(labels.task.classes.as_ref());
@@ -87,7 +87,7 @@ impl<'d> Labels<'d> {
             outputs: self.task.outputs(),
             output,
             thread_pool: &self.thread_pool,
-            collective: &*self.member.collective,
+            collective: &*self.context.collective,
         }
     }
 
@@ -100,7 +100,7 @@ impl<'d> Labels<'d> {
     fn count(&self, output: usize, wanted: impl Fn(Row<'_>, f64) -> bool) -> Result<u64> {
         let rows = self.rows(output).iter();
         let mine = rows.filter(|&(row, weight)| wanted(row, weight.unit * weight.multiplicity));
-        self.member.collective.total(mine.count() as u64)
+        self.context.collective.total(mine.count() as u64)
     }
 
     /// The hessian that one row's worth of evidence has: the mean weight or, where hessians grow with
@@ -134,21 +134,22 @@ impl<'d> Labels<'d> {
         let widen =
             |(least, most): (f64, f64), (low, high): (f64, f64)| (least.min(low), most.max(high));
         let mine = labels.map(|label| (label, label)).fold((0.0, f64::MIN), widen);
-        let (least, most) = self.member.collective.share(mine)?.into_iter().fold(mine, widen);
-        Ok(most - least > MOST_EXPONENTIAL_GRADE)
+        let (least, most) = self.context.collective.share(mine)?.into_iter().fold(mine, widen);
+        Ok(most - least > MAX_EXPONENTIAL_GRADE)
     }
 
     pub(super) fn unevenness(&self) -> Result<Option<Unevenness>> {
         const NEGLIGIBLE: f64 = 1.0 / 50.0;
         const MANY: f64 = 0.1;
         const MUCH: f64 = 0.25;
-        let has_formula = matches!(self.task.family, Family::Amounts | Family::Survival);
+        let has_formula = matches!(self.task.kind, TaskKind::Regression | TaskKind::Survival);
         for output in self.outputs() {
             let (rows, loss) = (self.rows(output), self.task.losses[output]);
             let start = match loss {
-                Loss::SquaredError | Loss::AbsoluteError | Loss::Quantile { .. } | Loss::Given => {
-                    None
-                }
+                Loss::SquaredError
+                | Loss::AbsoluteError
+                | Loss::Quantile { .. }
+                | Loss::Precomputed => None,
                 _ if has_formula => {
                     let intercept = loss.intercept(rows)?;
                     Some((loss.rescaled(rows, intercept)?, intercept))
@@ -156,7 +157,7 @@ impl<'d> Labels<'d> {
                 _ => None,
             };
             if start.is_none()
-                && self.member.collective.total(rows.targets.weights.is_some().into())? == 0
+                && self.context.collective.total(rows.targets.weights.is_some().into())? == 0
             {
                 continue;
             }
@@ -224,13 +225,13 @@ impl<'d> Labels<'d> {
         const GAP: usize = 4;
         /// A factor of about 256.
         const FAR: usize = 8;
-        const MOST: i64 = 100;
+        const MAX: i64 = 100;
         let median = self.rough_median(output)?;
         let mut counts = vec![0_i64; 1 << 11];
         for (row, _) in self.rows(output).iter() {
             counts[((row.label - median).abs().to_bits() >> 52) as usize] += 1;
         }
-        self.member.collective.sum(&mut counts)?;
+        self.context.collective.all_reduce_sum(&mut counts)?;
         // Labels that equal the median have the exponent 0. The others are no outliers for that alone.
         let others: i64 = counts[1..].iter().sum();
         let occupied = Vec::from_iter((1..counts.len()).rev().filter(|&at| counts[at] > 0));
@@ -240,13 +241,13 @@ impl<'d> Labels<'d> {
             doublings: occupied[0] - ordinary,
         };
 
-        let most = (counts.iter().sum::<i64>() / 20).min(others / 6).min(MOST);
+        let most = (counts.iter().sum::<i64>() / 20).min(others / 6).min(MAX);
         let gaps = occupied.windows(2).take_while(|pair| beyond(pair[1]) <= most);
         let by_gap = gaps
             .filter(|pair| pair[0] - pair[1] > GAP)
             .last()
             .map(|pair| outliers(pair[1], pair[1]));
-        let few = (others / 50).min(MOST);
+        let few = (others / 50).min(MAX);
         let tail = occupied.iter().take_while(|&&exponent| beyond(exponent) <= few).last();
         let by_tail =
             tail.filter(|&&tail| occupied[0] - tail >= FAR).map(|&tail| outliers(tail, tail + 2));
@@ -260,12 +261,12 @@ impl<'d> Labels<'d> {
         let chance =
             Bernoulli::new(KEY, (SAMPLE / self.count(output, |_, _| true)? as f64).min(1.0));
         let (labels, weights) = (self.targets.of(output)[0], self.targets.weights());
-        let rows = (0..labels.len()).zip(self.member.row_numbers.of(0..labels.len()));
+        let rows = (0..labels.len()).zip(self.context.row_numbers.of(0..labels.len()));
         let picked = rows.filter(|&(row, number)| {
             chance.picks(number) && weights.is_none_or(|all| all[row] > 0.0)
         });
         let mut sample = self
-            .member
+            .context
             .collective
             .share(Vec::from_iter(picked.map(|(row, _)| labels[row])))?
             .concat();

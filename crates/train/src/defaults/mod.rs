@@ -8,16 +8,16 @@ mod units;
 use std::f64::consts::LN_2;
 use std::time::Instant;
 
-use boskage_collective::Member;
+use boskage_collective::ShardContext;
 use boskage_math::exp;
 use boskage_model::Value;
 use boskage_runtime::Result;
 
 use self::labels::{Labels, Outliers, Unevenness};
-use self::probe::{Finding, Launch, Plan, Probe};
+use self::probe::{Finding, Launch, PilotCv, PilotPlan};
 pub use self::units::fit_to_units;
 use crate::params::Boosting;
-use crate::{Family, Inputs, Objective, Params, Settings};
+use crate::{Inputs, Objective, Params, Settings, TaskKind};
 
 /// A table with fewer rows cannot spare any, for sampling or for a probe.
 const TINY: u64 = 100;
@@ -29,7 +29,7 @@ const FURTHER: f64 = 1.25;
 const FINER: f64 = 3.0;
 const FEWEST_ROUNDS: f64 = 300.0;
 /// For a fit whose rounds are decided by early stopping, or by a low rate that the user gave.
-const MOST_ROUNDS: usize = 10_000;
+const MAX_ROUNDS: usize = 10_000;
 /// The highest rate that is ever chosen.
 const HIGHEST_RATE: f64 = 0.3;
 /// The share of `time_limit` that the probes may take.
@@ -41,17 +41,17 @@ const PLANNED_TIME: f64 = 0.8;
 #[derive(Clone, Copy)]
 struct Size {
     depth: usize,
-    probe: Plan,
-    most_rounds: f64,
+    pilot: PilotPlan,
+    max_rounds: f64,
 }
 
 impl Size {
     fn of(rows: u64) -> Self {
-        let (depth, probe, most_rounds) = match rows {
-            ..=50_000 => (6, Plan { folds: 3, rate: 0.1, most_rounds: 1000 }, 3000.0),
-            _ => (8, Plan { folds: 1, rate: 0.2, most_rounds: 500 }, 1000.0),
+        let (depth, pilot, max_rounds) = match rows {
+            ..=50_000 => (6, PilotPlan { folds: 3, rate: 0.1, max_rounds: 1000 }, 3000.0),
+            _ => (8, PilotPlan { folds: 1, rate: 0.2, max_rounds: 500 }, 1000.0),
         };
-        Self { depth, probe, most_rounds }
+        Self { depth, pilot, max_rounds }
     }
 }
 
@@ -71,7 +71,7 @@ impl Traits {
         size: Size,
         settings: &Settings,
         inputs: &Inputs<'_, '_>,
-        member: &Member,
+        context: &ShardContext,
     ) -> Result<Self> {
         let mut traits = Self {
             size,
@@ -80,12 +80,12 @@ impl Traits {
             penalty_factor: 1.0,
             outliers: None,
         };
-        let has_weights = member.collective.total(inputs.data.weights().is_some().into())? > 0
+        let has_weights = context.collective.total(inputs.data.weights().is_some().into())? > 0
             || (settings.class_weight.is_some() || settings.scale_pos_weight != 1.0);
         let has_amounts =
-            matches!(settings.objective.family(None), Family::Amounts | Family::Survival);
+            matches!(settings.objective.task_kind(None), TaskKind::Regression | TaskKind::Survival);
         if inputs.start.model().is_none() && (has_weights || has_amounts) {
-            let labels = Labels::new(settings, inputs.data, member)?;
+            let labels = Labels::new(settings, inputs.data, context)?;
             traits.lambda_factor =
                 units::small_unit(&labels)?.unwrap_or(1.0) * labels.class_imbalance;
             if let Some(Unevenness { penalty_factor }) = labels.unevenness()? {
@@ -140,9 +140,9 @@ impl Traits {
 }
 
 /// How many rows of all shards have weight.
-fn rows(inputs: &Inputs<'_, '_>, member: &Member) -> Result<u64> {
+fn rows(inputs: &Inputs<'_, '_>, context: &ShardContext) -> Result<u64> {
     let weighted = (0..inputs.data.table.rows()).filter(|&row| inputs.data.counts(row));
-    member.collective.total(weighted.count() as u64)
+    context.collective.total(weighted.count() as u64)
 }
 
 /// The `given` parameters and the choices. A model that is trained on keeps those that it has. Of any
@@ -150,18 +150,18 @@ fn rows(inputs: &Inputs<'_, '_>, member: &Member) -> Result<u64> {
 pub fn choose_params<'a>(
     given: &Params,
     inputs: &Inputs<'_, 'a>,
-    member: &Member,
+    context: &ShardContext,
     launch: Launch<'_, 'a>,
 ) -> Result<Params> {
     let (settings, data, started) = (Settings::new(given)?, inputs.data, Instant::now());
     let earlier = inputs.start.model().map(Params::of_model).transpose()?;
-    let rows = rows(inputs, member)?;
+    let rows = rows(inputs, context)?;
     let (size, mut params) = (Size::of(rows), given.clone());
     if settings.boosting == Boosting::Forest || (rows < TINY && earlier.is_none()) {
         return Ok(params);
     }
 
-    let traits = Traits::new(size, &settings, inputs, member)?;
+    let traits = Traits::new(size, &settings, inputs, context)?;
     let is_unset = |name| given.get(name).is_none();
     let free = traits.choices().into_iter().filter(|group| group.iter().all(|it| is_unset(it.0)));
     for (name, chosen) in free.flatten() {
@@ -173,24 +173,24 @@ pub fn choose_params<'a>(
 
     let stops_early = settings.early_stopping_rounds > 0;
     if stops_early && is_unset("n_estimators") {
-        params = params.n_estimators(MOST_ROUNDS);
+        params = params.n_estimators(MAX_ROUNDS);
     }
-    let queries = data.queries.as_ref().map(|all| member.collective.total(all.len() as u64));
+    let queries = data.queries.as_ref().map(|all| context.collective.total(all.len() as u64));
     // A loss of the user's own has no metric, and DART's first rounds are no model.
-    let may_probe = queries.transpose()?.is_none_or(|count| count >= FEWEST_QUERIES)
+    let may_run_pilot = queries.transpose()?.is_none_or(|count| count >= FEWEST_QUERIES)
         && params.get("n_estimators").is_none()
         && (settings.objective != Objective::Custom && settings.boosting != Boosting::Dart);
     match (earlier, traits.outliers) {
         (Some(_), _) => Ok(params),
         (None, Some(outliers)) if !stops_early => past_outliers(params, outliers),
-        (None, _) if may_probe => {
-            let params = fit_to_units(&params, inputs, member)?;
-            let clock = Clock { limit: settings.time_limit, started, member };
+        (None, _) if may_run_pilot => {
+            let params = fit_to_units(&params, inputs, context)?;
+            let clock = Clock { limit: settings.time_limit, started, context };
             clock.deducted_from(by_probing(params, given, size, (inputs, &clock), launch)?)
         }
         (None, _) if is_unset("learning_rate") => {
             // Under early stopping, many rounds are only a limit.
-            let least = if stops_early { size.probe.rate / 2.0 } else { 0.01 };
+            let least = if stops_early { size.pilot.rate / 2.0 } else { 0.01 };
             let rate = rate_for(Settings::new(&params)?.n_estimators as f64);
             Ok(params.learning_rate(two_digits(rate.max(least))))
         }
@@ -207,17 +207,17 @@ fn rate_for(rounds: f64) -> f64 {
 /// at once. The fit must instead go on until the other rows have lost the intercept, which is mostly
 /// the outliers' mean.
 fn past_outliers(params: Params, outliers: Outliers) -> Result<Params> {
-    const LEAST_DISTANCE: f64 = 10.0;
+    const MIN_DISTANCE: f64 = 10.0;
     let (settings, has) = (Settings::new(&params)?, |name| params.get(name).is_some());
     // What is left of the intercept falls as `exp(-rounds * rate)`, but Poisson's steps are shortened.
-    let mut distance = (outliers.doublings as f64 * LN_2 + 1.0).max(LEAST_DISTANCE);
+    let mut distance = (outliers.doublings as f64 * LN_2 + 1.0).max(MIN_DISTANCE);
     if settings.objective == Objective::Poisson {
         distance *= exp(settings.poisson_max_delta_step);
     }
     let rounds = if has("n_estimators") { settings.n_estimators as f64 } else { FEWEST_ROUNDS };
     let own_rate = two_digits((distance / rounds).clamp(rate_for(rounds).min(0.01), HIGHEST_RATE));
     let rate = if has("learning_rate") { settings.learning_rate } else { own_rate };
-    let own_rounds = ((distance / rate).round() as usize).clamp(1, MOST_ROUNDS);
+    let own_rounds = ((distance / rate).round() as usize).clamp(1, MAX_ROUNDS);
     let rounds = if has("n_estimators") { settings.n_estimators } else { own_rounds };
     Ok(params.learning_rate(rate).n_estimators(rounds))
 }
@@ -226,14 +226,14 @@ fn past_outliers(params: Params, outliers: Outliers) -> Result<Params> {
 struct Clock<'m> {
     limit: Option<f64>,
     started: Instant,
-    member: &'m Member,
+    context: &'m ShardContext,
 }
 
 impl Clock<'_> {
     /// The seconds until this `share` of the limit is used; next to none, if it is.
     fn left_of(&self, share: f64) -> Result<Option<f64>> {
         let Some(limit) = self.limit else { return Ok(None) };
-        let used = self.member.collective.share(self.started.elapsed().as_secs_f64())?;
+        let used = self.context.collective.share(self.started.elapsed().as_secs_f64())?;
         Ok(Some((limit * share - used.into_iter().fold(0.0, f64::max)).max(1e-9)))
     }
 
@@ -256,36 +256,41 @@ fn by_probing<'a>(
     let settings = Settings::new(&params)?;
     let given_rate = given.get("learning_rate").map(|_| settings.learning_rate);
     // Steps that are longer than the probe's would overshoot where it did not.
-    let plan = Plan { rate: size.probe.rate.max(given_rate.unwrap_or(0.0)), ..size.probe };
-    let probe = Probe::new(&settings, (inputs.data, clock.member), plan, launch)?;
-    let Some(mut best) = probe.run(&params, None, clock.left_of(PROBING_TIME)?)? else {
+    let plan = PilotPlan { rate: size.pilot.rate.max(given_rate.unwrap_or(0.0)), ..size.pilot };
+    let pilot = PilotCv::new(&settings, (inputs.data, clock.context), plan, launch)?;
+    let Some(mut best) = pilot.run(&params, None, clock.left_of(PROBING_TIME)?)? else {
         return Ok(params);
     };
 
     let are_lists_free = given.get("max_cat_threshold").or(given.get("cat_smooth")).is_none();
-    if are_lists_free && probe.has_many_levels && !best.was_cut_short {
+    if are_lists_free && pilot.has_many_levels && !best.was_cut_short {
         let long_lists = params.clone().max_cat_threshold(256).cat_smooth(1.0);
-        if let Some(better) = probe.run(&long_lists, Some(best), clock.left_of(PROBING_TIME)?)? {
+        if let Some(better) = pilot.run(&long_lists, Some(best), clock.left_of(PROBING_TIME)?)? {
             (params, best) = (long_lists, better);
         }
     }
 
     let seconds = clock.left_of(1.0)?.unwrap_or(f64::INFINITY);
     let affordable = (PLANNED_TIME * seconds / best.seconds_per_round).max(1.0);
-    let (rate, rounds) = schedule(best, plan, size.most_rounds.min(affordable), given_rate);
-    Ok(params.learning_rate(rate).n_estimators(rounds.clamp(1, MOST_ROUNDS)))
+    let (rate, rounds) = schedule(best, plan, size.max_rounds.min(affordable), given_rate);
+    Ok(params.learning_rate(rate).n_estimators(rounds.clamp(1, MAX_ROUNDS)))
 }
 
 /// The rate and the rounds that follow from the `best` of a probe.
-fn schedule(best: Finding, plan: Plan, most_rounds: f64, given_rate: Option<f64>) -> (f64, usize) {
+fn schedule(
+    best: Finding,
+    plan: PilotPlan,
+    max_rounds: f64,
+    given_rate: Option<f64>,
+) -> (f64, usize) {
     if best.was_cut_short {
         // It was still improving, so the fit goes on for as long as the time lasts.
-        let rounds = most_rounds * plan.folds as f64;
+        let rounds = max_rounds * plan.folds as f64;
         let rate = given_rate.unwrap_or(two_digits(rate_for(rounds).max(plan.rate)));
         return (rate, (rounds / PLANNED_TIME).ceil() as usize);
     }
     let steps = best.rounds as f64 * FURTHER;
-    let rounds = (steps * FINER).max(FEWEST_ROUNDS).min(most_rounds);
+    let rounds = (steps * FINER).max(FEWEST_ROUNDS).min(max_rounds);
     let rate = given_rate.unwrap_or(two_digits((steps * plan.rate / rounds).min(HIGHEST_RATE)));
     (rate, (steps * plan.rate / rate).round() as usize)
 }

@@ -2,10 +2,10 @@
 
 use std::time::Instant;
 
-use boskage_collective::Member;
+use boskage_collective::ShardContext;
 use boskage_runtime::{ErrorKind, Result};
 
-use crate::{Course, Dataset, Fold, Params, Settings};
+use crate::{BoostingLoop, Dataset, Fold, Params, Settings};
 
 /// Among more levels than this, short lists may take too long to reach them all.
 const MANY_LEVELS: usize = 100;
@@ -15,13 +15,13 @@ const HELD_OUT: f64 = 0.2;
 const ROUNDS_TO_LEAD: usize = 50;
 
 /// Makes fits of the dataset ready: one for each fold, or else one of all the rows.
-pub(crate) type Launch<'l, 'a> = &'l dyn Fn(Settings, &[Fold]) -> Result<Course<'a>>;
+pub(crate) type Launch<'l, 'a> = &'l dyn Fn(Settings, &[Fold]) -> Result<BoostingLoop<'a>>;
 
 #[derive(Clone, Copy)]
-pub(super) struct Plan {
+pub(super) struct PilotPlan {
     pub folds: usize,
     pub rate: f64,
-    pub most_rounds: usize,
+    pub max_rounds: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -35,20 +35,20 @@ pub(super) struct Finding {
     pub seconds_per_round: f64,
 }
 
-pub(super) struct Probe<'l, 'a> {
+pub(super) struct PilotCv<'l, 'a> {
     launch: Launch<'l, 'a>,
-    plan: Plan,
+    plan: PilotPlan,
     folds: Vec<Fold>,
-    member: &'l Member,
+    context: &'l ShardContext,
     /// Whether long lists that take in rare levels might do better.
     pub has_many_levels: bool,
 }
 
-impl<'l, 'a> Probe<'l, 'a> {
+impl<'l, 'a> PilotCv<'l, 'a> {
     pub(super) fn new(
         settings: &Settings,
-        (data, member): (&Dataset<'_>, &'l Member),
-        plan: Plan,
+        (data, context): (&Dataset<'_>, &'l ShardContext),
+        plan: PilotPlan,
         launch: Launch<'l, 'a>,
     ) -> Result<Self> {
         // The faults of the data show here. What fails later is due to the folds, on all workers alike.
@@ -57,8 +57,8 @@ impl<'l, 'a> Probe<'l, 'a> {
         let has_many_levels =
             binning.most_repeated_levels() > MANY_LEVELS || binning.blurs_missing_values();
         let thread_pool = &*whole.problem().thread_pool;
-        let folds = Fold::in_turn(data, settings, (member, thread_pool), HELD_OUT, plan.folds)?;
-        Ok(Self { launch, plan, folds, member, has_many_levels })
+        let folds = Fold::in_turn(data, settings, (context, thread_pool), HELD_OUT, plan.folds)?;
+        Ok(Self { launch, plan, folds, context, has_many_levels })
     }
 
     /// `None` if the folds cannot be learned from or measured on, or if it does not beat the `rival`.
@@ -69,7 +69,7 @@ impl<'l, 'a> Probe<'l, 'a> {
         time_limit: Option<f64>,
     ) -> Result<Option<Finding>> {
         let settings = Settings {
-            n_estimators: self.plan.most_rounds,
+            n_estimators: self.plan.max_rounds,
             early_stopping_rounds: PATIENCE,
             early_stopping_min_delta: 0.0,
             metric: Vec::new(),
@@ -77,28 +77,29 @@ impl<'l, 'a> Probe<'l, 'a> {
             ..Settings::new(params)?
         };
         let has_folds = !self.folds.is_empty();
-        let mut course = match has_folds.then(|| (self.launch)(settings, &self.folds)) {
-            Some(Ok(course)) => course,
+        let mut boosting_loop = match has_folds.then(|| (self.launch)(settings, &self.folds)) {
+            Some(Ok(boosting_loop)) => boosting_loop,
             Some(Err(error)) if error.kind() != ErrorKind::Data || error.is_out_of_memory() => {
                 return Err(error);
             }
             _ => return Ok(None),
         };
-        let lead = |course: &Course<'_>| {
-            course.best().filter(|&(_, loss)| rival.is_none_or(|rival| loss < rival.loss))
+        let lead = |boosting_loop: &BoostingLoop<'_>| {
+            boosting_loop.best().filter(|&(_, loss)| rival.is_none_or(|rival| loss < rival.loss))
         };
         let started = Instant::now();
-        while !course.is_finished() && (course.rounds() < ROUNDS_TO_LEAD || lead(&course).is_some())
+        while !boosting_loop.is_finished()
+            && (boosting_loop.rounds() < ROUNDS_TO_LEAD || lead(&boosting_loop).is_some())
         {
-            course.step(self.plan.rate)?;
+            boosting_loop.step(self.plan.rate)?;
         }
-        let seconds = self.member.collective.share(started.elapsed().as_secs_f64())?;
-        let (seconds, done) = (seconds.into_iter().fold(0.0, f64::max), course.rounds());
-        Ok(lead(&course).map(|(rounds, loss)| Finding {
+        let seconds = self.context.collective.share(started.elapsed().as_secs_f64())?;
+        let (seconds, done) = (seconds.into_iter().fold(0.0, f64::max), boosting_loop.rounds());
+        Ok(lead(&boosting_loop).map(|(rounds, loss)| Finding {
             rounds,
             loss,
             // A best round that lies well back is the true one, though patience had not run out.
-            was_cut_short: done < self.plan.most_rounds && done - rounds < PATIENCE / 3,
+            was_cut_short: done < self.plan.max_rounds && done - rounds < PATIENCE / 3,
             seconds_per_round: seconds / done as f64 / (1.0 - HELD_OUT),
         }))
     }

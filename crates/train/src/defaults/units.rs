@@ -1,32 +1,36 @@
 //! The fixed defaults suppose that a row weighs about 1, that an event counts 1, and that grades are
 //! small. Where the data is in other units, the parameters that the user has not set follow it.
 
-use boskage_collective::Member;
+use boskage_collective::ShardContext;
 use boskage_runtime::Result;
 
 use super::labels::Labels;
 use super::two_digits;
-use crate::{Family, Inputs, Objective, Params, Settings};
+use crate::{Inputs, Objective, Params, Settings, TaskKind};
 
 /// Above this unit, the fixed penalties are worth few enough rows to be left as they are.
 const SMALL: f64 = 0.1;
 
 /// The `given` parameters, with the unset ones that must follow the units of the data. A model that is
 /// trained on has its own.
-pub fn fit_to_units(given: &Params, inputs: &Inputs<'_, '_>, member: &Member) -> Result<Params> {
+pub fn fit_to_units(
+    given: &Params,
+    inputs: &Inputs<'_, '_>,
+    context: &ShardContext,
+) -> Result<Params> {
     let (settings, mut params) = (Settings::new(given)?, given.clone());
-    let is_ranking = settings.objective.family(None) == Family::Ranking;
-    let has_weights = member.collective.total(inputs.data.weights().is_some().into())? > 0;
+    let is_ranking = settings.objective.task_kind(None) == TaskKind::Ranking;
+    let has_weights = context.collective.total(inputs.data.weights().is_some().into())? > 0;
     let has_unit = has_weights
         || settings.class_weight.is_some()
         || matches!(settings.objective, Objective::Poisson | Objective::Tweedie);
     if inputs.start.model().is_some()
         || !(has_unit || is_ranking)
-        || super::rows(inputs, member)? == 0
+        || super::rows(inputs, context)? == 0
     {
         return Ok(params);
     }
-    let labels = Labels::new(&settings, inputs.data, member)?;
+    let labels = Labels::new(&settings, inputs.data, context)?;
     if is_ranking && given.get("ndcg_exp_gain").is_none() && labels.are_scores()? {
         params = params.ndcg_exp_gain(false);
     }

@@ -15,12 +15,12 @@ use boskage_model::Side;
 use boskage_runtime::Result;
 
 use self::columns::Interactions;
-use self::node::{Nodes, Proposal, State};
+use self::node::{AcceptedSplit, Nodes, State};
 pub(crate) use self::root::at_root;
-use self::sapling::Sapling;
-pub(crate) use self::sapling::Seedling;
+pub(crate) use self::sapling::RootStats;
+use self::sapling::TreeBuilder;
 use self::slots::Slots;
-use crate::backend::{Capacity, Draft, Job, NodeId, Partition, Slot, Visit};
+use crate::backend::{Capacity, GrownTree, HistogramTask, NodeHistogram, NodeId, Partition, Slot};
 use crate::{Backend, Problem};
 
 pub(crate) struct Grower {
@@ -48,16 +48,16 @@ impl Grower {
         &mut self,
         problem: &Problem<'_>,
         backend: &mut dyn Backend,
-        seedlings: &[Seedling<'_>],
-    ) -> Result<Vec<Draft>> {
-        let saplings = seedlings.iter().enumerate().map(|(root, seedling)| {
-            Sapling::new(problem, seedling, NodeId(root), self.interactions.as_ref())
+        all_root_stats: &[RootStats<'_>],
+    ) -> Result<Vec<GrownTree>> {
+        let builders = all_root_stats.iter().enumerate().map(|(root, root_stats)| {
+            TreeBuilder::new(problem, root_stats, NodeId(root), self.interactions.as_ref())
         });
         let growth = Growth {
             problem,
             backend,
             capacity: self.capacity,
-            saplings: saplings.collect(),
+            builders: builders.collect(),
             nodes: self.nodes.emptied(),
             slots: Slots::new(self.capacity),
         };
@@ -70,91 +70,92 @@ struct Growth<'g, 'a> {
     problem: &'g Problem<'a>,
     backend: &'g mut dyn Backend,
     capacity: Capacity,
-    saplings: Vec<Sapling<'g>>,
+    builders: Vec<TreeBuilder<'g>>,
     nodes: &'g mut Nodes,
     slots: Slots,
 }
 
 impl Growth<'_, '_> {
-    fn run(mut self) -> Result<Vec<Draft>> {
-        self.backend.plant(&Vec::from_iter(self.saplings.iter().map(Sapling::planting)))?;
-        let mut jobs = Vec::new();
-        for tree in 0..self.saplings.len() {
-            let root = self.nodes.push(self.saplings[tree].root(self.problem, tree));
-            jobs.extend(self.build_alone(root));
+    fn run(mut self) -> Result<Vec<GrownTree>> {
+        self.backend
+            .begin_trees(&Vec::from_iter(self.builders.iter().map(TreeBuilder::backend_root)))?;
+        let mut tasks = Vec::new();
+        for tree in 0..self.builders.len() {
+            let root = self.nodes.push(self.builders[tree].root(self.problem, tree));
+            tasks.extend(self.build_alone(root));
         }
         loop {
             self.problem.thread_pool.check_interrupt()?;
-            self.search(&jobs)?;
+            self.search(&tasks)?;
             let mut batch = Vec::new();
-            for sapling in &mut self.saplings {
-                sapling.queue.take_batch(self.nodes, self.capacity, &mut batch);
+            for builder in &mut self.builders {
+                builder.queue.take_batch(self.nodes, self.capacity, &mut batch);
             }
             if batch.is_empty() {
                 break;
             }
-            jobs = self.split(&batch)?;
+            tasks = self.split(&batch)?;
         }
-        Ok(self.saplings.iter().map(|sapling| sapling.harvest(self.nodes)).collect())
+        Ok(self.builders.iter().map(|builder| builder.harvest(self.nodes)).collect())
     }
 
     /// Runs the jobs, and opens the nodes that have a split worth making.
-    fn search(&mut self, jobs: &[Job]) -> Result<()> {
-        if jobs.is_empty() {
+    fn search(&mut self, tasks: &[HistogramTask]) -> Result<()> {
+        if tasks.is_empty() {
             return Ok(());
         }
-        let candidates = self.backend.search(jobs)?;
-        for (visit, candidate) in jobs.iter().flat_map(Job::visits).zip(candidates) {
-            let node = &mut self.nodes[visit.node];
-            let sapling = &mut self.saplings[node.tree];
-            let proposal = candidate.and_then(|candidate| sapling.judge(node, candidate));
-            match &proposal {
-                Some(proposal) if visit.keep => {
-                    self.slots.keep(visit.node, visit.slot, proposal.gain)
+        let candidates = self.backend.search(tasks)?;
+        for (histogram, candidate) in tasks.iter().flat_map(HistogramTask::nodes).zip(candidates) {
+            let node = &mut self.nodes[histogram.node];
+            let builder = &mut self.builders[node.tree];
+            let accepted = candidate.and_then(|candidate| builder.accept_split(node, candidate));
+            match &accepted {
+                Some(accepted) if histogram.keep => {
+                    self.slots.keep(histogram.node, histogram.slot, accepted.gain)
                 }
-                _ => self.slots.release(visit.slot),
+                _ => self.slots.release(histogram.slot),
             }
-            if let Some(proposal) = proposal {
-                node.state = State::Open(proposal);
-                sapling.queue.opened(visit.node);
+            if let Some(accepted) = accepted {
+                node.state = State::Open(accepted);
+                builder.queue.opened(histogram.node);
             }
         }
-        jobs.iter().filter_map(|job| job.counts).for_each(|slot| self.slots.release(slot));
+        tasks.iter().filter_map(|task| task.counts).for_each(|slot| self.slots.release(slot));
         Ok(())
     }
 
     /// Partitions the nodes' rows, and returns the jobs that follow from that.
-    fn split(&mut self, batch: &[NodeId]) -> Result<Vec<Job>> {
+    fn split(&mut self, batch: &[NodeId]) -> Result<Vec<HistogramTask>> {
         let mut partitions = Vec::with_capacity(batch.len());
-        let mut proposals = Vec::with_capacity(batch.len());
+        let mut accepted_splits = Vec::with_capacity(batch.len());
         for &node in batch {
-            let proposal = self.nodes[node].take_proposal();
-            let sapling = &self.saplings[self.nodes[node].tree];
+            let accepted = self.nodes[node].take_accepted();
+            let builder = &self.builders[self.nodes[node].tree];
             let (children, left_rows) =
-                (sapling.children(&self.nodes[node], &proposal), sapling.left_rows(&proposal));
+                (builder.children(&self.nodes[node], &accepted), builder.left_rows(&accepted));
             let children = children.map(|child| self.nodes.push(child));
-            partitions.push(Partition { node, children, rule: proposal.rule.clone(), left_rows });
-            proposals.push(proposal);
+            partitions.push(Partition { node, children, rule: accepted.rule.clone(), left_rows });
+            accepted_splits.push(accepted);
         }
         let mut left_rows = self.backend.partition(&partitions)?;
-        self.problem.member.collective.sum(bytemuck::cast_slice_mut(&mut left_rows))?;
+        self.problem.context.collective.all_reduce_sum(bytemuck::cast_slice_mut(&mut left_rows))?;
 
         let histograms = Vec::from_iter(batch.iter().map(|&node| self.slots.take_kept(node)));
         self.slots.make_room();
-        let mut jobs = Vec::with_capacity(2 * batch.len());
-        for (at, (partition, proposal)) in partitions.iter().zip(proposals).enumerate() {
-            self.conclude(partition, proposal, left_rows[at], histograms[at], &mut jobs);
+        let mut tasks = Vec::with_capacity(2 * batch.len());
+        for (at, (partition, accepted)) in partitions.iter().zip(accepted_splits).enumerate() {
+            self.conclude(partition, accepted, left_rows[at], histograms[at], &mut tasks);
         }
-        Ok(jobs)
+        Ok(tasks)
     }
 
     fn conclude(
         &mut self,
         partition: &Partition,
-        proposal: Proposal,
+        accepted: AcceptedSplit,
         left: u64,
         histogram: Option<Slot>,
-        jobs: &mut Vec<Job>,
+        tasks: &mut Vec<HistogramTask>,
     ) {
         let &Partition { node, children, .. } = partition;
         let rows = [left, self.nodes[node].rows - left];
@@ -164,30 +165,32 @@ impl Growth<'_, '_> {
             if let Some(slot) = histogram {
                 self.slots.release(slot);
             }
-            let job = self.build_alone(node);
-            jobs.extend(job.map(|job| Job { counts: Some(self.slots.take()), ..job }));
+            let task = self.build_alone(node);
+            tasks
+                .extend(task.map(|task| HistogramTask { counts: Some(self.slots.take()), ..task }));
             return;
         }
-        self.nodes[node].state = State::Split { proposal, children };
+        self.nodes[node].state = State::Split { accepted, children };
         for side in [Side::Left, Side::Right] {
             self.nodes[children[side as usize]].rows = rows[side as usize];
         }
         let tree = self.nodes[node].tree;
-        self.saplings[tree].queue.was_split(&mut self.nodes[node]);
+        self.builders[tree].queue.was_split(&mut self.nodes[node]);
 
         let [smaller, larger] =
             if rows[0] <= rows[1] { children } else { [children[1], children[0]] };
         match histogram {
             Some(slot) if self.may_split(larger) => {
                 let own_slot = self.slots.take();
-                let (derived, built) = (self.visit(larger, slot), self.visit(smaller, own_slot));
-                jobs.push(Job { built, derived: Some(derived), counts: None });
+                let (derived, built) =
+                    (self.histogram(larger, slot), self.histogram(smaller, own_slot));
+                tasks.push(HistogramTask { built, derived: Some(derived), counts: None });
             }
             _ => {
                 if let Some(slot) = histogram {
                     self.slots.release(slot);
                 }
-                jobs.extend(
+                tasks.extend(
                     [smaller, larger].map(|child| self.build_alone(child)).into_iter().flatten(),
                 );
             }
@@ -195,23 +198,23 @@ impl Growth<'_, '_> {
     }
 
     fn may_split(&self, node: NodeId) -> bool {
-        self.saplings[self.nodes[node].tree].may_split(&self.nodes[node])
+        self.builders[self.nodes[node].tree].may_split(&self.nodes[node])
     }
 
-    fn build_alone(&mut self, node: NodeId) -> Option<Job> {
+    fn build_alone(&mut self, node: NodeId) -> Option<HistogramTask> {
         self.may_split(node).then(|| {
             let slot = self.slots.take();
-            Job { built: self.visit(node, slot), derived: None, counts: None }
+            HistogramTask { built: self.histogram(node, slot), derived: None, counts: None }
         })
     }
 
-    fn visit(&mut self, id: NodeId, slot: Slot) -> Visit {
+    fn histogram(&mut self, id: NodeId, slot: Slot) -> NodeHistogram {
         let node = &self.nodes[id];
-        let sapling = &mut self.saplings[node.tree];
-        let query = sapling.may_split(node).then(|| sapling.query(node));
-        let keep = query.is_some()
-            && sapling.is_above_depth_limit(node.depth + 1)
+        let builder = &mut self.builders[node.tree];
+        let request = builder.may_split(node).then(|| builder.request(node));
+        let keep = request.is_some()
+            && builder.is_above_depth_limit(node.depth + 1)
             && node.rows >= self.capacity.rows_worth_keeping;
-        Visit { node: id, slot, rows: node.rows, keep, query }
+        NodeHistogram { node: id, slot, rows: node.rows, keep, request }
     }
 }

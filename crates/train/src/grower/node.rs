@@ -5,7 +5,7 @@ use std::ops::{Index, IndexMut};
 use boskage_math::RandomKey;
 
 use crate::backend::NodeId;
-use crate::fixed_point::Sums;
+use crate::fixed_point::GradientPair;
 use crate::split::{Output, PerOutput, Rule};
 
 pub(super) struct Node {
@@ -27,38 +27,38 @@ pub(super) struct Node {
 pub(super) enum State {
     /// It has no split to make, or awaits its search.
     Leaf,
-    Open(Proposal),
+    Open(AcceptedSplit),
     Split {
-        proposal: Proposal,
+        accepted: AcceptedSplit,
         children: [NodeId; 2],
     },
 }
 
-pub(super) struct Proposal {
+pub(super) struct AcceptedSplit {
     pub gain: f64,
     pub rule: Rule,
-    pub left: PerOutput<Sums>,
+    pub left: PerOutput<GradientPair>,
 }
 
 impl Node {
-    pub(super) fn proposal(&self) -> Option<&Proposal> {
+    pub(super) fn accepted(&self) -> Option<&AcceptedSplit> {
         match &self.state {
             State::Leaf => None,
-            State::Open(proposal) | State::Split { proposal, .. } => Some(proposal),
+            State::Open(accepted) | State::Split { accepted, .. } => Some(accepted),
         }
     }
 
-    pub(super) fn committed_split(&self) -> Option<(&Proposal, [NodeId; 2])> {
+    pub(super) fn committed_split(&self) -> Option<(&AcceptedSplit, [NodeId; 2])> {
         match &self.state {
-            State::Split { proposal, children } if self.committed => Some((proposal, *children)),
+            State::Split { accepted, children } if self.committed => Some((accepted, *children)),
             _ => None,
         }
     }
 
     /// Leaves an open node a leaf.
-    pub(super) fn take_proposal(&mut self) -> Proposal {
+    pub(super) fn take_accepted(&mut self) -> AcceptedSplit {
         match std::mem::replace(&mut self.state, State::Leaf) {
-            State::Open(proposal) => proposal,
+            State::Open(accepted) => accepted,
             _ => unreachable!("only open nodes are put in a batch"),
         }
     }

@@ -88,7 +88,7 @@ type Rank = u128;
 impl Ranking {
     fn rank(&self, node: &Node, inverted_arrival: u32) -> Option<Rank> {
         let level = if self.policy == GrowPolicy::Depthwise { node.depth as u32 } else { 0 };
-        let gain = node.proposal()?.gain.to_bits();
+        let gain = node.accepted()?.gain.to_bits();
         Some(Rank::from(!level) << 96 | Rank::from(gain) << 32 | Rank::from(inverted_arrival))
     }
 

@@ -14,15 +14,15 @@ const LARGEST_PENALTY: f64 = 1e100;
 /// One output at a tree's root, with its scores in their own unit.
 pub(crate) fn at_root(
     problem: &Problem<'_>,
-    &Rounded { scale, summary }: &Rounded,
+    &Rounded { scale, stats }: &Rounded,
     count: RowCount,
 ) -> Output {
-    let (settings, width, total) = (&problem.settings, problem.tree_width(), summary.totals);
+    let (settings, width, total) = (&problem.settings, problem.tree_width(), stats.totals);
     let as_hessian = |amount| penalty(amount, scale.hessian);
     let row_hessian = total.hessian as f64 / count.copies.max(1) as f64;
     // A child with enough rows has at least this hessian. Ruling out those with less changes
     // no tree, and spares most searches with counts.
-    let implied_by_rows = summary.least_hessian.saturating_mul(problem.rules.min_rows as i64);
+    let implied_by_rows = stats.smallest_hessian.saturating_mul(problem.rules.min_rows as i64);
     let reach = settings.max_delta_step.filter(|&step| step > 0.0);
     let reach = reach.map_or(f64::INFINITY, |step| ldexp(step, scale.value()));
     let unsmoothed = Gain {

@@ -4,24 +4,24 @@ use boskage_math::{RandomKey, ldexp};
 use boskage_model::{self as model, Side, SplitTest, Tree};
 
 use super::columns::{ColumnChoice, Interactions};
-use super::node::{Node, Nodes, Proposal, State};
+use super::node::{AcceptedSplit, Node, Nodes, State};
 use super::queue::Queue;
-use crate::backend::{Draft, NodeId, Root};
+use crate::backend::{GrownTree, NodeId, Root};
 use crate::binning::Binning;
-use crate::fixed_point::{RowCount, Summary};
+use crate::fixed_point::{GradientStats, RowCount};
 use crate::gain::Gain;
 use crate::gradients::Rounded;
 use crate::params::UnseenMissing;
-use crate::split::{BinTest, Candidate, Output, PerOutput, Query, Rule, Rules};
+use crate::split::{BinTest, Candidate, Output, PerOutput, Rule, Rules, SplitRequest};
 use crate::{Problem, Settings};
 
 /// The label of the stream of random splits that derives from a node's key.
-const LOTTERY_STREAM: u64 = u64::MAX - 1;
+const EXTRA_TREES_STREAM: u64 = u64::MAX - 1;
 /// A gain below this share of its node's score may be nothing but rounding.
 const ROUNDING_NOISE: f64 = 1e-13;
 
 /// What a tree starts from.
-pub(crate) struct Seedling<'s> {
+pub(crate) struct RootStats<'s> {
     /// The first of its outputs.
     pub output: usize,
     pub key: RandomKey,
@@ -29,9 +29,9 @@ pub(crate) struct Seedling<'s> {
     pub count: RowCount,
 }
 
-pub(super) struct Sapling<'a> {
+pub(super) struct TreeBuilder<'a> {
     pub queue: Queue,
-    seedling: &'a Seedling<'a>,
+    root_stats: &'a RootStats<'a>,
     root: NodeId,
     settings: &'a Settings,
     rules: &'a Rules,
@@ -41,41 +41,41 @@ pub(super) struct Sapling<'a> {
     gain_exponent: i32,
 }
 
-impl<'a> Sapling<'a> {
+impl<'a> TreeBuilder<'a> {
     pub(super) fn new(
         problem: &'a Problem<'_>,
-        seedling: &'a Seedling<'a>,
+        root_stats: &'a RootStats<'a>,
         root: NodeId,
         interactions: Option<&'a Interactions>,
     ) -> Self {
         let Problem { settings, rules, binning, .. } = problem;
         Self {
             queue: Queue::new(settings, root),
-            seedling,
+            root_stats,
             root,
             settings,
             rules,
             binning,
-            columns: ColumnChoice::new(settings, binning, interactions, seedling.key),
-            gain_exponent: seedling.outputs.iter().map(|it| it.scale.gain()).min().unwrap_or(0),
+            columns: ColumnChoice::new(settings, binning, interactions, root_stats.key),
+            gain_exponent: root_stats.outputs.iter().map(|it| it.scale.gain()).min().unwrap_or(0),
         }
     }
 
-    pub(super) fn planting(&self) -> Root {
-        Root { output: self.seedling.output, columns: self.columns.for_tree() }
+    pub(super) fn backend_root(&self) -> Root {
+        Root { output: self.root_stats.output, columns: self.columns.for_tree() }
     }
 
     pub(super) fn root(&self, problem: &Problem<'_>, tree: usize) -> Node {
         let output = |rounded: &Rounded| Output {
             score_factor: ldexp(1.0, (self.gain_exponent - rounded.scale.gain()).max(-1000)),
-            ..super::at_root(problem, rounded, self.seedling.count)
+            ..super::at_root(problem, rounded, self.root_stats.count)
         };
         Node {
             tree,
             depth: 0,
-            key: self.seedling.key,
-            outputs: self.seedling.outputs.iter().map(output).collect(),
-            rows: self.seedling.count.rows,
+            key: self.root_stats.key,
+            outputs: self.root_stats.outputs.iter().map(output).collect(),
+            rows: self.root_stats.count.rows,
             groups: None,
             state: State::Leaf,
             committed: false,
@@ -93,14 +93,14 @@ impl<'a> Sapling<'a> {
             && !self.binning.columns.is_empty()
     }
 
-    pub(super) fn query(&mut self, node: &Node) -> Query {
-        let lottery = self.settings.extra_trees.then(|| node.key.child(LOTTERY_STREAM));
+    pub(super) fn request(&mut self, node: &Node) -> SplitRequest {
+        let extra_trees_key = self.settings.extra_trees.then(|| node.key.child(EXTRA_TREES_STREAM));
         let columns = self.columns.for_node(node);
-        Query { outputs: node.outputs.clone(), rows: node.rows, columns, lottery }
+        SplitRequest { outputs: node.outputs.clone(), rows: node.rows, columns, extra_trees_key }
     }
 
     /// The candidate as a proposal, if it gains enough.
-    pub(super) fn judge(&self, node: &Node, candidate: Candidate) -> Option<Proposal> {
+    pub(super) fn accept_split(&self, node: &Node, candidate: Candidate) -> Option<AcceptedSplit> {
         let Candidate { score, mut rule, left } = candidate;
         let (mut unsplit, mut left_surplus) = (0.0, 0.0);
         for (Output { total, gain, score_factor, hessian_factor, .. }, left) in
@@ -125,7 +125,7 @@ impl<'a> Sapling<'a> {
         rule.missing.get_or_insert(if unseen_go_left { Side::Left } else { Side::Right });
         let (gain, enough) =
             (score - unsplit, ldexp(self.settings.min_split_gain, self.gain_exponent));
-        (gain > ROUNDING_NOISE * score.abs() && gain >= enough).then_some(Proposal {
+        (gain > ROUNDING_NOISE * score.abs() && gain >= enough).then_some(AcceptedSplit {
             gain,
             rule,
             left,
@@ -133,32 +133,32 @@ impl<'a> Sapling<'a> {
     }
 
     /// Where all rows have one hessian, a sum of hessians counts them.
-    pub(super) fn left_rows(&self, proposal: &Proposal) -> Option<u64> {
-        let Summary { least_hessian: each, totals, .. } = self.seedling.outputs[0].summary;
-        let are_equal = each.checked_mul(self.seedling.count.rows as i64) == Some(totals.hessian);
-        are_equal.then(|| (proposal.left[0].hessian / each) as u64)
+    pub(super) fn left_rows(&self, accepted: &AcceptedSplit) -> Option<u64> {
+        let GradientStats { smallest_hessian: each, totals, .. } = self.root_stats.outputs[0].stats;
+        let are_equal = each.checked_mul(self.root_stats.count.rows as i64) == Some(totals.hessian);
+        are_equal.then(|| (accepted.left[0].hessian / each) as u64)
     }
 
     /// The two nodes that a proposal makes, before their rows are counted.
-    pub(super) fn children(&self, parent: &Node, proposal: &Proposal) -> [Node; 2] {
+    pub(super) fn children(&self, parent: &Node, accepted: &AcceptedSplit) -> [Node; 2] {
         let mut children = [Side::Left, Side::Right].map(|side| Node {
             tree: parent.tree,
             depth: parent.depth + 1,
             key: parent.key.child(side as u64),
             outputs: PerOutput::new(),
             rows: 0,
-            groups: self.columns.groups_below(parent, proposal.rule.column),
+            groups: self.columns.groups_below(parent, accepted.rule.column),
             state: State::Leaf,
             committed: false,
         });
-        for (output, &left) in parent.outputs.iter().zip(&proposal.left) {
+        for (output, &left) in parent.outputs.iter().zip(&accepted.left) {
             let [mut left, mut right] = [left, output.total - left].map(|total| {
                 let gain = Gain { own_value: output.gain.value(total.to_real()), ..output.gain };
                 Output { total, gain, ..*output }
             });
             // Whatever grows below either child stays on its side of their midpoint.
             let middle = left.gain.own_value.midpoint(right.gain.own_value);
-            match self.rules.directions[proposal.rule.column.index()] {
+            match self.rules.directions[accepted.rule.column.index()] {
                 1.0 => (left.gain.upper, right.gain.lower) = (middle, middle),
                 -1.0 => (left.gain.lower, right.gain.upper) = (middle, middle),
                 _ => {}
@@ -170,14 +170,14 @@ impl<'a> Sapling<'a> {
     }
 
     /// The committed splits as a tree.
-    pub(super) fn harvest(&self, nodes: &Nodes) -> Draft {
+    pub(super) fn harvest(&self, nodes: &Nodes) -> GrownTree {
         let (mut ids, mut next) = (vec![self.root], 0);
         while let Some(node) = ids.get(next).map(|&id| &nodes[id]) {
             ids.extend(node.committed_split().iter().flat_map(|split| split.1));
             next += 1;
         }
-        let (output, values) = (self.seedling.output, ids.len() * self.seedling.outputs.len());
-        let mut draft = Draft {
+        let (output, values) = (self.root_stats.output, ids.len() * self.root_stats.outputs.len());
+        let mut grown = GrownTree {
             tree: Tree {
                 output,
                 rate: 1.0,
@@ -186,7 +186,7 @@ impl<'a> Sapling<'a> {
             },
             nodes: ids,
             sums: Vec::with_capacity(values),
-            scales: self.seedling.outputs.iter().map(|it| it.scale).collect(),
+            scales: self.root_stats.outputs.iter().map(|it| it.scale).collect(),
             smoothing: nodes[self.root]
                 .outputs
                 .iter()
@@ -194,20 +194,21 @@ impl<'a> Sapling<'a> {
                 .collect(),
         };
         let mut lefts = (1..).step_by(2);
-        for node in draft.nodes.iter().map(|&id| &nodes[id]) {
-            let split = node.committed_split().and_then(|(proposal, _)| {
-                let gain = ldexp(proposal.gain, -self.gain_exponent).min(f64::MAX);
-                Some(self.model_split(&proposal.rule, gain, lefts.next()?))
+        for node in grown.nodes.iter().map(|&id| &nodes[id]) {
+            let split = node.committed_split().and_then(|(accepted, _)| {
+                let gain = ldexp(accepted.gain, -self.gain_exponent).min(f64::MAX);
+                Some(self.model_split(&accepted.rule, gain, lefts.next()?))
             });
             let mut cover = 0.0;
-            for (output, Rounded { scale, .. }) in node.outputs.iter().zip(self.seedling.outputs) {
-                draft.tree.values.push(ldexp(output.gain.own_value, -scale.value()));
-                draft.sums.push(output.total);
+            for (output, Rounded { scale, .. }) in node.outputs.iter().zip(self.root_stats.outputs)
+            {
+                grown.tree.values.push(ldexp(output.gain.own_value, -scale.value()));
+                grown.sums.push(output.total);
                 cover += output.total.hessian as f64 * output.hessian_factor;
             }
-            draft.tree.nodes.push(model::Node { cover: cover.min(f64::MAX), split, linear: None });
+            grown.tree.nodes.push(model::Node { cover: cover.min(f64::MAX), split, linear: None });
         }
-        draft
+        grown
     }
 
     fn model_split(&self, rule: &Rule, gain: f64, left: usize) -> model::Split {

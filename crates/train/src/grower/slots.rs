@@ -8,7 +8,7 @@ pub(super) struct Slots {
     ever_used: usize,
     /// By node: its slot, and the gain of the split that it waits to make.
     kept: Vec<Option<(Slot, f64)>>,
-    most_kept: usize,
+    max_kept: usize,
     /// The nodes that keep a slot, among others that did.
     keepers: Vec<NodeId>,
 }
@@ -16,7 +16,7 @@ pub(super) struct Slots {
 impl Slots {
     pub(super) fn new(capacity: Capacity) -> Self {
         let (kept, keepers) = (Vec::new(), Vec::new());
-        Self { free: Vec::new(), ever_used: 0, kept, most_kept: capacity.kept, keepers }
+        Self { free: Vec::new(), ever_used: 0, kept, max_kept: capacity.kept, keepers }
     }
 
     pub(super) fn take(&mut self) -> Slot {
@@ -44,10 +44,10 @@ impl Slots {
     pub(super) fn make_room(&mut self) {
         let kept = &mut self.kept;
         self.keepers.retain(|node| kept[node.0].is_some());
-        if self.keepers.len() > self.most_kept {
+        if self.keepers.len() > self.max_kept {
             let gain = |node: &NodeId| kept[node.0].map_or(0.0, |(_, gain)| gain);
-            self.keepers.select_nth_unstable_by(self.most_kept, |a, b| gain(b).total_cmp(&gain(a)));
-            let dropped = self.keepers.drain(self.most_kept..).filter_map(|it| kept[it.0].take());
+            self.keepers.select_nth_unstable_by(self.max_kept, |a, b| gain(b).total_cmp(&gain(a)));
+            let dropped = self.keepers.drain(self.max_kept..).filter_map(|it| kept[it.0].take());
             self.free.extend(dropped.map(|(slot, _)| slot));
         }
     }

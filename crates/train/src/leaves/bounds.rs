@@ -8,9 +8,9 @@ pub(super) type Bounds = (f64, f64);
 pub(super) const FREE: Bounds = (f64::NEG_INFINITY, f64::INFINITY);
 
 /// Keeps each node within bounds as the grower does: whatever lies below either child of a
-/// constrained split stays on its side of their midpoint. `signs` has each feature's constraint.
+/// constrained split stays on its side of their midpoint. `monotone_constraints` has each feature's constraint.
 /// Returns the bounds of each value.
-pub(crate) fn confine(tree: &mut Tree, signs: &[i8]) -> Vec<Bounds> {
+pub(crate) fn enforce_monotone(tree: &mut Tree, monotone_constraints: &[i8]) -> Vec<Bounds> {
     let (width, mut bounds) = (tree.width(), vec![FREE; tree.values.len()]);
     for (index, node) in tree.nodes.iter_mut().enumerate() {
         node.linear =
@@ -21,7 +21,7 @@ pub(crate) fn confine(tree: &mut Tree, signs: &[i8]) -> Vec<Bounds> {
             let children = [split.left, split.left + 1].map(|child| child * width + output);
             let [left, right] = children.map(|at| tree.values[at].clamp(lower, upper));
             let (below, above) = ((lower, left.midpoint(right)), (left.midpoint(right), upper));
-            let limits = match signs[split.feature] {
+            let limits = match monotone_constraints[split.feature] {
                 1 => [below, above],
                 -1 => [above, below],
                 _ => [(lower, upper); 2],

@@ -31,5 +31,5 @@ pub(super) fn solve(tree: &mut Tree, problem: &Problem<'_>) {
         };
     }
     // Our logarithm need not keep the order of values that are a rounding apart.
-    super::confine(tree, &problem.signs);
+    super::enforce_monotone(tree, &problem.monotone_constraints);
 }

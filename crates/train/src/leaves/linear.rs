@@ -7,8 +7,8 @@ use boskage_runtime::Result;
 use super::bounds::{self, Bounds};
 use super::residuals;
 use super::ridge::System;
-use crate::backend::{Draft, Leaf};
-use crate::moments::{Extent, Frame, MAX_TERMS, Patch, Pivot};
+use crate::backend::{GrownTree, Leaf};
+use crate::moments::{LeafRanges, LeafScaling, LinearLeafSpec, MAX_TERMS, Pivot};
 use crate::{Backend, Problem};
 
 /// As good as infinity, and yet no prediction overflows.
@@ -16,7 +16,7 @@ const FARTHEST_EXTRAPOLATION: f64 = 1e100;
 
 /// A leaf that may get a linear model.
 struct Site {
-    draft: usize,
+    grown: usize,
     leaf: Leaf,
     /// The values of each feature that lead to it.
     cell: Vec<Bounds>,
@@ -26,43 +26,54 @@ struct Site {
 
 /// The drafts hold Newton's steps, of which none is longer than `reach`.
 pub(super) fn fit(
-    drafts: &mut [Draft],
+    grown_trees: &mut [GrownTree],
     reach: f64,
     problem: &Problem<'_>,
     backend: &mut dyn Backend,
 ) -> Result<()> {
-    let (sites, patches) = find_sites(drafts, problem);
+    let (sites, linear_leaves) = find_sites(grown_trees, problem);
     if sites.is_empty() {
         return Ok(());
     }
-    let collective = &*problem.member.collective;
-    let extents = Extent::merge_all(&patches, collective.share(backend.survey(&patches)?)?);
-    let pivots = pivots(&sites, drafts, problem, backend)?;
-    let frames =
-        Vec::from_iter(extents.iter().zip(pivots).map(|(extent, pivot)| Frame::new(extent, pivot)));
-    let mut moments = backend.sum_moments(&patches, &frames)?;
-    collective.sum(&mut moments)?;
+    let collective = &*problem.context.collective;
+    let ranges_by_leaf = LeafRanges::merge_all(
+        &linear_leaves,
+        collective.share(backend.leaf_ranges(&linear_leaves)?)?,
+    );
+    let pivots = pivots(&sites, grown_trees, problem, backend)?;
+    let scalings = Vec::from_iter(
+        ranges_by_leaf
+            .iter()
+            .zip(pivots)
+            .map(|(leaf_ranges, pivot)| LeafScaling::new(leaf_ranges, pivot)),
+    );
+    let mut moments = backend.sum_moments(&linear_leaves, &scalings)?;
+    collective.all_reduce_sum(&mut moments)?;
 
     let mut moments = &moments[..];
     for (at, site) in sites.iter().enumerate() {
-        let (features, extent, frame) = (&patches[at].features, &extents[at], &frames[at]);
-        let own = moments.split_off(..frame.moments()).unwrap_or_default();
-        if extent.rows < features.len() as u64 + 2 || own[0] == 0 {
+        let (features, leaf_ranges, scaling) =
+            (&linear_leaves[at].features, &ranges_by_leaf[at], &scalings[at]);
+        let own = moments.split_off(..scaling.moments()).unwrap_or_default();
+        if leaf_ranges.rows < features.len() as u64 + 2 || own[0] == 0 {
             continue;
         }
-        let Draft { tree, scales, .. } = &mut drafts[site.draft];
+        let GrownTree { tree, scales, .. } = &mut grown_trees[site.grown];
         let (system, index) = (System::new(own, features.len()), site.leaf.place);
-        let ridge =
-            problem.settings.linear_lambda / ldexp(extent.sums.hessian as f64, -scales[0].hessian);
-        let (start, unit) = match frame.pivot {
-            Some(pivot) => (pivot.quantile, pivot.least_error),
-            None => (0.0, ldexp(frame.hessian_factor / frame.gradient_factor, -scales[0].value())),
+        let ridge = problem.settings.linear_lambda
+            / ldexp(leaf_ranges.sums.hessian as f64, -scales[0].hessian);
+        let (start, unit) = match scaling.pivot {
+            Some(pivot) => (pivot.quantile, pivot.min_error),
+            None => {
+                (0.0, ldexp(scaling.hessian_factor / scaling.gradient_factor, -scales[0].value()))
+            }
         };
-        let signs = Vec::from_iter(features.iter().map(|&feature| problem.signs[feature]));
+        let monotone_constraints =
+            Vec::from_iter(features.iter().map(|&feature| problem.monotone_constraints[feature]));
 
-        let slopes = system.slopes(ridge, &signs);
+        let slopes = system.slopes(ridge, &monotone_constraints);
         let term = |&(i, slope): &(usize, f64)| {
-            let ((middle, factor), (lower, upper)) = (frame.axes[i], extent.ranges[i]);
+            let ((middle, factor), (lower, upper)) = (scaling.axes[i], leaf_ranges.ranges[i]);
             let centre = (middle + system.means[i] / factor).clamp(lower, upper);
             LinearTerm { feature: features[i], slope: slope * unit * factor, centre, lower, upper }
         };
@@ -72,7 +83,7 @@ pub(super) fn fit(
         let bounds = (site.bounds.0.max(-reach), site.bounds.1.min(reach));
         let cell = slopes.iter().map(|&(i, _)| site.cell[i]);
         // A row at infinity would take all of it, and its error would then spoil the later trees.
-        let farthest = if extent.has_infinity { 0.0 } else { FARTHEST_EXTRAPOLATION };
+        let farthest = if leaf_ranges.has_infinity { 0.0 } else { FARTHEST_EXTRAPOLATION };
         let widening = problem.settings.linear_extrapolation.min(farthest);
         tree.nodes[index].linear = bounds::shrunk(linear, bounds)
             .map(|linear| Box::new(widened(linear, widening, cell, bounds)));
@@ -83,45 +94,48 @@ pub(super) fn fit(
 /// One for each site, if the loss has no curvature.
 fn pivots(
     sites: &[Site],
-    drafts: &[Draft],
+    grown_trees: &[GrownTree],
     problem: &Problem<'_>,
     backend: &mut dyn Backend,
 ) -> Result<Vec<Option<Pivot>>> {
     /// Of the spread around the quantile. Less would let a few rows decide; more would overshoot.
-    const LEAST_ERROR: f64 = 0.1;
+    const MIN_ERROR: f64 = 0.1;
     let leaves =
-        sites.iter().map(|site| (site.leaf, drafts[site.draft].sums[site.leaf.place].hessian));
+        sites.iter().map(|site| (site.leaf, grown_trees[site.grown].sums[site.leaf.place].hessian));
     let spreads = residuals::spreads(leaves, problem, backend)?;
-    let pivot = |(at, &Site { draft, leaf, .. }): (usize, &Site)| {
+    let pivot = |(at, &Site { grown, leaf, .. }): (usize, &Site)| {
         let (alpha, quantile) = (
             problem.task.losses[leaf.output].leaf_quantile()?,
-            drafts[draft].tree.values[leaf.place],
+            grown_trees[grown].tree.values[leaf.place],
         );
         // Where many residuals are equal, the step is as good as 0.
-        Some(Pivot {
-            quantile,
-            alpha,
-            least_error: (LEAST_ERROR * spreads[at]).max(f64::MIN_POSITIVE),
-        })
+        Some(Pivot { quantile, alpha, min_error: (MIN_ERROR * spreads[at]).max(f64::MIN_POSITIVE) })
     };
     Ok(sites.iter().enumerate().map(pivot).collect())
 }
 
-fn find_sites(drafts: &mut [Draft], problem: &Problem<'_>) -> (Vec<Site>, Vec<Patch>) {
-    let (mut sites, mut patches) = (Vec::new(), Vec::new());
-    for (number, draft) in drafts.iter_mut().enumerate() {
-        let bounds = bounds::confine(&mut draft.tree, &problem.signs);
-        let parents = parents(&draft.tree);
-        for leaf in draft.leaves().filter(|leaf| draft.sums[leaf.place].hessian > 0) {
+fn find_sites(
+    grown_trees: &mut [GrownTree],
+    problem: &Problem<'_>,
+) -> (Vec<Site>, Vec<LinearLeafSpec>) {
+    let (mut sites, mut linear_leaves) = (Vec::new(), Vec::new());
+    for (number, grown) in grown_trees.iter_mut().enumerate() {
+        let bounds = bounds::enforce_monotone(&mut grown.tree, &problem.monotone_constraints);
+        let parents = parents(&grown.tree);
+        for leaf in grown.leaves().filter(|leaf| grown.sums[leaf.place].hessian > 0) {
             let (features, cell): (Vec<_>, Vec<_>) =
-                cell(&draft.tree, &parents, leaf.place, &problem.sloped).into_iter().unzip();
+                cell(&grown.tree, &parents, leaf.place, &problem.sloped).into_iter().unzip();
             if !features.is_empty() {
-                sites.push(Site { draft: number, leaf, cell, bounds: bounds[leaf.place] });
-                patches.push(Patch { node: leaf.node, output: leaf.output, features });
+                sites.push(Site { grown: number, leaf, cell, bounds: bounds[leaf.place] });
+                linear_leaves.push(LinearLeafSpec {
+                    node: leaf.node,
+                    output: leaf.output,
+                    features,
+                });
             }
         }
     }
-    (sites, patches)
+    (sites, linear_leaves)
 }
 
 /// Each node's parent, and its side of that.

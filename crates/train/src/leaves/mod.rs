@@ -10,8 +10,8 @@ mod ridge;
 use boskage_model::{Tree, is_summable};
 use boskage_runtime::{Result, ensure};
 
-pub(crate) use self::bounds::confine;
-use crate::backend::Draft;
+pub(crate) use self::bounds::enforce_monotone;
+use crate::backend::GrownTree;
 use crate::params::Boosting;
 use crate::{Backend, Problem};
 
@@ -21,26 +21,26 @@ const LONGEST_LOG_STEP: f64 = 10.0;
 
 /// Takes the drafts from Newton's steps to what the model adds at this learning rate.
 pub(crate) fn finish(
-    drafts: &mut [Draft],
+    grown_trees: &mut [GrownTree],
     rate: f64,
     problem: &Problem<'_>,
     backend: &mut dyn Backend,
 ) -> Result<()> {
-    residuals::set_quantiles(drafts, problem, backend)?;
+    residuals::set_quantiles(grown_trees, problem, backend)?;
     if problem.settings.boosting == Boosting::Forest {
-        drafts.iter_mut().for_each(|draft| forest::solve(&mut draft.tree, problem));
+        grown_trees.iter_mut().for_each(|grown| forest::solve(&mut grown.tree, problem));
     }
-    let damp = |draft: &mut Draft| overshoot::damp(&mut draft.tree, rate, problem);
-    let are_damped = Vec::from_iter(drafts.iter_mut().map(damp));
+    let damp = |grown: &mut GrownTree| overshoot::damp(&mut grown.tree, rate, problem);
+    let are_damped = Vec::from_iter(grown_trees.iter_mut().map(damp));
     let reach = reach(problem);
-    drafts
+    grown_trees
         .iter_mut()
-        .flat_map(|draft| &mut draft.tree.values)
+        .flat_map(|grown| &mut grown.tree.values)
         .for_each(|value| *value = value.clamp(-reach, reach));
     if problem.settings.linear_tree {
-        linear::fit(drafts, reach, problem, backend)?;
+        linear::fit(grown_trees, reach, problem, backend)?;
     }
-    for (Draft { tree, .. }, is_damped) in drafts.iter_mut().zip(are_damped) {
+    for (GrownTree { tree, .. }, is_damped) in grown_trees.iter_mut().zip(are_damped) {
         if is_damped {
             // A linear leaf takes Newton's step too.
             tree.nodes.iter_mut().for_each(|node| node.linear = None);
@@ -68,8 +68,8 @@ fn reach(problem: &Problem<'_>) -> f64 {
 /// leaf past its bounds.
 pub(crate) fn settle(tree: &mut Tree, problem: &Problem<'_>) {
     if tree.linears().next().is_some() {
-        confine(tree, &problem.signs);
+        enforce_monotone(tree, &problem.monotone_constraints);
     }
     let outputs = tree.output..tree.output + tree.width();
-    problem.grid.snap(&mut tree.values, outputs);
+    problem.quantizer.snap(&mut tree.values, outputs);
 }

@@ -43,6 +43,6 @@ pub(super) fn damp(tree: &mut Tree, rate: f64, problem: &Problem<'_>) -> bool {
         *step = step.abs().min(farthest / rate).min(longest).copysign(*step);
     }
     // Our logarithm need not keep the order of values that are a rounding apart.
-    super::confine(tree, &problem.signs);
+    super::enforce_monotone(tree, &problem.monotone_constraints);
     true
 }

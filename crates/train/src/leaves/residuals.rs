@@ -2,32 +2,32 @@
 
 use boskage_runtime::Result;
 
-use crate::backend::{Draft, Leaf, Ranks};
+use crate::backend::{GrownTree, Leaf, Ranks};
 use crate::{Backend, Problem, quantiles};
 
 /// Sets each leaf to the quantile of its rows' residuals that the loss asks for, if it asks.
 pub(super) fn set_quantiles(
-    drafts: &mut [Draft],
+    grown_trees: &mut [GrownTree],
     problem: &Problem<'_>,
     backend: &mut dyn Backend,
 ) -> Result<()> {
     if problem.task.losses[0].leaf_quantile().is_none() {
         return Ok(());
     }
-    let occupied = |draft: &Draft| {
-        let leaves = draft.leaves().map(|leaf| (leaf, draft.sums[leaf.place].hessian));
+    let occupied = |grown: &GrownTree| {
+        let leaves = grown.leaves().map(|leaf| (leaf, grown.sums[leaf.place].hessian));
         Vec::from_iter(leaves.filter(|&(_, weight)| weight > 0))
     };
-    let found = find(drafts.iter().flat_map(occupied), quantiles::ranks, problem, backend)?;
+    let found = find(grown_trees.iter().flat_map(occupied), quantiles::ranks, problem, backend)?;
     let mut found = found.chunks(2).map(|pair| pair[0].midpoint(pair[1]));
-    for draft in drafts {
-        occupied(draft)
+    for grown in grown_trees {
+        occupied(grown)
             .into_iter()
             .zip(&mut found)
-            .for_each(|((leaf, _), value)| draft.tree.values[leaf.place] = value);
-        spread_upwards(draft);
-        smooth_downwards(draft);
-        super::confine(&mut draft.tree, &problem.signs);
+            .for_each(|((leaf, _), value)| grown.tree.values[leaf.place] = value);
+        spread_upwards(grown);
+        smooth_downwards(grown);
+        super::enforce_monotone(&mut grown.tree, &problem.monotone_constraints);
     }
     Ok(())
 }
@@ -66,20 +66,20 @@ fn find(
 }
 
 /// Gives each split node the weighted mean of its children.
-fn spread_upwards(draft: &mut Draft) {
-    for (parent, [left, right]) in draft.families().into_iter().rev() {
-        let share = draft.sums[right].hessian as f64 / draft.sums[parent].hessian.max(1) as f64;
-        let values = &mut draft.tree.values;
+fn spread_upwards(grown: &mut GrownTree) {
+    for (parent, [left, right]) in grown.families().into_iter().rev() {
+        let share = grown.sums[right].hessian as f64 / grown.sums[parent].hessian.max(1) as f64;
+        let values = &mut grown.tree.values;
         values[parent] = values[left] * (1.0 - share) + values[right] * share;
     }
 }
 
-fn smooth_downwards(draft: &mut Draft) {
-    for (parent, children) in draft.families() {
-        let smoothing = draft.smoothing[parent % draft.smoothing.len()];
+fn smooth_downwards(grown: &mut GrownTree) {
+    for (parent, children) in grown.families() {
+        let smoothing = grown.smoothing[parent % grown.smoothing.len()];
         for child in children.into_iter().filter(|_| smoothing > 0.0) {
-            let share = smoothing / (draft.sums[child].hessian as f64 + smoothing);
-            let values = &mut draft.tree.values;
+            let share = smoothing / (grown.sums[child].hessian as f64 + smoothing);
+            let values = &mut grown.tree.values;
             values[child] += share * (values[parent] - values[child]);
         }
     }

@@ -2,9 +2,9 @@
 
 /// Added to each diagonal entry as a share of itself. It keeps features that nearly coincide from
 /// getting large slopes of opposite signs.
-const LEAST_RIDGE: f64 = 1e-3;
+const MIN_RIDGE: f64 = 1e-3;
 /// A feature that varies less than this over its range has only rounding to show.
-const LEAST_VARIANCE: f64 = 1e-10;
+const MIN_VARIANCE: f64 = 1e-10;
 
 /// The normal equations of the centred features, for each unit of hessian.
 pub(super) struct System {
@@ -18,7 +18,7 @@ pub(super) struct System {
 }
 
 impl System {
-    /// `moments` lie as a [`Frame`](crate::moments::Frame) says.
+    /// `moments` lie as a [`LeafScaling`](crate::moments::LeafScaling) says.
     pub(super) fn new(moments: &[i64], features: usize) -> Self {
         let at = |i: usize, j: usize| moments[i * (i + 1) / 2 + j] as f64 / moments[0] as f64;
         let means = Vec::from_iter((1..=features).map(|i| at(i, 0)));
@@ -34,14 +34,16 @@ impl System {
     }
 
     /// The features that have a slope, with their slopes. One whose slope goes against its sign in
-    /// `signs` is dropped, and the rest are solved again. `ridge` is a share of the diagonal.
-    pub(super) fn slopes(&self, ridge: f64, signs: &[i8]) -> Vec<(usize, f64)> {
-        let mut kept =
-            Vec::from_iter((0..signs.len()).filter(|&i| self.covariances[i][i] > LEAST_VARIANCE));
+    /// `monotone_constraints` is dropped, and the rest are solved again. `ridge` is a share of the diagonal.
+    pub(super) fn slopes(&self, ridge: f64, monotone_constraints: &[i8]) -> Vec<(usize, f64)> {
+        let mut kept = Vec::from_iter(
+            (0..monotone_constraints.len()).filter(|&i| self.covariances[i][i] > MIN_VARIANCE),
+        );
         loop {
-            let solved = self.solve(&kept, ridge + LEAST_RIDGE).unwrap_or_default();
-            let obeys =
-                |&(i, slope): &(usize, f64)| slope != 0.0 && slope * f64::from(signs[i]) >= 0.0;
+            let solved = self.solve(&kept, ridge + MIN_RIDGE).unwrap_or_default();
+            let obeys = |&(i, slope): &(usize, f64)| {
+                slope != 0.0 && slope * f64::from(monotone_constraints[i]) >= 0.0
+            };
             let slopes = Vec::from_iter(kept.iter().copied().zip(solved).filter(obeys));
             if slopes.len() == kept.len() {
                 return slopes;

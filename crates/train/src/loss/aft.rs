@@ -6,7 +6,7 @@
 use boskage_math::{LN_SQRT_TAU, Real, exp, exp_m1, ln, ln_1p, mills_ratio, sigmoid, softplus};
 use boskage_runtime::Result;
 
-use super::LEAST_HESSIAN;
+use super::MIN_HESSIAN;
 use crate::weighted_sums::WeightedRows;
 
 /// Bounds that are closer than this, in units of the noise, are one exact time.
@@ -138,7 +138,7 @@ pub(super) fn derivatives<N: Noise, R: Real>(times: [R; 2], margin: R, scale: R)
     let bend = slope * slope - low.slope * entering + high.slope * leaving;
     let (slope, bend) =
         (R::select(bounds.is_exact, low.slope, slope), R::select(bounds.is_exact, low.bend, bend));
-    (-bounds.sign * slope / scale, (bend / (scale * scale)).clamp_min(LEAST_HESSIAN))
+    (-bounds.sign * slope / scale, (bend / (scale * scale)).clamp_min(MIN_HESSIAN))
 }
 
 /// The negative logarithm of the chance of the bounds, or of the density of an exact time.

@@ -4,7 +4,7 @@
 use boskage_math::{Real, exp, exp_m1, ln, sigmoid, softplus};
 use boskage_runtime::Result;
 
-use super::{LEAST_HESSIAN, LEAST_SHARE};
+use super::{MIN_HESSIAN, MIN_SHARE};
 use crate::weighted_sums::WeightedRows;
 
 /// Of `-ln p`, where `p` is the probability of the row's class.
@@ -12,7 +12,7 @@ use crate::weighted_sums::WeightedRows;
 pub(super) fn logistic<R: Real>(label: R, margin: R, positive_weight: R) -> (R, R) {
     let (p, q) = sigmoid(margin);
     let (positive, negative) = (label * positive_weight, R::from(1.0) - label);
-    (negative * p - positive * q, ((positive + negative) * (p * q)).clamp_min(LEAST_HESSIAN))
+    (negative * p - positive * q, ((positive + negative) * (p * q)).clamp_min(MIN_HESSIAN))
 }
 
 /// `-(1 - p)^gamma ln p`, for a row whose class has this margin.
@@ -35,7 +35,7 @@ pub(super) fn focal<R: Real>(label: R, margin: R, positive_weight: R, gamma: R) 
     let (up, down) = (of_class((p, q), (ln_p, ln_q), gamma), of_class((q, p), (ln_q, ln_p), gamma));
     let (positive, negative) = (label * positive_weight, R::from(1.0) - label);
     let hessian = positive * up.1 + negative * down.1;
-    (positive * up.0 - negative * down.0, hessian.clamp_min(LEAST_HESSIAN))
+    (positive * up.0 - negative * down.0, hessian.clamp_min(MIN_HESSIAN))
 }
 
 /// Of `max(0, 1 - margin)` for a positive row. Each row that has a loss has the hessian 1.
@@ -49,18 +49,19 @@ pub(super) fn hinge<R: Real>(label: R, margin: R, positive_weight: R) -> (R, R) 
 
 /// The chance of at least one event, at the rate `softplus(margin)` over an `exposure`.
 #[inline(always)]
-pub(crate) fn chance_of_event<R: Real>(exposure: R, margin: R) -> R {
+pub(crate) fn event_probability<R: Real>(exposure: R, margin: R) -> R {
     (-exp_m1(-exposure * softplus(margin))).clamp_min(1e-150)
 }
 
-/// Of the logistic loss of [`chance_of_event`].
+/// Of the logistic loss of [`event_probability`].
 #[inline(always)]
 pub(super) fn exposure<R: Real>(label: R, exposure: R, margin: R) -> (R, R) {
-    let (chance, (p, q)) = (chance_of_event(exposure, margin), sigmoid(margin));
-    let (rise, relative_rise) = (exposure * p, exposure * p / chance);
+    let (probability, (p, q)) = (event_probability(exposure, margin), sigmoid(margin));
+    let (rise, relative_rise) = (exposure * p, exposure * p / probability);
     let gradient = rise - label * relative_rise;
-    let hessian = gradient * q + label * relative_rise * relative_rise * (R::from(1.0) - chance);
-    (gradient, hessian.clamp_min(LEAST_HESSIAN))
+    let hessian =
+        gradient * q + label * relative_rise * relative_rise * (R::from(1.0) - probability);
+    (gradient, hessian.clamp_min(MIN_HESSIAN))
 }
 
 pub(super) fn log_odds(
@@ -72,5 +73,5 @@ pub(super) fn log_odds(
         sums.add(0, target(row.label) * positive_weight);
         sums.add(1, 1.0 - target(row.label));
     })?;
-    Ok(ln(sums[0].ratio(&sums[1]).clamp(LEAST_SHARE, 1.0 / LEAST_SHARE)))
+    Ok(ln(sums[0].ratio(&sums[1]).clamp(MIN_SHARE, 1.0 / MIN_SHARE)))
 }

@@ -4,7 +4,7 @@
 use boskage_math::{Real, exp, ln};
 use boskage_runtime::Result;
 
-use super::LEAST_SHARE;
+use super::MIN_SHARE;
 use crate::weighted_sums::WeightedRows;
 
 #[inline(always)]
@@ -39,7 +39,7 @@ pub(super) fn intercept(rows: WeightedRows<'_>, power: f64) -> Result<f64> {
         },
     )?;
     Ok(match sums[0].ratio(&sums[1]) {
-        0.0 => ln(LEAST_SHARE),
+        0.0 => ln(MIN_SHARE),
         mean if mean.is_nan() => mean,
         mean => ln(mean.clamp(1e-307, 1e307)),
     })

@@ -42,14 +42,14 @@ formulas! {
         AftLogistic { scale },
         AftExtreme { scale },
         /// The derivatives were found elsewhere, and stand in the place of the labels.
-        Given,
+        Precomputed,
     }
 }
 
 /// Keeps an intercept finite when a class has no rows.
-const LEAST_SHARE: f64 = 1e-15;
+const MIN_SHARE: f64 = 1e-15;
 /// Keeps a leaf's step finite where its rows are all but certain.
-const LEAST_HESSIAN: f64 = 1e-16;
+const MIN_HESSIAN: f64 = 1e-16;
 
 impl<R> Loss<R> {
     /// Whether [`derivatives`](Self::derivatives) takes softmax probabilities instead of margins.
@@ -109,7 +109,7 @@ impl<R: Real> Loss<R> {
             Self::AftExtreme { scale } => {
                 aft::derivatives::<aft::Extreme, R>([label, second], input, scale)
             }
-            Self::Given => (label, second),
+            Self::Precomputed => (label, second),
         }
     }
 }
@@ -167,7 +167,7 @@ impl Loss {
             Self::Poisson { .. } => return log_link::intercept(rows, 1.0),
             Self::Gamma => return log_link::intercept(rows, 2.0),
             Self::Tweedie { power } => return log_link::intercept(rows, power),
-            Self::Softmax { .. } | Self::Given => return Ok(0.0),
+            Self::Softmax { .. } | Self::Precomputed => return Ok(0.0),
             // Its minimum is at a kink, where one class would have no gradient at all.
             Self::Hinge { .. } => return rows.mean(|row| 2.0 * row.label - 1.0 - row.offset()),
 

@@ -4,7 +4,7 @@ use boskage_math::{ExactSum, Real, ln};
 use boskage_model::Link;
 use boskage_runtime::Result;
 
-use super::{LEAST_HESSIAN, LEAST_SHARE};
+use super::{MIN_HESSIAN, MIN_SHARE};
 use crate::weighted_sums::WeightedRows;
 
 /// Friedman's K / (K - 1): all K trees of a round step at once, but only K - 1 are free.
@@ -15,18 +15,18 @@ pub(crate) fn hessian_factor(classes: usize) -> f64 {
 #[inline(always)]
 pub(super) fn derivatives<R: Real>(is_true_class: R, probability: R, hessian_factor: R) -> (R, R) {
     let hessian = hessian_factor * probability * (R::from(1.0) - probability);
-    (probability - is_true_class, hessian.clamp_min(LEAST_HESSIAN))
+    (probability - is_true_class, hessian.clamp_min(MIN_HESSIAN))
 }
 
 pub(super) fn intercepts(rows: WeightedRows<'_>) -> Result<Vec<f64>> {
-    const MOST_PASSES: usize = 200;
+    const MAX_PASSES: usize = 200;
     let classes = rows.outputs;
     let observed = rows.sum(classes + 1, |row, sums| {
         sums.add(row.label as usize, 1.0);
         sums.add(classes, 1.0);
     })?;
     let (observed, total) = (&observed[..classes], &observed[classes]);
-    let log_share = |sum: &ExactSum| ln(sum.ratio(total).max(LEAST_SHARE));
+    let log_share = |sum: &ExactSum| ln(sum.ratio(total).max(MIN_SHARE));
     let mut intercepts: Vec<f64> = observed.iter().map(log_share).collect();
 
     if rows.offsets.is_none() {
@@ -34,7 +34,7 @@ pub(super) fn intercepts(rows: WeightedRows<'_>) -> Result<Vec<f64>> {
     }
 
     // Iterative scaling: each pass moves a class by the ratio of its true and predicted weight.
-    for _ in 0..MOST_PASSES {
+    for _ in 0..MAX_PASSES {
         let predicted = rows.sum(
             classes,
             #[inline(always)]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use boskage_collective::Member;
+use boskage_collective::ShardContext;
 use boskage_data::Table;
 use boskage_math::RandomKey;
 use boskage_model::Link;
@@ -22,7 +22,7 @@ fn losses() -> impl Iterator<Item = Loss> {
         Loss::OneVsAll { .. } => Loss::OneVsAll { class: 1.0 },
         _ => loss.map(|()| 0.7),
     };
-    Loss::ALL.iter().copied().map(constants).filter(|&loss| loss != Loss::Given)
+    Loss::ALL.iter().copied().map(constants).filter(|&loss| loss != Loss::Precomputed)
 }
 
 /// By Simpson's rule, from a density that need not be normalised.
@@ -78,7 +78,7 @@ fn value(loss: Loss, [y, second]: [f64; 2], m: f64) -> f64 {
         }
         Loss::AftLogistic { scale } => aft(scale, &|z| 0.25 / (z / 2.0).cosh().powi(2)),
         Loss::AftExtreme { scale } => aft(scale, &|z| (z - z.exp()).exp()),
-        Loss::Given => unreachable!(),
+        Loss::Precomputed => unreachable!(),
     }
 }
 
@@ -188,10 +188,10 @@ fn problem(objective: Objective, distribution: &str, offset: (f64, f64)) -> Prob
         _ => params,
     };
     let (settings, key) = (Settings::new(&params).unwrap(), RandomKey::new(5));
-    let like = match objective.family(None) {
-        crate::Family::Binary => Loss::Exposure,
-        crate::Family::Multiclass => Loss::OneVsAll { class: 0.0 },
-        crate::Family::Survival => Loss::AftNormal { scale: 1.0 },
+    let like = match objective.task_kind(None) {
+        crate::TaskKind::Binary => Loss::Exposure,
+        crate::TaskKind::Multiclass => Loss::OneVsAll { class: 0.0 },
+        crate::TaskKind::Survival => Loss::AftNormal { scale: 1.0 },
         _ => Loss::SquaredError,
     };
     let labels = |side: usize| {
@@ -206,7 +206,14 @@ fn problem(objective: Objective, distribution: &str, offset: (f64, f64)) -> Prob
         Vec::from_iter((0..ROWS as u64).map(|row| (4.0 * key.fraction(row) - 0.5).max(0.0)));
     let make = |data: &Dataset<'static>| {
         let (inputs, thread_pool) = (Inputs::new(data), Arc::new(ThreadPool::new(1)));
-        Problem::new(settings.clone(), &inputs, None, Member::alone(ROWS), thread_pool).unwrap()
+        Problem::new(
+            settings.clone(),
+            &inputs,
+            None,
+            ShardContext::single_process(ROWS),
+            thread_pool,
+        )
+        .unwrap()
     };
     let data = data.unwrap().with_weights(weights).unwrap();
     let cells = (ROWS * make(&data).outputs()) as u64;

@@ -2,16 +2,16 @@
 
 use std::ops::Range;
 
-use boskage_collective::Member;
+use boskage_collective::ShardContext;
 use boskage_math::ExactSum;
 use boskage_runtime::{Result, ThreadPool, bail, ensure};
 
-use super::{Kind, Metric, Probe, Term};
+use super::{Kind, Metric, MetricTerm, Term};
 use crate::custom::{self, CustomMetric};
 use crate::history::mean as average;
 use crate::ordered::{self, Area, QueryMetric, RiskSets, Shard};
 use crate::targets::LabelRange;
-use crate::task::Family;
+use crate::task::TaskKind;
 use crate::weighted_sums::WeightedRows;
 use crate::{Loss, Objective, Settings, Targets, Task};
 
@@ -22,19 +22,19 @@ pub(crate) struct Measures<'m> {
     pub metrics: &'m [Metric],
     pub task: &'m Task,
     pub settings: &'m Settings,
-    pub member: &'m Member,
+    pub context: &'m ShardContext,
     pub thread_pool: &'m ThreadPool,
 }
 
-pub struct Judge {
+pub struct Evaluator {
     pub targets: Targets,
-    pub probes: Vec<Probe>,
+    pub metric_terms: Vec<MetricTerm>,
     weight: ExactSum,
     /// One for each built-in metric.
-    plans: Vec<Plan>,
+    plans: Vec<MetricPlan>,
 }
 
-enum Plan {
+enum MetricPlan {
     /// The mean over some probes of their weighted means.
     Mean(Range<usize>),
     /// The same, with the variance of each output's labels.
@@ -44,10 +44,10 @@ enum Plan {
     Ordered,
 }
 
-impl Judge {
+impl Evaluator {
     pub(crate) fn new(targets: Targets, measures: Measures<'_>) -> Result<Self> {
-        let Measures { task, member, thread_pool, .. } = measures;
-        let collective = &*member.collective;
+        let Measures { task, context, thread_pool, .. } = measures;
+        let collective = &*context.collective;
         let rows = WeightedRows {
             targets: &targets,
             offsets: None,
@@ -59,59 +59,66 @@ impl Judge {
         let weight = rows.total_weight()?;
         ensure!(weight.value() > 0.0, Data, "it has no rows, or none with any weight");
 
-        let (mut probes, mut plans) = (Vec::new(), Vec::new());
+        let (mut metric_terms, mut plans) = (Vec::new(), Vec::new());
         for &metric in measures.metrics {
             metric.check_labels(&targets, measures)?;
-            let outputs = if task.family == Family::Multiclass { 1 } else { task.outputs() };
-            let probe = |output| Some(Probe { term: metric.term(output, measures)?, output });
-            let first = probes.len();
-            probes.extend((0..outputs).filter_map(probe));
+            let outputs = if task.kind == TaskKind::Multiclass { 1 } else { task.outputs() };
+            let metric_term =
+                |output| Some(MetricTerm { term: metric.term(output, measures)?, output });
+            let first = metric_terms.len();
+            metric_terms.extend((0..outputs).filter_map(metric_term));
             plans.push(match metric.kind {
                 Kind::R2 => {
                     let variances = (0..outputs).map(|output| variance(rows.of_output(output)));
-                    Plan::Explained(first..probes.len(), variances.collect::<Result<_>>()?)
+                    MetricPlan::Explained(
+                        first..metric_terms.len(),
+                        variances.collect::<Result<_>>()?,
+                    )
                 }
                 Kind::CoxNll => {
                     let [times, uppers] = targets.of(0);
-                    Plan::Cox(RiskSets::new(times, uppers, shard(&targets, measures))?)
+                    MetricPlan::Cox(RiskSets::new(times, uppers, shard(&targets, measures))?)
                 }
-                _ if probes.len() > first => Plan::Mean(first..probes.len()),
-                _ => Plan::Ordered,
+                _ if metric_terms.len() > first => MetricPlan::Mean(first..metric_terms.len()),
+                _ => MetricPlan::Ordered,
             });
         }
-        Ok(Self { targets, probes, weight, plans })
+        Ok(Self { targets, metric_terms, weight, plans })
     }
 
     /// What a back end needs to sum the probes over some rows. It gives no verdicts.
     pub(crate) fn window(&self, rows: Range<usize>) -> Self {
-        let (targets, probes) = (self.targets.window(rows), self.probes.clone());
-        Self { targets, probes, weight: ExactSum::default(), plans: Vec::new() }
+        let (targets, metric_terms) = (self.targets.window(rows), self.metric_terms.clone());
+        Self { targets, metric_terms, weight: ExactSum::default(), plans: Vec::new() }
     }
 
     pub(crate) fn needs_margins(&self, measures: Measures<'_>) -> bool {
-        let reads_margins = |plan: &Plan| matches!(plan, Plan::Cox(_) | Plan::Ordered);
+        let reads_margins =
+            |plan: &MetricPlan| matches!(plan, MetricPlan::Cox(_) | MetricPlan::Ordered);
         !measures.custom.is_empty() || self.plans.iter().any(reads_margins)
     }
 
     /// Each metric's value, from this shard's `sums` of the probes, and its `margins` if they are
     /// needed. Those lie output after output.
-    pub(crate) fn verdicts(
+    pub(crate) fn metric_values(
         &self,
         measures: Measures<'_>,
         mut sums: Vec<ExactSum>,
         margins: &[f64],
     ) -> Result<Vec<f64>> {
-        measures.member.collective.sum_exactly(&mut sums)?;
+        measures.context.collective.sum_exactly(&mut sums)?;
         let means: Vec<f64> = sums.iter().map(|sum| sum.ratio(&self.weight)).collect();
         let mut values = custom::measure(measures.custom, &self.targets, measures.task, margins)?;
         for (metric, plan) in measures.metrics.iter().zip(&self.plans) {
             let value = match plan {
-                Plan::Mean(probes) => match average(means[probes.clone()].iter().copied()) {
-                    mean if matches!(metric.kind, Kind::Rmse | Kind::Rmsle) => mean.sqrt(),
-                    mean => mean,
-                },
-                Plan::Explained(probes, variances) => average(
-                    means[probes.clone()].iter().zip(variances).map(|(&error, &variance)| {
+                MetricPlan::Mean(metric_terms) => {
+                    match average(means[metric_terms.clone()].iter().copied()) {
+                        mean if matches!(metric.kind, Kind::Rmse | Kind::Rmsle) => mean.sqrt(),
+                        mean => mean,
+                    }
+                }
+                MetricPlan::Explained(metric_terms, variances) => average(
+                    means[metric_terms.clone()].iter().zip(variances).map(|(&error, &variance)| {
                         if variance > 0.0 {
                             1.0 - error / variance
                         } else {
@@ -119,10 +126,10 @@ impl Judge {
                         }
                     }),
                 ),
-                Plan::Cox(sets) => {
+                MetricPlan::Cox(sets) => {
                     sets.negative_log_likelihood(margins, shard(&self.targets, measures))?
                 }
-                Plan::Ordered => self
+                MetricPlan::Ordered => self
                     .ordered(*metric, measures, margins)
                     .map_err(|error| error.within(metric))?,
             };
@@ -146,7 +153,7 @@ impl Judge {
             ordered::mean_over_queries(kind, top, empty, queries, labels, margins, shard)
         };
         let area = |kind| {
-            if task.family == Family::Multiclass {
+            if task.kind == TaskKind::Multiclass {
                 let probabilities = custom::predictions(task, margins);
                 return ordered::area_one_vs_rest(kind, labels, &probabilities, outputs, shard);
             }
@@ -157,7 +164,7 @@ impl Judge {
             Ok(average((0..outputs).map(of_output).collect::<Result<Vec<f64>>>()?.into_iter()))
         };
         match metric.kind {
-            Kind::Auc if task.family == Family::Ranking => by_query(QueryMetric::Auc),
+            Kind::Auc if task.kind == TaskKind::Ranking => by_query(QueryMetric::Auc),
             Kind::Auc => area(Area::Roc),
             Kind::AucPr => area(Area::PrecisionRecall),
             Kind::AveragePrecision => area(Area::AveragePrecision),
@@ -178,7 +185,11 @@ impl Judge {
 }
 
 fn shard<'s>(targets: &'s Targets, measures: Measures<'s>) -> Shard<'s> {
-    Shard { weights: targets.weights(), member: measures.member, thread_pool: measures.thread_pool }
+    Shard {
+        weights: targets.weights(),
+        context: measures.context,
+        thread_pool: measures.thread_pool,
+    }
 }
 
 fn variance(rows: WeightedRows<'_>) -> Result<f64> {
@@ -232,8 +243,8 @@ impl Metric {
 
     fn check_labels(self, targets: &Targets, measures: Measures<'_>) -> Result<()> {
         use Kind::*;
-        let family = measures.task.family;
-        if targets.has_bounds() && family != Family::Survival {
+        let task_kind = measures.task.kind;
+        if targets.has_bounds() && task_kind != TaskKind::Survival {
             bail!(Data, "metric {self} cannot judge label_bounds; give a metric of your own");
         }
         ensure!(
@@ -248,8 +259,10 @@ impl Metric {
                 LabelRange::NOT_NEGATIVE
             }
             (GammaNll | GammaDeviance, _) => LabelRange::POSITIVE,
-            (Auc, _) if family == Family::Ranking => return Ok(()),
-            (Error | Auc | AucPr | AveragePrecision | Ams, _) if family != Family::Multiclass => {
+            (Auc, _) if task_kind == TaskKind::Ranking => return Ok(()),
+            (Error | Auc | AucPr | AveragePrecision | Ams, _)
+                if task_kind != TaskKind::Multiclass =>
+            {
                 LabelRange::UNIT
             }
             _ => return Ok(()),

@@ -8,12 +8,12 @@ use std::fmt;
 use boskage_model::{Link, Value};
 use boskage_runtime::{Result, ensure, short_list};
 
-pub use judge::Judge;
+pub use judge::Evaluator;
 pub(crate) use judge::Measures;
-pub use term::{Input, Probe, Term};
+pub use term::{Input, MetricTerm, Term};
 
 use crate::params::{Named, choices};
-use crate::task::Family;
+use crate::task::TaskKind;
 use crate::{Objective, Task};
 
 /// A measure of a model on some rows. It is parsed from its name, which may end in `@` and a
@@ -89,24 +89,25 @@ impl Kind {
         }
     }
 
-    fn can_judge(self, task: &Task) -> bool {
+    fn can_evaluate(self, task: &Task) -> bool {
         use Kind::*;
-        let (family, objective) = (task.family, task.objective);
+        let (task_kind, objective) = (task.kind, task.objective);
         let has_one_score = task.outputs() == 1;
-        let has_own_labels = !matches!(family, Family::Multiclass | Family::Survival);
+        let has_own_labels = !matches!(task_kind, TaskKind::Multiclass | TaskKind::Survival);
         match self {
             LogLoss | KullbackLeibler | Focal => task.link == Link::Sigmoid,
             CrossEntropyLambda => objective == Objective::CrossEntropyLambda,
-            Hinge => family == Family::Binary,
+            Hinge => task_kind == TaskKind::Binary,
             Auc | AucPr | AveragePrecision => {
-                family != Family::Survival && task.link != Link::Sorted
+                task_kind != TaskKind::Survival && task.link != Link::Sorted
             }
-            MulticlassLogLoss | MulticlassError | AucMu => family == Family::Multiclass,
+            MulticlassLogLoss | MulticlassError | AucMu => task_kind == TaskKind::Multiclass,
             Ams | Ndcg | Map | Precision => has_own_labels && has_one_score,
             CoxNll => objective == Objective::Cox,
             AftNll | IntervalAccuracy => objective == Objective::Aft,
             Concordance => {
-                family == Family::Survival || (family == Family::Amounts && has_one_score)
+                task_kind == TaskKind::Survival
+                    || (task_kind == TaskKind::Regression && has_one_score)
             }
             _ => has_own_labels && task.link != Link::Softplus,
         }
@@ -146,7 +147,7 @@ impl Metric {
 
     pub(crate) fn check(self, task: &Task) -> Result<()> {
         ensure!(
-            self.kind.can_judge(task),
+            self.kind.can_evaluate(task),
             Parameter,
             "metric {self} cannot judge the objective {}; some that can are {}",
             task.objective,
@@ -158,7 +159,7 @@ impl Metric {
     /// The objective's own metric, and then a few others that people look at beside it.
     pub(crate) fn usual(task: &Task) -> Vec<Self> {
         use Kind::*;
-        let kinds: &[Kind] = match (task.objective, task.family) {
+        let kinds: &[Kind] = match (task.objective, task.kind) {
             (Objective::SquaredLogError, _) => &[Rmsle, Rmse, Mae],
             (Objective::AbsoluteError, _) => &[Mae, Rmse, R2],
             (Objective::Mape, _) => &[Mape, Mae, Rmse],
@@ -175,11 +176,11 @@ impl Metric {
             (Objective::CrossEntropyLambda, _) => &[CrossEntropyLambda],
             (Objective::LambdaRankMap, _) => &[Map, Ndcg],
             (Objective::Cox, _) => &[CoxNll, Concordance],
-            (_, Family::Survival) => &[AftNll, Concordance],
-            (_, Family::Ranking) => &[Ndcg, Map],
-            (_, Family::Multiclass) => &[MulticlassLogLoss, MulticlassError],
-            (_, Family::Binary) => &[LogLoss, Error, Rmse],
-            (_, Family::Amounts) => &[Rmse, Mae, R2],
+            (_, TaskKind::Survival) => &[AftNll, Concordance],
+            (_, TaskKind::Ranking) => &[Ndcg, Map],
+            (_, TaskKind::Multiclass) => &[MulticlassLogLoss, MulticlassError],
+            (_, TaskKind::Binary) => &[LogLoss, Error, Rmse],
+            (_, TaskKind::Regression) => &[Rmse, Mae, R2],
         };
         kinds.iter().map(|&kind| Self { kind, setting: None, is_strict: false }).collect()
     }

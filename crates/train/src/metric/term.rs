@@ -41,7 +41,7 @@ formulas! {
 
 /// A term of one output. Those of a row's true class use output 0.
 #[derive(Clone, Copy, Debug)]
-pub struct Probe {
+pub struct MetricTerm {
     pub term: Term,
     pub output: usize,
 }
@@ -57,9 +57,9 @@ pub enum Input {
     TrueClassRank,
 }
 
-const LEAST_PROBABILITY: f64 = 1e-16;
+const MIN_PROBABILITY: f64 = 1e-16;
 /// A mean that is not above 0 has no likelihood, and is scored as this one.
-const LEAST_MEAN: f64 = 1e-150;
+const MIN_MEAN: f64 = 1e-150;
 
 impl<R> Term<R> {
     pub fn input(&self) -> Input {
@@ -92,7 +92,7 @@ impl<R: Real> Term<R> {
     #[inline(always)]
     pub fn at(self, labels @ [label, second]: [R; 2], input: R) -> R {
         let (zero, one, error) = (R::from(0.0), R::from(1.0), input - label);
-        let mean = input.clamp_min(LEAST_MEAN);
+        let mean = input.clamp_min(MIN_MEAN);
         match self {
             Self::SquaredError => error * error,
             Self::AbsoluteError => error.abs(),
@@ -129,7 +129,7 @@ impl<R: Real> Term<R> {
             }
             Self::KullbackLeibler => cross_entropy(label, input) - cross_entropy(label, label),
             Self::Error { threshold } => R::select(threshold.below(input), one - label, label),
-            Self::Exposure => cross_entropy(label, binary::chance_of_event(second, input)),
+            Self::Exposure => cross_entropy(label, binary::event_probability(second, input)),
             Self::Focal { positive_weight, gamma } => {
                 label * positive_weight * binary::focal_value(input, gamma)
                     + (one - label) * binary::focal_value(-input, gamma)
@@ -156,7 +156,7 @@ fn log<R: Real>(x: R) -> R {
 
 #[inline(always)]
 fn surprise<R: Real>(probability: R) -> R {
-    -ln(probability.clamp_min(LEAST_PROBABILITY))
+    -ln(probability.clamp_min(MIN_PROBABILITY))
 }
 
 #[inline(always)]

@@ -41,7 +41,7 @@ pub(crate) fn area_one_vs_rest(
             Point { row, label, score: scores[row] }
         };
         let curve = Curve::new(classes.len(), point, shard)?;
-        let weight = curve.grains.positive.real(curve.totals.positive).min(f64::MAX);
+        let weight = curve.weight_scales.positive.real(curve.totals.positive).min(f64::MAX);
         areas.add(weight * kind.under(&curve), 1);
         weights.add(weight, 1);
     }
@@ -86,7 +86,7 @@ fn group(classes: &[f64], outputs: usize, shard: Shard) -> Result<(Queries, Vec<
         codes[row] = code as u32;
         sizes[code] += 1;
     }
-    shard.member.collective.sum(&mut sizes)?;
+    shard.context.collective.all_reduce_sum(&mut sizes)?;
     let present = Vec::from_iter((0..outputs).filter(|&class| sizes[class] > 0));
     ensure_classes(present.len())?;
     Ok((Queries::new(&codes), present))
@@ -145,9 +145,9 @@ fn roc(curve: &Curve) -> f64 {
 /// and in it.
 fn over_recall(curve: &Curve, integral: impl Fn(Sides<f64>, Sides<f64>) -> f64) -> f64 {
     /// A side that is lighter by more bits than this makes no difference.
-    const MOST_BITS: i32 = 400;
-    let apart = curve.grains.positive.exponent - curve.grains.negative.exponent;
-    let exchange = ldexp(1.0, apart.clamp(-MOST_BITS, MOST_BITS));
+    const MAX_BITS: i32 = 400;
+    let apart = curve.weight_scales.positive.exponent - curve.weight_scales.negative.exponent;
+    let exchange = ldexp(1.0, apart.clamp(-MAX_BITS, MAX_BITS));
     let real = |whole: Sides<i64>| Sides {
         positive: whole.positive as f64,
         negative: whole.negative as f64 * exchange,

@@ -3,7 +3,7 @@
 use boskage_runtime::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::grain::Grain;
+use super::grain::WeightScale;
 use super::prefix_sums::{PrefixSums, ranks};
 use super::sort::{Entry, sort_in_bands, ties};
 use super::{Shard, checked_score};
@@ -66,7 +66,7 @@ pub(crate) fn concordance(
 }
 
 fn gather(lowers: &[f64], uppers: &[f64], risks: &[f64], shard: Shard) -> Result<Vec<Subject>> {
-    let grain = Grain::fitting(risks.len(), |row| shard.weight(row), shard)?;
+    let weight_scale = WeightScale::fitting(risks.len(), |row| shard.weight(row), shard)?;
     let parts = shard.fold(risks.len(), |subjects: &mut Vec<_>, row| {
         if shard.counts(row) {
             let (lower, upper) = (lowers[row], uppers[row]);
@@ -75,10 +75,10 @@ fn gather(lowers: &[f64], uppers: &[f64], risks: &[f64], shard: Shard) -> Result
                 earliest: if lower < upper { lower.next_up() } else { lower },
                 latest: upper,
                 risk: checked_score(risks[row], row)?,
-                weight: grain.whole(shard.weight(row)) as u64,
+                weight: weight_scale.whole(shard.weight(row)) as u64,
             });
         }
         Ok(())
     })?;
-    Ok(shard.member.collective.share(parts)?.into_iter().flatten().flatten().collect())
+    Ok(shard.context.collective.share(parts)?.into_iter().flatten().flatten().collect())
 }

@@ -2,7 +2,7 @@
 
 use boskage_runtime::{Result, ensure};
 
-use super::grain::Grain;
+use super::grain::WeightScale;
 use super::sort::{Entry, sort_in_bands, ties};
 use super::{Shard, checked_score};
 use crate::fixed_point::Weight;
@@ -25,7 +25,7 @@ pub(super) struct Curve {
     /// Negated scores, with weights that are negated for negative rows.
     bands: Vec<Vec<Entry>>,
     /// Each side has its own, so that one is not lost beside the other's greater weights.
-    pub grains: Sides<Grain>,
+    pub weight_scales: Sides<WeightScale>,
     pub totals: Sides<i64>,
 }
 
@@ -36,9 +36,9 @@ impl Curve {
         point: impl Fn(usize) -> Point + Sync,
         shard: Shard,
     ) -> Result<Self> {
-        let grains = Sides {
-            positive: Grain::fitting(count, |at| point(at).weights(shard).positive, shard)?,
-            negative: Grain::fitting(count, |at| point(at).weights(shard).negative, shard)?,
+        let weight_scales = Sides {
+            positive: WeightScale::fitting(count, |at| point(at).weights(shard).positive, shard)?,
+            negative: WeightScale::fitting(count, |at| point(at).weights(shard).negative, shard)?,
         };
         let parts = shard.fold(
             count,
@@ -49,8 +49,8 @@ impl Curve {
                     return Ok(());
                 }
                 let (key, weights) = (-checked_score(score, row)?, point.weights(shard));
-                let positive = grains.positive.whole(weights.positive);
-                let negative = grains.negative.whole(weights.negative);
+                let positive = weight_scales.positive.whole(weights.positive);
+                let negative = weight_scales.negative.whole(weights.negative);
                 if label * (1.0 - label) == 0.0 {
                     entries.push(Entry { key, value: positive - negative });
                 } else {
@@ -61,9 +61,9 @@ impl Curve {
                 Ok(())
             },
         )?;
-        let parts = Vec::from_iter(shard.member.collective.share(parts)?.into_iter().flatten());
+        let parts = Vec::from_iter(shard.context.collective.share(parts)?.into_iter().flatten());
         let totals = weigh(parts.iter().flatten());
-        Ok(Self { bands: sort_in_bands(parts, shard.thread_pool)?, grains, totals })
+        Ok(Self { bands: sort_in_bands(parts, shard.thread_pool)?, weight_scales, totals })
     }
 
     pub(super) fn of_rows(labels: &[f64], scores: &[f64], shard: Shard) -> Result<Self> {

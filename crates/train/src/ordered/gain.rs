@@ -6,17 +6,17 @@ use boskage_math::{Real, exp, exp_m1, ln};
 
 /// Beyond this, labels are hardly grades: under exponential gain, all but a query's best would count
 /// for nothing.
-pub(crate) const MOST_EXPONENTIAL_GRADE: f64 = 31.0;
+pub(crate) const MAX_EXPONENTIAL_GRADE: f64 = 31.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Gain {
+pub enum RelevanceGain {
     /// `2^label - 1`.
     Exponential,
     /// The label itself.
     Linear,
 }
 
-impl Gain {
+impl RelevanceGain {
     /// Turns one query's finite `grades` into their gains, up to a common factor. If any is negative,
     /// they count from the lowest.
     #[inline]
@@ -30,7 +30,7 @@ impl Gain {
         for grade in grades {
             *grade = match *grade {
                 // Relative to the highest, so that none overflows.
-                grade if highest > MOST_EXPONENTIAL_GRADE => {
+                grade if highest > MAX_EXPONENTIAL_GRADE => {
                     let halved = |times: f64| exp(-times.min(1e3) * LN_2);
                     halved(highest - grade) - halved(highest)
                 }

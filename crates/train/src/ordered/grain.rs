@@ -9,12 +9,12 @@ use crate::fixed_point::Weight;
 /// The power of two that some weights are multiplied by: the greatest under which their sum over
 /// all shards is sure to fit 62 bits.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Grain {
+pub(super) struct WeightScale {
     pub exponent: i32,
     factor: f64,
 }
 
-impl Grain {
+impl WeightScale {
     /// For the weights at the indices below `count`.
     pub(super) fn fitting(
         count: usize,
@@ -25,13 +25,13 @@ impl Grain {
         let spans = shard.fold(
             count,
             #[inline(always)]
-            |extent, index| {
+            |leaf_ranges, index| {
                 let Weight { multiplicity, unit } = weight(index);
-                *extent = merge(*extent, (unit, multiplicity as u64));
+                *leaf_ranges = merge(*leaf_ranges, (unit, multiplicity as u64));
                 Ok(())
             },
         )?;
-        let shards = shard.member.collective.share(spans.into_iter().fold((0.0, 0), merge))?;
+        let shards = shard.context.collective.share(spans.into_iter().fold((0.0, 0), merge))?;
         let (top, copies) = shards.into_iter().fold((0.0, 0), merge);
         let copy_bits = copies.next_power_of_two().ilog2() as i32;
         let exponent = (61 - copy_bits - top.exponent() as i32).min(1023);

@@ -11,11 +11,11 @@ use super::gain::make_relative;
 /// Terms of the series after the plain gradient.
 const CORRECTIONS: usize = 2;
 /// A margin this far below the query's greatest counts as no lower, so that no share underflows.
-const LEAST_MARGIN: f64 = -300.0;
+const MIN_MARGIN: f64 = -300.0;
 
 /// `targets` are positive, and are overwritten. There are at least two rows.
 #[inline(always)]
-pub(super) fn differentiate(
+pub(super) fn compute_gradients(
     margins: &[f64],
     targets: &mut [f64],
     derivatives: &mut [(f64, f64)],
@@ -28,7 +28,7 @@ pub(super) fn differentiate(
 
     let peak = margins.iter().copied().fold(f64::NEG_INFINITY, Real::clamp_min);
     for (share, margin) in shares.iter_mut().zip(margins) {
-        *share = exp((margin - peak).clamp_min(LEAST_MARGIN));
+        *share = exp((margin - peak).clamp_min(MIN_MARGIN));
     }
     make_shares(shares);
     sum_others(shares, complements);

@@ -22,15 +22,15 @@ mod sort;
 #[cfg(test)]
 mod tests;
 
-use boskage_collective::Member;
+use boskage_collective::ShardContext;
 use boskage_math::Simd;
 use boskage_runtime::{Result, ThreadPool, chunk_ranges, ensure};
 
 use crate::fixed_point::Weight;
 pub(crate) use area::{Area, area, area_one_vs_rest, auc_mu};
 pub(crate) use concordance::concordance;
-pub use gain::Gain;
-pub(crate) use gain::MOST_EXPONENTIAL_GRADE;
+pub(crate) use gain::MAX_EXPONENTIAL_GRADE;
+pub use gain::RelevanceGain;
 pub use pairwise::Pairs;
 pub use queries::Queries;
 pub(crate) use query_metric::{QueryMetric, mean_over_queries};
@@ -44,7 +44,7 @@ const ROWS_PER_TASK: usize = 1 << 15;
 #[derive(Clone, Copy)]
 pub struct Shard<'a> {
     pub weights: Option<&'a [f64]>,
-    pub member: &'a Member,
+    pub context: &'a ShardContext,
     pub thread_pool: &'a ThreadPool,
 }
 

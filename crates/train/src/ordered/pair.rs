@@ -8,10 +8,10 @@ use std::f64::consts::{LN_2, LOG2_E};
 use boskage_math::{Real, exp, ln_1p};
 
 /// Keeps a normalized stake finite where two margins are equal.
-const LEAST_DISTANCE: f64 = 0.01;
+const MIN_DISTANCE: f64 = 0.01;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Stake {
+pub enum LambdaWeight {
     Ndcg,
     Map,
     /// The same for every pair of different grades.
@@ -28,7 +28,7 @@ pub struct Ranked<R> {
     pub gain: R,
     /// Falls from rank to rank.
     pub discount: R,
-    /// From [`standing`]. Only [`Stake::Map`] reads it.
+    /// From [`standing`]. Only [`LambdaWeight::Map`] reads it.
     pub standing: R,
 }
 
@@ -43,9 +43,9 @@ pub struct Units<R = f64> {
 
 impl Units {
     /// A row's sums must be exact as `f64`s, and the sum over all pairs must fit an `i64`.
-    pub(super) fn new(stake: Stake, ideal: f64, rows: usize, top: usize) -> Self {
+    pub(super) fn new(lambda_weight: LambdaWeight, ideal: f64, rows: usize, top: usize) -> Self {
         // A swap changes a sum of precisions by less than 32, and normalizing by less than 128 times.
-        let pair_bits = 7 + if stake == Stake::Map { 5 } else { 0 };
+        let pair_bits = 7 + if lambda_weight == LambdaWeight::Map { 5 } else { 0 };
         let bits = |count: usize| (count as u64).next_power_of_two().ilog2();
         let spare = (53 - bits(rows)).min(61 - (bits(rows) + bits(top)).min(61));
         Self { grain: (f64::from(pair_bits) - f64::from(spare)).power_of_two(), ideal }
@@ -95,12 +95,12 @@ impl<R: Real> Divisor<R> {
         let is_spread = R::from(0.0).below(spread);
         Self {
             slope: R::select(is_spread, grain, R::from(0.0)),
-            floor: R::select(is_spread, grain * LEAST_DISTANCE, grain),
+            floor: R::select(is_spread, grain * MIN_DISTANCE, grain),
         }
     }
 }
 
-impl Stake {
+impl LambdaWeight {
     /// The gradient of `lower`, whose negative is that of `upper`, and the hessian of both, in
     /// grains. They are 0 unless `lower` has the smaller discount.
     #[inline(always)]
@@ -112,7 +112,7 @@ impl Stake {
     ) -> (R, R) {
         let zero = R::from(0.0);
         let (lead, fall) = (upper.gain - lower.gain, upper.discount - lower.discount);
-        let stake = match self {
+        let lambda_weight = match self {
             Self::Ndcg => lead * fall,
             Self::Map => lead * lower.gain.mul_add(fall, upper.standing - lower.standing),
             Self::Even => R::indicator(zero.below(lead.abs())),
@@ -122,7 +122,8 @@ impl Stake {
         let (strong, weak) = (upper.mantissa, lower.mantissa * (-halvings).power_of_two());
         let sum = strong + weak;
         let distance = (upper.margin - lower.margin).abs().mul_add(divisor.slope, divisor.floor);
-        let common = R::select(zero.below(fall), stake.abs(), zero) / (sum * sum * distance);
+        let common =
+            R::select(zero.below(fall), lambda_weight.abs(), zero) / (sum * sum * distance);
         let gradient = R::select(zero.below(lead), weak, -strong) * sum * common;
         (gradient.round_ties_even(), (strong * weak * common).round_ties_even())
     }

@@ -4,13 +4,13 @@ use boskage_math::{Kernel, Lanes};
 use boskage_runtime::{Result, ThreadPool};
 
 use super::gain::{discounts, ideal, make_relative};
-use super::pair::{Divisor, Ranked, Stake, Units, standing, strength};
+use super::pair::{Divisor, LambdaWeight, Ranked, Units, standing, strength};
 use super::sort::{Entry, Sorter};
 
 /// The parts of a pairwise loss that no round changes.
 #[derive(Debug)]
 pub struct Pairs {
-    pub stake: Stake,
+    pub lambda_weight: LambdaWeight,
     /// A pair counts if one of it ranks among this many.
     pub top: usize,
     pub normalize: bool,
@@ -22,29 +22,36 @@ pub struct Pairs {
 
 impl Pairs {
     /// With no queries yet. None will have more rows than `longest`.
-    pub(super) fn new(stake: Stake, top: usize, normalize: bool, longest: usize) -> Self {
+    pub(super) fn new(
+        lambda_weight: LambdaWeight,
+        top: usize,
+        normalize: bool,
+        longest: usize,
+    ) -> Self {
         /// Reciprocals that are multiples of one over this have exact sums.
         const FINE: f64 = (1u64 << 48) as f64;
-        let discounts = match stake {
-            Stake::Ndcg | Stake::Even => discounts(longest),
-            Stake::Map => (1..=longest).map(|rank| (FINE / rank as f64).round() / FINE).collect(),
+        let discounts = match lambda_weight {
+            LambdaWeight::Ndcg | LambdaWeight::Even => discounts(longest),
+            LambdaWeight::Map => {
+                (1..=longest).map(|rank| (FINE / rank as f64).round() / FINE).collect()
+            }
         };
         let top = if top == 0 { longest } else { top.min(longest) };
-        Self { stake, top, normalize, discounts, units: Vec::new() }
+        Self { lambda_weight, top, normalize, discounts, units: Vec::new() }
     }
 
     /// Adds a query, and brings its gains to the scale that stakes are in.
     pub(super) fn push(&mut self, gains: &mut [f64]) {
         let top = self.top.min(gains.len());
-        let ideal = match self.stake {
-            Stake::Ndcg => {
+        let ideal = match self.lambda_weight {
+            LambdaWeight::Ndcg => {
                 make_relative(gains);
                 ideal(&mut gains.to_vec(), &self.discounts[..top])
             }
-            Stake::Map => gains.iter().sum(),
-            Stake::Even => 1.0,
+            LambdaWeight::Map => gains.iter().sum(),
+            LambdaWeight::Even => 1.0,
         };
-        self.units.push(Units::new(self.stake, ideal, gains.len(), top));
+        self.units.push(Units::new(self.lambda_weight, ideal, gains.len(), top));
     }
 }
 
@@ -54,7 +61,7 @@ pub(super) struct Scratch {
     columns: Vec<f64>,
 }
 
-pub(super) struct Differentiate<'a> {
+pub(super) struct ComputeGradients<'a> {
     pub pairs: &'a Pairs,
     pub query: usize,
     pub margins: &'a [f64],
@@ -64,23 +71,23 @@ pub(super) struct Differentiate<'a> {
     pub thread_pool: &'a ThreadPool,
 }
 
-impl Kernel for Differentiate<'_> {
+impl Kernel for ComputeGradients<'_> {
     type Output = Result<()>;
 
     #[inline(always)]
     fn run<V: Lanes>(self) -> Result<()> {
         // Each stake gets a loop of its own.
-        match self.pairs.stake {
-            Stake::Ndcg => self.run_with::<V>(Stake::Ndcg),
-            Stake::Map => self.run_with::<V>(Stake::Map),
-            Stake::Even => self.run_with::<V>(Stake::Even),
+        match self.pairs.lambda_weight {
+            LambdaWeight::Ndcg => self.run_with::<V>(LambdaWeight::Ndcg),
+            LambdaWeight::Map => self.run_with::<V>(LambdaWeight::Map),
+            LambdaWeight::Even => self.run_with::<V>(LambdaWeight::Even),
         }
     }
 }
 
-impl Differentiate<'_> {
+impl ComputeGradients<'_> {
     #[inline(always)]
-    fn run_with<V: Lanes>(self, stake: Stake) -> Result<()> {
+    fn run_with<V: Lanes>(self, lambda_weight: LambdaWeight) -> Result<()> {
         const RANKS_BETWEEN_CHECKS: usize = 256;
         let Self { pairs, query, margins, gains, derivatives, scratch, thread_pool } = self;
         let entries = margins.iter().enumerate().map(|(at, margin)| Entry::of_index(-margin, at));
@@ -104,7 +111,7 @@ impl Differentiate<'_> {
             parts.0.store(&mut mantissa[at..]);
             parts.1.store(&mut doublings[at..]);
         }
-        if stake == Stake::Map {
+        if lambda_weight == LambdaWeight::Map {
             let mut above = (0.0, 0.0);
             for rank in 0..rows {
                 standings[rank] = standing(discount[rank], above.0, above.1);
@@ -130,7 +137,7 @@ impl Differentiate<'_> {
                     #[inline(always)]
                     |column| V::load(&column[at..]),
                 );
-                let pair = stake.derivatives(upper, lower, divisor);
+                let pair = lambda_weight.derivatives(upper, lower, divisor);
                 (V::load(&gradients[at..]) + pair.0).store(&mut gradients[at..]);
                 (V::load(&hessians[at..]) + pair.1).store(&mut hessians[at..]);
                 (gradient, hessian, size) =

@@ -8,13 +8,13 @@ use boskage_runtime::{PerThread, Result, ensure};
 use super::gain::{discounts, ideal, make_relative, make_relevance};
 use super::prefix_sums::{PrefixSums, ranks};
 use super::sort::{Entry, Sorter, ties};
-use super::{Gain, Queries, Shard, checked_score};
+use super::{Queries, RelevanceGain, Shard, checked_score};
 
 /// A row is relevant if its grade is positive.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum QueryMetric {
     /// The discounted gain of the top ranks, over that of the best order.
-    Ndcg(Gain),
+    Ndcg(RelevanceGain),
     /// The sum of the precisions at the relevant top ranks, over the most of those there could be.
     Map,
     /// The share of the top ranks that are relevant. A short query has only as many as it has rows.
@@ -76,7 +76,7 @@ pub(crate) fn mean_over_queries(
         Ok(sums)
     })?;
     let mut sums = ExactSum::merge_all(2, &parts);
-    shard.member.collective.sum_exactly(&mut sums)?;
+    shard.context.collective.sum_exactly(&mut sums)?;
     ensure!(
         sums[1].value() != 0.0,
         Data,

@@ -6,9 +6,9 @@ use boskage_math::{RandomKey, Simd};
 use boskage_runtime::{PerThread, Result, ensure};
 
 use super::gain::make_relevance;
-use super::pair::Stake;
-use super::pairwise::{self, Differentiate, Pairs};
-use super::{Gain, Queries, Shard, listwise};
+use super::pair::LambdaWeight;
+use super::pairwise::{self, ComputeGradients, Pairs};
+use super::{Queries, RelevanceGain, Shard, listwise};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RankLoss {
@@ -25,7 +25,7 @@ pub enum RankLoss {
 #[derive(Clone, Copy, Debug)]
 pub struct RankSettings {
     pub loss: RankLoss,
-    pub gain: Gain,
+    pub gain: RelevanceGain,
     /// A pair counts if one of it ranks among this many; 0 stands for all. Of rows with equal
     /// margins, the earlier ranks higher.
     pub top: usize,
@@ -35,16 +35,16 @@ pub struct RankSettings {
 
 impl Default for RankSettings {
     fn default() -> Self {
-        Self { loss: RankLoss::Ndcg, gain: Gain::Exponential, top: 32, normalize: true }
+        Self { loss: RankLoss::Ndcg, gain: RelevanceGain::Exponential, top: 32, normalize: true }
     }
 }
 
 impl RankSettings {
-    fn stake(self) -> Option<Stake> {
+    fn lambda_weight(self) -> Option<LambdaWeight> {
         match self.loss {
-            RankLoss::Ndcg => Some(Stake::Ndcg),
-            RankLoss::Map => Some(Stake::Map),
-            RankLoss::Pairwise => Some(Stake::Even),
+            RankLoss::Ndcg => Some(LambdaWeight::Ndcg),
+            RankLoss::Map => Some(LambdaWeight::Map),
+            RankLoss::Pairwise => Some(LambdaWeight::Even),
             RankLoss::CrossEntropyNdcg => None,
         }
     }
@@ -94,9 +94,11 @@ impl Ranking {
         shard: Shard,
     ) -> Result<Self> {
         let RankSettings { top, normalize, .. } = settings;
-        let mut form = match settings.stake() {
-            Some(stake) => Form::Pairwise(Pairs::new(stake, top, normalize, queries.longest())),
-            None => Form::Listwise(shard.member.row_numbers.of(0..labels.len()).collect()),
+        let mut form = match settings.lambda_weight() {
+            Some(lambda_weight) => {
+                Form::Pairwise(Pairs::new(lambda_weight, top, normalize, queries.longest()))
+            }
+            None => Form::Listwise(shard.context.row_numbers.of(0..labels.len()).collect()),
         };
         let (mut kept, mut gains, mut graded) = (Queries::new(&[]), Vec::new(), 0);
         for query in 0..queries.len() {
@@ -115,7 +117,7 @@ impl Ranking {
             gains.append(&mut own);
         }
         ensure!(
-            shard.member.collective.total(graded)? > 0,
+            shard.context.collective.total(graded)? > 0,
             Data,
             "no query has rows of different relevance, so there is no order to learn; give the \
              rows that compete the same group"
@@ -163,13 +165,13 @@ impl Ranking {
                 scratch.margins.clear();
                 scratch.margins.extend(rows.iter().map(|&row| margins[row as usize]));
                 let derivatives = rest.split_off_mut(..rows.len()).unwrap_or_default();
-                self.differentiate(query, key, shard, scratch, derivatives)
+                self.compute_gradients(query, key, shard, scratch, derivatives)
             })
         })?;
         shard.scatter(&derivatives, &self.places, gradients, hessians)
     }
 
-    fn differentiate(
+    fn compute_gradients(
         &self,
         query: usize,
         key: RandomKey,
@@ -179,7 +181,7 @@ impl Ranking {
     ) -> Result<()> {
         let gains = &self.gains[self.queries.span(query..query + 1)];
         match &self.form {
-            Form::Pairwise(pairs) => self.simd.run(Differentiate {
+            Form::Pairwise(pairs) => self.simd.run(ComputeGradients {
                 pairs,
                 query,
                 margins,
@@ -195,7 +197,7 @@ impl Ranking {
                 targets.extend(gains.iter().zip(rows).map(|(gain, &row)| gain + noise(row)));
                 self.simd.inline(
                     #[inline(always)]
-                    || listwise::differentiate(margins, targets, derivatives, listwise),
+                    || listwise::compute_gradients(margins, targets, derivatives, listwise),
                 );
                 Ok(())
             }

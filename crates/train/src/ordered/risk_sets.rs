@@ -8,13 +8,13 @@ use std::sync::Mutex;
 use boskage_math::{ExactSum, Kernel, Lanes, Real, Simd, exp, ln};
 use boskage_runtime::{Result, ensure};
 
-use super::grain::Grain;
+use super::grain::WeightScale;
 use super::sort::{Entry, sort_in_bands, ties};
 use super::{ROWS_PER_TASK, Shard};
 use crate::fixed_point::Weight;
 
 /// Bounds the step of a leaf whose rows are all but certain to fail next, and do not.
-const LEAST_HESSIAN: f64 = 1e-16;
+const MIN_HESSIAN: f64 = 1e-16;
 
 /// A row that is in some risk set.
 #[derive(Clone, Copy)]
@@ -36,7 +36,7 @@ pub(crate) struct RiskSets {
     /// The weight of the events at each time, over all shards.
     failures: Vec<f64>,
     /// For risks of at most 1.
-    grain: Grain,
+    weight_scale: WeightScale,
     /// Kept between rounds, because fresh memory costs as much as the work on it.
     risks: Mutex<Risks>,
 }
@@ -77,7 +77,7 @@ impl RiskSets {
         })?;
         let by_time = sort_in_bands(parts, shard.thread_pool)?.concat();
         let events = ties(&by_time).filter_map(|tie| tie.iter().find(|it| fails(it.index())));
-        let events = shard.member.collective.share(Vec::from_iter(events.copied()))?;
+        let events = shard.context.collective.share(Vec::from_iter(events.copied()))?;
         let mut event_times = sort_in_bands(events, shard.thread_pool)?.concat();
         event_times.dedup_by_key(|event| event.key);
         ensure!(
@@ -102,8 +102,9 @@ impl RiskSets {
             });
         }
         let failures = failures(&subjects, event_times.len(), shard)?;
-        let grain = Grain::fitting(subjects.len(), |at| subjects[at].weigh(1.0), shard)?;
-        Ok(Self { subjects, places, failures, grain, risks: Mutex::default() })
+        let weight_scale =
+            WeightScale::fitting(subjects.len(), |at| subjects[at].weigh(1.0), shard)?;
+        Ok(Self { subjects, places, failures, weight_scale, risks: Mutex::default() })
     }
 
     /// Those of one copy of each row, before its weight is applied.
@@ -135,8 +136,7 @@ impl RiskSets {
                 for ((subject, risk), out) in subjects.iter().zip(risks).zip(out) {
                     let (hazard, curvature) = hazards[subject.set as usize];
                     let unweighted = risk / shard.weight(subject.row as usize).unit;
-                    let hessian =
-                        (unweighted * (hazard - risk * curvature)).clamp_min(LEAST_HESSIAN);
+                    let hessian = (unweighted * (hazard - risk * curvature)).clamp_min(MIN_HESSIAN);
                     *out = (unweighted * hazard - f64::from(subject.fails), hessian);
                 }
             },
@@ -164,7 +164,7 @@ impl RiskSets {
             },
         )?;
         let mut sums = ExactSum::merge_all(2, &Vec::from_iter(parts.into_iter().map(Vec::from)));
-        shard.member.collective.sum_exactly(&mut sums)?;
+        shard.context.collective.sum_exactly(&mut sums)?;
         let mean = sums[0].ratio(&sums[1]);
         ensure!(mean.is_finite(), Data, "the likelihood has overflowed; lower learning_rate");
         Ok(mean)
@@ -186,7 +186,7 @@ impl RiskSets {
             }
             records(subjects, logarithms)
         })?;
-        let mut records = shard.member.collective.share(records.concat())?.concat();
+        let mut records = shard.context.collective.share(records.concat())?.concat();
         records.sort_unstable_by(|a, b| b.1.total_cmp(&a.1));
         peaks.clear();
         for (set, peak) in records {
@@ -200,7 +200,8 @@ impl RiskSets {
             let first = subjects[subjects.len() - 1].set;
             let mut sums = vec![0; (subjects[0].set - first + 1) as usize];
             for (subject, &risk) in subjects.iter().zip(&*risks) {
-                sums[(subject.set - first) as usize] += self.grain.whole(subject.weigh(risk));
+                sums[(subject.set - first) as usize] +=
+                    self.weight_scale.whole(subject.weigh(risk));
             }
             (first as usize, sums)
         })?;
@@ -209,12 +210,12 @@ impl RiskSets {
         for (first, sums) in parts {
             leaving[first..].iter_mut().zip(sums).for_each(|(sum, more)| *sum += more);
         }
-        shard.member.collective.sum(leaving)?;
+        shard.context.collective.all_reduce_sum(leaving)?;
 
         totals.resize(sets, 0.0);
         let mut later = 0.0;
         for set in (0..sets).rev() {
-            totals[set] = later + self.grain.real(leaving[set]);
+            totals[set] = later + self.weight_scale.real(leaving[set]);
             later = totals[set] * fall(peaks, set);
         }
         Ok(())
@@ -232,11 +233,11 @@ impl Subject {
 fn failures(subjects: &[Subject], sets: usize, shard: Shard) -> Result<Vec<f64>> {
     let events = Vec::from_iter(subjects.iter().filter(|subject| subject.fails));
     let weight = |event: &Subject| shard.weight(event.row as usize);
-    let grain = Grain::fitting(events.len(), |index| weight(events[index]), shard)?;
+    let weight_scale = WeightScale::fitting(events.len(), |index| weight(events[index]), shard)?;
     let mut sums = vec![0; sets];
-    events.iter().for_each(|event| sums[event.set as usize] += grain.whole(weight(event)));
-    shard.member.collective.sum(&mut sums)?;
-    Ok(sums.into_iter().map(|sum| grain.real(sum)).collect())
+    events.iter().for_each(|event| sums[event.set as usize] += weight_scale.whole(weight(event)));
+    shard.context.collective.all_reduce_sum(&mut sums)?;
+    Ok(sums.into_iter().map(|sum| weight_scale.real(sum)).collect())
 }
 
 /// The sets at which the peak of these subjects rises, each with its new height.

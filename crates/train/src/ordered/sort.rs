@@ -38,7 +38,7 @@ pub(super) struct Sorter {
 impl Sorter {
     /// The entries by rising key. Those with equal keys keep their order, and -0 equals 0.
     pub(super) fn sort(&mut self, entries: impl Iterator<Item = Entry>) -> &[Entry] {
-        const MOST_BUCKETS: usize = 1 << 16;
+        const MAX_BUCKETS: usize = 1 << 16;
         /// Insertion is the fastest way to sort up to this many.
         const FEW: usize = 24;
         let Self { given, buckets } = self;
@@ -47,7 +47,7 @@ impl Sorter {
         let (least, most) = given.iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(a, b), it| {
             (if it.key < a { it.key } else { a }, if it.key > b { it.key } else { b })
         });
-        let last = (2 * given.len()).min(MOST_BUCKETS - 1);
+        let last = (2 * given.len()).min(MAX_BUCKETS - 1);
         // Where this is 0 or infinite, a bucket still never falls as the key rises.
         let density = last as f64 / (most - least);
         buckets.deal(given, last + 1, |key| (((key - least) * density) as usize).min(last));
@@ -75,10 +75,10 @@ pub(super) fn sort_in_bands(
 ) -> Result<Vec<Vec<Entry>>> {
     /// A band of this many is sorted within the cache, and its keys lie about evenly.
     const BAND: usize = 1 << 13;
-    const MOST_BANDS: usize = 1 << 10;
+    const MAX_BANDS: usize = 1 << 10;
     const SAMPLES_PER_BAND: usize = 16;
     let count: usize = parts.iter().map(Vec::len).sum();
-    let stride = BAND.max(count / MOST_BANDS) / SAMPLES_PER_BAND;
+    let stride = BAND.max(count / MAX_BANDS) / SAMPLES_PER_BAND;
     let mut sample = Vec::from_iter(parts.iter().flatten().step_by(stride).map(|entry| entry.key));
     sample.sort_unstable_by(f64::total_cmp);
     let bounds = Vec::from_iter(sample.into_iter().step_by(SAMPLES_PER_BAND).skip(1));

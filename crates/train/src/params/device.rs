@@ -14,18 +14,18 @@ pub enum Device {
     /// Several NVIDIA GPUs, as in `"cuda:0,1".parse()`. A fit gives each an even share of the rows.
     /// Prediction uses the first.
     #[non_exhaustive]
-    Spread(Gpus),
+    MultiDeviceBackend(Gpus),
 }
 
 /// The numbers of several GPUs. One that is listed twice gets two shares.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Gpus {
-    numbers: [u8; Self::MOST],
+    numbers: [u8; Self::MAX],
     count: usize,
 }
 
 impl Gpus {
-    pub(super) const MOST: usize = 16;
+    pub(super) const MAX: usize = 16;
 }
 
 impl Device {
@@ -34,11 +34,11 @@ impl Device {
         if let [number] = listed {
             return Some(Self::Cuda(*number));
         }
-        let (mut numbers, count) = ([0; Gpus::MOST], listed.len());
+        let (mut numbers, count) = ([0; Gpus::MAX], listed.len());
         for (place, &number) in numbers.get_mut(..count)?.iter_mut().zip(listed) {
             *place = number.try_into().ok()?;
         }
-        (count > 0).then_some(Self::Spread(Gpus { numbers, count }))
+        (count > 0).then_some(Self::MultiDeviceBackend(Gpus { numbers, count }))
     }
 
     /// The numbers of its GPUs. The processor has none.
@@ -52,7 +52,7 @@ impl Device {
         match self {
             Self::Cpu => Vec::new(),
             Self::Cuda(number) => vec![number],
-            Self::Spread(Gpus { numbers, count }) => {
+            Self::MultiDeviceBackend(Gpus { numbers, count }) => {
                 numbers[..count].iter().map(|&number| number.into()).collect()
             }
         }

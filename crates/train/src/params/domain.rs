@@ -203,19 +203,19 @@ impl<D: Domain> Domain for Several<D> {
 pub(super) struct Alphas;
 
 impl Alphas {
-    const MOST: usize = 1000;
+    const MAX: usize = 1000;
 }
 
 impl Domain for Alphas {
     type Item = Vec<f64>;
 
     fn describe(&self) -> String {
-        format!("a number above 0 and below 1, or a rising list of up to {} such", Self::MOST)
+        format!("a number above 0 and below 1, or a rising list of up to {} such", Self::MAX)
     }
 
     fn parse(&self, value: &Value) -> Option<Vec<f64>> {
         let levels = Several(Numbers::Between(0.0, 1.0)).parse(value)?;
-        ((1..=Self::MOST).contains(&levels.len()) && levels.is_sorted_by(|a, b| a < b))
+        ((1..=Self::MAX).contains(&levels.len()) && levels.is_sorted_by(|a, b| a < b))
             .then_some(levels)
     }
 
@@ -272,7 +272,7 @@ impl Domain for Devices {
     type Item = Device;
 
     fn describe(&self) -> String {
-        format!("cpu, cuda, cuda:N for GPU number N, or up to {} GPUs as in cuda:0,1", Gpus::MOST)
+        format!("cpu, cuda, cuda:N for GPU number N, or up to {} GPUs as in cuda:0,1", Gpus::MAX)
     }
 
     fn parse(&self, value: &Value) -> Option<Device> {

@@ -92,7 +92,7 @@ impl Params {
     ///
     /// A fit that `has_validation_set` needs no rows held out. One that has neither cannot stop early.
     #[doc(hidden)]
-    pub fn following(&self, model: &Model, has_validation_set: bool) -> Result<Self> {
+    pub fn inherit_from(&self, model: &Model, has_validation_set: bool) -> Result<Self> {
         let (given, earlier) = (Settings::parse(self)?, Settings::parse(&Self::of_model(model)?)?);
         let is_set = |name| self.get(name).is_some();
         let is_new_objective = is_set("objective") && given.objective != earlier.objective;

@@ -6,17 +6,17 @@ mod trials;
 
 use std::sync::Arc;
 
-use boskage_collective::Member;
+use boskage_collective::ShardContext;
 use boskage_data::{Features, Schema};
 use boskage_model::{Link, Model, PredictRequest, is_summable};
 use boskage_runtime::{Result, ThreadPool, ensure};
 
 pub use self::inputs::{Inputs, Start};
 pub(crate) use self::parts::share_of;
-use self::trials::{Trial, choose_metrics};
-use crate::binning::{Binning, Rarity, Recipe};
+use self::trials::{EvalSet, choose_metrics};
+use crate::binning::{Binning, BinningConfig, Rarity};
 use crate::custom::{self, CustomLoss, CustomMetric};
-use crate::dropout::Grid;
+use crate::dropout::LeafQuantizer;
 use crate::folds::Fold;
 use crate::metric::Measures;
 use crate::params::Boosting;
@@ -26,7 +26,7 @@ use crate::weighted_sums::WeightedRows;
 use crate::{Dataset, Loss, Metric, Objective, Settings, Targets, Task, constraints, continuation};
 
 /// Rows whose margins a back end keeps up with the model.
-pub struct Rows<'a> {
+pub struct ScoredTable<'a> {
     pub features: Features<'a>,
     /// One for each row and output, row after row.
     pub offsets: Option<Arc<Vec<f64>>>,
@@ -39,20 +39,20 @@ pub struct Problem<'a> {
     pub binning: Arc<Binning>,
     pub rules: Rules,
     /// The training table, and then the others that are evaluated on.
-    pub tables: Vec<Rows<'a>>,
+    pub tables: Vec<ScoredTable<'a>>,
     /// Those of the training table. Rows that are held out have weight 0.
     pub targets: Targets,
-    pub trials: Vec<Trial>,
-    pub member: Member,
+    pub eval_sets: Vec<EvalSet>,
+    pub context: ShardContext,
     pub thread_pool: Arc<ThreadPool>,
     /// Each feature's monotone constraint.
-    pub(crate) signs: Vec<i8>,
+    pub(crate) monotone_constraints: Vec<i8>,
     /// Whether each feature may have a slope.
     pub(crate) sloped: Vec<bool>,
     pub(crate) offset_features: Vec<usize>,
     pub(crate) target_names: Vec<String>,
     pub(crate) warnings: Vec<String>,
-    pub(crate) grid: Grid,
+    pub(crate) quantizer: LeafQuantizer,
     pub(crate) custom_loss: Option<CustomLoss<'a>>,
     custom_metrics: Vec<CustomMetric<'a>>,
     metrics: Vec<Metric>,
@@ -63,10 +63,10 @@ impl<'a> Problem<'a> {
         settings: Settings,
         inputs: &Inputs<'_, 'a>,
         fold: Option<&Fold>,
-        member: Member,
+        context: ShardContext,
         thread_pool: Arc<ThreadPool>,
     ) -> Result<Self> {
-        let (data, collective) = (inputs.data, &*member.collective);
+        let (data, collective) = (inputs.data, &*context.collective);
         let rows = data.table.rows();
         ensure!(collective.total(rows as u64)? > 0, Data, "the training table has no rows");
         let has_weight = (0..rows).any(|row| data.counts(row));
@@ -88,11 +88,11 @@ impl<'a> Problem<'a> {
                 Parameter,
                 "a forest grows from the intercept, so it takes no init_model; grow all its trees at once"
             );
-            task = task.following(model);
+            task = task.inherit_from(model);
             continuation::check(model, &settings, &task, data)?;
         }
         if let Some(binned) = &data.binned {
-            binned.check(&settings, inputs.start, &member)?;
+            binned.check(&settings, inputs.start, &context)?;
             let features = binned.binning.features_of(&data.table)?;
             if let Some(model) = inputs.start.model() {
                 model.check_bins(&features)?;
@@ -103,7 +103,7 @@ impl<'a> Problem<'a> {
         let offset_features =
             constraints::offset_features(&settings, base.unwrap_or(&schema), task.outputs())
                 .map_err(|error| error.about_parameter("offset_column"))?;
-        let recipe = Recipe {
+        let config = BinningConfig {
             max_bin: settings.max_bin,
             base: base.cloned(),
             unused: offset_features.clone(),
@@ -112,15 +112,15 @@ impl<'a> Problem<'a> {
             Start::Refit(model) => Arc::new(Binning::of_model(model, &data.table)?),
             _ => {
                 let (rarity, rows) = (Rarity::new(&settings), (&data.table, data.weights()));
-                let binning = data.binning(recipe, &member, &thread_pool)?;
+                let binning = data.binning(config, &context, &thread_pool)?;
                 binning.without_rare_levels(rarity, base, rows, collective, &thread_pool)?
             }
         };
-        let signs = constraints::monotone_signs(&settings, &binning.schema)
+        let monotone_constraints = constraints::monotone_by_feature(&settings, &binning.schema)
             .map_err(|error| error.about_parameter("monotone_constraints"))?;
 
         let mut problem = Self {
-            rules: constraints::search_rules(&settings, &binning, &signs),
+            rules: constraints::search_rules(&settings, &binning, &monotone_constraints),
             sloped: constraints::sloped(&settings, &binning.schema)
                 .map_err(|error| error.about_parameter("linear_features"))?,
             metrics: choose_metrics(&settings, &task, inputs)?,
@@ -134,28 +134,28 @@ impl<'a> Problem<'a> {
             custom_metrics: inputs.metrics.clone(),
             intercepts: Vec::new(),
             tables: Vec::new(),
-            trials: Vec::new(),
+            eval_sets: Vec::new(),
             warnings: [settings.warnings(), binning.check_level_limit(&settings)?].concat(),
-            grid: Grid::default(),
+            quantizer: LeafQuantizer::default(),
             settings,
             task,
             binning,
-            member,
+            context,
             thread_pool,
-            signs,
+            monotone_constraints,
             offset_features,
         };
         problem.add_table(data, problem.binning.features_of(&data.table)?)?;
-        problem.add_trials(inputs, fold)?;
+        problem.add_eval_sets(inputs, fold)?;
         if problem.task.link == Link::SignedSquare {
             problem.targets = problem.targets.rooted();
         }
         let class_factors = problem.weigh(fold)?;
-        problem.add_weighted_trial(class_factors.as_deref())?;
+        problem.add_weighted_eval_set(class_factors.as_deref())?;
         if let Some(classes) =
             problem.task.classes.as_ref().filter(|_| problem.settings.classes.is_none())
         {
-            let rows = problem.member.collective.total(data.table.rows() as u64)?;
+            let rows = problem.context.collective.total(data.table.rows() as u64)?;
             problem.warnings.extend(doubt_classes(classes, rows));
         }
         problem.find_start(inputs.start.model())?;
@@ -176,7 +176,7 @@ impl<'a> Problem<'a> {
                 Some(Arc::clone(offsets))
             }
         };
-        self.tables.push(Rows { features, offsets });
+        self.tables.push(ScoredTable { features, offsets });
         Ok(self.tables.len() - 1)
     }
 
@@ -199,7 +199,7 @@ impl<'a> Problem<'a> {
             self.targets.check(LabelRange::NOT_ZERO, Objective::Mape)?;
         }
         if self.targets.weights.is_some() {
-            let rows = self.member.collective.total(self.weighted_rows().iter().count() as u64)?;
+            let rows = self.context.collective.total(self.weighted_rows().iter().count() as u64)?;
             let (total, penalty) =
                 (self.weighted_rows().total_weight()?.value(), self.settings.reg_lambda);
             self.warnings.extend((total < 10.0 * penalty && total < rows as f64 / 10.0).then(|| {
@@ -225,25 +225,25 @@ impl<'a> Problem<'a> {
             Data,
             "the intercept has overflowed; scale the labels, weights, offsets or base_score down"
         );
-        let grid = Grid::new(&self.settings, &self.task, rows)?;
+        let quantizer = LeafQuantizer::new(&self.settings, &self.task, rows)?;
         if init_model.is_none() {
-            grid.snap(&mut intercepts, 0..self.outputs());
+            quantizer.snap(&mut intercepts, 0..self.outputs());
         }
         let rescaled = |(output, loss): (usize, &Loss)| {
             loss.rescaled(rows.of_output(output), intercepts[output])
         };
         let losses = self.task.losses.iter().enumerate().map(rescaled).collect::<Result<_>>()?;
-        (self.grid, self.task.losses, self.intercepts) = (grid, losses, intercepts);
+        (self.quantizer, self.task.losses, self.intercepts) = (quantizer, losses, intercepts);
         // Only DART takes trees out again, and so needs the offsets on the grid too.
-        if self.grid.exists() && self.settings.boosting == Boosting::Dart {
+        if self.quantizer.exists() && self.settings.boosting == Boosting::Dart {
             for offsets in self.tables.iter_mut().filter_map(|table| table.offsets.as_mut()) {
-                self.grid.snap(&mut Arc::make_mut(offsets)[..], 0..self.intercepts.len());
+                self.quantizer.snap(&mut Arc::make_mut(offsets)[..], 0..self.intercepts.len());
             }
         }
         Ok(())
     }
 
-    pub fn training(&self) -> &Rows<'a> {
+    pub fn training(&self) -> &ScoredTable<'a> {
         &self.tables[0]
     }
 
@@ -260,7 +260,7 @@ impl<'a> Problem<'a> {
 
     /// The margin that one output of one of the `rows` starts from.
     #[inline]
-    pub fn starting_margin(&self, rows: &Rows<'_>, row: usize, output: usize) -> f64 {
+    pub fn starting_margin(&self, rows: &ScoredTable<'_>, row: usize, output: usize) -> f64 {
         let intercept = self.intercepts[output];
         rows.offsets
             .as_ref()
@@ -274,13 +274,13 @@ impl<'a> Problem<'a> {
             outputs: self.outputs(),
             output: 0,
             thread_pool: &self.thread_pool,
-            collective: &*self.member.collective,
+            collective: &*self.context.collective,
         }
     }
 
     pub(crate) fn measures(&self) -> Measures<'_> {
-        let Self { custom_metrics: custom, metrics, task, settings, member, thread_pool, .. } =
+        let Self { custom_metrics: custom, metrics, task, settings, context, thread_pool, .. } =
             self;
-        Measures { custom, metrics, task, settings, member, thread_pool }
+        Measures { custom, metrics, task, settings, context, thread_pool }
     }
 }

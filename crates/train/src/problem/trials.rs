@@ -4,24 +4,24 @@ use boskage_runtime::{Result, ensure};
 
 use super::{Inputs, Problem};
 use crate::folds::Fold;
-use crate::metric::Judge;
+use crate::metric::Evaluator;
 use crate::{CustomMetric, Dataset, Metric, Settings, Targets, Task};
 
 /// The name of the rows that a fit holds out of its own training set.
 const HELD_OUT: &str = "valid";
 
 /// An evaluation set.
-pub struct Trial {
+pub struct EvalSet {
     pub(crate) name: String,
     /// Which of the problem's tables it is measured on.
     pub table: usize,
-    pub judge: Judge,
+    pub evaluator: Evaluator,
     /// Whether the model learns from these very rows, so that they cannot tell when to stop.
     pub(crate) is_training_set: bool,
 }
 
 impl<'a> Problem<'a> {
-    pub(super) fn add_trials(
+    pub(super) fn add_eval_sets(
         &mut self,
         inputs: &Inputs<'_, 'a>,
         fold: Option<&Fold>,
@@ -38,11 +38,11 @@ impl<'a> Problem<'a> {
                     }
                     (None, Some(fold)) => (0, self.targets.reweighted(&fold.held_out)),
                 };
-                let judge = Judge::new(targets, self.measures())?;
-                Ok(Trial { name: name.into(), table, judge, is_training_set })
+                let evaluator = Evaluator::new(targets, self.measures())?;
+                Ok(EvalSet { name: name.into(), table, evaluator, is_training_set })
             };
-            let trial: Result<Trial> = prepare();
-            self.push_trial(trial.map_err(|error| error.in_set(name))?)?;
+            let eval_set: Result<EvalSet> = prepare();
+            self.push_eval_set(eval_set.map_err(|error| error.in_set(name))?)?;
         }
         Ok(())
     }
@@ -50,32 +50,32 @@ impl<'a> Problem<'a> {
     /// Under class weights, an evaluation set's plain loss is not what training lowers: it keeps falling
     /// while the model forgets the weights. So unless the user has chosen a metric, early stopping goes
     /// by a copy of the last set that has the `class_factors` and `scale_pos_weight` of training.
-    pub(super) fn add_weighted_trial(&mut self, class_factors: Option<&[f64]>) -> Result<()> {
+    pub(super) fn add_weighted_eval_set(&mut self, class_factors: Option<&[f64]>) -> Result<()> {
         let Settings { early_stopping_rounds, scale_pos_weight, ref metric, .. } = self.settings;
         let is_needed = (class_factors.is_some() || scale_pos_weight != 1.0)
             && (early_stopping_rounds > 0 && metric.is_empty() && self.custom_metrics.is_empty());
-        let last = self.trials.iter().rfind(|trial| !trial.is_training_set);
-        let Some(Trial { name, table, judge, .. }) = last.filter(|_| is_needed) else {
+        let last = self.eval_sets.iter().rfind(|eval_set| !eval_set.is_training_set);
+        let Some(EvalSet { name, table, evaluator, .. }) = last.filter(|_| is_needed) else {
             return Ok(());
         };
         let targets = match class_factors {
-            Some(factors) => judge.targets.with_class_weights(factors),
-            None => judge.targets.clone(),
+            Some(factors) => evaluator.targets.with_class_weights(factors),
+            None => evaluator.targets.clone(),
         };
         let name = format!("{name}_weighted");
-        let mut judge =
-            Judge::new(targets, self.measures()).map_err(|error| error.in_set(&name))?;
-        for probe in &mut judge.probes {
-            probe.term = probe.term.weighing_positives(scale_pos_weight);
+        let mut evaluator =
+            Evaluator::new(targets, self.measures()).map_err(|error| error.in_set(&name))?;
+        for metric_term in &mut evaluator.metric_terms {
+            metric_term.term = metric_term.term.weighing_positives(scale_pos_weight);
         }
-        self.push_trial(Trial { name, table: *table, judge, is_training_set: false })
+        self.push_eval_set(EvalSet { name, table: *table, evaluator, is_training_set: false })
     }
 
-    fn push_trial(&mut self, trial: Trial) -> Result<()> {
-        let name = &trial.name;
-        let is_new = self.trials.iter().all(|earlier| earlier.name != *name);
+    fn push_eval_set(&mut self, eval_set: EvalSet) -> Result<()> {
+        let name = &eval_set.name;
+        let is_new = self.eval_sets.iter().all(|earlier| earlier.name != *name);
         ensure!(is_new, Parameter, "two evaluation sets are named {name:?}; rename one");
-        self.trials.push(trial);
+        self.eval_sets.push(eval_set);
         Ok(())
     }
 

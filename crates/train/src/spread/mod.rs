@@ -5,14 +5,14 @@
 
 use std::sync::Arc;
 
-use boskage_collective::{Circle, Collective};
+use boskage_collective::{Collective, ThreadCollective};
 use boskage_math::ExactSum;
 use boskage_model::FlatEnsemble;
 use boskage_runtime::{ErrorKind, Result, ensure};
 
-use crate::backend::{Capacity, Draft, Job, Partition, Ranks, Root};
-use crate::fixed_point::{RowCount, Scale, Summary};
-use crate::moments::{Extent, Frame, Patch};
+use crate::backend::{Capacity, GrownTree, HistogramTask, Partition, Ranks, Root};
+use crate::fixed_point::{GradientStats, RowCount, Scale};
+use crate::moments::{LeafRanges, LeafScaling, LinearLeafSpec};
 use crate::problem::share_of;
 use crate::sampling::Sample;
 use crate::split::Candidate;
@@ -20,14 +20,14 @@ use crate::{Backend, Problem};
 
 type Part<'a> = Box<dyn Backend + 'a>;
 
-pub struct Spread<'a> {
+pub struct MultiDeviceBackend<'a> {
     parts: Vec<Part<'a>>,
-    circle: Vec<Arc<Circle>>,
+    collectives: Vec<Arc<ThreadCollective>>,
     training_rows: usize,
     outputs: usize,
 }
 
-impl<'a> Spread<'a> {
+impl<'a> MultiDeviceBackend<'a> {
     /// `back_end` makes each of `count` parts from its rank and its share of the problem.
     pub fn new(
         problem: &Problem<'a>,
@@ -35,22 +35,27 @@ impl<'a> Spread<'a> {
         back_end: impl Fn(usize, Arc<Problem<'a>>) -> Result<Part<'a>> + Sync,
     ) -> Result<Self> {
         ensure!(
-            problem.member.collective.size() == 1,
+            problem.context.collective.size() == 1,
             Parameter,
             "a worker of a cluster uses one device; start a worker for each GPU"
         );
-        let circle = Vec::from_iter(Circle::of(count).map(Arc::new));
-        let parts = together(&circle, &circle, |member| {
-            back_end(member.rank(), Arc::new(problem.part(Arc::clone(member) as _)))
+        let collectives = Vec::from_iter(ThreadCollective::of(count).map(Arc::new));
+        let parts = together(&collectives, &collectives, |collective| {
+            back_end(collective.rank(), Arc::new(problem.part(Arc::clone(collective) as _)))
         })?;
-        Ok(Self { parts, circle, training_rows: problem.targets.rows, outputs: problem.outputs() })
+        Ok(Self {
+            parts,
+            collectives,
+            training_rows: problem.targets.rows,
+            outputs: problem.outputs(),
+        })
     }
 
     fn each<T: Send>(
         &mut self,
         work: impl Fn(&mut Part<'a>) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        together(&self.circle, &mut self.parts, work)
+        together(&self.collectives, &mut self.parts, work)
     }
 
     /// For an answer that the parts have agreed on among themselves.
@@ -76,24 +81,24 @@ impl<'a> Spread<'a> {
 /// Works on each item in a thread of its own, since they wait for each other. Where several fail,
 /// the error is the cause, not its echo.
 fn together<I: Send, T: Send>(
-    circle: &[Arc<Circle>],
+    collectives: &[Arc<ThreadCollective>],
     items: impl IntoIterator<Item = I>,
     work: impl Fn(I) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
     /// Frees the others after an error or a panic.
-    struct Deserter<'c>(&'c Circle);
+    struct Deserter<'c>(&'c ThreadCollective);
     impl Drop for Deserter<'_> {
         fn drop(&mut self) {
             self.0.leave();
         }
     }
 
-    let guarded = |(item, member): (I, &Arc<Circle>)| {
-        let deserter = Deserter(member);
+    let guarded = |(item, collective): (I, &Arc<ThreadCollective>)| {
+        let deserter = Deserter(collective);
         work(item).inspect(|_| std::mem::forget(deserter))
     };
     let mut results: Vec<Result<T>> = std::thread::scope(|scope| {
-        let threads = items.into_iter().zip(circle).map(|it| scope.spawn(|| guarded(it)));
+        let threads = items.into_iter().zip(collectives).map(|it| scope.spawn(|| guarded(it)));
         let results = Vec::from_iter(threads).into_iter().map(|thread| thread.join());
         results.map(|it| it.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
     });
@@ -101,7 +106,7 @@ fn together<I: Send, T: Send>(
     results.into_iter().collect()
 }
 
-impl Backend for Spread<'_> {
+impl Backend for MultiDeviceBackend<'_> {
     fn capacity(&self) -> Capacity {
         let capacities = self.parts.iter().map(|part| part.capacity());
         capacities.fold(self.parts[0].capacity(), Capacity::common)
@@ -115,12 +120,14 @@ impl Backend for Spread<'_> {
         Ok((0..outputs).flat_map(of_output).copied().collect())
     }
 
-    fn supply(&mut self, derivatives: Vec<f64>) -> Result<()> {
+    fn set_gradients(&mut self, derivatives: Vec<f64>) -> Result<()> {
         let (rows, count) = (self.training_rows, self.parts.len());
-        let supplied = together(&self.circle, self.parts.iter_mut().enumerate(), |(rank, part)| {
-            let shares = derivatives.chunks(rows).flat_map(|all| &all[share_of(rows, rank, count)]);
-            part.supply(shares.copied().collect())
-        });
+        let supplied =
+            together(&self.collectives, self.parts.iter_mut().enumerate(), |(rank, part)| {
+                let shares =
+                    derivatives.chunks(rows).flat_map(|all| &all[share_of(rows, rank, count)]);
+                part.set_gradients(shares.copied().collect())
+            });
         supplied.map(drop)
     }
 
@@ -129,48 +136,55 @@ impl Backend for Spread<'_> {
         Ok(counts.into_iter().fold(RowCount::default(), RowCount::merged))
     }
 
-    fn differentiate(&mut self, scales: &[Scale]) -> Result<Vec<Summary>> {
-        Ok(Summary::merge_all(scales.len(), self.each(|part| part.differentiate(scales))?))
+    fn compute_gradients(&mut self, scales: &[Scale]) -> Result<Vec<GradientStats>> {
+        Ok(GradientStats::merge_all(
+            scales.len(),
+            self.each(|part| part.compute_gradients(scales))?,
+        ))
     }
 
     fn count_sizes(&mut self) -> Result<Vec<u64>> {
         self.merged(|part| part.count_sizes(), |all, more| *all += more)
     }
 
-    fn plant(&mut self, roots: &[Root]) -> Result<()> {
-        self.agreed(|part| part.plant(roots))
+    fn begin_trees(&mut self, roots: &[Root]) -> Result<()> {
+        self.agreed(|part| part.begin_trees(roots))
     }
 
     fn partition(&mut self, partitions: &[Partition]) -> Result<Vec<u64>> {
         self.merged(|part| part.partition(partitions), |all, more| *all += more)
     }
 
-    fn search(&mut self, jobs: &[Job]) -> Result<Vec<Option<Candidate>>> {
-        self.agreed(|part| part.search(jobs))
+    fn search(&mut self, tasks: &[HistogramTask]) -> Result<Vec<Option<Candidate>>> {
+        self.agreed(|part| part.search(tasks))
     }
 
     fn find_residuals(&mut self, requests: &[Ranks]) -> Result<Vec<f64>> {
         self.agreed(|part| part.find_residuals(requests))
     }
 
-    fn survey(&mut self, patches: &[Patch]) -> Result<Vec<Extent>> {
-        Ok(Extent::merge_all(patches, self.each(|part| part.survey(patches))?))
+    fn leaf_ranges(&mut self, linear_leaves: &[LinearLeafSpec]) -> Result<Vec<LeafRanges>> {
+        Ok(LeafRanges::merge_all(linear_leaves, self.each(|part| part.leaf_ranges(linear_leaves))?))
     }
 
-    fn sum_moments(&mut self, patches: &[Patch], frames: &[Frame]) -> Result<Vec<i64>> {
+    fn sum_moments(
+        &mut self,
+        linear_leaves: &[LinearLeafSpec],
+        scalings: &[LeafScaling],
+    ) -> Result<Vec<i64>> {
         let add = |all: &mut i64, more: &i64| *all = all.wrapping_add(*more);
-        self.merged(|part| part.sum_moments(patches, frames), add)
+        self.merged(|part| part.sum_moments(linear_leaves, scalings), add)
     }
 
-    fn add_leaves(&mut self, drafts: &[Draft]) -> Result<()> {
-        self.agreed(|part| part.add_leaves(drafts))
+    fn add_leaves(&mut self, grown_trees: &[GrownTree]) -> Result<()> {
+        self.agreed(|part| part.add_leaves(grown_trees))
     }
 
     fn add_trees(&mut self, table: usize, trees: &FlatEnsemble) -> Result<()> {
         self.agreed(|part| part.add_trees(table, trees))
     }
 
-    fn measure(&mut self, trial: usize) -> Result<Vec<ExactSum>> {
-        self.merged(|part| part.measure(trial), ExactSum::merge)
+    fn measure(&mut self, eval_set: usize) -> Result<Vec<ExactSum>> {
+        self.merged(|part| part.measure(eval_set), ExactSum::merge)
     }
 }

@@ -8,7 +8,7 @@ use boskage_runtime::{Result, bail, ensure, short_list};
 
 use super::missing;
 use crate::params::ClassWeight;
-use crate::task::Family;
+use crate::task::TaskKind;
 use crate::weighted_sums::WeightedRows;
 use crate::{Dataset, Objective, Settings};
 
@@ -20,14 +20,14 @@ pub(crate) fn find_classes(
     settings: &Settings,
     collective: &(dyn Collective + 'static),
 ) -> Result<Option<Levels>> {
-    let (objective, family) = (settings.objective, settings.objective.family(None));
+    let (objective, task_kind) = (settings.objective, settings.objective.task_kind(None));
     let are_asked_for = settings.classes.is_some() || settings.class_weight.is_some();
     let is_categorical = collective.total(data.labels[0].as_categories().is_some().into())? > 0;
-    if family == Family::Binary || objective == Objective::Custom {
+    if task_kind == TaskKind::Binary || objective == Objective::Custom {
         if !are_asked_for && (!is_categorical || data.labels.len() > 1) {
             return Ok(None);
         }
-    } else if family != Family::Multiclass {
+    } else if task_kind != TaskKind::Multiclass {
         ensure!(
             !are_asked_for,
             Parameter,
@@ -55,7 +55,7 @@ pub(crate) fn find_classes(
          the objective squared_error"
     );
     ensure!(
-        count == 2 || family != Family::Binary,
+        count == 2 || task_kind != TaskKind::Binary,
         Data,
         "{objective} is for two classes, but there are {count}: {listed}; use softmax"
     );

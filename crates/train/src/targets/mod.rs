@@ -9,7 +9,7 @@ use std::sync::Arc;
 use boskage_runtime::{Error, Result, ThreadPool, bail, ensure, error, zeroed_in_huge_pages};
 
 use crate::ordered::Queries;
-use crate::task::Family;
+use crate::task::TaskKind;
 use crate::{Dataset, Loss, Task};
 pub(crate) use classes::{MAX_CLASSES, doubt_classes, find_classes, weigh_classes};
 
@@ -38,17 +38,19 @@ impl Targets {
     pub(crate) fn new(data: &Dataset<'_>, task: &Task, thread_pool: &ThreadPool) -> Result<Self> {
         let (rows, objective, columns) = (data.table.rows(), task.objective, data.label_columns());
         ensure!(
-            !data.has_bounds || task.family == Family::Survival || task.losses[0] == Loss::Given,
+            !data.has_bounds
+                || task.kind == TaskKind::Survival
+                || task.losses[0] == Loss::Precomputed,
             Data,
             "label_bounds is for the objectives aft and cox, not {objective}"
         );
         ensure!(
-            data.queries.is_some() || task.family != Family::Ranking,
+            data.queries.is_some() || task.kind != TaskKind::Ranking,
             Data,
             "{objective} ranks rows within queries; give each row's query as group"
         );
         let (mut values, mut shape) = match &task.classes {
-            _ if data.has_bounds || task.family == Family::Survival => {
+            _ if data.has_bounds || task.kind == TaskKind::Survival => {
                 (bounds::read(data, objective, thread_pool)?, Shape::Bounds)
             }
             Some(classes) => (classes::positions(data, classes)?, Shape::Shared),
@@ -184,7 +186,7 @@ fn missing(place: &str, row: usize) -> Error {
 pub(crate) struct LabelRange {
     least: f64,
     most: f64,
-    least_size: f64,
+    min_size: f64,
     name: &'static str,
     way_out: &'static str,
 }
@@ -192,7 +194,7 @@ pub(crate) struct LabelRange {
 impl LabelRange {
     /// Their squares must be finite.
     pub(crate) const ANY: Self =
-        Self { least: -1e150, most: 1e150, least_size: 0.0, name: "[-1e150, 1e150]", way_out: "" };
+        Self { least: -1e150, most: 1e150, min_size: 0.0, name: "[-1e150, 1e150]", way_out: "" };
     pub(crate) const NOT_NEGATIVE: Self = Self { least: 0.0, name: "[0, 1e150]", ..Self::ANY };
     pub(crate) const POSITIVE: Self = Self {
         least: 1e-150,
@@ -203,7 +205,7 @@ impl LabelRange {
     pub(crate) const ABOVE_MINUS_ONE: Self =
         Self { least: (-1f64).next_up(), name: "(-1, 1e150]", ..Self::ANY };
     pub(crate) const NOT_ZERO: Self = Self {
-        least_size: 1e-150,
+        min_size: 1e-150,
         name: "the sizes from 1e-150 to 1e150",
         way_out: "; set mape_floor to the least size to divide by",
         ..Self::ANY
@@ -218,6 +220,6 @@ impl LabelRange {
 
     #[inline]
     fn holds(&self, label: f64) -> bool {
-        (self.least..=self.most).contains(&label) & (label.abs() >= self.least_size)
+        (self.least..=self.most).contains(&label) & (label.abs() >= self.min_size)
     }
 }

@@ -18,8 +18,8 @@ impl Collective for Seat {
         self.1.1.lock().unwrap().len()
     }
 
-    fn sum(&self, words: &mut [i64]) -> Result<()> {
-        let all = self.gather(bytemuck::cast_slice(words).to_vec())?;
+    fn all_reduce_sum(&self, words: &mut [i64]) -> Result<()> {
+        let all = self.all_gather(bytemuck::cast_slice(words).to_vec())?;
         words.fill(0);
         for more in all.iter().map(|bytes| bytemuck::pod_collect_to_vec::<_, i64>(bytes)) {
             words.iter_mut().zip(more).for_each(|(word, more)| *word += more);
@@ -27,7 +27,7 @@ impl Collective for Seat {
         Ok(())
     }
 
-    fn gather(&self, bytes: Vec<u8>) -> Result<Vec<Vec<u8>>> {
+    fn all_gather(&self, bytes: Vec<u8>) -> Result<Vec<Vec<u8>>> {
         let (all_here, messages) = &*self.1;
         messages.lock().unwrap()[self.0] = bytes;
         all_here.wait();
@@ -68,9 +68,9 @@ fn everything(table: &Table, shard: Shard) -> Outcome {
     let mut outcome = by_rows(table, shard);
     let metrics = [
         median_significance(&table.labels, &table.scores, Some(0.3), shard),
-        table.judge(QueryMetric::Ndcg(Gain::Exponential), Some(10), shard),
-        table.judge(QueryMetric::Map, None, shard),
-        table.judge(QueryMetric::Auc, None, shard),
+        table.evaluate(QueryMetric::Ndcg(RelevanceGain::Exponential), Some(10), shard),
+        table.evaluate(QueryMetric::Map, None, shard),
+        table.evaluate(QueryMetric::Auc, None, shard),
     ];
     outcome.metrics.extend(metrics.map(|metric| metric.unwrap().to_bits()));
     for loss in LOSSES {
@@ -101,10 +101,10 @@ fn threads_and_shards_change_no_bit() {
         let is_mine = |&row: &usize| [0, 2, 2, 2][table.queries[row] as usize % 4] == rank;
         let rows = Vec::from_iter(table.rows().filter(is_mine));
         let row_numbers = RowNumbers::new(rows.iter().map(|&row| row as u64..row as u64 + 1));
-        let member = &Member { collective: Arc::new(Seat(rank, room.clone())), row_numbers };
+        let context = &ShardContext { collective: Arc::new(Seat(rank, room.clone())), row_numbers };
         let part = table.pick(&rows);
         let shard =
-            Shard { weights: Some(&part.weights), member, thread_pool: &ThreadPool::new(3) };
+            Shard { weights: Some(&part.weights), context, thread_pool: &ThreadPool::new(3) };
         assert!(everything(&part, shard) == expected.pick(&rows));
     };
     std::thread::scope(|scope| (0..3).for_each(|rank| drop(scope.spawn(move || run(rank)))));

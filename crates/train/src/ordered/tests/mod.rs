@@ -84,15 +84,16 @@ impl Table {
     }
 
     fn alone<T>(&self, job: impl FnOnce(Shard) -> T) -> T {
-        let (member, thread_pool) = (&Member::alone(self.len()), &ThreadPool::new(1));
-        job(Shard { weights: Some(&self.weights), member, thread_pool })
+        let (context, thread_pool) =
+            (&ShardContext::single_process(self.len()), &ThreadPool::new(1));
+        job(Shard { weights: Some(&self.weights), context, thread_pool })
     }
 
     fn rank(&self, settings: RankSettings, shard: Shard) -> Result<Ranking> {
         Ranking::new(settings, &Queries::new(&self.queries), &self.grades, shard)
     }
 
-    fn judge(&self, metric: QueryMetric, top: Option<usize>, shard: Shard) -> Result<f64> {
+    fn evaluate(&self, metric: QueryMetric, top: Option<usize>, shard: Shard) -> Result<f64> {
         let queries = Queries::new(&self.queries);
         mean_over_queries(metric, top, 1.0, &queries, &self.grades, &self.scores, shard)
     }

@@ -14,12 +14,12 @@ fn grades(table: &Table, order: &[usize]) -> Vec<f64> {
     order.iter().map(|&row| table.grades[row]).collect()
 }
 
-fn discounted(grades: &[f64], gain: Gain, top: usize) -> f64 {
-    let worth = |grade: f64| if gain == Gain::Linear { grade } else { grade.exp2() - 1.0 };
+fn discounted(grades: &[f64], gain: RelevanceGain, top: usize) -> f64 {
+    let worth = |grade: f64| if gain == RelevanceGain::Linear { grade } else { grade.exp2() - 1.0 };
     (2..).zip(grades).take(top).map(|(rank, &grade)| worth(grade) / f64::from(rank).log2()).sum()
 }
 
-fn ideal(grades: &[f64], gain: Gain, top: usize) -> f64 {
+fn ideal(grades: &[f64], gain: RelevanceGain, top: usize) -> f64 {
     let mut best = grades.to_vec();
     best.sort_by(|a, b| b.total_cmp(a));
     discounted(&best, gain, top)
@@ -59,7 +59,7 @@ fn a_metric_is_its_mean_over_all_orders_of_ties() {
     use QueryMetric::{Auc, Map, Ndcg, Precision};
     let mut table = Table::new(1, 200, 35);
     table.grades.iter_mut().step_by(5).for_each(|grade| *grade *= 1.3);
-    let metrics = [Ndcg(Gain::Exponential), Ndcg(Gain::Linear), Map, Precision];
+    let metrics = [Ndcg(RelevanceGain::Exponential), Ndcg(RelevanceGain::Linear), Map, Precision];
     let cases = metrics.into_iter().flat_map(|it| [Some(1), Some(3), None].map(|top| (it, top)));
     for (metric, top) in cases.chain([(Auc, None)]) {
         let queries = orders(&table).into_iter().map(|rows| {
@@ -69,12 +69,20 @@ fn a_metric_is_its_mean_over_all_orders_of_ties() {
             (weight, weighted_mean(orders.iter().map(|order| (1.0, score(order)))))
         });
         let expected = weighted_mean(queries.filter(|(_, score)| !score.is_nan()));
-        assert_near(table.alone(|shard| table.judge(metric, top, shard)).unwrap(), expected, 1e-12);
+        assert_near(
+            table.alone(|shard| table.evaluate(metric, top, shard)).unwrap(),
+            expected,
+            1e-12,
+        );
     }
 }
 
 /// The better row, the worse row and the stake of each pair, found by swapping the two.
-fn stakes(table: &Table, order: &[usize], settings: RankSettings) -> Vec<(usize, usize, f64)> {
+fn lambda_weights(
+    table: &Table,
+    order: &[usize],
+    settings: RankSettings,
+) -> Vec<(usize, usize, f64)> {
     let (grades, rows) = (grades(table, order), order.len());
     let top = if settings.top == 0 { rows } else { settings.top };
     let metric = |grades: &[f64]| match settings.loss {
@@ -82,13 +90,13 @@ fn stakes(table: &Table, order: &[usize], settings: RankSettings) -> Vec<(usize,
         _ => discounted(grades, settings.gain, rows) / ideal(grades, settings.gain, top),
     };
     let pairs = (0..rows).flat_map(|a| (0..rows).map(move |b| (a, b)));
-    let stake = |(a, b): (usize, usize)| {
+    let lambda_weight = |(a, b): (usize, usize)| {
         let mut swapped = grades.clone();
         swapped.swap(a, b);
         let change = (metric(&swapped) - metric(&grades)).abs();
         (order[a], order[b], if settings.loss == RankLoss::Pairwise { 1.0 } else { change })
     };
-    pairs.filter(|&(a, b)| a.min(b) < top && grades[a] > grades[b]).map(stake).collect()
+    pairs.filter(|&(a, b)| a.min(b) < top && grades[a] > grades[b]).map(lambda_weight).collect()
 }
 
 fn derivatives(table: &Table, settings: RankSettings) -> Vec<[f64; 2]> {
@@ -106,15 +114,18 @@ fn pairwise_derivatives_equal_numerical_ones() {
             _ => {}
         }
     }
-    let choices =
-        [(Gain::Exponential, 0, false), (Gain::Linear, 3, false), (Gain::Linear, 5, true)];
+    let choices = [
+        (RelevanceGain::Exponential, 0, false),
+        (RelevanceGain::Linear, 3, false),
+        (RelevanceGain::Linear, 5, true),
+    ];
     for (loss, (gain, top, normalize)) in
         LOSSES[..3].iter().flat_map(|&it| choices.map(|c| (it, c)))
     {
         let settings = RankSettings { loss, gain, top, normalize };
         let (actual, scores) = (derivatives(&table, settings), &table.scores);
         for order in orders(&table) {
-            let mut pairs = stakes(&table, &order, settings);
+            let mut pairs = lambda_weights(&table, &order, settings);
             if normalize {
                 if scores[order[0]] > scores[order[order.len() - 1]] {
                     pairs
@@ -173,7 +184,7 @@ fn extreme_margins_and_grades_give_finite_derivatives_of_the_same_bits_on_all_la
         table.scores.iter_mut().for_each(|score| *score *= size);
         table.grades.iter_mut().for_each(|grade| *grade *= 1e7 * size.max(1.0));
         table.alone(|shard| {
-            let settings = RankSettings { loss, gain: Gain::Linear, ..Default::default() };
+            let settings = RankSettings { loss, gain: RelevanceGain::Linear, ..Default::default() };
             let mut ranking = table.rank(settings, shard).unwrap();
             let expected = table.rank_derivatives(&ranking, shard).concat();
             assert!(expected.chunks(2).all(|it| (it[0] + it[1]).is_finite() && it[1] >= 0.0));
@@ -194,7 +205,7 @@ fn one_huge_query_is_ranked() {
         .fold([0.0; 2], |[sum, size], [gradient, _]| [sum + gradient, size + gradient.abs()]);
     assert!(size > 1.0 && sum.abs() < 1e-9);
     assert_near(
-        table.alone(|shard| table.judge(QueryMetric::Auc, None, shard)).unwrap(),
+        table.alone(|shard| table.evaluate(QueryMetric::Auc, None, shard)).unwrap(),
         0.5,
         0.01,
     );
@@ -205,14 +216,14 @@ fn ndcg_takes_any_finite_grade() {
     let ndcg = |gain, change: fn(f64) -> f64| {
         let mut table = Table::new(6, 30, 3);
         table.grades.iter_mut().for_each(|grade| *grade = change(*grade));
-        table.alone(|shard| table.judge(QueryMetric::Ndcg(gain), None, shard)).unwrap()
+        table.alone(|shard| table.evaluate(QueryMetric::Ndcg(gain), None, shard)).unwrap()
     };
-    for gain in [Gain::Linear, Gain::Exponential] {
+    for gain in [RelevanceGain::Linear, RelevanceGain::Exponential] {
         assert_eq!(ndcg(gain, |grade| grade - 100.0), ndcg(gain, |grade| grade - 1000.0));
     }
     // Far above 0, exponential gains are in proportion to `2^grade`.
     let [high, higher] = [|grade| grade + 100.0, |grade| grade + 5000.0]
-        .map(|change| ndcg(Gain::Exponential, change));
+        .map(|change| ndcg(RelevanceGain::Exponential, change));
     assert!((high - higher).abs() < 1e-12 && 0.0 < high && high < 1.0);
 }
 
@@ -221,5 +232,8 @@ fn equal_grades_are_refused() {
     let mut table = Table::new(6, 30, 3);
     table.grades.fill(1.0);
     assert_refused(table.alone(|shard| table.rank(RankSettings::default(), shard)), "no query has");
-    assert_refused(table.alone(|shard| table.judge(QueryMetric::Auc, None, shard)), "no query has");
+    assert_refused(
+        table.alone(|shard| table.evaluate(QueryMetric::Auc, None, shard)),
+        "no query has",
+    );
 }

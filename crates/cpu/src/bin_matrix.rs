@@ -11,9 +11,9 @@ use crate::layout::{self, Content, Storage, Tile};
 use crate::lists::Lists;
 
 #[derive(Debug)]
-pub(crate) struct Cells {
+pub(crate) struct BinMatrix {
     pub blocks: Blocks,
-    pub most_codes: usize,
+    pub max_codes: usize,
     pub tiles: Vec<Tile>,
     pub by_tile: Vec<TileCells>,
     pub columns: Columns,
@@ -55,9 +55,9 @@ pub(crate) enum ColumnCells<'a> {
     },
 }
 
-impl Cells {
-    pub(crate) fn new(source: Source<'_>, most_codes: usize) -> Result<Self> {
-        let columns = Columns::new(source, most_codes)?;
+impl BinMatrix {
+    pub(crate) fn new(source: Source<'_>, max_codes: usize) -> Result<Self> {
+        let columns = Columns::new(source, max_codes)?;
         let tiles = layout::tiles(source.binning, &columns);
         let mut homes = vec![Home::Sparse(0); source.binning.columns.len()];
         let mut settle = |id: ColumnId, home| homes[id.index()] = home;
@@ -76,18 +76,20 @@ impl Cells {
         columns.sparse.iter().enumerate().for_each(|(slot, &id)| settle(id, Home::Sparse(slot)));
 
         let blocks = source.blocks;
-        let mut cells = Self { blocks, most_codes, tiles, by_tile: Vec::new(), columns, homes };
-        let by_tile = cells.tiles.iter().map(|tile| match tile.storage {
-            Storage::Bytes | Storage::Words => cells.interleave(tile, source).map(TileCells::Dense),
+        let mut bin_matrix = Self { blocks, max_codes, tiles, by_tile: Vec::new(), columns, homes };
+        let by_tile = bin_matrix.tiles.iter().map(|tile| match tile.storage {
+            Storage::Bytes | Storage::Words => {
+                bin_matrix.interleave(tile, source).map(TileCells::Dense)
+            }
             Storage::Sparse => {
                 let lists =
-                    source.thread_pool.map(0..blocks.count(), |block| cells.list(tile, block));
+                    source.thread_pool.map(0..blocks.count(), |block| bin_matrix.list(tile, block));
                 lists.map(TileCells::Sparse)
             }
             Storage::Lone => Ok(TileCells::Lone),
         });
-        cells.by_tile = by_tile.collect::<Result<_>>()?;
-        Ok(cells)
+        bin_matrix.by_tile = by_tile.collect::<Result<_>>()?;
+        Ok(bin_matrix)
     }
 
     pub(crate) fn home(&self, id: ColumnId) -> Home {

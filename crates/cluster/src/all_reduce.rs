@@ -16,7 +16,7 @@ use crate::link::Kind;
 use crate::network::Network;
 
 /// For so few words, the steps that halving adds cost more than the bytes that it saves.
-const MOST_WORDS_WHOLE: usize = 1 << 10;
+const MAX_WORDS_WHOLE: usize = 1 << 10;
 
 fn core(size: usize) -> usize {
     1 << size.ilog2()
@@ -42,7 +42,7 @@ pub struct Cluster(Network);
 impl Cluster {
     pub(crate) fn new(network: Network) -> Result<Self> {
         let cluster = Self(network);
-        let releases = cluster.gather(env!("CARGO_PKG_VERSION").into())?;
+        let releases = cluster.all_gather(env!("CARGO_PKG_VERSION").into())?;
         match releases.iter().position(|release| *release != releases[0]) {
             None => Ok(cluster),
             Some(odd) => {
@@ -98,7 +98,7 @@ impl Cluster {
         for peer in trades(self.rank(), self.size()) {
             let mut theirs = ours.clone();
             // Between the last two, halving saves nothing.
-            if ours.len() > MOST_WORDS_WHOLE && (peer ^ self.rank()) < core(self.size()) / 2 {
+            if ours.len() > MAX_WORDS_WHOLE && (peer ^ self.rank()) < core(self.size()) / 2 {
                 let middle = ours.start.midpoint(ours.end);
                 (ours, theirs) = match self.rank() < peer {
                     true => (ours.start..middle, middle..ours.end),
@@ -146,7 +146,7 @@ impl Collective for Cluster {
         self.0.roster().addresses.len()
     }
 
-    fn sum(&self, words: &mut [i64]) -> Result<()> {
+    fn all_reduce_sum(&self, words: &mut [i64]) -> Result<()> {
         match partner(self.rank(), self.size()) {
             None => self.sum_in_core(words),
             Some(host) if host < self.rank() => {
@@ -161,7 +161,7 @@ impl Collective for Cluster {
         }
     }
 
-    fn gather(&self, bytes: Vec<u8>) -> Result<Vec<Vec<u8>>> {
+    fn all_gather(&self, bytes: Vec<u8>) -> Result<Vec<Vec<u8>>> {
         let (rank, mut parts) = (self.rank(), vec![(self.rank(), bytes)]);
         let partner = partner(rank, self.size());
         let guest = partner.filter(|&guest| guest > rank);

@@ -62,7 +62,7 @@ shared_structs! {
     struct BinEntries { bins: Bins, edges: Ptr<f64>, values: Values, ids: Ptr<u32>, entries: u64 }
 }
 
-pub(crate) struct Cells {
+pub(crate) struct BinMatrix {
     pub device: usize,
     pub bins: Bins,
     pub histogram_cells: usize,
@@ -113,11 +113,11 @@ impl Layout {
     }
 }
 
-impl Cells {
+impl BinMatrix {
     pub(crate) fn new(stream: &Stream, problem: &Problem<'_>) -> Result<Self> {
-        const MOST_LAYERS: usize = 65_535;
+        const MAX_LAYERS: usize = 65_535;
         /// With more, dividing rows is too small a part of the work to repay the memory.
-        const MOST_COPIED_COLUMNS: usize = 128;
+        const MAX_COPIED_COLUMNS: usize = 128;
         let (gpu, features) = (stream.gpu(), &problem.training().features);
         let mut layout = Layout::default();
         problem
@@ -128,7 +128,7 @@ impl Cells {
         let [in_bytes, in_words, _] = layout.members.each_ref().map(Vec::len);
         let (tiles, rows) = (in_bytes.div_ceil(TILE_COLUMNS), features.rows());
         ensure!(
-            layout.cells <= u32::MAX as usize && tiles.max(in_words) <= MOST_LAYERS,
+            layout.cells <= u32::MAX as usize && tiles.max(in_words) <= MAX_LAYERS,
             Device,
             "the table has too many columns and bins for a GPU; lower max_bin, or use device \"cpu\""
         );
@@ -140,7 +140,7 @@ impl Cells {
         let members = [byte_ids?, word_ids?, list_ids?];
         let (bytes, words) =
             (Buffer::new(gpu, tiles * rows * TILE_COLUMNS)?, Buffer::new(gpu, in_words * rows)?);
-        let has_room = in_bytes <= MOST_COPIED_COLUMNS && in_bytes * rows < gpu.free_bytes()? / 8;
+        let has_room = in_bytes <= MAX_COPIED_COLUMNS && in_bytes * rows < gpu.free_bytes()? / 8;
         let byte_columns = Buffer::new(gpu, if has_room { in_bytes * rows } else { 0 })?;
         let upload =
             |chosen| Upload { stream, thread_pool: &problem.thread_pool, features, chosen };

@@ -9,17 +9,17 @@ use boskage_math::{Kernel, Lanes, MAX_WIDTH};
 use boskage_model::LinearModel;
 use boskage_train::Targets;
 use boskage_train::backend::NodeId;
-use boskage_train::moments::{Extent, Frame, MAX_TERMS, Patch};
+use boskage_train::moments::{LeafRanges, LeafScaling, LinearLeafSpec, MAX_TERMS};
 
 use crate::Block;
 use crate::gradients::Gradients;
-use crate::row_sets::RowSets;
+use crate::row_partition::RowPartition;
 
 /// Rows whose terms all stay in the nearest cache.
 const STRIP: usize = 128;
 
 #[derive(Default)]
-pub(crate) struct Patches {
+pub(crate) struct LinearLeaves {
     /// Patch after patch, and in each feature after feature: its selected rows, then its idle ones.
     values: Vec<f64>,
     /// By rising node.
@@ -33,23 +33,23 @@ struct Place {
     rows: usize,
 }
 
-impl Patches {
+impl LinearLeaves {
     fn fetch(
         &mut self,
-        patches: &[Patch],
+        linear_leaves: &[LinearLeafSpec],
         features: &Features<'_>,
-        row_sets: &RowSets,
+        row_partition: &RowPartition,
         first_row: usize,
     ) {
         let (mut rows, mut end) = (Vec::new(), 0);
         self.places.clear();
-        for &Patch { node, features: ref wanted, .. } in patches {
+        for &LinearLeafSpec { node, features: ref wanted, .. } in linear_leaves {
             rows.clear();
             rows.extend(
-                row_sets
+                row_partition
                     .selected(node)
                     .iter()
-                    .chain(row_sets.idle(node))
+                    .chain(row_partition.idle(node))
                     .map(|&row| first_row + usize::from(row)),
             );
             let start = end;
@@ -97,7 +97,7 @@ impl Patches {
         &self,
         node: NodeId,
         (linear, constant): (&LinearModel, f64),
-        row_sets: &RowSets,
+        row_partition: &RowPartition,
         margins: &mut [f64],
     ) {
         let place = self.place(node);
@@ -107,53 +107,56 @@ impl Patches {
                 .column(place, place.features.partition_point(|&feature| feature < term.feature));
             sums.iter_mut().zip(column).for_each(|(sum, &value)| *sum += term.at(value));
         }
-        for (&row, sum) in row_sets.selected(node).iter().chain(row_sets.idle(node)).zip(sums) {
+        for (&row, sum) in
+            row_partition.selected(node).iter().chain(row_partition.idle(node)).zip(sums)
+        {
             margins[usize::from(row)] += if sum.is_nan() { constant } else { sum };
         }
     }
 }
 
-pub(crate) struct Survey<'a> {
+pub(crate) struct FindLeafRanges<'a> {
     pub block: &'a mut Block,
     pub gradients: &'a Gradients,
     pub features: &'a Features<'a>,
-    pub patches: &'a [Patch],
+    pub linear_leaves: &'a [LinearLeafSpec],
 }
 
-impl Kernel for Survey<'_> {
-    type Output = Vec<Extent>;
+impl Kernel for FindLeafRanges<'_> {
+    type Output = Vec<LeafRanges>;
 
     #[inline(always)]
-    fn run<V: Lanes>(self) -> Vec<Extent> {
-        let Block { scores, row_sets, patches: fetched, .. } = self.block;
-        fetched.fetch(self.patches, self.features, row_sets, scores.rows().start);
-        let mut extents = Vec::with_capacity(self.patches.len());
-        for patch in self.patches {
+    fn run<V: Lanes>(self) -> Vec<LeafRanges> {
+        let Block { scores, row_partition, linear_leaves: fetched, .. } = self.block;
+        fetched.fetch(self.linear_leaves, self.features, row_partition, scores.rows().start);
+        let mut ranges_by_leaf = Vec::with_capacity(self.linear_leaves.len());
+        for spec in self.linear_leaves {
             let (place, rounded) = (
-                fetched.place(patch.node),
-                self.gradients.of(patch.output).from(scores.rows().start),
+                fetched.place(spec.node),
+                self.gradients.of(spec.output).from(scores.rows().start),
             );
-            let mut extent = Extent::empty(patch.features.len());
+            let mut leaf_ranges = LeafRanges::empty(spec.features.len());
             for (first, rows) in
-                (0..).step_by(STRIP).zip(row_sets.selected(patch.node).chunks(STRIP))
+                (0..).step_by(STRIP).zip(row_partition.selected(spec.node).chunks(STRIP))
             {
                 let flaws = fetched.flaws(place, first..first + rows.len());
                 let has_flaws = flaws.iter().fold(false, |any, flaw| any | flaw.is_nan());
                 for (&row, _) in rows.iter().zip(flaws).filter(|(_, flaw)| !flaw.is_nan()) {
                     let sums = rounded.at(row.into());
-                    (extent.rows, extent.sums) = (extent.rows + 1, extent.sums + sums);
-                    extent.gradient_sizes += sums.gradient.abs();
+                    (leaf_ranges.rows, leaf_ranges.sums) =
+                        (leaf_ranges.rows + 1, leaf_ranges.sums + sums);
+                    leaf_ranges.gradient_sizes += sums.gradient.abs();
                 }
-                for (at, range) in extent.ranges.iter_mut().enumerate() {
+                for (at, range) in leaf_ranges.ranges.iter_mut().enumerate() {
                     let values = &fetched.column(place, at)[first..][..rows.len()];
                     widen::<V>(range, values, &flaws);
-                    extent.has_infinity |=
+                    leaf_ranges.has_infinity |=
                         has_flaws && values.iter().any(|value| value.is_infinite());
                 }
             }
-            extents.push(extent);
+            ranges_by_leaf.push(leaf_ranges);
         }
-        extents
+        ranges_by_leaf
     }
 }
 
@@ -180,8 +183,8 @@ pub(crate) struct SumMoments<'a> {
     pub block: &'a Block,
     pub gradients: &'a Gradients,
     pub targets: &'a Targets,
-    pub patches: &'a [Patch],
-    pub frames: &'a [Frame],
+    pub linear_leaves: &'a [LinearLeafSpec],
+    pub scalings: &'a [LeafScaling],
 }
 
 impl Kernel for SumMoments<'_> {
@@ -189,25 +192,27 @@ impl Kernel for SumMoments<'_> {
 
     #[inline(always)]
     fn run<V: Lanes>(self) -> Vec<i64> {
-        let Block { scores, row_sets, patches: fetched, .. } = self.block;
+        let Block { scores, row_partition, linear_leaves: fetched, .. } = self.block;
         let (mut moments, mut sums) = (Vec::new(), Vec::new());
         let mut strip =
             Box::new(Strip { axes: [[1.0; STRIP]; MAX_TERMS + 1], derivatives: [[0.0; STRIP]; 2] });
-        for (patch, frame) in self.patches.iter().zip(self.frames) {
+        for (spec, scaling) in self.linear_leaves.iter().zip(self.scalings) {
             let (labels, margins) =
-                (&self.targets.of(patch.output)[0][scores.rows()], scores.margins(patch.output));
-            let rounded = self.gradients.of(patch.output).from(scores.rows().start);
+                (&self.targets.of(spec.output)[0][scores.rows()], scores.margins(spec.output));
+            let rounded = self.gradients.of(spec.output).from(scores.rows().start);
             let derivatives = |row: usize| {
                 let own = rounded.at(row).to_real();
-                frame.pivot.map_or(own, |pivot| pivot.derivatives(labels[row], margins[row], own.1))
+                scaling
+                    .pivot
+                    .map_or(own, |pivot| pivot.derivatives(labels[row], margins[row], own.1))
             };
             sums.clear();
-            sums.resize(frame.moments(), V::from(0.0));
+            sums.resize(scaling.moments(), V::from(0.0));
             for (first, rows) in
-                (0..).step_by(STRIP).zip(row_sets.selected(patch.node).chunks(STRIP))
+                (0..).step_by(STRIP).zip(row_partition.selected(spec.node).chunks(STRIP))
             {
-                strip.fill(fetched, (fetched.place(patch.node), first), rows, derivatives, frame);
-                strip.add_to(&mut sums, frame.axes.len(), rows.len());
+                strip.fill(fetched, (fetched.place(spec.node), first), rows, derivatives, scaling);
+                strip.add_to(&mut sums, scaling.axes.len(), rows.len());
             }
             for sum in &sums {
                 moments.push(sum.to_array().iter().sum::<f64>() as i64);
@@ -228,11 +233,11 @@ impl Strip {
     #[inline(always)]
     fn fill(
         &mut self,
-        fetched: &Patches,
+        fetched: &LinearLeaves,
         (place, first): (&Place, usize),
         rows: &[u16],
         derivatives: impl Fn(usize) -> (f64, f64),
-        frame: &Frame,
+        scaling: &LeafScaling,
     ) {
         let flaws = fetched.flaws(place, first..first + rows.len());
         let [gradients, hessians] = &mut self.derivatives;
@@ -240,13 +245,13 @@ impl Strip {
             let (gradient, hessian) =
                 if flaws[at].is_nan() { (0.0, 0.0) } else { derivatives(row.into()) };
             (gradients[at], hessians[at]) =
-                (gradient * frame.gradient_factor, hessian * frame.hessian_factor);
+                (gradient * scaling.gradient_factor, hessian * scaling.hessian_factor);
         }
         let padding = rows.len()..rows.len().next_multiple_of(MAX_WIDTH);
         gradients[padding.clone()].fill(0.0);
         hessians[padding].fill(0.0);
         for (at, (axis, &(middle, factor))) in
-            self.axes[1..].iter_mut().zip(&frame.axes).enumerate()
+            self.axes[1..].iter_mut().zip(&scaling.axes).enumerate()
         {
             let values = &fetched.column(place, at)[first..][..rows.len()];
             for ((u, value), flaw) in axis.iter_mut().zip(values).zip(&flaws) {

@@ -5,12 +5,12 @@ use std::ops::Range;
 use boskage_model::Side;
 use boskage_runtime::Result;
 use boskage_train::Problem;
-use boskage_train::backend::{Draft, NodeId, Partition, Root};
+use boskage_train::backend::{GrownTree, NodeId, Partition, Root};
 use boskage_train::fixed_point::RowCount;
 use boskage_train::sampling::Sample;
 use boskage_train::split::BinTest;
 
-use super::cells::Bins;
+use super::bin_matrix::Bins;
 use super::gradients::Sizes;
 use super::selection::{Run, Selection};
 use crate::driver::{Buffer, Grid, Mailbox, Stream};
@@ -73,7 +73,7 @@ struct NodeRows {
     child: Option<usize>,
 }
 
-pub(crate) struct RowSets {
+pub(crate) struct RowPartition {
     rows: usize,
     selection: Selection,
     selected_at_root: usize,
@@ -84,7 +84,7 @@ pub(crate) struct RowSets {
     nodes: Vec<NodeRows>,
     is_alone: bool,
     trees: usize,
-    most_copies: u64,
+    max_copies: u64,
     _runs: Buffer<Run>,
     odds: Buffer<Odds>,
     thinned_weights: Buffer<f64>,
@@ -104,14 +104,14 @@ impl Blocks {
     }
 }
 
-impl RowSets {
+impl RowPartition {
     pub(crate) fn new(stream: &Stream, problem: &Problem<'_>, trees: usize) -> Result<Self> {
         let (gpu, rows) = (stream.gpu(), problem.training().features.rows());
         let run = |(rows, number): &(Range<usize>, u64)| Run {
             first_row: rows.start as u64,
             first_number: *number,
         };
-        let runs: Vec<Run> = problem.member.row_numbers.runs().iter().map(run).collect();
+        let runs: Vec<Run> = problem.context.row_numbers.runs().iter().map(run).collect();
         let device_runs = Buffer::holding(stream, &runs)?;
         let run_count = runs.len() as u64;
         Ok(Self {
@@ -126,9 +126,9 @@ impl RowSets {
             selected_at_root: 0,
             root: Buffer::new(gpu, rows)?,
             lists: Buffer::new(gpu, 2 * rows * trees)?,
-            is_alone: problem.member.collective.size() == 1,
+            is_alone: problem.context.collective.size() == 1,
             trees: 0,
-            most_copies: 0,
+            max_copies: 0,
             nodes: Vec::new(),
             _runs: device_runs,
             odds: Buffer::empty(gpu),
@@ -143,8 +143,8 @@ impl RowSets {
     }
 
     /// The highest multiplicity of a selected row.
-    pub(crate) fn most_copies(&self) -> u64 {
-        self.most_copies
+    pub(crate) fn max_copies(&self) -> u64 {
+        self.max_copies
     }
 
     /// A node's output, and where its selected rows are and how many. Once its children have been
@@ -166,12 +166,13 @@ impl RowSets {
             Sample::Uniform(chance) => {
                 Selection { key: chance.key.bits(), limit: chance.limit, ..all }
             }
-            Sample::BySize(chances) => {
-                let odds =
-                    chances.iter().map(|&(chance, factor)| Odds { limit: chance.limit, factor });
+            Sample::GradientBased(probabilities) => {
+                let odds = probabilities
+                    .iter()
+                    .map(|&(chance, factor)| Odds { limit: chance.limit, factor });
                 let odds = self.odds.refill(stream, &Vec::from_iter(odds))?;
                 let weights = self.thinned_weights.reserve(self.rows)?;
-                let selection = Selection { weights, key: chances[0].0.key.bits(), ..all };
+                let selection = Selection { weights, key: probabilities[0].0.key.bits(), ..all };
                 stream.launch(
                     Program::Sampling,
                     Grid::of_threads(self.rows),
@@ -189,11 +190,11 @@ impl RowSets {
         };
         stream.launch(Program::Rows, Grid::of_blocks(blocks.0), select)?;
         let count = stream.read(select.count, 1)?[0];
-        (self.selected_at_root, self.most_copies) = (count.rows as usize, count.most_copies);
+        (self.selected_at_root, self.max_copies) = (count.rows as usize, count.max_copies);
         Ok(count)
     }
 
-    pub(crate) fn plant(&mut self, roots: &[Root]) {
+    pub(crate) fn begin_trees(&mut self, roots: &[Root]) {
         let root = |(tree, root): (usize, &Root)| NodeRows {
             output: root.output,
             list: self.root.ptr(),
@@ -300,11 +301,13 @@ impl RowSets {
         &mut self,
         (stream, mailbox): (&Stream, &mut Mailbox),
         margins: Margins,
-        drafts: &[Draft],
+        grown_trees: &[GrownTree],
     ) -> Result<()> {
         let (mut leaves, mut blocks) = (Vec::new(), Blocks::default());
-        for (draft, leaf) in drafts.iter().flat_map(|it| it.leaves().map(move |leaf| (it, leaf))) {
-            let (margins, value) = (margins.of_output(leaf.output), draft.tree.values[leaf.place]);
+        for (grown, leaf) in
+            grown_trees.iter().flat_map(|it| it.leaves().map(move |leaf| (it, leaf)))
+        {
+            let (margins, value) = (margins.of_output(leaf.output), grown.tree.values[leaf.place]);
             self.stretches(leaf.node.0, |list, rows| {
                 let span = blocks.span(list.plus(rows.start), rows.len(), ROWS_PER_BLOCK);
                 leaves.push(Leaf { span, margins, value });

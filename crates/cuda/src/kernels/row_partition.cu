@@ -63,14 +63,14 @@ KERNEL(SelectRows) {
     sift(p.root, p.root.rows, p.placed, nullptr, [](u32 position) { return position; }, [&](u32 row) {
         double copies, unit;
         split_weight(weight_of(p.selection, row), copies, unit);
-        count = {count.rows + (copies > 0), count.copies + (u64)copies, max(count.most_copies, (u64)copies)};
+        count = {count.rows + (copies > 0), count.copies + (u64)copies, max(count.max_copies, (u64)copies)};
         return copies > 0;
     });
-    count = {across_block(count.rows, Plus()), across_block(count.copies, Plus()), across_block(count.most_copies, Most())};
+    count = {across_block(count.rows, Plus()), across_block(count.copies, Plus()), across_block(count.max_copies, Most())};
     if (threadIdx.x == 0) {
         atomicAdd(&p.count->rows, count.rows);
         atomicAdd(&p.count->copies, count.copies);
-        atomicMax(&p.count->most_copies, count.most_copies);
+        atomicMax(&p.count->max_copies, count.max_copies);
     }
 }
 

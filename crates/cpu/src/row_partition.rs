@@ -8,10 +8,10 @@ use boskage_train::backend::{NodeId, Partition};
 use boskage_train::binning::{BYTE_BINS, Bin, Binning};
 use boskage_train::split::BinTest;
 
-use crate::cells::{Cells, ColumnCells, Home};
+use crate::bin_matrix::{BinMatrix, ColumnCells, Home};
 
 #[derive(Default)]
-pub(crate) struct RowSets {
+pub(crate) struct RowPartition {
     /// The selected rows, and then the idle ones.
     root: Vec<u16>,
     selected_at_root: usize,
@@ -42,8 +42,8 @@ impl Scratch {
 
 /// Carries out partitions in one block, and counts the selected rows that go left in each.
 pub(crate) struct Divide<'a> {
-    pub row_sets: &'a mut RowSets,
-    pub cells: &'a Cells,
+    pub row_partition: &'a mut RowPartition,
+    pub bin_matrix: &'a BinMatrix,
     pub block: usize,
     pub sieves: &'a [Sieve],
     pub scratch: &'a mut Scratch,
@@ -54,16 +54,16 @@ impl Kernel for Divide<'_> {
 
     #[inline(always)]
     fn run<V: Lanes>(self) -> Vec<u64> {
-        self.scratch.make_room(self.row_sets.root.len());
-        let Self { row_sets, cells, block, sieves, scratch } = self;
-        let (mut counts, first_child) = (vec![0; sieves.len()], row_sets.nodes.len());
-        row_sets.nodes.resize(first_child + 2 * sieves.len(), NodeRows::default());
+        self.scratch.make_room(self.row_partition.root.len());
+        let Self { row_partition, bin_matrix, block, sieves, scratch } = self;
+        let (mut counts, first_child) = (vec![0; sieves.len()], row_partition.nodes.len());
+        row_partition.nodes.resize(first_child + 2 * sieves.len(), NodeRows::default());
         let mut by_home = sieves.chunk_by(|a, b| a.home == b.home).peekable();
         while let Some(sieves) = by_home.next() {
-            let column = cells.column(block, sieves[0].home);
+            let column = bin_matrix.column(block, sieves[0].home);
             scratch.ahead = by_home.peek().map_or(0..0, |next| {
-                let rows: usize = next.iter().map(|it| row_sets.selected(it.node).len()).sum();
-                match cells.column(block, next[0].home) {
+                let rows: usize = next.iter().map(|it| row_partition.selected(it.node).len()).sum();
+                match bin_matrix.column(block, next[0].home) {
                     ColumnCells::Bytes(bins) if rows > bins.len() / CACHE_LINE / 2 => {
                         bins.as_ptr().addr()..bins.as_ptr().addr() + bins.len()
                     }
@@ -71,8 +71,9 @@ impl Kernel for Divide<'_> {
                 }
             });
             for sieve in sieves {
-                let children = row_sets.divide::<V>(column, sieve, scratch);
-                row_sets.nodes[first_child + 2 * sieve.place..][..2].copy_from_slice(&children);
+                let children = row_partition.divide::<V>(column, sieve, scratch);
+                row_partition.nodes[first_child + 2 * sieve.place..][..2]
+                    .copy_from_slice(&children);
                 counts[sieve.place] = children[0].selected.range().len() as u64;
             }
         }
@@ -82,7 +83,7 @@ impl Kernel for Divide<'_> {
 
 /// Sets the root's rows apart from those that have no weight.
 pub(crate) struct Select<'a> {
-    pub row_sets: &'a mut RowSets,
+    pub row_partition: &'a mut RowPartition,
     pub rows: usize,
     pub weights: Option<&'a [f64]>,
     pub scratch: &'a mut Scratch,
@@ -93,8 +94,12 @@ impl Kernel for Select<'_> {
 
     #[inline(always)]
     fn run<V: Lanes>(self) {
-        let Self { row_sets: RowSets { root, selected_at_root, .. }, rows, weights, scratch } =
-            self;
+        let Self {
+            row_partition: RowPartition { root, selected_at_root, .. },
+            rows,
+            weights,
+            scratch,
+        } = self;
         root.clear();
         root.extend(0..rows as u16);
         scratch.make_room(rows);
@@ -134,7 +139,11 @@ pub(crate) struct Sieve {
 
 impl Sieve {
     /// Those that read the same memory come together.
-    pub(crate) fn for_all(partitions: &[Partition], binning: &Binning, cells: &Cells) -> Vec<Self> {
+    pub(crate) fn for_all(
+        partitions: &[Partition],
+        binning: &Binning,
+        bin_matrix: &BinMatrix,
+    ) -> Vec<Self> {
         let sieve = |(place, &Partition { node, ref rule, .. }): (usize, &Partition)| {
             let column = binning.column(rule.column);
             let mut goes_left = vec![0; (column.value_bins() + 1).max(BYTE_BINS)];
@@ -146,14 +155,14 @@ impl Sieve {
             }
             goes_left[usize::from(column.missing_bin())] =
                 u8::from(rule.missing == Some(Side::Left));
-            if let Some(bins) = cells.bins_of_codes(rule.column) {
+            if let Some(bins) = bin_matrix.bins_of_codes(rule.column) {
                 goes_left = bins.iter().map(|&bin| goes_left[usize::from(bin)]).collect();
                 goes_left.resize(BYTE_BINS, 0);
             }
             Self {
                 place,
                 node,
-                home: cells.home(rule.column),
+                home: bin_matrix.home(rule.column),
                 goes_left,
                 zero_bin: column.zero_bin,
             }
@@ -164,8 +173,8 @@ impl Sieve {
     }
 }
 
-impl RowSets {
-    pub(crate) fn plant(&mut self, trees: usize) {
+impl RowPartition {
+    pub(crate) fn begin_trees(&mut self, trees: usize) {
         self.trees.resize_with(trees, Vec::new);
         self.trees.iter_mut().for_each(|rows| rows.clone_from(&self.root));
         let (middle, end) = (self.selected_at_root as u16, self.root.len() as u16);
