@@ -1,13 +1,16 @@
-//! The exponential and the logarithm. Each platform's own differ in their last bits; these do not.
+//! `exp`, `ln` and the functions built on them.
+//!
+//! Each platform's own differ in their last bits, so these replace them. They use the usual method:
+//! reduce the argument by a power of two, and evaluate a series on what remains.
 
 use std::f64::consts::{LN_2, LOG2_E, SQRT_2};
 
 use crate::Real;
 
-/// What `LN_2` lacks of ln 2.
-const LN_2_REST: f64 = 2.319_046_813_846_299_6e-17;
+/// `ln 2 - LN_2`: the error of the rounded constant.
+const LN_2_ERROR: f64 = 2.319_046_813_846_299_6e-17;
 
-/// e to the power of `x`, within two units of the last place.
+/// `e^x`, within two units in the last place.
 ///
 /// `x` is first limited to [-708, 709], so the result is positive and finite.
 #[inline(always)]
@@ -23,9 +26,11 @@ pub fn exp_m1<R: Real>(x: R) -> R {
     excess.mul_add(power, power - 1.0)
 }
 
-/// `exp(x)` as `(1 + excess) * power`, where that is a power of two.
+/// `(excess, power)` such that `exp(x) = (1 + excess) * power`. With `x = k ln 2 + r`, the power is
+/// `2^k` and the excess is `exp(r) - 1`.
 #[inline(always)]
 fn exp_parts<R: Real>(x: R) -> (R, R) {
+    // `1/2!, 1/3!, ...`, so that `exp(r) - 1 = r + r² * polynomial(r)`.
     const TAYLOR: [f64; 12] = {
         let (mut terms, mut factorial, mut i) = ([0.0; 12], 1.0, 0);
         while i < terms.len() {
@@ -36,15 +41,17 @@ fn exp_parts<R: Real>(x: R) -> (R, R) {
         terms
     };
     let x = x.clamp_min(-708.0).clamp_max(709.0);
-    let doublings = (x * LOG2_E).round_ties_even();
-    let rest = doublings.mul_add(R::from(-LN_2_REST), doublings.mul_add(R::from(-LN_2), x));
-    ((rest * rest).mul_add(polynomial(rest, TAYLOR), rest), doublings.power_of_two())
+    let k = (x * LOG2_E).round_ties_even();
+    let r = k.mul_add(R::from(-LN_2_ERROR), k.mul_add(R::from(-LN_2), x));
+    let excess = (r * r).mul_add(polynomial(r, TAYLOR), r);
+    (excess, k.power_of_two())
 }
 
-/// The natural logarithm of an `x` from 1e-307 to 1e307, within two units of the last place.
+/// The natural logarithm of an `x` from 1e-307 to 1e307, within two units in the last place.
 #[inline(always)]
 pub fn ln<R: Real>(x: R) -> R {
-    // ln m = 2 atanh s = 2s + 2s³/3 + 2s⁵/5 + ..., where s = (m - 1) / (m + 1).
+    // With `x = 2^k m` and `m` near 1, `ln x = k ln 2 + ln m`. And `ln m = 2 atanh s = 2s + 2s³/3 +
+    // 2s⁵/5 + ...`, where `s = (m - 1) / (m + 1)`.
     const ATANH: [f64; 10] = {
         let (mut terms, mut i) = ([0.0; 10], 0);
         while i < terms.len() {
@@ -53,17 +60,18 @@ pub fn ln<R: Real>(x: R) -> R {
         }
         terms
     };
-    let doublings = (x * SQRT_2).exponent();
-    let mantissa = x * (-doublings).power_of_two();
+    let k = (x * SQRT_2).exponent();
+    let mantissa = x * (-k).power_of_two();
     let s = (mantissa - 1.0) / (mantissa + 1.0);
-    let tail = (s * s * s).mul_add(polynomial(s * s, ATANH), doublings * LN_2_REST);
-    doublings.mul_add(R::from(LN_2), s.mul_add(R::from(2.0), tail))
+    let tail = (s * s * s).mul_add(polynomial(s * s, ATANH), k * LN_2_ERROR);
+    k.mul_add(R::from(LN_2), s.mul_add(R::from(2.0), tail))
 }
 
 /// `ln(1 + x)`, which keeps its precision near 0.
 #[inline(always)]
 pub fn ln_1p<R: Real>(x: R) -> R {
     let sum = x + 1.0;
+    // The second term corrects for the rounding of `sum`.
     ln(sum) + (x - (sum - 1.0)) / sum
 }
 
@@ -73,17 +81,17 @@ pub fn softplus<R: Real>(x: R) -> R {
     x.clamp_min(0.0) + ln_1p(exp(-x.abs()))
 }
 
-/// The logistic function of `x` and its complement, each to full relative precision.
+/// `(p, 1 - p)` for `p = 1 / (1 + exp(-x))`, each to full relative precision.
 #[inline(always)]
 pub fn sigmoid<R: Real>(x: R) -> (R, R) {
     let odds = exp(-x.abs());
-    let likely = R::from(1.0) / (odds + 1.0);
-    let unlikely = odds * likely;
+    let larger = R::from(1.0) / (odds + 1.0);
+    let smaller = odds * larger;
     let negative = x.below(R::from(0.0));
-    (R::select(negative, unlikely, likely), R::select(negative, likely, unlikely))
+    (R::select(negative, smaller, larger), R::select(negative, larger, smaller))
 }
 
-/// `x` times two to the power of `exponent`, exact unless the result leaves the range of `f64`.
+/// `x * 2^exponent`, which is exact unless the result leaves the range of `f64`.
 pub fn ldexp(mut x: f64, mut exponent: i32) -> f64 {
     while exponent != 0 {
         let step = exponent.clamp(-1000, 1000);
@@ -93,7 +101,8 @@ pub fn ldexp(mut x: f64, mut exponent: i32) -> f64 {
     x
 }
 
-/// Even and odd terms form two chains, which halves the latency. `N` is even.
+/// `Σ coefficients[i] * x^i` by Horner's rule. Even and odd terms form two independent chains,
+/// which halves the latency. `N` must be even.
 #[inline(always)]
 pub(crate) fn polynomial<R: Real, const N: usize>(x: R, coefficients: [f64; N]) -> R {
     let square = x * x;
@@ -110,7 +119,7 @@ pub(crate) fn polynomial<R: Real, const N: usize>(x: R, coefficients: [f64; N]) 
 mod tests {
     use super::*;
 
-    fn last_places_apart(a: f64, b: f64) -> u64 {
+    fn ulps_apart(a: f64, b: f64) -> u64 {
         a.to_bits().abs_diff(b.to_bits())
     }
 
@@ -118,10 +127,10 @@ mod tests {
     fn exp_and_ln_are_accurate_over_their_whole_range() {
         for step in -100_000..100_000 {
             for x in [f64::from(step) * 7.0e-3, f64::from(step) * 1.3e-5] {
-                assert!(last_places_apart(exp(x), x.exp()) <= 2, "exp({x})");
-                assert!(last_places_apart(ln(x.exp()), x.exp().ln()) <= 2, "ln(exp({x}))");
-                assert!(last_places_apart(exp_m1(x), x.exp_m1()) <= 4, "exp_m1({x})");
-                assert!(last_places_apart(softplus(x), x.exp().ln_1p()) <= 4, "softplus({x})");
+                assert!(ulps_apart(exp(x), x.exp()) <= 2, "exp({x})");
+                assert!(ulps_apart(ln(x.exp()), x.exp().ln()) <= 2, "ln(exp({x}))");
+                assert!(ulps_apart(exp_m1(x), x.exp_m1()) <= 4, "exp_m1({x})");
+                assert!(ulps_apart(softplus(x), x.exp().ln_1p()) <= 4, "softplus({x})");
             }
         }
         assert_eq!((exp(0.0), ln(1.0)), (1.0, 0.0));
@@ -136,7 +145,7 @@ mod tests {
     #[test]
     fn the_small_side_of_a_sigmoid_keeps_its_precision() {
         assert_eq!(sigmoid(0.0), (0.5, 0.5));
-        assert!(last_places_apart(sigmoid(100.0).1, (-100.0f64).exp()) <= 2);
+        assert!(ulps_apart(sigmoid(100.0).1, (-100.0f64).exp()) <= 2);
         assert_eq!(sigmoid(-100.0), (sigmoid(100.0).1, 1.0));
     }
 

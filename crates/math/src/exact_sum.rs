@@ -1,19 +1,24 @@
 //! Sums of floating-point numbers with no rounding, so that their order cannot matter.
+//!
+//! This is a superaccumulator, also called a Kulisch accumulator: one fixed-point number that spans
+//! the whole range of `f64`. Its base-2³² digits, the *limbs*, each sit in an `i64`, so carries can
+//! wait.
 
 use crate::ldexp;
 
 const LIMBS: usize = 70;
-/// Where the least subnormal's bit lies. It keeps values from 2^-22 to 2^10 in the same limbs.
+/// The position of the smallest subnormal's bit. With this offset, typical terms, from 2⁻²² to 2¹⁰,
+/// all touch the same limbs.
 const FIRST_BIT: u32 = 4;
 
 /// A fixed-point number wide enough for any sum of `f64`s.
 ///
-/// It is a list of integers, and the sum of two is their element-wise sum. So threads, GPUs and
-/// the members of a cluster can all add to one. It takes 2^31 terms in all between calls of
+/// It is a list of integers, and two sums merge by adding their lists. So threads, GPUs and the
+/// workers of a cluster can all contribute. It can take 2³¹ terms between calls of
 /// [`carry`](Self::carry).
 #[derive(Clone, Debug)]
 pub struct ExactSum {
-    /// Base-2^32 digits, least first, and then a count of the terms that were not finite.
+    /// The limbs, least significant first, and then a count of the terms that were not finite.
     words: [i64; Self::WORDS],
 }
 
@@ -35,13 +40,13 @@ impl ExactSum {
     #[inline]
     pub fn add(&mut self, term: f64, times: u8) {
         let bits = term.to_bits();
-        let field = (bits >> 52 & 0x7ff) as u32;
-        if field == 0x7ff {
+        let biased_exponent = (bits >> 52 & 0x7ff) as u32;
+        if biased_exponent == 0x7ff {
             self.words[LIMBS] += i64::from(times.min(1));
             return;
         }
-        let mantissa = bits & ((1 << 52) - 1) | u64::from(field != 0) << 52;
-        let position = field.max(1) - 1 + FIRST_BIT;
+        let mantissa = bits & ((1 << 52) - 1) | u64::from(biased_exponent != 0) << 52;
+        let position = biased_exponent.max(1) - 1 + FIRST_BIT;
         let shifted = u128::from(mantissa * u64::from(times)) << (position % 32);
         let sign = 1 - 2 * (bits >> 63) as i64;
         for (digit, limb) in self.words[(position / 32) as usize..][..3].iter_mut().enumerate() {
@@ -50,15 +55,15 @@ impl ExactSum {
     }
 
     pub fn merge(&mut self, other: &Self) {
-        self.words.iter_mut().zip(&other.words).for_each(|(word, more)| *word += more);
+        self.words.iter_mut().zip(&other.words).for_each(|(word, addend)| *word += addend);
         self.carry();
     }
 
-    /// The element-wise sum of `parts`, each of which has `count` sums.
+    /// Merges `parts`, each of which is a list of `count` sums, into one such list.
     pub fn merge_all(count: usize, parts: &[Vec<Self>]) -> Vec<Self> {
         let mut totals = vec![Self::default(); count];
         for part in parts {
-            totals.iter_mut().zip(part).for_each(|(total, more)| total.merge(more));
+            totals.iter_mut().zip(part).for_each(|(total, addend)| total.merge(addend));
         }
         totals
     }
@@ -77,17 +82,18 @@ impl ExactSum {
 
     /// The sum, rounded to nearest; NaN if any term was not finite.
     pub fn value(&self) -> f64 {
-        let (digits, exponent) = self.scientific();
-        ldexp(digits, exponent)
+        let (mantissa, exponent) = self.scientific();
+        ldexp(mantissa, exponent)
     }
 
     /// `self / divisor`, even where either alone is beyond the range of `f64`.
     pub fn ratio(&self, divisor: &Self) -> f64 {
-        let ((above, up), (below, down)) = (self.scientific(), divisor.scientific());
-        ldexp(above / below, up - down)
+        let (numerator, numerator_exponent) = self.scientific();
+        let (denominator, denominator_exponent) = divisor.scientific();
+        ldexp(numerator / denominator, numerator_exponent - denominator_exponent)
     }
 
-    /// The sum as a number and the power of two to multiply it by.
+    /// `(mantissa, exponent)` such that the sum is `mantissa * 2^exponent`, rounded to nearest.
     fn scientific(&self) -> (f64, i32) {
         if self.words[LIMBS] != 0 {
             return (f64::NAN, 0);
@@ -99,10 +105,13 @@ impl ExactSum {
             sum.words.iter_mut().for_each(|word| *word = -*word);
             sum.carry();
         }
-        let lowest = sum.words.iter().rposition(|&limb| limb != 0).unwrap_or(0).saturating_sub(2);
+        // Convert the three leading limbs.
+        let highest = sum.words.iter().rposition(|&limb| limb != 0).unwrap_or(0);
+        let lowest = highest.saturating_sub(2);
         let (rest, leading) = sum.words[..lowest + 3].split_at(lowest);
         let leading = leading.iter().rev().fold(0, |high, &limb| high << 32 | limb as u128);
-        // Whatever lies below the leading 65 bits can only break a tie.
+        // What lies below the leading 65 bits can only break a tie, so one sticky bit stands for
+        // it.
         let magnitude = (leading | u128::from(rest.iter().any(|&limb| limb != 0))) as f64;
         let exponent = 32 * lowest as i32 - FIRST_BIT as i32 - 1074;
         (if negative { -magnitude } else { magnitude }, exponent)

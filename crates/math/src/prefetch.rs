@@ -1,4 +1,4 @@
-//! Asking for memory before it is needed.
+//! Software prefetching. It does nothing on processors other than x86-64.
 
 pub const CACHE_LINE: usize = 64;
 
@@ -8,13 +8,14 @@ pub fn prefetch(address: usize) {
     prefetch_to::<true>(address);
 }
 
-/// The same for a line that is not needed so soon, and stays out of the nearest cache.
+/// Like [`prefetch`], for a line that is needed later. It stays out of the L1 cache.
 #[inline(always)]
 pub fn prefetch_far(address: usize) {
     prefetch_to::<false>(address);
 }
 
-/// For `items` that will be read at random: fetching them in order first takes half the time.
+/// Prefetches `items` that will be read in random order. Fetching them sequentially first halves
+/// the time.
 #[inline(always)]
 pub fn prefetch_all<T>(items: &[T]) {
     let addresses = items.as_ptr_range();
@@ -22,12 +23,12 @@ pub fn prefetch_all<T>(items: &[T]) {
 }
 
 #[inline(always)]
-fn prefetch_to<const NEAREST: bool>(address: usize) {
+fn prefetch_to<const INTO_L1: bool>(address: usize) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults, and every x86-64 processor has it.
     unsafe {
         use std::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
-        match NEAREST {
+        match INTO_L1 {
             true => _mm_prefetch::<_MM_HINT_T0>(std::ptr::without_provenance(address)),
             false => _mm_prefetch::<_MM_HINT_T1>(std::ptr::without_provenance(address)),
         }

@@ -1,4 +1,5 @@
-//! Counter-based randomness: a draw depends on what it is for, never on the draws before it.
+//! Counter-based random numbers (Salmon et al. 2011): a draw is a hash of a key and a counter, such
+//! as a row's number. It never depends on earlier draws, so any thread or device gets the same one.
 
 /// Names a stream of random numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -9,13 +10,13 @@ impl RandomKey {
         Self(Self(0).draw(seed))
     }
 
-    /// An unrelated stream for each `label`.
+    /// An independent stream for each `label`.
     #[must_use]
     pub const fn child(self, label: u64) -> Self {
         Self::new(self.draw(label))
     }
 
-    /// The stream's number at `counter`, by Steele, Lea and Flood's SplitMix64.
+    /// The stream's number at `counter`, by SplitMix64 (Steele, Lea and Flood 2014).
     #[inline]
     pub const fn draw(self, counter: u64) -> u64 {
         let z = self.0.wrapping_add(counter.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
@@ -34,11 +35,11 @@ impl RandomKey {
     }
 }
 
-/// Picks each counter on its own with one probability.
+/// Picks each counter independently, with the same probability.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Bernoulli {
     pub key: RandomKey,
-    /// The greatest draw that is picked.
+    /// The largest draw that is picked.
     pub limit: u64,
 }
 
@@ -58,11 +59,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn sibling_streams_pick_their_share_independently() {
+    fn sibling_streams_pick_their_fraction_independently() {
         let [a, b] = [0, 1].map(|label| Bernoulli::new(RandomKey::new(7).child(label), 0.3));
-        let share = |picks: &dyn Fn(u64) -> bool| (0..100_000).filter(|&n| picks(n)).count();
-        assert!(share(&|n| a.picks(n)).abs_diff(30_000) < 600);
-        assert!(share(&|n| a.picks(n) && b.picks(n)).abs_diff(9_000) < 400);
-        assert_eq!(share(&|n| Bernoulli::new(a.key, 1.0).picks(n)), 100_000);
+        let count = |picks: &dyn Fn(u64) -> bool| (0..100_000).filter(|&n| picks(n)).count();
+        assert!(count(&|n| a.picks(n)).abs_diff(30_000) < 600);
+        assert!(count(&|n| a.picks(n) && b.picks(n)).abs_diff(9_000) < 400);
+        assert_eq!(count(&|n| Bernoulli::new(a.key, 1.0).picks(n)), 100_000);
     }
 }

@@ -5,7 +5,7 @@ use std::ops::{Add, BitAnd, Div, Mul, Neg, Sub};
 /// An `f64`, several of them, or the source code that computes one.
 ///
 /// Every operation is one that IEEE 754 defines to the last bit, and there is no way to branch,
-/// so all instances agree.
+/// so all implementations agree.
 pub trait Real:
     Copy
     + From<f64>
@@ -25,26 +25,29 @@ pub trait Real:
     fn mul_add(self, factor: Self, addend: Self) -> Self;
     fn abs(self) -> Self;
     fn sqrt(self) -> Self;
-    /// The nearest whole number, ties to even.
+    /// The nearest whole number.
     fn round_ties_even(self) -> Self;
     /// The binary exponent: -1023 for zero and subnormals, 1024 for infinities and NaN.
     fn exponent(self) -> Self;
-    /// Two to the power of `self`, which is a whole number from -1022 to 1023.
+    /// `2^self`, where `self` is a whole number from -1022 to 1023.
     fn power_of_two(self) -> Self;
 
+    /// `self < other`.
     fn below(self, other: Self) -> Self::Mask;
+    /// `self <= other`.
     fn at_most(self, other: Self) -> Self::Mask;
+    /// `self == other`.
     fn equals(self, other: Self) -> Self::Mask;
     fn select(mask: Self::Mask, if_true: Self, if_false: Self) -> Self;
 
-    /// `self`, or `floor` if that is greater. A NaN in `self` stays.
+    /// `max(self, floor)`, except that a NaN in `self` stays. `f64::max` would drop it.
     #[inline(always)]
     fn clamp_min(self, floor: impl Into<Self>) -> Self {
         let floor = floor.into();
         Self::select(self.below(floor), floor, self)
     }
 
-    /// `self`, or `ceiling` if that is less. A NaN in `self` stays.
+    /// `min(self, ceiling)`, except that a NaN in `self` stays.
     #[inline(always)]
     fn clamp_max(self, ceiling: impl Into<Self>) -> Self {
         let ceiling = ceiling.into();

@@ -1,4 +1,5 @@
-//! Runs a formula on symbols, and so prints it as CUDA source.
+//! Turns a formula over [`Real`] into CUDA source by tracing: the formula runs on [`Symbol`]s, and
+//! each operation records one statement.
 
 use std::cell::RefCell;
 use std::fmt::{Arguments, Write};

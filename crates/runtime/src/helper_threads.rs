@@ -1,8 +1,9 @@
-//! Helper threads that join the calling thread in one job at a time.
+//! Threads that help the calling thread with one job at a time: the fork-join core of a
+//! [`ThreadPool`](crate::ThreadPool).
 //!
-//! Growing a tree takes dozens of parallel steps, some only microseconds long, so helpers spin for
-//! a moment between jobs before they sleep. A team lives only as long as the fit or prediction that
-//! made it, which leaves no threads to go missing in a forked child.
+//! Growing a tree takes dozens of parallel steps, some only microseconds long, so helpers spin
+//! briefly between jobs before they sleep. Unlike a global pool such as Rayon's, they live only as
+//! long as one fit or prediction, so a process that forks later loses no threads.
 
 use std::any::Any;
 use std::panic::{self, AssertUnwindSafe};
@@ -11,127 +12,133 @@ use std::sync::{Arc, Mutex, RwLock, TryLockError};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-/// Runs on any number of members at once, and is told which one it is on. The caller is member 0.
+/// Runs on several threads at once, and takes the index of its thread. The caller's index is 0.
 type Job<'a> = &'a (dyn Fn(usize) + Sync);
 
-const SPIN_BEFORE_SLEEP: Duration = Duration::from_micros(500);
+const SPINS_BEFORE_YIELD: u32 = 128;
+const YIELD_BEFORE_SLEEP: Duration = Duration::from_micros(500);
 
 pub(crate) struct HelperThreads {
-    board: Arc<Board>,
+    shared: Arc<Shared>,
     helpers: Vec<Thread>,
-    busy: AtomicBool,
+    is_busy: AtomicBool,
 }
 
 #[derive(Default)]
-struct Board {
+struct Shared {
     /// A helper holds the read lock for as long as it runs the job.
     job: RwLock<Option<Job<'static>>>,
-    postings: AtomicU64,
-    disbanded: AtomicBool,
-    panic: Mutex<Option<Box<dyn Any + Send>>>,
+    /// Incremented whenever the helpers should look at `job` and `is_shut_down` again.
+    generation: AtomicU64,
+    is_shut_down: AtomicBool,
+    first_panic: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
 impl HelperThreads {
-    /// A team with as many of `helpers` threads as the system grants.
-    pub(crate) fn new(helpers: usize) -> Self {
-        let board = Arc::new(Board::default());
-        let spawn = |member| {
-            let board = Arc::clone(&board);
-            let builder = thread::Builder::new().name(format!("boskage-{member}"));
-            builder.spawn(move || board.serve(member)).ok().map(|handle| handle.thread().clone())
+    /// Starts `count` threads, or as many of them as the system allows.
+    pub(crate) fn new(count: usize) -> Self {
+        let shared = Arc::new(Shared::default());
+        let spawn = |thread_index| {
+            let shared = Arc::clone(&shared);
+            let builder = thread::Builder::new().name(format!("boskage-{thread_index}"));
+            let handle = builder.spawn(move || shared.helper_loop(thread_index)).ok()?;
+            Some(handle.thread().clone())
         };
-        let helpers = (1..=helpers).map_while(spawn).collect();
-        Self { board, helpers, busy: AtomicBool::new(false) }
+        let helpers = (1..=count).map_while(spawn).collect();
+        Self { shared, helpers, is_busy: AtomicBool::new(false) }
     }
 
-    /// Runs `job` here, and on each helper that wakes before it ends here.
+    /// Runs `job` on this thread, and on each helper that wakes up before this thread has finished.
+    /// Returns when all of them have. A panic on any thread is resumed on this one.
     pub(crate) fn run(&self, job: Job<'_>) {
-        assert!(!self.busy.swap(true, Ordering::Acquire), "a team runs one job at a time");
-        // SAFETY: helpers use the job only under the read lock. `post(None)` below takes the write
+        assert!(!self.is_busy.swap(true, Ordering::Acquire), "helpers run one job at a time");
+        // SAFETY: helpers use the job only under the read lock. `set_job(None)` below takes the write
         // lock and removes it before this function returns or unwinds.
-        let posted = unsafe { std::mem::transmute::<Job<'_>, Job<'static>>(job) };
-        self.board.post(Some(posted));
-        self.wake();
-        self.board.work(job, 0);
-        self.board.post(None);
-        self.busy.store(false, Ordering::Release);
-        let panic = self.board.panic.lock().unwrap().take();
-        if let Some(payload) = panic {
+        let unbounded = unsafe { std::mem::transmute::<Job<'_>, Job<'static>>(job) };
+        self.shared.set_job(Some(unbounded));
+        self.wake_helpers();
+        self.shared.run_catching_panic(job, 0);
+        self.shared.set_job(None);
+        self.is_busy.store(false, Ordering::Release);
+        let first_panic = self.shared.first_panic.lock().unwrap().take();
+        if let Some(payload) = first_panic {
             panic::resume_unwind(payload);
         }
     }
 
-    fn wake(&self) {
-        self.board.postings.fetch_add(1, Ordering::Release);
+    fn wake_helpers(&self) {
+        self.shared.generation.fetch_add(1, Ordering::Release);
         self.helpers.iter().for_each(Thread::unpark);
     }
 }
 
 impl Drop for HelperThreads {
     fn drop(&mut self) {
-        self.board.disbanded.store(true, Ordering::Release);
-        self.wake();
+        self.shared.is_shut_down.store(true, Ordering::Release);
+        self.wake_helpers();
     }
 }
 
-impl Board {
-    fn post(&self, job: Option<Job<'static>>) {
-        let mut waiting = Backoff::default();
-        let mut slot = loop {
+impl Shared {
+    /// Waits until no helper runs the current job, and replaces it.
+    fn set_job(&self, job: Option<Job<'static>>) {
+        let mut backoff = Backoff::default();
+        let mut current = loop {
             match self.job.try_write() {
-                Err(TryLockError::WouldBlock) if waiting.spin() => {}
-                Ok(slot) => break slot,
+                Ok(current) => break current,
+                Err(TryLockError::WouldBlock) if backoff.spin() => {}
                 Err(_) => break self.job.write().unwrap(),
             }
         };
-        *slot = job;
+        *current = job;
     }
 
-    fn serve(&self, member: usize) {
-        let mut seen = 0;
+    fn helper_loop(&self, thread_index: usize) {
+        let mut last_generation = 0;
         loop {
-            let mut waiting = Backoff::default();
-            while self.postings.load(Ordering::Acquire) == seen {
-                if !waiting.spin() {
+            let mut backoff = Backoff::default();
+            while self.generation.load(Ordering::Acquire) == last_generation {
+                if !backoff.spin() {
                     thread::park();
                 }
             }
-            seen = self.postings.load(Ordering::Acquire);
-            if self.disbanded.load(Ordering::Acquire) {
+            last_generation = self.generation.load(Ordering::Acquire);
+            if self.is_shut_down.load(Ordering::Acquire) {
                 return;
             }
-            // A lock held for writing means that this job is over.
-            if let Ok(slot) = self.job.try_read()
-                && let Some(job) = *slot
+            // If the lock is held for writing, this job is already over.
+            if let Ok(current) = self.job.try_read()
+                && let Some(job) = *current
             {
-                self.work(job, member);
+                self.run_catching_panic(job, thread_index);
             }
         }
     }
 
-    fn work(&self, job: Job<'_>, member: usize) {
-        if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(|| job(member))) {
-            self.panic.lock().unwrap().get_or_insert(payload);
+    fn run_catching_panic(&self, job: Job<'_>, thread_index: usize) {
+        if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(|| job(thread_index))) {
+            self.first_panic.lock().unwrap().get_or_insert(payload);
         }
     }
 }
 
+/// A busy wait that first spins, then yields, and at last tells its caller to block.
 #[derive(Default)]
 struct Backoff {
     spins: u32,
-    since: Option<Instant>,
+    yielding_since: Option<Instant>,
 }
 
 impl Backoff {
-    /// Waits for an instant; false once it is time to sleep instead.
+    /// Waits for an instant. Returns false once the caller should block instead.
     fn spin(&mut self) -> bool {
-        if self.spins < 128 {
+        if self.spins < SPINS_BEFORE_YIELD {
             self.spins += 1;
             std::hint::spin_loop();
             return true;
         }
         // Yielding keeps a machine with more threads than cores moving.
         thread::yield_now();
-        self.since.get_or_insert_with(Instant::now).elapsed() < SPIN_BEFORE_SLEEP
+        self.yielding_since.get_or_insert_with(Instant::now).elapsed() < YIELD_BEFORE_SLEEP
     }
 }

@@ -1,4 +1,5 @@
-//! Large arrays that are read in no order.
+//! Large arrays for random access, such as the bin matrix: aligned, and backed by huge pages or by
+//! a scratch file.
 
 use std::fmt;
 use std::ops::{Deref, DerefMut};
@@ -11,7 +12,7 @@ use crate::{Result, ScratchFile, chunk_ranges};
 const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
 
-/// An array in memory, or in a scratch file.
+/// A fixed-length array that derefs to a slice, whatever owns its memory.
 pub struct LargeArray<T> {
     items: NonNull<[T]>,
     _owner: Box<dyn Send + Sync>,
@@ -23,23 +24,28 @@ unsafe impl<T: Send> Send for LargeArray<T> {}
 unsafe impl<T: Sync> Sync for LargeArray<T> {}
 
 impl<T: Pod + Send + Sync> LargeArray<T> {
-    /// It starts on a cache line, and lies in huge pages: with small ones, nearly every scattered
-    /// read first waits for its address to be translated. A large one takes no memory until it is
-    /// written, by whichever threads do that.
+    /// Zeros, aligned to a cache line and in huge pages: with small pages, nearly every random read
+    /// is a TLB miss. A large array takes no memory until it is written, so threads can fault it in
+    /// together.
     pub fn zeroed(len: usize) -> Self {
         let size = len * size_of::<T>();
         let alignment = if size >= HUGE_PAGE { HUGE_PAGE } else { CACHE_LINE };
         let mut bytes: Vec<u8> = zeroed_in_huge_pages(size + alignment);
-        let start = bytes.as_ptr().addr().wrapping_neg() % alignment;
+        let start = padding_before(&bytes, alignment);
         Self { items: cast_slice_mut(&mut bytes[start..][..size]).into(), _owner: Box::new(bytes) }
     }
 
-    /// The zeros are written out, so that a full disk is an error now and no signal later.
+    /// Zeros in a memory-mapped scratch file. They are written out, so that a full disk is an error
+    /// now instead of a `SIGBUS` later.
     pub fn zeroed_in_file(len: usize) -> Result<Self> {
-        let (mut file, size, zeros) = (ScratchFile::new()?, len * size_of::<T>(), vec![0; 1 << 16]);
-        chunk_ranges(0..size.max(1), zeros.len())
-            .try_for_each(|part| file.append(&zeros[..part.len()]))?;
-        let mut bytes = file.into_memory()?;
+        let size = len * size_of::<T>();
+        let zeros = vec![0; 1 << 16];
+        let mut file = ScratchFile::new()?;
+        // An empty file cannot be mapped.
+        for part in chunk_ranges(0..size.max(1), zeros.len()) {
+            file.append(&zeros[..part.len()])?;
+        }
+        let mut bytes = file.into_writable_mapping()?;
         Ok(Self { items: cast_slice_mut(&mut bytes[..size]).into(), _owner: Box::new(bytes) })
     }
 }
@@ -50,15 +56,21 @@ impl<T: Pod + Send + Sync> From<Vec<T>> for LargeArray<T> {
     }
 }
 
-/// Huge pages are also several times quicker to get and to give back. Only Linux is asked for them.
+/// A vector of zeros. On Linux it asks for transparent huge pages, which are also several times
+/// faster to fault in and to free.
 pub fn zeroed_in_huge_pages<T: Pod>(len: usize) -> Vec<T> {
     let mut items = bytemuck::zeroed_vec(len);
     let bytes: &mut [u8] = cast_slice_mut(&mut items);
-    let start = bytes.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
-    let rest = bytes.get_mut(start..).unwrap_or_default();
-    let whole = rest.len() / HUGE_PAGE * HUGE_PAGE;
-    ask_for_huge_pages(&mut rest[..whole]);
+    let start = padding_before(bytes, HUGE_PAGE);
+    let aligned = bytes.get_mut(start..).unwrap_or_default();
+    let whole_pages = aligned.len() / HUGE_PAGE;
+    ask_for_huge_pages(&mut aligned[..whole_pages * HUGE_PAGE]);
     items
+}
+
+/// How many of the `bytes` come before the first address that is a multiple of `alignment`.
+fn padding_before(bytes: &[u8], alignment: usize) -> usize {
+    bytes.as_ptr().addr().wrapping_neg() % alignment
 }
 
 #[cfg(target_os = "linux")]
@@ -92,7 +104,7 @@ impl<T: Pod> DerefMut for LargeArray<T> {
 
 impl<T> fmt::Debug for LargeArray<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Slab({})", self.items.len())
+        write!(f, "LargeArray({})", self.items.len())
     }
 }
 
@@ -101,11 +113,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_slab_of_any_size_is_aligned_and_zero() {
+    fn an_array_of_any_size_is_aligned_and_zero() {
         for len in [0, 1, 1000, HUGE_PAGE / 8 + 3] {
-            for slab in [LargeArray::<u64>::zeroed(len), LargeArray::zeroed_in_file(len).unwrap()] {
-                assert_eq!((slab.len(), slab.as_ptr().addr() % CACHE_LINE), (len, 0));
-                assert!(slab.iter().all(|&word| word == 0));
+            for array in [LargeArray::<u64>::zeroed(len), LargeArray::zeroed_in_file(len).unwrap()]
+            {
+                assert_eq!((array.len(), array.as_ptr().addr() % CACHE_LINE), (len, 0));
+                assert!(array.iter().all(|&word| word == 0));
             }
         }
     }

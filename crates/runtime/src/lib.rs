@@ -3,6 +3,7 @@
 
 mod column_key;
 mod error;
+mod free_memory;
 mod helper_threads;
 mod hints;
 mod large_array;

@@ -1,4 +1,4 @@
-//! Files that are used as memory, which the system can take back when it runs short.
+//! Memory-mapped files, whose pages the system can evict when memory runs short.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
@@ -10,19 +10,26 @@ use memmap2::{Mmap, MmapMut};
 
 use crate::{Error, Result};
 
-/// The bytes of a file, which must not be changed in place while they are in use.
+/// The bytes of a file, which nothing may change in place while they are mapped.
 #[derive(Clone, Debug)]
-pub struct MappedFile(Arc<(Mmap, Option<File>)>);
+pub struct MappedFile(Arc<Mapping>);
+
+#[derive(Debug)]
+struct Mapping {
+    bytes: Mmap,
+    /// A shared lock, which keeps an `OutputFile` from overwriting the file in place.
+    _lock: Option<File>,
+}
 
 impl MappedFile {
     pub fn open(path: &Path) -> Result<Self> {
         let map = || {
             let file = File::open(path)?;
-            // The lock keeps an `OutputFile` from overwriting it in place. Some mounts have no locks.
+            // Some mounts have no locks.
             let is_locked = file.try_lock_shared().is_ok();
-            // SAFETY: that nothing else writes to it is the documented duty of the caller.
+            // SAFETY: the caller's documented duty is that nothing else writes to the file.
             let bytes = unsafe { Mmap::map(&file) }?;
-            Ok(Self(Arc::new((bytes, is_locked.then_some(file)))))
+            Ok(Self(Arc::new(Mapping { bytes, _lock: is_locked.then_some(file) })))
         };
         map().map_err(|cause| Error::io("read", path, cause))
     }
@@ -32,7 +39,7 @@ impl Deref for MappedFile {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        &self.0.0
+        &self.0.bytes
     }
 }
 
@@ -42,30 +49,30 @@ impl AsRef<[u8]> for MappedFile {
     }
 }
 
-/// A file without a name in the folder for temporary files. It goes when its last user does.
+/// An unnamed file in the folder for temporary files. The system deletes it once it is unused.
 pub struct ScratchFile(BufWriter<File>);
 
 impl ScratchFile {
     pub fn new() -> Result<Self> {
-        tempfile::tempfile().map(|file| Self(BufWriter::new(file))).map_err(no_room)
+        tempfile::tempfile().map(|file| Self(BufWriter::new(file))).map_err(scratch_error)
     }
 
     pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
-        self.0.write_all(bytes).map_err(no_room)
+        self.0.write_all(bytes).map_err(scratch_error)
     }
 
     pub fn into_mapping(self) -> Result<MappedFile> {
-        let bytes = self.into_memory()?.make_read_only().map_err(no_room)?;
-        Ok(MappedFile(Arc::new((bytes, None))))
+        let bytes = self.into_writable_mapping()?.make_read_only().map_err(scratch_error)?;
+        Ok(MappedFile(Arc::new(Mapping { bytes, _lock: None })))
     }
 
-    pub(crate) fn into_memory(mut self) -> Result<MmapMut> {
-        self.0.flush().map_err(no_room)?;
+    pub(crate) fn into_writable_mapping(mut self) -> Result<MmapMut> {
+        self.0.flush().map_err(scratch_error)?;
         // SAFETY: the file has no name, so nothing else can write to it.
-        unsafe { MmapMut::map_mut(self.0.get_ref()) }.map_err(no_room)
+        unsafe { MmapMut::map_mut(self.0.get_ref()) }.map_err(scratch_error)
     }
 }
 
-fn no_room(cause: io::Error) -> Error {
+fn scratch_error(cause: io::Error) -> Error {
     Error::io("keep a scratch file in", &std::env::temp_dir(), cause)
 }

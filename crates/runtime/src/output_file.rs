@@ -1,7 +1,8 @@
-//! Files that are replaced whole or not at all, wherever the file system allows that.
+//! Atomic file output: a file is replaced whole or not at all, wherever the file system allows
+//! that.
 //!
-//! The content goes to a draft beside the destination, and the draft is then renamed. Where a draft
-//! cannot be made there or cannot be renamed, as on object-store mounts, the finished draft is copied
+//! The content goes to a temporary file beside the destination, which is then renamed. Where that
+//! file cannot be created or renamed, as on object-store mounts, the finished content is copied
 //! over the destination instead.
 
 use std::fs::{self, File, Metadata, OpenOptions, TryLockError};
@@ -21,10 +22,11 @@ pub struct OutputFile {
 }
 
 enum Sink {
-    /// In the destination's folder.
-    Beside(NamedTempFile),
-    /// In the folder for temporary files, since the destination can only be overwritten.
-    Elsewhere(File),
+    /// A temporary file in the destination's folder, to be renamed.
+    SameFolder(NamedTempFile),
+    /// A file in the system's temporary folder, to be copied: the destination can only be
+    /// overwritten.
+    TempFolder(File),
     /// A pipe or a device, which has no old content to protect and must not be replaced.
     Direct(File),
 }
@@ -32,7 +34,7 @@ enum Sink {
 impl OutputFile {
     /// Fails at once if `path` cannot be written.
     pub fn create(path: &Path) -> Result<Self> {
-        let resolved = through_links(path);
+        let resolved = resolve_links(path);
         let sink = Sink::open(&resolved).map_err(|cause| Error::io("write", path, cause))?;
         Ok(Self { path: resolved, sink })
     }
@@ -42,12 +44,11 @@ impl OutputFile {
         let path = &self.path;
         let committed = match self.sink {
             Sink::Direct(_) => Ok(()),
-            Sink::Elsewhere(mut draft) => {
-                draft.rewind().and_then(|()| copy(draft, open_in_place(path)?))
+            Sink::TempFolder(mut temporary) => {
+                temporary.rewind().and_then(|()| copy(temporary, truncate_in_place(path)?))
             }
-            Sink::Beside(draft) => {
-                sync(draft.as_file()).and_then(|()| rename_or_copy(draft.into_temp_path(), path))
-            }
+            Sink::SameFolder(temporary) => sync(temporary.as_file())
+                .and_then(|()| rename_or_copy(temporary.into_temp_path(), path)),
         };
         committed.map_err(|cause| Error::io("write", path, cause))
     }
@@ -60,8 +61,8 @@ impl OutputFile {
 
     fn file(&mut self) -> &mut File {
         match &mut self.sink {
-            Sink::Beside(draft) => draft.as_file_mut(),
-            Sink::Elsewhere(file) | Sink::Direct(file) => file,
+            Sink::SameFolder(temporary) => temporary.as_file_mut(),
+            Sink::TempFolder(file) | Sink::Direct(file) => file,
         }
     }
 }
@@ -77,6 +78,7 @@ impl Write for OutputFile {
 }
 
 impl Sink {
+    /// Chooses where the content goes, and checks that `path` can be written.
     fn open(path: &Path) -> io::Result<Self> {
         let existing = match fs::metadata(path) {
             Ok(old) if !old.is_file() => return File::create(path).map(Self::Direct),
@@ -86,29 +88,34 @@ impl Sink {
         };
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
         let folder = folder.unwrap_or(Path::new("."));
-        let draft = tempfile::Builder::new()
+        let temporary = tempfile::Builder::new()
             .prefix(".boskage-")
-            .make_in(folder, |name| create_like(name, existing.as_ref()));
-        match (draft, existing) {
-            (Ok(draft), Some(old)) if is_guarded(folder, &old, draft.as_file()) => {
-                OpenOptions::new().write(true).open(path).map(|_| Self::Beside(draft))
+            .make_in(folder, |name| create_with_permissions_of(name, existing.as_ref()));
+        match (temporary, existing) {
+            // The commit will have to copy, so the old file must be writable.
+            (Ok(temporary), Some(old))
+                if sticky_bit_forbids_rename(folder, &old, temporary.as_file()) =>
+            {
+                OpenOptions::new().write(true).open(path).map(|_| Self::SameFolder(temporary))
             }
-            (Err(cause), Some(_)) if !is_full(&cause) => {
+            // The folder is read-only, but the old file may be writable.
+            (Err(cause), Some(_)) if !is_disk_full(&cause) => {
                 OpenOptions::new().write(true).open(path)?;
-                tempfile::tempfile().map(Self::Elsewhere)
+                tempfile::tempfile().map(Self::TempFolder)
             }
-            (draft, _) => draft.map(Self::Beside),
+            (temporary, _) => temporary.map(Self::SameFolder),
         }
     }
 }
 
-/// So that a link is written through and not replaced, even if its target does not exist yet.
-fn through_links(path: &Path) -> PathBuf {
+/// Follows symbolic links, even to a target that does not exist yet, so that a link is written
+/// through instead of being replaced.
+fn resolve_links(path: &Path) -> PathBuf {
     match fs::canonicalize(path) {
         Ok(resolved) => resolved,
         Err(_) if fs::metadata(path).is_err_and(|cause| cause.kind() == ErrorKind::NotFound) => {
             match (path.parent(), fs::read_link(path)) {
-                (Some(folder), Ok(target)) => through_links(&folder.join(target)),
+                (Some(folder), Ok(target)) => resolve_links(&folder.join(target)),
                 _ => path.to_owned(),
             }
         }
@@ -121,7 +128,7 @@ fn names_a_file(path: &Path) -> bool {
 }
 
 /// A new file that no one can read who cannot read the `old` one.
-fn create_like(path: &Path, old: Option<&Metadata>) -> io::Result<File> {
+fn create_with_permissions_of(path: &Path, old: Option<&Metadata>) -> io::Result<File> {
     let mut options = OpenOptions::new();
     #[cfg(unix)]
     if let Some(old) = old {
@@ -130,44 +137,49 @@ fn create_like(path: &Path, old: Option<&Metadata>) -> io::Result<File> {
     }
     let file = options.write(true).create_new(true).open(path)?;
     if let Some(old) = old {
-        // It only gives back what the umask took away, and many mounts have no permissions to set.
+        // This only restores what the umask removed. It may fail: many mounts have no permissions.
         _ = file.set_permissions(old.permissions());
     }
     Ok(file)
 }
 
-/// Whether the folder's sticky bit, as on `/tmp`, forbids the owner of `draft` to replace `old`.
+/// Whether the folder's sticky bit, as on `/tmp`, forbids the owner of `temporary` to replace
+/// `old`.
 #[cfg(unix)]
-fn is_guarded(folder: &Path, old: &Metadata, draft: &File) -> bool {
+fn sticky_bit_forbids_rename(folder: &Path, old: &Metadata, temporary: &File) -> bool {
     use std::os::unix::fs::MetadataExt;
-    let (Ok(folder), Ok(draft)) = (fs::metadata(folder), draft.metadata()) else { return false };
-    folder.mode() & 0o1000 != 0 && ![0, old.uid(), folder.uid()].contains(&draft.uid())
+    let (Ok(folder), Ok(temporary)) = (fs::metadata(folder), temporary.metadata()) else {
+        return false;
+    };
+    const STICKY: u32 = 0o1000;
+    const ROOT: u32 = 0;
+    folder.mode() & STICKY != 0 && ![ROOT, old.uid(), folder.uid()].contains(&temporary.uid())
 }
 
 #[cfg(not(unix))]
-fn is_guarded(_: &Path, _: &Metadata, _: &File) -> bool {
+fn sticky_bit_forbids_rename(_: &Path, _: &Metadata, _: &File) -> bool {
     false
 }
 
-/// Overwriting would then lose the old content, and fail as well.
-fn is_full(cause: &io::Error) -> bool {
+/// On a full disk there is no fallback: overwriting would lose the old content, and fail as well.
+fn is_disk_full(cause: &io::Error) -> bool {
     matches!(cause.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded)
 }
 
-fn rename_or_copy(draft: TempPath, path: &Path) -> io::Result<()> {
-    let Err(failure) = draft.persist(path) else { return Ok(()) };
-    if is_full(&failure.error) {
+fn rename_or_copy(temporary: TempPath, path: &Path) -> io::Result<()> {
+    let Err(failure) = temporary.persist(path) else { return Ok(()) };
+    if is_disk_full(&failure.error) {
         return Err(failure.error);
     }
-    copy(File::open(&failure.path)?, open_in_place(path)?).map_err(|cause| {
-        // The destination is spoilt by now, so the draft is the only whole copy.
+    copy(File::open(&failure.path)?, truncate_in_place(path)?).map_err(|cause| {
+        // The destination is damaged by now, so the temporary file is the only whole copy.
         let Ok(kept) = failure.path.keep() else { return cause };
         io::Error::new(cause.kind(), format!("{cause}; the content is in {}", kept.display()))
     })
 }
 
 /// Empties the file, unless a [`MappedFile`](crate::MappedFile) is reading it.
-fn open_in_place(path: &Path) -> io::Result<File> {
+fn truncate_in_place(path: &Path) -> io::Result<File> {
     let lock = File::open(path).map(|old| old.try_lock());
     if let Ok(Err(TryLockError::WouldBlock)) = lock {
         let message = "it is in use, and cannot be replaced in this folder; write to another file";
@@ -177,12 +189,12 @@ fn open_in_place(path: &Path) -> io::Result<File> {
     OpenOptions::new().write(true).truncate(true).create(!path.exists()).open(path)
 }
 
-fn copy(mut draft: File, mut destination: File) -> io::Result<()> {
-    io::copy(&mut draft, &mut destination)?;
+fn copy(mut temporary: File, mut destination: File) -> io::Result<()> {
+    io::copy(&mut temporary, &mut destination)?;
     sync(&destination)
 }
 
-/// Some mounts cannot be asked to.
+/// Flushes the file to disk, unless the mount does not support that.
 fn sync(file: &File) -> io::Result<()> {
     file.sync_all().or_else(|cause| match cause.kind() {
         ErrorKind::Unsupported | ErrorKind::InvalidInput => Ok(()),
@@ -236,9 +248,9 @@ mod tests {
         let path = folder.path().join("rows");
         fs::write(&path, "old").unwrap();
         let mapping = crate::MappedFile::open(&path).unwrap();
-        assert_eq!(open_in_place(&path).unwrap_err().kind(), ErrorKind::ResourceBusy);
+        assert_eq!(truncate_in_place(&path).unwrap_err().kind(), ErrorKind::ResourceBusy);
         assert_eq!(&mapping[..], b"old");
         drop(mapping);
-        assert!(open_in_place(&path).is_ok());
+        assert!(truncate_in_place(&path).is_ok());
     }
 }

@@ -6,21 +6,22 @@
 use std::num::NonZero;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-/// What [`set_thread_limit`] was given; 0 if there is nothing.
+/// The value given to [`set_thread_limit`], or 0 if there is none.
 static LIMIT: AtomicUsize = AtomicUsize::new(0);
 
 /// The cores that the process may run on, or fewer if the environment or [`set_thread_limit`] says so.
 pub fn thread_limit() -> usize {
     match LIMIT.load(Ordering::Relaxed) {
-        0 => limit_of_environment(),
+        0 => limit_from_environment(),
         limit => limit.min(cores()),
     }
 }
 
 /// Sets the limit for the whole process. As in OpenMP, it takes the place of `OMP_NUM_THREADS`.
 pub fn set_thread_limit(threads: usize) {
-    // A caller that puts back the number it found must leave no limit behind.
-    let limit = if threads == limit_of_environment() { 0 } else { threads };
+    // threadpoolctl restores the value that it found. That must leave no limit behind, so that
+    // later changes to the environment still count.
+    let limit = if threads == limit_from_environment() { 0 } else { threads };
     LIMIT.store(limit, Ordering::Relaxed);
 }
 
@@ -28,7 +29,7 @@ fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, NonZero::get)
 }
 
-fn limit_of_environment() -> usize {
+fn limit_from_environment() -> usize {
     let settings = ["OMP_NUM_THREADS", "OMP_THREAD_LIMIT"].map(std::env::var);
     settings.iter().flatten().filter_map(|text| first_count(text)).fold(cores(), usize::min)
 }

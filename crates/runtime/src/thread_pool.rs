@@ -1,4 +1,4 @@
-//! Parallel loops that the caller can stop.
+//! Parallel loops that the caller can interrupt.
 
 use std::cell::Cell;
 use std::fmt::Display;
@@ -10,22 +10,25 @@ use std::time::{Duration, Instant};
 use crate::helper_threads::HelperThreads;
 use crate::{Result, ensure, ensure_memory, has_room_for_threads, thread_limit};
 
-/// Asked now and then, on the calling thread, whether to stop.
+/// Polled on the calling thread. It returns true to interrupt the work.
 pub type StopCheck = Arc<dyn Fn() -> bool + Send + Sync>;
 
 const STOP_CHECK_INTERVAL: Duration = Duration::from_millis(50);
+/// A thread pays for its start-up once it has this many table cells to work on.
 const CELLS_PER_THREAD: usize = 1 << 15;
 
 thread_local! {
-    static MEMBER: Cell<usize> = const { Cell::new(0) };
+    /// The running thread's index in its pool. The calling thread's is 0.
+    static THREAD_INDEX: Cell<usize> = const { Cell::new(0) };
 }
 
 /// The threads of one fit or prediction. They start with the first loop that can use them.
 pub struct ThreadPool {
     count: usize,
-    team: OnceLock<HelperThreads>,
+    helper_threads: OnceLock<HelperThreads>,
+    /// With the time when it was last polled.
     stop_check: Option<(StopCheck, Mutex<Instant>)>,
-    stopped: AtomicBool,
+    is_interrupted: AtomicBool,
 }
 
 impl ThreadPool {
@@ -34,11 +37,17 @@ impl ThreadPool {
 
     /// `count` threads, of which the caller is one.
     pub fn new(count: usize) -> Self {
-        let stopped = AtomicBool::new(false);
-        Self { count: count.max(1), team: OnceLock::new(), stop_check: None, stopped }
+        let is_interrupted = AtomicBool::new(false);
+        Self {
+            count: count.max(1),
+            helper_threads: OnceLock::new(),
+            stop_check: None,
+            is_interrupted,
+        }
     }
 
-    /// `requested` threads or, for 0, as many as [`thread_limit`] allows and `cells` table cells repay.
+    /// A pool of `requested` threads. For 0, it has as many as a job of this many table `cells` can
+    /// use, up to [`thread_limit`].
     pub fn for_job(requested: usize, cells: usize) -> Self {
         match (requested, cells / CELLS_PER_THREAD) {
             (0, 0 | 1) => Self::new(1),
@@ -47,13 +56,16 @@ impl ThreadPool {
         }
     }
 
-    /// Threads that each do one of so many `jobs` alone, if those are too small to be worth sharing.
+    /// A pool that runs each of several `jobs`, such as folds, on a thread of its own. `None` if a
+    /// job of this many `cells` is large enough to be split among threads instead.
     pub fn for_independent_jobs(requested: usize, cells: usize, jobs: usize) -> Option<Self> {
-        /// Threads that seldom meet are repaid by this many times fewer cells.
-        const THRIFT: usize = 8;
-        let count = (cells / CELLS_PER_THREAD <= jobs)
-            .then(|| Self::for_job(requested, cells * THRIFT).count.min(jobs));
-        count.filter(|&count| count > 1).map(Self::new)
+        /// Threads that rarely synchronise pay off with this many times fewer cells.
+        const CELLS_DISCOUNT: usize = 8;
+        if cells / CELLS_PER_THREAD > jobs {
+            return None;
+        }
+        let count = Self::for_job(requested, cells * CELLS_DISCOUNT).count.min(jobs);
+        (count > 1).then(|| Self::new(count))
     }
 
     #[must_use]
@@ -70,30 +82,34 @@ impl ThreadPool {
     /// leaves room for the job but not for the threads as well, the caller will work alone.
     pub fn ensure_memory(&self, bytes: usize, purpose: impl Display) -> Result<()> {
         if self.count > 1
-            && self.team.get().is_none()
+            && self.helper_threads.get().is_none()
             && !has_room_for_threads(self.count - 1, bytes)
         {
-            self.team.get_or_init(|| HelperThreads::new(0));
+            self.helper_threads.get_or_init(|| HelperThreads::new(0));
         }
         ensure_memory(bytes, purpose)
     }
 
-    /// Fails once the caller has asked to stop.
+    /// Fails once the caller has asked to stop. Any thread may call it; only the calling thread
+    /// polls the [`StopCheck`].
     pub fn check_interrupt(&self) -> Result<()> {
-        if let (Some((check, last_asked)), 0) = (&self.stop_check, MEMBER.get()) {
-            let mut last_asked = last_asked.lock().unwrap();
-            if last_asked.elapsed() >= STOP_CHECK_INTERVAL {
-                self.stopped.fetch_or(check(), Ordering::Relaxed);
-                *last_asked = Instant::now();
+        if let Some((check, last_polled)) = &self.stop_check
+            && THREAD_INDEX.get() == 0
+        {
+            let mut last_polled = last_polled.lock().unwrap();
+            if last_polled.elapsed() >= STOP_CHECK_INTERVAL {
+                self.is_interrupted.fetch_or(check(), Ordering::Relaxed);
+                *last_polled = Instant::now();
             }
         }
-        ensure!(!self.stopped.load(Ordering::Relaxed), Interrupted, "interrupted");
+        ensure!(!self.is_interrupted.load(Ordering::Relaxed), Interrupted, "interrupted");
         Ok(())
     }
 
     /// Applies `task` to every item, starting them in order, and returns the results in order.
     ///
-    /// A task should take well under a second, and may start loops only on a single thread.
+    /// A task should take well under a second, so that an interrupt is noticed soon. It may start a
+    /// nested loop only on a pool of one thread.
     pub fn map<T: Send, R: Send>(
         &self,
         items: impl IntoIterator<Item = T>,
@@ -106,11 +122,12 @@ impl ThreadPool {
                 .map(|item| self.check_interrupt().map(|()| task(item)))
                 .collect();
         }
+        // Each slot holds an item until some thread takes it, and then its result.
         let slots: Vec<_> = items.into_iter().map(|item| Mutex::new((Some(item), None))).collect();
         let next = AtomicUsize::new(0);
         let helpers = || if has_room_for_threads(self.count - 1, 0) { self.count - 1 } else { 0 };
-        self.team.get_or_init(|| HelperThreads::new(helpers())).run(&|member| {
-            MEMBER.set(member);
+        self.helper_threads.get_or_init(|| HelperThreads::new(helpers())).run(&|thread_index| {
+            THREAD_INDEX.set(thread_index);
             while self.check_interrupt().is_ok()
                 && let Some(slot) = slots.get(next.fetch_add(1, Ordering::Relaxed))
             {
@@ -132,20 +149,21 @@ impl ThreadPool {
     }
 }
 
-/// Scratch space with one value for each thread of some [`ThreadPool`].
-pub struct PerThread<T>(Vec<OwnCacheLine<Mutex<T>>>);
+/// Scratch space with one value for each thread of a [`ThreadPool`].
+pub struct PerThread<T>(Vec<CachePadded<Mutex<T>>>);
 
+/// Prevents false sharing. Processors fetch cache lines in pairs, hence 128 bytes.
 #[repr(align(128))]
-struct OwnCacheLine<T>(T);
+struct CachePadded<T>(T);
 
 impl<T: Default> PerThread<T> {
     pub fn new(thread_pool: &ThreadPool) -> Self {
-        Self((0..thread_pool.count).map(|_| OwnCacheLine(Mutex::default())).collect())
+        Self((0..thread_pool.count).map(|_| CachePadded(Mutex::default())).collect())
     }
 
     /// The running thread's value.
     pub fn local(&self) -> MutexGuard<'_, T> {
-        self.0[MEMBER.get() % self.0.len()].0.lock().unwrap()
+        self.0[THREAD_INDEX.get() % self.0.len()].0.lock().unwrap()
     }
 }
 
@@ -208,7 +226,7 @@ mod tests {
     #[test]
     fn only_several_small_jobs_get_a_thread_each() {
         let count =
-            |cells, jobs| ThreadPool::for_independent_jobs(4, cells, jobs).map(|it| it.count());
+            |cells, jobs| ThreadPool::for_independent_jobs(4, cells, jobs).map(|pool| pool.count());
         assert_eq!([count(1000, 3), count(1000, 9)], [Some(3), Some(4)]);
         assert_eq!([count(1000, 1), count(1_000_000, 3)], [None, None]);
     }

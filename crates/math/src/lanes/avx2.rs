@@ -7,9 +7,9 @@ use super::{I64Lanes, Kernel, Lanes, U32Lanes};
 use crate::Real;
 use crate::real::operator;
 
-/// Adding this to a small whole number leaves that number in the low bits. AVX2 has no other way
-/// between `f64` and `i64`.
-const SHIFTER: f64 = (3u64 << 51) as f64;
+/// `1.5 * 2^52`. Adding it to a small whole number leaves that number in the low bits of the sum.
+/// AVX2 has no other way to convert between `f64` and `i64`.
+const MAGIC: f64 = (3u64 << 51) as f64;
 
 pub(super) fn is_available() -> bool {
     is_x86_feature_detected!("avx2")
@@ -20,14 +20,14 @@ pub(super) fn is_available() -> bool {
 
 #[target_feature(enable = "avx2,fma,bmi2,popcnt")]
 pub(super) fn run<K: Kernel>(kernel: K) -> K::Output {
-    kernel.run::<Reals>()
+    kernel.run::<F64x4>()
 }
 
 vector_types! {
-    Reals(__m256d) {
+    F64x4(__m256d) {
         _mm256_set1_pd, _mm256_add_pd, _mm256_sub_pd, _mm256_mul_pd, _mm256_div_pd, _mm256_xor_pd
     }
-    Wholes(__m256i) { _mm256_set1_epi64x, _mm256_add_epi64, _mm256_sub_epi64 }
+    I64x4(__m256i) { _mm256_set1_epi64x, _mm256_add_epi64, _mm256_sub_epi64 }
 }
 
 #[derive(Clone, Copy)]
@@ -35,20 +35,21 @@ struct Mask(__m256d);
 
 operator!(Mask, BitAnd::bitand, |a, b| Self(intrinsic!(_mm256_and_pd(a.0, b.0))));
 
-/// The lower 32 bits of each lane as an unsigned number, less `bias`.
+/// The lower 32 bits of each lane as an unsigned number, minus `bias`.
 #[inline(always)]
-fn from_low_bits(bits: __m256i, bias: f64) -> Reals {
-    let shifter = intrinsic!(_mm256_castpd_si256(_mm256_set1_pd(SHIFTER)));
-    let shifted = intrinsic!(_mm256_blend_epi32::<0b1010_1010>(bits, shifter));
-    Reals(intrinsic!(_mm256_castsi256_pd(shifted))) - (SHIFTER + bias)
+fn from_low_bits(bits: __m256i, bias: f64) -> F64x4 {
+    let magic = intrinsic!(_mm256_castpd_si256(_mm256_set1_pd(MAGIC)));
+    let shifted = intrinsic!(_mm256_blend_epi32::<0b1010_1010>(bits, magic));
+    F64x4(intrinsic!(_mm256_castsi256_pd(shifted))) - (MAGIC + bias)
 }
 
+/// Each whole number as an integer in the low bits of its lane.
 #[inline(always)]
-fn to_low_bits(whole: Reals) -> __m256i {
-    intrinsic!(_mm256_castpd_si256((whole + SHIFTER).0))
+fn to_low_bits(whole: F64x4) -> __m256i {
+    intrinsic!(_mm256_castpd_si256((whole + MAGIC).0))
 }
 
-impl Real for Reals {
+impl Real for F64x4 {
     type Mask = Mask;
 
     #[inline(always)]
@@ -105,9 +106,9 @@ impl Real for Reals {
     }
 }
 
-impl Lanes for Reals {
+impl Lanes for F64x4 {
     const WIDTH: usize = 4;
-    type I64 = Wholes;
+    type I64 = I64x4;
     type F32 = super::x86::F32x8;
     type U32 = U32x16;
 
@@ -132,7 +133,7 @@ impl Lanes for Reals {
     }
 }
 
-impl I64Lanes<Reals> for Wholes {
+impl I64Lanes<F64x4> for I64x4 {
     #[inline(always)]
     fn load(values: &[i64]) -> Self {
         Self(intrinsic!(_mm256_loadu_si256(values[..4].as_ptr().cast())))
@@ -144,14 +145,14 @@ impl I64Lanes<Reals> for Wholes {
     }
 
     #[inline(always)]
-    fn halves(self) -> (Reals, Reals) {
+    fn halves(self) -> (F64x4, F64x4) {
         let unsigned = self + Self::from(i64::MIN);
         let upper = intrinsic!(_mm256_srli_epi64::<32>(unsigned.0));
         (from_low_bits(upper, 2_147_483_648.0), from_low_bits(self.0, 0.0))
     }
 
     #[inline(always)]
-    fn from_halves(upper: Reals, lower: Reals) -> Self {
+    fn from_halves(upper: F64x4, lower: F64x4) -> Self {
         let upper = intrinsic!(_mm256_slli_epi64::<32>(to_low_bits(upper)));
         Self(intrinsic!(_mm256_blend_epi32::<0b1010_1010>(to_low_bits(lower), upper)))
     }
@@ -170,8 +171,9 @@ operator!(U32x16, BitAnd::bitand, |a, b| on_halves!(_mm256_and_ps, a.0, b.0));
 operator!(U32x16, BitOr::bitor, |a, b| on_halves!(_mm256_or_ps, a.0, b.0));
 operator!(U32x16, BitXor::bitxor, |a, b| on_halves!(_mm256_xor_ps, a.0, b.0));
 
+/// A 32-bit mask for each of eight `f64`s: whether it is above the `limit`, or NaN.
 #[inline(always)]
-fn doubles_beyond([low, high]: [__m256d; 2], limit: f64) -> __m256 {
+fn above_or_nan([low, high]: [__m256d; 2], limit: f64) -> __m256 {
     intrinsic!({
         let low = _mm256_castpd_ps(_mm256_cmp_pd::<_CMP_NLE_UQ>(low, _mm256_set1_pd(limit)));
         let high = _mm256_castpd_ps(_mm256_cmp_pd::<_CMP_NLE_UQ>(high, _mm256_set1_pd(limit)));
@@ -199,15 +201,14 @@ impl U32Lanes for U32x16 {
     }
 
     #[inline(always)]
-    fn mark_singles(self, bits: u32, values: &[f32; 16], limits: [f32; 16]) -> Self {
+    fn set_bits_above_f32(self, bits: u32, values: &[f32; 16], limits: [f32; 16]) -> Self {
         let [values, limits]: [[__m256; 2]; 2] = bytemuck::cast([*values, limits]);
         self | on_halves!(_mm256_cmp_ps::<_CMP_NLE_UQ>, values, limits) & Self::new([bits; 16])
     }
 
     #[inline(always)]
-    fn mark_doubles(self, bits: u32, values: &[f64; 16], limit: f64) -> Self {
+    fn set_bits_above_f64(self, bits: u32, values: &[f64; 16], limit: f64) -> Self {
         let [low, high] = bytemuck::cast(*values);
-        self | Self([doubles_beyond(low, limit), doubles_beyond(high, limit)])
-            & Self::new([bits; 16])
+        self | Self([above_or_nan(low, limit), above_or_nan(high, limit)]) & Self::new([bits; 16])
     }
 }

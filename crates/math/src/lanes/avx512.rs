@@ -17,17 +17,17 @@ pub(super) fn is_available() -> bool {
 
 #[target_feature(enable = "avx512f,avx512dq,avx512bw,avx512vl,fma,bmi2,popcnt")]
 pub(super) fn run<K: Kernel>(kernel: K) -> K::Output {
-    kernel.run::<Reals>()
+    kernel.run::<F64x8>()
 }
 
 vector_types! {
-    Reals(__m512d) {
+    F64x8(__m512d) {
         _mm512_set1_pd, _mm512_add_pd, _mm512_sub_pd, _mm512_mul_pd, _mm512_div_pd, _mm512_xor_pd
     }
-    Wholes(__m512i) { _mm512_set1_epi64, _mm512_add_epi64, _mm512_sub_epi64 }
+    I64x8(__m512i) { _mm512_set1_epi64, _mm512_add_epi64, _mm512_sub_epi64 }
 }
 
-impl Real for Reals {
+impl Real for F64x8 {
     type Mask = __mmask8;
 
     #[inline(always)]
@@ -53,7 +53,7 @@ impl Real for Reals {
     #[inline(always)]
     fn exponent(self) -> Self {
         let field = intrinsic!(_mm512_srli_epi64::<52>(_mm512_castpd_si512(self.abs().0)));
-        Wholes(field).to_real() - 1023.0
+        I64x8(field).to_real() - 1023.0
     }
 
     #[inline(always)]
@@ -82,9 +82,9 @@ impl Real for Reals {
     }
 }
 
-impl Lanes for Reals {
+impl Lanes for F64x8 {
     const WIDTH: usize = 8;
-    type I64 = Wholes;
+    type I64 = I64x8;
     type F32 = super::x86::F32x8;
     type U32 = U32x16;
 
@@ -109,7 +109,7 @@ impl Lanes for Reals {
     }
 }
 
-impl I64Lanes<Reals> for Wholes {
+impl I64Lanes<F64x8> for I64x8 {
     #[inline(always)]
     fn load(values: &[i64]) -> Self {
         Self(intrinsic!(_mm512_loadu_epi64(values[..8].as_ptr())))
@@ -121,21 +121,21 @@ impl I64Lanes<Reals> for Wholes {
     }
 
     #[inline(always)]
-    fn halves(self) -> (Reals, Reals) {
+    fn halves(self) -> (F64x8, F64x8) {
         let upper = intrinsic!(_mm512_srai_epi64::<32>(self.0));
         let lower = intrinsic!(_mm512_and_si512(self.0, _mm512_set1_epi64(0xffff_ffff)));
         (Self(upper).to_real(), Self(lower).to_real())
     }
 
     #[inline(always)]
-    fn from_halves(upper: Reals, lower: Reals) -> Self {
+    fn from_halves(upper: F64x8, lower: F64x8) -> Self {
         let upper = intrinsic!(_mm512_slli_epi64::<32>(_mm512_cvtpd_epi64(upper.0)));
         Self(intrinsic!(_mm512_or_si512(upper, _mm512_cvtpd_epi64(lower.0))))
     }
 
     #[inline(always)]
-    fn to_real(self) -> Reals {
-        Reals(intrinsic!(_mm512_cvtepi64_pd(self.0)))
+    fn to_real(self) -> F64x8 {
+        F64x8(intrinsic!(_mm512_cvtepi64_pd(self.0)))
     }
 }
 
@@ -148,10 +148,10 @@ operator!(U32x16, BitXor::bitxor, |a, b| Self(intrinsic!(_mm512_xor_si512(a.0, b
 
 impl U32x16 {
     #[inline(always)]
-    fn mark(self, bits: u32, chosen: __mmask16) -> Self {
+    fn set_bits(self, bits: u32, lanes: __mmask16) -> Self {
         Self(intrinsic!(_mm512_mask_or_epi32(
             self.0,
-            chosen,
+            lanes,
             self.0,
             _mm512_set1_epi32(bits as i32)
         )))
@@ -175,16 +175,16 @@ impl U32Lanes for U32x16 {
     }
 
     #[inline(always)]
-    fn mark_singles(self, bits: u32, values: &[f32; 16], limits: [f32; 16]) -> Self {
+    fn set_bits_above_f32(self, bits: u32, values: &[f32; 16], limits: [f32; 16]) -> Self {
         let [values, limits] = bytemuck::cast([*values, limits]);
-        self.mark(bits, intrinsic!(_mm512_cmp_ps_mask::<_CMP_NLE_UQ>(values, limits)))
+        self.set_bits(bits, intrinsic!(_mm512_cmp_ps_mask::<_CMP_NLE_UQ>(values, limits)))
     }
 
     #[inline(always)]
-    fn mark_doubles(self, bits: u32, values: &[f64; 16], limit: f64) -> Self {
-        let ([low, high], limit): ([__m512d; 2], _) = (bytemuck::cast(*values), Reals::from(limit));
+    fn set_bits_above_f64(self, bits: u32, values: &[f64; 16], limit: f64) -> Self {
+        let ([low, high], limit): ([__m512d; 2], _) = (bytemuck::cast(*values), F64x8::from(limit));
         let low = intrinsic!(_mm512_cmp_pd_mask::<_CMP_NLE_UQ>(low, limit.0));
         let high = intrinsic!(_mm512_cmp_pd_mask::<_CMP_NLE_UQ>(high, limit.0));
-        self.mark(bits, intrinsic!(_mm512_kunpackb(high.into(), low.into())))
+        self.set_bits(bits, intrinsic!(_mm512_kunpackb(high.into(), low.into())))
     }
 }

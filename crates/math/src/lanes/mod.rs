@@ -1,40 +1,43 @@
-//! Vectors of numbers, and the choice at run time of the instructions that carry them.
+//! Portable SIMD: vector types behind traits, and run-time dispatch to the best instruction set.
+//!
+//! A [`Kernel`] is generic over [`Lanes`], and [`Simd::run`] picks the implementation. To add an
+//! instruction set, write a module like `avx2` and give it a variant of `InstructionSet`.
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+mod f32_lanes;
 mod scalar;
-mod singles;
-mod words;
+mod u32_lanes;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
 use std::ops::{Add, Sub};
 
-pub use self::singles::{F32Lanes, HALVES_ORDER, RECIPROCAL_ERROR};
-pub use self::words::U32Lanes;
+pub use self::f32_lanes::{F32Lanes, HALVES_ORDER, RECIPROCAL_ERROR};
+pub use self::u32_lanes::U32Lanes;
 use crate::Real;
 
-/// The most lanes that any [`Lanes`] has. Every width divides it.
+/// The maximum width of any [`Lanes`]. Every width divides it.
 pub const MAX_WIDTH: usize = 8;
 
-/// For each mask: where the two bytes of each item that it selects are.
-const SET_BITS: &[[[u8; 2]; 8]; 256] = &{
+/// For each mask, the byte shuffle that moves the 16-bit items it selects to the front.
+const COMPRESS_SHUFFLES: &[[[u8; 2]; 8]; 256] = &{
     let (mut table, mut mask) = ([[[0; 2]; 8]; 256], 0);
     while mask < table.len() {
-        let (mut rest, mut at) = (mask, 0);
+        let (mut rest, mut index) = (mask, 0);
         while rest != 0 {
             let first_byte = 2 * rest.trailing_zeros() as u8;
-            table[mask][at] = [first_byte, first_byte + 1];
-            (rest, at) = (rest & (rest - 1), at + 1);
+            table[mask][index] = [first_byte, first_byte + 1];
+            (rest, index) = (rest & (rest - 1), index + 1);
         }
         mask += 1;
     }
     table
 };
 
-/// `WIDTH` `f64`s that are worked on together.
+/// A vector of `WIDTH` `f64`s, which also names the other vector types of its instruction set.
 pub trait Lanes: Real {
     const WIDTH: usize;
     type I64: I64Lanes<Self>;
@@ -45,12 +48,14 @@ pub trait Lanes: Real {
     fn load(values: &[f64]) -> Self;
     /// Overwrites the first `WIDTH` values. Panics if there are fewer.
     fn store(self, values: &mut [f64]);
+    /// Whether the mask is true in any lane.
     fn any(mask: Self::Mask) -> bool;
 
-    /// The items whose bits in `mask` are set, in order, and then others.
+    /// Moves the items whose bits are set in `mask` to the front, in order. The rest is
+    /// unspecified.
     #[inline(always)]
     fn compress(items: [u16; 8], mask: u8) -> [u16; 8] {
-        SET_BITS[usize::from(mask)].map(|bytes| items[usize::from(bytes[0] / 2) % 8])
+        COMPRESS_SHUFFLES[usize::from(mask)].map(|bytes| items[usize::from(bytes[0] / 2) % 8])
     }
 
     /// Like [`load`](Self::load), with zeros where the slice falls short.
@@ -73,7 +78,7 @@ pub trait Lanes: Real {
     }
 }
 
-/// As many `i64`s as `V` has lanes. Sums wrap.
+/// A vector of as many `i64`s as `V` has lanes. Sums wrap.
 pub trait I64Lanes<V: Real>: Copy + From<i64> + Add<Output = Self> + Sub<Output = Self> {
     /// The first `WIDTH` values. Panics if there are fewer.
     fn load(values: &[i64]) -> Self;
@@ -103,10 +108,10 @@ pub trait Kernel {
 
 /// A set of vector instructions that this processor has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Simd(Level);
+pub struct Simd(InstructionSet);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Level {
+enum InstructionSet {
     Scalar,
     #[cfg(target_arch = "x86_64")]
     Avx2,
@@ -117,36 +122,36 @@ enum Level {
 impl Simd {
     /// Every set that this processor has, from plain scalar code up.
     pub fn available() -> impl Iterator<Item = Self> {
-        let levels = [
-            Some(Level::Scalar),
+        let sets = [
+            Some(InstructionSet::Scalar),
             #[cfg(target_arch = "x86_64")]
-            avx2::is_available().then_some(Level::Avx2),
+            avx2::is_available().then_some(InstructionSet::Avx2),
             #[cfg(target_arch = "x86_64")]
-            avx512::is_available().then_some(Level::Avx512),
+            avx512::is_available().then_some(InstructionSet::Avx512),
         ];
-        levels.into_iter().flatten().map(Self)
+        sets.into_iter().flatten().map(Self)
     }
 
     /// The widest set that this processor has.
     pub fn best() -> Self {
-        Self::available().last().unwrap_or(Self(Level::Scalar))
+        Self::available().last().unwrap_or(Self(InstructionSet::Scalar))
     }
 
     #[inline]
     pub fn run<K: Kernel>(self, kernel: K) -> K::Output {
         match self.0 {
-            Level::Scalar => kernel.run::<f64>(),
-            // SAFETY: `available` makes this level only where the processor has it.
+            InstructionSet::Scalar => kernel.run::<f64>(),
+            // SAFETY: `available` makes this variant only where the processor has it.
             #[cfg(target_arch = "x86_64")]
-            Level::Avx2 => unsafe { avx2::run(kernel) },
+            InstructionSet::Avx2 => unsafe { avx2::run(kernel) },
             // SAFETY: as above.
             #[cfg(target_arch = "x86_64")]
-            Level::Avx512 => unsafe { avx512::run(kernel) },
+            InstructionSet::Avx512 => unsafe { avx512::run(kernel) },
         }
     }
 
-    /// Runs scalar code with these instructions at the compiler's disposal, as far as it is
-    /// inlined. Without them, each fused multiply-add and rounding is a library call.
+    /// Runs scalar `code` with this instruction set enabled, as far as the code is inlined. Without
+    /// it, each fused multiply-add and each rounding is a library call.
     #[inline]
     pub fn inline<T>(self, code: impl FnOnce() -> T) -> T {
         struct Inlined<F>(F);
@@ -202,7 +207,7 @@ mod tests {
         type Output = [u16; 8];
 
         fn run<V: Lanes>(self) -> [u16; 8] {
-            V::compress(std::array::from_fn(|at| 1000 * at as u16), self.0)
+            V::compress(std::array::from_fn(|index| 1000 * index as u16), self.0)
         }
     }
 
@@ -211,8 +216,9 @@ mod tests {
         for (simd, mask) in
             Simd::available().flat_map(|simd| (0..=255).map(move |mask| (simd, mask)))
         {
-            let selected =
-                Vec::from_iter((0..8).filter(|at| mask >> at & 1 == 1).map(|at| 1000 * at));
+            let selected = Vec::from_iter(
+                (0..8).filter(|index| mask >> index & 1 == 1).map(|index| 1000 * index),
+            );
             assert_eq!(simd.run(Compress(mask))[..selected.len()], selected);
         }
     }

@@ -1,4 +1,4 @@
-//! One lane: the portable instance, which the vector ones are held equal to.
+//! One lane: the portable implementation, which tests compare the vector ones with.
 
 use super::{I64Lanes, Lanes};
 use crate::real::operator;
@@ -9,8 +9,8 @@ pub struct I64x1(i64);
 impl Lanes for f64 {
     const WIDTH: usize = 1;
     type I64 = I64x1;
-    type F32 = super::singles::Portable;
-    type U32 = super::words::Portable;
+    type F32 = super::f32_lanes::Portable;
+    type U32 = super::u32_lanes::Portable;
 
     #[inline(always)]
     fn load(values: &[f64]) -> Self {

@@ -5,33 +5,33 @@ use std::arch::x86_64::*;
 use super::F32Lanes;
 use crate::real::operator;
 
-/// Defines `Reals` and `Wholes`, with their operators and conversions from scalars.
+/// Defines a vector of `f64`s and one of `i64`s, with their operators and conversions from scalars.
 macro_rules! vector_types {
     (
-        Reals($reals:ty) { $splat:ident, $add:ident, $sub:ident, $mul:ident, $div:ident, $xor:ident }
-        Wholes($wholes:ty) { $splat_whole:ident, $add_whole:ident, $sub_whole:ident }
+        $reals:ident($real_register:ty) { $splat:ident, $add:ident, $sub:ident, $mul:ident, $div:ident, $xor:ident }
+        $integers:ident($integer_register:ty) { $splat_integer:ident, $add_integer:ident, $sub_integer:ident }
     ) => {
         #[derive(Clone, Copy)]
-        struct Reals($reals);
+        struct $reals($real_register);
 
         #[derive(Clone, Copy)]
-        struct Wholes($wholes);
+        struct $integers($integer_register);
 
-        impl From<f64> for Reals {
+        impl From<f64> for $reals {
             #[inline(always)]
             fn from(value: f64) -> Self {
                 Self(intrinsic!($splat(value)))
             }
         }
 
-        impl From<i64> for Wholes {
+        impl From<i64> for $integers {
             #[inline(always)]
             fn from(value: i64) -> Self {
-                Self(intrinsic!($splat_whole(value)))
+                Self(intrinsic!($splat_integer(value)))
             }
         }
 
-        impl std::ops::Neg for Reals {
+        impl std::ops::Neg for $reals {
             type Output = Self;
             #[inline(always)]
             fn neg(self) -> Self {
@@ -39,13 +39,13 @@ macro_rules! vector_types {
             }
         }
 
-        operator!(Reals, Add::add, |a, b| Self(intrinsic!($add(a.0, b.0))));
-        operator!(Reals, Sub::sub, |a, b| Self(intrinsic!($sub(a.0, b.0))));
-        operator!(Reals, Mul::mul, |a, b| Self(intrinsic!($mul(a.0, b.0))));
-        operator!(Reals, Div::div, |a, b| Self(intrinsic!($div(a.0, b.0))));
-        operator!(Wholes, Add::add, |a, b| Self(intrinsic!($add_whole(a.0, b.0))));
-        operator!(Wholes, Sub::sub, |a, b| Self(intrinsic!($sub_whole(a.0, b.0))));
-        $crate::real::constant_operands!(Reals);
+        operator!($reals, Add::add, |a, b| Self(intrinsic!($add(a.0, b.0))));
+        operator!($reals, Sub::sub, |a, b| Self(intrinsic!($sub(a.0, b.0))));
+        operator!($reals, Mul::mul, |a, b| Self(intrinsic!($mul(a.0, b.0))));
+        operator!($reals, Div::div, |a, b| Self(intrinsic!($div(a.0, b.0))));
+        operator!($integers, Add::add, |a, b| Self(intrinsic!($add_integer(a.0, b.0))));
+        operator!($integers, Sub::sub, |a, b| Self(intrinsic!($sub_integer(a.0, b.0))));
+        $crate::real::constant_operands!($reals);
     };
 }
 
@@ -62,7 +62,7 @@ macro_rules! intrinsic {
 /// [`Lanes::compress`](super::Lanes::compress) in one shuffle.
 #[inline(always)]
 pub(super) fn compress(items: [u16; 8], mask: u8) -> [u16; 8] {
-    let order = bytemuck::cast(super::SET_BITS[usize::from(mask)]);
+    let order = bytemuck::cast(super::COMPRESS_SHUFFLES[usize::from(mask)]);
     bytemuck::cast(intrinsic!(_mm_shuffle_epi8(bytemuck::cast(items), order)))
 }
 

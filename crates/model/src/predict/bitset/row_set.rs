@@ -53,7 +53,7 @@ pub(super) trait Compared: Float + Pod {
 impl Compared for f32 {
     #[inline(always)]
     fn mark<W: U32Lanes>(words: W, bits: u32, values: &[f32; WORDS], limit: f32) -> W {
-        words.mark_singles(bits, values, [limit; WORDS])
+        words.set_bits_above_f32(bits, values, [limit; WORDS])
     }
 
     #[inline(always)]
@@ -65,7 +65,7 @@ impl Compared for f32 {
 impl Compared for f64 {
     #[inline(always)]
     fn mark<W: U32Lanes>(words: W, bits: u32, values: &[f64; WORDS], limit: f64) -> W {
-        words.mark_doubles(bits, values, limit)
+        words.set_bits_above_f64(bits, values, limit)
     }
 }
 

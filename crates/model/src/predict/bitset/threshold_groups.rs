@@ -44,7 +44,7 @@ impl Groups {
         for half in [4, 2, 1] {
             let limits = from_fn(|group| lasts[(group + half - 1) % GROUPS]);
             for (group, values) in groups.iter_mut().zip(vectors) {
-                *group = group.mark_singles(half as u32, values, group.look_up(&limits));
+                *group = group.set_bits_above_f32(half as u32, values, group.look_up(&limits));
             }
         }
         let beyond: [W; GROUPS] = values.beyond(lasts.map(f64::from));
@@ -53,7 +53,7 @@ impl Groups {
             let mut within = [none; TOGETHER];
             for (bit, (group, values)) in groups.iter().zip(vectors).enumerate() {
                 for (within, table) in within.iter_mut().zip(&tables) {
-                    *within = within.mark_singles(1 << bit, values, group.look_up(table));
+                    *within = within.set_bits_above_f32(1 << bit, values, group.look_up(table));
                 }
             }
             for (index, &within) in (first..).zip(&within[..limits.len()]) {

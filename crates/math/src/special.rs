@@ -1,17 +1,18 @@
-//! The functions that likelihoods need beyond `exp` and `ln`.
+//! Special functions for the likelihoods of the normal and Poisson distributions.
 
 use crate::elementary::polynomial;
 use crate::{Real, ln};
 
-/// The logarithm of the square root of 2π.
+/// `ln √(2π)`.
 pub const LN_SQRT_TAU: f64 = 0.918_938_533_204_672_8;
 
-/// The standard normal's tail beyond `z`, which is 0 or more, over its density at `z`.
+/// Mills' ratio `(1 - Φ(z)) / φ(z)` of the standard normal distribution, for `z ≥ 0`.
 #[inline(always)]
 pub fn mills_ratio<R: Real>(z: R) -> R {
-    // Interpolates (z + 5) times the ratio at the Chebyshev points of (z - 5) / (z + 5).
+    // A polynomial in `(z - 5) / (z + 5)` that interpolates `(z + 5) * ratio` at the Chebyshev
+    // nodes.
     #[rustfmt::skip]
-    const FIT: [f64; 22] = [
+    const COEFFICIENTS: [f64; 22] = [
         1.9280810471531566, -1.6678665951889602, 1.241547061574112, -0.785911075546513,
         0.41364471572283257, -0.17325473408858127, 0.052125502566804774, -0.00750328279751953,
         -0.001999963221976319, 0.001365858972460602, -0.00014882715858108018,
@@ -21,22 +22,24 @@ pub fn mills_ratio<R: Real>(z: R) -> R {
         1.2401133980442927e-08, 1.3515990755087705e-09,
     ];
     let reciprocal = R::from(1.0) / (z + 5.0);
-    polynomial((z - 5.0) * reciprocal, FIT) * reciprocal
+    polynomial((z - 5.0) * reciprocal, COEFFICIENTS) * reciprocal
 }
 
-/// The logarithm of `x!`, for any `x` of 0 or more, to about 13 decimals.
+/// `ln Γ(x + 1)` for `x ≥ 0`, to about 13 decimals.
 #[inline(always)]
 pub fn ln_factorial<R: Real>(x: R) -> R {
-    // Stirling's series is good from 12 on, so a small `x` is moved up there first.
-    const SERIES: [f64; 4] = [1.0 / 12.0, -1.0 / 360.0, 1.0 / 1260.0, -1.0 / 1680.0];
-    let (is_small, mut product) = (x.below(R::from(12.0)), R::from(1.0));
+    // Stirling's series is accurate from 12 on. For a smaller `x`, use `x! = (x + 12)! / ((x + 1)
+    // (x + 2) ... (x + 12))`.
+    const STIRLING_SERIES: [f64; 4] = [1.0 / 12.0, -1.0 / 360.0, 1.0 / 1260.0, -1.0 / 1680.0];
+    let is_small = x.below(R::from(12.0));
+    let mut product = R::from(1.0);
     for step in 1..=12 {
         product = product * (x.clamp_max(12.0) + f64::from(step));
     }
     let n = R::select(is_small, x + 12.0, x);
     let reciprocal = R::from(1.0) / n;
     let stirling = (n + 0.5) * ln(n) - n + LN_SQRT_TAU;
-    stirling + reciprocal * polynomial(reciprocal * reciprocal, SERIES)
+    stirling + reciprocal * polynomial(reciprocal * reciprocal, STIRLING_SERIES)
         - ln(R::select(is_small, product, R::from(1.0)))
 }
 

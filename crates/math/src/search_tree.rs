@@ -1,25 +1,29 @@
-//! Finds the places of many numbers among sorted ones, without branches.
+//! Branch-free binary search of many values among sorted edges, as in finding their bins.
+//!
+//! The edges are stored in the Eytzinger (breadth-first) layout; see Khuong and Morin 2017.
 
 use std::hint::select_unpredictable;
 
 use crate::to_order_key;
 
-/// Searches that go down the tree in step, so that none waits for its own last load.
-const TOGETHER: usize = 8;
+/// How many searches descend in lockstep, so that their loads overlap.
+const INTERLEAVED: usize = 8;
 
-/// A number's *rank* is how many edges are below it. That of NaN is one more than any other can be.
+/// A value's *rank* is the number of edges below it. NaN has the rank `edges + 1`.
 pub struct SearchTree {
-    /// The edges' keys as a full tree, in which the children of `i` are `2i` and `2i + 1`.
+    /// The edges' order keys as a perfect tree from index 1, padded with `u64::MAX`. The children
+    /// of `i` are `2i` and `2i + 1`.
     keys: Vec<u64>,
     edges: usize,
 }
 
 impl SearchTree {
-    /// The `edges` are in rising order.
+    /// The `edges` must be in increasing order.
     pub fn new(edges: impl ExactSizeIterator<Item = f64>) -> Self {
         let size = (edges.len() + 1).next_power_of_two();
         let mut tree = Self { keys: vec![u64::MAX; size], edges: edges.len() };
         for (rank, edge) in (1usize..).zip(edges) {
+            // The node at in-order position `rank`. Adding 0 turns -0 into 0.
             tree.keys[(size + rank) >> (rank.trailing_zeros() + 1)] = to_order_key(edge + 0.0);
         }
         tree
@@ -30,17 +34,17 @@ impl SearchTree {
         self.ranks_of(&[value])[0]
     }
 
-    /// Calls `found(i, rank)` for each of the `values`.
+    /// Calls `visit(i, rank)` for each of the `values`.
     #[inline(always)]
-    pub fn rank<F: Copy + Into<f64>>(&self, values: &[F], mut found: impl FnMut(usize, usize)) {
-        let (groups, rest) = values.as_chunks::<TOGETHER>();
+    pub fn rank<F: Copy + Into<f64>>(&self, values: &[F], mut visit: impl FnMut(usize, usize)) {
+        let (groups, rest) = values.as_chunks::<INTERLEAVED>();
         for (group, values) in groups.iter().enumerate() {
-            for (at, rank) in self.ranks_of(values).into_iter().enumerate() {
-                found(group * TOGETHER + at, rank);
+            for (index, rank) in self.ranks_of(values).into_iter().enumerate() {
+                visit(group * INTERLEAVED + index, rank);
             }
         }
-        for (at, &value) in (groups.len() * TOGETHER..).zip(rest) {
-            found(at, self.rank_of(value.into()));
+        for (index, &value) in (groups.len() * INTERLEAVED..).zip(rest) {
+            visit(index, self.rank_of(value.into()));
         }
     }
 
