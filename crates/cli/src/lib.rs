@@ -52,6 +52,7 @@ enum Command {
 /// 0 for success, 1 for a failure, 2 for a command line that cannot be understood, and 130 for
 /// training that was interrupted.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
+    hide_caught_panics();
     let outcome = match Command::try_parse_from(args) {
         Ok(Command::Train(train)) => train.run(),
         Ok(Command::Bin(bin)) => bin.run(),
@@ -78,6 +79,16 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     }
     console::note(format_args!("error: {error}"));
     1
+}
+
+/// The file readers turn a library's panic on a damaged file into an error, which is printed instead.
+fn hide_caught_panics() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !boskage_read::file::is_catching_panics() {
+            report(panic);
+        }
+    }));
 }
 
 #[cfg(test)]

@@ -1,7 +1,10 @@
-//! Tables from the forms in which users keep them: Arrow arrays and, with the feature `files`, CSV,
-//! Parquet and LibSVM files and workbooks.
+//! Reads tables from Arrow arrays and, with the feature `files`, from CSV, Parquet and LibSVM files
+//! and from workbooks.
+//!
+//! To add a file format, write a module in `file` that implements `BatchReader`, and recognise it
+//! in `Format::detect`.
 
 pub mod arrow;
-mod faults;
+mod column_errors;
 #[cfg(feature = "files")]
 pub mod file;

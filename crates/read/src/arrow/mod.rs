@@ -1,7 +1,7 @@
 //! Arrow arrays as columns. Numbers and times stay in the Arrow buffers that hold them.
 
+mod encodings;
 mod periods;
-mod plain;
 
 use std::fmt::Display;
 
@@ -16,9 +16,9 @@ use arrow_schema::{DataType, Field, Schema, TimeUnit};
 use boskage_data::{Array, CategoriesBuilder, Chunk, Column, Element, Table, Tick, Validity};
 use boskage_runtime::{Result, bail, ensure};
 
-use crate::faults::every_column;
-pub use plain::BinaryType;
-pub(crate) use plain::plain;
+use crate::column_errors::collect_columns;
+pub use encodings::BinaryType;
+pub(crate) use encodings::to_plain;
 
 /// The rows of all the `batches`, under the names in `schema`.
 pub fn table(schema: &Schema, batches: &[RecordBatch]) -> Result<Table<'static>> {
@@ -36,7 +36,7 @@ pub fn table(schema: &Schema, batches: &[RecordBatch]) -> Result<Table<'static>>
 
 /// A table with the chunks of each field, under that field's name.
 pub fn table_of_columns(columns: &[(Field, Vec<ArrayRef>)]) -> Result<Table<'static>> {
-    let converted = every_column(columns.iter().map(|(field, chunks)| {
+    let converted = collect_columns(columns.iter().map(|(field, chunks)| {
         let name = field.name().as_str();
         (name, column(field, chunks).map_err(|error| error.in_column(name)))
     }))?;
@@ -46,51 +46,58 @@ pub fn table_of_columns(columns: &[(Field, Vec<ArrayRef>)]) -> Result<Table<'sta
 /// The rows of all the `chunks`, each of which has the type of `field`.
 pub fn column(field: &Field, chunks: &[ArrayRef]) -> Result<Column<'static>> {
     let data_type = field.data_type();
-    if let Some(odd) = chunks.iter().find(|chunk| chunk.data_type() != data_type) {
-        bail!(Data, "it has the type {data_type}, but one of its chunks has {}", odd.data_type());
+    if let Some(mismatched) = chunks.iter().find(|chunk| chunk.data_type() != data_type) {
+        bail!(
+            Data,
+            "it has the type {data_type}, but one of its chunks has {}",
+            mismatched.data_type()
+        );
     }
     let chunks = if chunks.is_empty() { &[new_empty_array(data_type)] } else { chunks };
-    plain_column(&chunks.iter().map(|chunk| plain(field, chunk)).collect::<Result<Vec<_>>>()?)
+    plain_column(&chunks.iter().map(|chunk| to_plain(field, chunk)).collect::<Result<Vec<_>>>()?)
 }
 
-/// The same for one or more [`plain`] chunks of one type.
+/// Like [`column`], for one or more chunks that have been through [`to_plain`].
 fn plain_column(chunks: &[ArrayRef]) -> Result<Column<'static>> {
     use DataType::*;
 
     let data_type = chunks[0].data_type();
-    let each = |values: &dyn Fn(&ArrayRef) -> Array<'static>| {
+    let chunks_with = |values: &dyn Fn(&ArrayRef) -> Array<'static>| {
         chunks
             .iter()
             .map(|array| Chunk { values: values(array), validity: validity(array) })
             .collect()
     };
-    let numbers = |values: &dyn Fn(&ArrayRef) -> Array<'static>| Column::from_chunks(each(values));
+    let numbers =
+        |values: &dyn Fn(&ArrayRef) -> Array<'static>| Column::from_chunks(chunks_with(values));
     Ok(match data_type {
         Null => Column::numbers(vec![f32::NAN; chunks.iter().map(|chunk| chunk.len()).sum()]),
         Boolean => numbers(&|array| Array::new(Vec::from_iter(array.as_boolean().values()))),
-        Int8 => numbers(&shared::<i8>),
-        Int16 => numbers(&shared::<i16>),
-        Int32 => numbers(&shared::<i32>),
-        Int64 => numbers(&shared::<i64>),
-        UInt8 => numbers(&shared::<u8>),
-        UInt16 => numbers(&shared::<u16>),
-        UInt32 => numbers(&shared::<u32>),
-        UInt64 => numbers(&shared::<u64>),
+        Int8 => numbers(&zero_copy::<i8>),
+        Int16 => numbers(&zero_copy::<i16>),
+        Int32 => numbers(&zero_copy::<i32>),
+        Int64 => numbers(&zero_copy::<i64>),
+        UInt8 => numbers(&zero_copy::<u8>),
+        UInt16 => numbers(&zero_copy::<u16>),
+        UInt32 => numbers(&zero_copy::<u32>),
+        UInt64 => numbers(&zero_copy::<u64>),
         Float16 => numbers(&|array| converted::<Float16Type, _>(array, f32::from)),
-        Float32 => numbers(&shared::<f32>),
-        Float64 => numbers(&shared::<f64>),
+        Float32 => numbers(&zero_copy::<f32>),
+        Float64 => numbers(&zero_copy::<f64>),
         Decimal32(_, scale) => numbers(&|array| decimals::<Decimal32Type>(array, *scale)),
         Decimal64(_, scale) => numbers(&|array| decimals::<Decimal64Type>(array, *scale)),
         Decimal128(_, scale) => numbers(&|array| decimals::<Decimal128Type>(array, *scale)),
         Decimal256(_, scale) => numbers(&|array| decimals::<Decimal256Type>(array, *scale)),
-        Date32 => Column::local_times(each(&shared::<i32>), Tick::Seconds(86_400)),
-        Date64 => Column::local_times(each(&shared::<i64>), tick(TimeUnit::Millisecond)),
+        Date32 => Column::local_times(chunks_with(&zero_copy::<i32>), Tick::Seconds(86_400)),
+        Date64 => Column::local_times(chunks_with(&zero_copy::<i64>), tick(TimeUnit::Millisecond)),
         Timestamp(unit, Some(zone)) if !zone.is_empty() => {
-            Column::instants(each(&shared::<i64>), tick(*unit))
+            Column::instants(chunks_with(&zero_copy::<i64>), tick(*unit))
         }
-        Timestamp(unit, _) => Column::local_times(each(&shared::<i64>), tick(*unit)),
-        Time32(unit) => Column::durations(each(&shared::<i32>), tick(*unit)),
-        Time64(unit) | Duration(unit) => Column::durations(each(&shared::<i64>), tick(*unit)),
+        Timestamp(unit, _) => Column::local_times(chunks_with(&zero_copy::<i64>), tick(*unit)),
+        Time32(unit) => Column::durations(chunks_with(&zero_copy::<i32>), tick(*unit)),
+        Time64(unit) | Duration(unit) => {
+            Column::durations(chunks_with(&zero_copy::<i64>), tick(*unit))
+        }
         Utf8 | LargeUtf8 | Utf8View => text_categories(chunks),
         Dictionary(..) => dictionary_categories(chunks)?,
         _ => bail!(
@@ -102,7 +109,7 @@ fn plain_column(chunks: &[ArrayRef]) -> Result<Column<'static>> {
 }
 
 /// A view of a primitive array whose values are stored as `T`.
-fn shared<T: Element + ArrowNativeType>(array: &ArrayRef) -> Array<'static> {
+fn zero_copy<T: Element + ArrowNativeType>(array: &ArrayRef) -> Array<'static> {
     let data = array.to_data();
     Array::new(ScalarBuffer::<T>::new(data.buffers()[0].clone(), data.offset(), data.len()))
 }
@@ -115,8 +122,8 @@ fn converted<A: ArrowPrimitiveType, T: Element>(
     Array::new(values.iter().map(|&value| convert(value)).collect::<Vec<T>>())
 }
 
-/// Goes through text, because dividing by a power of ten would round twice. Whole numbers that fit
-/// in 64 bits stay exact, since they may be ids.
+/// Decimals as `f64`. They go through text, because dividing by a power of ten would round twice.
+/// Whole numbers that fit in 64 bits stay integers, since they may be ids.
 fn decimals<A: ArrowPrimitiveType<Native: Display>>(array: &ArrayRef, scale: i8) -> Array<'static> {
     let whole = |cell: Option<A::Native>| cell.map_or(Ok(0), |digits| digits.to_string().parse());
     if scale == 0

@@ -21,14 +21,14 @@ pub(super) fn starts(counts: &Int64Array, metadata: &str) -> Result<ArrayRef> {
         error!(Data, "its periods have the unknown frequency {frequency:?}; convert them to dates")
     };
     // A multiple, as in "2M", makes a period longer and does not change how it is counted.
-    let single = frequency.trim_start_matches(|c: char| c.is_ascii_digit());
-    let (unit, end) =
-        single.split_once('-').map_or((single, None), |(unit, end)| (unit, Some(end)));
-    let position_of_end = |names: &[&str], usual: &str| {
-        let position = names.iter().position(|&name| name == end.unwrap_or(usual));
+    let base = frequency.trim_start_matches(|c: char| c.is_ascii_digit());
+    let (unit, anchor) =
+        base.split_once('-').map_or((base, None), |(unit, anchor)| (unit, Some(anchor)));
+    let index_of_anchor = |names: &[&str], usual: &str| {
+        let position = names.iter().position(|&name| name == anchor.unwrap_or(usual));
         position.map(|position| position as i64).ok_or_else(unknown)
     };
-    // The single capitals for units below a day, and "A", are those of pandas before 2.2.
+    // Single capitals for units below a day, and "A", are the spellings of pandas before 2.2.
     let start_in_seconds: Box<dyn Fn(i64) -> Option<i64>> = match unit {
         "Y" | "A" | "Q" | "M" => {
             let months = match unit {
@@ -36,12 +36,12 @@ pub(super) fn starts(counts: &Int64Array, metadata: &str) -> Result<ArrayRef> {
                 "Q" => 3,
                 _ => 12,
             };
-            let shift = position_of_end(&MONTHS, "DEC")? - 11;
+            let shift = index_of_anchor(&MONTHS, "DEC")? - 11;
             Box::new(move |count| start_of_month(count.checked_mul(months)?.checked_add(shift)?))
         }
         "W" => {
             // Week 0 that ends on a Sunday starts on 1969-12-22.
-            let shift = position_of_end(&WEEKDAYS, "SUN")? - 10;
+            let shift = index_of_anchor(&WEEKDAYS, "SUN")? - 10;
             Box::new(move |count| start_of_day(count.checked_mul(7)?.checked_add(shift)?))
         }
         // Business days. The Monday before 1970 began is day -3.

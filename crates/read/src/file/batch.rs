@@ -9,7 +9,7 @@ use boskage_runtime::{Error, Result, bail};
 pub struct FileBatch {
     pub table: Table<'static>,
     pub labels: Vec<Column<'static>>,
-    /// As the file spells them, which may be in another letter case than the flags do.
+    /// As the file spells them, which may differ in letter case from the flags.
     pub label_names: Vec<String>,
     pub groups: Option<Column<'static>>,
     pub weights: Option<Column<'static>>,
@@ -18,12 +18,12 @@ pub struct FileBatch {
     /// The cells of each copied column, as text.
     pub copies: Vec<Vec<String>>,
     pub locations: RowLocations,
-    /// For a CSV file: what a model must keep to read others like it.
+    /// For a CSV file, what a model must store to read later files in the same way.
     pub notation: Option<CsvNotation>,
 }
 
 impl FileBatch {
-    /// All but the rows that are `dropped`, which are in rising order.
+    /// The batch without the rows that are `dropped`, which must be in increasing order.
     pub fn without(self, dropped: &[usize]) -> Result<Self> {
         if dropped.is_empty() {
             return Ok(self);
@@ -36,8 +36,8 @@ impl FileBatch {
             labels: self.labels.iter().map(subset).collect::<Result<_>>()?,
             groups: self.groups.as_ref().map(subset).transpose()?,
             weights: self.weights.as_ref().map(subset).transpose()?,
-            offsets: self.offsets.map(|all| pick(&all, all.len() / count, &rows)),
-            copies: self.copies.iter().map(|cells| pick(cells, 1, &rows)).collect(),
+            offsets: self.offsets.map(|all| take_rows(&all, all.len() / count, &rows)),
+            copies: self.copies.iter().map(|cells| take_rows(cells, 1, &rows)).collect(),
             locations: self.locations.subset(&rows),
             ..self
         })
@@ -45,7 +45,7 @@ impl FileBatch {
 }
 
 /// The `width` cells of each of the `rows`.
-fn pick<T: Clone>(cells: &[T], width: usize, rows: &[usize]) -> Vec<T> {
+fn take_rows<T: Clone>(cells: &[T], width: usize, rows: &[usize]) -> Vec<T> {
     rows.iter().flat_map(|row| &cells[row * width..][..width]).cloned().collect()
 }
 
@@ -53,58 +53,60 @@ fn pick<T: Clone>(cells: &[T], width: usize, rows: &[usize]) -> Vec<T> {
 pub enum RowLocations {
     /// The line on which each row starts.
     Lines(Vec<u64>),
-    /// How many rows came before, in a file that has no lines.
+    /// For a file without lines: consecutive rows, after this many earlier ones.
     After(usize),
-    /// The same for each row, once some have been left out.
+    /// For a file without lines: each row's index in it.
     Rows(Vec<usize>),
-    /// Rows that are counted through a folder, and for each of its files the first row and the name.
+    /// For a folder: the rows counted across all its files, and each file's first row and name.
     InFiles(Box<Self>, Arc<[(usize, String)]>),
 }
 
 impl RowLocations {
     fn subset(self, rows: &[usize]) -> Self {
         match self {
-            Self::Lines(lines) => Self::Lines(pick(&lines, 1, rows)),
-            Self::Rows(indices) => Self::Rows(pick(&indices, 1, rows)),
-            Self::After(earlier) => Self::Rows(rows.iter().map(|row| earlier + row).collect()),
+            Self::Lines(lines) => Self::Lines(take_rows(&lines, 1, rows)),
+            Self::Rows(indices) => Self::Rows(take_rows(&indices, 1, rows)),
+            Self::After(rows_before) => {
+                Self::Rows(rows.iter().map(|row| rows_before + row).collect())
+            }
             Self::InFiles(locations, files) => {
                 Self::InFiles(Box::new(locations.subset(rows)), files)
             }
         }
     }
 
-    /// The line or the row, unless the batch has no such row.
+    /// The row's line number or row number, from 1. `None` if the batch has no such row.
     fn number(&self, row: usize) -> Option<u64> {
         match self {
             Self::Lines(lines) => lines.get(row).copied(),
-            Self::After(earlier) => Some((earlier + row + 1) as u64),
+            Self::After(rows_before) => Some((rows_before + row + 1) as u64),
             Self::Rows(indices) => Some(*indices.get(row)? as u64 + 1),
             Self::InFiles(locations, _) => locations.number(row),
         }
     }
 
-    /// Counted from 1, as editors and spreadsheets count.
-    pub(super) fn of(&self, row: usize) -> String {
+    /// The row's location as a message gives it, counted from 1 as in editors and spreadsheets.
+    pub(super) fn describe(&self, row: usize) -> String {
         let number = self.number(row).expect("the batch has this row");
         match self {
             Self::Lines(_) => format!("line {number}"),
             Self::After(_) | Self::Rows(_) => format!("row {number}"),
             Self::InFiles(_, files) => {
-                let later = files.partition_point(|&(first, _)| (first as u64) < number);
-                let (first, name) = &files[later - 1];
+                let next_file = files.partition_point(|&(first, _)| (first as u64) < number);
+                let (first, name) = &files[next_file - 1];
                 format!("row {} of {name}", number - *first as u64)
             }
         }
     }
 
-    /// The library names a row by its index in the table that it was given. This restates such an
-    /// error with the place where the user will find that row.
+    /// Restates an error about a row of the batch's table with that row's location in the file.
     pub fn locate(&self, error: Error) -> Error {
-        error.name_row(|row| self.number(row).map(|_| self.of(row)))
+        error.name_row(|row| self.number(row).map(|_| self.describe(row)))
     }
 }
 
-/// The columns' numbers, row after row, if there are any columns.
+/// The columns' numbers in row-major order, all of which must be finite. `None` if there are no
+/// columns.
 pub(super) fn interleave(
     columns: &[Column<'_>],
     locations: &RowLocations,
@@ -115,7 +117,7 @@ pub(super) fn interleave(
         let numbers = column.to_numbers().map_err(|error| locations.locate(error))?;
         for (row, number) in numbers.into_iter().enumerate() {
             if !number.is_finite() {
-                bail!(Data, "{}: it is missing or infinite", locations.of(row));
+                bail!(Data, "{}: it is missing or infinite", locations.describe(row));
             }
             all[row * columns.len() + index] = number;
         }

@@ -1,17 +1,17 @@
-//! LibSVM files: on each line a label or `label:weight`, perhaps `qid:` and a query, and then
-//! `index:value` pairs. They stay sparse.
+//! LibSVM files. Each line has a label or `label:weight`, optionally `qid:` and a query id, and
+//! then `index:value` pairs. The table stays sparse.
 //!
 //! Index `i` is always column `i`. A file that counts from 1 has an empty column 0, which costs
-//! nothing, whereas a guess at the base could shift the columns of one file against another's.
+//! nothing, whereas guessing the base could shift one file's columns against another's.
 
 use std::io::{BufRead, Read};
 
-use boskage_data::{Column, Schema, Table};
+use boskage_data::{Column, Table};
 use boskage_runtime::{Result, bail, ensure, error};
 
-use super::csv::{Decoded, MAX_LINE_BYTES, undecodable};
+use super::csv::{MAX_LINE_BYTES, Utf8Reader, decoding_error};
 use super::missing::MissingValues;
-use super::{ColumnSelection, Dialect, Extent, FileBatch, Input, RowLocations, Source, Warnings};
+use super::{BatchReader, BatchSize, FileBatch, Input, ReaderSetup, RowLocations, Warnings};
 
 const MAX_INDEX: u32 = (1 << 24) - 1;
 
@@ -35,29 +35,24 @@ fn words(line: &str) -> impl Iterator<Item = &str> {
 }
 
 pub(super) struct Reader {
-    text: Decoded<'static>,
+    text: Utf8Reader<'static>,
     line: u64,
     /// How many columns the model has, if there is one.
     width: Option<usize>,
     categorical: Vec<usize>,
     missing: MissingValues,
-    /// As its first line says.
+    /// Whether the first line has a query id.
     has_queries: Option<bool>,
     /// Whether the lines are known to start with labels, and not with their first `index:value`.
     has_labels: bool,
-    extent: Extent,
-    /// Until the one warning that there is to give has been given.
+    batch_size: BatchSize,
+    /// `None` once the only possible warning has been given.
     warnings: Option<Warnings>,
 }
 
 impl Reader {
-    pub(super) fn new(
-        input: Input,
-        dialect: &Dialect,
-        selection: &ColumnSelection<'_>,
-        extent: Extent,
-        warnings: Warnings,
-    ) -> Result<Self> {
+    pub(super) fn new(input: Input, setup: ReaderSetup<'_, '_>) -> Result<Self> {
+        let ReaderSetup { dialect, selection, batch_size, warnings } = setup;
         let flags = [
             ("--target or --bounds", !selection.targets.is_empty()),
             ("--group", selection.group.is_some()),
@@ -75,13 +70,12 @@ impl Reader {
             "the model finds its columns by name, but a LibSVM file has none; use CSV or Parquet"
         );
         let missing = MissingValues::of(dialect);
-        let is_missing_to_model =
-            |schema: &Schema| schema.conventions().missing_values().any(|it| it == 0.0);
+        let zero_is_missing_in_model = !selection.extends_schema
+            && selection.schema.is_some_and(|schema| {
+                schema.conventions().missing_values().any(|value| value == 0.0)
+            });
         ensure!(
-            !missing.has(0.0)
-                || selection
-                    .schema
-                    .is_some_and(|schema| !selection.extends_schema && is_missing_to_model(schema)),
+            !missing.has(0.0) || zero_is_missing_in_model,
             Parameter,
             "the absent entries of a LibSVM file are zeros, and cannot be made missing; write nan \
              for a missing value, or use CSV or Parquet"
@@ -92,14 +86,14 @@ impl Reader {
             })
         });
         Ok(Self {
-            text: Decoded::new(input.into_reader()?, dialect.encoding),
+            text: Utf8Reader::new(input.into_reader()?, dialect.encoding),
             line: 0,
             width: selection.schema.map(|schema| schema.kinds().len()),
             categorical: categorical.collect::<Result<_>>()?,
             missing,
             has_queries: None,
             has_labels: selection.needs_labels,
-            extent,
+            batch_size,
             warnings: Some(warnings),
         })
     }
@@ -109,7 +103,7 @@ impl Reader {
         line.clear();
         self.line += 1;
         let mut limited = self.text.by_ref().take(MAX_LINE_BYTES as u64 + 1);
-        let length = limited.read_line(line).map_err(|cause| undecodable(cause, self.line))?;
+        let length = limited.read_line(line).map_err(|cause| decoding_error(cause, self.line))?;
         ensure!(
             length <= MAX_LINE_BYTES,
             Data,
@@ -127,7 +121,7 @@ impl Reader {
         if let Some((index, _)) = entries.get(known)
             && let Some(warnings) = self.warnings.take()
         {
-            warnings.say(format_args!(
+            warnings.warn(format_args!(
                 "line {}: index {index} is ignored, like any other past the model's last, {}",
                 self.line,
                 width - 1
@@ -137,20 +131,21 @@ impl Reader {
     }
 }
 
-impl Source for Reader {
+impl BatchReader for Reader {
     fn next_batch(&mut self) -> Result<Option<FileBatch>> {
         let (mut labels, mut queries, mut lines) = (Vec::new(), Vec::new(), Vec::new());
         let mut weights = Vec::new();
         let (mut offsets, mut indices, mut values) = (vec![0u64], Vec::new(), Vec::new());
         let (mut line, mut entries, mut bytes) = (String::new(), Vec::new(), 0);
-        while labels.len() < self.extent.rows(1) && bytes < self.extent.bytes() {
+        while labels.len() < self.batch_size.rows(1) && bytes < self.batch_size.bytes() {
             self.read_line(&mut line)?;
             if line.is_empty() {
                 break;
             }
-            let head = parse_line(&line, &mut entries);
-            let head = head.map_err(|error| error.within(format_args!("line {}", self.line)))?;
-            let Some(Head { label, weight, query, may_be_entry }) = head else { continue };
+            let prefix = parse_line(&line, &mut entries);
+            let prefix =
+                prefix.map_err(|error| error.within(format_args!("line {}", self.line)))?;
+            let Some(LinePrefix { label, weight, query, may_be_entry }) = prefix else { continue };
             self.has_labels |= !may_be_entry;
             ensure!(
                 *self.has_queries.get_or_insert(query.is_some()) == query.is_some(),
@@ -195,8 +190,8 @@ impl Source for Reader {
     }
 }
 
-/// What a line has before its pairs.
-struct Head {
+/// What a line has before its `index:value` pairs.
+struct LinePrefix {
     label: f64,
     weight: Option<f64>,
     query: Option<u64>,
@@ -204,11 +199,14 @@ struct Head {
     may_be_entry: bool,
 }
 
-/// Gives nothing for a blank line. The pairs go in `entries` by rising index.
-fn parse_line(line: &str, entries: &mut Vec<(u32, f64)>) -> Result<Option<Head>> {
+/// Parses a line, and puts its pairs in `entries` by increasing index. `None` for a blank line.
+fn parse_line(line: &str, entries: &mut Vec<(u32, f64)>) -> Result<Option<LinePrefix>> {
     let mut words = words(line).peekable();
     let Some(first) = words.next() else { return Ok(None) };
-    let (label, weight) = first.split_once(':').map_or((first, None), |(l, w)| (l, Some(w)));
+    let (label, weight) = match first.split_once(':') {
+        Some((label, weight)) => (label, Some(weight)),
+        None => (first, None),
+    };
     let as_index =
         label.parse::<u32>().ok().filter(|_| weight.is_some() && !label.starts_with('+'));
     let weight = weight.map(|weight| {
@@ -222,8 +220,9 @@ fn parse_line(line: &str, entries: &mut Vec<(u32, f64)>) -> Result<Option<Head>>
     });
     entries.clear();
     for word in words {
-        let pair =
-            word.split_once(':').and_then(|(i, v)| i.parse::<u64>().ok().zip(v.parse().ok()));
+        let pair = word
+            .split_once(':')
+            .and_then(|(index, value)| index.parse::<u64>().ok().zip(value.parse().ok()));
         let Some((index, value)) = pair else { bail!(Data, "{word:?} is not index:value") };
         ensure!(index <= MAX_INDEX.into(), Data, "index {index} is past the limit of {MAX_INDEX}");
         entries.push((index as u32, value));
@@ -234,5 +233,10 @@ fn parse_line(line: &str, entries: &mut Vec<(u32, f64)>) -> Result<Option<Head>>
     }
     let comes_first = |index| entries.first().is_none_or(|&(next, _)| index < next);
     let may_be_entry = query.is_none() && as_index.is_some_and(comes_first);
-    Ok(Some(Head { label, weight: weight.transpose()?, query: query.transpose()?, may_be_entry }))
+    Ok(Some(LinePrefix {
+        label,
+        weight: weight.transpose()?,
+        query: query.transpose()?,
+        may_be_entry,
+    }))
 }

@@ -1,4 +1,4 @@
-//! What `--missing` names, in the files whose cells have types of their own.
+//! Applies `--missing` to formats whose cells are typed: Parquet and LibSVM.
 
 use boskage_data::{Column, Conventions, Level};
 
@@ -6,7 +6,7 @@ use super::Dialect;
 
 pub(super) struct MissingValues {
     words: Vec<String>,
-    /// The same that a model takes for missing once it has kept them.
+    /// The words that are numbers, as a model that stored them would match them.
     numbers: Vec<f64>,
 }
 
@@ -25,7 +25,7 @@ impl MissingValues {
         match level.as_text().map(str::trim) {
             Some(text) => {
                 self.words.iter().any(|word| word == text)
-                    || text.parse().is_ok_and(|it| self.has(it))
+                    || text.parse().is_ok_and(|number| self.has(number))
             }
             None => level.as_number().is_some_and(|number| self.has(number)),
         }
@@ -45,10 +45,9 @@ impl MissingValues {
         }
         match column.to_numbers() {
             Ok(mut numbers) if numbers.iter().any(|&number| self.has(number)) => {
-                numbers
-                    .iter_mut()
-                    .filter(|number| self.has(**number))
-                    .for_each(|it| *it = f64::NAN);
+                for number in numbers.iter_mut().filter(|number| self.has(**number)) {
+                    *number = f64::NAN;
+                }
                 Column::numbers(numbers)
             }
             _ => column,

@@ -1,8 +1,9 @@
-//! Data files, told apart by their content and read whole or in batches.
+//! Data files, recognised by their content and read whole or in batches.
 //!
-//! Only the command line reads files, so messages name its flags as the way out.
+//! Only the command reads files, so messages name its flags as the way out.
 
 mod batch;
+mod column_names;
 mod csv;
 mod flags;
 mod input;
@@ -10,6 +11,7 @@ mod libsvm;
 mod missing;
 mod panics;
 mod parquet;
+mod plan;
 mod selection;
 mod warnings;
 mod workbook;
@@ -21,25 +23,28 @@ use std::path::{Path, PathBuf};
 use boskage_runtime::{Result, error};
 
 pub use batch::{FileBatch, RowLocations};
-use csv::Origin;
+pub use column_names::fold_name;
+use csv::RecordSource;
 pub use csv::{DateFormat, Delimiter, Dialect, Encoding, format_time, is_number, kind_spelled_by};
 pub use flags::{bare_flag, flag, is_unprintable};
-use input::{Input, unreadable};
-pub use selection::{ColumnSelection, fold_name};
+use input::{Input, read_error};
+pub use panics::is_catching_panics;
+pub use selection::ColumnSelection;
 use warnings::Warnings;
 
-/// About how many cells a streamed batch has, and how many numbers are predicted for it.
+/// The approximate maximum of cells in a streamed batch, and of values predicted for it.
 const CELLS_PER_BATCH: usize = 1 << 20;
 
 /// A file whose format is known, and whose rows are still to be read.
 pub struct DataFile<'d> {
     name: String,
-    content: Content,
+    format: Format,
     dialect: &'d Dialect,
     warnings: Warnings,
 }
 
-enum Content {
+/// A file's format, with the way to its bytes.
+enum Format {
     Csv(Input),
     Workbook(Input),
     Parquet(Input),
@@ -49,13 +54,14 @@ enum Content {
 
 /// How much of a file one batch holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Extent {
+enum BatchSize {
     Whole,
     /// At most this many rows, and fewer if they are wide.
     Rows(usize),
 }
 
-impl Extent {
+impl BatchSize {
+    /// The maximum number of rows, if each has `width` cells.
     fn rows(self, width: usize) -> usize {
         match self {
             Self::Whole => usize::MAX,
@@ -63,35 +69,43 @@ impl Extent {
         }
     }
 
-    /// The most text that a batch is made from.
+    /// The maximum amount of text.
     fn bytes(self) -> usize {
         if self == Self::Whole { usize::MAX } else { 32 * CELLS_PER_BATCH }
     }
 }
 
+/// What the reader of every format is made from, besides its input.
+struct ReaderSetup<'d, 's> {
+    dialect: &'d Dialect,
+    selection: &'s ColumnSelection<'s>,
+    batch_size: BatchSize,
+    warnings: Warnings,
+}
+
 /// The reader of one format.
-trait Source {
-    /// The next rows, of which there is at least one, unless the file has ended.
+trait BatchReader {
+    /// The next batch, which has at least one row. `None` at the end of the file.
     fn next_batch(&mut self) -> Result<Option<FileBatch>>;
 }
 
 impl<'d> DataFile<'d> {
-    /// Opens the file or folder at `path`, or standard input for `-`. `warn` hears of what is read in a way
-    /// that the user may not expect.
+    /// Opens the file or folder at `path`, or standard input for `-`. `warn` receives a message
+    /// about anything that is read in a way that the user may not expect.
     pub fn open(path: &Path, dialect: &'d Dialect, warn: fn(&str)) -> Result<Self> {
-        let (name, content) = if path.is_dir() {
-            (path.display().to_string(), Content::ParquetFolder(path.into()))
+        let (name, format) = if path.is_dir() {
+            (path.display().to_string(), Format::ParquetFolder(path.into()))
         } else {
             let (name, input) = Input::open(path)?;
-            let content = Content::of(input).map_err(|error| error.within(&name))?;
-            (name, content)
+            let format = Format::detect(input).map_err(|error| error.within(&name))?;
+            (name, format)
         };
         let warnings = Warnings::new(&name, warn);
         for list in dialect.missing.iter().filter(|word| word.contains(',')) {
             let flag = flag("missing", list);
-            warnings.say(format_args!("{flag} is one value; for several, repeat the flag"));
+            warnings.warn(format_args!("{flag} is one value; for several, repeat the flag"));
         }
-        Ok(Self { name, content, dialect, warnings })
+        Ok(Self { name, format, dialect, warnings })
     }
 
     /// How messages refer to the file.
@@ -103,7 +117,7 @@ impl<'d> DataFile<'d> {
     pub fn read(self, selection: &ColumnSelection<'_>) -> Result<FileBatch> {
         let name = self.name.clone();
         let read = || {
-            let batch = self.into_source(selection, Extent::Whole)?.next_batch()?;
+            let batch = self.into_batch_reader(selection, BatchSize::Whole)?.next_batch()?;
             batch.ok_or_else(|| error!(Data, "it has no rows of data"))
         };
         read().map_err(|error: boskage_runtime::Error| error.within(name))
@@ -116,50 +130,41 @@ impl<'d> DataFile<'d> {
         outputs: usize,
     ) -> Result<impl Iterator<Item = Result<FileBatch>> + use<'d>> {
         let name = self.name.clone();
-        let extent = Extent::Rows(CELLS_PER_BATCH / outputs.max(1));
-        let mut source =
-            self.into_source(selection, extent).map_err(|error| error.within(&name))?;
-        let mut next = move || source.next_batch().map_err(|error| error.within(&name));
+        let batch_size = BatchSize::Rows(CELLS_PER_BATCH / outputs.max(1));
+        let mut reader =
+            self.into_batch_reader(selection, batch_size).map_err(|error| error.within(&name))?;
+        let mut next = move || reader.next_batch().map_err(|error| error.within(&name));
         Ok(iter::from_fn(move || next().transpose()))
     }
 
-    fn into_source(
+    fn into_batch_reader(
         self,
         selection: &ColumnSelection<'_>,
-        extent: Extent,
-    ) -> Result<Box<dyn Source + 'd>> {
-        let Self { content, dialect, warnings, .. } = self;
-        let origin = match content {
-            Content::Csv(input) => Origin::Text(input),
-            Content::Workbook(input) => {
-                Origin::Sheet(workbook::choose_sheet(input, dialect, selection, &warnings)?)
+        batch_size: BatchSize,
+    ) -> Result<Box<dyn BatchReader + 'd>> {
+        let Self { format, dialect, warnings, .. } = self;
+        let setup = ReaderSetup { dialect, selection, batch_size, warnings };
+        Ok(match format {
+            Format::Csv(input) => Box::new(csv::Reader::new(RecordSource::Text(input), setup)?),
+            Format::Workbook(input) => {
+                let sheet = workbook::choose_sheet(input, dialect, selection, &setup.warnings)?;
+                Box::new(csv::Reader::new(RecordSource::Sheet(sheet), setup)?)
             }
-            Content::Parquet(input) => {
-                return Ok(Box::new(parquet::Reader::of_file(
-                    input, dialect, selection, extent, warnings,
-                )?));
-            }
-            Content::ParquetFolder(path) => {
-                return Ok(Box::new(parquet::Reader::of_folder(
-                    &path, dialect, selection, extent, warnings,
-                )?));
-            }
-            Content::Libsvm(input) => {
-                return Ok(Box::new(libsvm::Reader::new(
-                    input, dialect, selection, extent, warnings,
-                )?));
-            }
-        };
-        Ok(Box::new(csv::Reader::new(origin, dialect, selection, extent, warnings)?))
+            Format::Parquet(input) => Box::new(parquet::Reader::of_file(input, setup)?),
+            Format::ParquetFolder(path) => Box::new(parquet::Reader::of_folder(&path, setup)?),
+            Format::Libsvm(input) => Box::new(libsvm::Reader::new(input, setup)?),
+        })
     }
 }
 
-impl Content {
-    fn of(mut input: Input) -> Result<Self> {
+impl Format {
+    /// Tells the format from the first bytes.
+    fn detect(mut input: Input) -> Result<Self> {
         let mut start = Vec::new();
-        input.preview()?.take(1 << 16).read_to_end(&mut start).map_err(unreadable)?;
+        input.preview()?.take(1 << 16).read_to_end(&mut start).map_err(read_error)?;
         Ok(match &start[..] {
-            // The magic number of Parquet is also a likely name for a column.
+            // Parquet's magic number is also a plausible column name, so the next byte must not be
+            // text.
             [b'P', b'A', b'R', b'1', next, ..] if !matches!(next, b' '..|b'\t'| b'\n' | b'\r') => {
                 Self::Parquet(input)
             }

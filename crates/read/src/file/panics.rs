@@ -1,25 +1,21 @@
-//! Some damage makes the libraries for Parquet and workbooks panic, where they should return an error.
+//! Some damaged files make the Parquet and workbook libraries panic instead of returning an error.
 
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::Once;
 
 thread_local! {
     static IS_CATCHING: Cell<bool> = const { Cell::new(false) };
 }
 
-/// The result of `call`, or else the message of its panic, which is not printed. After a panic,
-/// what `call` borrowed may only be dropped.
+/// Whether a panic on this thread would now be turned into an error. A program's panic hook can ask
+/// this, so that it does not print such a panic as well.
+pub fn is_catching_panics() -> bool {
+    IS_CATCHING.get()
+}
+
+/// The result of `call`, or the message of its panic. After a panic, whatever `call` borrowed may
+/// only be dropped.
 pub(super) fn catch<T>(call: impl FnOnce() -> T) -> Result<T, String> {
-    static HOOK: Once = Once::new();
-    HOOK.call_once(|| {
-        let report = panic::take_hook();
-        panic::set_hook(Box::new(move |panic| {
-            if !IS_CATCHING.get() {
-                report(panic);
-            }
-        }));
-    });
     IS_CATCHING.set(true);
     let outcome = panic::catch_unwind(AssertUnwindSafe(call));
     IS_CATCHING.set(false);

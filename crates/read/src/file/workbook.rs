@@ -1,6 +1,6 @@
-//! Workbooks of Excel and LibreOffice. One sheet is read as the CSV file that would hold its cells
-//! in full, so titles, missing values and the kinds of columns follow the same rules. A sheet's
-//! rows are its lines.
+//! Excel and LibreOffice workbooks. One sheet is read as the CSV file that would hold its cells at
+//! full precision, so titles, missing values and column types follow the same rules. A sheet's rows
+//! are its lines.
 
 use std::fmt::{Display, Write};
 use std::io::{Cursor, Read};
@@ -12,14 +12,15 @@ use boskage_runtime::{Result, bail, error, short_list};
 use calamine::{Data, ExcelDateTime, Range, Reader, SheetType, SheetVisible, Sheets};
 use jiff::SignedDuration;
 
-use super::csv::{self, Origin, Record, Records, spell_nanoseconds};
+use super::csv::{self, Record, RecordSource, Records, format_nanoseconds};
 use super::flags::flag;
-use super::input::{Input, unreadable};
+use super::input::{Input, read_error};
 use super::{ColumnSelection, Dialect, Warnings, panics};
 
 type Workbook = Sheets<Cursor<Arc<[u8]>>>;
 
-fn attempt<T, E: Display>(call: impl FnOnce() -> Result<T, E>) -> Result<T> {
+/// Turns both the errors and the panics of the workbook library into ours.
+fn call_library<T, E: Display>(call: impl FnOnce() -> Result<T, E>) -> Result<T> {
     let damaged = |cause: &dyn Display| error!(Data, "it cannot be read as a workbook: {cause}");
     panics::catch(call).map_err(|cause| damaged(&cause))?.map_err(|cause| damaged(&cause))
 }
@@ -32,7 +33,8 @@ pub(super) fn choose_sheet(
     warnings: &Warnings,
 ) -> Result<Rc<Sheet>> {
     let mut workbook = open(input)?;
-    let worksheets = workbook.sheets_metadata().iter().filter(|it| it.typ == SheetType::WorkSheet);
+    let worksheets =
+        workbook.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet);
     let worksheets = Vec::from_iter(worksheets.cloned());
     let mut load = |name: &str| Sheet::load(&mut workbook, name, dialect).map(Rc::new);
     let sheet = if let Some(name) = &dialect.sheet {
@@ -47,25 +49,26 @@ pub(super) fn choose_sheet(
         let visible = worksheets.iter().filter(|sheet| sheet.visible == SheetVisible::Visible);
         let mut sheets = visible.map(|sheet| load(&sheet.name)).collect::<Result<Vec<_>>>()?;
         sheets.retain(|sheet| !sheet.cells.is_empty());
-        the_one_that_fits(sheets, dialect, selection, warnings)?
+        only_matching_sheet(sheets, dialect, selection, warnings)?
     };
     sheet.check_formulas(&mut workbook)?;
     if let Some((row, column, cell)) =
         sheet.cells.used_cells().find(|(.., cell)| matches!(cell, Data::Error(_)))
     {
         let (top, left) = sheet.cells.start().unwrap_or_default();
-        let place = cell_name(top + row as u32, left + column as u32);
-        warnings
-            .say(format_args!("cell {place} holds {cell}, and counts as missing like any error"));
+        let position = cell_name(top + row as u32, left + column as u32);
+        warnings.warn(format_args!(
+            "cell {position} holds {cell}, and counts as missing like any error"
+        ));
     }
     Ok(sheet)
 }
 
 fn open(input: Input) -> Result<Workbook> {
     let mut bytes = Vec::new();
-    input.into_reader()?.read_to_end(&mut bytes).map_err(unreadable)?;
+    input.into_reader()?.read_to_end(&mut bytes).map_err(read_error)?;
     let content = Cursor::new(Arc::from(bytes));
-    attempt(|| calamine::open_workbook_auto_from_rs(content)).map_err(|_| {
+    call_library(|| calamine::open_workbook_auto_from_rs(content)).map_err(|_| {
         error!(
             Data,
             "it is a zip archive, or a workbook that is damaged or has a password; unpack it, or \
@@ -74,7 +77,7 @@ fn open(input: Input) -> Result<Workbook> {
     })
 }
 
-fn the_one_that_fits(
+fn only_matching_sheet(
     mut sheets: Vec<Rc<Sheet>>,
     dialect: &Dialect,
     selection: &ColumnSelection<'_>,
@@ -83,28 +86,28 @@ fn the_one_that_fits(
     if sheets.len() <= 1 {
         return sheets.pop().ok_or_else(|| error!(Data, "it is empty"));
     }
-    let (mut fitting, mut reasons) = (Vec::new(), String::new());
+    let (mut matching, mut reasons) = (Vec::new(), String::new());
     for sheet in sheets {
-        match csv::check_columns(Origin::Sheet(Rc::clone(&sheet)), dialect, selection) {
-            Ok(()) => fitting.push(sheet),
+        match csv::check_columns(RecordSource::Sheet(Rc::clone(&sheet)), dialect, selection) {
+            Ok(()) => matching.push(sheet),
             Err(error) => reasons += &format!("\n  sheet {:?}: {error}", sheet.name),
         }
     }
-    match &fitting[..] {
+    match &matching[..] {
         [] => bail!(Data, "none of its sheets can be read:{reasons}"),
         [sheet] => {
             warnings
-                .say(format_args!("sheet {:?} is read, as no other has the columns", sheet.name));
+                .warn(format_args!("sheet {:?} is read, as no other has the columns", sheet.name));
             Ok(Rc::clone(sheet))
         }
         _ => {
-            let flags = Vec::from_iter(fitting.iter().map(|sheet| flag("sheet", &sheet.name)));
+            let flags = Vec::from_iter(matching.iter().map(|sheet| flag("sheet", &sheet.name)));
             bail!(Data, "several of its sheets have the columns; pass {}", flags.join(" or "))
         }
     }
 }
 
-/// As a spreadsheet names it, such as `B7`. Both are counted from 0.
+/// A cell's name in a spreadsheet, such as `B7`. `row` and `column` count from 0.
 fn cell_name(row: u32, column: u32) -> String {
     let (mut letters, mut rest) = (String::new(), u64::from(column) + 1);
     while rest > 0 {
@@ -117,13 +120,13 @@ fn cell_name(row: u32, column: u32) -> String {
 pub(super) struct Sheet {
     name: String,
     cells: Range<Data>,
-    /// Numbers are spelt with the mark that the user has named for those that are stored as text.
+    /// Whether to write numbers with a decimal comma, to match those that the sheet stores as text.
     has_decimal_commas: bool,
 }
 
 impl Sheet {
     fn load(workbook: &mut Workbook, name: &str, dialect: &Dialect) -> Result<Self> {
-        let cells = attempt(|| workbook.worksheet_range(name));
+        let cells = call_library(|| workbook.worksheet_range(name));
         Ok(Self {
             name: name.to_owned(),
             cells: cells.map_err(|error| error.within(format_args!("sheet {name:?}")))?,
@@ -131,17 +134,18 @@ impl Sheet {
         })
     }
 
-    /// Libraries such as openpyxl write a formula without its result, which would pass for missing.
+    /// Fails on a formula without a stored result, which would look like a missing value. Libraries
+    /// such as openpyxl write those.
     fn check_formulas(&self, workbook: &mut Workbook) -> Result<()> {
         let has_gaps = self.cells.cells().any(|(.., cell)| *cell == Data::Empty);
         if !has_gaps || !matches!(workbook, Sheets::Xlsx(_)) {
             return Ok(());
         }
-        let formulas = attempt(|| workbook.worksheet_formula(&self.name))?;
+        let formulas = call_library(|| workbook.worksheet_formula(&self.name))?;
         let (top, left) = formulas.start().unwrap_or_default();
-        let mut places =
+        let mut positions =
             formulas.used_cells().map(|(row, column, _)| (top + row as u32, left + column as u32));
-        match places.find(|&place| self.cells.get_value(place) == Some(&Data::Empty)) {
+        match positions.find(|&position| self.cells.get_value(position) == Some(&Data::Empty)) {
             None => Ok(()),
             Some((row, column)) => bail!(
                 Data,
@@ -152,15 +156,15 @@ impl Sheet {
         }
     }
 
-    fn spell(&self, cell: &Data, text: &mut String) {
+    fn write_cell(&self, cell: &Data, text: &mut String) {
         match cell {
             Data::Error(_) => *text += "#N/A",
             Data::Float(number) if self.has_decimal_commas => {
                 *text += &number.to_string().replace('.', ",");
             }
-            Data::DateTime(time) => *text += &spell_serial_time(time),
+            Data::DateTime(time) => *text += &format_serial_time(time),
             Data::DurationIso(iso) => match iso.parse::<SignedDuration>() {
-                Ok(span) => *text += &spell_nanoseconds(&ColumnKind::Duration, span.as_nanos()),
+                Ok(span) => *text += &format_nanoseconds(&ColumnKind::Duration, span.as_nanos()),
                 Err(_) => *text += iso,
             },
             other => write!(text, "{other}").expect("a string takes any text"),
@@ -168,11 +172,12 @@ impl Sheet {
     }
 }
 
-/// Excel counts days, to the millisecond. A time of day alone lies within day 0.
-fn spell_serial_time(time: &ExcelDateTime) -> String {
+/// Excel stores a time as a number of days, to the millisecond. A time of day without a date lies
+/// within day 0.
+fn format_serial_time(time: &ExcelDateTime) -> String {
     if time.is_duration() || time.as_f64() < 1.0 {
         let millis = (time.as_f64() * 86_400_000.0).round() as i64;
-        return spell_nanoseconds(&ColumnKind::Duration, i128::from(millis) * 1_000_000);
+        return format_nanoseconds(&ColumnKind::Duration, i128::from(millis) * 1_000_000);
     }
     let (year, month, day, hour, minute, second, milli) = time.to_ymd_hms_milli();
     let date = format!("{year:04}-{month:02}-{day:02}");
@@ -186,7 +191,7 @@ fn spell_serial_time(time: &ExcelDateTime) -> String {
 /// A sheet's rows, from the first that has a value to the last.
 pub(super) struct SheetRecords {
     sheet: Rc<Sheet>,
-    /// Counted from the first.
+    /// Counted from the first row that has a value.
     next_row: usize,
     text: String,
     ends: Vec<usize>,
@@ -216,7 +221,7 @@ impl Records for SheetRecords {
         self.text.clear();
         self.ends.clear();
         for cell in &self.sheet.cells[self.next_row] {
-            self.sheet.spell(cell, &mut self.text);
+            self.sheet.write_cell(cell, &mut self.text);
             self.ends.push(self.text.len());
         }
         let line = self.first_line() + self.next_row as u64;

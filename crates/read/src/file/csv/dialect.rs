@@ -1,4 +1,4 @@
-//! What the user says of a text file. Whatever is left unsaid, the file must make clear.
+//! The options for reading a text file. Whatever they leave unset is inferred from the file.
 
 use std::fmt;
 use std::str::FromStr;
@@ -12,10 +12,10 @@ use jiff::fmt::strtime::BrokenDownTime;
 pub struct Dialect {
     pub encoding: Encoding,
     pub delimiter: Option<Delimiter>,
-    /// Counted from 1.
+    /// The header's line, counted from 1.
     pub header_line: Option<u64>,
     pub has_no_header: bool,
-    /// Of a workbook.
+    /// The sheet of a workbook.
     pub sheet: Option<String>,
     pub decimal_mark: Option<DecimalMark>,
     pub date_format: Option<DateFormat>,
@@ -23,7 +23,7 @@ pub struct Dialect {
     pub missing: Vec<String>,
     /// Usual spellings of a missing value that are values in this file.
     pub not_missing: Vec<String>,
-    /// That of a model's training file. It holds wherever no flag and no cell says otherwise.
+    /// The notation that a model stored. It applies wherever no flag and no cell says otherwise.
     pub kept: CsvNotation,
 }
 
@@ -62,7 +62,7 @@ impl FromStr for Encoding {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Delimiter {
     Character(u8),
-    /// One or more, as between columns that are lined up.
+    /// One or more spaces, as between fixed-width columns.
     Spaces,
 }
 
@@ -82,8 +82,8 @@ impl FromStr for Delimiter {
     }
 }
 
-/// A date whose year, month and day cannot be taken for one another.
-const SAMPLE: Date = date(2001, 11, 23);
+/// A date whose year, month and day cannot be mistaken for one another.
+const SAMPLE_DATE: Date = date(2001, 11, 23);
 
 /// A `strftime` pattern for the date at the start of a cell.
 #[derive(Clone, Debug)]
@@ -109,7 +109,7 @@ impl DateFormat {
         BrokenDownTime::from(day).to_string(&self.pattern).ok()
     }
 
-    /// What it says of a date such as 03/04/2025. One that starts with the year says nothing.
+    /// The order that it implies for a date such as 03/04/2025. `None` if it starts with the year.
     pub(super) fn order(&self) -> Option<DateOrder> {
         self.order
     }
@@ -148,12 +148,13 @@ impl FromStr for DateFormat {
 
     fn from_str(pattern: &str) -> Result<Self> {
         // A pattern with a time in it cannot write a bare date, and one without a day loses it.
-        let written = BrokenDownTime::from(SAMPLE).to_string(pattern).unwrap_or_default();
+        let written = BrokenDownTime::from(SAMPLE_DATE).to_string(pattern).unwrap_or_default();
         ensure!(
-            read_date(pattern, &written).is_some_and(|(day, _)| day == SAMPLE),
+            read_date(pattern, &written).is_some_and(|(day, _)| day == SAMPLE_DATE),
             Parameter,
             "it must give the day, month and year and no time, as %d/%m/%Y does"
         );
+        // The sample's day is 23, and its month is 11.
         let order = match written.get(..2).filter(|_| written.contains("11")) {
             Some("23") => Some(DateOrder::DayFirst),
             Some("11") => Some(DateOrder::MonthFirst),

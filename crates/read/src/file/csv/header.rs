@@ -1,7 +1,7 @@
-//! Whether the line that would be the header is in truth the first row of data.
+//! Checks that the line taken as the header is not really the first row of data.
 //!
-//! To take it for names would lose that row without a word, so such a file is refused until the user
-//! says which it is.
+//! Taking data for names would silently lose a row, so such a file is refused until the user says
+//! which it is.
 
 use std::mem::discriminant;
 
@@ -9,87 +9,103 @@ use boskage_data::{ColumnKind, Level, Schema};
 use boskage_runtime::{Error, Result, error};
 
 use super::layout::Layout;
-use super::notation::{Look, Notation};
-use crate::file::selection::{Plan, Reading};
+use super::notation::{CellType, Notation};
+use crate::file::plan::{ReadAs, ReadPlan};
 
-/// A line of names, and the first rows below it.
-pub(super) struct Header<'h> {
+/// The supposed header, and the first rows below it.
+pub(super) struct HeaderCheck<'h> {
     pub(super) layout: &'h Layout,
     pub(super) rows: Vec<Vec<String>>,
     pub(super) notation: &'h Notation<'h>,
 }
 
-impl Header<'_> {
-    /// Judges the line by the rows below it. The names that a `model` knows put an end to doubt.
+impl HeaderCheck<'_> {
+    /// Compares the line with the rows below it. A name that the `model` knows proves it a header.
     pub(super) fn check(&self, model: Option<&Schema>) -> Result<()> {
         let names = &self.layout.names;
-        let looks = Vec::from_iter(names.iter().map(|name| self.notation.look(name)));
-        let words = || (0..names.len()).filter(|&at| matches!(looks[at], Look::Word));
+        let cell_types = Vec::from_iter(names.iter().map(|name| self.notation.classify(name)));
+        let words =
+            || (0..names.len()).filter(|&position| matches!(cell_types[position], CellType::Word));
         if let Some(schema) = model.filter(|schema| schema.names().is_some()) {
-            let is_known = |at: usize| schema.position(&names[at].as_str().into()).is_ok();
-            // A few are enough to try, and the search for a near name is slow.
+            let is_known =
+                |position: usize| schema.position(&names[position].as_str().into()).is_ok();
+            // Only a few are tried, because a failed lookup searches for a similar name, which is
+            // slow.
             if words().take(3).any(is_known) {
                 return Ok(());
             }
         }
-        let Some(value) = looks.iter().position(|look| !matches!(look, Look::Word | Look::Missing))
+        let Some(first_value) = cell_types
+            .iter()
+            .position(|cell_type| !matches!(cell_type, CellType::Word | CellType::Missing))
         else {
-            let is_data = words().all(|at| self.recurs(at));
-            return if is_data { Err(self.refusal(0)) } else { Ok(()) };
+            let is_data = words().all(|position| self.occurs_in_own_column(position));
+            return if is_data { Err(self.looks_like_data(0)) } else { Ok(()) };
         };
-        let has_number = looks.iter().any(|look| matches!(look, Look::Number(_)));
-        let are_numbers = looks.iter().all(|look| matches!(look, Look::Number(_) | Look::Missing));
+        let has_number =
+            cell_types.iter().any(|cell_type| matches!(cell_type, CellType::Number(_)));
+        let are_numbers = cell_types
+            .iter()
+            .all(|cell_type| matches!(cell_type, CellType::Number(_) | CellType::Missing));
         if are_numbers || (has_number && self.layout.has_title) {
-            return Err(self.refusal(value));
+            return Err(self.looks_like_data(first_value));
         }
-        let is_name = |at: usize| self.stands_out(at, &looks[at]);
+        let is_name =
+            |position: usize| self.differs_in_type_from_column(position, &cell_types[position]);
         let is_data = !(0..names.len()).any(is_name)
-            && self.rows.iter().any(|row| !self.is_word(&row[value]))
-            && (words().any(|at| self.recurs(at)) || !counts_up(&looks));
-        if is_data { Err(self.refusal(value)) } else { Ok(()) }
+            && self.rows.iter().any(|row| !self.is_word(&row[first_value]))
+            && (words().any(|position| self.occurs_in_own_column(position))
+                || !are_ordinal_names(&cell_types));
+        if is_data { Err(self.looks_like_data(first_value)) } else { Ok(()) }
     }
 
-    /// For a model that takes columns by position. It checks no name, so any doubt is enough.
-    pub(super) fn check_positional(&self, plan: &Plan) -> Result<()> {
+    /// The check for a model that takes columns by position. Such a model checks no names, so any
+    /// doubt is enough to refuse the file.
+    pub(super) fn check_positional(&self, plan: &ReadPlan) -> Result<()> {
         let features = &plan.columns[..plan.features()];
         // pandas numbers the columns of an array in this way.
-        let are_numbered = features.iter().enumerate().all(|(at, it)| it.name == at.to_string());
-        let is_value = |position: usize, reading: &Reading| {
+        let are_numbered = features
+            .iter()
+            .enumerate()
+            .all(|(position, column)| column.name == position.to_string());
+        let is_value = |position: usize, read_as: &ReadAs| {
             let name = &self.layout.names[position];
-            match (self.notation.look(name), reading) {
-                (Look::Missing, _) => !name.is_empty(),
-                (Look::Word, Reading::Known(ColumnKind::Category(levels))) => {
-                    levels.code(&Level::from(name.as_str())).is_some() || self.recurs(position)
+            match (self.notation.classify(name), read_as) {
+                (CellType::Missing, _) => !name.is_empty(),
+                (CellType::Word, ReadAs::Known(ColumnKind::Category(levels))) => {
+                    levels.code(&Level::from(name.as_str())).is_some()
+                        || self.occurs_in_own_column(position)
                 }
-                (Look::Word, _) => self.recurs(position),
+                (CellType::Word, _) => self.occurs_in_own_column(position),
                 _ => !are_numbered,
             }
         };
-        match features.iter().find(|wanted| is_value(wanted.position, &wanted.reading)) {
-            Some(wanted) => Err(self.refusal(wanted.position)),
+        match features.iter().find(|column| is_value(column.position, &column.read_as)) {
+            Some(column) => Err(self.looks_like_data(column.position)),
             None => Ok(()),
         }
     }
 
     fn is_word(&self, cell: &str) -> bool {
-        matches!(self.notation.look(cell), Look::Word)
+        matches!(self.notation.classify(cell), CellType::Word)
     }
 
     /// Whether a name is also a value in its column.
-    fn recurs(&self, position: usize) -> bool {
+    fn occurs_in_own_column(&self, position: usize) -> bool {
         self.rows.iter().any(|row| row[position] == self.layout.names[position])
     }
 
-    /// Whether a name, which has this `look`, is of another kind than all the values below it.
-    fn stands_out(&self, position: usize, look: &Look) -> bool {
-        let below = self.rows.iter().map(|row| self.notation.look(&row[position]));
-        let mut values = below.filter(|look| !matches!(look, Look::Missing)).peekable();
-        !matches!(look, Look::Missing)
+    /// Whether a name of this `cell_type` differs in type from all the values below it.
+    fn differs_in_type_from_column(&self, position: usize, cell_type: &CellType) -> bool {
+        let below = self.rows.iter().map(|row| self.notation.classify(&row[position]));
+        let mut values =
+            below.filter(|cell_type| !matches!(cell_type, CellType::Missing)).peekable();
+        !matches!(cell_type, CellType::Missing)
             && values.peek().is_some()
-            && values.all(|value| discriminant(&value) != discriminant(look))
+            && values.all(|value| discriminant(&value) != discriminant(cell_type))
     }
 
-    fn refusal(&self, position: usize) -> Error {
+    fn looks_like_data(&self, position: usize) -> Error {
         let (line, cell) = (self.layout.first_line, &self.layout.names[position]);
         error!(
             Data,
@@ -99,12 +115,14 @@ impl Header<'_> {
     }
 }
 
-/// Whether the names that are not words could be years or wavelengths: numbers that rise, and that
-/// are whole or many.
-fn counts_up(looks: &[Look]) -> bool {
-    let values = looks.iter().filter(|look| !matches!(look, Look::Word | Look::Missing));
-    let numbers = values.map(|look| match look {
-        Look::Number(readings) => readings.0[0].or(readings.0[1]),
+/// Whether the names that are not words could be years or wavelengths: increasing numbers that are
+/// whole, or more than two.
+fn are_ordinal_names(cell_types: &[CellType]) -> bool {
+    let values = cell_types
+        .iter()
+        .filter(|cell_type| !matches!(cell_type, CellType::Word | CellType::Missing));
+    let numbers = values.map(|cell_type| match cell_type {
+        CellType::Number(candidates) => candidates.under(None),
         _ => None,
     });
     numbers.collect::<Option<Vec<f64>>>().is_some_and(|numbers| {

@@ -1,89 +1,32 @@
-//! How one file writes its values, and what a cell means in that notation.
+//! How one file writes numbers, dates and missing values, and what a cell means in that notation.
 
-use boskage_data::{CsvNotation, DateOrder, DecimalMark};
+use boskage_data::{CsvNotation, DecimalMark};
 use boskage_runtime::{Error, Result, bail, ensure, error};
 
+use super::ambiguity::{
+    Candidates, Convention, DECIMAL_POINT, Evidence, MARKS, ORDERS, convention_of,
+};
 use super::layout::Layout;
-use super::number::{read_flag, read_number};
-use super::origin::Cutting;
+use super::number::{read_bool, read_number};
+use super::record_source::Splitter;
 use super::time::{
-    Moment, is_self_evident, read_duration, read_moment, read_moment_as, short_year_formats,
+    Timestamp, is_unambiguous, read_duration, read_timestamp, read_timestamp_as, short_year_formats,
 };
 use super::{DateFormat, Dialect};
 use crate::file::flags::bare_flag;
 
-const USUALLY_MISSING: [&str; 17] = [
+const USUAL_MISSING_MARKERS: [&str; 17] = [
     "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null", "Null", "None",
     "\\N", "-", "?", ".",
 ];
 
-/// What a cell means under each of two rival conventions: a decimal point or a decimal comma, and
-/// the day or the month first.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Readings<T>(pub(super) [Option<T>; 2]);
-
-impl<T: Copy + PartialEq> Readings<T> {
-    pub(super) fn certain(value: T) -> Self {
-        Self([Some(value); 2])
-    }
-
-    pub(super) fn exist(&self) -> bool {
-        self.0.iter().any(Option::is_some)
-    }
-
-    /// The convention that the cell proves, by making sense under no other.
-    pub(super) fn proof(&self) -> Option<usize> {
-        match self.0 {
-            [Some(_), None] => Some(0),
-            [None, Some(_)] => Some(1),
-            _ => None,
-        }
-    }
-
-    fn differ(&self) -> bool {
-        matches!(self.0, [Some(one), Some(other)] if one != other)
-    }
-
-    fn under(&self, convention: Option<usize>) -> Option<T> {
-        convention.map_or(self.0[0].or(self.0[1]), |convention| self.0[convention])
-    }
-}
-
-/// The rival conventions, in the order of their [`Readings`].
-const MARKS: [DecimalMark; 2] = [DecimalMark::Point, DecimalMark::Comma];
-const ORDERS: [DateOrder; 2] = [DateOrder::DayFirst, DateOrder::MonthFirst];
-
-fn reading_of<T: PartialEq>(rivals: [T; 2], convention: Option<T>) -> Option<usize> {
-    convention.map(|convention| usize::from(convention == rivals[1]))
-}
-
-/// What a file's cells say of two rival conventions.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Evidence {
-    None,
-    /// The one with this index among the [`Readings`].
-    Proves(usize),
-    /// Columns that are not read disagree, so a model's own convention cannot be trusted either.
-    Conflicting,
-}
-
-impl Evidence {
-    fn or(self, kept: Option<usize>) -> Option<usize> {
-        match self {
-            Self::None => kept,
-            Self::Proves(convention) => Some(convention),
-            Self::Conflicting => None,
-        }
-    }
-}
-
-/// What a cell looks like, before its column is known.
-pub(super) enum Look {
+/// The type that a cell looks like, before its column's type is known.
+pub(super) enum CellType {
     Missing,
-    Flag,
-    Number(Readings<f64>),
-    /// It has no readings if its year has two digits.
-    Moment(Readings<Moment>),
+    Boolean,
+    Number(Candidates<f64>),
+    /// It has no candidates if its year has two digits.
+    Timestamp(Candidates<Timestamp>),
     Duration,
     Word,
 }
@@ -91,19 +34,18 @@ pub(super) enum Look {
 /// Each convention comes from a flag, or else from the file's cells, or else from the model.
 pub(super) struct Notation<'d> {
     pub(super) dialect: &'d Dialect,
-    /// Which of a number's readings holds, if anything has said.
-    decimal_mark: Option<usize>,
-    /// The same for a date.
-    date_order: Option<usize>,
+    /// `None` until something settles it.
+    decimal_mark: Option<Convention>,
+    date_order: Option<Convention>,
     date_format: Option<DateFormat>,
-    /// Whether `1.234` is ambiguous, as it is between the semicolons of the places where it is a
-    /// whole number.
-    doubts_points: bool,
-    /// The same where the model has a decimal comma, but this file may not.
-    doubts_grouping_points: bool,
+    /// Whether `1.234` is ambiguous. It is in a file with semicolons between its cells, since those
+    /// come from locales where it means 1234.
+    points_are_ambiguous: bool,
+    /// Whether `1.234` is ambiguous because the model has a decimal comma, but this file may not.
+    points_may_group: bool,
     is_comma_separated: bool,
     /// The decimal mark of the model, unless it cannot apply.
-    kept_mark: Option<DecimalMark>,
+    model_mark: Option<DecimalMark>,
     missing: Vec<&'d str>,
     /// So that `--missing -999` also covers `-999.0`.
     missing_numbers: Vec<f64>,
@@ -113,18 +55,18 @@ impl<'d> Notation<'d> {
     /// What the flags and the model say. [`settle`](Self::settle) adds what the cells do.
     pub(super) fn new(dialect: &'d Dialect, layout: &Layout, is_sheet: bool) -> Self {
         let is_missing = |usual: &&str| dialect.not_missing.iter().all(|value| value != usual);
-        let usual = USUALLY_MISSING.into_iter().filter(is_missing);
-        let kept_format = || dialect.kept.date_format.as_ref()?.parse().ok();
+        let usual = USUAL_MISSING_MARKERS.into_iter().filter(is_missing);
+        let model_format = || dialect.kept.date_format.as_ref()?.parse().ok();
         Self {
             dialect,
-            decimal_mark: reading_of(MARKS, dialect.decimal_mark),
+            decimal_mark: convention_of(MARKS, dialect.decimal_mark),
             date_order: None,
-            date_format: dialect.date_format.clone().or_else(kept_format),
-            doubts_points: matches!(layout.cutting, Cutting::At(b';')),
-            doubts_grouping_points: false,
-            is_comma_separated: matches!(layout.cutting, Cutting::At(b',')),
-            // A sheet's numbers are stored as such, and are spelt here with a point.
-            kept_mark: dialect.kept.decimal_mark.filter(|_| !is_sheet),
+            date_format: dialect.date_format.clone().or_else(model_format),
+            points_are_ambiguous: matches!(layout.splitter, Splitter::At(b';')),
+            points_may_group: false,
+            is_comma_separated: matches!(layout.splitter, Splitter::At(b',')),
+            // A sheet stores numbers as such, and they are written out here with a point.
+            model_mark: dialect.kept.decimal_mark.filter(|_| !is_sheet),
             missing: usual.chain(dialect.missing.iter().map(|word| word.trim())).collect(),
             missing_numbers: dialect.missing.iter().filter_map(|word| word.parse().ok()).collect(),
         }
@@ -135,53 +77,56 @@ impl<'d> Notation<'d> {
         self.dialect.decimal_mark.is_some()
     }
 
-    /// The same for the order of day and month.
+    /// Whether a date format has settled the order of day and month.
     pub(super) fn is_order_given(&self) -> bool {
         self.date_format.as_ref().is_some_and(|format| format.order().is_some())
     }
 
-    pub(super) fn has_kept_format(&self) -> bool {
+    /// Whether the date format is the model's, instead of a flag's.
+    pub(super) fn uses_model_format(&self) -> bool {
         self.date_format.is_some() && self.dialect.date_format.is_none()
     }
 
-    /// For a file that writes its dates in another way than the model's training file did.
+    /// Forgets the model's date format, for a file that writes its dates differently.
     pub(super) fn drop_format(&mut self) {
         self.date_format = None;
     }
 
+    /// Settles the conventions that no flag has, from the evidence of the cells or else from the
+    /// model.
     pub(super) fn settle(&mut self, mark: Evidence, order: Evidence) {
         if self.decimal_mark.is_none() {
-            self.decimal_mark = mark.or(reading_of(MARKS, self.kept_mark));
-            // Commas between the cells speak against the model's decimal comma, but prove nothing.
-            self.doubts_grouping_points = self.kept_mark == Some(DecimalMark::Comma)
+            self.decimal_mark = mark.or(convention_of(MARKS, self.model_mark));
+            // A comma as the delimiter is a sign against the model's decimal comma, but no proof.
+            self.points_may_group = self.model_mark == Some(DecimalMark::Comma)
                 && match mark {
                     Evidence::None => self.is_comma_separated,
                     Evidence::Proves(_) => false,
                     Evidence::Conflicting => true,
                 };
         }
-        let given = reading_of(ORDERS, self.date_format.as_ref().and_then(DateFormat::order));
-        self.date_order = given.or(order.or(reading_of(ORDERS, self.dialect.kept.date_order)));
+        let given = convention_of(ORDERS, self.date_format.as_ref().and_then(DateFormat::order));
+        self.date_order = given.or(order.or(convention_of(ORDERS, self.dialect.kept.date_order)));
     }
 
-    /// What a model must keep to read a later file in the same way. That is nothing for a file
-    /// whose cells would each be read rightly on their own.
-    pub(super) fn to_keep(&self, has_grouping_commas: bool, has_dates: bool) -> CsvNotation {
-        let kept = &self.dialect.kept;
+    /// What a model must store to read a later file in the same way. That is nothing if every cell
+    /// would be read correctly on its own.
+    pub(super) fn to_store(&self, has_grouping_commas: bool, has_dates: bool) -> CsvNotation {
+        let stored = &self.dialect.kept;
         let is_point_needed = self.is_mark_given()
-            || self.doubts_points
+            || self.points_are_ambiguous
             || has_grouping_commas
-            || kept.decimal_mark == Some(DecimalMark::Point);
-        let mark = self.decimal_mark.map(|reading| MARKS[reading]);
-        let order = self.date_order.map(|reading| ORDERS[reading]);
-        let format = self.date_format.as_ref().filter(|format| !is_self_evident(format));
+            || stored.decimal_mark == Some(DecimalMark::Point);
+        let mark = self.decimal_mark.map(|convention| MARKS[convention]);
+        let order = self.date_order.map(|convention| ORDERS[convention]);
+        let format = self.date_format.as_ref().filter(|format| !is_unambiguous(format));
         CsvNotation {
             decimal_mark: mark.filter(|&mark| mark == DecimalMark::Comma || is_point_needed),
-            date_order: if has_dates { order } else { kept.date_order },
+            date_order: if has_dates { order } else { stored.date_order },
             date_format: if has_dates {
                 format.map(DateFormat::to_string)
             } else {
-                kept.date_format.clone()
+                stored.date_format.clone()
             },
         }
     }
@@ -193,81 +138,87 @@ impl<'d> Notation<'d> {
         cell.is_empty() || (may_be_listed && self.missing.contains(&cell))
     }
 
-    pub(super) fn look(&self, cell: &str) -> Look {
+    pub(super) fn classify(&self, cell: &str) -> CellType {
         let format = self.date_format.as_ref();
         if self.is_missing(cell) {
-            return Look::Missing;
+            return CellType::Missing;
         }
-        // A number or a date that is at odds with the user's flags still looks like one. It is then
-        // refused when it is read, and does not turn its column into categories.
+        // A number or a date that contradicts the user's flags still counts as one. It is then
+        // refused when it is parsed, instead of turning its column into categories.
         let number = read_number(cell);
-        if let Some(moment) = format.and_then(|format| read_moment_as(cell, format)) {
-            Look::Moment(Readings::certain(moment))
+        if let Some(timestamp) = format.and_then(|format| read_timestamp_as(cell, format)) {
+            CellType::Timestamp(Candidates::certain(timestamp))
         } else if number.exist() {
-            Look::Number(number)
-        } else if read_flag(cell).is_some() {
-            Look::Flag
-        } else if let Some(moment) = read_moment(cell) {
-            Look::Moment(moment)
+            CellType::Number(number)
+        } else if read_bool(cell).is_some() {
+            CellType::Boolean
+        } else if let Some(timestamp) = read_timestamp(cell) {
+            CellType::Timestamp(timestamp)
         } else if read_duration(cell).is_some() {
-            Look::Duration
+            CellType::Duration
         } else {
-            Look::Word
+            CellType::Word
         }
     }
 
     /// The number in a cell that is not missing, if it holds one.
     pub(super) fn number(&self, cell: &str) -> Result<Option<f64>> {
-        let readings = read_number(cell);
-        let is_unclear = match (self.decimal_mark, self.doubts_points) {
-            _ if self.doubts_grouping_points && readings.differ() && cell.contains('.') => true,
-            (Some(_), _) => false,
-            (None, true) => readings.differ(),
-            // Points are taken at face value, so no later cell may overturn them.
-            (None, false) => readings.exist() && cell.contains(',') && readings.proof() != Some(0),
+        let candidates = read_number(cell);
+        let is_ambiguous = if self.points_may_group && candidates.differ() && cell.contains('.') {
+            true
+        } else if self.decimal_mark.is_some() {
+            false
+        } else if self.points_are_ambiguous {
+            candidates.differ()
+        } else {
+            // Earlier cells were read with a decimal point, so no later cell may contradict that.
+            candidates.exist() && cell.contains(',') && candidates.proof() != Some(DECIMAL_POINT)
         };
         ensure!(
-            !is_unclear,
+            !is_ambiguous,
             Data,
             "{cell:?} is ambiguous: its mark may start the fraction or group thousands; pass \
              --decimal point or --decimal comma"
         );
-        let convention = self.decimal_mark.or((!self.doubts_points).then_some(0));
-        let number = readings.under(convention);
+        let convention =
+            self.decimal_mark.or((!self.points_are_ambiguous).then_some(DECIMAL_POINT));
+        let number = candidates.under(convention);
         ensure!(
-            number.is_some() || !readings.exist(),
+            number.is_some() || !candidates.exist(),
             Data,
             "{cell:?} does not have the file's decimal mark; check --decimal"
         );
-        Ok(number.map(|n| if self.missing_numbers.contains(&n) { f64::NAN } else { n }))
+        Ok(number.map(|value| if self.missing_numbers.contains(&value) { f64::NAN } else { value }))
     }
 
-    /// Whether a cell is a date whose day and month are the other way round from the date format's.
+    /// Whether a cell is a date whose day and month are in the opposite order to the date format's.
     pub(super) fn contradicts_format(&self, cell: &str) -> bool {
         let Some(format) = &self.date_format else { return false };
-        let proves_other =
-            |order| read_moment(cell).and_then(|readings| readings.proof()) == Some(1 - order);
-        read_moment_as(cell, format).is_none()
+        let proves_other = |order| {
+            read_timestamp(cell).and_then(|candidates| candidates.proof()) == Some(1 - order)
+        };
+        read_timestamp_as(cell, format).is_none()
             && (format.fits_swapped(cell)
-                || reading_of(ORDERS, format.order()).is_some_and(proves_other))
+                || convention_of(ORDERS, format.order()).is_some_and(proves_other))
     }
 
     /// The date in a cell that is not missing, if it holds one.
-    pub(super) fn moment(&self, cell: &str) -> Result<Option<Moment>> {
+    pub(super) fn timestamp(&self, cell: &str) -> Result<Option<Timestamp>> {
         if let Some(format) = &self.date_format {
-            if let Some(moment) = read_moment_as(cell, format) {
-                return Ok(Some(moment));
+            if let Some(timestamp) = read_timestamp_as(cell, format) {
+                return Ok(Some(timestamp));
             }
             if self.contradicts_format(cell) {
-                let whose = if self.has_kept_format() { ", which the model has kept" } else { "" };
+                let whose =
+                    if self.uses_model_format() { ", which the model has kept" } else { "" };
                 bail!(Data, "{cell:?} does not fit --date-format ({format}){whose}");
             }
         }
-        let Some(readings) = read_moment(cell) else { return Ok(None) };
-        if !readings.exist() {
+        let Some(candidates) = read_timestamp(cell) else { return Ok(None) };
+        if !candidates.exist() {
             return Err(short_year(cell, &short_year_formats(cell), None));
         }
-        if readings.differ() && self.date_order.is_none() {
+        if candidates.differ() && self.date_order.is_none() {
             let mark = cell.chars().find(|c| "/.-".contains(*c)).unwrap_or('/');
             bail!(
                 Data,
@@ -275,13 +226,13 @@ impl<'d> Notation<'d> {
                  %d{mark}%m{mark}%Y or --date-format %m{mark}%d{mark}%Y"
             );
         }
-        let moment = readings.under(self.date_order);
+        let timestamp = candidates.under(self.date_order);
         ensure!(
-            moment.is_some(),
+            timestamp.is_some(),
             Data,
             "{cell:?} has its day and month the other way round than the dates before it; write them all in one way"
         );
-        Ok(moment)
+        Ok(timestamp)
     }
 }
 

@@ -1,11 +1,12 @@
-//! Text cut into records and cells, with the line on which each record starts.
+//! Splits text into records and cells with `csv_core`, and tracks the line on which each record
+//! starts.
 
 use std::io::BufRead;
 
 use boskage_runtime::{Result, bail, ensure};
 use csv_core::{ReadRecordResult, ReaderBuilder};
 
-use super::{Decoded, undecodable};
+use super::{Utf8Reader, decoding_error};
 
 pub(in crate::file) const MAX_LINE_BYTES: usize = 16 << 20;
 const MAX_COLUMNS: usize = 100_000;
@@ -32,14 +33,14 @@ impl<'r> Record<'r> {
         self.text.len()
     }
 
-    /// A cell with its padding.
+    /// A cell with any spaces around it.
     pub(super) fn raw(&self, position: usize) -> &'r str {
         let start = position.checked_sub(1).map_or(0, |before| self.ends[before]);
         &self.text[start..self.ends[position]]
     }
 
     pub(super) fn cell(&self, position: usize) -> &'r str {
-        unpadded(self.raw(position))
+        trim_cell(self.raw(position))
     }
 
     pub(super) fn cells(self) -> impl DoubleEndedIterator<Item = &'r str> + ExactSizeIterator {
@@ -57,8 +58,9 @@ impl<'r> Record<'r> {
     }
 }
 
-/// A cell without the spaces around it, or the quotes that those hid from the parser.
-pub(super) fn unpadded(raw: &str) -> &str {
+/// A cell without the spaces around it. A leading space hides a cell's quotes from the parser, so
+/// those are removed here.
+pub(super) fn trim_cell(raw: &str) -> &str {
     let cell = raw.trim();
     let quoted = cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
     quoted.filter(|_| raw.starts_with(' ')).map_or(cell, str::trim)
@@ -66,7 +68,7 @@ pub(super) fn unpadded(raw: &str) -> &str {
 
 /// A file's records, in order.
 pub(in crate::file) trait Records {
-    /// Passes over whole lines up to `line`, whatever quotes they hold.
+    /// Skips whole lines up to `line`, ignoring any quotes in them.
     fn skip_to(&mut self, line: u64) -> Result<()>;
 
     fn next(&mut self) -> Result<Option<Record<'_>>>;
@@ -74,7 +76,7 @@ pub(in crate::file) trait Records {
 
 /// The records of text that has one character between its cells.
 pub(super) struct Delimited<'r> {
-    source: Decoded<'r>,
+    source: Utf8Reader<'r>,
     parser: csv_core::Reader,
     text: Vec<u8>,
     ends: Vec<usize>,
@@ -89,16 +91,16 @@ const NO_DELIMITER: u8 = 0xff;
 
 impl<'r> Delimited<'r> {
     /// Without a `delimiter`, each record has one cell.
-    pub(super) fn new(source: Decoded<'r>, delimiter: Option<u8>) -> Self {
+    pub(super) fn new(source: Utf8Reader<'r>, delimiter: Option<u8>) -> Self {
         Self::with(source, ReaderBuilder::new().delimiter(delimiter.unwrap_or(NO_DELIMITER)))
     }
 
     /// Each line that is not empty is a record of one cell, with any quotes still in it.
-    pub(super) fn lines(source: Decoded<'r>) -> Self {
+    pub(super) fn lines(source: Utf8Reader<'r>) -> Self {
         Self::with(source, ReaderBuilder::new().delimiter(NO_DELIMITER).quoting(false))
     }
 
-    fn with(source: Decoded<'r>, builder: &ReaderBuilder) -> Self {
+    fn with(source: Utf8Reader<'r>, builder: &ReaderBuilder) -> Self {
         let (text, ends) = (vec![0; 1024], vec![0; MAX_COLUMNS]);
         Self { source, parser: builder.build(), text, ends, line: 1, is_after_return: false }
     }
@@ -106,7 +108,7 @@ impl<'r> Delimited<'r> {
 
 impl Records for Delimited<'_> {
     fn skip_to(&mut self, line: u64) -> Result<()> {
-        self.skip_while(|_, current| current < line).map(drop)
+        self.skip_while(|_, current_line| current_line < line).map(drop)
     }
 
     fn next(&mut self) -> Result<Option<Record<'_>>> {
@@ -116,17 +118,18 @@ impl Records for Delimited<'_> {
         let (line, parser_line) = (self.line, self.parser.line());
         let (mut length, mut width) = (0, 0);
         loop {
-            let current = line + (self.parser.line() - parser_line);
-            let input = self.source.fill_buf().map_err(|cause| undecodable(cause, current))?;
-            // Told of the end of the file, the parser would close an open quote. Given a line
-            // break instead, it ends the record only if no quote is open.
+            let current_line = line + (self.parser.line() - parser_line);
+            let input =
+                self.source.fill_buf().map_err(|cause| decoding_error(cause, current_line))?;
+            // At the end of its input, the parser would silently close an open quote. So it gets a
+            // line break instead, which ends the record only if no quote is open.
             let is_last = input.is_empty();
             let input = if is_last { b"\n" } else { input };
-            let (outcome, read, written, ended) =
+            let (outcome, read, written, cells_ended) =
                 self.parser.read_record(input, &mut self.text[length..], &mut self.ends[width..]);
             self.is_after_return = input[..read].ends_with(b"\r");
             self.source.consume(if is_last { 0 } else { read });
-            (length, width) = (length + written, width + ended);
+            (length, width) = (length + written, width + cells_ended);
             match outcome {
                 ReadRecordResult::Record | ReadRecordResult::End => break,
                 ReadRecordResult::OutputFull => self.grow(line)?,
@@ -156,10 +159,10 @@ impl Delimited<'_> {
         Ok(())
     }
 
-    /// Passes over bytes while `skips(byte, its line)`, and tells whether any are left.
+    /// Skips bytes while `skips(byte, line)` is true, and returns whether any are left.
     fn skip_while(&mut self, skips: impl Fn(u8, u64) -> bool) -> Result<bool> {
         loop {
-            let input = self.source.fill_buf().map_err(|cause| undecodable(cause, self.line))?;
+            let input = self.source.fill_buf().map_err(|cause| decoding_error(cause, self.line))?;
             let Some(&byte) = input.first() else { return Ok(false) };
             if !skips(byte, self.line) {
                 return Ok(true);

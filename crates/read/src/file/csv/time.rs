@@ -1,12 +1,14 @@
-//! Dates and times as they are written in cells. All are counted in microseconds.
+//! Parses and formats dates, times and durations. All are counted in microseconds.
+//!
+//! `jiff` parses a known format. This module recognises the common ones without being told which.
 
 use boskage_data::ColumnKind;
 use jiff::ToSpan;
 use jiff::civil::{Date, date};
 
 use super::DateFormat;
-use super::notation::Readings;
-use super::number::are_digits;
+use super::ambiguity::Candidates;
+use super::number::is_all_digits;
 
 pub(in crate::file) const SECOND: i64 = 1_000_000;
 const MINUTE: i64 = 60 * SECOND;
@@ -14,7 +16,7 @@ const HOUR: i64 = 60 * MINUTE;
 const DAY: i64 = 24 * HOUR;
 
 /// What may stand between the fields of a date.
-const BETWEEN: [char; 5] = ['-', '/', '.', ' ', ','];
+const DATE_SEPARATORS: [char; 5] = ['-', '/', '.', ' ', ','];
 
 const MONTHS: [&str; 12] = [
     "january",
@@ -33,39 +35,40 @@ const MONTHS: [&str; 12] = [
 
 /// A date, with or without a time.
 #[derive(Clone, Copy, PartialEq)]
-pub(in crate::file) struct Moment {
-    /// Since 1970 began: in UTC if it has a zone, and else on its own clock.
+pub(in crate::file) struct Timestamp {
+    /// Since the start of 1970: in UTC if it has a zone, and otherwise on its own clock.
     pub(in crate::file) micros: i64,
     pub(in crate::file) has_zone: bool,
 }
 
-/// With the day first, and with the month first. `None` if the cell is no date, and no readings if
-/// its century is unknown.
-pub(super) fn read_moment(cell: &str) -> Option<Readings<Moment>> {
+/// The cell's value with the day first, and with the month first. `None` if the cell is not a date.
+/// It has no candidates if its year has two digits.
+pub(super) fn read_timestamp(cell: &str) -> Option<Candidates<Timestamp>> {
     let (dates, rest) = read_date(cell)?;
     let (time, has_zone) = time_after_date(rest)?;
-    Some(Readings(dates.0.map(|day| Some(Moment { micros: midnight(day?) + time, has_zone }))))
+    Some(Candidates(dates.0.map(|day| Some(Timestamp { micros: midnight(day?) + time, has_zone }))))
 }
 
 /// `None` unless the cell's date has the user's `format`.
-pub(super) fn read_moment_as(cell: &str, format: &DateFormat) -> Option<Moment> {
+pub(super) fn read_timestamp_as(cell: &str, format: &DateFormat) -> Option<Timestamp> {
     let (day, rest) = format.read(cell)?;
-    time_after_date(rest).map(|(time, has_zone)| Moment { micros: midnight(day) + time, has_zone })
+    time_after_date(rest)
+        .map(|(time, has_zone)| Timestamp { micros: midnight(day) + time, has_zone })
 }
 
 /// `None` unless the cell's date starts with its year.
-pub(in crate::file) fn read_iso_moment(cell: &str) -> Option<Moment> {
-    read_moment(cell).filter(|_| cell.get(..4).is_some_and(are_digits))?.0[0]
+pub(in crate::file) fn read_iso_timestamp(cell: &str) -> Option<Timestamp> {
+    read_timestamp(cell).filter(|_| cell.get(..4).is_some_and(is_all_digits))?.0[0]
 }
 
 /// The patterns that fit a date whose year has two digits, the likeliest first.
 pub(super) fn short_year_formats(cell: &str) -> Vec<DateFormat> {
     let patterns = || {
         let (first, after_first) = field(cell)?;
-        let (second, after_second) = field(after_first.trim_start_matches(BETWEEN))?;
+        let (second, after_second) = field(after_first.trim_start_matches(DATE_SEPARATORS))?;
         let [one, other] = [after_first, after_second]
-            .map(|rest| &rest[..rest.len() - rest.trim_start_matches(BETWEEN).len()]);
-        let orders: &[[&str; 3]] = match (are_digits(first), are_digits(second)) {
+            .map(|rest| &rest[..rest.len() - rest.trim_start_matches(DATE_SEPARATORS).len()]);
+        let orders: &[[&str; 3]] = match (is_all_digits(first), is_all_digits(second)) {
             (true, true) => &[["d", "m", "y"], ["m", "d", "y"], ["y", "m", "d"]],
             (true, false) => &[["d", "b", "y"], ["d", "B", "y"], ["y", "b", "d"], ["y", "B", "d"]],
             (false, _) => &[["b", "d", "y"], ["B", "d", "y"]],
@@ -73,14 +76,14 @@ pub(super) fn short_year_formats(cell: &str) -> Vec<DateFormat> {
         Some(orders.iter().map(move |[a, b, c]| format!("%{a}{one}%{b}{other}%{c}")))
     };
     let formats = patterns().into_iter().flatten().filter_map(|pattern| pattern.parse().ok());
-    formats.filter(|format| read_moment_as(cell, format).is_some()).collect()
+    formats.filter(|format| read_timestamp_as(cell, format).is_some()).collect()
 }
 
-/// Whether dates in this `format` would be read rightly without it.
-pub(super) fn is_self_evident(format: &DateFormat) -> bool {
+/// Whether dates in this `format` would be read correctly without knowing it.
+pub(super) fn is_unambiguous(format: &DateFormat) -> bool {
     let day = date(2001, 2, 3);
-    let moment = Moment { micros: midnight(day), has_zone: false };
-    format.write(day).and_then(|text| read_moment(&text)) == Some(Readings::certain(moment))
+    let timestamp = Timestamp { micros: midnight(day), has_zone: false };
+    format.write(day).and_then(|text| read_timestamp(&text)) == Some(Candidates::certain(timestamp))
 }
 
 fn midnight(day: Date) -> i64 {
@@ -99,29 +102,29 @@ pub fn format_time(kind: &ColumnKind, seconds: f64) -> Option<String> {
     let is_time =
         matches!(kind, ColumnKind::Instant | ColumnKind::LocalTime | ColumnKind::Duration);
     let micros = (is_time && seconds.is_finite()).then(|| (seconds * SECOND as f64).round() as i64);
-    Some(spell_nanoseconds(kind, i128::from(micros?) * 1_000))
+    Some(format_nanoseconds(kind, i128::from(micros?) * 1_000))
 }
 
 /// The text for a `kind` of time or a duration, with every digit.
-pub(in crate::file) fn spell_nanoseconds(kind: &ColumnKind, nanos: i128) -> String {
+pub(in crate::file) fn format_nanoseconds(kind: &ColumnKind, nanos: i128) -> String {
     const NANOS_PER_DAY: i128 = DAY as i128 * 1_000;
-    /// The calendar repeats every 400 years, which lets jiff date what lies beyond its year 9999.
+    /// The calendar repeats every 400 years, which is how dates beyond jiff's year 9999 are found.
     const DAYS_IN_400_YEARS: i128 = 146_097;
     if *kind == ColumnKind::Duration {
-        return format!("{}{}", if nanos < 0 { "-" } else { "" }, spell_clock(nanos.abs()));
+        return format!("{}{}", if nanos < 0 { "-" } else { "" }, format_clock(nanos.abs()));
     }
     let (days, time) = (nanos.div_euclid(NANOS_PER_DAY), nanos.rem_euclid(NANOS_PER_DAY));
     let day = date(1970, 1, 1) + (days.rem_euclid(DAYS_IN_400_YEARS) as i64).days();
     let year = i128::from(day.year()) + 400 * days.div_euclid(DAYS_IN_400_YEARS);
     let day = format!("{year:04}-{:02}-{:02}", day.month(), day.day());
     match kind {
-        ColumnKind::Instant => format!("{day}T{}Z", spell_clock(time)),
+        ColumnKind::Instant => format!("{day}T{}Z", format_clock(time)),
         _ if time == 0 => day,
-        _ => format!("{day}T{}", spell_clock(time)),
+        _ => format!("{day}T{}", format_clock(time)),
     }
 }
 
-fn spell_clock(nanos: i128) -> String {
+fn format_clock(nanos: i128) -> String {
     let (seconds, fraction) = (nanos / 1_000_000_000, nanos % 1_000_000_000);
     let (hours, minutes, seconds) = (seconds / 3_600, seconds / 60 % 60, seconds % 60);
     let text = format!("{hours:02}:{minutes:02}:{seconds:02}.{fraction:09}");
@@ -129,30 +132,33 @@ fn spell_clock(nanos: i128) -> String {
 }
 
 /// The date at the start of the cell, and the rest.
-fn read_date(cell: &str) -> Option<(Readings<Date>, &str)> {
+fn read_date(cell: &str) -> Option<(Candidates<Date>, &str)> {
     let (first, after_first) = field(cell)?;
-    let (second, after_second) = field(after_first.trim_start_matches(BETWEEN))?;
-    let (third, rest) = field(after_second.trim_start_matches(BETWEEN))?;
+    let (second, after_second) = field(after_first.trim_start_matches(DATE_SEPARATORS))?;
+    let (third, rest) = field(after_second.trim_start_matches(DATE_SEPARATORS))?;
     let mark = after_first.chars().next()?;
 
+    // Each order lists the fields as year, month, day.
     let (day_first, month_first) = ([third, second, first], [third, first, second]);
-    let orders = match (are_digits(first), are_digits(second)) {
+    let orders = match (is_all_digits(first), is_all_digits(second)) {
         (true, true) if !"-/.".contains(mark) || !after_second.starts_with(mark) => return None,
         (true, _) if first.len() == 4 => [[first, second, third]; 2],
         (true, false) => [day_first; 2],
         (false, _) => [month_first; 2],
-        // Only places that put the day first write dates with points.
+        // Only locales that put the day first write dates with points.
         (true, true) if mark == '.' => [day_first; 2],
         (true, true) => [day_first, month_first],
     };
-    let dates = Readings(orders.map(|[year, month, day]| {
-        let day = (day.len() <= 2).then(|| day.parse().ok())??;
+    let dates = Candidates(orders.map(|[year, month, day]| {
+        let day = day.parse().ok().filter(|_| day.len() <= 2)?;
         Date::new(year.parse().ok()?, read_month(month)?, day).ok()
     }));
-    let is_version = mark == '.' && are_digits(second) && first.len() + second.len() < 4;
-    match orders[0][0].len() {
+    // Such as 1.2.10.
+    let is_version = mark == '.' && is_all_digits(second) && first.len() + second.len() < 4;
+    let [year, ..] = orders[0];
+    match year.len() {
         4 if dates.exist() => Some((dates, rest)),
-        2 if dates.exist() && !is_version => Some((Readings([None; 2]), rest)),
+        2 if dates.exist() && !is_version => Some((Candidates([None; 2]), rest)),
         _ => None,
     }
 }
@@ -165,108 +171,117 @@ fn field(text: &str) -> Option<(&str, &str)> {
 }
 
 fn read_month(field: &str) -> Option<i8> {
-    if are_digits(field) {
+    if is_all_digits(field) {
         return field.parse().ok().filter(|_| field.len() <= 2);
     }
-    let starts =
-        |name: &&str| name.get(..field.len()).is_some_and(|s| s.eq_ignore_ascii_case(field));
+    let starts = |name: &&str| {
+        name.get(..field.len()).is_some_and(|start| start.eq_ignore_ascii_case(field))
+    };
     MONTHS.iter().position(starts).filter(|_| field.len() >= 3).map(|index| index as i8 + 1)
 }
 
-/// What must be added to midnight, and whether there is a zone, given all that follows a date.
+/// Parses what follows a date. Returns the time to add to its midnight, and whether there is a
+/// zone.
 fn time_after_date(text: &str) -> Option<(i64, bool)> {
     if text.is_empty() {
         return Some((0, false));
     }
     let (time, zone) = read_clock(text.strip_prefix(['T', ' ', ','])?.trim_start())?;
-    let ahead = match zone {
+    let utc_offset = match zone {
         "" | "Z" | "z" | "UTC" | "GMT" => 0,
         _ => {
             let digits = zone.strip_prefix(['+', '-'])?.replacen(':', "", 1);
             let (hours, minutes) = digits.split_at_checked(2)?;
-            let minutes = if minutes.is_empty() { 0 } else { sixtieths(minutes)? };
-            let offset = sixtieths(hours)? * HOUR + minutes * MINUTE;
+            let minutes = if minutes.is_empty() { 0 } else { two_digits_below_60(minutes)? };
+            let offset = two_digits_below_60(hours)? * HOUR + minutes * MINUTE;
             if zone.starts_with('-') { -offset } else { offset }
         }
     };
-    (time <= DAY).then_some((time - ahead, !zone.is_empty()))
+    (time <= DAY).then_some((time - utc_offset, !zone.is_empty()))
 }
 
 /// The time at the start of the text, and the rest without spaces before it.
 fn read_clock(text: &str) -> Option<(i64, &str)> {
     let (hours, rest) = text.split_once(':')?;
-    let hours: i64 = (are_digits(hours) && hours.len() <= 6).then(|| hours.parse().ok())??;
+    let hours: i64 = hours.parse().ok().filter(|_| is_all_digits(hours) && hours.len() <= 6)?;
     let (minutes, mut rest) = field(rest)?;
-    let mut time = sixtieths(minutes)? * MINUTE;
+    let mut time = two_digits_below_60(minutes)? * MINUTE;
     if let Some((seconds, after)) = rest.strip_prefix(':').and_then(field) {
-        (time, rest) = (time + sixtieths(seconds)? * SECOND, after);
+        time += two_digits_below_60(seconds)? * SECOND;
+        rest = after;
         if let Some((fraction, after)) = rest.strip_prefix(['.', ',']).and_then(field) {
-            (time, rest) = (time + format!("{fraction:0<6.6}").parse::<i64>().ok()?, after);
+            // Padded or cut to six digits, the fraction is the microseconds.
+            time += format!("{fraction:0<6.6}").parse::<i64>().ok()?;
+            rest = after;
         }
     }
     let rest = rest.trim_start();
-    let half = rest
-        .get(..2)
-        .and_then(|word| ["am", "pm"].iter().position(|half| half.eq_ignore_ascii_case(word)));
-    match half {
+    let am_or_pm = rest.get(..2).and_then(|word| {
+        ["am", "pm"].iter().position(|am_or_pm| am_or_pm.eq_ignore_ascii_case(word))
+    });
+    match am_or_pm {
         None => Some((time + hours * HOUR, rest)),
         Some(_) if !(1..=12).contains(&hours) => None,
-        Some(half) => Some((time + (hours % 12 + 12 * half as i64) * HOUR, rest[2..].trim_start())),
+        Some(am_or_pm) => {
+            Some((time + (hours % 12 + 12 * am_or_pm as i64) * HOUR, rest[2..].trim_start()))
+        }
     }
 }
 
-/// Two digits that make less than 60.
-fn sixtieths(digits: &str) -> Option<i64> {
-    digits.parse().ok().filter(|&number| digits.len() == 2 && are_digits(digits) && number < 60)
+fn two_digits_below_60(digits: &str) -> Option<i64> {
+    digits.parse().ok().filter(|&number| digits.len() == 2 && is_all_digits(digits) && number < 60)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn spelt(cell: &str) -> Option<[Option<String>; 2]> {
-        let spell = |Moment { micros, has_zone }| {
+    fn formatted(cell: &str) -> Option<[Option<String>; 2]> {
+        let format = |Timestamp { micros, has_zone }| {
             format_time(
                 if has_zone { &ColumnKind::Instant } else { &ColumnKind::LocalTime },
                 micros as f64 / 1e6,
             )
         };
-        read_moment(cell).map(|readings| readings.0.map(|moment| spell(moment?)))
+        read_timestamp(cell).map(|candidates| candidates.0.map(|timestamp| format(timestamp?)))
     }
 
     #[test]
     fn the_usual_spellings_of_a_date_agree() {
         let certain = |text: &str| Some([Some(text.to_owned()), Some(text.to_owned())]);
         for cell in ["2025-04-03", "2025/4/3", "03.04.2025", "3-Apr-2025", "April 3, 2025"] {
-            assert_eq!(spelt(cell), certain("2025-04-03"), "{cell}");
+            assert_eq!(formatted(cell), certain("2025-04-03"), "{cell}");
         }
         for cell in
             ["2025-04-03T12:30Z", "2025-04-03 14:00:00.000+01:30", "3 apr 2025 12:30 PM GMT"]
         {
-            assert_eq!(spelt(cell), certain("2025-04-03T12:30:00Z"), "{cell}");
+            assert_eq!(formatted(cell), certain("2025-04-03T12:30:00Z"), "{cell}");
         }
-        assert_eq!(spelt("1969-12-31 23:59:59.25"), certain("1969-12-31T23:59:59.25"));
+        assert_eq!(formatted("1969-12-31 23:59:59.25"), certain("1969-12-31T23:59:59.25"));
     }
 
     #[test]
-    fn a_date_has_a_reading_for_each_order_that_fits() {
-        assert_eq!(spelt("03/04/2025"), Some(["2025-04-03", "2025-03-04"].map(|d| Some(d.into()))));
-        assert_eq!(spelt("04/13/2025"), Some([None, Some("2025-04-13".into())]));
-        assert_eq!(spelt("03/04/25"), Some([None, None]));
+    fn a_date_has_a_candidate_for_each_order_that_fits() {
+        assert_eq!(
+            formatted("03/04/2025"),
+            Some(["2025-04-03", "2025-03-04"].map(|d| Some(d.into())))
+        );
+        assert_eq!(formatted("04/13/2025"), Some([None, Some("2025-04-13".into())]));
+        assert_eq!(formatted("03/04/25"), Some([None, None]));
         for word in
             ["2025-02-30", "1.2.10", "1 2 2025", "2025-04-03 noon", "A-1-2025", "Marsh 1 2025"]
         {
-            assert_eq!(spelt(word), None, "{word}");
+            assert_eq!(formatted(word), None, "{word}");
         }
     }
 
     #[test]
     fn durations_are_read_and_written() {
-        for (cell, spelt) in
+        for (cell, formatted) in
             [("12:05 am", "00:05:00"), ("9:30PM", "21:30:00"), ("-26:00:05,5", "-26:00:05.5")]
         {
             let seconds = read_duration(cell).unwrap() as f64 / 1e6;
-            assert_eq!(format_time(&ColumnKind::Duration, seconds).unwrap(), spelt);
+            assert_eq!(format_time(&ColumnKind::Duration, seconds).unwrap(), formatted);
         }
         assert!(
             ["16:9", "1:60", "13:00 pm", "1:00 sharp"].iter().all(|w| read_duration(w).is_none())

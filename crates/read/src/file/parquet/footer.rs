@@ -1,7 +1,7 @@
-//! A Parquet file's footer, and the Arrow types in which its columns are decoded.
+//! A Parquet file's footer, and the Arrow types that its columns are decoded to.
 //!
-//! Left to itself, the Parquet library misreads or refuses some ordinary files. The types that are
-//! asked for here avoid that.
+//! With its default types, the Parquet library misreads or refuses some ordinary files. The types
+//! requested here avoid that.
 
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ use parquet::file::metadata::{FileMetaData, KeyValue, ParquetMetaData, ParquetMe
 use parquet::file::reader::ChunkReader;
 use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
-use super::{damaged, decode};
+use super::{call_library, parquet_error};
 use crate::arrow::BinaryType;
 
 pub(super) struct Footer {
@@ -36,33 +36,37 @@ pub(super) struct StoredColumn {
 
 impl Footer {
     pub(super) fn read(file: &impl ChunkReader) -> Result<Self> {
-        let stored = decode(|| ParquetMetaDataReader::new().parse_and_finish(file))?;
+        let stored = call_library(|| ParquetMetaDataReader::new().parse_and_finish(file))?;
         let rows = count_rows(&stored)?;
-        decode(|| Self::interpret(stored, rows))
+        call_library(|| Self::interpret(stored, rows))
     }
 
     fn interpret(stored: ParquetMetaData, rows: usize) -> Result<Self, ParquetError> {
         let file = stored.file_metadata();
         let roots = file.schema_descr().root_schema().get_fields();
         let descriptor = Arc::new(with_intervals_as_bytes(file.schema_descr())?);
-        let pairs = file.key_value_metadata().map(|all| all.iter().map(readable_hints).collect());
-        let usual = parquet_to_arrow_schema(&descriptor, pairs.as_ref())?;
+        let pairs =
+            file.key_value_metadata().map(|all| all.iter().map(without_wide_integers).collect());
+        let default = parquet_to_arrow_schema(&descriptor, pairs.as_ref())?;
 
-        let is_from_spark = usual.metadata().contains_key("org.apache.spark.version");
-        let fields = usual.fields().iter().zip(roots);
-        let asked: Vec<Field> = fields.map(|(field, root)| to_decode(field, root)).collect();
-        let column = |((asked, usual), root): ((&Field, &Arc<Field>), &TypePtr)| StoredColumn {
-            field: meaning(root).map_or_else(|| asked.clone(), |bytes| bytes.field(asked.name())),
-            is_categorical: matches!(usual.data_type(), DataType::Dictionary(..)),
-            is_in_utc: is_from_spark && is_int96(root),
-        };
-        let columns = asked.iter().zip(usual.fields()).zip(roots).map(column).collect();
+        let is_from_spark = default.metadata().contains_key("org.apache.spark.version");
+        let fields = default.fields().iter().zip(roots);
+        let requested: Vec<Field> =
+            fields.map(|(field, root)| lossless_field(field, root)).collect();
+        let column =
+            |((requested, default), root): ((&Field, &Arc<Field>), &TypePtr)| StoredColumn {
+                field: binary_type_of(root)
+                    .map_or_else(|| requested.clone(), |bytes| bytes.field(requested.name())),
+                is_categorical: matches!(default.data_type(), DataType::Dictionary(..)),
+                is_in_utc: is_from_spark && is_int96(root),
+            };
+        let columns = requested.iter().zip(default.fields()).zip(roots).map(column).collect();
 
         let writer = file.created_by().map(str::to_owned);
         let file = FileMetaData::new(file.version(), rows as i64, writer, None, descriptor, None);
         let metadata =
             Arc::new(ParquetMetaData::new(file, stored.into_builder().take_row_groups()));
-        let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(asked)));
+        let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(requested)));
         Ok(Self { metadata: ArrowReaderMetadata::try_new(metadata, options)?, columns, rows })
     }
 }
@@ -73,9 +77,10 @@ fn count_rows(metadata: &ParquetMetaData) -> Result<usize> {
     let mut total = 0i64;
     for (index, group) in metadata.row_groups().iter().enumerate() {
         let rows = group.num_rows();
-        let mut flat = group.columns().iter().filter(|it| it.column_descr().max_rep_level() == 0);
+        let mut flat =
+            group.columns().iter().filter(|column| column.column_descr().max_rep_level() == 0);
         if let Some(column) = flat.find(|column| column.num_values() != rows) {
-            return Err(damaged(format_args!(
+            return Err(parquet_error(format_args!(
                 "row group {} counts {rows} rows, but has {} values in column {}",
                 index + 1,
                 column.num_values(),
@@ -83,16 +88,18 @@ fn count_rows(metadata: &ParquetMetaData) -> Result<usize> {
             )));
         }
         let sum = total.checked_add(rows).filter(|_| rows >= 0);
-        total = sum.ok_or_else(|| damaged(format_args!("a row group counts {rows} rows")))?;
+        total = sum.ok_or_else(|| parquet_error(format_args!("a row group counts {rows} rows")))?;
     }
     match metadata.file_metadata().num_rows() {
-        counted if counted == total || counted == 0 => usize::try_from(total).map_err(damaged),
-        counted => Err(damaged(format_args!("it counts {counted} rows, but holds {total}"))),
+        counted if counted == total || counted == 0 => {
+            usize::try_from(total).map_err(parquet_error)
+        }
+        counted => Err(parquet_error(format_args!("it counts {counted} rows, but holds {total}"))),
     }
 }
 
 /// `field` in a type that the library decodes without loss.
-fn to_decode(field: &Field, root: &Type) -> Field {
+fn lossless_field(field: &Field, root: &Type) -> Field {
     let values = match field.data_type() {
         DataType::Dictionary(_, values) => values,
         other => other,
@@ -115,8 +122,8 @@ fn is_int96(root: &Type) -> bool {
     root.is_primitive() && root.get_physical_type() == PhysicalType::INT96
 }
 
-/// What a column of fixed-size bytes holds, if Parquet's own schema says.
-fn meaning(root: &Type) -> Option<BinaryType> {
+/// The type of a column of fixed-size bytes, if Parquet's own schema gives one.
+fn binary_type_of(root: &Type) -> Option<BinaryType> {
     let info = root.get_basic_info();
     match (root, info.logical_type_ref(), info.converted_type()) {
         _ if info.has_repetition() && info.repetition() == parquet::basic::Repetition::REPEATED => {
@@ -132,9 +139,9 @@ fn meaning(root: &Type) -> Option<BinaryType> {
     }
 }
 
-/// The library would drop the months of an interval.
+/// The schema with its intervals as plain bytes, because the library would drop their months.
 fn with_intervals_as_bytes(schema: &SchemaDescriptor) -> Result<SchemaDescriptor, ParquetError> {
-    let replace = |root: &TypePtr| match meaning(root) {
+    let replace = |root: &TypePtr| match binary_type_of(root) {
         Some(BinaryType::Interval) => {
             let bytes =
                 Type::primitive_type_builder(root.name(), PhysicalType::FIXED_LEN_BYTE_ARRAY);
@@ -148,22 +155,24 @@ fn with_intervals_as_bytes(schema: &SchemaDescriptor) -> Result<SchemaDescriptor
     Ok(SchemaDescriptor::new(Arc::new(root)))
 }
 
-/// Writers store their Arrow schema in the footer. That of Polars may have 128-bit integers, which
-/// Arrow lacks, and for which the library would refuse the whole file. Other pairs stay as they are.
-fn readable_hints(pair: &KeyValue) -> KeyValue {
+/// Writers store their Arrow schema in the footer's key-value pairs. That of Polars may have
+/// 128-bit integers, which Arrow lacks, and for which the library would refuse the whole file. This
+/// replaces them by fixed-size bytes, and leaves other pairs as they are.
+fn without_wide_integers(pair: &KeyValue) -> KeyValue {
     let rewrite = || {
         let encoded = pair.value.as_ref().filter(|_| pair.key == ARROW_SCHEMA_META_KEY)?;
         let bytes = BASE64_STANDARD.decode(encoded).ok()?;
         // A message may follow a marker and its length.
         let message = if bytes.starts_with(&[0xff; 4]) { bytes.get(8..)? } else { &bytes };
         let fields = arrow_ipc::root_as_message(message).ok()?.header_as_schema()?.fields()?;
-        let wide = |field: &arrow_ipc::Field<'_>| {
+        let as_wide_integer = |field: &arrow_ipc::Field<'_>| {
             let integer = field.type_as_int().filter(|integer| integer.bitWidth() == 128)?;
             let bytes = if integer.is_signed() { BinaryType::Int128 } else { BinaryType::UInt128 };
             Some(bytes.field(field.name().unwrap_or_default()))
         };
-        fields.iter().find_map(|field| wide(&field))?;
-        let fields = fields.iter().map(|field| wide(&field).unwrap_or_else(|| field.into()));
+        fields.iter().find_map(|field| as_wide_integer(&field))?;
+        let fields =
+            fields.iter().map(|field| as_wide_integer(&field).unwrap_or_else(|| field.into()));
         Some(encode_arrow_schema(&Schema::new(Vec::from_iter(fields))))
     };
     KeyValue::new(pair.key.clone(), rewrite().or_else(|| pair.value.clone()))

@@ -1,4 +1,4 @@
-//! Arrow's encodings and extension types, turned into the plain arrays that they stand for.
+//! Decodes Arrow's run-end encoding and extension types into plain arrays.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -17,7 +17,7 @@ use boskage_runtime::{Error, Result, ensure, error};
 
 use super::periods;
 
-/// The meanings of fixed-size bytes for which Arrow has no plain type.
+/// Types that Arrow lacks, and stores as fixed-size binary.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum BinaryType {
     Uuid,
@@ -29,13 +29,14 @@ pub enum BinaryType {
 }
 
 impl BinaryType {
-    /// A field of this meaning.
+    /// A field of this type.
     pub fn field(self, name: &str) -> Field {
         let (width, extension) = self.layout();
         let metadata = HashMap::from([(EXTENSION_TYPE_NAME_KEY.to_owned(), extension.to_owned())]);
         Field::new(name, DataType::FixedSizeBinary(width), true).with_metadata(metadata)
     }
 
+    /// The width in bytes, and the name of the extension type.
     fn layout(self) -> (i32, &'static str) {
         match self {
             Self::Uuid => (16, "arrow.uuid"),
@@ -60,20 +61,20 @@ fn extension_of(field: &Field) -> Option<String> {
 
 /// The values of `array`, which belongs to `field`, with no extension type and no runs. A dictionary
 /// stays one, since it marks categories, unless it holds times.
-pub(crate) fn plain(field: &Field, array: &ArrayRef) -> Result<ArrayRef> {
+pub(crate) fn to_plain(field: &Field, array: &ArrayRef) -> Result<ArrayRef> {
     use DataType::*;
 
     let extension = extension_of(field);
-    let holds = |bytes: BinaryType| {
-        let (width, name) = bytes.layout();
+    let has_type = |binary_type: BinaryType| {
+        let (width, name) = binary_type.layout();
         *array.data_type() == FixedSizeBinary(width) && extension.as_deref() == Some(name)
     };
     Ok(match (array.data_type(), extension.as_deref()) {
         (Dictionary(..), _) => {
             let dictionary = array.as_any_dictionary();
-            let values = plain(field, dictionary.values())?;
+            let values = to_plain(field, dictionary.values())?;
             match values.data_type().is_temporal() {
-                true => pick(&values, dictionary.keys())?,
+                true => take_checked(&values, dictionary.keys())?,
                 false => dictionary.with_values(values),
             }
         }
@@ -83,7 +84,7 @@ pub(crate) fn plain(field: &Field, array: &ArrayRef) -> Result<ArrayRef> {
                 Int32 => run_of_each_row::<Int32Type>(array),
                 _ => run_of_each_row::<Int64Type>(array),
             };
-            plain(values, &pick(array.as_any_ree().values(), &runs)?)?
+            to_plain(values, &take_checked(array.as_any_ree().values(), &runs)?)?
         }
         (Int64, Some("pandas.period")) => periods::starts(
             array.as_primitive(),
@@ -92,27 +93,30 @@ pub(crate) fn plain(field: &Field, array: &ArrayRef) -> Result<ArrayRef> {
         (Int8, Some("arrow.bool8")) => {
             Arc::new(BooleanArray::from_unary(array.as_primitive::<Int8Type>(), |byte| byte != 0))
         }
-        _ if holds(BinaryType::Uuid) => {
-            let uuids = array.as_fixed_size_binary().iter().map(|bytes| bytes.map(spell_uuid));
+        _ if has_type(BinaryType::Uuid) => {
+            let uuids = array.as_fixed_size_binary().iter().map(|bytes| bytes.map(format_uuid));
             Arc::new(LargeStringArray::from_iter(uuids))
         }
-        _ if holds(BinaryType::Int128) => {
+        _ if has_type(BinaryType::Int128) => {
             integers(array.as_fixed_size_binary(), |bits| i256::from_i128(bits as i128))
         }
-        _ if holds(BinaryType::UInt128) => {
+        _ if has_type(BinaryType::UInt128) => {
             integers(array.as_fixed_size_binary(), |bits| i256::from_parts(bits, 0))
         }
-        _ if holds(BinaryType::Interval) => {
+        _ if has_type(BinaryType::Interval) => {
             durations(array.as_fixed_size_binary().iter().map(|bytes| {
                 let (parts, _) = bytes?.as_chunks();
-                let [months, days, millis] = [0, 1, 2].map(|at| u32::from_le_bytes(parts[at]));
+                let [months, days, millis] =
+                    [0, 1, 2].map(|index| u32::from_le_bytes(parts[index]));
                 Some((months.into(), days.into(), i64::from(millis) * 1_000))
             }))?
         }
         (Interval(IntervalUnit::MonthDayNano), _) => {
-            let spans = array.as_primitive::<IntervalMonthDayNanoType>().iter();
-            durations(spans.map(|span| {
-                span.map(|span| (span.months.into(), span.days.into(), span.nanoseconds / 1_000))
+            let intervals = array.as_primitive::<IntervalMonthDayNanoType>().iter();
+            durations(intervals.map(|interval| {
+                interval.map(|interval| {
+                    (interval.months.into(), interval.days.into(), interval.nanoseconds / 1_000)
+                })
             }))?
         }
         (Binary | LargeBinary | BinaryView | FixedSizeBinary(_), Some(name)) => {
@@ -126,7 +130,7 @@ pub(crate) fn plain(field: &Field, array: &ArrayRef) -> Result<ArrayRef> {
     })
 }
 
-fn pick(values: &ArrayRef, positions: &dyn Array) -> Result<ArrayRef> {
+fn take_checked(values: &ArrayRef, positions: &dyn Array) -> Result<ArrayRef> {
     let malformed = |cause: ArrowError| error!(Data, "its Arrow encoding is malformed: {cause}");
     take(values, positions, Some(TakeOptions { check_bounds: true })).map_err(malformed)
 }
@@ -136,19 +140,19 @@ fn run_of_each_row<T: RunEndIndexType>(array: &ArrayRef) -> UInt64Array {
     UInt64Array::from_iter_values((0..array.len()).map(|row| ends.get_physical_index(row) as u64))
 }
 
-fn spell_uuid(bytes: &[u8]) -> String {
-    let mut text = format!("{:032x}", u128::from_be_bytes(sixteen(bytes)));
-    [20, 16, 12, 8].into_iter().for_each(|at| text.insert(at, '-'));
+fn format_uuid(bytes: &[u8]) -> String {
+    let mut text = format!("{:032x}", u128::from_be_bytes(as_16_bytes(bytes)));
+    [20, 16, 12, 8].into_iter().for_each(|index| text.insert(index, '-'));
     text
 }
 
-fn sixteen(bytes: &[u8]) -> [u8; 16] {
+fn as_16_bytes(bytes: &[u8]) -> [u8; 16] {
     bytes.try_into().expect("the array's type has this width")
 }
 
 fn integers(array: &FixedSizeBinaryArray, widen: impl Fn(u128) -> i256) -> ArrayRef {
     let integers =
-        Decimal256Array::from_unary(array, |bytes| widen(u128::from_le_bytes(sixteen(bytes))));
+        Decimal256Array::from_unary(array, |bytes| widen(u128::from_le_bytes(as_16_bytes(bytes))));
     Arc::new(integers.with_data_type(DataType::Decimal256(39, 0)))
 }
 
@@ -168,7 +172,7 @@ fn durations(intervals: impl Iterator<Item = Option<(i64, i64, i64)>>) -> Result
     Ok(Arc::new(durations.collect::<Result<arrow_array::DurationMicrosecondArray>>()?))
 }
 
-/// Some writers store text without saying that it is.
+/// Binary cells as text. Some writers store text without marking it as such.
 fn text<'b>(cells: impl IntoIterator<Item = Option<&'b [u8]>>) -> Result<ArrayRef> {
     let not_text = |bytes: &[u8]| -> Error {
         let start = bytes[..bytes.len().min(16)].escape_ascii();

@@ -8,24 +8,32 @@ use boskage_data::{ColumnKind, Level};
 use boskage_runtime::Result;
 
 use crate::arrow;
-use crate::file::csv::spell_nanoseconds;
+use crate::file::csv::format_nanoseconds;
 
 /// A missing value is an empty cell.
-pub(super) fn spell_cells(field: &Field, array: &ArrayRef) -> Result<Vec<String>> {
+pub(super) fn format_cells(field: &Field, array: &ArrayRef) -> Result<Vec<String>> {
     use DataType::*;
 
-    let array = arrow::plain(field, array)?;
-    let each = |spell: &dyn Fn(usize) -> String| {
-        let cells = (0..array.len()).map(|row| array.is_valid(row).then(|| spell(row)));
+    let array = arrow::to_plain(field, array)?;
+    let map_rows = |format_cell: &dyn Fn(usize) -> String| {
+        let cells = (0..array.len()).map(|row| array.is_valid(row).then(|| format_cell(row)));
         cells.map(Option::unwrap_or_default).collect()
     };
     // Going through `f64` would add digits to an `f32`, and take some from a decimal or a time.
     Ok(match array.data_type() {
-        Float32 => each(&|row| array.as_primitive::<Float32Type>().value(row).to_string()),
-        Decimal32(..) => each(&|row| array.as_primitive::<Decimal32Type>().value_as_string(row)),
-        Decimal64(..) => each(&|row| array.as_primitive::<Decimal64Type>().value_as_string(row)),
-        Decimal128(..) => each(&|row| array.as_primitive::<Decimal128Type>().value_as_string(row)),
-        Decimal256(..) => each(&|row| array.as_primitive::<Decimal256Type>().value_as_string(row)),
+        Float32 => map_rows(&|row| array.as_primitive::<Float32Type>().value(row).to_string()),
+        Decimal32(..) => {
+            map_rows(&|row| array.as_primitive::<Decimal32Type>().value_as_string(row))
+        }
+        Decimal64(..) => {
+            map_rows(&|row| array.as_primitive::<Decimal64Type>().value_as_string(row))
+        }
+        Decimal128(..) => {
+            map_rows(&|row| array.as_primitive::<Decimal128Type>().value_as_string(row))
+        }
+        Decimal256(..) => {
+            map_rows(&|row| array.as_primitive::<Decimal256Type>().value_as_string(row))
+        }
         data_type => match time_scale(data_type) {
             Some((kind, nanos_per_count)) => {
                 let data = array.to_data();
@@ -33,15 +41,15 @@ pub(super) fn spell_cells(field: &Field, array: &ArrayRef) -> Result<Vec<String>
                     Date32 | Time32(_) => i128::from(data.buffer::<i32>(0)[row]),
                     _ => i128::from(data.buffer::<i64>(0)[row]),
                 };
-                each(&|row| spell_nanoseconds(&kind, count(row) * nanos_per_count))
+                map_rows(&|row| format_nanoseconds(&kind, count(row) * nanos_per_count))
             }
             None => {
                 let field = Field::new("", data_type.clone(), true);
                 let column = arrow::column(&field, std::slice::from_ref(&array))?;
                 let categories = column.to_categories()?;
-                let spell =
+                let format_cell =
                     |level: &Level| level.as_text().map_or_else(|| level.to_string(), Into::into);
-                let cells = (0..categories.len()).map(|row| categories.level(row).map(spell));
+                let cells = (0..categories.len()).map(|row| categories.level(row).map(format_cell));
                 cells.map(Option::unwrap_or_default).collect()
             }
         },

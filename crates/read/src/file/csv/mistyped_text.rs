@@ -1,34 +1,36 @@
-//! Text that a table from elsewhere holds, and that a CSV file would have given as something else.
+//! Detects text columns, in tables from other sources, that really hold numbers or dates.
 
 use boskage_data::Level;
 
-use super::number::{are_digits, is_bare_number, read_number};
-use super::time::read_moment;
+use super::number::{is_all_digits, is_canonical_number, read_number};
+use super::time::read_timestamp;
 
-/// Fewer levels than this do well enough as categories.
-const MANY: usize = 20;
-const MAX_TRIED: usize = 1000;
+/// Fewer distinct values than this work well enough as categories.
+const MIN_LEVELS: usize = 20;
+const MAX_SAMPLED: usize = 1000;
 
 /// Whether a cell with this text holds a number, under either decimal mark.
 pub fn is_number(text: &str) -> bool {
     read_number(text).exist()
 }
 
-/// `"numbers"` or `"dates"`, if that is what nine in ten of many `levels` spell.
+/// `"numbers"` or `"dates"`, if there are many `levels` and at least 90% of them spell those.
 ///
-/// Digits alone may well be codes. They count only where a stray word shows why they became text.
+/// Plain digits may well be codes. They count only if a stray word explains why the column became
+/// text.
 pub fn kind_spelled_by(levels: &[Level]) -> Option<&'static str> {
-    let tried = levels.iter().step_by(levels.len().div_ceil(MAX_TRIED).max(1)).chain(levels.last());
+    let sampled =
+        levels.iter().step_by(levels.len().div_ceil(MAX_SAMPLED).max(1)).chain(levels.last());
     let texts: Vec<&str> =
-        tried.map(|level| level.as_text().map(str::trim)).collect::<Option<_>>()?;
-    let are_most = |count: usize| levels.len() >= MANY && 10 * count >= 9 * texts.len();
-    if are_most(texts.iter().filter(|text| read_moment(text).is_some()).count()) {
+        sampled.map(|level| level.as_text().map(str::trim)).collect::<Option<_>>()?;
+    let are_most = |count: usize| levels.len() >= MIN_LEVELS && 10 * count >= 9 * texts.len();
+    if are_most(texts.iter().filter(|text| read_timestamp(text).is_some()).count()) {
         return Some("dates");
     }
     let (numbers, words): (Vec<&str>, Vec<&str>) = texts.iter().partition(|text| is_number(text));
-    let are_amounts = numbers.iter().any(|number| !are_digits(number))
-        || (!words.is_empty() && numbers.iter().all(|number| is_bare_number(number)));
-    (are_most(numbers.len()) && are_amounts).then_some("numbers")
+    let are_quantities = numbers.iter().any(|number| !is_all_digits(number))
+        || (!words.is_empty() && numbers.iter().all(|number| is_canonical_number(number)));
+    (are_most(numbers.len()) && are_quantities).then_some("numbers")
 }
 
 #[cfg(test)]
@@ -41,7 +43,7 @@ mod tests {
     }
 
     #[test]
-    fn amounts_and_dates_are_told_from_codes_and_words() {
+    fn numbers_and_dates_are_told_from_codes_and_words() {
         assert_eq!(of(28, |n| format!("2025-02-{n:02}"), Some("soon")), Some("dates"));
         assert_eq!(of(5000, |n| format!("${n}.50"), None), Some("numbers"));
         assert_eq!(of(5000, |n| n.to_string(), Some("unknown")), Some("numbers"));

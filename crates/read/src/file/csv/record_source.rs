@@ -1,41 +1,41 @@
-//! Where records come from: text that is cut in some way, or a sheet of a workbook.
+//! Where records come from: text that is split in some way, or a sheet of a workbook.
 
 use std::io::Read;
 use std::rc::Rc;
 
 use boskage_runtime::Result;
 
-use super::aligned::{AlignedRecords, Alignment};
+use super::fixed_width::{Alignment, FixedWidthRecords};
 use super::records::{Delimited, Records};
-use super::{Decoded, Encoding};
+use super::{Encoding, Utf8Reader};
 use crate::file::Input;
 use crate::file::workbook::{Sheet, SheetRecords};
 
-pub(in crate::file) enum Origin {
+pub(in crate::file) enum RecordSource {
     Text(Input),
     Sheet(Rc<Sheet>),
 }
 
-/// How text is cut into cells. A sheet has its cells already.
+/// How a line of text is split into cells. A sheet has its cells already.
 #[derive(Clone)]
-pub(super) enum Cutting {
+pub(super) enum Splitter {
     At(u8),
     AtSpaces(Alignment),
     /// There is only one column, whose cells may be quoted.
     Never,
-    /// Each line as it is.
+    /// Each line is one cell, quotes and all.
     Lines,
 }
 
-impl Origin {
+impl RecordSource {
     /// Reads from the start, and leaves everything to be read again.
     pub(super) fn preview(
         &mut self,
-        cutting: &Cutting,
+        splitter: &Splitter,
         encoding: Encoding,
     ) -> Result<Box<dyn Records + '_>> {
         Ok(match self {
-            Self::Text(input) => cutting.records(input.preview()?, encoding),
+            Self::Text(input) => splitter.records(input.preview()?, encoding),
             Self::Sheet(sheet) => Box::new(SheetRecords::new(Rc::clone(sheet))),
         })
     }
@@ -43,25 +43,25 @@ impl Origin {
     /// Reads from the start for the last time.
     pub(super) fn into_records(
         self,
-        cutting: &Cutting,
+        splitter: &Splitter,
         encoding: Encoding,
     ) -> Result<Box<dyn Records>> {
         Ok(match self {
-            Self::Text(input) => cutting.records(input.into_reader()?, encoding),
+            Self::Text(input) => splitter.records(input.into_reader()?, encoding),
             Self::Sheet(sheet) => Box::new(SheetRecords::new(sheet)),
         })
     }
 }
 
-impl Cutting {
+impl Splitter {
     fn records<'r>(&self, bytes: Box<dyn Read + 'r>, encoding: Encoding) -> Box<dyn Records + 'r> {
-        let text = Decoded::new(bytes, encoding);
+        let text = Utf8Reader::new(bytes, encoding);
         match self {
             &Self::At(delimiter) => Box::new(Delimited::new(text, Some(delimiter))),
             Self::Never => Box::new(Delimited::new(text, None)),
             Self::Lines => Box::new(Delimited::lines(text)),
             Self::AtSpaces(alignment) => {
-                Box::new(AlignedRecords::new(Delimited::lines(text), alignment.clone()))
+                Box::new(FixedWidthRecords::new(Delimited::lines(text), alignment.clone()))
             }
         }
     }
