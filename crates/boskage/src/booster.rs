@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use boskage_model::{Layouts, Model};
+use boskage_model::{Model, ModelCache};
 
 use crate::{Importance, Level, Predictions, Predictor, Result, Table, Value};
 
@@ -25,7 +25,7 @@ use crate::{Importance, Level, Predictions, Predictor, Result, Table, Value};
 #[derive(Clone)]
 pub struct Booster {
     pub(crate) model: Model,
-    layouts: Arc<Layouts>,
+    cache: Arc<ModelCache>,
     #[cfg(feature = "train")]
     pub(crate) replicas: Arc<boskage_cuda::Replicas>,
     #[cfg(feature = "train")]
@@ -36,7 +36,7 @@ impl Booster {
     pub(crate) fn new(model: Model) -> Self {
         Self {
             model,
-            layouts: Arc::default(),
+            cache: Arc::default(),
             #[cfg(feature = "train")]
             replicas: Arc::default(),
             #[cfg(feature = "train")]
@@ -82,7 +82,7 @@ impl Booster {
     /// The positions of the columns that a prediction needs, in rising order. A table with names may
     /// lack the others.
     pub fn needed_features(&self) -> &[usize] {
-        self.layouts.needed_features(&self.model)
+        self.cache.needed_features(&self.model)
     }
 
     /// A classifier's classes, in the order of its probabilities. With two classes and one
@@ -113,8 +113,8 @@ impl Booster {
         model.check().map(|()| Self::new(model))
     }
 
-    pub(crate) fn layouts(&self) -> &Layouts {
-        &self.layouts
+    pub(crate) fn cache(&self) -> &ModelCache {
+        &self.cache
     }
 }
 

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use boskage_collective::ShardContext;
 use boskage_runtime::ensure;
-use boskage_train::{Inputs, Member, Params, Problem, Settings, Start};
+use boskage_train::{Inputs, Params, Problem, Settings, Start};
 
 use crate::execution::{Execution, execution_setters};
 use crate::{Booster, Dataset, Objective, Result, placement};
@@ -62,14 +63,14 @@ impl Refitter<'_> {
         );
         let device = placement::choose(self.execution.device, [table])?;
         placement::check(device)?;
-        let workers = self.execution.workers(table.stored_cells())?;
+        let thread_pool = self.execution.thread_pool(table.stored_cells())?;
         let inputs = Inputs { start: Start::Refit(model), ..Inputs::new(data) };
         let problem = Arc::new(Problem::new(
             settings,
             &inputs,
             None,
-            Member::alone(table.rows()),
-            Arc::new(workers),
+            ShardContext::single_process(table.rows()),
+            Arc::new(thread_pool),
         )?);
         let refitted = boskage_train::refit(
             model,

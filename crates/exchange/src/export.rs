@@ -1,7 +1,7 @@
 //! What the exports to XGBoost and to LightGBM have in common.
 
-use boskage_data::Kind;
-use boskage_model::{Link, Model, Node, Split, Test, Tree};
+use boskage_data::ColumnKind;
+use boskage_model::{Link, Model, Node, Split, SplitTest, Tree};
 use boskage_runtime::{Error, Result, bail, error};
 
 /// For each output, its trees that are in use, with one value at each node. All outputs get the
@@ -43,7 +43,7 @@ pub(crate) fn check_columns(model: &Model) -> Result<()> {
         );
     }
     for split in model.trees_in_use().iter().flat_map(Tree::splits) {
-        if let kind @ (Kind::Instant | Kind::LocalTime | Kind::Duration) =
+        if let kind @ (ColumnKind::Instant | ColumnKind::LocalTime | ColumnKind::Duration) =
             &model.schema.kinds()[split.feature]
         {
             bail!(
@@ -64,7 +64,7 @@ pub(crate) fn check_missing_numbers(model: &Model, is_known: impl Fn(f64) -> boo
     let (schema, trees) = (&model.schema, model.trees_in_use());
     for value in schema.conventions().missing_values() {
         let goes_astray = |split: &&Split| {
-            let is_said = matches!(split.test, Test::AtMost(_)) && is_known(value);
+            let is_said = matches!(split.test, SplitTest::AtMost(_)) && is_known(value);
             !is_said && model.side_of(value, split) != split.missing
         };
         let splits = trees.iter().flat_map(Tree::splits).filter(goes_astray);

@@ -1,4 +1,5 @@
-//! Runs a formula on symbols, and so prints it as CUDA source.
+//! Turns a formula over [`Real`] into CUDA source by tracing: the formula runs on [`Symbol`]s, and
+//! each operation records one statement.
 
 use std::cell::RefCell;
 use std::fmt::{Arguments, Write};
@@ -97,7 +98,7 @@ impl Real for Symbol {
         symbol!("sqrt(v{})", self.0)
     }
 
-    fn nearest(self) -> Self {
+    fn round_ties_even(self) -> Self {
         symbol!("rint(v{})", self.0)
     }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use boskage::{Booster, Importance, Output, Predictor, Value};
 use boskage_cuda::ForeignRoom;
-use boskage_data::{Kind, UnknownCategory};
+use boskage_data::{ColumnKind, UnknownCategory};
 use boskage_model::Link;
 use boskage_runtime::OutputFile;
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadwriteArray1};
@@ -263,14 +263,16 @@ impl PyBooster {
 
     fn categorical(&self) -> Vec<usize> {
         let kinds = self.0.model().schema.kinds();
-        (0..kinds.len()).filter(|&feature| matches!(kinds[feature], Kind::Category(_))).collect()
+        (0..kinds.len())
+            .filter(|&feature| matches!(kinds[feature], ColumnKind::Category(_)))
+            .collect()
     }
 
     /// Whether it is an XGBoost model that knows its categories only by their codes.
     fn reads_codes(&self) -> bool {
         // Categories are sorted, and no code is text or negative.
-        let has_names = |kind: &Kind| match kind {
-            Kind::Category(levels) => {
+        let has_names = |kind: &ColumnKind| match kind {
+            ColumnKind::Category(levels) => {
                 levels.has_text()
                     || levels.first().is_some_and(|first| first.as_number() < Some(0.0))
             }
@@ -286,7 +288,7 @@ impl PyBooster {
     fn levels_among(&self, words: Vec<String>) -> Vec<(&str, String)> {
         let (schema, mut found) = (&self.0.model().schema, Vec::new());
         for (name, kind) in schema.names().unwrap_or_default().iter().zip(schema.kinds()) {
-            if let Kind::Category(levels) = kind {
+            if let ColumnKind::Category(levels) = kind {
                 let known =
                     words.iter().filter(|word| levels.code(&word.as_str().into()).is_some());
                 found.extend(known.map(|word| (name.as_str(), word.clone())));

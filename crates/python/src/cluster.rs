@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use boskage_cluster::{Cluster, Listener};
+use boskage_collective::Collective;
 use boskage_runtime::error;
-use boskage_train::Collective;
 use pyo3::prelude::*;
 
 use crate::errors::{OrRaise, raise};
@@ -52,7 +52,7 @@ pub(crate) struct PyCluster(pub Arc<Cluster>);
 #[pymethods]
 impl PyCluster {
     fn gather(&self, py: Python<'_>, data: &[u8]) -> PyResult<Vec<Vec<u8>>> {
-        py.detach(|| self.0.gather(data.to_vec())).or_raise()
+        py.detach(|| self.0.all_gather(data.to_vec())).or_raise()
     }
 
     fn abort(&self, py: Python<'_>, cause: &str) {

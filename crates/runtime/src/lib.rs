@@ -1,21 +1,24 @@
-//! What every layer of Boskage runs on: one error type, worker threads, checks on memory, and
-//! files that are replaced whole or not at all.
+//! What every layer of Boskage runs on: the error type, a thread pool, memory checks, large arrays,
+//! and memory-mapped and atomically replaced files.
 
+mod column_key;
 mod error;
-mod mapping;
+mod free_memory;
+mod helper_threads;
+mod hints;
+mod large_array;
+mod mapped_file;
 mod memory;
 mod output_file;
-mod slab;
-mod spelling;
-mod team;
-mod threads;
-mod workers;
+mod thread_limit;
+mod thread_pool;
 
+pub use column_key::ColumnKey;
 pub use error::{Error, ErrorKind, Result};
-pub use mapping::{Mapping, ScratchFile};
+pub use hints::{did_you_mean, short_list};
+pub use large_array::{LargeArray, zeroed_in_huge_pages};
+pub use mapped_file::{MappedFile, ScratchFile};
 pub use memory::{ensure_memory, has_room_for_threads};
 pub use output_file::OutputFile;
-pub use slab::{Slab, zeroed_in_huge_pages};
-pub use spelling::{did_you_mean, short_list};
-pub use threads::{set_thread_limit, thread_limit};
-pub use workers::{PerWorker, StopCheck, Workers, spans};
+pub use thread_limit::{set_thread_limit, thread_limit};
+pub use thread_pool::{PerThread, StopCheck, ThreadPool, chunk_ranges};

@@ -1,7 +1,7 @@
 //! Training on from an earlier model.
 
-use boskage_data::{Kind, Schema, UnknownCategory};
-use boskage_model::{Link, Model, Side, Test, Tree, Value};
+use boskage_data::{ColumnKind, Schema, UnknownCategory};
+use boskage_model::{Link, Model, Side, SplitTest, Tree, Value};
 use boskage_runtime::{Result, ensure};
 
 use crate::binning::MAX_LEVELS;
@@ -23,7 +23,7 @@ pub(crate) fn check(
     );
     let is_unlisted = model.unknown_category == UnknownCategory::Unlisted;
     for (feature, kind) in model.schema.kinds().iter().enumerate() {
-        let Kind::Category(levels) = kind else { continue };
+        let ColumnKind::Category(levels) = kind else { continue };
         ensure!(
             levels.len() + usize::from(is_unlisted) <= MAX_LEVELS,
             Data,
@@ -34,7 +34,7 @@ pub(crate) fn check(
     }
     ensure!(
         (model.link, model.outputs()) == (task.model_link, task.outputs())
-            && earlier.objective.family(None) == task.objective.family(None)
+            && earlier.objective.task_kind(None) == task.objective.task_kind(None)
             && (earlier.objective == Objective::Cox) == (task.objective == Objective::Cox),
         Parameter,
         "init_model predicts {} outputs by the objective {}, but this fit would predict {} by {}; \
@@ -61,12 +61,14 @@ pub(crate) fn check(
         Parameter,
         "init_model has its own intercept; drop base_score"
     );
-    let signs = |settings| constraints::monotone_signs(settings, &model.schema);
-    let obeys_signs =
-        signs(settings)?.iter().zip(signs(&earlier)?).all(|(&now, then)| now == 0 || now == then);
+    let monotone_constraints = |settings| constraints::monotone_by_feature(settings, &model.schema);
+    let obeys_monotone = monotone_constraints(settings)?
+        .iter()
+        .zip(monotone_constraints(&earlier)?)
+        .all(|(&now, then)| now == 0 || now == then);
     let groups = &settings.interaction_constraints;
     ensure!(
-        obeys_signs && (groups.is_empty() || *groups == earlier.interaction_constraints),
+        obeys_monotone && (groups.is_empty() || *groups == earlier.interaction_constraints),
         Parameter,
         "init_model was not trained under these monotone or interaction constraints, so no rounds on \
          top of it can make them hold"
@@ -98,8 +100,8 @@ pub(crate) fn trees(model: &Model, rounds: usize, schema: &Schema) -> Vec<Tree> 
         UnknownCategory::Unlisted => f64::from(u32::MAX),
         UnknownCategory::Missing | UnknownCategory::Error => f64::NAN,
     };
-    let recoding = |kinds: (&Kind, &Kind)| match kinds {
-        (Kind::Category(old), Kind::Category(new)) if old != new => {
+    let recoding = |kinds: (&ColumnKind, &ColumnKind)| match kinds {
+        (ColumnKind::Category(old), ColumnKind::Category(new)) if old != new => {
             Some(new.iter().map(|level| old.code(level)).collect())
         }
         _ => None,
@@ -114,7 +116,7 @@ pub(crate) fn trees(model: &Model, rounds: usize, schema: &Schema) -> Vec<Tree> 
                 split.side(old_codes[code as usize].map_or(unknown, |old| old as f64))
             };
             let codes = (0..old_codes.len() as u32).filter(|code| side(code) == Side::Left);
-            split.test = Test::OneOf(codes.collect());
+            split.test = SplitTest::OneOf(codes.collect());
         }
     }
     trees

@@ -3,12 +3,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use boskage_collective::ShardContext;
 use boskage_data::{Column, Level, StoredLevel};
-use boskage_math::Key;
-use boskage_runtime::{Result, Workers, bail, ensure};
+use boskage_math::RandomKey;
+use boskage_runtime::{Result, ThreadPool, bail, ensure};
 
-use crate::task::Family;
-use crate::{Dataset, Member, Settings, memory, random};
+use crate::task::TaskKind;
+use crate::{Dataset, Settings, memory, random};
 
 /// How many times each row is trained on, and measured on.
 #[derive(Clone, Debug)]
@@ -69,7 +70,7 @@ impl<'a> Folds<'a> {
         &self,
         data: &Dataset<'_>,
         settings: &Settings,
-        workers: &Workers,
+        thread_pool: &ThreadPool,
     ) -> Result<Vec<Fold>> {
         let rows = data.table.rows();
         let count = match &self.division {
@@ -94,9 +95,14 @@ impl<'a> Folds<'a> {
                 folds.iter().map(fold).collect()
             }
             &Division::Dealt(count) => {
-                let (groups, member) = (self.groups.as_ref(), &Member::alone(rows));
-                let units =
-                    shuffled_units(data, settings, self.stratified, groups, (member, workers))?;
+                let (groups, context) = (self.groups.as_ref(), &ShardContext::single_process(rows));
+                let units = shuffled_units(
+                    data,
+                    settings,
+                    self.stratified,
+                    groups,
+                    (context, thread_pool),
+                )?;
                 let units = Vec::from_iter(units.iter().flatten());
                 ensure!(
                     (2..=units.len()).contains(&count),
@@ -105,7 +111,7 @@ impl<'a> Folds<'a> {
                     units.len()
                 );
                 let fold = |first| {
-                    workers.proceed()?;
+                    thread_pool.check_interrupt()?;
                     Ok(Fold::holding_out(units.iter().copied().skip(first).step_by(count), rows))
                 };
                 (0..count).map(fold).collect()
@@ -119,11 +125,11 @@ impl Fold {
     pub fn for_validation(
         data: &Dataset<'_>,
         settings: &Settings,
-        member: &Member,
-        workers: &Workers,
+        context: &ShardContext,
+        thread_pool: &ThreadPool,
     ) -> Result<Option<Self>> {
         let Some(share) = settings.validation_fraction else { return Ok(None) };
-        let fold = Self::in_turn(data, settings, (member, workers), share, 1)?.pop();
+        let fold = Self::in_turn(data, settings, (context, thread_pool), share, 1)?.pop();
         ensure!(
             fold.is_some(),
             Data,
@@ -137,14 +143,14 @@ impl Fold {
     pub(crate) fn in_turn(
         data: &Dataset<'_>,
         settings: &Settings,
-        (member, workers): (&Member, &Workers),
+        (context, thread_pool): (&ShardContext, &ThreadPool),
         share: f64,
         count: usize,
     ) -> Result<Vec<Self>> {
         memory::ensure_for_folds(data.table.rows(), count)?;
-        let strata = shuffled_units(data, settings, None, None, (member, workers))?;
+        let strata = shuffled_units(data, settings, None, None, (context, thread_pool))?;
         let mut sizes = Vec::from_iter(strata.iter().map(|units| units.len() as i64));
-        member.collective.sum(&mut sizes)?;
+        context.collective.all_reduce_sum(&mut sizes)?;
         let (mut folds, mut given, mut starts) =
             (Vec::new(), vec![0; sizes.len()], vec![0; sizes.len()]);
         for turn in 1..=count {
@@ -153,7 +159,7 @@ impl Fold {
             if due == given {
                 break;
             }
-            let ends = among_lowest(&strata, &due, member)?;
+            let ends = among_lowest(&strata, &due, context)?;
             let places = starts.iter().zip(&ends).map(|(&start, &end)| start..end);
             let held_out = strata.iter().zip(places).flat_map(|(units, places)| &units[places]);
             folds.push(Self::holding_out(held_out, data.table.rows()));
@@ -181,7 +187,11 @@ fn quotas(sizes: &[i64], share: f64) -> impl Iterator<Item = i64> {
 }
 
 /// For each stratum, how many of this shard's units are among its quota of the lowest lots of all.
-fn among_lowest(strata: &[Vec<Drawn>], quotas: &[i64], member: &Member) -> Result<Vec<usize>> {
+fn among_lowest(
+    strata: &[Vec<Drawn>],
+    quotas: &[i64],
+    context: &ShardContext,
+) -> Result<Vec<usize>> {
     // Bit by bit, the greatest lot that has no more than the quota below it.
     let below = |units: &[Drawn], lot: u64| units.partition_point(|unit| unit.0 < lot);
     let mut limits = vec![0u64; strata.len()];
@@ -189,7 +199,7 @@ fn among_lowest(strata: &[Vec<Drawn>], quotas: &[i64], member: &Member) -> Resul
         let counts =
             strata.iter().zip(&limits).map(|(units, limit)| below(units, limit | bit) as i64);
         let mut counts = Vec::from_iter(counts);
-        member.collective.sum(&mut counts)?;
+        context.collective.all_reduce_sum(&mut counts)?;
         for ((limit, count), &quota) in limits.iter_mut().zip(counts).zip(quotas) {
             *limit |= if count <= quota { bit } else { 0 };
         }
@@ -223,7 +233,7 @@ fn shuffled_units(
     settings: &Settings,
     stratified: Option<bool>,
     groups: Option<&Column<'_>>,
-    (member, workers): (&Member, &Workers),
+    (context, thread_pool): (&ShardContext, &ThreadPool),
 ) -> Result<Vec<Vec<Drawn>>> {
     let rows = data.table.rows();
     let given = groups.map(|ids| crate::dataset::queries(ids, rows)).transpose()?;
@@ -232,46 +242,47 @@ fn shuffled_units(
         Some(groups) => Unit::from(groups.rows(at)),
         None => Unit::from(&[at as u32][..]),
     });
-    let family = settings.objective.family(settings.classes.as_ref().map(|classes| classes.len()));
+    let task_kind =
+        settings.objective.task_kind(settings.classes.as_ref().map(|classes| classes.len()));
     let has_classes =
-        matches!(family, Family::Binary | Family::Multiclass) && data.labels.len() == 1;
+        matches!(task_kind, TaskKind::Binary | TaskKind::Multiclass) && data.labels.len() == 1;
     let labels = stratified.unwrap_or(has_classes).then(|| data.label_categories()).transpose()?;
     // Probabilities as labels are no classes.
     let is_amount = |level: &Level| matches!(level, Level::Float(_));
     let has_amounts = labels.iter().flat_map(|labels| labels.levels()).any(is_amount);
     let are_classes =
-        member.collective.total(has_amounts.into())? == 0 || settings.classes.is_some();
+        context.collective.total(has_amounts.into())? == 0 || settings.classes.is_some();
     let labels = labels.filter(|_| stratified.is_some() || are_classes);
 
-    let key = Key::new(settings.random_state).child(random::FOLDS);
-    let numbers = Vec::from_iter(member.row_numbers.of(0..rows));
+    let key = RandomKey::new(settings.random_state).child(random::FOLDS);
+    let numbers = Vec::from_iter(context.row_numbers.of(0..rows));
     let mut strata = BTreeMap::<_, Vec<Drawn>>::new();
     let units = units.filter(|unit| unit.iter().any(|&row| data.counts(row as usize)));
     for (at, unit) in units.enumerate() {
         if at % UNITS_BETWEEN_CHECKS == 0 {
-            workers.proceed()?;
+            thread_pool.check_interrupt()?;
         }
         // A group goes by the greatest of its labels, so that those with a rare positive are spread.
         let label = unit.iter().filter_map(|&row| labels.as_ref()?.level(row as usize)).max();
         strata.entry(label).or_default().push((key.draw(numbers[unit[0] as usize]), unit));
     }
-    strata.values_mut().try_for_each(|units| sort_by_lot(units, workers))?;
+    strata.values_mut().try_for_each(|units| sort_by_lot(units, thread_pool))?;
     let mine = Vec::from_iter(strata.keys().map(|label| label.cloned().map(StoredLevel)));
-    let all = member.collective.share(mine)?.into_iter().flatten();
+    let all = context.collective.share(mine)?.into_iter().flatten();
     let all = BTreeSet::from_iter(all.map(|label| label.map(|level| level.0)));
     Ok(all.iter().map(|label| strata.remove(&label.as_ref()).unwrap_or_default()).collect())
 }
 
 /// In halves, so that a long sort can be stopped.
-fn sort_by_lot(units: &mut [Drawn], workers: &Workers) -> Result<()> {
-    workers.proceed()?;
+fn sort_by_lot(units: &mut [Drawn], thread_pool: &ThreadPool) -> Result<()> {
+    thread_pool.check_interrupt()?;
     if units.len() <= UNITS_BETWEEN_CHECKS {
         units.sort_unstable_by_key(|unit| unit.0);
         return Ok(());
     }
     let (lower, _, upper) = units.select_nth_unstable_by_key(units.len() / 2, |unit| unit.0);
-    sort_by_lot(lower, workers)?;
-    sort_by_lot(upper, workers)
+    sort_by_lot(lower, thread_pool)?;
+    sort_by_lot(upper, thread_pool)
 }
 
 #[cfg(test)]
@@ -280,9 +291,9 @@ mod tests {
 
     #[test]
     fn a_sort_in_halves_puts_all_lots_in_order() {
-        let lots = (0..UNITS_BETWEEN_CHECKS as u64 + 9).map(|at| Key::new(1).draw(at));
+        let lots = (0..UNITS_BETWEEN_CHECKS as u64 + 9).map(|at| RandomKey::new(1).draw(at));
         let mut units = Vec::from_iter(lots.map(|lot| (lot, Unit::new())));
-        sort_by_lot(&mut units, &Workers::new(1)).unwrap();
+        sort_by_lot(&mut units, &ThreadPool::new(1)).unwrap();
         assert!(units.is_sorted_by_key(|unit| unit.0));
     }
 }

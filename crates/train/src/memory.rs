@@ -4,11 +4,11 @@
 //! training under tighter and tighter limits.
 
 use boskage_data::Table;
-use boskage_runtime::{Result, Workers, ensure_memory};
+use boskage_runtime::{Result, ThreadPool, ensure_memory};
 
 use crate::binning::BYTE_BINS;
 use crate::params::{Precision, SamplingMethod};
-use crate::{Course, Dataset, Family, Inputs, Problem, Settings};
+use crate::{BoostingLoop, Dataset, Inputs, Problem, Settings, TaskKind};
 
 const NUMBER: usize = size_of::<f64>();
 
@@ -34,13 +34,13 @@ pub(crate) fn ensure_for_folds(rows: usize, count: usize) -> Result<()> {
 }
 
 /// For finding a table's bins.
-fn binning_bytes(table: &Table<'_>, max_bin: usize, workers: &Workers) -> usize {
-    const MOST_SAMPLED_ROWS: usize = 200_000;
+fn binning_bytes(table: &Table<'_>, max_bin: usize, thread_pool: &ThreadPool) -> usize {
+    const MAX_SAMPLED_ROWS: usize = 200_000;
     let (rows, columns, cells) = (table.rows(), table.columns(), table.stored_cells());
-    let sampled_rows = rows.min(MOST_SAMPLED_ROWS);
+    let sampled_rows = rows.min(MAX_SAMPLED_ROWS);
     let sampled_cells = (cells as f64 * sampled_rows as f64 / rows.max(1) as f64) as usize;
     // Each thread tallies a few dense columns at a time. Sparse ones keep their tallies to the end.
-    let at_once = 8 * workers.count() * sampled_rows;
+    let at_once = 8 * thread_pool.count() * sampled_rows;
     let tallied = if is_sparse(table) { sampled_cells } else { at_once.min(sampled_cells) };
     let edges = cells.min(columns.saturating_mul(max_bin));
     // A column that looks constant is checked over a list of all the rows.
@@ -51,37 +51,43 @@ fn binning_bytes(table: &Table<'_>, max_bin: usize, workers: &Workers) -> usize 
 pub fn ensure_for_problem(
     inputs: &Inputs<'_, '_>,
     settings: &Settings,
-    workers: &Workers,
+    thread_pool: &ThreadPool,
 ) -> Result<()> {
     let (data, table) = (inputs.data, &inputs.data.table);
     let sets = || [data].into_iter().chain(inputs.evaluations.iter().map(|(_, set)| *set));
-    let binning = data.binned.is_none().then(|| binning_bytes(table, settings.max_bin, workers));
+    let binning =
+        data.binned.is_none().then(|| binning_bytes(table, settings.max_bin, thread_pool));
     let labels =
         sets().map(|set| set.table.rows() * (set.labels.len() + 3) * NUMBER).sum::<usize>();
     let columns = sets().map(|set| set.table.columns() * bytes_per_column(&set.table));
-    workers.ensure_memory(
+    thread_pool.ensure_memory(
         labels.max(binning.unwrap_or(0)) + columns.sum::<usize>(),
         format_args!("preparing {} rows of {} columns", table.rows(), table.columns()),
     )
 }
 
 /// For binning a dataset into a file, whose header holds a copy of all that is not the table.
-pub(crate) fn ensure_for_file(data: &Dataset<'_>, max_bin: usize, workers: &Workers) -> Result<()> {
+pub(crate) fn ensure_for_file(
+    data: &Dataset<'_>,
+    max_bin: usize,
+    thread_pool: &ThreadPool,
+) -> Result<()> {
     let (table, rows) = (&data.table, data.table.rows());
     let others = [data.weights(), data.offsets()].into_iter().flatten().map(<[f64]>::len);
     let numbers = rows * (data.labels.len() + usize::from(data.queries.is_some()));
     let header = 3 * NUMBER * (numbers + others.sum::<usize>());
-    let bytes = header.max(binning_bytes(table, max_bin, workers))
+    let bytes = header.max(binning_bytes(table, max_bin, thread_pool))
         + table.columns() * (bytes_per_column(table) + 2 * NUMBER * max_bin.min(rows));
-    workers.ensure_memory(bytes, format_args!("binning {rows} rows of {} columns", table.columns()))
+    thread_pool
+        .ensure_memory(bytes, format_args!("binning {rows} rows of {} columns", table.columns()))
 }
 
 /// For the CPU's copies of the bins. A dataset that holds only bins has its dense ones in files.
-pub(crate) fn ensure_for_cells(problem: &Problem<'_>) -> Result<()> {
-    const MOST_COPIED_COLUMNS: usize = 128;
+pub fn ensure_for_bin_matrix(problem: &Problem<'_>) -> Result<()> {
+    const MAX_COPIED_COLUMNS: usize = 128;
     let (features, columns) = (&problem.training().features, &problem.binning.columns);
     let (rows, (mut dense, mut entries)) = (features.rows(), (0, 0.0));
-    let are_few = columns.iter().filter(|it| !it.is_mostly_zero()).count() <= MOST_COPIED_COLUMNS;
+    let are_few = columns.iter().filter(|it| !it.is_mostly_zero()).count() <= MAX_COPIED_COLUMNS;
     for column in columns {
         match column.bins() {
             _ if column.is_mostly_zero() => entries += column.density,
@@ -91,22 +97,22 @@ pub(crate) fn ensure_for_cells(problem: &Problem<'_>) -> Result<()> {
         }
     }
     // Each thread sorts the entries of one block of rows at a time.
-    let rows_at_once = rows.min(problem.workers.count() << 15);
+    let rows_at_once = rows.min(problem.thread_pool.count() << 15);
     let sparse = (entries * (10 * rows + 48 * rows_at_once) as f64) as usize;
-    let strips = problem.workers.count() * columns.len().min(1024) * 4096;
+    let strips = problem.thread_pool.count() * columns.len().min(1024) * 4096;
     let bytes = rows * (dense + NUMBER) + sparse + strips + columns.len() * 400;
     ensure_memory(bytes, format_args!("the bins of {rows} rows and {} columns", columns.len()))
 }
 
 /// For each set's margins, and the training rows' gradients, on the CPU.
-pub(crate) fn ensure_for_margins(problem: &Problem<'_>) -> Result<()> {
+pub fn ensure_for_margins(problem: &Problem<'_>) -> Result<()> {
     let (rows, outputs) = (problem.training().features.rows(), problem.outputs());
     let all_rows = rows + problem.tables.iter().map(|set| set.features.rows()).sum::<usize>();
     let purpose = format_args!("training on {rows} rows with {outputs} outputs or classes");
     ensure_memory(all_rows * outputs * NUMBER, purpose)
 }
 
-impl Course<'_> {
+impl BoostingLoop<'_> {
     /// For what the rounds of its so many `fits` take on the CPU, beyond what is set up.
     pub fn ensure_memory_for_rounds(&self, fits: usize) -> Result<()> {
         ensure_for_rounds(self.problem(), fits)
@@ -127,31 +133,32 @@ fn ensure_for_rounds(problem: &Problem<'_>, fits: usize) -> Result<()> {
     let has_wide_sums = rows > 1 << 15 || settings.histogram_precision == Precision::Full;
     let cell = problem.tree_width() * NUMBER * (1 + usize::from(has_wide_sums));
     let histogram = bins * cell + (32 << 10);
-    let most_leaves = match (settings.max_leaves, settings.max_depth) {
+    let max_leaves = match (settings.max_leaves, settings.max_depth) {
         (0, 0) => rows,
         (0, depth) => 1 << depth.min(30),
         (leaves, _) => leaves,
     };
     let cells = rows as f64 * columns.iter().map(|column| column.density).sum::<f64>();
     let large_nodes = (2.0 * cells / bins.max(1) as f64) as usize;
-    let kept = most_leaves.div_ceil(2).min(large_nodes).saturating_mul(histogram);
+    let kept = max_leaves.div_ceil(2).min(large_nodes).saturating_mul(histogram);
     let histograms = kept.min((24 << 20).max(cells as usize / 2).max(16 * histogram));
     // The others are built a part at a time, except that a cluster sums them whole.
-    let in_use = match problem.member.collective.size() {
-        1 => histogram.min(4 << 20) * 2 * problem.workers.count(),
+    let in_use = match problem.context.collective.size() {
+        1 => histogram.min(4 << 20) * 2 * problem.thread_pool.count(),
         _ => (8 << 20).max(4 * histogram),
     };
 
     // What sorts the rows, or hands them to the user's functions, works on copies of so many numbers.
     let sorted = outputs * 3 + 5;
-    let copies = match problem.task.family {
-        Family::Ranking | Family::Survival => sorted,
+    let copies = match problem.task.kind {
+        TaskKind::Ranking | TaskKind::Survival => sorted,
         _ if problem.custom_loss.is_some() => sorted,
         _ if settings.linear_tree || problem.task.losses[0].leaf_quantile().is_some() => 4,
         _ => 0,
     };
-    let measured = problem.trials.iter().filter(|it| it.judge.needs_margins(problem.measures()));
-    let measured = measured.map(|trial| problem.tables[trial.table].features.rows());
+    let measured =
+        problem.eval_sets.iter().filter(|it| it.evaluator.needs_margins(problem.measures()));
+    let measured = measured.map(|eval_set| problem.tables[eval_set.table].features.rows());
     let copied = measured.map(|rows| rows * sorted).fold(rows * copies, usize::max);
     let passing = copied * NUMBER + in_use;
     let bytes = (own + histograms).saturating_mul(fits).saturating_add(passing);

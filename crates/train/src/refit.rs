@@ -1,16 +1,16 @@
 //! New leaves for a model's trees, from other rows.
 
-use boskage_math::{Key, scale_by};
-use boskage_model::{Forest, Linear, Model, Term, Test, Tree};
+use boskage_math::{RandomKey, ldexp};
+use boskage_model::{FlatEnsemble, LinearModel, LinearTerm, Model, SplitTest, Tree};
 use boskage_runtime::Result;
 
-use crate::backend::{Draft, NodeId, Partition, Root};
+use crate::backend::{GrownTree, NodeId, Partition, Root};
 use crate::binning::{Bin, Binning, ColumnId};
-use crate::fixed_point::{RowCount, Sums};
+use crate::fixed_point::{GradientPair, RowCount};
 use crate::gain::Gain;
 use crate::gradients::{Gradients, Rounded};
 use crate::grower::at_root;
-use crate::moments::{Extent, Patch};
+use crate::moments::{LeafRanges, LinearLeafSpec};
 use crate::sampling::Sample;
 use crate::split::{BinTest, Rule};
 use crate::{Backend, Problem, leaves, random};
@@ -27,28 +27,28 @@ pub fn refit(
 ) -> Result<Model> {
     let mut gradients = Gradients::new(problem)?;
     let mut refitted = Model { calibration: None, ..model.clone() };
-    let key = Key::new(problem.settings.random_state).child(random::RANKING);
+    let key = RandomKey::new(problem.settings.random_state).child(random::RANKING);
     for (round, trees) in
         refitted.trees.chunks_mut(model.trees_per_round).enumerate().filter(|_| decay < 1.0)
     {
-        gradients.supply(problem, backend, key.child(round as u64))?;
+        gradients.set_gradients(problem, backend, key.child(round as u64))?;
         let (count, rounded) = gradients.round(problem, backend, &Sample::All)?;
         for tree in &mut *trees {
             let nodes = follow(tree, &problem.binning, backend)?;
             let outputs = &rounded[tree.output..][..tree.width()];
-            let mut drafts = [draft(tree, nodes, (count, outputs), problem, backend)?];
-            leaves::finish(&mut drafts, tree.rate, problem, backend)?;
-            blend(tree, &drafts[0], decay);
-            leaves::confine(tree, &problem.signs);
+            let mut grown_trees = [grown(tree, nodes, (count, outputs), problem, backend)?];
+            leaves::finish(&mut grown_trees, tree.rate, problem, backend)?;
+            blend(tree, &grown_trees[0], decay);
+            leaves::enforce_monotone(tree, &problem.monotone_constraints);
         }
-        backend.add_trees(0, &Forest::new(trees))?;
+        backend.add_trees(0, &FlatEnsemble::new(trees))?;
     }
     Ok(refitted)
 }
 
 /// Sends the rows down a tree, level by level. Returns the back end's number for each node.
 fn follow(tree: &Tree, binning: &Binning, backend: &mut dyn Backend) -> Result<Vec<NodeId>> {
-    backend.plant(&[Root { output: tree.output, columns: None }])?;
+    backend.begin_trees(&[Root { output: tree.output, columns: None }])?;
     let depths = tree.depths();
     let splits = tree.nodes.iter().enumerate().filter_map(|(index, node)| {
         let split = node.split.as_ref()?;
@@ -56,8 +56,10 @@ fn follow(tree: &Tree, binning: &Binning, backend: &mut dyn Backend) -> Result<V
             binning.columns.partition_point(|column| column.feature < split.feature) as u32,
         );
         let test = match &split.test {
-            Test::AtMost(threshold) => BinTest::AtMost(binning.column(column).bin(*threshold)),
-            Test::OneOf(codes) => BinTest::OneOf(codes.iter().map(|&code| code as Bin).collect()),
+            SplitTest::AtMost(threshold) => BinTest::AtMost(binning.column(column).bin(*threshold)),
+            SplitTest::OneOf(codes) => {
+                BinTest::OneOf(codes.iter().map(|&code| code as Bin).collect())
+            }
         };
         let (rule, children) = (
             Rule { column, test, missing: Some(split.missing) },
@@ -72,35 +74,40 @@ fn follow(tree: &Tree, binning: &Binning, backend: &mut dyn Backend) -> Result<V
 }
 
 /// The tree as the grower would have left it, with Newton's steps for the new rows.
-fn draft(
+fn grown(
     shape: &Tree,
     nodes: Vec<NodeId>,
     (count, rounded): (RowCount, &[Rounded]),
     problem: &Problem<'_>,
     backend: &mut dyn Backend,
-) -> Result<Draft> {
+) -> Result<GrownTree> {
     let outputs = Vec::from_iter(rounded.iter().map(|it| at_root(problem, it, count)));
-    let mut draft = Draft {
+    let mut grown = GrownTree {
         tree: Tree { rate: 1.0, ..shape.clone() },
         nodes,
-        sums: vec![Sums::default(); shape.values.len()],
+        sums: vec![GradientPair::default(); shape.values.len()],
         scales: rounded.iter().map(|it| it.scale).collect(),
         smoothing: outputs.iter().map(|it| it.gain.smoothing).collect(),
     };
-    draft.tree.nodes.iter_mut().for_each(|node| node.linear = None);
+    grown.tree.nodes.iter_mut().for_each(|node| node.linear = None);
 
-    let leaves = Vec::from_iter(draft.leaves());
-    let patches = Vec::from_iter(leaves.iter().map(|it| Patch {
+    let leaves = Vec::from_iter(grown.leaves());
+    let linear_leaves = Vec::from_iter(leaves.iter().map(|it| LinearLeafSpec {
         node: it.node,
         output: it.output,
         features: Vec::new(),
     }));
-    let extents =
-        Extent::merge_all(&patches, problem.member.collective.share(backend.survey(&patches)?)?);
-    leaves.iter().zip(extents).for_each(|(leaf, extent)| draft.sums[leaf.place] = extent.sums);
-    let families = draft.families();
+    let ranges_by_leaf = LeafRanges::merge_all(
+        &linear_leaves,
+        problem.context.collective.share(backend.leaf_ranges(&linear_leaves)?)?,
+    );
+    leaves
+        .iter()
+        .zip(ranges_by_leaf)
+        .for_each(|(leaf, leaf_ranges)| grown.sums[leaf.place] = leaf_ranges.sums);
+    let families = grown.families();
     families.iter().rev().for_each(|&(parent, [left, right])| {
-        draft.sums[parent] = draft.sums[left] + draft.sums[right]
+        grown.sums[parent] = grown.sums[left] + grown.sums[right]
     });
 
     let mut steps = vec![0.0; shape.values.len()];
@@ -108,8 +115,8 @@ fn draft(
     for (parent, children) in families {
         let gain = Gain { own_value: steps[parent], ..outputs[parent % outputs.len()].gain };
         for child in children {
-            steps[child] = if draft.sums[child].hessian > 0 {
-                gain.value(draft.sums[child].to_real())
+            steps[child] = if grown.sums[child].hessian > 0 {
+                gain.value(grown.sums[child].to_real())
             } else {
                 steps[parent]
             };
@@ -117,19 +124,19 @@ fn draft(
     }
     let unscaled = steps
         .iter()
-        .zip(draft.scales.iter().cycle())
-        .map(|(&step, scale)| scale_by(step, -scale.value()));
-    draft.tree.values = unscaled.collect();
-    Ok(draft)
+        .zip(grown.scales.iter().cycle())
+        .map(|(&step, scale)| ldexp(step, -scale.value()));
+    grown.tree.values = unscaled.collect();
+    Ok(grown)
 }
 
-fn blend(tree: &mut Tree, new: &Draft, decay: f64) {
+fn blend(tree: &mut Tree, new: &GrownTree, decay: f64) {
     let width = tree.width();
     for (index, node) in
         tree.nodes.iter_mut().enumerate().filter(|(index, _)| new.sums[index * width].hessian > 0)
     {
-        let as_linear = |linear: Option<&Linear>, intercept| {
-            linear.cloned().unwrap_or(Linear { intercept, terms: Vec::new() })
+        let as_linear = |linear: Option<&LinearModel>, intercept| {
+            linear.cloned().unwrap_or(LinearModel { intercept, terms: Vec::new() })
         };
         let old_linear = as_linear(node.linear.as_deref(), tree.values[index * width]);
         let new_linear =
@@ -144,11 +151,11 @@ fn blend(tree: &mut Tree, new: &Draft, decay: f64) {
 
 /// A feature that both have gets one term, whose ends and centre lean towards the steeper one's. So
 /// far out it adds what the two would have added together or, if they disagree, no more than one.
-fn blend_linear(old: Linear, mut new: Linear, decay: f64) -> Linear {
+fn blend_linear(old: LinearModel, mut new: LinearModel, decay: f64) -> LinearModel {
     new.intercept = decay * old.intercept + (1.0 - decay) * new.intercept;
     new.terms.iter_mut().for_each(|term| term.slope *= 1.0 - decay);
     for old in old.terms.into_iter().filter(|_| decay > 0.0) {
-        let old = Term { slope: decay * old.slope, ..old };
+        let old = LinearTerm { slope: decay * old.slope, ..old };
         match new.terms.binary_search_by_key(&old.feature, |term| term.feature) {
             Err(place) => new.terms.insert(place, old),
             Ok(place) => {
@@ -159,7 +166,7 @@ fn blend_linear(old: Linear, mut new: Linear, decay: f64) -> Linear {
                 new.intercept +=
                     old.slope * (centre - old.centre) + term.slope * (centre - term.centre);
                 let (lower, upper) = (mix(old.lower, term.lower), mix(old.upper, term.upper));
-                *term = Term { slope: old.slope + term.slope, centre, lower, upper, ..old };
+                *term = LinearTerm { slope: old.slope + term.slope, centre, lower, upper, ..old };
             }
         }
     }

@@ -3,14 +3,19 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use boskage_data::{Kind, Schema, StoredLevel, Table};
+use boskage_collective::{Collective, ShardContext};
+use boskage_data::{ColumnKind, Schema, StoredLevel, Table};
 use boskage_runtime::{Result, bail, ensure, short_list};
 
-use crate::{Collective, Dataset, Device, Inputs, Member, Settings};
+use crate::{Dataset, Device, Inputs, Settings};
 
 /// Fails on every worker alike, and names one that differs.
-pub fn check_shards(settings: &Settings, inputs: &Inputs<'_, '_>, member: &Member) -> Result<()> {
-    let collective = &*member.collective;
+pub fn check_shards(
+    settings: &Settings,
+    inputs: &Inputs<'_, '_>,
+    context: &ShardContext,
+) -> Result<()> {
+    let collective = &*context.collective;
     if collective.size() == 1 {
         return Ok(());
     }
@@ -50,7 +55,7 @@ pub fn check_shards(settings: &Settings, inputs: &Inputs<'_, '_>, member: &Membe
             bail!(Data, "worker {rank} has {other}, but worker 0 has {first}");
         }
     }
-    check_row_numbers(inputs.data.table.rows(), member)?;
+    check_row_numbers(inputs.data.table.rows(), context)?;
     sets().try_for_each(|set| check_queries(set, collective))
 }
 
@@ -70,15 +75,15 @@ fn facts_of(data: &Dataset<'_>) -> Vec<String> {
     facts
 }
 
-fn check_row_numbers(rows: usize, member: &Member) -> Result<()> {
-    let runs = member.row_numbers.runs().iter();
+fn check_row_numbers(rows: usize, context: &ShardContext) -> Result<()> {
+    let runs = context.row_numbers.runs().iter();
     let mine = Vec::from_iter(runs.map(|(run, first)| (*first, first + run.len() as u64)));
     ensure!(
         mine.is_sorted() && mine.iter().map(|(start, end)| end - start).sum::<u64>() == rows as u64,
         Data,
         "the numbers of this worker's {rows} rows are out of order, or are not one for each"
     );
-    let mut all = member.collective.share(mine)?.concat();
+    let mut all = context.collective.share(mine)?.concat();
     all.sort_unstable();
     let ends = [0].into_iter().chain(all.iter().map(|run| run.1));
     ensure!(
@@ -113,14 +118,16 @@ pub(crate) fn conformed<'t, 'a>(
     table: &'t Table<'a>,
     collective: &(dyn Collective + 'static),
 ) -> Result<Cow<'t, Table<'a>>> {
-    const KINDS: [Kind; 4] = [Kind::Number, Kind::Instant, Kind::LocalTime, Kind::Duration];
+    const KINDS: [ColumnKind; 4] =
+        [ColumnKind::Number, ColumnKind::Instant, ColumnKind::LocalTime, ColumnKind::Duration];
     let mut table = Cow::Borrowed(table);
     if collective.size() == 1 {
         return Ok(table);
     }
     let schema = Schema::of(&table, |_| Ok(Default::default()))?;
-    let kind_at =
-        |at: Option<usize>| at.map_or(Kind::Category(Default::default()), |at| KINDS[at].clone());
+    let kind_at = |at: Option<usize>| {
+        at.map_or(ColumnKind::Category(Default::default()), |at| KINDS[at].clone())
+    };
     let mine = schema.kinds().iter().enumerate().map(|(column, kind)| {
         (table.column(column).is_all_missing(), KINDS.iter().position(|it| it == kind))
     });
@@ -133,7 +140,7 @@ pub(crate) fn conformed<'t, 'a>(
         let places =
             kinds.iter().map(|(rank, kind)| format!("{} on worker {rank}", kind.description()));
         ensure!(kinds.len() <= 1, Data, "{} holds {}", schema.key(column), short_list(places));
-        let agreed = kinds.pop().map_or(Kind::Number, |(_, kind)| kind);
+        let agreed = kinds.pop().map_or(ColumnKind::Number, |(_, kind)| kind);
         if agreed != *own {
             table.to_mut().blank(column, &agreed);
         }

@@ -3,16 +3,16 @@
 use std::ops::Range;
 
 use boskage::{Column, Dataset, Table};
-use boskage_math::Key;
+use boskage_math::RandomKey;
 
 use crate::options::{self, Labels};
 
 /// A stream of random choices.
-pub(crate) struct Dice(Key, u64);
+pub(crate) struct Dice(RandomKey, u64);
 
 impl Dice {
     pub(crate) fn new(seed: u64) -> Self {
-        Self(Key::new(seed), 0)
+        Self(RandomKey::new(seed), 0)
     }
 
     pub(crate) fn fraction(&mut self) -> f64 {
@@ -51,13 +51,13 @@ pub(crate) const QUERY_SPAN: usize = 40;
 
 impl Case {
     /// Any objective, with any options.
-    pub(crate) fn new(seed: u64, most_rows: usize) -> Self {
-        Self::with_methods(seed, most_rows, true)
+    pub(crate) fn new(seed: u64, max_rows: usize) -> Self {
+        Self::with_methods(seed, max_rows, true)
     }
 
     /// One that the reference grower can do: it has no special ways to sample, boost or search.
-    pub(crate) fn plain(seed: u64, most_rows: usize) -> Self {
-        Self::with_methods(seed, most_rows, false)
+    pub(crate) fn plain(seed: u64, max_rows: usize) -> Self {
+        Self::with_methods(seed, max_rows, false)
     }
 
     /// Any objective, on a table that is quick to train on in every mode. The caller chooses the mode.
@@ -65,9 +65,9 @@ impl Case {
         Self::of_shape(&mut Dice::new(seed), seed, [400, 9], true, false)
     }
 
-    fn with_methods(seed: u64, most_rows: usize, has_methods: bool) -> Self {
+    fn with_methods(seed: u64, max_rows: usize, has_methods: bool) -> Self {
         let dice = &mut Dice::new(seed);
-        let rows = 6 + dice.below(most_rows - 5);
+        let rows = 6 + dice.below(max_rows - 5);
         let widest = if rows < 2500 { 250 } else { 40 };
         let width = dice.pick(&[1, 3, 3, 6, 6, 9, 13, 13, 40, 70, widest]);
         Self::of_shape(dice, seed, [rows, width], has_methods, has_methods)

@@ -1,8 +1,8 @@
 //! The running margins of one table.
 
-use boskage_model::Forest;
+use boskage_model::FlatEnsemble;
 use boskage_runtime::Result;
-use boskage_train::{Problem, Rows};
+use boskage_train::{Problem, ScoredTable};
 
 use crate::driver::{Buffer, Grid, Stream};
 use crate::forest::{AddTrees, DeviceForest, Margins, StartMargins};
@@ -17,7 +17,11 @@ pub(crate) struct Scores {
 }
 
 impl Scores {
-    pub(crate) fn new(stream: &Stream, problem: &Problem<'_>, table: &Rows<'_>) -> Result<Self> {
+    pub(crate) fn new(
+        stream: &Stream,
+        problem: &Problem<'_>,
+        table: &ScoredTable<'_>,
+    ) -> Result<Self> {
         let (rows, outputs) = (table.features.rows(), problem.outputs());
         let all = Buffer::new(stream.gpu(), rows * outputs)?;
         let margins = Margins { all: all.ptr(), rows: rows as u64, outputs: outputs as u32 };
@@ -39,7 +43,7 @@ impl Scores {
         &mut self,
         stream: &Stream,
         problem: &Problem<'_>,
-        table: &Rows<'_>,
+        table: &ScoredTable<'_>,
         wanted: &[usize],
     ) -> Result<(&[usize], Values)> {
         let holds_all = |(held, _): &(Vec<usize>, Resident)| {
@@ -52,8 +56,8 @@ impl Scores {
                 let mut chosen = Vec::from_iter(splittable.chain(wanted.iter().copied()));
                 chosen.sort_unstable();
                 chosen.dedup();
-                let (workers, features) = (&*problem.workers, &table.features);
-                let resident = Upload { stream, workers, features, chosen: &chosen }.whole()?;
+                let (thread_pool, features) = (&*problem.thread_pool, &table.features);
+                let resident = Upload { stream, thread_pool, features, chosen: &chosen }.whole()?;
                 (chosen, resident)
             }
         };
@@ -64,8 +68,8 @@ impl Scores {
     pub(crate) fn add_trees(
         &mut self,
         stream: &Stream,
-        (problem, table): (&Problem<'_>, &Rows<'_>),
-        forest: &Forest,
+        (problem, table): (&Problem<'_>, &ScoredTable<'_>),
+        forest: &FlatEnsemble,
         room: &mut DeviceForest,
     ) -> Result<()> {
         let margins = self.margins;

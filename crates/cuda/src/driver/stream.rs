@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use boskage_collective::Collective;
 use boskage_runtime::Result;
-use boskage_train::Collective;
 use cudarc::driver::{result as cuda, sys};
 
 use super::{Gpu, Handle};
@@ -105,7 +105,7 @@ impl Stream {
             return Ok(());
         }
         let mut sums = self.read(words, len)?;
-        collective.sum(&mut sums)?;
+        collective.all_reduce_sum(&mut sums)?;
         self.write(words, &sums)
     }
 

@@ -13,19 +13,20 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
+use boskage_collective::{Collective, ShardContext};
 use boskage_data::{
-    Categories, Features, Kind, Level, Levels, Place, Schema, StoredLevel, Table, UnknownCategory,
+    Categories, ColumnKind, FeatureLocation, Features, Level, Levels, Schema, StoredLevel, Table,
+    UnknownCategory,
 };
-use boskage_model::{Model, Test};
-use boskage_runtime::{Result, Workers, ensure, spans};
+use boskage_model::{Model, SplitTest};
+use boskage_runtime::{Result, ThreadPool, chunk_ranges, ensure};
+use sample::BinningInput;
 
+use crate::fixed_point::multiplicity;
+use crate::{Settings, shards};
 pub use column_set::ColumnSet;
 pub use finder::Finder;
 pub(crate) use rare_levels::Rarity;
-use sample::Source;
-
-use crate::fixed_point::multiplicity;
-use crate::{Collective, Member, Settings, shards};
 
 pub type Bin = u16;
 
@@ -65,8 +66,9 @@ pub struct BinnedColumn {
 }
 
 impl BinnedColumn {
-    fn new(feature: usize, kind: &Kind, edges: Vec<f64>, density: f64) -> Self {
-        let levels = if let Kind::Category(levels) = kind { Some(levels.len()) } else { None };
+    fn new(feature: usize, kind: &ColumnKind, edges: Vec<f64>, density: f64) -> Self {
+        let levels =
+            if let ColumnKind::Category(levels) = kind { Some(levels.len()) } else { None };
         let zero_bin = edges.partition_point(|&edge| edge < 0.0) as Bin;
         Self { feature, edges, levels, has_missing_bin: true, zero_bin, density }
     }
@@ -74,14 +76,15 @@ impl BinnedColumn {
     /// From a file. `None` if the trainer could not have made it.
     pub(crate) fn checked(
         feature: usize,
-        kind: &Kind,
+        kind: &ColumnKind,
         edges: Vec<f64>,
         density: f64,
         has_missing_bin: bool,
     ) -> Option<Self> {
         let column = Self { has_missing_bin, ..Self::new(feature, kind, edges, density) };
         let edges = &column.edges;
-        let is_sound = (*kind != Kind::Empty && (edges.is_empty() || !column.is_categorical()))
+        let is_sound = (*kind != ColumnKind::Empty
+            && (edges.is_empty() || !column.is_categorical()))
             && (edges.is_sorted_by(|a, b| a < b) && !edges.iter().any(|edge| edge.is_nan()))
             && (1..=MAX_LEVELS).contains(&column.value_bins())
             && (has_missing_bin || column.value_bins() == BYTE_BINS)
@@ -89,18 +92,22 @@ impl BinnedColumn {
         is_sound.then_some(column)
     }
 
+    #[inline]
     pub fn is_categorical(&self) -> bool {
         self.levels.is_some()
     }
 
+    #[inline]
     pub fn value_bins(&self) -> usize {
         self.levels.unwrap_or(self.edges.len() + 1)
     }
 
+    #[inline]
     pub fn bins(&self) -> usize {
         self.value_bins() + usize::from(self.has_missing_bin)
     }
 
+    #[inline]
     pub fn missing_bin(&self) -> Bin {
         self.value_bins() as Bin
     }
@@ -127,7 +134,7 @@ impl BinnedColumn {
 
 /// What a table's bins depend on, beside its rows.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Recipe {
+pub(crate) struct BinningConfig {
     pub max_bin: usize,
     /// The schema of a model that is trained on, whose columns and levels must be kept.
     pub base: Option<Schema>,
@@ -168,11 +175,11 @@ impl Binning {
     pub(crate) fn new(
         table: &Table<'_>,
         weights: Option<&[f64]>,
-        Recipe { max_bin, base, unused }: &Recipe,
-        member: &Member,
-        workers: &Workers,
+        BinningConfig { max_bin, base, unused }: &BinningConfig,
+        context: &ShardContext,
+        thread_pool: &ThreadPool,
     ) -> Result<Self> {
-        let collective = &*member.collective;
+        let collective = &*context.collective;
         let table = &*shards::conformed(table, collective)?;
         let mut was_cut = false;
         let mut levels = |categories: &Categories, known: &Levels| {
@@ -185,16 +192,18 @@ impl Binning {
             None => Schema::of(table, |categories| levels(categories, &Levels::default()))?,
         };
         let features = schema.align(table, UnknownCategory::Missing)?;
-        let (source, mut kinds) =
-            (Source { features: &features, weights, member, workers }, schema.kinds().to_vec());
+        let (source, mut kinds) = (
+            BinningInput { features: &features, weights, context, thread_pool },
+            schema.kinds().to_vec(),
+        );
         let mut columns = survey::columns(source, &mut kinds, *max_bin)?;
         columns.retain(|column| !unused.contains(&column.feature));
         for (feature, earlier) in base.iter().flat_map(Schema::kinds).enumerate() {
-            if kinds[feature] == Kind::Empty {
+            if kinds[feature] == ColumnKind::Empty {
                 kinds[feature] = earlier.clone();
             }
         }
-        drop_needless_missing_bins(&mut columns, &features, collective, workers)?;
+        drop_needless_missing_bins(&mut columns, &features, collective, thread_pool)?;
         let mut binning = Self::of(schema.with_kinds(kinds), columns);
         binning.crowded.retain(|_| was_cut);
         Ok(binning)
@@ -205,7 +214,7 @@ impl Binning {
         let (schema, mut thresholds) = (model.schema.clone(), BTreeMap::<usize, Vec<f64>>::new());
         for split in model.trees.iter().flat_map(|tree| tree.splits()) {
             let of_feature = thresholds.entry(split.feature).or_default();
-            if let Test::AtMost(threshold) = split.test {
+            if let SplitTest::AtMost(threshold) = split.test {
                 of_feature.push(threshold + 0.0);
             }
         }
@@ -222,7 +231,11 @@ impl Binning {
                 schema.key(feature),
                 MAX_LEVELS - 1
             );
-            let density = if matches!(features.place(feature), Place::Sparse) { 0.0 } else { 1.0 };
+            let density = if matches!(features.location(feature), FeatureLocation::Sparse) {
+                0.0
+            } else {
+                1.0
+            };
             let column = BinnedColumn::new(feature, &schema.kinds()[feature], edges, density);
             // Unlisted categories have the code after the last level's.
             let spare = usize::from(unknown == UnknownCategory::Unlisted);
@@ -271,6 +284,7 @@ impl Binning {
         Ok(if self.most_repeated_levels() == MAX_LEVELS { warnings } else { Vec::new() })
     }
 
+    #[inline]
     pub fn column(&self, id: ColumnId) -> &BinnedColumn {
         &self.columns[id.index()]
     }
@@ -322,16 +336,17 @@ fn drop_needless_missing_bins(
     columns: &mut [BinnedColumn],
     features: &Features<'_>,
     collective: &dyn Collective,
-    workers: &Workers,
+    thread_pool: &ThreadPool,
 ) -> Result<()> {
     let mut full: Vec<_> =
         columns.iter_mut().filter(|column| column.value_bins() == BYTE_BINS).collect();
-    let on_device =
-        |column: &&mut BinnedColumn| matches!(features.place(column.feature), Place::Device(..));
+    let on_device = |column: &&mut BinnedColumn| {
+        matches!(features.location(column.feature), FeatureLocation::Device(..))
+    };
     let mut missing = vec![i64::from(full.iter().any(on_device)); full.len()];
     if missing.contains(&0) {
         let reader = features.reader(full.iter().map(|column| column.feature));
-        let found = workers.map(spans(0..features.rows(), 1 << 14), |rows| {
+        let found = thread_pool.map(chunk_ranges(0..features.rows(), 1 << 14), |rows| {
             let mut found = vec![false; reader.width()];
             reader.nonzeros(&Vec::from_iter(rows), |_, slot, value| found[slot] |= value.is_nan());
             found
@@ -340,7 +355,7 @@ fn drop_needless_missing_bins(
             missing.iter_mut().zip(found).for_each(|(any, here)| *any |= i64::from(here));
         }
     }
-    collective.sum(&mut missing)?;
+    collective.all_reduce_sum(&mut missing)?;
     full.iter_mut().zip(missing).for_each(|(column, any)| column.has_missing_bin = any > 0);
     Ok(())
 }

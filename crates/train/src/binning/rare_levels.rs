@@ -5,14 +5,15 @@
 
 use std::sync::{Arc, Mutex};
 
-use boskage_data::{Kind, Levels, Schema, Table, UnknownCategory};
+use boskage_data::{ColumnKind, Levels, Schema, Table, UnknownCategory};
 use boskage_model::Model;
-use boskage_runtime::{Result, Workers, spans};
+use boskage_runtime::{Result, ThreadPool, chunk_ranges};
 use bytemuck::{Pod, Zeroable};
 
 use super::{Bin, BinnedColumn, Binning};
 use crate::fixed_point::multiplicity;
-use crate::{Collective, Settings, shards};
+use crate::{Settings, shards};
+use boskage_collective::Collective;
 
 /// Which levels are too rare for the split search.
 #[derive(Clone, Debug, PartialEq)]
@@ -72,8 +73,8 @@ fn hardly_recur(times: impl Iterator<Item = i64> + Clone, fewest: usize) -> bool
 
 /// A short table of totals may well have one heavy row for each level.
 fn are_ids(counts: &[Count]) -> bool {
-    const MOST_TOTALS: usize = 100;
-    hardly_recur(counts.iter().map(|count| count.rows), MOST_TOTALS)
+    const MAX_TOTALS: usize = 100;
+    hardly_recur(counts.iter().map(|count| count.rows), MAX_TOTALS)
 }
 
 /// What a [`Binning`] knows of its levels' rows.
@@ -97,7 +98,7 @@ impl Binning {
         base: Option<&Schema>,
         (table, weights): (&Table<'_>, Option<&[f64]>),
         collective: &(dyn Collective + 'static),
-        workers: &Workers,
+        thread_pool: &ThreadPool,
     ) -> Result<Arc<Self>> {
         if !self.columns.iter().any(BinnedColumn::is_categorical) {
             return Ok(Arc::clone(self));
@@ -108,13 +109,13 @@ impl Binning {
         }
 
         let (mut merged, mut cache) = (Vec::new(), Cache::default());
-        for (feature, counts) in self.count_levels(table, weights, collective, workers)? {
-            let Kind::Category(levels) = &self.schema.kinds()[feature] else { continue };
+        for (feature, counts) in self.count_levels(table, weights, collective, thread_pool)? {
+            let ColumnKind::Category(levels) = &self.schema.kinds()[feature] else { continue };
             let (missing, counts) =
                 counts.split_last().expect("the last is that of missing values");
             let is_in_base = |level| {
                 let known = base.map(|base| &base.kinds()[feature]);
-                matches!(known, Some(Kind::Category(known)) if known.code(level).is_some())
+                matches!(known, Some(ColumnKind::Category(known)) if known.code(level).is_some())
             };
             let are_rare = rarity.of_each(counts);
             let kept = levels
@@ -155,15 +156,15 @@ impl Binning {
         table: &Table<'_>,
         weights: Option<&[f64]>,
         collective: &(dyn Collective + 'static),
-        workers: &Workers,
+        thread_pool: &ThreadPool,
     ) -> Result<Vec<(usize, Vec<Count>)>> {
         const ROWS_AT_ONCE: usize = 1 << 10;
         let features = self.features_of(&*shards::conformed(table, collective)?)?;
         let columns = Vec::from_iter(self.columns.iter().filter(|column| column.is_categorical()));
-        let mut counts = workers.map(columns, |column| {
+        let mut counts = thread_pool.map(columns, |column| {
             let (reader, mut codes) = (features.reader([column.feature]), [0.0; ROWS_AT_ONCE]);
             let mut counts = vec![Count::default(); column.value_bins() + 1];
-            for rows in spans(0..features.rows(), ROWS_AT_ONCE) {
+            for rows in chunk_ranges(0..features.rows(), ROWS_AT_ONCE) {
                 reader.read(rows.clone(), &mut codes, ROWS_AT_ONCE);
                 for (row, &code) in rows.zip(&codes) {
                     let copies = weights.map_or(1, |weights| multiplicity(weights[row]));
@@ -174,9 +175,9 @@ impl Binning {
             }
             (column.feature, counts)
         })?;
-        counts
-            .iter_mut()
-            .try_for_each(|(_, counts)| collective.sum(bytemuck::cast_slice_mut(counts)))?;
+        counts.iter_mut().try_for_each(|(_, counts)| {
+            collective.all_reduce_sum(bytemuck::cast_slice_mut(counts))
+        })?;
         Ok(counts)
     }
 
@@ -188,7 +189,7 @@ impl Binning {
             let at = columns.partition_point(|column| column.feature < feature);
             let bins = levels.len() + usize::from(has_extra_bin && !levels.is_empty());
             (columns[at].levels, columns[at].has_missing_bin) = (Some(bins), true);
-            kinds[feature] = Kind::Category(levels);
+            kinds[feature] = ColumnKind::Category(levels);
         }
         columns.retain(|column| column.levels != Some(0));
         let unknown = if has_extra_bin { unknown } else { self.unknown };
@@ -197,20 +198,22 @@ impl Binning {
 
     /// The bin that a column's rare levels share, if they have one. A model cannot list it in a split.
     pub(crate) fn unlisted_bin(&self, column: &BinnedColumn) -> Option<Bin> {
-        let Kind::Category(levels) = &self.schema.kinds()[column.feature] else { return None };
+        let ColumnKind::Category(levels) = &self.schema.kinds()[column.feature] else {
+            return None;
+        };
         (levels.len() < column.value_bins()).then_some(levels.len() as Bin)
     }
 
     /// A `model` of these bins, without the levels of the columns that it does not need.
     pub(crate) fn trimmed(&self, model: Model) -> Model {
-        let is_categorical = |kind: &Kind| matches!(kind, Kind::Category(_));
+        let is_categorical = |kind: &ColumnKind| matches!(kind, ColumnKind::Category(_));
         if !model.schema.kinds().iter().any(is_categorical) {
             return model;
         }
         let needed = model.needed_features();
-        let kind = |(feature, kind): (usize, &Kind)| match kind {
-            Kind::Category(_) if needed.binary_search(&feature).is_err() => {
-                Kind::Category(Levels::default())
+        let kind = |(feature, kind): (usize, &ColumnKind)| match kind {
+            ColumnKind::Category(_) if needed.binary_search(&feature).is_err() => {
+                ColumnKind::Category(Levels::default())
             }
             _ => kind.clone(),
         };

@@ -42,14 +42,14 @@ formulas! {
         AftLogistic { scale },
         AftExtreme { scale },
         /// The derivatives were found elsewhere, and stand in the place of the labels.
-        Given,
+        Precomputed,
     }
 }
 
 /// Keeps an intercept finite when a class has no rows.
-const LEAST_SHARE: f64 = 1e-15;
+const MIN_SHARE: f64 = 1e-15;
 /// Keeps a leaf's step finite where its rows are all but certain.
-const LEAST_HESSIAN: f64 = 1e-16;
+const MIN_HESSIAN: f64 = 1e-16;
 
 impl<R> Loss<R> {
     /// Whether [`derivatives`](Self::derivatives) takes softmax probabilities instead of margins.
@@ -69,17 +69,17 @@ impl<R: Real> Loss<R> {
             Self::SquaredError => (error, one),
             Self::SquaredLogError => (input - ln_1p(label), one),
             Self::UnlinkedLogError => {
-                let size = (input + 1.0).raised_to(1e-6);
+                let size = (input + 1.0).clamp_min(1e-6);
                 let error = ln(size) - ln_1p(label);
-                (error / size, (one - error).raised_to(1.0) / (size * size))
+                (error / size, (one - error).clamp_min(1.0) / (size * size))
             }
             Self::AbsoluteError => (residual::by_side(error, -one, one), one),
             Self::RelativeError { floor, scale } => {
-                let weight = scale / label.abs().raised_to(floor);
+                let weight = scale / label.abs().clamp_min(floor);
                 (residual::by_side(error, -weight, weight), weight)
             }
             Self::Huber { delta, scale } => {
-                residual::robust(error, scale * delta / error.abs().raised_to(delta))
+                residual::robust(error, scale * delta / error.abs().clamp_min(delta))
             }
             Self::PseudoHuber { delta, scale } => {
                 residual::robust(error, scale * delta / (delta * delta + error * error).sqrt())
@@ -109,7 +109,7 @@ impl<R: Real> Loss<R> {
             Self::AftExtreme { scale } => {
                 aft::derivatives::<aft::Extreme, R>([label, second], input, scale)
             }
-            Self::Given => (label, second),
+            Self::Precomputed => (label, second),
         }
     }
 }
@@ -167,7 +167,7 @@ impl Loss {
             Self::Poisson { .. } => return log_link::intercept(rows, 1.0),
             Self::Gamma => return log_link::intercept(rows, 2.0),
             Self::Tweedie { power } => return log_link::intercept(rows, power),
-            Self::Softmax { .. } | Self::Given => return Ok(0.0),
+            Self::Softmax { .. } | Self::Precomputed => return Ok(0.0),
             // Its minimum is at a kink, where one class would have no gradient at all.
             Self::Hinge { .. } => return rows.mean(|row| 2.0 * row.label - 1.0 - row.offset()),
 

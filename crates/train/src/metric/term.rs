@@ -41,7 +41,7 @@ formulas! {
 
 /// A term of one output. Those of a row's true class use output 0.
 #[derive(Clone, Copy, Debug)]
-pub struct Probe {
+pub struct MetricTerm {
     pub term: Term,
     pub output: usize,
 }
@@ -57,9 +57,9 @@ pub enum Input {
     TrueClassRank,
 }
 
-const LEAST_PROBABILITY: f64 = 1e-16;
+const MIN_PROBABILITY: f64 = 1e-16;
 /// A mean that is not above 0 has no likelihood, and is scored as this one.
-const LEAST_MEAN: f64 = 1e-150;
+const MIN_MEAN: f64 = 1e-150;
 
 impl<R> Term<R> {
     pub fn input(&self) -> Input {
@@ -92,22 +92,22 @@ impl<R: Real> Term<R> {
     #[inline(always)]
     pub fn at(self, labels @ [label, second]: [R; 2], input: R) -> R {
         let (zero, one, error) = (R::from(0.0), R::from(1.0), input - label);
-        let mean = input.raised_to(LEAST_MEAN);
+        let mean = input.clamp_min(MIN_MEAN);
         match self {
             Self::SquaredError => error * error,
             Self::AbsoluteError => error.abs(),
             Self::SquaredLogError => {
                 let error =
-                    ln_1p(input.raised_to((-1f64).next_up()).capped_at(1e300)) - ln_1p(label);
+                    ln_1p(input.clamp_min((-1f64).next_up()).clamp_max(1e300)) - ln_1p(label);
                 error * error
             }
-            Self::RelativeError { floor } => error.abs() / label.abs().raised_to(floor),
+            Self::RelativeError { floor } => error.abs() / label.abs().clamp_min(floor),
             Self::Pinball { alpha } => R::select(error.below(zero), -alpha, one - alpha) * error,
             Self::Expectile { alpha } => {
                 R::select(error.below(zero), alpha, one - alpha) * error * error
             }
             Self::Huber { delta } => {
-                let inner = error.abs().capped_at(delta);
+                let inner = error.abs().clamp_max(delta);
                 inner * (error.abs() - inner * 0.5)
             }
             Self::PseudoHuber { delta } => {
@@ -129,14 +129,14 @@ impl<R: Real> Term<R> {
             }
             Self::KullbackLeibler => cross_entropy(label, input) - cross_entropy(label, label),
             Self::Error { threshold } => R::select(threshold.below(input), one - label, label),
-            Self::Exposure => cross_entropy(label, binary::chance_of_event(second, input)),
+            Self::Exposure => cross_entropy(label, binary::event_probability(second, input)),
             Self::Focal { positive_weight, gamma } => {
                 label * positive_weight * binary::focal_value(input, gamma)
                     + (one - label) * binary::focal_value(-input, gamma)
             }
             Self::Hinge { positive_weight } => {
-                label * positive_weight * (one - input).raised_to(0.0)
-                    + (one - label) * (one + input).raised_to(0.0)
+                label * positive_weight * (one - input).clamp_min(0.0)
+                    + (one - label) * (one + input).clamp_min(0.0)
             }
             Self::Surprise => surprise(input),
             Self::Miss { top } => R::indicator(top.at_most(input)),
@@ -151,12 +151,12 @@ impl<R: Real> Term<R> {
 /// [`ln`], kept within its domain.
 #[inline(always)]
 fn log<R: Real>(x: R) -> R {
-    ln(x.raised_to(1e-307).capped_at(1e307))
+    ln(x.clamp_min(1e-307).clamp_max(1e307))
 }
 
 #[inline(always)]
 fn surprise<R: Real>(probability: R) -> R {
-    -ln(probability.raised_to(LEAST_PROBABILITY))
+    -ln(probability.clamp_min(MIN_PROBABILITY))
 }
 
 #[inline(always)]

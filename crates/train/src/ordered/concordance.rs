@@ -3,7 +3,7 @@
 use boskage_runtime::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::grain::Grain;
+use super::grain::WeightScale;
 use super::prefix_sums::{PrefixSums, ranks};
 use super::sort::{Entry, sort_in_bands, ties};
 use super::{Shard, checked_score};
@@ -32,14 +32,14 @@ pub(crate) fn concordance(
             entries.push(Entry::of_index(key(&subjects[index]), index));
             Ok(())
         })?;
-        sort_in_bands(parts, shard.workers)
+        sort_in_bands(parts, shard.thread_pool)
     };
     let by_risk = sorted(|subject| -subject.risk)?;
     let (ranks, distinct) = ranks(subjects.len(), by_risk.iter().flat_map(|band| ties(band)));
     // Looked up ahead of the scan, where each miss of the cache would be waited for in turn.
     let placed = |time| {
         let place = |it: &Entry| (it.key, ranks[it.index()] as usize, subjects[it.index()].weight);
-        shard.workers.map(sorted(time)?, |band| Vec::from_iter(band.iter().map(place)))
+        shard.thread_pool.map(sorted(time)?, |band| Vec::from_iter(band.iter().map(place)))
     };
 
     let mut failures = placed(|subject| subject.latest)?.into_iter().flatten().peekable();
@@ -54,7 +54,7 @@ pub(crate) fn concordance(
             doubled += u128::from(weight) * u128::from(2 * failed.below(rank) + failed.at(rank));
             comparable += u128::from(weight) * u128::from(failed_weight);
         }
-        shard.workers.proceed()?;
+        shard.thread_pool.check_interrupt()?;
     }
     ensure!(
         comparable > 0,
@@ -66,7 +66,7 @@ pub(crate) fn concordance(
 }
 
 fn gather(lowers: &[f64], uppers: &[f64], risks: &[f64], shard: Shard) -> Result<Vec<Subject>> {
-    let grain = Grain::fitting(risks.len(), |row| shard.weight(row), shard)?;
+    let weight_scale = WeightScale::fitting(risks.len(), |row| shard.weight(row), shard)?;
     let parts = shard.fold(risks.len(), |subjects: &mut Vec<_>, row| {
         if shard.counts(row) {
             let (lower, upper) = (lowers[row], uppers[row]);
@@ -75,10 +75,10 @@ fn gather(lowers: &[f64], uppers: &[f64], risks: &[f64], shard: Shard) -> Result
                 earliest: if lower < upper { lower.next_up() } else { lower },
                 latest: upper,
                 risk: checked_score(risks[row], row)?,
-                weight: grain.whole(shard.weight(row)) as u64,
+                weight: weight_scale.whole(shard.weight(row)) as u64,
             });
         }
         Ok(())
     })?;
-    Ok(shard.member.collective.share(parts)?.into_iter().flatten().flatten().collect())
+    Ok(shard.context.collective.share(parts)?.into_iter().flatten().flatten().collect())
 }

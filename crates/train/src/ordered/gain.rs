@@ -6,31 +6,31 @@ use boskage_math::{Real, exp, exp_m1, ln};
 
 /// Beyond this, labels are hardly grades: under exponential gain, all but a query's best would count
 /// for nothing.
-pub(crate) const MOST_EXPONENTIAL_GRADE: f64 = 31.0;
+pub(crate) const MAX_EXPONENTIAL_GRADE: f64 = 31.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Gain {
+pub enum RelevanceGain {
     /// `2^label - 1`.
     Exponential,
     /// The label itself.
     Linear,
 }
 
-impl Gain {
+impl RelevanceGain {
     /// Turns one query's finite `grades` into their gains, up to a common factor. If any is negative,
     /// they count from the lowest.
     #[inline]
     pub(super) fn apply(self, grades: &mut [f64]) {
-        let lowest = grades.iter().copied().fold(0.0, Real::capped_at);
+        let lowest = grades.iter().copied().fold(0.0, Real::clamp_max);
         grades.iter_mut().for_each(|grade| *grade -= lowest);
         if self == Self::Linear {
             return;
         }
-        let highest = grades.iter().copied().fold(0.0, Real::raised_to);
+        let highest = grades.iter().copied().fold(0.0, Real::clamp_min);
         for grade in grades {
             *grade = match *grade {
                 // Relative to the highest, so that none overflows.
-                grade if highest > MOST_EXPONENTIAL_GRADE => {
+                grade if highest > MAX_EXPONENTIAL_GRADE => {
                     let halved = |times: f64| exp(-times.min(1e3) * LN_2);
                     halved(highest - grade) - halved(highest)
                 }
@@ -49,7 +49,7 @@ pub(super) fn make_relevance(grades: &mut [f64]) {
 
 /// Divides the gains by their greatest, after which no sum of them can overflow.
 pub(super) fn make_relative(gains: &mut [f64]) {
-    let greatest = gains.iter().copied().fold(0.0, Real::raised_to);
+    let greatest = gains.iter().copied().fold(0.0, Real::clamp_min);
     if greatest > 0.0 {
         gains.iter_mut().for_each(|gain| *gain /= greatest);
     }

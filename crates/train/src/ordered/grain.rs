@@ -1,6 +1,6 @@
 //! Weights as integers, so that their sums are exact.
 
-use boskage_math::{Real, scale_by};
+use boskage_math::{Real, ldexp};
 use boskage_runtime::Result;
 
 use super::Shard;
@@ -9,33 +9,33 @@ use crate::fixed_point::Weight;
 /// The power of two that some weights are multiplied by: the greatest under which their sum over
 /// all shards is sure to fit 62 bits.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Grain {
+pub(super) struct WeightScale {
     pub exponent: i32,
     factor: f64,
 }
 
-impl Grain {
+impl WeightScale {
     /// For the weights at the indices below `count`.
     pub(super) fn fitting(
         count: usize,
         weight: impl Fn(usize) -> Weight<f64> + Sync,
         shard: Shard,
     ) -> Result<Self> {
-        let merge = |a: (f64, u64), b: (f64, u64)| (a.0.raised_to(b.0), a.1 + b.1);
+        let merge = |a: (f64, u64), b: (f64, u64)| (a.0.clamp_min(b.0), a.1 + b.1);
         let spans = shard.fold(
             count,
             #[inline(always)]
-            |extent, index| {
+            |leaf_ranges, index| {
                 let Weight { multiplicity, unit } = weight(index);
-                *extent = merge(*extent, (unit, multiplicity as u64));
+                *leaf_ranges = merge(*leaf_ranges, (unit, multiplicity as u64));
                 Ok(())
             },
         )?;
-        let shards = shard.member.collective.share(spans.into_iter().fold((0.0, 0), merge))?;
+        let shards = shard.context.collective.share(spans.into_iter().fold((0.0, 0), merge))?;
         let (top, copies) = shards.into_iter().fold((0.0, 0), merge);
         let copy_bits = copies.next_power_of_two().ilog2() as i32;
         let exponent = (61 - copy_bits - top.exponent() as i32).min(1023);
-        Ok(Self { exponent, factor: scale_by(1.0, exponent) })
+        Ok(Self { exponent, factor: ldexp(1.0, exponent) })
     }
 
     /// A whole weight gives exactly what its copies would.

@@ -22,13 +22,15 @@ mod sort;
 #[cfg(test)]
 mod tests;
 
+use boskage_collective::ShardContext;
 use boskage_math::Simd;
-use boskage_runtime::{Result, Workers, ensure, spans};
+use boskage_runtime::{Result, ThreadPool, chunk_ranges, ensure};
 
+use crate::fixed_point::Weight;
 pub(crate) use area::{Area, area, area_one_vs_rest, auc_mu};
 pub(crate) use concordance::concordance;
-pub use gain::Gain;
-pub(crate) use gain::MOST_EXPONENTIAL_GRADE;
+pub(crate) use gain::MAX_EXPONENTIAL_GRADE;
+pub use gain::RelevanceGain;
 pub use pairwise::Pairs;
 pub use queries::Queries;
 pub(crate) use query_metric::{QueryMetric, mean_over_queries};
@@ -36,17 +38,14 @@ pub use ranking::{RankLoss, RankSettings, Ranking};
 pub(crate) use risk_sets::RiskSets;
 pub(crate) use significance::median_significance;
 
-use crate::Member;
-use crate::fixed_point::Weight;
-
 const ROWS_PER_TASK: usize = 1 << 15;
 
 /// One shard's rows. Those of weight 0 take no part in anything, whatever their labels.
 #[derive(Clone, Copy)]
 pub struct Shard<'a> {
     pub weights: Option<&'a [f64]>,
-    pub member: &'a Member,
-    pub workers: &'a Workers,
+    pub context: &'a ShardContext,
+    pub thread_pool: &'a ThreadPool,
 }
 
 impl Shard<'_> {
@@ -70,7 +69,7 @@ impl Shard<'_> {
         step: impl Fn(&mut T, usize) -> Result<()> + Sync,
     ) -> Result<Vec<T>> {
         let simd = Simd::best();
-        self.workers.try_map(spans(0..count, ROWS_PER_TASK), |span| {
+        self.thread_pool.try_map(chunk_ranges(0..count, ROWS_PER_TASK), |span| {
             simd.inline(
                 #[inline(always)]
                 || {
@@ -92,9 +91,10 @@ impl Shard<'_> {
         gradients: &mut [f64],
         hessians: &mut [f64],
     ) -> Result<()> {
-        let spans = gradients.chunks_mut(ROWS_PER_TASK).zip(hessians.chunks_mut(ROWS_PER_TASK));
-        self.workers.map(
-            spans.zip(places.chunks(ROWS_PER_TASK)),
+        let chunk_ranges =
+            gradients.chunks_mut(ROWS_PER_TASK).zip(hessians.chunks_mut(ROWS_PER_TASK));
+        self.thread_pool.map(
+            chunk_ranges.zip(places.chunks(ROWS_PER_TASK)),
             |((gradients, hessians), places)| {
                 for ((gradient, hessian), &place) in gradients.iter_mut().zip(hessians).zip(places)
                 {

@@ -3,18 +3,18 @@
 //! Each is its mean over all orders of tied scores, so the order of the rows cannot flatter it.
 
 use boskage_math::ExactSum;
-use boskage_runtime::{PerWorker, Result, ensure};
+use boskage_runtime::{PerThread, Result, ensure};
 
 use super::gain::{discounts, ideal, make_relative, make_relevance};
 use super::prefix_sums::{PrefixSums, ranks};
 use super::sort::{Entry, Sorter, ties};
-use super::{Gain, Queries, Shard, checked_score};
+use super::{Queries, RelevanceGain, Shard, checked_score};
 
 /// A row is relevant if its grade is positive.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum QueryMetric {
     /// The discounted gain of the top ranks, over that of the best order.
-    Ndcg(Gain),
+    Ndcg(RelevanceGain),
     /// The sum of the precisions at the relevant top ranks, over the most of those there could be.
     Map,
     /// The share of the top ranks that are relevant. A short query has only as many as it has rows.
@@ -44,9 +44,9 @@ pub(crate) fn mean_over_queries(
     ensure!(top != Some(0), Parameter, "a metric needs at least one top rank");
     ensure!(top.is_none() || metric != QueryMetric::Auc, Parameter, "auc takes no top rank");
     let discounts = discounts(queries.longest().min(top.unwrap_or(usize::MAX)));
-    let scratch = PerWorker::<Scratch>::new(shard.workers);
-    let parts = shard.workers.try_map(queries.batches(), |batch| {
-        let Scratch { sorter, entries, gains } = &mut *scratch.mine();
+    let scratch = PerThread::<Scratch>::new(shard.thread_pool);
+    let parts = shard.thread_pool.try_map(queries.batches(), |batch| {
+        let Scratch { sorter, entries, gains } = &mut *scratch.local();
         let mut sums = vec![ExactSum::default(); 2];
         for query in batch {
             let rows = queries.rows(query).iter().map(|&row| row as usize);
@@ -76,7 +76,7 @@ pub(crate) fn mean_over_queries(
         Ok(sums)
     })?;
     let mut sums = ExactSum::merge_all(2, &parts);
-    shard.member.collective.sum_exactly(&mut sums)?;
+    shard.context.collective.sum_exactly(&mut sums)?;
     ensure!(
         sums[1].value() != 0.0,
         Data,

@@ -2,13 +2,13 @@
 
 use std::sync::Mutex;
 
-use boskage_math::{Key, Simd};
-use boskage_runtime::{PerWorker, Result, ensure};
+use boskage_math::{RandomKey, Simd};
+use boskage_runtime::{PerThread, Result, ensure};
 
 use super::gain::make_relevance;
-use super::pair::Stake;
-use super::pairwise::{self, Differentiate, Pairs};
-use super::{Gain, Queries, Shard, listwise};
+use super::pair::LambdaWeight;
+use super::pairwise::{self, ComputeGradients, Pairs};
+use super::{Queries, RelevanceGain, Shard, listwise};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RankLoss {
@@ -25,7 +25,7 @@ pub enum RankLoss {
 #[derive(Clone, Copy, Debug)]
 pub struct RankSettings {
     pub loss: RankLoss,
-    pub gain: Gain,
+    pub gain: RelevanceGain,
     /// A pair counts if one of it ranks among this many; 0 stands for all. Of rows with equal
     /// margins, the earlier ranks higher.
     pub top: usize,
@@ -35,16 +35,16 @@ pub struct RankSettings {
 
 impl Default for RankSettings {
     fn default() -> Self {
-        Self { loss: RankLoss::Ndcg, gain: Gain::Exponential, top: 32, normalize: true }
+        Self { loss: RankLoss::Ndcg, gain: RelevanceGain::Exponential, top: 32, normalize: true }
     }
 }
 
 impl RankSettings {
-    fn stake(self) -> Option<Stake> {
+    fn lambda_weight(self) -> Option<LambdaWeight> {
         match self.loss {
-            RankLoss::Ndcg => Some(Stake::Ndcg),
-            RankLoss::Map => Some(Stake::Map),
-            RankLoss::Pairwise => Some(Stake::Even),
+            RankLoss::Ndcg => Some(LambdaWeight::Ndcg),
+            RankLoss::Map => Some(LambdaWeight::Map),
+            RankLoss::Pairwise => Some(LambdaWeight::Even),
             RankLoss::CrossEntropyNdcg => None,
         }
     }
@@ -94,9 +94,11 @@ impl Ranking {
         shard: Shard,
     ) -> Result<Self> {
         let RankSettings { top, normalize, .. } = settings;
-        let mut form = match settings.stake() {
-            Some(stake) => Form::Pairwise(Pairs::new(stake, top, normalize, queries.longest())),
-            None => Form::Listwise(shard.member.row_numbers.of(0..labels.len()).collect()),
+        let mut form = match settings.lambda_weight() {
+            Some(lambda_weight) => {
+                Form::Pairwise(Pairs::new(lambda_weight, top, normalize, queries.longest()))
+            }
+            None => Form::Listwise(shard.context.row_numbers.of(0..labels.len()).collect()),
         };
         let (mut kept, mut gains, mut graded) = (Queries::new(&[]), Vec::new(), 0);
         for query in 0..queries.len() {
@@ -115,7 +117,7 @@ impl Ranking {
             gains.append(&mut own);
         }
         ensure!(
-            shard.member.collective.total(graded)? > 0,
+            shard.context.collective.total(graded)? > 0,
             Data,
             "no query has rows of different relevance, so there is no order to learn; give the \
              rows that compete the same group"
@@ -143,7 +145,7 @@ impl Ranking {
     pub fn derivatives(
         &self,
         margins: &[f64],
-        key: Key,
+        key: RandomKey,
         shard: Shard,
         gradients: &mut [f64],
         hessians: &mut [f64],
@@ -155,38 +157,38 @@ impl Ranking {
             let part = rest.split_off_mut(..self.queries.span(batch.clone()).len());
             (batch, part.unwrap_or_default())
         });
-        let scratch = PerWorker::<Scratch>::new(shard.workers);
-        shard.workers.try_map(batches, |(mut batch, mut rest)| {
-            let scratch = &mut *scratch.mine();
+        let scratch = PerThread::<Scratch>::new(shard.thread_pool);
+        shard.thread_pool.try_map(batches, |(mut batch, mut rest)| {
+            let scratch = &mut *scratch.local();
             batch.try_for_each(|query| {
                 let rows = self.queries.rows(query);
                 scratch.margins.clear();
                 scratch.margins.extend(rows.iter().map(|&row| margins[row as usize]));
                 let derivatives = rest.split_off_mut(..rows.len()).unwrap_or_default();
-                self.differentiate(query, key, shard, scratch, derivatives)
+                self.compute_gradients(query, key, shard, scratch, derivatives)
             })
         })?;
         shard.scatter(&derivatives, &self.places, gradients, hessians)
     }
 
-    fn differentiate(
+    fn compute_gradients(
         &self,
         query: usize,
-        key: Key,
-        Shard { workers, .. }: Shard,
+        key: RandomKey,
+        Shard { thread_pool, .. }: Shard,
         Scratch { margins, targets, pairwise, listwise }: &mut Scratch,
         derivatives: &mut [(f64, f64)],
     ) -> Result<()> {
         let gains = &self.gains[self.queries.span(query..query + 1)];
         match &self.form {
-            Form::Pairwise(pairs) => self.simd.run(Differentiate {
+            Form::Pairwise(pairs) => self.simd.run(ComputeGradients {
                 pairs,
                 query,
                 margins,
                 gains,
                 derivatives,
                 scratch: pairwise,
-                workers,
+                thread_pool,
             }),
             Form::Listwise(numbers) => {
                 let noise = |row: u32| 1.0 - key.fraction(numbers[row as usize]);
@@ -195,7 +197,7 @@ impl Ranking {
                 targets.extend(gains.iter().zip(rows).map(|(gain, &row)| gain + noise(row)));
                 self.simd.inline(
                     #[inline(always)]
-                    || listwise::differentiate(margins, targets, derivatives, listwise),
+                    || listwise::compute_gradients(margins, targets, derivatives, listwise),
                 );
                 Ok(())
             }

@@ -26,12 +26,12 @@ pub(crate) fn median_significance(
     );
     let mut kept = Sides::default();
     let mut keep = |step: Sides<i64>, part: f64| {
-        kept.positive += part * curve.grains.positive.real(step.positive);
-        kept.negative += part * curve.grains.negative.real(step.negative);
+        kept.positive += part * curve.weight_scales.positive.real(step.positive);
+        kept.negative += part * curve.weight_scales.negative.real(step.negative);
         kept
     };
     let square = match top_share {
-        None => curve.steps().map(|step| squared(keep(step, 1.0))).fold(0.0, Real::raised_to),
+        None => curve.steps().map(|step| squared(keep(step, 1.0))).fold(0.0, Real::clamp_min),
         Some(share) => {
             let steps = curve.steps().zip(parts_kept(share, scores, shard)?);
             squared(steps.fold(Sides::default(), |_, (step, part)| keep(step, part)))
@@ -47,14 +47,14 @@ pub(crate) fn median_significance(
 
 fn squared(kept: Sides<f64>) -> f64 {
     let (signal, background) = (kept.positive, kept.negative + EXTRA_BACKGROUND);
-    (2.0 * ((signal + background) * ln_1p(signal / background) - signal)).raised_to(0.0)
+    (2.0 * ((signal + background) * ln_1p(signal / background) - signal)).clamp_min(0.0)
 }
 
 /// How much of each step lies above the cut. It counts rows, not weights, and keeps at least one.
 fn parts_kept(share: f64, scores: &[f64], shard: Shard) -> Result<Vec<f64>> {
     let ones = Vec::from_iter((0..scores.len()).map(|row| f64::from(shard.counts(row))));
     let curve = Curve::of_rows(&ones, scores, Shard { weights: Some(&ones), ..shard })?;
-    let rows = |weights: Sides<i64>| curve.grains.positive.real(weights.positive);
+    let rows = |weights: Sides<i64>| curve.weight_scales.positive.real(weights.positive);
     let room = (share * rows(curve.totals)).floor().max(1.0);
     let parts = curve.steps().map(rows).scan(room, |room, tied| {
         let part = (*room / tied).min(1.0);

@@ -1,7 +1,7 @@
 //! Sorting by distribution: entries are dealt to about as many buckets as there are entries, which
 //! leaves little to compare.
 
-use boskage_runtime::{PerWorker, Result, Workers};
+use boskage_runtime::{PerThread, Result, ThreadPool};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -38,7 +38,7 @@ pub(super) struct Sorter {
 impl Sorter {
     /// The entries by rising key. Those with equal keys keep their order, and -0 equals 0.
     pub(super) fn sort(&mut self, entries: impl Iterator<Item = Entry>) -> &[Entry] {
-        const MOST_BUCKETS: usize = 1 << 16;
+        const MAX_BUCKETS: usize = 1 << 16;
         /// Insertion is the fastest way to sort up to this many.
         const FEW: usize = 24;
         let Self { given, buckets } = self;
@@ -47,7 +47,7 @@ impl Sorter {
         let (least, most) = given.iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(a, b), it| {
             (if it.key < a { it.key } else { a }, if it.key > b { it.key } else { b })
         });
-        let last = (2 * given.len()).min(MOST_BUCKETS - 1);
+        let last = (2 * given.len()).min(MAX_BUCKETS - 1);
         // Where this is 0 or infinite, a bucket still never falls as the key rises.
         let density = last as f64 / (most - least);
         buckets.deal(given, last + 1, |key| (((key - least) * density) as usize).min(last));
@@ -69,25 +69,28 @@ impl Sorter {
 }
 
 /// The entries of all `parts` by rising key, cut into bands that divide no tie. No key is NaN.
-pub(super) fn sort_in_bands(parts: Vec<Vec<Entry>>, workers: &Workers) -> Result<Vec<Vec<Entry>>> {
+pub(super) fn sort_in_bands(
+    parts: Vec<Vec<Entry>>,
+    thread_pool: &ThreadPool,
+) -> Result<Vec<Vec<Entry>>> {
     /// A band of this many is sorted within the cache, and its keys lie about evenly.
     const BAND: usize = 1 << 13;
-    const MOST_BANDS: usize = 1 << 10;
+    const MAX_BANDS: usize = 1 << 10;
     const SAMPLES_PER_BAND: usize = 16;
     let count: usize = parts.iter().map(Vec::len).sum();
-    let stride = BAND.max(count / MOST_BANDS) / SAMPLES_PER_BAND;
+    let stride = BAND.max(count / MAX_BANDS) / SAMPLES_PER_BAND;
     let mut sample = Vec::from_iter(parts.iter().flatten().step_by(stride).map(|entry| entry.key));
     sample.sort_unstable_by(f64::total_cmp);
     let bounds = Vec::from_iter(sample.into_iter().step_by(SAMPLES_PER_BAND).skip(1));
 
-    let dealt = workers.map(parts, |part| {
+    let dealt = thread_pool.map(parts, |part| {
         let mut bands = Buckets::default();
         bands.deal(&part, bounds.len() + 1, |key| bounds.partition_point(|&bound| bound <= key));
         bands
     })?;
-    let sorters = PerWorker::<Sorter>::new(workers);
-    workers.map(0..=bounds.len(), |band| {
-        sorters.mine().sort(dealt.iter().flat_map(|part| part.bucket(band)).copied()).to_vec()
+    let sorters = PerThread::<Sorter>::new(thread_pool);
+    thread_pool.map(0..=bounds.len(), |band| {
+        sorters.local().sort(dealt.iter().flat_map(|part| part.bucket(band)).copied()).to_vec()
     })
 }
 
@@ -126,13 +129,13 @@ impl Buckets {
 
 #[cfg(test)]
 mod tests {
-    use boskage_math::Key;
+    use boskage_math::RandomKey;
 
     use super::*;
 
     #[test]
     fn the_sort_equals_the_plain_one() {
-        let key = Key::new(5);
+        let key = RandomKey::new(5);
         let odd = [0.0, -0.0, 5e-324, f64::MAX, f64::MIN, f64::INFINITY, f64::NEG_INFINITY];
         let shapes: [&dyn Fn(u64) -> f64; 5] = [
             &|n| key.fraction(n) - 0.5,
@@ -145,7 +148,7 @@ mod tests {
             let mut entries =
                 Vec::from_iter((0..count).map(|n| Entry::of_index(shape(n as u64), n)));
             let parts = entries.chunks(9_000).map(<[_]>::to_vec).collect();
-            let bands = sort_in_bands(parts, &Workers::new(3)).unwrap();
+            let bands = sort_in_bands(parts, &ThreadPool::new(3)).unwrap();
             entries.sort_by(|a, b| a.key.partial_cmp(&b.key).unwrap());
             assert!(bands.iter().flat_map(|band| ties(band)).eq(ties(&entries)));
         }

@@ -6,13 +6,12 @@ mod classes;
 use std::ops::Range;
 use std::sync::Arc;
 
-use boskage_runtime::{Error, Result, Workers, bail, ensure, error, zeroed_in_huge_pages};
-
-pub(crate) use classes::{MAX_CLASSES, doubt_classes, find_classes, weigh_classes};
+use boskage_runtime::{Error, Result, ThreadPool, bail, ensure, error, zeroed_in_huge_pages};
 
 use crate::ordered::Queries;
-use crate::task::Family;
+use crate::task::TaskKind;
 use crate::{Dataset, Loss, Task};
+pub(crate) use classes::{MAX_CLASSES, doubt_classes, find_classes, weigh_classes};
 
 /// What is known of some rows beside their features.
 #[derive(Clone)]
@@ -36,25 +35,27 @@ enum Shape {
 }
 
 impl Targets {
-    pub(crate) fn new(data: &Dataset<'_>, task: &Task, workers: &Workers) -> Result<Self> {
+    pub(crate) fn new(data: &Dataset<'_>, task: &Task, thread_pool: &ThreadPool) -> Result<Self> {
         let (rows, objective, columns) = (data.table.rows(), task.objective, data.label_columns());
         ensure!(
-            !data.has_bounds || task.family == Family::Survival || task.losses[0] == Loss::Given,
+            !data.has_bounds
+                || task.kind == TaskKind::Survival
+                || task.losses[0] == Loss::Precomputed,
             Data,
             "label_bounds is for the objectives aft and cox, not {objective}"
         );
         ensure!(
-            data.queries.is_some() || task.family != Family::Ranking,
+            data.queries.is_some() || task.kind != TaskKind::Ranking,
             Data,
             "{objective} ranks rows within queries; give each row's query as group"
         );
         let (mut values, mut shape) = match &task.classes {
-            _ if data.has_bounds || task.family == Family::Survival => {
-                (bounds::read(data, objective, workers)?, Shape::Bounds)
+            _ if data.has_bounds || task.kind == TaskKind::Survival => {
+                (bounds::read(data, objective, thread_pool)?, Shape::Bounds)
             }
             Some(classes) => (classes::positions(data, classes)?, Shape::Shared),
             None => (
-                numbers(data, workers)?,
+                numbers(data, thread_pool)?,
                 if columns > 1 { Shape::PerOutput } else { Shape::Shared },
             ),
         };
@@ -73,15 +74,18 @@ impl Targets {
         Ok(targets)
     }
 
+    #[inline]
     pub fn weights(&self) -> Option<&[f64]> {
         self.weights.as_deref().map(Vec::as_slice)
     }
 
+    #[inline]
     pub fn column(&self, column: usize) -> &[f64] {
         &self.values[column * self.rows..][..self.rows]
     }
 
     /// Which columns hold an output's label and its second label.
+    #[inline]
     pub fn columns_of(&self, output: usize) -> [usize; 2] {
         match self.shape {
             Shape::Shared => [0, 0],
@@ -90,6 +94,7 @@ impl Targets {
         }
     }
 
+    #[inline]
     pub fn of(&self, output: usize) -> [&[f64]; 2] {
         self.columns_of(output).map(|column| self.column(column))
     }
@@ -154,7 +159,7 @@ impl Targets {
 }
 
 /// The label columns as numbers. Rows of weight 0 get 0.
-fn numbers(data: &Dataset<'_>, workers: &Workers) -> Result<Vec<f64>> {
+fn numbers(data: &Dataset<'_>, thread_pool: &ThreadPool) -> Result<Vec<f64>> {
     const ROWS_IN_TASK: usize = 1 << 18;
     let rows = data.table.rows();
     let mut values = zeroed_in_huge_pages(rows * data.labels.len());
@@ -163,7 +168,7 @@ fn numbers(data: &Dataset<'_>, workers: &Workers) -> Result<Vec<f64>> {
         let parts = (0..).step_by(ROWS_IN_TASK).zip(values.chunks_mut(ROWS_IN_TASK));
         parts.map(move |part| (column, part))
     });
-    workers.try_map(parts, |(column, (first, values))| {
+    thread_pool.try_map(parts, |(column, (first, values))| {
         column.read_numbers(first, values).map_err(|error| error.within("label"))?;
         let weights = values.iter_mut().zip(data.weights().map_or(&[][..], |all| &all[first..]));
         weights.filter(|(_, weight)| **weight == 0.0).for_each(|(value, _)| *value = 0.0);
@@ -181,7 +186,7 @@ fn missing(place: &str, row: usize) -> Error {
 pub(crate) struct LabelRange {
     least: f64,
     most: f64,
-    least_size: f64,
+    min_size: f64,
     name: &'static str,
     way_out: &'static str,
 }
@@ -189,7 +194,7 @@ pub(crate) struct LabelRange {
 impl LabelRange {
     /// Their squares must be finite.
     pub(crate) const ANY: Self =
-        Self { least: -1e150, most: 1e150, least_size: 0.0, name: "[-1e150, 1e150]", way_out: "" };
+        Self { least: -1e150, most: 1e150, min_size: 0.0, name: "[-1e150, 1e150]", way_out: "" };
     pub(crate) const NOT_NEGATIVE: Self = Self { least: 0.0, name: "[0, 1e150]", ..Self::ANY };
     pub(crate) const POSITIVE: Self = Self {
         least: 1e-150,
@@ -200,7 +205,7 @@ impl LabelRange {
     pub(crate) const ABOVE_MINUS_ONE: Self =
         Self { least: (-1f64).next_up(), name: "(-1, 1e150]", ..Self::ANY };
     pub(crate) const NOT_ZERO: Self = Self {
-        least_size: 1e-150,
+        min_size: 1e-150,
         name: "the sizes from 1e-150 to 1e150",
         way_out: "; set mape_floor to the least size to divide by",
         ..Self::ANY
@@ -215,6 +220,6 @@ impl LabelRange {
 
     #[inline]
     fn holds(&self, label: f64) -> bool {
-        (self.least..=self.most).contains(&label) & (label.abs() >= self.least_size)
+        (self.least..=self.most).contains(&label) & (label.abs() >= self.min_size)
     }
 }
