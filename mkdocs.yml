@@ -1,34 +1,48 @@
 site_name: Boskage
 site_description: Gradient-boosted decision trees, with the same model on any CPU or GPU
-# The built pages then open from a folder too, without a server.
+# Lets the built pages open straight from a folder, without a server.
 use_directory_urls: false
 
 nav:
-  - Getting started: index.md
-  - Train:
-      - Training: training.md
-      - Tables: tables.md
-      - Defaults: defaults.md
-      - Workflow: workflow.md
-      - Losses and metrics: losses.md
-      - Linear leaves: linear-leaves.md
-      - Command line: command-line.md
-  - Explain and serve:
-      - Explanations: explanations.md
-      - Serving: serving.md
-  - Scale up:
-      - Beyond memory: large-data.md
-      - Clusters: clusters.md
-  - Come from XGBoost or LightGBM:
-      - Migrating: migrating.md
-      - Exchanging models: exchange.md
-  - Look up:
+  - Tutorials:
+      - Getting started: index.md
+      - Using Boskage from Rust: rust.md
+  - How-to guides:
+      - Training in Python: training.md
+      - Early stopping and cross-validation: early-stopping.md
+      - Tuning: tuning.md
+      - Custom objectives, metrics and callbacks: custom.md
+      - Checkpoints and continued training: checkpoints.md
+      - Prediction intervals: intervals.md
+      - Explaining a model: explanations.md
+      - Serving predictions: serving.md
+      - Training on GPUs: gpus.md
+      - Data larger than memory: large-data.md
+      - Dask and Spark: clusters.md
+      - Migrating from XGBoost or LightGBM: migrating.md
+      - Importing and exporting models: exchange.md
+  - Reference:
       - Parameters: parameters.md
+      - Objectives and metrics: losses.md
+      - Input tables: tables.md
       - API: api.md
-      - Model file: model-format.md
-      - Performance: performance.md
+      - Command line: command-line.md
+      - Input files: input-files.md
+      - Model file format: model-format.md
+      - Dataset file format: dataset-format.md
       - Limits: limits.md
-  - Develop:
+      - Performance: performance.md
+      - Glossary: glossary.md
+      - References: references.md
+      - Changelog: changelog.md
+  - Explanation:
+      - How boosting works: how-boosting-works.md
+      - Automatic defaults: defaults.md
+      - Linear leaves: linear-leaves.md
+      - How SHAP values are computed: shap.md
+      - How prediction works: prediction.md
+  - Development:
+      - Contributing: contributing.md
       - Architecture: architecture.md
       - Adding a loss: adding-a-loss.md
 
@@ -56,7 +70,7 @@ plugins:
             show_root_heading: true
             show_source: false
 
-hooks: [docs/source_links.py]
+hooks: [docs/changelog_page.py, docs/source_links.py]
 exclude_docs: |
   *.py
   __pycache__/

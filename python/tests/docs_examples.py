@@ -1,7 +1,7 @@
-"""The made-up rows and files that the manual's examples take for granted.
+"""The made-up data and files that the manual's examples assume.
 
-Each function is named for a page. It writes that page's files to the current folder, and yields the
-names that the page uses without defining them. Every guide also has `bk`, `np` and `pd`.
+A setup writes the files that a page needs to the current folder, and yields the variables that the page
+uses without defining them. `SETUPS`, at the end, maps each page to its setup.
 """
 
 from contextlib import contextmanager, suppress
@@ -13,11 +13,11 @@ import sklearn
 
 import boskage as bk
 
-COLUMNS = ["hour", "carrier", "distance"]
+FEATURES = ["hour", "carrier", "distance"]
 
 
 def flights(seed, count=200):
-    """With `delay` in hours, and whether that makes them `late`."""
+    """Flights with the `FEATURES` and two targets: `delay` in hours, and whether the flight is `late`."""
     rng = np.random.default_rng(seed)
     rows = pd.DataFrame(
         {
@@ -30,92 +30,97 @@ def flights(seed, count=200):
     return rows.assign(delay=delay, late=delay > 1.5)
 
 
-def lateness():
+def late_flight_classifier():
     rows = flights(0)
-    return bk.train({"objective": "logistic"}, bk.Dataset(rows[COLUMNS], rows.late), 10)
+    return bk.train({"objective": "logistic"}, bk.Dataset(rows[FEATURES], rows.late), 10)
 
 
 def write_flights_folder():
     Path("flights").mkdir()
     for month in (1, 2):
-        flights(month)[[*COLUMNS, "late"]].to_parquet(f"flights/{month}.parquet")
+        flights(month)[[*FEATURES, "late"]].to_parquet(f"flights/{month}.parquet")
 
 
 @contextmanager
-def training():
-    (X, y), (X_valid, y_valid), (X_new, _) = (
-        (rows[["hour", "distance"]], np.where(rows.late, "late", "on time"))
-        for rows in map(flights, range(3))
-    )
+def classification_data():
+    train, valid, new = flights(0), flights(1), flights(2)
+    numeric = ["hour", "distance"]
     rng = np.random.default_rng(0)
-    weight, years, years_new = rng.uniform(0.5, 2, (3, len(X)))
-    # The page turns on metadata routing, which must not outlast it.
+    weight, years, years_new = rng.uniform(0.5, 2, (3, len(train)))
+    # training.md turns on metadata routing, which must not leak into other tests.
     with sklearn.config_context():
         yield {
-            **{"X": X, "y": y, "X_valid": X_valid, "y_valid": y_valid, "X_new": X_new, "weight": weight},
-            **{"claims": rng.poisson(years), "years": years, "years_new": years_new},
+            "X": train[numeric],
+            "y": np.where(train.late, "late", "on time"),
+            "X_valid": valid[numeric],
+            "y_valid": np.where(valid.late, "late", "on time"),
+            "X_new": new[numeric],
+            "weight": weight,
+            "claims": rng.poisson(years),
+            "years": years,
+            "years_new": years_new,
         }
 
 
 @contextmanager
-def defaults():
-    rows = flights(0)
-    yield {"X": rows[COLUMNS], "y": rows.late}
-
-
-@contextmanager
-def workflow():
-    (X, y), (X_held_out, y_held_out), (X_new, _) = (
-        (rows[COLUMNS], rows.delay) for rows in map(flights, range(3))
-    )
+def regression_data():
+    train, held_out, new = flights(0), flights(1), flights(2)
     yield {
-        **{"X": X, "y": y, "X_held_out": X_held_out, "y_held_out": y_held_out, "X_new": X_new},
-        **{"params": {"max_depth": 3}, "data": bk.Dataset(X, y), "valid": bk.Dataset(X_held_out, y_held_out)},
+        "X": train[FEATURES],
+        "y": train.delay,
+        "X_held_out": held_out[FEATURES],
+        "y_held_out": held_out.delay,
+        "X_new": new[FEATURES],
+        "params": {"max_depth": 3},
+        "data": bk.Dataset(train[FEATURES], train.delay),
+        "valid": bk.Dataset(held_out[FEATURES], held_out.delay),
+        "new_data": bk.Dataset(new[FEATURES], new.delay),
     }
 
 
 @contextmanager
-def command_line():
-    last_year, this_year = (flights(seed)[COLUMNS].eval("price = 50 + distance / 10") for seed in range(2))
-    bk.train({}, bk.Dataset(last_year[COLUMNS], last_year.price), 10).save("prices.bsk")
+def price_model_and_new_prices():
+    last_year, this_year = (flights(seed)[FEATURES].eval("price = 50 + distance / 10") for seed in range(2))
+    bk.train({}, bk.Dataset(last_year[FEATURES], last_year.price), 10).save("prices.bsk")
     this_year.to_csv("this-year.csv", index=False)
     yield {}
 
 
 @contextmanager
-def explanations():
+def loan_model_and_applicants():
     rng = np.random.default_rng(0)
     applicants = pd.DataFrame(rng.lognormal(10, 0.5, (50, 2)), columns=["income", "debt"])
-    approved = applicants.income > applicants.debt
-    bk.train({"objective": "logistic"}, bk.Dataset(applicants, approved), 10).save("loans.bsk")
+    is_approved = applicants.income > applicants.debt
+    approved = applicants[is_approved]
+    bk.train({"objective": "logistic"}, bk.Dataset(applicants, is_approved), 10).save("loans.bsk")
     applicants.to_csv("applicants.csv", index_label="id")
-    applicants[approved].to_csv("approved.csv", index_label="id")
-    yield {}
+    approved.to_csv("approved.csv", index_label="id")
+    yield {"applicants": applicants, "approved": approved}
 
 
 @contextmanager
-def serving():
-    lateness().save("late.bsk")
-    yield {"table": flights(1)[COLUMNS]}
+def saved_classifier():
+    late_flight_classifier().save("late.bsk")
+    yield {"table": flights(1)[FEATURES]}
 
 
 @contextmanager
-def exchange():
-    booster = lateness()
+def exported_models():
+    booster = late_flight_classifier()
     booster.save("churn.json", format="xgboost")
     booster.save("churn.txt", format="lightgbm")
     yield {}
 
 
 @contextmanager
-def large_data():
+def parquet_folder():
     write_flights_folder()
     yield {}
 
 
 @contextmanager
-def clusters():
-    """Dask's workers are threads here, which start at once. `test_dask.py` has those that are processes."""
+def dask_cluster():
+    """The workers are threads, because those start quickly. `test_dask.py` tests worker processes."""
     from distributed import LocalCluster, default_client
 
     write_flights_folder()
@@ -124,21 +129,22 @@ def clusters():
         try:
             yield {"scheduler_address": cluster.scheduler_address}
         finally:
-            with suppress(ValueError):  # The page failed before it made a client.
+            with suppress(ValueError):  # The page failed before it created a client.
                 default_client().close()
 
 
-SET_UPS = {
-    f"{set_up.__name__.replace('_', '-')}.md": set_up
-    for set_up in (
-        clusters,
-        command_line,
-        defaults,
-        exchange,
-        explanations,
-        large_data,
-        serving,
-        training,
-        workflow,
-    )
+SETUPS = {
+    "checkpoints.md": regression_data,
+    "clusters.md": dask_cluster,
+    "command-line.md": price_model_and_new_prices,
+    "custom.md": regression_data,
+    "defaults.md": classification_data,
+    "early-stopping.md": regression_data,
+    "exchange.md": exported_models,
+    "explanations.md": loan_model_and_applicants,
+    "intervals.md": regression_data,
+    "large-data.md": parquet_folder,
+    "serving.md": saved_classifier,
+    "training.md": classification_data,
+    "tuning.md": regression_data,
 }

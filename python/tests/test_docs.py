@@ -1,10 +1,10 @@
 """The code in the README and the manual runs.
 
-A page's blocks run in order, in one empty folder and with one set of names; `docs_examples.py` has what
-they take for granted. A comment on the line before a block changes what is done with it:
+A page's blocks run in order, in an empty folder, and share their variables. `docs_examples.py` provides the
+data that they assume. An HTML comment on the line before a block changes how the block is treated:
 
-    <!-- not run: the reason -->    It cannot run in a test.
-    <!-- output -->                 It is what the block before it prints.
+    <!-- not run: the reason -->    The block cannot run in a test, and is skipped.
+    <!-- output -->                 The block is the expected output of the block before it.
 """
 
 import io
@@ -20,67 +20,71 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pytest
-from docs_examples import SET_UPS
+from docs_examples import SETUPS
 from markdown_it import MarkdownIt
 
 import boskage as bk
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-OTHER_LANGUAGES = {"c", "proto", "rust", "toml"}
-# No other command is run, so that a forgotten mark cannot start an install or a benchmark.
-COMMANDS = {"awk", "boskage"}
+# A newcomer pastes from these pages first, so they must do their own imports.
+SELF_CONTAINED_PAGES = {"README.md", "index.md"}
+SKIPPED_LANGUAGES = {"c", "proto", "rust", "toml"}
+# No other command may run, so that a forgotten "not run" comment cannot start an install or a benchmark.
+ALLOWED_COMMANDS = {"awk", "boskage"}
 
 
 class Block(NamedTuple):
     line: int
     language: str
     code: str
-    mark: str
+    comment: str
 
 
 def blocks_of(page):
-    """Those that are run, or compared with what was printed."""
+    """The page's code blocks to run, and its blocks of expected output."""
     tokens = MarkdownIt().parse(page.read_text(encoding="utf-8"))
-    for before, token in zip([None, *tokens], tokens, strict=False):
-        if token.type != "fence" or token.info in OTHER_LANGUAGES:
+    for previous, token in zip([None, *tokens], tokens, strict=False):
+        if token.type != "fence" or token.info in SKIPPED_LANGUAGES:
             continue
-        mark = before.content.strip() if before and before.type == "html_block" else ""
-        if not re.fullmatch(r"<!-- not run: \S.* -->", mark):
-            yield Block(token.map[0] + 1, token.info, token.content, mark)
+        comment = previous.content.strip() if previous and previous.type == "html_block" else ""
+        if not re.fullmatch(r"<!-- not run: \S.* -->", comment):
+            yield Block(token.map[0] + 1, token.info, token.content, comment)
 
 
-def run_python(page, block, names):
-    # The empty lines give a traceback the page's own line numbers.
+def run_python(page, block, variables):
+    # The empty lines make a traceback show the page's own line numbers.
     code = compile("\n" * block.line + block.code, str(page), "exec")
     with redirect_stdout(io.StringIO()) as printed:
-        exec(code, names)
+        exec(code, variables)
     return printed.getvalue()
 
 
 def run_shell(block, place):
     lines = block.code.replace("\\\n", " ").splitlines()
-    others = {line.split()[0] for line in lines if line.strip()} - COMMANDS
-    assert not others, f"{place}: cannot run {sorted(others)}; mark the block <!-- not run: the reason -->"
+    forbidden = {line.split()[0] for line in lines if line.strip()} - ALLOWED_COMMANDS
+    assert not forbidden, (
+        f"{place}: cannot run {sorted(forbidden)}; mark the block <!-- not run: the reason -->"
+    )
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
     command = ["bash", "-euo", "pipefail", "-c", block.code]
-    done = subprocess.run(command, capture_output=True, text=True, env={**os.environ, "PATH": path})
-    assert done.returncode == 0, f"{place}: {done.stderr}"
-    return done.stdout
+    result = subprocess.run(command, capture_output=True, text=True, env={**os.environ, "PATH": path})
+    assert result.returncode == 0, f"{place}: {result.stderr}"
+    return result.stdout
 
 
 def run_page(page):
+    setup = SETUPS[page.name]() if page.name in SETUPS else nullcontext({})
+    imports = {} if page.name in SELF_CONTAINED_PAGES else {"bk": bk, "np": np, "pd": pd}
     printed = None
-    with SET_UPS.get(page.name, lambda: nullcontext({}))() as given:
-        # The first pages that anyone reads must stand alone.
-        imports = {} if page.name in ("README.md", "index.md") else {"bk": bk, "np": np, "pd": pd}
-        names = {"__name__": "__main__", **imports, **given}
+    with setup as assumed:
+        variables = {"__name__": "__main__", **imports, **assumed}
         for block in blocks_of(page):
             place = f"{page.name}, line {block.line}"
-            if block.mark == "<!-- output -->":
+            if block.comment == "<!-- output -->":
                 assert printed == block.code, f"{place}: the block before it prints something else"
             elif block.language == "python":
-                printed = run_python(page, block, names)
+                printed = run_python(page, block, variables)
             else:
                 assert block.language == "sh", f"{place}: cannot run the language {block.language!r}"
                 printed = run_shell(block, place)
@@ -99,12 +103,12 @@ def test_the_code_of_a_page_runs(page):
         assert Path("penguins.bsk").read_bytes() == Path("from-python.bsk").read_bytes()
 
 
-def test_the_first_recipes_carry_over_to_two_classes():
+def test_the_tutorial_also_works_with_two_classes():
     path, page = Path("examples/penguins.csv"), ROOT / "docs/index.md"
     pd.read_csv(path).query("species != 'Gentoo'").to_csv(path, index=False)
-    names = {}
-    printed = [run_python(page, block, names) for block in blocks_of(page) if block.language == "python"]
-    assert list(names["reasons"].columns) == ["Chinstrap"]
+    variables = {}
+    printed = [run_python(page, block, variables) for block in blocks_of(page) if block.language == "python"]
+    assert list(variables["reasons"].columns) == ["Chinstrap"]
     assert printed[-1] == "Chinstrap\n"
 
 
@@ -125,6 +129,11 @@ def test_a_wrong_page_fails(text, error, message):
     page.write_text(text)
     with pytest.raises(error, match=message):
         run_page(page)
+
+
+def test_the_readme_links_to_every_page():
+    linked = set(re.findall(r"\]\(docs/([\w-]+\.md)", (ROOT / "README.md").read_text(encoding="utf-8")))
+    assert linked == {page.name for page in ROOT.glob("docs/*.md")}
 
 
 def test_the_api_page_has_every_public_name():
