@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
-"""Race `boskage.dask` and `xgboost.dask` on the same local workers.
+"""Compares the training time of `boskage.dask` and `xgboost.dask` on the same local workers.
 
     dask_race.py tall --workers 2 --threads 1 --growth depth leaf
 
-Each worker holds an equal run of the rows. The clock runs from there to the model in the client, binning
-included, after a warm-up on a slice. The settings are those of race.py, and the libraries take turns.
+Each worker holds an equal range of the rows. The time starts there and ends with the model on the client, so
+it includes binning. The settings are those of race.py. The libraries take turns, after a warm-up.
 """
 
 import argparse
@@ -19,7 +19,7 @@ import numpy as np
 from distributed import Client, LocalCluster
 
 import workloads
-from entrants import Job, Predict, boskage_params, xgboost_params
+from libraries import Job, Predict, boskage_params, xgboost_params
 from race import loss
 
 WARM_UP_ROWS = 10_000
@@ -46,7 +46,8 @@ LIBRARIES: dict[str, Callable[[Client, Job, Any, Any], Predict]] = {
 }
 
 
-def spread(client: Client, array: np.ndarray) -> Any:
+def scatter_evenly(client: Client, array: np.ndarray) -> Any:
+    """A Dask array with one chunk on each worker."""
     workers = sorted(client.nthreads())
     chunks = [
         da.from_delayed(client.scatter(piece, workers=[worker], hash=False), piece.shape, piece.dtype)
@@ -57,10 +58,10 @@ def spread(client: Client, array: np.ndarray) -> Any:
 
 def race(client: Client, workload: str, job: Job, repeats: int) -> None:
     (x, y), (x_held_out, y_held_out) = workloads.load(workload)
-    few = spread(client, x[:WARM_UP_ROWS]), spread(client, y[:WARM_UP_ROWS])
+    warm_up_rows = scatter_evenly(client, x[:WARM_UP_ROWS]), scatter_evenly(client, y[:WARM_UP_ROWS])
     for fit in LIBRARIES.values():
-        fit(client, replace(job, rounds=2), *few)
-    rows = spread(client, x), spread(client, y)
+        fit(client, replace(job, rounds=2), *warm_up_rows)
+    rows = scatter_evenly(client, x), scatter_evenly(client, y)
     seconds: dict[str, list[float]] = {name: [] for name in LIBRARIES}
     losses = {}
     for _ in range(repeats):
@@ -70,10 +71,10 @@ def race(client: Client, workload: str, job: Job, repeats: int) -> None:
             seconds[name].append(time.perf_counter() - started)
             losses[name] = loss(job.classes, y_held_out, predict(x_held_out))
     for name, times in seconds.items():
-        median, ours = statistics.median(times), statistics.median(seconds["boskage"])
+        median, boskage_median = statistics.median(times), statistics.median(seconds["boskage"])
         print(
             f"{workload} {job.growth:5} {name:8} {median:7.2f} s ({min(times):.2f} to {max(times):.2f})  "
-            f"{median / ours:5.2f}x  loss {losses[name]:.5f}"
+            f"{median / boskage_median:5.2f}x  loss {losses[name]:.5f}"
         )
 
 
@@ -81,22 +82,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("workload", nargs="?", default="tall", choices=["tall", "tall-xl", "wide", "year"])
     parser.add_argument("--workers", type=int, default=2)
-    parser.add_argument("--threads", type=int, default=1, help="for each worker")
+    parser.add_argument("--threads", type=int, default=1, help="per worker")
     parser.add_argument("--rounds", type=int, default=100)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--growth", nargs="+", default=["depth"], choices=["depth", "leaf"])
-    options = parser.parse_args()
-    classes, _ = workloads.WORKLOADS[options.workload]
+    args = parser.parse_args()
+    classes = workloads.WORKLOADS[args.workload].classes
     cluster = LocalCluster(
-        n_workers=options.workers,
-        threads_per_worker=options.threads,
+        n_workers=args.workers,
+        threads_per_worker=args.threads,
         host="127.0.0.1",
         dashboard_address="127.0.0.1:0",
     )
     with cluster, Client(cluster) as client:
-        for growth in options.growth:
-            job = Job(classes, growth, options.rounds, "cpu", options.threads)
-            race(client, options.workload, job, options.repeats)
+        for growth in args.growth:
+            job = Job(classes, growth, args.rounds, "cpu", args.threads)
+            race(client, args.workload, job, args.repeats)
 
 
 if __name__ == "__main__":

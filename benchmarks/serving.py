@@ -1,20 +1,20 @@
 #!/usr/bin/env python3
-"""Time prediction against the peers', and print the results as rows of a Markdown table.
+"""Compares prediction speed with other libraries, and prints a Markdown table.
 
-    serving.py batch|row [--device cuda [--resident]] [--threads N] [MODEL ...]
+    serving.py batch [--device cuda [--resident]] [--threads N] [MODEL ...]    nanoseconds per row
+    serving.py row [MODEL ...]                                                 microseconds per call
 
-Boskage trains each model and exports it, so XGBoost, hessboost and LightGBM have the same trees, which
-their answers must confirm. The sparse one is XGBoost's, imported. bonsai reads no other library's files,
-and trains its own with the same settings. Each library is called in its quickest way, and the best of three
-calls counts. With `--resident`, the rows and the answers are in CuPy arrays, and the clock stops when the GPU
-is idle.
+Boskage trains each model and exports it, so XGBoost, hessboost and LightGBM evaluate the same trees, and
+their predictions are checked against Boskage's. The sparse model is trained by XGBoost and imported. bonsai
+cannot import models, so it trains its own with the same settings.
+
+Each library is called in its fastest way, and each figure is the best of three runs. With `--resident`, the
+rows and the results are CuPy arrays, and the clock stops when the GPU is idle.
 """
 
 import argparse
 import os
 import tempfile
-import timeit
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -24,14 +24,18 @@ import numpy as np
 
 import boskage
 import workloads
-from entrants import Predict
+from libraries import Params, Predict
+from measuring import best_of_three, print_header, print_row
 
-ROWS = {"cpu": 100_000, "cuda": 1_000_000}
-SINGLE_ROWS = 2_000
+TRAINING_ROWS = 100_000
+BATCH_ROWS = {"cpu": 100_000, "cuda": 1_000_000}
+SINGLE_ROW_CALLS = 2_000
 
 
 @dataclass(frozen=True)
 class Model:
+    """A model's trees grow depth-wise to `depth`, or else leaf-wise to `leaves`."""
+
     workload: str
     depth: int = 0
     leaves: int = 0
@@ -55,146 +59,194 @@ MODELS = {
 }
 
 
+def is_sparse(x: Any) -> bool:
+    return hasattr(x, "tocsr")
+
+
+def load_table(workload: str) -> workloads.Table:
+    (x, y), _ = workloads.load(workload)
+    if hasattr(x, "columns"):
+        # hessboost reads category codes. An export numbers the categories that occur in training, sorted
+        # as text, so the frame must do the same.
+        x = x[:TRAINING_ROWS]
+        as_text = x.select_dtypes("category").astype(object).map(str, na_action="ignore")
+        x = x.assign(**as_text.astype("category"))
+    return x, y
+
+
 def train(model: Model, x: Any, y: np.ndarray) -> boskage.Booster:
-    if hasattr(x, "tocsr"):
+    if is_sparse(x):
         import xgboost
 
         # With its usual 256 bins for each of so many columns, XGBoost would take ten minutes.
         settings = {"objective": "binary:logistic", "eta": 0.1, "max_bin": 8}
         settings |= {"grow_policy": "lossguide", "max_depth": 0, "max_leaves": model.leaves}
-        theirs = xgboost.train(settings, xgboost.DMatrix(x, y), model.rounds)
-        return boskage.Booster.from_bytes(theirs.save_raw())
-    params = {
-        "objective": "softmax" if y.max() > 1 else "logistic",
-        **({"max_depth": model.depth} if model.depth else {"num_leaves": model.leaves}),
-        **(
-            {"linear_tree": True, "linear_extrapolation": np.inf, "max_delta_step": 0} if model.linear else {}
-        ),
-    }
-    return boskage.train({**params, "verbose": 0}, boskage.Dataset(x, y), model.rounds)
+        trained = xgboost.train(settings, xgboost.DMatrix(x, y), model.rounds)
+        return boskage.Booster.from_bytes(trained.save_raw())
+
+    params: Params = {"objective": "softmax" if y.max() > 1 else "logistic", "verbose": 0}
+    params |= {"max_depth": model.depth} if model.depth else {"num_leaves": model.leaves}
+    if model.linear:
+        # LightGBM's format cannot hold linear terms that are clamped.
+        params |= {"linear_tree": True, "linear_extrapolation": np.inf, "max_delta_step": 0}
+    return boskage.train(params, boskage.Dataset(x, y), model.rounds)
 
 
-def exported(booster: boskage.Booster, format: Any, name: str) -> bytes:
+def export(booster: boskage.Booster, format: Any) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
-        booster.save(Path(folder, name), format)
-        return Path(folder, name).read_bytes()
+        path = Path(folder, "model")
+        booster.save(path, format)
+        return path.read_bytes()
 
 
-def same_trees(booster: boskage.Booster, x: Any, options: argparse.Namespace) -> dict[str, Predict]:
+def predictors_of(booster: boskage.Booster, x: Any, args: argparse.Namespace) -> dict[str, Predict]:
+    """The prediction function of each library that can evaluate the booster's trees on `x`."""
     import xgboost
 
-    is_row, threads, device = options.kind == "row", options.threads, options.device
-    calls: dict[str, Predict] = {
-        "Boskage": booster.predict if is_row else partial(booster.predict, n_jobs=threads, device=device)
-    }
-    # XGBoost has no linear leaves, and LightGBM cannot read a sparse matrix as XGBoost does.
-    if not booster.params.get("linear_tree"):
-        theirs = xgboost.Booster(model_file=bytearray(exported(booster, "xgboost", "model.json")))
-        theirs.set_param({"nthread": threads, "device": device})
-        calls["XGBoost"] = partial(theirs.inplace_predict, validate_features=False)
+    is_single_row, threads, device = args.kind == "row", args.threads, args.device
+    boskage_batch = partial(booster.predict, n_jobs=threads, device=device)
+    predictors: dict[str, Predict] = {"Boskage": booster.predict if is_single_row else boskage_batch}
+
+    has_linear_leaves = booster.params.get("linear_tree")
+    if not has_linear_leaves:
+        xgboost_model = xgboost.Booster(model_file=bytearray(export(booster, "xgboost")))
+        xgboost_model.set_param({"nthread": threads, "device": device})
+        predictors["XGBoost"] = partial(xgboost_model.inplace_predict, validate_features=False)
     if device == "cuda":
-        return calls
+        return predictors
+
     import hessboost
     import lightgbm
 
-    if not hasattr(x, "tocsr"):
-        text = exported(booster, "lightgbm", "model.txt")
-        calls["LightGBM"] = partial(lightgbm.Booster(model_str=text.decode()).predict, num_threads=threads)
-    fast = hessboost.Booster(theirs.save_raw("json") if "XGBoost" in calls else text)
-    return calls | {"hessboost": fast.predict_row if is_row else fast.predict}
+    # The sparse model treats absent entries as missing, which LightGBM cannot do.
+    if not is_sparse(x):
+        lightgbm_file = export(booster, "lightgbm")
+        lightgbm_model = lightgbm.Booster(model_str=lightgbm_file.decode())
+        predictors["LightGBM"] = partial(lightgbm_model.predict, num_threads=threads)
+    hessboost_model = hessboost.Booster(
+        lightgbm_file if has_linear_leaves else xgboost_model.save_raw("json")
+    )
+    predictors["hessboost"] = hessboost_model.predict_row if is_single_row else hessboost_model.predict
+    return predictors
 
 
-def own_trees(model: Model, x: Any, y: np.ndarray, threads: int) -> dict[str, Predict]:
-    if model.linear or not isinstance(x, np.ndarray):
-        return {}
+def train_bonsai(model: Model, x: np.ndarray, y: np.ndarray, threads: int) -> Predict:
     import bonsai
 
     classes = int(y.max()) + 1
     params = {
         "dispatch.objective_name": "softmax" if classes > 2 else "logloss",
         "dispatch.grower_name": "depthwise" if model.depth else "leafwise",
-        "booster.n_iters": model.rounds, "booster.learning_rate": 0.1, "parallel.n_threads": threads,
-        "tree.max_depth": model.depth or 64, "tree.min_data_in_leaf": 1, "tree.min_child_hess": 1e-3,
-        **({"tree.max_leaves": model.leaves} if model.leaves else {}),
-        **({"objective.n_classes": classes} if classes > 2 else {}),
-    }  # fmt: skip
-    return {"bonsai": bonsai.train(params, x, y).predict}
+        "booster.n_iters": model.rounds,
+        "booster.learning_rate": 0.1,
+        "parallel.n_threads": threads,
+        "tree.max_depth": model.depth or 64,
+        "tree.min_data_in_leaf": 1,
+        "tree.min_child_hess": 1e-3,
+    }
+    if model.leaves:
+        params["tree.max_leaves"] = model.leaves
+    if classes > 2:
+        params["objective.n_classes"] = classes
+    predict: Predict = bonsai.train(params, x, y).predict
+    return predict
 
 
-def seconds(call: Callable[[], object]) -> float:
-    return min(timeit.repeat(call, number=1, repeat=3))
+def single_row(library: str, x: np.ndarray, row: int) -> np.ndarray:
+    """hessboost takes one row as a vector, and the others as a matrix."""
+    return x[row] if library == "hessboost" else x[row : row + 1]
 
 
-def on_device(predict: Predict, x: Any) -> Any:
+def check_agreement(predictors: dict[str, Predict], booster: boskage.Booster, x: Any, kind: str) -> None:
+    sample = x[:1] if kind == "row" else x[:1000]
+    expected = booster.predict(sample).ravel()
+    for library, predict in predictors.items():
+        predicted = predict(single_row(library, x, 0) if kind == "row" else sample)
+        np.testing.assert_allclose(np.ravel(predicted), expected, atol=1e-5, err_msg=library)
+
+
+def time_batch(predict: Predict, x: Any) -> float:
+    """In nanoseconds per row."""
+    return best_of_three(lambda: predict(x)) * 1e9 / int(x.shape[0])
+
+
+def time_single_rows(library: str, predict: Predict, x: Any) -> float:
+    """In microseconds per call. The rows differ, so that caches and branch predictors cannot learn one."""
+    rows = [single_row(library, x, row) for row in range(SINGLE_ROW_CALLS)]
+    return best_of_three(lambda: list(map(predict, rows))) * 1e6 / len(rows)
+
+
+def time_resident_batch(predictors: dict[str, Predict], booster: boskage.Booster, x: Any) -> dict[str, float]:
     import cupy
 
-    answer = predict(x)
-    cupy.cuda.Device().synchronize()
-    return answer
+    def predict_and_wait(predict: Predict, rows: Any) -> Any:
+        result = predict(rows)
+        cupy.cuda.Device().synchronize()
+        return result
+
+    result_shape = (len(x), *booster.predict(x[:1]).shape[1:])
+    resident_predictors = {
+        **predictors,
+        "Boskage": lambda rows: booster.predict(rows, out=cupy.empty(result_shape)),
+        "Boskage, to the host": predictors["Boskage"],
+    }
+    resident_x = cupy.asarray(x)
+    return {
+        library: time_batch(partial(predict_and_wait, predict), resident_x)
+        for library, predict in resident_predictors.items()
+    }
 
 
-def time_batch(name: str, predict: Predict, x: Any) -> float:
-    """In nanoseconds a row."""
-    return seconds(lambda: predict(x)) * 1e9 / int(x.shape[0])
-
-
-def time_rows(name: str, predict: Predict, x: Any) -> float:
-    """In microseconds a call. The rows differ, so that no cache or branch predictor learns one."""
-    rows = [x[at] if name == "hessboost" else x[at : at + 1] for at in range(SINGLE_ROWS)]
-    return seconds(lambda: list(map(predict, rows))) * 1e6 / len(rows)
-
-
-def race(model: Model, options: argparse.Namespace) -> dict[str, float]:
-    (x, y), _ = workloads.load(model.workload)
-    if hasattr(x, "columns"):
-        # hessboost reads codes, and an export's are those of the text in use, in order.
-        x = x[: ROWS["cpu"]]
-        texts = x.select_dtypes("category").astype(object).map(str, na_action="ignore")
-        x = x.assign(**texts.astype("category"))
-    training = x[: ROWS["cpu"]], y[: ROWS["cpu"]]
-    x, is_row = x[: ROWS[options.device]], options.kind == "row"
-    if (is_row or options.resident) and not isinstance(x, np.ndarray):
+def time_libraries(model: Model, args: argparse.Namespace) -> dict[str, float]:
+    """Each library's time. It is empty if the measurement does not apply to the model's table."""
+    x, y = load_table(model.workload)
+    is_array = isinstance(x, np.ndarray)
+    if not is_array and (args.kind == "row" or args.resident):
         return {}
-    booster = train(model, *training)
-    calls = same_trees(booster, x, options)
-    for name, predict in calls.items():
-        rows = x[0] if is_row and name == "hessboost" else x[: 1 if is_row else 1000]
-        expected = booster.predict(x[: 1 if is_row else 1000])
-        np.testing.assert_allclose(np.ravel(predict(rows)), expected.ravel(), atol=1e-5, err_msg=name)
-    if options.device == "cpu":
-        calls |= own_trees(model, *training, options.threads)
-    elif options.resident:
-        import cupy
+    train_x, train_y = x[:TRAINING_ROWS], y[:TRAINING_ROWS]
+    batch = x[: BATCH_ROWS[args.device]]
 
-        x, shape = cupy.asarray(x), (len(x), *expected.shape[1:])
-        calls["Boskage, to the host"] = calls["Boskage"]
-        calls["Boskage"] = lambda x: booster.predict(x, out=cupy.empty(shape))
-        calls = {name: partial(on_device, call) for name, call in calls.items()}
-    return {name: (time_rows if is_row else time_batch)(name, call, x) for name, call in calls.items()}
+    booster = train(model, train_x, train_y)
+    predictors = predictors_of(booster, batch, args)
+    check_agreement(predictors, booster, batch, args.kind)
+    if args.device == "cpu" and is_array and not model.linear:
+        predictors["bonsai"] = train_bonsai(model, train_x, train_y, args.threads)
+
+    if args.kind == "row":
+        return {library: time_single_rows(library, predict, batch) for library, predict in predictors.items()}
+    if args.device == "cuda" and args.resident:
+        return time_resident_batch(predictors, booster, batch)
+    return {library: time_batch(predict, batch) for library, predict in predictors.items()}
+
+
+def format_time(time: float | None) -> str:
+    if time is None:
+        return "-"
+    return f"{time:.2f}" if time < 20 else f"{time:,.0f}"
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("kind", choices=["batch", "row"])
     parser.add_argument("models", nargs="*", metavar="MODEL", help=", ".join(MODELS))
-    parser.add_argument("--device", choices=ROWS, default="cpu")
+    parser.add_argument("--device", choices=BATCH_ROWS, default="cpu")
     parser.add_argument("--resident", action="store_true", help="put the rows on the GPU beforehand")
-    parser.add_argument("--threads", type=int, help="hessboost takes its own from RAYON_NUM_THREADS")
-    options = parser.parse_intermixed_args()
-    options.threads = options.threads or (1 if options.kind == "row" else os.cpu_count())
+    parser.add_argument("--threads", type=int, help="hessboost reads RAYON_NUM_THREADS instead")
+    args = parser.parse_intermixed_args()
+    args.threads = args.threads or (1 if args.kind == "row" else os.cpu_count())
 
     libraries = ["Boskage", "XGBoost"]
-    if options.device == "cpu":
+    if args.device == "cpu":
         libraries += ["LightGBM", "hessboost", "bonsai"]
-    elif options.resident:
+    elif args.resident:
         libraries += ["Boskage, to the host"]
-    print("| Model |", " | ".join(libraries), "| Lead |")
-    for name in options.models or MODELS:
-        if times := race(MODELS[name], options):
-            peers = (time for it, time in times.items() if not it.startswith("Boskage"))
-            lead = min(peers, default=np.nan) / times["Boskage"]
-            cells = [f"{times[it]:,.{2 * (times[it] < 20)}f}" if it in times else "-" for it in libraries]
-            print(f"| {name} |", " | ".join(cells), f"| **{lead:.1f}** |", flush=True)
+    print_header(["Model", *libraries, "Speedup"])
+    for name in args.models or MODELS:
+        if times := time_libraries(MODELS[name], args):
+            other_times = [time for library, time in times.items() if not library.startswith("Boskage")]
+            speedup = min(other_times, default=np.nan) / times["Boskage"]
+            cells = [format_time(times.get(library)) for library in libraries]
+            print_row([name, *cells, f"**{speedup:.1f}**"])
 
 
 if __name__ == "__main__":

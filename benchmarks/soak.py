@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
-"""Fit, predict and fail thousands of times in one process, and print what it holds as it goes.
+"""Checks for leaks: it fits, predicts and provokes errors thousands of times in one process.
 
     soak.py [--fits 6000] [--device cuda]
 
-It fails if the second half ends with more threads or open files than the first, or with 2% more memory.
-On a GPU it needs `pip install nvidia-ml-py`.
+It prints the process's resources as it goes. It fails if it ends with more threads or open files than it had
+in the first half of the run, or with over 2% more memory. On a GPU, it needs `pip install nvidia-ml-py`.
 """
 
 import argparse
@@ -22,10 +22,11 @@ import pandas as pd
 import scipy.sparse
 
 import boskage
-from race import resident_mib
+from measuring import gpu_mib, print_header, print_row, resident_mib
 
-STAGES = 6
-SETTINGS: list[dict[str, Any]] = [
+READINGS = 6
+ALLOWED_GROWTH = {"MiB": 1.02, "GPU MiB": 1.02, "Threads": 1, "Files": 1}
+PARAMS: list[dict[str, Any]] = [
     {"objective": "squared_error", "linear_tree": True},
     {"objective": "logistic", "max_leaves": 20, "subsample": 0.7, "metric": "auc"},
     {"objective": "softmax", "multi_strategy": "multi_output_tree"},
@@ -34,62 +35,67 @@ SETTINGS: list[dict[str, Any]] = [
 ]
 
 
-def make_table(turn: int) -> tuple[Any, np.ndarray]:
-    """Its size and its container change from turn to turn, so that no buffer is simply used again."""
-    rng = np.random.default_rng(turn)
+def make_table(iteration: int) -> tuple[Any, np.ndarray]:
+    """The size and the container keep changing, so that reused buffers cannot hide a leak."""
+    rng = np.random.default_rng(iteration)
     x = rng.normal(size=(rng.integers(200, 4000), rng.integers(3, 20)))
-    if turn % 3 == 0:
-        return pd.DataFrame(x).add_prefix("x").assign(town=rng.choice(list("abcde"), len(x))), x[:, 0] > 0
-    return scipy.sparse.csr_matrix(x.clip(0)) if turn % 3 == 1 else x, x[:, 0] > 0
+    y = x[:, 0] > 0
+    if iteration % 3 == 0:
+        return pd.DataFrame(x).add_prefix("x").assign(town=rng.choice(list("abcde"), len(x))), y
+    if iteration % 3 == 1:
+        return scipy.sparse.csr_matrix(x.clip(0)), y
+    return x, y
 
 
-def fail(_: boskage.Round) -> None:
+def failing_callback(_: boskage.Round) -> None:
     raise InterruptedError
 
 
-def work(turn: int, device: str, path: Path) -> None:
-    x, y = make_table(turn)
+def exercise(iteration: int, device: str, path: Path) -> None:
+    x, y = make_table(iteration)
     data = boskage.Dataset(x, y)
-    params = {**SETTINGS[turn % len(SETTINGS)], "device": device, "n_jobs": 1 + turn % 2}
+    params = {**PARAMS[iteration % len(PARAMS)], "device": device, "n_jobs": 1 + iteration % 2}
     booster = pickle.loads(pickle.dumps(boskage.train(params, data, 5, evals={"train": data})))
     booster.save(path)
     boskage.load(path).predict(x, device=device)
     booster.predict(x[:1])
     booster.explain(x[:20], device=device)
     with suppress(InterruptedError):
-        boskage.train(params, data, 5, callbacks=[fail])
+        boskage.train(params, data, 5, callbacks=[failing_callback])
     with suppress(boskage.DataError):
         booster.predict(np.zeros((2, 99)), device=device)
 
 
-def gpu_mib() -> float:
-    import pynvml
-
-    pynvml.nvmlInit()
-    return float(pynvml.nvmlDeviceGetMemoryInfo(pynvml.nvmlDeviceGetHandleByIndex(0)).used / 2**20)
-
-
-def holdings(device: str) -> list[float]:
+def resources_in_use(device: str) -> dict[str, float]:
     gc.collect()
-    on_gpu = gpu_mib() if device == "cuda" else 0
-    counts = [len(os.listdir(f"/proc/self/{folder}")) for folder in ("task", "fd")]
-    return [resident_mib(), on_gpu, *counts]
+    return {
+        "MiB": resident_mib(),
+        "GPU MiB": gpu_mib() if device == "cuda" else 0,
+        "Threads": len(os.listdir("/proc/self/task")),
+        "Files": len(os.listdir("/proc/self/fd")),
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--fits", type=int, default=6000)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    options, held = parser.parse_args(), []
-    print("| Fits | MiB | GPU MiB | Threads | Files |\n|---|---|---|---|---|")
+    args = parser.parse_args()
+
+    print_header(["Fits", *ALLOWED_GROWTH])
+    readings = []
     with tempfile.TemporaryDirectory() as folder:
-        for turns in np.array_split(np.arange(options.fits), STAGES):
-            for turn in turns.tolist():
-                work(turn, options.device, Path(folder, "model.bsk"))
-            held.append(holdings(options.device))
-            print(f"| {turns[-1] + 1:,} |", *(f"{value:.0f} |" for value in held[-1]), flush=True)
-    if (held[-1] > np.max(held[: STAGES // 2], axis=0) * [1.02, 1.02, 1, 1]).any():
-        sys.exit("it holds more at the end than it did half way")
+        for iterations in np.array_split(np.arange(args.fits), READINGS):
+            for iteration in iterations.tolist():
+                exercise(iteration, args.device, Path(folder, "model.bsk"))
+            reading = resources_in_use(args.device)
+            readings.append(reading)
+            print_row([f"{iterations[-1] + 1:,}", *(f"{value:.0f}" for value in reading.values())])
+
+    for resource, allowed_growth in ALLOWED_GROWTH.items():
+        first_half_peak = max(reading[resource] for reading in readings[: READINGS // 2])
+        if readings[-1][resource] > first_half_peak * allowed_growth:
+            sys.exit(f"a leak: {resource} grew from {first_half_peak:.0f} to {readings[-1][resource]:.0f}")
 
 
 if __name__ == "__main__":

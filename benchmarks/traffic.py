@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
-"""Count the bytes that workers send, and print them as rows of a Markdown table.
+"""Counts the megabytes that each worker of a cluster sends, and prints a Markdown table.
 
     traffic.py [WORKLOAD] [--workers 2 4 8]
 
-The workers are threads of this process, joined over loopback, with equal shares of the rows.
+The workers are threads of this process, connected over loopback, and each has an equal range of the rows.
+Each cell gives the mean over the workers, with the busiest worker's figure in brackets.
 """
 
 import argparse
@@ -16,17 +17,19 @@ import numpy as np
 import boskage
 import workloads
 from boskage import _native
+from measuring import print_header, print_row
 
 ROUNDS = 10
 
 
-def count(x: Any, y: np.ndarray, workers: int, precision: str) -> np.ndarray:
-    """For each worker, the bytes before the first tree, and the mean for a tree."""
-    listeners, secret = [_native.Listener("127.0.0.1") for _ in range(workers)], secrets.token_bytes(32)
+def bytes_sent(x: Any, y: np.ndarray, workers: int, precision: str) -> np.ndarray:
+    """A row for each worker: the bytes that it sent before the first tree, and the mean per tree."""
+    listeners = [_native.Listener("127.0.0.1") for _ in range(workers)]
+    addresses, secret = [listener.address for listener in listeners], secrets.token_bytes(32)
     params = {"objective": "logistic", "max_depth": 8, "histogram_precision": precision, "n_jobs": 1}
 
-    def work(rank: int) -> tuple[float, float]:
-        cluster = listeners[rank].join(rank, [it.address for it in listeners], secret, 600)
+    def run_worker(rank: int) -> tuple[float, float]:
+        cluster = listeners[rank].join(rank, addresses, secret, 600)
         start, end = rank * len(y) // workers, (rank + 1) * len(y) // workers
         data = boskage.Dataset(x[start:end], y[start:end])
         inputs = {"evaluations": [], "metrics": [], "shard": (cluster, [(start, end)])}
@@ -39,21 +42,22 @@ def count(x: Any, y: np.ndarray, workers: int, precision: str) -> np.ndarray:
         return before, (cluster.bytes_sent - before) / ROUNDS
 
     with ThreadPoolExecutor(workers) as pool:
-        return np.array(list(pool.map(work, range(workers))))
+        return np.array(list(pool.map(run_worker, range(workers))))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    binary = [name for name, (classes, _) in workloads.WORKLOADS.items() if classes == 2]
-    parser.add_argument("workload", nargs="?", default="tall", choices=binary)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    binary_workloads = [name for name, workload in workloads.WORKLOADS.items() if workload.classes == 2]
+    parser.add_argument("workload", nargs="?", default="tall", choices=binary_workloads)
     parser.add_argument("--workers", nargs="+", type=int, default=[2, 3, 4, 8, 16, 24, 32])
-    options = parser.parse_args()
-    (x, y), _ = workloads.load(options.workload)
-    print("| Workers | Set-up | A tree | A tree, with wide cells |")
-    for workers in options.workers:
-        (before, usual), (_, wide) = (count(x, y, workers, it).T / 1e6 for it in ("auto", "full"))
-        cells = [f"{sent.mean():.1f} ({sent.max():.1f})" for sent in (before, usual, wide)]
-        print(f"| {workers} |", " | ".join(cells), "|", flush=True)
+    args = parser.parse_args()
+    (x, y), _ = workloads.load(args.workload)
+    print_header(["Workers", "Before the first tree", "Per tree", "Per tree, with 64-bit sums"])
+    for workers in args.workers:
+        setup, per_tree = bytes_sent(x, y, workers, "auto").T / 1e6
+        _, per_wide_tree = bytes_sent(x, y, workers, "full").T / 1e6
+        cells = [f"{sent.mean():.1f} ({sent.max():.1f})" for sent in (setup, per_tree, per_wide_tree)]
+        print_row([workers, *cells])
 
 
 if __name__ == "__main__":

@@ -1,12 +1,12 @@
 #!/usr/bin/env python3
-"""How the drop-ins' loops over rounds grow, when a script looks at the model after each round.
+"""Checks that a compatibility layer's training loop takes linear time, even if it predicts every round.
 
-Each loop runs for some rounds and for eight times as many, so a linear one gives a ratio near 8.
+Each loop runs once for `--rounds` rounds, and once for eight times as many. A linear loop gives a ratio of
+about 8, and a quadratic one about 64.
 """
 
 import argparse
-import time
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,48 +14,49 @@ from numpy.typing import NDArray
 
 import boskage.lightgbm as lgb
 import boskage.xgboost as xgb
+from measuring import cpu_seconds, print_header, print_row
 
-XGBOOST = {"nthread": 1, "max_depth": 4}
-LIGHTGBM = {"num_threads": 1, "max_depth": 4, "verbose": -1}
+XGBOOST_PARAMS = {"nthread": 1, "max_depth": 4}
+LIGHTGBM_PARAMS = {"num_threads": 1, "max_depth": 4, "verbose": -1}
 
 
-def table(seed: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def make_table(seed: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     rng = np.random.default_rng(seed)
     x = rng.standard_normal((1000, 10))
     return x, x[:, 0] + rng.standard_normal(1000)
 
 
 def xgboost_update_predict(rounds: int) -> None:
-    data = xgb.DMatrix(*table(0))
-    booster = xgb.Booster(XGBOOST, [data])
-    for at in range(rounds):
-        booster.update(data, at)
+    data = xgb.DMatrix(*make_table(0))
+    booster = xgb.Booster(XGBOOST_PARAMS, [data])
+    for iteration in range(rounds):
+        booster.update(data, iteration)
         booster.predict(data)
 
 
 def xgboost_boost_eval_set(rounds: int) -> None:
-    data, held_out = xgb.DMatrix(*table(0)), xgb.DMatrix(*table(1))
-    booster = xgb.Booster(XGBOOST, [data])
-    for at in range(rounds):
+    data, held_out = xgb.DMatrix(*make_table(0)), xgb.DMatrix(*make_table(1))
+    booster = xgb.Booster(XGBOOST_PARAMS, [data])
+    for iteration in range(rounds):
         gradients = booster.predict(data, output_margin=True, training=True) - data.get_label()
-        booster.boost(data, at, gradients, np.ones_like(gradients))
-        booster.eval_set([(data, "train"), (held_out, "valid")], at)
+        booster.boost(data, iteration, gradients, np.ones_like(gradients))
+        booster.eval_set([(data, "train"), (held_out, "valid")], iteration)
 
 
 def xgboost_predicting_callback(rounds: int) -> None:
-    x, _ = table(1)
+    x, _ = make_table(1)
 
     class Predicting(xgb.callback.TrainingCallback):
         def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
             model.inplace_predict(x, iteration_range=(0, epoch + 1))
             return False
 
-    xgb.train(XGBOOST, xgb.DMatrix(*table(0)), rounds, callbacks=[Predicting()])
+    xgb.train(XGBOOST_PARAMS, xgb.DMatrix(*make_table(0)), rounds, callbacks=[Predicting()])
 
 
 def lightgbm_update_eval(rounds: int) -> None:
-    data, unlisted = lgb.Dataset(*table(0)), lgb.Dataset(*table(2))
-    booster = lgb.Booster(LIGHTGBM, data).add_valid(data.create_valid(*table(1)), "valid")
+    data, unlisted = lgb.Dataset(*make_table(0)), lgb.Dataset(*make_table(2))
+    booster = lgb.Booster(LIGHTGBM_PARAMS, data).add_valid(data.create_valid(*make_table(1)), "valid")
     for _ in range(rounds):
         booster.update()
         booster.eval_train()
@@ -64,21 +65,17 @@ def lightgbm_update_eval(rounds: int) -> None:
 
 
 def lightgbm_predicting_callback(rounds: int) -> None:
-    x, _ = table(1)
-    lgb.train(LIGHTGBM, lgb.Dataset(*table(0)), rounds, callbacks=[lambda env: env.model.predict(x)])
-
-
-def cpu_seconds(loop: Callable[[int], None], rounds: int) -> float:
-    start = time.process_time()
-    loop(rounds)
-    return time.process_time() - start
+    x, _ = make_table(1)
+    lgb.train(
+        LIGHTGBM_PARAMS, lgb.Dataset(*make_table(0)), rounds, callbacks=[lambda env: env.model.predict(x)]
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=200, help="those of the shorter run")
+    parser.add_argument("--rounds", type=int, default=200, help="the rounds of the shorter run")
     rounds = parser.parse_args().rounds
-    print(f"| Loop | {rounds} rounds, s | {8 * rounds} rounds, s | Ratio |\n|---|---|---|---|")
+    print_header(["Loop", f"Seconds for {rounds} rounds", f"Seconds for {8 * rounds} rounds", "Ratio"])
     for loop in (
         xgboost_update_predict,
         xgboost_boost_eval_set,
@@ -86,8 +83,8 @@ def main() -> None:
         lightgbm_update_eval,
         lightgbm_predicting_callback,
     ):
-        short, long = cpu_seconds(loop, rounds), cpu_seconds(loop, 8 * rounds)
-        print(f"| `{loop.__name__}` | {short:.2f} | {long:.2f} | {long / short:.1f} |")
+        short, long = cpu_seconds(partial(loop, rounds)), cpu_seconds(partial(loop, 8 * rounds))
+        print_row([f"`{loop.__name__}`", f"{short:.2f}", f"{long:.2f}", f"{long / short:.1f}"])
 
 
 if __name__ == "__main__":

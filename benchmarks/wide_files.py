@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""How the command's time grows with the columns of a file that has only three rows.
+"""Checks that the command's time grows linearly with the number of columns in a file.
 
-It prints the CPU seconds of each step, for CSV and for Parquet. Ten times the columns should take about
-ten times as long.
+It prints the processor seconds of each command, for a CSV and a Parquet file of three rows. Ten times the
+columns should take about ten times as long.
 """
 
 import argparse
@@ -16,7 +16,9 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-STEPS = {
+from measuring import print_header, print_row
+
+COMMANDS = {
     "train": "train {file} --target c0 --n-estimators 1 --n-jobs 1 --quiet --output model.bsk",
     "predict": "predict model.bsk {file} --n-jobs 1",
     "explain": "explain model.bsk {file} --n-jobs 1",
@@ -26,37 +28,35 @@ STEPS = {
 }
 
 
-def cpu_seconds(line: str, folder: Path) -> float:
-    def spent() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
+def cpu_seconds_of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
-    start = spent()
-    command = [sys.executable, "-m", "boskage", *line.split()]
+
+def time_command(arguments: str, folder: Path) -> float:
+    start = cpu_seconds_of_children()
+    command = [sys.executable, "-m", "boskage", *arguments.split()]
     subprocess.run(command, cwd=folder, check=True, capture_output=True)
-    return spent() - start
+    return cpu_seconds_of_children() - start
 
 
-def wide_files(columns: int, folder: Path) -> dict[str, list[float]]:
-    """For each format, the seconds of each step."""
+def write_files(columns: int, folder: Path) -> None:
     table = pa.table({f"c{column}": [0, 1, 2] for column in range(columns)})
     pyarrow.csv.write_csv(table, folder / "wide.csv")
     pyarrow.parquet.write_table(table, folder / "wide.parquet")
-    return {
-        form: [cpu_seconds(line.format(file=f"wide.{form}"), folder) for line in STEPS.values()]
-        for form in ["csv", "parquet"]
-    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("columns", type=int, nargs="*", default=[10_000, 100_000])
-    arguments = parser.parse_args()
-    print(f"{'':8}{'columns':>8}", *(f"{step:>8}" for step in STEPS))
+    args = parser.parse_args()
+    print_header(["File", "Columns", *COMMANDS])
     with tempfile.TemporaryDirectory() as folder:
-        for columns in arguments.columns:
-            for form, seconds in wide_files(columns, Path(folder)).items():
-                print(f"{form:8}{columns:8}", *(f"{each:8.2f}" for each in seconds), flush=True)
+        for columns in args.columns:
+            write_files(columns, Path(folder))
+            for file in ["wide.csv", "wide.parquet"]:
+                times = [time_command(line.format(file=file), Path(folder)) for line in COMMANDS.values()]
+                print_row([file, columns, *(f"{seconds:.2f}" for seconds in times)])
 
 
 if __name__ == "__main__":

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds the command line, learns penguins' species from four rows in five, and scores the rest.
+# Builds the command, trains a classifier of penguin species on 80% of the rows, and evaluates it on the rest.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 boskage() { cargo run --quiet --release --locked --bin boskage -- "$@"; }

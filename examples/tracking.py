@@ -1,9 +1,9 @@
-"""Logs a fit's parameters, its loss after each round and its model with MLflow, and loads the model again.
+"""Logs a run with MLflow: the parameters, the loss of each round and the model. Then it loads the model.
 
     pip install . mlflow scikit-learn
     python examples/tracking.py
 
-The store is in a temporary folder. To keep the runs, give `set_tracking_uri` your own.
+MLflow's store is in a temporary folder. To keep the runs, pass your own URI to `set_tracking_uri`.
 """
 
 import os
@@ -37,7 +37,7 @@ with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         model.fit(X, y, X_val=X_val, y_val=y_val)
         mlflow.log_params(model.booster_.params)
         logged = mlflow.sklearn.log_model(
-            # The logged model has no use for the callback.
+            # The callback is needed only for training, so keep it out of the pickle.
             model.set_params(callbacks=None),
             name="model",
             serialization_format="cloudpickle",
@@ -46,5 +46,6 @@ with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
 
     losses = mlflow.MlflowClient().get_metric_history(run.info.run_id, "valid_mlogloss")
     loaded = mlflow.pyfunc.load_model(logged.model_uri)
-    print(f"{len({it.step for it in losses})} rounds were logged")
-    print(f"the loaded model has {(loaded.predict(X_val) == y_val).mean():.0%} of the held-out rows right")
+    print(f"{len({loss.step for loss in losses})} rounds were logged")
+    accuracy = (loaded.predict(X_val) == y_val).mean()
+    print(f"the loaded model's accuracy on the held-out rows is {accuracy:.0%}")

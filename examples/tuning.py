@@ -1,4 +1,4 @@
-"""Tunes a model of penguins' weight with Optuna, which cuts poor trials short.
+"""Tunes a model of penguins' body mass with Optuna, and prunes poor trials early.
 
     pip install . optuna pandas
     python examples/tuning.py
@@ -17,10 +17,10 @@ penguins = pd.read_csv(Path(__file__).with_name("penguins.csv")).dropna(subset="
 data = bk.Dataset(penguins.drop(columns="body_mass_g"), penguins["body_mass_g"])
 
 
-def error_of(trial: optuna.Trial) -> float:
+def cross_validated_rmse(trial: optuna.Trial) -> float:
     def prune(env: bk.Round) -> None:
-        _set, _metric, error, _higher_is_better = env.evaluation_result_list[0]
-        trial.report(error, env.iteration)
+        _set, _metric, rmse, _higher_is_better = env.evaluation_result_list[0]
+        trial.report(rmse, env.iteration)
         if trial.should_prune():
             raise optuna.TrialPruned
 
@@ -38,10 +38,10 @@ optuna.logging.set_verbosity(optuna.logging.WARNING)
 study = optuna.create_study(
     sampler=optuna.samplers.TPESampler(seed=0), pruner=optuna.pruners.MedianPruner(n_warmup_steps=10)
 )
-study.optimize(error_of, n_trials=30)
+study.optimize(cross_validated_rmse, n_trials=30)
 
 booster = bk.train(study.best_params, data, study.best_trial.user_attrs["rounds"])
 pruned = study.get_trials(states=[optuna.trial.TrialState.PRUNED])
 print(f"{len(pruned)} of {len(study.trials)} trials were pruned")
-print(f"the best has an RMSE of {study.best_value:.0f} g")
-print(f"it takes {booster.rounds} rounds of {study.best_params}")
+print(f"the best trial has an RMSE of {study.best_value:.0f} g")
+print(f"it uses {booster.rounds} rounds with {study.best_params}")
