@@ -7,8 +7,8 @@ use std::thread;
 use std::time::Duration;
 
 use boskage::Result;
-use boskage_cluster::Listener;
-use boskage_collective::{Collective};
+use boskage_cluster::{Listener, Peer};
+use boskage_collective::Collective;
 
 const SECRET: &[u8] = b"sixteen bytes or more";
 const TIMEOUT: Duration = Duration::from_secs(5);
@@ -29,7 +29,8 @@ fn relay(socket: &TcpListener, address: &str, bytes: &[u8]) -> io::Result<()> {
 }
 
 fn work(listener: Listener, rank: usize, first: &str) -> Result<()> {
-    let cluster = listener.join(rank, vec![first.into(), "a peer".into()], SECRET, TIMEOUT)?;
+    let peers = [first, ""].map(|address| Peer { address: address.into(), name: "a peer".into() });
+    let cluster = listener.join(rank, peers.into(), SECRET, TIMEOUT)?;
     let cluster: &dyn Collective = &cluster;
     cluster.all_reduce_sum(&mut [1, 2, 3])?;
     assert_eq!(cluster.share(("text".to_owned(), vec![0.5]))?.len(), 2);

@@ -1,191 +1,188 @@
-//! Sums and gathers in about `log2(workers)` steps.
+//! All-reduce and all-gather in about `log2(workers)` steps (Thakur, Rabenseifner and Gropp 2005).
 //!
-//! The *core* is the greatest power of two of the workers. At each step, each of those trades with
-//! the one whose rank differs in one bit. Any other worker has a host in the core act for it.
+//! All-gather, and all-reduce of a short vector, use *recursive doubling*: at each step, a worker
+//! swaps all that it has with its partner in the [`Hypercube`].
 //!
-//! A long sum is first halved at each step, until each worker has the total of one piece, and then
-//! doubled back. So a worker sends it less than twice, or three times if it is a host, however many
-//! workers there are.
-
-use std::ops::Range;
+//! A long vector uses Rabenseifner's algorithm. First comes a reduce-scatter by *recursive halving*:
+//! at each step, a worker hands half of its range to its partner, until each holds the total of one
+//! piece. Then the same steps in reverse gather the pieces. So a worker sends less than twice the
+//! vector's size, or three times if it is a proxy, however many workers there are.
+//!
+//! The paper chooses one algorithm for a whole call. We choose at each step, and stop halving once
+//! the range is short.
 
 use boskage_collective::Collective;
 use boskage_runtime::{Error, Result};
 
-use crate::link::Kind;
+use crate::frame::FrameKind;
+use crate::hypercube::Hypercube;
 use crate::network::Network;
 
-/// For so few words, the steps that halving adds cost more than the bytes that it saves.
-const MAX_WORDS_WHOLE: usize = 1 << 10;
+/// Up to this length, the step that halving adds costs more than the bytes that it saves.
+const MAX_UNHALVED_WORDS: usize = 1 << 10;
 
-fn core(size: usize) -> usize {
-    1 << size.ilog2()
+/// One worker's connection to a job.
+///
+/// Only one thread at a time may make collective calls. Any thread may call `abort` or `close`.
+pub struct Cluster {
+    network: Network,
+    hypercube: Hypercube,
 }
 
-/// Its host, if it is not in the core; else its guest, if it has one.
-fn partner(rank: usize, size: usize) -> Option<usize> {
-    Some(rank ^ core(size)).filter(|&partner| partner < size)
-}
-
-/// Those that it trades with in the core, step after step.
-fn trades(rank: usize, size: usize) -> impl DoubleEndedIterator<Item = usize> {
-    (0..size.ilog2()).map(move |bit| rank ^ (1 << bit)).filter(move |_| rank < core(size))
-}
-
-pub(crate) fn neighbours(rank: usize, size: usize) -> Vec<usize> {
-    trades(rank, size).chain(partner(rank, size)).collect()
-}
-
-/// One worker's part in a job. Its calls come from one thread at a time, but for `abort` and `close`.
-pub struct Cluster(Network);
+/// What some workers have contributed to an all-gather: the rank and the bytes of each.
+type Contributions = Vec<(usize, Vec<u8>)>;
 
 impl Cluster {
-    pub(crate) fn new(network: Network) -> Result<Self> {
-        let cluster = Self(network);
+    /// Checks that all workers run the same release, since another might train another model.
+    pub(crate) fn new(network: Network, hypercube: Hypercube) -> Result<Self> {
+        let cluster = Self { network, hypercube };
         let releases = cluster.all_gather(env!("CARGO_PKG_VERSION").into())?;
-        match releases.iter().position(|release| *release != releases[0]) {
-            None => Ok(cluster),
-            Some(odd) => {
-                let [first, other] = [0, odd].map(|rank| String::from_utf8_lossy(&releases[rank]));
-                Err(cluster
-                    .0
-                    .blame(odd, &format!("runs Boskage {other}, but worker 0 runs {first}")))
-            }
-        }
+        let Some(odd_rank) = releases.iter().position(|release| *release != releases[0]) else {
+            return Ok(cluster);
+        };
+        let [first, other] = [0, odd_rank].map(|rank| String::from_utf8_lossy(&releases[rank]));
+        let fault = format!("runs Boskage {other}, but worker 0 runs {first}");
+        Err(cluster.network.blame(odd_rank, &fault))
     }
 
-    /// How many this worker has sent since it joined.
+    /// The bytes that this worker has sent since it joined.
     pub fn bytes_sent(&self) -> u64 {
-        self.0.bytes_sent()
+        self.network.bytes_sent()
     }
 
-    /// Leaves the job, as dropping it does. A worker that needs more of this one then fails.
+    /// Leaves the job, as dropping does. A worker that still needs this one then fails.
     pub fn close(&self) {
-        self.0.close();
+        self.network.close();
     }
 
+    /// The all-reduce among the corners of the hypercube.
+    fn all_reduce_among_corners(&self, words: &mut [i64]) -> Result<()> {
+        let last_partner = self.hypercube.partners().last();
+        // The range that this worker is still summing.
+        let mut kept = 0..words.len();
+        let mut halvings = Vec::new();
+        for partner in self.hypercube.partners() {
+            let mut sent = kept.clone();
+            // Halving at the last step saves nothing: the other half would come straight back.
+            if kept.len() > MAX_UNHALVED_WORDS && Some(partner) != last_partner {
+                let middle = kept.start.midpoint(kept.end);
+                let (lower, upper) = (kept.start..middle, middle..kept.end);
+                (kept, sent) = if self.rank() < partner { (lower, upper) } else { (upper, lower) };
+                halvings.push((partner, kept.clone(), sent.clone()));
+            }
+            self.send_words(partner, &mut words[sent])?;
+            self.receive_words(partner, &mut words[kept.clone()], i64::wrapping_add)?;
+        }
+        for (partner, kept, sent) in halvings.into_iter().rev() {
+            self.send_words(partner, &mut words[kept])?;
+            self.receive_words(partner, &mut words[sent], |_, total| total)?;
+        }
+        Ok(())
+    }
+
+    /// Words travel little-endian. They are converted in place and back, which saves a copy.
     fn send_words(&self, peer: usize, words: &mut [i64]) -> Result<()> {
-        let swap = |words: &mut [i64]| words.iter_mut().for_each(|word| *word = word.to_le());
-        swap(words);
-        let sent = self.0.send(peer, Kind::Sum, bytemuck::cast_slice(words));
-        swap(words);
-        sent
+        let convert = |words: &mut [i64]| words.iter_mut().for_each(|word| *word = word.to_le());
+        convert(words);
+        let outcome = self.network.send(peer, FrameKind::AllReduce, bytemuck::cast_slice(words));
+        convert(words);
+        outcome
     }
 
-    /// Replaces each word with `merge(word, theirs)`.
+    /// Replaces each word with `merge(word, received word)`.
     fn receive_words(
         &self,
         peer: usize,
-        mut words: &mut [i64],
+        words: &mut [i64],
         merge: impl Fn(i64, i64) -> i64,
     ) -> Result<()> {
-        self.0.receive(peer, Kind::Sum, |part| {
-            let (theirs, odd) = part.as_chunks();
-            let ours = words.split_off_mut(..theirs.len()).filter(|_| odd.is_empty());
-            for (word, &theirs) in
-                ours.ok_or_else(|| self.0.out_of_step(peer))?.iter_mut().zip(theirs)
-            {
-                *word = merge(*word, i64::from_le_bytes(theirs));
+        let mut unmerged = words;
+        self.network.receive(peer, FrameKind::AllReduce, |frame| {
+            let (received, stray_bytes) = frame.as_chunks();
+            let (Some(words), []) = (unmerged.split_off_mut(..received.len()), stray_bytes) else {
+                return Err(self.network.out_of_step(peer));
+            };
+            for (word, &bytes) in words.iter_mut().zip(received) {
+                *word = merge(*word, i64::from_le_bytes(bytes));
             }
             Ok(())
         })?;
-        if words.is_empty() { Ok(()) } else { Err(self.0.out_of_step(peer)) }
+        if unmerged.is_empty() { Ok(()) } else { Err(self.network.out_of_step(peer)) }
     }
 
-    fn sum_in_core(&self, words: &mut [i64]) -> Result<()> {
-        let (mut ours, mut given_up) =
-            (0..words.len(), Vec::<(usize, Range<usize>, Range<usize>)>::new());
-        for peer in trades(self.rank(), self.size()) {
-            let mut theirs = ours.clone();
-            // Between the last two, halving saves nothing.
-            if ours.len() > MAX_WORDS_WHOLE && (peer ^ self.rank()) < core(self.size()) / 2 {
-                let middle = ours.start.midpoint(ours.end);
-                (ours, theirs) = match self.rank() < peer {
-                    true => (ours.start..middle, middle..ours.end),
-                    false => (middle..ours.end, ours.start..middle),
-                };
-                given_up.push((peer, ours.clone(), theirs.clone()));
-            }
-            self.send_words(peer, &mut words[theirs])?;
-            self.receive_words(peer, &mut words[ours.clone()], i64::wrapping_add)?;
-        }
-        given_up.into_iter().rev().try_for_each(|(peer, ours, theirs)| {
-            self.send_words(peer, &mut words[ours])?;
-            self.receive_words(peer, &mut words[theirs], |_, total| total)
-        })
+    fn send_contributions(&self, peer: usize, contributions: &Contributions) -> Result<()> {
+        let message = postcard::to_allocvec(contributions).expect("bytes can always be serialised");
+        self.network.send(peer, FrameKind::AllGather, &message)
     }
 
-    fn send_parts(&self, peer: usize, parts: &Parts) -> Result<()> {
-        let message = postcard::to_allocvec(parts).expect("bytes can always be written");
-        self.0.send(peer, Kind::Gather, &message)
-    }
-
-    /// One part from each of the `ranks`, which rise.
-    fn receive_parts(&self, peer: usize, ranks: impl Iterator<Item = usize>) -> Result<Parts> {
+    /// Fails unless `peer` sends the contributions of exactly `expected_ranks`, which increase.
+    fn receive_contributions(
+        &self,
+        peer: usize,
+        expected_ranks: impl Iterator<Item = usize>,
+    ) -> Result<Contributions> {
         let mut message = Vec::new();
-        self.0.receive(peer, Kind::Gather, |part| {
-            message.extend_from_slice(part);
+        self.network.receive(peer, FrameKind::AllGather, |frame| {
+            message.extend_from_slice(frame);
             Ok(())
         })?;
-        let mut parts: Parts = postcard::from_bytes(&message).unwrap_or_default();
-        parts.sort_unstable_by_key(|part| part.0);
-        let is_whole = parts.iter().map(|part| part.0).eq(ranks);
-        if is_whole { Ok(parts) } else { Err(self.0.out_of_step(peer)) }
+        let mut contributions: Contributions = postcard::from_bytes(&message).unwrap_or_default();
+        contributions.sort_unstable_by_key(|&(rank, _)| rank);
+        let is_complete = contributions.iter().map(|&(rank, _)| rank).eq(expected_ranks);
+        if is_complete { Ok(contributions) } else { Err(self.network.out_of_step(peer)) }
     }
 }
 
-/// Some workers' bytes, each with its rank.
-type Parts = Vec<(usize, Vec<u8>)>;
-
 impl Collective for Cluster {
     fn rank(&self) -> usize {
-        self.0.roster().rank
+        self.hypercube.rank
     }
 
     fn size(&self) -> usize {
-        self.0.roster().addresses.len()
+        self.hypercube.size
     }
 
     fn all_reduce_sum(&self, words: &mut [i64]) -> Result<()> {
-        match partner(self.rank(), self.size()) {
-            None => self.sum_in_core(words),
-            Some(host) if host < self.rank() => {
-                self.send_words(host, words)?;
-                self.receive_words(host, words, |_, total| total)
-            }
-            Some(guest) => {
-                self.receive_words(guest, words, i64::wrapping_add)?;
-                self.sum_in_core(words)?;
-                self.send_words(guest, words)
-            }
+        if let Some(proxy) = self.hypercube.proxy() {
+            self.send_words(proxy, words)?;
+            return self.receive_words(proxy, words, |_, total| total);
         }
+        if let Some(extra) = self.hypercube.extra() {
+            self.receive_words(extra, words, i64::wrapping_add)?;
+        }
+        self.all_reduce_among_corners(words)?;
+        if let Some(extra) = self.hypercube.extra() {
+            self.send_words(extra, words)?;
+        }
+        Ok(())
     }
 
     fn all_gather(&self, bytes: Vec<u8>) -> Result<Vec<Vec<u8>>> {
-        let (rank, mut parts) = (self.rank(), vec![(self.rank(), bytes)]);
-        let partner = partner(rank, self.size());
-        let guest = partner.filter(|&guest| guest > rank);
-        if let Some(host) = partner.filter(|&host| host < rank) {
-            self.send_parts(host, &parts)?;
-            parts = self.receive_parts(host, 0..self.size())?;
+        let hypercube @ Hypercube { rank, size } = self.hypercube;
+        let mut gathered = vec![(rank, bytes)];
+        if let Some(proxy) = hypercube.proxy() {
+            self.send_contributions(proxy, &gathered)?;
+            gathered = self.receive_contributions(proxy, 0..size)?;
         }
-        if let Some(guest) = guest {
-            parts.extend(self.receive_parts(guest, guest..=guest)?);
+        if let Some(extra) = hypercube.extra() {
+            gathered.extend(self.receive_contributions(extra, extra..=extra)?);
         }
-        for peer in trades(rank, self.size()) {
-            self.send_parts(peer, &parts)?;
-            // It has heard from those that differ from it only in lower bits, and from their guests.
-            let is_near = |other: &usize| ((other % core(self.size())) ^ peer) < (peer ^ rank);
-            parts.extend(self.receive_parts(peer, (0..self.size()).filter(is_near))?);
+        for (step, partner) in hypercube.partners().enumerate() {
+            self.send_contributions(partner, &gathered)?;
+            // So far, the partner has heard from the corners that differ from it only in the bits
+            // below `step`, and from their extras.
+            let has_heard =
+                |other: &usize| (other % hypercube.corners()) >> step == partner >> step;
+            gathered.extend(self.receive_contributions(partner, (0..size).filter(has_heard))?);
         }
-        if let Some(guest) = guest {
-            self.send_parts(guest, &parts)?;
+        if let Some(extra) = hypercube.extra() {
+            self.send_contributions(extra, &gathered)?;
         }
-        parts.sort_unstable_by_key(|part| part.0);
-        Ok(parts.into_iter().map(|part| part.1).collect())
+        gathered.sort_unstable_by_key(|&(rank, _)| rank);
+        Ok(gathered.into_iter().map(|(_, bytes)| bytes).collect())
     }
 
     fn abort(&self, cause: &Error) {
-        self.0.blame(self.rank(), &format!("has failed: {cause}"));
+        self.network.blame(self.rank(), &format!("has failed: {cause}"));
     }
 }

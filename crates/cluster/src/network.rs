@@ -1,253 +1,343 @@
-//! Messages to and from a worker's neighbours, and what happens when one fails.
+//! Messages between a worker and its neighbours, and the detection of failures.
 //!
-//! A thread for each neighbour takes in whatever comes, so two workers may send to each other at
-//! once. The first failure is told to every neighbour, and so spreads to all.
+//! Each connection has a reader thread, which queues whatever arrives. So two workers can send to
+//! each other at once without a deadlock.
 //!
-//! A worker that waits tells its neighbours so, several times in each timeout. One that has been
-//! silent for a whole timeout is thus the cause of the wait, and no victim of it.
+//! A worker that is waiting sends heartbeats, several in each timeout. One that is silent for a whole
+//! timeout is therefore the cause of a stall, and not one of its victims. Each worker forwards the
+//! first failure that it learns of to its neighbours, so that all of them name the same culprit.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io::{self, BufReader};
 use std::net::{Shutdown, TcpStream};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Condvar, Mutex};
+use std::sync::{Arc, Condvar, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
 use boskage_runtime::{Error, Result, error};
 
-use crate::link::{HEADER_BYTES, Kind, MAX_FRAME_BYTES, read_frame, write_frame};
-use crate::listener::spawn;
+use crate::frame::{Frame, FrameKind, HEADER_BYTES, MAX_PAYLOAD_BYTES, read_frame, write_frame};
 
+/// One worker of a job.
+#[derive(Clone, Debug)]
+pub struct Peer {
+    /// Where it listens: its [`Listener::address`](crate::Listener::address).
+    pub address: String,
+    /// What error messages call it, such as the name that its scheduler gave it.
+    pub name: String,
+}
+
+/// A job's workers, as one of them sees them.
 pub(crate) struct Roster {
+    /// This worker's index among the `peers`.
     pub rank: usize,
-    pub addresses: Vec<String>,
+    pub peers: Vec<Peer>,
     pub timeout: Duration,
 }
 
 impl Roster {
-    pub(crate) fn name(&self, rank: usize) -> String {
-        format!("worker {rank} at {}", self.addresses[rank])
+    pub(crate) fn describe(&self, rank: usize) -> String {
+        format!("worker {rank} ({})", self.peers[rank].name)
+    }
+
+    /// `fault` completes a sentence whose subject is the worker.
+    fn failure(&self, rank: usize, fault: &str) -> Failure {
+        Failure { rank, message: format!("{} {fault}", self.describe(rank)) }
     }
 }
 
-/// Dropping it closes the connections.
+/// Why the job has ended, and the worker at fault.
+#[derive(Clone)]
+struct Failure {
+    rank: usize,
+    message: String,
+}
+
+impl Failure {
+    fn to_error(&self) -> Error {
+        error!(Cluster, "{}", self.message).on_worker(self.rank)
+    }
+
+    fn encode(&self) -> Vec<u8> {
+        let mut payload = [&(self.rank as u32).to_le_bytes(), self.message.as_bytes()].concat();
+        payload.truncate(MAX_PAYLOAD_BYTES);
+        payload
+    }
+
+    fn decode(payload: &[u8], roster: &Roster) -> Option<Self> {
+        let (rank, message) = payload.split_first_chunk()?;
+        let rank = u32::from_le_bytes(*rank) as usize;
+        let message = String::from_utf8_lossy(message).into_owned();
+        (rank < roster.peers.len()).then_some(Self { rank, message })
+    }
+}
+
+/// A worker's connections. Dropping it closes them.
 pub(crate) struct Network(Arc<Shared>);
 
+/// What the worker's own thread shares with the reader threads.
 struct Shared {
     roster: Roster,
-    links: BTreeMap<usize, Link>,
-    post: Mutex<Post>,
-    arrived: Condvar,
+    /// By the neighbour's rank.
+    connections: BTreeMap<usize, Connection>,
+    received: Mutex<Received>,
+    /// Signalled whenever `received` changes.
+    changed: Condvar,
     bytes_sent: AtomicU64,
 }
 
-struct Link {
+struct Connection {
     stream: TcpStream,
-    /// Held while a frame is written.
-    turn: Mutex<()>,
+    /// Keeps the frames of different threads from interleaving.
+    write_lock: Mutex<()>,
 }
 
-struct Post {
+struct Received {
+    /// By the neighbour's rank.
     inboxes: BTreeMap<usize, Inbox>,
-    failure: Option<String>,
+    /// The first that this worker learned of.
+    failure: Option<Failure>,
 }
 
 struct Inbox {
-    frames: VecDeque<(Kind, Vec<u8>)>,
+    frames: VecDeque<Frame>,
     last_heard: Instant,
-    /// Why no more will come. That is no fault unless more is needed: it may have finished first.
-    end: Option<io::Error>,
+    /// Why the connection ended. That is a failure only if another frame is needed, because the
+    /// neighbour may simply have finished first.
+    closed_by: Option<io::Error>,
 }
 
 impl Network {
+    /// `streams` has a connection for the rank of each neighbour.
     pub(crate) fn new(roster: Roster, streams: BTreeMap<usize, TcpStream>) -> Result<Self> {
-        let (mut links, mut inboxes) = (BTreeMap::new(), BTreeMap::new());
+        let mut connections = BTreeMap::new();
+        let mut inboxes = BTreeMap::new();
         for (peer, stream) in streams {
-            let set =
-                stream.set_read_timeout(None).and(stream.set_write_timeout(Some(roster.timeout)));
-            set.map_err(|cause| error!(Cluster, "{} has gone: {cause}", roster.name(peer)))?;
-            links.insert(peer, Link { stream, turn: Mutex::default() });
-            inboxes.insert(
-                peer,
-                Inbox { frames: VecDeque::new(), last_heard: Instant::now(), end: None },
-            );
+            stream
+                .set_read_timeout(None)
+                .and_then(|()| stream.set_write_timeout(Some(roster.timeout)))
+                .map_err(|cause| roster.failure(peer, &format!("has gone: {cause}")).to_error())?;
+            connections.insert(peer, Connection { stream, write_lock: Mutex::default() });
+            let inbox =
+                Inbox { frames: VecDeque::new(), last_heard: Instant::now(), closed_by: None };
+            inboxes.insert(peer, inbox);
         }
-        let post = Mutex::new(Post { inboxes, failure: None });
-        let (arrived, bytes_sent) = Default::default();
-        let network = Self(Arc::new(Shared { roster, links, post, arrived, bytes_sent }));
-        for &peer in network.0.links.keys() {
+        let network = Self(Arc::new(Shared {
+            roster,
+            connections,
+            received: Mutex::new(Received { inboxes, failure: None }),
+            changed: Condvar::new(),
+            bytes_sent: AtomicU64::new(0),
+        }));
+        for &peer in network.0.connections.keys() {
             let shared = Arc::clone(&network.0);
-            spawn(move || shared.take_in(peer))?;
+            spawn(move || shared.read_until_closed(peer))?;
         }
         Ok(network)
-    }
-
-    pub(crate) fn roster(&self) -> &Roster {
-        &self.0.roster
     }
 
     pub(crate) fn bytes_sent(&self) -> u64 {
         self.0.bytes_sent.load(Ordering::Relaxed)
     }
 
-    pub(crate) fn send(&self, peer: usize, kind: Kind, message: &[u8]) -> Result<()> {
-        let (first, last) = message.split_at(message.len() / MAX_FRAME_BYTES * MAX_FRAME_BYTES);
-        let frames = first.chunks(MAX_FRAME_BYTES).map(|frame| (Kind::More, frame));
-        for (kind, frame) in frames.chain([(kind, last)]) {
-            let Err(cause) = self.0.write(peer, kind, frame) else { continue };
-            if matches!(cause.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut) {
-                return Err(self.blame_silence(peer));
-            }
-            // What it sent before it went may give a better reason.
-            loop {
-                self.next_frame(peer)?;
-            }
+    pub(crate) fn send(&self, peer: usize, kind: FrameKind, message: &[u8]) -> Result<()> {
+        let mut full_frames = message.chunks_exact(MAX_PAYLOAD_BYTES);
+        for payload in &mut full_frames {
+            self.send_frame(peer, FrameKind::Partial, payload)?;
         }
-        Ok(())
+        self.send_frame(peer, kind, full_frames.remainder())
     }
 
-    /// Hands `take` the parts of the next message from `peer`, which should be of this `kind`.
+    fn send_frame(&self, peer: usize, kind: FrameKind, payload: &[u8]) -> Result<()> {
+        match self.0.write(peer, kind, payload).map_err(|cause| cause.kind()) {
+            Ok(()) => Ok(()),
+            Err(io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut) => {
+                Err(self.blame_silence(peer))
+            }
+            // The peer has gone. Read on until that fails too, because its last frames may say why.
+            Err(_) => loop {
+                self.next_frame(peer)?;
+            },
+        }
+    }
+
+    /// Calls `consume` with each frame's payload of the next message from `peer`, which must be of
+    /// this `kind`.
     pub(crate) fn receive(
         &self,
         peer: usize,
-        kind: Kind,
-        mut take: impl FnMut(&[u8]) -> Result<()>,
+        kind: FrameKind,
+        mut consume: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
         loop {
-            match self.next_frame(peer)? {
-                (Kind::More, part) => take(&part)?,
-                (found, part) if found == kind => return take(&part),
+            let frame = self.next_frame(peer)?;
+            match frame.kind {
+                FrameKind::Partial => consume(&frame.payload)?,
+                last if last == kind => return consume(&frame.payload),
                 _ => return Err(self.out_of_step(peer)),
             }
         }
     }
 
-    fn next_frame(&self, peer: usize) -> Result<(Kind, Vec<u8>)> {
-        let (started, timeout) = (Instant::now(), self.roster().timeout);
-        let mut reassured = started;
+    /// Waits for a frame from `peer`, and sends heartbeats meanwhile.
+    fn next_frame(&self, peer: usize) -> Result<Frame> {
+        let timeout = self.0.roster.timeout;
+        let started = Instant::now();
+        let mut last_heartbeat = started;
         loop {
-            let mut post = self.0.post.lock().unwrap();
-            let Post { inboxes, failure } = &mut *post;
-            let inbox = inboxes.get_mut(&peer).expect("only neighbours are waited for");
-            if let Some(failure) = failure {
-                return Err(error!(Cluster, "{failure}"));
-            } else if let Some(frame) = inbox.frames.pop_front() {
+            let mut received = self.0.received.lock().unwrap();
+            if let Some(failure) = &received.failure {
+                return Err(failure.to_error());
+            }
+            let inbox = received.inboxes.get_mut(&peer).expect("only neighbours are waited for");
+            if let Some(frame) = inbox.frames.pop_front() {
                 return Ok(frame);
-            } else if let Some(end) = &inbox.end {
-                let cause = match end.kind() {
-                    io::ErrorKind::UnexpectedEof => "its connection has closed".to_owned(),
-                    _ => end.to_string(),
+            }
+            if let Some(cause) = &inbox.closed_by {
+                let fault = match cause.kind() {
+                    io::ErrorKind::UnexpectedEof => {
+                        "has gone: its connection has closed".to_owned()
+                    }
+                    _ => format!("has gone: {cause}"),
                 };
-                drop(post);
-                return Err(self.blame(peer, &format!("has gone: {cause}")));
-            } else if inbox.last_heard.max(started).elapsed() >= timeout {
-                drop(post);
+                drop(received);
+                return Err(self.blame(peer, &fault));
+            }
+            if inbox.last_heard.max(started).elapsed() >= timeout {
+                drop(received);
                 return Err(self.blame_silence(peer));
             }
-            drop(self.0.arrived.wait_timeout(post, timeout / 16));
-            if reassured.elapsed() >= timeout / 8 {
-                self.0.tell_all(Kind::Waiting, &[]);
-                reassured = Instant::now();
+            drop(self.0.changed.wait_timeout(received, timeout / 16));
+            if last_heartbeat.elapsed() >= timeout / 8 {
+                self.0.broadcast(FrameKind::Heartbeat, &[]);
+                last_heartbeat = Instant::now();
             }
         }
     }
 
+    /// Fails the job, and returns its first failure, which may be an earlier one. `fault` completes a
+    /// sentence whose subject is worker `rank`.
+    pub(crate) fn blame(&self, rank: usize, fault: &str) -> Error {
+        self.0.fail(self.0.roster.failure(rank, fault)).to_error()
+    }
+
+    /// Blames `peer` for a message that does not match this worker's own collective call.
     pub(crate) fn out_of_step(&self, peer: usize) -> Error {
-        let this = self.roster().name(self.roster().rank);
+        let this = self.0.roster.describe(self.0.roster.rank);
         self.blame(peer, &format!("is out of step with {this}; they were given different jobs"))
     }
 
     fn blame_silence(&self, peer: usize) -> Error {
-        let timeout = self.roster().timeout;
-        self.blame(
-            peer,
-            &format!("has not answered for {timeout:?}; it is frozen, or needs a longer timeout"),
-        )
+        let timeout = self.0.roster.timeout;
+        let advice = "it is frozen, or needs a longer timeout";
+        self.blame(peer, &format!("has not answered for {timeout:?}; {advice}"))
     }
 
-    /// Fails the job, unless it has failed already. Gives the first failure.
-    pub(crate) fn blame(&self, rank: usize, fault: &str) -> Error {
-        error!(Cluster, "{}", self.0.fail(format!("{} {fault}", self.roster().name(rank))))
-    }
-
-    /// All that was sent still arrives, and then the neighbours see the end.
+    /// Stops sending. The neighbours still receive all that was sent, and then see the end.
     pub(crate) fn close(&self) {
-        self.0.links.values().for_each(|link| _ = link.stream.shutdown(Shutdown::Write));
-        let mut post = self.0.post.lock().unwrap();
-        post.failure.get_or_insert_with(|| "this worker has left the job".to_owned());
-        self.0.arrived.notify_all();
+        self.0.shut_down(Shutdown::Write);
+        let failure = self.0.roster.failure(self.0.roster.rank, "has left the job");
+        self.0.received.lock().unwrap().failure.get_or_insert(failure);
+        self.0.changed.notify_all();
     }
 }
 
 impl Drop for Network {
-    /// The threads end when their neighbours close too. Cutting a connection sooner could lose what
-    /// is still on its way, so that is only for those that have had a whole timeout.
+    /// The reader threads end when the neighbours close too. Cutting a connection before then could
+    /// lose data that is in flight, so a background thread does it only after a whole timeout.
     fn drop(&mut self) {
         self.close();
         let shared = Arc::clone(&self.0);
         _ = spawn(move || {
-            let is_open = |post: &mut Post| post.inboxes.values().any(|inbox| inbox.end.is_none());
-            let post = shared.post.lock().unwrap();
-            drop(shared.arrived.wait_timeout_while(post, shared.roster.timeout, is_open));
-            shared.links.values().for_each(|link| _ = link.stream.shutdown(Shutdown::Both));
+            let is_any_open = |received: &mut Received| {
+                received.inboxes.values().any(|inbox| inbox.closed_by.is_none())
+            };
+            let received = shared.received.lock().unwrap();
+            drop(shared.changed.wait_timeout_while(received, shared.roster.timeout, is_any_open));
+            shared.shut_down(Shutdown::Both);
         });
     }
 }
 
 impl Shared {
-    fn write(&self, peer: usize, kind: Kind, bytes: &[u8]) -> io::Result<()> {
-        let Link { stream, turn } = &self.links[&peer];
-        let _turn = turn.lock().unwrap();
-        self.bytes_sent.fetch_add((HEADER_BYTES + bytes.len()) as u64, Ordering::Relaxed);
-        // After part of a frame, no other could be read.
-        write_frame(stream, kind, bytes).inspect_err(|_| _ = stream.shutdown(Shutdown::Write))
+    fn write(&self, peer: usize, kind: FrameKind, payload: &[u8]) -> io::Result<()> {
+        let Connection { stream, write_lock } = &self.connections[&peer];
+        let _guard = write_lock.lock().unwrap();
+        self.bytes_sent.fetch_add((HEADER_BYTES + payload.len()) as u64, Ordering::Relaxed);
+        // A failed write may leave part of a frame, after which the peer could parse no other.
+        write_frame(stream, kind, payload).inspect_err(|_| _ = stream.shutdown(Shutdown::Write))
     }
 
-    /// Each gets a thread, so that a frozen neighbour holds up no other.
-    fn tell_all(self: &Arc<Self>, kind: Kind, bytes: &[u8]) {
-        let (told, all_told) = std::sync::mpsc::channel::<()>();
-        for &peer in self.links.keys() {
-            let (shared, bytes, told) = (Arc::clone(self), bytes.to_vec(), told.clone());
-            _ = spawn(move || drop((shared.write(peer, kind, &bytes), told)));
+    fn shut_down(&self, how: Shutdown) {
+        for connection in self.connections.values() {
+            _ = connection.stream.shutdown(how);
         }
-        drop(told);
-        _ = all_told.recv_timeout(self.roster.timeout / 16);
     }
 
-    /// Gives the first failure.
-    fn fail(self: &Arc<Self>, failure: String) -> String {
-        if let Some(first) = &self.post.lock().unwrap().failure {
+    /// Sends a frame to every neighbour, and waits briefly for the writes. Each write has a thread
+    /// of its own, so that a frozen neighbour delays no other.
+    fn broadcast(self: &Arc<Self>, kind: FrameKind, payload: &[u8]) {
+        // Nothing is sent on this channel. It disconnects when the last writer drops its end.
+        let (writing, all_written) = mpsc::channel::<()>();
+        for &peer in self.connections.keys() {
+            let (shared, payload, writing) = (Arc::clone(self), payload.to_vec(), writing.clone());
+            _ = spawn(move || {
+                _ = shared.write(peer, kind, &payload);
+                drop(writing);
+            });
+        }
+        drop(writing);
+        _ = all_written.recv_timeout(self.roster.timeout / 16);
+    }
+
+    /// Records and forwards `failure` if it is the first. Returns the first.
+    fn fail(self: &Arc<Self>, failure: Failure) -> Failure {
+        if let Some(first) = &self.received.lock().unwrap().failure {
             return first.clone();
         }
-        // The neighbours hear before this worker's own caller does, who may then close.
-        self.tell_all(Kind::Failure, &failure.as_bytes()[..failure.len().min(MAX_FRAME_BYTES)]);
-        let first = self.post.lock().unwrap().failure.get_or_insert(failure).clone();
-        self.arrived.notify_all();
+        // Tell the neighbours first: once this worker's own thread sees the failure, it may close.
+        self.broadcast(FrameKind::Failure, &failure.encode());
+        let first = self.received.lock().unwrap().failure.get_or_insert(failure).clone();
+        self.changed.notify_all();
         first
     }
 
-    fn take_in(self: Arc<Self>, peer: usize) {
-        let mut stream = BufReader::new(&self.links[&peer].stream);
-        loop {
-            let frame = read_frame(&mut stream);
-            if let Ok((Kind::Failure, reason)) = &frame {
-                self.fail(String::from_utf8_lossy(reason).into_owned());
-                continue;
+    /// The loop of a reader thread.
+    fn read_until_closed(self: Arc<Self>, peer: usize) {
+        let mut stream = BufReader::new(&self.connections[&peer].stream);
+        let cause = loop {
+            let frame = match read_frame(&mut stream) {
+                Ok(frame) => frame,
+                Err(cause) => break cause,
+            };
+            match frame.kind {
+                FrameKind::Failure => {
+                    let malformed =
+                        || self.roster.failure(peer, "sent a malformed report of a failure");
+                    self.fail(
+                        Failure::decode(&frame.payload, &self.roster).unwrap_or_else(malformed),
+                    );
+                }
+                FrameKind::Heartbeat => self.update_inbox(peer, |_| {}),
+                _ => self.update_inbox(peer, |inbox| inbox.frames.push_back(frame)),
             }
-            let mut post = self.post.lock().unwrap();
-            let inbox = post.inboxes.get_mut(&peer).expect("each neighbour has one");
-            inbox.last_heard = Instant::now();
-            match frame {
-                Ok((Kind::Waiting, _)) => continue,
-                Ok(frame) => inbox.frames.push_back(frame),
-                Err(cause) => inbox.end = Some(cause),
-            }
-            let has_ended = inbox.end.is_some();
-            drop(post);
-            self.arrived.notify_all();
-            if has_ended {
-                return;
-            }
-        }
+        };
+        self.update_inbox(peer, |inbox| inbox.closed_by = Some(cause));
     }
+
+    /// Notes that `peer` was heard from, and wakes whoever waits for it.
+    fn update_inbox(&self, peer: usize, update: impl FnOnce(&mut Inbox)) {
+        let mut received = self.received.lock().unwrap();
+        let inbox = received.inboxes.get_mut(&peer).expect("each neighbour has an inbox");
+        inbox.last_heard = Instant::now();
+        update(inbox);
+        drop(received);
+        self.changed.notify_all();
+    }
+}
+
+/// Starts a detached thread.
+pub(crate) fn spawn(work: impl FnOnce() + Send + 'static) -> Result<()> {
+    let thread = std::thread::Builder::new().name("boskage-link".into()).spawn(work);
+    thread.map(drop).map_err(|cause| error!(Cluster, "cannot start a thread: {cause}"))
 }

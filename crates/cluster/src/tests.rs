@@ -1,4 +1,4 @@
-//! Workers on threads, joined over loopback.
+//! Whole clusters, whose workers are threads that connect over loopback.
 
 use std::io::Write;
 use std::net::TcpStream;
@@ -6,68 +6,86 @@ use std::sync::Barrier;
 use std::time::Duration;
 
 use boskage_collective::Collective;
-use boskage_runtime::{ErrorKind, Result, error};
+use boskage_runtime::{Error, ErrorKind, Result, error};
 
-use crate::handshake::{self, GREETING};
-use crate::{Cluster, Listener};
+use crate::frame::FrameKind;
+use crate::handshake::{self, GREETING, Ranks};
+use crate::{Cluster, Listener, Peer};
 
 const SECRET: &[u8] = b"sixteen bytes or more";
-const PATIENT: Duration = Duration::from_secs(60);
-const HASTY: Duration = Duration::from_secs(1);
+const LONG_TIMEOUT: Duration = Duration::from_secs(60);
+const SHORT_TIMEOUT: Duration = Duration::from_secs(1);
+const SECOND_CALLS_FIRST: Ranks = Ranks { caller: 1, callee: 0 };
 
-fn listeners(size: usize) -> (Vec<Listener>, Vec<String>) {
-    let all = Vec::from_iter((0..size).map(|_| Listener::bind("127.0.0.1").unwrap()));
-    let addresses = all.iter().map(|listener| listener.address().to_owned()).collect();
-    (all, addresses)
+/// Workers that are listening, and have yet to join.
+struct Job {
+    listeners: Vec<Listener>,
+    peers: Vec<Peer>,
 }
 
-fn on_each<T: Send>(
-    (listeners, addresses): (Vec<Listener>, Vec<String>),
-    timeout: Duration,
-    work: impl Fn(Cluster) -> Result<T> + Sync,
-) -> Vec<Result<T>> {
-    let work =
-        |rank, it: Listener| it.join(rank, addresses.clone(), SECRET, timeout).and_then(&work);
-    std::thread::scope(|scope| {
-        let threads =
-            listeners.into_iter().enumerate().map(|(rank, it)| scope.spawn(move || work(rank, it)));
-        Vec::from_iter(threads).into_iter().map(|thread| thread.join().unwrap()).collect()
-    })
-}
+impl Job {
+    fn new(size: usize) -> Self {
+        let listeners = Vec::from_iter((0..size).map(|_| Listener::bind("127.0.0.1").unwrap()));
+        let peer = |(rank, listener): (usize, &Listener)| Peer {
+            address: listener.address().to_owned(),
+            name: format!("node-{rank}"),
+        };
+        Self { peers: listeners.iter().enumerate().map(peer).collect(), listeners }
+    }
 
-fn total(cluster: &Cluster) -> Result<i64> {
-    let mut word = [1];
-    cluster.all_reduce_sum(&mut word).map(|()| word[0])
-}
+    /// Runs `work` on every worker, and returns the outcomes in order of rank.
+    fn run<T: Send>(
+        self,
+        timeout: Duration,
+        work: impl Fn(Cluster) -> Result<T> + Sync,
+    ) -> Vec<Result<T>> {
+        let Self { listeners, peers } = self;
+        let worker =
+            |rank, listener: Listener| work(listener.join(rank, peers.clone(), SECRET, timeout)?);
+        std::thread::scope(|scope| {
+            let spawn = |(rank, listener)| scope.spawn(move || worker(rank, listener));
+            let threads = Vec::from_iter(listeners.into_iter().enumerate().map(spawn));
+            threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+        })
+    }
 
-fn assert_all_say<T: std::fmt::Debug>(
-    outcomes: impl IntoIterator<Item = Result<T>>,
-    words: &[&str],
-) {
-    for error in outcomes.into_iter().map(Result::unwrap_err) {
-        let says_all = words.iter().all(|word| error.to_string().contains(word));
-        assert!(error.kind() == ErrorKind::Cluster && says_all, "{error}");
+    /// Joins as one worker, while the others stay away.
+    fn join_only(mut self, rank: usize, timeout: Duration) -> Result<()> {
+        self.listeners.remove(rank).join(rank, self.peers, SECRET, timeout).map(drop)
     }
 }
 
+fn count_workers(cluster: &Cluster) -> Result<u64> {
+    (cluster as &dyn Collective).total(1)
+}
+
+#[track_caller]
+fn assert_blames(error: &Error, rank: usize, fault: &str) {
+    let message = error.to_string();
+    assert_eq!((error.kind(), error.worker()), (ErrorKind::Cluster, Some(rank)), "{message}");
+    assert!(message.starts_with(&format!("worker {rank} (node-{rank}) ")), "{message}");
+    assert!(message.contains(fault), "{message}");
+}
+
 #[test]
-fn sums_and_gathers_are_right_for_any_number_of_workers() {
+fn all_reduce_and_all_gather_are_right_for_any_number_of_workers() {
+    let word = |rank: usize, index: i64| index.wrapping_mul(i64::MAX / (3 + rank as i64));
+    let bytes = |rank: usize| vec![rank as u8; rank * 40_000];
     for size in 1..=9 {
-        let outcomes = on_each(listeners(size), PATIENT, |cluster| {
+        let sum = |index| (0..size).map(|rank| word(rank, index)).fold(0, i64::wrapping_add);
+        let outcomes = Job::new(size).run(LONG_TIMEOUT, |cluster| {
+            // Halved never, once and more often; exactly one frame, and several.
             for length in [0, 1, 1025, 2049, 4099, 1 << 17, 300_001] {
-                let word = |rank: usize, at: i64| at.wrapping_mul(i64::MAX / (3 + rank as i64));
-                let mut words = Vec::from_iter((0..length).map(|at| word(cluster.rank(), at)));
+                let mut words =
+                    Vec::from_iter((0..length).map(|index| word(cluster.rank(), index)));
                 cluster.all_reduce_sum(&mut words)?;
-                let sum = |at| (0..size).map(|rank| word(rank, at)).fold(0, i64::wrapping_add);
                 assert!(
                     words.into_iter().eq((0..length).map(sum)),
                     "{size} workers, {length} words"
                 );
             }
-            let bytes = |rank: usize| vec![rank as u8; rank * 40_000];
-            assert!(
-                cluster.all_gather(bytes(cluster.rank()))?.into_iter().eq((0..size).map(bytes))
-            );
+            let gathered = cluster.all_gather(bytes(cluster.rank()))?;
+            assert!(gathered.into_iter().eq((0..size).map(bytes)), "{size} workers");
             Ok(())
         });
         outcomes.into_iter().for_each(Result::unwrap);
@@ -75,72 +93,91 @@ fn sums_and_gathers_are_right_for_any_number_of_workers() {
 }
 
 #[test]
-fn a_worker_sends_a_long_sum_at_most_three_times() {
-    for (size, most) in [(2, 1.01), (16, 2.0), (21, 3.0)] {
-        for sent in on_each(listeners(size), PATIENT, |it| {
-            it.all_reduce_sum(&mut vec![1; 100_000]).map(|()| it.bytes_sent())
-        }) {
-            assert!((1.0..most).contains(&(sent.unwrap() as f64 / 800_000.0)), "{size} workers");
+fn a_worker_sends_a_long_vector_at_most_three_times() {
+    const WORDS: usize = 100_000;
+    for (size, max_times) in [(2, 1.01), (16, 2.0), (21, 3.0)] {
+        let outcomes = Job::new(size).run(LONG_TIMEOUT, |cluster| {
+            cluster.all_reduce_sum(&mut vec![1; WORDS])?;
+            Ok(cluster.bytes_sent())
+        });
+        for bytes_sent in outcomes {
+            let times = bytes_sent.unwrap() as f64 / (8 * WORDS) as f64;
+            assert!((1.0..max_times).contains(&times), "{times} times with {size} workers");
+        }
+    }
+}
+
+/// Has one of six workers `misbehave` between two all-reduces, and checks that the others blame it.
+fn assert_all_blame(timeout: Duration, fault: &str, misbehave: impl Fn(&Cluster) + Sync) {
+    // A proxy, a plain corner and an extra.
+    for culprit in [0, 3, 5] {
+        // Keeps the culprit's connections open until the others have failed.
+        let finished = Barrier::new(6);
+        let mut outcomes = Job::new(6).run(timeout, |cluster| {
+            let mut outcome = count_workers(&cluster);
+            if cluster.rank() == culprit {
+                misbehave(&cluster);
+            } else {
+                outcome = outcome.and_then(|_| count_workers(&cluster));
+            }
+            finished.wait();
+            outcome
+        });
+        assert_eq!(outcomes.remove(culprit).unwrap(), 6);
+        for outcome in outcomes {
+            assert_blames(&outcome.unwrap_err(), culprit, fault);
         }
     }
 }
 
 #[test]
-fn every_worker_names_the_one_that_failed_or_died_or_stalled() {
-    for (culprit, fault) in [0, 3, 5]
-        .into_iter()
-        .flat_map(|rank| ["full disk", "has gone", "not answered"].map(|it| (rank, it)))
-    {
-        let (over, timeout) =
-            (Barrier::new(6), if fault == "not answered" { HASTY } else { PATIENT });
-        let (all, addresses) = listeners(6);
-        let name = format!("worker {culprit} at {}", addresses[culprit]);
-        let mut outcomes = on_each((all, addresses), timeout, |cluster| {
-            let outcome = total(&cluster).and_then(|first| {
-                match (cluster.rank() == culprit, fault) {
-                    (false, _) => return total(&cluster),
-                    (_, "full disk") => cluster.abort(&error!(Io, "full disk")),
-                    (_, "has gone") => cluster.close(),
-                    _ => {}
-                }
-                Ok(first)
-            });
-            over.wait();
-            outcome
-        });
-        assert_eq!(outcomes.remove(culprit).unwrap(), 6);
-        assert_all_say(outcomes, &[&name, fault]);
-    }
+fn every_worker_names_the_one_that_aborted() {
+    assert_all_blame(LONG_TIMEOUT, "full disk", |cluster| cluster.abort(&error!(Io, "full disk")));
+}
+
+#[test]
+fn every_worker_names_the_one_that_left() {
+    assert_all_blame(LONG_TIMEOUT, "has gone", Cluster::close);
+}
+
+#[test]
+fn every_worker_names_the_one_that_stalled() {
+    assert_all_blame(SHORT_TIMEOUT, "has not answered", |_| {});
 }
 
 #[test]
 fn workers_that_make_different_calls_fail() {
-    let lengths =
-        on_each(listeners(3), PATIENT, |it| it.all_reduce_sum(&mut vec![0; 5 + it.rank() / 2]));
-    assert_all_say(lengths, &["out of step"]);
-    let kinds = on_each(listeners(2), PATIENT, |it| match it.rank() {
-        0 => it.all_gather(vec![0; 5]).map(drop),
-        _ => total(&it).map(drop),
+    let different_lengths = Job::new(3)
+        .run(LONG_TIMEOUT, |cluster| cluster.all_reduce_sum(&mut vec![0; 5 + cluster.rank() / 2]));
+    let different_kinds = Job::new(2).run(LONG_TIMEOUT, |cluster| match cluster.rank() {
+        0 => cluster.all_gather(vec![0; 5]).map(drop),
+        _ => count_workers(&cluster).map(drop),
     });
-    assert_all_say(kinds, &["out of step"]);
+    for outcome in different_lengths.into_iter().chain(different_kinds) {
+        let error = outcome.unwrap_err();
+        assert_blames(&error, error.worker().unwrap(), "out of step");
+    }
 }
 
 #[test]
 fn strangers_are_dropped_and_harm_nothing() {
-    let (all, addresses) = listeners(3);
-    let connect = || TcpStream::connect(&addresses[0]).unwrap();
+    let job = Job::new(3);
+    let connect = || TcpStream::connect(&job.peers[0].address).unwrap();
     let other_version = [&GREETING[..7], &[2; 60]].concat();
-    let mut strangers = Vec::new();
-    for bytes in [&b""[..], b"GET / HTTP/1.1\r\n\r\n", &other_version, &[255; 50_000], GREETING] {
-        strangers.push(connect());
-        strangers.last().unwrap().write_all(bytes).unwrap();
-    }
-    let impostor = connect();
-    let impostor =
-        std::thread::spawn(move || handshake::call(&impostor, b"another job's secret", [1, 0]));
-    let forger = connect();
-    (&forger).write_all(&[&GREETING[..], &1u32.to_le_bytes(), &[0; 16 + 32]].concat()).unwrap();
-    for outcome in on_each((all, addresses), PATIENT, |cluster| total(&cluster)) {
+    let forged_proof = [&GREETING[..], &1u32.to_le_bytes(), &[0; 16 + 32]].concat();
+    let openings: [&[u8]; 6] =
+        [b"", b"GET / HTTP/1.1\r\n\r\n", &other_version, &[255; 50_000], GREETING, &forged_proof];
+    let _strangers = openings.map(|bytes| {
+        let mut stream = connect();
+        stream.write_all(bytes).unwrap();
+        stream
+    });
+    let stream = connect();
+    let impostor = std::thread::spawn(move || {
+        handshake::call(&stream, b"another job's secret", SECOND_CALLS_FIRST)
+    });
+
+    for outcome in job.run(LONG_TIMEOUT, |cluster| count_workers(&cluster)) {
         assert_eq!(outcome.unwrap(), 3);
     }
     assert!(impostor.join().unwrap().is_err());
@@ -148,29 +185,29 @@ fn strangers_are_dropped_and_harm_nothing() {
 
 #[test]
 fn a_worker_that_never_joins_is_named() {
-    let (mut all, addresses) = listeners(2);
-    assert_all_say(
-        [all.remove(1).join(1, addresses, SECRET, HASTY).map(drop)],
-        &["worker 0", "did not join"],
-    );
+    assert_blames(&Job::new(2).join_only(1, SHORT_TIMEOUT).unwrap_err(), 0, "did not join");
 }
 
 #[test]
 fn a_worker_that_sends_a_malformed_message_is_named() {
-    let gathered = |parts: &[u8]| [&[2, 0, 0, 0, parts.len() as u8, 0, 0, 0], parts].concat();
+    let header =
+        |kind: FrameKind, length: u32| [kind as u32, length].map(u32::to_le_bytes).concat();
+    let frame = |kind, payload: &[u8]| [&header(kind, payload.len() as u32), payload].concat();
     for (bytes, fault) in [
-        (vec![2, 0, 0, 0, 255, 255, 255, 255], "too long"),
-        (gathered(&[0]), "out of step"),
-        (gathered(&[1, 0, 0]), "out of step"),
-        (gathered(&[2, 1, 0, 7, 0]), "out of step"),
+        (header(FrameKind::AllGather, u32::MAX), "too long"),
+        // No contribution, one of the wrong rank, and one too many.
+        (frame(FrameKind::AllGather, &[0]), "out of step"),
+        (frame(FrameKind::AllGather, &[1, 0, 0]), "out of step"),
+        (frame(FrameKind::AllGather, &[2, 1, 0, 7, 0]), "out of step"),
+        // No rank, and one that is not in the job.
+        (frame(FrameKind::Failure, &[]), "malformed report"),
+        (frame(FrameKind::Failure, &[2, 0, 0, 0]), "malformed report"),
     ] {
-        let first = Listener::bind("127.0.0.1").unwrap();
-        let stream = TcpStream::connect(first.address()).unwrap();
-        let addresses = vec![first.address().to_owned(), stream.local_addr().unwrap().to_string()];
-        let joining =
-            std::thread::spawn(move || first.join(0, addresses, SECRET, PATIENT).map(drop));
-        handshake::call(&stream, SECRET, [1, 0]).unwrap();
-        (&stream).write_all(&bytes).unwrap();
-        assert_all_say([joining.join().unwrap()], &["worker 1", fault]);
+        let job = Job::new(2);
+        let mut stream = TcpStream::connect(&job.peers[0].address).unwrap();
+        let joining = std::thread::spawn(move || job.join_only(0, LONG_TIMEOUT));
+        handshake::call(&stream, SECRET, SECOND_CALLS_FIRST).unwrap();
+        stream.write_all(&bytes).unwrap();
+        assert_blames(&joining.join().unwrap().unwrap_err(), 1, fault);
     }
 }

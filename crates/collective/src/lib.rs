@@ -1,57 +1,77 @@
-//! How the shards of one fit agree. Every member makes the same calls in the same order.
+//! Collective communication, as in MPI: how the shards of one data-parallel fit agree.
+//!
+//! Each *shard* holds some of the rows and runs the whole training loop. Whatever the shards must
+//! agree on, such as a histogram or a metric, goes through a [`Collective`]. It adds integers only,
+//! so the result does not depend on the number of shards or on the order of the additions.
+//!
+//! | Shards | Collective |
+//! |---|---|
+//! | One | [`SingleProcess`] |
+//! | Threads of one process, one for each GPU | [`ThreadCollective`] |
+//! | Processes on several machines | `Cluster`, in the crate `boskage-cluster` |
 
+mod shard;
 mod threads;
-
-use std::ops::Range;
-use std::sync::Arc;
 
 use boskage_math::ExactSum;
 use boskage_runtime::{Error, Result, error};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use threads::ThreadCollective;
+pub use crate::shard::{RowNumbers, ShardContext};
+pub use crate::threads::ThreadCollective;
 
-/// The members that train one model together.
+/// One shard's connection to all the shards that train a model together.
 ///
-/// No call waits for ever: each fails once a member has aborted, or has missed the deadline that
-/// the collective was made with.
+/// Every shard must make the same calls in the same order. A call blocks until the others have made
+/// it too, and fails if one of them has aborted or, on a cluster, has timed out.
 pub trait Collective: Send + Sync {
+    /// This shard's number, from 0.
     fn rank(&self) -> usize;
+
+    /// The number of shards.
     fn size(&self) -> usize;
-    /// Replaces each word with its wrapping sum over all members.
+
+    /// Replaces each word with its wrapping sum over all shards.
     fn all_reduce_sum(&self, words: &mut [i64]) -> Result<()>;
-    /// Every member's bytes, by rank.
+
+    /// Returns every shard's bytes, in order of rank.
     fn all_gather(&self, bytes: Vec<u8>) -> Result<Vec<Vec<u8>>>;
-    /// Makes the other members' calls fail with `cause`.
+
+    /// Makes the other shards' calls fail, because this one has failed with `cause`.
     fn abort(&self, cause: &Error);
 }
 
 impl dyn Collective {
-    /// Every member's value, by rank.
-    pub fn share<T: Serialize + DeserializeOwned>(&self, mine: T) -> Result<Vec<T>> {
+    /// An all-gather of any value: returns every shard's, in order of rank.
+    pub fn share<T: Serialize + DeserializeOwned>(&self, value: T) -> Result<Vec<T>> {
         if self.size() == 1 {
-            return Ok(vec![mine]);
+            return Ok(vec![value]);
         }
         let garbled = |cause| error!(Cluster, "workers could not exchange a message: {cause}");
-        let all = self.all_gather(postcard::to_allocvec(&mine).map_err(garbled)?)?;
-        all.iter().map(|bytes| postcard::from_bytes(bytes).map_err(garbled)).collect()
+        let messages = self.all_gather(postcard::to_allocvec(&value).map_err(garbled)?)?;
+        messages.iter().map(|bytes| postcard::from_bytes(bytes).map_err(garbled)).collect()
     }
 
-    pub fn total(&self, mine: u64) -> Result<u64> {
-        let mut word = [mine as i64];
-        self.all_reduce_sum(&mut word).map(|()| word[0] as u64)
+    /// An all-reduce of one count.
+    pub fn total(&self, count: u64) -> Result<u64> {
+        let mut words = [count as i64];
+        self.all_reduce_sum(&mut words)?;
+        Ok(words[0] as u64)
     }
 
+    /// An all-reduce of exact floating-point sums.
     pub fn sum_exactly(&self, sums: &mut [ExactSum]) -> Result<()> {
-        sums.iter_mut().try_for_each(|sum| {
+        for sum in sums {
+            // Carrying first leaves each word room for the other shards' terms.
             sum.carry();
-            self.all_reduce_sum(sum.words_mut())
-        })
+            self.all_reduce_sum(sum.words_mut())?;
+        }
+        Ok(())
     }
 }
 
-/// The collective of a fit that has one shard.
+/// The collective of a fit that has only one shard.
 pub struct SingleProcess;
 
 impl Collective for SingleProcess {
@@ -72,53 +92,4 @@ impl Collective for SingleProcess {
     }
 
     fn abort(&self, _: &Error) {}
-}
-
-/// One shard's place in a fit.
-#[derive(Clone)]
-pub struct ShardContext {
-    pub collective: Arc<dyn Collective>,
-    pub row_numbers: RowNumbers,
-}
-
-impl ShardContext {
-    pub fn single_process(rows: usize) -> Self {
-        let all = std::iter::once(0..rows as u64);
-        Self { collective: Arc::new(SingleProcess), row_numbers: RowNumbers::new(all) }
-    }
-}
-
-/// The numbers that a shard's rows have in the whole table. Sampling is keyed by them.
-#[derive(Clone, Debug)]
-pub struct RowNumbers {
-    /// Stretches of rows, each with the number of its first.
-    runs: Vec<(Range<usize>, u64)>,
-}
-
-impl RowNumbers {
-    /// For a shard that holds these ranges of the table, one after another.
-    pub fn new(ranges: impl IntoIterator<Item = Range<u64>>) -> Self {
-        let runs = ranges.into_iter().filter(|range| !range.is_empty()).scan(0, |end, range| {
-            let start = std::mem::replace(end, *end + (range.end - range.start) as usize);
-            Some((start..*end, range.start))
-        });
-        Self { runs: runs.collect() }
-    }
-
-    pub fn runs(&self) -> &[(Range<usize>, u64)] {
-        &self.runs
-    }
-
-    /// The stretches of some `rows`, counted from the first of those.
-    pub fn runs_in(&self, rows: Range<usize>) -> impl Iterator<Item = (Range<usize>, u64)> {
-        self.runs.iter().filter_map(move |(run, first)| {
-            let (start, end) = (rows.start.max(run.start), rows.end.min(run.end));
-            (start < end)
-                .then(|| (start - rows.start..end - rows.start, first + (start - run.start) as u64))
-        })
-    }
-
-    pub fn of(&self, rows: Range<usize>) -> impl Iterator<Item = u64> {
-        self.runs_in(rows).flat_map(|(run, first)| first..first + run.len() as u64)
-    }
 }

@@ -1,4 +1,4 @@
-//! The collective of some threads of one process.
+//! A collective whose shards are threads of one process. They exchange messages in shared memory.
 
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
@@ -6,53 +6,63 @@ use boskage_runtime::{Error, Result, bail};
 
 use crate::Collective;
 
-/// One member's handle.
+/// One thread's handle on the group.
 pub struct ThreadCollective {
     rank: usize,
-    shared: Arc<(Mutex<Meeting>, Condvar)>,
+    group: Arc<Group>,
 }
 
-struct Meeting {
-    /// By rank, for the exchange that is under way.
-    offers: Vec<Option<Vec<u8>>>,
-    /// Those of the last exchange. A member has read them before it can offer again.
-    exchanged: Arc<Vec<Vec<u8>>>,
+struct Group {
+    exchange: Mutex<Exchange>,
+    /// Signalled when an exchange completes, or the group is aborted.
+    changed: Condvar,
+}
+
+struct Exchange {
+    /// By rank, the messages that have arrived for the exchange that is under way.
+    pending: Vec<Option<Vec<u8>>>,
+    /// The messages of the last exchange. They stay until every thread has read them, because the
+    /// next exchange cannot complete before every thread has joined it.
+    completed: Arc<Vec<Vec<u8>>>,
     is_aborted: bool,
 }
 
 impl ThreadCollective {
+    /// Makes a group of `size` shards, and returns their handles in order of rank.
     pub fn of(size: usize) -> impl Iterator<Item = Self> {
-        let meeting =
-            Meeting { offers: vec![None; size], exchanged: Arc::default(), is_aborted: false };
-        let shared = Arc::new((Mutex::new(meeting), Condvar::new()));
-        (0..size).map(move |rank| Self { rank, shared: Arc::clone(&shared) })
+        let exchange =
+            Exchange { pending: vec![None; size], completed: Arc::default(), is_aborted: false };
+        let group = Arc::new(Group { exchange: Mutex::new(exchange), changed: Condvar::new() });
+        (0..size).map(move |rank| Self { rank, group: Arc::clone(&group) })
     }
 
-    /// Ends the others' waits, and all later ones.
+    /// Aborts the group: the other threads' waits fail, now and later.
     pub fn leave(&self) {
-        self.meeting().is_aborted = true;
-        self.shared.1.notify_all();
+        self.lock().is_aborted = true;
+        self.group.changed.notify_all();
     }
 
-    fn meeting(&self) -> MutexGuard<'_, Meeting> {
-        self.shared.0.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Ignores poisoning, because a thread that panics must still be able to leave.
+    fn lock(&self) -> MutexGuard<'_, Exchange> {
+        self.group.exchange.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn exchange(&self, bytes: Vec<u8>) -> Result<Arc<Vec<Vec<u8>>>> {
-        let mut meeting = self.meeting();
-        meeting.offers[self.rank] = Some(bytes);
-        if meeting.offers.iter().all(Option::is_some) {
-            meeting.exchanged =
-                Arc::new(meeting.offers.iter_mut().flat_map(Option::take).collect());
-            self.shared.1.notify_all();
+    /// Posts this thread's message, and waits for everyone's. The last to arrive wakes the others.
+    fn exchange(&self, message: Vec<u8>) -> Result<Arc<Vec<Vec<u8>>>> {
+        let mut exchange = self.lock();
+        exchange.pending[self.rank] = Some(message);
+        if exchange.pending.iter().all(Option::is_some) {
+            let messages = exchange.pending.iter_mut().flat_map(Option::take).collect();
+            exchange.completed = Arc::new(messages);
+            self.group.changed.notify_all();
         }
-        while meeting.offers[self.rank].is_some() {
-            if meeting.is_aborted {
+        while exchange.pending[self.rank].is_some() {
+            if exchange.is_aborted {
                 bail!(Cluster, "another device has failed");
             }
-            meeting = self.shared.1.wait(meeting).unwrap_or_else(PoisonError::into_inner);
+            exchange = self.group.changed.wait(exchange).unwrap_or_else(PoisonError::into_inner);
         }
-        Ok(Arc::clone(&meeting.exchanged))
+        Ok(Arc::clone(&exchange.completed))
     }
 }
 
@@ -62,14 +72,14 @@ impl Collective for ThreadCollective {
     }
 
     fn size(&self) -> usize {
-        self.meeting().offers.len()
+        self.lock().pending.len()
     }
 
     fn all_reduce_sum(&self, words: &mut [i64]) -> Result<()> {
-        let all = self.exchange(bytemuck::cast_slice(words).to_vec())?;
-        for (_, theirs) in all.iter().enumerate().filter(|&(rank, _)| rank != self.rank) {
-            for (word, &more) in words.iter_mut().zip(theirs.as_chunks().0) {
-                *word = word.wrapping_add(i64::from_ne_bytes(more));
+        let messages = self.exchange(bytemuck::cast_slice(words).to_vec())?;
+        for (_, message) in messages.iter().enumerate().filter(|&(rank, _)| rank != self.rank) {
+            for (word, &term) in words.iter_mut().zip(message.as_chunks().0) {
+                *word = word.wrapping_add(i64::from_ne_bytes(term));
             }
         }
         Ok(())
@@ -81,5 +91,44 @@ impl Collective for ThreadCollective {
 
     fn abort(&self, _: &Error) {
         self.leave();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn on_each_thread<T: Send>(size: usize, work: impl Fn(ThreadCollective) -> T + Sync) -> Vec<T> {
+        std::thread::scope(|scope| {
+            let spawn = |collective| scope.spawn(|| work(collective));
+            let threads = Vec::from_iter(ThreadCollective::of(size).map(spawn));
+            threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+        })
+    }
+
+    #[test]
+    fn every_thread_gets_the_sum_and_all_the_values() {
+        on_each_thread(3, |collective| {
+            let collective: &dyn Collective = &collective;
+            for round in 0..100 {
+                assert_eq!(
+                    collective.total(round + collective.rank() as u64).unwrap(),
+                    3 * round + 3
+                );
+                assert_eq!(collective.share(collective.rank()).unwrap(), [0, 1, 2]);
+            }
+        });
+    }
+
+    #[test]
+    fn a_thread_that_leaves_ends_the_waits_of_the_others() {
+        let failed = on_each_thread(3, |collective| {
+            if collective.rank() == 1 {
+                collective.leave();
+                return false;
+            }
+            collective.all_reduce_sum(&mut [1]).is_err()
+        });
+        assert_eq!(failed, [true, false, true]);
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use boskage_cluster::{Cluster, Listener};
+use boskage_cluster::{Cluster, Listener, Peer};
 use boskage_collective::Collective;
 use boskage_runtime::error;
 use pyo3::prelude::*;
@@ -40,8 +40,10 @@ impl PyListener {
         let Some(listener) = self.listener.lock().unwrap().take() else {
             raise!(Parameter, "a listener can join only once");
         };
+        let peers =
+            addresses.into_iter().map(|address| Peer { name: address.clone(), address }).collect();
         let joined =
-            py.detach(|| listener.join(rank, addresses, secret, Duration::from_secs_f64(timeout)));
+            py.detach(|| listener.join(rank, peers, secret, Duration::from_secs_f64(timeout)));
         Ok(PyCluster(Arc::new(joined.or_raise()?)))
     }
 }

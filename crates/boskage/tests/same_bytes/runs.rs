@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use boskage::{Evaluation, Objective, Scored};
-use boskage_cluster::Listener;
+use boskage_cluster::{Listener, Peer};
 use boskage_collective::{Collective, RowNumbers, ShardContext};
 use boskage_cpu::{CpuBackend, Tuning};
 use boskage_cuda::CudaBackend;
@@ -183,9 +183,11 @@ pub(crate) fn on_workers<T: Send>(
     work: impl Fn(Arc<dyn Collective>) -> T + Sync,
 ) -> Vec<T> {
     let listeners = Vec::from_iter((0..count).map(|_| Listener::bind("127.0.0.1").unwrap()));
-    let addresses = Vec::from_iter(listeners.iter().map(|it| it.address().to_owned()));
+    let peer =
+        |listener: &Listener| Peer { address: listener.address().into(), name: "a thread".into() };
+    let peers = Vec::from_iter(listeners.iter().map(peer));
     let work = |rank, listener: Listener| {
-        let joined = listener.join(rank, addresses.clone(), &[7; 16], Duration::from_secs(300));
+        let joined = listener.join(rank, peers.clone(), &[7; 16], Duration::from_secs(300));
         work(Arc::new(joined.unwrap()))
     };
     std::thread::scope(|scope| {
