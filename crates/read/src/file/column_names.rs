@@ -76,17 +76,18 @@ impl<'h> ColumnNames<'h> {
 
     /// The position of each of a model's `features`, or `None` for one that the file lacks and that
     /// is not needed. A column in another letter case stands in for at most one feature, and only if
-    /// it `is_free` of other roles.
+    /// it `is_unclaimed` by any role or other feature.
     pub(super) fn find_features(
         &self,
         features: &[&String],
         is_needed: impl Fn(usize) -> bool,
-        is_free: impl Fn(usize) -> bool,
+        is_unclaimed: impl Fn(usize) -> bool,
     ) -> Result<Vec<Option<usize>>> {
         let (mut positions, mut absent, mut stand_ins) = (Vec::new(), Vec::new(), HashSet::new());
         for (feature, &name) in features.iter().enumerate() {
             let position = self.matches(name).first().copied().filter(|&position| {
-                self.names[position] == *name || (is_free(position) && stand_ins.insert(position))
+                self.names[position] == *name
+                    || (is_unclaimed(position) && stand_ins.insert(position))
             });
             match position {
                 _ if !is_needed(feature) => {}

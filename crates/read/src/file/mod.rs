@@ -1,6 +1,6 @@
 //! Data files, recognised by their content and read whole or in batches.
 //!
-//! Only the command reads files, so messages name its flags as the way out.
+//! Only the command reads files, so messages name its flags as the remedy.
 
 mod batch;
 mod column_names;
@@ -43,7 +43,7 @@ pub struct DataFile<'d> {
     warnings: Warnings,
 }
 
-/// A file's format, with the way to its bytes.
+/// A file's format, with its input.
 enum Format {
     Csv(Input),
     Workbook(Input),
@@ -158,7 +158,7 @@ impl<'d> DataFile<'d> {
 }
 
 impl Format {
-    /// Tells the format from the first bytes.
+    /// Detects the format from the first bytes.
     fn detect(mut input: Input) -> Result<Self> {
         let mut start = Vec::new();
         input.preview()?.take(1 << 16).read_to_end(&mut start).map_err(read_error)?;

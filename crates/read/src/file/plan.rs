@@ -1,4 +1,7 @@
 //! Matches a [`ColumnSelection`] to one file's columns, and assembles those into a batch.
+//!
+//! A column has a *role* if it is a target, the group, the weight or an offset. Any other that is
+//! not ignored may be a feature.
 
 use std::collections::HashSet;
 
@@ -50,6 +53,7 @@ pub(super) struct ReadPlan {
     targets: usize,
     has_group: bool,
     has_weight: bool,
+    /// Whether training continues on the rows, so that new categories earn no warning.
     expects_new_levels: bool,
 }
 
@@ -261,20 +265,24 @@ impl<'p> Planner<'p> {
     ) -> Result<Vec<FeatureColumn<'p>>> {
         let Self { selection, names, lookup, .. } = self;
         let has_role: HashSet<usize> = roles.iter().map(|column| column.position).collect();
-        let is_spare =
+        let may_be_feature =
             |position: &usize| !self.ignored.contains(position) && !has_role.contains(position);
 
         if let Some(model_names) = &self.model_names {
-            let is_free =
-                |position| is_spare(&position) && !self.model_name_set.contains(&names[position]);
-            let positions =
-                lookup.find_features(model_names, |feature| selection.needs(feature), is_free)?;
+            let is_unclaimed = |position| {
+                may_be_feature(&position) && !self.model_name_set.contains(&names[position])
+            };
+            let positions = lookup.find_features(
+                model_names,
+                |feature| selection.needs(feature),
+                is_unclaimed,
+            )?;
             let features = model_names.iter().zip(positions);
             return Ok(features.map(|(name, position)| FeatureColumn { name, position }).collect());
         }
-        let mut positions = Vec::from_iter((0..names.len()).filter(is_spare));
+        let mut positions = Vec::from_iter((0..names.len()).filter(may_be_feature));
         if let Some(schema) = selection.schema {
-            positions = by_position(positions, copied, schema.kinds().len())?;
+            positions = features_by_position(positions, copied, schema.kinds().len())?;
         } else {
             for name in selection.ignored.iter().chain(selection.categorical) {
                 lookup.check_exists(name)?;
@@ -307,19 +315,23 @@ fn with_pandas_placeholders(names: &[String], schema: Option<&Schema>) -> Vec<St
     names.iter().enumerate().map(name).collect()
 }
 
-/// A model without names takes the `spare` columns in order. Copied columns count among them only
+/// A model without names takes the `candidates` columns in order. Copied columns count among them only
 /// if that makes the number `needed`.
-fn by_position(mut spare: Vec<usize>, copied: &[usize], needed: usize) -> Result<Vec<usize>> {
-    if spare.len() != needed {
+fn features_by_position(
+    mut candidates: Vec<usize>,
+    copied: &[usize],
+    needed: usize,
+) -> Result<Vec<usize>> {
+    if candidates.len() != needed {
         let copied: HashSet<&usize> = copied.iter().collect();
-        spare.retain(|position| !copied.contains(position));
+        candidates.retain(|position| !copied.contains(position));
     }
     ensure!(
-        spare.len() == needed,
+        candidates.len() == needed,
         Data,
         "the model takes {needed} columns by position, but there are {}; pass --ignore with any \
          that it was not trained on",
-        spare.len()
+        candidates.len()
     );
-    Ok(spare)
+    Ok(candidates)
 }

@@ -259,7 +259,7 @@ impl<'p> ColumnProfile<'p> {
         }
         let others = self.counts().into_iter().filter(|other| !std::ptr::eq(*other, cells));
         let odd = others.filter_map(|other| other.first.as_ref()).min_by_key(|odd| odd.line);
-        let (odd, usual) = odd.zip(cells.first.as_ref()).expect("two groups have cells");
+        let (odd, usual) = odd.zip(cells.first.as_ref()).expect("two types have cells");
         let offenders = match self.words.count + cells.count == total {
             true => Vec::from_iter(self.distinct_words.iter().map(String::as_str)),
             false => vec![&odd.text[..]],

@@ -23,40 +23,40 @@ impl HeaderCheck<'_> {
     /// Compares the line with the rows below it. A name that the `model` knows proves it a header.
     pub(super) fn check(&self, model: Option<&Schema>) -> Result<()> {
         let names = &self.layout.names;
-        let cell_types = Vec::from_iter(names.iter().map(|name| self.notation.classify(name)));
-        let words =
-            || (0..names.len()).filter(|&position| matches!(cell_types[position], CellType::Word));
+        let types = Vec::from_iter(names.iter().map(|name| self.notation.classify(name)));
+        let words = || (0..names.len()).filter(|&column| matches!(types[column], CellType::Word));
         if let Some(schema) = model.filter(|schema| schema.names().is_some()) {
-            let is_known =
-                |position: usize| schema.position(&names[position].as_str().into()).is_ok();
-            // Only a few are tried, because a failed lookup searches for a similar name, which is
-            // slow.
+            let is_known = |column: usize| schema.position(&names[column].as_str().into()).is_ok();
+            // A failed lookup searches for a similar name, which is slow, so only a few are tried.
             if words().take(3).any(is_known) {
                 return Ok(());
             }
         }
-        let Some(first_value) = cell_types
-            .iter()
-            .position(|cell_type| !matches!(cell_type, CellType::Word | CellType::Missing))
-        else {
-            let is_data = words().all(|position| self.occurs_in_own_column(position));
+
+        // A line of words is data only if each word also occurs in its column.
+        let Some(first_value) = types.iter().position(is_number_or_the_like) else {
+            let is_data = words().all(|column| self.occurs_in_own_column(column));
             return if is_data { Err(self.looks_like_data(0)) } else { Ok(()) };
         };
-        let has_number =
-            cell_types.iter().any(|cell_type| matches!(cell_type, CellType::Number(_)));
-        let are_numbers = cell_types
-            .iter()
-            .all(|cell_type| matches!(cell_type, CellType::Number(_) | CellType::Missing));
-        if are_numbers || (has_number && self.layout.has_title) {
+
+        // A line of numbers is data. So is a line with any number, if a title was skipped above it.
+        let is_number = |cell: &CellType| matches!(cell, CellType::Number(_));
+        let are_numbers =
+            types.iter().all(|cell| is_number(cell) || matches!(cell, CellType::Missing));
+        if are_numbers || (self.layout.has_title && types.iter().any(is_number)) {
             return Err(self.looks_like_data(first_value));
         }
-        let is_name =
-            |position: usize| self.differs_in_type_from_column(position, &cell_types[position]);
-        let is_data = !(0..names.len()).any(is_name)
-            && self.rows.iter().any(|row| !self.is_word(&row[first_value]))
-            && (words().any(|position| self.occurs_in_own_column(position))
-                || !are_ordinal_names(&cell_types));
-        if is_data { Err(self.looks_like_data(first_value)) } else { Ok(()) }
+
+        // A mixed line is data if it resembles the rows below, unless its numbers could be years.
+        let stands_out = |column: usize| self.differs_in_type_from_column(column, &types[column]);
+        let resembles_rows = !(0..names.len()).any(stands_out)
+            && self.rows.iter().any(|row| !self.is_word(&row[first_value]));
+        let could_be_names =
+            are_ordinal_names(&types) && !words().any(|column| self.occurs_in_own_column(column));
+        if resembles_rows && !could_be_names {
+            return Err(self.looks_like_data(first_value));
+        }
+        Ok(())
     }
 
     /// The check for a model that takes columns by position. Such a model checks no names, so any
@@ -117,11 +117,8 @@ impl HeaderCheck<'_> {
 
 /// Whether the names that are not words could be years or wavelengths: increasing numbers that are
 /// whole, or more than two.
-fn are_ordinal_names(cell_types: &[CellType]) -> bool {
-    let values = cell_types
-        .iter()
-        .filter(|cell_type| !matches!(cell_type, CellType::Word | CellType::Missing));
-    let numbers = values.map(|cell_type| match cell_type {
+fn are_ordinal_names(types: &[CellType]) -> bool {
+    let numbers = types.iter().filter(|cell| is_number_or_the_like(cell)).map(|cell| match cell {
         CellType::Number(candidates) => candidates.under(None),
         _ => None,
     });
@@ -129,4 +126,9 @@ fn are_ordinal_names(cell_types: &[CellType]) -> bool {
         numbers.is_sorted_by(|a, b| a < b)
             && (numbers.len() > 2 || numbers.iter().all(|number| number.fract() == 0.0))
     })
+}
+
+/// Whether a cell is a number, a boolean, a date or a duration, which names rarely are.
+fn is_number_or_the_like(cell: &CellType) -> bool {
+    !matches!(cell, CellType::Word | CellType::Missing)
 }
