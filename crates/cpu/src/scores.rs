@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use boskage_data::FeatureReader;
 use boskage_math::{Lanes, MAX_WIDTH};
-use boskage_model::FlatEnsemble;
+use boskage_model::{ColumnBlock, FlatEnsemble};
 use boskage_runtime::{Result, ThreadPool, chunk_ranges};
 use boskage_train::{Problem, ScoredTable};
 
@@ -55,7 +55,8 @@ impl Scores {
             thread_pool.check_interrupt()?;
             reader.read(rows.clone(), &mut cells, stride);
             let margins = &mut self.margins[rows.start - block.start..];
-            trees.add(0..trees.trees().len(), (&cells, stride), rows.len(), |i, output, value| {
+            let block = ColumnBlock { values: &cells, stride };
+            trees.add(0..trees.trees().len(), block, rows.len(), |i, output, value| {
                 margins[output * self.stride + i] += value;
             });
         }

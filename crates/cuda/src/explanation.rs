@@ -1,5 +1,6 @@
 //! Runs the tours of an explanation on the device.
 
+use boskage_model::ColumnBlock;
 use boskage_model::shap::{Partner, Point, ShapBatch, ShapRequest, Step, TreeShapProgram};
 use boskage_runtime::{Result, ThreadPool, chunk_ranges, zeroed_in_huge_pages};
 
@@ -123,7 +124,8 @@ pub fn explain(
             thread_pool.map(
                 chunk_ranges(0..rows, ROWS_IN_TASK).zip(answer),
                 |(task, answer)| {
-                    batch.add((&on_host[task.start..], rows), answer, width);
+                    let totals = ColumnBlock { values: &on_host[task.start..], stride: rows };
+                    batch.add(totals, answer, width);
                 },
             )?;
             Ok(())

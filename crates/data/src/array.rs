@@ -1,4 +1,5 @@
-//! Views of numbers in someone else's memory, of any type and stride.
+//! Strided views of numbers in memory that someone else owns, such as a NumPy array or an Arrow
+//! buffer.
 
 use std::fmt;
 use std::ops::Range;
@@ -6,107 +7,13 @@ use std::sync::Arc;
 
 use boskage_math::prefetch_far;
 
-use crate::Level;
+use crate::dtype::with_stored_type;
+use crate::{Dtype, Element, Float, Level};
 
 /// Keeps the memory behind a view alive.
 pub type Owner<'a> = Arc<dyn Send + Sync + 'a>;
 
-/// A type of number that tables can hold: `bool`, an integer of up to 64 bits, `f32` or `f64`.
-pub trait Element: sealed::Sealed {}
-
-mod sealed {
-    pub trait Sealed: Copy + Send + Sync + 'static {
-        const DTYPE: super::Dtype;
-    }
-}
-
-/// A type that cells are read into.
-pub trait Float: Element + Default + PartialOrd + Into<f64> {
-    /// The nearest value.
-    fn from_f64(value: f64) -> Self;
-    /// The greatest value that is at most `limit`.
-    fn at_most(limit: f64) -> Self;
-}
-
-impl Float for f32 {
-    #[inline(always)]
-    fn from_f64(value: f64) -> Self {
-        value as f32
-    }
-
-    #[inline(always)]
-    fn at_most(limit: f64) -> Self {
-        let nearest = limit as f32;
-        if f64::from(nearest) > limit { nearest.next_down() } else { nearest }
-    }
-}
-
-impl Float for f64 {
-    #[inline(always)]
-    fn from_f64(value: f64) -> Self {
-        value
-    }
-
-    #[inline(always)]
-    fn at_most(limit: f64) -> Self {
-        limit
-    }
-}
-
-macro_rules! dtypes {
-    ($($name:ident: $element:ty),+) => {
-        /// An [`Element`] type, known at run time.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Dtype { $($name),+ }
-
-        $(
-            impl Element for $element {}
-            impl sealed::Sealed for $element {
-                const DTYPE: Dtype = Dtype::$name;
-            }
-        )+
-    };
-}
-
-dtypes!(Bool: bool, U8: u8, I8: i8, U16: u16, I16: i16, U32: u32, I32: i32, U64: u64, I64: i64, F32: f32, F64: f64);
-
-/// Evaluates `$body` with `$stored` naming the type in memory.
-macro_rules! with_stored_type {
-    ($dtype:expr, $stored:ident => $body:expr) => {
-        with_stored_type!($dtype, $stored => $body;
-            Bool: u8, U8: u8, I8: i8, U16: u16, I16: i16, U32: u32, I32: i32, U64: u64, I64: i64,
-            F32: f32, F64: f64)
-    };
-    ($dtype:expr, $stored:ident => $body:expr; $($name:ident: $type:ty),+) => {
-        match $dtype {
-            $(Dtype::$name => {
-                type $stored = $type;
-                $body
-            })+
-        }
-    };
-}
-
-impl Dtype {
-    pub fn of<T: Element>() -> Self {
-        T::DTYPE
-    }
-
-    pub fn size(self) -> usize {
-        with_stored_type!(self, Stored => size_of::<Stored>())
-    }
-
-    pub fn is_float(self) -> bool {
-        matches!(self, Self::F32 | Self::F64)
-    }
-
-    /// Whether `f32` holds every value exactly.
-    pub fn fits_f32(self) -> bool {
-        self == Self::F32 || self.size() <= 2
-    }
-}
-
-/// Numbers at even steps through memory.
+/// A one-dimensional view, whose element type is known only at run time.
 #[derive(Clone)]
 pub struct Array<'a> {
     first: *const u8,
@@ -127,7 +34,7 @@ impl<'a> Array<'a> {
         let owner = Arc::new(values);
         let slice = (*owner).as_ref();
         let (first, len) = (slice.as_ptr().cast(), slice.len());
-        Self { first, len, stride: size_of::<T>() as isize, dtype: T::DTYPE, owner }
+        Self { first, len, stride: size_of::<T>() as isize, dtype: Dtype::of::<T>(), owner }
     }
 
     /// # Safety
@@ -156,32 +63,33 @@ impl<'a> Array<'a> {
         self.dtype
     }
 
-    /// All the bytes of the `columns`, if they lie row after row with nothing in between.
+    /// All the bytes of the `columns`, if together they form a contiguous row-major matrix.
     pub(crate) fn as_rows<'s>(columns: &[&'s Self]) -> Option<&'s [u8]> {
         let &&Self { first, len, dtype, .. } = columns.first()?;
         let stride = columns.len() * dtype.size();
-        let is_in_place = |(at, column): (usize, &&Self)| {
+        let is_in_place = |(position, column): (usize, &&Self)| {
             (column.first, column.len, column.stride, column.dtype)
-                == (first.wrapping_add(at * dtype.size()), len, stride as isize, dtype)
+                == (first.wrapping_add(position * dtype.size()), len, stride as isize, dtype)
         };
         // SAFETY: each of those bytes is part of an element of one of the columns.
         let all = || unsafe { std::slice::from_raw_parts(first, len * stride) };
         (len > 0 && columns.iter().enumerate().all(is_in_place)).then(all)
     }
 
-    /// `len` elements of a `dtype` among these bytes: from `start` on, and `stride` apart.
+    /// Reinterprets a contiguous array of bytes: `len` elements of a `dtype`, `stride` bytes apart,
+    /// from the byte `start`.
     pub fn within(&self, dtype: Dtype, start: usize, stride: usize, len: usize) -> Self {
         assert!((self.dtype, self.stride) == (Dtype::U8, 1));
         assert!(len == 0 || start + (len - 1) * stride + dtype.size() <= self.len);
-        Self { dtype, ..self.every(start, stride, len) }
+        Self { dtype, ..self.strided(start, stride, len) }
     }
 
     pub(crate) fn window(&self, elements: Range<usize>) -> Self {
-        self.every(elements.start, 1, elements.len())
+        self.strided(elements.start, 1, elements.len())
     }
 
-    /// `len` elements, each `step` after the last, from element `start`.
-    pub(crate) fn every(&self, start: usize, step: usize, len: usize) -> Self {
+    /// A view of `len` elements, `step` apart, from the element `start`.
+    pub(crate) fn strided(&self, start: usize, step: usize, len: usize) -> Self {
         assert!(len == 0 || start + (len - 1) * step < self.len);
         let first = self.first.wrapping_offset(start as isize * self.stride);
         let stride = self.stride * step as isize;
@@ -207,15 +115,15 @@ impl<'a> Array<'a> {
         });
     }
 
-    /// Whether the `columns` are of one type, and none has its elements next to each other.
+    /// Whether the `columns` have one type and none is contiguous, as in a row-major matrix.
     pub(crate) fn are_interleaved(columns: &[&Self]) -> bool {
-        let is_strided = |it: &&Self| it.stride.unsigned_abs() > it.dtype.size();
+        let is_strided = |column: &&Self| column.stride.unsigned_abs() > column.dtype.size();
         columns.iter().all(|column| column.dtype == columns[0].dtype && is_strided(column))
     }
 
-    /// Reads some `rows` of each of the `columns`, which are of one type, into stretches of `out` that
-    /// are `stride` apart. It goes a few rows at a time, so that a table which lies row after row is
-    /// read in order.
+    /// Transposes some `rows` of the `columns`, which must have one type, into parts of `out` that
+    /// are `stride` apart. It takes a few rows at a time, so that a row-major table is read
+    /// sequentially.
     #[allow(clippy::unnecessary_cast, reason = "one of the types is already f64")]
     pub(crate) fn read_across<F: Float>(
         columns: &[&Self],
@@ -226,23 +134,28 @@ impl<'a> Array<'a> {
         const STRIP: usize = 16;
         let Some(dtype) = columns.first().map(|column| column.dtype) else { return };
         assert!(columns.iter().all(|column| column.dtype == dtype && rows.end <= column.len));
-        let whole = rows.len() / STRIP * STRIP;
-        with_stored_type!(dtype, Stored => for first in (0..whole).step_by(STRIP) {
-            for (at, column) in columns.iter().enumerate() {
-                // The columns that share a cache line fetch it for the next strip's rows in turn.
-                for row in [at % STRIP, (at + STRIP / 2) % STRIP] {
+        let rows_in_strips = rows.len() / STRIP * STRIP;
+        with_stored_type!(dtype, Stored => for first in (0..rows_in_strips).step_by(STRIP) {
+            for (position, column) in columns.iter().enumerate() {
+                // Prefetch the next strip. The columns that share a cache line divide its rows
+                // among them.
+                for row in [position % STRIP, (position + STRIP / 2) % STRIP] {
                     let ahead = (rows.start + first + STRIP + row) as isize * column.stride;
                     prefetch_far(column.first.wrapping_offset(ahead).addr());
                 }
-                let out = &mut out[at * stride + first..][..STRIP];
+                let out = &mut out[position * stride + first..][..STRIP];
                 for (index, cell) in (rows.start + first..).zip(out) {
                     // SAFETY: the rows and the type were checked.
                     *cell = F::from_f64(unsafe { column.stored::<Stored>(index) } as f64);
                 }
             }
         });
-        for (at, column) in columns.iter().enumerate().filter(|_| whole < rows.len()) {
-            column.read(rows.start + whole, &mut out[at * stride..][whole..rows.len()]);
+        for (position, column) in columns.iter().enumerate().filter(|_| rows_in_strips < rows.len())
+        {
+            column.read(
+                rows.start + rows_in_strips,
+                &mut out[position * stride..][rows_in_strips..rows.len()],
+            );
         }
     }
 
@@ -264,7 +177,7 @@ impl<'a> Array<'a> {
         with_stored_type!(self.dtype, Stored => (unsafe { self.stored::<Stored>(index) }) as f64)
     }
 
-    /// The element of an array of integers, exactly.
+    /// The exact value of an element, if the array holds integers.
     #[inline]
     pub fn integer(&self, index: usize) -> i128 {
         assert!(index < self.len);
@@ -288,7 +201,7 @@ impl fmt::Debug for Array<'_> {
     }
 }
 
-/// A two-dimensional view: its first column, and the way from each column to the next.
+/// A two-dimensional view: its first column, and the distance from each column to the next.
 pub struct Matrix<'a> {
     first_column: Array<'a>,
     columns: usize,
@@ -332,7 +245,7 @@ mod tests {
     #[test]
     fn only_columns_that_fill_their_rows_in_order_are_read_as_rows() {
         let cells = Array::new([1u8, 2, 3, 4, 5, 6]);
-        let [a, b, c] = [0, 1, 2].map(|column| cells.every(column, 3, 2));
+        let [a, b, c] = [0, 1, 2].map(|column| cells.strided(column, 3, 2));
         assert_eq!(Array::as_rows(&[&a, &b, &c]), Some(&[1, 2, 3, 4, 5, 6][..]));
         assert_eq!(Array::as_rows(&[&a, &c, &b]), None);
         assert_eq!(Array::as_rows(&[&a, &b]), None);

@@ -1,8 +1,8 @@
-//! Columns of which only the bins are known.
+//! Columns of a binned dataset, which has each row's bin instead of its value.
 
 use std::sync::Arc;
 
-use crate::column::Cells;
+use crate::column::ColumnData;
 use crate::{Array, Column, ColumnKind};
 
 /// What the codes of a binned column stand for.
@@ -16,10 +16,10 @@ pub struct Bins {
 }
 
 impl Bins {
-    /// Whether a row's code tells on which side of `threshold` its value was.
-    pub fn tell_apart(&self, threshold: f64) -> bool {
+    /// Whether a row's bin shows on which side of `threshold` its value was.
+    pub fn have_edge_at(&self, threshold: f64) -> bool {
         let is_edge = |edges: &Vec<f64>| {
-            edges.get(edges.partition_point(|&it| it < threshold)) == Some(&threshold)
+            edges.get(edges.partition_point(|&edge| edge < threshold)) == Some(&threshold)
         };
         self.edges.as_ref().is_some_and(|edges| threshold == f64::INFINITY || is_edge(edges))
     }
@@ -28,6 +28,6 @@ impl Bins {
 #[doc(hidden)]
 impl<'a> Column<'a> {
     pub fn binned(codes: Array<'a>, bins: Bins) -> Self {
-        Self(Cells::Binned(codes, Arc::new(bins)))
+        Self(ColumnData::Binned(codes, Arc::new(bins)))
     }
 }

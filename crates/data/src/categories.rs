@@ -1,4 +1,4 @@
-//! A categorical column's own dictionary, in the order in which its values arrived.
+//! A categorical column, dictionary-encoded in the order in which its values first appear.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use crate::Level;
 
-/// The values of a categorical column, and which one each row holds.
+/// The distinct values of a categorical column, and which of them each row holds.
 #[derive(Debug, Default)]
 pub struct Categories {
     levels: Vec<Level>,
-    /// For each row, 0 if it is missing, else one more than its level's position.
+    /// For each row, 0 if it is missing, and otherwise its level's position plus 1.
     entries: Vec<u32>,
 }
 
@@ -48,34 +48,35 @@ impl Categories {
         levels.filter(|&(_, total)| total > 0).collect()
     }
 
-    /// The first row whose level is `suspect`, among the rows that count.
+    /// The first row that `counts`, and whose level `matches`.
     pub fn find(
         &self,
-        suspect: impl Fn(&Level) -> bool,
+        matches: impl Fn(&Level) -> bool,
         counts: impl Fn(usize) -> bool,
     ) -> Option<(usize, &Level)> {
-        let suspects: Vec<bool> = self.levels.iter().map(suspect).collect();
-        let rows = if suspects.contains(&true) { self.len() } else { 0 };
-        let positions = (0..rows).filter_map(|row| Some((row, self.position(row)?)));
-        positions
-            .filter(|&(row, position)| suspects[position] && counts(row))
-            .map(|(row, position)| (row, &self.levels[position]))
-            .next()
+        let is_match: Vec<bool> = self.levels.iter().map(matches).collect();
+        if !is_match.contains(&true) {
+            return None;
+        }
+        (0..self.len()).find_map(|row| {
+            let position = self.position(row)?;
+            (is_match[position] && counts(row)).then(|| (row, &self.levels[position]))
+        })
     }
 
     pub(crate) fn window(&self, rows: Range<usize>) -> Self {
         Self { levels: self.levels.clone(), entries: self.entries[rows].to_vec() }
     }
 
-    /// A table for [`recoded`](Self::recoded) that gives each level a number, or else NaN.
-    pub(crate) fn recoding(&self, number: impl Fn(&Level) -> Option<f64>) -> Vec<f64> {
+    /// A table for [`look_up`](Self::look_up) with each level's `number`, or NaN if it has none.
+    pub(crate) fn lookup_table(&self, number: impl Fn(&Level) -> Option<f64>) -> Vec<f64> {
         let numbers = self.levels.iter().map(|level| number(level).unwrap_or(f64::NAN));
         [f64::NAN].into_iter().chain(numbers).collect()
     }
 
     #[inline]
-    pub(crate) fn recoded(&self, recoding: &[f64], row: usize) -> f64 {
-        recoding[self.entries[row] as usize]
+    pub(crate) fn look_up(&self, table: &[f64], row: usize) -> f64 {
+        table[self.entries[row] as usize]
     }
 }
 
@@ -104,7 +105,8 @@ impl CategoriesBuilder {
         }
     }
 
-    /// Adds rows that are given as positions in `dictionary`. One outside it is missing.
+    /// Adds rows that are given as positions in `dictionary`. A position outside it is a missing
+    /// value.
     pub fn extend_coded(
         &mut self,
         dictionary: impl IntoIterator<Item = Option<Level>>,
@@ -112,13 +114,16 @@ impl CategoriesBuilder {
     ) {
         let entries: Vec<u32> = dictionary.into_iter().map(|level| self.entry(level)).collect();
         let entry = |position: Option<usize>| entries.get(position?).copied();
-        self.built.entries.extend(positions.into_iter().map(|at| entry(at).unwrap_or(0)));
+        self.built
+            .entries
+            .extend(positions.into_iter().map(|position| entry(position).unwrap_or(0)));
     }
 
     pub fn finish(self) -> Categories {
         self.built
     }
 
+    /// The entry for a row with this `level`, which is added to the dictionary if it is new.
     fn entry(&mut self, level: Option<Level>) -> u32 {
         let level = match level {
             Some(Level::Float(number)) => Level::from_number(number),

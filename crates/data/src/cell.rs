@@ -1,4 +1,4 @@
-//! One value of a row that comes alone.
+//! One value of a single row.
 
 use crate::{Column, Level};
 
@@ -16,7 +16,7 @@ pub enum Cell<'a> {
     Missing,
     /// A number, a category that is one, or a time in seconds. NaN is a missing value.
     Number(f64),
-    /// The same for a whole number, which as a category is matched exactly.
+    /// Like `Number`, for a whole number. As a category it is matched exactly.
     Integer(i128),
     /// A category.
     Text(&'a str),
@@ -56,7 +56,7 @@ impl<'a, T: Copy + Into<Cell<'a>>> From<&T> for Cell<'a> {
 }
 
 impl Cell<'_> {
-    /// Only text allocates.
+    /// It allocates only for text.
     pub(crate) fn to_level(self) -> Option<Level> {
         match self {
             Self::Missing => None,

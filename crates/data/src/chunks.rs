@@ -1,4 +1,4 @@
-//! Numbers or times that lie in several pieces, as Arrow keeps them.
+//! A column of numbers or times that is stored in several chunks, as in Arrow.
 
 use std::ops::Range;
 
@@ -37,7 +37,8 @@ impl Chunk<'_> {
     }
 }
 
-/// One bit for each row, least significant first, that is clear where the value is missing.
+/// Arrow's validity bitmap: one bit for each row, least significant first, which is 0 for a missing
+/// value.
 #[derive(Clone, Debug)]
 pub struct Validity<'a> {
     pub bytes: Array<'a>,
@@ -52,7 +53,7 @@ impl Validity<'_> {
     }
 }
 
-/// The span of time that one count stands for.
+/// The unit of a column of times, which are stored as whole counts of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tick {
     Seconds(i64),
@@ -60,7 +61,8 @@ pub enum Tick {
 }
 
 impl Tick {
-    /// Equal times give equal numbers, whatever their ticks.
+    /// Equal times give equal numbers, whatever their units. `i64::MIN` is NumPy's NaT, and gives
+    /// NaN.
     pub fn to_seconds(self, count: i64) -> f64 {
         match self {
             _ if count == i64::MIN => f64::NAN,
@@ -72,8 +74,9 @@ impl Tick {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Chunks<'a> {
-    /// Each with the row after its last. None is empty.
+    /// Each chunk with the row after its last. No chunk is empty.
     chunks: Vec<(Chunk<'a>, usize)>,
+    /// `None` for plain numbers, and for times that are seconds already.
     tick: Option<Tick>,
 }
 
@@ -91,32 +94,36 @@ impl<'a> Chunks<'a> {
         Self::new(vec![values.into()], None)
     }
 
-    /// Times that are counted in different ticks become seconds.
+    /// Joins the `parts`. Times that have different units are converted to seconds.
     pub(crate) fn concat(parts: impl Iterator<Item = Self>) -> Self {
         let parts = Vec::from_iter(parts);
         let first_tick = parts.first().and_then(|part| part.tick);
         let tick = first_tick.filter(|_| parts.iter().all(|part| part.tick == first_tick));
-        let chunks = parts.into_iter().flat_map(|part| match part.tick == tick {
-            true => Vec::from_iter(part.chunks.into_iter().map(|(chunk, _)| chunk)),
-            false => {
-                vec![Array::new(Vec::from_iter((0..part.len()).map(|row| part.number(row)))).into()]
+        let mut chunks = Vec::new();
+        for part in parts {
+            if part.tick == tick {
+                chunks.extend(part.chunks.into_iter().map(|(chunk, _)| chunk));
+            } else {
+                let seconds = Vec::from_iter((0..part.len()).map(|row| part.number(row)));
+                chunks.push(Array::new(seconds).into());
             }
-        });
-        Self::new(chunks.collect(), tick)
+        }
+        Self::new(chunks, tick)
     }
 
+    /// A view of some consecutive rows.
     pub(crate) fn window(&self, rows: Range<usize>) -> Self {
         let overlap = |(Chunk { values, validity }, end): &(Chunk<'a>, usize)| {
             let first = end - values.len();
             let [start, end] = [rows.start, rows.end].map(|row| row.clamp(first, *end) - first);
             let validity =
-                validity.clone().map(|it| Validity { first_bit: it.first_bit + start, ..it });
+                validity.clone().map(|bits| Validity { first_bit: bits.first_bit + start, ..bits });
             Chunk { values: values.window(start..end), validity }
         };
         Self::new(self.chunks.iter().map(overlap).collect(), self.tick)
     }
 
-    /// A copy of some rows, which loses no digit and keeps true and false apart from numbers.
+    /// A copy of some rows. Integers stay exact, and booleans stay booleans.
     pub(crate) fn subset(&self, rows: &[usize]) -> Chunks<'static> {
         let integers = rows.iter().map(|&row| {
             let (chunk, index) = self.locate(row);
@@ -135,8 +142,8 @@ impl<'a> Chunks<'a> {
         Chunks::new(vec![chunk], self.tick)
     }
 
-    pub(crate) fn all_are(&self, suits: impl Fn(Dtype) -> bool) -> bool {
-        self.chunks.iter().all(|(chunk, _)| suits(chunk.values.dtype()))
+    pub(crate) fn all_are(&self, predicate: impl Fn(Dtype) -> bool) -> bool {
+        self.chunks.iter().all(|(chunk, _)| predicate(chunk.values.dtype()))
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -184,7 +191,7 @@ impl<'a> Chunks<'a> {
         }
     }
 
-    /// Its one array, if that holds its numbers as they are.
+    /// Its only array, if that needs no conversion and has no validity bitmap.
     #[inline]
     pub(crate) fn as_array(&self) -> Option<&Array<'a>> {
         match &self.chunks[..] {
@@ -212,7 +219,7 @@ impl<'a> Chunks<'a> {
 mod tests {
     use super::*;
     use crate::Column;
-    use crate::column::Cells;
+    use crate::column::ColumnData;
 
     #[test]
     fn reading_crosses_chunks_and_honours_validity() {
@@ -223,9 +230,9 @@ mod tests {
             Chunk { values: Array::new([3i64, 4, 5]), validity },
         ]);
         assert_eq!(format!("{:?}", column.to_numbers().unwrap()), "[1.0, 2.0, 3.0, NaN, 5.0]");
-        let Cells::Numbers(chunks) = &column.0 else { unreachable!() };
+        let ColumnData::Numbers(chunks) = &column.0 else { unreachable!() };
         for (rows, expected) in [(1..4, "[2.0, 3.0, NaN]"), (3..5, "[NaN, 5.0]"), (2..2, "[]")] {
-            let window = Column(Cells::Numbers(chunks.window(rows)));
+            let window = Column(ColumnData::Numbers(chunks.window(rows)));
             assert_eq!(format!("{:?}", window.to_numbers().unwrap()), expected);
         }
     }

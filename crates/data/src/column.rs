@@ -1,11 +1,11 @@
-//! One column of a table, in whichever form it came.
+//! One column of a table, in whichever form the user gave it.
 
 use std::sync::Arc;
 
 use boskage_runtime::{Result, bail, ensure_memory};
 
 use crate::chunks::Chunks;
-use crate::conventions::Gaps;
+use crate::missing_rule::MissingRule;
 use crate::sparse::Csr;
 use crate::{Array, Bins, Categories, Chunk, ColumnKind, DeviceMatrix, Element, Level, Tick};
 
@@ -18,14 +18,14 @@ use crate::{Array, Bins, Categories, Chunk, ColumnKind, DeviceMatrix, Element, L
 /// assert_eq!(age.len(), city.len());
 /// ```
 #[derive(Clone, Debug)]
-pub struct Column<'a>(pub(crate) Cells<'a>);
+pub struct Column<'a>(pub(crate) ColumnData<'a>);
 
 #[derive(Clone, Debug)]
-pub(crate) enum Cells<'a> {
+pub(crate) enum ColumnData<'a> {
     Numbers(Chunks<'a>),
-    /// Since 1970 began, in UTC.
+    /// Since the start of 1970 in UTC.
     Instants(Chunks<'a>),
-    /// Since 1970 began on the same clock, whose zone is not known.
+    /// Since the start of 1970 on a clock whose zone is unknown.
     LocalTimes(Chunks<'a>),
     Durations(Chunks<'a>),
     Categories(Arc<Categories>),
@@ -51,14 +51,14 @@ impl<'a> Column<'a> {
     /// The number of rows.
     pub fn len(&self) -> usize {
         match &self.0 {
-            Cells::Numbers(chunks)
-            | Cells::Instants(chunks)
-            | Cells::LocalTimes(chunks)
-            | Cells::Durations(chunks) => chunks.len(),
-            Cells::Categories(categories) => categories.len(),
-            Cells::Sparse(matrix, _) => matrix.rows(),
-            Cells::Device(matrix, _) => matrix.layout().rows,
-            Cells::Binned(codes, _) => codes.len(),
+            ColumnData::Numbers(chunks)
+            | ColumnData::Instants(chunks)
+            | ColumnData::LocalTimes(chunks)
+            | ColumnData::Durations(chunks) => chunks.len(),
+            ColumnData::Categories(categories) => categories.len(),
+            ColumnData::Sparse(matrix, _) => matrix.rows(),
+            ColumnData::Device(matrix, _) => matrix.layout().rows,
+            ColumnData::Binned(codes, _) => codes.len(),
         }
     }
 
@@ -71,27 +71,27 @@ impl<'a> Column<'a> {
 #[doc(hidden)]
 impl<'a> Column<'a> {
     pub fn from_chunks(chunks: Vec<Chunk<'a>>) -> Self {
-        Self(Cells::Numbers(Chunks::new(chunks, None)))
+        Self(ColumnData::Numbers(Chunks::new(chunks, None)))
     }
 
     /// Times, as counts of `tick` since 1970 began in UTC. `i64::MIN` is a missing value.
     pub fn instants(chunks: Vec<Chunk<'a>>, tick: Tick) -> Self {
-        Self(Cells::Instants(Chunks::new(chunks, Some(tick))))
+        Self(ColumnData::Instants(Chunks::new(chunks, Some(tick))))
     }
 
-    /// The same for dates, and times without a zone.
+    /// Like [`instants`](Self::instants), for dates and for times without a zone.
     pub fn local_times(chunks: Vec<Chunk<'a>>, tick: Tick) -> Self {
-        Self(Cells::LocalTimes(Chunks::new(chunks, Some(tick))))
+        Self(ColumnData::LocalTimes(Chunks::new(chunks, Some(tick))))
     }
 
     /// Spans of time, as counts of `tick`. `i64::MIN` is a missing value.
     pub fn durations(chunks: Vec<Chunk<'a>>, tick: Tick) -> Self {
-        Self(Cells::Durations(Chunks::new(chunks, Some(tick))))
+        Self(ColumnData::Durations(Chunks::new(chunks, Some(tick))))
     }
 
     pub fn as_categories(&self) -> Option<&Categories> {
         match &self.0 {
-            Cells::Categories(categories) => Some(categories),
+            ColumnData::Categories(categories) => Some(categories),
             _ => None,
         }
     }
@@ -104,14 +104,16 @@ impl<'a> Column<'a> {
             ensure_memory(bytes, format_args!("the categories of {} rows", self.len()))?;
         }
         Ok(Arc::new(match &self.0 {
-            Cells::Categories(categories) => return Ok(Arc::clone(categories)),
-            Cells::Numbers(chunks) => chunks.levels().collect(),
-            Cells::Sparse(matrix, column) => matrix.levels(*column, &Gaps::NONE).collect(),
-            Cells::Instants(_) | Cells::LocalTimes(_) | Cells::Durations(_) => {
+            ColumnData::Categories(categories) => return Ok(Arc::clone(categories)),
+            ColumnData::Numbers(chunks) => chunks.levels().collect(),
+            ColumnData::Sparse(matrix, column) => {
+                matrix.levels(*column, &MissingRule::NONE).collect()
+            }
+            ColumnData::Instants(_) | ColumnData::LocalTimes(_) | ColumnData::Durations(_) => {
                 bail!(Data, "times cannot be categories; turn them into text or numbers first")
             }
-            Cells::Binned(..) => bail!(Data, "it has been binned, so its type cannot change"),
-            Cells::Device(matrix, column) => {
+            ColumnData::Binned(..) => bail!(Data, "it has been binned, so its type cannot change"),
+            ColumnData::Device(matrix, column) => {
                 let rows: Vec<usize> = (0..self.len()).collect();
                 Chunks::numbers(matrix.download(&rows, *column)?).levels().collect()
             }
@@ -121,8 +123,8 @@ impl<'a> Column<'a> {
     /// Fills `out` with the plain numbers from row `start` on. Text and times are refused.
     pub fn read_numbers(&self, start: usize, out: &mut [f64]) -> Result<()> {
         match &self.0 {
-            Cells::Numbers(chunks) => chunks.read(start, out),
-            Cells::Categories(categories) => {
+            ColumnData::Numbers(chunks) => chunks.read(start, out),
+            ColumnData::Categories(categories) => {
                 for (row, cell) in (start..).zip(out) {
                     *cell = match categories.level(row).map(|level| (level, level.as_number())) {
                         None => f64::NAN,
@@ -145,14 +147,14 @@ impl<'a> Column<'a> {
     /// A copy of some rows.
     pub fn subset(&self, rows: &[usize]) -> Result<Column<'static>> {
         Ok(Column(match &self.0 {
-            Cells::Numbers(chunks) => Cells::Numbers(chunks.subset(rows)),
-            Cells::Instants(chunks) => Cells::Instants(chunks.subset(rows)),
-            Cells::LocalTimes(chunks) => Cells::LocalTimes(chunks.subset(rows)),
-            Cells::Durations(chunks) => Cells::Durations(chunks.subset(rows)),
-            Cells::Categories(all) => {
+            ColumnData::Numbers(chunks) => ColumnData::Numbers(chunks.subset(rows)),
+            ColumnData::Instants(chunks) => ColumnData::Instants(chunks.subset(rows)),
+            ColumnData::LocalTimes(chunks) => ColumnData::LocalTimes(chunks.subset(rows)),
+            ColumnData::Durations(chunks) => ColumnData::Durations(chunks.subset(rows)),
+            ColumnData::Categories(all) => {
                 return Ok(Column::categories(rows.iter().map(|&row| all.level(row).cloned())));
             }
-            Cells::Sparse(..) | Cells::Device(..) | Cells::Binned(..) => {
+            ColumnData::Sparse(..) | ColumnData::Device(..) | ColumnData::Binned(..) => {
                 bail!(Data, "rows can be left out only of a dense table; delete them from it")
             }
         }))
@@ -160,41 +162,45 @@ impl<'a> Column<'a> {
 
     pub(crate) fn description(&self) -> &'static str {
         match self.0 {
-            Cells::Numbers(_) | Cells::Sparse(..) | Cells::Device(..) => "numbers",
-            Cells::Instants(_) | Cells::LocalTimes(_) => "dates or times",
-            Cells::Durations(_) => "durations",
-            Cells::Categories(_) => "categories",
-            Cells::Binned(..) => "bins of another kind",
+            ColumnData::Numbers(_) | ColumnData::Sparse(..) | ColumnData::Device(..) => "numbers",
+            ColumnData::Instants(_) | ColumnData::LocalTimes(_) => "dates or times",
+            ColumnData::Durations(_) => "durations",
+            ColumnData::Categories(_) => "categories",
+            ColumnData::Binned(..) => "bins of another kind",
         }
     }
 
-    /// So many missing values of this `kind`.
+    /// A column of this `kind` in which every value is missing.
     pub(crate) fn blank(kind: &ColumnKind, rows: usize) -> Self {
         match kind {
             ColumnKind::Category(_) => Self::categories((0..rows).map(|_| None::<Level>)),
-            _ => Self::of_kind(kind, vec![Array::new([f32::NAN]).every(0, 0, rows).into()]),
+            _ => Self::of_kind(kind, vec![Array::new([f32::NAN]).strided(0, 0, rows).into()]),
         }
     }
 
-    /// Numbers, or for a `kind` of time so many seconds.
+    /// Numbers or, if the `kind` is one of time, seconds.
     pub fn of_kind(kind: &ColumnKind, chunks: Vec<Chunk<'a>>) -> Self {
         let chunks = Chunks::new(chunks, None);
         Self(match kind {
-            ColumnKind::Instant => Cells::Instants(chunks),
-            ColumnKind::LocalTime => Cells::LocalTimes(chunks),
-            ColumnKind::Duration => Cells::Durations(chunks),
-            _ => Cells::Numbers(chunks),
+            ColumnKind::Instant => ColumnData::Instants(chunks),
+            ColumnKind::LocalTime => ColumnData::LocalTimes(chunks),
+            ColumnKind::Duration => ColumnData::Durations(chunks),
+            _ => ColumnData::Numbers(chunks),
         })
     }
 
     pub fn is_all_missing(&self) -> bool {
         match &self.0 {
-            Cells::Numbers(chunks)
-            | Cells::Instants(chunks)
-            | Cells::LocalTimes(chunks)
-            | Cells::Durations(chunks) => (0..chunks.len()).all(|row| chunks.number(row).is_nan()),
-            Cells::Categories(categories) => categories.find(|_| true, |_| true).is_none(),
-            Cells::Sparse(..) | Cells::Device(..) | Cells::Binned(..) => self.is_empty(),
+            ColumnData::Numbers(chunks)
+            | ColumnData::Instants(chunks)
+            | ColumnData::LocalTimes(chunks)
+            | ColumnData::Durations(chunks) => {
+                (0..chunks.len()).all(|row| chunks.number(row).is_nan())
+            }
+            ColumnData::Categories(categories) => categories.find(|_| true, |_| true).is_none(),
+            ColumnData::Sparse(..) | ColumnData::Device(..) | ColumnData::Binned(..) => {
+                self.is_empty()
+            }
         }
     }
 }
@@ -216,7 +222,7 @@ impl From<Categories> for Column<'_> {
 #[doc(hidden)]
 impl From<Arc<Categories>> for Column<'_> {
     fn from(categories: Arc<Categories>) -> Self {
-        Self(Cells::Categories(categories))
+        Self(ColumnData::Categories(categories))
     }
 }
 

@@ -1,28 +1,27 @@
-//! One column from several, such as those of the files in a folder.
+//! Joins several columns into one, such as those of the files in a folder.
 
 use crate::chunks::Chunks;
-use crate::column::Cells;
+use crate::column::ColumnData;
 use crate::{Array, CategoriesBuilder, Column, ColumnKind};
 
-/// A part of a column by its index, and what it holds, as in "dates or times without a zone".
-type PartHolding = (usize, &'static str);
+/// A part's index, and a description of its values, such as "dates or times without a zone".
+type PartDescription = (usize, &'static str);
 
 #[doc(hidden)]
 impl Column<'static> {
-    /// The rows of all the `parts`, which are dense and in host memory. They may differ in their types
-    /// of number and in their units of time, and one without values fits any other.
+    /// The rows of all the `parts`, which must be dense and in host memory. They may differ in
+    /// their numeric types and their units of time. A part without values fits any other.
     ///
-    /// It fails with two parts that do not fit together.
-    pub fn concat(mut parts: Vec<Self>) -> Result<Self, [PartHolding; 2]> {
+    /// The error has two parts that do not fit together.
+    pub fn concat(mut parts: Vec<Self>) -> Result<Self, [PartDescription; 2]> {
         if parts.len() == 1 {
             return Ok(parts.remove(0));
         }
         let filled = parts.iter().enumerate().filter(|(_, part)| !part.is_all_missing());
         let filled = Vec::from_iter(filled);
-        let mut holdings = filled.iter().map(|&(index, part)| (index, part.holding()));
-        let first = holdings.next();
-        if let Some((first, other)) =
-            first.and_then(|first| Some((first, holdings.find(|it| it.1 != first.1)?)))
+        let mut descriptions = filled.iter().map(|&(index, part)| (index, part.describe_values()));
+        if let Some(first @ (_, expected)) = descriptions.next()
+            && let Some(other) = descriptions.find(|&(_, description)| description != expected)
         {
             return Err([first, other]);
         }
@@ -31,34 +30,36 @@ impl Column<'static> {
             for part in &parts {
                 // Only times are refused, and those have no values here.
                 let given = part.to_categories().unwrap_or_default();
-                let positions =
-                    (0..part.len()).map(|row| (row < given.len()).then(|| given.position(row))?);
+                let position = |row| if row < given.len() { given.position(row) } else { None };
+                let positions = (0..part.len()).map(position);
                 builder.extend_coded(given.levels().iter().cloned().map(Some), positions);
             }
             return Ok(builder.finish().into());
         }
         let chunks = Chunks::concat(parts.iter().map(|part| match &part.0 {
-            Cells::Numbers(chunks)
-            | Cells::Instants(chunks)
-            | Cells::LocalTimes(chunks)
-            | Cells::Durations(chunks) => chunks.clone(),
+            ColumnData::Numbers(chunks)
+            | ColumnData::Instants(chunks)
+            | ColumnData::LocalTimes(chunks)
+            | ColumnData::Durations(chunks) => chunks.clone(),
             _ => Chunks::numbers(Array::new(vec![f32::NAN; part.len()])),
         }));
         Ok(Self(match filled.first().map(|(_, part)| &part.0) {
-            Some(Cells::Instants(_)) => Cells::Instants(chunks),
-            Some(Cells::LocalTimes(_)) => Cells::LocalTimes(chunks),
-            Some(Cells::Durations(_)) => Cells::Durations(chunks),
-            _ => Cells::Numbers(chunks),
+            Some(ColumnData::Instants(_)) => ColumnData::Instants(chunks),
+            Some(ColumnData::LocalTimes(_)) => ColumnData::LocalTimes(chunks),
+            Some(ColumnData::Durations(_)) => ColumnData::Durations(chunks),
+            _ => ColumnData::Numbers(chunks),
         }))
     }
 
     /// Categories that are numbers count as numbers.
-    fn holding(&self) -> &'static str {
+    fn describe_values(&self) -> &'static str {
         match &self.0 {
-            Cells::Instants(_) => ColumnKind::Instant.description(),
-            Cells::LocalTimes(_) => ColumnKind::LocalTime.description(),
-            Cells::Durations(_) => ColumnKind::Duration.description(),
-            Cells::Categories(all) if all.levels().iter().any(|it| it.as_text().is_some()) => {
+            ColumnData::Instants(_) => ColumnKind::Instant.description(),
+            ColumnData::LocalTimes(_) => ColumnKind::LocalTime.description(),
+            ColumnData::Durations(_) => ColumnKind::Duration.description(),
+            ColumnData::Categories(all)
+                if all.levels().iter().any(|level| level.as_text().is_some()) =>
+            {
                 "text"
             }
             _ => ColumnKind::Number.description(),

@@ -1,26 +1,26 @@
-//! How a table is read. Other libraries differ in that, and their models bring their rules.
+//! A model's rules for reading a table. Libraries differ in those, and an imported model keeps its
+//! own.
 
-use std::sync::Arc;
+use crate::CsvNotation;
 
-use crate::{CsvNotation, Level};
-
-/// Cells that are missing to a model beside NaN and nulls, and other spellings of its columns' names.
+/// Which cells are missing besides NaN and nulls, and how column names may be spelled.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Conventions {
-    /// The entries that a sparse matrix leaves out, as in XGBoost.
+    /// Whether the entries that a sparse matrix leaves out are missing, as in XGBoost.
     pub absent_is_missing: bool,
-    /// The zeros of these numeric features, as under LightGBM's `zero_as_missing`. In rising order.
+    /// The numeric columns whose zeros are missing, as under LightGBM's `zero_as_missing`. In
+    /// increasing order.
     pub zero_is_missing: Vec<usize>,
     /// Whether an underscore in a feature's name may have been a space, as in LightGBM.
     pub spaces_are_underscores: bool,
-    /// Numbers that stand for a missing value, such as -999, as they were spelt in training.
+    /// Numbers that stand for a missing value, such as -999, as they were written for training.
     pub missing_numbers: Vec<String>,
-    /// Only the reader of CSV files heeds it.
+    /// Only the CSV reader uses it.
     pub csv_notation: CsvNotation,
 }
 
 impl Conventions {
-    /// LightGBM takes anything this small for zero.
+    /// LightGBM treats anything this small as zero.
     pub const ZERO: f64 = 1e-35_f32 as f64;
 
     /// Whether the zeros of `feature` are missing.
@@ -28,116 +28,14 @@ impl Conventions {
         self.zero_is_missing.binary_search(&feature).is_ok()
     }
 
-    /// The values that [`missing_numbers`](Self::missing_numbers) stand for. Each is also there as a
-    /// table of `f32` would hold it.
+    /// The values of the [`missing_numbers`](Self::missing_numbers). Each also comes rounded to
+    /// `f32`, as a table of that type would hold it.
     pub fn missing_values(&self) -> impl Iterator<Item = f64> {
         let parsed = self.missing_numbers.iter().filter_map(|text| text.parse::<f64>().ok());
-        let widths = |number: f64| {
+        let both_widths = |number: f64| {
             let narrow = f64::from(number as f32);
             [Some(number), Some(narrow).filter(|&narrow| narrow != number && narrow.is_normal())]
         };
-        parsed.filter(|number| !number.is_nan()).flat_map(widths).flatten()
-    }
-}
-
-/// Which of one feature's cells are missing, beside NaN and nulls.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Gaps {
-    /// The entries that a sparse matrix leaves out.
-    pub absent: bool,
-    /// Whether they are stored or absent.
-    pub zeros: bool,
-    /// None of these is NaN.
-    pub values: Option<Arc<[f64]>>,
-}
-
-impl Eq for Gaps {}
-
-impl Gaps {
-    pub(crate) const NONE: Self = Self { absent: false, zeros: false, values: None };
-
-    /// Whether a stored number may read as missing.
-    #[inline]
-    pub(crate) fn masks_values(&self) -> bool {
-        self.zeros || self.values.is_some()
-    }
-
-    /// Whether every cell reads as it is, and an absent entry as zero.
-    #[inline]
-    pub(crate) fn is_none(&self) -> bool {
-        !self.absent && !self.masks_values()
-    }
-
-    #[inline]
-    pub(crate) fn read(&self, stored: f64) -> f64 {
-        let is_missing = (self.zeros && stored.abs() <= Conventions::ZERO)
-            || self.values.as_ref().is_some_and(|values| values.contains(&stored));
-        if is_missing { f64::NAN } else { stored }
-    }
-
-    /// Whether a category is one of the missing numbers, or spells one.
-    pub(crate) fn masks(&self, level: &Level) -> bool {
-        let Some(values) = &self.values else { return false };
-        let number = level.as_number().or_else(|| level.as_text()?.trim().parse().ok());
-        number.is_some_and(|number| values.contains(&number))
-    }
-
-    /// What an entry that is left out reads as.
-    pub(crate) fn absent(&self) -> f64 {
-        if self.absent { f64::NAN } else { self.read(0.0) }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::{ColumnKind, Level, Schema, Table, UnknownCategory};
-
-    /// Column after column, as each way of reading gives them.
-    fn read(table: &Table<'_>, conventions: Conventions) -> String {
-        let codes = ColumnKind::Category([0, 4].map(Level::from).into_iter().collect());
-        let schema =
-            Schema::new(None, vec![ColumnKind::Number, ColumnKind::Number, codes]).unwrap();
-        let schema = schema.with_conventions(conventions).unwrap();
-        let features = schema.align(table, UnknownCategory::Unlisted).unwrap();
-        let (mut cells, mut gathered, mut listed) = ([9.0; 9], [9.0; 9], [0.0; 9]);
-        features.reader(0..3).read(0..3, &mut cells, 3);
-        (0..3).for_each(|at| features.gather(at, &[0, 1, 2], &mut gathered[3 * at..]));
-        features.reader(0..3).nonzeros(&[0, 1, 2], |i, slot, value| listed[3 * slot + i] += value);
-        assert_eq!(format!("{:?}", [gathered, listed]), format!("{:?}", [cells; 2]));
-        format!("{cells:?}")
-    }
-
-    #[test]
-    fn every_reader_keeps_the_conventions() {
-        let cells = [0.0, -1e-36, 0.0, 2.0, 3.0, 7.0];
-        let dense = Table::from_rows([&cells[..], &[0.0; 3]].concat(), 3).unwrap();
-        let sparse = Table::from_csr([0, 3, 6, 6], [0, 1, 2, 0, 1, 2], cells, 3).unwrap();
-        let read = |table, absent_is_missing| {
-            read(
-                table,
-                Conventions { absent_is_missing, zero_is_missing: vec![1], ..Default::default() },
-            )
-        };
-        let with_zeros = "[0.0, 2.0, 0.0, NaN, 3.0, NaN, 0.0, 2.0, 0.0]";
-        assert_eq!(
-            [read(&dense, true), read(&dense, false), read(&sparse, false)],
-            [with_zeros; 3]
-        );
-        assert_eq!(read(&sparse, true), "[0.0, 2.0, NaN, NaN, 3.0, NaN, 0.0, 2.0, NaN]");
-    }
-
-    #[test]
-    fn every_reader_masks_the_missing_numbers_at_either_width() {
-        let cells = [-99.9_f32, 1.0, -99.9, 2.0, -99.9, 4.0];
-        let dense = Table::from_rows([&cells[..], &[0.0; 3]].concat(), 3).unwrap();
-        let sparse = Table::from_csr([0, 3, 6, 6], [0, 1, 2, 0, 1, 2], cells, 3).unwrap();
-        for table in [dense, sparse] {
-            let missing_numbers = vec!["-99.9".into()];
-            assert_eq!(
-                read(&table, Conventions { missing_numbers, ..Default::default() }),
-                "[NaN, 2.0, 0.0, 1.0, NaN, 0.0, NaN, 1.0, 0.0]"
-            );
-        }
+        parsed.filter(|number| !number.is_nan()).flat_map(both_widths).flatten()
     }
 }

@@ -5,8 +5,8 @@ use std::str::FromStr;
 use boskage_runtime::{Error, Result, bail};
 use serde::{Deserialize, Serialize};
 
-/// What a model keeps of its training file, so that it reads `1,234` or `03/04/2025` in a later one
-/// in the same way. A file that needs none of this leaves it all unset.
+/// What a model stores about its training file, so that it reads `1,234` or `03/04/2025` in a later
+/// file in the same way. For a file with nothing ambiguous, every field is unset.
 ///
 /// The order of fields and variants is part of the dataset format.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,7 +36,7 @@ impl CsvNotation {
         *self == Self::default()
     }
 
-    /// Of several files together: each convention on which all that have one agree.
+    /// The notation of several files together: each convention on which all that have one agree.
     pub fn shared_by(files: &[Self]) -> Self {
         fn agreed<T: PartialEq>(mut given: impl Iterator<Item = T>) -> Option<T> {
             given.next().filter(|first| given.all(|other| other == *first))

@@ -1,4 +1,4 @@
-//! Dates, times and durations that are written in ISO 8601, as JSON carries them.
+//! Parses dates, times and durations in ISO 8601, the form in which JSON requests carry them.
 
 use jiff::civil::{DateTime, Time, date};
 use jiff::fmt::temporal::Pieces;
@@ -8,7 +8,8 @@ use crate::ColumnKind;
 
 const EPOCH: DateTime = date(1970, 1, 1).at(0, 0, 0, 0);
 
-/// The number that a feature of this `kind` holds for `text`, or `None` if that is no such time.
+/// The seconds that a column of this `kind` holds for `text`, or `None` if the text is not a time
+/// of that kind.
 pub(crate) fn seconds(text: &str, kind: &ColumnKind) -> Option<f64> {
     let elapsed = match kind {
         ColumnKind::Instant | ColumnKind::LocalTime => {
@@ -25,7 +26,7 @@ pub(crate) fn seconds(text: &str, kind: &ColumnKind) -> Option<f64> {
         ColumnKind::Duration => duration(text)?,
         _ => return None,
     };
-    // The same sum as for a column of ticks, so that equal times give equal numbers.
+    // This is the sum that `Tick::to_seconds` makes, so that equal times give equal numbers.
     Some(elapsed.as_secs() as f64 + f64::from(elapsed.subsec_nanos()) / 1e9)
 }
 
@@ -57,7 +58,7 @@ mod tests {
     }
 
     #[test]
-    fn what_would_need_a_guess_is_no_time() {
+    fn text_that_would_need_a_guess_is_refused() {
         for (text, kind) in [
             ("02/11/2024", ColumnKind::LocalTime),
             ("2024-02-30", ColumnKind::LocalTime),

@@ -1,4 +1,4 @@
-//! The values that categories and classes take.
+//! The values of categorical columns and of classes.
 
 use std::cmp::Ordering;
 use std::collections::HashMap;
@@ -57,7 +57,7 @@ impl Level {
         }
     }
 
-    /// Tells apart integers that share their nearest `f64`.
+    /// Breaks ties between integers that round to the same `f64`.
     fn whole_part(&self) -> i128 {
         match *self {
             Self::Integer(value) => value,
@@ -116,7 +116,7 @@ impl Hash for Level {
     }
 }
 
-/// As in a message: text is quoted.
+/// The form for messages, in which text is quoted.
 impl fmt::Display for Level {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -143,19 +143,22 @@ impl Levels {
 
     /// As [`code`](Self::code), but 0.1 as an `f32` also finds 0.1 as an `f64`, and the reverse.
     pub fn code_at_any_width(&self, level: &Level) -> Option<usize> {
-        let (at, number) = match (self.0.binary_search(level), level) {
-            (Err(at), &Level::Float(number)) => (at, number),
+        let (insertion_point, number) = match (self.0.binary_search(level), level) {
+            (Err(insertion_point), &Level::Float(number)) => (insertion_point, number),
             (found, _) => return found.ok(),
         };
-        let narrowed = |number: f64| f64::from(number as f32);
-        (at.saturating_sub(1)..self.len().min(at + 1)).find(
-            |&near| matches!(self[near], Level::Float(known) if narrowed(known) == number || known == narrowed(number)),
-        )
+        let as_f32 = |number: f64| f64::from(number as f32);
+        let mut neighbours = insertion_point.saturating_sub(1)..self.len().min(insertion_point + 1);
+        neighbours.find(|&code| match self[code] {
+            Level::Float(known) => as_f32(known) == number || known == as_f32(number),
+            _ => false,
+        })
     }
 
-    /// For text that is no level: one that differs from it only in case, or in spaces around it.
+    /// For `text` that is not a level: a level that differs from it only in letter case or
+    /// surrounding spaces.
     pub fn near_miss(&self, text: &str) -> Option<&Level> {
-        /// More levels than this are ids, which nobody types, and would take long to go through.
+        /// A column with more levels holds ids, which nobody types by hand.
         const MAX_SEARCHED: usize = 1024;
         if self.len() > MAX_SEARCHED || self.code_of_text(text).is_some() {
             return None;
@@ -163,7 +166,7 @@ impl Levels {
         self.iter().find(|level| level.as_text().is_some_and(|known| are_alike(known, text)))
     }
 
-    /// Two levels that differ in that way.
+    /// Two levels that differ only in letter case or surrounding spaces.
     pub fn twins(&self) -> Option<(&Level, &Level)> {
         let mut first_spellings = HashMap::new();
         self.iter().find_map(|level| {

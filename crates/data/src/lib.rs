@@ -1,13 +1,18 @@
 //! Tables as users hold them, and the numbers that trees read from them.
 //!
 //! A [`Table`] is a list of [`Column`]s that borrow the user's memory. A [`Schema`] is what a model
-//! remembers of its training table. Aligning the two gives [`Features`], in which every cell is
-//! one `f64`: a number, a time in seconds or a category's code, and NaN where it is missing.
+//! remembers of its training table. Aligning the two gives [`Features`], in which every cell is one
+//! `f64`: a number, a time in seconds or a category's code, or NaN if it is missing. A
+//! [`FeatureReader`] then copies blocks of rows out of those.
+//!
+//! As in R, a *level* is one of the values that a categorical column takes, and its *code* is its
+//! position among a model's sorted [`Levels`].
 
 mod alignment;
 mod array;
 mod bins;
 mod categories;
+mod category_codes;
 mod cell;
 mod chunks;
 mod column;
@@ -15,19 +20,22 @@ mod concat;
 mod conventions;
 mod csv_notation;
 mod device;
+mod dtype;
+mod feature_reader;
 mod features;
 mod iso_time;
 mod level;
 mod matching;
+mod missing_rule;
 mod names;
-mod reader;
+mod owned_column;
+mod row;
 mod schema;
-mod series;
 mod sparse;
 mod stored_level;
 mod table;
 
-pub use array::{Array, Dtype, Element, Float, Matrix, Owner};
+pub use array::{Array, Matrix, Owner};
 pub use bins::Bins;
 pub use boskage_runtime::ColumnKey;
 pub use categories::{Categories, CategoriesBuilder};
@@ -37,11 +45,12 @@ pub use column::Column;
 pub use conventions::Conventions;
 pub use csv_notation::{CsvNotation, DateOrder, DecimalMark};
 pub use device::{DeviceLayout, DeviceMatrix};
+pub use dtype::{Dtype, Element, Float};
+pub use feature_reader::FeatureReader;
 pub use features::{FeatureLocation, Features};
 pub use level::{Level, Levels};
-pub use reader::FeatureReader;
+pub use owned_column::OwnedColumn;
 pub use schema::{ColumnKind, Schema, UnknownCategory};
-pub use series::OwnedColumn;
 pub use sparse::{CompressedMatrix, Major};
 pub use stored_level::StoredLevel;
 pub use table::Table;

@@ -1,5 +1,4 @@
-//! Finds a model's features among the columns of a table: by name if both sides have names, and
-//! otherwise by position.
+//! Finds a model's input columns in a table: by name if both have names, and otherwise by position.
 
 use std::collections::HashMap;
 
@@ -8,14 +7,14 @@ use boskage_runtime::{Result, bail, did_you_mean, ensure, short_list};
 use crate::names::Names;
 use crate::{Schema, Table};
 
-/// Where a table has each feature.
-pub(crate) enum Matching {
+/// Where a table has each of a model's columns.
+pub(crate) enum ColumnMatch {
     ByPosition,
     /// `None` for a feature that the table lacks.
     ByName(Vec<Option<usize>>),
 }
 
-impl Matching {
+impl ColumnMatch {
     pub(crate) fn position(&self, feature: usize) -> Option<usize> {
         match self {
             Self::ByPosition => Some(feature),
@@ -25,21 +24,22 @@ impl Matching {
 }
 
 impl Schema {
-    /// The features' names, each in the spelling that it has among those `given`.
+    /// The model's column names, each as it is spelled among the `given` ones. They differ only for
+    /// a LightGBM model, which has underscores in place of spaces.
     pub fn names_among<'n>(&'n self, given: &'n [String]) -> Option<Vec<&'n String>> {
-        let ours = self.names()?;
+        let model_names = self.names()?;
         if !self.conventions().spaces_are_underscores {
-            return Some(ours.iter().collect());
+            return Some(model_names.iter().collect());
         }
         let mut spellings = HashMap::<String, Vec<&String>>::new();
-        given
-            .iter()
-            .for_each(|name| spellings.entry(name.replace(' ', "_")).or_default().push(name));
-        let spelt = |name| match spellings.get(name).map(Vec::as_slice) {
+        for name in given {
+            spellings.entry(name.replace(' ', "_")).or_default().push(name);
+        }
+        let as_given = |name| match spellings.get(name).map(Vec::as_slice) {
             Some(&[only]) => only,
             _ => name,
         };
-        Some(ours.iter().map(spelt).collect())
+        Some(model_names.iter().map(as_given).collect())
     }
 
     /// For each feature, its position in the table.
@@ -56,7 +56,7 @@ impl Schema {
         self.require(&matching, Some(&names), 0..self.kinds().len())
     }
 
-    pub(crate) fn matching(&self, table: &Table<'_>) -> Result<Matching> {
+    pub(crate) fn matching(&self, table: &Table<'_>) -> Result<ColumnMatch> {
         if let Some(matching) = table.names.as_ref().and_then(|names| self.matching_names(names)) {
             return Ok(matching);
         }
@@ -66,7 +66,8 @@ impl Schema {
             Data,
             "the table has {given} columns, but the model was trained on {needed}"
         );
-        // Such labels may be meant as names or be left over from a shuffle, and the two differ.
+        // Shuffled numeric labels could be names or positions, and the two would match different
+        // columns.
         ensure!(
             self.names.iter().chain(&table.names).all(|names| names.numbers().is_none()),
             Data,
@@ -74,27 +75,27 @@ impl Schema {
              order, and those of the other are not; sort them by label, or name them",
             needed - 1
         );
-        Ok(Matching::ByPosition)
+        Ok(ColumnMatch::ByPosition)
     }
 
-    fn matching_names(&self, given: &Names) -> Option<Matching> {
+    fn matching_names(&self, given: &Names) -> Option<ColumnMatch> {
         let positions = self.names_among(&given.list)?.into_iter().map(|name| given.position(name));
-        Some(Matching::ByName(positions.collect()))
+        Some(ColumnMatch::ByName(positions.collect()))
     }
 
     /// Fails if a table with the `given` names lacks any of the `features`.
     pub(crate) fn require(
         &self,
-        matching: &Matching,
+        matching: &ColumnMatch,
         given: Option<&Names>,
         features: impl Iterator<Item = usize>,
     ) -> Result<()> {
-        let (Some(ours), Some(theirs)) = (&self.names, given) else { return Ok(()) };
+        let (Some(model_names), Some(table_names)) = (&self.names, given) else { return Ok(()) };
         let absent = features.filter(|&feature| matching.position(feature).is_none());
-        let absent = Vec::from_iter(absent.map(|feature| &ours.list[feature]));
+        let absent = Vec::from_iter(absent.map(|feature| &model_names.list[feature]));
         let Some(first) = absent.first() else { return Ok(()) };
-        let spare = theirs.list.iter().filter(|name| ours.position(name).is_none());
-        let hint = did_you_mean(first, spare.map(String::as_str));
+        let unused = table_names.list.iter().filter(|name| model_names.position(name).is_none());
+        let hint = did_you_mean(first, unused.map(String::as_str));
         let absent = short_list(absent.iter().map(|name| format!("{name:?}")));
         bail!(Data, "the table lacks columns that the model was trained on: {absent}{hint}")
     }

@@ -1,10 +1,10 @@
-//! What a model knows of its columns.
+//! What a model knows about its input columns.
 
 use boskage_runtime::{Result, ensure};
 
-use crate::alignment::categories_in;
-use crate::column::Cells;
-use crate::conventions::Gaps;
+use crate::category_codes::categories_in;
+use crate::column::ColumnData;
+use crate::missing_rule::MissingRule;
 use crate::names::{Names, find_column};
 use crate::{Categories, Column, ColumnKey, Conventions, Levels, Table};
 
@@ -12,9 +12,9 @@ use crate::{Categories, Column, ColumnKey, Conventions, Levels, Table};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ColumnKind {
     Number,
-    /// Read as seconds since 1970 began, in UTC.
+    /// A time with a zone. Read as seconds since the start of 1970 in UTC.
     Instant,
-    /// A date or a time without a zone. Read as seconds since 1970 began on the same clock.
+    /// A date, or a time without a zone. Read as seconds since the start of 1970 on the same clock.
     LocalTime,
     /// Read as seconds.
     Duration,
@@ -38,23 +38,24 @@ impl ColumnKind {
     }
 }
 
-/// What becomes of a category that training never saw.
+/// How a model treats a category that training never saw.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum UnknownCategory {
+    /// Like a missing value.
     Missing,
     /// It is in no split's set, and so goes right.
     Unlisted,
     Error,
 }
 
-/// The names and kinds of a model's features.
+/// The names and kinds of a model's input columns.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Schema {
     pub(crate) names: Option<Names>,
     kinds: Vec<ColumnKind>,
     conventions: Conventions,
-    /// What the conventions mean for every feature.
-    pub(crate) gaps: Gaps,
+    /// The part of the conventions that applies to every column.
+    pub(crate) missing: MissingRule,
 }
 
 impl Schema {
@@ -66,7 +67,7 @@ impl Schema {
             "the names and kinds of columns do not match"
         );
         let names = names.map(Names::new).transpose()?;
-        Ok(Self { names, kinds, conventions: Conventions::default(), gaps: Gaps::NONE })
+        Ok(Self { names, kinds, conventions: Conventions::default(), missing: MissingRule::NONE })
     }
 
     pub fn with_conventions(self, conventions: Conventions) -> Result<Self> {
@@ -81,19 +82,19 @@ impl Schema {
         );
         let values = Vec::from_iter(conventions.missing_values());
         let values = (!values.is_empty()).then(|| values.into());
-        let gaps = Gaps { absent: conventions.absent_is_missing, zeros: false, values };
-        Ok(Self { conventions, gaps, ..self })
+        let missing = MissingRule { absent: conventions.absent_is_missing, zeros: false, values };
+        Ok(Self { conventions, missing, ..self })
     }
 
     /// The same columns, with other levels or kinds.
     pub fn with_kinds(&self, kinds: Vec<ColumnKind>) -> Self {
         assert_eq!(kinds.len(), self.kinds.len());
         let (names, conventions) = (self.names.clone(), self.conventions.clone());
-        Self { names, kinds, conventions, gaps: self.gaps.clone() }
+        Self { names, kinds, conventions, missing: self.missing.clone() }
     }
 
-    pub(crate) fn gaps_in(&self, feature: usize) -> Gaps {
-        Gaps { zeros: self.conventions.lacks_zeros(feature), ..self.gaps.clone() }
+    pub(crate) fn missing_rule_of(&self, feature: usize) -> MissingRule {
+        MissingRule { zeros: self.conventions.lacks_zeros(feature), ..self.missing.clone() }
     }
 
     /// The schema of a training table. `levels` chooses each categorical column's dictionary.
@@ -102,7 +103,7 @@ impl Schema {
         mut levels: impl FnMut(&Categories) -> Result<Levels>,
     ) -> Result<Self> {
         let (names, conventions) = (table.names.clone(), Conventions::default());
-        let mut schema = Self { names, kinds: Vec::new(), conventions, gaps: Gaps::NONE };
+        let mut schema = Self { names, kinds: Vec::new(), conventions, missing: MissingRule::NONE };
         for position in 0..table.columns() {
             let kind = kind_of(&table.column(position), &mut levels);
             schema.kinds.push(kind.map_err(|error| error.in_column(schema.key(position)))?);
@@ -110,8 +111,8 @@ impl Schema {
         Ok(schema)
     }
 
-    /// The schema for training on from this one with `table`. `levels` adds to each dictionary, and
-    /// a column that had no values takes the kind that it has now.
+    /// The schema for continuing training with `table`. `levels` extends each categorical column's
+    /// dictionary. A column that had no values takes the kind that it has now.
     pub fn extended(
         &self,
         table: &Table<'_>,
@@ -125,7 +126,7 @@ impl Schema {
                     kind_of(&column, |categories| levels(categories, &Levels::default()))
                 }
                 ColumnKind::Category(known) => {
-                    let given = categories_in(&column, &self.gaps_in(feature))?;
+                    let given = categories_in(&column, &self.missing_rule_of(feature))?;
                     levels(&given, known).map(ColumnKind::Category)
                 }
                 _ => Ok(kind.clone()),
@@ -133,21 +134,29 @@ impl Schema {
         Ok(self.with_kinds(kinds.collect::<Result<_>>()?))
     }
 
-    /// Tells of a category in `table` that the model would know, but for a [slip](Levels::near_miss).
-    /// It looks among the `needed` features.
+    /// A warning about a category in `table` that is [nearly](Levels::near_miss) one that the model
+    /// knows. Only the `needed` columns are searched.
     pub fn near_miss(&self, table: &Table<'_>, needed: &[usize]) -> Option<String> {
-        const MAX_TRIED: usize = 64;
-        let is_text = |&feature: &usize| matches!(&self.kinds[feature], ColumnKind::Category(levels) if levels.has_text());
-        let matching = needed.iter().any(is_text).then(|| self.matching(table).ok())??;
+        const MAX_UNKNOWN_TRIED: usize = 64;
+        let has_text = |&feature: &usize| match &self.kinds[feature] {
+            ColumnKind::Category(levels) => levels.has_text(),
+            _ => false,
+        };
+        if !needed.iter().any(has_text) {
+            return None;
+        }
+        let matching = self.matching(table).ok()?;
         needed.iter().find_map(|&feature| {
             let ColumnKind::Category(known) = &self.kinds[feature] else { return None };
             let column = table.column(matching.position(feature)?);
             let given = column.as_categories()?.levels().iter();
-            given.filter(|level| known.code(level).is_none()).take(MAX_TRIED).find_map(|level| {
-                let (like, column) = (known.near_miss(level.as_text()?)?, self.key(feature));
+            let unknown = given.filter(|level| known.code(level).is_none());
+            unknown.take(MAX_UNKNOWN_TRIED).find_map(|level| {
+                let similar = known.near_miss(level.as_text()?)?;
                 Some(format!(
-                    "{column}: the model does not know {level}, though it knows {like}, and takes \
-                     it for a new category; mend the spaces or the case of such values"
+                    "{}: the model does not know {level}, though it knows {similar}, and takes \
+                     it for a new category; mend the spaces or the case of such values",
+                    self.key(feature)
                 ))
             })
         })
@@ -165,8 +174,8 @@ impl Schema {
         &self.conventions
     }
 
-    /// Whether the two are equal, but that `other` may have more levels and more missing numbers,
-    /// and values where this has none.
+    /// Whether `other` equals this schema, except that it may have more levels, more missing
+    /// numbers, and values in columns that are empty here.
     pub fn is_covered_by(&self, other: &Self) -> bool {
         let Conventions { missing_numbers, csv_notation, .. } = other.conventions.clone();
         let covers_kind = |kinds: (&ColumnKind, &ColumnKind)| match kinds {
@@ -182,7 +191,7 @@ impl Schema {
             && self.kinds.iter().zip(&other.kinds).all(covers_kind)
     }
 
-    /// How messages refer to a feature.
+    /// How messages refer to a column.
     pub fn key(&self, feature: usize) -> ColumnKey {
         self.names().map_or(feature.into(), |names| names[feature].as_str().into())
     }
@@ -197,11 +206,13 @@ fn kind_of(
     levels: impl FnOnce(&Categories) -> Result<Levels>,
 ) -> Result<ColumnKind> {
     Ok(match &column.0 {
-        Cells::Numbers(_) | Cells::Sparse(..) | Cells::Device(..) => ColumnKind::Number,
-        Cells::Instants(_) => ColumnKind::Instant,
-        Cells::LocalTimes(_) => ColumnKind::LocalTime,
-        Cells::Durations(_) => ColumnKind::Duration,
-        Cells::Categories(categories) => ColumnKind::Category(levels(categories)?),
-        Cells::Binned(_, bins) => bins.kind.clone(),
+        ColumnData::Numbers(_) | ColumnData::Sparse(..) | ColumnData::Device(..) => {
+            ColumnKind::Number
+        }
+        ColumnData::Instants(_) => ColumnKind::Instant,
+        ColumnData::LocalTimes(_) => ColumnKind::LocalTime,
+        ColumnData::Durations(_) => ColumnKind::Duration,
+        ColumnData::Categories(categories) => ColumnKind::Category(levels(categories)?),
+        ColumnData::Binned(_, bins) => bins.kind.clone(),
     })
 }

@@ -1,17 +1,17 @@
-//! Sparse matrices, in which an absent entry is zero.
+//! Sparse matrices in CSR or CSC form, in which an absent entry is zero.
 
 use std::cmp::Ordering;
 use std::ops::Range;
 
 use boskage_runtime::{Result, chunk_ranges, ensure, ensure_memory};
 
-use crate::conventions::Gaps;
+use crate::missing_rule::MissingRule;
 use crate::{Array, Level};
 
-/// Entries are read so many at a time, so that their types are looked at once for all.
-const PIECE: usize = 32;
+/// Entries are read this many at a time, so that the dispatch on their types is shared.
+const ENTRIES_PER_READ: usize = 32;
 
-/// Which way the lines of a compressed matrix run.
+/// Whether the *lines* of a compressed matrix are its rows (CSR) or its columns (CSC).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Major {
     Rows,
@@ -30,7 +30,7 @@ pub struct CompressedMatrix<'a> {
     pub values: Array<'a>,
 }
 
-/// A checked matrix whose rows list their entries by rising column.
+/// A checked CSR matrix, whose rows list their entries by increasing column.
 #[derive(Debug)]
 pub(crate) struct Csr<'a>(CompressedMatrix<'a>);
 
@@ -86,24 +86,25 @@ impl<'a> CompressedMatrix<'a> {
                 Data,
                 "sparse {line_name} {line}: its offsets {entries:?} are not within the {stored} values"
             );
-            let (mut least, mut indices) = (0.0, [0.0; PIECE]);
-            for entries in chunk_ranges(entries, PIECE) {
+            let (mut min_index, mut indices) = (0.0, [0.0; ENTRIES_PER_READ]);
+            for entries in chunk_ranges(entries, ENTRIES_PER_READ) {
                 self.indices.read(entries.start, &mut indices[..entries.len()]);
                 for (entry, &index) in entries.zip(&indices) {
                     ensure!(
-                        (least..length as f64).contains(&index),
+                        (min_index..length as f64).contains(&index),
                         Data,
                         "sparse {line_name} {line}: {index_name} {} is repeated, out of order or \
                          not below {length}",
                         self.indices.integer(entry)
                     );
-                    least = index + 1.0;
+                    min_index = index + 1.0;
                 }
             }
         }
         Ok(())
     }
 
+    /// Converts CSC to CSR, by a counting sort.
     fn transposed(&self) -> Self {
         let all_entries = || (0..self.lines()).flat_map(|line| self.entries(line));
         let mut offsets = vec![0u64; self.line_length + 1];
@@ -115,10 +116,10 @@ impl<'a> CompressedMatrix<'a> {
         let (mut indices, mut values) = (vec![0u32; stored], vec![0.0; stored]);
         for line in 0..self.lines() {
             for entry in self.entries(line) {
-                let at = &mut next[self.index(entry)];
-                indices[*at as usize] = line as u32;
-                values[*at as usize] = self.values.number(entry);
-                *at += 1;
+                let cursor = &mut next[self.index(entry)];
+                indices[*cursor as usize] = line as u32;
+                values[*cursor as usize] = self.values.number(entry);
+                *cursor += 1;
             }
         }
         Self {
@@ -177,8 +178,8 @@ impl Csr<'_> {
     /// Calls `visit(column, value)` for each of a row's entries.
     #[inline]
     pub(crate) fn visit_row(&self, row: usize, mut visit: impl FnMut(usize, f64)) {
-        let (mut columns, mut values) = ([0.0; PIECE], [0.0; PIECE]);
-        for entries in chunk_ranges(self.0.entries(row), PIECE) {
+        let (mut columns, mut values) = ([0.0; ENTRIES_PER_READ], [0.0; ENTRIES_PER_READ]);
+        for entries in chunk_ranges(self.0.entries(row), ENTRIES_PER_READ) {
             self.0.indices.read::<f64>(entries.start, &mut columns[..entries.len()]);
             self.0.values.read(entries.start, &mut values[..entries.len()]);
             for (&column, &value) in columns[..entries.len()].iter().zip(&values) {
@@ -187,6 +188,7 @@ impl Csr<'_> {
         }
     }
 
+    /// The stored value of one cell, by binary search.
     pub(crate) fn at(&self, row: usize, column: usize) -> Option<f64> {
         let mut entries = self.0.entries(row);
         while !entries.is_empty() {
@@ -200,10 +202,14 @@ impl Csr<'_> {
         None
     }
 
-    pub(crate) fn levels(&self, column: usize, gaps: &Gaps) -> impl Iterator<Item = Option<Level>> {
+    pub(crate) fn levels(
+        &self,
+        column: usize,
+        missing: &MissingRule,
+    ) -> impl Iterator<Item = Option<Level>> {
         (0..self.rows()).map(move |row| {
             let entry = self.0.entries(row).find(|&entry| self.0.index(entry) == column);
-            entry.map_or(Level::from_number(gaps.absent()), |entry| self.0.values.level(entry))
+            entry.map_or(Level::from_number(missing.absent()), |entry| self.0.values.level(entry))
         })
     }
 }

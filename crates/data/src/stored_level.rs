@@ -1,6 +1,7 @@
 //! Levels in dataset files and in messages between workers.
 //!
-//! [`Level`] is part of the stable interface, so serde's traits on it would be too.
+//! [`Level`] is part of the stable interface. Implementing serde's traits on it would make its
+//! encoding part of that too.
 
 use std::sync::Arc;
 

@@ -1,10 +1,10 @@
-//! Columns of one length, with or without names.
+//! A table: columns of equal length, with or without names.
 
 use std::sync::Arc;
 
 use boskage_runtime::{Result, bail, ensure, ensure_memory};
 
-use crate::column::Cells;
+use crate::column::ColumnData;
 use crate::names::{Names, find_column};
 use crate::sparse::Csr;
 use crate::{Array, Column, ColumnKey, ColumnKind, CompressedMatrix, DeviceMatrix, Element, Major};
@@ -34,12 +34,13 @@ pub struct Table<'a> {
 enum Columns<'a> {
     /// At least one.
     Listed(Vec<Column<'a>>),
-    /// All those of a matrix. They are not listed, since a row may have millions and few entries.
+    /// All the columns of a sparse matrix. They are not listed, because there may be millions of
+    /// them with few entries.
     Sparse(Arc<Csr<'a>>),
 }
 
 impl<'a> Table<'a> {
-    /// A table from numbers that lie row after row, `columns` in each. NaN is a missing value.
+    /// A table from numbers in row-major order, `columns` in each row. NaN is a missing value.
     pub fn from_rows<T: Element>(
         values: impl AsRef<[T]> + Send + Sync + 'a,
         columns: usize,
@@ -53,7 +54,7 @@ impl<'a> Table<'a> {
         );
         check_width(columns)?;
         let rows = values.len() / columns;
-        Self::from_columns((0..columns).map(|column| values.every(column, columns, rows).into()))
+        Self::from_columns((0..columns).map(|column| values.strided(column, columns, rows).into()))
     }
 
     /// A table from columns of one length.
@@ -62,14 +63,18 @@ impl<'a> Table<'a> {
         let Some(rows) = columns.first().map(Column::len) else {
             bail!(Data, "{NO_COLUMNS}");
         };
-        if let Some(odd) = columns.iter().position(|column| column.len() != rows) {
-            bail!(Data, "column {odd} has {} rows, but column 0 has {rows}", columns[odd].len());
+        if let Some(mismatched) = columns.iter().position(|column| column.len() != rows) {
+            bail!(
+                Data,
+                "column {mismatched} has {} rows, but column 0 has {rows}",
+                columns[mismatched].len()
+            );
         }
         Ok(Self { columns: Columns::Listed(columns), names: None })
     }
 
     /// A sparse table in which absent entries are zero. Row `r` has the entries from `offsets[r]`
-    /// up to `offsets[r + 1]`, by rising column.
+    /// up to `offsets[r + 1]`, by increasing column.
     ///
     /// ```
     /// # use boskage_data::Table;
@@ -103,7 +108,8 @@ impl<'a> Table<'a> {
         let names = Names::new(names.into_iter().map(Into::into).collect())?;
         let (given, needed) = (names.list.len(), self.columns());
         ensure!(given == needed, Data, "there are {given} names for {needed} columns");
-        self.names = Some(names).filter(|names| !names.numbers().is_some_and(|at| at.is_sorted()));
+        let are_positions = names.numbers().is_some_and(|numbers| numbers.is_sorted());
+        self.names = (!are_positions).then_some(names);
         Ok(self)
     }
 
@@ -113,9 +119,9 @@ impl<'a> Table<'a> {
         columns: impl IntoIterator<Item = impl Into<ColumnKey>>,
     ) -> Result<Self> {
         for key in columns.into_iter().map(Into::into) {
-            let position = find_column(&key, self.names.as_ref(), self.columns());
-            let column =
-                &mut self.listed()[position.map_err(|error| error.within("categorical"))?];
+            let position = find_column(&key, self.names.as_ref(), self.columns())
+                .map_err(|error| error.within("categorical"))?;
+            let column = &mut self.listed()[position];
             let categories = column.to_categories().map_err(|error| error.in_column(key))?;
             *column = categories.into();
         }
@@ -148,7 +154,8 @@ impl<'a> Table<'a> {
 impl<'a> Table<'a> {
     pub fn from_compressed(matrix: CompressedMatrix<'a>) -> Result<Self> {
         let matrix = Arc::new(matrix.into_csr()?);
-        // Its columns are not listed yet, so a row of a wide model is spared the check.
+        // Only an extreme width is checked, since the check would slow down one row of a wide
+        // model.
         if matrix.columns() > 1 << 24 {
             check_width(matrix.columns())?;
         }
@@ -157,29 +164,28 @@ impl<'a> Table<'a> {
     }
 
     pub fn from_device(matrix: Arc<dyn DeviceMatrix>) -> Result<Self> {
-        let column = |column| Column(Cells::Device(Arc::clone(&matrix), column));
+        let column = |column| Column(ColumnData::Device(Arc::clone(&matrix), column));
         Self::from_columns((0..matrix.layout().columns).map(column))
     }
 
-    /// It shares the table's cells.
+    /// A view of one column.
     pub fn column(&self, position: usize) -> Column<'a> {
         match &self.columns {
             Columns::Listed(columns) => columns[position].clone(),
-            Columns::Sparse(matrix) => Column(Cells::Sparse(Arc::clone(matrix), position)),
+            Columns::Sparse(matrix) => Column(ColumnData::Sparse(Arc::clone(matrix), position)),
         }
     }
 
-    /// Whether it is a sparse matrix, and nothing more.
+    /// Whether the whole table is one sparse matrix.
     pub(crate) fn is_sparse(&self) -> bool {
         matches!(self.columns, Columns::Sparse(_))
     }
 
-    /// Whether its sparse matrix stores a NaN; `None` if it has no such matrix, or that has every entry.
-    /// For this project's other crates; not a stable interface.
-    #[doc(hidden)]
+    /// Whether its sparse matrix stores a NaN. `None` if it has no such matrix, or one that has every
+    /// entry.
     pub fn sparse_has_nan(&self) -> Option<bool> {
-        let matrix = (0..self.columns()).find_map(|at| match self.column(at).0 {
-            Cells::Sparse(matrix, _) => Some(matrix),
+        let matrix = (0..self.columns()).find_map(|position| match self.column(position).0 {
+            ColumnData::Sparse(matrix, _) => Some(matrix),
             _ => None,
         })?;
         let is_full = matrix.rows().checked_mul(matrix.columns()) == Some(matrix.stored());
@@ -195,7 +201,9 @@ impl<'a> Table<'a> {
     /// The columns, so that some may be replaced.
     fn listed(&mut self) -> &mut [Column<'a>] {
         if self.is_sparse() {
-            self.columns = Columns::Listed((0..self.columns()).map(|at| self.column(at)).collect());
+            self.columns = Columns::Listed(
+                (0..self.columns()).map(|position| self.column(position)).collect(),
+            );
         }
         let Columns::Listed(columns) = &mut self.columns else { unreachable!("they were listed") };
         columns
@@ -203,7 +211,7 @@ impl<'a> Table<'a> {
 
     /// A copy of some rows.
     pub fn subset(&self, rows: &[usize]) -> Result<Table<'static>> {
-        let columns = (0..self.columns()).map(|at| self.column(at).subset(rows));
+        let columns = (0..self.columns()).map(|position| self.column(position).subset(rows));
         let columns = Columns::Listed(columns.collect::<Result<_>>()?);
         Ok(Table { columns, names: self.names.clone() })
     }
@@ -217,15 +225,15 @@ impl<'a> Table<'a> {
     pub fn device(&self) -> Option<usize> {
         let Columns::Listed(columns) = &self.columns else { return None };
         columns.iter().find_map(|column| match &column.0 {
-            Cells::Device(matrix, _) => Some(matrix.layout().device),
+            ColumnData::Device(matrix, _) => Some(matrix.layout().device),
             _ => None,
         })
     }
 
-    /// How many cells take up memory, as a measure of work.
+    /// How many cells are stored, as a measure of the work of reading it.
     pub fn stored_cells(&self) -> usize {
         let cells = |column: &Column<'_>| match &column.0 {
-            Cells::Sparse(matrix, _) => matrix.stored().div_ceil(matrix.columns()),
+            ColumnData::Sparse(matrix, _) => matrix.stored().div_ceil(matrix.columns()),
             _ => column.len(),
         };
         match &self.columns {

@@ -3,7 +3,9 @@
 use std::mem;
 
 use boskage_data::{Schema, UnknownCategory};
-use boskage_model::{LinearModel, Link, Model, Node, Side, Split, SplitTest, Tree, Value};
+use boskage_model::{
+    LinearModel, Link, Model, Node, Side, Split, SplitTest, Transform, Tree, Value,
+};
 use boskage_runtime::{Result, ensure};
 
 /// A file may declare this many without holding anything for them.
@@ -120,6 +122,8 @@ impl From<Import> for Model {
             needs_offset: false,
             offset_features: Vec::new(),
             calibration: None,
+            transform: Transform::default(),
+            members: Vec::new(),
             sparse_training: None,
             trees,
             trees_per_round,

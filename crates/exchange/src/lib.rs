@@ -59,6 +59,7 @@ pub fn read(bytes: &[u8]) -> Result<Model> {
 
 /// The rounds of `model` that are in use, as a file that predicts the same.
 pub fn write(model: &Model, target: Target) -> Result<Vec<u8>> {
+    model.check_no_derived_features("another library's file")?;
     let model = &*sparse::adapted(model, target)?;
     let (format, bytes) = match target {
         Target::XgboostJson => ("XGBoost", xgboost::write(model, Encoding::Json)),

@@ -1,23 +1,36 @@
-//! A trained model: its trees, its file, and prediction on the CPU. Nothing here needs the trainer.
+//! A trained model, and everything that can be done with one on the CPU. Nothing here needs the
+//! trainer.
+//!
+//! A row passes through a [`Model`] in four steps:
+//!
+//! 1. The [`Schema`](boskage_data::Schema) reads its *input columns* as numbers.
+//! 2. The [`Transform`] turns those into the *features* that trees split on.
+//! 3. Each [`Tree`] adds a leaf's value to the row's *margins*.
+//! 4. The [`Link`] turns the margins into predictions.
 
+mod blend;
 mod calibration;
+mod checks;
 mod file;
 mod link;
 mod model;
 mod predict;
 mod report;
 pub mod shap;
+mod transform;
 mod tree;
 mod value;
 
+pub use blend::Member;
 pub use calibration::Calibration;
 pub use file::Fingerprint;
 pub use link::{Link, best_class};
 pub use model::{Model, SparseTraining};
 pub use predict::{
-    FlatEnsemble, FlatLinear, FlatNode, FlatTerm, FlatTree, ModelCache, Output, PredictOptions,
-    PredictRequest, RowScorer,
+    ColumnBlock, FlatEnsemble, FlatLinear, FlatNode, FlatTerm, FlatTree, ModelCache, Output,
+    PredictOptions, PredictRequest, RowScorer,
 };
 pub use report::Importance;
+pub use transform::{DerivedFeature, FeatureId, InputColumn, Operator, Transform};
 pub use tree::{LinearModel, LinearTerm, Node, Side, Split, SplitTest, Tree, is_summable};
 pub use value::Value;

@@ -1,4 +1,5 @@
-//! From margins to predictions. A model stores its link apart from the loss that trained it.
+//! Link functions, strictly their inverses: from margins to predictions. A model stores its link,
+//! so prediction needs to know nothing about the loss.
 
 use boskage_math::{Lanes, Real, exp, exp_m1, sigmoid, softplus};
 
@@ -7,9 +8,9 @@ pub enum Link {
     Identity,
     Sigmoid,
     Softmax,
-    /// Each class's sigmoid, as a share of their sum.
+    /// Each class's sigmoid, divided by their sum.
     SigmoidShare,
-    /// One number for the row: the class with the greatest margin.
+    /// One number for the row: the class with the largest margin.
     BestClass,
     Exp,
     /// `exp(margin) - 1`.
@@ -18,12 +19,12 @@ pub enum Link {
     Softplus,
     /// 1 for a positive margin, else 0.
     Step,
-    /// The row's margins in rising order, so that quantiles never cross.
+    /// The row's margins in increasing order, so that quantiles never cross.
     Sorted,
     /// `margin * |margin|`, for a model of its labels' square roots.
     SignedSquare,
-    /// The first margin, and then each prediction above the one before by its margin's softplus and
-    /// [`MIN_GAP`](Self::MIN_GAP). So XGBoost keeps expectiles from crossing.
+    /// `y[0] = margin[0]`, and `y[k] = y[k - 1] + softplus(margin[k]) + MIN_GAP`. This is how
+    /// XGBoost keeps expectiles from crossing.
     Stacked,
 }
 
@@ -50,7 +51,7 @@ impl Link {
     }
 
     pub fn named(name: &str) -> Option<Self> {
-        Self::NAMES.iter().find(|(_, its)| *its == name).map(|&(link, _)| link)
+        Self::NAMES.iter().find(|(_, known)| *known == name).map(|&(link, _)| link)
     }
 
     /// Whether a row's [terms](Self::term) are divided by their sum.
@@ -58,9 +59,10 @@ impl Link {
         matches!(self, Self::Softmax | Self::SigmoidShare)
     }
 
-    /// One output's prediction, before any division. `peak` is the row's greatest margin.
+    /// One output's prediction, before any normalisation. `max_margin` is the row's largest margin,
+    /// which keeps a softmax from overflowing.
     #[inline(always)]
-    pub fn term<R: Real>(self, margin: R, peak: R) -> R {
+    pub fn term<R: Real>(self, margin: R, max_margin: R) -> R {
         match self {
             Self::Identity | Self::BestClass | Self::Sorted | Self::Stacked => margin,
             Self::SignedSquare => margin * margin.abs(),
@@ -69,7 +71,7 @@ impl Link {
             Self::Softplus => softplus(margin),
             Self::Step => R::indicator(R::from(0.0).below(margin)),
             Self::Sigmoid | Self::SigmoidShare => sigmoid(margin).0,
-            Self::Softmax => exp(margin - peak),
+            Self::Softmax => exp(margin - max_margin),
         }
     }
 
@@ -81,35 +83,35 @@ impl Link {
             Self::Stacked => return stack(row),
             _ => {}
         }
-        let mut peak = row[0];
+        let mut max_margin = row[0];
         for &margin in &row[1..] {
-            peak = peak.clamp_min(margin);
+            max_margin = max_margin.clamp_min(margin);
         }
         let mut total = V::from(0.0);
         for value in &mut *row {
-            *value = self.term(*value, peak);
+            *value = self.term(*value, max_margin);
             total = total + *value;
         }
         if self.is_normalized() {
-            let share = V::from(1.0) / total;
+            let reciprocal = V::from(1.0) / total;
             for value in row {
-                *value = *value * share;
+                *value = *value * reciprocal;
             }
         }
     }
 }
 
-/// A stable insertion sort, which has little to do: few margins are out of order.
+/// A stable insertion sort in each lane. It has little to do, because few margins are out of order.
 #[inline(always)]
 fn sort<V: Lanes>(row: &mut [V]) {
     for unsorted in 1..row.len() {
-        for at in (1..=unsorted).rev() {
-            let (before, here) = (row[at - 1], row[at]);
+        for index in (1..=unsorted).rev() {
+            let (before, here) = (row[index - 1], row[index]);
             let crosses = here.below(before);
             if !V::any(crosses) {
                 break;
             }
-            (row[at - 1], row[at]) =
+            (row[index - 1], row[index]) =
                 (V::select(crosses, here, before), V::select(crosses, before, here));
         }
     }
@@ -117,18 +119,18 @@ fn sort<V: Lanes>(row: &mut [V]) {
 
 #[inline(always)]
 fn stack<V: Lanes>(row: &mut [V]) {
-    for at in 1..row.len() {
-        row[at] = row[at - 1] + (softplus(row[at]) + Link::MIN_GAP);
+    for index in 1..row.len() {
+        row[index] = row[index - 1] + (softplus(row[index]) + Link::MIN_GAP);
     }
 }
 
-/// The position of a row's greatest margin; the first, if several are equal.
+/// The position of a row's largest margin, or of the first if several are equal.
 #[inline(always)]
 pub fn best_class<V: Lanes>(row: &[V]) -> V {
-    let (mut best, mut peak) = (V::from(0.0), row[0]);
+    let (mut best, mut max_margin) = (V::from(0.0), row[0]);
     for (class, &margin) in row.iter().enumerate().skip(1) {
-        best = V::select(peak.below(margin), V::from(class as f64), best);
-        peak = peak.clamp_min(margin);
+        best = V::select(max_margin.below(margin), V::from(class as f64), best);
+        max_margin = max_margin.clamp_min(margin);
     }
     best
 }

@@ -1,33 +1,37 @@
-//! Everything that a fit produces and a prediction needs.
+//! Everything that training produces and prediction needs.
 
-use boskage_data::{ColumnKind, Features, Level, Levels, Schema, UnknownCategory};
-use boskage_runtime::{Result, bail, ensure};
+use boskage_data::{ColumnKind, Level, Levels, Schema, UnknownCategory};
 
-use crate::{Calibration, FlatEnsemble, Link, Side, Split, SplitTest, Tree, Value, is_summable};
+use crate::{Calibration, Link, Member, Side, Split, SplitTest, Transform, Tree, Value};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Model {
+    /// The input columns.
     pub schema: Schema,
+    /// From the input columns to the features that the trees read.
+    pub transform: Transform,
     pub unknown_category: UnknownCategory,
-    /// What a classifier's probabilities are of, in their order.
+    /// A classifier's classes, in the order of its probabilities.
     pub classes: Option<Levels>,
-    /// Empty, or for several targets the name of each.
+    /// The name of each target if there are several. Otherwise it is empty.
     pub target_names: Vec<String>,
     pub link: Link,
     /// The starting margin of each output.
     pub intercepts: Vec<f64>,
     /// Whether training was given offsets beside the table, so that prediction needs them too.
     pub needs_offset: bool,
-    /// Empty, or for each output the feature that holds its offset.
+    /// For each output, the input column that holds its offset. It is empty if none does.
     pub offset_features: Vec<usize>,
     /// In the order in which they are added.
     pub trees: Vec<Tree>,
     pub trees_per_round: usize,
-    /// How many rounds scored best, if early stopping kept score.
+    /// The number of rounds with the best validation score, if early stopping was on.
     pub best_rounds: Option<usize>,
-    /// The parameters that shaped it.
+    /// The models that it is a [blend](Self::blend) of. It is empty for a single model.
+    pub members: Vec<Member>,
+    /// The parameters that it was trained with.
     pub params: Vec<(String, Value)>,
-    /// What its intervals are made from. It holds for these trees alone.
+    /// What its prediction intervals are made from. It is valid only for exactly these trees.
     pub calibration: Option<Calibration>,
     /// Present if it was trained on a sparse table. Only exports depend on it.
     pub sparse_training: Option<SparseTraining>,
@@ -42,6 +46,7 @@ pub struct SparseTraining {
 }
 
 impl Model {
+    /// How many margins each row has.
     pub fn outputs(&self) -> usize {
         self.intercepts.len()
     }
@@ -63,7 +68,7 @@ impl Model {
         self.params.iter().find(|(known, _)| known == name).map(|(_, value)| value)
     }
 
-    /// The name of the objective that it was trained by.
+    /// The name of the objective that it was trained with.
     pub fn objective(&self) -> Option<&str> {
         match self.param("objective")? {
             Value::Text(name) => Some(name),
@@ -71,38 +76,66 @@ impl Model {
         }
     }
 
-    /// How [`Link::BestClass`] gives a class: as its label or, if that is text, as its position.
+    /// What [`Link::BestClass`] gives for a class: its label or, if labels are text, its position.
     pub fn class_number(&self, class: usize) -> f64 {
-        let label = self.classes.as_ref().filter(|classes| !classes.has_text());
-        label.and_then(|classes| classes[class].as_number()).unwrap_or(class as f64)
+        let numeric_classes = self.classes.as_ref().filter(|classes| !classes.has_text());
+        numeric_classes.and_then(|classes| classes[class].as_number()).unwrap_or(class as f64)
     }
 
-    /// The features that a prediction reads, in rising order: those of the trees, the offsets, and
-    /// the categorical ones that are checked for unknown categories.
+    /// The input columns that a prediction reads, in increasing order: those behind the trees'
+    /// features, the offsets, and the categorical ones that are checked for unknown categories.
     pub fn needed_features(&self) -> Vec<usize> {
-        let mut needed = FlatEnsemble::features_of(&self.trees);
+        let features = Tree::features_of(&self.trees).into_iter();
+        let mut needed = Vec::from_iter(features.flat_map(|feature| self.columns_of(feature)));
         needed.extend(&self.offset_features);
         if self.unknown_category == UnknownCategory::Error {
             let kinds = self.schema.kinds();
-            needed.extend(
-                (0..kinds.len()).filter(|&at| matches!(kinds[at], ColumnKind::Category(_))),
-            );
+            let is_categorical = |&column: &usize| matches!(kinds[column], ColumnKind::Category(_));
+            needed.extend((0..kinds.len()).filter(is_categorical));
         }
         needed.sort_unstable();
         needed.dedup();
         needed
     }
 
-    /// Where `split` sends a cell that holds `value`, if that is not taken for missing.
+    /// The trees of the first `rounds` rounds, for a `schema` whose categories differ from the model's
+    /// own. Every category goes where it went before, including those that the model does not know.
+    pub fn trees_recoded_for(&self, schema: &Schema, rounds: usize) -> Vec<Tree> {
+        let unknown_code = match self.unknown_category {
+            UnknownCategory::Unlisted => f64::from(u32::MAX),
+            UnknownCategory::Missing | UnknownCategory::Error => f64::NAN,
+        };
+        // For each column whose categories differ, the old code of each new category.
+        let recode = |kinds: (&ColumnKind, &ColumnKind)| match kinds {
+            (ColumnKind::Category(old), ColumnKind::Category(new)) if old != new => {
+                let old_code = |level| old.code(level).map_or(unknown_code, |code| code as f64);
+                Some(Vec::from_iter(new.iter().map(old_code)))
+            }
+            _ => None,
+        };
+        let old_codes = Vec::from_iter(self.schema.kinds().iter().zip(schema.kinds()).map(recode));
+
+        let mut trees = self.trees[..rounds * self.trees_per_round].to_vec();
+        for split in trees.iter_mut().flat_map(Tree::splits_mut) {
+            if let Some(Some(old_codes)) = old_codes.get(split.feature) {
+                let goes_left = |&code: &u32| split.side(old_codes[code as usize]) == Side::Left;
+                split.test =
+                    SplitTest::OneOf((0..old_codes.len() as u32).filter(goes_left).collect());
+            }
+        }
+        trees
+    }
+
+    /// Where `split` sends a cell that holds `value`, unless the model treats that as missing.
     pub fn side_of(&self, value: f64, split: &Split) -> Side {
-        let ColumnKind::Category(levels) = &self.schema.kinds()[split.feature] else {
+        let ColumnKind::Category(levels) = self.feature_kind(split.feature) else {
             return split.side(value);
         };
         let code = Level::from_number(value).and_then(|level| levels.code(&level));
         code.map_or(self.side_of_unknown(split), |code| split.side(code as f64))
     }
 
-    /// Where `split` sends a category that the model does not know, if that is no error.
+    /// Where `split` sends a category that the model does not know, unless that is an error.
     pub fn side_of_unknown(&self, split: &Split) -> Side {
         if self.unknown_category == UnknownCategory::Unlisted { Side::Right } else { split.missing }
     }
@@ -111,69 +144,5 @@ impl Model {
     pub fn tells_zero_from_missing(&self) -> bool {
         let mut splits = self.trees.iter().flat_map(Tree::splits);
         splits.any(|split| self.side_of(0.0, split) != split.missing)
-    }
-
-    /// Fails if any of the `features` is known only by bins that do not answer the model's questions.
-    pub fn check_bins(&self, features: &Features<'_>) -> Result<()> {
-        let trees = if features.are_binned() { &self.trees[..] } else { &[] };
-        let is_unanswered = |split: &&Split| {
-            let threshold = if let SplitTest::AtMost(it) = split.test { it } else { f64::INFINITY };
-            features.bins(split.feature).is_some_and(|bins| !bins.tell_apart(threshold))
-        };
-        let split_on =
-            trees.iter().flat_map(Tree::splits).filter(is_unanswered).map(|it| it.feature);
-        let terms = trees.iter().flat_map(Tree::linears).flat_map(|linear| &linear.terms);
-        let read = terms.map(|term| term.feature).chain(self.offset_features.iter().copied());
-        match split_on.chain(read).find(|&feature| features.bins(feature).is_some()) {
-            None => Ok(()),
-            Some(feature) => bail!(
-                Data,
-                "the model needs more of {} than its bins, which are all that the dataset holds; give it \
-                 the rows themselves",
-                self.schema.key(feature)
-            ),
-        }
-    }
-
-    /// Checks everything that prediction relies on.
-    pub fn check(&self) -> Result<()> {
-        ensure!(
-            self.outputs() > 0 && self.intercepts.iter().copied().all(is_summable),
-            ModelFile,
-            "its intercepts are absent or out of range"
-        );
-        ensure!(
-            self.trees_per_round > 0 && self.trees.len().is_multiple_of(self.trees_per_round),
-            ModelFile,
-            "its trees do not make whole rounds"
-        );
-        ensure!(
-            self.classes.as_ref().is_none_or(|classes| classes.len() == self.outputs().max(2)),
-            ModelFile,
-            "its classes do not match its outputs"
-        );
-        ensure!(
-            [0, self.outputs()].contains(&self.target_names.len()),
-            ModelFile,
-            "its targets do not match its outputs"
-        );
-        ensure!(self.rounds_in_use() <= self.rounds(), ModelFile, "it lacks its best round");
-        ensure!(
-            self.calibration.as_ref().is_none_or(|calibration| calibration.fits(self.outputs())),
-            ModelFile,
-            "its calibration does not match its outputs"
-        );
-        let is_number =
-            |&feature: &usize| self.schema.kinds().get(feature) == Some(&ColumnKind::Number);
-        ensure!(
-            [0, self.outputs()].contains(&self.offset_features.len())
-                && self.offset_features.iter().all(is_number),
-            ModelFile,
-            "its offset columns do not match its outputs and columns"
-        );
-        self.trees.iter().enumerate().try_for_each(|(index, tree)| {
-            let checked = tree.check(self.schema.kinds(), self.outputs());
-            checked.map_err(|error| error.within(format_args!("tree {index}")))
-        })
     }
 }

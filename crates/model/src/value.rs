@@ -19,7 +19,7 @@ pub enum Value {
     Integer(i128),
     /// Any number.
     Float(f64),
-    /// A name, or a number spelt out.
+    /// A name, or a number written as text.
     Text(String),
     /// Several values.
     List(Vec<Value>),
@@ -97,7 +97,8 @@ impl fmt::Display for Value {
                 write!(f, "[{}]", values.join(", "))
             }
             Self::Map(pairs) => {
-                let pairs: Vec<String> = pairs.iter().map(|(k, v)| format!("{k}: {v}")).collect();
+                let pairs: Vec<String> =
+                    pairs.iter().map(|(key, value)| format!("{key}: {value}")).collect();
                 write!(f, "{{{}}}", pairs.join(", "))
             }
         }

@@ -14,6 +14,7 @@ pub(crate) fn check(
     task: &Task,
     data: &Dataset<'_>,
 ) -> Result<()> {
+    model.check_trainable()?;
     let earlier = Settings::new(&Params::of_model(model)?)?;
     ensure!(
         model.link != Link::Stacked,

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use boskage_math::{Bernoulli, RandomKey};
-use boskage_model::{FlatEnsemble, Model, Tree};
+use boskage_model::{FlatEnsemble, Model, Transform, Tree};
 use boskage_runtime::Result;
 
 use crate::dropout::Dropout;
@@ -213,6 +213,8 @@ impl<'a> BoostingState<'a> {
             best_rounds,
             params: settings.record(),
             calibration: None,
+            transform: Transform::default(),
+            members: Vec::new(),
             sparse_training: problem.sparse_training,
         })
     }

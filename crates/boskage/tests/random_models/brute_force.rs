@@ -1,46 +1,52 @@
-//! SHAP values by their definition: a weighted sum over every subset of the features.
+//! SHAP values by their definition: a weighted sum over every subset of the features. A subset is a
+//! bit mask, and a *game* has the model's expected margin for each subset of known features.
 
 use boskage_model::{Link, Model, Tree};
 
-use crate::case::Case;
+use crate::case::{Case, ShapMode};
 
 /// What the explainer should give for one row.
 pub(crate) fn explain(
     case: &Case,
     row: usize,
-    (interactions, background): (bool, bool),
+    ShapMode { interactions, background }: ShapMode,
 ) -> Vec<f64> {
     let (model, values) = (case.booster.model(), &case.rows.values[row]);
-    let worths = (0..1usize << values.len()).map(|subset| {
+    let margins_by_subset = (0..1usize << values.len()).map(|subset| {
         let known = |feature: usize| (subset >> feature & 1 == 1).then(|| values[feature]);
         let mut margins = match background {
-            true => against(model, &case.background.values, known),
-            false => by_covers(model, known),
+            true => expected_over_background(model, &case.background.values, known),
+            false => expected_by_covers(model, known),
         };
         if let Some(offsets) = &case.offsets {
             add(&mut margins, &offsets[row * model.outputs()..], 1.0);
         }
         margins
     });
-    let worths: Vec<Vec<f64>> = worths.collect();
+    let margins_by_subset: Vec<Vec<f64>> = margins_by_subset.collect();
     let mut outputs = Vec::from_iter(0..model.outputs());
     if model.link == Link::Sorted {
-        let margins = worths.last().unwrap();
+        let margins = margins_by_subset.last().unwrap();
         outputs.sort_by(|&a, &b| margins[a].total_cmp(&margins[b]));
     }
     let explain_output = |output: usize| {
-        let game = Vec::from_iter(worths.iter().map(|margins| margins[output]));
+        let game = Vec::from_iter(margins_by_subset.iter().map(|margins| margins[output]));
         if interactions { interaction_values(&game) } else { shap_values(&game) }
     };
     outputs.into_iter().flat_map(explain_output).collect()
 }
 
 /// The mean margins of the background, with the known features put into each of its rows.
-fn against(model: &Model, rows: &[Vec<f64>], known: impl Fn(usize) -> Option<f64>) -> Vec<f64> {
+fn expected_over_background(
+    model: &Model,
+    rows: &[Vec<f64>],
+    known: impl Fn(usize) -> Option<f64>,
+) -> Vec<f64> {
     let mut means = model.intercepts.clone();
     for row in rows {
         let value_of = |feature: usize| known(feature).unwrap_or(row[feature]);
-        let mut margins = Vec::from_iter(model.offset_features.iter().map(|&at| value_of(at)));
+        let mut margins =
+            Vec::from_iter(model.offset_features.iter().map(|&column| value_of(column)));
         margins.resize(model.outputs(), 0.0);
         model.trees_in_use().iter().for_each(|tree| tree.add_to(&mut margins, value_of));
         add(&mut means, &margins, 1.0 / rows.len() as f64);
@@ -48,9 +54,9 @@ fn against(model: &Model, rows: &[Vec<f64>], known: impl Fn(usize) -> Option<f64
     means
 }
 
-fn by_covers(model: &Model, known: impl Fn(usize) -> Option<f64>) -> Vec<f64> {
+fn expected_by_covers(model: &Model, known: impl Fn(usize) -> Option<f64>) -> Vec<f64> {
     let mut margins = model.intercepts.clone();
-    let offsets = Vec::from_iter(model.offset_features.iter().filter_map(|&at| known(at)));
+    let offsets = Vec::from_iter(model.offset_features.iter().filter_map(|&column| known(column)));
     add(&mut margins, &offsets, 1.0);
     for tree in model.trees_in_use() {
         add(&mut margins[tree.output..], &expected(tree, 0, &known), 1.0);
@@ -81,7 +87,8 @@ fn add(sums: &mut [f64], terms: &[f64], factor: f64) {
     sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += factor * term);
 }
 
-/// The mean of `gain` over the subsets without the `excluded` bits, each size counting alike.
+/// The Shapley-weighted mean of `gain` over the subsets without the `excluded` bits: every size of
+/// subset has the same total weight.
 fn shapley_mean(game: &[f64], excluded: usize, gain: impl Fn(usize) -> f64) -> f64 {
     let factorial = |n: u32| (1..=n).map(f64::from).product::<f64>();
     let others = game.len().ilog2() - excluded.count_ones();

@@ -1,4 +1,4 @@
-//! The values are right, and the same however they are computed.
+//! SHAP values are correct, and have the same bits however they are computed.
 
 use boskage::{Booster, ErrorKind, Output, Table};
 use boskage_data::ColumnKind;
@@ -8,25 +8,23 @@ use boskage_model::{ModelCache, PredictOptions, PredictRequest};
 use boskage_runtime::ThreadPool;
 
 use crate::brute_force;
-use crate::case::{Case, MODES, Size, booster, ladder, plain_model};
+use crate::case::{Case, MODES, Size, booster, chain_model, plain_model};
 
 pub(crate) fn bits(values: &[f64]) -> Vec<u64> {
     values.iter().map(|value| value.to_bits()).collect()
 }
 
-fn are_close(found: &[f64], expected: &[f64], tolerance: f64) -> bool {
+pub(crate) fn are_close(found: &[f64], expected: &[f64], tolerance: f64) -> bool {
     found.len() == expected.len()
         && found.iter().zip(expected).all(|(a, b)| (a - b).abs() < tolerance)
 }
 
-fn margins(booster: &Booster, table: &Table<'_>, offsets: Option<&[f64]>) -> Vec<f64> {
-    let predictor = booster.predictor().output(Output::Margin);
-    let predictor =
-        offsets.into_iter().fold(predictor, |predictor, offsets| predictor.offsets(offsets));
-    predictor.predict(table).unwrap().into_values()
+fn margins(booster: &Booster, table: &Table<'_>) -> Vec<f64> {
+    booster.predictor().output(Output::Margin).predict(table).unwrap().into_values()
 }
 
-fn totals(values: &[f64], count: usize) -> Vec<f64> {
+/// The sums of `count` equal parts of the `values`.
+pub(crate) fn totals(values: &[f64], count: usize) -> Vec<f64> {
     values.chunks(values.len() / count).map(|part| part.iter().sum()).collect()
 }
 
@@ -46,29 +44,28 @@ fn values_and_interactions_are_those_of_the_definition() {
 }
 
 #[test]
-fn they_add_up_to_the_margins_with_the_same_bits_on_any_threads_and_lanes() {
+fn values_add_up_to_the_margins_with_the_same_bits_on_any_threads_and_simd() {
     for (seed, mode) in (0..20).flat_map(|seed| MODES.map(|mode| (seed, mode))) {
         let case = Case::new(seed, Size::LARGE);
         let (table, offsets) = (&case.rows.table, case.offsets.as_deref());
         let expected = case.explainer(mode).n_jobs(1).explain(table).unwrap().into_values();
-        let margins = margins(&case.booster, table, offsets);
+        let margins = case.predictor(Output::Margin).predict(table).unwrap().into_values();
         assert!(are_close(&totals(&expected, margins.len()), &margins, 1e-12), "{seed}, {mode:?}");
 
         let options = PredictOptions::new(case.booster.model(), Output::Margin, None).unwrap();
-        let (request, cache) = (
-            PredictRequest::new(options, &ModelCache::default(), table, offsets).unwrap(),
-            ModelCache::default(),
-        );
-        let background = mode.1.then_some(&case.background.table);
-        let explanation = ShapRequest::new(request, &cache, background, mode.0).unwrap();
+        let cache = ModelCache::default();
+        let request = PredictRequest::new(options, &cache, table, offsets).unwrap();
+        let background = mode.background.then_some(&case.background.table);
+        let explanation = ShapRequest::new(request, &cache, background, mode.interactions).unwrap();
         for simd in Simd::available() {
             let found = explanation.run_on(simd, &ThreadPool::new(3)).unwrap();
             assert!(bits(&found) == bits(&expected), "{seed}, {mode:?}, {simd:?}");
         }
         let alone = Table::from_rows(&case.rows.values[0], table.columns()).unwrap();
-        let explainer = case.explainer(mode);
-        let explainer =
-            offsets.iter().fold(explainer, |it, all| it.offsets(&all[..all.len() / table.rows()]));
+        let mut explainer = case.explainer(mode);
+        if let Some(offsets) = offsets {
+            explainer = explainer.offsets(&offsets[..offsets.len() / table.rows()]);
+        }
         let found = explainer.explain(&alone).unwrap().into_values();
         assert!(bits(&found) == bits(&expected[..found.len()]), "{seed}, {mode:?}, alone");
     }
@@ -77,20 +74,20 @@ fn they_add_up_to_the_margins_with_the_same_bits_on_any_threads_and_lanes() {
 #[test]
 fn very_deep_trees_are_explained() {
     for (splits, features) in [(100_000, 3), (300, 300)] {
-        let booster = ladder(splits, features);
+        let booster = chain_model(splits, features);
         let cells = [0.1, 0.6, 2.0].map(|share| vec![share * splits as f64; features]).concat();
         let table = Table::from_rows(cells, features).unwrap();
         let explainer = booster.explainer();
         for explainer in [explainer.clone(), explainer.background(&table)] {
             let values = explainer.explain(&table).unwrap().into_values();
-            assert!(are_close(&totals(&values, 3), &margins(&booster, &table, None), 1e-9));
+            assert!(are_close(&totals(&values, 3), &margins(&booster, &table), 1e-9));
         }
     }
 }
 
 #[test]
 fn a_large_background_is_the_mean_of_its_halves() {
-    let booster = ladder(500, 4);
+    let booster = chain_model(500, 4);
     let cells = Vec::from_iter((0..12_000).map(|n| f64::from(n * 7919 % 1201)));
     let table = Table::from_rows(&cells[..40], 4).unwrap();
     let [whole, first, second] = [&cells[..], &cells[..6000], &cells[6000..]].map(|cells| {
@@ -102,8 +99,8 @@ fn a_large_background_is_the_mean_of_its_halves() {
 }
 
 #[test]
-fn no_rounds_leave_the_bias_and_no_rows_leave_the_shape() {
-    let (booster, table) = (ladder(3, 2), Table::from_rows([5, 1], 2).unwrap());
+fn zero_rounds_give_only_the_bias_and_zero_rows_keep_the_shape() {
+    let (booster, table) = (chain_model(3, 2), Table::from_rows([5, 1], 2).unwrap());
     assert_eq!(booster.explainer().rounds(0).explain(&table).unwrap().values(), [0.0; 3]);
     let empty = Table::from_rows([0; 0], 2).unwrap();
     assert_eq!(
@@ -114,11 +111,11 @@ fn no_rounds_leave_the_bias_and_no_rows_leave_the_shape() {
 
 #[test]
 fn an_unfit_background_and_an_oversized_answer_are_refused() {
-    let (ladder, table) = (ladder(3, 2), Table::from_rows([5, 1], 2).unwrap());
+    let (chain, table) = (chain_model(3, 2), Table::from_rows([5, 1], 2).unwrap());
     for (cells, columns, reason) in [(&[][..], 2, "no rows"), (&[1, 2, 3], 3, "3 columns")] {
         let background = Table::from_rows(cells, columns).unwrap();
         let message =
-            ladder.explainer().background(&background).explain(&table).unwrap_err().to_string();
+            chain.explainer().background(&background).explain(&table).unwrap_err().to_string();
         assert!(message.starts_with("background: ") && message.contains(reason), "{message}");
     }
     let wide = booster(&plain_model(vec![ColumnKind::Number; 50_000], Vec::new()));

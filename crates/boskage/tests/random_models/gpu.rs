@@ -7,7 +7,7 @@ use boskage_cuda::ForeignMatrix;
 use boskage_data::{ColumnKind, DeviceLayout, Dtype};
 use cudarc::driver::{CudaContext, DevicePtr};
 
-use crate::case::{Case, MODES, Rows, Size, ladder};
+use crate::case::{Case, MODES, Rows, ShapMode, Size, chain_model};
 use crate::explanations::bits;
 
 const DEVICES: [Device; 2] = [Device::Cpu, Device::Cuda(0)];
@@ -56,13 +56,13 @@ fn explanations_are_those_of_the_cpu() {
 
 #[test]
 #[ignore = "needs a GPU"]
-fn so_are_those_of_tables_on_the_device() {
+fn tables_on_the_device_are_explained_as_on_the_cpu() {
     let is_numeric = |case: &Case| {
         case.booster.model().schema.kinds().iter().all(|kind| *kind == ColumnKind::Number)
     };
     for (seed, case) in cases(0..150, Size::LARGE).filter(|(_, case)| is_numeric(case)) {
         let (table, background) = (on_device(&case.rows), on_device(&case.background));
-        let explainer = case.explainer((seed % 2 == 0, true));
+        let explainer = case.explainer(ShapMode { interactions: seed % 2 == 0, background: true });
         let expected = explained(explainer.clone(), &case.rows.table);
         assert!(explained(explainer.background(&background), &table) == expected, "seed {seed}");
     }
@@ -70,13 +70,13 @@ fn so_are_those_of_tables_on_the_device() {
 
 #[test]
 #[ignore = "needs a GPU"]
-fn so_are_those_of_large_trees_tables_and_backgrounds() {
+fn large_trees_tables_and_backgrounds_are_explained_as_on_the_cpu() {
     let cells = Vec::from_iter((0..4_000_000u64).map(|n| (n * 7919 % 1201) as f64));
     let table = |rows: usize, columns| Table::from_rows(&cells[..rows * columns], columns).unwrap();
-    assert!(agree(ladder(20_000, 3).explainer(), &table(70, 3)));
-    assert!(agree(ladder(300, 300).explainer(), &table(70, 300)));
-    assert!(agree(ladder(500, 4).explainer().background(&table(3000, 4)), &table(70, 4)));
-    assert!(agree(ladder(12, 8).explainer().interactions(true), &table(500_000, 8)));
+    assert!(agree(chain_model(20_000, 3).explainer(), &table(70, 3)));
+    assert!(agree(chain_model(300, 300).explainer(), &table(70, 300)));
+    assert!(agree(chain_model(500, 4).explainer().background(&table(3000, 4)), &table(70, 4)));
+    assert!(agree(chain_model(12, 8).explainer().interactions(true), &table(500_000, 8)));
 }
 
 #[test]
@@ -84,12 +84,29 @@ fn so_are_those_of_large_trees_tables_and_backgrounds() {
 fn linear_and_vector_leaves_and_every_link_predict_as_on_the_cpu() {
     for (seed, case) in cases(0..200, Size::LARGE) {
         for output in [Output::Value, Output::Margin, Output::Leaf] {
-            let predictor = case.booster.predictor().output(output);
-            let predictor = case.offsets.iter().fold(predictor, |it, offsets| it.offsets(offsets));
+            let predictor = case.predictor(output);
             let [cpu, gpu] = DEVICES.map(|device| {
                 bits(predictor.clone().device(device).predict(&case.rows.table).unwrap().values())
             });
             assert!(cpu == gpu, "seed {seed}, {output:?}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn derived_features_are_predicted_and_explained_as_on_the_cpu() {
+    for case in crate::derived_features::pairs(0..30).map(|pair| pair.deriving) {
+        let predict = |device, table| {
+            bits(case.predictor(Output::Value).device(device).predict(table).unwrap().values())
+        };
+        let expected = predict(Device::Cpu, &case.rows.table);
+        assert!(predict(Device::Cuda(0), &case.rows.table) == expected);
+        assert!(MODES.iter().all(|&mode| agree(case.explainer(mode), &case.rows.table)));
+        if case.booster.model().schema.kinds().iter().all(|kind| *kind == ColumnKind::Number) {
+            let table = on_device(&case.rows);
+            let found = case.predictor(Output::Value).predict(&table).unwrap();
+            assert!(bits(found.values()) == expected);
         }
     }
 }

@@ -1,7 +1,9 @@
-//! Predictions and SHAP values, held to their definitions on random models of every kind.
+//! Predictions and SHAP values, checked against their definitions on random models of every kind.
 
+mod blends;
 mod brute_force;
 mod case;
+mod derived_features;
 mod explanations;
 mod gpu;
 mod predictions;

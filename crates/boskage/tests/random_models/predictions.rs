@@ -1,4 +1,4 @@
-//! Every way of predicting gives the bits of the plain walk.
+//! Every way of predicting gives the same bits as a plain walk down each tree.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 
@@ -8,28 +8,28 @@ use boskage_math::Simd;
 use boskage_model::{Link, Model, ModelCache, PredictOptions, PredictRequest, best_class};
 use boskage_runtime::ThreadPool;
 
-use crate::case::{Case, Size, booster, ladder, plain_model};
+use crate::case::{Case, Size, booster, chain_model, plain_model};
 use crate::explanations::bits;
 
-const OUTPUTS: [Output; 3] = [Output::Value, Output::Margin, Output::Leaf];
+pub(crate) const OUTPUTS: [Output; 3] = [Output::Value, Output::Margin, Output::Leaf];
 
 fn cases() -> impl Iterator<Item = (u64, Case)> {
     let sizes = [(0..200, Size::SMALL), (200..250, Size::LARGE), (300..320, Size::DEEP)];
     sizes.into_iter().flat_map(|(seeds, size)| seeds.map(move |seed| (seed, Case::new(seed, size))))
 }
 
-fn plain(model: &Model, output: Output, row: &[f64], offsets: Option<&[f64]>) -> Vec<f64> {
+fn plain_walk(model: &Model, output: Output, row: &[f64], offsets: Option<&[f64]>) -> Vec<f64> {
     let trees = model.trees_in_use();
     if output == Output::Leaf {
-        return trees.iter().map(|tree| tree.leaf_for(|at| row[at]) as f64).collect();
+        return trees.iter().map(|tree| tree.leaf_for(|index| row[index]) as f64).collect();
     }
-    let in_columns = model.offset_features.iter().map(|&at| &row[at]);
+    let in_columns = model.offset_features.iter().map(|&index| &row[index]);
     let mut margins = model.intercepts.clone();
     for (margin, offset) in margins.iter_mut().zip(offsets.into_iter().flatten().chain(in_columns))
     {
         *margin += offset;
     }
-    trees.iter().for_each(|tree| tree.add_to(&mut margins, |at| row[at]));
+    trees.iter().for_each(|tree| tree.add_to(&mut margins, |index| row[index]));
     match (output, model.link) {
         (Output::Value, Link::BestClass) => return vec![best_class::<f64>(&margins)],
         (Output::Value, link) | (_, link @ Link::Sorted) => link.apply::<f64>(&mut margins),
@@ -38,24 +38,24 @@ fn plain(model: &Model, output: Output, row: &[f64], offsets: Option<&[f64]>) ->
     margins
 }
 
-/// The same rows as doubles, as singles and as a sparse matrix.
-fn containers(rows: &[Vec<f64>]) -> [Table<'static>; 3] {
+/// The same rows as `f64`s, as `f32`s and as a sparse matrix.
+pub(crate) fn containers(rows: &[Vec<f64>]) -> [Table<'static>; 3] {
     let (cells, columns) = (rows.concat(), rows[0].len());
-    let stored = Vec::from_iter((0..cells.len()).filter(|&at| cells[at] != 0.0));
+    let stored = Vec::from_iter((0..cells.len()).filter(|&index| cells[index] != 0.0));
     let starts =
-        (0..=rows.len()).map(|row| stored.partition_point(|&at| at < row * columns) as u32);
+        (0..=rows.len()).map(|row| stored.partition_point(|&index| index < row * columns) as u32);
     let sparse = Table::from_csr(
         Vec::from_iter(starts),
-        Vec::from_iter(stored.iter().map(|&at| (at % columns) as u32)),
-        Vec::from_iter(stored.iter().map(|&at| cells[at])),
+        Vec::from_iter(stored.iter().map(|&index| (index % columns) as u32)),
+        Vec::from_iter(stored.iter().map(|&index| cells[index])),
         columns,
     );
-    let singles = Table::from_rows(Vec::from_iter(cells.iter().map(|&it| it as f32)), columns);
-    [Table::from_rows(cells, columns), singles, sparse].map(Result::unwrap)
+    let narrowed = Table::from_rows(Vec::from_iter(cells.iter().map(|&cell| cell as f32)), columns);
+    [Table::from_rows(cells, columns), narrowed, sparse].map(Result::unwrap)
 }
 
 #[test]
-fn batches_in_any_container_on_any_lanes() {
+fn batches_equal_the_plain_walk_in_any_container_with_any_simd() {
     for (seed, case) in cases() {
         let (model, cache) = (case.booster.model(), ModelCache::default());
         let offsets = |row| Some(&case.offsets.as_ref()?[row * model.outputs()..]);
@@ -63,8 +63,13 @@ fn batches_in_any_container_on_any_lanes() {
             let read = |&value: &f64| if container == 1 { f64::from(value as f32) } else { value };
             for output in OUTPUTS {
                 let expected =
-                    Vec::from_iter(case.rows.values.iter().enumerate().flat_map(|(at, row)| {
-                        plain(model, output, &Vec::from_iter(row.iter().map(read)), offsets(at))
+                    Vec::from_iter(case.rows.values.iter().enumerate().flat_map(|(index, row)| {
+                        plain_walk(
+                            model,
+                            output,
+                            &Vec::from_iter(row.iter().map(read)),
+                            offsets(index),
+                        )
                     }));
                 let options = PredictOptions::new(model, output, None).unwrap();
                 let request =
@@ -83,36 +88,40 @@ fn batches_in_any_container_on_any_lanes() {
 }
 
 #[test]
-fn single_rows_which_allocate_nothing() {
+fn single_rows_equal_the_plain_walk_and_allocate_nothing() {
     for ((seed, case), output) in cases().zip(OUTPUTS.into_iter().cycle()) {
         let model = case.booster.model();
         let mut predictor = case.booster.predictor().output(output).for_rows().unwrap();
-        for (at, row) in case.rows.values.iter().enumerate() {
+        for (index, row) in case.rows.values.iter().enumerate() {
             let offsets =
-                case.offsets.as_ref().map(|all| &all[at * model.outputs()..][..model.outputs()]);
+                case.offsets.as_ref().map(|all| &all[index * model.outputs()..][..model.outputs()]);
             let before = ALLOCATIONS.get();
             let found = match offsets {
                 Some(offsets) => predictor.predict_with_offsets(row, offsets),
                 None => predictor.predict(row),
             };
             assert_eq!(ALLOCATIONS.get(), before);
-            assert_eq!(bits(found.unwrap()), bits(&plain(model, output, row, offsets)), "{seed}");
+            assert_eq!(
+                bits(found.unwrap()),
+                bits(&plain_walk(model, output, row, offsets)),
+                "{seed}"
+            );
         }
     }
 }
 
 #[test]
-fn very_deep_trees() {
-    let booster = ladder(30_000, 3);
+fn very_deep_trees_equal_the_plain_walk() {
+    let booster = chain_model(30_000, 3);
     let cells = Vec::from_iter((0..600).map(|n| f64::from(n / 3 * (n / 3))));
-    let plain = |row| plain(booster.model(), Output::Value, row, None);
-    let expected = Vec::from_iter(cells.chunks(3).flat_map(plain));
+    let plain_walk = |row| plain_walk(booster.model(), Output::Value, row, None);
+    let expected = Vec::from_iter(cells.chunks(3).flat_map(plain_walk));
     assert_eq!(booster.predict(&Table::from_rows(&cells, 3).unwrap()).unwrap().values(), expected);
     let mut predictor = booster.predictor().for_rows().unwrap();
     assert!(cells.chunks(3).map(|row| predictor.predict(row).unwrap()[0]).eq(expected));
 }
 
-/// A random model's trees, for a number and for four towns.
+/// A model with random trees over two columns: a number, and one of four towns.
 fn towns(unknown_category: UnknownCategory, conventions: Conventions) -> Booster {
     let is_suited = |model: &Model| {
         matches!(model.schema.kinds(), [ColumnKind::Number, ColumnKind::Category(levels)] if levels.len() == 4)
@@ -146,11 +155,11 @@ fn a_row_is_read_and_refused_as_a_table_is() {
         for row in levels.iter().flat_map(|a| levels.iter().map(move |b| [a, b])) {
             let columns = row.map(|level| Column::categories(vec![level.clone(); 100]));
             let of_table = booster.predict(&Table::from_columns(columns).unwrap());
-            let of_table = of_table.map(|all| all.values()[0]).map_err(|it| it.to_string());
+            let of_table = of_table.map(|all| all.values()[0]).map_err(|error| error.to_string());
             let before = ALLOCATIONS.get();
             let alone = predictor.predict(row.map(cell));
             assert_eq!(ALLOCATIONS.get() > before, alone.is_err());
-            assert_eq!(alone.map(|values| values[0]).map_err(|it| it.to_string()), of_table);
+            assert_eq!(alone.map(|values| values[0]).map_err(|error| error.to_string()), of_table);
             refusals += usize::from(of_table.is_err());
         }
         assert!(predictor.predict([1.0]).unwrap_err().to_string().contains("has 1 values"));
@@ -162,13 +171,13 @@ thread_local! {
     static ALLOCATIONS: std::cell::Cell<usize> = const { std::cell::Cell::new(0) };
 }
 
-struct Counting;
+struct CountingAllocator;
 
 #[global_allocator]
-static ALLOCATOR: Counting = Counting;
+static ALLOCATOR: CountingAllocator = CountingAllocator;
 
 // SAFETY: the system's allocator does the work.
-unsafe impl GlobalAlloc for Counting {
+unsafe impl GlobalAlloc for CountingAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
         // SAFETY: the caller keeps the same contract.

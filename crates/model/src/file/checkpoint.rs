@@ -1,4 +1,4 @@
-//! What a checkpoint holds beside its model: hashes of the data that the fit was given.
+//! Checkpoints: model files that also hold a fingerprint of the training data.
 
 use boskage_runtime::{Result, error};
 use prost::Message;
@@ -6,17 +6,17 @@ use prost::Message;
 use super::{frame, messages, unframe};
 use crate::Model;
 
-/// It tells one fit's data from another's. A part that the fit lacks is 0.
+/// Hashes that tell one fit's data from another's. A part that the fit lacks is 0.
 #[derive(Clone, Copy, PartialEq, Eq, Message)]
 pub struct Fingerprint {
     #[prost(uint64, tag = "1")]
     pub rows: u64,
-    /// Of the cells' values or, if the dataset holds only bins, of those.
+    /// The hash of the cells' values or, if the dataset holds only bins, of those.
     #[prost(fixed64, tag = "2")]
     pub table: u64,
     #[prost(bool, tag = "3")]
     pub is_binned: bool,
-    /// A table has these in common with the dataset of its bins.
+    /// A table and the binned dataset made from it have the same hash here.
     #[prost(fixed64, tag = "4")]
     pub bin_edges: u64,
     #[prost(fixed64, tag = "5")]
@@ -27,7 +27,7 @@ pub struct Fingerprint {
     pub offsets: u64,
     #[prost(fixed64, tag = "8")]
     pub groups: u64,
-    /// Of the evaluation set that decides early stopping.
+    /// The hash of the validation set that decides early stopping.
     #[prost(fixed64, tag = "9")]
     pub validation: u64,
     #[prost(fixed64, tag = "10")]
@@ -46,10 +46,10 @@ impl Fingerprint {
     }
 }
 
-/// The one field of the file's message that is no part of a [`Model`]. Predictions do not depend on
-/// it, so it needs no new version of the format.
+/// The one field of the file's message that is not part of a [`Model`]. Predictions do not depend
+/// on it, so it needs no new format version.
 #[derive(Message)]
-struct Supplement {
+struct CheckpointFields {
     #[prost(message, optional, tag = "19")]
     fingerprint: Option<Fingerprint>,
 }
@@ -60,15 +60,15 @@ impl Model {
         let message = messages::Model::from(self);
         // Protocol Buffers reads two messages in a row as one, with the fields of both.
         let mut payload = message.encode_to_vec();
-        payload.extend(Supplement { fingerprint }.encode_to_vec());
+        payload.extend(CheckpointFields { fingerprint }.encode_to_vec());
         frame(message.version(), &payload)
     }
 
     /// Reads a checkpoint. A plain model is one without a fingerprint.
     pub fn from_checkpoint(bytes: &[u8]) -> Result<(Self, Option<Fingerprint>)> {
-        let supplement = Supplement::decode(unframe(bytes)?)
+        let fields = CheckpointFields::decode(unframe(bytes)?)
             .map_err(|cause| error!(ModelFile, "the checkpoint is not valid: {cause}"))?;
-        Ok((Self::from_bytes(bytes)?, supplement.fingerprint))
+        Ok((Self::from_bytes(bytes)?, fields.fingerprint))
     }
 
     /// Whether the `bytes` start as a model file does, whole or not.

@@ -1,9 +1,11 @@
-//! The file's messages. A tag keeps its meaning for ever.
+//! The file's Protocol Buffers messages. A tag keeps its meaning for ever. Tag 19 of `Model`
+//! belongs to checkpoints.
 
 use prost::{Enumeration, Message, Oneof};
 
 #[derive(Clone, PartialEq, Message)]
 pub(super) struct Model {
+    /// The input columns.
     #[prost(message, repeated, tag = "1")]
     pub features: Vec<Feature>,
     /// Empty, or one for each feature.
@@ -47,13 +49,22 @@ pub(super) struct Model {
     /// Set if the training table was sparse. Predictions do not depend on it, so it needs no new version.
     #[prost(bool, optional, tag = "21")]
     pub sparse_table_had_missing: Option<bool>,
+    /// Trees number them after the input columns, which are the `features`.
+    #[prost(message, repeated, tag = "22")]
+    pub derived_features: Vec<DerivedFeature>,
+    /// Empty, unless the model is a blend.
+    #[prost(message, repeated, tag = "23")]
+    pub members: Vec<Member>,
 }
 
 impl Model {
     /// The lowest format version that holds it, so that older releases read all that they can.
     pub(super) fn version(&self) -> u32 {
-        let needs_version_2 = [self.csv_notation.is_some(), !self.calibration_residuals.is_empty()];
-        if needs_version_2.contains(&true) { 2 } else { 1 }
+        let needs_version_2 = self.csv_notation.is_some()
+            || !self.calibration_residuals.is_empty()
+            || !self.derived_features.is_empty()
+            || !self.members.is_empty();
+        if needs_version_2 { 2 } else { 1 }
     }
 }
 
@@ -106,6 +117,46 @@ pub(super) enum Link {
     Sorted = 9,
     SignedSquare = 10,
     Stacked = 11,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct DerivedFeature {
+    #[prost(oneof = "Derivation", tags = "1")]
+    pub kind: Option<Derivation>,
+}
+
+#[derive(Clone, PartialEq, Oneof)]
+pub(super) enum Derivation {
+    #[prost(message, tag = "1")]
+    Arithmetic(Arithmetic),
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Arithmetic {
+    #[prost(enumeration = "Operator", tag = "1")]
+    pub operator: i32,
+    #[prost(uint32, tag = "2")]
+    pub left: u32,
+    #[prost(uint32, tag = "3")]
+    pub right: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Enumeration)]
+pub(super) enum Operator {
+    Add = 0,
+    Subtract = 1,
+    Multiply = 2,
+    Divide = 3,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Member {
+    #[prost(double, tag = "1")]
+    pub weight: f64,
+    #[prost(uint64, tag = "2")]
+    pub trees: u64,
+    #[prost(message, repeated, tag = "3")]
+    pub params: Vec<Param>,
 }
 
 /// Each list runs over the nodes, or over the splits of its kind, in breadth-first order.
@@ -195,7 +246,7 @@ pub(super) enum Content {
     Text(String),
     #[prost(message, tag = "6")]
     List(List),
-    /// Keys and values in turn.
+    /// Keys and values, alternating.
     #[prost(message, tag = "7")]
     Map(List),
 }

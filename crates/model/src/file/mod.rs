@@ -1,13 +1,15 @@
-//! The model file: a frame that shows any damage, around one Protocol Buffers message.
+//! The model file: one Protocol Buffers message, in a frame that reveals any damage.
 //! `docs/model-format.md` is its specification.
 
 mod checkpoint;
 mod convert;
 mod messages;
 mod trees;
+mod values;
 
-use boskage_runtime::{Result, bail, ensure, error};
+use boskage_runtime::{Result, ensure, error};
 use prost::Message;
+use prost::bytes::Buf;
 
 pub use self::checkpoint::Fingerprint;
 use crate::Model;
@@ -15,8 +17,9 @@ use crate::Model;
 /// The newest version that this release reads.
 const FORMAT_VERSION: u32 = 2;
 
-/// Like PNG's, it does not survive being handled as text.
+/// Like PNG's signature, it is corrupted by any transfer that treats the file as text.
 const MAGIC: &[u8; 8] = b"\x89BSK\r\n\x1a\n";
+/// The magic number, the version and the length of the message.
 const HEADER_BYTES: usize = 20;
 const CHECKSUM_BYTES: usize = 4;
 
@@ -52,28 +55,24 @@ fn frame(version: u32, payload: &[u8]) -> Vec<u8> {
     bytes
 }
 
+/// Checks the frame, and returns the message in it.
 fn unframe(bytes: &[u8]) -> Result<&[u8]> {
     ensure!(!bytes.is_empty(), ModelFile, "this is empty, not a Boskage model");
     ensure!(
-        bytes.iter().zip(MAGIC).all(|(a, b)| a == b),
+        bytes.iter().zip(MAGIC).all(|(byte, expected)| byte == expected),
         ModelFile,
         "this is not a Boskage model, or was copied as text instead of as bytes"
     );
-    let parts = || {
-        let (checked, checksum) = bytes.split_last_chunk::<CHECKSUM_BYTES>()?;
-        let (version, rest) = checked.get(MAGIC.len()..)?.split_first_chunk()?;
-        let (length, payload) = rest.split_first_chunk()?;
-        Some((
-            checked,
-            *checksum,
-            u32::from_le_bytes(*version),
-            u64::from_le_bytes(*length),
-            payload,
-        ))
-    };
-    let Some((checked, checksum, version, length, payload)) = parts() else {
-        bail!(ModelFile, "the model is cut short: it has only {} bytes", bytes.len());
-    };
+    ensure!(
+        bytes.len() >= HEADER_BYTES + CHECKSUM_BYTES,
+        ModelFile,
+        "the model is cut short: it has only {} bytes",
+        bytes.len()
+    );
+    let (checked, checksum) = bytes.split_at(bytes.len() - CHECKSUM_BYTES);
+    let (header, payload) = checked.split_at(HEADER_BYTES);
+    let mut header = &header[MAGIC.len()..];
+    let (version, length) = (header.get_u32_le(), header.get_u64_le());
     ensure!(
         length == payload.len() as u64,
         ModelFile,

@@ -1,8 +1,8 @@
-//! Between a tree and the lists that the file keeps it in.
+//! Converts a tree to and from its message, which stores it as parallel lists.
 
 use boskage_runtime::{Error, Result, ensure};
 
-use super::convert::{known, read_all};
+use super::convert::{read_all, read_enum};
 use super::messages::{self, NodeKind};
 use crate::{LinearModel, LinearTerm, Node, Side, Split, SplitTest, Tree};
 
@@ -13,9 +13,11 @@ impl From<&Tree> for messages::Tree {
         for node in &tree.nodes {
             out.covers.push(node.cover);
             let Some(split) = &node.split else {
-                out.push_kinds(
-                    node.linear.as_ref().map_or(NodeKind::Leaf, |_| NodeKind::LinearLeaf),
-                );
+                out.push_kinds(if node.linear.is_some() {
+                    NodeKind::LinearLeaf
+                } else {
+                    NodeKind::Leaf
+                });
                 out.linears.extend(node.linear.as_deref().map(Into::into));
                 continue;
             };
@@ -41,7 +43,7 @@ impl TryFrom<messages::Tree> for Tree {
     type Error = Error;
 
     fn try_from(tree: messages::Tree) -> Result<Self> {
-        let kinds = tree.kinds.iter().map(|&kind| known(kind, "kind of node"));
+        let kinds = tree.kinds.iter().map(|&kind| read_enum(kind, "kind of node"));
         let kinds: Vec<NodeKind> = kinds.collect::<Result<_>>()?;
         let count = |wanted| kinds.iter().filter(|&&kind| kind == wanted).count();
         let splits = count(NodeKind::Threshold) + count(NodeKind::Categories);
@@ -69,12 +71,13 @@ impl TryFrom<messages::Tree> for Tree {
                 NodeKind::Categories => (sets.next(), None),
             };
             let split = test.and_then(|test| {
-                split_numbers.next().map(|k| Split {
-                    feature: tree.features[k] as usize,
+                split_numbers.next().map(|number| Split {
+                    feature: tree.features[number] as usize,
                     test,
-                    missing: if tree.missing_goes_left[k] { Side::Left } else { Side::Right },
-                    gain: tree.gains[k],
-                    left: 2 * k + 1,
+                    missing: if tree.missing_goes_left[number] { Side::Left } else { Side::Right },
+                    gain: tree.gains[number],
+                    // Nodes are in breadth-first order.
+                    left: 2 * number + 1,
                 })
             });
             Node { cover, split, linear }
@@ -108,12 +111,12 @@ impl TryFrom<messages::Linear> for LinearModel {
             ModelFile,
             "the lists of a linear leaf differ in length"
         );
-        let term = |at: usize| LinearTerm {
-            feature: features[at] as usize,
-            slope: slopes[at],
-            centre: centres[at],
-            lower: lowers[at],
-            upper: uppers[at],
+        let term = |index: usize| LinearTerm {
+            feature: features[index] as usize,
+            slope: slopes[index],
+            centre: centres[index],
+            lower: lowers[index],
+            upper: uppers[index],
         };
         Ok(Self { intercept, terms: (0..features.len()).map(term).collect() })
     }

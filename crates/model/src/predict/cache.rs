@@ -1,4 +1,4 @@
-//! The forms of a model that are made for speed.
+//! The forms of a model that are built for speed.
 
 use std::sync::OnceLock;
 
@@ -9,14 +9,15 @@ use super::bitset::BitsetPredictor;
 use crate::shap::ShapBatch;
 use crate::{FlatEnsemble, Model};
 
-/// Each is made when it is first needed, and all are of one model. Reading one takes no lock.
+/// Each form is built when it is first needed, and reading it takes no lock. A cache must only ever
+/// be used with one model.
 #[derive(Default)]
 pub struct ModelCache {
     needed_features: OnceLock<Vec<usize>>,
-    forest: OnceLock<FlatEnsemble>,
-    sieve: OnceLock<BitsetPredictor>,
-    /// For the plain SHAP values of the rounds in use.
-    pub(crate) programs: OnceLock<ShapBatch>,
+    flat_ensemble: OnceLock<FlatEnsemble>,
+    bitset_predictor: OnceLock<BitsetPredictor>,
+    /// For SHAP values of the rounds in use, without interactions or a background.
+    pub(crate) shap_batch: OnceLock<ShapBatch>,
 }
 
 impl ModelCache {
@@ -25,18 +26,20 @@ impl ModelCache {
         self.needed_features.get_or_init(|| model.needed_features())
     }
 
-    /// The `table` as the model reads it.
+    /// The features that the model's trees read from `table`: its input columns, and then those that
+    /// the transform derives.
     pub fn features<'a>(&self, model: &Model, table: &Table<'a>) -> Result<Features<'a>> {
         let needed = self.needed_features(model);
-        let features = model.schema.align_needed(table, model.unknown_category, needed)?;
-        model.check_bins(&features).map(|()| features)
+        let inputs = model.schema.align_needed(table, model.unknown_category, needed)?;
+        model.check_bins(&inputs)?;
+        model.transform.apply(inputs)
     }
 
     pub fn flat_ensemble(&self, model: &Model) -> &FlatEnsemble {
-        self.forest.get_or_init(|| FlatEnsemble::new(&model.trees))
+        self.flat_ensemble.get_or_init(|| FlatEnsemble::new(&model.trees))
     }
 
-    pub(crate) fn sieve(&self, model: &Model) -> &BitsetPredictor {
-        self.sieve.get_or_init(|| BitsetPredictor::new(&model.trees))
+    pub(crate) fn bitset_predictor(&self, model: &Model) -> &BitsetPredictor {
+        self.bitset_predictor.get_or_init(|| BitsetPredictor::new(&model.trees))
     }
 }

@@ -1,4 +1,8 @@
-//! What a prediction asks of a model, checked.
+//! Prediction on the CPU.
+//!
+//! A [`PredictRequest`] is a table that has been checked against the model. Many rows are scored
+//! with [`bitset`] operations, a few by walking the [`flat`] ensemble, and single rows by a
+//! [`RowScorer`]. Tests hold all three equal to [`Tree::add_to`](crate::Tree::add_to), bit for bit.
 
 mod batch;
 mod bitset;
@@ -12,7 +16,7 @@ use boskage_data::{Features, Table};
 use boskage_runtime::{Result, bail, ensure, ensure_memory};
 
 pub use self::cache::ModelCache;
-pub use self::flat::{FlatEnsemble, FlatLinear, FlatNode, FlatTerm, FlatTree};
+pub use self::flat::{ColumnBlock, FlatEnsemble, FlatLinear, FlatNode, FlatTerm, FlatTree};
 pub use self::row::RowScorer;
 use crate::{Link, Model};
 
@@ -23,14 +27,14 @@ pub enum Output {
     /// The prediction itself: a probability for classification.
     #[default]
     Value,
-    /// The sum of the intercept, the offset and the trees, before any transform. Those of several
-    /// quantiles are put in order.
+    /// The raw score: the sum of the intercept, the offset and the trees, before the link function.
+    /// The margins of several quantiles are sorted.
     Margin,
-    /// For each tree, the index of the node where the row ends.
+    /// For each tree, the index of the row's leaf among the tree's nodes.
     Leaf,
 }
 
-/// What is asked for each row.
+/// What to predict for each row.
 #[derive(Clone, Copy)]
 pub struct PredictOptions<'a> {
     pub model: &'a Model,
@@ -55,13 +59,14 @@ impl<'a> PredictOptions<'a> {
         }
     }
 
+    /// The link to apply. Even the margins of quantiles are sorted.
     pub fn link(&self) -> Link {
         let applies = self.output == Output::Value || self.model.link == Link::Sorted;
         if applies { self.model.link } else { Link::Identity }
     }
 
-    /// Checks the offsets that come beside `rows` rows, or that none do.
-    fn check_given(&self, offsets: Option<&[f64]>, rows: usize) -> Result<()> {
+    /// Checks the offsets that were given for `rows` rows, or that none are needed.
+    fn check_given_offsets(&self, offsets: Option<&[f64]>, rows: usize) -> Result<()> {
         let Some(offsets) = offsets else {
             ensure!(
                 !self.model.needs_offset || self.output == Output::Leaf,
@@ -79,7 +84,7 @@ impl<'a> PredictOptions<'a> {
     }
 }
 
-/// A query for each row of a table, which has been checked against the model.
+/// A table that has been checked against the model, and what to predict for it.
 pub struct PredictRequest<'a> {
     pub options: PredictOptions<'a>,
     pub features: Features<'a>,
@@ -94,7 +99,7 @@ impl<'a> PredictRequest<'a> {
         table: &Table<'a>,
         offsets: Option<&'a [f64]>,
     ) -> Result<Self> {
-        options.check_given(offsets, table.rows())?;
+        options.check_given_offsets(offsets, table.rows())?;
         let features = cache.features(options.model, table)?;
         let offsets = match &options.model.offset_features[..] {
             [] => offsets.map(Cow::Borrowed),
@@ -114,8 +119,8 @@ impl<'a> PredictRequest<'a> {
             "there are {} offsets for {rows} rows; each row needs {outputs}",
             offsets.len()
         );
-        if let Some(at) = offsets.iter().position(|offset| !offset.is_finite()) {
-            bail!(Row("offset", at / outputs), "{} is not finite", offsets[at]);
+        if let Some(index) = offsets.iter().position(|offset| !offset.is_finite()) {
+            bail!(Row("offset", index / outputs), "{} is not finite", offsets[index]);
         }
         Ok(())
     }
@@ -125,8 +130,9 @@ impl<'a> PredictRequest<'a> {
         let (rows, outputs) = (features.rows(), columns.len());
         let mut offsets = vec![0.0; rows * outputs];
         for (output, &feature) in columns.iter().enumerate() {
-            let slots = offsets.iter_mut().skip(output).step_by(outputs);
-            slots.zip(features.column(feature)?).for_each(|(slot, offset)| *slot = offset);
+            for (row, offset) in features.column(feature)?.into_iter().enumerate() {
+                offsets[row * outputs + output] = offset;
+            }
         }
         Self::check_offsets(&offsets, rows, outputs).map(|()| offsets)
     }

@@ -1,31 +1,33 @@
-//! Answers for one row at a time, in memory that is set aside beforehand.
+//! Predicts for one row at a time, without allocating.
 
 use boskage_data::Cell;
 use boskage_math::Simd;
 use boskage_runtime::Result;
 
 use super::{ModelCache, Output, PredictOptions, PredictRequest};
-use crate::{FlatEnsemble, Link, best_class};
+use crate::{FlatEnsemble, Link, Model, best_class};
 
 #[derive(Clone)]
 pub struct RowScorer<'a> {
     options: PredictOptions<'a>,
-    forest: &'a FlatEnsemble,
+    ensemble: &'a FlatEnsemble,
     simd: Simd,
-    /// The row, the forest's pairs, and then the answer.
-    numbers: Vec<f64>,
+    /// The row's features, then the ensemble's value pairs, and then the result. One buffer means one
+    /// allocation, which matters to callers that make a scorer for each row.
+    buffer: Vec<f64>,
 }
 
 impl<'a> RowScorer<'a> {
     pub fn new(options: PredictOptions<'a>, cache: &'a ModelCache) -> Self {
-        let (model, forest) = (options.model, cache.flat_ensemble(options.model));
-        let (features, pairs) = (model.schema.kinds().len(), forest.pairs());
-        // Not zeros, for which allocators leave their quickest path.
-        let numbers = vec![f64::NAN; features + 2 * pairs + options.width().max(model.outputs())];
-        Self { options, forest, simd: Simd::best(), numbers }
+        let model = options.model;
+        let ensemble = cache.flat_ensemble(model);
+        let result = options.width().max(model.outputs());
+        // Zeros would go through `calloc`, which is slower for small blocks.
+        let buffer = vec![f64::NAN; model.feature_count() + 2 * ensemble.pairs() + result];
+        Self { options, ensemble, simd: Simd::best(), buffer }
     }
 
-    /// `cells` has one for each feature.
+    /// `cells` has one for each input column.
     #[inline]
     pub fn score<'c>(
         &mut self,
@@ -33,37 +35,26 @@ impl<'a> RowScorer<'a> {
         offsets: Option<&[f64]>,
     ) -> Result<&[f64]> {
         let model = self.options.model;
-        self.options.check_given(offsets, 1)?;
-        model.schema.read_row(cells, model.unknown_category, &mut self.numbers)?;
-        self.answer(offsets)
+        self.options.check_given_offsets(offsets, 1)?;
+        model.schema.read_row(cells, model.unknown_category, &mut self.buffer)?;
+        self.score_buffer(offsets)
     }
 
-    fn answer(&mut self, offsets: Option<&[f64]>) -> Result<&[f64]> {
-        let (PredictOptions { model, trees, output }, forest) = (self.options, self.forest);
-        let (row, rest) = self.numbers.split_at_mut(model.schema.kinds().len());
-        let (pairs, answer) = rest.split_at_mut(2 * forest.pairs());
-        let pairs = pairs.as_chunks_mut().0;
-        let margins = &mut answer[..model.outputs()];
-        match (offsets, &model.offset_features[..]) {
-            (None, []) => margins.copy_from_slice(&model.intercepts),
-            (_, columns) => {
-                match offsets {
-                    Some(given) => margins.copy_from_slice(given),
-                    None => margins.iter_mut().zip(columns).for_each(|(to, &at)| *to = row[at]),
-                }
-                PredictRequest::check_offsets(margins, 1, model.outputs())?;
-                margins
-                    .iter_mut()
-                    .zip(&model.intercepts)
-                    .for_each(|(margin, start)| *margin += start);
-            }
-        }
+    /// Scores the input columns that are at the start of the buffer.
+    fn score_buffer(&mut self, offsets: Option<&[f64]>) -> Result<&[f64]> {
+        let PredictOptions { model, trees, output } = self.options;
+        let (row, rest) = self.buffer.split_at_mut(model.feature_count());
+        let (pairs, result) = rest.split_at_mut(2 * self.ensemble.pairs());
+        let (pairs, _) = pairs.as_chunks_mut();
+        let margins = &mut result[..model.outputs()];
+        model.transform.apply_to_row(row);
+        start_margins(model, row, offsets, margins)?;
 
         if output == Output::Leaf {
-            forest.leaves_of_row(row, pairs, &mut answer[..trees]);
-            return Ok(&answer[..trees]);
+            self.ensemble.leaves_of_row(row, pairs, &mut result[..trees]);
+            return Ok(&result[..trees]);
         }
-        forest.add_to_row(trees, row, pairs, margins);
+        self.ensemble.add_to_row(trees, row, pairs, margins);
         match self.options.link() {
             Link::BestClass => margins[0] = model.class_number(best_class::<f64>(margins) as usize),
             link => self.simd.inline(
@@ -71,6 +62,33 @@ impl<'a> RowScorer<'a> {
                 || link.apply::<f64>(margins),
             ),
         }
-        Ok(&answer[..self.options.width()])
+        Ok(&result[..self.options.width()])
     }
+}
+
+/// Sets the `margins` to the intercepts, plus any offsets that are given or are in the `row`.
+#[inline]
+fn start_margins(
+    model: &Model,
+    row: &[f64],
+    offsets: Option<&[f64]>,
+    margins: &mut [f64],
+) -> Result<()> {
+    match (offsets, &model.offset_features[..]) {
+        (None, []) => {
+            margins.copy_from_slice(&model.intercepts);
+            return Ok(());
+        }
+        (Some(given), _) => margins.copy_from_slice(given),
+        (None, columns) => {
+            for (margin, &column) in margins.iter_mut().zip(columns) {
+                *margin = row[column];
+            }
+        }
+    }
+    PredictRequest::check_offsets(margins, 1, model.outputs())?;
+    for (margin, intercept) in margins.iter_mut().zip(&model.intercepts) {
+        *margin += intercept;
+    }
+    Ok(())
 }

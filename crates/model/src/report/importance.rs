@@ -1,22 +1,23 @@
-//! How much a model relies on each feature.
+//! Feature importances: totals over the splits on each column.
 
-use crate::Model;
+use crate::{InputColumn, Model};
 
 /// What to add up over the splits on a column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Importance {
-    /// Their gains.
+    /// The reduction in the loss. XGBoost calls it `total_gain`.
     Gain,
-    /// The weighted hessians of their training rows.
+    /// The weighted hessians of the splits' training rows. XGBoost calls it `total_cover`.
     Cover,
-    /// One for each.
+    /// The number of splits. XGBoost calls it `weight`, and LightGBM `split`.
     Count,
 }
 
 impl Model {
+    /// The total for each input column. A derived feature's sources get equal parts of its total.
     pub fn importance(&self, kind: Importance) -> Vec<f64> {
-        let mut totals = vec![0.0; self.schema.kinds().len()];
+        let mut totals = vec![0.0; self.feature_count()];
         for node in self.trees_in_use().iter().flat_map(|tree| &tree.nodes) {
             let Some(split) = &node.split else { continue };
             totals[split.feature] += match kind {
@@ -24,6 +25,12 @@ impl Model {
                 Importance::Cover => node.cover,
                 Importance::Count => 1.0,
             };
+        }
+        let derived_totals = totals.split_off(self.schema.kinds().len());
+        for (feature, total) in self.transform.derived.iter().zip(derived_totals) {
+            for &InputColumn(column) in feature.sources() {
+                totals[column] += total / feature.sources().len() as f64;
+            }
         }
         totals
     }

@@ -1,18 +1,21 @@
 //! The model as JSON, for people and other programs to read. Nothing here reads it back.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use boskage_data::{ColumnKind, Level};
 use serde::{Serialize, Serializer};
 
-use crate::{LinearTerm, Model, Side, Split, SplitTest, Value};
+use crate::{DerivedFeature, LinearTerm, Member, Model, Side, Split, SplitTest, Value};
 
 impl Model {
-    /// The model with those of its `trees`, as JSON. Numbers keep every digit.
+    /// The model as JSON, with only the given `trees`. Numbers keep every digit.
     pub fn to_json(&self, trees: Range<usize>) -> String {
-        let features = self.schema.kinds().iter().enumerate();
+        let columns = self.schema.kinds().len();
+        let derived = (columns..).zip(&self.transform.derived);
         let dump = ModelDump {
-            features: features.map(|(feature, kind)| self.dump_feature(feature, kind)).collect(),
+            features: (0..columns).map(|column| self.dump_column(column)).collect(),
+            derived_features: derived.map(|(id, feature)| self.dump_derived(id, feature)).collect(),
             classes: self.classes.as_ref().map(|classes| dump_levels(classes.iter())),
             link: self.link.name(),
             intercepts: &self.intercepts,
@@ -20,20 +23,23 @@ impl Model {
             offset_features: &self.offset_features,
             rounds: self.rounds(),
             best_rounds: self.rounds_in_use(),
-            params: Json(Value::Map(
-                self.params.iter().map(|(name, it)| (name.as_str().into(), it.clone())).collect(),
-            )),
+            params: dump_params(&self.params),
+            members: self.members.iter().map(dump_member).collect(),
             trees: trees.map(|tree| self.dump_tree(tree)).collect(),
         };
         serde_json::to_string(&dump).expect("every key is text")
     }
 
-    fn name_of(&self, feature: usize) -> Option<&str> {
-        self.schema.names().map(|names| names[feature].as_str())
+    fn dump_derived(&self, id: usize, feature: &DerivedFeature) -> DerivedDump {
+        DerivedDump {
+            feature: id,
+            name: feature.name(&self.schema),
+            sources: feature.sources().iter().map(|column| column.0).collect(),
+        }
     }
 
-    fn dump_feature(&self, feature: usize, kind: &ColumnKind) -> FeatureDump<'_> {
-        let (kind, categories) = match kind {
+    fn dump_column(&self, column: usize) -> ColumnDump<'_> {
+        let (kind, categories) = match &self.schema.kinds()[column] {
             ColumnKind::Number => ("number", None),
             ColumnKind::Instant => ("instant", None),
             ColumnKind::LocalTime => ("local_time", None),
@@ -41,16 +47,16 @@ impl Model {
             ColumnKind::Category(levels) => ("category", Some(dump_levels(levels.iter()))),
             ColumnKind::Empty => ("empty", None),
         };
-        FeatureDump { name: self.name_of(feature), kind, categories }
+        ColumnDump { name: self.feature_name(column), kind, categories }
     }
 
     fn dump_tree(&self, index: usize) -> TreeDump<'_> {
         let tree = &self.trees[index];
         let nodes = tree.nodes.iter().zip(tree.depths()).enumerate();
-        let nodes = nodes.map(|(at, (node, depth))| NodeDump {
+        let nodes = nodes.map(|(node_index, (node, depth))| NodeDump {
             depth,
             cover: node.cover,
-            values: tree.values_of(at),
+            values: tree.values_of(node_index),
             split: node.split.as_ref().map(|split| self.dump_split(split)),
             linear: node.linear.as_ref().map(|linear| LinearDump {
                 intercept: linear.intercept,
@@ -67,7 +73,7 @@ impl Model {
     }
 
     fn dump_split(&self, split: &Split) -> SplitDump<'_> {
-        let test = match (&split.test, &self.schema.kinds()[split.feature]) {
+        let test = match (&split.test, self.feature_kind(split.feature)) {
             (SplitTest::AtMost(threshold), _) => TestDump::Threshold(Number(*threshold)),
             (SplitTest::OneOf(codes), ColumnKind::Category(levels)) => {
                 TestDump::Categories(dump_levels(codes.iter().map(|&code| &levels[code as usize])))
@@ -76,7 +82,7 @@ impl Model {
         };
         SplitDump {
             feature: split.feature,
-            name: self.name_of(split.feature),
+            name: self.feature_name(split.feature),
             test,
             missing: if split.missing == Side::Left { "left" } else { "right" },
             gain: Number(split.gain),
@@ -87,8 +93,17 @@ impl Model {
 
     fn dump_term(&self, term: &LinearTerm) -> TermDump<'_> {
         let LinearTerm { feature, slope, centre, lower, upper } = *term;
-        TermDump { feature, name: self.name_of(feature), slope, centre, lower, upper }
+        TermDump { feature, name: self.feature_name(feature), slope, centre, lower, upper }
     }
+}
+
+fn dump_member(member: &Member) -> MemberDump {
+    MemberDump { weight: member.weight, trees: member.trees, params: dump_params(&member.params) }
+}
+
+fn dump_params(params: &[(String, Value)]) -> Json {
+    let pairs = params.iter().map(|(name, value)| (name.as_str().into(), value.clone()));
+    Json(Value::Map(pairs.collect()))
 }
 
 fn dump_levels<'l>(levels: impl IntoIterator<Item = &'l Level>) -> Json {
@@ -97,7 +112,9 @@ fn dump_levels<'l>(levels: impl IntoIterator<Item = &'l Level>) -> Json {
 
 #[derive(Serialize)]
 struct ModelDump<'m> {
-    features: Vec<FeatureDump<'m>>,
+    features: Vec<ColumnDump<'m>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    derived_features: Vec<DerivedDump>,
     classes: Option<Json>,
     link: &'static str,
     intercepts: &'m [f64],
@@ -106,15 +123,31 @@ struct ModelDump<'m> {
     rounds: usize,
     best_rounds: usize,
     params: Json,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    members: Vec<MemberDump>,
     trees: Vec<TreeDump<'m>>,
 }
 
 #[derive(Serialize)]
-struct FeatureDump<'m> {
-    name: Option<&'m str>,
+struct ColumnDump<'m> {
+    name: Option<Cow<'m, str>>,
     kind: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     categories: Option<Json>,
+}
+
+#[derive(Serialize)]
+struct DerivedDump {
+    feature: usize,
+    name: String,
+    sources: Vec<usize>,
+}
+
+#[derive(Serialize)]
+struct MemberDump {
+    weight: f64,
+    trees: usize,
+    params: Json,
 }
 
 #[derive(Serialize)]
@@ -140,7 +173,7 @@ struct NodeDump<'m> {
 #[derive(Serialize)]
 struct SplitDump<'m> {
     feature: usize,
-    name: Option<&'m str>,
+    name: Option<Cow<'m, str>>,
     #[serde(flatten)]
     test: TestDump,
     missing: &'static str,
@@ -165,7 +198,7 @@ struct LinearDump<'m> {
 #[derive(Serialize)]
 struct TermDump<'m> {
     feature: usize,
-    name: Option<&'m str>,
+    name: Option<Cow<'m, str>>,
     slope: f64,
     centre: f64,
     lower: f64,

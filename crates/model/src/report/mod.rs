@@ -1,4 +1,4 @@
-//! What a model tells about itself.
+//! Reports on a model: feature importances and a JSON dump.
 
 mod importance;
 mod json;

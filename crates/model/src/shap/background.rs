@@ -1,4 +1,4 @@
-//! The rows that an explanation is measured against.
+//! The background rows of interventional TreeSHAP, which stand in for features that are unknown.
 
 use boskage_data::Table;
 use boskage_runtime::{Result, ensure, ensure_memory};
@@ -7,9 +7,9 @@ use crate::{Model, ModelCache, PredictRequest};
 
 pub(super) struct Background {
     pub rows: usize,
-    /// For each output, if the model reads its offsets from columns.
+    /// The mean offset of each output, if the model reads its offsets from columns.
     pub mean_offsets: Vec<f64>,
-    /// Slot after slot.
+    /// Column after column, by slot.
     values: Vec<f64>,
 }
 

@@ -1,5 +1,5 @@
-//! Runs a [`TreeShapProgram`] on the CPU, with a row in each lane. `kernels/explain.cu` does the same
-//! arithmetic in the same order.
+//! Runs a [`TreeShapProgram`] on the CPU, with a row in each SIMD lane. The GPU's SHAP kernel does
+//! the same arithmetic in the same order.
 
 use std::ops::{Add, Mul, Sub};
 
@@ -7,13 +7,13 @@ use boskage_math::{Kernel, Lanes, MAX_WIDTH};
 
 use super::{Step, TreeShapProgram};
 
-/// How many vectors take each step together, so that it is read once for all of them.
+/// How many vectors of rows take each step together, so that the step is decoded once for all.
 const VECTORS: usize = 4;
-/// The most rows that do.
+/// The maximum number of rows in those vectors.
 pub(super) const MAX_ROWS: usize = VECTORS * MAX_WIDTH;
 
-/// A tour for some rows. Slot `s` of row `i` is `values[s * stride + i]`, and the totals lie
-/// likewise. `stride` is a multiple of [`MAX_ROWS`].
+/// A program and some rows. Slot `s` of row `i` is `values[s * stride + i]`, and the `totals` have
+/// the same layout. `stride` is a multiple of [`MAX_ROWS`].
 pub(super) struct Block<'a> {
     pub program: &'a TreeShapProgram,
     pub values: &'a [f64],
@@ -27,21 +27,21 @@ impl Kernel for Block<'_> {
 
     #[inline(always)]
     fn run<V: Lanes>(self) {
-        if self.rows <= V::WIDTH { self.travel::<V, 1>() } else { self.travel::<V, VECTORS>() }
+        if self.rows <= V::WIDTH { self.execute::<V, 1>() } else { self.execute::<V, VECTORS>() }
     }
 }
 
 impl Block<'_> {
     #[inline(always)]
-    fn travel<V: Lanes, const N: usize>(self) {
+    fn execute<V: Lanes, const N: usize>(self) {
         let Self { program, values, totals, stride, rows } = self;
         let mut stack = Stack::<V, N>::new(program);
         for first in (0..rows).step_by(N * V::WIDTH) {
-            stack.travel(&values[first..], stride);
+            stack.execute(&values[first..], stride);
             for (sum, &total) in stack.sums.iter_mut().zip(&program.totals) {
                 let total = &mut totals[total * stride + first..];
-                (Rows::load(total) + *sum).store(total);
-                *sum = Rows::from(0.0);
+                (RowVector::load(total) + *sum).store(total);
+                *sum = RowVector::from(0.0);
             }
         }
     }
@@ -49,44 +49,46 @@ impl Block<'_> {
 
 #[derive(Clone, Copy)]
 struct Branch<V, const N: usize> {
-    /// 1 or 0.
-    hot: Rows<V, N>,
-    /// 0 for a row that has met a gate of 0 on the way, and else 1.
-    alive: Rows<V, N>,
+    /// 1 for a hot row, and 0 for a cold one.
+    hot: RowVector<V, N>,
+    /// 0 for a row that has met a gate of 0 on its path, and otherwise 1.
+    alive: RowVector<V, N>,
 }
 
-/// A branch at one point.
 #[derive(Clone, Copy)]
-struct Flow<V, const N: usize> {
-    reach: Rows<V, N>,
-    value: Rows<V, N>,
+struct BranchAtPoint<V, const N: usize> {
+    reach: RowVector<V, N>,
+    value: RowVector<V, N>,
 }
 
 struct Stack<'a, V, const N: usize> {
     program: &'a TreeShapProgram,
     branches: Vec<Branch<V, N>>,
-    /// Branch after branch.
-    flows: Vec<Flow<V, N>>,
+    /// For each branch, one for each quadrature point.
+    at_points: Vec<BranchAtPoint<V, N>>,
     /// The terms of the last fork's credit, point by point.
-    credits: Vec<Rows<V, N>>,
-    sums: Vec<Rows<V, N>>,
+    credits: Vec<RowVector<V, N>>,
+    sums: Vec<RowVector<V, N>>,
 }
 
 impl<'a, V: Lanes, const N: usize> Stack<'a, V, N> {
     #[inline(always)]
     fn new(program: &'a TreeShapProgram) -> Self {
-        let (zero, one) = (Rows::from(0.0), Rows::from(1.0));
+        let (zero, one) = (RowVector::from(0.0), RowVector::from(1.0));
         Self {
             program,
             branches: vec![Branch { hot: one, alive: one }; program.branches],
-            flows: vec![Flow { reach: one, value: zero }; program.branches * program.points],
+            at_points: vec![
+                BranchAtPoint { reach: one, value: zero };
+                program.branches * program.points
+            ],
             credits: vec![zero; program.points],
             sums: vec![zero; program.totals.len()],
         }
     }
 
     #[inline(always)]
-    fn travel(&mut self, values: &[f64], stride: usize) {
+    fn execute(&mut self, values: &[f64], stride: usize) {
         let mut next = 0;
         while let Some(step) = self.program.steps.get(next) {
             next += 1;
@@ -108,37 +110,39 @@ impl<'a, V: Lanes, const N: usize> Stack<'a, V, N> {
         }
     }
 
-    /// 1 or 0.
+    /// 1 for the rows whose own value takes the first branch, and 0 for the others.
     #[inline(always)]
-    fn takes_first(&self, step: &Step, values: &[f64]) -> Rows<V, N> {
+    fn takes_first(&self, step: &Step, values: &[f64]) -> RowVector<V, N> {
         let [left, missing] = [Step::LEFT_IS_FIRST, Step::MISSING_IS_FIRST]
             .map(|flag| f64::from(u8::from(step.is(flag))));
-        let (mut rows, mut keys) = (Rows::<V, N>::load(values), Rows::<V, N>::load(values));
+        let (mut rows, mut keys) =
+            (RowVector::<V, N>::load(values), RowVector::<V, N>::load(values));
         if step.is(Step::HAS_SET) {
-            // The threshold is 0, so this leaves the categories in the set at most that.
+            // A category in the set gets the key 0, and any other 1. The step's threshold is 0.
             let (set, mut outside) = (self.words(step), [0.0; MAX_ROWS]);
             for (outside, code) in outside.iter_mut().zip(values.iter().map(|&code| code as u32)) {
                 let word = set.get(code as usize / 64).unwrap_or(&0);
                 *outside = f64::from((!word >> (code % 64)) as u32 & 1);
             }
-            keys = Rows::load(&outside);
+            keys = RowVector::load(&outside);
         }
         for (value, key) in rows.0.iter_mut().zip(keys.0) {
             let goes_left = key.at_most(step.threshold.into());
             let if_present = V::select(goes_left, left.into(), (1.0 - left).into());
+            // Only NaN differs from itself.
             *value = V::select(value.equals(*value), if_present, missing.into());
         }
         rows
     }
 
     #[inline(always)]
-    fn first_constant(&self, step: &Step, values: &[f64]) -> Rows<V, N> {
+    fn first_constant(&self, step: &Step, values: &[f64]) -> RowVector<V, N> {
         if !step.is(Step::HAS_TERM) {
             return step.constants[0].into();
         }
         let [slope, centre, lower, upper] =
-            [0, 1, 2, 3].map(|at| f64::from_bits(self.words(step)[at]));
-        let mut rows = Rows::<V, N>::load(values);
+            [0, 1, 2, 3].map(|index| f64::from_bits(self.words(step)[index]));
+        let mut rows = RowVector::<V, N>::load(values);
         for value in &mut rows.0 {
             let term = (value.clamp_min(lower).clamp_max(upper) - centre) * slope;
             *value = V::select(value.equals(*value), term, V::from(0.0));
@@ -151,15 +155,20 @@ impl<'a, V: Lanes, const N: usize> Stack<'a, V, N> {
         &self.program.words[step.first_word as usize..][..step.words as usize]
     }
 
-    /// Gives whether any row is alive on the first branch. If none is, its forks change no bit.
+    /// The way down. Returns whether any row is alive on the first branch. If none is, skipping its
+    /// forks changes no bit of the result.
     #[inline(always)]
-    fn open(&mut self, step: &Step, pull: Rows<V, N>, hot: [Rows<V, N>; 2]) -> bool {
+    fn open(&mut self, step: &Step, pull: RowVector<V, N>, hot: [RowVector<V, N>; 2]) -> bool {
         let (table, branch) = (self.program.table(step.table), step.branch as usize);
-        let (parent, [first, second]) = flows(&mut self.flows, step, table.len(), table.len());
-        for (at, point) in table.iter().enumerate() {
-            let reach = parent[at].reach * pull.mul_add(point.gate.into(), step.fraction.into());
-            first[at] = Flow { reach, value: step.constants[0].into() };
-            second[at] = Flow { reach: parent[at].reach - reach, value: step.constants[1].into() };
+        let (parent, [first, second]) =
+            parent_and_branches(&mut self.at_points, step, table.len(), table.len());
+        for (index, point) in table.iter().enumerate() {
+            let reach = parent[index].reach * pull.mul_add(point.gate.into(), step.fraction.into());
+            first[index] = BranchAtPoint { reach, value: step.constants[0].into() };
+            second[index] = BranchAtPoint {
+                reach: parent[index].reach - reach,
+                value: step.constants[1].into(),
+            };
         }
         let mut alive = self.branches[step.parent as usize].alive;
         self.branches[branch + 1] = Branch { hot: hot[1], alive };
@@ -170,25 +179,31 @@ impl<'a, V: Lanes, const N: usize> Stack<'a, V, N> {
         step.fraction != 0.0 || alive.any()
     }
 
-    /// A fork that was never opened has `constants` for its branches' values.
+    /// The way up. A fork that was never opened has `constants` as its branches' values.
     #[inline(always)]
-    fn close(&mut self, step: &Step, pull: Rows<V, N>, constants: Option<[Rows<V, N>; 2]>) {
+    fn close(
+        &mut self,
+        step: &Step,
+        pull: RowVector<V, N>,
+        constants: Option<[RowVector<V, N>; 2]>,
+    ) {
         let table = self.program.table(step.table);
         let own = if constants.is_some() { 0 } else { table.len() };
-        let (parent, [first, second]) = flows(&mut self.flows, step, table.len(), own);
-        let mut credit = Rows::from(0.0);
-        for (at, point) in table.iter().enumerate() {
+        let (parent, [first, second]) =
+            parent_and_branches(&mut self.at_points, step, table.len(), own);
+        let mut credit = RowVector::from(0.0);
+        for (index, point) in table.iter().enumerate() {
             let [first, second] = match constants {
                 Some(constants) => constants,
-                None => [first[at].value, second[at].value],
+                None => [first[index].value, second[index].value],
             };
-            let (gap, parent) = (first - second, &mut parent[at]);
+            let (difference, parent) = (first - second, &mut parent[index]);
             let gate = pull.mul_add(point.gate.into(), step.fraction.into());
-            parent.value = parent.value + gate.mul_add(gap, second);
-            let effect = parent.reach * gap;
+            parent.value = parent.value + gate.mul_add(difference, second);
+            let effect = parent.reach * difference;
             credit = effect.mul_add(point.weight.into(), credit);
             if step.partners > 0 {
-                self.credits[at] = effect * point.weight.into();
+                self.credits[index] = effect * point.weight.into();
             }
         }
         let sum = &mut self.sums[step.sum as usize];
@@ -198,8 +213,9 @@ impl<'a, V: Lanes, const N: usize> Stack<'a, V, N> {
         }
     }
 
+    /// Credits the interactions of the fork's feature with the others on its path.
     #[inline(always)]
-    fn credit_partners(&mut self, step: &Step, pull: Rows<V, N>) {
+    fn credit_partners(&mut self, step: &Step, pull: RowVector<V, N>) {
         let if_cold = self.lifted(0);
         for partner in
             &self.program.partners[step.first_partner as usize..][..step.partners as usize]
@@ -211,9 +227,10 @@ impl<'a, V: Lanes, const N: usize> Stack<'a, V, N> {
         }
     }
 
+    /// The last fork's credit, with each point's term multiplied by its `lift` in the `table`.
     #[inline(always)]
-    fn lifted(&self, table: u32) -> Rows<V, N> {
-        let mut sum = Rows::from(0.0);
+    fn lifted(&self, table: u32) -> RowVector<V, N> {
+        let mut sum = RowVector::from(0.0);
         for (credit, point) in self.credits.iter().zip(self.program.table(table)) {
             sum = credit.mul_add(point.lift.into(), sum);
         }
@@ -221,9 +238,9 @@ impl<'a, V: Lanes, const N: usize> Stack<'a, V, N> {
     }
 }
 
-/// The `points` flows of a fork's parent, and `own` flows of each of its branches.
+/// The `points` entries of a fork's parent, and `own` entries of each of its two branches.
 #[inline(always)]
-fn flows<'f, T>(
+fn parent_and_branches<'f, T>(
     all: &'f mut [T],
     step: &Step,
     points: usize,
@@ -235,47 +252,47 @@ fn flows<'f, T>(
     (parent, [first, &mut second[..own]])
 }
 
-/// A number for each of several vectors' rows.
+/// A number for each row in `N` vectors.
 #[derive(Clone, Copy)]
-struct Rows<V, const N: usize>([V; N]);
+struct RowVector<V, const N: usize>([V; N]);
 
-impl<V: Lanes, const N: usize> Rows<V, N> {
+impl<V: Lanes, const N: usize> RowVector<V, N> {
     #[inline(always)]
     fn load(values: &[f64]) -> Self {
         let mut rows = Self::from(0.0);
-        for (at, vector) in rows.0.iter_mut().enumerate() {
-            *vector = V::load(&values[at * V::WIDTH..]);
+        for (index, vector) in rows.0.iter_mut().enumerate() {
+            *vector = V::load(&values[index * V::WIDTH..]);
         }
         rows
     }
 
     #[inline(always)]
     fn store(self, values: &mut [f64]) {
-        for (at, vector) in self.0.into_iter().enumerate() {
-            vector.store(&mut values[at * V::WIDTH..]);
+        for (index, vector) in self.0.into_iter().enumerate() {
+            vector.store(&mut values[index * V::WIDTH..]);
         }
     }
 
     #[inline(always)]
     fn mul_add(mut self, factor: Self, addend: Self) -> Self {
-        for at in 0..N {
-            self.0[at] = self.0[at].mul_add(factor.0[at], addend.0[at]);
+        for index in 0..N {
+            self.0[index] = self.0[index].mul_add(factor.0[index], addend.0[index]);
         }
         self
     }
 
-    /// Whether any is above 0, if none is below.
+    /// Whether any is above 0. None may be negative.
     #[inline(always)]
     fn any(self) -> bool {
         let mut sum = self.0[0];
-        for at in 1..N {
-            sum = sum + self.0[at];
+        for index in 1..N {
+            sum = sum + self.0[index];
         }
         V::any(V::from(0.0).below(sum))
     }
 }
 
-impl<V: Lanes, const N: usize> From<f64> for Rows<V, N> {
+impl<V: Lanes, const N: usize> From<f64> for RowVector<V, N> {
     #[inline(always)]
     fn from(value: f64) -> Self {
         Self([V::from(value); N])
@@ -284,12 +301,12 @@ impl<V: Lanes, const N: usize> From<f64> for Rows<V, N> {
 
 macro_rules! operators {
     ($($trait:ident::$method:ident),+) => {$(
-        impl<V: Lanes, const N: usize> $trait for Rows<V, N> {
+        impl<V: Lanes, const N: usize> $trait for RowVector<V, N> {
             type Output = Self;
             #[inline(always)]
             fn $method(mut self, other: Self) -> Self {
-                for at in 0..N {
-                    self.0[at] = $trait::$method(self.0[at], other.0[at]);
+                for index in 0..N {
+                    self.0[index] = $trait::$method(self.0[index], other.0[index]);
                 }
                 self
             }

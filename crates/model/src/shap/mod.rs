@@ -1,12 +1,22 @@
-//! Exact SHAP values and interaction values of the margins.
+//! Exact SHAP values and interaction values of the margins: TreeSHAP (Lundberg et al. 2020).
 //!
-//! Let each feature be known with probability `t`. A tree then sends a row both ways at each split,
-//! and a feature's SHAP value is the integral, over `t` from 0 to 1, of the derivative of the tree's
-//! value by that feature's `t`. The integrand is a polynomial, which Gauss-Legendre quadrature
-//! integrates exactly, and one [`TreeShapProgram`] down the tree and back gives every derivative.
+//! The values are those of the paper's path-dependent algorithm or, given a background, of its
+//! interventional one. The method differs. The paper tracks the weight of every subset size along
+//! each path. Here each feature is instead *known* with probability `t`, so a tree sends a row both
+//! ways at a split, and has an expected value `f(t₁, ..., tₙ)`. By Owen (1972),
 //!
-//! Linear leaves and a background only change which forks a tour has. So each device has one loop.
+//! ```text
+//! φᵢ = ∫₀¹ ∂f/∂tᵢ (t, ..., t) dt
+//! ```
+//!
+//! The integrand is a polynomial, which Gauss-Legendre quadrature integrates exactly. One pass down
+//! the tree and back gives every derivative, as in backpropagation.
+//!
+//! The `compiler` turns trees into [`TreeShapProgram`]s, which are the same for every row. Linear
+//! leaves and a background only change a program's steps, so each device needs just one
+//! `interpreter`.
 
+mod attribution;
 mod background;
 mod batch;
 mod compiler;
@@ -20,18 +30,19 @@ use boskage_runtime::{
     PerThread, Result, ThreadPool, chunk_ranges, ensure_memory, zeroed_in_huge_pages,
 };
 
+use self::attribution::Attribution;
 use self::background::Background;
 pub use self::batch::ShapBatch;
 use self::interpreter::{Block, MAX_ROWS};
 pub use self::program::{Partner, Point, Step, TreeShapProgram};
-use crate::{Link, ModelCache, PredictOptions, PredictRequest};
+use crate::{ColumnBlock, FeatureId, Link, ModelCache, PredictOptions, PredictRequest};
 
-/// An explanation whose inputs have been checked against the model.
+/// A table that has been checked against the model, and what to explain about it.
 pub struct ShapRequest<'a> {
     /// The margins to explain.
     pub request: PredictRequest<'a>,
-    /// The feature in each slot: those that any tree reads, in rising order.
-    pub features: &'a [usize],
+    /// The feature in each slot: those that any tree reads, in increasing order.
+    pub features: &'a [FeatureId],
     cache: &'a ModelCache,
     background: Option<Background>,
     interactions: bool,
@@ -46,17 +57,18 @@ impl<'a> ShapRequest<'a> {
     ) -> Result<Self> {
         let model = request.options.model;
         let features = cache.flat_ensemble(model).features();
-        let background = background
-            .map(|table| Background::new(model, cache, table).map_err(|e| e.within("background")));
-        let explanation =
+        let background = background.map(|table| {
+            Background::new(model, cache, table).map_err(|error| error.within("background"))
+        });
+        let shap =
             Self { background: background.transpose()?, request, features, cache, interactions };
-        let (rows, width) = (explanation.request.features.rows(), explanation.width());
+        let (rows, width) = (shap.request.features.rows(), shap.width());
         let bytes = rows.saturating_mul(width).saturating_mul(size_of::<f64>());
         ensure_memory(bytes, format_args!("{width} values for each of {rows} rows"))?;
-        Ok(explanation)
+        Ok(shap)
     }
 
-    /// How many numbers each row gets.
+    /// How many values each row has while programs run, when they are still those of features.
     pub fn width(&self) -> usize {
         self.request.options.model.outputs().saturating_mul(self.output_width())
     }
@@ -70,115 +82,135 @@ impl<'a> ShapRequest<'a> {
         if self.interactions { self.side().saturating_mul(self.side()) } else { self.side() }
     }
 
-    /// Where a row has the interaction of two features or, if they are the same, the value of one.
+    /// The position in a row of the interaction of two features or, if they are the same, of its
+    /// value.
     fn cell(&self, output: usize, a: usize, b: usize) -> usize {
         let within = if self.interactions { a.min(b) * self.side() + a.max(b) } else { a };
         output * self.output_width() + within
     }
 
-    /// The answer, row after row.
+    /// For each row and output, a value for each input column and then the bias. With interactions,
+    /// it is a matrix with such a line for each of those.
     pub fn run(&self, thread_pool: &ThreadPool) -> Result<Vec<f64>> {
         self.run_on(Simd::best(), thread_pool)
     }
 
+    /// Like [`run`](Self::run), with the given instruction set.
     pub fn run_on(&self, simd: Simd, thread_pool: &ThreadPool) -> Result<Vec<f64>> {
-        const TOURS_BETWEEN_CHECKS: usize = 4;
+        const PROGRAMS_PER_INTERRUPT_CHECK: usize = 4;
         let (rows, width) = (self.request.features.rows(), self.width());
         let reader = self.request.features.reader(self.features.iter().copied());
         let scratch = PerThread::<(Vec<f64>, Vec<f64>)>::new(thread_pool);
-        self.run_with(thread_pool, |batch, answer| {
+        self.run_with(thread_pool, |batch, result| {
             let bytes = batch.stack_numbers() * MAX_ROWS * thread_pool.count() * size_of::<f64>();
             ensure_memory(bytes, "explaining trees this deep")?;
-            let in_cache = (1 << 15) / (reader.width() + batch.cells.len());
-            let stride = in_cache.min(rows / thread_pool.count()).clamp(1, 128);
-            let stride = stride.next_multiple_of(MAX_ROWS);
-            let blocks = chunk_ranges(0..rows, stride).zip(answer.chunks_mut(stride * width));
-            let run_block = |(rows, answer): (std::ops::Range<usize>, _)| {
+            // As many rows as keep their values and totals in cache, and leave a block for each thread.
+            let rows_in_cache = (1 << 15) / (reader.width() + batch.cells.len());
+            let block_rows = rows_in_cache.min(rows / thread_pool.count()).clamp(1, 128);
+            let stride = block_rows.next_multiple_of(MAX_ROWS);
+            let blocks = chunk_ranges(0..rows, stride).zip(result.chunks_mut(stride * width));
+            let run_block = |(rows, result): (std::ops::Range<usize>, _)| {
                 let (values, totals) = &mut *scratch.local();
                 values.resize(stride * reader.width(), 0.0);
                 reader.read(rows.clone(), values, stride);
                 totals.clear();
                 totals.resize(stride * batch.cells.len(), 0.0);
-                // A large model's tours take seconds for one block.
-                for programs in batch.programs.chunks(TOURS_BETWEEN_CHECKS) {
+                // A large model's programs take seconds for one block.
+                for programs in batch.programs.chunks(PROGRAMS_PER_INTERRUPT_CHECK) {
                     thread_pool.check_interrupt()?;
                     for program in programs {
                         simd.run(Block { program, values, totals, stride, rows: rows.len() });
                     }
                 }
-                batch.add((totals, stride), answer, width);
+                batch.add(ColumnBlock { values: totals, stride }, result, width);
                 Ok(())
             };
             thread_pool.try_map(blocks, run_block).map(drop)
         })
     }
 
-    /// The same on any device, where `add(batch, answer)` runs a batch's tours for every row.
+    /// Like [`run`](Self::run) on any device. `add(batch, result)` runs a batch's programs for
+    /// every row.
     pub fn run_with(
         &self,
         thread_pool: &ThreadPool,
         mut add: impl FnMut(&ShapBatch, &mut [f64]) -> Result<()>,
     ) -> Result<Vec<f64>> {
-        let width = self.width();
-        let mut answer = zeroed_in_huge_pages(self.request.features.rows() * width);
-        if answer.is_empty() {
-            return Ok(answer);
+        let (model, width) = (self.request.options.model, self.width());
+        let mut result = zeroed_in_huge_pages(self.request.features.rows() * width);
+        if result.is_empty() {
+            return Ok(result);
         }
-        let mut biases = self.request.options.model.intercepts.clone();
+        let mut biases = model.intercepts.clone();
         self.for_each_batch(thread_pool, |batch| {
             batch.programs.iter().for_each(|program| biases[program.output] += program.bias);
-            if batch.cells.is_empty() { Ok(()) } else { add(batch, &mut answer) }
+            if batch.cells.is_empty() { Ok(()) } else { add(batch, &mut result) }
         })?;
         let rows_in_task = (1usize << 16).div_ceil(width);
-        thread_pool.map(answer.chunks_mut(rows_in_task * width).enumerate(), |(task, rows)| {
+        thread_pool.map(result.chunks_mut(rows_in_task * width).enumerate(), |(task, rows)| {
             for (row, cells) in (task * rows_in_task..).zip(rows.chunks_mut(width)) {
-                self.finish(row, cells, &biases);
+                self.finish_row(row, cells, &biases);
             }
         })?;
-        Ok(answer)
+        if model.transform.is_identity() {
+            return Ok(result);
+        }
+        let attribution = Attribution::new(model);
+        Ok(match self.interactions {
+            true => attribution.of_interactions(&result),
+            false => attribution.of_values(&result),
+        })
     }
 
-    /// Planning takes as long as a hundred rows do, so the usual plan is kept for calls with few.
+    /// Calls `run` on each batch. Compiling takes as long as explaining a hundred rows, so a call with
+    /// few rows and the default options caches its batch.
     fn for_each_batch(
         &self,
         thread_pool: &ThreadPool,
         mut run: impl FnMut(&ShapBatch) -> Result<()>,
     ) -> Result<()> {
-        const FEW_ROWS: usize = 1000;
+        const MAX_ROWS_TO_CACHE: usize = 1000;
         let PredictOptions { model, trees, .. } = self.request.options;
-        let is_usual =
+        let has_default_options =
             self.background.is_none() && !self.interactions && trees == model.trees_in_use().len();
-        if let Some(batch) = self.cache.programs.get().filter(|_| is_usual) {
+        if let Some(batch) = self.cache.shap_batch.get().filter(|_| has_default_options) {
             return run(batch);
         }
         let schedule = batch::schedule(self);
-        let is_kept = is_usual && schedule.len() == 1 && self.request.features.rows() <= FEW_ROWS;
-        schedule.into_iter().try_for_each(|parts| {
-            let batch = ShapBatch::plan(self, parts, thread_pool)?;
-            run(if is_kept { self.cache.programs.get_or_init(|| batch) } else { &batch })
+        let is_cached = has_default_options
+            && schedule.len() == 1
+            && self.request.features.rows() <= MAX_ROWS_TO_CACHE;
+        schedule.into_iter().try_for_each(|specs| {
+            let batch = ShapBatch::compile(self, specs, thread_pool)?;
+            run(if is_cached { self.cache.shap_batch.get_or_init(|| batch) } else { &batch })
         })
     }
 
-    /// Adds to a row's `cells` what does not come from the forks.
-    fn finish(&self, row: usize, cells: &mut [f64], biases: &[f64]) {
+    /// Adds to a row's `cells` what does not come from the trees: the bias and the offsets.
+    fn finish_row(&self, row: usize, cells: &mut [f64], biases: &[f64]) {
         let (model, last) = (self.request.options.model, self.side() - 1);
         for (output, &bias) in biases.iter().enumerate() {
             let offsets = self.request.offsets.as_ref();
             let offset = offsets.map_or(0.0, |offsets| offsets[row * biases.len() + output]);
-            let mut in_bias = offset;
+            // An offset that is a column is explained as one. Any other is part of the bias.
+            let mut offset_in_bias = offset;
             if let Some(&column) = model.offset_features.get(output) {
-                in_bias = self.background.as_ref().map_or(0.0, |rows| rows.mean_offsets[output]);
-                cells[self.cell(output, column, column)] += offset - in_bias;
+                offset_in_bias =
+                    self.background.as_ref().map_or(0.0, |rows| rows.mean_offsets[output]);
+                cells[self.cell(output, column, column)] += offset - offset_in_bias;
             }
-            cells[self.cell(output, last, last)] = bias + in_bias;
+            cells[self.cell(output, last, last)] = bias + offset_in_bias;
         }
         if self.interactions {
-            cells.chunks_mut(self.output_width()).for_each(|matrix| self.share_out(matrix));
+            cells
+                .chunks_mut(self.output_width())
+                .for_each(|matrix| self.split_interactions(matrix));
         }
+        // Quantiles are sorted by margin, and their explanations must follow.
         if model.link == Link::Sorted {
-            let margin = |cells: &[f64]| (cells.iter().sum::<f64>(), cells.to_vec());
-            let mut outputs = Vec::from_iter(cells.chunks(self.output_width()).map(margin));
-            outputs.sort_by(|a, b| a.0.total_cmp(&b.0));
+            let with_margin = |cells: &[f64]| (cells.iter().sum::<f64>(), cells.to_vec());
+            let mut outputs = Vec::from_iter(cells.chunks(self.output_width()).map(with_margin));
+            outputs.sort_by(|(a, _), (b, _)| a.total_cmp(b));
             for (cells, (_, sorted)) in cells.chunks_mut(self.output_width()).zip(outputs) {
                 cells.copy_from_slice(&sorted);
             }
@@ -187,7 +219,7 @@ impl<'a> ShapRequest<'a> {
 
     /// Gives each feature half of a pair's interaction, and leaves on the diagonal what remains of
     /// its value.
-    fn share_out(&self, matrix: &mut [f64]) {
+    fn split_interactions(&self, matrix: &mut [f64]) {
         let side = self.side();
         for (slot, &a) in self.features.iter().enumerate() {
             for &b in &self.features[slot + 1..] {

@@ -1,45 +1,52 @@
-//! Some trees as a list of steps that is the same for every row. The CPU and the GPU run it alike.
+//! The instructions that compute SHAP values. The CPU and the GPU run the same ones.
 //!
-//! A *fork* asks about one feature and has two *branches*, each worth a constant plus the forks
-//! that hang from it. A row is *hot* on a branch if its value of that feature passes every test of
-//! the feature on the way there. At each [`Point`], the first branch gets the share
+//! A *fork* tests one feature and has two *branches*. A branch is worth a constant plus the forks
+//! below it. As in TreeSHAP, a row is *hot* on a branch if its value of that feature passes every test
+//! of the feature on the way there. At each quadrature [`Point`], the first branch gets the fraction
 //!
 //! ```text
 //! gate = fraction + pull * point.gate,  where  pull = hot - fraction * (hot before the fork)
 //! ```
 //!
-//! of what reaches the fork, and the second gets the rest. The way down finds each branch's
-//! *reach*, and the way up its *value*. The fork's feature is credited with the sum over points of
-//! `pull * point.weight * reach * (first value - second value)`.
+//! of the probability that reaches the fork, and the second branch gets the rest. The way down finds
+//! each branch's probability, its *reach*. The way up finds its expected *value*, and credits the
+//! fork's feature with
+//!
+//! ```text
+//! Σ over points of  pull * point.weight * reach * (first value - second value)
+//! ```
 
 use bytemuck::{Pod, Zeroable};
 
-/// A visit to a fork. Branches are named by their places on a stack, where the root is 0.
+/// A visit to a fork. Branches are identified by their positions on a stack, where the root is 0.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
 pub struct Step {
     pub threshold: f64,
-    /// The first branch's share if the feature is unknown. It is at most a half, so that a branch
-    /// which nothing reaches has a gate of exactly 0.
+    /// The fraction of rows that take the first branch if the feature is unknown: TreeSHAP's "zero
+    /// fraction". It is at most a half, so that a branch which no row reaches has a gate of exactly
+    /// 0.
     pub fraction: f64,
     /// The constant of each branch.
     pub constants: [f64; 2],
     pub flags: u32,
+    /// The feature that it tests.
     pub slot: u32,
-    /// The branch that the fork hangs from.
+    /// The branch that the fork is below.
     pub parent: u32,
     /// The nearest branch above that tested the same feature, or else the root.
     pub previous: u32,
-    /// The [`Point`]s for the way to `previous`.
+    /// The table of [`Point`]s for the feature's fractions up to `previous`.
     pub table: u32,
     /// The sum that the feature's credit goes to.
     pub sum: u32,
     /// Where its set of categories, or its term, starts in [`TreeShapProgram::words`].
     pub first_word: u32,
     pub words: u32,
+    /// Where its [`Partner`]s start in [`TreeShapProgram::partners`].
     pub first_partner: u32,
     pub partners: u32,
-    /// The step after those of the first branch.
+    /// The first step of the second branch, to jump to if no row reaches the first.
     pub second_start: u32,
     /// The first of its own two branches.
     pub branch: u32,
@@ -48,9 +55,10 @@ pub struct Step {
 impl Step {
     /// The visit on the way down.
     pub const OPENS: u32 = 1;
-    /// The visit on the way up. A fork that nothing hangs from has one step for both.
+    /// The visit on the way up. A fork with no forks below it has one step for both visits.
     pub const CLOSES: u32 = 2;
-    /// Values at most the threshold, or in the set, take the first branch. Else the others do.
+    /// Values that are at most the threshold, or in the set, take the first branch. Without this
+    /// flag, they take the second.
     pub const LEFT_IS_FIRST: u32 = 4;
     pub const MISSING_IS_FIRST: u32 = 8;
     /// The words have a bit for each category.
@@ -64,8 +72,8 @@ impl Step {
     }
 }
 
-/// Factors at one quadrature point `t`, for a feature whose fractions so far multiply to `z`. A hot
-/// row has come this far with the chance `p = z + t (1 - z)`.
+/// Factors at one quadrature point `t`, for a feature whose fractions on the path so far multiply
+/// to `z`. A hot row gets this far with the probability `p = z + t (1 - z)`.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Point {
@@ -73,18 +81,18 @@ pub struct Point {
     pub gate: f64,
     /// The gate's derivative, times the point's weight.
     pub weight: f64,
-    /// The derivative of the logarithm of the chance, for a hot row less that for any other.
+    /// `d ln p / dt` for a hot row, minus the same for a cold row. Only interactions need it.
     pub lift: f64,
 }
 
 impl Point {
-    pub(super) fn new((t, weight): (f64, f64), z: f64) -> Self {
+    pub(super) fn new(t: f64, weight: f64, z: f64) -> Self {
         let p = z + t * (1.0 - z);
         Self { gate: t / p, weight: weight * z / (p * p), lift: 1.0 / (p * (1.0 - t)) }
     }
 }
 
-/// Another feature on the way to a fork, which the fork's own feature interacts with.
+/// Another feature on the path to a fork, which the fork's own feature interacts with.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Partner {
@@ -94,20 +102,22 @@ pub struct Partner {
     pub sum: u32,
 }
 
+/// The steps for some trees and one output. It adds each feature's credit to one of its *sums*.
 #[derive(Clone, Debug, Default)]
 pub struct TreeShapProgram {
     pub steps: Vec<Step>,
-    /// Each has `points` points. The first is for a feature that has not been tested.
+    /// Tables of `points` points each. The first is for a feature that has not been tested yet.
     pub tables: Vec<Point>,
+    /// The category sets and linear terms of the steps.
     pub words: Vec<u64>,
     pub partners: Vec<Partner>,
     pub points: usize,
-    /// How many the stack holds at most.
+    /// The maximum number of branches on the stack.
     pub branches: usize,
-    /// Where each sum is added: among its [`ShapBatch`](super::ShapBatch)'s totals.
+    /// For each sum, the total of its [`ShapBatch`](super::ShapBatch) that it is added to.
     pub totals: Vec<usize>,
     pub(super) output: usize,
-    /// What the trees give when no feature is known.
+    /// The trees' expected value when no feature is known.
     pub(super) bias: f64,
 }
 

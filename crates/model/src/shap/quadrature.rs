@@ -1,4 +1,5 @@
-//! Gauss-Legendre quadrature on [0, 1], from arithmetic that is the same everywhere.
+//! Gauss-Legendre quadrature on [0, 1]. It uses only arithmetic that gives the same bits
+//! everywhere.
 
 use std::f64::consts::PI;
 
@@ -6,18 +7,19 @@ use std::f64::consts::PI;
 pub(super) fn gauss_legendre(count: usize) -> Vec<(f64, f64)> {
     const NEWTON_STEPS: usize = 6;
     let point = |index: usize| {
+        // The points are the roots of a Legendre polynomial, found by Newton's method.
         let mut root = -rough_cosine(PI * (index as f64 + 0.75) / (count as f64 + 0.5));
         for _ in 0..NEWTON_STEPS {
             let (value, slope) = legendre(count, root);
             root -= value / slope;
         }
-        let slope = legendre(count, root).1;
+        let (_, slope) = legendre(count, root);
         ((1.0 + root) / 2.0, 1.0 / ((1.0 - root) * (1.0 + root) * slope * slope))
     };
     (0..count).map(point).collect()
 }
 
-/// The polynomial's value and slope.
+/// The value and the slope of a Legendre polynomial, by Bonnet's recurrence.
 fn legendre(degree: usize, x: f64) -> (f64, f64) {
     let (mut before, mut value) = (1.0, x);
     for n in (1..degree).map(|n| n as f64) {
@@ -26,7 +28,7 @@ fn legendre(degree: usize, x: f64) -> (f64, f64) {
     (value, degree as f64 * (before - x * value) / ((1.0 - x) * (1.0 + x)))
 }
 
-/// By Taylor's series, for angles up to π.
+/// The cosine by its Taylor series, for angles up to π.
 fn rough_cosine(angle: f64) -> f64 {
     (1..=14).rev().fold(1.0, |rest, n| 1.0 - rest * angle * angle / f64::from(2 * n * (2 * n - 1)))
 }
@@ -40,7 +42,7 @@ mod tests {
         for count in (1..20).chain([64, 500]) {
             let mut terms = gauss_legendre(count);
             for power in 0..2 * count {
-                let integral: f64 = terms.iter().map(|term| term.1).sum();
+                let integral: f64 = terms.iter().map(|&(_, term)| term).sum();
                 assert!((integral - 1.0 / (power + 1) as f64).abs() < 1e-14, "{count}, {power}");
                 terms.iter_mut().for_each(|(point, term)| *term *= *point);
             }

@@ -1,13 +1,13 @@
 //! One decision tree.
 
+mod check;
 mod linear;
 
-use boskage_data::ColumnKind;
-use boskage_runtime::{Result, ensure};
-
 pub use self::linear::{LinearModel, LinearTerm};
+use crate::FeatureId;
 
-/// Whether `value` may be a part of a margin: no model has enough such parts to overflow.
+/// Whether `value` is small enough to be a term of a margin. No model has enough such terms to
+/// overflow.
 pub fn is_summable(value: f64) -> bool {
     value.abs() <= 1e280
 }
@@ -27,29 +27,32 @@ impl Side {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tree {
-    /// The first of the margins that its leaves add to.
+    /// The first of the outputs that it adds to.
     pub output: usize,
-    /// The learning rate, and any other factor, that its values already include.
+    /// The learning rate, times any other factor that its values already include.
     pub rate: f64,
     /// In breadth-first order, so the children of the k-th split are nodes 2k + 1 and 2k + 2.
     pub nodes: Vec<Node>,
-    /// What each node adds to the margins if it is a leaf, or would if it were. Node after node.
+    /// What each node adds to the margins if it is a leaf, or would add if it were. Each node has
+    /// [`width`](Self::width) values.
     pub values: Vec<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Node {
-    /// The sum of its training rows' weighted hessians; for several outputs, the mean of those.
+    /// The sum of its training rows' weighted hessians. For several outputs, it is the mean of
+    /// those sums.
     pub cover: f64,
     pub split: Option<Split>,
-    /// Only on a leaf of a tree with one output.
+    /// Only a leaf of a tree with one output can have one.
     pub linear: Option<Box<LinearModel>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Split {
-    pub feature: usize,
+    pub feature: FeatureId,
     pub test: SplitTest,
+    /// Where missing values go: XGBoost's "default direction".
     pub missing: Side,
     pub gain: f64,
     /// The index of the left child. The right one follows it.
@@ -60,11 +63,17 @@ pub struct Split {
 #[derive(Clone, Debug, PartialEq)]
 pub enum SplitTest {
     AtMost(f64),
-    /// Category codes, in rising order.
+    /// Category codes, in increasing order.
     OneOf(Vec<u32>),
 }
 
 impl Split {
+    /// The indices of the left and the right child.
+    pub fn children(&self) -> [usize; 2] {
+        [self.left, self.left + 1]
+    }
+
+    /// The side that a row with this `value` of the feature goes to.
     pub fn side(&self, value: f64) -> Side {
         let goes_left = match &self.test {
             _ if value.is_nan() => return self.missing,
@@ -77,8 +86,8 @@ impl Split {
 
 impl Tree {
     /// The index of the leaf for the row whose features `value_of` gives. This is the plain walk
-    /// that [`FlatEnsemble`](crate::FlatEnsemble) is held equal to.
-    pub fn leaf_for(&self, value_of: impl Fn(usize) -> f64) -> usize {
+    /// that tests compare the fast predictors with.
+    pub fn leaf_for(&self, value_of: impl Fn(FeatureId) -> f64) -> usize {
         let mut index = 0;
         while let Some(split) = &self.nodes[index].split {
             index = split.left + split.side(value_of(split.feature)) as usize;
@@ -86,7 +95,7 @@ impl Tree {
         index
     }
 
-    /// How many consecutive margins it adds to.
+    /// How many consecutive outputs it adds to.
     pub fn width(&self) -> usize {
         self.values.len() / self.nodes.len()
     }
@@ -95,8 +104,8 @@ impl Tree {
         &self.values[node * self.width()..][..self.width()]
     }
 
-    /// Adds its part to the `margins` of the row whose features `value_of` gives.
-    pub fn add_to(&self, margins: &mut [f64], value_of: impl Fn(usize) -> f64) {
+    /// Adds its leaf's values to the `margins` of the row whose features `value_of` gives.
+    pub fn add_to(&self, margins: &mut [f64], value_of: impl Fn(FeatureId) -> f64) {
         let leaf = self.leaf_for(&value_of);
         let linear = self.nodes[leaf].linear.as_ref().and_then(|linear| linear.at(&value_of));
         for (margin, &constant) in margins[self.output..].iter_mut().zip(self.values_of(leaf)) {
@@ -104,7 +113,7 @@ impl Tree {
         }
     }
 
-    /// Multiplies all that it adds by `factor`.
+    /// Multiplies every leaf by `factor`.
     pub fn scale(&mut self, factor: f64) {
         self.rate *= factor;
         self.values.iter_mut().for_each(|value| *value *= factor);
@@ -114,12 +123,34 @@ impl Tree {
         }
     }
 
-    /// Adds `amount` to all that it adds.
+    /// Adds `amount` to every leaf.
     pub fn shift(&mut self, amount: f64) {
         self.values.iter_mut().for_each(|value| *value += amount);
         for linear in self.nodes.iter_mut().filter_map(|node| node.linear.as_mut()) {
             linear.intercept += amount;
         }
+    }
+
+    /// Replaces each feature that it reads. `renumber` must keep their order.
+    pub(crate) fn map_features(&mut self, renumber: impl Fn(FeatureId) -> FeatureId) {
+        for node in &mut self.nodes {
+            if let Some(split) = &mut node.split {
+                split.feature = renumber(split.feature);
+            }
+            for term in node.linear.iter_mut().flat_map(|linear| &mut linear.terms) {
+                term.feature = renumber(term.feature);
+            }
+        }
+    }
+
+    /// The features that any of the `trees` reads, in increasing order.
+    pub(crate) fn features_of(trees: &[Self]) -> Vec<FeatureId> {
+        let split_on = trees.iter().flat_map(Self::splits).map(|split| split.feature);
+        let terms = trees.iter().flat_map(Self::linears).flat_map(|linear| &linear.terms);
+        let mut features = Vec::from_iter(split_on.chain(terms.map(|term| term.feature)));
+        features.sort_unstable();
+        features.dedup();
+        features
     }
 
     pub fn splits_mut(&mut self) -> impl Iterator<Item = &mut Split> {
@@ -134,6 +165,7 @@ impl Tree {
         self.nodes.iter().filter_map(|node| node.split.as_ref())
     }
 
+    /// The number of leaves.
     pub fn leaves(&self) -> usize {
         self.nodes.len().div_ceil(2)
     }
@@ -148,53 +180,5 @@ impl Tree {
             }
         }
         depths
-    }
-
-    /// Checks everything that prediction relies on.
-    pub(crate) fn check(&self, kinds: &[ColumnKind], outputs: usize) -> Result<()> {
-        let (width, rate) = (self.width(), self.rate);
-        ensure!(
-            self.output + width <= outputs,
-            ModelFile,
-            "it adds to more than {outputs} outputs"
-        );
-        ensure!(rate.is_finite() && rate >= 0.0, ModelFile, "it has the rate {rate}");
-        let is_numeric =
-            |feature| !matches!(kinds.get(feature), None | Some(ColumnKind::Category(_)));
-        let mut reached = 1;
-        for (index, node) in self.nodes.iter().enumerate() {
-            ensure!(index < reached, ModelFile, "node {index} has no parent");
-            ensure!(
-                self.values_of(index).iter().copied().all(is_summable)
-                    && (0.0..f64::INFINITY).contains(&node.cover),
-                ModelFile,
-                "node {index} has a value or a cover that is out of range"
-            );
-            let is_sound = |linear: &LinearModel| {
-                (width == 1 && node.split.is_none() && !linear.terms.is_empty())
-                    && linear.terms.is_sorted_by(|a, b| a.feature < b.feature)
-                    && linear.terms.iter().all(|term| is_numeric(term.feature))
-                    && linear.is_summable()
-            };
-            ensure!(
-                node.linear.as_deref().is_none_or(is_sound),
-                ModelFile,
-                "node {index} has a malformed linear model"
-            );
-            let Some(split) = &node.split else { continue };
-            let fits = match (&split.test, kinds.get(split.feature)) {
-                (SplitTest::OneOf(codes), Some(ColumnKind::Category(levels))) => {
-                    codes.is_sorted_by(|a, b| a < b)
-                        && codes.last().is_none_or(|&code| (code as usize) < levels.len())
-                }
-                (SplitTest::OneOf(_), _) | (_, None | Some(ColumnKind::Category(_))) => false,
-                (SplitTest::AtMost(threshold), _) => !threshold.is_nan(),
-            };
-            ensure!(fits, ModelFile, "node {index} has a test that does not fit its column");
-            ensure!(split.left == reached, ModelFile, "node {index} has the wrong children");
-            reached += 2;
-        }
-        ensure!(reached == self.nodes.len(), ModelFile, "it lacks some of its nodes");
-        Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! Answers a sieve's questions from a table, block after block.
+//! Reads a table block by block, and evaluates every test of a [`BitsetPredictor`] on each block.
 
 use std::ops::Range;
 
@@ -6,116 +6,131 @@ use boskage_data::{FeatureReader, Features};
 use boskage_math::{Kernel, Lanes, Simd, U32Lanes};
 use boskage_runtime::chunk_ranges;
 
-use super::feature_tests::Questions;
-use super::row_set::{Compared, ROWS, RowSet, Values};
-use super::tree_top::MAX_ENDS;
-use super::{BitsetPredictor, Block};
+use super::feature_tests::FeatureTests;
+use super::row_set::{BLOCK_ROWS, BlockValues, Comparable, RowSet};
+use super::tree_top::MAX_EXITS;
+use super::{BitsetPredictor, TestedBlock, TestedFeature};
 
-/// So many are read at once, which for a table that lies row after row is a few cache lines of each.
-const COLUMNS_TOGETHER: usize = 64;
+/// Reading this many columns of a row-major table at once touches a few cache lines of each row.
+const COLUMNS_PER_READ: usize = 64;
 
-impl BitsetPredictor {
-    pub(crate) fn over<'s>(&'s self, features: &'s Features<'_>, simd: Simd) -> Sifter<'s> {
-        let asked = self.features.iter().copied().zip(&self.questions);
-        let (sparse, dense): (Vec<_>, Vec<_>) = asked.partition(|it| features.has_entries(it.0));
-        let fits_f32 = dense.iter().all(|it| features.fits_f32(it.0));
-        let [dense, sparse] = [dense, sparse].map(|asked| Source {
-            reader: features.reader(asked.iter().map(|it| it.0)),
-            questions: asked.iter().map(|it| it.1).collect(),
-        });
-        Sifter { sieve: self, dense, sparse, fits_f32, simd }
-    }
-}
-
-/// A [`BitsetPredictor`] with a table.
-pub(crate) struct Sifter<'s> {
-    sieve: &'s BitsetPredictor,
-    dense: Source<'s>,
-    sparse: Source<'s>,
+pub(crate) struct BlockReader<'s> {
+    predictor: &'s BitsetPredictor,
+    dense: FeatureGroup<'s>,
+    sparse: FeatureGroup<'s>,
+    /// Whether `f32` holds every dense feature exactly, which halves the cost of comparing them.
     fits_f32: bool,
     simd: Simd,
 }
 
-/// Some of the table's features, with the questions for each slot.
-struct Source<'s> {
+struct FeatureGroup<'s> {
     reader: FeatureReader<'s>,
-    questions: Vec<&'s (Questions, Range<usize>)>,
+    /// One for each of the reader's slots.
+    features: Vec<&'s TestedFeature>,
 }
 
 /// One thread's memory.
 #[derive(Default)]
 pub(crate) struct Scratch {
-    /// The questions' row sets, and then a crown's boundaries.
-    sets: Vec<RowSet>,
-    singles: Vec<Values<f32>>,
-    doubles: Vec<Values<f64>>,
+    /// The row sets of all features, and then the boundaries of one tree.
+    row_sets: Vec<RowSet>,
+    f32_columns: Vec<BlockValues<f32>>,
+    f64_columns: Vec<BlockValues<f64>>,
 }
 
-impl Sifter<'_> {
-    /// Answers every question for up to [`ROWS`] rows.
-    pub(crate) fn read<'b>(&'b self, rows: Range<usize>, scratch: &'b mut Scratch) -> Block<'b> {
-        scratch.sets.resize(self.sieve.row_sets() + MAX_ENDS + 1, RowSet::NONE);
-        let (answers, past) = scratch.sets.split_last_chunk_mut().expect("it was just resized");
-        match self.fits_f32 {
-            true => self.simd.run(Answer(self, rows, &mut scratch.singles, answers)),
-            false => self.simd.run(Answer(self, rows, &mut scratch.doubles, answers)),
+impl BitsetPredictor {
+    pub(crate) fn reader<'s>(&'s self, table: &'s Features<'_>, simd: Simd) -> BlockReader<'s> {
+        let (sparse, dense): (Vec<_>, Vec<_>) =
+            self.features.iter().partition(|feature| table.has_entries(feature.id));
+        let fits_f32 = dense.iter().all(|feature| table.fits_f32(feature.id));
+        let [dense, sparse] = [dense, sparse].map(|features| FeatureGroup {
+            reader: table.reader(features.iter().map(|feature| feature.id)),
+            features,
+        });
+        BlockReader { predictor: self, dense, sparse, fits_f32, simd }
+    }
+}
+
+impl BlockReader<'_> {
+    /// Evaluates every test for up to [`BLOCK_ROWS`] rows.
+    pub(crate) fn read<'b>(
+        &'b self,
+        rows: Range<usize>,
+        scratch: &'b mut Scratch,
+    ) -> TestedBlock<'b> {
+        let Scratch { row_sets, f32_columns, f64_columns } = scratch;
+        row_sets.resize(self.predictor.row_sets() + MAX_EXITS + 1, RowSet::NONE);
+        let (outcomes, boundaries) = row_sets.split_last_chunk_mut().expect("it was just resized");
+        let (reader, count) = (self, rows.len());
+        if self.fits_f32 {
+            self.simd.run(Evaluate { reader, rows, columns: f32_columns, outcomes });
+        } else {
+            self.simd.run(Evaluate { reader, rows, columns: f64_columns, outcomes });
         }
-        Block { sieve: self.sieve, answers, past, simd: self.simd }
+        TestedBlock {
+            predictor: self.predictor,
+            rows: count,
+            outcomes,
+            boundaries,
+            simd: self.simd,
+        }
     }
 
     #[inline(always)]
-    fn answer_dense<W: U32Lanes, F: Compared>(
+    fn evaluate_dense<W: U32Lanes, F: Comparable>(
         &self,
         rows: Range<usize>,
-        columns: &mut Vec<Values<F>>,
-        answers: &mut [RowSet],
+        columns: &mut Vec<BlockValues<F>>,
+        row_sets: &mut [RowSet],
     ) {
-        let Source { reader, questions } = &self.dense;
-        columns.resize(COLUMNS_TOGETHER.min(reader.width()), Values([F::default(); ROWS]));
-        for slots in chunk_ranges(0..reader.width(), COLUMNS_TOGETHER) {
-            reader.read_slots::<F>(
-                slots.clone(),
-                rows.clone(),
-                bytemuck::cast_slice_mut(columns),
-                ROWS,
-            );
-            for ((questions, sets), column) in questions[slots].iter().zip(&*columns) {
-                questions.answer::<W, F>(column, &mut answers[sets.clone()]);
+        let FeatureGroup { reader, features } = &self.dense;
+        columns
+            .resize(COLUMNS_PER_READ.min(reader.width()), BlockValues([F::default(); BLOCK_ROWS]));
+        for slots in chunk_ranges(0..reader.width(), COLUMNS_PER_READ) {
+            let out = bytemuck::cast_slice_mut(columns);
+            reader.read_slots::<F>(slots.clone(), rows.clone(), out, BLOCK_ROWS);
+            for (feature, column) in features[slots].iter().zip(&*columns) {
+                feature.tests.evaluate::<W, F>(column, &mut row_sets[feature.row_sets.clone()]);
             }
         }
     }
 
-    /// Takes time for the entries and the questions, not for the cells.
+    /// Its time grows with the stored entries and the tests, but not with the absent entries.
     #[inline(always)]
-    fn answer_sparse<W: U32Lanes>(&self, rows: Range<usize>, answers: &mut [RowSet]) {
-        let Source { reader, questions } = &self.sparse;
-        let thresholds_of = |slot: usize| match questions[slot] {
-            (Questions::Thresholds(thresholds), sets) => (thresholds, sets.clone()),
-            (Questions::Sets(_), _) => unreachable!("categories are never read as sparse"),
+    fn evaluate_sparse<W: U32Lanes>(&self, rows: Range<usize>, row_sets: &mut [RowSet]) {
+        let FeatureGroup { reader, features } = &self.sparse;
+        let tests_of = |slot: usize| match &features[slot].tests {
+            FeatureTests::Thresholds(tests) => (tests, features[slot].row_sets.clone()),
+            FeatureTests::Categories(_) => unreachable!("categories are never read as sparse"),
         };
-        for slot in 0..reader.width() {
-            answers[thresholds_of(slot).1].fill(RowSet::NONE);
+        for feature in features {
+            row_sets[feature.row_sets.clone()].fill(RowSet::NONE);
         }
         reader.entries(rows, |row, slot, value| {
-            let (thresholds, sets) = thresholds_of(slot);
-            answers[sets.start + thresholds.pile_of(value)].insert(row);
+            let (tests, buckets) = tests_of(slot);
+            row_sets[buckets.start + tests.bucket_of(value)].insert(row);
         });
         for slot in 0..reader.width() {
-            let (thresholds, sets) = thresholds_of(slot);
-            thresholds.answer_sparse::<W>(reader.absent(slot), &mut answers[sets]);
+            let (tests, buckets) = tests_of(slot);
+            tests.finish_sparse::<W>(reader.absent(slot), &mut row_sets[buckets]);
         }
     }
 }
 
-struct Answer<'k, F>(&'k Sifter<'k>, Range<usize>, &'k mut Vec<Values<F>>, &'k mut [RowSet]);
+struct Evaluate<'k, F> {
+    reader: &'k BlockReader<'k>,
+    rows: Range<usize>,
+    columns: &'k mut Vec<BlockValues<F>>,
+    outcomes: &'k mut [RowSet],
+}
 
-impl<F: Compared> Kernel for Answer<'_, F> {
+impl<F: Comparable> Kernel for Evaluate<'_, F> {
     type Output = ();
 
     #[inline(always)]
     fn run<V: Lanes>(self) {
-        let Self(sifter, rows, columns, answers) = self;
-        sifter.answer_dense::<V::U32, F>(rows.clone(), columns, answers);
-        sifter.answer_sparse::<V::U32>(rows, answers);
+        let Self { reader, rows, columns, outcomes } = self;
+        reader.evaluate_dense::<V::U32, F>(rows.clone(), columns, outcomes);
+        reader.evaluate_sparse::<V::U32>(rows, outcomes);
     }
 }

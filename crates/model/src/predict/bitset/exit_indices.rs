@@ -1,35 +1,35 @@
-//! A small number for each row of a block, put together from the rows that have each of its bits.
+//! The index of each row's exit, transposed from one [`RowSet`] for each bit into bytes.
 
-use super::row_set::{ROWS, RowSet};
+use super::row_set::{BLOCK_ROWS, RowSet};
 
-const QUARTER: usize = ROWS / 4;
+const QUARTER: usize = BLOCK_ROWS / 4;
 
-/// Row `r` has byte `r / 128` of word `r % 128`.
+/// One byte for each row. Row `r` has byte `r / 128` of word `r % 128`.
 type Bytes = [u32; QUARTER];
 
-pub(super) struct RowNumbers {
+pub(super) struct ExitIndices {
     low: Bytes,
-    /// `None` if all are below 256.
+    /// `None` if every index is below 256.
     high: Option<Bytes>,
 }
 
-impl RowNumbers {
-    /// The `bits` of numbers below `end`, from the lowest.
+impl ExitIndices {
+    /// From the `bits` of indices below `end`, least significant first.
     #[inline(always)]
     pub(super) fn new(bits: &[[RowSet; 8]; 2], end: usize) -> Self {
         let high = if end > 256 { Some(to_bytes(bits[1])) } else { None };
         Self { low: to_bytes(bits[0]), high }
     }
 
-    /// Calls `visit` with each row's item, and the entry of `table` that its number picks.
+    /// Calls `visit` with each row's item, and the entry of `table` at that row's index.
     #[inline(always)]
-    pub(super) fn pick<T, E: Copy>(
+    pub(super) fn look_up<T, E: Copy>(
         &self,
         table: &[E],
-        items: &mut [T; ROWS],
+        items: &mut [T; BLOCK_ROWS],
         visit: impl Fn(&mut T, E),
     ) {
-        // A table that any byte fits in needs no checks.
+        // With at least 256 entries, a byte needs no bounds check.
         if let (None, Some(table)) = (&self.high, table.first_chunk::<256>()) {
             for (first, word) in self.low.iter().enumerate() {
                 for (quarter, byte) in word.to_le_bytes().into_iter().enumerate() {
@@ -43,14 +43,14 @@ impl RowNumbers {
             for (quarter, (low, high)) in
                 low.to_le_bytes().into_iter().zip(high.to_le_bytes()).enumerate()
             {
-                let number = usize::from(u16::from_le_bytes([low, high]));
-                visit(&mut items[first + quarter * QUARTER], table[number]);
+                let index = usize::from(u16::from_le_bytes([low, high]));
+                visit(&mut items[first + quarter * QUARTER], table[index]);
             }
         }
     }
 }
 
-/// Transposes every square of 8 by 8 bits.
+/// Transposes every 8 × 8 square of bits, by three rounds of delta swaps.
 #[inline(always)]
 fn to_bytes(sets: [RowSet; 8]) -> Bytes {
     let mut sets: [[u32; 16]; 8] = bytemuck::cast(sets);
@@ -73,18 +73,21 @@ mod tests {
     use super::*;
 
     #[test]
-    fn numbers_survive_being_split_into_bits() {
+    fn indices_survive_being_split_into_bits() {
         for end in [100, 256, 5000] {
-            let numbers: [usize; ROWS] = std::array::from_fn(|row| row * row / 7 % end);
-            let (mut bits, mut joined) = ([[RowSet::NONE; 8]; 2], [0; ROWS]);
+            let indices: [usize; BLOCK_ROWS] = std::array::from_fn(|row| row * row / 7 % end);
+            let (mut bits, mut joined) = ([[RowSet::NONE; 8]; 2], [0; BLOCK_ROWS]);
             for (bit, set) in bits.as_flattened_mut().iter_mut().enumerate() {
-                (0..ROWS)
-                    .filter(|&row| numbers[row] >> bit & 1 == 1)
+                (0..BLOCK_ROWS)
+                    .filter(|&row| indices[row] >> bit & 1 == 1)
                     .for_each(|row| set.insert(row));
             }
-            RowNumbers::new(&bits, end)
-                .pick(&Vec::from_iter(0..end), &mut joined, |to, it| *to = it);
-            assert_eq!(joined, numbers);
+            ExitIndices::new(&bits, end).look_up(
+                &Vec::from_iter(0..end),
+                &mut joined,
+                |item, entry| *item = entry,
+            );
+            assert_eq!(joined, indices);
         }
     }
 }

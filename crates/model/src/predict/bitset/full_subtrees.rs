@@ -1,20 +1,22 @@
-//! The lowest levels of a crown, as whole subtrees of one depth that are sifted in registers.
+//! The lowest levels of a tree's top, as perfect subtrees of one depth that are evaluated in
+//! registers.
 //!
-//! A row's turn at each level of a twig is one of that level's answers, picked by its turns above. So
-//! a split costs a load and one operation, and stores nothing. A twig that is not full is padded with
-//! splits whose sides both lead to one leaf, which pays only where most of them are nearly full.
+//! A row's turn at each level is one of that level's outcomes, selected by its turns above. So a
+//! split costs a load and one operation, and stores nothing. A subtree that is not full is padded
+//! with splits whose sides both lead to the same leaf, which pays only where most are nearly full.
 
 use boskage_math::U32Lanes;
 
 use super::row_set::RowSet;
 
-/// The depths that are worth having code for. With 0, there are no twigs.
-pub(super) const DEPTHS: [usize; 4] = [0, 2, 3, 4];
-const DEEPEST: usize = 4;
+/// The depths that have code of their own. Depth 0 means no subtrees.
+pub(super) const SUBTREE_DEPTHS: [usize; 4] = [0, 2, 3, 4];
+const MAX_DEPTH: usize = 4;
 
 pub(super) struct FullSubtrees {
     pub depth: usize,
-    /// For each twig, the boundary before it, and then its splits' answers level after level.
+    /// For each subtree, the boundary before it, and then its splits' outcomes in breadth-first
+    /// order.
     entries: Vec<u32>,
 }
 
@@ -23,9 +25,9 @@ impl FullSubtrees {
         Self { depth, entries: Vec::new() }
     }
 
-    /// Adds the twig that grows from `node`, after this `boundary`, and gives the node at each of its
-    /// tips. `split_at` gives a node's answer and its left child.
-    pub(super) fn grow(
+    /// Adds the subtree below `node`, which follows this `boundary`, and returns the node at each
+    /// of its exits. `split_at` gives a node's outcome and its left child.
+    pub(super) fn push(
         &mut self,
         node: usize,
         boundary: u16,
@@ -36,87 +38,94 @@ impl FullSubtrees {
         (0..self.depth).fold(vec![node], |level, _| {
             let children = level.into_iter().flat_map(|node| {
                 let split = split_at(node);
-                self.entries.push(split.map_or(padding, |(answer, _)| answer));
+                self.entries.push(split.map_or(padding, |(outcome, _)| outcome));
                 split.map_or([node; 2], |(_, left)| [left, left + 1])
             });
             children.collect()
         })
     }
 
-    /// Fills the lowest `bits` with the number of each row's tip. `past` has the crown's boundaries.
+    /// Fills the lowest `depth` of the `bits` with each row's turns. `past` has the tree top's
+    /// boundaries.
     #[inline(always)]
-    pub(super) fn sift<W: U32Lanes>(
+    pub(super) fn find_turns<W: U32Lanes>(
         &self,
-        answers: &[RowSet],
+        outcomes: &[RowSet],
         past: &[RowSet],
         bits: &mut [RowSet],
     ) {
         match self.depth {
             0 => {}
-            2 => self.sift_levels::<W, 2>(answers, past, bits),
-            3 => self.sift_levels::<W, 3>(answers, past, bits),
-            _ => self.sift_levels::<W, DEEPEST>(answers, past, bits),
+            2 => self.find_turns_at_depth::<W, 2>(outcomes, past, bits),
+            3 => self.find_turns_at_depth::<W, 3>(outcomes, past, bits),
+            _ => self.find_turns_at_depth::<W, MAX_DEPTH>(outcomes, past, bits),
         }
     }
 
     #[inline(always)]
-    fn sift_levels<W: U32Lanes, const DEPTH: usize>(
+    fn find_turns_at_depth<W: U32Lanes, const DEPTH: usize>(
         &self,
-        answers: &[RowSet],
+        outcomes: &[RowSet],
         past: &[RowSet],
         bits: &mut [RowSet],
     ) {
-        let mut rights = [RowSet::NONE.load::<W>(); DEPTH];
-        for twig in self.entries.chunks_exact(1 << DEPTH) {
-            let boundary = twig[0] as usize;
+        let mut goes_right_at = [RowSet::NONE.load::<W>(); DEPTH];
+        for subtree in self.entries.chunks_exact(1 << DEPTH) {
+            let boundary = subtree[0] as usize;
             let reached = past[boundary].load::<W>() ^ past[boundary + 1].load();
-            let twig = Twig { entries: twig, answers };
-            let mut turns = [twig.answer::<W>(1); DEEPEST];
-            turns[1] = twig.of_two(turns[0], 2);
+            let subtree = Subtree { entries: subtree, outcomes };
+            let mut turns = [subtree.outcome::<W>(1); MAX_DEPTH];
+            turns[1] = subtree.after_one_turn(turns[0], 2);
             if DEPTH > 2 {
-                turns[2] = twig.of_four([turns[0], turns[1]], 4);
+                turns[2] = subtree.after_two_turns([turns[0], turns[1]], 4);
             }
             if DEPTH > 3 {
                 let later = [turns[1], turns[2]];
-                turns[3] = pick(turns[0], twig.of_four(later, 8), twig.of_four(later, 12));
+                turns[3] = select(
+                    turns[0],
+                    subtree.after_two_turns(later, 8),
+                    subtree.after_two_turns(later, 12),
+                );
             }
-            for (right, turn) in rights.iter_mut().zip(turns) {
+            for (right, turn) in goes_right_at.iter_mut().zip(turns) {
                 *right = *right | reached & turn;
             }
         }
-        for (bit, right) in bits.iter_mut().zip(rights.into_iter().rev()) {
+        for (bit, right) in bits.iter_mut().zip(goes_right_at.into_iter().rev()) {
             bit.store(right);
         }
     }
 }
 
-/// Split `at` has the children `2 * at` and `2 * at + 1`.
+/// One subtree's entries. Split `i` has the children `2i` and `2i + 1`.
 #[derive(Clone, Copy)]
-struct Twig<'t> {
+struct Subtree<'t> {
     entries: &'t [u32],
-    answers: &'t [RowSet],
+    outcomes: &'t [RowSet],
 }
 
-impl Twig<'_> {
+impl Subtree<'_> {
     #[inline(always)]
-    fn answer<W: U32Lanes>(self, at: usize) -> W {
-        self.answers[self.entries[at] as usize].load()
+    fn outcome<W: U32Lanes>(self, split: usize) -> W {
+        self.outcomes[self.entries[split] as usize].load()
     }
 
-    /// The answer of whichever split from `first` on a row's last turn has led it to.
+    /// For each row, the outcome of the split that its last `turn` led to: `first`, or the one
+    /// after it.
     #[inline(always)]
-    fn of_two<W: U32Lanes>(self, turn: W, first: usize) -> W {
-        pick(turn, self.answer(first), self.answer(first + 1))
+    fn after_one_turn<W: U32Lanes>(self, turn: W, first: usize) -> W {
+        select(turn, self.outcome(first), self.outcome(first + 1))
     }
 
-    /// The same for its last two turns.
+    /// For each row, the outcome of the one of four splits from `first` on that its last two turns
+    /// led to.
     #[inline(always)]
-    fn of_four<W: U32Lanes>(self, [earlier, later]: [W; 2], first: usize) -> W {
-        pick(earlier, self.of_two(later, first), self.of_two(later, first + 2))
+    fn after_two_turns<W: U32Lanes>(self, [earlier, later]: [W; 2], first: usize) -> W {
+        select(earlier, self.after_one_turn(later, first), self.after_one_turn(later, first + 2))
     }
 }
 
 #[inline(always)]
-fn pick<W: U32Lanes>(goes_right: W, left: W, right: W) -> W {
+fn select<W: U32Lanes>(goes_right: W, left: W, right: W) -> W {
     left ^ goes_right & (left ^ right)
 }

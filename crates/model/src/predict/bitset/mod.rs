@@ -1,8 +1,16 @@
-//! Predicts for 512 rows at once, with one bit for each.
+//! Batch prediction with bitsets, in the family of QuickScorer (Lucchese et al. 2015).
 //!
-//! Each distinct test of the model is first answered for the whole block, as the set of rows that go
-//! right. A split then costs one vector instruction for all of them. Only rows that pass below a
-//! tree's [`TreeTop`] are walked on one by one.
+//! Like QuickScorer, it works feature by feature, and replaces the branches of a tree walk by bitwise
+//! operations. It differs in what a bit stands for. QuickScorer keeps a bit for each leaf and scores
+//! one row at a time; here a [`RowSet`] has a bit for each of 512 rows. A block of rows takes three
+//! steps:
+//!
+//! 1. [`FeatureTests`] evaluates each distinct test of the model once. Its *outcome* is the set of
+//!    rows that go right.
+//! 2. A [`TreeTop`] combines outcomes into each row's *exit* from the tree, at one vector operation
+//!    for each split. An exit is a leaf, unless the tree is very large.
+//! 3. Each row adds the value of its exit. Only rows that leave a very large tree's top at a split
+//!    go on by an ordinary walk.
 
 mod block_reader;
 mod exit_indices;
@@ -17,28 +25,35 @@ use std::ops::Range;
 use boskage_math::{Kernel, Lanes, Simd, prefetch_all};
 
 pub(crate) use self::block_reader::Scratch;
-use self::exit_indices::RowNumbers;
-use self::feature_tests::Questions;
-pub(crate) use self::row_set::ROWS;
+use self::exit_indices::ExitIndices;
+use self::feature_tests::FeatureTests;
+pub(crate) use self::row_set::BLOCK_ROWS;
 use self::row_set::RowSet;
-use self::tree_top::{Boundaries, MAX_ENDS, TreeTop};
-use crate::{FlatEnsemble, Split, Tree};
+use self::tree_top::{Boundaries, MAX_EXITS, TreeTop};
+use super::flat::ColumnBlock;
+use crate::{FeatureId, FlatEnsemble, Split, Tree};
 
 pub(crate) struct BitsetPredictor {
-    /// Those that any crown tests, in rising order.
-    features: Vec<usize>,
-    /// For each of those, with its place among the row sets.
-    questions: Vec<(Questions, Range<usize>)>,
-    crowns: Vec<(TreeTop, Ends)>,
-    /// They are padded, so that any byte is a valid index into any crown's.
+    /// The features that any tree's top tests, in increasing order.
+    features: Vec<TestedFeature>,
+    tops: Vec<(TreeTop, ExitKind)>,
+    /// The values of constant exits. The list is padded so that any byte is a valid index into any
+    /// tree's part of it.
     values: Vec<f64>,
 }
 
-/// What the ends of a crown are.
+struct TestedFeature {
+    id: FeatureId,
+    tests: FeatureTests,
+    /// Its part of a block's row sets.
+    row_sets: Range<usize>,
+}
+
+/// What the exits of a tree's top are.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Ends {
-    /// Leaves, whose values start here: one for each end, output after output.
-    Constant(usize),
+enum ExitKind {
+    /// Constant leaves. Their values start at `first_value`: one for each exit, output after output.
+    Constant { first_value: usize },
     /// Leaves, of which some are linear.
     Linear,
     /// Some are splits.
@@ -47,40 +62,40 @@ enum Ends {
 
 impl BitsetPredictor {
     pub(crate) fn new(trees: &[Tree]) -> Self {
-        let chosen = Vec::from_iter(trees.iter().map(TreeTop::splits_of));
-        let mut splits = Vec::from_iter(chosen.iter().flatten().map(|it| (it.1.feature, it.1)));
-        splits.sort_unstable_by_key(|it| it.0);
-        let (mut features, mut questions, mut end) = (Vec::new(), Vec::new(), 0);
-        for on_feature in splits.chunk_by(|a, b| a.0 == b.0) {
-            let (asked, start) = (Questions::new(on_feature.iter().map(|it| it.1)), end);
-            end += asked.row_sets();
-            features.push(on_feature[0].0);
-            questions.push((asked, start..end));
-        }
-        let answer_of = |split: &Split| {
-            let (asked, sets) = &questions[features.partition_point(|&it| it < split.feature)];
-            sets.start + asked.place_of(split)
+        let top_splits = Vec::from_iter(trees.iter().map(TreeTop::splits_of));
+        let features = group_by_feature(top_splits.iter().flatten().map(|&(_, split)| split));
+        let outcome_of = |split: &Split| {
+            let feature = &features[features.partition_point(|other| other.id < split.feature)];
+            feature.row_sets.start + feature.tests.outcome_of(split)
         };
-        let (mut crowns, mut values) = (Vec::new(), Vec::new());
-        for (tree, splits) in trees.iter().zip(&chosen) {
-            let crown = TreeTop::new(splits, answer_of);
-            let ends = match tree.linears().next() {
-                _ if tree.leaves() > MAX_ENDS => Ends::Deep,
-                Some(_) => Ends::Linear,
-                None => Ends::Constant(values.len()),
+        let (mut tops, mut values) = (Vec::new(), Vec::new());
+        for (tree, splits) in trees.iter().zip(&top_splits) {
+            let top = TreeTop::new(splits, outcome_of);
+            let exit_kind = if tree.leaves() > MAX_EXITS {
+                ExitKind::Deep
+            } else if tree.linears().next().is_some() {
+                ExitKind::Linear
+            } else {
+                let first_value = values.len();
+                for output in 0..tree.width() {
+                    values.extend(
+                        top.exits.iter().map(|&exit| tree.values_of(exit as usize)[output]),
+                    );
+                }
+                ExitKind::Constant { first_value }
             };
-            for output in (0..tree.width()).filter(|_| matches!(ends, Ends::Constant(_))) {
-                values.extend(crown.ends.iter().map(|&end| tree.values_of(end as usize)[output]));
-            }
-            crowns.push((crown, ends));
+            tops.push((top, exit_kind));
         }
         values.resize(values.len() + 256, 0.0);
-        Self { features, questions, crowns, values }
+        Self { features, tops, values }
     }
 
-    /// Whether the first `trees` trees need raw values too, for deep or linear leaves.
-    pub(crate) fn needs_cells(&self, trees: usize) -> bool {
-        self.crowns[..trees].iter().any(|crown| !matches!(crown.1, Ends::Constant(_)))
+    /// Whether any of the first `trees` trees needs the features' values too, since it is very large
+    /// or has linear leaves.
+    pub(crate) fn needs_values(&self, trees: usize) -> bool {
+        self.tops[..trees]
+            .iter()
+            .any(|(_, exit_kind)| !matches!(exit_kind, ExitKind::Constant { .. }))
     }
 
     /// The memory that each thread needs.
@@ -89,74 +104,94 @@ impl BitsetPredictor {
     }
 
     fn row_sets(&self) -> usize {
-        self.questions.last().map_or(0, |(_, sets)| sets.end)
+        self.features.last().map_or(0, |feature| feature.row_sets.end)
     }
 }
 
-/// Rows whose questions have been answered.
-pub(crate) struct Block<'b> {
-    sieve: &'b BitsetPredictor,
-    answers: &'b [RowSet],
-    past: &'b mut Boundaries,
+fn group_by_feature<'t>(splits: impl Iterator<Item = &'t Split>) -> Vec<TestedFeature> {
+    let mut splits = Vec::from_iter(splits.map(|split| (split.feature, split)));
+    splits.sort_unstable_by_key(|&(feature, _)| feature);
+    let mut features: Vec<TestedFeature> = Vec::new();
+    for on_feature in splits.chunk_by(|(a, _), (b, _)| a == b) {
+        let tests = FeatureTests::new(on_feature.iter().map(|&(_, split)| split));
+        let start = features.last().map_or(0, |previous| previous.row_sets.end);
+        let row_sets = start..start + tests.row_sets();
+        features.push(TestedFeature { id: on_feature[0].0, tests, row_sets });
+    }
+    features
+}
+
+/// A block of rows for which every test has been evaluated.
+///
+/// Its methods take the same trees as an `ensemble`, and the `columns` of that ensemble's features.
+/// Those may be empty unless the predictor [needs values](BitsetPredictor::needs_values).
+pub(crate) struct TestedBlock<'b> {
+    predictor: &'b BitsetPredictor,
+    rows: usize,
+    outcomes: &'b [RowSet],
+    boundaries: &'b mut Boundaries,
     simd: Simd,
 }
 
-impl Block<'_> {
-    /// Adds a tree to the `margins` of `rows` rows, which lie output after output. The `cells` are
-    /// the forest's, if the sieve [needs](BitsetPredictor::needs_cells) them.
-    pub(crate) fn add(
+impl TestedBlock<'_> {
+    /// Adds one tree to the `margins`, which lie output after output.
+    pub(crate) fn add_tree(
         &mut self,
-        (forest, tree): (&FlatEnsemble, usize),
-        (cells, rows): (&[f64], usize),
-        margins: &mut [[f64; ROWS]],
+        ensemble: &FlatEnsemble,
+        tree: usize,
+        columns: &[f64],
+        margins: &mut [[f64; BLOCK_ROWS]],
     ) {
-        let (crown, Ends::Constant(first_value)) = &self.sieve.crowns[tree] else {
-            let leaves = self.leaves((forest, tree), (cells, rows));
-            return forest.add_leaves(
-                tree,
-                &leaves[..rows],
-                (cells, ROWS),
-                |row, output, value| {
-                    margins[output][row] += value;
-                },
-            );
+        let (top, ExitKind::Constant { first_value }) = &self.predictor.tops[tree] else {
+            let leaves = self.leaves(ensemble, tree, columns);
+            let block = ColumnBlock { values: columns, stride: BLOCK_ROWS };
+            return ensemble.add_leaves(tree, &leaves[..self.rows], block, |row, output, value| {
+                margins[output][row] += value;
+            });
         };
-        prefetch_all(&self.sieve.values[*first_value..][..crown.ends.len()]);
-        let (ends, flat) = (self.sift(crown), forest.trees()[tree]);
+        prefetch_all(&self.predictor.values[*first_value..][..top.exits.len()]);
+        let exits = self.find_exits(top);
+        let flat = ensemble.trees()[tree];
         let margins = &mut margins[flat.output as usize..][..flat.width as usize];
         for (output, margins) in margins.iter_mut().enumerate() {
-            let values = &self.sieve.values[first_value + output * crown.ends.len()..];
-            ends.pick(values, margins, |margin, value| *margin += value);
+            let values = &self.predictor.values[first_value + output * top.exits.len()..];
+            exits.look_up(values, margins, |margin, value| *margin += value);
         }
     }
 
-    /// The forest's node where each of `rows` rows ends in a tree.
+    /// Each row's leaf in one tree, as an index into the ensemble's nodes.
     pub(crate) fn leaves(
         &mut self,
-        (forest, tree): (&FlatEnsemble, usize),
-        (cells, rows): (&[f64], usize),
-    ) -> [u32; ROWS] {
-        let ((crown, ends), root) = (&self.sieve.crowns[tree], forest.trees()[tree].root);
-        let mut nodes = [0; ROWS];
-        self.sift(crown).pick(&crown.ends, &mut nodes, |node, end| *node = root + end);
-        if *ends == Ends::Deep {
-            forest.walk_on(tree, &mut nodes, rows, cells);
+        ensemble: &FlatEnsemble,
+        tree: usize,
+        columns: &[f64],
+    ) -> [u32; BLOCK_ROWS] {
+        let (top, exit_kind) = &self.predictor.tops[tree];
+        let root = ensemble.trees()[tree].root;
+        let mut nodes = [0; BLOCK_ROWS];
+        self.find_exits(top).look_up(&top.exits, &mut nodes, |node, exit| *node = root + exit);
+        if *exit_kind == ExitKind::Deep {
+            ensemble.finish_walks(tree, &mut nodes, self.rows, columns);
         }
         nodes
     }
 
-    fn sift(&mut self, crown: &TreeTop) -> RowNumbers {
-        self.simd.run(Sift(crown, self.answers, self.past))
+    fn find_exits(&mut self, top: &TreeTop) -> ExitIndices {
+        self.simd.run(FindExits { top, outcomes: self.outcomes, boundaries: self.boundaries })
     }
 }
 
-struct Sift<'k>(&'k TreeTop, &'k [RowSet], &'k mut Boundaries);
+struct FindExits<'k> {
+    top: &'k TreeTop,
+    outcomes: &'k [RowSet],
+    boundaries: &'k mut Boundaries,
+}
 
-impl Kernel for Sift<'_> {
-    type Output = RowNumbers;
+impl Kernel for FindExits<'_> {
+    type Output = ExitIndices;
 
     #[inline(always)]
-    fn run<V: Lanes>(self) -> RowNumbers {
-        self.0.sift::<V::U32>(self.1, self.2)
+    fn run<V: Lanes>(self) -> ExitIndices {
+        self.top.find_exits::<V::U32>(self.outcomes, self.boundaries)
     }
 }

@@ -1,12 +1,12 @@
-//! Sets of the rows of a block, with one bit for each.
+//! A block of rows: bitsets of them, and their values of one feature.
 
 use boskage_data::Float;
 use boskage_math::U32Lanes;
 use bytemuck::{Pod, Zeroable};
 
-/// The rows in a block.
-pub(crate) const ROWS: usize = 512;
-const WORDS: usize = ROWS / u32::BITS as usize;
+/// A [`RowSet`] of this size fills one cache line, or one AVX-512 register.
+pub(crate) const BLOCK_ROWS: usize = 512;
+const WORDS: usize = BLOCK_ROWS / u32::BITS as usize;
 
 /// Row `r` is bit `r / 16` of word `r % 16`, so one comparison of 16 rows sets a bit in each word.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -33,50 +33,50 @@ impl RowSet {
     }
 }
 
-/// A value for each row.
+/// One feature's value for each row of a block.
 #[derive(Clone, Copy, Zeroable)]
 #[repr(C, align(64))]
-pub(super) struct Values<F>(pub [F; ROWS]);
+pub(super) struct BlockValues<F>(pub [F; BLOCK_ROWS]);
 
 // SAFETY: the array's size is a multiple of the alignment, so there is no padding.
-unsafe impl<F: Pod> Pod for Values<F> {}
+unsafe impl<F: Pod> Pod for BlockValues<F> {}
 
 /// A type in which values are compared.
-pub(super) trait Compared: Float + Pod {
-    fn mark<W: U32Lanes>(words: W, bits: u32, values: &[Self; WORDS], limit: Self) -> W;
+pub(super) trait Comparable: Float + Pod {
+    fn set_bits_above<W: U32Lanes>(words: W, bits: u32, values: &[Self; WORDS], limit: Self) -> W;
 
-    fn as_singles(_: &Values<Self>) -> Option<&Values<f32>> {
+    fn as_f32(_: &BlockValues<Self>) -> Option<&BlockValues<f32>> {
         None
     }
 }
 
-impl Compared for f32 {
+impl Comparable for f32 {
     #[inline(always)]
-    fn mark<W: U32Lanes>(words: W, bits: u32, values: &[f32; WORDS], limit: f32) -> W {
+    fn set_bits_above<W: U32Lanes>(words: W, bits: u32, values: &[f32; WORDS], limit: f32) -> W {
         words.set_bits_above_f32(bits, values, [limit; WORDS])
     }
 
     #[inline(always)]
-    fn as_singles(values: &Values<f32>) -> Option<&Values<f32>> {
+    fn as_f32(values: &BlockValues<f32>) -> Option<&BlockValues<f32>> {
         Some(values)
     }
 }
 
-impl Compared for f64 {
+impl Comparable for f64 {
     #[inline(always)]
-    fn mark<W: U32Lanes>(words: W, bits: u32, values: &[f64; WORDS], limit: f64) -> W {
+    fn set_bits_above<W: U32Lanes>(words: W, bits: u32, values: &[f64; WORDS], limit: f64) -> W {
         words.set_bits_above_f64(bits, values, limit)
     }
 }
 
-impl<F: Compared> Values<F> {
+impl<F: Comparable> BlockValues<F> {
     /// For each of the `limits`, the rows that are above it or missing.
     #[inline(always)]
-    pub(super) fn beyond<W: U32Lanes, const N: usize>(&self, limits: [f64; N]) -> [W; N] {
+    pub(super) fn above_or_missing<W: U32Lanes, const N: usize>(&self, limits: [f64; N]) -> [W; N] {
         let (mut sets, limits) = ([RowSet::NONE.load::<W>(); N], limits.map(F::at_most));
         for (bit, values) in self.0.as_chunks().0.iter().enumerate() {
             for (set, &limit) in sets.iter_mut().zip(&limits) {
-                *set = F::mark(*set, 1 << bit, values, limit);
+                *set = F::set_bits_above(*set, 1 << bit, values, limit);
             }
         }
         sets

@@ -1,141 +1,158 @@
-//! A tree, or the top of a very large one, and the way of a block of rows through it.
+//! Finds where each row of a block leaves a tree, or the top of a very large tree.
 //!
-//! Number the ends from left to right, and call the rows that reach end `m` or a later one *past
-//! boundary* `m`. Each split owns the boundary between its two sides. A row is past it if it is past
-//! the split's whole subtree, or has got as far as that subtree and goes right. So a split is one
-//! operation on three sets, whatever the tree's shape. Where the tree is bushy, those ends are
-//! [`FullSubtrees`], which go on more cheaply.
+//! Number the exits from left to right, and let `past[m]` be the set of rows whose exit is `m` or
+//! later. Each split owns the boundary `middle` between its two sides. If its subtree has the exits
+//! from `start` up to `end`, then
+//!
+//! ```text
+//! past[middle] = (past[start] & goes_right) | past[end]
+//! ```
+//!
+//! So a split is one operation on three sets, whatever the tree's shape. The bits of each row's exit
+//! number then follow from the boundaries by exclusive or.
+//!
+//! Where a tree is nearly full, its lowest levels are handled more cheaply as [`FullSubtrees`].
 
 use std::collections::BinaryHeap;
 
 use boskage_math::{U32Lanes, to_order_key};
 
-use super::exit_indices::RowNumbers;
-use super::full_subtrees::{DEPTHS, FullSubtrees};
+use super::exit_indices::ExitIndices;
+use super::full_subtrees::{FullSubtrees, SUBTREE_DEPTHS};
 use super::row_set::RowSet;
 use crate::{Split, Tree};
 
-/// Beyond this, a walk through the rest of the tree is quicker.
-pub(super) const MAX_ENDS: usize = 4096;
+/// Beyond this many exits, walking the rest of the tree is faster.
+pub(super) const MAX_EXITS: usize = 4096;
 
-/// So many boundaries stay in the nearest cache.
-const WINDOW: u16 = 128;
+/// This many boundaries fit in the L1 cache.
+const CACHED_BOUNDARIES: u16 = 128;
 
 /// The rows that are past each boundary.
-pub(super) type Boundaries = [RowSet; MAX_ENDS + 1];
+pub(super) type Boundaries = [RowSet; MAX_EXITS + 1];
 
 #[derive(Clone, Copy)]
-struct Fork {
-    answer: u32,
-    /// Before its subtree, between its sides, and after its subtree.
-    boundaries: [u16; 3],
+struct BoundarySplit {
+    /// The index of the set of rows that go right.
+    outcome: u32,
+    start: u16,
+    middle: u16,
+    end: u16,
 }
 
 pub(super) struct TreeTop {
-    /// Parents come first, and as long before their children as the cache allows.
-    forks: Vec<Fork>,
-    twigs: FullSubtrees,
-    /// The tree's node at each end or, with twigs, at each of their tips.
-    pub ends: Vec<u32>,
+    /// The splits above the full subtrees. Parents come first, and as long before their children as
+    /// the cache allows, so that consecutive operations do not wait for each other.
+    splits: Vec<BoundarySplit>,
+    subtrees: FullSubtrees,
+    /// The tree's node at each exit.
+    pub exits: Vec<u32>,
 }
 
 impl TreeTop {
-    /// The splits that most training rows passed through, with parents first.
+    /// The splits of the tree's top with their nodes, parents first. In a very large tree, they are
+    /// those with the largest covers.
     pub(super) fn splits_of(tree: &Tree) -> Vec<(usize, &Split)> {
         let split_at = |node: usize| Some((node, tree.nodes[node].split.as_ref()?));
-        if tree.leaves() <= MAX_ENDS {
+        if tree.leaves() <= MAX_EXITS {
             return (0..tree.nodes.len()).filter_map(split_at).collect();
         }
-        let (mut chosen, mut open) = (Vec::new(), BinaryHeap::from([(0, 0)]));
-        while let Some((_, node)) = open.pop().filter(|_| chosen.len() + 1 < MAX_ENDS) {
+        let (mut chosen, mut frontier) = (Vec::new(), BinaryHeap::from([(0, 0)]));
+        while chosen.len() + 1 < MAX_EXITS
+            && let Some((_, node)) = frontier.pop()
+        {
             let Some((node, split)) = split_at(node) else { continue };
             chosen.push((node, split));
-            open.extend(
-                [split.left, split.left + 1].map(|at| (to_order_key(tree.nodes[at].cover), at)),
-            );
+            let by_cover = |child: usize| (to_order_key(tree.nodes[child].cover), child);
+            frontier.extend(split.children().map(by_cover));
         }
         chosen
     }
 
-    /// `answer_of` gives the row set that holds the answer for one of the `splits`.
-    pub(super) fn new(splits: &[(usize, &Split)], answer_of: impl Fn(&Split) -> usize) -> Self {
-        assert!(splits.len() < MAX_ENDS);
+    /// `outcome_of` gives the index of the row set that holds the outcome of one of the `splits`.
+    pub(super) fn new(splits: &[(usize, &Split)], outcome_of: impl Fn(&Split) -> usize) -> Self {
+        assert!(splits.len() < MAX_EXITS);
         let nodes = splits.iter().map(|(_, split)| split.left + 2).max().unwrap_or(1);
         let (mut heights, mut split_at) = (vec![0; nodes], vec![None; nodes]);
         for &(node, split) in splits.iter().rev() {
             heights[node] = 1 + heights[split.left].max(heights[split.left + 1]);
-            split_at[node] = Some((answer_of(split) as u32, split.left));
+            split_at[node] = Some((outcome_of(split) as u32, split.left));
         }
-        let depth = DEPTHS.into_iter().min_by_key(|&depth| cost(splits, &heights, depth));
-        let depth = depth.unwrap_or_default();
-        let forked = splits.iter().filter(|&&(node, _)| heights[node] > depth);
+        let cost = |&depth: &usize| estimated_cycles(splits, &heights, depth);
+        let subtree_depth = SUBTREE_DEPTHS.into_iter().min_by_key(cost).unwrap_or_default();
+        let upper_splits = splits.iter().filter(|&&(node, _)| heights[node] > subtree_depth);
 
+        // Count the subtrees below each node bottom-up, and then number them top-down.
         let (mut sizes, mut starts) = (vec![1u16; nodes], vec![0u16; nodes]);
-        for &(node, split) in forked.clone().rev() {
+        for &(node, split) in upper_splits.clone().rev() {
             sizes[node] = sizes[split.left] + sizes[split.left + 1];
         }
-        let mut crown =
-            Self { forks: Vec::new(), twigs: FullSubtrees::new(depth), ends: Vec::new() };
-        let mut ends = vec![0; sizes[0].into()];
-        for &(node, split) in forked {
+        let mut subtree_roots = vec![0; sizes[0].into()];
+        let mut boundary_splits = Vec::new();
+        for &(node, split) in upper_splits {
             let (start, end) = (starts[node], starts[node] + sizes[node]);
             let middle = start + sizes[split.left];
-            for (child, start) in [(split.left, start), (split.left + 1, middle)] {
-                (starts[child], ends[usize::from(start)]) = (start, child);
+            for (child, child_start) in split.children().into_iter().zip([start, middle]) {
+                starts[child] = child_start;
+                subtree_roots[usize::from(child_start)] = child;
             }
-            crown
-                .forks
-                .push(Fork { answer: answer_of(split) as u32, boundaries: [start, middle, end] });
+            let outcome = outcome_of(split) as u32;
+            boundary_splits.push(BoundarySplit { outcome, start, middle, end });
         }
-        for (boundary, end) in (0..).zip(ends) {
-            let tips = crown.twigs.grow(end, boundary, |node| split_at[node]);
-            crown.ends.extend(tips.into_iter().map(|node| node as u32));
-        }
-        crown.forks.sort_by_key(|&Fork { boundaries: [start, _, end], .. }| {
-            Some(start / WINDOW).filter(|&window| window == (end - 1) / WINDOW)
+        // Splits that span several cache windows come first, and then those of each window in turn.
+        boundary_splits.sort_by_key(|split| {
+            let window = split.start / CACHED_BOUNDARIES;
+            (window == (split.end - 1) / CACHED_BOUNDARIES).then_some(window)
         });
-        crown
+
+        let (mut subtrees, mut exits) = (FullSubtrees::new(subtree_depth), Vec::new());
+        for (boundary, root) in (0..).zip(subtree_roots) {
+            let nodes = subtrees.push(root, boundary, |node| split_at[node]);
+            exits.extend(nodes.into_iter().map(|node| node as u32));
+        }
+        Self { splits: boundary_splits, subtrees, exits }
     }
 
-    /// The end that each row reaches. `past` is scratch space.
+    /// Each row's exit. `past` is scratch space.
     #[inline(always)]
-    pub(super) fn sift<W: U32Lanes>(
+    pub(super) fn find_exits<W: U32Lanes>(
         &self,
-        answers: &[RowSet],
+        outcomes: &[RowSet],
         past: &mut Boundaries,
-    ) -> RowNumbers {
-        let (ends, depth) = (self.forks.len() + 1, self.twigs.depth);
-        (past[0], past[ends]) = (RowSet::ALL, RowSet::NONE);
-        for &Fork { answer, boundaries: [before, own, after] } in &self.forks {
-            let answer = answers[answer as usize].load::<W>();
-            // SAFETY: no boundary is above `ends`, and `past[ends]` has been written above.
+    ) -> ExitIndices {
+        let (last, depth) = (self.splits.len() + 1, self.subtrees.depth);
+        (past[0], past[last]) = (RowSet::ALL, RowSet::NONE);
+        for &BoundarySplit { outcome, start, middle, end } in &self.splits {
+            let goes_right = outcomes[outcome as usize].load::<W>();
+            // SAFETY: no boundary is above `last`, and `past[last]` has been written above.
             unsafe {
-                let rows = past.get_unchecked(usize::from(before)).load::<W>() & answer
-                    | past.get_unchecked(usize::from(after)).load();
-                past.get_unchecked_mut(usize::from(own)).store(rows);
+                let rows = past.get_unchecked(usize::from(start)).load::<W>() & goes_right
+                    | past.get_unchecked(usize::from(end)).load();
+                past.get_unchecked_mut(usize::from(middle)).store(rows);
             }
         }
-        // Bit `b` of a row's end flips at each multiple of `2^b`.
+        // Bit `b` of a row's number flips at each boundary that is a multiple of `2^b`. The lowest
+        // `depth` bits of the exit are left for the turns within its full subtree.
         let (mut bits, mut flips) = ([[RowSet::NONE; 8]; 2], RowSet::NONE.load::<W>());
-        for bit in (0..ends.next_power_of_two().ilog2() as usize).rev() {
-            for rows in past[1 << bit..ends].iter().step_by(2 << bit) {
+        for bit in (0..last.next_power_of_two().ilog2() as usize).rev() {
+            for rows in past[1 << bit..last].iter().step_by(2 << bit) {
                 flips = flips ^ rows.load();
             }
             bits.as_flattened_mut()[depth + bit].store(flips);
         }
-        self.twigs.sift::<W>(answers, past, bits.as_flattened_mut());
-        RowNumbers::new(&bits, self.ends.len())
+        self.subtrees.find_turns::<W>(outcomes, past, bits.as_flattened_mut());
+        ExitIndices::new(&bits, self.exits.len())
     }
 }
 
-/// About how many cycles a block takes with twigs of this `depth`. `heights` has each node's.
-fn cost(splits: &[(usize, &Split)], heights: &[usize], depth: usize) -> usize {
-    let forked = splits.iter().filter(|&&(node, _)| heights[node] > depth);
-    let tops = forked.clone().flat_map(|(_, split)| [split.left, split.left + 1]).chain([0]);
-    let twigs = tops.filter(|&node| (1..=depth).contains(&heights[node])).count();
-    let forks = forked.count();
-    let tips = (forks + 1) << depth;
-    // A row's number takes a second byte then.
-    let widening = if tips > 256 { 600 } else { 0 };
-    10 * forks + (twigs << depth) * 2 + twigs * 4 + tips + widening
+/// Roughly how many cycles a block takes with full subtrees of this `depth`. `heights` has each
+/// node's distance from its deepest leaf.
+fn estimated_cycles(splits: &[(usize, &Split)], heights: &[usize], depth: usize) -> usize {
+    let upper_splits = splits.iter().filter(|&&(node, _)| heights[node] > depth);
+    let candidates = upper_splits.clone().flat_map(|(_, split)| split.children()).chain([0]);
+    let subtrees = candidates.filter(|&node| (1..=depth).contains(&heights[node])).count();
+    let boundary_splits = upper_splits.count();
+    let exits = (boundary_splits + 1) << depth;
+    let second_index_byte = if exits > 256 { 600 } else { 0 };
+    10 * boundary_splits + 2 * (subtrees << depth) + 4 * subtrees + exits + second_index_byte
 }

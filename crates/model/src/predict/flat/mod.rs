@@ -1,26 +1,33 @@
-//! Trees laid out flat for walking. The CPU and the GPU walk the same arrays.
+//! Trees flattened into arrays, for branch-free walks. The CPU and the GPU walk the same arrays.
+//!
+//! A leaf is its own child, so a walk can take a fixed number of steps without asking whether it
+//! has arrived. Nodes refer to features by *slot*: the index among the features that any tree
+//! reads.
 
 mod row;
 mod walk;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::{LinearTerm, Side, Split, SplitTest, Tree};
+pub use self::walk::ColumnBlock;
+use crate::{FeatureId, LinearTerm, Side, Split, SplitTest, Tree};
 
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct FlatNode {
-    /// A threshold's bits; or a bit for each category that goes left; or, in its lower and upper
-    /// half, the start and the length of a list of such categories.
+    /// The bits of the threshold, unless a flag says otherwise.
     pub test: u64,
-    /// The feature's slot, above three flag bits.
+    /// `slot << FLAG_BITS | flags`.
     pub slot_and_flags: u32,
-    /// The left child's index. A leaf names itself, and sends every row left.
+    /// The left child's index. A leaf has its own index here, and a test that sends every row left.
     pub left: u32,
 }
 
 impl FlatNode {
+    /// `test` has a bit for each category that goes left.
     pub const CATEGORY_BITS: u32 = 1;
+    /// The categories that go left are in [`FlatEnsemble::category_lists`]. The lower half of
+    /// `test` is their start, and the upper half their count.
     pub const CATEGORY_LIST: u32 = 2;
     pub const MISSING_GOES_RIGHT: u32 = 4;
     pub const FLAG_BITS: u32 = 3;
@@ -31,10 +38,12 @@ impl FlatNode {
 pub struct FlatTree {
     pub root: u32,
     pub output: u32,
+    /// How many consecutive outputs it adds to.
     pub width: u32,
-    /// Where its nodes' values start, `width` for each.
+    /// Where its nodes' values start. Each node has `width` of them.
     pub first_value: u32,
     pub depth: u32,
+    /// How many of its splits are categorical.
     pub category_splits: u32,
 }
 
@@ -58,28 +67,28 @@ pub struct FlatTerm {
     pub slot: u64,
 }
 
-/// Walks rely, unchecked, on every root and child being among the nodes, and every slot among the
-/// features or else 0.
+/// Unchecked indexing relies on two invariants: every root and child is among the nodes, and every
+/// slot is among the features or is 0.
 #[derive(Clone, Debug, Default)]
 pub struct FlatEnsemble {
     trees: Vec<FlatTree>,
     nodes: Vec<FlatNode>,
     pub values: Vec<f64>,
-    /// One for each node; or none, if every leaf is constant.
+    /// One for each node, or none if every leaf is constant.
     pub linears: Vec<FlatLinear>,
     pub terms: Vec<FlatTerm>,
     pub category_lists: Vec<u32>,
-    features: Vec<usize>,
+    features: Vec<FeatureId>,
 }
 
 impl FlatEnsemble {
     pub fn new(trees: &[Tree]) -> Self {
-        let mut forest = Self { features: Self::features_of(trees), ..Self::default() };
-        trees.iter().for_each(|tree| forest.push(tree));
+        let mut ensemble = Self { features: Tree::features_of(trees), ..Self::default() };
+        trees.iter().for_each(|tree| ensemble.push(tree));
         if trees.iter().flat_map(Tree::linears).next().is_some() {
-            trees.iter().for_each(|tree| forest.push_linears(tree));
+            trees.iter().for_each(|tree| ensemble.push_linears(tree));
         }
-        forest
+        ensemble
     }
 
     pub fn trees(&self) -> &[FlatTree] {
@@ -90,40 +99,28 @@ impl FlatEnsemble {
         &self.nodes
     }
 
-    /// The feature in each slot: those that any tree reads, in rising order.
-    pub fn features(&self) -> &[usize] {
+    /// The feature in each slot, in increasing order.
+    pub fn features(&self) -> &[FeatureId] {
         &self.features
     }
 
-    /// Those that any of the `trees` reads, in rising order.
-    pub(crate) fn features_of(trees: &[Tree]) -> Vec<usize> {
-        let terms = trees.iter().flat_map(Tree::linears).flat_map(|linear| &linear.terms);
-        let split_on = trees.iter().flat_map(Tree::splits).map(|split| split.feature);
-        let mut features = Vec::from_iter(split_on.chain(terms.map(|term| term.feature)));
-        features.sort_unstable();
-        features.dedup();
-        features
-    }
-
-    fn slot(&self, feature: usize) -> usize {
+    fn slot(&self, feature: FeatureId) -> usize {
         self.features.partition_point(|&other| other < feature)
     }
 
     fn push(&mut self, tree: &Tree) {
         let (root, count) = (self.nodes.len(), tree.nodes.len());
-        assert!(
-            count > 0
-                && root + count <= u32::MAX as usize
-                && tree.splits().all(|it| it.left < count - 1)
-        );
+        assert!(count > 0 && root + count <= u32::MAX as usize);
+        assert!(tree.splits().all(|split| split.left < count - 1));
+        let is_categorical = |split: &&Split| matches!(split.test, SplitTest::OneOf(_));
         self.trees.push(FlatTree {
             root: root as u32,
             output: tree.output as u32,
             width: tree.width() as u32,
             first_value: self.values.len() as u32,
+            // In breadth-first order, the last node is a deepest one.
             depth: tree.depths().pop().unwrap_or(0) as u32,
-            category_splits: tree.splits().filter(|s| matches!(s.test, SplitTest::OneOf(_))).count()
-                as u32,
+            category_splits: tree.splits().filter(is_categorical).count() as u32,
         });
         for node in &tree.nodes {
             let flat = match &node.split {
@@ -141,8 +138,10 @@ impl FlatEnsemble {
 
     fn push_linears(&mut self, tree: &Tree) {
         for (node, &constant) in tree.nodes.iter().zip(&tree.values) {
-            let (intercept, terms) =
-                node.linear.as_ref().map_or((constant, &[][..]), |it| (it.intercept, &it.terms));
+            let (intercept, terms) = match &node.linear {
+                Some(linear) => (linear.intercept, &linear.terms[..]),
+                None => (constant, &[][..]),
+            };
             let (first_term, count) = (self.terms.len() as u32, terms.len() as u32);
             self.linears.push(FlatLinear { intercept, first_term, terms: count });
             for &LinearTerm { feature, slope, centre, lower, upper } in terms {

@@ -1,4 +1,5 @@
-//! Takes a block of rows down a [`FlatEnsemble`]. Several go in step, so that their loads overlap.
+//! Walks a block of rows through a [`FlatEnsemble`]. Several rows descend in lockstep, so that
+//! their loads overlap.
 
 use std::hint::select_unpredictable;
 use std::ops::Range;
@@ -8,54 +9,75 @@ use boskage_math::prefetch;
 use super::{FlatEnsemble, FlatLinear, FlatNode, FlatTerm, FlatTree};
 use crate::LinearTerm;
 
-const ROWS_IN_STEP: usize = 16;
+const INTERLEAVED_ROWS: usize = 16;
+
+/// The values of some rows, column after column: slot `s` of row `i` is `values[s * stride + i]`.
+#[derive(Clone, Copy)]
+pub struct ColumnBlock<'a> {
+    pub values: &'a [f64],
+    pub stride: usize,
+}
+
+impl ColumnBlock<'_> {
+    #[inline(always)]
+    fn get(self, slot: usize, row: usize) -> f64 {
+        self.values[slot * self.stride + row]
+    }
+
+    /// The rows from `first` on. A model without splits has no values to skip.
+    #[inline(always)]
+    fn skip(self, first: usize) -> Self {
+        Self { values: self.values.get(first..).unwrap_or_default(), ..self }
+    }
+}
 
 impl FlatEnsemble {
-    /// Calls `add(i, output, value)` with all that `trees` add to the margins of `rows` rows, tree
-    /// after tree. The `cells` lie as for [`walk`](Self::walk).
+    /// Calls `add(row, output, value)` with everything that the `trees` add to the margins of `rows`
+    /// rows, tree after tree.
+    /// after tree. The `columns` lie as for [`walk`](Self::walk).
     #[inline(always)]
     pub fn add(
         &self,
         trees: Range<usize>,
-        (cells, stride): (&[f64], usize),
+        block: ColumnBlock<'_>,
         rows: usize,
         mut add: impl FnMut(usize, usize, f64),
     ) {
-        self.walk(trees, (cells, stride), rows, |tree, first, leaves| {
-            let cells = cells.get(first..).unwrap_or_default();
-            self.add_leaves(tree, leaves, (cells, stride), |i, output, value| {
-                add(first + i, output, value);
+        self.walk(trees, block, rows, |tree, first, leaves| {
+            self.add_leaves(tree, leaves, block.skip(first), |row, output, value| {
+                add(first + row, output, value);
             });
         });
     }
 
-    /// As [`add`](Self::add) for one tree, in which row `i` has reached `leaves[i]`.
+    /// Like [`add`](Self::add) for one tree, in which each row has reached its entry of `leaves`.
     #[inline(always)]
     pub(crate) fn add_leaves(
         &self,
         tree: usize,
         leaves: &[u32],
-        (cells, stride): (&[f64], usize),
+        block: ColumnBlock<'_>,
         mut add: impl FnMut(usize, usize, f64),
     ) {
         let FlatTree { root, output, width, first_value, .. } = self.trees[tree];
         let (output, width) = (output as usize, width as usize);
         let values = &self.values[first_value as usize..];
-        let places = leaves.iter().map(|&leaf| (leaf - root) as usize).enumerate();
+        let nodes_in_tree = leaves.iter().map(|&leaf| (leaf - root) as usize).enumerate();
         if width > 1 {
-            for (i, place) in places {
-                (0..width).for_each(|k| add(i, output + k, values[place * width + k]));
+            for (row, node_in_tree) in nodes_in_tree {
+                (0..width).for_each(|k| add(row, output + k, values[node_in_tree * width + k]));
             }
         } else if self.linears.is_empty() {
-            places.for_each(|(i, place)| add(i, output, values[place]));
+            nodes_in_tree.for_each(|(row, node_in_tree)| add(row, output, values[node_in_tree]));
         } else {
-            for (i, place) in places {
-                let value = self.linear_at(leaves[i] as usize, |slot| cells[slot * stride + i]);
-                add(i, output, if value.is_nan() { values[place] } else { value });
+            for (row, node_in_tree) in nodes_in_tree {
+                let value = self.linear_at(leaves[row] as usize, |slot| block.get(slot, row));
+                add(row, output, if value.is_nan() { values[node_in_tree] } else { value });
             }
         }
     }
 
+    /// NaN if any of the leaf's features is missing.
     #[inline(always)]
     fn linear_at(&self, node: usize, value_in: impl Fn(usize) -> f64) -> f64 {
         let FlatLinear { intercept, first_term, terms } = self.linears[node];
@@ -66,48 +88,51 @@ impl FlatEnsemble {
         self.terms[first_term as usize..][..terms as usize].iter().fold(intercept, add)
     }
 
-    /// Calls `arrive(tree, i, leaves)` with the leaves of some rows from `i` on, until all `rows` have
-    /// been through all `trees` in order. Slot `s` of row `i` is `cells[s * stride + i]`.
+    /// Calls `on_leaves(tree, first_row, leaves)` for a few rows at a time, until all `rows` have
+    /// been through all the `trees` in order.
     #[inline(always)]
     pub(crate) fn walk(
         &self,
         trees: Range<usize>,
-        (cells, stride): (&[f64], usize),
+        block: ColumnBlock<'_>,
         rows: usize,
-        mut arrive: impl FnMut(usize, usize, &[u32]),
+        mut on_leaves: impl FnMut(usize, usize, &[u32]),
     ) {
         for index in trees {
             let tree = self.trees[index];
-            for first in (0..rows).step_by(ROWS_IN_STEP) {
-                let cells = cells.get(first..).unwrap_or_default();
-                let at = &mut [tree.root; ROWS_IN_STEP][..ROWS_IN_STEP.min(rows - first)];
-                let value = |i, slot| cells[slot * stride + i];
+            for first in (0..rows).step_by(INTERLEAVED_ROWS) {
+                let block = block.skip(first);
+                let nodes =
+                    &mut [tree.root; INTERLEAVED_ROWS][..INTERLEAVED_ROWS.min(rows - first)];
+                let value = |row, slot| block.get(slot, row);
                 match tree.category_splits {
-                    0 => self.descend::<false>(at, tree.depth, value),
-                    _ => self.descend::<true>(at, tree.depth, value),
+                    0 => self.descend::<false>(nodes, tree.depth, value),
+                    _ => self.descend::<true>(nodes, tree.depth, value),
                 }
-                arrive(index, first, at);
+                on_leaves(index, first, nodes);
             }
         }
     }
 
-    /// Takes the first `rows` rows from their `nodes` in a tree to its leaves. A row drops out when
-    /// it arrives, since their ways may differ much in length. The `cells` have a stride of `N`.
-    pub(crate) fn walk_on<const N: usize>(
+    /// Takes the first `rows` rows from their `nodes` in a tree down to its leaves. Paths may
+    /// differ greatly in length, so a row drops out once it arrives. The `columns` have a stride of
+    /// `N`.
+    pub(crate) fn finish_walks<const N: usize>(
         &self,
         tree: usize,
         nodes: &mut [u32; N],
         rows: usize,
-        cells: &[f64],
+        columns: &[f64],
     ) {
-        let has_sets = self.trees[tree].category_splits > 0;
-        let (mut under_way, mut count) = (std::array::from_fn::<_, N, _>(|row| row as u16), rows);
+        let has_categories = self.trees[tree].category_splits > 0;
+        let (mut walking, mut count) = (std::array::from_fn::<_, N, _>(|row| row as u16), rows);
         while count > 0 {
             let (mut moved, mut kept) = ([false; N], 0);
             for index in 0..count.min(N) {
-                let row = usize::from(under_way[index]) % N;
-                let (from, value) = (nodes[row], |slot| cells[slot * N + row]);
-                nodes[row] = match has_sets {
+                // `% N` and `min(N)` change nothing, but let the compiler drop bounds checks.
+                let row = usize::from(walking[index]) % N;
+                let (from, value) = (nodes[row], |slot| columns[slot * N + row]);
+                nodes[row] = match has_categories {
                     false => self.step::<false>(from, value),
                     true => self.step::<true>(from, value),
                 };
@@ -115,27 +140,28 @@ impl FlatEnsemble {
                 moved[index] = nodes[row] != from;
             }
             for index in 0..count.min(N) {
-                under_way[kept % N] = under_way[index];
+                walking[kept % N] = walking[index];
                 kept += usize::from(moved[index]);
             }
             count = kept;
         }
     }
 
-    /// `value(i, slot)` is a value of the row that is `at[i]`.
+    /// Moves each of the `nodes` down to a leaf. `value(i, slot)` is a value of the row that is at
+    /// `nodes[i]`.
     #[inline(always)]
-    pub(super) fn descend<const SETS: bool>(
+    pub(super) fn descend<const HAS_CATEGORIES: bool>(
         &self,
-        at: &mut [u32],
+        nodes: &mut [u32],
         depth: u32,
         value: impl Fn(usize, usize) -> f64,
     ) {
         for _ in 0..depth {
             let mut moved = 0;
-            for (i, at) in at.iter_mut().enumerate() {
-                let next = self.step::<SETS>(*at, |slot| value(i, slot));
-                moved |= next ^ *at;
-                *at = next;
+            for (i, node) in nodes.iter_mut().enumerate() {
+                let next = self.step::<HAS_CATEGORIES>(*node, |slot| value(i, slot));
+                moved |= next ^ *node;
+                *node = next;
             }
             if moved == 0 {
                 break;
@@ -143,22 +169,22 @@ impl FlatEnsemble {
         }
     }
 
-    /// The child that a row goes to; for a leaf, itself.
+    /// The child that a row goes to. For a leaf, that is the leaf itself.
     #[inline(always)]
-    fn step<const SETS: bool>(&self, at: u32, value_in: impl Fn(usize) -> f64) -> u32 {
-        let node = self.nodes[at as usize];
+    fn step<const HAS_CATEGORIES: bool>(&self, from: u32, value_in: impl Fn(usize) -> f64) -> u32 {
+        let node = self.nodes[from as usize];
         let value = value_in((node.slot_and_flags >> FlatNode::FLAG_BITS) as usize);
-        let right = if SETS {
-            !value.is_nan() & self.fails_test(node, value)
+        let right = if HAS_CATEGORIES {
+            !value.is_nan() & self.goes_right(node, value)
         } else {
             value > f64::from_bits(node.test)
         };
         let missing_right = node.slot_and_flags & FlatNode::MISSING_GOES_RIGHT != 0;
-        node.left + u32::from(right | value.is_nan() & missing_right)
+        node.left + u32::from(right | (value.is_nan() & missing_right))
     }
 
     #[inline(always)]
-    fn fails_test(&self, node: FlatNode, value: f64) -> bool {
+    fn goes_right(&self, node: FlatNode, value: f64) -> bool {
         if node.slot_and_flags & FlatNode::CATEGORY_LIST != 0 {
             let (start, length) = (node.test as u32 as usize, (node.test >> 32) as usize);
             return !self.category_lists[start..][..length].contains(&(value as u32));

@@ -1,50 +1,51 @@
-//! Reads some of a table's features, a block of rows at a time.
+//! Copies some of a table's features into dense blocks of rows.
 
 use std::ops::Range;
 
-use crate::conventions::Gaps;
-use crate::features::Feature;
+use crate::features::FeatureData;
+use crate::missing_rule::MissingRule;
 use crate::sparse::Csr;
 use crate::{Array, Float};
 
-const UNREAD: u32 = u32::MAX;
+/// The slot of a sparse column that is not read.
+const NO_SLOT: u32 = u32::MAX;
 
 /// From [`Features::reader`](crate::Features::reader).
 #[derive(Debug)]
 pub struct FeatureReader<'a> {
-    /// By slot.
-    features: Vec<&'a Feature<'a>>,
-    /// The same, if they are the columns of a matrix that lies row after row.
+    /// The feature in each slot.
+    features: Vec<&'a FeatureData<'a>>,
+    /// Their arrays, if they are all columns of a row-major matrix.
     interleaved: Option<Vec<&'a Array<'a>>>,
-    /// The slots that are not simply zero where a sparse matrix has no entry.
-    filled: Vec<usize>,
-    /// The table's one sparse matrix, with the slot of each of its columns. That list is left empty
-    /// where it would cost more than looking up every cell.
+    /// The slots that can be nonzero without an entry in the sparse matrix.
+    dense_slots: Vec<usize>,
+    /// The table's sparse matrix, and the slot of each of its columns. For a few rows of a very wide
+    /// matrix, that list would cost more than searching for each cell, so it is left empty.
     sparse: Option<(&'a Csr<'a>, Vec<u32>)>,
 }
 
 impl<'a> FeatureReader<'a> {
-    pub(crate) fn new(features: impl Iterator<Item = &'a Feature<'a>>) -> Self {
+    pub(crate) fn new(features: impl Iterator<Item = &'a FeatureData<'a>>) -> Self {
         let features = Vec::from_iter(features);
         let arrays: Option<Vec<_>> = features.iter().map(|feature| feature.as_array()).collect();
         let interleaved = arrays.filter(|arrays| Array::are_interleaved(arrays));
-        let mut reader = Self { features, interleaved, filled: Vec::new(), sparse: None };
-        let width = reader.features.len();
-        for (slot, feature) in reader.features.iter().enumerate() {
-            if let Feature::Sparse(matrix, column, _) = feature {
-                let is_listed = matrix.rows().saturating_mul(width) >= matrix.columns();
-                let all_unread =
-                    || (&**matrix, vec![UNREAD; if is_listed { matrix.columns() } else { 0 }]);
-                if let Some(entry) = reader.sparse.get_or_insert_with(all_unread).1.get_mut(*column)
-                {
+        let (mut dense_slots, mut sparse) = (Vec::new(), None);
+        for (slot, &feature) in features.iter().enumerate() {
+            if let FeatureData::Sparse(matrix, column, _) = feature {
+                let (_, slots) = sparse.get_or_insert_with(|| {
+                    let cells = matrix.rows().saturating_mul(features.len());
+                    let listed = if cells >= matrix.columns() { matrix.columns() } else { 0 };
+                    (&**matrix, vec![NO_SLOT; listed])
+                });
+                if let Some(entry) = slots.get_mut(*column) {
                     *entry = slot as u32;
                 }
             }
-            if !matches!(feature, Feature::Sparse(_, _, gaps) if gaps.is_none()) {
-                reader.filled.push(slot);
+            if !matches!(feature, FeatureData::Sparse(_, _, missing) if missing.is_none()) {
+                dense_slots.push(slot);
             }
         }
-        reader
+        Self { features, interleaved, dense_slots, sparse }
     }
 
     /// How many slots there are.
@@ -52,7 +53,7 @@ impl<'a> FeatureReader<'a> {
         self.features.len()
     }
 
-    /// How many rows to read at once so that they stay in cache, whichever way the table lies.
+    /// How many rows to read at once so that they stay in cache, whatever the table's layout.
     pub fn block_rows(&self) -> usize {
         ((1 << 15) / self.width().max(1)).clamp(32, 1024) / 16 * 16
     }
@@ -63,7 +64,8 @@ impl<'a> FeatureReader<'a> {
         self.entries(rows, |i, slot, value| out[slot * stride + i] = F::from_f64(value));
     }
 
-    /// The same for some `slots`, counted from their first, but for their [`entries`](Self::entries).
+    /// Like [`read`](Self::read) for a range of `slots`, whose first goes at the start of `out`. It
+    /// leaves out the [`entries`](Self::entries) of a sparse matrix.
     pub fn read_slots<F: Float>(
         &self,
         slots: Range<usize>,
@@ -74,11 +76,11 @@ impl<'a> FeatureReader<'a> {
         if let Some(columns) = &self.interleaved {
             return Array::read_across(&columns[slots], rows, out, stride);
         }
-        for (at, feature) in self.features[slots].iter().enumerate() {
-            let out = &mut out[at * stride..][..rows.len()];
+        for (index, feature) in self.features[slots].iter().enumerate() {
+            let out = &mut out[index * stride..][..rows.len()];
             match feature {
-                Feature::Plain(chunks) => chunks.read(rows.start, out),
-                Feature::Sparse(.., gaps) => out.fill(F::from_f64(gaps.absent())),
+                FeatureData::Plain(chunks) => chunks.read(rows.start, out),
+                FeatureData::Sparse(.., missing) => out.fill(F::from_f64(missing.absent())),
                 _ => rows
                     .clone()
                     .zip(out)
@@ -89,7 +91,7 @@ impl<'a> FeatureReader<'a> {
 
     /// For a slot in a sparse matrix, its value where there is no entry.
     pub fn absent(&self, slot: usize) -> f64 {
-        self.gaps(slot).absent()
+        self.missing_rule(slot).absent()
     }
 
     /// Calls `visit(i, slot, value)` for each entry that a sparse matrix has in the `i`-th row.
@@ -103,48 +105,48 @@ impl<'a> FeatureReader<'a> {
         for (i, row) in rows.enumerate() {
             if slots.is_empty() {
                 for (slot, feature) in self.features.iter().enumerate() {
-                    if let Feature::Sparse(_, column, gaps) = feature
+                    if let FeatureData::Sparse(_, column, missing) = feature
                         && let Some(value) = matrix.at(row, *column)
                     {
-                        visit(i, slot, gaps.read(value));
+                        visit(i, slot, missing.apply(value));
                     }
                 }
                 continue;
             }
             matrix.visit_row(row, |column, value| match slots[column] as usize {
-                slot if slot == UNREAD as usize => {}
-                slot if self.filled.is_empty() => visit(i, slot, value),
-                slot => visit(i, slot, self.gaps(slot).read(value)),
+                slot if slot == NO_SLOT as usize => {}
+                slot if self.dense_slots.is_empty() => visit(i, slot, value),
+                slot => visit(i, slot, self.missing_rule(slot).apply(value)),
             });
         }
     }
 
-    /// Calls `visit(i, slot, value)` for each cell of `rows[i]` that is not zero. For any one slot,
-    /// `i` rises.
+    /// Calls `visit(i, slot, value)` for each cell of `rows[i]` that is not zero. Within one slot,
+    /// `i` increases.
     #[inline]
     pub fn nonzeros(&self, rows: &[usize], mut visit: impl FnMut(usize, usize, f64)) {
         const BLOCK: usize = 128;
         for (first, block) in (0..).step_by(BLOCK).zip(rows.chunks(BLOCK)) {
-            for &slot in &self.filled {
+            for &slot in &self.dense_slots {
                 let values = &mut [0.0; BLOCK][..block.len()];
                 self.features[slot].gather(block, values);
-                for (i, &value) in (first..).zip(&*values).filter(|cell| *cell.1 != 0.0) {
+                for (i, &value) in (first..).zip(&*values).filter(|&(_, &value)| value != 0.0) {
                     visit(i, slot, value);
                 }
             }
         }
         self.entries(rows.iter().copied(), |i, slot, value| {
-            if value != 0.0 && (self.filled.is_empty() || self.gaps(slot).is_none()) {
+            if value != 0.0 && (self.dense_slots.is_empty() || self.missing_rule(slot).is_none()) {
                 visit(i, slot, value);
             }
         });
     }
 
     #[inline]
-    fn gaps(&self, slot: usize) -> &Gaps {
+    fn missing_rule(&self, slot: usize) -> &MissingRule {
         match self.features[slot] {
-            Feature::Sparse(.., gaps) => gaps,
-            _ => &Gaps::NONE,
+            FeatureData::Sparse(.., missing) => missing,
+            _ => &MissingRule::NONE,
         }
     }
 }

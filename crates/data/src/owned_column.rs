@@ -1,18 +1,19 @@
-//! A column that is put together from pieces, and can be stored: labels, or the ids of queries.
+//! A column that owns its values, can grow batch by batch, and can be stored in a dataset file. It
+//! is for labels and query ids.
 
 use boskage_runtime::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::column::Cells;
+use crate::column::ColumnData;
 use crate::{CategoriesBuilder, Column, Dtype, Level, StoredLevel};
 
 /// Dataset files hold this, so the order of its variants is fixed.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum OwnedColumn {
     Numbers(Vec<f64>),
-    Flags(Vec<bool>),
-    /// Levels, and for each row 0 if it is missing, else one more than its level's position. A level
-    /// may be listed more than once.
+    Booleans(Vec<bool>),
+    /// The levels, and for each row 0 if it is missing, or else its level's position plus 1. A
+    /// level may be listed more than once.
     Categories(Vec<StoredLevel>, Vec<u32>),
 }
 
@@ -27,25 +28,26 @@ impl OwnedColumn {
     pub fn of(column: &Column<'_>) -> Result<Self> {
         if let Some(categories) = column.as_categories() {
             let entries = (0..categories.len())
-                .map(|row| categories.position(row).map_or(0, |at| at as u32 + 1));
+                .map(|row| categories.position(row).map_or(0, |position| position as u32 + 1));
             let levels = categories.levels().iter().cloned().map(StoredLevel);
             return Ok(Self::Categories(levels.collect(), entries.collect()));
         }
         let numbers = column.to_numbers()?;
-        let Cells::Numbers(chunks) = &column.0 else { return Ok(Self::Numbers(numbers)) };
-        if let Some((row, level)) =
-            chunks.levels().zip(&numbers).enumerate().find_map(|(row, (level, &number))| {
-                Some((row, level?))
-                    .filter(|(_, level)| Level::from_number(number).as_ref() != Some(level))
-            })
-        {
-            bail!(
-                Row(row),
-                "{level} has more digits than a float holds; give it as a float, or as text"
-            );
+        let ColumnData::Numbers(chunks) = &column.0 else { return Ok(Self::Numbers(numbers)) };
+        for (row, (level, &number)) in chunks.levels().zip(&numbers).enumerate() {
+            if let Some(level) = level
+                && Level::from_number(number).as_ref() != Some(&level)
+            {
+                bail!(
+                    Row(row),
+                    "{level} has more digits than a float holds; give it as a float, or as text"
+                );
+            }
         }
-        if chunks.all_are(|dtype| dtype == Dtype::Bool) && !numbers.iter().any(|it| it.is_nan()) {
-            return Ok(Self::Flags(numbers.into_iter().map(|number| number != 0.0).collect()));
+        if chunks.all_are(|dtype| dtype == Dtype::Bool)
+            && !numbers.iter().any(|number| number.is_nan())
+        {
+            return Ok(Self::Booleans(numbers.into_iter().map(|number| number != 0.0).collect()));
         }
         Ok(Self::Numbers(numbers))
     }
@@ -54,7 +56,7 @@ impl OwnedColumn {
         match (&mut *self, more) {
             (Self::Numbers(none), more) if none.is_empty() => *self = more,
             (Self::Numbers(all), Self::Numbers(more)) => all.extend(more),
-            (Self::Flags(all), Self::Flags(more)) => all.extend(more),
+            (Self::Booleans(all), Self::Booleans(more)) => all.extend(more),
             (Self::Categories(levels, all), Self::Categories(new, more)) => {
                 let before = levels.len() as u32;
                 levels.extend(new);
@@ -71,7 +73,7 @@ impl OwnedColumn {
     pub fn into_column(self) -> Column<'static> {
         match self {
             Self::Numbers(numbers) => numbers.into(),
-            Self::Flags(flags) => flags.into(),
+            Self::Booleans(booleans) => booleans.into(),
             Self::Categories(levels, entries) => {
                 let mut builder = CategoriesBuilder::default();
                 let positions = entries.into_iter().map(|entry| (entry as usize).checked_sub(1));
