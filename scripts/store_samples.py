@@ -1,7 +1,9 @@
-"""Writes one file of each kind that Boskage stores, in a new folder under python/tests/stored.
+"""Writes a sample of each kind of file that Boskage stores, in a new folder under python/tests/stored.
 
-Run it when a format changes. The tests open every folder there, so earlier ones stay as they are: one that
-exists only gains Spark's samples, if it lacks them. Those need Java.
+    python scripts/store_samples.py VERSION
+
+Run it when a format changes. The tests load every folder there, so existing samples are never overwritten. If
+the folder exists, only Spark's samples are added, if it lacks them. Those need Java.
 """
 
 import os
@@ -82,7 +84,7 @@ def store_spark_stages(folder: Path, booster: bk.Booster) -> None:
         estimator.save(str(folder / "estimator"))
         model = bks.ClassifierModel(booster, featuresCol=list(X), probabilityCol="chances")
         model.save(str(folder / "model"))
-    # Hadoop's checksums would fail once Git had changed the ends of lines.
+    # Hadoop's checksums would no longer match if Git converted the line endings.
     for path in [*folder.rglob(".*.crc"), *folder.rglob("_SUCCESS")]:
         path.unlink()
 

@@ -1,4 +1,5 @@
 import signal
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -17,13 +18,18 @@ def rng():
     return np.random.default_rng(0)
 
 
+class Table(NamedTuple):
+    x: np.ndarray
+    y: np.ndarray
+
+
 @pytest.fixture
 def table(rng):
-    """A regression problem with an interaction and some missing values."""
+    """A regression problem of 600 rows and 5 columns, with an interaction and some missing values."""
     x = rng.normal(size=(600, 5))
     y = np.sin(2 * x[:, 0]) + x[:, 1] * x[:, 2] + 0.5 * x[:, 3] + 0.1 * rng.normal(size=600)
     x[rng.random(x.shape) < 0.05] = np.nan
-    return x, y
+    return Table(x, y)
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from fitting import PLAIN, fit
+from fitting import PLAIN, fail_in_round, fit
 from sklearn.base import clone
 
 import boskage as bk
@@ -18,17 +18,23 @@ def test_a_callback_sees_each_round_and_may_stop(table):
     booster = bk.train({"metric": ["mae", "r2"]}, data, evals={"train": data}, callbacks=callbacks)
     assert len(seen) == booster.rounds == 3
     mae, r2 = booster.history["train"].values()
-    for at, (iteration, results, model) in enumerate(seen):
-        assert (iteration, results) == (at, [("train", "mae", mae[at], False), ("train", "r2", r2[at], True)])
-        assert model.to_bytes() == fit(*table, at + 1).to_bytes()
+    for index, (iteration, results, model) in enumerate(seen):
+        assert (iteration, results) == (
+            index,
+            [("train", "mae", mae[index], False), ("train", "r2", r2[index], True)],
+        )
+        assert model.to_bytes() == fit(*table, index + 1).to_bytes()
 
 
-def test_a_past_round_does_not_hand_out_a_later_model(table):
+def test_the_model_of_a_past_round_is_no_longer_available(table):
     past = []
+
+    def read_the_first_model_later(env):
+        if env.iteration > 0:
+            _ = past[0].model
+
     with pytest.raises(bk.ParameterError, match="training has moved on"):
-        bk.Regressor(
-            n_estimators=2, callbacks=[past.append, lambda env: env.iteration and past[0].model]
-        ).fit(*table)
+        bk.Regressor(n_estimators=2, callbacks=[past.append, read_the_first_model_later]).fit(*table)
     with pytest.raises(bk.ParameterError, match="only between its rounds"):
         _ = past[-1].model
 
@@ -37,7 +43,7 @@ def test_a_checkpoint_resumes_a_fit_that_failed(table, tmp_path):
     path, params = tmp_path / "model.bsk", {"subsample": 0.5}
     checkpoint, data = bk.Checkpoint(path, every=3), bk.Dataset(*table)
     with pytest.raises(ZeroDivisionError):
-        bk.train(params, data, 10, callbacks=[checkpoint, lambda env: 1 / (7 - env.iteration)])
+        bk.train(params, data, 10, callbacks=[checkpoint, fail_in_round(7)])
     assert bk.load(path).rounds == 8
     clone(bk.Regressor(**params, n_estimators=2, callbacks=[checkpoint])).fit(*table, init_model=path)
     assert bk.load(path).to_bytes() == fit(*table, 10, **params).to_bytes()
@@ -56,20 +62,18 @@ def test_bad_callbacks_are_refused_before_the_first_round(table, tmp_path):
         bk.Checkpoint("model.bsk", every=0)
 
 
-def test_a_schedule_sets_the_rate_of_each_round(table):
+def test_a_schedule_sets_the_learning_rate_of_each_round(table):
     data, rates = bk.Dataset(*table), [0.5, 0.0, 0.25, 0.1]
     booster = bk.train({"learning_rate": rates.__getitem__}, data, 4)
     assert bk.train({"eta": np.array(rates)}, data).to_bytes() == booster.to_bytes()
     assert bk.Regressor(**PLAIN, eta=rates).fit(*table).booster_.to_bytes() == booster.to_bytes()
-    assert (booster.predict(table[0], rounds=2) == fit(*table, 1, learning_rate=0.5).predict(table[0])).all()
+    assert (booster.predict(table.x, rounds=2) == fit(*table, 1, learning_rate=0.5).predict(table.x)).all()
 
     half = bk.train({"learning_rate": rates[:2]}, data)
-    assert (
-        bk.train({"learning_rate": rates.__getitem__}, data, 2, init_model=half).to_bytes()
-        == booster.to_bytes()
-    )
-    listed = bk.train({"learning_rate": rates[2:]}, data, init_model=half)
-    assert (listed.predict(table[0]) == booster.predict(table[0])).all()
+    continued_by_function = bk.train({"learning_rate": rates.__getitem__}, data, 2, init_model=half)
+    assert continued_by_function.to_bytes() == booster.to_bytes()
+    continued_by_list = bk.train({"learning_rate": rates[2:]}, data, init_model=half)
+    assert (continued_by_list.predict(table.x) == booster.predict(table.x)).all()
 
 
 @pytest.mark.parametrize(
@@ -77,7 +81,7 @@ def test_a_schedule_sets_the_rate_of_each_round(table):
     [
         ({"learning_rate": [0.1] * 9}, "lists 9 rates for 10 rounds"),
         ({"learning_rate": [0.1] * 9 + [-1]}, "round 9 is -1"),
-        ({"learning_rate": lambda at: None if at else 0.1}, "round 1 is None"),
+        ({"learning_rate": lambda iteration: None if iteration else 0.1}, "round 1 is None"),
         ({"learning_rate": abs, "eta": 0.1}, "both set learning_rate"),
     ],
 )

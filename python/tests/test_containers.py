@@ -1,4 +1,4 @@
-"""Equal values give equal models, whatever holds them."""
+"""The same values give the same model, whatever container holds them."""
 
 import ctypes
 import datetime as dt
@@ -27,13 +27,14 @@ def unaligned(x):
     return shifted
 
 
-def chopped(table):
+def in_chunks(table):
     """The same rows in chunks that start in the middle of their buffers, one of them empty."""
     padded = pa.concat_tables([table.slice(0, 3), table]).combine_chunks()
     return pa.concat_tables([padded.slice(3, 10), padded.slice(5, 0), padded.slice(13)])
 
 
 def with_duplicates(x):
+    """A CSR matrix that stores each entry as two halves, with the columns out of order."""
     half = scipy.sparse.csr_matrix(x / 2)
     order = np.concatenate(
         [np.tile(np.arange(*ends)[::-1], 2) for ends in zip(half.indptr, half.indptr[1:], strict=False)]
@@ -45,7 +46,7 @@ def frame(x):
     return pd.DataFrame(x, columns=NAMES)
 
 
-WITH_MISSING = {
+CONTAINERS = {
     "float32": lambda x: x.astype(np.float32),
     "float16": lambda x: x.astype(np.float16),
     "long double": lambda x: x.astype(np.longdouble),
@@ -68,7 +69,7 @@ WITH_MISSING = {
         {"a": "Int64", "b": "UInt8", "c": "Float32", "d": "boolean"}
     ),
     "pandas objects": lambda x: frame(x).astype("Int64").astype(object),
-    "pandas decimals": lambda x: frame(x).map(lambda it: None if np.isnan(it) else Decimal(it)),
+    "pandas decimals": lambda x: frame(x).map(lambda value: None if np.isnan(value) else Decimal(value)),
     "pandas arrow": lambda x: frame(x).astype({"a": "int16[pyarrow]", "b": "double[pyarrow]"}),
     "pandas sparse": lambda x: frame(x).astype(pd.SparseDtype(float, 0)),
     "pandas sparse of nan": lambda x: frame(x).astype(pd.SparseDtype(float, np.nan)),
@@ -76,58 +77,59 @@ WITH_MISSING = {
         pl.DataFrame(x, NAMES, nan_to_null=True).fill_nan(None).cast({"a": pl.Int32, "d": pl.Boolean})
     ),
     "arrow": lambda x: pa.Table.from_pandas(frame(x)),
-    "arrow chunks": lambda x: chopped(pa.Table.from_pandas(frame(x).astype({"a": "Int8", "d": "boolean"}))),
+    "arrow chunks": lambda x: in_chunks(pa.Table.from_pandas(frame(x).astype({"a": "Int8", "d": "boolean"}))),
     "arrow batch": lambda x: pa.RecordBatch.from_pandas(frame(x)),
 }
 
 
-def whole_numbers(seed):
+def integer_problem(seed):
+    """Small integers, which every container can hold exactly; their labels; and the random generator."""
     rng = np.random.default_rng(seed)
     x = rng.integers([100, 5, 100, 2], size=(300, 4)) * (rng.random((300, 4)) < [1, 0.5, 0.05, 1])
     return x.astype(float), x @ [0.1, 1, 0.1, 2] + rng.normal(size=300), rng
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("container", WITH_MISSING)
+@pytest.mark.parametrize("container", CONTAINERS)
 def test_any_container_gives_the_same_bytes_and_predictions(container, seed):
-    x, y, rng = whole_numbers(seed)
+    x, y, rng = integer_problem(seed)
     x[rng.random(x.shape) < 0.03] = np.nan
-    expected, held = fit(x, y, names=NAMES), WITH_MISSING[container](x)
-    assert fit(held, y, names=NAMES).to_bytes() == expected.to_bytes()
-    assert (expected.predict(held) == expected.predict(x)).all()
+    expected, converted = fit(x, y, names=NAMES), CONTAINERS[container](x)
+    assert fit(converted, y, names=NAMES).to_bytes() == expected.to_bytes()
+    assert (expected.predict(converted) == expected.predict(x)).all()
 
 
 @pytest.mark.parametrize("dtype", ["i1", "u1", "i2", ">u2", "i4", "u4", ">i8", "u8"])
 def test_any_integer_type_gives_the_same_bytes(dtype):
-    x, y, _ = whole_numbers(0)
+    x, y, _ = integer_problem(0)
     assert fit(x.astype(dtype), y).to_bytes() == fit(x, y).to_bytes()
     assert fit(scipy.sparse.csr_array(x.astype(dtype.strip(">"))), y).to_bytes() == fit(x, y).to_bytes()
     assert fit(x > 1, y).to_bytes() == fit(1.0 * (x > 1), y).to_bytes()
 
 
 @pytest.mark.parametrize(
-    "hold", [list, pd.Series, pl.Series, pa.array, column, pd.DataFrame, pl.DataFrame, pd.array]
+    "container", [list, pd.Series, pl.Series, pa.array, column, pd.DataFrame, pl.DataFrame, pd.array]
 )
-def test_labels_and_weights_may_be_in_any_container(table, hold):
+def test_labels_and_weights_may_be_in_any_container(table, container):
     x, y = table
-    assert fit(x, hold(y), weight=hold(y * y)).to_bytes() == fit(x, y, weight=y * y).to_bytes()
+    assert fit(x, container(y), weight=container(y * y)).to_bytes() == fit(x, y, weight=y * y).to_bytes()
 
 
-def test_large_integers_are_told_apart():
+def test_large_integers_are_distinguished():
     x = column([1_700_000_000, 1_700_000_001])
     assert_allclose(fit_exactly(x, [0, 10]).predict(x), [0, 10])
 
 
 def test_columns_are_matched_by_name():
-    x, y, _ = whole_numbers(0)
+    x, y, _ = integer_problem(0)
     booster = fit(frame(x), y)
     shuffled = frame(x)[NAMES[::-1]].assign(notes=[[]] * 300)
-    for held in (shuffled, pl.from_pandas(shuffled), x):
-        assert (booster.predict(held) == booster.predict(frame(x))).all()
+    for container in (shuffled, pl.from_pandas(shuffled), x):
+        assert (booster.predict(container) == booster.predict(frame(x))).all()
 
 
-def test_default_labels_are_positions_and_shuffled_ones_are_never_guessed_at():
-    x, y, _ = whole_numbers(0)
+def test_default_column_labels_are_positions_and_shuffled_ones_are_refused():
+    x, y, _ = integer_problem(0)
     plain, shuffled = pd.DataFrame(x), pd.DataFrame(x)[[2, 0, 3, 1]]
     assert fit(plain, y).to_bytes() == fit(x, y).to_bytes()
     assert (fit(shuffled, y).predict(shuffled[[3, 2, 1, 0]]) == fit(shuffled, y).predict(shuffled)).all()
@@ -138,22 +140,25 @@ def test_default_labels_are_positions_and_shuffled_ones_are_never_guessed_at():
         fit(shuffled, y, categorical=[1])
 
 
-def test_an_empty_column_is_the_same_in_any_type_and_takes_anything_later():
-    empties = [pd.Series([None] * 2, dtype=it) for it in (object, float, "string", "category", "M8[s]")]
+def test_an_empty_column_is_the_same_in_any_type_and_accepts_anything_later():
+    empties = [pd.Series([None] * 2, dtype=dtype) for dtype in (object, float, "string", "category", "M8[s]")]
     boosters = [fit_exactly({"x": [0, 1], "notes": empty}, [0, 5]) for empty in empties]
     assert len({booster.to_bytes() for booster in boosters}) == 1
     assert_allclose(boosters[0].predict({"x": [1], "notes": ["new"]}), [5])
 
 
 def test_a_series_of_constraints_keeps_its_index():
-    x, y, _ = whole_numbers(0)
-    signs = {"d": 0, "c": 0, "b": 0, "a": -1}
-    assert fit(frame(x), y, monotone_constraints=pd.Series(signs)).params["monotone_constraints"] == signs
+    x, y, _ = integer_problem(0)
+    constraints = {"d": 0, "c": 0, "b": 0, "a": -1}
+    assert (
+        fit(frame(x), y, monotone_constraints=pd.Series(constraints)).params["monotone_constraints"]
+        == constraints
+    )
 
 
 def test_any_name_survives_a_save(tmp_path):
     names = ["", ' a "b",\n\0', "年齢 🌲", "[x<1]"]
-    x, y, _ = whole_numbers(0)
+    x, y, _ = integer_problem(0)
     with pytest.warns(UserWarning, match='"", which is probably an index'):
         fit(pd.DataFrame(x, columns=names), y).save(tmp_path / "é.bsk")
     assert bk.load(tmp_path / "é.bsk").feature_names == names
@@ -166,20 +171,20 @@ def test_a_one_row_frame_predicts_as_in_the_full_frame():
     rows[5] = dict.fromkeys(rows[0])
     booster = fit(pd.DataFrame(rows), np.arange(60) % 11)
     for row, expected in zip(rows[:8], booster.predict(pd.DataFrame(rows)), strict=False):
-        for held in (
+        for container in (
             pd.DataFrame([row]),
             pd.Series(row).to_frame().T,
             pl.DataFrame([row]),
             row,
             [list(row.values())],
         ):
-            assert booster.predict(held).tolist() == [expected]
+            assert booster.predict(container).tolist() == [expected]
 
 
 DAYS = [dt.datetime(1969, 12, 20) + dt.timedelta(3 * n) for n in range(9)] + [None]
 ZONED = pd.Series(DAYS).dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")
-SPANS = [dt.timedelta(minutes=50 * n) for n in range(9)] + [None]
-CLOCK = [(dt.datetime.min + span).time() for span in SPANS[:-1]] + [None]
+DURATIONS = [dt.timedelta(minutes=50 * n) for n in range(9)] + [None]
+TIMES_OF_DAY = [(dt.datetime.min + span).time() for span in DURATIONS[:-1]] + [None]
 
 
 @pytest.mark.parametrize(
@@ -195,7 +200,14 @@ CLOCK = [(dt.datetime.min + span).time() for span in SPANS[:-1]] + [None]
             pl.Series(DAYS).cast(pl.Date),
         ],
         [ZONED, ZONED.astype(object), ZONED.astype("category"), pa.array(DAYS, pa.timestamp("ms", "UTC"))],
-        [np.array(SPANS, "m8[m]"), pd.Series(SPANS), pl.Series(SPANS), SPANS, CLOCK, pl.Series(CLOCK)],
+        [
+            np.array(DURATIONS, "m8[m]"),
+            pd.Series(DURATIONS),
+            pl.Series(DURATIONS),
+            DURATIONS,
+            TIMES_OF_DAY,
+            pl.Series(TIMES_OF_DAY),
+        ],
     ],
     ids=["local times", "instants", "durations"],
 )
@@ -237,9 +249,9 @@ assert (booster.predict(stream) == booster.predict(table)).all()
 
 
 class Uncounted:
-    """An Arrow stream whose batches give -1 for their number of nulls, as the C interface allows."""
+    """An Arrow stream whose batches report a `null_count` of -1, for unknown, as the C interface allows."""
 
-    # The second field of a stream is this function, and that of a batch is the count.
+    # `get_next` is the second field of an ArrowArrayStream, and `null_count` the second of an ArrowArray.
     GET_NEXT = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.POINTER(ctypes.c_int64))
     OPEN = ctypes.PYFUNCTYPE(ctypes.POINTER(ctypes.c_void_p), ctypes.py_object, ctypes.c_char_p)
 
@@ -249,10 +261,10 @@ class Uncounted:
     def __arrow_c_stream__(self, requested_schema=None):
         capsule = self.rows.__arrow_c_stream__()
         stream = self.OPEN(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"arrow_array_stream")
-        counting = self.GET_NEXT(stream[1])
+        original_get_next = self.GET_NEXT(stream[1])
 
         def get_next(source, batch):
-            status = counting(source, batch)
+            status = original_get_next(source, batch)
             batch[1] = -1
             return status
 
@@ -278,18 +290,18 @@ def test_a_mapping_may_hold_columns_that_are_only_streams():
     assert fit({"x": stream}, x).to_bytes() == fit({"x": x}, x).to_bytes()
 
 
-@pytest.mark.parametrize("place", ["y", "weight", "group", "offset"])
-def test_values_that_only_a_gpu_can_read_are_to_be_copied(place):
+@pytest.mark.parametrize("argument", ["y", "weight", "group", "offset"])
+def test_labels_and_weights_that_only_a_gpu_can_read_are_refused(argument):
     interface = {"shape": (2,), "typestr": "<f8", "data": (0, False), "version": 3}
-    given = {"X": column([0, 1]), "y": [0, 1], place: SimpleNamespace(__cuda_array_interface__=interface)}
+    given = {"X": column([0, 1]), "y": [0, 1], argument: SimpleNamespace(__cuda_array_interface__=interface)}
     with pytest.raises(bk.DataError, match=r"is on a GPU, .* copy it to a NumPy array"):
         bk.Dataset(**given)
 
 
-def test_an_arrow_array_that_is_no_stream_is_to_be_converted():
+def test_an_arrow_array_that_is_not_a_stream_is_refused():
     x, y = (
-        SimpleNamespace(__arrow_c_array__=it.__arrow_c_array__)
-        for it in (pa.record_batch({"x": [0, 1]}), pa.array([0, 1]))
+        SimpleNamespace(__arrow_c_array__=array.__arrow_c_array__)
+        for array in (pa.record_batch({"x": [0, 1]}), pa.array([0, 1]))
     )
     for given in [(x, [0, 1]), ({"x": y}, [0, 1]), (column([0, 1]), y)]:
         with pytest.raises(bk.DataError, match=r"a stream \(__arrow_c_stream__\) is needed"):

@@ -1,4 +1,4 @@
-"""Training on from an earlier model."""
+"""Continued training: adding rounds to an `init_model`."""
 
 import numpy as np
 import pandas as pd
@@ -28,25 +28,24 @@ SAMPLING = {"colsample_bytree": 0.8, "colsample_bynode": 0.7, "random_state": 3}
         {"subsample": 0.6, "objective": lambda y, margin: (margin - y, 1)},
         {"early_stopping_rounds": 20, "validation_fraction": 0.2, "learning_rate": 1},
     ],
-    ids=lambda params: ",".join(it if isinstance(it, str) else name for name, it in params.items()),
+    ids=lambda params: ",".join(value if isinstance(value, str) else name for name, value in params.items()),
 )
 def test_five_rounds_saved_and_five_more_equal_ten(table, rng, tmp_path, params):
     (x, y), params = table, {**SAMPLING, **params}
     frame = pd.DataFrame(x).assign(town=np.where(y > 1, "a", rng.choice(list("abcdefg"), 600)))
     data = bk.Dataset(frame, np.digitize(y, [-0.5, 0.7]), rng.uniform(size=600), group=np.arange(600) % 50)
     bk.train(params, data, 5).save(tmp_path / "five.bsk")
-    assert (
-        bk.train(params, data, 5, init_model=tmp_path / "five.bsk").to_bytes()
-        == bk.train(params, data, 10).to_bytes()
-    )
+    continued = bk.train(params, data, 5, init_model=tmp_path / "five.bsk")
+    assert continued.to_bytes() == bk.train(params, data, 10).to_bytes()
 
 
 def test_a_forest_is_one_round_that_averages_its_trees(table):
     (x, y), params = table, {"boosting": "forest", "max_depth": 0}
     forest = fit(x[:400], y[:400], 50, **params)
     assert forest.predict(x, "leaf").shape == (600, 50)
-    errors = [np.var(it.predict(x[400:]) - y[400:]) for it in (forest, fit(x[:400], y[:400], 1, **params))]
-    assert errors[0] < 0.7 * errors[1]
+    single_tree = fit(x[:400], y[:400], 1, **params)
+    forest_error, tree_error = (np.var(model.predict(x[400:]) - y[400:]) for model in (forest, single_tree))
+    assert forest_error < 0.7 * tree_error
 
 
 def test_new_rows_may_bring_new_categories_and_lack_classes():
@@ -59,8 +58,8 @@ def test_new_rows_may_bring_new_categories_and_lack_classes():
     assert first.booster_.to_bytes() == before
 
 
-def test_a_model_that_does_not_fit_is_refused(table):
-    data = bk.Dataset(table[0], table[1] > 0)
+def test_an_incompatible_initial_model_is_refused(table):
+    data = bk.Dataset(table.x, table.y > 0)
     with pytest.raises(bk.ParameterError, match="by the objective logistic"):
         bk.train({"objective": "huber"}, data, init_model=bk.train({"objective": "logistic"}, data, 1))
     with pytest.raises(bk.DataError, match="5 columns"):
@@ -69,28 +68,34 @@ def test_a_model_that_does_not_fit_is_refused(table):
         bk.train({}, data, init_model={})
 
 
-def test_the_objective_and_the_constraints_carry_over(table):
+def test_the_objective_and_the_constraints_are_inherited(table):
     x, y = table
-    signs = [0, 1, 0, 0, 0]
-    first = bk.Regressor(objective="quantile", quantile_alpha=0.9, monotone_constraints=signs, n_estimators=5)
+    constraints = [0, 1, 0, 0, 0]
+    first = bk.Regressor(
+        objective="quantile", quantile_alpha=0.9, monotone_constraints=constraints, n_estimators=5
+    )
     params = bk.Regressor(n_estimators=5).fit(x, y, init_model=first.fit(x, y)).booster_.params
     assert (params["objective"], params["quantile_alpha"]) == ("quantile", 0.9)
-    assert params["monotone_constraints"] == signs
+    assert params["monotone_constraints"] == constraints
 
 
 @pytest.mark.parametrize("objective", ["pairwise", "cox", "aft"])
-def test_an_estimator_reads_its_labels_by_the_objective_that_carries_over(table, objective):
+def test_an_estimator_reads_its_labels_by_the_inherited_objective(table, objective):
     x, y = table
     if objective == "pairwise":
-        kind, rows = bk.Ranker, {"y": y > 0, "group": np.arange(600) // 20}
+        estimator, labels = bk.Ranker, {"y": y > 0, "group": np.arange(600) // 20}
     else:
-        kind, rows = bk.Regressor, {"y": np.column_stack([np.exp(y), np.where(y > 1, np.inf, np.exp(y))])}
-    first = kind(objective=objective, n_estimators=2).fit(x, **rows)
-    told, untold = (
-        kind(objective=it, n_estimators=2).fit(x, **rows, init_model=first) for it in (objective, None)
+        estimator, labels = (
+            bk.Regressor,
+            {"y": np.column_stack([np.exp(y), np.where(y > 1, np.inf, np.exp(y))])},
+        )
+    first = estimator(objective=objective, n_estimators=2).fit(x, **labels)
+    explicit, inherited = (
+        estimator(objective=given, n_estimators=2).fit(x, **labels, init_model=first)
+        for given in (objective, None)
     )
-    assert untold.booster_.rounds == 4
-    assert (untold.predict(x) == told.predict(x)).all()
+    assert inherited.booster_.rounds == 4
+    assert (inherited.predict(x) == explicit.predict(x)).all()
 
 
 @pytest.mark.parametrize(
@@ -103,18 +108,18 @@ def test_an_estimator_reads_its_labels_by_the_objective_that_carries_over(table,
         ({"boosting": "forest"}, {"boosting": "forest"}, "takes no init_model"),
     ],
 )
-def test_rounds_that_cannot_keep_their_promise_are_refused(table, earlier, later, cause):
-    data = bk.Dataset(table[0], np.abs(table[1]) + 1)
+def test_new_constraints_and_incompatible_methods_are_refused(table, earlier, later, cause):
+    data = bk.Dataset(table.x, np.abs(table.y) + 1)
     with pytest.raises(bk.ParameterError, match=cause):
         bk.train(later, data, 2, init_model=bk.train(earlier, data, 2))
 
 
-def test_every_parameter_but_the_rounds_carries_over(table):
+def test_every_parameter_but_the_rounds_is_inherited(table):
     data = bk.Dataset(*table)
     params = {"max_depth": 2, "learning_rate": 0.03, "subsample": 0.5, "max_bin": 20, "random_state": 7}
-    first, whole = bk.train(params, data, 4), bk.train(params, data, 10).to_bytes()
-    assert bk.train({}, data, 6, init_model=first).to_bytes() == whole
-    assert bk.Regressor(n_estimators=6).fit(*table, init_model=first).booster_.to_bytes() == whole
+    first, uninterrupted = bk.train(params, data, 4), bk.train(params, data, 10).to_bytes()
+    assert bk.train({}, data, 6, init_model=first).to_bytes() == uninterrupted
+    assert bk.Regressor(n_estimators=6).fit(*table, init_model=first).booster_.to_bytes() == uninterrupted
     assert bk.cv({}, data, 1, 2, init_model=first).boosters[0].params["max_bin"] == 20
     assert bk.train({"max_depth": 3}, data, init_model=first).rounds == 104
 
@@ -135,21 +140,23 @@ def test_every_parameter_but_the_rounds_carries_over(table):
         ),
     ],
 )
-def test_a_parameter_that_no_longer_applies_does_not_carry_over(table, earlier, later, dropped):
+def test_a_parameter_that_no_longer_applies_is_not_inherited(table, earlier, later, dropped):
     data = bk.Dataset(*table)
     first = bk.train(earlier, data, 2)
     assert bk.train(later, data, 2, init_model=first).params.get(dropped) != first.params[dropped]
 
 
-def test_early_stopping_carries_over_wherever_there_are_rows_to_stop_on(table):
+def test_early_stopping_is_inherited_if_there_are_validation_rows(table):
     x, y = table
     data, valid = bk.Dataset(x[:300], y[:300]), bk.Dataset(x[300:], y[300:])
     params = {"learning_rate": 1, "early_stopping_rounds": 3}
-    on_a_set = bk.train(params, data, 1, evals={"valid": valid})
-    assert bk.train({}, data, 50, init_model=on_a_set).rounds == 51
-    assert bk.train({}, data, 50, evals={"valid": valid}, init_model=on_a_set).rounds < 51
-    on_a_share = bk.train({**params, "validation_fraction": 0.2}, data, 1)
-    assert bk.train({}, data, 50, init_model=on_a_share).rounds < 51
-    model = bk.Regressor().fit(x[:300], y[:300], X_val=x[300:], y_val=y[300:], init_model=on_a_share)
+    with_validation_set = bk.train(params, data, 1, evals={"valid": valid})
+    assert bk.train({}, data, 50, init_model=with_validation_set).rounds == 51
+    assert bk.train({}, data, 50, evals={"valid": valid}, init_model=with_validation_set).rounds < 51
+    with_validation_fraction = bk.train({**params, "validation_fraction": 0.2}, data, 1)
+    assert bk.train({}, data, 50, init_model=with_validation_fraction).rounds < 51
+    model = bk.Regressor().fit(
+        x[:300], y[:300], X_val=x[300:], y_val=y[300:], init_model=with_validation_fraction
+    )
     assert model.booster_.rounds == model.best_rounds_ + 3
     assert "validation_fraction" not in model.booster_.params

@@ -1,4 +1,4 @@
-"""`cv`."""
+"""Cross-validation with `cv`."""
 
 import pickle
 
@@ -12,60 +12,69 @@ from sklearn.model_selection import GroupKFold, StratifiedKFold, TimeSeriesSplit
 import boskage as bk
 
 
-def held_out_labels(labels, folds, **options):
-    """For each fold, the labels of the rows that it was measured on."""
-    seen, data = [], bk.Dataset(np.zeros((len(labels), 1)), labels, group=options.pop("queries", None))
-    params = {**options.pop("params", {}), "metric": lambda y, _: seen.append(y.astype(int)) or 0}
-    bk.cv(params, data, 1, folds, **options)
+def held_out_labels(labels, folds, *, params=None, queries=None, **options):
+    """For each fold, the labels of its validation rows."""
+    seen = []
+
+    def record_labels(y, _):
+        seen.append(y.astype(int))
+        return 0
+
+    data = bk.Dataset(np.zeros((len(labels), 1)), labels, group=queries)
+    bk.cv({**(params or {}), "metric": record_labels}, data, 1, folds, **options)
     return seen
 
 
-def test_each_fold_is_a_fit_without_its_rows(table, rng):
+def test_each_fold_equals_a_fit_without_its_validation_rows(table, rng):
     # With few distinct values, each fold alone would have the bins of the whole table.
-    x, y = np.nan_to_num(table[0]).round().clip(-1, 1), np.digitize(table[1], [-0.5, 0.7])
+    x, y = np.nan_to_num(table.x).round().clip(-1, 1), np.digitize(table.y, [-0.5, 0.7])
     weight, offset, splitter = rng.uniform(size=600), rng.normal(size=(600, 3)), StratifiedKFold(3)
     params = {"objective": "softmax", "max_depth": 2}
     result = bk.cv(params, bk.Dataset(x, y, weight, offset=offset), 5, splitter)
     losses = []
-    for parts in splitter.split(x, y):
-        data, valid = (bk.Dataset(x[rows], y[rows], weight[rows], offset=offset[rows]) for rows in parts)
+    for kept, held_out in splitter.split(x, y):
+        data, valid = (
+            bk.Dataset(x[rows], y[rows], weight[rows], offset=offset[rows]) for rows in (kept, held_out)
+        )
         alone = bk.train(params, data, 5, evals={"valid": valid})
         losses.append(alone.history["valid"]["mlogloss"])
-        assert_allclose(result.out_of_fold[parts[1]], alone.predict(x[parts[1]], offset=offset[parts[1]]))
-    assert_allclose([it.history["valid"]["mlogloss"] for it in result.boosters], losses)
+        assert_allclose(result.out_of_fold[held_out], alone.predict(x[held_out], offset=offset[held_out]))
+    assert_allclose([booster.history["valid"]["mlogloss"] for booster in result.boosters], losses)
     assert_allclose(result.history["valid"]["mlogloss"], np.mean(losses, axis=0))
     assert_allclose(result.spread["valid"]["mlogloss"], np.std(losses, axis=0))
     assert pickle.loads(pickle.dumps(result)).history == result.history
 
 
-def test_early_stopping_goes_by_the_mean_of_the_folds(table, pyplot):
+def test_early_stopping_watches_the_mean_of_the_folds(table, pyplot):
     data = bk.Dataset(*table)
     result = bk.cv(
         {"learning_rate": 0.7, "metric": "mse"}, data, 300, 3, evals={"train": data}, early_stopping_rounds=5
     )
     means = result.history["valid"]["mse"]
     assert result.best_rounds == 1 + np.argmin(means) == result.rounds - 5
-    assert [it.best_rounds for it in result.boosters] == [result.best_rounds] * 3
-    assert metrics.mean_squared_error(table[1], result.out_of_fold) == pytest.approx(min(means))
+    assert [booster.best_rounds for booster in result.boosters] == [result.best_rounds] * 3
+    assert metrics.mean_squared_error(table.y, result.out_of_fold) == pytest.approx(min(means))
     assert result.history["train"]["mse"][-1] < 0.2 * means[-1]
     assert len(bk.plot_history(result).lines) == 2
 
 
-def test_it_takes_the_parameters_of_an_estimator_that_held_out_rows(table):
+def test_cv_accepts_the_parameters_of_an_estimator_that_held_out_rows(table):
     params = bk.Regressor(n_estimators=5, early_stopping_rounds=3).fit(*table).booster_.params
     result = bk.cv(params, bk.Dataset(*table), folds=3)
     assert params.pop("validation_fraction") == 0.1
     assert result.history == bk.cv(params, bk.Dataset(*table), folds=3).history
 
 
-def test_folds_side_by_side_give_what_they_do_in_turn(table):
+def test_parallel_folds_give_the_results_of_sequential_ones(table):
     params = {"subsample": 0.6, "metric": ["mae", "r2"], "early_stopping_rounds": 3, "learning_rate": 0.5}
     results = [bk.cv({**params, "n_jobs": threads}, bk.Dataset(*table), 99, 5) for threads in (1, 2, 7)]
-    in_turn, *others = ((it.history, [fold.to_bytes() for fold in it.boosters]) for it in results)
-    assert others == [in_turn] * 2
+    sequential, *parallel = (
+        (result.history, [fold.to_bytes() for fold in result.boosters]) for result in results
+    )
+    assert parallel == [sequential] * 2
 
 
-def test_dealt_folds_cover_each_row_once_and_follow_the_seed():
+def test_random_folds_cover_each_row_once_and_follow_the_seed():
     first, again, other = (held_out_labels(np.arange(50), 4, params={"seed": seed}) for seed in (1, 1, 2))
     assert sorted(np.concatenate(first)) == list(range(50))
     assert sorted(map(len, first)) == [12, 12, 13, 13]
@@ -73,7 +82,7 @@ def test_dealt_folds_cover_each_row_once_and_follow_the_seed():
 
 
 @pytest.mark.parametrize("options", [{"params": {"objective": "softmax"}}, {"stratified": True}], ids=str)
-def test_stratified_folds_share_out_each_class(options):
+def test_stratified_folds_divide_each_class_evenly(options):
     folds = held_out_labels(np.repeat([0, 1, 2], [85, 10, 5]), 5, **options)
     assert [np.bincount(fold).tolist() for fold in folds] == [[17, 2, 1]] * 5
 
@@ -87,7 +96,7 @@ def test_groups_stay_whole(rng, folds, given_as):
 
 
 def test_a_row_that_is_never_held_out_has_no_prediction(table):
-    result = bk.cv({}, bk.Dataset(*table), 2, list(TimeSeriesSplit(2).split(table[0])))
+    result = bk.cv({}, bk.Dataset(*table), 2, list(TimeSeriesSplit(2).split(table.x)))
     assert np.isnan(result.out_of_fold).tolist() == [True] * 200 + [False] * 400
 
 

@@ -1,4 +1,4 @@
-"""Losses and metrics that the user writes."""
+"""Custom objectives and metrics."""
 
 import numpy as np
 import pandas as pd
@@ -11,51 +11,54 @@ from sklearn import metrics
 import boskage as bk
 
 
-def squared(y, margin):
+def squared_error(y, margin):
     return margin - y, 1
 
 
 def cross_entropy(y, margin):
     if margin.ndim == 1:
         return expit(margin) - y, expit(margin) * expit(-margin)
-    chances, classes = softmax(margin, axis=1), margin.shape[1]
-    return chances - np.eye(classes)[y.astype(int)], classes / (classes - 1) * chances * (1 - chances)
+    probabilities, classes = softmax(margin, axis=1), margin.shape[1]
+    return probabilities - np.eye(classes)[y.astype(int)], classes / (classes - 1) * probabilities * (
+        1 - probabilities
+    )
 
 
 @pytest.mark.parametrize("cuts", [[0], [-0.5, 0.7]])
-def test_a_hand_written_softmax_gives_the_built_in_model(table, rng, device, cuts):
-    x, y, weight = table[0], np.array(["a", "b", "c"])[np.digitize(table[1], cuts)], rng.uniform(size=600)
-    own, built_in = (
-        bk.Classifier(objective=it, n_estimators=10, max_depth=3, device=device).fit(x, y, weight)
-        for it in (cross_entropy, None)
+def test_a_custom_softmax_gives_the_built_in_model(table, rng, device, cuts):
+    x, y, weight = table.x, np.array(["a", "b", "c"])[np.digitize(table.y, cuts)], rng.uniform(size=600)
+    custom, built_in = (
+        bk.Classifier(objective=objective, n_estimators=10, max_depth=3, device=device).fit(x, y, weight)
+        for objective in (cross_entropy, None)
     )
-    assert_allclose(own.predict_proba(x), built_in.predict_proba(x), atol=1e-5)
-    assert own.booster_.params["objective"] == "custom"
+    assert_allclose(custom.predict_proba(x), built_in.predict_proba(x), atol=1e-5)
+    assert custom.booster_.params["objective"] == "custom"
 
 
 @pytest.mark.parametrize("columns", [(), (1,), (3,)])
-def test_a_hand_written_squared_error_gets_weights_and_offsets_applied(table, rng, columns):
-    x, y, seen = table[0], rng.normal(5, size=(600, *columns)), set()
+def test_weights_and_offsets_are_applied_to_a_custom_objective(table, rng, columns):
+    x, y, seen = table.x, rng.normal(5, size=(600, *columns)), set()
     options = {"weight": rng.integers(3, size=600), "offset": rng.normal(size=y.shape), "max_depth": 2}
 
-    def spoiling(y, margin):
+    def overwriting_its_arguments(y, margin):
         seen.add((y.shape, margin.shape))
         margin -= y
         y[:] = 0
         return margin, np.ones_like(margin)
 
-    own, built_in = (fit(x, y, objective=it, **options) for it in (spoiling, None))
-    assert_allclose(*(it.predict(x, offset=options["offset"]) for it in (own, built_in)), atol=1e-5)
+    custom = fit(x, y, objective=overwriting_its_arguments, **options).predict(x, offset=options["offset"])
+    built_in = fit(x, y, **options).predict(x, offset=options["offset"])
+    assert_allclose(custom, built_in, atol=1e-5)
     assert seen == {(y.squeeze().shape,) * 2}
 
 
 def test_a_hessian_that_rounding_made_negative_counts_as_zero(table):
-    x, y = table[:2]
-    below, zero = (
+    x, y = table
+    slightly_negative, zero = (
         fit(x, y, objective=lambda y, margin, first=first: (margin - y, np.r_[first, np.ones(599)]))
         for first in (-1e-9, 0)
     )
-    assert below.to_bytes() == zero.to_bytes()
+    assert slightly_negative.to_bytes() == zero.to_bytes()
 
 
 @pytest.mark.parametrize(
@@ -72,9 +75,9 @@ def test_a_hessian_that_rounding_made_negative_counts_as_zero(table):
         (lambda y, margin: (margin, -1), "needs a floor"),
     ],
 )
-def test_a_loss_that_gives_the_wrong_thing_is_refused(table, loss, message):
+def test_an_objective_that_returns_the_wrong_thing_is_refused(table, loss, message):
     with pytest.raises(bk.DataError, match=message):
-        fit(table[0], np.ones((600, 2)), objective=loss)
+        fit(table.x, np.ones((600, 2)), objective=loss)
 
 
 @pytest.mark.parametrize("role", ["objective", "metric", "learning_rate", "callback"])
@@ -90,52 +93,56 @@ def test_an_exception_passes_through_unwrapped(table, role):
     assert caught.value is raised
 
 
-def test_own_metrics_get_predictions_and_weights(table, rng):
+def test_custom_metrics_get_predictions_and_weights(table, rng):
     (x, y), weight = table, rng.integers(3, size=600)
     data = bk.Dataset(x, y > 0, weight)
 
-    def missed(y, chances, weight=None):
-        return np.average(y != (chances > 0.5), weights=weight)
+    def missed(y, probabilities, weight=None):
+        return np.average(y != (probabilities > 0.5), weights=weight)
 
     params = {"objective": "logistic", "eval_metric": [metrics.log_loss, missed, "logloss", "error"]}
     history = bk.train(params, data, 3, evals={"train": data}).history["train"]
     assert_allclose([history["log_loss"], history["missed"]], [history["logloss"], history["error"]])
     with pytest.warns(UserWarning, match="the metric rows ignores the rows' weights") as caught:
         booster = bk.train({"metric": bk.Metric(lambda y, _: len(y), "rows")}, data, 2, evals={"train": data})
-    assert [it.filename for it in caught] == [__file__]
+    assert [warning.filename for warning in caught] == [__file__]
     assert booster.history == {"train": {"rows": [(weight > 0).sum()] * 2}}
 
 
-def test_early_stopping_follows_the_direction_of_an_own_metric(table):
+def test_early_stopping_follows_the_direction_of_a_custom_metric(table):
     def best_rounds(metric):
         model = bk.Regressor(metric=metric, learning_rate=0.5, early_stopping_rounds=5)
         return model.fit(*table).best_rounds_
 
-    gain = bk.Metric(lambda y, guess: -metrics.mean_squared_error(y, guess), higher_is_better=True)
-    assert {*map(best_rounds, [gain, metrics.r2_score, metrics.mean_squared_error])} == {best_rounds("rmse")}
+    negative_mse = bk.Metric(
+        lambda y, prediction: -metrics.mean_squared_error(y, prediction), higher_is_better=True
+    )
+    assert {*map(best_rounds, [negative_mse, metrics.r2_score, metrics.mean_squared_error])} == {
+        best_rounds("rmse")
+    }
     assert best_rounds("rmse") > 1
     with pytest.raises(bk.ParameterError, match="'mae' is listed first"):
-        best_rounds(["mae", gain])
+        best_rounds(["mae", negative_mse])
 
 
 @pytest.mark.parametrize("value", [np.nan, None, "1", ("name", 1.0, True), np.ones(2)], ids=str)
-def test_a_metric_that_gives_no_number_is_refused(table, value):
+def test_a_metric_that_returns_no_number_is_refused(table, value):
     data = bk.Dataset(*table)
     with pytest.raises(bk.DataError, match="the metric <lambda> gave"):
-        bk.train({"metric": lambda y, guess: value}, data, evals={"train": data})
+        bk.train({"metric": lambda y, prediction: value}, data, evals={"train": data})
 
 
-def test_a_model_of_an_own_loss_loads_without_it(table, tmp_path):
+def test_a_model_of_a_custom_objective_loads_without_the_function(table, tmp_path):
     x, y = table
-    model = bk.Regressor(objective=squared, eta=0.3, n_estimators=5).fit(x, y)
+    model = bk.Regressor(objective=squared_error, eta=0.3, n_estimators=5).fit(x, y)
     model.save(tmp_path / "model.bsk")
     assert bk.Regressor.load(tmp_path / "model.bsk").score(x, y) == model.score(x, y)
     with pytest.raises(bk.ModelFileError, match="no Classifier"):
         bk.Classifier.load(tmp_path / "model.bsk")
 
 
-def test_a_regressor_stays_one_where_its_labels_are_held_as_categories():
-    model = bk.Regressor(objective=squared).fit([[0], [0]], pd.Categorical([10, 20]))
+def test_a_regressor_reads_categorical_labels_as_numbers():
+    model = bk.Regressor(objective=squared_error).fit([[0], [0]], pd.Categorical([10, 20]))
     assert model.predict([[0]]) == pytest.approx(15)
     with pytest.raises(bk.DataError, match="must hold numbers"):
         model.fit([[0], [0]], ["a", "b"])

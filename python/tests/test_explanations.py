@@ -10,7 +10,7 @@ import boskage as bk
 
 
 @pytest.fixture
-def flats(rng):
+def apartments(rng):
     x = pd.DataFrame(
         {
             "area": rng.uniform(30, 150, 200),
@@ -47,19 +47,19 @@ def test_values_add_up_to_the_margin(table, params, outputs):
     assert booster.explain(x[:0]).shape == (0, *outputs, 6)
 
 
-def test_columns_are_in_the_order_of_training(flats):
-    x, y = flats
+def test_columns_are_in_the_order_of_training(apartments):
+    x, y = apartments
     model = bk.Regressor(n_estimators=10).fit(x, y)
     values = model.explain(x)
     assert (model.explain(x.iloc[:, ::-1].assign(spare=0)) == values).all()
     assert abs(values[:, :4]).mean(axis=0).argsort().tolist() == [3, 2, 1, 0]
 
 
-def test_the_bias_holds_the_background_and_the_offset(table, rng):
+def test_the_bias_includes_the_background_and_the_offset(table, rng):
     (x, y), offset = table, rng.normal(size=600)
     model = bk.Regressor(n_estimators=10).fit(x, y, offset=offset)
-    typical = model.predict(x[:20], offset=np.zeros(20)).mean()
-    assert_allclose(model.explain(x, background=x[:20], offset=offset)[:, -1], typical + offset)
+    background_mean = model.predict(x[:20], offset=np.zeros(20)).mean()
+    assert_allclose(model.explain(x, background=x[:20], offset=offset)[:, -1], background_mean + offset)
     with pytest.raises(bk.DataError, match="trained with an offset"):
         model.explain(x)
     with pytest.raises(bk.DataError, match=r"background: .* 2 columns"):
@@ -67,10 +67,10 @@ def test_the_bias_holds_the_background_and_the_offset(table, rng):
 
 
 @pytest.mark.filterwarnings("ignore:::shap")
-def test_the_plots_of_shap_take_the_explanation(flats, pyplot):
+def test_the_plots_of_shap_accept_the_explanation(apartments, pyplot):
     import shap
 
-    x, y = flats
+    x, y = apartments
     explanation = bk.Regressor(n_estimators=10).fit(x, y).shap_explanation(x.iloc[:, ::-1])
     assert explanation.feature_names == list(x)
     assert explanation.display_data[:, 1].tolist() == x.town.fillna("missing").tolist()
@@ -84,14 +84,14 @@ def test_the_plots_of_shap_take_the_explanation(flats, pyplot):
     ]:
         pyplot.figure()
         plot(part, show=False)
-    assert any("town" in it.get_text() for ax in pyplot.gcf().axes for it in ax.get_yticklabels())
+    assert any("town" in label.get_text() for ax in pyplot.gcf().axes for label in ax.get_yticklabels())
 
 
 @pytest.mark.filterwarnings("ignore:::shap")
-def test_the_explanation_of_classes_is_indexed_by_their_names(flats, pyplot):
+def test_the_explanation_of_classes_is_indexed_by_their_names(apartments, pyplot):
     import shap
 
-    x, y = flats
+    x, y = apartments
     model = bk.Classifier(n_estimators=10).fit(x, np.array(["low", "mid", "top"])[np.digitize(y, [80, 160])])
     top = model.shap_explanation(x)[:, :, "top"]
     assert_allclose(top.values.sum(axis=1) + top.base_values, model.decision_function(x)[:, 2])

@@ -16,15 +16,15 @@ def test_a_model_survives_every_way_of_storing_it(table, tmp_path):
     booster.save(tmp_path / "model.bsk")
     pickled = pickle.loads(pickle.dumps(booster))
     assert pickled.history == booster.history
-    for again in (
+    for restored in (
         bk.load(tmp_path / "model.bsk"),
         bk.Booster.from_bytes(booster.to_bytes()),
         pickled,
         copy.deepcopy(booster),
     ):
-        assert again.to_bytes() == booster.to_bytes()
-        assert (again.predict(x) == booster.predict(x)).all()
-        assert (again.params["learning_rate"], again.params["n_estimators"]) == (0.3, 7)
+        assert restored.to_bytes() == booster.to_bytes()
+        assert (restored.predict(x) == booster.predict(x)).all()
+        assert (restored.params["learning_rate"], restored.params["n_estimators"]) == (0.3, 7)
 
 
 def test_the_recorded_parameters_train_the_same_model_again(table):
@@ -33,14 +33,14 @@ def test_the_recorded_parameters_train_the_same_model_again(table):
     assert bk.train(booster.params, bk.Dataset(x, y > 0)).to_bytes() == booster.to_bytes()
 
 
-def test_a_model_holds_nothing_of_how_it_was_run(table):
+def test_a_model_does_not_record_threads_devices_or_metrics(table):
     x, y = table
     data = bk.Dataset(x, y)
-    watched = bk.train({"n_jobs": 3, "device": "cpu", "metric": "rmse"}, data, 10, evals={"train": data})
-    assert watched.to_bytes() == fit(x, y).to_bytes()
+    evaluated = bk.train({"n_jobs": 3, "device": "cpu", "metric": "rmse"}, data, 10, evals={"train": data})
+    assert evaluated.to_bytes() == fit(x, y).to_bytes()
 
 
-def test_one_dataset_serves_fits_with_other_bins_and_threads(table):
+def test_one_dataset_can_be_reused_with_other_bins_and_threads(table):
     x, y = table
     data = bk.Dataset(x, y)
     for params in [{"max_bin": 8}, {"max_bin": 8, "n_jobs": 2}, {}, {"max_bin": 8}]:

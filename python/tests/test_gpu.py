@@ -1,4 +1,4 @@
-"""What only a GPU can show. The full comparison with the CPU is in the Rust tests."""
+"""Tests that need a GPU. The full comparison with the CPU is in the Rust tests."""
 
 import os
 import subprocess
@@ -37,7 +37,7 @@ def test_categories_and_sparse_data_give_the_bytes_of_the_cpu(rng):
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.float32, np.float64])
-def test_a_table_that_is_sent_as_it_lies_gives_the_bytes_of_the_cpu(rng, dtype):
+def test_a_table_that_is_uploaded_unconverted_gives_the_bytes_of_the_cpu(rng, dtype):
     x = (100 * rng.random((40_000, 37))).astype(dtype)
     x[:, 5] = 1
     y = x[:, [0, 6, 36]].sum(axis=1) + rng.normal(size=len(x))
@@ -46,7 +46,7 @@ def test_a_table_that_is_sent_as_it_lies_gives_the_bytes_of_the_cpu(rng, dtype):
         assert gpu.to_bytes() == cpu.to_bytes()
 
 
-def on_both(job):
+def on_cpu_and_gpu(job):
     return job("cpu"), job("cuda")
 
 
@@ -73,17 +73,19 @@ KINDS_OF_MODEL = pytest.mark.parametrize(
 def test_a_custom_loss_and_metric_give_the_bytes_of_the_cpu(data):
     params = {
         "objective": lambda y, margin: (np.tanh(margin - y), 1),
-        "metric": lambda y, guess, weight: abs(y - guess) @ weight,
+        "metric": lambda y, prediction, weight: abs(y - prediction) @ weight,
     }
     data = bk.Dataset(*data)
-    cpu, gpu = on_both(lambda device: bk.train({**params, "device": device}, data, 8, evals={"train": data}))
+    cpu, gpu = on_cpu_and_gpu(
+        lambda device: bk.train({**params, "device": device}, data, 8, evals={"train": data})
+    )
     assert (gpu.to_bytes(), gpu.history) == (cpu.to_bytes(), cpu.history)
 
 
 @KINDS_OF_MODEL
 def test_cross_validation_gives_the_results_of_the_cpu(data, params):
     data = bk.Dataset(*data)
-    cpu, gpu = on_both(
+    cpu, gpu = on_cpu_and_gpu(
         lambda device: bk.cv({**params, "device": device}, data, 8, 3, early_stopping_rounds=2)
     )
     assert (gpu.history, gpu.best_rounds) == (cpu.history, cpu.best_rounds)
@@ -91,15 +93,15 @@ def test_cross_validation_gives_the_results_of_the_cpu(data, params):
 
 
 @KINDS_OF_MODEL
-def test_a_fit_that_is_spread_gives_the_results_of_the_cpu(data, params):
-    x, data, spread = data[0], bk.Dataset(*data), {**params, "device": "cuda:0,0,0"}
+def test_a_fit_on_several_gpus_gives_the_results_of_the_cpu(data, params):
+    x, data, multi_gpu_params = data[0], bk.Dataset(*data), {**params, "device": "cuda:0,0,0"}
     cpu = bk.train(params, data, 8)
-    # The bins that one back end keeps for the next fit must not reach another.
+    # A dataset caches its bins in one backend's layout. Another backend must not reuse them.
     for device in ("cuda:0,0,0", "cuda", "cuda:0,0"):
         assert bk.train({**params, "device": device}, data, 8).to_bytes() == cpu.to_bytes()
     assert (cpu.predict(x, device="cuda:0,0") == cpu.predict(x)).all()
     assert cpu.refit(data, device="cuda:0,0").to_bytes() == cpu.refit(data).to_bytes()
-    assert bk.cv(spread, data, 5, 3).history == bk.cv(params, data, 5, 3).history
+    assert bk.cv(multi_gpu_params, data, 5, 3).history == bk.cv(params, data, 5, 3).history
 
 
 @pytest.mark.parametrize("device", ["cuda", "cuda:0,0"])
@@ -110,19 +112,19 @@ def test_a_saved_dataset_gives_the_bytes_of_the_cpu(data, tmp_path, device):
 
 
 @KINDS_OF_MODEL
-def test_a_fit_may_go_on_from_the_other_device(data, params):
+def test_a_fit_can_be_continued_on_the_other_device(data, params):
     data = bk.Dataset(*data)
-    cpu, gpu = on_both(lambda device: bk.train({**params, "device": device}, data, 5))
+    cpu, gpu = on_cpu_and_gpu(lambda device: bk.train({**params, "device": device}, data, 5))
     for first, device in [(cpu, "cuda"), (gpu, "cpu")]:
-        whole = bk.train({**params, "device": device}, data, 5, init_model=first)
-        assert whole.to_bytes() == bk.train(params, data, 10).to_bytes()
+        continued = bk.train({**params, "device": device}, data, 5, init_model=first)
+        assert continued.to_bytes() == bk.train(params, data, 10).to_bytes()
 
 
 @KINDS_OF_MODEL
 def test_refits_and_explanations_are_those_of_the_cpu(data, params):
     x, y, weight = data
     booster, new = fit(x[:300], y[:300], **params), bk.Dataset(x[300:], y[300:], weight[300:])
-    cpu, gpu = on_both(lambda device: booster.refit(new, 0.3, device=device))
+    cpu, gpu = on_cpu_and_gpu(lambda device: booster.refit(new, 0.3, device=device))
     assert gpu.to_bytes() == cpu.to_bytes()
     for options in ({}, {"interactions": True}, {"background": x[:20]}):
         assert (booster.explain(x, device="cuda", **options) == booster.explain(x, **options)).all()
@@ -135,20 +137,20 @@ def on_gpu(library, array):
 
 @pytest.mark.parametrize("library", ["cupy", "torch"])
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "i1", "i4", "i8", "u1", "bool"])
-def test_arrays_on_the_gpu_give_the_bytes_of_their_copies(rng, library, dtype):
+def test_arrays_on_the_gpu_give_the_bytes_of_their_host_copies(rng, library, dtype):
     x = (rng.normal(size=(3000, 8)) * 20 + 50).clip(0, 120).astype(dtype)
     x[:, 2] = rng.integers(6, size=3000)
     y = x[:, 0] * 0.1 + np.sin(1.0 * x[:, 2]) + rng.normal(size=3000)
-    for view in (lambda it: it, lambda it: it[:, ::2], lambda it: it.reshape(8, 3000).T):
-        there, options = view(on_gpu(library, x)), {"categorical": [1], "max_bin": 256}
+    for view in (lambda array: array, lambda array: array[:, ::2], lambda array: array.reshape(8, 3000).T):
+        device_x, options = view(on_gpu(library, x)), {"categorical": [1], "max_bin": 256}
         expected = fit(view(x), y, **options)
-        assert fit(there, on_gpu(library, y), **options).to_bytes() == expected.to_bytes()
-        assert (expected.predict(there) == expected.predict(view(x))).all()
+        assert fit(device_x, on_gpu(library, y), **options).to_bytes() == expected.to_bytes()
+        assert (expected.predict(device_x) == expected.predict(view(x))).all()
 
 
 @pytest.mark.parametrize("library", ["cupy", "torch"])
 @pytest.mark.parametrize("objective", ["logistic", "softmax"])
-def test_an_answer_may_stay_on_the_gpu(table, library, objective):
+def test_predictions_can_stay_on_the_gpu(table, library, objective):
     x, y = table
     booster = fit(x, y > 0, objective=objective)
     for rows in (x, x[:1], x[:0], on_gpu(library, x)):
@@ -159,7 +161,7 @@ def test_an_answer_may_stay_on_the_gpu(table, library, objective):
             assert out.tolist() == expected.tolist()
 
 
-def test_an_array_that_cannot_hold_the_answer_is_refused(table):
+def test_an_array_that_cannot_hold_the_predictions_is_refused(table):
     booster, zeros = fit(*table), pytest.importorskip("cupy").zeros
     for out, options, message in [
         (zeros(599), {}, r"shape \(599, 1\), but the answer has 600 row"),
@@ -170,7 +172,7 @@ def test_an_array_that_cannot_hold_the_answer_is_refused(table):
         (zeros(600), {"device": "cpu"}, "out is on cuda:0, but the device is cpu"),
     ]:
         with pytest.raises(bk.Error, match=message):
-            booster.predict(table[0], out=out, **options)
+            booster.predict(table.x, out=out, **options)
         assert not out.any()
 
 
@@ -184,7 +186,7 @@ def test_rows_predict_alike_whether_or_not_they_fit_in_shared_memory(rng, dtype,
     assert (booster.predict(on_gpu("cupy", x)) == booster.predict(x)).all()
 
 
-def test_answers_of_many_waves_reach_their_places(rng):
+def test_predictions_that_take_several_transfers_land_in_the_right_rows(rng):
     x = rng.normal(size=(300_000, 2))
     booster = fit(x[:5000], rng.integers(50, size=5000), 1, objective="softmax")
     expected = booster.predict(x)
@@ -196,8 +198,8 @@ def test_threads_share_a_model_on_the_gpu(table):
     x, y = table
     booster = fit(x, y, offset=y / 2)
 
-    def agrees(turn):
-        options = {"rounds": turn % 11, "offset": y + turn}
+    def agrees(call):
+        options = {"rounds": call % 11, "offset": y + call}
         return (booster.predict(x, device="cuda", **options) == booster.predict(x, **options)).all()
 
     with ThreadPoolExecutor(8) as pool:
@@ -206,11 +208,11 @@ def test_threads_share_a_model_on_the_gpu(table):
 
 def test_a_large_array_on_the_gpu_is_sampled_as_on_the_host(rng):
     x = rng.normal(size=(700_000, 3))
-    there = on_gpu("cupy", x[::-1].copy())[::-1]
-    booster = bk.train({}, bk.Dataset(there, x[:, 0]), 10, evals={"same": bk.Dataset(there, x[:, 0])})
+    device_x = on_gpu("cupy", x[::-1].copy())[::-1]
+    booster = bk.train({}, bk.Dataset(device_x, x[:, 0]), 10, evals={"same": bk.Dataset(device_x, x[:, 0])})
     assert booster.to_bytes() == fit(x, x[:, 0]).to_bytes()
     with pytest.raises(bk.DeviceError, match="a table is on cuda:0, but the device is cpu"):
-        booster.predict(there, device="cpu")
+        booster.predict(device_x, device="cpu")
 
 
 def test_a_table_too_large_for_one_upload_gives_the_bytes_of_the_cpu(rng):
@@ -227,23 +229,23 @@ def test_a_wrong_device_number_is_an_error(table):
     with pytest.raises(bk.DeviceError, match="no device cuda:99; this process sees"):
         fit(*table, device="cuda:0,99")
     with pytest.raises(bk.DeviceError, match="a table is on cuda:0, but the device is cuda:0,0"):
-        fit(on_gpu("cupy", table[0]), table[1], device="cuda:0,0")
+        fit(on_gpu("cupy", table.x), table.y, device="cuda:0,0")
 
 
 def test_running_out_of_memory_is_an_error_that_the_process_survives(rng):
     cupy = pytest.importorskip("cupy")
     x = rng.normal(size=(4_000_000, 2))
     free, _ = cupy.cuda.runtime.memGetInfo()
-    hog = cupy.cuda.runtime.malloc(free - 100 * 2**20)
+    allocation = cupy.cuda.runtime.malloc(free - 100 * 2**20)
     try:
         with pytest.raises(bk.DeviceError, match="too little free memory"):
             fit(x, x[:, 0], device="cuda")
     finally:
-        cupy.cuda.runtime.free(hog)
+        cupy.cuda.runtime.free(allocation)
     assert fit(x, x[:, 0], 2, device="cuda").to_bytes() == fit(x, x[:, 0], 2).to_bytes()
 
 
-SCRIPT = """
+TRAIN_BEFORE_AND_AFTER_A_FORK = """
 import os, boskage as bk
 def attempt():
     try: bk.train({"device": "cuda"}, bk.Dataset([[0], [1]], [0, 1]), 1)
@@ -259,7 +261,9 @@ else: os.wait()
 )
 def test_a_forked_child_or_a_hidden_gpu_gets_an_error(environment, message):
     output = subprocess.check_output(
-        [sys.executable, "-W", "ignore", "-c", SCRIPT], env=os.environ | environment, text=True
+        [sys.executable, "-W", "ignore", "-c", TRAIN_BEFORE_AND_AFTER_A_FORK],
+        env=os.environ | environment,
+        text=True,
     )
     assert message in output
 
@@ -273,11 +277,11 @@ def test_a_forked_child_or_a_hidden_gpu_gets_an_error(environment, message):
     ],
     ids=str,
 )
-def test_a_rare_class_and_rare_levels_give_the_model_of_the_cpu(gpu, rng, params):
+def test_a_rare_class_and_rare_categories_give_the_model_of_the_cpu(gpu, rng, params):
     x = np.column_stack([rng.normal(size=(6000, 2)), rng.zipf(1.5, 6000)])
     y = (x[:, 0] + x[:, 2] % 2 + rng.normal(size=6000) > 3.6).astype(int)
-    on_cpu, on_gpu = (
+    cpu_model, gpu_model = (
         bk.Classifier(n_estimators=20, categorical=[2], device=device, **params).fit(x, y).booster_
         for device in ("cpu", gpu)
     )
-    assert (on_gpu.to_bytes(), on_gpu.history) == (on_cpu.to_bytes(), on_cpu.history)
+    assert (gpu_model.to_bytes(), gpu_model.history) == (cpu_model.to_bytes(), cpu_model.history)

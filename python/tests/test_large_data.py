@@ -1,4 +1,4 @@
-"""Datasets that are built from batches, or saved, train as the whole table does."""
+"""Binned datasets, built from batches or loaded from a file, train the same model as the whole table."""
 
 import os
 import subprocess
@@ -14,22 +14,23 @@ import scipy.sparse
 import boskage as bk
 
 ROWS = 3000
+# Ways to cut the rows into batches. Some batches are empty, or have one row.
 CUTS = [[0, ROWS], [0, 0, 1, 2, 700, 700, 2999, ROWS], list(range(0, ROWS + 1, 250))]
 
 
 @pytest.fixture(scope="module")
 def frame():
-    """Sorted by `size`. Its first rows lack a town, and hold only numbers that a float32 does."""
-    random = np.random.default_rng(0)
-    frame = pd.DataFrame({"size": np.sort(random.normal(size=ROWS)), "same": 1, "none": np.nan})
+    """Its batches differ: it is sorted by `size`, and its first rows have no town and fit in float32."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"size": np.sort(rng.normal(size=ROWS)), "same": 1, "none": np.nan})
     frame.loc[:1000, "size"] = frame["size"][:1001].astype(np.float32)
-    frame["rare"] = random.exponential(size=ROWS) * (random.random(ROWS) < 0.05)
-    frame["holes"] = random.choice([-np.inf, -1.0, 0.0, 2.5, np.inf, np.nan], ROWS)
-    frame["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(random.integers(900, size=ROWS), "D")
-    frame["town"] = pd.Series(random.integers(400, size=ROWS).astype(str), dtype=object).mask(
+    frame["rare"] = rng.exponential(size=ROWS) * (rng.random(ROWS) < 0.05)
+    frame["holes"] = rng.choice([-np.inf, -1.0, 0.0, 2.5, np.inf, np.nan], ROWS)
+    frame["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(900, size=ROWS), "D")
+    frame["town"] = pd.Series(rng.integers(400, size=ROWS).astype(str), dtype=object).mask(
         frame.index < 800, None
     )
-    frame["flag"] = random.random(ROWS) < 0.5
+    frame["flag"] = rng.random(ROWS) < 0.5
     return frame
 
 
@@ -38,15 +39,18 @@ def signal(frame):
     return (frame["size"] + effects + frame["town"].fillna("0").astype(int) % 2).to_numpy()
 
 
-def batches(frame, cuts, **parts):
-    def cut(part, rows):
-        return tuple(it[rows] for it in part) if isinstance(part, tuple) else part[rows]
+def batches(frame, cuts, **arguments):
+    """Yields a `Dataset` for each range of rows. Some have their columns in reverse order."""
+
+    def cut(argument, rows):
+        return tuple(bound[rows] for bound in argument) if isinstance(argument, tuple) else argument[rows]
 
     for rows in (slice(*ends) for ends in pairwise(cuts)):
         table = frame[rows] if rows.start % 2 == 0 else frame[rows][frame.columns[::-1]]
-        yield bk.Dataset(table, **{name: cut(part, rows) for name, part in parts.items()})
+        yield bk.Dataset(table, **{name: cut(argument, rows) for name, argument in arguments.items()})
 
 
+# The parameters, and a function from the signal to the arguments of `Dataset`.
 CASES = {
     "plain": ({}, lambda y: {"y": y}),
     "fine bins": ({"max_bin": 1000, "subsample": 0.5}, lambda y: {"y": y, "weight": np.arange(ROWS) % 4 / 3}),
@@ -65,19 +69,24 @@ CASES = {
 
 @pytest.mark.parametrize("case", CASES)
 def test_the_model_is_that_of_the_whole_table(frame, case, tmp_path):
-    params, parts = CASES[case][0], CASES[case][1](signal(frame))
-    whole, max_bin = bk.Dataset(frame, **parts), params.get("max_bin")
+    params, make_arguments = CASES[case]
+    arguments = make_arguments(signal(frame))
+    whole, max_bin = bk.Dataset(frame, **arguments), params.get("max_bin")
     expected = bk.train(params, whole, 8)
     whole.save(tmp_path / "whole.bsd", max_bin=max_bin)
     for cuts in CUTS:
-        data = bk.Dataset.from_batches(lambda cuts=cuts: batches(frame, cuts, **parts), max_bin=max_bin)
+        data = bk.Dataset.from_batches(lambda cuts=cuts: batches(frame, cuts, **arguments), max_bin=max_bin)
         data.save(tmp_path / "joined.bsd")
-        for same in (data, bk.Dataset.load(tmp_path / "joined.bsd"), bk.Dataset.load(tmp_path / "whole.bsd")):
-            assert bk.train(params, same, 8).to_bytes() == expected.to_bytes()
+        for binned in (
+            data,
+            bk.Dataset.load(tmp_path / "joined.bsd"),
+            bk.Dataset.load(tmp_path / "whole.bsd"),
+        ):
+            assert bk.train(params, binned, 8).to_bytes() == expected.to_bytes()
     assert expected.evaluate(data) == expected.evaluate(whole)
 
 
-def test_it_resumes_refits_and_cross_validates(frame):
+def test_a_binned_dataset_can_continue_refit_and_cross_validate(frame):
     whole = bk.Dataset(frame, signal(frame))
     data = bk.Dataset.from_batches(lambda: batches(frame, CUTS[1], y=signal(frame)))
     half = bk.train({}, data, 4)
@@ -86,7 +95,7 @@ def test_it_resumes_refits_and_cross_validates(frame):
     assert bk.cv({}, data, 3).history == bk.cv({}, whole, 3).history
 
 
-def test_a_sampled_table_gets_the_same_edges():
+def test_a_table_large_enough_to_be_sampled_gets_the_same_bin_edges():
     x = np.random.default_rng(0).normal(size=(250_000, 3))
     x[:, 2] = np.arange(len(x)) == 777
     y = x[:, 0] + 1000 * x[:, 2]
@@ -94,7 +103,7 @@ def test_a_sampled_table_gets_the_same_edges():
     assert bk.train({}, data, 3).to_bytes() == bk.train({}, bk.Dataset(x, y), 3).to_bytes()
 
 
-def test_what_needs_more_than_the_bins_is_refused(frame):
+def test_what_needs_the_raw_values_is_refused(frame):
     y = signal(frame)
     whole, data = bk.Dataset(frame, y), bk.Dataset.from_batches(lambda: [(frame, y)], max_bin=16)
     finer = bk.train({}, whole, 3)
@@ -125,27 +134,27 @@ def test_what_needs_more_than_the_bins_is_refused(frame):
         (np.eye(3), "batch 1: it must be a pair"),
     ],
 )
-def test_a_batch_that_does_not_fit_is_named(second, cause):
+def test_an_incompatible_batch_is_named_in_the_error(second, cause):
     with pytest.raises(bk.DataError, match=cause):
         bk.Dataset.from_batches(lambda: [({"a": [1, 2]}, [0, 1]), second])
 
 
-def test_no_rows_are_refused():
+def test_a_dataset_without_batches_is_refused():
     with pytest.raises(bk.DataError, match="no rows"):
         bk.Dataset.from_batches(list)
 
 
-def test_damage_is_found_and_a_forged_file_is_harmless(frame, tmp_path):
+def test_corruption_is_detected_and_a_file_with_a_forged_checksum_is_harmless(frame, tmp_path):
     path = tmp_path / "rows.bsd"
     bk.Dataset(frame[795:810], np.arange(15) % 2 == 0, group=np.arange(15) // 5).save(path)
     good, trained = path.read_bytes(), 0
-    for at in range(len(good)):
-        flipped = good[:at] + bytes([good[at] ^ 1 << at % 8]) + good[at + 1 :]
-        for bad in (good[:at], flipped):
+    for position in range(len(good)):
+        flipped = good[:position] + bytes([good[position] ^ 1 << position % 8]) + good[position + 1 :]
+        for bad in (good[:position], flipped):
             path.write_bytes(bad)
             with pytest.raises(bk.DataError, match=r"rows\.bsd"):
                 bk.Dataset.load(path)
-        forged = tmp_path / f"{at}.bsd"
+        forged = tmp_path / f"{position}.bsd"
         forged.write_bytes(flipped[:-4] + zlib.crc32(flipped[:-4]).to_bytes(4, "little"))
         try:
             trained += bk.train({}, bk.Dataset.load(forged), 2).rounds == 2

@@ -1,4 +1,4 @@
-"""Changes to the input that must not change the model, over seeded random problems."""
+"""Invariances: changes to the input that must not change the model, tested on seeded random problems."""
 
 import numpy as np
 import pytest
@@ -10,7 +10,7 @@ OBJECTIVES = ["squared_error", "logistic", "softmax", "one_vs_all"]
 
 
 def problem(seed, objective=None):
-    """Columns that are continuous, mostly zero, coarse and categorical, with missing values."""
+    """A continuous, a mostly zero, a coarse and a categorical column, all with missing values."""
     rng = np.random.default_rng(seed)
     x = rng.normal(size=(900, 4))
     x[:, 1] *= rng.random(900) < 0.08
@@ -28,14 +28,13 @@ def test_weight_zero_equals_dropping_the_row(seed):
     weight = rng.uniform(0.1, 3, 900) * (rng.random(900) < 0.7)
     kept = weight > 0
     dropped = fit(x[kept], y[kept], weight=weight[kept], min_child_samples=5, **options)
+    # Whatever the rows of weight 0 hold must make no difference.
     x[~kept], y = 1e6, np.where(kept, y, np.nan)
-    assert (
-        fit(x, y, weight=weight, min_child_samples=5, **options).predict(x).tolist()
-        == dropped.predict(x).tolist()
-    )
+    weighted = fit(x, y, weight=weight, min_child_samples=5, **options)
+    assert weighted.predict(x).tolist() == dropped.predict(x).tolist()
 
 
-def test_a_whole_weight_equals_repeating_the_row(seed):
+def test_an_integer_weight_equals_repeating_the_row(seed):
     rng, x, y, options = problem(seed)
     weight = rng.integers(4, size=900)
     rows = rng.permutation(np.repeat(np.arange(900), weight))
@@ -43,11 +42,11 @@ def test_a_whole_weight_equals_repeating_the_row(seed):
 
 
 @pytest.mark.parametrize(("factor", "shift"), [(1e-12, 0), (1e30, 0), (1, 1e9)])
-def test_the_targets_unit_and_origin_do_not_matter(seed, factor, shift):
+def test_scaling_or_shifting_the_target_does_not_matter(seed, factor, shift):
     _, x, y, options = problem(seed, "squared_error")
     options["min_child_samples"] = 10
-    moved = (fit(x, y * factor + shift, **options).predict(x) - shift) / factor
-    assert_allclose(moved, fit(x, y, **options).predict(x), atol=1e-4)
+    transformed_back = (fit(x, y * factor + shift, **options).predict(x) - shift) / factor
+    assert_allclose(transformed_back, fit(x, y, **options).predict(x), atol=1e-4)
 
 
 def test_constant_and_empty_columns_change_nothing(seed):
@@ -63,6 +62,6 @@ def test_constant_and_empty_columns_change_nothing(seed):
 def test_an_unseen_nan_goes_the_same_way_wherever_zero_lies(seed):
     rng, x, y, options = problem(seed)
     x = np.round(8 * np.nan_to_num(x))
-    holed = np.where(rng.random(x.shape) < 0.3, np.nan, x)
-    near, far = (fit(x + shift, y, **options).predict(holed + shift) for shift in (0, 1000))
-    assert (near == far).all()
+    with_missing = np.where(rng.random(x.shape) < 0.3, np.nan, x)
+    unshifted, shifted = (fit(x + shift, y, **options).predict(with_missing + shift) for shift in (0, 1000))
+    assert (unshifted == shifted).all()

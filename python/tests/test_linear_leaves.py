@@ -1,4 +1,4 @@
-"""Leaves that hold linear models."""
+"""Linear leaves."""
 
 import subprocess
 import sys
@@ -20,20 +20,20 @@ def one_tree(x, y, **params):
     return fit(x, y, 1, learning_rate=1, linear_tree=True, **params)
 
 
-def test_one_tree_finds_a_line_and_continues_it():
+def test_one_tree_finds_a_line_and_extrapolates_it():
     booster = one_tree(column(LINE), 2 * LINE)
     assert_allclose(booster.predict(column(LINE)), 2 * LINE, atol=0.02)
     assert one_tree(column(LINE), 2 * LINE, max_depth=1).predict([[1.3]]) == pytest.approx(2.6, rel=0.01)
 
 
 @pytest.mark.parametrize("objective", ["squared_error", "quantile"])
-def test_the_fit_depends_on_no_origin_or_unit(rng, objective):
+def test_shifting_a_column_or_scaling_the_target_does_not_change_the_fit(rng, objective):
     y = 2 * LINE + rng.normal(0, 0.1, 1000)
-    plain, moved, scaled = (
+    plain, shifted, scaled = (
         one_tree(column(x), y * unit, objective=objective, max_depth=3).predict(column(x)) / unit
         for x, unit in [(LINE, 1), (200 * LINE + 1e6, 1), (LINE, 2.0**-40)]
     )
-    assert_allclose([moved, scaled], [plain, plain], atol=1e-6)
+    assert_allclose([shifted, scaled], [plain, plain], atol=1e-6)
 
 
 def test_an_infinite_value_harms_no_other_row():
@@ -50,7 +50,7 @@ def test_nearly_equal_features_get_no_opposing_slopes(rng):
     assert y.min() - 0.3 < predicted.min() < predicted.max() < y.max() + 0.3
 
 
-def test_a_constrained_wave_never_steps_down():
+def test_a_monotone_fit_of_a_wave_never_decreases():
     booster = fit(column(LINE), np.sin(6 * LINE) + 2 * LINE, 50, linear_tree=True, monotone_constraints=[1])
     assert np.diff(booster.predict(column(np.linspace(-2, 3, 50_000)))).min() >= 0
     assert booster.to_frame().slopes.notna().any()
@@ -86,24 +86,23 @@ def test_only_linear_features_get_slopes(table):
     assert set().union(*booster.to_frame().slopes.dropna()) == {"b", "d"}
 
 
-@pytest.mark.parametrize(("reach", "far_out"), [(0, 2), (1, 3), (np.inf, 200)])
-def test_extrapolation_ends_where_it_is_told_to(reach, far_out):
-    booster = one_tree(column(LINE), 2 * LINE, max_depth=1, linear_extrapolation=reach)
-    assert booster.predict([[100]]) == pytest.approx(far_out, rel=0.01)
+@pytest.mark.parametrize(("extrapolation", "expected"), [(0, 2), (1, 3), (np.inf, 200)])
+def test_linear_extrapolation_limits_how_far_a_slope_continues(extrapolation, expected):
+    booster = one_tree(column(LINE), 2 * LINE, max_depth=1, linear_extrapolation=extrapolation)
+    assert booster.predict([[100]]) == pytest.approx(expected, rel=0.01)
     assert np.isfinite(booster.predict(column([-np.inf, -1e308, 1e308, np.inf, np.nan]))).all()
 
 
-def test_one_dataset_serves_both_kinds_of_leaf_and_sparse_rows_equal_dense(table):
-    x, y = np.where(table[0] > 0, table[0], 0), table[1]
+def test_a_reused_sparse_dataset_gives_the_dense_model_with_both_kinds_of_leaf(table):
+    x, y = np.where(table.x > 0, table.x, 0), table.y
     data = bk.Dataset(scipy.sparse.csr_array(x), y)
     for is_linear in (False, True, False):
-        assert (
-            bk.train({"linear_tree": is_linear}, data, 10).to_bytes()
-            == fit(x, y, linear_tree=is_linear).to_bytes()
-        )
+        from_sparse = bk.train({"linear_tree": is_linear}, data, 10)
+        assert from_sparse.to_bytes() == fit(x, y, linear_tree=is_linear).to_bytes()
 
 
-def tangled(rng, rows):
+def non_monotone_problem(rng, rows):
+    """Heavy-tailed columns with missing values and a category, and a wavy target with interactions."""
     x = pd.DataFrame(rng.standard_t(3, size=(rows, 4)).round(rng.integers(1, 4)), columns=list("abcd"))
     y = np.sin(x.to_numpy() @ rng.normal(size=(4, 3))).sum(axis=1) + 0.3 * x.to_numpy() @ rng.normal(size=4)
     town = rng.integers(6, size=rows)
@@ -113,7 +112,7 @@ def tangled(rng, rows):
 @pytest.mark.parametrize("seed", range(40))
 def test_monotone_constraints_hold_on_random_data_and_after_a_refit(seed):
     rng = np.random.default_rng(seed)
-    signs = {name: int(rng.choice([-1, 1])) for name in "abc"[: rng.integers(1, 4)]}
+    constraints = {name: int(rng.choice([-1, 1])) for name in "abc"[: rng.integers(1, 4)]}
     params = {
         "objective": str(rng.choice(["squared_error", "logistic", "quantile", "huber"])),
         "learning_rate": rng.choice([0.3, 1]),
@@ -121,15 +120,17 @@ def test_monotone_constraints_hold_on_random_data_and_after_a_refit(seed):
         "linear_extrapolation": rng.choice([0, 1, np.inf]),
         **rng.choice([{"max_depth": 2}, {"num_leaves": 12}, {"subsample": 0.7}, {"boosting": "dart"}]),
     }
-    old, new = (tangled(rng, 400) for _ in range(2))
+    old, new = (non_monotone_problem(rng, 400) for _ in range(2))
     old, new = ((x, y > 0 if params["objective"] == "logistic" else y) for x, y in (old, new))
-    booster = fit(*old, 8, linear_tree=True, monotone_constraints=signs, **params)
+    booster = fit(*old, 8, linear_tree=True, monotone_constraints=constraints, **params)
     nodes = booster.to_frame()
     for model in (booster, booster.refit(bk.Dataset(*new), rng.choice([0, 0.5]))):
-        for name, sign in signs.items():
-            borders = nodes.threshold[nodes.feature == name].to_numpy()
-            far_out = [-np.inf, -1e300, -1e3, 1e3, 1e300, np.inf]
-            sweep = np.unique([*borders, *np.nextafter(borders, np.inf), *np.linspace(-6, 6, 50), *far_out])
+        for name, sign in constraints.items():
+            thresholds = nodes.threshold[nodes.feature == name].to_numpy()
+            extremes = [-np.inf, -1e300, -1e3, 1e3, 1e300, np.inf]
+            sweep = np.unique(
+                [*thresholds, *np.nextafter(thresholds, np.inf), *np.linspace(-6, 6, 50), *extremes]
+            )
             grid = old[0].iloc[np.arange(30).repeat(len(sweep))].assign(**{name: np.tile(sweep, 30)})
             assert (sign * np.diff(model.predict(grid, "margin").reshape(30, -1)) >= 0).all()
 
@@ -143,7 +144,7 @@ def test_the_example_forecasts_better_with_linear_leaves(tmp_path):
 
 
 @pytest.mark.parametrize("seed", [2, 3, 11, 12])
-def test_an_infinite_value_shares_no_bin_with_the_greatest_finite_ones(seed):
+def test_an_infinite_value_shares_no_bin_with_the_largest_finite_ones(seed):
     x = np.random.default_rng(seed).uniform(size=(1000, 1))
     y = 2 * x[:, 0]
     x[0] = np.inf

@@ -1,4 +1,4 @@
-"""Objectives and their intercepts."""
+"""The objectives, their intercepts, and the safeguards against divergence."""
 
 import numpy as np
 import pandas as pd
@@ -24,9 +24,11 @@ def test_a_model_of_no_rounds_is_the_best_constant(table, rng):
     assert_allclose(fit(x, fractions, 0, objective="logistic").predict(x), fractions.mean())
     odds = 4 * (y > 1).sum() / (y <= 1).sum()
     assert_allclose(fit(x, y > 1, 0, objective="logistic", scale_pos_weight=4).predict(x), odds / (1 + odds))
-    shares = np.bincount(classes_of(y), weight) / weight.sum()
+    class_frequencies = np.bincount(classes_of(y), weight) / weight.sum()
     for objective in ("softmax", "one_vs_all"):
-        assert_allclose(fit(x, classes_of(y), 0, weight=weight, objective=objective).predict(x)[0], shares)
+        assert_allclose(
+            fit(x, classes_of(y), 0, weight=weight, objective=objective).predict(x)[0], class_frequencies
+        )
 
 
 def test_the_intercept_is_learned_on_top_of_an_offset(table, rng):
@@ -49,18 +51,24 @@ def test_predictions_are_the_link_of_the_margins(table):
     assert (raw.predict(x) == logistic.predict(x, "margin")).all()
 
     labels = np.array([-4, 1, 30])[classes_of(y)]
-    shares, best, each = (fit(x, labels, objective=it) for it in ("softmax", "multi:softmax", "one_vs_all"))
-    assert shares.classes == [-4, 1, 30]
-    assert_allclose(shares.predict(x), softmax(shares.predict(x, "margin"), axis=1))
-    assert (best.predict(x) == np.take(shares.classes, shares.predict(x).argmax(axis=1))).all()
-    alone = np.column_stack(
-        [fit(x, labels == label, objective="logistic").predict(x) for label in each.classes]
+    softmax_model, class_model, one_vs_all_model = (
+        fit(x, labels, objective=name) for name in ("softmax", "multi:softmax", "one_vs_all")
     )
-    assert_allclose(each.predict(x), alone / alone.sum(axis=1, keepdims=True))
+    assert softmax_model.classes == [-4, 1, 30]
+    assert_allclose(softmax_model.predict(x), softmax(softmax_model.predict(x, "margin"), axis=1))
+    assert (
+        class_model.predict(x) == np.take(softmax_model.classes, softmax_model.predict(x).argmax(axis=1))
+    ).all()
+    binary_probabilities = np.column_stack(
+        [fit(x, labels == label, objective="logistic").predict(x) for label in one_vs_all_model.classes]
+    )
+    assert_allclose(
+        one_vs_all_model.predict(x), binary_probabilities / binary_probabilities.sum(axis=1, keepdims=True)
+    )
 
 
 def test_tweedie_with_a_power_of_one_is_poisson(table, rng):
-    x, y = table[0], rng.poisson(np.exp(table[1] / 3))
+    x, y = table.x, rng.poisson(np.exp(table.y / 3))
     tweedie = fit(x, y, objective="tweedie", tweedie_variance_power=1)
     poisson = fit(x, y, objective="poisson", poisson_max_delta_step=0)
     assert_allclose(tweedie.predict(x), poisson.predict(x), rtol=1e-6)
@@ -68,58 +76,58 @@ def test_tweedie_with_a_power_of_one_is_poisson(table, rng):
     assert deviance == pytest.approx(metrics.mean_tweedie_deviance(y, tweedie.predict(x), power=1))
 
 
-def test_listed_classes_need_not_occur_and_may_be_any_two_labels():
+def test_listed_classes_need_not_occur_and_can_be_any_two_labels():
     x = column([0, 1, 2, 3])
-    chances = fit(x, ["a", "a", "c", "c"], objective="softmax", classes=["a", "b", "c"]).predict(x)
-    assert chances.argmax(axis=1).tolist() == [0, 0, 2, 2]
-    assert chances[:, 1].max() < 1e-9
-    assert (fit(x, [1, 1, 2, 2], objective="logistic", classes=[1, 2]).predict(x) > 0.5).tolist() == [
-        0,
-        0,
-        1,
-        1,
-    ]
+    probabilities = fit(x, ["a", "a", "c", "c"], objective="softmax", classes=["a", "b", "c"]).predict(x)
+    assert probabilities.argmax(axis=1).tolist() == [0, 0, 2, 2]
+    assert probabilities[:, 1].max() < 1e-9
+    booster = fit(x, [1, 1, 2, 2], objective="logistic", classes=[1, 2])
+    assert (booster.predict(x) > 0.5).tolist() == [False, False, True, True]
 
 
 @pytest.mark.parametrize(
     ("params", "loss"),
     [
-        ({"objective": "absolute_error"}, lambda y, guess: abs(y - guess)),
-        ({"objective": "mape"}, lambda y, guess: abs(y - guess) / y),
-        ({"objective": "squared_log_error"}, lambda y, guess: np.log((1 + y) / (1 + guess)) ** 2),
-        ({"objective": "huber", "huber_delta": 0.5}, lambda y, guess: special.huber(0.5, y - guess)),
-        ({"objective": "pseudo_huber"}, lambda y, guess: special.pseudo_huber(1, y - guess)),
-        ({"objective": "fair"}, lambda y, guess: abs(y - guess) - np.log1p(abs(y - guess))),
+        ({"objective": "absolute_error"}, lambda y, prediction: abs(y - prediction)),
+        ({"objective": "mape"}, lambda y, prediction: abs(y - prediction) / y),
+        ({"objective": "squared_log_error"}, lambda y, prediction: np.log((1 + y) / (1 + prediction)) ** 2),
+        (
+            {"objective": "huber", "huber_delta": 0.5},
+            lambda y, prediction: special.huber(0.5, y - prediction),
+        ),
+        ({"objective": "pseudo_huber"}, lambda y, prediction: special.pseudo_huber(1, y - prediction)),
+        ({"objective": "fair"}, lambda y, prediction: abs(y - prediction) - np.log1p(abs(y - prediction))),
         (
             {"objective": "quantile", "quantile_alpha": 0.8},
-            lambda y, guess: (0.8 - (y < guess)) * (y - guess),
+            lambda y, prediction: (0.8 - (y < prediction)) * (y - prediction),
         ),
         (
             {"objective": "expectile", "quantile_alpha": 0.8},
-            lambda y, guess: abs(0.8 - (y < guess)) * (y - guess) ** 2,
+            lambda y, prediction: abs(0.8 - (y < prediction)) * (y - prediction) ** 2,
         ),
-        ({"objective": "poisson"}, lambda y, guess: guess - y * np.log(guess)),
-        ({"objective": "gamma"}, lambda y, guess: y / guess + np.log(guess)),
-        ({"objective": "tweedie"}, lambda y, guess: (y + guess) / np.sqrt(guess)),
+        ({"objective": "poisson"}, lambda y, prediction: prediction - y * np.log(prediction)),
+        ({"objective": "gamma"}, lambda y, prediction: y / prediction + np.log(prediction)),
+        ({"objective": "tweedie"}, lambda y, prediction: (y + prediction) / np.sqrt(prediction)),
     ],
-    ids=lambda it: it["objective"] if isinstance(it, dict) else "",
+    ids=lambda argument: argument["objective"] if isinstance(argument, dict) else "",
 )
 def test_a_regression_loss_starts_at_its_best_constant_and_falls(table, rng, params, loss):
-    x, y, weight = table[0], np.exp(table[1] / 2), rng.uniform(0, 3, 600)
+    x, y, weight = table.x, np.exp(table.y / 2), rng.uniform(0, 3, 600)
     booster = fit(x, y, 30, weight=weight, **params)
-    start = booster.predict(x[:1], rounds=0)
-    least, *others, final = (
-        weight @ loss(y, it) for it in (start, start * 0.999, start * 1.001, booster.predict(x))
+    intercept = booster.predict(x[:1], rounds=0)
+    at_intercept, *near_intercept, final = (
+        weight @ loss(y, predicted)
+        for predicted in (intercept, intercept * 0.999, intercept * 1.001, booster.predict(x))
     )
-    floor = weight @ loss(y, y)
-    assert least <= min(others)
-    assert final - floor < 0.5 * (least - floor)
+    perfect = weight @ loss(y, y)
+    assert at_intercept <= min(near_intercept)
+    assert final - perfect < 0.5 * (at_intercept - perfect)
 
 
 @pytest.mark.parametrize(
     "params", [{}, {"multi_strategy": "multi_output_tree"}, {"boosting": "dart"}], ids=str
 )
-def test_quantiles_never_cross_and_hold_their_shares(rng, params):
+def test_quantiles_never_cross_and_cover_their_fractions_of_the_rows(rng, params):
     x, levels = rng.uniform(size=(2000, 2)), [0.1, 0.49, 0.5, 0.9]
     y = x[:, 0] + x[:, 1] * rng.normal(size=2000)
     booster = fit(
@@ -166,8 +174,12 @@ def test_several_targets_are_each_learned(table, strategy):
     targets = pd.DataFrame({"plain": y, "other": np.nan_to_num(x[:, 4]) + 7})
     booster = fit(x, targets, 40, multi_strategy=strategy)
     assert metrics.r2_score(targets, booster.predict(x), multioutput="raw_values").min() > 0.9
-    for same in (targets.to_numpy(), targets.to_numpy().tolist(), polars.DataFrame(targets.to_dict("list"))):
-        assert (fit(x, same, 40, multi_strategy=strategy).predict(x) == booster.predict(x)).all()
+    for container in (
+        targets.to_numpy(),
+        targets.to_numpy().tolist(),
+        polars.DataFrame(targets.to_dict("list")),
+    ):
+        assert (fit(x, container, 40, multi_strategy=strategy).predict(x) == booster.predict(x)).all()
     with pytest.raises(bk.DataError, match="reorder them"):
         bk.Booster.from_bytes(booster.to_bytes()).evaluate(bk.Dataset(x, targets[["other", "plain"]]))
     with pytest.raises(bk.DataError, match="reorder them"):
@@ -176,36 +188,37 @@ def test_several_targets_are_each_learned(table, strategy):
 
 @pytest.mark.parametrize("objective", ["lambdarank", "lambdarank_map", "pairwise", "rank_xendcg"])
 def test_query_ids_need_not_be_sorted(table, rng, objective):
-    x, grades, queries = table[0], classes_of(table[1]), rng.integers(40, size=600)
-    booster, order = fit(x, grades, group=queries, objective=objective), queries.argsort(kind="stable")
-    assert booster.evaluate(bk.Dataset(x, grades, group=queries), "ndcg")["ndcg"] > 0.9
-    named = fit(x, grades, group=[f"query {it}" for it in queries], objective=objective)
+    x, relevance, queries = table.x, classes_of(table.y), rng.integers(40, size=600)
+    booster, order = fit(x, relevance, group=queries, objective=objective), queries.argsort(kind="stable")
+    assert booster.evaluate(bk.Dataset(x, relevance, group=queries), "ndcg")["ndcg"] > 0.9
+    named = fit(x, relevance, group=[f"query {query}" for query in queries], objective=objective)
     assert named.to_bytes() == booster.to_bytes()
-    # Its noise is drawn by a row's position.
+    # rank_xendcg draws random numbers by row position, so reordering the rows changes its model.
     if objective != "rank_xendcg":
-        assert (
-            fit(x[order], grades[order], group=queries[order], objective=objective).to_bytes()
-            == booster.to_bytes()
-        )
+        from_sorted = fit(x[order], relevance[order], group=queries[order], objective=objective)
+        assert from_sorted.to_bytes() == booster.to_bytes()
 
 
 @pytest.mark.parametrize(("objective", "effect"), [("cox", 1), ("aft", -1)])
-def test_survival_sees_through_censoring(rng, objective, effect):
-    x, last_seen = column([0, 1] * 2000), rng.exponential(size=4000)
+def test_survival_objectives_recover_the_effect_despite_censoring(rng, objective, effect):
+    x, censoring_time = column([0, 1] * 2000), rng.exponential(size=4000)
     time = rng.exponential(np.exp(-x[:, 0]))
-    bounds = np.minimum(time, last_seen), np.where(time < last_seen, time, np.inf)
+    bounds = np.minimum(time, censoring_time), np.where(time < censoring_time, time, np.inf)
     params = {"objective": objective, **({"aft_distribution": "extreme"} if objective == "aft" else {})}
     booster = fit(x, None, 60, bounds=bounds, **params)
     assert np.diff(np.log(booster.predict(x[:2]))) == pytest.approx(effect, abs=0.1)
-    assert fit(x, np.where(time < last_seen, time, -last_seen), 60, **params).to_bytes() == booster.to_bytes()
+    assert (
+        fit(x, np.where(time < censoring_time, time, -censoring_time), 60, **params).to_bytes()
+        == booster.to_bytes()
+    )
 
 
 @pytest.mark.parametrize(
     ("objective", "y"),
     [
-        *[(it, [0, 0, 1, 1]) for it in ("squared_error", "absolute_error", "logistic", "focal", "hinge")],
-        *[(it, [0, 0, 1, 2]) for it in ("softmax", "poisson", "tweedie", "lambdarank", "rank_xendcg")],
-        *[(it, [1, 2, 3, -4]) for it in ("cox", "aft")],
+        *[(name, [0, 0, 1, 1]) for name in ("squared_error", "absolute_error", "logistic", "focal", "hinge")],
+        *[(name, [0, 0, 1, 2]) for name in ("softmax", "poisson", "tweedie", "lambdarank", "rank_xendcg")],
+        *[(name, [1, 2, 3, -4]) for name in ("cox", "aft")],
     ],
 )
 def test_20_000_rounds_on_a_perfectly_fitted_table_end_finite(objective, y):
@@ -236,13 +249,13 @@ def test_robust_losses_learn_labels_in_large_units(table, objective):
     assert metrics.r2_score(1e7 * y, fit(x, 1e7 * y, 100, objective=objective).predict(x)) > 0.9
 
 
-def test_weights_that_a_given_penalty_would_swamp_get_a_warning(table):
+def test_weights_that_are_tiny_beside_a_given_penalty_give_a_warning(table):
     x, y = table
     with pytest.warns(UserWarning, match="scale them to a mean of about 1"):
         bk.train({"reg_lambda": 1}, bk.Dataset(x, y, np.full(len(y), 1 / len(y))), 1)
 
 
-def test_dart_keeps_the_digits_of_a_small_target_beside_a_huge_one(table):
+def test_dart_keeps_the_precision_of_a_small_target_beside_a_huge_one(table):
     x, y = table
     both = fit(x, np.c_[1e-3 * y, 1e12 * y], 20, boosting="dart").predict(x)
     assert both[:, 0] == pytest.approx(fit(x, 1e-3 * y, 20, boosting="dart").predict(x), abs=1e-12)
@@ -252,11 +265,11 @@ def test_dart_keeps_the_digits_of_a_small_target_beside_a_huge_one(table):
 
 @pytest.mark.parametrize(("low", "high"), [(-3, 3), (-90, -80), (0, 100), (-1e9, 1e9)])
 @pytest.mark.parametrize("objective", ["lambdarank", "pairwise", "rank_xendcg"])
-def test_any_finite_number_is_a_grade(rng, objective, low, high):
+def test_any_finite_number_is_a_relevance_label(rng, objective, low, high):
     x = rng.random((600, 2))
-    grades = np.floor(low + (high - low) * x[:, 0])
-    booster = fit(x, grades, 20, group=np.arange(600) // 20, objective=objective)
-    assert np.corrcoef(booster.predict(x), grades)[0, 1] > 0.7
+    relevance = np.floor(low + (high - low) * x[:, 0])
+    booster = fit(x, relevance, 20, group=np.arange(600) // 20, objective=objective)
+    assert np.corrcoef(booster.predict(x), relevance)[0, 1] > 0.7
     assert booster.params["ndcg_exp_gain"] == (high - low < 31)
 
 
@@ -287,7 +300,7 @@ def test_labels_of_very_different_sizes_do_not_make_training_diverge(rng, params
     assert np.mean(abs(booster.predict(x, "margin") - 3 * x[:, 0])) < 0.3
 
 
-def test_a_long_step_that_is_no_gross_overshoot_is_newtons():
+def test_a_long_newton_step_below_the_overshoot_limit_is_not_damped():
     x, y = column(np.arange(100) < 2), np.arange(100) < 2
     booster = fit(x, y, 1, objective="logistic", learning_rate=0.3, reg_lambda=0, max_delta_step=0)
     assert booster.predict(column([1]), "margin")[0] == pytest.approx(np.log(2 / 98) + 0.3 * 50, rel=1e-3)

@@ -25,15 +25,15 @@ def test_poisson_with_exposure_predicts_the_training_total(policies, rounds, tol
 def test_an_offset_column_is_an_offset_that_no_tree_uses(policies, tmp_path):
     x, claims = policies
     fit(x, claims, offset_column="log_years", objective="poisson").save(tmp_path / "model.bsk")
-    within = bk.load(tmp_path / "model.bsk")
-    beside = fit(x[["age"]], claims, offset=x.log_years, objective="poisson")
-    assert (within.predict(x) == beside.predict(x, offset=x.log_years)).all()
-    assert within.importance()[1] == 0
+    with_column = bk.load(tmp_path / "model.bsk")
+    with_argument = fit(x[["age"]], claims, offset=x.log_years, objective="poisson")
+    assert (with_column.predict(x) == with_argument.predict(x, offset=x.log_years)).all()
+    assert with_column.importance()[1] == 0
     with pytest.raises(bk.DataError, match="give no other"):
-        within.predict(x, offset=x.log_years)
+        with_column.predict(x, offset=x.log_years)
 
 
-def test_a_grid_search_carries_an_offset_column(policies):
+def test_a_grid_search_works_with_an_offset_column(policies):
     model = bk.Regressor(objective="poisson", offset_column="log_years", n_estimators=40)
     search = GridSearchCV(model, {"max_depth": [1, 8]}, scoring="neg_mean_poisson_deviance", cv=2)
     assert search.fit(*policies).best_params_ == {"max_depth": 1}
@@ -62,5 +62,5 @@ def test_one_number_is_the_offset_of_every_row_and_output(table, params):
         model.fit(x, y, offset=offset, X_val=x, y_val=y, offset_val=offset)
         folds = bk.cv(params, bk.Dataset(x, y, offset=offset), 2, 2)
         arrays = model.predict(x, offset), model.explain(x, offset=offset), folds.out_of_fold
-        results.append([model.score(x, y, offset=offset), *(it.tobytes() for it in arrays)])
+        results.append([model.score(x, y, offset=offset), *(array.tobytes() for array in arrays)])
     assert results[0] == results[1]

@@ -1,4 +1,4 @@
-"""Each row stays with its own label: whatever pandas' indexes say, and whatever is edited later."""
+"""Rows stay aligned with their labels, whatever pandas' indexes say and whatever is edited later."""
 
 import numpy as np
 import pandas as pd
@@ -11,49 +11,51 @@ import boskage as bk
 QUICK = {"n_estimators": 2}
 
 
-@pytest.fixture(params=["range", "repeated", "text", "levels"])
+@pytest.fixture(params=["range", "repeated", "text", "multi"])
 def rows(request, rng):
-    at = np.arange(40)
+    positions = np.arange(40)
     indexes = {
         "range": pd.RangeIndex(40),
-        "repeated": pd.Index(at % 20),
-        "text": pd.Index(at.astype(str)),
-        "levels": pd.MultiIndex.from_arrays([at // 8, at % 8]),
+        "repeated": pd.Index(positions % 20),
+        "text": pd.Index(positions.astype(str)),
+        "multi": pd.MultiIndex.from_arrays([positions // 8, positions % 8]),
     }
-    return pd.DataFrame({"a": rng.normal(size=40), "y": at % 2, "w": 1.0 + at}, indexes[request.param])
+    return pd.DataFrame(
+        {"a": rng.normal(size=40), "y": positions % 2, "w": 1.0 + positions}, indexes[request.param]
+    )
 
 
 def test_an_index_in_another_order_is_refused_everywhere(rows):
-    X, y, w, moved = rows[["a"]], rows.y, rows.w, rows.sample(frac=1, random_state=0)
-    regressor, classifier = (kind(**QUICK).fit(X, y) for kind in (bk.Regressor, bk.Classifier))
+    X, y, w, shuffled = rows[["a"]], rows.y, rows.w, rows.sample(frac=1, random_state=0)
+    regressor, classifier = (estimator(**QUICK).fit(X, y) for estimator in (bk.Regressor, bk.Classifier))
     calls = [
-        lambda: bk.Dataset(X, moved.y),
-        lambda: bk.Dataset(X, moved[["y", "w"]]),
-        lambda: bk.Dataset(X, y, moved.w),
-        lambda: bk.Dataset(X, y, offset=moved.w),
-        lambda: bk.Dataset(X, y, group=moved.y),
-        lambda: bk.Dataset(X, label_bounds=(w, moved.w)),
-        lambda: bk.Dataset(X.to_numpy(), y, moved.w),
-        lambda: bk.Dataset({"a": X.a, "w": moved.w}, y.to_numpy()),
-        lambda: bk.Dataset.from_batches(lambda: [(X, moved.y)]),
-        lambda: bk.cv({}, bk.Dataset(X, y), 1, 2, group=moved.y),
-        lambda: bk.Classifier(**QUICK).fit(X, moved.y),
-        lambda: bk.Classifier(**QUICK).fit(X, y, X_val=X, y_val=moved.y),
-        lambda: bk.Regressor(objective="aft").fit(X, moved[["w", "w"]]),
-        lambda: bk.Ranker().fit(X, y, group=moved.y),
-        lambda: classifier.score(X, moved.y),
-        lambda: regressor.score(X, y, moved.w),
-        lambda: regressor.predict(X, offset=moved.w),
-        lambda: regressor.predict({"a": X.a, "w": moved.w}),
-        lambda: regressor.explain(X, offset=moved.w),
-        lambda: regressor.calibrate_interval(X, moved.y),
+        lambda: bk.Dataset(X, shuffled.y),
+        lambda: bk.Dataset(X, shuffled[["y", "w"]]),
+        lambda: bk.Dataset(X, y, shuffled.w),
+        lambda: bk.Dataset(X, y, offset=shuffled.w),
+        lambda: bk.Dataset(X, y, group=shuffled.y),
+        lambda: bk.Dataset(X, label_bounds=(w, shuffled.w)),
+        lambda: bk.Dataset(X.to_numpy(), y, shuffled.w),
+        lambda: bk.Dataset({"a": X.a, "w": shuffled.w}, y.to_numpy()),
+        lambda: bk.Dataset.from_batches(lambda: [(X, shuffled.y)]),
+        lambda: bk.cv({}, bk.Dataset(X, y), 1, 2, group=shuffled.y),
+        lambda: bk.Classifier(**QUICK).fit(X, shuffled.y),
+        lambda: bk.Classifier(**QUICK).fit(X, y, X_val=X, y_val=shuffled.y),
+        lambda: bk.Regressor(objective="aft").fit(X, shuffled[["w", "w"]]),
+        lambda: bk.Ranker().fit(X, y, group=shuffled.y),
+        lambda: classifier.score(X, shuffled.y),
+        lambda: regressor.score(X, y, shuffled.w),
+        lambda: regressor.predict(X, offset=shuffled.w),
+        lambda: regressor.predict({"a": X.a, "w": shuffled.w}),
+        lambda: regressor.explain(X, offset=shuffled.w),
+        lambda: regressor.calibrate_interval(X, shuffled.y),
     ]
     for call in calls:
         with pytest.raises(bk.DataError, match=r"has the index of .* in another order"):
             call()
 
 
-def test_indexes_that_are_no_shuffle_go_by_position(rows):
+def test_indexes_that_are_not_a_shuffle_are_matched_by_position(rows):
     part = rows.iloc[3::2].sample(frac=1, random_state=0)
     X, y = part[["a"]], part.w
     pairs = [
@@ -68,7 +70,7 @@ def test_indexes_that_are_no_shuffle_go_by_position(rows):
 
 
 @pytest.mark.parametrize(
-    "hold",
+    "container",
     [
         lambda x: x,
         lambda x: x[:, 1:],
@@ -80,9 +82,9 @@ def test_indexes_that_are_no_shuffle_go_by_position(rows):
     ],
     ids=["rows", "slice", "columns", "frame", "mapping", "arrow", "sparse"],
 )
-def test_a_dataset_is_refused_once_a_cell_that_it_borrows_is_edited(rng, tmp_path, hold):
+def test_a_dataset_is_refused_once_a_cell_that_it_borrows_is_edited(rng, tmp_path, container):
     x, y = rng.normal(size=(40, 40)), rng.normal(size=40)
-    data, other = bk.Dataset(hold(x), y), bk.Dataset(hold(x.copy()), y)
+    data, other = bk.Dataset(container(x), y), bk.Dataset(container(x.copy()), y)
     booster = bk.train(QUICK, data)
     x[2, 2] = np.nextafter(x[2, 2], 9)
     for call in [
@@ -129,13 +131,15 @@ def test_batches_may_reuse_one_buffer(rng):
     assert bk.train(QUICK, joined).to_bytes() == bk.train(QUICK, whole).to_bytes()
 
 
-@pytest.mark.parametrize("hold", [np.array, list, pd.Series, pd.Categorical], ids=lambda it: it.__name__)
-def test_labels_that_are_bytes_are_predicted_as_bytes(hold):
+@pytest.mark.parametrize(
+    "container", [np.array, list, pd.Series, pd.Categorical], ids=lambda container: container.__name__
+)
+def test_labels_that_are_bytes_are_predicted_as_bytes(container):
     x, words = np.arange(40.0)[:, None], ["não"] * 20 + ["sim"] * 20
     labels = [word.encode() for word in words]
-    model, plain = bk.Classifier(**QUICK).fit(x, hold(labels)), bk.Classifier(**QUICK).fit(x, words)
-    assert model.booster_.to_bytes() == plain.booster_.to_bytes()
+    model, from_text = bk.Classifier(**QUICK).fit(x, container(labels)), bk.Classifier(**QUICK).fit(x, words)
+    assert model.booster_.to_bytes() == from_text.booster_.to_bytes()
     assert model.predict(x).tolist() == labels
-    assert model.score(x, hold(labels)) == plain.score(x, hold(labels)) == 1
+    assert model.score(x, container(labels)) == from_text.score(x, container(labels)) == 1
     with pytest.raises(bk.DataError, match="UTF-8"):
         model.fit(x, [word.encode("latin-1") for word in words])

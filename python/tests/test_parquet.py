@@ -1,4 +1,4 @@
-"""The command reads Parquet as pandas, PyArrow and Polars write it, and as Python reads the same table."""
+"""The command reads Parquet from pandas, PyArrow and Polars as Python reads the same table."""
 
 import datetime as dt
 import os
@@ -30,32 +30,32 @@ def run(line, **options):
     return subprocess.run([sys.executable, "-m", "boskage", *line.split()], text=True, check=False, **options)
 
 
-def succeed(line):
-    done = run(line)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+def output_of(line):
+    result = run(line)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
 
 
 def binned(table, y=Y):
-    """A binned dataset holds every column's kind, edges and levels, and every row's bins."""
+    """A table as a binned dataset. Equal bytes mean equal column types, edges, categories and bins."""
     bk.Dataset(table, y).save("table.bsd")
     return Path("table.bsd").read_bytes()
 
 
 def binned_file(path):
-    succeed(f"bin {path} --target y --output file.bsd")
+    """As `binned`, for a file that the command reads."""
+    output_of(f"bin {path} --target y --output file.bsd")
     return Path("file.bsd").read_bytes()
 
 
-def copied(path, columns):
+def copied_cells(path, columns):
+    """For each row, the text that `predict --copy` writes for these columns."""
     bk.train({}, bk.Dataset({"y": Y}, Y), 1).save("model.bsk")
-    return [
-        line.rsplit(",", 1)[0]
-        for line in succeed(f"predict model.bsk {path} --copy {columns}").splitlines()[1:]
-    ]
+    _header, *lines = output_of(f"predict model.bsk {path} --copy {columns}").splitlines()
+    return [line.rsplit(",", 1)[0] for line in lines]
 
 
-def test_the_columns_of_pandas_mean_what_they_do_in_its_frame():
+def test_pandas_types_are_read_from_parquet_as_from_a_frame():
     days = pd.to_datetime(pd.Series(["1969-03-05 01:02:03", None, "2024-12-31 23:59:58"]))
     frequencies = [
         "Y",
@@ -86,20 +86,21 @@ def test_the_columns_of_pandas_mean_what_they_do_in_its_frame():
 def test_encoded_and_wide_arrow_types_give_their_plain_values():
     ids = [uuid.UUID(int=number << 70) for number in (3, 1, 2)]
     days = [dt.date(2020, 1, 1), dt.date(2020, 1, 1), None]
-    spans = [dt.timedelta(days=1, seconds=1), None, dt.timedelta(0)]
+    durations = [dt.timedelta(days=1, seconds=1), None, dt.timedelta(0)]
     huge = pa.opaque(pa.binary(16), "hugeint", "DuckDB")
+    # Each entry is an encoded column and its plain equivalent. Parquet can store only the first group.
     stored = {
         "bytes": (pa.array([b"north", None, "süd".encode()]), ["north", None, "süd"]),
         "fixed": (pa.array([b"NO", b"PE", None], pa.binary(2)), ["NO", "PE", None]),
-        "uuid": (pa.array([it.bytes for it in ids], pa.uuid()), [str(it) for it in ids]),
+        "uuid": (pa.array([value.bytes for value in ids], pa.uuid()), [str(value) for value in ids]),
         "decimal": (pa.array([Decimal(10**30), None, Decimal(-1)], pa.decimal128(38)), [1e30, None, -1]),
     }
     in_memory = {
         "runs": (pa.RunEndEncodedArray.from_arrays([1, 3, 9], ["x", "b", "a"])[1:4], ["b", "b", "a"]),
         "runs of days": (pa.RunEndEncodedArray.from_arrays([2, 3], days[1:]), days),
-        "interval": (pa.array([(0, 1, 10**9), None, (0, 0, 0)], pa.month_day_nano_interval()), spans),
+        "interval": (pa.array([(0, 1, 10**9), None, (0, 0, 0)], pa.month_day_nano_interval()), durations),
         "hugeint": (
-            pa.array([it.to_bytes(16, "little", signed=True) for it in (-1, 2**100, 0)], huge),
+            pa.array([value.to_bytes(16, "little", signed=True) for value in (-1, 2**100, 0)], huge),
             [-1.0, 2.0**100, 0.0],
         ),
     }
@@ -115,21 +116,24 @@ def test_encoded_and_wide_arrow_types_give_their_plain_values():
 
 
 def test_the_128_bit_integers_of_polars_are_numbers():
-    spans = [dt.timedelta(seconds=it) for it in (3, 1, 2)]
+    durations = [dt.timedelta(seconds=seconds) for seconds in (3, 1, 2)]
     wide = {
         "a": pl.Series([-(2**100), None, 5], dtype=pl.Int128),
         "b": pl.Series([2**127, 0, 1], dtype=pl.UInt128),
     }
-    frame = pl.DataFrame({**wide, "spans": spans})
+    frame = pl.DataFrame({**wide, "spans": durations})
     frame.with_columns(y=pl.Series(Y)).write_parquet("rows.parquet")
-    plain = {"a": [-(2.0**100), None, 5], "b": [2.0**127, 0, 1], "spans": spans}
+    plain = {"a": [-(2.0**100), None, 5], "b": [2.0**127, 0, 1], "spans": durations}
     assert binned_file("rows.parquet") == binned(frame) == binned(plain)
-    assert copied("rows.parquet", "a,b")[0] == f"{-(2**100)},{2**127}"
+    assert copied_cells("rows.parquet", "a,b")[0] == f"{-(2**100)},{2**127}"
 
 
 def test_row_groups_may_have_dictionaries_of_their_own():
     shops = [f"shop {number}" for number in range(300)]
-    parts = [pd.DataFrame({"shop": pd.Categorical(shops[at : at + 100]), "y": 0.5}) for at in (0, 100, 200)]
+    parts = [
+        pd.DataFrame({"shop": pd.Categorical(shops[start : start + 100]), "y": 0.5})
+        for start in (0, 100, 200)
+    ]
     pq.write_table(pa.concat_tables(map(pa.table, parts)), "rows.parquet", row_group_size=100)
     assert binned_file("rows.parquet") == binned({"shop": shops}, [0.5] * 300)
 
@@ -143,10 +147,14 @@ def test_times_far_from_today_keep_every_digit():
     table = pa.table({"at": pa.array(times, pa.timestamp("us")), "y": Y})
     pq.write_table(table, "rows.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
     assert binned_file("rows.parquet") == binned(table.select(["at"]))
-    assert copied("rows.parquet", "at") == ["0001-01-01", "2020-01-01T12:00:00", "9999-12-31T23:59:59.999999"]
+    assert copied_cells("rows.parquet", "at") == [
+        "0001-01-01",
+        "2020-01-01T12:00:00",
+        "9999-12-31T23:59:59.999999",
+    ]
 
 
-def test_the_timestamps_of_spark_are_in_utc_for_a_model_of_times_with_a_zone():
+def test_sparks_timestamps_count_as_utc_for_a_model_that_needs_a_time_zone():
     table = pa.table({"at": pa.array([0, 3600, 7200], pa.timestamp("s", "UTC"))})
     booster = bk.train({}, bk.Dataset(table, Y), 5)
     booster.save("model.bsk")
@@ -154,11 +162,11 @@ def test_the_timestamps_of_spark_are_in_utc_for_a_model_of_times_with_a_zone():
     with pq.ParquetWriter("rows.parquet", table.schema, **options) as writer:
         writer.write_table(table)
         writer.add_key_value_metadata({"org.apache.spark.version": "4.1.0"})
-    predicted = succeed("predict model.bsk rows.parquet").split()[1:]
+    predicted = output_of("predict model.bsk rows.parquet").split()[1:]
     assert list(map(float, predicted)) == list(booster.predict(table))
 
 
-def test_the_values_that_a_flag_calls_missing_are_missing():
+def test_values_passed_to_the_missing_flag_are_missing():
     x, town = np.array([-99.9, 1, 2], np.float32), ["Oslo", "unknown", "Lima"]
     pq.write_table(pa.table({"x": x, "town": town, "y": Y}), "marked.parquet")
     pq.write_table(pa.table({"x": [None, 1, 2], "town": ["Oslo", None, "Lima"], "y": Y}), "plain.parquet")
@@ -172,7 +180,7 @@ def test_a_footer_that_miscounts_its_rows_loses_none():
     before, count, after = Path("rows.parquet").read_bytes().rpartition(b"\x16\x06\x19\x1c")
     assert count
     Path("uncounted.parquet").write_bytes(before + b"\x16\x00\x19\x1c" + after)
-    assert copied("uncounted.parquet", "y") == ["1.5", "2.5", "4"]
+    assert copied_cells("uncounted.parquet", "y") == ["1.5", "2.5", "4"]
     Path("miscounted.parquet").write_bytes(before + b"\x16\x04\x19\x1c" + after)
     assert "it counts 2 rows, but holds 3" in run("predict model.bsk miscounted.parquet").stderr
 
@@ -210,18 +218,18 @@ def test_a_folder_is_one_table_with_the_columns_of_its_partitions():
         Path("sales", name).parent.mkdir(parents=True, exist_ok=True)
         Path("sales", name).write_text("no table")
     assert binned_file("sales") == binned(frame)
-    assert copied("sales", "town") == ["a b/c=é%", "Oslo", ""]
+    assert copied_cells("sales", "town") == ["a b/c=é%", "Oslo", ""]
 
-    succeed("train sales --target y --output model.bsk --n-estimators 3")
+    output_of("train sales --target y --output model.bsk --n-estimators 3")
     assert Path("model.bsk").read_bytes() == bk.train({}, bk.Dataset(frame, Y), 3).to_bytes()
 
 
-def test_a_partition_is_read_as_the_kind_that_the_model_knows():
+def test_a_partition_column_is_read_as_the_type_that_the_model_expects():
     X = {"code": ["07", "11", "11"], "month": [1, 1, 12]}
     booster = bk.train({}, bk.Dataset(X, Y), 5)
     booster.save("model.bsk")
     write_parts({"new/code=11/month=01/0.parquet": {"id": [1]}})
-    assert float(succeed("predict model.bsk new").split()[1]) == booster.predict(X)[1]
+    assert float(output_of("predict model.bsk new").split()[1]) == booster.predict(X)[1]
 
 
 def test_the_files_of_a_folder_may_differ_in_their_columns_and_types():
@@ -240,7 +248,7 @@ def test_the_files_of_a_folder_may_differ_in_their_columns_and_types():
         }
     )
     whole = {"x": [1, None, 2.5], "town": [None, "Oslo", "Lima"], "at": [noon.replace(hour=0), noon, None]}
-    succeed("train rows --target y --output model.bsk --n-estimators 3")
+    output_of("train rows --target y --output model.bsk --n-estimators 3")
     assert Path("model.bsk").read_bytes() == bk.train({}, bk.Dataset(whole, Y), 3).to_bytes()
     assert binned_file("rows") == binned(whole)
 
@@ -255,11 +263,11 @@ def test_the_files_of_a_folder_may_differ_in_their_columns_and_types():
 
 
 @pytest.mark.skipif(os.name != "posix", reason="it needs a pseudo-terminal")
-def test_a_copied_escape_code_is_spelt_out_on_a_terminal_and_kept_in_a_pipe():
+def test_a_copied_escape_code_is_escaped_on_a_terminal_and_kept_in_a_pipe():
     pq.write_table(pa.table({"note": ["\x1b[31mred", "", ""], "y": Y}), "rows.parquet")
-    assert copied("rows.parquet", "note")[0] == "\x1b[31mred"
-    ours, theirs = os.openpty()
-    with open(ours, "rb", buffering=0) as screen, open(theirs, "wb") as terminal:
+    assert copied_cells("rows.parquet", "note")[0] == "\x1b[31mred"
+    reading_end, writing_end = os.openpty()
+    with open(reading_end, "rb", buffering=0) as screen, open(writing_end, "wb") as terminal:
         for flags in ["", "--output /dev/stdout"]:
             run(f"predict model.bsk rows.parquet --copy note {flags}", stdout=terminal)
             shown = b""

@@ -14,12 +14,12 @@ import boskage as bk
 
 pytestmark = pytest.mark.usefixtures("pyplot")
 
-# As a formula, this would not parse.
+# A name that makes matplotlib fail if it is parsed as a formula.
 COST = r"$\cost_$"
 
 
 def texts(artists):
-    return [it.get_text() for it in artists]
+    return [artist.get_text() for artist in artists]
 
 
 def test_importance_has_the_largest_bar_on_top(table):
@@ -63,7 +63,7 @@ def test_a_linear_leaf_shows_its_line():
 def test_the_boxes_of_a_tree_do_not_overlap(table, max_depth, boxes):
     ax = bk.plot_tree(bk.Regressor(n_estimators=2).fit(*table), 1, max_depth=max_depth)
     ax.figure.canvas.draw()
-    extents = [it.get_bbox_patch().get_window_extent() for it in ax.texts if it.get_bbox_patch()]
+    extents = [text.get_bbox_patch().get_window_extent() for text in ax.texts if text.get_bbox_patch()]
     assert len(extents) == boxes
     assert not any(one.overlaps(other) for one, other in itertools.combinations(extents, 2))
 

@@ -18,7 +18,7 @@ def addresses(numbers):
 
 @pytest.fixture
 def customers(rng):
-    """A column of a few common levels, many rare ones and missing values, all of which matter."""
+    """`plan` has a few common categories, many rare ones and missing values, which all affect the target."""
     kind = rng.integers(8, size=2000)
     plan = np.array(["a", "b", "c", "d", "e", None, None, None], dtype=object)[kind]
     plan[kind > 5] = addresses(np.arange((kind > 5).sum()) // 3)
@@ -32,14 +32,14 @@ def stored_forms(booster, folder):
         yield (folder / "model").read_bytes()
 
 
-def test_a_column_that_no_tree_uses_leaves_no_levels(rng, tmp_path):
+def test_an_unused_column_leaves_no_categories_in_the_model(rng, tmp_path):
     x = pd.DataFrame({"age": rng.random(2000), "email": addresses(np.arange(2000) // 20)})
     booster = fit(x, 10 * x["age"].to_numpy(), 3, max_depth=1)
     assert booster.importance("count").tolist() == [3, 0]
     assert not any(SECRET in stored for stored in stored_forms(booster, tmp_path))
 
 
-def test_rare_levels_count_as_never_seen(customers, tmp_path):
+def test_rare_categories_count_as_unknown(customers, tmp_path):
     x, y = customers
     booster = fit(x, y)
     assert not any(SECRET in stored for stored in stored_forms(booster, tmp_path))
@@ -47,7 +47,7 @@ def test_rare_levels_count_as_never_seen(customers, tmp_path):
     assert booster.to_bytes() == fit(x.assign(plan=x["plan"].mask(is_rare)), y).to_bytes()
 
 
-def test_long_lists_leave_out_levels_of_one_row_that_would_not_recur(rng):
+def test_long_category_lists_leave_out_ids_that_occur_once(rng):
     ids = np.concatenate([np.arange(1500) // 5, 1000 + np.arange(500)])
     y = 5 * rng.normal(size=2000)[ids] + rng.normal(size=2000)
     names = [f"shop {number}" for number in ids[:1500]] + addresses(ids[1500:])
@@ -56,14 +56,14 @@ def test_long_lists_leave_out_levels_of_one_row_that_would_not_recur(rng):
     assert SECRET not in pickle.dumps(model)
 
 
-def test_levels_of_one_row_are_learned_where_many_others_recur():
+def test_categories_of_one_row_are_learned_where_many_others_recur():
     ids = np.concatenate([np.arange(100), np.arange(50)])
     booster = fit({"id": addresses(ids)}, 10.0 * (ids % 2), 60, cat_smooth=1, max_cat_threshold=256)
     assert booster.predict({"id": addresses([98, 99])}) == pytest.approx([0, 10], abs=1)
 
 
 @pytest.mark.parametrize("params", [{}, {"cat_smooth": 0, "unknown_category": "unlisted"}], ids=str)
-def test_no_weight_makes_an_id_common(rng, params):
+def test_a_large_weight_does_not_make_an_id_frequent(rng, params):
     x, y = {"age": rng.random(2000), "email": addresses(range(2000))}, rng.random(2000) < 0.03
     for weight in (np.where(y, 16.5, 0.5), np.full(2000, 100)):
         assert SECRET not in fit(x, y, weight=weight, objective="logistic", **params).to_bytes()
@@ -74,13 +74,13 @@ def test_a_short_table_of_totals_is_learned():
     assert fit(x, y, 60, weight=np.full(20, 100)).predict(x) == pytest.approx(y, abs=0.5)
 
 
-def test_a_level_too_rare_for_a_leaf_is_dropped_from_a_short_list():
+def test_a_category_too_rare_for_a_leaf_is_dropped_from_a_column_of_few_categories():
     x = {"answer": ["yes", "no"] * 100 + addresses([1])}
     assert SECRET not in fit(x, np.arange(201) % 2, min_child_samples=5).to_bytes()
     assert SECRET in fit(x, np.arange(201) % 2, min_child_samples=1).to_bytes()
 
 
-def test_unlisted_levels_are_dropped_without_changing_a_prediction(customers):
+def test_unlisted_categories_are_dropped_without_changing_a_prediction(customers):
     data = bk.Dataset(*customers)
     booster = bk.train({"unknown_category": "unlisted"}, data, 5, evals={"train": data})
     assert SECRET not in booster.to_bytes()
@@ -88,7 +88,7 @@ def test_unlisted_levels_are_dropped_without_changing_a_prediction(customers):
 
 
 @pytest.mark.parametrize("sign", [1, -1])
-def test_unlisted_rare_levels_are_told_from_missing_values(customers, sign):
+def test_unlisted_rare_categories_are_distinguished_from_missing_values(customers, sign):
     x, _ = customers
     y = sign * x["plan"].str.contains("@", na=False).to_numpy(float)
     booster = fit(x, y, 5, learning_rate=1, unknown_category="unlisted")
@@ -96,7 +96,7 @@ def test_unlisted_rare_levels_are_told_from_missing_values(customers, sign):
     assert booster.predict(x) == pytest.approx(y, abs=1e-3)
 
 
-def test_a_model_that_refuses_new_levels_keeps_the_list(customers):
+def test_a_model_that_refuses_unknown_categories_stores_all_known_ones(customers):
     x, y = customers
     booster = fit(x, y, unknown_category="error")
     assert np.isfinite(booster.predict(x)).all()
@@ -105,19 +105,21 @@ def test_a_model_that_refuses_new_levels_keeps_the_list(customers):
 
 
 @pytest.mark.parametrize("unknown", ["missing", "unlisted"])
-def test_dropped_levels_keep_the_laws_of_training_on_and_of_saved_bins(customers, tmp_path, unknown):
+def test_dropping_categories_does_not_change_continued_training_or_binned_datasets(
+    customers, tmp_path, unknown
+):
     x, y = customers
     x = x.assign(shop=np.array(list("uvw"))[np.arange(2000) % 3])
     params = {"max_depth": 2, "learning_rate": 0.5, "unknown_category": unknown}
     bk.Dataset(x, y).save(tmp_path / "rows.bsd")
-    whole = bk.train(params, bk.Dataset(x, y), 40)
+    uninterrupted = bk.train(params, bk.Dataset(x, y), 40)
     for data in (bk.Dataset(x, y), bk.Dataset.load(tmp_path / "rows.bsd")):
         first = bk.train(params, data, 1)
-        assert first.importance("count")[2] == 0 < whole.importance("count")[2]
-        assert bk.train(params, data, 39, init_model=first).to_bytes() == whole.to_bytes()
+        assert first.importance("count")[2] == 0 < uninterrupted.importance("count")[2]
+        assert bk.train(params, data, 39, init_model=first).to_bytes() == uninterrupted.to_bytes()
 
 
-def test_more_levels_than_a_model_tells_apart_are_reported():
+def test_more_categories_than_the_limit_are_reported():
     data = bk.Dataset({"id": addresses(range(66_000)) * 2}, np.arange(132_000) % 2)
     with pytest.warns(UserWarning, match='"id" has more categories than the 65,535'):
         bk.train({}, data, 1)

@@ -1,4 +1,4 @@
-"""Living in a process: threads, forks, signals and memory."""
+"""Boskage inside a shared process: threads, forks, signals and memory."""
 
 import multiprocessing
 import os
@@ -18,7 +18,7 @@ import boskage as bk
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, or forks")
 
 
-def run(script):
+def printed_words(script):
     return subprocess.check_output([sys.executable, "-c", script], text=True).split()
 
 
@@ -55,7 +55,7 @@ def test_ctrl_c_stops_a_long_call_and_the_library_still_works(table, call, n_job
     x, y = table
     booster = fit(x, y, 3000)
     wide = np.broadcast_to(np.arange(2e5)[:, None], (200_000, 50_000)), np.zeros(200_000)
-    # Each call would take minutes. That the signal's thread runs at all shows the GIL released.
+    # Each call would take minutes. The timer's thread can only send the signal if the call releases the GIL.
     calls = {
         "binning": lambda: bk.Regressor(n_estimators=1, n_jobs=n_jobs).fit(*wide),
         "dataset": lambda: bk.Dataset(*wide),
@@ -69,7 +69,7 @@ def test_ctrl_c_stops_a_long_call_and_the_library_still_works(table, call, n_job
     threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         calls[call]()
-    # Processor time, which a busy machine does not stretch.
+    # This is processor time, which does not grow when the machine is busy.
     assert time.process_time() - start < 1.5 * n_jobs
     assert (fit(x, y).predict(x) == booster.predict(x, rounds=10)).all()
 
@@ -93,7 +93,7 @@ def helpers(**params):
     return sum(name.startswith("boskage-") for name in seen)
 print(helpers(), helpers(n_jobs=3))
 """
-    assert run(script) == ["0", "2"]
+    assert printed_words(script) == ["0", "2"]
 
 
 @on_linux
@@ -116,7 +116,7 @@ for api in (None, "openmp", "blas"):
 os.environ["OMP_NUM_THREADS"] = "1,4"
 print(helpers(), helpers(n_jobs=3))
 """
-    assert run(script) == ["1", "0", "0", "1", "0", "2"]
+    assert printed_words(script) == ["1", "0", "0", "1", "0", "2"]
 
 
 @on_linux
@@ -131,32 +131,32 @@ starts = np.arange(rows + 1, dtype=np.int32) * each
 x = scipy.sparse.csr_matrix((values, indices.ravel(), starts), (rows, columns))
 y = indices[:, 0] < 10
 booster = bk.train({"objective": "logistic", "num_leaves": 31, "n_jobs": 2}, bk.Dataset(x, y), 2)
-peak = [it for it in open("/proc/self/status") if "VmHWM" in it][0].split()[1]
+peak = next(line for line in open("/proc/self/status") if "VmHWM" in line).split()[1]
 print(*np.flatnonzero(booster.importance())[:10], peak)
 """
-    *used, peak_kib = map(int, run(script))
+    *used, peak_kib = map(int, printed_words(script))
     assert used == list(range(10))
     assert peak_kib < 2 * 2**20
 
 
 @on_linux
-@pytest.mark.parametrize("hold", ["x", "pandas.DataFrame(x, copy=False)", "polars.DataFrame(x)"])
-def test_a_table_of_bytes_is_never_copied_to_floats(hold):
+@pytest.mark.parametrize("container", ["x", "pandas.DataFrame(x, copy=False)", "polars.DataFrame(x)"])
+def test_a_table_of_bytes_is_never_copied_to_floats(container):
     script = f"""
 import numpy as np, pandas, polars, boskage as bk
 x = np.random.default_rng(0).integers(256, size=(300_000, 100), dtype=np.uint8)
-table, y = {hold}, x[:, 0]
-def kib(field): return int([it for it in open("/proc/self/status") if field in it][0].split()[1])
+table, y = {container}, x[:, 0]
+def kib(field): return int(next(line for line in open("/proc/self/status") if field in line).split()[1])
 open("/proc/self/clear_refs", "w").write("5")
 before = kib("VmRSS")
 bk.train({{"n_jobs": 1}}, bk.Dataset(table, y), 1).predict(table)
 print(1024 * (kib("VmHWM") - before) / x.size)
 """
-    assert float(run(script)[0]) < 4
+    assert float(printed_words(script)[0]) < 4
 
 
 @on_linux
-def test_a_job_that_memory_cannot_hold_is_an_error():
+def test_a_job_that_does_not_fit_in_memory_is_an_error():
     script = """
 import resource, numpy as np, boskage as bk
 x = np.arange(300_000.0).reshape(-1, 1)
@@ -167,11 +167,11 @@ for job in (lambda: booster.predict(x, "leaf"), lambda: bk.train({"objective": "
     try: job()
     except bk.DataError as error: print("GiB" in str(error) and isinstance(error, MemoryError))
 """
-    assert run(script) == ["True", "True"]
+    assert printed_words(script) == ["True", "True"]
 
 
 @on_linux
-def test_a_job_under_any_limit_on_memory_ends_well_or_with_an_exception():
+def test_a_job_under_any_memory_limit_succeeds_or_raises_but_never_crashes():
     script = """
 import os, resource, numpy as np, scipy.sparse, boskage as bk
 rows = np.arange(400_000)
@@ -202,18 +202,18 @@ for job in jobs:
         room = room * 3 // 2
     print(",".join(dict.fromkeys(endings)), flush=True)
 """
-    assert run(script) == ["refused,done"] * 7
+    assert printed_words(script) == ["refused,done"] * 7
 
 
-def comb(depth):
-    """LightGBM's text for one tree in which every left child is a leaf. It rounds up to a whole number."""
+def degenerate_tree(depth):
+    """A LightGBM file of one tree in which every left child is a leaf. It predicts `ceil(x)`."""
     splits = range(depth)
     lists = {
         "split_feature": [0] * depth,
         "split_gain": [1] * depth,
         "threshold": splits,
         "decision_type": [2] * depth,
-        "left_child": [~at for at in splits],
+        "left_child": [~split for split in splits],
         "right_child": [*splits[1:], ~depth],
         "leaf_value": range(depth + 1),
         "leaf_count": [1] * (depth + 1),
@@ -231,7 +231,7 @@ def test_a_very_deep_tree_needs_little_stack(tmp_path):
     x = np.array([[0.5], [19_998.5]])
 
     def use():
-        booster = bk.Booster.from_bytes(comb(20_000))
+        booster = bk.Booster.from_bytes(degenerate_tree(20_000))
         for format in ("onnx", "xgboost", "lightgbm", "boskage"):
             booster.save(tmp_path / format, format)
         assert len(booster.to_frame()) == 40_001
@@ -240,9 +240,9 @@ def test_a_very_deep_tree_needs_little_stack(tmp_path):
             assert booster.explain(x, background=background).sum(axis=1) == pytest.approx([1, 19_999])
         return bk.load(tmp_path / "boskage").predict(x.repeat(500, axis=0))[::500].tolist()
 
-    usual = threading.stack_size(512 << 10)
+    default_stack_size = threading.stack_size(512 << 10)
     try:
         with ThreadPoolExecutor(1) as pool:
             assert pool.submit(use).result() == [1, 19_999]
     finally:
-        threading.stack_size(usual)
+        threading.stack_size(default_stack_size)

@@ -1,4 +1,4 @@
-"""New leaves for a model's trees."""
+"""Refitting: new leaf values for a model's existing splits."""
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ import boskage as bk
     ids=str,
 )
 def test_the_training_rows_give_the_same_leaves_again(table, params):
-    x, y = table[0], np.digitize(table[1], [-0.5, 0.7])
+    x, y = table.x, np.digitize(table.y, [-0.5, 0.7])
     booster = fit(x, y, max_depth=3, **params)
     assert_allclose(booster.refit(bk.Dataset(x, y), 0).predict(x), booster.predict(x), atol=1e-4)
 
@@ -71,10 +71,9 @@ def test_misuse_is_refused(table):
 
 
 @pytest.mark.parametrize("decay", [0.9, 0.999999])
-def test_a_far_out_row_does_not_stretch_the_old_slopes(decay):
+def test_an_extreme_new_row_does_not_stretch_the_old_slopes(decay):
     x = np.linspace(0, 1, 1000)[:, None]
     booster = bk.train({"linear_tree": True}, bk.Dataset(x, 2 * x[:, 0]), 100)
     refitted = booster.refit(bk.Dataset(np.r_[x, [[1000.0]]], np.r_[2 * x[:, 0], 1.0]), decay)
-    assert np.abs(refitted.predict([[0.99], [1000]]) - booster.predict([[0.99], [1000]])).max() < 10 * (
-        1 - decay
-    )
+    change = refitted.predict([[0.99], [1000]]) - booster.predict([[0.99], [1000]])
+    assert np.abs(change).max() < 10 * (1 - decay)

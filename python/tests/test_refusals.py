@@ -1,4 +1,4 @@
-"""Bad input gets an error that names the cause."""
+"""Invalid input gets an error that names the cause."""
 
 import pickle
 
@@ -153,12 +153,12 @@ def test_bad_tables(x, options, message):
         (FRAME.assign(age=pd.Timestamp("2020")), '"age": it holds dates or times, but .* numbers'),
     ],
 )
-def test_tables_that_do_not_fit_the_model(x, message):
+def test_tables_that_do_not_match_the_model(x, message):
     with pytest.raises(bk.DataError, match=message):
         bk.train({}, bk.Dataset(FRAME, [0, 10, 5, 15]), 50).predict(x)
 
 
-def test_an_error_in_an_evaluation_set_names_the_set():
+def test_an_error_in_a_validation_set_names_the_set():
     with pytest.raises(bk.DataError, match='set "held out": label, row 1: 5 is not one of the classes 0, 1'):
         bk.train({"objective": "softmax"}, bk.Dataset(X, Y), evals={"held out": bk.Dataset(X, [0, 5, 0, 1])})
 
@@ -176,7 +176,7 @@ def test_bad_prediction_options(options, message):
         fit(X, Y).predict(X, **options)
 
 
-def test_a_dataset_says_how_it_is_stored_instead_of_being_pickled():
+def test_pickling_a_dataset_is_an_error_that_points_to_save():
     with pytest.raises(TypeError, match=r"use its save, and Dataset\.load"):
         pickle.dumps(bk.Dataset(X, Y))
 

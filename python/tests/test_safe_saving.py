@@ -1,4 +1,4 @@
-"""A save that fails, or is killed, leaves the file that was there."""
+"""Saving is atomic: a save that fails, or is killed, leaves the old file intact."""
 
 import os
 import shutil
@@ -23,12 +23,13 @@ data = bk.Dataset(x, x[:, 0])
 booster = bk.train({}, data, 5)
 np.savetxt(rows, x, delimiter=",", header="a,b,c,y", comments="")
 """
+# For each kind of file, the imports and the code that saves it.
 SAVES = {
     "model": ("", "booster.save(path)"),
     "export": ("", "booster.save(path, 'onnx')"),
     "dataset": ("", "data.save(path)"),
     "checkpoint": ("", "bk.train({}, data, 5, callbacks=[bk.Checkpoint(path)])"),
-    "front": ("import boskage.xgboost as xgb", "xgb.train({}, xgb.DMatrix(x, x[:, 0])).save_model(path)"),
+    "xgboost": ("import boskage.xgboost as xgb", "xgb.train({}, xgb.DMatrix(x, x[:, 0])).save_model(path)"),
     "command": (
         "from boskage.__main__ import main",
         "sys.argv[1:] = ['train', rows, '--target', 'y', '--n-estimators', '5', '--output', path]\n"
@@ -39,10 +40,10 @@ SAVES = {
 
 @pytest.mark.parametrize("kind", SAVES)
 @pytest.mark.parametrize("is_killed", [False, True], ids=["full disk", "killed"])
-def test_the_old_file_outlives_a_save_that_stops_part_way(kind, is_killed, tmp_path):
+def test_the_old_file_survives_a_save_that_stops_midway(kind, is_killed, tmp_path):
     path, (imports, save) = tmp_path / "saved", SAVES[kind]
     path.write_text("old")
-    # Past the limit a write fails, or the signal kills the process in the midst of it.
+    # A write beyond the file size limit fails, or else SIGXFSZ kills the process during the write.
     limits = f"""
 signal.signal(signal.SIGXFSZ, signal.{"SIG_DFL" if is_killed else "SIG_IGN"})
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -51,11 +52,11 @@ resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
     command = [sys.executable, "-c", SET_UP + imports + limits + save, path, tmp_path / "rows.csv"]
     outcome = subprocess.run(command, capture_output=True, text=True)
     assert path.read_text() == "old"
-    # A fit goes on without its checkpoint.
+    # A failed checkpoint is only a warning, so that fit exits with 0.
     assert outcome.returncode == (-signal.SIGXFSZ if is_killed else int(kind != "checkpoint"))
     if not is_killed:
         assert f"cannot write {path}: File too large" in outcome.stderr
-        assert sorted(it.name for it in tmp_path.iterdir()) == ["rows.csv", "saved"]
+        assert sorted(file.name for file in tmp_path.iterdir()) == ["rows.csv", "saved"]
 
 
 SAVE_EACH_KIND = """
@@ -66,7 +67,7 @@ if os.geteuid() == 0:
 bk.train({}, data, 3, callbacks=[bk.Checkpoint(f"{folder}/run.bsk", every=1)]).save(f"{folder}/model.bsk")
 data.save(f"{folder}/rows.bsd")
 """
-# What an object-store mount answers.
+# A preloaded library that makes these calls fail, as they do on an object-store mount.
 WITHOUT_CHMOD = """
 #include <errno.h>
 #define REFUSE(name) int name() { errno = ENOSYS; return -1; }
@@ -110,17 +111,20 @@ def test_a_private_file_stays_private(table, tmp_path):
         assert stat.S_IMODE(path.stat().st_mode) == 0o600
 
 
-def test_a_front_reports_a_missing_folder_for_checkpoints_before_training(table, tmp_path):
+def test_the_xgboost_layer_reports_a_missing_checkpoint_folder_before_training(table, tmp_path):
     saver = xgb.callback.TrainingCheckPoint(tmp_path / "absent", interval=100)
     with pytest.raises(bk.FileError, match="absent"):
         xgb.train({}, xgb.DMatrix(*table), 2, callbacks=[saver])
 
 
-def test_any_cut_or_flipped_bit_in_a_saved_matrix_is_detected(tmp_path):
+def test_any_truncation_or_flipped_bit_in_a_saved_dmatrix_is_detected(tmp_path):
     path = tmp_path / "matrix"
     xgb.DMatrix([[1.0], [2.0]], [3, 4], weight=[5, 6]).save_binary(path)
     good = path.read_bytes()
-    flips = [good[:at] + bytes([good[at] ^ 1 << at % 8]) + good[at + 1 :] for at in range(len(good))]
+    flips = [
+        good[:position] + bytes([good[position] ^ 1 << position % 8]) + good[position + 1 :]
+        for position in range(len(good))
+    ]
     for bad in flips + [good[:end] for end in range(len(good))]:
         path.write_bytes(bad)
         with pytest.raises(xgb.core.XGBoostError, match="damaged"):

@@ -26,7 +26,7 @@ def routing():
 
 @parametrize_with_checks([bk.Classifier(), bk.Regressor()])
 def test_the_estimator_checks(estimator, check):
-    # These fit again and again, and none is about the number of rounds, which takes long to choose.
+    # These checks fit many times, so skip the pilot cross-validation, which they do not depend on.
     if check.func.__name__.endswith(("_train", "_data_not_an_array")):
         estimator = clone(estimator).set_params(n_estimators=30)
     check(estimator)
@@ -61,19 +61,19 @@ def test_a_search_tunes_the_parameters_that_a_subclass_adds(table):
         model.set_params(scalar__with_std=True)
 
 
-def test_only_text_labels_are_the_names_of_features(table):
+def test_only_string_column_labels_become_feature_names(table):
     x, y = table
     numbered, model = pd.DataFrame(x, columns=[10, 20, 30, 40, 50]), bk.Regressor(n_estimators=2)
     assert model.fit(numbered.rename(columns=str), y).feature_names_in_.tolist() == list(map(str, numbered))
-    for held in (numbered, numbered.rename(columns={10: "a"}), dict(numbered.items())):
-        assert not hasattr(model.fit(held, y), "feature_names_in_")
+    for container in (numbered, numbered.rename(columns={10: "a"}), dict(numbered.items())):
+        assert not hasattr(model.fit(container, y), "feature_names_in_")
     selector = SelectFromModel(model, max_features=1).fit(numbered, y)
     assert selector.transform(numbered).shape == (600, 1)
 
 
 @pytest.mark.usefixtures("routing")
 def test_a_pipeline_transforms_the_validation_rows(table):
-    x, y = 1000 * table[0] + 5000, table[1]
+    x, y = 1000 * table.x + 5000, table.y
     model = bk.Regressor(n_estimators=10).set_fit_request(X_val=True, y_val=True)
     pipeline = Pipeline([("scale", StandardScaler()), ("model", model)], transform_input=["X_val"])
     pipeline.fit(x[:400], y[:400], X_val=x[400:], y_val=y[400:])
@@ -87,19 +87,21 @@ def test_weights_and_offsets_are_routed_to_fit_and_score(table, rng):
     wanted = dict.fromkeys(given, True)
     model = bk.Regressor(n_estimators=10).set_fit_request(**wanted).set_score_request(**wanted)
     scores = cross_validate(model, x, y, cv=KFold(2), params=given)["test_score"]
-    first, second = ({name: it[half] for name, it in given.items()} for half in np.split(np.arange(600), 2))
+    first, second = (
+        {name: values[half] for name, values in given.items()} for half in np.split(np.arange(600), 2)
+    )
     assert scores[1] == model.fit(x[:300], y[:300], **first).score(x[300:], y[300:], **second)
 
 
 @pytest.mark.parametrize("cuts", [[0], [-0.5, 0.7]])
-def test_calibration_mends_an_overconfident_classifier(table, rng, cuts):
-    x, y = table[0], np.array(["a", "b", "c"])[np.digitize(table[1] + rng.normal(size=600), cuts)]
+def test_calibration_corrects_an_overconfident_classifier(table, rng, cuts):
+    x, y = table.x, np.array(["a", "b", "c"])[np.digitize(table.y + rng.normal(size=600), cuts)]
     model = bk.Classifier(learning_rate=1, n_estimators=30)
-    losses = [
-        log_loss(y[400:], it.fit(x[:400], y[:400]).predict_proba(x[400:]))
-        for it in (model, CalibratedClassifierCV(model, cv=3))
+    raw_loss, calibrated_loss = [
+        log_loss(y[400:], estimator.fit(x[:400], y[:400]).predict_proba(x[400:]))
+        for estimator in (model, CalibratedClassifierCV(model, cv=3))
     ]
-    assert losses[1] < 0.9 * losses[0]
+    assert calibrated_loss < 0.9 * raw_loss
 
 
 def test_partial_dependence_recovers_a_slope_and_a_category(rng):

@@ -1,4 +1,4 @@
-"""One row, in any container, gets what it would get in a table; and tables are read in place."""
+"""Serving: a single row gets the same prediction as in a table, and tables are read in place."""
 
 import datetime as dt
 import subprocess
@@ -16,9 +16,9 @@ import boskage as bk
 
 @pytest.fixture(scope="module")
 def frame():
-    random = np.random.default_rng(0)
-    frame = pd.DataFrame({"age": random.normal(size=300), "code": random.integers(5, size=300)})
-    frame["town"] = random.choice(["Oslo", "Lima", "Malmö"], 300)
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"age": rng.normal(size=300), "code": rng.integers(5, size=300)})
+    frame["town"] = rng.choice(["Oslo", "Lima", "Malmö"], 300)
     frame.loc[::7, ["age", "town"]] = None
     return frame
 
@@ -31,16 +31,16 @@ def fit(x, objective="softmax", **options):
 @pytest.mark.parametrize("objective", ["logistic", "softmax", "softmax_class"])
 @pytest.mark.parametrize("output", ["value", "margin", "leaf"])
 @pytest.mark.parametrize("dtype", ["f4", "f8", ">f8", "f2"])
-def test_a_row_of_an_array(frame, objective, output, dtype):
+def test_a_row_of_an_array_predicts_as_in_the_whole_array(frame, objective, output, dtype):
     x = frame[["age", "code"]].to_numpy(dtype)
     booster = fit(x, objective, categorical=[1])
     expected = booster.predict(x, output)
     for table in (x, np.asfortranarray(x), x[:, ::-1].copy()[:, ::-1]):
-        found = np.concatenate([booster.predict(table[at : at + 1], output) for at in range(len(x))])
-        np.testing.assert_array_equal(found, expected, strict=True)
+        predicted = np.concatenate([booster.predict(table[row : row + 1], output) for row in range(len(x))])
+        np.testing.assert_array_equal(predicted, expected, strict=True)
 
 
-def test_a_dictionary_or_a_list_from_many_threads(frame):
+def test_dictionaries_and_lists_take_the_single_row_path_from_many_threads(frame):
     booster = fit(frame, categorical=["code"])
     frame = frame.replace({"town": {"Lima": "never seen"}})
     records = [{"spare": 1, **record} for record in frame.to_dict("records")]
@@ -48,8 +48,8 @@ def test_a_dictionary_or_a_list_from_many_threads(frame):
     for rows in (records, lists):
         assert all(booster._native.predict_row(row, "value") is not None for row in rows)
         with ThreadPoolExecutor(4) as pool:
-            found = np.concatenate(list(pool.map(booster.predict, rows)))
-        np.testing.assert_array_equal(found, booster.predict(frame), strict=True)
+            predicted = np.concatenate(list(pool.map(booster.predict, rows)))
+        np.testing.assert_array_equal(predicted, booster.predict(frame), strict=True)
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_a_bad_row_is_refused(frame, row, cause):
         fit(frame).predict(row)
 
 
-def test_a_row_needs_its_offset_and_its_times():
+def test_a_single_row_is_checked_for_times_and_offsets_too():
     x = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=50)})
     with pytest.raises(bk.DataError, match="trained on dates"):
         fit(x).predict({"day": 1.5e9})
@@ -105,7 +105,7 @@ def test_a_time_in_a_row_may_be_an_object_or_iso_text(times):
         ("UTC", "2024-03-01", "its times have no zone"),
     ],
 )
-def test_a_time_that_would_need_a_guess_is_refused(zone, text, cause):
+def test_an_ambiguous_time_is_refused(zone, text, cause):
     booster = fit(pd.DataFrame({"day": pd.date_range("2020-01-01", periods=50, tz=zone)}))
     with pytest.raises(bk.DataError, match=cause):
         booster.predict({"day": text})
@@ -128,7 +128,7 @@ def test_a_booster_needs_only_the_named_columns_that_its_trees_use(frame):
 
 
 @pytest.mark.parametrize("rows", [1, 60, 400])
-def test_a_few_sparse_rows_of_a_wide_model_get_what_many_do(rows):
+def test_a_few_sparse_rows_of_a_wide_model_predict_as_in_a_large_batch(rows):
     x = scipy.sparse.random(3000, 20, 0.3, format="csr", random_state=0)
     x = scipy.sparse.csr_matrix((x.data, x.indices * 100, x.indptr), (3000, 2000))
     booster = bk.train({}, bk.Dataset(x, x @ np.arange(2000.0)), 5)
@@ -137,8 +137,8 @@ def test_a_few_sparse_rows_of_a_wide_model_get_what_many_do(rows):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads the peak memory in Linux's unit")
-@pytest.mark.parametrize("wrap", ["x", "pd.DataFrame(x, copy=False)"])
-def test_bytes_are_never_copied_whole_to_floats(wrap):
+@pytest.mark.parametrize("container", ["x", "pd.DataFrame(x, copy=False)"])
+def test_bytes_are_never_copied_whole_to_floats(container):
     script = f"""
 import numpy as np, pandas as pd, boskage as bk
 def peak(): return int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
@@ -146,7 +146,7 @@ x = np.random.default_rng(0).integers(255, size=(400_000, 100), dtype=np.uint8)
 booster = bk.train({{}}, bk.Dataset(x[:2000], x[:2000].sum(axis=1)), 30)
 assert booster.importance("count").all()
 before = peak()
-booster.predict({wrap}, n_jobs=2)
+booster.predict({container}, n_jobs=2)
 assert (peak() - before) * 1024 < x.nbytes / 3, peak() - before
 """
     subprocess.run([sys.executable, "-c", script], check=True)

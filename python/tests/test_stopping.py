@@ -8,11 +8,11 @@ import threading
 
 import numpy as np
 import pytest
-from fitting import PLAIN, column, fit
+from fitting import PLAIN, column, fail_in_round, fit
 
 import boskage as bk
 
-GREEDY = {**PLAIN, "learning_rate": 0.7, "n_estimators": 300}
+QUICK_TO_OVERFIT = {**PLAIN, "learning_rate": 0.7, "n_estimators": 300}
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def halves(table):
 @pytest.mark.parametrize(("metric", "best"), [("logloss", np.argmin), ("auc", np.argmax)])
 def test_best_rounds_means_the_same_everywhere(table, halves, tmp_path, metric, best):
     (x, y), (data, valid) = table, halves
-    params = {**GREEDY, "objective": "logistic", "metric": [metric, "error"]}
+    params = {**QUICK_TO_OVERFIT, "objective": "logistic", "metric": [metric, "error"]}
     booster = bk.train(params, data, evals={"valid": valid, "train": data}, early_stopping_rounds=7)
     rounds = 1 + best(booster.history["valid"][metric])
     assert (booster.best_rounds, booster.rounds) == (rounds, rounds + 7)
@@ -32,24 +32,28 @@ def test_best_rounds_means_the_same_everywhere(table, halves, tmp_path, metric, 
     model = bk.Classifier(**params, early_stopping_rounds=7)
     model.fit(x[:300], y[:300] > 0, X_val=x[300:], y_val=y[300:] > 0).save(tmp_path / "model.bsk")
     assert model.best_rounds_ == bk.Classifier.load(tmp_path / "model.bsk").best_rounds_ == rounds
-    short = bk.train({**params, "n_estimators": rounds}, data)
-    for same in (booster, pickle.loads(pickle.dumps(booster)), bk.load(tmp_path / "model.bsk")):
-        assert same.best_rounds == short.best_rounds == rounds
-        assert (same.predict(x) == short.predict(x)).all()
-        assert (same.explain(x[:9]) == short.explain(x[:9])).all()
-        assert (same.importance() == short.importance()).all()
-        assert same.evaluate(valid) == short.evaluate(valid)
-        assert (same.predict(x, rounds=rounds + 7) != short.predict(x)).any()
+    truncated = bk.train({**params, "n_estimators": rounds}, data)
+    for model_with_extra_rounds in (
+        booster,
+        pickle.loads(pickle.dumps(booster)),
+        bk.load(tmp_path / "model.bsk"),
+    ):
+        assert model_with_extra_rounds.best_rounds == truncated.best_rounds == rounds
+        assert (model_with_extra_rounds.predict(x) == truncated.predict(x)).all()
+        assert (model_with_extra_rounds.explain(x[:9]) == truncated.explain(x[:9])).all()
+        assert (model_with_extra_rounds.importance() == truncated.importance()).all()
+        assert model_with_extra_rounds.evaluate(valid) == truncated.evaluate(valid)
+        assert (model_with_extra_rounds.predict(x, rounds=rounds + 7) != truncated.predict(x)).any()
 
 
-def test_an_estimator_holds_out_rows_only_to_stop_early_without_given_ones(table):
+def test_an_estimator_holds_out_rows_only_for_early_stopping_without_x_val(table):
     x, y = table
 
     def rows_trained_on(model, **validation):
         return model.fit(x, y, **validation).booster_.to_frame().cover[0]
 
     assert rows_trained_on(bk.Regressor(**PLAIN, n_estimators=1, validation_fraction=0.5)) == 600
-    model = bk.Regressor(**GREEDY, early_stopping_rounds=3)
+    model = bk.Regressor(**QUICK_TO_OVERFIT, early_stopping_rounds=3)
     assert rows_trained_on(model, X_val=x[:9], y_val=-y[:9]) == 600
     assert rows_trained_on(model) == 540
     assert rows_trained_on(model.set_params(validation_fraction=0.25)) == 450
@@ -70,18 +74,21 @@ def test_stopping_on_the_training_rows_is_refused(halves):
         bk.train({"n_iter_no_change": 3}, halves[0], early_stopping_rounds=5)
 
 
-def test_a_time_limit_keeps_whole_rounds(table):
+def test_a_time_limit_stops_after_a_complete_round(table):
     booster = fit(*table, 10**8, time_limit=0.05)
     assert booster.to_bytes() == fit(*table, booster.rounds).to_bytes()
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends itself a signal")
-def test_ctrl_c_leaves_the_finished_rounds_within_reach(table):
+def test_ctrl_c_keeps_the_finished_rounds(table):
     x, y = table
     timer = threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT])
-    model = bk.Regressor(
-        n_estimators=10**8, subsample=0.5, callbacks=[lambda env: env.iteration or timer.start()]
-    )
+
+    def start_timer(env):
+        if env.iteration == 0:
+            timer.start()
+
+    model = bk.Regressor(n_estimators=10**8, subsample=0.5, callbacks=[start_timer])
     with pytest.raises(KeyboardInterrupt) as caught:
         model.fit(x, y, X_val=x, y_val=y)
     booster = caught.value.booster
@@ -93,7 +100,7 @@ def test_ctrl_c_leaves_the_finished_rounds_within_reach(table):
 @pytest.mark.parametrize("params", [{}, {"boosting": "dart", "drop_rate": 0.9, "skip_drop": 0}], ids=str)
 @pytest.mark.parametrize("role", ["objective", "metric"])
 @pytest.mark.parametrize("error", [KeyboardInterrupt, ZeroDivisionError])
-def test_a_round_that_is_cut_short_leaves_no_trace(table, role, params, error):
+def test_an_interrupted_round_leaves_no_trace(table, role, params, error):
     data, finished = bk.Dataset(*table), []
 
     def interrupted(y, scores):
@@ -112,8 +119,8 @@ def test_a_round_that_is_cut_short_leaves_no_trace(table, role, params, error):
     assert caught.value.booster.history == finished[-1].history
 
 
-def test_a_callbacks_exception_leaves_the_finished_rounds_within_reach(table):
-    callbacks = [lambda env: 1 / (2 - env.iteration)]
+def test_a_callbacks_exception_keeps_the_finished_rounds(table):
+    callbacks = [fail_in_round(2)]
     model = bk.Regressor(n_estimators=9, callbacks=callbacks)
     with pytest.raises(ZeroDivisionError) as caught:
         model.fit(*table)
@@ -121,4 +128,4 @@ def test_a_callbacks_exception_leaves_the_finished_rounds_within_reach(table):
     assert model.booster_.rounds == 3
     with pytest.raises(ZeroDivisionError) as caught:
         bk.cv({}, bk.Dataset(*table), 9, 2, callbacks=callbacks)
-    assert [it.rounds for it in caught.value.boosters] == [3, 3]
+    assert [booster.rounds for booster in caught.value.boosters] == [3, 3]

@@ -1,4 +1,4 @@
-"""What earlier releases stored still opens whole. scripts/store_samples.py wrote the files."""
+"""The files and pickles of earlier releases still load. scripts/store_samples.py wrote the samples."""
 
 import pickle
 import pickletools
@@ -14,6 +14,7 @@ import boskage.lightgbm as lgb
 import boskage.xgboost as xgb
 
 FOLDERS = sorted(path.parent for path in Path(__file__).parent.glob("stored/*/model.bsk"))
+# The method that made each pickle's expected predictions, where it is not `predict`.
 METHODS = {"classifier": "predict_proba", "regressor": "predict_interval", "lightgbm": "predict_proba"}
 
 

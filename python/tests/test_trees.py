@@ -44,11 +44,11 @@ def test_penalties_and_limits_give_the_textbook_leaves(params, value):
 
 
 @pytest.mark.parametrize("grow_policy", ["depthwise", "lossguide"])
-def test_max_leaves_and_max_depth_both_bind(table, grow_policy):
+def test_max_leaves_and_max_depth_both_limit_a_tree(table, grow_policy):
     x, y = table
-    assert {len(it) for it in leaf_sizes(fit(x, y, max_leaves=21, grow_policy=grow_policy), x)} == {21}
+    assert {len(sizes) for sizes in leaf_sizes(fit(x, y, max_leaves=21, grow_policy=grow_policy), x)} == {21}
     shallow = fit(x, y, max_leaves=21, max_depth=3, grow_policy=grow_policy)
-    assert max(len(it) for it in leaf_sizes(shallow, x)) == 8
+    assert max(len(sizes) for sizes in leaf_sizes(shallow, x)) == 8
 
 
 def test_min_child_samples_counts_rows_whatever_their_hessians(table, rng):
@@ -63,15 +63,15 @@ def test_one_heavy_row_does_not_hide_a_split():
     assert_allclose(booster.predict(column([-1, 1])), [-1, 1], atol=1e-3)
 
 
-@pytest.mark.parametrize("like", [0.0, 9.0])
-def test_missing_values_take_the_better_side(like):
-    booster = fit_exactly(column([0, 1, 2, 3, np.nan]), [0, 0, 9, 9, like], max_depth=1)
-    assert_allclose(booster.predict(column([0, 3, np.nan])), [0, 9, like], atol=1e-12)
+@pytest.mark.parametrize("label_of_missing", [0.0, 9.0])
+def test_missing_values_take_the_better_side(label_of_missing):
+    booster = fit_exactly(column([0, 1, 2, 3, np.nan]), [0, 0, 9, 9, label_of_missing], max_depth=1)
+    assert_allclose(booster.predict(column([0, 3, np.nan])), [0, 9, label_of_missing], atol=1e-12)
 
 
-@pytest.mark.parametrize(("least", "expected"), [(0, 1), (0.5, 9), (-1, 9)])
-def test_unseen_missing_values_go_with_zero_only_in_a_column_that_starts_at_zero(least, expected):
-    booster = fit_exactly(column([least, 2, 2]), [1, 9, 9])
+@pytest.mark.parametrize(("minimum", "expected"), [(0, 1), (0.5, 9), (-1, 9)])
+def test_unseen_missing_values_go_with_zero_only_in_a_column_that_starts_at_zero(minimum, expected):
+    booster = fit_exactly(column([minimum, 2, 2]), [1, 9, 9])
     assert_allclose(booster.predict(column([np.nan])), [expected])
 
 
@@ -85,7 +85,7 @@ def test_infinity_is_a_value_and_nan_is_not(tmp_path):
     )
 
 
-def test_many_bins_tell_many_values_apart():
+def test_many_bins_distinguish_many_values():
     x = column(np.arange(3000))
     assert_allclose(fit_exactly(x, x, max_depth=0, max_bin=65_535).predict(x), x[:, 0], atol=1e-6)
     assert len(np.unique(fit_exactly(x, x, max_depth=0, max_bin=300).predict(x))) == 300
@@ -104,11 +104,12 @@ def test_monotone_constraints_hold_everywhere(table, seed):
         assert steps.max() > 0
 
 
-def test_columns_in_different_groups_only_add_up(table):
-    x = table[0]
+def test_columns_in_different_interaction_groups_have_only_additive_effects(table):
+    x = table.x
     y = np.nan_to_num(x[:, 1]) * (1 + np.nan_to_num(x[:, 2]))
 
     def interaction(booster):
+        """0 if swapping the first two columns between two rows leaves the sum of their predictions alone."""
         a, b = x[:300], x[300:]
         mixed = [np.where([1, 1, 0, 0, 0], first, second) for first, second in [(a, b), (b, a)]]
         return abs(booster.predict(a) + booster.predict(b) - sum(map(booster.predict, mixed))).max()
@@ -125,28 +126,27 @@ def test_sampling_follows_the_seed(table, name):
     assert (first != other).any()
 
 
-def test_sampling_takes_its_share(table):
+def test_sampling_takes_the_requested_fraction(table):
     x, y = table
     assert np.count_nonzero(fit(x, y, 1, colsample_bytree=0.4).importance("count")) == 2
-    assert fit(x, y, 100, max_depth=1, subsample=0.25).importance("cover").sum() == pytest.approx(
-        15_000, rel=0.03
-    )
+    sampled_rows = fit(x, y, 100, max_depth=1, subsample=0.25).importance("cover").sum()
+    assert sampled_rows == pytest.approx(100 * 0.25 * 600, rel=0.03)
 
 
-def test_a_draw_of_rows_is_kept_for_subsample_freq_rounds(table):
-    def rows_of_rounds(**params):
+def test_a_sample_of_rows_is_reused_for_subsample_freq_rounds(table):
+    def rows_per_round(**params):
         nodes = fit(*table, 7, subsample=0.5, **params).to_frame()
         return nodes.groupby("tree")["cover"].max().tolist()
 
-    fresh = rows_of_rounds()
+    fresh = rows_per_round()
     assert len(set(fresh[::3])) == 3
-    assert rows_of_rounds(subsample_freq=3) == [fresh[at // 3 * 3] for at in range(7)]
+    assert rows_per_round(subsample_freq=3) == [fresh[index // 3 * 3] for index in range(7)]
     with pytest.warns(UserWarning, match="subsample_freq has no effect without boosting with a uniform"):
-        in_vain = rows_of_rounds(sampling_method="gradient", subsample_freq=3)
-    assert in_vain == rows_of_rounds(sampling_method="gradient")
+        with_ignored_freq = rows_per_round(sampling_method="gradient", subsample_freq=3)
+    assert with_ignored_freq == rows_per_round(sampling_method="gradient")
 
 
-def test_one_huge_target_does_not_drown_the_others(rng):
+def test_one_huge_label_does_not_swamp_the_others(rng):
     x = rng.uniform(size=(2000, 2))
     y = 1 + np.sin(6 * x[:, 0])
     x[0], y[0] = 5, 1e9

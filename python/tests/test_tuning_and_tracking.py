@@ -16,7 +16,7 @@ def numbers_from(example, folder):
 def test_optuna_prunes_some_trials_and_finds_a_good_model(tmp_path):
     pruned, trials, error, *_ = numbers_from("tuning.py", tmp_path)
     assert 0 < pruned < trials
-    # The weights have a standard deviation of 800.
+    # The penguins' masses have a standard deviation of 800 g.
     assert error < 330
 
 
