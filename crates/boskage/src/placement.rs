@@ -5,7 +5,7 @@ use std::sync::Arc;
 use boskage_cpu::{CpuBackend, Tuning};
 use boskage_cuda::CudaBackend;
 use boskage_runtime::bail;
-use boskage_train::{Backend, MultiDeviceBackend, Problem};
+use boskage_train::{Backend, Problem};
 
 use crate::{Device, Result, Table};
 
@@ -39,7 +39,7 @@ pub(crate) fn backend<'a>(
     Ok(match &device.gpus()[..] {
         [] => Box::new(CpuBackend::new(Arc::clone(problem), Tuning::default())?),
         [number] => Box::new(CudaBackend::new(Arc::clone(problem), *number)?),
-        numbers => Box::new(MultiDeviceBackend::new(problem, numbers.len(), |rank, part| {
+        numbers => Box::new(problem.on_several_devices(numbers.len(), |rank, part| {
             Ok(Box::new(CudaBackend::new(part, numbers[rank])?))
         })?),
     })

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use boskage_collective::ShardContext;
 use boskage_runtime::ensure;
-use boskage_train::{Inputs, Params, Problem, Settings, Start};
+use boskage_train::{Context, Inputs, Params, Problem, Settings, Start};
 
 use crate::execution::{Execution, execution_setters};
 use crate::{Booster, Dataset, Objective, Result, placement};
@@ -65,13 +65,9 @@ impl Refitter<'_> {
         placement::check(device)?;
         let thread_pool = self.execution.thread_pool(table.stored_cells())?;
         let inputs = Inputs { start: Start::Refit(model), ..Inputs::new(data) };
-        let problem = Arc::new(Problem::new(
-            settings,
-            &inputs,
-            None,
-            ShardContext::single_process(table.rows()),
-            Arc::new(thread_pool),
-        )?);
+        let shard = ShardContext::single_process(table.rows());
+        let context = Context { shard, thread_pool: Arc::new(thread_pool) };
+        let problem = Arc::new(Problem::new(settings, &inputs, None, context)?);
         let refitted = boskage_train::refit(
             model,
             decay,

@@ -6,9 +6,10 @@ use std::time::Instant;
 
 use boskage_collective::ShardContext;
 use boskage_runtime::{StopCheck, ThreadPool, ensure};
+use boskage_train::setup::memory;
 use boskage_train::{
-    BoostingLoop, BoostingState, CustomMetric, Fold, Inputs, Problem, Saved, Settings, Start,
-    check_shards, choose_params, fingerprint, first_round, fit_to_units, memory,
+    BoostingLoop, BoostingState, Context, CustomMetric, Fold, Inputs, Problem, RoundRunner, Saved,
+    Settings, Start, check_shards, choose_params, fingerprint, first_round, fit_to_units,
 };
 
 use crate::{
@@ -355,22 +356,19 @@ impl<'t, 'a> Trainer<'t, 'a> {
                 &settings,
                 drivers.as_ref().unwrap_or(&thread_pool),
             )?;
-            let problem = Arc::new(Problem::new(
-                settings.clone(),
-                inputs,
-                fold,
-                self.context.clone(),
-                Arc::clone(&thread_pool),
-            )?);
+            let context =
+                Context { shard: self.context.clone(), thread_pool: Arc::clone(&thread_pool) };
+            let problem = Arc::new(Problem::new(settings.clone(), inputs, fold, context)?);
             let backend = placement::backend(&problem, device)?;
             BoostingState::new(problem, backend)
         };
         let fits = (0..folds.len().max(1)).map(|at| fit(folds.get(at))).collect::<Result<_>>()?;
-        let boosting_loop = BoostingLoop::new(fits, inputs.start.model(), started)?;
+        let runner = drivers.map_or(RoundRunner::InTurn, RoundRunner::InParallel);
+        let boosting_loop = BoostingLoop::new(fits, runner, inputs.start.model(), started)?;
         if device == Device::Cpu {
-            boosting_loop.ensure_memory_for_rounds(folds.len().max(1))?;
+            boosting_loop.ensure_memory_for_rounds()?;
         }
-        Ok((boosting_loop.driven_by(drivers), device))
+        Ok((boosting_loop, device))
     }
 }
 

@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 
 use boskage_math::Lanes;
 use boskage_train::binning::Bin;
-use boskage_train::column_search::{Cell, ColumnSearch};
 use boskage_train::fixed_point::GradientPair;
-use boskage_train::gain::Gain;
 use boskage_train::split::Candidate;
+use boskage_train::split::column_search::{Cell, ColumnSearch};
+use boskage_train::split::gain::Gain;
 
 use crate::histogram::{LANES, Plane};
 use crate::layout::Member;

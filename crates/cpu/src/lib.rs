@@ -33,14 +33,19 @@ use std::sync::Arc;
 use boskage_math::{ExactSum, Simd, prefetch_all};
 use boskage_model::FlatEnsemble;
 use boskage_runtime::{PerThread, Result};
-use boskage_train::backend::{Capacity, GrownTree, HistogramTask, Leaf, Partition, Ranks, Root};
+use boskage_train::Problem;
+use boskage_train::backend::moments::{LeafRanges, LeafScaling, LinearLeafSpec};
+use boskage_train::backend::sampling::{SIZE_CLASSES, Sample};
+use boskage_train::backend::{
+    Capacity, GradientBackend, GrownTree, HistogramTask, Leaf, LeafBackend, Partition, Ranks, Root,
+    ScoreBackend, TreeBackend,
+};
 use boskage_train::binning::BYTE_BINS;
 use boskage_train::fixed_point::{GradientStats, RowCount, Scale};
-use boskage_train::moments::{LeafRanges, LeafScaling, LinearLeafSpec};
-use boskage_train::quantiles::{self, Item};
-use boskage_train::sampling::{SIZE_CLASSES, Sample};
+use boskage_train::objective::ranking::Ranking;
+use boskage_train::setup::memory;
+use boskage_train::sort::quantiles::{self, Item};
 use boskage_train::split::Candidate;
-use boskage_train::{Backend, Problem, memory};
 
 use self::accumulate::{Plan, Shard};
 use self::bin_matrix::BinMatrix;
@@ -119,15 +124,15 @@ impl Block {
 impl<'a> CpuBackend<'a> {
     pub fn new(problem: Arc<Problem<'a>>, tuning: Tuning) -> Result<Self> {
         const ROWS_PER_CODE: usize = 256;
-        let thread_pool = &*problem.thread_pool;
-        let (features, outputs) = (&problem.training().features, problem.outputs());
+        let thread_pool = &*problem.context.thread_pool;
+        let (features, outputs) = (&problem.data.training().features, problem.outputs());
         let cut = |rows| Blocks::new(rows, thread_pool.count(), tuning.block_rows);
         let rows = features.rows();
         // A code costs each node a little.
-        let collective = &*problem.context.collective;
+        let collective = problem.context.collective();
         let mean_rows = collective.total(rows as u64)? as usize / collective.size();
         let max_codes = tuning.max_codes.unwrap_or(mean_rows / ROWS_PER_CODE).min(BYTE_BINS);
-        let binning = &*problem.binning;
+        let binning = &*problem.data.binning;
         let bin_matrix = binning.stored(
             |bin_matrix: &BinMatrix| {
                 (bin_matrix.blocks, bin_matrix.max_codes) == (cut(rows), max_codes)
@@ -142,12 +147,12 @@ impl<'a> CpuBackend<'a> {
         )?;
         memory::ensure_for_margins(&problem)?;
         let blocks = thread_pool.map(bin_matrix.blocks.iter(), |rows| Block {
-            scores: Scores::starting(&problem, problem.training(), rows),
+            scores: Scores::starting(&problem, problem.data.training(), rows),
             selection: Selection::default(),
             row_partition: RowPartition::default(),
             linear_leaves: LinearLeaves::default(),
         })?;
-        let evaluations = problem.tables[1..].iter().map(|set| {
+        let evaluations = problem.data.tables[1..].iter().map(|set| {
             thread_pool
                 .map(cut(set.features.rows()).iter(), |rows| Scores::starting(&problem, set, rows))
         });
@@ -179,28 +184,15 @@ fn add_up<T: Copy + Sum>(count: usize, blocks: &[Vec<T>]) -> Vec<T> {
     (0..count).map(|at| blocks.iter().map(|block| block[at]).sum()).collect()
 }
 
-impl Backend for CpuBackend<'_> {
-    fn capacity(&self) -> Capacity {
-        let measured = || {
-            search::capacity(
-                &self.bin_matrix,
-                self.problem.tree_width(),
-                self.problem.thread_pool.count(),
-            )
-        };
-        self.tuning.capacity.unwrap_or_else(measured)
-    }
-
-    fn margins(&mut self, table: usize) -> Result<Vec<f64>> {
-        let (blocks, outputs) = (self.scores(table), 0..self.problem.outputs());
-        let of_output =
-            |output| blocks.iter().map(move |block| &block.margins(output)[..block.rows().len()]);
-        Ok(Vec::from_iter(outputs.flat_map(of_output)).concat())
-    }
-
+impl GradientBackend for CpuBackend<'_> {
     fn set_gradients(&mut self, derivatives: Vec<f64>) -> Result<()> {
         self.given = derivatives;
         Ok(())
+    }
+
+    /// The host computes them.
+    fn set_ranking_gradients(&mut self, _ranking: &Ranking) -> Result<bool> {
+        Ok(false)
     }
 
     fn select_rows(&mut self, sample: &Sample) -> Result<RowCount> {
@@ -219,50 +211,66 @@ impl Backend for CpuBackend<'_> {
             });
             count
         };
-        let counts = problem.thread_pool.map(&mut self.blocks, select)?;
+        let counts = problem.context.thread_pool.map(&mut self.blocks, select)?;
         Ok(counts.into_iter().fold(RowCount::default(), RowCount::merged))
     }
 
     fn compute_gradients(&mut self, scales: &[Scale]) -> Result<Vec<GradientStats>> {
         let (problem, simd) = (&*self.problem, self.tuning.simd);
-        let (losses, rows) = (&problem.task.losses[..], problem.targets.rows);
+        let (losses, rows) = (&problem.objective.task.losses[..], problem.data.targets.rows);
         let labels = &Vec::from_iter((0..losses.len()).map(|output| match &self.given[..] {
-            [] => problem.targets.of(output),
+            [] => problem.data.targets.of(output),
             given => [output, losses.len() + output].map(|column| &given[column * rows..][..rows]),
         }));
         let blocks =
             self.blocks.iter().zip(self.gradients.make_room(self.bin_matrix.blocks, scales));
-        let output_stats =
-            problem.thread_pool.map(blocks, |(Block { scores, selection, .. }, rooms)| {
+        let output_stats = problem.context.thread_pool.map(
+            blocks,
+            |(Block { scores, selection, .. }, rooms)| {
                 let weights = selection.weights();
                 simd.run(ComputeGradients { losses, labels, scores, weights, scales, rooms })
-            })?;
+            },
+        )?;
         Ok(GradientStats::merge_all(scales.len(), output_stats))
     }
 
     fn count_sizes(&mut self) -> Result<Vec<u64>> {
         let count =
             |block: &Block| block.selection.count_sizes(&self.gradients, block.scores.rows());
-        let counts = self.problem.thread_pool.map(&self.blocks, count)?;
+        let counts = self.problem.context.thread_pool.map(&self.blocks, count)?;
         Ok(add_up(SIZE_CLASSES, &counts))
+    }
+}
+
+impl TreeBackend for CpuBackend<'_> {
+    fn capacity(&self) -> Capacity {
+        let measured = || {
+            search::capacity(
+                &self.bin_matrix,
+                self.problem.trees.width,
+                self.problem.context.thread_pool.count(),
+            )
+        };
+        self.tuning.capacity.unwrap_or_else(measured)
     }
 
     fn begin_trees(&mut self, roots: &[Root]) -> Result<()> {
         let plan = |root: &Root| Plan::new(&self.bin_matrix, root.output, root.columns.as_ref());
         (self.plans, self.trees) = (roots.iter().map(plan).collect(), (0..roots.len()).collect());
         self.problem
+            .context
             .thread_pool
             .map(&mut self.blocks, |block| block.row_partition.begin_trees(roots.len()))
             .map(drop)
     }
 
     fn partition(&mut self, partitions: &[Partition]) -> Result<Vec<u64>> {
-        let sieves = Sieve::for_all(partitions, &self.problem.binning, &self.bin_matrix);
+        let sieves = Sieve::for_all(partitions, &self.problem.data.binning, &self.bin_matrix);
         for partition in partitions {
             self.trees.extend([self.trees[partition.node.0]; 2]);
         }
         let (bin_matrix, sieves) = (&*self.bin_matrix, &sieves[..]);
-        let counts = self.problem.thread_pool.map(
+        let counts = self.problem.context.thread_pool.map(
             self.blocks.iter_mut().enumerate(),
             |(block, Block { row_partition, .. })| {
                 self.tuning.simd.run(Divide {
@@ -288,7 +296,9 @@ impl Backend for CpuBackend<'_> {
         };
         self.searcher.search(&self.problem, &shard, tasks)
     }
+}
 
+impl LeafBackend for CpuBackend<'_> {
     fn find_residuals(&mut self, requests: &[Ranks]) -> Result<Vec<f64>> {
         let problem = &*self.problem;
         let residuals = |request: usize| {
@@ -297,7 +307,7 @@ impl Backend for CpuBackend<'_> {
                 self.blocks.iter().map(|it| it.row_partition.selected(node).len()).sum(),
             );
             for Block { scores, row_partition, .. } in &self.blocks {
-                let labels = &problem.targets.of(output)[0][scores.rows()];
+                let labels = &problem.data.targets.of(output)[0][scores.rows()];
                 let (margins, rounded) =
                     (scores.margins(output), self.gradients.of(output).from(scores.rows().start));
                 let rows = row_partition.selected(node).iter().map(|&row| usize::from(row));
@@ -308,12 +318,17 @@ impl Backend for CpuBackend<'_> {
             items
         };
         let ranks = Vec::from_iter(requests.iter().map(|request| request.ranks));
-        quantiles::select(&ranks, residuals, &*problem.context.collective, &problem.thread_pool)
+        quantiles::select(
+            &ranks,
+            residuals,
+            problem.context.collective(),
+            &problem.context.thread_pool,
+        )
     }
 
     fn leaf_ranges(&mut self, linear_leaves: &[LinearLeafSpec]) -> Result<Vec<LeafRanges>> {
-        let (features, simd) = (&self.problem.training().features, self.tuning.simd);
-        let parts = self.problem.thread_pool.map(&mut self.blocks, |block| {
+        let (features, simd) = (&self.problem.data.training().features, self.tuning.simd);
+        let parts = self.problem.context.thread_pool.map(&mut self.blocks, |block| {
             simd.run(FindLeafRanges { block, gradients: &self.gradients, features, linear_leaves })
         })?;
         Ok(LeafRanges::merge_all(linear_leaves, parts))
@@ -324,8 +339,8 @@ impl Backend for CpuBackend<'_> {
         linear_leaves: &[LinearLeafSpec],
         scalings: &[LeafScaling],
     ) -> Result<Vec<i64>> {
-        let (targets, simd) = (&self.problem.targets, self.tuning.simd);
-        let parts = self.problem.thread_pool.map(&self.blocks, |block| {
+        let (targets, simd) = (&self.problem.data.targets, self.tuning.simd);
+        let parts = self.problem.context.thread_pool.map(&self.blocks, |block| {
             simd.run(SumMoments {
                 block,
                 gradients: &self.gradients,
@@ -336,7 +351,9 @@ impl Backend for CpuBackend<'_> {
         })?;
         Ok(add_up(scalings.iter().map(LeafScaling::moments).sum(), &parts))
     }
+}
 
+impl ScoreBackend for CpuBackend<'_> {
     fn add_leaves(&mut self, grown_trees: &[GrownTree]) -> Result<()> {
         let add = |block: &mut Block| {
             self.tuning.simd.inline(
@@ -344,7 +361,7 @@ impl Backend for CpuBackend<'_> {
                 || block.add_leaves(grown_trees),
             )
         };
-        self.problem.thread_pool.map(&mut self.blocks, add).map(drop)
+        self.problem.context.thread_pool.map(&mut self.blocks, add).map(drop)
     }
 
     fn add_trees(&mut self, table: usize, trees: &FlatEnsemble) -> Result<()> {
@@ -352,8 +369,9 @@ impl Backend for CpuBackend<'_> {
             0 => self.blocks.iter_mut().map(|block| &mut block.scores).collect(),
             _ => self.evaluations[table - 1].iter_mut().collect(),
         };
-        let reader = self.problem.tables[table].features.reader(trees.features().iter().copied());
-        let thread_pool = &self.problem.thread_pool;
+        let reader =
+            self.problem.data.tables[table].features.reader(trees.features().iter().copied());
+        let thread_pool = &self.problem.context.thread_pool;
         thread_pool
             .try_map(blocks, |scores| scores.add_trees(&reader, trees, thread_pool))
             .map(drop)
@@ -361,11 +379,20 @@ impl Backend for CpuBackend<'_> {
 
     fn measure(&mut self, eval_set: usize) -> Result<Vec<ExactSum>> {
         let (problem, simd) = (&*self.problem, self.tuning.simd);
-        let (link, evaluator) = (problem.task.link, &problem.eval_sets[eval_set].evaluator);
-        let blocks = self.scores(problem.eval_sets[eval_set].table);
+        let (link, evaluator) =
+            (problem.objective.task.link, &problem.evaluation.sets[eval_set].evaluator);
+        let blocks = self.scores(problem.evaluation.sets[eval_set].table);
         let parts = problem
+            .context
             .thread_pool
             .map(blocks, |scores| simd.run(metrics::Measure { link, evaluator, scores }))?;
         Ok(ExactSum::merge_all(evaluator.metric_terms.len(), &parts))
+    }
+
+    fn margins(&mut self, table: usize) -> Result<Vec<f64>> {
+        let (blocks, outputs) = (self.scores(table), 0..self.problem.outputs());
+        let of_output =
+            |output| blocks.iter().map(move |block| &block.margins(output)[..block.rows().len()]);
+        Ok(Vec::from_iter(outputs.flat_map(of_output)).concat())
     }
 }

@@ -9,7 +9,7 @@ use boskage_math::{Kernel, Lanes, MAX_WIDTH};
 use boskage_model::LinearModel;
 use boskage_train::Targets;
 use boskage_train::backend::NodeId;
-use boskage_train::moments::{LeafRanges, LeafScaling, LinearLeafSpec, MAX_TERMS};
+use boskage_train::backend::moments::{LeafRanges, LeafScaling, LinearLeafSpec, MAX_TERMS};
 
 use crate::Block;
 use crate::gradients::Gradients;

@@ -84,8 +84,8 @@ impl Screen {
 mod tests {
     use boskage_math::{HALVES_ORDER, Kernel, Lanes, RandomKey, Simd, ldexp};
     use boskage_train::fixed_point::GradientPair;
-    use boskage_train::gain::{Form, Gain};
     use boskage_train::split::CategoryPenalties;
+    use boskage_train::split::gain::{Form, Gain};
     use bytemuck::Zeroable;
 
     use super::*;

@@ -156,7 +156,7 @@ struct Crew<'a> {
 impl Crew<'_> {
     fn run(&self, tasks: &[Task]) -> Result<()> {
         let (thread_pool, collective) =
-            (&self.problem.thread_pool, &*self.problem.context.collective);
+            (&self.problem.context.thread_pool, self.problem.context.collective());
         let mut by_cost = Vec::from_iter(tasks);
         by_cost.sort_by(|a, b| b.cost.total_cmp(&a.cost));
         let large = Vec::from_iter(by_cost.iter().copied().filter(|it| self.spare_cost(it) > 0.0));
@@ -199,7 +199,7 @@ impl Crew<'_> {
     }
 
     fn help(&self, tasks: &[&Task]) {
-        while self.problem.thread_pool.check_interrupt().is_ok() {
+        while self.problem.context.thread_pool.check_interrupt().is_ok() {
             let spare = tasks.iter().map(|&task| (self.spare_cost(task), task));
             match spare.max_by(|a, b| a.0.total_cmp(&b.0)) {
                 Some((cost, task)) if cost > 0.0 => self.work_on(task),
@@ -233,7 +233,7 @@ impl Crew<'_> {
     }
 
     fn is_alone(&self) -> bool {
-        self.problem.context.collective.size() == 1
+        self.problem.context.collective().size() == 1
     }
 
     /// From the blocks that this thread gets to first. A shard with no rows has one, which is empty.
@@ -245,13 +245,14 @@ impl Crew<'_> {
         let take = || Some(task.next_block.fetch_add(1, Ordering::Relaxed));
         let first = take().filter(|&block| block < blocks.max(1))?;
         let may_go_on = || {
-            task.cost < COST_BETWEEN_CHECKS || self.problem.thread_pool.check_interrupt().is_ok()
+            task.cost < COST_BETWEEN_CHECKS
+                || self.problem.context.thread_pool.check_interrupt().is_ok()
         };
         let later = std::iter::from_fn(|| take().filter(|_| may_go_on()));
         let mut fresh = [first].into_iter().chain(later).take_while(|&block| block < blocks);
 
         let (scratch, mut taken) = (&mut self.searcher.scratch.local().0, Vec::new());
-        let sums = (0..self.problem.tree_width()).map(Quantity::Gradients);
+        let sums = (0..self.problem.trees.width).map(Quantity::Gradients);
         let mut histograms = PerOutput::new();
         for quantity in sums.chain(job.counts.map(|_| Quantity::Counts)) {
             // The first takes blocks, and the others go through the same ones.
@@ -286,7 +287,7 @@ impl Crew<'_> {
             job.nodes().zip([built, derived]).zip(&mut state.outcome)
         {
             if let Some(request) = &visit.request {
-                let (rules, binning) = (&self.problem.rules, &*self.problem.binning);
+                let (rules, binning) = (&self.problem.trees.rules, &*self.problem.data.binning);
                 outcome.0 = simd.run(Scan {
                     tile: &self.shard.bin_matrix.tiles[task.tile],
                     node: Node {

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use boskage_train::Problem;
+use boskage_train::backend::sampling::{SIZE_CLASSES, Sample, size_class};
 use boskage_train::fixed_point::{RowCount, multiplicity};
-use boskage_train::sampling::{SIZE_CLASSES, Sample, size_class};
 
 use crate::gradients::Gradients;
 
@@ -34,7 +34,7 @@ impl Selection {
         rows: Range<usize>,
         sample: &Sample,
     ) -> RowCount {
-        let (given, weights) = (problem.targets.weights(), &mut self.weights);
+        let (given, weights) = (problem.data.targets.weights(), &mut self.weights);
         weights.clear();
         match (given, sample) {
             (Some(all), _) => weights.extend(&all[rows.clone()]),
@@ -48,7 +48,7 @@ impl Selection {
             Sample::GradientBased(_) => size_classes(gradients, rows.clone()).collect(),
             _ => Vec::new(),
         };
-        for (run, first) in problem.context.row_numbers.runs_in(rows) {
+        for (run, first) in problem.context.shard.row_numbers.runs_in(rows) {
             let numbered = weights[run.clone()].iter_mut().zip(first..);
             match sample {
                 Sample::All => {}

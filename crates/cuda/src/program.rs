@@ -4,10 +4,12 @@
 use boskage_math::ExactSum;
 use boskage_math::trace::{Symbol, device_function};
 use boskage_model::{FlatNode, Link};
+use boskage_train::backend::{moments, sampling};
 use boskage_train::fixed_point::{Derivatives, Weight};
-use boskage_train::gain::{Form, Gain};
-use boskage_train::ordered::pair::LambdaWeight;
-use boskage_train::{Input, Loss, Term, binning, moments, quantiles, sampling};
+use boskage_train::objective::ranking::pair::LambdaWeight;
+use boskage_train::sort::quantiles;
+use boskage_train::split::gain::{Form, Gain};
+use boskage_train::{Input, Loss, Term, binning};
 
 use crate::backend::{
     bin_matrix, gradients, histograms, linear_leaves, metrics, ranking, residuals, row_partition,
@@ -271,7 +273,7 @@ mod tests {
             [Program::Rows, Program::Sampling, Program::Leaves, Program::Walk, Program::Explain];
         let rankings =
             [LambdaWeight::Ndcg, LambdaWeight::Map, LambdaWeight::Even].map(Program::Ranking);
-        let losses = Loss::ALL.iter().copied().map(Program::Loss);
+        let losses = Loss::all().into_iter().map(Program::Loss);
         let terms = Term::ALL.iter().copied().map(Program::Metric);
         // The oldest GPU that CUDA 13 knows, and the one that benchmarks run on.
         for (program, capability) in [&others[..], &links, &rankings, searches.as_flattened()]

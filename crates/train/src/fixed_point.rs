@@ -14,6 +14,13 @@ const TYPICAL_BITS: i64 = 14;
 /// No sum of rounded values exceeds two to this power.
 const TOTAL_BITS: i64 = 62;
 
+/// How one output's derivatives were rounded, and their totals.
+#[derive(Clone, Copy)]
+pub(crate) struct Rounded {
+    pub scale: Scale,
+    pub stats: GradientStats,
+}
+
 /// The rounded gradients and hessians of some rows. The hessian is 0 only if there are no rows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable, Serialize, Deserialize)]
 #[repr(C)]

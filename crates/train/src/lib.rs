@@ -1,70 +1,48 @@
-//! Training: one grower that holds all policy, over a [`Backend`] that holds the rows.
+//! Training: histogram-based gradient boosting (Friedman 2001; Chen and Guestrin 2016; Ke et al. 2017).
 //!
-//! A [`Problem`] is a [`Dataset`] made ready under some [`Params`]. A [`BoostingState`] adds rounds to it, for
-//! as long as its [`BoostingLoop`] goes on. `docs/architecture.md` explains why the result is the same on
-//! every back end.
+//! All policy is here. The rows themselves are held by a [`Backend`], which the `cpu` and `cuda` crates
+//! implement. `docs/architecture.md` explains why every back end trains the same bytes.
+//!
+//! The modules are layers. Each uses only those listed before it:
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | `params` | The table of parameters, and the names of objectives and metrics |
+//! | [`fixed_point`] | Gradients as integers, which makes every sum exact |
+//! | [`sort`] | Sorting and quantiles over all shards |
+//! | [`binning`] | The bins of each column |
+//! | `dataset` | A table with its labels, and the file of a binned one |
+//! | [`objective`] | Objectives, their losses and their labels |
+//! | `metric` | Metrics and their history |
+//! | [`split`] | The gain of a split, and the reference search for the best one |
+//! | [`backend`] | The traits that a device implements |
+//! | [`setup`] | The checks and preparation that turn a [`Dataset`] into a [`Problem`] |
+//! | `tree` | Growing one tree, and fitting its leaves |
+//! | `boosting` | The loop over rounds, early stopping, DART and refitting |
+//! | `auto` | Choosing the parameters that the user has not set |
 
-mod assessment;
+mod auto;
 pub mod backend;
-mod binned;
 pub mod binning;
-mod checksum;
-pub mod column_search;
-mod constraints;
-mod continuation;
-mod course;
-mod custom;
+mod boosting;
 mod dataset;
-mod defaults;
-mod descent;
-mod dropout;
-mod fingerprint;
-mod fit;
 pub mod fixed_point;
-mod folds;
-mod formula;
-pub mod gain;
-mod gradients;
-mod grower;
-mod history;
-mod leaves;
-mod loss;
-pub mod memory;
 mod metric;
-pub mod moments;
-pub mod ordered;
+pub mod objective;
 mod params;
-mod problem;
-pub mod quantiles;
-mod random;
-mod refit;
-mod resumption;
-pub mod sampling;
-mod shards;
+pub mod setup;
+pub mod sort;
 pub mod split;
-mod spread;
-mod targets;
-mod task;
-mod weighted_sums;
+mod tree;
 
-pub use assessment::assess;
+pub use auto::{choose_params, fit_to_units};
 pub use backend::Backend;
-pub use binned::Batches;
-pub use course::BoostingLoop;
-pub use custom::{CustomLoss, CustomMetric, Scored};
-pub use dataset::Dataset;
-pub use defaults::{choose_params, fit_to_units};
-pub use fingerprint::{fingerprint, hash_rounds};
-pub use fit::BoostingState;
-pub use folds::{Fold, Folds};
-pub use history::Evaluation;
-pub use loss::Loss;
-pub use metric::{Evaluator, Input, Metric, MetricTerm, Term};
-pub use params::{Device, Gpus, GrowPolicy, Objective, Parameter, Params, Settings};
-pub use problem::{Inputs, Problem, ScoredTable, Start};
-pub use refit::refit;
-pub use resumption::{Saved, first_round};
-pub use shards::check_shards;
-pub use spread::MultiDeviceBackend;
-pub use targets::Targets;
-pub use task::{Task, TaskKind};
+pub use boosting::{BoostingLoop, BoostingState, RoundRunner, Saved, first_round, refit};
+pub use dataset::{Batches, Dataset, Queries};
+pub use metric::{CustomMetric, Evaluation, Evaluator, Input, MetricTerm, Term, assess};
+pub use objective::{CustomLoss, Loss, Scored, Targets, Task, TaskKind};
+pub use params::{Device, Gpus, GrowPolicy, Metric, Objective, Parameter, Params, Settings};
+pub use setup::{
+    Context, Fold, Folds, Inputs, Problem, ScoredTable, Start, check_shards, fingerprint,
+    hash_rounds,
+};

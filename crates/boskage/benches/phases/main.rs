@@ -18,7 +18,9 @@ use boskage_cpu::{CpuBackend, Tuning};
 use boskage_cuda::CudaBackend;
 use boskage_math::RandomKey;
 use boskage_runtime::ThreadPool;
-use boskage_train::{Backend, BoostingLoop, BoostingState, Inputs, Problem, Settings};
+use boskage_train::{
+    Backend, BoostingLoop, BoostingState, Context, Inputs, Problem, RoundRunner, Settings,
+};
 
 use self::stopwatch::{Laps, Stopwatch};
 
@@ -65,7 +67,12 @@ fn report(data: &Dataset<'_>, params: &Params) -> Result<()> {
 
     let start = Instant::now();
     let context = ShardContext::single_process(table.rows());
-    let problem = Arc::new(Problem::new(settings, &Inputs::new(data), None, context, thread_pool)?);
+    let problem = Arc::new(Problem::new(
+        settings,
+        &Inputs::new(data),
+        None,
+        Context { shard: context, thread_pool },
+    )?);
     let prepared = start.elapsed();
     let backend: Box<dyn Backend> = match device {
         Device::Cuda(number) => Box::new(CudaBackend::new(Arc::clone(&problem), number)?),
@@ -75,7 +82,7 @@ fn report(data: &Dataset<'_>, params: &Params) -> Result<()> {
 
     let laps = Laps::default();
     let fit = BoostingState::new(problem, Box::new(Stopwatch { backend, laps: laps.clone() }))?;
-    let mut boosting_loop = BoostingLoop::new(vec![fit], None, start)?;
+    let mut boosting_loop = BoostingLoop::new(vec![fit], RoundRunner::InTurn, None, start)?;
     while !boosting_loop.is_finished() {
         laps.round(|| boosting_loop.step(rate))?;
     }

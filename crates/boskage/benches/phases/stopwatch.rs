@@ -7,11 +7,14 @@ use boskage::Result;
 use boskage_math::ExactSum;
 use boskage_model::FlatEnsemble;
 use boskage_train::Backend;
-use boskage_train::backend::{Capacity, GrownTree, HistogramTask, Partition, Ranks, Root};
+use boskage_train::backend::moments::{LeafRanges, LeafScaling, LinearLeafSpec};
+use boskage_train::backend::sampling::Sample;
+use boskage_train::backend::{
+    Capacity, GradientBackend, GrownTree, HistogramTask, LeafBackend, Partition, Ranks, Root,
+    ScoreBackend, TreeBackend,
+};
 use boskage_train::fixed_point::{GradientStats, RowCount, Scale};
-use boskage_train::moments::{LeafRanges, LeafScaling, LinearLeafSpec};
-use boskage_train::ordered::Ranking;
-use boskage_train::sampling::Sample;
+use boskage_train::objective::ranking::Ranking;
 use boskage_train::split::Candidate;
 
 #[derive(Clone, Copy, Debug)]
@@ -100,7 +103,17 @@ macro_rules! timed {
     )+};
 }
 
-impl Backend for Stopwatch<'_> {
+impl GradientBackend for Stopwatch<'_> {
+    timed! {
+        Gradients: set_gradients(derivatives: Vec<f64>) -> ();
+        Gradients: set_ranking_gradients(ranking: &Ranking) -> bool;
+        Gradients: select_rows(sample: &Sample) -> RowCount;
+        Gradients: compute_gradients(scales: &[Scale]) -> Vec<GradientStats>;
+        Gradients: count_sizes() -> Vec<u64>;
+    }
+}
+
+impl TreeBackend for Stopwatch<'_> {
     fn capacity(&self) -> Capacity {
         self.backend.capacity()
     }
@@ -113,19 +126,24 @@ impl Backend for Stopwatch<'_> {
     }
 
     timed! {
-        Gradients: margins(table: usize) -> Vec<f64>;
-        Gradients: set_gradients(derivatives: Vec<f64>) -> ();
-        Gradients: set_ranking_gradients(ranking: &Ranking) -> bool;
-        Gradients: select_rows(sample: &Sample) -> RowCount;
-        Gradients: compute_gradients(scales: &[Scale]) -> Vec<GradientStats>;
-        Gradients: count_sizes() -> Vec<u64>;
         Partitions: begin_trees(roots: &[Root]) -> ();
         Partitions: partition(partitions: &[Partition]) -> Vec<u64>;
+    }
+}
+
+impl LeafBackend for Stopwatch<'_> {
+    timed! {
         Leaves: find_residuals(requests: &[Ranks]) -> Vec<f64>;
         Leaves: leaf_ranges(linear_leaves: &[LinearLeafSpec]) -> Vec<LeafRanges>;
         Leaves: sum_moments(linear_leaves: &[LinearLeafSpec], scalings: &[LeafScaling]) -> Vec<i64>;
+    }
+}
+
+impl ScoreBackend for Stopwatch<'_> {
+    timed! {
         Leaves: add_leaves(grown_trees: &[GrownTree]) -> ();
         Leaves: add_trees(table: usize, trees: &FlatEnsemble) -> ();
         Leaves: measure(eval_set: usize) -> Vec<ExactSum>;
+        Gradients: margins(table: usize) -> Vec<f64>;
     }
 }

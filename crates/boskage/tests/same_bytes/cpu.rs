@@ -5,7 +5,6 @@ use boskage_collective::ShardContext;
 use boskage_cpu::{CpuBackend, Tuning};
 use boskage_math::Simd;
 use boskage_runtime::ensure;
-use boskage_train::MultiDeviceBackend;
 use boskage_train::backend::Capacity;
 
 use crate::case::{Case, Dice};
@@ -114,9 +113,9 @@ fn a_part_that_fails_frees_the_others_and_gives_the_cause() {
     let case = Case::new(0, 900);
     let all = 0..case.rows();
     let whole = problem(&case, &[all], ShardContext::single_process(case.rows()), 1, None);
-    let spread = MultiDeviceBackend::new(&whole, 3, |rank, part| {
+    let spread = whole.on_several_devices(3, |rank, part| {
         ensure!(rank != 2, Device, "out of memory");
-        part.context.collective.total(1)?;
+        part.context.collective().total(1)?;
         Ok(Box::new(CpuBackend::new(part, Tuning::default())?))
     });
     assert_eq!(spread.err().map(|error| error.to_string()).as_deref(), Some("out of memory"));

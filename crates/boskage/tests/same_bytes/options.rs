@@ -2,6 +2,7 @@
 
 use boskage::{GrowPolicy, Objective, Params};
 use boskage_train::Settings;
+use boskage_train::objective::{ForestSupport, ObjectiveSpec};
 
 use crate::case::Dice;
 
@@ -149,10 +150,12 @@ pub(crate) fn methods(dice: &mut Dice, params: Params, outputs: usize) -> Params
         2 => params.subsample(0.7).subsample_freq(2),
         _ => params,
     };
+    let objective = Settings::new(&params).unwrap().objective;
+    let allows_forest = ObjectiveSpec::of(objective).forest != ForestSupport::None;
     let forest = params.clone().boosting("forest").learning_rate(1.0);
     let params = match dice.below(8) {
         0 => params.num_parallel_tree(2),
-        1 if Settings::new(&forest).is_ok() => return forest,
+        1 if allows_forest => return forest,
         2 | 3 => params
             .boosting("dart")
             .n_estimators(6)

@@ -9,13 +9,13 @@ use boskage_train::Problem;
 use boskage_train::fixed_point::{
     Derivatives, GradientPair, GradientStats, Magnitude, RowCount, Scale, Weight,
 };
-use boskage_train::gain::Gain;
+use boskage_train::split::gain::Gain;
 
 use crate::reference_leaves;
 
 pub(crate) fn trees(problem: &Problem<'_>) -> Vec<Tree> {
-    let (set, outputs) = (problem.training(), problem.outputs());
-    let rows = problem.targets.rows;
+    let (set, outputs) = (problem.data.training(), problem.outputs());
+    let rows = problem.data.targets.rows;
     let mut cells = vec![0.0; rows * set.features.count()];
     set.features.reader(0..set.features.count()).read(0..rows, &mut cells, rows);
     let features: Vec<&[f64]> = cells.chunks(rows).collect();
@@ -26,7 +26,7 @@ pub(crate) fn trees(problem: &Problem<'_>) -> Vec<Tree> {
     let (seed, mut trees) = (RandomKey::new(problem.settings.random_state), Vec::new());
     for round in 0..problem.settings.n_estimators as u64 {
         let sample = Bernoulli::new(seed.child(0).child(round), problem.settings.subsample);
-        let weight = |row: usize| problem.targets.weights().map_or(1.0, |all| all[row]);
+        let weight = |row: usize| problem.data.targets.weights().map_or(1.0, |all| all[row]);
         let chosen = (0..rows).filter(|&row| weight(row) > 0.0 && sample.picks(row as u64));
         let chosen: Vec<(usize, Weight<f64>)> =
             chosen.map(|row| (row, Weight::of(weight(row)))).collect();
@@ -38,7 +38,7 @@ pub(crate) fn trees(problem: &Problem<'_>) -> Vec<Tree> {
             let (tree, members) = grower.grow(chosen.iter().map(|&(row, _)| row).collect(), output);
             let residual = |row: usize| {
                 (
-                    problem.targets.of(output)[0][row] - margins[row][output],
+                    problem.data.targets.of(output)[0][row] - margins[row][output],
                     grower.sums[row].hessian,
                 )
             };
@@ -64,11 +64,11 @@ fn round_derivatives(
 ) -> (Scale, Vec<GradientPair>) {
     let derive = |&(row, weight): &(usize, Weight<f64>)| {
         let mut inputs = margins[row].clone();
-        let loss = problem.task.losses[output];
+        let loss = problem.objective.task.losses[output];
         if loss.reads_predictions() {
-            problem.task.link.apply(&mut inputs);
+            problem.objective.task.link.apply(&mut inputs);
         }
-        let labels = problem.targets.of(output).map(|column| column[row]);
+        let labels = problem.data.targets.of(output).map(|column| column[row]);
         Derivatives::new(loss.derivatives(labels, inputs[output]), weight)
     };
     let derivatives: Vec<Derivatives<f64>> = chosen.iter().map(derive).collect();
@@ -186,7 +186,7 @@ impl Grower<'_> {
             parent.gain.value(self.total(&left)).midpoint(parent.gain.value(self.total(&right)));
         let (below, above) =
             (Gain { upper: middle, ..parent.gain }, Gain { lower: middle, ..parent.gain });
-        let gains = match self.problem.rules.directions[*column] {
+        let gains = match self.problem.trees.rules.directions[*column] {
             1.0 => [below, above],
             -1.0 => [above, below],
             _ => [parent.gain; 2],
@@ -227,7 +227,7 @@ impl Grower<'_> {
     }
 
     fn columns(&self, leaf: &Leaf) -> Vec<usize> {
-        let (settings, columns) = (&self.problem.settings, &self.problem.binning.columns);
+        let (settings, columns) = (&self.problem.settings, &self.problem.data.binning.columns);
         let sample = |mut ids: Vec<usize>, share: f64, key: RandomKey| {
             ids.sort_by_key(|&id| key.draw(id as u64));
             ids.truncate(((ids.len() as f64 * share).round() as usize).max(1));
@@ -253,7 +253,7 @@ impl Grower<'_> {
 
     /// Every split of a column, in the order that settles ties.
     fn choices(&self, leaf: &Leaf, id: usize) -> Vec<Choice> {
-        let (settings, column) = (&self.problem.settings, &self.problem.binning.columns[id]);
+        let (settings, column) = (&self.problem.settings, &self.problem.data.binning.columns[id]);
         let bin_of = |row: usize| column.bin(self.features[column.feature][row]);
         let mut bins: Vec<u16> = leaf.rows.iter().map(|&row| bin_of(row)).collect();
         bins.sort_unstable();
@@ -304,7 +304,8 @@ impl Grower<'_> {
             let mut split = Split { feature: column.feature, test, missing, gain: 0.0, left: 0 };
             let (left, right) = self.divide(&leaf.rows, &split);
             let has_enough = left.len().min(right.len()) >= settings.min_child_samples.max(1);
-            let (rules, left, right) = (&self.problem.rules, self.total(&left), self.total(&right));
+            let (rules, left, right) =
+                (&self.problem.trees.rules, self.total(&left), self.total(&right));
             if !bins.contains(&missing_bin) {
                 let starts_at_zero =
                     !column.is_categorical() && column.zero_bin == 0 && column.density < 1.0;

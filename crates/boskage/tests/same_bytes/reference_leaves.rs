@@ -9,8 +9,9 @@ pub(crate) fn finish(
     mut tree: Tree,
     residuals: Vec<Vec<(f64, i64)>>,
 ) -> Tree {
-    if let Some(alpha) =
-        problem.task.losses[tree.output].leaf_quantile().filter(|_| !residuals[0].is_empty())
+    if let Some(alpha) = problem.objective.task.losses[tree.output]
+        .leaf_quantile()
+        .filter(|_| !residuals[0].is_empty())
     {
         let weight = |node: usize| residuals[node].iter().map(|row| row.1).sum::<i64>() as f64;
         for node in (0..tree.nodes.len()).rev() {
@@ -24,14 +25,15 @@ pub(crate) fn finish(
         }
         enforce_monotone(problem, &mut tree, 0, (f64::NEG_INFINITY, f64::INFINITY));
     }
-    let has_unit = problem.task.kind == TaskKind::Regression
-        && matches!(problem.task.link, Link::Identity | Link::Sorted);
+    let has_unit = problem.objective.task.kind() == TaskKind::Regression
+        && matches!(problem.objective.task.link, Link::Identity | Link::Sorted);
     let reach =
         problem.settings.max_delta_step.unwrap_or(if has_unit { f64::INFINITY } else { 10.0 });
     let rate = problem.settings.learning_rate;
-    let scale = match problem.task.losses[0] {
-        Loss::AftLogistic { scale } | Loss::AftExtreme { scale } => scale,
-        Loss::AftNormal { .. } | Loss::SquaredLogError | Loss::Hinge { .. } => f64::INFINITY,
+    let scale = match problem.objective.task.losses[0] {
+        Loss::AftLogistic(aft) => aft.scale,
+        Loss::AftExtreme(aft) => aft.scale,
+        Loss::AftNormal(_) | Loss::SquaredLogError(_) | Loss::Hinge(_) => f64::INFINITY,
         _ if has_unit => f64::INFINITY,
         _ => 1.0,
     };
@@ -43,7 +45,7 @@ pub(crate) fn finish(
         }
         enforce_monotone(problem, &mut tree, 0, (f64::NEG_INFINITY, f64::INFINITY));
     }
-    let rounded = |value: f64| match problem.task.objective {
+    let rounded = |value: f64| match problem.objective.task.objective {
         Objective::Hinge => (value * f64::from(1 << 20)).round_ties_even() / f64::from(1 << 20),
         _ => value,
     };
@@ -75,10 +77,15 @@ fn enforce_monotone(
     tree.values[node] = tree.values[node].clamp(lower, upper);
     let Some(split) = tree.nodes[node].split.clone() else { return };
     let [left, right] = [0, 1].map(|side| tree.values[split.left + side].clamp(lower, upper));
-    let column =
-        problem.binning.columns.iter().position(|column| column.feature == split.feature).unwrap();
+    let column = problem
+        .data
+        .binning
+        .columns
+        .iter()
+        .position(|column| column.feature == split.feature)
+        .unwrap();
     let (below, above) = ((lower, left.midpoint(right)), (left.midpoint(right), upper));
-    let bounds = match problem.rules.directions[column] {
+    let bounds = match problem.trees.rules.directions[column] {
         1.0 => [below, above],
         -1.0 => [above, below],
         _ => [(lower, upper); 2],

@@ -12,7 +12,7 @@ use boskage_cuda::CudaBackend;
 use boskage_model::Model;
 use boskage_runtime::ThreadPool;
 use boskage_train::{
-    Backend, BoostingLoop, BoostingState, Inputs, MultiDeviceBackend, Problem, Settings, Start,
+    Backend, BoostingLoop, BoostingState, Context, Inputs, Problem, RoundRunner, Settings, Start,
 };
 
 use crate::case::{Case, Dice, QUERY_SPAN};
@@ -90,7 +90,13 @@ pub(crate) fn problem(
         ..Inputs::new(&data)
     };
     Arc::new(
-        Problem::new(settings, &inputs, None, context, Arc::new(ThreadPool::new(threads))).unwrap(),
+        Problem::new(
+            settings,
+            &inputs,
+            None,
+            Context { shard: context, thread_pool: Arc::new(ThreadPool::new(threads)) },
+        )
+        .unwrap(),
     )
 }
 
@@ -99,7 +105,7 @@ fn backend(problem: Arc<Problem<'static>>, way: Way) -> boskage::Result<Box<dyn 
         Way::Cpu { tuning, .. } => Box::new(CpuBackend::new(problem, tuning)?),
         Way::Gpu => Box::new(CudaBackend::new(problem, 0)?),
         Way::MultiDeviceBackend { parts, on_gpu } => {
-            Box::new(MultiDeviceBackend::new(&problem, parts, |_, part| {
+            Box::new(problem.on_several_devices(parts, |_, part| {
                 backend(part, if on_gpu { Way::Gpu } else { Way::plain() })
             })?)
         }
@@ -119,6 +125,7 @@ fn train_shard(
     let rate = problem.settings.learning_rate;
     let mut boosting_loop = BoostingLoop::new(
         vec![BoostingState::new(problem, backend).unwrap()],
+        RoundRunner::InTurn,
         init_model,
         Instant::now(),
     )

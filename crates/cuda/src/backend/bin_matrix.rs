@@ -118,9 +118,10 @@ impl BinMatrix {
         const MAX_LAYERS: usize = 65_535;
         /// With more, dividing rows is too small a part of the work to repay the memory.
         const MAX_COPIED_COLUMNS: usize = 128;
-        let (gpu, features) = (stream.gpu(), &problem.training().features);
+        let (gpu, features) = (stream.gpu(), &problem.data.training().features);
         let mut layout = Layout::default();
         problem
+            .data
             .binning
             .columns
             .iter()
@@ -143,7 +144,7 @@ impl BinMatrix {
         let has_room = in_bytes <= MAX_COPIED_COLUMNS && in_bytes * rows < gpu.free_bytes()? / 8;
         let byte_columns = Buffer::new(gpu, if has_room { in_bytes * rows } else { 0 })?;
         let upload =
-            |chosen| Upload { stream, thread_pool: &problem.thread_pool, features, chosen };
+            |chosen| Upload { stream, thread_pool: &problem.context.thread_pool, features, chosen };
         let listed = upload(&layout.listed_features).whole()?;
         let lists = Buffer::new(gpu, listed.entries)?;
         let bins = Bins {

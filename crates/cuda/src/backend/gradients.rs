@@ -2,8 +2,8 @@
 
 use boskage_math::Real;
 use boskage_runtime::Result;
+use boskage_train::backend::sampling::SIZE_CLASSES;
 use boskage_train::fixed_point::{GradientStats, Scale};
-use boskage_train::sampling::SIZE_CLASSES;
 use boskage_train::{Loss, Problem};
 
 use super::selection::Selection;
@@ -63,14 +63,18 @@ pub(crate) struct Gradients {
 
 impl Gradients {
     pub(crate) fn new(stream: &Stream, problem: &Problem<'_>) -> Result<Self> {
-        let (gpu, cells) = (stream.gpu(), problem.targets.rows * problem.outputs());
-        let loss = problem.task.losses[0];
+        let (gpu, cells) = (stream.gpu(), problem.data.targets.rows * problem.outputs());
+        let loss = problem.objective.task.losses[0];
         Ok(Self {
-            targets: DeviceTargets::new(stream, &problem.targets, &problem.thread_pool)?,
+            targets: DeviceTargets::new(
+                stream,
+                &problem.data.targets,
+                &problem.context.thread_pool,
+            )?,
             given: Buffer::new(gpu, if loss == Loss::Precomputed { 2 * cells } else { 0 })?,
             normalizers: Buffer::new(
                 gpu,
-                if loss.reads_predictions() { problem.targets.rows } else { 0 },
+                if loss.reads_predictions() { problem.data.targets.rows } else { 0 },
             )?,
             lower: Buffer::new(gpu, cells)?,
             upper: Buffer::empty(gpu),

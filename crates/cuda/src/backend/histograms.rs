@@ -51,11 +51,11 @@ pub(crate) fn capacity(problem: &Problem<'_>, cells: &BinMatrix, free_bytes: usi
     let leaves =
         leaf_limits.into_iter().filter(|&limit| limit > 0).fold(2 * MAX_SPLITS, usize::min);
 
-    let width = problem.tree_width();
+    let width = problem.trees.width;
     let cell_bytes =
         width * size_of::<GradientPair>() + if width > 1 { 2 * size_of::<Tally>() } else { 0 };
-    let slot_bytes =
-        cells.histogram_cells * cell_bytes + problem.binning.columns.len() * size_of::<Found>();
+    let slot_bytes = cells.histogram_cells * cell_bytes
+        + problem.data.binning.columns.len() * size_of::<Found>();
     let slots = ((free_bytes / 3).min(MAX_BYTES) / slot_bytes.max(1)).max(4);
     let row_list_bytes = 2 * rows * size_of::<u32>();
     let trees = (free_bytes / 3 / row_list_bytes.max(1))

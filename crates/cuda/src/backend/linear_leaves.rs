@@ -2,8 +2,8 @@
 
 use boskage_math::from_order_key;
 use boskage_runtime::Result;
+use boskage_train::backend::moments::{self, LeafRanges, LeafScaling};
 use boskage_train::fixed_point::GradientPair;
-use boskage_train::moments::{self, LeafRanges, LeafScaling};
 
 use super::gradients::{Gradients, Rounded};
 use super::row_partition::{Blocks, RowPartition, Span};

@@ -40,7 +40,7 @@ impl Measurer {
         problem: &Problem<'_>,
     ) -> Result<Self> {
         let outputs = problem.outputs();
-        let targets = DeviceTargets::new(stream, &evaluator.targets, &problem.thread_pool)?;
+        let targets = DeviceTargets::new(stream, &evaluator.targets, &problem.context.thread_pool)?;
         let metric_term = |&boskage_train::MetricTerm { term, output }| {
             let constants = Constants::of(|note| _ = term.map(note));
             MetricTerm { labels: targets.of(output), constants, output: output as u32 }

@@ -18,13 +18,16 @@ use std::sync::Arc;
 use boskage_math::ExactSum;
 use boskage_model::FlatEnsemble;
 use boskage_runtime::Result;
-use boskage_train::backend::{Capacity, GrownTree, HistogramTask, Partition, Ranks, Root};
+use boskage_train::Problem;
+use boskage_train::backend::moments::{LeafRanges, LeafScaling, LinearLeafSpec};
+use boskage_train::backend::sampling::Sample;
+use boskage_train::backend::{
+    Capacity, GradientBackend, GrownTree, HistogramTask, LeafBackend, Partition, Ranks, Root,
+    ScoreBackend, TreeBackend,
+};
 use boskage_train::fixed_point::{GradientStats, RowCount, Scale};
-use boskage_train::moments::{LeafRanges, LeafScaling, LinearLeafSpec};
-use boskage_train::ordered::Ranking;
-use boskage_train::sampling::Sample;
+use boskage_train::objective::ranking::Ranking;
 use boskage_train::split::Candidate;
-use boskage_train::{Backend, Problem};
 
 use self::bin_matrix::BinMatrix;
 use self::gradients::Gradients;
@@ -67,20 +70,23 @@ impl<'a> CudaBackend<'a> {
 
     pub fn new(problem: Arc<Problem<'a>>, device: usize) -> Result<Self> {
         let stream = Stream::new(&Gpu::open(device)?)?;
-        let bin_matrix = problem.binning.stored(
+        let bin_matrix = problem.data.binning.stored(
             |bin_matrix: &BinMatrix| bin_matrix.device == device,
             || BinMatrix::new(&stream, &problem),
         )?;
-        let scores = problem.tables.iter().map(|table| Scores::new(&stream, &problem, table));
-        let measurers =
-            problem.eval_sets.iter().map(|it| Measurer::new(&stream, &it.evaluator, &problem));
+        let scores = problem.data.tables.iter().map(|table| Scores::new(&stream, &problem, table));
+        let measurers = problem
+            .evaluation
+            .sets
+            .iter()
+            .map(|it| Measurer::new(&stream, &it.evaluator, &problem));
         let (scores, measurers) =
             (scores.collect::<Result<_>>()?, measurers.collect::<Result<_>>()?);
         let gradients = Gradients::new(&stream, &problem)?;
         let capacity = histograms::capacity(&problem, &bin_matrix, stream.gpu().free_bytes()?);
         Ok(Self {
             row_partition: RowPartition::new(&stream, &problem, capacity.trees)?,
-            histograms: Histograms::new(&stream, &bin_matrix, problem.tree_width(), capacity)?,
+            histograms: Histograms::new(&stream, &bin_matrix, problem.trees.width, capacity)?,
             searcher: Searcher::new(&stream, &problem, capacity)?,
             residuals: Residuals::new(&stream),
             linear_leaves: LinearLeaves::new(&stream),
@@ -98,15 +104,7 @@ impl<'a> CudaBackend<'a> {
     }
 }
 
-impl Backend for CudaBackend<'_> {
-    fn capacity(&self) -> Capacity {
-        self.capacity
-    }
-
-    fn margins(&mut self, table: usize) -> Result<Vec<f64>> {
-        self.scores[table].read(&self.stream)
-    }
-
+impl GradientBackend for CudaBackend<'_> {
     fn set_gradients(&mut self, derivatives: Vec<f64>) -> Result<()> {
         self.stream.write(self.gradients.given(), &derivatives)
     }
@@ -126,8 +124,10 @@ impl Backend for CudaBackend<'_> {
     }
 
     fn compute_gradients(&mut self, scales: &[Scale]) -> Result<Vec<GradientStats>> {
-        let (rows, losses) =
-            ((self.scores[0].margins, self.row_partition.selection()), &self.problem.task.losses);
+        let (rows, losses) = (
+            (self.scores[0].margins, self.row_partition.selection()),
+            &self.problem.objective.task.losses,
+        );
         let output_stats = self.gradients.compute_gradients(&self.stream, losses, rows, scales)?;
         // Trees that never split would otherwise never empty it.
         self.mailbox.wait(&self.stream).map(|_| output_stats)
@@ -135,6 +135,12 @@ impl Backend for CudaBackend<'_> {
 
     fn count_sizes(&mut self) -> Result<Vec<u64>> {
         self.gradients.count_sizes(&self.stream)
+    }
+}
+
+impl TreeBackend for CudaBackend<'_> {
+    fn capacity(&self) -> Capacity {
+        self.capacity
     }
 
     fn begin_trees(&mut self, roots: &[Root]) -> Result<()> {
@@ -163,29 +169,34 @@ impl Backend for CudaBackend<'_> {
         )?;
         self.searcher.scan((stream, mailbox), problem, (bin_matrix, histograms), tasks, || {
             building.launch(stream)?;
-            histograms.sum_across(stream, &*problem.context.collective, tasks)
+            histograms.sum_across(stream, problem.context.collective(), tasks)
         })
     }
+}
 
+impl LeafBackend for CudaBackend<'_> {
     fn find_residuals(&mut self, requests: &[Ranks]) -> Result<Vec<f64>> {
         self.row_partition.settle((&self.stream, &mut self.mailbox))?;
         let rows = (&self.row_partition, &self.gradients, self.scores[0].margins);
-        self.residuals.find(&self.stream, rows, &*self.problem.context.collective, requests)
+        self.residuals.find(&self.stream, rows, self.problem.context.collective(), requests)
     }
 
     fn leaf_ranges(&mut self, linear_leaves: &[LinearLeafSpec]) -> Result<Vec<LeafRanges>> {
         self.row_partition.settle((&self.stream, &mut self.mailbox))?;
         let rows = (&self.row_partition, &self.gradients, self.scores[0].margins);
-        let raw = self.scores[0].raw(&self.stream, &self.problem, self.problem.training(), &[])?;
+        let raw =
+            self.scores[0].raw(&self.stream, &self.problem, self.problem.data.training(), &[])?;
         self.linear_leaves.leaf_ranges(&self.stream, rows, raw, linear_leaves)
     }
 
     fn sum_moments(&mut self, _: &[LinearLeafSpec], scalings: &[LeafScaling]) -> Result<Vec<i64>> {
         let (_, values) =
-            self.scores[0].raw(&self.stream, &self.problem, self.problem.training(), &[])?;
+            self.scores[0].raw(&self.stream, &self.problem, self.problem.data.training(), &[])?;
         self.linear_leaves.sum_moments(&self.stream, values, scalings)
     }
+}
 
+impl ScoreBackend for CudaBackend<'_> {
     fn add_leaves(&mut self, grown_trees: &[GrownTree]) -> Result<()> {
         if self.problem.settings.linear_tree {
             let trees = Vec::from_iter(grown_trees.iter().map(|grown| grown.tree.clone()));
@@ -199,12 +210,16 @@ impl Backend for CudaBackend<'_> {
     }
 
     fn add_trees(&mut self, table: usize, trees: &FlatEnsemble) -> Result<()> {
-        let rows = (&*self.problem, &self.problem.tables[table]);
+        let rows = (&*self.problem, &self.problem.data.tables[table]);
         self.scores[table].add_trees(&self.stream, rows, trees, &mut self.forest)
     }
 
     fn measure(&mut self, eval_set: usize) -> Result<Vec<ExactSum>> {
-        let margins = self.scores[self.problem.eval_sets[eval_set].table].margins;
-        self.measurers[eval_set].measure(&self.stream, self.problem.task.link, margins)
+        let margins = self.scores[self.problem.evaluation.sets[eval_set].table].margins;
+        self.measurers[eval_set].measure(&self.stream, self.problem.objective.task.link, margins)
+    }
+
+    fn margins(&mut self, table: usize) -> Result<Vec<f64>> {
+        self.scores[table].read(&self.stream)
     }
 }

@@ -2,8 +2,10 @@
 
 use boskage_math::trace::{Symbol, device_function};
 use boskage_runtime::Result;
-use boskage_train::ordered::Ranking;
-use boskage_train::ordered::pair::{Divisor, LambdaWeight, Ranked, Units, standing, strength};
+use boskage_train::objective::ranking::Ranking;
+use boskage_train::objective::ranking::pair::{
+    Divisor, LambdaWeight, Ranked, Units, standing, strength,
+};
 
 use crate::driver::{Buffer, Grid, Stream};
 use crate::program::Program;
@@ -198,7 +200,9 @@ mod gpu {
     use boskage_collective::ShardContext;
     use boskage_math::RandomKey;
     use boskage_runtime::ThreadPool;
-    use boskage_train::ordered::{Queries, RankLoss, RankSettings, Shard};
+    use boskage_train::Queries;
+    use boskage_train::objective::ranking::{RankLoss, RankSettings};
+    use boskage_train::sort::Shard;
 
     use super::*;
     use crate::driver::Gpu;

@@ -4,7 +4,7 @@ use boskage_collective::Collective;
 use boskage_math::from_order_key;
 use boskage_runtime::Result;
 use boskage_train::backend::Ranks;
-use boskage_train::quantiles::{DIGIT_BITS, DIGITS};
+use boskage_train::sort::quantiles::{DIGIT_BITS, DIGITS};
 
 use super::gradients::{Gradients, Rounded};
 use super::row_partition::{Blocks, RowPartition, Span};

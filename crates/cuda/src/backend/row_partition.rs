@@ -5,9 +5,9 @@ use std::ops::Range;
 use boskage_model::Side;
 use boskage_runtime::Result;
 use boskage_train::Problem;
+use boskage_train::backend::sampling::Sample;
 use boskage_train::backend::{GrownTree, NodeId, Partition, Root};
 use boskage_train::fixed_point::RowCount;
-use boskage_train::sampling::Sample;
 use boskage_train::split::BinTest;
 
 use super::bin_matrix::Bins;
@@ -106,12 +106,12 @@ impl Blocks {
 
 impl RowPartition {
     pub(crate) fn new(stream: &Stream, problem: &Problem<'_>, trees: usize) -> Result<Self> {
-        let (gpu, rows) = (stream.gpu(), problem.training().features.rows());
+        let (gpu, rows) = (stream.gpu(), problem.data.training().features.rows());
         let run = |(rows, number): &(Range<usize>, u64)| Run {
             first_row: rows.start as u64,
             first_number: *number,
         };
-        let runs: Vec<Run> = problem.context.row_numbers.runs().iter().map(run).collect();
+        let runs: Vec<Run> = problem.context.shard.row_numbers.runs().iter().map(run).collect();
         let device_runs = Buffer::holding(stream, &runs)?;
         let run_count = runs.len() as u64;
         Ok(Self {
@@ -126,7 +126,7 @@ impl RowPartition {
             selected_at_root: 0,
             root: Buffer::new(gpu, rows)?,
             lists: Buffer::new(gpu, 2 * rows * trees)?,
-            is_alone: problem.context.collective.size() == 1,
+            is_alone: problem.context.collective().size() == 1,
             trees: 0,
             max_copies: 0,
             nodes: Vec::new(),

@@ -25,7 +25,7 @@ impl Scores {
         let (rows, outputs) = (table.features.rows(), problem.outputs());
         let all = Buffer::new(stream.gpu(), rows * outputs)?;
         let margins = Margins { all: all.ptr(), rows: rows as u64, outputs: outputs as u32 };
-        let intercepts = Buffer::holding(stream, &problem.intercepts)?;
+        let intercepts = Buffer::holding(stream, &problem.objective.intercepts)?;
         let offsets =
             Buffer::holding(stream, table.offsets.as_deref().map_or(&[][..], Vec::as_slice))?;
         let start = StartMargins { margins, intercepts: intercepts.ptr(), offsets: offsets.ptr() };
@@ -52,11 +52,11 @@ impl Scores {
         let raw = match self.raw.take().filter(holds_all) {
             Some(raw) => raw,
             None => {
-                let splittable = problem.binning.columns.iter().map(|column| column.feature);
+                let splittable = problem.data.binning.columns.iter().map(|column| column.feature);
                 let mut chosen = Vec::from_iter(splittable.chain(wanted.iter().copied()));
                 chosen.sort_unstable();
                 chosen.dedup();
-                let (thread_pool, features) = (&*problem.thread_pool, &table.features);
+                let (thread_pool, features) = (&*problem.context.thread_pool, &table.features);
                 let resident = Upload { stream, thread_pool, features, chosen: &chosen }.whole()?;
                 (chosen, resident)
             }

@@ -99,7 +99,7 @@ pub(crate) struct Searcher {
 
 impl Searcher {
     pub(crate) fn new(stream: &Stream, problem: &Problem<'_>, capacity: Capacity) -> Result<Self> {
-        let (gpu, binning) = (stream.gpu(), &problem.binning);
+        let (gpu, binning) = (stream.gpu(), &problem.data.binning);
         let categorical: Vec<u32> = binning
             .ids()
             .filter(|&id| binning.column(id).is_categorical())
@@ -107,7 +107,7 @@ impl Searcher {
             .collect();
         let requests = 2 * capacity.trees * capacity.splits;
         Ok(Self {
-            directions: Buffer::holding(stream, &problem.rules.directions)?,
+            directions: Buffer::holding(stream, &problem.trees.rules.directions)?,
             categorical: Buffer::holding(stream, &categorical)?,
             categorical_count: categorical.len(),
             tallies: Buffer::empty(gpu),
@@ -125,8 +125,8 @@ impl Searcher {
         tasks: &[HistogramTask],
         build: impl FnOnce() -> Result<()>,
     ) -> Result<Vec<Option<Candidate>>> {
-        let (rules, columns) = (&problem.rules, problem.binning.columns.len());
-        let (requests, width) = (describe(mailbox, histograms, tasks)?, problem.tree_width());
+        let (rules, columns) = (&problem.trees.rules, problem.data.binning.columns.len());
+        let (requests, width) = (describe(mailbox, histograms, tasks)?, problem.trees.width);
         let leaves = if width > 1 { Leaves::Vector } else { Leaves::Scalar };
         let vector_requests = if width > 1 { requests.len() } else { 0 };
         let listed =
@@ -235,7 +235,7 @@ impl From<&split::Output> for Output {
     fn from(
         &split::Output { total, gain, categories, score_factor, hessian_factor }: &split::Output,
     ) -> Self {
-        let boskage_train::gain::Gain {
+        let boskage_train::split::gain::Gain {
             lambda,
             alpha,
             min_hessian,
@@ -258,7 +258,7 @@ impl From<&split::Output> for Output {
 
 fn rule(problem: &Problem<'_>, found: Found, list: &[u16]) -> Rule {
     let (id, has_missing) = (ColumnId(found.column), found.has_missing != 0);
-    let column = problem.binning.column(id);
+    let column = problem.data.binning.column(id);
     if column.is_categorical() {
         Rule::listing(
             id,

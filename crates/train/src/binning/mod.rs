@@ -6,6 +6,7 @@ mod finder;
 mod rare_levels;
 mod sample;
 mod sentinels;
+mod shard_kinds;
 mod survey;
 mod tally;
 
@@ -20,13 +21,13 @@ use boskage_data::{
 };
 use boskage_model::{Model, SplitTest};
 use boskage_runtime::{Result, ThreadPool, chunk_ranges, ensure};
-use sample::BinningInput;
-
-use crate::fixed_point::multiplicity;
-use crate::{Settings, shards};
 pub use column_set::ColumnSet;
 pub use finder::Finder;
 pub(crate) use rare_levels::Rarity;
+use sample::BinningInput;
+
+use crate::fixed_point::multiplicity;
+use crate::params::Settings;
 
 pub type Bin = u16;
 
@@ -180,7 +181,7 @@ impl Binning {
         thread_pool: &ThreadPool,
     ) -> Result<Self> {
         let collective = &*context.collective;
-        let table = &*shards::conformed(table, collective)?;
+        let table = &*shard_kinds::conformed(table, collective)?;
         let mut was_cut = false;
         let mut levels = |categories: &Categories, known: &Levels| {
             let commonest = commonest_levels(categories, known, weights, collective)?;

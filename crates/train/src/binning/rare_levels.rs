@@ -5,15 +5,15 @@
 
 use std::sync::{Arc, Mutex};
 
+use boskage_collective::Collective;
 use boskage_data::{ColumnKind, Levels, Schema, Table, UnknownCategory};
 use boskage_model::Model;
 use boskage_runtime::{Result, ThreadPool, chunk_ranges};
 use bytemuck::{Pod, Zeroable};
 
-use super::{Bin, BinnedColumn, Binning};
+use super::{Bin, BinnedColumn, Binning, shard_kinds};
 use crate::fixed_point::multiplicity;
-use crate::{Settings, shards};
-use boskage_collective::Collective;
+use crate::params::Settings;
 
 /// Which levels are too rare for the split search.
 #[derive(Clone, Debug, PartialEq)]
@@ -159,7 +159,7 @@ impl Binning {
         thread_pool: &ThreadPool,
     ) -> Result<Vec<(usize, Vec<Count>)>> {
         const ROWS_AT_ONCE: usize = 1 << 10;
-        let features = self.features_of(&*shards::conformed(table, collective)?)?;
+        let features = self.features_of(&*shard_kinds::conformed(table, collective)?)?;
         let columns = Vec::from_iter(self.columns.iter().filter(|column| column.is_categorical()));
         let mut counts = thread_pool.map(columns, |column| {
             let (reader, mut codes) = (features.reader([column.feature]), [0.0; ROWS_AT_ONCE]);

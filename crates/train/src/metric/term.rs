@@ -2,8 +2,8 @@
 
 use boskage_math::{Real, exp, ln, ln_1p, ln_factorial};
 
-use crate::formula::formulas;
-use crate::loss::{aft, binary};
+use crate::objective::formula::formulas;
+use crate::objective::losses::{aft, cross_entropy_lambda, focal};
 
 formulas! {
     pub enum Term {
@@ -129,10 +129,12 @@ impl<R: Real> Term<R> {
             }
             Self::KullbackLeibler => cross_entropy(label, input) - cross_entropy(label, label),
             Self::Error { threshold } => R::select(threshold.below(input), one - label, label),
-            Self::Exposure => cross_entropy(label, binary::event_probability(second, input)),
+            Self::Exposure => {
+                cross_entropy(label, cross_entropy_lambda::event_probability(second, input))
+            }
             Self::Focal { positive_weight, gamma } => {
-                label * positive_weight * binary::focal_value(input, gamma)
-                    + (one - label) * binary::focal_value(-input, gamma)
+                label * positive_weight * focal::value(input, gamma)
+                    + (one - label) * focal::value(-input, gamma)
             }
             Self::Hinge { positive_weight } => {
                 label * positive_weight * (one - input).clamp_min(0.0)

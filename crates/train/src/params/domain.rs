@@ -6,9 +6,7 @@ use std::ops::RangeInclusive;
 use boskage_data::{ColumnKey, Level, Levels};
 use boskage_model::Value;
 
-use super::{ClassWeight, Device, Gpus, Monotone, Named};
-use crate::metric::{Kind, Metric};
-use crate::targets::MAX_CLASSES;
+use super::{ClassWeight, Device, Gpus, MAX_CLASSES, Metric, MetricKind, Monotone, Named};
 
 pub(super) trait Domain {
     type Item;
@@ -232,7 +230,7 @@ impl Domain for Metrics {
     fn describe(&self) -> String {
         format!(
             "{}, of which some take a setting, as in ndcg@10; error is 1 minus the accuracy",
-            choice::<Kind>().describe()
+            choice::<MetricKind>().describe()
         )
     }
 

@@ -3,6 +3,8 @@
 mod choices;
 mod device;
 mod domain;
+mod metric;
+pub(crate) mod random;
 mod settings;
 mod table;
 
@@ -10,7 +12,6 @@ use std::str::FromStr;
 
 use boskage_model::{Model, Value};
 use boskage_runtime::{Error, Result, bail, did_you_mean, ensure, error};
-
 pub(crate) use choices::{
     AftDistribution, Boosting, ClassWeight, DropNormalization, DropSampling, Monotone,
     MultiStrategy, Named, Precision, SamplingMethod, UnseenMissing, choices,
@@ -18,10 +19,13 @@ pub(crate) use choices::{
 pub use choices::{GrowPolicy, Objective};
 pub use device::{Device, Gpus};
 use domain::{Devices, Domain, Metrics};
+pub use metric::Metric;
+pub(crate) use metric::MetricKind;
 pub use table::Settings;
 use table::TABLE;
 
-use crate::Metric;
+/// The most classes, or columns of labels, that a model may have.
+pub(crate) const MAX_CLASSES: usize = 10_000;
 
 /// Peers' names that mean different things in different libraries, with the way out.
 const AMBIGUOUS: &[(&str, &str)] = &[(

@@ -167,29 +167,12 @@ impl Settings {
 
     /// A forest is one round of parallel trees.
     fn become_forest(&mut self, params: &Params) -> Result<()> {
-        use Objective::*;
         let has_rate = params.get("learning_rate").is_some() && self.learning_rate != 1.0;
         ensure!(
             !has_rate && self.early_stopping_rounds == 0 && self.time_limit.is_none(),
             Parameter,
             "a forest is one round that averages its trees, so it takes no learning_rate, early \
              stopping or time_limit; for boosted forests, use num_parallel_tree"
-        );
-        let is_solved = match self.objective {
-            SquaredError | SquaredLogError | AbsoluteError | Mape | Quantile | Hinge => true,
-            // Only the order of the scores matters.
-            LambdaRank | LambdaRankMap | Pairwise | RankXendcg => true,
-            Poisson | Gamma | Tweedie | Logistic | LogisticRaw | Softmax | SoftmaxClass
-            | OneVsAll => !self.linear_tree,
-            _ => false,
-        };
-        ensure!(
-            is_solved,
-            Parameter,
-            "one round cannot find the best{} leaves for {}, as a forest must; for boosted forests, use \
-             num_parallel_tree",
-            if self.linear_tree { " linear" } else { "" },
-            self.objective
         );
         if params.get("subsample").is_none() && self.sampling_method != SamplingMethod::Goss {
             self.subsample = BOOTSTRAP_SHARE;
@@ -232,6 +215,11 @@ impl Settings {
             .zip(self.values())
             .filter(|(entry, _)| entry.scope == Scope::Model && applies(entry.name));
         shaping.filter_map(|(entry, value)| Some((entry.name.to_owned(), value?))).collect()
+    }
+
+    /// The level of `quantile_alpha` that an output predicts. A single level serves every output.
+    pub(crate) fn quantile_of(&self, output: usize) -> f64 {
+        self.quantile_alpha[output % self.quantile_alpha.len()]
     }
 
     /// How many of a model's `outputs` each tree serves.

@@ -8,10 +8,9 @@ use boskage_runtime::{Result, ThreadPool};
 use super::domain::*;
 use super::{
     AftDistribution, Boosting, ClassWeight, Device, DropNormalization, DropSampling, GrowPolicy,
-    Monotone, MultiStrategy, Objective, Parameter, Params, Precision, SamplingMethod, Scope,
-    UnseenMissing,
+    Metric, Monotone, MultiStrategy, Objective, Parameter, Params, Precision, SamplingMethod,
+    Scope, UnseenMissing,
 };
-use crate::Metric;
 
 /// Each entry reads `name(builder's argument): type = default, domain, scope, [peers' names];`.
 macro_rules! parameters {

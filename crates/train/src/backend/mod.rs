@@ -1,0 +1,102 @@
+//! The boundary between the trainer, which makes every decision, and a back end, which holds one shard
+//! of the rows on one device.
+//!
+//! A back end owns the bins, the margins, the gradients, each node's rows and the histograms. It has
+//! four jobs, with a trait for each. Every call works on a batch, so that a GPU needs few round trips.
+//! Results cover this shard alone, unless they are said to cover all shards.
+//!
+//! Only splits, counts and sums cross the boundary, except where the host has to compute something
+//! for each row: see [`ScoreBackend::margins`] and [`GradientBackend::set_gradients`].
+
+mod messages;
+pub mod moments;
+mod multi_device;
+pub mod sampling;
+
+use boskage_math::ExactSum;
+use boskage_model::FlatEnsemble;
+use boskage_runtime::Result;
+
+pub use self::messages::{
+    Capacity, GrownTree, HistogramTask, Leaf, NodeHistogram, NodeId, Partition, Ranks, Root, Slot,
+};
+use self::moments::{LeafRanges, LeafScaling, LinearLeafSpec};
+pub use self::multi_device::MultiDeviceBackend;
+pub(crate) use self::multi_device::share_of;
+use self::sampling::Sample;
+use crate::fixed_point::{GradientStats, RowCount, Scale};
+use crate::objective::ranking::Ranking;
+use crate::split::Candidate;
+
+/// Anything that does all four jobs.
+pub trait Backend: GradientBackend + TreeBackend + LeafBackend + ScoreBackend + Send {}
+
+impl<B: GradientBackend + TreeBackend + LeafBackend + ScoreBackend + Send> Backend for B {}
+
+/// Samples rows, and computes their gradients and hessians in fixed point.
+pub trait GradientBackend {
+    /// Takes the derivatives that [`Loss::Precomputed`](crate::Loss::Precomputed) reads: each output's
+    /// gradients, and then each output's hessians.
+    fn set_gradients(&mut self, derivatives: Vec<f64>) -> Result<()>;
+
+    /// Computes those derivatives itself for a `ranking` loss, which is the same at every call.
+    /// Returns false if it leaves that to the host.
+    fn set_ranking_gradients(&mut self, ranking: &Ranking) -> Result<bool>;
+
+    /// Chooses the rows that the next trees learn from. The other rows still follow every split, so
+    /// that their margins stay current.
+    fn select_rows(&mut self, sample: &Sample) -> Result<RowCount>;
+
+    /// Computes the selected rows' derivatives, and rounds them by each output's scale.
+    fn compute_gradients(&mut self, scales: &[Scale]) -> Result<Vec<GradientStats>>;
+
+    /// Counts the selected rows by the [size of their gradient](sampling::size_class).
+    fn count_sizes(&mut self) -> Result<Vec<u64>>;
+}
+
+/// Builds histograms, searches them for splits, and partitions the rows.
+pub trait TreeBackend {
+    fn capacity(&self) -> Capacity;
+
+    /// Starts some trees. The root of the i-th is `NodeId(i)`.
+    fn begin_trees(&mut self, roots: &[Root]) -> Result<()>;
+
+    /// Returns how many selected rows went left at each node.
+    fn partition(&mut self, partitions: &[Partition]) -> Result<Vec<u64>>;
+
+    /// Returns the best split over all shards for each of the tasks' [nodes](HistogramTask::nodes).
+    fn search(&mut self, tasks: &[HistogramTask]) -> Result<Vec<Option<Candidate>>>;
+}
+
+/// Gathers the statistics of the leaves' rows that quantile leaves and linear leaves are fitted to.
+pub trait LeafBackend {
+    /// Returns the residual at each rank over all shards, two for each request.
+    fn find_residuals(&mut self, requests: &[Ranks]) -> Result<Vec<f64>>;
+
+    /// Returns each leaf's gradient sums, and the range of each of its features.
+    fn leaf_ranges(&mut self, leaves: &[LinearLeafSpec]) -> Result<Vec<LeafRanges>>;
+
+    /// Returns the sums of the normal equations, leaf after leaf. The `leaves` are those of the last
+    /// call to [`leaf_ranges`](Self::leaf_ranges).
+    fn sum_moments(
+        &mut self,
+        leaves: &[LinearLeafSpec],
+        scalings: &[LeafScaling],
+    ) -> Result<Vec<i64>>;
+}
+
+/// Keeps the margins of the problem's tables current, and sums metrics over them.
+pub trait ScoreBackend {
+    /// Adds trees that were just grown to the training margins, using the rows that each leaf already
+    /// has. Any linear leaves were in the last call to [`LeafBackend::leaf_ranges`].
+    fn add_leaves(&mut self, trees: &[GrownTree]) -> Result<()>;
+
+    /// Adds any trees to the margins of one table, by predicting from its raw values.
+    fn add_trees(&mut self, table: usize, trees: &FlatEnsemble) -> Result<()>;
+
+    /// Returns the weighted sum of each of an evaluation set's [terms](crate::MetricTerm).
+    fn measure(&mut self, eval_set: usize) -> Result<Vec<ExactSum>>;
+
+    /// Returns the margins of one table, output-major.
+    fn margins(&mut self, table: usize) -> Result<Vec<f64>>;
+}

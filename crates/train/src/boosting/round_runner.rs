@@ -1,0 +1,28 @@
+//! The one call that takes several fits through a round. Each way to schedule them is a variant here,
+//! and all must give the same models.
+
+use boskage_runtime::{Result, ThreadPool};
+
+use super::BoostingState;
+
+pub enum RoundRunner {
+    /// One fit after another, each with all of its threads or its device.
+    InTurn,
+    /// Each fit on one of this pool's threads, which is faster for small tables. The fits must be
+    /// single-threaded, and share no device, collective or user's function.
+    InParallel(ThreadPool),
+}
+
+impl RoundRunner {
+    /// Adds a round to each fit, and returns each fit's metrics after it.
+    pub(super) fn run_round(
+        &self,
+        fits: &mut [BoostingState<'_>],
+        learning_rate: f64,
+    ) -> Result<Vec<Vec<f64>>> {
+        match self {
+            Self::InTurn => fits.iter_mut().map(|fit| fit.step(learning_rate)).collect(),
+            Self::InParallel(threads) => threads.try_map(fits, |fit| fit.step(learning_rate)),
+        }
+    }
+}

@@ -1,0 +1,234 @@
+//! One model in training, and the steps of a boosting round: sample rows, compute their gradients, grow
+//! trees, fit their leaves, update the margins, and compute the metrics.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use boskage_math::{Bernoulli, RandomKey};
+use boskage_model::{FlatEnsemble, Model, Transform, Tree};
+use boskage_runtime::Result;
+
+use super::dart::Dropout;
+use super::gradients::{Gradients, SampleGradients};
+use crate::backend::Backend;
+use crate::backend::sampling::Sample;
+use crate::params::{SamplingMethod, Settings, random};
+use crate::setup::Problem;
+use crate::tree::{Grower, LeafFitter, RootStats};
+
+pub struct BoostingState<'a> {
+    problem: Arc<Problem<'a>>,
+    backend: Box<dyn Backend + 'a>,
+    grower: Grower,
+    gradients: Gradients,
+    trees: Vec<Tree>,
+}
+
+impl<'a> BoostingState<'a> {
+    pub fn new(problem: Arc<Problem<'a>>, backend: Box<dyn Backend + 'a>) -> Result<Self> {
+        // All shards must make the same calls, so each keeps to what the smallest can do.
+        let capacities = problem.context.collective().share(backend.capacity())?;
+        let capacity = capacities.into_iter().fold(backend.capacity(), |a, b| a.common(b));
+        Ok(Self {
+            grower: Grower::new(capacity),
+            gradients: Gradients::new(&problem)?,
+            trees: Vec::new(),
+            backend,
+            problem,
+        })
+    }
+
+    pub(super) fn problem(&self) -> &Problem<'a> {
+        &self.problem
+    }
+
+    pub(super) fn rounds(&self) -> usize {
+        self.trees.len() / self.trees_per_round()
+    }
+
+    fn trees_per_round(&self) -> usize {
+        self.problem.settings.trees_per_round(self.problem.outputs())
+    }
+
+    /// The key of the `counter`-th draw from one of the [`random`] streams.
+    fn key(&self, stream: u64, counter: usize) -> RandomKey {
+        RandomKey::new(self.problem.settings.random_state).child(stream).child(counter as u64)
+    }
+
+    /// Takes over whole rounds of an initial model.
+    pub(super) fn adopt(&mut self, trees: Vec<Tree>) -> Result<()> {
+        self.add_to_margins(&trees, 0..self.problem.data.tables.len())?;
+        self.trees.extend(trees);
+        Ok(())
+    }
+
+    /// Adds a round, and returns the [metrics](Self::measure) after it. After an error, only the
+    /// [`model`](Self::model) of the earlier rounds is still valid.
+    pub(super) fn step(&mut self, learning_rate: f64) -> Result<Vec<f64>> {
+        self.problem.context.thread_pool.check_interrupt()?;
+        let tables = self.problem.data.tables.len();
+
+        // Unless the booster is DART, nothing is dropped.
+        let dropout = self.draw_dropout(learning_rate);
+        let per_round = self.trees_per_round();
+        let trees_of = |&round: &usize| round * per_round..(round + 1) * per_round;
+        let dropped = Vec::from_iter(dropout.rounds.iter().flat_map(trees_of));
+        let negated = self.scaled_copies(&dropped, -1.0);
+        let mut shrunk = self.scaled_copies(&dropped, dropout.shrinkage);
+        shrunk.iter_mut().for_each(|tree| LeafFitter::new(&self.problem).after_scaling(tree));
+
+        self.add_to_margins(&negated, 0..tables)?;
+        let new_trees = self.grow_round(dropout.rate)?;
+        self.add_to_margins(&new_trees, 1..tables)?;
+        self.add_to_margins(&shrunk, 0..tables)?;
+        let metrics = self.measure()?;
+
+        for (index, tree) in dropped.into_iter().zip(shrunk) {
+            self.trees[index] = tree;
+        }
+        self.trees.extend(new_trees);
+        Ok(metrics)
+    }
+
+    fn draw_dropout(&self, learning_rate: f64) -> Dropout {
+        let earlier_rates = self.trees.iter().step_by(self.trees_per_round()).map(|tree| tree.rate);
+        let key = self.key(random::DROPOUT, self.rounds());
+        Dropout::new(&self.problem.settings, key, learning_rate, earlier_rates)
+    }
+
+    fn scaled_copies(&self, indices: &[usize], factor: f64) -> Vec<Tree> {
+        let mut copies = Vec::from_iter(indices.iter().map(|&index| self.trees[index].clone()));
+        copies.iter_mut().for_each(|tree| tree.scale(factor));
+        copies
+    }
+
+    /// Grows one round's trees, and adds them to the training margins.
+    fn grow_round(&mut self, learning_rate: f64) -> Result<Vec<Tree>> {
+        let problem = Arc::clone(&self.problem);
+        let (settings, width, round) = (&problem.settings, problem.trees.width, self.rounds());
+        let parallel_trees = settings.num_parallel_tree;
+        let key = self.key(random::RANKING, round);
+        self.gradients.precompute(&problem, &mut *self.backend, key)?;
+
+        // A bagging sample is kept for `subsample_freq` rounds.
+        let round_of_sample = match settings.sampling_method {
+            SamplingMethod::Uniform => round - round % settings.subsample_freq,
+            SamplingMethod::Gradient | SamplingMethod::Goss => round,
+        };
+        let mut trees = Vec::new();
+        for index in 0..parallel_trees {
+            let row_key = self.key(random::ROWS, round_of_sample * parallel_trees + index);
+            let column_key = self.key(random::COLUMNS, round * parallel_trees + index);
+            let SampleGradients { count, outputs } = self.sample_gradients(row_key)?;
+            let root = |(tree, outputs)| RootStats {
+                output: tree * width,
+                key: column_key.child(tree as u64),
+                outputs,
+                count,
+            };
+            let roots = Vec::from_iter(outputs.chunks(width).enumerate().map(root));
+
+            for roots in roots.chunks(self.grower.trees_together()) {
+                let backend = &mut *self.backend;
+                let mut grown =
+                    self.grower.grow(&problem.trees, &problem.context, backend, roots)?;
+                let rate = learning_rate / parallel_trees as f64;
+                LeafFitter::new(&problem).fit(&mut grown, rate, backend)?;
+                if parallel_trees == 1 {
+                    backend.add_leaves(&grown)?;
+                }
+                trees.extend(grown.into_iter().map(|grown| grown.tree));
+            }
+        }
+        // Parallel trees all start from the same margins, so none is added until all are grown.
+        if parallel_trees > 1 {
+            self.add_to_margins(&trees, 0..1)?;
+        }
+        Ok(trees)
+    }
+
+    /// Draws the rows of the next trees, and computes their gradients.
+    fn sample_gradients(&mut self, key: RandomKey) -> Result<SampleGradients> {
+        let (problem, backend) = (&*self.problem, &mut *self.backend);
+        let sample = match (problem.settings.sampling_method, problem.settings.subsample) {
+            (SamplingMethod::Uniform | SamplingMethod::Gradient, 1.0) => Sample::All,
+            (SamplingMethod::Uniform, fraction) => Sample::Uniform(Bernoulli::new(key, fraction)),
+            (SamplingMethod::Gradient | SamplingMethod::Goss, _) => {
+                // These choose rows by the size of their gradients, so all rows need one first.
+                self.gradients.compute(problem, backend, &Sample::All)?;
+                let mut rows_by_size = backend.count_sizes()?;
+                let collective = problem.context.collective();
+                collective.all_reduce_sum(bytemuck::cast_slice_mut(&mut rows_by_size))?;
+                Sample::gradient_based(&problem.settings, key, &rows_by_size)
+            }
+        };
+        self.gradients.compute(problem, backend, &sample)
+    }
+
+    fn add_to_margins(&mut self, trees: &[Tree], mut tables: Range<usize>) -> Result<()> {
+        if trees.is_empty() || tables.is_empty() {
+            return Ok(());
+        }
+        let trees = FlatEnsemble::new(trees);
+        tables.try_for_each(|table| self.backend.add_trees(table, &trees))
+    }
+
+    /// Each metric on each evaluation set, in the order of the history.
+    pub(super) fn measure(&mut self) -> Result<Vec<f64>> {
+        let measures = self.problem.measures();
+        let mut values = Vec::new();
+        for (index, set) in self.problem.evaluation.sets.iter().enumerate() {
+            let sums = self.backend.measure(index)?;
+            let needs_margins = set.evaluator.needs_margins(measures);
+            let margins = if needs_margins { self.backend.margins(set.table)? } else { Vec::new() };
+            let of_set = set.evaluator.metric_values(measures, sums, &margins);
+            values.extend(of_set.map_err(|error| error.in_set(&set.name))?);
+        }
+        Ok(values)
+    }
+
+    pub(super) fn margins(&mut self, eval_set: usize) -> Result<Vec<f64>> {
+        self.backend.margins(self.problem.evaluation.sets[eval_set].table)
+    }
+
+    /// The model of the finished rounds.
+    pub(super) fn model(&self, best_rounds: Option<usize>) -> Model {
+        self.model_of(self.trees.clone(), best_rounds)
+    }
+
+    /// The model of those `rounds` alone, or `None` if some are not finished.
+    pub(super) fn model_of_rounds(&self, rounds: Range<usize>) -> Option<Model> {
+        let start = rounds.start.checked_mul(self.trees_per_round())?;
+        let end = rounds.end.checked_mul(self.trees_per_round())?;
+        Some(self.model_of(self.trees.get(start..end)?.to_vec(), None))
+    }
+
+    pub(super) fn into_model(mut self, best_rounds: Option<usize>) -> Model {
+        let trees = std::mem::take(&mut self.trees);
+        self.model_of(trees, best_rounds)
+    }
+
+    fn model_of(&self, trees: Vec<Tree>, best_rounds: Option<usize>) -> Model {
+        let Problem { settings, data, objective, .. } = &*self.problem;
+        let n_estimators = trees.len() / self.trees_per_round();
+        let settings = Settings { n_estimators, ..Settings::clone(settings) };
+        data.binning.trimmed(Model {
+            schema: data.binning.schema.clone(),
+            unknown_category: settings.unknown_category,
+            classes: objective.task.classes.clone(),
+            target_names: data.target_names.clone(),
+            link: objective.task.model_link,
+            intercepts: objective.intercepts.clone(),
+            needs_offset: data.training().offsets.is_some() && data.offset_features.is_empty(),
+            offset_features: data.offset_features.clone(),
+            trees,
+            trees_per_round: self.trees_per_round(),
+            best_rounds,
+            params: settings.record(),
+            calibration: None,
+            transform: Transform::default(),
+            members: Vec::new(),
+            sparse_training: data.sparse_training,
+        })
+    }
+}

@@ -1,0 +1,75 @@
+//! The quantile or pinball loss: `alpha × |error|` for a prediction that is too low, and
+//! `(1 - alpha) × |error|` for one that is too high.
+//!
+//! It has no curvature. As in Friedman 2001, a tree's structure is fitted to the gradients, and each
+//! leaf then takes the quantile of its rows' residuals.
+
+use super::prelude::*;
+use crate::fixed_point::Weight;
+use crate::objective::{LabelRange, Row};
+use crate::sort::quantiles::{self, Item};
+
+pub(super) const SPEC: ObjectiveSpec = ObjectiveSpec {
+    task: TaskKind::Regression,
+    labels: Labels::Numbers(LabelRange::ANY),
+    outputs: Outputs::PerQuantile,
+    gradients: GradientSource::Pointwise(|settings, output| {
+        Loss::Quantile(Quantile { alpha: settings.quantile_of(output.index) })
+    }),
+    link: Link::Identity,
+    model_link: None,
+    metrics: &[MetricKind::Quantile],
+    forest: ForestSupport::AnyLeaves,
+};
+
+loss! { Quantile { alpha } }
+
+impl<R: Real> Differentiable<R> for Quantile<R> {
+    #[inline(always)]
+    fn derivatives(self, [label, _]: [R; 2], scores: impl RowScores<R>) -> (R, R) {
+        let one = R::from(1.0);
+        (by_sign(scores.own() - label, -self.alpha, one - self.alpha), one)
+    }
+}
+
+impl PointwiseLoss for Quantile {
+    fn properties(&self) -> LossProperties {
+        LossProperties {
+            hessian: Hessian::Constant,
+            leaf_quantile: Some(self.alpha),
+            length_scale: None,
+            estimates_mean: false,
+        }
+    }
+
+    fn intercept(&self, rows: WeightedRows<'_>) -> Result<f64> {
+        of_residuals(rows, self.alpha, &|_| 1.0)
+    }
+}
+
+/// `if_negative`, `if_positive` or 0, by the sign of `error`.
+#[inline(always)]
+pub(super) fn by_sign<R: Real>(error: R, if_negative: R, if_positive: R) -> R {
+    let zero = R::from(0.0);
+    R::select(error.below(zero), if_negative, R::select(zero.below(error), if_positive, zero))
+}
+
+/// The `alpha` quantile of `label - offset`, with each row's weight multiplied by `weight_of(label)`.
+pub(super) fn of_residuals(
+    rows: WeightedRows<'_>,
+    alpha: f64,
+    weight_of: &(dyn Fn(f64) -> f64 + Sync),
+) -> Result<f64> {
+    // Selection needs whole weights. A power of two brings their total to about 2^50.
+    let total = rows.sum(1, |row, sums| sums.add(0, weight_of(row.label)))?[0].value();
+    let factor = (50.0 - total.exponent()).clamp(-1022.0, 1023.0).power_of_two();
+    let item = |(row, weight): (Row<'_>, Weight<f64>)| {
+        let each_copy = (weight_of(row.label) * weight.unit * factor).round_ties_even().max(1.0);
+        Item::new(row.label - row.offset(), each_copy as i64 * weight.multiplicity as i64)
+    };
+    let items: Vec<Item> = rows.iter().map(item).collect();
+    let total = rows.collective.total(items.iter().map(|item| item.weight as u64).sum())?;
+    let ranks = quantiles::ranks(alpha, total as i64);
+    let found = quantiles::select(&[ranks], |_| items.clone(), rows.collective, rows.thread_pool)?;
+    Ok(found[0].midpoint(found[1]))
+}

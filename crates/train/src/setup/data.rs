@@ -1,0 +1,192 @@
+//! The rows of a fit: the bins of the training table, and every table whose margins are kept current.
+
+use std::sync::Arc;
+
+use boskage_data::{ColumnKind, Features, Schema};
+use boskage_model::{Model, PredictRequest, SparseTraining};
+use boskage_runtime::{Result, ensure};
+
+use super::{Context, Inputs, PreparedObjective, Start, TrainingTargets};
+use crate::binning::{Binning, BinningConfig, Rarity};
+use crate::dataset::Dataset;
+use crate::objective::{Targets, Task};
+use crate::params::{Boosting, Settings};
+
+/// A table whose margins a back end updates after every round.
+pub struct ScoredTable<'a> {
+    pub features: Features<'a>,
+    /// One for each row and output, row-major.
+    pub offsets: Option<Arc<Vec<f64>>>,
+}
+
+pub struct TrainingData<'a> {
+    pub binning: Arc<Binning>,
+    /// The training table, and then the [validation tables](Inputs::validation_sets).
+    pub tables: Vec<ScoredTable<'a>>,
+    /// The labels and weights of the training table. Held-out rows have weight 0.
+    pub targets: Targets,
+    /// The features that hold the offsets: none, or one for each output.
+    pub(crate) offset_features: Vec<usize>,
+    pub(crate) target_names: Vec<String>,
+    pub(crate) sparse_training: Option<SparseTraining>,
+}
+
+impl<'a> TrainingData<'a> {
+    pub(super) fn new(
+        settings: &Settings,
+        inputs: &Inputs<'_, 'a>,
+        task: &Task,
+        targets: &TrainingTargets,
+        context: &Context,
+    ) -> Result<Self> {
+        let (data, init_model) = (inputs.data, inputs.start.model());
+        let schema = Schema::of(&data.table, |_| Ok(Default::default()))?;
+        let schema = init_model.map_or(&schema, |model| &model.schema);
+        let offset_features = offset_features(settings, schema, task.outputs())
+            .map_err(|error| error.about_parameter("offset_column"))?;
+        let binning = bin(settings, inputs, &offset_features, context)?;
+        let target_names = init_model.map_or(&data.target_names, |model| &model.target_names);
+
+        let scored = |set, features| ScoredTable::new(set, features, &offset_features, task);
+        let mut tables = vec![scored(data, binning.features_of(&data.table)?)?];
+        for (name, set) in inputs.validation_sets() {
+            let table = check_validation_set(set, data, target_names)
+                .and_then(|()| binning.schema.align(&set.table, settings.unknown_category))
+                .and_then(|features| scored(set, features));
+            tables.push(table.map_err(|error| error.in_set(name))?);
+        }
+        Ok(Self {
+            binning,
+            tables,
+            targets: targets.weighted.clone(),
+            offset_features,
+            target_names: target_names.clone(),
+            sparse_training: sparse_training(inputs, context)?,
+        })
+    }
+
+    /// DART subtracts trees from the margins again. That is exact only if the offsets lie on the same
+    /// grid as the leaves.
+    pub(super) fn with_quantized_offsets(
+        mut self,
+        settings: &Settings,
+        objective: &PreparedObjective<'_>,
+    ) -> Self {
+        if settings.boosting == Boosting::Dart && objective.quantizer.exists() {
+            for offsets in self.tables.iter_mut().filter_map(|table| table.offsets.as_mut()) {
+                let offsets = &mut Arc::make_mut(offsets)[..];
+                objective.quantizer.snap(offsets, 0..objective.task.outputs());
+            }
+        }
+        self
+    }
+
+    pub fn training(&self) -> &ScoredTable<'a> {
+        &self.tables[0]
+    }
+}
+
+impl<'a> ScoredTable<'a> {
+    fn new(
+        set: &Dataset<'a>,
+        features: Features<'a>,
+        offset_features: &[usize],
+        task: &Task,
+    ) -> Result<Self> {
+        let offsets = match set.offsets_for(task.outputs()) {
+            Some(offsets) => {
+                let has_no_column = offset_features.is_empty();
+                ensure!(has_no_column, Data, "offset_column names the offsets; give no others");
+                PredictRequest::check_offsets(&offsets, features.rows(), task.outputs())?;
+                Some(offsets)
+            }
+            None if offset_features.is_empty() => None,
+            None => Some(Arc::new(PredictRequest::read_offsets(&features, offset_features)?)),
+        };
+        Ok(Self { features, offsets })
+    }
+}
+
+/// The bins of the training table. A refit bins by the model's own thresholds.
+fn bin(
+    settings: &Settings,
+    inputs: &Inputs<'_, '_>,
+    offset_features: &[usize],
+    context: &Context,
+) -> Result<Arc<Binning>> {
+    let data = inputs.data;
+    if let Start::Refit(model) = inputs.start {
+        return Binning::of_model(model, &data.table).map(Arc::new);
+    }
+    let base = inputs.start.model().map(|model| &model.schema);
+    let config = BinningConfig {
+        max_bin: settings.max_bin,
+        base: base.cloned(),
+        unused: offset_features.to_vec(),
+    };
+    data.binning(config, &context.shard, &context.thread_pool)?.without_rare_levels(
+        Rarity::new(settings),
+        base,
+        (&data.table, data.weights()),
+        context.collective(),
+        &context.thread_pool,
+    )
+}
+
+/// Resolves `offset_column`.
+fn offset_features(settings: &Settings, schema: &Schema, outputs: usize) -> Result<Vec<usize>> {
+    let given = settings.offset_column.len();
+    ensure!(
+        given == 0 || given == outputs,
+        Parameter,
+        "it names {given} columns for {outputs} outputs"
+    );
+    let position = |key| {
+        let feature = schema.position(key)?;
+        let kind = &schema.kinds()[feature];
+        let is_numeric = *kind == ColumnKind::Number;
+        ensure!(is_numeric, Parameter, "{key} holds {}, not numbers", kind.description());
+        Ok(feature)
+    };
+    settings.offset_column.iter().map(position).collect()
+}
+
+fn check_validation_set(
+    set: &Dataset<'_>,
+    training: &Dataset<'_>,
+    target_names: &[String],
+) -> Result<()> {
+    ensure!(
+        set.offsets.is_some() == training.offsets.is_some(),
+        Data,
+        "either it and the training set both have offsets, or neither has"
+    );
+    let (given, needed) = (set.label_columns(), training.label_columns());
+    ensure!(
+        given == needed,
+        Data,
+        "its labels have {given} columns, and the training set's {needed}"
+    );
+    ensure!(
+        set.binned.is_none(),
+        Data,
+        "it holds only bins of its own, which trees do not split between; give the rows themselves, \
+         or use validation_fraction"
+    );
+    set.check_target_names(target_names)
+}
+
+/// What the model must note for its exports, if any shard's table is sparse.
+fn sparse_training(inputs: &Inputs<'_, '_>, context: &Context) -> Result<Option<SparseTraining>> {
+    let has_nan_by_shard = context.collective().share(inputs.data.table.sparse_has_nan())?;
+    if has_nan_by_shard.iter().all(Option::is_none) {
+        return Ok(None);
+    }
+    let init_model_saw_missing = |model: &Model| match model.sparse_training {
+        Some(training) => training.saw_missing,
+        None => model.tells_zero_from_missing(),
+    };
+    let saw_missing = has_nan_by_shard.contains(&Some(true))
+        || inputs.start.model().is_some_and(init_model_saw_missing);
+    Ok(Some(SparseTraining { saw_missing }))
+}

@@ -1,0 +1,49 @@
+//! What shapes each tree of a fit, with the parameters that name columns resolved against the table.
+
+use std::sync::Arc;
+
+use boskage_runtime::Result;
+
+use crate::binning::Binning;
+use crate::params::Settings;
+use crate::split::Rules;
+use crate::split::constraints::{self, Interactions};
+
+#[derive(Clone)]
+pub struct TreeConfig {
+    pub(crate) settings: Arc<Settings>,
+    pub(crate) binning: Arc<Binning>,
+    /// What a back end needs to search for splits.
+    pub rules: Rules,
+    /// How many outputs each tree serves: all of them with vector leaves, and otherwise one.
+    pub width: usize,
+    /// For each feature: -1, 0 or 1.
+    pub(crate) monotone_constraints: Vec<i8>,
+    pub(crate) interactions: Option<Interactions>,
+    /// Whether each feature may have a slope in a linear leaf.
+    pub(crate) linear_features: Vec<bool>,
+}
+
+impl TreeConfig {
+    pub(super) fn new(
+        settings: &Arc<Settings>,
+        binning: &Arc<Binning>,
+        outputs: usize,
+    ) -> Result<Self> {
+        let monotone_constraints = constraints::monotone_by_feature(settings, &binning.schema)
+            .map_err(|error| error.about_parameter("monotone_constraints"))?;
+        let interactions = Interactions::new(&settings.interaction_constraints, binning)
+            .map_err(|error| error.about_parameter("interaction_constraints"))?;
+        let linear_features = constraints::linear_features(settings, &binning.schema)
+            .map_err(|error| error.about_parameter("linear_features"))?;
+        Ok(Self {
+            settings: Arc::clone(settings),
+            binning: Arc::clone(binning),
+            rules: constraints::search_rules(settings, binning, &monotone_constraints),
+            width: settings.tree_width(outputs),
+            monotone_constraints,
+            interactions,
+            linear_features,
+        })
+    }
+}
