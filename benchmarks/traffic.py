@@ -25,11 +25,12 @@ ROUNDS = 10
 def bytes_sent(x: Any, y: np.ndarray, workers: int, precision: str) -> np.ndarray:
     """A row for each worker: the bytes that it sent before the first tree, and the mean per tree."""
     listeners = [_native.Listener("127.0.0.1") for _ in range(workers)]
-    addresses, secret = [listener.address for listener in listeners], secrets.token_bytes(32)
+    peers = [(listener.address, listener.address) for listener in listeners]
+    secret = secrets.token_bytes(32)
     params = {"objective": "logistic", "max_depth": 8, "histogram_precision": precision, "n_jobs": 1}
 
     def run_worker(rank: int) -> tuple[float, float]:
-        cluster = listeners[rank].join(rank, addresses, secret, 600)
+        cluster = listeners[rank].join(rank, peers, secret, 600)
         start, end = rank * len(y) // workers, (rank + 1) * len(y) // workers
         data = boskage.Dataset(x[start:end], y[start:end])
         inputs = {"evaluations": [], "metrics": [], "shard": (cluster, [(start, end)])}

@@ -14,7 +14,7 @@ TABLE = _native.parameters()
 # These also take functions.
 WIDER_IN_PYTHON = ("objective", "metric", "learning_rate")
 # Any other parameter of an estimator starts out unset.
-DEFAULTS = {"validation_fraction": 0.1}
+DEFAULTS = {"validation_fraction": _native.DEFAULT_VALIDATION_FRACTION}
 
 ESTIMATOR = '''\
 """The estimators' constructor. Written by scripts/generate.py from the table of parameters."""

@@ -16,6 +16,7 @@ from sklearn.exceptions import NotFittedError
 
 import boskage as bk
 from boskage import _native
+from boskage._sklearn import objectives
 
 
 @pytest.mark.parametrize(
@@ -148,7 +149,9 @@ OBJECTIVES = re.findall(r"\w+", _native.parameters()[0]["domain"].removeprefix("
 @pytest.mark.parametrize("objective", [it for it in OBJECTIVES if it != "custom"])
 def test_every_objective_has_an_estimator_that_learns_and_loads(table, objective, tmp_path):
     x, y = table
-    kinds = [it for it in (bk.Classifier, bk.Regressor, bk.Ranker) if objective in it._OBJECTIVES]
+    kinds = [
+        it for it in (bk.Classifier, bk.Regressor, bk.Ranker) if objective in objectives.taken_by(it._KIND)
+    ]
     assert kinds
     for kind in kinds:
         labels = {

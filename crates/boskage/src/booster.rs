@@ -1,11 +1,11 @@
-//! A trained model.
+//! A trained model. The other modules add its methods for files, explanations and so on.
 
 use std::fmt;
 use std::sync::Arc;
 
 use boskage_model::{Model, ModelCache};
 
-use crate::{Importance, Level, Predictions, Predictor, Result, Table, Value};
+use crate::{Importance, Level, Value};
 
 /// A trained model. Any number of threads may predict with it at once.
 ///
@@ -25,7 +25,9 @@ use crate::{Importance, Level, Predictions, Predictor, Result, Table, Value};
 #[derive(Clone)]
 pub struct Booster {
     pub(crate) model: Model,
-    cache: Arc<ModelCache>,
+    /// The trees in the layouts that prediction uses, each built on first use.
+    pub(crate) cache: Arc<ModelCache>,
+    /// The copies of the trees on the GPUs that have predicted with them.
     #[cfg(feature = "train")]
     pub(crate) replicas: Arc<boskage_cuda::Replicas>,
     #[cfg(feature = "train")]
@@ -44,77 +46,66 @@ impl Booster {
         }
     }
 
-    /// The columns, the parameters and every tree as JSON, for reading. It cannot be loaded.
-    pub fn to_json(&self) -> String {
-        self.model.to_json(0..self.model.trees.len())
-    }
-
-    /// The prediction for each row: probabilities, for a classifier.
-    pub fn predict(&self, table: &Table<'_>) -> Result<Predictions> {
-        self.predictor().predict(table)
-    }
-
-    /// Predicts with options.
-    pub fn predictor(&self) -> Predictor<'_> {
-        Predictor::new(self)
-    }
-
-    /// How many boosting rounds it has.
+    /// The number of boosting rounds.
     pub fn rounds(&self) -> usize {
         self.model.rounds()
     }
 
-    /// How many of its rounds predict: those that scored best under early stopping, or else all.
+    /// The number of rounds that predictions use: the best under early stopping, or else all.
     pub fn best_rounds(&self) -> usize {
         self.model.rounds_in_use()
     }
 
-    /// How many columns it was trained on.
+    /// The number of columns that the model was trained on.
     pub fn features(&self) -> usize {
         self.model.schema.kinds().len()
     }
 
-    /// The names of those columns, if the training table had names.
+    /// The names of the columns, if the training table had names.
     pub fn feature_names(&self) -> Option<&[String]> {
         self.model.schema.names()
     }
 
-    /// The positions of the columns that a prediction needs, in rising order. A table with names may
-    /// lack the others.
+    /// The positions of the columns that a prediction reads, in increasing order. A table with names
+    /// may omit the others.
     pub fn needed_features(&self) -> &[usize] {
         self.cache.needed_features(&self.model)
     }
 
-    /// A classifier's classes, in the order of its probabilities. With two classes and one
-    /// probability, that is the second's.
+    /// A classifier's classes, in the order of its probabilities. A binary model predicts one
+    /// probability, which is that of the second class.
     pub fn classes(&self) -> Option<&[Level]> {
         self.model.classes.as_deref()
     }
 
-    /// For each column, a total over the splits on it.
+    /// The importance of each column: the total gain, cover or number of the splits on it.
+    ///
+    /// ```
+    /// # use boskage::{Dataset, Importance, Params, Table, Trainer};
+    /// let second_is_constant = Table::from_rows([1, 0, 2, 0, 3, 0], 2)?;
+    /// let data = Dataset::new(second_is_constant, [1.0, 2.0, 6.0])?;
+    /// let gains = Trainer::new(&Params::new(), &data).run()?.importance(Importance::Gain);
+    /// assert!(gains[0] > 0.0 && gains[1] == 0.0);
+    /// # Ok::<(), boskage::Error>(())
+    /// ```
     pub fn importance(&self, kind: Importance) -> Vec<f64> {
         self.model.importance(kind)
     }
 
-    /// The parameters that shaped it, defaults included.
+    /// The parameters that the model was trained with, defaults included.
     pub fn params(&self) -> impl Iterator<Item = (&str, &Value)> {
         self.model.params.iter().map(|(name, value)| (name.as_str(), value))
     }
 
-    /// For this project's other crates; not a stable interface.
-    #[doc(hidden)]
-    pub fn model(&self) -> &Model {
-        &self.model
+    /// Each metric on each evaluation set after every round. A loaded model has no history.
+    #[cfg(feature = "train")]
+    pub fn history(&self) -> &[crate::Evaluation] {
+        &self.history
     }
 
-    /// For this project's other crates; not a stable interface.
-    #[doc(hidden)]
-    pub fn from_model(model: Model) -> Result<Self> {
-        model.check().map(|()| Self::new(model))
-    }
-
-    pub(crate) fn cache(&self) -> &ModelCache {
-        &self.cache
+    /// The columns, the parameters and every tree as JSON, for inspection. It cannot be loaded.
+    pub fn to_json(&self) -> String {
+        self.model.to_json(0..self.model.trees.len())
     }
 }
 

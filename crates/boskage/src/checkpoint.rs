@@ -1,29 +1,26 @@
-//! Checkpoints: when they are written, and what becomes of a file that is in their way.
+//! Checkpoint files: when they are written, and what happens to a file that is already there.
 
-use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
+use std::{fmt, mem};
 
 use boskage_model::{Fingerprint, Model};
 use boskage_runtime::OutputFile;
 use boskage_train::{Saved, hash_rounds};
 
+use crate::files::{ensure_writable, is_stream};
 use crate::{Error, Result, Training};
 
-const DEFAULT_ROUNDS: usize = 100;
-/// Each checkpoint holds all the rounds so far, so their cost would grow with the square of the
-/// rounds. Beyond this many, the default schedule leaves some out.
-const ROUNDS_ALWAYS_SAVED: usize = 1000;
-/// It then trains for at least this many times as long as the last checkpoint took.
-const TRAINING_PER_SAVING: u32 = 20;
+/// The last bytes of a model file. They identify its content without reading it all.
+type Checksum = [u8; 4];
 
-/// A file that holds the model so far, from which a fit that was cut short can go on.
+/// A file that holds the model so far, from which an interrupted fit can resume.
 ///
-/// It knows the rows, labels and parameters of its fit, and no other fit resumes it. Nor does another
-/// fit destroy it: it is first copied to a free name such as `run.1.bsk`.
+/// The file has a fingerprint of the fit's rows, labels and parameters, so no other fit resumes from
+/// it. Nor does another fit overwrite it: it is first copied to a free name such as `run.1.bsk`.
 ///
 /// ```
 /// # use boskage::{Checkpoint, Dataset, Params, Table, Trainer};
@@ -46,33 +43,28 @@ const TRAINING_PER_SAVING: u32 = 20;
 #[derive(Debug)]
 pub struct Checkpoint {
     path: PathBuf,
-    every: Option<NonZero<usize>>,
-    saved: Option<Saved>,
-    /// The checksum that ends the file, as this fit last wrote or resumed it.
+    pub(crate) schedule: Schedule,
+    /// What the file held when it was opened for resuming.
+    pub(crate) saved: Option<Saved>,
+    /// The file's checksum when this fit last wrote or resumed it.
     own_checksum: Option<Checksum>,
-    /// The rounds of an earlier run of this same fit, which the file still holds.
-    rounds_ahead: usize,
-    /// When the last attempt to save ended, and how long it took.
-    last_attempt: Option<(Instant, Duration)>,
-    is_failing: bool,
+    pub(crate) last_save_failed: bool,
 }
 
-type Checksum = [u8; 4];
-
-/// What the user should hear about a [`Checkpoint`]. None of it is a reason to stop training.
+/// Something to tell the user about a [`Checkpoint`]. None of these is a reason to stop training.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum CheckpointNotice {
-    /// It could not be written. Further failures are not told until one write has succeeded.
+    /// The file could not be written. Further failures are not reported until a write succeeds.
     Failed(Error),
-    /// The file held rounds of another fit, and those were copied before it was replaced.
+    /// The file held the rounds of another fit, so it was copied before it was replaced.
     Copied {
         /// The checkpoint's file.
         from: PathBuf,
-        /// Where its old content is now.
+        /// The copy of its old content.
         to: PathBuf,
     },
-    /// Another fit is writing to the file, so this one has taken another name.
+    /// Another fit is writing to the file, so this fit has switched to another name.
     Moved {
         /// The file that the other fit uses.
         from: PathBuf,
@@ -97,175 +89,110 @@ impl fmt::Display for CheckpointNotice {
     }
 }
 
-/// What is at a checkpoint's path.
-enum Occupant {
-    /// Nothing, or no model, or only rounds that the fit has too.
-    Replaceable,
-    /// So many rounds of the same fit, which has fewer so far.
-    Ahead(usize, Vec<u8>),
-    Foreign(Vec<u8>),
+/// The point of a fit at which a checkpoint is saved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SavePoint {
+    /// More rounds may follow. A file that has more rounds of the same fit is left alone.
+    Intermediate,
+    /// The file must hold this very model afterwards.
+    Final,
 }
 
 impl Checkpoint {
-    /// For a fit that starts afresh. It fails at once if `path` cannot be written.
+    /// A checkpoint for a fit that starts from the beginning. It fails at once if `path` cannot be
+    /// written.
     pub fn new(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        if !is_stream(path) {
-            OutputFile::create(path)?;
-        }
+        ensure_writable(path.as_ref())?;
         Ok(Self {
-            path: path.into(),
-            every: None,
+            path: path.as_ref().into(),
+            schedule: Schedule::default(),
             saved: None,
             own_checksum: None,
-            rounds_ahead: 0,
-            last_attempt: None,
-            is_failing: false,
+            last_save_failed: false,
         })
     }
 
-    /// For a fit that goes on from the file if it exists, and adds only the rounds that are left.
+    /// A checkpoint for a fit that resumes from the file if it exists, and trains only the rounds
+    /// that are left.
     pub fn resume(path: impl AsRef<Path>) -> Result<Self> {
-        let (mut checkpoint, path) = (Self::new(&path)?, path.as_ref());
+        let path = path.as_ref();
+        let mut checkpoint = Self::new(path)?;
         // An empty file only reserves the name.
-        if let Some(bytes) = content(path)?.filter(|bytes| !bytes.is_empty()) {
+        if let Some(bytes) = read_if_file(path)?.filter(|bytes| !bytes.is_empty()) {
             checkpoint.saved = Some(Saved::read(path.display().to_string(), &bytes)?);
             checkpoint.own_checksum = bytes.last_chunk().copied();
         }
         Ok(checkpoint)
     }
 
-    /// Saves after every so many `rounds`. By default that is 100, but beyond 1,000 rounds only as
-    /// often as keeps saving to a twentieth of the time.
+    /// Sets the number of rounds between saves. The default is 100, but after round 1,000 a save is
+    /// skipped if saving would take more than 5% of the time.
     #[must_use]
-    pub fn every(self, rounds: NonZero<usize>) -> Self {
-        Self { every: Some(rounds), ..self }
+    pub fn every(mut self, rounds: NonZero<usize>) -> Self {
+        self.schedule.every = Some(rounds);
+        self
     }
 
-    /// The file that it writes to.
+    /// The file that the checkpoint is written to.
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    /// Saves the model so far, if the round that has just ended is one to save after.
+    /// Saves the model so far, if a save is due after the round that has just ended.
     pub fn save_if_due(&mut self, training: &Training<'_>) -> Option<CheckpointNotice> {
-        if !self.is_due(training.rounds()) {
+        if !self.schedule.is_due(training.rounds()) {
             return None;
         }
-        self.write(training.booster().model(), training.fingerprint())
+        self.write(&training.booster().model, training.fingerprint, SavePoint::Intermediate)
     }
 
-    /// Saves the model so far, whatever the file holds, as at the end of a fit.
+    /// Saves the model so far, even if the file has more rounds of this fit. Call it when the fit
+    /// ends.
     pub fn save(&mut self, training: &Training<'_>) -> Option<CheckpointNotice> {
-        self.write_last(training.booster().model(), training.fingerprint())
-    }
-}
-
-/// For interfaces that train in other processes, or add to the model before they save it.
-#[doc(hidden)]
-impl Checkpoint {
-    pub fn saved(&self) -> Option<&Saved> {
-        self.saved.as_ref()
+        self.write(&training.booster().model, training.fingerprint, SavePoint::Final)
     }
 
-    /// Whether the last attempt to save failed.
-    pub fn is_failing(&self) -> bool {
-        self.is_failing
-    }
-
-    pub fn is_due(&self, rounds: usize) -> bool {
-        let is_affordable = |(ended, took): (Instant, Duration)| {
-            rounds <= ROUNDS_ALWAYS_SAVED || ended.elapsed() >= TRAINING_PER_SAVING * took
-        };
-        rounds >= self.rounds_ahead
-            && match self.every {
-                Some(every) => rounds % every == 0,
-                None => {
-                    rounds.is_multiple_of(DEFAULT_ROUNDS)
-                        && self.last_attempt.is_none_or(is_affordable)
-                }
-            }
-    }
-
-    /// It leaves the file alone if that holds more rounds of the same fit.
-    pub fn write(&mut self, model: &Model, fit: Option<Fingerprint>) -> Option<CheckpointNotice> {
-        self.attempt(|this| match this.occupant(model, fit)? {
-            Occupant::Ahead(rounds, _) => {
-                this.rounds_ahead = rounds;
-                Ok(None)
-            }
-            occupant => this.replace(occupant, model, fit),
-        })
-    }
-
-    /// Afterwards the file holds this very model.
-    pub fn write_last(
+    pub(crate) fn write(
         &mut self,
         model: &Model,
-        fit: Option<Fingerprint>,
-    ) -> Option<CheckpointNotice> {
-        self.attempt(|this| this.replace(this.occupant(model, fit)?, model, fit))
-    }
-}
-
-impl Checkpoint {
-    fn attempt(
-        &mut self,
-        save: impl FnOnce(&mut Self) -> Result<Option<CheckpointNotice>>,
+        fingerprint: Option<Fingerprint>,
+        point: SavePoint,
     ) -> Option<CheckpointNotice> {
         let started = Instant::now();
-        let outcome = save(self);
-        self.last_attempt = Some((Instant::now(), started.elapsed()));
-        let was_failing = std::mem::replace(&mut self.is_failing, outcome.is_err());
-        outcome.unwrap_or_else(|cause| (!was_failing).then_some(CheckpointNotice::Failed(cause)))
+        let outcome = self.try_write(model, fingerprint, point);
+        self.schedule.last_save = Some(SaveTime { ended: Instant::now(), took: started.elapsed() });
+        let failed_before = mem::replace(&mut self.last_save_failed, outcome.is_err());
+        outcome.unwrap_or_else(|cause| (!failed_before).then_some(CheckpointNotice::Failed(cause)))
     }
 
-    fn occupant(&self, model: &Model, fit: Option<Fingerprint>) -> Result<Occupant> {
-        if is_stream(&self.path)
-            || self
-                .own_checksum
-                .is_some_and(|own| checksum_of(&self.path).is_ok_and(|it| it == own))
-        {
-            return Ok(Occupant::Replaceable);
-        }
-        let Some(bytes) = content(&self.path)?.filter(|bytes| Model::has_magic(bytes)) else {
-            return Ok(Occupant::Replaceable);
-        };
-        // What cannot be read may be of a later release.
-        let Ok((old, old_fit)) = Model::from_checkpoint(&bytes) else {
-            return Ok(Occupant::Foreign(bytes));
-        };
-        let shared = old.rounds().min(model.rounds());
-        let start_alike = hash_rounds(&old, shared) == hash_rounds(model, shared);
-        let is_init_model = fit.is_some_and(|it| it.init_model == hash_rounds(&old, old.rounds()));
-        Ok(if is_init_model || (start_alike && old.rounds() == shared) {
-            Occupant::Replaceable
-        } else if start_alike && fit.is_some() && old_fit == fit {
-            Occupant::Ahead(old.rounds(), bytes)
-        } else {
-            Occupant::Foreign(bytes)
-        })
-    }
-
-    fn replace(
+    fn try_write(
         &mut self,
-        occupant: Occupant,
         model: &Model,
-        fit: Option<Fingerprint>,
+        fingerprint: Option<Fingerprint>,
+        point: SavePoint,
     ) -> Result<Option<CheckpointNotice>> {
-        let (bytes, from) = (model.to_checkpoint(fit), self.path.clone());
-        let notice = match occupant {
-            Occupant::Replaceable => None,
-            // If fits that run side by side took the file in turns, each save would leave a copy.
-            _ if self.own_checksum.is_some() => {
-                self.path = write_beside(&from, &bytes)?;
+        let bytes_to_keep = match self.existing_file(model, fingerprint)? {
+            ExistingFile::Replaceable => None,
+            ExistingFile::Ahead { rounds, .. } if point == SavePoint::Intermediate => {
+                self.schedule.not_before = rounds;
+                return Ok(None);
+            }
+            ExistingFile::Ahead { bytes, .. } | ExistingFile::OtherFit { bytes } => Some(bytes),
+        };
+        let (bytes, from) = (model.to_checkpoint(fingerprint), self.path.clone());
+        let notice = match bytes_to_keep {
+            None => None,
+            // Another fit has replaced this one's file. If the two took turns at it, every save
+            // would leave a copy behind.
+            Some(_) if self.own_checksum.is_some() => {
+                self.path = write_numbered(&from, &bytes)?;
                 self.own_checksum = bytes.last_chunk().copied();
                 return Ok(Some(CheckpointNotice::Moved { from, to: self.path.clone() }));
             }
-            Occupant::Ahead(_, old) | Occupant::Foreign(old) => {
-                let to = write_beside(&from, &old)?;
-                // So that it is not copied again, should the next step fail.
-                self.own_checksum = old.last_chunk().copied();
+            Some(old_bytes) => {
+                let to = write_numbered(&from, &old_bytes)?;
+                // If the write below fails, the old file must not be copied a second time.
+                self.own_checksum = old_bytes.last_chunk().copied();
                 Some(CheckpointNotice::Copied { from, to })
             }
         };
@@ -273,39 +200,123 @@ impl Checkpoint {
         self.own_checksum = bytes.last_chunk().copied();
         Ok(notice)
     }
+
+    fn existing_file(
+        &self,
+        model: &Model,
+        fingerprint: Option<Fingerprint>,
+    ) -> Result<ExistingFile> {
+        let is_unchanged = |own| read_checksum(&self.path).is_ok_and(|found| found == own);
+        if is_stream(&self.path) || self.own_checksum.is_some_and(is_unchanged) {
+            return Ok(ExistingFile::Replaceable);
+        }
+        let Some(bytes) = read_if_file(&self.path)?.filter(|bytes| Model::has_magic(bytes)) else {
+            return Ok(ExistingFile::Replaceable);
+        };
+        // A model that cannot be read may come from a later release.
+        let Ok((old, old_fingerprint)) = Model::from_checkpoint(&bytes) else {
+            return Ok(ExistingFile::OtherFit { bytes });
+        };
+        let common_rounds = old.rounds().min(model.rounds());
+        let start_alike = hash_rounds(&old, common_rounds) == hash_rounds(model, common_rounds);
+        let is_prefix = start_alike && old.rounds() == common_rounds;
+        let is_init_model =
+            fingerprint.is_some_and(|fit| fit.init_model == hash_rounds(&old, old.rounds()));
+        Ok(if is_prefix || is_init_model {
+            ExistingFile::Replaceable
+        } else if start_alike && fingerprint.is_some() && old_fingerprint == fingerprint {
+            ExistingFile::Ahead { rounds: old.rounds(), bytes }
+        } else {
+            ExistingFile::OtherFit { bytes }
+        })
+    }
 }
 
-/// A pipe or a device. To open one and close it again would tell its reader that it has ended.
-fn is_stream(path: &Path) -> bool {
-    fs::metadata(path).is_ok_and(|it| !it.is_file() && !it.is_dir())
+/// What is at a checkpoint's path just before a save.
+enum ExistingFile {
+    /// Nothing, something other than a model, or only rounds that the fit has too.
+    Replaceable,
+    /// An earlier run of the same fit, with more rounds than this run has so far.
+    Ahead {
+        rounds: usize,
+        bytes: Vec<u8>,
+    },
+    OtherFit {
+        bytes: Vec<u8>,
+    },
 }
 
-fn content(path: &Path) -> Result<Option<Vec<u8>>> {
+/// Decides after which rounds to save.
+#[derive(Debug, Default)]
+pub(crate) struct Schedule {
+    every: Option<NonZero<usize>>,
+    /// The number of rounds that the file already has from an earlier run of the same fit.
+    not_before: usize,
+    last_save: Option<SaveTime>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct SaveTime {
+    ended: Instant,
+    took: Duration,
+}
+
+impl Schedule {
+    const DEFAULT_EVERY: usize = 100;
+    /// Every checkpoint holds all rounds so far, so the total cost of saving is quadratic in the
+    /// rounds. After this many, the default schedule starts to skip saves.
+    const MAX_UNTHROTTLED_ROUNDS: usize = 1000;
+    /// It then trains for at least this many times as long as the last save took.
+    const MIN_TRAINING_PER_SAVE: u32 = 20;
+
+    pub(crate) fn is_due(&self, rounds: usize) -> bool {
+        if rounds < self.not_before {
+            return false;
+        }
+        if let Some(every) = self.every {
+            return rounds % every == 0;
+        }
+        let has_trained_enough =
+            |save: SaveTime| save.ended.elapsed() >= Self::MIN_TRAINING_PER_SAVE * save.took;
+        rounds.is_multiple_of(Self::DEFAULT_EVERY)
+            && (rounds <= Self::MAX_UNTHROTTLED_ROUNDS
+                || self.last_save.is_none_or(has_trained_enough))
+    }
+}
+
+fn read_if_file(path: &Path) -> Result<Option<Vec<u8>>> {
     let bytes = path.is_file().then(|| fs::read(path));
     bytes.transpose().map_err(|cause| Error::io("read", path, cause))
 }
 
-fn checksum_of(path: &Path) -> io::Result<Checksum> {
-    let (mut file, mut checksum) = (File::open(path)?, Checksum::default());
+fn read_checksum(path: &Path) -> io::Result<Checksum> {
+    let mut file = File::open(path)?;
+    let mut checksum = Checksum::default();
     file.seek(SeekFrom::End(-(checksum.len() as i64)))?;
-    file.read_exact(&mut checksum).map(|()| checksum)
+    file.read_exact(&mut checksum)?;
+    Ok(checksum)
 }
 
-/// Writes `run.1.bsk` for `run.bsk`, or the next number that is free, and gives its path.
-fn write_beside(path: &Path, bytes: &[u8]) -> Result<PathBuf> {
+/// Writes `bytes` beside `path`, to `run.1.bsk` for `run.bsk` or else to the next free number, and
+/// returns that path.
+fn write_numbered(path: &Path, bytes: &[u8]) -> Result<PathBuf> {
     let extension = path.extension().unwrap_or("bsk".as_ref()).to_string_lossy();
-    let mut names = (1..).map(|number| path.with_extension(format!("{number}.{extension}")));
-    // Creating the file claims the name, even against another process.
-    let claim = |name: PathBuf| match File::create_new(&name) {
-        Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => None,
-        Err(cause) => Some(Err(Error::io("write", &name, cause))),
-        Ok(_) => Some(Ok(name)),
+    let mut number = 1;
+    let numbered = loop {
+        let candidate = path.with_extension(format!("{number}.{extension}"));
+        // Creating the file claims the name, even against another process.
+        match File::create_new(&candidate) {
+            Ok(_) => break candidate,
+            Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => number += 1,
+            Err(cause) => return Err(Error::io("write", &candidate, cause)),
+        }
     };
-    let name = names.find_map(claim).expect("the names never end")?;
-    if let Ok(old) = fs::metadata(path) {
-        // A private file's copy is private too, on a file system that has permissions.
-        _ = fs::set_permissions(&name, old.permissions());
+    if let Ok(original) = fs::metadata(path) {
+        // The copy of a private file is private too. Not every file system has permissions.
+        _ = fs::set_permissions(&numbered, original.permissions());
     }
-    let written = OutputFile::create(&name).and_then(|file| file.finish_with(bytes));
-    written.inspect_err(|_| _ = fs::remove_file(&name)).map(|()| name)
+    OutputFile::create(&numbered)
+        .and_then(|file| file.finish_with(bytes))
+        .inspect_err(|_| _ = fs::remove_file(&numbered))?;
+    Ok(numbered)
 }

@@ -1,4 +1,4 @@
-//! Where a job on a trained model runs: its device, its threads, and when it stops.
+//! The options that all jobs on a trained model share: the device, the threads and the stop check.
 
 use std::fmt;
 
@@ -10,7 +10,7 @@ use boskage_runtime::{StopCheck, ThreadPool, ensure};
 
 use crate::{Booster, Result, Table};
 #[cfg(feature = "train")]
-use crate::{Device, placement};
+use crate::{Device, devices};
 
 #[derive(Clone, Default)]
 pub(crate) struct Execution {
@@ -20,25 +20,26 @@ pub(crate) struct Execution {
     pub stop_check: Option<StopCheck>,
 }
 
-/// The setters of a builder that has the field `execution`.
+/// Defines the setters of a builder that has a field `execution`.
 macro_rules! execution_setters {
     () => {
-        /// Where to work. The results are the same. Unset, it is where the table is.
+        /// Sets the device to run on. By default it is the one that holds the table. The results are
+        /// the same on every device.
         #[cfg(feature = "train")]
         pub fn device(mut self, device: crate::Device) -> Self {
             self.execution.device = Some(device);
             self
         }
 
-        /// The number of threads, up to 1024. With 0, which is the default, it is as many as the
-        /// process may use and the work repays.
+        /// Sets the number of threads, up to 1024. The default, 0, uses as many as are available and
+        /// useful for the size of the job.
         pub fn n_jobs(mut self, n_jobs: usize) -> Self {
             self.execution.n_jobs = n_jobs;
             self
         }
 
-        /// Asks `should_stop` several times a second, on the calling thread. If it says yes, the
-        /// work fails with [`ErrorKind::Interrupted`](crate::ErrorKind::Interrupted).
+        /// Calls `should_stop` several times a second, on the calling thread. Once it returns `true`,
+        /// the job fails with [`ErrorKind::Interrupted`](crate::ErrorKind::Interrupted).
         pub fn interrupt_when(
             mut self,
             should_stop: impl Fn() -> bool + Send + Sync + 'static,
@@ -52,23 +53,23 @@ macro_rules! execution_setters {
 pub(crate) use execution_setters;
 
 impl Execution {
-    /// The threads for a job that is worth so many `cells` of a table.
+    /// The threads for a job that costs about as much as reading this many `cells` of a table.
     pub(crate) fn thread_pool(&self, cells: usize) -> Result<ThreadPool> {
-        let (n_jobs, most) = (self.n_jobs, ThreadPool::MAX_THREADS);
+        let (n_jobs, limit) = (self.n_jobs, ThreadPool::MAX_THREADS);
         ensure!(
-            n_jobs <= most,
+            n_jobs <= limit,
             Parameter,
-            "{n_jobs} threads are more than the limit of {most}; ask for 0, to get as many as help"
+            "{n_jobs} threads are more than the limit of {limit}; ask for 0 to choose automatically"
         );
         Ok(ThreadPool::for_job(n_jobs, cells).with_stop_check(self.stop_check.clone()))
     }
 
-    /// For a pass over `table`, and other `work` that is worth so many cells.
-    pub(crate) fn start(&self, table: &Table<'_>, work: usize) -> Result<Run> {
-        Ok(Run {
+    /// The executor for a job that reads `table` and does work worth `extra_cells` besides.
+    pub(crate) fn executor(&self, table: &Table<'_>, extra_cells: usize) -> Result<Executor> {
+        Ok(Executor {
             #[cfg(feature = "train")]
-            gpu: placement::choose(self.device.map(first), [table])?.gpus().pop(),
-            thread_pool: self.thread_pool(table.stored_cells().saturating_add(work))?,
+            gpu: devices::choose(self.device.map(only_first_gpu), [table])?.gpus().pop(),
+            thread_pool: self.thread_pool(table.stored_cells().saturating_add(extra_cells))?,
         })
     }
 }
@@ -79,29 +80,30 @@ impl fmt::Debug for Execution {
     }
 }
 
-/// Of several GPUs, the first does all the work.
+/// Only training is divided among several GPUs.
 #[cfg(feature = "train")]
-fn first(device: Device) -> Device {
-    device.gpus().first().map_or(device, |&number| Device::Cuda(number))
+fn only_first_gpu(device: Device) -> Device {
+    device.gpus().first().map_or(device, |&gpu| Device::Cuda(gpu))
 }
 
-pub(crate) struct Run {
+/// Runs a request on a GPU if it has one, and otherwise on the CPU.
+pub(crate) struct Executor {
     #[cfg(feature = "train")]
     gpu: Option<usize>,
     thread_pool: ThreadPool,
 }
 
-impl Run {
+impl Executor {
     pub(crate) fn predict(
         &self,
         request: &PredictRequest<'_>,
         booster: &Booster,
     ) -> Result<Vec<f64>> {
         #[cfg(feature = "train")]
-        if let Some(number) = self.gpu {
-            return on_gpu(number, request, booster)?.run(&self.thread_pool);
+        if let Some(gpu) = self.gpu {
+            return gpu_prediction(gpu, request, booster)?.run(&self.thread_pool);
         }
-        request.run(booster.cache(), &self.thread_pool)
+        request.run(&booster.cache, &self.thread_pool)
     }
 
     #[cfg(feature = "train")]
@@ -109,37 +111,29 @@ impl Run {
         &self,
         request: &PredictRequest<'_>,
         booster: &Booster,
-        room: &mut ForeignRoom,
+        out: &mut ForeignRoom,
     ) -> Result<()> {
-        let Some(number) = self.gpu else {
-            boskage_runtime::bail!(
-                Device,
-                "out is on cuda:{}, but the device is cpu",
-                room.device()
-            )
+        let Some(gpu) = self.gpu else {
+            boskage_runtime::bail!(Device, "out is on cuda:{}, but the device is cpu", out.device())
         };
-        on_gpu(number, request, booster)?.run_into(room, &self.thread_pool)
+        gpu_prediction(gpu, request, booster)?.run_into(out, &self.thread_pool)
     }
 
-    pub(crate) fn explain(&self, explanation: &ShapRequest<'_>) -> Result<Vec<f64>> {
+    pub(crate) fn explain(&self, request: &ShapRequest<'_>) -> Result<Vec<f64>> {
         #[cfg(feature = "train")]
-        if let Some(number) = self.gpu {
-            return boskage_cuda::explain(explanation, number, &self.thread_pool);
+        if let Some(gpu) = self.gpu {
+            return boskage_cuda::explain(request, gpu, &self.thread_pool);
         }
-        explanation.run(&self.thread_pool)
+        request.run(&self.thread_pool)
     }
 }
 
 #[cfg(feature = "train")]
-fn on_gpu<'a>(
-    number: usize,
+fn gpu_prediction<'a>(
+    gpu: usize,
     request: &'a PredictRequest<'a>,
     booster: &'a Booster,
 ) -> Result<Prediction<'a>> {
-    Prediction::new(
-        request,
-        booster.cache().flat_ensemble(booster.model()),
-        &booster.replicas,
-        number,
-    )
+    let ensemble = booster.cache.flat_ensemble(&booster.model);
+    Prediction::new(request, ensemble, &booster.replicas, gpu)
 }

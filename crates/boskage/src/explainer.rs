@@ -1,4 +1,4 @@
-//! Explanations of predictions.
+//! SHAP values of a model's margins. `boskage_model::shap` has the algorithm, TreeSHAP.
 
 use boskage_model::shap::ShapRequest;
 use boskage_model::{PredictOptions, PredictRequest};
@@ -6,8 +6,12 @@ use boskage_model::{PredictOptions, PredictRequest};
 use crate::execution::{Execution, execution_setters};
 use crate::{Booster, Output, Result, Table};
 
+/// Explaining a row costs about as much as reading one table cell for this many leaves.
+const LEAVES_PER_CELL: usize = 8;
+
 impl Booster {
-    /// Splits each row's margins among the features, by their exact SHAP values.
+    /// Starts an explanation, which divides each row's margin among the features by their exact
+    /// SHAP values.
     pub fn explainer(&self) -> Explainer<'_> {
         Explainer {
             booster: self,
@@ -20,7 +24,7 @@ impl Booster {
     }
 }
 
-/// A way to explain the margins of a [`Booster`].
+/// The options of an explanation, from [`Booster::explainer`].
 ///
 /// ```
 /// # use boskage::{Dataset, Params, Table, Trainer};
@@ -46,45 +50,51 @@ pub struct Explainer<'e> {
 }
 
 impl<'e> Explainer<'e> {
-    /// Whether to split each feature's value further, among its pairs with the others.
+    /// Sets whether to compute SHAP interaction values, one for each pair of features.
     pub fn interactions(self, interactions: bool) -> Self {
         Self { interactions, ..self }
     }
 
-    /// Measures against these rows, in place of the training rows that the trees have counted.
+    /// Computes interventional SHAP values against the rows of `table`. By default the values are
+    /// path-dependent: they use the training rows' cover, which each node records.
     pub fn background(self, table: &'e Table<'_>) -> Self {
         Self { background: Some(table), ..self }
     }
 
-    /// Uses only the first `rounds` rounds.
+    /// Uses the first `rounds` rounds instead of [`Booster::best_rounds`].
     pub fn rounds(self, rounds: usize) -> Self {
         Self { rounds: Some(rounds), ..self }
     }
 
-    /// As [`Predictor::offsets`](crate::Predictor::offsets). They become part of the bias.
+    /// Sets the [offsets](crate::Predictor::offsets). They become part of the bias.
     pub fn offsets(self, offsets: &'e [f64]) -> Self {
         Self { offsets: Some(offsets), ..self }
     }
 
     execution_setters!();
 
-    /// Explains each row of `table`.
+    /// Computes the SHAP values of each row of `table`.
     pub fn explain(&self, table: &Table<'_>) -> Result<Explanations> {
-        let (model, cache) = (self.booster.model(), self.booster.cache());
+        let Booster { model, cache, .. } = self.booster;
         let options = PredictOptions::new(model, Output::Margin, self.rounds)?;
-        let request = PredictRequest::new(options, cache, table, self.offsets)?;
-        let explanation = ShapRequest::new(request, cache, self.background, self.interactions)?;
+        let margins = PredictRequest::new(options, cache, table, self.offsets)?;
+        let request = ShapRequest::new(margins, cache, self.background, self.interactions)?;
+
         let leaves: usize = model.trees[..options.trees].iter().map(|tree| tree.leaves()).sum();
         let rows = table.rows() + self.background.map_or(0, Table::rows);
-        let work = rows.saturating_mul(leaves / 8 + explanation.width());
-        let values = self.execution.start(table, work)?.explain(&explanation)?;
-        let mut shape = vec![table.rows(), model.outputs()];
-        shape.resize(3 + usize::from(self.interactions), self.booster.features() + 1);
+        let cost = rows.saturating_mul(leaves / LEAVES_PER_CELL + request.width());
+        let values = self.execution.executor(table, cost)?.explain(&request)?;
+
+        let features_and_bias = self.booster.features() + 1;
+        let mut shape = vec![table.rows(), model.outputs(), features_and_bias];
+        if self.interactions {
+            shape.push(features_and_bias);
+        }
         Ok(Explanations { values, shape })
     }
 }
 
-/// For each row and output, numbers that add up to its margin.
+/// SHAP values. Those of one row and output add up to its margin.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Explanations {
     values: Vec<f64>,
@@ -92,28 +102,28 @@ pub struct Explanations {
 }
 
 impl Explanations {
-    /// Row after row, in the [`shape`](Self::shape).
+    /// All values, as a row-major array of this [`shape`](Self::shape).
     pub fn values(&self) -> &[f64] {
         &self.values
     }
 
-    /// Row after row, in the [`shape`](Self::shape).
+    /// Takes the [`values`](Self::values) without copying them.
     pub fn into_values(self) -> Vec<f64> {
         self.values
     }
 
-    /// `[rows, outputs, features + 1]`, with that last length twice for interactions. The bias
-    /// comes after the features.
+    /// `[rows, outputs, features + 1]`, or with interactions
+    /// `[rows, outputs, features + 1, features + 1]`. The bias comes after the features.
     pub fn shape(&self) -> &[usize] {
         &self.shape
     }
 
-    /// How many values each row has.
+    /// The number of values for each row.
     pub fn width(&self) -> usize {
         self.shape[1..].iter().product()
     }
 
-    /// Each row's values.
+    /// Iterates over each row's values.
     pub fn rows(&self) -> impl ExactSizeIterator<Item = &[f64]> {
         self.values.chunks_exact(self.width())
     }

@@ -1,27 +1,46 @@
-//! Models in files and in bytes.
+//! Saving, loading and exporting models.
 
-use std::fs;
 use std::path::Path;
 use std::str::FromStr;
+use std::{fmt, fs};
 
 use boskage_exchange::Target;
 use boskage_runtime::{OutputFile, bail};
 
 use crate::{Booster, Error, Result};
 
-/// A kind of model file.
+/// A model file format.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Format {
-    /// Boskage's own, which holds any model whole.
+    /// Boskage's own, which can hold any model.
     #[default]
     Boskage,
-    /// XGBoost's JSON; or its UBJSON, for a path that ends in `.ubj`.
+    /// XGBoost's JSON, or its UBJSON if the path ends in `.ubj`.
     Xgboost,
-    /// LightGBM's text.
+    /// LightGBM's text format.
     Lightgbm,
-    /// A graph for ONNX Runtime and its like. It cannot be loaded again.
+    /// An ONNX graph. Boskage cannot load it again.
     Onnx,
+}
+
+impl Format {
+    /// The format that a file's extension suggests: `.bsk`, `.json` or `.ubj`, `.txt`, or `.onnx`.
+    ///
+    /// ```
+    /// # use boskage::Format;
+    /// assert_eq!(Format::from_extension("model.JSON"), Some(Format::Xgboost));
+    /// assert_eq!(Format::from_extension("model.bin"), None);
+    /// ```
+    pub fn from_extension(path: impl AsRef<Path>) -> Option<Self> {
+        match path.as_ref().extension()?.to_ascii_lowercase().to_str()? {
+            "bsk" => Some(Self::Boskage),
+            "json" | "ubj" => Some(Self::Xgboost),
+            "txt" => Some(Self::Lightgbm),
+            "onnx" => Some(Self::Onnx),
+            _ => None,
+        }
+    }
 }
 
 impl FromStr for Format {
@@ -41,21 +60,34 @@ impl FromStr for Format {
     }
 }
 
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Boskage => "boskage",
+            Self::Xgboost => "xgboost",
+            Self::Lightgbm => "lightgbm",
+            Self::Onnx => "onnx",
+        })
+    }
+}
+
 impl Booster {
-    /// Reads a model file of Boskage, XGBoost or LightGBM. Its content tells which it is.
+    /// Reads a model file of Boskage, XGBoost or LightGBM. The format is detected from its content.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let bytes = fs::read(path).map_err(|cause| Error::io("read", path, cause))?;
         Self::from_bytes(&bytes).map_err(|error| error.within(path.display()))
     }
 
-    /// Writes the model to a file. If that fails, a file that was there is left as it was.
+    /// Writes the model to a file in Boskage's format. If that fails, any old file is unchanged.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         self.save_as(path, Format::Boskage)
     }
 
-    /// As [`save`](Self::save), in any format. Another library's file has the rounds that are in
-    /// use, and predicts the same there. What it cannot express is an error that gives the reason.
+    /// Like [`save`](Self::save), in any format.
+    ///
+    /// Another library's file gets the [best rounds](Self::best_rounds), and predicts the same in
+    /// that library. If the format cannot express the model, the error says why.
     ///
     /// ```
     /// # use boskage::{Booster, Dataset, Format, Params, Table, Trainer};
@@ -69,34 +101,47 @@ impl Booster {
     /// ```
     pub fn save_as(&self, path: impl AsRef<Path>, format: Format) -> Result<()> {
         let path = path.as_ref();
-        let content = self.content_for(path, format)?;
+        let content = encode(self, path, format)?;
         OutputFile::create(path)?.finish_with(&content)
     }
 
-    /// What [`save_as`](Self::save_as) would write. Not a stable interface.
-    #[doc(hidden)]
-    pub fn content_for(&self, path: &Path, format: Format) -> Result<Vec<u8>> {
-        let export = |target| boskage_exchange::write(self.model(), target);
-        // XGBoost chooses its parser by the extension.
-        let is_binary = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("ubj"));
-        Ok(match format {
-            Format::Boskage => self.model().to_file(),
-            Format::Xgboost if is_binary => export(Target::XgboostUbjson)?,
-            Format::Xgboost => export(Target::XgboostJson)?,
-            Format::Lightgbm => export(Target::Lightgbm)?,
-            Format::Onnx => export(Target::Onnx)?,
-        })
-    }
-
-    /// Reads what [`to_bytes`](Self::to_bytes) gave, in this release or an earlier one, or the
-    /// content of any file that [`load`](Self::load) reads.
+    /// Like [`load`](Self::load), from the content of a file. It reads what
+    /// [`to_bytes`](Self::to_bytes) returned in this release or any earlier one.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         boskage_exchange::read(bytes).map(Self::new)
     }
 
-    /// The model as bytes. They hold nothing of the machine or the table's container, and not the history.
-    /// A saved file has the same, and notes a sparse training table if an export would depend on that.
+    /// The model as bytes. They omit the history, and record nothing about the machine or about the
+    /// kind of table that held the data.
+    ///
+    /// A saved file has the same content. It also notes a sparse training table, if a later export
+    /// would depend on that.
     pub fn to_bytes(&self) -> Vec<u8> {
-        self.model().to_bytes()
+        self.model.to_bytes()
     }
+}
+
+/// The content of a model file in `format` that is to be saved at `path`.
+pub fn encode(booster: &Booster, path: &Path, format: Format) -> Result<Vec<u8>> {
+    // XGBoost chooses its parser by the extension.
+    let is_ubjson = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("ubj"));
+    let target = match format {
+        Format::Boskage => return Ok(booster.model.to_file()),
+        Format::Xgboost if is_ubjson => Target::XgboostUbjson,
+        Format::Xgboost => Target::XgboostJson,
+        Format::Lightgbm => Target::Lightgbm,
+        Format::Onnx => Target::Onnx,
+    };
+    boskage_exchange::write(&booster.model, target)
+}
+
+/// Whether `path` is a pipe or a device.
+pub fn is_stream(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
+}
+
+/// Fails as saving a file at `path` would, but changes nothing.
+pub fn ensure_writable(path: &Path) -> Result<()> {
+    // Opening a pipe and closing it again would tell its reader that the output has ended.
+    if is_stream(path) { Ok(()) } else { OutputFile::create(path).map(drop) }
 }

@@ -1,13 +1,16 @@
-//! Prediction intervals.
+//! Prediction intervals by split conformal prediction. `boskage_model::Calibration` has the method.
 
 use boskage_model::Calibration;
-use boskage_runtime::{ensure, error};
+use boskage_runtime::{bail, ensure};
 
 use crate::{Booster, Predictions, Result};
 
 impl Booster {
-    /// A copy that can give [`intervals`](Self::intervals), and keeps that in its file. It takes the
-    /// model's predictions for rows that had no part in training, and their `labels`, row after row.
+    /// Returns a copy of the model that can compute [`intervals`](Self::intervals). The calibration
+    /// is saved with the model.
+    ///
+    /// `predictions` are the model's for rows that were not used in training, and `labels` are the
+    /// true values of those rows, in row-major order.
     ///
     /// ```
     /// # use boskage::{Dataset, Params, Table, Trainer};
@@ -23,43 +26,43 @@ impl Booster {
     /// ```
     pub fn calibrate_interval(&self, predictions: &Predictions, labels: &[f64]) -> Result<Self> {
         self.check_width(predictions)?;
-        Ok(self.with_calibration(Calibration::new(self.model(), predictions.values(), labels)?))
+        Ok(self.with_calibration(Calibration::new(&self.model, predictions.values(), labels)?))
     }
 
-    /// Whether it can give [`intervals`](Self::intervals).
+    /// Whether the model can compute [`intervals`](Self::intervals).
     pub fn is_calibrated(&self) -> bool {
-        self.model().calibration.is_some()
+        self.model.calibration.is_some()
     }
 
-    /// Split conformal intervals around its `predictions`: a lower and an upper end for each row and
-    /// target. A new row that is drawn as the calibration rows were has its label between them with a
-    /// chance of at least `coverage`. They stay within the range of the objective's labels.
+    /// Split conformal intervals around `predictions`: a lower and an upper bound for each row and
+    /// target, clipped to the range of the objective's labels.
+    ///
+    /// If a row comes from the same distribution as the calibration rows, its label lies between the
+    /// bounds with a probability of at least `coverage`.
     pub fn intervals(&self, predictions: &Predictions, coverage: f64) -> Result<Predictions> {
-        let calibration = self.model().calibration.as_ref().ok_or_else(|| {
-            error!(
+        let Some(calibration) = &self.model.calibration else {
+            bail!(
                 Parameter,
                 "intervals are not calibrated; call calibrate_interval with held-out rows"
-            )
-        })?;
+            );
+        };
         self.check_width(predictions)?;
-        let ends = calibration.intervals(self.model(), predictions.values(), coverage)?;
-        Ok(Predictions::new(ends, predictions.rows().len(), 2 * self.model().targets()))
+        let values = calibration.intervals(&self.model, predictions.values(), coverage)?;
+        Ok(Predictions { values, rows: predictions.rows, width: 2 * self.model.targets() })
     }
 
-    /// For this project's other crates; not a stable interface.
-    #[doc(hidden)]
-    pub fn with_calibration(&self, calibration: Calibration) -> Self {
+    pub(crate) fn with_calibration(&self, calibration: Calibration) -> Self {
         let mut booster = self.clone();
         booster.model.calibration = Some(calibration);
         booster
     }
 
     fn check_width(&self, predictions: &Predictions) -> Result<()> {
-        let (given, outputs) = (predictions.width(), self.model().outputs());
+        let (width, outputs) = (predictions.width(), self.model.outputs());
         ensure!(
-            given == outputs,
+            width == outputs,
             Data,
-            "the predictions have {given} values for each row, but the model has {outputs} outputs"
+            "the predictions have {width} values for each row, but the model has {outputs} outputs"
         );
         Ok(())
     }

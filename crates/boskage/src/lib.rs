@@ -10,29 +10,41 @@
 //! let booster = Trainer::new(&params, &passed).run()?;
 //!
 //! let restored = Booster::from_bytes(&booster.to_bytes())?;
-//! let chances = restored.predict(&Table::from_rows([2.5, 9.0], 1)?)?;
-//! assert!(chances.values()[0] < 0.5 && chances.values()[1] > 0.5);
+//! let probabilities = restored.predict(&Table::from_rows([2.5, 9.0], 1)?)?;
+//! assert!(probabilities.values()[0] < 0.5 && probabilities.values()[1] > 0.5);
 //! # Ok::<(), boskage::Error>(())
 //! ```
 //!
-//! A service that only predicts can leave out the trainer and the GPU with
-//! `default-features = false`. [`RowPredictor`] answers one row at a time.
+//! | To | Use |
+//! |---|---|
+//! | Hold data | [`Table`] for the features, and [`Dataset`] to add labels |
+//! | Train or cross-validate | [`Trainer`] with [`Params`], and [`Training`] to go round by round |
+//! | Survive an interruption | [`Checkpoint`] |
+//! | Predict | [`Booster::predict`], [`Predictor`] for options, [`RowPredictor`] for single rows |
+//! | Compute SHAP values | [`Explainer`] |
+//! | Measure or update a model | [`Evaluator`], [`Refitter`] |
+//! | Save, load or export | [`Booster::save_as`], [`Booster::load`] |
 //!
-//! What these pages show is stable. The crates that this one is made of, and any item that the
-//! pages leave out, may change in any release.
+//! A service that only predicts can leave out the trainer and the GPU with
+//! `default-features = false`.
+//!
+//! Everything on these pages is stable. Hidden items, and the crates that this one is built from,
+//! may change in any release.
 #![warn(missing_debug_implementations, missing_docs)]
 
+#[doc(hidden)]
+pub mod bindings;
 mod booster;
 #[cfg(feature = "train")]
 mod checkpoint;
 #[cfg(feature = "train")]
-mod evaluation;
+mod devices;
+#[cfg(feature = "train")]
+mod evaluator;
 mod execution;
 mod explainer;
 mod files;
 mod intervals;
-#[cfg(feature = "train")]
-mod placement;
 mod predictor;
 #[cfg(feature = "train")]
 mod refitter;
@@ -56,8 +68,13 @@ pub use {
         Batches, Dataset, Device, Evaluation, Folds, GrowPolicy, Metric, Objective, Params, Scored,
     },
     checkpoint::{Checkpoint, CheckpointNotice},
-    evaluation::Evaluator,
+    evaluator::Evaluator,
     refitter::Refitter,
     trainer::{Better, Trainer},
     training::Training,
 };
+
+/// Runs the examples of the manual as doctests.
+#[cfg(all(doctest, feature = "train"))]
+#[doc = include_str!("../../../docs/rust.md")]
+struct ManualExamples;

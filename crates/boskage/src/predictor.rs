@@ -1,12 +1,33 @@
-//! Prediction.
+//! Prediction for whole tables.
 
 use boskage_model::{PredictOptions, PredictRequest, RowScorer};
 use boskage_runtime::ensure;
 
-use crate::execution::{Execution, execution_setters};
+use crate::execution::{Execution, Executor, execution_setters};
 use crate::{Booster, Output, Result, RowPredictor, Table};
 
-/// A way to predict with a [`Booster`].
+/// Reading one cell of a table takes about as long as walking this many trees.
+const TREES_PER_CELL: usize = 4;
+
+impl Booster {
+    /// Predicts for each row of `table`. A classifier predicts probabilities.
+    pub fn predict(&self, table: &Table<'_>) -> Result<Predictions> {
+        self.predictor().predict(table)
+    }
+
+    /// Starts a prediction with options.
+    pub fn predictor(&self) -> Predictor<'_> {
+        Predictor {
+            booster: self,
+            output: Output::Value,
+            rounds: None,
+            offsets: None,
+            execution: Execution::default(),
+        }
+    }
+}
+
+/// The options of a prediction, from [`Booster::predictor`].
 ///
 /// ```
 /// # use boskage::{Dataset, Objective, Output, Params, Table, Trainer};
@@ -19,35 +40,26 @@ use crate::{Booster, Output, Result, RowPredictor, Table};
 #[derive(Clone, Debug)]
 #[must_use = "nothing happens until `predict`"]
 pub struct Predictor<'p> {
-    booster: &'p Booster,
+    pub(crate) booster: &'p Booster,
     output: Output,
     rounds: Option<usize>,
     offsets: Option<&'p [f64]>,
-    execution: Execution,
+    pub(crate) execution: Execution,
 }
 
 impl<'p> Predictor<'p> {
-    pub(crate) fn new(booster: &'p Booster) -> Self {
-        Self {
-            booster,
-            output: Output::Value,
-            rounds: None,
-            offsets: None,
-            execution: Execution::default(),
-        }
-    }
-
-    /// What to give for each row.
+    /// Sets what to compute for each row: values, margins or leaf indices.
     pub fn output(self, output: Output) -> Self {
         Self { output, ..self }
     }
 
-    /// Uses the first `rounds` rounds, instead of [`Booster::best_rounds`].
+    /// Uses the first `rounds` rounds instead of [`Booster::best_rounds`].
     pub fn rounds(self, rounds: usize) -> Self {
         Self { rounds: Some(rounds), ..self }
     }
 
-    /// Margins to build on: one for each row and output, row after row.
+    /// Sets the offsets that are added to the margins (XGBoost's `base_margin`): one for each row
+    /// and output, in row-major order.
     pub fn offsets(self, offsets: &'p [f64]) -> Self {
         Self { offsets: Some(offsets), ..self }
     }
@@ -56,34 +68,12 @@ impl<'p> Predictor<'p> {
 
     /// Predicts for each row of `table`.
     pub fn predict(&self, table: &Table<'_>) -> Result<Predictions> {
-        let options = self.options()?;
-        let run = self.execution.start(table, work(table, options))?;
-        let values = run.predict(
-            &PredictRequest::new(options, self.booster.cache(), table, self.offsets)?,
-            self.booster,
-        )?;
-        Ok(Predictions { values, rows: table.rows(), width: options.width() })
+        let (executor, request) = self.prepare(table)?;
+        let values = executor.predict(&request, self.booster)?;
+        Ok(Predictions { values, rows: table.rows(), width: request.options.width() })
     }
 
-    /// For this project's other crates; not a stable interface.
-    #[cfg(feature = "train")]
-    #[doc(hidden)]
-    pub fn predict_into(
-        mut self,
-        table: &Table<'_>,
-        room: &mut boskage_cuda::ForeignRoom,
-    ) -> Result<()> {
-        self.execution.device.get_or_insert(crate::Device::Cuda(room.device()));
-        let options = self.options()?;
-        let run = self.execution.start(table, work(table, options))?;
-        run.predict_into(
-            &PredictRequest::new(options, self.booster.cache(), table, self.offsets)?,
-            self.booster,
-            room,
-        )
-    }
-
-    /// Predicts with this output and these rounds for one row at a time, on the calling thread.
+    /// Returns a predictor for one row at a time, with this output and these rounds.
     #[inline]
     pub fn for_rows(&self) -> Result<RowPredictor<'p>> {
         ensure!(
@@ -91,55 +81,54 @@ impl<'p> Predictor<'p> {
             Parameter,
             "give each row its offsets, with predict_with_offsets"
         );
-        Ok(RowPredictor(RowScorer::new(self.options()?, self.booster.cache())))
+        Ok(RowPredictor(RowScorer::new(self.options()?, &self.booster.cache)))
     }
 
-    /// How many values each row gets.
+    /// The number of values that each row gets.
     pub fn width(&self) -> Result<usize> {
         Ok(self.options()?.width())
     }
 
+    pub(crate) fn prepare<'t>(
+        &'t self,
+        table: &'t Table<'_>,
+    ) -> Result<(Executor, PredictRequest<'t>)> {
+        let options = self.options()?;
+        let cost = table.rows() * options.trees.div_ceil(TREES_PER_CELL);
+        let executor = self.execution.executor(table, cost)?;
+        Ok((executor, PredictRequest::new(options, &self.booster.cache, table, self.offsets)?))
+    }
+
     fn options(&self) -> Result<PredictOptions<'p>> {
-        PredictOptions::new(self.booster.model(), self.output, self.rounds)
+        PredictOptions::new(&self.booster.model, self.output, self.rounds)
     }
 }
 
-/// In cells of a table, of which one takes about as long to read as four trees do to walk.
-fn work(table: &Table<'_>, options: PredictOptions<'_>) -> usize {
-    table.rows() * options.trees.div_ceil(4)
-}
-
-/// The same number of values for each row of a table.
+/// A matrix of predictions, with one row for each row of a table.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Predictions {
-    values: Vec<f64>,
-    rows: usize,
-    width: usize,
+    pub(crate) values: Vec<f64>,
+    pub(crate) rows: usize,
+    pub(crate) width: usize,
 }
 
 impl Predictions {
-    /// For this project's other crates; not a stable interface.
-    #[doc(hidden)]
-    pub fn new(values: Vec<f64>, rows: usize, width: usize) -> Self {
-        Self { values, rows, width }
-    }
-
-    /// Row after row.
+    /// All values, in row-major order.
     pub fn values(&self) -> &[f64] {
         &self.values
     }
 
-    /// Row after row.
+    /// Takes the [`values`](Self::values) without copying them.
     pub fn into_values(self) -> Vec<f64> {
         self.values
     }
 
-    /// How many values each row has: one, or one for each class, or one for each tree.
+    /// The number of values for each row: one for each output or, for leaf indices, each tree.
     pub fn width(&self) -> usize {
         self.width
     }
 
-    /// Each row's values.
+    /// Iterates over each row's values.
     pub fn rows(&self) -> impl ExactSizeIterator<Item = &[f64]> {
         (0..self.rows).map(|row| &self.values[row * self.width..][..self.width])
     }

@@ -1,4 +1,4 @@
-//! Fitting a model's leaves to other rows.
+//! Refitting: new leaf values for a model's existing trees.
 
 use std::sync::Arc;
 
@@ -7,10 +7,17 @@ use boskage_runtime::ensure;
 use boskage_train::{Context, Inputs, Params, Problem, Settings, Start};
 
 use crate::execution::{Execution, execution_setters};
-use crate::{Booster, Dataset, Objective, Result, placement};
+use crate::{Booster, Dataset, Objective, Result, devices};
 
-/// A way to refit a [`Booster`]: its trees keep their shapes, and their leaves move towards those
-/// that new rows would give.
+impl Booster {
+    /// Starts a refit, which keeps the model's splits and fits its leaves to new rows.
+    pub fn refitter(&self) -> Refitter<'_> {
+        Refitter { booster: self, decay: Refitter::DEFAULT_DECAY, execution: Execution::default() }
+    }
+}
+
+/// The options of a refit, from [`Booster::refitter`]. Like LightGBM's `refit`, it sets each leaf to
+/// `decay * old + (1 - decay) * new`, where `new` is the value that the new rows would give it.
 ///
 /// ```
 /// # use boskage::{Dataset, Params, Table, Trainer};
@@ -30,25 +37,21 @@ pub struct Refitter<'r> {
     execution: Execution,
 }
 
-impl Booster {
-    /// Refits the model's leaves.
-    pub fn refitter(&self) -> Refitter<'_> {
-        Refitter { booster: self, decay: 0.9, execution: Execution::default() }
-    }
-}
-
 impl Refitter<'_> {
-    /// The share of its old value that a leaf keeps, from 0 to 1. It is 0.9 by default.
+    /// The [`decay`](Self::decay) that is used unless another is set.
+    pub const DEFAULT_DECAY: f64 = 0.9;
+
+    /// Sets the fraction of its old value that a leaf keeps, from 0 to 1.
     pub fn decay(self, decay: f64) -> Self {
         Self { decay, ..self }
     }
 
     execution_setters!();
 
-    /// A new model, by the objective, penalties and constraints of the old one. A leaf that no row
-    /// of `data` reaches stays as it was.
+    /// Returns the refitted model. It uses the old model's objective, regularization and
+    /// constraints. A leaf that no row of `data` reaches is unchanged.
     pub fn refit(&self, data: &Dataset<'_>) -> Result<Booster> {
-        let (model, table, decay) = (self.booster.model(), data.table(), self.decay);
+        let (model, table, decay) = (&self.booster.model, data.table(), self.decay);
         ensure!(
             (0.0..=1.0).contains(&decay),
             Parameter,
@@ -61,19 +64,15 @@ impl Refitter<'_> {
             Parameter,
             "the model was trained by a custom loss, which it does not hold, so it cannot be refitted"
         );
-        let device = placement::choose(self.execution.device, [table])?;
-        placement::check(device)?;
-        let thread_pool = self.execution.thread_pool(table.stored_cells())?;
+        let device = devices::choose(self.execution.device, [table])?;
+        devices::ensure_available(device)?;
+
+        let thread_pool = Arc::new(self.execution.thread_pool(table.stored_cells())?);
         let inputs = Inputs { start: Start::Refit(model), ..Inputs::new(data) };
         let shard = ShardContext::single_process(table.rows());
-        let context = Context { shard, thread_pool: Arc::new(thread_pool) };
-        let problem = Arc::new(Problem::new(settings, &inputs, None, context)?);
-        let refitted = boskage_train::refit(
-            model,
-            decay,
-            &problem,
-            &mut *placement::backend(&problem, device)?,
-        )?;
-        Ok(Booster::new(refitted))
+        let problem =
+            Arc::new(Problem::new(settings, &inputs, None, Context { shard, thread_pool })?);
+        let mut backend = devices::backend(&problem, device)?;
+        boskage_train::refit(model, decay, &problem, &mut *backend).map(Booster::new)
     }
 }

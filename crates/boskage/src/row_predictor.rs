@@ -6,8 +6,9 @@ use boskage_model::RowScorer;
 
 use crate::{Cell, Result};
 
-/// Predicts for single rows, with no lock, no other thread and no allocation. Each thread makes one
-/// of its own from a shared [`Booster`](crate::Booster), which costs one small allocation.
+/// Predicts for single rows on the calling thread, without locks or allocations. Each thread gets
+/// its own from [`Predictor::for_rows`](crate::Predictor::for_rows), at the cost of one small
+/// allocation.
 ///
 /// ```
 /// # use boskage::{Cell, Column, Dataset, Params, Table, Trainer};
@@ -24,7 +25,8 @@ use crate::{Cell, Result};
 pub struct RowPredictor<'p>(pub(crate) RowScorer<'p>);
 
 impl RowPredictor<'_> {
-    /// What a table of this one row would get. Its cells are in the order of the model's features.
+    /// Predicts for `row`, whose cells are in the order of the model's features. The result equals
+    /// that for a table of this one row.
     #[inline]
     pub fn predict<'c>(
         &mut self,
@@ -33,7 +35,7 @@ impl RowPredictor<'_> {
         self.0.score(row.into_iter().map(Into::into), None)
     }
 
-    /// The same, with a margin to build on for each output.
+    /// Like [`predict`](Self::predict), with an offset to add to the margin of each output.
     #[inline]
     pub fn predict_with_offsets<'c>(
         &mut self,

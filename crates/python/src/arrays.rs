@@ -1,4 +1,4 @@
-//! Views of NumPy arrays, which keep them alive and never copy them.
+//! Views of NumPy arrays. A view keeps its array alive, and never copies it.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 
 use crate::errors::raise;
 
-/// From NumPy's letter for a kind of number, and its size in bytes.
+/// `kind` and `size` are NumPy's `dtype.kind` and `dtype.itemsize`.
 pub(crate) fn dtype(kind: char, size: usize) -> PyResult<Dtype> {
     Ok(match (kind, size) {
         ('b', 1) => Dtype::Bool,
@@ -29,7 +29,7 @@ pub(crate) fn dtype(kind: char, size: usize) -> PyResult<Dtype> {
     })
 }
 
-/// The first column of an array with this many dimensions.
+/// The first column of `array`, which must have this many `dimensions`.
 fn first_column(array: &Bound<'_, PyUntypedArray>, dimensions: usize) -> PyResult<Array<'static>> {
     let descriptor = array.dtype();
     if array.ndim() != dimensions || descriptor.is_native_byteorder() == Some(false) {
@@ -37,13 +37,13 @@ fn first_column(array: &Bound<'_, PyUntypedArray>, dimensions: usize) -> PyResul
     }
     let dtype = dtype(descriptor.kind().into(), descriptor.itemsize())?;
     let owner = Arc::new(array.clone().unbind());
-    // SAFETY: NumPy vouches for its pointer, shape and strides while the array lives, and `owner`
-    // holds it. That it is not written to meanwhile is the documented duty of the caller.
-    Ok(unsafe { Array::from_raw(data(array), array.shape()[0], array.strides()[0], dtype, owner) })
+    let (rows, stride) = (array.shape()[0], array.strides()[0]);
+    // SAFETY: NumPy guarantees its pointer, shape and strides while the array lives, and `owner` keeps
+    // it alive. The documentation requires the caller not to write to it in the meantime.
+    Ok(unsafe { Array::from_raw(first_element(array), rows, stride, dtype, owner) })
 }
 
-/// The address of the first element.
-pub(crate) fn data(array: &Bound<'_, PyUntypedArray>) -> *const u8 {
+pub(crate) fn first_element(array: &Bound<'_, PyUntypedArray>) -> *const u8 {
     // SAFETY: the object is an array, and is alive.
     unsafe { (*numpy::npyffi::_PyArray_GET_ITEM_DATA(array.as_array_ptr())).data.cast() }
 }

@@ -35,7 +35,7 @@ impl Stream {
         private_data: null_mut(),
     };
 
-    /// Has the stream fill in an `empty` schema or array.
+    /// Calls one of the stream's getters, which fills in the `empty` schema or array.
     fn get<T>(&mut self, getter: Option<Getter<T>>, mut empty: T) -> Result<T> {
         let Some(getter) = getter else { bail!(Data, "the Arrow stream lacks a callback") };
         // SAFETY: the stream is live, and the getter is its own.
@@ -43,7 +43,7 @@ impl Stream {
         if status == 0 {
             return Ok(empty);
         }
-        // SAFETY: after a failure, the stream gives null or a C string that lasts until its next call.
+        // SAFETY: after a failure, the stream returns null or a C string that lives until its next call.
         let cause = unsafe {
             let text = self.get_last_error.map(|get| get(self)).filter(|text| !text.is_null());
             text.map(|text| CStr::from_ptr(text).to_string_lossy().into_owned())
@@ -63,14 +63,14 @@ impl Drop for Stream {
 
 /// The schema and the arrays of an object that has `__arrow_c_stream__`.
 ///
-/// The stream is called, and released, without the GIL: it may wait for threads that need that.
+/// The stream is called and released without the GIL, because it may wait for threads that need it.
 pub(crate) fn read_stream(
     source: &Bound<'_, PyAny>,
 ) -> PyResult<(FFI_ArrowSchema, Vec<FFI_ArrowArray>)> {
     let capsule = source.call_method0("__arrow_c_stream__")?.cast_into::<PyCapsule>()?;
-    let place = capsule.pointer_checked(Some(c"arrow_array_stream"))?.cast::<Stream>();
+    let pointer = capsule.pointer_checked(Some(c"arrow_array_stream"))?.cast::<Stream>();
     // SAFETY: a capsule of this name holds a stream, which a consumer may move out.
-    let mut stream = unsafe { place.replace(Stream::RELEASED) };
+    let mut stream = unsafe { pointer.replace(Stream::RELEASED) };
     if stream.release.is_none() {
         raise!(Data, "the Arrow stream has been read already");
     }

@@ -1,11 +1,10 @@
-//! A trained model.
+//! A trained model. Matrices cross to Python as flat, row-major arrays.
 
 use std::path::PathBuf;
 
-use boskage::{Booster, Importance, Output, Predictor, Value};
-use boskage_cuda::ForeignRoom;
-use boskage_data::{ColumnKind, UnknownCategory};
-use boskage_model::Link;
+use boskage::bindings::{self, ForeignRoom};
+use boskage::{Booster, Importance, Output, Predictions, Predictor, Value};
+use boskage_data::ColumnKind;
 use boskage_runtime::OutputFile;
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadwriteArray1};
 use pyo3::prelude::*;
@@ -16,27 +15,42 @@ use crate::dataset::PyDataset;
 use crate::device_array::DeviceArray;
 use crate::errors::{OrRaise, raise};
 use crate::files::file_size;
-use crate::row::Rows;
 use crate::signals::{Signals, abandonable};
+use crate::single_row::SingleRowReader;
 use crate::table::PyTable;
 use crate::{objects, params};
 
+pub(crate) type Floats<'py> = Bound<'py, PyArray1<f64>>;
+
 #[pyclass(name = "Booster", module = "boskage._native", frozen)]
-pub(crate) struct PyBooster(pub Booster, Rows);
+pub(crate) struct PyBooster(pub Booster, SingleRowReader);
 
 impl From<Booster> for PyBooster {
     fn from(booster: Booster) -> Self {
-        let rows = Python::attach(|py| Rows::new(py, &booster));
-        Self(booster, rows)
+        let reader = Python::attach(|py| SingleRowReader::new(py, &booster));
+        Self(booster, reader)
     }
 }
 
+/// Gives a predictor, explainer, evaluator or refitter its threads and any device from `settings`,
+/// and lets `signals` interrupt it.
+macro_rules! configured {
+    ($builder:expr, $settings:expr, $signals:expr) => {{
+        let builder = $builder.n_jobs($settings.n_jobs).interrupt_when($signals.check());
+        match $settings.device {
+            Some(device) => builder.device(device),
+            None => builder,
+        }
+    }};
+}
+
+/// The options that prediction and explanation share.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 struct Options<'py> {
     rounds: Option<usize>,
     offsets: Option<PyReadonlyArray1<'py, f64>>,
-    /// `device` and `n_jobs`, which mean what they do in training.
+    /// `device` and `n_jobs`, which are checked like the training parameters of those names.
     params: Bound<'py, PyDict>,
 }
 
@@ -47,20 +61,13 @@ impl Options<'_> {
         output: &str,
         signals: &Signals,
     ) -> PyResult<Predictor<'a>> {
-        let (output, settings) = (to_output(output)?, params::settings(&self.params)?);
-        let mut predictor = booster
-            .predictor()
-            .output(output)
-            .n_jobs(settings.n_jobs)
-            .interrupt_when(signals.check());
+        let (output, settings) = (parse_output(output)?, params::settings(&self.params)?);
+        let mut predictor = configured!(booster.predictor().output(output), settings, signals);
         if let Some(rounds) = self.rounds {
             predictor = predictor.rounds(rounds);
         }
         if let Some(offsets) = &self.offsets {
             predictor = predictor.offsets(offsets.as_slice()?);
-        }
-        if let Some(device) = settings.device {
-            predictor = predictor.device(device);
         }
         Ok(predictor)
     }
@@ -68,6 +75,8 @@ impl Options<'_> {
 
 #[pymethods]
 impl PyBooster {
+    // Files and bytes
+
     #[staticmethod]
     fn from_bytes(py: Python<'_>, bytes: PyBackedBytes) -> PyResult<Self> {
         abandonable(py, bytes.len(), move || Booster::from_bytes(&bytes)).map(Self::from)
@@ -82,57 +91,54 @@ impl PyBooster {
         Ok(PyBytes::new(this.py(), &serialize(this, |booster| Ok(booster.to_bytes()))?))
     }
 
-    /// What `save` would write in Boskage's format.
+    /// What `save` writes in Boskage's format.
     fn file_content<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyBytes>> {
-        Ok(PyBytes::new(this.py(), &serialize(this, |booster| Ok(booster.model().to_file()))?))
+        Ok(PyBytes::new(this.py(), &serialize(this, |booster| Ok(booster.file_content()))?))
     }
 
-    /// Ctrl-C leaves the file as it was, or else comes once it is whole.
+    /// Ctrl-C takes effect either before the file is touched or after it is complete.
     fn save(this: &Bound<'_, Self>, path: PathBuf, format: &str) -> PyResult<()> {
         let (format, name) = (format.parse().or_raise()?, path.clone());
-        let content = serialize(this, move |booster| booster.content_for(&name, format))?;
+        let content = serialize(this, move |booster| bindings::encode(booster, &name, format))?;
         this.py().detach(|| OutputFile::create(&path)?.finish_with(&content)).or_raise()
     }
 
-    /// With `count` trees from the `first`, or else with all.
-    #[pyo3(signature = (first=0, count=None))]
-    fn to_json(this: &Bound<'_, Self>, first: usize, count: Option<usize>) -> PyResult<String> {
-        let trees = this.get().0.model().trees.len();
-        let end = count.map_or(trees, |count| first.saturating_add(count));
-        if end > trees {
-            raise!(Parameter, "there is no tree {first}: the model has {trees}, counted from 0");
-        }
-        match count {
-            Some(_) => Ok(this.get().0.model().to_json(first..end)),
-            None => serialize(this, move |booster| Ok(booster.model().to_json(first..end))),
-        }
+    fn to_json(this: &Bound<'_, Self>) -> PyResult<String> {
+        serialize(this, |booster| Ok(booster.to_json()))
     }
 
-    /// The finished array, or `None` if `row` must go through a table.
+    fn tree_to_json(&self, tree: usize) -> PyResult<String> {
+        self.0.tree_to_json(tree).or_raise()
+    }
+
+    fn header_to_json(&self) -> String {
+        self.0.header_to_json()
+    }
+
+    // Prediction
+
+    /// The finished array, or `None` if `row` must be converted to a table first.
     fn predict_row<'py>(
         &self,
         row: &Bound<'py, PyAny>,
         output: &Bound<'py, PyAny>,
     ) -> Option<Bound<'py, PyAny>> {
-        self.1.predict(&self.0, row, to_output(output.extract().ok()?).ok()?)
+        self.1.predict(&self.0, row, parse_output(output.extract().ok()?).ok()?)
     }
 
-    /// The values row after row, and how many each row has.
     fn predict<'py>(
         &self,
         py: Python<'py>,
         table: &PyTable,
         output: &str,
         options: Options<'py>,
-    ) -> PyResult<(Bound<'py, PyArray1<f64>>, usize)> {
+    ) -> PyResult<(Floats<'py>, usize)> {
         let signals = Signals::default();
         let predictor = options.predictor(&self.0, output, &signals)?;
-        let predictions = signals.settle(py.detach(|| predictor.predict(&table.0)))?;
-        let width = predictions.width();
-        Ok((predictions.into_values().into_pyarray(py), width))
+        Ok(values_and_width(py, signals.settle(py.detach(|| predictor.predict(&table.0)))?))
     }
 
-    /// Writes the values to `out`, which Python has found to be writable.
+    /// Writes the predictions to `out`, which Python has checked to be writable.
     fn predict_into(
         &self,
         py: Python<'_>,
@@ -143,12 +149,24 @@ impl PyBooster {
     ) -> PyResult<()> {
         let signals = Signals::default();
         let predictor = options.predictor(&self.0, output, &signals)?;
-        // SAFETY: to leave `out` alone during the call is the documented duty of the caller.
-        let mut room = unsafe { ForeignRoom::new(out.into_matrix()?) };
-        signals.settle(py.detach(|| predictor.predict_into(&table.0, &mut room)))
+        // SAFETY: the documentation requires the caller to leave `out` alone during the call.
+        let mut out = unsafe { ForeignRoom::new(out.into_matrix()?) };
+        signals.settle(py.detach(|| predictor.predict_into(&table.0, &mut out)))
     }
 
-    /// The values row after row, and their shape.
+    fn hides_probabilities(&self) -> bool {
+        self.0.hides_probabilities()
+    }
+
+    /// It works in place. NumPy's `exp` would give different results on different machines.
+    fn margins_to_probabilities(&self, mut margins: PyReadwriteArray1<'_, f64>) -> PyResult<()> {
+        self.0.margins_to_probabilities(margins.as_slice_mut()?);
+        Ok(())
+    }
+
+    // Explanation, evaluation and refitting
+
+    /// The SHAP values, and their shape.
     #[pyo3(signature = (table, options, *, interactions, background))]
     fn explain<'py>(
         &self,
@@ -157,14 +175,10 @@ impl PyBooster {
         options: Options<'py>,
         interactions: bool,
         background: Option<&PyTable>,
-    ) -> PyResult<(Bound<'py, PyArray1<f64>>, Vec<usize>)> {
+    ) -> PyResult<(Floats<'py>, Vec<usize>)> {
         let (settings, signals) = (params::settings(&options.params)?, Signals::default());
-        let mut explainer = self
-            .0
-            .explainer()
-            .interactions(interactions)
-            .n_jobs(settings.n_jobs)
-            .interrupt_when(signals.check());
+        let mut explainer =
+            configured!(self.0.explainer().interactions(interactions), settings, signals);
         if let Some(background) = background {
             explainer = explainer.background(&background.0);
         }
@@ -174,59 +188,17 @@ impl PyBooster {
         if let Some(offsets) = &options.offsets {
             explainer = explainer.offsets(offsets.as_slice()?);
         }
-        if let Some(device) = settings.device {
-            explainer = explainer.device(device);
-        }
         let explanations = signals.settle(py.detach(|| explainer.explain(&table.0)))?;
         let shape = explanations.shape().to_vec();
         Ok((explanations.into_values().into_pyarray(py), shape))
     }
 
-    /// Each feature's values as the trees read them: codes for categories, and seconds for times.
-    fn read<'py>(
-        &self,
-        py: Python<'py>,
-        table: &PyTable,
-    ) -> PyResult<Vec<Bound<'py, PyArray1<f64>>>> {
-        let model = self.0.model();
-        let columns = py.detach(|| {
-            let features = model.schema.align_needed(
-                &table.0,
-                model.unknown_category,
-                self.0.needed_features(),
-            )?;
-            (0..features.count())
-                .map(|feature| features.column(feature))
-                .collect::<boskage::Result<Vec<_>>>()
-        });
-        Ok(columns.or_raise()?.into_iter().map(|column| column.into_pyarray(py)).collect())
+    fn feature_values<'py>(&self, py: Python<'py>, table: &PyTable) -> PyResult<Vec<Floats<'py>>> {
+        let columns = py.detach(|| self.0.feature_values(&table.0)).or_raise()?;
+        Ok(columns.into_iter().map(|column| column.into_pyarray(py)).collect())
     }
 
-    /// `params` has `device` and `n_jobs`.
-    fn refit(&self, data: &PyDataset, decay: f64, params: &Bound<'_, PyDict>) -> PyResult<Self> {
-        let (settings, signals) = (params::settings(params)?, Signals::default());
-        let mut refitter =
-            self.0.refitter().decay(decay).n_jobs(settings.n_jobs).interrupt_when(signals.check());
-        if let Some(device) = settings.device {
-            refitter = refitter.device(device);
-        }
-        signals.settle(params.py().detach(|| refitter.refit(&data.0))).map(Self::from)
-    }
-
-    /// `params` has `metric` and `n_jobs`.
-    fn evaluate(
-        &self,
-        data: &PyDataset,
-        params: &Bound<'_, PyDict>,
-    ) -> PyResult<Vec<(String, f64)>> {
-        let (settings, signals) = (params::settings(params)?, Signals::default());
-        let evaluator = self.0.evaluator().n_jobs(settings.n_jobs).interrupt_when(signals.check());
-        let values = params.py().detach(|| evaluator.evaluate(&data.0, &settings.metric));
-        let values = signals.settle(values)?;
-        Ok(values.into_iter().map(|(metric, value)| (metric.to_string(), value)).collect())
-    }
-
-    fn importance<'py>(&self, py: Python<'py>, kind: &str) -> PyResult<Bound<'py, PyArray1<f64>>> {
+    fn importance<'py>(&self, py: Python<'py>, kind: &str) -> PyResult<Floats<'py>> {
         let kind = match kind {
             "gain" => Importance::Gain,
             "cover" => Importance::Cover,
@@ -236,87 +208,101 @@ impl PyBooster {
         Ok(self.0.importance(kind).into_pyarray(py))
     }
 
-    fn params<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        objects::to_python(
-            py,
-            &Value::Map(
-                self.0.params().map(|(name, value)| (name.into(), value.clone())).collect(),
-            ),
-        )
+    /// `params` has `metric` and `n_jobs`.
+    fn evaluate(
+        &self,
+        data: &PyDataset,
+        params: &Bound<'_, PyDict>,
+    ) -> PyResult<Vec<(String, f64)>> {
+        let (settings, signals) = (params::settings(params)?, Signals::default());
+        let evaluator = configured!(self.0.evaluator(), settings, signals);
+        let values = params.py().detach(|| evaluator.evaluate(&data.0, &settings.metric));
+        let values = signals.settle(values)?;
+        Ok(values.into_iter().map(|(metric, value)| (metric.to_string(), value)).collect())
     }
 
-    fn classes<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
-        self.0.classes().map(|classes| objects::to_python(py, &classes.to_vec().into())).transpose()
+    /// `params` has `device` and `n_jobs`.
+    fn refit(&self, data: &PyDataset, decay: f64, params: &Bound<'_, PyDict>) -> PyResult<Self> {
+        let (settings, signals) = (params::settings(params)?, Signals::default());
+        let refitter = configured!(self.0.refitter().decay(decay), settings, signals);
+        signals.settle(params.py().detach(|| refitter.refit(&data.0))).map(Self::from)
     }
 
-    fn history(&self) -> Vec<(&str, &str, &[f64])> {
-        self.0
-            .history()
-            .iter()
-            .map(|series| (series.set(), series.metric(), series.values()))
-            .collect()
+    // Prediction intervals
+
+    fn calibrate_interval(
+        &self,
+        predicted: PyReadonlyArray1<'_, f64>,
+        labels: PyReadonlyArray1<'_, f64>,
+    ) -> PyResult<Self> {
+        let predictions = self.0.to_predictions(predicted.as_slice()?.to_vec());
+        self.0.calibrate_interval(&predictions, labels.as_slice()?).or_raise().map(Self::from)
     }
 
-    fn feature_names(&self) -> Option<&[String]> {
-        self.0.feature_names()
-    }
-
-    fn categorical(&self) -> Vec<usize> {
-        let kinds = self.0.model().schema.kinds();
-        (0..kinds.len())
-            .filter(|&feature| matches!(kinds[feature], ColumnKind::Category(_)))
-            .collect()
-    }
-
-    /// Whether it is an XGBoost model that knows its categories only by their codes.
-    fn reads_codes(&self) -> bool {
-        // Categories are sorted, and no code is text or negative.
-        let has_names = |kind: &ColumnKind| match kind {
-            ColumnKind::Category(levels) => {
-                levels.has_text()
-                    || levels.first().is_some_and(|first| first.as_number() < Some(0.0))
-            }
-            _ => false,
-        };
-        let model = self.0.model();
-        model.unknown_category == UnknownCategory::Unlisted
-            && model.schema.conventions().absent_is_missing
-            && !model.schema.kinds().iter().any(has_names)
-    }
-
-    /// Those of the `words` that are categories of a named column, each after that name.
-    fn levels_among(&self, words: Vec<String>) -> Vec<(&str, String)> {
-        let (schema, mut found) = (&self.0.model().schema, Vec::new());
-        for (name, kind) in schema.names().unwrap_or_default().iter().zip(schema.kinds()) {
-            if let ColumnKind::Category(levels) = kind {
-                let known =
-                    words.iter().filter(|word| levels.code(&word.as_str().into()).is_some());
-                found.extend(known.map(|word| (name.as_str(), word.clone())));
-            }
-        }
-        found
-    }
-
-    fn near_miss(&self, table: &PyTable) -> Option<String> {
-        self.0.model().schema.near_miss(&table.0, self.0.needed_features())
+    fn with_residuals(&self, residuals: PyReadonlyArray1<'_, f64>) -> PyResult<Self> {
+        Ok(self.0.with_residuals(residuals.as_slice()?).into())
     }
 
     fn is_calibrated(&self) -> bool {
         self.0.is_calibrated()
     }
 
-    fn needed_features(&self) -> &[usize] {
-        self.0.needed_features()
+    fn intervals<'py>(
+        &self,
+        predicted: PyReadonlyArray1<'py, f64>,
+        coverage: f64,
+    ) -> PyResult<(Floats<'py>, usize)> {
+        let predictions = self.0.to_predictions(predicted.as_slice()?.to_vec());
+        Ok(values_and_width(predicted.py(), self.0.intervals(&predictions, coverage).or_raise()?))
     }
 
-    /// Fails unless a table with these `names` has every column of training.
-    fn check_names(&self, names: Vec<String>) -> PyResult<()> {
-        self.0.model().schema.check_names(names).or_raise()
-    }
+    // Columns
 
     fn features(&self) -> usize {
         self.0.features()
     }
+
+    fn feature_names(&self) -> Option<&[String]> {
+        self.0.feature_names()
+    }
+
+    fn needed_features(&self) -> &[usize] {
+        self.0.needed_features()
+    }
+
+    fn categorical(&self) -> Vec<usize> {
+        self.0.categorical_features()
+    }
+
+    fn knows_only_category_codes(&self) -> bool {
+        self.0.knows_only_category_codes()
+    }
+
+    /// The pairs of a column's name and a word in `words` that is one of its categories.
+    fn categories_among(&self, words: Vec<String>) -> Vec<(&str, String)> {
+        let schema = self.0.schema();
+        let mut found = Vec::new();
+        for (name, kind) in schema.names().unwrap_or_default().iter().zip(schema.kinds()) {
+            if let ColumnKind::Category(categories) = kind {
+                let is_category = |word: &&String| categories.code(&word.as_str().into()).is_some();
+                found
+                    .extend(words.iter().filter(is_category).map(|word| (&name[..], word.clone())));
+            }
+        }
+        found
+    }
+
+    /// A warning, if `table` has an unknown category that looks like a misspelling of a known one.
+    fn near_miss(&self, table: &PyTable) -> Option<String> {
+        self.0.schema().near_miss(&table.0, self.0.needed_features())
+    }
+
+    /// Fails unless these `names` include every column of training.
+    fn check_names(&self, names: Vec<String>) -> PyResult<()> {
+        self.0.schema().check_names(names).or_raise()
+    }
+
+    // Other properties
 
     fn rounds(&self) -> usize {
         self.0.rounds()
@@ -327,36 +313,52 @@ impl PyBooster {
     }
 
     fn outputs(&self) -> usize {
-        self.0.model().outputs()
+        self.0.outputs()
+    }
+
+    fn params<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let pairs = self.0.params().map(|(name, value)| (name.into(), value.clone()));
+        objects::to_python(py, &Value::Map(pairs.collect()))
+    }
+
+    fn classes<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        self.0.classes().map(|classes| objects::to_python(py, &classes.to_vec().into())).transpose()
+    }
+
+    /// The set, the metric and the values of each series.
+    fn history(&self) -> Vec<(&str, &str, &[f64])> {
+        let history = self.0.history().iter();
+        history.map(|series| (series.set(), series.metric(), series.values())).collect()
+    }
+
+    fn suits(&self, estimator: &str) -> PyResult<bool> {
+        Ok(self.0.suits(estimator.parse().or_raise()?))
     }
 }
 
-/// Writes out a model in a way that Ctrl-C can stop.
+/// The flat values, and how many of them each row has.
+pub(crate) fn values_and_width(py: Python<'_>, predictions: Predictions) -> (Floats<'_>, usize) {
+    let width = predictions.width();
+    (predictions.into_values().into_pyarray(py), width)
+}
+
+/// Calls `write` on the model in a way that Ctrl-C can interrupt.
 pub(crate) fn serialize<T: Send + 'static>(
     booster: &Bound<'_, PyBooster>,
     write: impl FnOnce(&Booster) -> boskage::Result<T> + Send + 'static,
 ) -> PyResult<T> {
-    /// Writing a node takes about as long as reading so many cells of a table.
+    /// Writing a node takes about as long as reading this many cells of a table.
     const CELLS_PER_NODE: usize = 32;
-    let nodes: usize = booster.get().0.model().trees.iter().map(|tree| tree.nodes.len()).sum();
+    let nodes: usize = booster.get().0.trees().iter().map(|tree| tree.nodes.len()).sum();
     let owned = booster.clone().unbind();
     abandonable(booster.py(), nodes * CELLS_PER_NODE, move || write(&owned.get().0))
 }
 
-fn to_output(name: &str) -> PyResult<Output> {
+fn parse_output(name: &str) -> PyResult<Output> {
     Ok(match name {
         "value" => Output::Value,
         "margin" => Output::Margin,
         "leaf" => Output::Leaf,
         other => raise!(Parameter, "output is {other:?}, but must be one of value, margin, leaf"),
     })
-}
-
-/// Turns margins into probabilities in place: the softmax of each run of `width`, or for a width
-/// of 1 the sigmoid. NumPy's would differ from one machine to the next.
-#[pyfunction]
-pub(crate) fn probabilities(mut margins: PyReadwriteArray1<'_, f64>, width: usize) -> PyResult<()> {
-    let link = if width > 1 { Link::Softmax } else { Link::Sigmoid };
-    margins.as_slice_mut()?.chunks_exact_mut(width.max(1)).for_each(|row| link.apply::<f64>(row));
-    Ok(())
 }

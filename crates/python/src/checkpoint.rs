@@ -1,14 +1,26 @@
-//! A checkpoint's file, which is written where the loop over rounds runs.
+//! A checkpoint's file. It belongs to the process that runs the loop over rounds, which on a cluster
+//! is the driver and not a worker.
 
 use std::num::NonZero;
 use std::path::PathBuf;
 
+use boskage::bindings::{Fingerprint, SavePoint, Saved};
 use boskage::{Checkpoint, CheckpointNotice};
-use boskage_model::Fingerprint;
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 
 use crate::booster::PyBooster;
 use crate::errors::OrRaise;
+
+/// The name and the content of a checkpoint to resume from, as [`PyCheckpoint::saved`] returns them.
+#[derive(FromPyObject)]
+pub(crate) struct SavedFile(String, PyBackedBytes);
+
+impl SavedFile {
+    pub(crate) fn read(self) -> boskage::Result<Saved> {
+        Saved::read(self.0, &self.1)
+    }
+}
 
 #[pyclass(name = "Checkpoint", module = "boskage._native")]
 pub(crate) struct PyCheckpoint(Checkpoint);
@@ -16,6 +28,7 @@ pub(crate) struct PyCheckpoint(Checkpoint);
 #[pymethods]
 impl PyCheckpoint {
     #[new]
+    #[pyo3(signature = (path, every, *, resume))]
     fn new(
         py: Python<'_>,
         path: PathBuf,
@@ -23,31 +36,35 @@ impl PyCheckpoint {
         resume: bool,
     ) -> PyResult<Self> {
         let open = if resume { Checkpoint::resume } else { Checkpoint::new };
-        let checkpoint = py.detach(|| open(path)).or_raise()?;
-        Ok(Self(every.into_iter().fold(checkpoint, Checkpoint::every)))
+        let mut checkpoint = py.detach(|| open(path)).or_raise()?;
+        if let Some(rounds) = every {
+            checkpoint = checkpoint.every(rounds);
+        }
+        Ok(Self(checkpoint))
     }
 
-    /// The name and the content of the file that there is to resume.
+    /// The name and the content of the file, if there is one to resume from.
     fn saved(&self) -> Option<(&str, Vec<u8>)> {
-        self.0.saved().map(|it| (&it.name[..], it.model.to_checkpoint(it.fingerprint)))
+        let saved = self.0.saved()?;
+        Some((&saved.name, saved.model.to_checkpoint(saved.fingerprint)))
     }
 
     fn is_due(&self, rounds: usize) -> bool {
         self.0.is_due(rounds)
     }
 
-    /// What the user should hear, and whether that is a failure.
-    #[pyo3(signature = (booster, fingerprint, *, is_last))]
-    fn write(
+    /// Returns any notice for the user, and whether it reports a failure.
+    #[pyo3(signature = (booster, fingerprint, *, is_final))]
+    fn save(
         &mut self,
         py: Python<'_>,
         booster: &PyBooster,
         fingerprint: Option<&[u8]>,
-        is_last: bool,
+        is_final: bool,
     ) -> PyResult<Option<(String, bool)>> {
         let fingerprint = fingerprint.map(Fingerprint::from_bytes).transpose().or_raise()?;
-        let write = if is_last { Checkpoint::write_last } else { Checkpoint::write };
-        let notice = py.detach(|| write(&mut self.0, booster.0.model(), fingerprint));
-        Ok(notice.map(|it| (it.to_string(), matches!(it, CheckpointNotice::Failed(_)))))
+        let point = if is_final { SavePoint::Final } else { SavePoint::Intermediate };
+        let notice = py.detach(|| self.0.save_booster(&booster.0, fingerprint, point));
+        Ok(notice.map(|notice| (notice.to_string(), matches!(notice, CheckpointNotice::Failed(_)))))
     }
 }

@@ -1,10 +1,10 @@
-//! A worker's part in a fit on several machines.
+//! A worker's connections to the other workers of a distributed fit.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use boskage_cluster::{Cluster, Listener, Peer};
-use boskage_collective::Collective;
+use boskage_collective::{Collective, RowNumbers, ShardContext};
 use boskage_runtime::error;
 use pyo3::prelude::*;
 
@@ -12,7 +12,7 @@ use crate::errors::{OrRaise, raise};
 
 #[pyclass(name = "Listener", module = "boskage._native", frozen)]
 pub(crate) struct PyListener {
-    /// `None` once it has joined.
+    /// `None` once it has joined a cluster.
     listener: Mutex<Option<Listener>>,
     #[pyo3(get)]
     address: String,
@@ -26,11 +26,12 @@ impl PyListener {
         Ok(Self { address: listener.address().into(), listener: Mutex::new(Some(listener)) })
     }
 
+    /// `peers` has each worker's address and the name that errors call it, by rank.
     fn join(
         &self,
         py: Python<'_>,
         rank: usize,
-        addresses: Vec<String>,
+        peers: Vec<(String, String)>,
         secret: &[u8],
         timeout: f64,
     ) -> PyResult<PyCluster> {
@@ -40,20 +41,19 @@ impl PyListener {
         let Some(listener) = self.listener.lock().unwrap().take() else {
             raise!(Parameter, "a listener can join only once");
         };
-        let peers =
-            addresses.into_iter().map(|address| Peer { name: address.clone(), address }).collect();
-        let joined =
-            py.detach(|| listener.join(rank, peers, secret, Duration::from_secs_f64(timeout)));
-        Ok(PyCluster(Arc::new(joined.or_raise()?)))
+        let peers = peers.into_iter().map(|(address, name)| Peer { address, name }).collect();
+        let timeout = Duration::from_secs_f64(timeout);
+        let cluster = py.detach(|| listener.join(rank, peers, secret, timeout)).or_raise()?;
+        Ok(PyCluster(Arc::new(cluster)))
     }
 }
 
 #[pyclass(name = "Cluster", module = "boskage._native", frozen)]
-pub(crate) struct PyCluster(pub Arc<Cluster>);
+pub(crate) struct PyCluster(Arc<Cluster>);
 
 #[pymethods]
 impl PyCluster {
-    fn gather(&self, py: Python<'_>, data: &[u8]) -> PyResult<Vec<Vec<u8>>> {
+    fn all_gather(&self, py: Python<'_>, data: &[u8]) -> PyResult<Vec<Vec<u8>>> {
         py.detach(|| self.0.all_gather(data.to_vec())).or_raise()
     }
 
@@ -68,5 +68,19 @@ impl PyCluster {
     #[getter]
     fn bytes_sent(&self) -> u64 {
         self.0.bytes_sent()
+    }
+}
+
+/// A worker's cluster, and the ranges of the whole table's rows that it holds.
+#[derive(FromPyObject)]
+pub(crate) struct Shard(Py<PyCluster>, Vec<(u64, u64)>);
+
+impl Shard {
+    pub(crate) fn context(self) -> ShardContext {
+        let Self(cluster, ranges) = self;
+        ShardContext {
+            collective: cluster.get().0.clone(),
+            row_numbers: RowNumbers::new(ranges.into_iter().map(|(start, end)| start..end)),
+        }
     }
 }

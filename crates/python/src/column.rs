@@ -1,7 +1,7 @@
-//! Columns from Python's containers.
+//! Builds columns from Python's containers. Arrays of numbers are borrowed and not copied.
 
 use arrow_array::Array as _;
-use boskage::{Column, Level};
+use boskage::{Column, Element, Level};
 use boskage_data::{Array, CategoriesBuilder, Chunk, Tick, Validity};
 use boskage_runtime::ensure_memory;
 use numpy::{PyUntypedArray, PyUntypedArrayMethods};
@@ -12,12 +12,14 @@ use crate::objects::{self, Scalar};
 use crate::signals::abandonable;
 use crate::{arrays, arrow};
 
+const ROWS_BETWEEN_SIGNAL_CHECKS: usize = 4096;
+
 #[pyclass(name = "Column", module = "boskage._native", frozen)]
 pub(crate) struct PyColumn(pub Column<'static>);
 
 #[pymethods]
 impl PyColumn {
-    /// `present` has a bit for each row, least significant first.
+    /// `present` is a validity bitmap as in Arrow: a bit for each row, least significant first.
     #[staticmethod]
     #[pyo3(signature = (values, present=None))]
     fn numbers(
@@ -29,49 +31,53 @@ impl PyColumn {
         Ok(Self(Column::from_chunks(vec![Chunk { values: arrays::vector(values)?, validity }])))
     }
 
-    /// One count is `seconds / per` seconds, and one of those two is 1.
+    /// Each tick lasts `numerator / denominator` seconds, and one of those two is 1. `kind` is
+    /// `instant`, `local_time` or `duration`.
     #[staticmethod]
-    #[pyo3(signature = (counts, seconds, per, *, are_moments, has_zone))]
     fn times(
-        counts: &Bound<'_, PyUntypedArray>,
-        seconds: i64,
-        per: i64,
-        are_moments: bool,
-        has_zone: bool,
+        ticks: &Bound<'_, PyUntypedArray>,
+        numerator: i64,
+        denominator: i64,
+        kind: &str,
     ) -> PyResult<Self> {
-        let tick = if per > 1 { Tick::PerSecond(per) } else { Tick::Seconds(seconds) };
-        let make = match (are_moments, has_zone) {
-            (true, true) => Column::instants,
-            (true, false) => Column::local_times,
-            (false, _) => Column::durations,
-        };
-        Ok(Self(make(vec![arrays::vector(counts)?.into()], tick)))
+        let tick =
+            if denominator > 1 { Tick::PerSecond(denominator) } else { Tick::Seconds(numerator) };
+        let chunks = vec![arrays::vector(ticks)?.into()];
+        Ok(Self(match kind {
+            "instant" => Column::instants(chunks, tick),
+            "local_time" => Column::local_times(chunks, tick),
+            "duration" => Column::durations(chunks, tick),
+            other => raise!(Parameter, "{other:?} is not instant, local_time or duration"),
+        }))
     }
 
-    /// A negative code is missing.
+    /// Each of the `codes` is a position in `categories`, or negative for a missing value.
     #[staticmethod]
-    fn coded(codes: &Bound<'_, PyUntypedArray>, levels: Vec<Bound<'_, PyAny>>) -> PyResult<Self> {
-        let level = |object: &Bound<'_, PyAny>| match objects::scalar(object)? {
+    fn from_codes(
+        codes: &Bound<'_, PyUntypedArray>,
+        categories: Vec<Bound<'_, PyAny>>,
+    ) -> PyResult<Self> {
+        let to_level = |object: &Bound<'_, PyAny>| match objects::scalar(object)? {
             Scalar::Missing => Ok(None),
             Scalar::Present(level) => Ok(Some(level)),
             Scalar::Other => {
                 raise!(Data, "the category {} is not a number or text; convert it", object.repr()?)
             }
         };
-        let dictionary: Vec<Option<Level>> = levels.iter().map(level).collect::<PyResult<_>>()?;
-        ensure_rows(codes.len(), size_of::<u32>())?;
-        let (codes, mut builder) = (arrays::vector(codes)?, CategoriesBuilder::default());
-        builder.extend_coded(
-            dictionary,
-            (0..codes.len()).map(|row| codes.integer(row).try_into().ok()),
-        );
+        let dictionary: Vec<_> = categories.iter().map(to_level).collect::<PyResult<_>>()?;
+        ensure_memory_for_rows(codes.len(), size_of::<u32>())?;
+        let codes = arrays::vector(codes)?;
+        let positions = (0..codes.len()).map(|row| codes.integer(row).try_into().ok());
+        let mut builder = CategoriesBuilder::default();
+        builder.extend_coded(dictionary, positions);
         Ok(Self(builder.finish().into()))
     }
 
-    /// Text gives categories, and numbers give numbers.
+    /// From Python objects, which must be all text or all numbers. Text gives categories.
     #[staticmethod]
-    fn objects(values: &Bound<'_, PyAny>) -> PyResult<Self> {
-        ensure_rows(values.len()?, 2 * size_of::<u32>())?;
+    fn from_objects(values: &Bound<'_, PyAny>) -> PyResult<Self> {
+        ensure_memory_for_rows(values.len()?, 2 * size_of::<u32>())?;
+        // Both are filled until the first value that is present shows which one is needed.
         let (mut texts, mut numbers) = (CategoriesBuilder::default(), Vec::new());
         let (mut first_text, mut first_number) = (None, None);
         for (row, object) in values.try_iter()?.enumerate() {
@@ -85,7 +91,7 @@ impl PyColumn {
                     Scalar::Missing => None,
                     Scalar::Present(number) => {
                         if first_number.is_none() {
-                            ensure_rows(values.len()?, 2 * size_of::<Option<Level>>())?;
+                            ensure_memory_for_rows(values.len()?, 2 * size_of::<Option<Level>>())?;
                             first_number = Some((row, object));
                         }
                         Some(number)
@@ -105,7 +111,7 @@ impl PyColumn {
                     text.repr()?
                 );
             }
-            if row % 4096 == 0 {
+            if row % ROWS_BETWEEN_SIGNAL_CHECKS == 0 {
                 values.py().check_signals()?;
             }
         }
@@ -114,49 +120,52 @@ impl PyColumn {
 
     #[staticmethod]
     fn from_arrow(source: &Bound<'_, PyAny>) -> PyResult<Self> {
-        let (field, chunks) = arrow::column(source)?;
+        let (field, chunks) = arrow::read_column(source)?;
         let rows = chunks.iter().map(|chunk| chunk.len()).sum();
         abandonable(source.py(), rows, move || boskage_read::arrow::column(&field, &chunks))
             .map(Self)
     }
 
-    /// The column with each distinct value as a category.
+    /// A column with each distinct value of this one as a category.
     fn to_categories(&self, py: Python<'_>) -> PyResult<Self> {
         let column = self.0.clone();
-        abandonable(py, column.len(), move || column.to_categories()).map(|it| Self(it.into()))
+        let categories = abandonable(py, column.len(), move || column.to_categories())?;
+        Ok(Self(categories.into()))
     }
 }
 
-fn ensure_rows(rows: usize, bytes_each: usize) -> PyResult<()> {
-    ensure_memory(rows.saturating_mul(bytes_each), format_args!("a column of {rows} rows"))
+fn ensure_memory_for_rows(rows: usize, bytes_per_row: usize) -> PyResult<()> {
+    ensure_memory(rows.saturating_mul(bytes_per_row), format_args!("a column of {rows} rows"))
         .or_raise()
 }
 
-/// Integers stay integers, so that large ones can still be distinct categories.
+/// Uses the first of `bool`, `i64`, `u64` and `f64` that holds all the numbers. Integers must stay
+/// integers, since large ones that are categories would merge as floats.
 fn number_column(numbers: &[Option<Level>]) -> Column<'static> {
     let mut present = vec![0u8; numbers.len().div_ceil(8)];
-    numbers
-        .iter()
-        .enumerate()
-        .for_each(|(row, it)| present[row / 8] |= u8::from(it.is_some()) << (row % 8));
-    let values = exactly(numbers, |level| match level {
-        Level::Bool(flag) => Some(*flag),
-        _ => None,
-    })
-    .or_else(|| exactly(numbers, whole::<i64>))
-    .or_else(|| exactly(numbers, whole::<u64>))
-    .or_else(|| exactly(numbers, Level::as_number));
+    for (row, number) in numbers.iter().enumerate() {
+        present[row / 8] |= u8::from(number.is_some()) << (row % 8);
+    }
+    let values = convert_all(numbers, as_bool)
+        .or_else(|| convert_all(numbers, as_integer::<i64>))
+        .or_else(|| convert_all(numbers, as_integer::<u64>))
+        .or_else(|| convert_all(numbers, Level::as_number));
     let validity = Some(Validity { bytes: Array::new(present), first_bit: 0 });
     Column::from_chunks(Vec::from_iter(values.map(|values| Chunk { values, validity })))
 }
 
-fn whole<T: TryFrom<i128>>(level: &Level) -> Option<T> {
-    let Level::Integer(whole) = *level else { return None };
-    whole.try_into().ok()
+fn as_bool(level: &Level) -> Option<bool> {
+    let Level::Bool(flag) = *level else { return None };
+    Some(flag)
 }
 
-/// The numbers as `T`s, if `convert` takes them all.
-fn exactly<T: boskage::Element + Default>(
+fn as_integer<T: TryFrom<i128>>(level: &Level) -> Option<T> {
+    let Level::Integer(integer) = *level else { return None };
+    integer.try_into().ok()
+}
+
+/// `None` if `convert` fails for any number. Missing numbers become `T::default()`.
+fn convert_all<T: Element + Default>(
     numbers: &[Option<Level>],
     convert: impl Fn(&Level) -> Option<T>,
 ) -> Option<Array<'static>> {

@@ -1,4 +1,5 @@
-//! Python functions as the losses and metrics of a trainer.
+//! Wraps Python functions as custom losses and metrics. `boskage._training.custom` has already
+//! adapted the user's functions to the one signature that is called here.
 
 use boskage::{Result, Scored};
 use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
@@ -6,38 +7,17 @@ use pyo3::prelude::*;
 
 use crate::signals::Signals;
 
-/// A copy, since the function may keep it or write to it.
-fn by_rows<'py>(
-    py: Python<'py>,
-    values: &[f64],
-    rows: usize,
-) -> PyResult<Bound<'py, PyArray2<f64>>> {
-    PyArray1::from_slice(py, values).reshape([rows, values.len() / rows.max(1)])
-}
-
-/// Calls `function(labels, scores, weights)`. The first two have two dimensions.
-fn call<'py>(function: &Bound<'py, PyAny>, scored: Scored<'_>) -> PyResult<Bound<'py, PyAny>> {
-    let (py, rows) = (function.py(), scored.rows());
-    let weights = scored.weights().map(|weights| PyArray1::from_slice(py, weights));
-    function.call1((
-        by_rows(py, scored.labels(), rows)?,
-        by_rows(py, scored.scores(), rows)?,
-        weights,
-    ))
-}
-
-/// `function` returns the gradients and the hessians, row after row, as many of each as there are
-/// scores.
+/// `function` returns flat arrays of gradients and hessians, each with a value for every margin.
 pub(crate) fn loss(
     function: Py<PyAny>,
     signals: Signals,
 ) -> impl Fn(Scored<'_>, &mut [f64], &mut [f64]) -> Result<()> + Send + Sync {
     move |scored, gradients, hessians| {
         signals.run(|py| {
-            let (first, second): (PyReadonlyArray1<f64>, PyReadonlyArray1<f64>) =
+            let (py_gradients, py_hessians): (PyReadonlyArray1<f64>, PyReadonlyArray1<f64>) =
                 call(function.bind(py), scored)?.extract()?;
-            gradients.copy_from_slice(first.as_slice()?);
-            hessians.copy_from_slice(second.as_slice()?);
+            gradients.copy_from_slice(py_gradients.as_slice()?);
+            hessians.copy_from_slice(py_hessians.as_slice()?);
             Ok(())
         })
     }
@@ -48,4 +28,22 @@ pub(crate) fn metric(
     signals: Signals,
 ) -> impl Fn(Scored<'_>) -> Result<f64> + Send + Sync {
     move |scored| signals.run(|py| call(function.bind(py), scored)?.extract())
+}
+
+/// Calls `function(labels, scores, weights)`. The arrays are copies, since the function may keep
+/// them or write to them.
+fn call<'py>(function: &Bound<'py, PyAny>, scored: Scored<'_>) -> PyResult<Bound<'py, PyAny>> {
+    let (py, rows) = (function.py(), scored.rows());
+    let labels = to_matrix(py, scored.labels(), rows)?;
+    let scores = to_matrix(py, scored.scores(), rows)?;
+    let weights = scored.weights().map(|weights| PyArray1::from_slice(py, weights));
+    function.call1((labels, scores, weights))
+}
+
+fn to_matrix<'py>(
+    py: Python<'py>,
+    values: &[f64],
+    rows: usize,
+) -> PyResult<Bound<'py, PyArray2<f64>>> {
+    PyArray1::from_slice(py, values).reshape([rows, values.len() / rows.max(1)])
 }

@@ -2,18 +2,19 @@
 
 use std::sync::Arc;
 
-use boskage_cuda::ForeignMatrix;
+use boskage::bindings::ForeignMatrix;
 use boskage_data::DeviceLayout;
 use pyo3::prelude::*;
 
 use crate::arrays;
 use crate::errors::OrRaise;
 
-/// What `owner.__cuda_array_interface__` says of a matrix.
+/// A matrix as `owner.__cuda_array_interface__` describes it.
 #[derive(FromPyObject)]
 pub(crate) struct DeviceArray<'py> {
     owner: Bound<'py, PyAny>,
     address: u64,
+    /// NumPy's `kind` and `itemsize`.
     dtype: (char, usize),
     shape: (usize, usize),
     /// In bytes.
@@ -28,8 +29,8 @@ impl DeviceArray<'_> {
         let layout =
             DeviceLayout { device: 0, address, dtype, rows, columns, row_stride, column_stride };
         let (py, owner) = (owner.py(), Arc::new(owner.unbind()));
-        // SAFETY: the interface vouches for the layout while its owner lives. That nothing else
-        // writes to the array meanwhile is the documented duty of the caller.
+        // SAFETY: the interface guarantees the layout while its owner lives. The documentation
+        // requires the caller not to write to the array in the meantime.
         py.detach(|| unsafe { ForeignMatrix::new(layout, owner) }).or_raise()
     }
 }

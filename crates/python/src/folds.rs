@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 
 use crate::column::PyColumn;
 
-type Rows<'py> = PyReadonlyArray1<'py, usize>;
+type RowIndices<'py> = PyReadonlyArray1<'py, usize>;
 
 #[pyclass(name = "Folds", module = "boskage._native", frozen)]
 pub(crate) struct PyFolds(pub Folds<'static>);
@@ -14,7 +14,7 @@ pub(crate) struct PyFolds(pub Folds<'static>);
 #[pymethods]
 impl PyFolds {
     #[staticmethod]
-    fn dealt(count: usize, stratified: Option<bool>, groups: Option<&PyColumn>) -> Self {
+    fn random(count: usize, stratified: Option<bool>, groups: Option<&PyColumn>) -> Self {
         let mut folds = Folds::new(count);
         if let Some(stratified) = stratified {
             folds = folds.stratified(stratified);
@@ -25,9 +25,10 @@ impl PyFolds {
         Self(folds)
     }
 
+    /// Each fold is its training rows and its held-out rows.
     #[staticmethod]
-    fn listed(folds: Vec<(Rows<'_>, Rows<'_>)>) -> Self {
-        let copy = |rows: &Rows<'_>| rows.as_array().to_vec();
+    fn listed(folds: Vec<(RowIndices<'_>, RowIndices<'_>)>) -> Self {
+        let copy = |rows: &RowIndices<'_>| rows.as_array().to_vec();
         Self(Folds::listed(
             folds.iter().map(|(training, held_out)| (copy(training), copy(held_out))),
         ))

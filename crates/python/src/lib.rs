@@ -1,9 +1,12 @@
-//! `boskage._native`: Python's objects to Rust's and back, and the edits of a model that only
-//! the Python package needs.
+//! `boskage._native`, the native half of the Python package. It converts between Python's objects
+//! and Rust's, and leaves every decision to the crate `boskage`.
+//!
+//! `python/boskage/_native.pyi` declares what Python sees. Keep the two in step.
 
 mod arrays;
 mod arrow;
 mod arrow_stream;
+mod auto;
 mod booster;
 mod checkpoint;
 mod cluster;
@@ -16,13 +19,12 @@ mod errors;
 mod files;
 mod folds;
 mod formats;
-mod intervals;
 mod objects;
 mod params;
-mod row;
 mod signals;
+mod single_row;
 mod table;
-mod threads;
+mod threadpoolctl;
 mod training;
 
 use pyo3::prelude::*;
@@ -32,10 +34,13 @@ mod native {
     use std::ffi::OsString;
     use std::path::PathBuf;
 
+    use boskage::bindings;
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::booster::{PyBooster, probabilities};
+    use crate::auto::{choose_params, hold_out_fraction, infer_objective, objectives};
+    #[pymodule_export]
+    use crate::booster::PyBooster;
     #[pymodule_export]
     use crate::checkpoint::PyCheckpoint;
     #[pymodule_export]
@@ -47,26 +52,27 @@ mod native {
     #[pymodule_export]
     use crate::edits::{narrow, recast, select_rounds, send_missing_with_zeros, set_node_value};
     #[pymodule_export]
-    use crate::files::{check_writable, write_file};
+    use crate::files::{check_writable, format_from_extension, write_file};
     #[pymodule_export]
     use crate::folds::PyFolds;
     #[pymodule_export]
     use crate::formats::{json_to_ubjson, to_lightgbm_text, to_xgboost_json, ubjson_to_json};
     #[pymodule_export]
-    use crate::intervals::{calibrate_interval, intervals, with_residuals};
-    #[pymodule_export]
     use crate::params::{own_name, own_names, parameters};
     #[pymodule_export]
     use crate::table::PyTable;
     #[pymodule_export]
-    use crate::training::{PyTraining, choose_params};
+    use crate::training::PyTraining;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
+    #[pymodule_export]
+    const DEFAULT_VALIDATION_FRACTION: f64 = bindings::auto::DEFAULT_VALIDATION_FRACTION;
+
     #[pyfunction]
     fn search_for_nvrtc_in(folders: Vec<PathBuf>) {
-        boskage_cuda::search_for_nvrtc_in(folders);
+        bindings::search_for_nvrtc_in(folders);
     }
 
     #[pyfunction]

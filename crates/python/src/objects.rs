@@ -1,4 +1,4 @@
-//! Single Python objects as levels and parameter values, and back.
+//! Converts single Python objects to categories and to parameter values, and back.
 
 use boskage::{Level, Value};
 use pyo3::IntoPyObjectExt;
@@ -14,7 +14,7 @@ pub(crate) enum Scalar {
     Other,
 }
 
-/// Bytes count as text, as HDF5 and ARFF files give it.
+/// The text of a `str`, or of `bytes`, which is how readers of HDF5 and ARFF files return text.
 pub(crate) fn text<'o>(object: &'o Bound<'_, PyAny>) -> PyResult<Option<&'o str>> {
     if let Ok(text) = object.cast::<PyString>() {
         return text.to_str().map(Some);
@@ -37,53 +37,50 @@ pub(crate) fn scalar(object: &Bound<'_, PyAny>) -> PyResult<Scalar> {
     } else if let Ok(flag) = object.cast::<PyBool>() {
         Scalar::Present(Level::Bool(flag.is_true()))
     } else if object.is_instance_of::<PyInt>() {
-        object
-            .extract()
-            .map(|whole| Scalar::Present(Level::Integer(whole)))
-            .or_else(|_| object.extract().map(number))?
+        match object.extract() {
+            Ok(integer) => Scalar::Present(Level::Integer(integer)),
+            Err(_too_large) => number(object.extract()?),
+        }
     } else {
-        // pandas' missing values, NumPy's scalars, decimals and fractions, told without importing them.
+        // The types of pandas and NumPy are recognised by name, so that neither need be imported.
         match object.get_type().name()?.to_str()? {
             "NAType" | "NaTType" | "MaskedConstant" => Scalar::Missing,
             "bool" | "bool_" => Scalar::Present(Level::Bool(object.is_truthy()?)),
             "datetime64" | "timedelta64" | "complex64" | "complex128" | "ndarray" => Scalar::Other,
             _ => match object.extract::<i128>() {
-                Ok(whole) => Scalar::Present(Level::Integer(whole)),
+                Ok(integer) => Scalar::Present(Level::Integer(integer)),
                 Err(_) => object.extract().map_or(Scalar::Other, number),
             },
         }
     })
 }
 
+/// The value of the parameter `name`.
 pub(crate) fn value(object: &Bound<'_, PyAny>, name: &str) -> PyResult<Value> {
     nested_value(object, name, 0)
 }
 
 fn nested_value(object: &Bound<'_, PyAny>, name: &str, depth: usize) -> PyResult<Value> {
-    const DEEPEST: usize = 4;
-    let inner = |item: Bound<'_, PyAny>| nested_value(&item, name, depth + 1);
+    const MAX_DEPTH: usize = 4;
+    let convert = |item: Bound<'_, PyAny>| nested_value(&item, name, depth + 1);
     if let Ok(float) = object.cast::<PyFloat>() {
         return Ok(float.value().into());
     }
     if let Scalar::Present(level) = scalar(object)? {
         return Ok(level.into());
     }
-    if depth < DEEPEST {
+    if depth < MAX_DEPTH {
         // A pandas Series is a mapping too.
         if object.hasattr("items")? {
-            let pair = |pair: PyResult<Bound<'_, PyAny>>| {
+            let mut pairs = Vec::new();
+            for pair in object.call_method0("items")?.try_iter()? {
                 let (key, item) = pair?.extract()?;
-                Ok((inner(key)?, inner(item)?))
-            };
-            return object
-                .call_method0("items")?
-                .try_iter()?
-                .map(pair)
-                .collect::<PyResult<_>>()
-                .map(Value::Map);
+                pairs.push((convert(key)?, convert(item)?));
+            }
+            return Ok(Value::Map(pairs));
         }
         if let (Ok(_), Ok(items)) = (object.len(), object.try_iter()) {
-            return items.map(|item| inner(item?)).collect::<PyResult<_>>().map(Value::List);
+            return items.map(|item| convert(item?)).collect::<PyResult<_>>().map(Value::List);
         }
     }
     raise!(
@@ -96,7 +93,7 @@ fn nested_value(object: &Bound<'_, PyAny>, name: &str, depth: usize) -> PyResult
 pub(crate) fn to_python<'py>(py: Python<'py>, value: &Value) -> PyResult<Bound<'py, PyAny>> {
     match value {
         Value::Bool(flag) => flag.into_bound_py_any(py),
-        Value::Integer(whole) => whole.into_bound_py_any(py),
+        Value::Integer(integer) => integer.into_bound_py_any(py),
         Value::Float(number) => number.into_bound_py_any(py),
         Value::List(items) => {
             let items: Vec<_> =
@@ -105,9 +102,9 @@ pub(crate) fn to_python<'py>(py: Python<'py>, value: &Value) -> PyResult<Bound<'
         }
         Value::Map(pairs) => {
             let dict = PyDict::new(py);
-            pairs.iter().try_for_each(|(key, item)| {
-                dict.set_item(to_python(py, key)?, to_python(py, item)?)
-            })?;
+            for (key, item) in pairs {
+                dict.set_item(to_python(py, key)?, to_python(py, item)?)?;
+            }
             Ok(dict.into_any())
         }
         Value::Text(text) => text.into_bound_py_any(py),

@@ -1,25 +1,18 @@
-//! Parameters from a dictionary, and the table of them for Python to generate from.
+//! Converts between dictionaries and [`Params`], and shows Python the table of parameters.
 
 use boskage::Params;
-use boskage_train::{Parameter, Settings};
+use boskage::bindings::{Parameter, Settings};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::errors::{OrRaise, raise};
 use crate::objects;
 
-fn text(name: &Bound<'_, PyAny>) -> PyResult<String> {
-    let Ok(text) = name.extract() else {
-        raise!(Parameter, "a parameter's name must be text, not {}", name.repr()?);
-    };
-    Ok(text)
-}
-
-/// `None` leaves a parameter unset.
-pub(crate) fn from_dict(given: &Bound<'_, PyDict>) -> PyResult<Params> {
+/// A value of `None` leaves its parameter unset, but the name must still be a known one.
+pub(crate) fn from_dict(dict: &Bound<'_, PyDict>) -> PyResult<Params> {
     let mut params = Params::new();
-    for (name, value) in given {
-        let name = text(&name)?;
+    for (name, value) in dict {
+        let name = extract_name(&name)?;
         if value.is_none() {
             Parameter::named(&name).or_raise()?;
         } else {
@@ -29,34 +22,42 @@ pub(crate) fn from_dict(given: &Bound<'_, PyDict>) -> PyResult<Params> {
     Ok(params)
 }
 
-pub(crate) fn settings(given: &Bound<'_, PyDict>) -> PyResult<Settings> {
-    Settings::new(&from_dict(given)?).or_raise()
-}
-
-/// The own name of the parameter with this name, which may be a peer's.
-#[pyfunction]
-pub(crate) fn own_name(name: &Bound<'_, PyAny>) -> PyResult<&'static str> {
-    Ok(Parameter::named(&text(name)?).or_raise()?.name)
-}
-
-/// The same parameters under their own names and spellings, with those that a peer's name implies.
-#[pyfunction]
-pub(crate) fn own_names<'py>(given: &Bound<'py, PyDict>) -> PyResult<Bound<'py, PyDict>> {
-    to_dict(given.py(), &from_dict(given)?)
-}
-
 pub(crate) fn to_dict<'py>(py: Python<'py>, params: &Params) -> PyResult<Bound<'py, PyDict>> {
-    let own = PyDict::new(py);
+    let dict = PyDict::new(py);
     for parameter in Parameter::all() {
         if let Some(value) = params.get(parameter.name) {
-            own.set_item(parameter.name, objects::to_python(py, &parameter.own_spelling(value))?)?;
+            dict.set_item(parameter.name, objects::to_python(py, &parameter.own_spelling(value))?)?;
         }
     }
-    Ok(own)
+    Ok(dict)
 }
 
+pub(crate) fn settings(dict: &Bound<'_, PyDict>) -> PyResult<Settings> {
+    Settings::new(&from_dict(dict)?).or_raise()
+}
+
+fn extract_name(name: &Bound<'_, PyAny>) -> PyResult<String> {
+    let Ok(text) = name.extract() else {
+        raise!(Parameter, "a parameter's name must be text, not {}", name.repr()?);
+    };
+    Ok(text)
+}
+
+/// Boskage's own name for the parameter with this name or alias.
+#[pyfunction]
+pub(crate) fn own_name(name: &Bound<'_, PyAny>) -> PyResult<&'static str> {
+    Ok(Parameter::named(&extract_name(name)?).or_raise()?.name)
+}
+
+/// The same parameters in Boskage's own names and spellings, plus any that an alias implies.
+#[pyfunction]
+pub(crate) fn own_names<'py>(params: &Bound<'py, PyDict>) -> PyResult<Bound<'py, PyDict>> {
+    to_dict(params.py(), &from_dict(params)?)
+}
+
+/// A [`Parameter`], as a dictionary.
 #[derive(IntoPyObject)]
-pub(crate) struct Entry<'py> {
+pub(crate) struct ParameterFacts<'py> {
     name: &'static str,
     aliases: &'static [&'static str],
     sentence: &'static str,
@@ -65,16 +66,15 @@ pub(crate) struct Entry<'py> {
 }
 
 #[pyfunction]
-pub(crate) fn parameters(py: Python<'_>) -> PyResult<Vec<Entry<'_>>> {
-    let entry = |it: &Parameter| {
-        let default = it.default().map(|value| objects::to_python(py, &value)).transpose()?;
-        Ok(Entry {
-            name: it.name,
-            aliases: it.aliases,
-            sentence: it.sentence(),
-            domain: it.domain(),
-            default,
+pub(crate) fn parameters(py: Python<'_>) -> PyResult<Vec<ParameterFacts<'_>>> {
+    let convert = |parameter: &Parameter| {
+        Ok(ParameterFacts {
+            name: parameter.name,
+            aliases: parameter.aliases,
+            sentence: parameter.sentence(),
+            domain: parameter.domain(),
+            default: parameter.default().map(|value| objects::to_python(py, &value)).transpose()?,
         })
     };
-    Parameter::all().iter().map(entry).collect()
+    Parameter::all().iter().map(convert).collect()
 }

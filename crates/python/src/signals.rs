@@ -1,4 +1,7 @@
-//! Long calls release the GIL, and still let Python's signal handlers run, Ctrl-C's among them.
+//! Lets Ctrl-C interrupt long calls.
+//!
+//! A long call releases the GIL, and Python runs its signal handlers only when it is asked to. Work
+//! that has a stop check asks through [`Signals`]. Work that has none runs through [`abandonable`].
 
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex};
@@ -9,19 +12,19 @@ use pyo3::prelude::*;
 
 use crate::errors::OrRaise;
 
-/// Keeps the exception that a signal handler or a user's function raised, until the call that it
-/// stopped returns.
+/// Holds the exception that a signal handler or a user's function has raised during a long call,
+/// until that call returns.
 #[derive(Clone, Default)]
 pub(crate) struct Signals(Arc<Mutex<Option<PyErr>>>);
 
 impl Signals {
-    /// For `interrupt_when`.
+    /// A stop check for `interrupt_when`, which runs Python's pending signal handlers.
     pub(crate) fn check(&self) -> impl Fn() -> bool + Send + Sync + use<> {
         let signals = self.clone();
         move || signals.run(|py| py.check_signals()).is_err()
     }
 
-    /// Runs Python code from within a long call, which an exception interrupts.
+    /// Runs Python code from within a long call. An exception interrupts the call.
     pub(crate) fn run<T>(
         &self,
         code: impl FnOnce(Python<'_>) -> PyResult<T>,
@@ -32,32 +35,36 @@ impl Signals {
         })
     }
 
+    /// The result of the long call: the exception that interrupted it, if any, or else its `outcome`.
     pub(crate) fn settle<T>(&self, outcome: boskage::Result<T>) -> PyResult<T> {
         let raised = self.0.lock().unwrap().take();
         raised.map_or_else(|| outcome.or_raise(), Err)
     }
 }
 
-/// Does `work` on about this many `cells`, which cannot be stopped. If it is long, it runs on a
-/// thread of its own, which an interrupted caller leaves to finish alone.
+/// Does `work` that cannot be stopped, and that costs about as much as reading this many `cells`.
+///
+/// Long work gets a thread of its own. If the caller is interrupted, it returns at once and leaves
+/// that thread to finish.
 pub(crate) fn abandonable<T: Send + 'static>(
     py: Python<'_>,
     cells: usize,
     work: impl FnOnce() -> boskage::Result<T> + Send + 'static,
 ) -> PyResult<T> {
-    const QUICK_CELLS: usize = 1 << 20;
-    if cells < QUICK_CELLS || !has_room_for_threads(1, 0) {
+    const MIN_CELLS_FOR_THREAD: usize = 1 << 20;
+    const POLLING_INTERVAL: Duration = Duration::from_millis(50);
+    if cells < MIN_CELLS_FOR_THREAD || !has_room_for_threads(1, 0) {
         return py.detach(work).or_raise();
     }
     let (sender, receiver) = channel();
-    let worker = std::thread::Builder::new().spawn(move || drop(sender.send(work())))?;
+    let thread = std::thread::Builder::new().spawn(move || drop(sender.send(work())))?;
     py.detach(move || {
         loop {
-            match receiver.recv_timeout(Duration::from_millis(50)) {
+            match receiver.recv_timeout(POLLING_INTERVAL) {
                 Ok(outcome) => return outcome.or_raise(),
                 Err(RecvTimeoutError::Timeout) => Python::attach(|py| py.check_signals())?,
                 Err(RecvTimeoutError::Disconnected) => {
-                    std::panic::resume_unwind(worker.join().unwrap_err())
+                    std::panic::resume_unwind(thread.join().unwrap_err())
                 }
             }
         }

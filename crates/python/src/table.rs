@@ -1,4 +1,4 @@
-//! Tables from Python's containers.
+//! Builds tables from Python's containers. Arrays of numbers are borrowed and not copied.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -19,7 +19,7 @@ use crate::{arrays, arrow};
 pub(crate) struct PyTable(pub Table<'static>);
 
 #[derive(FromPyObject)]
-enum Key {
+enum PyColumnKey {
     Name(String),
     Position(usize),
 }
@@ -40,6 +40,8 @@ impl PyTable {
             .map(Self)
     }
 
+    /// From the arrays of a CSR matrix (`by_rows`) or a CSC matrix. `line_length` is the number of
+    /// columns of the former, or of rows of the latter.
     #[staticmethod]
     #[pyo3(signature = (offsets, indices, values, line_length, *, by_rows))]
     fn from_compressed(
@@ -66,7 +68,7 @@ impl PyTable {
 
     #[staticmethod]
     fn from_arrow(source: &Bound<'_, PyAny>, wanted: Option<HashSet<String>>) -> PyResult<Self> {
-        let columns = arrow::frame(source, wanted)?;
+        let columns = arrow::read_table(source, wanted)?;
         let cells = columns.iter().flat_map(|(_, chunks)| chunks).map(|chunk| chunk.len()).sum();
         let convert = move || boskage_read::arrow::table_of_columns(&columns);
         abandonable(source.py(), cells, convert).map(Self)
@@ -76,27 +78,28 @@ impl PyTable {
         self.0.clone().with_names(names).or_raise().map(Self)
     }
 
-    fn with_categorical(&self, py: Python<'_>, columns: Vec<Key>) -> PyResult<Self> {
+    fn with_categorical(&self, py: Python<'_>, columns: Vec<PyColumnKey>) -> PyResult<Self> {
         let (table, cells) = (self.0.clone(), self.0.rows() * columns.len());
         let keys = columns.into_iter().map(|key| match key {
-            Key::Name(name) => ColumnKey::Name(name),
-            Key::Position(position) => ColumnKey::Position(position),
+            PyColumnKey::Name(name) => ColumnKey::Name(name),
+            PyColumnKey::Position(position) => ColumnKey::Position(position),
         });
         abandonable(py, cells, || table.with_categorical(keys)).map(Self)
     }
 
-    /// The columns of text that seem to hold something else: each one's position, name, and what.
-    fn disguised(&self) -> Vec<(usize, Option<&String>, &'static str)> {
-        let found = |at: usize| {
-            let what =
-                boskage_read::file::kind_spelled_by(self.0.column(at).as_categories()?.levels())?;
-            Some((at, self.0.names().map(|names| &names[at]), what))
+    /// The text columns whose values all spell numbers or dates: the position and the name of each,
+    /// and what it spells.
+    fn misread_as_text(&self) -> Vec<(usize, Option<&String>, &'static str)> {
+        let inspect = |position: usize| {
+            let column = self.0.column(position);
+            let spelled = boskage_read::file::kind_spelled_by(column.as_categories()?.levels())?;
+            Some((position, self.0.names().map(|names| &names[position]), spelled))
         };
-        (0..self.0.columns()).filter_map(found).collect()
+        (0..self.0.columns()).filter_map(inspect).collect()
     }
 
     fn columns(&self) -> Vec<PyColumn> {
-        (0..self.0.columns()).map(|at| PyColumn(self.0.column(at))).collect()
+        (0..self.0.columns()).map(|position| PyColumn(self.0.column(position))).collect()
     }
 
     fn names(&self) -> Option<&[String]> {

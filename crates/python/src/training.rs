@@ -1,90 +1,68 @@
-//! Training that Python drives, a round or a stretch of time at once.
+//! Training that Python drives, one round or one stretch of time at a call.
 
 use std::sync::Mutex;
 use std::time::Instant;
 
-use boskage::{Better, Trainer, Training};
-use boskage_collective::{RowNumbers, ShardContext};
-use boskage_train::Saved;
-use numpy::{IntoPyArray, PyArray1};
+use boskage::{Better, Evaluation, Trainer, Training};
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyDict;
 
-use crate::booster::PyBooster;
-use crate::cluster::PyCluster;
+use crate::booster::{Floats, PyBooster, values_and_width};
+use crate::checkpoint::SavedFile;
+use crate::cluster::Shard;
 use crate::dataset::PyDataset;
 use crate::errors::raise;
 use crate::folds::PyFolds;
 use crate::signals::Signals;
 use crate::{custom, params};
 
+/// The name of a set, the name of a metric, and a value for each round.
+type Series = (String, String, Vec<f64>);
+
 #[pyclass(name = "Training", module = "boskage._native", frozen)]
 pub(crate) struct PyTraining {
-    /// `None` once it is closed.
+    /// `None` once training is finished or closed.
     training: Mutex<Option<Training<'static>>>,
     signals: Signals,
 }
 
-type Shard = (Py<PyCluster>, Vec<(u64, u64)>);
-
-fn context((cluster, ranges): Shard) -> ShardContext {
-    let row_numbers = RowNumbers::new(ranges.into_iter().map(|(start, end)| start..end));
-    ShardContext { collective: cluster.get().0.clone(), row_numbers }
-}
-
-/// The parameters, with those that are unset chosen from the data.
-#[pyfunction]
-pub(crate) fn choose_params<'py>(
-    given: &Bound<'py, PyDict>,
-    data: &PyDataset,
-    init_model: Option<&PyBooster>,
-    shard: Option<Shard>,
-    saved: Option<(String, PyBackedBytes)>,
-) -> PyResult<Bound<'py, PyDict>> {
-    let (py, given, signals) = (given.py(), params::from_dict(given)?, Signals::default());
-    let chosen = py.detach(|| {
-        let saved = saved.map(|(name, bytes)| Saved::read(name, &bytes)).transpose()?;
-        let mut trainer = Trainer::new(&given, &data.0)
-            .with_checkpoints(saved.as_ref())
-            .interrupt_when(signals.check());
-        if let Some(booster) = init_model {
-            trainer = trainer.init_model(&booster.0);
-        }
-        if let Some(shard) = shard {
-            trainer = trainer.context(context(shard));
-        }
-        trainer.choose_params()
-    });
-    params::to_dict(py, &signals.settle(chosen)?)
-}
-
+/// What a fit has besides its parameters and its data, from a dictionary.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 struct Inputs {
     evaluations: Vec<(String, Py<PyDataset>)>,
+    #[pyo3(default)]
     init_model: Option<Py<PyBooster>>,
+    #[pyo3(default)]
     loss: Option<Py<PyAny>>,
-    /// Each with its name, and whether higher is better.
+    /// The name of each custom metric, whether higher is better, and its function.
+    #[pyo3(default)]
     metrics: Vec<(String, bool, Py<PyAny>)>,
+    #[pyo3(default)]
     folds: Option<Py<PyFolds>>,
-    /// The other workers, and the stretches of the whole table that this one holds.
     #[pyo3(default)]
     shard: Option<Shard>,
     #[pyo3(default)]
     has_checkpoints: bool,
-    /// The name and the content of a checkpoint to resume.
     #[pyo3(default)]
-    saved: Option<(String, PyBackedBytes)>,
+    saved: Option<SavedFile>,
 }
 
 impl PyTraining {
-    /// It never waits for the lock, whose holder may be waiting for the GIL.
+    /// Calls `work` on the training. It never waits for the lock, because the thread that holds it
+    /// may be waiting for the GIL.
     fn with<T>(&self, work: impl FnOnce(&mut Training<'static>) -> T) -> PyResult<T> {
         match self.training.try_lock().as_deref_mut() {
             Ok(Some(training)) => Ok(work(training)),
-            _ => raise!(Parameter, "training can be looked at only between its rounds"),
+            _ => raise!(Parameter, "training can be inspected only between its rounds"),
         }
+    }
+
+    fn series(&self, values_of: fn(&Evaluation) -> &[f64]) -> PyResult<Vec<Series>> {
+        let convert = |series: &Evaluation| {
+            (series.set().into(), series.metric().into(), values_of(series).to_vec())
+        };
+        self.with(|training| training.history().iter().map(convert).collect())
     }
 }
 
@@ -94,7 +72,7 @@ impl PyTraining {
     fn new(params: &Bound<'_, PyDict>, data: &PyDataset, inputs: Inputs) -> PyResult<Self> {
         let (py, params, signals) = (params.py(), params::from_dict(params)?, Signals::default());
         let started = py.detach(|| {
-            let saved = inputs.saved.map(|(name, bytes)| Saved::read(name, &bytes)).transpose()?;
+            let saved = inputs.saved.map(SavedFile::read).transpose()?;
             let mut trainer = Trainer::new(&params, &data.0).interrupt_when(signals.check());
             for (name, set) in &inputs.evaluations {
                 trainer = trainer.evaluate(name, &set.get().0);
@@ -110,7 +88,7 @@ impl PyTraining {
                 trainer = trainer.metric(name, better, custom::metric(function, signals.clone()));
             }
             if let Some(shard) = inputs.shard {
-                trainer = trainer.context(context(shard));
+                trainer = trainer.shard(shard.context());
             }
             if inputs.has_checkpoints {
                 trainer = trainer.with_checkpoints(saved.as_ref());
@@ -123,7 +101,8 @@ impl PyTraining {
         Ok(Self { training: Mutex::new(Some(signals.settle(started)?)), signals })
     }
 
-    /// Adds a round, and more until `seconds` have passed. It gives `false` if there was none to add.
+    /// Trains one round, and more until `seconds` have passed. Returns `false` if training had
+    /// already ended.
     fn advance(&self, py: Python<'_>, seconds: f64) -> PyResult<bool> {
         let started = Instant::now();
         let advance = |training: &mut Training<'_>| {
@@ -146,10 +125,6 @@ impl PyTraining {
         self.with(|training| training.first_round())
     }
 
-    fn fingerprint(&self) -> PyResult<Option<Vec<u8>>> {
-        self.with(|training| training.fingerprint().map(|it| it.to_bytes()))
-    }
-
     fn planned_rounds(&self) -> PyResult<usize> {
         self.with(|training| training.planned_rounds())
     }
@@ -158,43 +133,34 @@ impl PyTraining {
         self.with(|training| training.best_rounds())
     }
 
+    fn fingerprint(&self) -> PyResult<Option<Vec<u8>>> {
+        self.with(|training| training.fingerprint().map(|fingerprint| fingerprint.to_bytes()))
+    }
+
     fn warnings(&self) -> PyResult<Vec<String>> {
         self.with(|training| training.warnings())
     }
 
-    /// The last round's sets, metrics and values, and whether higher is better.
+    /// For each series: the set, the metric, the last round's value and whether higher is better.
     fn latest(&self) -> PyResult<Vec<(String, String, f64, bool)>> {
-        self.with(|training| {
-            let latest = training.history().iter().filter_map(|series| {
-                let value = *series.values().last()?;
-                Some((
-                    series.set().into(),
-                    series.metric().into(),
-                    value,
-                    series.higher_is_better(),
-                ))
-            });
-            latest.collect()
-        })
+        let latest = |series: &Evaluation| {
+            let value = *series.values().last()?;
+            Some((series.set().into(), series.metric().into(), value, series.higher_is_better()))
+        };
+        self.with(|training| training.history().iter().filter_map(latest).collect())
     }
 
-    /// For each set and metric, its mean over the folds after each round.
-    fn history(&self) -> PyResult<Vec<(String, String, Vec<f64>)>> {
-        self.with(|training| {
-            let history = training.history().iter();
-            history.map(|it| (it.set().into(), it.metric().into(), it.values().to_vec())).collect()
-        })
+    /// Each metric's mean over the folds after every round.
+    fn history(&self) -> PyResult<Vec<Series>> {
+        self.series(Evaluation::values)
     }
 
-    /// For each set and metric, its standard deviation over the folds after each round.
-    fn spreads(&self) -> PyResult<Vec<(String, String, Vec<f64>)>> {
-        self.with(|training| {
-            let history = training.history().iter();
-            history.map(|it| (it.set().into(), it.metric().into(), it.spreads().to_vec())).collect()
-        })
+    /// Each metric's standard deviation over the folds after every round.
+    fn spreads(&self) -> PyResult<Vec<Series>> {
+        self.series(Evaluation::spreads)
     }
 
-    /// The model so far, or each fold's.
+    /// A copy of the model so far, or of each fold's.
     fn boosters(&self) -> PyResult<Vec<PyBooster>> {
         self.with(|training| training.boosters().map(PyBooster::from).collect())
     }
@@ -207,14 +173,12 @@ impl PyTraining {
         }
     }
 
-    /// The values row after row, and how many each row has.
-    fn out_of_fold<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyArray1<f64>>, usize)> {
-        let predictions = self.signals.settle(py.detach(|| self.with(|it| it.out_of_fold()))?)?;
-        let width = predictions.width();
-        Ok((predictions.into_values().into_pyarray(py), width))
+    fn out_of_fold<'py>(&self, py: Python<'py>) -> PyResult<(Floats<'py>, usize)> {
+        let predictions = py.detach(|| self.with(|training| training.out_of_fold()))?;
+        Ok(values_and_width(py, self.signals.settle(predictions)?))
     }
 
-    /// Closes it, and gives its model.
+    /// Ends training and returns the model.
     fn finish(&self, py: Python<'_>) -> PyResult<PyBooster> {
         let take = || self.training.try_lock().ok()?.take();
         match py.detach(|| take().map(Training::finish)) {
@@ -223,8 +187,12 @@ impl PyTraining {
         }
     }
 
-    /// Gives back the threads and the memory, which a traceback would otherwise keep.
+    /// Frees the threads and the memory, which a traceback would otherwise keep alive.
     fn close(&self, py: Python<'_>) {
-        py.detach(|| self.training.lock().map(|mut training| *training = None).ok());
+        py.detach(|| {
+            if let Ok(mut training) = self.training.lock() {
+                *training = None;
+            }
+        });
     }
 }

@@ -19,9 +19,9 @@
 //! | [`setup`] | The checks and preparation that turn a [`Dataset`] into a [`Problem`] |
 //! | `tree` | Growing one tree, and fitting its leaves |
 //! | `boosting` | The loop over rounds, early stopping, DART and refitting |
-//! | `auto` | Choosing the parameters that the user has not set |
+//! | [`auto`] | Choosing the objective and the parameters that the user has not set |
 
-mod auto;
+pub mod auto;
 pub mod backend;
 pub mod binning;
 mod boosting;

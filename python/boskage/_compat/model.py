@@ -34,7 +34,7 @@ class Model:
 
     @cached_property
     def _header(self) -> dict[str, Any]:
-        return dict(json.loads(self.native.to_json(count=0)))
+        return dict(json.loads(self.native.header_to_json()))
 
     @cached_property
     def trees(self) -> list[dict[str, Any]]:

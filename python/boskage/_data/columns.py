@@ -131,7 +131,8 @@ def _from_times(times: NDArray[Any], *, has_zone: bool = False) -> Column:
     unit = unit if unit in _TICKS else "D"
     if unit != "generic":
         times = times.astype(f"{times.dtype.kind}8[{unit}]", copy=False)
-    return Column.times(times.view(np.int64), *_TICKS[unit], are_moments=are_moments, has_zone=has_zone)
+    kind = "duration" if not are_moments else "instant" if has_zone else "local_time"
+    return Column.times(times.view(np.int64), *_TICKS[unit], kind)
 
 
 def _from_pandas(array: Any) -> Column:
@@ -139,7 +140,7 @@ def _from_pandas(array: Any) -> Column:
     if isinstance(array, pandas.Categorical):
         levels = array.categories.tolist()
         if not any(isinstance(level, (*_TIME_TYPES, pandas.Period)) for level in levels[:1]):
-            return Column.coded(array.codes, [_interval_as_text(level) for level in levels])
+            return Column.from_codes(array.codes, [_interval_as_text(level) for level in levels])
         array = array.categories.array.take(array.codes, allow_fill=True)
     if isinstance(array, pandas.arrays.ArrowExtensionArray):
         return Column.from_arrow(array.__arrow_array__())
@@ -169,7 +170,7 @@ def _is_missing(value: object) -> bool:
 def _from_objects(objects: NDArray[np.object_]) -> Column:
     first = next((value for value in objects if not _is_missing(value)), None)
     if not isinstance(first, _TIME_TYPES):
-        return Column.objects(objects)
+        return Column.from_objects(objects)
     dtype = _to_time(first).dtype.char + "8[us]"
     times = np.full(len(objects), "NaT", dtype)
     for row, value in enumerate(objects):

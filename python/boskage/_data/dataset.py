@@ -71,7 +71,7 @@ class Dataset:
             table = table.with_names([str(name) for name in feature_names])
         marked = [] if categorical is None else _column_keys(categorical)
         table = table.with_categorical(marked) if marked else table
-        for position, name, what in table.disguised():
+        for position, name, what in table.misread_as_text():
             if position not in marked and name not in marked:
                 warn(
                     f"column {position if name is None else name!r} holds {what} as text, and each is taken "

@@ -32,7 +32,7 @@ class Shard:
 
 def gather(cluster: _native.Cluster, value: Any) -> list[Any]:
     """Every worker's value, by rank. They travel as JSON, so that a peer's bytes are never run."""
-    return [json.loads(text) for text in cluster.gather(json.dumps(value).encode())]
+    return [json.loads(text) for text in cluster.all_gather(json.dumps(value).encode())]
 
 
 def row_ranges(cluster: _native.Cluster, runs: Sequence[Run]) -> list[tuple[int, int]]:

@@ -57,7 +57,9 @@ def _join(job: Job, seat: Seat, link: Link) -> _native.Cluster:
     roster = link.receive(2 * job.timeout)
     if roster is None:
         raise ClusterError(f"the driver has not named the peers after {2 * job.timeout:g} seconds")
-    cluster = listener.join(seat.rank, roster.addresses, job.secret, job.timeout)
+    cluster = listener.join(
+        seat.rank, [(address, address) for address in roster.addresses], job.secret, job.timeout
+    )
     link.watch_over(cluster)
     return cluster
 

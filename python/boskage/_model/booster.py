@@ -24,8 +24,6 @@ from boskage._model.shap import explanation_fields
 Path = str | os.PathLike[str]
 Format = Literal["boskage", "xgboost", "lightgbm", "onnx"]
 History = dict[str, dict[str, list[float]]]
-# The extensions that promise another library's format.
-_FOREIGN = {".json": "xgboost", ".ubj": "xgboost", ".txt": "lightgbm", ".onnx": "onnx"}
 
 
 class Booster:
@@ -53,7 +51,7 @@ class Booster:
     def _adopt(self, native: _native.Booster) -> None:
         self._native = native
         self._names = native.feature_names()
-        self._fragile_levels = native.levels_among(MISSING_TO_PANDAS)
+        self._fragile_levels = native.categories_among(MISSING_TO_PANDAS)
         self.history = to_history(native.history())
 
     @staticmethod
@@ -165,8 +163,8 @@ class Booster:
         values = self.explain(
             table, False, background, rounds=rounds, offset=offset, device=device, n_jobs=n_jobs
         )
-        dump = json.loads(self._native.to_json(count=0))
-        return shap.Explanation(**explanation_fields(values, self._native.read(table), dump))
+        dump = json.loads(self._native.header_to_json())
+        return shap.Explanation(**explanation_fields(values, self._native.feature_values(table), dump))
 
     @cached_property
     def _needed_names(self) -> list[str] | None:
@@ -177,7 +175,7 @@ class Booster:
         return self._names if set(needed) == set(map(str, range(len(needed)))) else needed
 
     def _table(self, X: Any, wanted: list[str] | None = None) -> _native.Table:
-        if self._native.reads_codes():
+        if self._native.knows_only_category_codes():
             check_codes(X)
         table = to_table(X, self._needed_names if wanted is None else wanted)
         if slip := self._native.near_miss(table):
@@ -302,7 +300,8 @@ def load(path: Path) -> Booster:
 
 
 def foreign_format(path: Path) -> str | None:
-    return _FOREIGN.get(os.path.splitext(path)[1].lower())
+    format = _native.format_from_extension(path)
+    return None if format == "boskage" else format
 
 
 def to_history(series: list[tuple[str, str, list[float]]]) -> History:

@@ -63,7 +63,7 @@ def plot_tree(model: Any, tree: int = 0, *, max_depth: int | None = 4, ax: Any =
         raise ParameterError(f"tree is {tree!r}, but must be a whole number from 0")
     if max_depth is not None and not (isinstance(max_depth, Integral) and max_depth >= 0):
         raise ParameterError(f"max_depth is {max_depth!r}, but must be a whole number from 0, or None")
-    dump = json.loads(Booster._of(model)._native.to_json(int(tree), 1))
+    dump = json.loads(Booster._of(model)._native.tree_to_json(int(tree)))
     nodes = dump["trees"][0]["nodes"]
     children = {
         at: (node["split"]["left"], node["split"]["right"])

@@ -6,19 +6,17 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from boskage import _native
 from boskage._data.columns import is_instance, to_array, to_floats, to_numbers
 from boskage._data.dataset import Dataset, FurtherDataset
 from boskage._data.indexes import check_index, has_index
 from boskage._data.tables import to_labels
 from boskage._errors import DataError, ParameterError, within
 from boskage._model.booster import Booster
+from boskage._sklearn import objectives
 from boskage._sklearn.conventions import ClassifierMixin
 from boskage._sklearn.estimator import Estimator
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
-# Their boosters predict log-odds or a class, though their margins stand for probabilities.
-_PREDICTING_OTHERWISE = ("logistic_raw", "softmax_class")
 
 
 def unless_hinge(method: _Method) -> _Method:
@@ -29,7 +27,7 @@ def unless_hinge(method: _Method) -> _Method:
             objective = (
                 model.booster_._objective if hasattr(model, "booster_") else getattr(model, "objective", None)
             )
-            if isinstance(objective, str) and objective in ("hinge", "binary:hinge"):
+            if not objectives.has_probabilities(objective):
                 raise AttributeError("hinge gives no probabilities; use decision_function, or logistic")
             return method.__get__(model, owner)
 
@@ -47,7 +45,7 @@ class Classifier(ClassifierMixin, Estimator):
     """
 
     __module__ = "boskage"
-    _OBJECTIVES = ("logistic", "softmax", "one_vs_all", "focal", "hinge", *_PREDICTING_OTHERWISE)
+    _KIND = "classifier"
 
     def _dataset(self, objective: Any, X: Any, y: Any, **others: Any) -> Dataset:
         with within("label"):
@@ -62,24 +60,6 @@ class Classifier(ClassifierMixin, Estimator):
                 raise ParameterError("a Classifier takes no loss of your own for several labels; use train")
             _indicators(y, others["weight"])
         return FurtherDataset(X, y, **others)
-
-    def _complete(
-        self,
-        params: dict[str, Any],
-        data: Dataset,
-        init_model: Booster | None,
-        cluster: _native.Cluster | None = None,
-    ) -> None:
-        # An earlier model knows better than the new rows, which may lack some of its classes.
-        objective = self._objective_for(params, init_model)
-        if objective is None:
-            objective = data._native.classifier_objective({"classes": params.get("classes")}, cluster)
-        params["objective"] = objective
-
-    @classmethod
-    def _suits(cls, booster: Booster) -> bool:
-        objective = booster._objective
-        return objective in cls._OBJECTIVES or (objective == "custom" and booster.classes is not None)
 
     def _adopt(self, booster: Booster, y: Any = None) -> None:
         super()._adopt(booster)
@@ -101,10 +81,9 @@ class Classifier(ClassifierMixin, Estimator):
     @unless_hinge
     def predict_proba(self, X: Any, offset: Any = None) -> NDArray[np.float64]:
         """For each row, the probability of each of `classes_`."""
-        objective = self._fitted()._objective
-        if objective in _PREDICTING_OTHERWISE:
+        if self._fitted()._native.hides_probabilities():
             chances = self._predict(X, offset, "margin")
-            _native.probabilities(chances.ravel(), chances.shape[1] if objective == "softmax_class" else 1)
+            self.booster_._native.margins_to_probabilities(chances.ravel())
         else:
             chances = self._predict(X, offset)
         return chances if chances.ndim == 2 else np.column_stack([1 - chances, chances])

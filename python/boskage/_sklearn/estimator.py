@@ -14,6 +14,7 @@ from boskage._data.indexes import check_index
 from boskage._data.tables import has_labels_other_than_text, has_names, known_labels, to_table
 from boskage._errors import DataError, ModelFileError, ParameterError, warn, within
 from boskage._model.booster import Booster, Format, Path, load
+from boskage._sklearn import objectives
 from boskage._sklearn.conventions import (
     BESIDE_PARAMETERS,
     check_fitted,
@@ -37,8 +38,7 @@ _Self = TypeVar("_Self", bound="Estimator")
 class Estimator(Parameters):
     """A subclass lists its objectives, and says how it reads labels (`_dataset`) and predicts."""
 
-    # The first is the default. Each estimator also takes a loss of the user's own.
-    _OBJECTIVES: tuple[str, ...]
+    _KIND: str
 
     @refusing_foreign_arguments
     def fit(
@@ -107,16 +107,18 @@ class Estimator(Parameters):
 
     def _fit_params(self, *, is_validated: bool) -> dict[str, Any]:
         params = self._params()
-        if is_validated or not params.get("early_stopping_rounds"):
-            params.pop("validation_fraction", None)
+        stopping = {name: params.get(name) for name in ("early_stopping_rounds", "validation_fraction")}
+        params.pop("validation_fraction", None)
+        if fraction := _native.hold_out_fraction(stopping, has_validation_set=is_validated):
+            params["validation_fraction"] = fraction
         return params
 
     def _params(self) -> dict[str, Any]:
         given = {name: getattr(self, name) for name in NAMES}
         params = own_names(given | {"random_state": seed_from(self.random_state)})
         objective = params.get("objective", "custom")
-        if isinstance(objective, str) and objective not in (*self._OBJECTIVES, "custom"):
-            suited = ", ".join(self._OBJECTIVES)
+        if isinstance(objective, str) and objective not in (*objectives.taken_by(self._KIND), "custom"):
+            suited = ", ".join(objectives.taken_by(self._KIND))
             raise ParameterError(
                 f"objective is {self.objective!r}, but a {type(self).__name__} takes {suited}"
             )
@@ -134,7 +136,11 @@ class Estimator(Parameters):
         saved: tuple[str, bytes] | None = None,
     ) -> None:
         """Adds to `params` what the user left unset, by the rows of every `shard`."""
-        self._complete(params, data, init_model, shard[0] if shard else None)
+        params["objective"] = self._objective_for(params, init_model) or _native.infer_objective(
+            {"classes": params.get("classes")}, data._native, self._KIND, shard
+        )
+        if self._KIND == "ranker" and callable(params["objective"]):
+            params.setdefault("metric", "ndcg")
         plain = {**params, "metric": None}
         take_schedule(plain)
         if callable(plain.get("objective")):
@@ -146,17 +152,6 @@ class Estimator(Parameters):
             name: value for name, value in chosen.items() if name not in params or name == "time_limit"
         }
 
-    def _complete(
-        self,
-        params: dict[str, Any],
-        data: Dataset,
-        init_model: Booster | None,
-        cluster: _native.Cluster | None = None,
-    ) -> None:
-        """Adds the objective to `params`, and what goes with it."""
-        if self._objective_for(params, init_model) is None:
-            params["objective"] = self._OBJECTIVES[0]
-
     def _objective_for(self, params: dict[str, Any], init_model: Booster | None) -> Any:
         """The one that was asked for, or else that of the model to build on; `None` if it is still open."""
         if "objective" not in params and init_model is not None and self._suits(init_model):
@@ -165,8 +160,7 @@ class Estimator(Parameters):
 
     @classmethod
     def _suits(cls, booster: Booster) -> bool:
-        objective = booster._objective
-        return objective in cls._OBJECTIVES or (objective == "custom" and booster.classes is None)
+        return booster._native.suits(cls._KIND)
 
     def set_params(self: _Self, **params: Any) -> _Self:
         """Sets parameters, by their own names or by XGBoost's or LightGBM's.

@@ -5,10 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from boskage import _native
 from boskage._data.dataset import Dataset, FurtherDataset
 from boskage._errors import DataError
-from boskage._model.booster import Booster
 from boskage._sklearn.conventions import refusing_foreign_arguments
 from boskage._sklearn.estimator import Estimator
 
@@ -21,7 +19,7 @@ class Ranker(Estimator):
     """
 
     __module__ = "boskage"
-    _OBJECTIVES = ("lambdarank", "lambdarank_map", "pairwise", "rank_xendcg")
+    _KIND = "ranker"
 
     @refusing_foreign_arguments
     def fit(
@@ -54,17 +52,6 @@ class Ranker(Estimator):
         if others["group"] is None:
             raise DataError("a Ranker needs the id of each row's query, as group (for X_val, group_val)")
         return FurtherDataset(X, y, **others)
-
-    def _complete(
-        self,
-        params: dict[str, Any],
-        data: Dataset,
-        init_model: Booster | None,
-        cluster: _native.Cluster | None = None,
-    ) -> None:
-        super()._complete(params, data, init_model, cluster)
-        if callable(params.get("objective")):
-            params.setdefault("metric", "ndcg")
 
     def predict(self, X: Any, offset: Any = None) -> NDArray[np.float64]:
         """A score for each row. Only their order within a query means anything."""

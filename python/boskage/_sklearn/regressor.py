@@ -13,12 +13,9 @@ from boskage._data.indexes import check_index
 from boskage._data.tables import to_labels
 from boskage._errors import ModelFileError, ParameterError, within
 from boskage._model.booster import Booster, Path
+from boskage._sklearn import objectives
 from boskage._sklearn.conventions import NotFittedError, RegressorMixin
 from boskage._sklearn.estimator import Estimator
-
-_SURVIVAL = ("cox", "aft")
-# R² would punish these for doing as they were asked, so they are scored by their own losses.
-_NOT_OF_THE_CENTRE = ("quantile", "expectile", "cross_entropy_lambda")
 
 
 class Regressor(RegressorMixin, Estimator):
@@ -31,24 +28,10 @@ class Regressor(RegressorMixin, Estimator):
     """
 
     __module__ = "boskage"
-    _OBJECTIVES = (
-        "squared_error",
-        "squared_log_error",
-        "absolute_error",
-        "mape",
-        "huber",
-        "pseudo_huber",
-        "fair",
-        "poisson",
-        "gamma",
-        "tweedie",
-        "logistic",
-        *_NOT_OF_THE_CENTRE,
-        *_SURVIVAL,
-    )
+    _KIND = "regressor"
 
     def _dataset(self, objective: Any, X: Any, y: Any, **others: Any) -> Dataset:
-        if objective in _SURVIVAL:
+        if objectives.is_survival(objective):
             with within("label"):
                 columns, _ = to_labels(y)
             if len(columns) == 2:
@@ -79,9 +62,9 @@ class Regressor(RegressorMixin, Estimator):
         `cross_entropy_lambda` it is the mean loss, negated so that higher is still better.
         """
         objective = self._fitted()._objective
-        if objective in _NOT_OF_THE_CENTRE:
+        if objectives.is_scored_by_loss(objective):
             return -self._measure(objective, X, y, weight=sample_weight, offset=offset)
-        metric = "concordance" if objective in _SURVIVAL else "r2"
+        metric = "concordance" if objectives.is_survival(objective) else "r2"
         return self._measure(metric, X, y, weight=sample_weight, offset=offset)
 
     def calibrate_interval(self, X: Any, y: Any, *, offset: Any = None) -> "Regressor":
@@ -93,7 +76,7 @@ class Regressor(RegressorMixin, Estimator):
         predicted = self._predict(X, offset)
         with within("label"):
             labels = to_floats(y, len(predicted), dimensions=2)
-        self._replace_model(_native.calibrate_interval(self.booster_._native, predicted.ravel(), labels))
+        self._replace_model(self.booster_._native.calibrate_interval(predicted.ravel(), labels))
         return self
 
     def predict_interval(self, X: Any, coverage: float = 0.9, *, offset: Any = None) -> NDArray[np.float64]:
@@ -110,7 +93,7 @@ class Regressor(RegressorMixin, Estimator):
             raise ParameterError(f"coverage is {coverage!r}, but must be above 0 and below 1, such as 0.9")
         # By way of its digits, since a float32 0.9 is not the float64 one.
         share = float(str(coverage)) if isinstance(coverage, np.floating) else float(coverage)
-        ends, width = _native.intervals(self.booster_._native, predicted.ravel(), share)
+        ends, width = self.booster_._native.intervals(predicted.ravel(), share)
         return ends.reshape(-1, 2) if width == 2 else ends.reshape(-1, width // 2, 2)
 
     def _replace_model(self, native: _native.Booster) -> None:
@@ -121,7 +104,7 @@ class Regressor(RegressorMixin, Estimator):
         super().__setstate__(state)
         # Release 0.1 kept the calibration beside the model.
         if (residuals := self.__dict__.pop("calibration_residuals_", None)) is not None:
-            self._replace_model(_native.with_residuals(self.booster_._native, residuals.ravel()))
+            self._replace_model(self.booster_._native.with_residuals(residuals.ravel()))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

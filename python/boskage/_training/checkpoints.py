@@ -89,10 +89,10 @@ class CheckpointFiles:
     def _file(self, checkpoint: Checkpoint) -> _native.Checkpoint:
         key = os.fspath(checkpoint.path), checkpoint.every
         if key not in self._files:
-            self._files[key] = _native.Checkpoint(*key, bool(checkpoint.resume))
+            self._files[key] = _native.Checkpoint(*key, resume=bool(checkpoint.resume))
         return self._files[key]
 
     def _write(self, file: _native.Checkpoint, model: Booster, *, is_last: bool) -> None:
-        if notice := file.write(model._native, self.fingerprint, is_last=is_last):
+        if notice := file.save(model._native, self.fingerprint, is_final=is_last):
             message, is_failure = notice
             (warn if is_failure else _LOG.warning)(message)

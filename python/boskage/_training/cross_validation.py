@@ -111,7 +111,7 @@ def _folds(folds: Any, data: Dataset, stratified: bool | None, group: Any) -> _n
     if isinstance(folds, Integral) and int(folds) >= 0:
         with within("group"):
             ids = None if group is None else to_column(group)
-        return _native.Folds.dealt(int(folds), None if stratified is None else bool(stratified), ids)
+        return _native.Folds.random(int(folds), None if stratified is None else bool(stratified), ids)
     is_splitter = hasattr(folds, "split")
     if isinstance(folds, str | bytes) or not (is_splitter or isinstance(folds, Iterable)):
         raise ParameterError(f"folds is {folds!r}, but must be a count, a splitter or pairs of row positions")

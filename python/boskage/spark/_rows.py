@@ -59,7 +59,7 @@ def to_shard(batches: Iterator[pa.RecordBatch], is_validated: bool, cluster: _na
 
 def _table(batches: list[pa.RecordBatch], cluster: _native.Cluster) -> pa.Table:
     """A worker without rows gets no batch, so it learns the columns from its peers."""
-    schemas = cluster.gather(batches[0].schema.serialize().to_pybytes() if batches else b"")
+    schemas = cluster.all_gather(batches[0].schema.serialize().to_pybytes() if batches else b"")
     if not any(schemas):
         raise DataError("the data frame has no rows")
     if batches:

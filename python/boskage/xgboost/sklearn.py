@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from boskage import _native
 from boskage._compat.estimator import PairedScore
 from boskage._sklearn.conventions import ClassifierMixin, RegressorMixin
 from boskage.xgboost._estimator import Span, XGBModel
@@ -95,7 +94,7 @@ class XGBClassifier(PairedScore, ClassifierMixin, XGBModel):
         scores = self._predict(X, validate_features, base_margin, iteration_range, output_margin=has_margins)
         if has_margins:
             shares = scores.astype(np.float64).ravel()
-            _native.probabilities(shares, scores.shape[1])
+            self.get_booster()._model.native.margins_to_probabilities(shares)
             return shares.reshape(scores.shape).astype(np.float32)
         return scores if scores.ndim == 2 else np.column_stack([1 - scores, scores])
 

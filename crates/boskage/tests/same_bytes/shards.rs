@@ -46,7 +46,7 @@ fn they_hold_out_the_same_rows_and_stop_at_the_same_round() {
         let alone = Trainer::new(&params, &dataset(0..ROWS)).run().unwrap();
         assert!(alone.rounds() < 100);
         let outcomes = in_shards(&[0, 500, 500, 1800, 2990, ROWS], |rows, context| {
-            Ok(Trainer::new(&params, &dataset(rows)).context(context).run()?.to_bytes())
+            Ok(Trainer::new(&params, &dataset(rows)).shard(context).run()?.to_bytes())
         });
         assert!(
             outcomes.into_iter().all(|bytes| bytes.unwrap() == alone.to_bytes()),
@@ -86,7 +86,7 @@ fn every_worker_hears_what_is_wrong() {
             if rows.start > 0 {
                 data = spoil(data, &mut params)?;
             }
-            Ok(Trainer::new(&params, &data).context(context).run()?.to_bytes())
+            Ok(Trainer::new(&params, &data).shard(context).run()?.to_bytes())
         });
         for message in outcomes.into_iter().map(|outcome| outcome.unwrap_err().to_string()) {
             assert!(message.contains(cause), "{message}");
@@ -95,7 +95,7 @@ fn every_worker_hears_what_is_wrong() {
     for outcome in in_shards(&[0, 1500, ROWS], |rows, context| {
         let (data, params) = (dataset(rows), Params::new());
         let trainer = Trainer::new(&params, &data).metric("own", Better::Lower, |_| Ok(0.0));
-        Ok(trainer.context(context).run()?.to_bytes())
+        Ok(trainer.shard(context).run()?.to_bytes())
     }) {
         assert!(outcome.unwrap_err().to_string().contains("a metric of your own"));
     }

@@ -120,11 +120,11 @@ fn a_saved_index_draws_a_warning() {
 }
 
 #[test]
-fn the_class_that_margins_speak_for_is_named() {
+fn the_class_that_positive_margins_favour_is_named() {
     let workspace = Workspace::new();
     workspace.write("data", "x,y\n1,stayed\n2,left\n");
     for line in ["train data --target y -o model.bsk", "explain model.bsk data"] {
-        assert!(workspace.succeed(line).stderr.contains("above 0 speak for \"stayed\""), "{line}");
+        assert!(workspace.succeed(line).stderr.contains("above 0 favour \"stayed\""), "{line}");
     }
 }
 

@@ -1,7 +1,7 @@
 //! Objectives, parameters and metrics.
 
+use boskage::bindings::{LinearModel, LinearTerm};
 use boskage::{Booster, Value};
-use boskage_model::{LinearModel, LinearTerm};
 
 use crate::workspace::{PENGUINS, Workspace, assert_mentions};
 

@@ -1,11 +1,16 @@
-//! What the estimators and the command choose where the user has not. `docs/defaults.md` has the
-//! rules in words.
+//! What the estimators and the command choose where the user has not. Each rule lives here once, so
+//! that every interface follows it. `docs/defaults.md` has the rules in words.
 
-mod classifier;
+mod estimator;
+mod hold_out;
 mod label_stats;
+mod objective;
 mod params;
 mod pilot_cv;
 mod units;
 
+pub use self::estimator::{EstimatorKind, ObjectiveFacts, objective_facts};
+pub use self::hold_out::{DEFAULT_VALIDATION_FRACTION, hold_out_fraction};
+pub use self::objective::{InferredObjective, LabelHint, infer_objective, with_binary_classes};
 pub use self::params::choose_params;
 pub use self::units::fit_to_units;

@@ -189,15 +189,19 @@ impl<'a> Dataset<'a> {
         &self.table
     }
 
-    /// Its labels, whether those are bounds, and its groups.
     #[doc(hidden)]
-    pub fn labels(&self) -> (&[Column<'a>], bool, Option<Column<'a>>) {
-        (&self.labels, self.has_bounds, self.query_ids.clone().map(Column::from))
+    pub fn labels(&self) -> &[Column<'a>] {
+        &self.labels
+    }
+
+    /// Whether the labels are a lower and an upper bound.
+    #[doc(hidden)]
+    pub fn has_bounds(&self) -> bool {
+        self.has_bounds
     }
 
     /// The same rows, with other labels of the same shape.
-    #[doc(hidden)]
-    pub fn relabelled(&self, labels: Vec<Column<'a>>) -> Result<Self> {
+    pub(crate) fn relabelled(&self, labels: Vec<Column<'a>>) -> Result<Self> {
         Ok(Self {
             target_names: self.target_names.clone(),
             has_bounds: self.has_bounds,

@@ -1,0 +1,88 @@
+//! Training that is driven from another language, or spread over several processes.
+//!
+//! On a cluster, the workers train while the driver holds the [`Checkpoint`]. So the two exchange
+//! saved rounds, boosters and fingerprints, where a single process would pass whole objects.
+
+use std::ops::Range;
+
+use boskage_collective::ShardContext;
+use boskage_model::Fingerprint;
+use boskage_train::Saved;
+use boskage_train::auto::EstimatorKind;
+
+use crate::checkpoint::SavePoint;
+use crate::{Booster, Checkpoint, CheckpointNotice, Params, Result, Trainer, Training};
+
+#[doc(hidden)]
+impl<'t> Trainer<'t, '_> {
+    /// Makes the trainer one of several workers. Its dataset is that worker's shard of the rows.
+    pub fn shard(mut self, shard: ShardContext) -> Self {
+        self.shard = shard;
+        self
+    }
+
+    /// Like [`checkpoint`](Self::checkpoint), given only [`Checkpoint::saved`].
+    pub fn with_checkpoints(mut self, saved: Option<&'t Saved>) -> Self {
+        self.has_checkpoints = true;
+        self.saved = saved;
+        self
+    }
+}
+
+#[doc(hidden)]
+impl Training<'_> {
+    /// The round that `n_estimators` counts from. Resuming from a checkpoint does not change it.
+    pub fn first_round(&self) -> usize {
+        self.first_round
+    }
+
+    /// The fingerprint of the fit's data, if it was prepared for checkpoints.
+    pub fn fingerprint(&self) -> Option<Fingerprint> {
+        self.fingerprint
+    }
+
+    /// A copy of only these `rounds`, or `None` if some of them have not been trained.
+    pub fn booster_of(&self, rounds: Range<usize>) -> Option<Booster> {
+        self.boosting.model_of_rounds(rounds).map(Booster::new)
+    }
+}
+
+#[doc(hidden)]
+impl Checkpoint {
+    /// The rounds that [`resume`](Self::resume) found.
+    pub fn saved(&self) -> Option<&Saved> {
+        self.saved.as_ref()
+    }
+
+    /// Whether a save is due once the model has this many `rounds`.
+    pub fn is_due(&self, rounds: usize) -> bool {
+        self.schedule.is_due(rounds)
+    }
+
+    /// Saves `booster`, which the fit with this `fingerprint` has trained.
+    pub fn save_booster(
+        &mut self,
+        booster: &Booster,
+        fingerprint: Option<Fingerprint>,
+        point: SavePoint,
+    ) -> Option<CheckpointNotice> {
+        self.write(&booster.model, fingerprint, point)
+    }
+
+    pub fn last_save_failed(&self) -> bool {
+        self.last_save_failed
+    }
+}
+
+#[doc(hidden)]
+impl Booster {
+    /// Whether an estimator of this `kind` can predict with the model, or continue training it.
+    pub fn suits(&self, kind: EstimatorKind) -> bool {
+        kind.suits(&self.model)
+    }
+
+    /// `params`, plus the parameters that a fit inherits if it continues training this model.
+    pub fn inherited_into(&self, params: &Params, has_validation_set: bool) -> Result<Params> {
+        params.inherit_from(&self.model, has_validation_set)
+    }
+}

@@ -1,0 +1,46 @@
+//! Chooses the device for a job, and builds the training back end for it.
+
+use std::sync::Arc;
+
+use boskage_cpu::{CpuBackend, Tuning};
+use boskage_cuda::CudaBackend;
+use boskage_runtime::ensure;
+use boskage_train::{Backend, Problem};
+
+use crate::{Device, Result, Table};
+
+/// The `requested` device, or else the GPU that holds the tables, or else the CPU. A table that is
+/// on another GPU is an error.
+pub(crate) fn choose<'t, 'a: 't>(
+    requested: Option<Device>,
+    tables: impl IntoIterator<Item = &'t Table<'a>>,
+) -> Result<Device> {
+    let mut chosen = requested;
+    for holder in tables.into_iter().filter_map(Table::device).map(Device::Cuda) {
+        let device = *chosen.get_or_insert(holder);
+        ensure!(
+            device == holder,
+            Device,
+            "a table is on {holder}, but the device is {device}; move the table, or use device \"{holder}\""
+        );
+    }
+    Ok(chosen.unwrap_or_default())
+}
+
+/// Fails if `device` cannot be used. Call it before binning, so that no work is wasted.
+pub(crate) fn ensure_available(device: Device) -> Result<()> {
+    device.gpus().into_iter().try_for_each(CudaBackend::check_device)
+}
+
+pub(crate) fn backend<'a>(
+    problem: &Arc<Problem<'a>>,
+    device: Device,
+) -> Result<Box<dyn Backend + 'a>> {
+    Ok(match &device.gpus()[..] {
+        [] => Box::new(CpuBackend::new(Arc::clone(problem), Tuning::default())?),
+        [gpu] => Box::new(CudaBackend::new(Arc::clone(problem), *gpu)?),
+        gpus => Box::new(problem.on_several_devices(gpus.len(), |rank, shard| {
+            Ok(Box::new(CudaBackend::new(shard, gpus[rank])?))
+        })?),
+    })
+}

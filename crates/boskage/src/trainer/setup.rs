@@ -1,0 +1,224 @@
+//! From a [`Trainer`] to a running fit: completes the parameters, resumes any checkpoint, and builds
+//! the boosting loop on the chosen device.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use boskage_runtime::{ThreadPool, ensure};
+use boskage_train::setup::memory;
+use boskage_train::{
+    BoostingLoop, BoostingState, Context, Fold, Inputs, Problem, RoundRunner, Settings, Start,
+    check_shards, choose_params, fingerprint, first_round, fit_to_units,
+};
+
+use crate::{Device, ErrorKind, Folds, Objective, Params, Result, Trainer, Training, devices};
+
+/// Whether a fit inherits these from its initial model depends on its evaluation sets.
+const EARLY_STOPPING_PARAMS: [&str; 3] =
+    ["early_stopping_rounds", "early_stopping_min_delta", "validation_fraction"];
+
+impl<'a> Trainer<'_, 'a> {
+    pub(super) fn choose_unset_params(&self) -> Result<Params> {
+        let mut given = self.complete_params(self.has_validation_set())?;
+        check_shards(&Settings::new(&given)?, &self.inputs, &self.shard)?;
+        if self.inputs.start.model().is_some() {
+            given = self.scale_to_units(&given)?;
+        }
+
+        // A resumed fit keeps the choices in its checkpoint if it might not make them again: they
+        // may depend on the clock, or come from release 0.1, which wrote no fingerprint.
+        let is_timed = given.get("time_limit").is_some();
+        let earlier_run = self.saved.filter(|saved| saved.fingerprint.is_none() || is_timed);
+        if let Some(saved) = earlier_run {
+            let holds_out = given.get("validation_fraction").is_some();
+            given = given.inherit_from(&saved.model, !holds_out)?;
+        }
+
+        // The pilot cross-validation has no evaluation sets, custom functions or initial model.
+        let pilot = Trainer {
+            inputs: Inputs::new(self.inputs.data),
+            shard: self.shard.clone(),
+            stop_check: self.stop_check.clone(),
+            ..*self
+        };
+        let mut chosen = choose_params(&given, &self.inputs, &self.shard, &|settings, folds| {
+            let device = pilot.choose_device(&settings)?;
+            pilot.boosting_loop(settings, device, folds, Instant::now())
+        })?;
+
+        if let Some(saved) = earlier_run
+            && given.get("n_estimators").is_none()
+        {
+            let first = first_round(self.inputs.start.model());
+            let rounds_done = saved.model.rounds().saturating_sub(first);
+            let rounds = Settings::new(&chosen)?.n_estimators.max(rounds_done);
+            chosen = chosen.n_estimators(rounds);
+        }
+        // The caller may add evaluation sets after this call, so the fit must inherit these itself.
+        for name in EARLY_STOPPING_PARAMS {
+            if given.get(name).is_some() && self.params.get(name).is_none() {
+                chosen = chosen.without(name);
+            }
+        }
+        Ok(chosen)
+    }
+
+    pub(super) fn set_up_one_fit(self) -> Result<Training<'a>> {
+        let started = Instant::now();
+        let mut params = self.complete_params(self.has_validation_set())?;
+        check_shards(&Settings::new(&params)?, &self.inputs, &self.shard)?;
+        // A checkpoint of release 0.1 resumes with the defaults that it began with.
+        if self.saved.is_none_or(|saved| saved.fingerprint.is_some()) {
+            params = self.scale_to_units(&params)?;
+        }
+        let settings = Settings::new(&params)?;
+        let hold_out = {
+            let thread_pool = self.thread_pool(settings.n_jobs);
+            Fold::for_validation(self.inputs.data, &settings, &self.shard, &thread_pool)?
+        };
+        let folds = Vec::from_iter(hold_out);
+        if self.has_checkpoints {
+            self.launch_with_checkpoints(settings, folds, started)
+        } else {
+            self.launch(settings, folds, started)
+        }
+    }
+
+    pub(super) fn set_up_folds(self, folds: &Folds<'_>) -> Result<Training<'a>> {
+        let started = Instant::now();
+        // Each fold's held-out rows are its validation set.
+        let params = self.complete_params(true)?.without("validation_fraction");
+        let settings = Settings::new(&self.scale_to_units(&params)?)?;
+        ensure!(
+            !self.has_checkpoints,
+            Parameter,
+            "cross-validation has a model for each fold, so it takes no checkpoint"
+        );
+        let folds =
+            folds.divide(self.inputs.data, &settings, &self.thread_pool(settings.n_jobs))?;
+        self.launch(settings, folds, started)
+    }
+
+    fn has_validation_set(&self) -> bool {
+        self.inputs.evaluations.iter().any(|(_, set)| !std::ptr::eq(*set, self.inputs.data))
+    }
+
+    /// The user's parameters, plus those implied by a custom loss, a binned dataset or an initial
+    /// model.
+    fn complete_params(&self, has_validation_set: bool) -> Result<Params> {
+        let mut params = self.params.clone();
+        if self.inputs.loss.is_some() && params.get("objective").is_none() {
+            params = params.objective(Objective::Custom);
+        }
+        if let Some(max_bin) = self.inputs.data.fixed_max_bin()
+            && params.get("max_bin").is_none()
+        {
+            params = params.max_bin(max_bin);
+        }
+        match self.inputs.start.model() {
+            Some(model) => params.inherit_from(model, has_validation_set),
+            None => Ok(params),
+        }
+    }
+
+    /// Adapts the parameters that the user has not set to the scale of the labels and weights.
+    fn scale_to_units(&self, params: &Params) -> Result<Params> {
+        fit_to_units(params, self.params, &self.inputs, &self.shard)
+    }
+
+    /// Like [`launch`](Self::launch), but fingerprints the data and resumes from any saved rounds.
+    fn launch_with_checkpoints(
+        mut self,
+        mut settings: Settings,
+        folds: Vec<Fold>,
+        started: Instant,
+    ) -> Result<Training<'a>> {
+        let mut fingerprint =
+            fingerprint(&self.inputs, &settings, &self.shard, &self.thread_pool(settings.n_jobs))?;
+        let first_round = first_round(self.inputs.start.model());
+        let saved = self.saved.filter(|saved| !saved.is_init_model(&fingerprint));
+        if let Some(saved) = saved
+            && let Some(model) = saved.take_up(&mut settings, first_round, &fingerprint)?
+        {
+            self.inputs.start = Start::After(model);
+        }
+
+        let mut training = self.launch(settings, folds, started).map_err(|error| match saved {
+            Some(saved) if matches!(error.kind(), ErrorKind::Parameter | ErrorKind::Data) => {
+                error.within(format_args!("cannot resume {}", saved.name))
+            }
+            _ => error,
+        })?;
+        fingerprint.bin_edges = training.boosting.bin_edges();
+        if let Some(saved) = saved {
+            saved.check(&training.boosting, &fingerprint)?;
+        }
+        training.first_round = first_round;
+        training.fingerprint = Some(fingerprint);
+        Ok(training)
+    }
+
+    fn launch(
+        &self,
+        settings: Settings,
+        folds: Vec<Fold>,
+        started: Instant,
+    ) -> Result<Training<'a>> {
+        let device = self.choose_device(&settings)?;
+        let boosting = self.boosting_loop(settings, device, &folds, started)?;
+        Ok(Training::new(boosting, self.inputs.data, folds, device, self.stop_check.clone()))
+    }
+
+    fn choose_device(&self, settings: &Settings) -> Result<Device> {
+        let eval_tables = self.inputs.evaluations.iter().map(|(_, set)| set.table());
+        let tables = [self.inputs.data.table()].into_iter().chain(eval_tables);
+        let device = devices::choose(settings.device, tables)?;
+        devices::ensure_available(device)?;
+        Ok(device)
+    }
+
+    /// A loop with one fit for each of the `folds`, or with one fit on all rows if there are none.
+    fn boosting_loop(
+        &self,
+        settings: Settings,
+        device: Device,
+        folds: &[Fold],
+        started: Instant,
+    ) -> Result<BoostingLoop<'a>> {
+        let inputs = &self.inputs;
+        // The folds of a small table train fastest with one thread each. That rules out anything
+        // that they would have to share: a GPU, a cluster or the user's functions.
+        let folds_are_independent = device == Device::Cpu
+            && self.shard.collective.size() == 1
+            && inputs.loss.is_none()
+            && inputs.metrics.is_empty();
+        let cells = inputs.data.table().stored_cells();
+        let fold_threads = ThreadPool::for_independent_jobs(settings.n_jobs, cells, folds.len())
+            .filter(|_| folds_are_independent);
+        let threads_per_fit = if fold_threads.is_some() { 1 } else { settings.n_jobs };
+        let thread_pool = Arc::new(self.thread_pool(threads_per_fit));
+
+        let new_fit = |fold: Option<&Fold>| {
+            let all_threads = fold_threads.as_ref().unwrap_or(&thread_pool);
+            memory::ensure_for_problem(inputs, &settings, all_threads)?;
+            let context =
+                Context { shard: self.shard.clone(), thread_pool: Arc::clone(&thread_pool) };
+            let problem = Arc::new(Problem::new(settings.clone(), inputs, fold, context)?);
+            let backend = devices::backend(&problem, device)?;
+            BoostingState::new(problem, backend)
+        };
+        let fit_count = folds.len().max(1);
+        let fits = (0..fit_count).map(|index| new_fit(folds.get(index))).collect::<Result<_>>()?;
+        let runner = fold_threads.map_or(RoundRunner::InTurn, RoundRunner::InParallel);
+        let boosting = BoostingLoop::new(fits, runner, inputs.start.model(), started)?;
+        if device == Device::Cpu {
+            boosting.ensure_memory_for_rounds()?;
+        }
+        Ok(boosting)
+    }
+
+    fn thread_pool(&self, n_jobs: usize) -> ThreadPool {
+        ThreadPool::for_job(n_jobs, self.inputs.data.table().stored_cells())
+            .with_stop_check(self.stop_check.clone())
+    }
+}

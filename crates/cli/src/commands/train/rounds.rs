@@ -1,0 +1,159 @@
+//! The loop over rounds, with its progress bar and checkpoints. If a fit is interrupted, fails or
+//! cannot be saved, its finished rounds are still saved somewhere.
+
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+
+use boskage::bindings::SavePoint;
+use boskage::{Checkpoint, Error, ErrorKind, Result, Trainer, Training};
+use boskage_read::file::bare_flag;
+use boskage_runtime::{bail, short_list};
+use clap::Args;
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+
+use crate::input::DialectFlags;
+use crate::output::console::{self, counted};
+use crate::output::signals;
+
+#[derive(Args)]
+pub(crate) struct CheckpointFlags {
+    /// Where to save the model during training, and on Ctrl-C
+    #[arg(long, value_name = "FILE")]
+    pub(crate) checkpoint: Option<PathBuf>,
+    /// The number of rounds between checkpoints [default: 100, or more if saving would slow training]
+    #[arg(long, value_name = "ROUNDS", requires = "checkpoint")]
+    checkpoint_every: Option<NonZero<usize>>,
+    /// Resume from the checkpoint if it exists, and train only the rounds that are left
+    #[arg(long, requires = "checkpoint")]
+    resume: bool,
+}
+
+impl CheckpointFlags {
+    pub(crate) fn open(&self) -> Result<Option<Checkpoint>> {
+        let Some(path) = &self.checkpoint else { return Ok(None) };
+        let mut checkpoint =
+            if self.resume { Checkpoint::resume(path)? } else { Checkpoint::new(path)? };
+        if let Some(rounds) = self.checkpoint_every {
+            checkpoint = checkpoint.every(rounds);
+        }
+        Ok(Some(checkpoint))
+    }
+}
+
+pub(crate) struct RoundLoop<'r> {
+    pub(crate) checkpoint: Option<Checkpoint>,
+    pub(crate) output: &'r Path,
+    pub(crate) dialect: &'r DialectFlags,
+    pub(crate) is_quiet: bool,
+}
+
+impl RoundLoop<'_> {
+    pub(crate) fn train_and_save<'a>(mut self, trainer: Trainer<'_, 'a>) -> Result<Training<'a>> {
+        let is_interrupted = signals::catch_interrupts();
+        let trainer = trainer.interrupt_when(is_interrupted.clone());
+        let mut training = match &self.checkpoint {
+            Some(checkpoint) => trainer.checkpoint(checkpoint).start()?,
+            None => trainer.start()?,
+        };
+        training.warnings().iter().for_each(|warning| console::warn(warning));
+        let rounds_at_start = training.rounds();
+
+        let bar = self.progress_bar(&training);
+        let trained = self.run_rounds(&mut training, &bar, is_interrupted);
+        bar.finish_and_clear();
+        let saved =
+            trained.and_then(|()| self.dialect.record_in(&training.booster())?.save(self.output));
+        match saved {
+            Ok(()) => Ok(training),
+            Err(error) if training.rounds() == rounds_at_start => Err(error),
+            Err(error) if console::is_broken_pipe(&error) => Err(error),
+            Err(error) => Err(self.rescue(&training, error)),
+        }
+    }
+
+    fn run_rounds(
+        &mut self,
+        training: &mut Training<'_>,
+        bar: &ProgressBar,
+        is_interrupted: impl Fn() -> bool,
+    ) -> Result<()> {
+        while training.step()? {
+            let latest = training.history().iter().filter_map(|series| {
+                Some(format!("{} {:.5}", series.metric(), series.values().last()?))
+            });
+            bar.set_message(short_list(latest));
+            bar.inc(1);
+            if let Some(checkpoint) = &mut self.checkpoint
+                && checkpoint.is_due(training.rounds())
+            {
+                let booster = self.dialect.record_in(&training.booster())?;
+                let fingerprint = training.fingerprint();
+                let notice =
+                    checkpoint.save_booster(&booster, fingerprint, SavePoint::Intermediate);
+                if let Some(notice) = notice {
+                    bar.suspend(|| console::warn(&notice.to_string()));
+                }
+            }
+            if is_interrupted() && training.rounds() < training.planned_rounds() {
+                bail!(Interrupted, "interrupted");
+            }
+        }
+        Ok(())
+    }
+
+    /// The bar is drawn only on a terminal.
+    fn progress_bar(&self, training: &Training<'_>) -> ProgressBar {
+        let target =
+            if self.is_quiet { ProgressDrawTarget::hidden() } else { ProgressDrawTarget::stderr() };
+        let style =
+            ProgressStyle::with_template("{bar:30} {pos}/{len} rounds, {eta} left  {wide_msg}");
+        let rounds = (training.planned_rounds() - training.rounds()) as u64;
+        ProgressBar::with_draw_target(Some(rounds), target)
+            .with_style(style.expect("the template is valid"))
+    }
+
+    /// Saves the finished rounds of a fit that `error` has ended, and returns the error to report.
+    fn rescue(&mut self, training: &Training<'_>, error: Error) -> Error {
+        let Some(path) = self.save_anywhere(training) else {
+            console::warn("the finished rounds could not be saved anywhere");
+            return error;
+        };
+        let (rounds, path) = (counted(training.rounds(), "round"), path.display().to_string());
+        if error.kind() != ErrorKind::Interrupted {
+            console::note(format_args!("Saved {rounds} to {path}"));
+            return error;
+        }
+        let rounds_left = training.planned_rounds() - training.rounds();
+        let flags = format!("{} --n-estimators {rounds_left}", bare_flag("init-model", &path));
+        let message = format!("interrupted, with {rounds} saved; to continue, pass {flags}");
+        Error::new(ErrorKind::Interrupted, message)
+    }
+
+    /// Tries the checkpoint, and then a free name in the output's folder, in the working directory
+    /// and in the temporary directory. Returns the path that worked.
+    fn save_anywhere(&mut self, training: &Training<'_>) -> Option<PathBuf> {
+        let booster = self.dialect.record_in(&training.booster()).ok()?;
+        if let Some(checkpoint) = &mut self.checkpoint {
+            let notice =
+                checkpoint.save_booster(&booster, training.fingerprint(), SavePoint::Final);
+            if let Some(notice) = notice {
+                console::warn(&notice.to_string());
+            }
+            if !checkpoint.last_save_failed() {
+                return Some(checkpoint.path().into());
+            }
+        }
+        let is_device =
+            self.output.starts_with("/dev") || (self.output.exists() && !self.output.is_file());
+        let output = if is_device { Path::new("model") } else { self.output };
+        let name = Path::new(output.file_name()?);
+        let candidates = [output.into(), name.into(), std::env::temp_dir().join(name)];
+        candidates.iter().map(|path| partial_name(path)).find(|path| booster.save(path).is_ok())
+    }
+}
+
+/// `model.partial-1.bsk` for `model.bsk`, or the next number that is free.
+fn partial_name(output: &Path) -> PathBuf {
+    let mut names = (1..).map(|number| output.with_extension(format!("partial-{number}.bsk")));
+    names.find(|name| !name.exists()).expect("there are endless names")
+}
