@@ -5,7 +5,7 @@ use std::ops::Range;
 use boskage_collective::Collective;
 use boskage_data::{FeatureReader, Features};
 use boskage_runtime::{LargeArray, Result, ThreadPool, chunk_ranges, zeroed_in_huge_pages};
-use boskage_train::binning::{BYTE_BINS, Bin, Binning, ColumnId, Finder};
+use boskage_train::binning::{BYTE_BINS, Bin, BinFinder, Binning, ColumnId};
 use bytemuck::Pod;
 
 use crate::blocks::Blocks;
@@ -45,14 +45,14 @@ impl Source<'_> {
 /// Bins some of the columns, a strip of rows at a time.
 pub(crate) struct Binner<'a> {
     reader: FeatureReader<'a>,
-    finders: Vec<Finder<'a>>,
+    finders: Vec<BinFinder<'a>>,
 }
 
 impl<'a> Binner<'a> {
     pub(crate) fn new(source: Source<'a>, ids: &[ColumnId]) -> Self {
         let columns = ids.iter().map(|&id| source.binning.column(id));
         let reader = source.features.reader(columns.clone().map(|column| column.feature));
-        Self { reader, finders: columns.map(Finder::new).collect() }
+        Self { reader, finders: columns.map(BinFinder::new).collect() }
     }
 
     /// Calls `store(index of the column, rows counted from the block's first, bins)`.

@@ -252,7 +252,7 @@ impl<V: Lanes> Tally<V> {
                 [gradient, hessian].map(|[weight, exponents, top]| Magnitude {
                     weight: weight[lane] as i64,
                     weighted_exponents: exponents[lane] as i64,
-                    top_exponent: top[lane] as i64,
+                    max_exponent: top[lane] as i64,
                 });
             let totals =
                 GradientPair { gradient: totals[0][lane] as i64, hessian: totals[1][lane] as i64 };

@@ -44,7 +44,7 @@ use boskage_train::binning::BYTE_BINS;
 use boskage_train::fixed_point::{GradientStats, RowCount, Scale};
 use boskage_train::objective::ranking::Ranking;
 use boskage_train::setup::memory;
-use boskage_train::sort::quantiles::{self, Item};
+use boskage_train::sort::quantiles::{self, WeightedValue};
 use boskage_train::split::Candidate;
 
 use self::accumulate::{Plan, Shard};
@@ -133,7 +133,7 @@ impl<'a> CpuBackend<'a> {
         let mean_rows = collective.total(rows as u64)? as usize / collective.size();
         let max_codes = tuning.max_codes.unwrap_or(mean_rows / ROWS_PER_CODE).min(BYTE_BINS);
         let binning = &*problem.data.binning;
-        let bin_matrix = binning.stored(
+        let bin_matrix = binning.cached_bin_matrix(
             |bin_matrix: &BinMatrix| {
                 (bin_matrix.blocks, bin_matrix.max_codes) == (cut(rows), max_codes)
             },
@@ -311,9 +311,9 @@ impl LeafBackend for CpuBackend<'_> {
                 let (margins, rounded) =
                     (scores.margins(output), self.gradients.of(output).from(scores.rows().start));
                 let rows = row_partition.selected(node).iter().map(|&row| usize::from(row));
-                items.extend(
-                    rows.map(|row| Item::new(labels[row] - margins[row], rounded.at(row).hessian)),
-                );
+                items.extend(rows.map(|row| {
+                    WeightedValue::new(labels[row] - margins[row], rounded.at(row).hessian)
+                }));
             }
             items
         };

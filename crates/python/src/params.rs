@@ -26,7 +26,10 @@ pub(crate) fn to_dict<'py>(py: Python<'py>, params: &Params) -> PyResult<Bound<'
     let dict = PyDict::new(py);
     for parameter in Parameter::all() {
         if let Some(value) = params.get(parameter.name) {
-            dict.set_item(parameter.name, objects::to_python(py, &parameter.own_spelling(value))?)?;
+            dict.set_item(
+                parameter.name,
+                objects::to_python(py, &parameter.canonical_value(value))?,
+            )?;
         }
     }
     Ok(dict)
@@ -71,7 +74,7 @@ pub(crate) fn parameters(py: Python<'_>) -> PyResult<Vec<ParameterFacts<'_>>> {
         Ok(ParameterFacts {
             name: parameter.name,
             aliases: parameter.aliases,
-            sentence: parameter.sentence(),
+            sentence: parameter.description(),
             domain: parameter.domain(),
             default: parameter.default().map(|value| objects::to_python(py, &value)).transpose()?,
         })

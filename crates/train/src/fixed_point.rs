@@ -16,7 +16,7 @@ const TOTAL_BITS: i64 = 62;
 
 /// How one output's derivatives were rounded, and their totals.
 #[derive(Clone, Copy)]
-pub(crate) struct Rounded {
+pub(crate) struct QuantizedOutput {
     pub scale: Scale,
     pub stats: GradientStats,
 }
@@ -139,24 +139,24 @@ impl<R: Real> Derivatives<R> {
 pub struct Magnitude {
     pub weight: i64,
     pub weighted_exponents: i64,
-    pub top_exponent: i64,
+    pub max_exponent: i64,
 }
 
 impl Magnitude {
-    const NONE: Self = Self { weight: 0, weighted_exponents: 0, top_exponent: -1023 };
+    const NONE: Self = Self { weight: 0, weighted_exponents: 0, max_exponent: -1023 };
 
     #[inline]
     fn merge(&mut self, other: Self) {
         self.weight = self.weight.wrapping_add(other.weight);
         self.weighted_exponents = self.weighted_exponents.wrapping_add(other.weighted_exponents);
-        self.top_exponent = self.top_exponent.max(other.top_exponent);
+        self.max_exponent = self.max_exponent.max(other.max_exponent);
     }
 
     fn scale(self, count_bits: i64, precision: Precision) -> i32 {
         let Some(typical) = self.weighted_exponents.checked_div_euclid(self.weight) else {
             return 0;
         };
-        let most_that_fit = TOTAL_BITS - count_bits - (self.top_exponent + 1);
+        let most_that_fit = TOTAL_BITS - count_bits - (self.max_exponent + 1);
         let wanted = if precision == Precision::Full { i64::MAX } else { TYPICAL_BITS - typical };
         wanted.min(most_that_fit).clamp(-1022, 1023) as i32
     }
@@ -232,13 +232,13 @@ impl Scale {
     pub fn choose(stats: &GradientStats, count: RowCount, precision: Precision) -> Result<Self> {
         let (gradient, hessian) = (stats.gradient, stats.hessian);
         ensure!(
-            gradient.top_exponent.max(hessian.top_exponent) < 1024,
+            gradient.max_exponent.max(hessian.max_exponent) < 1024,
             Data,
             "the gradients have overflowed; lower learning_rate, or scale the labels and weights down"
         );
         let bits = |count: u64| i64::from(count.next_power_of_two().ilog2());
         let [g, h] = [gradient, hessian].map(|size| size.scale(bits(count.copies), precision));
-        let top = (gradient.top_exponent + i64::from(g)).max(hessian.top_exponent + i64::from(h));
+        let top = (gradient.max_exponent + i64::from(g)).max(hessian.max_exponent + i64::from(h));
         Ok(Self { gradient: g, hessian: h, wide: top + 1 + bits(count.max_copies) > 30 })
     }
 
@@ -248,12 +248,12 @@ impl Scale {
     }
 
     /// The power of two that takes a leaf value to the units of rounded sums.
-    pub fn value(self) -> i32 {
+    pub fn value_exponent(self) -> i32 {
         self.gradient - self.hessian
     }
 
     /// The power of two that takes a gain to the units of rounded sums.
-    pub fn gain(self) -> i32 {
+    pub fn gain_exponent(self) -> i32 {
         2 * self.gradient - self.hessian
     }
 }

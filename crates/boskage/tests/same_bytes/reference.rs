@@ -76,7 +76,7 @@ fn round_derivatives(
     for (row, (_, weight)) in derivatives.iter().zip(chosen) {
         let [gradient, hessian] = [row.gradient, row.hessian].map(|value| {
             let (weight, exponent) = (row.magnitude(value).0 as i64, row.magnitude(value).1 as i64);
-            Magnitude { weight, weighted_exponents: weight * exponent, top_exponent: exponent }
+            Magnitude { weight, weighted_exponents: weight * exponent, max_exponent: exponent }
         });
         stats.merge(&GradientStats { gradient, hessian, ..GradientStats::NONE });
         let copies = weight.multiplicity as u64;
@@ -124,8 +124,9 @@ impl Grower<'_> {
     /// A tree of Newton's steps, and the rows of each of its nodes.
     fn grow(&self, rows: Vec<usize>, output: usize) -> (Tree, Vec<Vec<usize>>) {
         let (settings, scale) = (&self.problem.settings, self.scale);
-        let reach =
-            settings.max_delta_step.map_or(f64::INFINITY, |step| ldexp(step, scale.value()));
+        let reach = settings
+            .max_delta_step
+            .map_or(f64::INFINITY, |step| ldexp(step, scale.value_exponent()));
         let gain = Gain {
             lambda: ldexp(settings.reg_lambda, scale.hessian),
             alpha: ldexp(settings.reg_alpha, scale.gradient),
@@ -160,11 +161,15 @@ impl Grower<'_> {
             let split =
                 node.first_child.zip(node.best.clone()).map(|(first, Choice { split, .. })| {
                     order.extend([first, first + 1]);
-                    Split { left: order.len() - 2, gain: ldexp(split.gain, -scale.gain()), ..split }
+                    Split {
+                        left: order.len() - 2,
+                        gain: ldexp(split.gain, -scale.gain_exponent()),
+                        ..split
+                    }
                 });
             let total = self.total(&node.rows);
             let step = if node.rows.is_empty() { 0.0 } else { node.value };
-            let value = ldexp(step, -scale.value());
+            let value = ldexp(step, -scale.value_exponent());
             tree.nodes.push(Node { cover: ldexp(total.1, -scale.hessian), split, linear: None });
             tree.values.push(value);
         }
@@ -220,7 +225,7 @@ impl Grower<'_> {
         let total = self.total(&leaf.rows);
         best.iter_mut()
             .for_each(|best| best.split.gain = best.score - gain.leaf_score(total, leaf.value));
-        let enough = ldexp(settings.min_split_gain, self.scale.gain());
+        let enough = ldexp(settings.min_split_gain, self.scale.gain_exponent());
         leaf.best = best
             .filter(|best| best.split.gain > 1e-13 * best.score.abs() && best.split.gain >= enough);
         leaf

@@ -65,7 +65,7 @@ fn help_text(parameter: &Parameter) -> String {
         Some(value) => format!(" [default: {value}]"),
         None => String::new(),
     };
-    format!("{} [values: {}]{default}", parameter.sentence(), parameter.domain())
+    format!("{} [values: {}]{default}", parameter.description(), parameter.domain())
 }
 
 impl ParameterFlags {

@@ -102,8 +102,8 @@ impl Gradients {
     /// No copy of a row has a rounded gradient or hessian above two to this power.
     pub(crate) fn bits(&self, output: usize) -> i64 {
         let Rounding { stats, gradient_factor, hessian_factor, .. } = self.roundings[output];
-        let gradient = stats.gradient.top_exponent + gradient_factor.exponent() as i64;
-        let hessian = stats.hessian.top_exponent + hessian_factor.exponent() as i64;
+        let gradient = stats.gradient.max_exponent + gradient_factor.exponent() as i64;
+        let hessian = stats.hessian.max_exponent + hessian_factor.exponent() as i64;
         gradient.max(hessian).max(0) + 1
     }
 

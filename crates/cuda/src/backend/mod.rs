@@ -70,7 +70,7 @@ impl<'a> CudaBackend<'a> {
 
     pub fn new(problem: Arc<Problem<'a>>, device: usize) -> Result<Self> {
         let stream = Stream::new(&Gpu::open(device)?)?;
-        let bin_matrix = problem.data.binning.stored(
+        let bin_matrix = problem.data.binning.cached_bin_matrix(
             |bin_matrix: &BinMatrix| bin_matrix.device == device,
             || BinMatrix::new(&stream, &problem),
         )?;

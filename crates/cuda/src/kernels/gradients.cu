@@ -8,15 +8,15 @@ KERNEL(Normalize) {
 __device__ inline void note_size(Magnitude& size, double weight, double exponent) {
     size.weight += (int)weight;
     size.weighted_exponents += (i64)(int)weight * (int)exponent;
-    size.top_exponent = max((int)size.top_exponent, (int)exponent);
+    size.max_exponent = max((int)size.max_exponent, (int)exponent);
 }
 
 __device__ inline void merge_size(Magnitude& all, Magnitude own) {
-    own = {across_block(own.weight, Plus()), across_block(own.weighted_exponents, Plus()), across_block(own.top_exponent, Most())};
+    own = {across_block(own.weight, Plus()), across_block(own.weighted_exponents, Plus()), across_block(own.max_exponent, Most())};
     if (threadIdx.x > 0) return;
     add_atomically(&all.weight, own.weight);
     add_atomically(&all.weighted_exponents, own.weighted_exponents);
-    atomicMax(&all.top_exponent, own.top_exponent);
+    atomicMax(&all.max_exponent, own.max_exponent);
 }
 
 // A layer for each output.

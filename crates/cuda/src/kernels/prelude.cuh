@@ -16,7 +16,7 @@ constexpr u32 WHOLE_WARP = 0xffffffff;
 #define KERNEL(Arguments) KERNEL_OF(Arguments, THREADS)
 
 struct GradientPair { i64 gradient, hessian; };
-struct Magnitude { i64 weight, weighted_exponents, top_exponent; };
+struct Magnitude { i64 weight, weighted_exponents, max_exponent; };
 struct GradientStats { Magnitude gradient, hessian; GradientPair totals; i64 smallest_hessian; };
 struct RowCount { u64 rows, copies, max_copies; };
 struct alignas(16) FlatNode { u64 test; u32 slot_and_flags, left; };

@@ -78,7 +78,7 @@ fn for_classifier(
     collective: &(dyn Collective + 'static),
 ) -> Result<InferredObjective> {
     let settings = class_settings(params)?;
-    let has_rows = (0..data.table.rows()).any(|row| data.counts(row));
+    let has_rows = (0..data.table.rows()).any(|row| data.has_weight(row));
     // Each of several targets has two classes. Without rows, training itself reports the error.
     if data.labels.len() > 1 || collective.total(has_rows.into())? == 0 {
         return Ok(for_classes(2));

@@ -140,7 +140,7 @@ impl Traits {
 
 /// How many rows of all shards have weight.
 pub(super) fn rows(inputs: &Inputs<'_, '_>, context: &ShardContext) -> Result<u64> {
-    let weighted = (0..inputs.data.table.rows()).filter(|&row| inputs.data.counts(row));
+    let weighted = (0..inputs.data.table.rows()).filter(|&row| inputs.data.has_weight(row));
     context.collective.total(weighted.count() as u64)
 }
 

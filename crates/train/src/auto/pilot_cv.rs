@@ -58,7 +58,7 @@ impl<'l, 'a> PilotCv<'l, 'a> {
         let whole = launch(Settings { metric: Vec::new(), ..settings.clone() }, &[])?;
         let binning = &whole.problem().data.binning;
         let has_many_levels =
-            binning.most_repeated_levels() > MANY_LEVELS || binning.blurs_missing_values();
+            binning.max_repeated_categories() > MANY_LEVELS || binning.mixes_rare_with_missing();
         let thread_pool = &*whole.problem().context.thread_pool;
         let folds = Fold::in_turn(data, settings, (context, thread_pool), HELD_OUT, plan.folds)?;
         Ok(Self { launch, plan, folds, context, has_many_levels })

@@ -5,12 +5,12 @@ use boskage_math::SearchTree;
 use super::{Bin, BinnedColumn};
 
 /// A fast [`BinnedColumn::bin`].
-pub struct Finder<'a> {
+pub struct BinFinder<'a> {
     column: &'a BinnedColumn,
     edges: SearchTree,
 }
 
-impl<'a> Finder<'a> {
+impl<'a> BinFinder<'a> {
     pub fn new(column: &'a BinnedColumn) -> Self {
         Self { column, edges: SearchTree::new(column.edges.iter().copied()) }
     }

@@ -22,8 +22,8 @@ use boskage_data::{
 use boskage_model::{Model, SplitTest};
 use boskage_runtime::{Result, ThreadPool, chunk_ranges, ensure};
 pub use column_set::ColumnSet;
-pub use finder::Finder;
-pub(crate) use rare_levels::Rarity;
+pub use finder::BinFinder;
+pub(crate) use rare_levels::RareCategoryRule;
 use sample::BinningInput;
 
 use crate::fixed_point::multiplicity;
@@ -32,7 +32,7 @@ use crate::params::Settings;
 pub type Bin = u16;
 
 /// The most levels that a categorical column keeps. Rarer ones count as missing.
-pub const MAX_LEVELS: usize = Bin::MAX as usize;
+pub const MAX_CATEGORIES: usize = Bin::MAX as usize;
 /// The most bins that one byte tells apart.
 pub const BYTE_BINS: usize = 256;
 
@@ -87,7 +87,7 @@ impl BinnedColumn {
         let is_sound = (*kind != ColumnKind::Empty
             && (edges.is_empty() || !column.is_categorical()))
             && (edges.is_sorted_by(|a, b| a < b) && !edges.iter().any(|edge| edge.is_nan()))
-            && (1..=MAX_LEVELS).contains(&column.value_bins())
+            && (1..=MAX_CATEGORIES).contains(&column.value_bins())
             && (has_missing_bin || column.value_bins() == BYTE_BINS)
             && (0.0..=1.0).contains(&density);
         is_sound.then_some(column)
@@ -138,9 +138,9 @@ impl BinnedColumn {
 pub(crate) struct BinningConfig {
     pub max_bin: usize,
     /// The schema of a model that is trained on, whose columns and levels must be kept.
-    pub base: Option<Schema>,
+    pub base_schema: Option<Schema>,
     /// The features that no tree may use.
-    pub unused: Vec<usize>,
+    pub excluded_features: Vec<usize>,
 }
 
 /// How a training table is binned. It is the same on every shard.
@@ -152,7 +152,7 @@ pub struct Binning {
     unknown: UnknownCategory,
     /// The features that a table must have, if not all.
     needed: Option<Vec<usize>>,
-    /// The features that may have had more than [`MAX_LEVELS`] levels.
+    /// The features that may have had more than [`MAX_CATEGORIES`] levels.
     crowded: Vec<usize>,
     rare: rare_levels::Cache,
     /// The table's cells as the last back end stored them.
@@ -161,7 +161,7 @@ pub struct Binning {
 
 impl Binning {
     pub(crate) fn of(schema: Schema, columns: Vec<BinnedColumn>) -> Self {
-        let is_full = |column: &&BinnedColumn| column.levels == Some(MAX_LEVELS);
+        let is_full = |column: &&BinnedColumn| column.levels == Some(MAX_CATEGORIES);
         Self {
             crowded: columns.iter().filter(is_full).map(|column| column.feature).collect(),
             schema,
@@ -176,7 +176,7 @@ impl Binning {
     pub(crate) fn new(
         table: &Table<'_>,
         weights: Option<&[f64]>,
-        BinningConfig { max_bin, base, unused }: &BinningConfig,
+        BinningConfig { max_bin, base_schema: base, excluded_features: unused }: &BinningConfig,
         context: &ShardContext,
         thread_pool: &ThreadPool,
     ) -> Result<Self> {
@@ -185,8 +185,8 @@ impl Binning {
         let mut was_cut = false;
         let mut levels = |categories: &Categories, known: &Levels| {
             let commonest = commonest_levels(categories, known, weights, collective)?;
-            was_cut |= commonest.len() > MAX_LEVELS;
-            Ok(commonest.into_iter().take(MAX_LEVELS).collect())
+            was_cut |= commonest.len() > MAX_CATEGORIES;
+            Ok(commonest.into_iter().take(MAX_CATEGORIES).collect())
         };
         let schema = match base {
             Some(base) => base.extended(table, levels)?,
@@ -225,12 +225,12 @@ impl Binning {
             edges.sort_by(f64::total_cmp);
             edges.dedup();
             ensure!(
-                edges.len() < MAX_LEVELS,
+                edges.len() < MAX_CATEGORIES,
                 Data,
                 "the model has {} thresholds on {}; the limit for a refit is {}",
                 edges.len(),
                 schema.key(feature),
-                MAX_LEVELS - 1
+                MAX_CATEGORIES - 1
             );
             let density = if matches!(features.location(feature), FeatureLocation::Sparse) {
                 0.0
@@ -246,8 +246,8 @@ impl Binning {
         Ok(Self { unknown, needed: Some(needed), crowded: Vec::new(), ..Self::of(schema, columns) })
     }
 
-    /// The same bins, for other rows than those that are [`stored`](Self::stored).
-    pub(crate) fn vacant(&self) -> Self {
+    /// The same bins, for other rows than those that are [`stored`](Self::cached_bin_matrix).
+    pub(crate) fn without_bin_matrix(&self) -> Self {
         self.with(self.schema.clone(), self.columns.clone())
     }
 
@@ -266,7 +266,7 @@ impl Binning {
 
     /// A warning for each column that has more levels than can be told apart. It is an error if the
     /// model would have to know them all.
-    pub(crate) fn check_level_limit(&self, settings: &Settings) -> Result<Vec<String>> {
+    pub(crate) fn check_category_limit(&self, settings: &Settings) -> Result<Vec<String>> {
         let tell = |&feature: &usize| {
             let column = self.schema.key(feature);
             ensure!(
@@ -282,7 +282,7 @@ impl Binning {
         };
         let warnings: Vec<String> = self.crowded.iter().map(tell).collect::<Result<_>>()?;
         // Levels of one row each are no loss.
-        Ok(if self.most_repeated_levels() == MAX_LEVELS { warnings } else { Vec::new() })
+        Ok(if self.max_repeated_categories() == MAX_CATEGORIES { warnings } else { Vec::new() })
     }
 
     #[inline]
@@ -295,7 +295,7 @@ impl Binning {
     }
 
     /// The cells that an earlier fit stored, if they are `usable`; otherwise new ones.
-    pub fn stored<T: Any + Send + Sync>(
+    pub fn cached_bin_matrix<T: Any + Send + Sync>(
         &self,
         usable: impl FnOnce(&T) -> bool,
         store: impl FnOnce() -> Result<T>,

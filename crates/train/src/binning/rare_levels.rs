@@ -17,7 +17,7 @@ use crate::params::Settings;
 
 /// Which levels are too rare for the split search.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Rarity {
+pub(crate) struct RareCategoryRule {
     max_cat_to_onehot: usize,
     /// The fewest rows of a level that is split off alone.
     alone: u64,
@@ -26,7 +26,7 @@ pub(crate) struct Rarity {
     unknown: UnknownCategory,
 }
 
-impl Rarity {
+impl RareCategoryRule {
     pub(crate) fn new(settings: &Settings) -> Self {
         Self {
             max_cat_to_onehot: settings.max_cat_to_onehot,
@@ -84,19 +84,20 @@ pub(super) struct Cache {
     most_repeated: usize,
     /// Whether any column's missing values were joined by rare levels that several rows share.
     blurs_missing: bool,
-    /// The last result of [`Binning::without_rare_levels`].
-    derived: Mutex<Option<(Rarity, Arc<Binning>)>>,
+    /// The last result of [`Binning::without_rare_categories`].
+    derived: Mutex<Option<(RareCategoryRule, Arc<Binning>)>>,
 }
 
 impl Binning {
     /// The bins of `table`, with its rare levels where a level that training never saw will be: among
     /// the missing values or, under [`UnknownCategory::Unlisted`], in one
     /// [extra bin](Self::unlisted_bin). The levels of the `base` model stay.
-    pub(crate) fn without_rare_levels(
+    pub(crate) fn without_rare_categories(
         self: &Arc<Self>,
-        rarity: Rarity,
+        rarity: RareCategoryRule,
         base: Option<&Schema>,
-        (table, weights): (&Table<'_>, Option<&[f64]>),
+        table: &Table<'_>,
+        weights: Option<&[f64]>,
         collective: &(dyn Collective + 'static),
         thread_pool: &ThreadPool,
     ) -> Result<Arc<Self>> {
@@ -141,12 +142,12 @@ impl Binning {
     }
 
     /// Of any categorical column, before the rare ones were left out.
-    pub(crate) fn most_repeated_levels(&self) -> usize {
+    pub(crate) fn max_repeated_categories(&self) -> usize {
         self.rare.most_repeated
     }
 
     /// Whether keeping more levels might tell some rows from those with missing values.
-    pub(crate) fn blurs_missing_values(&self) -> bool {
+    pub(crate) fn mixes_rare_with_missing(&self) -> bool {
         self.rare.blurs_missing
     }
 
@@ -205,7 +206,7 @@ impl Binning {
     }
 
     /// A `model` of these bins, without the levels of the columns that it does not need.
-    pub(crate) fn trimmed(&self, model: Model) -> Model {
+    pub(crate) fn drop_unused_categories(&self, model: Model) -> Model {
         let is_categorical = |kind: &ColumnKind| matches!(kind, ColumnKind::Category(_));
         if !model.schema.kinds().iter().any(is_categorical) {
             return model;

@@ -9,7 +9,7 @@ fn bin_with(values: &[f64], weights: Option<&[f64]>, max_bin: usize) -> Vec<Binn
     Binning::new(
         &table,
         weights,
-        &BinningConfig { max_bin, base: None, unused: Vec::new() },
+        &BinningConfig { max_bin, base_schema: None, excluded_features: Vec::new() },
         &context,
         &ThreadPool::new(1),
     )
@@ -89,7 +89,7 @@ fn rare_columns_get_fewer_bins_only_among_thousands_like_them() {
         Binning::new(
             &table,
             None,
-            &BinningConfig { max_bin: 255, base: None, unused: Vec::new() },
+            &BinningConfig { max_bin: 255, base_schema: None, excluded_features: Vec::new() },
             &ShardContext::single_process(5000),
             &ThreadPool::new(2),
         )
@@ -142,7 +142,7 @@ proptest! {
             let plain: Vec<Bin> = values.iter().map(|&value| column.bin(value)).collect();
             prop_assert!((0..column.missing_bin()).all(|bin| plain.contains(&bin)));
             let mut fast = vec![0; values.len()];
-            Finder::new(&column).find(&values, &mut fast);
+            BinFinder::new(&column).find(&values, &mut fast);
             prop_assert_eq!(fast, plain);
         }
     }

@@ -5,7 +5,7 @@ use boskage_runtime::Result;
 
 use crate::backend::sampling::Sample;
 use crate::backend::{Backend, GradientBackend};
-use crate::fixed_point::{GradientStats, Rounded, RowCount, Scale};
+use crate::fixed_point::{GradientStats, QuantizedOutput, RowCount, Scale};
 use crate::objective::ranking::{RankSettings, Ranking};
 use crate::objective::{GradientSource, RiskSets, custom};
 use crate::setup::Problem;
@@ -14,7 +14,7 @@ use crate::sort::Shard;
 /// The totals of a sample of rows, over all shards.
 pub(super) struct SampleGradients {
     pub count: RowCount,
-    pub outputs: Vec<Rounded>,
+    pub outputs: Vec<QuantizedOutput>,
 }
 
 pub(super) struct Gradients {
@@ -112,7 +112,7 @@ impl Gradients {
             let scales = stats.iter().map(|stats| Scale::choose(stats, count, precision));
             let scales: Vec<Scale> = scales.collect::<Result<_>>()?;
             if scales == *guess {
-                let rounded = |(scale, stats)| Rounded { scale, stats };
+                let rounded = |(scale, stats)| QuantizedOutput { scale, stats };
                 let outputs = scales.into_iter().zip(stats).map(rounded).collect();
                 return Ok(SampleGradients { count, outputs });
             }

@@ -9,7 +9,7 @@ use crate::backend::moments::{LeafRanges, LinearLeafSpec};
 use crate::backend::sampling::Sample;
 use crate::backend::{Backend, GrownTree, NodeId, Partition, Root};
 use crate::binning::{Bin, Binning, ColumnId};
-use crate::fixed_point::{GradientPair, Rounded, RowCount};
+use crate::fixed_point::{GradientPair, QuantizedOutput, RowCount};
 use crate::params::random;
 use crate::setup::Problem;
 use crate::split::gain::Gain;
@@ -79,7 +79,7 @@ fn follow(tree: &Tree, binning: &Binning, backend: &mut dyn Backend) -> Result<V
 fn grown(
     shape: &Tree,
     nodes: Vec<NodeId>,
-    (count, rounded): (RowCount, &[Rounded]),
+    (count, rounded): (RowCount, &[QuantizedOutput]),
     problem: &Problem<'_>,
     backend: &mut dyn Backend,
 ) -> Result<GrownTree> {
@@ -127,7 +127,7 @@ fn grown(
     let unscaled = steps
         .iter()
         .zip(grown.scales.iter().cycle())
-        .map(|(&step, scale)| ldexp(step, -scale.value()));
+        .map(|(&step, scale)| ldexp(step, -scale.value_exponent()));
     grown.tree.values = unscaled.collect();
     Ok(grown)
 }

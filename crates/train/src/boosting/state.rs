@@ -212,7 +212,7 @@ impl<'a> BoostingState<'a> {
         let Problem { settings, data, objective, .. } = &*self.problem;
         let n_estimators = trees.len() / self.trees_per_round();
         let settings = Settings { n_estimators, ..Settings::clone(settings) };
-        data.binning.trimmed(Model {
+        data.binning.drop_unused_categories(Model {
             schema: data.binning.schema.clone(),
             unknown_category: settings.unknown_category,
             classes: objective.task.classes.clone(),

@@ -29,7 +29,7 @@ fn of_table(table: &Table<'_>, thread_pool: &ThreadPool) -> Result<u64> {
     if let Some(stretches) = table.sparse_bytes() {
         return of_stretches(&stretches, thread_pool);
     }
-    let features = without_levels(table)?;
+    let features = numeric_features(table)?;
     if let Some((bytes, _)) = features.as_rows() {
         return of_stretches(&[bytes], thread_pool);
     }
@@ -42,7 +42,7 @@ fn of_table(table: &Table<'_>, thread_pool: &ThreadPool) -> Result<u64> {
     const LONG: usize = 1 << 10;
     let (mut columns, mut scattered) = (Vec::new(), Vec::new());
     for at in dense {
-        let alone = || without_levels(&Table::from_columns([table.column(at).clone()])?);
+        let alone = || numeric_features(&Table::from_columns([table.column(at).clone()])?);
         match (table.rows() >= LONG).then(alone).transpose()? {
             Some(column) if column.as_rows().is_some() => columns.push(column),
             _ => scattered.push(at),
@@ -68,13 +68,13 @@ fn of_table(table: &Table<'_>, thread_pool: &ThreadPool) -> Result<u64> {
     };
     let row_bytes = size_of::<f64>() * table.stored_cells().div_ceil(table.rows().max(1)).max(1);
     let task_rows = BYTES_IN_TASK.div_ceil(row_bytes).next_multiple_of(stride);
-    let by_rows = sum(thread_pool.map(chunk_ranges(0..table.rows(), task_rows), of_rows)?);
+    let by_rows = wrapping_sum(thread_pool.map(chunk_ranges(0..table.rows(), task_rows), of_rows)?);
     Ok(by_rows.wrapping_add(of_stretches(&stretches, thread_pool)?))
 }
 
 fn of_stretches(stretches: &[&[u8]], thread_pool: &ThreadPool) -> Result<u64> {
     let parts = (0..).zip(stretches.iter().flat_map(|bytes| bytes.chunks(BYTES_IN_TASK)));
-    Ok(sum(thread_pool.map(parts, |(at, part)| of_bytes(KEY.child(!at), part))?))
+    Ok(wrapping_sum(thread_pool.map(parts, |(at, part)| of_bytes(KEY.child(!at), part))?))
 }
 
 /// Each 16 bytes are mixed with their position. No step waits for the one before it.
@@ -102,12 +102,12 @@ fn folded_product(a: u64, b: u64) -> u64 {
 }
 
 /// The table's numbers, times and bins as they are. Its categories are all missing.
-pub(crate) fn without_levels<'a>(table: &Table<'a>) -> Result<Features<'a>> {
+pub(crate) fn numeric_features<'a>(table: &Table<'a>) -> Result<Features<'a>> {
     memory::ensure_for_columns(table)?;
     Schema::of(table, |_| Ok(Default::default()))?.align(table, UnknownCategory::Missing)
 }
 
-pub(crate) fn sum(words: impl IntoIterator<Item = u64>) -> u64 {
+pub(crate) fn wrapping_sum(words: impl IntoIterator<Item = u64>) -> u64 {
     words.into_iter().fold(0, u64::wrapping_add)
 }
 

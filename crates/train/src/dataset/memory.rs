@@ -5,7 +5,7 @@ use boskage_runtime::{Result, ThreadPool, ensure_memory};
 
 use super::Dataset;
 
-pub(crate) const NUMBER: usize = size_of::<f64>();
+pub(crate) const F64_BYTES: usize = size_of::<f64>();
 
 fn is_sparse(table: &Table<'_>) -> bool {
     table.stored_cells() < table.rows() * table.columns()
@@ -33,7 +33,7 @@ pub(crate) fn binning_bytes(table: &Table<'_>, max_bin: usize, thread_pool: &Thr
     let tallied = if is_sparse(table) { sampled_cells } else { at_once.min(sampled_cells) };
     let edges = cells.min(columns.saturating_mul(max_bin));
     // A column that looks constant is checked over a list of all the rows.
-    (3 * tallied + edges).saturating_add(2 * rows) * NUMBER
+    (3 * tallied + edges).saturating_add(2 * rows) * F64_BYTES
 }
 
 /// For binning a dataset into a file, whose header holds a copy of all that is not the table.
@@ -45,9 +45,9 @@ pub(crate) fn ensure_for_file(
     let (table, rows) = (&data.table, data.table.rows());
     let others = [data.weights(), data.offsets()].into_iter().flatten().map(<[f64]>::len);
     let numbers = rows * (data.labels.len() + usize::from(data.queries.is_some()));
-    let header = 3 * NUMBER * (numbers + others.sum::<usize>());
+    let header = 3 * F64_BYTES * (numbers + others.sum::<usize>());
     let bytes = header.max(binning_bytes(table, max_bin, thread_pool))
-        + table.columns() * (bytes_per_column(table) + 2 * NUMBER * max_bin.min(rows));
+        + table.columns() * (bytes_per_column(table) + 2 * F64_BYTES * max_bin.min(rows));
     thread_pool
         .ensure_memory(bytes, format_args!("binning {rows} rows of {} columns", table.columns()))
 }

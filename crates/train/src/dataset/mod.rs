@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use boskage_collective::ShardContext;
 use boskage_data::{Categories, Column, Table};
-use boskage_runtime::{Result, ThreadPool, bail, ensure, error};
+use boskage_runtime::{Result, ThreadPool, bail, ensure};
 
 pub use self::binned::Batches;
 pub(crate) use self::binned::Binned;
@@ -133,7 +133,7 @@ impl<'a> Dataset<'a> {
     /// Gives each row the id of its query, for ranking. Rows of a query need not lie together.
     pub fn with_groups<'g>(self, ids: impl Into<Column<'g>>) -> Result<Self> {
         let query_ids = ids.into().to_categories().map_err(|error| error.within("group"))?;
-        let queries = queries(&Arc::clone(&query_ids).into(), self.table.rows())?;
+        let queries = Queries::from_column(&Arc::clone(&query_ids).into(), self.table.rows())?;
         Ok(Self { queries: Some(Arc::new(queries)), query_ids: Some(query_ids), ..self })
     }
 
@@ -245,7 +245,7 @@ impl<'a> Dataset<'a> {
     }
 
     #[inline]
-    pub(crate) fn counts(&self, row: usize) -> bool {
+    pub(crate) fn has_weight(&self, row: usize) -> bool {
         self.weights().is_none_or(|weights| weights[row] > 0.0)
     }
 
@@ -286,22 +286,4 @@ impl<'a> Dataset<'a> {
         *self.binning.lock().unwrap() = may_keep.then(|| (config, Arc::clone(&binning)));
         Ok(binning)
     }
-}
-
-/// The rows that have equal `ids`, in the order of each one's first row.
-pub(crate) fn queries(ids: &Column<'_>, rows: usize) -> Result<Queries> {
-    ensure!(
-        ids.len() == rows,
-        Data,
-        "group has {} ids for {rows} rows; it takes one for each row, not the sizes of the groups",
-        ids.len()
-    );
-    let ids = ids.to_categories().map_err(|error| error.within("group"))?;
-    let (mut codes, mut next) = (vec![None; ids.levels().len()], 0..);
-    let code = |row| {
-        let position =
-            ids.position(row).ok_or_else(|| error!(Row("group", row), "it is missing"))?;
-        Ok(*codes[position].get_or_insert_with(|| next.next().unwrap_or_default()))
-    };
-    Ok(Queries::new(&(0..rows).map(code).collect::<Result<Vec<u32>>>()?))
 }

@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+use boskage_data::Column;
+use boskage_runtime::{Result, ensure, error};
+
 /// The rows of each query. They may lie anywhere in the shard.
 #[derive(Debug)]
 pub struct Queries {
@@ -23,6 +26,27 @@ impl Queries {
             next[id as usize] += 1;
         }
         Self { starts, rows }
+    }
+
+    /// Groups the rows that have equal `ids`. Queries are numbered in the order of their first rows.
+    pub(crate) fn from_column(ids: &Column<'_>, rows: usize) -> Result<Self> {
+        ensure!(
+            ids.len() == rows,
+            Data,
+            "group has {} ids for {rows} rows; it takes one for each row, not the sizes of the groups",
+            ids.len()
+        );
+        let ids = ids.to_categories().map_err(|error| error.within("group"))?;
+        let mut query_of_id = vec![None; ids.levels().len()];
+        let mut query_count = 0;
+        let query_of_row = |row| {
+            let id = ids.position(row).ok_or_else(|| error!(Row("group", row), "it is missing"))?;
+            Ok(*query_of_id[id].get_or_insert_with(|| {
+                query_count += 1;
+                query_count - 1
+            }))
+        };
+        Ok(Self::new(&(0..rows).map(query_of_row).collect::<Result<Vec<u32>>>()?))
     }
 
     pub fn len(&self) -> usize {

@@ -26,8 +26,8 @@ pub(crate) fn median_significance(
     );
     let mut kept = Sides::default();
     let mut keep = |step: Sides<i64>, part: f64| {
-        kept.positive += part * curve.weight_scales.positive.real(step.positive);
-        kept.negative += part * curve.weight_scales.negative.real(step.negative);
+        kept.positive += part * curve.weight_scales.positive.dequantize(step.positive);
+        kept.negative += part * curve.weight_scales.negative.dequantize(step.negative);
         kept
     };
     let square = match top_share {
@@ -52,9 +52,9 @@ fn squared(kept: Sides<f64>) -> f64 {
 
 /// How much of each step lies above the cut. It counts rows, not weights, and keeps at least one.
 fn parts_kept(share: f64, scores: &[f64], shard: Shard) -> Result<Vec<f64>> {
-    let ones = Vec::from_iter((0..scores.len()).map(|row| f64::from(shard.counts(row))));
+    let ones = Vec::from_iter((0..scores.len()).map(|row| f64::from(shard.has_weight(row))));
     let curve = Curve::of_rows(&ones, scores, Shard { weights: Some(&ones), ..shard })?;
-    let rows = |weights: Sides<i64>| curve.weight_scales.positive.real(weights.positive);
+    let rows = |weights: Sides<i64>| curve.weight_scales.positive.dequantize(weights.positive);
     let room = (share * rows(curve.totals)).floor().max(1.0);
     let parts = curve.steps().map(rows).scan(room, |room, tied| {
         let part = (*room / tied).min(1.0);

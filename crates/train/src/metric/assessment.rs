@@ -41,7 +41,7 @@ pub fn assess(
         context: &ShardContext::single_process(rows),
         thread_pool,
     };
-    let has_weight = (0..rows).any(|row| data.counts(row));
+    let has_weight = (0..rows).any(|row| data.has_weight(row));
     ensure!(has_weight, Data, "there are no rows to evaluate on, or none with any weight");
     let ensure_numbers = |each: usize| {
         let bytes = rows.saturating_mul(each * size_of::<f64>());

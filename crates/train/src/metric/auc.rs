@@ -42,7 +42,7 @@ pub(crate) fn area_one_vs_rest(
             Point { row, label, score: scores[row] }
         };
         let curve = Curve::new(classes.len(), point, shard)?;
-        let weight = curve.weight_scales.positive.real(curve.totals.positive).min(f64::MAX);
+        let weight = curve.weight_scales.positive.dequantize(curve.totals.positive).min(f64::MAX);
         areas.add(weight * kind.under(&curve), 1);
         weights.add(weight, 1);
     }
@@ -77,7 +77,7 @@ pub(crate) fn auc_mu(
 /// This shard's rows of each class, and the classes that have weight in any shard.
 fn group(classes: &[f64], outputs: usize, shard: Shard) -> Result<(Queries, Vec<usize>)> {
     let (mut codes, mut sizes) = (vec![outputs as u32; classes.len()], vec![0; outputs]);
-    for (row, &class) in classes.iter().enumerate().filter(|&(row, _)| shard.counts(row)) {
+    for (row, &class) in classes.iter().enumerate().filter(|&(row, _)| shard.has_weight(row)) {
         let code = class as usize;
         ensure!(
             code < outputs && code as f64 == class,

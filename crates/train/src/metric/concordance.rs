@@ -3,8 +3,8 @@
 use boskage_runtime::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::sort::by_score::{Entry, sort_in_bands, ties};
-use crate::sort::prefix_sums::{PrefixSums, ranks};
+use crate::sort::bucket_sort::{Entry, sort_in_bands, ties};
+use crate::sort::prefix_sums::{PrefixSums, dense_ranks};
 use crate::sort::weight_scale::WeightScale;
 use crate::sort::{Shard, checked_score};
 
@@ -28,14 +28,14 @@ pub(crate) fn concordance(
 ) -> Result<f64> {
     let subjects = gather(lowers, uppers, risks, shard)?;
     let sorted = |key: fn(&Subject) -> f64| {
-        let parts = shard.fold(subjects.len(), |entries: &mut Vec<_>, index| {
+        let parts = shard.fold_chunks(subjects.len(), |entries: &mut Vec<_>, index| {
             entries.push(Entry::of_index(key(&subjects[index]), index));
             Ok(())
         })?;
         sort_in_bands(parts, shard.thread_pool)
     };
     let by_risk = sorted(|subject| -subject.risk)?;
-    let (ranks, distinct) = ranks(subjects.len(), by_risk.iter().flat_map(|band| ties(band)));
+    let (ranks, distinct) = dense_ranks(subjects.len(), by_risk.iter().flat_map(|band| ties(band)));
     // Looked up ahead of the scan, where each miss of the cache would be waited for in turn.
     let placed = |time| {
         let place = |it: &Entry| (it.key, ranks[it.index()] as usize, subjects[it.index()].weight);
@@ -66,16 +66,16 @@ pub(crate) fn concordance(
 }
 
 fn gather(lowers: &[f64], uppers: &[f64], risks: &[f64], shard: Shard) -> Result<Vec<Subject>> {
-    let weight_scale = WeightScale::fitting(risks.len(), |row| shard.weight(row), shard)?;
-    let parts = shard.fold(risks.len(), |subjects: &mut Vec<_>, row| {
-        if shard.counts(row) {
+    let weight_scale = WeightScale::for_weights(risks.len(), |row| shard.weight(row), shard)?;
+    let parts = shard.fold_chunks(risks.len(), |subjects: &mut Vec<_>, row| {
+        if shard.has_weight(row) {
             let (lower, upper) = (lowers[row], uppers[row]);
             ensure!(lower <= upper, Row("label", row), "its bounds are not in order");
             subjects.push(Subject {
                 earliest: if lower < upper { lower.next_up() } else { lower },
                 latest: upper,
                 risk: checked_score(risks[row], row)?,
-                weight: weight_scale.whole(shard.weight(row)) as u64,
+                weight: weight_scale.quantize(shard.weight(row)) as u64,
             });
         }
         Ok(())

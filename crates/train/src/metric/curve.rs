@@ -3,7 +3,7 @@
 use boskage_runtime::{Result, ensure};
 
 use crate::fixed_point::Weight;
-use crate::sort::by_score::{Entry, sort_in_bands, ties};
+use crate::sort::bucket_sort::{Entry, sort_in_bands, ties};
 use crate::sort::weight_scale::WeightScale;
 use crate::sort::{Shard, checked_score};
 
@@ -37,20 +37,28 @@ impl Curve {
         shard: Shard,
     ) -> Result<Self> {
         let weight_scales = Sides {
-            positive: WeightScale::fitting(count, |at| point(at).weights(shard).positive, shard)?,
-            negative: WeightScale::fitting(count, |at| point(at).weights(shard).negative, shard)?,
+            positive: WeightScale::for_weights(
+                count,
+                |at| point(at).weights(shard).positive,
+                shard,
+            )?,
+            negative: WeightScale::for_weights(
+                count,
+                |at| point(at).weights(shard).negative,
+                shard,
+            )?,
         };
-        let parts = shard.fold(
+        let parts = shard.fold_chunks(
             count,
             #[inline(always)]
             |entries: &mut Vec<Entry>, index| {
                 let point @ Point { row, label, score } = point(index);
-                if !shard.counts(row) {
+                if !shard.has_weight(row) {
                     return Ok(());
                 }
                 let (key, weights) = (-checked_score(score, row)?, point.weights(shard));
-                let positive = weight_scales.positive.whole(weights.positive);
-                let negative = weight_scales.negative.whole(weights.negative);
+                let positive = weight_scales.positive.quantize(weights.positive);
+                let negative = weight_scales.negative.quantize(weights.negative);
                 if label * (1.0 - label) == 0.0 {
                     entries.push(Entry { key, value: positive - negative });
                 } else {
@@ -80,7 +88,7 @@ impl Point {
     #[inline(always)]
     fn weights(self, shard: Shard) -> Sides<Weight<f64>> {
         let weight = shard.weight(self.row);
-        let label = if shard.counts(self.row) { self.label.clamp(0.0, 1.0) } else { 0.0 };
+        let label = if shard.has_weight(self.row) { self.label.clamp(0.0, 1.0) } else { 0.0 };
         let part = |share: f64| Weight { unit: weight.unit * share, ..weight };
         Sides { positive: part(label), negative: part(1.0 - label) }
     }

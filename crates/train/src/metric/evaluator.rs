@@ -151,7 +151,7 @@ impl Evaluator {
         let ([labels, uppers], outputs) = (targets.of(0), task.outputs());
         let by_query = |kind| {
             let (top, empty) =
-                (metric.setting.map(|top| top as usize), f64::from(!metric.is_strict));
+                (metric.setting.map(|top| top as usize), f64::from(!metric.zero_without_relevant));
             let queries = targets.queries.as_ref().expect("the labels were checked");
             ranking::mean_over_queries(kind, top, empty, queries, labels, margins, shard)
         };
@@ -204,7 +204,7 @@ impl Metric {
     /// `None` if the metric is no mean over rows. Its setting falls back on the parameters.
     fn term(self, output: usize, Measures { settings, task, .. }: Measures<'_>) -> Option<Term> {
         let or = |default| self.setting.unwrap_or(default);
-        let alpha = or(settings.quantile_of(output));
+        let alpha = or(settings.quantile_level(output));
         let (delta, power) = (or(settings.huber_delta), or(settings.tweedie_variance_power));
         Some(match (self.kind, task.losses[0]) {
             (MetricKind::Rmse | MetricKind::Mse | MetricKind::R2, _) => Term::SquaredError,

@@ -71,7 +71,7 @@ impl Metric {
         task.spec
             .metrics
             .iter()
-            .map(|&kind| Self { kind, setting: None, is_strict: false })
+            .map(|&kind| Self { kind, setting: None, zero_without_relevant: false })
             .collect()
     }
 }

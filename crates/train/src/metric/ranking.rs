@@ -8,8 +8,8 @@ use boskage_runtime::{PerThread, Result, ensure};
 use crate::dataset::Queries;
 use crate::objective::ranking::RelevanceGain;
 use crate::objective::ranking::relevance::{discounts, ideal, make_relative, make_relevance};
-use crate::sort::by_score::{Entry, Sorter, ties};
-use crate::sort::prefix_sums::{PrefixSums, ranks};
+use crate::sort::bucket_sort::{Entry, Sorter, ties};
+use crate::sort::prefix_sums::{PrefixSums, dense_ranks};
 use crate::sort::{Shard, checked_score};
 
 /// A row is relevant if its grade is positive.
@@ -55,7 +55,7 @@ pub(crate) fn mean_over_queries(
             let mut weight = 0.0;
             entries.clear();
             gains.clear();
-            for row in rows.filter(|&row| shard.counts(row)) {
+            for row in rows.filter(|&row| shard.has_weight(row)) {
                 entries.push(Entry::of_index(-checked_score(scores[row], row)?, gains.len()));
                 gains.push(labels[row]);
                 weight += shard.weights.map_or(1.0, |weights| weights[row]);
@@ -135,7 +135,7 @@ impl QueryMetric {
 
 fn pairs_in_order(sorter: &mut Sorter, entries: &[Entry], grades: &[f64]) -> Option<f64> {
     let ranked = sorter.sort(entries.iter().copied());
-    let (ranks, distinct) = ranks(entries.len(), ties(ranked));
+    let (ranks, distinct) = dense_ranks(entries.len(), ties(ranked));
     let rank = |entry: &Entry| ranks[entry.index()] as usize;
     let by_grade = sorter.sort(grades.iter().enumerate().map(|(at, it)| Entry::of_index(-it, at)));
     let (mut better, mut count) = (PrefixSums::new(distinct), 0);

@@ -13,7 +13,7 @@ use super::spec::{Labels, Outputs};
 use super::{ForestSupport, GradientSource, ObjectiveSpec, TaskKind};
 use crate::fixed_point::Weight;
 use crate::params::MetricKind;
-use crate::sort::by_score::{Entry, sort_in_bands, ties};
+use crate::sort::bucket_sort::{Entry, sort_in_bands, ties};
 use crate::sort::weight_scale::WeightScale;
 use crate::sort::{ROWS_PER_TASK, Shard};
 
@@ -87,9 +87,9 @@ impl RiskSets {
     /// `times` may be any rising function of time. A row is an event if its upper bound equals its
     /// time, and censored if that is infinite.
     pub(crate) fn new(times: &[f64], uppers: &[f64], shard: Shard) -> Result<Self> {
-        let fails = |row: usize| shard.counts(row) && uppers[row] == times[row];
-        let parts = shard.fold(times.len(), |entries: &mut Vec<_>, row| {
-            if shard.counts(row) {
+        let fails = |row: usize| shard.has_weight(row) && uppers[row] == times[row];
+        let parts = shard.fold_chunks(times.len(), |entries: &mut Vec<_>, row| {
+            if shard.has_weight(row) {
                 ensure!(
                     times[row] < f64::INFINITY && (fails(row) || uppers[row] == f64::INFINITY),
                     Row("label", row),
@@ -128,7 +128,7 @@ impl RiskSets {
         }
         let failures = failures(&subjects, event_times.len(), shard)?;
         let weight_scale =
-            WeightScale::fitting(subjects.len(), |at| subjects[at].weigh(1.0), shard)?;
+            WeightScale::for_weights(subjects.len(), |at| subjects[at].weigh(1.0), shard)?;
         Ok(Self { subjects, places, failures, weight_scale, risks: Mutex::default() })
     }
 
@@ -174,7 +174,7 @@ impl RiskSets {
         let risks = &mut *self.risks.lock().unwrap();
         self.assess(margins, shard, risks)?;
         let Risks { peaks, totals, .. } = risks;
-        let parts = shard.fold(
+        let parts = shard.fold_chunks(
             self.subjects.len(),
             #[inline(always)]
             |[terms, weights]: &mut [ExactSum; 2], index| {
@@ -226,7 +226,7 @@ impl RiskSets {
             let mut sums = vec![0; (subjects[0].set - first + 1) as usize];
             for (subject, &risk) in subjects.iter().zip(&*risks) {
                 sums[(subject.set - first) as usize] +=
-                    self.weight_scale.whole(subject.weigh(risk));
+                    self.weight_scale.quantize(subject.weigh(risk));
             }
             (first as usize, sums)
         })?;
@@ -240,7 +240,7 @@ impl RiskSets {
         totals.resize(sets, 0.0);
         let mut later = 0.0;
         for set in (0..sets).rev() {
-            totals[set] = later + self.weight_scale.real(leaving[set]);
+            totals[set] = later + self.weight_scale.dequantize(leaving[set]);
             later = totals[set] * fall(peaks, set);
         }
         Ok(())
@@ -258,11 +258,14 @@ impl Subject {
 fn failures(subjects: &[Subject], sets: usize, shard: Shard) -> Result<Vec<f64>> {
     let events = Vec::from_iter(subjects.iter().filter(|subject| subject.fails));
     let weight = |event: &Subject| shard.weight(event.row as usize);
-    let weight_scale = WeightScale::fitting(events.len(), |index| weight(events[index]), shard)?;
+    let weight_scale =
+        WeightScale::for_weights(events.len(), |index| weight(events[index]), shard)?;
     let mut sums = vec![0; sets];
-    events.iter().for_each(|event| sums[event.set as usize] += weight_scale.whole(weight(event)));
+    events
+        .iter()
+        .for_each(|event| sums[event.set as usize] += weight_scale.quantize(weight(event)));
     shard.context.collective.all_reduce_sum(&mut sums)?;
-    Ok(sums.into_iter().map(|sum| weight_scale.real(sum)).collect())
+    Ok(sums.into_iter().map(|sum| weight_scale.dequantize(sum)).collect())
 }
 
 /// The sets at which the peak of these subjects rises, each with its new height.

@@ -14,7 +14,7 @@ pub enum Device {
     /// Several NVIDIA GPUs, as in `"cuda:0,1".parse()`. A fit gives each an even share of the rows.
     /// Prediction uses the first.
     #[non_exhaustive]
-    MultiDeviceBackend(Gpus),
+    Spread(Gpus),
 }
 
 /// The numbers of several GPUs. One that is listed twice gets two shares.
@@ -38,7 +38,7 @@ impl Device {
         for (place, &number) in numbers.get_mut(..count)?.iter_mut().zip(listed) {
             *place = number.try_into().ok()?;
         }
-        (count > 0).then_some(Self::MultiDeviceBackend(Gpus { numbers, count }))
+        (count > 0).then_some(Self::Spread(Gpus { numbers, count }))
     }
 
     /// The numbers of its GPUs. The processor has none.
@@ -52,7 +52,7 @@ impl Device {
         match self {
             Self::Cpu => Vec::new(),
             Self::Cuda(number) => vec![number],
-            Self::MultiDeviceBackend(Gpus { numbers, count }) => {
+            Self::Spread(Gpus { numbers, count }) => {
                 numbers[..count].iter().map(|&number| number.into()).collect()
             }
         }

@@ -20,7 +20,7 @@ pub struct Metric {
     pub(crate) kind: MetricKind,
     pub(crate) setting: Option<f64>,
     /// Whether a query with no relevant row scores 0 instead of 1. The name then ends in `-`.
-    pub(crate) is_strict: bool,
+    pub(crate) zero_without_relevant: bool,
 }
 
 choices! {
@@ -100,22 +100,27 @@ impl Metric {
     }
 
     pub(crate) fn parse(text: &str) -> Option<Self> {
-        let (text, is_strict) = text.strip_suffix('-').map_or((text, false), |rest| (rest, true));
+        let (text, zero_without_relevant) =
+            text.strip_suffix('-').map_or((text, false), |rest| (rest, true));
         let (name, setting) = match text.split_once('@') {
             Some((name, setting)) => (name, Some(setting.parse().ok()?)),
             None => (text, None),
         };
         let kind = MetricKind::named(name)?;
         let is_sound = setting.is_none_or(|setting| kind.takes(setting))
-            && (!is_strict || matches!(kind, MetricKind::Ndcg | MetricKind::Map));
-        is_sound.then_some(Self { kind, setting, is_strict })
+            && (!zero_without_relevant || matches!(kind, MetricKind::Ndcg | MetricKind::Map));
+        is_sound.then_some(Self { kind, setting, zero_without_relevant })
     }
 }
 
 impl fmt::Display for Metric {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let setting = self.setting.map(|setting| format!("@{setting}")).unwrap_or_default();
-        f.pad(&format!("{}{setting}{}", self.kind, if self.is_strict { "-" } else { "" }))
+        f.pad(&format!(
+            "{}{setting}{}",
+            self.kind,
+            if self.zero_without_relevant { "-" } else { "" }
+        ))
     }
 }
 

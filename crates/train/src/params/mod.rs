@@ -173,7 +173,7 @@ impl Parameter {
         TABLE
     }
 
-    pub fn sentence(&self) -> &'static str {
+    pub fn description(&self) -> &'static str {
         self.sentence.trim_start()
     }
 
@@ -191,7 +191,7 @@ impl Parameter {
     }
 
     /// A value in the spelling that models record.
-    pub fn own_spelling(&self, value: &Value) -> Value {
+    pub fn canonical_value(&self, value: &Value) -> Value {
         (self.normalize)(value).flatten().unwrap_or_else(|| value.clone())
     }
 

@@ -218,7 +218,7 @@ impl Settings {
     }
 
     /// The level of `quantile_alpha` that an output predicts. A single level serves every output.
-    pub(crate) fn quantile_of(&self, output: usize) -> f64 {
+    pub(crate) fn quantile_level(&self, output: usize) -> f64 {
         self.quantile_alpha[output % self.quantile_alpha.len()]
     }
 

@@ -15,7 +15,7 @@ pub(super) fn check_inputs(
     let (data, collective) = (inputs.data, context.collective());
     let rows = data.table.rows();
     ensure!(collective.total(rows as u64)? > 0, Data, "the training table has no rows");
-    let has_weight = (0..rows).any(|row| data.counts(row));
+    let has_weight = (0..rows).any(|row| data.has_weight(row));
     ensure!(collective.total(has_weight.into())? > 0, Data, "every row's weight is zero");
     ensure!(
         (settings.objective == Objective::Custom) == inputs.loss.is_some(),

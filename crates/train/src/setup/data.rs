@@ -7,7 +7,7 @@ use boskage_model::{Model, PredictRequest, SparseTraining};
 use boskage_runtime::{Result, ensure};
 
 use super::{Context, Inputs, PreparedObjective, Start, TrainingTargets};
-use crate::binning::{Binning, BinningConfig, Rarity};
+use crate::binning::{Binning, BinningConfig, RareCategoryRule};
 use crate::dataset::Dataset;
 use crate::objective::{Targets, Task};
 use crate::params::{Boosting, Settings};
@@ -121,13 +121,14 @@ fn bin(
     let base = inputs.start.model().map(|model| &model.schema);
     let config = BinningConfig {
         max_bin: settings.max_bin,
-        base: base.cloned(),
-        unused: offset_features.to_vec(),
+        base_schema: base.cloned(),
+        excluded_features: offset_features.to_vec(),
     };
-    data.binning(config, &context.shard, &context.thread_pool)?.without_rare_levels(
-        Rarity::new(settings),
+    data.binning(config, &context.shard, &context.thread_pool)?.without_rare_categories(
+        RareCategoryRule::new(settings),
         base,
-        (&data.table, data.weights()),
+        &data.table,
+        data.weights(),
         context.collective(),
         &context.thread_pool,
     )

@@ -48,7 +48,7 @@ impl<'a> Problem<'a> {
         Self {
             settings: Arc::clone(&self.settings),
             data: TrainingData {
-                binning: Arc::new(self.data.binning.vacant()),
+                binning: Arc::new(self.data.binning.without_bin_matrix()),
                 tables: self.data.tables.iter().map(share_of_table).collect(),
                 targets: self.data.targets.window(rows),
                 offset_features: self.data.offset_features.clone(),

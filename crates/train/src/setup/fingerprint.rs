@@ -15,7 +15,7 @@ use boskage_runtime::{Result, ThreadPool, chunk_ranges};
 use super::Inputs;
 use crate::binning::Binning;
 use crate::dataset::Dataset;
-use crate::dataset::checksum::{sum, without_levels};
+use crate::dataset::checksum::{numeric_features, wrapping_sum};
 use crate::params::Settings;
 
 const KEY: RandomKey = RandomKey::new(0xf196e4);
@@ -34,7 +34,7 @@ pub fn fingerprint(
         let cells = CellHasher::new(&table, KEY)?;
         *hash = total(sum_over_blocks(&table, thread_pool, |rows| {
             let numbered = context.row_numbers.of(rows.clone()).zip(cells.hash_rows(rows)?);
-            Ok(sum(numbered.map(|(number, hash)| KEY.child(number).draw(hash))))
+            Ok(wrapping_sum(numbered.map(|(number, hash)| KEY.child(number).draw(hash))))
         })?)?;
     }
     let [table, labels, weights, offsets, groups] = hashes;
@@ -99,7 +99,9 @@ fn hash_in_any_order(data: &Dataset<'_>, thread_pool: &ThreadPool) -> Result<u64
     sum_over_blocks(&data.table, thread_pool, |rows| {
         let parts = hashers.iter().map(|hasher| hasher.hash_rows(rows.clone()));
         let parts = parts.collect::<Result<Vec<_>>>()?;
-        Ok(sum((0..rows.len()).map(|i| KEY.draw(sum(parts.iter().map(|part| part[i]))))))
+        Ok(wrapping_sum(
+            (0..rows.len()).map(|i| KEY.draw(wrapping_sum(parts.iter().map(|part| part[i])))),
+        ))
     })
 }
 
@@ -111,7 +113,7 @@ fn sum_over_blocks(
     const CELLS_IN_TASK: usize = 1 << 20;
     let row_cells = table.stored_cells().div_ceil(table.rows().max(1)).max(1);
     let blocks = chunk_ranges(0..table.rows(), CELLS_IN_TASK.div_ceil(row_cells).min(1 << 16));
-    Ok(sum(thread_pool.try_map(blocks, hash)?))
+    Ok(wrapping_sum(thread_pool.try_map(blocks, hash)?))
 }
 
 struct CellHasher<'t> {
@@ -126,7 +128,7 @@ struct CellHasher<'t> {
 
 impl<'t> CellHasher<'t> {
     fn new(table: &'t Table<'t>, key: RandomKey) -> Result<Self> {
-        let features = without_levels(table)?;
+        let features = numeric_features(table)?;
         let (mut numeric, mut categorical) = (Vec::new(), Vec::new());
         for at in 0..table.columns() {
             match table.column(at).as_categories() {

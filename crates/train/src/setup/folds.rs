@@ -238,7 +238,7 @@ fn shuffled_units(
     (context, thread_pool): (&ShardContext, &ThreadPool),
 ) -> Result<Vec<Vec<Drawn>>> {
     let rows = data.table.rows();
-    let given = groups.map(|ids| crate::dataset::queries(ids, rows)).transpose()?;
+    let given = groups.map(|ids| crate::dataset::Queries::from_column(ids, rows)).transpose()?;
     let groups = given.as_ref().or(data.queries.as_deref());
     let units = (0..groups.map_or(rows, |groups| groups.len())).map(|at| match groups {
         Some(groups) => Unit::from(groups.rows(at)),
@@ -262,7 +262,7 @@ fn shuffled_units(
     let key = RandomKey::new(settings.random_state).child(random::FOLDS);
     let numbers = Vec::from_iter(context.row_numbers.of(0..rows));
     let mut strata = BTreeMap::<_, Vec<Drawn>>::new();
-    let units = units.filter(|unit| unit.iter().any(|&row| data.counts(row as usize)));
+    let units = units.filter(|unit| unit.iter().any(|&row| data.has_weight(row as usize)));
     for (at, unit) in units.enumerate() {
         if at % UNITS_BETWEEN_CHECKS == 0 {
             thread_pool.check_interrupt()?;

@@ -7,13 +7,13 @@ use boskage_runtime::{Result, ThreadPool, ensure_memory};
 
 use super::{Inputs, Problem};
 use crate::binning::BYTE_BINS;
-use crate::dataset::memory::{NUMBER, binning_bytes, bytes_per_column};
+use crate::dataset::memory::{F64_BYTES, binning_bytes, bytes_per_column};
 use crate::objective::TaskKind;
 use crate::params::{Precision, SamplingMethod, Settings};
 
 /// For shuffling the rows, and for `count` folds' weights.
 pub(crate) fn ensure_for_folds(rows: usize, count: usize) -> Result<()> {
-    let bytes = rows.saturating_mul(count.saturating_mul(2 * NUMBER).saturating_add(100));
+    let bytes = rows.saturating_mul(count.saturating_mul(2 * F64_BYTES).saturating_add(100));
     ensure_memory(bytes, format_args!("dividing {rows} rows into folds"))
 }
 
@@ -28,7 +28,7 @@ pub fn ensure_for_problem(
     let binning =
         data.binned.is_none().then(|| binning_bytes(table, settings.max_bin, thread_pool));
     let labels =
-        sets().map(|set| set.table.rows() * (set.labels.len() + 3) * NUMBER).sum::<usize>();
+        sets().map(|set| set.table.rows() * (set.labels.len() + 3) * F64_BYTES).sum::<usize>();
     let columns = sets().map(|set| set.table.columns() * bytes_per_column(&set.table));
     thread_pool.ensure_memory(
         labels.max(binning.unwrap_or(0)) + columns.sum::<usize>(),
@@ -54,7 +54,7 @@ pub fn ensure_for_bin_matrix(problem: &Problem<'_>) -> Result<()> {
     let rows_at_once = rows.min(problem.context.thread_pool.count() << 15);
     let sparse = (entries * (10 * rows + 48 * rows_at_once) as f64) as usize;
     let strips = problem.context.thread_pool.count() * columns.len().min(1024) * 4096;
-    let bytes = rows * (dense + NUMBER) + sparse + strips + columns.len() * 400;
+    let bytes = rows * (dense + F64_BYTES) + sparse + strips + columns.len() * 400;
     ensure_memory(bytes, format_args!("the bins of {rows} rows and {} columns", columns.len()))
 }
 
@@ -63,7 +63,7 @@ pub fn ensure_for_margins(problem: &Problem<'_>) -> Result<()> {
     let (rows, outputs) = (problem.data.training().features.rows(), problem.outputs());
     let all_rows = rows + problem.data.tables.iter().map(|set| set.features.rows()).sum::<usize>();
     let purpose = format_args!("training on {rows} rows with {outputs} outputs or classes");
-    ensure_memory(all_rows * outputs * NUMBER, purpose)
+    ensure_memory(all_rows * outputs * F64_BYTES, purpose)
 }
 
 /// For what the rounds of so many `fits` take on the CPU, beyond what is set up.
@@ -73,13 +73,13 @@ pub(crate) fn ensure_for_rounds(problem: &Problem<'_>, fits: usize) -> Result<()
     let selects = problem.data.targets.weights.is_some()
         || settings.subsample < 1.0
         || settings.sampling_method == SamplingMethod::Goss;
-    let own = rows * (6 + NUMBER * (usize::from(selects) + outputs));
+    let own = rows * (6 + F64_BYTES * (usize::from(selects) + outputs));
 
     // Histograms are kept up to a budget, and only for nodes with about a row for each bin of a column.
     let columns = &problem.data.binning.columns;
     let bins = columns.iter().map(|column| column.bins().next_multiple_of(8)).sum::<usize>();
     let has_wide_sums = rows > 1 << 15 || settings.histogram_precision == Precision::Full;
-    let cell = problem.trees.width * NUMBER * (1 + usize::from(has_wide_sums));
+    let cell = problem.trees.width * F64_BYTES * (1 + usize::from(has_wide_sums));
     let histogram = bins * cell + (32 << 10);
     let max_leaves = match (settings.max_leaves, settings.max_depth) {
         (0, 0) => rows,
@@ -110,7 +110,7 @@ pub(crate) fn ensure_for_rounds(problem: &Problem<'_>, fits: usize) -> Result<()
         problem.evaluation.sets.iter().filter(|it| it.evaluator.needs_margins(problem.measures()));
     let measured = measured.map(|eval_set| problem.data.tables[eval_set.table].features.rows());
     let copied = measured.map(|rows| rows * sorted).fold(rows * copies, usize::max);
-    let passing = copied * NUMBER + in_use;
+    let passing = copied * F64_BYTES + in_use;
     let bytes = (own + histograms).saturating_mul(fits).saturating_add(passing);
     ensure_memory(bytes, format_args!("growing trees on {rows} rows"))
 }

@@ -93,7 +93,7 @@ impl<'a> Problem<'a> {
         let evaluation = EvalSets::new(&settings, inputs, &task, &targets, fold, &context)?;
 
         let mut warnings = settings.warnings();
-        warnings.extend(data.binning.check_level_limit(&settings)?);
+        warnings.extend(data.binning.check_category_limit(&settings)?);
         warnings.extend(targets.small_weights_warning(&settings, &context)?);
         if let (Some(classes), None) = (&task.classes, &settings.classes) {
             let rows = context.collective().total(inputs.data.table.rows() as u64)?;

@@ -4,7 +4,7 @@ use boskage_data::{ColumnKind, UnknownCategory};
 use boskage_model::{Link, Model, Value};
 use boskage_runtime::{Result, ensure};
 
-use crate::binning::MAX_LEVELS;
+use crate::binning::MAX_CATEGORIES;
 use crate::dataset::Dataset;
 use crate::objective::{ObjectiveSpec, Task};
 use crate::params::{Params, Settings};
@@ -29,7 +29,7 @@ pub(crate) fn check(
     for (feature, kind) in model.schema.kinds().iter().enumerate() {
         let ColumnKind::Category(levels) = kind else { continue };
         ensure!(
-            levels.len() + usize::from(is_unlisted) <= MAX_LEVELS,
+            levels.len() + usize::from(is_unlisted) <= MAX_CATEGORIES,
             Data,
             "the model has {} categories in {}, which are too many to train on",
             levels.len(),

@@ -4,7 +4,7 @@
 //! Every shard of a fit makes the same calls. No result depends on the threads, the instruction set,
 //! or how the rows are divided among shards, as long as each query lies within one shard.
 
-pub(crate) mod by_score;
+pub(crate) mod bucket_sort;
 pub(crate) mod prefix_sums;
 pub mod quantiles;
 pub(crate) mod weight_scale;
@@ -27,7 +27,7 @@ pub struct Shard<'a> {
 
 impl Shard<'_> {
     #[inline(always)]
-    pub(crate) fn counts(self, row: usize) -> bool {
+    pub(crate) fn has_weight(self, row: usize) -> bool {
         self.weights.is_none_or(|weights| weights[row] > 0.0)
     }
 
@@ -40,7 +40,7 @@ impl Shard<'_> {
     }
 
     /// Calls `step` for each index below `count`, and returns the state of each span of them.
-    pub(crate) fn fold<T: Default + Send>(
+    pub(crate) fn fold_chunks<T: Default + Send>(
         self,
         count: usize,
         step: impl Fn(&mut T, usize) -> Result<()> + Sync,

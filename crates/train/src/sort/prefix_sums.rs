@@ -1,6 +1,6 @@
 //! Weights at ranks, with the sum below any rank in logarithmic time: a Fenwick tree.
 
-use super::by_score::Entry;
+use super::bucket_sort::Entry;
 
 pub(crate) struct PrefixSums {
     tree: Vec<u64>,
@@ -38,7 +38,7 @@ impl PrefixSums {
 }
 
 /// For each of `count` indices, which of the `ties` has it. Also how many ties there are.
-pub(crate) fn ranks<'a>(
+pub(crate) fn dense_ranks<'a>(
     count: usize,
     ties: impl Iterator<Item = &'a [Entry]>,
 ) -> (Vec<u32>, usize) {

@@ -11,13 +11,13 @@ pub const DIGIT_BITS: u32 = 8;
 pub const DIGITS: usize = 1 << DIGIT_BITS;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Item {
+pub struct WeightedValue {
     /// Sorts as the value does.
     key: u64,
     pub weight: i64,
 }
 
-impl Item {
+impl WeightedValue {
     #[inline]
     pub fn new(value: f64, weight: i64) -> Self {
         Self { key: to_order_key(value + 0.0), weight }
@@ -34,7 +34,7 @@ pub(crate) fn ranks(alpha: f64, total: i64) -> [i64; 2] {
 /// part of a group.
 pub fn select(
     ranks: &[[i64; 2]],
-    items: impl Fn(usize) -> Vec<Item> + Sync,
+    items: impl Fn(usize) -> Vec<WeightedValue> + Sync,
     collective: &dyn Collective,
     thread_pool: &ThreadPool,
 ) -> Result<Vec<f64>> {
@@ -48,8 +48,8 @@ pub fn select(
 }
 
 /// Each pivot is where the rank would be if all weights were equal, so that then one is enough.
-fn by_pivots(items: &mut [Item], ranks: &[i64]) -> Vec<u64> {
-    let weigh = |items: &[Item]| items.iter().map(|item| item.weight).sum::<i64>();
+fn by_pivots(items: &mut [WeightedValue], ranks: &[i64]) -> Vec<u64> {
+    let weigh = |items: &[WeightedValue]| items.iter().map(|item| item.weight).sum::<i64>();
     let total = weigh(items);
     // The items before `start` are the least, and weigh `passed`.
     let (mut start, mut passed, mut key) = (0, 0, 0);
@@ -78,13 +78,13 @@ fn by_pivots(items: &mut [Item], ranks: &[i64]) -> Vec<u64> {
 
 /// Settles the keys from their highest digit down, by the weight of each digit over all shards.
 fn by_digits(
-    groups: &[Vec<Item>],
+    groups: &[Vec<WeightedValue>],
     ranks: &[[i64; 2]],
     collective: &dyn Collective,
     thread_pool: &ThreadPool,
 ) -> Result<Vec<u64>> {
     let of_group = |(items, ranks): (_, &[i64; 2])| ranks.map(|rank| (items, rank, 0u64));
-    let mut searches: Vec<(&Vec<Item>, i64, u64)> =
+    let mut searches: Vec<(&Vec<WeightedValue>, i64, u64)> =
         groups.iter().zip(ranks).flat_map(of_group).collect();
     for shift in (0..u64::BITS).step_by(DIGIT_BITS as usize).rev() {
         let mut tallies = thread_pool.map(&searches, |&(items, _, prefix)| {
@@ -119,7 +119,8 @@ mod tests {
             let key = RandomKey::new(seed);
             let weight = |at: u64| if seed % 2 == 0 { 4 } else { 1 << (key.draw(!at) % 12) };
             let value = |at| (key.draw(at) % (2 + seed)) as f64 - 20.0;
-            let mut items = Vec::from_iter((0..=seed).map(|at| Item::new(value(at), weight(at))));
+            let mut items =
+                Vec::from_iter((0..=seed).map(|at| WeightedValue::new(value(at), weight(at))));
             let total = items.iter().map(|item| item.weight).sum();
             let mut wanted = [0.01, 0.25, 0.5, 0.99].map(|alpha| ranks(alpha, total)).concat();
             wanted.sort_unstable();

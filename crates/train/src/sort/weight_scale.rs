@@ -16,13 +16,13 @@ pub(crate) struct WeightScale {
 
 impl WeightScale {
     /// For the weights at the indices below `count`.
-    pub(crate) fn fitting(
+    pub(crate) fn for_weights(
         count: usize,
         weight: impl Fn(usize) -> Weight<f64> + Sync,
         shard: Shard,
     ) -> Result<Self> {
         let merge = |a: (f64, u64), b: (f64, u64)| (a.0.clamp_min(b.0), a.1 + b.1);
-        let spans = shard.fold(
+        let spans = shard.fold_chunks(
             count,
             #[inline(always)]
             |leaf_ranges, index| {
@@ -40,13 +40,13 @@ impl WeightScale {
 
     /// A whole weight gives exactly what its copies would.
     #[inline(always)]
-    pub(crate) fn whole(self, weight: Weight<f64>) -> i64 {
+    pub(crate) fn quantize(self, weight: Weight<f64>) -> i64 {
         (weight.unit * self.factor + 0.5) as i64 * weight.multiplicity as i64
     }
 
     /// The weight that `whole` stands for.
     #[inline(always)]
-    pub(crate) fn real(self, whole: i64) -> f64 {
+    pub(crate) fn dequantize(self, whole: i64) -> f64 {
         whole as f64 / self.factor
     }
 }

@@ -11,7 +11,7 @@ use boskage_runtime::{MappedFile, Result, ThreadPool, bail, chunk_ranges, ensure
 use serde::{Deserialize, Serialize};
 
 use super::Binned;
-use crate::binning::{BYTE_BINS, Bin, BinnedColumn, Binning, BinningConfig, Finder};
+use crate::binning::{BYTE_BINS, Bin, BinFinder, BinnedColumn, Binning, BinningConfig};
 use crate::dataset::{Dataset, Parts, memory};
 
 pub(super) const MAGIC: &[u8; 8] = b"\x89BSD\r\n\x1a\n";
@@ -76,12 +76,12 @@ pub(super) fn write(
     const BYTES_IN_TASK: usize = 1 << 20;
     let rows = data.table.rows();
     ensure!(
-        (0..rows).any(|row| data.counts(row)),
+        (0..rows).any(|row| data.has_weight(row)),
         Data,
         "there are no rows, or none with any weight"
     );
     memory::ensure_for_file(data, max_bin, thread_pool)?;
-    let config = BinningConfig { max_bin, base: None, unused: Vec::new() };
+    let config = BinningConfig { max_bin, base_schema: None, excluded_features: Vec::new() };
     let binning = data.binning(config, &ShardContext::single_process(rows), thread_pool)?;
     let features = binning.features_of(&data.table)?;
     ensure!(
@@ -107,7 +107,7 @@ pub(super) fn write(
 
     let (columns, places) = (&binning.columns, places(&binning.columns));
     let (row_bytes, finders) =
-        (places[columns.len()], Vec::from_iter(columns.iter().map(Finder::new)));
+        (places[columns.len()], Vec::from_iter(columns.iter().map(BinFinder::new)));
     let reader = features.reader(columns.iter().map(|column| column.feature));
     let encode = |rows: std::ops::Range<usize>| {
         let (stride, mut bytes) = (reader.block_rows(), vec![0; rows.len() * row_bytes]);

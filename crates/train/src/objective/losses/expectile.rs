@@ -9,7 +9,7 @@ pub(super) const SPEC: ObjectiveSpec = ObjectiveSpec {
     labels: Labels::Numbers(LabelRange::ANY),
     outputs: Outputs::PerQuantile,
     gradients: GradientSource::Pointwise(|settings, output| {
-        Loss::Expectile(Expectile { alpha: settings.quantile_of(output.index) })
+        Loss::Expectile(Expectile { alpha: settings.quantile_level(output.index) })
     }),
     link: Link::Identity,
     model_link: None,

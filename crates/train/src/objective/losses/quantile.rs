@@ -7,14 +7,14 @@
 use super::prelude::*;
 use crate::fixed_point::Weight;
 use crate::objective::{LabelRange, Row};
-use crate::sort::quantiles::{self, Item};
+use crate::sort::quantiles::{self, WeightedValue};
 
 pub(super) const SPEC: ObjectiveSpec = ObjectiveSpec {
     task: TaskKind::Regression,
     labels: Labels::Numbers(LabelRange::ANY),
     outputs: Outputs::PerQuantile,
     gradients: GradientSource::Pointwise(|settings, output| {
-        Loss::Quantile(Quantile { alpha: settings.quantile_of(output.index) })
+        Loss::Quantile(Quantile { alpha: settings.quantile_level(output.index) })
     }),
     link: Link::Identity,
     model_link: None,
@@ -65,9 +65,9 @@ pub(super) fn of_residuals(
     let factor = (50.0 - total.exponent()).clamp(-1022.0, 1023.0).power_of_two();
     let item = |(row, weight): (Row<'_>, Weight<f64>)| {
         let each_copy = (weight_of(row.label) * weight.unit * factor).round_ties_even().max(1.0);
-        Item::new(row.label - row.offset(), each_copy as i64 * weight.multiplicity as i64)
+        WeightedValue::new(row.label - row.offset(), each_copy as i64 * weight.multiplicity as i64)
     };
-    let items: Vec<Item> = rows.iter().map(item).collect();
+    let items: Vec<WeightedValue> = rows.iter().map(item).collect();
     let total = rows.collective.total(items.iter().map(|item| item.weight as u64).sum())?;
     let ranks = quantiles::ranks(alpha, total as i64);
     let found = quantiles::select(&[ranks], |_| items.clone(), rows.collective, rows.thread_pool)?;

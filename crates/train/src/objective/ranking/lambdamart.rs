@@ -5,7 +5,7 @@ use boskage_runtime::{Result, ThreadPool};
 
 use super::pair::{Divisor, LambdaWeight, Ranked, Units, standing, strength};
 use super::relevance::{discounts, ideal, make_relative};
-use crate::sort::by_score::{Entry, Sorter};
+use crate::sort::bucket_sort::{Entry, Sorter};
 
 /// The parts of a pairwise loss that no round changes.
 #[derive(Debug)]

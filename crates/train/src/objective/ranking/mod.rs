@@ -125,7 +125,7 @@ impl Ranking {
         let (mut kept, mut gains, mut graded) = (Queries::new(&[]), Vec::new(), 0);
         for query in 0..queries.len() {
             let mut rows = queries.rows(query).to_vec();
-            rows.retain(|&row| shard.counts(row as usize));
+            rows.retain(|&row| shard.has_weight(row as usize));
             let mut own = Vec::from_iter(rows.iter().map(|&row| labels[row as usize]));
             settings.make_gains(&mut own);
             let is_graded = own.iter().any(|&gain| gain != own[0]);

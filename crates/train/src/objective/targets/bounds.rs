@@ -17,13 +17,13 @@ pub(super) fn read(
     let (mut bounds, rows) = (numbers(data, thread_pool)?, data.table.rows());
     if !data.has_bounds {
         bounds.extend_from_within(..);
-        for row in (0..rows).filter(|&row| data.counts(row)) {
+        for row in (0..rows).filter(|&row| data.has_weight(row)) {
             if bounds[row] < 0.0 {
                 (bounds[row], bounds[rows + row]) = (-bounds[row], f64::INFINITY);
             }
         }
     }
-    for row in (0..rows).filter(|&row| data.counts(row)) {
+    for row in (0..rows).filter(|&row| data.has_weight(row)) {
         let (lower, upper) = (bounds[row], bounds[rows + row]);
         if lower.is_nan() || upper.is_nan() {
             return Err(missing("label", row));

@@ -80,14 +80,14 @@ fn categories(data: &Dataset<'_>) -> Result<Arc<Categories>> {
 fn distinct(data: &Dataset<'_>) -> Result<Vec<Level>> {
     let categories = categories(data)?;
     let is_amount = |level: &Level| matches!(level, Level::Float(_));
-    if let Some((row, label)) = categories.find(is_amount, |row| data.counts(row)) {
+    if let Some((row, label)) = categories.find(is_amount, |row| data.has_weight(row)) {
         bail!(
             Row("label", row),
             "{label} is not a class; classes are whole numbers or text, not \
              continuous values, unless the parameter classes lists them"
         );
     }
-    let present = categories.totals(|row| data.counts(row).into());
+    let present = categories.totals(|row| data.has_weight(row).into());
     Ok(present.into_iter().map(|(level, _)| level).collect())
 }
 
@@ -96,7 +96,7 @@ pub(super) fn positions(data: &Dataset<'_>, classes: &Levels) -> Result<Vec<f64>
     let categories = categories(data)?;
     let codes: Vec<_> = categories.levels().iter().map(|level| classes.code(level)).collect();
     let mut positions = vec![0.0; categories.len()];
-    for row in (0..categories.len()).filter(|&row| data.counts(row)) {
+    for row in (0..categories.len()).filter(|&row| data.has_weight(row)) {
         let position = categories.position(row).ok_or_else(|| missing("label", row))?;
         let Some(code) = codes[position] else {
             let (label, classes) = (&categories.levels()[position], short_list(classes.iter()));

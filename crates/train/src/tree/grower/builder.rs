@@ -8,7 +8,7 @@ use super::node::{AcceptedSplit, Node, Nodes, State};
 use super::queue::Queue;
 use crate::backend::{GrownTree, NodeId, Root};
 use crate::binning::{Bin, Binning};
-use crate::fixed_point::{GradientStats, Rounded, RowCount};
+use crate::fixed_point::{GradientStats, QuantizedOutput, RowCount};
 use crate::params::{Settings, UnseenMissing};
 use crate::setup::TreeConfig;
 use crate::split::gain::Gain;
@@ -24,7 +24,7 @@ pub(crate) struct RootStats<'s> {
     /// The first of its outputs.
     pub output: usize,
     pub key: RandomKey,
-    pub outputs: &'s [Rounded],
+    pub outputs: &'s [QuantizedOutput],
     pub count: RowCount,
 }
 
@@ -51,7 +51,12 @@ impl<'a> TreeBuilder<'a> {
             rules,
             binning,
             columns: ColumnChoice::new(settings, binning, interactions.as_ref(), root_stats.key),
-            gain_exponent: root_stats.outputs.iter().map(|it| it.scale.gain()).min().unwrap_or(0),
+            gain_exponent: root_stats
+                .outputs
+                .iter()
+                .map(|it| it.scale.gain_exponent())
+                .min()
+                .unwrap_or(0),
         }
     }
 
@@ -60,8 +65,11 @@ impl<'a> TreeBuilder<'a> {
     }
 
     pub(super) fn root(&self, config: &TreeConfig, tree: usize) -> Node {
-        let output = |rounded: &Rounded| Output {
-            score_factor: ldexp(1.0, (self.gain_exponent - rounded.scale.gain()).max(-1000)),
+        let output = |rounded: &QuantizedOutput| Output {
+            score_factor: ldexp(
+                1.0,
+                (self.gain_exponent - rounded.scale.gain_exponent()).max(-1000),
+            ),
             ..super::at_root(config, rounded, self.root_stats.count)
         };
         Node {
@@ -197,9 +205,10 @@ impl<'a> TreeBuilder<'a> {
                 Some(self.model_split(&accepted.rule, gain, lefts.next()?))
             });
             let mut cover = 0.0;
-            for (output, Rounded { scale, .. }) in node.outputs.iter().zip(self.root_stats.outputs)
+            for (output, QuantizedOutput { scale, .. }) in
+                node.outputs.iter().zip(self.root_stats.outputs)
             {
-                grown.tree.values.push(ldexp(output.gain.own_value, -scale.value()));
+                grown.tree.values.push(ldexp(output.gain.own_value, -scale.value_exponent()));
                 grown.sums.push(output.total);
                 cover += output.total.hessian as f64 * output.hessian_factor;
             }

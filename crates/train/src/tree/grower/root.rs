@@ -2,7 +2,7 @@
 
 use boskage_math::ldexp;
 
-use crate::fixed_point::{Rounded, RowCount};
+use crate::fixed_point::{QuantizedOutput, RowCount};
 use crate::setup::TreeConfig;
 use crate::split::gain::Gain;
 use crate::split::{CategoryPenalties, Output};
@@ -13,7 +13,7 @@ const LARGEST_PENALTY: f64 = 1e100;
 /// One output at a tree's root, with its scores in their own unit.
 pub(crate) fn at_root(
     config: &TreeConfig,
-    &Rounded { scale, stats }: &Rounded,
+    &QuantizedOutput { scale, stats }: &QuantizedOutput,
     count: RowCount,
 ) -> Output {
     let (settings, width, total) = (&config.settings, config.width, stats.totals);
@@ -23,7 +23,7 @@ pub(crate) fn at_root(
     // no tree, and spares most searches with counts.
     let implied_by_rows = stats.smallest_hessian.saturating_mul(config.rules.min_rows as i64);
     let reach = settings.max_delta_step.filter(|&step| step > 0.0);
-    let reach = reach.map_or(f64::INFINITY, |step| ldexp(step, scale.value()));
+    let reach = reach.map_or(f64::INFINITY, |step| ldexp(step, scale.value_exponent()));
     let unsmoothed = Gain {
         lambda: as_hessian(settings.reg_lambda),
         alpha: penalty(settings.reg_alpha, scale.gradient),

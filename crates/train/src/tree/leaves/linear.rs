@@ -63,9 +63,13 @@ pub(super) fn fit(
             / ldexp(leaf_ranges.sums.hessian as f64, -scales[0].hessian);
         let (start, unit) = match scaling.pivot {
             Some(pivot) => (pivot.quantile, pivot.min_error),
-            None => {
-                (0.0, ldexp(scaling.hessian_factor / scaling.gradient_factor, -scales[0].value()))
-            }
+            None => (
+                0.0,
+                ldexp(
+                    scaling.hessian_factor / scaling.gradient_factor,
+                    -scales[0].value_exponent(),
+                ),
+            ),
         };
         let monotone_constraints = Vec::from_iter(
             features.iter().map(|&feature| fitter.config.monotone_constraints[feature]),
