@@ -243,10 +243,10 @@ def test_files_from_before_1_6_are_read_with_their_forests_whole(version, object
         x, labels(signal, objective), 2, objective=objective, base_score=0.3, num_parallel_tree=3
     )
     content = as_early_file(peer, version, best_iteration="1", best_ntree_limit="6", scikit_learn="{}")
-    booster, front = bk.Booster.from_bytes(content), boskage.xgboost.Booster(model_file=content)
-    assert booster.rounds == front.num_boosted_rounds() == 2
+    booster, layer = bk.Booster.from_bytes(content), boskage.xgboost.Booster(model_file=content)
+    assert booster.rounds == layer.num_boosted_rounds() == 2
     assert_like_xgboost(booster, peer, x)
-    assert_close(front.inplace_predict(x), peer.inplace_predict(x))
+    assert_close(layer.inplace_predict(x), peer.inplace_predict(x))
 
 
 def test_the_base_score_of_raw_logits_was_a_probability_before_1_3_1():

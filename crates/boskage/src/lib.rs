@@ -38,6 +38,9 @@ mod booster;
 #[cfg(feature = "train")]
 mod checkpoint;
 #[cfg(feature = "train")]
+#[doc(hidden)]
+pub mod compat;
+#[cfg(feature = "train")]
 mod devices;
 #[cfg(feature = "train")]
 mod evaluator;

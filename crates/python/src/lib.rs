@@ -11,14 +11,13 @@ mod booster;
 mod checkpoint;
 mod cluster;
 mod column;
+mod compat;
 mod custom;
 mod dataset;
 mod device_array;
-mod edits;
 mod errors;
 mod files;
 mod folds;
-mod formats;
 mod objects;
 mod params;
 mod signals;
@@ -48,15 +47,17 @@ mod native {
     #[pymodule_export]
     use crate::column::PyColumn;
     #[pymodule_export]
-    use crate::dataset::PyDataset;
+    use crate::compat::{
+        PyModelSpec, PySession, find_intercepts, find_penalty_scale, json_to_ubjson, round_to_f32,
+        score_predictions, select_rounds, send_missing_with_zeros, set_node_value,
+        to_lightgbm_text, to_xgboost_json, ubjson_to_json,
+    };
     #[pymodule_export]
-    use crate::edits::{narrow, recast, select_rounds, send_missing_with_zeros, set_node_value};
+    use crate::dataset::PyDataset;
     #[pymodule_export]
     use crate::files::{check_writable, format_from_extension, write_file};
     #[pymodule_export]
     use crate::folds::PyFolds;
-    #[pymodule_export]
-    use crate::formats::{json_to_ubjson, to_lightgbm_text, to_xgboost_json, ubjson_to_json};
     #[pymodule_export]
     use crate::params::{own_name, own_names, parameters};
     #[pymodule_export]

@@ -165,14 +165,6 @@ impl PyTraining {
         self.with(|training| training.boosters().map(PyBooster::from).collect())
     }
 
-    /// A copy of the rounds from `start` to `end` alone.
-    fn booster_of(&self, start: usize, end: usize) -> PyResult<PyBooster> {
-        match self.with(|training| training.booster_of(start..end))? {
-            Some(booster) => Ok(booster.into()),
-            None => raise!(Parameter, "the model lacks some of the rounds from {start} to {end}"),
-        }
-    }
-
     fn out_of_fold<'py>(&self, py: Python<'py>) -> PyResult<(Floats<'py>, usize)> {
         let predictions = py.detach(|| self.with(|training| training.out_of_fold()))?;
         Ok(values_and_width(py, self.signals.settle(predictions)?))

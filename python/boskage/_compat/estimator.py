@@ -1,4 +1,4 @@
-"""What both libraries' estimators add to scikit-learn's: parameters beyond those of the signature."""
+"""What both libraries' estimators add to scikit-learn's conventions."""
 
 import inspect
 from typing import TYPE_CHECKING, Any
@@ -10,36 +10,45 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 
-class OpenEstimator(BaseEstimator):
-    """Its attributes are its pickle, so their names are fixed, private ones too."""
+class KwargsEstimator(BaseEstimator):
+    """An estimator that takes `**kwargs` beside the parameters that its signature names.
 
-    def _store(self, arguments: dict[str, Any]) -> None:
-        """Keeps a constructor's `locals()` as attributes, and notes which are `kwargs`."""
-        others = arguments["kwargs"]
-        named = {name: it for name, it in arguments.items() if name not in ("self", "kwargs", "__class__")}
-        self.__dict__.update(others | named, _other_params=others)
+    Its attributes are its pickle, so their names must not change, even the private ones.
+    """
+
+    _other_params: dict[str, Any]
+
+    def _store_arguments(self, arguments: dict[str, Any]) -> None:
+        """Keeps a constructor's `locals()` as attributes, and remembers which were `kwargs`."""
+        kwargs = arguments["kwargs"]
+        named = {
+            name: value for name, value in arguments.items() if name not in ("self", "kwargs", "__class__")
+        }
+        self.__dict__.update(kwargs | named, _other_params=kwargs)
 
     def _named_params(self) -> list[str]:
-        """Those of its constructor, and of each that its `**kwargs` go on to."""
-        names: list[str] = []
-        for owner in type(self).__mro__:
-            if "__init__" in vars(owner):
-                arguments = list(inspect.signature(vars(owner)["__init__"]).parameters.values())[1:]
-                names += [it.name for it in arguments if it.kind not in (it.VAR_KEYWORD, it.VAR_POSITIONAL)]
-                if all(it.kind != it.VAR_KEYWORD for it in arguments) or OpenEstimator in owner.__bases__:
-                    break
-        return sorted(set(names))
+        """The parameters of its constructor, and of each base constructor that its `**kwargs` reach."""
+        names: set[str] = set()
+        for cls in type(self).__mro__:
+            if "__init__" not in vars(cls):
+                continue
+            _, *parameters = inspect.signature(vars(cls)["__init__"]).parameters.values()
+            names |= {p.name for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)}
+            takes_kwargs = any(p.kind == p.VAR_KEYWORD for p in parameters)
+            if not takes_kwargs or KwargsEstimator in cls.__bases__:
+                break
+        return sorted(names)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """The parameters, those that the signature does not name included."""
+        """Returns the parameters, including those that the signature does not name."""
         return {name: getattr(self, name) for name in self._named_params()} | self._other_params
 
     def set_params(self, **params: Any) -> "Self":
         """Sets parameters, which need not be in the signature."""
         named = self._named_params()
         self.__dict__.update(params)
-        others = {name: it for name, it in params.items() if name not in named}
-        self._other_params: dict[str, Any] = self._other_params | others
+        kwargs = {name: value for name, value in params.items() if name not in named}
+        self._other_params = self._other_params | kwargs
         return self
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -54,10 +63,15 @@ class OpenEstimator(BaseEstimator):
         check_fitted(self, "_Booster")
 
 
-class PairedScore:
-    """Stands before scikit-learn's mixin, whose `score` pairs rows by position whatever their index."""
+class IndexCheckedScore:
+    """Goes before scikit-learn's mixin, whose `score` pairs rows by position and ignores a pandas index."""
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy of a classifier, or the R² of a regressor."""
+        """Returns the accuracy of a classifier, or the R² of a regressor."""
         check_index(X, y=y, sample_weight=sample_weight)
         return float(super().score(X, y, sample_weight))  # type: ignore[misc]
+
+
+def as_list(value: Any) -> list[Any]:
+    """An argument that is one item or several, as a list."""
+    return list(value) if isinstance(value, list | tuple) else [value]

@@ -1,10 +1,10 @@
-"""The engine's model, with the changes that the other libraries allow of theirs."""
+"""An immutable native model, with the views of it that both libraries offer."""
 
 import json
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,19 +14,21 @@ from boskage._errors import DataError
 from boskage._model.booster import Booster
 
 Floats = NDArray[np.float64]
-# From a tree's nodes, as in `Booster.to_json`, to another library's number for each.
-Numbering = Callable[[list[dict[str, Any]]], NDArray[np.intp]]
+# The sum of the trees, or the prediction that the link makes of it.
+Output = Literal["margin", "value"]
+# From a tree's nodes, as in `Booster.to_json`, to the library's index for each node.
+NodeNumbering = Callable[[list[dict[str, Any]]], NDArray[np.intp]]
 
 
 class Model:
-    """It never changes. It takes columns by position, needs no offsets, and predicts with all its rounds."""
+    """It takes columns by position, needs no offsets, and predicts with all its rounds."""
 
     def __init__(self, native: _native.Booster) -> None:
         self.native = native
         self.booster = Booster._wrap(native)
-        self.rounds, self.outputs, self.columns = native.rounds(), native.outputs(), native.features()
+        self.rounds, self.outputs, self.num_columns = native.rounds(), native.outputs(), native.features()
         self._last_selection: tuple[Sequence[int], list[float], Model] | None = None
-        self._numbers: dict[Numbering, tuple[NDArray[np.int32], NDArray[np.intp]]] = {}
+        self._node_numbers: dict[NodeNumbering, tuple[NDArray[np.int32], NDArray[np.intp]]] = {}
 
     @staticmethod
     def from_bytes(content: bytes) -> "Model":
@@ -34,6 +36,7 @@ class Model:
 
     @cached_property
     def _header(self) -> dict[str, Any]:
+        """The JSON dump without its trees."""
         return dict(json.loads(self.native.header_to_json()))
 
     @cached_property
@@ -46,13 +49,13 @@ class Model:
         return self.native.categorical()
 
     @cached_property
-    def levels(self) -> dict[int, list[Any]]:
-        """For each categorical column, the codes that it knows."""
-        return {at: self._header["features"][at]["categories"] for at in self.categorical}
+    def known_codes(self) -> dict[int, list[Any]]:
+        """For each categorical column, the codes that the model tells apart from unseen ones."""
+        return {column: self._header["features"][column]["categories"] for column in self.categorical}
 
     @cached_property
     def used_columns(self) -> set[int]:
-        """Those that any tree splits on."""
+        """The columns that some tree splits on."""
         return set(np.flatnonzero(self.native.importance("count")).tolist())
 
     @property
@@ -64,39 +67,50 @@ class Model:
         return str(self._header["link"])
 
     def select(self, rounds: Sequence[int], intercepts: Sequence[float] | None = None) -> "Model":
-        """Those `rounds` in that order, perhaps on top of other `intercepts`."""
+        """These `rounds` in the order given, on top of other `intercepts` if those are given."""
         intercepts = self.intercepts if intercepts is None else list(intercepts)
         if rounds == range(self.rounds) and intercepts == self.intercepts:
             return self
-        # Predictions with the best rounds ask for the same ones again and again.
+        # After early stopping, every prediction asks for the same rounds.
         last = self._last_selection
-        if last is None or last[:2] != (rounds, intercepts):
-            last = rounds, intercepts, Model(_native.select_rounds(self.native, rounds, intercepts))
-            self._last_selection = last
-        return last[2]
+        if last is not None and last[:2] == (rounds, intercepts):
+            return last[2]
+        selection = Model(_native.select_rounds(self.native, rounds, intercepts))
+        self._last_selection = rounds, intercepts, selection
+        return selection
 
-    def predict(self, table: Any, output: Any, start: NDArray[Any] | None, **options: Any) -> NDArray[Any]:
-        """As `Booster.predict`, with the margins to `start` from in place of the intercepts."""
-        return self.booster.predict(table, output, offset=self._offset(table, start), **options)
+    def predict(
+        self, table: Any, output: Output, base_margins: NDArray[Any] | None, *, n_jobs: int | None
+    ) -> NDArray[Any]:
+        """As `Booster.predict`. Any `base_margins` take the place of the intercepts."""
+        return self.booster.predict(table, output, offset=self._offset(table, base_margins), n_jobs=n_jobs)
 
-    def leaves(self, table: Any, numbering: Numbering, n_jobs: int | None) -> NDArray[np.int32]:
-        """For each row and tree, the number of the leaf where it ends."""
-        if numbering not in self._numbers:
+    def explain(self, table: Any, base_margins: NDArray[Any] | None = None, **options: Any) -> Floats:
+        """As `Booster.explain`. Any `base_margins` take the place of the intercepts."""
+        return self.booster.explain(table, offset=self._offset(table, base_margins), **options)
+
+    def leaf_indices(self, table: Any, numbering: NodeNumbering, n_jobs: int | None) -> NDArray[np.int32]:
+        """For each row and tree, the library's index for the leaf that the row reaches."""
+        if numbering not in self._node_numbers:
             by_tree = [numbering(tree["nodes"]) for tree in self.trees]
-            joined = np.fromiter(chain.from_iterable(by_tree), np.int32)
-            self._numbers[numbering] = joined, np.cumsum([0, *map(len, by_tree)])[:-1]
-        numbers, starts = self._numbers[numbering]
-        return np.asarray(numbers[starts + self.predict(table, "leaf", None, n_jobs=n_jobs)])
+            tree_starts = np.cumsum([0, *map(len, by_tree)])[:-1]
+            self._node_numbers[numbering] = np.fromiter(chain.from_iterable(by_tree), np.int32), tree_starts
+        numbers, tree_starts = self._node_numbers[numbering]
+        return np.asarray(numbers[tree_starts + self.booster.predict(table, "leaf", n_jobs=n_jobs)])
 
-    def explain(self, table: Any, interactions: bool, start: NDArray[Any] | None, **options: Any) -> Floats:
-        return self.booster.explain(table, interactions, offset=self._offset(table, start), **options)
+    def _offset(self, table: Any, base_margins: NDArray[Any] | None) -> Floats | None:
+        if base_margins is None:
+            return None
+        return as_margin_matrix(base_margins, table.shape[0], self.outputs) - self.intercepts
 
-    def _offset(self, table: Any, start: NDArray[Any] | None) -> Floats | None:
-        return None if start is None else by_output(start, table.shape[0], self.outputs) - self.intercepts
+
+def as_margin_matrix(margins: NDArray[Any], num_rows: int, outputs: int) -> Floats:
+    """The user's `margins`, with a column for each output."""
+    if margins.shape not in ((num_rows, outputs), (num_rows * outputs,)):
+        raise DataError(f"the initial margins have the shape {margins.shape}, but need {(num_rows, outputs)}")
+    return margins.reshape(num_rows, outputs).astype(np.float64)
 
 
-def by_output(margins: NDArray[Any], rows: int, outputs: int) -> Floats:
-    """With a column for each output."""
-    if margins.shape not in ((rows, outputs), (rows * outputs,)):
-        raise DataError(f"the initial margins have the shape {margins.shape}, but need {(rows, outputs)}")
-    return margins.reshape(rows, outputs).astype(np.float64)
+def one_row_each(values: Floats, num_rows: int) -> Floats:
+    """Row-major `values` in the shape that both libraries use: a vector if each row has only one."""
+    return values.reshape(num_rows) if values.size == num_rows else values.reshape(num_rows, -1)

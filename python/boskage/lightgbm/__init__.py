@@ -1,11 +1,17 @@
-"""LightGBM's interface, names and defaults on Boskage's engine: `import boskage.lightgbm as lgb`.
+"""The compatibility layer for LightGBM: its interface, names and defaults, with Boskage doing the work.
+
+>>> import boskage.lightgbm as lgb
+>>> train_set = lgb.Dataset([[1], [2], [8], [9]], label=[0, 0, 10, 10])
+>>> booster = lgb.train({"min_data_in_leaf": 1}, train_set, num_boost_round=100)
+>>> booster.predict([[8.5]]).round(2).tolist()
+[10.0]
 
 The manual's page on migrating lists what differs.
 """
 
 from typing import NoReturn
 
-from boskage._compat.refusals import refuse_name as _refuse_name
+from boskage._compat.errors import raise_attribute_error as _raise_attribute_error
 from boskage.lightgbm.basic import Booster, Dataset, EvalResult, Sequence, register_logger
 from boskage.lightgbm.callback import (
     EarlyStopException,
@@ -48,13 +54,13 @@ __all__ = [
     "reset_parameter",
     "train",
 ]
-# The release whose interface this is, for scripts that choose their calls by it.
+# Scripts check this to choose their calls, so it is the version of LightGBM whose interface this follows.
 __version__ = "4.7.0"
 
-_LACKING = dict.fromkeys(
+_UNSUPPORTED = dict.fromkeys(
     ("DaskLGBMClassifier", "DaskLGBMRanker", "DaskLGBMRegressor", "dask"), "use boskage.dask"
 )
 
 
 def __getattr__(name: str) -> NoReturn:
-    _refuse_name("lightgbm", name, _LACKING)
+    _raise_attribute_error("lightgbm", name, _UNSUPPORTED)

@@ -1,69 +1,77 @@
-"""`Booster`: a model that trains a round at a time, predicts, and is saved in LightGBM's files."""
+"""`Booster`: a model that trains one round at a time, predicts, and is saved in LightGBM's format."""
 
 import copy
-import json
 import os
 import random
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from boskage import _native
+from boskage._compat.config import TrainingConfig
+from boskage._compat.errors import Unsupported, reraise_as
 from boskage._compat.files import read_file
-from boskage._compat.learner import Learner
+from boskage._compat.growing_model import GrowingModel
 from boskage._compat.model import Floats, Model
-from boskage._compat.plan import Plan
-from boskage._compat.refusals import Lacking, raising
-from boskage._compat.rows import Rows
-from boskage._compat.thresholds import threshold_table
+from boskage._compat.rows import LabelledRows
 from boskage._data.tables import to_table
 from boskage._model.booster import Path
-from boskage.lightgbm import _dumps, _leaves
-from boskage.lightgbm._dataset import BorrowingDataset, Dataset, checked, read_table
-from boskage.lightgbm._importances import importances
+from boskage.lightgbm._conversion import read_table
+from boskage.lightgbm._dataset import BorrowingDataset, Dataset, check_is_dataset
+from boskage.lightgbm._inspection import BoosterInspection
+from boskage.lightgbm._leaves import leaf_numbering, with_leaf_output
 from boskage.lightgbm._messages import LightGBMError, warn
+from boskage.lightgbm._metadata import Metadata
 from boskage.lightgbm._metrics import unknown_metrics
-from boskage.lightgbm._notes import Notes
-from boskage.lightgbm._parameters import PARAMETERS, own_names, replacing
-from boskage.lightgbm._planning import find_intercepts, make_plan, read_params
-from boskage.lightgbm._prediction import contributions, threads
+from boskage.lightgbm._model_file import from_text
+from boskage.lightgbm._parameters import PARAMETERS, by_main_name, with_changes
+from boskage.lightgbm._prediction import shap_values, thread_count
 from boskage.lightgbm._results import EvalResult
-from boskage.lightgbm._text import from_text, to_text
+from boskage.lightgbm._translation import find_intercepts, to_training_config, with_defaults
 
-# It takes the margins and the rows, and gives gradients and hessians.
+# From margins and their rows to gradients and hessians.
 Objective = Callable[[Floats, Dataset], tuple[Any, Any]]
-# It takes predictions and the rows, and gives a name, a value and whether higher is better; or several.
+# From predictions and their rows to `(name, value, is_higher_better)`, or to a list of such tuples.
 Metric = Callable[[Floats, Dataset], Any]
 Metrics = Metric | Sequence[Metric] | None
 
 
-class _Planned(NamedTuple):
-    """The training rows, a value for every parameter, and what the engine makes of those."""
-
-    rows: Rows
+class _TrainingSetup(NamedTuple):
+    rows: LabelledRows
+    # A value for every parameter.
     values: dict[str, Any]
-    plan: Plan
+    config: TrainingConfig
 
 
-class Booster:
-    """A model, from a file, from a text, or to be trained on `train_set`.
+class Booster(BoosterInspection):
+    """A model, loaded from `model_file` or `model_str`, or to be trained on `train_set`. `train` makes one.
 
     Attributes
     ----------
     best_iteration
         If it is above 0, the number of rounds that predict and are saved by default.
     best_score
-        By set and metric, the values of that round, or else of the last.
+        By set and metric, the values at that round, or else at the last.
+
+    Examples
+    --------
+    >>> import boskage.lightgbm as lgb
+    >>> train_set = lgb.Dataset([[1], [2], [8], [9]], label=[0, 0, 10, 10])
+    >>> booster = lgb.Booster({"learning_rate": 0.5, "min_data_in_leaf": 1}, train_set)
+    >>> for _ in range(2):
+    ...     found_no_split = booster.update()
+    >>> booster.predict([[1], [9]]).tolist()
+    [1.25, 8.75]
+    >>> lgb.Booster(model_str=booster.model_to_string()).current_iteration()
+    2
     """
 
     __module__ = "boskage.lightgbm"
 
-    @raising(LightGBMError)
+    @reraise_as(LightGBMError)
     def __init__(
         self,
         params: Mapping[str, Any] | None = None,
@@ -71,184 +79,239 @@ class Booster:
         model_file: Path | None = None,
         model_str: str | None = None,
     ) -> None:
-        self._begin(None, dict(params or {}), Notes([], None))
         if train_set is not None:
-            self._train_on(checked(train_set))
-        elif model_file is not None:
-            self.model_from_string(read_file(model_file).decode(errors="replace"))
-        elif model_str is not None:
-            self.model_from_string(model_str)
-        else:
+            self._start_from_dataset(check_is_dataset(train_set), params or {})
+            return
+        if model_file is not None:
+            model_str = read_file(model_file).decode(errors="replace")
+        if model_str is None:
             raise TypeError("a Booster needs train_set, model_file or model_str")
-        if params and train_set is None:
-            warn("params are not used, since the model has its own; change those with reset_parameter")
+        self.model_from_string(model_str)
+        if params:
+            warn("params are ignored, since the model has its own; change those with reset_parameter")
 
-    def _begin(self, model: Model | None, params: dict[str, Any], notes: Notes) -> None:
-        self._learner, self.params, self._notes = Learner(model), params, notes
+    def _set_state(self, model: Model | None, params: dict[str, Any], metadata: Metadata) -> None:
+        self._trees, self.params, self._metadata = GrowingModel(model), params, metadata
         self.best_iteration = -1
         self.best_score: dict[str, dict[str, float]] = {}
         self.train_set: Dataset | None = None
         self.valid_sets: list[Dataset] = []
         self.name_valid_sets: list[str] = []
         self._train_data_name = "training"
-        # Whether the training set, or a metric of the user's, was asked for. Fits then keep it up to date.
-        self._measures_train = self._keeps_scores = False
-        self._plan: _Planned | None = None
+        # Once the training set has been evaluated, training keeps its metrics up to date.
+        self._evaluates_train_set = False
+        self._cached_setup: _TrainingSetup | None = None
 
-    def _train_on(self, data: Dataset) -> None:
-        self.params, self.train_set = data._for_training(self.params), data
+    def _start_from_dataset(self, data: Dataset, params: Mapping[str, Any]) -> None:
+        params = data._prepare_for_training(params)
         features = data._rows.features
-        categories = list(features.categories.values()) if features.is_of_frame else None
-        self._notes = Notes(data.get_feature_name(), categories, list(features.categories))
-        self._warn_of_unknown(self.params)
-        self._planned()
+        categories = list(features.categories.values()) if features.is_from_frame else None
+        self._set_state(
+            None, params, Metadata(data.get_feature_name(), categories, list(features.categories))
+        )
+        self.train_set = data
+        self._warn_of_unknown(params)
+        # As in LightGBM, bad parameters are reported now, and not in the first round.
+        self._setup()
 
-    def _build_on(self, earlier: "Booster") -> None:
-        """Starts from all rounds of `earlier`, even any after its best."""
-        if self._training_set()._rows.offset is not None:
+    def _continue_from(self, init_model: "Booster") -> None:
+        """Starts from all the rounds of `init_model`, even any after its best."""
+        if self._require_train_set()._rows.offset is not None:
             raise LightGBMError("init_model and init_score both say where training starts; keep one")
-        self._learner.model = earlier._model
-        self._notes = self._notes.continuing(earlier._notes, earlier._model)
+        self._trees.model = init_model._model
+        self._metadata = self._metadata.for_continuing(init_model._metadata, init_model._model)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {
-            "model": self._model.booster.to_bytes(),
-            "params": {name: "custom" if callable(it) else it for name, it in self.params.items()},
-            "best_iteration": self.best_iteration,
-            "best_score": {name: dict(scores) for name, scores in self.best_score.items()},
-            **asdict(self._notes.to_save(self._model)),
-        }
+    @property
+    @reraise_as(LightGBMError)
+    def _model(self) -> Model:
+        """Before the first round, a model that has no trees and, as in LightGBM, no intercept."""
+        if self._trees.has_model:
+            return self._trees.model
+        rows, _, config = self._setup()
+        return config.untrained_model(rows, [0.0] * config.outputs)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        notes = Notes(state["names"], state["categories"], state.get("positions"))
-        self._begin(Model.from_bytes(state["model"]), state["params"], notes)
-        self.best_iteration, self.best_score = state["best_iteration"], defaultdict(dict, state["best_score"])
+    @property
+    def _trees_or_untrained(self) -> GrowingModel:
+        return self._trees if self._trees.has_model else GrowingModel(self._model)
 
-    def free_dataset(self) -> "Booster":
-        """Lets go of its datasets, and of the threads and memory of training."""
-        self._learner = Learner(self._model)
-        self.train_set, self.valid_sets, self.name_valid_sets, self._plan = None, [], [], None
-        return self
+    def _aligned(self, rows: LabelledRows) -> LabelledRows:
+        trained_on = self.train_set._rows.features if self.train_set else self._model
+        return self._metadata.align(rows, trained_on.categorical)
+
+    def current_iteration(self) -> int:
+        """Returns the number of rounds."""
+        return self._trees.rounds
+
+    def num_model_per_iteration(self) -> int:
+        """Returns the number of trees in a round."""
+        return len(self._trees_or_untrained.intercepts)
+
+    def num_trees(self) -> int:
+        """Returns the number of trees."""
+        return self.current_iteration() * self.num_model_per_iteration()
 
     # Training
 
-    @property
-    @raising(LightGBMError)
-    def _model(self) -> Model:
-        if not self._learner.has_model:
-            # Before the first round, LightGBM has no intercept either.
-            rows, _, plan = self._planned()
-            return Learner.untrained(plan, rows, [0.0] * plan.outputs)
-        return self._learner.model
-
-    @property
-    def _started(self) -> Learner:
-        """The learner; before the first round, one that has a model of no rounds."""
-        return self._learner if self._learner.has_model else Learner(self._model)
-
-    def _training_set(self) -> Dataset:
+    def _require_train_set(self) -> Dataset:
         if self.train_set is None:
             raise LightGBMError("the booster has no training set; pass keep_training_booster=True to train")
         return self.train_set
 
-    def _rows(self, data: Dataset) -> Rows:
-        return self._coded(data._rows)
-
-    def _coded(self, rows: Rows) -> Rows:
-        trained_on = self.train_set
-        categorical = trained_on._rows.features.categorical if trained_on else self._model.categorical
-        return self._notes.adapt(rows, categorical)
-
-    def _planned(self) -> _Planned:
-        rows = self._rows(self._training_set())
-        if self._plan is None or self._plan.rows is not rows:
-            values = read_params(self.params)
-            self._plan = _Planned(rows, values, make_plan(values, rows, self._notes.names))
-        return self._plan
+    def _setup(self) -> _TrainingSetup:
+        rows = self._aligned(self._require_train_set()._rows)
+        if self._cached_setup is None or self._cached_setup.rows is not rows:
+            values = with_defaults(self.params)
+            config = to_training_config(values, rows, self._metadata.feature_names)
+            self._cached_setup = _TrainingSetup(rows, values, config)
+        return self._cached_setup
 
     def _warn_of_unknown(self, params: Mapping[str, Any]) -> None:
         unknown = [name for name in params if name not in PARAMETERS]
-        if unknown and read_params(self.params)["verbosity"] >= 0:
-            warn(f"these are not parameters of LightGBM's, and are not used: {', '.join(unknown)}")
-        # At any verbosity, because early stopping then goes by another metric than was meant.
-        if metrics := unknown_metrics(own_names(params).get("metric")):
-            warn(f"these are not metrics of LightGBM's, and are not measured: {', '.join(metrics)}")
+        if unknown and with_defaults(self.params)["verbosity"] >= 0:
+            warn(f"these are not parameters of LightGBM, and are ignored: {', '.join(unknown)}")
+        # This warns at any verbosity, because early stopping would follow another metric than was meant.
+        if metrics := unknown_metrics(by_main_name(params).get("metric")):
+            warn(f"these are not metrics of LightGBM, and are ignored: {', '.join(metrics)}")
 
-    @raising(LightGBMError)
+    @reraise_as(LightGBMError)
     def reset_parameter(self, params: Mapping[str, Any]) -> "Booster":
         """Changes parameters for the rounds to come."""
-        self.params, self._plan = replacing(self.params, params), None
+        self.params, self._cached_setup = with_changes(self.params, params), None
         self._warn_of_unknown(params)
         return self
 
-    def set_train_data_name(self, name: str) -> "Booster":
-        """Names the training set in results."""
-        self._train_data_name = name
-        return self
-
-    def add_valid(self, data: Dataset, name: str) -> "Booster":
-        """Adds a set for `eval_valid`."""
-        self.valid_sets.append(checked(data).construct())
-        self.name_valid_sets.append(name)
-        return self
-
     def update(self, train_set: Dataset | None = None, fobj: Objective | None = None) -> bool:
-        """Adds a round, and tells whether none of its trees found a split.
+        """Adds a round. Returns `True` if none of its trees found a split.
 
-        `fobj` gets the margins and the training set, and applies any weights by itself.
+        `fobj(margins, train_set)` is a custom objective, which must apply any weights itself.
         """
-        self.train_set = self.train_set if train_set is None else checked(train_set)
+        if train_set is not None:
+            self.train_set = check_is_dataset(train_set)
         self._add_round(fobj)
-        rounds = self._learner.rounds
-        return not self._learner.select(range(rounds - 1, rounds)).used_columns
+        rounds = self._trees.rounds
+        return not self._trees.select(range(rounds - 1, rounds)).used_columns
 
-    @raising(LightGBMError)
+    @reraise_as(LightGBMError)
     def _add_round(self, fobj: Objective | None) -> None:
-        if fobj is not None and not (plan := self._planned().plan).is_custom:
-            metrics = [it.name.partition("@")[0] for it in plan.measures]
-            self.reset_parameter({"objective": "custom", "metric": metrics})
-        rows, values, plan = self._planned()
-        if fobj is None and plan.is_custom:
+        rows, values, config = self._setup()
+        if fobj is None and config.has_custom_objective:
             raise LightGBMError("the objective is custom, so each round needs fobj")
+        if fobj is not None and not config.has_custom_objective:
+            # The metrics stay, even if they were only the defaults of the old objective.
+            metrics = [metric.name.partition("@")[0] for metric in config.metrics]
+            rows, values, config = self.reset_parameter({"objective": "custom", "metric": metrics})._setup()
 
-        loss = partial(_derivatives, fobj, self._training_set()) if fobj else None
-        sets = {self._train_data_name: rows} if self._measures_train else {}
-        sets |= {name: self._rows(it) for name, it in zip(self.name_valid_sets, self.valid_sets, strict=True)}
-        self._learner.watch(sets, keeps_scores=self._keeps_scores)
-        self._learner.update(plan, rows, lambda: find_intercepts(values, plan, rows), loss)
+        eval_sets = {self._train_data_name: rows} if self._evaluates_train_set else {}
+        for name, data in zip(self.name_valid_sets, self.valid_sets, strict=True):
+            eval_sets[name] = self._aligned(data._rows)
+        self._trees.set_eval_sets(eval_sets)
+        objective = partial(_call_objective, fobj, self._require_train_set()) if fobj else None
+        self._trees.add_round(config, rows, partial(find_intercepts, values, config, rows), objective)
 
     def rollback_one_iter(self) -> "Booster":
         """Drops the last round."""
         model = self._model
-        self._learner = Learner(model.select(range(model.rounds - 1)) if model.rounds > 1 else None)
+        self._trees = GrowingModel(model.select(range(model.rounds - 1)) if model.rounds > 1 else None)
         return self
 
-    @raising(LightGBMError)
+    def free_dataset(self) -> "Booster":
+        """Drops its datasets, and frees the threads and memory of training."""
+        self._trees = GrowingModel(self._model)
+        self.train_set, self._cached_setup = None, None
+        self.valid_sets, self.name_valid_sets = [], []
+        return self
+
+    set_network = Unsupported("use boskage.dask or boskage.spark")
+    free_network = Unsupported("use boskage.dask or boskage.spark")
+
+    # Evaluation
+
+    def set_train_data_name(self, name: str) -> "Booster":
+        """Sets the name that results give the training set."""
+        self._train_data_name = name
+        return self
+
+    def add_valid(self, data: Dataset, name: str) -> "Booster":
+        """Adds a validation set for `eval_valid`."""
+        self.valid_sets.append(check_is_dataset(data).construct())
+        self.name_valid_sets.append(name)
+        return self
+
+    @reraise_as(LightGBMError)
     def eval(self, data: Dataset, name: str, feval: Metrics = None) -> list[EvalResult]:
-        """Each metric on `data`, and then those of `feval`."""
-        plan, rows = self._planned().plan, self._rows(checked(data))
-        self._keeps_scores |= bool(feval)
-        learner = self._started
-        results = [
-            EvalResult(name, it.name, value, it.higher_is_better)
-            for it, value in zip(plan.measures, learner.measure(plan, rows), strict=True)
-        ]
+        """Returns each metric on `data`, and then those of `feval`."""
+        config, rows = self._setup().config, self._aligned(check_is_dataset(data)._rows)
+        trees = self._trees_or_untrained
+        values = zip(config.metrics, trees.evaluate(config, rows), strict=True)
+        results = [EvalResult(name, metric.name, value, metric.higher_is_better) for metric, value in values]
         for function in [feval] if callable(feval) else feval or ():
-            given = function(learner.scores(plan, rows, "value"), data)
-            results += [EvalResult(name, *it) for it in (given if isinstance(given, list) else [given])]
+            returned = function(trees.scores(config, rows, "value"), data)
+            tuples = returned if isinstance(returned, list) else [returned]
+            results += [EvalResult(name, *fields) for fields in tuples]
         return results
 
     def eval_train(self, feval: Metrics = None) -> list[EvalResult]:
-        """As `eval`, on the training set."""
-        self._measures_train = True
-        return self.eval(self._training_set(), self._train_data_name, feval)
+        """Like `eval`, on the training set."""
+        self._evaluates_train_set = True
+        return self.eval(self._require_train_set(), self._train_data_name, feval)
 
     def eval_valid(self, feval: Metrics = None) -> list[EvalResult]:
-        """As `eval`, on each set that was added."""
+        """Like `eval`, on each validation set."""
         sets = zip(self.valid_sets, self.name_valid_sets, strict=True)
         return [result for data, name in sets for result in self.eval(data, name, feval)]
 
-    @raising(LightGBMError)
+    # Prediction
+
+    @reraise_as(LightGBMError)
+    def predict(
+        self,
+        data: Any,
+        start_iteration: int = 0,
+        num_iteration: int | None = None,
+        raw_score: bool = False,
+        pred_leaf: bool = False,
+        pred_contrib: bool = False,
+        data_has_header: bool = False,
+        validate_features: bool = False,
+        **kwargs: Any,
+    ) -> Any:
+        """Predicts with `num_iteration` rounds: by default those up to the best, and all if it is 0 or less.
+
+        Columns are matched by position. `pred_contrib` gives each class's SHAP values and bias in turn.
+        """
+        if isinstance(data, Dataset | str | os.PathLike):
+            raise TypeError("predict takes the table itself, and not a Dataset or a file")
+        if pred_leaf and pred_contrib:
+            raise ValueError("pred_leaf and pred_contrib ask for different predictions; keep one")
+        PARAMETERS.reject_unsupported(by_main_name(kwargs))
+        features = read_table(data)
+        if validate_features:
+            self._metadata.check_feature_names(features)
+        features, n_jobs = self._aligned(LabelledRows(features)).features, thread_count(self.params, kwargs)
+        if pred_contrib:
+            return shap_values(self._select(start_iteration, num_iteration), features, n_jobs)
+        if pred_leaf:
+            model = self._select(start_iteration, num_iteration)
+            return model.leaf_indices(features.values, leaf_numbering, n_jobs)
+        rounds, intercepts = self._rounds_and_intercepts(start_iteration, num_iteration)
+        return self._trees_or_untrained.predict(
+            features, "margin" if raw_score else "value", rounds, intercepts=intercepts, n_jobs=n_jobs
+        )
+
+    def _rounds_and_intercepts(self, start: int, count: int | None) -> tuple[range, list[float]]:
+        """LightGBM folds the intercepts into the first round, so a later `start` leaves them out."""
+        start, intercepts = max(start, 0), self._trees_or_untrained.intercepts
+        if count is None:
+            count = self.best_iteration if start == 0 else 0
+        end = start + count if count > 0 else None
+        return range(self._trees.rounds)[start:end], intercepts if start == 0 else [0.0] * len(intercepts)
+
+    def _select(self, start_iteration: int, num_iteration: int | None) -> Model:
+        return self._trees_or_untrained.select(*self._rounds_and_intercepts(start_iteration, num_iteration))
+
+    # Editing
+
+    @reraise_as(LightGBMError)
     def refit(
         self,
         data: Any,
@@ -265,99 +328,63 @@ class Booster:
         validate_features: bool = False,
         **kwargs: Any,
     ) -> "Booster":
-        """A booster with the same splits, whose leaves keep `decay_rate` of their old values.
+        """Returns a booster with the same splits, whose leaves are refitted to new rows.
 
-        `dataset_params` take the place of its own parameters, such as the penalties.
+        Each leaf becomes `decay_rate * old + (1 - decay_rate) * new`. `dataset_params` override the booster's
+        parameters, such as its penalties.
         """
-        rows = self._rows(BorrowingDataset(data, label, weight=weight, group=group, init_score=init_score))
+        new_data = BorrowingDataset(data, label, weight=weight, group=group, init_score=init_score)
+        rows = self._aligned(new_data._rows)
         if validate_features:
-            self._notes.check_names(rows.features)
-        params = replacing(self.params, dataset_params or {})
-        plan, model = make_plan(read_params(params), rows, self._notes.names), self._model
-        shaped = Model(plan.shaped(model.native, needs_offset=rows.offset is not None)).booster
-        dataset = plan.prepare(rows).dataset(to_table(rows.features.values), rows.offset)
-        refitted = shaped.refit(
-            dataset, decay_rate, n_jobs=plan.params["n_jobs"], device=plan.params["device"]
+            self._metadata.check_feature_names(rows.features)
+        params = with_changes(self.params, dataset_params or {})
+        config = to_training_config(with_defaults(params), rows, self._metadata.feature_names)
+        model = Model(config.model_spec.apply_to(self._model.native, needs_offset=rows.offset is not None))
+        dataset = config.prepare_labels(rows).to_dataset(to_table(rows.features.values), rows.offset)
+        refitted = model.booster.refit(
+            dataset, decay_rate, n_jobs=config.params["n_jobs"], device=config.params["device"]
         )
         other = Booster.__new__(Booster)
-        other._begin(Model(plan.shaped(refitted._native)), params, copy.copy(self._notes))
+        other._set_state(
+            Model(config.model_spec.apply_to(refitted._native)), params, copy.copy(self._metadata)
+        )
         return other
 
     def shuffle_models(self, start_iteration: int = 0, end_iteration: int = -1) -> "Booster":
-        """Puts those rounds in another order. The intercept stays with whichever comes first."""
+        """Shuffles these rounds. The intercept stays with whichever round comes first."""
         order = list(range(self.current_iteration()))
         span = slice(start_iteration, end_iteration if end_iteration > 0 else None)
-        order[span] = sorted(order[span], key=lambda at: random.Random(at).random())
-        self._learner.model = self._model.select(order)
+        order[span] = sorted(order[span], key=lambda iteration: random.Random(iteration).random())
+        self._trees.model = self._model.select(order)
         return self
 
-    # Prediction
+    @reraise_as(LightGBMError)
+    def set_leaf_output(self, tree_id: int, leaf_id: int, value: float) -> "Booster":
+        """Changes what one leaf adds to the margin."""
+        self._trees.model = with_leaf_output(self._model, tree_id, leaf_id, value)
+        return self
 
-    @raising(LightGBMError)
-    def predict(
-        self,
-        data: Any,
-        start_iteration: int = 0,
-        num_iteration: int | None = None,
-        raw_score: bool = False,
-        pred_leaf: bool = False,
-        pred_contrib: bool = False,
-        data_has_header: bool = False,
-        validate_features: bool = False,
-        **kwargs: Any,
-    ) -> Any:
-        """Predicts with `num_iteration` rounds: by default those up to the best, and with 0 or less all.
+    # Pickles and files
 
-        Columns go by position. `pred_contrib` gives each class's SHAP values and bias in turn.
-        """
-        if isinstance(data, Dataset | str | os.PathLike):
-            raise TypeError("predict takes the table itself, and not a Dataset or a file")
-        if pred_leaf and pred_contrib:
-            raise ValueError("pred_leaf and pred_contrib ask for different predictions; keep one")
-        PARAMETERS.refuse_missing(own_names(kwargs))
-        features = read_table(data)
-        if validate_features:
-            self._notes.check_names(features)
-        features = self._coded(Rows(features)).features
-        n_jobs = threads(self.params, kwargs)
-        if pred_contrib:
-            return contributions(self._within(start_iteration, num_iteration), features, n_jobs)
-        if pred_leaf:
-            return self._within(start_iteration, num_iteration).leaves(
-                features.values, _leaves.numbering, n_jobs
-            )
-        rounds, intercepts = self._rounds(start_iteration, num_iteration), self._intercepts(start_iteration)
-        output = "margin" if raw_score else "value"
-        return self._started.predict(features, output, rounds, None, intercepts, n_jobs=n_jobs)
+    def __getstate__(self) -> dict[str, Any]:
+        metadata = copy.deepcopy(self._metadata.for_saving(self._model))
+        return {
+            "model": self._model.booster.to_bytes(),
+            "params": {name: "custom" if callable(value) else value for name, value in self.params.items()},
+            "best_iteration": self.best_iteration,
+            "best_score": {name: dict(scores) for name, scores in self.best_score.items()},
+            "names": metadata.feature_names,
+            "categories": metadata.categories,
+            "positions": metadata.category_columns,
+        }
 
-    def _rounds(self, start: int, count: int | None) -> range:
-        start = max(start, 0)
-        count = (self.best_iteration if start == 0 else 0) if count is None else count
-        return range(self._learner.rounds)[start : start + count if count > 0 else None]
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # The pickles of release 0.1 have no "positions".
+        metadata = Metadata(state["names"], state["categories"], state.get("positions"))
+        self._set_state(Model.from_bytes(state["model"]), state["params"], metadata)
+        self.best_iteration, self.best_score = state["best_iteration"], defaultdict(dict, state["best_score"])
 
-    def _intercepts(self, start: int) -> list[float]:
-        """They belong to the first round."""
-        intercepts = self._started.intercepts
-        return [0.0] * len(intercepts) if start > 0 else intercepts
-
-    def _within(self, start: int, count: int | None) -> Model:
-        return self._started.select(self._rounds(start, count), self._intercepts(start))
-
-    # Files
-
-    def _to_save(self, start: int, count: int | None) -> Model:
-        """Unlike a prediction, a file has the best number of rounds wherever it starts."""
-        return self._within(start, self.best_iteration if count is None else count)
-
-    @raising(LightGBMError)
-    def model_to_string(
-        self, num_iteration: int | None = None, start_iteration: int = 0, importance_type: str = "split"
-    ) -> str:
-        """The text of a file that LightGBM loads too; by default, with the rounds up to the best."""
-        model = self._to_save(start_iteration, num_iteration)
-        return to_text(model, read_params(self.params), self._notes.to_save(model), importance_type)
-
-    @raising(LightGBMError)
+    @reraise_as(LightGBMError)
     def save_model(
         self,
         filename: Path,
@@ -365,111 +392,25 @@ class Booster:
         start_iteration: int = 0,
         importance_type: str = "split",
     ) -> "Booster":
-        """Writes what `model_to_string` gives."""
-        _native.write_file(
-            filename, self.model_to_string(num_iteration, start_iteration, importance_type).encode()
-        )
+        """Writes the result of `model_to_string`."""
+        text = self.model_to_string(num_iteration, start_iteration, importance_type)
+        _native.write_file(filename, text.encode())
         return self
 
-    @raising(LightGBMError)
+    @reraise_as(LightGBMError)
     def model_from_string(self, model_str: str) -> "Booster":
-        """Replaces the model and its parameters by those in the text of a file."""
-        self._begin(*from_text(model_str))
+        """Replaces the model and its parameters with those in the text of a file."""
+        self._set_state(*from_text(model_str))
         return self
 
-    # Looking inside
 
-    @property
-    def pandas_categorical(self) -> list[list[Any]] | None:
-        """The categories of each column of the training frame that had any."""
-        return self._notes.categories
-
-    @pandas_categorical.setter
-    def pandas_categorical(self, categories: list[list[Any]] | None) -> None:
-        self._notes.categories, self._notes.positions = categories, None
-
-    def current_iteration(self) -> int:
-        """How many rounds it has."""
-        return self._learner.rounds
-
-    def num_model_per_iteration(self) -> int:
-        """How many trees a round has."""
-        return len(self._started.intercepts)
-
-    def num_trees(self) -> int:
-        """How many trees it has."""
-        return self.current_iteration() * self.num_model_per_iteration()
-
-    def num_feature(self) -> int:
-        """How many columns it reads."""
-        return len(self._notes.names)
-
-    def feature_name(self) -> list[str]:
-        """The names of those columns."""
-        return list(self._notes.names)
-
-    @raising(LightGBMError)
-    def feature_importance(
-        self, importance_type: str = "split", iteration: int | None = None
-    ) -> NDArray[Any]:
-        """For each column, its number of splits or their total `gain`; by default, up to the best round."""
-        return importances(self._within(0, iteration), importance_type)
-
-    @raising(LightGBMError)
-    def dump_model(
-        self,
-        num_iteration: int | None = None,
-        start_iteration: int = 0,
-        importance_type: str = "split",
-        object_hook: Callable[[dict[str, Any]], Any] | None = None,
-    ) -> dict[str, Any]:
-        """The model as nested dictionaries, each of which goes through any `object_hook`."""
-        model = self._to_save(start_iteration, num_iteration)
-        dump = _dumps.as_dictionary(model, read_params(self.params), self._notes, importance_type)
-        dump = json.loads(json.dumps(dump), object_hook=object_hook) if object_hook else dump
-        return dump | {"pandas_categorical": copy.deepcopy(self._notes.to_save(model).categories)}
-
-    def trees_to_dataframe(self) -> Any:
-        """A pandas data frame with a row for each node."""
-        return _dumps.as_frame(self.dump_model())
-
-    def get_split_value_histogram(
-        self, feature: int | str, bins: Any = None, xgboost_style: bool = False
-    ) -> Any:
-        """NumPy's histogram of the thresholds on a column; or a frame of each filled bin's end and count."""
-        found = _dumps.thresholds(self.dump_model(), feature)
-        if xgboost_style:
-            return threshold_table(found, bins, as_pandas=True)
-        return np.histogram(found, max(len(set(found)), 1) if bins is None else bins)
-
-    def get_leaf_output(self, tree_id: int, leaf_id: int) -> float:
-        """What one leaf adds to the margin."""
-        return _leaves.output(self._model, tree_id, leaf_id)
-
-    @raising(LightGBMError)
-    def set_leaf_output(self, tree_id: int, leaf_id: int, value: float) -> "Booster":
-        """Changes what one leaf adds to the margin."""
-        self._learner.model = _leaves.with_output(self._model, tree_id, leaf_id, value)
-        return self
-
-    def lower_bound(self) -> float:
-        """The sum of each tree's least leaf."""
-        return sum(min(_leaves.outputs(self._model, tree)) for tree in range(self.num_trees()))
-
-    def upper_bound(self) -> float:
-        """The sum of each tree's greatest leaf."""
-        return sum(max(_leaves.outputs(self._model, tree)) for tree in range(self.num_trees()))
-
-    set_network = Lacking("use boskage.dask or boskage.spark")
-    free_network = Lacking("use boskage.dask or boskage.spark")
-
-
-def _derivatives(objective: Objective, data: Dataset, margins: Floats) -> tuple[Floats, Floats]:
-    gradients, hessians = (np.asarray(it) for it in objective(margins, data))
-    if (gradients.size, hessians.size) != (margins.size,) * 2:
+def _call_objective(objective: Objective, data: Dataset, margins: Floats) -> tuple[Floats, Floats]:
+    gradients, hessians = map(np.asarray, objective(margins, data))
+    if gradients.size != margins.size or hessians.size != margins.size:
         raise ValueError(f"the objective must give {margins.size} gradients and as many hessians")
-    # Flat ones come class after class.
-    gradients, hessians = (
-        it.reshape(margins.shape, order="F") if it.ndim == 1 else it for it in (gradients, hessians)
-    )
-    return gradients, hessians
+
+    def by_row(array: Floats) -> Floats:
+        """A flat array lists the first class's values for all rows, then the second's, and so on."""
+        return array.reshape(margins.shape, order="F") if array.ndim == 1 else array
+
+    return by_row(gradients), by_row(hessians)

@@ -1,8 +1,7 @@
-"""`Dataset`: a table with its labels, which is copied at once and read when it is first needed."""
+"""`Dataset`: a table with its labels. It is copied at once, and read when it is first needed."""
 
 import copy
 import os
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -10,26 +9,28 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from boskage._compat.columns import position
-from boskage._compat.features import Features, index_only, read_features, read_numbers
-from boskage._compat.refusals import Lacking, raising
-from boskage._compat.rows import Rows
-from boskage._compat.rows_file import load_rows, save_rows
+from boskage._compat.binary_file import load_rows, save_rows
+from boskage._compat.conversion import index_only
+from boskage._compat.errors import Unsupported, reraise_as
+from boskage._compat.features import Features
+from boskage._compat.rows import LabelledRows
 from boskage._data.indexes import check_index
 from boskage._extras import require
 from boskage._model.booster import Path
+from boskage.lightgbm._conversion import (
+    FIELDS,
+    categorical_positions,
+    checked_feature_names,
+    is_auto,
+    read_table,
+    with_categorical,
+    with_field,
+)
 from boskage.lightgbm._messages import LightGBMError
-from boskage.lightgbm._parameters import PARAMETERS, own_names, replacing
+from boskage.lightgbm._parameters import PARAMETERS, by_main_name, with_changes
 
-# By LightGBM's name, the field of `Rows` and its type.
-_FIELDS: dict[str, tuple[str, type[np.generic]]] = {
-    "label": ("label", np.float32),
-    "weight": ("weight", np.float32),
-    "init_score": ("offset", np.float64),
-    "group": ("sizes", np.int32),
-}
 # The parameters that a dataset passes on to training.
-_OF_DATASETS = (
+_DATASET_PARAMS = (
     "categorical_feature",
     "forcedbins_filename",
     "ignore_column",
@@ -40,36 +41,38 @@ _OF_DATASETS = (
     "use_missing",
     "zero_as_missing",
 )
-_NO_POSITIONS = "ranking here knows no bias of position"
-
-
-class Sequence(ABC):
-    """The base of a class that gives rows by index and by slice. All of them are then held in memory."""
-
-    __module__ = "boskage.lightgbm"
-    batch_size = 4096
-
-    @abstractmethod
-    def __getitem__(self, idx: Any) -> NDArray[Any]: ...
-
-    @abstractmethod
-    def __len__(self) -> int: ...
+_NO_POSITION_BIAS = "ranking here does not correct for position bias"
 
 
 class Dataset:
     """Rows to train or to evaluate on.
 
-    `data` is an array, a sparse matrix, a data frame, a file of `save_binary`, or a list of arrays or
-    `Sequence`s. `group` has the size of each query. By default, the categorical columns are a data
-    frame's unordered ones.
+    Parameters
+    ----------
+    data
+        An array, a sparse matrix, a data frame, the path of a file from `save_binary`, a `Sequence`, or a
+        list of arrays or of `Sequence`s.
+    group
+        For ranking, the number of rows in each query.
+    categorical_feature
+        Columns by name or position. By default, a data frame's unordered categorical columns.
+
+    Examples
+    --------
+    >>> import boskage.lightgbm as lgb
+    >>> data = lgb.Dataset([[1, 0], [2, 5]], label=[0, 1], feature_name=["age", "post code"])
+    >>> data.num_data(), data.get_feature_name()
+    (2, ['age', 'post_code'])
     """
 
+    # A dataset can be pickled until it is constructed, so its attributes must keep their names.
     __module__ = "boskage.lightgbm"
-    _copies = True
+    _copies_data = True
+    # The pandas index of the table, if it had one. Labels and weights are checked against it.
     _index: Any = None
-    # For a subset, the dataset that it was taken from and the positions of its rows there.
+    # For a subset, the dataset that it was taken from, and the positions of its rows there.
     _origin: "tuple[Dataset, NDArray[np.intp]] | None" = None
-    # Until it is constructed, the user's table with a copy that later edits do not reach.
+    # Until it is constructed: the user's table, and a copy that later edits to that table do not reach.
     _snapshot: tuple[Any, Any] | None = None
 
     def __init__(
@@ -87,82 +90,75 @@ class Dataset:
         position: Any = None,
     ) -> None:
         if position is not None:
-            raise LightGBMError(f"Boskage lacks position; {_NO_POSITIONS}")
+            raise LightGBMError(f"Boskage does not support position; {_NO_POSITION_BIAS}")
         self.data, self.reference, self.free_raw_data = data, reference, free_raw_data
-        self._snapshot = (data, _copied(data)) if self._copies else None
-        self.label, self.weight, self.group, self.init_score = map(
-            _copied, (label, weight, group, init_score)
-        )
+        self._snapshot = (data, _copy_if_array(data)) if self._copies_data else None
+        self.label, self.weight = _copy_if_array(label), _copy_if_array(weight)
+        self.group, self.init_score = _copy_if_array(group), _copy_if_array(init_score)
         self.feature_name, self.categorical_feature = feature_name, categorical_feature
         self.params = dict(params or {})
-        self._built: Rows | None = None
+        # `None` until it is constructed.
+        self._built: LabelledRows | None = None
 
-    @raising(LightGBMError)
+    @reraise_as(LightGBMError)
     def construct(self) -> "Dataset":
-        """Reads and copies the table, unless that is done. Training does it by itself."""
+        """Reads the table, unless that has been done. Training calls this itself."""
         if self._built is not None:
             return self
-        if isinstance(self.data, str | os.PathLike):
-            rows, notes = load_rows(self.data)
-            names, is_marked = notes.get("names"), _is_auto(self.categorical_feature)
+        is_file = isinstance(self.data, str | os.PathLike)
+        if is_file:
+            rows, saved = load_rows(self.data)
+            names = saved.get("names")
         else:
+            # The script may have assigned another table to `data` since the snapshot was taken.
             table = self._snapshot[1] if self._snapshot and self._snapshot[0] is self.data else self.data
-            rows = Rows(read_table(table, copies=self._copies and table is self.data))
-            names, is_marked, self._index = rows.features.names, False, index_only(table)
+            rows = LabelledRows(read_table(table, copy=self._copies_data and table is self.data))
+            names, self._index = rows.features.names, index_only(table)
         check_index(self._index, label=self.label, weight=self.weight, init_score=self.init_score)
-        for field in _FIELDS:
-            if (part := getattr(self, field)) is not None:
-                rows = _with_field(rows, field, part)
-        self._adopt(rows, _names(names if _is_auto(self.feature_name) else self.feature_name, rows))
-        if not is_marked:
-            try:
-                self._mark(self.categorical_feature)
-            except BaseException:
-                self._built = None
-                raise
-        self.data, self._snapshot = None if self.free_raw_data else self.data, None
-        return self
-
-    def _adopt(self, rows: Rows, names: list[str]) -> "Dataset":
-        self._built, self.feature_name = rows, names
-        for field, (name, _) in _FIELDS.items():
-            # A script may write to what it reads, and training must not see that.
-            setattr(self, field, copy.copy(getattr(rows, name)))
-        return self
+        for field in FIELDS:
+            if (array := getattr(self, field)) is not None:
+                rows = with_field(rows, field, array)
+        names = names if is_auto(self.feature_name) else self.feature_name
+        names = checked_feature_names(names, rows.features.num_columns)
+        # A file records its own categorical columns.
+        if not (is_file and is_auto(self.categorical_feature)):
+            rows = self._with_categorical(rows, names, self.categorical_feature)
+        self.data = None if self.free_raw_data else self.data
+        self._snapshot = None
+        return self._set_rows(rows, names)
 
     @property
-    def _rows(self) -> Rows:
+    def _rows(self) -> LabelledRows:
         rows = self.construct()._built
         assert rows is not None
         return rows
 
-    def _mark(self, columns: Any) -> None:
-        """Makes those `columns` the categorical ones."""
-        features, names = self._rows.features, self.feature_name
-        columns = own_names(self.params).get("categorical_feature", "auto") if _is_auto(columns) else columns
-        if _is_auto(columns):
-            columns = [at for at, kind in enumerate(features.kinds or ()) if kind == "c"]
-        elif isinstance(columns, str | int):
-            columns = str(columns)
-            words = filter(None, columns.removeprefix("name:").split(","))
-            columns = list(words if columns.startswith("name:") else map(int, words))
-        keys = [spelt(it) if isinstance(it, str) else it for it in (() if columns is None else columns)]
-        if any(isinstance(key, str) and key not in names for key in keys):
-            raise TypeError(f"categorical_feature is {columns!r}, but the columns are {names}")
-        marked = tuple(sorted({position("categorical_feature", key, names, len(names)) for key in keys}))
-        if marked != features.categorical:
-            self._built = replace(self._rows, features=_with_codes(features, marked))
+    def _set_rows(self, rows: LabelledRows, names: list[str]) -> "Dataset":
+        self._built, self.feature_name = rows, names
+        for field, (name, _) in FIELDS.items():
+            # A script may write to the array that it gets, and training must not see that.
+            setattr(self, field, copy.copy(getattr(rows, name)))
+        return self
 
-    def _for_training(self, params: Mapping[str, Any]) -> dict[str, Any]:
-        """Takes any categorical columns from `params`, and gives those with its own added."""
-        named = own_names(params)
-        if "categorical_feature" in named and _is_auto(self.categorical_feature):
-            self._mark(named["categorical_feature"])
-        return replacing(self.get_params(), params)
+    def _with_categorical(self, rows: LabelledRows, names: list[str], columns: Any) -> LabelledRows:
+        if is_auto(columns):
+            columns = by_main_name(self.params).get("categorical_feature", "auto")
+        positions = categorical_positions(columns, rows.features, names)
+        if positions == rows.features.categorical:
+            return rows
+        return replace(rows, features=with_categorical(rows.features, positions))
+
+    def _prepare_for_training(self, params: Mapping[str, Any]) -> dict[str, Any]:
+        """Takes any categorical columns from `params`. Returns those, merged with its own parameters."""
+        columns = by_main_name(params).get("categorical_feature")
+        if columns is not None and is_auto(self.categorical_feature):
+            self._built = self._with_categorical(self._rows, self.feature_name, columns)
+        return with_changes(self.get_params(), params)
 
     def get_params(self) -> dict[str, Any]:
-        """Those of its parameters that training takes over."""
-        return {name: it for name, it in self.params.items() if PARAMETERS.own_name(name) in _OF_DATASETS}
+        """Returns those of its parameters that it passes on to training."""
+        params = self.params.items()
+        return {name: value for name, value in params if PARAMETERS.main_name(name) in _DATASET_PARAMS}
 
     def create_valid(
         self,
@@ -174,81 +170,69 @@ class Dataset:
         params: Mapping[str, Any] | None = None,
         position: Any = None,
     ) -> "Dataset":
-        """Another dataset, with this one as its reference."""
-        return Dataset(
-            data,
-            label,
-            reference=self,
-            weight=weight,
-            group=group,
-            init_score=init_score,
-            params=params,
-            free_raw_data=self.free_raw_data,
-            position=position,
-        )
+        """Returns a validation set that has this dataset as its reference."""
+        options: dict[str, Any] = {
+            "params": params,
+            "free_raw_data": self.free_raw_data,
+            "position": position,
+        }
+        return Dataset(data, label, self, weight, group, init_score, **options)
 
-    @raising(LightGBMError)
+    @reraise_as(LightGBMError)
     def subset(self, used_indices: Iterable[int], params: Mapping[str, Any] | None = None) -> "Dataset":
-        """The rows at those positions, in their order here."""
-        positions = np.sort(self._rows.positions(used_indices))
-        part = Dataset(None, reference=self, params=self.params if params is None else params)
-        part.categorical_feature, part._origin = self.categorical_feature, (self, positions)
-        return part._adopt(self._rows.take(positions), self.feature_name)
+        """Returns the rows at these positions, in their original order."""
+        positions = np.sort(self._rows.checked_positions(used_indices))
+        subset = Dataset(None, reference=self, params=self.params if params is None else params)
+        subset.categorical_feature, subset._origin = self.categorical_feature, (self, positions)
+        return subset._set_rows(self._rows.take(positions), self.feature_name)
 
     def add_features_from(self, other: "Dataset") -> "Dataset":
-        """Appends the columns of `other`. Both must have been constructed."""
+        """Appends the columns of `other`. Both datasets must have been constructed."""
         if self._built is None or other._built is None:
             raise ValueError("call construct on both datasets first")
-        if len(self._built) != len(other._built):
-            raise LightGBMError(
-                f"this dataset has {len(self._built)} rows, and the other {len(other._built)}"
-            )
-        left, right, count = self._built.features, other._built.features, self.num_feature()
-        tables = [left.values, right.values]
-        is_sparse = left.is_sparse or right.is_sparse
-        features = Features(
-            require("scipy.sparse", "a sparse table").hstack(tables, "csr")
-            if is_sparse
-            else np.hstack(tables),
-            categories=left.categories | {count + at: names for at, names in right.categories.items()},
-            categorical=(*left.categorical, *(count + at for at in right.categorical)),
-        )
-        names = [
-            f"D{count + at}_{it}" if it in self.feature_name else it
-            for at, it in enumerate(other.feature_name)
+        if self.num_data() != other.num_data():
+            raise LightGBMError(f"this dataset has {self.num_data()} rows, and the other {other.num_data()}")
+        features = _side_by_side(self._built.features, other._built.features)
+        # LightGBM's prefix for a name that is taken.
+        new_names = [
+            f"D{column}_{name}" if name in self.feature_name else name
+            for column, name in enumerate(other.feature_name, self.num_feature())
         ]
-        self.data, self._origin = None if self.data is None else features.values, None
-        return self._adopt(replace(self._built, features=features), [*self.feature_name, *names])
+        self.data = None if self.data is None else features.values
+        self._origin = None
+        return self._set_rows(replace(self._built, features=features), [*self.feature_name, *new_names])
 
-    @raising(LightGBMError)
+    @reraise_as(LightGBMError)
     def save_binary(self, filename: Path) -> "Dataset":
-        """Writes a file that `Dataset` reads. LightGBM itself cannot."""
+        """Writes a file that `Dataset` can read. LightGBM itself cannot."""
         save_rows(filename, self._rows, {"names": self.feature_name})
         return self
 
-    @raising(LightGBMError)
+    @reraise_as(LightGBMError)
     def set_field(self, field_name: str, data: Any) -> "Dataset":
         """Sets `label`, `weight`, `init_score` or `group`. `None` removes it."""
-        _check_field(field_name)
-        if self._built is not None:
-            if field_name != "group":
-                check_index(self._index, **{field_name: data})
-            return self._adopt(_with_field(self._built, field_name, data), self.feature_name)
-        setattr(self, field_name, data)
-        return self
+        _check_field_name(field_name)
+        if self._built is None:
+            setattr(self, field_name, data)
+            return self
+        if field_name != "group":
+            check_index(self._index, **{field_name: data})
+        return self._set_rows(with_field(self._built, field_name, data), self.feature_name)
 
     def get_field(self, field_name: str) -> NDArray[Any] | None:
-        """One of the fields, as an array. For `group`, where each query starts and the last one ends."""
-        _check_field(field_name)
-        part: NDArray[Any] | None = getattr(self.construct(), field_name)
-        return np.cumsum([0, *part], dtype=np.int32) if field_name == "group" and part is not None else part
+        """Returns a field. For `group`, that is the row where each query starts, and the number of rows."""
+        _check_field_name(field_name)
+        array: NDArray[Any] | None = getattr(self.construct(), field_name)
+        if field_name == "group" and array is not None:
+            return np.cumsum([0, *array], dtype=np.int32)
+        return array
 
     def set_label(self, label: Any) -> "Dataset":
         """Sets a label for each row."""
         return self.set_field("label", label)
 
     def get_label(self) -> Any:
-        """The labels, if there are any."""
+        """Returns the labels, or `None`."""
         return self.label
 
     def set_weight(self, weight: Any) -> "Dataset":
@@ -256,7 +240,7 @@ class Dataset:
         return self.set_field("weight", weight)
 
     def get_weight(self) -> Any:
-        """The weights, if there are any."""
+        """Returns the weights, or `None`."""
         return self.weight
 
     def set_init_score(self, init_score: Any) -> "Dataset":
@@ -264,148 +248,106 @@ class Dataset:
         return self.set_field("init_score", init_score)
 
     def get_init_score(self) -> Any:
-        """The margins that training starts from, if there are any."""
+        """Returns the margins that training starts from, or `None`."""
         return self.init_score
 
     def set_group(self, group: Any) -> "Dataset":
-        """Sets how many rows each query has."""
+        """Sets the number of rows in each query."""
         return self.set_field("group", group)
 
     def get_group(self) -> Any:
-        """How many rows each query has, if there are any."""
+        """Returns the number of rows in each query, or `None`."""
         return self.group
 
     def set_feature_name(self, feature_name: Any) -> "Dataset":
         """Names the columns. Spaces become underscores."""
-        if not _is_auto(feature_name):
-            self.feature_name = feature_name if self._built is None else _names(feature_name, self._built)
+        if not is_auto(feature_name):
+            if self._built is not None:
+                feature_name = checked_feature_names(feature_name, self.num_feature())
+            self.feature_name = feature_name
         return self
 
     def get_feature_name(self) -> list[str]:
-        """The names of the columns."""
+        """Returns the names of the columns."""
         return list(self.construct().feature_name)
 
-    @raising(LightGBMError)
+    @reraise_as(LightGBMError)
     def set_categorical_feature(self, categorical_feature: Any) -> "Dataset":
         """Chooses the categorical columns, by name or by position."""
         self.categorical_feature = categorical_feature
-        if self._built is not None and not _is_auto(categorical_feature):
-            self._mark(categorical_feature)
+        if self._built is not None and not is_auto(categorical_feature):
+            self._built = self._with_categorical(self._built, self.feature_name, categorical_feature)
         return self
 
     def set_reference(self, reference: "Dataset") -> "Dataset":
-        """Records the training set. No bins are shared, so results do not depend on it."""
+        """Records the training set. No bins are shared with it, so it affects no result."""
         self.reference = reference
         return self
 
     def get_ref_chain(self, ref_limit: int = 100) -> set["Dataset"]:
-        """This dataset, its reference, that one's and so on."""
+        """Returns this dataset, its reference, the reference of that, and so on."""
         chain: set[Dataset] = set()
-        link: Dataset | None = self
-        while link is not None and link not in chain and len(chain) < ref_limit:
-            chain.add(link)
-            link = link.reference
+        dataset: Dataset | None = self
+        while dataset is not None and dataset not in chain and len(chain) < ref_limit:
+            chain.add(dataset)
+            dataset = dataset.reference
         return chain
 
     def get_data(self) -> Any:
-        """The table that it was made from; for a subset, its rows of that."""
-        if self.data is None and self._origin is not None:
-            whole, positions = self._origin
-            table = whole.get_data()
-            if isinstance(table, np.ndarray) or hasattr(table, "iloc"):
-                return table.take(positions, axis=0)
-            return self._rows.features.values.copy()
-        if self.data is None:
+        """Returns the table that it was made from or, for a subset, its rows of that table."""
+        if self.data is not None:
+            return self.data
+        if self._origin is None:
             raise LightGBMError("the dataset no longer has its table; make it with free_raw_data=False")
-        return self.data
+        parent, positions = self._origin
+        table = parent.get_data()
+        if isinstance(table, np.ndarray) or hasattr(table, "iloc"):
+            return table.take(positions, axis=0)
+        return self._rows.features.values.copy()
 
     def num_data(self) -> int:
-        """The number of rows."""
+        """Returns the number of rows."""
         return len(self._rows)
 
     def num_feature(self) -> int:
-        """The number of columns."""
-        return int(self._rows.features.values.shape[1])
+        """Returns the number of columns."""
+        return self._rows.features.num_columns
 
-    feature_num_bin = Lacking("the thresholds in use are in Booster.trees_to_dataframe")
-    get_position = Lacking(_NO_POSITIONS)
-    set_position = Lacking(_NO_POSITIONS)
+    feature_num_bin = Unsupported("the thresholds in use are in Booster.trees_to_dataframe")
+    get_position = Unsupported(_NO_POSITION_BIAS)
+    set_position = Unsupported(_NO_POSITION_BIAS)
 
 
 class BorrowingDataset(Dataset):
-    """For a table that cannot change before the call is over."""
+    """Skips the copy, for a call during which the user cannot change the table."""
 
-    _copies = False
+    _copies_data = False
 
 
-def checked(data: object) -> Dataset:
+def check_is_dataset(data: object) -> Dataset:
     if not isinstance(data, Dataset):
         raise TypeError(f"a Dataset is needed, not {type(data).__name__}")
     return data
 
 
-def read_table(data: Any, *, copies: bool = False) -> Features:
-    parts = [data] if isinstance(data, Sequence) else data
-    if isinstance(parts, list) and parts and all(isinstance(it, Sequence) for it in parts):
-        data = np.vstack(
-            [it[at : at + it.batch_size] for it in parts for at in range(0, len(it), it.batch_size)]
-        )
-    elif isinstance(parts, list) and parts and all(getattr(it, "ndim", 0) == 2 for it in parts):
-        data = np.vstack(parts)
-    return read_features(data, copy=copies)
+def _copy_if_array(value: Any) -> Any:
+    """Copies an array, a sparse matrix, a data frame or a series. Anything else is returned as it is."""
+    return value.copy() if hasattr(value, "shape") and hasattr(value, "copy") else value
 
 
-def spelt(name: object) -> str:
-    """As a model's file has it."""
-    return str(name).replace(" ", "_")
+def _check_field_name(name: str) -> None:
+    if name not in FIELDS:
+        raise LightGBMError(f"there is no field {name!r}; there are {', '.join(FIELDS)}")
 
 
-def _copied(values: Any) -> Any:
-    """A copy of an array, a sparse matrix, a data frame or a series; anything else as it is."""
-    return values.copy() if hasattr(values, "shape") and hasattr(values, "copy") else values
-
-
-def _check_field(name: str) -> None:
-    if name not in _FIELDS:
-        raise LightGBMError(f"there is no field {name!r}; there are {', '.join(_FIELDS)}")
-
-
-def _is_auto(value: object) -> bool:
-    return isinstance(value, str) and value == "auto"
-
-
-def _names(given: Iterable[object] | None, rows: Rows) -> list[str]:
-    count = rows.features.values.shape[1]
-    names = [f"Column_{at}" for at in range(count)] if given is None else [spelt(name) for name in given]
-    if len(names) != count:
-        raise ValueError(f"there are {len(names)} names for {count} columns")
-    for name in names:
-        if not name or any(letter in '",:[]{}\0\n\r' for letter in name):
-            raise LightGBMError(f"a model's file cannot hold the name {name!r}; rename that column")
-    if len(set(names)) < count:
-        raise LightGBMError("two columns have the same name; rename one")
-    return names
-
-
-def _with_field(rows: Rows, field: str, data: Any) -> Rows:
-    name, dtype = _FIELDS[field]
-    part = None if data is None else read_numbers(data, dtype)
-    if part is not None:
-        if field == "init_score" and part.ndim == 1 and len(part) > len(rows) and len(part) % len(rows) == 0:
-            part = part.reshape(len(rows), -1, order="F")
-        if field == "group" and part.sum() != len(rows):
-            raise LightGBMError(f"the groups have {part.sum()} rows in all, but the table has {len(rows)}")
-        if field != "group" and (len(part) != len(rows) or (part.ndim > 1 and field != "init_score")):
-            raise LightGBMError(f"{field} has the shape {part.shape}, but the table has {len(rows)} rows")
-    changes: dict[str, Any] = {name: part}
-    return replace(rows, **changes)
-
-
-def _with_codes(features: Features, marked: tuple[int, ...]) -> Features:
-    """In those columns, fractions are cut off and a negative code is missing."""
-    features = replace(features.with_whole_codes(marked), categorical=marked)
-    codes = features.cells[places := features.places(marked)]
-    if (codes < 0).any():
-        features = replace(features, values=features.values.copy())
-        features.cells[places] = np.where(codes < 0, np.nan, codes)
-    return features
+def _side_by_side(left: Features, right: Features) -> Features:
+    if left.is_sparse or right.is_sparse:
+        values = require("scipy.sparse", "a sparse table").hstack([left.values, right.values], "csr")
+    else:
+        values = np.hstack([left.values, right.values])
+    shift = left.num_columns
+    return Features(
+        values,
+        categories=left.categories | {shift + column: names for column, names in right.categories.items()},
+        categorical=(*left.categorical, *(shift + column for column in right.categorical)),
+    )

@@ -1,4 +1,4 @@
-"""The fields of a model's file, in LightGBM's forms for reading: nested dictionaries and a data frame."""
+"""The fields of a model file, in LightGBM's formats for reading: nested dictionaries and a data frame."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -7,24 +7,27 @@ from boskage._compat.model import Model
 from boskage._extras import require
 from boskage.lightgbm._importances import importances
 from boskage.lightgbm._messages import LightGBMError
-from boskage.lightgbm._notes import Notes
-from boskage.lightgbm._text import Fields, to_fields
+from boskage.lightgbm._metadata import Metadata
+from boskage.lightgbm._model_file import Fields, to_fields
 
 Json = dict[str, Any]
 
-# The bits of a `decision_type`; those above them give the kind of missing values.
+# The two lowest bits of a `decision_type`. The next two are an index into `_MISSING_TYPES`.
 _IS_CATEGORICAL, _DEFAULT_IS_LEFT = 1, 2
-_MISSING = ("None", "Zero", "NaN")
-_LARGEST = 1e300
-_COLUMNS = (
+_MISSING_TYPES = ("None", "Zero", "NaN")
+# LightGBM's dump clips an infinite threshold to this, since JSON has no infinity.
+_MAX_THRESHOLD = 1e300
+_FRAME_COLUMNS = (
     "tree_index node_depth node_index left_child right_child parent_index split_feature split_gain threshold "
     "decision_type missing_direction missing_type value weight count"
 )
 
 
-def as_dictionary(model: Model, values: Mapping[str, Any], notes: Notes, importance_type: str) -> Json:
-    header, trees = to_fields(model, values["objective"], notes)
-    amounts = zip(notes.names, map(int, importances(model, importance_type)), strict=True)
+def to_dictionary(model: Model, values: Mapping[str, Any], metadata: Metadata, importance_type: str) -> Json:
+    header, trees = to_fields(model, values["objective"], metadata)
+    importance_by_name = zip(
+        metadata.feature_names, map(int, importances(model, importance_type)), strict=True
+    )
     names = header["feature_names"].split(" ")
     infos = zip(names, header["feature_infos"].split(), strict=True)
     sizes = ("num_class", "num_tree_per_iteration", "label_index", "max_feature_idx")
@@ -35,70 +38,81 @@ def as_dictionary(model: Model, values: Mapping[str, Any], notes: Notes, importa
         **({"objective": header["objective"]} if "objective" in header else {}),
         "average_output": False,
         "feature_names": names,
-        "feature_infos": {name: _extent(info) for name, info in infos if info != "none"},
-        "tree_info": [_tree(at, fields) for at, fields in enumerate(trees)],
+        "feature_infos": {name: _feature_info(info) for name, info in infos if info != "none"},
+        "tree_info": [_tree(index, fields) for index, fields in enumerate(trees)],
         "monotone_constraints": list(values["monotone_constraints"]),
-        "feature_importances": {name: amount for name, amount in amounts if amount > 0},
+        "feature_importances": {name: value for name, value in importance_by_name if value > 0},
     }
 
 
-def _extent(info: str) -> Json:
+def _feature_info(info: str) -> Json:
+    """`info` is `[min:max]` for a numeric column, and `code:code:...` for a categorical one."""
     if info.startswith("["):
-        least, most = map(float, info[1:-1].split(":"))
-        return {"min_value": least, "max_value": most, "values": []}
+        minimum, maximum = map(float, info[1:-1].split(":"))
+        return {"min_value": minimum, "max_value": maximum, "values": []}
     codes = [int(code) for code in info.split(":")]
     return {"min_value": min(codes), "max_value": max(codes), "values": codes}
 
 
 def _tree(index: int, fields: Fields) -> Json:
-    lists = {key: [float(word) for word in text.split()] for key, text in fields.items()}
-    leaves = [{"leaf_index": at, **_totals(lists, "leaf", at)} for at in range(int(fields["num_leaves"]))]
-    if "leaf_const" in lists:
-        features, slopes = iter(lists["leaf_features"]), iter(lists["leaf_coeff"])
-        for leaf, constant, count in zip(leaves, lists["leaf_const"], lists["num_features"], strict=True):
+    arrays = {key: [float(word) for word in text.split()] for key, text in fields.items()}
+    num_leaves = int(fields["num_leaves"])
+    leaves = [{"leaf_index": leaf, **_node_stats(arrays, "leaf", leaf)} for leaf in range(num_leaves)]
+    if "leaf_const" in arrays:
+        features, coefficients = iter(arrays["leaf_features"]), iter(arrays["leaf_coeff"])
+        for leaf, constant, count in zip(leaves, arrays["leaf_const"], arrays["num_features"], strict=True):
             leaf["leaf_const"] = constant
             leaf["leaf_features"] = [int(next(features)) for _ in range(int(count))]
-            leaf["leaf_coeff"] = [next(slopes) for _ in range(int(count))]
-    splits = [_split(lists, at) for at in range(len(leaves) - 1)]
+            leaf["leaf_coeff"] = [next(coefficients) for _ in range(int(count))]
+    splits = [_split(arrays, split) for split in range(num_leaves - 1)]
     for side in ("left_child", "right_child"):
-        for split, child in zip(splits, map(int, lists[side]), strict=True):
+        for split, child in zip(splits, map(int, arrays[side]), strict=True):
+            # A leaf is given as the complement of its index.
             split[side] = splits[child] if child >= 0 else leaves[~child]
-    sizes = {
-        "num_leaves": len(leaves),
+    return {
+        "tree_index": index,
+        "num_leaves": num_leaves,
         "num_cat": int(fields["num_cat"]),
         "shrinkage": float(fields["shrinkage"]),
+        "tree_structure": (splits or leaves)[0],
     }
-    return {"tree_index": index, **sizes, "tree_structure": (splits or leaves)[0]}
 
 
-def _totals(lists: dict[str, list[float]], kind: str, at: int) -> Json:
-    value, weight, count = (f"{kind}_{it}" for it in ("value", "weight", "count"))
-    # LightGBM's dump comes by way of JSON, where a whole weight is an integer.
-    cover = int(lists[weight][at]) if lists[weight][at].is_integer() else lists[weight][at]
-    return {value: lists[value][at], weight: cover, count: int(lists[count][at])}
-
-
-def _split(lists: dict[str, list[float]], at: int) -> Json:
-    decision, threshold = int(lists["decision_type"][at]), lists["threshold"][at]
-    test: Json = {"threshold": min(max(threshold, -_LARGEST), _LARGEST), "decision_type": "<="}
-    if decision & _IS_CATEGORICAL:
-        start, end = map(int, lists["cat_boundaries"][int(threshold) :][:2])
-        words = enumerate(map(int, lists["cat_threshold"][start:end]))
-        codes = (32 * place + bit for place, word in words for bit in range(32) if word >> bit & 1)
-        test = {"threshold": "||".join(map(str, codes)), "decision_type": "=="}
+def _node_stats(arrays: dict[str, list[float]], kind: str, index: int) -> Json:
+    """`kind` is `leaf` or `internal`."""
+    value, weight, count = (arrays[f"{kind}_{stat}"][index] for stat in ("value", "weight", "count"))
     return {
-        "split_index": at,
-        "split_feature": int(lists["split_feature"][at]),
-        "split_gain": lists["split_gain"][at],
+        f"{kind}_value": value,
+        # LightGBM's dump passes through JSON, where a whole number becomes an integer.
+        f"{kind}_weight": int(weight) if weight.is_integer() else weight,
+        f"{kind}_count": int(count),
+    }
+
+
+def _split(arrays: dict[str, list[float]], index: int) -> Json:
+    decision_type, threshold = int(arrays["decision_type"][index]), arrays["threshold"][index]
+    test: Json
+    if decision_type & _IS_CATEGORICAL:
+        # The threshold is then the index of a bitset, which is stored in 32-bit words.
+        start, end = (int(arrays["cat_boundaries"][int(threshold) + offset]) for offset in (0, 1))
+        words = enumerate(map(int, arrays["cat_threshold"][start:end]))
+        codes = (32 * position + bit for position, word in words for bit in range(32) if word >> bit & 1)
+        test = {"threshold": "||".join(map(str, codes)), "decision_type": "=="}
+    else:
+        test = {"threshold": min(max(threshold, -_MAX_THRESHOLD), _MAX_THRESHOLD), "decision_type": "<="}
+    return {
+        "split_index": index,
+        "split_feature": int(arrays["split_feature"][index]),
+        "split_gain": arrays["split_gain"][index],
         **test,
-        "default_left": bool(decision & _DEFAULT_IS_LEFT),
-        "missing_type": _MISSING[decision >> 2],
-        **_totals(lists, "internal", at),
+        "default_left": bool(decision_type & _DEFAULT_IS_LEFT),
+        "missing_type": _MISSING_TYPES[decision_type >> 2],
+        **_node_stats(arrays, "internal", index),
     }
 
 
 def walk(tree: Json) -> Iterator[tuple[Json, Json | None, int]]:
-    """Each node depth first, with its parent and its depth from 1."""
+    """Each node in depth-first order, with its parent and its depth. The root's depth is 1."""
     pending: list[tuple[Json, Json | None, int]] = [(tree["tree_structure"], None, 1)]
     while pending:
         node, _, depth = entry = pending.pop()
@@ -111,8 +125,8 @@ def node_name(node: Json) -> str:
 
 
 def thresholds(dump: Json, feature: int | str) -> list[float]:
-    """Those on one column, which is given by position or by name."""
-    columns = [at for at, name in enumerate(dump["feature_names"]) if feature in (at, name)]
+    """The thresholds on one column, which is given by position or by name."""
+    columns = [column for column, name in enumerate(dump["feature_names"]) if feature in (column, name)]
     nodes = (node for tree in dump["tree_info"] for node, _, _ in walk(tree))
     found = [node["threshold"] for node in nodes if node.get("split_feature") in columns]
     if any(isinstance(threshold, str) for threshold in found):
@@ -120,23 +134,23 @@ def thresholds(dump: Json, feature: int | str) -> list[float]:
     return found
 
 
-def as_frame(dump: Json) -> Any:
+def to_frame(dump: Json) -> Any:
     rows = []
     for tree in dump["tree_info"]:
         index = tree["tree_index"]
         for node, parent, depth in walk(tree):
             kind = "internal" if "split_index" in node else "leaf"
-            kin = {"node_index": node, "parent_index": parent}
-            kin |= {side: node.get(side) for side in ("left_child", "right_child")}
+            links = {"node_index": node, "parent_index": parent}
+            links |= {side: node.get(side) for side in ("left_child", "right_child")}
             row = {
                 **node,
-                **{key: it and f"{index}-{node_name(it)}" for key, it in kin.items()},
-                **{total: node[f"{kind}_{total}"] for total in ("value", "weight", "count")},
+                **{key: f"{index}-{node_name(other)}" if other else None for key, other in links.items()},
+                **{stat: node[f"{kind}_{stat}"] for stat in ("value", "weight", "count")},
                 "tree_index": index,
                 "node_depth": depth,
             }
             if kind == "internal":
                 row["split_feature"] = dump["feature_names"][node["split_feature"]]
                 row["missing_direction"] = "left" if node["default_left"] else "right"
-            rows.append([row.get(column) for column in _COLUMNS.split()])
-    return require("pandas", "trees_to_dataframe").DataFrame(rows, columns=_COLUMNS.split())
+            rows.append([row.get(column) for column in _FRAME_COLUMNS.split()])
+    return require("pandas", "trees_to_dataframe").DataFrame(rows, columns=_FRAME_COLUMNS.split())

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from boskage._compat.estimator import OpenEstimator
-from boskage._compat.features import read_numbers
+from boskage._compat.conversion import to_numbers
+from boskage._compat.estimator import KwargsEstimator, as_list
 from boskage._data.indexes import check_index
 from boskage._sklearn.conventions import check_has_labels, check_width, seed_from
 from boskage.lightgbm._booster import Booster
 from boskage.lightgbm._dataset import BorrowingDataset, Dataset
 from boskage.lightgbm._metrics import metric_names
-from boskage.lightgbm._parameters import own_names, replacing
+from boskage.lightgbm._parameters import by_main_name, with_changes
 from boskage.lightgbm.callback import record_evaluation
 from boskage.lightgbm.engine import train
 
@@ -25,17 +25,17 @@ if TYPE_CHECKING:
 PerSet = Sequence[Any] | Mapping[int, Any] | None
 
 
-class LGBMModel(OpenEstimator):
-    """The base of the estimators. `kwargs` are any more of LightGBM's parameters.
+class LGBMModel(KwargsEstimator):
+    """The base class of the estimators. `kwargs` are any more of LightGBM's parameters.
 
-    `objective` may be a function of the labels, the margins, and perhaps the weights and the groups. It
-    gives the gradients and the hessians.
+    `objective` may be a function `f(y, margin) -> (gradient, hessian)`. If it has a third and a fourth
+    parameter, they get the weights and the groups.
     """
 
     __module__ = "boskage.lightgbm"
 
     if TYPE_CHECKING:
-
+        # Each parameter is an attribute.
         def __getattr__(self, name: str) -> Any: ...
 
     def __init__(
@@ -62,7 +62,7 @@ class LGBMModel(OpenEstimator):
         importance_type: str = "split",
         **kwargs: Any,
     ) -> None:
-        self._store(locals())
+        self._store_arguments(locals())
 
     def fit(
         self,
@@ -86,79 +86,70 @@ class LGBMModel(OpenEstimator):
         eval_X: Any = None,
         eval_y: Any = None,
     ) -> "Self":
-        """Trains a model, or adds to `init_model`.
+        """Trains a model, or continues from `init_model`.
 
-        The sets to measure are the pairs of `eval_set`, or else `eval_X` and `eval_y`, which may be tuples of
-        several. `eval_metric` adds metrics: names, or functions that take what an objective does and give a
-        name, a value and whether higher is better.
+        The validation sets are the pairs of `eval_set`; or else `eval_X` and `eval_y`, which may be tuples of
+        several. `eval_metric` adds metrics, by name or as functions. A function takes the same arguments as a
+        custom objective, and returns `(name, value, is_higher_better)`.
         """
         check_has_labels(self, y)
         check_index(X, y=y, sample_weight=sample_weight)
-        self._learn_labels(y)
-        weight = self._weights(y, sample_weight, self.class_weight)
+        self._learn_classes(y)
+        weight = _combine_weights(y, sample_weight, self.class_weight)
         data = BorrowingDataset(
-            X, self._encoded(y), None, weight, group, init_score, feature_name, categorical_feature
+            X, self._encode_labels(y), None, weight, group, init_score, feature_name, categorical_feature
         )
-        sets: list[Dataset] = []
-        for at, (X_eval, y_eval) in enumerate(_pairs(eval_set, eval_X, eval_y)):
-            check_index(X_eval, y=y_eval, eval_sample_weight=_entry(eval_sample_weight, at))
-            weight = self._weights(y_eval, _entry(eval_sample_weight, at), _entry(eval_class_weight, at))
-            parts = weight, _entry(eval_group, at), _entry(eval_init_score, at)
-            is_same = X_eval is X and y_eval is y
-            sets.append(data if is_same else BorrowingDataset(X_eval, self._encoded(y_eval), data, *parts))
+        valid_sets: list[Dataset] = []
+        for index, (X_eval, y_eval) in enumerate(_eval_pairs(eval_set, eval_X, eval_y)):
+            weight = _entry(eval_sample_weight, index)
+            check_index(X_eval, y=y_eval, eval_sample_weight=weight)
+            fields = {
+                "weight": _combine_weights(y_eval, weight, _entry(eval_class_weight, index)),
+                "group": _entry(eval_group, index),
+                "init_score": _entry(eval_init_score, index),
+            }
+            if X_eval is X and y_eval is y:
+                valid_sets.append(data)
+            else:
+                valid_sets.append(BorrowingDataset(X_eval, self._encode_labels(y_eval), data, **fields))
 
-        metrics = list(eval_metric) if isinstance(eval_metric, list | tuple) else [eval_metric]
-        params, history = self._params_for([it for it in metrics if isinstance(it, str)]), dict[str, Any]()
+        params = self._training_params([metric for metric in as_list(eval_metric) if isinstance(metric, str)])
         objective = params["objective"]
+        history: dict[str, Any] = {}
         self._Booster: Booster = train(
-            params | {"objective": _adapted(objective) if callable(objective) else objective},
+            params | {"objective": _adapt_function(objective) if callable(objective) else objective},
             data,
             self.n_estimators,
-            sets,
+            valid_sets,
             eval_names,
-            [_adapted(it) for it in metrics if callable(it)],
-            init_model.booster_ if isinstance(init_model, LGBMModel) else init_model,
+            feval=[_adapt_function(metric) for metric in as_list(eval_metric) if callable(metric)],
+            init_model=init_model.booster_ if isinstance(init_model, LGBMModel) else init_model,
             callbacks=[*(callbacks or ()), record_evaluation(history)],
         )
         self._evals_result, self._objective = history, objective
         self._has_names = data._rows.features.names is not None or not isinstance(feature_name, str)
         return self
 
-    def _learn_labels(self, y: Any) -> None:
-        """Takes note of any classes."""
+    def _learn_classes(self, y: Any) -> None:
+        """A classifier records the classes that `y` holds."""
 
-    def _encoded(self, y: Any) -> Any:
+    def _encode_labels(self, y: Any) -> Any:
         return y
 
     def _default_objective(self) -> str:
         return "regression"
 
-    def _params_for(self, metrics: list[str]) -> dict[str, Any]:
-        """The `metrics` come before those of the parameters, or else the objective's own."""
+    def _training_params(self, metrics: list[str]) -> dict[str, Any]:
+        """`metrics` come first, and then those of the parameter `metric` or else the objective's default."""
         given = self.get_params() | {"random_state": seed_from(self.random_state)}
         for name in ("class_weight", "importance_type", "n_estimators"):
             del given[name]
-        named = own_names(given)
+        named = by_main_name(given)
         objective = named.get("objective", self._default_objective())
-        usual = self._default_objective() if callable(objective) else objective
-        own = {"objective": objective, "metric": [*metrics, *metric_names(named.get("metric", usual))]}
-        return replacing(given, own)
-
-    @staticmethod
-    def _weights(y: Any, sample_weight: Any, class_weight: Any) -> Any:
-        if class_weight is None:
-            return sample_weight
-        classes, positions, counts = np.unique(np.ravel(y), return_inverse=True, return_counts=True)
-        if isinstance(class_weight, Mapping):
-            listed, present = set(class_weight), set(classes.tolist())
-            if listed - present and present - listed:
-                raise ValueError(f"class_weight lists {list(class_weight)}, but the classes are {classes}")
-            factors = np.array([class_weight.get(it, 1.0) for it in classes.tolist()])
-        elif class_weight == "balanced":
-            factors = len(positions) / (len(classes) * counts)
-        else:
-            raise ValueError(f"class_weight is {class_weight!r}, but must be a mapping or 'balanced'")
-        return factors[positions] * (1 if sample_weight is None else read_numbers(sample_weight, np.float64))
+        # The name of an objective also stands for its metric.
+        default_metric = self._default_objective() if callable(objective) else objective
+        metrics = [*metrics, *metric_names(named.get("metric", default_metric))]
+        return with_changes(given, {"objective": objective, "metric": metrics})
 
     def predict(
         self,
@@ -171,8 +162,9 @@ class LGBMModel(OpenEstimator):
         validate_features: bool = False,
         **kwargs: Any,
     ) -> Any:
-        """As `Booster.predict`."""
-        booster, shape = self.booster_, X.shape if hasattr(X, "shape") else np.asarray(X).shape
+        """Like `Booster.predict`."""
+        booster = self.booster_
+        shape = X.shape if hasattr(X, "shape") else np.asarray(X).shape
         if len(shape) == 2:
             check_width(self, shape[1])
         options = {"validate_features": validate_features, "n_jobs": self.n_jobs, **kwargs}
@@ -182,7 +174,7 @@ class LGBMModel(OpenEstimator):
 
     @property
     def booster_(self) -> Booster:
-        """The fitted model."""
+        """The fitted booster."""
         self._check_fitted()
         return self._Booster
 
@@ -193,7 +185,7 @@ class LGBMModel(OpenEstimator):
 
     @property
     def best_score_(self) -> dict[str, dict[str, float]]:
-        """By set and metric, the values of that round, or else of the last."""
+        """By set and metric, the values at that round, or else at the last."""
         return self.booster_.best_score
 
     @property
@@ -204,7 +196,7 @@ class LGBMModel(OpenEstimator):
 
     @property
     def objective_(self) -> Any:
-        """The objective that it was trained by."""
+        """The objective that it was trained with."""
         self._check_fitted()
         return self._objective
 
@@ -232,16 +224,16 @@ class LGBMModel(OpenEstimator):
         """The names of the columns, if the training table had any."""
         names = self.feature_name_
         if not self._has_names:
-            raise AttributeError("the training table had no names of columns")
+            raise AttributeError("the training table had no column names")
         return np.array(names, dtype=object)
 
     @property
     def feature_importances_(self) -> NDArray[Any]:
-        """Each column's number of splits, or its total gain, as `importance_type` says."""
+        """Each column's number of splits, or its total gain, according to `importance_type`."""
         return self.booster_.feature_importance(self.importance_type)
 
 
-def _pairs(eval_set: Any, eval_X: Any, eval_y: Any) -> list[tuple[Any, Any]]:
+def _eval_pairs(eval_set: Any, eval_X: Any, eval_y: Any) -> list[tuple[Any, Any]]:
     if eval_X is None and eval_y is None:
         return [eval_set] if isinstance(eval_set, tuple) else list(eval_set or ())
     if eval_set is not None or eval_X is None or eval_y is None:
@@ -249,22 +241,43 @@ def _pairs(eval_set: Any, eval_X: Any, eval_y: Any) -> list[tuple[Any, Any]]:
     return list(zip(eval_X, eval_y, strict=True)) if isinstance(eval_X, tuple) else [(eval_X, eval_y)]
 
 
-def _entry(parts: PerSet, at: int) -> Any:
-    if isinstance(parts, Mapping):
-        return parts.get(at)
-    if not isinstance(parts, list | tuple | None):
+def _entry(per_set: PerSet, index: int) -> Any:
+    """The entry for one validation set, or `None`."""
+    if isinstance(per_set, Mapping):
+        return per_set.get(index)
+    if not isinstance(per_set, list | tuple | None):
         raise TypeError(
-            "the weights, scores or groups of the sets to measure must be a list with an entry for each set, "
-            f"not {type(parts).__name__}"
+            "the weights, scores or groups of the validation sets must be a list with an entry for each set, "
+            f"not {type(per_set).__name__}"
         )
-    return parts[at] if parts is not None and at < len(parts) else None
+    return per_set[index] if per_set is not None and index < len(per_set) else None
 
 
-def _adapted(function: Callable[..., Any]) -> Callable[[NDArray[Any], Dataset], Any]:
-    """A function in the estimators' form, in that of `train`."""
+def _combine_weights(y: Any, sample_weight: Any, class_weight: Any) -> Any:
+    """Each row's `sample_weight` times the weight of its class."""
+    if class_weight is None:
+        return sample_weight
+    classes, class_of_row, counts = np.unique(np.ravel(y), return_inverse=True, return_counts=True)
+    if isinstance(class_weight, Mapping):
+        listed, present = set(class_weight), set(classes.tolist())
+        if listed - present and present - listed:
+            raise ValueError(f"class_weight lists {list(class_weight)}, but the classes are {classes}")
+        factors = np.array([class_weight.get(label, 1.0) for label in classes.tolist()])
+    elif class_weight == "balanced":
+        factors = len(class_of_row) / (len(classes) * counts)
+    else:
+        raise ValueError(f"class_weight is {class_weight!r}, but must be a mapping or 'balanced'")
+    return factors[class_of_row] * (1 if sample_weight is None else to_numbers(sample_weight, np.float64))
+
+
+def _adapt_function(function: Callable[..., Any]) -> Callable[[NDArray[Any], Dataset], Any]:
+    """Adapts an estimator's custom objective or metric to the signature that `train` calls."""
     count = len(inspect.signature(function).parameters)
     if not 2 <= count <= 4:
         raise TypeError(f"an objective or a metric has {count} parameters, but must have from 2 to 4")
-    return lambda scores, data: function(
-        *(data.get_label(), scores, data.get_weight(), data.get_group())[:count]
-    )
+
+    def adapted(scores: NDArray[Any], data: Dataset) -> Any:
+        arguments = data.get_label(), scores, data.get_weight(), data.get_group()
+        return function(*arguments[:count])
+
+    return adapted

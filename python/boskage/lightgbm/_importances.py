@@ -1,4 +1,4 @@
-"""LightGBM's measures of how much each column matters."""
+"""LightGBM's feature importances."""
 
 from typing import Any
 
@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boskage._compat.model import Model
-from boskage._compat.parameters import choice
+from boskage._compat.parameters import choose
 
 
 def importances(model: Model, importance_type: str) -> NDArray[Any]:
-    kind = choice("importance_type", importance_type, {"split": "count", "gain": "gain"})
+    """Each column's number of splits, or their total gain."""
+    kind = choose("importance_type", importance_type, {"split": "count", "gain": "gain"})
     return model.booster.importance(kind).astype(np.int32 if kind == "count" else np.float64)

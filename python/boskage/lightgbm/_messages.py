@@ -1,11 +1,11 @@
-"""The exception that LightGBM's scripts catch, and where notes and warnings go."""
+"""The exception that LightGBM's scripts catch, and where messages and warnings go."""
 
 from collections.abc import Callable
 from typing import Any
 
 from boskage import _errors
 
-_channels: dict[str, Callable[[str], Any]] = {"info": print, "warning": _errors.warn}
+_log_functions: dict[str, Callable[[str], Any]] = {"info": print, "warning": _errors.warn}
 
 
 class LightGBMError(_errors.Error, ValueError):
@@ -17,16 +17,16 @@ class LightGBMError(_errors.Error, ValueError):
 def register_logger(
     logger: Any, info_method_name: str = "info", warning_method_name: str = "warning"
 ) -> None:
-    """Sends notes and warnings to those methods of `logger`, instead of `print` and `warnings`."""
+    """Sends messages and warnings to these methods of `logger`, instead of to `print` and `warnings.warn`."""
     info, warning = (getattr(logger, name, None) for name in (info_method_name, warning_method_name))
     if not (callable(info) and callable(warning)):
         raise TypeError(f"the logger needs the methods {info_method_name} and {warning_method_name}")
-    _channels.update(info=info, warning=warning)
+    _log_functions.update(info=info, warning=warning)
 
 
 def inform(message: str) -> None:
-    _channels["info"](message)
+    _log_functions["info"](message)
 
 
 def warn(message: str) -> None:
-    _channels["warning"](message)
+    _log_functions["warning"](message)

@@ -1,23 +1,24 @@
-"""LightGBM's parameters and objectives."""
+"""LightGBM's parameters and objectives, with their defaults and their native counterparts."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from boskage._compat.parameters import (
-    OWN_DRAWS,
-    OWN_STEPS,
+    OPTIMISATION_DIFFERS,
+    SAMPLES_DIFFER,
+    ObjectiveInfo,
     Parameter,
-    Table,
+    ParameterTable,
     differing,
-    missing,
+    unsupported,
     without_effect,
 )
 
-_ONE_SEED = "It is mixed into the one seed of all sampling"
-_NOT_POOLED = "Rare values are not pooled, so it may only be at its default or 1"
-_FILES = "Read the file with pandas, and choose its columns there"
+_ONE_SEED = "It is mixed into a single seed for all sampling"
+_NOT_MERGED = "Rare values are not merged, so it must be 1 or its default"
+_CATEGORY_SEARCH = "The [search for a categorical split](tables.md#categories) differs"
 
-PARAMETERS = Table(
+PARAMETERS = ParameterTable(
     Parameter("objective", "regression", aliases="app application loss objective_type"),
     Parameter("metric", aliases="metrics metric_types"),
     Parameter(
@@ -28,17 +29,17 @@ PARAMETERS = Table(
     ),
     Parameter("num_class", 1, aliases="num_classes"),
     Parameter("learning_rate", 0.1, aliases="eta shrinkage_rate"),
-    Parameter("num_leaves", 31, "max_leaves", "max_leaf max_leaf_nodes max_leaves num_leaf"),
+    Parameter("num_leaves", 31, native="max_leaves", aliases="max_leaf max_leaf_nodes max_leaves num_leaf"),
     Parameter("max_depth", -1),
     Parameter(
         "min_sum_hessian_in_leaf",
         0.001,
-        "min_child_weight",
-        "min_child_weight min_hessian min_sum_hessian min_sum_hessian_per_leaf",
+        native="min_child_weight",
+        aliases="min_child_weight min_hessian min_sum_hessian min_sum_hessian_per_leaf",
     ),
-    Parameter("min_gain_to_split", 0.0, "min_split_gain", "min_split_gain"),
-    Parameter("lambda_l1", 0.0, "reg_alpha", "l1_regularization reg_alpha"),
-    Parameter("lambda_l2", 0.0, "reg_lambda", "l2_regularization lambda reg_lambda"),
+    Parameter("min_gain_to_split", 0.0, native="min_split_gain", aliases="min_split_gain"),
+    Parameter("lambda_l1", 0.0, native="reg_alpha", aliases="l1_regularization reg_alpha"),
+    Parameter("lambda_l2", 0.0, native="reg_lambda", aliases="l2_regularization lambda reg_lambda"),
     Parameter("max_delta_step", 0.0, aliases="max_leaf_output max_tree_output"),
     Parameter("monotone_constraints", (), aliases="mc monotone_constraint monotonic_cst"),
     Parameter("boost_from_average", True),
@@ -55,7 +56,7 @@ PARAMETERS = Table(
     differing(
         "categorical_feature",
         None,
-        "Missing values are a category that a split may single out",
+        "A split may separate missing values from all the categories",
         aliases="cat_column cat_feature categorical_column categorical_features",
     ),
     Parameter("max_cat_to_onehot", 4),
@@ -66,56 +67,67 @@ PARAMETERS = Table(
     Parameter("verbosity", 1, aliases="verbose"),
     Parameter("gpu_device_id", -1),
     differing("device_type", "cpu", "`gpu` and `cuda` both mean an NVIDIA GPU", aliases="device"),
-    differing("boosting", "gbdt", "`rf` is missing", aliases="boost boosting_type"),
-    differing("max_bin", 255, "The bins' edges are Boskage's own", "max_bin", "max_bins"),
+    differing("boosting", "gbdt", "`rf` is not supported", aliases="boost boosting_type"),
+    differing("max_bin", 255, "The bin edges differ", native="max_bin", aliases="max_bins"),
     differing(
         "min_data_in_leaf",
         20,
         "Rows are counted, where LightGBM estimates them from hessians",
-        "min_child_samples",
-        "min_child_samples min_data min_data_per_leaf min_samples_leaf",
+        native="min_child_samples",
+        aliases="min_child_samples min_data min_data_per_leaf min_samples_leaf",
     ),
-    differing("path_smooth", 0.0, "A node's rows are estimated from its hessians", "path_smooth"),
+    differing("path_smooth", 0.0, "A node's row count is estimated from its hessians", native="path_smooth"),
     differing("interaction_constraints", (), "Every column must be in some group"),
     differing(
         "label_gain",
         (),
-        "It must rise. Only `lambdarank` takes other gains than 2^label - 1 or the label",
+        "It must be increasing. Only `lambdarank` takes gains other than 2^label - 1 or the label",
     ),
-    *(
-        differing(
-            name, default, "Sets of categories are searched in [Boskage's way](tables.md#categories)", name
-        )
-        for name, default in (("cat_l2", 10.0), ("cat_smooth", 10.0), ("max_cat_threshold", 32))
-    ),
-    differing("min_data_per_group", 100, f"{_NOT_POOLED}, if any column is categorical"),
+    differing("cat_l2", 10.0, _CATEGORY_SEARCH, native="cat_l2"),
+    differing("cat_smooth", 10.0, _CATEGORY_SEARCH, native="cat_smooth"),
+    differing("max_cat_threshold", 32, _CATEGORY_SEARCH, native="max_cat_threshold"),
+    differing("min_data_per_group", 100, f"{_NOT_MERGED}, if any column is categorical"),
     differing(
-        "linear_tree", False, "The [fit](linear-leaves.md) is Boskage's own", "linear_tree", "linear_trees"
+        "linear_tree",
+        False,
+        "The [fit](linear-leaves.md) differs",
+        native="linear_tree",
+        aliases="linear_trees",
     ),
     differing("linear_lambda", 0.0, "It penalises slopes per standard deviation of their columns"),
-    differing("bagging_freq", 0, OWN_DRAWS, aliases="subsample_freq"),
-    differing("seed", 0, OWN_DRAWS, aliases="random_seed random_state"),
-    differing("bagging_fraction", 1.0, OWN_DRAWS, aliases="bagging sub_row subsample"),
-    differing("feature_fraction", 1.0, OWN_DRAWS, "colsample_bytree", "colsample_bytree sub_feature"),
+    differing("bagging_freq", 0, SAMPLES_DIFFER, aliases="subsample_freq"),
+    differing("seed", 0, SAMPLES_DIFFER, aliases="random_seed random_state"),
+    differing("bagging_fraction", 1.0, SAMPLES_DIFFER, aliases="bagging sub_row subsample"),
     differing(
-        "feature_fraction_bynode", 1.0, OWN_DRAWS, "colsample_bynode", "colsample_bynode sub_feature_bynode"
+        "feature_fraction",
+        1.0,
+        SAMPLES_DIFFER,
+        native="colsample_bytree",
+        aliases="colsample_bytree sub_feature",
     ),
-    differing("extra_trees", False, OWN_DRAWS, "extra_trees", "extra_tree"),
-    differing("data_sample_strategy", "bagging", OWN_DRAWS),
-    differing("top_rate", 0.2, OWN_DRAWS),
-    differing("other_rate", 0.1, OWN_DRAWS),
-    differing("drop_rate", 0.1, OWN_DRAWS, aliases="rate_drop"),
-    differing("max_drop", 50, OWN_DRAWS),
-    differing("skip_drop", 0.5, OWN_DRAWS),
-    differing("uniform_drop", False, OWN_DRAWS),
-    differing("xgboost_dart_mode", False, OWN_DRAWS),
+    differing(
+        "feature_fraction_bynode",
+        1.0,
+        SAMPLES_DIFFER,
+        native="colsample_bynode",
+        aliases="colsample_bynode sub_feature_bynode",
+    ),
+    differing("extra_trees", False, SAMPLES_DIFFER, native="extra_trees", aliases="extra_tree"),
+    differing("data_sample_strategy", "bagging", SAMPLES_DIFFER),
+    differing("top_rate", 0.2, SAMPLES_DIFFER),
+    differing("other_rate", 0.1, SAMPLES_DIFFER),
+    differing("drop_rate", 0.1, SAMPLES_DIFFER, aliases="rate_drop"),
+    differing("max_drop", 50, SAMPLES_DIFFER),
+    differing("skip_drop", 0.5, SAMPLES_DIFFER),
+    differing("uniform_drop", False, SAMPLES_DIFFER),
+    differing("xgboost_dart_mode", False, SAMPLES_DIFFER),
     differing("bagging_seed", 3, _ONE_SEED, aliases="bagging_fraction_seed"),
     differing("feature_fraction_seed", 2, _ONE_SEED),
     differing("drop_seed", 4, _ONE_SEED),
     differing("objective_seed", 5, _ONE_SEED),
     differing("extra_seed", 6, _ONE_SEED),
     *without_effect(
-        "They tune LightGBM's engine",
+        "They tune LightGBM's implementation",
         "bin_construct_sample_cnt subsample_for_bin",
         "data_random_seed data_seed",
         "deterministic",
@@ -138,7 +150,7 @@ PARAMETERS = Table(
         "use_quantized_grad",
     ),
     *without_effect(
-        "They are for LightGBM's command line, or for something that is missing",
+        "They are for LightGBM's command line, or for a feature that is not supported",
         "cegb_tradeoff",
         "config config_file",
         "convert_model convert_model_file",
@@ -175,89 +187,122 @@ PARAMETERS = Table(
         "valid test test_data test_data_file valid_data valid_data_file valid_filenames",
         "weight_column weight",
     ),
-    missing("min_data_in_bin", 3, _NOT_POOLED, neutral=(1,)),
-    missing("pos_bagging_fraction", 1.0, "Use `scale_pos_weight`", "pos_bagging pos_sub_row pos_subsample"),
-    missing("neg_bagging_fraction", 1.0, "Use `scale_pos_weight`", "neg_bagging neg_sub_row neg_subsample"),
-    missing("num_machines", 1, "Use `boskage.dask` or `boskage.spark`", "num_machine"),
-    missing("machines", "", "Use `boskage.dask` or `boskage.spark`", "nodes workers"),
-    missing("ignore_column", "", _FILES, "blacklist ignore_feature"),
-    missing("use_missing", True, "Fill in the missing values first"),
-    missing("zero_as_missing", False, "Replace the zeros by NaN first"),
-    missing("reg_sqrt", False, "Transform the labels first"),
-    missing("auc_mu_weights", ()),
-    missing("bagging_by_query", False),
-    missing("cegb_penalty_feature_coupled", ()),
-    missing("cegb_penalty_feature_lazy", ()),
-    missing("cegb_penalty_split", 0.0),
-    missing("feature_contri", (), aliases="fc feature_contrib feature_penalty fp"),
-    missing("forcedbins_filename", ""),
-    missing(
+    unsupported("min_data_in_bin", 3, _NOT_MERGED, also_accepts=(1,)),
+    unsupported(
+        "pos_bagging_fraction", 1.0, "Use `scale_pos_weight`", aliases="pos_bagging pos_sub_row pos_subsample"
+    ),
+    unsupported(
+        "neg_bagging_fraction", 1.0, "Use `scale_pos_weight`", aliases="neg_bagging neg_sub_row neg_subsample"
+    ),
+    unsupported("num_machines", 1, "Use `boskage.dask` or `boskage.spark`", aliases="num_machine"),
+    unsupported("machines", "", "Use `boskage.dask` or `boskage.spark`", aliases="nodes workers"),
+    unsupported("ignore_column", "", "Drop the column from the table", aliases="blacklist ignore_feature"),
+    unsupported("use_missing", True, "Fill in the missing values first"),
+    unsupported("zero_as_missing", False, "Replace the zeros by NaN first"),
+    unsupported("reg_sqrt", False, "Transform the labels first"),
+    unsupported("auc_mu_weights", ()),
+    unsupported("bagging_by_query", False),
+    unsupported("cegb_penalty_feature_coupled", ()),
+    unsupported("cegb_penalty_feature_lazy", ()),
+    unsupported("cegb_penalty_split", 0.0),
+    unsupported("feature_contri", (), aliases="fc feature_contrib feature_penalty fp"),
+    unsupported("forcedbins_filename", ""),
+    unsupported(
         "forcedsplits_filename", "", aliases="forced_splits forced_splits_file forced_splits_filename fs"
     ),
-    missing("max_bin_by_feature", ()),
-    missing("monotone_constraints_method", "basic", aliases="mc_method monotone_constraining_method"),
-    missing("monotone_penalty", 0.0, aliases="mc_penalty monotone_splits_penalty ms_penalty"),
-    missing("predict_disable_shape_check", False),
-    missing("sigmoid", 1.0),
+    unsupported("max_bin_by_feature", ()),
+    unsupported("monotone_constraints_method", "basic", aliases="mc_method monotone_constraining_method"),
+    unsupported("monotone_penalty", 0.0, aliases="mc_penalty monotone_splits_penalty ms_penalty"),
+    unsupported("predict_disable_shape_check", False),
+    unsupported("sigmoid", 1.0),
 )
 
 
-def own_names(given: Mapping[str, Any]) -> dict[str, Any]:
-    """As in LightGBM, a parameter's own name beats its aliases, which go by length and alphabet."""
-    spellings = sorted(given, key=lambda it: (PARAMETERS.own_name(it) != it, len(it), it), reverse=True)
-    return {PARAMETERS.own_name(it): given[it] for it in spellings if given[it] is not None}
+def by_main_name(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The parameters that are not `None`, each under its main name.
+
+    As in LightGBM, the main name wins over an alias. Among aliases the shortest wins, and then the first in
+    the alphabet.
+    """
+
+    def precedence(spelling: str) -> tuple[bool, int, str]:
+        return PARAMETERS.main_name(spelling) != spelling, len(spelling), spelling
+
+    winner_last = sorted(given, key=precedence, reverse=True)
+    return {PARAMETERS.main_name(name): given[name] for name in winner_last if given[name] is not None}
 
 
-def replacing(params: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """With the `changes`, and without any other spelling of what those set."""
-    changed = own_names(changes)
-    return {name: it for name, it in params.items() if PARAMETERS.own_name(name) not in changed} | dict(
-        changes
-    )
+def with_changes(params: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`params` with the `changes`, and without any other spelling of the parameters that those set."""
+    changed = by_main_name(changes)
+    kept = {name: value for name, value in params.items() if PARAMETERS.main_name(name) not in changed}
+    return kept | dict(changes)
 
-
-class Objective(NamedTuple):
-    engine: str
-    link: str
-    metric: str | None
-    aliases: str = ""
-    # Its parameters, each with the engine's name for it.
-    settings: tuple[tuple[str, str], ...] = ()
-    # How it differs.
-    note: str = ""
-
-
-_SQUARED = "l2 l2_root mean_squared_error mse regression_l2 rmse root_mean_squared_error"
-_PAIRS = (("lambdarank_truncation_level", "rank_top"), ("lambdarank_norm", "rank_normalization"))
 
 OBJECTIVES = {
-    "regression": Objective("squared_error", "identity", "l2", _SQUARED),
-    "regression_l1": Objective(
-        "absolute_error", "identity", "l1", "l1 mae mean_absolute_error", note=OWN_STEPS
+    "regression": ObjectiveInfo(
+        "squared_error",
+        "identity",
+        "l2",
+        aliases="l2 l2_root mean_squared_error mse regression_l2 rmse root_mean_squared_error",
     ),
-    "huber": Objective("huber", "identity", "huber", "", (("alpha", "huber_delta"),), OWN_STEPS),
-    "fair": Objective("fair", "identity", "fair", "", (("fair_c", "fair_c"),), OWN_STEPS),
-    "quantile": Objective("quantile", "identity", "quantile", "", (("alpha", "quantile_alpha"),), OWN_STEPS),
-    "mape": Objective("mape", "identity", "mape", "mean_absolute_percentage_error", note=OWN_STEPS),
-    "poisson": Objective("poisson", "exp", "poisson", "", (("poisson_max_delta_step",) * 2,)),
-    "gamma": Objective("gamma", "exp", "gamma"),
-    "tweedie": Objective("tweedie", "exp", "tweedie", "", (("tweedie_variance_power",) * 2,)),
-    "binary": Objective("logistic", "sigmoid", "binary_logloss", "", (("scale_pos_weight",) * 2,)),
-    "cross_entropy": Objective("logistic", "sigmoid", "cross_entropy", "xentropy"),
-    "cross_entropy_lambda": Objective(
-        "cross_entropy_lambda", "softplus", "cross_entropy_lambda", "xentlambda", note=OWN_STEPS
+    "regression_l1": ObjectiveInfo(
+        "absolute_error", "identity", "l1", aliases="l1 mae mean_absolute_error", note=OPTIMISATION_DIFFERS
     ),
-    "multiclass": Objective("softmax", "softmax", "multi_logloss", "softmax"),
-    "multiclassova": Objective(
+    "huber": ObjectiveInfo("huber", "identity", "huber", {"alpha": "huber_delta"}, note=OPTIMISATION_DIFFERS),
+    "fair": ObjectiveInfo("fair", "identity", "fair", {"fair_c": "fair_c"}, note=OPTIMISATION_DIFFERS),
+    "quantile": ObjectiveInfo(
+        "quantile", "identity", "quantile", {"alpha": "quantile_alpha"}, note=OPTIMISATION_DIFFERS
+    ),
+    "mape": ObjectiveInfo(
+        "mape", "identity", "mape", aliases="mean_absolute_percentage_error", note=OPTIMISATION_DIFFERS
+    ),
+    "poisson": ObjectiveInfo(
+        "poisson", "exp", "poisson", {"poisson_max_delta_step": "poisson_max_delta_step"}
+    ),
+    "gamma": ObjectiveInfo("gamma", "exp", "gamma"),
+    "tweedie": ObjectiveInfo(
+        "tweedie", "exp", "tweedie", {"tweedie_variance_power": "tweedie_variance_power"}
+    ),
+    "binary": ObjectiveInfo(
+        "logistic", "sigmoid", "binary_logloss", {"scale_pos_weight": "scale_pos_weight"}
+    ),
+    "cross_entropy": ObjectiveInfo("logistic", "sigmoid", "cross_entropy", aliases="xentropy"),
+    "cross_entropy_lambda": ObjectiveInfo(
+        "cross_entropy_lambda",
+        "softplus",
+        "cross_entropy_lambda",
+        aliases="xentlambda",
+        note=OPTIMISATION_DIFFERS,
+    ),
+    "multiclass": ObjectiveInfo("softmax", "softmax", "multi_logloss", aliases="softmax"),
+    "multiclassova": ObjectiveInfo(
         "one_vs_all",
         "sigmoid",
         "multi_logloss",
-        "multiclass_ova ova ovr",
+        aliases="multiclass_ova ova ovr",
         note="`multi_logloss` first divides the probabilities by their sum. Classes cannot be reweighted",
     ),
-    "lambdarank": Objective("lambdarank", "identity", "ndcg", "", _PAIRS, OWN_STEPS),
-    "rank_xendcg": Objective(
-        "rank_xendcg", "identity", "ndcg", "xe_ndcg xe_ndcg_mart xendcg xendcg_mart", note=OWN_DRAWS
+    "lambdarank": ObjectiveInfo(
+        "lambdarank",
+        "identity",
+        "ndcg",
+        {"lambdarank_truncation_level": "rank_top", "lambdarank_norm": "rank_normalization"},
+        note=OPTIMISATION_DIFFERS,
     ),
-    "custom": Objective("custom", "identity", None, "na none null"),
+    "rank_xendcg": ObjectiveInfo(
+        "rank_xendcg",
+        "identity",
+        "ndcg",
+        aliases="xe_ndcg xe_ndcg_mart xendcg xendcg_mart",
+        note=SAMPLES_DIFFER,
+    ),
+    "custom": ObjectiveInfo("custom", "identity", None, aliases="na none null"),
+}
+
+# From every spelling of an objective to its main name.
+OBJECTIVE_NAMES = {
+    spelling: name
+    for name, objective in OBJECTIVES.items()
+    for spelling in (name, *objective.aliases.split())
 }

@@ -1,4 +1,4 @@
-"""A metric's value on a set."""
+"""`EvalResult`, the tuple that evaluation returns and callbacks get."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -13,17 +13,17 @@ class _Fields(NamedTuple):
 
 
 class EvalResult(_Fields):
-    """It unpacks to four items or, in `cv`, to five: the last is the deviation over the folds."""
+    """A metric's value on a set. It unpacks to four items or, in `cv`, to five with the deviation."""
 
     __module__ = "boskage.lightgbm"
     __slots__ = ()
 
     def is_cv_result(self) -> bool:
-        """Whether the value is a mean over folds."""
+        """Returns whether the value is a mean over folds."""
         return self.metric_std_dev is not None
 
     def __len__(self) -> int:
-        return 4 + self.is_cv_result()
+        return 5 if self.is_cv_result() else 4
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self[: len(self)])

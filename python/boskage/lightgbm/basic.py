@@ -1,7 +1,8 @@
-"""The names that LightGBM has in its module of this name."""
+"""The names of `lightgbm.basic`."""
 
 from boskage.lightgbm._booster import Booster
-from boskage.lightgbm._dataset import Dataset, Sequence
+from boskage.lightgbm._conversion import Sequence
+from boskage.lightgbm._dataset import Dataset
 from boskage.lightgbm._messages import LightGBMError, register_logger
 from boskage.lightgbm._results import EvalResult
 

@@ -1,7 +1,7 @@
-"""Functions that `train` and `cv` call around each round.
+"""Functions that `train` and `cv` call before or after each round.
 
-A callback takes a `CallbackEnv`. It runs after the round, unless its attribute `before_iteration` is true;
-and those with a lower attribute `order` run first.
+A callback takes a `CallbackEnv`. It runs after the round, unless its attribute `before_iteration` is true.
+Callbacks with a lower attribute `order` run first.
 """
 
 import math
@@ -9,10 +9,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from boskage._compat.undefined import NO_EARLY_STOPPING
+from boskage._compat.metrics import undefined_metric_warning
 from boskage.lightgbm._messages import inform, warn
-from boskage.lightgbm._planning import read_params
 from boskage.lightgbm._results import EvalResult
+from boskage.lightgbm._translation import with_defaults
 
 __all__ = [
     "CallbackEnv",
@@ -37,7 +37,7 @@ class CallbackEnv:
 
 
 class EarlyStopException(Exception):
-    """A callback raises it to end training, with the best round from 0 and that round's results."""
+    """A callback raises this to end training. It gives the best round, counted from 0, and its results."""
 
     def __init__(self, best_iteration: int, best_score: list[EvalResult]) -> None:
         super().__init__(best_iteration, best_score)
@@ -48,19 +48,19 @@ _Callback = Callable[[CallbackEnv], None]
 
 
 def log_evaluation(period: int = 1, show_stdv: bool = True) -> _Callback:
-    """Shows the metrics of every `period`-th round."""
+    """Returns a callback that prints the metrics of every `period`-th round."""
     return _LogEvaluationCallback(period, show_stdv)
 
 
 def record_evaluation(eval_result: dict[str, dict[str, list[Any]]]) -> _Callback:
-    """Empties `eval_result`, and fills it with each metric's values by set."""
+    """Returns a callback that clears `eval_result`, and fills it with each metric's values by set."""
     if not isinstance(eval_result, dict):
         raise TypeError(f"eval_result must be a dictionary, not {type(eval_result).__name__}")
     return _RecordEvaluationCallback(eval_result)
 
 
 def reset_parameter(**kwargs: Sequence[Any] | Callable[[int], Any]) -> _Callback:
-    """Before each round, sets each parameter to that round's entry of a list, or a function's result."""
+    """Returns a callback that sets parameters before each round, from lists or functions of the round."""
     return _ResetParameterCallback(kwargs)
 
 
@@ -70,25 +70,33 @@ def early_stopping(
     verbose: bool = True,
     min_delta: float | list[float] = 0.0,
 ) -> _Callback:
-    """Stops once any metric on any set but the training set has gone so many rounds without improving.
+    """Returns a callback that stops once any metric on any validation set has stopped improving.
 
-    `min_delta` is the least change that counts; one for all metrics, or one for each.
+    That is when `stopping_rounds` rounds have not improved it by more than `min_delta`, which is
+    one number for all the metrics, or a list with one for each.
+
+    Examples
+    --------
+    >>> import boskage.lightgbm as lgb
+    >>> train_set = lgb.Dataset([[1], [2], [8], [9]], label=[0, 0, 10, 10])
+    >>> valid_set = lgb.Dataset([[1], [9]], label=[2, 8])
+    >>> callbacks = [lgb.early_stopping(2, verbose=False)]
+    >>> lgb.train({"min_data_in_leaf": 1}, train_set, 100, [valid_set], callbacks=callbacks).best_iteration
+    9
     """
     if not isinstance(stopping_rounds, int):
         raise TypeError(f"stopping_rounds must be a whole number, not {type(stopping_rounds).__name__}")
     return _EarlyStoppingCallback(stopping_rounds, first_metric_only, verbose, min_delta)
 
 
-def _line(iteration: int, results: Sequence[EvalResult], show_stdv: bool = True) -> str:
-    parts = [
-        f"{it[0]}'s {it[1]}: {it[2]:g}" + (f" + {it[4]:g}" if show_stdv and len(it) > 4 else "")
-        for it in results
-    ]
-    return "\t".join([f"[{iteration + 1}]", *parts])
+def _format_results(iteration: int, results: Sequence[EvalResult], show_stdv: bool = True) -> str:
+    fields = [f"[{iteration + 1}]"]
+    for name, metric, value, _, *std in results:
+        fields.append(f"{name}'s {metric}: {value:g}" + (f" + {std[0]:g}" if std and show_stdv else ""))
+    return "\t".join(fields)
 
 
-# Pickles hold the names of the four callbacks' classes and fields, so those are fixed. The classes' are
-# LightGBM's own.
+# Pickles hold the names of the four callback classes and of their fields, so those must not change.
 
 
 @dataclass(eq=False)
@@ -99,7 +107,7 @@ class _LogEvaluationCallback:
 
     def __call__(self, env: CallbackEnv) -> None:
         if self.period > 0 and env.evaluation_result_list and (env.iteration + 1) % self.period == 0:
-            inform(_line(env.iteration, env.evaluation_result_list, self.show_stdv))
+            inform(_format_results(env.iteration, env.evaluation_result_list, self.show_stdv))
 
 
 @dataclass(eq=False)
@@ -110,8 +118,8 @@ class _RecordEvaluationCallback:
     def __call__(self, env: CallbackEnv) -> None:
         if env.iteration == env.begin_iteration:
             self.eval_result.clear()
-        for name, metric, value, _, *spread in env.evaluation_result_list or ():
-            values = {f"{metric}-mean": value, f"{metric}-stdv": spread[0]} if spread else {metric: value}
+        for name, metric, value, _, *std in env.evaluation_result_list or ():
+            values = {f"{metric}-mean": value, f"{metric}-stdv": std[0]} if std else {metric: value}
             for key, number in values.items():
                 self.eval_result.setdefault(name, {}).setdefault(key, []).append(number)
 
@@ -122,26 +130,35 @@ class _ResetParameterCallback:
     order, before_iteration = 10, True
 
     def __call__(self, env: CallbackEnv) -> None:
-        at, rounds, changes = env.iteration - env.begin_iteration, env.end_iteration - env.begin_iteration, {}
+        index, rounds = env.iteration - env.begin_iteration, env.end_iteration - env.begin_iteration
+        changes = {}
         for name, schedule in self.schedules.items():
             if not callable(schedule) and len(schedule) != rounds:
                 raise ValueError(
                     f"{name} lists {len(schedule)} values for {rounds} rounds; give one for each"
                 )
-            changes[name] = schedule(at) if callable(schedule) else schedule[at]
+            changes[name] = schedule(index) if callable(schedule) else schedule[index]
         env.model.reset_parameter(changes)
         env.params.update(changes)
 
 
 @dataclass
-class _Contest:
-    """The best so far of one metric on one set."""
+class _BestSoFar:
+    """The best round of one metric on one set."""
 
-    # Its place among a round's results.
-    place: int
+    # The metric's index in a round's results.
+    index: int
     min_delta: float
     iteration: int
+    # All the results of that round.
     results: list[EvalResult]
+
+    def update(self, iteration: int, results: list[EvalResult]) -> None:
+        _, _, value, maximize, *_ = results[self.index]
+        _, _, best_value, *_ = self.results[self.index]
+        improvement = value - best_value if maximize else best_value - value
+        if improvement > self.min_delta or math.isnan(best_value):
+            self.iteration, self.results = iteration, results
 
 
 @dataclass(eq=False)
@@ -155,45 +172,46 @@ class _EarlyStoppingCallback:
     def __call__(self, env: CallbackEnv) -> None:
         results = env.evaluation_result_list or []
         if env.iteration == env.begin_iteration:
-            self._contests = self._open(env, results) if self.stopping_rounds > 0 else []
-        for contest in self._contests:
-            now, best = results[contest.place], contest.results[contest.place]
-            gain = now[2] - best[2] if now[3] else best[2] - now[2]
-            if gain > contest.min_delta or math.isnan(best[2]):
-                contest.iteration, contest.results = env.iteration, results
-            has_stalled = env.iteration - contest.iteration >= self.stopping_rounds
+            self._tracked = self._start_tracking(env, results) if self.stopping_rounds > 0 else []
+        for best in self._tracked:
+            best.update(env.iteration, results)
+            has_stalled = env.iteration - best.iteration >= self.stopping_rounds
             if has_stalled or env.iteration == env.end_iteration - 1:
                 if self.verbose:
                     ending = "Stopped early" if has_stalled else "Trained every round"
-                    inform(f"{ending}, and the best was:\n{_line(contest.iteration, contest.results)}")
-                raise EarlyStopException(contest.iteration, contest.results)
+                    inform(f"{ending}, and the best was:\n{_format_results(best.iteration, best.results)}")
+                raise EarlyStopException(best.iteration, best.results)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without the contests, which each training opens anew."""
-        return {name: value for name, value in vars(self).items() if name != "_contests"}
+        """Without `_tracked`, which each training run starts afresh."""
+        return {name: value for name, value in vars(self).items() if name != "_tracked"}
 
-    def _open(self, env: CallbackEnv, results: list[EvalResult]) -> list[_Contest]:
+    def _start_tracking(self, env: CallbackEnv, results: list[EvalResult]) -> list[_BestSoFar]:
         if not results:
-            raise ValueError("early stopping needs a metric on a set; give one in valid_sets")
-        metrics = list(dict.fromkeys(it[1] for it in results))
+            raise ValueError("early stopping needs a metric on a validation set; give one in valid_sets")
+        metrics = list(dict.fromkeys(metric for _, metric, *_ in results))
+        min_deltas = self._min_deltas(metrics)
+        if with_defaults(env.params)["boosting"] == "dart":
+            warn("dart changes its earlier rounds, so there is no early stopping")
+            return []
+        train_name = "train" if hasattr(env.model, "boosters") else env.model._train_data_name
+        tracked = []
+        for index, (name, metric, value, *_) in enumerate(results):
+            if name == train_name or (self.first_metric_only and metric != metrics[0]):
+                continue
+            if math.isnan(value):
+                warn(undefined_metric_warning(metric, name))
+            tracked.append(_BestSoFar(index, min_deltas[metric], env.iteration, results))
+        if not tracked:
+            warn("only the training set is evaluated, so there is no early stopping")
+        return tracked
+
+    def _min_deltas(self, metrics: list[str]) -> dict[str, float]:
         deltas = self.min_delta if isinstance(self.min_delta, list) else [self.min_delta]
-        deltas = deltas if len(deltas) > 1 else (deltas or [0.0]) * len(metrics)
+        if len(deltas) <= 1:
+            deltas = (deltas or [0.0]) * len(metrics)
         if len(deltas) != len(metrics) or min(deltas) < 0:
             raise ValueError(
                 f"min_delta is {self.min_delta}, but must be 0 or more, for all or each of {metrics}"
             )
-        if read_params(env.params)["boosting"] == "dart":
-            warn("dart changes its earlier rounds, so there is no early stopping")
-            return []
-        training = "train" if hasattr(env.model, "boosters") else env.model._train_data_name
-        contests = [
-            _Contest(place, deltas[metrics.index(metric)], env.iteration, results)
-            for place, (name, metric, *_) in enumerate(results)
-            if name != training and not (self.first_metric_only and metric != metrics[0])
-        ]
-        for name, metric, value, *_ in (results[contest.place] for contest in contests):
-            if math.isnan(value):
-                warn(NO_EARLY_STOPPING.format(metric=metric, name=name))
-        if not contests:
-            warn("only the training set is measured, so there is no early stopping")
-        return contests
+        return dict(zip(metrics, deltas, strict=True))

@@ -1,4 +1,4 @@
-"""LightGBM's estimators for scikit-learn."""
+"""LightGBM's scikit-learn estimators."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from boskage._compat.estimator import PairedScore
+from boskage._compat.estimator import IndexCheckedScore
 from boskage._sklearn.conventions import ClassifierMixin, RegressorMixin
 from boskage.lightgbm._estimator import LGBMModel
 from boskage.lightgbm._messages import warn
-from boskage.lightgbm._parameters import own_names
+from boskage.lightgbm._parameters import by_main_name
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -18,12 +18,28 @@ if TYPE_CHECKING:
 __all__ = ["LGBMClassifier", "LGBMModel", "LGBMRanker", "LGBMRegressor"]
 
 
-class LGBMRegressor(PairedScore, RegressorMixin, LGBMModel):
-    """Predicts an amount. The parameters are those of `LGBMModel`."""
+class LGBMRegressor(IndexCheckedScore, RegressorMixin, LGBMModel):
+    """A regressor. The parameters are those of `LGBMModel`.
+
+    Examples
+    --------
+    >>> import boskage.lightgbm as lgb
+    >>> model = lgb.LGBMRegressor(min_child_samples=1).fit([[1], [2], [8], [9]], [0, 0, 10, 10])
+    >>> model.predict([[8.5]]).round(2).tolist()
+    [10.0]
+    """
 
 
-class LGBMClassifier(PairedScore, ClassifierMixin, LGBMModel):
-    """Predicts classes, which may be numbers or text. The parameters are those of `LGBMModel`."""
+class LGBMClassifier(IndexCheckedScore, ClassifierMixin, LGBMModel):
+    """A classifier, whose classes may be numbers or strings. The parameters are those of `LGBMModel`.
+
+    Examples
+    --------
+    >>> import boskage.lightgbm as lgb
+    >>> model = lgb.LGBMClassifier().fit([[x] for x in range(60)], ["low"] * 30 + ["high"] * 30)
+    >>> model.predict([[3], [55]]).tolist()
+    ['low', 'high']
+    """
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -36,31 +52,32 @@ class LGBMClassifier(PairedScore, ClassifierMixin, LGBMModel):
         """The number of classes."""
         return len(self.classes_)
 
-    def _learn_labels(self, y: Any) -> None:
+    def _learn_classes(self, y: Any) -> None:
         classes = np.unique(np.asarray(y))
         if classes.dtype.kind == "f" and not (np.isfinite(classes).all() and (classes % 1 == 0).all()):
             raise ValueError("the labels are continuous or missing, but classes are whole numbers or text")
         self._classes: NDArray[Any] = classes
 
-    def _encoded(self, y: Any) -> Any:
+    def _encode_labels(self, y: Any) -> Any:
         labels = np.asarray(y)
         if not np.isin(labels, self._classes).all():
-            raise ValueError(f"a set to measure has other labels than the classes, {self._classes}")
+            raise ValueError(f"a validation set has labels that are not among the classes {self._classes}")
         return np.searchsorted(self._classes, labels)
 
     def _default_objective(self) -> str:
         return "multiclass" if len(self._classes) > 2 else "binary"
 
-    def _params_for(self, metrics: list[str]) -> dict[str, Any]:
-        count = len(self._classes)
-        stems = [it.removeprefix("binary_").removeprefix("multi_") for it in metrics]
-        prefix = "multi_" if count > 2 else "binary_"
-        fitting = [
-            prefix + it if it in ("logloss", "error") else name
-            for it, name in zip(stems, metrics, strict=True)
-        ]
-        params = super()._params_for(fitting)
-        return params | {"num_class": count} if count > 2 else params
+    def _training_params(self, metrics: list[str]) -> dict[str, Any]:
+        num_class = len(self._classes)
+        # As in LightGBM, any spelling of log loss or error rate means the one for this number of classes.
+        prefix = "multi_" if num_class > 2 else "binary_"
+        renamed = {
+            old_prefix + stem: prefix + stem
+            for stem in ("logloss", "error")
+            for old_prefix in ("", "binary_", "multi_")
+        }
+        params = super()._training_params([renamed.get(name, name) for name in metrics])
+        return params | {"num_class": num_class} if num_class > 2 else params
 
     def predict(
         self,
@@ -73,7 +90,7 @@ class LGBMClassifier(PairedScore, ClassifierMixin, LGBMModel):
         validate_features: bool = False,
         **kwargs: Any,
     ) -> Any:
-        """Each row's likeliest class, unless the arguments ask for something else."""
+        """Returns each row's most probable class, unless the arguments ask for something else."""
         arguments = raw_score, start_iteration, num_iteration, pred_leaf, pred_contrib, validate_features
         scores = self.predict_proba(X, *arguments, **kwargs)
         if raw_score or pred_leaf or pred_contrib or callable(self._objective):
@@ -91,23 +108,32 @@ class LGBMClassifier(PairedScore, ClassifierMixin, LGBMModel):
         validate_features: bool = False,
         **kwargs: Any,
     ) -> Any:
-        """Each class's probability, unless the arguments ask for something else."""
+        """Returns each class's probability, unless the arguments ask for something else."""
         arguments = raw_score, start_iteration, num_iteration, pred_leaf, pred_contrib, validate_features
         scores = super().predict(X, *arguments, **kwargs)
         if raw_score or pred_leaf or pred_contrib:
             return scores
         if callable(self._objective):
-            warn("an objective of your own has no known probabilities, so these are margins")
+            warn("a custom objective has no known link to probabilities, so these are margins")
             return scores
         return scores if scores.ndim == 2 else np.column_stack([1 - scores, scores])
 
     def decision_function(self, X: Any, **kwargs: Any) -> Any:
-        """The margins. Other arguments are as for `predict`."""
+        """Returns the margins. Other arguments are as for `predict`."""
         return super().predict(X, raw_score=True, **kwargs)
 
 
 class LGBMRanker(LGBMModel):
-    """Predicts scores that put each query's rows in order. The parameters are those of `LGBMModel`."""
+    """Predicts scores that rank the rows of each query. The parameters are those of `LGBMModel`.
+
+    Examples
+    --------
+    >>> import boskage.lightgbm as lgb
+    >>> X, relevance = [[0], [1], [2]] * 20, [0, 1, 2] * 20
+    >>> model = lgb.LGBMRanker(n_estimators=5).fit(X, relevance, group=[3] * 20)
+    >>> model.predict([[2], [0], [1]]).argsort().tolist()
+    [1, 2, 0]
+    """
 
     def fit(  # type: ignore[override]
         self,
@@ -120,7 +146,7 @@ class LGBMRanker(LGBMModel):
         eval_at: Sequence[int] = (1, 2, 3, 4, 5),
         **kwargs: Any,
     ) -> "Self":
-        """As `LGBMModel.fit`. `group` has each query's size, and `eval_at` the ranks that NDCG goes to."""
+        """Like `LGBMModel.fit`. `group` has the size of each query, and `eval_at` the cutoffs for NDCG."""
         has_sets = kwargs.get("eval_set") is not None or kwargs.get("eval_X") is not None
         if group is None or (has_sets and kwargs.get("eval_group") is None):
             raise ValueError("ranking needs the queries of each set, as group and eval_group")
@@ -130,6 +156,6 @@ class LGBMRanker(LGBMModel):
     def _default_objective(self) -> str:
         return "lambdarank"
 
-    def _params_for(self, metrics: list[str]) -> dict[str, Any]:
-        params = super()._params_for(metrics)
-        return params if "eval_at" in own_names(params) else params | {"eval_at": self._eval_at}
+    def _training_params(self, metrics: list[str]) -> dict[str, Any]:
+        params = super()._training_params(metrics)
+        return params if "eval_at" in by_main_name(params) else params | {"eval_at": self._eval_at}

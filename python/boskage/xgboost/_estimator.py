@@ -8,21 +8,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from boskage._compat.estimator import OpenEstimator
-from boskage._compat.refusals import Lacking
+from boskage._compat.errors import Unsupported
+from boskage._compat.estimator import KwargsEstimator, as_list
 from boskage._model.booster import Path
 from boskage._sklearn.conventions import check_has_labels, check_width, seed_from
+from boskage.xgboost._base_score import base_scores
 from boskage.xgboost._booster import Booster, Metric, Objective
 from boskage.xgboost._errors import XGBoostError
-from boskage.xgboost._importances import importances
-from boskage.xgboost._matrix import BorrowingMatrix, DMatrix, missing_numbers
-from boskage.xgboost._scores import base_scores
+from boskage.xgboost._matrix import BorrowingMatrix, DMatrix, missing_markers
 from boskage.xgboost.training import train
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-Span = tuple[int, int] | None
+IterationRange = tuple[int, int] | None
 
 # An estimator's own parameters, which its booster does not take.
 _NOT_FOR_BOOSTER = (
@@ -38,19 +37,20 @@ _NOT_FOR_BOOSTER = (
 )
 
 
-class XGBModel(OpenEstimator):
-    """The base of the estimators. A parameter that is `None` has XGBoost's default, and `kwargs` are more.
+class XGBModel(KwargsEstimator):
+    """The base class of the estimators.
 
-    `objective` may be `f(y, margin) -> (gradient, hessian)`, and `eval_metric` may hold `f(y, prediction)`.
-    Those get any weights as `sample_weight`.
+    A parameter that is `None` has XGBoost's default, and `kwargs` are any more of XGBoost's parameters.
+    `objective` may be a function `f(y, margin) -> (gradient, hessian)`, and `eval_metric` may hold functions
+    `f(y, prediction) -> value`. If the rows have weights, those functions also get `sample_weight`.
     """
 
     __module__ = "boskage.xgboost"
-    # For the file, which says what kind of estimator wrote it.
+    # A saved file records the kind of estimator that wrote it.
     _kind = "regressor"
 
     if TYPE_CHECKING:
-
+        # Each parameter is an attribute.
         def __getattr__(self, name: str) -> Any: ...
 
     def __init__(
@@ -98,11 +98,11 @@ class XGBModel(OpenEstimator):
         callbacks: Sequence[Any] | None = None,
         **kwargs: Any,
     ) -> None:
-        self._store(locals())
+        self._store_arguments(locals())
 
     @property
     def kwargs(self) -> dict[str, Any]:
-        """The parameters that the signature does not name. A change to it holds for the next `fit`."""
+        """The parameters that the signature does not name. Changes apply from the next `fit`."""
         return self._other_params
 
     @kwargs.setter
@@ -110,23 +110,23 @@ class XGBModel(OpenEstimator):
         self._other_params = params
 
     def set_params(self, **params: Any) -> "Self":
-        """Sets parameters. A fitted booster hears of `n_jobs`, `device` and `verbosity` at once."""
+        """Sets parameters. Only `n_jobs`, `device` and `verbosity` also reach a fitted booster."""
         if self.__sklearn_is_fitted__():
             self._Booster.set_param({name: params.get(name) for name in ("n_jobs", "device", "verbosity")})
         return super().set_params(**params)
 
     def get_xgb_params(self) -> dict[str, Any]:
-        """The parameters that are for the booster."""
-        params = {name: it for name, it in self.get_params().items() if name not in _NOT_FOR_BOOSTER}
+        """Returns the parameters that are passed on to the booster."""
+        params = {name: value for name, value in self.get_params().items() if name not in _NOT_FOR_BOOSTER}
         params["random_state"] = seed_from(self.random_state)
-        return {name: it for name, it in params.items() if not callable(it)}
+        return {name: value for name, value in params.items() if not callable(value)}
 
     def get_num_boosting_rounds(self) -> int:
-        """How many rounds `fit` adds, unless it stops early."""
+        """Returns the number of rounds that `fit` adds, unless it stops early."""
         return 100 if self.n_estimators is None else int(self.n_estimators)
 
     def get_booster(self) -> Booster:
-        """The fitted model."""
+        """Returns the fitted booster."""
         self._check_fitted()
         return self._Booster
 
@@ -144,41 +144,44 @@ class XGBModel(OpenEstimator):
         base_margin_eval_set: Sequence[Any] | None = None,
         feature_weights: Any = None,
     ) -> "Self":
-        """Trains a model, or adds to `xgb_model`. The pairs of `eval_set` are `validation_0` and so on."""
-        parts = {
+        """Trains a model, or continues from `xgb_model`. The `eval_set`s are `validation_0` and so on."""
+        fields = {
             "weight": (sample_weight, sample_weight_eval_set),
             "base_margin": (base_margin, base_margin_eval_set),
         }
-        return self._fit(X, y, eval_set, parts, verbose, xgb_model, feature_weights)
+        return self._fit(X, y, eval_set, fields, verbose, xgb_model, feature_weights)
 
     def _fit(
         self,
         X: Any,
         y: Any,
         eval_set: Sequence[tuple[Any, Any]] | None,
-        parts: dict[str, tuple[Any, Sequence[Any] | None]],
+        fields: dict[str, tuple[Any, Sequence[Any] | None]],
         verbose: bool | int | None,
         xgb_model: Any,
         feature_weights: Any,
     ) -> "Self":
-        """`parts` are further arguments of a `DMatrix`: the training set's, and one for each other set."""
+        """`fields` are more arguments of `DMatrix`: the training set's value, and a list for `eval_set`."""
         check_has_labels(self, y)
-        own = {name: part for name, (part, _) in parts.items()}
+        train_fields = {name: value for name, (value, _) in fields.items()}
+        eval_fields = {name: values for name, (_, values) in fields.items() if values is not None}
         feature_weights = self.feature_weights if feature_weights is None else feature_weights
-        data, evals = self._matrix(X, label=y, feature_weights=feature_weights, **own), []
-        if any(listed is not None and len(listed) != len(eval_set or ()) for _, listed in parts.values()):
+        data = self._to_matrix(X, label=y, feature_weights=feature_weights, **train_fields)
+        if any(len(values) != len(eval_set or ()) for values in eval_fields.values()):
             raise ValueError("a list of weights, margins or groups must have one entry for each of eval_set")
-        for at, (X_eval, y_eval) in enumerate(eval_set or ()):
-            its = {name: None if listed is None else listed[at] for name, (_, listed) in parts.items()}
-            is_same = X_eval is X and y_eval is y and all(its[name] is own[name] for name in own)
-            evals.append((data if is_same else self._matrix(X_eval, label=y_eval, **its), f"validation_{at}"))
+        evals = []
+        for index, (X_eval, y_eval) in enumerate(eval_set or ()):
+            own_fields = {name: values[index] for name, values in eval_fields.items()}
+            has_same_fields = all(own_fields.get(name) is value for name, value in train_fields.items())
+            is_training_set = X_eval is X and y_eval is y and has_same_fields
+            matrix = data if is_training_set else self._to_matrix(X_eval, label=y_eval, **own_fields)
+            evals.append((matrix, f"validation_{index}"))
 
-        metrics = list(self.eval_metric) if isinstance(self.eval_metric, list | tuple) else [self.eval_metric]
-        names = [it for it in metrics if isinstance(it, str)]
-        functions = [it for it in metrics if callable(it)]
+        metric_names = [metric for metric in as_list(self.eval_metric) if isinstance(metric, str)]
+        metric_functions = [metric for metric in as_list(self.eval_metric) if callable(metric)]
         history: dict[str, Any] = {}
         self._Booster: Booster = train(
-            self._params_for(data) | {"eval_metric": names or None},
+            self._training_params(data) | {"eval_metric": metric_names or None},
             data,
             self.get_num_boosting_rounds(),
             evals,
@@ -188,36 +191,46 @@ class XGBModel(OpenEstimator):
             verbose_eval=verbose,
             xgb_model=xgb_model.get_booster() if isinstance(xgb_model, XGBModel) else xgb_model,
             callbacks=self.callbacks,
-            custom_metric=self._as_metric(functions) if functions else None,
+            custom_metric=self._as_metric(metric_functions),
         )
         self.__dict__.pop("evals_result_", None)
         if history:
             self.evals_result_ = history
         return self
 
-    def _params_for(self, data: DMatrix) -> dict[str, Any]:
+    def _training_params(self, data: DMatrix) -> dict[str, Any]:
         return self.get_xgb_params()
 
-    def _as_metric(self, functions: list[Callable[..., float]]) -> Metric:
-        return lambda scores, data: [(_name(it), self._measure(it, scores, data)) for it in functions]
+    def _as_metric(self, functions: list[Callable[..., float]]) -> Metric | None:
+        """Adapts an estimator's custom metrics, if there are any, to the signature that `train` calls."""
 
-    def _measure(self, function: Callable[..., float], scores: NDArray[Any], data: DMatrix) -> float:
+        def metric(scores: NDArray[Any], data: DMatrix) -> list[tuple[str, float]]:
+            return [(_function_name(each), self._call_metric(each, scores, data)) for each in functions]
+
+        return metric if functions else None
+
+    def _call_metric(self, function: Callable[..., float], scores: NDArray[Any], data: DMatrix) -> float:
         weights = data.get_weight()
         return function(data.get_label(), scores, **({"sample_weight": weights} if len(weights) else {}))
 
-    def _matrix(self, X: Any, **parts: Any) -> DMatrix:
+    def _to_matrix(self, X: Any, **fields: Any) -> DMatrix:
         options = {"missing": self.missing, "enable_categorical": self.enable_categorical}
-        return BorrowingMatrix(X, feature_types=self.feature_types, **options, **parts)
+        return BorrowingMatrix(X, feature_types=self.feature_types, **options, **fields)
 
     def _predict(
-        self, X: Any, validate_features: bool, base_margin: Any, iteration_range: Span, **options: bool
+        self,
+        X: Any,
+        validate_features: bool,
+        base_margin: Any,
+        iteration_range: IterationRange,
+        **options: bool,
     ) -> NDArray[Any]:
-        booster, data = self.get_booster(), self._matrix(X, base_margin=base_margin)
+        booster, data = self.get_booster(), self._to_matrix(X, base_margin=base_margin)
         check_width(self, data.num_col())
         if iteration_range is None or iteration_range[1] == 0:
             iteration_range = (0, getattr(booster, "best_iteration", -1) + 1)
-        validates = validate_features and data._names is not None
-        return booster.predict(data, validate_features=validates, iteration_range=iteration_range, **options)
+        validate = validate_features and data._feature_names is not None
+        return booster.predict(data, validate_features=validate, iteration_range=iteration_range, **options)
 
     def predict(
         self,
@@ -226,30 +239,30 @@ class XGBModel(OpenEstimator):
         *,
         validate_features: bool = True,
         base_margin: Any = None,
-        iteration_range: Span = None,
+        iteration_range: IterationRange = None,
     ) -> NDArray[Any]:
         """Predicts with the rounds up to the best, unless `iteration_range` picks others."""
         return self._predict(X, validate_features, base_margin, iteration_range, output_margin=output_margin)
 
-    def apply(self, X: Any, iteration_range: Span = None) -> NDArray[Any]:
-        """For each row and tree, the number of the leaf where it ends."""
+    def apply(self, X: Any, iteration_range: IterationRange = None) -> NDArray[Any]:
+        """Returns the index of the leaf that each row reaches in each tree."""
         return self._predict(X, True, None, iteration_range, pred_leaf=True)
 
     def evals_result(self) -> dict[str, dict[str, list[float]]]:
-        """Each metric on each of `eval_set`, after every round."""
+        """Returns each metric on each of `eval_set`, after every round."""
         if "evals_result_" not in vars(self):
             raise XGBoostError("there are no results, because fit had no eval_set")
         return self.evals_result_
 
     def save_model(self, fname: Path) -> None:
-        """As `Booster.save_model`."""
+        """Like `Booster.save_model`. The file also records `missing` and the kind of estimator."""
         booster = self.get_booster().copy()
-        booster._notes.add_missing(missing_numbers(self.missing))
+        booster._metadata.add_missing_markers(missing_markers(self.missing))
         booster.set_attr(scikit_learn=json.dumps({"_estimator_type": self._kind}))
         booster.save_model(fname)
 
     def load_model(self, fname: Path | bytearray) -> None:
-        """Takes its model, its objective and any `missing` from a file, or from the content of one."""
+        """Loads the model, its objective and any `missing` from a file, or from the content of a file."""
         booster = Booster({"n_jobs": self.n_jobs, "device": self.device}, model_file=fname)
         saved = json.loads(booster.attr("scikit_learn") or "{}")
         if (classes := saved.get("classes_", [])) != list(range(len(classes))):
@@ -261,17 +274,17 @@ class XGBModel(OpenEstimator):
             raise TypeError(f"the file holds a {kind}, which a {type(self).__name__} cannot load")
         booster.set_attr(scikit_learn=None)
         self._Booster, self.objective = booster, booster._values["objective"]
-        if booster._notes.missing and not missing_numbers(self.missing):
-            self.missing: float = booster._notes.missing[-1]
+        if booster._metadata.missing_markers and not missing_markers(self.missing):
+            self.missing: float = booster._metadata.missing_markers[-1]
 
     @property
     def best_iteration(self) -> int:
-        """The round, from 0, that scored best under early stopping."""
+        """The round that scored best under early stopping, counted from 0."""
         return self.get_booster().best_iteration
 
     @property
     def best_score(self) -> float:
-        """The score of that round."""
+        """The score of `best_iteration`."""
         return self.get_booster().best_score
 
     @property
@@ -283,13 +296,13 @@ class XGBModel(OpenEstimator):
     def feature_names_in_(self) -> NDArray[Any]:
         """The names of the columns, if the training table had any."""
         if (names := self.get_booster().feature_names) is None:
-            raise AttributeError("the training table had no names of columns")
+            raise AttributeError("the training table had no column names")
         return np.array(names, dtype=object)
 
     @property
     def feature_importances_(self) -> NDArray[np.float32]:
-        """Each column's share of the `importance_type`, which is the mean gain by default."""
-        scores = importances(self.get_booster()._model, self.importance_type or "gain")
+        """Each column's `importance_type`, by default the mean gain, scaled so that they sum to 1."""
+        scores = self.get_booster()._importances(self.importance_type or "gain")
         return np.asarray(scores / (scores.sum() or 1), np.float32)
 
     @property
@@ -297,14 +310,16 @@ class XGBModel(OpenEstimator):
         """The `base_score` of each output."""
         return np.array(base_scores(self.get_booster()._model), np.float32)
 
-    coef_ = Lacking("it belongs to gblinear")
+    coef_ = Unsupported("it belongs to gblinear")
 
 
-def _name(function: Any) -> str:
+def _function_name(function: Any) -> str:
     return str(getattr(function, "__name__", type(function).__name__))
 
 
 def _as_objective(function: Callable[..., tuple[Any, Any]]) -> Objective:
+    """Adapts an estimator's custom objective to the signature that `train` calls."""
+
     def objective(margins: NDArray[Any], data: DMatrix) -> tuple[Any, Any]:
         if not len(weights := data.get_weight()):
             return function(data.get_label(), margins)

@@ -1,21 +1,21 @@
-"""XGBoost's parameters and objectives."""
-
-from typing import NamedTuple
+"""XGBoost's parameters and objectives, with their defaults and their native counterparts."""
 
 from boskage._compat.parameters import (
-    OWN_DRAWS,
-    OWN_STEPS,
+    OPTIMISATION_DIFFERS,
+    SAMPLES_DIFFER,
+    ObjectiveInfo,
     Parameter,
-    Table,
+    ParameterTable,
     differing,
-    missing,
+    unsupported,
     without_effect,
 )
 
-# What a ranking objective records for a number of pairs that was never set.
+XGBOOST_VERSION = (3, 4, 1)
+# What XGBoost saves as `lambdarank_num_pair_per_sample` if it was never set.
 UNSET = str(2**32 - 1)
 
-PARAMETERS = Table(
+PARAMETERS = ParameterTable(
     Parameter("objective", "reg:squarederror"),
     Parameter("eval_metric"),
     Parameter("disable_default_eval_metric", False),
@@ -24,23 +24,23 @@ PARAMETERS = Table(
     Parameter("base_score", ()),
     Parameter("boost_from_average", True),
     Parameter("learning_rate", 0.3, aliases="eta"),
-    Parameter("max_depth", 6, "max_depth"),
-    Parameter("grow_policy", "depthwise", "grow_policy"),
-    Parameter("min_child_weight", 1.0, "min_child_weight"),
-    Parameter("gamma", 0.0, "min_split_gain", "min_split_loss"),
-    Parameter("reg_lambda", 1.0, "reg_lambda", "lambda"),
-    Parameter("reg_alpha", 0.0, "reg_alpha", "alpha"),
-    Parameter("max_delta_step", 0.0, "max_delta_step"),
+    Parameter("max_depth", 6, native="max_depth"),
+    Parameter("grow_policy", "depthwise", native="grow_policy"),
+    Parameter("min_child_weight", 1.0, native="min_child_weight"),
+    Parameter("gamma", 0.0, native="min_split_gain", aliases="min_split_loss"),
+    Parameter("reg_lambda", 1.0, native="reg_lambda", aliases="lambda"),
+    Parameter("reg_alpha", 0.0, native="reg_alpha", aliases="alpha"),
+    Parameter("max_delta_step", 0.0, native="max_delta_step"),
     Parameter("monotone_constraints", ()),
     Parameter("interaction_constraints", ()),
-    Parameter("num_parallel_tree", 1, "num_parallel_tree"),
-    Parameter("max_cat_threshold", 64, "max_cat_threshold"),
+    Parameter("num_parallel_tree", 1, native="num_parallel_tree"),
+    Parameter("max_cat_threshold", 64, native="max_cat_threshold"),
     Parameter("tweedie_variance_power", 1.5),
     Parameter("huber_slope", 1.0),
     Parameter("quantile_alpha", ()),
     Parameter("aft_loss_distribution", "normal"),
     Parameter("aft_loss_distribution_scale", 1.0),
-    Parameter("ndcg_exp_gain", True, "ndcg_exp_gain"),
+    Parameter("ndcg_exp_gain", True, native="ndcg_exp_gain"),
     Parameter("lambdarank_num_pair_per_sample", 32),
     Parameter("lambdarank_normalization", True),
     Parameter("nthread", 0, aliases="n_jobs"),
@@ -49,41 +49,38 @@ PARAMETERS = Table(
     Parameter("device", "cpu"),
     Parameter("fail_on_invalid_gpu_id", False),
     Parameter("gpu_id", -1),
-    differing("tree_method", "auto", "Every method uses histograms; `gpu_hist` also chooses the GPU"),
-    differing("booster", "gbtree", "`gblinear` is missing"),
+    differing("tree_method", "auto", "Every method uses histograms; `gpu_hist` also selects the GPU"),
+    differing("booster", "gbtree", "`gblinear` is not supported"),
+    differing("max_bin", 256, "The bin edges differ, and thresholds lie between values", native="max_bin"),
     differing(
-        "max_bin", 256, "The bins' edges are Boskage's own, and thresholds lie between values", "max_bin"
+        "max_leaves", 0, "Under `depthwise`, other leaves of the last level may be split", native="max_leaves"
     ),
-    differing(
-        "max_leaves", 0, "Under `depthwise`, other leaves of the last level may be split", "max_leaves"
-    ),
-    differing("max_cat_to_onehot", 4, "A split that singles out a category never adds missing values to it"),
+    differing("max_cat_to_onehot", 4, "A one-hot split never puts missing values with its category"),
     differing(
         "scale_pos_weight",
         1.0,
-        "The intercept is the best one for the weighted rows. Under `reg:squarederror` and `reg:gamma` it "
-        "is an error",
+        "The intercept is fitted to the weighted rows. `reg:squarederror` and `reg:gamma` refuse it",
     ),
-    differing("expectile_alpha", (), "It takes one level"),
+    differing("expectile_alpha", (), "It takes one value"),
     differing(
         "multi_strategy",
         "one_output_per_tree",
-        "Files and dumps have a tree for each output of a vector tree",
-        "multi_strategy",
+        "Files and dumps hold a multi-output tree as one tree for each output",
+        native="multi_strategy",
     ),
-    differing("seed", 0, OWN_DRAWS, aliases="random_state"),
-    differing("subsample", 1.0, OWN_DRAWS, "subsample"),
-    differing("sampling_method", "uniform", OWN_DRAWS),
-    differing("colsample_bytree", 1.0, OWN_DRAWS),
-    differing("colsample_bylevel", 1.0, OWN_DRAWS),
-    differing("colsample_bynode", 1.0, OWN_DRAWS),
-    differing("rate_drop", 0.0, OWN_DRAWS),
-    differing("skip_drop", 0.0, OWN_DRAWS),
-    differing("one_drop", False, OWN_DRAWS),
-    differing("sample_type", "uniform", OWN_DRAWS),
-    differing("normalize_type", "tree", OWN_DRAWS),
+    differing("seed", 0, SAMPLES_DIFFER, aliases="random_state"),
+    differing("subsample", 1.0, SAMPLES_DIFFER, native="subsample"),
+    differing("sampling_method", "uniform", SAMPLES_DIFFER),
+    differing("colsample_bytree", 1.0, SAMPLES_DIFFER),
+    differing("colsample_bylevel", 1.0, SAMPLES_DIFFER),
+    differing("colsample_bynode", 1.0, SAMPLES_DIFFER),
+    differing("rate_drop", 0.0, SAMPLES_DIFFER),
+    differing("skip_drop", 0.0, SAMPLES_DIFFER),
+    differing("one_drop", False, SAMPLES_DIFFER),
+    differing("sample_type", "uniform", SAMPLES_DIFFER),
+    differing("normalize_type", "tree", SAMPLES_DIFFER),
     *without_effect(
-        "They tune XGBoost's engine",
+        "They tune XGBoost's implementation",
         "debug_synchronize",
         "deterministic_histogram",
         "max_cached_hist_node",
@@ -97,86 +94,86 @@ PARAMETERS = Table(
         "use_rmm",
     ),
     *without_effect(
-        "They belong to something that is missing",
+        "They belong to a feature that is not supported",
         "feature_selector",
         "lambdarank_bias_norm",
         "refresh_leaf",
         "top_k",
     ),
-    missing("process_type", "default", "Use `boskage.Booster.refit`"),
-    missing(
+    unsupported("process_type", "default", "Use `boskage.Booster.refit`"),
+    unsupported(
         "updater",
         "grow_quantile_histmaker",
         "Use `tree_method` and `device`",
-        neutral=("grow_colmaker", "grow_colmaker,prune", "grow_histmaker"),
+        also_accepts=("grow_colmaker", "grow_colmaker,prune", "grow_histmaker"),
     ),
-    missing("default_direction", "learn"),
-    missing("lambdarank_pair_method", "topk"),
-    missing("lambdarank_score_normalization", True),
-    missing("lambdarank_unbiased", False),
+    unsupported("default_direction", "learn"),
+    unsupported("lambdarank_pair_method", "topk"),
+    unsupported("lambdarank_score_normalization", True),
+    unsupported("lambdarank_unbiased", False),
 )
 
+_CLASS_WEIGHT = {"scale_pos_weight": "scale_pos_weight"}
+_RANKING = {"lambdarank_num_pair_per_sample": "rank_top", "lambdarank_normalization": "rank_normalization"}
+_AT_TOP_K = "@{lambdarank_num_pair_per_sample}"
+_INTERCEPT_DIFFERS = "The intercept is fitted to minimise the loss"
 
-class Objective(NamedTuple):
-    engine: str
-    link: str
-    # Its own, with any parameter in braces.
-    metric: str
-    # Its parameters, each with the engine's name for it.
-    settings: tuple[tuple[str, str], ...] = ()
-    # How it differs.
-    note: str = ""
-
-
-_POSITIVES = (("scale_pos_weight", "scale_pos_weight"),)
-_PAIRS = (("lambdarank_num_pair_per_sample", "rank_top"), ("lambdarank_normalization", "rank_normalization"))
-_TOP = "@{lambdarank_num_pair_per_sample}"
-_OWN_START = "The intercept is the one that fits best"
-
+# The name of a default metric may hold a parameter in braces.
 OBJECTIVES = {
-    "reg:squarederror": Objective("squared_error", "identity", "rmse"),
-    "reg:squaredlogerror": Objective("squared_log_error", "identity", "rmsle", note=_OWN_START),
-    "reg:absoluteerror": Objective("absolute_error", "identity", "mae", note=OWN_STEPS),
-    "reg:pseudohubererror": Objective(
-        "pseudo_huber", "identity", "mphe", (("huber_slope", "huber_delta"),), OWN_STEPS
+    "reg:squarederror": ObjectiveInfo("squared_error", "identity", "rmse"),
+    "reg:squaredlogerror": ObjectiveInfo("squared_log_error", "identity", "rmsle", note=_INTERCEPT_DIFFERS),
+    "reg:absoluteerror": ObjectiveInfo("absolute_error", "identity", "mae", note=OPTIMISATION_DIFFERS),
+    "reg:pseudohubererror": ObjectiveInfo(
+        "pseudo_huber", "identity", "mphe", {"huber_slope": "huber_delta"}, note=OPTIMISATION_DIFFERS
     ),
-    "reg:quantileerror": Objective(
-        "quantile", "identity", "quantile", (("quantile_alpha", "quantile_alpha"),), OWN_STEPS
+    "reg:quantileerror": ObjectiveInfo(
+        "quantile", "identity", "quantile", {"quantile_alpha": "quantile_alpha"}, note=OPTIMISATION_DIFFERS
     ),
-    "reg:expectileerror": Objective(
-        "expectile", "identity", "expectile", (("expectile_alpha", "quantile_alpha"),), OWN_STEPS
+    "reg:expectileerror": ObjectiveInfo(
+        "expectile", "identity", "expectile", {"expectile_alpha": "quantile_alpha"}, note=OPTIMISATION_DIFFERS
     ),
-    "reg:gamma": Objective("gamma", "exp", "gamma-deviance"),
-    "reg:tweedie": Objective(
+    "reg:gamma": ObjectiveInfo("gamma", "exp", "gamma-deviance"),
+    "reg:tweedie": ObjectiveInfo(
         "tweedie",
         "exp",
         "tweedie-nloglik@{tweedie_variance_power:g}",
-        (("tweedie_variance_power", "tweedie_variance_power"),),
+        {"tweedie_variance_power": "tweedie_variance_power"},
     ),
-    "count:poisson": Objective(
-        "poisson", "exp", "poisson-nloglik", (("max_delta_step", "poisson_max_delta_step"),)
+    "count:poisson": ObjectiveInfo(
+        "poisson", "exp", "poisson-nloglik", {"max_delta_step": "poisson_max_delta_step"}
     ),
-    "reg:logistic": Objective("logistic", "sigmoid", "rmse", _POSITIVES),
-    "binary:logistic": Objective("logistic", "sigmoid", "logloss", _POSITIVES),
-    "binary:logitraw": Objective(
-        "logistic_raw", "identity", "logloss", _POSITIVES, f"{_OWN_START}, and metrics judge probabilities"
+    "reg:logistic": ObjectiveInfo("logistic", "sigmoid", "rmse", _CLASS_WEIGHT),
+    "binary:logistic": ObjectiveInfo("logistic", "sigmoid", "logloss", _CLASS_WEIGHT),
+    "binary:logitraw": ObjectiveInfo(
+        "logistic_raw",
+        "identity",
+        "logloss",
+        _CLASS_WEIGHT,
+        note=f"{_INTERCEPT_DIFFERS}, and metrics are computed on probabilities",
     ),
-    "binary:hinge": Objective("hinge", "step", "error", note=_OWN_START),
-    "multi:softprob": Objective("softmax", "softmax", "mlogloss"),
-    "multi:softmax": Objective("softmax_class", "best_class", "mlogloss"),
-    "rank:ndcg": Objective("lambdarank", "identity", f"ndcg{_TOP}", _PAIRS, OWN_STEPS),
-    "rank:map": Objective("lambdarank_map", "identity", f"map{_TOP}", _PAIRS, OWN_STEPS),
-    "rank:pairwise": Objective("pairwise", "identity", f"ndcg{_TOP}", _PAIRS, OWN_STEPS),
-    "survival:cox": Objective("cox", "exp", "cox-nloglik", note=OWN_STEPS),
-    "survival:aft": Objective(
+    "binary:hinge": ObjectiveInfo("hinge", "step", "error", note=_INTERCEPT_DIFFERS),
+    "multi:softprob": ObjectiveInfo("softmax", "softmax", "mlogloss"),
+    "multi:softmax": ObjectiveInfo("softmax_class", "best_class", "mlogloss"),
+    "rank:ndcg": ObjectiveInfo(
+        "lambdarank", "identity", f"ndcg{_AT_TOP_K}", _RANKING, note=OPTIMISATION_DIFFERS
+    ),
+    "rank:map": ObjectiveInfo(
+        "lambdarank_map", "identity", f"map{_AT_TOP_K}", _RANKING, note=OPTIMISATION_DIFFERS
+    ),
+    "rank:pairwise": ObjectiveInfo(
+        "pairwise", "identity", f"ndcg{_AT_TOP_K}", _RANKING, note=OPTIMISATION_DIFFERS
+    ),
+    "survival:cox": ObjectiveInfo("cox", "exp", "cox-nloglik", note=OPTIMISATION_DIFFERS),
+    "survival:aft": ObjectiveInfo(
         "aft",
         "exp",
         "aft-nloglik",
-        (("aft_loss_distribution", "aft_distribution"), ("aft_loss_distribution_scale", "aft_scale")),
-        _OWN_START,
+        {"aft_loss_distribution": "aft_distribution", "aft_loss_distribution_scale": "aft_scale"},
+        note=_INTERCEPT_DIFFERS,
     ),
 }
 
+# The names that old releases of XGBoost had for some objectives.
 OLD_OBJECTIVES = {
     "reg:linear": "reg:squarederror",
     "gpu:reg:linear": "reg:squarederror",

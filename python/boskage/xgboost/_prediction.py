@@ -1,59 +1,98 @@
-"""Each kind of prediction, in the shape and the type that XGBoost gives it."""
+"""Each kind of prediction, in the shape and type that XGBoost gives it, and the choice of rounds."""
 
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from boskage._compat.learner import Learner
-from boskage._compat.model import Model
-from boskage._compat.rows import Rows
-from boskage.xgboost._planning import device
+from boskage._compat.growing_model import GrowingModel
+from boskage._compat.model import Model, Output
+from boskage._compat.rows import LabelledRows
+from boskage.xgboost._errors import XGBoostError
+from boskage.xgboost._translation import choose_device
 
 
-def only_kind(**asked: bool) -> str:
-    """The name of the argument that is set, or else `"value"`."""
-    kinds = [name for name, is_set in asked.items() if is_set]
+def prediction_kind(**flags: bool) -> str:
+    """The name of the one flag of `Booster.predict` that is set, or else `"value"`."""
+    kinds = [name for name, is_set in flags.items() if is_set]
     if len(kinds) > 1:
         raise ValueError(f"{' and '.join(kinds)} ask for different predictions; keep one")
     return kinds[0] if kinds else "value"
 
 
 def predict(
-    learner: Learner, rounds: range, rows: Rows, kind: str, values: Mapping[str, Any], *, strict_shape: bool
+    trees: GrowingModel,
+    rounds: range,
+    rows: LabelledRows,
+    kind: str,
+    values: Mapping[str, Any],
+    *,
+    strict_shape: bool,
 ) -> NDArray[np.float32]:
-    """`kind` is what `only_kind` gave, and `values` are the booster's parameters."""
+    """`kind` is the result of `prediction_kind`, and `values` are the booster's parameters."""
     table, n_jobs = rows.features.values, max(values["nthread"], 0) or None
     if kind == "pred_leaf":
-        leaves = _leaf_numbers(learner.select(rounds), table, n_jobs)
+        leaves = _leaf_indices(trees.select(rounds), table, n_jobs)
         if strict_shape:
             return leaves.reshape(len(rows), len(rounds), -1, values["num_parallel_tree"])
         return leaves[:, 0] if leaves.shape[1] == 1 else leaves
     if kind in ("pred_contribs", "pred_interactions"):
-        model = learner.select(rounds)
+        model, device = trees.select(rounds), choose_device(values)
         result = model.explain(
-            table, kind == "pred_interactions", rows.offset, n_jobs=n_jobs, device=device(values)
+            table, rows.offset, interactions=kind == "pred_interactions", n_jobs=n_jobs, device=device
         )
-        lacks_axis = model.outputs == 1
+        has_output_axis = model.outputs > 1
     else:
-        output = "value" if kind == "value" else "margin"
-        result = learner.predict(rows.features, output, rounds, rows.offset, n_jobs=n_jobs)
-        lacks_axis = result.ndim == 1
-    return (result[:, None] if strict_shape and lacks_axis else result).astype(np.float32)
+        output: Output = "value" if kind == "value" else "margin"
+        result = trees.predict(rows.features, output, rounds, base_margins=rows.offset, n_jobs=n_jobs)
+        has_output_axis = result.ndim > 1
+    if strict_shape and not has_output_axis:
+        result = result[:, None]
+    return result.astype(np.float32)
 
 
-def _leaf_numbers(model: Model, table: Any, n_jobs: int | None) -> NDArray[np.float32]:
-    """A column for each tree, as in the model's file. A round there has each output's trees together."""
-    order = [it["tree"] for it in sorted(model.trees, key=lambda it: (it["round"], it["output"]))]
-    return model.leaves(table, _numbering, n_jobs).take(order, axis=1).astype(np.float32)
+def _leaf_indices(model: Model, table: Any, n_jobs: int | None) -> NDArray[np.float32]:
+    """A column for each tree of the saved file, in which a round lists each output's trees together."""
+    in_file_order = sorted(model.trees, key=lambda tree: (tree["round"], tree["output"]))
+    leaves = model.leaf_indices(table, _node_indices_in_file, n_jobs)
+    return leaves.take([tree["tree"] for tree in in_file_order], axis=1).astype(np.float32)
 
 
-def _numbering(nodes: list[dict[str, Any]]) -> NDArray[np.intp]:
-    """A file goes breadth first too, but some of its splits have their children the other way round."""
+def _node_indices_in_file(nodes: list[dict[str, Any]]) -> NDArray[np.intp]:
+    """The saved file is breadth-first too, but it swaps the children of two kinds of split.
+
+    Those are categorical splits, and splits that only separate the missing values.
+    """
     order = [0]
-    for at in order:
-        if split := nodes[at].get("split"):
-            is_mirrored = "categories" in split or float(split["threshold"]) == np.inf
-            order += [split["right"], split["left"]] if is_mirrored else [split["left"], split["right"]]
+    for node in order:
+        if split := nodes[node].get("split"):
+            is_swapped = "categories" in split or float(split["threshold"]) == np.inf
+            order += [split["right"], split["left"]] if is_swapped else [split["left"], split["right"]]
     return np.argsort(order)
+
+
+def rounds_in_range(iteration_range: tuple[int, int], num_rounds: int) -> range:
+    """An end of 0 means all the remaining rounds."""
+    begin, end = iteration_range
+    end = end or num_rounds
+    if not 0 <= begin <= end <= num_rounds:
+        raise XGBoostError(f"iteration_range is {iteration_range}, but the model has {num_rounds} rounds")
+    return range(begin, end)
+
+
+def rounds_in_slice(key: Any, num_rounds: int) -> range:
+    """The rounds of `booster[key]`."""
+    if isinstance(key, Integral):
+        key = slice(int(key), int(key) + 1)
+    elif key is Ellipsis:
+        key = slice(None)
+    elif not isinstance(key, slice):
+        raise TypeError(f"a booster's rounds are picked by a whole number or a slice, not {key!r}")
+    begin, end, step = key.start or 0, key.stop or num_rounds, key.step or 1
+    if end > num_rounds:
+        raise IndexError(f"the model has only {num_rounds} rounds")
+    if not (0 <= begin < end and step > 0):
+        raise XGBoostError("a slice of a booster must go forwards from 0 or later, and have some rounds")
+    return range(begin, end, step)

@@ -1,4 +1,7 @@
-"""Objects that `train` and `cv` call around each round."""
+"""Objects that `train` and `cv` call before and after each round.
+
+An estimator's pickle holds its callbacks, so the names of their attributes must not change.
+"""
 
 import math
 import os
@@ -7,9 +10,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from boskage import _native
-from boskage._compat.undefined import NO_EARLY_STOPPING
+from boskage._compat.metrics import undefined_metric_warning
 from boskage._errors import warn
 from boskage._model.booster import Path
+from boskage.xgboost._translation import is_ranking_metric
 
 __all__ = [
     "EarlyStopping",
@@ -24,29 +28,29 @@ _Log = dict[str, dict[str, list[Any]]]
 
 
 class TrainingCallback:
-    """The base of a callback. Training stops if a call before or after a round gives `True`."""
+    """The base class of callbacks. Training stops if a hook before or after a round returns `True`."""
 
     EvalsLog: TypeAlias = _Log
 
     def before_training(self, model: Any) -> Any:
-        """Gives the model to train."""
+        """Returns the model to train."""
         return model
 
     def after_training(self, model: Any) -> Any:
-        """Gives the model to return."""
+        """Returns the model that `train` will return."""
         return model
 
     def before_iteration(self, model: Any, epoch: int, evals_log: _Log) -> bool:
-        """Is called before each round. `epoch` counts this call's rounds from 0."""
+        """Runs before each round. `epoch` counts from 0, even when training continues from a model."""
         return False
 
     def after_iteration(self, model: Any, epoch: int, evals_log: _Log) -> bool:
-        """Is called after each round, once its metrics are in `evals_log`."""
+        """Runs after each round, once its metrics are in `evals_log`."""
         return False
 
 
 class LearningRateScheduler(TrainingCallback):
-    """After each round, sets the learning rate to that round's entry of a list, or a function's result."""
+    """After each round, sets the learning rate from a list or from a function of the round."""
 
     def __init__(self, learning_rates: Callable[[int], float] | Sequence[float]) -> None:
         if not (callable(learning_rates) or isinstance(learning_rates, Sequence)):
@@ -61,10 +65,20 @@ class LearningRateScheduler(TrainingCallback):
 
 
 class EarlyStopping(TrainingCallback):
-    """Stops after so many `rounds` without a score that is better by more than `min_delta`.
+    """Stops training once the score has not improved by more than `min_delta` for this many `rounds`.
 
-    By default the last metric on the last set decides, and its name tells whether to `maximize` it. With
-    `save_best`, the rounds after the best are dropped.
+    By default the score is the last metric on the last set, and the metric's name tells whether to
+    `maximize` it. With `save_best`, the rounds after the best are dropped.
+
+    Examples
+    --------
+    >>> import boskage.xgboost as xgb
+    >>> dtrain = xgb.DMatrix([[1], [2], [8], [9]], label=[0, 0, 10, 10])
+    >>> evals = [(xgb.DMatrix([[1], [9]], label=[2, 8]), "valid")]
+    >>> stopping = xgb.callback.EarlyStopping(rounds=2, save_best=True)
+    >>> booster = xgb.train({}, dtrain, 100, evals, callbacks=[stopping], verbose_eval=False)
+    >>> booster.best_iteration, booster.num_boosted_rounds()
+    (3, 4)
     """
 
     def __init__(
@@ -81,7 +95,9 @@ class EarlyStopping(TrainingCallback):
             raise ValueError(f"min_delta is {min_delta}, but must be 0 or more")
         self.rounds, self.metric_name, self.data = rounds, metric_name, data_name
         self.maximize, self.save_best, self._min_delta = maximize, save_best, min_delta
+        # The number of rounds that the model had when training began.
         self._first = 0
+        # The best epoch and its loss, which is the score or, when maximising, its negative.
         self._best: tuple[int, float] | None = None
 
     def before_training(self, model: Any) -> Any:
@@ -91,22 +107,24 @@ class EarlyStopping(TrainingCallback):
     def after_iteration(self, model: Any, epoch: int, evals_log: _Log) -> bool:
         if not evals_log:
             raise ValueError("early stopping needs a metric on a set; give one in evals or eval_set")
-        name = _chosen("data_name", self.data, list(evals_log))
-        metrics = evals_log[name]
-        metric = _chosen("metric_name", self.metric_name, list(metrics))
-        score = metrics[metric][-1]
-        score = score[0] if isinstance(score, tuple) else score
+        set_name = _named_or_last("data_name", self.data, list(evals_log))
+        metric = _named_or_last("metric_name", self.metric_name, list(evals_log[set_name]))
+        latest = evals_log[set_name][metric][-1]
+        score = latest[0] if isinstance(latest, tuple) else latest
         if math.isnan(score) and self._best is None:
             if epoch == 0:
-                warn(NO_EARLY_STOPPING.format(metric=metric, name=name))
+                warn(undefined_metric_warning(metric, set_name))
             model.set_attr(best_iteration=self._first + epoch, best_score=score)
             return False
-        rises = metric.startswith(("auc", "pre", "map", "ndcg")) and metric != "mape"
-        loss = -score if (rises if self.maximize is None else self.maximize) else score
+        maximize = self.maximize
+        if maximize is None:
+            maximize = metric.startswith("auc") or is_ranking_metric(metric)
+        loss = -score if maximize else score
         if self._best is None or loss < self._best[1] - self._min_delta:
             self._best = epoch, loss
             model.set_attr(best_iteration=self._first + epoch, best_score=score)
-        return epoch - self._best[0] >= self.rounds
+        best_epoch, _ = self._best
+        return epoch - best_epoch >= self.rounds
 
     def after_training(self, model: Any) -> Any:
         if not self.save_best or self._best is None:
@@ -129,12 +147,13 @@ class EvaluationMonitor(TrainingCallback):
         if period < 1:
             raise ValueError(f"period is {period}, but must be 1 or more")
         self.printer_rank, self.period, self.show_stdv, self._logger = rank, period, show_stdv, logger
+        # The line of the latest round, if it has not been printed.
         self._unshown: str | None = None
 
     def after_iteration(self, model: Any, epoch: int, evals_log: _Log) -> bool:
         if evals_log and self.printer_rank == 0:
             parts = [
-                f"\t{name}-{metric}:{self._text(values[-1])}"
+                f"\t{name}-{metric}:{self._format(values[-1])}"
                 for name, metrics in evals_log.items()
                 for metric, values in metrics.items()
             ]
@@ -147,10 +166,11 @@ class EvaluationMonitor(TrainingCallback):
         self._show()
         return model
 
-    def _text(self, score: Any) -> str:
+    def _format(self, score: Any) -> str:
         if not isinstance(score, tuple):
             return f"{score:.5f}"
-        return f"{score[0]:.5f}+{score[1]:.5f}" if self.show_stdv else f"{score[0]:.5f}"
+        mean, std = score
+        return f"{mean:.5f}+{std:.5f}" if self.show_stdv else f"{mean:.5f}"
 
     def _show(self) -> None:
         if self._unshown and self._logger:
@@ -161,7 +181,7 @@ class EvaluationMonitor(TrainingCallback):
 
 
 class TrainingCheckPoint(TrainingCallback):
-    """Saves the model in `directory` after every `interval` rounds, as `name_round.ubj` or `.pkl`."""
+    """Saves the model in `directory` after every `interval` rounds, as `{name}_{round}.ubj` or `.pkl`."""
 
     default_format = "ubj"
 
@@ -188,7 +208,7 @@ class TrainingCheckPoint(TrainingCallback):
         return False
 
 
-def _chosen(argument: str, name: str | None, names: list[str]) -> str:
+def _named_or_last(argument: str, name: str | None, names: list[str]) -> str:
     if name is not None and name not in names:
         raise ValueError(f"{argument} is {name!r}, but there are only {', '.join(names)}")
     return names[-1] if name is None else name

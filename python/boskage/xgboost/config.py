@@ -12,12 +12,12 @@ _settings: dict[str, Any] = {"nthread": 0, "use_cuda_async_pool": False, "use_rm
 
 
 def get_config() -> dict[str, Any]:
-    """A copy of the settings."""
+    """Returns a copy of the global settings."""
     return dict(_settings)
 
 
 def set_config(**new_config: Any) -> None:
-    """Sets `verbosity` or `nthread` for boosters that have none of their own. The others have no effect."""
+    """Sets the default `verbosity` or `nthread` of all boosters. The other settings have no effect."""
     if unknown := sorted(new_config.keys() - _settings.keys()):
         raise XGBoostError(f"there is no setting {unknown[0]}; there are {', '.join(_settings)}")
     _settings.update({name: value for name, value in new_config.items() if value is not None})
@@ -25,10 +25,18 @@ def set_config(**new_config: Any) -> None:
 
 @contextmanager
 def config_context(**new_config: Any) -> Iterator[None]:
-    """As `set_config`, until the block ends."""
-    earlier = get_config()
+    """Like `set_config`, but only until the end of the `with` block.
+
+    Examples
+    --------
+    >>> import boskage.xgboost as xgb
+    >>> with xgb.config_context(verbosity=0):
+    ...     xgb.get_config()["verbosity"]
+    0
+    """
+    previous = get_config()
     set_config(**new_config)
     try:
         yield
     finally:
-        set_config(**earlier)
+        set_config(**previous)

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from boskage._compat import charts
+from boskage._compat import plotting
 from boskage._extras import require
 from boskage._model.booster import Path
 from boskage.xgboost._booster import Booster
-from boskage.xgboost._dumps import as_graph
+from boskage.xgboost._dumps import to_dot
 
 __all__ = ["plot_importance", "plot_tree", "to_graphviz"]
 
@@ -17,8 +17,8 @@ def plot_importance(
     ax: Any = None,
     *,
     height: float = 0.2,
-    xlim: charts.Limits = None,
-    ylim: charts.Limits = None,
+    xlim: plotting.Limits = None,
+    ylim: plotting.Limits = None,
     title: str | None = "Feature importance",
     xlabel: str | None = "Importance score",
     ylabel: str | None = "Features",
@@ -30,11 +30,19 @@ def plot_importance(
     values_format: str = "{v}",
     **kwargs: Any,
 ) -> Any:
-    """Draws a bar for each column that has splits, and returns the axes. `booster` may be its scores."""
-    scores = booster if isinstance(booster, Mapping) else _booster(booster).get_score(fmap, importance_type)
-    ax, label = charts.axes(ax), (lambda value: values_format.format(v=value)) if show_values else None
-    charts.importance_bars(ax, scores.items(), max_num_features, label, height=height, **kwargs)
-    return charts.finish(ax, grid=grid, xlim=xlim, ylim=ylim, title=title, xlabel=xlabel, ylabel=ylabel)
+    """Draws a bar for each feature that has splits, and returns the axes.
+
+    `booster` is a `Booster`, a fitted estimator, or the result of `get_score`.
+    """
+    scores = (
+        booster if isinstance(booster, Mapping) else _booster_of(booster).get_score(fmap, importance_type)
+    )
+    format_value = (lambda value: values_format.format(v=value)) if show_values else None
+    ax = plotting.axes_or_new(ax)
+    plotting.draw_importances(ax, scores.items(), max_num_features, format_value, height=height, **kwargs)
+    return plotting.decorate_axes(
+        ax, grid=grid, xlim=xlim, ylim=ylim, title=title, xlabel=xlabel, ylabel=ylabel
+    )
 
 
 def to_graphviz(
@@ -46,21 +54,22 @@ def to_graphviz(
     tree_idx: int = 0,
     **kwargs: Any,
 ) -> Any:
-    """One tree as a `graphviz.Source`. `num_trees` is the older name of `tree_idx`.
+    """Returns one tree as a `graphviz.Source`. `num_trees` is the older name of `tree_idx`.
 
     It also takes `yes_color`, `no_color`, `condition_node_params`, `leaf_node_params`, and attributes of
     the graph such as `rankdir`.
     """
-    nodes = _booster(booster)._trees(fmap)[0][tree_idx if num_trees is None else num_trees]
-    return require("graphviz", "drawing a tree").Source(as_graph(nodes, bool(with_stats), **kwargs))
+    trees, _ = _booster_of(booster)._dump_trees(fmap)
+    tree = trees[tree_idx if num_trees is None else num_trees]
+    return require("graphviz", "drawing a tree").Source(to_dot(tree, with_stats, **kwargs))
 
 
 def plot_tree(booster: Any, *, ax: Any = None, **kwargs: Any) -> Any:
-    """Draws what `to_graphviz` gives, and returns the axes. It needs the program `dot`."""
-    return charts.show_graph(charts.axes(ax), to_graphviz(booster, **kwargs))
+    """Draws the result of `to_graphviz`, and returns the axes. It needs graphviz's program `dot`."""
+    return plotting.draw_graph(plotting.axes_or_new(ax), to_graphviz(booster, **kwargs))
 
 
-def _booster(model: Any) -> Booster:
+def _booster_of(model: Any) -> Booster:
     booster = model.get_booster() if hasattr(model, "get_booster") else model
     if not isinstance(booster, Booster):
         raise ValueError(f"a Booster or a fitted estimator is needed, not {type(model).__name__}")

@@ -1,4 +1,4 @@
-"""XGBoost's estimators for scikit-learn."""
+"""XGBoost's scikit-learn estimators."""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from boskage._compat.estimator import PairedScore
+from boskage._compat.estimator import IndexCheckedScore
 from boskage._sklearn.conventions import ClassifierMixin, RegressorMixin
-from boskage.xgboost._estimator import Span, XGBModel
+from boskage.xgboost._estimator import IterationRange, XGBModel
 from boskage.xgboost._matrix import DMatrix
 
 if TYPE_CHECKING:
@@ -17,8 +17,16 @@ if TYPE_CHECKING:
 __all__ = ["XGBClassifier", "XGBModel", "XGBRFClassifier", "XGBRFRegressor", "XGBRanker", "XGBRegressor"]
 
 
-class XGBRegressor(PairedScore, RegressorMixin, XGBModel):
-    """Predicts one amount or several. The parameters are those of `XGBModel`."""
+class XGBRegressor(IndexCheckedScore, RegressorMixin, XGBModel):
+    """A regressor for one target or several. The parameters are those of `XGBModel`.
+
+    Examples
+    --------
+    >>> import boskage.xgboost as xgb
+    >>> model = xgb.XGBRegressor(n_estimators=50).fit([[1], [2], [8], [9]], [0, 0, 10, 10])
+    >>> model.predict([[8.5]]).round(2).tolist()
+    [10.0]
+    """
 
     def __init__(self, *, objective: Any = "reg:squarederror", **kwargs: Any) -> None:
         super().__init__(objective=objective, **kwargs)
@@ -29,8 +37,18 @@ class XGBRegressor(PairedScore, RegressorMixin, XGBModel):
         return tags
 
 
-class XGBClassifier(PairedScore, ClassifierMixin, XGBModel):
-    """Predicts the classes 0, 1, 2 and so on, or several labels. The parameters are those of `XGBModel`."""
+class XGBClassifier(IndexCheckedScore, ClassifierMixin, XGBModel):
+    """A classifier for the classes 0, 1, 2 and so on, or for several binary labels.
+
+    The parameters are those of `XGBModel`.
+
+    Examples
+    --------
+    >>> import boskage.xgboost as xgb
+    >>> model = xgb.XGBClassifier().fit([[x] for x in range(30)], [x // 10 for x in range(30)])
+    >>> model.predict([[3], [14], [25]]).tolist()
+    [0, 1, 2]
+    """
 
     _kind = "classifier"
 
@@ -42,7 +60,7 @@ class XGBClassifier(PairedScore, ClassifierMixin, XGBModel):
         tags.classifier_tags.multi_label = True
         return tags
 
-    def _params_for(self, data: DMatrix) -> dict[str, Any]:
+    def _training_params(self, data: DMatrix) -> dict[str, Any]:
         params, classes = self.get_xgb_params(), np.unique(data.get_label())
         if (classes != np.arange(len(classes))).any():
             raise ValueError(
@@ -50,8 +68,9 @@ class XGBClassifier(PairedScore, ClassifierMixin, XGBModel):
             )
         params["objective"] = params.get("objective") or "binary:logistic"
         if len(classes) > 2:
-            is_plain = params["objective"] == "multi:softmax"
-            params.update(objective="multi:softmax" if is_plain else "multi:softprob", num_class=len(classes))
+            params["num_class"] = len(classes)
+            if params["objective"] != "multi:softmax":
+                params["objective"] = "multi:softprob"
         return params
 
     @property
@@ -71,9 +90,9 @@ class XGBClassifier(PairedScore, ClassifierMixin, XGBModel):
         *,
         validate_features: bool = True,
         base_margin: Any = None,
-        iteration_range: Span = None,
+        iteration_range: IterationRange = None,
     ) -> NDArray[Any]:
-        """Each row's likeliest class; for several labels, 0 or 1 for each."""
+        """Returns each row's most probable class or, for several labels, 0 or 1 for each."""
         scores = self._predict(
             X, validate_features, base_margin, iteration_range, output_margin=output_margin
         )
@@ -87,20 +106,37 @@ class XGBClassifier(PairedScore, ClassifierMixin, XGBModel):
         return (scores > 0.5).astype(np.int64 if scores.ndim == 1 else np.float64)
 
     def predict_proba(
-        self, X: Any, validate_features: bool = True, base_margin: Any = None, iteration_range: Span = None
+        self,
+        X: Any,
+        validate_features: bool = True,
+        base_margin: Any = None,
+        iteration_range: IterationRange = None,
     ) -> NDArray[Any]:
-        """Each class's probability; for several labels, each one's."""
-        has_margins = self.get_booster()._model.link == "best_class"
-        scores = self._predict(X, validate_features, base_margin, iteration_range, output_margin=has_margins)
-        if has_margins:
-            shares = scores.astype(np.float64).ravel()
-            self.get_booster()._model.native.margins_to_probabilities(shares)
-            return shares.reshape(scores.shape).astype(np.float32)
+        """Returns the probability of each class or, for several labels, of each label."""
+        model = self.get_booster()._model
+        # multi:softmax predicts a class, so its probabilities are computed from its margins.
+        predicts_class = model.link == "best_class"
+        scores = self._predict(
+            X, validate_features, base_margin, iteration_range, output_margin=predicts_class
+        )
+        if predicts_class:
+            probabilities = scores.astype(np.float64).ravel()
+            model.native.margins_to_probabilities(probabilities)
+            return probabilities.reshape(scores.shape).astype(np.float32)
         return scores if scores.ndim == 2 else np.column_stack([1 - scores, scores])
 
 
 class XGBRanker(XGBModel):
-    """Predicts scores that put each query's rows in order. A data frame may hold the queries as `qid`."""
+    """Predicts scores that rank the rows of each query. The parameters are those of `XGBModel`.
+
+    Examples
+    --------
+    >>> import boskage.xgboost as xgb
+    >>> X, relevance = [[0], [1], [2]] * 20, [0, 1, 2] * 20
+    >>> model = xgb.XGBRanker(n_estimators=5).fit(X, relevance, group=[3] * 20)
+    >>> model.predict([[2], [0], [1]]).argsort().tolist()
+    [1, 2, 0]
+    """
 
     _kind = "ranker"
 
@@ -125,46 +161,47 @@ class XGBRanker(XGBModel):
         base_margin_eval_set: Sequence[Any] | None = None,
         feature_weights: Any = None,
     ) -> "Self":
-        """As `XGBModel.fit`, with each query's size as `group` or each row's query as `qid`.
+        """Like `XGBModel.fit`, with the size of each query as `group`, or each row's query as `qid`.
 
-        A weight belongs to a whole query.
+        A data frame may instead have a column `qid`. There is one weight for each query.
         """
         if not str(self.objective).startswith("rank:"):
-            raise ValueError(f"a ranker's objective starts with rank:, unlike {self.objective!r}")
-        parts = {
+            raise ValueError(f"a ranker's objective must start with rank:, but it is {self.objective!r}")
+        fields = {
             "group": (group, eval_group),
             "qid": (qid, eval_qid),
             "weight": (sample_weight, sample_weight_eval_set),
             "base_margin": (base_margin, base_margin_eval_set),
         }
-        return self._fit(X, y, eval_set, parts, verbose, xgb_model, feature_weights)
+        return self._fit(X, y, eval_set, fields, verbose, xgb_model, feature_weights)
 
-    def _matrix(self, X: Any, **parts: Any) -> DMatrix:
+    def _to_matrix(self, X: Any, **fields: Any) -> DMatrix:
         if "qid" in getattr(X, "columns", ()):
-            if parts.get("qid") is not None:
+            if fields.get("qid") is not None:
                 raise ValueError("the queries are both a column of X and the argument qid; keep one")
-            X, parts["qid"] = X[[name for name in X.columns if name != "qid"]], X["qid"]
-        if "label" not in parts:
-            parts.pop("qid", None)
-        elif parts.get("group") is None and parts.get("qid") is None:
+            X, fields["qid"] = X[[name for name in X.columns if name != "qid"]], X["qid"]
+        if "label" not in fields:
+            # Prediction needs no queries, so the rows may be in any order.
+            fields.pop("qid", None)
+        elif fields.get("group") is None and fields.get("qid") is None:
             raise ValueError("ranking needs the queries of each set, as group or qid")
-        return super()._matrix(X, **parts)
+        return super()._to_matrix(X, **fields)
 
-    def _measure(self, function: Callable[..., float], scores: NDArray[Any], data: DMatrix) -> float:
-        """The mean over the queries. One with a single row scores 1."""
+    def _call_metric(self, function: Callable[..., float], scores: NDArray[Any], data: DMatrix) -> float:
+        """The mean over the queries. A query of one row scores 1."""
         ends, weights = data.get_uint_info("group_ptr")[1:-1], data.get_weight()
         queries = zip(np.split(data.get_label(), ends), np.split(scores, ends), strict=True)
-        values = [function(labels, its) if len(its) > 1 else 1.0 for labels, its in queries]
+        values = [function(*query) if len(query[0]) > 1 else 1.0 for query in queries]
         return float(np.average(values, weights=weights if len(weights) else None))
 
     def score(self, X: Any, y: Any) -> float:
-        """The last metric, on a data frame that has the column `qid`."""
-        functions = [self.eval_metric] if callable(self.eval_metric) else []
-        metric = self._as_metric(functions) if functions else None
-        return self.get_booster()._results([(self._matrix(X, label=y), "eval")], metric, True)[-1][2]
+        """Returns the value of the last metric. `X` is a data frame that has the column `qid`."""
+        metric = self._as_metric([self.eval_metric] if callable(self.eval_metric) else [])
+        evals = [(self._to_matrix(X, label=y), "eval")]
+        return float(self.get_booster()._evaluate(evals, metric, output_margin=True)[-1].value)
 
 
-class _Forest(XGBModel):
+class _RandomForest(XGBModel):
     def __init__(
         self,
         *,
@@ -191,9 +228,9 @@ class _Forest(XGBModel):
         return 1
 
 
-class XGBRFRegressor(_Forest, XGBRegressor):
-    """A random forest of `n_estimators` trees for amounts, grown as one round."""
+class XGBRFRegressor(_RandomForest, XGBRegressor):
+    """A random forest regressor. Its `n_estimators` trees are grown as a single round."""
 
 
-class XGBRFClassifier(_Forest, XGBClassifier):
-    """A random forest of `n_estimators` trees for classes, grown as one round."""
+class XGBRFClassifier(_RandomForest, XGBClassifier):
+    """A random forest classifier. Its `n_estimators` trees are grown as a single round."""

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from boskage._compat import folds as folding
-from boskage._compat.refusals import raising
-from boskage._compat.undefined import mean_and_spread
+from boskage._compat import cross_validation
+from boskage._compat.errors import attach_booster_to_errors, reraise_as
 from boskage._extras import require
-from boskage.xgboost._booster import Booster, Evals, Metric, Objective, Params
+from boskage.xgboost._booster import Booster, Evals, Metric, Objective, Params, Result
 from boskage.xgboost._errors import XGBoostError
 from boskage.xgboost._matrix import DMatrix
+from boskage.xgboost._translation import with_row_weights
 from boskage.xgboost.callback import EarlyStopping, EvaluationMonitor, TrainingCallback
 
 __all__ = ["cv", "train"]
@@ -34,44 +34,50 @@ def train(
     custom_metric: Metric | None = None,
     feval: Metric | None = None,
 ) -> Booster:
-    """Trains a booster. After early stopping it keeps the surplus rounds; see its `best_iteration`.
+    """Trains a booster. After early stopping it keeps the rounds that came after its `best_iteration`.
 
     Parameters
     ----------
     evals
-        Pairs of a `DMatrix` and its name, to measure after each round. `evals_result` gets the values.
+        Pairs of a `DMatrix` and its name, to evaluate after each round. `evals_result` gets the values.
     obj
-        `obj(margins, dtrain)` gives the gradients and the hessians.
+        A custom objective: `obj(margins, dtrain)` returns the gradients and the hessians.
     custom_metric
-        `custom_metric(predictions, data)` gives a name and a value. Beside an `obj`, it gets margins.
+        `custom_metric(predictions, data)` returns a name and a value. With an `obj`, it gets margins.
     feval
-        The older form of that, which always gets margins.
+        The older form of `custom_metric`, which always gets margins.
     xgb_model
-        A booster, a file or its content, to add the rounds to. It is not changed.
+        A model to continue training from: a booster, a path or the content of a file. It is not changed.
+
+    Examples
+    --------
+    >>> import boskage.xgboost as xgb
+    >>> dtrain = xgb.DMatrix([[1], [2], [8], [9]], label=[0, 0, 10, 10])
+    >>> params = {"eta": 0.5, "lambda": 0}
+    >>> history = {}
+    >>> booster = xgb.train(params, dtrain, 3, [(dtrain, "train")], evals_result=history, verbose_eval=False)
+    >>> history
+    {'train': {'rmse': [2.5, 1.25, 0.625]}}
     """
     evals = list(evals or ())
     if feval and custom_metric:
         raise ValueError("feval is the older form of custom_metric; keep one")
-    metric, gets_margins = custom_metric or feval, bool(obj or feval)
     booster = Booster(params, [dtrain, *(data for data, _ in evals)], xgb_model)
-    booster._watch(evals, keeps_scores=metric is not None)
+    booster._set_eval_sets(evals)
 
-    def step(model: Booster, epoch: int) -> Any:
+    def step(model: Booster, epoch: int) -> list[Result]:
         model.update(dtrain, epoch, obj)
-        return model._results(evals, metric, gets_margins)
+        return model._evaluate(evals, custom_metric or feval, output_margin=bool(obj or feval))
 
-    listed = _with_usual(callbacks, verbose_eval, early_stopping_rounds, maximize, show_stdv=False)
+    callbacks = _all_callbacks(callbacks, verbose_eval, early_stopping_rounds, maximize, show_stdv=False)
     try:
-        trained, log, _ = _run(booster, step, num_boost_round, listed)
-    except BaseException as error:
-        vars(error)["booster"] = booster
-        raise
+        with attach_booster_to_errors(booster):
+            outcome = _run_rounds(booster, step, num_boost_round, callbacks)
     finally:
         booster.reset()
     if evals_result is not None:
-        evals_result.update(log)
-    # A callback may have put another booster in its place.
-    return cast(Booster, trained).reset()
+        evals_result.update(outcome.log)
+    return cast(Booster, outcome.model).reset()
 
 
 def cv(
@@ -95,148 +101,166 @@ def cv(
     shuffle: bool = True,
     custom_metric: Metric | None = None,
 ) -> Any:
-    """Each metric's mean and standard deviation over the folds, by round, as `test-rmse-mean` and so on.
+    """Cross-validates. Returns each metric's mean and standard deviation over the folds, for each round.
 
-    After early stopping, the last entry is the best round's.
+    After early stopping, the last entry is that of the best round. Other arguments are as for `train`.
 
     Parameters
     ----------
     folds
-        A splitter of scikit-learn, or pairs of row positions, in place of `nfold`.
+        A scikit-learn splitter, or pairs of row positions, in place of `nfold`.
     metrics
-        They take the place of the parameter `eval_metric`.
+        These take the place of the parameter `eval_metric`.
     fpreproc
-        Is given each fold's two matrices and the parameters, and gives those to use.
+        `fpreproc(dtrain, dtest, params)` returns the three to use for a fold.
+
+    Examples
+    --------
+    >>> import boskage.xgboost as xgb
+    >>> dtrain = xgb.DMatrix([[x] for x in range(30)], label=range(30))
+    >>> list(xgb.cv({}, dtrain, num_boost_round=5, as_pandas=False))
+    ['train-rmse-mean', 'train-rmse-std', 'test-rmse-mean', 'test-rmse-std']
     """
     pairs = list(params.items() if isinstance(params, Mapping) else params)
-    given = metrics or [it for name, value in pairs if name == "eval_metric" for it in _listed(value)]
-    params = dict(pairs) | {"eval_metric": _listed(given) or None}
-    pack = _Pack()
+    # A list of pairs may give `eval_metric` several times.
+    in_params = [metric for name, value in pairs if name == "eval_metric" for metric in _metric_list(value)]
+    params = dict(pairs) | {"eval_metric": _metric_list(metrics) or in_params or None}
+    model = _CVModel()
     for fold in _folds(dtrain, nfold, folds, seed if shuffle or stratified else None, stratified=stratified):
-        kept, held_out = (_part(dtrain, positions) for positions in fold)
-        pack.cvfolds.append(
-            _Fold(*(fpreproc(kept, held_out, dict(params)) if fpreproc else (kept, held_out, params)))
-        )
-    for it in pack.cvfolds:
-        it.bst._watch(it.watchlist, keeps_scores=custom_metric is not None)
+        arguments = _subset(dtrain, fold.train), _subset(dtrain, fold.test), dict(params)
+        model.cvfolds.append(_CVFold(*(fpreproc(*arguments) if fpreproc else arguments)))
     table: dict[str, list[float]] = {}
 
-    def step(model: _Pack, epoch: int) -> Any:
-        for it in model.cvfolds:
-            it.bst.update(it.dtrain, epoch, obj)
-        results = [it.bst._results(it.watchlist, custom_metric, obj is not None) for it in model.cvfolds]
-        means = []
-        for same in zip(*results, strict=True):
-            (name, metric, _), values = same[0], [value for _, _, value in same]
-            mean, spread = mean_and_spread(values)
-            table.setdefault(f"{name}-{metric}-mean", []).append(mean)
-            table.setdefault(f"{name}-{metric}-std", []).append(spread)
-            means.append((name, metric, (mean, spread)))
-        return means
+    def step(model: _CVModel, epoch: int) -> list[Result]:
+        for fold in model.cvfolds:
+            fold.bst.update(fold.dtrain, epoch, obj)
+        by_fold = [
+            fold.bst._evaluate(fold.watchlist, custom_metric, output_margin=obj is not None)
+            for fold in model.cvfolds
+        ]
+        summaries = []
+        for results in zip(*by_fold, strict=True):
+            set_name, metric_name, _ = results[0]
+            mean, std = cross_validation.mean_and_std([result.value for result in results])
+            table.setdefault(f"{set_name}-{metric_name}-mean", []).append(mean)
+            table.setdefault(f"{set_name}-{metric_name}-std", []).append(std)
+            summaries.append(Result(set_name, metric_name, (mean, std)))
+        return summaries
 
-    listed = _with_usual(callbacks, verbose_eval, early_stopping_rounds, maximize, show_stdv=show_stdv)
-    if any(getattr(it, "save_best", False) for it in listed):
+    callbacks = _all_callbacks(callbacks, verbose_eval, early_stopping_rounds, maximize, show_stdv=show_stdv)
+    if any(getattr(callback, "save_best", False) for callback in callbacks):
         raise ValueError("cv returns no model, so it takes no save_best")
     try:
-        _, _, has_stopped = _run(pack, step, num_boost_round, listed)
+        outcome = _run_rounds(model, step, num_boost_round, callbacks)
     finally:
-        for it in pack.cvfolds:
-            it.bst.reset()
-    if has_stopped and pack.attr("best_iteration") is not None:
-        table = {key: values[: pack.best_iteration + 1] for key, values in table.items()}
+        for cv_fold in model.cvfolds:
+            cv_fold.bst.reset()
+    if outcome.stopped_early and model.attr("best_iteration") is not None:
+        table = {key: values[: model.best_iteration + 1] for key, values in table.items()}
     return require("pandas", "as_pandas").DataFrame(table) if as_pandas else table
 
 
-def _with_usual(
+def _all_callbacks(
     callbacks: Sequence[TrainingCallback] | None,
     verbose_eval: bool | int | None,
-    patience: int | None,
+    early_stopping_rounds: int | None,
     maximize: bool | None,
     *,
     show_stdv: bool,
 ) -> list[TrainingCallback]:
-    listed = list(callbacks or ())
-    # Those of other packages, such as Optuna's, derive from XGBoost's own class.
-    if not all(hasattr(it, "after_iteration") for it in listed):
+    """The user's callbacks, and then those that the other arguments stand for."""
+    callbacks = list(callbacks or ())
+    # Not `isinstance`: the callbacks of other packages, such as Optuna, derive from XGBoost's own class.
+    if not all(hasattr(callback, "after_iteration") for callback in callbacks):
         raise TypeError("each callback must be a TrainingCallback")
     if verbose_eval:
-        listed.append(EvaluationMonitor(period=int(verbose_eval), show_stdv=show_stdv))
-    if patience:
-        listed.append(EarlyStopping(rounds=patience, maximize=maximize))
-    return listed
+        callbacks.append(EvaluationMonitor(period=int(verbose_eval), show_stdv=show_stdv))
+    if early_stopping_rounds:
+        callbacks.append(EarlyStopping(rounds=early_stopping_rounds, maximize=maximize))
+    return callbacks
 
 
-def _run(
-    model: Any, step: Callable[[Any, int], Any], rounds: int, callbacks: list[TrainingCallback]
-) -> tuple[Any, TrainingCallback.EvalsLog, bool]:
-    """Gives the model, the log, and whether a callback stopped training after some round.
+class _Outcome(NamedTuple):
+    # A callback may have replaced the model that training began with.
+    model: Any
+    log: TrainingCallback.EvalsLog
+    stopped_early: bool
 
-    `step` adds a round, and gives the name of each set and metric with its value.
-    """
+
+def _run_rounds(
+    model: Any, step: Callable[[Any, int], list[Result]], rounds: int, callbacks: Sequence[TrainingCallback]
+) -> _Outcome:
+    """`step` adds a round to the model, and evaluates it."""
     log: TrainingCallback.EvalsLog = {}
-    has_stopped = False
+    stopped_early = False
     for callback in callbacks:
         model = callback.before_training(model)
     for epoch in range(rounds):
         if any(callback.before_iteration(model, epoch, log) for callback in callbacks):
             break
-        for name, metric, value in step(model, epoch):
-            log.setdefault(name, {}).setdefault(metric, []).append(value)
-        if has_stopped := any(callback.after_iteration(model, epoch, log) for callback in callbacks):
+        for set_name, metric_name, value in step(model, epoch):
+            log.setdefault(set_name, {}).setdefault(metric_name, []).append(value)
+        if any(callback.after_iteration(model, epoch, log) for callback in callbacks):
+            stopped_early = True
             break
     for callback in callbacks:
         model = callback.after_training(model)
-    return model, log, has_stopped
+    return _Outcome(model, log, stopped_early)
 
 
-def _listed(metrics: Any) -> list[str]:
-    return [metrics] if isinstance(metrics, str) else list(metrics or ())
+def _metric_list(metrics: Any) -> list[str]:
+    return [metrics] if metrics and isinstance(metrics, str) else list(metrics or ())
 
 
-@raising(XGBoostError)
+@reraise_as(XGBoostError)
 def _folds(
-    data: DMatrix, count: int, given: Any, seed: int | None, *, stratified: bool
-) -> list[folding.Fold]:
+    data: DMatrix, nfold: int, folds: Any, seed: int | None, *, stratified: bool
+) -> list[cross_validation.Fold]:
     rows = data._rows
-    if given is not None:
-        return folding.given_folds(given, rows)
+    if folds is not None:
+        return cross_validation.given_folds(rows, folds)
     if stratified:
-        return folding.stratified_folds(rows, count, seed)
-    if rows.sizes is None:
-        return folding.even_folds(rows, count, seed)
-    return folding.query_folds(rows.sizes, count, seed)
+        return cross_validation.stratified_folds(rows, nfold, seed)
+    if rows.group_sizes is None:
+        return cross_validation.row_folds(rows, nfold, seed)
+    return cross_validation.query_folds(rows.group_sizes, nfold, seed)
 
 
-def _part(data: DMatrix, positions: Any) -> DMatrix:
-    """With the queries of those rows, and their weights."""
+def _subset(data: DMatrix, positions: Any) -> DMatrix:
+    """Unlike `DMatrix.slice`, this keeps the queries and their weights."""
     rows = data._rows
-    if rows.sizes is None or rows.weight is None or len(rows.weight) != len(rows.sizes):
-        return data._with(rows.take(positions))
-    part = replace(rows, weight=np.repeat(rows.weight, rows.sizes)).take(positions)
-    assert part.weight is not None
-    assert part.sizes is not None
-    return data._with(replace(part, weight=part.weight[np.cumsum(part.sizes) - 1]))
+    if rows.group_sizes is None or rows.weight is None or len(rows.weight) != len(rows.group_sizes):
+        return data._with_rows(rows.take(positions))
+    subset = with_row_weights(rows).take(positions)
+    assert subset.weight is not None
+    assert subset.group_sizes is not None
+    last_row_of_each_query = np.cumsum(subset.group_sizes) - 1
+    return data._with_rows(replace(subset, weight=subset.weight[last_row_of_each_query]))
 
 
-class _Fold:
+class _CVFold:
+    """Callbacks read these attributes, under XGBoost's names."""
+
     def __init__(self, dtrain: DMatrix, dtest: DMatrix, params: Params) -> None:
-        self.dtrain, self.dtest, self.watchlist = dtrain, dtest, [(dtrain, "train"), (dtest, "test")]
+        self.dtrain, self.dtest = dtrain, dtest
+        self.watchlist = [(dtrain, "train"), (dtest, "test")]
         self.bst = Booster(params, [dtrain, dtest])
+        self.bst._set_eval_sets(self.watchlist)
 
 
-class _Pack:
-    """The model that callbacks get in `cv`. What is set goes to every fold, and the first one answers."""
+class _CVModel:
+    """The model that callbacks get in `cv`. Setters reach every fold, and getters read the first."""
 
     def __init__(self) -> None:
-        self.cvfolds: list[_Fold] = []
+        self.cvfolds: list[_CVFold] = []
 
     def set_attr(self, **kwargs: Any) -> None:
-        for it in self.cvfolds:
-            it.bst.set_attr(**kwargs)
+        for fold in self.cvfolds:
+            fold.bst.set_attr(**kwargs)
 
     def set_param(self, params: Params | str, value: Any = None) -> None:
-        for it in self.cvfolds:
-            it.bst.set_param(params, value)
+        for fold in self.cvfolds:
+            fold.bst.set_param(params, value)
 
     def __getattr__(self, name: str) -> Any:
         if name not in ("attr", "best_iteration", "best_score", "num_boosted_rounds"):

@@ -3,8 +3,6 @@
 //! On a cluster, the workers train while the driver holds the [`Checkpoint`]. So the two exchange
 //! saved rounds, boosters and fingerprints, where a single process would pass whole objects.
 
-use std::ops::Range;
-
 use boskage_collective::ShardContext;
 use boskage_model::Fingerprint;
 use boskage_train::Saved;
@@ -39,11 +37,6 @@ impl Training<'_> {
     /// The fingerprint of the fit's data, if it was prepared for checkpoints.
     pub fn fingerprint(&self) -> Option<Fingerprint> {
         self.fingerprint
-    }
-
-    /// A copy of only these `rounds`, or `None` if some of them have not been trained.
-    pub fn booster_of(&self, rounds: Range<usize>) -> Option<Booster> {
-        self.boosting.model_of_rounds(rounds).map(Booster::new)
     }
 }
 

@@ -227,7 +227,7 @@ impl Settings {
         if self.multi_strategy == MultiStrategy::MultiOutputTree { outputs } else { 1 }
     }
 
-    pub(crate) fn trees_per_round(&self, outputs: usize) -> usize {
+    pub fn trees_per_round(&self, outputs: usize) -> usize {
         self.num_parallel_tree * outputs / self.tree_width(outputs)
     }
 }

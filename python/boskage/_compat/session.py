@@ -1,0 +1,162 @@
+"""One run of native training, with the same rows and parameters in every round."""
+
+import math
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from boskage import _native
+from boskage._compat.config import TrainingConfig, native_table
+from boskage._compat.metrics import is_defined
+from boskage._compat.model import Floats, Model, one_row_each
+from boskage._compat.rows import LabelledRows
+from boskage._data.dataset import Dataset
+from boskage._errors import DataError, warn
+
+# From margins to gradients and hessians, which already include any weights.
+CustomObjective = Callable[[Floats], tuple[Any, Any]]
+
+# See `_can_train_on_zeros`.
+_MAX_DENSITY_FOR_ZEROS = 0.1
+
+
+class TrainingSession:
+    """It holds threads and memory until it is closed, and keeps the margins of `eval_sets` up to date."""
+
+    def __init__(
+        self,
+        config: TrainingConfig,
+        rows: LabelledRows,
+        eval_sets: Mapping[str, LabelledRows],
+        intercepts: list[float],
+        init_model: Model | None,
+    ) -> None:
+        self.config, self.rows, self.intercepts = config, rows, intercepts
+        self._eval_sets = list(eval_sets.values())
+        all_sets = [rows, *self._eval_sets]
+        # Native training starts every output of every row from one intercept. For anything else it starts
+        # from 0, and the starting margins are its offsets.
+        self._uses_offsets = len(set(intercepts)) > 1 or any(each.offset is not None for each in all_sets)
+        self._trains_on_zeros = config.absent_is_missing and _can_train_on_zeros(
+            rows, self._eval_sets, init_model
+        )
+        # Native training computes the same metrics on every set, and has none for a custom objective.
+        self._metrics = [
+            metric
+            for metric in ([] if config.has_custom_objective else config.native_metrics)
+            if self._eval_sets and all(is_defined(metric, config, each) for each in self._eval_sets)
+        ]
+        self._metric_values: list[float] = []
+
+        has_absent_entries = any(each.features.is_sparse for each in all_sets) and not self._trains_on_zeros
+        trained = config.without_objective() if config.has_custom_objective else config
+        trained = replace(trained, absent_is_missing=config.absent_is_missing and has_absent_entries)
+        params = {
+            **trained.objective,
+            **trained.params,
+            **trained.rescaled_penalties(rows),
+            "metric": self._metrics or None,
+        }
+        self._native = _native.Session(
+            params,
+            trained.model_spec,
+            self._dataset(rows),
+            [(name, self._dataset(each)) for name, each in eval_sets.items()],
+            intercept=0.0 if self._uses_offsets else intercepts[0],
+            init_model=None if init_model is None else init_model.native,
+            has_custom_objective=config.has_custom_objective,
+        )
+        for message in self._native.warnings():
+            warn(message)
+
+    def _dataset(self, rows: LabelledRows) -> _native.Dataset:
+        """A native dataset holds the bins, so it is kept with the `rows` for the next session."""
+        config, shape = self.config, (len(rows), self.config.outputs)
+
+        def make_dataset() -> _native.Dataset:
+            offset = config.base_margins(rows, self.intercepts)
+            if offset is None and self._uses_offsets:
+                offset = np.broadcast_to(self.intercepts, shape)
+            if config.has_custom_objective:
+                # The user's function reads the labels and weights itself.
+                return Dataset(native_table(rows), np.zeros(shape, np.float32), offset=offset)._native
+            return config.prepare_labels(rows).to_dataset(native_table(rows), offset)._native
+
+        offset_key = tuple(self.intercepts) if self._uses_offsets else None
+        key = config.prepare_labels, config.has_custom_objective, config.outputs, offset_key
+        return rows.cached("dataset", key, make_dataset)
+
+    @property
+    def rounds(self) -> int:
+        return self._native.rounds()
+
+    def step(self, learning_rate: float, objective: CustomObjective | None) -> None:
+        if learning_rate != self.config.learning_rate:
+            self.config = replace(self.config, learning_rate=learning_rate)
+        function = None if objective is None else partial(_gradients, objective, len(self.rows))
+        self._metric_values = self._native.step(learning_rate, function)
+
+    def copy_rounds(self, rounds: range, intercepts: list[float], config: TrainingConfig) -> _native.Booster:
+        """A model of these `rounds` alone, on top of `intercepts`, with the objective of `config`."""
+        booster = config.model_spec.apply_to(self._native.copy_rounds(rounds.start, rounds.stop))
+        if self._trains_on_zeros:
+            booster = _native.send_missing_with_zeros(booster)
+        return _native.select_rounds(booster, range(len(rounds)), intercepts)
+
+    def metric_values(self, rows: LabelledRows) -> dict[str, float]:
+        """The native metrics after the last round, if `rows` is one of the evaluation sets."""
+        if rows not in self._eval_sets:
+            return {}
+        first = self._eval_sets.index(rows) * len(self._metrics)
+        return dict(zip(self._metrics, self._metric_values[first:], strict=False))
+
+    def margins(self, rows: LabelledRows) -> Floats | None:
+        """The current margins, if `rows` is one of the evaluation sets."""
+        if rows not in self._eval_sets:
+            return None
+        return one_row_each(self._native.margins(self._eval_sets.index(rows)), len(rows))
+
+    def close(self) -> None:
+        self._native.close()
+
+
+def _gradients(objective: CustomObjective, num_rows: int, margins: Floats) -> tuple[Floats, Floats]:
+    """Calls the user's `objective`. Native code gives and takes flat arrays."""
+    gradients, hessians = (
+        np.asarray(array, np.float64) for array in objective(one_row_each(margins, num_rows))
+    )
+    shape = (num_rows, margins.size // num_rows)
+    for array in (gradients, hessians):
+        if array.shape not in (shape, (margins.size,), (margins.size, 1)):
+            raise DataError(f"the objective gave the shape {array.shape} for margins of {shape}")
+    # Both libraries accept a loss that is concave at some rows. If it is at all rows, the sign is wrong,
+    # and native code says so.
+    if (hessians > 0).any():
+        hessians = np.maximum(hessians, 0)
+    return gradients.ravel(), hessians.ravel()
+
+
+def _can_train_on_zeros(
+    rows: LabelledRows, eval_sets: Collection[LabelledRows], init_model: Model | None
+) -> bool:
+    """Whether to train with 0 for absent entries, and afterwards send missing values wherever 0 goes.
+
+    That is much faster on a very sparse table, since native training skips zeros but visits every missing
+    value. If all entries are positive, 0 is as distinct from them as a missing value is. The only splits
+    that are lost are those that group absent entries with the highest values.
+    """
+    features = rows.features
+    if not features.is_sparse or features.categorical:
+        return False
+    if features.values.nnz > _MAX_DENSITY_FOR_ZEROS * math.prod(features.values.shape):
+        return False
+    if not (features.stored_values > 0).all():
+        return False
+    if any(np.isnan(each.features.stored_values).any() for each in eval_sets):
+        return False
+    # The rounds of an initial model must not change.
+    native = None if init_model is None else init_model.native
+    return native is None or _native.send_missing_with_zeros(native).to_bytes() == native.to_bytes()
