@@ -6,8 +6,8 @@ use boskage_math::Lanes;
 use boskage_train::binning::Bin;
 use boskage_train::fixed_point::GradientPair;
 use boskage_train::split::Candidate;
-use boskage_train::split::column_search::{Cell, ColumnSearch};
-use boskage_train::split::gain::Gain;
+use boskage_train::split::column_search::{BinStats, ColumnSearch};
+use boskage_train::split::gain::GainParams;
 
 use crate::histogram::{LANES, Plane};
 use crate::layout::Member;
@@ -18,7 +18,7 @@ pub(crate) struct Levels {
     occupied: Vec<Bin>,
     /// The gradients and the hessians of those.
     sums: [Vec<f64>; 2],
-    cells: Vec<Cell<[GradientPair; 1]>>,
+    cells: Vec<BinStats<[GradientPair; 1]>>,
 }
 
 /// The bits of a node's first plane that hold hessians.
@@ -77,16 +77,20 @@ impl Levels {
         occupied: usize,
         cell_of: impl Fn(Bin) -> usize,
     ) -> Option<Candidate> {
-        let Node { request, rules, binning, .. } = *node;
-        let search =
-            ColumnSearch { id: member.id, column: binning.column(member.id), request, rules };
+        let Node { request, split_config, binning, .. } = *node;
+        let search = ColumnSearch {
+            id: member.id,
+            column: binning.column(member.id),
+            request,
+            split_config,
+        };
         let rows = |bin| node.counts.as_ref().map_or(0, |it| it.cell(cell_of(bin)).hessian as u64);
         let occupied = self.occupied[..occupied].iter().copied();
         if let [only] = &*node.sums {
-            let cell = |bin| Cell { bin, sums: [only.cell(cell_of(bin))], rows: rows(bin) };
+            let cell = |bin| BinStats { bin, sums: [only.cell(cell_of(bin))], rows: rows(bin) };
             self.cells.clear();
             match search
-                .gain_of_one_level()
+                .one_vs_rest_gain()
                 .filter(|_| node.counts.is_none() && only.gradients.is_none())
             {
                 None => self.cells.extend(occupied.map(cell)),
@@ -110,7 +114,7 @@ impl Levels {
             return search.best(&self.cells);
         }
         let sums = |bin| Vec::from_iter(node.sums.iter().map(|sums| sums.cell(cell_of(bin))));
-        search.best(&Vec::from_iter(occupied.map(|bin| Cell {
+        search.best(&Vec::from_iter(occupied.map(|bin| BinStats {
             bin,
             sums: sums(bin),
             rows: rows(bin),
@@ -122,7 +126,7 @@ impl Levels {
 #[inline(always)]
 fn first_best<V: Lanes>(
     [gradients, hessians]: &[Vec<f64>; 2],
-    gain: Gain,
+    gain: GainParams,
     node: &Node<'_>,
 ) -> usize {
     let (gain, total) = (gain.map(V::from), node.request.outputs[0].total.to_real());
@@ -130,7 +134,7 @@ fn first_best<V: Lanes>(
     for first in (0..gradients.len()).step_by(V::WIDTH) {
         let left = (V::load_padded(&gradients[first..]), V::load_padded(&hessians[first..]));
         let right = (V::from(total.0) - left.0, V::from(total.1) - left.1);
-        let score = gain.split_score(node.rules.form, left, right, V::from(0.0));
+        let score = gain.split_score(node.split_config.formula, left, right, V::from(0.0));
         let leads = scores.below(score);
         (scores, firsts) =
             (V::select(leads, score, scores), V::select(leads, V::from(first as f64), firsts));

@@ -35,10 +35,10 @@ use boskage_model::FlatEnsemble;
 use boskage_runtime::{PerThread, Result};
 use boskage_train::Problem;
 use boskage_train::backend::moments::{LeafRanges, LeafScaling, LinearLeafSpec};
-use boskage_train::backend::sampling::{SIZE_CLASSES, Sample};
+use boskage_train::backend::sampling::{MAGNITUDE_BUCKETS, Sample};
 use boskage_train::backend::{
-    Capacity, GradientBackend, GrownTree, HistogramTask, Leaf, LeafBackend, Partition, Ranks, Root,
-    ScoreBackend, TreeBackend,
+    Capacity, GradientBackend, GrownTree, HistogramTask, Leaf, LeafBackend, Partition,
+    ResidualRanks, Root, ScoreBackend, TreeBackend,
 };
 use boskage_train::binning::BYTE_BINS;
 use boskage_train::fixed_point::{GradientStats, RowCount, Scale};
@@ -107,9 +107,9 @@ impl Block {
         for grown @ GrownTree { tree, .. } in grown_trees {
             (tree.output..tree.output + tree.width())
                 .for_each(|it| prefetch_all(self.scores.margins(it)));
-            for Leaf { node, output, place } in grown.leaves() {
-                let (margins, value) = (self.scores.margins_mut(output), tree.values[place]);
-                if let Some(linear) = &tree.nodes[place / tree.width()].linear {
+            for Leaf { node, output, value_index } in grown.leaves() {
+                let (margins, value) = (self.scores.margins_mut(output), tree.values[value_index]);
+                if let Some(linear) = &tree.nodes[value_index / tree.width()].linear {
                     self.linear_leaves.add(node, (linear, value), &self.row_partition, margins);
                     continue;
                 }
@@ -219,7 +219,7 @@ impl GradientBackend for CpuBackend<'_> {
         let (problem, simd) = (&*self.problem, self.tuning.simd);
         let (losses, rows) = (&problem.objective.task.losses[..], problem.data.targets.rows);
         let labels = &Vec::from_iter((0..losses.len()).map(|output| match &self.given[..] {
-            [] => problem.data.targets.of(output),
+            [] => problem.data.targets.labels_of(output),
             given => [output, losses.len() + output].map(|column| &given[column * rows..][..rows]),
         }));
         let blocks =
@@ -234,11 +234,11 @@ impl GradientBackend for CpuBackend<'_> {
         Ok(GradientStats::merge_all(scales.len(), output_stats))
     }
 
-    fn count_sizes(&mut self) -> Result<Vec<u64>> {
+    fn count_magnitudes(&mut self) -> Result<Vec<u64>> {
         let count =
-            |block: &Block| block.selection.count_sizes(&self.gradients, block.scores.rows());
+            |block: &Block| block.selection.count_magnitudes(&self.gradients, block.scores.rows());
         let counts = self.problem.context.thread_pool.map(&self.blocks, count)?;
-        Ok(add_up(SIZE_CLASSES, &counts))
+        Ok(add_up(MAGNITUDE_BUCKETS, &counts))
     }
 }
 
@@ -299,15 +299,15 @@ impl TreeBackend for CpuBackend<'_> {
 }
 
 impl LeafBackend for CpuBackend<'_> {
-    fn find_residuals(&mut self, requests: &[Ranks]) -> Result<Vec<f64>> {
+    fn find_residuals(&mut self, requests: &[ResidualRanks]) -> Result<Vec<f64>> {
         let problem = &*self.problem;
         let residuals = |request: usize| {
-            let Ranks { node, output, .. } = requests[request];
+            let ResidualRanks { node, output, .. } = requests[request];
             let mut items = Vec::with_capacity(
                 self.blocks.iter().map(|it| it.row_partition.selected(node).len()).sum(),
             );
             for Block { scores, row_partition, .. } in &self.blocks {
-                let labels = &problem.data.targets.of(output)[0][scores.rows()];
+                let labels = &problem.data.targets.labels_of(output)[0][scores.rows()];
                 let (margins, rounded) =
                     (scores.margins(output), self.gradients.of(output).from(scores.rows().start));
                 let rows = row_partition.selected(node).iter().map(|&row| usize::from(row));

@@ -9,7 +9,9 @@ use boskage_math::{Kernel, Lanes, MAX_WIDTH};
 use boskage_model::LinearModel;
 use boskage_train::Targets;
 use boskage_train::backend::NodeId;
-use boskage_train::backend::moments::{LeafRanges, LeafScaling, LinearLeafSpec, MAX_TERMS};
+use boskage_train::backend::moments::{
+    LeafRanges, LeafScaling, LinearLeafSpec, MAX_LINEAR_FEATURES,
+};
 
 use crate::Block;
 use crate::gradients::Gradients;
@@ -145,7 +147,7 @@ impl Kernel for FindLeafRanges<'_> {
                     let sums = rounded.at(row.into());
                     (leaf_ranges.rows, leaf_ranges.sums) =
                         (leaf_ranges.rows + 1, leaf_ranges.sums + sums);
-                    leaf_ranges.gradient_sizes += sums.gradient.abs();
+                    leaf_ranges.abs_gradient_sum += sums.gradient.abs();
                 }
                 for (at, range) in leaf_ranges.ranges.iter_mut().enumerate() {
                     let values = &fetched.column(place, at)[first..][..rows.len()];
@@ -194,17 +196,21 @@ impl Kernel for SumMoments<'_> {
     fn run<V: Lanes>(self) -> Vec<i64> {
         let Block { scores, row_partition, linear_leaves: fetched, .. } = self.block;
         let (mut moments, mut sums) = (Vec::new(), Vec::new());
-        let mut strip =
-            Box::new(Strip { axes: [[1.0; STRIP]; MAX_TERMS + 1], derivatives: [[0.0; STRIP]; 2] });
+        let mut strip = Box::new(Strip {
+            axes: [[1.0; STRIP]; MAX_LINEAR_FEATURES + 1],
+            derivatives: [[0.0; STRIP]; 2],
+        });
         for (spec, scaling) in self.linear_leaves.iter().zip(self.scalings) {
-            let (labels, margins) =
-                (&self.targets.of(spec.output)[0][scores.rows()], scores.margins(spec.output));
+            let (labels, margins) = (
+                &self.targets.labels_of(spec.output)[0][scores.rows()],
+                scores.margins(spec.output),
+            );
             let rounded = self.gradients.of(spec.output).from(scores.rows().start);
             let derivatives = |row: usize| {
                 let own = rounded.at(row).to_real();
-                scaling
-                    .pivot
-                    .map_or(own, |pivot| pivot.derivatives(labels[row], margins[row], own.1))
+                scaling.surrogate.map_or(own, |surrogate| {
+                    surrogate.derivatives(labels[row], margins[row], own.1)
+                })
             };
             sums.clear();
             sums.resize(scaling.moments(), V::from(0.0));
@@ -224,7 +230,7 @@ impl Kernel for SumMoments<'_> {
 
 struct Strip {
     /// `u`, of which the first is 1.
-    axes: [[f64; STRIP]; MAX_TERMS + 1],
+    axes: [[f64; STRIP]; MAX_LINEAR_FEATURES + 1],
     /// The gradients and the hessians, which are 0 for a row that takes no part.
     derivatives: [[f64; STRIP]; 2],
 }

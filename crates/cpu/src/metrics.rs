@@ -4,7 +4,7 @@ use boskage_math::{ExactSum, Kernel, Lanes, Simd};
 use boskage_model::Link;
 use boskage_runtime::{Result, ThreadPool, chunk_ranges};
 use boskage_train::fixed_point::Weight;
-use boskage_train::{Evaluator, Input, MetricTerm};
+use boskage_train::{Evaluator, MetricTerm, TermInput};
 
 use crate::blocks::MAX_BLOCK_ROWS;
 use crate::scores::Scores;
@@ -55,15 +55,15 @@ impl Kernel for Measure<'_> {
 
             let copies = weight.multiplicity.to_array();
             for (&MetricTerm { term, output }, sum) in metric_terms.iter().zip(&mut sums) {
-                let [labels, seconds] = targets.of(output);
+                let [labels, seconds] = targets.labels_of(output);
                 let labels = [V::load_padded(&labels[first..]), V::load_padded(&seconds[first..])];
                 let input = match term.input() {
-                    Input::Prediction => predictions[output],
-                    Input::Margin => margins[output],
-                    Input::TrueClass => of_class(&predictions, labels[0]),
-                    Input::TrueClassRank => rank_of_class(&margins, labels[0]),
+                    TermInput::Prediction => predictions[output],
+                    TermInput::Margin => margins[output],
+                    TermInput::TrueClass => of_class(&predictions, labels[0]),
+                    TermInput::TrueClassRank => rank_of_class(&margins, labels[0]),
                 };
-                let terms = (term.map(V::from).at(labels, input) * weight.unit).to_array();
+                let terms = (term.map(V::from).value(labels, input) * weight.unit).to_array();
                 for lane in 0..V::WIDTH.min(rows.end - first) {
                     sum.add(terms[lane], copies[lane] as u8);
                 }

@@ -11,7 +11,7 @@ use boskage_math::{F32Lanes, HALVES_ORDER as ORDER, I64Lanes, Kernel, Lanes};
 use boskage_model::Side;
 use boskage_train::binning::{Bin, Binning};
 use boskage_train::fixed_point::GradientPair;
-use boskage_train::split::{BinTest, Candidate, Rule, Rules, SplitRequest};
+use boskage_train::split::{BinTest, Candidate, Rule, SplitConfig, SplitRequest};
 
 use crate::histogram::{Histogram, LANES, Line, Plane, pack, unpack};
 use crate::layout::{Group, Member, Storage, Tile};
@@ -27,7 +27,7 @@ pub(crate) struct Node<'a> {
     pub sums: &'a mut [Histogram],
     pub counts: Option<&'a mut Histogram>,
     pub request: &'a SplitRequest,
-    pub rules: &'a Rules,
+    pub split_config: &'a SplitConfig,
     pub binning: &'a Binning,
 }
 
@@ -214,7 +214,7 @@ impl Node<'_> {
         }
         let (mut directions, mut has_changed) = ([0.0; LANES], false);
         for (lane, member) in contenders.clone() {
-            directions[lane] = self.rules.directions[member.id.index()];
+            directions[lane] = self.split_config.monotone_directions[member.id.index()];
         }
         self.tally(sweep, V::load(&directions), tallies);
         let (scores, bins) = self.first_highest(stretch.bins.start, tallies);
@@ -233,7 +233,7 @@ impl Node<'_> {
         tallies.clear();
         tallies.resize(sweep.stretch.bins.len(), [V::from(0.0); 4]);
         for (sums, output) in self.sums.iter().zip(&self.request.outputs) {
-            let (gain, form) = (output.gain.map(V::from), self.rules.form);
+            let (gain, form) = (output.gain.map(V::from), self.split_config.formula);
             sweep.run(
                 (sums, sweep.stretch.start),
                 output.total,
@@ -251,7 +251,7 @@ impl Node<'_> {
             );
         }
         if let Some(counts) = &self.counts {
-            let least = V::from(self.rules.min_rows as f64);
+            let least = V::from(self.split_config.min_rows as f64);
             sweep.run(
                 (counts, None),
                 self.request.all_rows(),
@@ -272,7 +272,8 @@ impl Node<'_> {
         first_bin: usize,
         tallies: &[Tally<V>],
     ) -> ([f64; LANES], [f64; LANES]) {
-        let least = V::from(if self.sums.len() > 1 { self.rules.min_mean_hessian } else { 0.0 });
+        let least =
+            V::from(if self.sums.len() > 1 { self.split_config.min_mean_hessian } else { 0.0 });
         let (zero, mut bin) = (V::from(0.0), V::from(first_bin as f64));
         let (mut best_score, mut best_bin) = (V::from(f64::NEG_INFINITY), zero);
         for &[score, left, right, in_bin] in tallies {

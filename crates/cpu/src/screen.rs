@@ -6,7 +6,7 @@
 //! `f32`, and [`Screen::min_merit`] allows for all that this can lose.
 
 use boskage_math::{F32Lanes, RECIPROCAL_ERROR};
-use boskage_train::split::Output;
+use boskage_train::split::NodeStats;
 
 use crate::histogram::{LANES, Line, Load};
 
@@ -33,7 +33,7 @@ pub(crate) struct Screen {
 
 impl Screen {
     /// For a packed histogram. `None` where a child may be too small a part of it for `f32`.
-    pub(crate) fn new(Output { total, gain, .. }: &Output, load: Load) -> Option<Self> {
+    pub(crate) fn new(NodeStats { total, gain, .. }: &NodeStats, load: Load) -> Option<Self> {
         let (gradient, hessian) = total.to_real();
         let (whole, least) = (hessian + 2.0 * gain.lambda, gain.min_hessian + gain.lambda);
         // `b` is a difference, with an error of a few roundings of `S`.
@@ -85,7 +85,7 @@ mod tests {
     use boskage_math::{HALVES_ORDER, Kernel, Lanes, RandomKey, Simd, ldexp};
     use boskage_train::fixed_point::GradientPair;
     use boskage_train::split::CategoryPenalties;
-    use boskage_train::split::gain::{Form, Gain};
+    use boskage_train::split::gain::{GainFormula, GainParams};
     use bytemuck::Zeroable;
 
     use super::*;
@@ -112,24 +112,25 @@ mod tests {
                 hessian: 1 + size(at + 1, 31) as i64 / 2,
             };
             let (left, right) = (side(0), side(2));
-            let gain = Gain {
+            let gain = GainParams {
                 lambda: size(4, 40).floor(),
                 alpha: size(5, 20).floor(),
                 min_hessian: left.hessian.min(right.hessian).min(1 + size(6, 31) as i64) as f64,
                 lower: -size(7, 30),
                 upper: size(8, 30),
-                own_value: 0.0,
+                node_value: 0.0,
                 smoothing: size(9, 20).floor(),
             };
             let categories = CategoryPenalties { lambda: 0.0, smoothing: 0.0, min_hessian: 0.0 };
             let total = left + right;
-            let output = Output { total, gain, categories, score_factor: 1.0, hessian_factor: 1.0 };
+            let output =
+                NodeStats { total, gain, categories, score_factor: 1.0, hessian_factor: 1.0 };
             let line = Line(std::array::from_fn(|lane| i64::from(lane == 2) * pack(left)));
             let Some(screen) = Screen::new(&output, Load::of(&[pack(left), pack(right)])) else {
                 continue;
             };
             let merit = Simd::best().run(Merits(screen, line))[HALVES_ORDER[2]];
-            let [plain, general] = [Form::Plain, Form::General].map(|form| {
+            let [plain, general] = [GainFormula::L2Only, GainFormula::General].map(|form| {
                 screen.min_merit(gain.split_score(form, left.to_real(), right.to_real(), 0.0))
             });
             assert!(merit >= plain.max(general), "seed {seed}");

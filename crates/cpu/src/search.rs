@@ -287,14 +287,15 @@ impl Crew<'_> {
             job.nodes().zip([built, derived]).zip(&mut state.outcome)
         {
             if let Some(request) = &visit.request {
-                let (rules, binning) = (&self.problem.trees.rules, &*self.problem.data.binning);
+                let (split_config, binning) =
+                    (&self.problem.trees.split_config, &*self.problem.data.binning);
                 outcome.0 = simd.run(Scan {
                     tile: &self.shard.bin_matrix.tiles[task.tile],
                     node: Node {
                         sums: &mut sums,
                         counts: counts.as_mut(),
                         request,
-                        rules,
+                        split_config,
                         binning,
                     },
                     scratch: &mut self.searcher.scratch.local().1,

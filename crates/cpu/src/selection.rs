@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use boskage_train::Problem;
-use boskage_train::backend::sampling::{SIZE_CLASSES, Sample, size_class};
+use boskage_train::backend::sampling::{MAGNITUDE_BUCKETS, Sample, magnitude_bucket};
 use boskage_train::fixed_point::{RowCount, multiplicity};
 
 use crate::gradients::Gradients;
@@ -19,9 +19,9 @@ impl Selection {
         Some(&self.weights[..]).filter(|weights| !weights.is_empty())
     }
 
-    pub(crate) fn count_sizes(&self, gradients: &Gradients, rows: Range<usize>) -> Vec<u64> {
-        let mut counts = vec![0; SIZE_CLASSES];
-        for (row, class) in size_classes(gradients, rows).enumerate() {
+    pub(crate) fn count_magnitudes(&self, gradients: &Gradients, rows: Range<usize>) -> Vec<u64> {
+        let mut counts = vec![0; MAGNITUDE_BUCKETS];
+        for (row, class) in magnitude_buckets(gradients, rows).enumerate() {
             counts[class] += u64::from(self.weights().is_none_or(|weights| weights[row] > 0.0));
         }
         counts
@@ -45,7 +45,7 @@ impl Selection {
             (None, _) => weights.resize(rows.len(), 1.0),
         }
         let classes = match sample {
-            Sample::GradientBased(_) => size_classes(gradients, rows.clone()).collect(),
+            Sample::GradientBased(_) => magnitude_buckets(gradients, rows.clone()).collect(),
             _ => Vec::new(),
         };
         for (run, first) in problem.context.shard.row_numbers.runs_in(rows) {
@@ -78,12 +78,15 @@ impl Selection {
     }
 }
 
-fn size_classes(gradients: &Gradients, rows: Range<usize>) -> impl Iterator<Item = usize> + use<> {
+fn magnitude_buckets(
+    gradients: &Gradients,
+    rows: Range<usize>,
+) -> impl Iterator<Item = usize> + use<> {
     let mut sizes = vec![0u64; rows.len()];
     for rounded in (0..gradients.outputs()).map(|output| gradients.of(output)) {
         for (row, size) in rows.clone().zip(&mut sizes) {
             *size = size.saturating_add(rounded.at(row).gradient.unsigned_abs());
         }
     }
-    sizes.into_iter().map(size_class)
+    sizes.into_iter().map(magnitude_bucket)
 }

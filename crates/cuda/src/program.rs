@@ -8,8 +8,8 @@ use boskage_train::backend::{moments, sampling};
 use boskage_train::fixed_point::{Derivatives, Weight};
 use boskage_train::objective::ranking::pair::LambdaWeight;
 use boskage_train::sort::quantiles;
-use boskage_train::split::gain::{Form, Gain};
-use boskage_train::{Input, Loss, Term, binning};
+use boskage_train::split::gain::{GainFormula, GainParams};
+use boskage_train::{Loss, Term, TermInput, binning};
 
 use crate::backend::{
     bin_matrix, gradients, histograms, linear_leaves, metrics, ranking, residuals, row_partition,
@@ -24,7 +24,7 @@ pub(crate) enum Program {
     /// Binning, row sets and histograms: the same for every fit.
     Rows,
     Sampling,
-    Search(Form, Leaves),
+    Search(GainFormula, Leaves),
     /// What sets the values of leaves from their rows.
     Leaves,
     Loss(Loss<()>),
@@ -89,7 +89,7 @@ impl Program {
                 include_str!("kernels/best.cu").into(),
             ],
             Self::Leaves => vec![
-                about_pivot(),
+                surrogate_derivatives(),
                 include_str!("kernels/rows.cuh").into(),
                 include_str!("kernels/values.cuh").into(),
                 include_str!("kernels/residuals.cu").into(),
@@ -143,9 +143,9 @@ fn shared() -> String {
         constant("HISTOGRAM_THREADS", histograms::HISTOGRAM_THREADS),
         constant("RESIDUAL_ROWS_PER_BLOCK", residuals::ROWS_PER_BLOCK),
         constant("LINEAR_ROWS_PER_BLOCK", linear_leaves::ROWS_PER_BLOCK),
-        constant("MAX_TERMS", moments::MAX_TERMS),
+        constant("MAX_LINEAR_FEATURES", moments::MAX_LINEAR_FEATURES),
         constant("DIGITS", quantiles::DIGITS),
-        constant("SIZE_CLASSES", sampling::SIZE_CLASSES),
+        constant("MAGNITUDE_BUCKETS", sampling::MAGNITUDE_BUCKETS),
         constant("MISSING_GOES_RIGHT", FlatNode::MISSING_GOES_RIGHT),
         constant("CATEGORY_BITS", FlatNode::CATEGORY_BITS),
         constant("CATEGORY_LIST", FlatNode::CATEGORY_LIST),
@@ -218,14 +218,20 @@ fn derivatives(loss: Loss<()>) -> String {
     constant("READS_PREDICTIONS", loss.reads_predictions()) + &function
 }
 
-fn about_pivot() -> String {
-    let signature = "void about_pivot(Pivot pivot, double label, double margin, double& gradient, double& hessian)";
+fn surrogate_derivatives() -> String {
+    let signature = "void surrogate_derivatives(QuantileSurrogate surrogate, double label, double margin, double& gradient, double& hessian)";
     device_function(signature, || {
-        let [quantile, alpha, min_error, label, margin, weight] =
-            ["pivot.quantile", "pivot.alpha", "pivot.min_error", "label", "margin", "hessian"]
-                .map(Symbol::read);
-        let (gradient, hessian) =
-            moments::Pivot { quantile, alpha, min_error }.derivatives(label, margin, weight);
+        let [quantile, alpha, min_error, label, margin, weight] = [
+            "surrogate.quantile",
+            "surrogate.alpha",
+            "surrogate.min_error",
+            "label",
+            "margin",
+            "hessian",
+        ]
+        .map(Symbol::read);
+        let (gradient, hessian) = moments::QuantileSurrogate { quantile, alpha, min_error }
+            .derivatives(label, margin, weight);
         [("gradient =", gradient), ("hessian =", hessian)]
     })
 }
@@ -235,23 +241,24 @@ fn metric_term(term: Term<()>) -> String {
         "double metric_term(double label, double second, double input, Constants constants)";
     let function = device_function(signature, || {
         let [label, second, input] = ["label", "second", "input"].map(Symbol::read);
-        [("return", term.map(Constants::symbols()).at([label, second], input))]
+        [("return", term.map(Constants::symbols()).value([label, second], input))]
     });
-    let inputs = [Input::Prediction, Input::Margin, Input::TrueClass, Input::TrueClassRank];
+    let inputs =
+        [TermInput::Prediction, TermInput::Margin, TermInput::TrueClass, TermInput::TrueClassRank];
     inputs.map(|input| constant(&format!("READS_{input:?}"), input == term.input())).concat()
         + &function
 }
 
-fn split_score(form: Form) -> String {
-    let signature = "double split_score(const Gain& gain, GradientPair left, GradientPair right, double direction)";
+fn split_score(form: GainFormula) -> String {
+    let signature = "double split_score(const GainParams& gain, GradientPair left, GradientPair right, double direction)";
     device_function(signature, || {
-        let [lambda, alpha, min_hessian, lower, upper, own_value, smoothing] =
-            ["lambda", "alpha", "min_hessian", "lower", "upper", "own_value", "smoothing"]
+        let [lambda, alpha, min_hessian, lower, upper, node_value, smoothing] =
+            ["lambda", "alpha", "min_hessian", "lower", "upper", "node_value", "smoothing"]
                 .map(|field| Symbol::read(&format!("gain.{field}")));
         let [left, right] = ["left", "right"].map(|side| {
             (Symbol::read(&format!("{side}.gradient")), Symbol::read(&format!("{side}.hessian")))
         });
-        let gain = Gain { lambda, alpha, min_hessian, lower, upper, own_value, smoothing };
+        let gain = GainParams { lambda, alpha, min_hessian, lower, upper, node_value, smoothing };
         [("return", gain.split_score(form, left, right, Symbol::read("direction")))]
     })
 }
@@ -264,7 +271,7 @@ mod tests {
     #[test]
     #[ignore = "needs NVRTC, but no GPU"]
     fn every_kernel_compiles() {
-        let searches = [Form::Plain, Form::General].map(|form| {
+        let searches = [GainFormula::L2Only, GainFormula::General].map(|form| {
             [Leaves::Scalar, Leaves::Vector].map(|leaves| Program::Search(form, leaves))
         });
         let links =
@@ -272,7 +279,7 @@ mod tests {
         let others =
             [Program::Rows, Program::Sampling, Program::Leaves, Program::Walk, Program::Explain];
         let rankings =
-            [LambdaWeight::Ndcg, LambdaWeight::Map, LambdaWeight::Even].map(Program::Ranking);
+            [LambdaWeight::Ndcg, LambdaWeight::Map, LambdaWeight::Uniform].map(Program::Ranking);
         let losses = Loss::all().into_iter().map(Program::Loss);
         let terms = Term::ALL.iter().copied().map(Program::Metric);
         // The oldest GPU that CUDA 13 knows, and the one that benchmarks run on.

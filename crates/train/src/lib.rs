@@ -39,7 +39,7 @@ pub use auto::{choose_params, fit_to_units};
 pub use backend::Backend;
 pub use boosting::{BoostingLoop, BoostingState, RoundRunner, Saved, first_round, refit};
 pub use dataset::{Batches, Dataset, Queries};
-pub use metric::{CustomMetric, Evaluation, Evaluator, Input, MetricTerm, Term, assess};
+pub use metric::{CustomMetric, Evaluation, Evaluator, MetricTerm, Term, TermInput, assess};
 pub use objective::{CustomLoss, Loss, Scored, Targets, Task, TaskKind};
 pub use params::{Device, Gpus, GrowPolicy, Metric, Objective, Parameter, Params, Settings};
 pub use setup::{

@@ -10,8 +10,8 @@ use boskage_train::Backend;
 use boskage_train::backend::moments::{LeafRanges, LeafScaling, LinearLeafSpec};
 use boskage_train::backend::sampling::Sample;
 use boskage_train::backend::{
-    Capacity, GradientBackend, GrownTree, HistogramTask, LeafBackend, Partition, Ranks, Root,
-    ScoreBackend, TreeBackend,
+    Capacity, GradientBackend, GrownTree, HistogramTask, LeafBackend, Partition, ResidualRanks,
+    Root, ScoreBackend, TreeBackend,
 };
 use boskage_train::fixed_point::{GradientStats, RowCount, Scale};
 use boskage_train::objective::ranking::Ranking;
@@ -109,7 +109,7 @@ impl GradientBackend for Stopwatch<'_> {
         Gradients: set_ranking_gradients(ranking: &Ranking) -> bool;
         Gradients: select_rows(sample: &Sample) -> RowCount;
         Gradients: compute_gradients(scales: &[Scale]) -> Vec<GradientStats>;
-        Gradients: count_sizes() -> Vec<u64>;
+        Gradients: count_magnitudes() -> Vec<u64>;
     }
 }
 
@@ -133,7 +133,7 @@ impl TreeBackend for Stopwatch<'_> {
 
 impl LeafBackend for Stopwatch<'_> {
     timed! {
-        Leaves: find_residuals(requests: &[Ranks]) -> Vec<f64>;
+        Leaves: find_residuals(requests: &[ResidualRanks]) -> Vec<f64>;
         Leaves: leaf_ranges(linear_leaves: &[LinearLeafSpec]) -> Vec<LeafRanges>;
         Leaves: sum_moments(linear_leaves: &[LinearLeafSpec], scalings: &[LeafScaling]) -> Vec<i64>;
     }

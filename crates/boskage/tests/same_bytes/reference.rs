@@ -9,7 +9,7 @@ use boskage_train::Problem;
 use boskage_train::fixed_point::{
     Derivatives, GradientPair, GradientStats, Magnitude, RowCount, Scale, Weight,
 };
-use boskage_train::split::gain::Gain;
+use boskage_train::split::gain::GainParams;
 
 use crate::reference_leaves;
 
@@ -38,7 +38,7 @@ pub(crate) fn trees(problem: &Problem<'_>) -> Vec<Tree> {
             let (tree, members) = grower.grow(chosen.iter().map(|&(row, _)| row).collect(), output);
             let residual = |row: usize| {
                 (
-                    problem.data.targets.of(output)[0][row] - margins[row][output],
+                    problem.data.targets.labels_of(output)[0][row] - margins[row][output],
                     grower.sums[row].hessian,
                 )
             };
@@ -68,7 +68,7 @@ fn round_derivatives(
         if loss.reads_predictions() {
             problem.objective.task.link.apply(&mut inputs);
         }
-        let labels = problem.data.targets.of(output).map(|column| column[row]);
+        let labels = problem.data.targets.labels_of(output).map(|column| column[row]);
         Derivatives::new(loss.derivatives(labels, inputs[output]), weight)
     };
     let derivatives: Vec<Derivatives<f64>> = chosen.iter().map(derive).collect();
@@ -107,7 +107,7 @@ struct Leaf {
     /// The features that its ancestors split on.
     path: Vec<usize>,
     key: RandomKey,
-    gain: Gain,
+    gain: GainParams,
     value: f64,
     best: Option<Choice>,
     first_child: Option<usize>,
@@ -127,13 +127,13 @@ impl Grower<'_> {
         let reach = settings
             .max_delta_step
             .map_or(f64::INFINITY, |step| ldexp(step, scale.value_exponent()));
-        let gain = Gain {
+        let gain = GainParams {
             lambda: ldexp(settings.reg_lambda, scale.hessian),
             alpha: ldexp(settings.reg_alpha, scale.gradient),
             min_hessian: ldexp(settings.min_child_weight, scale.hessian),
             lower: -reach,
             upper: reach,
-            own_value: 0.0,
+            node_value: 0.0,
             smoothing: 0.0,
         };
         let mut nodes = vec![self.leaf(rows, Vec::new(), self.key, [gain; 2])];
@@ -187,11 +187,15 @@ impl Grower<'_> {
     fn children(&self, parent: &Leaf) -> [Leaf; 2] {
         let Choice { column, split, .. } = parent.best.as_ref().unwrap();
         let (left, right) = self.divide(&parent.rows, split);
-        let middle =
-            parent.gain.value(self.total(&left)).midpoint(parent.gain.value(self.total(&right)));
-        let (below, above) =
-            (Gain { upper: middle, ..parent.gain }, Gain { lower: middle, ..parent.gain });
-        let gains = match self.problem.trees.rules.directions[*column] {
+        let middle = parent
+            .gain
+            .leaf_value(self.total(&left))
+            .midpoint(parent.gain.leaf_value(self.total(&right)));
+        let (below, above) = (
+            GainParams { upper: middle, ..parent.gain },
+            GainParams { lower: middle, ..parent.gain },
+        );
+        let gains = match self.problem.trees.split_config.monotone_directions[*column] {
             1.0 => [below, above],
             -1.0 => [above, below],
             _ => [parent.gain; 2],
@@ -207,10 +211,10 @@ impl Grower<'_> {
         rows: Vec<usize>,
         path: Vec<usize>,
         key: RandomKey,
-        [above, gain]: [Gain; 2],
+        [above, gain]: [GainParams; 2],
     ) -> Leaf {
         let settings = &self.problem.settings;
-        let value = above.value(self.total(&rows));
+        let value = above.leaf_value(self.total(&rows));
         let mut leaf = Leaf { rows, path, key, gain, value, best: None, first_child: None };
         if settings.max_depth > 0 && leaf.path.len() >= settings.max_depth {
             return leaf;
@@ -309,15 +313,20 @@ impl Grower<'_> {
             let mut split = Split { feature: column.feature, test, missing, gain: 0.0, left: 0 };
             let (left, right) = self.divide(&leaf.rows, &split);
             let has_enough = left.len().min(right.len()) >= settings.min_child_samples.max(1);
-            let (rules, left, right) =
-                (&self.problem.trees.rules, self.total(&left), self.total(&right));
+            let (split_config, left, right) =
+                (&self.problem.trees.split_config, self.total(&left), self.total(&right));
             if !bins.contains(&missing_bin) {
                 let starts_at_zero =
                     !column.is_categorical() && column.zero_bin == 0 && column.density < 1.0;
                 let heavier = if left.1 > right.1 { Side::Left } else { Side::Right };
                 split.missing = if starts_at_zero { Side::Left } else { heavier };
             }
-            let score = gain.split_score(rules.form, left, right, rules.directions[id]);
+            let score = gain.split_score(
+                split_config.formula,
+                left,
+                right,
+                split_config.monotone_directions[id],
+            );
             has_enough.then_some(Choice { score, column: id, split })
         };
         tests.into_iter().filter_map(choice).collect()

@@ -85,7 +85,7 @@ fn enforce_monotone(
         .position(|column| column.feature == split.feature)
         .unwrap();
     let (below, above) = ((lower, left.midpoint(right)), (left.midpoint(right), upper));
-    let bounds = match problem.trees.rules.directions[column] {
+    let bounds = match problem.trees.split_config.monotone_directions[column] {
         1.0 => [below, above],
         -1.0 => [above, below],
         _ => [(lower, upper); 2],

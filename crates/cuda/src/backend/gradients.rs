@@ -2,7 +2,7 @@
 
 use boskage_math::Real;
 use boskage_runtime::Result;
-use boskage_train::backend::sampling::SIZE_CLASSES;
+use boskage_train::backend::sampling::MAGNITUDE_BUCKETS;
 use boskage_train::fixed_point::{GradientStats, Scale};
 use boskage_train::{Loss, Problem};
 
@@ -162,10 +162,10 @@ impl Gradients {
         }
     }
 
-    pub(crate) fn count_sizes(&mut self, stream: &Stream) -> Result<Vec<u64>> {
+    pub(crate) fn count_magnitudes(&mut self, stream: &Stream) -> Result<Vec<u64>> {
         let count = CountSizes {
             sizes: self.sizes(),
-            counts: self.counts.refill(stream, &[0; SIZE_CLASSES])?,
+            counts: self.counts.refill(stream, &[0; MAGNITUDE_BUCKETS])?,
         };
         let blocks = BLOCKS_PER_MULTIPROCESSOR * stream.gpu().multiprocessors;
         stream.launch(
@@ -173,6 +173,6 @@ impl Gradients {
             Grid::of_threads(self.targets.rows).at_most(blocks),
             count,
         )?;
-        stream.read(count.counts, SIZE_CLASSES)
+        stream.read(count.counts, MAGNITUDE_BUCKETS)
     }
 }

@@ -21,20 +21,20 @@ shared_structs! {
     struct Axis { least: u64, most: u64, middle: f64, factor: f64, slot: u32 }
 
     /// `min_error` is 0 if there is none.
-    struct Pivot { quantile: f64, alpha: f64, min_error: f64 }
+    struct QuantileSurrogate { quantile: f64, alpha: f64, min_error: f64 }
 
     struct LinearLeafSpec {
         span: Span,
         rounded: Rounded,
         labels: Ptr<f64>,
         margins: Ptr<f64>,
-        pivot: Pivot,
+        surrogate: QuantileSurrogate,
         axes: Ptr<Axis>,
         moments: Ptr<i64>,
         gradient_factor: f64,
         hessian_factor: f64,
         sums: GradientPair,
-        gradient_sizes: i64,
+        abs_gradient_sum: i64,
         rows: i64,
         features: u32,
         has_infinity: u32,
@@ -91,13 +91,13 @@ impl LinearLeaves {
                     rounded: gradients.rounded(*output),
                     labels: gradients.targets.of(*output).first,
                     margins: margins.of_output(*output),
-                    pivot: Pivot { quantile: 0.0, alpha: 0.0, min_error: 0.0 },
+                    surrogate: QuantileSurrogate { quantile: 0.0, alpha: 0.0, min_error: 0.0 },
                     axes: next_axes.take(features.len()),
                     moments: Ptr::NULL,
                     gradient_factor: 0.0,
                     hessian_factor: 0.0,
                     sums: GradientPair::default(),
-                    gradient_sizes: 0,
+                    abs_gradient_sum: 0,
                     rows: 0,
                     features: features.len() as u32,
                     has_infinity: 0,
@@ -120,7 +120,7 @@ impl LinearLeaves {
         let leaf_ranges = |&LinearLeafSpec {
                                rows,
                                sums,
-                               gradient_sizes,
+                               abs_gradient_sum,
                                features,
                                has_infinity,
                                ..
@@ -131,7 +131,7 @@ impl LinearLeaves {
             LeafRanges {
                 rows: rows as u64,
                 sums,
-                gradient_sizes,
+                abs_gradient_sum,
                 ranges,
                 has_infinity: has_infinity != 0,
             }
@@ -151,8 +151,10 @@ impl LinearLeaves {
         for (spec, scaling) in self.linear_leaves.iter_mut().zip(scalings) {
             (spec.gradient_factor, spec.hessian_factor) =
                 (scaling.gradient_factor, scaling.hessian_factor);
-            if let Some(moments::Pivot { quantile, alpha, min_error }) = scaling.pivot {
-                spec.pivot = Pivot { quantile, alpha, min_error };
+            if let Some(moments::QuantileSurrogate { quantile, alpha, min_error }) =
+                scaling.surrogate
+            {
+                spec.surrogate = QuantileSurrogate { quantile, alpha, min_error };
             }
             spec.moments = next_moments.take(scaling.moments());
         }

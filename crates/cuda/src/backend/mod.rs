@@ -22,8 +22,8 @@ use boskage_train::Problem;
 use boskage_train::backend::moments::{LeafRanges, LeafScaling, LinearLeafSpec};
 use boskage_train::backend::sampling::Sample;
 use boskage_train::backend::{
-    Capacity, GradientBackend, GrownTree, HistogramTask, LeafBackend, Partition, Ranks, Root,
-    ScoreBackend, TreeBackend,
+    Capacity, GradientBackend, GrownTree, HistogramTask, LeafBackend, Partition, ResidualRanks,
+    Root, ScoreBackend, TreeBackend,
 };
 use boskage_train::fixed_point::{GradientStats, RowCount, Scale};
 use boskage_train::objective::ranking::Ranking;
@@ -133,8 +133,8 @@ impl GradientBackend for CudaBackend<'_> {
         self.mailbox.wait(&self.stream).map(|_| output_stats)
     }
 
-    fn count_sizes(&mut self) -> Result<Vec<u64>> {
-        self.gradients.count_sizes(&self.stream)
+    fn count_magnitudes(&mut self) -> Result<Vec<u64>> {
+        self.gradients.count_magnitudes(&self.stream)
     }
 }
 
@@ -175,7 +175,7 @@ impl TreeBackend for CudaBackend<'_> {
 }
 
 impl LeafBackend for CudaBackend<'_> {
-    fn find_residuals(&mut self, requests: &[Ranks]) -> Result<Vec<f64>> {
+    fn find_residuals(&mut self, requests: &[ResidualRanks]) -> Result<Vec<f64>> {
         self.row_partition.settle((&self.stream, &mut self.mailbox))?;
         let rows = (&self.row_partition, &self.gradients, self.scores[0].margins);
         self.residuals.find(&self.stream, rows, self.problem.context.collective(), requests)

@@ -4,7 +4,7 @@ use boskage_math::trace::{Symbol, device_function};
 use boskage_runtime::Result;
 use boskage_train::objective::ranking::Ranking;
 use boskage_train::objective::ranking::pair::{
-    Divisor, LambdaWeight, Ranked, Units, standing, strength,
+    LambdaWeight, PairDivisor, QueryScale, RankedRow, map_term, split_exp,
 };
 
 use crate::driver::{Buffer, Grid, Stream};
@@ -18,16 +18,16 @@ shared_structs! {
     /// The ranks from `first` on, of a query whose `rows` have their places from `start` on.
     struct Slice { query: u32, start: u32, rows: u32, first: u32 }
 
-    struct QueryUnits { grain: f64, ideal: f64 }
+    struct QueryScaleRepr { resolution: f64, ideal: f64 }
 
-    /// A [`Ranked`] row.
+    /// A [`RankedRow`] row.
     struct Contender {
         margin: f64,
         mantissa: f64,
-        doublings: f64,
+        exponent: f64,
         gain: f64,
         discount: f64,
-        standing: f64,
+        map_term: f64,
     }
 
     /// Whole numbers.
@@ -40,8 +40,8 @@ shared_structs! {
         rows: Ptr<u32>,
         contenders: Ptr<Contender>,
         sums: Ptr<PairSums>,
-        units: Ptr<QueryUnits>,
-        pulls: Ptr<i64>,
+        units: Ptr<QueryScaleRepr>,
+        lambda_sums: Ptr<i64>,
     }
 
     struct Order { keys: Ptr<u64>, places: Ptr<u32> }
@@ -59,7 +59,7 @@ shared_structs! {
         discounts: Ptr<f64>,
     }
 
-    struct FindStandings { lists: Lists }
+    struct FindMapTerms { lists: Lists }
 
     struct SumPairs { lists: Lists, top: u32, normalize: u32 }
 
@@ -77,7 +77,7 @@ pub(crate) struct Ranker {
     discounts: Buffer<f64>,
     /// A merge reads one and writes the other.
     orders: [(Buffer<u64>, Buffer<u32>); 2],
-    _queries: (Buffer<Slice>, Buffer<u32>, Buffer<QueryUnits>),
+    _queries: (Buffer<Slice>, Buffer<u32>, Buffer<QueryScaleRepr>),
     _scratch: (Buffer<Contender>, Buffer<PairSums>, Buffer<i64>),
 }
 
@@ -102,12 +102,15 @@ impl Ranker {
             slices.extend((0..own.len() as u32).step_by(SLICE).map(slice));
             rows.extend(own);
         }
-        let units = pairs.units.iter().map(|&Units { grain, ideal }| QueryUnits { grain, ideal });
+        let units = pairs
+            .units
+            .iter()
+            .map(|&QueryScale { resolution, ideal }| QueryScaleRepr { resolution, ideal });
         let (gpu, slice_count) = (stream.gpu(), slices.len() as u64);
         let (slices, rows) = (Buffer::holding(stream, &slices)?, Buffer::holding(stream, &rows)?);
         let units = Buffer::holding(stream, &Vec::from_iter(units))?;
         let (contenders, sums) = (Buffer::new(gpu, gains.len())?, Buffer::new(gpu, gains.len())?);
-        let pulls = Buffer::new(gpu, queries.len())?;
+        let lambda_sums = Buffer::new(gpu, queries.len())?;
         let lists = Lists {
             slices: slices.ptr(),
             slice_count,
@@ -115,7 +118,7 @@ impl Ranker {
             contenders: contenders.ptr(),
             sums: sums.ptr(),
             units: units.ptr(),
-            pulls: pulls.ptr(),
+            lambda_sums: lambda_sums.ptr(),
         };
         let order = || -> Result<_> {
             Ok((Buffer::new(gpu, gains.len())?, Buffer::new(gpu, gains.len())?))
@@ -130,7 +133,7 @@ impl Ranker {
             discounts: Buffer::holding(stream, &pairs.discounts)?,
             orders: [order()?, order()?],
             _queries: (slices, rows, units),
-            _scratch: (contenders, sums, pulls),
+            _scratch: (contenders, sums, lambda_sums),
         }))
     }
 
@@ -142,14 +145,14 @@ impl Ranker {
             .each_ref()
             .map(|(keys, places)| Order { keys: keys.ptr(), places: places.ptr() });
         stream.launch(program, grid, SortSlices { lists, margins, order: from })?;
-        for doublings in SLICE.ilog2()..self.longest.next_power_of_two().ilog2() {
-            stream.launch(program, grid, MergeRuns { lists, from, to, run: 1 << doublings })?;
+        for exponent in SLICE.ilog2()..self.longest.next_power_of_two().ilog2() {
+            stream.launch(program, grid, MergeRuns { lists, from, to, run: 1 << exponent })?;
             (from, to) = (to, from);
         }
         let (places, gains, discounts) = (from.places, self.gains.ptr(), self.discounts.ptr());
         stream.launch(program, grid, LineUp { lists, places, margins, gains, discounts })?;
         if self.lambda_weight == LambdaWeight::Map {
-            stream.launch(program, grid, FindStandings { lists })?;
+            stream.launch(program, grid, FindMapTerms { lists })?;
         }
         stream.launch(program, grid, self.sum_pairs)?;
         let (gradients, hessians) = (self.gradients, self.hessians);
@@ -161,35 +164,36 @@ impl Ranker {
 pub(crate) fn formulas(lambda_weight: LambdaWeight) -> String {
     let read = Symbol::read;
     let ranked = |row: &str| {
-        let [margin, mantissa, doublings, gain, discount, standing] =
-            ["margin", "mantissa", "doublings", "gain", "discount", "standing"]
+        let [margin, mantissa, exponent, gain, discount, map_term] =
+            ["margin", "mantissa", "exponent", "gain", "discount", "map_term"]
                 .map(|field| Symbol::read(&format!("{row}.{field}")));
-        Ranked { margin, mantissa, doublings, gain, discount, standing }
+        RankedRow { margin, mantissa, exponent, gain, discount, map_term }
     };
     [
         device_function(
-            "void find_strength(double margin, double& mantissa, double& doublings)",
+            "void split_exp(double margin, double& mantissa, double& exponent)",
             || {
-                let (mantissa, doublings) = strength(read("margin"));
-                [("mantissa =", mantissa), ("doublings =", doublings)]
+                let (mantissa, exponent) = split_exp(read("margin"));
+                [("mantissa =", mantissa), ("exponent =", exponent)]
             },
         ),
         device_function(
-            "double standing(double discount, double relevant, double discounts)",
-            || [("return", standing(read("discount"), read("relevant"), read("discounts")))],
+            "double map_term(double discount, double relevant, double discounts)",
+            || [("return", map_term(read("discount"), read("relevant"), read("discounts")))],
         ),
         device_function(
-            "void derive_pair(Contender upper, Contender lower, double grain, double spread, \
+            "void derive_pair(Contender upper, Contender lower, double resolution, double spread, \
              PairSums& out)",
             || {
-                let divisor = Divisor::new(read("grain"), read("spread"));
+                let divisor = PairDivisor::new(read("resolution"), read("spread"));
                 let pair = lambda_weight.derivatives(ranked("upper"), ranked("lower"), divisor);
                 [("out.gradient =", pair.0), ("out.hessian =", pair.1)]
             },
         ),
-        device_function("double query_factor(QueryUnits units, double pull)", || {
-            let units = Units { grain: read("units.grain"), ideal: read("units.ideal") };
-            [("return", units.factor(read("pull")))]
+        device_function("double query_factor(QueryScaleRepr units, double lambda_sum)", || {
+            let units =
+                QueryScale { resolution: read("units.resolution"), ideal: read("units.ideal") };
+            [("return", units.factor(read("lambda_sum")))]
         }),
     ]
     .concat()

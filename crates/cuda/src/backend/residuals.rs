@@ -3,7 +3,7 @@
 use boskage_collective::Collective;
 use boskage_math::from_order_key;
 use boskage_runtime::Result;
-use boskage_train::backend::Ranks;
+use boskage_train::backend::ResidualRanks;
 use boskage_train::sort::quantiles::{DIGIT_BITS, DIGITS};
 
 use super::gradients::{Gradients, Rounded};
@@ -49,10 +49,10 @@ impl Residuals {
         stream: &Stream,
         (row_partition, gradients, margins): (&RowPartition, &Gradients, Margins),
         collective: &dyn Collective,
-        requests: &[Ranks],
+        requests: &[ResidualRanks],
     ) -> Result<Vec<f64>> {
         let (mut all, mut blocks) = (Vec::new(), Blocks::default());
-        for &Ranks { node, output, ref ranks } in requests {
+        for &ResidualRanks { node, output, ref ranks } in requests {
             let (_, rows, count) = row_partition.selected(node);
             all.extend(ranks.iter().map(|&rank| RankSearch {
                 span: blocks.span(rows, count, ROWS_PER_BLOCK),

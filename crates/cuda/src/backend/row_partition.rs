@@ -307,7 +307,8 @@ impl RowPartition {
         for (grown, leaf) in
             grown_trees.iter().flat_map(|it| it.leaves().map(move |leaf| (it, leaf)))
         {
-            let (margins, value) = (margins.of_output(leaf.output), grown.tree.values[leaf.place]);
+            let (margins, value) =
+                (margins.of_output(leaf.output), grown.tree.values[leaf.value_index]);
             self.stretches(leaf.node.0, |list, rows| {
                 let span = blocks.span(list.plus(rows.start), rows.len(), ROWS_PER_BLOCK);
                 leaves.push(Leaf { span, margins, value });

@@ -17,11 +17,11 @@ use crate::program::{Leaves, Program};
 use crate::repr::{Ptr, shared_structs};
 
 shared_structs! {
-    struct Gain { lambda: f64, alpha: f64, min_hessian: f64, lower: f64, upper: f64, own_value: f64, smoothing: f64 }
+    struct GainParams { lambda: f64, alpha: f64, min_hessian: f64, lower: f64, upper: f64, node_value: f64, smoothing: f64 }
 
     struct Output {
         total: GradientPair,
-        gain: Gain,
+        gain: GainParams,
         category_lambda: f64,
         category_smoothing: f64,
         category_min_hessian: f64,
@@ -107,7 +107,7 @@ impl Searcher {
             .collect();
         let requests = 2 * capacity.trees * capacity.splits;
         Ok(Self {
-            directions: Buffer::holding(stream, &problem.trees.rules.directions)?,
+            directions: Buffer::holding(stream, &problem.trees.split_config.monotone_directions)?,
             categorical: Buffer::holding(stream, &categorical)?,
             categorical_count: categorical.len(),
             tallies: Buffer::empty(gpu),
@@ -125,12 +125,16 @@ impl Searcher {
         tasks: &[HistogramTask],
         build: impl FnOnce() -> Result<()>,
     ) -> Result<Vec<Option<Candidate>>> {
-        let (rules, columns) = (&problem.trees.rules, problem.data.binning.columns.len());
+        let (split_config, columns) =
+            (&problem.trees.split_config, problem.data.binning.columns.len());
         let (requests, width) = (describe(mailbox, histograms, tasks)?, problem.trees.width);
         let leaves = if width > 1 { Leaves::Vector } else { Leaves::Scalar };
         let vector_requests = if width > 1 { requests.len() } else { 0 };
-        let listed =
-            if self.categorical_count > 0 { requests.len() * rules.max_cat_threshold } else { 0 };
+        let listed = if self.categorical_count > 0 {
+            requests.len() * split_config.max_cat_threshold
+        } else {
+            0
+        };
         let search = Search {
             columns: cells.bins.columns,
             directions: self.directions.ptr(),
@@ -139,15 +143,15 @@ impl Searcher {
             categorical: self.categorical.ptr(),
             lists: self.lists.reserve(2 * listed * self.categorical_count)?,
             tallies: self.tallies.reserve(2 * vector_requests * cells.histogram_cells)?,
-            min_rows: rules.min_rows,
-            min_mean_hessian: rules.min_mean_hessian,
+            min_rows: split_config.min_rows,
+            min_mean_hessian: split_config.min_mean_hessian,
             cells: cells.histogram_cells as u32,
             width: width as u32,
             extra_trees: problem.settings.extra_trees.into(),
             column_count: columns as u32,
             categorical_count: self.categorical_count as u32,
-            max_cat_to_onehot: rules.max_cat_to_onehot as u32,
-            max_listed: rules.max_cat_threshold as u32,
+            max_cat_to_onehot: split_config.max_cat_to_onehot as u32,
+            max_listed: split_config.max_cat_threshold as u32,
         };
         let (best, lists) = (mailbox.expect(requests.len())?, mailbox.expect(listed)?);
         let lefts = mailbox.expect(vector_requests * width)?;
@@ -155,7 +159,7 @@ impl Searcher {
             PickBest { search, best: best.ptr, best_lists: lists.ptr, best_lefts: lefts.ptr };
         mailbox.send(stream)?;
         build()?;
-        let program = Program::Search(rules.form, leaves);
+        let program = Program::Search(split_config.formula, leaves);
         stream.launch(
             program,
             Grid::of_threads(columns * Grid::WARP).by(requests.len()),
@@ -172,7 +176,7 @@ impl Searcher {
         let (best, lists, lefts) =
             (delivery.open(best), delivery.open(lists), delivery.open(lefts));
         let mut answers = best.into_iter().enumerate().map(|(index, found)| {
-            let list = lists.get(index * rules.max_cat_threshold..).unwrap_or_default();
+            let list = lists.get(index * split_config.max_cat_threshold..).unwrap_or_default();
             let left = lefts
                 .get(index * width..(index + 1) * width)
                 .unwrap_or(std::slice::from_ref(&found.left));
@@ -231,22 +235,22 @@ fn describe(
     Ok(requests)
 }
 
-impl From<&split::Output> for Output {
+impl From<&split::NodeStats> for Output {
     fn from(
-        &split::Output { total, gain, categories, score_factor, hessian_factor }: &split::Output,
+        &split::NodeStats { total, gain, categories, score_factor, hessian_factor }: &split::NodeStats,
     ) -> Self {
-        let boskage_train::split::gain::Gain {
+        let boskage_train::split::gain::GainParams {
             lambda,
             alpha,
             min_hessian,
             lower,
             upper,
-            own_value,
+            node_value,
             smoothing,
         } = gain;
         Self {
             total,
-            gain: Gain { lambda, alpha, min_hessian, lower, upper, own_value, smoothing },
+            gain: GainParams { lambda, alpha, min_hessian, lower, upper, node_value, smoothing },
             category_lambda: categories.lambda,
             category_smoothing: categories.smoothing,
             category_min_hessian: categories.min_hessian,
@@ -260,7 +264,7 @@ fn rule(problem: &Problem<'_>, found: Found, list: &[u16]) -> Rule {
     let (id, has_missing) = (ColumnId(found.column), found.has_missing != 0);
     let column = problem.data.binning.column(id);
     if column.is_categorical() {
-        Rule::listing(
+        Rule::categorical(
             id,
             list[..found.extent as usize].to_vec(),
             has_missing.then(|| column.missing_bin()),

@@ -47,7 +47,7 @@ KERNEL(ScanCategories) {
         Tally tally = {};
         for (u32 index = 0; index < first.width(); ++index) {
             const Scan scan = first.of_output(index);
-            Gain gain = scan.output.gain;
+            GainParams gain = scan.output.gain;
             if (has_many) gain.lambda = scan.output.category_lambda;
             scan.add_score(tally, gain, index == 0 ? left : sum_of(scan, listed, count), 0.0);
         }

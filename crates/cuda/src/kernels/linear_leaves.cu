@@ -38,13 +38,13 @@ KERNEL(FindLeafRanges) {
         if (threadIdx.x == 0) add_atomically(&total, own);
     };
     add_to(spec.sums.gradient, sums.gradient), add_to(spec.sums.hessian, sums.hessian);
-    add_to(spec.gradient_sizes, sizes), add_to(spec.rows, count);
+    add_to(spec.abs_gradient_sum, sizes), add_to(spec.rows, count);
 }
 
 // A strip of rows goes to shared memory, and then each thread adds one moment over a part of it.
 KERNEL(SumMoments) {
-    constexpr u32 STRIP = 128, MAX_MOMENTS = (MAX_TERMS + 1) * (MAX_TERMS + 4) / 2, TURNS = (MAX_MOMENTS + THREADS - 1) / THREADS;
-    __shared__ double axes[MAX_TERMS + 1][STRIP + 1], gradients[STRIP], hessians[STRIP];
+    constexpr u32 STRIP = 128, MAX_MOMENTS = (MAX_LINEAR_FEATURES + 1) * (MAX_LINEAR_FEATURES + 4) / 2, TURNS = (MAX_MOMENTS + THREADS - 1) / THREADS;
+    __shared__ double axes[MAX_LINEAR_FEATURES + 1][STRIP + 1], gradients[STRIP], hessians[STRIP];
     const LinearLeafSpec spec = item_of_block(p.linear_leaves, p.count);
     const Share share = share_of(spec.span, LINEAR_ROWS_PER_BLOCK);
     const u32 side = spec.features + 1, moments = side * (side + 3) / 2, parts = max(THREADS / moments, 1u);
@@ -64,7 +64,7 @@ KERNEL(SumMoments) {
             const u32 row = spec.span.rows[first + at];
             const GradientPair own = takes_part ? sums_of(spec.rounded, row) : GradientPair{};
             double gradient = own.gradient, hessian = own.hessian;
-            if (spec.pivot.min_error > 0.0) about_pivot(spec.pivot, spec.labels[row], spec.margins[row], gradient, hessian);
+            if (spec.surrogate.min_error > 0.0) surrogate_derivatives(spec.surrogate, spec.labels[row], spec.margins[row], gradient, hessian);
             axes[0][at] = 1.0;
             gradients[at] = gradient * spec.gradient_factor;
             hessians[at] = hessian * spec.hessian_factor;

@@ -50,10 +50,10 @@ KERNEL(LineUp) {
     if (!is_row) return;
     const u32 place = p.places[slice.start + rank];
     Contender row = {p.margins[p.lists.rows[place]], 0, 0, p.gains[place], p.discounts[rank], 0};
-    find_strength(row.margin, row.mantissa, row.doublings);
+    split_exp(row.margin, row.mantissa, row.exponent);
     p.lists.contenders[slice.start + rank] = row;
     p.lists.sums[slice.start + rank] = {0, 0};
-    if (rank == 0) p.lists.pulls[slice.query] = 0;
+    if (rank == 0) p.lists.lambda_sums[slice.query] = 0;
 }
 
 // The sum over the lanes before this one, on top of `carried`, which then takes in all lanes.
@@ -69,7 +69,7 @@ __device__ inline double sum_before(double value, double& carried) {
 }
 
 // The warp of a query's first slice walks the whole query.
-KERNEL(FindStandings) {
+KERNEL(FindMapTerms) {
     TAKE_SLICE;
     if (slice.first > 0) return;
     Contender* const rows = p.lists.contenders + slice.start;
@@ -78,7 +78,7 @@ KERNEL(FindStandings) {
         const Contender row = at < slice.rows ? rows[at] : Contender{};
         const double relevant_above = sum_before(row.gain, relevant);
         const double discounts_above = sum_before(row.gain * row.discount, discounts);
-        if (at < slice.rows) rows[at].standing = standing(row.discount, relevant_above, discounts_above);
+        if (at < slice.rows) rows[at].map_term = map_term(row.discount, relevant_above, discounts_above);
     }
 }
 
@@ -90,21 +90,21 @@ KERNEL(SumPairs) {
     // The first row is the lower of no pair, so it can stand in where there is none.
     const Contender lower = rows[is_row ? rank : 0];
     const double spread = p.normalize ? rows[0].margin - rows[slice.rows - 1].margin : 0;
-    const double grain = p.lists.units[slice.query].grain;
+    const double resolution = p.lists.units[slice.query].resolution;
     PairSums own = {0, 0};
-    double pull = 0;
+    double lambda_sum = 0;
     for (u32 upper = 0; upper < min(p.top, min(slice.first + WARP, slice.rows) - 1); ++upper) {
         PairSums pair;
-        derive_pair(rows[upper], lower, grain, spread, pair);
+        derive_pair(rows[upper], lower, resolution, spread, pair);
         own = {own.gradient + pair.gradient, own.hessian + pair.hessian};
-        pull += fabs(pair.gradient);
+        lambda_sum += fabs(pair.gradient);
         pair = {across_warp(pair.gradient, Plus()), across_warp(pair.hessian, Plus())};
         if (lane_number() > 0) continue;
         atomicAdd(&sums[upper].gradient, -pair.gradient);
         atomicAdd(&sums[upper].hessian, pair.hessian);
     }
-    const i64 pulls = across_warp((i64)pull, Plus());
-    if (p.normalize && lane_number() == 0) add_atomically(&p.lists.pulls[slice.query], pulls);
+    const i64 lambda_sums = across_warp((i64)lambda_sum, Plus());
+    if (p.normalize && lane_number() == 0) add_atomically(&p.lists.lambda_sums[slice.query], lambda_sums);
     if (!is_row) return;
     atomicAdd(&sums[rank].gradient, own.gradient);
     atomicAdd(&sums[rank].hessian, own.hessian);
@@ -113,7 +113,7 @@ KERNEL(SumPairs) {
 KERNEL(ScatterSums) {
     TAKE_SLICE;
     if (!is_row) return;
-    const double factor = query_factor(p.lists.units[slice.query], p.lists.pulls[slice.query]);
+    const double factor = query_factor(p.lists.units[slice.query], p.lists.lambda_sums[slice.query]);
     const PairSums sums = p.lists.sums[slice.start + rank];
     const u32 row = p.lists.rows[p.places[slice.start + rank]];
     p.gradients[row] = sums.gradient * factor;

@@ -50,7 +50,7 @@ struct Scan {
     __device__ Cell total() const { return {output.total, request.counts ? (i64)request.rows : 0}; }
 
     // Adds this output's part of a split's score.
-    __device__ void add_score(Tally& tally, const Gain& gain, Cell left, double direction) const {
+    __device__ void add_score(Tally& tally, const GainParams& gain, Cell left, double direction) const {
         const GradientPair right = output.total - left.sums;
         const bool has_rows = !request.counts || min((u64)left.rows, request.rows - left.rows) >= search.min_rows;
         const double score = has_rows ? split_score(gain, left.sums, right, direction) : no_score();

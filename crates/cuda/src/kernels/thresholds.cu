@@ -83,7 +83,7 @@ KERNEL(ScanThresholds) {
     Tally* const tallies = p.search.tallies + 2 * ((u64)blockIdx.y * p.search.cells + first.column.first_cell);
     for (u32 index = 0; index < width; ++index) {
         const Stretch stretch(first.of_output(index));
-        const Gain gain = stretch.scan.output.gain;
+        const GainParams gain = stretch.scan.output.gain;
         const u32 drawn = p.search.extra_trees ? stretch.drawn() : NOBODY;
         best.has_missing = stretch.missing.sums.hessian > 0;
         Cell left = stretch.before;

@@ -7,7 +7,7 @@ use boskage_math::{Bernoulli, RandomKey, exp, ln};
 use boskage_runtime::{Result, ThreadPool};
 
 use crate::objective::losses::Hessian;
-use crate::objective::ranking::MAX_EXPONENTIAL_GRADE;
+use crate::objective::ranking::MAX_EXPONENTIAL_RELEVANCE;
 use crate::objective::{ObjectiveSpec, Row, Targets, Task, TaskKind, WeightedRows};
 use crate::params::Settings;
 use crate::setup::{Context, Inputs, TrainingTargets, resolve_task};
@@ -112,7 +112,7 @@ impl<'d> Labels<'d> {
             |(least, most): (f64, f64), (low, high): (f64, f64)| (least.min(low), most.max(high));
         let mine = labels.map(|label| (label, label)).fold((0.0, f64::MIN), widen);
         let (least, most) = self.context.collective().share(mine)?.into_iter().fold(mine, widen);
-        Ok(most - least > MAX_EXPONENTIAL_GRADE)
+        Ok(most - least > MAX_EXPONENTIAL_RELEVANCE)
     }
 
     pub(super) fn unevenness(&self) -> Result<Option<Unevenness>> {
@@ -223,7 +223,7 @@ impl<'d> Labels<'d> {
         const KEY: RandomKey = RandomKey::new(0x3ed1a4);
         let chance =
             Bernoulli::new(KEY, (SAMPLE / self.count(output, |_, _| true)? as f64).min(1.0));
-        let (labels, weights) = (self.targets.of(output)[0], self.targets.weights());
+        let (labels, weights) = (self.targets.labels_of(output)[0], self.targets.weights());
         let rows = (0..labels.len()).zip(self.context.shard.row_numbers.of(0..labels.len()));
         let picked = rows.filter(|&(row, number)| {
             chance.picks(number) && weights.is_none_or(|all| all[row] > 0.0)

@@ -115,12 +115,12 @@ pub struct Leaf {
     pub node: NodeId,
     pub output: usize,
     /// Among the tree's values.
-    pub place: usize,
+    pub value_index: usize,
 }
 
 impl GrownTree {
     /// The places of each split node's values and of its children's, from the root down.
-    pub(crate) fn families(&self) -> Vec<(usize, [usize; 2])> {
+    pub(crate) fn parent_child_indices(&self) -> Vec<(usize, [usize; 2])> {
         let (width, nodes) = (self.tree.width(), self.tree.nodes.iter().enumerate());
         let splits = nodes.filter_map(|(index, node)| Some((index, node.split.as_ref()?.left)));
         let of_split = |(index, left): (usize, usize)| {
@@ -139,14 +139,18 @@ impl GrownTree {
             .enumerate()
             .filter(|(_, (node, _))| node.split.is_none());
         leaves.flat_map(move |(index, (_, &node))| {
-            (0..width).map(move |k| Leaf { node, output: first + k, place: index * width + k })
+            (0..width).map(move |k| Leaf {
+                node,
+                output: first + k,
+                value_index: index * width + k,
+            })
         })
     }
 }
 
 /// Asks for some [ranks](crate::sort::quantiles) among the residuals of a node's selected rows: their
 /// labels less their margins, weighted by their rounded hessians.
-pub struct Ranks {
+pub struct ResidualRanks {
     pub node: NodeId,
     pub output: usize,
     /// In rising order.

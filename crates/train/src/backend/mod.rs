@@ -18,11 +18,12 @@ use boskage_model::FlatEnsemble;
 use boskage_runtime::Result;
 
 pub use self::messages::{
-    Capacity, GrownTree, HistogramTask, Leaf, NodeHistogram, NodeId, Partition, Ranks, Root, Slot,
+    Capacity, GrownTree, HistogramTask, Leaf, NodeHistogram, NodeId, Partition, ResidualRanks,
+    Root, Slot,
 };
 use self::moments::{LeafRanges, LeafScaling, LinearLeafSpec};
 pub use self::multi_device::MultiDeviceBackend;
-pub(crate) use self::multi_device::share_of;
+pub(crate) use self::multi_device::device_rows;
 use self::sampling::Sample;
 use crate::fixed_point::{GradientStats, RowCount, Scale};
 use crate::objective::ranking::Ranking;
@@ -50,8 +51,8 @@ pub trait GradientBackend {
     /// Computes the selected rows' derivatives, and rounds them by each output's scale.
     fn compute_gradients(&mut self, scales: &[Scale]) -> Result<Vec<GradientStats>>;
 
-    /// Counts the selected rows by the [size of their gradient](sampling::size_class).
-    fn count_sizes(&mut self) -> Result<Vec<u64>>;
+    /// Counts the selected rows by the [size of their gradient](sampling::magnitude_bucket).
+    fn count_magnitudes(&mut self) -> Result<Vec<u64>>;
 }
 
 /// Builds histograms, searches them for splits, and partitions the rows.
@@ -71,7 +72,7 @@ pub trait TreeBackend {
 /// Gathers the statistics of the leaves' rows that quantile leaves and linear leaves are fitted to.
 pub trait LeafBackend {
     /// Returns the residual at each rank over all shards, two for each request.
-    fn find_residuals(&mut self, requests: &[Ranks]) -> Result<Vec<f64>>;
+    fn find_residuals(&mut self, requests: &[ResidualRanks]) -> Result<Vec<f64>>;
 
     /// Returns each leaf's gradient sums, and the range of each of its features.
     fn leaf_ranges(&mut self, leaves: &[LinearLeafSpec]) -> Result<Vec<LeafRanges>>;

@@ -10,7 +10,7 @@ use super::NodeId;
 use crate::fixed_point::GradientPair;
 
 /// The most features in a linear leaf.
-pub const MAX_TERMS: usize = 32;
+pub const MAX_LINEAR_FEATURES: usize = 32;
 
 pub struct LinearLeafSpec {
     pub node: NodeId,
@@ -25,7 +25,7 @@ pub struct LeafRanges {
     pub rows: u64,
     pub sums: GradientPair,
     /// The sum of the sizes of their gradients.
-    pub gradient_sizes: i64,
+    pub abs_gradient_sum: i64,
     /// The least and the greatest value of each feature.
     pub ranges: Vec<(f64, f64)>,
     /// Whether any row was left out for an infinite value.
@@ -38,7 +38,7 @@ impl LeafRanges {
         Self {
             rows: 0,
             sums: GradientPair::default(),
-            gradient_sizes: 0,
+            abs_gradient_sum: 0,
             ranges,
             has_infinity: false,
         }
@@ -51,7 +51,7 @@ impl LeafRanges {
         for (all, part) in parts.iter().flat_map(|part| part.iter().enumerate()) {
             let all = &mut merged[all];
             (all.rows, all.sums) = (all.rows + part.rows, all.sums + part.sums);
-            all.gradient_sizes += part.gradient_sizes;
+            all.abs_gradient_sum += part.abs_gradient_sum;
             all.has_infinity |= part.has_infinity;
             for (range, more) in all.ranges.iter_mut().zip(&part.ranges) {
                 *range = (range.0.min(more.0) + 0.0, range.1.max(more.1) + 0.0);
@@ -71,20 +71,20 @@ pub struct LeafScaling {
     pub hessian_factor: f64,
     /// `u = (x - middle) * factor`.
     pub axes: Vec<(f64, f64)>,
-    pub pivot: Option<Pivot>,
+    pub surrogate: Option<QuantileSurrogate>,
 }
 
 /// For a loss with no curvature, derivatives are taken afresh about the leaf's own quantile. They are
 /// those of the parabola that touches the loss from above, which fits points on a line exactly.
 #[derive(Clone, Copy)]
-pub struct Pivot<R = f64> {
+pub struct QuantileSurrogate<R = f64> {
     pub quantile: R,
     pub alpha: R,
     /// Smaller errors count as this. The resulting step is in its unit.
     pub min_error: R,
 }
 
-impl<R: Real> Pivot<R> {
+impl<R: Real> QuantileSurrogate<R> {
     /// `weight` is the row's rounded hessian, which neither result exceeds.
     #[inline(always)]
     pub fn derivatives(self, label: R, margin: R, weight: R) -> (R, R) {
@@ -96,19 +96,19 @@ impl<R: Real> Pivot<R> {
 }
 
 impl LeafScaling {
-    pub(crate) fn new(leaf_ranges: &LeafRanges, pivot: Option<Pivot>) -> Self {
+    pub(crate) fn new(leaf_ranges: &LeafRanges, surrogate: Option<QuantileSurrogate>) -> Self {
         let filling = |total: i64| (50.0 - (total.max(1) as f64).exponent()).power_of_two();
         let axis = |&(least, most): &(f64, f64)| match 1.0 / (most / 2.0 - least / 2.0) {
             factor if factor.is_finite() && factor > 0.0 => (least.midpoint(most), factor),
             _ => (0.0, 0.0),
         };
         Self {
-            gradient_factor: filling(if pivot.is_some() {
+            gradient_factor: filling(if surrogate.is_some() {
                 leaf_ranges.sums.hessian
             } else {
-                leaf_ranges.gradient_sizes
+                leaf_ranges.abs_gradient_sum
             }),
-            pivot,
+            surrogate,
             hessian_factor: filling(leaf_ranges.sums.hessian),
             axes: leaf_ranges.ranges.iter().map(axis).collect(),
         }

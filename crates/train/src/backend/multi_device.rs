@@ -15,8 +15,8 @@ use boskage_runtime::{ErrorKind, Result};
 use super::moments::{LeafRanges, LeafScaling, LinearLeafSpec};
 use super::sampling::Sample;
 use super::{
-    Backend, Capacity, GradientBackend, GrownTree, HistogramTask, LeafBackend, Partition, Ranks,
-    Root, ScoreBackend, TreeBackend,
+    Backend, Capacity, GradientBackend, GrownTree, HistogramTask, LeafBackend, Partition,
+    ResidualRanks, Root, ScoreBackend, TreeBackend,
 };
 use crate::fixed_point::{GradientStats, RowCount, Scale};
 use crate::objective::ranking::Ranking;
@@ -25,7 +25,7 @@ use crate::split::Candidate;
 type Part<'a> = Box<dyn Backend + 'a>;
 
 /// The rows that the device of this `rank` gets, when so many `devices` share them equally.
-pub(crate) fn share_of(rows: usize, rank: usize, devices: usize) -> Range<usize> {
+pub(crate) fn device_rows(rows: usize, rank: usize, devices: usize) -> Range<usize> {
     rows * rank / devices..rows * (rank + 1) / devices
 }
 
@@ -112,7 +112,7 @@ impl GradientBackend for MultiDeviceBackend<'_> {
         let supplied =
             together(&self.collectives, self.parts.iter_mut().enumerate(), |(rank, part)| {
                 let shares =
-                    derivatives.chunks(rows).flat_map(|all| &all[share_of(rows, rank, count)]);
+                    derivatives.chunks(rows).flat_map(|all| &all[device_rows(rows, rank, count)]);
                 part.set_gradients(shares.copied().collect())
             });
         supplied.map(drop)
@@ -136,8 +136,8 @@ impl GradientBackend for MultiDeviceBackend<'_> {
         ))
     }
 
-    fn count_sizes(&mut self) -> Result<Vec<u64>> {
-        self.merged(|part| part.count_sizes(), |all, more| *all += more)
+    fn count_magnitudes(&mut self) -> Result<Vec<u64>> {
+        self.merged(|part| part.count_magnitudes(), |all, more| *all += more)
     }
 }
 
@@ -161,7 +161,7 @@ impl TreeBackend for MultiDeviceBackend<'_> {
 }
 
 impl LeafBackend for MultiDeviceBackend<'_> {
-    fn find_residuals(&mut self, requests: &[Ranks]) -> Result<Vec<f64>> {
+    fn find_residuals(&mut self, requests: &[ResidualRanks]) -> Result<Vec<f64>> {
         self.agreed(|part| part.find_residuals(requests))
     }
 
@@ -195,7 +195,7 @@ impl ScoreBackend for MultiDeviceBackend<'_> {
     fn margins(&mut self, table: usize) -> Result<Vec<f64>> {
         let (parts, outputs) = (self.each(|part| part.margins(table))?, self.outputs);
         let of_output = |output: usize| {
-            parts.iter().flat_map(move |part| &part[share_of(part.len(), output, outputs)])
+            parts.iter().flat_map(move |part| &part[device_rows(part.len(), output, outputs)])
         };
         Ok((0..outputs).flat_map(of_output).copied().collect())
     }

@@ -12,17 +12,17 @@ pub enum Sample {
     All,
     /// Those that are picked by their row numbers.
     Uniform(Bernoulli),
-    /// The same, with a chance for each [`size_class`], and a factor on the weight of a row that is
+    /// The same, with a chance for each [`magnitude_bucket`], and a factor on the weight of a row that is
     /// picked. It follows a pass over [`All`](Self::All) rows, whose gradients it reads.
     GradientBased(Vec<(Bernoulli, f64)>),
 }
 
 /// Eight for each power of two.
-pub const SIZE_CLASSES: usize = 512;
+pub const MAGNITUDE_BUCKETS: usize = 512;
 
 /// `size` is the sum over a row's outputs of the sizes of its rounded gradients.
 #[inline]
-pub fn size_class(size: u64) -> usize {
+pub fn magnitude_bucket(size: u64) -> usize {
     let shift = (size | 8).ilog2() - 3;
     8 * shift as usize + (size >> shift) as usize
 }
@@ -84,11 +84,12 @@ mod tests {
     #[test]
     fn size_classes_rise_and_stay_near_their_sizes() {
         let sizes = Vec::from_iter((0..40).chain((6..64).map(|bit| u64::MAX >> (63 - bit))));
-        assert!(sizes.iter().map(|&size| size_class(size)).is_sorted());
-        assert!(size_class(u64::MAX) < SIZE_CLASSES);
+        assert!(sizes.iter().map(|&size| magnitude_bucket(size)).is_sorted());
+        assert!(magnitude_bucket(u64::MAX) < MAGNITUDE_BUCKETS);
         for size in sizes {
             assert!(
-                (middle_of_class(size_class(size)) - size as f64).abs() <= 0.5 + size as f64 / 16.0
+                (middle_of_class(magnitude_bucket(size)) - size as f64).abs()
+                    <= 0.5 + size as f64 / 16.0
             );
         }
     }
@@ -96,7 +97,7 @@ mod tests {
     #[test]
     fn both_methods_keep_the_share_that_is_asked_for() {
         let rows = Vec::from_iter(
-            (0..SIZE_CLASSES).map(|class| (class * 7 % 5 * usize::from(class < 130)) as f64),
+            (0..MAGNITUDE_BUCKETS).map(|class| (class * 7 % 5 * usize::from(class < 130)) as f64),
         );
         for probabilities in [goss(&rows, 0.2, 0.1), in_proportion(&rows, 0.3)] {
             let kept: f64 = probabilities

@@ -37,7 +37,7 @@ enum Source {
 impl Gradients {
     pub(super) fn new(problem: &Problem<'_>) -> Result<Self> {
         let targets = &problem.data.targets;
-        let [labels, upper_bounds] = targets.of(0);
+        let [labels, upper_bounds] = targets.labels_of(0);
         let source = match problem.objective.task.spec.gradients {
             GradientSource::Pointwise(_) => Source::Pointwise,
             GradientSource::Ranking(loss) => {

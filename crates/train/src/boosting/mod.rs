@@ -212,11 +212,11 @@ impl<'a> BoostingLoop<'a> {
 
 /// One series for each evaluation set and metric, set after set. Custom metrics come first.
 fn empty_history(problem: &Problem<'_>) -> Vec<Evaluation> {
-    let measures = problem.measures();
+    let metric_context = problem.metric_context();
     let custom =
-        measures.custom.iter().map(|metric| (metric.name.clone(), metric.higher_is_better));
+        metric_context.custom.iter().map(|metric| (metric.name.clone(), metric.higher_is_better));
     let built_in =
-        measures.metrics.iter().map(|metric| (metric.to_string(), metric.higher_is_better()));
+        metric_context.metrics.iter().map(|metric| (metric.to_string(), metric.higher_is_better()));
     let metrics = custom.chain(built_in);
 
     let mut history = Vec::new();

@@ -12,7 +12,7 @@ use crate::binning::{Bin, Binning, ColumnId};
 use crate::fixed_point::{GradientPair, QuantizedOutput, RowCount};
 use crate::params::random;
 use crate::setup::Problem;
-use crate::split::gain::Gain;
+use crate::split::gain::GainParams;
 use crate::split::{BinTest, Rule};
 use crate::tree::{LeafFitter, at_root, enforce_monotone};
 
@@ -106,19 +106,19 @@ fn grown(
     leaves
         .iter()
         .zip(ranges_by_leaf)
-        .for_each(|(leaf, leaf_ranges)| grown.sums[leaf.place] = leaf_ranges.sums);
-    let families = grown.families();
+        .for_each(|(leaf, leaf_ranges)| grown.sums[leaf.value_index] = leaf_ranges.sums);
+    let families = grown.parent_child_indices();
     families.iter().rev().for_each(|&(parent, [left, right])| {
         grown.sums[parent] = grown.sums[left] + grown.sums[right]
     });
 
     let mut steps = vec![0.0; shape.values.len()];
-    steps.iter_mut().zip(&outputs).for_each(|(step, output)| *step = output.gain.own_value);
+    steps.iter_mut().zip(&outputs).for_each(|(step, output)| *step = output.gain.node_value);
     for (parent, children) in families {
-        let gain = Gain { own_value: steps[parent], ..outputs[parent % outputs.len()].gain };
+        let gain = GainParams { node_value: steps[parent], ..outputs[parent % outputs.len()].gain };
         for child in children {
             steps[child] = if grown.sums[child].hessian > 0 {
-                gain.value(grown.sums[child].to_real())
+                gain.leaf_value(grown.sums[child].to_real())
             } else {
                 steps[parent]
             };

@@ -156,7 +156,7 @@ impl<'a> BoostingState<'a> {
             (SamplingMethod::Gradient | SamplingMethod::Goss, _) => {
                 // These choose rows by the size of their gradients, so all rows need one first.
                 self.gradients.compute(problem, backend, &Sample::All)?;
-                let mut rows_by_size = backend.count_sizes()?;
+                let mut rows_by_size = backend.count_magnitudes()?;
                 let collective = problem.context.collective();
                 collective.all_reduce_sum(bytemuck::cast_slice_mut(&mut rows_by_size))?;
                 Sample::gradient_based(&problem.settings, key, &rows_by_size)
@@ -175,13 +175,13 @@ impl<'a> BoostingState<'a> {
 
     /// Each metric on each evaluation set, in the order of the history.
     pub(super) fn measure(&mut self) -> Result<Vec<f64>> {
-        let measures = self.problem.measures();
+        let metric_context = self.problem.metric_context();
         let mut values = Vec::new();
         for (index, set) in self.problem.evaluation.sets.iter().enumerate() {
             let sums = self.backend.measure(index)?;
-            let needs_margins = set.evaluator.needs_margins(measures);
+            let needs_margins = set.evaluator.needs_margins(metric_context);
             let margins = if needs_margins { self.backend.margins(set.table)? } else { Vec::new() };
-            let of_set = set.evaluator.metric_values(measures, sums, &margins);
+            let of_set = set.evaluator.metric_values(metric_context, sums, &margins);
             values.extend(of_set.map_err(|error| error.in_set(&set.name))?);
         }
         Ok(values)

@@ -5,7 +5,7 @@ use boskage_math::ExactSum;
 use boskage_model::{Link, Model, ModelCache, Output, PredictOptions, PredictRequest};
 use boskage_runtime::{Result, ThreadPool, ensure};
 
-use super::{Evaluator, Measures};
+use super::{Evaluator, MetricContext};
 use crate::dataset::Dataset;
 use crate::objective::{Targets, Task};
 use crate::params::{Metric, Params, Settings};
@@ -33,7 +33,7 @@ pub fn assess(
     data.check_target_names(&model.target_names)?;
     metrics.iter().try_for_each(|metric| metric.check(task))?;
     let metrics = &if metrics.is_empty() { Metric::usual(task) } else { metrics.to_vec() };
-    let measures = Measures {
+    let metric_context = MetricContext {
         custom: &[],
         metrics,
         task,
@@ -48,9 +48,14 @@ pub fn assess(
         thread_pool.ensure_memory(bytes, format_args!("evaluating on {rows} rows"))
     };
     ensure_numbers(data.labels.len() + 2 * outputs + 1)?;
-    let evaluator = Evaluator::new(Targets::new(data, task, measures.thread_pool)?, measures)?;
+    let evaluator =
+        Evaluator::new(Targets::new(data, task, metric_context.thread_pool)?, metric_context)?;
     // The margins, in two layouts. A metric that sorts them needs room for that too.
-    ensure_numbers(if evaluator.needs_margins(measures) { 3 * outputs + 5 } else { 2 * outputs })?;
+    ensure_numbers(if evaluator.needs_margins(metric_context) {
+        3 * outputs + 5
+    } else {
+        2 * outputs
+    })?;
 
     let options = PredictOptions::new(model, Output::Margin, None)?;
     let offsets = data.offsets_for(outputs);
@@ -61,5 +66,9 @@ pub fn assess(
         (0..outputs).flat_map(|output| by_row[output..].iter().step_by(outputs).copied()),
     );
     let sums = sum_terms(&margins, task.link, &evaluator, thread_pool)?;
-    Ok(metrics.iter().copied().zip(evaluator.metric_values(measures, sums, &margins)?).collect())
+    Ok(metrics
+        .iter()
+        .copied()
+        .zip(evaluator.metric_values(metric_context, sums, &margins)?)
+        .collect())
 }

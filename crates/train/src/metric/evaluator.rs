@@ -18,7 +18,7 @@ use crate::sort::Shard;
 
 /// What is measured on every set. The user's own metrics come first.
 #[derive(Clone, Copy)]
-pub(crate) struct Measures<'m> {
+pub(crate) struct MetricContext<'m> {
     pub custom: &'m [CustomMetric<'m>],
     pub metrics: &'m [Metric],
     pub task: &'m Task,
@@ -46,8 +46,8 @@ enum MetricPlan {
 }
 
 impl Evaluator {
-    pub(crate) fn new(targets: Targets, measures: Measures<'_>) -> Result<Self> {
-        let Measures { task, context, thread_pool, .. } = measures;
+    pub(crate) fn new(targets: Targets, metric_context: MetricContext<'_>) -> Result<Self> {
+        let MetricContext { task, context, thread_pool, .. } = metric_context;
         let collective = &*context.collective;
         let rows = WeightedRows {
             targets: &targets,
@@ -61,11 +61,11 @@ impl Evaluator {
         ensure!(weight.value() > 0.0, Data, "it has no rows, or none with any weight");
 
         let (mut metric_terms, mut plans) = (Vec::new(), Vec::new());
-        for &metric in measures.metrics {
-            metric.check_labels(&targets, measures)?;
+        for &metric in metric_context.metrics {
+            metric.check_labels(&targets, metric_context)?;
             let outputs = if task.kind() == TaskKind::Multiclass { 1 } else { task.outputs() };
             let metric_term =
-                |output| Some(MetricTerm { term: metric.term(output, measures)?, output });
+                |output| Some(MetricTerm { term: metric.term(output, metric_context)?, output });
             let first = metric_terms.len();
             metric_terms.extend((0..outputs).filter_map(metric_term));
             plans.push(match metric.kind {
@@ -77,8 +77,8 @@ impl Evaluator {
                     )
                 }
                 MetricKind::CoxNll => {
-                    let [times, uppers] = targets.of(0);
-                    MetricPlan::Cox(RiskSets::new(times, uppers, shard(&targets, measures))?)
+                    let [times, uppers] = targets.labels_of(0);
+                    MetricPlan::Cox(RiskSets::new(times, uppers, shard(&targets, metric_context))?)
                 }
                 _ if metric_terms.len() > first => MetricPlan::Mean(first..metric_terms.len()),
                 _ => MetricPlan::Ordered,
@@ -93,24 +93,25 @@ impl Evaluator {
         Self { targets, metric_terms, weight: ExactSum::default(), plans: Vec::new() }
     }
 
-    pub(crate) fn needs_margins(&self, measures: Measures<'_>) -> bool {
+    pub(crate) fn needs_margins(&self, metric_context: MetricContext<'_>) -> bool {
         let reads_margins =
             |plan: &MetricPlan| matches!(plan, MetricPlan::Cox(_) | MetricPlan::Ordered);
-        !measures.custom.is_empty() || self.plans.iter().any(reads_margins)
+        !metric_context.custom.is_empty() || self.plans.iter().any(reads_margins)
     }
 
     /// Each metric's value, from this shard's `sums` of the probes, and its `margins` if they are
     /// needed. Those lie output after output.
     pub(crate) fn metric_values(
         &self,
-        measures: Measures<'_>,
+        metric_context: MetricContext<'_>,
         mut sums: Vec<ExactSum>,
         margins: &[f64],
     ) -> Result<Vec<f64>> {
-        measures.context.collective.sum_exactly(&mut sums)?;
+        metric_context.context.collective.sum_exactly(&mut sums)?;
         let means: Vec<f64> = sums.iter().map(|sum| sum.ratio(&self.weight)).collect();
-        let mut values = custom::measure(measures.custom, &self.targets, measures.task, margins)?;
-        for (metric, plan) in measures.metrics.iter().zip(&self.plans) {
+        let mut values =
+            custom::measure(metric_context.custom, &self.targets, metric_context.task, margins)?;
+        for (metric, plan) in metric_context.metrics.iter().zip(&self.plans) {
             let value = match plan {
                 MetricPlan::Mean(metric_terms) => {
                     match average(means[metric_terms.clone()].iter().copied()) {
@@ -130,10 +131,10 @@ impl Evaluator {
                     }),
                 ),
                 MetricPlan::Cox(sets) => {
-                    sets.negative_log_likelihood(margins, shard(&self.targets, measures))?
+                    sets.negative_log_likelihood(margins, shard(&self.targets, metric_context))?
                 }
                 MetricPlan::Ordered => self
-                    .ordered(*metric, measures, margins)
+                    .ordered(*metric, metric_context, margins)
                     .map_err(|error| error.within(metric))?,
             };
             ensure!(
@@ -146,9 +147,15 @@ impl Evaluator {
         Ok(values)
     }
 
-    fn ordered(&self, metric: Metric, measures: Measures<'_>, margins: &[f64]) -> Result<f64> {
-        let (task, targets, shard) = (measures.task, &self.targets, shard(&self.targets, measures));
-        let ([labels, uppers], outputs) = (targets.of(0), task.outputs());
+    fn ordered(
+        &self,
+        metric: Metric,
+        metric_context: MetricContext<'_>,
+        margins: &[f64],
+    ) -> Result<f64> {
+        let (task, targets, shard) =
+            (metric_context.task, &self.targets, shard(&self.targets, metric_context));
+        let ([labels, uppers], outputs) = (targets.labels_of(0), task.outputs());
         let by_query = |kind| {
             let (top, empty) =
                 (metric.setting.map(|top| top as usize), f64::from(!metric.zero_without_relevant));
@@ -162,7 +169,7 @@ impl Evaluator {
             }
             let of_output = |output: usize| {
                 let scores = &margins[output * targets.rows..][..targets.rows];
-                auc::area(kind, targets.of(output)[0], scores, shard)
+                auc::area(kind, targets.labels_of(output)[0], scores, shard)
             };
             Ok(average((0..outputs).map(of_output).collect::<Result<Vec<f64>>>()?.into_iter()))
         };
@@ -173,7 +180,9 @@ impl Evaluator {
             MetricKind::AveragePrecision => area(Area::AveragePrecision),
             MetricKind::AucMu => auc::auc_mu(labels, margins, outputs, shard),
             MetricKind::Ams => ams::median_significance(labels, margins, metric.setting, shard),
-            MetricKind::Ndcg => by_query(QueryMetric::Ndcg(RelevanceGain::of(measures.settings))),
+            MetricKind::Ndcg => {
+                by_query(QueryMetric::Ndcg(RelevanceGain::of(metric_context.settings)))
+            }
             MetricKind::Map => by_query(QueryMetric::Map),
             MetricKind::Precision => by_query(QueryMetric::Precision),
             _ if task.spec.predicts_hazard() => {
@@ -187,11 +196,11 @@ impl Evaluator {
     }
 }
 
-fn shard<'s>(targets: &'s Targets, measures: Measures<'s>) -> Shard<'s> {
+fn shard<'s>(targets: &'s Targets, metric_context: MetricContext<'s>) -> Shard<'s> {
     Shard {
         weights: targets.weights(),
-        context: measures.context,
-        thread_pool: measures.thread_pool,
+        context: metric_context.context,
+        thread_pool: metric_context.thread_pool,
     }
 }
 
@@ -202,7 +211,11 @@ fn variance(rows: WeightedRows<'_>) -> Result<f64> {
 
 impl Metric {
     /// `None` if the metric is no mean over rows. Its setting falls back on the parameters.
-    fn term(self, output: usize, Measures { settings, task, .. }: Measures<'_>) -> Option<Term> {
+    fn term(
+        self,
+        output: usize,
+        MetricContext { settings, task, .. }: MetricContext<'_>,
+    ) -> Option<Term> {
         let or = |default| self.setting.unwrap_or(default);
         let alpha = or(settings.quantile_level(output));
         let (delta, power) = (or(settings.huber_delta), or(settings.tweedie_variance_power));
@@ -244,9 +257,9 @@ impl Metric {
         })
     }
 
-    fn check_labels(self, targets: &Targets, measures: Measures<'_>) -> Result<()> {
+    fn check_labels(self, targets: &Targets, metric_context: MetricContext<'_>) -> Result<()> {
         use MetricKind::*;
-        let task_kind = measures.task.kind();
+        let task_kind = metric_context.task.kind();
         if targets.has_bounds() && task_kind != TaskKind::Survival {
             bail!(Data, "metric {self} cannot judge label_bounds; give a metric of your own");
         }
@@ -255,7 +268,7 @@ impl Metric {
             Data,
             "metric {self} ranks rows within queries; give each row's query as group"
         );
-        let range = match (self.kind, self.term(0, measures)) {
+        let range = match (self.kind, self.term(0, metric_context)) {
             (Rmsle, _) => LabelRange::ABOVE_MINUS_ONE,
             (_, Some(Term::RelativeError { floor: 0.0 })) => LabelRange::NOT_ZERO,
             (Poisson | PoissonNll | PoissonDeviance | TweedieNll | TweedieDeviance, _) => {

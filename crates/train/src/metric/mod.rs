@@ -22,9 +22,9 @@ use boskage_runtime::{Result, ensure, short_list};
 pub use self::assessment::assess;
 pub use self::custom::CustomMetric;
 pub use self::evaluator::Evaluator;
-pub(crate) use self::evaluator::Measures;
+pub(crate) use self::evaluator::MetricContext;
 pub use self::history::Evaluation;
-pub use self::term::{Input, MetricTerm, Term};
+pub use self::term::{MetricTerm, Term, TermInput};
 use crate::objective::{Task, TaskKind};
 use crate::params::{Metric, MetricKind};
 

@@ -48,7 +48,7 @@ pub struct MetricTerm {
 
 /// What a term reads of a row's scores.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Input {
+pub enum TermInput {
     Prediction,
     Margin,
     /// The prediction for the class that the label names.
@@ -62,22 +62,22 @@ const MIN_PROBABILITY: f64 = 1e-16;
 const MIN_MEAN: f64 = 1e-150;
 
 impl<R> Term<R> {
-    pub fn input(&self) -> Input {
+    pub fn input(&self) -> TermInput {
         match self {
-            Self::Surprise => Input::TrueClass,
-            Self::Miss { .. } => Input::TrueClassRank,
-            Self::Exposure | Self::Focal { .. } | Self::Hinge { .. } => Input::Margin,
+            Self::Surprise => TermInput::TrueClass,
+            Self::Miss { .. } => TermInput::TrueClassRank,
+            Self::Exposure | Self::Focal { .. } | Self::Hinge { .. } => TermInput::Margin,
             Self::AftNormal { .. } | Self::AftLogistic { .. } | Self::AftExtreme { .. } => {
-                Input::Margin
+                TermInput::Margin
             }
-            _ => Input::Prediction,
+            _ => TermInput::Prediction,
         }
     }
 }
 
 impl Term {
     /// The same, with this factor on the loss of the positive class, if it is the loss of two classes.
-    pub(crate) fn weighing_positives(mut self, factor: f64) -> Self {
+    pub(crate) fn with_positive_weight(mut self, factor: f64) -> Self {
         if let Self::LogLoss { positive_weight }
         | Self::Focal { positive_weight, .. }
         | Self::Hinge { positive_weight } = &mut self
@@ -90,7 +90,7 @@ impl Term {
 
 impl<R: Real> Term<R> {
     #[inline(always)]
-    pub fn at(self, labels @ [label, second]: [R; 2], input: R) -> R {
+    pub fn value(self, labels @ [label, second]: [R; 2], input: R) -> R {
         let (zero, one, error) = (R::from(0.0), R::from(1.0), input - label);
         let mean = input.clamp_min(MIN_MEAN);
         match self {

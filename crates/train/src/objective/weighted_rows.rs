@@ -59,7 +59,8 @@ impl<'a> WeightedRows<'a> {
     /// Those of `rows` that have any weight.
     #[inline(always)]
     fn among(self, rows: std::ops::Range<usize>) -> impl Iterator<Item = (Row<'a>, Weight<f64>)> {
-        let ([labels, seconds], weights) = (self.targets.of(self.output), self.targets.weights());
+        let ([labels, seconds], weights) =
+            (self.targets.labels_of(self.output), self.targets.weights());
         rows.filter(move |&index| weights.is_none_or(|all| all[index] > 0.0)).map(
             #[inline(always)]
             move |index| {

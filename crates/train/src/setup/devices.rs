@@ -6,7 +6,7 @@ use boskage_collective::{Collective, RowNumbers, ShardContext};
 use boskage_runtime::{Result, ThreadPool, ensure};
 
 use super::{Context, EvalSet, EvalSets, Problem, ScoredTable, TrainingData};
-use crate::backend::{Backend, MultiDeviceBackend, share_of};
+use crate::backend::{Backend, MultiDeviceBackend, device_rows};
 
 impl<'a> Problem<'a> {
     /// One back end made of `devices` others. `backend_for` builds each of those from its rank and its
@@ -26,10 +26,10 @@ impl<'a> Problem<'a> {
         })
     }
 
-    /// One device's [share](share_of) of every table. It has what a back end needs, but no metrics.
+    /// One device's [share](device_rows) of every table. It has what a back end needs, but no metrics.
     fn share(&self, collective: Arc<dyn Collective>) -> Self {
         let (rank, devices, outputs) = (collective.rank(), collective.size(), self.outputs());
-        let rows_of = |table: &ScoredTable<'_>| share_of(table.features.rows(), rank, devices);
+        let rows_of = |table: &ScoredTable<'_>| device_rows(table.features.rows(), rank, devices);
         let share_of_table = |table: &ScoredTable<'a>| {
             let rows = rows_of(table);
             let cells = rows.start * outputs..rows.end * outputs;

@@ -3,7 +3,7 @@
 use boskage_runtime::{Result, ensure};
 
 use super::{Context, Fold, Inputs, TrainingTargets};
-use crate::metric::{CustomMetric, Evaluator, Measures};
+use crate::metric::{CustomMetric, Evaluator, MetricContext};
 use crate::objective::{Targets, Task};
 use crate::params::{Metric, Settings};
 
@@ -38,9 +38,9 @@ impl<'a> EvalSets<'a> {
     ) -> Result<Self> {
         let metrics = choose_metrics(settings, task, inputs)?;
         let unfilled = Self { sets: Vec::new(), custom_metrics: inputs.metrics.clone(), metrics };
-        let measures = unfilled.measures(settings, task, context);
+        let metric_context = unfilled.metric_context(settings, task, context);
         let eval_set = |name: &str, table, targets: Result<Targets>, is_training_set| {
-            let evaluator = targets.and_then(|targets| Evaluator::new(targets, measures));
+            let evaluator = targets.and_then(|targets| Evaluator::new(targets, metric_context));
             let evaluator = evaluator.map_err(|error| error.in_set(name))?;
             Ok(EvalSet { name: name.into(), table, evaluator, is_training_set })
         };
@@ -62,7 +62,7 @@ impl<'a> EvalSets<'a> {
         if let Some(fold) = fold {
             sets.push(eval_set(HELD_OUT, 0, Ok(training.given.reweighted(&fold.held_out)), false)?);
         }
-        sets.extend(class_weighted_copy(&sets, training.class_factors.as_deref(), measures)?);
+        sets.extend(class_weighted_copy(&sets, training.class_factors.as_deref(), metric_context)?);
 
         for (index, EvalSet { name, .. }) in sets.iter().enumerate() {
             let is_new = sets[..index].iter().all(|earlier| earlier.name != *name);
@@ -71,13 +71,13 @@ impl<'a> EvalSets<'a> {
         Ok(Self { sets, ..unfilled })
     }
 
-    pub(super) fn measures<'m>(
+    pub(super) fn metric_context<'m>(
         &'m self,
         settings: &'m Settings,
         task: &'m Task,
         context: &'m Context,
-    ) -> Measures<'m> {
-        Measures {
+    ) -> MetricContext<'m> {
+        MetricContext {
             custom: &self.custom_metrics,
             metrics: &self.metrics,
             task,
@@ -94,13 +94,13 @@ impl<'a> EvalSets<'a> {
 fn class_weighted_copy(
     sets: &[EvalSet],
     class_factors: Option<&[f64]>,
-    measures: Measures<'_>,
+    metric_context: MetricContext<'_>,
 ) -> Result<Option<EvalSet>> {
-    let settings = measures.settings;
+    let settings = metric_context.settings;
     let has_class_weights = class_factors.is_some() || settings.scale_pos_weight != 1.0;
     let stops_by_default_metric = settings.early_stopping_rounds > 0
         && settings.metric.is_empty()
-        && measures.custom.is_empty();
+        && metric_context.custom.is_empty();
     let last = sets.iter().rfind(|set| !set.is_training_set);
     let Some(last) = last.filter(|_| has_class_weights && stops_by_default_metric) else {
         return Ok(None);
@@ -111,9 +111,10 @@ fn class_weighted_copy(
         None => last.evaluator.targets.clone(),
     };
     let name = format!("{}_weighted", last.name);
-    let mut evaluator = Evaluator::new(targets, measures).map_err(|error| error.in_set(&name))?;
+    let mut evaluator =
+        Evaluator::new(targets, metric_context).map_err(|error| error.in_set(&name))?;
     for metric_term in &mut evaluator.metric_terms {
-        metric_term.term = metric_term.term.weighing_positives(settings.scale_pos_weight);
+        metric_term.term = metric_term.term.with_positive_weight(settings.scale_pos_weight);
     }
     Ok(Some(EvalSet { name, table: last.table, evaluator, is_training_set: false }))
 }

@@ -106,8 +106,11 @@ pub(crate) fn ensure_for_rounds(problem: &Problem<'_>, fits: usize) -> Result<()
         }
         _ => 0,
     };
-    let measured =
-        problem.evaluation.sets.iter().filter(|it| it.evaluator.needs_margins(problem.measures()));
+    let measured = problem
+        .evaluation
+        .sets
+        .iter()
+        .filter(|it| it.evaluator.needs_margins(problem.metric_context()));
     let measured = measured.map(|eval_set| problem.data.tables[eval_set.table].features.rows());
     let copied = measured.map(|rows| rows * sorted).fold(rows * copies, usize::max);
     let passing = copied * F64_BYTES + in_use;

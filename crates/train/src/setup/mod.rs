@@ -33,8 +33,8 @@ pub(crate) use self::quantizer::LeafQuantizer;
 pub use self::shards::check_shards;
 pub use self::tree_config::TreeConfig;
 pub(crate) use self::weights::TrainingTargets;
-use crate::metric::Measures;
-use crate::objective::targets::doubt_classes;
+use crate::metric::MetricContext;
+use crate::objective::targets::class_warning;
 use crate::objective::{Targets, WeightedRows};
 use crate::params::Settings;
 
@@ -97,7 +97,7 @@ impl<'a> Problem<'a> {
         warnings.extend(targets.small_weights_warning(&settings, &context)?);
         if let (Some(classes), None) = (&task.classes, &settings.classes) {
             let rows = context.collective().total(inputs.data.table.rows() as u64)?;
-            warnings.extend(doubt_classes(classes, rows));
+            warnings.extend(class_warning(classes, rows));
         }
 
         let objective = PreparedObjective::new(&settings, inputs, task, &data, &context)?;
@@ -119,7 +119,7 @@ impl<'a> Problem<'a> {
         }
     }
 
-    pub(crate) fn measures(&self) -> Measures<'_> {
-        self.evaluation.measures(&self.settings, &self.objective.task, &self.context)
+    pub(crate) fn metric_context(&self) -> MetricContext<'_> {
+        self.evaluation.metric_context(&self.settings, &self.objective.task, &self.context)
     }
 }

@@ -6,7 +6,7 @@ use boskage_runtime::Result;
 
 use crate::binning::Binning;
 use crate::params::Settings;
-use crate::split::Rules;
+use crate::split::SplitConfig;
 use crate::split::constraints::{self, Interactions};
 
 #[derive(Clone)]
@@ -14,7 +14,7 @@ pub struct TreeConfig {
     pub(crate) settings: Arc<Settings>,
     pub(crate) binning: Arc<Binning>,
     /// What a back end needs to search for splits.
-    pub rules: Rules,
+    pub split_config: SplitConfig,
     /// How many outputs each tree serves: all of them with vector leaves, and otherwise one.
     pub width: usize,
     /// For each feature: -1, 0 or 1.
@@ -39,7 +39,7 @@ impl TreeConfig {
         Ok(Self {
             settings: Arc::clone(settings),
             binning: Arc::clone(binning),
-            rules: constraints::search_rules(settings, binning, &monotone_constraints),
+            split_config: constraints::split_config(settings, binning, &monotone_constraints),
             width: settings.tree_width(outputs),
             monotone_constraints,
             interactions,

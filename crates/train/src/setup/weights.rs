@@ -5,7 +5,7 @@ use boskage_runtime::{Result, ensure};
 
 use super::{Context, Fold};
 use crate::dataset::Dataset;
-use crate::objective::targets::weigh_classes;
+use crate::objective::targets::class_weight_factors;
 use crate::objective::{Targets, Task};
 use crate::params::Settings;
 
@@ -39,7 +39,7 @@ impl TrainingTargets {
         let mut class_factors = None;
         if let (Some(class_weight), Some(classes)) = (&settings.class_weight, &task.classes) {
             let rows = context.weighted_rows(&weighted, None, task.outputs());
-            let factors = weigh_classes(class_weight, classes, rows)?;
+            let factors = class_weight_factors(class_weight, classes, rows)?;
             weighted = weighted.with_class_weights(&factors);
             let has_weight = total_weight(&weighted, context)? > 0.0;
             ensure!(has_weight, Parameter, "class_weight leaves every row with weight zero");

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use boskage_model::Side;
 
-use super::gain::Gain;
-use super::{BinTest, Candidate, Output, PerOutput, Rule, Rules, SplitRequest};
+use super::gain::GainParams;
+use super::{BinTest, Candidate, NodeStats, PerOutput, Rule, SplitConfig, SplitRequest};
 use crate::binning::{Bin, BinnedColumn, ColumnId};
 use crate::fixed_point::GradientPair;
 
@@ -16,13 +16,13 @@ impl<S: AsRef<[GradientPair]> + AsMut<[GradientPair]> + Clone> Outputs for S {}
 
 /// The rows in some bins, of which `bin` is the last. `rows` is 0 in a search that has no counts.
 #[derive(Clone, Debug)]
-pub struct Cell<S> {
+pub struct BinStats<S> {
     pub bin: Bin,
     pub sums: S,
     pub rows: u64,
 }
 
-impl<S: Outputs> Cell<S> {
+impl<S: Outputs> BinStats<S> {
     #[inline(always)]
     fn add(&mut self, other: &Self) {
         self.sums
@@ -46,12 +46,12 @@ pub struct ColumnSearch<'a> {
     pub id: ColumnId,
     pub column: &'a BinnedColumn,
     pub request: &'a SplitRequest,
-    pub rules: &'a Rules,
+    pub split_config: &'a SplitConfig,
 }
 
 impl ColumnSearch<'_> {
     /// `cells` are the column's occupied bins, in rising order.
-    pub fn best<S: Outputs>(&self, cells: &[Cell<S>]) -> Option<Candidate> {
+    pub fn best<S: Outputs>(&self, cells: &[BinStats<S>]) -> Option<Candidate> {
         let missing = cells.last().filter(|cell| cell.bin == self.column.missing_bin());
         if self.column.is_categorical() {
             self.best_listing(cells, missing.map(|cell| cell.bin))
@@ -62,19 +62,19 @@ impl ColumnSearch<'_> {
 
     /// The rules by which one level is scored against the rest, if every level is.
     #[inline]
-    pub fn gain_of_one_level(&self) -> Option<Gain> {
+    pub fn one_vs_rest_gain(&self) -> Option<GainParams> {
         (self.column.is_categorical() && self.request.extra_trees_key.is_none())
             .then(|| self.gain_of_levels(&self.request.outputs[0]))
     }
 
     #[inline]
     fn has_many_levels(&self) -> bool {
-        self.column.value_bins() > self.rules.max_cat_to_onehot
+        self.column.value_bins() > self.split_config.max_cat_to_onehot
     }
 
     #[inline]
-    fn gain_of_levels(&self, &Output { gain, categories, .. }: &Output) -> Gain {
-        Gain {
+    fn gain_of_levels(&self, &NodeStats { gain, categories, .. }: &NodeStats) -> GainParams {
+        GainParams {
             lambda: if self.has_many_levels() { categories.lambda } else { gain.lambda },
             ..gain
         }
@@ -90,8 +90,8 @@ impl ColumnSearch<'_> {
     /// A lot picks one from the first occupied bin up to the last that leaves any rows right.
     fn best_threshold<S: Outputs>(
         &self,
-        cells: &[Cell<S>],
-        missing: Option<&Cell<S>>,
+        cells: &[BinStats<S>],
+        missing: Option<&BinStats<S>>,
     ) -> Option<Candidate> {
         let (first, last) = (cells.first()?, cells.last()?);
         let choices = u64::from(last.bin - first.bin) + u64::from(missing.is_some());
@@ -124,10 +124,10 @@ impl ColumnSearch<'_> {
     /// one level, and one number for "few".
     fn best_listing<S: Outputs>(
         &self,
-        cells: &[Cell<S>],
+        cells: &[BinStats<S>],
         missing_bin: Option<Bin>,
     ) -> Option<Candidate> {
-        let gain_of = |output: &Output| self.gain_of_levels(output);
+        let gain_of = |output: &NodeStats| self.gain_of_levels(output);
         let offered = |count: usize, shift: u32| -> Range<usize> {
             let drawn = self.lot().filter(|_| count > 0).map(|lot| (lot >> shift) as usize % count);
             drawn.map_or(0..count, |at| at..at + 1)
@@ -150,22 +150,22 @@ impl ColumnSearch<'_> {
         best.0.map(|(score, listed)| {
             let listed = listed.iter().map(|&at| &cells[at]);
             let bins = listed.clone().map(|cell| cell.bin).collect();
-            candidate(score, Rule::listing(self.id, bins, missing_bin), listed)
+            candidate(score, Rule::categorical(self.id, bins, missing_bin), listed)
         })
     }
 
     /// The places of the levels with the lowest ratios, and of those with the highest: each at most
     /// half of all that take part, and the most extreme first.
-    fn ends_of_order<S: Outputs>(&self, cells: &[Cell<S>]) -> [Vec<usize>; 2] {
+    fn ends_of_order<S: Outputs>(&self, cells: &[BinStats<S>]) -> [Vec<usize>; 2] {
         let lead = self.leading_output(cells);
         let penalties = self.request.outputs[lead].categories;
-        let ratio = |(at, cell): (usize, &Cell<S>)| {
+        let ratio = |(at, cell): (usize, &BinStats<S>)| {
             let (gradient, hessian) = cell.sums.as_ref()[lead].to_real();
             (hessian >= penalties.min_hessian)
                 .then(|| (gradient / (hessian + penalties.smoothing), at))
         };
         let mut ranked: Vec<(f64, usize)> = cells.iter().enumerate().filter_map(ratio).collect();
-        let length = ranked.len().div_ceil(2).min(self.rules.max_cat_threshold);
+        let length = ranked.len().div_ceil(2).min(self.split_config.max_cat_threshold);
         let order = |a: &(f64, usize), b: &(f64, usize)| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1));
         [(); 2].map(|()| {
             if length < ranked.len() {
@@ -179,7 +179,7 @@ impl ColumnSearch<'_> {
     }
 
     /// The output that levels are put in order by: that in which one of them stands out most.
-    fn leading_output<S: Outputs>(&self, cells: &[Cell<S>]) -> usize {
+    fn leading_output<S: Outputs>(&self, cells: &[BinStats<S>]) -> usize {
         let mut best = Best::default();
         for (index, output) in
             self.request.outputs.iter().enumerate().filter(|_| self.request.outputs.len() > 1)
@@ -198,11 +198,18 @@ impl ColumnSearch<'_> {
     }
 
     #[inline(always)]
-    fn score<S: Outputs>(&self, left: &Cell<S>, gain_of: impl Fn(&Output) -> Gain) -> f64 {
-        if left.rows > 0 && left.rows.min(self.request.rows - left.rows) < self.rules.min_rows {
+    fn score<S: Outputs>(
+        &self,
+        left: &BinStats<S>,
+        gain_of: impl Fn(&NodeStats) -> GainParams,
+    ) -> f64 {
+        if left.rows > 0
+            && left.rows.min(self.request.rows - left.rows) < self.split_config.min_rows
+        {
             return f64::NEG_INFINITY;
         }
-        let (form, direction) = (self.rules.form, self.rules.directions[self.id.index()]);
+        let (form, direction) =
+            (self.split_config.formula, self.split_config.monotone_directions[self.id.index()]);
         let (mut score, mut hessians) = (0.0, [0.0; 2]);
         for (&sums, output) in left.sums.as_ref().iter().zip(&self.request.outputs) {
             let (left, right) = (sums.to_real(), (output.total - sums).to_real());
@@ -214,7 +221,7 @@ impl ColumnSearch<'_> {
             ];
         }
         let is_too_light = left.sums.as_ref().len() > 1
-            && hessians[0].min(hessians[1]) < self.rules.min_mean_hessian;
+            && hessians[0].min(hessians[1]) < self.split_config.min_mean_hessian;
         if is_too_light { f64::NEG_INFINITY } else { score }
     }
 }
@@ -222,7 +229,7 @@ impl ColumnSearch<'_> {
 fn candidate<'c, S: Outputs + 'c>(
     score: f64,
     rule: Rule,
-    left: impl Iterator<Item = &'c Cell<S>>,
+    left: impl Iterator<Item = &'c BinStats<S>>,
 ) -> Candidate {
     let mut sums = PerOutput::new();
     for cell in left.map(|cell| cell.sums.as_ref()) {

@@ -3,25 +3,25 @@
 use boskage_data::{ColumnKey, ColumnKind, Schema};
 use boskage_runtime::{Result, bail, ensure};
 
-use super::Rules;
-use super::gain::Form;
+use super::SplitConfig;
+use super::gain::GainFormula;
 use crate::binning::{Binning, ColumnId, ColumnSet};
 use crate::params::{Monotone, Settings};
 
-pub(crate) fn search_rules(
+pub(crate) fn split_config(
     settings: &Settings,
     binning: &Binning,
     monotone_constraints: &[i8],
-) -> Rules {
+) -> SplitConfig {
     let directions: Vec<f64> =
         binning.columns.iter().map(|column| monotone_constraints[column.feature].into()).collect();
     let is_plain = settings.reg_alpha == 0.0
         && settings.path_smooth == 0.0
         && settings.max_delta_step.is_none_or(|step| step == 0.0)
         && directions.iter().all(|&direction| direction == 0.0);
-    Rules {
-        form: if is_plain { Form::Plain } else { Form::General },
-        directions,
+    SplitConfig {
+        formula: if is_plain { GainFormula::L2Only } else { GainFormula::General },
+        monotone_directions: directions,
         min_rows: settings.min_child_samples.max(1) as u64,
         min_mean_hessian: settings.min_child_weight,
         max_cat_to_onehot: settings.max_cat_to_onehot,

@@ -4,15 +4,15 @@ use boskage_math::Real;
 
 /// Which of two equivalent formulas scores a fit's splits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Form {
+pub enum GainFormula {
     /// For fits with no L1 penalty, no smoothing and no bounds. It needs one division.
-    Plain,
+    L2Only,
     General,
 }
 
 /// The penalties and limits at one node.
 #[derive(Clone, Copy, Debug)]
-pub struct Gain<R = f64> {
+pub struct GainParams<R = f64> {
     pub lambda: R,
     pub alpha: R,
     /// The least hessian of a child. At least 1, so no child is empty.
@@ -21,32 +21,32 @@ pub struct Gain<R = f64> {
     pub lower: R,
     pub upper: R,
     /// The value of the node itself, and the hessian with which it draws its children's to it.
-    pub own_value: R,
+    pub node_value: R,
     pub smoothing: R,
 }
 
-impl<R: Copy> Gain<R> {
+impl<R: Copy> GainParams<R> {
     /// The same rules with each number converted, in the order of the fields.
     #[inline(always)]
-    pub fn map<S>(self, mut convert: impl FnMut(R) -> S) -> Gain<S> {
-        Gain {
+    pub fn map<S>(self, mut convert: impl FnMut(R) -> S) -> GainParams<S> {
+        GainParams {
             lambda: convert(self.lambda),
             alpha: convert(self.alpha),
             min_hessian: convert(self.min_hessian),
             lower: convert(self.lower),
             upper: convert(self.upper),
-            own_value: convert(self.own_value),
+            node_value: convert(self.node_value),
             smoothing: convert(self.smoothing),
         }
     }
 }
 
-impl<R: Real> Gain<R> {
+impl<R: Real> GainParams<R> {
     /// The value for a child with these sums.
     #[inline(always)]
-    pub fn value(self, (gradient, hessian): (R, R)) -> R {
+    pub fn leaf_value(self, (gradient, hessian): (R, R)) -> R {
         let descent = gradient.clamp_min(-self.alpha).clamp_max(self.alpha) - gradient;
-        let (damped, pull) = (hessian + self.lambda, self.own_value * self.smoothing);
+        let (damped, pull) = (hessian + self.lambda, self.node_value * self.smoothing);
         let blend = (descent * hessian + pull * damped) / (damped * (hessian + self.smoothing));
         blend.clamp_min(self.lower).clamp_max(self.upper)
     }
@@ -61,15 +61,15 @@ impl<R: Real> Gain<R> {
     /// The two children's scores together, or minus infinity if the split is not allowed. With a
     /// `direction` of 1 the left value may not exceed the right one, and with -1 the reverse.
     #[inline(always)]
-    pub fn split_score(self, form: Form, left: (R, R), right: (R, R), direction: R) -> R {
+    pub fn split_score(self, form: GainFormula, left: (R, R), right: (R, R), direction: R) -> R {
         let allowed = self.min_hessian.at_most(left.1) & self.min_hessian.at_most(right.1);
         let (allowed, score) = match form {
-            Form::Plain => {
+            GainFormula::L2Only => {
                 let (l, r) = (left.1 + self.lambda, right.1 + self.lambda);
                 (allowed, (left.0 * left.0 * r + right.0 * right.0 * l) / (l * r))
             }
-            Form::General => {
-                let (l, r) = (self.value(left), self.value(right));
+            GainFormula::General => {
+                let (l, r) = (self.leaf_value(left), self.leaf_value(right));
                 let in_order = ((l - r) * direction).at_most(R::from(0.0));
                 (allowed & in_order, self.leaf_score(left, l) + self.leaf_score(right, r))
             }
@@ -82,19 +82,19 @@ impl<R: Real> Gain<R> {
 mod tests {
     use super::*;
 
-    const FREE: Gain = Gain {
+    const FREE: GainParams = GainParams {
         lambda: 2.0,
         alpha: 0.0,
         min_hessian: 3.0,
         lower: -1e300,
         upper: 1e300,
-        own_value: 0.0,
+        node_value: 0.0,
         smoothing: 0.0,
     };
 
     #[test]
     fn both_forms_give_the_textbook_score() {
-        for form in [Form::Plain, Form::General] {
+        for form in [GainFormula::L2Only, GainFormula::General] {
             assert_eq!(FREE.split_score(form, (12.0, 6.0), (-8.0, 14.0), 0.0), 18.0 + 4.0);
             assert_eq!(FREE.split_score(form, (12.0, 2.0), (-8.0, 14.0), 0.0), f64::NEG_INFINITY);
         }
@@ -102,10 +102,10 @@ mod tests {
 
     #[test]
     fn the_value_is_the_best_that_the_penalty_and_the_bounds_allow() {
-        let gain = Gain { alpha: 4.0, lower: -1.5, upper: 0.25, ..FREE };
+        let gain = GainParams { alpha: 4.0, lower: -1.5, upper: 0.25, ..FREE };
         for (gradient, expected) in [(3.0, 0.0), (12.0, -1.0), (40.0, -1.5), (-12.0, 0.25)] {
             let score = |value| gain.leaf_score((gradient, 6.0), value);
-            assert_eq!(gain.value((gradient, 6.0)), expected);
+            assert_eq!(gain.leaf_value((gradient, 6.0)), expected);
             assert!((-150..=25).all(|step| score(f64::from(step) / 100.0) <= score(expected)));
         }
     }
@@ -113,15 +113,16 @@ mod tests {
     #[test]
     fn smoothing_draws_a_child_towards_its_parent() {
         assert_eq!(
-            Gain { own_value: 2.5, smoothing: 2.0, ..FREE }.value((12.0, 6.0)),
+            GainParams { node_value: 2.5, smoothing: 2.0, ..FREE }.leaf_value((12.0, 6.0)),
             0.75 * -1.5 + 0.25 * 2.5
         );
     }
 
     #[test]
     fn a_direction_forbids_children_in_the_other_order() {
-        let score =
-            |direction| FREE.split_score(Form::General, (12.0, 6.0), (-8.0, 14.0), direction);
+        let score = |direction| {
+            FREE.split_score(GainFormula::General, (12.0, 6.0), (-8.0, 14.0), direction)
+        };
         assert_eq!((score(1.0), score(-1.0)), (22.0, f64::NEG_INFINITY));
     }
 }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use boskage_math::RandomKey;
 use boskage_model::Side;
 
-use self::gain::{Form, Gain};
+use self::gain::{GainFormula, GainParams};
 use crate::binning::{Bin, ColumnId, ColumnSet};
 use crate::fixed_point::GradientPair;
 
@@ -18,10 +18,10 @@ pub type PerOutput<T> = smallvec::SmallVec<[T; 1]>;
 
 /// What holds for every search of a fit.
 #[derive(Clone, Debug)]
-pub struct Rules {
-    pub form: Form,
+pub struct SplitConfig {
+    pub formula: GainFormula,
     /// Each column's monotone constraint: -1, 0 or 1.
-    pub directions: Vec<f64>,
+    pub monotone_directions: Vec<f64>,
     /// The fewest rows in a child, for a search that has counts.
     pub min_rows: u64,
     /// In a tree with several outputs, the least mean of a child's hessians.
@@ -33,7 +33,7 @@ pub struct Rules {
 /// The search at one node.
 #[derive(Clone, Debug)]
 pub struct SplitRequest {
-    pub outputs: PerOutput<Output>,
+    pub outputs: PerOutput<NodeStats>,
     pub rows: u64,
     /// The columns that may be split on; `None` for all.
     pub columns: Option<Arc<ColumnSet>>,
@@ -43,9 +43,9 @@ pub struct SplitRequest {
 
 /// One output at one node, in the units of its own rounded sums.
 #[derive(Clone, Copy, Debug)]
-pub struct Output {
+pub struct NodeStats {
     pub total: GradientPair,
-    pub gain: Gain,
+    pub gain: GainParams,
     pub categories: CategoryPenalties,
     /// Brings its scores to the unit that the tree's outputs share. It is 1 for a lone output.
     pub score_factor: f64,
@@ -56,7 +56,7 @@ pub struct Output {
 /// What keeps a column with many levels from fitting noise, in the units of rounded hessians.
 #[derive(Clone, Copy, Debug)]
 pub struct CategoryPenalties {
-    /// In place of [`Gain::lambda`].
+    /// In place of [`GainParams::lambda`].
     pub lambda: f64,
     /// Shrinks the ratio that levels are put in order by.
     pub smoothing: f64,
@@ -113,7 +113,7 @@ pub enum BinTest {
 
 impl Rule {
     /// The rule that sends the `listed` bins left, of which the missing bin may be one.
-    pub fn listing(
+    pub fn categorical(
         column: ColumnId,
         mut listed: Vec<Bin>,
         occupied_missing_bin: Option<Bin>,

@@ -3,7 +3,7 @@
 use boskage_math::{Kernel, Lanes};
 use boskage_runtime::{Result, ThreadPool};
 
-use super::pair::{Divisor, LambdaWeight, Ranked, Units, standing, strength};
+use super::pair::{LambdaWeight, PairDivisor, QueryScale, RankedRow, map_term, split_exp};
 use super::relevance::{discounts, ideal, make_relative};
 use crate::sort::bucket_sort::{Entry, Sorter};
 
@@ -17,7 +17,7 @@ pub struct Pairs {
     /// For each rank.
     pub discounts: Vec<f64>,
     /// For each query.
-    pub units: Vec<Units>,
+    pub units: Vec<QueryScale>,
 }
 
 impl Pairs {
@@ -31,7 +31,7 @@ impl Pairs {
         /// Reciprocals that are multiples of one over this have exact sums.
         const FINE: f64 = (1u64 << 48) as f64;
         let discounts = match lambda_weight {
-            LambdaWeight::Ndcg | LambdaWeight::Even => discounts(longest),
+            LambdaWeight::Ndcg | LambdaWeight::Uniform => discounts(longest),
             LambdaWeight::Map => {
                 (1..=longest).map(|rank| (FINE / rank as f64).round() / FINE).collect()
             }
@@ -49,9 +49,9 @@ impl Pairs {
                 ideal(&mut gains.to_vec(), &self.discounts[..top])
             }
             LambdaWeight::Map => gains.iter().sum(),
-            LambdaWeight::Even => 1.0,
+            LambdaWeight::Uniform => 1.0,
         };
-        self.units.push(Units::new(self.lambda_weight, ideal, gains.len(), top));
+        self.units.push(QueryScale::new(self.lambda_weight, ideal, gains.len(), top));
     }
 }
 
@@ -80,7 +80,7 @@ impl Kernel for ComputeGradients<'_> {
         match self.pairs.lambda_weight {
             LambdaWeight::Ndcg => self.run_with::<V>(LambdaWeight::Ndcg),
             LambdaWeight::Map => self.run_with::<V>(LambdaWeight::Map),
-            LambdaWeight::Even => self.run_with::<V>(LambdaWeight::Even),
+            LambdaWeight::Uniform => self.run_with::<V>(LambdaWeight::Uniform),
         }
     }
 }
@@ -97,7 +97,7 @@ impl ComputeGradients<'_> {
         scratch.columns.clear();
         scratch.columns.resize(8 * width, 0.0);
         let mut columns = scratch.columns.chunks_exact_mut(width);
-        let [margin, mantissa, doublings, gain, discount, standings, gradients, hessians] =
+        let [margin, mantissa, exponent, gain, discount, map_terms, gradients, hessians] =
             std::array::from_fn(|_| columns.next().unwrap_or_default());
 
         for (rank, entry) in order.iter().enumerate() {
@@ -107,22 +107,22 @@ impl ComputeGradients<'_> {
         // No row ranks above the padding, so that is in no pair.
         discount[rows..].fill(2.0);
         for at in (0..width).step_by(V::WIDTH) {
-            let parts = strength(V::load(&margin[at..]));
+            let parts = split_exp(V::load(&margin[at..]));
             parts.0.store(&mut mantissa[at..]);
-            parts.1.store(&mut doublings[at..]);
+            parts.1.store(&mut exponent[at..]);
         }
         if lambda_weight == LambdaWeight::Map {
             let mut above = (0.0, 0.0);
             for rank in 0..rows {
-                standings[rank] = standing(discount[rank], above.0, above.1);
+                map_terms[rank] = map_term(discount[rank], above.0, above.1);
                 above = (above.0 + gain[rank], above.1 + gain[rank] * discount[rank]);
             }
         }
 
         let spread = if pairs.normalize { margin[0] - margin[rows - 1] } else { 0.0 };
-        let divisor = Divisor::new(V::from(units.grain), V::from(spread));
-        let columns = [&*margin, mantissa, doublings, gain, discount, standings];
-        let mut pull = 0;
+        let divisor = PairDivisor::new(V::from(units.resolution), V::from(spread));
+        let columns = [&*margin, mantissa, exponent, gain, discount, map_terms];
+        let mut lambda_sum = 0;
         for rank in 0..pairs.top.min(rows - 1) {
             let upper = ranked(
                 columns,
@@ -145,13 +145,13 @@ impl ComputeGradients<'_> {
             }
             gradients[rank] -= sum(gradient);
             hessians[rank] += sum(hessian);
-            pull += sum(size) as i64;
+            lambda_sum += sum(size) as i64;
             if (rank + 1) % RANKS_BETWEEN_CHECKS == 0 {
                 thread_pool.check_interrupt()?;
             }
         }
 
-        let factor = units.factor(if pairs.normalize { pull as f64 } else { 0.0 });
+        let factor = units.factor(if pairs.normalize { lambda_sum as f64 } else { 0.0 });
         for (rank, entry) in order.iter().enumerate() {
             derivatives[entry.index()] = (gradients[rank] * factor, hessians[rank] * factor);
         }
@@ -160,15 +160,15 @@ impl ComputeGradients<'_> {
 }
 
 #[inline(always)]
-fn ranked<V>(columns: [&[f64]; 6], read: impl Fn(&[f64]) -> V) -> Ranked<V> {
-    let [margin, mantissa, doublings, gain, discount, standing] = columns;
-    Ranked {
+fn ranked<V>(columns: [&[f64]; 6], read: impl Fn(&[f64]) -> V) -> RankedRow<V> {
+    let [margin, mantissa, exponent, gain, discount, map_term] = columns;
+    RankedRow {
         margin: read(margin),
         mantissa: read(mantissa),
-        doublings: read(doublings),
+        exponent: read(exponent),
         gain: read(gain),
         discount: read(discount),
-        standing: read(standing),
+        map_term: read(map_term),
     }
 }
 

@@ -14,7 +14,7 @@ use boskage_runtime::{PerThread, Result, ensure};
 use self::lambdamart::ComputeGradients;
 pub use self::lambdamart::Pairs;
 use self::pair::LambdaWeight;
-pub(crate) use self::relevance::MAX_EXPONENTIAL_GRADE;
+pub(crate) use self::relevance::MAX_EXPONENTIAL_RELEVANCE;
 pub use self::relevance::RelevanceGain;
 use self::relevance::make_relevance;
 use crate::dataset::Queries;
@@ -66,7 +66,7 @@ impl RankSettings {
         match self.loss {
             RankLoss::Ndcg => Some(LambdaWeight::Ndcg),
             RankLoss::Map => Some(LambdaWeight::Map),
-            RankLoss::Pairwise => Some(LambdaWeight::Even),
+            RankLoss::Pairwise => Some(LambdaWeight::Uniform),
             RankLoss::CrossEntropyNdcg => None,
         }
     }

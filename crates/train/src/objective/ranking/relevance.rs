@@ -6,7 +6,7 @@ use boskage_math::{Real, exp, exp_m1, ln};
 
 /// Beyond this, labels are hardly grades: under exponential gain, all but a query's best would count
 /// for nothing.
-pub(crate) const MAX_EXPONENTIAL_GRADE: f64 = 31.0;
+pub(crate) const MAX_EXPONENTIAL_RELEVANCE: f64 = 31.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RelevanceGain {
@@ -30,7 +30,7 @@ impl RelevanceGain {
         for grade in grades {
             *grade = match *grade {
                 // Relative to the highest, so that none overflows.
-                grade if highest > MAX_EXPONENTIAL_GRADE => {
+                grade if highest > MAX_EXPONENTIAL_RELEVANCE => {
                     let halved = |times: f64| exp(-times.min(1e3) * LN_2);
                     halved(highest - grade) - halved(highest)
                 }

@@ -60,7 +60,7 @@ pub(crate) fn find_classes(
 }
 
 /// What the user should hear of, if the classes that were found in so many `rows` look like a mistake.
-pub(crate) fn doubt_classes(classes: &Levels, rows: u64) -> Option<String> {
+pub(crate) fn class_warning(classes: &Levels, rows: u64) -> Option<String> {
     const FEW: usize = 20;
     let count = classes.len();
     if count > FEW && 2 * count as u64 > rows {
@@ -108,7 +108,7 @@ pub(super) fn positions(data: &Dataset<'_>, classes: &Levels) -> Result<Vec<f64>
 }
 
 /// The factor on the weights of each class.
-pub(crate) fn weigh_classes(
+pub(crate) fn class_weight_factors(
     class_weight: &ClassWeight,
     classes: &Levels,
     rows: WeightedRows<'_>,

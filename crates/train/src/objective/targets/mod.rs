@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use boskage_runtime::{Error, Result, ThreadPool, bail, ensure, error, zeroed_in_huge_pages};
-pub(crate) use classes::{doubt_classes, find_classes, weigh_classes};
+pub(crate) use classes::{class_warning, class_weight_factors, find_classes};
 
 use super::spec::Labels;
 use super::{Loss, Task, TaskKind};
@@ -98,7 +98,7 @@ impl Targets {
     }
 
     #[inline]
-    pub fn of(&self, output: usize) -> [&[f64]; 2] {
+    pub fn labels_of(&self, output: usize) -> [&[f64]; 2] {
         self.columns_of(output).map(|column| self.column(column))
     }
 

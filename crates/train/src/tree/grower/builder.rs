@@ -11,8 +11,8 @@ use crate::binning::{Bin, Binning};
 use crate::fixed_point::{GradientStats, QuantizedOutput, RowCount};
 use crate::params::{Settings, UnseenMissing};
 use crate::setup::TreeConfig;
-use crate::split::gain::Gain;
-use crate::split::{BinTest, Candidate, Output, PerOutput, Rule, Rules, SplitRequest};
+use crate::split::gain::GainParams;
+use crate::split::{BinTest, Candidate, NodeStats, PerOutput, Rule, SplitConfig, SplitRequest};
 
 /// The label of the stream of random splits that derives from a node's key.
 const EXTRA_TREES_STREAM: u64 = u64::MAX - 1;
@@ -33,7 +33,7 @@ pub(super) struct TreeBuilder<'a> {
     root_stats: &'a RootStats<'a>,
     root: NodeId,
     settings: &'a Settings,
-    rules: &'a Rules,
+    split_config: &'a SplitConfig,
     binning: &'a Binning,
     columns: ColumnChoice<'a>,
     /// The power of two that takes a gain to the unit that its outputs' scores share.
@@ -42,13 +42,13 @@ pub(super) struct TreeBuilder<'a> {
 
 impl<'a> TreeBuilder<'a> {
     pub(super) fn new(config: &'a TreeConfig, root_stats: &'a RootStats<'a>, root: NodeId) -> Self {
-        let TreeConfig { settings, rules, binning, interactions, .. } = config;
+        let TreeConfig { settings, split_config, binning, interactions, .. } = config;
         Self {
             queue: Queue::new(settings, root),
             root_stats,
             root,
             settings,
-            rules,
+            split_config,
             binning,
             columns: ColumnChoice::new(settings, binning, interactions.as_ref(), root_stats.key),
             gain_exponent: root_stats
@@ -65,7 +65,7 @@ impl<'a> TreeBuilder<'a> {
     }
 
     pub(super) fn root(&self, config: &TreeConfig, tree: usize) -> Node {
-        let output = |rounded: &QuantizedOutput| Output {
+        let output = |rounded: &QuantizedOutput| NodeStats {
             score_factor: ldexp(
                 1.0,
                 (self.gain_exponent - rounded.scale.gain_exponent()).max(-1000),
@@ -90,7 +90,7 @@ impl<'a> TreeBuilder<'a> {
 
     pub(super) fn may_split(&self, node: &Node) -> bool {
         self.is_above_depth_limit(node.depth)
-            && node.rows >= 2 * self.rules.min_rows
+            && node.rows >= 2 * self.split_config.min_rows
             && node.outputs.iter().all(|it| it.total.hessian as f64 >= 2.0 * it.gain.min_hessian)
             && !self.binning.columns.is_empty()
     }
@@ -105,10 +105,10 @@ impl<'a> TreeBuilder<'a> {
     pub(super) fn accept_split(&self, node: &Node, candidate: Candidate) -> Option<AcceptedSplit> {
         let Candidate { score, mut rule, left } = candidate;
         let (mut unsplit, mut left_surplus) = (0.0, 0.0);
-        for (Output { total, gain, score_factor, hessian_factor, .. }, left) in
+        for (NodeStats { total, gain, score_factor, hessian_factor, .. }, left) in
             node.outputs.iter().zip(&left)
         {
-            unsplit += gain.leaf_score(total.to_real(), gain.own_value) * score_factor;
+            unsplit += gain.leaf_score(total.to_real(), gain.node_value) * score_factor;
             left_surplus += (left.hessian - (total.hessian - left.hessian)) as f64 * hessian_factor;
         }
         let column = self.binning.column(rule.column);
@@ -155,12 +155,15 @@ impl<'a> TreeBuilder<'a> {
         });
         for (output, &left) in parent.outputs.iter().zip(&accepted.left) {
             let [mut left, mut right] = [left, output.total - left].map(|total| {
-                let gain = Gain { own_value: output.gain.value(total.to_real()), ..output.gain };
-                Output { total, gain, ..*output }
+                let gain = GainParams {
+                    node_value: output.gain.leaf_value(total.to_real()),
+                    ..output.gain
+                };
+                NodeStats { total, gain, ..*output }
             });
             // Whatever grows below either child stays on its side of their midpoint.
-            let middle = left.gain.own_value.midpoint(right.gain.own_value);
-            match self.rules.directions[accepted.rule.column.index()] {
+            let middle = left.gain.node_value.midpoint(right.gain.node_value);
+            match self.split_config.monotone_directions[accepted.rule.column.index()] {
                 1.0 => (left.gain.upper, right.gain.lower) = (middle, middle),
                 -1.0 => (left.gain.lower, right.gain.upper) = (middle, middle),
                 _ => {}
@@ -208,7 +211,7 @@ impl<'a> TreeBuilder<'a> {
             for (output, QuantizedOutput { scale, .. }) in
                 node.outputs.iter().zip(self.root_stats.outputs)
             {
-                grown.tree.values.push(ldexp(output.gain.own_value, -scale.value_exponent()));
+                grown.tree.values.push(ldexp(output.gain.node_value, -scale.value_exponent()));
                 grown.sums.push(output.total);
                 cover += output.total.hessian as f64 * output.hessian_factor;
             }

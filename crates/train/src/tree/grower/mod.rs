@@ -162,7 +162,7 @@ impl Growth<'_> {
         let rows = [left, self.nodes[node].rows - left];
         // Histograms hold no counts, so a search assumes that its winner has enough rows. Where
         // that proves false, the node is searched again with counts.
-        if rows[0].min(rows[1]) < self.config.rules.min_rows {
+        if rows[0].min(rows[1]) < self.config.split_config.min_rows {
             if let Some(slot) = histogram {
                 self.slots.release(slot);
             }

@@ -6,7 +6,7 @@ use boskage_math::RandomKey;
 
 use crate::backend::NodeId;
 use crate::fixed_point::GradientPair;
-use crate::split::{Output, PerOutput, Rule};
+use crate::split::{NodeStats, PerOutput, Rule};
 
 pub(super) struct Node {
     /// Which of the trees that grow together it belongs to.
@@ -15,7 +15,7 @@ pub(super) struct Node {
     /// Follows from the path from the root.
     pub key: RandomKey,
     /// Its sums and value, and the rules for its children's.
-    pub outputs: PerOutput<Output>,
+    pub outputs: PerOutput<NodeStats>,
     pub rows: u64,
     /// The interaction groups that hold every column on the path; `None` for all.
     pub groups: Option<Vec<usize>>,

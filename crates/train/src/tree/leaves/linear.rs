@@ -7,7 +7,9 @@ use boskage_runtime::Result;
 use super::monotone::{self, Bounds};
 use super::ridge::System;
 use super::{LeafFitter, quantile};
-use crate::backend::moments::{LeafRanges, LeafScaling, LinearLeafSpec, MAX_TERMS, Pivot};
+use crate::backend::moments::{
+    LeafRanges, LeafScaling, LinearLeafSpec, MAX_LINEAR_FEATURES, QuantileSurrogate,
+};
 use crate::backend::{GrownTree, Leaf, LeafBackend};
 
 /// As good as infinity, and yet no prediction overflows.
@@ -39,12 +41,12 @@ pub(super) fn fit(
         &linear_leaves,
         collective.share(backend.leaf_ranges(&linear_leaves)?)?,
     );
-    let pivots = pivots(&sites, grown_trees, fitter, backend)?;
+    let surrogates = surrogates(&sites, grown_trees, fitter, backend)?;
     let scalings = Vec::from_iter(
         ranges_by_leaf
             .iter()
-            .zip(pivots)
-            .map(|(leaf_ranges, pivot)| LeafScaling::new(leaf_ranges, pivot)),
+            .zip(surrogates)
+            .map(|(leaf_ranges, surrogate)| LeafScaling::new(leaf_ranges, surrogate)),
     );
     let mut moments = backend.sum_moments(&linear_leaves, &scalings)?;
     collective.all_reduce_sum(&mut moments)?;
@@ -58,11 +60,11 @@ pub(super) fn fit(
             continue;
         }
         let GrownTree { tree, scales, .. } = &mut grown_trees[site.grown];
-        let (system, index) = (System::new(own, features.len()), site.leaf.place);
+        let (system, index) = (System::new(own, features.len()), site.leaf.value_index);
         let ridge = fitter.config.settings.linear_lambda
             / ldexp(leaf_ranges.sums.hessian as f64, -scales[0].hessian);
-        let (start, unit) = match scaling.pivot {
-            Some(pivot) => (pivot.quantile, pivot.min_error),
+        let (start, unit) = match scaling.surrogate {
+            Some(surrogate) => (surrogate.quantile, surrogate.min_error),
             None => (
                 0.0,
                 ldexp(
@@ -96,26 +98,31 @@ pub(super) fn fit(
 }
 
 /// One for each site, if the loss has no curvature.
-fn pivots(
+fn surrogates(
     sites: &[Site],
     grown_trees: &[GrownTree],
     fitter: LeafFitter<'_>,
     backend: &mut dyn LeafBackend,
-) -> Result<Vec<Option<Pivot>>> {
+) -> Result<Vec<Option<QuantileSurrogate>>> {
     /// Of the spread around the quantile. Less would let a few rows decide; more would overshoot.
     const MIN_ERROR: f64 = 0.1;
-    let leaves =
-        sites.iter().map(|site| (site.leaf, grown_trees[site.grown].sums[site.leaf.place].hessian));
+    let leaves = sites
+        .iter()
+        .map(|site| (site.leaf, grown_trees[site.grown].sums[site.leaf.value_index].hessian));
     let spreads = quantile::spreads(leaves, fitter, backend)?;
-    let pivot = |(at, &Site { grown, leaf, .. }): (usize, &Site)| {
+    let surrogate = |(at, &Site { grown, leaf, .. }): (usize, &Site)| {
         let (alpha, quantile) = (
             fitter.objective.task.losses[leaf.output].leaf_quantile()?,
-            grown_trees[grown].tree.values[leaf.place],
+            grown_trees[grown].tree.values[leaf.value_index],
         );
         // Where many residuals are equal, the step is as good as 0.
-        Some(Pivot { quantile, alpha, min_error: (MIN_ERROR * spreads[at]).max(f64::MIN_POSITIVE) })
+        Some(QuantileSurrogate {
+            quantile,
+            alpha,
+            min_error: (MIN_ERROR * spreads[at]).max(f64::MIN_POSITIVE),
+        })
     };
-    Ok(sites.iter().enumerate().map(pivot).collect())
+    Ok(sites.iter().enumerate().map(surrogate).collect())
 }
 
 fn find_sites(
@@ -127,13 +134,13 @@ fn find_sites(
         let bounds =
             monotone::enforce_monotone(&mut grown.tree, &fitter.config.monotone_constraints);
         let parents = parents(&grown.tree);
-        for leaf in grown.leaves().filter(|leaf| grown.sums[leaf.place].hessian > 0) {
+        for leaf in grown.leaves().filter(|leaf| grown.sums[leaf.value_index].hessian > 0) {
             let (features, cell): (Vec<_>, Vec<_>) =
-                cell(&grown.tree, &parents, leaf.place, &fitter.config.linear_features)
+                cell(&grown.tree, &parents, leaf.value_index, &fitter.config.linear_features)
                     .into_iter()
                     .unzip();
             if !features.is_empty() {
-                sites.push(Site { grown: number, leaf, cell, bounds: bounds[leaf.place] });
+                sites.push(Site { grown: number, leaf, cell, bounds: bounds[leaf.value_index] });
                 linear_leaves.push(LinearLeafSpec {
                     node: leaf.node,
                     output: leaf.output,
@@ -168,7 +175,9 @@ fn cell(
             continue;
         };
         let SplitTest::AtMost(threshold) = split.test else { continue };
-        if cell.len() < MAX_TERMS && cell.iter().all(|&(feature, _)| feature != split.feature) {
+        if cell.len() < MAX_LINEAR_FEATURES
+            && cell.iter().all(|&(feature, _)| feature != split.feature)
+        {
             cell.push((split.feature, monotone::FREE));
         }
         for (_, (lower, upper)) in cell.iter_mut().filter(|(feature, _)| *feature == split.feature)

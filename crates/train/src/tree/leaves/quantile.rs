@@ -3,7 +3,7 @@
 use boskage_runtime::Result;
 
 use super::LeafFitter;
-use crate::backend::{GrownTree, Leaf, LeafBackend, Ranks};
+use crate::backend::{GrownTree, Leaf, LeafBackend, ResidualRanks};
 use crate::sort::quantiles;
 
 /// Sets each leaf to the quantile of its rows' residuals that the loss asks for, if it asks.
@@ -16,7 +16,7 @@ pub(super) fn set_quantiles(
         return Ok(());
     }
     let occupied = |grown: &GrownTree| {
-        let leaves = grown.leaves().map(|leaf| (leaf, grown.sums[leaf.place].hessian));
+        let leaves = grown.leaves().map(|leaf| (leaf, grown.sums[leaf.value_index].hessian));
         Vec::from_iter(leaves.filter(|&(_, weight)| weight > 0))
     };
     let found = find(grown_trees.iter().flat_map(occupied), quantiles::ranks, fitter, backend)?;
@@ -25,7 +25,7 @@ pub(super) fn set_quantiles(
         occupied(grown)
             .into_iter()
             .zip(&mut found)
-            .for_each(|((leaf, _), value)| grown.tree.values[leaf.place] = value);
+            .for_each(|((leaf, _), value)| grown.tree.values[leaf.value_index] = value);
         spread_upwards(grown);
         smooth_downwards(grown);
         super::enforce_monotone(&mut grown.tree, &fitter.config.monotone_constraints);
@@ -54,7 +54,7 @@ fn find(
     backend: &mut dyn LeafBackend,
 ) -> Result<Vec<f64>> {
     let request = |(Leaf { node, output, .. }, weight)| {
-        Some(Ranks {
+        Some(ResidualRanks {
             node,
             output,
             ranks: ranks(fitter.objective.task.losses[output].leaf_quantile()?, weight),
@@ -68,7 +68,7 @@ fn find(
 
 /// Gives each split node the weighted mean of its children.
 fn spread_upwards(grown: &mut GrownTree) {
-    for (parent, [left, right]) in grown.families().into_iter().rev() {
+    for (parent, [left, right]) in grown.parent_child_indices().into_iter().rev() {
         let share = grown.sums[right].hessian as f64 / grown.sums[parent].hessian.max(1) as f64;
         let values = &mut grown.tree.values;
         values[parent] = values[left] * (1.0 - share) + values[right] * share;
@@ -76,7 +76,7 @@ fn spread_upwards(grown: &mut GrownTree) {
 }
 
 fn smooth_downwards(grown: &mut GrownTree) {
-    for (parent, children) in grown.families() {
+    for (parent, children) in grown.parent_child_indices() {
         let smoothing = grown.smoothing[parent % grown.smoothing.len()];
         for child in children.into_iter().filter(|_| smoothing > 0.0) {
             let share = smoothing / (grown.sums[child].hessian as f64 + smoothing);
