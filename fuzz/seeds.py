@@ -1,4 +1,4 @@
-"""Write sound files for each fuzz target to start from, in `corpus`."""
+"""Write valid files for each fuzz target to start from, in `corpus`."""
 
 import datetime
 import decimal
@@ -68,8 +68,10 @@ def tables() -> Seeds:
 
 
 def messages() -> Seeds:
-    """Those that worker 1 has for the calls of the target."""
-    gathered = [b"\x01\x01" + bytes([len(it)]) + it for it in (boskage.__version__.encode(), b"\x01a\x00")]
+    """The frames that worker 1 sends during the calls of the cluster target."""
+    gathered = [
+        b"\x01\x01" + bytes([len(item)]) + item for item in (boskage.__version__.encode(), b"\x01a\x00")
+    ]
     frames = [(2, gathered[0]), (0, bytes(8)), (3, b""), (1, bytes(16)), (2, gathered[1])]
     yield "cluster", b"".join(struct.pack("<II", kind, len(body)) + body for kind, body in frames)
 

@@ -5,7 +5,7 @@ use boskage_data::ColumnKind;
 use boskage_exchange::Target;
 
 const NUMBERS: [f64; 6] = [0.0, 1.0, -2.5, f64::NAN, f64::MAX, f64::NEG_INFINITY];
-/// Larger models are sound too, but would slow the search.
+/// Larger models are valid too, but would slow the search.
 const MAX_FEATURES: usize = 200;
 const MAX_OUTPUTS: usize = 50;
 
@@ -47,12 +47,12 @@ pub(crate) fn assert_no_nan(values: &[f64]) {
 
 fn rows_for(booster: &Booster) -> boskage::Result<Table<'static>> {
     let column = |(feature, kind): (usize, &ColumnKind)| {
-        let turns = (0..NUMBERS.len()).map(|row| (row + feature) % NUMBERS.len());
+        let choices = (0..NUMBERS.len()).map(|row| (row + feature) % NUMBERS.len());
         match kind {
             ColumnKind::Category(levels) => {
-                Column::categories(turns.map(|at| levels.get(at).cloned()))
+                Column::categories(choices.map(|choice| levels.get(choice).cloned()))
             }
-            _ => Column::numbers(Vec::from_iter(turns.map(|at| NUMBERS[at]))),
+            _ => Column::numbers(Vec::from_iter(choices.map(|choice| NUMBERS[choice]))),
         }
     };
     Table::from_columns(booster.model().schema.kinds().iter().enumerate().map(column))

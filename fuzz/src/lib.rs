@@ -10,7 +10,7 @@ use tempfile::NamedTempFile;
 pub use boosters::{load_and_use, use_booster};
 pub use tables::{learn_from, read_table};
 
-/// The `parts` and then their CRC-32, so that damage to them gets past the checksum.
+/// The `parts` followed by their CRC-32, so that mutations get past the checksum.
 pub fn with_checksum(parts: &[&[u8]]) -> Vec<u8> {
     let mut bytes = parts.concat();
     bytes.extend(crc32fast::hash(&bytes).to_le_bytes());

@@ -8,7 +8,8 @@ use crate::file_of;
 
 const MAX_CELLS: usize = 100_000;
 
-/// Once whole and without a model, and once in batches for a model of the first reading.
+/// Reads the table twice: whole without a model, and then in batches for a model trained on the
+/// first reading.
 pub fn read_table(bytes: &[u8]) -> Result<()> {
     let (file, dialect) = (file_of(bytes), Dialect::default());
     let open = || DataFile::open(file.path(), &dialect, |_| {});

@@ -1,4 +1,5 @@
-//! What a worker is sent over loopback: by a stranger, and then by a peer that was admitted.
+//! What a worker receives over loopback: first from a stranger, and then from a peer that has
+//! passed the handshake.
 #![no_main]
 
 use std::io::{self, Read, Write};
@@ -12,14 +13,14 @@ use boskage_collective::Collective;
 
 const SECRET: &[u8] = b"sixteen bytes or more";
 const TIMEOUT: Duration = Duration::from_secs(5);
-/// The bytes of each turn of an admission, which the caller begins.
-const ADMISSION: [u64; 3] = [28, 48, 32];
+/// The length of each message of the handshake, which the caller begins.
+const HANDSHAKE_BYTES: [u64; 3] = [28, 48, 32];
 
-/// Lets a real worker's admission through, and then speaks in its place.
+/// Relays a real worker's handshake, and then sends `bytes` in its place.
 fn relay(socket: &TcpListener, address: &str, bytes: &[u8]) -> io::Result<()> {
     _ = TcpStream::connect(address)?.write_all(bytes);
     let ends = [socket.accept()?.0, TcpStream::connect(address)?];
-    for (turn, length) in ADMISSION.into_iter().enumerate() {
+    for (turn, length) in HANDSHAKE_BYTES.into_iter().enumerate() {
         io::copy(&mut (&ends[turn % 2]).take(length), &mut &ends[1 - turn % 2])?;
     }
     let [_, mut worker] = ends;

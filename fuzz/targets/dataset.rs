@@ -1,4 +1,4 @@
-//! The header and the codes of a dataset file, in a frame that is always whole.
+//! The header and the bins of a dataset file, inside a frame that is always valid.
 #![no_main]
 
 use boskage::Dataset;

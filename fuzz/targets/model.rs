@@ -1,4 +1,4 @@
-//! The message in a model file, in a frame that is always whole.
+//! The message of a model file, inside a frame that is always valid.
 #![no_main]
 
 use boskage_fuzz::{load_and_use, with_checksum};

@@ -8,15 +8,17 @@ use boskage_train::{Parameter, Settings};
 
 const ROUNDS: usize = 3;
 const MAX_ROWS: usize = 100;
-/// More is sound too, but would slow the search.
+/// More is valid too, but would slow the search.
 const MAX_TREES_IN_ROUND: usize = 20;
 
 #[derive(Arbitrary, Debug)]
 struct Case {
     objective: u8,
-    params: Vec<(u8, Given)>,
+    params: Vec<(u8, AnyValue)>,
     labels: Labels,
-    parts: [bool; 3],
+    has_weights: bool,
+    has_offsets: bool,
+    has_groups: bool,
     rows: Vec<Row>,
 }
 
@@ -40,20 +42,20 @@ struct Row {
 enum Number {
     Flag(bool),
     Whole(i8),
-    Share(u8),
+    Fraction(u8),
     Any(f64),
 }
 
 #[derive(Arbitrary, Debug)]
-enum Given {
+enum AnyValue {
     Flag(bool),
     Number(Number),
     Integer(i64),
-    /// One of those that describe the parameter's values, with any setting after `@`.
+    /// One of the words that describe the parameter's values, with an optional setting after `@`.
     Word(u8, Option<Number>),
     Text(String),
-    List(Vec<Given>),
-    Map(Vec<(Given, Given)>),
+    List(Vec<AnyValue>),
+    Map(Vec<(AnyValue, AnyValue)>),
 }
 
 impl From<Number> for f64 {
@@ -61,28 +63,30 @@ impl From<Number> for f64 {
         match number {
             Number::Flag(flag) => flag.into(),
             Number::Whole(whole) => whole.into(),
-            Number::Share(share) => f64::from(share) / 256.0,
+            Number::Fraction(numerator) => f64::from(numerator) / 256.0,
             Number::Any(any) => any,
         }
     }
 }
 
-fn pick<T>(choices: &[T], turn: u8) -> &T {
-    &choices[usize::from(turn) % choices.len()]
+fn pick<T>(choices: &[T], choice: u8) -> &T {
+    &choices[usize::from(choice) % choices.len()]
 }
 
-impl Given {
+impl AnyValue {
     fn to_value(&self, parameter: &Parameter) -> Value {
         let value = |given: &Self| given.to_value(parameter);
         match *self {
             Self::Flag(flag) => flag.into(),
             Self::Number(number) => f64::from(number).into(),
             Self::Integer(integer) => integer.into(),
-            Self::Word(turn, setting) => {
+            Self::Word(choice, setting) => {
                 let domain = parameter.domain();
-                let words = Vec::from_iter(domain.split([' ', ',']).filter(|it| !it.is_empty()));
-                let setting = setting.map_or(String::new(), |it| format!("@{}", f64::from(it)));
-                format!("{}{setting}", pick(&words, turn)).into()
+                let words =
+                    Vec::from_iter(domain.split([' ', ',']).filter(|word| !word.is_empty()));
+                let setting =
+                    setting.map_or(String::new(), |number| format!("@{}", f64::from(number)));
+                format!("{}{setting}", pick(&words, choice)).into()
             }
             Self::Text(ref text) => text.as_str().into(),
             Self::List(ref items) => Value::List(items.iter().map(value).collect()),
@@ -96,9 +100,9 @@ impl Given {
 impl Case {
     fn params(&self) -> Result<Params> {
         let (mut params, objective) = (Params::new(), Parameter::named("objective")?);
-        params.set(objective.name, Given::Word(self.objective, None).to_value(objective))?;
-        for (turn, given) in &self.params {
-            let parameter = pick(Parameter::all(), *turn);
+        params.set(objective.name, AnyValue::Word(self.objective, None).to_value(objective))?;
+        for (choice, given) in &self.params {
+            let parameter = pick(Parameter::all(), *choice);
             _ = params.set(parameter.name, given.to_value(parameter));
         }
         Ok(params.n_jobs(1))
@@ -118,14 +122,14 @@ impl Case {
             Labels::Two => Dataset::with_targets(table, [first, second]),
             Labels::Bounds => Dataset::with_bounds(table, first, second),
         }?;
-        let [has_weights, has_offsets, has_groups] = self.parts;
-        if has_weights {
+
+        if self.has_weights {
             data = data.with_weights(column(|row| row.weight))?;
         }
-        if has_offsets {
+        if self.has_offsets {
             data = data.with_offsets(column(|row| row.offset))?;
         }
-        if has_groups {
+        if self.has_groups {
             data = data.with_groups(Vec::from_iter((0..rows.len() as u32).map(|row| row / 4)))?;
         }
         Ok(data)

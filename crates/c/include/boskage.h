@@ -1,7 +1,7 @@
 /* Predicts with a model of Boskage, XGBoost or LightGBM. Link to boskage_c.
  *
  * Any number of threads may use one model at once. Text is UTF-8, and ends with a zero byte. A call
- * that fails gives NULL or -1, and boskage_last_error tells why. */
+ * that fails returns NULL or -1, and boskage_last_error tells why. */
 
 #ifndef BOSKAGE_H
 #define BOSKAGE_H
@@ -14,16 +14,16 @@ extern "C" {
 
 typedef struct BoskageModel BoskageModel;
 
-/* What to give for each row. */
+/* What to predict for each row. */
 enum {
     BOSKAGE_VALUE = 0, /* the prediction; for a classifier, probabilities */
-    BOSKAGE_MARGIN = 1 /* the sum of the trees, before any transform */
+    BOSKAGE_MARGIN = 1 /* the raw score, before the link function */
 };
 
 /* The cause of this thread's last failure. It is valid until this thread's next one. */
 const char *boskage_last_error(void);
 
-/* Reads a model file, whose content tells which library's it is. End with boskage_free. */
+/* Reads a model file, of any of the three libraries. Free the result with boskage_free. */
 BoskageModel *boskage_load(const char *path);
 
 /* The same from a file's content. The bytes need not outlive the call. */
@@ -42,9 +42,9 @@ const char *boskage_feature_name(const BoskageModel *model, size_t feature);
 /* How many numbers each row gets; 0 on failure. */
 size_t boskage_width(const BoskageModel *model, int output);
 
-/* Predicts for `rows` rows of `columns` numbers, which lie row after row. NaN is a missing value.
+/* Predicts for `rows` rows of `columns` numbers, in row-major order. NaN is a missing value.
  * `out` has room for `out_length` numbers, which must be at least `rows` times the width. `threads`
- * is at most 1024; with 0, it takes as many as the work repays. Gives 0 on success. */
+ * is at most 1024; with 0, it chooses the number from the size of the job. Returns 0 on success. */
 int boskage_predict(const BoskageModel *model, const double *values, size_t rows, size_t columns,
                     int output, size_t threads, double *out, size_t out_length);
 

@@ -8,7 +8,7 @@ use std::ptr::{null, null_mut};
 
 use boskage::{Booster, Cell, Element, Output, Predictor, Result, Table};
 
-use crate::boundary::{deliver, guard, items, misuse, text};
+use crate::boundary::{catch_errors, copy_to_c, invalid_argument, slice_from_c, str_from_c};
 
 const BOSKAGE_VALUE: c_int = 0;
 const BOSKAGE_MARGIN: c_int = 1;
@@ -20,23 +20,25 @@ pub struct BoskageModel {
 }
 
 impl BoskageModel {
-    fn hand_over(booster: Booster) -> *mut Self {
+    fn into_raw(booster: Booster) -> *mut Self {
         let names = booster.feature_names().unwrap_or_default().iter();
         let names = names.map(|name| CString::new(name.as_str()).ok()).collect();
         Box::into_raw(Box::new(Self { booster, names }))
     }
 }
 
-fn given(model: Option<&BoskageModel>) -> Result<&BoskageModel> {
-    model.ok_or_else(|| misuse("the model is NULL".to_owned()))
+fn non_null(model: Option<&BoskageModel>) -> Result<&BoskageModel> {
+    model.ok_or_else(|| invalid_argument("the model is NULL".to_owned()))
 }
 
 fn predictor(model: Option<&BoskageModel>, output: c_int) -> Result<Predictor<'_>> {
-    Ok(given(model)?.booster.predictor().output(match output {
+    Ok(non_null(model)?.booster.predictor().output(match output {
         BOSKAGE_VALUE => Output::Value,
         BOSKAGE_MARGIN => Output::Margin,
         _ => {
-            return Err(misuse(format!("output is {output}, not BOSKAGE_VALUE or BOSKAGE_MARGIN")));
+            return Err(invalid_argument(format!(
+                "output is {output}, not BOSKAGE_VALUE or BOSKAGE_MARGIN"
+            )));
         }
     }))
 }
@@ -49,7 +51,9 @@ pub extern "C" fn boskage_last_error() -> *const c_char {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn boskage_load(path: *const c_char) -> *mut BoskageModel {
     // SAFETY: the header asks for text.
-    guard(null_mut(), || Booster::load(unsafe { text("path", path) }?).map(BoskageModel::hand_over))
+    catch_errors(null_mut(), || {
+        Booster::load(unsafe { str_from_c("path", path) }?).map(BoskageModel::into_raw)
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -57,10 +61,10 @@ pub unsafe extern "C" fn boskage_load_bytes(
     bytes: *const c_void,
     length: usize,
 ) -> *mut BoskageModel {
-    guard(null_mut(), || {
+    catch_errors(null_mut(), || {
         // SAFETY: the header asks for `length` bytes.
-        let bytes = unsafe { items("bytes", bytes.cast(), length) }?;
-        Booster::from_bytes(bytes).map(BoskageModel::hand_over)
+        let bytes = unsafe { slice_from_c("bytes", bytes.cast(), length) }?;
+        Booster::from_bytes(bytes).map(BoskageModel::into_raw)
     })
 }
 
@@ -71,7 +75,7 @@ pub extern "C" fn boskage_free(model: Option<Box<BoskageModel>>) {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn boskage_features(model: Option<&BoskageModel>) -> usize {
-    guard(0, || Ok(given(model)?.booster.features()))
+    catch_errors(0, || Ok(non_null(model)?.booster.features()))
 }
 
 #[unsafe(no_mangle)]
@@ -79,19 +83,21 @@ pub extern "C" fn boskage_feature_name(
     model: Option<&BoskageModel>,
     feature: usize,
 ) -> *const c_char {
-    guard(null(), || match given(model)?.names.get(feature) {
+    catch_errors(null(), || match non_null(model)?.names.get(feature) {
         Some(Some(name)) => Ok(name.as_ptr()),
-        Some(None) => Err(misuse(format!("the name of feature {feature} holds a zero byte"))),
-        None => Err(misuse(format!("the model has no name for a feature {feature}"))),
+        Some(None) => {
+            Err(invalid_argument(format!("the name of feature {feature} holds a zero byte")))
+        }
+        None => Err(invalid_argument(format!("the model has no name for a feature {feature}"))),
     })
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn boskage_width(model: Option<&BoskageModel>, output: c_int) -> usize {
-    guard(0, || predictor(model, output)?.width())
+    catch_errors(0, || predictor(model, output)?.width())
 }
 
-macro_rules! predict_for {
+macro_rules! define_predict {
     ($($name:ident: $number:ty),+) => {$(
         #[unsafe(no_mangle)]
         pub unsafe extern "C" fn $name(
@@ -104,18 +110,18 @@ macro_rules! predict_for {
             out: *mut f64,
             out_length: usize,
         ) -> c_int {
-            guard(-1, || {
-                // SAFETY: the header asks for so many values.
-                let values = unsafe { items("values", values, rows.saturating_mul(columns)) }?;
-                let answer = predict(predictor(model, output)?, values, columns, threads)?;
-                // SAFETY: the header asks for so much room.
-                unsafe { deliver(&answer, out, out_length) }.map(|()| 0)
+            catch_errors(-1, || {
+                // SAFETY: the header asks for this many values.
+                let values = unsafe { slice_from_c("values", values, rows.saturating_mul(columns)) }?;
+                let predictions = predict(predictor(model, output)?, values, columns, threads)?;
+                // SAFETY: the header asks for this much room.
+                unsafe { copy_to_c(&predictions, out, out_length) }.map(|()| 0)
             })
         }
     )+};
 }
 
-predict_for!(boskage_predict: f64, boskage_predict_floats: f32);
+define_predict!(boskage_predict: f64, boskage_predict_floats: f32);
 
 fn predict<T: Element>(
     predictor: Predictor<'_>,
@@ -137,23 +143,26 @@ pub unsafe extern "C" fn boskage_predict_row(
     out: *mut f64,
     out_length: usize,
 ) -> c_int {
-    guard(-1, || {
+    catch_errors(-1, || {
         // SAFETY: the header asks for all these lengths, and for text wherever there is a pointer.
         unsafe {
             let mut cells =
-                Vec::from_iter(items("values", values, columns)?.iter().map(Cell::from));
-            let texts = items("texts", texts, if texts.is_null() { 0 } else { columns })?;
-            for (cell, &category) in cells.iter_mut().zip(texts).filter(|it| !it.1.is_null()) {
-                *cell = Cell::Text(text("a category", category)?);
+                Vec::from_iter(slice_from_c("values", values, columns)?.iter().map(Cell::from));
+            let texts = slice_from_c("texts", texts, if texts.is_null() { 0 } else { columns })?;
+            for (cell, &category) in cells.iter_mut().zip(texts) {
+                if !category.is_null() {
+                    *cell = Cell::Text(str_from_c("a category", category)?);
+                }
             }
-            let mut rows = predictor(model, output)?.for_rows()?;
-            let answer = if offsets.is_null() {
-                rows.predict(cells)?
+            let mut row_predictor = predictor(model, output)?.for_rows()?;
+            let predictions = if offsets.is_null() {
+                row_predictor.predict(cells)?
             } else {
                 let margins = predictor(model, BOSKAGE_MARGIN)?.width()?;
-                rows.predict_with_offsets(cells, items("offsets", offsets, margins)?)?
+                row_predictor
+                    .predict_with_offsets(cells, slice_from_c("offsets", offsets, margins)?)?
             };
-            deliver(answer, out, out_length).map(|()| 0)
+            copy_to_c(predictions, out, out_length).map(|()| 0)
         }
     })
 }

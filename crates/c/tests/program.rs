@@ -42,7 +42,8 @@ fn a_c_program_gets_the_same_numbers_and_the_causes_of_its_mistakes() -> boskage
         &numeric.predict(&rows)?.values()[..3],
         named.predictor().for_rows()?.predict_with_offsets(row, &[0.5])?,
     ] {
-        let found = lines.next().unwrap().split_whitespace().map(|it| it.parse::<f64>().unwrap());
+        let found =
+            lines.next().unwrap().split_whitespace().map(|number| number.parse::<f64>().unwrap());
         assert_eq!(Vec::from_iter(found), expected);
     }
     for cause in [

@@ -150,8 +150,10 @@ impl<'a> Array<'a> {
                 }
             }
         });
-        for (position, column) in columns.iter().enumerate().filter(|_| rows_in_strips < rows.len())
-        {
+        if rows_in_strips == rows.len() {
+            return;
+        }
+        for (position, column) in columns.iter().enumerate() {
             column.read(
                 rows.start + rows_in_strips,
                 &mut out[position * stride..][rows_in_strips..rows.len()],
@@ -249,6 +251,38 @@ mod tests {
         assert_eq!(Array::as_rows(&[&a, &b, &c]), Some(&[1, 2, 3, 4, 5, 6][..]));
         assert_eq!(Array::as_rows(&[&a, &c, &b]), None);
         assert_eq!(Array::as_rows(&[&a, &b]), None);
+    }
+
+    /// The cells fill their allocation exactly, so that a sanitizer sees any read past the end.
+    fn check_every_way_of_reading<T: Element + From<u8>>() {
+        const COLUMNS: usize = 3;
+        for rows in [1, 15, 16, 17, 48] {
+            let value = |row: usize, column: usize| (row * COLUMNS + column) as f64;
+            let cells: Box<[T]> = (0..rows * COLUMNS).map(|cell| T::from(cell as u8)).collect();
+            let cells = Array::new(cells);
+            let columns = [0, 1, 2].map(|column| cells.strided(column, COLUMNS, rows));
+
+            let mut transposed = vec![0.0; rows * COLUMNS];
+            Array::read_across(&columns.each_ref(), 0..rows, &mut transposed, rows);
+            for (position, column) in columns.iter().enumerate() {
+                let expected = Vec::from_iter((0..rows).map(|row| value(row, position)));
+                let (mut read, mut gathered) = (vec![0.0; rows], vec![0.0; rows]);
+                column.read(0, &mut read);
+                column.gather(&Vec::from_iter(0..rows), &mut gathered);
+                let one_by_one = Vec::from_iter((0..rows).map(|row| column.number(row)));
+                assert_eq!([&read, &gathered, &one_by_one], [&expected; 3]);
+                assert_eq!(transposed[position * rows..][..rows], expected);
+                assert_eq!(column.integer(rows - 1) as f64, expected[rows - 1]);
+            }
+        }
+    }
+
+    #[test]
+    fn every_way_of_reading_a_row_major_matrix_gives_its_cells() {
+        check_every_way_of_reading::<u8>();
+        check_every_way_of_reading::<i16>();
+        check_every_way_of_reading::<f32>();
+        check_every_way_of_reading::<u64>();
     }
 
     #[test]
