@@ -25,6 +25,7 @@ const INTERRUPTED: u8 = 130;
 /// Runs the command line `args`, which begin with the program's name, and returns its exit status:
 /// 0 for success, 1 for a failure, 2 for an invalid command line and 130 for interrupted training.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
+    hide_caught_panics();
     let command = match Command::try_parse_from(args) {
         Ok(command) => command,
         Err(usage) => {
@@ -45,4 +46,14 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
             FAILURE
         }
     }
+}
+
+/// The file readers turn a library's panic on a damaged file into an error, which is printed instead.
+fn hide_caught_panics() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !boskage_read::file::is_catching_panics() {
+            report(panic);
+        }
+    }));
 }

@@ -71,7 +71,8 @@ def plot_tree(model: Any, tree: int = 0, *, max_depth: int | None = 4, ax: Any =
         if "split" in node and (max_depth is None or node["depth"] < max_depth)
     }
     heights = _heights(children)
-    labels = {at: _label(nodes[at], dump["features"], is_open=at in children) for at in heights}
+    features = dump["features"] + dump.get("derived_features", [])
+    labels = {at: _label(nodes[at], features, is_open=at in children) for at in heights}
     lines = [label.splitlines() for label in labels.values()]
     columns, rows = 1 + max(nodes[at]["depth"] for at in heights), len(children) + 1
     column_inches = 0.7 + _FONT_POINTS / 120 * max(len(line) for label in lines for line in label)

@@ -133,7 +133,11 @@ fn a_dump_names_the_feature_and_exports_and_training_refuse_it() {
     let booster = &deriving.booster;
     let name = booster.model().feature_name(booster.features()).unwrap();
     assert!(name.starts_with(&format!("column {left} ")), "{name}");
-    assert!(booster.to_json().contains(&format!(r#""name":"{name}","sources":[{left},"#)));
+    assert!(
+        booster
+            .to_json()
+            .contains(&format!(r#""name":"{name}","kind":"number","sources":[{left},"#))
+    );
 
     let folder = tempfile::tempdir().unwrap();
     let export = |format| booster.save_as(folder.path().join("model"), format).unwrap_err();

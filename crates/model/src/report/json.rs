@@ -34,20 +34,18 @@ impl Model {
         DerivedDump {
             feature: id,
             name: feature.name(&self.schema),
+            kind: kind_name(feature.kind()),
             sources: feature.sources().iter().map(|column| column.0).collect(),
         }
     }
 
     fn dump_column(&self, column: usize) -> ColumnDump<'_> {
-        let (kind, categories) = match &self.schema.kinds()[column] {
-            ColumnKind::Number => ("number", None),
-            ColumnKind::Instant => ("instant", None),
-            ColumnKind::LocalTime => ("local_time", None),
-            ColumnKind::Duration => ("duration", None),
-            ColumnKind::Category(levels) => ("category", Some(dump_levels(levels.iter()))),
-            ColumnKind::Empty => ("empty", None),
+        let kind = &self.schema.kinds()[column];
+        let categories = match kind {
+            ColumnKind::Category(levels) => Some(dump_levels(levels.iter())),
+            _ => None,
         };
-        ColumnDump { name: self.feature_name(column), kind, categories }
+        ColumnDump { name: self.feature_name(column), kind: kind_name(kind), categories }
     }
 
     fn dump_tree(&self, index: usize) -> TreeDump<'_> {
@@ -97,6 +95,17 @@ impl Model {
     }
 }
 
+fn kind_name(kind: &ColumnKind) -> &'static str {
+    match kind {
+        ColumnKind::Number => "number",
+        ColumnKind::Instant => "instant",
+        ColumnKind::LocalTime => "local_time",
+        ColumnKind::Duration => "duration",
+        ColumnKind::Category(_) => "category",
+        ColumnKind::Empty => "empty",
+    }
+}
+
 fn dump_member(member: &Member) -> MemberDump {
     MemberDump { weight: member.weight, trees: member.trees, params: dump_params(&member.params) }
 }
@@ -140,6 +149,7 @@ struct ColumnDump<'m> {
 struct DerivedDump {
     feature: usize,
     name: String,
+    kind: &'static str,
     sources: Vec<usize>,
 }
 

@@ -9,7 +9,7 @@ pub(super) struct Attribution {
     /// For each feature and then the bias, the positions in the result that it is divided among.
     targets: Vec<Vec<InputColumn>>,
     /// The number of input columns, plus one for the bias.
-    side: usize,
+    values_per_output: usize,
 }
 
 impl Attribution {
@@ -19,14 +19,14 @@ impl Attribution {
         let derived = model.transform.derived.iter().map(|feature| feature.sources().to_vec());
         let bias = vec![InputColumn(columns)];
         let targets = inputs.chain(derived).chain([bias]).collect();
-        Self { targets, side: columns + 1 }
+        Self { targets, values_per_output: columns + 1 }
     }
 
     /// From a vector of `values` for each row and output.
     pub(super) fn of_values(&self, values: &[f64]) -> Vec<f64> {
         let vectors = values.chunks(self.targets.len());
-        let mut result = vec![0.0; vectors.len() * self.side];
-        for (vector, out) in vectors.zip(result.chunks_mut(self.side)) {
+        let mut result = vec![0.0; vectors.len() * self.values_per_output];
+        for (vector, out) in vectors.zip(result.chunks_mut(self.values_per_output)) {
             self.add_parts(vector, 1.0, out);
         }
         result
@@ -34,14 +34,19 @@ impl Attribution {
 
     /// From a matrix of `interactions` for each row and output.
     pub(super) fn of_interactions(&self, interactions: &[f64]) -> Vec<f64> {
-        let (features, side) = (self.targets.len(), self.side);
+        let (features, values_per_output) = (self.targets.len(), self.values_per_output);
         let matrices = interactions.chunks(features * features);
-        let mut result = vec![0.0; matrices.len() * side * side];
-        for (matrix, out) in matrices.zip(result.chunks_mut(side * side)) {
+        let mut result = vec![0.0; matrices.len() * values_per_output * values_per_output];
+        for (matrix, out) in matrices.zip(result.chunks_mut(values_per_output * values_per_output))
+        {
             for (line, targets) in matrix.chunks(features).zip(&self.targets) {
                 for &InputColumn(column) in targets {
                     let fraction = 1.0 / targets.len() as f64;
-                    self.add_parts(line, fraction, &mut out[column * side..][..side]);
+                    self.add_parts(
+                        line,
+                        fraction,
+                        &mut out[column * values_per_output..][..values_per_output],
+                    );
                 }
             }
         }

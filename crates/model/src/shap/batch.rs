@@ -1,8 +1,8 @@
 //! Divides a model into programs, and those into batches that fit in memory.
 //!
-//! A program's sums are added to its batch's totals, and those to the result. The division depends
-//! only on the model and the background, so every device rounds in the same way, even if it runs
-//! all programs at once.
+//! Credits are accumulated at three levels: a program's *sums* are added to its batch's *totals*,
+//! and those to the *cells* of the result. The division depends only on the model and the
+//! background, so every device rounds in the same way, even if it runs all programs at once.
 
 use std::ops::Range;
 

@@ -51,7 +51,7 @@ struct Path {
 impl Path {
     fn last_test(&self, slot: u32) -> FeatureOnPath {
         let untested = FeatureOnPath { slot, branch: 0, probability: 1.0 };
-        self.features.iter().copied().find(|features| features.slot == slot).unwrap_or(untested)
+        self.features.iter().copied().find(|feature| feature.slot == slot).unwrap_or(untested)
     }
 }
 
@@ -193,6 +193,7 @@ impl<'a> Compiler<'a> {
                 let step = self.step_for(index, split);
                 self.queue_split(step, split, covers, children.map(Target::Node), path);
             }
+            // A fork for whether the next feature is missing, in which case the leaf is its constant.
             Target::Linear { linear, constant, present } if present < linear.terms.len() => {
                 let (feature, test) =
                     (linear.terms[present].feature, SplitTest::AtMost(f64::INFINITY));
@@ -224,7 +225,8 @@ impl<'a> Compiler<'a> {
             SplitTest::AtMost(threshold) => return Step { threshold: *threshold, ..step },
             SplitTest::OneOf(codes) => codes,
         };
-        let (all, words) = (&mut self.program.words, codes.last().map_or(0, |code| code / 64 + 1));
+        let words = codes.last().map_or(0, |code| code / 64 + 1);
+        let all = &mut self.program.words;
         let first_word = *self.set_starts.entry(node).or_insert_with(|| {
             let start = all.len();
             all.resize(start + words as usize, 0);

@@ -41,7 +41,8 @@ use crate::{ColumnBlock, FeatureId, Link, ModelCache, PredictOptions, PredictReq
 pub struct ShapRequest<'a> {
     /// The margins to explain.
     pub request: PredictRequest<'a>,
-    /// The feature in each slot: those that any tree reads, in increasing order.
+    /// The features that any tree reads, in increasing order. Programs refer to one by its index
+    /// here, its *slot*.
     pub features: &'a [FeatureId],
     cache: &'a ModelCache,
     background: Option<Background>,
@@ -70,23 +71,29 @@ impl<'a> ShapRequest<'a> {
 
     /// How many values each row has while programs run, when they are still those of features.
     pub fn width(&self) -> usize {
-        self.request.options.model.outputs().saturating_mul(self.output_width())
+        self.request.options.model.outputs().saturating_mul(self.cells_per_output())
     }
 
-    /// The number of features, and one for the bias.
-    fn side(&self) -> usize {
+    /// A value for each feature, and the bias.
+    fn values_per_output(&self) -> usize {
         self.request.features.count() + 1
     }
 
-    fn output_width(&self) -> usize {
-        if self.interactions { self.side().saturating_mul(self.side()) } else { self.side() }
+    /// With interactions, each of those values becomes a line of a square matrix.
+    fn cells_per_output(&self) -> usize {
+        if self.interactions {
+            self.values_per_output().saturating_mul(self.values_per_output())
+        } else {
+            self.values_per_output()
+        }
     }
 
     /// The position in a row of the interaction of two features or, if they are the same, of its
     /// value.
     fn cell(&self, output: usize, a: usize, b: usize) -> usize {
-        let within = if self.interactions { a.min(b) * self.side() + a.max(b) } else { a };
-        output * self.output_width() + within
+        let within =
+            if self.interactions { a.min(b) * self.values_per_output() + a.max(b) } else { a };
+        output * self.cells_per_output() + within
     }
 
     /// For each row and output, a value for each input column and then the bias. With interactions,
@@ -188,7 +195,7 @@ impl<'a> ShapRequest<'a> {
 
     /// Adds to a row's `cells` what does not come from the trees: the bias and the offsets.
     fn finish_row(&self, row: usize, cells: &mut [f64], biases: &[f64]) {
-        let (model, last) = (self.request.options.model, self.side() - 1);
+        let (model, last) = (self.request.options.model, self.values_per_output() - 1);
         for (output, &bias) in biases.iter().enumerate() {
             let offsets = self.request.offsets.as_ref();
             let offset = offsets.map_or(0.0, |offsets| offsets[row * biases.len() + output]);
@@ -203,15 +210,16 @@ impl<'a> ShapRequest<'a> {
         }
         if self.interactions {
             cells
-                .chunks_mut(self.output_width())
+                .chunks_mut(self.cells_per_output())
                 .for_each(|matrix| self.split_interactions(matrix));
         }
         // Quantiles are sorted by margin, and their explanations must follow.
         if model.link == Link::Sorted {
             let with_margin = |cells: &[f64]| (cells.iter().sum::<f64>(), cells.to_vec());
-            let mut outputs = Vec::from_iter(cells.chunks(self.output_width()).map(with_margin));
+            let mut outputs =
+                Vec::from_iter(cells.chunks(self.cells_per_output()).map(with_margin));
             outputs.sort_by(|(a, _), (b, _)| a.total_cmp(b));
-            for (cells, (_, sorted)) in cells.chunks_mut(self.output_width()).zip(outputs) {
+            for (cells, (_, sorted)) in cells.chunks_mut(self.cells_per_output()).zip(outputs) {
                 cells.copy_from_slice(&sorted);
             }
         }
@@ -220,7 +228,7 @@ impl<'a> ShapRequest<'a> {
     /// Gives each feature half of a pair's interaction, and leaves on the diagonal what remains of
     /// its value.
     fn split_interactions(&self, matrix: &mut [f64]) {
-        let side = self.side();
+        let side = self.values_per_output();
         for (slot, &a) in self.features.iter().enumerate() {
             for &b in &self.features[slot + 1..] {
                 let half = matrix[a * side + b] / 2.0;

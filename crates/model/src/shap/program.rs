@@ -1,19 +1,26 @@
 //! The instructions that compute SHAP values. The CPU and the GPU run the same ones.
 //!
 //! A *fork* tests one feature and has two *branches*. A branch is worth a constant plus the forks
-//! below it. As in TreeSHAP, a row is *hot* on a branch if its value of that feature passes every test
-//! of the feature on the way there. At each quadrature [`Point`], the first branch gets the fraction
+//! below it. If the feature is unknown, a `fraction` of the probability takes the first branch: its
+//! part of the cover. As in TreeSHAP, a row is *hot* (1, or else 0) on a branch if its own value
+//! passes every test of the feature on the path there.
+//!
+//! Let the feature be known with probability `t`, and let `z` be the product of its fractions on a
+//! path. A row passes its tests there with probability `p = z + t (hot - z)`. So the probability of
+//! the first branch, given that the fork is reached, is
 //!
 //! ```text
-//! gate = fraction + pull * point.gate,  where  pull = hot - fraction * (hot before the fork)
+//! gate = p_after / p_before = fraction + pull * t / p_before
+//! pull = hot_after - fraction * hot_before
 //! ```
 //!
-//! of the probability that reaches the fork, and the second branch gets the rest. The way down finds
-//! each branch's probability, its *reach*. The way up finds its expected *value*, and credits the
-//! fork's feature with
+//! A row that was cold already has no `pull`, so `t / p_before` is needed only for hot rows, and is
+//! tabulated for each quadrature [`Point`]. The way down multiplies gates into each branch's
+//! probability, its *reach*. The way up finds its expected *value*, and credits the fork's feature with
 //!
 //! ```text
-//! Σ over points of  pull * point.weight * reach * (first value - second value)
+//! ∫ d(gate)/dt * reach * (first value - second value) dt
+//!     = Σ over points of  pull * point.weight * reach * (first value - second value)
 //! ```
 
 use bytemuck::{Pod, Zeroable};
@@ -79,7 +86,7 @@ impl Step {
 pub struct Point {
     /// `t / p`.
     pub gate: f64,
-    /// The gate's derivative, times the point's weight.
+    /// `d(t / p)/dt = z / p²`, times the point's quadrature weight.
     pub weight: f64,
     /// `d ln p / dt` for a hot row, minus the same for a cold row. Only interactions need it.
     pub lift: f64,

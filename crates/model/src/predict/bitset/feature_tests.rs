@@ -43,7 +43,8 @@ impl FeatureTests {
         let (mut thresholds, mut sets) = (Vec::new(), Vec::new());
         for split in splits {
             match &split.test {
-                SplitTest::AtMost(threshold) => thresholds.push((threshold + 0.0, split.missing)), // Adding 0 turns -0 into 0.
+                // Adding 0 turns -0 into 0.
+                SplitTest::AtMost(threshold) => thresholds.push((threshold + 0.0, split.missing)),
                 SplitTest::OneOf(codes) => sets.push((codes[..].into(), split.missing)),
             }
         }
@@ -107,6 +108,7 @@ impl ThresholdTests {
             self.fill_buckets(values, sets);
             return self.union_buckets::<W>(sets);
         }
+        // No number is above infinity.
         let [missing] = values.above_or_missing::<W, 1>([f64::INFINITY]);
         match as_f32 {
             Some(values) if count > MAX_COMPARED_SINGLY => self.groups.compare(
@@ -137,6 +139,7 @@ impl ThresholdTests {
         sets: &mut [RowSet],
     ) {
         if let Some(&(_, side)) = self.distinct.get(threshold) {
+            // Remove the missing rows again if they go left.
             sets[1 + threshold].store(above ^ rows_going(Side::Left, missing, side));
         }
     }
@@ -163,7 +166,8 @@ impl ThresholdTests {
             stored = stored | bucket.load();
         }
         let bucket = &mut buckets[self.bucket_of(absent)];
-        bucket.store(bucket.load::<W>() | stored ^ RowSet::ALL.load());
+        let not_stored = stored ^ RowSet::ALL.load();
+        bucket.store(bucket.load::<W>() | not_stored);
         self.union_buckets::<W>(buckets);
     }
 
@@ -191,7 +195,8 @@ impl CategoryTests {
         let mut next = Self::UNLISTED + 1;
         for code in codes() {
             if buckets[code] == Self::UNLISTED {
-                (buckets[code], next) = (next, next + 1);
+                buckets[code] = next;
+                next += 1;
             }
         }
         Self { distinct: tests, buckets, bucket_count: next as usize }
@@ -209,12 +214,12 @@ impl CategoryTests {
             buckets[bucket as usize].insert(row);
         }
         let missing = buckets[Self::MISSING as usize].load::<W>();
-        for ((codes, side), answer) in self.distinct.iter().zip(outcomes) {
+        for ((codes, side), outcome) in self.distinct.iter().zip(outcomes) {
             let mut left = rows_going(Side::Left, missing, *side);
             for &code in codes {
                 left = left | buckets[self.buckets[code as usize] as usize].load();
             }
-            answer.store(left ^ RowSet::ALL.load());
+            outcome.store(left ^ RowSet::ALL.load());
         }
     }
 }

@@ -33,16 +33,23 @@ impl FullSubtrees {
         boundary: u16,
         split_at: impl Fn(usize) -> Option<(u32, usize)>,
     ) -> Vec<usize> {
-        let Some((padding, _)) = split_at(node) else { return vec![node; 1 << self.depth] };
+        let Some((root_outcome, _)) = split_at(node) else { return vec![node; 1 << self.depth] };
         self.entries.push(boundary.into());
-        (0..self.depth).fold(vec![node], |level, _| {
-            let children = level.into_iter().flat_map(|node| {
-                let split = split_at(node);
-                self.entries.push(split.map_or(padding, |(outcome, _)| outcome));
-                split.map_or([node; 2], |(_, left)| [left, left + 1])
-            });
-            children.collect()
-        })
+        let mut level = vec![node];
+        for _ in 0..self.depth {
+            let mut next_level = Vec::new();
+            for node in level {
+                let (outcome, children) = match split_at(node) {
+                    Some((outcome, left)) => (outcome, [left, left + 1]),
+                    // Both sides are the same leaf, so any outcome will do.
+                    None => (root_outcome, [node; 2]),
+                };
+                self.entries.push(outcome);
+                next_level.extend(children);
+            }
+            level = next_level;
+        }
+        level
     }
 
     /// Fills the lowest `depth` of the `bits` with each row's turns. `past` has the tree top's
@@ -88,7 +95,7 @@ impl FullSubtrees {
                 );
             }
             for (right, turn) in goes_right_at.iter_mut().zip(turns) {
-                *right = *right | reached & turn;
+                *right = *right | (reached & turn);
             }
         }
         for (bit, right) in bits.iter_mut().zip(goes_right_at.into_iter().rev()) {
@@ -125,7 +132,8 @@ impl Subtree<'_> {
     }
 }
 
+/// For each row, its bit of `right` if it `goes_right`, and otherwise its bit of `left`.
 #[inline(always)]
 fn select<W: U32Lanes>(goes_right: W, left: W, right: W) -> W {
-    left ^ goes_right & (left ^ right)
+    left ^ (goes_right & (left ^ right))
 }

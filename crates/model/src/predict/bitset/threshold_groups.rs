@@ -65,7 +65,10 @@ impl ThresholdGroups {
             for (index, &above_own) in (first..).zip(&above_own[..limits.len()]) {
                 let mut in_or_above = RowSet::ALL.load::<W>();
                 for (group, &above_group) in above_group.iter().enumerate() {
-                    visit(group * self.limits.len() + index, above_group | in_or_above & above_own);
+                    visit(
+                        group * self.limits.len() + index,
+                        above_group | (in_or_above & above_own),
+                    );
                     in_or_above = above_group;
                 }
             }

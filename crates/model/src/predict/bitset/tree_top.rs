@@ -126,7 +126,7 @@ impl TreeTop {
             let goes_right = outcomes[outcome as usize].load::<W>();
             // SAFETY: no boundary is above `last`, and `past[last]` has been written above.
             unsafe {
-                let rows = past.get_unchecked(usize::from(start)).load::<W>() & goes_right
+                let rows = (past.get_unchecked(usize::from(start)).load::<W>() & goes_right)
                     | past.get_unchecked(usize::from(end)).load();
                 past.get_unchecked_mut(usize::from(middle)).store(rows);
             }
