@@ -1,7 +1,8 @@
 //! All-reduce and all-gather in about `log2(workers)` steps (Thakur, Rabenseifner and Gropp 2005).
 //!
 //! All-gather, and all-reduce of a short vector, use *recursive doubling*: at each step, a worker
-//! swaps all that it has with its partner in the [`Hypercube`].
+//! swaps all that it has with its partner in the [`Hypercube`]. The hypercube's *corners* are a power of
+//! two of the workers. Each remaining worker is an *extra*, for which one corner acts as *proxy*.
 //!
 //! A long vector uses Rabenseifner's algorithm. First comes a reduce-scatter by *recursive halving*:
 //! at each step, a worker hands half of its range to its partner, until each holds the total of one

@@ -1,4 +1,10 @@
-//! The rows' rounded gradients.
+//! Computes each row's gradient and hessian, and stores them rounded to fixed point.
+//!
+//! One pass evaluates the loss, rounds by the given [`Scale`], and gathers the [`GradientStats`] from
+//! which the trainer chooses the next scale. Unrounded values are never stored.
+//!
+//! Under the usual, *narrow* scale a row's pair is [packed](crate::packed) into one integer. Under a
+//! *wide* scale its gradient and its hessian need one each.
 
 use std::ops::Range;
 
@@ -9,29 +15,42 @@ use boskage_train::Loss;
 use boskage_train::fixed_point::{
     Derivatives, GradientPair, GradientStats, Magnitude, Scale, Weight,
 };
+use boskage_train::objective::losses::RowScores;
 
-use crate::blocks::Blocks;
-use crate::histogram::unpack;
-use crate::scores::Scores;
+use crate::blocks::RowBlocks;
+use crate::margins::Margins;
+use crate::packed::unpack;
 
+/// Rows are taken this many at a time, so that their values for all outputs stay in the L1 cache.
+const STRIP_ROWS: usize = 256;
+
+/// The rounded pairs of all a shard's rows and outputs.
 pub(crate) struct Gradients {
-    /// Output after output, each padded to whole vectors.
+    /// One run of `stride` values for each output.
     values: LargeArray<i64>,
-    /// The same, once any scale has been wide.
+    /// Laid out like `values`. It is empty until some scale is wide.
     wide_hessians: LargeArray<i64>,
+    /// The number of rows, rounded up to whole SIMD vectors.
     stride: usize,
     scales: Vec<Scale>,
 }
 
-/// Under a narrow [`Scale`], a row's gradient is the upper half of its value and its hessian the
-/// lower half, so that one addition adds both. Under a wide one, the value is the gradient.
+/// The rounded pairs of one output, by row.
 #[derive(Clone, Copy)]
-pub(crate) struct Rounded<'a> {
+pub(crate) struct OutputGradients<'a> {
+    /// Packed pairs under a narrow scale, and gradients under a wide one.
     pub values: &'a [i64],
+    /// Empty under a narrow scale.
     pub wide_hessians: &'a [i64],
 }
 
-impl Rounded<'_> {
+/// Where one block writes the pairs of one output.
+pub(crate) struct OutputGradientsMut<'a> {
+    values: &'a mut [i64],
+    wide_hessians: &'a mut [i64],
+}
+
+impl OutputGradients<'_> {
     #[inline(always)]
     pub(crate) fn at(self, row: usize) -> GradientPair {
         match self.wide_hessians.get(row) {
@@ -40,22 +59,22 @@ impl Rounded<'_> {
         }
     }
 
-    /// With rows counted from `first`.
-    pub(crate) fn from(self, first: usize) -> Self {
-        let wide_hessians = self.wide_hessians.get(first..).unwrap_or_default();
-        Self { values: &self.values[first..], wide_hessians }
+    /// The same pairs, with `first_row` as row 0.
+    pub(crate) fn starting_at(self, first_row: usize) -> Self {
+        let wide_hessians = self.wide_hessians.get(first_row..).unwrap_or_default();
+        Self { values: &self.values[first_row..], wide_hessians }
     }
 }
-
-/// A block's part of one output's values and wide hessians.
-type Room<'a> = (&'a mut [i64], &'a mut [i64]);
 
 impl Gradients {
     pub(crate) fn new(rows: usize, outputs: usize) -> Self {
         let stride = rows.max(1).next_multiple_of(MAX_WIDTH);
-        let (values, scales) =
-            (LargeArray::zeroed(stride * outputs), vec![Scale::default(); outputs]);
-        Self { values, wide_hessians: LargeArray::zeroed(0), stride, scales }
+        Self {
+            values: LargeArray::zeroed(stride * outputs),
+            wide_hessians: LargeArray::zeroed(0),
+            stride,
+            scales: vec![Scale::default(); outputs],
+        }
     }
 
     pub(crate) fn outputs(&self) -> usize {
@@ -63,123 +82,181 @@ impl Gradients {
     }
 
     #[inline(always)]
-    pub(crate) fn of(&self, output: usize) -> Rounded<'_> {
-        let all = output * self.stride..(output + 1) * self.stride;
+    pub(crate) fn of_output(&self, output: usize) -> OutputGradients<'_> {
+        let range = output * self.stride..(output + 1) * self.stride;
         let is_wide = self.scales[output].wide;
-        let wide_hessians = if is_wide { &self.wide_hessians[all.clone()] } else { &[] };
-        Rounded { values: &self.values[all], wide_hessians }
+        let wide_hessians = if is_wide { &self.wide_hessians[range.clone()] } else { &[] };
+        OutputGradients { values: &self.values[range], wide_hessians }
     }
 
-    /// For each block, where it is to write each output under these scales.
-    pub(crate) fn make_room(&mut self, blocks: Blocks, scales: &[Scale]) -> Vec<Vec<Room<'_>>> {
+    /// Adopts new scales, and returns where to write under them: by block, and then by output.
+    pub(crate) fn destinations(
+        &mut self,
+        blocks: RowBlocks,
+        scales: &[Scale],
+    ) -> Vec<Vec<OutputGradientsMut<'_>>> {
         self.scales = scales.to_vec();
         if self.wide_hessians.is_empty() && scales.iter().any(|scale| scale.wide) {
             self.wide_hessians = LargeArray::zeroed(self.values.len());
         }
-        let [values, hessians] = [&mut self.values, &mut self.wide_hessians]
-            .map(|all| blocks.deal(all.chunks_mut(self.stride)));
-        let of_block = |(values, hessians): (Vec<_>, Vec<_>)| {
-            let hessians = hessians.into_iter().chain(std::iter::repeat_with(Default::default));
-            values.into_iter().zip(hessians).collect()
+        let values = blocks.split_arrays(self.values.chunks_mut(self.stride));
+        let wide_hessians = blocks.split_arrays(self.wide_hessians.chunks_mut(self.stride));
+        let of_block = |(values, wide_hessians): (Vec<_>, Vec<_>)| {
+            let mut wide_hessians = wide_hessians.into_iter();
+            let of_output = |values| OutputGradientsMut {
+                values,
+                wide_hessians: wide_hessians.next().unwrap_or_default(),
+            };
+            values.into_iter().map(of_output).collect()
         };
-        values.into_iter().zip(hessians).map(of_block).collect()
+        values.into_iter().zip(wide_hessians).map(of_block).collect()
     }
 }
 
+/// Computes and rounds the pairs of one block, and returns each output's statistics.
 pub(crate) struct ComputeGradients<'a> {
+    /// This and the next three have one item for each output.
     pub losses: &'a [Loss],
-    /// For each output, the two labels of all the shard's rows.
+    /// The two label columns, over all the shard's rows.
     pub labels: &'a [[&'a [f64]; 2]],
-    pub scores: &'a Scores,
-    pub weights: Option<&'a [f64]>,
     pub scales: &'a [Scale],
-    pub rooms: Vec<Room<'a>>,
+    pub destinations: Vec<OutputGradientsMut<'a>>,
+    pub margins: &'a Margins,
+    /// Of the block's rows. `None` if all are 1.
+    pub weights: Option<&'a [f64]>,
 }
-
-/// Rows whose predictions for all outputs stay in the nearest cache.
-const STRIP: usize = 256;
 
 impl Kernel for ComputeGradients<'_> {
     type Output = Vec<GradientStats>;
 
     #[inline(always)]
     fn run<V: Lanes>(self) -> Vec<GradientStats> {
-        let Self { losses, labels, scores, weights, scales, mut rooms } = self;
-        let (outputs, block, reads_predictions) =
-            (scales.len(), scores.rows(), losses[0].reads_predictions());
-        let mut tallies = vec![Tally::<V>::new(); outputs];
-        let mut predictions = vec![0.0; if reads_predictions { outputs * STRIP } else { 0 }];
-        let (mut row, mut raw) = (vec![V::from(0.0); outputs], [[0.0; STRIP]; 2]);
+        let Self { losses, labels, scales, mut destinations, margins, weights } = self;
+        let (outputs, block) = (scales.len(), margins.rows());
+        let needs_softmax = losses[0].reads_predictions();
+        let mut rounders = vec![Rounder::<V>::new(); outputs];
+        let mut probabilities = vec![0.0; if needs_softmax { outputs * STRIP_ROWS } else { 0 }];
+        let mut by_output = vec![V::from(0.0); outputs];
+        let mut raw = RawDerivatives { gradients: [0.0; STRIP_ROWS], hessians: [0.0; STRIP_ROWS] };
 
-        for strip in chunk_ranges(0..block.len(), STRIP) {
-            if reads_predictions {
+        for strip in chunk_ranges(0..block.len(), STRIP_ROWS) {
+            if needs_softmax {
                 for first in strip.clone().step_by(V::WIDTH) {
-                    scores.load(first, &mut row);
-                    Link::Softmax.apply(&mut row);
-                    for (output, prediction) in row.iter().enumerate() {
-                        prediction.store(&mut predictions[output * STRIP + first - strip.start..]);
+                    margins.load(first, &mut by_output);
+                    Link::Softmax.apply(&mut by_output);
+                    for (output, vector) in by_output.iter().enumerate() {
+                        vector
+                            .store(&mut probabilities[output * STRIP_ROWS + first - strip.start..]);
                     }
                 }
             }
             for output in 0..outputs {
-                let inputs = match reads_predictions {
-                    true => &predictions[output * STRIP..],
-                    false => &scores.margins(output)[strip.start..],
+                let inputs = if needs_softmax {
+                    &probabilities[output * STRIP_ROWS..]
+                } else {
+                    &margins.of_output(output)[strip.start..]
                 };
-                let labels = labels[output].map(|all| &all[block.start..][strip.clone()]);
-                derive::<V>(losses[output], labels, inputs, &mut raw);
-                let weights = weights.map(|all| &all[strip.clone()]);
-                let rows = Strip { rows: strip.clone(), raw: &raw, weights };
-                tallies[output].add(scales[output], rows, &mut rooms[output]);
+                let labels = labels[output].map(|column| &column[block.start..][strip.clone()]);
+                raw.evaluate::<V>(losses[output], labels, inputs, margins, strip.start);
+                let weights = weights.map(|weights| &weights[strip.clone()]);
+                let strip = Strip { rows: strip.clone(), raw: &raw, weights };
+                rounders[output].round_strip(scales[output], strip, &mut destinations[output]);
             }
         }
-        let mut output_stats = Vec::with_capacity(outputs);
-        for tally in tallies {
-            output_stats.push(tally.finish());
+        let mut stats = Vec::with_capacity(outputs);
+        for rounder in rounders {
+            stats.push(rounder.into_stats());
         }
-        output_stats
+        stats
     }
 }
 
-#[inline(always)]
-fn derive<V: Lanes>(
-    loss: Loss,
-    [labels, seconds]: [&[f64]; 2],
-    inputs: &[f64],
-    raw: &mut [[f64; STRIP]; 2],
-) {
-    let loss = loss.map(V::from);
-    for at in (0..labels.len()).step_by(V::WIDTH) {
-        let labels = [V::load_padded(&labels[at..]), V::load_padded(&seconds[at..])];
-        let (gradient, hessian) = loss.derivatives(labels, V::load(&inputs[at..]));
-        gradient.store(&mut raw[0][at..]);
-        hessian.store(&mut raw[1][at..]);
+/// The scores of the vector of rows that starts at a block's row `first`.
+#[derive(Clone, Copy)]
+struct VectorScores<'a, V> {
+    own: V,
+    margins: &'a Margins,
+    first: usize,
+}
+
+impl<V: Lanes> RowScores<V> for VectorScores<'_, V> {
+    #[inline(always)]
+    fn own(self) -> V {
+        self.own
+    }
+
+    #[inline(always)]
+    fn margin_of(self, output: usize) -> V {
+        V::load(&self.margins.of_output(output)[self.first..])
+    }
+}
+
+/// The derivatives of a strip's rows, before weighting and rounding.
+struct RawDerivatives {
+    gradients: [f64; STRIP_ROWS],
+    hessians: [f64; STRIP_ROWS],
+}
+
+impl RawDerivatives {
+    /// Fills in the strip that starts at the block's row `first`. `inputs` are its [`RowScores::own`].
+    #[inline(always)]
+    fn evaluate<V: Lanes>(
+        &mut self,
+        loss: Loss,
+        [labels, seconds]: [&[f64]; 2],
+        inputs: &[f64],
+        margins: &Margins,
+        first: usize,
+    ) {
+        let loss = loss.map(V::from);
+        for at in (0..labels.len()).step_by(V::WIDTH) {
+            let labels = [V::load_padded(&labels[at..]), V::load_padded(&seconds[at..])];
+            let scores = VectorScores { own: V::load(&inputs[at..]), margins, first: first + at };
+            let (gradient, hessian) = loss.derivatives(labels, scores);
+            gradient.store(&mut self.gradients[at..]);
+            hessian.store(&mut self.hessians[at..]);
+        }
+    }
+
+    #[inline(always)]
+    fn load<V: Lanes>(&self, at: usize) -> (V, V) {
+        (V::load(&self.gradients[at..]), V::load(&self.hessians[at..]))
     }
 }
 
 struct Strip<'a> {
+    /// Counted from the block's first row.
     rows: Range<usize>,
-    /// The gradients and the hessians, before weights.
-    raw: &'a [[f64; STRIP]; 2],
+    raw: &'a RawDerivatives,
     weights: Option<&'a [f64]>,
 }
 
-/// A [`GradientStats`] in the making. Its sums are of whole numbers, and small enough to be exact.
+/// Rounds one output's derivatives, and keeps a [`GradientStats`] in each lane.
+///
+/// Its floating-point sums are of whole numbers, and within one block they are small enough to be
+/// exact.
 #[derive(Clone, Copy)]
-struct Tally<V> {
-    /// For gradients and hessians: the fields of [`Magnitude`].
-    magnitudes: [[V; 3]; 2],
+struct Rounder<V> {
+    gradient: LaneMagnitudes<V>,
+    hessian: LaneMagnitudes<V>,
+    /// The totals of the gradients and of the hessians, under a narrow scale.
     narrow_totals: [V; 2],
     wide_totals: GradientPair,
     smallest_hessian: V,
 }
 
-impl<V: Lanes> Tally<V> {
+impl<V: Lanes> Rounder<V> {
     #[inline(always)]
     fn new() -> Self {
         let zero = V::from(0.0);
+        let empty = LaneMagnitudes {
+            weight: zero,
+            weighted_exponents: zero,
+            max_exponent: zero.exponent(),
+        };
         Self {
-            magnitudes: [[zero, zero, zero.exponent()]; 2],
+            gradient: empty,
+            hessian: empty,
             narrow_totals: [zero; 2],
             wide_totals: GradientPair::default(),
             smallest_hessian: V::from(f64::INFINITY),
@@ -187,45 +264,53 @@ impl<V: Lanes> Tally<V> {
     }
 
     #[inline(always)]
-    fn add(&mut self, scale: Scale, Strip { rows, raw, weights }: Strip<'_>, room: &mut Room<'_>) {
-        let (mut tally, one) = (*self, V::from(1.0));
+    fn round_strip(&mut self, scale: Scale, strip: Strip<'_>, out: &mut OutputGradientsMut<'_>) {
+        let Strip { rows, raw, weights } = strip;
+        // A local copy stays in registers.
+        let mut this = *self;
         let factors = (V::from(scale.factors().0), V::from(scale.factors().1));
-        let raw_at = |at: usize| (&raw[0][at..], &raw[1][at..]);
-        let values = &mut room.0[rows.start..];
-        // The usual case has a loop of its own, in which the weights fold away.
-        let usual =
-            if weights.is_none() && !scale.wide { rows.len() / V::WIDTH * V::WIDTH } else { 0 };
-        for at in (0..usual.min(STRIP - V::WIDTH + 1)).step_by(V::WIDTH) {
-            let rounded = tally.round(raw_at(at), Weight { multiplicity: one, unit: one }, factors);
-            tally.store_narrow(rounded, &mut values[at..]);
+        let values = &mut out.values[rows.start..];
+
+        // Whole vectors of unweighted rows have a loop of their own, in which the weights fold away.
+        // Its `min` changes nothing, but lets the compiler drop the bounds checks on `raw`.
+        let is_plain = weights.is_none() && !scale.wide;
+        let plain_rows = if is_plain { rows.len() / V::WIDTH * V::WIDTH } else { 0 };
+        let one = Weight { multiplicity: V::from(1.0), unit: V::from(1.0) };
+        for at in (0..plain_rows.min(STRIP_ROWS - V::WIDTH + 1)).step_by(V::WIDTH) {
+            let rounded = this.round(raw.load(at), one, factors);
+            this.store_narrow(rounded, &mut values[at..]);
         }
-        for at in (usual..rows.len()).step_by(V::WIDTH) {
+
+        for at in (plain_rows..rows.len()).step_by(V::WIDTH) {
+            // Lanes past the last row get weight 0.
             let weight = Weight::of(V::load_padded(match weights {
                 Some(weights) => &weights[at..],
                 None => &[1.0; MAX_WIDTH][..MAX_WIDTH.min(rows.len() - at)],
             }));
-            let ((gradient, hessian), copies) =
-                (tally.round(raw_at(at), weight, factors), weight.multiplicity);
+            let (gradient, hessian) = this.round(raw.load(at), weight, factors);
+            let copies = weight.multiplicity;
             if scale.wide {
                 let lanes = [gradient.to_array(), hessian.to_array(), copies.to_array()];
-                let hessians = &mut room.1[rows.start + at..];
-                tally.wide_totals += store_wide(lanes, &mut values[at..at + V::WIDTH], hessians);
+                let hessians = &mut out.wide_hessians[rows.start + at..];
+                this.wide_totals += store_wide(lanes, &mut values[at..at + V::WIDTH], hessians);
             } else {
-                tally.store_narrow((gradient * copies, hessian * copies), &mut values[at..]);
+                this.store_narrow((gradient * copies, hessian * copies), &mut values[at..]);
             }
         }
-        *self = tally;
+        *self = this;
     }
 
+    /// Returns the rounded pair of one copy of each row.
     #[inline(always)]
-    fn round(&mut self, raw: (&[f64], &[f64]), weight: Weight<V>, factors: (V, V)) -> (V, V) {
-        let row = Derivatives::new((V::load(raw.0), V::load(raw.1)), weight);
-        self.note_size(0, row.magnitude(row.gradient));
-        self.note_size(1, row.magnitude(row.hessian));
-        let (rounded, counts) = (row.rounded(factors), V::from(0.0).below(weight.multiplicity));
+    fn round(&mut self, raw: (V, V), weight: Weight<V>, factors: (V, V)) -> (V, V) {
+        let row = Derivatives::new(raw, weight);
+        self.gradient.add(row.magnitude(row.gradient));
+        self.hessian.add(row.magnitude(row.hessian));
+        let (gradient, hessian) = row.rounded(factors);
+        let is_selected = V::from(0.0).below(weight.multiplicity);
         self.smallest_hessian =
-            self.smallest_hessian.clamp_max(V::select(counts, rounded.1, self.smallest_hessian));
-        rounded
+            self.smallest_hessian.clamp_max(V::select(is_selected, hessian, self.smallest_hessian));
+        (gradient, hessian)
     }
 
     #[inline(always)]
@@ -234,40 +319,54 @@ impl<V: Lanes> Tally<V> {
         self.narrow_totals = [self.narrow_totals[0] + gradient, self.narrow_totals[1] + hessian];
     }
 
+    /// Merges the lanes.
     #[inline(always)]
-    fn note_size(&mut self, which: usize, (weight, exponent): (V, V)) {
-        let [weights, exponents, top] = self.magnitudes[which];
-        self.magnitudes[which] =
-            [weights + weight, weight.mul_add(exponent, exponents), top.clamp_min(exponent)];
-    }
-
-    #[inline(always)]
-    fn finish(self) -> GradientStats {
-        let [gradient, hessian] = self.magnitudes.map(|fields| fields.map(V::to_array));
-        let (totals, least) =
-            (self.narrow_totals.map(V::to_array), self.smallest_hessian.to_array());
+    fn into_stats(self) -> GradientStats {
+        let [gradients, hessians] = self.narrow_totals.map(V::to_array);
         let mut stats = GradientStats { totals: self.wide_totals, ..GradientStats::NONE };
         for lane in 0..V::WIDTH {
-            let [gradient, hessian] =
-                [gradient, hessian].map(|[weight, exponents, top]| Magnitude {
-                    weight: weight[lane] as i64,
-                    weighted_exponents: exponents[lane] as i64,
-                    max_exponent: top[lane] as i64,
-                });
-            let totals =
-                GradientPair { gradient: totals[0][lane] as i64, hessian: totals[1][lane] as i64 };
             stats.merge(&GradientStats {
-                gradient,
-                hessian,
-                totals,
-                smallest_hessian: least[lane] as i64,
+                gradient: self.gradient.lane(lane),
+                hessian: self.hessian.lane(lane),
+                totals: GradientPair {
+                    gradient: gradients[lane] as i64,
+                    hessian: hessians[lane] as i64,
+                },
+                smallest_hessian: self.smallest_hessian.to_array()[lane] as i64,
             });
         }
         stats
     }
 }
 
-/// Multiplies as integers, since the products may be too long for `f64`. Returns their sum.
+/// A [`Magnitude`] in each lane.
+#[derive(Clone, Copy)]
+struct LaneMagnitudes<V> {
+    weight: V,
+    weighted_exponents: V,
+    max_exponent: V,
+}
+
+impl<V: Lanes> LaneMagnitudes<V> {
+    #[inline(always)]
+    fn add(&mut self, (weight, exponent): (V, V)) {
+        self.weight = self.weight + weight;
+        self.weighted_exponents = weight.mul_add(exponent, self.weighted_exponents);
+        self.max_exponent = self.max_exponent.clamp_min(exponent);
+    }
+
+    #[inline(always)]
+    fn lane(self, lane: usize) -> Magnitude {
+        Magnitude {
+            weight: self.weight.to_array()[lane] as i64,
+            weighted_exponents: self.weighted_exponents.to_array()[lane] as i64,
+            max_exponent: self.max_exponent.to_array()[lane] as i64,
+        }
+    }
+}
+
+/// Stores `copies × (gradient, hessian)` for each lane, and returns their total. It multiplies as
+/// integers, because the products may not be exact in `f64`.
 fn store_wide(
     lanes: [[f64; MAX_WIDTH]; 3],
     gradients: &mut [i64],
@@ -276,12 +375,35 @@ fn store_wide(
     let mut total = GradientPair::default();
     for lane in 0..gradients.len() {
         let [gradient, hessian, copies] = lanes.map(|values| values[lane] as i64);
-        let sums = GradientPair {
-            gradient: gradient.wrapping_mul(copies),
-            hessian: hessian.wrapping_mul(copies),
-        };
-        (gradients[lane], hessians[lane]) = (sums.gradient, sums.hessian);
-        total += sums;
+        gradients[lane] = gradient.wrapping_mul(copies);
+        hessians[lane] = hessian.wrapping_mul(copies);
+        total += GradientPair { gradient: gradients[lane], hessian: hessians[lane] };
     }
     total
+}
+
+#[cfg(test)]
+mod tests {
+    use boskage_math::Simd;
+
+    use super::*;
+
+    #[test]
+    fn a_loss_can_read_the_margins_of_other_outputs() {
+        struct ReadSecondOutput(Margins);
+
+        impl Kernel for ReadSecondOutput {
+            type Output = Vec<f64>;
+
+            fn run<V: Lanes>(self) -> Vec<f64> {
+                let scores = VectorScores { own: V::from(0.0), margins: &self.0, first: MAX_WIDTH };
+                scores.margin_of(1).to_array()[..V::WIDTH].to_vec()
+            }
+        }
+
+        let margins = Margins::new(100..130, 3, |row, output| (1000 * output + row) as f64);
+        for (lane, margin) in Simd::best().run(ReadSecondOutput(margins)).into_iter().enumerate() {
+            assert_eq!(margin, (1100 + MAX_WIDTH + lane) as f64);
+        }
+    }
 }

@@ -1,4 +1,5 @@
-//! Sums the terms of metrics over a block of rows.
+//! Sums the per-row terms of metrics, such as squared errors or log losses. The sums are exact, so
+//! they do not depend on how the rows are cut into blocks.
 
 use boskage_math::{ExactSum, Kernel, Lanes, Simd};
 use boskage_model::Link;
@@ -7,9 +8,10 @@ use boskage_train::fixed_point::Weight;
 use boskage_train::{Evaluator, MetricTerm, TermInput};
 
 use crate::blocks::MAX_BLOCK_ROWS;
-use crate::scores::Scores;
+use crate::margins::Margins;
 
-/// The sums of a judge's probes, for `margins` that lie output after output.
+/// The weighted sum of each of the evaluator's terms. `margins` has all the rows of the first
+/// output, then all those of the second, and so on.
 pub fn sum_metric_terms(
     margins: &[f64],
     link: Link,
@@ -17,31 +19,35 @@ pub fn sum_metric_terms(
     thread_pool: &ThreadPool,
 ) -> Result<Vec<ExactSum>> {
     let rows = evaluator.targets.rows;
-    let parts = thread_pool.map(chunk_ranges(0..rows, MAX_BLOCK_ROWS), |block| {
-        let scores =
-            &Scores::new(block, margins.len() / rows, |row, output| margins[output * rows + row]);
-        Simd::best().run(Measure { link, evaluator, scores })
+    let by_block = thread_pool.map(chunk_ranges(0..rows, MAX_BLOCK_ROWS), |block| {
+        let outputs = margins.len() / rows;
+        let margins = &Margins::new(block, outputs, |row, output| margins[output * rows + row]);
+        Simd::best().run(SumMetricTerms { link, evaluator, margins })
     })?;
-    Ok(ExactSum::merge_all(evaluator.metric_terms.len(), &parts))
+    Ok(ExactSum::merge_all(evaluator.metric_terms.len(), &by_block))
 }
 
-pub(crate) struct Measure<'a> {
+/// The same sums over one block.
+pub(crate) struct SumMetricTerms<'a> {
     pub link: Link,
     pub evaluator: &'a Evaluator,
-    pub scores: &'a Scores,
+    pub margins: &'a Margins,
 }
 
-impl Kernel for Measure<'_> {
+impl Kernel for SumMetricTerms<'_> {
     type Output = Vec<ExactSum>;
 
     #[inline(always)]
     fn run<V: Lanes>(self) -> Vec<ExactSum> {
-        let Self { link, evaluator: Evaluator { targets, metric_terms, .. }, scores } = self;
-        let (rows, weights) = (scores.rows(), targets.weights());
+        let Evaluator { targets, metric_terms, .. } = self.evaluator;
         let mut sums = vec![ExactSum::default(); metric_terms.len()];
-        let mut margins = vec![V::from(0.0); scores.outputs()];
+        if metric_terms.is_empty() {
+            return sums;
+        }
+        let (rows, weights) = (self.margins.rows(), targets.weights());
+        let mut margins = vec![V::from(0.0); self.margins.outputs()];
         let mut predictions = margins.clone();
-        for first in rows.clone().step_by(V::WIDTH).filter(|_| !metric_terms.is_empty()) {
+        for first in rows.clone().step_by(V::WIDTH) {
             let weight = Weight::of(match weights {
                 Some(weights) => V::load_padded(&weights[first..rows.end]),
                 None => V::from(1.0),
@@ -49,9 +55,9 @@ impl Kernel for Measure<'_> {
             if !V::any(V::from(0.0).below(weight.multiplicity)) {
                 continue;
             }
-            scores.load(first - rows.start, &mut margins);
+            self.margins.load(first - rows.start, &mut margins);
             predictions.copy_from_slice(&margins);
-            link.apply(&mut predictions);
+            self.link.apply(&mut predictions);
 
             let copies = weight.multiplicity.to_array();
             for (&MetricTerm { term, output }, sum) in metric_terms.iter().zip(&mut sums) {
@@ -60,7 +66,7 @@ impl Kernel for Measure<'_> {
                 let input = match term.input() {
                     TermInput::Prediction => predictions[output],
                     TermInput::Margin => margins[output],
-                    TermInput::TrueClass => of_class(&predictions, labels[0]),
+                    TermInput::TrueClass => value_of_class(&predictions, labels[0]),
                     TermInput::TrueClassRank => rank_of_class(&margins, labels[0]),
                 };
                 let terms = (term.map(V::from).value(labels, input) * weight.unit).to_array();
@@ -73,18 +79,21 @@ impl Kernel for Measure<'_> {
     }
 }
 
+/// `by_class[class]`, with a different `class` in each lane.
 #[inline(always)]
-fn of_class<V: Lanes>(row: &[V], class: V) -> V {
-    let mut found = row[0];
-    for (other, &value) in row.iter().enumerate().skip(1) {
+fn value_of_class<V: Lanes>(by_class: &[V], class: V) -> V {
+    let mut found = by_class[0];
+    for (other, &value) in by_class.iter().enumerate().skip(1) {
         found = V::select(class.equals(V::from(other as f64)), value, found);
     }
     found
 }
 
+/// How many classes beat `class`: by a higher margin, or by an equal one and a lower index.
 #[inline(always)]
 fn rank_of_class<V: Lanes>(margins: &[V], class: V) -> V {
-    let (own, mut rank) = (of_class(margins, class), V::from(0.0));
+    let own = value_of_class(margins, class);
+    let mut rank = V::from(0.0);
     for (other, &margin) in margins.iter().enumerate() {
         let wins_tie = margin.equals(own) & V::from(other as f64).below(class);
         rank = rank + V::indicator(own.below(margin)) + V::indicator(wins_tie);

@@ -1,4 +1,8 @@
-//! Which of a block's rows are in which node.
+//! Which of a block's rows are in which node: XGBoost's row partitioner, LightGBM's data partition.
+//!
+//! Each tree has a list of the block's rows, in which every node's rows are contiguous. Splitting a
+//! node is a stable partition of its range, as in a step of quicksort. Unlike the peers we keep one
+//! list for each block, so row indices take 16 bits and the threads' results need no merging.
 
 use std::ops::Range;
 
@@ -8,108 +12,20 @@ use boskage_train::backend::{NodeId, Partition};
 use boskage_train::binning::{BYTE_BINS, Bin, Binning};
 use boskage_train::split::BinTest;
 
-use crate::bin_matrix::{BinMatrix, ColumnCells, Home};
+use crate::bin_matrix::{BinMatrix, BlockColumn, ColumnLocation};
 
 #[derive(Default)]
 pub(crate) struct RowPartition {
-    /// The selected rows, and then the idle ones.
+    /// All the block's rows: the selected ones, and then the idle ones.
     root: Vec<u16>,
     selected_at_root: usize,
-    /// A copy of `root` for each tree, in which each node's rows lie together.
-    trees: Vec<Vec<u16>>,
+    /// The list of each tree that is growing. It starts as a copy of `root`.
+    lists: Vec<Vec<u16>>,
+    /// By [`NodeId`].
     nodes: Vec<NodeRows>,
 }
 
-#[derive(Default)]
-pub(crate) struct Scratch {
-    spill: Vec<u16>,
-    /// A bit for each row that goes left.
-    masks: Vec<u32>,
-    /// All 0, except while a sparse column is spread out over it.
-    marks: Vec<u8>,
-    /// The addresses of the next column, which is fetched while this one is tested.
-    ahead: Range<usize>,
-}
-
-impl Scratch {
-    fn make_room(&mut self, rows: usize) {
-        if self.spill.len() < rows {
-            (self.spill, self.masks, self.marks) =
-                (vec![0; rows], vec![0; rows / 8], vec![0; rows]);
-        }
-    }
-}
-
-/// Carries out partitions in one block, and counts the selected rows that go left in each.
-pub(crate) struct Divide<'a> {
-    pub row_partition: &'a mut RowPartition,
-    pub bin_matrix: &'a BinMatrix,
-    pub block: usize,
-    pub sieves: &'a [Sieve],
-    pub scratch: &'a mut Scratch,
-}
-
-impl Kernel for Divide<'_> {
-    type Output = Vec<u64>;
-
-    #[inline(always)]
-    fn run<V: Lanes>(self) -> Vec<u64> {
-        self.scratch.make_room(self.row_partition.root.len());
-        let Self { row_partition, bin_matrix, block, sieves, scratch } = self;
-        let (mut counts, first_child) = (vec![0; sieves.len()], row_partition.nodes.len());
-        row_partition.nodes.resize(first_child + 2 * sieves.len(), NodeRows::default());
-        let mut by_home = sieves.chunk_by(|a, b| a.home == b.home).peekable();
-        while let Some(sieves) = by_home.next() {
-            let column = bin_matrix.column(block, sieves[0].home);
-            scratch.ahead = by_home.peek().map_or(0..0, |next| {
-                let rows: usize = next.iter().map(|it| row_partition.selected(it.node).len()).sum();
-                match bin_matrix.column(block, next[0].home) {
-                    ColumnCells::Bytes(bins) if rows > bins.len() / CACHE_LINE / 2 => {
-                        bins.as_ptr().addr()..bins.as_ptr().addr() + bins.len()
-                    }
-                    _ => 0..0,
-                }
-            });
-            for sieve in sieves {
-                let children = row_partition.divide::<V>(column, sieve, scratch);
-                row_partition.nodes[first_child + 2 * sieve.place..][..2]
-                    .copy_from_slice(&children);
-                counts[sieve.place] = children[0].selected.range().len() as u64;
-            }
-        }
-        counts
-    }
-}
-
-/// Sets the root's rows apart from those that have no weight.
-pub(crate) struct Select<'a> {
-    pub row_partition: &'a mut RowPartition,
-    pub rows: usize,
-    pub weights: Option<&'a [f64]>,
-    pub scratch: &'a mut Scratch,
-}
-
-impl Kernel for Select<'_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn run<V: Lanes>(self) {
-        let Self {
-            row_partition: RowPartition { root, selected_at_root, .. },
-            rows,
-            weights,
-            scratch,
-        } = self;
-        root.clear();
-        root.extend(0..rows as u16);
-        scratch.make_room(rows);
-        *selected_at_root = match weights {
-            Some(weights) => sift::<V>(root, scratch, |row| (weights[row] > 0.0).into()),
-            None => rows,
-        };
-    }
-}
-
+/// Where a node's rows are in its tree's list.
 #[derive(Clone, Copy, Default)]
 struct NodeRows {
     tree: u16,
@@ -117,34 +33,62 @@ struct NodeRows {
     idle: Span,
 }
 
+/// A range that is small and `Copy`.
 #[derive(Clone, Copy, Default)]
-struct Span(u16, u16);
+struct Span {
+    start: u16,
+    end: u16,
+}
 
 impl Span {
     fn range(self) -> Range<usize> {
-        self.0.into()..self.1.into()
+        self.start.into()..self.end.into()
     }
 }
 
-/// A partition, with its rule as a table.
-pub(crate) struct Sieve {
-    /// Among the partitions.
-    place: usize,
+/// One thread's buffers.
+#[derive(Default)]
+pub(crate) struct Scratch {
+    /// The rows that go right, until they are copied back.
+    right_rows: Vec<u16>,
+    /// For each eight rows, a bit for each that goes left.
+    masks: Vec<u32>,
+    /// All 0 between uses. While a sparse column is tested, 1 for each row that does not go the
+    /// way of the column's zeros.
+    exceptions: Vec<u8>,
+    /// The addresses of the next column that have yet to be prefetched.
+    prefetch: Range<usize>,
+}
+
+impl Scratch {
+    fn reserve(&mut self, rows: usize) {
+        if self.right_rows.len() < rows {
+            self.right_rows = vec![0; rows];
+            self.masks = vec![0; rows / 8];
+            self.exceptions = vec![0; rows];
+        }
+    }
+}
+
+/// A [`Partition`] whose rule has become a lookup table, so that every kind of rule costs one load.
+pub(crate) struct SplitTable {
+    /// Its index in the batch of partitions.
+    index: usize,
     node: NodeId,
-    home: Home,
-    /// 1 for each value in the column's home that does, else 0.
+    location: ColumnLocation,
+    /// 1 or 0 for each value that `location` can hold: a bin, or a bundle's code.
     goes_left: Vec<u8>,
     zero_bin: Bin,
 }
 
-impl Sieve {
-    /// Those that read the same memory come together.
-    pub(crate) fn for_all(
+impl SplitTable {
+    /// The tables of a batch, sorted so that those which read the same memory are neighbours.
+    pub(crate) fn for_batch(
         partitions: &[Partition],
         binning: &Binning,
         bin_matrix: &BinMatrix,
     ) -> Vec<Self> {
-        let sieve = |(place, &Partition { node, ref rule, .. }): (usize, &Partition)| {
+        let table = |(index, Partition { node, rule, .. }): (usize, &Partition)| {
             let column = binning.column(rule.column);
             let mut goes_left = vec![0; (column.value_bins() + 1).max(BYTE_BINS)];
             match &rule.test {
@@ -155,144 +99,223 @@ impl Sieve {
             }
             goes_left[usize::from(column.missing_bin())] =
                 u8::from(rule.missing == Some(Side::Left));
-            if let Some(bins) = bin_matrix.bins_of_codes(rule.column) {
-                goes_left = bins.iter().map(|&bin| goes_left[usize::from(bin)]).collect();
+            if let Some(bin_of_code) = bin_matrix.bin_of_code(rule.column) {
+                goes_left = bin_of_code.iter().map(|&bin| goes_left[usize::from(bin)]).collect();
                 goes_left.resize(BYTE_BINS, 0);
             }
-            Self {
-                place,
-                node,
-                home: bin_matrix.home(rule.column),
-                goes_left,
-                zero_bin: column.zero_bin,
-            }
+            let location = bin_matrix.location(rule.column);
+            Self { index, node: *node, location, goes_left, zero_bin: column.zero_bin }
         };
-        let mut sieves = Vec::from_iter(partitions.iter().enumerate().map(sieve));
-        sieves.sort_unstable_by_key(|sieve| sieve.home);
-        sieves
+        let mut tables = Vec::from_iter(partitions.iter().enumerate().map(table));
+        tables.sort_unstable_by_key(|table| table.location);
+        tables
+    }
+}
+
+/// Sorts a block's rows into the selected and the idle, for the roots of the next trees.
+pub(crate) struct SelectRootRows<'a> {
+    pub partition: &'a mut RowPartition,
+    pub rows: usize,
+    /// A row is selected if its weight is above 0. `None` selects all.
+    pub weights: Option<&'a [f64]>,
+    pub scratch: &'a mut Scratch,
+}
+
+impl Kernel for SelectRootRows<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<V: Lanes>(self) {
+        let Self { partition, rows, weights, scratch } = self;
+        let root = &mut partition.root;
+        root.clear();
+        root.extend(0..rows as u16);
+        scratch.reserve(rows);
+        partition.selected_at_root = match weights {
+            Some(weights) => {
+                stable_partition::<V>(root, scratch, |row| (weights[row] > 0.0).into())
+            }
+            None => rows,
+        };
+    }
+}
+
+/// Splits a batch of nodes in one block. Returns how many selected rows went left at each.
+pub(crate) struct SplitNodes<'a> {
+    pub partition: &'a mut RowPartition,
+    pub bin_matrix: &'a BinMatrix,
+    pub block: usize,
+    pub tables: &'a [SplitTable],
+    pub scratch: &'a mut Scratch,
+}
+
+impl Kernel for SplitNodes<'_> {
+    type Output = Vec<u64>;
+
+    #[inline(always)]
+    fn run<V: Lanes>(self) -> Vec<u64> {
+        let Self { partition, bin_matrix, block, tables, scratch } = self;
+        scratch.reserve(partition.root.len());
+        let first_child = partition.nodes.len();
+        partition.nodes.resize(first_child + 2 * tables.len(), NodeRows::default());
+        let mut left_counts = vec![0; tables.len()];
+        let mut by_column = tables.chunk_by(|a, b| a.location == b.location).peekable();
+        while let Some(tables) = by_column.next() {
+            let column = bin_matrix.column(block, tables[0].location);
+            scratch.prefetch = by_column.peek().map_or(0..0, |next| {
+                partition.worth_prefetching(bin_matrix.column(block, next[0].location), next)
+            });
+            for table in tables {
+                let children @ [left, _] = partition.split::<V>(column, table, scratch);
+                partition.nodes[first_child + 2 * table.index..][..2].copy_from_slice(&children);
+                left_counts[table.index] = left.selected.range().len() as u64;
+            }
+        }
+        left_counts
     }
 }
 
 impl RowPartition {
+    /// Starts some trees. The root of tree `i` is node `i`.
     pub(crate) fn begin_trees(&mut self, trees: usize) {
-        self.trees.resize_with(trees, Vec::new);
-        self.trees.iter_mut().for_each(|rows| rows.clone_from(&self.root));
-        let (middle, end) = (self.selected_at_root as u16, self.root.len() as u16);
-        let root = |tree| NodeRows { tree, selected: Span(0, middle), idle: Span(middle, end) };
+        self.lists.resize_with(trees, Vec::new);
+        self.lists.iter_mut().for_each(|list| list.clone_from(&self.root));
+        let selected = Span { start: 0, end: self.selected_at_root as u16 };
+        let idle = Span { start: selected.end, end: self.root.len() as u16 };
         self.nodes.clear();
-        self.nodes.extend((0..trees as u16).map(root));
+        self.nodes.extend((0..trees as u16).map(|tree| NodeRows { tree, selected, idle }));
     }
 
+    /// A node's selected rows, counted from the block's first row.
     #[inline]
     pub(crate) fn selected(&self, node: NodeId) -> &[u16] {
         let node = self.nodes[node.0];
-        &self.trees[usize::from(node.tree)][node.selected.range()]
+        &self.lists[usize::from(node.tree)][node.selected.range()]
     }
 
     pub(crate) fn idle(&self, node: NodeId) -> &[u16] {
         let node = self.nodes[node.0];
-        &self.trees[usize::from(node.tree)][node.idle.range()]
+        &self.lists[usize::from(node.tree)][node.idle.range()]
     }
 
-    /// Makes two nodes from the rows of one.
+    /// The addresses of `column`, if these splits read enough rows to touch many of its cache lines.
+    #[inline]
+    fn worth_prefetching(&self, column: BlockColumn<'_>, tables: &[SplitTable]) -> Range<usize> {
+        let rows: usize = tables.iter().map(|table| self.selected(table.node).len()).sum();
+        match column {
+            BlockColumn::Bytes(bins) if rows > bins.len() / CACHE_LINE / 2 => {
+                bins.as_ptr().addr()..bins.as_ptr().addr() + bins.len()
+            }
+            _ => 0..0,
+        }
+    }
+
+    /// Reorders a node's rows, and returns its left and right child.
     #[inline(always)]
-    fn divide<V: Lanes>(
+    fn split<V: Lanes>(
         &mut self,
-        column: ColumnCells<'_>,
-        sieve: &Sieve,
+        column: BlockColumn<'_>,
+        table: &SplitTable,
         scratch: &mut Scratch,
     ) -> [NodeRows; 2] {
-        let (node, table) = (sieve.node, &sieve.goes_left[..]);
+        let (node, goes_left) = (table.node, &table.goes_left[..]);
         match column {
-            ColumnCells::Bytes(bins) => {
-                let table = &table[..BYTE_BINS];
+            BlockColumn::Bytes(bins) => {
+                let goes_left = &goes_left[..BYTE_BINS];
                 assert_eq!(bins.len(), self.root.len());
-                // SAFETY: a node's rows are among the root's, which are those below its length.
+                // SAFETY: every row in a list is below `root.len()`, which is the length of `bins`.
                 let bin_of = move |row: usize| unsafe { *bins.get_unchecked(row) };
-                self.divide_by::<V>(node, scratch, move |row| table[usize::from(bin_of(row))])
+                self.split_by::<V>(node, scratch, move |row| goes_left[usize::from(bin_of(row))])
             }
-            ColumnCells::Words(bins) => {
-                self.divide_by::<V>(node, scratch, |row| table[usize::from(bins[row])])
+            BlockColumn::Wide(bins) => {
+                self.split_by::<V>(node, scratch, |row| goes_left[usize::from(bins[row])])
             }
-            ColumnCells::Field { words, stride, shift, mask } => {
+            BlockColumn::InTile { words, stride, shift, mask } => {
                 let bin_of = |row: usize| (words[row * stride] >> shift & mask) as usize;
-                self.divide_by::<V>(node, scratch, |row| table[bin_of(row)])
+                self.split_by::<V>(node, scratch, |row| goes_left[bin_of(row)])
             }
-            ColumnCells::Sparse(entries) => {
-                let usual = table[usize::from(sieve.zero_bin)];
-                let mut marks = std::mem::take(&mut scratch.marks);
+            BlockColumn::Sparse(entries) => {
+                let zeros_go_left = goes_left[usize::from(table.zero_bin)];
+                let mut exceptions = std::mem::take(&mut scratch.exceptions);
                 for &(row, bin) in entries {
-                    marks[usize::from(row)] = table[usize::from(bin)] ^ usual;
+                    exceptions[usize::from(row)] = goes_left[usize::from(bin)] ^ zeros_go_left;
                 }
-                let children = self.divide_by::<V>(node, scratch, |row| marks[row] ^ usual);
-                entries.iter().for_each(|&(row, _)| marks[usize::from(row)] = 0);
-                scratch.marks = marks;
+                let children =
+                    self.split_by::<V>(node, scratch, |row| exceptions[row] ^ zeros_go_left);
+                entries.iter().for_each(|&(row, _)| exceptions[usize::from(row)] = 0);
+                scratch.exceptions = exceptions;
                 children
             }
         }
     }
 
     #[inline(always)]
-    fn divide_by<V: Lanes>(
+    fn split_by<V: Lanes>(
         &mut self,
         node: NodeId,
         scratch: &mut Scratch,
         goes_left: impl Fn(usize) -> u8,
     ) -> [NodeRows; 2] {
         let NodeRows { tree, selected, idle } = self.nodes[node.0];
-        let rows = &mut self.trees[usize::from(tree)];
-        let mut parts = [[selected; 2], [idle; 2]];
-        for [left, right] in parts.iter_mut().filter(|[span, _]| span.0 < span.1) {
-            left.1 = left.0 + sift::<V>(&mut rows[left.range()], scratch, &goes_left) as u16;
-            right.0 = left.1;
+        let list = &mut self.lists[usize::from(tree)];
+        // Each child's span starts as its parent's, and is then cut at the boundary.
+        let mut spans = [[selected; 2], [idle; 2]];
+        for [left, right] in spans.iter_mut().filter(|[span, _]| span.start < span.end) {
+            let left_rows = stable_partition::<V>(&mut list[left.range()], scratch, &goes_left);
+            left.end = left.start + left_rows as u16;
+            right.start = left.end;
         }
-        let [selected, idle] = parts;
+        let [selected, idle] = spans;
         [0, 1].map(|side| NodeRows { tree, selected: selected[side], idle: idle[side] })
     }
 }
 
-/// Moves the rows for which `goes_left` is 1 to the front, keeping the order on both sides, and
-/// counts them. It has no branch to mispredict.
+/// Moves the rows for which `goes_left` is 1 to the front, keeps the order on both sides, and returns
+/// their number. It has no branch on the data, which would be mispredicted half of the time.
 #[inline(always)]
-fn sift<V: Lanes>(
+fn stable_partition<V: Lanes>(
     rows: &mut [u16],
     scratch: &mut Scratch,
     goes_left: impl Fn(usize) -> u8,
 ) -> usize {
-    const LINES_AHEAD: usize = 4;
-    // The tests come first and alone, so that many of their loads are under way at once.
-    let (eights, rest) = rows.as_chunks::<8>();
+    /// Cache lines of the next column to prefetch for each eight rows.
+    const PREFETCH_LINES: usize = 4;
+
+    // All the tests come first, in a loop of their own, so that many loads are in flight at once.
+    let (eights, remainder) = rows.as_chunks::<8>();
     let masks = &mut scratch.masks[..eights.len()];
-    let mut ahead = scratch.ahead.clone();
+    let mut prefetch = scratch.prefetch.clone();
     for (mask, rows) in masks.iter_mut().zip(eights) {
-        if !ahead.is_empty() {
-            (0..LINES_AHEAD).for_each(|line| prefetch_far(ahead.start + line * CACHE_LINE));
-            ahead.start += LINES_AHEAD * CACHE_LINE;
+        if !prefetch.is_empty() {
+            (0..PREFETCH_LINES).for_each(|line| prefetch_far(prefetch.start + line * CACHE_LINE));
+            prefetch.start += PREFETCH_LINES * CACHE_LINE;
         }
         *mask = rows.iter().rev().fold(0, |mask, &row| 2 * mask + u32::from(goes_left(row.into())));
     }
-    scratch.ahead = ahead;
-    let (spill, mut left) = (&mut scratch.spill[..rows.len()], 0);
-    let last_few = rows.len() - rest.len()..rows.len();
+    scratch.prefetch = prefetch;
+
+    // Of the rows before `at`, `left` have gone left and `at - left` right. Each step writes whole
+    // vectors to both sides, and later steps overwrite the surplus.
+    let right_rows = &mut scratch.right_rows[..rows.len()];
+    let tail = rows.len() - remainder.len()..rows.len();
+    let mut left = 0;
     for (at, &mask) in masks.iter().enumerate().map(|(index, mask)| (8 * index, mask)) {
         // SAFETY: `left <= at`, and both slices have eight items from `at` on.
         unsafe {
             let eight = rows.as_ptr().add(at).cast::<[u16; 8]>().read();
-            rows.as_mut_ptr().add(left).cast::<[u16; 8]>().write(V::compress(eight, mask as u8));
-            spill
-                .as_mut_ptr()
-                .add(at - left)
-                .cast::<[u16; 8]>()
-                .write(V::compress(eight, !mask as u8));
+            let to_left = rows.as_mut_ptr().add(left).cast::<[u16; 8]>();
+            to_left.write(V::compress(eight, mask as u8));
+            let to_right = right_rows.as_mut_ptr().add(at - left).cast::<[u16; 8]>();
+            to_right.write(V::compress(eight, !mask as u8));
         }
         left += (mask as u8).count_ones() as usize;
     }
-    for at in last_few {
+    for at in tail {
         let row = rows[at];
-        (rows[left], spill[at - left]) = (row, row);
+        (rows[left], right_rows[at - left]) = (row, row);
         left += usize::from(goes_left(row.into()));
     }
     let right = &mut rows[left..];
-    right.copy_from_slice(&spill[..right.len()]);
+    right.copy_from_slice(&right_rows[..right.len()]);
     left
 }

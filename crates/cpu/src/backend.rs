@@ -1,0 +1,347 @@
+//! The trainer's [`Backend`](boskage_train::Backend) calls. Most run one kernel on each block, and merge the results.
+
+use std::iter::Sum;
+use std::sync::Arc;
+
+use boskage_math::{ExactSum, Simd};
+use boskage_model::FlatEnsemble;
+use boskage_runtime::{PerThread, Result};
+use boskage_train::backend::moments::{LeafRanges, LeafScaling, LinearLeafSpec};
+use boskage_train::backend::sampling::{MAGNITUDE_BUCKETS, Sample};
+use boskage_train::backend::{Capacity, GrownTree, HistogramTask, Partition, ResidualRanks, Root};
+use boskage_train::backend::{GradientBackend, LeafBackend, ScoreBackend, TreeBackend};
+use boskage_train::binning::BYTE_BINS;
+use boskage_train::fixed_point::{GradientStats, RowCount, Scale};
+use boskage_train::objective::ranking::Ranking;
+use boskage_train::setup::memory;
+use boskage_train::sort::quantiles::{self, WeightedValue};
+use boskage_train::split::Candidate;
+use boskage_train::{Problem, ScoredTable};
+
+use crate::bin_matrix::{BinMatrix, RawTable};
+use crate::block_state::BlockState;
+use crate::blocks::RowBlocks;
+use crate::gradients::{ComputeGradients, Gradients};
+use crate::histogram::{HistogramBuilder, TreePlans};
+use crate::linear_leaves::{FindLeafRanges, SumMoments};
+use crate::margins::Margins;
+use crate::metrics::SumMetricTerms;
+use crate::row_partition::{self, SelectRootRows, SplitNodes, SplitTable};
+use crate::sampling::Population;
+use crate::split_search::{self, SearchContext, SplitSearcher};
+
+/// Choices that change the speed and never the model. Tests vary them to show that. `None` leaves a
+/// choice to the back end.
+#[derive(Clone, Copy, Debug)]
+pub struct Tuning {
+    pub simd: Simd,
+    pub block_rows: Option<usize>,
+    /// The maximum number of codes in a bundle of features.
+    pub max_codes: Option<usize>,
+    pub capacity: Option<Capacity>,
+}
+
+impl Default for Tuning {
+    fn default() -> Self {
+        Self { simd: Simd::best(), block_rows: None, max_codes: None, capacity: None }
+    }
+}
+
+/// One shard's rows, in main memory.
+pub struct CpuBackend<'a> {
+    problem: Arc<Problem<'a>>,
+    tuning: Tuning,
+    bin_matrix: Arc<BinMatrix>,
+    /// The training table, by block.
+    blocks: Vec<BlockState>,
+    /// The margins of each further table, by block.
+    validation_margins: Vec<Vec<Margins>>,
+    /// The unrounded derivatives from [`GradientBackend::set_gradients`], if the loss needs them.
+    precomputed: Vec<f64>,
+    gradients: Gradients,
+    plans: TreePlans,
+    searcher: SplitSearcher,
+    partition_scratch: PerThread<row_partition::Scratch>,
+}
+
+impl<'a> CpuBackend<'a> {
+    pub fn new(problem: Arc<Problem<'a>>, tuning: Tuning) -> Result<Self> {
+        let thread_pool = &*problem.context.thread_pool;
+        let bin_matrix = bin_training_table(&problem, tuning)?;
+        memory::ensure_for_margins(&problem)?;
+        let starting_margins = |table: &ScoredTable<'_>| {
+            let blocks =
+                RowBlocks::new(table.features.rows(), thread_pool.count(), tuning.block_rows);
+            let margin_of = |row, output| problem.starting_margin(table, row, output);
+            thread_pool.map(blocks.iter(), |rows| Margins::new(rows, problem.outputs(), margin_of))
+        };
+        Ok(Self {
+            blocks: starting_margins(problem.data.training())?
+                .into_iter()
+                .map(BlockState::new)
+                .collect(),
+            validation_margins: problem.data.tables[1..]
+                .iter()
+                .map(starting_margins)
+                .collect::<Result<_>>()?,
+            precomputed: Vec::new(),
+            gradients: Gradients::new(bin_matrix.blocks.rows, problem.outputs()),
+            plans: TreePlans::default(),
+            searcher: SplitSearcher::new(&bin_matrix, thread_pool),
+            partition_scratch: PerThread::new(thread_pool),
+            problem,
+            tuning,
+            bin_matrix,
+        })
+    }
+
+    /// One table's margins, by block.
+    fn margin_blocks(&self, table: usize) -> Vec<&Margins> {
+        match table {
+            0 => self.blocks.iter().map(|block| &block.margins).collect(),
+            _ => self.validation_margins[table - 1].iter().collect(),
+        }
+    }
+
+    /// `label - margin` for each selected row of a node, weighted by its rounded hessian.
+    fn residuals(&self, &ResidualRanks { node, output, .. }: &ResidualRanks) -> Vec<WeightedValue> {
+        let count = self.blocks.iter().map(|block| block.partition.selected(node).len()).sum();
+        let mut residuals = Vec::with_capacity(count);
+        for BlockState { margins, partition, .. } in &self.blocks {
+            let labels = &self.problem.data.targets.labels_of(output)[0][margins.rows()];
+            let gradients = self.gradients.of_output(output).starting_at(margins.rows().start);
+            let margins = margins.of_output(output);
+            residuals.extend(partition.selected(node).iter().map(|&row| {
+                let row = usize::from(row);
+                WeightedValue::new(labels[row] - margins[row], gradients.at(row).hessian)
+            }));
+        }
+        residuals
+    }
+}
+
+/// Bins the training table, unless an earlier fit on the same dataset left a matrix that suits.
+fn bin_training_table(problem: &Problem<'_>, tuning: Tuning) -> Result<Arc<BinMatrix>> {
+    /// Each code of a bundle costs a little time at every node, which only enough rows repay.
+    const ROWS_PER_CODE: usize = 256;
+    let (binning, features) = (&*problem.data.binning, &problem.data.training().features);
+    let (thread_pool, collective) = (&*problem.context.thread_pool, problem.context.collective());
+    let blocks = RowBlocks::new(features.rows(), thread_pool.count(), tuning.block_rows);
+    // All shards must bundle alike, so this goes by their mean size.
+    let mean_rows = collective.total(features.rows() as u64)? as usize / collective.size();
+    let max_codes = tuning.max_codes.unwrap_or(mean_rows / ROWS_PER_CODE).min(BYTE_BINS);
+    binning.cached_bin_matrix(
+        |stored: &BinMatrix| stored.blocks == blocks && stored.max_codes == max_codes,
+        || {
+            memory::ensure_for_bin_matrix(problem)?;
+            BinMatrix::new(
+                RawTable { binning, features, blocks, thread_pool, collective },
+                max_codes,
+            )
+        },
+    )
+}
+
+/// The element-wise sum of the blocks' results, each of length `len`.
+fn sum_over_blocks<T: Copy + Sum>(len: usize, by_block: &[Vec<T>]) -> Vec<T> {
+    (0..len).map(|index| by_block.iter().map(|block| block[index]).sum()).collect()
+}
+
+impl GradientBackend for CpuBackend<'_> {
+    fn set_gradients(&mut self, derivatives: Vec<f64>) -> Result<()> {
+        self.precomputed = derivatives;
+        Ok(())
+    }
+
+    /// The host computes them.
+    fn set_ranking_gradients(&mut self, _ranking: &Ranking) -> Result<bool> {
+        Ok(false)
+    }
+
+    fn select_rows(&mut self, sample: &Sample) -> Result<RowCount> {
+        let simd = self.tuning.simd;
+        let population = Population {
+            weights: self.problem.data.targets.weights(),
+            row_numbers: &self.problem.context.shard.row_numbers,
+            gradients: &self.gradients,
+        };
+        let counts = self.problem.context.thread_pool.map(&mut self.blocks, |block| {
+            let rows = block.margins.rows();
+            let count = simd.inline(
+                #[inline(always)]
+                || block.sample.draw(&population, rows.clone(), sample),
+            );
+            simd.run(SelectRootRows {
+                partition: &mut block.partition,
+                rows: rows.len(),
+                weights: block.sample.weights(),
+                scratch: &mut self.partition_scratch.local(),
+            });
+            count
+        })?;
+        Ok(counts.into_iter().fold(RowCount::default(), RowCount::merged))
+    }
+
+    fn compute_gradients(&mut self, scales: &[Scale]) -> Result<Vec<GradientStats>> {
+        let (losses, targets) =
+            (&self.problem.objective.task.losses[..], &self.problem.data.targets);
+        let outputs = losses.len();
+        // Precomputed gradients and hessians take the place of the two labels.
+        let labels = &Vec::from_iter((0..outputs).map(|output| {
+            match &self.precomputed[..] {
+                [] => targets.labels_of(output),
+                all => [output, outputs + output]
+                    .map(|column| &all[column * targets.rows..][..targets.rows]),
+            }
+        }));
+        let destinations = self.gradients.destinations(self.bin_matrix.blocks, scales);
+        let blocks = self.blocks.iter().zip(destinations);
+        let by_block = self.problem.context.thread_pool.map(blocks, |(block, destinations)| {
+            let (margins, weights) = (&block.margins, block.sample.weights());
+            let kernel =
+                ComputeGradients { losses, labels, scales, destinations, margins, weights };
+            self.tuning.simd.run(kernel)
+        })?;
+        Ok(GradientStats::merge_all(outputs, by_block))
+    }
+
+    fn count_magnitudes(&mut self) -> Result<Vec<u64>> {
+        let by_block = self.problem.context.thread_pool.map(&self.blocks, |block| {
+            block.sample.count_magnitudes(&self.gradients, block.margins.rows())
+        })?;
+        Ok(sum_over_blocks(MAGNITUDE_BUCKETS, &by_block))
+    }
+}
+
+impl TreeBackend for CpuBackend<'_> {
+    fn capacity(&self) -> Capacity {
+        let (width, threads) = (self.problem.trees.width, self.problem.context.thread_pool.count());
+        let suitable = || split_search::capacity(&self.bin_matrix, width, threads);
+        self.tuning.capacity.unwrap_or_else(suitable)
+    }
+
+    fn begin_trees(&mut self, roots: &[Root]) -> Result<()> {
+        self.plans = TreePlans::new(&self.bin_matrix, roots);
+        let begin = |block: &mut BlockState| block.partition.begin_trees(roots.len());
+        self.problem.context.thread_pool.map(&mut self.blocks, begin).map(drop)
+    }
+
+    fn partition(&mut self, partitions: &[Partition]) -> Result<Vec<u64>> {
+        let bin_matrix = &*self.bin_matrix;
+        let tables = &SplitTable::for_batch(partitions, &self.problem.data.binning, bin_matrix);
+        for partition in partitions {
+            self.plans.add_children(partition.node);
+        }
+        let blocks = self.blocks.iter_mut().map(|block| &mut block.partition).enumerate();
+        let by_block = self.problem.context.thread_pool.map(blocks, |(block, partition)| {
+            let scratch = &mut *self.partition_scratch.local();
+            self.tuning.simd.run(SplitNodes { partition, bin_matrix, block, tables, scratch })
+        })?;
+        Ok(sum_over_blocks(partitions.len(), &by_block))
+    }
+
+    fn search(&mut self, tasks: &[HistogramTask]) -> Result<Vec<Option<Candidate>>> {
+        let context = SearchContext {
+            builder: HistogramBuilder {
+                bin_matrix: &self.bin_matrix,
+                blocks: &self.blocks,
+                gradients: &self.gradients,
+                plans: &self.plans,
+                simd: self.tuning.simd,
+            },
+            split_config: &self.problem.trees.split_config,
+            binning: &self.problem.data.binning,
+            tree_width: self.problem.trees.width,
+            thread_pool: &self.problem.context.thread_pool,
+            collective: self.problem.context.collective(),
+        };
+        self.searcher.search(&context, tasks)
+    }
+}
+
+impl LeafBackend for CpuBackend<'_> {
+    fn find_residuals(&mut self, requests: &[ResidualRanks]) -> Result<Vec<f64>> {
+        let ranks = Vec::from_iter(requests.iter().map(|request| request.ranks));
+        let residuals = |index: usize| self.residuals(&requests[index]);
+        let (collective, thread_pool) =
+            (self.problem.context.collective(), &self.problem.context.thread_pool);
+        quantiles::select(&ranks, residuals, collective, thread_pool)
+    }
+
+    fn leaf_ranges(&mut self, specs: &[LinearLeafSpec]) -> Result<Vec<LeafRanges>> {
+        let by_block = self.problem.context.thread_pool.map(&mut self.blocks, |block| {
+            self.tuning.simd.run(FindLeafRanges {
+                specs,
+                table: &self.problem.data.training().features,
+                gradients: &self.gradients,
+                first_row: block.margins.rows().start,
+                partition: &block.partition,
+                leaf_features: &mut block.leaf_features,
+            })
+        })?;
+        Ok(LeafRanges::merge_all(specs, by_block))
+    }
+
+    fn sum_moments(
+        &mut self,
+        specs: &[LinearLeafSpec],
+        scalings: &[LeafScaling],
+    ) -> Result<Vec<i64>> {
+        let by_block = self.problem.context.thread_pool.map(&self.blocks, |block| {
+            self.tuning.simd.run(SumMoments {
+                specs,
+                scalings,
+                targets: &self.problem.data.targets,
+                gradients: &self.gradients,
+                margins: &block.margins,
+                partition: &block.partition,
+                leaf_features: &block.leaf_features,
+            })
+        })?;
+        Ok(sum_over_blocks(scalings.iter().map(LeafScaling::moments).sum(), &by_block))
+    }
+}
+
+impl ScoreBackend for CpuBackend<'_> {
+    fn add_leaves(&mut self, grown_trees: &[GrownTree]) -> Result<()> {
+        let add = |block: &mut BlockState| {
+            self.tuning.simd.inline(
+                #[inline(always)]
+                || block.add_leaves(grown_trees),
+            )
+        };
+        self.problem.context.thread_pool.map(&mut self.blocks, add).map(drop)
+    }
+
+    fn add_trees(&mut self, table: usize, trees: &FlatEnsemble) -> Result<()> {
+        let blocks: Vec<&mut Margins> = match table {
+            0 => self.blocks.iter_mut().map(|block| &mut block.margins).collect(),
+            _ => self.validation_margins[table - 1].iter_mut().collect(),
+        };
+        let reader =
+            self.problem.data.tables[table].features.reader(trees.features().iter().copied());
+        let thread_pool = &self.problem.context.thread_pool;
+        thread_pool.try_map(blocks, |margins| margins.add_trees(&reader, trees, thread_pool))?;
+        Ok(())
+    }
+
+    fn measure(&mut self, eval_set: usize) -> Result<Vec<ExactSum>> {
+        let eval_set = &self.problem.evaluation.sets[eval_set];
+        let (link, evaluator) = (self.problem.objective.task.link, &eval_set.evaluator);
+        let by_block = self
+            .problem
+            .context
+            .thread_pool
+            .map(self.margin_blocks(eval_set.table), |margins| {
+                self.tuning.simd.run(SumMetricTerms { link, evaluator, margins })
+            })?;
+        Ok(ExactSum::merge_all(evaluator.metric_terms.len(), &by_block))
+    }
+
+    fn margins(&mut self, table: usize) -> Result<Vec<f64>> {
+        let blocks = self.margin_blocks(table);
+        let of_output =
+            |output| blocks.iter().map(move |block| &block.of_output(output)[..block.rows().len()]);
+        Ok(Vec::from_iter((0..self.problem.outputs()).flat_map(of_output)).concat())
+    }
+}
