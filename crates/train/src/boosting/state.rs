@@ -78,7 +78,7 @@ impl<'a> BoostingState<'a> {
         shrunk.iter_mut().for_each(|tree| LeafFitter::new(&self.problem).after_scaling(tree));
 
         self.add_to_margins(&negated, 0..tables)?;
-        let new_trees = self.grow_round(dropout.rate)?;
+        let new_trees = self.grow_round(dropout.learning_rate)?;
         self.add_to_margins(&new_trees, 1..tables)?;
         self.add_to_margins(&shrunk, 0..tables)?;
         let metrics = self.measure()?;

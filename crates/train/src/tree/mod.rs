@@ -3,5 +3,5 @@
 mod grower;
 mod leaves;
 
-pub(crate) use self::grower::{Grower, RootStats, at_root};
+pub(crate) use self::grower::{Grower, RootStats, root_output};
 pub(crate) use self::leaves::{LeafFitter, enforce_monotone};

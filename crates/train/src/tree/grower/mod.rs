@@ -1,24 +1,38 @@
-//! The one grower. It holds all policy: limits, constraints, ties, and what to do in which batch.
+//! Histogram-based tree growth, either depth-wise as in XGBoost (Chen and Guestrin 2016) or leaf-wise
+//! as in LightGBM (Ke et al. 2017). This one grower serves every back end, and makes every decision.
 //!
-//! A node's best split depends only on its rows and its path. So nodes may be split in any order
-//! and in batches of any size, even ahead of knowing that the tree will keep them, and the tree is
-//! the same.
+//! It repeats three steps until no node is left to split:
+//!
+//! 1. Build the histograms of the new nodes, and search each for its best split.
+//! 2. Take a batch of splits from each tree's [`queue`].
+//! 3. Partition those nodes' rows between their children.
+//!
+//! Only the smaller child's histogram is built from its rows. The larger child's is the parent's minus
+//! that one (histogram subtraction).
+//!
+//! Ours differs in three ways:
+//!
+//! - Leaf-wise growth is batched. A node's best split depends only on its rows and its path, so many
+//!   leaves can be split at once, speculatively. The queue then commits the splits in the exact
+//!   leaf-wise order, and the tree is the same for any batch size.
+//! - The trees of several outputs grow in the same batches.
+//! - Histograms hold no row counts. A search assumes that its best split satisfies `min_child_samples`.
+//!   If the partition shows otherwise, the node is searched again with counts.
 
 mod builder;
-mod columns;
+mod column_sampler;
+mod finish;
+mod histogram_pool;
 mod node;
 mod queue;
 mod root;
-mod slots;
 
-use boskage_model::Side;
 use boskage_runtime::Result;
 
-pub(crate) use self::builder::RootStats;
 use self::builder::TreeBuilder;
+use self::histogram_pool::HistogramPool;
 use self::node::{AcceptedSplit, Nodes, State};
-pub(crate) use self::root::at_root;
-use self::slots::Slots;
+pub(crate) use self::root::{RootStats, root_output};
 use crate::backend::{
     Capacity, GrownTree, HistogramTask, NodeHistogram, NodeId, Partition, Slot, TreeBackend,
 };
@@ -26,7 +40,7 @@ use crate::setup::{Context, TreeConfig};
 
 pub(crate) struct Grower {
     capacity: Capacity,
-    /// Only its memory outlasts a tree.
+    /// Kept between calls only to reuse its allocation.
     nodes: Nodes,
 }
 
@@ -35,55 +49,53 @@ impl Grower {
         Self { capacity, nodes: Nodes::default() }
     }
 
+    /// The maximum number of roots in one call to [`grow`](Self::grow).
     pub(crate) fn trees_together(&self) -> usize {
         self.capacity.trees
     }
 
-    /// Grows a tree of Newton's steps from each seedling. There are at most
-    /// [`trees_together`](Self::trees_together).
+    /// Grows a tree from each of the `roots`. Each node's value is its Newton step.
     pub(crate) fn grow(
         &mut self,
         config: &TreeConfig,
         context: &Context,
         backend: &mut dyn TreeBackend,
-        all_root_stats: &[RootStats<'_>],
+        roots: &[RootStats<'_>],
     ) -> Result<Vec<GrownTree>> {
-        let builders = all_root_stats
-            .iter()
-            .enumerate()
-            .map(|(root, root_stats)| TreeBuilder::new(config, root_stats, NodeId(root)));
-        let growth = Growth {
+        let builder = |(tree, stats)| TreeBuilder::new(config, stats, NodeId(tree));
+        self.nodes.clear();
+        let growing = GrowingTrees {
             config,
             context,
             backend,
             capacity: self.capacity,
-            builders: builders.collect(),
-            nodes: self.nodes.emptied(),
-            slots: Slots::new(self.capacity),
+            builders: roots.iter().enumerate().map(builder).collect(),
+            nodes: &mut self.nodes,
+            pool: HistogramPool::new(self.capacity),
         };
-        growth.run()
+        growing.run()
     }
 }
 
-/// Some trees that grow in the same batches.
-struct Growth<'g> {
+/// The trees that grow in the same batches, and what they share.
+struct GrowingTrees<'g> {
     config: &'g TreeConfig,
     context: &'g Context,
     backend: &'g mut dyn TreeBackend,
     capacity: Capacity,
     builders: Vec<TreeBuilder<'g>>,
     nodes: &'g mut Nodes,
-    slots: Slots,
+    pool: HistogramPool,
 }
 
-impl Growth<'_> {
+impl GrowingTrees<'_> {
     fn run(mut self) -> Result<Vec<GrownTree>> {
-        self.backend
-            .begin_trees(&Vec::from_iter(self.builders.iter().map(TreeBuilder::backend_root)))?;
+        let roots = Vec::from_iter(self.builders.iter().map(TreeBuilder::backend_root));
+        self.backend.begin_trees(&roots)?;
         let mut tasks = Vec::new();
         for tree in 0..self.builders.len() {
-            let root = self.nodes.push(self.builders[tree].root(self.config, tree));
-            tasks.extend(self.build_alone(root));
+            let root = self.nodes.push(self.builders[tree].root_node(tree));
+            tasks.extend(self.task_from_rows(root));
         }
         loop {
             self.context.thread_pool.check_interrupt()?;
@@ -97,10 +109,10 @@ impl Growth<'_> {
             }
             tasks = self.split(&batch)?;
         }
-        Ok(self.builders.iter().map(|builder| builder.harvest(self.nodes)).collect())
+        Ok(self.builders.iter().map(|builder| builder.finish(self.nodes)).collect())
     }
 
-    /// Runs the jobs, and opens the nodes that have a split worth making.
+    /// Runs the tasks, and queues each node whose best split gains enough.
     fn search(&mut self, tasks: &[HistogramTask]) -> Result<()> {
         if tasks.is_empty() {
             return Ok(());
@@ -111,110 +123,127 @@ impl Growth<'_> {
             let builder = &mut self.builders[node.tree];
             let accepted = candidate.and_then(|candidate| builder.accept_split(node, candidate));
             match &accepted {
-                Some(accepted) if histogram.keep => {
-                    self.slots.keep(histogram.node, histogram.slot, accepted.gain)
+                Some(split) if histogram.keep => {
+                    self.pool.keep(histogram.node, histogram.slot, split.gain);
                 }
-                _ => self.slots.release(histogram.slot),
+                _ => self.pool.release(histogram.slot),
             }
-            if let Some(accepted) = accepted {
-                node.state = State::Open(accepted);
-                builder.queue.opened(histogram.node);
+            if let Some(split) = accepted {
+                node.state = State::Open(split);
+                builder.queue.push(histogram.node);
             }
         }
-        tasks.iter().filter_map(|task| task.counts).for_each(|slot| self.slots.release(slot));
+        for slot in tasks.iter().filter_map(|task| task.counts) {
+            self.pool.release(slot);
+        }
         Ok(())
     }
 
-    /// Partitions the nodes' rows, and returns the jobs that follow from that.
+    /// Splits the open nodes in `batch`, and returns the histogram tasks that come next.
     fn split(&mut self, batch: &[NodeId]) -> Result<Vec<HistogramTask>> {
         let mut partitions = Vec::with_capacity(batch.len());
-        let mut accepted_splits = Vec::with_capacity(batch.len());
+        let mut splits = Vec::with_capacity(batch.len());
         for &node in batch {
-            let accepted = self.nodes[node].take_accepted();
+            let split = self.nodes[node].take_split();
             let builder = &self.builders[self.nodes[node].tree];
-            let (children, left_rows) =
-                (builder.children(&self.nodes[node], &accepted), builder.left_rows(&accepted));
-            let children = children.map(|child| self.nodes.push(child));
-            partitions.push(Partition { node, children, rule: accepted.rule.clone(), left_rows });
-            accepted_splits.push(accepted);
+            let children = builder.children(&self.nodes[node], &split);
+            partitions.push(Partition {
+                node,
+                children: children.map(|child| self.nodes.push(child)),
+                rule: split.rule.clone(),
+                left_rows: builder.known_left_rows(&split),
+            });
+            splits.push(split);
         }
         let mut left_rows = self.backend.partition(&partitions)?;
         self.context.collective().all_reduce_sum(bytemuck::cast_slice_mut(&mut left_rows))?;
 
-        let histograms = Vec::from_iter(batch.iter().map(|&node| self.slots.take_kept(node)));
-        self.slots.make_room();
+        // The parents' histograms leave the pool first, so that none of them is evicted.
+        let parent_slots = Vec::from_iter(batch.iter().map(|&node| self.pool.take_kept(node)));
+        self.pool.evict_surplus();
+
         let mut tasks = Vec::with_capacity(2 * batch.len());
-        for (at, (partition, accepted)) in partitions.iter().zip(accepted_splits).enumerate() {
-            self.conclude(partition, accepted, left_rows[at], histograms[at], &mut tasks);
+        for (index, split) in splits.into_iter().enumerate() {
+            let Partition { node, children, .. } = partitions[index];
+            let rows = [left_rows[index], self.nodes[node].rows - left_rows[index]];
+            if rows[0].min(rows[1]) < self.config.split_config.min_rows {
+                tasks.extend(self.task_with_counts(node, parent_slots[index]));
+            } else {
+                self.record_split(node, split, children, rows);
+                self.add_child_tasks(children, parent_slots[index], &mut tasks);
+            }
         }
         Ok(tasks)
     }
 
-    fn conclude(
+    fn record_split(
         &mut self,
-        partition: &Partition,
-        accepted: AcceptedSplit,
-        left: u64,
-        histogram: Option<Slot>,
+        parent: NodeId,
+        split: AcceptedSplit,
+        children: [NodeId; 2],
+        rows: [u64; 2],
+    ) {
+        for (child, rows) in children.into_iter().zip(rows) {
+            self.nodes[child].rows = rows;
+        }
+        let parent = &mut self.nodes[parent];
+        parent.state = State::Split { split, children };
+        parent.is_committed = self.builders[parent.tree].queue.keeps_every_split();
+    }
+
+    /// Uses histogram subtraction if the parent's histogram was kept and the larger child needs one.
+    fn add_child_tasks(
+        &mut self,
+        [left, right]: [NodeId; 2],
+        parent_slot: Option<Slot>,
         tasks: &mut Vec<HistogramTask>,
     ) {
-        let &Partition { node, children, .. } = partition;
-        let rows = [left, self.nodes[node].rows - left];
-        // Histograms hold no counts, so a search assumes that its winner has enough rows. Where
-        // that proves false, the node is searched again with counts.
-        if rows[0].min(rows[1]) < self.config.split_config.min_rows {
-            if let Some(slot) = histogram {
-                self.slots.release(slot);
+        let left_is_smaller = self.nodes[left].rows <= self.nodes[right].rows;
+        let (smaller, larger) = if left_is_smaller { (left, right) } else { (right, left) };
+        if let Some(parent_slot) = parent_slot {
+            if self.may_split(larger) {
+                let new_slot = self.pool.allocate();
+                let derived = Some(self.node_histogram(larger, parent_slot));
+                let built = self.node_histogram(smaller, new_slot);
+                tasks.push(HistogramTask { built, derived, counts: None });
+                return;
             }
-            let task = self.build_alone(node);
-            tasks
-                .extend(task.map(|task| HistogramTask { counts: Some(self.slots.take()), ..task }));
-            return;
+            self.pool.release(parent_slot);
         }
-        self.nodes[node].state = State::Split { accepted, children };
-        for side in [Side::Left, Side::Right] {
-            self.nodes[children[side as usize]].rows = rows[side as usize];
-        }
-        let tree = self.nodes[node].tree;
-        self.builders[tree].queue.was_split(&mut self.nodes[node]);
-
-        let [smaller, larger] =
-            if rows[0] <= rows[1] { children } else { [children[1], children[0]] };
-        match histogram {
-            Some(slot) if self.may_split(larger) => {
-                let own_slot = self.slots.take();
-                let (derived, built) =
-                    (self.histogram(larger, slot), self.histogram(smaller, own_slot));
-                tasks.push(HistogramTask { built, derived: Some(derived), counts: None });
-            }
-            _ => {
-                if let Some(slot) = histogram {
-                    self.slots.release(slot);
-                }
-                tasks.extend(
-                    [smaller, larger].map(|child| self.build_alone(child)).into_iter().flatten(),
-                );
-            }
-        }
+        tasks.extend(self.task_from_rows(smaller));
+        tasks.extend(self.task_from_rows(larger));
     }
 
-    fn may_split(&self, node: NodeId) -> bool {
-        self.builders[self.nodes[node].tree].may_split(&self.nodes[node])
+    /// Builds a node's histogram without subtraction. `None` if the node cannot be split anyway.
+    fn task_from_rows(&mut self, node: NodeId) -> Option<HistogramTask> {
+        if !self.may_split(node) {
+            return None;
+        }
+        let slot = self.pool.allocate();
+        Some(HistogramTask { built: self.node_histogram(node, slot), derived: None, counts: None })
     }
 
-    fn build_alone(&mut self, node: NodeId) -> Option<HistogramTask> {
-        self.may_split(node).then(|| {
-            let slot = self.slots.take();
-            HistogramTask { built: self.histogram(node, slot), derived: None, counts: None }
-        })
+    /// Searches a node again, after its first split has left a child with too few rows.
+    fn task_with_counts(&mut self, node: NodeId, kept: Option<Slot>) -> Option<HistogramTask> {
+        if let Some(slot) = kept {
+            self.pool.release(slot);
+        }
+        let task = self.task_from_rows(node)?;
+        Some(HistogramTask { counts: Some(self.pool.allocate()), ..task })
     }
 
-    fn histogram(&mut self, id: NodeId, slot: Slot) -> NodeHistogram {
+    fn may_split(&self, id: NodeId) -> bool {
+        let node = &self.nodes[id];
+        self.builders[node.tree].may_split(node)
+    }
+
+    fn node_histogram(&mut self, id: NodeId, slot: Slot) -> NodeHistogram {
         let node = &self.nodes[id];
         let builder = &mut self.builders[node.tree];
-        let request = builder.may_split(node).then(|| builder.request(node));
+        let request = builder.may_split(node).then(|| builder.split_request(node));
+        // A histogram is kept only for subtraction, so only if the children will be searched too.
         let keep = request.is_some()
-            && builder.is_above_depth_limit(node.depth + 1)
+            && builder.may_split_at_depth(node.depth + 1)
             && node.rows >= self.capacity.rows_worth_keeping;
         NodeHistogram { node: id, slot, rows: node.rows, keep, request }
     }

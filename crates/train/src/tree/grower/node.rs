@@ -1,4 +1,4 @@
-//! The nodes of trees that are still growing.
+//! The nodes of the trees that are being grown.
 
 use std::ops::{Index, IndexMut};
 
@@ -9,56 +9,59 @@ use crate::fixed_point::GradientPair;
 use crate::split::{NodeStats, PerOutput, Rule};
 
 pub(super) struct Node {
-    /// Which of the trees that grow together it belongs to.
+    /// The index of its tree among those that grow together.
     pub tree: usize,
     pub depth: usize,
-    /// Follows from the path from the root.
+    /// Derived from its path, so that its random draws do not depend on the order of growth.
     pub key: RandomKey,
-    /// Its sums and value, and the rules for its children's.
+    /// For each output: its gradient sums, its value, and the penalties and bounds of its children.
     pub outputs: PerOutput<NodeStats>,
     pub rows: u64,
-    /// The interaction groups that hold every column on the path; `None` for all.
-    pub groups: Option<Vec<usize>>,
+    /// The groups of `interaction_constraints` that contain every column on its path. `None` means all.
+    pub interaction_groups: Option<Vec<usize>>,
     pub state: State,
-    /// Whether the tree keeps its split. Until then, the split is a speculation.
-    pub committed: bool,
+    /// Whether the tree keeps its split. An uncommitted split is speculative, and may be discarded.
+    pub is_committed: bool,
 }
 
 pub(super) enum State {
-    /// It has no split to make, or awaits its search.
+    /// It has not been searched yet, or has no split that gains enough.
     Leaf,
+    /// Its best split is known, and waits in the queue.
     Open(AcceptedSplit),
-    Split {
-        accepted: AcceptedSplit,
-        children: [NodeId; 2],
-    },
+    /// Its rows have been partitioned.
+    Split { split: AcceptedSplit, children: [NodeId; 2] },
 }
 
+/// A node's best split, which gains at least `min_split_gain`.
 pub(super) struct AcceptedSplit {
+    /// Always positive.
     pub gain: f64,
     pub rule: Rule,
+    /// The left child's gradient sums.
     pub left: PerOutput<GradientPair>,
 }
 
 impl Node {
-    pub(super) fn accepted(&self) -> Option<&AcceptedSplit> {
+    pub(super) fn best_split(&self) -> Option<&AcceptedSplit> {
         match &self.state {
             State::Leaf => None,
-            State::Open(accepted) | State::Split { accepted, .. } => Some(accepted),
+            State::Open(split) | State::Split { split, .. } => Some(split),
         }
     }
 
+    /// The split that the tree keeps here, and its children.
     pub(super) fn committed_split(&self) -> Option<(&AcceptedSplit, [NodeId; 2])> {
         match &self.state {
-            State::Split { accepted, children } if self.committed => Some((accepted, *children)),
+            State::Split { split, children } if self.is_committed => Some((split, *children)),
             _ => None,
         }
     }
 
-    /// Leaves an open node a leaf.
-    pub(super) fn take_accepted(&mut self) -> AcceptedSplit {
+    /// Takes the split of an open node, which becomes a leaf.
+    pub(super) fn take_split(&mut self) -> AcceptedSplit {
         match std::mem::replace(&mut self.state, State::Leaf) {
-            State::Open(accepted) => accepted,
+            State::Open(split) => split,
             _ => unreachable!("only open nodes are put in a batch"),
         }
     }
@@ -68,9 +71,8 @@ impl Node {
 pub(super) struct Nodes(Vec<Node>);
 
 impl Nodes {
-    pub(super) fn emptied(&mut self) -> &mut Self {
+    pub(super) fn clear(&mut self) {
         self.0.clear();
-        self
     }
 
     pub(super) fn push(&mut self, node: Node) -> NodeId {

@@ -1,22 +1,26 @@
 //! Gives the leaves of a grown tree their final values.
 //!
-//! The grower leaves each with its Newton step, `-G / (H + lambda)`. Depending on the loss and the
-//! parameters, that is replaced by a quantile, solved exactly, damped, or extended to a linear model.
-//! Last, it is multiplied by the learning rate.
+//! The grower gives each leaf its Newton step, `-G / (H + lambda)`. These steps follow, where they apply:
+//!
+//! 1. [`quantile`]: a loss without curvature takes a quantile of the leaf's residuals instead.
+//! 2. [`forest`]: a random forest takes the value that minimises the leaf's loss instead.
+//! 3. [`overshoot`]: steps that would diverge are damped.
+//! 4. The value is clamped to `max_delta_step`.
+//! 5. [`linear`]: the leaf gets a linear model.
+//! 6. The tree is multiplied by the learning rate.
 
 mod forest;
 mod linear;
 mod monotone;
 mod overshoot;
 mod quantile;
-mod ridge;
 
 use boskage_collective::Collective;
 use boskage_model::{Tree, is_summable};
 use boskage_runtime::{Result, ensure};
 
 pub(crate) use self::monotone::enforce_monotone;
-use crate::backend::{GrownTree, LeafBackend};
+use crate::backend::{GrownTree, Leaf, LeafBackend};
 use crate::params::Boosting;
 use crate::setup::{PreparedObjective, Problem, TreeConfig};
 
@@ -46,17 +50,17 @@ impl<'p> LeafFitter<'p> {
         backend: &mut dyn LeafBackend,
     ) -> Result<()> {
         let (settings, max_step) = (&self.config.settings, self.max_step());
-        quantile::set_quantiles(trees, self, backend)?;
+        quantile::set_leaves(trees, self, backend)?;
         let mut were_damped = Vec::with_capacity(trees.len());
         for GrownTree { tree, .. } in trees.iter_mut() {
             if settings.boosting == Boosting::Forest {
-                forest::solve(tree, self);
+                forest::set_leaves(tree, self);
             }
             were_damped.push(overshoot::damp(tree, learning_rate, self));
             tree.values.iter_mut().for_each(|value| *value = value.clamp(-max_step, max_step));
         }
         if settings.linear_tree {
-            linear::fit(trees, max_step, self, backend)?;
+            linear::fit(trees, self, backend)?;
         }
 
         for (GrownTree { tree, .. }, was_damped) in trees.iter_mut().zip(were_damped) {
@@ -85,6 +89,11 @@ impl<'p> LeafFitter<'p> {
         self.objective.quantizer.snap(&mut tree.values, outputs);
     }
 
+    /// The quantile that the leaves of this output take, if its loss has no curvature.
+    fn leaf_quantile(self, output: usize) -> Option<f64> {
+        self.objective.task.losses[output].leaf_quantile()
+    }
+
     /// The limit on the size of a leaf's value, before the learning rate.
     fn max_step(self) -> f64 {
         match self.config.settings.max_delta_step {
@@ -93,4 +102,22 @@ impl<'p> LeafFitter<'p> {
             Some(step) => step,
         }
     }
+}
+
+/// One output of a leaf that has rows.
+#[derive(Clone, Copy)]
+struct NonEmptyLeaf {
+    /// The index of its tree among those being fitted.
+    tree: usize,
+    leaf: Leaf,
+    /// The fixed-point sum over its rows.
+    hessian: i64,
+}
+
+fn non_empty_leaves(trees: &[GrownTree]) -> impl Iterator<Item = NonEmptyLeaf> {
+    let leaves = trees.iter().enumerate().flat_map(|(tree, grown)| {
+        let hessian = |leaf: Leaf| grown.sums[leaf.value_index].hessian;
+        grown.leaves().map(move |leaf| NonEmptyLeaf { tree, leaf, hessian: hessian(leaf) })
+    });
+    leaves.filter(|leaf| leaf.hessian > 0)
 }

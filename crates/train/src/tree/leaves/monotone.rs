@@ -1,58 +1,84 @@
-//! Monotone constraints, for values that the grower did not set.
+//! Restores monotone constraints after leaf values have changed.
+//!
+//! The rule is the grower's: at a split on a constrained feature, each subtree stays on its own side of
+//! the midpoint of the two children's values. A linear leaf must stay there over its whole range, so
+//! the constraints hold exactly for linear leaves too.
 
 use boskage_model::{LinearModel, Tree};
 
-/// The least and the greatest of something.
-pub(super) type Bounds = (f64, f64);
+/// A closed interval.
+#[derive(Clone, Copy)]
+pub(crate) struct Bounds {
+    pub lower: f64,
+    pub upper: f64,
+}
 
-pub(super) const FREE: Bounds = (f64::NEG_INFINITY, f64::INFINITY);
+impl Bounds {
+    pub(super) const UNBOUNDED: Self = Self { lower: f64::NEG_INFINITY, upper: f64::INFINITY };
 
-/// Keeps each node within bounds as the grower does: whatever lies below either child of a
-/// constrained split stays on its side of their midpoint. `monotone_constraints` has each feature's constraint.
-/// Returns the bounds of each value.
-pub(crate) fn enforce_monotone(tree: &mut Tree, monotone_constraints: &[i8]) -> Vec<Bounds> {
-    let (width, mut bounds) = (tree.width(), vec![FREE; tree.values.len()]);
+    fn clamp(self, value: f64) -> f64 {
+        value.clamp(self.lower, self.upper)
+    }
+
+    /// The bounds of the left and right children of a node that has these bounds.
+    fn of_children(self, child_values: [f64; 2], constraint: i8) -> [Self; 2] {
+        let [left, right] = child_values.map(|value| self.clamp(value));
+        let midpoint = left.midpoint(right);
+        let below = Self { upper: midpoint, ..self };
+        let above = Self { lower: midpoint, ..self };
+        match constraint {
+            1 => [below, above],
+            -1 => [above, below],
+            _ => [self; 2],
+        }
+    }
+}
+
+/// Clamps each value and linear model, from the root down, and returns the bounds of each value.
+/// `constraints` has -1, 0 or 1 for each feature.
+pub(crate) fn enforce_monotone(tree: &mut Tree, constraints: &[i8]) -> Vec<Bounds> {
+    let width = tree.width();
+    let mut bounds = vec![Bounds::UNBOUNDED; tree.values.len()];
     for (index, node) in tree.nodes.iter_mut().enumerate() {
-        node.linear =
-            node.linear.take().and_then(|linear| shrunk(*linear, bounds[index])).map(Box::new);
+        if let Some(linear) = node.linear.take() {
+            // A tree with linear leaves has one output, so one value for each node.
+            node.linear = shrink_into(*linear, bounds[index]).map(Box::new);
+        }
         let Some(split) = &node.split else { continue };
         for output in 0..width {
-            let (lower, upper) = bounds[index * width + output];
             let children = [split.left, split.left + 1].map(|child| child * width + output);
-            let [left, right] = children.map(|at| tree.values[at].clamp(lower, upper));
-            let (below, above) = ((lower, left.midpoint(right)), (left.midpoint(right), upper));
-            let limits = match monotone_constraints[split.feature] {
-                1 => [below, above],
-                -1 => [above, below],
-                _ => [(lower, upper); 2],
-            };
-            for (at, (lower, upper)) in children.into_iter().zip(limits) {
-                (bounds[at], tree.values[at]) =
-                    ((lower, upper), tree.values[at].clamp(lower, upper));
+            let child_values = children.map(|child| tree.values[child]);
+            let child_bounds = bounds[index * width + output]
+                .of_children(child_values, constraints[split.feature]);
+            for (child, child_bounds) in children.into_iter().zip(child_bounds) {
+                bounds[child] = child_bounds;
+                tree.values[child] = child_bounds.clamp(tree.values[child]);
             }
         }
     }
     bounds
 }
 
-/// With its slopes shrunk as little as keeps its whole range within bounds. `None` if none is left.
-pub(super) fn shrunk(mut linear: LinearModel, (lower, upper): Bounds) -> Option<LinearModel> {
-    linear.intercept = linear.intercept.max(lower).min(upper);
-    // The first factor may miss by a rounding.
-    for caution in [1.0, 1.0 - 1e-9, 0.5, 0.0] {
+/// Scales the slopes down just enough for all of the model's values to lie within `bounds`. Returns
+/// `None` if no slope is left.
+pub(super) fn shrink_into(mut linear: LinearModel, bounds: Bounds) -> Option<LinearModel> {
+    let Bounds { lower, upper } = bounds;
+    let intercept = linear.intercept.max(lower).min(upper);
+    linear.intercept = intercept;
+    // Rounding can leave the range just outside the bounds, so each further attempt shrinks it more.
+    for safety_factor in [1.0, 1.0 - 1e-9, 0.5, 0.0] {
         linear.terms.retain(|term| term.slope != 0.0);
         if linear.terms.is_empty() || !linear.is_summable() {
             break;
         }
-        let ((least, most), middle) = (linear.range(), linear.intercept);
-        if lower <= least && most <= upper {
+        let (min, max) = linear.range();
+        if lower <= min && max <= upper {
             return Some(linear);
         }
-        let share = |end: f64, bound: f64, is_within| {
-            if is_within { 1.0 } else { (bound - middle) / (end - middle) }
-        };
-        let factor = share(least, lower, lower <= least).min(share(most, upper, most <= upper));
-        linear.terms.iter_mut().for_each(|term| term.slope *= factor.clamp(0.0, 1.0) * caution);
+        let to_fit_lower = if lower <= min { 1.0 } else { (lower - intercept) / (min - intercept) };
+        let to_fit_upper = if max <= upper { 1.0 } else { (upper - intercept) / (max - intercept) };
+        let factor = to_fit_lower.min(to_fit_upper).clamp(0.0, 1.0) * safety_factor;
+        linear.terms.iter_mut().for_each(|term| term.slope *= factor);
     }
     None
 }

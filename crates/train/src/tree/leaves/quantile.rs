@@ -1,87 +1,94 @@
-//! Leaves for losses with no curvature, where Newton's step says nothing of how far to go.
+//! Leaf values for losses without curvature, such as absolute error and the quantile loss.
+//!
+//! A Newton step says nothing about how far to go under such a loss. So, as in LAD regression
+//! (Friedman 2001), each leaf takes the weighted quantile of its rows' residuals. Ours is exact, also
+//! over several shards.
 
 use boskage_runtime::Result;
 
-use super::LeafFitter;
-use crate::backend::{GrownTree, Leaf, LeafBackend, ResidualRanks};
+use super::{LeafFitter, NonEmptyLeaf, enforce_monotone, non_empty_leaves};
+use crate::backend::{GrownTree, LeafBackend, ResidualRanks};
 use crate::sort::quantiles;
 
-/// Sets each leaf to the quantile of its rows' residuals that the loss asks for, if it asks.
-pub(super) fn set_quantiles(
-    grown_trees: &mut [GrownTree],
+/// Does nothing if the loss has curvature.
+pub(super) fn set_leaves(
+    trees: &mut [GrownTree],
     fitter: LeafFitter<'_>,
     backend: &mut dyn LeafBackend,
 ) -> Result<()> {
-    if fitter.objective.task.losses[0].leaf_quantile().is_none() {
+    if fitter.leaf_quantile(0).is_none() {
         return Ok(());
     }
-    let occupied = |grown: &GrownTree| {
-        let leaves = grown.leaves().map(|leaf| (leaf, grown.sums[leaf.value_index].hessian));
-        Vec::from_iter(leaves.filter(|&(_, weight)| weight > 0))
-    };
-    let found = find(grown_trees.iter().flat_map(occupied), quantiles::ranks, fitter, backend)?;
-    let mut found = found.chunks(2).map(|pair| pair[0].midpoint(pair[1]));
-    for grown in grown_trees {
-        occupied(grown)
-            .into_iter()
-            .zip(&mut found)
-            .for_each(|((leaf, _), value)| grown.tree.values[leaf.value_index] = value);
-        spread_upwards(grown);
-        smooth_downwards(grown);
-        super::enforce_monotone(&mut grown.tree, &fitter.config.monotone_constraints);
+    let leaves = Vec::from_iter(non_empty_leaves(trees));
+    // Any value between these two residuals minimises the loss.
+    let optima = find_residuals(&leaves, quantiles::ranks, fitter, backend)?;
+    for (NonEmptyLeaf { tree, leaf, .. }, [low, high]) in leaves.into_iter().zip(optima) {
+        trees[tree].tree.values[leaf.value_index] = low.midpoint(high);
+    }
+    for grown in trees {
+        set_parents_to_mean_of_children(grown);
+        apply_path_smoothing(grown);
+        enforce_monotone(&mut grown.tree, &fitter.config.monotone_constraints);
     }
     Ok(())
 }
 
-/// For each leaf, with its weight, how far apart the residuals lie that are near its quantile. Empty
-/// if the loss has curvature.
-pub(super) fn spreads(
-    leaves: impl Iterator<Item = (Leaf, i64)>,
+/// The spread of each leaf's residuals around its quantile `alpha`: the distance between the quantiles
+/// `alpha ± min(alpha, 1 - alpha) / 2`. For the median, that is the interquartile range.
+pub(super) fn residual_spreads(
+    leaves: &[NonEmptyLeaf],
     fitter: LeafFitter<'_>,
     backend: &mut dyn LeafBackend,
 ) -> Result<Vec<f64>> {
-    let around = |alpha: f64, weight| {
-        [-0.5, 0.5].map(|side| quantiles::ranks(alpha + side * alpha.min(1.0 - alpha), weight)[0])
+    let ranks_around = |alpha: f64, total_weight| {
+        let half_width = 0.5 * alpha.min(1.0 - alpha);
+        [alpha - half_width, alpha + half_width].map(|end| quantiles::ranks(end, total_weight)[0])
     };
-    Ok(find(leaves, around, fitter, backend)?.chunks(2).map(|ends| ends[1] - ends[0]).collect())
+    let ends = find_residuals(leaves, ranks_around, fitter, backend)?;
+    Ok(ends.into_iter().map(|[low, high]| high - low).collect())
 }
 
-/// Two residuals of each leaf, at the `ranks` for its loss's quantile and its weight.
-fn find(
-    leaves: impl Iterator<Item = (Leaf, i64)>,
-    ranks: impl Fn(f64, i64) -> [i64; 2],
+/// Each leaf's two residuals at `ranks_of(alpha, total weight)`, where `alpha` is its loss's quantile.
+fn find_residuals(
+    leaves: &[NonEmptyLeaf],
+    ranks_of: impl Fn(f64, i64) -> [i64; 2],
     fitter: LeafFitter<'_>,
     backend: &mut dyn LeafBackend,
-) -> Result<Vec<f64>> {
-    let request = |(Leaf { node, output, .. }, weight)| {
-        Some(ResidualRanks {
-            node,
-            output,
-            ranks: ranks(fitter.objective.task.losses[output].leaf_quantile()?, weight),
-        })
-    };
-    match Vec::from_iter(leaves.filter_map(request)) {
-        requests if requests.is_empty() => Ok(Vec::new()),
-        requests => backend.find_residuals(&requests),
+) -> Result<Vec<[f64; 2]>> {
+    if leaves.is_empty() {
+        return Ok(Vec::new());
     }
+    let request = |&NonEmptyLeaf { leaf, hessian, .. }: &NonEmptyLeaf| {
+        let alpha =
+            fitter.leaf_quantile(leaf.output).expect("every output has a quantile, or none");
+        ResidualRanks { node: leaf.node, output: leaf.output, ranks: ranks_of(alpha, hessian) }
+    };
+    let residuals = backend.find_residuals(&Vec::from_iter(leaves.iter().map(request)))?;
+    Ok(residuals.as_chunks().0.to_vec())
 }
 
-/// Gives each split node the weighted mean of its children.
-fn spread_upwards(grown: &mut GrownTree) {
+/// Monotone bounds and path smoothing need a value at every split node.
+fn set_parents_to_mean_of_children(grown: &mut GrownTree) {
     for (parent, [left, right]) in grown.parent_child_indices().into_iter().rev() {
-        let share = grown.sums[right].hessian as f64 / grown.sums[parent].hessian.max(1) as f64;
+        let right_weight =
+            grown.sums[right].hessian as f64 / grown.sums[parent].hessian.max(1) as f64;
         let values = &mut grown.tree.values;
-        values[parent] = values[left] * (1.0 - share) + values[right] * share;
+        values[parent] = values[left] * (1.0 - right_weight) + values[right] * right_weight;
     }
 }
 
-fn smooth_downwards(grown: &mut GrownTree) {
+/// `path_smooth`: from the root down, each value moves `smoothing / (H + smoothing)` of the way to its
+/// parent's.
+fn apply_path_smoothing(grown: &mut GrownTree) {
+    let width = grown.tree.width();
     for (parent, children) in grown.parent_child_indices() {
-        let smoothing = grown.smoothing[parent % grown.smoothing.len()];
-        for child in children.into_iter().filter(|_| smoothing > 0.0) {
-            let share = smoothing / (grown.sums[child].hessian as f64 + smoothing);
-            let values = &mut grown.tree.values;
-            values[child] += share * (values[parent] - values[child]);
+        let smoothing = grown.smoothing[parent % width];
+        if smoothing > 0.0 {
+            for child in children {
+                let parent_weight = smoothing / (grown.sums[child].hessian as f64 + smoothing);
+                let values = &mut grown.tree.values;
+                values[child] += parent_weight * (values[parent] - values[child]);
+            }
         }
     }
 }

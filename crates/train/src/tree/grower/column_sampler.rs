@@ -1,0 +1,113 @@
+//! The columns that a node may split on: column subsampling (Chen and Guestrin 2016), and interaction
+//! constraints.
+//!
+//! The samples are nested. Each tree draws from all columns, each level from its tree's, and each node
+//! from those of its level that the interaction constraints allow. Every draw is keyed by the tree, the
+//! depth or the node's path, so no sample depends on the order in which nodes are split.
+
+use std::sync::Arc;
+
+use boskage_math::RandomKey;
+
+use super::node::Node;
+use crate::binning::{ColumnId, ColumnSet};
+use crate::params::Settings;
+use crate::setup::TreeConfig;
+use crate::split::constraints::Interactions;
+
+// The random streams under a node's key, which for the root is the tree's key. Streams 0 and 1 are the
+// keys of its children.
+const TREE_STREAM: u64 = 2;
+const LEVEL_STREAM: u64 = 3;
+const NODE_STREAM: u64 = u64::MAX;
+
+pub(super) struct ColumnSampler<'a> {
+    settings: &'a Settings,
+    interactions: Option<&'a Interactions>,
+    tree_key: RandomKey,
+    column_count: usize,
+    /// `None` if every node may use every column.
+    tree_sample: Option<Vec<ColumnId>>,
+    /// Indexed by depth, and drawn when first needed.
+    level_samples: Vec<LevelSample>,
+}
+
+struct LevelSample {
+    ids: Vec<ColumnId>,
+    /// The same columns, shared by the nodes that need no sample of their own.
+    set: Arc<ColumnSet>,
+}
+
+impl<'a> ColumnSampler<'a> {
+    pub(super) fn new(config: &'a TreeConfig, tree_key: RandomKey) -> Self {
+        let TreeConfig { settings, binning, interactions, .. } = config;
+        let fractions =
+            [settings.colsample_bytree, settings.colsample_bylevel, settings.colsample_bynode];
+        let is_restricted = fractions != [1.0; 3] || interactions.is_some();
+        let tree_sample = is_restricted.then(|| {
+            sample(binning.ids().collect(), settings.colsample_bytree, tree_key.child(TREE_STREAM))
+        });
+        Self {
+            settings,
+            interactions: interactions.as_ref(),
+            tree_key,
+            column_count: binning.columns.len(),
+            tree_sample,
+            level_samples: Vec::new(),
+        }
+    }
+
+    /// `None` means all columns.
+    pub(super) fn for_tree(&self) -> Option<ColumnSet> {
+        let ids = self.tree_sample.as_ref()?;
+        Some(ColumnSet::new(self.column_count, ids.iter().copied()))
+    }
+
+    /// `None` means all columns.
+    pub(super) fn for_node(&mut self, node: &Node) -> Option<Arc<ColumnSet>> {
+        let Settings { colsample_bylevel, colsample_bynode, .. } = *self.settings;
+        let tree_sample = self.tree_sample.as_ref()?;
+
+        // Without sampling by level, every level can share the root's.
+        let depth = if colsample_bylevel < 1.0 { node.depth } else { 0 };
+        for new_depth in self.level_samples.len()..=depth {
+            let key = self.tree_key.child(LEVEL_STREAM).child(new_depth as u64);
+            let ids = sample(tree_sample.clone(), colsample_bylevel, key);
+            let set = Arc::new(ColumnSet::new(self.column_count, ids.iter().copied()));
+            self.level_samples.push(LevelSample { ids, set });
+        }
+        let level = &self.level_samples[depth];
+        if node.interaction_groups.is_none() && colsample_bynode == 1.0 {
+            return Some(Arc::clone(&level.set));
+        }
+
+        let mut ids = level.ids.clone();
+        if let Some(groups) = &node.interaction_groups
+            && let Some(Interactions(columns_by_group)) = self.interactions
+        {
+            ids.retain(|&id| groups.iter().any(|&group| columns_by_group[group].contains(id)));
+        }
+        let ids = sample(ids, colsample_bynode, node.key.child(NODE_STREAM));
+        Some(Arc::new(ColumnSet::new(self.column_count, ids)))
+    }
+
+    /// The interaction groups of the children of `parent`: those of its own that contain `column`.
+    pub(super) fn groups_after_split(&self, parent: &Node, column: ColumnId) -> Option<Vec<usize>> {
+        let Interactions(columns_by_group) = self.interactions?;
+        let all_groups = || (0..columns_by_group.len()).collect();
+        let mut groups = parent.interaction_groups.clone().unwrap_or_else(all_groups);
+        groups.retain(|&group| columns_by_group[group].contains(column));
+        Some(groups)
+    }
+}
+
+/// Samples a `fraction` of the columns, and at least one, by taking those with the lowest random draws.
+fn sample(columns: Vec<ColumnId>, fraction: f64, key: RandomKey) -> Vec<ColumnId> {
+    let count = ((columns.len() as f64 * fraction).round() as usize).max(1);
+    if count >= columns.len() {
+        return columns;
+    }
+    let mut draws = Vec::from_iter(columns.into_iter().map(|id| (key.draw(id.0.into()), id)));
+    let (lowest, ..) = draws.select_nth_unstable(count);
+    lowest.iter().map(|&(_, id)| id).collect()
+}
