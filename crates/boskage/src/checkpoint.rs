@@ -9,7 +9,7 @@ use std::{fmt, mem};
 
 use boskage_model::{Fingerprint, Model};
 use boskage_runtime::OutputFile;
-use boskage_train::{Saved, hash_rounds};
+use boskage_train::{SavedCheckpoint, hash_rounds};
 
 use crate::files::{ensure_writable, is_stream};
 use crate::{Error, Result, Training};
@@ -45,7 +45,7 @@ pub struct Checkpoint {
     path: PathBuf,
     pub(crate) schedule: Schedule,
     /// What the file held when it was opened for resuming.
-    pub(crate) saved: Option<Saved>,
+    pub(crate) saved: Option<SavedCheckpoint>,
     /// The file's checksum when this fit last wrote or resumed it.
     own_checksum: Option<Checksum>,
     pub(crate) last_save_failed: bool,
@@ -119,7 +119,7 @@ impl Checkpoint {
         let mut checkpoint = Self::new(path)?;
         // An empty file only reserves the name.
         if let Some(bytes) = read_if_file(path)?.filter(|bytes| !bytes.is_empty()) {
-            checkpoint.saved = Some(Saved::read(path.display().to_string(), &bytes)?);
+            checkpoint.saved = Some(SavedCheckpoint::read(path.display().to_string(), &bytes)?);
             checkpoint.own_checksum = bytes.last_chunk().copied();
         }
         Ok(checkpoint)

@@ -4,7 +4,7 @@
 use std::num::NonZero;
 use std::path::PathBuf;
 
-use boskage::bindings::{Fingerprint, SavePoint, Saved};
+use boskage::bindings::{Fingerprint, SavePoint, SavedCheckpoint};
 use boskage::{Checkpoint, CheckpointNotice};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -17,8 +17,8 @@ use crate::errors::OrRaise;
 pub(crate) struct SavedFile(String, PyBackedBytes);
 
 impl SavedFile {
-    pub(crate) fn read(self) -> boskage::Result<Saved> {
-        Saved::read(self.0, &self.1)
+    pub(crate) fn read(self) -> boskage::Result<SavedCheckpoint> {
+        SavedCheckpoint::read(self.0, &self.1)
     }
 }
 

@@ -35,9 +35,9 @@ pub mod sort;
 pub mod split;
 mod tree;
 
-pub use auto::{choose_params, fit_to_units};
+pub use auto::{choose_params, rescale_defaults};
 pub use backend::Backend;
-pub use boosting::{BoostingLoop, BoostingState, RoundRunner, Saved, first_round, refit};
+pub use boosting::{BoostingLoop, BoostingState, RoundRunner, SavedCheckpoint, first_round, refit};
 pub use dataset::{Batches, Dataset, Queries};
 pub use metric::{CustomMetric, Evaluation, Evaluator, MetricTerm, Term, TermInput, assess};
 pub use objective::{CustomLoss, Loss, Scored, Targets, Task, TaskKind};

@@ -17,7 +17,7 @@ pub use outputs::PredictionKind;
 pub use {
     crate::checkpoint::SavePoint,
     boskage_cuda::{ForeignMatrix, ForeignRoom, search_for_nvrtc_in},
-    boskage_train::{Parameter, Saved, Settings, auto},
+    boskage_train::{Parameter, SavedCheckpoint, Settings, auto},
 };
 
 pub use crate::files::{encode, ensure_writable, is_stream};

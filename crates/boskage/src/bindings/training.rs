@@ -5,7 +5,7 @@
 
 use boskage_collective::ShardContext;
 use boskage_model::Fingerprint;
-use boskage_train::Saved;
+use boskage_train::SavedCheckpoint;
 use boskage_train::auto::EstimatorKind;
 
 use crate::checkpoint::SavePoint;
@@ -20,7 +20,7 @@ impl<'t> Trainer<'t, '_> {
     }
 
     /// Like [`checkpoint`](Self::checkpoint), given only [`Checkpoint::saved`].
-    pub fn with_checkpoints(mut self, saved: Option<&'t Saved>) -> Self {
+    pub fn with_checkpoints(mut self, saved: Option<&'t SavedCheckpoint>) -> Self {
         self.has_checkpoints = true;
         self.saved = saved;
         self
@@ -43,7 +43,7 @@ impl Training<'_> {
 #[doc(hidden)]
 impl Checkpoint {
     /// The rounds that [`resume`](Self::resume) found.
-    pub fn saved(&self) -> Option<&Saved> {
+    pub fn saved(&self) -> Option<&SavedCheckpoint> {
         self.saved.as_ref()
     }
 

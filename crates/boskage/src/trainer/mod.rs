@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use boskage_collective::ShardContext;
 use boskage_runtime::StopCheck;
-use boskage_train::{CustomMetric, Inputs, Saved, Start};
+use boskage_train::{CustomMetric, Inputs, SavedCheckpoint, Start};
 
 use crate::{Booster, Checkpoint, Dataset, Folds, Params, Result, Scored, Training};
 
@@ -32,7 +32,7 @@ pub struct Trainer<'t, 'a> {
     /// Whether the fit will save checkpoints, which need a fingerprint of its data.
     pub(crate) has_checkpoints: bool,
     /// The checkpoint to resume from.
-    pub(crate) saved: Option<&'t Saved>,
+    pub(crate) saved: Option<&'t SavedCheckpoint>,
 }
 
 /// The direction in which a metric improves.
@@ -79,7 +79,7 @@ impl<'t, 'a> Trainer<'t, 'a> {
     /// # Ok::<(), boskage::Error>(())
     /// ```
     pub fn init_model(mut self, booster: &'t Booster) -> Self {
-        self.inputs.start = Start::After(&booster.model);
+        self.inputs.start = Start::InitModel(&booster.model);
         self
     }
 

@@ -8,7 +8,7 @@ use boskage_runtime::{ThreadPool, ensure};
 use boskage_train::setup::memory;
 use boskage_train::{
     BoostingLoop, BoostingState, Context, Fold, Inputs, Problem, RoundRunner, Settings, Start,
-    check_shards, choose_params, fingerprint, first_round, fit_to_units,
+    check_shards, choose_params, fingerprint, first_round, rescale_defaults,
 };
 
 use crate::{Device, ErrorKind, Folds, Objective, Params, Result, Trainer, Training, devices};
@@ -123,7 +123,7 @@ impl<'a> Trainer<'_, 'a> {
 
     /// Adapts the parameters that the user has not set to the scale of the labels and weights.
     fn scale_to_units(&self, params: &Params) -> Result<Params> {
-        fit_to_units(params, self.params, &self.inputs, &self.shard)
+        rescale_defaults(params, self.params, &self.inputs, &self.shard)
     }
 
     /// Like [`launch`](Self::launch), but fingerprints the data and resumes from any saved rounds.
@@ -138,9 +138,9 @@ impl<'a> Trainer<'_, 'a> {
         let first_round = first_round(self.inputs.start.model());
         let saved = self.saved.filter(|saved| !saved.is_init_model(&fingerprint));
         if let Some(saved) = saved
-            && let Some(model) = saved.take_up(&mut settings, first_round, &fingerprint)?
+            && let Some(model) = saved.resume(&mut settings, first_round, &fingerprint)?
         {
-            self.inputs.start = Start::After(model);
+            self.inputs.start = Start::InitModel(model);
         }
 
         let mut training = self.launch(settings, folds, started).map_err(|error| match saved {
@@ -149,9 +149,9 @@ impl<'a> Trainer<'_, 'a> {
             }
             _ => error,
         })?;
-        fingerprint.bin_edges = training.boosting.bin_edges();
+        fingerprint.bin_edges = training.boosting.hash_bin_edges();
         if let Some(saved) = saved {
-            saved.check(&training.boosting, &fingerprint)?;
+            saved.check_setup(&training.boosting, &fingerprint)?;
         }
         training.first_round = first_round;
         training.fingerprint = Some(fingerprint);

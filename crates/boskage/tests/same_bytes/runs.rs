@@ -86,7 +86,7 @@ pub(crate) fn problem(
     let inputs = Inputs {
         evaluations: vec![("train".into(), &data), ("copy".into(), &copy)],
         loss: (settings.objective == Objective::Custom).then(|| Arc::new(quartic_loss) as _),
-        start: init_model.map_or(Start::Afresh, Start::After),
+        start: init_model.map_or(Start::Scratch, Start::InitModel),
         ..Inputs::new(&data)
     };
     Arc::new(

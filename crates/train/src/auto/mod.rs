@@ -13,4 +13,4 @@ pub use self::estimator::{EstimatorKind, ObjectiveFacts, objective_facts};
 pub use self::hold_out::{DEFAULT_VALIDATION_FRACTION, hold_out_fraction};
 pub use self::objective::{InferredObjective, LabelHint, infer_objective, with_binary_classes};
 pub use self::params::choose_params;
-pub use self::units::fit_to_units;
+pub use self::units::rescale_defaults;

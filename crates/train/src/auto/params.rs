@@ -10,7 +10,7 @@ use boskage_runtime::Result;
 use super::label_stats;
 use super::label_stats::{Labels, Outliers, Unevenness};
 use super::pilot_cv::{Finding, Launch, PilotCv, PilotPlan};
-use super::units::{self, fit_to_units};
+use super::units::{self, rescale_defaults};
 use crate::objective::losses::Hessian;
 use crate::objective::{ObjectiveSpec, TaskKind};
 use crate::params::{Boosting, Objective, Params, Settings};
@@ -183,7 +183,7 @@ pub fn choose_params<'a>(
         (Some(_), _) => Ok(params),
         (None, Some(outliers)) if !stops_early => past_outliers(params, outliers),
         (None, _) if may_run_pilot => {
-            let params = fit_to_units(&params, &params, inputs, context)?;
+            let params = rescale_defaults(&params, &params, inputs, context)?;
             let clock = Clock { limit: settings.time_limit, started, context };
             clock.deducted_from(by_probing(params, given, size, (inputs, &clock), launch)?)
         }

@@ -18,7 +18,7 @@ const SMALL: f64 = 0.1;
 ///
 /// Those that `given` has only inherited from an initial model, and the user's `own` lack, follow too,
 /// unless they did so in that model's fit.
-pub fn fit_to_units(
+pub fn rescale_defaults(
     given: &Params,
     own: &Params,
     inputs: &Inputs<'_, '_>,

@@ -21,7 +21,7 @@ use boskage_runtime::{Result, ensure};
 pub(crate) use self::early_stopping::Best;
 use self::early_stopping::EarlyStopping;
 pub use self::refit::refit;
-pub use self::resume::{Saved, first_round};
+pub use self::resume::{SavedCheckpoint, first_round};
 pub use self::round_runner::RoundRunner;
 pub use self::state::BoostingState;
 use crate::metric::Evaluation;

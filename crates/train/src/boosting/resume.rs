@@ -13,7 +13,7 @@ const WAY_OUT: &str = "delete it to start afresh, give this fit a checkpoint of 
 
 /// What an earlier run left in a checkpoint.
 #[derive(Debug)]
-pub struct Saved {
+pub struct SavedCheckpoint {
     /// How messages refer to the file.
     pub name: String,
     pub model: Model,
@@ -26,7 +26,7 @@ pub fn first_round(init_model: Option<&Model>) -> usize {
     init_model.map_or(0, rounds_to_keep)
 }
 
-impl Saved {
+impl SavedCheckpoint {
     pub fn read(name: String, bytes: &[u8]) -> Result<Self> {
         let (model, fingerprint) = Model::from_checkpoint(bytes).map_err(|it| it.within(&name))?;
         Ok(Self { name, model, fingerprint })
@@ -39,7 +39,7 @@ impl Saved {
 
     /// Refuses the checkpoint of other data, or of other rounds than those from `first` on. Otherwise
     /// it lowers `n_estimators` to the rounds that are left, and gives the model to add them to.
-    pub fn take_up(
+    pub fn resume(
         &self,
         settings: &mut Settings,
         first: usize,
@@ -75,7 +75,7 @@ impl Saved {
     }
 
     /// The checks that need the fit to be set up: its bins, and its parameters as models record them.
-    pub fn check(&self, boosting_loop: &BoostingLoop<'_>, fit: &Fingerprint) -> Result<()> {
+    pub fn check_setup(&self, boosting_loop: &BoostingLoop<'_>, fit: &Fingerprint) -> Result<()> {
         let name = &self.name;
         // A checkpoint of an earlier release gets the defaults of the parameters that it lacks.
         let then = Settings::new(&Params::of_model(&self.model)?)?.record();
@@ -107,7 +107,7 @@ impl Saved {
 
 impl BoostingLoop<'_> {
     /// For a [`Fingerprint`].
-    pub fn bin_edges(&self) -> u64 {
+    pub fn hash_bin_edges(&self) -> u64 {
         hash_edges(&self.problem().data.binning)
     }
 }

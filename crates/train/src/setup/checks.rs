@@ -33,7 +33,7 @@ pub(super) fn check_start(
     context: &Context,
 ) -> Result<()> {
     ensure!(
-        settings.boosting != Boosting::Forest || !matches!(inputs.start, Start::After(_)),
+        settings.boosting != Boosting::Forest || !matches!(inputs.start, Start::InitModel(_)),
         Parameter,
         "a forest grows from the intercept, so it takes no init_model; grow all its trees at once"
     );

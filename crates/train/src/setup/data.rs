@@ -72,7 +72,7 @@ impl<'a> TrainingData<'a> {
         settings: &Settings,
         objective: &PreparedObjective<'_>,
     ) -> Self {
-        if settings.boosting == Boosting::Dart && objective.quantizer.exists() {
+        if settings.boosting == Boosting::Dart && objective.quantizer.has_grid() {
             for offsets in self.tables.iter_mut().filter_map(|table| table.offsets.as_mut()) {
                 let offsets = &mut Arc::make_mut(offsets)[..];
                 objective.quantizer.snap(offsets, 0..objective.task.outputs());

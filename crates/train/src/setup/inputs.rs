@@ -20,9 +20,9 @@ pub struct Inputs<'i, 'a> {
 
 #[derive(Clone, Copy)]
 pub enum Start<'i> {
-    Afresh,
+    Scratch,
     /// Rounds are added to this model.
-    After(&'i Model),
+    InitModel(&'i Model),
     /// This model's trees get new leaves.
     Refit(&'i Model),
 }
@@ -30,8 +30,8 @@ pub enum Start<'i> {
 impl<'i> Start<'i> {
     pub fn model(self) -> Option<&'i Model> {
         match self {
-            Self::Afresh => None,
-            Self::After(model) | Self::Refit(model) => Some(model),
+            Self::Scratch => None,
+            Self::InitModel(model) | Self::Refit(model) => Some(model),
         }
     }
 }
@@ -52,7 +52,7 @@ impl<'i, 'a> Inputs<'i, 'a> {
         Self {
             data,
             evaluations: Vec::new(),
-            start: Start::Afresh,
+            start: Start::Scratch,
             loss: None,
             metrics: Vec::new(),
             disable_default_metric: false,

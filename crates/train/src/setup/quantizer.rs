@@ -56,7 +56,7 @@ impl LeafQuantizer {
         Ok(Self { shifters: (0..task.outputs()).map(shifter).collect::<Result<_>>()? })
     }
 
-    pub(crate) fn exists(&self) -> bool {
+    pub(crate) fn has_grid(&self) -> bool {
         !self.shifters.is_empty()
     }
 

@@ -99,7 +99,7 @@ fn eligible_leaves(trees: &mut [GrownTree], fitter: LeafFitter<'_>) -> Vec<Eligi
 }
 
 /// Under a loss without curvature, each leaf takes a step of reweighted least squares from its
-/// quantile. Under any other loss, all the pivots are `None`.
+/// quantile. Under any other loss, all the surrogates are `None`.
 fn surrogates(
     leaves: &[EligibleLeaf],
     trees: &[GrownTree],
