@@ -50,9 +50,10 @@ pub extern "C" fn boskage_last_error() -> *const c_char {
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn boskage_load(path: *const c_char) -> *mut BoskageModel {
-    // SAFETY: the header asks for text.
     catch_errors(null_mut(), || {
-        Booster::load(unsafe { str_from_c("path", path) }?).map(BoskageModel::into_raw)
+        // SAFETY: the header asks for text.
+        let path = unsafe { str_from_c("path", path) }?;
+        Booster::load(path).map(BoskageModel::into_raw)
     })
 }
 

@@ -75,7 +75,7 @@ impl Schema {
     }
 }
 
-/// Reads a column as one of this `kind`. The cases here need no conversion.
+/// Reads a column as one of this `kind`. What needs a conversion is left to [`convert`].
 fn read_as<'a>(
     column: Column<'a>,
     kind: &ColumnKind,

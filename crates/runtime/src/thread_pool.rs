@@ -47,7 +47,7 @@ impl ThreadPool {
     }
 
     /// A pool of `requested` threads. For 0, it has as many as a job of this many table `cells` can
-    /// use, up to [`thread_limit`].
+    /// use, up to [`thread_limit()`].
     pub fn for_job(requested: usize, cells: usize) -> Self {
         match (requested, cells / CELLS_PER_THREAD) {
             (0, 0 | 1) => Self::new(1),

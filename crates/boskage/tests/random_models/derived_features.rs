@@ -1,10 +1,10 @@
 //! A model that derives features equals a plain model of a table that has them as columns.
 
-use boskage::{Dataset, Format, Importance, Output, Params, Trainer};
+use boskage::{Booster, Dataset, Format, Importance, Output, Params, Table, Trainer};
 use boskage_data::{ColumnKind, Schema};
 use boskage_model::{DerivedFeature, InputColumn, Model, Operator, Transform};
 
-use crate::case::{Case, MODES, Random, Rows, Size, booster};
+use crate::case::{Case, MODES, Random, Rows, Size, booster, chain_model};
 use crate::explanations::{are_close, bits, totals};
 use crate::predictions::{OUTPUTS, containers};
 
@@ -153,4 +153,29 @@ fn a_dump_names_the_feature_and_exports_and_training_refuse_it() {
     for error in errors {
         assert!(error.to_string().contains(&format!("derives the feature {name:?}")), "{error}");
     }
+}
+
+/// A model of `columns` columns whose one split is `column 1 - column 2 <= 0`. It gives 1 or 2.
+fn sign_of_difference(columns: usize) -> Booster {
+    let derived = vec![DerivedFeature::Arithmetic(Operator::Subtract, [1, 2].map(InputColumn))];
+    let mut model = chain_model(1, columns).model().clone();
+    model.transform = Transform { derived };
+    model.trees[0].splits_mut().for_each(|split| split.feature = columns);
+    booster(&model)
+}
+
+#[test]
+fn a_few_rows_of_a_wide_sparse_table_get_their_derived_features() {
+    let table = Table::from_csr([0, 1, 2, 2], [1, 2], [5.0, 5.0], 1000).unwrap();
+    assert_eq!(sign_of_difference(1000).predict(&table).unwrap().values(), [2.0, 1.0, 1.0]);
+}
+
+#[test]
+fn a_feature_is_not_derived_from_bins() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("rows.bsd");
+    let table = Table::from_rows([1, 5, 2, 3, 4, 9], 3).unwrap();
+    Dataset::new(table, [0, 1]).unwrap().save(&path, &Params::new()).unwrap();
+    let error = sign_of_difference(3).predict(Dataset::load(&path).unwrap().table()).unwrap_err();
+    assert!(error.to_string().contains("more of column 1 than its bins"), "{error}");
 }

@@ -17,7 +17,7 @@ pub trait U32Lanes:
     fn look_up(self, table: &[f32; 8]) -> [f32; 16];
     /// Sets the `bits` in each word whose value is above its limit, or is NaN.
     fn set_bits_above_f32(self, bits: u32, values: &[f32; 16], limits: [f32; 16]) -> Self;
-    /// The same for `f64`s and one limit.
+    /// Sets the `bits` in each word whose value is above the one `limit`, or is NaN.
     fn set_bits_above_f64(self, bits: u32, values: &[f64; 16], limit: f64) -> Self;
 }
 

@@ -57,7 +57,7 @@ pub fn column(field: &Field, chunks: &[ArrayRef]) -> Result<Column<'static>> {
     plain_column(&chunks.iter().map(|chunk| to_plain(field, chunk)).collect::<Result<Vec<_>>>()?)
 }
 
-/// Like [`column`], for one or more chunks that have been through [`to_plain`].
+/// Like [`column()`], for one or more chunks that have been through [`to_plain`].
 fn plain_column(chunks: &[ArrayRef]) -> Result<Column<'static>> {
     use DataType::*;
 

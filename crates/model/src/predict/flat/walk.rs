@@ -32,9 +32,8 @@ impl ColumnBlock<'_> {
 }
 
 impl FlatEnsemble {
-    /// Calls `add(row, output, value)` with everything that the `trees` add to the margins of `rows`
-    /// rows, tree after tree.
-    /// after tree. The `columns` lie as for [`walk`](Self::walk).
+    /// Calls `add(row, output, value)` with everything that the `trees` add to the margins of the
+    /// first `rows` rows of the `block`, tree after tree.
     #[inline(always)]
     pub fn add(
         &self,

@@ -77,6 +77,7 @@ fn count_rows(metadata: &ParquetMetaData) -> Result<usize> {
     let mut total = 0i64;
     for (index, group) in metadata.row_groups().iter().enumerate() {
         let rows = group.num_rows();
+        // A column that is not a list has one value for each row.
         let mut flat =
             group.columns().iter().filter(|column| column.column_descr().max_rep_level() == 0);
         if let Some(column) = flat.find(|column| column.num_values() != rows) {
@@ -170,6 +171,7 @@ fn without_wide_integers(pair: &KeyValue) -> KeyValue {
             let bytes = if integer.is_signed() { BinaryType::Int128 } else { BinaryType::UInt128 };
             Some(bytes.field(field.name().unwrap_or_default()))
         };
+        // A schema without any is left as it is.
         fields.iter().find_map(|field| as_wide_integer(&field))?;
         let fields =
             fields.iter().map(|field| as_wide_integer(&field).unwrap_or_else(|| field.into()));

@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use boskage_data::{Column, ColumnKind, Levels, Schema, Table, UnknownCategory};
-use boskage_runtime::{Error, Result, error};
+use boskage_runtime::{Error, Result, bail, error};
 
 use super::flags::column_flag;
 use super::missing::MissingValues;
@@ -175,6 +175,28 @@ impl Reader {
         }
     }
 
+    /// The plan's column at `index`, from its `parts`. An error names the column.
+    fn finish_column(
+        &self,
+        index: usize,
+        parts: Result<Vec<Column<'static>>>,
+        files: &[usize],
+    ) -> Result<Column<'static>> {
+        let planned = &self.plan.columns[index];
+        let is_feature = index < self.plan.features();
+        let joined = parts.and_then(|parts| self.join(parts, files, planned));
+        match (joined.map(|column| self.missing.mask(column)), &planned.read_as) {
+            (Ok(column), ReadAs::Known(kind)) if is_feature => {
+                check_kind(column, &planned.name, kind)
+            }
+            (Err(error), ReadAs::Inferred) if is_feature => {
+                let ignore = column_flag("ignore", &planned.name);
+                bail!(Data, "{}: {error} (to leave it out, pass {ignore})", planned.key())
+            }
+            (column, _) => column.map_err(|error| error.in_column(planned.key())),
+        }
+    }
+
     /// One column from its `parts`, which come from the `files` with these indices.
     fn join(
         &self,
@@ -218,26 +240,11 @@ impl BatchReader for Reader {
             None => RowLocations::After(first_row),
         };
 
-        let columns = columns.into_iter().zip(&self.plan.columns).enumerate();
-        let columns = collect_columns(columns.map(|(index, (parts, planned))| {
-            let column = parts.and_then(|parts| self.join(parts, &files, planned));
-            let column = column.map(|column| self.missing.mask(column));
-            let column = match (column, &planned.read_as) {
-                (Ok(column), ReadAs::Known(kind)) if index < self.plan.features() => {
-                    check_kind(column, &planned.name, kind)
-                }
-                (Err(error), ReadAs::Inferred) if index < self.plan.features() => {
-                    let way_out = column_flag("ignore", &planned.name);
-                    Err(error!(
-                        Data,
-                        "{}: {error} (to leave it out, pass {way_out})",
-                        planned.key()
-                    ))
-                }
-                (column, _) => column.map_err(|error| error.in_column(planned.key())),
-            };
-            (&planned.name[..], column.map_err(|error| locations.locate(error)))
-        }))?;
+        let columns = columns.into_iter().enumerate().map(|(index, parts)| {
+            let column = self.finish_column(index, parts, &files);
+            (&self.plan.columns[index].name[..], column.map_err(|error| locations.locate(error)))
+        });
+        let columns = collect_columns(columns)?;
         let copies = copies.into_iter().zip(&self.plan.copied).map(|(parts, &position)| {
             let name = &self.names[position][..];
             let cells = parts.map(|parts| parts.into_iter().flatten().collect());
