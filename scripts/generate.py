@@ -1,6 +1,6 @@
-"""Writes the files that follow from the table of parameters. Run it after changing that table.
+"""Writes the estimators' constructor and the parameter reference from the table of parameters.
 
-With --check it changes nothing, and fails if a file is out of date.
+Run it after changing that table. With --check it changes nothing, and fails if a file is out of date.
 """
 
 import json
@@ -10,18 +10,19 @@ from pathlib import Path
 from boskage import _native
 
 ROOT = Path(__file__).parent.parent
-TABLE = _native.parameters()
-# These also take functions.
-WIDER_IN_PYTHON = ("objective", "metric", "learning_rate")
-# Any other parameter of an estimator starts out unset.
-DEFAULTS = {"validation_fraction": _native.DEFAULT_VALIDATION_FRACTION}
+PARAMETERS = _native.parameters()
+# In Python, these parameters also take functions.
+TAKE_FUNCTIONS = ("objective", "metric", "learning_rate")
+# The default of every other parameter of an estimator is None, which means unset.
+ESTIMATOR_DEFAULTS = {"validation_fraction": _native.DEFAULT_VALIDATION_FRACTION}
 
-ESTIMATOR = '''\
+CONSTRUCTOR_TEMPLATE = '''\
 """The estimators' constructor. Written by scripts/generate.py from the table of parameters."""
 
 from typing import Any
 
-from boskage._sklearn.conventions import BaseEstimator, taking_peer_names
+from boskage._sklearn.aliases import accepts_aliases
+from boskage._sklearn.conventions import BaseEstimator
 
 NAMES = (
 {names}
@@ -29,7 +30,7 @@ NAMES = (
 
 
 class Parameters(BaseEstimator):
-    @taking_peer_names
+    @accepts_aliases
     def __init__(
         self,
         *,
@@ -42,27 +43,29 @@ class Parameters(BaseEstimator):
         self.callbacks = callbacks
 '''
 
-REFERENCE = """\
+REFERENCE_TEMPLATE = """\
 <!-- Written by scripts/generate.py from the table of parameters. -->
 
 # Parameters
 
-The names are the same in Python, Rust, TOML and, with hyphens, on the command line. A name under
-"Also" is a peer's spelling, which is accepted too. An unknown name, or two names that disagree, is
-an error. [Losses](losses.md) explains the objectives and metrics.
+A parameter has the same name in Python, Rust and TOML, and on the command line with hyphens for underscores.
+Its aliases, which come from XGBoost, LightGBM and scikit-learn, are accepted too. An unknown name is an
+error, and so are two aliases with different values.
 
-| Name | Default | Values | Meaning | Also |
+These are the defaults of `train` and `cv`. The estimators and the command
+[choose many of them from the data](defaults.md). See also [Tuning](tuning.md) and
+[Objectives and metrics](losses.md).
+
+| Name | Default | Values | Meaning | Aliases |
 |---|---|---|---|---|
 {rows}
 """
 
 
-def argument(name: str, domain: str) -> str:
-    return f"{name}: {'Any' if name in WIDER_IN_PYTHON else python_type(domain)} = {DEFAULTS.get(name)}"
-
-
-def python_type(domain: str) -> str:
-    if " list " in domain or " mapping " in domain:
+def annotation(parameter: "_native.ParameterFacts") -> str:
+    """The Python type of a parameter, from the words that describe its values."""
+    domain = parameter["domain"]
+    if parameter["name"] in TAKE_FUNCTIONS or " list " in domain or " mapping " in domain:
         return "Any"
     if domain == "true or false":
         return "bool | None"
@@ -71,30 +74,35 @@ def python_type(domain: str) -> str:
     return "float | None" if domain.startswith("a ") else "str | None"
 
 
-def estimator() -> str:
-    return ESTIMATOR.format(
-        names="\n".join(f'    "{it["name"]}",' for it in TABLE),
-        arguments="\n".join(f"        {argument(it['name'], it['domain'])}," for it in TABLE),
-        assignments="\n".join(f"        self.{it['name']} = {it['name']}" for it in TABLE),
+def constructor() -> str:
+    names, arguments, assignments = [], [], []
+    for parameter in PARAMETERS:
+        name = parameter["name"]
+        names.append(f'    "{name}",')
+        arguments.append(f"        {name}: {annotation(parameter)} = {ESTIMATOR_DEFAULTS.get(name)},")
+        assignments.append(f"        self.{name} = {name}")
+    return CONSTRUCTOR_TEMPLATE.format(
+        names="\n".join(names), arguments="\n".join(arguments), assignments="\n".join(assignments)
     )
 
 
-def reference() -> str:
-    rows = [
-        [
-            f"`{it['name']}`",
-            "unset" if it["default"] is None else f"`{json.dumps(it['default'])}`",
-            it["domain"],
-            it["sentence"],
-            ", ".join(f"`{alias}`" for alias in it["aliases"]),
-        ]
-        for it in TABLE
+def reference_row(parameter: "_native.ParameterFacts") -> str:
+    default = parameter["default"]
+    cells = [
+        f"`{parameter['name']}`",
+        "unset" if default is None else f"`{json.dumps(default)}`",
+        parameter["domain"],
+        parameter["sentence"],
+        ", ".join(f"`{alias}`" for alias in parameter["aliases"]),
     ]
-    return REFERENCE.format(rows="\n".join(f"| {' | '.join(row)} |" for row in rows))
+    return f"| {' | '.join(cells)} |"
 
 
 def main() -> None:
-    files = {"python/boskage/_sklearn/parameters.py": estimator(), "docs/parameters.md": reference()}
+    files = {
+        "python/boskage/_sklearn/parameters.py": constructor(),
+        "docs/parameters.md": REFERENCE_TEMPLATE.format(rows="\n".join(map(reference_row, PARAMETERS))),
+    }
     for name, text in files.items():
         if "--check" not in sys.argv:
             (ROOT / name).write_text(text, encoding="utf-8")

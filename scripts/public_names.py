@@ -1,7 +1,7 @@
-"""Lists, in `names`, all that a program may depend on: in Python, in Rust and on the command line.
+"""Lists every public name in `scripts/names`: those of Python, of Rust and of the command line.
 
-A release may add to the lists, but never take away. With --check it changes nothing, and fails if one is out
-of date.
+A release may add to the lists, but never remove from them, so their diff shows any break of compatibility.
+With --check it changes nothing, and fails if a list is out of date.
 """
 
 import importlib
@@ -11,82 +11,97 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from boskage._sklearn.parameters import NAMES as PARAMETERS
 
 ROOT = Path(__file__).parent.parent
-MODULES = ["", ".dask", ".spark", ".xgboost", ".xgboost.callback", ".lightgbm", ".lightgbm.callback"]
-
-
-def is_ours(item: Any) -> bool:
-    return str(getattr(item, "__module__", "")).startswith("boskage")
-
-
-def arguments(function: Any) -> str:
-    """Without their types, and without the parameters of training, which have their own reference."""
-    signature = inspect.signature(function)
-    is_constructor = set(PARAMETERS) <= set(signature.parameters)
-    kept = [
-        it.replace(annotation=it.empty)
-        for it in signature.parameters.values()
-        if not (is_constructor and it.name in PARAMETERS)
-    ]
-    text = str(signature.replace(parameters=kept, return_annotation=signature.empty))
-    return re.sub(r" at 0x\w+", "", text)
-
-
-def describe(name: str, item: Any) -> Iterator[str]:
-    yield name + arguments(item) if inspect.isfunction(item) else name
-    if inspect.isclass(item):
-        owners = [vars(base) for base in item.__mro__ if is_ours(base)]
-        members = {it for owner in owners for it in owner if it[0] != "_" or it == "__init__"}
-        for member in sorted(members - set(PARAMETERS) if "spark" in name else members):
-            found = inspect.getattr_static(item, member)
-            found = getattr(found, "__func__", found)
-            if not type(found).__module__.startswith("sklearn"):
-                yield from describe(f"{name}.{member}", found)
+SUBMODULES = ["", ".dask", ".spark", ".xgboost", ".xgboost.callback", ".lightgbm", ".lightgbm.callback"]
 
 
 def python_names() -> Iterator[str]:
-    for module in (importlib.import_module(f"boskage{it}") for it in MODULES):
-        defined = [
-            name for name, it in vars(module).items() if getattr(it, "__module__", 0) == module.__name__
-        ]
-        for name in sorted(getattr(module, "__all__", defined)):
-            if name[0] != "_":
-                yield from describe(f"{module.__name__}.{name}", getattr(module, name))
+    for suffix in SUBMODULES:
+        module = importlib.import_module(f"boskage{suffix}")
+        for name in exported_names(module):
+            yield from describe(f"{module.__name__}.{name}", getattr(module, name))
+
+
+def exported_names(module: ModuleType) -> list[str]:
+    """Its `__all__`, or else the public names that it defines itself."""
+    defined = [name for name, item in vars(module).items() if module_of(item) == module.__name__]
+    return sorted(name for name in getattr(module, "__all__", defined) if not name.startswith("_"))
+
+
+def module_of(item: Any) -> str:
+    return str(getattr(item, "__module__", ""))
+
+
+def describe(name: str, item: Any) -> Iterator[str]:
+    """A line for `item` and, if it is a class, one for each public member that Boskage defines."""
+    yield name + signature_text(item) if inspect.isfunction(item) else name
+    if not inspect.isclass(item):
+        return
+    own_bases = [base for base in item.__mro__ if module_of(base).startswith("boskage")]
+    members = {member for base in own_bases for member in vars(base)}
+    members = {member for member in members if not member.startswith("_") or member == "__init__"}
+    if name.startswith("boskage.spark"):
+        members -= set(PARAMETERS)
+    for member in sorted(members):
+        attribute = inspect.getattr_static(item, member)
+        attribute = getattr(attribute, "__func__", attribute)  # It may be a class method.
+        # scikit-learn adds descriptors such as `set_fit_request` to subclasses.
+        if not module_of(type(attribute)).startswith("sklearn"):
+            yield from describe(f"{name}.{member}", attribute)
+
+
+def signature_text(function: Any) -> str:
+    """Without annotations, and without the training parameters, which `docs/parameters.md` lists."""
+    signature = inspect.signature(function)
+    is_estimator_constructor = set(PARAMETERS) <= set(signature.parameters)
+    arguments = [
+        argument.replace(annotation=argument.empty)
+        for argument in signature.parameters.values()
+        if not (is_estimator_constructor and argument.name in PARAMETERS)
+    ]
+    text = str(signature.replace(parameters=arguments, return_annotation=signature.empty))
+    return re.sub(r" at 0x\w+", "", text)
 
 
 def rust_names() -> Iterator[str]:
+    """The items on the pages that rustdoc writes for the crate `boskage`."""
     subprocess.run(
         ["cargo", "doc", "--quiet", "--locked", "--no-deps", "-p", "boskage"], cwd=ROOT, check=True
     )
     for page in sorted(ROOT.glob("target/doc/boskage/*.*.html")):
         kind, name, _ = page.name.split(".")
-        own = re.split(r'id="(?:deref-methods|\w+-implementations)', page.read_text(encoding="utf-8"))[0]
+        html = page.read_text(encoding="utf-8")
+        before_traits = re.split(r'id="(?:deref-methods|\w+-implementations)', html)[0]
+        members = re.findall(r'id="(?:method|variant|structfield|associatedconstant)\.(\w+)"', before_traits)
         yield f"{kind} {name}"
-        members = re.findall(r'id="(?:method|variant|structfield|associatedconstant)\.(\w+)"', own)
         yield from (f"    {member}" for member in sorted(members))
 
 
 def command_names() -> Iterator[str]:
-    def listed(pattern: str, *command: str) -> list[str]:
-        text = subprocess.check_output([sys.executable, "-m", "boskage", *command, "--help"], text=True)
-        return re.findall(pattern, text, re.MULTILINE)
-
-    for command in listed(r"^  (?!help)([a-z]+)  "):
+    for command in find_in_help(r"^  (?!help)([a-z]+)  "):
+        flags = find_in_help(r"^ {2,6}((?:-\w, )?--[\w-]+)", command)
         yield command
-        yield from (f"    {flag}" for flag in sorted(listed(r"^ {2,6}((?:-\w, )?--[\w-]+)", command)))
+        yield from (f"    {flag}" for flag in sorted(flags))
+
+
+def find_in_help(pattern: str, *command: str) -> list[str]:
+    text = subprocess.check_output([sys.executable, "-m", "boskage", *command, "--help"], text=True)
+    return re.findall(pattern, text, re.MULTILINE)
 
 
 def main() -> None:
-    for kind, names in {"python": python_names, "rust": rust_names, "command": command_names}.items():
-        path, text = ROOT / f"scripts/names/{kind}.txt", "".join(f"{name}\n" for name in names())
+    for interface, names in {"python": python_names, "rust": rust_names, "command": command_names}.items():
+        path = ROOT / f"scripts/names/{interface}.txt"
+        text = "".join(f"{name}\n" for name in names())
         if "--check" not in sys.argv:
             path.write_text(text, encoding="utf-8")
         elif path.read_text(encoding="utf-8") != text:
-            sys.exit(f"{path} is out of date; run scripts/public_names.py, and see that no name has gone")
+            sys.exit(f"{path} is out of date; run scripts/public_names.py, and check that no name has gone")
 
 
 if __name__ == "__main__":

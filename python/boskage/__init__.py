@@ -1,4 +1,16 @@
-"""Gradient-boosted decision trees: fast, and the same model on any CPU or GPU."""
+"""Gradient-boosted decision trees: fast, and the same model on any CPU or GPU.
+
+`Classifier`, `Regressor` and `Ranker` are scikit-learn estimators that choose their parameters from the
+data. `train` and `cv` work on a `Dataset` with fixed defaults, like XGBoost's functions of those names.
+Both produce a `Booster`, which predicts, explains and saves.
+
+Examples
+--------
+>>> import boskage as bk
+>>> hours, passed = [[1], [2], [7], [8]], ["no", "no", "yes", "yes"]
+>>> bk.Classifier().fit(hours, passed).predict([[9]]).tolist()
+['yes']
+"""
 
 import importlib
 import os
@@ -21,8 +33,7 @@ from boskage._errors import (
 from boskage._model.booster import Booster, load
 from boskage._model.plots import plot_history, plot_importance, plot_tree
 from boskage._threads import register_with_threadpoolctl
-from boskage._training.callbacks import Round
-from boskage._training.checkpoints import Checkpoint
+from boskage._training.callbacks import Checkpoint, Round
 from boskage._training.cross_validation import CrossValidation, cv
 from boskage._training.custom import Metric
 from boskage._training.train import train
@@ -62,18 +73,18 @@ __all__ = [
 ]
 __version__: str = _native.VERSION
 
-# Where NVIDIA's wheels for CUDA 13 and 12 put the library, on Linux and on Windows.
+# NVIDIA's wheels for CUDA 13 and 12 install NVRTC in these folders, on Linux and on Windows.
 _native.search_for_nvrtc_in(
     [
-        os.path.join(packages, "nvidia", folder)
+        os.path.join(site, "nvidia", folder)
         for folder in ("cu13/lib", "cu13/bin/x86_64", "cuda_nvrtc/lib", "cuda_nvrtc/bin")
-        for packages in sys.path
-        if packages
+        for site in sys.path
+        if site
     ]
 )
 register_with_threadpoolctl()
 
-# These import scikit-learn, which is slow, so they wait until they are asked for.
+# These import scikit-learn, which is slow, so they are imported on first use.
 _LAZY_MODULES = {
     "Classifier": "_sklearn.classifier",
     "NotFittedError": "_sklearn.conventions",

@@ -7,7 +7,7 @@ from boskage import _native
 
 
 def main() -> int:
-    # Python's own handler would wait for the command to return.
+    # Python's handler for Ctrl-C would run only after the command has returned.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     return _native.run_command_line(["boskage", *sys.argv[1:]])
 

@@ -1,11 +1,11 @@
-"""Columns and times as people read them."""
+"""Column names and times as text, for plots and explanations."""
 
 import datetime as dt
 from typing import Any
 
-# For matplotlib. Names and categories are the user's text, in which a $ or a _ is not a formula.
+# Options for matplotlib's text. Names and categories come from the user, so $ and _ are not math.
 PLAIN = {"parse_math": False, "usetex": False}
-# The kinds of column that hold seconds.
+# The kinds of column whose values are seconds.
 TIME_KINDS = ("instant", "local_time", "duration")
 
 
@@ -16,7 +16,7 @@ def column_text(name: Any, position: int) -> str:
 def time_text(seconds: float, kind: str) -> str:
     """`kind` is one of `TIME_KINDS`."""
     try:
-        span = dt.timedelta(seconds=seconds)
-        return str(span if kind == "duration" else dt.datetime(1970, 1, 1) + span)
+        duration = dt.timedelta(seconds=seconds)
+        return str(duration if kind == "duration" else dt.datetime(1970, 1, 1) + duration)
     except (OverflowError, ValueError):
         return str(seconds)

@@ -1,19 +1,56 @@
-"""The exceptions, each of which is also the built-in one that a caller would expect; and warnings."""
+"""The exceptions and warnings. Each exception also derives from the built-in one that a caller expects."""
 
 import inspect
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
 
 class Error(Exception):
-    """The base of everything that Boskage raises."""
+    """The base class of every exception that Boskage raises.
+
+    The message is for people, and a later release may word it differently. A program should use the
+    exception's class and these attributes, each of which is `None` if it does not apply.
+
+    Attributes
+    ----------
+    row : int or None
+        The position of the row at fault, from 0. On a cluster, it counts only that worker's rows.
+    column : str, int or None
+        The name or the position of the column of `X` at fault.
+    set : str or None
+        The name of the evaluation set at fault.
+    worker : int or None
+        The rank of the cluster's worker at fault.
+
+    Examples
+    --------
+    >>> import boskage as bk
+    >>> booster = bk.train({}, bk.Dataset({"area": [40, 90]}, [110, 260]))
+    >>> try:
+    ...     booster.predict({"area": [None, "large"]})
+    ... except bk.DataError as error:
+    ...     print(error.column, error.row)
+    area 1
+    """
 
     __module__ = "boskage"
 
+    def __init__(
+        self,
+        *args: object,
+        row: int | None = None,
+        column: str | int | None = None,
+        set: str | None = None,
+        worker: int | None = None,
+    ) -> None:
+        super().__init__(*args)
+        self.row, self.column, self.set, self.worker = row, column, set, worker
+
 
 class ParameterError(Error, ValueError):
-    """A parameter is unknown, out of range or at odds with another."""
+    """A parameter is unknown, out of range or in conflict with another."""
 
     __module__ = "boskage"
 
@@ -31,13 +68,13 @@ class OutOfMemoryError(DataError, MemoryError):
 
 
 class ModelFileError(Error, ValueError):
-    """Bytes that should hold a model do not, or hold one that this release cannot read."""
+    """A file holds no model, a damaged one, or one that this release cannot read."""
 
     __module__ = "boskage"
 
 
 class FileError(Error, OSError):
-    """The operating system refused to read or write."""
+    """The operating system refused to read or write a file."""
 
     __module__ = "boskage"
 
@@ -49,30 +86,46 @@ class MissingFileError(FileError, FileNotFoundError):
 
 
 class DeviceError(Error, RuntimeError):
-    """The GPU is missing, full or failed."""
+    """The GPU is missing, is out of memory or has failed."""
 
     __module__ = "boskage"
 
 
 class ClusterError(Error, RuntimeError):
-    """Another worker of the fit has failed, or cannot be reached."""
+    """A worker of a distributed fit has failed or cannot be reached."""
 
     __module__ = "boskage"
 
 
+def with_context(error: Error | UnicodeEncodeError, context: str, **fields: Any) -> Error:
+    """A copy of `error` with `context` in front of its message, and with these `fields` set."""
+    if not isinstance(error, Error):
+        return DataError(f"{context}: {error}", **fields)
+    old_fields = {"row": error.row, "column": error.column, "set": error.set, "worker": error.worker}
+    return type(error)(f"{context}: {error}", **old_fields | fields)
+
+
 @contextmanager
-def within(place: str) -> Iterator[None]:
-    """Puts `place` in front of the message of any `DataError`."""
+def within(context: str, **fields: Any) -> Iterator[None]:
+    """Applies `with_context` to any `DataError`. Text that cannot be encoded counts as one."""
     try:
         yield
     except (DataError, UnicodeEncodeError) as error:
-        kind = OutOfMemoryError if isinstance(error, OutOfMemoryError) else DataError
-        raise kind(f"{place}: {error}") from None
+        raise with_context(error, context, **fields) from None
+
+
+def within_eval_set(name: str) -> AbstractContextManager[None]:
+    return within(f"evaluation set {name!r}", set=name)
+
+
+def within_validation_data() -> AbstractContextManager[None]:
+    """For an estimator's one evaluation set."""
+    return within("validation data", set="valid")
 
 
 def warn(message: str) -> None:
-    """Warns from the nearest line outside this package, however deep the call is."""
-    frame, level = inspect.currentframe(), 1
+    """Warns from the innermost line outside this package, however deep the call is."""
+    frame, stacklevel = inspect.currentframe(), 1
     while frame and str(frame.f_globals.get("__package__")).partition(".")[0] == __package__:
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, stacklevel=level)
+        frame, stacklevel = frame.f_back, stacklevel + 1
+    warnings.warn(message, stacklevel=stacklevel)

@@ -1,3 +1,5 @@
+"""The interface of the native module, which `crates/python` implements and documents."""
+
 import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol, TypedDict, final

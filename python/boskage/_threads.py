@@ -6,11 +6,11 @@ from boskage import _native
 def register_with_threadpoolctl() -> None:
     try:
         from threadpoolctl import LibController, register
-    except ImportError:  # Releases before 3.2 cannot be extended.
+    except ImportError:  # It is not installed, or is older than 3.2 and cannot be extended.
         return
 
     class BoskageController(LibController):
-        # So that a limit which is meant for XGBoost's or LightGBM's threads holds for these too.
+        # Boskage does not use OpenMP, but a limit meant for XGBoost or LightGBM should apply to it too.
         user_api = "openmp"
         internal_api = "boskage"
         filename_prefixes = ("_native.",)

@@ -1,4 +1,4 @@
-"""Problems that every engine must solve as one process does."""
+"""The training problems on which Dask and Spark must give the model of a single process."""
 
 import os
 import signal
@@ -43,7 +43,7 @@ def squared_error(y, margin):
     return margin - y, 1
 
 
-# Each has parameters, and the columns for the arguments of `Dataset`.
+# Each problem is its parameters, and the columns that hold the arguments of `Dataset`.
 PROBLEMS = {
     "sampled": (SAMPLING, {"y": "amount", "weight": "weight"}),
     "logistic": ({"objective": "logistic", "class_weight": "balanced", "num_leaves": 9}, {"y": "is_high"}),
@@ -66,19 +66,19 @@ PROBLEMS = {
 
 
 def arguments(frame, columns):
-    """Those of `Dataset`, from a pandas or a Dask frame."""
+    """The arguments of `Dataset`, from a pandas or a Dask frame."""
     return {
         "X": frame[FEATURES],
         **{
-            name: tuple(frame[it] for it in key) if isinstance(key, tuple) else frame[key]
+            name: tuple(frame[bound] for bound in key) if isinstance(key, tuple) else frame[key]
             for name, key in columns.items()
         },
     }
 
 
 @contextmanager
-def thawing():
-    """Gives a function that signals a worker's process, and wakes any that it froze afterwards."""
+def signal_sender():
+    """Yields a function that sends a signal to a worker's process. Frozen workers are resumed at the end."""
     signalled = []
 
     def send(pid, number):

@@ -28,8 +28,8 @@ def addresses(client):
     return sorted(client.nthreads())
 
 
-def deal(client, pieces, workers=None):
-    """The workers take them in turn."""
+def scatter(client, pieces, workers=None):
+    """Puts the pieces on the workers, round-robin."""
     holders = cycle(workers or addresses(client))
     futures = [client.submit(itemgetter(0), [piece], workers=[next(holders)], pure=False) for piece in pieces]
     wait(futures)
@@ -41,12 +41,15 @@ def spread_frame(client, frame, cuts=CUTS, workers=None):
 
 
 def frame_of(client, pieces, workers=None):
-    return dd.from_delayed(deal(client, pieces, workers), meta=pieces[0].iloc[:0], verify_meta=False)
+    return dd.from_delayed(scatter(client, pieces, workers), meta=pieces[0].iloc[:0], verify_meta=False)
 
 
 def spread_array(client, array, cuts=CUTS, workers=None):
     pieces = [array[start:end] for start, end in pairwise(cuts)]
-    futures = deal(client, pieces, workers)
+    futures = scatter(client, pieces, workers)
     return da.concatenate(
-        [da.from_delayed(it, piece.shape, meta=piece[:0]) for it, piece in zip(futures, pieces, strict=True)]
+        [
+            da.from_delayed(future, piece.shape, meta=piece[:0])
+            for future, piece in zip(futures, pieces, strict=True)
+        ]
     )

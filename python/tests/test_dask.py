@@ -14,6 +14,7 @@ import scipy.sparse
 from clusters import FEATURES, PROBLEMS, ROWS, SAMPLING, arguments, sorted_frame
 from dask_clusters import addresses, frame_of, local_client, spread_array, spread_frame
 from distributed import get_worker, wait
+from docstrings import check_examples, examples_in
 from sklearn.base import clone
 
 import boskage as bk
@@ -37,31 +38,32 @@ def frame(client):
 @pytest.mark.parametrize("problem", PROBLEMS)
 def test_the_model_and_the_history_are_those_of_one_process(client, frame, problem, device):
     (params, columns), others = PROBLEMS[problem], sorted_frame(1)[::3]
-    # One worker has them all.
+    # One worker holds all the rows of the evaluation set.
     valid = arguments(spread_frame(client, others, [0, len(others)]), columns)
     rows = arguments(frame, columns)
-    together = bkd.train(client, {**params, "device": device}, rounds=6, **rows, evals={"other": valid})
+    distributed = bkd.train(client, {**params, "device": device}, rounds=6, **rows, evals={"other": valid})
     data, valid = bk.Dataset(**arguments(FRAME, columns)), bk.Dataset(**arguments(others, columns))
-    alone = bk.train(params, data, 6, evals={"other": valid})
-    assert together.to_bytes() == alone.to_bytes()
-    assert together.history == alone.history
+    local = bk.train(params, data, 6, evals={"other": valid})
+    assert distributed.to_bytes() == local.to_bytes()
+    assert distributed.history == local.history
 
 
 @pytest.mark.parametrize("kind", [np.asarray, np.ma.masked_invalid, scipy.sparse.csr_matrix])
 def test_arrays_need_not_be_chunked_alike(client, kind):
     x = kind(np.where(MATRIX > 0, 0, MATRIX.round()))
     y = da.from_array(AMOUNT, chunks=77)
-    together = bkd.train(client, SAMPLING, spread_array(client, x), y, 5, categorical=[2])
-    assert together.to_bytes() == bk.train(SAMPLING, bk.Dataset(x, AMOUNT, categorical=[2]), 5).to_bytes()
+    distributed = bkd.train(client, SAMPLING, spread_array(client, x), y, 5, categorical=[2])
+    assert distributed.to_bytes() == bk.train(SAMPLING, bk.Dataset(x, AMOUNT, categorical=[2]), 5).to_bytes()
 
 
 def test_an_array_may_be_cut_across_its_columns_and_have_unknown_lengths(client):
     x, y = da.from_array(MATRIX, chunks=(200, 3)), da.from_array(AMOUNT, chunks=200)
-    together = bkd.train(client, {}, x[y > 0], y[y > 0], 5)
+    distributed = bkd.train(client, {}, x[y > 0], y[y > 0], 5)
     assert (
-        together.to_bytes() == bk.train({}, bk.Dataset(MATRIX[AMOUNT > 0], AMOUNT[AMOUNT > 0]), 5).to_bytes()
+        distributed.to_bytes()
+        == bk.train({}, bk.Dataset(MATRIX[AMOUNT > 0], AMOUNT[AMOUNT > 0]), 5).to_bytes()
     )
-    assert (bkd.predict(together, x[y > 0]).compute() == together.predict(MATRIX[AMOUNT > 0])).all()
+    assert (bkd.predict(distributed, x[y > 0]).compute() == distributed.predict(MATRIX[AMOUNT > 0])).all()
 
 
 def test_partitions_may_differ_in_their_types(client):
@@ -71,9 +73,9 @@ def test_partitions_may_differ_in_their_types(client):
     pieces = [whole[start : start + 100].astype(kinds) for start in range(0, ROWS, 100)]
     pieces[0] = pieces[0].assign(town=np.nan, late=None)
     parts, names = frame_of(client, pieces), [*FEATURES, "code"]
-    together = bkd.train(client, {"objective": "softmax"}, parts[names], parts.name, 5)
-    alone = bk.train({"objective": "softmax"}, bk.Dataset(whole.astype(kinds)[names], whole.name), 5)
-    assert together.to_bytes() == alone.to_bytes()
+    distributed = bkd.train(client, {"objective": "softmax"}, parts[names], parts.name, 5)
+    local = bk.train({"objective": "softmax"}, bk.Dataset(whole.astype(kinds)[names], whole.name), 5)
+    assert distributed.to_bytes() == local.to_bytes()
 
 
 def test_labels_stay_with_their_rows_through_a_shuffle(client):
@@ -85,14 +87,16 @@ def test_labels_stay_with_their_rows_through_a_shuffle(client):
 def frame_on_the_tasks_of(x):
     """`dd.from_dask_array` would fuse them for itself."""
     pieces = x.to_delayed(optimize_graph=False).ravel()
-    return dd.from_delayed([dask.delayed(pd.DataFrame)(it) for it in pieces], meta={0: float})
+    return dd.from_delayed([dask.delayed(pd.DataFrame)(piece) for piece in pieces], meta={0: float})
 
 
 @pytest.mark.parametrize("hold", [lambda x: x, frame_on_the_tasks_of], ids=["array", "frame"])
 def test_a_table_and_its_labels_share_one_random_draw(client, hold):
     def draw():
-        """Under new keys each time, since the scheduler may still hold part of an earlier draw."""
-        drawn = da.from_array(MATRIX[:, :1], 300, name=False).map_blocks(lambda it: np.random.permutation(it))
+        """It uses new keys each time, since the scheduler may still hold part of an earlier draw."""
+        drawn = da.from_array(MATRIX[:, :1], 300, name=False).map_blocks(
+            lambda block: np.random.permutation(block)
+        )
         return drawn + 0, drawn[:, 0] + 0
 
     x, y = draw()
@@ -102,10 +106,10 @@ def test_a_table_and_its_labels_share_one_random_draw(client, hold):
 
 
 @pytest.mark.parametrize("is_passed", [True, False], ids=["passed", "held elsewhere"])
-def test_kept_labels_are_not_paired_with_another_draw_of_their_table(client, is_passed):
+def test_persisted_labels_are_not_paired_with_another_draw_of_their_table(client, is_passed):
     def table(last_part):
-        parts = [dask.delayed(it)(MATRIX[:300]) for it in (np.copy, last_part)]
-        return da.concatenate([da.from_delayed(it, MATRIX[:300].shape, float) for it in parts])
+        parts = [dask.delayed(make)(MATRIX[:300]) for make in (np.copy, last_part)]
+        return da.concatenate([da.from_delayed(part, MATRIX[:300].shape, float) for part in parts])
 
     def train(x):
         y = da.nan_to_num(x[:, 0])
@@ -133,9 +137,9 @@ def test_labels_that_were_shuffled_across_partitions_are_refused(client, frame):
 
 def test_one_number_is_the_offset_of_every_row(client, frame):
     booster = bkd.train(client, {}, frame[FEATURES], frame.amount, 2, offset=0.5)
-    alone = bk.train({}, bk.Dataset(FRAME[FEATURES], FRAME.amount, offset=0.5), 2)
+    local = bk.train({}, bk.Dataset(FRAME[FEATURES], FRAME.amount, offset=0.5), 2)
     predicted = bkd.predict(booster, frame[FEATURES], offset=1).compute()
-    assert (predicted == alone.predict(FRAME, offset=np.ones(ROWS))).all()
+    assert (predicted == local.predict(FRAME, offset=np.ones(ROWS))).all()
 
 
 def test_an_array_that_is_persisted_elsewhere_keeps_its_tasks(client):
@@ -146,9 +150,9 @@ def test_an_array_that_is_persisted_elsewhere_keeps_its_tasks(client):
     kept, before = [x.persist(), y.persist()], complaints()
     wait(kept)
     model = bkd.Regressor(n_estimators=2).fit(x, y)
-    alone = bk.Regressor(n_estimators=2).fit((MATRIX + 1) * 2, (AMOUNT + 1) * 2)
-    assert model.score(x, y) == alone.score((MATRIX + 1) * 2, (AMOUNT + 1) * 2)
-    assert (model.predict(x).compute() == alone.predict((MATRIX + 1) * 2)).all()
+    local = bk.Regressor(n_estimators=2).fit((MATRIX + 1) * 2, (AMOUNT + 1) * 2)
+    assert model.score(x, y) == local.score((MATRIX + 1) * 2, (AMOUNT + 1) * 2)
+    assert (model.predict(x).compute() == local.predict((MATRIX + 1) * 2)).all()
     assert complaints() == before
 
 
@@ -160,12 +164,12 @@ def test_a_worker_may_hold_only_rows_to_evaluate(client):
     )
     X, y = rows[FEATURES], rows.visits
     evals = {"valid": (valid[FEATURES], valid.time), "train": (X, y)}
-    together = bkd.train(client, {"eta": 1}, X, y, 50, evals=evals, early_stopping_rounds=3)
+    distributed = bkd.train(client, {"eta": 1}, X, y, 50, evals=evals, early_stopping_rounds=3)
     data = bk.Dataset(FRAME[FEATURES], FRAME.visits)
     evals = {"valid": bk.Dataset(FRAME[::2][FEATURES], FRAME[::2].time), "train": data}
-    alone = bk.train({"eta": 1}, data, 50, evals=evals, early_stopping_rounds=3)
-    assert (together.to_bytes(), together.history) == (alone.to_bytes(), alone.history)
-    assert together.rounds < 50
+    local = bk.train({"eta": 1}, data, 50, evals=evals, early_stopping_rounds=3)
+    assert (distributed.to_bytes(), distributed.history) == (local.to_bytes(), local.history)
+    assert distributed.rounds < 50
 
 
 def test_rows_stay_on_their_workers(client):
@@ -181,7 +185,7 @@ def test_rows_stay_on_their_workers(client):
 
     bkd.train(client, {"objective": counting}, x, y, 1, callbacks=[look])
     seen = client.run(lambda dask_worker: dask_worker.rows_seen)
-    assert [seen[it] for it in addresses(client)] == [30 + 80, 400, 390]
+    assert [seen[address] for address in addresses(client)] == [30 + 80, 400, 390]
     assert places == [holders]
 
 
@@ -189,36 +193,36 @@ def test_callbacks_run_once_in_the_client_and_stop_all_workers(client, frame):
     seen, lock = [], threading.Lock()
 
     def watch(env):
-        with lock:  # It could not be pickled.
+        with lock:  # A lock cannot be pickled, so this cannot run on a worker.
             seen.append((env.iteration, env.model.rounds, env.evaluation_result_list[0][2]))
         return env.iteration == 2
 
     X, y = frame[FEATURES], frame.amount
     booster = bkd.train(client, {}, X, y, 50, evals={"train": (X, y)}, callbacks=[watch])
-    assert seen == [(at, at + 1, loss) for at, loss in enumerate(booster.history["train"]["rmse"])]
+    assert seen == [(index, index + 1, loss) for index, loss in enumerate(booster.history["train"]["rmse"])]
     assert booster.to_bytes() == bk.train({}, bk.Dataset(FRAME[FEATURES], FRAME.amount), 3).to_bytes()
 
 
-def test_a_model_from_one_process_is_trained_on(client, frame):
+def test_a_model_from_one_process_can_be_continued(client, frame):
     data = bk.Dataset(FRAME[FEATURES], FRAME.amount)
     first = bk.train(SAMPLING, data, 3)
-    together = bkd.train(client, SAMPLING, frame[FEATURES], frame.amount, 3, init_model=first)
-    assert together.to_bytes() == bk.train(SAMPLING, data, 6).to_bytes()
+    distributed = bkd.train(client, SAMPLING, frame[FEATURES], frame.amount, 3, init_model=first)
+    assert distributed.to_bytes() == bk.train(SAMPLING, data, 6).to_bytes()
 
 
 def test_a_checkpoint_of_one_process_is_resumed_on_the_same_rows_only(client, frame, tmp_path):
     params = {"objective": "lambdarank", "early_stopping_rounds": 9}
     columns = {"X": FEATURES, "y": "relevance", "weight": "weight", "group": "query", "offset": "offset"}
-    here, there = ({name: rows[it] for name, it in columns.items()} for rows in (FRAME, frame))
-    here["weight"], there["weight"] = FRAME["query"] + 1, frame["query"] + 1
-    valid, callbacks = {"valid": bk.Dataset(**here)}, [bk.Checkpoint(tmp_path / "run.bsk", resume=True)]
-    bk.train(params, bk.Dataset(**here), 2, evals=valid, callbacks=callbacks)
-    call = {"rounds": 4, "evals": {"valid": there | {"X": frame[FEATURES]}}, "callbacks": callbacks}
+    in_pandas, in_dask = ({name: rows[column] for name, column in columns.items()} for rows in (FRAME, frame))
+    in_pandas["weight"], in_dask["weight"] = FRAME["query"] + 1, frame["query"] + 1
+    valid, callbacks = {"valid": bk.Dataset(**in_pandas)}, [bk.Checkpoint(tmp_path / "run.bsk", resume=True)]
+    bk.train(params, bk.Dataset(**in_pandas), 2, evals=valid, callbacks=callbacks)
+    call = {"rounds": 4, "evals": {"valid": in_dask | {"X": frame[FEATURES]}}, "callbacks": callbacks}
     with pytest.raises(bk.ParameterError, match="other labels"):
-        bkd.train(client, params, **there | {"y": frame.grade}, **call)
-    resumed = bkd.train(client, params, **there, **call)
+        bkd.train(client, params, **in_dask | {"y": frame.grade}, **call)
+    resumed = bkd.train(client, params, **in_dask, **call)
     assert len(resumed.history["valid"]["ndcg"]) == 2
-    assert resumed.to_bytes() == bk.train(params, bk.Dataset(**here), 4, evals=valid).to_bytes()
+    assert resumed.to_bytes() == bk.train(params, bk.Dataset(**in_pandas), 4, evals=valid).to_bytes()
 
 
 def test_two_fits_share_the_workers(client, frame):
@@ -233,7 +237,7 @@ def test_the_workers_warnings_reach_the_client_once(client, frame):
     X = frame[FEATURES].assign(digits=frame.a.astype(str))
     with pytest.warns(UserWarning, match="holds numbers as text") as caught:
         bkd.train(client, {}, X, frame.amount, 1)
-    assert sum("numbers as text" in str(it.message) for it in caught) == 1
+    assert sum("numbers as text" in str(warning.message) for warning in caught) == 1
 
 
 @pytest.mark.parametrize("output", ["value", "margin", "leaf"])
@@ -273,20 +277,26 @@ def test_predictions_can_join_their_frame(frame):
 )
 def test_estimators_equal_those_of_one_process(frame, kind, label, others):
     def fitted(model, rows):
-        return model.fit(rows[FEATURES], rows[label], **{name: rows[it] for name, it in others.items()})
+        return model.fit(
+            rows[FEATURES], rows[label], **{name: rows[column] for name, column in others.items()}
+        )
 
     params = {"n_estimators": 8, "early_stopping_rounds": 2, "learning_rate": 0.5}
-    together, alone = (
+    distributed, local = (
         fitted(clone(getattr(bkd, kind)(**params)), frame),
         fitted(getattr(bk, kind)(**params), FRAME),
     )
-    assert together.booster_.to_bytes() == alone.booster_.to_bytes()
+    assert distributed.booster_.to_bytes() == local.booster_.to_bytes()
     for method in ("predict", "predict_proba", "decision_function"):
-        if hasattr(alone, method):
-            lazy = getattr(pickle.loads(pickle.dumps(together)), method)(frame[FEATURES])
-            assert (lazy.compute().to_numpy() == getattr(alone, method)(FRAME)).all()
-    score = together.score(frame[FEATURES], frame[label], **{name: frame[it] for name, it in others.items()})
-    assert score == alone.score(FRAME, FRAME[label], **{name: FRAME[it] for name, it in others.items()})
+        if hasattr(local, method):
+            lazy = getattr(pickle.loads(pickle.dumps(distributed)), method)(frame[FEATURES])
+            assert (lazy.compute().to_numpy() == getattr(local, method)(FRAME)).all()
+    score = distributed.score(
+        frame[FEATURES], frame[label], **{name: frame[column] for name, column in others.items()}
+    )
+    assert score == local.score(
+        FRAME, FRAME[label], **{name: FRAME[column] for name, column in others.items()}
+    )
 
 
 @pytest.mark.parametrize(
@@ -294,13 +304,13 @@ def test_estimators_equal_those_of_one_process(frame, kind, label, others):
     [("Classifier", "name", {"sample_weight": "weight"}), ("Ranker", "relevance", {"group": "query"})],
 )
 def test_estimators_choose_as_those_of_one_process_do(frame, kind, label, others):
-    together, alone = (
+    distributed, local = (
         getattr(module, kind)(learning_rate=0.4).fit(
-            rows[FEATURES], rows[label], **{name: rows[it] for name, it in others.items()}
+            rows[FEATURES], rows[label], **{name: rows[column] for name, column in others.items()}
         )
         for module, rows in [(bkd, frame), (bk, FRAME)]
     )
-    assert together.booster_.to_bytes() == alone.booster_.to_bytes()
+    assert distributed.booster_.to_bytes() == local.booster_.to_bytes()
 
 
 def test_an_estimator_that_resumes_keeps_the_rounds_that_it_chose(frame, tmp_path):
@@ -312,47 +322,47 @@ def test_an_estimator_that_resumes_keeps_the_rounds_that_it_chose(frame, tmp_pat
     assert model.booster_.to_bytes() == whole.to_bytes()
 
 
-def test_workers_read_labels_by_the_objective_that_carries_over(frame):
+def test_workers_read_labels_by_the_objective_that_is_inherited(frame):
     bounds = ["time", "until"]
     first = bk.Regressor(objective="aft", n_estimators=1).fit(FRAME[FEATURES], FRAME[bounds])
-    together, alone = (
+    distributed, local = (
         module.Regressor(n_estimators=1).fit(rows[FEATURES], rows[bounds], init_model=first)
         for module, rows in [(bkd, frame), (bk, FRAME)]
     )
-    assert together.booster_.to_bytes() == alone.booster_.to_bytes()
+    assert distributed.booster_.to_bytes() == local.booster_.to_bytes()
 
 
 def test_an_estimator_takes_validation_rows_and_several_labels(client):
     labels = np.column_stack([FRAME.is_high, FRAME.a > 0]).astype(int)
     x, y = spread_array(client, MATRIX), spread_array(client, labels)
-    together = bkd.Classifier(n_estimators=4).fit(x, y, X_val=x[::2], y_val=y[::2])
-    alone = bk.Classifier(n_estimators=4).fit(MATRIX, labels, X_val=MATRIX[::2], y_val=labels[::2])
-    assert together.booster_.history == alone.booster_.history
-    assert (together.predict(x).compute() == alone.predict(MATRIX)).all()
+    distributed = bkd.Classifier(n_estimators=4).fit(x, y, X_val=x[::2], y_val=y[::2])
+    local = bk.Classifier(n_estimators=4).fit(MATRIX, labels, X_val=MATRIX[::2], y_val=labels[::2])
+    assert distributed.booster_.history == local.booster_.history
+    assert (distributed.predict(x).compute() == local.predict(MATRIX)).all()
 
 
 @pytest.mark.parametrize(
     ("change", "error", "cause"),
     [
-        (lambda it: {"y": AMOUNT}, bk.DataError, "y must be a Dask array or data frame, not ndarray"),
+        (lambda rows: {"y": AMOUNT}, bk.DataError, "y must be a Dask array or data frame, not ndarray"),
         (
-            lambda it: {"y": it.amount.repartition(npartitions=2)},
+            lambda rows: {"y": rows.amount.repartition(npartitions=2)},
             bk.DataError,
             "y has 2 partitions, but X has 5",
         ),
-        (lambda it: {"y": da.zeros(ROWS, chunks=180)}, bk.DataError, r"partition \d: y has 180 rows there"),
-        (lambda it: {"y": it.amount.map_partitions(lambda y: y[::-1])}, bk.DataError, "in another order"),
+        (lambda rows: {"y": da.zeros(ROWS, chunks=180)}, bk.DataError, r"partition \d: y has 180 rows there"),
+        (lambda rows: {"y": rows.amount.map_partitions(lambda y: y[::-1])}, bk.DataError, "in another order"),
         (
-            lambda it: {"y": it.amount.where(it.grade < 2)},
+            lambda rows: {"y": rows.amount.where(rows.grade < 2)},
             bk.DataError,
             r"worker \d \(tcp.*own rows.*row \d",
         ),
-        (lambda it: {"evals": {"v": it}}, bk.DataError, r"set 'v': it must be \(X, y\)"),
-        (lambda it: {"timeout": 0}, bk.ParameterError, "timeout is 0"),
-        (lambda it: {"params": {"max_depht": 3}}, bk.ParameterError, "max_depth"),
-        (lambda it: {"params": {"metric": lambda y, p: 0.0}}, bk.ParameterError, "metric"),
+        (lambda rows: {"evals": {"v": rows}}, bk.DataError, r"set 'v': it must be \(X, y\)"),
+        (lambda rows: {"timeout": 0}, bk.ParameterError, "timeout is 0"),
+        (lambda rows: {"params": {"max_depht": 3}}, bk.ParameterError, "max_depth"),
+        (lambda rows: {"params": {"metric": lambda y, p: 0.0}}, bk.ParameterError, "metric"),
         (
-            lambda it: {"params": {"objective": "lambdarank"}, "y": it.relevance, "group": it.visits},
+            lambda rows: {"params": {"objective": "lambdarank"}, "y": rows.relevance, "group": rows.visits},
             bk.DataError,
             "query",
         ),
@@ -362,3 +372,16 @@ def test_bad_input_is_named(client, frame, change, error, cause):
     given = {"params": {}, "X": frame[FEATURES], "y": frame.amount, "rounds": 2, **change(frame)}
     with pytest.raises(error, match=cause):
         bkd.train(client, **given)
+
+
+def test_an_error_has_its_worker_and_the_row_among_that_workers_rows(client):
+    labels = np.where(np.arange(ROWS) == 505, np.nan, AMOUNT)
+    x, y = (spread_array(client, values, [0, 500, ROWS]) for values in (MATRIX, labels))
+    with pytest.raises(bk.DataError) as caught:
+        bkd.train(client, {}, x, y, 1)
+    assert (caught.value.worker, caught.value.row) == (1, 5)
+
+
+@pytest.mark.parametrize("docstring", examples_in(bkd))
+def test_an_example_gives_the_output_that_it_shows(client, docstring):
+    check_examples(docstring, client=client)

@@ -9,7 +9,7 @@ import time
 
 import dask.array as da
 import pytest
-from clusters import FEATURES, SAMPLING, sorted_frame, thawing
+from clusters import FEATURES, SAMPLING, signal_sender, sorted_frame
 from dask_clusters import addresses, local_client, spread_frame
 from distributed import get_worker
 
@@ -42,7 +42,7 @@ def client(shared_client):
         assert time.monotonic() < deadline
         time.sleep(0.05)
     assert time.monotonic() < deadline
-    assert not [it for it in threading.enumerate() if it.name.startswith("boskage")]
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("boskage")]
 
 
 def train(client, rows, params=SAMPLING, rounds=12, **options):
@@ -57,14 +57,15 @@ def test_a_fit_that_loses_a_worker_resumes_on_fewer(client, tmp_path, number, ti
     first, victim, last = addresses(client)
     pid, checkpoint = client.run(os.getpid)[victim], bk.Checkpoint(tmp_path / "run.bsk", every=4, resume=True)
     rows = spread_frame(client, FRAME)
-    with thawing() as send:
+    with signal_sender() as send:
 
-        def strike(env):
+        def send_signal(env):
             if env.iteration == 5:
                 send(pid, getattr(signal, number))
 
-        with pytest.raises(bk.ClusterError, match=rf"{re.escape(victim)}.*{cause}"):
-            train(client, rows, callbacks=[checkpoint, strike], timeout=timeout)
+        with pytest.raises(bk.ClusterError, match=rf"{re.escape(victim)}.*{cause}") as caught:
+            train(client, rows, callbacks=[checkpoint, send_signal], timeout=timeout)
+    assert caught.value.worker == 1
     # The others may have had time to send the rounds since the last save.
     assert (saved := bk.load(checkpoint.path).rounds) in (4, 6)
 
@@ -75,7 +76,7 @@ def test_a_fit_that_loses_a_worker_resumes_on_fewer(client, tmp_path, number, ti
 
 
 @pytest.mark.parametrize(("number", "timeout"), [("SIGKILL", None), ("SIGSTOP", TIMEOUT)])
-def test_a_lone_worker_is_missed_in_the_middle_of_a_round(client, number, timeout):
+def test_a_lone_worker_is_found_lost_in_the_middle_of_a_round(client, number, timeout):
     victim = addresses(client)[0]
 
     def fatal(y, margin):
@@ -84,7 +85,7 @@ def test_a_lone_worker_is_missed_in_the_middle_of_a_round(client, number, timeou
         return margin - y, 1
 
     rows = spread_frame(client, FRAME, [0, 900], [victim])
-    with thawing() as send:
+    with signal_sender() as send:
         send(client.run(os.getpid)[victim], signal.SIGCONT)
         with pytest.raises(bk.ClusterError, match=rf"worker 0 \({re.escape(victim)}\) has"):
             train(client, rows, {"objective": fatal, "base_score": 0}, timeout=timeout)
@@ -97,7 +98,7 @@ def test_a_worker_that_froze_before_the_fit_is_named(client, are_rows_ready):
     if are_rows_ready:
         x, y = client.persist([x, y])
         x.sum().compute(), y.sum().compute()
-    with thawing() as send:
+    with signal_sender() as send:
         send(client.run(os.getpid)[victim], signal.SIGSTOP)
         with pytest.raises(bk.ClusterError, match=rf"{re.escape(victim)}.*has not answered for 3"):
             bkd.train(client, {}, x, y, timeout=TIMEOUT)
@@ -114,9 +115,10 @@ def test_a_worker_that_is_stuck_is_named_by_its_peers(client):
     with pytest.raises(bk.ClusterError, match=re.escape(victim)) as caught:
         train(client, spread_frame(client, FRAME), {"objective": slow, "base_score": 0}, timeout=TIMEOUT)
     assert str(caught.value).count("tcp://") == 1
+    assert f"worker {caught.value.worker} ({victim})" in str(caught.value)
 
 
-def test_a_workers_exception_is_raised_and_not_its_echoes(client):
+def test_a_workers_exception_is_raised_and_not_the_failures_that_follow(client):
     victim = addresses(client)[2]
 
     def failing(y, margin):
@@ -130,7 +132,7 @@ def test_a_workers_exception_is_raised_and_not_its_echoes(client):
     assert "in failing" in str(caught.value.__cause__)
 
 
-def test_an_exception_that_cannot_travel_is_described(client):
+def test_an_exception_that_cannot_be_pickled_is_described(client):
     def failing(y, margin):
         raise KeyError(threading.Lock())
 

@@ -122,7 +122,7 @@ def broken_csr():
         (
             pd.DataFrame({"age": [1, "n/a", 3, 4]}),
             {},
-            "\"age\": row 1 holds the text 'n/a', but row 0 the number 1",
+            "\"age\": row 1: it holds the text 'n/a', but row 0 the number 1",
         ),
         (pd.DataFrame({"tags": [[1]] * 4}), {}, r'"tags": row 0: \[1\] is not a number'),
         (pd.DataFrame({"name": ["\ud800"] * 4}, dtype=object), {}, '"name": .*surrogates'),

@@ -9,7 +9,7 @@ import pytest
 from fitting import fit
 
 import boskage as bk
-from boskage._training import progress as _progress
+from boskage._training import progress
 
 
 class Terminal(io.StringIO):
@@ -21,7 +21,8 @@ class Notebook(io.StringIO):
     __module__ = "ipykernel.iostream"
 
 
-def shown(monkeypatch, name, stream, data, **params):
+def output_of_fit(monkeypatch, name, stream, data, **params):
+    """What a fit writes to `stream`, which replaces `sys.stdout` or `sys.stderr`, as `name` says."""
     with monkeypatch.context() as patch:
         patch.setattr(sys, name, stream)
         bk.train(params, data, 4, evals={"train": data}, callbacks=[lambda env: None])
@@ -30,17 +31,17 @@ def shown(monkeypatch, name, stream, data, **params):
 
 @pytest.fixture
 def no_delay(monkeypatch):
-    monkeypatch.setattr(_progress, "DELAY_SECONDS", 0)
-    monkeypatch.setattr(_progress, "REDRAW_SECONDS", 0)
+    monkeypatch.setattr(progress, "DELAY_SECONDS", 0)
+    monkeypatch.setattr(progress, "REDRAW_SECONDS", 0)
     monkeypatch.setenv("COLUMNS", "80")
 
 
 @pytest.mark.usefixtures("no_delay")
 @pytest.mark.parametrize(("name", "kind"), [("stderr", Terminal), ("stdout", Notebook)])
-def test_a_long_fit_draws_a_bar_and_wipes_it(table, monkeypatch, name, kind):
-    _, first, *_, last, wiped, end = shown(monkeypatch, name, kind(), bk.Dataset(*table)).split("\r")
+def test_a_long_fit_draws_a_bar_and_erases_it(table, monkeypatch, name, kind):
+    _, first, *_, last, erased, end = output_of_fit(monkeypatch, name, kind(), bk.Dataset(*table)).split("\r")
     assert re.fullmatch(r"\[={10} {10}\] 2/4 rounds, \d:\d\d left  train rmse [\d.]+", first)
-    assert (wiped, end) == (" " * len(last.rstrip()), "")
+    assert (erased, end) == (" " * len(last.rstrip()), "")
 
 
 @pytest.mark.usefixtures("no_delay")
@@ -48,11 +49,11 @@ def test_a_long_fit_draws_a_bar_and_wipes_it(table, monkeypatch, name, kind):
     ("kind", "verbose"), [(io.StringIO, 1), (Terminal, 0), (Terminal, -1), (Terminal, False)]
 )
 def test_a_file_or_a_request_for_silence_gets_no_bar(table, monkeypatch, kind, verbose):
-    assert shown(monkeypatch, "stderr", kind(), bk.Dataset(*table), verbose=verbose) == ""
+    assert output_of_fit(monkeypatch, "stderr", kind(), bk.Dataset(*table), verbose=verbose) == ""
 
 
 def test_a_short_fit_shows_nothing(table, monkeypatch):
-    assert shown(monkeypatch, "stderr", Terminal(), bk.Dataset(*table)) == ""
+    assert output_of_fit(monkeypatch, "stderr", Terminal(), bk.Dataset(*table)) == ""
 
 
 def test_a_plain_fit_does_not_return_to_python_between_rounds(table):
@@ -71,7 +72,7 @@ def test_a_plain_fit_does_not_return_to_python_between_rounds(table):
 def test_a_parameter_without_effect_is_warned_of_at_the_users_line(table):
     with pytest.warns(UserWarning, match='drop_rate has no effect without boosting="dart"') as caught:
         bk.Regressor(drop_rate=0.3, n_estimators=1).fit(*table)
-    assert [it.filename for it in caught] == [__file__]
+    assert [warning.filename for warning in caught] == [__file__]
 
 
 def test_the_log_tells_of_rounds_and_of_stopping(table, caplog):

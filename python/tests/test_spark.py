@@ -15,7 +15,8 @@ from queue import SimpleQueue
 import numpy as np
 import pandas as pd
 import pytest
-from clusters import CUTS, FEATURES, PROBLEMS, SAMPLING, arguments, sorted_frame, squared_error, thawing
+from clusters import CUTS, FEATURES, PROBLEMS, SAMPLING, arguments, signal_sender, sorted_frame, squared_error
+from docstrings import check_examples, examples_in
 from fitting import PLAIN
 from pyspark import TaskContext, cloudpickle
 from pyspark.ml import Pipeline, PipelineModel
@@ -27,15 +28,15 @@ from pyspark.sql import functions as F
 import boskage as bk
 import boskage.spark as bks
 from boskage.spark import _estimators
-from boskage.spark._line import Line, Switchboard
+from boskage.spark._channel import ChannelServer, SocketChannel
 
 FRAME = sorted_frame()
 NUMBERS = ["a", "b", "c", "late"]
 # These leave an estimator nothing to choose, so that it fits what `train` does.
-SETTLED = {**PLAIN, "learning_rate": 0.1}
+FIXED_PARAMS = {**PLAIN, "learning_rate": 0.1}
 STORED = sorted(Path(__file__).parent.glob("stored/*/spark"))
 TIMEOUT = 4
-needs_signals = pytest.mark.skipif(sys.platform == "win32", reason="workers are struck by signals")
+needs_signals = pytest.mark.skipif(sys.platform == "win32", reason="workers are killed and frozen by signals")
 
 
 @pytest.fixture(scope="module")
@@ -72,32 +73,32 @@ def regressor(**params):
 
 @pytest.mark.parametrize("problem", PROBLEMS)
 def test_the_model_is_that_of_one_process(rows, problem):
-    params, columns = {**SETTLED, **PROBLEMS[problem][0]}, PROBLEMS[problem][1]
+    params, columns = {**FIXED_PARAMS, **PROBLEMS[problem][0]}, PROBLEMS[problem][1]
     kind = {"logistic": bks.Classifier, "softmax": bks.Classifier, "ranking": bks.Ranker}.get(
         problem, bks.Regressor
     )
     settings = {"y": "labelCol", "label_bounds": "labelCol"}
     named = {settings.get(name, f"{name}Col"): key for name, key in columns.items()}
-    together = kind(featuresCol=FEATURES, n_estimators=6, **named, **params).fit(rows).booster
-    alone = bk.train(params, bk.Dataset(**arguments(FRAME, columns)), 6)
-    assert (together.to_bytes(), together.history) == (alone.to_bytes(), alone.history)
+    distributed = kind(featuresCol=FEATURES, n_estimators=6, **named, **params).fit(rows).booster
+    local = bk.train(params, bk.Dataset(**arguments(FRAME, columns)), 6)
+    assert (distributed.to_bytes(), distributed.history) == (local.to_bytes(), local.history)
 
 
 def test_an_estimator_chooses_as_that_of_one_process_does(rows):
-    together = regressor(n_estimators=None, learning_rate=0.4).fit(rows)
-    alone = bk.Regressor(learning_rate=0.4).fit(FRAME[FEATURES], FRAME.amount)
-    assert together.booster.to_bytes() == alone.booster_.to_bytes()
+    distributed = regressor(n_estimators=None, learning_rate=0.4).fit(rows)
+    local = bk.Regressor(learning_rate=0.4).fit(FRAME[FEATURES], FRAME.amount)
+    assert distributed.booster.to_bytes() == local.booster_.to_bytes()
 
 
 def test_rows_count_in_the_order_that_collect_gives(spark):
-    """The partitions are longer than the blocks that are dealt, and come from a union."""
+    """The partitions are longer than the blocks that go to the workers, and come from a union."""
     table = spark.range(0, 20_000, 1, 2).union(spark.range(-9000, 0).coalesce(1))
     table = table.select(F.array(F.sin("id"), F.col("id") % 7).alias("features"), F.cos("id").alias("label"))
     collected = table.toPandas()
-    alone = bk.Regressor(n_estimators=4, **SAMPLING).fit(np.stack(collected.features), collected.label)
+    local = bk.Regressor(n_estimators=4, **SAMPLING).fit(np.stack(collected.features), collected.label)
     for workers in (1, 3):
-        together = bks.Regressor(n_estimators=4, numWorkers=workers, **SAMPLING).fit(table)
-        assert together.booster.to_bytes() == alone.booster_.to_bytes()
+        distributed = bks.Regressor(n_estimators=4, numWorkers=workers, **SAMPLING).fit(table)
+        assert distributed.booster.to_bytes() == local.booster_.to_bytes()
 
 
 def test_a_ranker_takes_rows_that_were_just_shuffled_by_query(rows):
@@ -105,13 +106,15 @@ def test_a_ranker_takes_rows_that_were_just_shuffled_by_query(rows):
     table = rows.withColumn("best", F.expr("max(a) over (partition by query)"))
     ranker = bks.Ranker(featuresCol=["a", "best"], labelCol="relevance", groupCol="query", n_estimators=2)
     same = FRAME[["a"]].assign(best=FRAME.groupby("query").a.transform("max"))
-    alone = bk.Ranker(n_estimators=2).fit(same, FRAME.relevance, group=FRAME["query"])
-    assert ranker.fit(table).booster.to_bytes() == alone.booster_.to_bytes()
+    local = bk.Ranker(n_estimators=2).fit(same, FRAME.relevance, group=FRAME["query"])
+    assert ranker.fit(table).booster.to_bytes() == local.booster_.to_bytes()
 
 
 def test_a_stage_with_too_few_tasks_fails_without_waiting_for_the_rest(rows, monkeypatch):
-    deal = _estimators.deal
-    monkeypatch.setattr(_estimators, "deal", lambda *given: deal(*given[:-1], workers=2))
+    distribute = _estimators.distribute_rows
+    monkeypatch.setattr(
+        _estimators, "distribute_rows", lambda *given: distribute(*given[:-1], worker_count=2)
+    )
     with pytest.raises(bk.ClusterError, match=r"planned 2 barrier task\(s\) for 3 workers"):
         regressor(timeout=60).fit(rows)
 
@@ -121,17 +124,20 @@ def test_workers_may_lack_rows_or_rows_to_validate_on(rows):
     is_held_out = few["query"] == 20
     table = rows.filter("query between 3 and 41").withColumn("held_out", F.col("query") == 20)
     params = {"n_estimators": 40, "early_stopping_rounds": 2, "learning_rate": 1}
-    together = regressor(labelCol="visits", validationIndicatorCol="held_out", **params).fit(table).booster
+    distributed = regressor(labelCol="visits", validationIndicatorCol="held_out", **params).fit(table).booster
     training, valid = few[~is_held_out], few[is_held_out]
-    alone = bk.Regressor(**params).fit(
+    local = bk.Regressor(**params).fit(
         training[FEATURES], training.visits, X_val=valid[FEATURES], y_val=valid.visits
     )
-    assert (together.to_bytes(), together.history) == (alone.booster_.to_bytes(), alone.booster_.history)
+    assert (distributed.to_bytes(), distributed.history) == (
+        local.booster_.to_bytes(),
+        local.booster_.history,
+    )
 
 
 def test_a_pipeline_of_sparse_and_dense_vectors_is_saved_and_loaded(rows, tmp_path):
     table = rows.select(
-        "grade", *(F.when(F.col(it) > 0, 0).otherwise(F.col(it)).alias(it) for it in "ac"), "b"
+        "grade", *(F.when(F.col(name) > 0, 0).otherwise(F.col(name)).alias(name) for name in "ac"), "b"
     )
     table = table.withColumns({"b": F.nanvl("b", F.lit(0.0)), "d": F.col("a") * F.col("c")})
     assembler = VectorAssembler(inputCols=list("abcd"), outputCol="features")
@@ -144,12 +150,12 @@ def test_a_pipeline_of_sparse_and_dense_vectors_is_saved_and_loaded(rows, tmp_pa
     collected = predicted.collect()
     assert {type(row.features).__name__ for row in collected} == {"DenseVector", "SparseVector"}
     x = np.array([row.features.toArray() for row in collected])
-    alone = bk.Classifier(**params).fit(x, FRAME.grade)
-    assert fitted.stages[1].booster.to_bytes() == alone.booster_.to_bytes()
-    assert [row.prediction for row in collected] == alone.predict(x).tolist()
-    assert (np.array([row.probability for row in collected]) == alone.predict_proba(x)).all()
+    local = bk.Classifier(**params).fit(x, FRAME.grade)
+    assert fitted.stages[1].booster.to_bytes() == local.booster_.to_bytes()
+    assert [row.prediction for row in collected] == local.predict(x).tolist()
+    assert (np.array([row.probability for row in collected]) == local.predict_proba(x)).all()
     accuracy = MulticlassClassificationEvaluator(labelCol="grade", metricName="accuracy").evaluate(predicted)
-    assert accuracy == pytest.approx(alone.score(x, FRAME.grade))
+    assert accuracy == pytest.approx(local.score(x, FRAME.grade))
 
 
 @pytest.mark.parametrize("folder", STORED, ids=lambda folder: folder.parent.name)
@@ -178,13 +184,13 @@ def test_models_from_one_process_predict_on_spark(rows):
         predicted(bks.ClassifierModel(names.booster_, featuresCol=FEATURES[::-1]))
         == names.predict(FRAME).tolist()
     )
-    amounts = bk.Regressor(n_estimators=3).fit(
+    several = bk.Regressor(n_estimators=3).fit(
         FRAME[FEATURES], FRAME[["amount", "time"]], offset=FRAME[["a", "c"]]
     )
-    model = bks.RegressorModel(amounts.booster_, featuresCol=FEATURES, offsetCol=["a", "c"])
-    assert predicted(model) == amounts.predict(FRAME, FRAME[["a", "c"]]).tolist()
+    model = bks.RegressorModel(several.booster_, featuresCol=FEATURES, offsetCol=["a", "c"])
+    assert predicted(model) == several.predict(FRAME, FRAME[["a", "c"]]).tolist()
     with pytest.raises(bk.DataError, match="offset"):
-        bks.RegressorModel(amounts.booster_, featuresCol=FEATURES).transform(rows)
+        bks.RegressorModel(several.booster_, featuresCol=FEATURES).transform(rows)
 
 
 def test_a_grid_of_parameters_and_a_binary_evaluator_work(rows):
@@ -192,7 +198,7 @@ def test_a_grid_of_parameters_and_a_binary_evaluator_work(rows):
     estimator = bks.Classifier(featuresCol=["a", "b", "c"], n_estimators=5, eta=0.5)
     stump, deep = estimator.fit(table, [{estimator.max_depth: 1}, {estimator.max_depth: 6}])
     assert (stump.booster.params["max_depth"], deep.booster.params["learning_rate"]) == (1, 0.5)
-    areas = [BinaryClassificationEvaluator().evaluate(it.transform(table)) for it in (stump, deep)]
+    areas = [BinaryClassificationEvaluator().evaluate(model.transform(table)) for model in (stump, deep)]
     assert 0.6 < areas[0] < areas[1]
 
 
@@ -244,14 +250,15 @@ def test_a_fit_that_loses_a_worker_resumes_on_fewer(rows, tmp_path, number, time
     regressor(n_estimators=1).fit(rows)
     checkpoint = bk.Checkpoint(tmp_path / "run.bsk", every=4, resume=True)
     estimator, started = regressor(objective=loss, **SAMPLING), time.monotonic()
-    with thawing() as send:
+    with signal_sender() as send:
 
-        def strike(env):
+        def send_signal(env):
             if env.iteration == 5:
                 send(int((tmp_path / "pid").read_text()), getattr(signal, number))
 
-        with pytest.raises(bk.ClusterError, match=rf"worker 1 .*{cause}"):
-            estimator.copy().setParams(callbacks=[checkpoint, strike], timeout=timeout).fit(rows)
+        with pytest.raises(bk.ClusterError, match=rf"worker 1 .*{cause}") as caught:
+            estimator.copy().setParams(callbacks=[checkpoint, send_signal], timeout=timeout).fit(rows)
+    assert caught.value.worker == 1
     assert time.monotonic() - started < 60
     # The others may have had time to send the rounds since the last save.
     assert (saved := bk.load(checkpoint.path).rounds) in (4, 6)
@@ -263,7 +270,7 @@ def test_a_fit_that_loses_a_worker_resumes_on_fewer(rows, tmp_path, number, time
     assert resumed.booster.to_bytes() == whole.fit(FRAME[FEATURES], FRAME.amount).booster_.to_bytes()
 
 
-def test_a_workers_exception_is_raised_and_not_its_echoes(rows):
+def test_a_workers_exception_is_raised_and_not_the_failures_that_follow(rows):
     def failing(y, margin):
         if TaskContext.get().partitionId() == 1:
             raise ZeroDivisionError("no luck")
@@ -287,21 +294,26 @@ def test_ctrl_c_frees_the_slots_and_keeps_the_rounds(rows):
         regressor(objective=interrupting, base_score=0, n_estimators=10**8).fit(rows)
     assert caught.value.booster.rounds > 0
     assert regressor().fit(rows).booster.rounds == 12
-    assert not [it for it in threading.enumerate() if it.name == "boskage-stage"]
+    assert not [thread for thread in threading.enumerate() if thread.name == "boskage-stage"]
 
 
 def test_the_driver_admits_only_holders_of_the_secret():
     admitted = SimpleQueue()
-    switchboard = Switchboard("127.0.0.1", b"right", admitted.put)
-    address = "127.0.0.1", switchboard.port
-    with socket.create_connection(address), socket.create_connection(address) as talkative:
-        talkative.sendall(b"\x7f\xff\xff\xff and so on")
+    server = ChannelServer("127.0.0.1", b"right", admitted.put)
+    address = "127.0.0.1", server.port
+    with socket.create_connection(address), socket.create_connection(address) as stray_client:
+        stray_client.sendall(b"\x7f\xff\xff\xff and so on")
         with pytest.raises(AuthenticationError):
-            Line.dial(address, b"wrong", 60)
-        member = Line.dial(address, b"right", 60)
-        member.send("hello")
-        line = admitted.get(timeout=60)
-    assert line.receive() == "hello"
+            SocketChannel.connect(address, b"wrong", 60)
+        worker_end = SocketChannel.connect(address, b"right", 60)
+        worker_end.send("hello")
+        driver_end = admitted.get(timeout=60)
+    assert driver_end.receive() == "hello"
     assert admitted.empty()
-    for end in (member, line, switchboard):
+    for end in (worker_end, driver_end, server):
         end.close()
+
+
+@pytest.mark.parametrize("docstring", examples_in(bks))
+def test_an_example_gives_the_output_that_it_shows(spark, docstring):
+    check_examples(docstring, spark=spark)

@@ -105,9 +105,9 @@ impl PyColumn {
                 (&first_text, &first_number)
             {
                 raise!(
-                    Data,
-                    "row {text_row} holds the text {}, but row {number_row} the number {number}; if the \
-                     text means missing, replace it with None, or else make every value text",
+                    Row(*text_row),
+                    "it holds the text {}, but row {number_row} the number {number}; if the text means \
+                     missing, replace it with None, or else make every value text",
                     text.repr()?
                 );
             }

@@ -3,53 +3,72 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from numbers import Integral
-from typing import Any, NoReturn
+from typing import Any, ClassVar, NamedTuple, NoReturn
 
 import numpy as np
 
 from boskage import _native
 from boskage._data.columns import to_column, to_offsets
 from boskage._data.indexes import check_index, has_index
-from boskage._data.tables import known_labels, to_labels, to_table
-from boskage._errors import DataError, warn, within
+from boskage._data.mistakes import warn_of_leaks, warn_of_values_as_text
+from boskage._data.tables import to_labels, to_table
+from boskage._errors import DataError, within
 
+# One column or several, by name or position.
 Columns = Iterable[int | str] | int | str
-_CONVERTERS = {"numbers": "to_numeric", "dates": "to_datetime"}
+# Keyword arguments for `Dataset`, such as `X`, `y` and `weight`.
+DatasetArguments = dict[str, Any]
+
+
+class _Sources(NamedTuple):
+    """The user's own containers, which `cv` passes to a scikit-learn splitter."""
+
+    X: Any
+    y: Any = None
+    group: Any = None
 
 
 class Dataset:
-    """Rows to train or to evaluate on.
+    """The rows to train or evaluate on, like XGBoost's `DMatrix` or LightGBM's `Dataset`.
 
-    It reads `X` and `y` in place, and refuses to be used once they have been edited. The first fit bins
-    it, and later fits with the same `max_bin` use those bins again. Rows are paired by position, and a
-    pandas index that is a shuffle of another is an error.
+    It reads `X` and `y` in place, and raises an error if they are edited while it is in use. The first fit
+    bins the data, and later fits with the same `max_bin` reuse the bins. Rows are paired by position, and a
+    pandas index that is a permutation of another is an error.
 
     Parameters
     ----------
     X
-        An array, a sparse matrix, a data frame, a mapping of columns, a list of dictionaries, or an array
-        on a GPU. Text is taken as categories, even if it spells numbers or dates.
+        The features: an array, a sparse matrix, a data frame, a mapping of columns, a list of dictionaries,
+        or an array on a GPU. Text is categorical, even if it spells numbers or dates.
     y
-        A number or a class for each row; or a table with several amounts, or several labels of 0 or 1.
+        A number or a class for each row, or a table with several numeric targets or several 0/1 labels.
     weight
-        A weight for each row. A row of weight 0 takes no part in anything.
+        A weight for each row. A row of weight 0 is ignored.
     group
-        For ranking, the id of each row's query. A query's rows need not lie together.
+        For ranking, the id of each row's query. A query's rows need not be adjacent.
     offset
-        Margins to build on, of shape `(n,)` or `(n, K)`, or one number for all. The model then needs
-        offsets to predict.
+        Added to the margins, like XGBoost's `base_margin`: an array of shape `(n,)` or `(n, K)`, or one
+        number. The model then needs offsets to predict.
     label_bounds
-        For survival, `(lower, upper)` in place of `y`. They are equal for a time that is known, and
-        `upper` is infinity for a row that has had no event yet.
+        For survival analysis, `(lower, upper)` instead of `y`. The bounds are equal for a known time, and
+        `upper` is infinite for a right-censored row.
     categorical
-        Columns, by name or position, whose numbers are categories. Text always is.
+        Numeric columns to treat as categorical, by name or position.
     feature_names
-        Names for the columns, in place of any that `X` has.
+        Names for the columns, instead of any that `X` has.
+
+    Examples
+    --------
+    >>> import boskage as bk
+    >>> flats = {"area": [40, 55, 90], "town": ["Oslo", "Lima", "Oslo"]}
+    >>> bk.Dataset(flats, [210, 90, 450], weight=[1, 1, 2])
+    <boskage.Dataset of 3 rows and 2 columns>
     """
 
     __module__ = "boskage"
-    # Of the memory that it borrows, as that was at first.
-    _checksum: list[int] | None = None
+    _IS_TRANSIENT: ClassVar[bool] = False
+    # The checksums of the memory of `X` and of `y` when the dataset was made.
+    _checksums: list[int] | None = None
 
     def __init__(
         self,
@@ -64,22 +83,12 @@ class Dataset:
         feature_names: Iterable[str] | None = None,
     ) -> None:
         bounds = label_bounds if isinstance(label_bounds, tuple | list) else ()
-        ends = dict(zip(("the lower bound", "the upper bound"), bounds, strict=False))
-        check_index(X, y=y, weight=weight, group=group, offset=offset, **ends)
-        table = to_table(X)
-        if feature_names is not None:
-            table = table.with_names([str(name) for name in feature_names])
-        marked = [] if categorical is None else _column_keys(categorical)
-        table = table.with_categorical(marked) if marked else table
-        for position, name, what in table.misread_as_text():
-            if position not in marked and name not in marked:
-                warn(
-                    f"column {position if name is None else name!r} holds {what} as text, and each is taken "
-                    f"as a category; convert it to {what}, as pandas.{_CONVERTERS[what]} does, or list it in "
-                    "`categorical` if that is meant"
-                )
+        named_bounds = dict(zip(("the lower bound", "the upper bound"), bounds, strict=False))
+        check_index(X, y=y, weight=weight, group=group, offset=offset, **named_bounds)
+        table = _features(X, feature_names, categorical)
         labels = _labels(y, label_bounds)
-        self._check_leaks(table, y)
+        if not self._IS_TRANSIENT:
+            warn_of_leaks(table, y)
         with within("group"):
             groups = None if group is None else to_column(group)
         with within("weight"):
@@ -88,30 +97,9 @@ class Dataset:
         self._native = _native.Dataset(
             table, labels, are_bounds=y is None, weights=weights, groups=groups, offsets=offsets
         )
-        # For a splitter to read.
-        self._sources = X, y, group
-        if not isinstance(X, _native.Table):
+        self._sources = _Sources(X, y, group)
+        if not self._IS_TRANSIENT and not isinstance(X, _native.Table):
             self._guard_against_edits()
-
-    def _guard_against_edits(self) -> None:
-        # pandas 3 copies a column before it is edited, as long as another frame shares it.
-        X, y, group = (it.copy(deep=False) if has_index(it) else it for it in self._sources)
-        self._sources, self._checksum = (X, y, group), self._native.checksum({})
-
-    def _unedited(self, n_jobs: int | None = None) -> _native.Dataset:
-        """The native dataset, if the memory that it borrows is still as it was."""
-        if self._checksum is not None:
-            now = self._native.checksum({"n_jobs": n_jobs})
-            for name, before, after in zip(("X", "y"), self._checksum, now, strict=True):
-                if before != after:
-                    raise DataError(
-                        f"{name} has been edited since its Dataset was made, which reads it in place; make "
-                        f"the Dataset again, or make it from a copy of {name}"
-                    )
-        return self._native
-
-    def _check_leaks(self, X: Any, y: Any) -> None:
-        warn_of_leaks(X, y)
 
     @classmethod
     def from_batches(
@@ -122,61 +110,101 @@ class Dataset:
         max_bin: int | None = None,
         n_jobs: int | None = None,
     ) -> "Dataset":
-        """Joins batches of rows, of which only one need be in memory, and keeps only their bins.
+        """Builds a dataset from batches of rows, and keeps only their bins.
 
-        It trains as a dataset of all the rows would, however they are cut up.
+        Only one batch need be in memory at a time. The result trains the same model as a dataset of all the
+        rows, however they are divided.
 
         Parameters
         ----------
         make_iterator
-            Gives the batches. Each is a pair `(X, y)` or, for weights and the like, a `Dataset`.
+            A function that returns the batches. Each is a pair `(X, y)`, or a `Dataset` if it has weights,
+            groups or offsets.
         categorical
-            For the pairs, as for a `Dataset`.
+            As for `Dataset`. It applies to batches that are pairs.
         max_bin
-            As in training, which must then not set another.
+            The training parameter of that name. Training must not set another value.
         n_jobs
             The number of threads that bin the rows.
+
+        Examples
+        --------
+        >>> import boskage as bk
+        >>> def batches():
+        ...     yield [[1], [2]], [0, 0]
+        ...     yield [[7], [8]], [1, 1]
+        >>> bk.Dataset.from_batches(batches).shape
+        (4, 1)
         """
         if not callable(make_iterator):
             raise DataError("make_iterator must be a function that gives the batches, such as a generator's")
 
-        def batches() -> Iterator[_native.Dataset]:
+        def native_batches() -> Iterator[_native.Dataset]:
             for number, batch in enumerate(make_iterator()):
                 with within(f"batch {number}"):
                     if isinstance(batch, tuple | list) and len(batch) == 2:
-                        batch = (FurtherDataset if number else cls)(*batch, categorical=categorical)
+                        # Only the first batch warns of leaks.
+                        batch = (cls if number == 0 else TransientDataset)(*batch, categorical=categorical)
                     elif not isinstance(batch, Dataset):
                         raise DataError(f"it must be a pair (X, y) or a Dataset, not {type(batch).__name__}")
                     elif categorical is not None:
                         raise DataError("it is a Dataset, so give categorical where that is made")
                 yield batch._unedited(n_jobs)
 
-        return cls._wrap(_native.Dataset.from_batches(batches(), {"max_bin": max_bin, "n_jobs": n_jobs}))
+        params = {"max_bin": max_bin, "n_jobs": n_jobs}
+        return cls._wrap(_native.Dataset.from_batches(native_batches(), params))
 
     def save(
         self, path: str | os.PathLike[str], *, max_bin: int | None = None, n_jobs: int | None = None
     ) -> None:
-        """Writes its bins, labels, weights, offsets and groups to a file, whole or not at all.
+        """Writes the bins, labels, weights, offsets and groups to a file, whole or not at all.
 
         `max_bin` and `n_jobs` are as for `from_batches`.
+
+        Examples
+        --------
+        >>> import boskage as bk
+        >>> bk.Dataset([[1], [2], [3]], [0, 0, 1]).save("rows.bsd")
+        >>> bk.Dataset.load("rows.bsd").shape
+        (3, 1)
         """
         self._unedited(n_jobs).save(path, {"max_bin": max_bin, "n_jobs": n_jobs})
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Dataset":
-        """Maps a file that `save` wrote. It may be larger than memory, and must not change meanwhile."""
+        """Memory-maps a file that `save` wrote. It may be larger than memory, and must not change."""
         return cls._wrap(_native.Dataset.load(path))
-
-    @classmethod
-    def _wrap(cls, native: _native.Dataset) -> "Dataset":
-        data = cls.__new__(cls)
-        data._native, data._sources = native, (np.empty((native.shape[0], 0)), None, None)
-        return data
 
     @property
     def shape(self) -> tuple[int, int]:
         """The numbers of rows and columns."""
         return self._native.shape
+
+    @classmethod
+    def _wrap(cls, native: _native.Dataset) -> "Dataset":
+        data = cls.__new__(cls)
+        data._native = native
+        # Only the bins are left, so a splitter gets no more than the number of rows.
+        data._sources = _Sources(np.empty((native.shape[0], 0)))
+        return data
+
+    def _guard_against_edits(self) -> None:
+        # While this shallow copy shares a column, pandas 3 copies that column before it is edited.
+        shared = [source.copy(deep=False) if has_index(source) else source for source in self._sources]
+        self._sources = _Sources(*shared)
+        self._checksums = self._native.checksum({})
+
+    def _unedited(self, n_jobs: int | None = None) -> _native.Dataset:
+        """The native dataset, after checking that the memory that it borrows has not changed."""
+        if self._checksums is not None:
+            checksums = self._native.checksum({"n_jobs": n_jobs})
+            for name, before, now in zip(("X", "y"), self._checksums, checksums, strict=True):
+                if before != now:
+                    raise DataError(
+                        f"{name} has been edited since its Dataset was made, which reads it in place; make "
+                        f"the Dataset again, or make it from a copy of {name}"
+                    )
+        return self._native
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a Dataset cannot be pickled; use its save, and Dataset.load")
@@ -185,37 +213,27 @@ class Dataset:
         return f"<boskage.Dataset of {self.shape[0]} rows and {self.shape[1]} columns>"
 
 
-class FurtherDataset(Dataset):
-    """For a caller that uses it at once, and that itself warns of leaks or has no need to."""
+class TransientDataset(Dataset):
+    """A dataset that is used at once, so it skips the check for edits. The caller warns of any leaks."""
 
-    def _guard_against_edits(self) -> None:
-        pass
-
-    def _check_leaks(self, X: Any, y: Any) -> None:
-        pass
+    _IS_TRANSIENT = True
 
 
-def warn_of_leaks(X: Any, y: Any) -> None:
-    """Of columns whose names suggest that they give the answer away."""
-    columns = [label for label in known_labels(X) if isinstance(label, str)]
-    targets = {name for name in (getattr(y, "name", None), *known_labels(y)) if isinstance(name, str)}
-    if target := next((name for name in columns if name in targets), None):
-        warn(
-            f'X has a column "{target}", which is also the name of y, so the model may just read the '
-            "answer; drop it from X, or rename y if they differ"
-        )
-    # Polars leaves such a column without a name, and pandas makes one up.
-    if index := next((f'"{name}"' for name in columns if name in ("", "Unnamed: 0")), None):
-        warn(
-            f"X has a column {index}, which is probably an index that was saved with the table, so the "
-            "model may learn the order of the rows; drop it from X, or rename it"
-        )
-
-
-def checked(data: object) -> Dataset:
+def require_dataset(data: object) -> Dataset:
     if not isinstance(data, Dataset):
         raise DataError(f"data must be a Dataset, not {type(data).__name__}")
     return data
+
+
+def _features(X: Any, names: Iterable[str] | None, categorical: Columns | None) -> _native.Table:
+    table = to_table(X)
+    if names is not None:
+        table = table.with_names([str(name) for name in names])
+    categorical_keys = [] if categorical is None else _column_keys(categorical)
+    if categorical_keys:
+        table = table.with_categorical(categorical_keys)
+    warn_of_values_as_text(table, categorical_keys)
+    return table
 
 
 def _labels(y: Any, bounds: tuple[Any, Any] | None) -> tuple[list[_native.Column], list[str]]:
@@ -227,12 +245,13 @@ def _labels(y: Any, bounds: tuple[Any, Any] | None) -> tuple[list[_native.Column
     if not isinstance(bounds, tuple | list):
         raise DataError("label_bounds must be a pair: the lower bounds, and the upper ones")
     with within("label_bounds"):
-        return [to_column(ends) for ends in bounds], []
+        return [to_column(bound) for bound in bounds], []
 
 
 def _column_keys(columns: Columns) -> list[int | str]:
     keys = [columns] if isinstance(columns, str) or not isinstance(columns, Iterable) else list(columns)
-    if hasattr(columns, "items") or len(set(map(repr, keys))) < len(keys):
+    has_repeats = len(set(map(repr, keys))) < len(keys)
+    if hasattr(columns, "items") or has_repeats:
         raise DataError("categorical: list each categorical column once, and no others; it is not a mask")
     for key in keys:
         # True and False would pass for columns 1 and 0.

@@ -1,4 +1,4 @@
-"""Arrays on a GPU, by the CUDA array interface."""
+"""Describes arrays on a GPU for the native code, from their `__cuda_array_interface__`."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +10,7 @@ from boskage._errors import DataError
 
 @dataclass(frozen=True)
 class DeviceArray:
-    """A matrix as the native code takes it. Strides are in bytes."""
+    """A matrix on a GPU. `dtype` is NumPy's kind and item size, and `strides` are in bytes."""
 
     owner: object
     address: int
@@ -20,18 +20,24 @@ class DeviceArray:
 
 
 def to_device_array(array: Any) -> DeviceArray:
-    """For an array of two axes, or of one, which becomes a column."""
+    """For an array with two axes, or with one, which becomes a column."""
     interface = array.__cuda_array_interface__
     dtype = np.dtype(interface["typestr"])
     if interface.get("mask") is not None or not dtype.isnative:
         raise DataError("an array on a GPU cannot be masked or byte-swapped; use NaN for missing values")
-    rows, columns = (*interface["shape"], 1)[:2]
-    strides = (*(interface.get("strides") or [columns * dtype.itemsize]), dtype.itemsize)[:2]
-    return DeviceArray(array, interface["data"][0], (dtype.kind, dtype.itemsize), (rows, columns), strides)
+    shape = interface["shape"]
+    rows, columns = shape[0], shape[1] if len(shape) > 1 else 1
+    # An array without strides is C-contiguous.
+    strides = interface.get("strides") or (columns * dtype.itemsize, dtype.itemsize)
+    row_stride, column_stride = strides[0], strides[1] if len(strides) > 1 else dtype.itemsize
+    address, _ = interface["data"]
+    return DeviceArray(
+        array, address, (dtype.kind, dtype.itemsize), (rows, columns), (row_stride, column_stride)
+    )
 
 
-def to_room(out: Any) -> DeviceArray:
-    """An array that predictions may be written to."""
+def to_output_array(out: Any) -> DeviceArray:
+    """For the argument `out`, which predictions are written to."""
     interface = getattr(out, "__cuda_array_interface__", None)
     if interface is None:
         raise DataError(

@@ -1,108 +1,109 @@
-"""The driver's part of a fit: the usual loop over rounds, with the steps taken by the workers."""
+"""The driver's side of a fit: the usual loop over rounds, whose steps are sent to the workers."""
 
 import math
 from collections.abc import Callable
 from contextlib import suppress
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from boskage._data.dataset import Columns
-from boskage._distributed.messages import Job, Order, Report
-from boskage._distributed.supervisor import Crew, Supervisor
+from boskage._distributed.messages import Command, Job
+from boskage._distributed.supervisor import Supervisor, WorkerGroup
 from boskage._errors import ParameterError
 from boskage._model.booster import Booster
-from boskage._training.loop import Loop
-from boskage._training.steps import Origin, Results
-
-if TYPE_CHECKING:
-    from boskage._sklearn.estimator import Estimator
+from boskage._sklearn.estimator import Estimator
+from boskage._training.loop import TrainingLoop
+from boskage._training.stepwise import Results, StartingPoint
 
 DEFAULT_TIMEOUT = 600.0
-# Workers come back for orders this often, so that they do not outlive a driver that has died.
-_LONGEST_STRETCH_SECONDS = 5.0
+# Workers return for the next command this often, so that they do not outlive a driver that has died.
+_MAX_SECONDS_PER_COMMAND = 5.0
 
 
-def drive(
-    hire: Callable[[], Crew],
+def train_distributed(
+    make_workers: Callable[[], WorkerGroup],
     params: Any,
-    rounds: int | None,
     *,
     timeout: float,
     categorical: Columns | None,
-    estimator: "Estimator | None" = None,
-    **options: Any,
+    estimator: Estimator | None = None,
+    **loop_options: Any,
 ) -> Booster:
-    """Trains on the crew, which is hired once the arguments have passed. `options` are those of `Loop`."""
+    """Trains on the workers. `make_workers` is called only after the arguments have been checked."""
     if isinstance(timeout, bool) or not (isinstance(timeout, Real) and 0 < timeout < math.inf):
         raise ParameterError(f"timeout is {timeout!r}, but must be a finite number of seconds above 0")
 
-    def start(params: dict[str, Any], origin: Origin) -> _RemoteTraining:
-        job = Job(params, origin, float(timeout), categorical, estimator)
-        return _RemoteTraining(Supervisor(hire(), job))
+    def start(params: dict[str, Any], starting_point: StartingPoint) -> _RemoteTraining:
+        job = Job(params, starting_point, float(timeout), categorical, estimator)
+        return _RemoteTraining(Supervisor(make_workers(), job))
 
-    with Loop(params, start, rounds, **options) as loop:
+    with TrainingLoop(params, start, **loop_options) as loop:
         loop.run()
         return loop.training.finish()
 
 
 class _RemoteTraining:
-    """It stands in for the `_native.Training` of every worker."""
+    """A `StepwiseTraining` that stands for the `_native.Training` of every worker."""
 
-    def __init__(self, workers: Supervisor) -> None:
-        self._workers = workers
+    def __init__(self, supervisor: Supervisor) -> None:
+        self._supervisor = supervisor
         self._learning_rate: float | None = None
         try:
-            workers.assemble()
-            self._report: Report = workers.answer()
+            supervisor.start_workers()
+            self._status = supervisor.wait_for_status()
         except BaseException:
-            workers.dismiss()
+            supervisor.stop_workers()
             raise
 
     def advance(self, seconds: float) -> bool:
-        rounds = self.rounds()
-        order = Order("advance", min(seconds, _LONGEST_STRETCH_SECONDS), self._learning_rate)
-        self._report = self._workers.ask(order)
-        return self.rounds() > rounds
+        rounds_before = self.rounds()
+        command = Command("advance", min(seconds, _MAX_SECONDS_PER_COMMAND), self._learning_rate)
+        self._status = self._supervisor.request(command)
+        return self.rounds() > rounds_before
 
     def set_learning_rate(self, rate: float) -> None:
         self._learning_rate = rate
 
     def rounds(self) -> int:
-        return self._report.rounds
+        return self._status.rounds
 
     def first_round(self) -> int:
-        return self._report.first_round
+        return self._status.first_round
 
     def planned_rounds(self) -> int:
-        return self._report.planned_rounds
+        return self._status.planned_rounds
 
     def best_rounds(self) -> int:
-        return self._report.best_rounds
+        return self._status.best_rounds
 
     def warnings(self) -> list[str]:
-        return self._report.warnings
+        return self._status.warnings
 
     def fingerprint(self) -> bytes | None:
-        return self._report.fingerprint
+        return self._status.fingerprint
 
     def latest(self) -> Results:
-        return self._report.latest
+        return self._status.latest
 
     def boosters(self) -> list[Booster]:
-        """After a failure or Ctrl-C, it is the latest model that can still be had, if any."""
-        if not self._workers.is_awaiting_answer:
-            return [self._workers.ask(Order("show")).model]
-        if not self._workers.has_failed:
+        """After a failure or Ctrl-C, this is the latest model that can still be had, if there is any."""
+        supervisor = self._supervisor
+        if not supervisor.has_unanswered_command:
+            return [self._request_model(Command("send_model"))]
+        if not supervisor.has_failed:
             with suppress(Exception):
-                report = self._workers.ask(Order("show"))
-                # The answer to the order that was interrupted may come first.
-                while report.model is None:
-                    report = self._workers.answer()
-        return [] if self._workers.latest_model is None else [self._workers.latest_model]
+                return [self._request_model(Command("send_model"))]
+        return [] if supervisor.latest_model is None else [supervisor.latest_model]
 
     def finish(self) -> Booster:
-        model: Booster = self._workers.ask(Order("finish")).model
-        return model
+        return self._request_model(Command("finish"))
 
     def close(self) -> None:
-        self._workers.dismiss()
+        self._supervisor.stop_workers()
+
+    def _request_model(self, command: Command) -> Booster:
+        status = self._supervisor.request(command)
+        # The answer to a command that Ctrl-C has interrupted may come first.
+        while status.model is None:
+            status = self._supervisor.wait_for_status()
+        return status.model

@@ -1,62 +1,60 @@
-"""What the driver and its workers tell each other. No rows are among it."""
+"""The messages between the driver and its workers. None of them holds rows."""
 
 import secrets
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from boskage._data.dataset import Columns
 from boskage._model.booster import Booster
-from boskage._training.steps import Origin, Results
-
-if TYPE_CHECKING:
-    from boskage._sklearn.estimator import Estimator
+from boskage._sklearn.estimator import Estimator
+from boskage._training.stepwise import Results, StartingPoint
 
 
-@dataclass(frozen=True, repr=False)  # Engines log the arguments of a task that fails.
+@dataclass(frozen=True, repr=False)  # Engines log the arguments of a failed task, and this has the secret.
 class Job:
-    """What every worker starts with. An `estimator` has its say in the labels and the parameters."""
+    """What every worker starts with."""
 
     params: dict[str, Any]
-    origin: Origin
+    start: StartingPoint
     timeout: float
     categorical: Columns | None = None
-    estimator: "Estimator | None" = None
+    # If there is one, it converts the labels and chooses the unset parameters.
+    estimator: Estimator | None = None
+    # Only processes that know it can join the job's connections.
     secret: bytes = field(default_factory=lambda: secrets.token_bytes(32))
 
     @property
-    def pulse_seconds(self) -> float:
+    def heartbeat_seconds(self) -> float:
         return min(self.timeout / 8, 5.0)
 
 
-class Pulse(NamedTuple):
+class Heartbeat(NamedTuple):
     """From a worker: its process is running."""
 
 
 class Listening(NamedTuple):
-    """From a worker: where its peers can reach it."""
+    """From a worker: the address at which the other workers can reach it."""
 
     address: str
 
 
-class Roster(NamedTuple):
-    """To every worker: all their addresses, by rank."""
+class PeerList(NamedTuple):
+    """To every worker: the address of each worker and the engine's name for it, by rank."""
 
-    addresses: list[str]
+    peers: list[tuple[str, str]]
 
 
-class Order(NamedTuple):
-    """To worker 0, which passes it on to the others and answers with a `Report`."""
+class Command(NamedTuple):
+    """To worker 0, which broadcasts it to the others and answers with a `Status`."""
 
-    action: Literal["advance", "show", "finish", "wait"]
+    action: Literal["advance", "send_model", "finish", "wait"]
+    # For "advance": how long to train for, where 0 is one round, and any new learning rate.
     seconds: float = 0.0
     learning_rate: float | None = None
 
 
-class Report(NamedTuple):
-    """From worker 0: how the fit stands, which is the same on all.
-
-    It has a `model` if that was asked for, and otherwise now and then, in case the workers are lost.
-    """
+class Status(NamedTuple):
+    """From worker 0: the state of the fit, which is the same on all workers."""
 
     rounds: int
     first_round: int
@@ -65,11 +63,12 @@ class Report(NamedTuple):
     latest: Results
     warnings: list[str]
     fingerprint: bytes | None
+    # Present if it was asked for, and every few seconds as a backup in case the workers are lost.
     model: Booster | None
 
 
 class Failure(NamedTuple):
-    """From a worker, or from its crew if it was lost: the last that is heard of it."""
+    """From a worker that has failed, or from its `WorkerGroup` if the worker was lost."""
 
     error: BaseException
     traceback: str = ""
@@ -78,4 +77,4 @@ class Failure(NamedTuple):
 
 
 class Stop(NamedTuple):
-    """To every worker: the driver has no more use for it."""
+    """To every worker: the job is over."""

@@ -1,122 +1,124 @@
-"""The driver's watch over its workers: it hears them, misses them, and finds who was at fault."""
+"""Watches the workers from the driver, detects those that fail or go silent, and finds the root cause."""
 
-import re
 import time
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import Any, NoReturn, Protocol
+from typing import NoReturn, Protocol
 
-from boskage._distributed.messages import Failure, Job, Listening, Pulse, Report, Roster, Stop
-from boskage._errors import ClusterError, DataError, Error
+from boskage._distributed.messages import Command, Failure, Job, Listening, PeerList, Status, Stop
+from boskage._errors import ClusterError, Error, with_context
 from boskage._model.booster import Booster
 
 _POLL_SECONDS = 0.2
-# How long after the echo of a failure its cause may still arrive.
-_GRACE_SECONDS = 2.0
+# When a worker fails, its peers fail too. This is how long to wait for the original failure after theirs.
+_ROOT_CAUSE_SECONDS = 2.0
 
 
-class Crew(Protocol):
-    """The tasks that an engine runs for one job, one for each worker."""
+class WorkerGroup(Protocol):
+    """The tasks that an engine runs for one job, one on each worker."""
 
-    # By rank, what the engine calls each.
+    # The engine's name for each worker, by rank.
     names: list[str]
-    # Their messages, with their ranks. They are all expected to be running once the first has come.
+    # The workers' messages, each with its sender's rank. The first one starts every worker's timeout.
     inbox: SimpleQueue[tuple[int, object]]
 
     def start(self, job: Job) -> None: ...
 
     def send(self, rank: int, message: object) -> None: ...
 
-    def trouble(self) -> ClusterError | None:
-        """What the engine itself knows to have gone wrong."""
+    def engine_error(self) -> ClusterError | None:
+        """A failure that the engine itself has detected, such as the death of a worker."""
 
     def close(self) -> None:
-        """Takes back the tasks. It never waits long, since one of them may be frozen."""
+        """Cancels the tasks. It never waits long, since one of them may be frozen."""
 
 
 class Supervisor:
-    def __init__(self, crew: Crew, job: Job) -> None:
-        self._crew, self._job = crew, job
-        self._ranks = range(len(crew.names))
+    def __init__(self, workers: WorkerGroup, job: Job) -> None:
+        self._workers, self._job = workers, job
+        self._ranks = range(len(workers.names))
         self._addresses: dict[int, str] = {}
         self._last_heard: dict[int, float] = {}
-        self.is_awaiting_answer = self.has_failed = False
-        # The one with most rounds that any worker has sent.
+        self.has_unanswered_command = False
+        self.has_failed = False
+        # Of the models that the workers have sent, the one with the most rounds.
         self.latest_model: Booster | None = None
 
-    def assemble(self) -> None:
-        """Starts the workers, and tells them of each other."""
-        self._crew.start(self._job)
+    def start_workers(self) -> None:
+        """Starts the workers, and tells each of them the others' addresses."""
+        self._workers.start(self._job)
         while len(self._addresses) < len(self._ranks):
-            self._take_message()
+            self._poll()
+        peers = PeerList([(self._addresses[rank], self._workers.names[rank]) for rank in self._ranks])
         for rank in self._ranks:
-            self._crew.send(rank, Roster([self._addresses[it] for it in self._ranks]))
+            self._workers.send(rank, peers)
 
-    def ask(self, order: object) -> Any:
-        self.is_awaiting_answer = True
-        self._crew.send(0, order)
-        return self.answer()
+    def request(self, command: Command) -> Status:
+        self.has_unanswered_command = True
+        self._workers.send(0, command)
+        return self.wait_for_status()
 
-    def answer(self) -> Any:
-        """Waits for worker 0, for as long as all the workers are well."""
+    def wait_for_status(self) -> Status:
+        """Waits for worker 0 for as long as all workers are healthy."""
         try:
-            while (message := self._take_message()) is None:
+            while (status := self._poll()) is None:
                 pass
         except Exception:
             self.has_failed = True
             raise
-        self.is_awaiting_answer = False
-        return message
+        self.has_unanswered_command = False
+        return status
 
-    def dismiss(self) -> None:
+    def stop_workers(self) -> None:
         for rank in self._ranks:
             with suppress(Exception):  # The engine may be what has failed.
-                self._crew.send(rank, Stop())
-        self._crew.close()
+                self._workers.send(rank, Stop())
+        self._workers.close()
+
+    def _poll(self) -> Status | None:
+        """Handles at most one message, and returns it if it is a status. Raises if a worker has failed."""
+        try:
+            rank, message = self._receive()
+        except Empty:
+            if self._workers.engine_error():
+                self._raise_root_cause({})
+            self._check_heartbeats()
+            return None
+        self._last_heard = self._last_heard or dict.fromkeys(self._ranks, time.monotonic())
+        self._last_heard[rank] = time.monotonic()
+        if isinstance(message, Status):
+            return message
+        if isinstance(message, Failure):
+            self._raise_root_cause({rank: message})
+        if isinstance(message, Listening):
+            self._addresses[rank] = message.address
+        # A worker is not silent while its heartbeats are waiting in the inbox.
+        if self._workers.inbox.empty():
+            self._check_heartbeats()
+        return None
 
     def _receive(self) -> tuple[int, object]:
-        rank, message = self._crew.inbox.get(timeout=_POLL_SECONDS)
-        model = message.model if isinstance(message, Report | Failure) else None
+        rank, message = self._workers.inbox.get(timeout=_POLL_SECONDS)
+        model = message.model if isinstance(message, Status | Failure) else None
         if model is not None and (self.latest_model is None or model.rounds >= self.latest_model.rounds):
             self.latest_model = model
         return rank, message
 
-    def _take_message(self) -> object:
-        """An answer, or `None` after anything else."""
-        try:
-            rank, message = self._receive()
-        except Empty:
-            self._check(may_ask_engine=True)
-            return None
-        self._last_heard = self._last_heard or dict.fromkeys(self._ranks, time.monotonic())
-        self._last_heard[rank] = time.monotonic()
-        if isinstance(message, Failure):
-            self._fail({rank: message})
-        if isinstance(message, Listening):
-            self._addresses[rank] = message.address
-        elif not isinstance(message, Pulse):
-            return message
-        if self._crew.inbox.empty():
-            self._check(may_ask_engine=False)
-        return None
+    def _check_heartbeats(self) -> None:
+        timeout = self._job.timeout
+        for rank, last_heard in self._last_heard.items():
+            if time.monotonic() - last_heard > timeout:
+                state = "frozen or cut off" if rank in self._addresses else "busy, frozen or cut off"
+                message = f"{self._name(rank)} has not answered for {timeout:g} seconds, so it is {state}"
+                raise ClusterError(message, worker=rank)
 
-    def _check(self, *, may_ask_engine: bool) -> None:
-        if may_ask_engine and self._crew.trouble():
-            self._fail({})
-        for rank, heard in self._last_heard.items():
-            if time.monotonic() - heard > self._job.timeout:
-                state = "is frozen or cut off" if rank in self._addresses else "is busy, frozen or cut off"
-                raise ClusterError(
-                    f"{self._name(rank)} has not answered for {self._job.timeout:g} seconds, so it {state}"
-                )
-
-    def _fail(self, failures: dict[int, Failure]) -> NoReturn:
-        """Raises the root cause. A worker's `ClusterError` is an echo, unless nothing else comes."""
-        deadline = time.monotonic() + _GRACE_SECONDS
+    def _raise_root_cause(self, failures: dict[int, Failure]) -> NoReturn:
+        """A worker's `ClusterError` usually follows from another failure, so it is the last resort."""
+        deadline = time.monotonic() + _ROOT_CAUSE_SECONDS
         while True:
             for rank, failure in failures.items():
                 if not isinstance(failure.error, ClusterError):
-                    self._raise(rank, failure)
+                    self._raise_failure(rank, failure)
             with suppress(Empty):
                 rank, message = self._receive()
                 if isinstance(message, Failure):
@@ -124,26 +126,22 @@ class Supervisor:
                     continue
             if time.monotonic() > deadline:
                 break
-        if trouble := self._crew.trouble():
-            raise trouble
-        rank, failure = next(iter(failures.items()))
-        self._raise(rank, failure)
+        if engine_error := self._workers.engine_error():
+            raise engine_error
+        self._raise_failure(*next(iter(failures.items())))
 
-    def _raise(self, rank: int, failure: Failure) -> NoReturn:
+    def _raise_failure(self, rank: int, failure: Failure) -> NoReturn:
         error, name = failure.error, self._name(rank)
         if not isinstance(error, Error):
-            # The user's own exceptions keep their type and their text.
+            # The user's own exceptions keep their type and their message.
             vars(error).setdefault("__notes__", []).append(f"raised on {name}")
-            raise error from ClusterError(f"{name} failed:\n{failure.traceback}")
-        text = str(error)
-        for peer, address in self._addresses.items():
-            text = re.sub(rf"{re.escape(address)}\b", self._crew.names[peer], text)
-        if isinstance(error, ClusterError) and text.startswith("worker "):
-            # It names the worker at fault, and who noticed does not matter.
-            raise ClusterError(text)
-        if isinstance(error, DataError) and re.search(r"\brow \d", text):
+            raise error from ClusterError(f"{name} failed:\n{failure.traceback}", worker=rank)
+        if error.worker is not None:
+            # It names the worker at fault, and it does not matter which worker noticed.
+            raise ClusterError(str(error), worker=error.worker)
+        if error.row is not None:
             name += ", counting only its own rows"
-        raise type(error)(f"{name}: {text}")
+        raise with_context(error, name, worker=rank)
 
     def _name(self, rank: int) -> str:
-        return f"worker {rank} ({self._crew.names[rank]})"
+        return f"worker {rank} ({self._workers.names[rank]})"

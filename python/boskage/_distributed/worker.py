@@ -1,4 +1,4 @@
-"""One worker's part of a fit."""
+"""A worker's side of a fit: it joins its peers, reads its shard, and trains as the driver commands."""
 
 import threading
 import time
@@ -9,145 +9,169 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from boskage import _native
-from boskage._data.dataset import Dataset, FurtherDataset, warn_of_leaks
-from boskage._distributed.link import Line, Link
-from boskage._distributed.messages import Job, Listening, Order, Report
-from boskage._distributed.shard import Rows, Shard, gather, row_ranges
-from boskage._errors import ClusterError, within
-from boskage._model.booster import Booster
-from boskage._training.steps import start_here
+from boskage._data.dataset import Dataset, DatasetArguments, TransientDataset
+from boskage._data.mistakes import warn_of_leaks
+from boskage._distributed.driver_link import Channel, DriverLink
+from boskage._distributed.messages import Command, Job, Listening, Status
+from boskage._distributed.shard import Shard, all_gather, row_ranges
+from boskage._errors import ClusterError, within_eval_set
+from boskage._training.stepwise import current_models, start_local
 
-# Workers may be threads of one process, whose warnings only one at a time can catch.
-_CATCHING_WARNINGS = threading.Lock()
-# The driver is sent the model so far this often, as long as that takes only a small share of the time.
-_BACKUP_SECONDS = 5.0
-_TRAINING_PER_BACKUP = 20
+# Workers may be threads of one process, and `warnings.catch_warnings` is not thread-safe.
+_WARNINGS_LOCK = threading.Lock()
+# The driver gets a backup of the model at most this often,
+_MIN_SECONDS_PER_BACKUP = 5.0
+# and only after training has run this many times as long as the last backup took.
+_MIN_TRAINING_PER_BACKUP = 20
 
 
-class Seat(NamedTuple):
-    """What the engine has allotted to a worker. `gpu` is the device that "cuda" stands for there."""
+class Resources(NamedTuple):
+    """What the engine has allotted to a worker."""
 
     rank: int
     host: str
     threads: int
+    # The device that "cuda" stands for on this worker.
     gpu: str = "cuda"
 
 
-def serve(job: Job, seat: Seat, line: Line, read: Callable[[_native.Cluster], Shard]) -> None:
-    """Trains as the driver orders. Whatever goes wrong is told to it and to the peers, and not raised."""
-    with closing(Link(line, job)) as link:
+def run_worker(
+    job: Job, resources: Resources, channel: Channel, read_shard: Callable[[_native.Cluster], Shard]
+) -> None:
+    """Runs a worker to the end of the job. An error is not raised, but sent to the driver and the peers."""
+    with closing(DriverLink(channel, job)) as link:
         training = None
         try:
-            cluster = _join(job, seat, link)
-            training, notes = _start(job, seat, cluster, read(cluster))
-            _Fit(job, seat, link, cluster, training).run(notes)
+            cluster = _join_cluster(job, resources, link)
+            training, warning_texts = _start_training(job, resources, cluster, read_shard(cluster))
+            _CommandLoop(job, link, cluster, training, warning_texts, is_leader=resources.rank == 0).run()
         except BaseException as error:
-            # All have the same model. When one is lost, one of the first two is there to send it.
-            should_send = seat.rank < 2 or not isinstance(error, ClusterError)
-            link.report(error, Booster._wrap(training.boosters()[0]) if training and should_send else None)
+            # All workers have the same model. If one is lost, worker 0 or 1 is still there to send it.
+            sends_model = resources.rank < 2 or not isinstance(error, ClusterError)
+            link.report_failure(error, current_models(training)[0] if training and sends_model else None)
         finally:
             if training:
                 training.close()
 
 
-def _join(job: Job, seat: Seat, link: Link) -> _native.Cluster:
-    listener = _native.Listener(seat.host)
+def _join_cluster(job: Job, resources: Resources, link: DriverLink) -> _native.Cluster:
+    listener = _native.Listener(resources.host)
     link.send(Listening(listener.address))
-    # If a peer is late, the driver knows which one, so it must be the first to lose patience.
-    roster = link.receive(2 * job.timeout)
-    if roster is None:
+    # If a peer is late, the driver knows which one. So the driver must time out before this worker does.
+    peer_list = link.receive(2 * job.timeout)
+    if peer_list is None:
         raise ClusterError(f"the driver has not named the peers after {2 * job.timeout:g} seconds")
-    cluster = listener.join(
-        seat.rank, [(address, address) for address in roster.addresses], job.secret, job.timeout
-    )
-    link.watch_over(cluster)
+    cluster = listener.join(resources.rank, peer_list.peers, job.secret, job.timeout)
+    link.attach(cluster)
     return cluster
 
 
-def _start(
-    job: Job, seat: Seat, cluster: _native.Cluster, shard: Shard
+def _start_training(
+    job: Job, resources: Resources, cluster: _native.Cluster, shard: Shard
 ) -> tuple[_native.Training, list[str]]:
-    """The training, and every worker's warnings."""
+    """Also returns the distinct warnings of all workers, for the driver to show."""
     params = dict(job.params)
     if params.get("n_jobs", 0) <= 0:
-        params["n_jobs"] = seat.threads
+        params["n_jobs"] = resources.threads
     if params.get("device") == "cuda":
-        params["device"] = seat.gpu
-    with _CATCHING_WARNINGS, warnings.catch_warnings(record=True) as caught:
+        params["device"] = resources.gpu
+
+    with _WARNINGS_LOCK, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
-        data, evals = _dataset(job, shard.rows, categorical=job.categorical), {}
-        for name, rows in shard.evals.items():
-            with within(f"evaluation set {name!r}"):
-                evals[name] = data if rows is shard.rows else _dataset(job, rows)
-    place = cluster, row_ranges(cluster, shard.runs)
+        data = _make_dataset(job, shard.training | {"categorical": job.categorical})
+        evals = {}
+        for name, arguments in shard.evals.items():
+            with within_eval_set(name):
+                evals[name] = data if arguments is shard.training else _make_dataset(job, arguments)
+
+    location = cluster, row_ranges(cluster, shard.slices)
     if job.estimator is not None:
-        job.estimator._choose(params, data, job.origin.init_model, place, job.origin.saved)
-    training = start_here(data, evals, params, job.origin, shard=place)
-    notes = [str(it.message) for it in caught if it.category is UserWarning] + training.warnings()
-    return training, list(dict.fromkeys(note for of_one in gather(cluster, notes) for note in of_one))
+        init_model, saved = job.start.init_model, job.start.saved
+        params = job.estimator._choose_params(params, data, init_model, shard=location, saved=saved)
+    training = start_local(data, evals, params, job.start, shard=location)
+
+    own_texts = [str(warning.message) for warning in caught if warning.category is UserWarning]
+    all_texts = [text for texts in all_gather(cluster, own_texts + training.warnings()) for text in texts]
+    return training, list(dict.fromkeys(all_texts))
 
 
-def _dataset(job: Job, rows: Rows, **others: Any) -> Dataset:
+def _make_dataset(job: Job, arguments: DatasetArguments) -> Dataset:
     if job.estimator is None:
-        warn_of_leaks(rows["X"], rows.get("y"))
-        return FurtherDataset(**rows, **others)
-    objective = job.estimator._objective_for(job.params, job.origin.init_model)
-    return job.estimator._dataset(objective, **{"weight": None, **rows}, **others)
+        warn_of_leaks(arguments["X"], arguments.get("y"))
+        return TransientDataset(**arguments)
+    objective = job.estimator._requested_objective(job.params, job.start.init_model)
+    return job.estimator._make_dataset(objective, **{"weight": None} | arguments)
 
 
 @dataclass
-class _Fit:
-    """Worker 0 leads: all that depends on a clock or on the driver is decided there, for all."""
+class _CommandLoop:
+    """Carries out the driver's commands.
+
+    All workers must take the same steps. So the leader, worker 0, makes every decision that depends on a
+    clock or on the driver, and broadcasts it.
+    """
 
     job: Job
-    seat: Seat
-    link: Link
+    link: DriverLink
     cluster: _native.Cluster
     training: _native.Training
-    backup_due: float = field(default_factory=lambda: time.monotonic() + _BACKUP_SECONDS)
+    warning_texts: list[str]
+    is_leader: bool
+    next_backup: float = field(default_factory=lambda: time.monotonic() + _MIN_SECONDS_PER_BACKUP)
 
-    def run(self, notes: list[str]) -> None:
-        self._report(notes)
-        while (order := self._next_order()).action != "finish":
-            if order.action == "advance":
-                self._advance(order)
-            self._report(notes, with_model=order.action == "show")
-        self._report(notes, with_model=True)
+    def run(self) -> None:
+        self._send_status(with_model=False)
+        while (command := self._next_command()).action != "finish":
+            if command.action == "advance":
+                self._advance(command)
+            self._send_status(with_model=command.action == "send_model")
+        self._send_status(with_model=True)
 
-    def _next_order(self) -> Order:
-        """While the driver runs callbacks, the others are told to wait, lest they blame worker 0."""
+    def _next_command(self) -> Command:
+        """While the driver runs callbacks, the leader broadcasts "wait", so its peers do not time out."""
         deadline = time.monotonic() + self.job.timeout
         while True:
-            given = self.link.receive(self.job.pulse_seconds) if self.seat.rank == 0 else None
-            order = Order(*self._from_leader(given or Order("wait")))
-            if order.action != "wait":
-                return order
-            if self.seat.rank == 0 and time.monotonic() > deadline:
+            received = self.link.receive(self.job.heartbeat_seconds) if self.is_leader else None
+            command = Command(*self._broadcast(received or Command("wait")))
+            if command.action != "wait":
+                return command
+            if self.is_leader and time.monotonic() > deadline:
                 raise ClusterError(
                     f"the driver has kept the workers waiting for {self.job.timeout:g} seconds; "
                     "if a callback takes that long, raise the timeout"
                 )
 
-    def _advance(self, order: Order) -> None:
-        if order.learning_rate is not None:
-            self.training.set_learning_rate(order.learning_rate)
-        until = time.monotonic() + order.seconds
-        while self.training.advance(0) and order.seconds:
-            # An order that comes meanwhile is from a driver that has been interrupted.
-            if not self._from_leader(time.monotonic() < until and not self.link.has_message()):
+    def _advance(self, command: Command) -> None:
+        if command.learning_rate is not None:
+            self.training.set_learning_rate(command.learning_rate)
+        end_time = time.monotonic() + command.seconds
+        while self.training.advance(0) and command.seconds:
+            # A command that arrives in the meantime comes from a driver that was interrupted.
+            should_continue = time.monotonic() < end_time and not self.link.has_message()
+            if not self._broadcast(should_continue):
                 break
-            self.link.check()
+            self.link.raise_if_stopped()
 
-    def _from_leader(self, value: Any) -> Any:
-        return gather(self.cluster, value if self.seat.rank == 0 else None)[0]
+    def _broadcast(self, value: Any) -> Any:
+        """The leader's `value`."""
+        return all_gather(self.cluster, value if self.is_leader else None)[0]
 
-    def _report(self, notes: list[str], *, with_model: bool = False) -> None:
-        if self.seat.rank != 0:
+    def _send_status(self, *, with_model: bool) -> None:
+        if not self.is_leader:
             return
         training, started = self.training, time.monotonic()
-        counts = training.rounds(), training.first_round(), training.planned_rounds(), training.best_rounds()
-        model = Booster._wrap(training.boosters()[0]) if with_model or started > self.backup_due else None
-        self.link.send(Report(*counts, training.latest(), notes, training.fingerprint(), model))
-        if model is not None:
+        with_model = with_model or started > self.next_backup
+        status = Status(
+            rounds=training.rounds(),
+            first_round=training.first_round(),
+            planned_rounds=training.planned_rounds(),
+            best_rounds=training.best_rounds(),
+            latest=training.latest(),
+            warnings=self.warning_texts,
+            fingerprint=training.fingerprint(),
+            model=current_models(training)[0] if with_model else None,
+        )
+        self.link.send(status)
+        if with_model:
             now = time.monotonic()
-            self.backup_due = now + max(_BACKUP_SECONDS, _TRAINING_PER_BACKUP * (now - started))
+            self.next_backup = now + max(_MIN_SECONDS_PER_BACKUP, _MIN_TRAINING_PER_BACKUP * (now - started))

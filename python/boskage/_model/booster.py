@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from boskage import _native
 from boskage._data.columns import to_offsets
-from boskage._data.dataset import Dataset, checked
-from boskage._data.device_arrays import to_room
+from boskage._data.dataset import Dataset, require_dataset
+from boskage._data.device_arrays import to_output_array
 from boskage._data.indexes import check_index
-from boskage._data.tables import MISSING_TO_PANDAS, check_codes, to_table, warn_of_lost_levels
+from boskage._data.mistakes import MISSING_TO_PANDAS, check_categories_are_codes, warn_of_lost_categories
+from boskage._data.tables import to_table
 from boskage._errors import ParameterError, warn, within
 from boskage._extras import require
 from boskage._model.node_frame import node_frame
@@ -23,6 +24,7 @@ from boskage._model.shap import explanation_fields
 
 Path = str | os.PathLike[str]
 Format = Literal["boskage", "xgboost", "lightgbm", "onnx"]
+# For each evaluation set and metric, a value for each round.
 History = dict[str, dict[str, list[float]]]
 
 
@@ -33,7 +35,17 @@ class Booster:
     ----------
     history
         Each metric on each evaluation set after every round: `{"valid": {"logloss": [...]}}`.
-        Pickles keep it; model files do not.
+        Pickles keep it, but model files do not.
+
+    Examples
+    --------
+    >>> import boskage as bk
+    >>> data = bk.Dataset({"area": [40, 55, 90, 120]}, [110, 150, 260, 330])
+    >>> booster = bk.train({}, data, 200)
+    >>> booster
+    <boskage.Booster of 200 rounds on 1 columns>
+    >>> booster.predict({"area": 90}).round()
+    array([260.])
     """
 
     __module__ = "boskage"
@@ -41,26 +53,6 @@ class Booster:
 
     def __init__(self) -> None:
         raise TypeError("a Booster comes from boskage.train, boskage.load or Booster.from_bytes")
-
-    @classmethod
-    def _wrap(cls, native: _native.Booster) -> "Booster":
-        booster = cls.__new__(cls)
-        booster._adopt(native)
-        return booster
-
-    def _adopt(self, native: _native.Booster) -> None:
-        self._native = native
-        self._names = native.feature_names()
-        self._fragile_levels = native.categories_among(MISSING_TO_PANDAS)
-        self.history = to_history(native.history())
-
-    @staticmethod
-    def _of(model: Any) -> "Booster":
-        booster = model._fitted() if hasattr(model, "_fitted") else model
-        if not isinstance(booster, Booster):
-            kind = f"{type(model).__module__}.{type(model).__name__}".removeprefix("builtins.")
-            raise ParameterError(f"a boskage.Booster or a Boskage estimator is needed, not {kind}")
-        return booster
 
     def predict(
         self,
@@ -73,45 +65,59 @@ class Booster:
         n_jobs: int | None = None,
         out: Any = None,
     ) -> NDArray[Any]:
-        """Predicts for each row: `(n,)` for one output, `(n, K)` for several.
-
-        For two classes, a lone probability or margin is that of the second, `classes[1]`.
+        """Predicts for each row of `X`.
 
         Parameters
         ----------
         X
-            Any table that `Dataset` takes. If it and the model both have names, columns are matched
-            by name, and only those that the trees use are needed. Dates may be ISO 8601 text. One row is
-            quickest as a float array of shape `(1, F)`, a list of one list, or a dictionary of single values.
+            Any table that `Dataset` takes. If both it and the model have column names, columns are matched
+            by name, and only those that the trees use are needed. Dates may be ISO 8601 text. A single row
+            is fastest as a float array of shape `(1, F)`, a list of one list, or a dictionary of values.
         output
-            `"value"` gives probabilities for classification, and `"margin"` the sums before any
-            transform. `"leaf"` gives, for each tree, the index of the node where the row ends.
+            `"value"` is the prediction, which for a classifier is probabilities. `"margin"` is the raw score
+            before the link function. `"leaf"` is the index of the node that the row reaches in each tree.
         rounds
-            Uses so many of the first rounds, in place of `best_rounds`.
+            The number of rounds to use. The default is `best_rounds`.
         offset
-            Margins to build on, or one number for every row. A model that was trained with them needs them.
+            Added to the margins: an array, or one number for all rows. A model that was trained with
+            offsets needs them.
         device
-            `"cpu"`, `"cuda"` or `"cuda:N"`; by default, where `X` is. The results are the same.
+            `"cpu"`, `"cuda"` or `"cuda:N"`. The default is where `X` is. The results are the same.
         n_jobs
-            The number of threads; by default, as many as the work repays.
+            The number of threads. By default it depends on the size of the job.
         out
-            A contiguous float64 array on a GPU, of the answer's shape. It is filled there and returned,
-            which spares the trip to the host.
+            A contiguous float64 array on a GPU, with the shape of the result. It is filled and returned,
+            which avoids a copy to the host.
+
+        Returns
+        -------
+        numpy.ndarray
+            The shape is `(n,)` for one output and `(n, K)` for several. A binary classifier has one output,
+            which is for the second class, `classes[1]`.
+
+        Examples
+        --------
+        >>> import boskage as bk
+        >>> data = bk.Dataset([[1], [2], [7], [8]], [0, 0, 1, 1])
+        >>> booster = bk.train({"objective": "logistic"}, data)
+        >>> booster.predict([[0], [9]]).round()
+        array([0., 1.])
+        >>> booster.predict([[0], [9]], "leaf", rounds=3).shape
+        (2, 3)
         """
         if rounds is None and offset is None and device is None and out is None and n_jobs in (None, 1):
-            answer = self._native.predict_row(X, output)
-            if answer is not None:
-                return answer
-        table = self._table(X)
-        rows = table.shape[0]
-        options = self._options(X, rows, rounds, offset, {"device": device, "n_jobs": n_jobs})
+            single_row = self._native.predict_row(X, output)
+            if single_row is not None:
+                return single_row
+        table = self._to_table(X)
+        options = self._options(X, table, rounds=rounds, offset=offset, device=device, n_jobs=n_jobs)
         if out is not None:
-            self._native.predict_into(table, str(output), options, to_room(out))
+            self._native.predict_into(table, str(output), options, to_output_array(out))
             return cast(NDArray[Any], out)
         values, width = self._native.predict(table, str(output), options)
         if output == "leaf":
-            return values.reshape(rows, width).astype(np.int32)
-        return values if width == 1 else values.reshape(rows, width)
+            return values.reshape(table.shape[0], width).astype(np.int32)
+        return values if width == 1 else values.reshape(table.shape[0], width)
 
     def explain(
         self,
@@ -124,27 +130,42 @@ class Booster:
         device: str | None = None,
         n_jobs: int | None = None,
     ) -> NDArray[np.float64]:
-        """Exact SHAP values of the margins: `(n, F + 1)` for one output, `(n, K, F + 1)` for several.
+        """Computes exact SHAP values of the margins, by TreeSHAP.
 
-        The columns are in the model's order, that of `feature_names`, whatever their order in `X`. Then
-        comes the bias, which includes any offset. Together they add up to the margin; for two classes
-        and one output, to that of the second, `classes[1]`. Other arguments are as for `predict`.
+        The arguments that are not listed are as for `predict`.
 
         Parameters
         ----------
         interactions
-            Splits each value further among pairs of columns, along one more axis of length `F + 1`.
+            Whether to compute SHAP interaction values, which adds an axis of length `F + 1`.
         background
-            A table to measure against, in place of the training rows.
+            A table to compute interventional values against. By default the values are path-dependent, and
+            use the cover of the training rows.
+
+        Returns
+        -------
+        numpy.ndarray
+            The shape is `(n, F + 1)` for one output and `(n, K, F + 1)` for several. The features are in the
+            order of `feature_names`, whatever their order in `X`. The last value is the bias, which includes
+            any offset. Together they add up to the margin, which for two classes is that of `classes[1]`.
+
+        Examples
+        --------
+        >>> import boskage as bk
+        >>> flats = {"area": [40, 40, 90, 90], "floor": [1, 1, 1, 1]}
+        >>> booster = bk.train({}, bk.Dataset(flats, [100, 100, 300, 300]))
+        >>> booster.explain({"area": 90, "floor": 1}).round()  # area, floor and the bias
+        array([[100.,   0., 200.]])
         """
-        table = self._table(X)
-        options = self._options(X, table.shape[0], rounds, offset, {"device": device, "n_jobs": n_jobs})
+        table = self._to_table(X)
+        options = self._options(X, table, rounds=rounds, offset=offset, device=device, n_jobs=n_jobs)
         with within("background"):
-            against = None if background is None else self._table(background)
+            background_table = None if background is None else self._to_table(background)
         values, shape = self._native.explain(
-            table, options, interactions=bool(interactions), background=against
+            table, options, interactions=bool(interactions), background=background_table
         )
-        return values.reshape(shape)[:, 0] if shape[1] == 1 else values.reshape(shape)
+        has_one_output = shape[1] == 1
+        return values.reshape(shape)[:, 0] if has_one_output else values.reshape(shape)
 
     def shap_explanation(
         self,
@@ -156,90 +177,105 @@ class Booster:
         device: str | None = None,
         n_jobs: int | None = None,
     ) -> Any:
-        """What `explain` gives, as a `shap.Explanation` with names and values, for that package's plots."""
+        """Like `explain`, but returns a `shap.Explanation`, for the plots of the package `shap`.
+
+        Examples
+        --------
+        >>> import boskage as bk
+        >>> flats = {"area": [40, 90], "town": ["Oslo", "Lima"]}
+        >>> bk.train({}, bk.Dataset(flats, [100, 300])).shap_explanation(flats).feature_names
+        ['area', 'town']
+        """
         shap = require("shap", "shap_explanation")
         check_index(X, offset=offset)
-        table = self._table(X, self._names)
+        table = self._to_table(X, wanted=self._names)
         values = self.explain(
-            table, False, background, rounds=rounds, offset=offset, device=device, n_jobs=n_jobs
+            table, background=background, rounds=rounds, offset=offset, device=device, n_jobs=n_jobs
         )
-        dump = json.loads(self._native.header_to_json())
-        return shap.Explanation(**explanation_fields(values, self._native.feature_values(table), dump))
-
-    @cached_property
-    def _needed_names(self) -> list[str] | None:
-        if self._names is None:
-            return None
-        needed = [self._names[at] for at in self._native.needed_features()]
-        # A table that is cut down to no columns, or to the labels 0, 1, 2 and so on, has no names left.
-        return self._names if set(needed) == set(map(str, range(len(needed)))) else needed
-
-    def _table(self, X: Any, wanted: list[str] | None = None) -> _native.Table:
-        if self._native.knows_only_category_codes():
-            check_codes(X)
-        table = to_table(X, self._needed_names if wanted is None else wanted)
-        if slip := self._native.near_miss(table):
-            warn(slip)
-        warn_of_lost_levels(X, self._fragile_levels)
-        return table
-
-    def _options(
-        self, X: Any, rows: int, rounds: int | None, offset: Any, params: dict[str, Any]
-    ) -> dict[str, Any]:
-        if rounds is not None and not (isinstance(rounds, Integral) and 0 <= rounds <= self.rounds):
-            raise ParameterError(f"rounds is {rounds!r}, but must be a whole number from 0 to {self.rounds}")
-        offsets = None
-        if offset is not None:
-            check_index(X, offset=offset)
-            offsets = to_offsets(offset, rows, rows * self._native.outputs())
-        return {"rounds": rounds, "offsets": offsets, "params": params}
+        header = json.loads(self._native.header_to_json())
+        return shap.Explanation(**explanation_fields(values, self._native.feature_values(table), header))
 
     def evaluate(
         self, data: Dataset, metric: str | Sequence[str] | None = None, *, n_jobs: int | None = None
     ) -> dict[str, float]:
-        """What `data` would have scored as an evaluation set; by default, by the usual metrics."""
-        return dict(
-            self._native.evaluate(checked(data)._unedited(n_jobs), {"metric": metric, "n_jobs": n_jobs})
-        )
+        """Computes metrics on `data`, as training would for an evaluation set.
+
+        Parameters
+        ----------
+        data
+            The rows and their labels.
+        metric
+            The name of a metric, or several. The default is the usual ones for the objective.
+        n_jobs
+            The number of threads.
+
+        Examples
+        --------
+        >>> import boskage as bk
+        >>> data = bk.Dataset([[1], [2], [7], [8]], [0, 0, 1, 1])
+        >>> bk.train({"objective": "logistic"}, data).evaluate(data, ["auc", "error"])
+        {'auc': 1.0, 'error': 0.0}
+        """
+        native_data = require_dataset(data)._unedited(n_jobs)
+        return dict(self._native.evaluate(native_data, {"metric": metric, "n_jobs": n_jobs}))
 
     def refit(
         self, data: Dataset, decay: float = 0.9, *, device: str | None = None, n_jobs: int | None = None
     ) -> "Booster":
-        """A new model with the same splits, whose leaves have moved towards those that `data` would give.
+        """Returns a model with the same splits, whose leaf values are fitted to `data`.
 
-        Each keeps the share `decay` of its old value, or all of it if no row reaches it. The
-        objective, the penalties and the constraints stay as they were.
+        Each leaf becomes `decay * old + (1 - decay) * new`. A leaf that no row reaches is unchanged. The
+        objective, the regularization and the constraints are those of this model.
+
+        Examples
+        --------
+        >>> import boskage as bk
+        >>> X = [[1], [2], [7], [8]]
+        >>> last_year = bk.train({}, bk.Dataset(X, [10, 10, 50, 50]))
+        >>> last_year.refit(bk.Dataset(X, [10, 10, 70, 70]), decay=0).predict([[8]]).round()
+        array([70.])
         """
         if not isinstance(decay, Real):
             raise ParameterError(f"decay is {decay!r}, but must be from 0 to 1")
-        params = {"device": device, "n_jobs": n_jobs}
-        return self._wrap(self._native.refit(checked(data)._unedited(n_jobs), float(decay), params))
+        native_data = require_dataset(data)._unedited(n_jobs)
+        return self._wrap(self._native.refit(native_data, float(decay), {"device": device, "n_jobs": n_jobs}))
 
     def importance(self, kind: Literal["gain", "cover", "count"] = "gain") -> NDArray[np.float64]:
-        """For each column, the total gain or cover of the splits on it, or their number."""
+        """The importance of each column: the total gain, the total cover or the number of its splits.
+
+        Examples
+        --------
+        >>> import boskage as bk
+        >>> data = bk.Dataset({"area": [40, 90], "floor": [1, 1]}, [100, 300])
+        >>> bk.train({}, data, 5).importance("count")
+        array([5., 0.])
+        """
         return self._native.importance(kind)
 
     def to_json(self) -> str:
-        """The columns, the parameters and every tree as JSON, for reading. It cannot be loaded."""
+        """The columns, the parameters and every tree as JSON, for inspection. It cannot be loaded."""
         return self._native.to_json()
 
     def to_frame(self) -> Any:
         """A pandas data frame with a row for each node of each tree.
 
-        A row of data goes `left` if its `feature` is at most `threshold`, or is one of `categories`.
-        A leaf adds its `value` to the margin `output`; a list of values, to that one and the next.
-        A linear leaf adds `intercept` plus `slopes` times the features, within its range.
+        A row of data goes `left` if its `feature` is at most `threshold`, or is one of `categories`. A leaf
+        adds its `value` to the margin `output`, and a list of values goes to consecutive margins from there.
+        A linear leaf adds `intercept` plus `slopes` times the features, clamped to its range.
+
+        Examples
+        --------
+        >>> import boskage as bk
+        >>> nodes = bk.train({}, bk.Dataset({"area": [40, 90]}, [100, 300]), 1).to_frame()
+        >>> nodes.feature.tolist(), nodes.depth.tolist()
+        (['area', None, None], [0, 1, 1])
         """
         return node_frame(json.loads(self.to_json()))
 
     @property
     def params(self) -> dict[str, Any]:
-        """The parameters that shaped the model, defaults included."""
+        """The parameters that the model was trained with, defaults included."""
         return self._native.params()
-
-    @cached_property
-    def _objective(self) -> str:
-        return str(self.params["objective"])
 
     @property
     def rounds(self) -> int:
@@ -248,7 +284,7 @@ class Booster:
 
     @property
     def best_rounds(self) -> int:
-        """How many of them predict: those that scored best under early stopping, or else all."""
+        """The number of rounds that predictions use: the best under early stopping, or else all."""
         return self._native.best_rounds()
 
     @property
@@ -258,36 +294,112 @@ class Booster:
 
     @property
     def classes(self) -> list[Any] | None:
-        """The classes, in the order of their probabilities. A lone probability is the second's."""
+        """A classifier's classes, in the order of its probabilities."""
         return self._native.classes()
 
     def save(self, path: Path, format: Format | None = None) -> None:
-        """Writes the model to a file. If that fails, a file that was there is left as it was.
+        """Writes the model to a file. If that fails, any old file is unchanged.
 
-        What another library's `format` cannot express is an error that gives the reason. With no
-        `format` it is Boskage's own, and a name that ends in .json, .ubj, .txt or .onnx is refused.
+        Parameters
+        ----------
+        path
+            The file. Without a `format`, a name that ends in .json, .ubj, .txt or .onnx is an error.
+        format
+            The default is Boskage's own. If another format cannot express the model, the error says why.
+
+        Examples
+        --------
+        >>> import boskage as bk
+        >>> booster = bk.train({}, bk.Dataset([[1], [2]], [10, 20]), 5)
+        >>> booster.save("model.bsk")
+        >>> booster.save("model.txt", format="lightgbm")
+        >>> bk.load("model.txt").rounds
+        5
         """
-        if format is None and (promised := foreign_format(path)):
+        if format is None and (suggested := foreign_format(path)):
             raise ParameterError(
-                f'the name {path} suggests another format than Boskage\'s; pass format="{promised}", '
+                f'the name {path} suggests another format than Boskage\'s; pass format="{suggested}", '
                 'or for Boskage\'s own, end it in .bsk or pass format="boskage"'
             )
         self._native.save(path, "boskage" if format is None else str(format))
 
     def to_bytes(self) -> bytes:
-        """The model as bytes. They hold no device, thread count, host, time or kind of table."""
+        """The model as bytes, which record no device, thread count, host, time or kind of table.
+
+        Examples
+        --------
+        >>> import boskage as bk
+        >>> data = bk.Dataset([[1], [2]], [10, 20])
+        >>> bk.train({"n_jobs": 1}, data).to_bytes() == bk.train({"n_jobs": 2}, data).to_bytes()
+        True
+        """
         return self._native.to_bytes()
 
     @classmethod
     def from_bytes(cls, data: bytes | bytearray | memoryview) -> "Booster":
-        """Reads what `to_bytes` gave, in this release or an earlier one."""
+        """Reads what `to_bytes` returned, in this release or an earlier one."""
         return cls._wrap(_native.Booster.from_bytes(memoryview(data).tobytes()))
+
+    @classmethod
+    def _wrap(cls, native: _native.Booster) -> "Booster":
+        booster = cls.__new__(cls)
+        booster._set_native(native)
+        return booster
+
+    def _set_native(self, native: _native.Booster) -> None:
+        self._native = native
+        self._names = native.feature_names()
+        self._categories_missing_to_pandas = native.categories_among(MISSING_TO_PANDAS)
+        self.history = to_history(native.history())
+
+    @cached_property
+    def _objective(self) -> str:
+        return str(self.params["objective"])
+
+    @cached_property
+    def _needed_names(self) -> list[str] | None:
+        """The columns to take from a table that has names."""
+        if self._names is None:
+            return None
+        needed = [self._names[feature] for feature in self._native.needed_features()]
+        # A table that is cut down to no columns, or to "0", "1", "2" and so on, would count as unnamed.
+        would_be_unnamed = set(needed) == set(map(str, range(len(needed))))
+        return self._names if would_be_unnamed else needed
+
+    def _to_table(self, X: Any, wanted: list[str] | None = None) -> _native.Table:
+        if self._native.knows_only_category_codes():
+            check_categories_are_codes(X)
+        table = to_table(X, self._needed_names if wanted is None else wanted)
+        if message := self._native.near_miss(table):
+            warn(message)
+        warn_of_lost_categories(X, self._categories_missing_to_pandas)
+        return table
+
+    def _options(
+        self,
+        X: Any,
+        table: _native.Table,
+        *,
+        rounds: int | None,
+        offset: Any,
+        device: str | None,
+        n_jobs: int | None,
+    ) -> dict[str, Any]:
+        """The native options for predicting or explaining `X`, which has become `table`."""
+        if rounds is not None and not (isinstance(rounds, Integral) and 0 <= rounds <= self.rounds):
+            raise ParameterError(f"rounds is {rounds!r}, but must be a whole number from 0 to {self.rounds}")
+        offsets = None
+        if offset is not None:
+            check_index(X, offset=offset)
+            rows = table.shape[0]
+            offsets = to_offsets(offset, rows, scalar_repeats=rows * self._native.outputs())
+        return {"rounds": rounds, "offsets": offsets, "params": {"device": device, "n_jobs": n_jobs}}
 
     def __getstate__(self) -> dict[str, Any]:
         return {"model": self._native.file_content(), "history": self.history}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._adopt(_native.Booster.from_bytes(state["model"]))
+        self._set_native(_native.Booster.from_bytes(state["model"]))
         self.history = state["history"]
 
     def __repr__(self) -> str:
@@ -295,17 +407,35 @@ class Booster:
 
 
 def load(path: Path) -> Booster:
-    """Reads a model file of Boskage, XGBoost or LightGBM. Its content tells which it is."""
+    """Reads a model file of Boskage, XGBoost or LightGBM. The format is detected from its content.
+
+    Examples
+    --------
+    >>> import boskage as bk
+    >>> bk.train({}, bk.Dataset({"area": [40, 90]}, [100, 300])).save("model.bsk")
+    >>> bk.load("model.bsk").feature_names
+    ['area']
+    """
     return Booster._wrap(_native.Booster.load(path))
 
 
+def booster_of(model: Any) -> Booster:
+    """`model` itself, or the booster of a fitted estimator."""
+    booster = model._fitted_booster() if hasattr(model, "_fitted_booster") else model
+    if not isinstance(booster, Booster):
+        kind = f"{type(model).__module__}.{type(model).__name__}".removeprefix("builtins.")
+        raise ParameterError(f"a boskage.Booster or a Boskage estimator is needed, not {kind}")
+    return booster
+
+
 def foreign_format(path: Path) -> str | None:
+    """The format that the extension of `path` suggests, unless that is Boskage's own."""
     format = _native.format_from_extension(path)
     return None if format == "boskage" else format
 
 
 def to_history(series: list[tuple[str, str, list[float]]]) -> History:
     history: History = {}
-    for name, metric, values in series:
-        history.setdefault(name, {})[metric] = values
+    for set_name, metric, values in series:
+        history.setdefault(set_name, {})[metric] = values
     return history

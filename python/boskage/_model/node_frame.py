@@ -1,11 +1,11 @@
-"""The trees' JSON as a data frame, with a row for each node."""
+"""Turns a model's JSON into a data frame with a row for each node."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from boskage._extras import require
 
-_TYPES = {
+_COLUMN_DTYPES = {
     "tree": "int64",
     "round": "int64",
     "output": "int64",
@@ -27,23 +27,29 @@ _TYPES = {
 
 def node_frame(dump: dict[str, Any]) -> Any:
     pandas = require("pandas", "to_frame")
-    rows = [row for tree in dump["trees"] for row in _rows(tree)]
-    columns = {name: pandas.Series([row.get(name) for row in rows], dtype=it) for name, it in _TYPES.items()}
+    rows = [row for tree in dump["trees"] for row in _node_rows(tree)]
+    columns = {
+        name: pandas.Series([row.get(name) for row in rows], dtype=dtype)
+        for name, dtype in _COLUMN_DTYPES.items()
+    }
     return pandas.DataFrame(columns)
 
 
-def _feature(reference: dict[str, Any]) -> Any:
-    return reference["feature"] if reference["name"] is None else reference["name"]
+def _feature_label(split_or_term: dict[str, Any]) -> Any:
+    """The name of its feature, or else the position."""
+    name = split_or_term["name"]
+    return split_or_term["feature"] if name is None else name
 
 
-def _rows(tree: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def _node_rows(tree: dict[str, Any]) -> Iterator[dict[str, Any]]:
     for index, node in enumerate(tree["nodes"]):
         values = node["values"]
         row = {**tree, **node, "node": index, "value": values[0] if len(values) == 1 else values}
         if split := node.get("split"):
-            row.update(split, feature=_feature(split))
+            row.update(split, feature=_feature_label(split))
         if linear := node.get("linear"):
             terms = linear["terms"]
+            # The JSON has slope * (x - centre), and the frame has slope * x.
             row["intercept"] = linear["intercept"] - sum(term["slope"] * term["centre"] for term in terms)
-            row["slopes"] = {_feature(term): term["slope"] for term in terms}
+            row["slopes"] = {_feature_label(term): term["slope"] for term in terms}
         yield row

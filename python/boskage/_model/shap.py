@@ -1,4 +1,4 @@
-"""SHAP values in the layout of the `shap` package, which has outputs last and the bias apart."""
+"""Rearranges SHAP values for the package `shap`, which puts outputs on the last axis and the bias apart."""
 
 from typing import Any
 
@@ -10,24 +10,30 @@ from boskage._display import TIME_KINDS, column_text, time_text
 Floats = NDArray[np.float64]
 
 
-def explanation_fields(values: Floats, columns: list[Floats], dump: dict[str, Any]) -> dict[str, Any]:
-    """The arguments of `shap.Explanation`. `columns` are as the trees read them."""
-    features = dump["features"]
+def explanation_fields(values: Floats, columns: list[Floats], header: dict[str, Any]) -> dict[str, Any]:
+    """The arguments of `shap.Explanation`.
+
+    `columns` are the features as the trees read them, and `header` is the model's JSON without trees.
+    """
+    features = header["features"]
     fields = {
         "values": np.moveaxis(values[..., :-1], -1, 1),
         "base_values": values[..., -1],
         "data": np.column_stack(columns),
-        "feature_names": [column_text(feature["name"], at) for at, feature in enumerate(features)],
+        "feature_names": [
+            column_text(feature["name"], position) for position, feature in enumerate(features)
+        ],
     }
     if any(feature["kind"] != "number" for feature in features):
-        fields["display_data"] = np.column_stack([*map(_shown, columns, features)])
+        fields["display_data"] = np.column_stack(list(map(_display_values, columns, features)))
     if values.ndim == 3:
-        fields["output_names"] = [str(name) for name in dump["classes"] or range(values.shape[1])]
+        fields["output_names"] = [str(name) for name in header["classes"] or range(values.shape[1])]
     return fields
 
 
-def _shown(column: Floats, feature: dict[str, Any]) -> NDArray[np.object_]:
+def _display_values(column: Floats, feature: dict[str, Any]) -> NDArray[np.object_]:
     if feature["kind"] == "category":
+        # The code after the last category stands for an unseen one, and NaN for a missing value.
         names = np.array([*map(str, feature["categories"]), "unseen", "missing"], dtype=object)
         return np.asarray(names[np.nan_to_num(column, nan=-1).astype(int)])
     if feature["kind"] in TIME_KINDS:

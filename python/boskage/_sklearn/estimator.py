@@ -1,46 +1,42 @@
-"""What the estimators in scikit-learn's manner have in common."""
+"""The base class of `Classifier`, `Regressor` and `Ranker`."""
 
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from boskage import _native
-from boskage._data.dataset import Dataset, FurtherDataset, warn_of_leaks
+from boskage._data.column_names import column_names, has_names, has_non_text_names
+from boskage._data.dataset import Dataset, DatasetArguments, TransientDataset
 from boskage._data.indexes import check_index
-from boskage._data.tables import has_labels_other_than_text, has_names, known_labels, to_table
-from boskage._errors import DataError, ModelFileError, ParameterError, warn, within
+from boskage._data.mistakes import warn_of_leaks
+from boskage._data.tables import to_table
+from boskage._errors import DataError, ModelFileError, ParameterError, warn, within_validation_data
 from boskage._model.booster import Booster, Format, Path, load
 from boskage._sklearn import objectives
-from boskage._sklearn.conventions import (
-    BESIDE_PARAMETERS,
-    check_fitted,
-    check_has_labels,
-    check_width,
-    refusing_foreign_arguments,
-    seed_from,
-    translated,
-)
+from boskage._sklearn.aliases import EXTRA_ARGUMENTS, refuses_foreign_arguments, resolve_aliases
+from boskage._sklearn.conventions import check_fitted, check_has_labels, check_width, seed_from
 from boskage._sklearn.parameters import NAMES, Parameters
-from boskage._training.checkpoints import CheckpointFiles
-from boskage._training.loop import checked_callbacks, to_booster
+from boskage._training.callbacks import open_checkpoints, to_callback_list
+from boskage._training.checkpoint_files import SavedFile
+from boskage._training.loop import load_init_model
 from boskage._training.params import own_names, take_schedule
+from boskage._training.stepwise import ShardLocation
 from boskage._training.train import train
 
-# A worker's peers, and the stretches of the whole table that it holds.
-Place = tuple[_native.Cluster, list[tuple[int, int]]]
 _Self = TypeVar("_Self", bound="Estimator")
 
 
 class Estimator(Parameters):
-    """A subclass lists its objectives, and says how it reads labels (`_dataset`) and predicts."""
+    """A subclass sets `_KIND`, converts its labels in `_make_dataset`, and adds `predict` and `score`."""
 
-    _KIND: str
+    # "classifier", "regressor" or "ranker". The native code knows which objectives each one takes.
+    _KIND: ClassVar[str]
 
-    @refusing_foreign_arguments
+    @refuses_foreign_arguments
     def fit(
         self: _Self,
         X: Any,
@@ -54,131 +50,121 @@ class Estimator(Parameters):
         offset_val: Any = None,
         init_model: Any = None,
     ) -> _Self:
-        """Trains on `X` and `y`, which may be anything that `Dataset` takes.
+        """Trains the model, and returns the estimator.
 
-        If `X_val` and `y_val` are given, they are measured after every round, and the results are in
-        `booster_.history["valid"]`. Without them, early stopping holds out `validation_fraction` of
-        the rows. The rounds are added to a copy of any `init_model`: a fitted estimator, a `Booster`
-        or a file. Its parameters hold wherever the estimator's are unset. If Ctrl-C or an exception ends
-        training, the estimator is fitted with the rounds that were finished.
+        If Ctrl-C or an exception ends training, the estimator is fitted with the rounds that were finished.
+
+        Parameters
+        ----------
+        X, y, sample_weight, offset
+            The training set. Each may be anything that `Dataset` takes.
+        X_val, y_val, sample_weight_val, offset_val
+            A validation set. It is measured after every round, into `booster_.history["valid"]`. Without
+            one, early stopping holds out `validation_fraction` of the training rows.
+        init_model
+            A fitted estimator, a `Booster` or a model file to continue training from. It is not changed.
+            The parameters that this estimator leaves unset are inherited from it.
+
+        Examples
+        --------
+        >>> import boskage as bk
+        >>> model = bk.Regressor(early_stopping_rounds=5)
+        >>> model = model.fit([[1], [2], [3], [4]], [1, 1, 5, 5], X_val=[[0], [9]], y_val=[2, 4])
+        >>> model.booster_.rounds - model.best_rounds_
+        5
         """
-        rows = {"X": X, "y": y, "weight": sample_weight, "offset": offset}
-        held_out = {"X": X_val, "y": y_val, "weight": sample_weight_val, "offset": offset_val}
-        return self._fit(rows, held_out, init_model)
+        training = {"X": X, "y": y, "weight": sample_weight, "offset": offset}
+        validation = {"X": X_val, "y": y_val, "weight": sample_weight_val, "offset": offset_val}
+        return self._fit(training, validation, init_model)
 
-    def _fit(self: _Self, rows: dict[str, Any], held_out: dict[str, Any], init_model: Any) -> _Self:
-        """`rows` and `held_out` are arguments of `Dataset`."""
-        is_validated = self._check_sets(rows, held_out)
-        params = self._fit_params(is_validated=is_validated)
-        earlier = None if init_model is None else to_booster(init_model)
-        objective = self._objective_for(params, earlier)
-        data, evals = self._dataset(objective, **rows, categorical=self.categorical), {}
-        if is_validated:
-            with within("validation data"):
-                evals["valid"] = self._dataset(objective, **held_out)
-        # Choosing parameters trains too, so a checkpoint that cannot be written is refused first.
-        saved = CheckpointFiles(checked_callbacks(self.callbacks)).saved
-        self._choose(params, data, earlier, saved=saved)
-        fit = partial(train, params, data, evals=evals, callbacks=self.callbacks, init_model=earlier)
-        return self._fit_by(fit, rows)
+    def explain(
+        self, X: Any, interactions: bool = False, background: Any = None, *, offset: Any = None
+    ) -> NDArray[np.float64]:
+        """Computes exact SHAP values of the margins, with the bias last. See `Booster.explain`.
 
-    def _fit_by(self: _Self, fit: Callable[[], Booster], rows: dict[str, Any]) -> _Self:
-        """Takes the model that `fit` trains on `rows` or, if that raises, the rounds that it finished."""
-        try:
-            booster = fit()
-        except BaseException as error:
-            if isinstance(finished := getattr(error, "booster", None), Booster):
-                self._adopt_fit(finished, rows)
-            raise
-        self._adopt_fit(booster, rows)
-        return self
+        The values are in the model's order of columns, which need not be that of `X`. With two classes, they
+        are for the second, `classes_[1]`.
 
-    def _check_sets(self, rows: dict[str, Any], held_out: dict[str, Any]) -> bool:
-        """Whether there are rows to validate on."""
-        check_has_labels(self, rows["y"])
-        is_validated = any(part is not None for part in held_out.values())
-        if is_validated and (held_out["X"] is None or held_out["y"] is None):
-            raise DataError("X_val and y_val must be given together, and the other _val arguments need them")
-        warn_of_leaks(rows["X"], rows["y"])
-        check_index(**rows)
-        with within("validation data"):
-            check_index(**held_out)
-        return is_validated
+        Examples
+        --------
+        >>> import boskage as bk
+        >>> model = bk.Regressor().fit([[40], [40], [90], [90]], [100, 100, 300, 300])
+        >>> model.explain([[90]]).round()  # the feature and the bias
+        array([[100., 200.]])
+        """
+        booster = self._fitted_booster(X)
+        values = booster.explain(X, interactions, background, offset=offset, n_jobs=self.n_jobs)
+        self._check_names(X)
+        self._check_names(background, "background")
+        return values
 
-    def _fit_params(self, *, is_validated: bool) -> dict[str, Any]:
-        params = self._params()
-        stopping = {name: params.get(name) for name in ("early_stopping_rounds", "validation_fraction")}
-        params.pop("validation_fraction", None)
-        if fraction := _native.hold_out_fraction(stopping, has_validation_set=is_validated):
-            params["validation_fraction"] = fraction
-        return params
+    def shap_explanation(self, X: Any, background: Any = None, *, offset: Any = None) -> Any:
+        """Like `explain`, but returns a `shap.Explanation`, for the plots of the package `shap`."""
+        booster = self._fitted_booster(X)
+        explanation = booster.shap_explanation(X, background, offset=offset, n_jobs=self.n_jobs)
+        self._check_names(X)
+        self._check_names(background, "background")
+        return explanation
 
-    def _params(self) -> dict[str, Any]:
-        given = {name: getattr(self, name) for name in NAMES}
-        params = own_names(given | {"random_state": seed_from(self.random_state)})
-        objective = params.get("objective", "custom")
-        if isinstance(objective, str) and objective not in (*objectives.taken_by(self._KIND), "custom"):
-            suited = ", ".join(objectives.taken_by(self._KIND))
-            raise ParameterError(
-                f"objective is {self.objective!r}, but a {type(self).__name__} takes {suited}"
-            )
-        return params
+    @property
+    def best_rounds_(self) -> int:
+        """The number of rounds that predictions use: the best under early stopping, or else all."""
+        return self._fitted_booster().best_rounds
 
-    def _dataset(self, objective: Any, X: Any, y: Any, **others: Any) -> Dataset:
-        return FurtherDataset(X, y, **others)
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each column's fraction of the total gain."""
+        gains = self._fitted_booster().importance("gain")
+        return gains / (gains.sum() or 1.0)
 
-    def _choose(
-        self,
-        params: dict[str, Any],
-        data: Dataset,
-        init_model: Booster | None,
-        shard: Place | None = None,
-        saved: tuple[str, bytes] | None = None,
-    ) -> None:
-        """Adds to `params` what the user left unset, by the rows of every `shard`."""
-        params["objective"] = self._objective_for(params, init_model) or _native.infer_objective(
-            {"classes": params.get("classes")}, data._native, self._KIND, shard
-        )
-        if self._KIND == "ranker" and callable(params["objective"]):
-            params.setdefault("metric", "ndcg")
-        plain = {**params, "metric": None}
-        take_schedule(plain)
-        if callable(plain.get("objective")):
-            plain["objective"] = "custom"
-        earlier = None if init_model is None else init_model._native
-        chosen = _native.choose_params(plain, data._native, earlier, shard, saved)
-        # Of the time limit, what is left.
-        params |= {
-            name: value for name, value in chosen.items() if name not in params or name == "time_limit"
-        }
-
-    def _objective_for(self, params: dict[str, Any], init_model: Booster | None) -> Any:
-        """The one that was asked for, or else that of the model to build on; `None` if it is still open."""
-        if "objective" not in params and init_model is not None and self._suits(init_model):
-            return init_model._objective
-        return params.get("objective")
+    def save(self, path: Path, format: Format | None = None) -> None:
+        """Writes the model to a file. See `Booster.save`."""
+        self._fitted_booster().save(path, format)
 
     @classmethod
-    def _suits(cls, booster: Booster) -> bool:
-        return booster._native.suits(cls._KIND)
+    def load(cls: type[_Self], path: Path) -> _Self:
+        """Returns a fitted estimator with the model's parameters, from any file that `boskage.load` reads.
+
+        Examples
+        --------
+        >>> import boskage as bk
+        >>> bk.Regressor(max_depth=3).fit([[1], [2]], [10, 20]).save("model.bsk")
+        >>> bk.Regressor.load("model.bsk").max_depth
+        3
+        """
+        booster = load(path)
+        cls._check_loaded(booster, path)
+        names = booster.feature_names
+        categorical = [names[column] if names else column for column in booster._native.categorical()]
+        estimator = cls(**booster.params, categorical=categorical or None)
+        estimator._set_booster(booster)
+        return estimator
 
     def set_params(self: _Self, **params: Any) -> _Self:
-        """Sets parameters, by their own names or by XGBoost's or LightGBM's.
+        """Sets parameters by Boskage's, XGBoost's or LightGBM's names, and returns the estimator.
 
-        Those that a subclass adds are taken too, and `a__b` sets the parameter `b` of its parameter `a`.
+        It also sets the parameters that a subclass adds, and `a__b` sets the parameter `b` of `a`.
+
+        Examples
+        --------
+        >>> import boskage as bk
+        >>> bk.Regressor().set_params(eta=0.05).learning_rate
+        0.05
         """
-        own = {*NAMES, *BESIDE_PARAMETERS}
-        added = set() if params.keys() <= own else self.get_params(deep=False).keys() - own
-        ours, theirs, nested = {}, {}, defaultdict[str, dict[str, Any]](dict)
+        own = {*NAMES, *EXTRA_ARGUMENTS}
+        added_by_subclass = set() if params.keys() <= own else self.get_params(deep=False).keys() - own
+        own_or_aliases, of_subclass = {}, {}
+        nested: dict[str, dict[str, Any]] = defaultdict(dict)
         for name, value in params.items():
             outer, _, inner = name.partition("__")
-            if name in added:
-                theirs[name] = value
-            elif inner and outer in own | added:
+            if name in added_by_subclass:
+                of_subclass[name] = value
+            elif inner and outer in own | added_by_subclass:
                 nested[outer][inner] = value
             else:
-                ours[name] = value
-        for name, value in ((ours if ours.keys() <= own else translated(ours)) | theirs).items():
+                own_or_aliases[name] = value
+        resolved = own_or_aliases if own_or_aliases.keys() <= own else resolve_aliases(own_or_aliases)
+        for name, value in (resolved | of_subclass).items():
             setattr(self, name, value)
         for name, inner_params in nested.items():
             part = getattr(self, name)
@@ -187,114 +173,112 @@ class Estimator(Parameters):
             part.set_params(**inner_params)
         return self
 
-    def _adopt_fit(self, booster: Booster, rows: dict[str, Any]) -> None:
-        """Takes a model that was trained on `rows`."""
-        self._adopt(booster, rows["y"])
-        # scikit-learn has names only where all were text, and warns if an estimator claims others.
-        if has_labels_other_than_text(rows["X"]):
-            self.__dict__.pop("feature_names_in_", None)
+    # Fitting. The estimators for Dask and Spark run the same steps, some of them on their workers.
 
-    def _adopt(self, booster: Booster, y: Any = None) -> None:
+    def _fit(self: _Self, training: DatasetArguments, validation: DatasetArguments, init_model: Any) -> _Self:
+        has_validation_set = self._check_sets(training, validation)
+        params = self._training_params(has_validation_set=has_validation_set)
+        init_model = load_init_model(init_model)
+        objective = self._requested_objective(params, init_model)
+        data = self._make_dataset(objective, **training, categorical=self.categorical)
+        evals = {}
+        if has_validation_set:
+            with within_validation_data():
+                evals["valid"] = self._make_dataset(objective, **validation)
+        # Choosing the parameters trains too, so a checkpoint that cannot be written is refused before that.
+        saved = open_checkpoints(to_callback_list(self.callbacks)).saved
+        params = self._choose_params(params, data, init_model, saved=saved)
+        run = partial(train, params, data, evals=evals, callbacks=self.callbacks, init_model=init_model)
+        return self._run_fit(run, training)
+
+    def _check_sets(self, training: DatasetArguments, validation: DatasetArguments) -> bool:
+        """Returns whether there is a validation set."""
+        check_has_labels(self, training["y"])
+        has_validation_set = any(argument is not None for argument in validation.values())
+        if has_validation_set and (validation["X"] is None or validation["y"] is None):
+            raise DataError("X_val and y_val must be given together, and the other _val arguments need them")
+        warn_of_leaks(training["X"], training["y"])
+        check_index(**training)
+        with within_validation_data():
+            check_index(**validation)
+        return has_validation_set
+
+    def _training_params(self, *, has_validation_set: bool) -> dict[str, Any]:
+        """The parameters that the user has set, as `train` takes them."""
+        attributes = {name: getattr(self, name) for name in NAMES}
+        params = own_names(attributes | {"random_state": seed_from(self.random_state)})
+        objective, allowed = params.get("objective"), objectives.taken_by(self._KIND)
+        if isinstance(objective, str) and objective not in (*allowed, "custom"):
+            raise ParameterError(
+                f"objective is {self.objective!r}, but a {type(self).__name__} takes {', '.join(allowed)}"
+            )
+        # `train` holds out rows whenever `validation_fraction` is set, but an estimator only if it must.
+        early_stopping = {
+            "early_stopping_rounds": params.get("early_stopping_rounds"),
+            "validation_fraction": params.pop("validation_fraction", None),
+        }
+        if fraction := _native.hold_out_fraction(early_stopping, has_validation_set=has_validation_set):
+            params["validation_fraction"] = fraction
+        return params
+
+    def _requested_objective(self, params: dict[str, Any], init_model: Booster | None) -> Any:
+        """The objective in `params`, or else that of the initial model. `None` leaves it to be inferred."""
+        if "objective" not in params and init_model is not None and self._suits(init_model):
+            return init_model._objective
+        return params.get("objective")
+
+    def _make_dataset(self, objective: Any, X: Any, y: Any, **arguments: Any) -> Dataset:
+        return TransientDataset(X, y, **arguments)
+
+    def _choose_params(
+        self,
+        params: dict[str, Any],
+        data: Dataset,
+        init_model: Booster | None,
+        *,
+        shard: ShardLocation | None = None,
+        saved: SavedFile | None = None,
+    ) -> dict[str, Any]:
+        """`params`, plus the objective and the other unset parameters as chosen from every shard's rows."""
+        objective = self._requested_objective(params, init_model)
+        if objective is None:
+            classes = {"classes": params.get("classes")}
+            objective = _native.infer_objective(classes, data._native, self._KIND, shard)
+        params = params | {"objective": objective}
+
+        without_functions = params | {"metric": None}
+        take_schedule(without_functions)
+        if callable(objective):
+            without_functions["objective"] = "custom"
+        native_model = None if init_model is None else init_model._native
+        chosen = _native.choose_params(without_functions, data._native, native_model, shard, saved)
+        # The time that choosing took has been deducted from the limit.
+        time_left = {"time_limit": chosen["time_limit"]} if "time_limit" in chosen else {}
+        return chosen | params | time_left
+
+    def _run_fit(self: _Self, run: Callable[[], Booster], training: DatasetArguments) -> _Self:
+        """Takes the model that `run` returns or, if it raises, the rounds that it has finished."""
+        try:
+            booster = run()
+        except BaseException as error:
+            if isinstance(finished := getattr(error, "booster", None), Booster):
+                self._set_booster(finished, training["X"], training["y"])
+            raise
+        self._set_booster(booster, training["X"], training["y"])
+        return self
+
+    def _set_booster(self, booster: Booster, X: Any = None, y: Any = None) -> None:
+        """Sets the fitted attributes. `X` and `y` are the training set, unless the model was loaded."""
         self.booster_ = booster
         self.n_features_in_ = booster._native.features()
-        self.__dict__.pop("feature_names_in_", None)
-        if booster.feature_names is not None:
+        vars(self).pop("feature_names_in_", None)
+        # scikit-learn records names only if all are text, and warns if an estimator claims others.
+        if booster.feature_names is not None and not has_non_text_names(X):
             self.feature_names_in_ = np.array(booster.feature_names, dtype=object)
 
-    def _fitted(self, X: Any = None) -> Booster:
-        """The model, which is about to be used on `X`."""
-        check_fitted(self, "booster_")
-        shape: tuple[int, ...] = getattr(X, "shape", ())
-        if len(shape) == 2 and not hasattr(X, "columns"):
-            check_width(self, shape[1])
-        return self.booster_
-
-    def _check_names(self, X: Any, role: str = "X") -> None:
-        """Warns if only one side has names, in the words that filters for scikit-learn's warnings match.
-
-        It is called once `X` has been read, so that what is no table gets its error alone.
-        """
-        if X is None:
-            return
-        if "feature_names_in_" in vars(self):
-            if has_names(X):
-                return self._check_has_all_columns(X)
-            # Lazy prediction learns the shape of its answer from a matrix of no rows.
-            if (len(X) if isinstance(X, list) else getattr(X, "shape", (1,))[0]) == 0:
-                return
-            has, fitted = "does not have valid", "with"
-        elif self.booster_._names is None and has_names(X) and not has_labels_other_than_text(X):
-            has, fitted = "has", "without"
-        else:
-            return
-        warn(
-            f"{role} {has} feature names, but {type(self).__name__} was fitted {fitted} feature names; "
-            "columns are matched by position"
-        )
-
-    def _check_has_all_columns(self, X: Any) -> None:
-        """As scikit-learn asks of an estimator, though the booster needs only those that its trees use."""
-        labels = known_labels(X)
-        if (given := set(labels)) and not given.issuperset(self.booster_._names or ()):
-            self.booster_._native.check_names(list(dict.fromkeys(map(str, labels))))
-
-    def _predict(self, X: Any, offset: Any, output: Any = "value") -> NDArray[np.float64]:
-        predicted = self._fitted(X).predict(X, output, offset=offset, n_jobs=self.n_jobs)
-        self._check_names(X)
-        return predicted
-
-    def _measure(self, metric: str, X: Any, y: Any, **others: Any) -> float:
-        booster = self._fitted(X)
-        check_index(X, y=y, **others)
-        data = self._dataset(booster._objective, to_table(X, booster.feature_names), y, **others)
-        self._check_names(X)
-        return booster.evaluate(data, metric, n_jobs=self.n_jobs)[metric]
-
-    def explain(
-        self, X: Any, interactions: bool = False, background: Any = None, *, offset: Any = None
-    ) -> NDArray[np.float64]:
-        """Exact SHAP values of the margins, with the bias last. See `Booster.explain`.
-
-        They come in the model's order of columns, which need not be that of `X`. With two classes, they
-        are those of the second, `classes_[1]`.
-        """
-        values = self._fitted(X).explain(X, interactions, background, offset=offset, n_jobs=self.n_jobs)
-        self._check_names(X)
-        self._check_names(background, "background")
-        return values
-
-    def shap_explanation(self, X: Any, background: Any = None, *, offset: Any = None) -> Any:
-        """What `explain` gives, as a `shap.Explanation` with names and values, for that package's plots."""
-        explanation = self._fitted(X).shap_explanation(X, background, offset=offset, n_jobs=self.n_jobs)
-        self._check_names(X)
-        self._check_names(background, "background")
-        return explanation
-
-    @property
-    def best_rounds_(self) -> int:
-        """How many rounds predict: those that scored best under early stopping, or else all."""
-        return self._fitted().best_rounds
-
-    @property
-    def feature_importances_(self) -> NDArray[np.float64]:
-        """Each column's share of the total gain."""
-        gains = self._fitted().importance("gain")
-        return gains / (gains.sum() or 1.0)
-
-    def save(self, path: Path, format: Format | None = None) -> None:
-        """Writes the model to a file, as `Booster.save` does."""
-        self._fitted().save(path, format)
-
     @classmethod
-    def load(cls: type[_Self], path: Path) -> _Self:
-        """A fitted estimator, from any file that `boskage.load` reads, with the model's parameters."""
-        booster = load(path)
-        cls._check_loaded(booster, path)
-        names = booster.feature_names
-        categorical = [names[at] if names else at for at in booster._native.categorical()]
-        estimator = cls(**booster.params, categorical=categorical or None)
-        estimator._adopt(booster)
-        return estimator
+    def _suits(cls, booster: Booster) -> bool:
+        return booster._native.suits(cls._KIND)
 
     @classmethod
     def _check_loaded(cls, booster: Booster, path: Path) -> None:
@@ -304,12 +288,63 @@ class Estimator(Parameters):
                 "open it with boskage.load"
             )
 
+    # Using the fitted model.
+
+    def _fitted_booster(self, X: Any = None) -> Booster:
+        """The model, after checking that it can be used on `X` if that is a matrix."""
+        check_fitted(self, "booster_")
+        shape: tuple[int, ...] = getattr(X, "shape", ())
+        if len(shape) == 2 and not hasattr(X, "columns"):
+            check_width(self, shape[1])
+        return self.booster_
+
+    def _predict(self, X: Any, offset: Any, output: Any = "value") -> NDArray[np.float64]:
+        predictions = self._fitted_booster(X).predict(X, output, offset=offset, n_jobs=self.n_jobs)
+        self._check_names(X)
+        return predictions
+
+    def _evaluate(self, metric: str, X: Any, y: Any, **arguments: Any) -> float:
+        booster = self._fitted_booster(X)
+        check_index(X, y=y, **arguments)
+        data = self._make_dataset(booster._objective, to_table(X, booster.feature_names), y, **arguments)
+        self._check_names(X)
+        return booster.evaluate(data, metric, n_jobs=self.n_jobs)[metric]
+
+    def _check_names(self, X: Any, argument: str = "X") -> None:
+        """Compares the column names of `X` with those of training, as scikit-learn's estimators do.
+
+        Call it after `X` has been read, so that something that is no table gets only that error.
+        """
+        if X is None:
+            return
+        if "feature_names_in_" in vars(self):
+            if has_names(X):
+                self._check_has_all_columns(X)
+            # Lazy prediction finds the shape of its result from an unnamed matrix without rows.
+            elif (len(X) if isinstance(X, list) else getattr(X, "shape", (1,))[0]) != 0:
+                self._warn_of_names(f"{argument} does not have valid", fitted="with")
+        elif self.booster_._names is None and has_names(X) and not has_non_text_names(X):
+            self._warn_of_names(f"{argument} has", fitted="without")
+
+    def _check_has_all_columns(self, X: Any) -> None:
+        """scikit-learn requires all columns of training, although the booster needs only those it uses."""
+        names = column_names(X)
+        if (present := set(names)) and not present.issuperset(self.booster_._names or ()):
+            self.booster_._native.check_names(list(dict.fromkeys(map(str, names))))
+
+    def _warn_of_names(self, subject: str, *, fitted: str) -> None:
+        # The wording is scikit-learn's, so that filters for its warnings match.
+        warn(
+            f"{subject} feature names, but {type(self).__name__} was fitted {fitted} feature names; "
+            "columns are matched by position"
+        )
+
     def __getstate__(self) -> dict[str, Any]:
         return dict(vars(self))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A pickle from an earlier release lacks the parameters that were added since.
-        self.__dict__.update({**vars(Parameters()), **state})
+        vars(self).update(vars(Parameters()) | state)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

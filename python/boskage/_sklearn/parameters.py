@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from boskage._sklearn.conventions import BaseEstimator, taking_peer_names
+from boskage._sklearn.aliases import accepts_aliases
+from boskage._sklearn.conventions import BaseEstimator
 
 NAMES = (
     "objective",
@@ -80,7 +81,7 @@ NAMES = (
 
 
 class Parameters(BaseEstimator):
-    @taking_peer_names
+    @accepts_aliases
     def __init__(
         self,
         *,

@@ -1,27 +1,41 @@
-"""The estimator that puts each query's rows in order."""
+"""The estimator for learning to rank."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from boskage._data.dataset import Dataset, FurtherDataset
+from boskage._data.dataset import Dataset
 from boskage._errors import DataError
-from boskage._sklearn.conventions import refusing_foreign_arguments
+from boskage._sklearn.aliases import refuses_foreign_arguments
 from boskage._sklearn.estimator import Estimator
 
 
 class Ranker(Estimator):
-    """Scores rows so that, within a query, those with a higher grade of relevance come first.
+    """Scores rows so that, within a query, the more relevant ones come first. The default is LambdaMART.
 
-    It takes Boskage's parameters by name, `categorical` as `Dataset` does, and `callbacks` as `train`
-    does. One that is left as `None` is chosen when fitting; `booster_.params` shows the choice.
+    The constructor takes Boskage's parameters by name, `categorical` as `Dataset` does, and `callbacks` as
+    `train` does. A parameter that is left as `None` is chosen from the data, and `booster_.params` shows the
+    choice.
+
+    Attributes
+    ----------
+    booster_ : Booster
+        The fitted model.
+
+    Examples
+    --------
+    >>> import boskage as bk
+    >>> matches, relevance, query = [[3], [0], [1], [4]], [2, 0, 0, 1], ["tea", "tea", "jam", "jam"]
+    >>> model = bk.Ranker().fit(matches, relevance, group=query)
+    >>> model.score(matches, relevance, group=query)
+    1.0
     """
 
     __module__ = "boskage"
     _KIND = "ranker"
 
-    @refusing_foreign_arguments
+    @refuses_foreign_arguments
     def fit(
         self,
         X: Any,
@@ -37,28 +51,49 @@ class Ranker(Estimator):
         offset_val: Any = None,
         init_model: Any = None,
     ) -> "Ranker":
-        """Trains as `Regressor.fit` does. `group` has the id of each row's query, in any order."""
-        rows = {"X": X, "y": y, "weight": sample_weight, "group": group, "offset": offset}
-        held_out = {
+        """Trains the model, and returns the estimator. The other arguments are as for `Regressor.fit`.
+
+        Parameters
+        ----------
+        y, y_val
+            The relevance of each row.
+        group, group_val
+            The id of each row's query, and not the sizes of the groups. A query's rows need not be adjacent.
+
+        Examples
+        --------
+        >>> import boskage as bk
+        >>> model = bk.Ranker().fit([[3], [0], [1], [4]], [2, 0, 0, 1], group=[7, 7, 8, 8])
+        >>> model.predict([[0], [4]]).argmax().item()
+        1
+        """
+        training = {"X": X, "y": y, "weight": sample_weight, "group": group, "offset": offset}
+        validation = {
             "X": X_val,
             "y": y_val,
             "weight": sample_weight_val,
             "group": group_val,
             "offset": offset_val,
         }
-        return self._fit(rows, held_out, init_model)
-
-    def _dataset(self, objective: Any, X: Any, y: Any, **others: Any) -> Dataset:
-        if others["group"] is None:
-            raise DataError("a Ranker needs the id of each row's query, as group (for X_val, group_val)")
-        return FurtherDataset(X, y, **others)
+        return self._fit(training, validation, init_model)
 
     def predict(self, X: Any, offset: Any = None) -> NDArray[np.float64]:
-        """A score for each row. Only their order within a query means anything."""
+        """A score for each row. Only the order of the scores within a query is meaningful."""
         return self._predict(X, offset)
 
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, *, group: Any = None, offset: Any = None
     ) -> float:
         """The mean NDCG over the queries."""
-        return self._measure("ndcg", X, y, weight=sample_weight, group=group, offset=offset)
+        return self._evaluate("ndcg", X, y, weight=sample_weight, group=group, offset=offset)
+
+    def _training_params(self, *, has_validation_set: bool) -> dict[str, Any]:
+        params = super()._training_params(has_validation_set=has_validation_set)
+        if callable(params.get("objective")):
+            params.setdefault("metric", "ndcg")  # A custom loss has no default metric.
+        return params
+
+    def _make_dataset(self, objective: Any, X: Any, y: Any, **arguments: Any) -> Dataset:
+        if arguments["group"] is None:
+            raise DataError("a Ranker needs the id of each row's query, as group (for X_val, group_val)")
+        return super()._make_dataset(objective, X, y, **arguments)

@@ -1,4 +1,4 @@
-"""Cross-validation, with the folds trained in step on one set of bins."""
+"""`cv`. The folds share one set of bins, and advance round by round together."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from boskage import _native
 from boskage._data.columns import to_array, to_column
-from boskage._data.dataset import Dataset, checked
+from boskage._data.dataset import Dataset, require_dataset
 from boskage._data.indexes import check_index
 from boskage._errors import ParameterError, within
 from boskage._model.booster import Booster, History, Path, to_history
 from boskage._training.callbacks import Callback
-from boskage._training.loop import Loop
-from boskage._training.steps import start_here
+from boskage._training.loop import TrainingLoop
+from boskage._training.stepwise import current_models, start_local
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -27,18 +27,25 @@ class CrossValidation:
     Attributes
     ----------
     history
-        The mean over the folds after every round: `{"valid": {"logloss": [...]}}`.
+        Each metric's mean over the folds after every round: `{"valid": {"logloss": [...]}}`.
     spread
         The standard deviation over the folds, in the same layout.
     rounds
         The number of rounds that were trained.
     best_rounds
-        The number with the best mean under early stopping, or else all.
+        The number of rounds with the best mean under early stopping, or else all.
     out_of_fold
-        For each row, the prediction of the model that held it out, at `best_rounds`. It is NaN if
-        none did, and the mean if several did.
+        For each row, the prediction of the fold that held it out, at `best_rounds`. It is NaN if no fold
+        did, and the mean if several did.
     boosters
         Each fold's model, with the history of that fold alone.
+
+    Examples
+    --------
+    >>> import boskage as bk
+    >>> result = bk.cv({}, bk.Dataset([[x] for x in range(12)], range(12)), rounds=10, folds=3)
+    >>> len(result.boosters), result.out_of_fold.shape
+    (3, (12,))
     """
 
     __module__ = "boskage"
@@ -66,34 +73,45 @@ def cv(
     callbacks: Iterable[Callback] | None = None,
     init_model: Booster | Path | None = None,
 ) -> CrossValidation:
-    """Trains a model for each fold, and measures it on the rows that it leaves out, as the set `valid`.
+    """Cross-validates: trains a model for each fold, and measures it on the rows that the fold holds out.
 
-    Early stopping goes by the mean over the folds. `validation_fraction` has no effect, so the parameters of
-    any model can be passed. An exception that ends training has each fold's finished rounds as its attribute
-    `boosters`. Other arguments are as for `train`.
+    The held-out rows are the evaluation set `valid`, and early stopping uses their mean over the folds.
+    `validation_fraction` is ignored, so any model's parameters can be passed. If an exception ends training,
+    each fold's finished rounds are in its attribute `boosters`.
+
+    The arguments that are not listed are as for `train`.
 
     Parameters
     ----------
     folds
-        A number, to deal the rows out at random by `random_state`; or a splitter with scikit-learn's
-        `split`; or, for each fold, the positions of the rows to train on and of those to measure on.
+        A number of random folds, which depend on `random_state`; or a scikit-learn splitter; or a pair of
+        arrays for each fold, with the positions of its training rows and of its held-out rows.
     stratified
-        Whether dealing spreads equal labels evenly. By default it does for classification.
+        Whether random folds get equal fractions of each label. By default they do for classification.
     group
-        An id for each row. Rows with equal ids stay together. By default it is the dataset's `group`.
+        An id for each row. Rows with the same id stay in the same fold. The default is the dataset's `group`.
+
+    Examples
+    --------
+    >>> import boskage as bk
+    >>> data = bk.Dataset([[x] for x in range(30)], [x >= 15 for x in range(30)])
+    >>> result = bk.cv({"objective": "logistic"}, data, rounds=20, folds=3)
+    >>> logloss = result.history["valid"]["logloss"]
+    >>> logloss[-1] < logloss[0]
+    True
     """
-    loop = Loop(
+    native_folds = _to_folds(folds, require_dataset(data), stratified, group)
+    with TrainingLoop(
         params,
-        partial(start_here, data, evals, folds=_folds(folds, checked(data), stratified, group)),
+        partial(start_local, data, evals, folds=native_folds),
         rounds,
         early_stopping_rounds=early_stopping_rounds,
         callbacks=callbacks,
         init_model=init_model,
         has_folds=True,
-    )
-    with loop:
+    ) as loop:
         loop.run()
-        training, boosters = loop.training, loop.boosters()
+        training = loop.training
         values, width = training.out_of_fold()
         return CrossValidation(
             history=to_history(training.history()),
@@ -101,34 +119,36 @@ def cv(
             rounds=training.rounds(),
             best_rounds=training.best_rounds(),
             out_of_fold=values if width == 1 else values.reshape(-1, width),
-            boosters=boosters,
+            boosters=current_models(training),
         )
 
 
-def _folds(folds: Any, data: Dataset, stratified: bool | None, group: Any) -> _native.Folds:
-    X, y, queries = data._sources
-    check_index(X, y=y, group=group)
+def _to_folds(folds: Any, data: Dataset, stratified: bool | None, group: Any) -> _native.Folds:
+    sources = data._sources
+    check_index(sources.X, y=sources.y, group=group)
     if isinstance(folds, Integral) and int(folds) >= 0:
         with within("group"):
-            ids = None if group is None else to_column(group)
-        return _native.Folds.random(int(folds), None if stratified is None else bool(stratified), ids)
+            group_ids = None if group is None else to_column(group)
+        return _native.Folds.random(int(folds), None if stratified is None else bool(stratified), group_ids)
     is_splitter = hasattr(folds, "split")
     if isinstance(folds, str | bytes) or not (is_splitter or isinstance(folds, Iterable)):
         raise ParameterError(f"folds is {folds!r}, but must be a count, a splitter or pairs of row positions")
     if stratified is not None or (group is not None and not is_splitter):
         raise ParameterError("these folds are already chosen; drop stratified and group, or give a count")
     if is_splitter:
-        folds = folds.split(X, y, queries if group is None else group)
-    return _native.Folds.listed([_fold(pair) for pair in folds])
+        folds = folds.split(sources.X, sources.y, sources.group if group is None else group)
+    return _native.Folds.listed([_to_row_positions(fold) for fold in folds])
 
 
-def _fold(pair: Any) -> tuple[NDArray[np.uintp], NDArray[np.uintp]]:
-    parts = [to_array(part) for part in pair] if isinstance(pair, Iterable) else []
-    if len(parts) != 2 or not all(
-        part.ndim == 1 and part.dtype.kind in "iu" and part.min(initial=0) >= 0 for part in parts
-    ):
+def _to_row_positions(fold: Any) -> tuple[NDArray[np.uintp], NDArray[np.uintp]]:
+    def is_positions(rows: NDArray[Any]) -> bool:
+        return bool(rows.ndim == 1 and rows.dtype.kind in "iu" and rows.min(initial=0) >= 0)
+
+    parts = [to_array(part) for part in fold] if isinstance(fold, Iterable) else []
+    if len(parts) != 2 or not all(map(is_positions, parts)):
         raise ParameterError(
             "each fold must be two lists of row positions from 0, not masks: those to train on, and "
             "those to measure on"
         )
-    return parts[0].astype(np.uintp), parts[1].astype(np.uintp)
+    training, held_out = parts
+    return training.astype(np.uintp), held_out.astype(np.uintp)

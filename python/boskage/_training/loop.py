@@ -1,6 +1,6 @@
 """The loop over rounds that `train`, `cv` and the drivers of clusters share.
 
-It comes back from the native code after every round only if Python has something to do there.
+It returns from the native code after every round only if there is a callback or a schedule to run.
 """
 
 import logging
@@ -13,31 +13,30 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from boskage._errors import ParameterError, warn
-from boskage._model.booster import Booster, load
-from boskage._training.callbacks import Callback, Round
-from boskage._training.checkpoints import Checkpoint, CheckpointFiles
-from boskage._training.params import own_names, set_once, take_schedule
-from boskage._training.progress import REDRAW_SECONDS, ProgressBar, results_text
-from boskage._training.steps import Origin, Steps, models
+from boskage._model.booster import Booster, booster_of, load
+from boskage._training.callbacks import Callback, Checkpoint, Round, open_checkpoints, to_callback_list
+from boskage._training.params import merge_argument, own_names, take_schedule
+from boskage._training.progress import REDRAW_SECONDS, ProgressBar, format_results
+from boskage._training.stepwise import StartingPoint, StepwiseTraining, current_models
 
 _LOG = logging.getLogger("boskage")
-_Steps = TypeVar("_Steps", bound=Steps)
+_Training = TypeVar("_Training", bound=StepwiseTraining)
 
 
-class Loop(Generic[_Steps]):
-    """Checks the arguments, and has `start` prepare the data.
+class TrainingLoop(Generic[_Training]):
+    """Checks the arguments of a fit, and calls `start` to prepare its data.
 
-    As a context manager, it frees what that took. It also gives the finished rounds to any exception that
-    ends the fit, and saves them to the checkpoints.
+    Use it as a context manager, which frees the data afterwards. If an exception ends the fit, the finished
+    rounds are attached to it and saved to the checkpoints.
     """
 
     def __init__(
         self,
         params: Mapping[str, Any],
-        start: Callable[[dict[str, Any], Origin], _Steps],
-        rounds: int | None,
+        start: Callable[[dict[str, Any], StartingPoint], _Training],
+        rounds: int | None = None,
         *,
-        early_stopping_rounds: int | None,
+        early_stopping_rounds: int | None = None,
         callbacks: Iterable[Callback] | None,
         init_model: Any,
         has_folds: bool = False,
@@ -47,96 +46,110 @@ class Loop(Generic[_Steps]):
                 f"params must be a mapping from names to values, not {type(params).__name__}"
             )
         params = own_names(params)
-        set_once(params, "n_estimators", "rounds", rounds)
-        set_once(params, "early_stopping_rounds", "early_stopping_rounds", early_stopping_rounds)
+        merge_argument(params, "n_estimators", argument="rounds", value=rounds)
+        merge_argument(
+            params, "early_stopping_rounds", argument="early_stopping_rounds", value=early_stopping_rounds
+        )
         self._schedule = take_schedule(params)
-        self._callbacks, self._has_folds = checked_callbacks(callbacks), has_folds
-        if has_folds and any(isinstance(it, Checkpoint) for it in self._callbacks):
+        self._has_folds = has_folds
+        self._callbacks = to_callback_list(callbacks)
+        if has_folds and any(isinstance(callback, Checkpoint) for callback in self._callbacks):
             raise ParameterError("cross-validation has a model for each fold, so it takes no Checkpoint")
-        self._checkpoints = CheckpointFiles(self._callbacks)
+        self._checkpoints = open_checkpoints(self._callbacks)
         self._is_verbose = params.get("verbose", 1) > 0
-        self._bar = ProgressBar(is_wanted=self._is_verbose)
+        self._bar = ProgressBar(is_enabled=self._is_verbose)
         if self._is_verbose and _LOG.isEnabledFor(logging.DEBUG):
             self._callbacks.append(_log_round)
-        earlier = None if init_model is None else to_booster(init_model)
+
+        starting_point = StartingPoint(
+            load_init_model(init_model), bool(self._checkpoints), self._checkpoints.saved
+        )
         try:
-            self.training = start(params, Origin(earlier, bool(self._checkpoints), self._checkpoints.saved))
+            self.training = start(params, starting_point)
         except KeyboardInterrupt as interrupt:
-            vars(interrupt)["boosters" if has_folds else "booster"] = [] if has_folds else None
+            self._attach_models(interrupt, [])
             raise
         self._checkpoints.fingerprint = self.training.fingerprint()
         self._rounds_at_start = self.training.rounds()
 
-    def __enter__(self) -> "Loop[_Steps]":
+    def __enter__(self) -> "TrainingLoop[_Training]":
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         try:
             self._bar.close()
             if error is not None:
-                self._rescue(error)
+                self._rescue_rounds(error)
         finally:
             self.training.close()
-
-    def _rescue(self, error: BaseException) -> None:
-        boosters = []
-        with suppress(Exception):  # It must not hide the first failure.
-            boosters = self.boosters()
-        has_new_rounds = bool(boosters) and boosters[0].rounds > self._rounds_at_start
-        if not (has_new_rounds or isinstance(error, KeyboardInterrupt)):
-            return
-        name = "boosters" if self._has_folds else "booster"
-        vars(error)[name] = boosters if self._has_folds else next(iter(boosters), None)
-        if has_new_rounds:
-            note = f"The finished rounds ({boosters[0].rounds}) are in this exception's attribute `{name}`."
-            vars(error).setdefault("__notes__", []).append(note)
-            with suppress(Exception):
-                self._checkpoints.save(boosters[0], is_finished=False)
 
     def run(self) -> None:
         training = self.training
         for message in training.warnings():
             warn(message)
-        first, planned = training.first_round(), training.planned_rounds()
-        stretch = REDRAW_SECONDS if self._bar.is_watched else math.inf
-        while (rounds := training.rounds()) < planned:
+        first_round, planned_rounds = training.first_round(), training.planned_rounds()
+        if self._schedule or self._callbacks:
+            seconds_per_call = 0.0  # One round.
+        else:
+            seconds_per_call = REDRAW_SECONDS if self._bar.is_visible else math.inf
+
+        while (rounds := training.rounds()) < planned_rounds:
             if self._schedule:
-                training.set_learning_rate(self._schedule(rounds, rounds - first))
-            if not training.advance(0 if self._schedule or self._callbacks else stretch):
+                training.set_learning_rate(self._schedule(rounds, rounds - first_round))
+            if not training.advance(seconds_per_call):
                 break
-            if self._bar.is_watched:
-                self._bar.update(training, planned)
-            if self._callbacks and self._is_stopped_by(Round(training, self._checkpoints)):
+            if self._bar.is_visible:
+                self._bar.update(training, planned_rounds)
+            if self._callbacks and self._run_callbacks():
                 break
+
         self._bar.close()
         if self._checkpoints:
-            self._checkpoints.save(self.boosters()[0], is_finished=True)
-        if self._is_verbose and (training.rounds(), training.best_rounds()) != (planned, planned):
-            best = training.best_rounds()
-            _LOG.info("trained %d of %d rounds, and the first %d predict", training.rounds(), planned, best)
+            self._checkpoints.save_all(current_models(training)[0], is_final=True)
+        rounds, best_rounds = training.rounds(), training.best_rounds()
+        if self._is_verbose and not rounds == best_rounds == planned_rounds:
+            _LOG.info(
+                "trained %d of %d rounds, and the first %d predict", rounds, planned_rounds, best_rounds
+            )
 
-    def boosters(self) -> list[Booster]:
-        return models(self.training)
+    def _run_callbacks(self) -> bool:
+        """Calls every callback, and returns whether any of them asks to stop."""
+        env = Round(self.training, self._checkpoints)
+        results = [callback(env) for callback in self._callbacks]
+        # Other truthy results do not count: a lambda that writes to a file returns a number.
+        return any(result is True or result is np.True_ for result in results)
 
-    def _is_stopped_by(self, env: Round) -> bool:
-        # Other results are ignored: a lambda that writes to a file returns a count.
-        verdicts = [callback(env) for callback in self._callbacks]
-        return any(verdict is True or verdict is np.True_ for verdict in verdicts)
+    def _rescue_rounds(self, error: BaseException) -> None:
+        """Nothing that fails here may hide `error`."""
+        models = []
+        with suppress(Exception):
+            models = current_models(self.training)
+        if models and models[0].rounds > self._rounds_at_start:
+            attribute = self._attach_models(error, models)
+            note = (
+                f"The finished rounds ({models[0].rounds}) are in this exception's attribute `{attribute}`."
+            )
+            vars(error).setdefault("__notes__", []).append(note)
+            with suppress(Exception):
+                self._checkpoints.save_all(models[0], is_final=False)
+        elif isinstance(error, KeyboardInterrupt):
+            self._attach_models(error, models)
+
+    def _attach_models(self, error: BaseException, models: list[Booster]) -> str:
+        """Returns the name of the attribute that it has set."""
+        if self._has_folds:
+            vars(error)["boosters"] = models
+            return "boosters"
+        vars(error)["booster"] = models[0] if models else None
+        return "booster"
 
 
-def to_booster(init_model: Any) -> Booster:
+def load_init_model(init_model: Any) -> Booster | None:
+    """From a booster, a fitted estimator, a path or `None`."""
     if isinstance(init_model, str | os.PathLike):
         return load(init_model)
-    return Booster._of(init_model)
-
-
-def checked_callbacks(callbacks: Iterable[Callback] | None) -> list[Callback]:
-    if callbacks is None:
-        return []
-    if isinstance(callbacks, Iterable) and all(map(callable, listed := list(callbacks))):
-        return listed
-    raise ParameterError(f"callbacks is {callbacks!r}, but must be a list of functions")
+    return None if init_model is None else booster_of(init_model)
 
 
 def _log_round(env: Round) -> None:
-    _LOG.debug("round %d: %s", env.iteration, results_text(env.evaluation_result_list))
+    _LOG.debug("round %d: %s", env.iteration, format_results(env.evaluation_result_list))

@@ -1,4 +1,4 @@
-"""Parameters whose values only Python can hold: functions, generators, and a learning rate for each round."""
+"""Parameter values that the native code cannot hold: functions, generators and learning-rate schedules."""
 
 from collections.abc import Callable, Mapping
 from numbers import Real
@@ -8,89 +8,96 @@ import numpy as np
 
 from boskage import _native
 from boskage._errors import ParameterError
-from boskage._training.custom import Metric, loss_hook, metric_hook
+from boskage._training.custom import Metric, NativeFunction, NativeMetric, adapt_loss, adapt_metric
+
+# Gives the learning rate from the rounds that the model has, and from those that this fit has added.
+Schedule = Callable[[int, int], float]
 
 
-def own_names(given: Mapping[str, Any]) -> dict[str, Any]:
-    """The same parameters under their own names, with those that a peer's name implies. None is unset."""
-    if isinstance(given.get("verbose"), bool):
-        given = {**given, "verbose": int(given["verbose"])}
-    apart = [name for name, value in given.items() if _needs_python(_native.own_name(name), value)]
-    params = _native.own_names({name: value for name, value in given.items() if name not in apart})
-    for name in apart:
-        own = _native.own_name(name)
-        if own in params:
-            raise ParameterError(f"{name} and another name both set {own}; keep one")
-        params[own] = given[name]
-    return params
+def own_names(params: Mapping[str, Any]) -> dict[str, Any]:
+    """The parameters under Boskage's own names, plus any that an alias implies. `None` means unset."""
+    if isinstance(params.get("verbose"), bool):
+        params = {**params, "verbose": int(params["verbose"])}
+    python_only = {
+        name: value for name, value in params.items() if _is_python_only(_native.own_name(name), value)
+    }
+    renamed = _native.own_names({name: value for name, value in params.items() if name not in python_only})
+    for name, value in python_only.items():
+        own_name = _native.own_name(name)
+        if own_name in renamed:
+            raise ParameterError(f"{name} and another name both set {own_name}; keep one")
+        renamed[own_name] = value
+    return renamed
 
 
-def _needs_python(name: str, value: Any) -> bool:
-    if name == "metric":
-        return any(map(_is_function, _listed(value)))
-    if name == "random_state":
-        return isinstance(value, np.random.RandomState | np.random.Generator)
-    if name == "learning_rate" and not callable(value):
-        return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0
-    return name in ("objective", "learning_rate") and callable(value)
-
-
-def _is_function(metric: Any) -> bool:
-    return callable(metric) or isinstance(metric, Metric)
-
-
-def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
-
-
-def set_once(params: dict[str, Any], name: str, argument: str, value: Any) -> None:
-    """Sets a parameter that may also be given as an `argument` of a call."""
+def merge_argument(params: dict[str, Any], name: str, *, argument: str, value: Any) -> None:
+    """Sets the parameter `name` from an `argument` of the call, unless `params` contradicts it."""
     if value is not None and params.setdefault(name, value) != value:
         raise ParameterError(f"{argument} is {value!r}, but {name} is {params[name]!r} in params; keep one")
 
 
-def take_functions(params: dict[str, Any]) -> dict[str, Any]:
-    """Takes the user's own loss and metrics out of `params`, in the form that the native code calls."""
-    loss = loss_hook(params.pop("objective")) if callable(params.get("objective")) else None
-    metrics = _listed(params.get("metric"))
-    functions = [metric for metric in metrics if _is_function(metric)]
-    if functions:
-        if params.get("early_stopping_rounds") and not _is_function(metrics[0]):
+def take_functions(params: dict[str, Any]) -> tuple[NativeFunction | None, list[NativeMetric]]:
+    """Removes any custom loss and custom metrics from `params`, and returns them."""
+    loss = adapt_loss(params.pop("objective")) if callable(params.get("objective")) else None
+    metrics = _as_list(params.get("metric"))
+    custom_metrics = [metric for metric in metrics if _is_custom_metric(metric)]
+    if custom_metrics:
+        if params.get("early_stopping_rounds") and not _is_custom_metric(metrics[0]):
             raise ParameterError(
                 f"a metric of your own decides early stopping, but {metrics[0]!r} is listed first; "
                 "put yours first, or leave it out"
             )
-        params["metric"] = [metric for metric in metrics if not _is_function(metric)] or None
-    return {"loss": loss, "metrics": [metric_hook(function) for function in functions]}
+        params["metric"] = [metric for metric in metrics if not _is_custom_metric(metric)] or None
+    return loss, [adapt_metric(metric) for metric in custom_metrics]
 
 
-def take_schedule(params: dict[str, Any]) -> Callable[[int, int], float] | None:
-    """Takes a changing learning rate out of `params`, where the model's record gets its first value.
+def take_schedule(params: dict[str, Any]) -> Schedule | None:
+    """Returns any schedule in `params`, and replaces it with its first rate for the model to record.
 
-    The result is given the rounds that the model has, and those of them that this fit added.
+    It also sets `n_estimators`, so that an estimator chooses neither the rounds nor the learning rate.
     """
     rates: Any = params.get("learning_rate")
-    if not _needs_python("learning_rate", rates):
+    if not _is_python_only("learning_rate", rates):
         return None
-    # This settles both the rounds and the rate, so that an estimator chooses neither. The record takes no
-    # rate of 0, and gets the default instead.
-    defaults = {it["name"]: it["default"] for it in _native.parameters()}
+    defaults = {parameter["name"]: parameter["default"] for parameter in _native.parameters()}
+    # The parameter cannot be 0, so the default is recorded in place of a first rate of 0.
     if callable(rates):
         params.setdefault("n_estimators", defaults["n_estimators"])
         params["learning_rate"] = _checked_rate(0, rates(0)) or defaults["learning_rate"]
-        return lambda rounds, _: _checked_rate(rounds, rates(rounds))
+        return lambda rounds, _added: _checked_rate(rounds, rates(rounds))
     if params.setdefault("n_estimators", len(rates)) != len(rates):
         raise ParameterError(
             f"learning_rate lists {len(rates)} rates for {params['n_estimators']} rounds; give one for each"
         )
-    listed = [_checked_rate(at, rate) for at, rate in enumerate(np.asarray(rates, dtype=object))]
+    listed = [_checked_rate(index, rate) for index, rate in enumerate(np.asarray(rates, dtype=object))]
     params["learning_rate"] = next(iter(listed), 0) or defaults["learning_rate"]
-    return lambda _, added: listed[added]
+    return lambda _rounds, added: listed[added]
 
 
-def _checked_rate(at: int, rate: Any) -> float:
+def _is_python_only(name: str, value: Any) -> bool:
+    match name:
+        case "objective":
+            return callable(value)
+        case "metric":
+            return any(map(_is_custom_metric, _as_list(value)))
+        case "learning_rate":
+            return callable(value) or isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0
+        case "random_state":
+            return isinstance(value, np.random.RandomState | np.random.Generator)
+    return False
+
+
+def _is_custom_metric(metric: Any) -> bool:
+    return callable(metric) or isinstance(metric, Metric)
+
+
+def _as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _checked_rate(round_index: int, rate: Any) -> float:
     if not (isinstance(rate, Real) and 0 <= float(rate) < np.inf):
         raise ParameterError(
-            f"the learning rate of round {at} is {rate!r}, but must be a finite number, 0 or more"
+            f"the learning rate of round {round_index} is {rate!r}, but must be a finite number, 0 or more"
         )
     return float(rate)

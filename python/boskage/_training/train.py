@@ -1,4 +1,4 @@
-"""Training with plain, fixed defaults."""
+"""`train`, which uses fixed defaults for the parameters that are not set."""
 
 from collections.abc import Iterable, Mapping
 from functools import partial
@@ -7,8 +7,8 @@ from typing import Any
 from boskage._data.dataset import Dataset
 from boskage._model.booster import Booster, Path
 from boskage._training.callbacks import Callback
-from boskage._training.loop import Loop
-from boskage._training.steps import start_here
+from boskage._training.loop import TrainingLoop
+from boskage._training.stepwise import start_local
 
 
 def train(
@@ -23,32 +23,43 @@ def train(
 ) -> Booster:
     """Trains a model.
 
-    An exception that ends training, such as a callback's or the `KeyboardInterrupt` of Ctrl-C, has the
-    finished rounds as its attribute `booster`.
+    If an exception ends training, such as a callback's or the `KeyboardInterrupt` of Ctrl-C, the finished
+    rounds are in its attribute `booster`.
 
     Parameters
     ----------
     params
-        Parameters, by their own names or by XGBoost's or LightGBM's. Three of them take more in
-        Python. `objective` may be `f(y, margin) -> (gradient, hessian)`. `metric` may hold functions
-        and `Metric`s. `learning_rate` may be a function of the round, or list a rate for each.
+        Parameters, by Boskage's, XGBoost's or LightGBM's names. In Python, `objective` may also be a
+        function `f(y, margin) -> (gradient, hessian)`, `metric` may hold functions and `Metric` objects, and
+        `learning_rate` may be a function of the round or a list with a rate for each round.
     data
-        The rows to learn from.
+        The training set.
     rounds
-        The number of boosting rounds to add; the same as the parameter `n_estimators`.
+        The number of boosting rounds to add. It is the same as the parameter `n_estimators`.
     evals
-        Datasets to measure after every round, by name. The results are in `Booster.history`.
+        Evaluation sets by name. They are measured after every round, into `Booster.history`.
     early_stopping_rounds
-        Stops after so many rounds without a better first metric on the last of `evals`.
+        Stops when the first metric on the last of `evals` has not improved for this many rounds.
     callbacks
         Functions to call with a `Round` after every round. Training stops if one returns `True`.
     init_model
-        A model, or its file, to add the rounds to. It is not changed. Its parameters hold wherever
-        `params` does not set them.
+        A model, or its file, to continue training from. It is not changed. Parameters that `params` does not
+        set are inherited from it.
+
+    Examples
+    --------
+    >>> import boskage as bk
+    >>> data = bk.Dataset([[1], [2], [3], [4]], [1, 1, 5, 5])
+    >>> valid = bk.Dataset([[0], [9]], [2, 4])
+    >>> booster = bk.train({"max_depth": 3}, data, 500, evals={"valid": valid}, early_stopping_rounds=5)
+    >>> booster.rounds - booster.best_rounds
+    5
+    >>> list(booster.history["valid"])
+    ['rmse']
     """
-    with Loop(
+    with TrainingLoop(
         params,
-        partial(start_here, data, evals),
+        partial(start_local, data, evals),
         rounds,
         early_stopping_rounds=early_stopping_rounds,
         callbacks=callbacks,

@@ -1,4 +1,7 @@
-"""Training and prediction on Dask arrays and data frames, with the model that one process would give."""
+"""Training and prediction on Dask arrays and data frames. The model is the one that a single process trains.
+
+In the examples, `client` is a `distributed.Client`.
+"""
 
 from boskage._extras import require
 

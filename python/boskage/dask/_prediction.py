@@ -1,4 +1,4 @@
-"""Lazy prediction, partition by partition."""
+"""Lazy prediction, one partition at a time."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,13 +9,13 @@ import dask.array as da
 from dask.delayed import delayed
 from numpy.typing import NDArray
 
-from boskage._distributed.predicting import no_rows
+from boskage._distributed.empty_input import empty_input
 from boskage._errors import DataError
-from boskage._model.booster import Booster
+from boskage._model.booster import Booster, booster_of
 from boskage._sklearn.estimator import Estimator
-from boskage.dask._partitions import aligned, is_frame, partitions
+from boskage.dask._partitions import is_frame, partition_like, to_partitions
 
-# It is given a partition's rows, and their `offset`.
+# It is called as `predict(X, offset=offset)` on one partition.
 Predict = Callable[..., NDArray[Any]]
 
 
@@ -28,60 +28,72 @@ def predict(
     offset: Any = None,
     device: str | None = None,
 ) -> Any:
-    """What `Booster.predict` gives, as a lazy collection that is partitioned like `X`.
+    """Like `Booster.predict`, but returns a lazy collection with the partitions of `X`.
 
-    `model` is a `Booster`, or a fitted estimator, whose booster is then used. An array gives an array. A data
-    frame gives a series with the same index, or for several outputs a data frame with a column for each.
+    The arguments that are not listed are as for `Booster.predict`.
+
+    Parameters
+    ----------
+    model
+        A `Booster`, or a fitted estimator whose booster is used.
+    X
+        A Dask array, which gives an array; or a data frame, which gives a series with the same index or, for
+        several outputs, a data frame.
+
+    Examples
+    --------
+    >>> import boskage as bk, boskage.dask, dask.array as da
+    >>> booster = bk.train({}, bk.Dataset([[1], [2], [7], [8]], [10, 10, 50, 50]))
+    >>> bk.dask.predict(booster, da.from_array([[0], [9]], chunks=1)).compute().round()
+    array([10., 50.])
     """
-    booster = Booster._of(model)
-    # Dask runs a task on each of a worker's threads, so a task has one.
-    function = partial(booster.predict, output=output, rounds=rounds, n_jobs=1)
-    sample = function(**no_rows(booster, has_offset=offset is not None))
-    return by_partition(partial(function, device=device), sample, X, offset)
+    booster = booster_of(model)
+    # Dask runs a task on each of a worker's threads, so each task gets one thread.
+    predict_partition = partial(booster.predict, output=output, rounds=rounds, n_jobs=1)
+    empty_result = predict_partition(**empty_input(booster, has_offset=offset is not None))
+    return map_partitions(partial(predict_partition, device=device), X, offset, empty_result)
 
 
-def by_partition(function: Predict, sample: NDArray[Any], X: Any, offset: Any) -> Any:
-    """`sample` is a result for no rows."""
+def map_partitions(function: Predict, X: Any, offset: Any, empty_result: NDArray[Any]) -> Any:
+    """`empty_result` is what `function` returns for no rows, from which Dask learns its dtype and shape."""
     if isinstance(offset, Real):
-        return by_partition(partial(_with_offset, function, offset), sample, X, None)
-    # As a task of its own, the model travels to each worker once.
-    shared = delayed(_Sealed(function), traverse=False)
+        return map_partitions(partial(_with_scalar_offset, function, offset), X, None, empty_result)
+    # As a task of its own, the model is sent to each worker only once.
+    shared = delayed(_Opaque(function), traverse=False)
     if is_frame(X) and X.ndim == 2:
-        if offset is not None and not is_frame(offset):
-            raise DataError(f"X is a Dask data frame, so offset must be one, not {type(offset).__name__}")
-        offset = None if offset is None else aligned("offset", offset, X)
-        meta = _indexed(sample, X._meta.index)
-        return X.map_partitions(_on_frame, shared, offset, meta=meta, enforce_metadata=False)
-    pieces = partitions({"X": X, "offset": offset})
-    results = (delayed(_on_array)(shared, it["X"], it.get("offset")) for it in pieces)
-    return da.concatenate(
-        [
-            da.from_delayed(result, (rows, *sample.shape[1:]), meta=sample)
-            for result, rows in zip(results, X.chunks[0], strict=True)
-        ]
-    )
+        if offset is not None:
+            if not is_frame(offset):
+                raise DataError(f"X is a Dask data frame, so offset must be one, not {type(offset).__name__}")
+            offset = partition_like(X, "offset", offset)
+        meta = _with_index(empty_result, X._meta.index)
+        return X.map_partitions(_predict_frame, shared, offset, meta=meta, enforce_metadata=False)
+    blocks = []
+    for pieces, rows in zip(to_partitions({"X": X, "offset": offset}), X.chunks[0], strict=True):
+        result = delayed(_predict_array)(pieces["X"], shared, pieces.get("offset"))
+        blocks.append(da.from_delayed(result, (rows, *empty_result.shape[1:]), meta=empty_result))
+    return da.concatenate(blocks)
 
 
-class _Sealed:
-    """A function that Dask takes for plain data."""
+class _Opaque:
+    """Wraps a function so that Dask treats it as data and not as a task."""
 
     def __init__(self, function: Predict) -> None:
         self.function = function
 
 
-def _with_offset(function: Predict, number: Real, X: Any, offset: None) -> NDArray[Any]:
-    return function(X, offset=number)
+def _with_scalar_offset(function: Predict, scalar: Real, X: Any, offset: None) -> NDArray[Any]:
+    return function(X, offset=scalar)
 
 
-def _on_array(shared: _Sealed, X: Any, offset: Any) -> NDArray[Any]:
+def _predict_array(X: Any, shared: _Opaque, offset: Any) -> NDArray[Any]:
     return shared.function(X, offset=offset)
 
 
-def _on_frame(X: Any, shared: _Sealed, offset: Any) -> Any:
-    return _indexed(shared.function(X, offset=offset), X.index)
+def _predict_frame(X: Any, shared: _Opaque, offset: Any) -> Any:
+    return _with_index(shared.function(X, offset=offset), X.index)
 
 
-def _indexed(values: NDArray[Any], index: Any) -> Any:
+def _with_index(values: NDArray[Any], index: Any) -> Any:
     import pandas as pd
 
     return pd.Series(values, index, values.dtype) if values.ndim == 1 else pd.DataFrame(values, index)

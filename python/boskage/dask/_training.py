@@ -1,4 +1,4 @@
-"""Training on the workers that hold the rows."""
+"""Training on the Dask workers that hold the rows."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -6,17 +6,16 @@ from typing import Any
 import dask
 from distributed import Client
 
-from boskage._data.dataset import Columns
-from boskage._distributed.driver import DEFAULT_TIMEOUT, drive
-from boskage._distributed.shard import Rows
-from boskage._errors import DataError, ParameterError, within
+from boskage._data.dataset import Columns, DatasetArguments
+from boskage._distributed.driver import DEFAULT_TIMEOUT, train_distributed
+from boskage._errors import DataError, ParameterError, within_eval_set
 from boskage._model.booster import Booster, Path
 from boskage._training.callbacks import Callback
-from boskage.dask._crew import DaskCrew
-from boskage.dask._partitions import fused, partitions
+from boskage.dask._partitions import fuse_arrays, to_partitions
 from boskage.dask._placement import place
+from boskage.dask._worker_group import DaskWorkerGroup
 
-_ARGUMENTS = ("X", "y", "weight", "group", "offset", "label_bounds")
+_SET_ARGUMENTS = ("X", "y", "weight", "group", "offset", "label_bounds")
 
 
 def train(
@@ -37,80 +36,93 @@ def train(
     init_model: Booster | Path | None = None,
     timeout: float | None = None,
 ) -> Booster:
-    """Trains the model that `boskage.train` would give on the partitions, one after another.
+    """Trains on a Dask cluster. The model is the one that `boskage.train` gives on the concatenated rows.
 
-    The arguments are those of `boskage.Dataset` and `boskage.train`, with Dask arrays or data frames for
-    the rows. Callbacks run here, in the client's process.
+    The arguments that are not listed are those of `boskage.Dataset` and `boskage.train`, with Dask arrays or
+    data frames for the rows. Callbacks run in the client's process.
 
     Parameters
     ----------
+    client
+        The client of the cluster.
     evals
-        Sets to measure after every round, by name. Each is `(X, y)`, or a mapping that may also have
-        `weight`, `group`, `offset` and `label_bounds`.
+        Evaluation sets by name. Each is `(X, y)`, or a mapping with `X` and any of `y`, `weight`, `group`,
+        `offset` and `label_bounds`.
     timeout
-        The seconds for which one worker may keep the others waiting. By default it is Dask's setting
+        The seconds for which one worker may keep the others waiting. The default is Dask's setting
         `boskage.timeout`, or else 600.
+
+    Examples
+    --------
+    >>> import boskage as bk, boskage.dask, dask.array as da
+    >>> X, y = da.from_array([[1], [2], [7], [8]], chunks=2), da.from_array([10, 10, 50, 50], chunks=2)
+    >>> booster = bk.dask.train(client, {}, X, y, rounds=5)
+    >>> booster.to_bytes() == bk.train({}, bk.Dataset(X.compute(), y.compute()), 5).to_bytes()
+    True
     """
-    rows = dict(zip(_ARGUMENTS, (X, y, weight, group, offset, label_bounds), strict=True))
-    return train_on(
+    return train_on_cluster(
         client,
         params,
-        rows,
-        rounds,
+        dict(zip(_SET_ARGUMENTS, (X, y, weight, group, offset, label_bounds), strict=True)),
         evals={} if evals is None else evals,
         timeout=timeout,
         categorical=categorical,
+        rounds=rounds,
         early_stopping_rounds=early_stopping_rounds,
         callbacks=callbacks,
         init_model=init_model,
     )
 
 
-def train_on(
+def train_on_cluster(
     client: Client,
     params: Mapping[str, Any],
-    rows: Rows,
-    rounds: int | None,
+    training: DatasetArguments,
     *,
     evals: Mapping[str, Any],
-    timeout: float | None,
+    timeout: float | None = None,
     **options: Any,
 ) -> Booster:
-    """`options` are those of `drive`."""
+    """`options` are those of `train_distributed`."""
     if not isinstance(client, Client) or client.asynchronous:
         raise ParameterError(f"client must be a distributed.Client that is not asynchronous, not {client!r}")
     if not isinstance(evals, Mapping):
         raise DataError('evals must be a mapping such as {"valid": (X, y)}')
     seconds = dask.config.get("boskage.timeout", DEFAULT_TIMEOUT) if timeout is None else timeout
-    training = _collections(rows)
-    others, positions = {}, {}
+
+    # An evaluation set that is the training set is not computed again, but gets its position, 0.
+    training = _to_collections(training)
+    other_sets, eval_positions = {}, {}
     for name, given in evals.items():
-        with within(f"evaluation set {name!r}"):
-            other = _collections(given)
-        is_training = all(other.get(key) is training.get(key) for key in {*other, *training})
-        if not is_training:
-            others[name] = other
-        positions[str(name)] = 0 if is_training else len(others)
-    training, *held_out = fused([training, *others.values()])
-    sets = [partitions(training)]
-    for name, other in zip(others, held_out, strict=True):
-        with within(f"evaluation set {name!r}"):
-            sets.append(partitions(other))
+        with within_eval_set(name):
+            collections = _to_collections(given)
+        is_training_set = all(collections.get(key) is training.get(key) for key in {*collections, *training})
+        if not is_training_set:
+            other_sets[name] = collections
+        eval_positions[str(name)] = 0 if is_training_set else len(other_sets)
 
-    def hire() -> DaskCrew:
-        return DaskCrew(client, place(client, sets, seconds), positions)
+    training, *fused_others = fuse_arrays([training, *other_sets.values()])
+    sets = [to_partitions(training)]
+    for name, collections in zip(other_sets, fused_others, strict=True):
+        with within_eval_set(name):
+            sets.append(to_partitions(collections))
 
-    return drive(hire, params, rounds, timeout=seconds, **options)
+    def make_workers() -> DaskWorkerGroup:
+        return DaskWorkerGroup(client, place(client, sets, seconds), eval_positions)
+
+    return train_distributed(make_workers, params, timeout=seconds, **options)
 
 
-def _collections(given: Any) -> dict[str, Any]:
+def _to_collections(given: Any) -> dict[str, Any]:
+    """The collections of one set by name, with `label_bounds` split into `lower` and `upper`."""
     if isinstance(given, tuple | list) and len(given) == 2:
         given = {"X": given[0], "y": given[1]}
-    if not (isinstance(given, Mapping) and "X" in given and set(given) <= set(_ARGUMENTS)):
-        raise DataError(f"it must be (X, y), or a mapping with X and others of {', '.join(_ARGUMENTS)}")
+    if not (isinstance(given, Mapping) and "X" in given and set(given) <= set(_SET_ARGUMENTS)):
+        raise DataError(f"it must be (X, y), or a mapping with X and others of {', '.join(_SET_ARGUMENTS)}")
     collections = dict(given)
     if (bounds := collections.pop("label_bounds", None)) is not None:
-        if not (isinstance(bounds, tuple | list) and len(bounds) == 2) or any(it is None for it in bounds):
+        is_pair = isinstance(bounds, tuple | list) and len(bounds) == 2
+        if not is_pair or any(bound is None for bound in bounds):
             raise DataError("label_bounds must be a pair: the lower bounds, and the upper ones")
         collections["lower"], collections["upper"] = bounds
     return collections

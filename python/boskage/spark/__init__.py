@@ -1,4 +1,7 @@
-"""Spark ML estimators and models, which train the model that one process would give."""
+"""Spark ML estimators and models. The model is the one that a single process trains.
+
+In the examples, `spark` is a `SparkSession`.
+"""
 
 from boskage._extras import require
 

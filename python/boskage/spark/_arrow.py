@@ -1,4 +1,8 @@
-"""Spark's columns, as they arrive in Arrow, turned into what `Dataset` reads."""
+"""Converts Spark's columns, which reach a task as Arrow arrays, to what `Dataset` reads.
+
+The features arrive as a struct. It has a field for each column, or the single field `VECTOR_FIELD` with a
+Spark ML vector: a struct of `type`, `size`, `indices` and `values`.
+"""
 
 from typing import Any
 
@@ -10,68 +14,65 @@ from numpy.typing import NDArray
 from boskage import _native
 from boskage._errors import DataError
 
-# The struct of features has one field of this name if they are a vector, and otherwise a field for each.
-VECTOR = "boskage:vector"
-_SPARSE = 0
+VECTOR_FIELD = "boskage:vector"
+# The values of a vector's field `type`.
+SPARSE, DENSE = 0, 1
 
 
-def width_of(features: pa.ChunkedArray) -> int | None:
-    """The length of the first vector, if there is one."""
-    if features.type.names != [VECTOR] or not len(features):
+def vector_width(features: pa.ChunkedArray) -> int | None:
+    """The length of the first vector, or `None` if there is none."""
+    if features.type.names != [VECTOR_FIELD] or not len(features):
         return None
     return int(_widths(_vectors(features.slice(0, 1)))[0])
 
 
 def to_features(features: pa.ChunkedArray, width: int | None) -> Any:
-    """Vectors must all have the `width`."""
-    if features.type.names != [VECTOR]:
+    """If the features are vectors, they must all have this `width`."""
+    if features.type.names != [VECTOR_FIELD]:
         return pa.Table.from_arrays(features.flatten(), features.type.names)
     assert width is not None
     if not len(features):
         return np.empty((0, width))
     vectors = _vectors(features)
     widths = _widths(vectors)
-    if len(others := widths[widths != width]):
-        raise DataError(f"a vector of features has {others[0]} values, but {width} are needed")
-    values, counts = _flat(_field(vectors, "values")), _lengths(_field(vectors, "values"))
-    is_sparse = _field(vectors, "type").to_numpy() == _SPARSE
+    if len(wrong_widths := widths[widths != width]):
+        raise DataError(f"a vector of features has {wrong_widths[0]} values, but {width} are needed")
+    value_lists = _field(vectors, "values")
+    values = np.asarray(pc.list_flatten(value_lists))
+    is_sparse = _field(vectors, "type").to_numpy() == SPARSE
     if not is_sparse.any():
         return values.reshape(-1, width)
-    # Spark stores each vector in whichever way is smaller, so most tables have both kinds.
-    is_listed = np.repeat(is_sparse, counts)
+
+    # Spark stores each vector in the form that is smaller, so most tables have both. All become CSR rows.
+    values_per_row = np.asarray(pc.list_value_length(value_lists))
+    is_in_sparse_row = np.repeat(is_sparse, values_per_row)
     indices = np.empty(len(values), np.int32)
-    indices[is_listed] = _flat(_field(vectors, "indices"))
-    indices[~is_listed] = np.tile(np.arange(width, dtype=np.int32), np.count_nonzero(~is_sparse))
-    offsets = np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
+    indices[is_in_sparse_row] = np.asarray(pc.list_flatten(_field(vectors, "indices")))
+    indices[~is_in_sparse_row] = np.tile(np.arange(width, dtype=np.int32), np.count_nonzero(~is_sparse))
+    offsets = np.concatenate([[0], np.cumsum(values_per_row, dtype=np.int64)])
     return _native.Table.from_compressed(offsets, indices, values, width, by_rows=True)
 
 
 def to_values(column: pa.ChunkedArray) -> Any:
-    """One value for each row, or from a struct a table of them."""
+    """The column itself or, for a struct, a table of its fields."""
     if pa.types.is_struct(column.type):
         return pa.Table.from_arrays(column.flatten(), column.type.names)
     return column
 
 
 def _vectors(features: pa.ChunkedArray) -> pa.ChunkedArray:
-    vectors = _field(features, VECTOR)
+    vectors = _field(features, VECTOR_FIELD)
     if _field(vectors, "values").null_count:
         raise DataError("a vector of features is null; fill it with NaN for missing values, or drop the row")
     return vectors
 
 
 def _widths(vectors: pa.ChunkedArray) -> NDArray[Any]:
-    stored = pc.list_value_length(_field(vectors, "values"))
-    return np.asarray(pc.if_else(pc.equal(_field(vectors, "type"), _SPARSE), _field(vectors, "size"), stored))
+    """Only a sparse vector has its `size` set."""
+    is_sparse = pc.equal(_field(vectors, "type"), SPARSE)
+    stored_values = pc.list_value_length(_field(vectors, "values"))
+    return np.asarray(pc.if_else(is_sparse, _field(vectors, "size"), stored_values))
 
 
 def _field(structs: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
     return pc.struct_field(structs, [structs.type.get_field_index(name)])
-
-
-def _flat(lists: pa.ChunkedArray) -> NDArray[Any]:
-    return np.asarray(pc.list_flatten(lists))
-
-
-def _lengths(lists: pa.ChunkedArray) -> NDArray[Any]:
-    return np.asarray(pc.list_value_length(lists))

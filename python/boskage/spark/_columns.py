@@ -1,4 +1,7 @@
-"""The columns that the user has named, as Spark expressions."""
+"""Turns the column names in a stage's parameters into Spark expressions.
+
+Each function takes the name of the parameter, such as `"labelCol"`, for its error messages.
+"""
 
 from collections.abc import Sequence
 
@@ -8,52 +11,52 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType, BooleanType, DataType, NumericType
 
 from boskage._errors import DataError
-from boskage.spark._arrow import VECTOR
+from boskage.spark._arrow import DENSE, VECTOR_FIELD
 
 
-def named(frame: DataFrame, name: str, setting: str) -> Column:
-    """The column of exactly that name, which the parameter `setting` gave."""
-    _type_of(frame, name, setting)
-    return frame[f"`{name.replace('`', '``')}`"]
-
-
-def one_or_several(frame: DataFrame, names: str | Sequence[str], setting: str) -> Column:
+def column_or_struct(frame: DataFrame, names: str | Sequence[str], param: str) -> Column:
     if isinstance(names, str):
-        return named(frame, names, setting)
-    return F.struct(*(named(frame, name, setting) for name in names))
+        return _column(frame, names, param)
+    return F.struct(*(_column(frame, name, param) for name in names))
 
 
-def features(frame: DataFrame, names: str | Sequence[str]) -> Column:
-    """A struct, as `to_features` reads it."""
+def features_struct(frame: DataFrame, names: str | Sequence[str]) -> Column:
+    """The features, as the struct that `_arrow.to_features` reads."""
     if not isinstance(names, str):
-        return one_or_several(frame, names, "featuresCol")
-    column, kind = named(frame, names, "featuresCol"), _type_of(frame, names, "featuresCol")
-    if isinstance(kind, VectorUDT):
-        return F.struct(F.unwrap_udt(column).alias(VECTOR))
-    if isinstance(kind, ArrayType) and isinstance(kind.elementType, NumericType):
-        dense = (
-            F.lit(1).alias("type"),
+        return column_or_struct(frame, names, "featuresCol")
+    column, data_type = _column(frame, names, "featuresCol"), _data_type(frame, names, "featuresCol")
+    if isinstance(data_type, VectorUDT):
+        return F.struct(F.unwrap_udt(column).alias(VECTOR_FIELD))
+    if isinstance(data_type, ArrayType) and isinstance(data_type.elementType, NumericType):
+        dense_vector = F.struct(
+            F.lit(DENSE).alias("type"),
             F.size(column).alias("size"),
             column.cast("array<double>").alias("values"),
         )
-        return F.struct(F.struct(*dense).alias(VECTOR))
+        return F.struct(dense_vector.alias(VECTOR_FIELD))
     raise DataError(
-        f"featuresCol {names!r} is of type {kind.simpleString()}, but must be a vector or an array of "
+        f"featuresCol {names!r} is of type {data_type.simpleString()}, but must be a vector or an array of "
         "numbers; for plain columns, give a list of their names"
     )
 
 
-def flag(frame: DataFrame, name: str, setting: str) -> Column:
-    """A null would otherwise pass no filter, and its row would be lost without a word."""
-    column, kind = named(frame, name, setting), _type_of(frame, name, setting)
-    if not isinstance(kind, BooleanType):
-        raise DataError(f"{setting} {name!r} is of type {kind.simpleString()}, but must be boolean")
+def boolean_column(frame: DataFrame, name: str, param: str) -> Column:
+    """Nulls are refused. They pass neither a filter nor its negation, so their rows would silently vanish."""
+    column, data_type = _column(frame, name, param), _data_type(frame, name, param)
+    if not isinstance(data_type, BooleanType):
+        raise DataError(f"{param} {name!r} is of type {data_type.simpleString()}, but must be boolean")
     if not frame.filter(column.isNull()).isEmpty():
-        raise DataError(f"{setting} {name!r} has nulls; fill them with true or false")
+        raise DataError(f"{param} {name!r} has nulls; fill them with true or false")
     return column
 
 
-def _type_of(frame: DataFrame, name: str, setting: str) -> DataType:
+def _column(frame: DataFrame, name: str, param: str) -> Column:
+    """The column with exactly this name. Without the backticks, Spark would read a dot as a field access."""
+    _data_type(frame, name, param)
+    return frame[f"`{name.replace('`', '``')}`"]
+
+
+def _data_type(frame: DataFrame, name: str, param: str) -> DataType:
     if name not in frame.columns:
-        raise DataError(f"{setting} names {name!r}, but the data frame has only the columns {frame.columns}")
+        raise DataError(f"{param} names {name!r}, but the data frame has only the columns {frame.columns}")
     return frame.schema[name].dataType

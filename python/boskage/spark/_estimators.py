@@ -1,4 +1,4 @@
-"""The estimators, which take their rules from those of one process."""
+"""The Spark ML estimators. Each delegates its rules to the scikit-learn estimator of the same name."""
 
 from functools import partial
 from numbers import Integral
@@ -6,20 +6,23 @@ from typing import Any, ClassVar
 
 from pyspark.ml import Estimator
 from pyspark.ml.param.shared import HasProbabilityCol, HasRawPredictionCol
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 
-from boskage._distributed.driver import drive
+from boskage._distributed.driver import train_distributed
 from boskage._errors import ClusterError, ParameterError
 from boskage._sklearn.parameters import NAMES
-from boskage.spark import _columns
-from boskage.spark._crew import SparkCrew
+from boskage.spark._columns import boolean_column, column_or_struct, features_struct
 from boskage.spark._models import BoostedModel, ClassifierModel, RankerModel, RegressorModel
 from boskage.spark._params import EstimatorParams, param
-from boskage.spark._rows import deal
-from boskage.spark._storage import Stored
+from boskage.spark._shard import distribute_rows
+from boskage.spark._storage import Persistent
+from boskage.spark._worker_group import SparkWorkerGroup
+
+# For each argument of `Dataset` besides `X`, the parameter that names its columns.
+_COLUMN_PARAMS = {"y": "labelCol", "weight": "weightCol", "group": "groupCol", "offset": "offsetCol"}
 
 
-class _Estimator(Estimator[Any], EstimatorParams, Stored):
+class _SparkEstimator(Estimator[Any], EstimatorParams, Persistent):
     _MODEL: ClassVar[type[BoostedModel]]
 
     def __init__(self, **params: Any) -> None:
@@ -27,77 +30,97 @@ class _Estimator(Estimator[Any], EstimatorParams, Stored):
         self.setParams(**params)
 
     def _fit(self, dataset: DataFrame) -> Any:
-        local = self._MODEL._LOCAL(**{name: self._value(name) for name in NAMES})
-        indicator = self._value("validationIndicatorCol")
-        held_out = _columns.flag(dataset, indicator, "validationIndicatorCol") if indicator else None
-        workers, earlier = self._workers(dataset), self._value("init_model")
-        rows = deal(dataset, self._columns(dataset), held_out, workers)
-        booster = drive(
-            partial(SparkCrew, rows, workers, is_validated=held_out is not None),
-            local._fit_params(is_validated=held_out is not None),
-            None,
-            timeout=self._value("timeout"),
-            categorical=self._value("categorical"),
-            estimator=local,
-            early_stopping_rounds=None,
-            callbacks=self._value("callbacks"),
-            init_model=earlier.booster if isinstance(earlier, BoostedModel) else earlier,
+        local_estimator = self._MODEL._LOCAL_ESTIMATOR(**{name: self._value_or_none(name) for name in NAMES})
+        indicator = self._value_or_none("validationIndicatorCol")
+        is_validation = boolean_column(dataset, indicator, "validationIndicatorCol") if indicator else None
+        has_validation_set = is_validation is not None
+        worker_count = self._worker_count(dataset)
+        rows = distribute_rows(dataset, self._dataset_columns(dataset), is_validation, worker_count)
+        init_model = self._value_or_none("init_model")
+        booster = train_distributed(
+            partial(SparkWorkerGroup, rows, worker_count, has_validation_set=has_validation_set),
+            local_estimator._training_params(has_validation_set=has_validation_set),
+            timeout=self._value_or_none("timeout"),
+            categorical=self._value_or_none("categorical"),
+            estimator=local_estimator,
+            callbacks=self._value_or_none("callbacks"),
+            init_model=init_model.booster if isinstance(init_model, BoostedModel) else init_model,
         )
         return self._copyValues(self._MODEL(booster))
 
-    def _columns(self, frame: DataFrame) -> dict[str, Any]:
-        columns = {"X": _columns.features(frame, self._value("featuresCol"))}
-        settings = {"y": "labelCol", "weight": "weightCol", "group": "groupCol", "offset": "offsetCol"}
-        for argument, setting in settings.items():
-            if names := self._value(setting):
-                columns[argument] = _columns.one_or_several(frame, names, setting)
+    def _dataset_columns(self, frame: DataFrame) -> dict[str, Column]:
+        columns = {"X": features_struct(frame, self._value_or_none("featuresCol"))}
+        for argument, param_name in _COLUMN_PARAMS.items():
+            if names := self._value_or_none(param_name):
+                columns[argument] = column_or_struct(frame, names, param_name)
         return columns
 
-    def _workers(self, frame: DataFrame) -> int:
-        workers = self._value("numWorkers")
-        if workers is not None and not (isinstance(workers, Integral) and int(workers) > 0):
-            raise ParameterError(f"numWorkers is {workers!r}, but must be a whole number above 0")
-        # PySpark has no call for this. With too few slots, Spark would try again for ten minutes.
+    def _worker_count(self, frame: DataFrame) -> int:
+        requested = self._value_or_none("numWorkers")
+        if requested is not None and not (isinstance(requested, Integral) and int(requested) > 0):
+            raise ParameterError(f"numWorkers is {requested!r}, but must be a whole number above 0")
+        # With too few slots, Spark would retry for ten minutes. PySpark has no call that counts them.
         context = frame.sparkSession.sparkContext._jsc.sc()
         slots = int(context.maxNumConcurrentTasks(context.resourceProfileManager().defaultResourceProfile()))
         if not slots:
             raise ClusterError("Spark has no executors yet; wait for them to start")
-        if workers is not None and int(workers) > slots:
-            raise ParameterError(f"numWorkers is {workers}, but Spark can run only {slots} tasks at once")
-        return int(workers or slots)
+        if requested is not None and int(requested) > slots:
+            raise ParameterError(f"numWorkers is {requested}, but Spark can run only {slots} tasks at once")
+        return int(requested or slots)
 
 
-class Classifier(_Estimator, HasProbabilityCol, HasRawPredictionCol):
-    """Fits a `ClassifierModel`. Labels may be whole numbers, booleans or text.
+class Classifier(_SparkEstimator, HasProbabilityCol, HasRawPredictionCol):
+    """Fits a `ClassifierModel`. Classes may be whole numbers, booleans or text.
 
-    It takes Boskage's parameters and Spark's by name; `explainParams()` lists them.
+    It takes Boskage's parameters and Spark's by name, and `explainParams()` lists them.
+
+    Examples
+    --------
+    >>> from boskage.spark import Classifier
+    >>> rows = spark.createDataFrame([(1, "no"), (2, "no"), (7, "yes"), (8, "yes")], ["hours", "passed"])
+    >>> Classifier(featuresCol=["hours"], labelCol="passed", n_estimators=5).fit(rows).booster.classes
+    ['no', 'yes']
     """
 
     __module__ = "boskage.spark"
     _MODEL = ClassifierModel
 
 
-class Regressor(_Estimator):
+class Regressor(_SparkEstimator):
     """Fits a `RegressorModel`. For `cox` and `aft`, `labelCol` may list a lower and an upper bound.
 
-    It takes Boskage's parameters and Spark's by name; `explainParams()` lists them.
+    It takes Boskage's parameters and Spark's by name, and `explainParams()` lists them.
+
+    Examples
+    --------
+    >>> from boskage.spark import Regressor
+    >>> rows = spark.createDataFrame([(40, 100.0), (90, 300.0)], ["area", "price"])
+    >>> Regressor(featuresCol=["area"], labelCol="price", n_estimators=5).fit(rows).transform(rows).columns
+    ['area', 'price', 'prediction']
     """
 
     __module__ = "boskage.spark"
     _MODEL = RegressorModel
 
 
-class Ranker(_Estimator):
-    """Fits a `RankerModel`. Each query's rows are moved to one worker.
+class Ranker(_SparkEstimator):
+    """Fits a `RankerModel`. All rows of a query are moved to the same worker.
 
-    It takes Boskage's parameters and Spark's by name; `explainParams()` lists them.
+    It takes Boskage's parameters and Spark's by name, and `explainParams()` lists them.
+
+    Examples
+    --------
+    >>> from boskage.spark import Ranker
+    >>> rows = spark.createDataFrame([("tea", 3, 2), ("tea", 0, 0)], ["query", "matches", "label"])
+    >>> Ranker(featuresCol=["matches"], groupCol="query", n_estimators=5).fit(rows).booster.rounds
+    5
     """
 
     __module__ = "boskage.spark"
     _MODEL = RankerModel
     groupCol = param("groupCol", "The column with the id of each row's query.")
 
-    def _columns(self, frame: DataFrame) -> dict[str, Any]:
-        if not self._value("groupCol"):
+    def _dataset_columns(self, frame: DataFrame) -> dict[str, Column]:
+        if not self._value_or_none("groupCol"):
             raise ParameterError("a Ranker needs groupCol, the column with the id of each row's query")
-        return super()._columns(frame)
+        return super()._dataset_columns(frame)

@@ -1,7 +1,6 @@
-"""The fitted models, which add columns of predictions to a data frame."""
+"""The fitted Spark ML models, which add columns of predictions to a data frame."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,138 +14,167 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql.pandas.functions import arrow_udf
 from pyspark.sql.pandas.types import from_arrow_type
 
-from boskage._distributed.predicting import no_rows
+from boskage._distributed.empty_input import empty_input
 from boskage._errors import DataError, ParameterError
-from boskage._model.booster import Booster
+from boskage._model.booster import Booster, booster_of
+from boskage._sklearn import objectives
 from boskage._sklearn.classifier import Classifier
 from boskage._sklearn.estimator import Estimator
 from boskage._sklearn.ranker import Ranker
 from boskage._sklearn.regressor import Regressor
-from boskage.spark import _columns
 from boskage.spark._arrow import to_features, to_values
+from boskage.spark._columns import column_or_struct, features_struct
 from boskage.spark._params import ModelParams
-from boskage.spark._storage import Stored
+from boskage.spark._storage import Persistent
 
-# It is given a fitted estimator, `X` and `offset`.
-_Method = Callable[..., NDArray[Any]]
+# It is called with a fitted scikit-learn estimator, `X` and `offset`.
+_Predict = Callable[..., NDArray[Any]]
 
 
-class BoostedModel(Model, ModelParams, Stored):
-    _LOCAL: ClassVar[type[Estimator]]
+class BoostedModel(Model, ModelParams, Persistent):
+    # The scikit-learn estimator that predicts within each task.
+    _LOCAL_ESTIMATOR: ClassVar[type[Estimator]]
 
     def __init__(self, booster: Booster, **params: Any) -> None:
         super().__init__()
-        self.booster = Booster._of(booster)
-        if not self._LOCAL._suits(self.booster):
+        self.booster = booster_of(booster)
+        if not self._LOCAL_ESTIMATOR._suits(self.booster):
             raise ParameterError(f"a {self.booster._objective} model is no {type(self).__name__}")
         self.setParams(**params)
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        return self._with(dataset, "predictionCol", self._predicted(dataset, _amounts))
+        return self._add_column(dataset, "predictionCol", self._prediction_column(dataset, _values))
 
-    def _with(self, frame: DataFrame, setting: str, column: Column) -> DataFrame:
+    def _add_column(self, frame: DataFrame, param_name: str, column: Column) -> DataFrame:
         """An empty name leaves the column out, as it does in Spark's own models."""
-        name = self._value(setting)
+        name = self._value_or_none(param_name)
         if name in frame.columns:
-            raise DataError(f"the data frame already has a column {name!r}; drop it, or change {setting}")
+            raise DataError(f"the data frame already has a column {name!r}; drop it, or change {param_name}")
         return frame.withColumn(name, column) if name else frame
 
-    def _predicted(self, frame: DataFrame, method: _Method) -> Column:
-        local = self._LOCAL()
-        local._adopt(self.booster)
-        inputs = [_columns.features(frame, self._value("featuresCol"))]
-        if offset := self._value("offsetCol"):
-            inputs.append(_columns.one_or_several(frame, offset, "offsetCol"))
-        sample = _to_arrow(method(local, **no_rows(self.booster, has_offset=bool(offset))))
+    def _prediction_column(self, frame: DataFrame, predict: _Predict) -> Column:
+        estimator = self._LOCAL_ESTIMATOR()
+        estimator._set_booster(self.booster)
+        inputs = [features_struct(frame, self._value_or_none("featuresCol"))]
+        if offset_names := self._value_or_none("offsetCol"):
+            inputs.append(column_or_struct(frame, offset_names, "offsetCol"))
+        empty_result = predict(estimator, **empty_input(self.booster, has_offset=bool(offset_names)))
 
-        def predict(*columns: pa.Array) -> pa.Array:
-            return _predict(partial(method, local), local, *columns)
+        def predict_batch(*columns: pa.Array) -> pa.Array:
+            return _predict_batch(predict, estimator, *columns)
 
-        # Its stubs ask for the kind of function, but it warns if that is given.
-        udf = arrow_udf(predict, from_arrow_type(sample.type))  # type: ignore[call-overload]
+        # PySpark's stubs ask for the function type, but it warns if that is given.
+        udf = arrow_udf(predict_batch, from_arrow_type(_to_arrow(empty_result).type))  # type: ignore[call-overload]
         column: Column = udf(*inputs)
         return column
 
 
 class ClassifierModel(BoostedModel, HasProbabilityCol, HasRawPredictionCol):
-    """Adds the likeliest class, and vectors of the probabilities and the margins of `booster.classes`.
+    """Adds the most likely class, and vectors of the probabilities and margins of `booster.classes`.
 
     Attributes
     ----------
     booster
-        The model itself. `ClassifierModel(booster, **params)` brings any such model to Spark.
+        The model itself. `ClassifierModel(booster, **params)` brings any classifier to Spark.
+
+    Examples
+    --------
+    >>> import boskage as bk, boskage.spark
+    >>> local = bk.Classifier().fit({"hours": [1, 2, 7, 8]}, ["no", "no", "yes", "yes"])
+    >>> model = bk.spark.ClassifierModel(local.booster_, featuresCol=["hours"])
+    >>> model.transform(spark.createDataFrame([(9,)], ["hours"])).columns
+    ['hours', 'rawPrediction', 'probability', 'prediction']
     """
 
     __module__ = "boskage.spark"
-    _LOCAL = Classifier
+    _LOCAL_ESTIMATOR = Classifier
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        vectors: dict[str, _Method] = {"rawPredictionCol": _margins}
-        if self.booster._objective != "hinge":
-            vectors["probabilityCol"] = _probabilities
-        # Spark computes only those of the columns that are read.
-        for setting, method in vectors.items():
-            dataset = self._with(dataset, setting, array_to_vector(self._predicted(dataset, method)))
-        return self._with(dataset, "predictionCol", self._predicted(dataset, _classes))
+        vector_columns: dict[str, _Predict] = {"rawPredictionCol": _margins}
+        if objectives.has_probabilities(self.booster._objective):
+            vector_columns["probabilityCol"] = _probabilities
+        # Spark computes only those columns that are read later.
+        for param_name, predict in vector_columns.items():
+            vectors = array_to_vector(self._prediction_column(dataset, predict))
+            dataset = self._add_column(dataset, param_name, vectors)
+        return self._add_column(dataset, "predictionCol", self._prediction_column(dataset, _classes))
 
 
 class RegressorModel(BoostedModel):
-    """Adds a prediction, which for several outputs is an array.
+    """Adds a prediction, which is an array if the model has several outputs.
 
     Attributes
     ----------
     booster
-        The model itself. `RegressorModel(booster, **params)` brings any such model to Spark.
+        The model itself. `RegressorModel(booster, **params)` brings any regressor to Spark.
+
+    Examples
+    --------
+    >>> import boskage as bk, boskage.spark
+    >>> booster = bk.train({}, bk.Dataset({"area": [40, 40, 90, 90]}, [100, 100, 300, 300]))
+    >>> model = bk.spark.RegressorModel(booster, featuresCol=["area"])
+    >>> round(model.transform(spark.createDataFrame([(90,)], ["area"])).first().prediction)
+    300
     """
 
     __module__ = "boskage.spark"
-    _LOCAL = Regressor
+    _LOCAL_ESTIMATOR = Regressor
 
 
 class RankerModel(BoostedModel):
-    """Adds a score, of which only the order within a query means anything.
+    """Adds a score. Only the order of the scores within a query is meaningful.
 
     Attributes
     ----------
     booster
-        The model itself. `RankerModel(booster, **params)` brings any such model to Spark.
+        The model itself. `RankerModel(booster, **params)` brings any ranker to Spark.
+
+    Examples
+    --------
+    >>> import boskage as bk, boskage.spark
+    >>> local = bk.Ranker().fit({"matches": [3, 0]}, [2, 0], group=["tea", "tea"])
+    >>> model = bk.spark.RankerModel(local.booster_, featuresCol=["matches"], predictionCol="score")
+    >>> model.transform(spark.createDataFrame([(3,)], ["matches"])).columns
+    ['matches', 'score']
     """
 
     __module__ = "boskage.spark"
-    _LOCAL = Ranker
+    _LOCAL_ESTIMATOR = Ranker
 
 
-def _predict(
-    method: _Method, local: Estimator, features: pa.Array, offset: pa.Array | None = None
+def _predict_batch(
+    predict: _Predict, estimator: Estimator, features: pa.Array, offset: pa.Array | None = None
 ) -> pa.Array:
     task = TaskContext.get()
-    local.n_jobs = task.cpus() if task else None
-    X = to_features(pa.chunked_array([features]), local.n_features_in_)
-    return _to_arrow(method(X, None if offset is None else to_values(pa.chunked_array([offset]))))
+    estimator.n_jobs = task.cpus() if task else None
+    X = to_features(pa.chunked_array([features]), estimator.n_features_in_)
+    offsets = None if offset is None else to_values(pa.chunked_array([offset]))
+    return _to_arrow(predict(estimator, X, offsets))
 
 
-def _amounts(local: Regressor | Ranker, X: Any, offset: Any) -> NDArray[Any]:
-    return local.predict(X, offset)
+def _values(estimator: Regressor | Ranker, X: Any, offset: Any) -> NDArray[Any]:
+    return estimator.predict(X, offset)
 
 
-def _probabilities(local: Classifier, X: Any, offset: Any) -> NDArray[Any]:
-    return local.predict_proba(X, offset)
+def _probabilities(estimator: Classifier, X: Any, offset: Any) -> NDArray[Any]:
+    return estimator.predict_proba(X, offset)
 
 
-def _margins(local: Classifier, X: Any, offset: Any) -> NDArray[Any]:
-    """Spark's evaluators expect one for each class."""
-    margins = local.decision_function(X, offset)
+def _margins(estimator: Classifier, X: Any, offset: Any) -> NDArray[Any]:
+    """Spark's evaluators expect a margin for each class, even if there are two."""
+    margins = estimator.decision_function(X, offset)
     return margins if margins.ndim == 2 else np.column_stack([-margins, margins])
 
 
-def _classes(local: Classifier, X: Any, offset: Any) -> NDArray[Any]:
-    """Spark's evaluators take only doubles, so whole numbers become those unless they would be rounded."""
-    classes = local.predict(X, offset)
-    are_doubles = local.classes_.dtype.kind in "iu" and all(float(it) == it for it in local.classes_.tolist())
-    return classes.astype(np.float64) if are_doubles else classes
+def _classes(estimator: Classifier, X: Any, offset: Any) -> NDArray[Any]:
+    """Spark's evaluators take only doubles, so integer classes become those unless they would be rounded."""
+    predicted, classes = estimator.predict(X, offset), estimator.classes_
+    fit_doubles = classes.dtype.kind in "iu" and all(float(label) == label for label in classes.tolist())
+    return predicted.astype(np.float64) if fit_doubles else predicted
 
 
 def _to_arrow(values: NDArray[Any]) -> pa.Array:
+    """A matrix becomes a list for each row."""
     if values.ndim == 1:
         return pa.array(values, pa.string() if values.dtype == object else None)
     return pa.ListArray.from_arrays(np.arange(len(values) + 1) * values.shape[1], values.ravel())

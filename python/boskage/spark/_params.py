@@ -1,4 +1,4 @@
-"""Spark ML parameters: the columns, the cluster's settings, and Boskage's own under their own names."""
+"""The Spark ML parameters: the columns, the cluster's settings, and Boskage's training parameters."""
 
 from typing import Any, TypeVar
 
@@ -18,44 +18,45 @@ def param(name: str, doc: str) -> Param[Any]:
 
 
 class ModelParams(HasPredictionCol):
-    """What an estimator hands on to its model."""
+    """The parameters that an estimator passes on to its model."""
 
     featuresCol = param("featuresCol", "A column of vectors or of arrays, or a list of plain columns.")
-    offsetCol = param("offsetCol", "The column of margins to build on, or a list with one for each output.")
+    offsetCol = param(
+        "offsetCol", "The column of offsets for the margin, or a list with one for each output."
+    )
 
     def __init__(self) -> None:
         super().__init__()
         self._setDefault(featuresCol="features")
 
     def setParams(self: _Self, **params: Any) -> _Self:
-        """Sets parameters by name. Boskage's own also go by XGBoost's and LightGBM's names."""
-        known = {name: params.pop(name) for name in list(params) if self._takes(name)}
-        translated = own_names(params)
-        for name in translated:
-            if not self._takes(name):
+        """Sets parameters by name. Boskage's own also take XGBoost's and LightGBM's names."""
+        known = {name: value for name, value in params.items() if self._has_param(name)}
+        from_aliases = own_names({name: value for name, value in params.items() if name not in known})
+        for name in from_aliases:
+            if not self._has_param(name):
                 raise ParameterError(f"a {type(self).__name__} has no parameter {name}")
-        return self._set(**{**translated, **known})
+        return self._set(**from_aliases | known)
 
-    def _takes(self, name: str) -> bool:
+    def _has_param(self, name: str) -> bool:
         return isinstance(getattr(self, name, None), Param)
 
-    def _value(self, name: str) -> Any:
-        """`None` if it is unset."""
-        return self.getOrDefault(name) if self._takes(name) and self.isDefined(name) else None
+    def _value_or_none(self, name: str) -> Any:
+        return self.getOrDefault(name) if self._has_param(name) and self.isDefined(name) else None
 
 
 class EstimatorParams(ModelParams, HasWeightCol, HasValidationIndicatorCol):
     labelCol = param("labelCol", "The column of labels, or a list: several targets, or a time's two bounds.")
-    numWorkers = param("numWorkers", "The number of tasks that train. Unset, as many as can run at once.")
+    numWorkers = param("numWorkers", "The number of training tasks. The default is all that can run at once.")
     timeout = param("timeout", "The seconds for which one worker may keep the others waiting.")
-    categorical = param("categorical", "Features, by name or position, whose numbers are categories.")
+    categorical = param("categorical", "Numeric features to treat as categorical, by name or position.")
     callbacks = param("callbacks", "Functions that the driver calls after every round.")
-    init_model = param("init_model", "A fitted model, a Booster or its file, to add the rounds to.")
+    init_model = param("init_model", "A fitted model, a Booster or its file, to continue training from.")
 
     def __init__(self) -> None:
         super().__init__()
         self._setDefault(labelCol="label", timeout=DEFAULT_TIMEOUT)
 
 
-for _row in _native.parameters():
-    setattr(EstimatorParams, _row["name"], param(_row["name"], _row["sentence"]))
+for _parameter in _native.parameters():
+    setattr(EstimatorParams, _parameter["name"], param(_parameter["name"], _parameter["sentence"]))

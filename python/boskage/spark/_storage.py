@@ -16,10 +16,12 @@ from pyspark.ml.util import (
 
 from boskage._errors import ParameterError
 from boskage._model.booster import Booster
-from boskage._training.checkpoints import Checkpoint
+from boskage._training.callbacks import Checkpoint
 
 
-class Stored(MLWritable, MLReadable[Any]):
+class Persistent(MLWritable, MLReadable[Any]):
+    """Gives an estimator or a model Spark ML's `save` and `load`."""
+
     def write(self) -> MLWriter:
         return _Writer(self)
 
@@ -32,8 +34,8 @@ class _Writer(MLWriter):
     def __init__(self, stage: Any) -> None:
         super().__init__()
         self._stage = stage
-        # Now, so that a refusal comes before `overwrite` has deleted anything.
-        self._params = {it.name: _to_json(it.name, value) for it, value in stage._paramMap.items()}
+        # The parameters are converted here, so that an error comes before `overwrite` deletes anything.
+        self._params = {param.name: _to_json(param.name, value) for param, value in stage._paramMap.items()}
 
     def saveImpl(self, path: str) -> None:
         DefaultParamsWriter.saveMetadata(self._stage, path, self.sparkSession, paramMap=self._params)
@@ -43,20 +45,20 @@ class _Writer(MLWriter):
 
 
 class _Reader(MLReader[Any]):
-    def __init__(self, kind: type) -> None:
+    def __init__(self, stage_class: type) -> None:
         super().__init__()
-        self._kind = kind
+        self._stage_class = stage_class
 
     def load(self, path: str) -> Any:
-        kind = self._kind
+        stage_class = self._stage_class
         metadata = DefaultParamsReader.loadMetadata(
-            path, self.sparkSession, f"{kind.__module__}.{kind.__name__}"
+            path, self.sparkSession, f"{stage_class.__module__}.{stage_class.__name__}"
         )
-        if hasattr(kind, "transform"):
+        if hasattr(stage_class, "transform"):
             [row] = self.sparkSession.read.parquet(os.path.join(path, "data")).collect()
-            stage = kind(Booster.from_bytes(row.model))
+            stage = stage_class(Booster.from_bytes(row.model))
         else:
-            stage = kind()
+            stage = stage_class()
         stage._resetUid(metadata["uid"])
         return stage._set(**{name: _from_json(value) for name, value in metadata["paramMap"].items()})
 
@@ -65,12 +67,12 @@ def _to_json(name: str, value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Mapping):
-        # JSON's own keys are all text, and the class 1 is not the class "1".
+        # JSON's keys are always text, but the class 1 is not the class "1".
         return {"mapping": _to_json(name, list(value.items()))}
     if isinstance(value, Checkpoint):
         return {"checkpoint": _to_json(name, vars(value))}
     if isinstance(value, list | tuple | range):
-        return [_to_json(name, it) for it in value]
+        return [_to_json(name, item) for item in value]
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if value is None or isinstance(value, str | int | float):
@@ -85,5 +87,5 @@ def _from_json(value: Any) -> Any:
         case {"checkpoint": fields}:
             return Checkpoint(**_from_json(fields))
         case list():
-            return [_from_json(it) for it in value]
+            return [_from_json(item) for item in value]
     return value

@@ -2,6 +2,7 @@
 
 use boskage::{Batches, Dataset, Params, Result, Table, Trainer};
 
+/// Joins two batches of three rows, which have these numbers of offsets.
 fn join(offsets: [usize; 2]) -> Result<()> {
     let mut batches = Batches::new()?;
     for count in offsets {
@@ -12,7 +13,7 @@ fn join(offsets: [usize; 2]) -> Result<()> {
 }
 
 #[test]
-fn offsets_cannot_slip_from_one_batch_to_the_next() {
+fn each_batch_must_have_the_right_number_of_offsets() {
     join([6, 6]).unwrap();
     for (offsets, reason) in
         [([4, 2], "batch 0: there are 4 offsets for 3 rows"), ([3, 9], "batch 1: it differs")]

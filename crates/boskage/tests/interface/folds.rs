@@ -23,7 +23,7 @@ fn without_folds_no_row_is_held_out() -> Result<()> {
 }
 
 #[test]
-fn listed_folds_refuse_what_they_cannot_obey() -> Result<()> {
+fn listed_folds_cannot_be_stratified_or_grouped() -> Result<()> {
     let (params, data) = (Params::new(), constant_rows()?);
     let listed = || Folds::listed([(vec![0, 1], vec![2, 3])]);
     for folds in [listed().stratified(true), listed().grouped([0, 1, 1, 2])] {

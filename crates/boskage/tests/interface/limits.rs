@@ -1,4 +1,4 @@
-//! A size that is a mistake gets an error, and does not end the process.
+//! An absurd size is an error, and does not abort the process.
 
 use boskage::{Dataset, ErrorKind, Params, Result, Table, Trainer};
 

@@ -36,8 +36,8 @@ fn suggested_flags_work_in_a_shell() {
         let (missing, categorical) =
             advice.split_once(" or, to read the column as categories, pass ").unwrap();
         for flags in [missing, categorical] {
-            let (has_trained, remarks) = train(flags);
-            assert!(has_trained, "{flags}: {remarks}");
+            let (has_trained, messages) = train(flags);
+            assert!(has_trained, "{flags}: {messages}");
         }
     }
 }

@@ -7,7 +7,7 @@ use crate::workspace::Workspace;
 fn settled_by(content: impl AsRef<[u8]>, parts: &[&str], flag: &str, clean: &str) {
     let workspace = Workspace::new();
     workspace.refuse_to_train(&content, "--target y", parts);
-    let settled = workspace.learned(content, &format!("--target y {flag}"));
+    let settled = workspace.model_without_notation(content, &format!("--target y {flag}"));
     assert!(settled == workspace.model(clean, "--target y"));
 }
 

@@ -32,7 +32,7 @@ fn files_that_do_not_fit_together_are_named() {
 }
 
 #[test]
-fn a_binned_dataset_hands_on_the_numbers_that_stood_for_no_value() {
+fn a_binned_dataset_passes_on_its_missing_numbers() {
     let (workspace, content) = (Workspace::new(), "x,y\n1,10\n-999,50\n2,20\n");
     let direct = workspace.model(content, "--target y --missing -999");
     workspace.write("rows.csv", content);

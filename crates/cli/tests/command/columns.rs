@@ -54,16 +54,16 @@ fn a_missing_number_covers_its_other_spellings() {
 }
 
 #[test]
-fn a_list_of_spellings_is_split_or_draws_a_warning() {
+fn a_list_of_spellings_is_split_or_causes_a_warning() {
     let (workspace, content) = (Workspace::new(), "x,y\nNA,1\nNone,2\n,3\nb,4\n");
     let listed = workspace.model(content, "--label y --not-missing NA,None");
     assert!(listed == workspace.model(content, "--target y --not-missing NA --not-missing None"));
-    let remarks = workspace.succeed("train data --target y --missing 98,99 -o model.bsk").stderr;
-    assert!(remarks.contains("\"98,99\" is one value"), "{remarks}");
+    let messages = workspace.succeed("train data --target y --missing 98,99 -o model.bsk").stderr;
+    assert!(messages.contains("\"98,99\" is one value"), "{messages}");
 }
 
 #[test]
-fn a_model_keeps_the_numbers_that_stood_for_no_value() {
+fn a_model_records_its_missing_numbers() {
     let workspace = Workspace::new();
     workspace.memorize(
         "x,y\n1,10\n-999,50\n2,20\n",
@@ -112,11 +112,11 @@ fn skipped_rows_take_their_other_columns_with_them_and_move_no_line() {
 }
 
 #[test]
-fn a_saved_index_draws_a_warning() {
+fn a_saved_index_causes_a_warning() {
     let workspace = Workspace::new();
     workspace.write("data", "Unnamed: 0,x,y\n0,1,1.5\n1,2,2.5\n");
-    let remarks = workspace.succeed("train data --target y -o model.bsk").stderr;
-    assert!(remarks.contains("probably an index"), "{remarks}");
+    let messages = workspace.succeed("train data --target y -o model.bsk").stderr;
+    assert!(messages.contains("probably an index"), "{messages}");
 }
 
 #[test]
@@ -178,8 +178,8 @@ fn codes_may_mix_digits_and_letters_but_measures_may_not() {
         let inferred = workspace.model(table(codes), "--target y");
         assert!(inferred == workspace.model(table(codes), "--target y --categorical x"), "{codes}");
     }
-    for slips in ["12O", "5 kg|7 lb|6 kg|8 kg", "1k|2k|3k|4k", "<5|<6|>90|<7", "lost|refused"] {
-        workspace.refuse_to_train(table(slips), "--target y", &["is not a number"]);
+    for typos in ["12O", "5 kg|7 lb|6 kg|8 kg", "1k|2k|3k|4k", "<5|<6|>90|<7", "lost|refused"] {
+        workspace.refuse_to_train(table(typos), "--target y", &["is not a number"]);
     }
 }
 

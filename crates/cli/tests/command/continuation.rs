@@ -1,4 +1,4 @@
-//! Stopping early or by force, going on from there, and refitting.
+//! Stopping early or by a signal, continuing from there, and refitting.
 
 use boskage::Booster;
 
@@ -43,7 +43,7 @@ fn without_a_validation_file_it_holds_out_a_tenth() {
 }
 
 #[test]
-fn going_on_from_a_checkpoint_equals_never_having_stopped() {
+fn continuing_from_a_checkpoint_equals_never_having_stopped() {
     let workspace = Workspace::new();
     let flags = "--subsample 0.7 --max-depth 2 --checkpoint part.bsk --checkpoint-every 4";
     workspace.succeed(&format!("{TRAIN} -o whole.bsk --n-estimators 10 {flags}"));
@@ -78,7 +78,7 @@ fn a_model_that_cannot_be_saved_is_kept_elsewhere() {
 }
 
 #[test]
-fn a_model_learns_new_levels_and_columns_that_were_empty() {
+fn a_model_learns_new_categories_and_columns_that_were_empty() {
     let workspace = Workspace::new();
     workspace.memorize("town,age,y\na,,1\nb,,5\n", "");
     workspace.write("more", "age,town,y\n20,c,9\n60,c,20\n");
@@ -102,7 +102,7 @@ fn refitting_blends_old_leaves_with_new_ones() {
 
 #[cfg(unix)]
 #[test]
-fn an_interrupted_fit_keeps_its_rounds_and_spares_other_models() {
+fn an_interrupted_fit_keeps_its_rounds_and_overwrites_no_other_model() {
     use std::io::{BufRead, BufReader, Read};
     use std::time::Duration;
 

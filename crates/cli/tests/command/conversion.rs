@@ -44,7 +44,7 @@ fn the_format_is_the_flag_or_else_the_extension() {
 }
 
 #[test]
-fn what_does_not_carry_over_is_noted_or_refused() {
+fn what_a_format_cannot_hold_is_noted_or_refused() {
     let workspace = Workspace::new();
     workspace.model(PENGUINS, "--target species --linear-tree true");
     workspace.refuse("convert model.bsk -o model.json", &["linear leaves", "ONNX"]);

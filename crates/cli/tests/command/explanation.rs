@@ -43,7 +43,7 @@ fn each_class_gets_a_line_that_adds_up_to_its_margin() {
 }
 
 #[test]
-fn a_fault_in_the_background_names_that_file() {
+fn an_error_in_the_background_names_that_file() {
     let workspace = Workspace::new();
     workspace.memorize("x,y\na,1\nb,5\n", "--unknown-category error");
     workspace.write("usual", "x\na\nc\n");

@@ -116,15 +116,15 @@ fn no_damage_to_the_index_of_a_parquet_file_is_a_panic() {
     let batch = RecordBatch::try_from_iter([("x", column.clone()), ("y", column)]).unwrap();
     let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), None).unwrap();
     writer.write(&batch).unwrap();
-    let (workspace, sound) = (Workspace::new(), writer.into_inner().unwrap());
-    workspace.model(&sound, "--target y");
-    let index_length = u32::from_le_bytes(sound[sound.len() - 8..][..4].try_into().unwrap());
-    for at in sound.len() - 8 - index_length as usize..sound.len() {
-        let mut damaged = sound.clone();
+    let (workspace, intact) = (Workspace::new(), writer.into_inner().unwrap());
+    workspace.model(&intact, "--target y");
+    let index_length = u32::from_le_bytes(intact[intact.len() - 8..][..4].try_into().unwrap());
+    for position in intact.len() - 8 - index_length as usize..intact.len() {
+        let mut damaged = intact.clone();
         // The lowest bit of a number there is its sign.
-        damaged[at] ^= 1;
+        damaged[position] ^= 1;
         let Outcome { status, stderr, .. } = workspace.pipe("predict model.bsk -", damaged);
-        assert!(status <= 1 && !stderr.contains("panicked"), "byte {at}: {stderr}");
+        assert!(status <= 1 && !stderr.contains("panicked"), "byte {position}: {stderr}");
     }
 }
 

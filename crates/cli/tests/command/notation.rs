@@ -67,7 +67,7 @@ fn a_column_that_the_model_does_not_need_may_still_prove_another_notation() {
 }
 
 #[test]
-fn the_notation_goes_wherever_the_model_does() {
+fn the_notation_is_kept_by_every_command_that_writes_a_model() {
     let workspace = Workspace::new();
     workspace.write("unclear", "day,y\n02/11/2024,20\n11/02/2024,10\n");
     workspace.memorize(DAY_FIRST, "--valid unclear --checkpoint part.bsk --checkpoint-every 5");

@@ -61,7 +61,7 @@ fn an_unknown_category_is_reported_or_refused() {
 }
 
 #[test]
-fn a_late_failure_names_its_line_and_spares_the_old_output() {
+fn a_late_failure_names_its_line_and_keeps_the_old_output() {
     let workspace = Workspace::new();
     workspace.memorize("x,y\n1,1\n2,5\n", "");
     let padding = ",".repeat(999);
@@ -95,7 +95,7 @@ fn an_endless_input_is_answered_until_the_reader_leaves() {
 
 #[cfg(unix)]
 #[test]
-fn a_signal_leaves_no_draft_and_spares_the_old_output() {
+fn a_signal_leaves_no_temporary_file_and_keeps_the_old_output() {
     use std::os::unix::process::ExitStatusExt;
 
     let workspace = Workspace::new();
@@ -103,10 +103,10 @@ fn a_signal_leaves_no_draft_and_spares_the_old_output() {
     workspace.write("out.csv", "old");
     let files = || std::fs::read_dir(workspace.path("")).unwrap().count();
     let before = files();
-    for (verb, signal) in [("predict", 2), ("explain", 15)] {
+    for (subcommand, signal) in [("predict", 2), ("explain", 15)] {
         let mut child =
-            workspace.command(&format!("{verb} model.bsk - -o out.csv")).spawn().unwrap();
-        // Once it has taken more than a pipe holds, it has made its draft and is waiting for more rows.
+            workspace.command(&format!("{subcommand} model.bsk - -o out.csv")).spawn().unwrap();
+        // Once it has taken more than a pipe holds, it has created its temporary file and is waiting for more rows.
         let mut stdin = child.stdin.take().unwrap();
         stdin.write_all(format!("x\n{}", "1.000000\n".repeat(40_000)).as_bytes()).unwrap();
         assert_eq!(files(), before + 1);

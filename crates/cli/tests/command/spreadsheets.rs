@@ -31,16 +31,16 @@ fn the_way_a_file_is_saved_does_not_change_the_model() {
         ("missing values", PENGUINS.replace(",,,,,,", ",NA,n/a,NULL,#N/A,NaN,").into()),
     ];
     for (name, content) in variants {
-        assert!(workspace.learned(content, "--target species") == clean, "{name}");
+        assert!(workspace.model_without_notation(content, "--target species") == clean, "{name}");
     }
 }
 
 #[test]
-fn the_spelling_of_dates_and_amounts_does_not_change_the_model() {
+fn the_spelling_of_dates_and_numbers_does_not_change_the_model() {
     let workspace = Workspace::new();
     let table =
         |cells: [&str; 3]| format!("x\ty\n{}\t1\n{}\t5\n{}\t9\n", cells[0], cells[1], cells[2]);
-    let model = |cells| workspace.learned(table(cells), "--target y");
+    let model = |cells| workspace.model_without_notation(table(cells), "--target y");
 
     let dates = model(["2025-04-03", "2025-04-13", "2025-12-01T18:30:00"]);
     assert!(model(["03/04/2025", "13/04/2025", "01/12/2025 18:30"]) == dates);

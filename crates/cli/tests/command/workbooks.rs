@@ -30,9 +30,9 @@ fn every_format_of_workbook_gives_the_values_of_its_cells() {
     };
     let (clean, _) = bin(ORDERS.as_bytes());
     for workbook in WORKBOOKS {
-        let (binned, remarks) = bin(workbook);
-        assert!(binned == clean, "{remarks}");
-        assert_mentions(&remarks, &["sheet \"Orders\" is read", "line 3 is taken as the header"]);
+        let (binned, messages) = bin(workbook);
+        assert!(binned == clean, "{messages}");
+        assert_mentions(&messages, &["sheet \"Orders\" is read", "line 3 is taken as the header"]);
     }
     assert_mentions(&bin(WORKBOOKS[0]).1, &["cell B5 holds #DIV/0!"]);
 }

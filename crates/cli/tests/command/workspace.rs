@@ -77,7 +77,7 @@ impl Workspace {
         assert_mentions(&outcome.stderr, parts);
     }
 
-    /// Trains `model.bsk` on a file with this content, and gives the model's bytes.
+    /// Trains `model.bsk` on a file with this content, and returns the model's bytes.
     #[track_caller]
     pub(crate) fn model(&self, content: impl AsRef<[u8]>, flags: &str) -> Vec<u8> {
         self.write("data", content);
@@ -85,17 +85,16 @@ impl Workspace {
         self.read("model.bsk")
     }
 
-    /// The same, without what the model keeps of how the file wrote numbers and dates.
+    /// Like [`model`](Self::model), but without the file's notation of numbers and dates.
     #[track_caller]
-    pub(crate) fn learned(&self, content: impl AsRef<[u8]>, flags: &str) -> Vec<u8> {
-        let mut model = Booster::from_bytes(&self.model(content, flags)).unwrap().model().clone();
+    pub(crate) fn model_without_notation(&self, content: impl AsRef<[u8]>, flags: &str) -> Vec<u8> {
+        let booster = Booster::from_bytes(&self.model(content, flags)).unwrap();
         let csv_notation = CsvNotation::default();
-        let conventions = Conventions { csv_notation, ..model.schema.conventions().clone() };
-        model.schema = model.schema.with_conventions(conventions).unwrap();
-        Booster::from_model(model).unwrap().to_bytes()
+        let conventions = Conventions { csv_notation, ..booster.schema().conventions().clone() };
+        booster.with_conventions(conventions).unwrap().to_bytes()
     }
 
-    /// Trains `model.bsk` so that it gives back the `y` of each distinct row.
+    /// Trains `model.bsk` so that it predicts the `y` of each distinct row.
     #[track_caller]
     pub(crate) fn memorize(&self, content: &str, flags: &str) {
         let exactly = "--objective squared_error --learning-rate 1 --reg-lambda 0";
