@@ -7,36 +7,39 @@ use crate::binning::ColumnSet;
 use crate::fixed_point::{GradientPair, Scale};
 use crate::split::{Rule, SplitRequest};
 
-/// A node of the trees being grown. Numbers start again at each [`Backend::begin_trees`].
+/// A node of the trees that are being grown. Ids start from 0 again at each
+/// [`begin_trees`](super::TreeBackend::begin_trees).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct NodeId(pub usize);
 
-/// A place for a node's histograms, one for each output of its tree. It is below [`Capacity::slots`].
+/// An index in the back end's pool of histograms, below [`Capacity::slots`]. A slot holds one node's
+/// histograms: one for each output of its tree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Slot(pub usize);
 
-/// How a back end wants to be driven. None of it changes a tree.
+/// The batch sizes and the memory that suit a back end. They change the speed, but never a tree.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Capacity {
-    /// The most trees to grow together.
+    /// The maximum number of trees that grow together.
     pub trees: usize,
-    /// The most splits of one tree in a batch.
+    /// The maximum number of one tree's splits in a batch.
     pub splits: usize,
-    /// How many splits that may prove useless cost less than another batch.
+    /// How many speculative splits, which leaf-wise growth may discard, cost less than another batch.
     pub spare_splits: usize,
-    /// The most histograms to keep from one batch to a later one.
+    /// The maximum number of histograms that are kept for subtraction in a later batch.
     pub kept: usize,
-    /// With fewer rows than this, building both children is cheaper than keeping a histogram.
+    /// For a node with fewer rows, building both children's histograms is cheaper than keeping its own.
     pub rows_worth_keeping: u64,
 }
 
 impl Capacity {
-    /// A split needs at most two slots: for its children, or for its sums and counts again.
+    /// The size of the pool. A split needs at most two slots: for its children or, if its node is
+    /// searched again, for that node's sums and row counts.
     pub fn slots(self) -> usize {
         self.kept + 2 * self.trees * self.splits
     }
 
-    /// What both back ends can do.
+    /// A capacity that suits both back ends.
     pub(crate) fn common(self, other: Self) -> Self {
         Self {
             trees: self.trees.min(other.trees),
@@ -48,64 +51,69 @@ impl Capacity {
     }
 }
 
-/// What a back end knows of a tree from its start.
+/// What a back end is told of a tree when it begins.
 pub struct Root {
-    /// The first of its outputs.
+    /// The tree's first output.
     pub output: usize,
-    /// The columns that any of its queries may allow; `None` for all.
+    /// The columns that any of the tree's nodes may be split on; `None` for all.
     pub columns: Option<ColumnSet>,
 }
 
-/// Sends a node's rows to two new nodes. The node keeps them too, and may be divided again.
+/// Divides a node's rows between two new nodes. The node keeps its rows too, so that it can be divided
+/// again if this split is discarded.
 #[derive(Clone, Debug)]
 pub struct Partition {
     pub node: NodeId,
-    /// The next two unused numbers, left first.
+    /// The next two unused ids, left first.
     pub children: [NodeId; 2],
-    /// Its `missing` is never `None`: rows outside the sample may be missing anywhere.
+    /// Its `missing` is never `None`, because rows outside the sample may have missing values.
     pub rule: Rule,
-    /// How many selected rows go left over all shards, where that is known beforehand.
+    /// How many selected rows go left over all shards, if that is known beforehand.
     pub left_rows: Option<u64>,
 }
 
-/// Builds one node's histogram, summed over all shards, and perhaps derives its sibling's.
+/// Builds one node's histogram from its rows, summed over all shards. It may also derive the sibling's,
+/// by histogram subtraction.
 #[derive(Clone, Debug)]
 pub struct HistogramTask {
     pub built: NodeHistogram,
-    /// Its slot holds the parent's histogram, from which the built one is subtracted in place.
+    /// The sibling. Its slot holds the parent's histogram, from which the built one is subtracted in
+    /// place.
     pub derived: Option<NodeHistogram>,
-    /// Room for the built node's row counts, if its search is to honour `min_child_samples`.
+    /// A slot for the built node's row counts, if its search must enforce `min_child_samples`.
     pub counts: Option<Slot>,
 }
 
 impl HistogramTask {
+    /// The built node, and then the derived one.
     pub fn nodes(&self) -> impl Iterator<Item = &NodeHistogram> {
         [&self.built].into_iter().chain(&self.derived)
     }
 }
 
+/// Where one node's histogram goes, and what is done with it.
 #[derive(Clone, Debug)]
 pub struct NodeHistogram {
     pub node: NodeId,
     pub slot: Slot,
-    /// Its selected rows, over all shards.
+    /// The node's selected rows, over all shards.
     pub rows: u64,
-    /// Whether a later job may read the slot.
+    /// Whether a later task may read the slot.
     pub keep: bool,
-    /// `None` if the histogram is only there to be subtracted.
+    /// `None` if the histogram is needed only for subtraction.
     pub request: Option<SplitRequest>,
 }
 
-/// A tree whose nodes' rows a back end still holds.
+/// A tree that has its final shape, while the back end still knows the rows of each node.
 pub struct GrownTree {
     pub tree: Tree,
-    /// The back end's number for each of its nodes.
+    /// The back end's id for each of `tree.nodes`.
     pub nodes: Vec<NodeId>,
-    /// One for each of the tree's values.
+    /// The gradient and hessian sums behind each of `tree.values`.
     pub sums: Vec<GradientPair>,
-    /// One for each of its outputs.
+    /// The fixed-point scale of each output.
     pub scales: Vec<Scale>,
-    /// For each of its outputs, `path_smooth` as a rounded hessian.
+    /// For each output, `path_smooth` as a fixed-point hessian.
     pub smoothing: Vec<f64>,
 }
 
@@ -114,45 +122,45 @@ pub struct GrownTree {
 pub struct Leaf {
     pub node: NodeId,
     pub output: usize,
-    /// Among the tree's values.
+    /// Its index in the tree's `values`, which have one entry for each node and output.
     pub value_index: usize,
 }
 
 impl GrownTree {
-    /// The places of each split node's values and of its children's, from the root down.
+    /// `(parent, [left, right])` for each split and output, as indices in the tree's `values`. A parent
+    /// comes before its children.
     pub(crate) fn parent_child_indices(&self) -> Vec<(usize, [usize; 2])> {
-        let (width, nodes) = (self.tree.width(), self.tree.nodes.iter().enumerate());
-        let splits = nodes.filter_map(|(index, node)| Some((index, node.split.as_ref()?.left)));
-        let of_split = |(index, left): (usize, usize)| {
-            (0..width).map(move |k| (index * width + k, [left * width + k, (left + 1) * width + k]))
-        };
-        splits.flat_map(of_split).collect()
+        let width = self.tree.width();
+        let mut indices = Vec::new();
+        for (parent, node) in self.tree.nodes.iter().enumerate() {
+            let Some(split) = &node.split else { continue };
+            for output in 0..width {
+                let index_of = |node: usize| node * width + output;
+                indices.push((index_of(parent), [index_of(split.left), index_of(split.left + 1)]));
+            }
+        }
+        indices
     }
 
     pub fn leaves(&self) -> impl Iterator<Item = Leaf> {
-        let (width, first) = (self.tree.width(), self.tree.output);
-        let leaves = self
-            .tree
-            .nodes
-            .iter()
-            .zip(&self.nodes)
-            .enumerate()
-            .filter(|(_, (node, _))| node.split.is_none());
-        leaves.flat_map(move |(index, (_, &node))| {
-            (0..width).map(move |k| Leaf {
+        let (width, first_output) = (self.tree.width(), self.tree.output);
+        let nodes = self.nodes.iter().enumerate();
+        let leaves = nodes.filter(|&(index, _)| self.tree.nodes[index].split.is_none());
+        leaves.flat_map(move |(index, &node)| {
+            (0..width).map(move |offset| Leaf {
                 node,
-                output: first + k,
-                value_index: index * width + k,
+                output: first_output + offset,
+                value_index: index * width + offset,
             })
         })
     }
 }
 
-/// Asks for some [ranks](crate::sort::quantiles) among the residuals of a node's selected rows: their
-/// labels less their margins, weighted by their rounded hessians.
+/// Asks for two weighted [quantiles](crate::sort::quantiles) of the residuals, `label - margin`, of a
+/// node's selected rows. A row's weight is its fixed-point hessian.
 pub struct ResidualRanks {
     pub node: NodeId,
     pub output: usize,
-    /// In rising order.
+    /// The cumulative weights at which the quantiles lie, in increasing order.
     pub ranks: [i64; 2],
 }

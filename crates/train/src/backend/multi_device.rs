@@ -1,10 +1,11 @@
-//! Several back ends that act as one, each with an equal share of the rows. This is how one process
-//! trains on several GPUs.
+//! Data-parallel training within one process, which is how it uses several GPUs.
 //!
-//! The trainer sees a single shard. So whatever it does on the host, such as a custom loss or a fold,
-//! needs to know nothing of the devices.
+//! Each device has a back end with an equal range of the rows. They all-reduce their histograms among
+//! themselves, as the workers of a cluster do. The trainer sees a single shard, so whatever it does on
+//! the host, such as a custom loss or a fold, needs to know nothing of the devices.
 
 use std::ops::Range;
+use std::panic::resume_unwind;
 use std::sync::Arc;
 
 use boskage_collective::{Collective, ThreadCollective};
@@ -22,181 +23,197 @@ use crate::fixed_point::{GradientStats, RowCount, Scale};
 use crate::objective::ranking::Ranking;
 use crate::split::Candidate;
 
-type Part<'a> = Box<dyn Backend + 'a>;
+type DeviceBackend<'a> = Box<dyn Backend + 'a>;
 
-/// The rows that the device of this `rank` gets, when so many `devices` share them equally.
+/// The range of a table's `rows` that the device of this `rank` holds.
 pub(crate) fn device_rows(rows: usize, rank: usize, devices: usize) -> Range<usize> {
     rows * rank / devices..rows * (rank + 1) / devices
 }
 
+/// Several back ends that act as one.
 pub struct MultiDeviceBackend<'a> {
-    parts: Vec<Part<'a>>,
+    devices: Vec<DeviceBackend<'a>>,
+    /// Each device's handle on the collective that joins them.
     collectives: Vec<Arc<ThreadCollective>>,
     training_rows: usize,
     outputs: usize,
 }
 
 impl<'a> MultiDeviceBackend<'a> {
-    /// `make_part` builds each device's back end, given the collective that joins it to the others.
+    /// `make_backend` builds one device's back end, given its handle on the collective.
     pub(crate) fn new(
-        devices: usize,
+        device_count: usize,
         training_rows: usize,
         outputs: usize,
-        make_part: impl Fn(Arc<dyn Collective>) -> Result<Part<'a>> + Sync,
+        make_backend: impl Fn(Arc<dyn Collective>) -> Result<DeviceBackend<'a>> + Sync,
     ) -> Result<Self> {
-        let collectives = Vec::from_iter(ThreadCollective::of(devices).map(Arc::new));
-        let parts = together(&collectives, &collectives, |collective| {
-            make_part(Arc::clone(collective) as _)
+        let collectives = Vec::from_iter(ThreadCollective::of(device_count).map(Arc::new));
+        let devices = run_in_threads(&collectives, &collectives, |collective| {
+            make_backend(Arc::clone(collective) as _)
         })?;
-        Ok(Self { parts, collectives, training_rows, outputs })
+        Ok(Self { devices, collectives, training_rows, outputs })
     }
 
-    fn each<T: Send>(
+    /// Makes a `call` on every device, and returns their results in order of rank.
+    fn on_each<T: Send>(
         &mut self,
-        work: impl Fn(&mut Part<'a>) -> Result<T> + Sync,
+        call: impl Fn(&mut DeviceBackend<'a>) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        together(&self.collectives, &mut self.parts, work)
+        run_in_threads(&self.collectives, &mut self.devices, call)
     }
 
-    /// For an answer that the parts have agreed on among themselves.
-    fn agreed<T: Send>(&mut self, work: impl Fn(&mut Part<'a>) -> Result<T> + Sync) -> Result<T> {
-        self.each(work).map(|mut answers| answers.swap_remove(0))
-    }
-
-    /// The parts' answers, merged place by place.
-    fn merged<T: Send>(
+    /// For a `call` that gives every device the same result.
+    fn on_each_agreeing<T: Send>(
         &mut self,
-        work: impl Fn(&mut Part<'a>) -> Result<Vec<T>> + Sync,
-        merge: impl Fn(&mut T, &T),
+        call: impl Fn(&mut DeviceBackend<'a>) -> Result<T> + Sync,
+    ) -> Result<T> {
+        Ok(self.on_each(call)?.swap_remove(0))
+    }
+
+    /// For a `call` whose results must be added up, element by element.
+    fn on_each_summing<T: Send>(
+        &mut self,
+        call: impl Fn(&mut DeviceBackend<'a>) -> Result<Vec<T>> + Sync,
+        add: impl Fn(&mut T, &T),
     ) -> Result<Vec<T>> {
-        let mut answers = self.each(work)?;
-        let mut all = answers.swap_remove(0);
-        for more in &answers {
-            all.iter_mut().zip(more).for_each(|(all, more)| merge(all, more));
+        let mut results = self.on_each(call)?;
+        let mut totals = results.swap_remove(0);
+        for result in &results {
+            totals.iter_mut().zip(result).for_each(|(total, term)| add(total, term));
         }
-        Ok(all)
+        Ok(totals)
     }
 }
 
-/// Works on each item in a thread of its own, since they wait for each other. Where several fail,
-/// the error is the cause, not its echo.
-fn together<I: Send, T: Send>(
+/// Runs `work` on each device's item. Each needs a thread of its own, because the devices wait for each
+/// other in the collective.
+fn run_in_threads<I: Send, T: Send>(
     collectives: &[Arc<ThreadCollective>],
     items: impl IntoIterator<Item = I>,
     work: impl Fn(I) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
-    /// Frees the others after an error or a panic.
-    struct Deserter<'c>(&'c ThreadCollective);
-    impl Drop for Deserter<'_> {
+    /// After an error or a panic, stops the other devices from waiting for this one.
+    struct LeaveOnDrop<'c>(&'c ThreadCollective);
+    impl Drop for LeaveOnDrop<'_> {
         fn drop(&mut self) {
             self.0.leave();
         }
     }
 
-    let guarded = |(item, collective): (I, &Arc<ThreadCollective>)| {
-        let deserter = Deserter(collective);
-        work(item).inspect(|_| std::mem::forget(deserter))
+    let guarded_work = &|item: I, collective: &ThreadCollective| {
+        let guard = LeaveOnDrop(collective);
+        let result = work(item)?;
+        std::mem::forget(guard);
+        Ok(result)
     };
     let mut results: Vec<Result<T>> = std::thread::scope(|scope| {
-        let threads = items.into_iter().zip(collectives).map(|it| scope.spawn(|| guarded(it)));
-        let results = Vec::from_iter(threads).into_iter().map(|thread| thread.join());
-        results.map(|it| it.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+        let mut threads = Vec::new();
+        for (item, collective) in items.into_iter().zip(collectives) {
+            threads.push(scope.spawn(move || guarded_work(item, collective)));
+        }
+        let joined = threads.into_iter().map(|thread| thread.join());
+        joined.map(|result| result.unwrap_or_else(|panic| resume_unwind(panic))).collect()
     });
-    results.sort_by_key(|it| it.as_ref().is_err_and(|error| error.kind() == ErrorKind::Cluster));
+    // When one device fails, the others fail with a cluster error. Report the cause instead of those.
+    results.sort_by_key(|result| {
+        result.as_ref().is_err_and(|error| error.kind() == ErrorKind::Cluster)
+    });
     results.into_iter().collect()
 }
 
 impl GradientBackend for MultiDeviceBackend<'_> {
     fn set_gradients(&mut self, derivatives: Vec<f64>) -> Result<()> {
-        let (rows, count) = (self.training_rows, self.parts.len());
-        let supplied =
-            together(&self.collectives, self.parts.iter_mut().enumerate(), |(rank, part)| {
-                let shares =
-                    derivatives.chunks(rows).flat_map(|all| &all[device_rows(rows, rank, count)]);
-                part.set_gradients(shares.copied().collect())
-            });
-        supplied.map(drop)
+        let (rows, device_count) = (self.training_rows, self.devices.len());
+        let ranked_devices = self.devices.iter_mut().enumerate();
+        run_in_threads(&self.collectives, ranked_devices, |(rank, device)| {
+            let own_rows = device_rows(rows, rank, device_count);
+            let own = derivatives.chunks(rows).flat_map(|column| &column[own_rows.clone()]);
+            device.set_gradients(own.copied().collect())
+        })?;
+        Ok(())
     }
 
-    /// Rows are divided without regard to queries, so no device need have a whole one. The host
-    /// computes ranking gradients instead.
+    /// Rows are divided without regard to queries, so a query may span two devices. The host computes
+    /// ranking gradients instead.
     fn set_ranking_gradients(&mut self, _ranking: &Ranking) -> Result<bool> {
         Ok(false)
     }
 
     fn select_rows(&mut self, sample: &Sample) -> Result<RowCount> {
-        let counts = self.each(|part| part.select_rows(sample))?;
+        let counts = self.on_each(|device| device.select_rows(sample))?;
         Ok(counts.into_iter().fold(RowCount::default(), RowCount::merged))
     }
 
     fn compute_gradients(&mut self, scales: &[Scale]) -> Result<Vec<GradientStats>> {
-        Ok(GradientStats::merge_all(
-            scales.len(),
-            self.each(|part| part.compute_gradients(scales))?,
-        ))
+        let stats = self.on_each(|device| device.compute_gradients(scales))?;
+        Ok(GradientStats::merge_all(scales.len(), stats))
     }
 
     fn count_magnitudes(&mut self) -> Result<Vec<u64>> {
-        self.merged(|part| part.count_magnitudes(), |all, more| *all += more)
+        self.on_each_summing(|device| device.count_magnitudes(), |total, count| *total += count)
     }
 }
 
 impl TreeBackend for MultiDeviceBackend<'_> {
     fn capacity(&self) -> Capacity {
-        let capacities = self.parts.iter().map(|part| part.capacity());
-        capacities.fold(self.parts[0].capacity(), Capacity::common)
+        let capacities = self.devices.iter().map(|device| device.capacity());
+        capacities.reduce(Capacity::common).expect("there is a device")
     }
 
     fn begin_trees(&mut self, roots: &[Root]) -> Result<()> {
-        self.agreed(|part| part.begin_trees(roots))
+        self.on_each_agreeing(|device| device.begin_trees(roots))
     }
 
     fn partition(&mut self, partitions: &[Partition]) -> Result<Vec<u64>> {
-        self.merged(|part| part.partition(partitions), |all, more| *all += more)
+        self.on_each_summing(|device| device.partition(partitions), |total, rows| *total += rows)
     }
 
     fn search(&mut self, tasks: &[HistogramTask]) -> Result<Vec<Option<Candidate>>> {
-        self.agreed(|part| part.search(tasks))
+        self.on_each_agreeing(|device| device.search(tasks))
     }
 }
 
 impl LeafBackend for MultiDeviceBackend<'_> {
     fn find_residuals(&mut self, requests: &[ResidualRanks]) -> Result<Vec<f64>> {
-        self.agreed(|part| part.find_residuals(requests))
+        self.on_each_agreeing(|device| device.find_residuals(requests))
     }
 
-    fn leaf_ranges(&mut self, linear_leaves: &[LinearLeafSpec]) -> Result<Vec<LeafRanges>> {
-        Ok(LeafRanges::merge_all(linear_leaves, self.each(|part| part.leaf_ranges(linear_leaves))?))
+    fn leaf_ranges(&mut self, leaves: &[LinearLeafSpec]) -> Result<Vec<LeafRanges>> {
+        Ok(LeafRanges::merge_all(leaves, self.on_each(|device| device.leaf_ranges(leaves))?))
     }
 
     fn sum_moments(
         &mut self,
-        linear_leaves: &[LinearLeafSpec],
+        leaves: &[LinearLeafSpec],
         scalings: &[LeafScaling],
     ) -> Result<Vec<i64>> {
-        let add = |all: &mut i64, more: &i64| *all = all.wrapping_add(*more);
-        self.merged(|part| part.sum_moments(linear_leaves, scalings), add)
+        let add = |total: &mut i64, moment: &i64| *total = total.wrapping_add(*moment);
+        self.on_each_summing(|device| device.sum_moments(leaves, scalings), add)
     }
 }
 
 impl ScoreBackend for MultiDeviceBackend<'_> {
-    fn add_leaves(&mut self, grown_trees: &[GrownTree]) -> Result<()> {
-        self.agreed(|part| part.add_leaves(grown_trees))
+    fn add_leaves(&mut self, trees: &[GrownTree]) -> Result<()> {
+        self.on_each_agreeing(|device| device.add_leaves(trees))
     }
 
     fn add_trees(&mut self, table: usize, trees: &FlatEnsemble) -> Result<()> {
-        self.agreed(|part| part.add_trees(table, trees))
+        self.on_each_agreeing(|device| device.add_trees(table, trees))
     }
 
     fn measure(&mut self, eval_set: usize) -> Result<Vec<ExactSum>> {
-        self.merged(|part| part.measure(eval_set), ExactSum::merge)
+        self.on_each_summing(|device| device.measure(eval_set), ExactSum::merge)
     }
 
     fn margins(&mut self, table: usize) -> Result<Vec<f64>> {
-        let (parts, outputs) = (self.each(|part| part.margins(table))?, self.outputs);
-        let of_output = |output: usize| {
-            parts.iter().flat_map(move |part| &part[device_rows(part.len(), output, outputs)])
-        };
-        Ok((0..outputs).flat_map(of_output).copied().collect())
+        let margins_by_device = self.on_each(|device| device.margins(table))?;
+        let mut margins = Vec::with_capacity(margins_by_device.iter().map(Vec::len).sum());
+        for output in 0..self.outputs {
+            for device_margins in &margins_by_device {
+                let rows = device_margins.len() / self.outputs;
+                margins.extend_from_slice(&device_margins[output * rows..][..rows]);
+            }
+        }
+        Ok(margins)
     }
 }

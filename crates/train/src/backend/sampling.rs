@@ -1,7 +1,12 @@
-//! Which rows a tree learns from.
+//! Row sampling: which rows a tree learns from.
 //!
-//! Sampling by gradient gives each row a chance that depends on the size of its gradients, and
-//! divides its weight by that chance, so that every sum stays right on average.
+//! Uniform sampling is that of stochastic gradient boosting (Friedman 2002). Two other methods favour
+//! the rows with large gradients: GOSS (Ke et al. 2017) and minimal variance sampling (Ibragimov and
+//! Gusev 2019). Both divide a sampled row's weight by its probability, so that every sum stays unbiased.
+//!
+//! The papers sort or select among the rows' gradients. Here the rows are only counted in buckets by
+//! the magnitude of their gradient, and each bucket gets one probability. Counts add up exactly over
+//! shards, and each row is drawn by its own number, so the sample is the same on any device or cluster.
 
 use boskage_math::{Bernoulli, RandomKey};
 
@@ -10,71 +15,84 @@ use crate::params::{SamplingMethod, Settings};
 pub enum Sample {
     /// Every row that has weight.
     All,
-    /// Those that are picked by their row numbers.
+    /// Each row is drawn with the same probability.
     Uniform(Bernoulli),
-    /// The same, with a chance for each [`magnitude_bucket`], and a factor on the weight of a row that is
-    /// picked. It follows a pass over [`All`](Self::All) rows, whose gradients it reads.
+    /// For each [`magnitude_bucket`], the draw and the factor on the weight of a row that is drawn. It
+    /// reads the gradients of a preceding pass over [`All`](Self::All) rows.
     GradientBased(Vec<(Bernoulli, f64)>),
 }
 
-/// Eight for each power of two.
+/// There are eight buckets for each power of two.
 pub const MAGNITUDE_BUCKETS: usize = 512;
 
-/// `size` is the sum over a row's outputs of the sizes of its rounded gradients.
+/// A row's `magnitude` is the sum, over its outputs, of the absolute values of its fixed-point gradients.
+/// Its bucket is like a float with three bits of mantissa.
 #[inline]
-pub fn magnitude_bucket(size: u64) -> usize {
-    let shift = (size | 8).ilog2() - 3;
-    8 * shift as usize + (size >> shift) as usize
+pub fn magnitude_bucket(magnitude: u64) -> usize {
+    let shift = (magnitude | 8).ilog2() - 3;
+    8 * shift as usize + (magnitude >> shift) as usize
 }
 
-fn middle_of_class(class: usize) -> f64 {
-    let shift = (class / 8).saturating_sub(1);
-    ((class - 8 * shift) as f64 + 0.5) * (1u128 << shift) as f64
+/// The magnitude in the middle of a bucket.
+fn bucket_midpoint(bucket: usize) -> f64 {
+    let shift = (bucket / 8).saturating_sub(1);
+    ((bucket - 8 * shift) as f64 + 0.5) * (1u128 << shift) as f64
 }
 
 impl Sample {
-    /// `rows` counts those of each size class.
-    pub(crate) fn gradient_based(settings: &Settings, key: RandomKey, rows: &[u64]) -> Self {
-        let rows: Vec<f64> = rows.iter().map(|&count| count as f64).collect();
-        let probabilities = match settings.sampling_method {
-            SamplingMethod::Goss => goss(&rows, settings.top_rate, settings.other_rate),
-            _ => in_proportion(&rows, settings.subsample),
+    /// `counts` has the number of rows in each bucket, over all shards.
+    pub(crate) fn gradient_based(settings: &Settings, key: RandomKey, counts: &[u64]) -> Self {
+        let counts = Vec::from_iter(counts.iter().map(|&count| count as f64));
+        let probabilities = if settings.sampling_method == SamplingMethod::Goss {
+            goss(&counts, settings.top_rate, settings.other_rate)
+        } else {
+            minimal_variance(&counts, settings.subsample)
         };
-        Self::GradientBased(
-            probabilities
-                .into_iter()
-                .map(|probability| (Bernoulli::new(key, probability), 1.0 / probability))
-                .collect(),
-        )
+        let draw = |probability| (Bernoulli::new(key, probability), 1.0 / probability);
+        Self::GradientBased(probabilities.into_iter().map(draw).collect())
     }
 }
 
-/// The `top` share of the rows is kept, and an `other` share of all is drawn from the rest.
-fn goss(rows: &[f64], top: f64, other: f64) -> Vec<f64> {
-    let (rest, mut room) = ((other / (1.0 - top)).min(1.0), top * rows.iter().sum::<f64>());
-    let mut probabilities = vec![1.0; rows.len()];
-    for (probability, &count) in probabilities.iter_mut().zip(rows).rev() {
-        let in_top = if count > room { room / count } else { 1.0 };
-        (*probability, room) = (in_top + (1.0 - in_top) * rest, (room - count).max(0.0));
+/// Gradient-based one-side sampling: keeps the fraction `top_rate` of the rows that have the largest
+/// gradients, and draws `other_rate` of all rows from the rest. Returns each bucket's probability.
+fn goss(counts: &[f64], top_rate: f64, other_rate: f64) -> Vec<f64> {
+    let other_probability = (other_rate / (1.0 - top_rate)).min(1.0);
+    let mut top_rows_left = top_rate * counts.iter().sum::<f64>();
+    let mut probabilities = vec![1.0; counts.len()];
+    for (probability, &count) in probabilities.iter_mut().zip(counts).rev() {
+        let top_fraction = if count > top_rows_left { top_rows_left / count } else { 1.0 };
+        *probability = top_fraction + (1.0 - top_fraction) * other_probability;
+        top_rows_left = (top_rows_left - count).max(0.0);
     }
     probabilities
 }
 
-/// Chances in proportion to size vary the sums of gradients least, for the `share` that is kept.
-fn in_proportion(rows: &[f64], share: f64) -> Vec<f64> {
-    // Rows with no gradient still have hessians.
-    let least = share / 8.0;
-    let probability = |class, factor: f64| (middle_of_class(class) * factor).clamp(least, 1.0);
-    let occupied = Vec::from_iter(rows.iter().enumerate().filter(|(_, count)| **count > 0.0));
-    let kept = |factor| {
-        occupied.iter().map(|&(class, count)| count * probability(class, factor)).sum::<f64>()
+/// Minimal variance sampling: the probability `min(1, factor × magnitude)` gives the sums of gradients
+/// the lowest variance for the size of the sample. Returns each bucket's probability, with the factor
+/// that keeps the fraction `subsample` of the rows.
+///
+/// A row with no gradient still has a hessian, and so must have some probability. The paper adds the
+/// hessian to the magnitude for that; here the probability has a floor.
+fn minimal_variance(counts: &[f64], subsample: f64) -> Vec<f64> {
+    let floor = subsample / 8.0;
+    let probability = |bucket, factor: f64| (bucket_midpoint(bucket) * factor).clamp(floor, 1.0);
+    let occupied = Vec::from_iter(counts.iter().enumerate().filter(|&(_, &count)| count > 0.0));
+    let expected_rows = |factor| -> f64 {
+        occupied.iter().map(|&(bucket, count)| count * probability(bucket, factor)).sum()
     };
-    let (wanted, mut low, mut high) = (share * rows.iter().sum::<f64>(), 1e-30f64, 2.0f64);
+
+    // Bisect the logarithm of the factor.
+    let wanted_rows = subsample * counts.iter().sum::<f64>();
+    let (mut low, mut high) = (1e-30f64, 2.0f64);
     for _ in 0..20 {
         let middle = (low * high).sqrt();
-        (low, high) = if kept(middle) < wanted { (middle, high) } else { (low, middle) };
+        if expected_rows(middle) < wanted_rows {
+            low = middle;
+        } else {
+            high = middle;
+        }
     }
-    (0..rows.len()).map(|class| probability(class, high)).collect()
+    (0..counts.len()).map(|bucket| probability(bucket, high)).collect()
 }
 
 #[cfg(test)]
@@ -82,31 +100,27 @@ mod tests {
     use super::*;
 
     #[test]
-    fn size_classes_rise_and_stay_near_their_sizes() {
-        let sizes = Vec::from_iter((0..40).chain((6..64).map(|bit| u64::MAX >> (63 - bit))));
-        assert!(sizes.iter().map(|&size| magnitude_bucket(size)).is_sorted());
+    fn buckets_are_in_order_and_their_midpoints_are_near_their_magnitudes() {
+        let all_ones = (6..64).map(|top_bit| u64::MAX >> (63 - top_bit));
+        let magnitudes = Vec::from_iter((0..40).chain(all_ones));
+        assert!(magnitudes.iter().copied().map(magnitude_bucket).is_sorted());
         assert!(magnitude_bucket(u64::MAX) < MAGNITUDE_BUCKETS);
-        for size in sizes {
-            assert!(
-                (middle_of_class(magnitude_bucket(size)) - size as f64).abs()
-                    <= 0.5 + size as f64 / 16.0
-            );
+        for magnitude in magnitudes {
+            let error = bucket_midpoint(magnitude_bucket(magnitude)) - magnitude as f64;
+            assert!(error.abs() <= 0.5 + magnitude as f64 / 16.0);
         }
     }
 
     #[test]
-    fn both_methods_keep_the_share_that_is_asked_for() {
-        let rows = Vec::from_iter(
-            (0..MAGNITUDE_BUCKETS).map(|class| (class * 7 % 5 * usize::from(class < 130)) as f64),
-        );
-        for probabilities in [goss(&rows, 0.2, 0.1), in_proportion(&rows, 0.3)] {
-            let kept: f64 = probabilities
-                .iter()
-                .zip(&rows)
-                .map(|(probability, count)| probability * count)
-                .sum();
-            assert!((kept / rows.iter().sum::<f64>() - 0.3).abs() < 1e-3);
-            assert!(probabilities[1] > 0.0 && probabilities[1] < probabilities[129]);
+    fn both_methods_keep_the_fraction_that_is_asked_for_and_favour_large_gradients() {
+        let count_of = |bucket| if bucket < 130 { (bucket * 7 % 5) as f64 } else { 0.0 };
+        let counts = Vec::from_iter((0..MAGNITUDE_BUCKETS).map(count_of));
+        let rows: f64 = counts.iter().sum();
+        for probabilities in [goss(&counts, 0.2, 0.1), minimal_variance(&counts, 0.3)] {
+            let buckets = probabilities.iter().zip(&counts);
+            let kept: f64 = buckets.map(|(probability, count)| probability * count).sum();
+            assert!((kept / rows - 0.3).abs() < 1e-3);
+            assert!(0.0 < probabilities[1] && probabilities[1] < probabilities[129]);
         }
     }
 }

@@ -1,4 +1,14 @@
-//! The plain search of one column, which defines the right answer for every faster one.
+//! The reference search for the best split of one column's histogram. Every faster search must find
+//! the same split.
+//!
+//! - A numeric column tries every threshold, with the missing values on each side in turn, as in
+//!   XGBoost's sparsity-aware split finding (Chen and Guestrin 2016).
+//! - A categorical column sorts its categories by `gradient / hessian`, and tries the prefixes of that
+//!   order (Fisher 1958), with LightGBM's regularisation. Unlike LightGBM, it also tries each category
+//!   against the rest however many there are, and treats missing values as one more category.
+//! - Under `extra_trees` a column tries only randomly drawn splits (Geurts, Ernst and Wehenkel 2006).
+//!
+//! Among equal scores, the split that is tried first wins.
 
 use std::ops::Range;
 
@@ -9,39 +19,39 @@ use super::{BinTest, Candidate, NodeStats, PerOutput, Rule, SplitConfig, SplitRe
 use crate::binning::{Bin, BinnedColumn, ColumnId};
 use crate::fixed_point::GradientPair;
 
-/// Sums for each output of a tree: an array of one, or a vector.
-pub trait Outputs: AsRef<[GradientPair]> + AsMut<[GradientPair]> + Clone {}
+/// A gradient and hessian sum for each output of a tree: an array of one, or a vector.
+pub trait OutputSums: AsRef<[GradientPair]> + AsMut<[GradientPair]> + Clone {}
 
-impl<S: AsRef<[GradientPair]> + AsMut<[GradientPair]> + Clone> Outputs for S {}
+impl<S: AsRef<[GradientPair]> + AsMut<[GradientPair]> + Clone> OutputSums for S {}
 
-/// The rows in some bins, of which `bin` is the last. `rows` is 0 in a search that has no counts.
+/// The totals of one histogram bin or, as a running sum, of several.
 #[derive(Clone, Debug)]
 pub struct BinStats<S> {
+    /// In a running sum, the bin that was added last.
     pub bin: Bin,
     pub sums: S,
+    /// 0 in a search that has no row counts.
     pub rows: u64,
 }
 
-impl<S: Outputs> BinStats<S> {
+impl<S: OutputSums> BinStats<S> {
     #[inline(always)]
     fn add(&mut self, other: &Self) {
-        self.sums
-            .as_mut()
-            .iter_mut()
-            .zip(other.sums.as_ref())
-            .for_each(|(sum, &more)| *sum += more);
-        (self.bin, self.rows) = (other.bin, self.rows + other.rows);
+        add_sums(self.sums.as_mut(), other.sums.as_ref());
+        self.bin = other.bin;
+        self.rows += other.rows;
     }
 
+    /// An empty running sum with the same number of outputs.
     #[inline(always)]
-    fn emptied(&self) -> Self {
+    fn zeroed(&self) -> Self {
         let mut sums = self.sums.clone();
         sums.as_mut().fill(GradientPair::default());
         Self { bin: 0, sums, rows: 0 }
     }
 }
 
-/// Among equal scores, the candidate that is tried first wins.
+/// The search of one column at one node.
 pub struct ColumnSearch<'a> {
     pub id: ColumnId,
     pub column: &'a BinnedColumn,
@@ -50,195 +60,220 @@ pub struct ColumnSearch<'a> {
 }
 
 impl ColumnSearch<'_> {
-    /// `cells` are the column's occupied bins, in rising order.
-    pub fn best<S: Outputs>(&self, cells: &[BinStats<S>]) -> Option<Candidate> {
-        let missing = cells.last().filter(|cell| cell.bin == self.column.missing_bin());
+    /// `bins` are those that are not empty at this node, in increasing order.
+    pub fn best<S: OutputSums>(&self, bins: &[BinStats<S>]) -> Option<Candidate> {
+        let missing = bins.last().filter(|stats| stats.bin == self.column.missing_bin());
         if self.column.is_categorical() {
-            self.best_listing(cells, missing.map(|cell| cell.bin))
+            self.best_categorical(bins, missing.map(|stats| stats.bin))
         } else {
-            self.best_threshold(&cells[..cells.len() - usize::from(missing.is_some())], missing)
+            let value_bins = &bins[..bins.len() - usize::from(missing.is_some())];
+            self.best_numeric(value_bins, missing)
         }
     }
 
-    /// The rules by which one level is scored against the rest, if every level is.
+    /// The first output's parameters for scoring one category against the rest, if this search tries
+    /// that for every category.
     #[inline]
     pub fn one_vs_rest_gain(&self) -> Option<GainParams> {
         (self.column.is_categorical() && self.request.extra_trees_key.is_none())
-            .then(|| self.gain_of_levels(&self.request.outputs[0]))
+            .then(|| self.categorical_gain(&self.request.outputs[0]))
     }
 
     #[inline]
-    fn has_many_levels(&self) -> bool {
+    fn has_many_categories(&self) -> bool {
         self.column.value_bins() > self.split_config.max_cat_to_onehot
     }
 
     #[inline]
-    fn gain_of_levels(&self, &NodeStats { gain, categories, .. }: &NodeStats) -> GainParams {
-        GainParams {
-            lambda: if self.has_many_levels() { categories.lambda } else { gain.lambda },
-            ..gain
-        }
+    fn categorical_gain(&self, &NodeStats { gain, categories, .. }: &NodeStats) -> GainParams {
+        let lambda = if self.has_many_categories() { categories.lambda } else { gain.lambda };
+        GainParams { lambda, ..gain }
     }
 
-    /// The column's lot, if it is to offer a split at random.
+    /// Under `extra_trees`, the random bits that choose this column's split.
     #[inline]
-    fn lot(&self) -> Option<u64> {
+    fn random_bits(&self) -> Option<u64> {
         self.request.extra_trees_key.map(|key| key.draw(self.id.0.into()))
     }
 
-    /// Tries each threshold from the lowest up, with the missing rows on the right and then left.
-    /// A lot picks one from the first occupied bin up to the last that leaves any rows right.
-    fn best_threshold<S: Outputs>(
+    /// Tries each threshold from the lowest up, with the missing values on the right and then on the
+    /// left.
+    fn best_numeric<S: OutputSums>(
         &self,
-        cells: &[BinStats<S>],
+        bins: &[BinStats<S>],
         missing: Option<&BinStats<S>>,
     ) -> Option<Candidate> {
-        let (first, last) = (cells.first()?, cells.last()?);
-        let choices = u64::from(last.bin - first.bin) + u64::from(missing.is_some());
-        let drawn = self.lot().map(|lot| first.bin + (lot % choices.max(1)) as Bin);
-        let cells = &cells[..cells.partition_point(|cell| drawn.is_none_or(|bin| cell.bin <= bin))];
+        let (first, last) = (bins.first()?, bins.last()?);
+        // A random threshold must leave rows on the right, which the last bin does only if some are
+        // missing.
+        let thresholds = u64::from(last.bin - first.bin) + u64::from(missing.is_some());
+        let drawn = self.random_bits().map(|bits| first.bin + (bits % thresholds.max(1)) as Bin);
+        let bins = &bins[..bins.partition_point(|stats| drawn.is_none_or(|bin| stats.bin <= bin))];
 
         let mut best = Best::default();
-        let mut lefts = [Some(first.emptied()), missing.cloned()];
-        for (at, cell) in cells.iter().enumerate() {
-            for (left, side) in lefts.iter_mut().flatten().zip([Side::Right, Side::Left]) {
-                left.add(cell);
-                if drawn.is_none() || at + 1 == cells.len() {
-                    best.consider(self.score(left, |output| output.gain), (at, side));
+        // The left child without the missing values, and with them.
+        let mut lefts = [Some(first.zeroed()), missing.cloned()];
+        for (index, stats) in bins.iter().enumerate() {
+            for (left, missing_side) in lefts.iter_mut().flatten().zip([Side::Right, Side::Left]) {
+                left.add(stats);
+                if drawn.is_none() || index + 1 == bins.len() {
+                    best.consider(self.score(left, |output| output.gain), (index, missing_side));
                 }
             }
         }
-        best.0.map(|(score, (at, side))| {
-            let test = BinTest::AtMost(drawn.unwrap_or(cells[at].bin));
-            let rule = Rule { column: self.id, test, missing: missing.map(|_| side) };
-            candidate(
-                score,
-                rule,
-                cells[..=at].iter().chain(missing.filter(|_| side == Side::Left)),
-            )
-        })
+
+        let (score, (index, missing_side)) = best.0?;
+        let test = BinTest::AtMost(drawn.unwrap_or(bins[index].bin));
+        let rule = Rule { column: self.id, test, missing: missing.map(|_| missing_side) };
+        let left_bins = bins[..=index].iter().chain(missing.filter(|_| missing_side == Side::Left));
+        Some(Candidate { score, rule, left: total_of(left_bins) })
     }
 
-    /// Tries each level against the rest. Then, if there are many, it puts the well-supported ones
-    /// in order and tries the lowest few, and then the highest few. Missing is a level. A lot picks
-    /// one level, and one number for "few".
-    fn best_listing<S: Outputs>(
+    /// Tries each category against the rest. Then, if there are many, it tries the `k` lowest of their
+    /// sorted order for each `k`, and then the `k` highest.
+    fn best_categorical<S: OutputSums>(
         &self,
-        cells: &[BinStats<S>],
+        bins: &[BinStats<S>],
         missing_bin: Option<Bin>,
     ) -> Option<Candidate> {
-        let gain_of = |output: &NodeStats| self.gain_of_levels(output);
-        let offered = |count: usize, shift: u32| -> Range<usize> {
-            let drawn = self.lot().filter(|_| count > 0).map(|lot| (lot >> shift) as usize % count);
-            drawn.map_or(0..count, |at| at..at + 1)
-        };
+        let gain_of = |output: &NodeStats| self.categorical_gain(output);
+        // Under `extra_trees`, all the random bits draw the single category, and their high half draws `k`.
+        let category_bits = self.random_bits();
+        let prefix_bits = category_bits.map(|bits| bits >> 32);
 
-        let (mut best, places) = (Best::default(), Vec::from_iter(0..cells.len()));
-        for at in offered(cells.len(), 0) {
-            best.consider(self.score(&cells[at], gain_of), &places[at..=at]);
+        // A split is recorded as the indices in `bins` that go left.
+        let mut best = Best::default();
+        let indices = Vec::from_iter(0..bins.len());
+        for index in all_or_drawn(bins.len(), category_bits) {
+            best.consider(self.score(&bins[index], gain_of), &indices[index..=index]);
         }
-        let ends = self.has_many_levels().then(|| self.ends_of_order(cells));
-        for end in ends.iter().flatten() {
-            let (mut left, lasts) = (cells.first()?.emptied(), offered(end.len(), 32));
-            for (last, &at) in end[..lasts.end].iter().enumerate() {
-                left.add(&cells[at]);
-                if last >= lasts.start {
-                    best.consider(self.score(&left, gain_of), &end[..=last]);
+        let orders = self.has_many_categories().then(|| self.lowest_and_highest(bins));
+        for order in orders.iter().flatten() {
+            let mut left = bins.first()?.zeroed();
+            let tried = all_or_drawn(order.len(), prefix_bits);
+            for (last, &index) in order[..tried.end].iter().enumerate() {
+                left.add(&bins[index]);
+                if last >= tried.start {
+                    best.consider(self.score(&left, gain_of), &order[..=last]);
                 }
             }
         }
-        best.0.map(|(score, listed)| {
-            let listed = listed.iter().map(|&at| &cells[at]);
-            let bins = listed.clone().map(|cell| cell.bin).collect();
-            candidate(score, Rule::categorical(self.id, bins, missing_bin), listed)
-        })
+
+        let (score, left_indices) = best.0?;
+        let left_bins = left_indices.iter().map(|&index| &bins[index]);
+        let listed = left_bins.clone().map(|stats| stats.bin).collect();
+        let rule = Rule::categorical(self.id, listed, missing_bin);
+        Some(Candidate { score, rule, left: total_of(left_bins) })
     }
 
-    /// The places of the levels with the lowest ratios, and of those with the highest: each at most
-    /// half of all that take part, and the most extreme first.
-    fn ends_of_order<S: Outputs>(&self, cells: &[BinStats<S>]) -> [Vec<usize>; 2] {
-        let lead = self.leading_output(cells);
-        let penalties = self.request.outputs[lead].categories;
-        let ratio = |(at, cell): (usize, &BinStats<S>)| {
-            let (gradient, hessian) = cell.sums.as_ref()[lead].to_real();
+    /// The indices of the categories with the lowest `gradient / (hessian + cat_smooth)`, and of those
+    /// with the highest, each from the most extreme on. Rare categories are left out. Each list has half
+    /// of the others, up to `max_cat_threshold`.
+    fn lowest_and_highest<S: OutputSums>(&self, bins: &[BinStats<S>]) -> [Vec<usize>; 2] {
+        let output = self.sorting_output(bins);
+        let penalties = self.request.outputs[output].categories;
+        let with_ratio = |(index, stats): (usize, &BinStats<S>)| {
+            let (gradient, hessian) = stats.sums.as_ref()[output].to_real();
             (hessian >= penalties.min_hessian)
-                .then(|| (gradient / (hessian + penalties.smoothing), at))
+                .then(|| (gradient / (hessian + penalties.smoothing), index))
         };
-        let mut ranked: Vec<(f64, usize)> = cells.iter().enumerate().filter_map(ratio).collect();
-        let length = ranked.len().div_ceil(2).min(self.split_config.max_cat_threshold);
-        let order = |a: &(f64, usize), b: &(f64, usize)| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1));
-        [(); 2].map(|()| {
-            if length < ranked.len() {
-                ranked.select_nth_unstable_by(length, order);
-            }
-            ranked[..length].sort_unstable_by(order);
-            let end = ranked[..length].iter().map(|&(_, at)| at).collect();
-            ranked.iter_mut().for_each(|(ratio, _)| *ratio = -*ratio);
-            end
-        })
+        let mut ratios = Vec::from_iter(bins.iter().enumerate().filter_map(with_ratio));
+        let count = ratios.len().div_ceil(2).min(self.split_config.max_cat_threshold);
+
+        let lowest = indices_of_lowest(&mut ratios, count);
+        ratios.iter_mut().for_each(|(ratio, _)| *ratio = -*ratio);
+        [lowest, indices_of_lowest(&mut ratios, count)]
     }
 
-    /// The output that levels are put in order by: that in which one of them stands out most.
-    fn leading_output<S: Outputs>(&self, cells: &[BinStats<S>]) -> usize {
+    /// Several outputs have no common order, so the categories are sorted for one: the output in which
+    /// some category's gradient is farthest from what the node's mean would give it.
+    fn sorting_output<S: OutputSums>(&self, bins: &[BinStats<S>]) -> usize {
+        if self.request.outputs.len() == 1 {
+            return 0;
+        }
         let mut best = Best::default();
-        for (index, output) in
-            self.request.outputs.iter().enumerate().filter(|_| self.request.outputs.len() > 1)
-        {
-            let (all_gradients, all_hessians) = output.total.to_real();
-            for (gradient, hessian) in cells.iter().map(|cell| cell.sums.as_ref()[index].to_real())
-            {
-                let excess = gradient - hessian * (all_gradients / all_hessians);
-                best.consider(
-                    excess * excess / (hessian + output.categories.smoothing) * output.score_factor,
-                    index,
-                );
+        for (index, output) in self.request.outputs.iter().enumerate() {
+            let (node_gradient, node_hessian) = output.total.to_real();
+            for stats in bins {
+                let (gradient, hessian) = stats.sums.as_ref()[index].to_real();
+                let excess = gradient - hessian * (node_gradient / node_hessian);
+                let score = excess * excess / (hessian + output.categories.smoothing);
+                best.consider(score * output.score_factor, index);
             }
         }
         best.0.map_or(0, |(_, index)| index)
     }
 
+    /// The score of the split with this `left` child, summed over the outputs. It is minus infinity if
+    /// the split is not allowed.
     #[inline(always)]
-    fn score<S: Outputs>(
+    fn score<S: OutputSums>(
         &self,
         left: &BinStats<S>,
         gain_of: impl Fn(&NodeStats) -> GainParams,
     ) -> f64 {
-        if left.rows > 0
-            && left.rows.min(self.request.rows - left.rows) < self.split_config.min_rows
-        {
+        let config = self.split_config;
+        let has_counts = left.rows > 0;
+        if has_counts && left.rows.min(self.request.rows - left.rows) < config.min_rows {
             return f64::NEG_INFINITY;
         }
-        let (form, direction) =
-            (self.split_config.formula, self.split_config.monotone_directions[self.id.index()]);
-        let (mut score, mut hessians) = (0.0, [0.0; 2]);
+        let direction = config.monotone_directions[self.id.index()];
+        let (mut score, mut left_mean_hessian, mut right_mean_hessian) = (0.0, 0.0, 0.0);
         for (&sums, output) in left.sums.as_ref().iter().zip(&self.request.outputs) {
-            let (left, right) = (sums.to_real(), (output.total - sums).to_real());
-            score +=
-                gain_of(output).split_score(form, left, right, direction) * output.score_factor;
-            hessians = [
-                hessians[0] + left.1 * output.hessian_factor,
-                hessians[1] + right.1 * output.hessian_factor,
-            ];
+            let left @ (_, left_hessian) = sums.to_real();
+            let right @ (_, right_hessian) = (output.total - sums).to_real();
+            let output_score = gain_of(output).split_score(config.formula, left, right, direction);
+            score += output_score * output.score_factor;
+            left_mean_hessian += left_hessian * output.hessian_factor;
+            right_mean_hessian += right_hessian * output.hessian_factor;
         }
+        // With one output, `split_score` has already applied `min_child_weight`.
         let is_too_light = left.sums.as_ref().len() > 1
-            && hessians[0].min(hessians[1]) < self.split_config.min_mean_hessian;
+            && f64::min(left_mean_hessian, right_mean_hessian) < config.min_mean_hessian;
         if is_too_light { f64::NEG_INFINITY } else { score }
     }
 }
 
-fn candidate<'c, S: Outputs + 'c>(
-    score: f64,
-    rule: Rule,
-    left: impl Iterator<Item = &'c BinStats<S>>,
-) -> Candidate {
-    let mut sums = PerOutput::new();
-    for cell in left.map(|cell| cell.sums.as_ref()) {
-        sums.resize(cell.len(), GradientPair::default());
-        sums.iter_mut().zip(cell).for_each(|(sum, &more)| *sum += more);
+/// All the indices below `count`, or only the one that the `random_bits` draw.
+#[inline]
+fn all_or_drawn(count: usize, random_bits: Option<u64>) -> Range<usize> {
+    match random_bits {
+        Some(bits) if count > 0 => {
+            let drawn = bits as usize % count;
+            drawn..drawn + 1
+        }
+        _ => 0..count,
     }
-    Candidate { score, rule, left: sums }
 }
 
+/// The indices of the `count` lowest of the `(ratio, index)` pairs, in order. It reorders the pairs.
+#[inline]
+fn indices_of_lowest(ratios: &mut [(f64, usize)], count: usize) -> Vec<usize> {
+    let increasing = |a: &(f64, usize), b: &(f64, usize)| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1));
+    if count < ratios.len() {
+        ratios.select_nth_unstable_by(count, increasing);
+    }
+    ratios[..count].sort_unstable_by(increasing);
+    ratios[..count].iter().map(|&(_, index)| index).collect()
+}
+
+fn total_of<'b, S: OutputSums + 'b>(
+    bins: impl Iterator<Item = &'b BinStats<S>>,
+) -> PerOutput<GradientPair> {
+    let mut total = PerOutput::new();
+    for sums in bins.map(|stats| stats.sums.as_ref()) {
+        total.resize(sums.len(), GradientPair::default());
+        add_sums(&mut total, sums);
+    }
+    total
+}
+
+#[inline(always)]
+fn add_sums(totals: &mut [GradientPair], sums: &[GradientPair]) {
+    totals.iter_mut().zip(sums).for_each(|(total, &sum)| *total += sum);
+}
+
+/// The highest score so far, with the first choice that reached it. Minus infinity never counts.
 struct Best<T>(Option<(f64, T)>);
 
 impl<T> Default for Best<T> {
@@ -249,9 +284,9 @@ impl<T> Default for Best<T> {
 
 impl<T> Best<T> {
     #[inline(always)]
-    fn consider(&mut self, score: f64, split: T) {
-        if score > self.0.as_ref().map_or(f64::NEG_INFINITY, |best| best.0) {
-            self.0 = Some((score, split));
+    fn consider(&mut self, score: f64, choice: T) {
+        if score > self.0.as_ref().map_or(f64::NEG_INFINITY, |&(best_score, _)| best_score) {
+            self.0 = Some((score, choice));
         }
     }
 }

@@ -1,27 +1,31 @@
-//! The parameters that name columns, resolved against a table.
+//! The parameters that name columns, resolved against a table: monotone constraints, interaction
+//! constraints and the features of linear leaves.
+
+use std::collections::HashSet;
 
 use boskage_data::{ColumnKey, ColumnKind, Schema};
-use boskage_runtime::{Result, bail, ensure};
+use boskage_runtime::{Result, ensure};
 
 use super::SplitConfig;
 use super::gain::GainFormula;
-use crate::binning::{Binning, ColumnId, ColumnSet};
+use crate::binning::{Binning, ColumnSet};
 use crate::params::{Monotone, Settings};
 
+/// `monotone_constraints` has an entry for each feature.
 pub(crate) fn split_config(
     settings: &Settings,
     binning: &Binning,
     monotone_constraints: &[i8],
 ) -> SplitConfig {
-    let directions: Vec<f64> =
+    let monotone_directions: Vec<f64> =
         binning.columns.iter().map(|column| monotone_constraints[column.feature].into()).collect();
-    let is_plain = settings.reg_alpha == 0.0
+    let has_only_l2 = settings.reg_alpha == 0.0
         && settings.path_smooth == 0.0
         && settings.max_delta_step.is_none_or(|step| step == 0.0)
-        && directions.iter().all(|&direction| direction == 0.0);
+        && monotone_directions.iter().all(|&direction| direction == 0.0);
     SplitConfig {
-        formula: if is_plain { GainFormula::L2Only } else { GainFormula::General },
-        monotone_directions: directions,
+        formula: if has_only_l2 { GainFormula::L2Only } else { GainFormula::General },
+        monotone_directions,
         min_rows: settings.min_child_samples.max(1) as u64,
         min_mean_hessian: settings.min_child_weight,
         max_cat_to_onehot: settings.max_cat_to_onehot,
@@ -31,80 +35,86 @@ pub(crate) fn split_config(
 
 /// Whether each feature may have a slope in a linear leaf.
 pub(crate) fn linear_features(settings: &Settings, schema: &Schema) -> Result<Vec<bool>> {
-    let mut sloped =
-        vec![settings.linear_tree && settings.linear_features.is_none(); schema.kinds().len()];
+    let allows_all = settings.linear_tree && settings.linear_features.is_none();
+    let mut is_allowed = vec![allows_all; schema.kinds().len()];
     for key in settings.linear_features.iter().flatten() {
         let feature = schema.position(key)?;
         ensure!(
-            !matches!(schema.kinds()[feature], ColumnKind::Category(_)),
+            !is_categorical(schema, feature),
             Parameter,
             "{key} holds categories, which can have no slope"
         );
-        sloped[feature] = settings.linear_tree;
+        is_allowed[feature] = settings.linear_tree;
     }
-    Ok(sloped)
+    Ok(is_allowed)
 }
 
-/// The constraint on each feature.
+/// The monotone constraint on each feature: -1, 0 or 1.
 pub(crate) fn monotone_by_feature(settings: &Settings, schema: &Schema) -> Result<Vec<i8>> {
     let features = schema.kinds().len();
-    let mut monotone_constraints = vec![0; features];
-    match &settings.monotone_constraints {
-        None => {}
-        Some(Monotone::EveryColumn(given)) => {
+    let directions = match &settings.monotone_constraints {
+        None => vec![0; features],
+        Some(Monotone::EveryColumn(directions)) => {
             ensure!(
-                given.len() == features,
+                directions.len() == features,
                 Parameter,
                 "it has {} entries for {features} columns; give one for each, or a mapping from \
                  columns to -1 or 1",
-                given.len()
+                directions.len()
             );
-            monotone_constraints.clone_from(given);
+            directions.clone()
         }
         Some(Monotone::Listed(pairs)) => {
-            let mut given = vec![None; features];
-            for &(ref key, sign) in pairs {
-                let feature = schema.position(key)?;
-                let earlier = *given[feature].get_or_insert(sign);
+            // A column can be listed twice: by its name and by its position.
+            let mut directions = vec![None; features];
+            for &(ref key, direction) in pairs {
+                let earlier = *directions[schema.position(key)?].get_or_insert(direction);
                 ensure!(
-                    earlier == sign,
+                    earlier == direction,
                     Parameter,
-                    "it gives {key} both {earlier} and {sign}; keep one"
+                    "it gives {key} both {earlier} and {direction}; keep one"
                 );
-                monotone_constraints[feature] = sign;
             }
+            directions.into_iter().map(Option::unwrap_or_default).collect()
         }
-    }
-    let is_unordered =
-        |&feature: &usize| matches!(schema.kinds()[feature], ColumnKind::Category(_));
-    if let Some(feature) =
-        (0..features).filter(is_unordered).find(|&feature| monotone_constraints[feature] != 0)
-    {
-        bail!(
+    };
+    for (feature, &direction) in directions.iter().enumerate() {
+        ensure!(
+            direction == 0 || !is_categorical(schema, feature),
             Parameter,
             "{} holds categories, which have no order; drop its constraint, or give it as numbers",
             schema.key(feature)
         );
     }
-    Ok(monotone_constraints)
+    Ok(directions)
 }
 
-/// Groups of columns. All the splits on a path come from one group.
+fn is_categorical(schema: &Schema, feature: usize) -> bool {
+    matches!(schema.kinds()[feature], ColumnKind::Category(_))
+}
+
+/// Interaction constraints: groups of columns, such that all the splits on a path from the root come
+/// from one group. The columns that the user put in no group form the last one.
 #[derive(Clone)]
 pub(crate) struct Interactions(pub Vec<ColumnSet>);
 
 impl Interactions {
+    /// `None` if there are no `groups`, and so no constraints.
     pub(crate) fn new(groups: &[Vec<ColumnKey>], binning: &Binning) -> Result<Option<Self>> {
-        let set_of = |includes: &dyn Fn(ColumnId) -> bool| {
-            ColumnSet::new(binning.columns.len(), binning.ids().filter(|&id| includes(id)))
-        };
+        if groups.is_empty() {
+            return Ok(None);
+        }
+        let columns = binning.columns.len();
         let mut sets = Vec::new();
         for group in groups {
-            let features = group.iter().map(|key| binning.schema.position(key));
-            let features: std::collections::HashSet<usize> = features.collect::<Result<_>>()?;
-            sets.push(set_of(&|id| features.contains(&binning.column(id).feature)));
+            let features: HashSet<usize> =
+                group.iter().map(|key| binning.schema.position(key)).collect::<Result<_>>()?;
+            let members =
+                binning.ids().filter(|&id| features.contains(&binning.column(id).feature));
+            sets.push(ColumnSet::new(columns, members));
         }
-        sets.push(set_of(&|id| !sets.iter().any(|set| set.contains(id))));
-        Ok((!groups.is_empty()).then_some(Self(sets)))
+        let ungrouped = binning.ids().filter(|&id| !sets.iter().any(|set| set.contains(id)));
+        sets.push(ColumnSet::new(columns, ungrouped));
+        Ok(Some(Self(sets)))
     }
 }

@@ -1,9 +1,13 @@
-//! What a search for a split is asked, and what it answers.
+//! The search for a node's best split: what a back end is asked, and what it answers.
+//!
+//! [`gain`] has the formula that scores a split, and [`column_search`] the reference search of one
+//! column's histogram. Sums and penalties are all in the units of the tree's fixed-point gradients.
 
 pub mod column_search;
 pub(crate) mod constraints;
 pub mod gain;
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use boskage_math::RandomKey;
@@ -13,59 +17,63 @@ use self::gain::{GainFormula, GainParams};
 use crate::binning::{Bin, ColumnId, ColumnSet};
 use crate::fixed_point::GradientPair;
 
-/// One item for each output of a tree, of which most trees have one.
+/// One item for each output of a tree. Most trees have one output, which needs no allocation.
 pub type PerOutput<T> = smallvec::SmallVec<[T; 1]>;
 
-/// What holds for every search of a fit.
+/// The settings that every search of a fit shares.
 #[derive(Clone, Debug)]
 pub struct SplitConfig {
     pub formula: GainFormula,
     /// Each column's monotone constraint: -1, 0 or 1.
     pub monotone_directions: Vec<f64>,
-    /// The fewest rows in a child, for a search that has counts.
+    /// `min_child_samples`. Only a search that has row counts can enforce it.
     pub min_rows: u64,
-    /// In a tree with several outputs, the least mean of a child's hessians.
+    /// `min_child_weight` for a tree with several outputs, where it bounds the mean of a child's
+    /// hessian sums.
     pub min_mean_hessian: f64,
     pub max_cat_to_onehot: usize,
     pub max_cat_threshold: usize,
 }
 
-/// The search at one node.
+/// Asks for the best split of one node.
 #[derive(Clone, Debug)]
 pub struct SplitRequest {
     pub outputs: PerOutput<NodeStats>,
+    /// The node's selected rows, over all shards.
     pub rows: u64,
     /// The columns that may be split on; `None` for all.
     pub columns: Option<Arc<ColumnSet>>,
-    /// If each column offers one split at random, its number is the counter to draw at.
+    /// Under `extra_trees` each column offers one random split, which is drawn from this key at the
+    /// column's id.
     pub extra_trees_key: Option<RandomKey>,
 }
 
-/// One output at one node, in the units of its own rounded sums.
+/// The sums and penalties of one output at one node. Each output has its own fixed-point scale.
 #[derive(Clone, Copy, Debug)]
 pub struct NodeStats {
     pub total: GradientPair,
     pub gain: GainParams,
     pub categories: CategoryPenalties,
-    /// Brings its scores to the unit that the tree's outputs share. It is 1 for a lone output.
+    /// Converts this output's scores to the unit that the tree's outputs share. It is 1 for a tree with
+    /// one output.
     pub score_factor: f64,
-    /// Makes a rounded hessian its part of the mean over the tree's outputs.
+    /// Converts a fixed-point hessian sum to this output's part of the mean over the tree's outputs.
     pub hessian_factor: f64,
 }
 
-/// What keeps a column with many levels from fitting noise, in the units of rounded hessians.
+/// The regularisation that keeps a column with many categories from overfitting.
 #[derive(Clone, Copy, Debug)]
 pub struct CategoryPenalties {
-    /// In place of [`GainParams::lambda`].
+    /// `reg_lambda + cat_l2`, which replaces [`GainParams::lambda`].
     pub lambda: f64,
-    /// Shrinks the ratio that levels are put in order by.
+    /// `cat_smooth`: categories are sorted by `gradient / (hessian + smoothing)`.
     pub smoothing: f64,
-    /// The least hessian of a level that is put in order.
+    /// A category with a smaller hessian sum is left out of that order.
     pub min_hessian: f64,
 }
 
 impl SplitRequest {
-    /// The total of a histogram that holds counts in the place of hessians.
+    /// The total of the node's histogram of row counts, which holds them in place of hessians.
     #[inline]
     pub fn all_rows(&self) -> GradientPair {
         GradientPair { gradient: 0, hessian: self.rows as i64 }
@@ -80,8 +88,10 @@ impl SplitRequest {
 /// The best split that a search found.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Candidate {
+    /// The [score](GainParams::split_score) of the two children. The parent's is not yet subtracted.
     pub score: f64,
     pub rule: Rule,
+    /// The sums of the left child.
     pub left: PerOutput<GradientPair>,
 }
 
@@ -89,39 +99,42 @@ impl Candidate {
     /// The higher score wins, and then the earlier column.
     #[inline]
     pub fn better(a: Option<Self>, b: Option<Self>) -> Option<Self> {
-        let rank =
-            |it: &Option<Self>| it.as_ref().map(|it| (it.score, std::cmp::Reverse(it.rule.column)));
-        if rank(&b) > rank(&a) { b } else { a }
+        let priority = |candidate: &Self| (candidate.score, Reverse(candidate.rule.column));
+        if b.as_ref().map(priority) > a.as_ref().map(priority) { b } else { a }
     }
 }
 
+/// How a split divides the rows, in terms of bins.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rule {
     pub column: ColumnId,
     pub test: BinTest,
-    /// `None` if no row that was searched is missing.
+    /// Where missing values go. `None` if the search met none.
     pub missing: Option<Side>,
 }
 
-/// Which bins, other than the missing one, go left.
+/// Which bins go left, apart from the bin of missing values.
 #[derive(Clone, Debug, PartialEq)]
 pub enum BinTest {
     AtMost(Bin),
-    /// In rising order.
+    /// In increasing order.
     OneOf(Vec<Bin>),
 }
 
 impl Rule {
-    /// The rule that sends the `listed` bins left, of which the missing bin may be one.
+    /// The rule that sends `left_bins` left. `missing_bin` is given if any row is in it, and may be one
+    /// of them.
     pub fn categorical(
         column: ColumnId,
-        mut listed: Vec<Bin>,
-        occupied_missing_bin: Option<Bin>,
+        mut left_bins: Vec<Bin>,
+        missing_bin: Option<Bin>,
     ) -> Self {
-        listed.sort_unstable();
-        let side =
-            |missing| listed.pop_if(|last| *last == missing).map_or(Side::Right, |_| Side::Left);
-        let missing = occupied_missing_bin.map(side);
-        Self { column, test: BinTest::OneOf(listed), missing }
+        left_bins.sort_unstable();
+        // The bin of missing values is a column's last.
+        let missing = missing_bin.map(|bin| match left_bins.pop_if(|last| *last == bin) {
+            Some(_) => Side::Left,
+            None => Side::Right,
+        });
+        Self { column, test: BinTest::OneOf(left_bins), missing }
     }
 }
