@@ -83,7 +83,7 @@ def test_bad_labels_weights_and_offsets(device, y, options, message):
         ({"device": "tpu"}, "cpu, cuda, cuda:N"),
         ({"device": "cuda:0,"}, "as in cuda:0,1"),
         ({"device": "cuda:0" + ",0" * 16}, "up to 16 GPUs"),
-        ({"metric": "merror"}, "merror cannot judge the objective squared_error; some that can are rmse"),
+        ({"metric": "merror"}, "merror cannot evaluate the objective squared_error; some that can are rmse"),
         ({"scale_pos_weight": 2}, "is for logistic, focal and hinge"),
         ({"quantile_alpha": 0.9}, "is for quantile and expectile"),
         ({"objective": "quantile", "quantile_alpha": 1}, "quantile_alpha is 1"),

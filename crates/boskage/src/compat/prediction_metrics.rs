@@ -102,7 +102,7 @@ impl PredictionMetric {
 
 /// `-ln(probability)`, by the formula of our own log loss.
 fn neg_ln(probability: f64) -> f64 {
-    Term::Surprise.value([0.0; 2], probability.max(MIN_PROBABILITY))
+    Term::MulticlassLogLoss.value([0.0; 2], probability.max(MIN_PROBABILITY))
 }
 
 #[cfg(test)]

@@ -103,7 +103,7 @@ impl Ranker {
             rows.extend(own);
         }
         let units = pairs
-            .units
+            .scales
             .iter()
             .map(|&QueryScale { resolution, ideal }| QueryScaleRepr { resolution, ideal });
         let (gpu, slice_count) = (stream.gpu(), slices.len() as u64);

@@ -1,4 +1,4 @@
-//! Metrics for a model that is already trained.
+//! Evaluates a model that is already trained.
 
 use boskage_collective::ShardContext;
 use boskage_math::ExactSum;
@@ -10,7 +10,8 @@ use crate::dataset::Dataset;
 use crate::objective::{Targets, Task};
 use crate::params::{Metric, Params, Settings};
 
-/// What `data` would have scored as an evaluation set. With no `metrics`, the usual ones.
+/// The values that `data` would have had as an evaluation set after the last round. With no `metrics`,
+/// those that are usual for the model's objective are computed.
 ///
 /// `sum_terms` is a back end's loop over the rows: it sums the metrics' terms for the given margins.
 pub fn assess(
@@ -21,54 +22,53 @@ pub fn assess(
     thread_pool: &ThreadPool,
     sum_terms: impl Fn(&[f64], Link, &Evaluator, &ThreadPool) -> Result<Vec<ExactSum>>,
 ) -> Result<Vec<(Metric, f64)>> {
-    let (settings, rows) = (&Settings::new(&Params::of_model(model)?)?, data.table.rows());
-    let task =
-        &Task::new(settings, model.classes.clone(), data.label_columns())?.inherit_from(model);
-    let (given, outputs) = (data.label_columns(), model.outputs());
+    let (rows, outputs) = (data.table.rows(), model.outputs());
+    let label_columns = data.label_columns();
+    let settings = &Settings::new(&Params::of_model(model)?)?;
+    let task = &Task::new(settings, model.classes.clone(), label_columns)?.inherit_from(model);
     ensure!(
         task.outputs() == outputs,
         Data,
-        "the labels have {given} columns, but the model has {outputs} outputs"
+        "the labels have {label_columns} columns, but the model has {outputs} outputs"
     );
     data.check_target_names(&model.target_names)?;
     metrics.iter().try_for_each(|metric| metric.check(task))?;
     let metrics = &if metrics.is_empty() { Metric::usual(task) } else { metrics.to_vec() };
-    let metric_context = MetricContext {
-        custom: &[],
-        metrics,
-        task,
-        settings,
-        context: &ShardContext::single_process(rows),
-        thread_pool,
-    };
     let has_weight = (0..rows).any(|row| data.has_weight(row));
     ensure!(has_weight, Data, "there are no rows to evaluate on, or none with any weight");
-    let ensure_numbers = |each: usize| {
-        let bytes = rows.saturating_mul(each * size_of::<f64>());
+
+    let ensure_memory = |numbers_per_row: usize| {
+        let bytes = rows.saturating_mul(numbers_per_row * size_of::<f64>());
         thread_pool.ensure_memory(bytes, format_args!("evaluating on {rows} rows"))
     };
-    ensure_numbers(data.labels.len() + 2 * outputs + 1)?;
-    let evaluator =
-        Evaluator::new(Targets::new(data, task, metric_context.thread_pool)?, metric_context)?;
-    // The margins, in two layouts. A metric that sorts them needs room for that too.
-    ensure_numbers(if evaluator.needs_margins(metric_context) {
-        3 * outputs + 5
-    } else {
-        2 * outputs
-    })?;
+    // The labels, a weight, and the margins in two layouts.
+    ensure_memory(data.labels.len() + 2 * outputs + 1)?;
+    let shard = &ShardContext::single_process(rows);
+    let context =
+        MetricContext { custom: &[], metrics, task, settings, context: shard, thread_pool };
+    let evaluator = Evaluator::new(Targets::new(data, task, thread_pool)?, context)?;
+    // A metric that sorts the margins needs room for that too.
+    ensure_memory(if evaluator.needs_margins(context) { 3 * outputs + 5 } else { 2 * outputs })?;
 
+    let margins = predict_margins(model, cache, data, thread_pool)?;
+    let term_sums = sum_terms(&margins, task.link, &evaluator, thread_pool)?;
+    let values = evaluator.metric_values(context, term_sums, &margins)?;
+    Ok(metrics.iter().copied().zip(values).collect())
+}
+
+/// Output-major, as a back end would hold them.
+fn predict_margins(
+    model: &Model,
+    cache: &ModelCache,
+    data: &Dataset<'_>,
+    thread_pool: &ThreadPool,
+) -> Result<Vec<f64>> {
+    let outputs = model.outputs();
     let options = PredictOptions::new(model, Output::Margin, None)?;
     let offsets = data.offsets_for(outputs);
     let offsets = offsets.as_deref().map(Vec::as_slice);
-    let by_row =
-        PredictRequest::new(options, cache, &data.table, offsets)?.run(cache, thread_pool)?;
-    let margins = Vec::from_iter(
-        (0..outputs).flat_map(|output| by_row[output..].iter().step_by(outputs).copied()),
-    );
-    let sums = sum_terms(&margins, task.link, &evaluator, thread_pool)?;
-    Ok(metrics
-        .iter()
-        .copied()
-        .zip(evaluator.metric_values(metric_context, sums, &margins)?)
-        .collect())
+    let request = PredictRequest::new(options, cache, &data.table, offsets)?;
+    let row_major = request.run(cache, thread_pool)?;
+    let of_output = |output| row_major[output..].iter().step_by(outputs);
+    Ok((0..outputs).flat_map(of_output).copied().collect())
 }

@@ -1,8 +1,14 @@
-//! Harrell's concordance index: how often the row that fails first has the greater risk.
+//! The concordance index, or C-index (Harrell et al. 1982): of the pairs of rows where one is known to
+//! fail first, the fraction in which that one has the higher predicted risk. Tied risks count half.
+//!
+//! Ours also takes interval-censored times, and weights a pair by the product of its rows' weights. It
+//! takes `O(n log n)` time: a sweep over the times keeps the rows that have failed in a Fenwick tree,
+//! by the rank of their risk.
 
 use boskage_runtime::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::scored_set::ScoredSet;
 use crate::sort::bucket_sort::{Entry, sort_in_bands, ties};
 use crate::sort::prefix_sums::{PrefixSums, dense_ranks};
 use crate::sort::weight_scale::WeightScale;
@@ -17,41 +23,65 @@ struct Subject {
     weight: u64,
 }
 
-/// A row fails at its lower bound if the two are equal, and else after it and by its upper bound.
-/// A pair counts if it is certain which fails first, and weighs the product of its weights. Tied
-/// risks count half.
-pub(crate) fn concordance(
-    lowers: &[f64],
-    uppers: &[f64],
+/// A subject at one of its two times.
+struct Stop {
+    time: f64,
+    /// 0 for the highest risk.
+    risk_rank: usize,
+    weight: u64,
+}
+
+pub(super) fn evaluate(set: ScoredSet<'_>) -> Result<f64> {
+    let [lower_bounds, upper_bounds] = set.targets.labels_of(0);
+    if set.task.spec.predicts_hazard() {
+        return concordance(lower_bounds, upper_bounds, set.margins, set.shard);
+    }
+    // The model predicts a time, and a later time is a lower risk.
+    let risks = Vec::from_iter(set.margins.iter().map(|margin| -margin));
+    concordance(lower_bounds, upper_bounds, &risks, set.shard)
+}
+
+/// A row whose bounds are equal fails at that time. Any other fails within `(lower, upper]`.
+pub(super) fn concordance(
+    lower_bounds: &[f64],
+    upper_bounds: &[f64],
     risks: &[f64],
     shard: Shard,
 ) -> Result<f64> {
-    let subjects = gather(lowers, uppers, risks, shard)?;
-    let sorted = |key: fn(&Subject) -> f64| {
-        let parts = shard.fold_chunks(subjects.len(), |entries: &mut Vec<_>, index| {
+    let subjects = gather_subjects(lower_bounds, upper_bounds, risks, shard)?;
+    let sorted_by = |key: fn(&Subject) -> f64| {
+        let chunks = shard.fold_chunks(subjects.len(), |entries: &mut Vec<_>, index| {
             entries.push(Entry::of_index(key(&subjects[index]), index));
             Ok(())
         })?;
-        sort_in_bands(parts, shard.thread_pool)
+        sort_in_bands(chunks, shard.thread_pool)
     };
-    let by_risk = sorted(|subject| -subject.risk)?;
-    let (ranks, distinct) = dense_ranks(subjects.len(), by_risk.iter().flat_map(|band| ties(band)));
-    // Looked up ahead of the scan, where each miss of the cache would be waited for in turn.
-    let placed = |time| {
-        let place = |it: &Entry| (it.key, ranks[it.index()] as usize, subjects[it.index()].weight);
-        shard.thread_pool.map(sorted(time)?, |band| Vec::from_iter(band.iter().map(place)))
+    let by_risk = sorted_by(|subject| -subject.risk)?;
+    let (risk_ranks, distinct_risks) =
+        dense_ranks(subjects.len(), by_risk.iter().flat_map(|band| ties(band)));
+    // Ranks and weights are looked up beforehand, in parallel. The sweep would wait for each cache miss.
+    let stops_by = |time| {
+        let stop = |entry: &Entry| Stop {
+            time: entry.key,
+            risk_rank: risk_ranks[entry.index()] as usize,
+            weight: subjects[entry.index()].weight,
+        };
+        shard.thread_pool.map(sorted_by(time)?, |band| Vec::from_iter(band.iter().map(stop)))
     };
 
-    let mut failures = placed(|subject| subject.latest)?.into_iter().flatten().peekable();
-    let (mut failed, mut failed_weight) = (PrefixSums::new(distinct), 0);
-    let (mut doubled, mut comparable) = (0, 0);
-    for band in placed(|subject| subject.earliest)? {
-        for (earliest, rank, weight) in band {
-            while let Some((_, rank, weight)) = failures.next_if(|failure| failure.0 < earliest) {
-                failed.add(rank, weight);
-                failed_weight += weight;
+    let mut failures = stops_by(|subject| subject.latest)?.into_iter().flatten().peekable();
+    let mut failed = PrefixSums::new(distinct_risks);
+    let mut failed_weight = 0;
+    // Concordant pairs are counted twice over, so that a tie's half is an integer.
+    let (mut twice_concordant, mut comparable) = (0, 0);
+    for band in stops_by(|subject| subject.earliest)? {
+        for Stop { time, risk_rank, weight } in band {
+            while let Some(failure) = failures.next_if(|failure| failure.time < time) {
+                failed.add(failure.risk_rank, failure.weight);
+                failed_weight += failure.weight;
             }
-            doubled += u128::from(weight) * u128::from(2 * failed.below(rank) + failed.at(rank));
+            let twice_riskier = 2 * failed.below(risk_rank) + failed.at(risk_rank);
+            twice_concordant += u128::from(weight) * u128::from(twice_riskier);
             comparable += u128::from(weight) * u128::from(failed_weight);
         }
         shard.thread_pool.check_interrupt()?;
@@ -62,14 +92,20 @@ pub(crate) fn concordance(
         "no row is known to fail before another, so there is no pair to be concordant; evaluate \
          on more rows, or choose another metric"
     );
-    Ok(doubled as f64 / (2 * comparable) as f64)
+    Ok(twice_concordant as f64 / (2 * comparable) as f64)
 }
 
-fn gather(lowers: &[f64], uppers: &[f64], risks: &[f64], shard: Shard) -> Result<Vec<Subject>> {
+/// The rows that have weight, from all shards.
+fn gather_subjects(
+    lower_bounds: &[f64],
+    upper_bounds: &[f64],
+    risks: &[f64],
+    shard: Shard,
+) -> Result<Vec<Subject>> {
     let weight_scale = WeightScale::for_weights(risks.len(), |row| shard.weight(row), shard)?;
-    let parts = shard.fold_chunks(risks.len(), |subjects: &mut Vec<_>, row| {
+    let chunks = shard.fold_chunks(risks.len(), |subjects: &mut Vec<_>, row| {
         if shard.has_weight(row) {
-            let (lower, upper) = (lowers[row], uppers[row]);
+            let (lower, upper) = (lower_bounds[row], upper_bounds[row]);
             ensure!(lower <= upper, Row("label", row), "its bounds are not in order");
             subjects.push(Subject {
                 earliest: if lower < upper { lower.next_up() } else { lower },
@@ -80,5 +116,5 @@ fn gather(lowers: &[f64], uppers: &[f64], risks: &[f64], shard: Shard) -> Result
         }
         Ok(())
     })?;
-    Ok(shard.context.collective.share(parts)?.into_iter().flatten().flatten().collect())
+    Ok(shard.context.collective.share(chunks)?.into_iter().flatten().flatten().collect())
 }

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use boskage_runtime::{Result, ensure};
 
-use crate::objective::custom::by_rows;
-use crate::objective::{Scored, Targets, Task};
+use super::scored_set::ScoredSet;
+use crate::objective::Scored;
+use crate::objective::scored::to_row_major;
 
 #[derive(Clone)]
 pub struct CustomMetric<'a> {
@@ -16,21 +17,20 @@ pub struct CustomMetric<'a> {
 
 type MetricFunction<'a> = Arc<dyn Fn(Scored<'_>) -> Result<f64> + Send + Sync + 'a>;
 
-/// A metric sees only the rows that have weight, so that it may ignore weights.
-pub(crate) fn measure(
-    metrics: &[CustomMetric<'_>],
-    targets: &Targets,
-    task: &Task,
-    margins: &[f64],
-) -> Result<Vec<f64>> {
+/// Calls each metric. Rows of weight 0, such as those outside a fold, are left out, so that a metric
+/// which ignores weights still scores the right rows.
+pub(super) fn evaluate(metrics: &[CustomMetric<'_>], set: ScoredSet<'_>) -> Result<Vec<f64>> {
     if metrics.is_empty() {
         return Ok(Vec::new());
     }
-    let counts = |&row: &usize| targets.weights().is_none_or(|all| all[row] > 0.0);
-    let pick = |columns: &[f64]| by_rows(columns, targets.rows, (0..targets.rows).filter(counts));
-    let (labels, scores) = (&pick(targets.labels()), &pick(&task.predictions(margins)));
-    let weights = targets.weights().map(pick).filter(|all| all.iter().any(|&weight| weight != 1.0));
-    let scored = Scored { labels, scores, weights: weights.as_deref(), outputs: task.outputs() };
+    let ScoredSet { task, targets, margins, .. } = set;
+    let gather = |columns: &[f64]| to_row_major(columns, targets.rows, targets.rows_with_weight());
+    let labels = &gather(targets.labels());
+    let scores = &gather(&task.predictions(margins));
+    let weights = targets.weights().map(gather);
+    let weights = weights.as_deref().filter(|weights| weights.iter().any(|&weight| weight != 1.0));
+    let scored = Scored { labels, scores, weights, outputs: task.outputs() };
+
     let value = |CustomMetric { name, measure, .. }: &CustomMetric<'_>| {
         let value = measure(scored)?;
         ensure!(!value.is_nan(), Data, "the metric {name} gave NaN");

@@ -1,24 +1,25 @@
-//! Measures a model on one set of rows.
+//! Computes the metrics of one evaluation set.
 
 use std::ops::Range;
 
 use boskage_collective::ShardContext;
 use boskage_math::ExactSum;
-use boskage_runtime::{Result, ThreadPool, bail, ensure};
+use boskage_runtime::{Result, ThreadPool, ensure};
 
-use super::auc::{self, Area};
 use super::custom::{self, CustomMetric};
-use super::history::mean as average;
-use super::ranking::{self, QueryMetric};
-use super::{MetricTerm, Term, ams, concordance};
-use crate::objective::ranking::RelevanceGain;
-use crate::objective::{LabelRange, Loss, RiskSets, Targets, Task, TaskKind, WeightedRows};
-use crate::params::{Metric, MetricKind, Settings};
+use super::history::mean;
+use super::ranking::RankingMetric;
+use super::scored_set::ScoredSet;
+use super::spec::{HostFunction, Method, MetricSpec, TermArgs};
+use super::{MetricTerm, Term};
+use crate::objective::{RiskSets, Targets, Task, TaskKind, WeightedRows};
+use crate::params::{Metric, Settings};
 use crate::sort::Shard;
 
-/// What is measured on every set. The user's own metrics come first.
+/// What all the evaluation sets of a fit have in common.
 #[derive(Clone, Copy)]
 pub(crate) struct MetricContext<'m> {
+    /// The user's own metrics. Their values come before those of the built-in `metrics`.
     pub custom: &'m [CustomMetric<'m>],
     pub metrics: &'m [Metric],
     pub task: &'m Task,
@@ -27,115 +28,133 @@ pub(crate) struct MetricContext<'m> {
     pub thread_pool: &'m ThreadPool,
 }
 
+/// An evaluation set's labels, and what has been prepared from them for each metric.
 pub struct Evaluator {
     pub targets: Targets,
+    /// What a back end sums over the rows, for all the metrics that are means.
     pub metric_terms: Vec<MetricTerm>,
-    weight: ExactSum,
+    /// Over all shards.
+    total_weight: ExactSum,
     /// One for each built-in metric.
-    plans: Vec<MetricPlan>,
+    prepared: Vec<PreparedMetric>,
 }
 
-enum MetricPlan {
-    /// The mean over some probes of their weighted means.
-    Mean(Range<usize>),
-    /// The same, with the variance of each output's labels.
-    Explained(Range<usize>, Vec<f64>),
-    Cox(RiskSets),
-    /// It needs every margin on the host.
-    Ordered,
+/// A [`Method`], applied to one set. The `terms` are indices in [`Evaluator::metric_terms`].
+enum PreparedMetric {
+    Mean { terms: Range<usize> },
+    RootMean { terms: Range<usize> },
+    VarianceExplained { terms: Range<usize>, label_variances: Vec<f64> },
+    PartialLikelihood(RiskSets),
+    PerQuery(RankingMetric),
+    OnHost(HostFunction),
 }
 
 impl Evaluator {
-    pub(crate) fn new(targets: Targets, metric_context: MetricContext<'_>) -> Result<Self> {
-        let MetricContext { task, context, thread_pool, .. } = metric_context;
-        let collective = &*context.collective;
+    pub(crate) fn new(targets: Targets, context: MetricContext<'_>) -> Result<Self> {
+        let MetricContext { task, settings, .. } = context;
         let rows = WeightedRows {
             targets: &targets,
             offsets: None,
             outputs: 0,
             output: 0,
-            thread_pool,
-            collective,
+            thread_pool: context.thread_pool,
+            collective: &*context.context.collective,
         };
-        let weight = rows.total_weight()?;
-        ensure!(weight.value() > 0.0, Data, "it has no rows, or none with any weight");
+        let total_weight = rows.total_weight()?;
+        ensure!(total_weight.value() > 0.0, Data, "it has no rows, or none with any weight");
 
-        let (mut metric_terms, mut plans) = (Vec::new(), Vec::new());
-        for &metric in metric_context.metrics {
-            metric.check_labels(&targets, metric_context)?;
-            let outputs = if task.kind() == TaskKind::Multiclass { 1 } else { task.outputs() };
-            let metric_term =
-                |output| Some(MetricTerm { term: metric.term(output, metric_context)?, output });
-            let first = metric_terms.len();
-            metric_terms.extend((0..outputs).filter_map(metric_term));
-            plans.push(match metric.kind {
-                MetricKind::R2 => {
-                    let variances = (0..outputs).map(|output| variance(rows.of_output(output)));
-                    MetricPlan::Explained(
-                        first..metric_terms.len(),
-                        variances.collect::<Result<_>>()?,
-                    )
+        // A multiclass term reads all of a row's scores at once.
+        let outputs = if task.kind() == TaskKind::Multiclass { 1 } else { task.outputs() };
+        let mut metric_terms = Vec::new();
+        let mut prepared = Vec::new();
+        for &metric in context.metrics {
+            metric.check_targets(&targets, task, settings)?;
+            let mut add_terms = |build: fn(TermArgs<'_>) -> Term| {
+                let first = metric_terms.len();
+                for output in 0..outputs {
+                    let term = build(TermArgs { setting: metric.setting, settings, output });
+                    metric_terms.push(MetricTerm { term, output });
                 }
-                MetricKind::CoxNll => {
-                    let [times, uppers] = targets.labels_of(0);
-                    MetricPlan::Cox(RiskSets::new(times, uppers, shard(&targets, metric_context))?)
+                first..metric_terms.len()
+            };
+            prepared.push(match MetricSpec::for_task(metric.kind, task).method {
+                Method::Mean(build) => PreparedMetric::Mean { terms: add_terms(build) },
+                Method::RootMean(build) => PreparedMetric::RootMean { terms: add_terms(build) },
+                Method::VarianceExplained => PreparedMetric::VarianceExplained {
+                    terms: add_terms(|_| Term::SquaredError),
+                    label_variances: (0..outputs)
+                        .map(|output| label_variance(rows.of_output(output)))
+                        .collect::<Result<_>>()?,
+                },
+                Method::PartialLikelihood => {
+                    let [times, upper_bounds] = targets.labels_of(0);
+                    let risk_sets = RiskSets::new(times, upper_bounds, context.shard(&targets))?;
+                    PreparedMetric::PartialLikelihood(risk_sets)
                 }
-                _ if metric_terms.len() > first => MetricPlan::Mean(first..metric_terms.len()),
-                _ => MetricPlan::Ordered,
+                Method::PerQuery(build) => PreparedMetric::PerQuery(RankingMetric {
+                    kind: build(settings),
+                    cutoff: metric.setting.map(|cutoff| cutoff as usize),
+                    value_without_relevant: if metric.zero_without_relevant { 0.0 } else { 1.0 },
+                }),
+                Method::OnHost(function) => PreparedMetric::OnHost(function),
             });
         }
-        Ok(Self { targets, metric_terms, weight, plans })
+        Ok(Self { targets, metric_terms, total_weight, prepared })
     }
 
-    /// What a back end needs to sum the probes over some rows. It gives no verdicts.
+    /// A copy for a back end that holds only these `rows`. It has the terms to sum, but cannot give
+    /// [`metric_values`](Self::metric_values).
     pub(crate) fn window(&self, rows: Range<usize>) -> Self {
-        let (targets, metric_terms) = (self.targets.window(rows), self.metric_terms.clone());
-        Self { targets, metric_terms, weight: ExactSum::default(), plans: Vec::new() }
+        Self {
+            targets: self.targets.window(rows),
+            metric_terms: self.metric_terms.clone(),
+            total_weight: ExactSum::default(),
+            prepared: Vec::new(),
+        }
     }
 
-    pub(crate) fn needs_margins(&self, metric_context: MetricContext<'_>) -> bool {
-        let reads_margins =
-            |plan: &MetricPlan| matches!(plan, MetricPlan::Cox(_) | MetricPlan::Ordered);
-        !metric_context.custom.is_empty() || self.plans.iter().any(reads_margins)
+    /// Whether any metric is computed on the host, so that the margins must be fetched.
+    pub(crate) fn needs_margins(&self, context: MetricContext<'_>) -> bool {
+        use PreparedMetric::*;
+        let is_on_host = |metric: &PreparedMetric| match metric {
+            Mean { .. } | RootMean { .. } | VarianceExplained { .. } => false,
+            PartialLikelihood(_) | PerQuery(_) | OnHost(_) => true,
+        };
+        !context.custom.is_empty() || self.prepared.iter().any(is_on_host)
     }
 
-    /// Each metric's value, from this shard's `sums` of the probes, and its `margins` if they are
-    /// needed. Those lie output after output.
+    /// The value of each metric over all shards, from this shard's sum of each term and, if they are
+    /// [needed](Self::needs_margins), its output-major `margins`.
     pub(crate) fn metric_values(
         &self,
-        metric_context: MetricContext<'_>,
-        mut sums: Vec<ExactSum>,
+        context: MetricContext<'_>,
+        mut term_sums: Vec<ExactSum>,
         margins: &[f64],
     ) -> Result<Vec<f64>> {
-        metric_context.context.collective.sum_exactly(&mut sums)?;
-        let means: Vec<f64> = sums.iter().map(|sum| sum.ratio(&self.weight)).collect();
-        let mut values =
-            custom::measure(metric_context.custom, &self.targets, metric_context.task, margins)?;
-        for (metric, plan) in metric_context.metrics.iter().zip(&self.plans) {
-            let value = match plan {
-                MetricPlan::Mean(metric_terms) => {
-                    match average(means[metric_terms.clone()].iter().copied()) {
-                        mean if matches!(metric.kind, MetricKind::Rmse | MetricKind::Rmsle) => {
-                            mean.sqrt()
-                        }
-                        mean => mean,
-                    }
+        context.context.collective.sum_exactly(&mut term_sums)?;
+        let term_means = Vec::from_iter(term_sums.iter().map(|sum| sum.ratio(&self.total_weight)));
+        let means_of = |terms: &Range<usize>| term_means[terms.clone()].iter().copied();
+        let shard = context.shard(&self.targets);
+        let set = ScoredSet { task: context.task, targets: &self.targets, margins, shard };
+
+        let mut values = custom::evaluate(context.custom, set)?;
+        for (metric, prepared) in context.metrics.iter().zip(&self.prepared) {
+            let value = match prepared {
+                PreparedMetric::Mean { terms } => mean(means_of(terms)),
+                PreparedMetric::RootMean { terms } => mean(means_of(terms)).sqrt(),
+                PreparedMetric::VarianceExplained { terms, label_variances } => {
+                    let outputs = means_of(terms).zip(label_variances);
+                    mean(outputs.map(|(error, &variance)| r_squared(error, variance)))
                 }
-                MetricPlan::Explained(metric_terms, variances) => average(
-                    means[metric_terms.clone()].iter().zip(variances).map(|(&error, &variance)| {
-                        if variance > 0.0 {
-                            1.0 - error / variance
-                        } else {
-                            f64::from(error == 0.0)
-                        }
-                    }),
-                ),
-                MetricPlan::Cox(sets) => {
-                    sets.negative_log_likelihood(margins, shard(&self.targets, metric_context))?
+                PreparedMetric::PartialLikelihood(risk_sets) => {
+                    risk_sets.negative_log_likelihood(margins, shard)?
                 }
-                MetricPlan::Ordered => self
-                    .ordered(*metric, metric_context, margins)
-                    .map_err(|error| error.within(metric))?,
+                PreparedMetric::PerQuery(ranking_metric) => {
+                    ranking_metric.evaluate(set).map_err(|error| error.within(metric))?
+                }
+                PreparedMetric::OnHost(function) => {
+                    function(set, metric.setting).map_err(|error| error.within(metric))?
+                }
             };
             ensure!(
                 value.is_finite(),
@@ -146,143 +165,24 @@ impl Evaluator {
         }
         Ok(values)
     }
+}
 
-    fn ordered(
-        &self,
-        metric: Metric,
-        metric_context: MetricContext<'_>,
-        margins: &[f64],
-    ) -> Result<f64> {
-        let (task, targets, shard) =
-            (metric_context.task, &self.targets, shard(&self.targets, metric_context));
-        let ([labels, uppers], outputs) = (targets.labels_of(0), task.outputs());
-        let by_query = |kind| {
-            let (top, empty) =
-                (metric.setting.map(|top| top as usize), f64::from(!metric.zero_without_relevant));
-            let queries = targets.queries.as_ref().expect("the labels were checked");
-            ranking::mean_over_queries(kind, top, empty, queries, labels, margins, shard)
-        };
-        let area = |kind| {
-            if task.kind() == TaskKind::Multiclass {
-                let probabilities = task.predictions(margins);
-                return auc::area_one_vs_rest(kind, labels, &probabilities, outputs, shard);
-            }
-            let of_output = |output: usize| {
-                let scores = &margins[output * targets.rows..][..targets.rows];
-                auc::area(kind, targets.labels_of(output)[0], scores, shard)
-            };
-            Ok(average((0..outputs).map(of_output).collect::<Result<Vec<f64>>>()?.into_iter()))
-        };
-        match metric.kind {
-            MetricKind::Auc if task.kind() == TaskKind::Ranking => by_query(QueryMetric::Auc),
-            MetricKind::Auc => area(Area::Roc),
-            MetricKind::AucPr => area(Area::PrecisionRecall),
-            MetricKind::AveragePrecision => area(Area::AveragePrecision),
-            MetricKind::AucMu => auc::auc_mu(labels, margins, outputs, shard),
-            MetricKind::Ams => ams::median_significance(labels, margins, metric.setting, shard),
-            MetricKind::Ndcg => {
-                by_query(QueryMetric::Ndcg(RelevanceGain::of(metric_context.settings)))
-            }
-            MetricKind::Map => by_query(QueryMetric::Map),
-            MetricKind::Precision => by_query(QueryMetric::Precision),
-            _ if task.spec.predicts_hazard() => {
-                concordance::concordance(labels, uppers, margins, shard)
-            }
-            _ => {
-                let risks: Vec<f64> = margins.iter().map(|margin| -margin).collect();
-                concordance::concordance(labels, uppers, &risks, shard)
-            }
-        }
+impl<'m> MetricContext<'m> {
+    fn shard(self, targets: &'m Targets) -> Shard<'m> {
+        Shard { weights: targets.weights(), context: self.context, thread_pool: self.thread_pool }
     }
 }
 
-fn shard<'s>(targets: &'s Targets, metric_context: MetricContext<'s>) -> Shard<'s> {
-    Shard {
-        weights: targets.weights(),
-        context: metric_context.context,
-        thread_pool: metric_context.thread_pool,
-    }
-}
-
-fn variance(rows: WeightedRows<'_>) -> Result<f64> {
+fn label_variance(rows: WeightedRows<'_>) -> Result<f64> {
     let mean = rows.mean(|row| row.label)?;
     rows.mean(|row| (row.label - mean) * (row.label - mean))
 }
 
-impl Metric {
-    /// `None` if the metric is no mean over rows. Its setting falls back on the parameters.
-    fn term(
-        self,
-        output: usize,
-        MetricContext { settings, task, .. }: MetricContext<'_>,
-    ) -> Option<Term> {
-        let or = |default| self.setting.unwrap_or(default);
-        let alpha = or(settings.quantile_level(output));
-        let (delta, power) = (or(settings.huber_delta), or(settings.tweedie_variance_power));
-        Some(match (self.kind, task.losses[0]) {
-            (MetricKind::Rmse | MetricKind::Mse | MetricKind::R2, _) => Term::SquaredError,
-            (MetricKind::Mae, _) => Term::AbsoluteError,
-            (MetricKind::Rmsle, _) => Term::SquaredLogError,
-            (MetricKind::Mape, _) => Term::RelativeError { floor: or(settings.mape_floor) },
-            (MetricKind::Quantile, _) => Term::Pinball { alpha },
-            (MetricKind::Expectile, _) => Term::Expectile { alpha },
-            (MetricKind::Huber, _) => Term::Huber { delta },
-            (MetricKind::PseudoHuber, _) => Term::PseudoHuber { delta },
-            (MetricKind::Fair, _) => Term::Fair { c: or(settings.fair_c) },
-            (MetricKind::Poisson, _) => Term::PoissonKernel,
-            (MetricKind::PoissonNll, _) => Term::PoissonNll,
-            (MetricKind::PoissonDeviance, _) => Term::PoissonDeviance,
-            (MetricKind::GammaNll, _) => Term::GammaNll,
-            (MetricKind::GammaDeviance, _) => Term::GammaDeviance,
-            // Tweedie's formulas divide by `power - 1`, and tend to Poisson's.
-            (MetricKind::TweedieNll, _) if power == 1.0 => Term::PoissonKernel,
-            (MetricKind::TweedieDeviance, _) if power == 1.0 => Term::PoissonDeviance,
-            (MetricKind::TweedieNll, _) => Term::TweedieNll { power },
-            (MetricKind::TweedieDeviance, _) => Term::TweedieDeviance { power },
-            (MetricKind::LogLoss, _) => Term::LogLoss { positive_weight: 1.0 },
-            (MetricKind::KullbackLeibler, _) => Term::KullbackLeibler,
-            (MetricKind::CrossEntropyLambda, _) => Term::Exposure,
-            (MetricKind::Focal, _) => {
-                Term::Focal { positive_weight: 1.0, gamma: or(settings.focal_gamma) }
-            }
-            (MetricKind::Hinge, _) => Term::Hinge { positive_weight: 1.0 },
-            (MetricKind::Error, _) => Term::Error { threshold: or(0.5) },
-            (MetricKind::MulticlassLogLoss, _) => Term::Surprise,
-            (MetricKind::MulticlassError, _) => Term::Miss { top: or(1.0) },
-            (MetricKind::AftNll, Loss::AftNormal(aft)) => Term::AftNormal { scale: aft.scale },
-            (MetricKind::AftNll, Loss::AftLogistic(aft)) => Term::AftLogistic { scale: aft.scale },
-            (MetricKind::AftNll, Loss::AftExtreme(aft)) => Term::AftExtreme { scale: aft.scale },
-            (MetricKind::IntervalAccuracy, _) => Term::WithinBounds,
-            _ => return None,
-        })
-    }
-
-    fn check_labels(self, targets: &Targets, metric_context: MetricContext<'_>) -> Result<()> {
-        use MetricKind::*;
-        let task_kind = metric_context.task.kind();
-        if targets.has_bounds() && task_kind != TaskKind::Survival {
-            bail!(Data, "metric {self} cannot judge label_bounds; give a metric of your own");
-        }
-        ensure!(
-            targets.queries.is_some() || !matches!(self.kind, Ndcg | Map | Precision),
-            Data,
-            "metric {self} ranks rows within queries; give each row's query as group"
-        );
-        let range = match (self.kind, self.term(0, metric_context)) {
-            (Rmsle, _) => LabelRange::ABOVE_MINUS_ONE,
-            (_, Some(Term::RelativeError { floor: 0.0 })) => LabelRange::NOT_ZERO,
-            (Poisson | PoissonNll | PoissonDeviance | TweedieNll | TweedieDeviance, _) => {
-                LabelRange::NOT_NEGATIVE
-            }
-            (GammaNll | GammaDeviance, _) => LabelRange::POSITIVE,
-            (Auc, _) if task_kind == TaskKind::Ranking => return Ok(()),
-            (Error | Auc | AucPr | AveragePrecision | Ams, _)
-                if task_kind != TaskKind::Multiclass =>
-            {
-                LabelRange::UNIT
-            }
-            _ => return Ok(()),
-        };
-        targets.check(range, format_args!("the metric {self}"))
+/// With constant labels it is 1 for a perfect model and else 0, as in scikit-learn.
+fn r_squared(mean_squared_error: f64, label_variance: f64) -> f64 {
+    if label_variance > 0.0 {
+        1.0 - mean_squared_error / label_variance
+    } else {
+        f64::from(mean_squared_error == 0.0)
     }
 }

@@ -1,4 +1,4 @@
-//! What was measured, round by round.
+//! The values of the metrics, round by round.
 
 /// One metric on one evaluation set, round by round.
 #[derive(Clone, Debug, PartialEq)]
@@ -22,7 +22,7 @@ impl Evaluation {
         &self.metric
     }
 
-    /// Whether a greater value means a better model.
+    /// Whether a higher value means a better model.
     pub fn higher_is_better(&self) -> bool {
         self.higher_is_better
     }
@@ -32,18 +32,19 @@ impl Evaluation {
         &self.values
     }
 
-    /// In cross-validation, the standard deviation over the folds after each round. Else empty.
+    /// In cross-validation, the standard deviation over the folds after each round. Otherwise it
+    /// is empty.
     pub fn spreads(&self) -> &[f64] {
         &self.spreads
     }
 
-    pub(crate) fn push(&mut self, by_fold: &[f64]) {
-        let mean = mean(by_fold.iter().copied());
-        self.values.push(mean);
-        if by_fold.len() > 1 {
-            self.spreads.push(
-                self::mean(by_fold.iter().map(|value| (value - mean) * (value - mean))).sqrt(),
-            );
+    /// Records one round. Outside cross-validation there is a single fold.
+    pub(crate) fn push(&mut self, values_by_fold: &[f64]) {
+        let average = mean(values_by_fold.iter().copied());
+        self.values.push(average);
+        if values_by_fold.len() > 1 {
+            let squares = values_by_fold.iter().map(|value| (value - average) * (value - average));
+            self.spreads.push(mean(squares).sqrt());
         }
     }
 }

@@ -1,14 +1,14 @@
-//! Losses and metrics that the user writes. They see arrays row after row, where back ends keep
-//! them output after output.
+//! Objectives that the user writes, as a function from margins to gradients and hessians.
 
 use std::sync::Arc;
 
 use boskage_model::Link;
-use boskage_runtime::{Result, bail};
+use boskage_runtime::{Result, ensure};
 
-use super::line_search::Descent;
+use super::line_search::LineSearch;
 use super::losses::logistic::Logistic;
 use super::losses::softmax::Softmax;
+use super::scored::{Scored, to_row_major};
 use super::spec::{Labels, Outputs};
 use super::{
     ForestSupport, GradientSource, LabelRange, Loss, ObjectiveSpec, Targets, Task, TaskKind,
@@ -45,139 +45,99 @@ pub(super) const MULTICLASS_SPEC: ObjectiveSpec = ObjectiveSpec {
     ..SPEC
 };
 
-/// Rows with their scores, as a user's own loss or metric is given them.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Scored<'s> {
-    pub(crate) labels: &'s [f64],
-    pub(crate) scores: &'s [f64],
-    pub(crate) weights: Option<&'s [f64]>,
-    pub(crate) outputs: usize,
-}
-
-impl<'s> Scored<'s> {
-    /// Row after row. A class is given as its position, and a survival time as its two bounds.
-    pub fn labels(&self) -> &'s [f64] {
-        self.labels
-    }
-
-    /// Row after row: margins for a loss, and predictions for a metric.
-    pub fn scores(&self) -> &'s [f64] {
-        self.scores
-    }
-
-    /// For a metric, the rows' weights, unless all are 1. A loss gets none, since the trainer
-    /// applies them.
-    pub fn weights(&self) -> Option<&'s [f64]> {
-        self.weights
-    }
-
-    /// How many scores each row has.
-    pub fn outputs(&self) -> usize {
-        self.outputs
-    }
-
-    /// How many rows there are.
-    pub fn rows(&self) -> usize {
-        self.scores.len() / self.outputs
-    }
-}
-
-/// Fills in a gradient and a hessian for each score.
+/// Fills in a gradient and a hessian for each score, row-major.
 pub type CustomLoss<'a> =
     Arc<dyn Fn(Scored<'_>, &mut [f64], &mut [f64]) -> Result<()> + Send + Sync + 'a>;
 
-/// Of an array that lies column after column, the `chosen` rows one after another.
-pub(crate) fn by_rows(
-    columns: &[f64],
-    rows: usize,
-    chosen: impl Iterator<Item = usize>,
-) -> Vec<f64> {
-    let width = columns.len() / rows.max(1);
-    chosen.flat_map(|row| (0..width).map(move |column| columns[column * rows + row])).collect()
-}
+/// A hessian counts as 0 if it is negative by less than this fraction of the largest hessian, or of 1.
+/// That allows for the rounding of a formula in single precision.
+const HESSIAN_TOLERANCE: f64 = 1e-6;
 
-/// A hessian that is negative by less than this share of the greatest, or of 1, counts as 0. The
-/// rounding of a formula in single precision stays within that.
-const HESSIAN_ROUNDING: f64 = 1e-6;
-
-/// Calls the loss, and checks what it gives. The `margins` and both results are output-major.
+/// Calls the loss, and checks what it gives. The `margins`, `gradients` and `hessians` are output-major.
+/// The derivatives of rows of weight 0 are neither checked nor copied.
 pub(crate) fn derivatives(
     loss: &CustomLoss<'_>,
     targets: &Targets,
     margins: &[f64],
-    out_gradients: &mut [f64],
-    out_hessians: &mut [f64],
+    gradients: &mut [f64],
+    hessians: &mut [f64],
 ) -> Result<()> {
-    let (rows, cells) = (targets.rows, margins.len());
-    let Some(outputs) = cells.checked_div(rows) else { return Ok(()) };
-    let [labels, scores] = [targets.labels(), margins].map(|all| by_rows(all, rows, 0..rows));
-    let (mut gradients, mut hessians) = (vec![f64::NAN; cells], vec![f64::NAN; cells]);
-    loss(
-        Scored { labels: &labels, scores: &scores, weights: None, outputs },
-        &mut gradients,
-        &mut hessians,
-    )?;
-    let counts = |&row: &usize| targets.weights().is_none_or(|all| all[row] > 0.0);
-    let counted = (0..rows).filter(counts).flat_map(|row| &hessians[row * outputs..][..outputs]);
-    let smallest_hessian = -HESSIAN_ROUNDING * counted.copied().fold(1.0, f64::max);
-    for row in (0..rows).filter(counts) {
+    let rows = targets.rows;
+    if rows == 0 {
+        return Ok(());
+    }
+    let outputs = margins.len() / rows;
+    let labels = &to_row_major(targets.labels(), rows, 0..rows);
+    let scores = &to_row_major(margins, rows, 0..rows);
+    // An entry that the loss does not fill stays NaN, and is refused.
+    let mut given_gradients = vec![f64::NAN; margins.len()];
+    let mut given_hessians = vec![f64::NAN; margins.len()];
+    let scored = Scored { labels, scores, weights: None, outputs };
+    loss(scored, &mut given_gradients, &mut given_hessians)?;
+
+    let hessians_of = |row: usize| &given_hessians[row * outputs..][..outputs];
+    let largest = targets.rows_with_weight().flat_map(hessians_of).copied().fold(1.0, f64::max);
+    let min_hessian = -HESSIAN_TOLERANCE * largest;
+    for row in targets.rows_with_weight() {
         for output in 0..outputs {
-            let (gradient, hessian) =
-                (gradients[row * outputs + output], hessians[row * outputs + output]);
-            if !(gradient.is_finite() && hessian.is_finite() && hessian >= smallest_hessian) {
-                bail!(
-                    Data,
-                    "the custom loss gave row {row} the gradient {gradient:?} and the hessian \
-                     {hessian:?}; both must be finite, and a hessian that can be negative needs a floor"
-                );
-            }
-            out_gradients[output * rows + row] = gradient;
-            out_hessians[output * rows + row] = hessian.max(0.0);
+            let gradient = given_gradients[row * outputs + output];
+            let hessian = given_hessians[row * outputs + output];
+            ensure!(
+                gradient.is_finite() && hessian.is_finite() && hessian >= min_hessian,
+                Data,
+                "the custom loss gave row {row} the gradient {gradient:?} and the hessian \
+                 {hessian:?}; both must be finite, and a hessian that can be negative needs a floor"
+            );
+            gradients[output * rows + row] = gradient;
+            hessians[output * rows + row] = hessian.max(0.0);
         }
     }
     Ok(())
 }
 
-/// Searches for all outputs' intercepts at once, from those that the classes imply, if any.
+/// The intercept of each output: the margin at which its gradients sum to 0. One call of the loss serves
+/// the searches of all outputs.
 pub(crate) fn intercepts(
     loss: &CustomLoss<'_>,
     task: &Task,
     rows: WeightedRows<'_>,
 ) -> Result<Vec<f64>> {
-    /// As a share of the gradients' sizes, what they may lack of cancelling.
-    const ROUNDING: f64 = 1e-7;
-    let (outputs, count) = (task.outputs(), rows.targets.rows);
-    let like = match (&task.classes, outputs) {
-        (None, _) => Loss::Precomputed,
-        (_, 1) => Loss::Logistic(Logistic { positive_weight: 1.0 }),
-        _ => Loss::Softmax(Softmax { class: 0.0, hessian_factor: 1.0 }),
-    };
-    let starts = Loss::intercepts(&vec![like; outputs], rows)?;
-    let mut descents: Vec<Descent> = starts.into_iter().map(Descent::new).collect();
-    let (mut gradients, mut hessians) = (vec![0.0; outputs * count], vec![0.0; outputs * count]);
-    while descents.iter().any(|descent| descent.next().is_some()) {
-        let margin = |cell: usize| {
-            let (output, row) = (cell / count, cell % count);
-            descents[output].finish() + rows.offsets.map_or(0.0, |all| all[row * outputs + output])
-        };
-        derivatives(
-            loss,
-            rows.targets,
-            &Vec::from_iter((0..outputs * count).map(margin)),
-            &mut gradients,
-            &mut hessians,
-        )?;
-        for (output, descent) in descents.iter_mut().enumerate() {
-            let [gradients, hessians] = [&gradients, &hessians].map(|all| &all[output * count..]);
+    /// A sum of gradients counts as 0 if it is below this fraction of the sum of their magnitudes.
+    const GRADIENT_TOLERANCE: f64 = 1e-7;
+    let (outputs, row_count) = (task.outputs(), rows.targets.rows);
+    let starts = starting_intercepts(task, rows)?;
+    let mut searches = Vec::from_iter(starts.into_iter().map(LineSearch::new));
+    let mut gradients = vec![0.0; outputs * row_count];
+    let mut hessians = vec![0.0; outputs * row_count];
+    while !searches.iter().all(LineSearch::is_done) {
+        let mut margins = Vec::with_capacity(outputs * row_count);
+        for (output, search) in searches.iter().enumerate() {
+            let offset = |row| rows.offsets.map_or(0.0, |offsets| offsets[row * outputs + output]);
+            margins.extend((0..row_count).map(|row| search.point() + offset(row)));
+        }
+        derivatives(loss, rows.targets, &margins, &mut gradients, &mut hessians)?;
+
+        for (output, search) in searches.iter_mut().enumerate() {
             let sums = rows.sum(3, |row, sums| {
-                sums.add(0, gradients[row.index]);
-                sums.add(1, gradients[row.index].abs());
-                sums.add(2, hessians[row.index]);
+                let index = output * row_count + row.index;
+                sums.add(0, gradients[index]);
+                sums.add(1, gradients[index].abs());
+                sums.add(2, hessians[index]);
             })?;
-            let cancels = sums[0].ratio(&sums[1]).abs() < ROUNDING;
-            descent.observe(if cancels { 0.0 } else { sums[0].value() }, sums[2].value());
+            let (gradient, magnitude, hessian) = (&sums[0], &sums[1], &sums[2]);
+            let is_zero = gradient.ratio(magnitude).abs() < GRADIENT_TOLERANCE;
+            search.update(if is_zero { 0.0 } else { gradient.value() }, hessian.value());
         }
     }
-    Ok(descents.iter().map(Descent::finish).collect())
+    Ok(searches.iter().map(LineSearch::point).collect())
+}
+
+/// A classifier starts from the intercepts of the log loss, and any other task from 0.
+fn starting_intercepts(task: &Task, rows: WeightedRows<'_>) -> Result<Vec<f64>> {
+    let log_loss = match (&task.classes, task.outputs()) {
+        (None, outputs) => return Ok(vec![0.0; outputs]),
+        (Some(_), 1) => Loss::Logistic(Logistic { positive_weight: 1.0 }),
+        (Some(_), _) => Loss::Softmax(Softmax { class: 0.0, hessian_factor: 1.0 }),
+    };
+    Loss::intercepts(&vec![log_loss; task.outputs()], rows)
 }

@@ -1,96 +1,131 @@
-//! The search for the minimum of a loss of one number, from its gradients.
+//! Finds the minimum of a function of one number, such as the loss of an intercept, by the secant
+//! method on its gradient.
 //!
-//! Hessians may be only bounds, so they set the first step alone. Secant steps follow, within a
-//! growing reach until the minimum is bracketed, and within the bracket after that.
+//! A loss's hessian may be only a bound, so it sets the first step alone. Until the minimum is bracketed,
+//! each step is at most 8 times the last. After that, a step that would leave the bracket bisects it.
+//!
+//! The caller runs the loop, so that several searches can share one pass over the rows.
 
-/// Until there is a bracket. A loss that falls for longer than this has no minimum.
-const MAX_WIDENINGS: usize = 16;
+/// If there is no bracket after this many passes, the function is taken to have no minimum.
+const MAX_UNBRACKETED_PASSES: usize = 16;
 const MAX_PASSES: usize = 100;
+/// Relative to the larger of the point and the first step.
 const TOLERANCE: f64 = 1e-12;
 
-pub(crate) struct Descent {
+pub(super) struct LineSearch {
     start: f64,
-    at: f64,
-    /// The point before, with its gradient.
-    last: Option<(f64, f64)>,
-    bracket: (f64, f64),
+    point: f64,
+    /// The previous point, and the gradient there.
+    previous: Option<(f64, f64)>,
+    /// The minimum lies between these.
+    lower: f64,
+    upper: f64,
     first_step: f64,
     passes: usize,
     is_done: bool,
 }
 
-impl Descent {
-    pub(crate) fn new(start: f64) -> Self {
-        let bracket = (f64::NEG_INFINITY, f64::INFINITY);
-        Self { start, at: start, last: None, bracket, first_step: 0.0, passes: 0, is_done: false }
+impl LineSearch {
+    pub(super) fn new(start: f64) -> Self {
+        Self {
+            start,
+            point: start,
+            previous: None,
+            lower: f64::NEG_INFINITY,
+            upper: f64::INFINITY,
+            first_step: 0.0,
+            passes: 0,
+            is_done: false,
+        }
     }
 
-    /// Where it needs the derivatives, unless it is done.
-    pub(crate) fn next(&self) -> Option<f64> {
-        (!self.is_done).then_some(self.at)
+    pub(super) fn is_done(&self) -> bool {
+        self.is_done
     }
 
-    pub(crate) fn finish(&self) -> f64 {
-        self.at
+    /// Where the derivatives are needed next. Once the search is done, this is the minimum or, if there is
+    /// none, the start.
+    pub(super) fn point(&self) -> f64 {
+        self.point
     }
 
-    pub(crate) fn observe(&mut self, gradient: f64, hessian: f64) {
+    /// Takes the derivatives at [`point`](Self::point), and moves on.
+    pub(super) fn update(&mut self, gradient: f64, hessian: f64) {
         if self.is_done {
             return;
         }
-        let (slope, reach) = match self.last {
-            Some((before, earlier)) => {
-                ((gradient - earlier) / (self.at - before), 8.0 * (self.at - before).abs())
-            }
-            None => (hessian, self.at.abs().max(2.0)),
-        };
-        let length = if slope > 0.0 { (gradient / slope).abs().min(reach) } else { reach };
+        let step = self.step_length(gradient, hessian);
         self.passes += 1;
         if self.passes == 1 {
-            self.first_step = length;
+            self.first_step = step;
         }
-        *(if gradient < 0.0 { &mut self.bracket.0 } else { &mut self.bracket.1 }) = self.at;
-        let (below, above) = self.bracket;
-        let tolerance = TOLERANCE * self.at.abs().max(self.first_step);
-        // A gradient that fades with its hessian has only run out of digits.
-        let has_arrived = if gradient == 0.0 { hessian > 0.0 } else { length <= tolerance };
-        if has_arrived || above - below <= tolerance || self.passes == MAX_PASSES {
-            self.is_done = true;
-        } else if !gradient.is_finite()
-            || gradient == 0.0
-            || (self.passes > MAX_WIDENINGS && (above - below).is_infinite())
-        {
-            (self.at, self.is_done) = (self.start, true);
+        if gradient < 0.0 {
+            self.lower = self.point;
         } else {
-            let next = self.at - length.copysign(gradient);
-            self.last = Some((self.at, gradient));
-            self.at = if below < next && next < above { next } else { below.midpoint(above) };
+            self.upper = self.point;
         }
+
+        let bracket = self.upper - self.lower;
+        let tolerance = TOLERANCE * self.point.abs().max(self.first_step);
+        // If the hessian is 0 as well as the gradient, both have merely underflowed.
+        let has_converged = if gradient == 0.0 { hessian > 0.0 } else { step <= tolerance };
+        let has_diverged = !gradient.is_finite()
+            || gradient == 0.0
+            || (self.passes > MAX_UNBRACKETED_PASSES && bracket.is_infinite());
+        if has_converged || bracket <= tolerance || self.passes == MAX_PASSES {
+            self.is_done = true;
+        } else if has_diverged {
+            self.point = self.start;
+            self.is_done = true;
+        } else {
+            let next = self.point - step.copysign(gradient);
+            let is_in_bracket = self.lower < next && next < self.upper;
+            self.previous = Some((self.point, gradient));
+            self.point = if is_in_bracket { next } else { self.lower.midpoint(self.upper) };
+        }
+    }
+
+    /// The length of Newton's step at first, and of the secant's after that.
+    fn step_length(&self, gradient: f64, hessian: f64) -> f64 {
+        let (curvature, max_step) = match self.previous {
+            None => (hessian, self.point.abs().max(2.0)),
+            Some((previous_point, previous_gradient)) => {
+                let last_step = self.point - previous_point;
+                ((gradient - previous_gradient) / last_step, 8.0 * last_step.abs())
+            }
+        };
+        if curvature > 0.0 { (gradient / curvature).abs().min(max_step) } else { max_step }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use boskage_math::exp;
+
     use super::*;
 
-    fn minimum(derivatives: impl Fn(f64) -> (f64, f64)) -> f64 {
-        let mut descent = Descent::new(0.0);
-        while let Some((gradient, hessian)) = descent.next().map(&derivatives) {
-            descent.observe(gradient, hessian);
+    fn minimize(derivatives: impl Fn(f64) -> (f64, f64)) -> f64 {
+        let mut search = LineSearch::new(0.0);
+        while !search.is_done() {
+            let (gradient, hessian) = derivatives(search.point());
+            search.update(gradient, hessian);
         }
-        descent.finish()
+        search.point()
     }
 
     #[test]
     fn it_finds_a_far_minimum_whatever_the_hessian_says() {
-        assert!((minimum(|x| (x - 3e9, 1.0)) / 3e9 - 1.0).abs() < 1e-11);
-        assert!((minimum(|x| ((x + 5e4).signum(), 1.0)) / -5e4 - 1.0).abs() < 1e-9);
-        assert!((minimum(|x| (boskage_math::exp(x) - 1e6, 0.0)) - 13.815_510_557_964).abs() < 1e-9);
+        let of_parabola = minimize(|x| (x - 3e9, 1.0));
+        assert!((of_parabola / 3e9 - 1.0).abs() < 1e-11);
+        let of_absolute_value = minimize(|x| ((x + 5e4).signum(), 1.0));
+        assert!((of_absolute_value / -5e4 - 1.0).abs() < 1e-9);
+        let ln_of_a_million = minimize(|x| (exp(x) - 1e6, 0.0));
+        assert!((ln_of_a_million - 13.815_510_557_964).abs() < 1e-9);
     }
 
     #[test]
     fn it_stays_at_the_start_if_there_is_no_minimum() {
-        assert_eq!(minimum(|x| (-boskage_math::exp(-x), boskage_math::exp(-x))), 0.0);
-        assert_eq!(minimum(|_| (1.0, 1.0)), 0.0);
+        assert_eq!(minimize(|x| (-exp(-x), exp(-x))), 0.0);
+        assert_eq!(minimize(|_| (1.0, 1.0)), 0.0);
     }
 }

@@ -11,18 +11,19 @@
 
 mod cox;
 pub(crate) mod custom;
-pub(crate) mod formula;
 mod line_search;
 pub mod losses;
 pub mod ranking;
+pub(crate) mod scored;
 mod spec;
 pub(crate) mod targets;
 mod task;
 mod weighted_rows;
 
 pub(crate) use self::cox::RiskSets;
-pub use self::custom::{CustomLoss, Scored};
+pub use self::custom::CustomLoss;
 pub use self::losses::{Loss, RowScores};
+pub use self::scored::Scored;
 pub use self::spec::{ForestSupport, ObjectiveSpec, TaskKind};
 pub(crate) use self::spec::{GradientSource, Labels, Outputs};
 pub(crate) use self::targets::LabelRange;

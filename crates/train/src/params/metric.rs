@@ -1,4 +1,4 @@
-//! The names of the metrics. The `metric` module computes them.
+//! The names of the metrics. `metric/spec.rs` describes what each one computes.
 
 use std::fmt;
 
@@ -6,8 +6,8 @@ use boskage_model::Value;
 
 use super::{Named, choices};
 
-/// A measure of a model on some rows. It is parsed from its name, which may end in `@` and a
-/// setting.
+/// A measure of how good a model is on some rows. It is parsed from its name, which may end in `@`
+/// and a setting.
 ///
 /// ```
 /// # use boskage_train::Metric;
@@ -18,6 +18,7 @@ use super::{Named, choices};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Metric {
     pub(crate) kind: MetricKind,
+    /// The number after `@`.
     pub(crate) setting: Option<f64>,
     /// Whether a query with no relevant row scores 0 instead of 1. The name then ends in `-`.
     pub(crate) zero_without_relevant: bool,
@@ -67,6 +68,7 @@ choices! {
 }
 
 impl MetricKind {
+    /// Whether the name may be followed by `@setting`.
     fn takes(self, setting: f64) -> bool {
         use MetricKind::*;
         match self {
@@ -75,52 +77,36 @@ impl MetricKind {
             TweedieDeviance | TweedieNll => (1.0..2.0).contains(&setting),
             Huber | PseudoHuber | Fair | Mape | Focal => 0.0 < setting && setting <= 1e100,
             MulticlassError | Ndcg | Map | Precision => setting >= 1.0 && setting.fract() == 0.0,
-            _ => false,
+            Rmse | Mse | Mae | Rmsle | R2 | PoissonDeviance | GammaDeviance | PoissonNll
+            | Poisson | GammaNll | LogLoss | KullbackLeibler | CrossEntropyLambda | Hinge | Auc
+            | AucPr | AveragePrecision | MulticlassLogLoss | AucMu | CoxNll | AftNll
+            | Concordance | IntervalAccuracy => false,
         }
     }
 }
 
 impl Metric {
-    /// Whether early stopping looks for its greatest value.
-    pub fn higher_is_better(self) -> bool {
-        use MetricKind::*;
-        matches!(
-            self.kind,
-            R2 | Auc
-                | AucPr
-                | AveragePrecision
-                | Ams
-                | AucMu
-                | Ndcg
-                | Map
-                | Precision
-                | Concordance
-                | IntervalAccuracy
-        )
-    }
-
+    /// Parses `name[@setting][-]`.
     pub(crate) fn parse(text: &str) -> Option<Self> {
-        let (text, zero_without_relevant) =
-            text.strip_suffix('-').map_or((text, false), |rest| (rest, true));
+        let zero_without_relevant = text.ends_with('-');
+        let text = text.strip_suffix('-').unwrap_or(text);
         let (name, setting) = match text.split_once('@') {
             Some((name, setting)) => (name, Some(setting.parse().ok()?)),
             None => (text, None),
         };
         let kind = MetricKind::named(name)?;
-        let is_sound = setting.is_none_or(|setting| kind.takes(setting))
-            && (!zero_without_relevant || matches!(kind, MetricKind::Ndcg | MetricKind::Map));
-        is_sound.then_some(Self { kind, setting, zero_without_relevant })
+        let takes_minus = matches!(kind, MetricKind::Ndcg | MetricKind::Map);
+        let is_valid = setting.is_none_or(|setting| kind.takes(setting))
+            && (takes_minus || !zero_without_relevant);
+        is_valid.then_some(Self { kind, setting, zero_without_relevant })
     }
 }
 
 impl fmt::Display for Metric {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let setting = self.setting.map(|setting| format!("@{setting}")).unwrap_or_default();
-        f.pad(&format!(
-            "{}{setting}{}",
-            self.kind,
-            if self.zero_without_relevant { "-" } else { "" }
-        ))
+        let minus = if self.zero_without_relevant { "-" } else { "" };
+        f.pad(&format!("{}{setting}{minus}", self.kind))
     }
 }
 

@@ -1,120 +1,151 @@
-use super::*;
+//! The areas under curves, and AMS.
 
-/// The positive and negative weight of the rows whose scores pass.
-fn called(table: &Table, passes: impl Fn(f64) -> bool) -> [f64; 2] {
-    let rows = table.rows().filter(|&row| passes(table.scores[row]));
-    rows.map(|row| (table.weights[row], table.labels[row]))
-        .fold([0.0; 2], |[a, b], (weight, label)| [a + weight * label, b + weight * (1.0 - label)])
+use boskage_runtime::Result;
+
+use super::table::{CLASSES, Table};
+use super::{assert_near, assert_refused, in_order, weighted_mean};
+use crate::metric::ams::ams;
+use crate::metric::auc::{Area, auc_mu};
+use crate::metric::curve::ByClass;
+
+pub(super) const AREAS: [Area; 3] = [Area::Roc, Area::PrecisionRecall, Area::AveragePrecision];
+
+/// The weights of the rows that score above `threshold`, plus a `fraction` of those that score just that.
+fn selected(table: &Table, threshold: f64, fraction: f64) -> ByClass<f64> {
+    let mut selected = ByClass::default();
+    for row in table.rows().filter(|&row| table.scores[row] >= threshold) {
+        let weight =
+            table.weights[row] * if table.scores[row] > threshold { 1.0 } else { fraction };
+        selected.positive += weight * table.labels[row];
+        selected.negative += weight * (1.0 - table.labels[row]);
+    }
+    selected
 }
 
-fn direct(kind: Area, table: &Table) -> f64 {
+fn direct_area(area: Area, table: &Table) -> f64 {
     let Table { weights, labels, scores, .. } = table;
-    let precision = |score: f64| {
-        let (from, to) = (called(table, |it| it > score), called(table, |it| it >= score));
-        let at = |part: f64| {
-            let [hits, misses] = [0, 1].map(|side| from[side] + part * (to[side] - from[side]));
-            hits / (hits + misses)
-        };
-        match kind {
-            Area::AveragePrecision => at(1.0),
-            _ => (0..1000).map(|step| at((f64::from(step) + 0.5) / 1000.0)).sum::<f64>() / 1000.0,
-        }
+    let positive_weight = |row: usize| weights[row] * labels[row];
+    let negative_weight = |row: usize| weights[row] * (1.0 - labels[row]);
+    let precision = |row: usize, fraction: f64| {
+        let ByClass { positive, negative } = selected(table, scores[row], fraction);
+        positive / (positive + negative)
     };
-    match kind {
-        Area::Roc => share_in_order(table.pairs().map(|(a, b)| {
-            (weights[a] * labels[a] * weights[b] * (1.0 - labels[b]), scores[a], scores[b])
+    match area {
+        Area::Roc => weighted_mean(table.pairs().map(|(a, b)| {
+            (positive_weight(a) * negative_weight(b), in_order(scores[a], scores[b]))
         })),
-        _ => {
-            weighted_mean(table.rows().map(|it| (weights[it] * labels[it], precision(scores[it]))))
+        // The midpoint rule integrates the precision through each tie.
+        Area::PrecisionRecall => weighted_mean(table.rows().flat_map(|row| {
+            let fractions = (0..1000).map(|step| (f64::from(step) + 0.5) / 1000.0);
+            fractions.map(move |fraction| (positive_weight(row), precision(row, fraction)))
+        })),
+        Area::AveragePrecision => {
+            weighted_mean(table.rows().map(|row| (positive_weight(row), precision(row, 1.0))))
         }
     }
 }
 
-fn area_of(kind: Area, table: &Table) -> Result<f64> {
-    table.alone(|shard| area(kind, &table.labels, &table.scores, shard))
+fn binary_area(area: Area, table: &Table) -> Result<f64> {
+    table.on_one_shard(|shard| area.binary(&table.labels, &table.scores, shard))
 }
 
 #[test]
 fn areas_equal_their_direct_formulas() {
-    for (kind, seed) in AREAS.into_iter().flat_map(|kind| (0..5).map(move |seed| (kind, seed))) {
-        let table = Table::new(seed, 90, 1);
-        let tolerance = if kind == Area::PrecisionRecall { 1e-6 } else { 1e-12 };
-        assert_near(area_of(kind, &table).unwrap(), direct(kind, &table), tolerance);
+    for seed in 0..5 {
+        let table = Table::random(seed, 90);
+        for area in AREAS {
+            let tolerance = if area == Area::PrecisionRecall { 1e-6 } else { 1e-12 };
+            assert_near(binary_area(area, &table).unwrap(), direct_area(area, &table), tolerance);
+        }
     }
 }
 
 #[test]
 fn a_class_of_tiny_weight_is_not_lost() {
-    let mut table = Table::new(1, 90, 1);
+    let mut table = Table::random(1, 90);
     table.labels.iter_mut().for_each(|label| *label = label.round());
-    let expected = direct(Area::Roc, &table);
+    let expected = direct_area(Area::Roc, &table);
     for (weight, label) in table.weights.iter_mut().zip(&table.labels) {
         *weight *= if *label == 1.0 { 1e-250 } else { 1e250 };
     }
-    assert_near(area_of(Area::Roc, &table).unwrap(), expected, 1e-12);
-    assert_near(area_of(Area::PrecisionRecall, &table).unwrap(), 0.25, 0.25);
+    assert_near(binary_area(Area::Roc, &table).unwrap(), expected, 1e-12);
+    assert!((0.0..=0.5).contains(&binary_area(Area::PrecisionRecall, &table).unwrap()));
 }
 
 #[test]
-fn areas_of_several_classes_are_means_over_those_present() {
-    let table = Table::new(2, 120, 1);
-    let (classes, all) = (&table.grades, table.class_scores());
-    let scores = Vec::from_iter(all.chunks(table.len()));
-    for kind in AREAS {
-        let expected = weighted_mean((0..4).map(|class| {
-            let labels = classes.iter().map(|&it| f64::from(it == class as f64)).collect();
-            let own = Table { labels, scores: scores[class].to_vec(), ..table.clone() };
-            (called(&own, |_| true)[0], direct(kind, &own))
+fn a_one_vs_rest_area_is_the_weighted_mean_over_the_classes_that_have_rows() {
+    let table = Table::random(2, 120);
+    let (classes, scores) = (&table.relevances, table.class_scores());
+    for area in AREAS {
+        let by_class = scores.chunks(table.len()).take(CLASSES - 1).enumerate();
+        let expected = weighted_mean(by_class.map(|(class, scores)| {
+            let labels = classes.iter().map(|&label| f64::from(label == class as f64)).collect();
+            let binary = Table { labels, scores: scores.to_vec(), ..table.clone() };
+            let class_weight = selected(&binary, f64::NEG_INFINITY, 1.0).positive;
+            (class_weight, direct_area(area, &binary))
         }));
-        let actual = table.alone(|shard| area_one_vs_rest(kind, classes, &all, 5, shard));
+        let actual = table.on_one_shard(|shard| area.one_vs_rest(classes, &scores, CLASSES, shard));
         assert_near(actual.unwrap(), expected, 1e-6);
     }
-    let separation = |a: usize, b: usize| {
-        let lead = |row: usize| scores[a][row] - scores[b][row];
-        let pairs =
-            table.pairs().filter(|&(i, j)| [classes[i], classes[j]] == [a as f64, b as f64]);
-        share_in_order(pairs.map(|(i, j)| (table.weights[i] * table.weights[j], lead(i), lead(j))))
-    };
-    let expected = weighted_mean((0..4).flat_map(|a| (0..a).map(move |b| (1.0, separation(a, b)))));
-    assert_near(table.alone(|shard| auc_mu(classes, &all, 5, shard)).unwrap(), expected, 1e-12);
 }
 
 #[test]
-fn significance_equals_its_direct_formula() {
-    let table = Table::new(3, 100, 1);
-    let direct = |[s, b]: [f64; 2]| (2.0 * ((s + b + 10.0) * (s / (b + 10.0)).ln_1p() - s)).sqrt();
-    let actual = |share| {
-        table
-            .alone(|shard| median_significance(&table.labels, &table.scores, share, shard))
-            .unwrap()
+fn auc_mu_is_the_mean_over_the_pairs_of_classes_that_have_rows() {
+    let table = Table::random(2, 120);
+    let (classes, scores) = (&table.relevances, table.class_scores());
+    let score = |class: usize, row: usize| scores[class * table.len() + row];
+    let pair_area = |positive: usize, negative: usize| {
+        let difference = |row| score(positive, row) - score(negative, row);
+        let pairs = table.pairs();
+        let pairs =
+            pairs.filter(|&(a, b)| (classes[a], classes[b]) == (positive as f64, negative as f64));
+        weighted_mean(pairs.map(|(a, b)| {
+            (table.weights[a] * table.weights[b], in_order(difference(a), difference(b)))
+        }))
+    };
+    let class_pairs = (0..CLASSES - 1).flat_map(|a| (0..a).map(move |b| (a, b)));
+    let expected = weighted_mean(class_pairs.map(|(a, b)| (1.0, pair_area(a, b))));
+    let actual = table.on_one_shard(|shard| auc_mu(classes, &scores, CLASSES, shard));
+    assert_near(actual.unwrap(), expected, 1e-12);
+}
+
+#[test]
+fn ams_equals_its_direct_formula_at_every_threshold() {
+    let table = Table::random(3, 100);
+    let direct = |threshold, fraction| {
+        let ByClass { positive: s, negative: b } = selected(&table, threshold, fraction);
+        (2.0 * ((s + b + 10.0) * (s / (b + 10.0)).ln_1p() - s)).sqrt()
+    };
+    let actual = |top_fraction| {
+        table.on_one_shard(|shard| ams(&table.labels, &table.scores, top_fraction, shard)).unwrap()
     };
     let mut scores = Vec::from_iter(table.rows().map(|row| table.scores[row]));
-    let cuts = scores.iter().map(|&cut| direct(called(&table, |score| score >= cut)));
-    assert_near(actual(None), cuts.fold(0.0, f64::max), 1e-12);
+    let best = scores.iter().map(|&threshold| direct(threshold, 1.0)).fold(0.0, f64::max);
+    assert_near(actual(None), best, 1e-12);
 
     scores.sort_by(|a, b| b.total_cmp(a));
-    for (kept, &cut) in (1..).zip(&scores) {
-        let [above, through] = [f64::gt, f64::ge].map(|passes| {
-            let rows = scores.iter().filter(|score| passes(score, &cut)).count();
-            (rows as f64, called(&table, |score| passes(&score, &cut)))
-        });
-        let part = (f64::from(kept) - above.0) / (through.0 - above.0);
-        let weights = [0, 1].map(|side| above.1[side] + part * (through.1[side] - above.1[side]));
-        let share = (f64::from(kept) + 0.5) / scores.len() as f64;
-        assert_near(actual(Some(share)), direct(weights), 1e-10);
+    for (top_rows, &threshold) in (1..).zip(&scores) {
+        let above = scores.iter().filter(|&&score| score > threshold).count();
+        let tied = scores.iter().filter(|&&score| score == threshold).count();
+        let expected = direct(threshold, (top_rows - above) as f64 / tied as f64);
+        let top_fraction = (top_rows as f64 + 0.5) / scores.len() as f64;
+        assert_near(actual(Some(top_fraction)), expected, 1e-10);
     }
 }
 
 #[test]
 fn an_undefined_area_is_refused() {
-    let mut table = Table::new(4, 30, 1);
+    let mut table = Table::random(4, 30);
     let row = table.rows().nth(3).unwrap();
     table.labels[row] = 2.0;
-    assert_refused(area_of(Area::Roc, &table), &format!("label, row {row}: 2.0"));
+    assert_refused(binary_area(Area::Roc, &table), &format!("label, row {row}: 2.0"));
+
     table.labels.fill(1.0);
-    assert_refused(area_of(Area::Roc, &table), "only one class");
+    assert_refused(binary_area(Area::Roc, &table), "only one class");
     let scores = table.class_scores();
-    assert_refused(table.alone(|shard| auc_mu(&table.labels, &scores, 5, shard)), "only one class");
+    let result = table.on_one_shard(|shard| auc_mu(&table.labels, &scores, CLASSES, shard));
+    assert_refused(result, "only one class");
+
     table.scores[row] = f64::NAN;
-    assert_refused(area_of(Area::Roc, &table), "overflowed");
+    assert_refused(binary_area(Area::Roc, &table), "overflowed");
 }

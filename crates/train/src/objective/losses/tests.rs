@@ -1,3 +1,5 @@
+//! Every loss is compared with its textbook formula, by finite differences and at its intercept. The
+//! tests find a new loss by themselves, once [`textbook_loss`] has its formula.
 #![expect(clippy::disallowed_methods, reason = "the platform's functions are the oracle")]
 
 use boskage_collective::SingleProcess;
@@ -23,73 +25,96 @@ use super::tweedie::Tweedie;
 use super::*;
 use crate::dataset::Dataset;
 use crate::objective::targets::find_classes;
-use crate::objective::{GradientSource, Targets, Task, TaskKind};
+use crate::objective::{GradientSource, Row, Targets, Task, TaskKind};
 use crate::params::{Named, Params, Settings};
 
 const CLASSES: usize = 3;
 
-/// Every loss but those that are given, with constants that are not their defaults.
+/// Every loss that has a formula. Most constants are 0.7, so that one which is ignored shows.
 fn losses() -> impl Iterator<Item = Loss> {
-    let constants = |loss: Loss<()>| match loss {
+    let with_constants = |loss: Loss<()>| match loss {
         Loss::Tweedie(_) => Loss::Tweedie(Tweedie { power: 1.3 }),
         Loss::Poisson(_) => Loss::Poisson(Poisson { hessian_factor: 1.0 }),
         Loss::Softmax(_) => Loss::Softmax(Softmax { class: 0.0, hessian_factor: 1.0 }),
         Loss::OneVsAll(_) => Loss::OneVsAll(OneVsAll { class: 1.0 }),
         _ => loss.map(|()| 0.7),
     };
-    Loss::all().into_iter().map(constants).filter(|&loss| loss != Loss::Precomputed)
+    Loss::all().into_iter().map(with_constants).filter(|&loss| loss != Loss::Precomputed)
 }
 
-/// By Simpson's rule, from a density that need not be normalised.
-fn chance(density: impl Fn(f64) -> f64, low: f64, high: f64) -> f64 {
-    let (low, high, steps) = (low.max(-60.0), high.min(60.0), 20_000);
-    let weight = |at: usize| if at.is_multiple_of(steps) { 1.0 } else { (2 << (at % 2)) as f64 };
-    let width = (high - low) / steps as f64;
-    (0..=steps).map(|at| weight(at) * density(low + width * at as f64)).sum::<f64>() * width / 3.0
+/// Integrates a `density` by Simpson's rule. It must be negligible beyond ±60.
+fn integrate(density: impl Fn(f64) -> f64, low: f64, high: f64) -> f64 {
+    const STEPS: usize = 20_000;
+    let (low, high) = (low.max(-60.0), high.min(60.0));
+    let width = (high - low) / STEPS as f64;
+    let term = |step: usize| {
+        let weight = match step {
+            0 | STEPS => 1.0,
+            _ if step % 2 == 1 => 4.0,
+            _ => 2.0,
+        };
+        weight * density(low + width * step as f64)
+    };
+    (0..=STEPS).map(term).sum::<f64>() * width / 3.0
 }
 
-/// The loss itself. The other classes of a softmax have the margin 0.
-fn value(loss: Loss, [y, second]: [f64; 2], m: f64) -> f64 {
-    let (e, p) = (m - y, 1.0 / (1.0 + (-m).exp()));
-    let binary = |y: f64, s: f64, of: &dyn Fn(f64) -> f64| s * y * of(p) + (1.0 - y) * of(1.0 - p);
+/// One row's loss, up to a constant. The other classes of a softmax have the margin 0.
+fn textbook_loss(loss: Loss, [label, second_label]: [f64; 2], margin: f64) -> f64 {
+    let error = margin - label;
+    let probability = 1.0 / (1.0 + (-margin).exp());
+    // `loss_of` takes the probability that was given to the true class.
+    let binary = |label: f64, positive_weight: f64, loss_of: &dyn Fn(f64) -> f64| {
+        positive_weight * label * loss_of(probability) + (1.0 - label) * loss_of(1.0 - probability)
+    };
     let aft = |scale: f64, density: &dyn Fn(f64) -> f64| {
-        let [low, high] = [y, second].map(|time| (time.ln() - m) / scale);
-        -(if y == second { density(low) / (scale * y) } else { chance(density, low, high) }).ln()
+        let [low, high] = [label, second_label].map(|time| (time.ln() - margin) / scale);
+        let likelihood = if label == second_label {
+            density(low) / (scale * label)
+        } else {
+            integrate(density, low, high)
+        };
+        -likelihood.ln()
     };
     match loss {
-        Loss::SquaredError(_) => e * e / 2.0,
-        Loss::SquaredLogError(_) => (m - y.ln_1p()).powi(2) / 2.0,
-        Loss::UnlinkedLogError(_) => (m.ln_1p() - y.ln_1p()).powi(2) / 2.0,
-        Loss::AbsoluteError(_) => e.abs(),
-        Loss::Mape(Mape { floor, scale }) => scale * e.abs() / y.abs().max(floor),
-        Loss::Huber(Huber { delta, scale }) if e.abs() <= delta => scale * e * e / 2.0,
-        Loss::Huber(Huber { delta, scale }) => scale * delta * (e.abs() - delta / 2.0),
+        Loss::SquaredError(_) => error * error / 2.0,
+        Loss::SquaredLogError(_) => (margin - label.ln_1p()).powi(2) / 2.0,
+        Loss::UnlinkedLogError(_) => (margin.ln_1p() - label.ln_1p()).powi(2) / 2.0,
+        Loss::AbsoluteError(_) => error.abs(),
+        Loss::Mape(Mape { floor, scale }) => scale * error.abs() / label.abs().max(floor),
+        Loss::Huber(Huber { delta, scale }) if error.abs() <= delta => scale * error * error / 2.0,
+        Loss::Huber(Huber { delta, scale }) => scale * delta * (error.abs() - delta / 2.0),
         Loss::PseudoHuber(PseudoHuber { delta, scale }) => {
-            scale * delta * delta * (e / delta).hypot(1.0)
+            scale * delta * delta * (error / delta).hypot(1.0)
         }
-        Loss::Fair(Fair { c, scale }) => scale * c * (e.abs() - c * (e.abs() / c).ln_1p()),
-        Loss::Quantile(Quantile { alpha }) => (-alpha * e).max((1.0 - alpha) * e),
-        Loss::Expectile(Expectile { alpha }) => e * e * if e < 0.0 { alpha } else { 1.0 - alpha },
-        Loss::Poisson(_) => m.exp() - y * m,
-        Loss::Gamma(_) => y * (-m).exp() + m,
-        Loss::Tweedie(Tweedie { power: k }) => {
-            ((2.0 - k) * m).exp() / (2.0 - k) - y * ((1.0 - k) * m).exp() / (1.0 - k)
+        Loss::Fair(Fair { c, scale }) => scale * c * (error.abs() - c * (error.abs() / c).ln_1p()),
+        Loss::Quantile(Quantile { alpha }) => (-alpha * error).max((1.0 - alpha) * error),
+        Loss::Expectile(Expectile { alpha }) => {
+            error * error * if error < 0.0 { alpha } else { 1.0 - alpha }
         }
-        Loss::Logistic(Logistic { positive_weight }) => binary(y, positive_weight, &|p| -p.ln()),
+        Loss::Poisson(_) => margin.exp() - label * margin,
+        Loss::Gamma(_) => label * (-margin).exp() + margin,
+        Loss::Tweedie(Tweedie { power }) => {
+            let mean = margin.exp();
+            mean.powf(2.0 - power) / (2.0 - power) - label * mean.powf(1.0 - power) / (1.0 - power)
+        }
+        Loss::Logistic(Logistic { positive_weight }) => {
+            binary(label, positive_weight, &|p| -p.ln())
+        }
         Loss::Focal(Focal { positive_weight, gamma }) => {
-            binary(y, positive_weight, &|p| -(1.0 - p).powf(gamma) * p.ln())
+            binary(label, positive_weight, &|p| -(1.0 - p).powf(gamma) * p.ln())
         }
         Loss::Hinge(Hinge { positive_weight }) => {
-            positive_weight * y * (1.0 - m).max(0.0) + (1.0 - y) * (1.0 + m).max(0.0)
+            positive_weight * label * (1.0 - margin).max(0.0)
+                + (1.0 - label) * (1.0 + margin).max(0.0)
         }
         Loss::CrossEntropyLambda(_) => {
-            let none = (1.0 - p).powf(second);
-            -y * (1.0 - none).ln() - (1.0 - y) * none.ln()
+            let no_event = (1.0 - probability).powf(second_label);
+            -label * (1.0 - no_event).ln() - (1.0 - label) * no_event.ln()
         }
         Loss::Softmax(Softmax { class, .. }) => {
-            (m.exp() + (CLASSES - 1) as f64).ln() - f64::from(y == class) * m
+            (margin.exp() + (CLASSES - 1) as f64).ln() - f64::from(label == class) * margin
         }
-        Loss::OneVsAll(OneVsAll { class }) => binary(f64::from(y == class), 1.0, &|p| -p.ln()),
+        Loss::OneVsAll(OneVsAll { class }) => binary(f64::from(label == class), 1.0, &|p| -p.ln()),
         Loss::AftNormal(AftNormal { scale }) => {
             aft(scale, &|z| (-z * z / 2.0).exp() / std::f64::consts::TAU.sqrt())
         }
@@ -97,129 +122,184 @@ fn value(loss: Loss, [y, second]: [f64; 2], m: f64) -> f64 {
             aft(scale, &|z| 0.25 / (z / 2.0).cosh().powi(2))
         }
         Loss::AftExtreme(AftExtreme { scale }) => aft(scale, &|z| (z - z.exp()).exp()),
-        Loss::Precomputed => unreachable!(),
+        Loss::Precomputed => unreachable!("it has no formula"),
     }
 }
 
-fn is_aft(loss: Loss) -> bool {
-    matches!(loss, Loss::AftNormal(_) | Loss::AftLogistic(_) | Loss::AftExtreme(_))
+/// The kind of labels that a loss takes.
+fn task_kind(loss: Loss) -> TaskKind {
+    match loss {
+        Loss::Logistic(_) | Loss::Focal(_) | Loss::Hinge(_) | Loss::CrossEntropyLambda(_) => {
+            TaskKind::Binary
+        }
+        Loss::Softmax(_) | Loss::OneVsAll(_) => TaskKind::Multiclass,
+        Loss::AftNormal(_) | Loss::AftLogistic(_) | Loss::AftExtreme(_) => TaskKind::Survival,
+        _ => TaskKind::Regression,
+    }
 }
 
-fn random_labels(loss: Loss, key: RandomKey) -> [f64; 2] {
-    let [a, b] = [0, 1].map(|counter| key.fraction(counter));
-    match (loss, key.draw(2) % 4) {
-        (Loss::Softmax(_) | Loss::OneVsAll(_), _) => [(CLASSES as f64 * a * a).floor(); 2],
-        (Loss::Logistic(_) | Loss::Focal(_) | Loss::Hinge(_) | Loss::CrossEntropyLambda(_), _) => {
-            [a, 0.1 + b]
-        }
-        (_, 1) if is_aft(loss) => [0.0, 0.5 + a],
-        (_, 2) if is_aft(loss) => [0.5 + a, f64::INFINITY],
-        (_, 3) if is_aft(loss) => [0.5 + a, 0.6 + a + b],
-        _ => [0.1 + 3.0 * a; 2],
+/// A label and its second label. Those for regression are positive, which suits every loss.
+fn random_labels(kind: TaskKind, key: RandomKey) -> [f64; 2] {
+    let (x, y) = (key.fraction(0), key.fraction(1));
+    let positive = 0.1 + 3.0 * x;
+    match kind {
+        TaskKind::Regression | TaskKind::Ranking => [positive; 2],
+        // A probability, and an exposure.
+        TaskKind::Binary => [x, 0.1 + y],
+        TaskKind::Multiclass => [(CLASSES as f64 * x * x).floor(); 2],
+        // An exact time, or one that is left-, right- or interval-censored.
+        TaskKind::Survival => match key.draw(2) % 4 {
+            0 => [positive; 2],
+            1 => [0.0, 0.5 + x],
+            2 => [0.5 + x, f64::INFINITY],
+            _ => [0.5 + x, 0.6 + x + y],
+        },
     }
 }
 
 #[test]
 fn derivatives_agree_with_finite_differences() {
+    for loss in losses() {
+        for key in (0..60).map(RandomKey::new) {
+            // Differences are too coarse near the pole of `UnlinkedLogError` at -1.
+            let lowest = if matches!(loss, Loss::UnlinkedLogError(_)) { -0.5 } else { -1.0 };
+            let margin = lowest + 3.0 * key.fraction(9);
+            check_derivatives(loss, random_labels(task_kind(loss), key), margin);
+        }
+    }
+}
+
+fn check_derivatives(loss: Loss, labels: [f64; 2], margin: f64) {
     const STEP: f64 = 1e-4;
-    for (loss, case) in losses().flat_map(|loss| (0..60).map(move |case| (loss, case))) {
-        let (labels, margin) = (
-            random_labels(loss, RandomKey::new(case)),
-            3.0 * RandomKey::new(case).fraction(9) - 1.0,
-        );
-        // Differences are too coarse near its pole at -1.
-        let margin = if matches!(loss, Loss::UnlinkedLogError(_)) { margin + 0.5 } else { margin };
-        let [down, here, up] = [-STEP, 0.0, STEP].map(|step| value(loss, labels, margin + step));
-        let (slope, bend) = ((up - down) / (2.0 * STEP), (up - 2.0 * here + down) / (STEP * STEP));
-        let mut inputs = [margin, 0.0, 0.0];
-        if loss.reads_predictions() {
-            Link::Softmax.apply(&mut inputs);
-        }
-        let (gradient, hessian) = loss.derivatives(labels, inputs[0]);
-        let context = format!("{loss:?} of {labels:?} at {margin}");
-        assert!(
-            (gradient - slope).abs() < 1e-6 * (1.0 + slope.abs()),
-            "{context}: {gradient}, {slope}"
-        );
+    let [below, here, above] =
+        [-STEP, 0.0, STEP].map(|shift| textbook_loss(loss, labels, margin + shift));
+    let slope = (above - below) / (2.0 * STEP);
+    let curvature = (above - 2.0 * here + below) / (STEP * STEP);
 
-        let tolerance = 1e-4 * (1.0 + bend.abs());
-        match loss {
-            Loss::Hinge(_) => {}
-            _ if loss.leaf_quantile().is_some() => assert!(hessian > 0.0),
-            Loss::Huber(_) | Loss::PseudoHuber(_) | Loss::Fair(_) => {
-                let of_parabola = slope / (margin - labels[0]);
-                assert!(
-                    (hessian - of_parabola).abs() < tolerance && hessian > bend - tolerance,
-                    "{context}"
-                );
-            }
-            Loss::UnlinkedLogError(_) => {
-                assert!(hessian > 0.0 && hessian > bend - tolerance, "{context}")
-            }
-            Loss::Focal(_) if margin.abs() > 1.0 => {
-                assert!(hessian > bend - tolerance, "{context}")
-            }
-            _ => assert!((hessian - bend).abs() < tolerance, "{context}: {hessian}, {bend}"),
-        }
+    let mut scores = [margin, 0.0, 0.0];
+    if loss.reads_predictions() {
+        Link::Softmax.apply(&mut scores);
     }
+    let (gradient, hessian) = loss.derivatives(labels, scores[0]);
+    let case = format!("{loss:?} of {labels:?} at {margin}");
+    assert!((gradient - slope).abs() < 1e-6 * (1.0 + slope.abs()), "{case}: {gradient}, {slope}");
+
+    let tolerance = 1e-4 * (1.0 + curvature.abs());
+    let is_upper_bound = hessian > curvature - tolerance;
+    let is_right = match loss {
+        // These have no curvature, and the hessian is only the row's weight in its leaf.
+        Loss::Hinge(_) => hessian >= 0.0,
+        _ if loss.leaf_quantile().is_some() => hessian > 0.0,
+        // These use the parabola that has the same slope, and its minimum at the label.
+        Loss::Huber(_) | Loss::PseudoHuber(_) | Loss::Fair(_) => {
+            (hessian - slope / (margin - labels[0])).abs() < tolerance && is_upper_bound
+        }
+        // These are not convex everywhere.
+        Loss::UnlinkedLogError(_) => hessian > 0.0 && is_upper_bound,
+        Loss::Focal(_) if margin.abs() > 1.0 => is_upper_bound,
+        _ => (hessian - curvature).abs() < tolerance,
+    };
+    assert!(is_right, "{case}: {hessian}, {curvature}");
 }
 
 #[test]
-fn survival_likelihoods_are_the_integrals_of_their_densities() {
-    for (loss, case) in losses().flat_map(|loss| (0..20).map(move |case| (loss, case))) {
-        let labels = random_labels(loss, RandomKey::new(case));
-        let of_metric = match loss {
-            Loss::AftNormal(loss) => aft::value::<aft::Normal, f64>(labels, 0.4, loss.scale),
-            Loss::AftLogistic(loss) => aft::value::<aft::Logistic, f64>(labels, 0.4, loss.scale),
-            Loss::AftExtreme(loss) => aft::value::<aft::Extreme, f64>(labels, 0.4, loss.scale),
-            _ => continue,
+fn aft_likelihoods_are_the_integrals_of_their_densities() {
+    const MARGIN: f64 = 0.4;
+    const SCALE: f64 = 0.7;
+    for key in (0..20).map(RandomKey::new) {
+        let times = random_labels(TaskKind::Survival, key);
+        let check = |loss: Loss, value: fn([f64; 2], f64, f64) -> f64| {
+            let error = value(times, MARGIN, SCALE) - textbook_loss(loss, times, MARGIN);
+            assert!(error.abs() < 1e-8, "{loss:?} of {times:?}");
         };
-        assert!((of_metric - value(loss, labels, 0.4)).abs() < 1e-8, "{loss:?} of {labels:?}");
+        check(Loss::AftNormal(AftNormal { scale: SCALE }), aft::value::<aft::Normal, _>);
+        check(Loss::AftLogistic(AftLogistic { scale: SCALE }), aft::value::<aft::Logistic, _>);
+        check(Loss::AftExtreme(AftExtreme { scale: SCALE }), aft::value::<aft::Extreme, _>);
     }
 }
 
 #[test]
-fn a_row_that_is_wildly_wrong_still_pulls_the_right_way() {
-    for loss in losses().filter(|loss| !matches!(loss, Loss::Softmax(_) | Loss::OneVsAll(_))) {
-        let labels = if is_aft(loss) { [1.0, 2.0] } else { [0.5; 2] };
+fn derivatives_at_a_far_margin_are_finite_and_point_back() {
+    for loss in losses() {
+        let labels = match task_kind(loss) {
+            TaskKind::Multiclass => continue,
+            TaskKind::Survival => [1.0, 2.0],
+            _ => [0.5; 2],
+        };
         for margin in [-1e6, -300.0, -40.0, 40.0, 300.0, 1e6] {
             let (gradient, hessian) = loss.derivatives(labels, margin);
-            let is_sound = gradient.is_finite() && (0.0..f64::INFINITY).contains(&hessian);
-            assert!(
-                is_sound && gradient * margin >= 0.0,
-                "{loss:?} at {margin}: {gradient}, {hessian}"
-            );
+            let case = format!("{loss:?} at {margin}: {gradient}, {hessian}");
+            assert!(gradient.is_finite() && gradient * margin >= 0.0, "{case}");
+            assert!(hessian.is_finite() && hessian >= 0.0, "{case}");
         }
     }
 }
 
-const ROWS: usize = 300;
+#[test]
+fn the_weighted_gradient_changes_sign_at_the_intercept() {
+    for &(objective, _) in Objective::NAMES {
+        let params = Params::new().objective(objective);
+        match (objective, ObjectiveSpec::of(objective).gradients) {
+            // The hinge loss starts away from its minimum on purpose.
+            (Objective::Hinge, _) => {}
+            (Objective::Aft, _) => {
+                for distribution in ["normal", "logistic", "extreme"] {
+                    check_intercepts(&params.clone().aft_distribution(distribution));
+                }
+            }
+            (Objective::Quantile | Objective::Expectile, _) => {
+                check_intercepts(&params.quantile_alpha([0.2, 0.9]));
+            }
+            (_, GradientSource::Pointwise(_)) => check_intercepts(&params),
+            (_, GradientSource::Ranking(_) | GradientSource::Cox | GradientSource::Custom) => {}
+        }
+    }
+}
 
-/// Random labels and weights, of which some are 0.
-fn task_and_targets(objective: Objective, distribution: &str) -> (Task, Targets) {
-    let params = Params::new().objective(objective);
-    let params = match objective {
-        Objective::Aft => params.aft_distribution(distribution),
-        Objective::Quantile | Objective::Expectile => params.quantile_alpha([0.2, 0.9]),
-        _ => params,
+const ROWS: u64 = 300;
+
+fn check_intercepts(params: &Params) {
+    let (task, targets) = random_problem(params);
+    let random_offsets = |lowest: f64, width: f64| {
+        let offset = |index: u64| lowest + width * RandomKey::new(5).fraction(!index);
+        Some(Vec::from_iter((0..ROWS * task.outputs() as u64).map(offset)))
     };
-    let (settings, key) = (Settings::new(&params).unwrap(), RandomKey::new(5));
-    let labels_like = match ObjectiveSpec::of(objective).task {
-        TaskKind::Binary => Loss::Logistic(Default::default()),
-        TaskKind::Multiclass => Loss::OneVsAll(Default::default()),
-        TaskKind::Survival => Loss::AftNormal(Default::default()),
-        TaskKind::Regression | TaskKind::Ranking => Loss::SquaredError(Default::default()),
+    for offsets in [None, random_offsets(1.0, 6.0), random_offsets(-200.0, 3.0)] {
+        let rows = WeightedRows {
+            targets: &targets,
+            offsets: offsets.as_deref(),
+            outputs: task.outputs(),
+            output: 0,
+            thread_pool: &ThreadPool::new(1),
+            collective: &SingleProcess,
+        };
+        let intercepts = Loss::intercepts(&task.losses, rows).unwrap();
+        for (output, &loss) in task.losses.iter().enumerate() {
+            let [below, above] = [-1e-7, 1e-7].map(|shift| {
+                let mut shifted = intercepts.clone();
+                shifted[output] += shift;
+                total_gradient(loss, rows.of_output(output), &shifted)
+            });
+            assert!(below < 0.0 && above > 0.0, "{loss:?} at {intercepts:?}: {below}, {above}");
+        }
+    }
+}
+
+/// Random labels for the objective, and random weights, of which some are 0.
+fn random_problem(params: &Params) -> (Task, Targets) {
+    let settings = Settings::new(params).unwrap();
+    let kind = ObjectiveSpec::of(settings.objective).task;
+    let key = RandomKey::new(5);
+    let (labels, second_labels): (Vec<f64>, Vec<f64>) =
+        (0..ROWS).map(|row| random_labels(kind, key.child(row)).into()).unzip();
+    let weights = Vec::from_iter((0..ROWS).map(|row| (4.0 * key.fraction(row) - 0.5).max(0.0)));
+
+    let table = Table::from_rows(vec![0.0; ROWS as usize], 1).unwrap();
+    let data = if kind == TaskKind::Survival {
+        Dataset::with_bounds(table, labels, second_labels)
+    } else {
+        Dataset::new(table, labels)
     };
-    let rows = 0..ROWS as u64;
-    let labels = |side: usize| {
-        Vec::from_iter(rows.clone().map(|row| random_labels(labels_like, key.child(row))[side]))
-    };
-    let table = Table::from_rows(vec![0.0; ROWS], 1).unwrap();
-    let data = match objective {
-        Objective::Aft => Dataset::with_bounds(table, labels(0), labels(1)),
-        _ => Dataset::new(table, labels(0)),
-    };
-    let weights = Vec::from_iter(rows.clone().map(|row| (4.0 * key.fraction(row) - 0.5).max(0.0)));
     let data = data.unwrap().with_weights(weights).unwrap();
     let classes = find_classes(&data, &settings, &SingleProcess).unwrap();
     let task = Task::new(&settings, classes, 1).unwrap();
@@ -227,54 +307,15 @@ fn task_and_targets(objective: Objective, distribution: &str) -> (Task, Targets)
     (task, targets)
 }
 
-/// The sum of one output's weighted gradients, with every row at these intercepts.
+/// The weighted sum of one output's gradients, with every row at these intercepts plus its offsets.
 fn total_gradient(loss: Loss, rows: WeightedRows<'_>, intercepts: &[f64]) -> f64 {
-    let gradient = |row: crate::objective::Row<'_>| {
-        let offset = |output| row.offsets.get(output).unwrap_or(&0.0);
-        let mut scores = Vec::from_iter((0..rows.outputs).map(|k| intercepts[k] + offset(k)));
+    let gradient = |row: Row<'_>| {
+        let margin = |output: usize| intercepts[output] + row.offsets.get(output).unwrap_or(&0.0);
+        let mut scores = Vec::from_iter((0..rows.outputs).map(margin));
         if loss.reads_predictions() {
             Link::Softmax.apply(&mut scores);
         }
         loss.derivatives([row.label, row.second], scores[rows.output]).0
     };
     rows.iter().map(|(row, weight)| weight.unit * weight.multiplicity * gradient(row)).sum()
-}
-
-#[test]
-fn the_weighted_gradient_changes_sign_at_the_intercept() {
-    // The hinge loss starts away from its minimum on purpose.
-    let has_formula = |objective: &Objective| {
-        let source = ObjectiveSpec::of(*objective).gradients;
-        matches!(source, GradientSource::Pointwise(_)) && *objective != Objective::Hinge
-    };
-    let objectives = Objective::NAMES.iter().map(|&(objective, _)| objective).filter(has_formula);
-    let cases = objectives.map(|objective| (objective, "normal"));
-    for (objective, noise) in
-        cases.chain([(Objective::Aft, "logistic"), (Objective::Aft, "extreme")])
-    {
-        let (task, targets) = task_and_targets(objective, noise);
-        for offset_range in [None, Some((1.0, 6.0)), Some((-200.0, 3.0))] {
-            let offsets = offset_range.map(|(start, width)| {
-                let cells = 0..(ROWS * task.outputs()) as u64;
-                Vec::from_iter(cells.map(|cell| start + width * RandomKey::new(5).fraction(!cell)))
-            });
-            let rows = WeightedRows {
-                targets: &targets,
-                offsets: offsets.as_deref(),
-                outputs: task.outputs(),
-                output: 0,
-                thread_pool: &ThreadPool::new(1),
-                collective: &SingleProcess,
-            };
-            let intercepts = Loss::intercepts(&task.losses, rows).unwrap();
-            for (output, &loss) in task.losses.iter().enumerate() {
-                let [below, above] = [-1e-7, 1e-7].map(|step| {
-                    let mut moved = intercepts.clone();
-                    moved[output] += step;
-                    total_gradient(loss, rows.of_output(output), &moved)
-                });
-                assert!(below < 0.0 && above > 0.0, "{loss:?}, {offset_range:?}: {below}, {above}");
-            }
-        }
-    }
 }

@@ -1,86 +1,100 @@
-//! LambdaRank's formulas. Each pair of a query's rows has a logistic loss, times its stake: what
-//! the metric would change by if the two swapped ranks.
+//! LambdaMART's formulas for one pair of rows (Burges 2010). The CPU and the GPU both run them.
 //!
-//! A pair's derivatives are rounded to whole numbers, whose sums are exact in any order.
+//! A pair has RankNet's logistic loss, `ln(1 + exp(worse margin - better margin))`, times a weight: the
+//! change in the metric if the two rows swapped ranks. The pair's gradient is called its *lambda*.
+//!
+//! Each pair's gradient and hessian are rounded to integers, whose sums are exact in any order.
 
 use std::f64::consts::{LN_2, LOG2_E};
 
 use boskage_math::{Real, exp, ln_1p};
 
-/// Keeps a normalized stake finite where two margins are equal.
+/// Normalization divides a pair's weight by this plus the distance between its margins.
 const MIN_DISTANCE: f64 = 0.01;
 
+/// The metric whose change weights a pair.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum LambdaWeight {
     Ndcg,
     Map,
-    /// The same for every pair of different grades.
+    /// 1 for every pair of different relevance, which is plain RankNet.
     Uniform,
 }
 
-/// A row at its rank.
+/// A row, at the rank that its margin gives it within its query.
 #[derive(Clone, Copy)]
 pub struct RankedRow<R> {
     pub margin: R,
-    /// These two are from [`strength`].
+    /// `exp(margin) = mantissa × 2^exponent`, from [`split_exp`].
     pub mantissa: R,
     pub exponent: R,
     pub gain: R,
-    /// Falls from rank to rank.
+    /// It decreases with the rank: `1 / rank` for average precision, and otherwise NDCG's discount.
     pub discount: R,
-    /// From [`standing`]. Only [`LambdaWeight::Map`] reads it.
+    /// From [`map_term`]. Only [`LambdaWeight::Map`] reads it.
     pub map_term: R,
 }
 
-/// What stays the same for a query in every round.
+/// How a query's integer sums relate to its derivatives. It is the same in every round.
 #[derive(Clone, Copy, Debug)]
 pub struct QueryScale<R = f64> {
-    /// The power of two that its pairs' derivatives are rounded to multiples of.
+    /// The power of two that the pairs' derivatives are rounded to multiples of.
     pub resolution: R,
-    /// What its stakes are divided by to give the change in the metric.
+    /// The metric's denominator: the ideal DCG, or the number of relevant rows.
     pub ideal: R,
 }
 
 impl QueryScale {
-    /// A row's sums must be exact as `f64`s, and the sum over all pairs must fit an `i64`.
+    /// Chooses the finest resolution at which a row's sums are exact as `f64`s, and the sum over all
+    /// `rows × top` pairs fits an `i64`.
     pub(crate) fn new(lambda_weight: LambdaWeight, ideal: f64, rows: usize, top: usize) -> Self {
-        // A swap changes a sum of precisions by less than 32, and normalizing by less than 128 times.
-        let pair_bits = 7 + if lambda_weight == LambdaWeight::Map { 5 } else { 0 };
+        // Normalization multiplies a weight by less than 2^7. Before that it is at most 1, or less than
+        // 2^5 if it is the change in a sum of precisions.
+        let weight_bits = 7 + if lambda_weight == LambdaWeight::Map { 5 } else { 0 };
         let bits = |count: usize| (count as u64).next_power_of_two().ilog2();
-        let spare = (53 - bits(rows)).min(61 - (bits(rows) + bits(top)).min(61));
-        Self { resolution: (f64::from(pair_bits) - f64::from(spare)).power_of_two(), ideal }
+        let bits_per_pair = (53 - bits(rows)).min(61u32.saturating_sub(bits(rows) + bits(top)));
+        let resolution = (f64::from(weight_bits) - f64::from(bits_per_pair)).power_of_two();
+        Self { resolution, ideal }
     }
 }
 
 impl<R: Real> QueryScale<R> {
-    /// What turns a row's sums into its derivatives. `pull` is the sum of the sizes of the pairs'
-    /// gradients if the loss is normalized, and else 0: a query with many pairs out of order then
-    /// outweighs others only a little.
+    /// The factor that turns a row's integer sums into its derivatives.
+    ///
+    /// `lambda_sum` is the sum of the pairs' absolute gradients under normalization, and otherwise 0. As
+    /// in LightGBM, a query whose lambdas total `S` is multiplied by `log2(1 + S) / S`, so that one with
+    /// many pairs out of order does not outweigh the others.
     #[inline(always)]
     pub fn factor(self, lambda_sum: R) -> R {
         let unit = self.resolution / self.ideal;
-        let both_ways = lambda_sum * unit * 2.0;
-        let damping = ln_1p(both_ways) * LOG2_E / both_ways;
+        // A pair's lambda acts on both of its rows.
+        let total = lambda_sum * unit * 2.0;
+        let damping = ln_1p(total) * LOG2_E / total;
         R::select(R::from(0.0).below(lambda_sum), unit * damping, unit)
     }
 }
 
-/// `exp(margin)` as a mantissa and a power of two. It has no limits, and saves a pair its own `exp`.
+/// `exp(margin)` as `(mantissa, exponent)`. It cannot overflow, and it is computed once for each row, so
+/// that a pair needs no `exp` of its own.
 #[inline(always)]
 pub fn split_exp<R: Real>(margin: R) -> (R, R) {
-    let binary = margin * LOG2_E;
-    let exponent = binary.round_ties_even();
-    (exp((binary - exponent) * LN_2), exponent)
+    let log2 = margin * LOG2_E;
+    let exponent = log2.round_ties_even();
+    (exp((log2 - exponent) * LN_2), exponent)
 }
 
-/// The rank's share in the stakes of average precision, from the number of relevant rows above it
-/// and the sum of their discounts.
+/// A swap changes the precision at every relevant rank between the two rows. The difference of their
+/// terms sums those changes, so that a pair needs no loop.
+///
+/// The arguments are the row's own `1 / rank`, the number of relevant rows above it, and the sum of
+/// their `1 / rank`.
 #[inline(always)]
 pub fn map_term<R: Real>(discount: R, relevant_above: R, discounts_above: R) -> R {
     relevant_above * discount - discounts_above
 }
 
-/// A pair's derivatives are divided by `slope` times the distance of its margins, plus `floor`.
+/// A pair's derivatives are divided by `slope × |difference of margins| + floor`. That both normalizes
+/// them and converts them to units of the query's resolution.
 #[derive(Clone, Copy)]
 pub struct PairDivisor<R> {
     pub slope: R,
@@ -88,21 +102,22 @@ pub struct PairDivisor<R> {
 }
 
 impl<R: Real> PairDivisor<R> {
-    /// `spread` is the distance between a query's first and last margins if the loss is
-    /// normalized, and else 0. While all are equal, distances say nothing.
+    /// `spread` is the query's highest margin less its lowest under normalization, and otherwise 0. While
+    /// all margins are equal, as in the first round, pairs are not divided by their distance.
     #[inline(always)]
     pub fn new(resolution: R, spread: R) -> Self {
-        let is_spread = R::from(0.0).below(spread);
+        let uses_distance = R::from(0.0).below(spread);
         Self {
-            slope: R::select(is_spread, resolution, R::from(0.0)),
-            floor: R::select(is_spread, resolution * MIN_DISTANCE, resolution),
+            slope: R::select(uses_distance, resolution, R::from(0.0)),
+            floor: R::select(uses_distance, resolution * MIN_DISTANCE, resolution),
         }
     }
 }
 
 impl LambdaWeight {
-    /// The gradient of `lower`, whose negative is that of `upper`, and the hessian of both, in
-    /// grains. They are 0 unless `lower` has the smaller discount.
+    /// The pair's gradient and hessian for `lower`, as integers. For `upper` the gradient is negated.
+    ///
+    /// Both are 0 unless `lower` ranks below `upper`, so a vector may hold rows that form no pair.
     #[inline(always)]
     pub fn derivatives<R: Real>(
         self,
@@ -111,20 +126,30 @@ impl LambdaWeight {
         divisor: PairDivisor<R>,
     ) -> (R, R) {
         let zero = R::from(0.0);
-        let (lead, fall) = (upper.gain - lower.gain, upper.discount - lower.discount);
-        let lambda_weight = match self {
-            Self::Ndcg => lead * fall,
-            Self::Map => lead * lower.gain.mul_add(fall, upper.map_term - lower.map_term),
-            Self::Uniform => R::indicator(zero.below(lead.abs())),
+        let gain_gap = upper.gain - lower.gain;
+        let discount_gap = upper.discount - lower.discount;
+        let metric_change = match self {
+            Self::Ndcg => gain_gap * discount_gap,
+            Self::Map => {
+                gain_gap * lower.gain.mul_add(discount_gap, upper.map_term - lower.map_term)
+            }
+            Self::Uniform => R::indicator(zero.below(gain_gap.abs())),
         };
-        // The chances that each outranks the other are these over their sum.
-        let halvings = (upper.exponent - lower.exponent).abs().clamp_max(200.0);
-        let (strong, weak) = (upper.mantissa, lower.mantissa * (-halvings).power_of_two());
-        let sum = strong + weak;
-        let distance = (upper.margin - lower.margin).abs().mul_add(divisor.slope, divisor.floor);
-        let common =
-            R::select(zero.below(fall), lambda_weight.abs(), zero) / (sum * sum * distance);
-        let gradient = R::select(zero.below(lead), weak, -strong) * sum * common;
-        (gradient.round_ties_even(), (strong * weak * common).round_ties_even())
+
+        // Both `exp(margin)`s, divided by `2^upper.exponent`. The model's probability that `lower` is the
+        // better row is `p = lower_exp / sum`.
+        let exponent_gap = (upper.exponent - lower.exponent).abs().clamp_max(200.0);
+        let upper_exp = upper.mantissa;
+        let lower_exp = lower.mantissa * (-exponent_gap).power_of_two();
+        let sum = upper_exp + lower_exp;
+
+        // The gradient is `weight × p` if `upper` is the better row, and otherwise `weight × (p - 1)`.
+        // The hessian is `weight × p × (1 - p)`. They share one division.
+        let divisor = (upper.margin - lower.margin).abs().mul_add(divisor.slope, divisor.floor);
+        let weight = R::select(zero.below(discount_gap), metric_change.abs(), zero);
+        let factor = weight / (sum * sum * divisor);
+        let gradient = R::select(zero.below(gain_gap), lower_exp, -upper_exp) * sum * factor;
+        let hessian = upper_exp * lower_exp * factor;
+        (gradient.round_ties_even(), hessian.round_ties_even())
     }
 }

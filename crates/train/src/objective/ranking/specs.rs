@@ -28,4 +28,4 @@ pub(crate) const PAIRWISE: ObjectiveSpec =
     ObjectiveSpec { gradients: GradientSource::Ranking(RankLoss::Pairwise), ..NDCG };
 
 pub(crate) const XENDCG: ObjectiveSpec =
-    ObjectiveSpec { gradients: GradientSource::Ranking(RankLoss::CrossEntropyNdcg), ..NDCG };
+    ObjectiveSpec { gradients: GradientSource::Ranking(RankLoss::XeNdcg), ..NDCG };

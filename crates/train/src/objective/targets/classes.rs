@@ -1,4 +1,4 @@
-//! The classes that labels stand for.
+//! Classification labels: finding the classes, numbering them, and weighting them.
 
 use std::sync::Arc;
 
@@ -6,40 +6,47 @@ use boskage_collective::Collective;
 use boskage_data::{Categories, Level, Levels, StoredLevel};
 use boskage_runtime::{Result, bail, ensure, short_list};
 
-use super::missing;
+use super::missing_label;
 use crate::dataset::Dataset;
 use crate::objective::{ObjectiveSpec, TaskKind, WeightedRows};
 use crate::params::{ClassWeight, MAX_CLASSES, Objective, Settings};
 
-/// The classes of a training set, if the objective has any.
+/// The classes of a training set, over all shards. `None` if its labels are read as numbers.
+///
+/// A multiclass objective always has classes. A binary or custom one has them if the labels are one
+/// column of categories, or if `classes` or `class_weight` is set.
 pub(crate) fn find_classes(
     data: &Dataset<'_>,
     settings: &Settings,
     collective: &(dyn Collective + 'static),
 ) -> Result<Option<Levels>> {
-    let (objective, task_kind) = (settings.objective, ObjectiveSpec::of(settings.objective).task);
-    let are_asked_for = settings.classes.is_some() || settings.class_weight.is_some();
+    let objective = settings.objective;
+    let task_kind = ObjectiveSpec::of(objective).task;
+    let has_class_parameters = settings.classes.is_some() || settings.class_weight.is_some();
     let is_categorical = collective.total(data.labels[0].as_categories().is_some().into())? > 0;
-    if task_kind == TaskKind::Binary || objective == Objective::Custom {
-        if !are_asked_for && (!is_categorical || data.labels.len() > 1) {
-            return Ok(None);
-        }
-    } else if task_kind != TaskKind::Multiclass {
+    let has_classes = if task_kind == TaskKind::Binary || objective == Objective::Custom {
+        has_class_parameters || (is_categorical && data.labels.len() == 1)
+    } else {
+        task_kind == TaskKind::Multiclass
+    };
+    if !has_classes {
         ensure!(
-            !are_asked_for,
+            !has_class_parameters,
             Parameter,
             "classes and class_weight are for classification, but the objective is {objective}"
         );
         return Ok(None);
     }
+
     let classes = match &settings.classes {
         Some(classes) => classes.clone(),
         None => {
-            let mine = Vec::from_iter(distinct(data)?.into_iter().map(StoredLevel));
-            collective.share(mine)?.into_iter().flatten().map(|class| class.0).collect()
+            let own = Vec::from_iter(distinct_labels(data)?.into_iter().map(StoredLevel));
+            collective.share(own)?.into_iter().flatten().map(|StoredLevel(class)| class).collect()
         }
     };
-    let (count, listed) = (classes.len(), short_list(classes.iter()));
+    let count = classes.len();
+    let listed = short_list(classes.iter());
     ensure!(
         count >= 2,
         Data,
@@ -48,8 +55,8 @@ pub(crate) fn find_classes(
     ensure!(
         count <= MAX_CLASSES,
         Data,
-        "the labels hold {count} classes, and the limit is {MAX_CLASSES}; if they are amounts, use \
-         the objective squared_error"
+        "the labels hold {count} classes, and the limit is {MAX_CLASSES}; for regression, use the \
+         objective squared_error"
     );
     ensure!(
         count == 2 || task_kind != TaskKind::Binary,
@@ -59,13 +66,14 @@ pub(crate) fn find_classes(
     Ok(Some(classes))
 }
 
-/// What the user should hear of, if the classes that were found in so many `rows` look like a mistake.
+/// A warning, if the classes that were found in this many `rows` look like a mistake.
 pub(crate) fn class_warning(classes: &Levels, rows: u64) -> Option<String> {
-    const FEW: usize = 20;
+    /// Up to this many classes are plausible however few the rows are.
+    const FEW_CLASSES: usize = 20;
     let count = classes.len();
-    if count > FEW && 2 * count as u64 > rows {
+    if count > FEW_CLASSES && 2 * count as u64 > rows {
         return Some(format!(
-            "the labels hold {count} classes in {rows} rows; if they are amounts, use the objective \
+            "the labels hold {count} classes in {rows} rows; for regression, use the objective \
              squared_error"
         ));
     }
@@ -73,41 +81,44 @@ pub(crate) fn class_warning(classes: &Levels, rows: u64) -> Option<String> {
     Some(format!("the labels {one} and {other} look alike, but count as different classes"))
 }
 
-fn categories(data: &Dataset<'_>) -> Result<Arc<Categories>> {
+fn label_categories(data: &Dataset<'_>) -> Result<Arc<Categories>> {
     data.label_categories().map_err(|error| error.within("label"))
 }
 
-fn distinct(data: &Dataset<'_>) -> Result<Vec<Level>> {
-    let categories = categories(data)?;
-    let is_amount = |level: &Level| matches!(level, Level::Float(_));
-    if let Some((row, label)) = categories.find(is_amount, |row| data.has_weight(row)) {
+/// The distinct labels of this shard's rows that have weight.
+fn distinct_labels(data: &Dataset<'_>) -> Result<Vec<Level>> {
+    let categories = label_categories(data)?;
+    let is_fractional = |label: &Level| matches!(label, Level::Float(_));
+    if let Some((row, label)) = categories.find(is_fractional, |row| data.has_weight(row)) {
         bail!(
             Row("label", row),
             "{label} is not a class; classes are whole numbers or text, not \
              continuous values, unless the parameter classes lists them"
         );
     }
-    let present = categories.totals(|row| data.has_weight(row).into());
-    Ok(present.into_iter().map(|(level, _)| level).collect())
+    let counts = categories.totals(|row| data.has_weight(row).into());
+    Ok(counts.into_iter().map(|(label, _)| label).collect())
 }
 
-/// Each label's position among the `classes`.
-pub(super) fn positions(data: &Dataset<'_>, classes: &Levels) -> Result<Vec<f64>> {
-    let categories = categories(data)?;
-    let codes: Vec<_> = categories.levels().iter().map(|level| classes.code(level)).collect();
-    let mut positions = vec![0.0; categories.len()];
+/// The index of each row's label among the `classes`. Rows of weight 0 get 0.
+pub(super) fn class_indices(data: &Dataset<'_>, classes: &Levels) -> Result<Vec<f64>> {
+    let categories = label_categories(data)?;
+    let class_by_category =
+        Vec::from_iter(categories.levels().iter().map(|label| classes.code(label)));
+    let mut indices = vec![0.0; categories.len()];
     for row in (0..categories.len()).filter(|&row| data.has_weight(row)) {
-        let position = categories.position(row).ok_or_else(|| missing("label", row))?;
-        let Some(code) = codes[position] else {
-            let (label, classes) = (&categories.levels()[position], short_list(classes.iter()));
+        let category = categories.position(row).ok_or_else(|| missing_label("label", row))?;
+        let Some(class) = class_by_category[category] else {
+            let label = &categories.levels()[category];
+            let classes = short_list(classes.iter());
             bail!(Row("label", row), "{label} is not one of the classes {classes}");
         };
-        positions[row] = code as f64;
+        indices[row] = class as f64;
     }
-    Ok(positions)
+    Ok(indices)
 }
 
-/// The factor on the weights of each class.
+/// The factor that `class_weight` puts on the weights of each class.
 pub(crate) fn class_weight_factors(
     class_weight: &ClassWeight,
     classes: &Levels,
@@ -124,12 +135,14 @@ pub(crate) fn class_weight_factors(
                 factors[class] = *factor;
             }
         }
+        // Every class that has rows ends up with `total / classes` of the weight.
         ClassWeight::Balanced => {
             let total = rows.total_weight()?;
-            let sums = rows.sum(classes.len(), |row, sums| sums.add(row.label as usize, 1.0))?;
-            for (factor, sum) in factors.iter_mut().zip(&sums).filter(|(_, sum)| sum.value() > 0.0)
-            {
-                *factor = total.ratio(sum) / classes.len() as f64;
+            let weights = rows.sum(classes.len(), |row, sums| sums.add(row.label as usize, 1.0))?;
+            for (factor, weight) in factors.iter_mut().zip(&weights) {
+                if weight.value() > 0.0 {
+                    *factor = total.ratio(weight) / classes.len() as f64;
+                }
             }
         }
     }

@@ -1,0 +1,50 @@
+//! What the user's own losses and metrics are given. Their arrays are row-major, where the trainer's
+//! are output-major.
+
+/// Rows with their scores, as a custom loss or metric is given them.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Scored<'s> {
+    pub(crate) labels: &'s [f64],
+    pub(crate) scores: &'s [f64],
+    pub(crate) weights: Option<&'s [f64]>,
+    pub(crate) outputs: usize,
+}
+
+impl<'s> Scored<'s> {
+    /// The labels, row-major. A class is given as its index, and a survival time as its two bounds.
+    pub fn labels(&self) -> &'s [f64] {
+        self.labels
+    }
+
+    /// The scores, row-major: margins for a loss, and predictions for a metric.
+    pub fn scores(&self) -> &'s [f64] {
+        self.scores
+    }
+
+    /// For a metric, the rows' weights, unless all are 1. A loss gets none, because the trainer applies
+    /// them.
+    pub fn weights(&self) -> Option<&'s [f64]> {
+        self.weights
+    }
+
+    /// The number of scores that each row has.
+    pub fn outputs(&self) -> usize {
+        self.outputs
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.scores.len() / self.outputs
+    }
+}
+
+/// Copies the `chosen` rows out of column-major `columns`, each of which has `rows` values.
+pub(crate) fn to_row_major(
+    columns: &[f64],
+    rows: usize,
+    chosen: impl Iterator<Item = usize>,
+) -> Vec<f64> {
+    let width = columns.len() / rows.max(1);
+    chosen.flat_map(|row| (0..width).map(move |column| columns[column * rows + row])).collect()
+}
