@@ -4,7 +4,7 @@ use std::fmt;
 
 use boskage_model::Value;
 
-use super::{Named, choices};
+use super::{Named, named_enum};
 
 /// A measure of how good a model is on some rows. It is parsed from its name, which may end in `@`
 /// and a setting.
@@ -24,7 +24,7 @@ pub struct Metric {
     pub(crate) zero_without_relevant: bool,
 }
 
-choices! {
+named_enum! {
     pub(crate) enum MetricKind {
         Rmse = "rmse" | "root_mean_squared_error" | "l2_root",
         Mse = "mse" | "mean_squared_error" | "l2",

@@ -1,78 +1,81 @@
-//! Parameters: as users give them, under any of their names, and as training reads them.
+//! Training parameters.
+//!
+//! [`Params`] holds what the user has set, under any name. [`Settings`] is what training reads: one
+//! typed field for every parameter, with the defaults filled in. Both come from the list in `table.rs`.
 
-mod choices;
+mod conditions;
 mod device;
-mod domain;
+mod enums;
+mod inherit;
 mod metric;
+mod named_enum;
+mod parameter;
+mod parser;
 pub(crate) mod random;
 mod settings;
 mod table;
-
-use std::str::FromStr;
+#[cfg(test)]
+mod tests;
 
 use boskage_model::{Model, Value};
-use boskage_runtime::{Error, Result, bail, did_you_mean, ensure, error};
-pub(crate) use choices::{
-    AftDistribution, Boosting, ClassWeight, DropNormalization, DropSampling, Monotone,
-    MultiStrategy, Named, Precision, SamplingMethod, UnseenMissing, choices,
+use boskage_runtime::{Result, ensure};
+
+pub use self::device::{Device, Gpus};
+pub(crate) use self::enums::{
+    AftDistribution, Boosting, DropNormalization, DropSampling, MultiStrategy, Precision,
+    SamplingMethod, UnseenMissing,
 };
-pub use choices::{GrowPolicy, Objective};
-pub use device::{Device, Gpus};
-use domain::{Devices, Domain, Metrics};
-pub use metric::Metric;
-pub(crate) use metric::MetricKind;
-pub use table::Settings;
-use table::TABLE;
+pub use self::enums::{GrowPolicy, Objective};
+pub use self::metric::Metric;
+pub(crate) use self::metric::MetricKind;
+pub(crate) use self::named_enum::{Named, named_enum};
+pub use self::parameter::Parameter;
+use self::parser::Parser;
+pub(crate) use self::parser::{ClassWeight, Monotone};
+pub use self::table::Settings;
 
-/// The most classes, or columns of labels, that a model may have.
+/// The maximum number of classes, or of label columns, in a model.
 pub(crate) const MAX_CLASSES: usize = 10_000;
-
-/// Peers' names that mean different things in different libraries, with the way out.
-const AMBIGUOUS: &[(&str, &str)] = &[(
-    "alpha",
-    "it is the L1 penalty in XGBoost but a loss's setting in LightGBM; here those are reg_alpha, quantile_alpha and huber_delta",
-)];
 
 /// The parameters of a fit. Those that are not set keep their defaults.
 ///
 /// ```
 /// # use boskage_train::{Objective, Params};
 /// let mut params = Params::new().objective(Objective::Logistic).max_depth(8);
-/// params.set("eta", 0.05)?; // any name, checked at once
+/// params.set("eta", 0.05)?; // an alias of learning_rate
 /// assert_eq!(params.get("learning_rate"), Some(&0.05.into()));
 /// assert!(params.set("max_dept", 3).is_err());
 /// # Ok::<(), boskage_runtime::Error>(())
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct Params {
-    given: Vec<Given>,
+    assignments: Vec<Assignment>,
 }
 
 #[derive(Clone, Debug)]
-struct Given {
+struct Assignment {
+    /// The parameter's canonical name.
     name: &'static str,
+    /// The name that the user wrote, for error messages.
     spelling: &'static str,
     value: Value,
 }
 
 impl Params {
-    /// All defaults.
+    /// Leaves every parameter at its default.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Sets a parameter by its own name or a peer's. It is an error if the name is unknown, the
-    /// value is out of range, or another name for the parameter was set to something else.
+    /// Sets a parameter by its name or an alias. It is an error if the name is unknown, if the value
+    /// is out of range, or if the parameter was set to a different value under another name.
     pub fn set(&mut self, name: &str, value: impl Into<Value>) -> Result<()> {
         let (parameter, spelling) = Parameter::find(name)?;
         let value = value.into();
-        let Some(normal) = (parameter.normalize)(&value) else {
-            return Err(out_of_domain(spelling, &value, &parameter.domain()));
-        };
-        if let Some(earlier) = self.find(parameter.name).filter(|given| given.spelling != spelling)
-        {
+        parameter.check(spelling, &value)?;
+        if let Some(earlier) = self.find(parameter.name) {
             ensure!(
-                (parameter.normalize)(&earlier.value) == Some(normal),
+                earlier.spelling == spelling || parameter.are_equivalent(&earlier.value, &value),
                 Parameter,
                 "{} is {} and {spelling} is {value}, but both set {}; keep one",
                 earlier.spelling,
@@ -80,199 +83,58 @@ impl Params {
                 parameter.name
             );
         }
-        self.given.retain(|given| given.spelling != spelling);
-        self.given.push(Given { name: parameter.name, spelling, value });
-        // The libraries that have another name for it always grow best-first.
-        if parameter.name == "max_leaves"
-            && spelling != "max_leaves"
-            && self.find("grow_policy").is_none()
-        {
-            *self = std::mem::take(self).grow_policy(GrowPolicy::Lossguide);
+        self.assignments.retain(|assignment| assignment.spelling != spelling);
+        self.assignments.push(Assignment { name: parameter.name, spelling, value });
+
+        // The aliases of `max_leaves` come from libraries that always grow trees leaf-wise.
+        let is_alias = spelling != parameter.name;
+        if parameter.name == "max_leaves" && is_alias && !self.is_set("grow_policy") {
+            self.set("grow_policy", GrowPolicy::Lossguide)?;
         }
         Ok(())
     }
 
-    /// The value that was set for the parameter with this name, which is its own.
+    /// The value that was set for a parameter, if any. `name` must be its canonical name, not an alias.
     pub fn get(&self, name: &str) -> Option<&Value> {
-        self.find(name).map(|given| &given.value)
+        self.find(name).map(|assignment| &assignment.value)
     }
 
-    /// Those that a model records.
+    /// The parameters that `model` was trained with.
     #[doc(hidden)]
     pub fn of_model(model: &Model) -> Result<Self> {
         let mut params = Self::new();
-        model.params.iter().try_for_each(|(name, value)| params.set(name, value.clone()))?;
+        for (name, value) in &model.params {
+            params.set(name, value.clone())?;
+        }
         Ok(params)
     }
 
-    fn find(&self, name: &str) -> Option<&Given> {
-        self.given.iter().find(|given| given.name == name)
-    }
-
-    fn replace(mut self, name: &'static str, value: Value) -> Self {
-        self.given.retain(|given| given.name != name);
-        self.given.push(Given { name, spelling: name, value });
+    /// Unsets the parameter with this canonical name.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn without(mut self, name: &str) -> Self {
+        self.assignments.retain(|assignment| assignment.name != name);
         self
     }
 
-    fn parse<D: Domain>(&self, name: &str, domain: D) -> Result<Option<D::Item>> {
-        let parse = |Given { spelling, value, .. }: &Given| {
-            domain.parse(value).ok_or_else(|| out_of_domain(spelling, value, &domain.describe()))
-        };
-        self.find(name).map(parse).transpose()
-    }
-}
-
-fn out_of_domain(name: &str, value: &Value, domain: &str) -> Error {
-    error!(Parameter, "{name} is {value}, but must be {domain}")
-}
-
-fn parse_text<D: Domain>(name: &str, text: &str, domain: D) -> Result<D::Item> {
-    let value = text.into();
-    domain.parse(&value).ok_or_else(|| out_of_domain(name, &value, &domain.describe()))
-}
-
-impl FromStr for Device {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        parse_text("device", text, Devices)
-    }
-}
-
-impl FromStr for Metric {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        parse_text("metric", text, Metrics)
-    }
-}
-
-/// One entry of the table of parameters.
-pub struct Parameter {
-    pub name: &'static str,
-    pub aliases: &'static [&'static str],
-    sentence: &'static str,
-    scope: Scope,
-    domain: fn() -> String,
-    default: fn() -> Option<Value>,
-    /// `None` for a value outside the domain.
-    normalize: fn(&Value) -> Option<Option<Value>>,
-}
-
-#[derive(PartialEq, Eq)]
-enum Scope {
-    /// It can change the model, which records it.
-    Model,
-    /// It only says how to run.
-    Run,
-}
-
-impl Parameter {
-    pub fn all() -> &'static [Self] {
-        TABLE
+    /// Sets a parameter for a builder method. Those cannot fail, so [`Settings::new`] checks the value.
+    fn with(self, name: &'static str, value: Value) -> Self {
+        let mut params = self.without(name);
+        params.assignments.push(Assignment { name, spelling: name, value });
+        params
     }
 
-    pub fn description(&self) -> &'static str {
-        self.sentence.trim_start()
+    fn is_set(&self, name: &str) -> bool {
+        self.find(name).is_some()
     }
 
-    /// The values that it may take, in words.
-    pub fn domain(&self) -> String {
-        (self.domain)()
+    fn find(&self, name: &str) -> Option<&Assignment> {
+        self.assignments.iter().find(|assignment| assignment.name == name)
     }
 
-    pub fn default(&self) -> Option<Value> {
-        (self.default)()
-    }
-
-    pub fn spellings(&self) -> impl Iterator<Item = &'static str> + use<> {
-        [self.name].into_iter().chain(self.aliases.iter().copied())
-    }
-
-    /// A value in the spelling that models record.
-    pub fn canonical_value(&self, value: &Value) -> Value {
-        (self.normalize)(value).flatten().unwrap_or_else(|| value.clone())
-    }
-
-    /// By its own name or a peer's.
-    pub fn named(name: &str) -> Result<&'static Self> {
-        Self::find(name).map(|(parameter, _)| parameter)
-    }
-
-    fn find(name: &str) -> Result<(&'static Self, &'static str)> {
-        let spelt = |entry: &'static Self| Some((entry, entry.spellings().find(|s| *s == name)?));
-        if let Some(found) = TABLE.iter().find_map(spelt) {
-            return Ok(found);
-        }
-        if let Some((_, way_out)) = AMBIGUOUS.iter().find(|(ambiguous, _)| *ambiguous == name) {
-            bail!(Parameter, "parameter {name:?} is ambiguous: {way_out}");
-        }
-        let hint = did_you_mean(name, TABLE.iter().flat_map(Self::spellings));
-        bail!(Parameter, "there is no parameter {name:?}{hint}")
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn settings(pairs: &[(&str, Value)]) -> Result<Settings> {
-        let mut params = Params::new();
-        pairs.iter().try_for_each(|(name, value)| params.set(name, value.clone()))?;
-        Settings::new(&params)
-    }
-
-    fn refusal(pairs: &[(&str, Value)]) -> String {
-        settings(pairs).unwrap_err().to_string()
-    }
-
-    #[test]
-    fn every_spelling_names_one_parameter() {
-        let mut spellings: Vec<&str> = TABLE.iter().flat_map(Parameter::spellings).collect();
-        spellings.sort_unstable();
-        assert!(spellings.is_sorted_by(|a, b| a < b));
-    }
-
-    #[test]
-    fn what_a_model_records_can_be_given_again() {
-        let given = [
-            ("eta", "0.3".into()),
-            ("objective", "multi:softprob".into()),
-            ("num_class", 3.into()),
-            ("monotone_constraints", Value::Map(vec![("age".into(), (-1).into())])),
-            ("interaction_constraints", [[0, 1], [1, 2]].into()),
-            ("n_jobs", 3.into()),
-        ];
-        let record = settings(&given).unwrap().record();
-        assert!(record.contains(&("learning_rate".into(), 0.3.into())));
-        assert!(record.contains(&("objective".into(), "softmax".into())));
-        assert!(record.iter().all(|(name, _)| name != "n_jobs"));
-        let again: Vec<_> = record.iter().map(|(name, value)| (&name[..], value.clone())).collect();
-        assert_eq!(settings(&again).unwrap().record(), record);
-    }
-
-    #[test]
-    fn a_refusal_names_the_parameter_and_the_way_out() {
-        assert!(refusal(&[("max_dept", 3.into())]).contains("did you mean \"max_depth\""));
-        assert!(refusal(&[("alpha", 1.into())]).contains("reg_alpha"));
-        assert!(
-            refusal(&[("eta", 0.into())]).contains("eta is 0, but must be a finite number above 0")
-        );
-        assert!(refusal(&[("max_depth", 2.5.into())]).contains("whole number"));
-        assert!(refusal(&[("subsample", f64::NAN.into())]).contains("at most 1"));
-        assert!(refusal(&[("objective", "logit".into())]).contains("logistic"));
-        assert!(
-            refusal(&[("eta", 0.1.into()), ("learning_rate", 0.2.into())]).contains("keep one")
-        );
-        assert!(settings(&[("eta", 1.into()), ("learning_rate", 1.0.into())]).is_ok());
-    }
-
-    #[test]
-    fn a_leaf_count_lifts_the_default_depth_limit() {
-        let peer = settings(&[("num_leaves", 255.into())]).unwrap();
-        assert_eq!((peer.grow_policy, peer.max_depth), (GrowPolicy::Lossguide, 0));
-        let own = settings(&[("max_leaves", 255.into()), ("max_depth", 9.into())]).unwrap();
-        assert_eq!((own.grow_policy, own.max_depth), (GrowPolicy::Depthwise, 9));
+    /// The typed value of a parameter, or `None` if it is not set.
+    fn parse<P: Parser>(&self, name: &str, parser: P) -> Result<Option<P::Output>> {
+        let Some(Assignment { spelling, value, .. }) = self.find(name) else { return Ok(None) };
+        parser.parse_parameter(spelling, value).map(Some)
     }
 }

@@ -1,4 +1,5 @@
-//! The labels of the streams that derive from `random_state`.
+//! The independent random streams that derive from `random_state`, as in
+//! `RandomKey::new(random_state).child(ROWS)`. Changing a number changes the trained models.
 
 pub(crate) const ROWS: u64 = 0;
 pub(crate) const COLUMNS: u64 = 1;
