@@ -1,4 +1,17 @@
-//! Gradients as integers. Each row's are rounded once for a tree, and every later sum is exact.
+//! Quantized gradients: each row's gradient and hessian are rounded to integers once for each tree.
+//!
+//! Integer sums are exact, so their order does not matter. That is why the model does not depend on the
+//! number of threads, the instruction set, the device, or how the rows are divided among shards.
+//!
+//! Shi et al. 2022 quantize to a few bits with stochastic rounding, for speed. Our aim is
+//! reproducibility, so we round to the nearest integer and keep about 15 bits for a typical row:
+//!
+//! 1. A pass over the rows measures the [`Magnitude`] of the gradients and of the hessians.
+//! 2. [`Scale::choose`] derives a power of two for each from that.
+//! 3. A row contributes `multiplicity * round(derivative * unit * 2^scale)`; see [`Weight`].
+//!
+//! A back end does steps 1 and 3 in one pass with a guessed scale, which is repeated if step 2 then
+//! gives a different one.
 
 use std::ops::{Add, AddAssign, Sub};
 
@@ -9,19 +22,22 @@ use serde::{Deserialize, Serialize};
 
 use crate::params::Precision;
 
-/// A typical row's rounded value is two to this power, or up to twice that.
+/// A typical row's quantized value lies between `2^TYPICAL_BITS` and twice that.
 const TYPICAL_BITS: i64 = 14;
-/// No sum of rounded values exceeds two to this power.
+/// No sum of quantized values exceeds `2^TOTAL_BITS`.
 const TOTAL_BITS: i64 = 62;
+/// A row's quantized values are stored in 32 bits if none can exceed `2^NARROW_BITS`.
+const NARROW_BITS: i64 = 30;
 
-/// How one output's derivatives were rounded, and their totals.
+/// The scale at which one output's derivatives were quantized, and their statistics at that scale.
 #[derive(Clone, Copy)]
 pub(crate) struct QuantizedOutput {
     pub scale: Scale,
     pub stats: GradientStats,
 }
 
-/// The rounded gradients and hessians of some rows. The hessian is 0 only if there are no rows.
+/// The sums of the quantized gradients and hessians of some rows. The hessian sum is 0 only if there
+/// are no rows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable, Serialize, Deserialize)]
 #[repr(C)]
 pub struct GradientPair {
@@ -30,13 +46,14 @@ pub struct GradientPair {
 }
 
 impl GradientPair {
+    /// Returns `(gradient, hessian)`, still in quantized units.
     #[inline(always)]
     pub fn to_real(self) -> (f64, f64) {
         (self.gradient as f64, self.hessian as f64)
     }
 }
 
-/// Wraps, because values that were rounded by a mistaken [`Scale`] are summed before it shows.
+/// Addition wraps, because a pass with a wrongly guessed [`Scale`] may overflow. Its sums are discarded.
 impl Add for GradientPair {
     type Output = Self;
     #[inline(always)]
@@ -61,11 +78,11 @@ impl Sub for GradientPair {
     }
 }
 
-/// A row's weight as `multiplicity` copies of `unit`, so that a whole weight equals repeating the
-/// row to the last bit.
+/// A row's weight, factored as `multiplicity * unit`. The row counts as `multiplicity` copies, each of
+/// weight `unit`, so an integer weight up to 255 gives exactly the same sums as repeating the row.
 #[derive(Clone, Copy, Debug)]
 pub struct Weight<R> {
-    /// A whole number up to 255. It is 0 only for weight 0.
+    /// `clamp(round(weight), 1, 255)`, or 0 for the weight 0.
     pub multiplicity: R,
     pub unit: R,
 }
@@ -83,61 +100,67 @@ impl<R: Real> Weight<R> {
     }
 }
 
-/// How many rows one of this weight counts as.
+/// The number of copies that a row of this weight counts as.
 #[inline]
 pub fn multiplicity(weight: f64) -> u64 {
     Weight::of(weight).multiplicity as u64
 }
 
-/// The weighted derivatives of one copy of a row.
+/// The weighted gradient and hessian of one copy of a row, before they are quantized.
 #[derive(Clone, Copy, Debug)]
 pub struct Derivatives<R> {
     pub gradient: R,
     pub hessian: R,
-    /// The row's say in what is typical, a whole number. Rows that the model is sure of have tiny
-    /// gradients, and must not claim the bits that the others need.
+    /// The row's weight in the mean of a [`Magnitude`]: an integer that grows with its hessian. Rows
+    /// that the model is already sure of have tiny gradients and hessians. If they counted equally,
+    /// the scale would spend on them the bits that the other rows need.
     importance: R,
 }
 
 impl<R: Real> Derivatives<R> {
+    /// Applies the `weight` to what a loss returns. A row of weight 0 gets zeros even if that is NaN.
     #[inline(always)]
     pub fn new((gradient, hessian): (R, R), weight: Weight<R>) -> Self {
-        let (zero, counts) = (R::from(0.0), R::from(0.0).below(weight.multiplicity));
+        let zero = R::from(0.0);
+        let has_weight = R::from(0.0).below(weight.multiplicity);
         let importance =
             ((hessian.clamp_max(1.0) * 4096.0).round_ties_even() + 1.0) * weight.multiplicity;
         Self {
-            gradient: R::select(counts, gradient * weight.unit, zero),
-            hessian: R::select(counts, hessian * weight.unit, zero),
-            importance: R::select(counts, importance, zero),
+            gradient: R::select(has_weight, gradient * weight.unit, zero),
+            hessian: R::select(has_weight, hessian * weight.unit, zero),
+            importance: R::select(has_weight, importance, zero),
         }
     }
 
-    /// What `value`, the gradient or the hessian, adds to its [`Magnitude`]: a weight and an
-    /// exponent. Zero has no size, and so no weight.
+    /// The `(weight, exponent)` that `value`, this row's gradient or hessian, adds to a [`Magnitude`].
+    /// Zero has no meaningful exponent, so it gets the weight 0.
     #[inline(always)]
     pub fn magnitude(self, value: R) -> (R, R) {
-        (
-            R::select(R::from(0.0).below(value.abs()), self.importance, R::from(0.0)),
-            value.exponent(),
-        )
+        let is_nonzero = R::from(0.0).below(value.abs());
+        (R::select(is_nonzero, self.importance, R::from(0.0)), value.exponent())
     }
 
-    /// Whole numbers, for the factors of a [`Scale`]. The row adds each `multiplicity` times.
+    /// The quantized `(gradient, hessian)` for the given [`Scale::factors`]. The hessian is at least 1,
+    /// so that no row can vanish from a histogram.
     #[inline(always)]
-    pub fn rounded(self, factors: (R, R)) -> (R, R) {
+    pub fn rounded(self, (gradient_factor, hessian_factor): (R, R)) -> (R, R) {
         (
-            (self.gradient * factors.0).round_ties_even(),
-            (self.hessian * factors.1).round_ties_even().clamp_min(1.0),
+            (self.gradient * gradient_factor).round_ties_even(),
+            (self.hessian * hessian_factor).round_ties_even().clamp_min(1.0),
         )
     }
 }
 
-/// How large some values are: their weighted geometric mean, which an outlier barely moves, and
-/// their largest. Both are kept as binary exponents, which merge exactly.
+/// The typical and the maximum size of some values, as binary exponents, which merge exactly.
+///
+/// The typical exponent is `weighted_exponents / weight`. That is the logarithm of a weighted geometric
+/// mean, which an outlier barely moves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable, Serialize, Deserialize)]
 #[repr(C)]
 pub struct Magnitude {
+    /// The sum of the values' weights.
     pub weight: i64,
+    /// The sum of `weight * exponent` over the values.
     pub weighted_exponents: i64,
     pub max_exponent: i64,
 }
@@ -152,28 +175,36 @@ impl Magnitude {
         self.max_exponent = self.max_exponent.max(other.max_exponent);
     }
 
-    fn scale(self, count_bits: i64, precision: Precision) -> i32 {
-        let Some(typical) = self.weighted_exponents.checked_div_euclid(self.weight) else {
-            return 0;
+    /// The power of two to multiply the values by, if at most `2^count_bits` of them are summed.
+    fn scale_exponent(self, count_bits: i64, precision: Precision) -> i32 {
+        let Some(typical_exponent) = self.weighted_exponents.checked_div_euclid(self.weight) else {
+            return 0; // All the values are zero.
         };
-        let most_that_fit = TOTAL_BITS - count_bits - (self.max_exponent + 1);
-        let wanted = if precision == Precision::Full { i64::MAX } else { TYPICAL_BITS - typical };
-        wanted.min(most_that_fit).clamp(-1022, 1023) as i32
+        // Every value is below `2^(max_exponent + 1)`.
+        let max_that_fits = TOTAL_BITS - count_bits - (self.max_exponent + 1);
+        let exponent = match precision {
+            Precision::Auto => max_that_fits.min(TYPICAL_BITS - typical_exponent),
+            Precision::Full => max_that_fits,
+        };
+        // The factor itself must be a normal `f64`.
+        exponent.clamp(-1022, 1023) as i32
     }
 }
 
-/// What one pass over the rows learns of one output's derivatives.
+/// What one pass over the rows finds out about one output's gradients and hessians.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable, Serialize, Deserialize)]
 #[repr(C)]
 pub struct GradientStats {
     pub gradient: Magnitude,
     pub hessian: Magnitude,
-    /// This and the next hold only if the pass used the right [`Scale`].
+    /// The sums of the quantized values. They are valid only if the pass used the right [`Scale`].
     pub totals: GradientPair,
+    /// The minimum quantized hessian of one copy of a row, under the same condition.
     pub smallest_hessian: i64,
 }
 
 impl GradientStats {
+    /// The statistics of no rows.
     pub const NONE: Self = Self {
         gradient: Magnitude::NONE,
         hessian: Magnitude::NONE,
@@ -181,14 +212,16 @@ impl GradientStats {
         smallest_hessian: i64::MAX,
     };
 
-    /// The summaries of all the parts together, output by output.
+    /// Merges the statistics of disjoint sets of rows. Each part has one entry for each output.
     pub fn merge_all(
         outputs: usize,
         parts: impl IntoIterator<Item = impl AsRef<[Self]>>,
     ) -> Vec<Self> {
         let mut merged = vec![Self::NONE; outputs];
         for part in parts {
-            merged.iter_mut().zip(part.as_ref()).for_each(|(all, more)| all.merge(more));
+            for (total, stats) in merged.iter_mut().zip(part.as_ref()) {
+                total.merge(stats);
+            }
         }
         merged
     }
@@ -202,12 +235,14 @@ impl GradientStats {
     }
 }
 
-/// The multiplicities of the rows in a round.
+/// The size of the sample of rows that a tree is trained on.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable, Serialize, Deserialize)]
 #[repr(C)]
 pub struct RowCount {
     pub rows: u64,
+    /// The sum of the rows' multiplicities; see [`Weight`].
     pub copies: u64,
+    /// The maximum multiplicity.
     pub max_copies: u64,
 }
 
@@ -219,40 +254,48 @@ impl RowCount {
     }
 }
 
-/// The powers of two that one tree's gradients and hessians are multiplied by.
+/// Gradients are multiplied by `2^gradient` and hessians by `2^hessian` before they are rounded.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Scale {
     pub gradient: i32,
     pub hessian: i32,
-    /// Whether a row's values may need more than 31 bits. Only their storage depends on it.
+    /// Whether a row's quantized values may not fit in an `i32`. Only their storage depends on it.
     pub wide: bool,
 }
 
 impl Scale {
+    /// The scale that gives a typical row the `precision` asked for, as far as no sum can overflow.
     pub fn choose(stats: &GradientStats, count: RowCount, precision: Precision) -> Result<Self> {
-        let (gradient, hessian) = (stats.gradient, stats.hessian);
+        // Infinities and NaN have the exponent 1024.
         ensure!(
-            gradient.max_exponent.max(hessian.max_exponent) < 1024,
+            stats.gradient.max_exponent.max(stats.hessian.max_exponent) < 1024,
             Data,
             "the gradients have overflowed; lower learning_rate, or scale the labels and weights down"
         );
-        let bits = |count: u64| i64::from(count.next_power_of_two().ilog2());
-        let [g, h] = [gradient, hessian].map(|size| size.scale(bits(count.copies), precision));
-        let top = (gradient.max_exponent + i64::from(g)).max(hessian.max_exponent + i64::from(h));
-        Ok(Self { gradient: g, hessian: h, wide: top + 1 + bits(count.max_copies) > 30 })
+        let ceil_log2 = |count: u64| i64::from(count.next_power_of_two().ilog2());
+        let gradient = stats.gradient.scale_exponent(ceil_log2(count.copies), precision);
+        let hessian = stats.hessian.scale_exponent(ceil_log2(count.copies), precision);
+
+        let max_scaled_exponent = i64::max(
+            stats.gradient.max_exponent + i64::from(gradient),
+            stats.hessian.max_exponent + i64::from(hessian),
+        );
+        let bits_per_row = max_scaled_exponent + 1 + ceil_log2(count.max_copies);
+        Ok(Self { gradient, hessian, wide: bits_per_row > NARROW_BITS })
     }
 
+    /// Returns `(2^gradient, 2^hessian)`.
     #[inline]
     pub fn factors(self) -> (f64, f64) {
         (ldexp(1.0, self.gradient), ldexp(1.0, self.hessian))
     }
 
-    /// The power of two that takes a leaf value to the units of rounded sums.
+    /// A leaf value `-G / H` of quantized sums is `2^value_exponent` times the true one.
     pub fn value_exponent(self) -> i32 {
         self.gradient - self.hessian
     }
 
-    /// The power of two that takes a gain to the units of rounded sums.
+    /// A gain `G^2 / H` of quantized sums is `2^gain_exponent` times the true one.
     pub fn gain_exponent(self) -> i32 {
         2 * self.gradient - self.hessian
     }

@@ -1,9 +1,12 @@
-//! Sorting by distribution: entries are dealt to about as many buckets as there are entries, which
-//! leaves little to compare.
+//! Stable sorts by a floating-point key: a bucket sort for one thread, and a sample sort that divides
+//! larger inputs among threads. No key may be NaN, and -0 equals 0.
 
 use boskage_runtime::{PerThread, Result, ThreadPool};
 use serde::{Deserialize, Serialize};
 
+use super::prefix_sums::counts_to_offsets;
+
+/// A sort key with a payload, which is an index or an integer weight.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Entry {
     pub key: f64,
@@ -22,103 +25,129 @@ impl Entry {
     }
 }
 
-/// The runs of equal keys.
+/// Splits sorted entries into runs of equal keys.
 #[inline]
 pub(crate) fn ties(sorted: &[Entry]) -> impl Iterator<Item = &[Entry]> {
     sorted.chunk_by(|a, b| a.key == b.key)
 }
 
-/// Keeps its memory from one sort to the next.
+/// A bucket sort that reuses its buffers from one call to the next.
 #[derive(Default)]
 pub(crate) struct Sorter {
-    given: Vec<Entry>,
+    input: Vec<Entry>,
     buckets: Buckets,
 }
 
 impl Sorter {
-    /// The entries by rising key. Those with equal keys keep their order, and -0 equals 0.
+    /// Sorts by increasing key.
+    ///
+    /// The range of the keys is cut into about two equally wide buckets for each entry. Most buckets
+    /// then hold at most one, so a single insertion sort over all of them finishes the job.
     pub(crate) fn sort(&mut self, entries: impl Iterator<Item = Entry>) -> &[Entry] {
-        const MAX_BUCKETS: usize = 1 << 16;
-        /// Insertion is the fastest way to sort up to this many.
-        const FEW: usize = 24;
-        let Self { given, buckets } = self;
-        given.clear();
-        entries.for_each(|entry| given.push(Entry { key: entry.key + 0.0, ..entry }));
-        let (least, most) = given.iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(a, b), it| {
-            (if it.key < a { it.key } else { a }, if it.key > b { it.key } else { b })
-        });
-        let last = (2 * given.len()).min(MAX_BUCKETS - 1);
-        // Where this is 0 or infinite, a bucket still never falls as the key rises.
-        let density = last as f64 / (most - least);
-        buckets.deal(given, last + 1, |key| (((key - least) * density) as usize).min(last));
+        /// A larger bucket is sorted beforehand, to keep the insertion sort from taking quadratic time.
+        const MAX_FOR_INSERTION: usize = 24;
+        let Self { input, buckets } = self;
+        input.clear();
+        // Adding 0 turns -0 into 0.
+        entries.for_each(|entry| input.push(Entry { key: entry.key + 0.0, ..entry }));
+
+        let (min, max) = key_range(input);
+        let last = (2 * input.len()).min(Buckets::MAX - 1);
+        // Even if this is 0 or infinite, a greater key never gets an earlier bucket.
+        let buckets_per_unit = last as f64 / (max - min);
+        buckets.fill(input, last + 1, |key| (((key - min) * buckets_per_unit) as usize).min(last));
 
         let Buckets { entries, starts, .. } = buckets;
-        for bucket in starts.windows(2).filter(|ends| (ends[1] - ends[0]) as usize > FEW) {
-            entries[bucket[0] as usize..bucket[1] as usize].sort_by(|a, b| a.key.total_cmp(&b.key));
+        let is_large = |bounds: &&[u32]| (bounds[1] - bounds[0]) as usize > MAX_FOR_INSERTION;
+        for bounds in starts.windows(2).filter(is_large) {
+            entries[bounds[0] as usize..bounds[1] as usize].sort_by(|a, b| a.key.total_cmp(&b.key));
         }
-        for next in 1..entries.len() {
-            let (entry, mut at) = (entries[next], next);
-            while at > 0 && entry.key < entries[at - 1].key {
-                entries[at] = entries[at - 1];
-                at -= 1;
-            }
-            entries[at] = entry;
-        }
+        insertion_sort(entries);
         entries
     }
 }
 
-/// The entries of all `parts` by rising key, cut into bands that divide no tie. No key is NaN.
+/// The minimum and the maximum key. Plain comparisons spare the handling of NaN in `f64::min`.
+#[inline(always)]
+fn key_range(entries: &[Entry]) -> (f64, f64) {
+    entries.iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(min, max), &Entry { key, .. }| {
+        (if key < min { key } else { min }, if key > max { key } else { max })
+    })
+}
+
+#[inline(always)]
+fn insertion_sort(entries: &mut [Entry]) {
+    for next in 1..entries.len() {
+        let (entry, mut hole) = (entries[next], next);
+        while hole > 0 && entry.key < entries[hole - 1].key {
+            entries[hole] = entries[hole - 1];
+            hole -= 1;
+        }
+        entries[hole] = entry;
+    }
+}
+
+/// Sorts the entries of all `parts` by increasing key, in parallel.
+///
+/// The result comes in consecutive pieces, or *bands*, between splitters that are taken from a sample
+/// of the keys. Equal keys always lie in the same band.
 pub(crate) fn sort_in_bands(
     parts: Vec<Vec<Entry>>,
     thread_pool: &ThreadPool,
 ) -> Result<Vec<Vec<Entry>>> {
-    /// A band of this many is sorted within the cache, and its keys lie about evenly.
-    const BAND: usize = 1 << 13;
+    /// A band of this size fits in the cache, and its keys are spread about evenly.
+    const BAND_SIZE: usize = 1 << 13;
     const MAX_BANDS: usize = 1 << 10;
     const SAMPLES_PER_BAND: usize = 16;
     let count: usize = parts.iter().map(Vec::len).sum();
-    let stride = BAND.max(count / MAX_BANDS) / SAMPLES_PER_BAND;
+    let stride = BAND_SIZE.max(count / MAX_BANDS) / SAMPLES_PER_BAND;
     let mut sample = Vec::from_iter(parts.iter().flatten().step_by(stride).map(|entry| entry.key));
     sample.sort_unstable_by(f64::total_cmp);
-    let bounds = Vec::from_iter(sample.into_iter().step_by(SAMPLES_PER_BAND).skip(1));
+    let splitters = Vec::from_iter(sample.into_iter().step_by(SAMPLES_PER_BAND).skip(1));
+    let bands = splitters.len() + 1;
 
-    let dealt = thread_pool.map(parts, |part| {
-        let mut bands = Buckets::default();
-        bands.deal(&part, bounds.len() + 1, |key| bounds.partition_point(|&bound| bound <= key));
-        bands
+    let parts_by_band = thread_pool.map(parts, |part| {
+        let mut buckets = Buckets::default();
+        buckets.fill(&part, bands, |key| splitters.partition_point(|&splitter| splitter <= key));
+        buckets
     })?;
     let sorters = PerThread::<Sorter>::new(thread_pool);
-    thread_pool.map(0..=bounds.len(), |band| {
-        sorters.local().sort(dealt.iter().flat_map(|part| part.bucket(band)).copied()).to_vec()
+    thread_pool.map(0..bands, |band| {
+        let entries = parts_by_band.iter().flat_map(|part| part.bucket(band));
+        sorters.local().sort(entries.copied()).to_vec()
     })
 }
 
+/// Entries that are grouped by bucket.
 #[derive(Default)]
 struct Buckets {
     entries: Vec<Entry>,
-    /// Where each bucket begins, and then where the last ends.
+    /// Bucket `b` is `entries[starts[b]..starts[b + 1]]`.
     starts: Vec<u32>,
-    choices: Vec<u16>,
+    /// Scratch space for the bucket of each input entry.
+    bucket_of_entry: Vec<u16>,
 }
 
 impl Buckets {
-    /// A counting sort into `count` buckets, at most 2^16.
+    const MAX: usize = 1 << u16::BITS;
+
+    /// Replaces the contents by a counting sort of `input` into `count` buckets.
     #[inline]
-    fn deal(&mut self, given: &[Entry], count: usize, bucket_of: impl Fn(f64) -> usize) {
-        let Self { entries, starts, choices } = self;
-        choices.clear();
-        choices.extend(given.iter().map(|entry| bucket_of(entry.key) as u16));
+    fn fill(&mut self, input: &[Entry], count: usize, bucket_of_key: impl Fn(f64) -> usize) {
+        let Self { entries, starts, bucket_of_entry } = self;
+        bucket_of_entry.clear();
+        bucket_of_entry.extend(input.iter().map(|entry| bucket_of_key(entry.key) as u16));
         starts.clear();
         starts.resize(count + 1, 0);
-        let next = &mut starts[1..];
-        choices.iter().for_each(|&bucket| next[usize::from(bucket)] += 1);
-        next.iter_mut().fold(0, |start, size| start + std::mem::replace(size, start));
-        entries.resize(given.len(), Entry::default());
-        for (&entry, &bucket) in given.iter().zip(&*choices) {
-            let next = &mut next[usize::from(bucket)];
-            entries[*next as usize] = entry;
-            *next += 1;
+        // Each bucket's cursor ends where the next bucket starts, which completes `starts`.
+        let cursors = &mut starts[1..];
+        bucket_of_entry.iter().for_each(|&bucket| cursors[usize::from(bucket)] += 1);
+        counts_to_offsets(cursors);
+        entries.resize(input.len(), Entry::default());
+        for (&entry, &bucket) in input.iter().zip(&*bucket_of_entry) {
+            let cursor = &mut cursors[usize::from(bucket)];
+            entries[*cursor as usize] = entry;
+            *cursor += 1;
         }
     }
 
@@ -134,23 +163,27 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_sort_equals_the_plain_one() {
-        let key = RandomKey::new(5);
-        let odd = [0.0, -0.0, 5e-324, f64::MAX, f64::MIN, f64::INFINITY, f64::NEG_INFINITY];
-        let shapes: [&dyn Fn(u64) -> f64; 5] = [
-            &|n| key.fraction(n) - 0.5,
-            &|n| (key.draw(n) % 9) as f64,
-            &|n| f64::from_bits(key.draw(n) & !(1 << 52)),
-            &|n| odd[key.draw(n) as usize % 3],
-            &|n| odd.get(key.draw(n) as usize % 20).copied().unwrap_or(key.fraction(n)),
-        ];
-        for (shape, count) in shapes.iter().flat_map(|it| [0, 1, 7, 300, 40_000].map(|n| (it, n))) {
-            let mut entries =
-                Vec::from_iter((0..count).map(|n| Entry::of_index(shape(n as u64), n)));
-            let parts = entries.chunks(9_000).map(<[_]>::to_vec).collect();
-            let bands = sort_in_bands(parts, &ThreadPool::new(3)).unwrap();
-            entries.sort_by(|a, b| a.key.partial_cmp(&b.key).unwrap());
-            assert!(bands.iter().flat_map(|band| ties(band)).eq(ties(&entries)));
+    fn the_parallel_sort_equals_the_standard_one_and_splits_no_tie() {
+        let random = RandomKey::new(5);
+        let special = [0.0, -0.0, 5e-324, f64::MAX, f64::MIN, f64::INFINITY, f64::NEG_INFINITY];
+        let uniform = |n| random.fraction(n) - 0.5;
+        let many_ties = |n| (random.draw(n) % 9) as f64;
+        let any_finite = |n| f64::from_bits(random.draw(n) & !(1 << 52));
+        let near_zero = |n| special[random.draw(n) as usize % 3];
+        let mixed =
+            |n| special.get(random.draw(n) as usize % 20).copied().unwrap_or(random.fraction(n));
+        let distributions: [&dyn Fn(u64) -> f64; 5] =
+            [&uniform, &many_ties, &any_finite, &near_zero, &mixed];
+
+        for draw_key in distributions {
+            for count in [0, 1, 7, 300, 40_000] {
+                let mut entries =
+                    Vec::from_iter((0..count).map(|n| Entry::of_index(draw_key(n as u64), n)));
+                let parts = entries.chunks(9_000).map(<[_]>::to_vec).collect();
+                let bands = sort_in_bands(parts, &ThreadPool::new(3)).unwrap();
+                entries.sort_by(|a, b| a.key.partial_cmp(&b.key).unwrap());
+                assert!(bands.iter().flat_map(|band| ties(band)).eq(ties(&entries)));
+            }
         }
     }
 }

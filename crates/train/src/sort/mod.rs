@@ -1,5 +1,5 @@
-//! Sorting and selection over all shards, for the losses and metrics that depend on the order of the
-//! rows: ranking, survival, quantiles, and areas under curves.
+//! Sorting and selection, for the losses and metrics that depend on the order of the rows: ranking,
+//! survival, quantiles, and areas under curves.
 //!
 //! Every shard of a fit makes the same calls. No result depends on the threads, the instruction set,
 //! or how the rows are divided among shards, as long as each query lies within one shard.
@@ -17,15 +17,17 @@ use crate::fixed_point::Weight;
 
 pub(crate) const ROWS_PER_TASK: usize = 1 << 15;
 
-/// One shard's rows. Those of weight 0 take no part in anything, whatever their labels.
+/// The weights of one shard's rows, with the threads and the collective that process them.
 #[derive(Clone, Copy)]
 pub struct Shard<'a> {
+    /// `None` if every row has the weight 1.
     pub weights: Option<&'a [f64]>,
     pub context: &'a ShardContext,
     pub thread_pool: &'a ThreadPool,
 }
 
 impl Shard<'_> {
+    /// A row of weight 0 must be skipped entirely, because its label may be invalid.
     #[inline(always)]
     pub(crate) fn has_weight(self, row: usize) -> bool {
         self.weights.is_none_or(|weights| weights[row] > 0.0)
@@ -39,19 +41,20 @@ impl Shard<'_> {
         }
     }
 
-    /// Calls `step` for each index below `count`, and returns the state of each span of them.
+    /// A parallel fold over the indices `0..count`. Each chunk of [`ROWS_PER_TASK`] indices has its own
+    /// state, which starts as the default. Returns the chunks' states in order.
     pub(crate) fn fold_chunks<T: Default + Send>(
         self,
         count: usize,
         step: impl Fn(&mut T, usize) -> Result<()> + Sync,
     ) -> Result<Vec<T>> {
         let simd = Simd::best();
-        self.thread_pool.try_map(chunk_ranges(0..count, ROWS_PER_TASK), |span| {
+        self.thread_pool.try_map(chunk_ranges(0..count, ROWS_PER_TASK), |chunk| {
             simd.inline(
                 #[inline(always)]
                 || {
                     let mut state = T::default();
-                    for index in span {
+                    for index in chunk {
                         step(&mut state, index)?;
                     }
                     Ok(state)
@@ -60,31 +63,30 @@ impl Shard<'_> {
         })
     }
 
-    /// Gives each row the `derivatives` at its place among them, or else zeros.
+    /// Puts `(gradient, hessian)` pairs that were computed in another order back in row order. A row
+    /// gets `derivatives[index_of_row[row]]`, or zeros if that index is out of bounds.
     pub(crate) fn scatter(
         self,
         derivatives: &[(f64, f64)],
-        places: &[u32],
+        index_of_row: &[u32],
         gradients: &mut [f64],
         hessians: &mut [f64],
     ) -> Result<()> {
-        let chunk_ranges =
-            gradients.chunks_mut(ROWS_PER_TASK).zip(hessians.chunks_mut(ROWS_PER_TASK));
-        self.thread_pool.map(
-            chunk_ranges.zip(places.chunks(ROWS_PER_TASK)),
-            |((gradients, hessians), places)| {
-                for ((gradient, hessian), &place) in gradients.iter_mut().zip(hessians).zip(places)
-                {
-                    (*gradient, *hessian) =
-                        derivatives.get(place as usize).copied().unwrap_or_default();
-                }
-            },
-        )?;
+        let chunks = gradients
+            .chunks_mut(ROWS_PER_TASK)
+            .zip(hessians.chunks_mut(ROWS_PER_TASK))
+            .zip(index_of_row.chunks(ROWS_PER_TASK));
+        self.thread_pool.map(chunks, |((gradients, hessians), indices)| {
+            for ((gradient, hessian), &index) in gradients.iter_mut().zip(hessians).zip(indices) {
+                (*gradient, *hessian) =
+                    derivatives.get(index as usize).copied().unwrap_or_default();
+            }
+        })?;
         Ok(())
     }
 }
 
-/// Refuses a score that has no place in any order.
+/// Refuses a score that is NaN, which cannot be sorted.
 #[inline(always)]
 pub(crate) fn checked_score(score: f64, row: usize) -> Result<f64> {
     ensure!(!score.is_nan(), Row(row), "the score has overflowed; lower learning_rate");

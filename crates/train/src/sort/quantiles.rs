@@ -1,18 +1,24 @@
-//! Exact weighted quantiles. Weights are integers, so shards agree on them.
+//! Exact weighted quantiles, without sorting.
 //!
-//! The value of *rank* `r` is the least at which the weights of all values up to it reach `r`.
+//! A single process uses quickselect (Hoare 1961), extended to weights. Several shards use radix
+//! select, which exchanges only histograms of digits and never the values. The weights are integers,
+//! so both find the same value.
+//!
+//! The value at *rank* `r` is the smallest one at which the cumulative weight reaches `r`. Ranks run
+//! from 1 to the total weight.
 
 use boskage_collective::Collective;
 use boskage_math::{from_order_key, to_order_key};
 use boskage_runtime::{Result, ThreadPool};
 
-/// The bits of a key that one pass of a search by digits settles.
+/// The number of bits of a key that one pass of radix select determines.
 pub const DIGIT_BITS: u32 = 8;
+/// The number of values that a digit can have.
 pub const DIGITS: usize = 1 << DIGIT_BITS;
 
 #[derive(Clone, Copy, Debug)]
 pub struct WeightedValue {
-    /// Sorts as the value does.
+    /// The value, as an integer that sorts in the same order.
     key: u64,
     pub weight: i64,
 }
@@ -20,127 +26,162 @@ pub struct WeightedValue {
 impl WeightedValue {
     #[inline]
     pub fn new(value: f64, weight: i64) -> Self {
+        // Adding 0 turns -0 into 0.
         Self { key: to_order_key(value + 0.0), weight }
     }
 }
 
-/// The ranks of the least and the greatest value that minimise the pinball loss.
-pub(crate) fn ranks(alpha: f64, total: i64) -> [i64; 2] {
-    let below = alpha * total as f64;
-    [below.ceil() as i64, below.floor() as i64 + 1].map(|rank| rank.min(total).max(1))
+/// The ranks of the lower and the upper `alpha`-quantile. Every value between those two minimises the
+/// pinball loss. They differ only if `alpha * total_weight` is an integer.
+pub(crate) fn ranks(alpha: f64, total_weight: i64) -> [i64; 2] {
+    let weight_below = alpha * total_weight as f64;
+    let (lower, upper) = (weight_below.ceil() as i64, weight_below.floor() as i64 + 1);
+    [lower, upper].map(|rank| rank.min(total_weight).max(1))
 }
 
-/// The values of each group's `ranks`, which rise, group after group. `items` gives this shard's
-/// part of a group.
+/// Finds two ranks in each of several groups of values, and returns the values group by group.
+///
+/// `ranks[group]` must not decrease. `values_of(group)` returns this shard's part of a group.
 pub fn select(
     ranks: &[[i64; 2]],
-    items: impl Fn(usize) -> Vec<WeightedValue> + Sync,
+    values_of: impl Fn(usize) -> Vec<WeightedValue> + Sync,
     collective: &dyn Collective,
     thread_pool: &ThreadPool,
 ) -> Result<Vec<f64>> {
-    let keys = match collective.size() {
-        1 => thread_pool
-            .map(0..ranks.len(), |group| by_pivots(&mut items(group), &ranks[group]))?
-            .concat(),
-        _ => by_digits(&thread_pool.map(0..ranks.len(), items)?, ranks, collective, thread_pool)?,
+    let groups = 0..ranks.len();
+    let keys = if collective.size() == 1 {
+        thread_pool.map(groups, |group| quickselect(&mut values_of(group), &ranks[group]))?.concat()
+    } else {
+        radix_select(&thread_pool.map(groups, values_of)?, ranks, collective, thread_pool)?
     };
     Ok(keys.into_iter().map(from_order_key).collect())
 }
 
-/// Each pivot is where the rank would be if all weights were equal, so that then one is enough.
-fn by_pivots(items: &mut [WeightedValue], ranks: &[i64]) -> Vec<u64> {
-    let weigh = |items: &[WeightedValue]| items.iter().map(|item| item.weight).sum::<i64>();
-    let total = weigh(items);
-    // The items before `start` are the least, and weigh `passed`.
-    let (mut start, mut passed, mut key) = (0, 0, 0);
-    let key_of = |&rank: &i64| {
-        let (mut end, mut reached) = (items.len(), total);
+/// The keys at the given `ranks`, which must not decrease. Each search continues from the previous one.
+fn quickselect(values: &mut [WeightedValue], ranks: &[i64]) -> Vec<u64> {
+    let weight_of = |values: &[WeightedValue]| values.iter().map(|value| value.weight).sum::<i64>();
+    let total_weight = weight_of(values);
+    // `values[..start]` are the smallest values, and `key` is the greatest key among them.
+    let (mut start, mut weight_to_start, mut key) = (0, 0, 0);
+    let find = |&rank: &i64| {
+        // The search narrows `start..end` until `values[..start]` reach the rank.
+        let (mut end, mut weight_to_end) = (values.len(), total_weight);
         for attempt in 0.. {
-            if passed >= rank || start == end {
+            if weight_to_start >= rank || start == end {
                 break;
             }
-            let even = (rank - passed - 1) as f64 / (reached - passed) as f64;
-            let share = if attempt < 2 { even } else { 0.5 };
-            let pivot = (((end - start) as f64 * share) as usize).min(end - start - 1);
-            let (less, middle, _) =
-                items[start..end].select_nth_unstable_by_key(pivot, |it| it.key);
-            match passed + weigh(less) {
-                before if before >= rank => (end, reached) = (start + pivot, before),
-                before => {
-                    (start, passed, key) = (start + pivot + 1, before + middle.weight, middle.key)
-                }
+            // Interpolation hits the rank at once if the weights are equal. Bisection bounds the work
+            // if they are not.
+            let interpolated =
+                (rank - weight_to_start - 1) as f64 / (weight_to_end - weight_to_start) as f64;
+            let fraction = if attempt < 2 { interpolated } else { 0.5 };
+            let offset = (((end - start) as f64 * fraction) as usize).min(end - start - 1);
+            let (smaller, pivot, _) =
+                values[start..end].select_nth_unstable_by_key(offset, |value| value.key);
+            let weight_to_pivot = weight_to_start + weight_of(smaller);
+            if weight_to_pivot >= rank {
+                end = start + offset;
+                weight_to_end = weight_to_pivot;
+            } else {
+                start += offset + 1;
+                weight_to_start = weight_to_pivot + pivot.weight;
+                key = pivot.key;
             }
         }
         key
     };
-    ranks.iter().map(key_of).collect()
+    ranks.iter().map(find).collect()
 }
 
-/// Settles the keys from their highest digit down, by the weight of each digit over all shards.
-fn by_digits(
+/// The keys at each group's `ranks`, over all shards. Each pass determines one more digit of every key,
+/// starting with the most significant.
+fn radix_select(
     groups: &[Vec<WeightedValue>],
     ranks: &[[i64; 2]],
     collective: &dyn Collective,
     thread_pool: &ThreadPool,
 ) -> Result<Vec<u64>> {
-    let of_group = |(items, ranks): (_, &[i64; 2])| ranks.map(|rank| (items, rank, 0u64));
-    let mut searches: Vec<(&Vec<WeightedValue>, i64, u64)> =
-        groups.iter().zip(ranks).flat_map(of_group).collect();
+    let mut searches = Vec::new();
+    for (values, ranks) in groups.iter().zip(ranks) {
+        searches.extend(ranks.map(|rank| RadixSearch { values, prefix: 0, rank }));
+    }
     for shift in (0..u64::BITS).step_by(DIGIT_BITS as usize).rev() {
-        let mut tallies = thread_pool.map(&searches, |&(items, _, prefix)| {
-            let mut tally = [0; DIGITS];
-            for item in items.iter().filter(|item| item.key >> shift >> DIGIT_BITS == prefix) {
-                tally[(item.key >> shift) as usize % DIGITS] += item.weight;
-            }
-            tally
-        })?;
-        collective.all_reduce_sum(tallies.as_flattened_mut())?;
-        for ((_, rank, prefix), tally) in searches.iter_mut().zip(tallies) {
-            let mut digit = 0;
-            while digit + 1 < DIGITS && tally[digit] < *rank {
-                (*rank, digit) = (*rank - tally[digit], digit + 1);
-            }
-            *prefix = *prefix << DIGIT_BITS | digit as u64;
+        let mut histograms = thread_pool.map(&searches, |search| search.weight_by_digit(shift))?;
+        collective.all_reduce_sum(histograms.as_flattened_mut())?;
+        for (search, histogram) in searches.iter_mut().zip(&histograms) {
+            search.append_digit(histogram);
         }
     }
-    Ok(searches.into_iter().map(|(_, _, key)| key).collect())
+    Ok(searches.into_iter().map(|search| search.prefix).collect())
+}
+
+struct RadixSearch<'a> {
+    values: &'a [WeightedValue],
+    /// The leading digits of the wanted key, as far as they are known.
+    prefix: u64,
+    /// The rank of the wanted key among those that start with `prefix`.
+    rank: i64,
+}
+
+impl RadixSearch<'_> {
+    /// A histogram of the digit at bit `shift`, over this shard's keys that start with the prefix.
+    fn weight_by_digit(&self, shift: u32) -> [i64; DIGITS] {
+        let mut histogram = [0; DIGITS];
+        let has_prefix = |value: &&WeightedValue| value.key >> shift >> DIGIT_BITS == self.prefix;
+        for value in self.values.iter().filter(has_prefix) {
+            histogram[(value.key >> shift) as usize % DIGITS] += value.weight;
+        }
+        histogram
+    }
+
+    /// Extends the prefix by the digit at which the cumulative weight reaches the rank.
+    fn append_digit(&mut self, histogram: &[i64; DIGITS]) {
+        let mut digit = 0;
+        while digit + 1 < DIGITS && histogram[digit] < self.rank {
+            self.rank -= histogram[digit];
+            digit += 1;
+        }
+        self.prefix = self.prefix << DIGIT_BITS | digit as u64;
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::iter::repeat_n;
+
     use boskage_collective::SingleProcess;
     use boskage_math::RandomKey;
 
     use super::*;
 
-    #[test]
-    fn both_searches_find_what_sorting_does() {
-        for seed in 0..300 {
-            let key = RandomKey::new(seed);
-            let weight = |at: u64| if seed % 2 == 0 { 4 } else { 1 << (key.draw(!at) % 12) };
-            let value = |at| (key.draw(at) % (2 + seed)) as f64 - 20.0;
-            let mut items =
-                Vec::from_iter((0..=seed).map(|at| WeightedValue::new(value(at), weight(at))));
-            let total = items.iter().map(|item| item.weight).sum();
-            let mut wanted = [0.01, 0.25, 0.5, 0.99].map(|alpha| ranks(alpha, total)).concat();
-            wanted.sort_unstable();
+    /// The reference: repeats each value as often as its weight, and sorts.
+    fn select_by_sorting(values: &[WeightedValue], ranks: &[i64]) -> Vec<u64> {
+        let mut values = values.to_vec();
+        values.sort_by(|a, b| from_order_key(a.key).total_cmp(&from_order_key(b.key)));
+        let keys: Vec<u64> =
+            values.iter().flat_map(|value| repeat_n(value.key, value.weight as usize)).collect();
+        ranks.iter().map(|&rank| keys[rank as usize - 1]).collect()
+    }
 
-            let digits = by_digits(
-                &vec![items.clone(); 4],
-                wanted.as_chunks().0,
-                &SingleProcess,
-                &ThreadPool::new(1),
-            )
-            .unwrap();
-            assert_eq!(by_pivots(&mut items, &wanted), digits, "seed {seed}");
-            items.sort_by(|a, b| from_order_key(a.key).total_cmp(&from_order_key(b.key)));
-            let repeated =
-                items.iter().flat_map(|it| std::iter::repeat_n(it.key, it.weight as usize));
-            let repeated = Vec::from_iter(repeated);
-            assert_eq!(
-                Vec::from_iter(wanted.iter().map(|&rank| repeated[rank as usize - 1])),
-                digits
-            );
+    #[test]
+    fn quickselect_and_radix_select_agree_with_sorting() {
+        for seed in 0..300 {
+            let random = RandomKey::new(seed);
+            let weight = |n: u64| if seed % 2 == 0 { 4 } else { 1 << (random.draw(!n) % 12) };
+            let value = |n| (random.draw(n) % (2 + seed)) as f64 - 20.0;
+            let mut values =
+                Vec::from_iter((0..=seed).map(|n| WeightedValue::new(value(n), weight(n))));
+            let total_weight = values.iter().map(|value| value.weight).sum();
+            let mut wanted =
+                [0.01, 0.25, 0.5, 0.99].map(|alpha| ranks(alpha, total_weight)).concat();
+            wanted.sort_unstable();
+            let expected = select_by_sorting(&values, &wanted);
+
+            let (pairs, _) = wanted.as_chunks();
+            let groups = vec![values.clone(); pairs.len()];
+            let by_radix = radix_select(&groups, pairs, &SingleProcess, &ThreadPool::new(1));
+            assert_eq!(by_radix.unwrap(), expected, "seed {seed}");
+            assert_eq!(quickselect(&mut values, &wanted), expected, "seed {seed}");
         }
     }
 }

@@ -1,52 +1,72 @@
-//! Weights as integers, so that their sums are exact.
+//! Quantizes row weights to integers, so that their sums are exact in any order.
 
 use boskage_math::{Real, ldexp};
 use boskage_runtime::Result;
+use serde::{Deserialize, Serialize};
 
 use super::Shard;
 use crate::fixed_point::Weight;
 
-/// The power of two that some weights are multiplied by: the greatest under which their sum over
-/// all shards is sure to fit 62 bits.
+/// The factor `2^exponent` that weights are multiplied by before they are rounded. It is the greatest
+/// one under which their sum over all shards is sure to fit in 62 bits.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct WeightScale {
     pub exponent: i32,
     factor: f64,
 }
 
+/// Some weights add up to at most `max_unit * copies`.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct SumBound {
+    max_unit: f64,
+    copies: u64,
+}
+
+impl SumBound {
+    #[inline(always)]
+    fn merged(self, other: Self) -> Self {
+        Self {
+            max_unit: self.max_unit.clamp_min(other.max_unit),
+            copies: self.copies + other.copies,
+        }
+    }
+}
+
 impl WeightScale {
-    /// For the weights at the indices below `count`.
+    /// The scale for `weight(0), ..., weight(count - 1)`, together with the other shards' weights.
     pub(crate) fn for_weights(
         count: usize,
         weight: impl Fn(usize) -> Weight<f64> + Sync,
         shard: Shard,
     ) -> Result<Self> {
-        let merge = |a: (f64, u64), b: (f64, u64)| (a.0.clamp_min(b.0), a.1 + b.1);
-        let spans = shard.fold_chunks(
+        let by_chunk = shard.fold_chunks(
             count,
             #[inline(always)]
-            |leaf_ranges, index| {
+            |bound: &mut SumBound, index| {
                 let Weight { multiplicity, unit } = weight(index);
-                *leaf_ranges = merge(*leaf_ranges, (unit, multiplicity as u64));
+                *bound = bound.merged(SumBound { max_unit: unit, copies: multiplicity as u64 });
                 Ok(())
             },
         )?;
-        let shards = shard.context.collective.share(spans.into_iter().fold((0.0, 0), merge))?;
-        let (top, copies) = shards.into_iter().fold((0.0, 0), merge);
+        let merge =
+            |bounds: Vec<SumBound>| bounds.into_iter().fold(SumBound::default(), SumBound::merged);
+        let SumBound { max_unit, copies } = merge(shard.context.collective.share(merge(by_chunk))?);
+
         let copy_bits = copies.next_power_of_two().ilog2() as i32;
-        let exponent = (61 - copy_bits - top.exponent() as i32).min(1023);
+        let unit_bits = max_unit.exponent() as i32 + 1;
+        let exponent = (62 - copy_bits - unit_bits).min(1023);
         Ok(Self { exponent, factor: ldexp(1.0, exponent) })
     }
 
-    /// A whole weight gives exactly what its copies would.
+    /// Rounds one copy and then multiplies, so an integer weight equals repeating the row.
     #[inline(always)]
     pub(crate) fn quantize(self, weight: Weight<f64>) -> i64 {
         (weight.unit * self.factor + 0.5) as i64 * weight.multiplicity as i64
     }
 
-    /// The weight that `whole` stands for.
+    /// The real weight that a quantized weight, or a sum of them, stands for.
     #[inline(always)]
-    pub(crate) fn dequantize(self, whole: i64) -> f64 {
-        whole as f64 / self.factor
+    pub(crate) fn dequantize(self, quantized: i64) -> f64 {
+        quantized as f64 / self.factor
     }
 }
