@@ -1,119 +1,144 @@
-//! Chooses where a numeric column's bins end, so that they hold about equal weight.
+//! Chooses a numeric column's bin edges from its distinct values and their counts.
+//!
+//! Plain quantiles waste bins on a frequent value, and hide a rare but special one among its
+//! neighbours. So there are three steps:
+//!
+//! 1. Frequent values, infinities and likely [sentinels] each get a bin of their own.
+//! 2. The other bins are allocated to the *runs* of values between those, by the runs' weights.
+//! 3. Each run is cut into bins of about equal weight.
 
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
 use super::sentinels;
+use super::value_counts::{ValueCount, total_count};
 
-/// At most one bin in so many goes to sentinels.
+/// At most one bin in this many goes to a sentinel.
 const BINS_PER_SENTINEL: usize = 8;
 
-/// The edges between at most `max_bin` bins, for distinct `values` in rising order with their counts.
-///
-/// A value with more than a bin's share of the weight gets a bin to itself, as far as that leaves
-/// bins for the stretches between such values. So does an infinity, which is near no other value,
-/// and a likely [sentinel](sentinels).
-pub(super) fn choose(values: &[(f64, u64)], max_bin: usize) -> Vec<f64> {
-    let firsts = if values.len() <= max_bin {
+/// The edges between at most `max_bin` bins, for distinct `values` in increasing order.
+pub(super) fn choose(values: &[ValueCount], max_bin: usize) -> Vec<f64> {
+    let starts = if values.len() <= max_bin {
         (0..values.len()).collect()
     } else {
         bin_starts(values, max_bin)
     };
-    firsts.iter().skip(1).map(|&first| between(values[first - 1].0, values[first].0)).collect()
+    let edge_before = |&start: &usize| edge_between(values[start - 1].value, values[start].value);
+    starts.iter().skip(1).map(edge_before).collect()
 }
 
-/// The same for the `values` of a sample, with a bin at each end for what lies well beyond them.
-pub(super) fn choose_from_sample(values: &[(f64, u64)], max_bin: usize) -> Vec<f64> {
-    // Values that just fill the bins, as bytes do, keep one each.
-    let fills_the_bins = (values.len()..values.len() + 2).contains(&max_bin);
-    if values.len().min(max_bin) < sentinels::FEWEST_VALUES || fills_the_bins {
+/// Like [`choose`], for the `values` of a sample. An extra bin at each end catches any values that the
+/// sample has missed and that lie far outside it.
+pub(super) fn choose_with_outer_bins(values: &[ValueCount], max_bin: usize) -> Vec<f64> {
+    // If every value has a bin, as for a column of bytes, the outer bins must not take that away.
+    let has_no_bins_to_spare = values.len() <= max_bin && max_bin < values.len() + 2;
+    if values.len().min(max_bin) < sentinels::MIN_DISTINCT_VALUES || has_no_bins_to_spare {
         return choose(values, max_bin);
     }
-    let [lower, upper] = sentinels::fences(values);
-    let inner = choose(values, max_bin - lower.iter().chain(&upper).count());
-    lower.into_iter().chain(inner).chain(upper).collect()
+    let (lower, upper) = (sentinels::lower_fence(values), sentinels::upper_fence(values));
+    let outer_bins = usize::from(lower.is_some()) + usize::from(upper.is_some());
+    lower.into_iter().chain(choose(values, max_bin - outer_bins)).chain(upper).collect()
 }
 
-/// The index of each bin's first value. A stretch that gets no bin joins its neighbour's.
-fn bin_starts(values: &[(f64, u64)], max_bin: usize) -> Vec<usize> {
-    let weight =
-        |range: &Range<usize>| values[range.clone()].iter().map(|value| value.1).sum::<u64>();
-    let (total, top) =
-        values.iter().fold((0, 0), |(total, top), &(_, count)| (total + count, count.max(top)));
-    let is_heavy = |&index: &usize| values[index].1 > total / max_bin as u64;
-    let searched = if top > total / max_bin as u64 { values.len() } else { 0 };
-    let mut starts: Vec<usize> = (0..searched).filter(is_heavy).collect();
-    for end in [0, values.len() - 1] {
-        if values[end].0.is_infinite() && !is_heavy(&end) && starts.len() + 1 < max_bin {
-            starts.insert(if end == 0 { 0 } else { starts.len() }, end);
-        }
-    }
-    for sentinel in sentinels::find(values, top).into_iter().take(max_bin / BINS_PER_SENTINEL) {
-        if let Err(place) = starts.binary_search(&sentinel)
-            && 2 * starts.len() + 2 < max_bin
-        {
-            starts.insert(place, sentinel);
-        }
-    }
+/// Consecutive values, none of which has a bin of its own.
+struct Run {
+    indices: Range<usize>,
+    weight: u64,
+}
 
-    let stretch_starts = [0].into_iter().chain(starts.iter().map(|heavy| heavy + 1));
-    let stretch_ends = starts.iter().copied().chain([values.len()]);
-    let stretches: Vec<(Range<usize>, u64)> = stretch_starts
-        .zip(stretch_ends)
+/// The index of each bin's first value, in increasing order. A run that gets no bin joins that of a
+/// neighbour.
+fn bin_starts(values: &[ValueCount], max_bin: usize) -> Vec<usize> {
+    let mut starts = values_with_own_bin(values, max_bin);
+    let run_starts = [0].into_iter().chain(starts.iter().map(|index| index + 1));
+    let run_ends = starts.iter().copied().chain([values.len()]);
+    let runs: Vec<Run> = run_starts
+        .zip(run_ends)
         .filter(|(start, end)| start < end)
-        .map(|(start, end)| (start..end, weight(&(start..end))))
+        .map(|(start, end)| Run { indices: start..end, weight: total_count(&values[start..end]) })
         .collect();
-    for ((stretch, weight), bins) in
-        stretches.iter().zip(apportion(&stretches, max_bin - starts.len()))
-    {
-        cut_evenly(values, stretch.clone(), *weight, bins, &mut starts);
+    for (run, bins) in runs.iter().zip(allocate_bins(&runs, max_bin - starts.len())) {
+        cut_evenly(values, run, bins, &mut starts);
     }
     starts.sort_unstable();
     starts
 }
 
-/// Hands out bins one by one, each to the stretch whose bins are then fullest.
-fn apportion(stretches: &[(Range<usize>, u64)], spare: usize) -> Vec<usize> {
-    let mut bins = vec![0; stretches.len()];
-    let claim = |index: usize, bins: usize| {
-        let weight = stretches[index].1;
-        (bins == 0, (u128::from(weight) << 16) / bins.max(1) as u128, index)
+/// The indices, in increasing order, of the values that get a bin of their own. Infinities and sentinels
+/// get one only while enough bins remain for the runs.
+fn values_with_own_bin(values: &[ValueCount], max_bin: usize) -> Vec<usize> {
+    let (total, max_count) = values
+        .iter()
+        .fold((0, 0), |(total, max), entry| (total + entry.count, entry.count.max(max)));
+    let mean_bin_weight = total / max_bin as u64;
+    let is_frequent = |&index: &usize| values[index].count > mean_bin_weight;
+    let mut chosen = Vec::new();
+    if max_count > mean_bin_weight {
+        chosen.extend((0..values.len()).filter(is_frequent));
+    }
+
+    for end in [0, values.len() - 1] {
+        if values[end].value.is_infinite()
+            && let Err(position) = chosen.binary_search(&end)
+            && chosen.len() + 1 < max_bin
+        {
+            chosen.insert(position, end);
+        }
+    }
+    let max_sentinels = max_bin / BINS_PER_SENTINEL;
+    for sentinel in sentinels::find(values, max_count).into_iter().take(max_sentinels) {
+        // With this one, there are `chosen.len() + 1` such values and at most one run more.
+        if let Err(position) = chosen.binary_search(&sentinel)
+            && 2 * chosen.len() + 2 < max_bin
+        {
+            chosen.insert(position, sentinel);
+        }
+    }
+    chosen
+}
+
+/// How many bins each run gets. The `budget` is handed out one bin at a time: first to the runs that
+/// have none, and then to the run with the most weight per bin. No run gets more bins than values.
+fn allocate_bins(runs: &[Run], budget: usize) -> Vec<usize> {
+    let priority = |index: usize, bins: usize| {
+        // In fixed point, with 16 fractional bits.
+        let weight_per_bin = (u128::from(runs[index].weight) << 16) / bins.max(1) as u128;
+        (bins == 0, weight_per_bin, index)
     };
-    let mut claims: BinaryHeap<_> = (0..stretches.len()).map(|index| claim(index, 0)).collect();
-    for _ in 0..spare {
-        let Some((_, _, index)) = claims.pop() else { break };
+    let mut queue: BinaryHeap<_> = (0..runs.len()).map(|index| priority(index, 0)).collect();
+    let mut bins = vec![0; runs.len()];
+    for _ in 0..budget {
+        let Some((_, _, index)) = queue.pop() else { break };
         bins[index] += 1;
-        if bins[index] < stretches[index].0.len() {
-            claims.push(claim(index, bins[index]));
+        if bins[index] < runs[index].indices.len() {
+            queue.push(priority(index, bins[index]));
         }
     }
     bins
 }
 
-fn cut_evenly(
-    values: &[(f64, u64)],
-    stretch: Range<usize>,
-    mut weight_left: u64,
-    bins: usize,
-    starts: &mut Vec<usize>,
-) {
-    let mut next = stretch.start;
+/// Cuts a run into `bins` bins of about equal weight, and appends their first indices to `starts`.
+fn cut_evenly(values: &[ValueCount], run: &Run, bins: usize, starts: &mut Vec<usize>) {
+    let (mut next, mut weight_left) = (run.indices.start, run.weight);
     for bins_left in (1..=bins).rev() {
         starts.push(next);
-        let (mut filled, twice_even) = (0, 2 * weight_left / bins_left as u64);
-        // A value joins the bin if most of it fits, and enough values remain for the later bins.
-        while next + bins_left <= stretch.end
-            && (filled == 0 || 2 * filled + values[next].1 <= twice_even)
+        let twice_target = 2 * weight_left / bins_left as u64;
+        let mut weight = 0;
+        // A value joins the bin if `weight + count / 2 <= target`, and each later bin can still get one.
+        while next + bins_left <= run.indices.end
+            && (weight == 0 || 2 * weight + values[next].count <= twice_target)
         {
-            filled += values[next].1;
+            weight += values[next].count;
             next += 1;
         }
-        weight_left -= filled;
+        weight_left -= weight;
     }
 }
 
-/// A threshold that `low` is at most and `high` is above. Finite values side with finite ones.
-fn between(low: f64, high: f64) -> f64 {
+/// An edge with `low <= edge < high`, midway if possible. If one of the two is infinite, every finite
+/// value falls on the side of the other.
+fn edge_between(low: f64, high: f64) -> f64 {
     let middle = low.midpoint(high).min(f64::MAX);
+    // Between adjacent floats, the midpoint may round up to `high`. Adding 0 turns -0 into 0.
     if middle < high { middle + 0.0 } else { low }
 }

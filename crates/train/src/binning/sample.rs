@@ -1,19 +1,26 @@
-//! The rows that bin edges are chosen from, and the tallies of their values.
+//! The sample of rows that bin edges are chosen from.
+//!
+//! Whether a row is sampled depends only on a hash of its number in the whole table, so the sample is
+//! the same however the rows are divided among shards.
 
 use boskage_collective::ShardContext;
 use boskage_data::{FeatureLocation, Features};
 use boskage_math::{Bernoulli, RandomKey, Real, ldexp};
 use boskage_runtime::{Result, ThreadPool, chunk_ranges};
 
-use super::tally::{Collector, ValueCounts};
+use super::value_counts::{ValueCounter, ValueCounts};
 
-/// Not `random_state`, so that one set of bins serves fits with any seed.
+/// A table with up to this many rows is used in full, so that there an integer weight equals repeating
+/// the row. It is also the size of the largest sample.
+pub(crate) const FULL_SAMPLE_ROWS: u64 = 200_000;
+/// The sample does not depend on `random_state`, so that fits with different seeds can share bins.
 const SAMPLE_KEY: RandomKey = RandomKey::new(0xb125);
-/// A table with up to this many rows is taken whole, so that whole weights equal repeated rows.
-pub(super) const WHOLE_ROWS: u64 = 200_000;
-/// No row counts more than about two to this power times.
-const COUNT_BITS: i32 = 20;
+/// Weights are scaled so that the greatest has at most this binary exponent.
+const MAX_WEIGHT_EXPONENT: i32 = 20;
+/// The rows in one task, and between two checks for an interrupt.
+const ROWS_PER_CHUNK: usize = 1 << 18;
 
+/// One shard's rows, with the means to process them.
 #[derive(Clone, Copy)]
 pub(super) struct BinningInput<'a> {
     pub features: &'a Features<'a>,
@@ -22,104 +29,123 @@ pub(super) struct BinningInput<'a> {
     pub thread_pool: &'a ThreadPool,
 }
 
+/// This shard's part of a sample. Rows of weight 0 are never in it.
 pub(super) struct Sample<'a> {
-    source: BinningInput<'a>,
-    /// Whether it has every row that has any weight.
-    pub is_whole: bool,
+    input: BinningInput<'a>,
+    /// Whether every row of positive weight is in the sample.
+    pub has_all_rows: bool,
     rows: Vec<usize>,
-    /// How many times each row counts. `None` if all count once.
-    counts: Option<Vec<u32>>,
+    /// The integer weight of each of the `rows`. `None` if all are 1.
+    weights: Option<Vec<u32>>,
 }
 
 impl<'a> Sample<'a> {
-    /// All shards' rows together or, of a large table, about `most` picked by their row numbers.
-    pub(super) fn new(source: BinningInput<'a>, most: u64) -> Result<Self> {
-        let BinningInput { features, weights, context, thread_pool } = source;
-        let has_weight = |row: &usize| weights.is_none_or(|all| all[*row] > 0.0);
-        let total =
-            context.collective.total((0..features.rows()).filter(has_weight).count() as u64)?;
-        let most = if total <= WHOLE_ROWS { total } else { most };
-        let chance = Bernoulli::new(SAMPLE_KEY, (most as f64 / total as f64).min(1.0));
-        let picked = thread_pool.map(chunk_ranges(0..features.rows(), 1 << 18), |rows| {
-            let numbered = rows.clone().zip(context.row_numbers.of(rows));
-            let picked = numbered.filter(|&(_, number)| chance.picks(number)).map(|(row, _)| row);
-            picked.filter(has_weight).collect::<Vec<_>>()
-        })?;
-        let rows = picked.concat();
-        let counts = counts(rows.iter().map(|&row| weights.map_or(1.0, |all| all[row])), context)?;
-        Ok(Self { source, is_whole: total <= most, rows, counts })
+    /// Samples about `size` rows over all shards, or all rows if there are at most [`FULL_SAMPLE_ROWS`].
+    pub(super) fn draw(input: BinningInput<'a>, size: u64) -> Result<Self> {
+        let BinningInput { features, weights, context, thread_pool } = input;
+        let has_weight = |row: &usize| weights.is_none_or(|weights| weights[*row] > 0.0);
+        let local_rows = (0..features.rows()).filter(has_weight).count();
+        let total_rows = context.collective.total(local_rows as u64)?;
+        let size = if total_rows <= FULL_SAMPLE_ROWS { total_rows } else { size };
+
+        let coin = Bernoulli::new(SAMPLE_KEY, (size as f64 / total_rows as f64).min(1.0));
+        let by_chunk =
+            thread_pool.map(chunk_ranges(0..features.rows(), ROWS_PER_CHUNK), |rows| {
+                let numbered = rows.clone().zip(context.row_numbers.of(rows));
+                let picked = numbered.filter(|&(_, number)| coin.picks(number)).map(|(row, _)| row);
+                picked.filter(has_weight).collect::<Vec<_>>()
+            })?;
+        let rows = by_chunk.concat();
+        let row_weights = rows.iter().map(|&row| weights.map_or(1.0, |weights| weights[row]));
+        let weights = integer_weights(row_weights, context)?;
+        Ok(Self { input, has_all_rows: total_rows <= size, rows, weights })
     }
 
-    /// What `finish` makes of each chosen feature and its tally over all shards.
-    pub(super) fn tally<T: Send>(
+    /// Counts the values of each of the `features` over all shards, and returns what `consume` makes of
+    /// them. In a single process it consumes each column's counts at once, so few are ever in memory.
+    pub(super) fn count_values<T: Send>(
         &self,
-        chosen: &[usize],
-        finish: impl Fn(usize, ValueCounts) -> T + Sync,
+        features: &[usize],
+        consume: impl Fn(usize, ValueCounts) -> T + Sync,
     ) -> Result<Vec<T>> {
-        let BinningInput { features, context, thread_pool, .. } = self.source;
-        let each = chosen.len().div_ceil(2 * thread_pool.count()).max(1);
-        // Neighbours in a row share a cache line, but each takes memory. A sparse row is read
-        // whole, however few of its features are wanted.
-        let is_sparse =
-            |&feature: &usize| matches!(features.location(feature), FeatureLocation::Sparse);
-        let batches = chosen.chunks(if chosen.iter().any(is_sparse) {
-            each
-        } else {
-            each.div_ceil(4).min(8)
-        });
-
+        let BinningInput { context, thread_pool, .. } = self.input;
+        let batches = features.chunks(self.batch_size(features));
         if context.collective.size() == 1 {
-            let finished = thread_pool.try_map(batches, |batch| {
-                let tallies = batch.iter().zip(self.tally_here(batch)?);
-                Ok(Vec::from_iter(tallies.map(|(&feature, tally)| finish(feature, tally))))
+            let by_batch = thread_pool.try_map(batches, |batch| {
+                let counted = batch.iter().zip(self.count_local_values(batch)?);
+                Ok(Vec::from_iter(counted.map(|(&feature, counts)| consume(feature, counts))))
             })?;
-            return Ok(finished.into_iter().flatten().collect());
+            return Ok(by_batch.into_iter().flatten().collect());
         }
-        let mine =
-            thread_pool.try_map(batches, |batch| self.tally_here(batch).map(Vec::from_iter))?;
-        let shards = context.collective.share(Vec::from_iter(mine.into_iter().flatten()))?;
-        thread_pool.map(chosen.iter().enumerate(), |(at, &feature)| {
-            finish(feature, ValueCounts::merge(shards.iter().map(|all| &all[at])))
+        let by_batch = thread_pool
+            .try_map(batches, |batch| self.count_local_values(batch).map(Vec::from_iter))?;
+        let by_shard = context.collective.share(Vec::from_iter(by_batch.into_iter().flatten()))?;
+        thread_pool.map(features.iter().enumerate(), |(index, &feature)| {
+            consume(feature, ValueCounts::merge(by_shard.iter().map(|counts| &counts[index])))
         })
     }
 
-    fn tally_here(&self, batch: &[usize]) -> Result<impl Iterator<Item = ValueCounts> + use<>> {
-        const ROWS_BETWEEN_CHECKS: usize = 1 << 18;
-        let BinningInput { features, thread_pool, .. } = self.source;
-        let mut collectors = vec![Collector::default(); batch.len()];
-        for part in chunk_ranges(0..self.rows.len(), ROWS_BETWEEN_CHECKS) {
-            let (rows, counts) =
-                (&self.rows[part.clone()], self.counts.as_ref().map(|all| &all[part]));
-            let collect = |i: usize, slot: usize, value: f64| {
-                collectors[slot].push(value, counts.map(|all| all[i]))
+    /// How many of the `features` one task counts together.
+    fn batch_size(&self, features: &[usize]) -> usize {
+        let two_per_thread = features.len().div_ceil(2 * self.input.thread_pool.count()).max(1);
+        let is_sparse = |&feature: &usize| {
+            matches!(self.input.features.location(feature), FeatureLocation::Sparse)
+        };
+        if features.iter().any(is_sparse) {
+            // Every task reads each sparse row in full, so there should be few tasks.
+            two_per_thread
+        } else {
+            // Eight adjacent columns share a cache line. More would only take more memory.
+            two_per_thread.div_ceil(4).min(8)
+        }
+    }
+
+    /// The value counts of each feature in `batch`, on this shard alone.
+    fn count_local_values(
+        &self,
+        batch: &[usize],
+    ) -> Result<impl Iterator<Item = ValueCounts> + use<>> {
+        let BinningInput { features, thread_pool, .. } = self.input;
+        let mut counters = vec![ValueCounter::default(); batch.len()];
+        for chunk in chunk_ranges(0..self.rows.len(), ROWS_PER_CHUNK) {
+            let rows = &self.rows[chunk.clone()];
+            let weights = self.weights.as_ref().map(|weights| &weights[chunk]);
+            let count = |index: usize, slot: usize, value: f64| {
+                counters[slot].add(value, weights.map(|weights| weights[index]))
             };
+            // The rows of a table on a GPU are copied to the host first.
             match features.download(rows, batch)? {
                 Some(copy) => {
-                    copy.reader(0..copy.count()).nonzeros(&Vec::from_iter(0..rows.len()), collect)
+                    copy.reader(0..copy.count()).nonzeros(&Vec::from_iter(0..rows.len()), count)
                 }
-                None => features.reader(batch.iter().copied()).nonzeros(rows, collect),
+                None => features.reader(batch.iter().copied()).nonzeros(rows, count),
             }
             thread_pool.check_interrupt()?;
         }
-        let total = self
-            .counts
-            .as_ref()
-            .map_or(self.rows.len() as u64, |all| all.iter().map(|&it| u64::from(it)).sum());
-        Ok(collectors.into_iter().map(move |collector| collector.finish(total)))
+        let total_weight = match &self.weights {
+            Some(weights) => weights.iter().copied().map(u64::from).sum(),
+            None => self.rows.len() as u64,
+        };
+        Ok(counters.into_iter().map(move |counter| counter.finish(total_weight)))
     }
 }
 
-/// Whole weights are counts as they stand, so they equal repeating rows. Others are scaled first.
-fn counts(
+/// Scales positive weights by a power of two, and rounds them to integers of at least 1. Weights that
+/// are already small integers stay as they are. Returns `None` if all of them are 1, on every shard.
+fn integer_weights(
     weights: impl Iterator<Item = f64> + Clone,
     context: &ShardContext,
 ) -> Result<Option<Vec<u32>>> {
-    let mine =
-        (weights.clone().fold(0.0, f64::max), weights.clone().all(|weight| weight.fract() == 0.0));
-    let shards = context.collective.share(mine)?;
-    let top = shards.iter().map(|shard| shard.0).fold(0.0, f64::max);
-    let room = COUNT_BITS - top.exponent() as i32;
-    let shift = if shards.iter().all(|shard| shard.1) { room.min(0) } else { room };
-    let count = |weight| (ldexp(weight, shift).round() as u32).max(1);
-    Ok((top != 1.0 || shift != 0).then(|| weights.map(count).collect()))
+    let local_max = weights.clone().fold(0.0, f64::max);
+    let are_local_integers = weights.clone().all(|weight| weight.fract() == 0.0);
+    let by_shard = context.collective.share((local_max, are_local_integers))?;
+    let max_weight = by_shard.iter().map(|&(max, _)| max).fold(0.0, f64::max);
+    let are_integers = by_shard.iter().all(|&(_, are_integers)| are_integers);
+
+    let headroom = MAX_WEIGHT_EXPONENT - max_weight.exponent() as i32;
+    let shift = if are_integers { headroom.min(0) } else { headroom };
+    if max_weight == 1.0 && shift == 0 {
+        return Ok(None);
+    }
+    Ok(Some(weights.map(|weight| (ldexp(weight, shift).round() as u32).max(1)).collect()))
 }

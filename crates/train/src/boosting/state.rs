@@ -12,6 +12,7 @@ use super::dart::Dropout;
 use super::gradients::{Gradients, SampleGradients};
 use crate::backend::Backend;
 use crate::backend::sampling::Sample;
+use crate::binning::drop_unused_categories;
 use crate::params::{SamplingMethod, Settings, random};
 use crate::setup::Problem;
 use crate::tree::{Grower, LeafFitter, RootStats};
@@ -212,7 +213,7 @@ impl<'a> BoostingState<'a> {
         let Problem { settings, data, objective, .. } = &*self.problem;
         let n_estimators = trees.len() / self.trees_per_round();
         let settings = Settings { n_estimators, ..Settings::clone(settings) };
-        data.binning.drop_unused_categories(Model {
+        drop_unused_categories(Model {
             schema: data.binning.schema.clone(),
             unknown_category: settings.unknown_category,
             classes: objective.task.classes.clone(),

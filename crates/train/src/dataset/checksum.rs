@@ -1,114 +1,129 @@
-//! A quick checksum of the memory that a dataset borrows.
+//! A fast checksum of the memory that a dataset borrows.
 //!
-//! In Python, an array can be edited while a dataset reads it in place. Comparing checksums notices
-//! that, for the price of a pass at the speed of memory. Unlike a fingerprint, a checksum depends on
-//! the container, and is never stored.
+//! In Python, an array can be modified while a dataset still refers to it. Comparing checksums detects
+//! that, at the cost of one pass at the speed of memory. Unlike a fingerprint, a checksum depends on
+//! the table's memory layout, and is never stored.
 
 use std::ops::Range;
 
-use boskage_data::{FeatureLocation, Features, Schema, Table, UnknownCategory};
+use boskage_data::{FeatureLocation, Features, Levels, Schema, Table, UnknownCategory};
 use boskage_math::RandomKey;
 use boskage_runtime::{PerThread, Result, ThreadPool, chunk_ranges};
 
 use super::{Dataset, memory};
 
 const KEY: RandomKey = RandomKey::new(0xc4ec);
-const BYTES_IN_TASK: usize = 1 << 22;
+const BYTES_PER_TASK: usize = 1 << 22;
 
 impl Dataset<'_> {
-    /// Of the table and the labels. The other parts are copies, as are categories. A table on a GPU
-    /// is left out.
+    /// The checksums of the table and of the labels. The other parts of a dataset are copies, as are
+    /// categorical columns, so they cannot change. Columns on a GPU are left out.
     #[doc(hidden)]
     pub fn checksum(&self, thread_pool: &ThreadPool) -> Result<[u64; 2]> {
         let labels = Table::from_columns(self.labels.clone())?;
-        Ok([of_table(&self.table, thread_pool)?, of_table(&labels, thread_pool)?])
+        Ok([hash_table(&self.table, thread_pool)?, hash_table(&labels, thread_pool)?])
     }
 }
 
-fn of_table(table: &Table<'_>, thread_pool: &ThreadPool) -> Result<u64> {
-    if let Some(stretches) = table.sparse_bytes() {
-        return of_stretches(&stretches, thread_pool);
+/// Contiguous memory is hashed as raw bytes, which is fastest. Anything else is read cell by cell.
+fn hash_table(table: &Table<'_>, thread_pool: &ThreadPool) -> Result<u64> {
+    /// For a shorter column, finding out whether it is contiguous costs more than it saves.
+    const MIN_CONTIGUOUS_ROWS: usize = 1 << 10;
+    if let Some(buffers) = table.sparse_bytes() {
+        return hash_buffers(&buffers, thread_pool);
     }
     let features = numeric_features(table)?;
     if let Some((bytes, _)) = features.as_rows() {
-        return of_stretches(&[bytes], thread_pool);
+        return hash_buffers(&[bytes], thread_pool);
     }
-    let borrowed = (0..table.columns()).filter(|&at| table.column(at).as_categories().is_none());
-    let on_host =
-        borrowed.filter(|&at| !matches!(features.location(at), FeatureLocation::Device(..)));
-    let (sparse, dense): (Vec<_>, Vec<_>) = on_host.partition(|&at| features.has_entries(at));
 
-    // A long column whose cells lie side by side, as in a data frame, is quickest read as bytes.
-    const LONG: usize = 1 << 10;
-    let (mut columns, mut scattered) = (Vec::new(), Vec::new());
-    for at in dense {
-        let alone = || numeric_features(&Table::from_columns([table.column(at).clone()])?);
-        match (table.rows() >= LONG).then(alone).transpose()? {
-            Some(column) if column.as_rows().is_some() => columns.push(column),
-            _ => scattered.push(at),
+    let (mut contiguous, mut strided, mut sparse) = (Vec::new(), Vec::new(), Vec::new());
+    for index in 0..table.columns() {
+        let column = table.column(index);
+        let is_on_gpu = matches!(features.location(index), FeatureLocation::Device(..));
+        if is_on_gpu || column.as_categories().is_some() {
+            continue;
+        }
+        if features.has_entries(index) {
+            sparse.push(index);
+        } else if table.rows() >= MIN_CONTIGUOUS_ROWS
+            && let alone = numeric_features(&Table::from_columns([column.clone()])?)?
+            && alone.as_rows().is_some()
+        {
+            contiguous.push(alone);
+        } else {
+            strided.push(index);
         }
     }
-    let stretches = Vec::from_iter(columns.iter().filter_map(|it| Some(it.as_rows()?.0)));
-    let (sparse, dense) = (features.reader(sparse), features.reader(scattered));
+    let buffers = contiguous.iter().filter_map(Features::as_rows).map(|(bytes, _)| bytes);
+    let of_buffers = hash_buffers(&Vec::from_iter(buffers), thread_pool)?;
 
-    let (stride, scratch) = (dense.block_rows(), PerThread::<Vec<f64>>::new(thread_pool));
-    let of_rows = |rows: Range<usize>| {
-        let (cells, mut total) = (&mut *scratch.local(), 0u64);
-        for rows in chunk_ranges(rows, stride) {
-            let key = KEY.child(rows.start as u64);
-            cells.resize(rows.len() * dense.width(), 0.0);
-            dense.read(rows.clone(), cells, rows.len());
-            total = total.wrapping_add(of_bytes(key, bytemuck::cast_slice(cells)));
-            sparse.entries(rows, |i, slot, value| {
-                let place = key.draw((slot * stride + i) as u64);
-                total = total.wrapping_add(folded_product(place ^ value.to_bits(), KEY.bits()));
+    let (strided, sparse) = (features.reader(strided), features.reader(sparse));
+    let block_rows = strided.block_rows();
+    let scratch = PerThread::<Vec<f64>>::new(thread_pool);
+    let hash_rows = |rows: Range<usize>| {
+        let (cells, mut hash) = (&mut *scratch.local(), 0u64);
+        for block in chunk_ranges(rows, block_rows) {
+            let key = KEY.child(block.start as u64);
+            cells.resize(block.len() * strided.width(), 0.0);
+            strided.read(block.clone(), cells, block.len());
+            hash = hash.wrapping_add(hash_bytes(key, bytemuck::cast_slice(cells)));
+            sparse.entries(block, |row, slot, value| {
+                let position = key.draw((slot * block_rows + row) as u64);
+                hash = hash.wrapping_add(folded_multiply(position ^ value.to_bits(), KEY.bits()));
             });
         }
-        total
+        hash
     };
-    let row_bytes = size_of::<f64>() * table.stored_cells().div_ceil(table.rows().max(1)).max(1);
-    let task_rows = BYTES_IN_TASK.div_ceil(row_bytes).next_multiple_of(stride);
-    let by_rows = wrapping_sum(thread_pool.map(chunk_ranges(0..table.rows(), task_rows), of_rows)?);
-    Ok(by_rows.wrapping_add(of_stretches(&stretches, thread_pool)?))
+    let cells_per_row = table.stored_cells().div_ceil(table.rows().max(1)).max(1);
+    let rows_per_task =
+        BYTES_PER_TASK.div_ceil(cells_per_row * size_of::<f64>()).next_multiple_of(block_rows);
+    let of_cells = thread_pool.map(chunk_ranges(0..table.rows(), rows_per_task), hash_rows)?;
+    Ok(wrapping_sum(of_cells).wrapping_add(of_buffers))
 }
 
-fn of_stretches(stretches: &[&[u8]], thread_pool: &ThreadPool) -> Result<u64> {
-    let parts = (0..).zip(stretches.iter().flat_map(|bytes| bytes.chunks(BYTES_IN_TASK)));
-    Ok(wrapping_sum(thread_pool.map(parts, |(at, part)| of_bytes(KEY.child(!at), part))?))
+fn hash_buffers(buffers: &[&[u8]], thread_pool: &ThreadPool) -> Result<u64> {
+    let chunks = (0..).zip(buffers.iter().flat_map(|bytes| bytes.chunks(BYTES_PER_TASK)));
+    // The complement keeps these keys apart from those of the blocks in `hash_table`.
+    let hashes = thread_pool.map(chunks, |(index, chunk)| hash_bytes(KEY.child(!index), chunk))?;
+    Ok(wrapping_sum(hashes))
 }
 
-/// Each 16 bytes are mixed with their position. No step waits for the one before it.
-fn of_bytes(key: RandomKey, bytes: &[u8]) -> u64 {
-    let (pairs, rest) = bytes.as_chunks::<16>();
-    let mut last = [0; 16];
-    last[..rest.len()].copy_from_slice(rest);
-    let (mut position, step, mut total) = (key.draw(0), key.draw(1) | 1, 0u64);
-    let mut add = |pair: &[u8; 16]| {
-        let pair = u128::from_ne_bytes(*pair);
+/// Mixes each 16 bytes with their position, and adds up the results. No multiplication depends on the
+/// previous one, so the processor overlaps them.
+fn hash_bytes(key: RandomKey, bytes: &[u8]) -> u64 {
+    let (blocks, tail) = bytes.as_chunks::<16>();
+    let mut padded_tail = [0; 16];
+    padded_tail[..tail.len()].copy_from_slice(tail);
+    let (mut position, step) = (key.draw(0), key.draw(1) | 1);
+    let mut hash = 0u64;
+    let mut add = |block: &[u8; 16]| {
+        let block = u128::from_ne_bytes(*block);
+        let (low, high) = (block as u64, (block >> 64) as u64);
         position = position.wrapping_add(step);
-        let mixed = folded_product(pair as u64 ^ position, (pair >> 64) as u64 ^ key.bits());
-        total = total.wrapping_add(mixed);
+        hash = hash.wrapping_add(folded_multiply(low ^ position, high ^ key.bits()));
     };
-    pairs.iter().for_each(&mut add);
-    add(&last);
-    total
+    blocks.iter().for_each(&mut add);
+    add(&padded_tail);
+    hash
 }
 
-/// The mixing step of wyhash.
+/// The mixing step of wyhash: the two halves of the 128-bit product, combined by exclusive or.
 #[inline(always)]
-fn folded_product(a: u64, b: u64) -> u64 {
+fn folded_multiply(a: u64, b: u64) -> u64 {
     let product = u128::from(a) * u128::from(b);
     product as u64 ^ (product >> 64) as u64
 }
 
-/// The table's numbers, times and bins as they are. Its categories are all missing.
+/// A view of the table's numbers, times and bins. Every category reads as missing.
 pub(crate) fn numeric_features<'a>(table: &Table<'a>) -> Result<Features<'a>> {
     memory::ensure_for_columns(table)?;
-    Schema::of(table, |_| Ok(Default::default()))?.align(table, UnknownCategory::Missing)
+    Schema::of(table, |_| Ok(Levels::default()))?.align(table, UnknownCategory::Missing)
 }
 
-pub(crate) fn wrapping_sum(words: impl IntoIterator<Item = u64>) -> u64 {
-    words.into_iter().fold(0, u64::wrapping_add)
+/// Combines hashes so that their order does not matter.
+pub(crate) fn wrapping_sum(hashes: impl IntoIterator<Item = u64>) -> u64 {
+    hashes.into_iter().fold(0, u64::wrapping_add)
 }
 
 #[cfg(test)]
@@ -118,15 +133,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_flipped_bit_and_every_swap_changes_the_checksum() {
+    fn flipping_any_bit_or_swapping_blocks_changes_the_checksum() {
         let bytes = Vec::from_iter(0..37u8);
-        let mut seen = HashSet::from([of_bytes(KEY, &bytes)]);
+        let mut seen = HashSet::from([hash_bytes(KEY, &bytes)]);
         for bit in 0..8 * bytes.len() {
             let mut edited = bytes.clone();
             edited[bit / 8] ^= 1 << (bit % 8);
-            assert!(seen.insert(of_bytes(KEY, &edited)));
+            assert!(seen.insert(hash_bytes(KEY, &edited)));
         }
         let swapped = [&bytes[16..32], &bytes[..16], &bytes[32..]].concat();
-        assert!(seen.insert(of_bytes(KEY, &swapped)));
+        assert!(seen.insert(hash_bytes(KEY, &swapped)));
     }
 }

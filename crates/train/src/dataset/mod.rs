@@ -1,4 +1,5 @@
-//! A table with its labels.
+//! [`Dataset`]: a table with its labels, weights, offsets and query groups. It corresponds to XGBoost's
+//! `DMatrix` and LightGBM's `Dataset`, but borrows the table instead of copying it.
 
 mod binned;
 pub(crate) mod checksum;
@@ -17,15 +18,14 @@ pub use self::queries::Queries;
 use crate::binning::{Binning, BinningConfig};
 use crate::params::MAX_CLASSES;
 
-/// The most rows in one shard.
+/// The maximum number of rows in one shard.
 const MAX_ROWS: usize = i32::MAX as usize;
-/// Weighted squares must be finite.
+/// The limit keeps weighted sums of squares finite.
 const MAX_WEIGHT: f64 = 1e100;
 
-/// Rows to train or to evaluate on.
+/// Labelled rows to train or to evaluate on.
 ///
-/// It keeps the table that it was given. The first fit bins it, and later fits with the same
-/// `max_bin` use those bins again.
+/// The first fit bins the table, and later fits with the same `max_bin` reuse those bins.
 ///
 /// ```
 /// # use boskage_data::Table;
@@ -39,30 +39,32 @@ const MAX_WEIGHT: f64 = 1e100;
 pub struct Dataset<'a> {
     pub(crate) table: Table<'a>,
     pub(crate) labels: Vec<Column<'a>>,
-    /// Empty, or one for each of several columns of labels.
+    /// One name for each label column if there are several and they were named. Otherwise empty.
     pub(crate) target_names: Vec<String>,
-    /// Whether the labels are a lower and an upper bound.
+    /// Whether the two label columns are the lower and the upper bound of a survival time.
     pub(crate) has_bounds: bool,
     pub(crate) weights: Option<Arc<Vec<f64>>>,
+    /// Row-major.
     pub(crate) offsets: Option<Arc<Vec<f64>>>,
-    /// Whether they were given as one number, which serves any number of outputs.
-    has_one_offset: bool,
+    /// Whether the offsets were given as a single number, which applies to any number of outputs.
+    has_scalar_offset: bool,
     pub(crate) queries: Option<Arc<Queries>>,
+    /// The ids that `queries` was made from.
     pub(crate) query_ids: Option<Arc<Categories>>,
-    /// Present if the table holds only bins.
+    /// Present for a binned dataset, whose table holds bins instead of raw values.
     pub(crate) binned: Option<Binned>,
-    label_categories: OnceLock<Arc<Categories>>,
-    binning: Mutex<Option<(BinningConfig, Arc<Binning>)>>,
+    label_categories_cache: OnceLock<Arc<Categories>>,
+    binning_cache: Mutex<Option<(BinningConfig, Arc<Binning>)>>,
 }
 
-/// What a dataset has beside its table.
-pub(crate) struct Parts<'a> {
-    pub labels: Vec<Column<'a>>,
-    pub target_names: Vec<String>,
-    pub has_bounds: bool,
-    pub weights: Option<Vec<f64>>,
-    pub offsets: Option<Vec<f64>>,
-    pub groups: Option<Column<'a>>,
+/// Everything in a dataset apart from its table.
+struct Metadata<'a> {
+    labels: Vec<Column<'a>>,
+    target_names: Vec<String>,
+    has_bounds: bool,
+    weights: Option<Vec<f64>>,
+    offsets: Option<Vec<f64>>,
+    groups: Option<Column<'a>>,
 }
 
 impl<'a> Dataset<'a> {
@@ -71,7 +73,8 @@ impl<'a> Dataset<'a> {
         Self::with_targets(table, [labels.into()])
     }
 
-    /// With a column of labels for each output: several amounts, or several yes-or-no labels.
+    /// Takes one column of labels for each output, for multi-output regression or multi-label
+    /// classification.
     pub fn with_targets(
         table: Table<'a>,
         labels: impl IntoIterator<Item = Column<'a>>,
@@ -84,8 +87,8 @@ impl<'a> Dataset<'a> {
             "the labels have {} columns, but must have from 1 to {MAX_CLASSES}",
             labels.len()
         );
-        if let Some(odd) = labels.iter().find(|column| column.len() != rows) {
-            bail!(Data, "there are {} labels for {rows} rows", odd.len());
+        if let Some(mismatched) = labels.iter().find(|column| column.len() != rows) {
+            bail!(Data, "there are {} labels for {rows} rows", mismatched.len());
         }
         Ok(Self {
             table,
@@ -94,17 +97,17 @@ impl<'a> Dataset<'a> {
             has_bounds: false,
             weights: None,
             offsets: None,
-            has_one_offset: false,
+            has_scalar_offset: false,
             queries: None,
             query_ids: None,
             binned: None,
-            label_categories: OnceLock::new(),
-            binning: Mutex::default(),
+            label_categories_cache: OnceLock::new(),
+            binning_cache: Mutex::default(),
         })
     }
 
-    /// With bounds on a survival time. They are equal for an exact time. `upper` is infinity for a
-    /// row that has had no event yet, and `lower` is 0 for one that had it before it was first seen.
+    /// Takes the bounds on a survival time as labels. They are equal for an exact time. `upper` is
+    /// infinity for a right-censored row, and `lower` is 0 for a left-censored one.
     pub fn with_bounds(
         table: Table<'a>,
         lower: impl Into<Column<'a>>,
@@ -113,36 +116,37 @@ impl<'a> Dataset<'a> {
         Ok(Self { has_bounds: true, ..Self::with_targets(table, [lower.into(), upper.into()])? })
     }
 
-    /// Names several columns of labels. A model keeps the names, and refuses labels that have them
-    /// in another order.
+    /// Names the label columns. If there are several, a model keeps their names, and refuses labels
+    /// that have them in a different order.
     pub fn with_target_names(
         self,
         names: impl IntoIterator<Item = impl Into<String>>,
     ) -> Result<Self> {
-        let (names, columns) =
-            (Vec::from_iter(names.into_iter().map(Into::into)), self.labels.len());
+        let names: Vec<String> = names.into_iter().map(Into::into).collect();
+        let columns = self.labels.len();
         ensure!(
             names.len() == columns,
             Data,
             "there are {} names for {columns} columns of labels",
             names.len()
         );
-        Ok(Self { target_names: if self.label_columns() > 1 { names } else { Vec::new() }, ..self })
+        let target_names = if self.label_columns() > 1 { names } else { Vec::new() };
+        Ok(Self { target_names, ..self })
     }
 
-    /// Gives each row the id of its query, for ranking. Rows of a query need not lie together.
+    /// Gives each row the id of its query, for ranking. A query's rows do not have to be adjacent.
     pub fn with_groups<'g>(self, ids: impl Into<Column<'g>>) -> Result<Self> {
         let query_ids = ids.into().to_categories().map_err(|error| error.within("group"))?;
         let queries = Queries::from_column(&Arc::clone(&query_ids).into(), self.table.rows())?;
         Ok(Self { queries: Some(Arc::new(queries)), query_ids: Some(query_ids), ..self })
     }
 
-    /// Gives each row a weight. A row of weight 0 takes no part in anything.
+    /// Gives each row a weight. A row of weight 0 is ignored.
     pub fn with_weights<'w>(self, weights: impl Into<Column<'w>>) -> Result<Self> {
         ensure!(
             self.binned.is_none(),
             Data,
-            "weights shape the bins, so give them before those are made"
+            "the dataset is already binned, and weights affect the bins; add the weights before binning"
         );
         let weights = weights.into().to_numbers().map_err(|error| error.within("weight"))?;
         let (given, rows) = (weights.len(), self.table.rows());
@@ -154,37 +158,38 @@ impl<'a> Dataset<'a> {
                 weights[row]
             );
         }
-        Ok(Self { weights: Some(Arc::new(weights)), binning: Mutex::default(), ..self })
+        Ok(Self { weights: Some(Arc::new(weights)), binning_cache: Mutex::default(), ..self })
     }
 
-    /// Gives each row a margin for the model to build on; for several outputs, one for each, row
-    /// after row. A single number is the offset of them all. A model that is trained with offsets needs
-    /// them to predict.
+    /// Gives each row an initial margin, like XGBoost's `base_margin` and LightGBM's `init_score`.
+    ///
+    /// With several outputs, give one offset for each row and output, in row-major order. A single
+    /// number applies to all rows and outputs. A model that is trained with offsets needs them to predict.
     pub fn with_offsets<'o>(self, offsets: impl Into<Column<'o>>) -> Result<Self> {
         let offsets = offsets.into().to_numbers().map_err(|error| error.within("offset"))?;
-        let has_one_offset = offsets.len() == 1;
-        let offsets = if has_one_offset { offsets.repeat(self.table.rows()) } else { offsets };
-        Ok(Self { offsets: Some(Arc::new(offsets)), has_one_offset, ..self })
+        let has_scalar_offset = offsets.len() == 1;
+        let offsets = if has_scalar_offset { offsets.repeat(self.table.rows()) } else { offsets };
+        Ok(Self { offsets: Some(Arc::new(offsets)), has_scalar_offset, ..self })
     }
 
-    /// Puts a dataset together again from what was stored of it.
-    pub(crate) fn from_parts(table: Table<'a>, parts: Parts<'a>) -> Result<Self> {
-        let mut data = Self::with_targets(table, parts.labels)?;
-        data.has_bounds = parts.has_bounds;
-        data.offsets = parts.offsets.map(Arc::new);
-        if !parts.target_names.is_empty() {
-            data = data.with_target_names(parts.target_names)?;
+    /// Reassembles a dataset that was stored, and checks it as the constructors do.
+    fn from_parts(table: Table<'a>, metadata: Metadata<'a>) -> Result<Self> {
+        let mut data = Self::with_targets(table, metadata.labels)?;
+        data.has_bounds = metadata.has_bounds;
+        data.offsets = metadata.offsets.map(Arc::new);
+        if !metadata.target_names.is_empty() {
+            data = data.with_target_names(metadata.target_names)?;
         }
-        if let Some(weights) = parts.weights {
+        if let Some(weights) = metadata.weights {
             data = data.with_weights(weights)?;
         }
-        if let Some(groups) = parts.groups {
+        if let Some(groups) = metadata.groups {
             data = data.with_groups(groups)?;
         }
         Ok(data)
     }
 
-    /// The table that it was made from. If it holds only bins, so does that.
+    /// The table of features. In a binned dataset, its cells are bins instead of raw values.
     pub fn table(&self) -> &Table<'a> {
         &self.table
     }
@@ -194,7 +199,7 @@ impl<'a> Dataset<'a> {
         &self.labels
     }
 
-    /// Whether the labels are a lower and an upper bound.
+    /// Whether the labels are the lower and the upper bound of a survival time.
     #[doc(hidden)]
     pub fn has_bounds(&self) -> bool {
         self.has_bounds
@@ -207,7 +212,7 @@ impl<'a> Dataset<'a> {
             has_bounds: self.has_bounds,
             weights: self.weights.clone(),
             offsets: self.offsets.clone(),
-            has_one_offset: self.has_one_offset,
+            has_scalar_offset: self.has_scalar_offset,
             queries: self.queries.clone(),
             query_ids: self.query_ids.clone(),
             binned: self.binned.clone(),
@@ -215,35 +220,38 @@ impl<'a> Dataset<'a> {
         })
     }
 
-    /// A pair of bounds counts as one.
+    /// The number of label columns. A pair of bounds counts as one.
     pub(crate) fn label_columns(&self) -> usize {
         if self.has_bounds { 1 } else { self.labels.len() }
     }
 
-    /// Targets are matched by position, so a name that has moved is a mistake.
+    /// Label columns are matched by position, so a known name in a new position is a mistake.
     pub(crate) fn check_target_names(&self, trained_on: &[String]) -> Result<()> {
         let names = &self.target_names;
+        let has_moved =
+            |(name, expected): (&String, &String)| name != expected && trained_on.contains(name);
         ensure!(
-            names
-                .iter()
-                .zip(trained_on)
-                .all(|(name, known)| name == known || !trained_on.contains(name)),
+            !names.iter().zip(trained_on).any(has_moved),
             Data,
-            "the labels are {names:?}, but those of training {trained_on:?}; reorder them"
+            "the label columns are {names:?}, but were {trained_on:?} in training; reorder them"
         );
         Ok(())
     }
 
+    /// The first label column, read as classes.
     pub(crate) fn label_categories(&self) -> Result<Arc<Categories>> {
-        let known = self.label_categories.get().cloned();
-        let categories = known.map_or_else(|| self.labels[0].to_categories(), Ok)?;
-        Ok(Arc::clone(self.label_categories.get_or_init(|| categories)))
+        if let Some(cached) = self.label_categories_cache.get() {
+            return Ok(Arc::clone(cached));
+        }
+        let categories = self.labels[0].to_categories()?;
+        Ok(Arc::clone(self.label_categories_cache.get_or_init(|| categories)))
     }
 
     pub(crate) fn weights(&self) -> Option<&[f64]> {
         self.weights.as_deref().map(Vec::as_slice)
     }
 
+    /// False for a row of weight 0, which is ignored.
     #[inline]
     pub(crate) fn has_weight(&self, row: usize) -> bool {
         self.weights().is_none_or(|weights| weights[row] > 0.0)
@@ -254,18 +262,18 @@ impl<'a> Dataset<'a> {
         self.offsets.as_deref().map(Vec::as_slice)
     }
 
-    /// The offsets for a model with so many `outputs`.
+    /// The offsets, row-major, for a model with this many `outputs`.
     #[doc(hidden)]
     pub fn offsets_for(&self, outputs: usize) -> Option<Arc<Vec<f64>>> {
         let offsets = self.offsets.as_ref()?;
-        Some(if self.has_one_offset {
+        Some(if self.has_scalar_offset {
             Arc::new(offsets.repeat(outputs))
         } else {
             Arc::clone(offsets)
         })
     }
 
-    /// The bins of the last fit, if they were made in the same way.
+    /// Bins the table, or reuses the bins of the last call if that had the same `config`.
     pub(crate) fn binning(
         &self,
         config: BinningConfig,
@@ -275,15 +283,17 @@ impl<'a> Dataset<'a> {
         if let Some(binned) = &self.binned {
             return Ok(Arc::clone(&binned.binning));
         }
-        // Bins depend on the other shards too, which may have changed.
-        let may_keep = context.collective.size() == 1;
-        let kept = self.binning.lock().unwrap().clone().filter(|_| may_keep);
-        if let Some((_, binning)) = kept.filter(|(earlier, _)| *earlier == config) {
-            return Ok(binning);
+        // On a cluster the bins also depend on the other shards, which may have changed.
+        let is_cacheable = context.collective.size() == 1;
+        if is_cacheable
+            && let Some((cached_config, cached)) = &*self.binning_cache.lock().unwrap()
+            && *cached_config == config
+        {
+            return Ok(Arc::clone(cached));
         }
         let binning =
-            Arc::new(Binning::new(&self.table, self.weights(), &config, context, thread_pool)?);
-        *self.binning.lock().unwrap() = may_keep.then(|| (config, Arc::clone(&binning)));
+            Arc::new(Binning::fit(&self.table, self.weights(), &config, context, thread_pool)?);
+        *self.binning_cache.lock().unwrap() = is_cacheable.then(|| (config, Arc::clone(&binning)));
         Ok(binning)
     }
 }

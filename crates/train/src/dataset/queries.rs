@@ -1,29 +1,33 @@
-//! Which rows are ranked against each other.
+//! Query groups: the sets of rows that ranking compares with each other.
 
 use std::ops::Range;
 
 use boskage_data::Column;
 use boskage_runtime::{Result, ensure, error};
 
-/// The rows of each query. They may lie anywhere in the shard.
+use crate::sort::prefix_sums::counts_to_offsets;
+
+/// The rows of each query. Unlike in XGBoost and LightGBM, they do not have to be adjacent.
 #[derive(Debug)]
 pub struct Queries {
-    /// Where each query's rows begin, and then where the last one's end.
+    /// Query `q` has the rows `rows[starts[q]..starts[q + 1]]`.
     pub(crate) starts: Vec<u32>,
     pub(crate) rows: Vec<u32>,
 }
 
 impl Queries {
-    /// From each row's query, numbered from 0. A number that no row has is an empty query.
-    pub fn new(ids: &[u32]) -> Self {
-        let count = ids.iter().max().map_or(0, |&last| last as usize + 1);
-        let (mut starts, mut rows) = (vec![0; count + 1], vec![0; ids.len()]);
-        let next = &mut starts[1..];
-        ids.iter().for_each(|&id| next[id as usize] += 1);
-        next.iter_mut().fold(0, |start, size| start + std::mem::replace(size, start));
-        for (row, &id) in (0..).zip(ids) {
-            rows[next[id as usize] as usize] = row;
-            next[id as usize] += 1;
+    /// Takes each row's query, numbered from 0. A number that no row has is an empty query.
+    pub fn new(query_of_row: &[u32]) -> Self {
+        let count = query_of_row.iter().max().map_or(0, |&last| last as usize + 1);
+        let (mut starts, mut rows) = (vec![0; count + 1], vec![0; query_of_row.len()]);
+        // A counting sort. Each query's cursor ends where the next query starts, which completes `starts`.
+        let cursors = &mut starts[1..];
+        query_of_row.iter().for_each(|&query| cursors[query as usize] += 1);
+        counts_to_offsets(cursors);
+        for (row, &query) in (0..).zip(query_of_row) {
+            let cursor = &mut cursors[query as usize];
+            rows[*cursor as usize] = row;
+            *cursor += 1;
         }
         Self { starts, rows }
     }
@@ -57,35 +61,38 @@ impl Queries {
         self.len() == 0
     }
 
-    /// In rising order.
+    /// The query's rows, in increasing order.
     pub fn rows(&self, query: usize) -> &[u32] {
         &self.rows[self.span(query..query + 1)]
     }
 
-    /// Where the rows of some queries lie among those of all.
+    /// The range of `self.rows` that a range of queries occupies.
     #[inline]
     pub(crate) fn span(&self, queries: Range<usize>) -> Range<usize> {
         self.starts[queries.start] as usize..self.starts[queries.end] as usize
     }
 
+    /// Appends a query with these rows.
     pub(crate) fn push(&mut self, rows: &[u32]) {
         self.rows.extend(rows);
         self.starts.push(self.rows.len() as u32);
     }
 
+    /// The number of rows in the largest query.
     pub(crate) fn longest(&self) -> usize {
-        self.starts.windows(2).map(|ends| ends[1] - ends[0]).max().unwrap_or(0) as usize
+        self.starts.windows(2).map(|bounds| bounds[1] - bounds[0]).max().unwrap_or(0) as usize
     }
 
-    /// Runs of queries, each worth a task.
+    /// Divides the queries into consecutive ranges, each with enough rows to be worth a parallel task.
     pub(crate) fn batches(&self) -> impl Iterator<Item = Range<usize>> {
-        const ROWS: usize = 1 << 11;
-        let mut next = 0;
+        const ROWS_PER_BATCH: usize = 1 << 11;
+        let mut first = 0;
         std::iter::from_fn(move || {
-            let limit = self.starts[next] as usize + ROWS;
-            let batch =
-                next..self.starts[..self.len()].partition_point(|&it| (it as usize) < limit);
-            next = batch.end;
+            let row_limit = self.starts[first] as usize + ROWS_PER_BATCH;
+            let end =
+                self.starts[..self.len()].partition_point(|&start| (start as usize) < row_limit);
+            let batch = first..end;
+            first = end;
             (!batch.is_empty()).then_some(batch)
         })
     }

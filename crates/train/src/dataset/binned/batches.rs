@@ -1,22 +1,23 @@
-//! Builds a dataset from batches of rows, of which only one need be in memory.
+//! Builds a binned dataset from batches of rows, of which only one has to be in memory at a time.
 //!
-//! Their numbers go to a scratch file, and that is binned as any table is. So the bins cannot depend
-//! on how the rows were cut up.
+//! The batches' numbers are collected in a temporary file, which is then binned like any other table.
+//! So the bins do not depend on how the rows were divided into batches.
 
 use std::fmt;
 
 use boskage_data::{
-    Array, CategoriesBuilder, Column, ColumnKind, Conventions, CsvNotation, Dtype, FeatureLocation,
-    OwnedColumn, Schema, Table, UnknownCategory,
+    CategoriesBuilder, Column, ColumnKind, Conventions, CsvNotation, Levels, OwnedColumn, Schema,
+    Table, UnknownCategory,
 };
-use boskage_runtime::{Result, ScratchFile, ThreadPool, bail, chunk_ranges, ensure, ensure_memory};
+use boskage_runtime::{Result, ScratchFile, ThreadPool, bail, ensure, ensure_memory};
 
-use super::file;
-use crate::dataset::{Dataset, Parts};
+use super::scratch_matrix::ScratchMatrix;
+use super::{are_dense_on_host, file};
+use crate::dataset::{Dataset, Metadata};
 use crate::params::{Params, Settings};
 
-/// Joins batches of rows into a [`Dataset`] that holds only their bins, and those in a scratch file.
-/// It trains as one that was given all the rows at once.
+/// Joins batches of rows into a binned [`Dataset`], which lives in a temporary file. That trains the
+/// same model as a dataset that was given all the rows at once.
 ///
 /// ```
 /// # use boskage_data::Table;
@@ -29,15 +30,14 @@ use crate::params::{Params, Settings};
 /// # Ok::<(), boskage_runtime::Error>(())
 /// ```
 pub struct Batches {
-    /// A number for every column, row after row: `f32`s for as long as those are exact, then `f64`s.
-    numbers: ScratchFile,
-    narrow_rows: usize,
-    rows: usize,
-    count: usize,
-    /// `None` before the first batch.
-    first: Option<(Schema, Shape)>,
-    /// `Empty` until a column has had a value.
+    batch_count: usize,
+    /// `None` until a batch has had rows.
+    first: Option<FirstBatch>,
+    /// The kind of each column, which is `Empty` until the column has had a value.
     kinds: Vec<ColumnKind>,
+    /// Every column, with placeholders in the categorical ones.
+    numbers: ScratchMatrix,
+    /// One builder for every column, which only the categorical ones use.
     categories: Vec<CategoriesBuilder>,
     labels: Vec<OwnedColumn>,
     weights: Vec<f64>,
@@ -46,9 +46,16 @@ pub struct Batches {
     conventions: Conventions,
 }
 
-/// What a batch has beside its table.
+/// What every later batch must match.
+struct FirstBatch {
+    /// The columns' names and number. Their kinds are all `Empty`.
+    schema: Schema,
+    shape: MetadataShape,
+}
+
+/// Which parts a batch has besides its table.
 #[derive(Clone, PartialEq)]
-struct Shape {
+struct MetadataShape {
     label_columns: usize,
     target_names: Vec<String>,
     has_bounds: bool,
@@ -58,15 +65,13 @@ struct Shape {
 }
 
 impl Batches {
-    /// None yet. Scratch files go in the system's folder for temporary files.
+    /// Starts with no rows. Temporary files go in the system's folder for them.
     pub fn new() -> Result<Self> {
         Ok(Self {
-            numbers: ScratchFile::new()?,
-            narrow_rows: 0,
-            rows: 0,
-            count: 0,
+            batch_count: 0,
             first: None,
             kinds: Vec::new(),
+            numbers: ScratchMatrix::new()?,
             categories: Vec::new(),
             labels: Vec::new(),
             weights: Vec::new(),
@@ -76,84 +81,132 @@ impl Batches {
         })
     }
 
-    /// For batches that are read from files: the numbers that stand for a missing value in those, and
-    /// how they write numbers and dates.
+    /// Records how the batches were read from files: which numbers stood for a missing value, and the
+    /// notation of numbers and dates.
     #[doc(hidden)]
     pub fn read_with(self, missing_numbers: Vec<String>, csv_notation: CsvNotation) -> Self {
         let conventions = Conventions { missing_numbers, csv_notation, ..Conventions::default() };
         Self { conventions, ..self }
     }
 
-    /// Copies the rows of `batch`. Its columns are matched to the first batch's as for prediction.
+    /// Copies the rows of `batch`. Its columns are matched to those of the first batch in the same way
+    /// as in prediction.
     pub fn append(mut self, batch: &Dataset<'_>) -> Result<Self> {
-        let number = self.count;
-        self.count += 1;
-        self.take(batch).map_err(|error| error.within(format_args!("batch {number}")))?;
+        let number = self.batch_count;
+        self.batch_count += 1;
+        self.append_rows(batch).map_err(|error| error.within(format_args!("batch {number}")))?;
         Ok(self)
     }
 
-    fn take(&mut self, batch: &Dataset<'_>) -> Result<()> {
-        let table = &batch.table;
+    fn append_rows(&mut self, batch: &Dataset<'_>) -> Result<()> {
         ensure!(
             batch.binned.is_none(),
             Data,
-            "it holds only bins, and cannot be joined to other rows"
+            "it is already binned, so it cannot be joined to other rows; pass its raw rows"
         );
-        if table.rows() == 0 {
+        if batch.table.rows() == 0 {
             return Ok(());
         }
-        let shape = Shape::of(batch)?;
-        let (blank, first_shape) = match &self.first {
+        let shape = MetadataShape::of(batch)?;
+        let table = self.match_first_batch(&batch.table, &shape)?;
+        self.ensure_memory_for(table.rows(), &shape)?;
+        self.append_categories(&table);
+        self.append_numbers(&table)?;
+        self.append_metadata(batch)
+    }
+
+    /// Checks a batch against the first one, and returns its columns in that one's order. A column that
+    /// has its first values here gets its kind.
+    fn match_first_batch<'a>(
+        &mut self,
+        table: &Table<'a>,
+        shape: &MetadataShape,
+    ) -> Result<Table<'a>> {
+        let first = match &self.first {
             Some(first) => first,
             None => {
                 self.kinds = vec![ColumnKind::Empty; table.columns()];
                 self.categories.resize_with(table.columns(), Default::default);
                 self.labels.resize_with(shape.label_columns, Default::default);
-                let blank = Schema::new(table.names().map(<[String]>::to_vec), self.kinds.clone())?;
-                self.first.insert((blank, shape.clone()))
+                let schema =
+                    Schema::new(table.names().map(<[String]>::to_vec), self.kinds.clone())?;
+                self.first.insert(FirstBatch { schema, shape: shape.clone() })
             }
         };
         ensure!(
-            shape == *first_shape,
+            *shape == first.shape,
             Data,
             "it differs from the first batch in its columns of labels or offsets, or in having \
              weights or groups"
         );
-        let places = blank.find_columns(table)?;
-        let (given, needed) = (table.columns(), places.len());
+        let positions = first.schema.find_columns(table)?;
+        let (given, needed) = (table.columns(), positions.len());
         ensure!(given == needed, Data, "it has {given} columns, but the first batch had {needed}");
-        let ordered = Table::from_columns(places.into_iter().map(|at| table.column(at)))?;
-        let schema = Schema::of(&ordered, |_| Ok(Default::default()))?;
-        for (at, (known, kind)) in self.kinds.iter_mut().zip(schema.kinds()).enumerate() {
-            match known {
-                _ if known == kind || ordered.column(at).is_all_missing() => {}
-                ColumnKind::Empty => *known = kind.clone(),
-                _ => bail!(
-                    Data,
-                    "{} holds {}, but held {} before",
-                    blank.key(at),
-                    kind.description(),
-                    known.description()
-                ),
+        let table =
+            Table::from_columns(positions.into_iter().map(|position| table.column(position)))?;
+
+        let schema = Schema::of(&table, |_| Ok(Levels::default()))?;
+        for (index, (known, kind)) in self.kinds.iter_mut().zip(schema.kinds()).enumerate() {
+            if known == kind || table.column(index).is_all_missing() {
+                continue;
+            }
+            ensure!(
+                *known == ColumnKind::Empty,
+                Data,
+                "{} holds {}, but held {} before",
+                first.schema.key(index),
+                kind.description(),
+                known.description()
+            );
+            *known = kind.clone();
+        }
+        Ok(table)
+    }
+
+    /// The categories and the metadata stay in memory, so check that there is room for `new_rows` more.
+    fn ensure_memory_for(&self, new_rows: usize, shape: &MetadataShape) -> Result<()> {
+        let categorical_columns = self.kinds.iter().filter(|kind| is_categorical(kind)).count();
+        let row_bytes =
+            shape.values_per_row() * size_of::<f64>() + categorical_columns * size_of::<u32>();
+        let rows = self.numbers.rows() + new_rows;
+        // The new rows count twice, as a margin for the vectors, which double as they grow.
+        let bytes = (rows + new_rows) * row_bytes;
+        ensure_memory(bytes, format_args!("the labels and categories of {rows} rows"))
+    }
+
+    /// Call it before [`append_numbers`](Self::append_numbers), which advances the count of rows.
+    fn append_categories(&mut self, table: &Table<'_>) {
+        for (index, builder) in self.categories.iter_mut().enumerate() {
+            if is_categorical(&self.kinds[index]) {
+                // A column of another kind is all missing, and is padded by a later call.
+                let column = table.column(index).to_categories().unwrap_or_default();
+                pad_with_missing(builder, self.numbers.rows());
+                let dictionary = column.levels().iter().cloned().map(Some);
+                builder.extend_coded(dictionary, (0..column.len()).map(|row| column.position(row)));
             }
         }
-        // The lists of labels and the like double as they grow, and categories are kept in memory too.
-        let categorical =
-            self.kinds.iter().filter(|kind| matches!(kind, ColumnKind::Category(_))).count();
-        let numbers = shape.label_columns
-            + usize::from(shape.has_weights)
-            + shape.offsets_per_row.unwrap_or(0)
-            + usize::from(shape.has_groups);
-        let rows = self.rows + table.rows();
-        let bytes =
-            (rows + table.rows()) * (numbers * size_of::<f64>() + categorical * size_of::<u32>());
-        ensure_memory(bytes, format_args!("the labels and categories of {rows} rows"))?;
-        self.take_cells(&ordered)?;
+    }
 
-        for (all, column) in self.labels.iter_mut().zip(&batch.labels) {
+    fn append_numbers(&mut self, table: &Table<'_>) -> Result<()> {
+        // A column that the schema calls `Empty` reads as missing, which serves as the placeholder.
+        let kinds = (self.kinds.iter())
+            .map(|kind| if is_categorical(kind) { ColumnKind::Empty } else { kind.clone() });
+        let features =
+            Schema::new(None, kinds.collect())?.align(table, UnknownCategory::Missing)?;
+        ensure!(
+            are_dense_on_host(&features),
+            Data,
+            "batches must be dense, and in host memory; stack sparse ones instead, which takes no more \
+             memory than their bins would"
+        );
+        self.numbers.append(&features)
+    }
+
+    fn append_metadata(&mut self, batch: &Dataset<'_>) -> Result<()> {
+        for (joined, column) in self.labels.iter_mut().zip(&batch.labels) {
             OwnedColumn::of(column)
-                .and_then(|more| all.append(more))
-                .map_err(|it| it.within("label"))?;
+                .and_then(|labels| joined.append(labels))
+                .map_err(|error| error.within("label"))?;
         }
         self.weights.extend(batch.weights().unwrap_or_default());
         self.offsets.extend(batch.offsets().unwrap_or_default());
@@ -163,92 +216,45 @@ impl Batches {
         Ok(())
     }
 
-    fn take_cells(&mut self, table: &Table<'_>) -> Result<()> {
-        let mut kinds = self.kinds.clone();
-        for (at, kind) in
-            kinds.iter_mut().enumerate().filter(|it| matches!(it.1, ColumnKind::Category(_)))
-        {
-            let (builder, given) =
-                (&mut self.categories[at], table.column(at).to_categories().unwrap_or_default());
-            builder.extend_coded([], (builder.rows()..self.rows).map(|_| None));
-            let levels = given.levels().iter().cloned().map(Some);
-            builder.extend_coded(levels, (0..given.len()).map(|row| given.position(row)));
-            *kind = ColumnKind::Empty;
-        }
-        let features = Schema::new(None, kinds)?.align(table, UnknownCategory::Missing)?;
-        ensure!(
-            (0..features.count())
-                .all(|feature| matches!(features.location(feature), FeatureLocation::Host)),
-            Data,
-            "batches must be dense, and in host memory; stack sparse ones instead, which takes no more \
-             memory than their bins would"
-        );
-        let reader = features.reader(0..features.count());
-        let (stride, width) = (reader.block_rows(), reader.width());
-        let mut columns = vec![0.0; stride * width];
-        for rows in chunk_ranges(0..table.rows(), stride) {
-            reader.read::<f64>(rows.clone(), &mut columns, stride);
-            let mut cells = Vec::with_capacity(rows.len() * width);
-            (0..rows.len())
-                .for_each(|row| cells.extend(columns[row..].iter().step_by(stride).copied()));
-            let is_narrow = |&cell: &f64| f64::from(cell as f32) == cell || cell.is_nan();
-            if self.narrow_rows == self.rows && cells.iter().all(is_narrow) {
-                self.numbers.append(bytemuck::cast_slice(&Vec::from_iter(
-                    cells.iter().map(|&it| it as f32),
-                )))?;
-                self.narrow_rows += rows.len();
-            } else {
-                self.numbers.append(bytemuck::cast_slice(&cells))?;
-            }
-            self.rows += rows.len();
-        }
-        Ok(())
-    }
-
-    /// Bins the rows by the `max_bin` and `n_jobs` of `params`.
+    /// Bins all the rows. Of the `params`, only `max_bin` and `n_jobs` matter.
     pub fn finish(self, params: &Params) -> Result<Dataset<'static>> {
-        let thread_pool =
-            ThreadPool::for_job(Settings::new(params)?.n_jobs, self.rows * self.kinds.len());
-        self.finish_with(params, &thread_pool)
+        let cells = self.numbers.rows() * self.kinds.len();
+        self.finish_with(params, &ThreadPool::for_job(Settings::new(params)?.n_jobs, cells))
     }
 
+    /// [`finish`](Self::finish) on the caller's threads, which lets the caller interrupt it.
     #[doc(hidden)]
     pub fn finish_with(
         self,
         params: &Params,
         thread_pool: &ThreadPool,
     ) -> Result<Dataset<'static>> {
-        let (max_bin, mut bins) = (Settings::new(params)?.max_bin, ScratchFile::new()?);
+        let max_bin = Settings::new(params)?.max_bin;
         let conventions = self.conventions.clone();
-        file::write(&self.into_raw()?, max_bin, conventions, thread_pool, |bytes| {
-            bins.append(bytes)
-        })?;
-        file::read(bins.into_mapping()?)
+        let mut output = ScratchFile::new()?;
+        let append = |bytes: &[u8]| output.append(bytes);
+        file::write(&self.into_raw_dataset()?, max_bin, conventions, thread_pool, append)?;
+        file::read(output.into_mapping()?)
     }
 
-    fn into_raw(self) -> Result<Dataset<'static>> {
-        let Some((blank, shape)) = self.first else { bail!(Data, "the batches have no rows") };
-        let (bytes, width) = (Array::new(self.numbers.into_mapping()?), self.kinds.len());
-        let parts = [
-            (Dtype::F32, 0, self.narrow_rows),
-            (Dtype::F64, self.narrow_rows * width * size_of::<f32>(), self.rows - self.narrow_rows),
-        ];
-        let column = |(at, (kind, mut categories)): (usize, (&ColumnKind, CategoriesBuilder))| {
-            if let ColumnKind::Category(_) = kind {
-                categories.extend_coded([], (categories.rows()..self.rows).map(|_| None));
-                return categories.finish().into();
-            }
-            let chunk = |(dtype, start, rows): (Dtype, usize, usize)| {
-                bytes.within(dtype, start + at * dtype.size(), width * dtype.size(), rows).into()
-            };
-            Column::of_kind(kind, parts.map(chunk).into())
+    /// All the rows as one dataset of raw values, which are read from the temporary file.
+    fn into_raw_dataset(self) -> Result<Dataset<'static>> {
+        let Some(FirstBatch { schema, shape }) = self.first else {
+            bail!(Data, "the batches have no rows")
         };
-        let mut table =
-            Table::from_columns(self.kinds.iter().zip(self.categories).enumerate().map(column))?;
-        if let Some(names) = blank.names() {
+        let rows = self.numbers.rows();
+        let mut columns: Vec<Column<'static>> = self.numbers.into_columns(&self.kinds)?;
+        for (index, mut builder) in self.categories.into_iter().enumerate() {
+            if is_categorical(&self.kinds[index]) {
+                pad_with_missing(&mut builder, rows);
+                columns[index] = builder.finish().into();
+            }
+        }
+        let mut table = Table::from_columns(columns)?;
+        if let Some(names) = schema.names() {
             table = table.with_names(names)?;
         }
-        let parts = Parts {
+        let metadata = Metadata {
             labels: self.labels.into_iter().map(OwnedColumn::into_column).collect(),
             target_names: shape.target_names,
             has_bounds: shape.has_bounds,
@@ -256,17 +262,26 @@ impl Batches {
             offsets: shape.offsets_per_row.is_some().then_some(self.offsets),
             groups: shape.has_groups.then(|| self.groups.into_column()),
         };
-        Dataset::from_parts(table, parts)
+        Dataset::from_parts(table, metadata)
     }
 }
 
-impl Shape {
-    /// The `batch` has rows.
+impl fmt::Debug for Batches {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Batches").field("rows", &self.numbers.rows()).finish_non_exhaustive()
+    }
+}
+
+impl MetadataShape {
+    /// `batch` must have at least one row.
     fn of(batch: &Dataset<'_>) -> Result<Self> {
         let (rows, offsets) = (batch.table.rows(), batch.offsets().map(<[f64]>::len));
-        // Once joined, one batch's surplus would pass for the offsets of the next.
+        // After joining, one batch's extra offsets would be taken for those of the next.
         if let Some(count) = offsets.filter(|count| !count.is_multiple_of(rows)) {
-            bail!(Data, "there are {count} offsets for {rows} rows; each row needs as many");
+            bail!(
+                Data,
+                "there are {count} offsets for {rows} rows; give the same number for each row"
+            );
         }
         Ok(Self {
             label_columns: batch.labels.len(),
@@ -277,10 +292,20 @@ impl Shape {
             has_groups: batch.queries.is_some(),
         })
     }
+
+    fn values_per_row(&self) -> usize {
+        self.label_columns
+            + usize::from(self.has_weights)
+            + self.offsets_per_row.unwrap_or(0)
+            + usize::from(self.has_groups)
+    }
 }
 
-impl fmt::Debug for Batches {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Batches").field("rows", &self.rows).finish_non_exhaustive()
-    }
+fn is_categorical(kind: &ColumnKind) -> bool {
+    matches!(kind, ColumnKind::Category(_))
+}
+
+/// Adds missing values until the column has this many `rows`.
+fn pad_with_missing(builder: &mut CategoriesBuilder, rows: usize) {
+    builder.extend_coded([], (builder.rows()..rows).map(|_| None));
 }
