@@ -1,50 +1,46 @@
-//! What the labels and weights say about the parameters that suit them, before any tree is grown.
+//! Statistics of the training labels and weights, over all shards, that the automatic choices use.
 
 use std::sync::Arc;
 
-use boskage_collective::ShardContext;
+use boskage_collective::{Collective, ShardContext};
 use boskage_math::{Bernoulli, RandomKey, exp, ln};
 use boskage_runtime::{Result, ThreadPool};
 
+use crate::dataset::Dataset;
 use crate::objective::losses::Hessian;
-use crate::objective::ranking::MAX_EXPONENTIAL_RELEVANCE;
-use crate::objective::{ObjectiveSpec, Row, Targets, Task, TaskKind, WeightedRows};
+use crate::objective::{ObjectiveSpec, Row, Targets, Task, WeightedRows};
 use crate::params::Settings;
 use crate::setup::{Context, Inputs, TrainingTargets, resolve_task};
 
-/// How the hessian of the objective varies, which is known before the labels are read.
+/// How the objective's hessian varies from row to row. This is known before the labels are read.
 pub(super) fn hessian_of(settings: &Settings) -> Hessian {
-    // Two outputs are the fewest that every objective allows.
+    // Every objective accepts two outputs, and multiclass ones accept no fewer.
     ObjectiveSpec::of(settings.objective).losses(settings, 2)[0].properties().hessian
 }
 
-/// The training labels of all shards, with their weights.
-pub(super) struct Labels<'d> {
-    task: Task,
+/// Whether any shard has weights.
+pub(super) fn has_weights(data: &Dataset<'_>, shard: &ShardContext) -> Result<bool> {
+    Ok(shard.collective.total(data.weights().is_some().into())? > 0)
+}
+
+/// The number of rows with a positive weight, over all shards.
+pub(super) fn count_weighted_rows(data: &Dataset<'_>, shard: &ShardContext) -> Result<u64> {
+    let rows = (0..data.table.rows()).filter(|&row| data.has_weight(row));
+    shard.collective.total(rows.count() as u64)
+}
+
+/// The training labels, with weights that include any class weights. Rows of weight 0 never count.
+pub(super) struct LabelStats<'d> {
+    pub task: Task,
+    /// Kish's design effect of the class weights `w`, which is `mean(w²) / mean(w)²`. They multiply the
+    /// variance of a leaf's value by this.
+    pub design_effect: f64,
     targets: Targets,
-    /// The mean square of the rows' class weights over their squared mean. It is how many times as
-    /// noisy they make a leaf's value (Kish's design effect).
-    pub class_imbalance: f64,
     offsets: Option<&'d [f64]>,
     context: Context,
 }
 
-/// A few labels that lie far beyond all the others, as mistyped ones do.
-#[derive(Clone, Copy)]
-pub(super) struct Outliers {
-    pub count: usize,
-    /// How many times as far from the median the farthest lies as any other label, as a power of two.
-    pub doublings: usize,
-}
-
-/// Many rows start with a weighted hessian that is negligible beside the mean one.
-pub(super) struct Unevenness {
-    /// Under a robust loss those rows are the ones still to be fitted, and this is their mean hessian,
-    /// which penalties must not outweigh. Otherwise it is 1.
-    pub penalty_factor: f64,
-}
-
-impl<'d> Labels<'d> {
+impl<'d> LabelStats<'d> {
     pub(super) fn new(
         settings: &Settings,
         inputs: &Inputs<'d, '_>,
@@ -55,206 +51,108 @@ impl<'d> Labels<'d> {
         let context = Context { shard: shard.clone(), thread_pool };
         let task = resolve_task(settings, inputs, context.collective())?;
         let targets = TrainingTargets::new(settings, data, &task, None, &context)?;
-        // Offsets of the wrong shape are refused when the fit starts.
-        let are_valid = |offsets: &&[f64]| {
+        // Invalid offsets are ignored here. The fit itself reports them.
+        let offsets = data.offsets().filter(|offsets| {
             offsets.len() == data.table.rows() * task.outputs()
                 && offsets.iter().all(|offset| offset.is_finite())
-        };
-        Ok(Self {
-            offsets: data.offsets().filter(are_valid),
-            class_imbalance: class_imbalance(settings, &targets, &context)?,
-            task,
-            targets: targets.weighted,
-            context,
-        })
+        });
+        let design_effect = design_effect(settings, &targets, &context)?;
+        Ok(Self { task, design_effect, targets: targets.weighted, offsets, context })
     }
 
-    fn rows(&self, output: usize) -> WeightedRows<'_> {
+    pub(super) fn collective(&self) -> &(dyn Collective + 'static) {
+        self.context.collective()
+    }
+
+    pub(super) fn rows(&self, output: usize) -> WeightedRows<'_> {
         let rows = self.context.weighted_rows(&self.targets, self.offsets, self.task.outputs());
         rows.of_output(output)
     }
 
-    /// The outputs that have labels of their own.
-    fn outputs(&self) -> impl Iterator<Item = usize> {
+    /// The outputs that have a label column of their own. If all share one, that is only the first.
+    pub(super) fn labelled_outputs(&self) -> impl Iterator<Item = usize> {
         (0..self.task.outputs()).filter(|&output| self.targets.columns_of(output)[0] == output)
     }
 
-    /// How many rows of all shards have weight and are `wanted`.
-    fn count(&self, output: usize, wanted: impl Fn(Row<'_>, f64) -> bool) -> Result<u64> {
+    /// The number of rows for which `predicate(row, weight)` holds.
+    pub(super) fn count_where(
+        &self,
+        output: usize,
+        predicate: impl Fn(Row<'_>, f64) -> bool,
+    ) -> Result<u64> {
         let rows = self.rows(output).iter();
-        let mine = rows.filter(|&(row, weight)| wanted(row, weight.unit * weight.multiplicity));
-        self.context.collective().total(mine.count() as u64)
+        let rows = rows.filter(|&(row, weight)| predicate(row, weight.unit * weight.multiplicity));
+        self.collective().total(rows.count() as u64)
     }
 
-    /// The hessian that one row's worth of evidence has: the mean weight or, where hessians grow with
-    /// the label, the mean over the positive labels of `weight * label^(2 - power)`.
+    pub(super) fn count(&self) -> Result<u64> {
+        self.count_where(0, |_, _| true)
+    }
+
+    /// The hessian of one typical row, which is the mean weight. Where hessians grow with the label, it
+    /// is the mean of `weight × label^(2 - power)` over the positive labels, for the smallest output.
     pub(super) fn hessian_unit(&self) -> Result<f64> {
         let Hessian::PowerOfMean { power, .. } = self.task.losses[0].properties().hessian else {
-            return Ok(self.rows(0).total_weight()?.value() / self.count(0, |_, _| true)? as f64);
+            return Ok(self.rows(0).total_weight()?.value() / self.count()? as f64);
         };
-        let mut least = f64::INFINITY;
-        for output in self.outputs() {
-            let total = self.rows(output).sum(1, |row, sums| match row.label {
+        let mut unit = f64::INFINITY;
+        for output in self.labelled_outputs() {
+            let sums = self.rows(output).sum(1, |row, sums| match row.label {
                 0.0 => {}
                 label if power == 1.0 => sums.add(0, label),
                 label => sums.add(0, exp((2.0 - power) * ln(label.max(1e-300)))),
             })?;
-            least =
-                least.min(total[0].value() / self.count(output, |row, _| row.label > 0.0)? as f64);
+            let positives = self.count_where(output, |row, _| row.label > 0.0)?;
+            unit = unit.min(sums[0].value() / positives as f64);
         }
-        Ok(least)
+        Ok(unit)
     }
 
-    /// Whether they are too far apart to be grades of relevance under exponential gain.
-    pub(super) fn are_scores(&self) -> Result<bool> {
-        let labels = self.rows(0).iter().map(|(row, _)| row.label);
-        let widen =
-            |(least, most): (f64, f64), (low, high): (f64, f64)| (least.min(low), most.max(high));
-        let mine = labels.map(|label| (label, label)).fold((0.0, f64::MIN), widen);
-        let (least, most) = self.context.collective().share(mine)?.into_iter().fold(mine, widen);
-        Ok(most - least > MAX_EXPONENTIAL_RELEVANCE)
-    }
-
-    pub(super) fn unevenness(&self) -> Result<Option<Unevenness>> {
-        const NEGLIGIBLE: f64 = 1.0 / 50.0;
-        const MANY: f64 = 0.1;
-        const MUCH: f64 = 0.25;
-        let has_formula = matches!(self.task.kind(), TaskKind::Regression | TaskKind::Survival);
-        for output in self.outputs() {
-            let (rows, loss) = (self.rows(output), self.task.losses[output]);
-            let hessian = loss.properties().hessian;
-            let start = if has_formula && hessian != Hessian::Constant {
-                let intercept = loss.pointwise().intercept(rows)?;
-                Some((loss.rescaled(rows, intercept)?, intercept))
-            } else {
-                None
-            };
-            if start.is_none()
-                && self.context.collective().total(rows.targets.weights.is_some().into())? == 0
-            {
-                continue;
-            }
-            let derivatives = |row: Row<'_>| {
-                start.map_or((0.0, 1.0), |(loss, intercept)| {
-                    loss.derivatives([row.label, row.second], intercept + row.offset())
-                })
-            };
-            let count = self.count(output, |_, _| true)? as f64;
-            let total = rows.sum(1, |row, sums| sums.add(0, derivatives(row).1))?.swap_remove(0);
-            if hessian == Hessian::Robust {
-                // Where most labels are equal, the others may be few, and yet hold much of the gradient.
-                let least = NEGLIGIBLE * total.ratio(&rows.total_weight()?);
-                let sums = rows.sum(4, |row, sums| {
-                    let (gradient, hessian) = derivatives(row);
-                    sums.add(0, gradient.abs());
-                    if hessian < least {
-                        sums.add(1, gradient.abs());
-                        sums.add(2, hessian);
-                        sums.add(3, 1.0);
-                    }
-                })?;
-                if sums[1].ratio(&sums[0]) > MUCH {
-                    return Ok(Some(Unevenness {
-                        penalty_factor: sums[2].ratio(&sums[3]).min(1.0),
-                    }));
-                }
-            }
-            let least = NEGLIGIBLE * total.value() / count;
-            if self.count(output, |row, weight| derivatives(row).1 * weight < least)? as f64
-                > MANY * count
-            {
-                return Ok(Some(Unevenness { penalty_factor: 1.0 }));
-            }
+    /// The maximum label, less the minimum one if that is negative.
+    pub(super) fn relevance_range(&self) -> Result<f64> {
+        let (mut min, mut max) = (0.0_f64, f64::MIN);
+        for (row, _) in self.rows(0).iter() {
+            (min, max) = (min.min(row.label), max.max(row.label));
         }
-        Ok(None)
-    }
-
-    /// Those of any target, under a loss of the mean. A robust loss or a logarithm tames them itself.
-    pub(super) fn outliers(&self) -> Result<Option<Outliers>> {
-        if !self.task.losses[0].properties().estimates_mean {
-            return Ok(None);
+        for (shard_min, shard_max) in self.collective().share((min, max))? {
+            (min, max) = (min.min(shard_min), max.max(shard_max));
         }
-        let found = self.outputs().map(|output| self.outliers_of(output));
-        Ok(found.collect::<Result<Vec<_>>>()?.into_iter().flatten().reduce(|one, other| Outliers {
-            count: one.count.max(other.count),
-            doublings: one.doublings.max(other.doublings),
-        }))
+        Ok(max - min)
     }
 
-    /// Counts the labels by the binary exponent of their distance from the median. Outliers lie beyond
-    /// a gap, or else far beyond the farthest fiftieth of the labels. A heavy tail does neither.
-    fn outliers_of(&self, output: usize) -> Result<Option<Outliers>> {
-        /// So many exponents in a row are empty: a factor of 16 at least.
-        const GAP: usize = 4;
-        /// A factor of about 256.
-        const FAR: usize = 8;
-        const MAX: i64 = 100;
-        let median = self.rough_median(output)?;
-        let mut counts = vec![0_i64; 1 << 11];
-        for (row, _) in self.rows(output).iter() {
-            counts[((row.label - median).abs().to_bits() >> 52) as usize] += 1;
-        }
-        self.context.collective().all_reduce_sum(&mut counts)?;
-        // Labels that equal the median have the exponent 0. The others are no outliers for that alone.
-        let others: i64 = counts[1..].iter().sum();
-        let occupied = Vec::from_iter((1..counts.len()).rev().filter(|&at| counts[at] > 0));
-        let beyond = |exponent: usize| counts.iter().skip(exponent + 1).sum::<i64>();
-        let outliers = |ordinary: usize, past: usize| Outliers {
-            count: beyond(past) as usize,
-            doublings: occupied[0] - ordinary,
-        };
-
-        let most = (counts.iter().sum::<i64>() / 20).min(others / 6).min(MAX);
-        let gaps = occupied.windows(2).take_while(|pair| beyond(pair[1]) <= most);
-        let by_gap = gaps
-            .filter(|pair| pair[0] - pair[1] > GAP)
-            .last()
-            .map(|pair| outliers(pair[1], pair[1]));
-        let few = (others / 50).min(MAX);
-        let tail = occupied.iter().take_while(|&&exponent| beyond(exponent) <= few).last();
-        let by_tail =
-            tail.filter(|&&tail| occupied[0] - tail >= FAR).map(|&tail| outliers(tail, tail + 2));
-        Ok(by_gap.into_iter().chain(by_tail).max_by_key(|found| found.count))
-    }
-
-    /// That of a sample, which is the same however the rows are shared out.
-    fn rough_median(&self, output: usize) -> Result<f64> {
-        const SAMPLE: f64 = 256.0;
+    /// The median label of a small sample. Rows are sampled by their number in the whole table, so the
+    /// result does not depend on the shards.
+    pub(super) fn approximate_median(&self, output: usize) -> Result<f64> {
+        const SAMPLE_SIZE: f64 = 256.0;
         const KEY: RandomKey = RandomKey::new(0x3ed1a4);
-        let chance =
-            Bernoulli::new(KEY, (SAMPLE / self.count(output, |_, _| true)? as f64).min(1.0));
+        let sampler = Bernoulli::new(KEY, (SAMPLE_SIZE / self.count()? as f64).min(1.0));
         let (labels, weights) = (self.targets.labels_of(output)[0], self.targets.weights());
-        let rows = (0..labels.len()).zip(self.context.shard.row_numbers.of(0..labels.len()));
-        let picked = rows.filter(|&(row, number)| {
-            chance.picks(number) && weights.is_none_or(|all| all[row] > 0.0)
-        });
-        let mut sample = self
-            .context
-            .collective()
-            .share(Vec::from_iter(picked.map(|(row, _)| labels[row])))?
-            .concat();
+        let mut local_sample = Vec::new();
+        for (row, number) in self.context.shard.row_numbers.of(0..labels.len()).enumerate() {
+            if sampler.picks(number) && weights.is_none_or(|weights| weights[row] > 0.0) {
+                local_sample.push(labels[row]);
+            }
+        }
+        let mut sample = self.collective().share(local_sample)?.concat();
         sample.sort_by(f64::total_cmp);
         Ok(sample.get(sample.len() / 2).copied().unwrap_or(0.0))
     }
 }
 
-/// See [`Labels::class_imbalance`].
-fn class_imbalance(
-    settings: &Settings,
-    targets: &TrainingTargets,
-    context: &Context,
-) -> Result<f64> {
+/// See [`LabelStats::design_effect`]. Both `class_weight` and `scale_pos_weight` count.
+fn design_effect(settings: &Settings, targets: &TrainingTargets, context: &Context) -> Result<f64> {
     let class_factors = targets.class_factors.as_ref();
     if class_factors.is_none() && settings.scale_pos_weight == 1.0 {
         return Ok(1.0);
     }
     let sums = context.weighted_rows(&targets.given, None, 1).sum(3, |row, sums| {
-        let factor = class_factors.map_or(1.0, |factors| factors[row.label as usize])
-            * (1.0 + (settings.scale_pos_weight - 1.0) * row.label);
+        let class_factor = class_factors.map_or(1.0, |factors| factors[row.label as usize]);
+        let factor = class_factor * (1.0 + (settings.scale_pos_weight - 1.0) * row.label);
         sums.add(0, 1.0);
         sums.add(1, factor);
         sums.add(2, factor * factor);
     })?;
-    let design_effect = sums[2].ratio(&sums[1]) * sums[0].ratio(&sums[1]);
-    Ok(if design_effect.is_finite() { design_effect.max(1.0) } else { 1.0 })
+    let (count, sum, sum_of_squares) = (&sums[0], &sums[1], &sums[2]);
+    let effect = sum_of_squares.ratio(sum) * count.ratio(sum);
+    Ok(if effect.is_finite() { effect.max(1.0) } else { 1.0 })
 }

@@ -5,8 +5,12 @@ mod estimator;
 mod hold_out;
 mod label_stats;
 mod objective;
+mod outliers;
 mod params;
 mod pilot_cv;
+mod schedule;
+mod tree_params;
+mod uneven_hessians;
 mod units;
 
 pub use self::estimator::{EstimatorKind, ObjectiveFacts, objective_facts};

@@ -1,76 +1,119 @@
-//! A cross-validation that stops early, and so finds how far a fit should go.
+//! The pilot cross-validation: a quick run at a high learning rate, with early stopping. Its best round
+//! shows how long the final fit can train before it overfits.
 
 use std::time::Instant;
 
 use boskage_collective::ShardContext;
 use boskage_runtime::{ErrorKind, Result};
 
-use crate::boosting::{Best, BoostingLoop};
+use crate::boosting::BoostingLoop;
 use crate::dataset::Dataset;
 use crate::params::{Params, Settings};
 use crate::setup::Fold;
 
-/// Among more levels than this, short lists may take too long to reach them all.
-const MANY_LEVELS: usize = 100;
+const HELD_OUT_FRACTION: f64 = 0.2;
+/// The pilot's `early_stopping_rounds`.
 const PATIENCE: usize = 30;
-const HELD_OUT: f64 = 0.2;
-/// A challenger that is not ahead after so many rounds is given up.
-const ROUNDS_TO_LEAD: usize = 50;
+/// A second run is abandoned if it has not beaten the first run's best loss after this many rounds.
+const ROUNDS_TO_BEAT: usize = 50;
+/// With more categories than this in a column, splits that list only a few may take too long to reach
+/// them all.
+const MANY_CATEGORIES: usize = 100;
 
-/// Makes fits of the dataset ready: one for each fold, or else one of all the rows.
-pub(crate) type Launch<'l, 'a> = &'l dyn Fn(Settings, &[Fold]) -> Result<BoostingLoop<'a>>;
+/// Sets up a loop on the dataset, with one fit for each fold, or with one fit on all rows if there are
+/// no folds. The caller provides it because this crate cannot create back ends.
+pub(crate) type LoopFactory<'f, 'a> = &'f dyn Fn(Settings, &[Fold]) -> Result<BoostingLoop<'a>>;
 
 #[derive(Clone, Copy)]
 pub(super) struct PilotPlan {
     pub folds: usize,
-    pub rate: f64,
+    pub learning_rate: f64,
     pub max_rounds: usize,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Finding {
+pub(super) struct PilotResult {
+    /// The best number of rounds.
     pub rounds: usize,
+    /// The mean metric over the folds after those rounds. Lower is better.
     pub loss: f64,
-    /// Whether its time ran out while it was still improving.
-    pub was_cut_short: bool,
-    /// The most that a round on all the rows should take. The folds may have run side by side, so it is
-    /// what they took together.
+    /// Whether the time limit stopped it while it was still improving.
+    pub ran_out_of_time: bool,
+    /// An upper estimate for a round on all the rows. It counts the time of all folds together, since
+    /// they may have run in parallel.
     pub seconds_per_round: f64,
 }
 
-pub(super) struct PilotCv<'l, 'a> {
-    launch: Launch<'l, 'a>,
-    plan: PilotPlan,
+pub(super) struct PilotCv<'p, 'a> {
+    pub plan: PilotPlan,
+    /// Whether splits that list many categories, including rare ones, might do better.
+    pub has_many_categories: bool,
     folds: Vec<Fold>,
-    context: &'l ShardContext,
-    /// Whether long lists that take in rare levels might do better.
-    pub has_many_levels: bool,
+    new_loop: LoopFactory<'p, 'a>,
+    shard: &'p ShardContext,
 }
 
-impl<'l, 'a> PilotCv<'l, 'a> {
+impl<'p, 'a> PilotCv<'p, 'a> {
     pub(super) fn new(
-        settings: &Settings,
-        (data, context): (&Dataset<'_>, &'l ShardContext),
-        plan: PilotPlan,
-        launch: Launch<'l, 'a>,
+        params: &Params,
+        data: &Dataset<'_>,
+        shard: &'p ShardContext,
+        mut plan: PilotPlan,
+        new_loop: LoopFactory<'p, 'a>,
     ) -> Result<Self> {
-        // The faults of the data show here. What fails later is due to the folds, on all workers alike.
-        let whole = launch(Settings { metric: Vec::new(), ..settings.clone() }, &[])?;
-        let binning = &whole.problem().data.binning;
-        let has_many_levels =
-            binning.max_repeated_categories() > MANY_LEVELS || binning.mixes_rare_with_missing();
-        let thread_pool = &*whole.problem().context.thread_pool;
-        let folds = Fold::in_turn(data, settings, (context, thread_pool), HELD_OUT, plan.folds)?;
-        Ok(Self { launch, plan, folds, context, has_many_levels })
+        let settings = Settings::new(params)?;
+        // A final fit with longer steps than the pilot's could overshoot where the pilot did not.
+        if params.get("learning_rate").is_some() {
+            plan.learning_rate = plan.learning_rate.max(settings.learning_rate);
+        }
+        // Setting up a fit on all rows reports any error in the data itself. A data error in `run` must
+        // then be due to the folds.
+        let on_all_rows = new_loop(Settings { metric: Vec::new(), ..settings.clone() }, &[])?;
+        let binning = &on_all_rows.problem().data.binning;
+        let has_many_categories = binning.max_repeated_categories() > MANY_CATEGORIES
+            || binning.mixes_rare_with_missing();
+        let thread_pool = &on_all_rows.problem().context.thread_pool;
+        let folds =
+            Fold::hold_outs(data, &settings, shard, thread_pool, HELD_OUT_FRACTION, plan.folds)?;
+        Ok(Self { plan, has_many_categories, folds, new_loop, shard })
     }
 
-    /// `None` if the folds cannot be learned from or measured on, or if it does not beat the `rival`.
+    /// `None` if the folds cannot be trained or scored, or if the run does not reach `loss_to_beat`.
     pub(super) fn run(
         &self,
         params: &Params,
-        rival: Option<Finding>,
+        loss_to_beat: Option<f64>,
         time_limit: Option<f64>,
-    ) -> Result<Option<Finding>> {
+    ) -> Result<Option<PilotResult>> {
+        let Some(mut pilot) = self.set_up(params, time_limit)? else { return Ok(None) };
+        let winning_round = |pilot: &BoostingLoop<'_>| {
+            pilot.best().filter(|best| loss_to_beat.is_none_or(|to_beat| best.loss < to_beat))
+        };
+        let started = Instant::now();
+        while !pilot.is_finished() {
+            if pilot.rounds() >= ROUNDS_TO_BEAT && winning_round(&pilot).is_none() {
+                break;
+            }
+            pilot.step(self.plan.learning_rate)?;
+        }
+        let seconds = slowest_elapsed(started, self.shard)?;
+
+        let Some(best) = winning_round(&pilot) else { return Ok(None) };
+        // A best round that lies well back is trusted, even if the time ran out before the patience.
+        let was_improving = pilot.rounds() - best.rounds < PATIENCE / 3;
+        Ok(Some(PilotResult {
+            rounds: best.rounds,
+            loss: best.loss,
+            ran_out_of_time: pilot.rounds() < self.plan.max_rounds && was_improving,
+            seconds_per_round: seconds / pilot.rounds() as f64 / (1.0 - HELD_OUT_FRACTION),
+        }))
+    }
+
+    /// `None` if there are no folds, or if their rows cannot be trained on or scored.
+    fn set_up(&self, params: &Params, time_limit: Option<f64>) -> Result<Option<BoostingLoop<'a>>> {
+        if self.folds.is_empty() {
+            return Ok(None);
+        }
         let settings = Settings {
             n_estimators: self.plan.max_rounds,
             early_stopping_rounds: PATIENCE,
@@ -79,31 +122,15 @@ impl<'l, 'a> PilotCv<'l, 'a> {
             time_limit,
             ..Settings::new(params)?
         };
-        let has_folds = !self.folds.is_empty();
-        let mut boosting_loop = match has_folds.then(|| (self.launch)(settings, &self.folds)) {
-            Some(Ok(boosting_loop)) => boosting_loop,
-            Some(Err(error)) if error.kind() != ErrorKind::Data || error.is_out_of_memory() => {
-                return Err(error);
-            }
-            _ => return Ok(None),
-        };
-        let lead = |boosting_loop: &BoostingLoop<'_>| {
-            boosting_loop.best().filter(|best| rival.is_none_or(|rival| best.loss < rival.loss))
-        };
-        let started = Instant::now();
-        while !boosting_loop.is_finished()
-            && (boosting_loop.rounds() < ROUNDS_TO_LEAD || lead(&boosting_loop).is_some())
-        {
-            boosting_loop.step(self.plan.rate)?;
+        match (self.new_loop)(settings, &self.folds) {
+            Err(error) if error.kind() == ErrorKind::Data && !error.is_out_of_memory() => Ok(None),
+            outcome => outcome.map(Some),
         }
-        let seconds = self.context.collective.share(started.elapsed().as_secs_f64())?;
-        let (seconds, done) = (seconds.into_iter().fold(0.0, f64::max), boosting_loop.rounds());
-        Ok(lead(&boosting_loop).map(|Best { rounds, loss }| Finding {
-            rounds,
-            loss,
-            // A best round that lies well back is the true one, though patience had not run out.
-            was_cut_short: done < self.plan.max_rounds && done - rounds < PATIENCE / 3,
-            seconds_per_round: seconds / done as f64 / (1.0 - HELD_OUT),
-        }))
     }
+}
+
+/// The seconds since `started` on the slowest worker.
+pub(super) fn slowest_elapsed(started: Instant, shard: &ShardContext) -> Result<f64> {
+    let seconds_by_worker = shard.collective.share(started.elapsed().as_secs_f64())?;
+    Ok(seconds_by_worker.into_iter().fold(0.0, f64::max))
 }

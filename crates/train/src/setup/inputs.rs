@@ -8,7 +8,9 @@ use crate::objective::CustomLoss;
 
 #[derive(Clone)]
 pub struct Inputs<'i, 'a> {
+    /// The training set.
     pub data: &'i Dataset<'a>,
+    /// The evaluation sets, with their names. The training set may be among them.
     pub evaluations: Vec<(String, &'i Dataset<'a>)>,
     pub start: Start<'i>,
     pub loss: Option<CustomLoss<'a>>,
@@ -18,12 +20,14 @@ pub struct Inputs<'i, 'a> {
     pub disable_default_metric: bool,
 }
 
+/// What a fit starts from.
 #[derive(Clone, Copy)]
 pub enum Start<'i> {
+    /// The intercept alone.
     Scratch,
-    /// Rounds are added to this model.
+    /// A model to add rounds to.
     InitModel(&'i Model),
-    /// This model's trees get new leaves.
+    /// A model whose trees get new leaf values.
     Refit(&'i Model),
 }
 
@@ -37,6 +41,17 @@ impl<'i> Start<'i> {
 }
 
 impl<'i, 'a> Inputs<'i, 'a> {
+    pub fn new(data: &'i Dataset<'a>) -> Self {
+        Self {
+            data,
+            evaluations: Vec::new(),
+            start: Start::Scratch,
+            loss: None,
+            metrics: Vec::new(),
+            disable_default_metric: false,
+        }
+    }
+
     /// Whether an evaluation set is the training set itself, whose margins are known anyway.
     pub fn is_training_set(&self, set: &Dataset<'a>) -> bool {
         std::ptr::eq(set, self.data)
@@ -48,14 +63,8 @@ impl<'i, 'a> Inputs<'i, 'a> {
         sets.filter(|(_, set)| !self.is_training_set(set))
     }
 
-    pub fn new(data: &'i Dataset<'a>) -> Self {
-        Self {
-            data,
-            evaluations: Vec::new(),
-            start: Start::Scratch,
-            loss: None,
-            metrics: Vec::new(),
-            disable_default_metric: false,
-        }
+    /// The training set, and then every evaluation set.
+    pub(super) fn all_sets(&self) -> impl Iterator<Item = &'i Dataset<'a>> {
+        std::iter::once(self.data).chain(self.evaluations.iter().map(|(_, set)| *set))
     }
 }

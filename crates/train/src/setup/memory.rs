@@ -1,119 +1,176 @@
-//! Estimates of the memory that each stage of a fit takes, which are checked before the stage starts.
+//! Estimates of the memory that each stage of a fit takes. They are checked before the stage starts, so
+//! that a fit that is too large ends with an error instead of being killed.
 //!
-//! They are meant to be a little too high. `python/tests/test_process.py` holds them to that, by
-//! training under tighter and tighter limits.
+//! They follow the layouts of the `cpu` crate, and are meant to be a little too high.
+//! `python/tests/test_process.py` checks that, by training under tighter and tighter limits.
 
 use boskage_runtime::{Result, ThreadPool, ensure_memory};
 
 use super::{Inputs, Problem};
 use crate::binning::BYTE_BINS;
+use crate::dataset::Dataset;
 use crate::dataset::memory::{F64_BYTES, binning_bytes, bytes_per_column};
 use crate::objective::TaskKind;
 use crate::params::{Precision, SamplingMethod, Settings};
 
-/// For shuffling the rows, and for `count` folds' weights.
+const KIB: usize = 1 << 10;
+const MIB: usize = 1 << 20;
+/// The CPU back end works on blocks of at most this many rows.
+const BLOCK_ROWS: usize = 1 << 15;
+
+/// For shuffling the rows, and for the two weight vectors of each of `count` folds.
 pub(crate) fn ensure_for_folds(rows: usize, count: usize) -> Result<()> {
-    let bytes = rows.saturating_mul(count.saturating_mul(2 * F64_BYTES).saturating_add(100));
-    ensure_memory(bytes, format_args!("dividing {rows} rows into folds"))
+    const SHUFFLE_BYTES_PER_ROW: usize = 100;
+    let bytes_per_row = count.saturating_mul(2 * F64_BYTES).saturating_add(SHUFFLE_BYTES_PER_ROW);
+    let purpose = format_args!("dividing {rows} rows into folds");
+    ensure_memory(rows.saturating_mul(bytes_per_row), purpose)
 }
 
-/// For a [`Problem`]: finding the bins, and then reading the labels of every set.
+/// For a [`Problem`]. It finds the bins and then reads the labels, so only the larger of those counts.
 pub fn ensure_for_problem(
     inputs: &Inputs<'_, '_>,
     settings: &Settings,
     thread_pool: &ThreadPool,
 ) -> Result<()> {
-    let (data, table) = (inputs.data, &inputs.data.table);
-    let sets = || [data].into_iter().chain(inputs.evaluations.iter().map(|(_, set)| *set));
-    let binning =
-        data.binned.is_none().then(|| binning_bytes(table, settings.max_bin, thread_pool));
-    let labels =
-        sets().map(|set| set.table.rows() * (set.labels.len() + 3) * F64_BYTES).sum::<usize>();
-    let columns = sets().map(|set| set.table.columns() * bytes_per_column(&set.table));
+    let table = &inputs.data.table;
+    let binning = match inputs.data.binned {
+        Some(_) => 0,
+        None => binning_bytes(table, settings.max_bin, thread_pool),
+    };
+    let label_bytes = |set: &Dataset<'_>| set.table.rows() * (set.labels.len() + 3) * F64_BYTES;
+    let column_bytes = |set: &Dataset<'_>| set.table.columns() * bytes_per_column(&set.table);
+    let labels: usize = inputs.all_sets().map(label_bytes).sum();
+    let columns: usize = inputs.all_sets().map(column_bytes).sum();
     thread_pool.ensure_memory(
-        labels.max(binning.unwrap_or(0)) + columns.sum::<usize>(),
+        labels.max(binning) + columns,
         format_args!("preparing {} rows of {} columns", table.rows(), table.columns()),
     )
 }
 
-/// For the CPU's copies of the bins. A dataset that holds only bins has its dense ones in files.
+/// For the CPU's bin matrix.
 pub fn ensure_for_bin_matrix(problem: &Problem<'_>) -> Result<()> {
-    const MAX_COPIED_COLUMNS: usize = 128;
-    let (features, columns) = (&problem.data.training().features, &problem.data.binning.columns);
-    let (rows, (mut dense, mut entries)) = (features.rows(), (0, 0.0));
-    let are_few = columns.iter().filter(|it| !it.is_mostly_zero()).count() <= MAX_COPIED_COLUMNS;
-    for column in columns {
-        match column.bins() {
-            _ if column.is_mostly_zero() => entries += column.density,
-            _ if features.are_binned() => {}
-            bins if bins > BYTE_BINS => dense += 2 * (1 + usize::from(are_few)),
-            bins => dense += 1 + usize::from(are_few || 2 * bins <= BYTE_BINS),
-        }
-    }
-    // Each thread sorts the entries of one block of rows at a time.
-    let rows_at_once = rows.min(problem.context.thread_pool.count() << 15);
-    let sparse = (entries * (10 * rows + 48 * rows_at_once) as f64) as usize;
-    let strips = problem.context.thread_pool.count() * columns.len().min(1024) * 4096;
-    let bytes = rows * (dense + F64_BYTES) + sparse + strips + columns.len() * 400;
+    const BYTES_PER_SPARSE_ENTRY: usize = 10;
+    const BYTES_TO_SORT_AN_ENTRY: usize = 48;
+    const OVERHEAD_PER_COLUMN: usize = 400;
+    let columns = &problem.data.binning.columns;
+    let (rows, threads) = (training_rows(problem), problem.context.thread_pool.count());
+
+    let dense = rows * (dense_bytes_per_row(problem) + F64_BYTES);
+    let sparse_columns = columns.iter().filter(|column| column.is_mostly_zero());
+    let entries_per_row: f64 = sparse_columns.map(|column| column.density).sum();
+    // Each thread sorts the entries of one block at a time.
+    let rows_being_sorted = rows.min(threads * BLOCK_ROWS);
+    let full_column = BYTES_PER_SPARSE_ENTRY * rows + BYTES_TO_SORT_AN_ENTRY * rows_being_sorted;
+    let sparse = (entries_per_row * full_column as f64) as usize;
+    let read_buffers = threads * columns.len().min(1024) * 4 * KIB;
+
+    let bytes = dense + sparse + read_buffers + columns.len() * OVERHEAD_PER_COLUMN;
     ensure_memory(bytes, format_args!("the bins of {rows} rows and {} columns", columns.len()))
 }
 
-/// For each set's margins, and the training rows' gradients, on the CPU.
-pub fn ensure_for_margins(problem: &Problem<'_>) -> Result<()> {
-    let (rows, outputs) = (problem.data.training().features.rows(), problem.outputs());
-    let all_rows = rows + problem.data.tables.iter().map(|set| set.features.rows()).sum::<usize>();
-    let purpose = format_args!("training on {rows} rows with {outputs} outputs or classes");
-    ensure_memory(all_rows * outputs * F64_BYTES, purpose)
+fn dense_bytes_per_row(problem: &Problem<'_>) -> usize {
+    /// Up to this many dense columns are also kept column-major, for partitioning.
+    const MAX_COPIED_COLUMNS: usize = 128;
+    // A dataset that holds only bins keeps its dense ones in files.
+    if problem.data.training().features.are_binned() {
+        return 0;
+    }
+    let dense = problem.data.binning.columns.iter().filter(|column| !column.is_mostly_zero());
+    let all_are_copied = dense.clone().count() <= MAX_COPIED_COLUMNS;
+    let bytes_of = |bins: usize| {
+        let bytes_per_bin = if bins > BYTE_BINS { 2 } else { 1 };
+        let may_be_bundled = 2 * bins <= BYTE_BINS;
+        let copies = if all_are_copied || may_be_bundled { 2 } else { 1 };
+        copies * bytes_per_bin
+    };
+    dense.map(|column| bytes_of(column.bins())).sum()
 }
 
-/// For what the rounds of so many `fits` take on the CPU, beyond what is set up.
+/// For every table's margins, and the training rows' gradients, on the CPU.
+pub fn ensure_for_margins(problem: &Problem<'_>) -> Result<()> {
+    let (rows, outputs) = (training_rows(problem), problem.outputs());
+    let rows_with_margins: usize = problem.data.tables.iter().map(|set| set.features.rows()).sum();
+    let purpose = format_args!("training on {rows} rows with {outputs} outputs or classes");
+    ensure_memory((rows + rows_with_margins) * outputs * F64_BYTES, purpose)
+}
+
+/// For what the rounds of so many `fits` take on the CPU, beyond what is already set up.
 pub(crate) fn ensure_for_rounds(problem: &Problem<'_>, fits: usize) -> Result<()> {
-    let (settings, outputs) = (&problem.settings, problem.outputs());
-    let rows = problem.data.training().features.rows();
-    let selects = problem.data.targets.weights.is_some()
+    const ROW_LIST_BYTES: usize = 6;
+    let (settings, rows) = (&problem.settings, training_rows(problem));
+    let selects_rows = problem.data.targets.weights.is_some()
         || settings.subsample < 1.0
         || settings.sampling_method == SamplingMethod::Goss;
-    let own = rows * (6 + F64_BYTES * (usize::from(selects) + outputs));
-
-    // Histograms are kept up to a budget, and only for nodes with about a row for each bin of a column.
-    let columns = &problem.data.binning.columns;
-    let bins = columns.iter().map(|column| column.bins().next_multiple_of(8)).sum::<usize>();
-    let has_wide_sums = rows > 1 << 15 || settings.histogram_precision == Precision::Full;
-    let cell = problem.trees.width * F64_BYTES * (1 + usize::from(has_wide_sums));
-    let histogram = bins * cell + (32 << 10);
-    let max_leaves = match (settings.max_leaves, settings.max_depth) {
-        (0, 0) => rows,
-        (0, depth) => 1 << depth.min(30),
-        (leaves, _) => leaves,
-    };
-    let cells = rows as f64 * columns.iter().map(|column| column.density).sum::<f64>();
-    let large_nodes = (2.0 * cells / bins.max(1) as f64) as usize;
-    let kept = max_leaves.div_ceil(2).min(large_nodes).saturating_mul(histogram);
-    let histograms = kept.min((24 << 20).max(cells as usize / 2).max(16 * histogram));
-    // The others are built a part at a time, except that a cluster sums them whole.
-    let in_use = match problem.context.collective().size() {
-        1 => histogram.min(4 << 20) * 2 * problem.context.thread_pool.count(),
-        _ => (8 << 20).max(4 * histogram),
-    };
-
-    // What sorts the rows, or hands them to the user's functions, works on copies of so many numbers.
-    let sorted = outputs * 3 + 5;
-    let copies = match problem.objective.task.kind() {
-        TaskKind::Ranking | TaskKind::Survival => sorted,
-        _ if problem.objective.custom_loss.is_some() => sorted,
-        _ if settings.linear_tree || problem.objective.task.losses[0].leaf_quantile().is_some() => {
-            4
-        }
-        _ => 0,
-    };
-    let measured = problem
-        .evaluation
-        .sets
-        .iter()
-        .filter(|it| it.evaluator.needs_margins(problem.metric_context()));
-    let measured = measured.map(|eval_set| problem.data.tables[eval_set.table].features.rows());
-    let copied = measured.map(|rows| rows * sorted).fold(rows * copies, usize::max);
-    let passing = copied * F64_BYTES + in_use;
-    let bytes = (own + histograms).saturating_mul(fits).saturating_add(passing);
+    let numbers_per_row = problem.outputs() + usize::from(selects_rows);
+    let per_fit = rows * (ROW_LIST_BYTES + F64_BYTES * numbers_per_row) + kept_histograms(problem);
+    let temporary = histograms_being_built(problem) + temporary_row_copies(problem);
+    let bytes = per_fit.saturating_mul(fits).saturating_add(temporary);
     ensure_memory(bytes, format_args!("growing trees on {rows} rows"))
+}
+
+fn training_rows(problem: &Problem<'_>) -> usize {
+    problem.data.training().features.rows()
+}
+
+/// The bins of one histogram, with padding.
+fn total_bins(problem: &Problem<'_>) -> usize {
+    problem.data.binning.columns.iter().map(|column| column.bins().next_multiple_of(8)).sum()
+}
+
+fn bytes_per_histogram(problem: &Problem<'_>) -> usize {
+    // A gradient and a hessian share 64 bits, unless their sums may outgrow that.
+    let has_wide_sums = training_rows(problem) > BLOCK_ROWS
+        || problem.settings.histogram_precision == Precision::Full;
+    let bytes_per_bin = problem.trees.width * if has_wide_sums { 16 } else { 8 };
+    total_bins(problem) * bytes_per_bin + 32 * KIB
+}
+
+/// The bytes of the histograms that one fit keeps for subtraction.
+fn kept_histograms(problem: &Problem<'_>) -> usize {
+    let (rows, histogram) = (training_rows(problem), bytes_per_histogram(problem));
+    let max_leaves = match (problem.settings.max_leaves, problem.settings.max_depth) {
+        (0, 0) => rows,
+        (0, max_depth) => 1 << max_depth.min(30),
+        (max_leaves, _) => max_leaves,
+    };
+    // A node keeps its histogram only if it has about as many cells as the histogram has bins.
+    let densities = problem.data.binning.columns.iter().map(|column| column.density);
+    let cells = rows as f64 * densities.sum::<f64>();
+    let large_nodes = (2.0 * cells / total_bins(problem).max(1) as f64) as usize;
+    let wanted = max_leaves.div_ceil(2).min(large_nodes).saturating_mul(histogram);
+    let budget = (24 * MIB).max(cells as usize / 2).max(16 * histogram);
+    wanted.min(budget)
+}
+
+/// The bytes of the other histograms. Each thread builds a part at a time, but a cluster sums them whole.
+fn histograms_being_built(problem: &Problem<'_>) -> usize {
+    let histogram = bytes_per_histogram(problem);
+    match problem.context.collective().size() {
+        1 => histogram.min(4 * MIB) * 2 * problem.context.thread_pool.count(),
+        _ => (8 * MIB).max(4 * histogram),
+    }
+}
+
+/// The bytes of the largest copy that one step makes, to sort rows or to pass them to a user's function.
+fn temporary_row_copies(problem: &Problem<'_>) -> usize {
+    let (task, numbers_to_sort_a_row) = (&problem.objective.task, problem.outputs() * 3 + 5);
+    let gradients_are_copied = matches!(task.kind(), TaskKind::Ranking | TaskKind::Survival)
+        || problem.objective.custom_loss.is_some();
+    let leaves_read_rows = problem.settings.linear_tree || task.losses[0].leaf_quantile().is_some();
+    let numbers_per_training_row = if gradients_are_copied {
+        numbers_to_sort_a_row
+    } else if leaves_read_rows {
+        4
+    } else {
+        0
+    };
+
+    let mut numbers = training_rows(problem) * numbers_per_training_row;
+    for set in &problem.evaluation.sets {
+        if set.evaluator.needs_margins(problem.metric_context()) {
+            let rows = problem.data.tables[set.table].features.rows();
+            numbers = numbers.max(rows * numbers_to_sort_a_row);
+        }
+    }
+    numbers * F64_BYTES
 }

@@ -1,4 +1,4 @@
-//! Training on from an earlier model.
+//! Continued training: adding rounds to an initial model.
 
 use boskage_data::{ColumnKind, UnknownCategory};
 use boskage_model::{Link, Model, Value};
@@ -8,9 +8,9 @@ use crate::binning::MAX_CATEGORIES;
 use crate::dataset::Dataset;
 use crate::objective::{ObjectiveSpec, Task};
 use crate::params::{Params, Settings};
-use crate::split::constraints;
+use crate::split::constraints::monotone_by_feature;
 
-/// Checks that the fit can build on `model`.
+/// Checks that a fit with these `settings` can build on `model`.
 pub(crate) fn check(
     model: &Model,
     settings: &Settings,
@@ -18,82 +18,114 @@ pub(crate) fn check(
     data: &Dataset<'_>,
 ) -> Result<()> {
     model.check_trainable()?;
-    let earlier = Settings::new(&Params::of_model(model)?)?;
+    let model_settings = Settings::new(&Params::of_model(model)?)?;
+    check_imported_model(model)?;
+    check_same_task(model, &model_settings, task)?;
+
+    let trees_per_round = settings.trees_per_round(task.outputs());
+    ensure!(
+        model.trees_per_round == trees_per_round,
+        Parameter,
+        "init_model has {} trees in a round, but this fit would have {trees_per_round}; give it the \
+         same num_parallel_tree and multi_strategy",
+        model.trees_per_round
+    );
+    ensure!(
+        settings.base_score.is_none() || settings.base_score == model_settings.base_score,
+        Parameter,
+        "init_model has its own intercept; drop base_score"
+    );
+    check_constraints_hold(model, &model_settings, settings)?;
+    ensure!(
+        settings.offset_column == model_settings.offset_column
+            && model.needs_offset == data.offsets.is_some(),
+        Data,
+        "these rows and the model's training rows differ in their use of offsets; give offsets or \
+         offset_column only if the model was trained with them, and in the same way"
+    );
+    data.check_target_names(&model.target_names)
+}
+
+/// Refuses what a model from another library may have, but this trainer cannot extend.
+fn check_imported_model(model: &Model) -> Result<()> {
     ensure!(
         model.link != Link::Stacked,
         Parameter,
         "the model stacks each of its expectiles on the one below, which only XGBoost can train; \
-         train anew, or import one model for each level"
+         train a new model, or import one model for each level"
     );
-    let is_unlisted = model.unknown_category == UnknownCategory::Unlisted;
+    // Unknown categories then need a bin of their own.
+    let extra_bins = usize::from(model.unknown_category == UnknownCategory::Unlisted);
     for (feature, kind) in model.schema.kinds().iter().enumerate() {
-        let ColumnKind::Category(levels) = kind else { continue };
+        let ColumnKind::Category(categories) = kind else { continue };
         ensure!(
-            levels.len() + usize::from(is_unlisted) <= MAX_CATEGORIES,
+            categories.len() + extra_bins <= MAX_CATEGORIES,
             Data,
-            "the model has {} categories in {}, which are too many to train on",
-            levels.len(),
-            model.schema.key(feature)
+            "the model has {} categories in {}, which are too many to train on; the limit is {}",
+            categories.len(),
+            model.schema.key(feature),
+            MAX_CATEGORIES - extra_bins
         );
     }
-    let [earlier_spec, spec] = [earlier.objective, task.objective].map(ObjectiveSpec::of);
+    Ok(())
+}
+
+/// The objective may change, as long as the margins keep their meaning.
+fn check_same_task(model: &Model, model_settings: &Settings, task: &Task) -> Result<()> {
+    let [model_spec, spec] = [model_settings.objective, task.objective].map(ObjectiveSpec::of);
     ensure!(
-        (model.link, model.outputs()) == (task.model_link, task.outputs())
-            && earlier_spec.task == spec.task
-            && earlier_spec.predicts_hazard() == spec.predicts_hazard(),
+        model.link == task.model_link
+            && model.outputs() == task.outputs()
+            && model_spec.task == spec.task
+            && model_spec.predicts_hazard() == spec.predicts_hazard(),
         Parameter,
         "init_model predicts {} outputs by the objective {}, but this fit would predict {} by {}; \
          give the parameters and the kind of labels that it was trained with",
         model.outputs(),
-        earlier.objective,
+        model_settings.objective,
         task.outputs(),
         task.objective
     );
     ensure!(
         model.classes.is_none() || model.classes == task.classes,
         Parameter,
-        "init_model has other classes than the parameter classes lists"
+        "the parameter classes differs from the classes of init_model; drop it"
     );
-    let (theirs, ours) = (model.trees_per_round, settings.trees_per_round(task.outputs()));
-    ensure!(
-        theirs == ours,
-        Parameter,
-        "init_model has {theirs} trees in a round, but this fit would have {ours}; give it the same \
-         num_parallel_tree and multi_strategy"
-    );
-    ensure!(
-        settings.base_score.is_none() || settings.base_score == earlier.base_score,
-        Parameter,
-        "init_model has its own intercept; drop base_score"
-    );
-    let monotone_constraints = |settings| constraints::monotone_by_feature(settings, &model.schema);
-    let obeys_monotone = monotone_constraints(settings)?
-        .iter()
-        .zip(monotone_constraints(&earlier)?)
-        .all(|(&now, then)| now == 0 || now == then);
-    let groups = &settings.interaction_constraints;
-    ensure!(
-        obeys_monotone && (groups.is_empty() || *groups == earlier.interaction_constraints),
-        Parameter,
-        "init_model was not trained under these monotone or interaction constraints, so no rounds on \
-         top of it can make them hold"
-    );
-    ensure!(
-        settings.offset_column == earlier.offset_column
-            && model.needs_offset == data.offsets.is_some(),
-        Data,
-        "these rows must have offsets just as the model's training rows had, or lack them as those did"
-    );
-    data.check_target_names(&model.target_names)
+    Ok(())
 }
 
-/// The rounds to build on. If early stopping ended the model's fit, those that it rejected are not
-/// among them; otherwise all are, so that going on equals never having stopped.
+/// A fit may drop the model's constraints, but cannot add any: the model's own trees may break them.
+fn check_constraints_hold(
+    model: &Model,
+    model_settings: &Settings,
+    settings: &Settings,
+) -> Result<()> {
+    let wanted = monotone_by_feature(settings, &model.schema)?;
+    let obeyed = monotone_by_feature(model_settings, &model.schema)?;
+    let monotone_holds =
+        wanted.into_iter().zip(obeyed).all(|(wanted, obeyed)| wanted == 0 || wanted == obeyed);
+    let groups = &settings.interaction_constraints;
+    let interactions_hold = groups.is_empty() || *groups == model_settings.interaction_constraints;
+    ensure!(
+        monotone_holds && interactions_hold,
+        Parameter,
+        "init_model was not trained under these monotone or interaction constraints, so more rounds \
+         cannot make them hold; drop them, or train a new model"
+    );
+    Ok(())
+}
+
+/// How many of the model's rounds a fit builds on.
+///
+/// If early stopping ended the model's training, those after the best round are dropped. Otherwise all
+/// are kept, so that continuing gives the same model as never having stopped.
 pub(crate) fn rounds_to_keep(model: &Model) -> usize {
-    let surplus = (model.rounds() - model.rounds_in_use()) as i128;
-    let ran_out = |(name, value): &(String, Value)| {
-        name == "early_stopping_rounds"
-            && matches!(value, &Value::Integer(patience) if surplus >= patience)
-    };
-    if model.params.iter().any(ran_out) { model.rounds_in_use() } else { model.rounds() }
+    let rounds_after_best = (model.rounds() - model.rounds_in_use()) as i128;
+    let patience = model.params.iter().find(|(name, _)| name == "early_stopping_rounds");
+    match patience {
+        Some(&(_, Value::Integer(patience))) if rounds_after_best >= patience => {
+            model.rounds_in_use()
+        }
+        _ => model.rounds(),
+    }
 }

@@ -31,8 +31,8 @@ use crate::fixed_point::Scale;
 
 /// A limit on `linear_extrapolation` that is as good as none, and yet lets no prediction overflow.
 const MAX_EXTRAPOLATION: f64 = 1e100;
-/// A [`QuantileSurrogate`]'s minimum error, as a fraction of the spread of the leaf's residuals. With less, a few
-/// rows would decide the step. With more, it would overshoot.
+/// A [`QuantileSurrogate`]'s minimum error, as a fraction of the spread of the leaf's residuals. With
+/// less, a few rows would decide the step. With more, it would overshoot.
 const MIN_ERROR_FRACTION: f64 = 0.1;
 
 /// A leaf that has rows, and features to fit them with.
@@ -58,11 +58,8 @@ pub(super) fn fit(
     let ranges = LeafRanges::merge_all(&specs, ranges_by_shard);
 
     let surrogates = surrogates(&leaves, trees, fitter, backend)?;
-    let scalings = ranges
-        .iter()
-        .zip(surrogates)
-        .map(|(ranges, surrogate)| LeafScaling::new(ranges, surrogate));
-    let scalings = Vec::from_iter(scalings);
+    let scaling = |(ranges, surrogate)| LeafScaling::new(ranges, surrogate);
+    let scalings = Vec::from_iter(ranges.iter().zip(surrogates).map(scaling));
     let mut all_moments = backend.sum_moments(&specs, &scalings)?;
     fitter.collective.all_reduce_sum(&mut all_moments)?;
 
@@ -173,10 +170,10 @@ impl EligibleLeaf {
         // The leaf's value is `start + solution × unit`.
         let (start, unit) = match scaling.surrogate {
             Some(surrogate) => (surrogate.quantile, surrogate.min_error),
-            None => (
-                0.0,
-                ldexp(scaling.hessian_factor / scaling.gradient_factor, -scale.value_exponent()),
-            ),
+            None => {
+                let ratio = scaling.hessian_factor / scaling.gradient_factor;
+                (0.0, ldexp(ratio, -scale.value_exponent()))
+            }
         };
         let (mut terms, mut regions) = (Vec::with_capacity(slopes.len()), Vec::new());
         for (index, slope) in slopes {
