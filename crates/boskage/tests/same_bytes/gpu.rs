@@ -1,54 +1,60 @@
-//! The GPU gives the CPU's bytes. Run these with `cargo test -- --ignored gpu::`.
+//! A GPU gives the same bytes as the CPU. Run these with `cargo test -- --ignored gpu::`.
 
-use boskage::{Booster, Device, GrowPolicy, Output};
+use std::fmt::Display;
+use std::sync::Mutex;
+use std::{env, thread};
 
-use crate::case::{Case, Dice};
-use crate::runs::{Way, train, train_in_halves, train_in_shards};
+use boskage::{Device, GrowPolicy, Objective, Output};
 
-/// On several threads. Slow checkers such as compute-sanitizer set a stride, to run fewer cases.
+use crate::case::Case;
+use crate::options::OBJECTIVES;
+use crate::rng::Rng;
+use crate::runs::{Hardware, train, train_baseline, train_in_halves, train_on_cluster};
+
+/// Runs `test` for each seed, on several threads. `BOSKAGE_TEST_STRIDE=n` takes only every n-th seed, for
+/// slow checkers such as compute-sanitizer.
 fn for_each_seed(seeds: impl Iterator<Item = u64> + Send, test: impl Fn(u64) + Sync) {
-    let stride = std::env::var("BOSKAGE_TEST_STRIDE").map_or(1, |stride| stride.parse().unwrap());
-    let seeds = std::sync::Mutex::new(seeds.step_by(stride));
-    let next = || seeds.lock().unwrap().next();
-    std::thread::scope(|scope| {
-        for _ in 0..std::thread::available_parallelism().unwrap().get().div_ceil(3) {
-            scope.spawn(|| std::iter::from_fn(next).for_each(&test));
+    let stride = env::var("BOSKAGE_TEST_STRIDE").map_or(1, |stride| stride.parse().unwrap());
+    let seeds = Mutex::new(seeds.step_by(stride));
+    let next_seed = || seeds.lock().unwrap().next();
+    thread::scope(|scope| {
+        for _ in 0..thread::available_parallelism().unwrap().get().div_ceil(3) {
+            scope.spawn(|| std::iter::from_fn(next_seed).for_each(&test));
         }
     });
 }
 
-fn compare(case: &Case, context: std::fmt::Arguments<'_>) {
-    train(case, Way::Gpu)
-        .assert_equals(&train(case, Way::Cpu { threads: 4, tuning: Default::default() }), context);
+fn assert_gpu_equals_cpu(case: &Case, context: impl Display) {
+    train(case, Hardware::Gpu).assert_equals(&train(case, Hardware::cpu(4)), context);
 }
 
 #[test]
 #[ignore = "needs a GPU"]
-fn every_loss_metric_and_option_gives_the_models_and_histories_of_the_cpu() {
+fn every_loss_metric_and_option_matches_the_cpu() {
     for_each_seed(0..580, |seed| {
         for policy in [GrowPolicy::Depthwise, GrowPolicy::Lossguide] {
             let mut case = Case::new(seed, 5000);
             case.params = case.params.grow_policy(policy);
-            compare(&case, format_args!("seed {seed}, {policy}"));
+            assert_gpu_equals_cpu(&case, format_args!("seed {seed}, {policy}"));
         }
     });
 }
 
 #[test]
 #[ignore = "needs a GPU"]
-fn tables_large_enough_to_overflow_narrow_cells_do_too() {
+fn tables_large_enough_to_overflow_32_bit_sums_match_the_cpu() {
     for_each_seed(1000..1029, |seed| {
-        compare(&Case::new(seed, 500_000), format_args!("seed {seed}"));
+        assert_gpu_equals_cpu(&Case::new(seed, 500_000), format_args!("seed {seed}"));
     });
 }
 
 #[test]
 #[ignore = "needs a GPU"]
-fn shards_on_one_gpu_do_too() {
+fn a_cluster_matches_the_cpu() {
     for_each_seed(2000..2058, |seed| {
         let case = Case::new(seed, 1500);
-        let expected = train(&case, Way::plain());
-        for outcome in train_in_shards(&case, 3, &mut Dice::new(!seed), Way::Gpu) {
+        let expected = train_baseline(&case);
+        for outcome in train_on_cluster(&case, 3, &mut Rng::new(!seed), Hardware::Gpu) {
             outcome.assert_equals(&expected, format_args!("seed {seed}"));
         }
     });
@@ -56,57 +62,60 @@ fn shards_on_one_gpu_do_too() {
 
 #[test]
 #[ignore = "needs a GPU"]
-fn fits_spread_over_several_back_ends_on_one_gpu_do_too() {
+fn several_devices_match_the_cpu() {
     for_each_seed(2500..2616, |seed| {
-        let (rows, parts) = if seed % 9 == 0 { (6, 7) } else { (3000, 2 + seed as usize % 3) };
+        // The smallest cases leave some devices without rows.
+        let (rows, devices) = if seed % 9 == 0 { (6, 7) } else { (3000, 2 + seed as usize % 3) };
         let case = Case::new(seed, rows);
-        let way = Way::MultiDeviceBackend { parts, on_gpu: true };
-        train(&case, way).assert_equals(&train(&case, Way::plain()), format_args!("seed {seed}"));
+        let outcome = train(&case, Hardware::MultiGpu { devices });
+        outcome.assert_equals(&train_baseline(&case), format_args!("seed {seed}"));
     });
 }
 
 #[test]
 #[ignore = "needs a GPU"]
-fn fits_that_stop_and_train_on_do_too() {
+fn stopping_and_continuing_matches_the_cpu() {
     for_each_seed(4000..4058, |seed| {
         let case = Case::new(seed, 1500);
-        let expected = train_in_halves(&case, Way::plain());
-        assert!(train_in_halves(&case, Way::Gpu) == expected, "seed {seed}");
+        let expected = train_in_halves(&case, Hardware::baseline());
+        assert!(train_in_halves(&case, Hardware::Gpu) == expected, "seed {seed}");
     });
 }
 
 #[test]
 #[ignore = "needs a GPU"]
-fn refits_do_too() {
-    for_each_seed((5000..5087).filter(|seed| seed % 29 != 28), |seed| {
+fn refits_match_the_cpu() {
+    // A model does not store its custom loss, so it cannot be refitted.
+    let is_built_in =
+        |&seed: &u64| OBJECTIVES[seed as usize % OBJECTIVES.len()] != Objective::Custom;
+    for_each_seed((5000..5087).filter(is_built_in), |seed| {
         let case = Case::new(seed, 3000);
-        let booster = Booster::from_bytes(&train(&case, Way::plain()).model.to_bytes()).unwrap();
-        let fewer = case.dataset(std::slice::from_ref(&(0..case.rows() / 2)));
+        let (booster, half) = (train_baseline(&case).booster(), case.subset(0..case.rows() / 2));
         let [cpu, gpu] = [Device::Cpu, Device::Cuda(0)]
-            .map(|device| booster.refitter().decay(0.4).device(device).refit(&fewer).unwrap());
+            .map(|device| booster.refitter().decay(0.4).device(device).refit(&half).unwrap());
         assert!(gpu.to_bytes() == cpu.to_bytes(), "seed {seed}");
     });
 }
 
 #[test]
 #[ignore = "needs a GPU"]
-fn predictions_are_those_of_the_cpu() {
+fn predictions_match_the_cpu() {
     for_each_seed(3000..3090, |seed| {
         let case = Case::new(seed, 20_000);
-        let booster = Booster::from_bytes(&train(&case, Way::plain()).model.to_bytes()).unwrap();
-        let data = case.whole();
+        let (booster, data) = (train_baseline(&case).booster(), case.dataset());
         for (output, rounds) in [
             (Output::Value, booster.rounds()),
             (Output::Margin, 0),
             (Output::Margin, 1),
             (Output::Leaf, 1),
         ] {
-            let predictor = booster.predictor().output(output).rounds(rounds);
-            let predictor =
-                case.offsets().map_or(predictor.clone(), |offsets| predictor.offsets(offsets));
+            let mut predictor = booster.predictor().output(output).rounds(rounds);
+            if let Some(offsets) = case.offsets() {
+                predictor = predictor.offsets(offsets);
+            }
             let [cpu, gpu] = [Device::Cpu, Device::Cuda(0)]
-                .map(|device| predictor.clone().device(device).predict(data.table()));
-            assert!(gpu.unwrap() == cpu.unwrap(), "seed {seed}, {output:?}");
+                .map(|device| predictor.clone().device(device).predict(data.table()).unwrap());
+            assert!(gpu == cpu, "seed {seed}, {output:?}");
         }
     });
 }

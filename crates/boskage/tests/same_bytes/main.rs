@@ -1,4 +1,10 @@
-//! The central promise: one model, byte for byte, however the work is done.
+//! The central promise: the same data and parameters give the same model, byte for byte, however the
+//! work is done.
+//!
+//! A seed makes a random [`case`]: a table from [`synthetic`], with parameters from [`options`]. The
+//! tests in [`cpu`], [`gpu`] and [`shards`] train it in several ways, using [`runs`], and compare the
+//! results with each other and with a naive [`reference`] trainer. [`pinned`] compares them with stored
+//! hashes, so the order of the random draws that make a case must never change.
 
 mod case;
 mod cpu;
@@ -6,6 +12,7 @@ mod gpu;
 mod options;
 mod pinned;
 mod reference;
-mod reference_leaves;
+mod rng;
 mod runs;
 mod shards;
+mod synthetic;

@@ -57,7 +57,9 @@ const MODES: &[(&str, Mode)] = &[
     ("automatic", |params, data| {
         let mut given = Params::new().learning_rate(0.5);
         for name in ["objective", "quantile_alpha", "device"] {
-            params.get(name).map_or(Ok(()), |value| given.set(name, value.clone()))?;
+            if let Some(value) = params.get(name) {
+                given.set(name, value.clone())?;
+            }
         }
         train(trainer(&given, data).choose_params()?, data)
     }),
@@ -65,7 +67,8 @@ const MODES: &[(&str, Mode)] = &[
 
 fn trainer<'t>(params: &'t Params, data: &'t Dataset<'static>) -> Trainer<'t, 'static> {
     let trainer = Trainer::new(params, data).evaluate("train", data);
-    let is_custom = Settings::new(params).is_ok_and(|all| all.objective == Objective::Custom);
+    let is_custom =
+        Settings::new(params).is_ok_and(|settings| settings.objective == Objective::Custom);
     if is_custom { trainer.loss(quartic_loss) } else { trainer }
 }
 
@@ -73,12 +76,12 @@ fn train(params: Params, data: &Dataset<'static>) -> Result<Vec<Booster>> {
     Ok(vec![trainer(&params, data).run()?])
 }
 
-/// Of the models and their metrics. `None` if this mode is refused for the objective or its labels.
+/// The hash of the models and their metrics. `None` if the objective or its labels refuse this mode.
 fn hash(cases: &[Case], mode: Mode, device: Device) -> Option<String> {
     let mut hasher = Sha256::new();
     let mut has_model = false;
     for case in cases {
-        let boosters = match mode(case.params.clone().device(device), &case.whole()) {
+        let boosters = match mode(case.params.clone().device(device), &case.dataset()) {
             Err(error) if matches!(error.kind(), ErrorKind::Parameter | ErrorKind::Data) => {
                 continue;
             }
