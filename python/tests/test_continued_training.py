@@ -48,6 +48,13 @@ def test_a_forest_is_one_round_that_averages_its_trees(table):
     assert forest_error < 0.7 * tree_error
 
 
+def test_rounds_added_to_a_forest_do_not_inherit_its_learning_rate(table):
+    forest = fit(*table, 5, boosting="forest")
+    by_train = bk.train({}, bk.Dataset(*table), 2, init_model=forest)
+    by_estimator = bk.Regressor(n_estimators=2).fit(*table, init_model=forest).booster_
+    assert by_estimator.params["learning_rate"] == by_train.params["learning_rate"] == 0.1
+
+
 def test_new_rows_may_bring_new_categories_and_lack_classes():
     x = pd.DataFrame({"town": list("bcd") * 4})
     first = bk.Classifier(n_estimators=5).fit(x, list("xyz") * 4)
