@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Barrier};
 use std::time::{Duration, Instant};
 
 use boskage::{Booster, Evaluation, Objective, Scored};
@@ -206,8 +206,11 @@ pub(crate) fn on_workers<T: Send>(
     let peer =
         |listener: &Listener| Peer { address: listener.address().into(), name: "a thread".into() };
     let peers = Vec::from_iter(listeners.iter().map(peer));
+    let all_joined = Barrier::new(count);
     let worker = |rank, listener: Listener| {
         let collective = listener.join(rank, peers.clone(), &SECRET, Duration::from_secs(300));
+        // Without this, work that fails at once could make a slower worker's `join` fail too.
+        all_joined.wait();
         work(Arc::new(collective.unwrap()))
     };
     std::thread::scope(|scope| {
