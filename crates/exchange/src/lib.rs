@@ -1,14 +1,16 @@
-//! Models in the files of XGBoost, LightGBM and ONNX. `docs/exchange.md` is the manual.
+//! Imports models from XGBoost and LightGBM, and exports models to those and to ONNX.
+//! `docs/exchange.md` is the manual.
 //!
-//! A file that is read becomes an ordinary [`Model`], which is checked as one from our own file is.
-//! No size that a file declares is trusted, and nothing here recurses over a tree.
+//! An imported file becomes an ordinary [`Model`], and passes the same checks as one of our own
+//! files. Files may be damaged or hostile, so no size that a file declares is trusted, and nothing
+//! here recurses over a tree. An export predicts the same as its model, or is refused.
 
-mod assembly;
 mod categories;
 mod export;
-mod labels;
+mod import;
 mod lightgbm;
 mod onnx;
+mod output_names;
 mod sparse;
 mod xgboost;
 
@@ -18,7 +20,7 @@ use boskage_runtime::{Result, bail, error};
 use crate::xgboost::Encoding;
 pub use crate::xgboost::{json_to_ubjson, ubjson_to_json};
 
-/// A kind of file that another library loads.
+/// A file format to export to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Target {
     XgboostJson,
@@ -27,10 +29,11 @@ pub enum Target {
     Onnx,
 }
 
-/// Reads a model of Boskage, XGBoost or LightGBM. Its first bytes tell which it is.
+/// Reads a model file of Boskage, XGBoost or LightGBM. Its first bytes tell which.
 pub fn read(bytes: &[u8]) -> Result<Model> {
     let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii_start();
     let (library, model) = match text {
+        // In UBJSON, the brace is followed by the length of a key, or by a count.
         [b'{', b'L' | b'l' | b'I' | b'i' | b'U' | b'#', ..] => {
             ("XGBoost", xgboost::read(text, Encoding::Ubjson))
         }
@@ -42,10 +45,12 @@ pub fn read(bytes: &[u8]) -> Result<Model> {
             ModelFile,
             "this is XGBoost's old binary format; load it there, and save it as .json or .ubj"
         ),
+        // The protocol number of a pickle.
         [0x80, 2..=5, ..] => bail!(
             ModelFile,
             "this is a pickle, not a model file; unpickle it, and save the model by its own method"
         ),
+        // Our own reader reports an empty file, and one whose magic number is damaged.
         [] | [_, b'B', b'S', b'K', ..] | [0x89, ..] => return Model::from_bytes(bytes),
         _ => bail!(
             ModelFile,
@@ -57,10 +62,10 @@ pub fn read(bytes: &[u8]) -> Result<Model> {
         .map_err(|cause| error!(ModelFile, "cannot import this as a model of {library}: {cause}"))
 }
 
-/// The rounds of `model` that are in use, as a file that predicts the same.
+/// The content of a file that holds the rounds of `model` that are in use.
 pub fn write(model: &Model, target: Target) -> Result<Vec<u8>> {
     model.check_no_derived_features("another library's file")?;
-    let model = &*sparse::adapted(model, target)?;
+    let model = &*sparse::adapt_for_export(model, target)?;
     let (format, bytes) = match target {
         Target::XgboostJson => ("XGBoost", xgboost::write(model, Encoding::Json)),
         Target::XgboostUbjson => ("XGBoost", xgboost::write(model, Encoding::Ubjson)),

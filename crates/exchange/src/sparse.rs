@@ -1,5 +1,5 @@
-//! Exports of a model that was trained on a sparse table. An absent entry there is missing to XGBoost,
-//! and zero to LightGBM and to our own models.
+//! Exporting a model that was trained on a sparse table. XGBoost reads an absent entry as missing,
+//! while LightGBM and our own models read it as 0.
 
 use std::borrow::Cow;
 
@@ -8,8 +8,10 @@ use boskage_runtime::{Result, bail};
 
 use crate::Target;
 
-/// The model to write, so that the file predicts the same on the kind of table that it was trained on.
-pub(crate) fn adapted(model: &Model, target: Target) -> Result<Cow<'_, Model>> {
+/// The model to write, so that the file predicts the same on sparse tables.
+///
+/// If training saw no missing values, their direction is free, and can be made that of 0 for XGBoost.
+pub(crate) fn adapt_for_export(model: &Model, target: Target) -> Result<Cow<'_, Model>> {
     let Some(training) = model.sparse_training else { return Ok(Cow::Borrowed(model)) };
     let conventions = model.schema.conventions();
     let is_read_alike = match target {
@@ -29,7 +31,7 @@ pub(crate) fn adapted(model: &Model, target: Target) -> Result<Cow<'_, Model>> {
         bail!(
             Parameter,
             "cannot export the model to LightGBM: it was trained on a sparse table whose absent \
-             entries in {column} are missing, and there they are 0; export to XGBoost"
+             entries in {column} are missing, and LightGBM reads them as 0; export to XGBoost"
         );
     }
     if training.saw_missing || !conventions.missing_numbers.is_empty() {
@@ -40,9 +42,9 @@ pub(crate) fn adapted(model: &Model, target: Target) -> Result<Cow<'_, Model>> {
              LightGBM, or train on a dense table if XGBoost will get one"
         );
     }
-    let mut changed = model.clone();
-    for split in changed.trees.iter_mut().flat_map(Tree::splits_mut) {
+    let mut adapted = model.clone();
+    for split in adapted.trees.iter_mut().flat_map(Tree::splits_mut) {
         split.missing = side_of_zero(split);
     }
-    Ok(Cow::Owned(changed))
+    Ok(Cow::Owned(adapted))
 }

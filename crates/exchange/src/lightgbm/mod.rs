@@ -1,13 +1,13 @@
-//! LightGBM's model: text with a header, a block for each tree, and the parameters of its training.
+//! LightGBM's model file: text with a header, a block for each tree, and the training parameters.
 
-mod columns;
-mod counts;
-mod linear;
-mod names;
+mod feature_names;
+mod linear_leaves;
 mod objective;
-mod pandas;
+mod pandas_categorical;
 mod params;
 mod read;
+mod row_counts;
+mod schema;
 mod text;
 mod tree;
 mod write;

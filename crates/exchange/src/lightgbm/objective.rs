@@ -1,17 +1,18 @@
-//! LightGBM's objectives beside ours. The header has one's name, and then its options.
+//! Maps LightGBM's objectives to ours and back. The header has a line such as
+//! `objective=binary sigmoid:1`: a name, and then options.
 
 use boskage_model::{Link, Model};
 use boskage_runtime::{Result, bail, ensure};
 
 use super::text::parse;
-use crate::assembly::Meaning;
 use crate::export;
+use crate::import::ImportedObjective;
 
-/// What a model without an objective is called. It predicts its margins.
+/// The name for a model that has no objective line. It predicts its margins.
 pub(super) const CUSTOM: &str = "custom";
 
-/// LightGBM's name, ours, and the link. A loss that LightGBM lacks is written as the first with the
-/// same link.
+/// LightGBM's name, our name, and the link. An objective that LightGBM lacks is exported as the first
+/// one here that has the same link.
 const OBJECTIVES: &[(&str, &str, Link)] = &[
     (CUSTOM, "custom", Link::Identity),
     ("regression", "squared_error", Link::Identity),
@@ -35,18 +36,23 @@ const OBJECTIVES: &[(&str, &str, Link)] = &[
     ("xentlambda", "cross_entropy_lambda", Link::Softplus),
 ];
 
-fn suits(name: &str, outputs: usize) -> bool {
+fn allows_outputs(name: &str, outputs: usize) -> bool {
     name == CUSTOM || name.starts_with("multiclass") == (outputs > 1)
 }
 
-/// With the factor that the margins are multiplied by before the link.
-pub(super) fn read(line: &str, outputs: usize) -> Result<(Meaning, f64)> {
+/// Also returns the option `sigmoid`: the factor that multiplies the margins before the link.
+pub(super) fn read(line: &str, outputs: usize) -> Result<(ImportedObjective, f64)> {
     let mut words = line.split_ascii_whitespace();
     let name = words.next().unwrap_or_default();
-    let Some(&(_, objective, mut link)) = OBJECTIVES.iter().find(|it| it.0 == name) else {
+    let Some(&(_, objective, mut link)) = OBJECTIVES.iter().find(|&&(known, ..)| known == name)
+    else {
         bail!(ModelFile, "its objective \"{name:.40}\" is unknown to this release");
     };
-    ensure!(suits(name, outputs), ModelFile, "its objective {name} cannot have {outputs} outputs");
+    ensure!(
+        allows_outputs(name, outputs),
+        ModelFile,
+        "its objective {name} cannot have {outputs} outputs"
+    );
     let mut factor = 1.0;
     for option in words {
         match option.split_once(':').unwrap_or((option, "")) {
@@ -57,23 +63,26 @@ pub(super) fn read(line: &str, outputs: usize) -> Result<(Meaning, f64)> {
         }
     }
     ensure!(factor > 0.0, ModelFile, "its sigmoid cannot be {factor}");
-    Ok((Meaning { objective, link, params: Vec::new() }, factor))
+    Ok((ImportedObjective { name: objective, link, params: Vec::new() }, factor))
 }
 
 /// The objective's name, and the options that follow it.
 pub(super) fn write(model: &Model) -> Result<(&'static str, String)> {
-    let (outputs, is_rooted) = (model.outputs(), model.link == Link::SignedSquare);
-    let link = if is_rooted { Link::Identity } else { model.link };
-    let mut with_link = OBJECTIVES.iter().filter(|it| it.2 == link && suits(it.0, outputs));
-    let its_own = with_link.clone().find(|it| Some(it.1) == model.objective());
-    let Some(&(name, ..)) = its_own.or_else(|| with_link.next().filter(|_| !is_rooted)) else {
-        return Err(export::foreign_link(model));
+    let (outputs, has_sqrt) = (model.outputs(), model.link == Link::SignedSquare);
+    let link = if has_sqrt { Link::Identity } else { model.link };
+    let mut with_same_link = OBJECTIVES
+        .iter()
+        .filter(|&&(name, _, its_link)| its_link == link && allows_outputs(name, outputs));
+    let same_loss = with_same_link.clone().find(|&&(_, ours, _)| Some(ours) == model.objective());
+    let Some(&(name, ..)) = same_loss.or_else(|| with_same_link.next().filter(|_| !has_sqrt))
+    else {
+        return Err(export::unsupported_link(model));
     };
     let options = match name {
         "binary" => " sigmoid:1".into(),
         "multiclass" => format!(" num_class:{outputs}"),
         "multiclassova" => format!(" num_class:{outputs} sigmoid:1"),
-        _ if is_rooted => " sqrt".into(),
+        _ if has_sqrt => " sqrt".into(),
         _ => String::new(),
     };
     Ok((name, options))

@@ -1,4 +1,4 @@
-//! From LightGBM's text to a model.
+//! Imports LightGBM's text as a model.
 
 use boskage_data::UnknownCategory;
 use boskage_model::{Link, Model, Tree};
@@ -6,9 +6,9 @@ use boskage_runtime::{Result, ensure, error};
 
 use super::text::Sections;
 use super::tree::{self, ZeroRule};
-use super::{columns, objective, params};
-use crate::assembly::{Import, MOST_OUTPUTS};
-use crate::labels;
+use super::{objective, params, schema};
+use crate::import::{ImportedModel, MAX_OUTPUTS};
+use crate::output_names;
 
 pub(crate) fn read(bytes: &[u8]) -> Result<Model> {
     let text =
@@ -21,19 +21,19 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Model> {
         ModelFile,
         "its version \"{version:.40}\" is unknown to this release"
     );
-    let outputs: usize = header.need("num_tree_per_iteration")?;
+    let outputs: usize = header.require("num_tree_per_iteration")?;
     ensure!(
-        (1..=MOST_OUTPUTS).contains(&outputs) && header.need::<usize>("num_class")? == outputs,
+        (1..=MAX_OUTPUTS).contains(&outputs) && header.require::<usize>("num_class")? == outputs,
         ModelFile,
         "it declares {outputs} outputs, which is out of range or not its num_class"
     );
-    let (meaning, factor) = objective::read(objective_line(&sections), outputs)?;
-    let (mut trees, zeros) = trees(&sections, outputs)?;
+    let (imported_objective, sigmoid) = objective::read(objective_line(&sections), outputs)?;
+    let (mut trees, zeros) = read_trees(&sections, outputs)?;
 
-    // A forest is one round, whose trees are averaged and not shrunk.
+    // A random forest is imported as one round, whose trees are averaged and have no learning rate.
     let is_forest = header.text("average_output").is_some() && !trees.is_empty();
     ensure!(
-        !(is_forest && sections.is_early() && meaning.link != Link::Identity),
+        !(is_forest && sections.is_early() && imported_objective.link != Link::Identity),
         ModelFile,
         "it is a forest from before LightGBM 2.3, whose leaves may hold margins or predictions, and \
          it does not tell which; train it again with a later LightGBM"
@@ -42,28 +42,28 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Model> {
         true => (trees.len(), Some(1.0)),
         false => (outputs, parameters.get("learning_rate")?),
     };
-    let share = outputs as f64 / trees_per_round as f64;
+    let tree_weight = outputs as f64 / trees_per_round as f64;
     for tree in &mut trees {
-        // The factor changes the unit of the steps, and not how much they were shrunk.
-        let rate = tree.rate * share;
-        tree.scale(share * factor);
+        // `sigmoid` changes the unit of the margins, and not the learning rate.
+        let rate = tree.rate * tree_weight;
+        tree.scale(tree_weight * sigmoid);
         tree.rate = rate;
     }
     let intercepts = take_intercepts(trees.iter_mut().take(trees_per_round), outputs, rate);
     let mut params = Vec::from_iter(rate.map(|rate| ("learning_rate", rate.into())));
-    params.extend(params::read(parameters, meaning.objective));
+    params.extend(params::read(parameters, imported_objective.name));
 
-    let mut model = Model::from(Import {
-        schema: columns::read(&sections, &mut trees, &zeros)?,
+    let mut model = Model::from(ImportedModel {
+        schema: schema::read(&sections, &mut trees, &zeros)?,
         unknown_category: UnknownCategory::Missing,
-        meaning,
+        objective: imported_objective,
         intercepts,
         trees,
         trees_per_round,
         params,
     });
-    if let Some(text) = sections.labels {
-        labels::restore(&mut model, text)?;
+    if let Some(text) = sections.output_names {
+        output_names::restore(&mut model, text)?;
     }
     Ok(model)
 }
@@ -77,7 +77,7 @@ fn objective_line<'t>(sections: &Sections<'t>) -> &'t str {
     }
 }
 
-fn trees(sections: &Sections<'_>, outputs: usize) -> Result<(Vec<Tree>, Vec<ZeroRule>)> {
+fn read_trees(sections: &Sections<'_>, outputs: usize) -> Result<(Vec<Tree>, Vec<ZeroRule>)> {
     let (count, sizes) = (sections.trees.len(), sections.header.text("tree_sizes"));
     ensure!(
         count.is_multiple_of(outputs)
@@ -93,7 +93,8 @@ fn trees(sections: &Sections<'_>, outputs: usize) -> Result<(Vec<Tree>, Vec<Zero
     Ok((trees, zeros))
 }
 
-/// The first round includes the intercepts, and then says that it was not shrunk by the `rate`.
+/// LightGBM folds the intercepts into the first round, and then gives that round a shrinkage of 1.
+/// This takes them out again, and restores the learning `rate`.
 fn take_intercepts<'t>(
     first_round: impl Iterator<Item = &'t mut Tree>,
     outputs: usize,
@@ -104,7 +105,9 @@ fn take_intercepts<'t>(
         let mean = tree.values[0];
         intercepts[tree.output] += mean;
         tree.shift(-mean);
-        tree.rate = rate.filter(|_| tree.rate == 1.0).unwrap_or(tree.rate);
+        if tree.rate == 1.0 {
+            tree.rate = rate.unwrap_or(1.0);
+        }
     }
     intercepts
 }

@@ -1,4 +1,4 @@
-//! The lines of the file.
+//! Divides the file into sections of `name=value` lines, and parses and writes such lines.
 
 use std::collections::BTreeMap;
 use std::fmt::{Debug, Write};
@@ -6,13 +6,13 @@ use std::str::FromStr;
 
 use boskage_runtime::{Result, bail, ensure, error};
 
-use crate::labels;
+use crate::output_names;
 
 pub(super) const END_OF_TREES: &str = "end of trees";
 pub(super) const END_OF_PARAMETERS: &str = "end of parameters";
-pub(super) const PANDAS: &str = "pandas_categorical";
-/// Our line for the names of columns that LightGBM cannot spell.
-pub(super) const NAMES: &str = "boskage_names";
+pub(super) const PANDAS_KEY: &str = "pandas_categorical";
+/// Our line for feature names that LightGBM does not allow.
+pub(super) const NAMES_KEY: &str = "boskage_names";
 /// The line that follows the trees, in its spellings before and since LightGBM 3.
 const IMPORTANCES: [&str; 2] = ["feature importances:", "feature_importances:"];
 
@@ -21,15 +21,16 @@ pub(super) struct Sections<'t> {
     pub header: Fields<'t>,
     pub trees: Vec<Fields<'t>>,
     pub parameters: Fields<'t>,
-    /// JSON with the names of categories.
+    /// The next three are JSON.
     pub pandas: Option<&'t str>,
-    pub labels: Option<&'t str>,
-    pub names: Option<&'t str>,
+    pub output_names: Option<&'t str>,
+    pub original_names: Option<&'t str>,
 }
 
 impl<'t> Sections<'t> {
     pub(super) fn new(text: &'t str) -> Result<Self> {
         let lines = text.split(['\n', '\r']).map(str::trim_ascii).filter(|line| !line.is_empty());
+        // The first line is `tree`.
         let (mut sections, mut lines) = (Self::default(), lines.skip(1));
         let mut is_in_importances = false;
         for line in lines.by_ref() {
@@ -44,24 +45,26 @@ impl<'t> Sections<'t> {
             let fields = sections.trees.last_mut().unwrap_or(&mut sections.header);
             ensure!(fields.0.insert(name, value).is_none(), ModelFile, "it has {name:.40} twice");
         }
-        // The names of categories come last, so a file that lacks its end may lack them.
-        let mut is_whole = false;
+        // The category names come last, so a file that is cut anywhere would predict wrongly.
+        let mut is_complete = false;
         for line in lines {
-            is_whole = matches!(line, END_OF_PARAMETERS | "end of parser");
+            is_complete = matches!(line, END_OF_PARAMETERS | "end of parser");
             is_in_importances =
                 IMPORTANCES.contains(&line) || (is_in_importances && line.contains('='));
-            let setting = line.strip_prefix('[').and_then(|line| line.strip_suffix(']'));
-            match (setting.and_then(|it| it.split_once(':')), line.split_once(':')) {
+            let parameter = line.strip_prefix('[').and_then(|line| line.strip_suffix(']'));
+            match (parameter.and_then(|text| text.split_once(':')), line.split_once(':')) {
                 (Some((name, value)), _) => _ = sections.parameters.0.insert(name, value.trim()),
-                (_, Some((labels::KEY, json))) => sections.labels = Some(json),
-                (_, Some((NAMES, json))) => sections.names = Some(json),
-                (_, Some((PANDAS, json))) => (sections.pandas, is_whole) = (Some(json), true),
+                (_, Some((output_names::KEY, json))) => sections.output_names = Some(json),
+                (_, Some((NAMES_KEY, json))) => sections.original_names = Some(json),
+                (_, Some((PANDAS_KEY, json))) => {
+                    (sections.pandas, is_complete) = (Some(json), true)
+                }
                 _ => {}
             }
         }
         // An early file has no parameters, and may end with the importances.
         ensure!(
-            is_whole || (is_in_importances && sections.is_early()),
+            is_complete || (is_in_importances && sections.is_early()),
             ModelFile,
             "it is cut short"
         );
@@ -74,7 +77,7 @@ impl<'t> Sections<'t> {
     }
 }
 
-/// Values by name.
+/// The lines of one section, by name.
 #[derive(Default)]
 pub(super) struct Fields<'t>(BTreeMap<&'t str, &'t str>);
 
@@ -87,11 +90,11 @@ impl<'t> Fields<'t> {
         self.text(name).map(|text| parse(name, text)).transpose()
     }
 
-    pub(super) fn need<T: FromStr>(&self, name: &str) -> Result<T> {
+    pub(super) fn require<T: FromStr>(&self, name: &str) -> Result<T> {
         self.get(name)?.ok_or_else(|| error!(ModelFile, "it lacks {name}"))
     }
 
-    /// Exactly `count` values, with spaces between them.
+    /// Exactly `count` values, separated by spaces.
     pub(super) fn list<T: FromStr>(&self, name: &str, count: usize) -> Result<Vec<T>> {
         let words = self.text(name).unwrap_or_default().split(' ').filter(|word| !word.is_empty());
         let values: Vec<T> = words.map(|word| parse(name, word)).collect::<Result<_>>()?;
@@ -106,12 +109,16 @@ pub(super) fn parse<T: FromStr>(name: &str, text: &str) -> Result<T> {
     text.parse().map_err(|_| error!(ModelFile, "its {name} cannot be \"{text:.40}\""))
 }
 
-/// Appends a line of numbers, with every digit that they have.
-pub(super) fn put<T: Debug>(out: &mut String, name: &str, numbers: impl IntoIterator<Item = T>) {
+/// Appends `name=` and the numbers, each with all the digits that it needs to be read back exactly.
+pub(super) fn write_field<T: Debug>(
+    out: &mut String,
+    name: &str,
+    numbers: impl IntoIterator<Item = T>,
+) {
     *out += name;
     out.push('=');
-    for (at, number) in numbers.into_iter().enumerate() {
-        _ = write!(out, "{}{number:?}", if at == 0 { "" } else { " " });
+    for (index, number) in numbers.into_iter().enumerate() {
+        _ = write!(out, "{}{number:?}", if index == 0 { "" } else { " " });
     }
     out.push('\n');
 }

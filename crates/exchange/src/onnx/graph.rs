@@ -1,79 +1,83 @@
-//! A graph under construction. A value in it is known by its name.
+//! A builder for an ONNX graph. Each value in the graph is identified by its name.
 
 use std::collections::BTreeSet;
 
-use super::messages::{
-    self, Attribute, Axis, Element, Entry, Node, OperatorSet, Port, Shape, Tensor, TensorType, Type,
+use super::proto::{
+    AttributeProto, DataType, Dimension, GraphProto, ModelProto, NodeProto, OperatorSetIdProto,
+    StringStringEntryProto, TensorProto, TensorShapeProto, TensorTypeProto, TypeProto,
+    ValueInfoProto,
 };
 
 /// The domain of the operators for trees and categories.
-const ML: &str = "ai.onnx.ml";
+const ML_DOMAIN: &str = "ai.onnx.ml";
 
 pub(super) struct Graph {
-    message: messages::Graph,
-    taken: BTreeSet<String>,
+    proto: GraphProto,
+    used_names: BTreeSet<String>,
 }
 
-/// What an input or an output holds for each row.
+/// What an input or an output of the graph holds for each row.
 #[derive(Clone, Copy)]
-pub(super) enum Row {
-    Single(Element),
+pub(super) enum RowType {
+    Scalar(DataType),
     Doubles(usize),
 }
 
-impl Row {
-    /// A single number for a `width` of 1.
-    pub(super) fn of(width: usize) -> Self {
-        if width == 1 { Self::Single(Element::Double) } else { Self::Doubles(width) }
+impl RowType {
+    /// This many doubles, or a scalar if there is only one.
+    pub(super) fn of_width(width: usize) -> Self {
+        if width == 1 { Self::Scalar(DataType::Double) } else { Self::Doubles(width) }
     }
 }
 
 impl Graph {
-    /// Only inputs can have the `reserved` names.
+    /// The `reserved` names are kept free for inputs.
     pub(super) fn new(reserved: &[String]) -> Self {
-        let message = messages::Graph { name: "boskage".into(), ..Default::default() };
-        Self { message, taken: reserved.iter().cloned().collect() }
+        let proto = GraphProto { name: "boskage".into(), ..Default::default() };
+        Self { proto, used_names: reserved.iter().cloned().collect() }
     }
 
-    /// A name that nothing has, which is `wanted` or follows that with underscores.
-    pub(super) fn fresh(&mut self, wanted: &str) -> String {
+    /// Takes the name `wanted`, with as many underscores after it as make it unique.
+    pub(super) fn unique_name(&mut self, wanted: &str) -> String {
         let mut name = wanted.to_owned();
-        while !self.taken.insert(name.clone()) {
+        while !self.used_names.insert(name.clone()) {
             name.push('_');
         }
         name
     }
 
-    fn numbered(&mut self, stem: &str) -> String {
-        self.fresh(&format!("{stem}_{}", self.taken.len()))
+    fn numbered_name(&mut self, stem: &str) -> String {
+        self.unique_name(&format!("{stem}_{}", self.used_names.len()))
     }
 
-    /// Gives it as a matrix, with one column for a single value.
-    pub(super) fn input(&mut self, name: &str, row: Row, description: &str) -> String {
-        self.message.inputs.push(Port { description: description.into(), ..port(name, row) });
+    /// Declares an input, and returns it as a matrix. A scalar input becomes one column.
+    pub(super) fn input(&mut self, name: &str, row: RowType, description: &str) -> String {
+        let info = ValueInfoProto { doc_string: description.into(), ..value_info(name, row) };
+        self.proto.input.push(info);
         match row {
-            Row::Single(_) => {
+            RowType::Scalar(_) => {
                 let axis = self.constant(&[1][..]);
                 self.apply("Unsqueeze", [name, &axis])
             }
-            Row::Doubles(_) => name.into(),
+            RowType::Doubles(_) => name.into(),
         }
     }
 
+    /// Declares a `matrix` of `width` columns as an output. One column becomes a vector.
     pub(super) fn output(&mut self, name: &str, matrix: &str, width: usize) {
-        let name = self.fresh(name);
-        let (operator, inputs) = match width {
+        let name = self.unique_name(name);
+        let (op_type, input) = match width {
             1 => ("Squeeze", vec![matrix.into(), self.constant(&[1][..])]),
             _ => ("Identity", vec![matrix.into()]),
         };
-        self.message.outputs.push(port(&name, Row::of(width)));
-        let (operator, outputs) = (operator.into(), vec![name]);
-        self.message.nodes.push(Node { operator, inputs, outputs, ..Node::default() });
+        self.proto.output.push(value_info(&name, RowType::of_width(width)));
+        let (op_type, output) = (op_type.into(), vec![name]);
+        self.proto.node.push(NodeProto { op_type, input, output, ..NodeProto::default() });
     }
 
-    pub(super) fn constant(&mut self, tensor: impl Into<Tensor>) -> String {
-        let name = self.numbered("constant");
-        self.message.constants.push(Tensor { name: name.clone(), ..tensor.into() });
+    pub(super) fn constant(&mut self, tensor: impl Into<TensorProto>) -> String {
+        let name = self.numbered_name("constant");
+        self.proto.initializer.push(TensorProto { name: name.clone(), ..tensor.into() });
         name
     }
 
@@ -81,81 +85,86 @@ impl Graph {
         self.constant(&[value][..])
     }
 
+    /// Applies an operator that needs no attributes.
     pub(super) fn apply<const N: usize>(&mut self, operator: &str, inputs: [&str; N]) -> String {
         self.apply_with(operator, inputs, [])
     }
 
-    /// Gives the operator's first result.
+    /// Applies an operator, and returns its first output.
     pub(super) fn apply_with<'i>(
         &mut self,
         operator: &str,
         inputs: impl IntoIterator<Item = &'i str>,
-        attributes: impl Into<Vec<Attribute>>,
+        attributes: impl Into<Vec<AttributeProto>>,
     ) -> String {
-        let results = if operator == "TopK" { 2 } else { 1 };
-        let outputs = Vec::from_iter((0..results).map(|_| self.numbered(operator)));
+        let output_count = if operator == "TopK" { 2 } else { 1 };
+        let outputs = Vec::from_iter((0..output_count).map(|_| self.numbered_name(operator)));
         let is_ml = matches!(operator, "TreeEnsembleRegressor" | "LabelEncoder");
-        self.message.nodes.push(Node {
-            operator: operator.into(),
-            domain: if is_ml { ML } else { "" }.into(),
-            inputs: inputs.into_iter().map(str::to_owned).collect(),
-            outputs: outputs.clone(),
-            attributes: attributes.into(),
+        self.proto.node.push(NodeProto {
+            op_type: operator.into(),
+            domain: if is_ml { ML_DOMAIN } else { "" }.into(),
+            input: inputs.into_iter().map(str::to_owned).collect(),
+            output: outputs.clone(),
+            attribute: attributes.into(),
         });
         outputs[0].clone()
     }
 
-    pub(super) fn cast(&mut self, value: &str, element: Element) -> String {
-        self.apply_with("Cast", [value], [Attribute::integer("to", element as i64)])
+    pub(super) fn cast(&mut self, value: &str, data_type: DataType) -> String {
+        self.apply_with("Cast", [value], [AttributeProto::integer("to", data_type as i64)])
     }
 
-    /// The entries of a constant `table` at these `positions`.
-    pub(super) fn look_up(&mut self, table: impl Into<Tensor>, positions: &str) -> String {
+    /// `table[indices]`, for a constant `table`.
+    pub(super) fn look_up(&mut self, table: impl Into<TensorProto>, indices: &str) -> String {
         let table = self.constant(table);
-        self.apply("Gather", [&table, positions])
+        self.apply("Gather", [&table, indices])
     }
 
-    pub(super) fn columns(
+    /// `matrix[:, columns]`.
+    pub(super) fn select_columns(
         &mut self,
         matrix: &str,
-        positions: impl IntoIterator<Item = usize>,
+        columns: impl IntoIterator<Item = usize>,
     ) -> String {
-        let positions = Vec::from_iter(positions.into_iter().map(|at| at as i64));
-        let positions = self.constant(&positions[..]);
-        self.apply_with("Gather", [matrix, &positions], [Attribute::integer("axis", 1)])
+        let columns = Vec::from_iter(columns.into_iter().map(|column| column as i64));
+        let columns = self.constant(&columns[..]);
+        self.apply_with("Gather", [matrix, &columns], [AttributeProto::integer("axis", 1)])
     }
 
-    pub(super) fn side_by_side(&mut self, matrices: &[String]) -> String {
-        match matrices {
-            [only] => only.clone(),
-            _ => self.apply_with(
-                "Concat",
-                matrices.iter().map(String::as_str),
-                [Attribute::integer("axis", 1)],
-            ),
+    pub(super) fn concat_columns(&mut self, matrices: &[String]) -> String {
+        if let [only] = matrices {
+            return only.clone();
         }
+        let matrices = matrices.iter().map(String::as_str);
+        self.apply_with("Concat", matrices, [AttributeProto::integer("axis", 1)])
     }
 
-    pub(super) fn into_model(self, metadata: Vec<Entry>) -> messages::Model {
-        let set = |(domain, version): (&str, _)| OperatorSet { domain: domain.into(), version };
-        messages::Model {
+    pub(super) fn into_model(self, metadata_props: Vec<StringStringEntryProto>) -> ModelProto {
+        let opset = |domain: &str, version| OperatorSetIdProto { domain: domain.into(), version };
+        ModelProto {
             ir_version: 9,
-            producer: "boskage".into(),
-            graph: self.message,
-            operator_sets: [("", 20), (ML, 4)].map(set).into(),
-            metadata,
+            producer_name: "boskage".into(),
+            graph: self.proto,
+            opset_import: vec![opset("", 20), opset(ML_DOMAIN, 4)],
+            metadata_props,
         }
     }
 }
 
-fn port(name: &str, row: Row) -> Port {
-    let rows = Axis { length: None, name: Some("rows".into()) };
-    let (element, axes) = match row {
-        Row::Single(element) => (element, vec![rows]),
-        Row::Doubles(width) => {
-            (Element::Double, vec![rows, Axis { length: Some(width as i64), name: None }])
+fn value_info(name: &str, row: RowType) -> ValueInfoProto {
+    let rows = Dimension { dim_value: None, dim_param: Some("rows".into()) };
+    let (data_type, dim) = match row {
+        RowType::Scalar(data_type) => (data_type, vec![rows]),
+        RowType::Doubles(width) => {
+            let columns = Dimension { dim_value: Some(width as i64), dim_param: None };
+            (DataType::Double, vec![rows, columns])
         }
     };
-    let tensor = TensorType { element: element as i32, shape: Shape { axes } };
-    Port { name: name.into(), kind: Type { tensor }, description: String::new() }
+    let tensor_type =
+        TensorTypeProto { elem_type: data_type as i32, shape: TensorShapeProto { dim } };
+    ValueInfoProto {
+        name: name.into(),
+        r#type: TypeProto { tensor_type },
+        doc_string: String::new(),
+    }
 }

@@ -1,26 +1,20 @@
-//! From margins to the graph's outputs.
+//! Applies the link to the margins, and declares the graph's outputs.
 
 use boskage_model::{Link, Model};
 
 use super::graph::Graph;
-use super::messages::{Attribute, Element};
+use super::proto::{AttributeProto, DataType};
 
-/// They are what our own prediction gives as values and as margins.
+/// The outputs `prediction` and `margin` are what our own prediction gives as values and as margins.
 pub(super) fn add_outputs(graph: &mut Graph, margins: &str, model: &Model) {
-    let (predictions, outputs) = (predictions(graph, margins, model), model.outputs());
-    graph.output(
-        "prediction",
-        &predictions,
-        if model.link == Link::BestClass { 1 } else { outputs },
-    );
-    graph.output(
-        "margin",
-        if model.link == Link::Sorted { &predictions } else { margins },
-        outputs,
-    );
+    let (predictions, outputs) = (apply_link(graph, margins, model), model.outputs());
+    let width = if model.link == Link::BestClass { 1 } else { outputs };
+    graph.output("prediction", &predictions, width);
+    let margins = if model.link == Link::Sorted { &predictions } else { margins };
+    graph.output("margin", margins, outputs);
 }
 
-fn predictions(graph: &mut Graph, margins: &str, model: &Model) -> String {
+fn apply_link(graph: &mut Graph, margins: &str, model: &Model) -> String {
     let outputs = model.outputs();
     match model.link {
         Link::Identity => margins.into(),
@@ -34,8 +28,11 @@ fn predictions(graph: &mut Graph, margins: &str, model: &Model) -> String {
             graph.apply("Softmax", [&logarithms])
         }
         Link::BestClass => {
-            let best = graph.apply_with("ArgMax", [margins], [Attribute::integer("axis", 1)]);
-            graph.look_up(&Vec::from_iter((0..outputs).map(|at| model.class_number(at)))[..], &best)
+            let best = graph.apply_with("ArgMax", [margins], [AttributeProto::integer("axis", 1)]);
+            graph.look_up(
+                &Vec::from_iter((0..outputs).map(|class| model.class_number(class)))[..],
+                &best,
+            )
         }
         Link::Exp => graph.apply("Exp", [margins]),
         Link::ExpMinusOne => {
@@ -46,40 +43,41 @@ fn predictions(graph: &mut Graph, margins: &str, model: &Model) -> String {
         Link::Step => {
             let zero = graph.number(0.0);
             let is_positive = graph.apply("Greater", [margins, &zero]);
-            graph.cast(&is_positive, Element::Double)
+            graph.cast(&is_positive, DataType::Double)
         }
         Link::Sorted => {
             let all = graph.constant(&[outputs as i64][..]);
-            graph.apply_with("TopK", [margins, &all], [Attribute::integer("largest", 0)])
+            graph.apply_with("TopK", [margins, &all], [AttributeProto::integer("largest", 0)])
         }
         Link::SignedSquare => {
-            let size = graph.apply("Abs", [margins]);
-            graph.apply("Mul", [margins, &size])
+            let magnitude = graph.apply("Abs", [margins]);
+            graph.apply("Mul", [margins, &magnitude])
         }
         Link::Stacked => {
-            let [first, rest] = [0..1, 1..outputs].map(|columns| graph.columns(margins, columns));
-            let (gaps, least) = (softplus(graph, &rest), graph.number(Link::MIN_GAP));
-            let gaps = graph.apply("Add", [&gaps, &least]);
-            let (steps, axis) = (graph.side_by_side(&[first, gaps]), graph.constant(&[1][..]));
+            let [first, rest] =
+                [0..1, 1..outputs].map(|columns| graph.select_columns(margins, columns));
+            let (gaps, min_gap) = (softplus(graph, &rest), graph.number(Link::MIN_GAP));
+            let gaps = graph.apply("Add", [&gaps, &min_gap]);
+            let (steps, axis) = (graph.concat_columns(&[first, gaps]), graph.constant(&[1][..]));
             graph.apply("CumSum", [&steps, &axis])
         }
     }
 }
 
-/// Runtimes lack the operator of this name for doubles.
+/// `max(x, 0) + ln(1 + exp(-|x|))`. Runtimes have no `Softplus` for doubles.
 fn softplus(graph: &mut Graph, values: &str) -> String {
     let (zero, one) = (graph.number(0.0), graph.number(1.0));
     let tail = ["Abs", "Neg", "Exp"]
         .into_iter()
-        .fold(values.to_owned(), |it, step| graph.apply(step, [&it]));
+        .fold(values.to_owned(), |value, operator| graph.apply(operator, [&value]));
     let tail = graph.apply("Add", [&tail, &one]);
     let (ramp, tail) = (graph.apply("Max", [values, &zero]), graph.apply("Log", [&tail]));
     graph.apply("Add", [&ramp, &tail])
 }
 
-/// It keeps the digits of a small probability, which runtimes' own sigmoid may not.
+/// `-softplus(-x)`. This keeps the digits of a tiny probability, which a runtime's `Sigmoid` may not.
 fn log_sigmoid(graph: &mut Graph, values: &str) -> String {
     let negated = graph.apply("Neg", [values]);
-    let surprise = softplus(graph, &negated);
-    graph.apply("Neg", [&surprise])
+    let softplus = softplus(graph, &negated);
+    graph.apply("Neg", [&softplus])
 }

@@ -1,12 +1,12 @@
-//! A model as a graph of ONNX's operators, from a table's columns to its predictions.
+//! Exports a model as an ONNX graph, from a table's columns to its predictions.
 //!
-//! Values and thresholds are doubles throughout, but for the sums that the operator for trees gives.
+//! Values and thresholds are doubles throughout, except that `TreeEnsembleRegressor` returns `f32`.
 
 mod graph;
 mod inputs;
-mod linear;
+mod linear_leaves;
 mod link;
-mod messages;
+mod proto;
 mod trees;
 
 use boskage_model::{Link, Model};
@@ -15,8 +15,8 @@ use prost::Message;
 
 use self::graph::Graph;
 use self::inputs::Inputs;
-use self::messages::{Attribute, Entry};
-use crate::{export, labels};
+use self::proto::{AttributeProto, StringStringEntryProto};
+use crate::{export, output_names};
 
 pub(crate) fn write(model: &Model) -> Result<Vec<u8>> {
     let mut graph = Graph::new(model.schema.names().unwrap_or_default());
@@ -30,8 +30,8 @@ pub(crate) fn write(model: &Model) -> Result<Vec<u8>> {
     }
     link::add_outputs(&mut graph, &margins, model);
 
-    let labels = labels::write(model)?.map(|value| Entry { key: labels::KEY.into(), value });
-    let message = graph.into_model(Vec::from_iter(labels));
+    let entry = |value| StringStringEntryProto { key: output_names::KEY.into(), value };
+    let message = graph.into_model(Vec::from_iter(output_names::write(model)?.map(entry)));
     ensure!(
         i32::try_from(message.encoded_len()).is_ok(),
         Parameter,
@@ -41,26 +41,31 @@ pub(crate) fn write(model: &Model) -> Result<Vec<u8>> {
 }
 
 fn rounded_margins(graph: &mut Graph, inputs: &Inputs<'_>, model: &Model) -> Result<String> {
-    let blank = [export::blank(0)];
-    let trees = if model.trees_in_use().is_empty() { &blank } else { model.trees_in_use() };
+    let empty = [export::empty_tree(0)];
+    let trees = if model.trees_in_use().is_empty() { &empty } else { model.trees_in_use() };
     let sums = match trees.iter().any(|tree| tree.linears().next().is_some()) {
-        true => linear::sums(graph, inputs, trees, model.outputs())?,
-        false => trees::sums(graph, inputs, trees, model.outputs())?,
+        true => linear_leaves::sum_by_output(graph, inputs, trees, model.outputs())?,
+        false => trees::sum_by_output(graph, inputs, trees, model.outputs())?,
     };
     let intercepts = graph.constant(&model.intercepts[..]);
     Ok(graph.apply("Add", [&sums, &intercepts]))
 }
 
-/// Adds the trees as doubles and in our own order. Where a label is the sign of a margin, any other
-/// rounding would flip those near 0.
+/// Adds the trees as doubles and in our own order, by a cumulative sum. The hinge objective predicts
+/// the sign of the margin, so any other rounding would flip the labels of margins near 0.
 fn exact_margins(graph: &mut Graph, inputs: &Inputs<'_>, model: &Model) -> Result<String> {
     let by_output = export::trees_by_output(model, &model.intercepts);
-    let values = linear::by_tree(graph, inputs, &by_output.concat())?;
-    let (outputs, each) = (by_output.len() as i64, by_output[0].len() as i64);
-    let [cube, matrix, axis, last] = [&[-1, outputs, each][..], &[-1, outputs], &[2], &[each - 1]]
-        .map(|numbers| graph.constant(numbers));
-    let values = graph.apply("Reshape", [&values, &cube]);
-    let running = graph.apply("CumSum", [&values, &axis]);
-    let sums = graph.apply_with("Gather", [&running[..], &last], [Attribute::integer("axis", 2)]);
-    Ok(graph.apply("Reshape", [&sums, &matrix]))
+    let values = linear_leaves::output_of_each_tree(graph, inputs, &by_output.concat())?;
+    let (outputs, trees) = (by_output.len() as i64, by_output[0].len() as i64);
+    let [by_tree_shape, margin_shape, tree_axis, last_tree] =
+        [&[-1, outputs, trees][..], &[-1, outputs], &[2], &[trees - 1]]
+            .map(|numbers| graph.constant(numbers));
+    let values = graph.apply("Reshape", [&values, &by_tree_shape]);
+    let running = graph.apply("CumSum", [&values, &tree_axis]);
+    let sums = graph.apply_with(
+        "Gather",
+        [&running[..], &last_tree],
+        [AttributeProto::integer("axis", 2)],
+    );
+    Ok(graph.apply("Reshape", [&sums, &margin_shape]))
 }

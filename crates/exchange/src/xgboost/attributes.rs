@@ -1,5 +1,5 @@
-//! What a file's attributes tell beyond its trees: the best round, the classes, the numbers that
-//! stand for missing values, and the rule for unknown categories.
+//! What we read from a file's attributes: the best round, the classes, the numbers that mark missing
+//! values, and the rule for unknown categories.
 
 use boskage_data::{ColumnKind, Conventions, Level, UnknownCategory};
 use boskage_model::Model;
@@ -7,19 +7,19 @@ use boskage_runtime::{Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-use super::document::Settings;
+use super::document::Parameters;
 use super::json;
-use crate::labels;
+use crate::output_names;
 
-/// Where `boskage.xgboost` keeps its `missing`: numbers with spaces between them.
+/// The attribute in which `boskage.xgboost` keeps its `missing`, as numbers separated by spaces.
 const MISSING: &str = "boskage_missing";
 
-/// What becomes of a category that the file does not name, if that is no error as it is in XGBoost.
+/// The attribute that holds our `unknown_category`, unless that is `error` as it is in XGBoost.
 const UNKNOWN_CATEGORY: &str = "boskage_unknown_category";
 
 /// The attributes of an export.
-pub(super) fn write(model: &Model) -> Result<Settings> {
-    let labels = labels::write(model)?.map(|text| (labels::KEY, text));
+pub(super) fn write(model: &Model) -> Result<Parameters> {
+    let names = output_names::write(model)?.map(|text| (output_names::KEY, text));
     let has_categories =
         model.schema.kinds().iter().any(|kind| matches!(kind, ColumnKind::Category(_)));
     let rule = match model.unknown_category {
@@ -28,10 +28,10 @@ pub(super) fn write(model: &Model) -> Result<Settings> {
         UnknownCategory::Error => None,
     };
     let unknown = rule.filter(|_| has_categories).map(|rule| (UNKNOWN_CATEGORY, rule.to_owned()));
-    Ok(Settings::of(labels.into_iter().chain(unknown)))
+    Ok(Parameters::of(names.into_iter().chain(unknown)))
 }
 
-/// What an estimator for scikit-learn saves of itself. Since XGBoost 2 that is none of these.
+/// The attribute `scikit_learn`, which an estimator saves. Since XGBoost 2 it has none of these fields.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Estimator {
@@ -42,12 +42,12 @@ struct Estimator {
 }
 
 pub(super) struct Attributes<'d> {
-    all: &'d Settings,
+    all: &'d Parameters,
     estimator: Option<Estimator>,
 }
 
 impl<'d> Attributes<'d> {
-    pub(super) fn new(all: &'d Settings) -> Result<Self> {
+    pub(super) fn new(all: &'d Parameters) -> Result<Self> {
         let estimator = all.0.get("scikit_learn").map(|text| json::decode(text.as_bytes()));
         let estimator = estimator.transpose().map_err(|error| error.within("scikit_learn"))?;
         Ok(Self { all, estimator })
@@ -62,7 +62,7 @@ impl<'d> Attributes<'d> {
         Ok(self.rounds_to_best()?.filter(|_| self.estimator.is_some()))
     }
 
-    /// For a model of one output. Before XGBoost 1.6, nothing else tells it.
+    /// `num_parallel_tree` for a model of one output. Before XGBoost 1.6, nothing else records it.
     pub(super) fn parallel_trees(&self) -> Result<Option<usize>> {
         let counts = self.all.get::<usize>("best_ntree_limit")?.zip(self.rounds_to_best()?);
         let given = self.estimator.as_ref().and_then(|estimator| estimator.num_parallel_tree);
@@ -74,15 +74,15 @@ impl<'d> Attributes<'d> {
         Some(if is_unlisted { UnknownCategory::Unlisted } else { UnknownCategory::Missing })
     }
 
-    /// Gives the `model` its classes and its missing numbers.
+    /// Gives the `model` its classes, and the numbers that mark missing values.
     pub(super) fn restore(&self, model: &mut Model) -> Result<()> {
         let classes = self.estimator.as_ref().map_or(&[][..], |estimator| &estimator.classes);
-        let classes = labels::from_json(classes)?;
+        let classes = output_names::from_json(classes)?;
         if classes.len() == model.outputs().max(2) && classes.is_sorted_by(|a, b| a < b) {
             model.classes = Some(classes.into_iter().collect());
         }
-        if let Some(text) = self.all.0.get(labels::KEY) {
-            labels::restore(model, text)?;
+        if let Some(text) = self.all.0.get(output_names::KEY) {
+            output_names::restore(model, text)?;
         }
         let missing_numbers = self.missing_numbers()?;
         if !missing_numbers.is_empty() {
@@ -94,7 +94,8 @@ impl<'d> Attributes<'d> {
     }
 
     fn missing_numbers(&self) -> Result<Vec<String>> {
-        let text = match (self.all.0.get(MISSING), self.estimator.as_ref().map(|it| &it.missing)) {
+        let of_estimator = self.estimator.as_ref().map(|estimator| &estimator.missing);
+        let text = match (self.all.0.get(MISSING), of_estimator) {
             (Some(text), _) => text.clone(),
             (None, Some(Json::Number(number))) => number.to_string(),
             (None, Some(Json::String(word))) if word != "NaN" => word.clone(),
@@ -107,7 +108,7 @@ impl<'d> Attributes<'d> {
     }
 }
 
-/// A missing number leaves the categories of a frame alone there, and here it does not.
+/// In XGBoost, `missing` does not apply to a data frame's categories. Here it would.
 fn check_categories(model: &Model) -> Result<()> {
     let missing = Vec::from_iter(model.schema.conventions().missing_values());
     let is_missing = |level: &&Level| {

@@ -1,5 +1,6 @@
-//! The parts of the document that we read or write, under XGBoost's names. Among the trees, a field
-//! that we do not know is an error, since it may change predictions.
+//! The parts of the document that we read or write, under XGBoost's names.
+//!
+//! Inside the gradient booster an unknown field is an error, because it might change predictions.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -20,29 +21,29 @@ pub(super) type Version = [u32; 3];
 #[derive(Serialize, Deserialize)]
 pub(super) struct Learner {
     #[serde(default)]
-    pub attributes: Settings,
+    pub attributes: Parameters,
     #[serde(default)]
     pub feature_names: Vec<String>,
     #[serde(default)]
     pub feature_types: Vec<String>,
     pub gradient_booster: GradientBooster,
-    pub learner_model_param: Settings,
+    pub learner_model_param: Parameters,
     pub objective: Objective,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Objective {
     pub name: String,
-    /// One group, whose name depends on the objective.
+    /// Its parameters, under a key that depends on the objective.
     #[serde(flatten)]
-    pub groups: BTreeMap<String, Group>,
+    pub sections: BTreeMap<String, Section>,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
-pub(super) enum Group {
-    Settings(Settings),
-    /// Unbiased ranking keeps its estimates here.
+pub(super) enum Section {
+    Parameters(Parameters),
+    /// Unbiased ranking keeps its estimates of position bias here.
     #[serde(skip_serializing)]
     Other(de::IgnoredAny),
 }
@@ -64,15 +65,15 @@ pub(super) struct GradientBooster {
 pub(super) struct Ensemble {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cats: Option<Categories>,
-    pub gbtree_model_param: Settings,
-    /// Where each round starts, and the last ends. Since XGBoost 2.
+    pub gbtree_model_param: Parameters,
+    /// The first tree of each round, and then the number of trees. Since XGBoost 2.
     pub iteration_indptr: Vec<usize>,
-    /// Each tree's output.
+    /// The output that each tree adds to.
     pub tree_info: Vec<usize>,
     pub trees: Vec<Tree>,
     #[serde(skip_serializing)]
     pub weight_drop: Option<Vec<Float>>,
-    /// These two are `gblinear`'s, which is refused by its name.
+    /// These two belong to `gblinear`, so that it gets a better error than an unknown field.
     #[serde(skip_serializing, rename = "weights")]
     pub _weights: de::IgnoredAny,
     #[serde(skip_serializing, rename = "boosted_rounds")]
@@ -84,13 +85,13 @@ pub(super) struct Ensemble {
 pub(super) struct Categories {
     /// Empty, or one for each feature.
     pub enc: Vec<Dictionary>,
-    /// Where each feature's part of `sorted_idx` starts, and the last ends.
+    /// Where each feature's part of `sorted_idx` starts, and then its length.
     pub feature_segments: Vec<usize>,
     /// Each feature's codes, in the order of their names.
     pub sorted_idx: Vec<usize>,
 }
 
-/// Whole numbers of some `type`, or else the bytes of text between `offsets`.
+/// One feature's names: integers of some `type`, or the bytes of strings that `offsets` delimit.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Dictionary {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -100,7 +101,7 @@ pub(super) struct Dictionary {
     pub values: Vec<i64>,
 }
 
-/// Lists run over the nodes, unless their names tell otherwise.
+/// Parallel arrays with an entry for each node, except for `categories*` and `leaf_weights`.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Tree {
@@ -114,7 +115,7 @@ pub(super) struct Tree {
     /// Early releases kept a count for pruning here.
     #[serde(skip_serializing, rename = "leaf_child_counts")]
     pub _leaf_child_counts: de::IgnoredAny,
-    /// Since XGBoost 3.2, the values of vector leaves, whose right child is their number here.
+    /// Since XGBoost 3.2, the values of vector leaves. A leaf's `right_children` entry is its index.
     #[serde(skip_serializing)]
     pub leaf_weights: Option<Vec<Float>>,
     pub left_children: Vec<i32>,
@@ -127,14 +128,14 @@ pub(super) struct Tree {
     /// Since XGBoost 1.3.
     pub split_type: Vec<u8>,
     pub sum_hessian: Vec<Float>,
-    pub tree_param: Settings,
+    pub tree_param: Parameters,
 }
 
-/// Parameters, all of which XGBoost spells out as text.
+/// XGBoost stores the value of every parameter as a string.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Settings(pub BTreeMap<String, String>);
+pub(super) struct Parameters(pub BTreeMap<String, String>);
 
-impl Settings {
+impl Parameters {
     pub(super) fn of<'s>(pairs: impl IntoIterator<Item = (&'s str, impl ToString)>) -> Self {
         Self(pairs.into_iter().map(|(name, value)| (name.into(), value.to_string())).collect())
     }
@@ -143,13 +144,13 @@ impl Settings {
         self.0.get(name).map(|text| parse(name, text)).transpose()
     }
 
-    pub(super) fn need<T: FromStr>(&self, name: &str) -> Result<T> {
+    pub(super) fn require<T: FromStr>(&self, name: &str) -> Result<T> {
         self.get(name)?.ok_or_else(|| error!(ModelFile, "it lacks {name}"))
     }
 
     /// One number, or several in brackets.
     pub(super) fn list(&self, name: &str) -> Result<Vec<f32>> {
-        let text: String = self.need(name)?;
+        let text: String = self.require(name)?;
         text.trim_matches(['[', ']', '(', ')']).split(',').map(|item| parse(name, item)).collect()
     }
 }
@@ -190,7 +191,7 @@ impl Visitor<'_> for FlagVisitor {
     }
 }
 
-/// A number, which may come as text if it is not finite.
+/// A number. NaN and the infinities arrive as strings, from [`json::decode`](super::json::decode).
 #[derive(Clone, Copy, Serialize)]
 pub(super) struct Float(pub f32);
 

@@ -1,11 +1,11 @@
-//! XGBoost's model: one document, which is encoded as JSON or as UBJSON.
+//! XGBoost's model file: one document, encoded as JSON or as UBJSON.
 
 mod attributes;
+mod category_names;
 mod document;
 mod json;
-mod names;
+mod learning_rate;
 mod objective;
-mod rate;
 mod read;
 mod threshold;
 mod tree;
@@ -24,14 +24,14 @@ pub(crate) enum Encoding {
     Ubjson,
 }
 
-/// The same document in XGBoost's binary encoding.
+/// Converts a document from JSON to UBJSON.
 pub fn json_to_ubjson(bytes: &[u8]) -> Result<Vec<u8>> {
     let mut encoded = Vec::new();
     ubjson::encode(&json::decode(bytes)?, &mut encoded);
     Ok(encoded)
 }
 
-/// The same document as text, in which a number that is not finite is `null`.
+/// Converts a document from UBJSON to JSON. NaN and the infinities become `null`.
 pub fn ubjson_to_json(bytes: &[u8]) -> Result<Vec<u8>> {
     ubjson::decode::<Value>(bytes).map(|document| document.to_string().into_bytes())
 }

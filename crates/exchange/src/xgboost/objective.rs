@@ -1,20 +1,21 @@
-//! XGBoost's objectives beside ours: their links, their settings, and what `base_score` means.
+//! Maps XGBoost's objectives to ours and back: their links, their settings, and `base_score`.
 
 use std::collections::BTreeMap;
+use std::ops::Neg;
 
 use boskage_math::{exp, exp_m1, ln, sigmoid};
 use boskage_model::{Link, Model, Value};
 use boskage_runtime::{Result, bail, ensure, error};
 
-use super::document::{Group, Objective, Settings, Version};
-use crate::assembly::Meaning;
+use super::document::{Objective, Parameters, Section, Version};
 use crate::export;
+use crate::import::ImportedObjective;
 
-/// The release whose meanings we write.
+/// The release of XGBoost that our files claim to be from.
 pub(super) const VERSION: Version = [3, 4, 0];
 
-/// XGBoost's name, ours, the link of one output, and the group that holds its settings. A loss that
-/// XGBoost lacks is written as the first with the same link.
+/// XGBoost's name, our name, the link of a single output, and the key of its parameters in the file.
+/// An objective that XGBoost lacks is exported as the first one here that has the same link.
 const OBJECTIVES: &[(&str, &str, Link, &str)] = &[
     ("reg:squarederror", "squared_error", Link::Identity, "reg_loss_param"),
     ("reg:linear", "squared_error", Link::Identity, "reg_loss_param"),
@@ -39,7 +40,7 @@ const OBJECTIVES: &[(&str, &str, Link, &str)] = &[
     ("rank:pairwise", "pairwise", Link::Identity, "lambdarank_param"),
 ];
 
-/// Our objectives that have a setting, with XGBoost's name for it and ours.
+/// The objectives that have a setting, XGBoost's name for the setting, and ours.
 const SETTINGS: &[(&[&str], &str, &str)] = &[
     (&["logistic", "logistic_raw"], "scale_pos_weight", "scale_pos_weight"),
     (&["pseudo_huber"], "huber_slope", "huber_delta"),
@@ -53,11 +54,12 @@ const SETTINGS: &[(&[&str], &str, &str)] = &[
 ];
 
 fn settings_of(objective: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
-    let its_own = SETTINGS.iter().filter(move |(objectives, ..)| objectives.contains(&objective));
-    its_own.map(|&(_, theirs, ours)| (theirs, ours))
+    let settings = SETTINGS.iter().filter(move |(objectives, ..)| objectives.contains(&objective));
+    settings.map(|&(_, theirs, ours)| (theirs, ours))
 }
 
-fn link_of_all(objective: &str, link: Link, outputs: usize, version: Version) -> Link {
+/// XGBoost keeps several quantiles or expectiles from crossing, which changes the link.
+fn link_for_outputs(objective: &str, link: Link, outputs: usize, version: Version) -> Link {
     match objective {
         "quantile" if outputs > 1 && version >= [3, 4, 0] => Link::Sorted,
         "expectile" if outputs > 1 => Link::Stacked,
@@ -65,12 +67,18 @@ fn link_of_all(objective: &str, link: Link, outputs: usize, version: Version) ->
     }
 }
 
-pub(super) fn read(given: &Objective, outputs: usize, version: Version) -> Result<Meaning> {
-    let Some(&(_, objective, link, group)) = OBJECTIVES.iter().find(|it| it.0 == given.name) else {
+pub(super) fn read(
+    given: &Objective,
+    outputs: usize,
+    version: Version,
+) -> Result<ImportedObjective> {
+    let Some(&(_, objective, link, section)) =
+        OBJECTIVES.iter().find(|&&(name, ..)| name == given.name)
+    else {
         bail!(ModelFile, "its objective \"{:.40}\" is unknown to this release", given.name);
     };
     let mut params = Vec::new();
-    if let Some(Group::Settings(settings)) = given.groups.get(group) {
+    if let Some(Section::Parameters(settings)) = given.sections.get(section) {
         for (theirs, ours) in settings_of(objective) {
             let Some(text) = settings.0.get(theirs) else { continue };
             // The decimal that the user wrote, rather than its `f32`.
@@ -85,50 +93,57 @@ pub(super) fn read(given: &Objective, outputs: usize, version: Version) -> Resul
             params.push((ours, value));
         }
     }
-    Ok(Meaning { objective, link: link_of_all(objective, link, outputs, version), params })
+    Ok(ImportedObjective {
+        name: objective,
+        link: link_for_outputs(objective, link, outputs, version),
+        params,
+    })
 }
 
 pub(super) fn write(model: &Model) -> Result<Objective> {
     let outputs = model.outputs();
-    let mut with_link = OBJECTIVES.iter().filter(|&&(_, objective, link, _)| {
-        link_of_all(objective, link, outputs, VERSION) == model.link
+    let mut with_same_link = OBJECTIVES.iter().filter(|&&(_, objective, link, _)| {
+        link_for_outputs(objective, link, outputs, VERSION) == model.link
     });
-    let its_own = with_link.clone().find(|it| Some(it.1) == model.objective());
-    let &(name, objective, _, group) =
-        its_own.or_else(|| with_link.next()).ok_or_else(|| export::foreign_link(model))?;
+    let same_loss = with_same_link.clone().find(|&&(_, ours, ..)| Some(ours) == model.objective());
+    let &(name, objective, _, section) = same_loss
+        .or_else(|| with_same_link.next())
+        .ok_or_else(|| export::unsupported_link(model))?;
     ensure!(
-        model.link != Link::BestClass || (0..outputs).all(|at| model.class_number(at) == at as f64),
+        model.link != Link::BestClass
+            || (0..outputs).all(|class| model.class_number(class) == class as f64),
         Parameter,
-        "it predicts labels that are not 0, 1, 2 and so on, as classes are there; train by softmax, \
+        "it predicts labels that are not 0, 1, 2 and so on, as XGBoost's classes are; train with softmax, \
          or export to ONNX"
     );
-    let spelt = |(theirs, ours)| match model.param(ours)? {
+    let as_string = |(theirs, ours)| match model.param(ours)? {
         Value::Text(text) => Some((theirs, text.clone())),
         Value::Bool(flag) => Some((theirs, u8::from(*flag).to_string())),
         value => Some((theirs, value.to_string())),
     };
     let classes = has_classes(model.link).then(|| ("num_class", outputs.to_string()));
-    let settings = Settings::of(settings_of(objective).filter_map(spelt).chain(classes));
-    let mut groups = BTreeMap::from([(group.into(), Group::Settings(settings))]);
-    if group == "lambdarank_param" {
+    let settings = Parameters::of(settings_of(objective).filter_map(as_string).chain(classes));
+    let mut sections = BTreeMap::from([(section.into(), Section::Parameters(settings))]);
+    if section == "lambdarank_param" {
         // XGBoost 1.7 needs it under this name.
-        groups.insert("lambda_rank_param".into(), Group::Settings(Settings::default()));
+        sections.insert("lambda_rank_param".into(), Section::Parameters(Parameters::default()));
     }
-    Ok(Objective { name: name.into(), groups })
+    Ok(Objective { name: name.into(), sections })
 }
 
 pub(super) fn has_classes(link: Link) -> bool {
     matches!(link, Link::Softmax | Link::BestClass)
 }
 
-/// The margins that these values of `base_score` stand for: one for all outputs, or one for each.
+/// The intercepts that `base_score` stands for. It has one value for all outputs, or one for each.
 pub(super) fn intercepts(
     scores: &[f32],
     link: Link,
     outputs: usize,
     version: Version,
 ) -> Result<Vec<f64>> {
-    const LEAST: f32 = 1e-6;
+    /// XGBoost keeps probabilities this far from 0 and 1, and expectiles this far apart.
+    const EPSILON: f32 = 1e-6;
     let count = scores.len();
     ensure!(
         [1, outputs].contains(&count),
@@ -139,12 +154,13 @@ pub(super) fn intercepts(
     let margin = |output: usize| {
         let score = scores[output % count];
         let margin = match link {
-            // XGBoost's rounding of the odds shows where a probability is near 1.
-            Link::Sigmoid if version < [3, 2, 0] => log(1.0 / score - 1.0).map(|it| -it),
-            Link::Sigmoid => log(1.0 / score.clamp(LEAST, 1.0 - LEAST) - 1.0).map(|it| -it),
+            // -ln(1 / p - 1), with the odds in `f32` as in XGBoost. That matters when p is near 1.
+            Link::Sigmoid if version < [3, 2, 0] => log(1.0 / score - 1.0).map(f64::neg),
+            Link::Sigmoid => log(1.0 / score.clamp(EPSILON, 1.0 - EPSILON) - 1.0).map(f64::neg),
             Link::Exp => log(score),
             Link::Stacked if output > 0 => {
-                let gap = f64::from((score - scores[(output - 1) % count] - LEAST).max(LEAST));
+                let gap = f64::from((score - scores[(output - 1) % count] - EPSILON).max(EPSILON));
+                // The inverse of softplus.
                 Some(gap + ln(-exp_m1(-gap)))
             }
             _ => Some(score.into()),
@@ -154,7 +170,7 @@ pub(super) fn intercepts(
     (0..outputs).map(margin).collect()
 }
 
-/// A `base_score` for about this `margin`.
+/// The `base_score` nearest to this `margin`, within the range that survives a round trip.
 pub(super) fn base_score(margin: f64, link: Link) -> f32 {
     (match link {
         Link::Sigmoid => sigmoid(margin.clamp(-10.0, 10.0)).0,

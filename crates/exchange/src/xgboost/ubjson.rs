@@ -1,5 +1,9 @@
 //! Universal Binary JSON: each value is a marker byte and a big-endian payload. A container may
 //! begin with the marker of all its items (`$`) and with their count (`#`).
+//!
+//! This is our own code because no maintained crate reads UBJSON (`serde_ubjson` only writes it, and
+//! `serde_ub_json` never went past 0.1.0), and a reader of untrusted files needs the limits on lengths
+//! and depth that this one has.
 
 use boskage_runtime::error;
 use serde::de::value::Error;
@@ -7,11 +11,11 @@ use serde::de::{DeserializeOwned, DeserializeSeed, Error as _, MapAccess, SeqAcc
 use serde::{Deserializer, forward_to_deserialize_any};
 use serde_json::Value;
 
-/// A model nests less than half as deep.
-const DEEPEST: usize = 32;
+/// A real model nests less than half as deep.
+const MAX_DEPTH: usize = 32;
 
 pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> boskage_runtime::Result<T> {
-    let mut decoder = Decoder { rest: bytes, implied: None, depth: 0 };
+    let mut decoder = Decoder { rest: bytes, implied_marker: None, depth: 0 };
     let decoded = T::deserialize(&mut decoder).and_then(|value| match decoder.rest {
         [] => Ok(value),
         _ => Err(Error::custom("something follows its end")),
@@ -22,8 +26,8 @@ pub(super) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> boskage_runtime::Resu
 
 struct Decoder<'de> {
     rest: &'de [u8],
-    /// The next value's marker, if its container has given it.
-    implied: Option<u8>,
+    /// The next value's marker, if the file leaves it out: in a typed container, or for a key.
+    implied_marker: Option<u8>,
     depth: usize,
 }
 
@@ -42,7 +46,8 @@ impl<'de> Decoder<'de> {
         self.bytes().map(|[byte]| byte)
     }
 
-    fn skips(&mut self, byte: u8) -> bool {
+    /// Consumes the next byte if it is this one.
+    fn skip_if(&mut self, byte: u8) -> bool {
         self.rest.strip_prefix(&[byte]).inspect(|rest| self.rest = rest).is_some()
     }
 
@@ -53,11 +58,11 @@ impl<'de> Decoder<'de> {
             b'I' => i16::from_be_bytes(self.bytes()?).into(),
             b'l' => i32::from_be_bytes(self.bytes()?).into(),
             b'L' => i64::from_be_bytes(self.bytes()?),
-            _ => return Err(Error::custom(format_args!("{marker:#04x} is no marker of UBJSON"))),
+            _ => return Err(Error::custom(format_args!("{marker:#04x} is not a UBJSON marker"))),
         })
     }
 
-    /// Of bytes or of items, and so no more than the bytes that are left.
+    /// A number of bytes or of items. Neither can exceed the number of bytes that are left.
     fn length(&mut self) -> Result<usize, Error> {
         let marker = self.byte()?;
         let length = usize::try_from(self.integer(marker)?).ok();
@@ -70,23 +75,24 @@ impl<'de> Decoder<'de> {
         str::from_utf8(text).map_err(Error::custom)
     }
 
-    /// Has `visit` read the container that `end` would close.
+    /// Reads a container's header, and lets `visit` read its items. `end` is its closing byte.
     fn container<T>(
         &mut self,
         end: u8,
         visit: impl FnOnce(&mut Items<'_, 'de>) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let marker = self.skips(b'$').then(|| self.byte()).transpose()?;
-        let left = self.skips(b'#').then(|| self.length()).transpose()?;
-        // Items without a payload would cost the file nothing, however many there were.
-        if marker.is_some_and(|marker| left.is_none() || b"ZTF".contains(&marker)) {
+        let marker = self.skip_if(b'$').then(|| self.byte()).transpose()?;
+        let remaining = self.skip_if(b'#').then(|| self.length()).transpose()?;
+        // A typed container needs a count. Nulls and booleans have no payload, so a few bytes could
+        // declare any number of them.
+        if marker.is_some_and(|marker| remaining.is_none() || b"ZTF".contains(&marker)) {
             return Err(Error::custom("a container's header is malformed"));
         }
-        if self.depth == DEEPEST {
+        if self.depth == MAX_DEPTH {
             return Err(Error::custom("it is nested too deeply"));
         }
         self.depth += 1;
-        let mut items = Items { decoder: self, marker, left, end };
+        let mut items = Items { decoder: self, marker, remaining, end };
         let value = visit(&mut items)?;
         if items.advance() {
             return Err(Error::custom("a list is too long"));
@@ -100,7 +106,7 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        match self.implied.take().map_or_else(|| self.byte(), Ok)? {
+        match self.implied_marker.take().map_or_else(|| self.byte(), Ok)? {
             b'Z' => visitor.visit_unit(),
             marker @ (b'T' | b'F') => visitor.visit_bool(marker == b'T'),
             b'd' => visitor.visit_f32(f32::from_be_bytes(self.bytes()?)),
@@ -134,19 +140,19 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
 struct Items<'d, 'de> {
     decoder: &'d mut Decoder<'de>,
     marker: Option<u8>,
-    /// How many there still are, if that is known.
-    left: Option<usize>,
+    /// The number of items still to come, if that is known.
+    remaining: Option<usize>,
     end: u8,
 }
 
 impl Items<'_, '_> {
-    /// Whether another follows.
+    /// Returns whether there is another item.
     fn advance(&mut self) -> bool {
-        if self.left.is_none() && self.decoder.skips(self.end) {
-            self.left = Some(0);
+        if self.remaining.is_none() && self.decoder.skip_if(self.end) {
+            self.remaining = Some(0);
         }
-        let follows = self.left != Some(0);
-        self.left = self.left.map(|left| left.saturating_sub(1));
+        let follows = self.remaining != Some(0);
+        self.remaining = self.remaining.map(|remaining| remaining.saturating_sub(1));
         follows
     }
 }
@@ -172,18 +178,17 @@ impl<'de> MapAccess<'de> for Items<'_, 'de> {
         if !self.advance() {
             return Ok(None);
         }
-        self.decoder.implied = Some(b'S');
+        self.decoder.implied_marker = Some(b'S');
         seed.deserialize(&mut *self.decoder).map(Some)
     }
 
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Error> {
-        self.decoder.implied = self.marker;
+        self.decoder.implied_marker = self.marker;
         seed.deserialize(&mut *self.decoder)
     }
 }
 
-/// Appends `value`. Numbers with a point become `f32`, and lengths take the 64 bits that XGBoost
-/// asks for.
+/// Appends `value`. Floats become `f32`, and lengths are 64 bits wide, as XGBoost requires.
 pub(super) fn encode(value: &Value, out: &mut Vec<u8>) {
     fn put<const N: usize>(marker: u8, payload: [u8; N], out: &mut Vec<u8>) {
         out.push(marker);

@@ -1,4 +1,4 @@
-//! From a model to XGBoost's document, in the plain forms that every release since 1.7 loads.
+//! Exports a model as XGBoost's document, using only what every release since 1.7 can load.
 
 use std::collections::BTreeMap;
 
@@ -6,10 +6,10 @@ use boskage_data::UnknownCategory;
 use boskage_model::{Model, SplitTest, Tree};
 use boskage_runtime::{Result, bail, ensure};
 
-use super::document::{Document, Ensemble, GradientBooster, Learner, Settings};
+use super::document::{Document, Ensemble, GradientBooster, Learner, Parameters};
 use super::objective::{self, VERSION};
-use super::{Encoding, attributes, names, threshold, tree, ubjson};
-use crate::categories::Coding;
+use super::{Encoding, attributes, category_names, threshold, tree, ubjson};
+use crate::categories::FileCodes;
 use crate::export;
 
 pub(crate) fn write(model: &Model, encoding: Encoding) -> Result<Vec<u8>> {
@@ -19,15 +19,15 @@ pub(crate) fn write(model: &Model, encoding: Encoding) -> Result<Vec<u8>> {
     let encoded = match encoding {
         Encoding::Json => serde_json::to_writer(&mut bytes, &document),
         Encoding::Ubjson => {
-            serde_json::to_value(document).map(|it| ubjson::encode(&it, &mut bytes))
+            serde_json::to_value(document).map(|value| ubjson::encode(&value, &mut bytes))
         }
     };
-    encoded.expect("every key is text");
+    encoded.expect("every key is a string");
     Ok(bytes)
 }
 
-/// XGBoost's reader of JSON knows only the escapes `\t`, `\n` and `\r`, and its interface ends any
-/// text at a NUL.
+/// XGBoost's JSON parser knows no escapes for control characters other than `\t`, `\n` and `\r`, and
+/// its C interface ends a string at a NUL.
 fn check_names(model: &Model, encoding: Encoding) -> Result<()> {
     for name in model.schema.names().unwrap_or_default() {
         ensure!(!name.contains('\0'), Data, "the name {name:?} holds a NUL; rename that column");
@@ -47,16 +47,16 @@ fn learner(model: &Model) -> Result<Learner> {
     export::check_columns(model)?;
     export::check_missing_numbers(model, |_| false)?;
     check_trees(model)?;
-    let codings = Coding::of_each(&model.schema)?;
+    let file_codes = FileCodes::for_each_feature(&model.schema)?;
 
-    // One score serves all outputs, and the first trees add the rest. A `base_margin` takes the
-    // place of the score, so with offsets that must stand for nothing.
+    // All outputs share one `base_score`, and each one's first tree adds the rest of its intercept.
+    // XGBoost's `base_margin` replaces the score, so in a model with offsets the score must mean 0.
     let margin = if model.needs_offset { 0.0 } else { model.intercepts[0] };
-    let score = tree::narrowed(objective::base_score(margin, model.link).into())?.0;
+    let score = tree::to_f32(objective::base_score(margin, model.link).into())?.0;
     let starts = objective::intercepts(&[score], model.link, outputs, VERSION)?;
     let shifts =
         Vec::from_iter(model.intercepts.iter().zip(starts).map(|(ours, start)| ours - start));
-    let ensemble = ensemble(model, &export::trees_by_output(model, &shifts), &codings)?;
+    let ensemble = ensemble(model, &export::trees_by_output(model, &shifts), &file_codes)?;
 
     let (classes, targets) =
         if objective::has_classes(model.link) { (outputs, 1) } else { (0, outputs) };
@@ -64,21 +64,21 @@ fn learner(model: &Model) -> Result<Learner> {
         ("base_score", format!("{score:E}")),
         ("boost_from_average", 0.to_string()),
         ("num_class", classes.to_string()),
-        ("num_feature", codings.len().to_string()),
+        ("num_feature", file_codes.len().to_string()),
         ("num_target", targets.to_string()),
     ];
-    let has_types = model.schema.names().is_some() || codings.iter().any(Option::is_some);
-    let kind = |coding: &Option<_>| if coding.is_some() { "c" } else { "float" }.to_owned();
+    let has_types = model.schema.names().is_some() || file_codes.iter().any(Option::is_some);
+    let feature_type = |codes: &Option<_>| if codes.is_some() { "c" } else { "float" }.to_owned();
     Ok(Learner {
         attributes: attributes::write(model)?,
         feature_names: model.schema.names().unwrap_or_default().to_vec(),
-        feature_types: codings.iter().filter(|_| has_types).map(kind).collect(),
+        feature_types: file_codes.iter().filter(|_| has_types).map(feature_type).collect(),
         gradient_booster: GradientBooster {
             name: "gbtree".into(),
             model: Some(ensemble),
             ..GradientBooster::default()
         },
-        learner_model_param: Settings::of(sizes),
+        learner_model_param: Parameters::of(sizes),
         objective,
     })
 }
@@ -86,31 +86,33 @@ fn learner(model: &Model) -> Result<Learner> {
 fn ensemble(
     model: &Model,
     by_output: &[Vec<Tree>],
-    codings: &[Option<Coding>],
+    file_codes: &[Option<FileCodes>],
 ) -> Result<Ensemble> {
-    let (each, rounds) = (by_output[0].len(), model.rounds_in_use());
-    let parallel = if each.is_multiple_of(rounds) { each / rounds } else { 1 };
+    let (trees_per_output, rounds) = (by_output[0].len(), model.rounds_in_use());
+    let parallel =
+        if trees_per_output.is_multiple_of(rounds) { trees_per_output / rounds } else { 1 };
     let mut ensemble = Ensemble { iteration_indptr: vec![0], ..Ensemble::default() };
-    for first in (0..each).step_by(parallel) {
+    for first in (0..trees_per_output).step_by(parallel) {
         for tree in by_output.iter().flat_map(|trees| &trees[first..first + parallel]) {
-            ensemble.trees.push(tree::write(tree, ensemble.trees.len(), model, codings)?);
+            ensemble.trees.push(tree::write(tree, ensemble.trees.len(), model, file_codes)?);
             ensemble.tree_info.push(tree.output);
         }
         ensemble.iteration_indptr.push(ensemble.trees.len());
     }
     let sizes = [("num_parallel_tree", parallel), ("num_trees", ensemble.trees.len())];
-    ensemble.gbtree_model_param = Settings::of(sizes);
-    // A model that takes any code would refuse most of them, if it had names.
+    ensemble.gbtree_model_param = Parameters::of(sizes);
+    // Given names, XGBoost refuses unknown categories. A model that accepts any code is better without.
     let takes_any_code = model.unknown_category == UnknownCategory::Unlisted;
-    // With any names XGBoost wants those of every categorical column, even if no tree reads it.
+    // If one column needs names, XGBoost wants them for every categorical column, even an unused one.
     let needs_names =
-        |coding: &Coding| !(coding.names.is_empty() || (takes_any_code && coding.is_plain()));
-    if codings.iter().flatten().any(needs_names) {
-        ensemble.cats = Some(names::write(codings, &model.schema)?);
+        |codes: &FileCodes| !(codes.names.is_empty() || (takes_any_code && codes.is_identity()));
+    if file_codes.iter().flatten().any(needs_names) {
+        ensemble.cats = Some(category_names::write(file_codes, &model.schema)?);
     }
     Ok(ensemble)
 }
 
+/// Refuses trees that XGBoost cannot represent, such as those whose thresholds `f32` would merge.
 fn check_trees(model: &Model) -> Result<()> {
     let trees = model.trees_in_use();
     ensure!(
@@ -118,6 +120,7 @@ fn check_trees(model: &Model) -> Result<()> {
         Parameter,
         "it has linear leaves, and XGBoost has none; export to ONNX"
     );
+    // By feature and condition, the first threshold that became that condition.
     let mut thresholds = BTreeMap::new();
     for split in trees.iter().flat_map(Tree::splits) {
         let SplitTest::AtMost(threshold) = split.test else { continue };
@@ -125,12 +128,12 @@ fn check_trees(model: &Model) -> Result<()> {
             split.side(0.0) == split.missing
                 || !model.schema.conventions().lacks_zeros(split.feature),
             Parameter,
-            "it takes the zeros of {} for missing values, which a file of XGBoost cannot say; \
+            "it takes the zeros of {} for missing values, which XGBoost's file cannot express; \
              export to LightGBM or ONNX",
             model.schema.key(split.feature)
         );
         let condition = threshold::to_condition(threshold);
-        // A threshold that came from XGBoost goes back as it was, whatever later rounds put near it.
+        // An imported threshold converts back exactly, even if later rounds put another beside it.
         if threshold::from_condition(condition) == Some(threshold) {
             continue;
         }
@@ -141,7 +144,8 @@ fn check_trees(model: &Model) -> Result<()> {
              or in a larger unit, or export to ONNX",
             model.schema.key(split.feature)
         );
-        // Training saw a value between any two thresholds, unless they differ only by a rounding.
+        // Some training value lies between any two thresholds, unless they differ only by rounding.
+        // Merging them would send that value another way.
         let other: f64 =
             *thresholds.entry((split.feature, condition.to_bits())).or_insert(threshold);
         if (threshold - other).abs() > 1e-14 * threshold.abs() && (threshold - other).is_finite() {

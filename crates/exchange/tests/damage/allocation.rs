@@ -9,13 +9,13 @@ struct Counting;
 static ALLOCATOR: Counting = Counting;
 
 thread_local! {
-    static TAKEN: Cell<usize> = const { Cell::new(0) };
+    static ALLOCATED: Cell<usize> = const { Cell::new(0) };
 }
 
 // SAFETY: every request goes to the system's allocator unchanged.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        TAKEN.set(TAKEN.get().saturating_add(layout.size()));
+        ALLOCATED.set(ALLOCATED.get().saturating_add(layout.size()));
         // SAFETY: the caller's promises are those that this needs.
         unsafe { System.alloc(layout) }
     }
@@ -26,8 +26,8 @@ unsafe impl GlobalAlloc for Counting {
     }
 }
 
-/// With the bytes that `work` asked for in all, whether or not it gave them back.
+/// Also returns the total bytes that `work` allocated, whether or not it freed them.
 pub(crate) fn measure<T>(work: impl FnOnce() -> T) -> (T, usize) {
-    TAKEN.set(0);
-    (work(), TAKEN.get())
+    ALLOCATED.set(0);
+    (work(), ALLOCATED.get())
 }

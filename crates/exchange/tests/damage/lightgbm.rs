@@ -1,11 +1,11 @@
-//! LightGBM's text.
+//! Damage to LightGBM's text.
 
 use boskage_exchange::{Target, write};
 
-use crate::{read, refuse, refuse_each};
+use crate::{assert_each_refused, assert_refused, read};
 
 /// A tree with a split on categories and a linear leaf.
-pub(crate) const SOUND: &str = r#"tree
+pub(crate) const VALID: &str = r#"tree
 version=v4
 num_class=1
 num_tree_per_iteration=1
@@ -47,8 +47,8 @@ pandas_categorical:[["z", "ab"]]"#;
 
 #[test]
 fn nodes_must_form_a_tree() {
-    refuse_each(
-        SOUND,
+    assert_each_refused(
+        VALID,
         &[
             ("left_child=1 -1", "left_child=1 0", "tree 0: its nodes form a cycle"),
             ("left_child=1 -1", "left_child=1 -2", "share a child"),
@@ -61,8 +61,8 @@ fn nodes_must_form_a_tree() {
 
 #[test]
 fn indices_and_values_must_be_in_range() {
-    refuse_each(
-        SOUND,
+    assert_each_refused(
+        VALID,
         &[
             ("split_feature=0 1", "split_feature=2 1", "column 2, of only 2"),
             ("split_feature=0 1", "split_feature=0 0", "does not fit its column"),
@@ -88,8 +88,8 @@ fn indices_and_values_must_be_in_range() {
 
 #[test]
 fn a_declared_size_is_not_trusted() {
-    refuse_each(
-        SOUND,
+    assert_each_refused(
+        VALID,
         &[
             ("num_leaves=3", "num_leaves=4000000000", "should have 4000000000"),
             ("num_leaves=3", "num_leaves=0", "no leaves"),
@@ -110,32 +110,32 @@ fn a_declared_size_is_not_trusted() {
 #[test]
 fn deep_nesting_overflows_no_stack() {
     let deep = "[".repeat(1_000_000);
-    refuse(SOUND.replace("\"ab\"", &deep), "recursion limit");
-    read(SOUND.replace("[0],[1]", &deep).as_bytes()).unwrap();
+    assert_refused(VALID.replace("\"ab\"", &deep), "recursion limit");
+    read(VALID.replace("[0],[1]", &deep).as_bytes()).unwrap();
 }
 
 #[test]
 fn a_very_deep_tree_is_read_and_written() {
     const DEPTH: i32 = 50_000;
     let line = |count, value: &dyn Fn(i32) -> i32| {
-        Vec::from_iter((0..count).map(|at| value(at).to_string())).join(" ")
+        Vec::from_iter((0..count).map(|node| value(node).to_string())).join(" ")
     };
-    let (start, end) = (SOUND.find("num_leaves").unwrap(), SOUND.find("end of trees").unwrap());
+    let (start, end) = (VALID.find("num_leaves").unwrap(), VALID.find("end of trees").unwrap());
     let fields = [
         ("num_leaves", (DEPTH + 1).to_string()),
         ("num_cat", 0.to_string()),
         ("split_feature", line(DEPTH, &|_| 0)),
         ("split_gain", line(DEPTH, &|_| 1)),
-        ("threshold", line(DEPTH, &|at| at)),
+        ("threshold", line(DEPTH, &|node| node)),
         ("decision_type", line(DEPTH, &|_| 8)),
-        ("left_child", line(DEPTH, &|at| !at)),
-        ("right_child", line(DEPTH, &|at| if at + 1 < DEPTH { at + 1 } else { !DEPTH })),
-        ("internal_count", line(DEPTH, &|at| DEPTH + 1 - at)),
-        ("leaf_value", line(DEPTH + 1, &|at| at)),
+        ("left_child", line(DEPTH, &|node| !node)),
+        ("right_child", line(DEPTH, &|node| if node + 1 < DEPTH { node + 1 } else { !DEPTH })),
+        ("internal_count", line(DEPTH, &|node| DEPTH + 1 - node)),
+        ("leaf_value", line(DEPTH + 1, &|node| node)),
         ("leaf_count", line(DEPTH + 1, &|_| 1)),
     ];
     let tree = String::from_iter(fields.map(|(name, values)| format!("{name}={values}\n")));
-    let model = read([&SOUND[..start], &tree, &SOUND[end..]].concat().as_bytes()).unwrap();
+    let model = read([&VALID[..start], &tree, &VALID[end..]].concat().as_bytes()).unwrap();
     for target in [Target::XgboostUbjson, Target::Lightgbm] {
         let again = read(&write(&model, target).unwrap()).unwrap();
         assert_eq!(again.trees[0].leaf_for(|_| 1e9), 2 * DEPTH as usize);
@@ -146,8 +146,8 @@ fn a_very_deep_tree_is_read_and_written() {
 #[test]
 fn a_file_that_is_cut_anywhere_is_refused() {
     // LightGBM's own command ends its files here.
-    let whole = SOUND.find("\n\npandas").unwrap();
-    for end in (5..SOUND.len()).filter(|end| !(whole..=whole + 2).contains(end)) {
-        refuse(&SOUND[..end], "cut short");
+    let whole = VALID.find("\n\npandas").unwrap();
+    for end in (5..VALID.len()).filter(|end| !(whole..=whole + 2).contains(end)) {
+        assert_refused(&VALID[..end], "cut short");
     }
 }

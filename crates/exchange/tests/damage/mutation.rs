@@ -1,4 +1,4 @@
-//! Random damage, of which some leaves a model. That must then be fit for everything.
+//! Random damage. A file that is still accepted must give a model that can be saved and exported.
 
 use boskage_exchange::{Target, write};
 use boskage_math::RandomKey;
@@ -21,6 +21,7 @@ const NUMBERS: [&str; 12] = [
     "NaN",
 ];
 
+/// Overwrites a byte, flips a bit, deletes or repeats a span, or replaces a digit with a number.
 fn mutate(bytes: &mut Vec<u8>, key: RandomKey) {
     let draw = |counter, end: usize| key.draw(counter) as usize % end;
     let (at, from) = (draw(0, bytes.len()), draw(1, bytes.len()));
@@ -39,7 +40,7 @@ fn mutate(bytes: &mut Vec<u8>, key: RandomKey) {
     }
 }
 
-fn exercise(model: &Model) {
+fn save_and_export(model: &Model) {
     assert_eq!(Model::from_bytes(&model.to_bytes()).unwrap().to_bytes(), model.to_bytes());
     for target in [Target::XgboostJson, Target::Lightgbm] {
         if let Ok(bytes) = write(model, target) {
@@ -50,13 +51,13 @@ fn exercise(model: &Model) {
 }
 
 #[test]
-fn a_mutated_file_is_refused_or_is_a_sound_model() {
-    for sound in [xgboost::SOUND.as_bytes(), &xgboost::ubjson(), lightgbm::SOUND.as_bytes()] {
+fn a_mutated_file_is_refused_or_is_a_valid_model() {
+    for valid in [xgboost::VALID.as_bytes(), &xgboost::ubjson(), lightgbm::VALID.as_bytes()] {
         let mut survivors = 0;
         for case in 0..5000 {
-            let mut bytes = sound.to_vec();
+            let mut bytes = valid.to_vec();
             (0..=case % 3).for_each(|step| mutate(&mut bytes, RandomKey::new(case).child(step)));
-            survivors += read(&bytes).inspect(exercise).iter().count();
+            survivors += read(&bytes).inspect(save_and_export).iter().count();
         }
         assert!((100..4000).contains(&survivors), "{survivors}");
     }

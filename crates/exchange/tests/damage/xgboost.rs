@@ -1,12 +1,12 @@
-//! XGBoost's JSON and UBJSON.
+//! Damage to XGBoost's JSON and UBJSON.
 
 use boskage_exchange::{Target, write};
 use boskage_model::SplitTest;
 
-use crate::{allocation, read, refuse, refuse_each};
+use crate::{allocation, assert_each_refused, assert_refused, read};
 
 /// A pruned tree with a split on categories, and one with vector leaves.
-pub(crate) const SOUND: &str = r#"{"learner": {
+pub(crate) const VALID: &str = r#"{"learner": {
   "attributes": {"best_iteration": "0", "scikit_learn": "{}"},
   "feature_names": ["age", "town"], "feature_types": ["float", "c"],
   "learner_model_param": {"base_score": "[5E-1,2E-1]", "num_class": "0", "num_feature": "2", "num_target": "2"},
@@ -31,12 +31,12 @@ pub(crate) const SOUND: &str = r#"{"learner": {
   "version": [3, 4, 0]}"#;
 
 pub(crate) fn ubjson() -> Vec<u8> {
-    write(&read(SOUND.as_bytes()).unwrap(), Target::XgboostUbjson).unwrap()
+    write(&read(VALID.as_bytes()).unwrap(), Target::XgboostUbjson).unwrap()
 }
 
 #[test]
 fn an_imported_threshold_is_exported_beside_one_that_rounds_to_it() {
-    let mut model = read(SOUND.as_bytes()).unwrap();
+    let mut model = read(VALID.as_bytes()).unwrap();
     let mut export_with = |tree: usize, threshold| {
         model.trees[tree].splits_mut().next().unwrap().test = SplitTest::AtMost(threshold);
         write(&model, Target::XgboostUbjson)
@@ -46,8 +46,8 @@ fn an_imported_threshold_is_exported_beside_one_that_rounds_to_it() {
 }
 
 #[test]
-fn the_sound_file_gives_what_its_trees_say() {
-    let model = read(SOUND.as_bytes()).unwrap();
+fn the_valid_file_gives_what_its_trees_say() {
+    let model = read(VALID.as_bytes()).unwrap();
     // The towns are "ab" and "z", in that order.
     let rows = [
         ([1.0, 0.0], [0.5, 1.75]),
@@ -63,8 +63,8 @@ fn the_sound_file_gives_what_its_trees_say() {
 
 #[test]
 fn nodes_must_form_a_tree() {
-    refuse_each(
-        SOUND,
+    assert_each_refused(
+        VALID,
         &[
             ("[1, 3, -1,", "[1, 0, -1,", "tree 0: its nodes form a cycle"),
             ("[1, 3, -1,", "[1, 1, -1,", "cycle"),
@@ -79,8 +79,8 @@ fn nodes_must_form_a_tree() {
 
 #[test]
 fn indices_and_values_must_be_in_range() {
-    refuse_each(
-        SOUND,
+    assert_each_refused(
+        VALID,
         &[
             (r#"indices": [0, 1"#, r#"indices": [2, 1"#, "column 2, of only 2"),
             (r#"indices": [0, 1"#, r#"indices": [0, -1"#, "of only 2"),
@@ -107,8 +107,8 @@ fn indices_and_values_must_be_in_range() {
 
 #[test]
 fn a_declared_size_is_not_trusted() {
-    refuse_each(
-        SOUND,
+    assert_each_refused(
+        VALID,
         &[
             (r#"nodes": "6""#, r#"nodes": "4000000000""#, "declares 4000000000 nodes"),
             (r#"trees": "2""#, r#"trees": "4000000000""#, "declares 4000000000 trees"),
@@ -123,9 +123,9 @@ fn a_declared_size_is_not_trusted() {
     let huge = i64::MAX.to_be_bytes();
     for start in [&b"{L"[..], b"{#L", b"{i\x01aSL", b"{i\x01a[#L", b"{i\x01a[$d#L", b"{i\x01a[$Z#L"]
     {
-        refuse([start, &huge].concat(), "cut short");
+        assert_refused([start, &huge].concat(), "cut short");
     }
-    refuse(b"{i\x01a[$Z#i\x01}", "malformed");
+    assert_refused(b"{i\x01a[$Z#i\x01}", "malformed");
 }
 
 #[test]
@@ -137,27 +137,27 @@ fn columns_that_are_only_declared_take_bounded_memory() {
               "gradient_booster": {{"name": "gbtree", "model": {{"gbtree_model_param": {{"num_trees": "0"}}}}}}}}}}"#
         )
     };
-    let (model, taken) =
+    let (model, allocated) =
         allocation::measure(|| boskage_exchange::read(with_columns(1 << 22).as_bytes()));
     assert_eq!(model.unwrap().schema.kinds().len(), 1 << 22);
-    assert!(taken < 97 << 20, "{taken} bytes");
-    refuse(with_columns((1 << 22) + 1), "without names it may have from 1 to 4194304");
+    assert!(allocated < 97 << 20, "{allocated} bytes");
+    assert_refused(with_columns((1 << 22) + 1), "without names it may have from 1 to 4194304");
 }
 
 #[test]
 fn deep_nesting_overflows_no_stack() {
     let deep = "[".repeat(1_000_000);
-    refuse(format!(r#"{{"learner": {{"spare": {deep}"#), "cut short");
-    refuse(format!(r#"{{"learner": {{"objective": {{"spare": {deep}"#), "recursion limit");
+    assert_refused(format!(r#"{{"learner": {{"spare": {deep}"#), "cut short");
+    assert_refused(format!(r#"{{"learner": {{"objective": {{"spare": {deep}"#), "recursion limit");
     let boosters = r#"{"gbtree": "#.repeat(100_000);
-    refuse(format!(r#"{{"learner": {{"gradient_booster": {boosters}"#), "recursion limit");
-    refuse(format!("{{i\x01a{deep}"), "nested too deeply");
+    assert_refused(format!(r#"{{"learner": {{"gradient_booster": {boosters}"#), "recursion limit");
+    assert_refused(format!("{{i\x01a{deep}"), "nested too deeply");
 }
 
 #[test]
 fn a_file_that_is_cut_anywhere_is_refused() {
-    let json = SOUND.replace("NaN", "0").replace("Infinity", "1");
+    let json = VALID.replace("NaN", "0").replace("Infinity", "1");
     for whole in [json.as_bytes(), &ubjson()] {
-        (20..whole.len()).for_each(|end| refuse(&whole[..end], "cut short"));
+        (20..whole.len()).for_each(|end| assert_refused(&whole[..end], "cut short"));
     }
 }

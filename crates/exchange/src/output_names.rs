@@ -1,4 +1,5 @@
-//! Categories and classes as JSON, and the names of outputs, for which other formats have no place.
+//! The names of a model's classes and targets. No other format has a field for them, so an export
+//! holds them as JSON under a key of our own.
 
 use boskage_data::Level;
 use boskage_model::Model;
@@ -6,36 +7,37 @@ use boskage_runtime::{Result, ensure, error};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-/// The attribute, line or entry of metadata that holds the [`Labels`].
+/// The XGBoost attribute, LightGBM line or ONNX metadata key that holds the [`OutputNames`].
 pub(crate) const KEY: &str = "boskage_labels";
 
 #[derive(Serialize, Deserialize)]
-struct Labels {
+struct OutputNames {
     classes: Vec<Json>,
     targets: Vec<String>,
 }
 
-/// What the model's outputs are called, as one line of JSON. `None` if they have no names.
+/// The names as one line of JSON, or `None` if the model has none.
 pub(crate) fn write(model: &Model) -> Result<Option<String>> {
     let classes = to_json(model.classes.as_deref().unwrap_or_default())?;
-    let labels = Labels { classes, targets: model.target_names.clone() };
-    let has_any = !(labels.classes.is_empty() && labels.targets.is_empty());
-    Ok(has_any.then(|| serde_json::to_string(&labels).expect("every key is text")))
+    let names = OutputNames { classes, targets: model.target_names.clone() };
+    let has_any = !(names.classes.is_empty() && names.targets.is_empty());
+    Ok(has_any.then(|| serde_json::to_string(&names).expect("every key is a string")))
 }
 
-/// Gives `model` what [`write`] wrote.
+/// Gives `model` the names that [`write()`] wrote.
 pub(crate) fn restore(model: &mut Model, text: &str) -> Result<()> {
-    let labels: Labels =
+    let names: OutputNames =
         serde_json::from_str(text).map_err(|cause| error!(ModelFile, "{KEY}: {cause}"))?;
-    let classes = from_json(&labels.classes)?;
+    let classes = from_json(&names.classes)?;
     ensure!(classes.is_sorted_by(|a, b| a < b), ModelFile, "its classes are out of order");
-    // Without an objective, it predicts margins that must not pass for probabilities.
+    // A file without an objective predicts margins, which must not be mistaken for probabilities.
     let has_classes = !classes.is_empty() && model.objective() != Some("custom");
     model.classes = has_classes.then(|| classes.into_iter().collect());
-    model.target_names = labels.targets;
+    model.target_names = names.targets;
     Ok(())
 }
 
+/// Classes or categories as JSON values.
 pub(crate) fn to_json(levels: &[Level]) -> Result<Vec<Json>> {
     let convert = |level: &Level| {
         let json = match *level {

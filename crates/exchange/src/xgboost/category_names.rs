@@ -1,12 +1,12 @@
-//! The names of categories, which XGBoost keeps as Arrow would.
+//! The names of categories, which XGBoost stores in Arrow's layout.
 
 use boskage_data::{Level, Schema};
 use boskage_runtime::{Result, bail, ensure, error};
 
 use super::document::{Categories, Dictionary};
-use crate::categories::Coding;
+use crate::categories::FileCodes;
 
-/// XGBoost's numbers for types.
+/// XGBoost's codes for integer types.
 const UINT8: u8 = 10;
 const UINT16: u8 = 12;
 const UINT32: u8 = 14;
@@ -40,11 +40,11 @@ pub(super) fn read(dictionary: &Dictionary) -> Result<Vec<Level>> {
     offsets.windows(2).map(name).collect()
 }
 
-pub(super) fn write(codings: &[Option<Coding>], schema: &Schema) -> Result<Categories> {
+pub(super) fn write(file_codes: &[Option<FileCodes>], schema: &Schema) -> Result<Categories> {
     let mut categories = Categories { feature_segments: vec![0], ..Categories::default() };
-    for (feature, coding) in codings.iter().enumerate() {
-        let names = coding.as_ref().map_or(&[][..], |coding| &coding.names);
-        let (dictionary, order) = of_text(names).or_else(|| of_integers(names)).ok_or_else(|| {
+    for (feature, codes) in file_codes.iter().enumerate() {
+        let names = codes.as_ref().map_or(&[][..], |codes| &codes.names);
+        let (dictionary, order) = encode_strings(names).or_else(|| encode_integers(names)).ok_or_else(|| {
             error!(
                 Data,
                 "the categories of {} are neither all text nor all whole numbers; train with them \
@@ -59,9 +59,10 @@ pub(super) fn write(codings: &[Option<Coding>], schema: &Schema) -> Result<Categ
     Ok(categories)
 }
 
-/// With the codes in XGBoost's order of their names, which compares bytes as signed.
-fn of_text(names: &[Level]) -> Option<(Dictionary, Vec<usize>)> {
-    let (mut offsets, mut values) = (Vec::from_iter(names.first().map(|_| 0)), Vec::new());
+/// Also returns the codes sorted by name. XGBoost compares bytes as signed.
+fn encode_strings(names: &[Level]) -> Option<(Dictionary, Vec<usize>)> {
+    let mut offsets = if names.is_empty() { Vec::new() } else { vec![0] };
+    let mut values = Vec::new();
     for name in names {
         values.extend(name.as_text()?.bytes().map(|byte| i64::from(byte as i8)));
         offsets.push(values.len());
@@ -71,7 +72,8 @@ fn of_text(names: &[Level]) -> Option<(Dictionary, Vec<usize>)> {
     Some((Dictionary { offsets: Some(offsets), number_type: None, values }, order))
 }
 
-fn of_integers(names: &[Level]) -> Option<(Dictionary, Vec<usize>)> {
+/// Our categories are sorted already, so the codes sorted by name are 0, 1, 2 and so on.
+fn encode_integers(names: &[Level]) -> Option<(Dictionary, Vec<usize>)> {
     let integer = |name: &Level| match *name {
         Level::Integer(whole) => whole.try_into().ok(),
         _ => None,
