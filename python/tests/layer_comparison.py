@@ -1,4 +1,4 @@
-"""Scripts that run on a real library and on Boskage's ours for it, and the rows that they learn from."""
+"""Data and helpers for tests that run one script on a real library and on its compatibility layer."""
 
 from collections.abc import Mapping
 
@@ -33,7 +33,7 @@ RECODED = FRAME.assign(town=FRAME["town"].cat.reorder_categories(sorted(TOWNS)))
 
 
 def assert_alike(ours, theirs, tolerance=1e-3, where="the result"):
-    """The same layout, keys, shapes and types of arrays; and numbers that are close."""
+    """Asserts that nested results have the same keys, shapes and dtypes, and nearly the same numbers."""
     if scipy.sparse.issparse(theirs):
         assert_alike(ours.toarray(), theirs.toarray(), tolerance, where)
     elif isinstance(theirs, pd.DataFrame):
@@ -44,8 +44,8 @@ def assert_alike(ours, theirs, tolerance=1e-3, where="the result"):
             assert_alike(ours[key], theirs[key], tolerance, f"{where}[{key!r}]")
     elif isinstance(theirs, list | tuple):
         assert len(ours) == len(theirs), where
-        for at, pair in enumerate(zip(ours, theirs, strict=True)):
-            assert_alike(*pair, tolerance, f"{where}[{at}]")
+        for index, pair in enumerate(zip(ours, theirs, strict=True)):
+            assert_alike(*pair, tolerance, f"{where}[{index}]")
     elif isinstance(theirs, np.ndarray) and theirs.dtype.kind in "iuf":
         assert (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype), where
         np.testing.assert_allclose(ours, theirs, rtol=tolerance, atol=tolerance, err_msg=where)
@@ -66,6 +66,5 @@ def logistic(labels, margins):
 
 def softmax(labels, margins):
     probabilities = np.exp(margins) / np.exp(margins).sum(axis=1, keepdims=True)
-    return probabilities - np.eye(margins.shape[1])[labels.astype(int)], 2 * probabilities * (
-        1 - probabilities
-    )
+    one_hot = np.eye(margins.shape[1])[labels.astype(int)]
+    return probabilities - one_hot, 2 * probabilities * (1 - probabilities)

@@ -1,4 +1,4 @@
-"""Small models trained in the real XGBoost and LightGBM, and rows that put them to the test."""
+"""Small models trained in the real XGBoost and LightGBM, and helpers to compare ours with them."""
 
 import json
 
@@ -20,7 +20,7 @@ def since_xgboost(*version):
 
 
 def numbers():
-    """Columns with and without missing values, one of whole numbers, one with zeros; and a signal."""
+    """A table and a target. Column 0 has missing values, column 2 whole numbers, and column 3 many zeros."""
     rng = np.random.default_rng(1)
     x = rng.normal(size=(ROWS, 4))
     x[:, 2] = rng.integers(-3, 4, ROWS)
@@ -31,7 +31,7 @@ def numbers():
 
 
 def frame():
-    """Categories of text and of numbers, neither in sorted order, and a signal."""
+    """A data frame and a target. Its categories are text and numbers, neither in sorted order."""
     rng = np.random.default_rng(2)
     towns = ["york", "bath", "Łódź" if XGBOOST >= (3, 4) else "Lodz", "ely", "hull", "Aden", "cork"]
     town, size = rng.integers(-1, 7, ROWS), rng.integers(-1, 5, ROWS)
@@ -53,7 +53,7 @@ def as_codes(x):
 
 
 def labels(signal, objective):
-    """Some that suit the objective, by any library's name for it."""
+    """Turns `signal` into labels that suit `objective`, which may be any library's name."""
     if any(word in objective for word in ("multi", "softmax", "one_vs_all")):
         return np.digitize(signal, [0, 1])
     if any(word in objective for word in ("binary", "logistic", "entropy", "hinge", "focal", "rank", "pair")):
@@ -96,23 +96,21 @@ def dataset(x, y, objective=""):
 
 
 def imported(peer):
-    """By way of our own file, which must keep all of it."""
+    """Imports `peer`, then saves and reloads it in our own format, which must lose nothing."""
     content = peer.save_raw("ubj") if isinstance(peer, xgb.Booster) else peer.model_to_string().encode()
     return bk.Booster.from_bytes(bk.Booster.from_bytes(content).to_bytes())
 
 
 def on_thresholds(booster, x, dtype=np.float64):
-    """The rows; some with missing values; and some that lie on each threshold or a float beside it."""
+    """`x`, plus rows with missing values, with zeros, and with values on or next to each threshold."""
     nodes = [node for tree in json.loads(booster.to_json())["trees"] for node in tree["nodes"]]
-    splits = {
-        (it["feature"], float(it["threshold"]))
-        for node in nodes
-        if "threshold" in (it := node.get("split", node))
-    }
+    all_splits = (node.get("split", node) for node in nodes)
+    splits = {(split["feature"], float(split["threshold"])) for split in all_splits if "threshold" in split}
     assert splits
     rng, parts = np.random.default_rng(3), [x]
     cells = [(feature, value) for feature, threshold in sorted(splits) for value in _around(threshold, dtype)]
-    for feature, value in cells + [(at, value) for at in range(x.shape[1]) for value in (np.nan, 0.0) * 3]:
+    cells += [(feature, value) for feature in range(x.shape[1]) for value in (np.nan, 0.0) * 3]
+    for feature, value in cells:
         parts.append(x[rng.integers(len(x), size=4)])
         parts[-1][:, feature] = value
     return np.vstack(parts).astype(dtype)
@@ -123,9 +121,9 @@ def _around(threshold, dtype):
         return []
     centres = {dtype(threshold), dtype(np.float32(threshold))}
     return [
-        it
-        for at in sorted(centres)
-        for it in (np.nextafter(at, dtype(-np.inf)), at, np.nextafter(at, dtype(np.inf)))
+        value
+        for centre in sorted(centres)
+        for value in (np.nextafter(centre, dtype(-np.inf)), centre, np.nextafter(centre, dtype(np.inf)))
     ]
 
 
@@ -152,8 +150,8 @@ def assert_like_lightgbm(booster, peer, x, explains=True, factor=1.0):
         assert_close(booster.explain(x), factor * peer.predict(x, pred_contrib=True, num_threads=1))
 
 
-def assert_learns_on(booster, x, y):
-    """A refit, and more rounds, each lower the loss on rows that it has fitted badly."""
+def assert_can_keep_learning(booster, x, y):
+    """Asserts that both a refit and more rounds lower the loss on these rows."""
     data = dataset(x, y, booster.params["objective"])
 
     def loss(model):

@@ -41,7 +41,7 @@ PLAIN = [
     *("poisson", "gamma", "tweedie", "cox", "aft", "logistic", "logistic_raw", "focal", "softmax"),
     *("lambdarank", "lambdarank_map", "pairwise", "rank_xendcg"),
 ]
-# With the formats that lack their links.
+# Each objective, with the formats that cannot express its link.
 OBJECTIVES = [
     *((objective, {}, []) for objective in PLAIN),
     pytest.param("quantile", {}, [], marks=since_xgboost(2, 0)),
@@ -84,21 +84,21 @@ def feed(session, x):
     if session.get_inputs()[0].name == "X":
         return {"X": np.asarray(x, dtype=np.float64)}
     return {
-        it.name: x[it.name].astype(object).fillna("").to_numpy(dtype=object)
-        if it.type == "tensor(string)"
-        else x[it.name].to_numpy(dtype=np.float64, na_value=np.nan)
-        for it in session.get_inputs()
+        graph_input.name: x[graph_input.name].astype(object).fillna("").to_numpy(dtype=object)
+        if graph_input.type == "tensor(string)"
+        else x[graph_input.name].to_numpy(dtype=np.float64, na_value=np.nan)
+        for graph_input in session.get_inputs()
     }
 
 
 @pytest.fixture
 def check(export, tmp_path):
-    """Asserts that an export gives what the model does, in its library and back in Boskage."""
+    """Asserts that an export predicts as the model does, both in its library and when imported again."""
 
     def check(booster, format, x, explains=True):
         if isinstance(x, np.ndarray) and booster.importance("count").any():
             x = on_thresholds(booster, x, np.float32 if format == "xgboost" else np.float64)
-            # LightGBM takes them for 0.
+            # LightGBM reads them as 0.
             x = np.where(abs(x) < 1e-34, 0, x) if format == "lightgbm" else x
         peer = export(booster, format)
         if format == "onnx":
@@ -174,10 +174,10 @@ def test_an_extreme_intercept_and_a_split_of_missing_values_from_all_others(form
 
 
 @pytest.mark.parametrize("format", [pytest.param("xgboost", marks=since_xgboost(3, 1)), "lightgbm", "onnx"])
-@pytest.mark.parametrize("most_one_hot", [1, 100])
-def test_categories_are_written_with_their_names(format, most_one_hot, check):
+@pytest.mark.parametrize("max_cat_to_onehot", [1, 100])
+def test_categories_are_written_with_their_names(format, max_cat_to_onehot, check):
     x, y = frame()
-    booster = train(x, y, max_cat_to_onehot=most_one_hot, cat_smooth=1)
+    booster = train(x, y, max_cat_to_onehot=max_cat_to_onehot, cat_smooth=1)
     check(booster, format, x)
     if format != "xgboost":
         renamed = {
@@ -203,7 +203,7 @@ def test_whole_numbers_in_an_array_stay_the_categories_that_they_are(format, exp
 @pytest.mark.parametrize("columns", [["age"], ["age", "town"]])
 def test_rare_and_unused_categories_stay_out_of_an_export(format, columns, export, tmp_path):
     x, y = frame()
-    emails = [f"user{at}@example.com" for at in range(len(x))]
+    emails = [f"user{row}@example.com" for row in range(len(x))]
     x["town"] = pd.Categorical(np.where(np.arange(len(x)) % 50, x["town"], emails))
     x = x[columns].assign(email=pd.Categorical(emails))
     booster = train(x, y)
@@ -306,7 +306,7 @@ def test_categories_may_be_any_numbers_in_lightgbm_and_onnx(check):
         check(train(x, y, cat_smooth=1), format, x)
 
 
-def test_the_other_libraries_train_on_from_an_export(export):
+def test_the_other_libraries_continue_training_from_an_export(export):
     x, signal = numbers()
     y = labels(signal, "tweedie")
     booster = train(x, y, objective="tweedie", tweedie_variance_power=1.2)
@@ -451,7 +451,7 @@ def refused_models():
         ["xgboost"],
         "whole numbers",
     )
-    yield train(table, signal, unknown_category="unlisted"), ["lightgbm"], "parts missing values"
+    yield train(table, signal, unknown_category="unlisted"), ["lightgbm"], "separates missing values"
     yield train(pd.DataFrame({"a b": y, "a_b": y}), y), ["lightgbm"], 'named "a_b"'
     yield imported(train_lightgbm(x, y, zero_as_missing=True)), ["xgboost"], "zeros of column"
     yield with_missing_number(-999)[0], both, "takes -999 in column 0 for a missing value"

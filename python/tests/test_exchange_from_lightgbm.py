@@ -7,8 +7,8 @@ import pytest
 import scipy.sparse
 from peers import (
     as_codes,
+    assert_can_keep_learning,
     assert_close,
-    assert_learns_on,
     assert_like_lightgbm,
     frame,
     imported,
@@ -38,12 +38,12 @@ CASES = [
 
 
 @pytest.mark.parametrize(("objective", "params"), CASES)
-def test_every_objective_predicts_explains_refits_and_trains_on(objective, params):
+def test_every_objective_predicts_explains_refits_and_continues_training(objective, params):
     x, signal = numbers()
     peer = train_lightgbm(x, labels(signal, objective), objective=objective, **params)
     booster = imported(peer)
     assert_like_lightgbm(booster, peer, on_thresholds(booster, x), factor=params.get("sigmoid", 1))
-    assert_learns_on(booster, x, labels(1 - signal, objective))
+    assert_can_keep_learning(booster, x, labels(1 - signal, objective))
 
 
 @pytest.mark.parametrize("params", [{}, {"reg_sqrt": True}, {"objective": "binary", "sigmoid": 2}])
@@ -76,10 +76,10 @@ def test_every_form_of_tree(objective, params, factor):
     assert_like_lightgbm(booster, peer, rows, explains=not is_linear, factor=factor)
     assert_like_lightgbm(booster, peer, scipy.sparse.csr_matrix(x), explains=False, factor=factor)
     assert_close(booster.explain(rows).sum(axis=-1), booster.predict(rows, "margin"))
-    assert_learns_on(booster, x, labels(1 - signal, objective))
+    assert_can_keep_learning(booster, x, labels(1 - signal, objective))
 
 
-def test_linear_leaves_go_on_without_end():
+def test_linear_leaves_extrapolate_without_limit():
     x, y = numbers()
     peer = train_lightgbm(x, y, linear_tree=True)
     assert_like_lightgbm(imported(peer), peer, x * 1e12, explains=False)
@@ -118,7 +118,7 @@ def test_a_column_is_found_though_the_file_has_underscores_for_its_spaces():
     assert_like_lightgbm(booster, peer, x)
     assert_like_lightgbm(booster, peer, x.rename(columns={"age in_years": "age_in_years"}))
     assert_close(booster.predict(x.iloc[0].to_dict()), peer.predict(x[:1]))
-    assert_learns_on(booster, x, -y)
+    assert_can_keep_learning(booster, x, -y)
     with pytest.raises(bk.DataError, match=r'lacks columns .*"age_in_years"'):
         booster.predict(x.assign(**{"age_in years": 0}))
 
@@ -172,7 +172,9 @@ def graded(levels, seen, other):
         ([1, 2, 3, 4, 5], 2, 5, ["grade"]),
     ],
 )
-def test_a_list_does_not_go_to_another_column_that_happens_to_fill_it(levels, seen, other, categorical):
+def test_a_category_list_is_not_matched_to_another_column_that_happens_to_fit(
+    levels, seen, other, categorical
+):
     with pytest.raises(bk.ModelFileError, match="lists of categories belong to"):
         imported(train_lightgbm(*graded(levels, seen, other), categorical=categorical))
 
@@ -186,13 +188,13 @@ def test_a_list_does_not_go_to_another_column_that_happens_to_fill_it(levels, se
     ],
     ids=["the only categorical column", "text beside a flag", "categories that are their codes"],
 )
-def test_a_list_that_cannot_go_astray_is_read(levels, seen, other, categorical):
+def test_an_unambiguous_category_list_is_read(levels, seen, other, categorical):
     x, y = graded(levels, seen, other)
     peer = train_lightgbm(x, y, categorical=categorical)
     assert_like_lightgbm(imported(peer), peer, x)
 
 
-def test_categories_are_not_read_as_numbers_where_the_file_suggests_another_owner():
+def test_categories_are_not_read_as_numbers_where_the_file_suggests_that_they_belong_to_another_column():
     x, y = graded([1, 2, 3, 4, 5], 5, 5)
     booster = imported(train_lightgbm(x, y, categorical=["visits"]))
     with pytest.raises(bk.DataError, match=r'"grade" holds categories'):
@@ -201,7 +203,7 @@ def test_categories_are_not_read_as_numbers_where_the_file_suggests_another_owne
 
 @pytest.mark.parametrize("version", ["version=v2\n", ""])
 @pytest.mark.parametrize("ending", ["", "\npandas_categorical:null\n"])
-def test_an_early_file_has_no_parameters_and_other_names_for_objectives(version, ending):
+def test_an_old_file_has_no_parameters_and_other_names_for_objectives(version, ending):
     x, signal = numbers()
     peer = train_lightgbm(x, labels(signal, "binary"), objective="cross_entropy")
     trees = peer.model_to_string().partition("end of trees")[0]
@@ -254,7 +256,7 @@ feature importances:
 """
 
 
-def test_the_earliest_files_have_a_stand_in_for_zeros_and_no_log_link():
+def test_the_earliest_files_have_a_default_value_for_zeros_and_no_log_link():
     booster = bk.Booster.from_bytes(EARLIEST.encode())
     assert booster.predict(np.array([[0.5], [3], [0], [np.nan]])).tolist() == [4, 7, 7, 7]
     assert booster.importance("gain").tolist() == [4]
@@ -288,7 +290,7 @@ def test_line_endings_and_a_byte_order_mark_do_not_matter():
         (bk.Ranker, "lambdarank"),
     ],
 )
-def test_estimators_load_the_file_and_train_on_from_it(estimator, objective, tmp_path):
+def test_estimators_load_the_file_and_continue_training(estimator, objective, tmp_path):
     x, signal = frame()
     y, path = labels(signal, objective), tmp_path / "model.txt"
     peer = train_lightgbm(x, y, objective=objective, lambda_l2=2.5)

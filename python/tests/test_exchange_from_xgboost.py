@@ -10,8 +10,8 @@ import xgboost as xgb
 from peers import (
     XGBOOST,
     as_codes,
+    assert_can_keep_learning,
     assert_close,
-    assert_learns_on,
     assert_like_xgboost,
     dataset,
     frame,
@@ -50,12 +50,12 @@ CASES = [
 
 
 @pytest.mark.parametrize(("objective", "params"), CASES)
-def test_every_objective_predicts_explains_refits_and_trains_on(objective, params):
+def test_every_objective_predicts_explains_refits_and_continues_training(objective, params):
     x, signal = numbers()
     peer = train_xgboost(x, labels(signal, objective), objective=objective, **params)
     booster = imported(peer)
     assert_like_xgboost(booster, peer, on_thresholds(booster, x))
-    assert_learns_on(booster, x, labels(1 - signal, objective))
+    assert_can_keep_learning(booster, x, labels(1 - signal, objective))
 
 
 @since_xgboost(3, 3)
@@ -107,7 +107,7 @@ def test_several_targets(objective, strategy):
     peer = train_xgboost(x, y, objective=objective, multi_strategy=strategy)
     booster = imported(peer)
     assert_like_xgboost(booster, peer, x, explains=strategy != "multi_output_tree" or XGBOOST >= (3, 3))
-    assert_learns_on(booster, x, y[:, ::-1])
+    assert_can_keep_learning(booster, x, y[:, ::-1])
 
 
 def test_rounds_of_different_sizes_keep_their_predictions():
@@ -118,7 +118,7 @@ def test_rounds_of_different_sizes_keep_their_predictions():
     assert_close(imported(peer).predict(x), peer.predict(matrix(x)))
 
 
-def test_json_and_ubjson_are_told_by_content_and_give_one_model(tmp_path):
+def test_json_and_ubjson_are_recognized_by_content_and_give_one_model(tmp_path):
     peer = train_xgboost(*frame())
     text = bytes(peer.save_raw("json"))
     spaced = json.dumps(json.loads(text), indent=1).replace("\n", "\r\n").encode("utf-8-sig")
@@ -128,10 +128,10 @@ def test_json_and_ubjson_are_told_by_content_and_give_one_model(tmp_path):
 
 
 @since_xgboost(3, 1)
-@pytest.mark.parametrize("most_one_hot", [1, 100])
-def test_categories_are_matched_by_name(most_one_hot):
+@pytest.mark.parametrize("max_cat_to_onehot", [1, 100])
+def test_categories_are_matched_by_name(max_cat_to_onehot):
     x, y = frame()
-    peer = train_xgboost(x, y, max_cat_to_onehot=most_one_hot)
+    peer = train_xgboost(x, y, max_cat_to_onehot=max_cat_to_onehot)
     booster = imported(peer)
     assert booster.feature_names == ["age", "town", "size"]
     assert_like_xgboost(booster, peer, x)
@@ -139,7 +139,7 @@ def test_categories_are_matched_by_name(most_one_hot):
     assert (booster.predict(plain) == booster.predict(x)).all()
     with pytest.raises(bk.DataError, match='"oslo", which training never saw'):
         booster.predict(plain.assign(town="oslo"))
-    assert_learns_on(booster, plain, -y)
+    assert_can_keep_learning(booster, plain, -y)
 
 
 @since_xgboost(3, 4)
@@ -182,7 +182,7 @@ def test_an_absent_entry_of_a_sparse_matrix_is_missing():
     booster = imported(peer)
     assert_like_xgboost(booster, peer, sparse)
     assert_like_xgboost(booster, peer, sparse.toarray())
-    assert_learns_on(booster, sparse, -y)
+    assert_can_keep_learning(booster, sparse, -y)
 
 
 @pytest.mark.parametrize("rate", [0.02, 0.3, 1.0])
@@ -218,7 +218,7 @@ def test_a_linear_booster_is_refused():
         imported(xgb.train({"booster": "gblinear", "nthread": 1, "verbosity": 0}, matrix(x, y), 1))
 
 
-def as_early_file(peer, version, **attributes):
+def as_old_file(peer, version, **attributes):
     """The JSON that a release before 1.6 writes. The peer must have a base_score of its own."""
     document = json.loads(peer.save_raw("json"))
     learner = document["learner"]
@@ -242,7 +242,7 @@ def test_files_from_before_1_6_are_read_with_their_forests_whole(version, object
     peer = train_xgboost(
         x, labels(signal, objective), 2, objective=objective, base_score=0.3, num_parallel_tree=3
     )
-    content = as_early_file(peer, version, best_iteration="1", best_ntree_limit="6", scikit_learn="{}")
+    content = as_old_file(peer, version, best_iteration="1", best_ntree_limit="6", scikit_learn="{}")
     booster, layer = bk.Booster.from_bytes(content), boskage.xgboost.Booster(model_file=content)
     assert booster.rounds == layer.num_boosted_rounds() == 2
     assert_like_xgboost(booster, peer, x)
@@ -252,21 +252,21 @@ def test_files_from_before_1_6_are_read_with_their_forests_whole(version, object
 def test_the_base_score_of_raw_logits_was_a_probability_before_1_3_1():
     x, signal = numbers()
     peer = train_xgboost(x, signal > 0, objective="binary:logitraw", base_score=0.2)
-    before, after = (bk.Booster.from_bytes(as_early_file(peer, [1, 3, it])).predict(x) for it in (0, 1))
+    before, after = (bk.Booster.from_bytes(as_old_file(peer, [1, 3, patch])).predict(x) for patch in (0, 1))
     assert_close(after, peer.inplace_predict(x))
     assert_close(before, after - 0.2 + np.log(0.2 / 0.8))
 
 
-def test_an_early_estimator_brings_its_classes_and_its_missing_number(tmp_path):
+def test_an_old_estimator_brings_its_classes_and_its_missing_number(tmp_path):
     x, signal = numbers()
     peer, path = (
         train_xgboost(x, signal > 0, objective="binary:logistic", base_score=0.5),
         tmp_path / "m.json",
     )
     saved = json.dumps({"missing": -999, "classes_": ["no", "yes"], "base_score": np.nan})
-    path.write_bytes(as_early_file(peer, [1, 5, 2], scikit_learn=saved))
-    marked, chances = np.nan_to_num(x, nan=-999), peer.inplace_predict(x)
-    assert (bk.Classifier.load(path).predict(marked) == np.where(chances > 0.5, "yes", "no")).all()
-    assert_close(boskage.xgboost.Booster(model_file=path).inplace_predict(marked), chances)
+    path.write_bytes(as_old_file(peer, [1, 5, 2], scikit_learn=saved))
+    marked, probabilities = np.nan_to_num(x, nan=-999), peer.inplace_predict(x)
+    assert (bk.Classifier.load(path).predict(marked) == np.where(probabilities > 0.5, "yes", "no")).all()
+    assert_close(boskage.xgboost.Booster(model_file=path).inplace_predict(marked), probabilities)
     with pytest.raises(boskage.xgboost.core.XGBoostError, match=r"boskage\.Classifier\.load"):
         boskage.xgboost.XGBClassifier().load_model(path)

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from boskage import _native
-from boskage._compat.model import Floats, Model, Output, as_margin_matrix, one_row_each
+from boskage._compat.model import Floats, Model, Output, as_margin_matrix, reshape_to_rows
 from boskage._compat.rows import LabelledRows
 from boskage._data.tables import to_table
 
@@ -26,7 +26,8 @@ class MetricSpec:
     native: str
     # Only LightGBM reports this. XGBoost's early stopping goes by the name.
     higher_is_better: bool = False
-    # Whether `native` is one of `_native.score_predictions`, which take predictions of any objective.
+    # An ordinary native metric reads margins, and works only with certain objectives. If this is set,
+    # `_native.score_predictions` computes it from the final predictions instead, whatever the objective.
     takes_any_predictions: bool = False
 
 
@@ -82,7 +83,7 @@ class TrainingConfig:
 
     def transform(self, margins: Floats, output: Output) -> Floats:
         """What a model would give as `output` for rows whose trees sum to these `margins`."""
-        return one_row_each(self.model_spec.transform(margins.ravel(), output), len(margins))
+        return reshape_to_rows(self.model_spec.transform(margins.ravel(), output), len(margins))
 
     def base_margins(self, rows: LabelledRows, intercepts: list[float]) -> Floats | None:
         """Each row's margins before the first tree; or `None` if those are just the `intercepts`."""

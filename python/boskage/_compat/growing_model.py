@@ -125,7 +125,9 @@ class GrowingModel:
     ) -> NDArray[Any]:
         """As `self.select(rounds, intercepts).predict`, but cached while a session is open."""
         num_rows, session = features.values.shape[0], self._session
-        if not (session and num_rows and rounds) or session.config.params.get("boosting") == "dart":
+        # DART rescales earlier trees in each round, so cached margins would be stale.
+        is_dart = session is not None and session.config.params.get("boosting") == "dart"
+        if session is None or is_dart or num_rows == 0 or not rounds:
             model = self.select(rounds, intercepts)
             return model.predict(features.values, output, base_margins, n_jobs=n_jobs)
         config, intercepts = session.config, intercepts or self.intercepts

@@ -111,6 +111,6 @@ def as_margin_matrix(margins: NDArray[Any], num_rows: int, outputs: int) -> Floa
     return margins.reshape(num_rows, outputs).astype(np.float64)
 
 
-def one_row_each(values: Floats, num_rows: int) -> Floats:
+def reshape_to_rows(values: Floats, num_rows: int) -> Floats:
     """Row-major `values` in the shape that both libraries use: a vector if each row has only one."""
     return values.reshape(num_rows) if values.size == num_rows else values.reshape(num_rows, -1)

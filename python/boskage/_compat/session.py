@@ -11,7 +11,7 @@ import numpy as np
 from boskage import _native
 from boskage._compat.config import TrainingConfig, native_table
 from boskage._compat.metrics import is_defined
-from boskage._compat.model import Floats, Model, one_row_each
+from boskage._compat.model import Floats, Model, reshape_to_rows
 from boskage._compat.rows import LabelledRows
 from boskage._data.dataset import Dataset
 from boskage._errors import DataError, warn
@@ -24,7 +24,10 @@ _MAX_DENSITY_FOR_ZEROS = 0.1
 
 
 class TrainingSession:
-    """It holds threads and memory until it is closed, and keeps the margins of `eval_sets` up to date."""
+    """Native training that is stepped one round at a time, and keeps the margins of `eval_sets` up to date.
+
+    It holds threads and memory until it is closed.
+    """
 
     def __init__(
         self,
@@ -39,32 +42,23 @@ class TrainingSession:
         all_sets = [rows, *self._eval_sets]
         # Native training starts every output of every row from one intercept. For anything else it starts
         # from 0, and the starting margins are its offsets.
-        self._uses_offsets = len(set(intercepts)) > 1 or any(each.offset is not None for each in all_sets)
+        self._uses_offsets = len(set(intercepts)) > 1 or any(data.offset is not None for data in all_sets)
         self._trains_on_zeros = config.absent_is_missing and _can_train_on_zeros(
             rows, self._eval_sets, init_model
         )
-        # Native training computes the same metrics on every set, and has none for a custom objective.
-        self._metrics = [
-            metric
-            for metric in ([] if config.has_custom_objective else config.native_metrics)
-            if self._eval_sets and all(is_defined(metric, config, each) for each in self._eval_sets)
-        ]
+        self._metrics = _tracked_metrics(config, self._eval_sets)
         self._metric_values: list[float] = []
 
-        has_absent_entries = any(each.features.is_sparse for each in all_sets) and not self._trains_on_zeros
-        trained = config.without_objective() if config.has_custom_objective else config
-        trained = replace(trained, absent_is_missing=config.absent_is_missing and has_absent_entries)
-        params = {
-            **trained.objective,
-            **trained.params,
-            **trained.rescaled_penalties(rows),
-            "metric": self._metrics or None,
-        }
+        has_absent_entries = not self._trains_on_zeros and any(data.features.is_sparse for data in all_sets)
+        native_config = replace(
+            config.without_objective() if config.has_custom_objective else config,
+            absent_is_missing=config.absent_is_missing and has_absent_entries,
+        )
         self._native = _native.Session(
-            params,
-            trained.model_spec,
+            _native_params(native_config, rows, self._metrics),
+            native_config.model_spec,
             self._dataset(rows),
-            [(name, self._dataset(each)) for name, each in eval_sets.items()],
+            [(name, self._dataset(data)) for name, data in eval_sets.items()],
             intercept=0.0 if self._uses_offsets else intercepts[0],
             init_model=None if init_model is None else init_model.native,
             has_custom_objective=config.has_custom_objective,
@@ -117,16 +111,31 @@ class TrainingSession:
         """The current margins, if `rows` is one of the evaluation sets."""
         if rows not in self._eval_sets:
             return None
-        return one_row_each(self._native.margins(self._eval_sets.index(rows)), len(rows))
+        return reshape_to_rows(self._native.margins(self._eval_sets.index(rows)), len(rows))
 
     def close(self) -> None:
         self._native.close()
 
 
+def _tracked_metrics(config: TrainingConfig, eval_sets: Collection[LabelledRows]) -> list[str]:
+    """The metrics that native training computes after each round: those defined on every set."""
+    if config.has_custom_objective or not eval_sets:
+        return []
+    return [
+        metric
+        for metric in config.native_metrics
+        if all(is_defined(metric, config, rows) for rows in eval_sets)
+    ]
+
+
+def _native_params(config: TrainingConfig, rows: LabelledRows, metrics: list[str]) -> dict[str, Any]:
+    return {**config.objective, **config.params, **config.rescaled_penalties(rows), "metric": metrics or None}
+
+
 def _gradients(objective: CustomObjective, num_rows: int, margins: Floats) -> tuple[Floats, Floats]:
     """Calls the user's `objective`. Native code gives and takes flat arrays."""
     gradients, hessians = (
-        np.asarray(array, np.float64) for array in objective(one_row_each(margins, num_rows))
+        np.asarray(array, np.float64) for array in objective(reshape_to_rows(margins, num_rows))
     )
     shape = (num_rows, margins.size // num_rows)
     for array in (gradients, hessians):
@@ -155,7 +164,7 @@ def _can_train_on_zeros(
         return False
     if not (features.stored_values > 0).all():
         return False
-    if any(np.isnan(each.features.stored_values).any() for each in eval_sets):
+    if any(np.isnan(data.features.stored_values).any() for data in eval_sets):
         return False
     # The rounds of an initial model must not change.
     native = None if init_model is None else init_model.native

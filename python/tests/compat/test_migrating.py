@@ -1,4 +1,4 @@
-"""The tables behind the manual's page on migrating are true of the compatibility layers."""
+"""The tables that docs/migrating.md is generated from match the compatibility layers."""
 
 import csv
 import importlib
@@ -43,11 +43,13 @@ def owners(library, owner):
 
 
 def arguments(function):
-    return {it.name: it for it in inspect.signature(function).parameters.values()}
+    return {parameter.name: parameter for parameter in inspect.signature(function).parameters.values()}
 
 
 def with_status(status):
-    return [(library, it) for library, table in TABLES.items() for it in table if it.status == status]
+    return [
+        (library, entry) for library, table in TABLES.items() for entry in table if entry.status == status
+    ]
 
 
 @pytest.mark.parametrize(
@@ -55,7 +57,7 @@ def with_status(status):
     [case(row["library"], row) for row in ROWS],
     ids=lambda row: f"{row['library']}.{row['owner']}.{row['names'].split()[0]}",
 )
-def test_a_listed_name_takes_the_same_arguments_or_is_missing(row):
+def test_a_listed_name_takes_the_same_arguments_or_is_unsupported(row):
     real, ours = owners(row["library"], row["owner"])
     for name in row["names"].split():
         theirs = getattr(real, name)
@@ -63,7 +65,7 @@ def test_a_listed_name_takes_the_same_arguments_or_is_missing(row):
         if row["status"] == "unsupported" or not callable(theirs):
             continue
         our_arguments = arguments(getattr(ours, name))
-        takes_any = any(it.kind == it.VAR_KEYWORD for it in our_arguments.values())
+        takes_any = any(argument.kind == argument.VAR_KEYWORD for argument in our_arguments.values())
         for argument in arguments(theirs).values():
             if argument.name in our_arguments and isinstance(argument.default, int | str | tuple):
                 assert our_arguments[argument.name].default == argument.default, (name, argument)
@@ -71,7 +73,7 @@ def test_a_listed_name_takes_the_same_arguments_or_is_missing(row):
             assert argument.name in our_arguments or takes_any or not is_named, (name, argument)
 
 
-@pytest.mark.parametrize(("library", "owner"), [case(it[0], *it) for it in OWNERS])
+@pytest.mark.parametrize(("library", "owner"), [case(owner[0], *owner) for owner in OWNERS])
 def test_every_public_name_is_listed(library, owner):
     real, ours = owners(library, owner)
     rows = [row for row in ROWS if (row["library"], row["owner"]) == (library, owner)]
@@ -89,7 +91,7 @@ def test_every_public_name_is_listed(library, owner):
     assert added - set(dir(real)) <= {"kwargs", "n_classes_", "pandas_categorical"}
 
 
-def test_a_missing_name_says_what_to_do():
+def test_an_unsupported_name_says_what_to_do():
     with pytest.raises(AttributeError, match=r"Boskage does not support xgboost\.dask; use boskage\.dask"):
         _ = xgb.dask
     with pytest.raises(
@@ -116,7 +118,7 @@ def test_every_parameter_of_xgboost_is_listed_with_its_default():
 
 def test_every_parameter_of_lightgbm_is_listed_with_its_default_and_aliases():
     table, aliases = TABLES["lightgbm"], lightgbm.basic._ConfigAliases._get_all_param_aliases()
-    assert {it.name: {it.name, *it.aliases.split()} for it in table} == {
+    assert {entry.name: {entry.name, *entry.aliases.split()} for entry in table} == {
         name: set(its) for name, its in aliases.items()
     }
     given = {"num_threads": 1, "verbosity": -1, "num_iterations": 1}
@@ -128,14 +130,14 @@ def test_every_parameter_of_lightgbm_is_listed_with_its_default_and_aliases():
 
 @pytest.mark.parametrize("library", TABLES)
 def test_the_parameters_without_effect_leave_the_model_as_it_is(library):
-    params = {it.name: 1 for its_library, it in with_status("no effect") if its_library == library}
+    params = {entry.name: 1 for its_library, entry in with_status("no effect") if its_library == library}
     assert TRAINED[library](params) == TRAINED[library]({})
 
 
 @pytest.mark.parametrize(
-    ("library", "parameter"), with_status("unsupported"), ids=lambda it: getattr(it, "name", it)
+    ("library", "parameter"), with_status("unsupported"), ids=lambda value: getattr(value, "name", value)
 )
-def test_a_missing_parameter_is_an_error_unless_it_asks_for_nothing(library, parameter):
+def test_an_unsupported_parameter_is_an_error_unless_it_has_its_default(library, parameter):
     default = parameter.default
     other = {bool: not default, int: 7, float: 0.5, str: "other", tuple: [2] * 5}[type(default)]
     for name in (parameter.name, *parameter.aliases.split()):
@@ -144,21 +146,21 @@ def test_a_missing_parameter_is_an_error_unless_it_asks_for_nothing(library, par
     assert all(TRAINED[library]({parameter.name: value}) for value in (default, *parameter.also_accepts))
 
 
-def test_the_fronts_are_imported_only_on_request_and_need_only_numpy():
+def test_the_layers_are_imported_only_on_request_and_need_only_numpy():
     script = """
 import sys
 sys.modules.update(dict.fromkeys(["xgboost", "lightgbm", "sklearn", "pandas", "scipy"]))
 import boskage
 assert not {"boskage.xgboost", "boskage.lightgbm", "boskage._compat"} & set(sys.modules)
 import boskage.lightgbm as lgb, boskage.xgboost as xgb
-x, y = [[at] for at in range(80)], [0] * 40 + [1] * 40
+x, y = [[row] for row in range(80)], [0] * 40 + [1] * 40
 print([model().fit(x, y).predict([[3], [77]]).tolist() for model in (xgb.XGBClassifier, lgb.LGBMClassifier)])
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[[0, 1], [0, 1]]"
 
 
 @pytest.mark.parametrize("estimator", [xgb.XGBRegressor, lgb.LGBMRegressor])
-def test_a_drop_in_does_not_score_labels_with_a_shuffled_index(table, estimator):
+def test_a_layer_does_not_score_labels_with_a_shuffled_index(table, estimator):
     x, y = pd.DataFrame(table[0]), pd.Series(table[1])
     model = estimator(n_estimators=20).fit(x, y)
     assert model.score(x, y) > 0.5
@@ -166,7 +168,7 @@ def test_a_drop_in_does_not_score_labels_with_a_shuffled_index(table, estimator)
         model.score(x, y[::-1])
 
 
-def test_a_raising_callback_leaves_a_drop_ins_finished_rounds(table):
+def test_a_raising_callback_keeps_the_finished_rounds(table):
     class Failing(xgb.callback.TrainingCallback):
         def after_iteration(self, model, epoch, evals_log):
             return 1 / (4 - epoch) < 0

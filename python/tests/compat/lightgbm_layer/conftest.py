@@ -19,5 +19,5 @@ def lgb(request):
 
 @pytest.fixture
 def agree():
-    """Runs a script on both, and compares what it gives."""
+    """Runs `script(module)` on the layer and on the real library, and compares the results."""
     return lambda script, **options: assert_alike(script(boskage.lightgbm), script(lightgbm), **options)

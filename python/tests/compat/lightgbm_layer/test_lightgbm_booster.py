@@ -62,7 +62,7 @@ def test_a_dataset_holds_what_it_is_given(agree, tmp_path):
         wide.add_features_from(lgb.Dataset(X[:, :1], feature_name=["more"], **quiet).construct())
         others = [data.subset([7, 2, 30]), lgb.Dataset(tmp_path / lgb.__name__, **quiet), wide]
         chain = data.create_valid(X).get_ref_chain()
-        return [describe(it) for it in (data, ranked, *others)], data.get_data(), len(chain)
+        return [describe(dataset) for dataset in (data, ranked, *others)], data.get_data(), len(chain)
 
     agree(script)
 
@@ -76,8 +76,8 @@ def test_parts_train_as_the_whole_table_does(lgb):
     class Rows(lgb.Sequence):
         batch_size = 250
 
-        def __getitem__(self, at):
-            return X[at]
+        def __getitem__(self, index):
+            return X[index]
 
         def __len__(self):
             return len(X)
@@ -160,7 +160,7 @@ def test_leaves_and_shap_values_are_not_predicted_at_once():
         small(ours).predict(X, pred_leaf=True, pred_contrib=True)
 
 
-def test_a_prediction_refuses_a_parameter_that_is_missing():
+def test_a_prediction_refuses_an_unsupported_parameter():
     with pytest.raises(ours.basic.LightGBMError, match="predict_disable_shape_check is True, which Boskage"):
         small(ours).predict(X, predict_disable_shape_check=True)
 
@@ -179,18 +179,18 @@ def test_each_library_reads_the_other_s_files(tmp_path, writer, reader, model):
     booster = small(writer, params, x, y).save_model(tmp_path / "model.txt")
     loaded, x = reader.Booster(model_file=tmp_path / "model.txt"), RECODED if x is FRAME else x
 
-    def script(it):
-        sizes = it.num_trees(), it.num_feature(), it.num_model_per_iteration(), it.current_iteration()
+    def script(bst):
+        sizes = (bst.num_trees(), bst.num_feature(), bst.num_model_per_iteration(), bst.current_iteration())
         facts = (
             sizes,
-            it.feature_name(),
-            it.pandas_categorical,
-            it.feature_importance(),
-            it.dump_model()["objective"],
+            bst.feature_name(),
+            bst.pandas_categorical,
+            bst.feature_importance(),
+            bst.dump_model()["objective"],
         )
-        leaves = it.predict(x, pred_leaf=True)[0]
-        outputs = [it.get_leaf_output(tree, int(leaf)) for tree, leaf in enumerate(leaves)]
-        return facts, it.predict(x), it.predict(x, 1, 2, raw_score=True), model == "linear" or outputs
+        leaves = bst.predict(x, pred_leaf=True)[0]
+        outputs = [bst.get_leaf_output(tree, int(leaf)) for tree, leaf in enumerate(leaves)]
+        return facts, bst.predict(x), bst.predict(x, 1, 2, raw_score=True), model == "linear" or outputs
 
     assert_alike(script(loaded), script(booster), 1e-6)
     assert {name: loaded.params[name] for name in params} == params
@@ -208,7 +208,7 @@ def test_a_model_predicts_the_same_after_any_round_trip(lgb, model):
         pickle.loads(pickle.dumps(booster)),
         copy.deepcopy(booster),
     ]
-    assert_alike([it.predict(x) for it in others], [booster.predict(x)] * 4, 1e-12)
+    assert_alike([other.predict(x) for other in others], [booster.predict(x)] * 4, 1e-12)
 
 
 def test_a_forest_or_another_sigmoid_is_not_loaded():
@@ -245,7 +245,9 @@ def test_a_refit_moves_towards_new_labels(lgb):
 
 def test_a_refit_takes_other_parameters(lgb):
     booster = small(lgb)
-    plain, damped = (booster.refit(X, TARGET, 0, dataset_params={"lambda_l2": it}) for it in (0, 1e9))
+    plain, damped = (
+        booster.refit(X, TARGET, 0, dataset_params={"lambda_l2": penalty}) for penalty in (0, 1e9)
+    )
     assert damped.predict(X).std() < 1e-5 * plain.predict(X).std()
 
 
@@ -280,11 +282,11 @@ def test_plots_have_the_same_bars_and_lines(agree, pyplot):
         lines = lgb.plot_metric({"fit": {"l2": [3.0, 2.0]}, "new": {"l2": [4.0, 1.0]}}, dataset_names=["new"])
         return {
             "bars": [
-                [it.get_text() for it in bars.get_yticklabels()],
-                [float(it.get_width()) for it in bars.patches],
+                [label.get_text() for label in bars.get_yticklabels()],
+                [float(bar.get_width()) for bar in bars.patches],
             ],
-            "bins": [(float(it.get_x()), float(it.get_height())) for it in bins.patches],
-            "lines": [(it.get_label(), list(it.get_ydata())) for it in lines.lines],
+            "bins": [(float(bar.get_x()), float(bar.get_height())) for bar in bins.patches],
+            "lines": [(line.get_label(), list(line.get_ydata())) for line in lines.lines],
             "words": [(ax.get_title(), ax.get_xlabel(), ax.get_ylabel()) for ax in (bars, bins, lines)],
         }
 
@@ -313,7 +315,7 @@ def test_categories_that_a_file_would_lose_are_refused(column):
         booster.model_to_string()
 
 
-def test_a_name_may_hold_other_blanks_than_spaces(agree):
+def test_a_name_may_hold_whitespace_other_than_spaces(agree):
     def script(lgb):
         frame = pd.DataFrame(X, columns=["\ta", "b\xa0c", "d\u3000e", "f g", "h\xa0"])
         booster = lgb.Booster(model_str=small(lgb, x=frame).model_to_string())
@@ -334,10 +336,10 @@ def test_the_names_of_categories_can_be_replaced(agree):
 def test_an_array_must_hold_the_codes_of_named_categories():
     x = FRAME[["cost", "size"]]
     booster = small(ours, x=x)
-    for it in (booster, ours.Booster(model_str=booster.model_to_string())):
-        assert_alike(it.predict(as_codes(x)), booster.predict(x), 1e-12)
+    for model in (booster, ours.Booster(model_str=booster.model_to_string())):
+        assert_alike(model.predict(as_codes(x)), booster.predict(x), 1e-12)
         with pytest.raises(ours.basic.LightGBMError, match=r"'size' holds \d+, .* codes, 0 to 2"):
-            it.predict(x.to_numpy(float))
+            model.predict(x.to_numpy(float))
     with pytest.raises(ValueError, match="'size' had the type category"):
         booster.predict(x.astype({"cost": "category", "size": int}))
 
@@ -378,7 +380,7 @@ def test_labels_whose_index_is_a_shuffle_of_the_tables_are_refused():
 
 
 def test_files_and_pickles_hold_only_the_categories_that_predictions_need():
-    emails = [f"user{at}@example.com" for at in range(len(X))]
+    emails = [f"user{row}@example.com" for row in range(len(X))]
     towns = np.where(np.arange(len(X)) % 50, FRAME["town"], emails)
     x = FRAME.assign(town=pd.Categorical(towns), email=pd.Categorical(emails))
     booster = small(ours, {"min_data_in_leaf": 5}, x)
@@ -390,7 +392,7 @@ def test_files_and_pickles_hold_only_the_categories_that_predictions_need():
         assert_alike(again.predict(as_codes(x)), booster.predict(x), 1e-12)
     assert_alike(bk.Booster.from_bytes(text.encode()).predict(x), booster.predict(x), 1e-12)
     longer = [
-        ours.train(SMALL, ours.Dataset(x, -TARGET), 3, init_model=it).predict(x)
-        for it in (booster, pickle.loads(pickled))
+        ours.train(SMALL, ours.Dataset(x, -TARGET), 3, init_model=model).predict(x)
+        for model in (booster, pickle.loads(pickled))
     ]
     assert_alike(*longer, 0)

@@ -79,7 +79,7 @@ def test_a_parameter_grows_the_same_trees(agree, params):
         (SOFTMAX, CLASS),
         ({"objective": "ova", "num_class": 3, "metric": "multi_error"}, CLASS),
     ],
-    ids=lambda it: str(it) if isinstance(it, dict) else "",
+    ids=lambda value: str(value) if isinstance(value, dict) else "",
 )
 def test_an_objective_grows_the_same_trees(agree, params, y):
     agree(lambda lgb: fitted(lgb, params, y, weight=WEIGHT))
@@ -105,9 +105,9 @@ def test_an_objective_grows_the_same_trees(agree, params, y):
         ({"extra_trees": True}, TARGET),
         ({"linear_tree": True, "linear_lambda": 0.1}, TARGET),
     ],
-    ids=lambda it: str(it) if isinstance(it, dict) else "",
+    ids=lambda value: str(value) if isinstance(value, dict) else "",
 )
-def test_other_steps_or_draws_reach_about_the_same_loss(agree, params, y):
+def test_other_leaf_values_or_random_samples_reach_about_the_same_loss(agree, params, y):
     def script(lgb):
         values, _, history = fitted(lgb, params, y, rounds=40, group=GROUP_SIZES)
         return values.shape, {name: float(losses[-1]) for name, losses in history["training"].items()}
@@ -157,7 +157,7 @@ def test_max_bin_of_the_dataset_limits_the_thresholds(lgb):
         ({**SOFTMAX, "metric": ["multi_error", "auc_mu"], "multi_error_top_k": 2}, CLASS),
         ({"metric": "None"}, TARGET),
     ],
-    ids=lambda it: str(sorted(it)) if isinstance(it, dict) else "",
+    ids=lambda value: str(sorted(value)) if isinstance(value, dict) else "",
 )
 def test_metrics_have_the_same_names_and_values(agree, params, y):
     agree(lambda lgb: fitted(lgb, params, y, weight=WEIGHT)[2])
@@ -188,7 +188,7 @@ def test_missing_values_and_categories_are_read_alike(agree, x, params, parts):
 
 
 @pytest.mark.parametrize("params", [{"cat_l2": 500}, {"cat_smooth": 80}, {"max_cat_threshold": 1}], ids=str)
-def test_a_parameter_restrains_splits_on_many_categories(lgb, params):
+def test_a_parameter_regularizes_splits_on_many_categories(lgb, params):
     def loss(more):
         return fitted(lgb, {"min_data_per_group": 1, "num_leaves": 2} | more, x=FRAME, rounds=2)[2][
             "training"
@@ -198,20 +198,20 @@ def test_a_parameter_restrains_splits_on_many_categories(lgb, params):
 
 
 def test_a_negative_code_is_missing(lgb):
-    tables = (np.where(X[:, :1] == 2, it, X[:, :1]) for it in (-3, np.nan))
+    tables = (np.where(X[:, :1] == 2, code, X[:, :1]) for code in (-3, np.nan))
     negative, absent = (
         fitted(lgb, {"min_data_per_group": 1}, x=x, categorical_feature=[0])[0] for x in tables
     )
     assert (negative == absent).all()
 
 
-def test_categories_go_by_name_and_a_new_one_is_missing(lgb):
+def test_categories_are_matched_by_name_and_a_new_one_is_missing(lgb):
     booster = lgb.train(SMALL | {"min_data_per_group": 1}, lgb.Dataset(FRAME, TARGET), 3)
     assert (booster.predict(RECODED) == booster.predict(FRAME)).all()
     towns = FRAME["town"].cat
     new, absent = (
-        FRAME.assign(town=it)
-        for it in (
+        FRAME.assign(town=table)
+        for table in (
             towns.rename_categories({"bath": "zed", "hull": "zug"}),
             towns.remove_categories(["bath", "hull"]),
         )
@@ -227,8 +227,8 @@ def test_an_init_score_counts_in_training_and_not_in_predictions(agree, params, 
 
     def script(lgb):
         data, other = (
-            lgb.Dataset(X[at], y[at], init_score=margins[at].ravel(order="F") if has else None)
-            for at, has in zip((TRAIN, VALID), has_own, strict=True)
+            lgb.Dataset(X[rows], y[rows], init_score=margins[rows].ravel(order="F") if has else None)
+            for rows, has in zip((TRAIN, VALID), has_own, strict=True)
         )
         history = {}
         booster = lgb.train(
@@ -265,7 +265,7 @@ def test_a_bad_parameter_is_the_library_s_own_error(lgb, params):
 
 
 @pytest.mark.parametrize("metric", ["rmsle", "l1,rmsle"])
-def test_an_unknown_metric_is_passed_over_with_a_warning(agree, metric):
+def test_an_unknown_metric_is_ignored_with_a_warning(agree, metric):
     with pytest.warns(UserWarning, match="ignored: rmsle$"):
         agree(lambda lgb: fitted(lgb, {"metric": metric}))
 
@@ -285,7 +285,7 @@ def test_an_unknown_parameter_is_a_warning():
     ],
     ids=str,
 )
-def test_what_the_front_lacks_is_an_error(params):
+def test_an_unsupported_parameter_is_an_error(params):
     with pytest.raises(ours.basic.LightGBMError, match=next(iter(params))):
         fitted(ours, params, x=FRAME)
 

@@ -61,14 +61,14 @@ def by_labels(loss):
 @pytest.mark.parametrize(
     "options", [{}, {"first_metric_only": True}, {"min_delta": 0.01}, {"min_delta": [0, 0.02]}], ids=str
 )
-def test_early_stopping_goes_by_any_metric_and_drops_the_surplus(agree, options, rounds):
+def test_early_stopping_watches_every_metric_and_drops_the_later_rounds(agree, options, rounds):
     params = {"objective": "binary", "metric": ["binary_logloss", "auc"]}
     agree(
         lambda lgb: trained(lgb, params, rounds, NOISY > 0, [lgb.early_stopping(3, verbose=False, **options)])
     )
 
 
-def test_early_stopping_may_be_a_parameter_and_the_surplus_may_stay(agree):
+def test_early_stopping_may_be_a_parameter_and_the_later_rounds_may_stay(agree):
     params = {"early_stopping_rounds": 2, "early_stopping_min_delta": 0.001, "first_metric_only": True}
     agree(
         lambda lgb: trained(lgb, params, 100, NOISY, valid_names=["fit", "new"], keep_training_booster=True)
@@ -108,7 +108,9 @@ def test_a_logger_gets_the_lines(monkeypatch):
 def test_a_schedule_changes_parameters_before_each_round(agree):
     def script(lgb):
         rates = lgb.reset_parameter(learning_rate=[0.8, 0.1, 0.5, 1])
-        return trained(lgb, {}, 4, callbacks=[rates, lgb.reset_parameter(num_leaves=lambda at: 2 + at)])
+        return trained(
+            lgb, {}, 4, callbacks=[rates, lgb.reset_parameter(num_leaves=lambda iteration: 2 + iteration)]
+        )
 
     agree(script)
 
@@ -118,7 +120,7 @@ def test_a_callback_sees_each_round_and_may_stop(agree):
         seen = []
 
         def watch(env):
-            results = [[*it] for it in env.evaluation_result_list]
+            results = [[*result] for result in env.evaluation_result_list]
             seen.append(
                 (env.iteration, env.begin_iteration, env.end_iteration, results, env.model.predict(X[:5]))
             )
@@ -145,12 +147,12 @@ def test_a_callback_sees_each_round_and_may_stop(agree):
     ],
     ids=["own amount", "own flag", "own classes", "flag", "classes", "one against all"],
 )
-def test_functions_of_the_script_get_the_same_scores(agree, params, y):
+def test_custom_objectives_and_metrics_get_the_same_scores(agree, params, y):
     agree(lambda lgb: trained(lgb, params, 4, y, feval=[mean_score, lambda *_: [("one", 1.0, True)]]))
 
 
 @pytest.mark.parametrize("form", ["booster", "file"])
-def test_training_goes_on_from_a_model(agree, tmp_path, form):
+def test_training_continues_from_a_model(agree, tmp_path, form):
     def script(lgb):
         params = {"objective": "binary", "monotone_constraints": [0, 1, 1, 0, 0]}
         first = lgb.train(SMALL | params, lgb.Dataset(X[TRAIN], BINARY[TRAIN]), 2).save_model(
@@ -163,12 +165,12 @@ def test_training_goes_on_from_a_model(agree, tmp_path, form):
     agree(script)
 
 
-def test_training_does_not_go_on_from_anything_else():
+def test_training_does_not_continue_from_anything_else():
     with pytest.raises(TypeError, match=r"init_model must be .*, not .*LGBMRegressor"):
         ours.train(SMALL, ours.Dataset(X, TARGET), init_model=ours.LGBMRegressor())
 
 
-def test_training_goes_on_from_the_surplus_rounds_that_were_kept(agree):
+def test_training_continues_from_rounds_kept_after_the_best(agree):
     def script(lgb):
         data, other = halves(lgb, NOISY)
         stopping = [lgb.early_stopping(2, verbose=False)]
@@ -203,7 +205,7 @@ def test_rounds_can_be_added_and_taken_back_by_hand(agree):
         {"folds": [(np.arange(300), np.arange(300, 400))] * 2},
         {"fpreproc": lambda kept, held_out, params: (kept, held_out, params | {"learning_rate": 1})},
     ],
-    ids=lambda it: " ".join(it),
+    ids=lambda value: " ".join(value),
 )
 def test_cross_validation_has_the_same_folds_and_table(agree, options):
     params = SMALL | {"num_leaves": 2, "objective": "binary"}
@@ -224,7 +226,7 @@ def test_cross_validation_stops_early_and_gives_its_boosters(agree, tmp_path):
         )
         pack = table.pop("cvbooster").save_model(tmp_path / "folds.json")
         packs = pack, lgb.CVBooster(tmp_path / "folds.json"), pickle.loads(pickle.dumps(pack))
-        return table, history, [(it.best_iteration, len(it.boosters), it.predict(X)) for it in packs]
+        return table, history, [(pack.best_iteration, len(pack.boosters), pack.predict(X)) for pack in packs]
 
     agree(script)
 
@@ -243,12 +245,12 @@ def test_cross_validation_keeps_queries_whole(agree):
     agree(script)
 
 
-def test_a_loop_by_hand_measures_its_sets_without_predicting_them_afresh(monkeypatch):
+def test_an_update_loop_evaluates_its_sets_without_predicting_them_again(monkeypatch):
     params, (data, other) = SMALL | {"bagging_fraction": 0.7, "bagging_freq": 1}, halves(ours)
     booster = ours.Booster(params, data).add_valid(other, "new")
     with monkeypatch.context() as patch:
-        for at in range(4):
-            if at == 1:
+        for iteration in range(4):
+            if iteration == 1:
                 patch.delattr("boskage._compat.model.Model.predict")
             booster.update()
             booster.eval_train(mean_score)
@@ -269,8 +271,8 @@ def test_pickled_callbacks_have_fixed_names_and_work_again():
     ]
     best = best_round(used)
     copies = pickle.loads(pickle.dumps(used))
-    assert {type(it).__module__ for it in copies} == {"boskage.lightgbm.callback"}
-    assert {type(it).__name__: list(vars(it)) for it in copies} == {
+    assert {type(callback).__module__ for callback in copies} == {"boskage.lightgbm.callback"}
+    assert {type(callback).__name__: list(vars(callback)) for callback in copies} == {
         "_LogEvaluationCallback": ["period", "show_stdv"],
         "_RecordEvaluationCallback": ["eval_result"],
         "_ResetParameterCallback": ["schedules"],
@@ -284,9 +286,14 @@ def test_pickled_callbacks_have_fixed_names_and_work_again():
 )
 def test_predictions_between_rounds_are_those_of_the_whole_model(params, y):
     booster = ours.Booster(SMALL | params, ours.Dataset(X, y))
-    for at in range(5):
+    for iteration in range(5):
         booster.update()
-        calls = [{}, {"raw_score": True}, {"start_iteration": at}, {"num_iteration": at // 2 + 1}]
+        calls = [
+            {},
+            {"raw_score": True},
+            {"start_iteration": iteration},
+            {"num_iteration": iteration // 2 + 1},
+        ]
         running = [booster.predict(X[VALID], **options) for options in calls]
         whole = pickle.loads(pickle.dumps(booster))
         assert_alike(running, [whole.predict(X[VALID], **options) for options in calls], 0)
@@ -320,7 +327,7 @@ def test_a_metric_that_is_undefined_is_nan_and_stops_nothing():
     assert ours.cv(params, data, 3, folds) == ours.cv(params, data, 3, folds[:1])
 
 
-def test_any_rising_gains_are_measured_as_lightgbm_does():
+def test_any_increasing_label_gains_are_measured_as_lightgbm_does():
     params = SMALL | {"objective": "lambdarank", "label_gain": [1, 5, 6], "eval_at": 20, "num_leaves": 31}
     data = ours.Dataset(X, CLASS, group=GROUP_SIZES)
     booster = ours.train(params, data, 5, [data])

@@ -16,7 +16,7 @@ def one_thread():
 
 @pytest.fixture(autouse=True)
 def categories_by_default(monkeypatch):
-    """The layer follows XGBoost 3.4. Pythons before 3.12 get a release that takes categories on request."""
+    """The layer follows XGBoost 3.4. Python before 3.12 gets an older one, where categories are opt-in."""
     for kind in (xgboost.DMatrix, xgboost.QuantileDMatrix, xgboost.XGBModel):
         monkeypatch.setitem(inspect.unwrap(kind.__init__).__kwdefaults__, "enable_categorical", True)
 
@@ -28,5 +28,5 @@ def xgb(request):
 
 @pytest.fixture
 def agree():
-    """Runs a script on both, and compares what it gives."""
+    """Runs `script(module)` on the layer and on the real library, and compares the results."""
     return lambda script, **options: assert_alike(script(boskage.xgboost), script(xgboost), **options)

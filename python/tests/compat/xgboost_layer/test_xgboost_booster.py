@@ -78,7 +78,11 @@ def test_a_matrix_holds_what_it_is_given(agree, tmp_path):
             xgb.DMatrix(FRAME.drop(columns=["town", "size"])),
         ]
         fields = data.get_float_info("label_lower_bound"), ranked.get_uint_info("group_ptr")
-        return [describe(it) for it in (data, ranked, *others)], fields, xgb.DMatrix(FRAME).feature_types
+        return (
+            [describe(matrix) for matrix in (data, ranked, *others)],
+            fields,
+            xgb.DMatrix(FRAME).feature_types,
+        )
 
     agree(script)
 
@@ -93,7 +97,9 @@ def test_a_matrix_has_its_own_copy(xgb):
 def test_a_frame_can_be_given_the_codes_of_a_model(agree):
     def script(xgb):
         # Earlier releases garble names that are not ASCII.
-        frame, recoded = (it.assign(town=it["town"].cat.rename_categories(ascii)) for it in (FRAME, RECODED))
+        frame, recoded = (
+            table.assign(town=table["town"].cat.rename_categories(ascii)) for table in (FRAME, RECODED)
+        )
         return describe(xgb.DMatrix(recoded, feature_types=small(xgb, x=frame)[0].get_categories()))
 
     agree(script)
@@ -186,7 +192,7 @@ def test_rounds_can_be_picked(agree):
         booster, data = small(xgb, SOFTMAX, y=CLASS, rounds=5)
         parts = [booster[1], booster[1:3], booster[:4:2], booster[...], *booster]
         return booster.predict(data, iteration_range=(2, 4)), [
-            it.predict(data, output_margin=True) for it in parts
+            part.predict(data, output_margin=True) for part in parts
         ]
 
     agree(script)
@@ -213,17 +219,23 @@ def test_each_library_reads_the_other_s_files(tmp_path, writer, reader, model, s
     booster.set_attr(best_iteration=1, note='a "b" ł')
     booster.save_model(tmp_path / f"model.{suffix}")
 
-    def script(xgb, it):
+    def script(xgb, bst):
         data = xgb.DMatrix(RECODED if x is FRAME else x)
         facts = (
-            it.attributes(),
-            it.feature_names,
-            it.feature_types,
-            it.num_features(),
-            it.num_boosted_rounds(),
+            bst.attributes(),
+            bst.feature_names,
+            bst.feature_types,
+            bst.num_features(),
+            bst.num_boosted_rounds(),
         )
-        objective = json.loads(it.save_config())["learner"]["objective"]["name"]
-        return facts, objective, it.predict(data), it.predict(data, pred_leaf=True), it[1:3].predict(data)
+        objective = json.loads(bst.save_config())["learner"]["objective"]["name"]
+        return (
+            facts,
+            objective,
+            bst.predict(data),
+            bst.predict(data, pred_leaf=True),
+            bst[1:3].predict(data),
+        )
 
     assert_alike(
         script(reader, reader.Booster(model_file=tmp_path / f"model.{suffix}")), script(writer, booster), 1e-5
@@ -241,10 +253,10 @@ def test_a_model_predicts_exactly_the_same_after_any_round_trip(xgb, model):
         pickle.loads(pickle.dumps(booster)),
         copy.deepcopy(booster),
     ]
-    assert all((it.predict(data) == booster.predict(data)).all() for it in others)
+    assert all((other.predict(data) == booster.predict(data)).all() for other in others)
 
 
-def test_a_copy_goes_its_own_way(xgb):
+def test_a_copy_is_independent(xgb):
     booster, data = small(xgb)
     booster.set_attr(kept=1, dropped=2)
     other = booster.copy()
@@ -290,8 +302,8 @@ def test_a_configuration_carries_the_parameters(xgb, reader):
 
     other, data = reader.Booster(model_file=booster[:2].save_raw()), reader.DMatrix(X, POSITIVE)
     other.load_config(booster.save_config())
-    for at in (2, 3):
-        other.update(data, at)
+    for iteration in (2, 3):
+        other.update(data, iteration)
     assert_alike(other.predict(data), booster.predict(xgb.DMatrix(X)))
     assert other.eval(data).startswith("[0]\teval-mae:")
 
@@ -322,7 +334,10 @@ def test_dumps_of_one_model_agree(agree, tmp_path):
                 booster.get_split_value_histogram("cost"),
                 booster.get_split_value_histogram("age", "", 2, False),
             ],
-            "names": [(name, it and it.to_pylist()) for name, it in booster.get_categories(True).to_arrow()],
+            "names": [
+                (name, categories and categories.to_pylist())
+                for name, categories in booster.get_categories(True).to_arrow()
+            ],
         }
 
     agree(script)
@@ -336,10 +351,10 @@ def test_a_dump_answers_yes_where_a_flag_is_set():
 def test_the_plot_of_importances_has_the_same_bars(agree, pyplot):
     def script(xgb):
         ax = xgb.plot_importance(small(xgb)[0], importance_type="gain", max_num_features=3, title="mine")
-        names = [it.get_text() for it in ax.get_yticklabels()]
+        names = [label.get_text() for label in ax.get_yticklabels()]
         return (
             names,
-            [float(it.get_width()) for it in ax.patches],
+            [float(bar.get_width()) for bar in ax.patches],
             ax.get_title(),
             ax.get_xlabel(),
             len(ax.texts),
@@ -398,7 +413,7 @@ def test_the_missing_number_survives_every_way_of_saving(missing, tmp_path):
         assert_alike(again.predict(ours.DMatrix(x)), expected, 0)
 
 
-def test_a_missing_number_that_is_also_a_category_is_left_to_the_front():
+def test_a_missing_number_that_is_also_a_category_is_left_to_the_layer():
     booster = ours.train({}, ours.DMatrix(FRAME, TARGET, missing=3), 4)
     loaded = ours.Booster(model_file=booster.save_raw())
     assert_alike(loaded.inplace_predict(FRAME), booster.inplace_predict(FRAME, missing=3), 0)
@@ -416,7 +431,7 @@ def test_an_array_must_hold_the_codes_of_named_categories():
 
 @pytest.mark.parametrize("columns", [["cost"], ["cost", "size"]])
 def test_files_and_pickles_hold_no_categories_of_an_unused_column(columns):
-    x = FRAME[columns].assign(email=pd.Categorical([f"user{at}@example.com" for at in range(len(X))]))
+    x = FRAME[columns].assign(email=pd.Categorical([f"user{row}@example.com" for row in range(len(X))]))
     booster, _ = small(ours, {"max_depth": 1, "max_cat_to_onehot": 1000}, x, X[:, 2] + 5 * (X[:, 3] < 3))
     assert sorted(booster.get_score()) == columns
     raw, expected = booster.save_raw("json"), booster.inplace_predict(x)

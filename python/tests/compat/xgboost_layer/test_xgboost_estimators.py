@@ -144,9 +144,9 @@ def test_a_classifier_is_saved_and_loaded(xgb, reader, tmp_path):
     )
     loaded = reader.XGBClassifier(n_jobs=1)
     loaded.load_model(tmp_path / "model.json")
-    for it in (loaded, pickle.loads(pickle.dumps(model))):
-        assert (it.best_iteration, it.n_classes_) == (model.best_iteration, 3)
-        assert_alike(it.predict_proba(FRAME), model.predict_proba(FRAME), 1e-6)
+    for restored in (loaded, pickle.loads(pickle.dumps(model))):
+        assert (restored.best_iteration, restored.n_classes_) == (model.best_iteration, 3)
+        assert_alike(restored.predict_proba(FRAME), model.predict_proba(FRAME), 1e-6)
     with pytest.raises(TypeError):
         reader.XGBRegressor().load_model(tmp_path / "model.json")
 

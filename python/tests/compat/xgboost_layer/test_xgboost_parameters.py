@@ -86,7 +86,7 @@ def test_a_parameter_grows_the_same_trees(agree, params):
         ({**SOFTMAX, "gamma": 3, "lambda": 5, "min_child_weight": 8, "max_delta_step": 0.9}, CLASS),
         ({"num_class": 3}, CLASS),
     ],
-    ids=lambda it: str(it) if isinstance(it, dict) else "",
+    ids=lambda value: str(value) if isinstance(value, dict) else "",
 )
 def test_an_objective_grows_the_same_trees(agree, params, y):
     agree(lambda xgb: fitted(xgb, params, y, weight=WEIGHT))
@@ -125,9 +125,9 @@ def test_an_objective_grows_the_same_trees(agree, params, y):
             marks=since_xgboost(3, 4),
         ),
     ],
-    ids=lambda it: str(it) if "objective" in str(it) or "_" in str(it)[:20] else "",
+    ids=lambda value: str(value) if "objective" in str(value) or "_" in str(value)[:20] else "",
 )
-def test_other_steps_or_draws_reach_about_the_same_loss(agree, params, y, parts):
+def test_other_leaf_values_or_random_samples_reach_about_the_same_loss(agree, params, y, parts):
     def script(xgb):
         values, _, history = fitted(xgb, params, y, rounds=40, **parts)
         return values.shape, {name: float(losses[-1]) for name, losses in history["all"].items()}
@@ -167,7 +167,7 @@ def test_max_bin_limits_the_thresholds(xgb):
         ({**SOFTMAX, "eval_metric": ["merror", "mlogloss", "auc"]}, CLASS),
         ({"disable_default_eval_metric": 1}, TARGET),
     ],
-    ids=lambda it: str(it) if isinstance(it, dict) else "",
+    ids=lambda value: str(value) if isinstance(value, dict) else "",
 )
 def test_metrics_have_the_same_names_and_values(agree, params, y):
     agree(lambda xgb: fitted(xgb, params, y, weight=WEIGHT)[2])
@@ -195,8 +195,8 @@ def test_missing_values_and_categories_are_read_alike(agree, x, parts):
     agree(lambda xgb: fitted(xgb, {}, x=x, **parts))
 
 
-def test_a_model_of_few_positive_entries_takes_absent_ones_for_missing(xgb):
-    counts = np.hstack([np.eye(12)[X[:, at].astype(int)] * (1 + X[:, [at + 1]]) for at in (0, 1)])
+def test_a_model_of_few_positive_entries_treats_absent_ones_as_missing(xgb):
+    counts = np.hstack([np.eye(12)[X[:, column].astype(int)] * (1 + X[:, [column + 1]]) for column in (0, 1)])
     data, history = xgb.DMatrix(scipy.sparse.csr_matrix(counts), TARGET), {}
     earlier = [None, xgb.train({}, data, 2), xgb.train({}, xgb.DMatrix(counts, TARGET, missing=0), 2)]
     for model in earlier:
@@ -220,7 +220,7 @@ def test_max_cat_threshold_limits_the_sets(xgb):
 
 
 @since_xgboost(3, 4)
-def test_categories_go_by_name_and_a_new_one_is_an_error(xgb):
+def test_categories_are_matched_by_name_and_a_new_one_is_an_error(xgb):
     booster = xgb.train({}, xgb.DMatrix(FRAME, TARGET), 3)
     assert (booster.predict(xgb.DMatrix(RECODED)) == booster.predict(xgb.DMatrix(FRAME))).all()
     with pytest.raises(xgb.core.XGBoostError):
@@ -239,7 +239,7 @@ def test_columns_in_another_order_are_reported_by_name(xgb):
         booster.predict(xgb.DMatrix(FRAME[["town", "age", "size", "cost", "is_new"]]))
 
 
-def test_a_code_loses_its_fraction(xgb):
+def test_a_fractional_category_code_is_truncated(xgb):
     booster = xgb.train({}, xgb.DMatrix(X[:, :1], TARGET, feature_types=["c"]), 3)
     assert (booster.inplace_predict(X[:, :1] + 0.75) == booster.inplace_predict(X[:, :1])).all()
 
@@ -262,7 +262,11 @@ def test_a_base_margin_takes_the_place_of_the_intercept(agree, params, y):
         booster = xgb.train(
             {"max_depth": 2, **params}, data, 4, evals=sets, evals_result=history, verbose_eval=False
         )
-        return history, [booster.predict(it) for it, _ in sets], booster.predict(data, pred_contribs=True)
+        return (
+            history,
+            [booster.predict(matrix) for matrix, _ in sets],
+            booster.predict(data, pred_contribs=True),
+        )
 
     agree(script)
 
@@ -292,12 +296,12 @@ def test_a_bad_parameter_is_the_library_s_own_error(xgb, params):
     [("eta", "learning_rate"), ("lambda", "reg_lambda"), ("alpha", "reg_alpha"), ("gamma", "min_split_loss")],
     ids=str,
 )
-def test_the_same_one_of_two_spellings_wins_in_either_order(agree, names, step):
+def test_the_same_alias_wins_in_either_order(agree, names, step):
     agree(lambda xgb: fitted(xgb, dict(list(zip(names, (0.1, 1.5), strict=True))[::step])))
 
 
 @pytest.mark.parametrize(("share", "count"), [(0.05, 1), (0.29, 2), (0.7, 7), (0.96, 9)])
-def test_a_share_of_the_columns_is_rounded_down(xgb, share, count):
+def test_colsample_is_rounded_down(xgb, share, count):
     x = np.hstack([X, X[::-1]])
     booster = xgb.train({"colsample_bytree": share, "max_depth": 12, "lambda": 0}, xgb.DMatrix(x, NOISE), 1)
     assert len(booster.get_score()) == count
@@ -322,14 +326,14 @@ def test_an_unknown_parameter_is_a_warning(xgb):
     ],
     ids=str,
 )
-def test_old_spellings_give_the_same_model(old, new):
+def test_deprecated_names_give_the_same_model(old, new):
     data = ours.DMatrix(X, BINARY)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "the CPU is used instead")
         assert ours.train(old, data).save_raw() == ours.train(new, data).save_raw()
 
 
-def test_the_cpu_stands_in_for_an_absent_gpu_unless_that_is_ruled_out():
+def test_training_falls_back_to_the_cpu_unless_a_gpu_is_required():
     with pytest.warns(UserWarning, match="the CPU is used instead of cuda:99"):
         fitted(ours, {"tree_method": "gpu_hist", "gpu_id": 99})
     with pytest.raises(ours.core.XGBoostError):
@@ -346,7 +350,7 @@ def test_the_cpu_stands_in_for_an_absent_gpu_unless_that_is_ruled_out():
     ],
     ids=str,
 )
-def test_what_the_front_lacks_is_an_error(params, parts):
+def test_an_unsupported_parameter_is_an_error(params, parts):
     with pytest.raises(ours.core.XGBoostError, match="|".join([*params, *parts])):
         fitted(ours, params, **parts)
 

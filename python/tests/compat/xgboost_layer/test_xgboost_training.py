@@ -31,7 +31,8 @@ NOISY = TARGET + 2 * NOISE
 
 def halves(xgb, y=TARGET, weight=WEIGHT):
     return [
-        (xgb.DMatrix(X[at], y[at], weight=weight[at]), name) for at, name in ((TRAIN, "fit"), (VALID, "new"))
+        (xgb.DMatrix(X[rows], y[rows], weight=weight[rows]), name)
+        for rows, name in ((TRAIN, "fit"), (VALID, "new"))
     ]
 
 
@@ -48,7 +49,7 @@ def mean_score(scores, data):
 
 
 @pytest.mark.parametrize("metric", ["logloss", "auc", ["auc", "error"]], ids=str)
-def test_early_stopping_goes_by_the_last_metric_and_keeps_the_surplus(agree, metric):
+def test_early_stopping_watches_the_last_metric_and_keeps_the_later_rounds(agree, metric):
     params = {"objective": "binary:logistic", "eval_metric": metric}
     agree(lambda xgb: trained(xgb, params, 100, NOISY > 0, early_stopping_rounds=3))
 
@@ -109,7 +110,9 @@ def test_checkpoints_are_numbered_by_round(xgb, tmp_path, as_pickle):
         xgb, {}, 6, callbacks=[xgb.callback.TrainingCheckPoint(tmp_path, as_pickle=as_pickle, interval=2)]
     )
     files = sorted(tmp_path.iterdir())
-    assert [it.name for it in files] == [f"model_{at}.{'pkl' if as_pickle else 'ubj'}" for at in (2, 4)]
+    assert [file.name for file in files] == [
+        f"model_{iteration}.{'pkl' if as_pickle else 'ubj'}" for iteration in (2, 4)
+    ]
     last = pickle.loads(files[1].read_bytes()) if as_pickle else xgb.Booster(model_file=files[1])
     assert last.num_boosted_rounds() == 5
 
@@ -137,13 +140,13 @@ def test_a_custom_objective_gets_margins_and_no_weights_are_applied(agree, param
         {"objective": "binary:logitraw", "base_score": 0.1, "eval_metric": "auc"},
         {"objective": "multi:softmax", "num_class": 2},
     ],
-    ids=lambda it: it["objective"],
+    ids=lambda value: value["objective"],
 )
 def test_a_custom_metric_gets_predictions(agree, params, weight):
     agree(lambda xgb: trained(xgb, params, 3, BINARY, weight, custom_metric=mean_score))
 
 
-def test_an_exception_of_the_script_passes_through(xgb):
+def test_an_exception_in_user_code_passes_through(xgb):
     def fail(*_):
         raise KeyError("mine")
 
@@ -153,7 +156,7 @@ def test_an_exception_of_the_script_passes_through(xgb):
 
 
 @pytest.mark.parametrize("form", ["booster", "file", "bytes"])
-def test_training_goes_on_from_a_model(agree, tmp_path, form):
+def test_training_continues_from_a_model(agree, tmp_path, form):
     def script(xgb):
         params = {"objective": "binary:logistic", "monotone_constraints": (0, 1, 1, 0, 0)}
         first = xgb.train(SMALL | params, xgb.DMatrix(X[TRAIN], BINARY[TRAIN]), 2)
@@ -170,10 +173,10 @@ def test_rounds_can_be_added_by_hand(agree):
     def script(xgb):
         (data, _), (other, _) = halves(xgb)
         booster, seen = xgb.Booster(SMALL, [data]), []
-        for at in range(2):
+        for iteration in range(2):
             seen.append(booster.predict(data, output_margin=True, training=True))
             gradient, hessian = squared_error(data.get_label(), seen[-1])
-            booster.boost(data, at, grad=gradient, hess=hessian)
+            booster.boost(data, iteration, grad=gradient, hess=hessian)
         booster.update(data, 2)
         data.set_label(TARGET[TRAIN] + 1)
         booster.update(data, 3)
@@ -197,7 +200,7 @@ def test_rounds_can_be_added_by_hand(agree):
         {"custom_metric": mean_score, "obj": lambda margins, data: logistic(data.get_label(), margins)},
         {"fpreproc": lambda kept, held_out, params: (kept, held_out, params | {"eta": 1})},
     ],
-    ids=lambda it: " ".join(it),
+    ids=lambda value: " ".join(value),
 )
 def test_cross_validation_has_the_same_folds_and_table(agree, options):
     params = {"max_depth": 1, "objective": "binary:logistic"}
@@ -250,14 +253,14 @@ def test_cross_validation_that_stops_in_its_last_round_ends_with_the_best(xgb):
     assert [rounds(best + 2), rounds(best + 3)] == [best + 2, best]
 
 
-def test_a_loop_by_hand_measures_its_sets_without_predicting_them_afresh(monkeypatch):
+def test_an_update_loop_evaluates_its_sets_without_predicting_them_again(monkeypatch):
     params, evals = SMALL | {"subsample": 0.7}, halves(ours)
     booster = ours.Booster(params, [*(data for data, _ in evals), ours.DMatrix(X)])
     with monkeypatch.context() as patch:
         patch.delattr("boskage._compat.model.Model.predict")
-        for at in range(4):
-            booster.update(evals[0][0], at)
-            booster.eval_set(evals, at)
+        for iteration in range(4):
+            booster.update(evals[0][0], iteration)
+            booster.eval_set(evals, iteration)
     assert booster.save_raw() == ours.train(params, evals[0][0], 4).save_raw()
 
 
@@ -273,16 +276,16 @@ def test_a_loop_by_hand_measures_its_sets_without_predicting_them_afresh(monkeyp
 def test_predictions_between_rounds_are_those_of_the_whole_model(params, y):
     data, x = ours.DMatrix(X, y), X[VALID].astype(np.float32)
     booster = ours.Booster(SMALL | params, [data])
-    for at in range(5):
-        booster.update(data, at)
-        x[at] = 0
+    for iteration in range(5):
+        booster.update(data, iteration)
+        x[iteration] = 0
         margins = np.tile(NOISE[VALID, None], booster.predict(data, True, strict_shape=True).shape[1])
         calls = [
             {},
             {"predict_type": "margin"},
             {"base_margin": margins},
-            {"iteration_range": (at, at + 1)},
-            {"iteration_range": (0, at // 2 + 1)},
+            {"iteration_range": (iteration, iteration + 1)},
+            {"iteration_range": (0, iteration // 2 + 1)},
         ]
         running = [booster.inplace_predict(x, **options) for options in calls]
         whole = booster.copy()
@@ -297,13 +300,13 @@ def test_a_loop_of_updates_and_predictions_copies_each_round_a_fixed_number_of_t
         lambda self, rounds, *rest: copied.extend(rounds) or copy(self, rounds, *rest),
     )
     data, booster = ours.DMatrix(X, TARGET), ours.Booster(SMALL)
-    for at in range(20):
-        booster.update(data, at)
+    for iteration in range(20):
+        booster.update(data, iteration)
         booster.predict(data), booster.eval(ours.DMatrix(X[VALID], TARGET[VALID])), booster.num_features()
     assert sorted(copied) == sorted(2 * list(range(20)))
 
 
-def test_training_on_from_no_rounds_fits_the_intercept():
+def test_continuing_from_no_rounds_fits_the_intercept():
     data = ours.DMatrix(X, BINARY)
     params = SMALL | {"objective": "binary:logistic"}
     continued = ours.train(params, data, 3, xgb_model=ours.train(params, data, 0))
