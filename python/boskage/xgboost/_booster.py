@@ -69,6 +69,9 @@ class Booster(BoosterInspection):
 
     __module__ = "boskage.xgboost"
 
+    # Until the first round, the booster learns its columns from this.
+    _first_matrix: DMatrix | None
+
     def __init__(
         self, params: Params | None = None, cache: Sequence[DMatrix] | None = None, model_file: Any = None
     ) -> None:
@@ -92,8 +95,7 @@ class Booster(BoosterInspection):
         self._trees = GrowingModel(model, round_to_f32=True)
         self._params, self._metadata = params, metadata
         self._shape = None if model is None else DataShape(model.num_columns, model.outputs)
-        # Before the first round, this tells what the columns are.
-        self._first_matrix: DMatrix | None = None
+        self._first_matrix = None
         # The results of `_values` and `_config`, until a parameter changes.
         self._cached_values: dict[str, Any] | None = None
         self._cached_config: TrainingConfig | None = None
