@@ -105,11 +105,8 @@ impl Model {
             "its offset columns do not match its outputs and columns"
         );
         self.transform.check(&self.schema)?;
-        let kinds =
-            Vec::from_iter((0..self.feature_count()).map(|feature| self.feature_kind(feature)));
         for (index, tree) in self.trees.iter().enumerate() {
-            tree.check(&kinds, outputs)
-                .map_err(|error| error.within(format_args!("tree {index}")))?;
+            tree.check(self).map_err(|error| error.within(format_args!("tree {index}")))?;
         }
         Ok(())
     }

@@ -5,12 +5,12 @@ use boskage_data::ColumnKind;
 use boskage_runtime::{Result, ensure};
 
 use super::{LinearModel, Split, SplitTest, Tree, is_summable};
-use crate::FeatureId;
+use crate::{FeatureId, Model};
 
 impl Tree {
-    /// `kinds` has the kind of each feature of a model with this many `outputs`.
-    pub(crate) fn check(&self, kinds: &[&ColumnKind], outputs: usize) -> Result<()> {
-        let (width, rate) = (self.width(), self.rate);
+    /// Checks the tree against the features and outputs of its `model`.
+    pub(crate) fn check(&self, model: &Model) -> Result<()> {
+        let (width, rate, outputs) = (self.width(), self.rate, model.outputs());
         ensure!(
             self.output + width <= outputs,
             ModelFile,
@@ -29,14 +29,14 @@ impl Tree {
             );
             if let Some(linear) = &node.linear {
                 ensure!(
-                    width == 1 && node.split.is_none() && linear_fits(linear, kinds),
+                    width == 1 && node.split.is_none() && linear_fits(linear, model),
                     ModelFile,
                     "node {index} has a malformed linear model"
                 );
             }
             if let Some(split) = &node.split {
                 ensure!(
-                    split_fits(split, kinds),
+                    split_fits(split, model),
                     ModelFile,
                     "node {index} has a test that does not fit its column"
                 );
@@ -49,10 +49,10 @@ impl Tree {
     }
 }
 
-fn split_fits(split: &Split, kinds: &[&ColumnKind]) -> bool {
-    match (&split.test, kinds.get(split.feature)) {
+fn split_fits(split: &Split, model: &Model) -> bool {
+    match (&split.test, kind_of(split.feature, model)) {
         (SplitTest::AtMost(threshold), _) => {
-            is_ordered(split.feature, kinds) && !threshold.is_nan()
+            is_ordered(split.feature, model) && !threshold.is_nan()
         }
         (SplitTest::OneOf(codes), Some(ColumnKind::Category(levels))) => {
             codes.is_sorted_by(|a, b| a < b)
@@ -62,14 +62,18 @@ fn split_fits(split: &Split, kinds: &[&ColumnKind]) -> bool {
     }
 }
 
-fn linear_fits(linear: &LinearModel, kinds: &[&ColumnKind]) -> bool {
+fn linear_fits(linear: &LinearModel, model: &Model) -> bool {
     !linear.terms.is_empty()
         && linear.terms.is_sorted_by(|a, b| a.feature < b.feature)
-        && linear.terms.iter().all(|term| is_ordered(term.feature, kinds))
+        && linear.terms.iter().all(|term| is_ordered(term.feature, model))
         && linear.is_summable()
 }
 
 /// Whether the feature exists, and is not categorical.
-fn is_ordered(feature: FeatureId, kinds: &[&ColumnKind]) -> bool {
-    !matches!(kinds.get(feature), None | Some(ColumnKind::Category(_)))
+fn is_ordered(feature: FeatureId, model: &Model) -> bool {
+    !matches!(kind_of(feature, model), None | Some(ColumnKind::Category(_)))
+}
+
+fn kind_of(feature: FeatureId, model: &Model) -> Option<&ColumnKind> {
+    (feature < model.feature_count()).then(|| model.feature_kind(feature))
 }
