@@ -53,5 +53,24 @@ fn what_a_format_cannot_hold_is_noted_or_refused() {
     let stopping = "--early-stopping-rounds 2 --learning-rate 3";
     workspace.succeed(&format!("train penguins.csv --target species -o model.bsk {stopping}"));
     let notes = workspace.succeed("convert model.bsk -o model.json").stderr;
-    assert_mentions(&notes, &["wrote the best", "sparse matrix are missing there"]);
+    assert_mentions(&notes, &["wrote the best"]);
+}
+
+#[test]
+fn a_model_of_a_libsvm_file_predicts_the_same_in_xgboost() {
+    // XGBoost reads the absent zeros as missing values, which go with the many positive rows unless
+    // the export redirects them.
+    let line = |row: usize| match row % 8 {
+        0 => "1 0:-1\n",
+        1 => "5\n",
+        _ => "9 0:2\n",
+    };
+    let workspace = Workspace::new();
+    workspace.write("rows.svm", (0..80).map(line).collect::<String>());
+    workspace.succeed("train rows.svm -o model.bsk --objective squared_error --n-estimators 20");
+    workspace.succeed("convert model.bsk -o model.json");
+    let [ours, theirs] = ["model.bsk", "model.json"]
+        .map(|model| numbers(&workspace.succeed(&format!("predict {model} rows.svm")).stdout));
+    assert_eq!((ours.len(), theirs.len()), (80, 80));
+    assert!(ours.iter().zip(&theirs).all(|(ours, theirs)| (ours - theirs).abs() < 1e-5));
 }
