@@ -1,8 +1,9 @@
 //! Random training problems, each made from one seed.
 
-use boskage::{Column, Dataset, Params, Table};
+use boskage::{Column, Dataset, Objective, Params, Table};
+use boskage_train::objective::ObjectiveSpec;
 
-use crate::options::{self, LabelKind, OBJECTIVES, POINTWISE};
+use crate::options::{self, LabelKind, OBJECTIVES};
 use crate::rng::Rng;
 use crate::synthetic::{self, RandomColumn};
 
@@ -26,7 +27,7 @@ pub(crate) struct Case {
 #[derive(Clone, Copy, PartialEq)]
 enum Variety {
     PointwiseObjectives,
-    AllObjectives,
+    Only(Objective),
     AllObjectivesAndMethods,
 }
 
@@ -41,10 +42,10 @@ impl Case {
         Self::of_random_shape(seed, max_rows, Variety::PointwiseObjectives)
     }
 
-    /// Any objective, on a table that is quick to train on in every mode. The caller chooses the mode.
-    pub(crate) fn small(seed: u64) -> Self {
+    /// A table that is quick to train on in every mode. The caller chooses the mode.
+    pub(crate) fn small(seed: u64, objective: Objective) -> Self {
         let (rows, columns) = (400, 9);
-        Self::generate(&mut Rng::new(seed), seed, rows, columns, Variety::AllObjectives)
+        Self::generate(&mut Rng::new(seed), seed, rows, columns, Variety::Only(objective))
     }
 
     fn of_random_shape(seed: u64, max_rows: usize, variety: Variety) -> Self {
@@ -59,10 +60,14 @@ impl Case {
         let columns = Vec::from_iter((0..columns).map(|_| synthetic::column(rng, rows)));
 
         // Consecutive seeds take the objectives in turn.
-        let objectives = match variety {
-            Variety::PointwiseObjectives => &OBJECTIVES[..POINTWISE],
-            _ => &OBJECTIVES[..],
-        };
+        let mut objectives = OBJECTIVES.to_vec();
+        match variety {
+            Variety::PointwiseObjectives => {
+                objectives.retain(|&objective| ObjectiveSpec::of(objective).is_pointwise())
+            }
+            Variety::Only(objective) => objectives = vec![objective],
+            Variety::AllObjectivesAndMethods => {}
+        }
         let task = options::objective(rng, objectives[seed as usize % objectives.len()]);
         let is_categorical = Vec::from_iter(columns.iter().map(|column| column.is_categorical));
         let mut params = options::trees(rng, task.params, &is_categorical);

@@ -34,11 +34,13 @@ impl LabelKind {
     }
 }
 
-/// Every objective, with the [`POINTWISE`] ones first. Entries are repeated to make both counts prime, so
-/// that a test that treats every n-th seed specially does not always hit the same objectives.
-pub(crate) const OBJECTIVES: [Objective; 29] = {
+/// Every objective. Add new ones at the end, since an entry's index seeds its pinned hashes.
+///
+/// Two are repeated to make the count prime, so that a test that treats every n-th seed specially does
+/// not always hit the same objectives.
+pub(crate) const OBJECTIVES: &[Objective] = {
     use Objective::*;
-    [
+    &[
         SquaredError,
         SquaredLogError,
         AbsoluteError,
@@ -70,7 +72,6 @@ pub(crate) const OBJECTIVES: [Objective; 29] = {
         Custom,
     ]
 };
-pub(crate) const POINTWISE: usize = 23;
 
 const REAL_METRICS: &[&str] = &[
     "rmse",

@@ -15,8 +15,9 @@ use crate::options::OBJECTIVES;
 use crate::runs::quartic_loss;
 
 const PINNED: &str = include_str!("pinned_hashes.txt");
-/// Each hash covers this many tables, each with its own random tree parameters.
-const TABLES: usize = 2;
+/// Each hash covers two tables, each with its own random tree parameters. Their seeds are the objective's
+/// index plus these.
+const SEED_OFFSETS: [usize; 2] = [0, 29];
 
 /// Trains a case's data, starting from its parameters.
 type Mode = fn(Params, &Dataset<'static>) -> Result<Vec<Booster>>;
@@ -101,9 +102,8 @@ fn hash(cases: &[Case], mode: Mode, device: Device) -> Option<String> {
 /// One line for each objective and each mode that it allows.
 fn hashes(device: Device) -> String {
     let mut lines = String::new();
-    for (index, objective) in OBJECTIVES.iter().enumerate() {
-        let seeds = (0..TABLES).map(|table| index + table * OBJECTIVES.len());
-        let cases = Vec::from_iter(seeds.map(|seed| Case::small(seed as u64)));
+    for (index, &objective) in OBJECTIVES.iter().enumerate() {
+        let cases = SEED_OFFSETS.map(|offset| Case::small((index + offset) as u64, objective));
         for &(name, mode) in MODES {
             if let Some(hash) = hash(&cases, mode, device) {
                 lines += &format!("{objective} {name} {hash}\n");

@@ -101,6 +101,10 @@ impl ObjectiveSpec {
         (0..count).map(loss).collect()
     }
 
+    pub fn is_pointwise(&self) -> bool {
+        matches!(self.gradients, GradientSource::Pointwise(_))
+    }
+
     /// Whether a higher margin means an earlier event, as under Cox's model, instead of a later one.
     pub(crate) fn predicts_hazard(&self) -> bool {
         matches!(self.gradients, GradientSource::Cox)

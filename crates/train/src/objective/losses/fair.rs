@@ -36,12 +36,7 @@ impl<R: Real> Differentiable<R> for Fair<R> {
 
 impl PointwiseLoss for Fair {
     fn properties(&self) -> LossProperties {
-        LossProperties {
-            hessian: Hessian::Robust,
-            leaf_quantile: None,
-            length_scale: None,
-            estimates_mean: false,
-        }
+        robust::PROPERTIES
     }
 
     fn intercept(&self, rows: WeightedRows<'_>) -> Result<f64> {

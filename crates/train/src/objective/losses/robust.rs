@@ -8,7 +8,15 @@
 use boskage_math::{Real, exp, ln};
 use boskage_runtime::Result;
 
+use super::{Hessian, LossProperties};
 use crate::objective::{Row, WeightedRows};
+
+pub(super) const PROPERTIES: LossProperties = LossProperties {
+    hessian: Hessian::Robust,
+    leaf_quantile: None,
+    length_scale: None,
+    estimates_mean: false,
+};
 
 /// A typical row's hessian is near 1. A row that happens to have almost no error must not have one
 /// so large that it holds its whole leaf in place.
