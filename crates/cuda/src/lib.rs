@@ -1,22 +1,38 @@
-//! The GPU back end, and prediction on a GPU.
+//! Training, prediction and SHAP values on NVIDIA GPUs, with the same bytes as on the CPU.
 //!
-//! Nothing here is linked against CUDA. The driver and NVRTC are loaded when a GPU is first asked
-//! for, and the kernels are compiled then, from the files under `kernels/` and the formulas that
-//! the CPU runs.
+//! Nothing here is linked against CUDA. The driver and NVRTC, NVIDIA's run-time compiler, are loaded
+//! when a GPU is first asked for. Each module that launches kernels keeps them in a `.cu` file beside
+//! it, and defines a `driver::Program` that assembles their source from:
+//!
+//! - the structs that the kernels share with the host, printed from their Rust declarations;
+//! - the formulas that the CPU runs, such as losses, printed by [`boskage_math::trace`];
+//! - the loops in the `.cuh` and `.cu` files, which alone are written by hand.
+//!
+//! The modules are layers. Each uses only those listed before it:
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | `source` | The text of a program, while it is assembled |
+//! | `repr` | Types that the host and the device lay out alike |
+//! | `driver` | Devices, memory, streams and compiling. Another vendor's GPUs would need another one |
+//! | `device_data` | Raw features, trees and margins on the device |
+//! | `train` | The training back end |
+//! | `predict`, `shap` | Predictions and SHAP values |
+//!
+//! Terms used throughout: a *kernel* runs as many *blocks* of threads, and a *warp* is 32 threads of a
+//! block that run in step, each in its own *lane*. A launch's *layers* are its second dimension,
+//! `blockIdx.y`.
 
-mod backend;
+mod device_data;
 mod driver;
-mod explanation;
-mod foreign;
-mod forest;
-mod nvrtc;
-mod prediction;
-mod program;
+mod predict;
 mod repr;
-mod resident;
+mod shap;
+mod source;
+mod train;
 
-pub use backend::CudaBackend;
-pub use explanation::explain;
-pub use foreign::{ForeignMatrix, ForeignRoom};
-pub use nvrtc::search_for_nvrtc_in;
-pub use prediction::{Prediction, Replicas};
+pub use crate::device_data::{ForeignMatrix, ForeignRoom};
+pub use crate::driver::search_for_nvrtc_in;
+pub use crate::predict::{Prediction, Replicas};
+pub use crate::shap::explain;
+pub use crate::train::CudaBackend;

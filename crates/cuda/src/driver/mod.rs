@@ -1,10 +1,15 @@
-//! Safe handles on the CUDA driver, whose failures become errors that say what to do.
+//! Safe wrappers of the CUDA driver API, whose failures become errors that say what to do.
+//!
+//! Only this module calls NVIDIA's libraries. It knows nothing of trees: the layers above hand it a
+//! [`Program`], which is a cache key that can write its source text.
 
 mod mailbox;
 mod memory;
+mod nvrtc;
+mod program;
 mod stream;
+pub(crate) mod transfer;
 
-use std::collections::HashMap;
 use std::ffi::CString;
 use std::sync::{Arc, Mutex};
 
@@ -13,29 +18,42 @@ use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use cudarc::driver::{DriverError, result as cuda};
 
 pub(crate) use self::mailbox::Mailbox;
-pub(crate) use self::memory::{Buffer, Staging};
+pub(crate) use self::memory::Buffer;
+pub use self::nvrtc::search_for_nvrtc_in;
+use self::nvrtc::{Compiler, Target};
+use self::program::AnyKeyMap;
+pub(crate) use self::program::Program;
+#[cfg(test)]
+pub(crate) use self::program::assert_compiles;
 pub(crate) use self::stream::{Grid, Stream};
-use crate::nvrtc::{Compiler, Target};
-use crate::program::Program;
 
 /// Earlier GPUs have too little shared memory for a block's histograms.
 const MIN_CAPABILITY: i32 = 70;
 
-/// The GPUs opened so far, and the process that opened them. They stay open, because starting a
-/// context takes longer than many a fit.
-static OPEN: Mutex<Option<(u32, Vec<Arc<Gpu>>)>> = Mutex::new(None);
+/// `None` until the driver has started. GPUs stay open, because creating a context takes longer than
+/// many fits.
+static OPEN_GPUS: Mutex<Option<OpenGpus>> = Mutex::new(None);
+
+struct OpenGpus {
+    /// The process that started the driver. A forked child inherits the handles, but cannot use them.
+    process_id: u32,
+    gpus: Vec<Arc<Gpu>>,
+}
 
 pub(crate) struct Gpu {
+    /// The `N` of `cuda:N`.
     pub number: usize,
     pub multiprocessors: usize,
     target: Target,
     context: Handle<sys::CUcontext>,
-    modules: Mutex<HashMap<Program, Handle<sys::CUmodule>>>,
-    kernels: Mutex<HashMap<(Program, &'static str), Handle<sys::CUfunction>>>,
-    spare_pinned: Mutex<Vec<memory::Pages>>,
+    /// By [`Program`]. It stays locked while one is compiled, so that none is compiled twice.
+    modules: Mutex<AnyKeyMap<Handle<sys::CUmodule>>>,
+    /// By program and kernel name.
+    kernels: Mutex<AnyKeyMap<Handle<sys::CUfunction>>>,
+    free_pinned: Mutex<Vec<memory::PinnedPages>>,
 }
 
-/// A driver object's address.
+/// A pointer that the driver gave out, which any thread may hold.
 #[derive(Clone, Copy)]
 struct Handle<T>(T);
 
@@ -46,13 +64,16 @@ unsafe impl<T> Sync for Handle<*mut T> {}
 
 impl Gpu {
     pub(crate) fn open(number: usize) -> Result<Arc<Self>> {
-        let mut open = OPEN.lock().unwrap();
-        let (process, gpus) = match &mut *open {
-            Some(opened) => opened,
-            None => open.insert(start_driver().map(|()| (std::process::id(), Vec::new()))?),
+        let mut open = OPEN_GPUS.lock().unwrap();
+        let OpenGpus { process_id, gpus } = match &mut *open {
+            Some(open) => open,
+            None => {
+                start_driver()?;
+                open.insert(OpenGpus { process_id: std::process::id(), gpus: Vec::new() })
+            }
         };
         ensure!(
-            *process == std::process::id(),
+            *process_id == std::process::id(),
             Device,
             "CUDA does not work in a process that was forked after using it; start processes with \
              the \"spawn\" method, or use device \"cpu\" here"
@@ -60,13 +81,13 @@ impl Gpu {
         if let Some(gpu) = gpus.iter().find(|gpu| gpu.number == number) {
             return Ok(Arc::clone(gpu));
         }
-        let count = cuda::device::get_count().map_err(failure)? as usize;
+        let count = cuda::device::get_count().map_err(explain_failure)? as usize;
         ensure!(
             number < count,
             Device,
             "there is no device cuda:{number}; this process sees {count} GPU(s), numbered from 0"
         );
-        let gpu = Arc::new(Self::retain(number).map_err(failure)?);
+        let gpu = Arc::new(Self::create(number).map_err(explain_failure)?);
         let capability = gpu.target.capability;
         ensure!(
             capability >= MIN_CAPABILITY,
@@ -78,8 +99,8 @@ impl Gpu {
         Ok(gpu)
     }
 
-    /// Opens the GPU that holds `address`.
-    pub(crate) fn holding(address: u64) -> Result<Arc<Self>> {
+    /// Opens the GPU whose memory has this `address`.
+    pub(crate) fn of_address(address: u64) -> Result<Arc<Self>> {
         let mut number = 0i32;
         let ordinal = sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL;
         start_driver()?;
@@ -92,36 +113,37 @@ impl Gpu {
         Self::open(number as usize)
     }
 
-    fn retain(number: usize) -> Result<Self, DriverError> {
+    fn create(number: usize) -> Result<Self, DriverError> {
         let device = cuda::device::get(number as i32)?;
         // SAFETY: the driver has just given out `device`.
         let attribute = |name| unsafe { cuda::device::get_attribute(device, name) };
         let major = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
         let minor = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+        let multiprocessors = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+        // As 1000 × major + 10 × minor.
         let mut version = 0;
         // SAFETY: the pointer is to an integer.
         unsafe { sys::cuDriverGetVersion(&raw mut version) }.result()?;
         Ok(Self {
             number,
-            multiprocessors: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?
-                as usize,
-            target: Target { capability: 10 * major + minor, driver: version / 1000 },
-            // SAFETY: as above. It is the context that CuPy and PyTorch use, and is never released.
+            multiprocessors: multiprocessors as usize,
+            target: Target { capability: 10 * major + minor, driver_version: version / 1000 },
+            // SAFETY: `device` is valid. CuPy and PyTorch share this context, and we never release it.
             context: Handle(unsafe { cuda::primary_ctx::retain(device) }?),
-            modules: Mutex::default(),
-            kernels: Mutex::default(),
-            spare_pinned: Mutex::default(),
+            modules: Mutex::new(AnyKeyMap::new()),
+            kernels: Mutex::new(AnyKeyMap::new()),
+            free_pinned: Mutex::default(),
         })
     }
 
-    /// Makes driver calls on this GPU, and leaves the thread's current one as it was.
+    /// Makes driver calls in this GPU's context, and then restores the thread's own.
     fn call<T>(&self, calls: impl FnOnce() -> Result<T, DriverError>) -> Result<T> {
         // SAFETY: the context lives as long as the process.
-        unsafe { sys::cuCtxPushCurrent_v2(self.context.0) }.result().map_err(failure)?;
+        unsafe { sys::cuCtxPushCurrent_v2(self.context.0) }.result().map_err(explain_failure)?;
         let outcome = calls();
-        // SAFETY: this pops what was pushed above; the driver accepts a null place for it.
+        // SAFETY: this pops what was pushed above; the driver accepts null for its result.
         let _ = unsafe { sys::cuCtxPopCurrent_v2(std::ptr::null_mut()) };
-        outcome.map_err(failure)
+        outcome.map_err(explain_failure)
     }
 
     /// Waits for all work on the GPU, other libraries' too.
@@ -133,22 +155,24 @@ impl Gpu {
         self.call(cuda::mem_get_info).map(|(free, _)| free)
     }
 
+    /// Compiles and loads the kernel's program if this is its first use.
     fn kernel(
         &self,
-        program: Program,
+        program: impl Program,
         name: &'static str,
         shared_bytes: usize,
     ) -> Result<sys::CUfunction> {
-        if let Some(kernel) = self.kernels.lock().unwrap().get(&(program, name)) {
-            return Ok(kernel.0);
+        if let Some(Handle(kernel)) = self.kernels.lock().unwrap().get(&(program, name)) {
+            return Ok(kernel);
         }
-        let (module, c_name) = (self.module(program)?, CString::new(name).unwrap_or_default());
-        let room = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        let module = self.module(program)?;
+        let c_name = CString::new(name).expect("an identifier has no NUL");
+        let limit = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         // SAFETY: modules are never unloaded.
         let kernel = self.call(|| unsafe {
             let kernel = cuda::module::get_function(module, c_name)?;
-            if shared_bytes > Grid::USUAL_SHARED_BYTES {
-                cuda::function::set_function_attribute(kernel, room, shared_bytes as i32)?;
+            if shared_bytes > Grid::DEFAULT_SHARED_BYTES {
+                cuda::function::set_function_attribute(kernel, limit, shared_bytes as i32)?;
             }
             Ok(kernel)
         })?;
@@ -156,14 +180,14 @@ impl Gpu {
         Ok(kernel)
     }
 
-    fn module(&self, program: Program) -> Result<sys::CUmodule> {
+    fn module(&self, program: impl Program) -> Result<sys::CUmodule> {
         let mut modules = self.modules.lock().unwrap();
-        if let Some(module) = modules.get(&program) {
-            return Ok(module.0);
+        if let Some(Handle(module)) = modules.get(&program) {
+            return Ok(module);
         }
-        let image = Compiler::find(self.target)?.compile_cached(&program.source())?;
-        // SAFETY: the image is a whole cubin from NVRTC.
-        let module = self.call(|| unsafe { cuda::module::load_data(image.as_ptr().cast()) })?;
+        let cubin = Compiler::find(self.target)?.compile_cached(&program::source_text(program))?;
+        // SAFETY: NVRTC made the cubin, and the cache has checked that it is whole.
+        let module = self.call(|| unsafe { cuda::module::load_data(cubin.as_ptr().cast()) })?;
         modules.insert(program, Handle(module));
         Ok(module)
     }
@@ -177,10 +201,10 @@ fn start_driver() -> Result<()> {
         Device,
         "device \"cuda\" needs an NVIDIA driver, and none is installed; install one, or use device \"cpu\""
     );
-    cuda::init().map_err(failure)
+    cuda::init().map_err(explain_failure)
 }
 
-fn failure(cause: DriverError) -> Error {
+fn explain_failure(cause: DriverError) -> Error {
     let advice = match cause.0 {
         CUresult::CUDA_ERROR_OUT_OF_MEMORY => {
             "the GPU has too little free memory; free some, lower max_bin, train on less data, or \

@@ -6,44 +6,47 @@ use boskage_collective::Collective;
 use boskage_runtime::Result;
 use cudarc::driver::{result as cuda, sys};
 
-use super::{Gpu, Handle};
-use crate::program::Program;
-use crate::repr::{Arguments, Ptr, Repr};
+use super::{Gpu, Handle, Program};
+use crate::repr::{KernelArguments, Ptr, Repr};
 
 /// The shape of a launch.
 #[derive(Clone, Copy)]
 pub(crate) struct Grid {
-    pub blocks: (usize, usize),
+    /// The blocks in each layer: the range of `blockIdx.x`.
+    pub blocks: usize,
+    /// The range of `blockIdx.y`.
+    pub layers: usize,
+    /// The threads in each block.
     pub threads: usize,
-    /// If it is more than usual, it is the same at every launch of a kernel.
+    /// Dynamic shared memory for each block. If that exceeds [`Self::DEFAULT_SHARED_BYTES`], it must be
+    /// the same at every launch of the kernel.
     pub shared_bytes: usize,
 }
 
 impl Grid {
-    /// The size of a block, unless its kernel says otherwise.
+    /// The threads in a block, unless its kernel says otherwise.
     pub(crate) const THREADS: usize = 256;
-    /// The threads that run in step.
     pub(crate) const WARP: usize = 32;
-    /// What every GPU gives a block without being asked.
-    pub(crate) const USUAL_SHARED_BYTES: usize = 48 << 10;
+    pub(crate) const MAX_LAYERS: usize = 65_535;
+    /// The shared memory that every GPU allows a block without being asked.
+    pub(crate) const DEFAULT_SHARED_BYTES: usize = 48 << 10;
 
     pub(crate) fn of_blocks(blocks: usize) -> Self {
-        Self { blocks: (blocks, 1), threads: Self::THREADS, shared_bytes: 0 }
+        Self { blocks, layers: 1, threads: Self::THREADS, shared_bytes: 0 }
     }
 
-    /// A thread for each item.
+    /// Enough blocks to give each of so many items a thread.
     pub(crate) fn of_threads(items: usize) -> Self {
         Self::of_blocks(items.div_ceil(Self::THREADS))
     }
 
-    /// The same for each of up to 65,535 layers.
-    pub(crate) fn by(self, layers: usize) -> Self {
-        Self { blocks: (self.blocks.0, layers), ..self }
+    pub(crate) fn with_layers(self, layers: usize) -> Self {
+        Self { layers, ..self }
     }
 
-    /// For a kernel whose threads loop over the items.
-    pub(crate) fn at_most(self, blocks: usize) -> Self {
-        Self { blocks: (self.blocks.0.min(blocks), self.blocks.1), ..self }
+    /// For a kernel with a grid-stride loop, in which each thread takes several items.
+    pub(crate) fn with_max_blocks(self, blocks: usize) -> Self {
+        Self { blocks: self.blocks.min(blocks), ..self }
     }
 }
 
@@ -67,7 +70,8 @@ impl Stream {
         self.gpu.call(|| unsafe { cuda::stream::synchronize(self.handle.0) })
     }
 
-    /// Ordinary memory is copied out before this returns; pinned memory must wait for the stream.
+    /// Queues a copy to the device. Ordinary memory may be reused as soon as this returns, but pinned
+    /// memory only once the stream has been synchronised.
     pub(crate) fn write<T: Repr>(&self, to: Ptr<T>, values: &[T]) -> Result<()> {
         if values.is_empty() {
             return Ok(());
@@ -76,6 +80,7 @@ impl Stream {
         self.gpu.call(|| unsafe { cuda::memcpy_htod_async(to.address(), values, self.handle.0) })
     }
 
+    /// Waits for the queued work, and copies from the device.
     pub(crate) fn read_into<T: Repr>(&self, from: Ptr<T>, values: &mut [T]) -> Result<()> {
         if values.is_empty() {
             return Ok(());
@@ -87,15 +92,16 @@ impl Stream {
         })
     }
 
-    /// Waits for the stream's work.
+    /// As [`read_into`](Self::read_into), into a new vector.
     pub(crate) fn read<T: Repr>(&self, from: Ptr<T>, len: usize) -> Result<Vec<T>> {
         // SAFETY: any bits make a `T`.
         let mut values = vec![unsafe { std::mem::zeroed() }; len];
-        self.read_into(from, &mut values).map(|()| values)
+        self.read_into(from, &mut values)?;
+        Ok(values)
     }
 
-    /// Replaces `len` words with their sums over all shards.
-    pub(crate) fn sum_across(
+    /// Replaces `len` words on the device with their sums over all shards, by way of the host.
+    pub(crate) fn all_reduce_sum(
         &self,
         collective: &dyn Collective,
         words: Ptr<i64>,
@@ -109,18 +115,19 @@ impl Stream {
         self.write(words, &sums)
     }
 
-    pub(crate) fn launch<A: Arguments>(
+    /// Queues the kernel of `program` that is named after `A`. An empty grid launches nothing.
+    pub(crate) fn launch<A: KernelArguments>(
         &self,
-        program: Program,
+        program: impl Program,
         grid: Grid,
         mut arguments: A,
     ) -> Result<()> {
-        if grid.blocks.0 == 0 || grid.blocks.1 == 0 {
+        if grid.blocks == 0 || grid.layers == 0 {
             return Ok(());
         }
         let kernel = self.gpu.kernel(program, A::KERNEL, grid.shared_bytes)?;
-        let (blocks, threads) =
-            ((grid.blocks.0 as u32, grid.blocks.1 as u32, 1), (grid.threads as u32, 1, 1));
+        let blocks = (grid.blocks as u32, grid.layers as u32, 1);
+        let threads = (grid.threads as u32, 1, 1);
         let mut parameters = [(&raw mut arguments).cast()];
         // SAFETY: the kernel's one parameter is an `A`, which the driver copies at once. Kernels
         // are given device addresses only.

@@ -1,0 +1,54 @@
+//! Programs, and the cache of those that a GPU has loaded.
+
+use std::any::Any;
+use std::fmt::Debug;
+
+use super::Grid;
+use crate::source::Source;
+
+/// Kernels that are compiled together, when the first of them is launched.
+///
+/// A value of this type is also the key under which they are cached, so equal values must write the
+/// same source.
+pub(crate) trait Program: Copy + Debug + PartialEq + Send + 'static {
+    fn write_source(self, source: &mut Source);
+}
+
+/// The whole text to compile.
+pub(super) fn source_text(program: impl Program) -> String {
+    let mut source = Source::default();
+    source.constant("THREADS", Grid::THREADS);
+    source.constant("WARP", format_args!("{}u", Grid::WARP));
+    source.code(include_str!("prelude.cuh"));
+    program.write_source(&mut source);
+    source.into_text()
+}
+
+/// A map whose keys may be of any type. A process uses a few dozen, so it searches them in turn.
+pub(super) struct AnyKeyMap<V>(Vec<(Box<dyn Any + Send>, V)>);
+
+impl<V: Copy> AnyKeyMap<V> {
+    pub(super) fn new() -> Self {
+        Self(Vec::new())
+    }
+
+    pub(super) fn get<K: Any + PartialEq>(&self, key: &K) -> Option<V> {
+        let entry = self.0.iter().find(|(stored, _)| stored.downcast_ref() == Some(key));
+        entry.map(|&(_, value)| value)
+    }
+
+    pub(super) fn insert(&mut self, key: impl Any + Send, value: V) {
+        self.0.push((Box::new(key), value));
+    }
+}
+
+/// Compiles a program for the oldest GPU that CUDA 13 supports. It needs NVRTC, but no GPU.
+#[cfg(test)]
+pub(crate) fn assert_compiles(program: impl Program) {
+    use super::nvrtc::{Compiler, Target};
+
+    let compiler = Compiler::find(Target { capability: 75, driver_version: i32::MAX }).unwrap();
+    if let Err(error) = compiler.compile(&source_text(program)) {
+        panic!("{program:?}: {error}");
+    }
+}

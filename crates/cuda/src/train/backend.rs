@@ -1,0 +1,224 @@
+//! The trainer's [`Backend`](boskage_train::Backend) calls, each handed to the module that does the work.
+
+use std::sync::Arc;
+
+use boskage_math::ExactSum;
+use boskage_model::FlatEnsemble;
+use boskage_runtime::Result;
+use boskage_train::Problem;
+use boskage_train::backend::moments::{LeafRanges, LeafScaling, LinearLeafSpec};
+use boskage_train::backend::sampling::Sample;
+use boskage_train::backend::{
+    Capacity, GradientBackend, GrownTree, HistogramTask, LeafBackend, Partition, ResidualRanks,
+    Root, ScoreBackend, TreeBackend,
+};
+use boskage_train::fixed_point::{GradientStats, RowCount, Scale};
+use boskage_train::objective::ranking::Ranking;
+use boskage_train::split::Candidate;
+
+use super::bin_matrix::BinMatrix;
+use super::capacity;
+use super::gradients::Gradients;
+use super::histograms::Histograms;
+use super::leaf_rows::LeafRows;
+use super::linear_leaves::LinearLeaves;
+use super::metrics::DeviceEvaluator;
+use super::ranking::LambdaMart;
+use super::residuals::ResidualSelector;
+use super::row_partition::RowPartition;
+use super::sampling::Sampler;
+use super::split_search::SplitSearcher;
+use super::tables::DeviceTable;
+use super::targets::DeviceTargets;
+use crate::device_data::ensemble::EnsembleBuffers;
+use crate::driver::{Gpu, Mailbox, Stream};
+
+/// The index of the training table among the problem's.
+const TRAINING: usize = 0;
+
+/// One shard's rows, on one GPU.
+pub struct CudaBackend<'a> {
+    problem: Arc<Problem<'a>>,
+    capacity: Capacity,
+    stream: Stream,
+    mailbox: Mailbox,
+    bin_matrix: Arc<BinMatrix>,
+    tables: Vec<DeviceTable>,
+    /// One for each evaluation set.
+    evaluators: Vec<DeviceEvaluator>,
+    sampler: Sampler,
+    gradients: Gradients,
+    /// Made when it is first needed.
+    lambda_mart: Option<LambdaMart>,
+    partition: RowPartition,
+    histograms: Histograms,
+    searcher: SplitSearcher,
+    residuals: ResidualSelector,
+    linear_leaves: LinearLeaves,
+    /// For the trees of the last [`ScoreBackend::add_trees`].
+    ensemble: EnsembleBuffers,
+}
+
+impl<'a> CudaBackend<'a> {
+    /// Fails at once if GPU number `device` cannot be used.
+    pub fn check_device(device: usize) -> Result<()> {
+        Gpu::open(device).map(drop)
+    }
+
+    pub fn new(problem: Arc<Problem<'a>>, device: usize) -> Result<Self> {
+        let stream = Stream::new(&Gpu::open(device)?)?;
+        let Problem { data, context, .. } = &*problem;
+        let thread_pool = &*context.thread_pool;
+        let bin_matrix = data.binning.cached_bin_matrix(
+            |cached: &BinMatrix| cached.device == device,
+            || BinMatrix::new(&stream, &data.binning, &data.training().features, thread_pool),
+        )?;
+        let tables = (0..data.tables.len())
+            .map(|index| DeviceTable::new(&stream, &problem, index))
+            .collect::<Result<_>>()?;
+        let evaluators = (problem.evaluation.sets.iter())
+            .map(|set| {
+                DeviceEvaluator::new(&stream, &set.evaluator, problem.outputs(), thread_pool)
+            })
+            .collect::<Result<_>>()?;
+        let targets = DeviceTargets::new(&stream, &data.targets, thread_pool)?;
+        let gradients = Gradients::new(&stream, targets, &problem.objective.task.losses)?;
+
+        // All that follows is sized by the memory that is left.
+        let capacity =
+            capacity::choose(&problem, bin_matrix.histogram_cells, stream.gpu().free_bytes()?);
+        let max_nodes = 2 * capacity.trees * capacity.splits;
+        let shards = context.collective().size();
+        Ok(Self {
+            sampler: Sampler::new(&stream, &context.shard.row_numbers)?,
+            partition: RowPartition::new(&stream, data.targets.rows, shards, capacity.trees)?,
+            histograms: Histograms::new(
+                &stream,
+                &bin_matrix,
+                problem.trees.width,
+                capacity.slots(),
+            )?,
+            searcher: SplitSearcher::new(&stream, &problem, &bin_matrix, max_nodes)?,
+            residuals: ResidualSelector::new(&stream),
+            linear_leaves: LinearLeaves::new(&stream),
+            ensemble: EnsembleBuffers::new(&stream),
+            mailbox: Mailbox::new(stream.gpu()),
+            lambda_mart: None,
+            problem,
+            capacity,
+            stream,
+            bin_matrix,
+            tables,
+            evaluators,
+            gradients,
+        })
+    }
+}
+
+impl GradientBackend for CudaBackend<'_> {
+    fn set_gradients(&mut self, derivatives: Vec<f64>) -> Result<()> {
+        self.stream.write(self.gradients.precomputed(), &derivatives)
+    }
+
+    fn set_ranking_gradients(&mut self, ranking: &Ranking) -> Result<bool> {
+        if self.lambda_mart.is_none() {
+            let (rows, derivatives) = (self.gradients.targets.rows(), self.gradients.precomputed());
+            self.lambda_mart = LambdaMart::new(&self.stream, ranking, rows, derivatives)?;
+        }
+        let Some(lambda_mart) = &self.lambda_mart else { return Ok(false) };
+        lambda_mart.compute_gradients(&self.stream, self.tables[TRAINING].margins.values)?;
+        Ok(true)
+    }
+
+    fn select_rows(&mut self, sample: &Sample) -> Result<RowCount> {
+        self.sampler.draw(&self.stream, &self.gradients, sample)?;
+        self.partition.select(&self.stream, self.sampler.selection)
+    }
+
+    fn compute_gradients(&mut self, scales: &[Scale]) -> Result<Vec<GradientStats>> {
+        let margins = self.tables[TRAINING].margins;
+        let stats =
+            self.gradients.compute(&self.stream, margins, self.sampler.selection, scales)?;
+        // The stream is idle, so this costs nothing. Without it, trees that never split would never
+        // empty the mailbox.
+        self.mailbox.wait(&self.stream)?;
+        Ok(stats)
+    }
+
+    fn count_magnitudes(&mut self) -> Result<Vec<u64>> {
+        self.sampler.count_magnitudes(&self.stream, &self.gradients)
+    }
+}
+
+impl TreeBackend for CudaBackend<'_> {
+    fn capacity(&self) -> Capacity {
+        self.capacity
+    }
+
+    fn begin_trees(&mut self, roots: &[Root]) -> Result<()> {
+        self.partition.begin_trees(roots);
+        Ok(())
+    }
+
+    fn partition(&mut self, partitions: &[Partition]) -> Result<Vec<u64>> {
+        self.partition.split(&self.stream, &mut self.mailbox, self.bin_matrix.bins, partitions)
+    }
+
+    fn search(&mut self, tasks: &[HistogramTask]) -> Result<Vec<Option<Candidate>>> {
+        let Self { problem, stream, mailbox, partition, gradients, histograms, searcher, .. } =
+            self;
+        let plan = histograms.plan(stream.gpu(), mailbox, partition, gradients, tasks)?;
+        searcher.search(stream, mailbox, histograms, tasks, || {
+            plan.launch(stream)?;
+            histograms.all_reduce(stream, problem.context.collective(), tasks)
+        })
+    }
+}
+
+impl LeafBackend for CudaBackend<'_> {
+    fn find_residuals(&mut self, requests: &[ResidualRanks]) -> Result<Vec<f64>> {
+        let Self { problem, stream, mailbox, tables, partition, gradients, residuals, .. } = self;
+        partition.consolidate(stream, mailbox)?;
+        let rows = LeafRows { partition, gradients, margins: tables[TRAINING].margins };
+        residuals.select(stream, rows, problem.context.collective(), requests)
+    }
+
+    fn leaf_ranges(&mut self, specs: &[LinearLeafSpec]) -> Result<Vec<LeafRanges>> {
+        let Self { problem, stream, mailbox, tables, partition, gradients, linear_leaves, .. } =
+            self;
+        partition.consolidate(stream, mailbox)?;
+        let rows = LeafRows { partition, gradients, margins: tables[TRAINING].margins };
+        let (values, chosen) = tables[TRAINING].raw_features(stream, problem, &[])?;
+        linear_leaves.ranges(stream, rows, values, chosen, specs)
+    }
+
+    fn sum_moments(&mut self, _: &[LinearLeafSpec], scalings: &[LeafScaling]) -> Result<Vec<i64>> {
+        let (values, _) = self.tables[TRAINING].raw_features(&self.stream, &self.problem, &[])?;
+        self.linear_leaves.sum_moments(&self.stream, values, scalings)
+    }
+}
+
+impl ScoreBackend for CudaBackend<'_> {
+    fn add_leaves(&mut self, grown_trees: &[GrownTree]) -> Result<()> {
+        if self.problem.settings.linear_tree {
+            // The kernel that walks trees evaluates linear leaves too.
+            let trees = Vec::from_iter(grown_trees.iter().map(|grown| grown.tree.clone()));
+            return self.add_trees(TRAINING, &FlatEnsemble::new(&trees));
+        }
+        let margins = self.tables[TRAINING].margins;
+        self.partition.add_leaves(&self.stream, &mut self.mailbox, margins, grown_trees)
+    }
+
+    fn add_trees(&mut self, table: usize, trees: &FlatEnsemble) -> Result<()> {
+        self.tables[table].add_trees(&self.stream, &self.problem, trees, &mut self.ensemble)
+    }
+
+    fn measure(&mut self, eval_set: usize) -> Result<Vec<ExactSum>> {
+        let margins = self.tables[self.problem.evaluation.sets[eval_set].table].margins;
+        self.evaluators[eval_set].sum_terms(&self.stream, self.problem.objective.task.link, margins)
+    }
+
+    fn margins(&mut self, table: usize) -> Result<Vec<f64>> {
+        self.tables[table].read_margins(&self.stream)
+    }
+}

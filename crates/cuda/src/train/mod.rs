@@ -1,0 +1,80 @@
+//! The training back end: the histogram method on a GPU, like XGBoost's `hist` with `device="cuda"`.
+//!
+//! Bins, margins, gradients, row lists and histograms all stay on the device. The trainer on the host
+//! decides what to grow, and sees only splits, counts and sums. Each round trip costs microseconds, so
+//! every kernel works on a whole batch of nodes.
+//!
+//! All sums are of integers. Atomic additions can therefore land in any order, and rows can lie in any
+//! order within a node, without changing a bit of the model.
+//!
+//! A tree learns from the *selected* rows. The others, which were sampled out or have weight 0, are
+//! *idle*: they follow every split, so that their margins stay current, but enter no histogram.
+//!
+//! Start at [`CudaBackend`]. A round goes through these modules in turn:
+//!
+//! | Module | Step |
+//! |---|---|
+//! | `bin_matrix`, `capacity` | Once: bins the table, and sizes the batches |
+//! | `sampling` | Selects the rows |
+//! | `gradients`, `ranking` | Computes their gradients and hessians, and rounds them to integers |
+//! | `histograms` | Builds histograms |
+//! | `split_search` | Subtracts histograms, and finds the best splits |
+//! | `row_partition` | Sends each node's rows to its children, and adds leaf values to their margins |
+//! | `residuals`, `linear_leaves` | Sums what quantile leaves and linear leaves are fitted to |
+//! | `tables`, `metrics` | Adds trees to the other tables' margins, and sums the metrics' terms |
+
+mod backend;
+mod bin_matrix;
+mod capacity;
+mod formula;
+mod gradients;
+mod histograms;
+mod leaf_rows;
+mod linear_leaves;
+mod metrics;
+mod ranking;
+mod residuals;
+mod row_partition;
+mod row_span;
+mod sampling;
+mod selection;
+mod split_search;
+mod tables;
+mod targets;
+
+pub use self::backend::CudaBackend;
+
+#[cfg(test)]
+mod tests {
+    use boskage_train::objective::ranking::pair::LambdaWeight;
+    use boskage_train::split::gain::GainFormula;
+    use boskage_train::{Loss, Term};
+
+    use super::*;
+    use crate::driver::assert_compiles;
+
+    #[test]
+    #[ignore = "needs NVRTC, but no GPU"]
+    fn every_kernel_compiles() {
+        assert_compiles(bin_matrix::BinningKernels);
+        assert_compiles(sampling::SamplingKernels);
+        assert_compiles(histograms::HistogramKernels);
+        assert_compiles(row_partition::PartitionKernels);
+        assert_compiles(residuals::ResidualKernels);
+        assert_compiles(linear_leaves::LinearLeafKernels);
+        for formula in [GainFormula::L2Only, GainFormula::General] {
+            for has_vector_leaves in [false, true] {
+                assert_compiles(split_search::SearchKernels { formula, has_vector_leaves });
+            }
+        }
+        for weight in [LambdaWeight::Ndcg, LambdaWeight::Map, LambdaWeight::Uniform] {
+            assert_compiles(ranking::RankingKernels(weight));
+        }
+        for loss in Loss::all() {
+            assert_compiles(gradients::GradientKernels(loss));
+        }
+        for &term in Term::ALL {
+            assert_compiles(metrics::MetricKernel(term));
+        }
+    }
+}
