@@ -1,4 +1,4 @@
-//! A back end that times another one.
+//! A back end that wraps another, and times each call to it.
 
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
@@ -24,13 +24,13 @@ enum Phase {
     OtherSearches,
     Partitions,
     Leaves,
-    /// What no call to the back end took.
-    Grower,
+    /// The time outside all calls to the back end.
+    Trainer,
 }
 
 const PHASES: [Phase; 6] = {
     use Phase::*;
-    [Gradients, RootSearch, OtherSearches, Partitions, Leaves, Grower]
+    [Gradients, RootSearch, OtherSearches, Partitions, Leaves, Trainer]
 };
 
 /// One phase of one round.
@@ -38,19 +38,21 @@ const PHASES: [Phase; 6] = {
 struct Lap {
     seconds: f64,
     calls: usize,
-    /// That histograms were built from.
+    /// The rows that histograms were built from.
     rows: u64,
 }
 
+/// A [`Lap`] for each round and phase. Clones share them.
 #[derive(Clone, Default)]
-pub(crate) struct Laps(Arc<Mutex<Vec<[Lap; PHASES.len()]>>>);
+pub(crate) struct Timings(Arc<Mutex<Vec<[Lap; PHASES.len()]>>>);
 
-impl Laps {
+impl Timings {
+    /// Times `step` as a new round.
     pub(crate) fn round<T>(&self, step: impl FnOnce() -> T) -> T {
         self.0.lock().unwrap().push(Default::default());
-        let outcome = self.time(Phase::Grower, 0, step);
-        if let Some([others @ .., grower]) = self.0.lock().unwrap().last_mut() {
-            grower.seconds -= others.iter().map(|lap| lap.seconds).sum::<f64>();
+        let outcome = self.time(Phase::Trainer, 0, step);
+        if let Some([others @ .., trainer]) = self.0.lock().unwrap().last_mut() {
+            trainer.seconds -= others.iter().map(|lap| lap.seconds).sum::<f64>();
         }
         outcome
     }
@@ -60,20 +62,21 @@ impl Laps {
         let (outcome, seconds) = (work(), start.elapsed().as_secs_f64());
         if let Some(round) = self.0.lock().unwrap().last_mut() {
             let lap = &mut round[phase as usize];
-            *lap =
-                Lap { seconds: lap.seconds + seconds, calls: lap.calls + 1, rows: lap.rows + rows };
+            lap.seconds += seconds;
+            lap.calls += 1;
+            lap.rows += rows;
         }
         outcome
     }
 
-    /// Each phase's median round, and its quickest, which other loads disturbed least.
+    /// Prints each phase's median round, and its fastest, which other processes disturbed least.
     pub(crate) fn report(&self, rows: usize) {
-        println!("  phase           calls   median us    least us  ns a row  rows built");
+        println!("  phase           calls   median us  fastest us  ns a row  rows built");
         for phase in PHASES {
             let mut laps =
-                Vec::from_iter(self.0.lock().unwrap().iter().map(|it| it[phase as usize]));
+                Vec::from_iter(self.0.lock().unwrap().iter().map(|round| round[phase as usize]));
             laps.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-            let (Some(least), Some(median)) = (laps.first(), laps.get(laps.len() / 2)) else {
+            let (Some(fastest), Some(median)) = (laps.first(), laps.get(laps.len() / 2)) else {
                 return;
             };
             println!(
@@ -81,7 +84,7 @@ impl Laps {
                 format!("{phase:?}"),
                 median.calls,
                 median.seconds * 1e6,
-                least.seconds * 1e6,
+                fastest.seconds * 1e6,
                 median.seconds * 1e9 / rows as f64,
                 median.rows as f64 / rows as f64,
             );
@@ -91,14 +94,14 @@ impl Laps {
 
 pub(crate) struct Stopwatch<'a> {
     pub backend: Box<dyn Backend + 'a>,
-    pub laps: Laps,
+    pub timings: Timings,
 }
 
 /// Each entry reads `phase: method(arguments) -> result`.
 macro_rules! timed {
     ($($phase:ident: $method:ident($($name:ident: $type:ty),*) -> $result:ty;)+) => {$(
         fn $method(&mut self, $($name: $type),*) -> Result<$result> {
-            self.laps.time(Phase::$phase, 0, || self.backend.$method($($name),*))
+            self.timings.time(Phase::$phase, 0, || self.backend.$method($($name),*))
         }
     )+};
 }
@@ -122,7 +125,7 @@ impl TreeBackend for Stopwatch<'_> {
         let phase =
             if tasks[0].built.node.0 == 0 { Phase::RootSearch } else { Phase::OtherSearches };
         let rows = tasks.iter().map(|task| task.built.rows).sum();
-        self.laps.time(phase, rows, || self.backend.search(tasks))
+        self.timings.time(phase, rows, || self.backend.search(tasks))
     }
 
     timed! {
