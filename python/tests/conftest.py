@@ -6,6 +6,8 @@ import pytest
 
 import boskage as bk
 
+pytest_plugins = ["expected_skips", "pytester"]
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _hear_ctrl_c():
@@ -45,7 +47,7 @@ def gpu_error():
 @pytest.fixture
 def gpu(gpu_error):
     if gpu_error:
-        pytest.skip(str(gpu_error))
+        pytest.skip(f"needs a GPU: {gpu_error}")
     return "cuda"
 
 

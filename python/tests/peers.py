@@ -16,7 +16,7 @@ QUERIES = [20] * (ROWS // 20)
 
 
 def since_xgboost(*version):
-    return pytest.mark.skipif(version > XGBOOST, reason=f"it needs XGBoost {version}")
+    return pytest.mark.skipif(version > XGBOOST, reason=f"needs XGBoost {version}")
 
 
 def numbers():

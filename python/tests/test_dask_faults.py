@@ -16,7 +16,7 @@ from distributed import get_worker
 import boskage as bk
 import boskage.dask as bkd
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="workers are killed and frozen by signals")
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs Unix, to kill and freeze workers")
 
 FRAME = sorted_frame()
 TIMEOUT = 3

@@ -183,7 +183,7 @@ def test_pickling_a_dataset_is_an_error_that_points_to_save():
 
 def test_a_machine_without_a_gpu_says_what_to_do(gpu_error):
     if gpu_error is None:
-        pytest.skip("this machine has a GPU")
+        pytest.skip("needs a machine without a GPU")
     assert any(way_out in str(gpu_error) for way_out in ('use device "cpu"', "pip install"))
     with pytest.raises(bk.DeviceError):
         fit(X, Y).predict(X, device="cuda")

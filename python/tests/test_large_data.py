@@ -163,7 +163,7 @@ def test_corruption_is_detected_and_a_file_with_a_forged_checksum_is_harmless(fr
     assert 0 < trained < len(good)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux, to enforce the cap")
 def test_a_table_four_times_the_memory_cap_trains_under_it():
     script = """
 import resource, numpy as np, boskage as bk

@@ -262,7 +262,7 @@ def test_the_files_of_a_folder_may_differ_in_their_columns_and_types():
     assert "Delta Lake" in run(train).stderr
 
 
-@pytest.mark.skipif(os.name != "posix", reason="it needs a pseudo-terminal")
+@pytest.mark.skipif(os.name != "posix", reason="needs Unix, for a pseudo-terminal")
 def test_a_copied_escape_code_is_escaped_on_a_terminal_and_kept_in_a_pipe():
     pq.write_table(pa.table({"note": ["\x1b[31mred", "", ""], "y": Y}), "rows.parquet")
     assert copied_cells("rows.parquet", "note")[0] == "\x1b[31mred"

@@ -15,7 +15,7 @@ from fitting import fit
 
 import boskage as bk
 
-on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, or forks")
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux, to read /proc or to fork")
 
 
 def printed_words(script):
@@ -48,7 +48,7 @@ def test_a_forked_child_fits_and_predicts(rng):
     assert process.exitcode == 0
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="sends itself a signal")
+@pytest.mark.skipif(sys.platform == "win32", reason="needs Unix, to send itself a signal")
 @pytest.mark.parametrize("n_jobs", [1, 2])
 @pytest.mark.parametrize("call", ["binning", "training", "prediction", "evaluation", "dataset"])
 def test_ctrl_c_stops_a_long_call_and_the_library_still_works(table, call, n_jobs):

@@ -111,7 +111,7 @@ def test_an_edit_of_the_last_cell_of_a_large_table_is_noticed(order):
         bk.train(QUICK, data)
 
 
-@pytest.mark.skipif(int(pd.__version__.partition(".")[0]) < 3, reason="needs copy on write")
+@pytest.mark.skipif(int(pd.__version__.partition(".")[0]) < 3, reason="needs pandas 3, for copy on write")
 def test_an_edit_through_pandas_is_harmless(rng):
     X, y = pd.DataFrame(rng.normal(size=(40, 2))), pd.Series(rng.normal(size=40))
     data, expected = bk.Dataset(X, y), bk.train(QUICK, bk.Dataset(X.copy(), y.copy()))

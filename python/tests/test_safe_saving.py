@@ -14,7 +14,7 @@ import pytest
 import boskage as bk
 import boskage.xgboost as xgb
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="limits the size of files")
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs Unix, to limit the size of files")
 
 SET_UP = """
 import resource, signal, sys, numpy as np, boskage as bk

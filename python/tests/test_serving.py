@@ -136,7 +136,7 @@ def test_a_few_sparse_rows_of_a_wide_model_predict_as_in_a_large_batch(rows):
     np.testing.assert_array_equal(booster.explain(x[:rows]), booster.explain(x[:rows].toarray()))
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="it reads the peak memory in Linux's unit")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux, for its unit of peak memory")
 @pytest.mark.parametrize("container", ["x", "pd.DataFrame(x, copy=False)"])
 def test_bytes_are_never_copied_whole_to_floats(container):
     script = f"""

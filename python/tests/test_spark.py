@@ -36,7 +36,7 @@ NUMBERS = ["a", "b", "c", "late"]
 FIXED_PARAMS = {**PLAIN, "learning_rate": 0.1}
 STORED = sorted(Path(__file__).parent.glob("stored/*/spark"))
 TIMEOUT = 4
-needs_signals = pytest.mark.skipif(sys.platform == "win32", reason="workers are killed and frozen by signals")
+needs_signals = pytest.mark.skipif(sys.platform == "win32", reason="needs Unix, to kill and freeze workers")
 
 
 @pytest.fixture(scope="module")

@@ -79,7 +79,7 @@ def test_a_time_limit_stops_after_a_complete_round(table):
     assert booster.to_bytes() == fit(*table, booster.rounds).to_bytes()
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="sends itself a signal")
+@pytest.mark.skipif(sys.platform == "win32", reason="needs Unix, to send itself a signal")
 def test_ctrl_c_keeps_the_finished_rounds(table):
     x, y = table
     timer = threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT])

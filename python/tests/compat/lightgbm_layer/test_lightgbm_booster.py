@@ -301,7 +301,7 @@ def test_a_tree_is_a_graph(lgb):
     assert "color=blue" in graph.source
 
 
-@pytest.mark.skipif(not shutil.which("dot"), reason="needs graphviz's program")
+@pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz's dot")
 def test_a_tree_is_drawn(lgb, pyplot):
     assert len(lgb.plot_tree(small(lgb), tree_index=1).images) == 1
 

@@ -369,7 +369,7 @@ def test_a_tree_is_a_graph(xgb):
     assert re.search(r'rankdir="?LR', source)
 
 
-@pytest.mark.skipif(not shutil.which("dot"), reason="needs graphviz's program")
+@pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz's dot")
 def test_a_tree_is_drawn(xgb, pyplot):
     assert len(xgb.plot_tree(small(xgb)[0]).images) == 1
 
