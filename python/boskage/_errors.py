@@ -101,7 +101,12 @@ def with_context(error: Error | UnicodeEncodeError, context: str, **fields: Any)
     """A copy of `error` with `context` in front of its message, and with these `fields` set."""
     if not isinstance(error, Error):
         return DataError(f"{context}: {error}", **fields)
-    old_fields = {"row": error.row, "column": error.column, "set": error.set, "worker": error.worker}
+    old_fields: dict[str, Any] = {
+        "row": error.row,
+        "column": error.column,
+        "set": error.set,
+        "worker": error.worker,
+    }
     return type(error)(f"{context}: {error}", **old_fields | fields)
 
 

@@ -271,7 +271,7 @@ class Estimator(Parameters):
         """Sets the fitted attributes. `X` and `y` are the training set, unless the model was loaded."""
         self.booster_ = booster
         self.n_features_in_ = booster._native.features()
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         # scikit-learn records names only if all are text, and warns if an estimator claims others.
         if booster.feature_names is not None and not has_non_text_names(X):
             self.feature_names_in_ = np.array(booster.feature_names, dtype=object)
@@ -344,7 +344,7 @@ class Estimator(Parameters):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A pickle from an earlier release lacks the parameters that were added since.
-        vars(self).update(vars(Parameters()) | state)
+        self.__dict__.update(vars(Parameters()) | state)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

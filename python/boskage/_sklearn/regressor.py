@@ -145,7 +145,7 @@ class Regressor(RegressorMixin, Estimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         # Release 0.1 kept the calibration beside the model.
-        if (residuals := vars(self).pop("calibration_residuals_", None)) is not None:
+        if (residuals := self.__dict__.pop("calibration_residuals_", None)) is not None:
             self._replace_model(self.booster_._native.with_residuals(residuals.ravel()))
 
     def __sklearn_tags__(self) -> Any:
