@@ -194,7 +194,7 @@ def test_a_checkpoint_that_cannot_be_written_gives_one_warning(table, tmp_path):
 def test_an_estimator_refuses_an_unusable_path_before_its_pilot_cross_validation(
     table, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(bk.Regressor, "_choose", pytest.fail)
+    monkeypatch.setattr(bk.Regressor, "_choose_params", pytest.fail)
     with pytest.raises(bk.MissingFileError, match="absent"):
         bk.Regressor(callbacks=[bk.Checkpoint(tmp_path / "absent" / "run.bsk")]).fit(*table)
 

@@ -34,7 +34,7 @@ impl EstimatorKind {
             // Its labels are two classes or any numbers in [0, 1].
             (Objective::Logistic, _) => self != Self::Ranker,
             // Its labels are 0 or 1, but it predicts a rate of events and not a probability.
-            _ if predicts_rate(&spec) => self == Self::Regressor,
+            _ if predicts_rate(spec) => self == Self::Regressor,
             (_, TaskKind::Binary | TaskKind::Multiclass) => self == Self::Classifier,
             (_, TaskKind::Regression | TaskKind::Survival) => self == Self::Regressor,
             (_, TaskKind::Ranking) => self == Self::Ranker,
@@ -83,7 +83,7 @@ pub fn objective_facts() -> impl Iterator<Item = ObjectiveFacts> {
             names,
             is_survival: spec.task == TaskKind::Survival,
             has_probabilities: spec.link != Link::Step,
-            is_scored_by_loss: spec.outputs == Outputs::PerQuantile || predicts_rate(&spec),
+            is_scored_by_loss: spec.outputs == Outputs::PerQuantile || predicts_rate(spec),
         }
     })
 }
