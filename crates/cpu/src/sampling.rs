@@ -35,8 +35,8 @@ impl SampleWeights {
     /// Counts the selected rows of each [`magnitude_bucket`].
     pub(crate) fn count_magnitudes(&self, gradients: &Gradients, rows: Range<usize>) -> Vec<u64> {
         let mut counts = vec![0; MAGNITUDE_BUCKETS];
-        for (row, class) in magnitude_buckets(gradients, rows).enumerate() {
-            counts[class] += u64::from(self.weights().is_none_or(|weights| weights[row] > 0.0));
+        for (row, bucket) in magnitude_buckets(gradients, rows).enumerate() {
+            counts[bucket] += u64::from(self.weights().is_none_or(|weights| weights[row] > 0.0));
         }
         counts
     }
@@ -60,7 +60,7 @@ impl SampleWeights {
             (None, _) => weights.resize(rows.len(), 1.0),
         }
 
-        let classes = match sample {
+        let buckets = match sample {
             Sample::GradientBased(_) => {
                 magnitude_buckets(population.gradients, rows.clone()).collect()
             }
@@ -75,9 +75,9 @@ impl SampleWeights {
                         *weight *= f64::from(draw.picks(number));
                     }
                 }
-                Sample::GradientBased(by_class) => {
-                    for ((weight, number), &class) in numbered.zip(&classes[run]) {
-                        let (draw, weight_factor) = by_class[class];
+                Sample::GradientBased(by_bucket) => {
+                    for ((weight, number), &bucket) in numbered.zip(&buckets[run]) {
+                        let (draw, weight_factor) = by_bucket[bucket];
                         *weight *= weight_factor * f64::from(draw.picks(number));
                     }
                 }
@@ -103,12 +103,12 @@ fn magnitude_buckets(
     gradients: &Gradients,
     rows: Range<usize>,
 ) -> impl Iterator<Item = usize> + use<> {
-    let mut sizes = vec![0u64; rows.len()];
+    let mut magnitudes = vec![0u64; rows.len()];
     for output in 0..gradients.outputs() {
         let gradients = gradients.of_output(output);
-        for (row, size) in rows.clone().zip(&mut sizes) {
-            *size = size.saturating_add(gradients.at(row).gradient.unsigned_abs());
+        for (row, magnitude) in rows.clone().zip(&mut magnitudes) {
+            *magnitude = magnitude.saturating_add(gradients.at(row).gradient.unsigned_abs());
         }
     }
-    sizes.into_iter().map(magnitude_bucket)
+    magnitudes.into_iter().map(magnitude_bucket)
 }

@@ -21,7 +21,7 @@ use boskage_train::binning::Binning;
 use boskage_train::split::{Candidate, PerOutput, SplitConfig};
 
 use self::scan::{NodeScan, ScanScratch, ScanTile};
-use crate::bin_matrix::{BinMatrix, LANES};
+use crate::bin_matrix::{BinMatrix, LANES, Tile};
 use crate::histogram::{
     BuildScratch, Histogram, HistogramBuilder, Line, PlanePool, Quantity, TilePools, all_reduce,
 };
@@ -80,7 +80,7 @@ struct TileTask {
     /// An index into the batch of [`HistogramTask`]s.
     task: usize,
     tile: usize,
-    /// The built node's rows times the tile's [`row_cost`](crate::bin_matrix::Tile::row_cost).
+    /// The built node's rows times the tile's [`Tile::row_cost`].
     cost: f64,
     /// The first block that no thread has claimed.
     next_block: AtomicUsize,
@@ -160,7 +160,7 @@ impl SplitSearcher {
 
         let mut tile_tasks = Vec::with_capacity(tasks.len() * tiles.len());
         for (index, task) in tasks.iter().enumerate() {
-            for tile in 0..tiles.len() {
+            for (tile, Tile { row_cost, .. }) in tiles.iter().enumerate() {
                 let mut take =
                     |node: &NodeHistogram| std::mem::take(&mut self.kept[node.slot.0][tile]);
                 // The trainer reuses the slot of a node that was never split.
@@ -172,7 +172,7 @@ impl SplitSearcher {
                     tile_tasks.push(TileTask {
                         task: index,
                         tile,
-                        cost: task.built.rows as f64 * tiles[tile].row_cost,
+                        cost: task.built.rows as f64 * row_cost,
                         next_block: AtomicUsize::new(0),
                         state: Mutex::new(TaskState { parent, ..TaskState::default() }),
                     });

@@ -278,7 +278,7 @@ impl NodeScan<'_> {
         scores.clear();
         scores.resize(sweep.segment.bins.len(), none);
         for (histogram, output) in self.histograms.iter().zip(&self.request.outputs) {
-            let (gain, form) = (output.gain.map(V::from), self.split_config.formula);
+            let (gain, formula) = (output.gain.map(V::from), self.split_config.formula);
             sweep.run(
                 histogram,
                 sweep.segment.left_before,
@@ -286,7 +286,7 @@ impl NodeScan<'_> {
                 scores,
                 #[inline(always)]
                 |sum, left @ (_, left_hessian): (V, V), right @ (_, right_hessian), bin_hessian| {
-                    let score = gain.split_score(form, left, right, direction);
+                    let score = gain.split_score(formula, left, right, direction);
                     *sum = LaneScores {
                         score: sum.score + score * output.score_factor,
                         left_hessian: sum.left_hessian + left_hessian * output.hessian_factor,
