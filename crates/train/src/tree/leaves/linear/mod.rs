@@ -143,8 +143,12 @@ impl EligibleLeaf {
         if !(has_enough_rows && has_hessian) {
             return None;
         }
-        let (linear, regions) = self.newton_step(sums, fitter);
-        let mut linear = shrink_into(linear, self.value_bounds)?;
+        let mut linear = shrink_into(self.newton_step(sums, fitter), self.value_bounds)?;
+        // Terms whose slope has underflowed are gone by now, so match the regions by feature.
+        let has_term = |on_path: &&PathFeature| {
+            linear.terms.iter().any(|term| term.feature == on_path.feature)
+        };
+        let regions = Vec::from_iter(self.features.iter().filter(has_term).map(|on_path| on_path.region));
         // A row with an infinite value would get the most extreme prediction, and its error would
         // then spoil the later trees.
         let limit = if sums.ranges.has_infinity { 0.0 } else { MAX_EXTRAPOLATION };
@@ -154,12 +158,11 @@ impl EligibleLeaf {
     }
 
     /// Solves for the coefficients, and converts them to the units of the features and the margins.
-    /// Also returns the [region](PathFeature::region) of each term.
     fn newton_step(
         &self,
         sums: LeafSums<'_>,
         fitter: LeafFitter<'_>,
-    ) -> (LinearModel, Vec<Bounds>) {
+    ) -> LinearModel {
         let (LeafSums { ranges, scaling, moments, scale }, config) = (sums, fitter.config);
         let equations = NormalEquations::new(moments, self.features.len());
         let hessian = ldexp(ranges.sums.hessian as f64, -scale.hessian);
@@ -175,15 +178,14 @@ impl EligibleLeaf {
                 (0.0, ldexp(ratio, -scale.value_exponent()))
             }
         };
-        let (mut terms, mut regions) = (Vec::with_capacity(slopes.len()), Vec::new());
+        let mut terms = Vec::with_capacity(slopes.len());
         for (index, slope) in slopes {
-            let PathFeature { feature, region } = self.features[index];
+            let feature = self.features[index].feature;
             let (middle, factor) = scaling.axes[index];
             let (lower, upper) = ranges.ranges[index];
             let centre = (middle + equations.means[index] / factor).clamp(lower, upper);
             terms.push(LinearTerm { feature, slope: slope * unit * factor, centre, lower, upper });
-            regions.push(region);
         }
-        (LinearModel { intercept: start + equations.intercept * unit, terms }, regions)
+        LinearModel { intercept: start + equations.intercept * unit, terms }
     }
 }
