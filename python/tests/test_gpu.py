@@ -96,7 +96,7 @@ def test_cross_validation_gives_the_results_of_the_cpu(data, params):
 def test_a_fit_on_several_gpus_gives_the_results_of_the_cpu(data, params):
     x, data, multi_gpu_params = data[0], bk.Dataset(*data), {**params, "device": "cuda:0,0,0"}
     cpu = bk.train(params, data, 8)
-    # A dataset caches its bins in one backend's layout. Another backend must not reuse them.
+    # A dataset caches its bins in one back end's layout. Another back end must not reuse them.
     for device in ("cuda:0,0,0", "cuda", "cuda:0,0"):
         assert bk.train({**params, "device": device}, data, 8).to_bytes() == cpu.to_bytes()
     assert (cpu.predict(x, device="cuda:0,0") == cpu.predict(x)).all()

@@ -1,4 +1,16 @@
 //! Chooses the device for a job, and builds the training back end for it.
+//!
+//! To add a kind of device:
+//!
+//! 1. Implement the four traits of [`Backend`] in a new crate. `boskage_cpu` is the plainer example.
+//!    The formulas need `f64` with IEEE 754 rounding, and `crates/math/src/trace.rs` prints them
+//!    only as CUDA.
+//! 2. Add a variant of [`Device`] in `crates/train/src/params/device.rs`, with its parsing and
+//!    display, and list it in the error in `params/parser/names.rs`.
+//! 3. Handle it in [`ensure_available`] and [`backend`], and in `execution.rs` for prediction and
+//!    SHAP. The compiler will not ask for this: they go by [`Device::gpus`], and take a device
+//!    without NVIDIA GPUs for the CPU.
+//! 4. Compare its models with the CPU's, as `tests/same_bytes/gpu.rs` does.
 
 use std::sync::Arc;
 

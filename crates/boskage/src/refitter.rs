@@ -48,7 +48,7 @@ impl Refitter<'_> {
 
     execution_setters!();
 
-    /// Returns the refitted model. It uses the old model's objective, regularization and
+    /// Returns the refitted model. It uses the old model's objective, regularisation and
     /// constraints. A leaf that no row of `data` reaches is unchanged.
     pub fn refit(&self, data: &Dataset<'_>) -> Result<Booster> {
         let (model, table, decay) = (&self.booster.model, data.table(), self.decay);

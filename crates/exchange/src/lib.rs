@@ -4,6 +4,14 @@
 //! An imported file becomes an ordinary [`Model`], and passes the same checks as one of our own
 //! files. Files may be damaged or hostile, so no size that a file declares is trusted, and nothing
 //! here recurses over a tree. An export predicts the same as its model, or is refused.
+//!
+//! To add an export format:
+//!
+//! 1. Write a module with a `write` function. `export.rs` has what the writers share.
+//! 2. Add a [`Target`], with an arm in [`write()`] and another in `sparse.rs`.
+//! 3. Give it a name and an extension as a `Format` in `crates/boskage/src/files.rs`.
+//! 4. Repeat those in `python/boskage/_model/booster.py`, in the help text in
+//!    `crates/cli/src/commands/convert.rs`, and in `docs/exchange.md`.
 
 mod categories;
 mod export;

@@ -6,6 +6,7 @@
 
 use crate::ldexp;
 
+/// Enough for the 2,098 bit positions of an `f64`, with room for carries above them.
 const LIMBS: usize = 70;
 /// The position of the smallest subnormal's bit. With this offset, typical terms, from 2⁻²² to 2¹⁰,
 /// all touch the same limbs.
@@ -36,7 +37,7 @@ impl ExactSum {
         Self { words }
     }
 
-    /// Adds `term`, `times` times.
+    /// Adds `term × times`, without rounding the product.
     #[inline]
     pub fn add(&mut self, term: f64, times: u8) {
         let bits = term.to_bits();
@@ -110,8 +111,7 @@ impl ExactSum {
         let lowest = highest.saturating_sub(2);
         let (rest, leading) = sum.words[..lowest + 3].split_at(lowest);
         let leading = leading.iter().rev().fold(0, |high, &limb| high << 32 | limb as u128);
-        // What lies below the leading 65 bits can only break a tie, so one sticky bit stands for
-        // it.
+        // Those hold at least 65 bits, so the rest can only break a tie. One sticky bit stands for it.
         let magnitude = (leading | u128::from(rest.iter().any(|&limb| limb != 0))) as f64;
         let exponent = 32 * lowest as i32 - FIRST_BIT as i32 - 1074;
         (if negative { -magnitude } else { magnitude }, exponent)

@@ -40,6 +40,7 @@ pub fn device_function<const N: usize>(
     source + "}\n"
 }
 
+/// Records a statement that defines a new variable, and returns the `N` of its name, `vN`.
 fn define(c_type: &str, expression: Arguments<'_>) -> usize {
     STATEMENTS.with_borrow_mut(|statements| {
         let index = statements.len();

@@ -194,6 +194,7 @@ class _EarlyStoppingCallback:
         if with_defaults(env.params)["boosting"] == "dart":
             warn("dart changes its earlier rounds, so there is no early stopping")
             return []
+        # Only the `CVBooster` of `cv` has `boosters`.
         train_name = "train" if hasattr(env.model, "boosters") else env.model._train_data_name
         tracked = []
         for index, (name, metric, value, *_) in enumerate(results):

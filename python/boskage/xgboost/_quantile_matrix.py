@@ -26,6 +26,7 @@ class DataIter(ABC):
         on_host: bool = True,
         min_cache_page_bytes: int | None = None,
     ) -> None:
+        # XGBoost's options for external memory are accepted, and have no effect.
         self.cache_prefix = cache_prefix
 
     @abstractmethod
@@ -75,7 +76,7 @@ class QuantileDMatrix(DMatrix):
 
 
 def _concatenate(batches: list[LabelledRows]) -> LabelledRows:
-    """Categories get the codes that they have in the first batch."""
+    """Joins the batches' rows. Categories get the codes that they have in the first batch."""
     first = batches[0].features
     tables = [batch.features.recoded(first.categories, reject_unseen=True).values for batch in batches]
     fields = {}

@@ -84,8 +84,9 @@ impl Explain {
     }
 }
 
-/// Each row gets a line for each output and, with interactions, for each feature and the bias. If
-/// that is more than one line, key columns say which is which.
+/// The shape of the CSV. Each input row gets a line for each output or, with interactions, one for
+/// each output and each feature or bias. The key columns `row`, `output` and `feature` then tell the
+/// lines apart.
 struct Layout {
     features: Vec<String>,
     outputs: Vec<String>,

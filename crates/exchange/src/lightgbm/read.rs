@@ -17,7 +17,7 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Model> {
     let (header, parameters) = (&sections.header, &sections.parameters);
     let version = header.text("version").unwrap_or_default();
     ensure!(
-        sections.is_early() || matches!(version, "v3" | "v4"),
+        sections.predates_2_3() || matches!(version, "v3" | "v4"),
         ModelFile,
         "its version \"{version:.40}\" is unknown to this release"
     );
@@ -33,7 +33,7 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Model> {
     // A random forest is imported as one round, whose trees are averaged and have no learning rate.
     let is_forest = header.text("average_output").is_some() && !trees.is_empty();
     ensure!(
-        !(is_forest && sections.is_early() && imported_objective.link != Link::Identity),
+        !(is_forest && sections.predates_2_3() && imported_objective.link != Link::Identity),
         ModelFile,
         "it is a forest from before LightGBM 2.3, whose leaves may hold margins or predictions, and \
          it does not tell which; train it again with a later LightGBM"
@@ -42,9 +42,11 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Model> {
         true => (trees.len(), Some(1.0)),
         false => (outputs, parameters.get("learning_rate")?),
     };
+    // This is 1, except in a random forest.
     let tree_weight = outputs as f64 / trees_per_round as f64;
     for tree in &mut trees {
-        // `sigmoid` changes the unit of the margins, and not the learning rate.
+        // LightGBM's parameter `sigmoid` multiplies the margins before the link. It is folded into
+        // the leaves, but not into the tree's learning rate.
         let rate = tree.rate * tree_weight;
         tree.scale(tree_weight * sigmoid);
         tree.rate = rate;
@@ -68,6 +70,7 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Model> {
     Ok(model)
 }
 
+/// The header's objective with its options, such as `binary sigmoid:1`.
 fn objective_line<'t>(sections: &Sections<'t>) -> &'t str {
     // Up to LightGBM 2.0.6, the last to write `leaf_parent`, Poisson's margins were its predictions.
     let has_parents = sections.trees.first().is_some_and(|tree| tree.text("leaf_parent").is_some());
@@ -102,6 +105,7 @@ fn take_intercepts<'t>(
 ) -> Vec<f64> {
     let mut intercepts = vec![0.0; outputs];
     for tree in first_round {
+        // The root's value is the mean of the leaves.
         let mean = tree.values[0];
         intercepts[tree.output] += mean;
         tree.shift(-mean);

@@ -62,17 +62,17 @@ impl<'t> Sections<'t> {
                 _ => {}
             }
         }
-        // An early file has no parameters, and may end with the importances.
+        // A file from before 2.3 has no parameters, and may end with the importances.
         ensure!(
-            is_complete || (is_in_importances && sections.is_early()),
+            is_complete || (is_in_importances && sections.predates_2_3()),
             ModelFile,
             "it is cut short"
         );
         Ok(sections)
     }
 
-    /// Whether it is from before LightGBM 2.3. Files have had a version since 2.0.12.
-    pub(super) fn is_early(&self) -> bool {
+    /// Whether LightGBM wrote it before release 2.3. Files before 2.0.12 have no version at all.
+    pub(super) fn predates_2_3(&self) -> bool {
         matches!(self.header.text("version"), None | Some("v2"))
     }
 }

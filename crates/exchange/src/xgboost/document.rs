@@ -1,4 +1,4 @@
-//! The parts of the document that we read or write, under XGBoost's names.
+//! XGBoost's JSON or UBJSON model file as serde types: the parts that we read or write, under its names.
 //!
 //! Inside the gradient booster an unknown field is an error, because it might change predictions.
 
@@ -73,7 +73,7 @@ pub(super) struct Ensemble {
     pub trees: Vec<Tree>,
     #[serde(skip_serializing)]
     pub weight_drop: Option<Vec<Float>>,
-    /// These two belong to `gblinear`, so that it gets a better error than an unknown field.
+    /// `gblinear`'s two fields are accepted here, so that its error can be better than "unknown field".
     #[serde(skip_serializing, rename = "weights")]
     pub _weights: de::IgnoredAny,
     #[serde(skip_serializing, rename = "boosted_rounds")]
@@ -85,7 +85,7 @@ pub(super) struct Ensemble {
 pub(super) struct Categories {
     /// Empty, or one for each feature.
     pub enc: Vec<Dictionary>,
-    /// Where each feature's part of `sorted_idx` starts, and then its length.
+    /// Where each feature's part of `sorted_idx` starts, and lastly the length of `sorted_idx`.
     pub feature_segments: Vec<usize>,
     /// Each feature's codes, in the order of their names.
     pub sorted_idx: Vec<usize>,

@@ -24,8 +24,9 @@ pub(super) fn starts(counts: &Int64Array, metadata: &str) -> Result<ArrayRef> {
     let base = frequency.trim_start_matches(|c: char| c.is_ascii_digit());
     let (unit, anchor) =
         base.split_once('-').map_or((base, None), |(unit, anchor)| (unit, Some(anchor)));
-    let index_of_anchor = |names: &[&str], usual: &str| {
-        let position = names.iter().position(|&name| name == anchor.unwrap_or(usual));
+    // The anchor, as in "Q-DEC" or "W-SUN", is the month that ends a year or the day that ends a week.
+    let index_of_anchor = |names: &[&str], default: &str| {
+        let position = names.iter().position(|&name| name == anchor.unwrap_or(default));
         position.map(|position| position as i64).ok_or_else(unknown)
     };
     // Single capitals for units below a day, and "A", are the spellings of pandas before 2.2.
@@ -40,7 +41,7 @@ pub(super) fn starts(counts: &Int64Array, metadata: &str) -> Result<ArrayRef> {
             Box::new(move |count| start_of_month(count.checked_mul(months)?.checked_add(shift)?))
         }
         "W" => {
-            // Week 0 that ends on a Sunday starts on 1969-12-22.
+            // Under "W-SUN", week 0 starts on 1969-12-22, which is day -10.
             let shift = index_of_anchor(&WEEKDAYS, "SUN")? - 10;
             Box::new(move |count| start_of_day(count.checked_mul(7)?.checked_add(shift)?))
         }

@@ -16,18 +16,18 @@ use super::{BatchReader, BatchSize, FileBatch, Input, ReaderSetup, RowLocations,
 const MAX_INDEX: u32 = (1 << 24) - 1;
 
 /// Whether the first line with more than a label on it looks like LibSVM.
-pub(super) fn recognizes(start: &str) -> bool {
+pub(super) fn recognises(start: &str) -> bool {
     let is_number = |word: &str| word.parse::<f64>().is_ok();
     let is_label = |word: &str| word.splitn(2, ':').all(is_number);
     let mut lines = start.trim_start_matches('\u{feff}').lines().map(words);
-    let verdict = lines.find_map(|mut words| match (words.next()?, words.next()) {
+    let is_libsvm = lines.find_map(|mut words| match (words.next()?, words.next()) {
         (label, None) => (!is_label(label)).then_some(false),
         (label, Some(pair)) => {
             let has_value = pair.split_once(':').is_some_and(|(_, value)| is_number(value));
             Some(is_label(label) && has_value)
         }
     });
-    verdict.unwrap_or(false)
+    is_libsvm.unwrap_or(false)
 }
 
 fn words(line: &str) -> impl Iterator<Item = &str> {

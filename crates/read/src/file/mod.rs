@@ -170,7 +170,7 @@ impl Format {
             }
             // A zip archive, as .xlsx and .ods are, or the compound file of .xls.
             [b'P', b'K', 3, 4, ..] | [0xD0, 0xCF, 0x11, 0xE0, ..] => Self::Workbook(input),
-            text if libsvm::recognizes(&String::from_utf8_lossy(text)) => Self::Libsvm(input),
+            text if libsvm::recognises(&String::from_utf8_lossy(text)) => Self::Libsvm(input),
             _ => Self::Csv(input),
         })
     }

@@ -46,7 +46,7 @@ fn rate_for_rounds(rounds: f64) -> f64 {
 /// Sets the rounds and the learning rate for labels with outliers.
 ///
 /// A pilot would measure only the outliers, and stop at once. But they have dragged the intercept far
-/// from the other labels, and the fit must go on until it has undone that.
+/// from the other labels, and the fit must continue until it has undone that.
 pub(super) fn for_outliers(params: Params, outliers: Outliers) -> Result<Params> {
     const MIN_PRODUCT: f64 = 10.0;
     let settings = Settings::new(&params)?;

@@ -1,4 +1,7 @@
 //! What the grower and a back end tell each other about the trees that are being grown.
+//!
+//! *Selected* rows are those that the trees learn from, after row sampling. A histogram is *built*
+//! from a node's rows, or *derived* by subtracting its sibling's from its parent's.
 
 use boskage_model::Tree;
 use serde::{Deserialize, Serialize};
@@ -66,7 +69,7 @@ pub struct Partition {
     pub node: NodeId,
     /// The next two unused ids, left first.
     pub children: [NodeId; 2],
-    /// Its `missing` is never `None`, because rows outside the sample may have missing values.
+    /// It always has a side for missing values, because rows that are not selected may have some.
     pub rule: Rule,
     /// How many selected rows go left over all shards, if that is known beforehand.
     pub left_rows: Option<u64>,
@@ -100,7 +103,7 @@ pub struct NodeHistogram {
     pub rows: u64,
     /// Whether a later task may read the slot.
     pub keep: bool,
-    /// `None` if the histogram is needed only for subtraction.
+    /// The split search to run on it. `None` if the histogram is needed only for subtraction.
     pub request: Option<SplitRequest>,
 }
 

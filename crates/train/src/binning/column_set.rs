@@ -1,7 +1,7 @@
 //! Identifiers of the columns that trees can split on, and sets of them.
 
-/// An index into [`Binning::columns`](super::Binning::columns). It differs from the column's feature,
-/// its position in the schema, because constant and excluded columns are not binned.
+/// An index into [`Binning::columns`](super::Binning::columns). Constant and excluded columns are not
+/// binned, so it can differ from the column's *feature*, which is its position in the schema.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ColumnId(pub u32);
 

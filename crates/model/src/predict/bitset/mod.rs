@@ -10,7 +10,7 @@
 //! 2. A [`TreeTop`] combines outcomes into each row's *exit* from the tree, at one vector operation
 //!    for each split. An exit is a leaf, unless the tree is very large.
 //! 3. Each row adds the value of its exit. Only rows that leave a very large tree's top at a split
-//!    go on by an ordinary walk.
+//!    continue with an ordinary walk.
 
 mod block_reader;
 mod exit_indices;

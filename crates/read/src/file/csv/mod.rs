@@ -137,7 +137,7 @@ impl<'d> Reader<'d> {
 impl BatchReader for Reader<'_> {
     fn next_batch(&mut self) -> Result<Option<FileBatch>> {
         let Self { rows, plan, notation, .. } = self;
-        // A column stops at its first error. The others go on, so that all errors are reported
+        // A column stops at its first error. The others continue, so that all errors are reported
         // together.
         let mut builders = Vec::from_iter(self.parse_modes.iter().map(|parse_as| match parse_as {
             Ok(parse_as) => Ok(ColumnBuilder::new(parse_as)),

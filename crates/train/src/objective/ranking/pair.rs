@@ -9,7 +9,7 @@ use std::f64::consts::{LN_2, LOG2_E};
 
 use boskage_math::{Real, exp, ln_1p};
 
-/// Normalization divides a pair's weight by this plus the distance between its margins.
+/// Normalisation divides a pair's weight by this plus the distance between its margins.
 const MIN_DISTANCE: f64 = 0.01;
 
 /// The metric whose change weights a pair.
@@ -48,7 +48,7 @@ impl QueryScale {
     /// Chooses the finest resolution at which a row's sums are exact as `f64`s, and the sum over all
     /// `rows × top` pairs fits an `i64`.
     pub(crate) fn new(lambda_weight: LambdaWeight, ideal: f64, rows: usize, top: usize) -> Self {
-        // Normalization multiplies a weight by less than 2^7. Before that it is at most 1, or less than
+        // Normalisation multiplies a weight by less than 2^7. Before that it is at most 1, or less than
         // 2^5 if it is the change in a sum of precisions.
         let weight_bits = 7 + if lambda_weight == LambdaWeight::Map { 5 } else { 0 };
         let bits = |count: usize| (count as u64).next_power_of_two().ilog2();
@@ -61,7 +61,7 @@ impl QueryScale {
 impl<R: Real> QueryScale<R> {
     /// The factor that turns a row's integer sums into its derivatives.
     ///
-    /// `lambda_sum` is the sum of the pairs' absolute gradients under normalization, and otherwise 0. As
+    /// `lambda_sum` is the sum of the pairs' absolute gradients under normalisation, and otherwise 0. As
     /// in LightGBM, a query whose lambdas total `S` is multiplied by `log2(1 + S) / S`, so that one with
     /// many pairs out of order does not outweigh the others.
     #[inline(always)]
@@ -93,7 +93,7 @@ pub fn map_term<R: Real>(discount: R, relevant_above: R, discounts_above: R) -> 
     relevant_above * discount - discounts_above
 }
 
-/// A pair's derivatives are divided by `slope × |difference of margins| + floor`. That both normalizes
+/// A pair's derivatives are divided by `slope × |difference of margins| + floor`. That both normalises
 /// them and converts them to units of the query's resolution.
 #[derive(Clone, Copy)]
 pub struct PairDivisor<R> {
@@ -102,7 +102,7 @@ pub struct PairDivisor<R> {
 }
 
 impl<R: Real> PairDivisor<R> {
-    /// `spread` is the query's highest margin less its lowest under normalization, and otherwise 0. While
+    /// `spread` is the query's highest margin less its lowest under normalisation, and otherwise 0. While
     /// all margins are equal, as in the first round, pairs are not divided by their distance.
     #[inline(always)]
     pub fn new(resolution: R, spread: R) -> Self {

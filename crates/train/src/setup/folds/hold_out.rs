@@ -92,9 +92,9 @@ fn count_among_lowest_draws(
     // A binary search, from the top bit down, for the highest cut-off with at most `quota` draws below.
     let mut cutoffs = vec![0_u64; strata.len()];
     for bit in (0..u64::BITS).rev().map(|position| 1 << position) {
-        let trials = strata.iter().zip(&cutoffs);
+        let searches = strata.iter().zip(&cutoffs);
         let mut counts =
-            Vec::from_iter(trials.map(|(units, cutoff)| count_below(units, cutoff | bit) as i64));
+            Vec::from_iter(searches.map(|(units, cutoff)| count_below(units, cutoff | bit) as i64));
         shard.collective.all_reduce_sum(&mut counts)?;
         for ((cutoff, count), &quota) in cutoffs.iter_mut().zip(counts).zip(quotas) {
             if count <= quota {

@@ -1,4 +1,6 @@
 //! How far a linear leaf follows its slopes beyond the values that it was trained on.
+//!
+//! Each term clamps its feature to a range, `lower..=upper`, and is flat outside it.
 
 use boskage_model::{LinearModel, LinearTerm};
 
@@ -15,8 +17,9 @@ struct Extension {
 
 /// Extends each term's range at both ends, by `widths` times its own width.
 ///
-/// No term goes beyond its entry in `regions`, since no such value reaches the leaf. If the model's
-/// values would leave `value_bounds`, all extensions in that direction are shortened in proportion.
+/// `regions` gives, for each term, the values of its feature that can reach the leaf. No range is
+/// extended beyond those. If the model's values would leave `value_bounds`, all extensions in that
+/// direction are shortened in proportion.
 pub(super) fn widen(
     linear: &mut LinearModel,
     widths: f64,
