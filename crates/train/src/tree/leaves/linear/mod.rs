@@ -148,7 +148,8 @@ impl EligibleLeaf {
         let has_term = |on_path: &&PathFeature| {
             linear.terms.iter().any(|term| term.feature == on_path.feature)
         };
-        let regions = Vec::from_iter(self.features.iter().filter(has_term).map(|on_path| on_path.region));
+        let regions =
+            Vec::from_iter(self.features.iter().filter(has_term).map(|on_path| on_path.region));
         // A row with an infinite value would get the most extreme prediction, and its error would
         // then spoil the later trees.
         let limit = if sums.ranges.has_infinity { 0.0 } else { MAX_EXTRAPOLATION };
@@ -158,11 +159,7 @@ impl EligibleLeaf {
     }
 
     /// Solves for the coefficients, and converts them to the units of the features and the margins.
-    fn newton_step(
-        &self,
-        sums: LeafSums<'_>,
-        fitter: LeafFitter<'_>,
-    ) -> LinearModel {
+    fn newton_step(&self, sums: LeafSums<'_>, fitter: LeafFitter<'_>) -> LinearModel {
         let (LeafSums { ranges, scaling, moments, scale }, config) = (sums, fitter.config);
         let equations = NormalEquations::new(moments, self.features.len());
         let hessian = ldexp(ranges.sums.hessian as f64, -scale.hessian);
