@@ -1,6 +1,6 @@
 """A pytest plugin that fails every skip which is not declared here.
 
-A test that skips itself for want of Java, or because the GPU is broken, would otherwise pass unnoticed.
+A test that skips itself for want of a library, or because the GPU is broken, would otherwise pass unnoticed.
 """
 
 import os
@@ -23,6 +23,8 @@ EXPECTED_SKIPS = {
     "needs pandas 3": sys.version_info < (3, 11),
     # One of scikit-learn's estimator checks runs only with this variable, which changes SciPy everywhere.
     "SCIPY_ARRAY_API is not set": True,
+    # scripts/test cannot install Java. CI must have it.
+    "Spark needs Java": "CI" not in os.environ,
     "needs Linux": sys.platform != "linux",
     "needs Unix": os.name != "posix",
     "needs two cores": True,

@@ -66,7 +66,7 @@ def test_only_declared_skips_pass(pytester, monkeypatch):
 
             def test_declared(): pytest.skip("needs two cores")
 
-            def test_undeclared(): pytest.skip("Spark needs Java")
+            def test_undeclared(): pytest.skip("needs a database")
 
             @pytest.mark.skip(reason="flaky")
             def test_marked(): pass
@@ -79,4 +79,4 @@ def test_only_declared_skips_pass(pytester, monkeypatch):
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     outcome = pytester.runpytest_subprocess("--continue-on-collection-errors")
     outcome.assert_outcomes(skipped=1, failed=1, errors=2, xfailed=1)
-    outcome.stdout.fnmatch_lines(["*Spark needs Java*expected_skips.py*"])
+    outcome.stdout.fnmatch_lines(["*needs a database*expected_skips.py*"])
