@@ -101,12 +101,7 @@ def with_context(error: Error | UnicodeEncodeError, context: str, **fields: Any)
     """A copy of `error` with `context` in front of its message, and with these `fields` set."""
     if not isinstance(error, Error):
         return DataError(f"{context}: {error}", **fields)
-    old_fields: dict[str, Any] = {
-        "row": error.row,
-        "column": error.column,
-        "set": error.set,
-        "worker": error.worker,
-    }
+    old_fields = {name: getattr(error, name) for name in ("row", "column", "set", "worker")}
     return type(error)(f"{context}: {error}", **old_fields | fields)
 
 

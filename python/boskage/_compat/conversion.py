@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boskage._compat.features import Features
-from boskage._data.columns import is_instance, to_array
+from boskage._data.columns import is_instance, is_sparse, to_array
 from boskage._data.indexes import has_index
 from boskage._extras import require
 
@@ -23,7 +23,7 @@ def to_features(data: Any, dtype: FloatType | None = None, *, copy: bool = False
         data = data.to_frame()
     if is_instance(data, "pandas", "DataFrame"):
         return _from_frame(data, dtype or _float_type_for(*data.dtypes))
-    values = data.tocsr() if hasattr(data, "tocsr") else to_array(data)
+    values = data.tocsr() if is_sparse(data) else to_array(data)
     if values.ndim == 0:
         raise TypeError(f"a table must be an array, a data frame or sparse, not {type(data).__name__}")
     # scikit-learn's checks of an estimator look for "Reshape your data" and "Complex data not supported".

@@ -19,8 +19,30 @@ class Fold(NamedTuple):
     test: NDArray[Any]
 
 
-def given_folds(rows: LabelledRows, folds: Any) -> list[Fold]:
-    """The user's `folds`: a scikit-learn splitter, or pairs of row positions."""
+def make_folds(
+    rows: LabelledRows, folds: Any, nfold: int, seed: int | None, *, stratified: bool, by_query: bool
+) -> list[Fold]:
+    """The user's `folds`, or else `nfold` new ones. A `seed` of `None` means no shuffling.
+
+    With `by_query`, new folds that are not stratified keep each query whole.
+    """
+    if folds is not None:
+        return _given_folds(rows, folds)
+    if stratified:
+        model_selection = require("sklearn.model_selection", "stratified cross-validation")
+        splitter = model_selection.StratifiedKFold(nfold, shuffle=seed is not None, random_state=seed)
+        return [Fold(*fold) for fold in splitter.split(rows.constant_column(), rows.label)]
+    if by_query and (sizes := rows.group_sizes) is not None:
+        rows_by_query = np.split(np.arange(sizes.sum()), np.cumsum(sizes)[:-1])
+        query_parts = _partition(len(sizes), nfold, seed)
+        parts = [np.concatenate([rows_by_query[query] for query in part]) for part in query_parts]
+    else:
+        parts = _partition(len(rows), nfold, seed)
+    return [Fold(np.concatenate(parts[:i] + parts[i + 1 :]), part) for i, part in enumerate(parts)]
+
+
+def _given_folds(rows: LabelledRows, folds: Any) -> list[Fold]:
+    """`folds` is a scikit-learn splitter, or pairs of row positions."""
     if hasattr(folds, "split"):
         query_ids = rows.query_ids()
         groups = () if query_ids is None else (query_ids,)
@@ -29,27 +51,6 @@ def given_folds(rows: LabelledRows, folds: Any) -> list[Fold]:
     if not checked:
         raise ParameterError("folds is empty; a splitter's iterator can be read only once")
     return checked
-
-
-# In the next three functions, a `seed` of `None` means no shuffling.
-
-
-def stratified_folds(rows: LabelledRows, nfold: int, seed: int | None) -> list[Fold]:
-    model_selection = require("sklearn.model_selection", "stratified cross-validation")
-    splitter = model_selection.StratifiedKFold(nfold, shuffle=seed is not None, random_state=seed)
-    return [Fold(*fold) for fold in splitter.split(rows.constant_column(), rows.label)]
-
-
-def row_folds(rows: LabelledRows, nfold: int, seed: int | None) -> list[Fold]:
-    """Folds whose sizes differ by at most one row."""
-    return _hold_out_each(_partition(len(rows), nfold, seed))
-
-
-def query_folds(group_sizes: NDArray[Any], nfold: int, seed: int | None) -> list[Fold]:
-    """Folds of whole queries, whose sizes differ by at most one query."""
-    rows_by_query = np.split(np.arange(group_sizes.sum()), np.cumsum(group_sizes)[:-1])
-    parts = _partition(len(group_sizes), nfold, seed)
-    return _hold_out_each([np.concatenate([rows_by_query[query] for query in part]) for part in parts])
 
 
 def mean_and_std(values: Sequence[float]) -> tuple[float, float]:
@@ -64,7 +65,3 @@ def _partition(count: int, nfold: int, seed: int | None) -> list[NDArray[Any]]:
         raise ParameterError(f"nfold is {nfold}, but must be from 2 to the {count} rows or queries")
     order = np.arange(count) if seed is None else np.random.RandomState(seed).permutation(count)
     return np.array_split(order, nfold)
-
-
-def _hold_out_each(parts: list[NDArray[Any]]) -> list[Fold]:
-    return [Fold(np.concatenate(parts[:i] + parts[i + 1 :]), part) for i, part in enumerate(parts)]

@@ -70,8 +70,3 @@ class IndexCheckedScore:
         """Returns the accuracy of a classifier, or the R² of a regressor."""
         check_index(X, y=y, sample_weight=sample_weight)
         return float(super().score(X, y, sample_weight))  # type: ignore[misc]
-
-
-def as_list(value: Any) -> list[Any]:
-    """An argument that is one item or several, as a list."""
-    return list(value) if isinstance(value, list | tuple) else [value]

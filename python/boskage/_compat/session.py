@@ -54,8 +54,9 @@ class TrainingSession:
             config.without_objective() if config.has_custom_objective else config,
             absent_is_missing=config.absent_is_missing and has_absent_entries,
         )
+        params = native_config.objective | native_config.params | native_config.rescaled_penalties(rows)
         self._native = _native.Session(
-            _native_params(native_config, rows, self._metrics),
+            params | {"metric": self._metrics or None},
             native_config.model_spec,
             self._dataset(rows),
             [(name, self._dataset(data)) for name, data in eval_sets.items()],
@@ -126,10 +127,6 @@ def _tracked_metrics(config: TrainingConfig, eval_sets: Collection[LabelledRows]
         for metric in config.native_metrics
         if all(is_defined(metric, config, rows) for rows in eval_sets)
     ]
-
-
-def _native_params(config: TrainingConfig, rows: LabelledRows, metrics: list[str]) -> dict[str, Any]:
-    return {**config.objective, **config.params, **config.rescaled_penalties(rows), "metric": metrics or None}
 
 
 def _gradients(objective: CustomObjective, num_rows: int, margins: Floats) -> tuple[Floats, Floats]:

@@ -26,12 +26,14 @@ _COLUMN_DTYPES = {
 
 
 def node_frame(dump: dict[str, Any]) -> Any:
-    pandas = require("pandas", "to_frame")
     rows = [row for tree in dump["trees"] for row in _node_rows(tree)]
-    columns = {
-        name: pandas.Series([row.get(name) for row in rows], dtype=dtype)
-        for name, dtype in _COLUMN_DTYPES.items()
-    }
+    return typed_frame(rows, _COLUMN_DTYPES, "to_frame")
+
+
+def typed_frame(rows: list[dict[str, Any]], dtypes: dict[str, Any], purpose: str) -> Any:
+    """A data frame with a column for each of the `dtypes`. A key that a row lacks is a missing value."""
+    pandas = require("pandas", purpose)
+    columns = {name: pandas.Series([row.get(name) for row in rows], dtype=dtypes[name]) for name in dtypes}
     return pandas.DataFrame(columns)
 
 

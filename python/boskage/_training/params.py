@@ -39,7 +39,7 @@ def merge_argument(params: dict[str, Any], name: str, *, argument: str, value: A
 def take_functions(params: dict[str, Any]) -> tuple[NativeFunction | None, list[NativeMetric]]:
     """Removes any custom loss and custom metrics from `params`, and returns them."""
     loss = adapt_loss(params.pop("objective")) if callable(params.get("objective")) else None
-    metrics = _as_list(params.get("metric"))
+    metrics = as_list(params.get("metric"))
     custom_metrics = [metric for metric in metrics if _is_custom_metric(metric)]
     if custom_metrics:
         if params.get("early_stopping_rounds") and not _is_custom_metric(metrics[0]):
@@ -74,12 +74,17 @@ def take_schedule(params: dict[str, Any]) -> Schedule | None:
     return lambda _rounds, added: listed[added]
 
 
+def as_list(value: Any) -> list[Any]:
+    """An argument that is one item or several, as a list."""
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
 def _is_python_only(name: str, value: Any) -> bool:
     match name:
         case "objective":
             return callable(value)
         case "metric":
-            return any(map(_is_custom_metric, _as_list(value)))
+            return any(map(_is_custom_metric, as_list(value)))
         case "learning_rate":
             return callable(value) or isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0
         case "random_state":
@@ -89,10 +94,6 @@ def _is_python_only(name: str, value: Any) -> bool:
 
 def _is_custom_metric(metric: Any) -> bool:
     return callable(metric) or isinstance(metric, Metric)
-
-
-def _as_list(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def _checked_rate(round_index: int, rate: Any) -> float:

@@ -5,10 +5,9 @@ from typing import Any
 
 from boskage._compat.model import Model
 from boskage._extras import require
-from boskage.lightgbm._importances import importances
 from boskage.lightgbm._messages import LightGBMError
 from boskage.lightgbm._metadata import Metadata
-from boskage.lightgbm._model_file import Fields, to_fields
+from boskage.lightgbm._model_file import Fields, importances, to_fields
 
 Json = dict[str, Any]
 

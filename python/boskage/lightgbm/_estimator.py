@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boskage._compat.conversion import to_numbers
-from boskage._compat.estimator import KwargsEstimator, as_list
+from boskage._compat.estimator import KwargsEstimator
 from boskage._data.indexes import check_index
 from boskage._sklearn.conventions import check_has_labels, check_width, seed_from
+from boskage._training.params import as_list
 from boskage.lightgbm._booster import Booster
 from boskage.lightgbm._dataset import BorrowingDataset, Dataset
 from boskage.lightgbm._metrics import metric_names

@@ -13,10 +13,9 @@ from boskage._compat.errors import reraise_as
 from boskage._compat.model import Model
 from boskage._compat.split_values import split_value_table
 from boskage.lightgbm import _dumps, _leaves
-from boskage.lightgbm._importances import importances
 from boskage.lightgbm._messages import LightGBMError
 from boskage.lightgbm._metadata import Metadata
-from boskage.lightgbm._model_file import to_text
+from boskage.lightgbm._model_file import importances, to_text
 from boskage.lightgbm._translation import with_defaults
 
 
@@ -112,12 +111,8 @@ class BoosterInspection(ABC):
 
     def lower_bound(self) -> float:
         """Returns the sum of each tree's smallest leaf output."""
-        return sum(map(min, self._leaf_outputs()))
+        return sum(map(min, _leaves.leaf_outputs(self._model)))
 
     def upper_bound(self) -> float:
         """Returns the sum of each tree's largest leaf output."""
-        return sum(map(max, self._leaf_outputs()))
-
-    def _leaf_outputs(self) -> list[list[float]]:
-        model = self._model
-        return [_leaves.leaf_outputs(model, tree) for tree in range(len(model.trees))]
+        return sum(map(max, _leaves.leaf_outputs(self._model)))

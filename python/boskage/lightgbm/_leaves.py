@@ -1,5 +1,6 @@
 """Leaves as LightGBM sees them: indexed apart from the splits, and with the intercept in the first round."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,10 @@ def leaf_numbering(nodes: list[dict[str, Any]]) -> NDArray[np.intp]:
     return np.asarray(np.cumsum(["split" not in node for node in nodes]) - 1)
 
 
-def leaf_outputs(model: Model, tree: int) -> list[float]:
-    """What each leaf of the `tree` adds to the margin."""
-    return [_intercept_in(model, tree) + value for value in _leaf_values(model, tree).values()]
+def leaf_outputs(model: Model) -> Iterator[list[float]]:
+    """For each tree, what each of its leaves adds to the margin."""
+    for tree in range(len(model.trees)):
+        yield [_intercept_in(model, tree) + value for value in _leaf_values(model, tree).values()]
 
 
 def leaf_output(model: Model, tree: int, leaf: int) -> float:

@@ -12,11 +12,13 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from boskage import _native
 from boskage._compat.model import Model
-from boskage._compat.parameters import scalar_to_text
+from boskage._compat.parameters import choose, scalar_to_text
 from boskage._errors import DataError, ModelFileError
-from boskage.lightgbm._importances import importances
 from boskage.lightgbm._metadata import Metadata
 from boskage.lightgbm._metrics import metric_names
 from boskage.lightgbm._parameters import PARAMETERS
@@ -54,6 +56,12 @@ def to_fields(model: Model, objective: str, metadata: Metadata) -> tuple[Fields,
     """Those of the header, and those of each tree."""
     header, trees = _header_and_trees(model, objective, metadata)
     return header, [_parse_fields(block) for block in trees.split("\n\n") if block.strip()]
+
+
+def importances(model: Model, importance_type: str) -> NDArray[Any]:
+    """Each column's number of splits, or their total gain."""
+    kind = choose("importance_type", importance_type, {"split": "count", "gain": "gain"})
+    return model.booster.importance(kind).astype(np.int32 if kind == "count" else np.float64)
 
 
 def _header_and_trees(model: Model, objective: str, metadata: Metadata) -> tuple[Fields, str]:

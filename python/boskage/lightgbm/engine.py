@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from boskage import _native
-from boskage._compat import cross_validation
+from boskage._compat.cross_validation import Fold, make_folds, mean_and_std
 from boskage._compat.errors import attach_booster_to_errors, reraise_as
 from boskage._compat.files import read_file
 from boskage._extras import require
@@ -188,7 +188,7 @@ def cv(
         summaries = []
         for results in zip(*by_fold, strict=True):
             set_name, metric_name, _, maximize = results[0][:4]
-            mean, std = cross_validation.mean_and_std([result.metric_value for result in results])
+            mean, std = mean_and_std([result.metric_value for result in results])
             table.setdefault(f"{set_name} {metric_name}-mean", []).append(mean)
             table.setdefault(f"{set_name} {metric_name}-stdv", []).append(std)
             summaries.append(EvalResult(set_name, metric_name, mean, maximize, std))
@@ -278,12 +278,8 @@ def _run_rounds(
 
 def _folds(
     data: Dataset, params: Mapping[str, Any], folds: Any, nfold: int, seed: int | None, *, stratified: bool
-) -> list[cross_validation.Fold]:
+) -> list[Fold]:
     is_ranking = OBJECTIVES[with_defaults(params)["objective"]].metric == "ndcg"
     if folds is None and is_ranking:
         folds = require("sklearn.model_selection", "cross-validation of ranking").GroupKFold(nfold)
-    if folds is not None:
-        return cross_validation.given_folds(data._rows, folds)
-    if stratified:
-        return cross_validation.stratified_folds(data._rows, nfold, seed)
-    return cross_validation.row_folds(data._rows, nfold, seed)
+    return make_folds(data._rows, folds, nfold, seed, stratified=stratified, by_query=False)

@@ -19,6 +19,7 @@ from boskage._compat.model import Model
 from boskage._compat.rows import LabelledRows
 from boskage._errors import warn
 from boskage._model.booster import Path
+from boskage._training.params import as_list
 from boskage.xgboost import _model_file, _prediction
 from boskage.xgboost._base_score import find_intercepts
 from boskage.xgboost._config_json import read_config, write_config
@@ -134,8 +135,8 @@ class Booster(BoosterInspection):
             if given is None:
                 continue
             if name == "eval_metric":
-                metrics = given if isinstance(given, list | tuple) else [given]
-                self._params[name] = list(dict.fromkeys([*self._params.get(name, ()), *map(str, metrics)]))
+                metrics = [*self._params.get(name, ()), *map(str, as_list(given))]
+                self._params[name] = list(dict.fromkeys(metrics))
             elif name in PARAMETERS:
                 self._params[name] = given
             else:

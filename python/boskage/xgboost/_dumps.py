@@ -13,6 +13,7 @@ from boskage._compat.plotting import graphviz_label
 from boskage._errors import DataError
 from boskage._extras import require
 from boskage._model.booster import Path
+from boskage._model.node_frame import typed_frame
 
 _FRAME_DTYPES = {
     "Tree": "Int64",
@@ -168,7 +169,7 @@ def to_dot(
 
 def to_frame(trees: Sequence[Tree], outputs: Sequence[int]) -> Any:
     """`outputs` has the output that each tree adds to."""
-    pandas, rows = require("pandas", "trees_to_dataframe"), []
+    rows = []
     for index, (tree, output) in enumerate(zip(trees, outputs, strict=True)):
         for node in tree:
             row: dict[str, Any] = {"Tree": index, "Target": output, "Node": node.id, "Cover": node.cover}
@@ -180,11 +181,7 @@ def to_frame(trees: Sequence[Tree], outputs: Sequence[int]) -> Any:
                 row["Category" if isinstance(node.condition, list) else "Split"] = node.condition
                 ids.update(Yes=node.yes, No=node.no, Missing=node.missing)
             rows.append(row | {key: f"{index}-{node_id}" for key, node_id in ids.items()})
-    columns = {
-        name: pandas.Series([row.get(name) for row in rows], dtype=dtype)
-        for name, dtype in _FRAME_DTYPES.items()
-    }
-    return pandas.DataFrame(columns)
+    return typed_frame(rows, _FRAME_DTYPES, "trees_to_dataframe")
 
 
 def thresholds(trees: Sequence[Tree], feature: str) -> list[float]:

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boskage._compat.errors import Unsupported
-from boskage._compat.estimator import KwargsEstimator, as_list
+from boskage._compat.estimator import KwargsEstimator
 from boskage._model.booster import Path
 from boskage._sklearn.conventions import check_has_labels, check_width, seed_from
+from boskage._training.params import as_list
 from boskage.xgboost._base_score import base_scores
 from boskage.xgboost._booster import Booster, Metric, Objective
 from boskage.xgboost._errors import XGBoostError

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from boskage._compat import cross_validation
+from boskage._compat.cross_validation import Fold, make_folds, mean_and_std
 from boskage._compat.errors import attach_booster_to_errors, reraise_as
 from boskage._extras import require
 from boskage.xgboost._booster import Booster, Evals, Metric, Objective, Params, Result
@@ -141,7 +141,7 @@ def cv(
         summaries = []
         for results in zip(*by_fold, strict=True):
             set_name, metric_name, _ = results[0]
-            mean, std = cross_validation.mean_and_std([result.value for result in results])
+            mean, std = mean_and_std([result.value for result in results])
             table.setdefault(f"{set_name}-{metric_name}-mean", []).append(mean)
             table.setdefault(f"{set_name}-{metric_name}-std", []).append(std)
             summaries.append(Result(set_name, metric_name, (mean, std)))
@@ -213,17 +213,8 @@ def _metric_list(metrics: Any) -> list[str]:
 
 
 @reraise_as(XGBoostError)
-def _folds(
-    data: DMatrix, nfold: int, folds: Any, seed: int | None, *, stratified: bool
-) -> list[cross_validation.Fold]:
-    rows = data._rows
-    if folds is not None:
-        return cross_validation.given_folds(rows, folds)
-    if stratified:
-        return cross_validation.stratified_folds(rows, nfold, seed)
-    if rows.group_sizes is None:
-        return cross_validation.row_folds(rows, nfold, seed)
-    return cross_validation.query_folds(rows.group_sizes, nfold, seed)
+def _folds(data: DMatrix, nfold: int, folds: Any, seed: int | None, *, stratified: bool) -> list[Fold]:
+    return make_folds(data._rows, folds, nfold, seed, stratified=stratified, by_query=True)
 
 
 def _subset(data: DMatrix, positions: Any) -> DMatrix:
