@@ -7,19 +7,18 @@
 //!    only as CUDA.
 //! 2. Add a variant of [`Device`] in `crates/train/src/params/device.rs`, with its parsing and
 //!    display, and list it in the error in `params/parser/names.rs`.
-//! 3. Handle it in [`ensure_available`] and [`backend`], and in `execution.rs` for prediction and
-//!    SHAP. The compiler will not ask for this: they go by [`Device::gpus`], and take a device
-//!    without NVIDIA GPUs for the CPU.
+//! 3. Add an arm for it in [`ensure_available`] and [`backend`], and in `execution.rs` for
+//!    prediction and SHAP. Until then, each of them refuses it as [`unsupported`].
 //! 4. Compare its models with the CPU's, as `tests/same_bytes/gpu.rs` does.
 
 use std::sync::Arc;
 
 use boskage_cpu::{CpuBackend, Tuning};
 use boskage_cuda::CudaBackend;
-use boskage_runtime::ensure;
+use boskage_runtime::{ensure, error};
 use boskage_train::{Backend, Problem};
 
-use crate::{Device, Result, Table};
+use crate::{Device, Error, Result, Table};
 
 /// The `requested` device, or else the GPU that holds the tables, or else the CPU. A table that is
 /// on another GPU is an error.
@@ -41,18 +40,34 @@ pub(crate) fn choose<'t, 'a: 't>(
 
 /// Fails if `device` cannot be used. Call it before binning, so that no work is wasted.
 pub(crate) fn ensure_available(device: Device) -> Result<()> {
-    device.gpus().into_iter().try_for_each(CudaBackend::check_device)
+    match device {
+        Device::Cpu => Ok(()),
+        Device::Cuda(_) | Device::Spread { .. } => {
+            device.gpus().into_iter().try_for_each(CudaBackend::check_device)
+        }
+        other => Err(unsupported(other)),
+    }
 }
 
 pub(crate) fn backend<'a>(
     problem: &Arc<Problem<'a>>,
     device: Device,
 ) -> Result<Box<dyn Backend + 'a>> {
-    Ok(match &device.gpus()[..] {
-        [] => Box::new(CpuBackend::new(Arc::clone(problem), Tuning::default())?),
-        [gpu] => Box::new(CudaBackend::new(Arc::clone(problem), *gpu)?),
-        gpus => Box::new(problem.on_several_devices(gpus.len(), |rank, shard| {
-            Ok(Box::new(CudaBackend::new(shard, gpus[rank])?))
-        })?),
+    Ok(match device {
+        Device::Cpu => Box::new(CpuBackend::new(Arc::clone(problem), Tuning::default())?),
+        Device::Cuda(gpu) => Box::new(CudaBackend::new(Arc::clone(problem), gpu)?),
+        Device::Spread { .. } => {
+            let gpus = device.gpus();
+            Box::new(problem.on_several_devices(gpus.len(), |rank, shard| {
+                Ok(Box::new(CudaBackend::new(shard, gpus[rank])?))
+            })?)
+        }
+        other => return Err(unsupported(other)),
     })
+}
+
+/// The error for a kind of device that a job has no code for. [`Device`] is non-exhaustive, so the
+/// compiler cannot report a missing arm in this crate.
+pub(crate) fn unsupported(device: Device) -> Error {
+    error!(Device, "this job cannot run on {device}; use cpu or cuda")
 }

@@ -68,7 +68,11 @@ impl Execution {
     pub(crate) fn executor(&self, table: &Table<'_>, extra_cells: usize) -> Result<Executor> {
         Ok(Executor {
             #[cfg(feature = "train")]
-            gpu: devices::choose(self.device.map(only_first_gpu), [table])?.gpus().pop(),
+            gpu: match devices::choose(self.device.map(only_first_gpu), [table])? {
+                Device::Cpu => None,
+                Device::Cuda(gpu) => Some(gpu),
+                other => return Err(devices::unsupported(other)),
+            },
             thread_pool: self.thread_pool(table.stored_cells().saturating_add(extra_cells))?,
         })
     }
@@ -83,7 +87,10 @@ impl fmt::Debug for Execution {
 /// Only training is divided among several GPUs.
 #[cfg(feature = "train")]
 fn only_first_gpu(device: Device) -> Device {
-    device.gpus().first().map_or(device, |&gpu| Device::Cuda(gpu))
+    match device {
+        Device::Spread { .. } => Device::Cuda(device.gpus()[0]),
+        single => single,
+    }
 }
 
 /// Runs a request on a GPU if it has one, and otherwise on the CPU.

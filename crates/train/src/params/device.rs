@@ -75,11 +75,13 @@ impl Device {
 
 impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if *self == Self::Cpu {
-            return f.write_str("cpu");
+        match self {
+            Self::Cpu => f.write_str("cpu"),
+            Self::Cuda(_) | Self::Spread(_) => {
+                let numbers: Vec<String> = self.gpus().iter().map(usize::to_string).collect();
+                write!(f, "cuda:{}", numbers.join(","))
+            }
         }
-        let numbers: Vec<String> = self.gpus().iter().map(usize::to_string).collect();
-        write!(f, "cuda:{}", numbers.join(","))
     }
 }
 
