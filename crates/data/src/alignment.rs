@@ -38,7 +38,7 @@ impl Schema {
         // For a few rows of a wide sparse table, even listing all the columns would cost too much.
         if table.is_sparse() && table.stored_cells() < count {
             let features = needed.iter().map(|&feature| read(feature)).collect::<Result<_>>()?;
-            return Ok(Features::some_of(table.rows(), count, needed.to_vec(), features));
+            return Ok(Features::of(table.rows(), count, Some(needed.to_vec()), features));
         }
         let features = self.kinds().iter().enumerate().map(|(feature, kind)| match kind {
             _ if needed.binary_search(&feature).is_ok() => read(feature),

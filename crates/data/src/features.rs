@@ -53,17 +53,8 @@ impl<'a> Features<'a> {
         Self::of(rows, features.len(), None, features)
     }
 
-    /// A table of `count` features, of which `only` some are given.
-    pub(crate) fn some_of(
-        rows: usize,
-        count: usize,
-        only: Vec<usize>,
-        features: Vec<FeatureData<'a>>,
-    ) -> Self {
-        Self::of(rows, count, Some(only), features)
-    }
-
-    fn of(
+    /// A table of `count` features. If there is an `only` list, just those features are given.
+    pub(crate) fn of(
         rows: usize,
         count: usize,
         only: Option<Vec<usize>>,

@@ -19,7 +19,7 @@ pub enum Major {
 }
 
 /// A CSR or CSC matrix as it was given, unchecked.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct CompressedMatrix<'a> {
     pub major: Major,
     /// How many positions each line has: the columns of a CSR matrix, the rows of a CSC one.
@@ -134,14 +134,8 @@ impl<'a> CompressedMatrix<'a> {
 
 impl Csr<'_> {
     pub(crate) fn window(&self, rows: Range<usize>) -> Self {
-        let CompressedMatrix { major, line_length, offsets, indices, values } = &self.0;
-        Self(CompressedMatrix {
-            major: *major,
-            line_length: *line_length,
-            offsets: offsets.window(rows.start..rows.end + 1),
-            indices: indices.clone(),
-            values: values.clone(),
-        })
+        let offsets = self.0.offsets.window(rows.start..rows.end + 1);
+        Self(CompressedMatrix { offsets, ..self.0.clone() })
     }
 
     /// The memory of its offsets, indices and values, if each is contiguous.

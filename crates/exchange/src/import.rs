@@ -3,9 +3,7 @@
 use std::mem;
 
 use boskage_data::{Schema, UnknownCategory};
-use boskage_model::{
-    LinearModel, Link, Model, Node, Side, Split, SplitTest, Transform, Tree, Value,
-};
+use boskage_model::{LinearModel, Link, Model, Node, Side, Split, SplitTest, Tree, Value};
 use boskage_runtime::{Result, ensure};
 
 /// A file can declare outputs without holding any data for them, so their number needs a limit.
@@ -128,22 +126,12 @@ impl From<ImportedModel> for Model {
         let params = structure.into_iter().chain(objective.params).chain(import.params);
         let has_classes = matches!(objective.name, "softmax" | "softmax_class" | "one_vs_all");
         Self {
-            schema,
             unknown_category,
             classes: has_classes.then(|| (0..outputs as i64).map(Into::into).collect()),
-            target_names: Vec::new(),
-            link: objective.link,
-            intercepts,
-            needs_offset: false,
-            offset_features: Vec::new(),
-            calibration: None,
-            transform: Transform::default(),
-            members: Vec::new(),
-            sparse_training: None,
             trees,
             trees_per_round,
-            best_rounds: None,
             params: params.map(|(name, value)| (name.to_owned(), value)).collect(),
+            ..Self::without_trees(schema, objective.link, intercepts)
         }
     }
 }

@@ -46,6 +46,28 @@ pub struct SparseTraining {
 }
 
 impl Model {
+    /// A model that predicts its intercepts, and has none of the optional parts.
+    pub fn without_trees(schema: Schema, link: Link, intercepts: Vec<f64>) -> Self {
+        Self {
+            schema,
+            transform: Transform::default(),
+            unknown_category: UnknownCategory::Missing,
+            classes: None,
+            target_names: Vec::new(),
+            link,
+            intercepts,
+            needs_offset: false,
+            offset_features: Vec::new(),
+            trees: Vec::new(),
+            trees_per_round: 1,
+            best_rounds: None,
+            members: Vec::new(),
+            params: Vec::new(),
+            calibration: None,
+            sparse_training: None,
+        }
+    }
+
     /// How many margins each row has.
     pub fn outputs(&self) -> usize {
         self.intercepts.len()

@@ -349,7 +349,7 @@ pub(crate) fn serialize<T: Send + 'static>(
 ) -> PyResult<T> {
     /// Writing a node takes about as long as reading this many cells of a table.
     const CELLS_PER_NODE: usize = 32;
-    let nodes: usize = booster.get().0.trees().iter().map(|tree| tree.nodes.len()).sum();
+    let nodes: usize = booster.get().0.model().trees.iter().map(|tree| tree.nodes.len()).sum();
     let owned = booster.clone().unbind();
     abandonable(booster.py(), nodes * CELLS_PER_NODE, move || write(&owned.get().0))
 }

@@ -2,7 +2,7 @@
 
 use arrow_array::Array as _;
 use boskage::{Column, Element, Level};
-use boskage_data::{Array, CategoriesBuilder, Chunk, Tick, Validity};
+use boskage_data::{CategoriesBuilder, Chunk, Tick, Validity};
 use boskage_runtime::ensure_memory;
 use numpy::{PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
@@ -142,16 +142,11 @@ fn ensure_memory_for_rows(rows: usize, bytes_per_row: usize) -> PyResult<()> {
 /// Uses the first of `bool`, `i64`, `u64` and `f64` that holds all the numbers. Integers must stay
 /// integers, since large ones that are categories would merge as floats.
 fn number_column(numbers: &[Option<Level>]) -> Column<'static> {
-    let mut present = vec![0u8; numbers.len().div_ceil(8)];
-    for (row, number) in numbers.iter().enumerate() {
-        present[row / 8] |= u8::from(number.is_some()) << (row % 8);
-    }
-    let values = convert_all(numbers, as_bool)
+    let chunk = convert_all(numbers, as_bool)
         .or_else(|| convert_all(numbers, as_integer::<i64>))
         .or_else(|| convert_all(numbers, as_integer::<u64>))
         .or_else(|| convert_all(numbers, Level::as_number));
-    let validity = Some(Validity { bytes: Array::new(present), first_bit: 0 });
-    Column::from_chunks(Vec::from_iter(values.map(|values| Chunk { values, validity })))
+    Column::from_chunks(Vec::from_iter(chunk))
 }
 
 fn as_bool(level: &Level) -> Option<bool> {
@@ -164,12 +159,14 @@ fn as_integer<T: TryFrom<i128>>(level: &Level) -> Option<T> {
     integer.try_into().ok()
 }
 
-/// `None` if `convert` fails for any number. Missing numbers become `T::default()`.
+/// `None` if `convert` fails for any number.
 fn convert_all<T: Element + Default>(
     numbers: &[Option<Level>],
     convert: impl Fn(&Level) -> Option<T>,
-) -> Option<Array<'static>> {
-    let converted =
-        numbers.iter().map(|number| number.as_ref().map_or(Some(T::default()), &convert));
-    converted.collect::<Option<Vec<T>>>().map(Array::new)
+) -> Option<Chunk<'static>> {
+    let to_cell = |number: &Option<Level>| match number {
+        Some(number) => convert(number).map(Some),
+        None => Some(None),
+    };
+    numbers.iter().map(to_cell).collect()
 }

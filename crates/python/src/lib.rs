@@ -47,11 +47,12 @@ mod native {
     #[pymodule_export]
     use crate::column::PyColumn;
     #[pymodule_export]
-    use crate::compat::{
-        PyModelSpec, PySession, find_intercepts, find_penalty_scale, json_to_ubjson, round_to_f32,
-        score_predictions, select_rounds, send_missing_with_zeros, set_node_value,
-        to_lightgbm_text, to_xgboost_json, ubjson_to_json,
+    use crate::compat::model::{
+        PyModelSpec, json_to_ubjson, round_to_f32, score_predictions, select_rounds,
+        send_missing_with_zeros, set_node_value, to_lightgbm_text, to_xgboost_json, ubjson_to_json,
     };
+    #[pymodule_export]
+    use crate::compat::session::{PySession, find_intercepts, find_penalty_scale};
     #[pymodule_export]
     use crate::dataset::PyDataset;
     #[pymodule_export]

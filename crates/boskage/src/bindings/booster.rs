@@ -10,7 +10,7 @@ use crate::{Booster, Predictions, Result, Table};
 
 #[doc(hidden)]
 impl Booster {
-    /// The whole model, for tests and the compatibility layers.
+    /// The whole model, for tests, bindings and the compatibility layers.
     pub fn model(&self) -> &Model {
         &self.model
     }
@@ -23,19 +23,6 @@ impl Booster {
 
     pub fn objective(&self) -> Option<&str> {
         self.model.objective()
-    }
-
-    /// Whether the best round was recorded by early stopping.
-    pub fn has_best_rounds(&self) -> bool {
-        self.model.best_rounds.is_some()
-    }
-
-    pub fn trees(&self) -> &[Tree] {
-        &self.model.trees
-    }
-
-    pub fn trees_per_round(&self) -> usize {
-        self.model.trees_per_round
     }
 
     /// The tree with this `index`, or an error for the user who asked for it.
@@ -101,16 +88,6 @@ impl Booster {
         self.model.unknown_category == UnknownCategory::Unlisted
             && self.schema().conventions().absent_is_missing
             && !self.schema().kinds().iter().any(has_names)
-    }
-
-    /// Whether prediction needs offsets beside the table.
-    pub fn needs_offset(&self) -> bool {
-        self.model.needs_offset
-    }
-
-    /// For each output, the column of the table that holds its offset. Empty if there are none.
-    pub fn offset_features(&self) -> &[usize] {
-        &self.model.offset_features
     }
 
     /// Fails if the model cannot read `table`.

@@ -56,7 +56,7 @@ impl<'a> Session<'a> {
         if let Some(booster) = &init_model {
             trainer = trainer.init_model(booster);
         }
-        Ok(Self { training: trainer.start()?, outputs: inputs.spec.outputs() })
+        Ok(Self { training: trainer.start()?, outputs: inputs.spec.outputs })
     }
 
     /// Adds a round. Returns the value of each metric on the first evaluation set, then on the
@@ -103,7 +103,7 @@ impl SessionInputs<'_, '_> {
             (objective, self.spec.link),
             (Objective::SquaredLogError, Link::Identity) | (Objective::OneVsAll, Link::Sigmoid)
         );
-        let intercepts = vec![self.intercept; self.spec.outputs()];
+        let intercepts = vec![self.intercept; self.spec.outputs];
         let booster = match self.init_model {
             Some(booster) => {
                 select_rounds(booster, &Vec::from_iter(0..booster.rounds()), intercepts)?

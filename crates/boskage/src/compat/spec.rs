@@ -1,7 +1,7 @@
 //! What a model's trees mean: its objective, its link and the way it reads a table.
 
 use boskage_data::{Conventions, Levels, Schema};
-use boskage_model::{Link, Model, Transform, best_class};
+use boskage_model::{Link, Model, best_class};
 use boskage_runtime::bail;
 use boskage_train::Settings;
 
@@ -16,7 +16,7 @@ use crate::{Booster, Dataset, Level, Metric, Output, Params, Result, Table, Valu
 pub struct ModelSpec {
     /// As the model records them. With `classes` among them, output k stands for class k.
     params: Vec<(String, Value)>,
-    outputs: usize,
+    pub(super) outputs: usize,
     pub(super) link: Link,
     /// Whether an entry that a sparse matrix leaves out is missing, as in XGBoost, instead of 0.
     pub(super) absent_is_missing: bool,
@@ -62,23 +62,11 @@ impl ModelSpec {
             params.set(name, value.clone())?;
         }
         let settings = Settings::new(&params)?;
+        let schema = Schema::of(table, |_| Ok(Levels::default()))?;
         let model = Model {
-            schema: Schema::of(table, |_| Ok(Levels::default()))?,
             unknown_category: settings.unknown_category,
-            classes: None,
-            target_names: Vec::new(),
-            link: self.link,
             trees_per_round: settings.trees_per_round(intercepts.len()),
-            intercepts,
-            needs_offset: false,
-            offset_features: Vec::new(),
-            trees: Vec::new(),
-            best_rounds: None,
-            params: Vec::new(),
-            calibration: None,
-            transform: Transform::default(),
-            members: Vec::new(),
-            sparse_training: None,
+            ..Model::without_trees(schema, self.link, intercepts)
         };
         self.apply_to(&Booster::new(model), false)
     }
@@ -105,9 +93,5 @@ impl ModelSpec {
         let booster = self.untrained(data.table(), vec![0.0; self.outputs])?;
         let scores = booster.evaluate(data, metrics)?;
         Ok(scores.into_iter().map(|(_, value)| value).collect())
-    }
-
-    pub(super) fn outputs(&self) -> usize {
-        self.outputs
     }
 }

@@ -1,11 +1,9 @@
 //! Random models, with rows to explain and a background, each made from one seed.
 
 use boskage::{Booster, Column, Explainer, Level, Output, Predictor, Table};
-use boskage_data::{ColumnKind, Schema, UnknownCategory};
+use boskage_data::{ColumnKind, Schema};
 use boskage_math::RandomKey;
-use boskage_model::{
-    LinearModel, LinearTerm, Link, Model, Node, Side, Split, SplitTest, Transform, Tree,
-};
+use boskage_model::{LinearModel, LinearTerm, Link, Model, Node, Side, Split, SplitTest, Tree};
 
 const LINKS: [Link; 10] = {
     use Link::*;
@@ -144,24 +142,8 @@ pub(crate) fn booster(model: &Model) -> Booster {
 }
 
 pub(crate) fn plain_model(kinds: Vec<ColumnKind>, trees: Vec<Tree>) -> Model {
-    Model {
-        schema: Schema::new(None, kinds).unwrap(),
-        unknown_category: UnknownCategory::Missing,
-        classes: None,
-        target_names: Vec::new(),
-        link: Link::Identity,
-        intercepts: vec![0.0],
-        needs_offset: false,
-        offset_features: Vec::new(),
-        calibration: None,
-        transform: Transform::default(),
-        members: Vec::new(),
-        sparse_training: None,
-        trees,
-        trees_per_round: 1,
-        best_rounds: None,
-        params: Vec::new(),
-    }
+    let schema = Schema::new(None, kinds).unwrap();
+    Model { trees, ..Model::without_trees(schema, Link::Identity, vec![0.0]) }
 }
 
 /// A model of one tree that is a chain of splits. Split `k` sends values of feature `k % features`

@@ -46,11 +46,12 @@ impl Inspect {
 }
 
 fn print_overview(booster: &Booster) -> Result<()> {
+    let model = booster.model();
     if let Some(objective) = booster.objective() {
         print(format!("Objective: {objective}"))?;
     }
-    print(format!("Rounds: {} ({})", booster.rounds(), counted(booster.trees().len(), "tree")))?;
-    if booster.has_best_rounds() {
+    print(format!("Rounds: {} ({})", booster.rounds(), counted(model.trees.len(), "tree")))?;
+    if model.best_rounds.is_some() {
         print(format!("Best rounds: {}", booster.best_rounds()))?;
     }
     if let Some(classes) = booster.classes() {
@@ -59,11 +60,11 @@ fn print_overview(booster: &Booster) -> Result<()> {
         let names = booster.output_names();
         print(format!("Outputs: {}", short_list(names.iter().map(|name| on_one_line(name)))))?;
     }
-    if let features @ [_, ..] = booster.offset_features() {
+    if let features @ [_, ..] = &model.offset_features[..] {
         let names = features.iter().map(|&feature| feature_name(booster, feature));
         print(format!("Offset: read from {}", short_list(names)))?;
     }
-    if booster.needs_offset() {
+    if model.needs_offset {
         print("Offset: needed to predict")?;
     }
     if let numbers @ [_, ..] = &booster.schema().conventions().missing_numbers[..] {

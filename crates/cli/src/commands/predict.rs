@@ -40,7 +40,7 @@ impl Predict {
         let layout = match self.kind {
             ResultKind::Value => Layout::Values(booster.prediction_kind()),
             ResultKind::Margin => Layout::Margins,
-            ResultKind::Leaf => Layout::Leaves { trees: rounds * booster.trees_per_round() },
+            ResultKind::Leaf => Layout::Leaves { trees: rounds * booster.model().trees_per_round },
         };
         if layout.output() != Output::Leaf {
             stream.columns.check_offsets(&booster)?;

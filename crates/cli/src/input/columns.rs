@@ -22,7 +22,7 @@ impl ColumnFlags {
     pub(crate) fn check_offsets(&self, booster: &Booster) -> Result<()> {
         let (given, needed) = (column_names(&self.offset).len(), booster.outputs());
         ensure!(
-            given == needed || (given == 0 && !booster.needs_offset()),
+            given == needed || (given == 0 && !booster.model().needs_offset),
             Parameter,
             "the model needs {} for its offset; pass --offset with that many",
             counted(needed, "column")

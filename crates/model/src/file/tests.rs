@@ -25,23 +25,15 @@ fn model() -> Model {
             ..leaf()
         },
     ];
+    let schema = Schema::new(Some(vec!["when".into(), "名前\n".into()]), kinds).unwrap();
     Model {
-        schema: Schema::new(Some(vec!["when".into(), "名前\n".into()]), kinds).unwrap(),
         unknown_category: UnknownCategory::Error,
         classes: Some(["no", "yes"].map(Level::from).into_iter().collect()),
-        target_names: Vec::new(),
-        link: Link::Sigmoid,
-        intercepts: vec![0.25],
         needs_offset: true,
-        offset_features: Vec::new(),
-        calibration: None,
-        transform: Transform::default(),
-        members: Vec::new(),
-        sparse_training: None,
         trees: vec![Tree { output: 0, rate: 0.1, nodes, values: vec![0.0, -1.0, 0.5, 2.0, 3.0] }],
         best_rounds: Some(0),
-        trees_per_round: 1,
         params: vec![("rule".into(), Value::Map(vec![("when".into(), [1, -1].into())]))],
+        ..Model::without_trees(schema, Link::Sigmoid, vec![0.25])
     }
 }
 

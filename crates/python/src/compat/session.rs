@@ -8,7 +8,7 @@ use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use super::PyModelSpec;
+use super::model::PyModelSpec;
 use crate::booster::PyBooster;
 use crate::dataset::PyDataset;
 use crate::errors::{OrRaise, raise};

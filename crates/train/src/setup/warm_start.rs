@@ -121,11 +121,8 @@ fn check_constraints_hold(
 /// are kept, so that continuing gives the same model as never having stopped.
 pub(crate) fn rounds_to_keep(model: &Model) -> usize {
     let rounds_after_best = (model.rounds() - model.rounds_in_use()) as i128;
-    let patience = model.params.iter().find(|(name, _)| name == "early_stopping_rounds");
-    match patience {
-        Some(&(_, Value::Integer(patience))) if rounds_after_best >= patience => {
-            model.rounds_in_use()
-        }
+    match model.param("early_stopping_rounds") {
+        Some(&Value::Integer(patience)) if rounds_after_best >= patience => model.rounds_in_use(),
         _ => model.rounds(),
     }
 }
