@@ -1,4 +1,6 @@
 // CUDA's built-ins in plain C++. Like NVRTC, this includes no standard header.
+//
+// `__CUDA_ARCH__` is not defined, so kernels take their fallbacks for PTX and for newer GPUs' built-ins.
 
 #include "calls.h"
 
@@ -123,16 +125,6 @@ inline unsigned __match_any_sync(unsigned mask, T value) {
 // No lane ever runs in step with another, which CUDA allows.
 inline unsigned __activemask() { return 1u << emulator::lane(); }
 
-#if __CUDA_ARCH__ >= 800
-#define REDUCTION(name, call, T) \
-    inline T name(unsigned mask, T value) { return emulated_warp_call(emulator::WarpCall::call, mask, value); }
-REDUCTION(__reduce_add_sync, Add, int) REDUCTION(__reduce_add_sync, Add, unsigned)
-REDUCTION(__reduce_min_sync, Min, int) REDUCTION(__reduce_min_sync, Min, unsigned)
-REDUCTION(__reduce_max_sync, Max, int) REDUCTION(__reduce_max_sync, Max, unsigned)
-REDUCTION(__reduce_and_sync, And, unsigned) REDUCTION(__reduce_or_sync, Or, unsigned)
-#undef REDUCTION
-#endif
-
 // Memory. Every write is visible at once, so a fence only hints that the thread may be waiting.
 
 #define ATOMIC(name, after)                                        \
@@ -164,6 +156,7 @@ template <typename T> inline void __stcg(T* address, emulator::Same<T> value) { 
 
 extern "C" void* memcpy(void*, const void*, size_t);
 extern "C" int printf(const char*, ...);
+extern "C" long long clock64();
 extern "C" [[noreturn]] void __trap();
 
 // Bits.

@@ -7,7 +7,6 @@ using u8 = unsigned char;
 using u16 = unsigned short;
 using u32 = unsigned;
 using u64 = unsigned long long;
-using i64 = long long;
 
 constexpr u32 WARP = 32;
 
@@ -24,7 +23,7 @@ struct Kernel {
     u32 argument_bytes, max_threads;
 };
 
-enum class WarpCall { Sync, Shuffle, Ballot, Match, Add, Min, Max, And, Or };
+enum class WarpCall { Sync, Shuffle, Ballot, Match };
 
 extern "C" {
 extern char emulated_dynamic_shared[];

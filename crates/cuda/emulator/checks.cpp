@@ -164,6 +164,7 @@ void __ubsan_handle_type_mismatch_v1_abort(void*, void* address) { FAIL("misalig
 void __ubsan_handle_out_of_bounds_abort(void*, long index) { FAIL("out of bounds: index %ld of an array", index); }
 void __ubsan_handle_shift_out_of_bounds_abort(void*, long, long bits) { FAIL("a shift by %ld bits is undefined", bits); }
 void __ubsan_handle_divrem_overflow_abort() { FAIL("division by zero"); }
+long long clock64() { return ++now; }
 void __trap() { FAIL("__trap"); }
 }
 

@@ -224,6 +224,7 @@ Status cuDeviceGetAttribute(u32* value, int attribute, int) {
         case /* MAX_THREADS_PER_BLOCK */ 1: return *value = MAX_THREADS, SUCCESS;
         case /* MAX_SHARED_MEMORY_PER_BLOCK */ 8: return *value = DEFAULT_SHARED_BYTES, SUCCESS;
         case /* WARP_SIZE */ 10: return *value = WARP, SUCCESS;
+        case /* CLOCK_RATE */ 13: return *value = 1'000'000, SUCCESS;
         case /* MULTIPROCESSOR_COUNT */ 16: return *value = MULTIPROCESSORS, SUCCESS;
         case /* L2_CACHE_SIZE */ 38: return *value = 4 << 20, SUCCESS;
         case /* MAX_THREADS_PER_MULTIPROCESSOR */ 39: return *value = THREADS_PER_MULTIPROCESSOR, SUCCESS;

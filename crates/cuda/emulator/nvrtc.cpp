@@ -28,15 +28,12 @@ int nvrtcGetSupportedArchs(int* out) { return memcpy(out, CAPABILITIES, sizeof C
 int nvrtcCreateProgram(Program** program, const char* source) { return *program = new Program{source, {}, {}}, SUCCESS; }
 int nvrtcDestroyProgram(Program** program) { return delete *program, SUCCESS; }
 
-int nvrtcCompileProgram(Program* program, int count, const char* const* options) {
-    int capability = CAPABILITIES[0];
-    for (int i = 0; i < count; ++i) sscanf(options[i], "-arch=sm_%d", &capability);
-    const std::string name = std::string(PROGRAMS "/") + std::to_string(capability) + "-" +
-                             std::to_string(std::hash<std::string>()(program->source));
+int nvrtcCompileProgram(Program* program) {
+    const std::string name = PROGRAMS "/" + std::to_string(std::hash<std::string>()(program->source));
     program->library = name + ".so";
     if (std::ifstream(program->library)) return SUCCESS;
 
-    const std::string command = "'" COMPILE "' " + std::to_string(capability) + " '" + name + "' 2>'" + name + ".log'";
+    const std::string command = "'" COMPILE "' '" + name + "' 2>'" + name + ".log'";
     FILE* const input = popen(command.c_str(), "we");
     fputs(program->source.c_str(), input);
     if (pclose(input) == 0) return SUCCESS;

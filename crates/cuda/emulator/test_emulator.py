@@ -39,7 +39,7 @@ class Kernel:
             const unsigned t = threadIdx.x; {body}
         }}"""
         program, image = create(NVRTC.nvrtcCreateProgram, source.encode()), ctypes.create_string_buffer(4096)
-        call(NVRTC.nvrtcCompileProgram, program, 1, byref(ctypes.c_char_p(b"-arch=sm_90")))
+        call(NVRTC.nvrtcCompileProgram, program, 0, None)
         call(NVRTC.nvrtcGetCUBIN, program, image)
         call(CUDA.cuCtxPushCurrent_v2, None)
         self.function = create(CUDA.cuModuleGetFunction, create(CUDA.cuModuleLoadData, image), b"run_Test")
@@ -65,7 +65,6 @@ class Kernel:
         ("__shfl_down_sync(~0u, t, 2, 16)", lambda t: t if t % 16 >= 14 else t + 2),
         ("__shfl_sync(0x55555555 << t % 2, t, 0)", lambda t: POISON if t % 2 else t // 32 * 32),
         ("__match_any_sync(~0u, t / 4)", lambda t: 15 << t % 32 // 4 * 4),
-        ("__reduce_max_sync(~0u, (int)t - 5)", lambda t: t // 32 * 32 + 26),
         ("__syncthreads_count(t % 4 == 0)", lambda t: 16),
         ("t < 40 ? __ballot_sync(~0u, true) : 0", lambda t: 2**32 - 1 if t < 32 else 255 * (t < 40)),
     ],

@@ -115,11 +115,6 @@ void finish_call_if_full(const Thread& caller) {
     if (others > 0) return;
 
     const auto give = [&](auto result) { for_each_in(members, [&](u32 lane) { lanes[lane].value = result(lane); }); };
-    const auto reduce = [&](auto combine) {
-        i64 total = values[__builtin_ctz(members)];
-        for_each_in(members & (members - 1), [&](u32 lane) { total = combine(total, (i64)values[lane]); });
-        give([&](u32) { return total; });
-    };
     switch (caller.call) {
         case WarpCall::Sync:
             ++now;
@@ -139,11 +134,6 @@ void finish_call_if_full(const Thread& caller) {
                 return equal;
             });
             break;
-        case WarpCall::Add: reduce([](i64 a, i64 b) { return a + b; }); break;
-        case WarpCall::Min: reduce([](i64 a, i64 b) { return std::min(a, b); }); break;
-        case WarpCall::Max: reduce([](i64 a, i64 b) { return std::max(a, b); }); break;
-        case WarpCall::And: reduce([](i64 a, i64 b) { return a & b; }); break;
-        case WarpCall::Or: reduce([](i64 a, i64 b) { return a | b; }); break;
     }
     warp.in_call &= ~members;
     make_ready(caller.number / WARP, members);
