@@ -6,6 +6,7 @@ use std::sync::Arc;
 use boskage_runtime::Result;
 use cudarc::driver::{result as cuda, sys};
 
+use super::freed_memory::Allocation;
 use super::{Gpu, Handle, Stream};
 use crate::repr::{Ptr, Repr};
 
@@ -27,10 +28,7 @@ impl<T: Repr> Buffer<T> {
         if bytes == 0 {
             return Ok(Self::empty(gpu));
         }
-        // SAFETY: the memory is freed once, on drop.
-        let allocated = gpu.call(|| unsafe { cuda::malloc_sync(bytes) });
-        let address = allocated
-            .map_err(|error| error.within(format!("allocating {} MiB", bytes.div_ceil(1 << 20))))?;
+        let address = gpu.allocate(bytes)?;
         Ok(Self { gpu: Arc::clone(gpu), address, len, elements: PhantomData })
     }
 
@@ -67,8 +65,39 @@ impl<T: Repr> Buffer<T> {
 impl<T> Drop for Buffer<T> {
     fn drop(&mut self) {
         if self.address != 0 {
-            // SAFETY: the buffer owns the memory, and the driver waits for work that uses it.
-            let _ = self.gpu.call(|| unsafe { cuda::free_sync(self.address) });
+            self.gpu
+                .release(Allocation { address: self.address, bytes: self.len * size_of::<T>() });
+        }
+    }
+}
+
+impl Gpu {
+    fn allocate(&self, bytes: usize) -> Result<u64> {
+        let in_the_way = {
+            let mut freed = self.freed_memory.lock().unwrap();
+            match freed.take(bytes) {
+                Some(address) => return Ok(address),
+                None => freed.make_way_for(bytes),
+            }
+        };
+        self.free(in_the_way);
+        // SAFETY: the memory is only ever used through device addresses.
+        self.call(|| unsafe { cuda::malloc_sync(bytes) })
+            .map_err(|error| error.within(format!("allocating {} MiB", bytes.div_ceil(1 << 20))))
+    }
+
+    /// Waits for any work that may still use the memory, as the driver does before it frees some.
+    fn release(&self, allocation: Allocation) {
+        if self.synchronize().is_ok() {
+            let surplus = self.freed_memory.lock().unwrap().keep(allocation);
+            self.free(surplus);
+        }
+    }
+
+    fn free(&self, allocations: Vec<Allocation>) {
+        for Allocation { address, .. } in allocations {
+            // SAFETY: no buffer owns the memory, and no queued work uses it.
+            let _ = self.call(|| unsafe { cuda::free_sync(address) });
         }
     }
 }

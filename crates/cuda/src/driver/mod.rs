@@ -3,10 +3,13 @@
 //! Only this module calls NVIDIA's libraries. It knows nothing of trees: the layers above hand it a
 //! [`Program`], which is a cache key that can write its source text.
 
+mod event;
+mod freed_memory;
 mod mailbox;
 mod memory;
 mod nvrtc;
 mod program;
+mod readback;
 mod stream;
 pub(crate) mod transfer;
 
@@ -17,6 +20,8 @@ use boskage_runtime::{Error, Result, ensure, error};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use cudarc::driver::{DriverError, result as cuda};
 
+pub(crate) use self::event::Event;
+use self::freed_memory::FreedMemory;
 pub(crate) use self::mailbox::Mailbox;
 pub(crate) use self::memory::Buffer;
 pub use self::nvrtc::search_for_nvrtc_in;
@@ -25,6 +30,7 @@ use self::program::AnyKeyMap;
 pub(crate) use self::program::Program;
 #[cfg(test)]
 pub(crate) use self::program::assert_compiles;
+pub(crate) use self::readback::Readback;
 pub(crate) use self::stream::{Grid, Stream};
 
 /// Earlier GPUs have too little shared memory for a block's histograms.
@@ -51,6 +57,9 @@ pub(crate) struct Gpu {
     /// By program and kernel name.
     kernels: Mutex<AnyKeyMap<Handle<sys::CUfunction>>>,
     free_pinned: Mutex<Vec<memory::PinnedPages>>,
+    freed_memory: Mutex<FreedMemory>,
+    /// Creating a stream is slow too. These have no work queued.
+    free_streams: Mutex<Vec<Handle<sys::CUstream>>>,
 }
 
 /// A pointer that the driver gave out, which any thread may hold.
@@ -133,6 +142,8 @@ impl Gpu {
             modules: Mutex::new(AnyKeyMap::new()),
             kernels: Mutex::new(AnyKeyMap::new()),
             free_pinned: Mutex::default(),
+            freed_memory: Mutex::default(),
+            free_streams: Mutex::default(),
         })
     }
 

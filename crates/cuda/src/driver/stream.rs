@@ -52,13 +52,15 @@ impl Grid {
 
 pub(crate) struct Stream {
     gpu: Arc<Gpu>,
-    handle: Handle<sys::CUstream>,
+    pub(super) handle: Handle<sys::CUstream>,
 }
 
 impl Stream {
     pub(crate) fn new(gpu: &Arc<Gpu>) -> Result<Self> {
-        let handle = gpu.call(|| cuda::stream::create(cuda::stream::StreamKind::NonBlocking))?;
-        Ok(Self { gpu: Arc::clone(gpu), handle: Handle(handle) })
+        let reused = gpu.free_streams.lock().unwrap().pop();
+        let create = || gpu.call(|| cuda::stream::create(cuda::stream::StreamKind::NonBlocking));
+        let handle = reused.map_or_else(|| create().map(Handle), Ok)?;
+        Ok(Self { gpu: Arc::clone(gpu), handle })
     }
 
     pub(crate) fn gpu(&self) -> &Arc<Gpu> {
@@ -80,16 +82,37 @@ impl Stream {
         self.gpu.call(|| unsafe { cuda::memcpy_htod_async(to.address(), values, self.handle.0) })
     }
 
+    /// Queues the clearing of `len` elements.
+    pub(crate) fn zero<T: Repr>(&self, start: Ptr<T>, len: usize) -> Result<()> {
+        if len == 0 {
+            return Ok(());
+        }
+        let bytes = len * size_of::<T>();
+        // SAFETY: the driver checks the range against its allocations.
+        self.gpu.call(|| unsafe { cuda::memset_d8_async(start.address(), 0, bytes, self.handle.0) })
+    }
+
+    /// Queues a copy from the device.
+    ///
+    /// # Safety
+    ///
+    /// `values` must stay allocated, and unused, until the stream has made the copy.
+    pub(super) unsafe fn queue_read<T: Repr>(&self, from: Ptr<T>, values: &mut [T]) -> Result<()> {
+        if values.is_empty() {
+            return Ok(());
+        }
+        // SAFETY: any bits make a `T`, and the caller keeps `values` for the copy.
+        self.gpu.call(|| unsafe { cuda::memcpy_dtoh_async(values, from.address(), self.handle.0) })
+    }
+
     /// Waits for the queued work, and copies from the device.
     pub(crate) fn read_into<T: Repr>(&self, from: Ptr<T>, values: &mut [T]) -> Result<()> {
         if values.is_empty() {
             return Ok(());
         }
-        // SAFETY: any bits make a `T`, and the copy is over before `values` is released.
-        self.gpu.call(|| unsafe {
-            cuda::memcpy_dtoh_async(values, from.address(), self.handle.0)?;
-            cuda::stream::synchronize(self.handle.0)
-        })
+        // SAFETY: the copy is over before `values` is released.
+        unsafe { self.queue_read(from, values) }?;
+        self.synchronize()
     }
 
     /// As [`read_into`](Self::read_into), into a new vector.
@@ -146,7 +169,8 @@ impl Stream {
 
 impl Drop for Stream {
     fn drop(&mut self) {
-        // SAFETY: nothing uses the handle after this, and the driver lets queued work finish.
-        let _ = self.gpu.call(|| unsafe { cuda::stream::destroy(self.handle.0) });
+        if self.synchronize().is_ok() {
+            self.gpu.free_streams.lock().unwrap().push(self.handle);
+        }
     }
 }
