@@ -48,7 +48,7 @@ MODULES = {
         "gradients metrics row_partition",
         "linear_leaves sampling",
         "block_state",
-        "histogram",
+        "histogram residuals",
         "split_search",
         "backend",
     ],

@@ -3,7 +3,7 @@
 use std::iter::Sum;
 use std::sync::Arc;
 
-use boskage_math::{ExactSum, Simd};
+use boskage_math::{ExactSum, RandomKey, Simd};
 use boskage_model::FlatEnsemble;
 use boskage_runtime::{PerThread, Result};
 use boskage_train::backend::moments::{LeafRanges, LeafScaling, LinearLeafSpec};
@@ -12,11 +12,10 @@ use boskage_train::backend::{Capacity, GrownTree, HistogramTask, Partition, Resi
 use boskage_train::backend::{GradientBackend, LeafBackend, ScoreBackend, TreeBackend};
 use boskage_train::binning::BYTE_BINS;
 use boskage_train::fixed_point::{GradientStats, RowCount, Scale};
-use boskage_train::objective::ranking::Ranking;
+use boskage_train::objective::PrecomputedLoss;
 use boskage_train::setup::memory;
-use boskage_train::sort::quantiles::{self, WeightedValue};
 use boskage_train::split::Candidate;
-use boskage_train::{Problem, ScoredTable};
+use boskage_train::{Measurement, Problem, ScoredTable};
 
 use crate::bin_matrix::{BinMatrix, RawTable};
 use crate::block_state::BlockState;
@@ -26,6 +25,7 @@ use crate::histogram::{HistogramBuilder, TreePlans};
 use crate::linear_leaves::{FindLeafRanges, SumMoments};
 use crate::margins::Margins;
 use crate::metrics::SumMetricTerms;
+use crate::residuals::Residuals;
 use crate::row_partition::{self, SelectRootRows, SplitNodes, SplitTable};
 use crate::sampling::Population;
 use crate::split_search::{self, SearchContext, SplitSearcher};
@@ -56,7 +56,8 @@ pub struct CpuBackend<'a> {
     blocks: Vec<BlockState>,
     /// The margins of each further table, by block.
     validation_margins: Vec<Vec<Margins>>,
-    /// The unrounded derivatives from [`GradientBackend::set_gradients`], if the loss needs them.
+    precomputed_loss: Option<PrecomputedLoss<'a>>,
+    /// The unrounded derivatives of a loss that is not a formula of one row.
     precomputed: Vec<f64>,
     gradients: Gradients,
     plans: TreePlans,
@@ -84,6 +85,7 @@ impl<'a> CpuBackend<'a> {
                 .iter()
                 .map(starting_margins)
                 .collect::<Result<_>>()?,
+            precomputed_loss: problem.precomputed_loss()?,
             precomputed: Vec::new(),
             gradients: Gradients::new(bin_matrix.blocks.rows, problem.outputs()),
             plans: TreePlans::default(),
@@ -101,22 +103,6 @@ impl<'a> CpuBackend<'a> {
             0 => self.blocks.iter().map(|block| &block.margins).collect(),
             _ => self.validation_margins[table - 1].iter().collect(),
         }
-    }
-
-    /// `label - margin` for each selected row of a node, weighted by its rounded hessian.
-    fn residuals(&self, &ResidualRanks { node, output, .. }: &ResidualRanks) -> Vec<WeightedValue> {
-        let count = self.blocks.iter().map(|block| block.partition.selected(node).len()).sum();
-        let mut residuals = Vec::with_capacity(count);
-        for BlockState { margins, partition, .. } in &self.blocks {
-            let labels = &self.problem.data.targets.labels_of(output)[0][margins.rows()];
-            let gradients = self.gradients.of_output(output).starting_at(margins.rows().start);
-            let margins = margins.of_output(output);
-            residuals.extend(partition.selected(node).iter().map(|&row| {
-                let row = usize::from(row);
-                WeightedValue::new(labels[row] - margins[row], gradients.at(row).hessian)
-            }));
-        }
-        residuals
     }
 }
 
@@ -148,14 +134,24 @@ fn sum_over_blocks<T: Copy + Sum>(len: usize, by_block: &[Vec<T>]) -> Vec<T> {
 }
 
 impl GradientBackend for CpuBackend<'_> {
+    fn precompute_gradients(&mut self, key: RandomKey) -> Result<()> {
+        let Some(loss) = &mut self.precomputed_loss else { return Ok(()) };
+        let read_margins = |all: &mut [f64]| {
+            let blocks = self.bin_matrix.blocks;
+            let copies = blocks.split_arrays(all.chunks_mut(blocks.rows.max(1)));
+            let copy = |(block, copies): (&BlockState, Vec<&mut [f64]>)| {
+                for (output, copy) in copies.into_iter().enumerate() {
+                    copy.copy_from_slice(&block.margins.of_output(output)[..copy.len()]);
+                }
+            };
+            self.problem.context.thread_pool.map(self.blocks.iter().zip(copies), copy).map(drop)
+        };
+        loss.compute(key, read_margins, &mut self.precomputed)
+    }
+
     fn set_gradients(&mut self, derivatives: Vec<f64>) -> Result<()> {
         self.precomputed = derivatives;
         Ok(())
-    }
-
-    /// The host computes them.
-    fn set_ranking_gradients(&mut self, _ranking: &Ranking) -> Result<bool> {
-        Ok(false)
     }
 
     fn select_rows(&mut self, sample: &Sample) -> Result<RowCount> {
@@ -261,11 +257,10 @@ impl TreeBackend for CpuBackend<'_> {
 
 impl LeafBackend for CpuBackend<'_> {
     fn find_residuals(&mut self, requests: &[ResidualRanks]) -> Result<Vec<f64>> {
-        let ranks = Vec::from_iter(requests.iter().map(|request| request.ranks));
-        let residuals = |index: usize| self.residuals(&requests[index]);
-        let (collective, thread_pool) =
-            (self.problem.context.collective(), &self.problem.context.thread_pool);
-        quantiles::select(&ranks, residuals, collective, thread_pool)
+        let Problem { data, context, .. } = &*self.problem;
+        let residuals =
+            Residuals { blocks: &self.blocks, targets: &data.targets, gradients: &self.gradients };
+        residuals.select(requests, context.collective(), &context.thread_pool)
     }
 
     fn leaf_ranges(&mut self, specs: &[LinearLeafSpec]) -> Result<Vec<LeafRanges>> {
@@ -325,17 +320,14 @@ impl ScoreBackend for CpuBackend<'_> {
         Ok(())
     }
 
-    fn measure(&mut self, eval_set: usize) -> Result<Vec<ExactSum>> {
+    fn measure(&mut self, eval_set: usize) -> Result<Measurement> {
         let eval_set = &self.problem.evaluation.sets[eval_set];
         let (link, evaluator) = (self.problem.objective.task.link, &eval_set.evaluator);
-        let by_block = self
-            .problem
-            .context
-            .thread_pool
-            .map(self.margin_blocks(eval_set.table), |margins| {
-                self.tuning.simd.run(SumMetricTerms { link, evaluator, margins })
-            })?;
-        Ok(ExactSum::merge_all(evaluator.metric_terms.len(), &by_block))
+        let terms = evaluator.metric_terms.len();
+        let blocks = if terms > 0 { self.margin_blocks(eval_set.table) } else { Vec::new() };
+        let sum = |margins| self.tuning.simd.run(SumMetricTerms { link, evaluator, margins });
+        let by_block = self.problem.context.thread_pool.map(blocks, sum)?;
+        Ok(Measurement::of_terms(ExactSum::merge_all(terms, &by_block)))
     }
 
     fn margins(&mut self, table: usize) -> Result<Vec<f64>> {

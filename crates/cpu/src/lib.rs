@@ -21,7 +21,7 @@
 //! | `histogram` | Builds and subtracts histograms. Most of a fit's time is spent here |
 //! | `split_search` | Finds the best splits, and shares that work among the threads |
 //! | `row_partition` | Sends each node's rows to its children |
-//! | `linear_leaves` | Sums what a linear leaf's regression needs |
+//! | `residuals`, `linear_leaves` | Finds what quantile leaves and linear leaves are fitted to |
 //! | `margins`, `metrics` | Adds trees to the margins, and sums the metrics' terms |
 //!
 //! Hot functions are `#[inline(always)]` because [`Simd`](boskage_math::Simd) enables an instruction
@@ -37,6 +37,7 @@ mod linear_leaves;
 mod margins;
 mod metrics;
 mod packed;
+mod residuals;
 mod row_partition;
 mod sampling;
 mod split_search;

@@ -4,7 +4,7 @@
 //! the whole range of `f64`. Its base-2³² digits, the *limbs*, each sit in an `i64`, so carries can
 //! wait.
 
-use crate::ldexp;
+use crate::{Lanes, Real, ldexp};
 
 /// Enough for the 2,098 bit positions of an `f64`, with room for carries above them.
 const LIMBS: usize = 70;
@@ -53,6 +53,46 @@ impl ExactSum {
         for (digit, limb) in self.words[(position / 32) as usize..][..3].iter_mut().enumerate() {
             *limb += sign * i64::from((shifted >> (32 * digit)) as u32);
         }
+    }
+
+    /// [`add`](Self::add) for a few hundred terms at once, in vector lanes. The `terms` are whole
+    /// vectors, and are overwritten. `times` are whole numbers up to 255, and 0 only for a term of 0.
+    ///
+    /// Each pass rounds the terms to a grid that is coarse enough for their floating-point sum to be
+    /// exact, and leaves the rounding errors to the next pass (Rump, Ogita and Oishi 2008). Two passes
+    /// are usually enough.
+    #[inline(always)]
+    pub fn add_all<V: Lanes>(&mut self, terms: &mut [f64], times: &[f64]) {
+        const MAX_PASSES: usize = 4;
+        /// Within these exponents, nothing below can overflow or become subnormal.
+        const MAX_EXPONENT: f64 = 900.0;
+        let mut magnitudes = V::from(0.0);
+        for (terms, times) in terms.chunks_exact(V::WIDTH).zip(times.chunks_exact(V::WIDTH)) {
+            magnitudes = magnitudes + V::load(terms).abs() * V::load(times);
+        }
+        for _ in 0..MAX_PASSES {
+            let bound: f64 = magnitudes.to_array().iter().sum();
+            if bound == 0.0 {
+                return;
+            }
+            if bound.exponent().abs() > MAX_EXPONENT {
+                break;
+            }
+            // Adding this rounds a term to a multiple of its last place, which is 2⁻⁵⁰ of the bound.
+            let shifter = V::from(6.0 * bound.exponent().power_of_two());
+            let mut sums = V::from(0.0);
+            magnitudes = V::from(0.0);
+            let vectors = terms.chunks_exact_mut(V::WIDTH).zip(times.chunks_exact(V::WIDTH));
+            for (terms, times) in vectors {
+                let (term, times) = (V::load(terms), V::load(times));
+                let rounded = (term + shifter) - shifter;
+                (term - rounded).store(terms);
+                sums = sums + rounded * times;
+                magnitudes = magnitudes + (term - rounded).abs() * times;
+            }
+            self.add(sums.to_array().iter().sum(), 1);
+        }
+        terms.iter().zip(times).for_each(|(&term, &times)| self.add(term, times as u8));
     }
 
     pub fn merge(&mut self, other: &Self) {
@@ -121,7 +161,7 @@ impl ExactSum {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::RandomKey;
+    use crate::{Kernel, RandomKey, Simd};
 
     fn sum(terms: &[f64]) -> ExactSum {
         let mut sum = ExactSum::default();
@@ -154,6 +194,47 @@ mod tests {
         repeated.merge(&sum(&[0.7]));
         multiple.carry();
         assert_eq!(multiple.words, repeated.words);
+    }
+
+    #[test]
+    fn adding_in_vectors_equals_adding_one_by_one() {
+        struct AddAll<'a>(Vec<f64>, &'a [f64]);
+
+        impl Kernel for AddAll<'_> {
+            type Output = ExactSum;
+
+            fn run<V: Lanes>(mut self) -> ExactSum {
+                let mut sum = ExactSum::default();
+                sum.add_all::<V>(&mut self.0, self.1);
+                sum
+            }
+        }
+
+        for seed in 0..600 {
+            let key = RandomKey::new(seed);
+            let lowest = [-1130, -1000, -70, 830, 955][seed as usize % 5];
+            let spread = [1, 5, 40, 200][seed as usize % 4];
+            let term =
+                |n| ldexp(key.draw(n) as i64 as f64, lowest + (key.draw(!n) % spread) as i32);
+            let count = 8 * (1 + seed % 31);
+            let mut terms = Vec::from_iter((0..count).map(term));
+            match seed % 7 {
+                0 => terms[3] = f64::NAN,
+                1 | 2 => terms.iter_mut().for_each(|term| *term = term.abs()),
+                _ => {}
+            }
+            let max_times = if seed % 3 == 0 { 1 } else { 255 };
+            let times = Vec::from_iter((0..count).map(|n| (1 + key.draw(n) % max_times) as f64));
+
+            let mut expected = ExactSum::default();
+            terms.iter().zip(&times).for_each(|(&term, &times)| expected.add(term, times as u8));
+            expected.carry();
+            for simd in Simd::available() {
+                let mut actual = simd.run(AddAll(terms.clone(), &times));
+                actual.carry();
+                assert_eq!(actual.words, expected.words, "seed {seed}, {simd:?}");
+            }
+        }
     }
 
     #[test]

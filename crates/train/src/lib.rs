@@ -13,7 +13,7 @@
 //! | [`binning`] | The bins of each column |
 //! | `dataset` | A table with its labels, and the file of a binned one |
 //! | [`objective`] | Objectives, their losses and their labels |
-//! | `metric` | Metrics and their history |
+//! | [`metric`] | Metrics and their history |
 //! | [`split`] | The gain of a split, and the reference search for the best one |
 //! | [`backend`] | The traits that a device implements |
 //! | [`setup`] | The checks and preparation that turn a [`Dataset`] into a [`Problem`] |
@@ -27,7 +27,7 @@ pub mod binning;
 mod boosting;
 mod dataset;
 pub mod fixed_point;
-mod metric;
+pub mod metric;
 pub mod objective;
 mod params;
 pub mod setup;
@@ -39,7 +39,9 @@ pub use auto::{choose_params, rescale_defaults};
 pub use backend::Backend;
 pub use boosting::{BoostingLoop, BoostingState, RoundRunner, SavedCheckpoint, first_round, refit};
 pub use dataset::{Batches, Dataset, Queries};
-pub use metric::{CustomMetric, Evaluation, Evaluator, MetricTerm, Term, TermInput, assess};
+pub use metric::{
+    CustomMetric, Evaluation, Evaluator, Measurement, MetricTerm, Term, TermInput, assess,
+};
 pub use objective::{CustomLoss, Loss, Scored, Targets, Task, TaskKind};
 pub use params::{Device, Gpus, GrowPolicy, Metric, Objective, Parameter, Params, Settings};
 pub use setup::{

@@ -4,9 +4,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use boskage::Result;
-use boskage_math::ExactSum;
+use boskage_math::RandomKey;
 use boskage_model::FlatEnsemble;
-use boskage_train::Backend;
 use boskage_train::backend::moments::{LeafRanges, LeafScaling, LinearLeafSpec};
 use boskage_train::backend::sampling::Sample;
 use boskage_train::backend::{
@@ -14,8 +13,8 @@ use boskage_train::backend::{
     Root, ScoreBackend, TreeBackend,
 };
 use boskage_train::fixed_point::{GradientStats, RowCount, Scale};
-use boskage_train::objective::ranking::Ranking;
 use boskage_train::split::Candidate;
+use boskage_train::{Backend, Measurement};
 
 #[derive(Clone, Copy, Debug)]
 enum Phase {
@@ -109,7 +108,7 @@ macro_rules! timed {
 impl GradientBackend for Stopwatch<'_> {
     timed! {
         Gradients: set_gradients(derivatives: Vec<f64>) -> ();
-        Gradients: set_ranking_gradients(ranking: &Ranking) -> bool;
+        Gradients: precompute_gradients(key: RandomKey) -> ();
         Gradients: select_rows(sample: &Sample) -> RowCount;
         Gradients: compute_gradients(scales: &[Scale]) -> Vec<GradientStats>;
         Gradients: count_magnitudes() -> Vec<u64>;
@@ -146,7 +145,7 @@ impl ScoreBackend for Stopwatch<'_> {
     timed! {
         Leaves: add_leaves(grown_trees: &[GrownTree]) -> ();
         Leaves: add_trees(table: usize, trees: &FlatEnsemble) -> ();
-        Leaves: measure(eval_set: usize) -> Vec<ExactSum>;
+        Leaves: measure(eval_set: usize) -> Measurement;
         Gradients: margins(table: usize) -> Vec<f64>;
     }
 }

@@ -130,6 +130,7 @@ impl<'t, 'a> Trainer<'t, 'a> {
             name: name.into(),
             higher_is_better: better == Better::Higher,
             measure: Arc::new(measure),
+            measure_on_gpu: None,
         });
         self
     }

@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use boskage_math::ExactSum;
+use boskage_math::RandomKey;
 use boskage_model::FlatEnsemble;
 use boskage_runtime::Result;
-use boskage_train::Problem;
 use boskage_train::backend::moments::{LeafRanges, LeafScaling, LinearLeafSpec};
 use boskage_train::backend::sampling::Sample;
 use boskage_train::backend::{
@@ -13,8 +12,8 @@ use boskage_train::backend::{
     Root, ScoreBackend, TreeBackend,
 };
 use boskage_train::fixed_point::{GradientStats, RowCount, Scale};
-use boskage_train::objective::ranking::Ranking;
 use boskage_train::split::Candidate;
+use boskage_train::{Measurement, Problem};
 
 use super::bin_matrix::BinMatrix;
 use super::capacity;
@@ -23,7 +22,7 @@ use super::histograms::Histograms;
 use super::leaf_rows::LeafRows;
 use super::linear_leaves::LinearLeaves;
 use super::metrics::DeviceEvaluator;
-use super::ranking::LambdaMart;
+use super::precomputed::Precomputed;
 use super::residuals::ResidualSelector;
 use super::row_partition::RowPartition;
 use super::sampling::Sampler;
@@ -48,8 +47,7 @@ pub struct CudaBackend<'a> {
     evaluators: Vec<DeviceEvaluator>,
     sampler: Sampler,
     gradients: Gradients,
-    /// Made when it is first needed.
-    lambda_mart: Option<LambdaMart>,
+    precomputed: Option<Precomputed<'a>>,
     partition: RowPartition,
     histograms: Histograms,
     searcher: SplitSearcher,
@@ -83,6 +81,7 @@ impl<'a> CudaBackend<'a> {
             .collect::<Result<_>>()?;
         let targets = DeviceTargets::new(&stream, &data.targets, thread_pool)?;
         let gradients = Gradients::new(&stream, targets, &problem.objective.task.losses)?;
+        let precomputed = Precomputed::new(&stream, &problem, gradients.precomputed())?;
 
         // All that follows is sized by the memory that is left.
         let capacity =
@@ -103,7 +102,7 @@ impl<'a> CudaBackend<'a> {
             linear_leaves: LinearLeaves::new(&stream),
             ensemble: EnsembleBuffers::new(&stream),
             mailbox: Mailbox::new(stream.gpu()),
-            lambda_mart: None,
+            precomputed,
             problem,
             capacity,
             stream,
@@ -120,14 +119,10 @@ impl GradientBackend for CudaBackend<'_> {
         self.stream.write(self.gradients.precomputed(), &derivatives)
     }
 
-    fn set_ranking_gradients(&mut self, ranking: &Ranking) -> Result<bool> {
-        if self.lambda_mart.is_none() {
-            let (rows, derivatives) = (self.gradients.targets.rows(), self.gradients.precomputed());
-            self.lambda_mart = LambdaMart::new(&self.stream, ranking, rows, derivatives)?;
-        }
-        let Some(lambda_mart) = &self.lambda_mart else { return Ok(false) };
-        lambda_mart.compute_gradients(&self.stream, self.tables[TRAINING].margins.values)?;
-        Ok(true)
+    fn precompute_gradients(&mut self, key: RandomKey) -> Result<()> {
+        let Some(precomputed) = &mut self.precomputed else { return Ok(()) };
+        let (margins, derivatives) = (self.tables[TRAINING].margins, self.gradients.precomputed());
+        precomputed.compute(&self.stream, &self.problem, margins, derivatives, key)
     }
 
     fn select_rows(&mut self, sample: &Sample) -> Result<RowCount> {
@@ -213,9 +208,10 @@ impl ScoreBackend for CudaBackend<'_> {
         self.tables[table].add_trees(&self.stream, &self.problem, trees, &mut self.ensemble)
     }
 
-    fn measure(&mut self, eval_set: usize) -> Result<Vec<ExactSum>> {
+    fn measure(&mut self, eval_set: usize) -> Result<Measurement> {
         let margins = self.tables[self.problem.evaluation.sets[eval_set].table].margins;
-        self.evaluators[eval_set].sum_terms(&self.stream, self.problem.objective.task.link, margins)
+        let link = self.problem.objective.task.link;
+        self.evaluators[eval_set].sum_terms(&self.stream, link, margins).map(Measurement::of_terms)
     }
 
     fn margins(&mut self, table: usize) -> Result<Vec<f64>> {

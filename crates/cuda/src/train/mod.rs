@@ -32,6 +32,7 @@ mod histograms;
 mod leaf_rows;
 mod linear_leaves;
 mod metrics;
+mod precomputed;
 mod ranking;
 mod residuals;
 mod row_partition;

@@ -9,10 +9,10 @@
 
 use boskage_math::trace::{Symbol, device_function};
 use boskage_runtime::Result;
-use boskage_train::objective::ranking::Ranking;
 use boskage_train::objective::ranking::pair::{
     LambdaWeight, PairDivisor, QueryScale, RankedRow, map_term, split_exp,
 };
+use boskage_train::objective::ranking::{Algorithm, Ranking};
 
 use crate::driver::{Buffer, Grid, Program, Stream};
 use crate::repr::{Ptr, impl_repr, shared_structs};
@@ -142,7 +142,10 @@ impl LambdaMart {
         table_rows: usize,
         derivatives: Ptr<f64>,
     ) -> Result<Option<Self>> {
-        let Some((pairs, queries, gains)) = ranking.pairs() else { return Ok(None) };
+        let Ranking { algorithm: Algorithm::LambdaMart(pairs), queries, gains, .. } = ranking
+        else {
+            return Ok(None);
+        };
         // No kernel writes to the rows that have no weight, or whose query has no pair.
         stream.write(derivatives, &vec![0.0; 2 * table_rows])?;
 

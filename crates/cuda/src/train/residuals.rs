@@ -70,7 +70,7 @@ impl ResidualSelector {
     ) -> Result<Vec<f64>> {
         let mut on_host = Vec::new();
         let mut blocks = BlockAllocator::new(ROWS_PER_BLOCK);
-        for &ResidualRanks { node, output, ranks } in requests {
+        for &ResidualRanks { node, output, ranks, .. } in requests {
             for rank in ranks {
                 let span = blocks.span(rows.selected(node));
                 on_host.push(RankSearch { span, data: rows.of_output(output), prefix: 0, rank });

@@ -166,4 +166,6 @@ pub struct ResidualRanks {
     pub output: usize,
     /// The cumulative weights at which the quantiles lie, in increasing order.
     pub ranks: [i64; 2],
+    /// The weight of all those rows, over all shards.
+    pub total_weight: i64,
 }

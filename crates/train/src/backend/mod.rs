@@ -13,7 +13,7 @@ pub mod moments;
 mod multi_device;
 pub mod sampling;
 
-use boskage_math::ExactSum;
+use boskage_math::RandomKey;
 use boskage_model::FlatEnsemble;
 use boskage_runtime::Result;
 
@@ -23,10 +23,9 @@ pub use self::messages::{
 };
 use self::moments::{LeafRanges, LeafScaling, LinearLeafSpec};
 pub use self::multi_device::MultiDeviceBackend;
-pub(crate) use self::multi_device::device_rows;
 use self::sampling::Sample;
 use crate::fixed_point::{GradientStats, RowCount, Scale};
-use crate::objective::ranking::Ranking;
+use crate::metric::Measurement;
 use crate::split::Candidate;
 
 /// Anything that does all four jobs.
@@ -36,13 +35,13 @@ impl<B: GradientBackend + TreeBackend + LeafBackend + ScoreBackend + Send> Backe
 
 /// Samples rows, and computes their gradients and hessians in fixed point.
 pub trait GradientBackend {
-    /// Takes the derivatives that [`Loss::Precomputed`](crate::Loss::Precomputed) reads: each output's
-    /// gradients, and then each output's hessians.
-    fn set_gradients(&mut self, derivatives: Vec<f64>) -> Result<()>;
+    /// Computes the derivatives of the problem's [precomputed loss](crate::Problem::precomputed_loss), if
+    /// it has one, at the current margins. Call it once a round, with that round's `key`.
+    fn precompute_gradients(&mut self, key: RandomKey) -> Result<()>;
 
-    /// Computes those derivatives itself for a `ranking` loss, which is the same at every call.
-    /// Returns false if it leaves that to the host.
-    fn set_ranking_gradients(&mut self, ranking: &Ranking) -> Result<bool>;
+    /// Takes those derivatives instead, as one of several devices: each output's gradients, and then each
+    /// output's hessians.
+    fn set_gradients(&mut self, derivatives: Vec<f64>) -> Result<()>;
 
     /// Chooses the rows that the next trees learn from. The other rows still follow every split, so
     /// that their margins stay current.
@@ -95,8 +94,8 @@ pub trait ScoreBackend {
     /// Adds any trees to the margins of one table, by predicting from its raw values.
     fn add_trees(&mut self, table: usize, trees: &FlatEnsemble) -> Result<()>;
 
-    /// Returns the weighted sum of each of an evaluation set's [terms](crate::MetricTerm).
-    fn measure(&mut self, eval_set: usize) -> Result<Vec<ExactSum>>;
+    /// Computes what it can of an evaluation set's metrics.
+    fn measure(&mut self, eval_set: usize) -> Result<Measurement>;
 
     /// Returns the margins of one table, output-major.
     fn margins(&mut self, table: usize) -> Result<Vec<f64>>;

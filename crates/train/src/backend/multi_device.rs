@@ -1,15 +1,14 @@
 //! Data-parallel training within one process, which is how it uses several GPUs.
 //!
-//! Each device has a back end with an equal range of the rows. They all-reduce their histograms among
+//! Each device has a back end with a range of the rows. They all-reduce their histograms among
 //! themselves, as the workers of a cluster do. The trainer sees a single shard, so whatever it does on
-//! the host, such as a custom loss or a fold, needs to know nothing of the devices.
+//! the host, such as a custom metric or a fold, needs to know nothing of the devices.
 
-use std::ops::Range;
 use std::panic::resume_unwind;
 use std::sync::Arc;
 
 use boskage_collective::{Collective, ThreadCollective};
-use boskage_math::ExactSum;
+use boskage_math::RandomKey;
 use boskage_model::FlatEnsemble;
 use boskage_runtime::{ErrorKind, Result};
 
@@ -20,38 +19,37 @@ use super::{
     ResidualRanks, Root, ScoreBackend, TreeBackend,
 };
 use crate::fixed_point::{GradientStats, RowCount, Scale};
-use crate::objective::ranking::Ranking;
+use crate::metric::Measurement;
+use crate::objective::PrecomputedLoss;
 use crate::split::Candidate;
 
 type DeviceBackend<'a> = Box<dyn Backend + 'a>;
-
-/// The range of a table's `rows` that the device of this `rank` holds.
-pub(crate) fn device_rows(rows: usize, rank: usize, devices: usize) -> Range<usize> {
-    rows * rank / devices..rows * (rank + 1) / devices
-}
 
 /// Several back ends that act as one.
 pub struct MultiDeviceBackend<'a> {
     devices: Vec<DeviceBackend<'a>>,
     /// Each device's handle on the collective that joins them.
     collectives: Vec<Arc<ThreadCollective>>,
-    training_rows: usize,
+    /// The first training row of each device, and then the number of rows.
+    cuts: Vec<usize>,
     outputs: usize,
+    /// A loss that needs the rows of several devices at once.
+    host_loss: Option<PrecomputedLoss<'a>>,
 }
 
 impl<'a> MultiDeviceBackend<'a> {
     /// `make_backend` builds one device's back end, given its handle on the collective.
     pub(crate) fn new(
-        device_count: usize,
-        training_rows: usize,
+        cuts: Vec<usize>,
         outputs: usize,
+        host_loss: Option<PrecomputedLoss<'a>>,
         make_backend: impl Fn(Arc<dyn Collective>) -> Result<DeviceBackend<'a>> + Sync,
     ) -> Result<Self> {
-        let collectives = Vec::from_iter(ThreadCollective::of(device_count).map(Arc::new));
+        let collectives = Vec::from_iter(ThreadCollective::of(cuts.len() - 1).map(Arc::new));
         let devices = run_in_threads(&collectives, &collectives, |collective| {
             make_backend(Arc::clone(collective) as _)
         })?;
-        Ok(Self { devices, collectives, training_rows, outputs })
+        Ok(Self { devices, collectives, cuts, outputs, host_loss })
     }
 
     /// Makes a `call` on every device, and returns their results in order of rank.
@@ -122,21 +120,26 @@ fn run_in_threads<I: Send, T: Send>(
 }
 
 impl GradientBackend for MultiDeviceBackend<'_> {
-    fn set_gradients(&mut self, derivatives: Vec<f64>) -> Result<()> {
-        let (rows, device_count) = (self.training_rows, self.devices.len());
-        let ranked_devices = self.devices.iter_mut().enumerate();
-        run_in_threads(&self.collectives, ranked_devices, |(rank, device)| {
-            let own_rows = device_rows(rows, rank, device_count);
-            let own = derivatives.chunks(rows).flat_map(|column| &column[own_rows.clone()]);
-            device.set_gradients(own.copied().collect())
-        })?;
-        Ok(())
+    fn precompute_gradients(&mut self, key: RandomKey) -> Result<()> {
+        let Some(mut loss) = self.host_loss.take() else {
+            return self.on_each_agreeing(|device| device.precompute_gradients(key));
+        };
+        let mut derivatives = Vec::new();
+        let read_margins =
+            |margins: &mut [f64]| self.margins(0).map(|all| margins.copy_from_slice(&all));
+        let outcome = loss.compute(key, read_margins, &mut derivatives);
+        self.host_loss = Some(loss);
+        outcome.and_then(|()| self.set_gradients(derivatives))
     }
 
-    /// Rows are divided without regard to queries, so a query may span two devices. The host computes
-    /// ranking gradients instead.
-    fn set_ranking_gradients(&mut self, _ranking: &Ranking) -> Result<bool> {
-        Ok(false)
+    fn set_gradients(&mut self, derivatives: Vec<f64>) -> Result<()> {
+        let rows = self.cuts[self.devices.len()];
+        let shares = self.devices.iter_mut().zip(self.cuts.windows(2));
+        run_in_threads(&self.collectives, shares, |(device, cuts)| {
+            let own = derivatives.chunks(rows).map(|column| &column[cuts[0]..cuts[1]]);
+            device.set_gradients(Vec::from_iter(own).concat())
+        })?;
+        Ok(())
     }
 
     fn select_rows(&mut self, sample: &Sample) -> Result<RowCount> {
@@ -201,8 +204,9 @@ impl ScoreBackend for MultiDeviceBackend<'_> {
         self.on_each_agreeing(|device| device.add_trees(table, trees))
     }
 
-    fn measure(&mut self, eval_set: usize) -> Result<Vec<ExactSum>> {
-        self.on_each_summing(|device| device.measure(eval_set), ExactSum::merge)
+    fn measure(&mut self, eval_set: usize) -> Result<Measurement> {
+        let by_device = self.on_each(|device| device.measure(eval_set))?;
+        Ok(by_device.into_iter().reduce(Measurement::merged).expect("there is a device"))
     }
 
     fn margins(&mut self, table: usize) -> Result<Vec<f64>> {

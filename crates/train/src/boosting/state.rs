@@ -32,7 +32,7 @@ impl<'a> BoostingState<'a> {
         let capacity = capacities.into_iter().fold(backend.capacity(), |a, b| a.common(b));
         Ok(Self {
             grower: Grower::new(capacity),
-            gradients: Gradients::new(&problem)?,
+            gradients: Gradients::new(&problem),
             trees: Vec::new(),
             backend,
             problem,
@@ -109,7 +109,7 @@ impl<'a> BoostingState<'a> {
         let (settings, width, round) = (&problem.settings, problem.trees.width, self.rounds());
         let parallel_trees = settings.num_parallel_tree;
         let key = self.key(random::RANKING, round);
-        self.gradients.precompute(&problem, &mut *self.backend, key)?;
+        self.backend.precompute_gradients(key)?;
 
         // A bagging sample is kept for `subsample_freq` rounds.
         let round_of_sample = match settings.sampling_method {
@@ -179,10 +179,11 @@ impl<'a> BoostingState<'a> {
         let metric_context = self.problem.metric_context();
         let mut values = Vec::new();
         for (index, set) in self.problem.evaluation.sets.iter().enumerate() {
-            let sums = self.backend.measure(index)?;
-            let needs_margins = set.evaluator.needs_margins(metric_context);
+            let measurement =
+                self.backend.measure(index).map_err(|error| error.in_set(&set.name))?;
+            let needs_margins = set.evaluator.needs_margins(metric_context, &measurement);
             let margins = if needs_margins { self.backend.margins(set.table)? } else { Vec::new() };
-            let of_set = set.evaluator.metric_values(metric_context, sums, &margins);
+            let of_set = set.evaluator.metric_values(metric_context, measurement, &margins);
             values.extend(of_set.map_err(|error| error.in_set(&set.name))?);
         }
         Ok(values)

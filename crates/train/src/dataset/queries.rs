@@ -11,8 +11,8 @@ use crate::sort::prefix_sums::counts_to_offsets;
 #[derive(Debug)]
 pub struct Queries {
     /// Query `q` has the rows `rows[starts[q]..starts[q + 1]]`.
-    pub(crate) starts: Vec<u32>,
-    pub(crate) rows: Vec<u32>,
+    pub starts: Vec<u32>,
+    pub rows: Vec<u32>,
 }
 
 impl Queries {
@@ -79,8 +79,36 @@ impl Queries {
     }
 
     /// The number of rows in the largest query.
-    pub(crate) fn longest(&self) -> usize {
+    pub fn longest(&self) -> usize {
         self.starts.windows(2).map(|bounds| bounds[1] - bounds[0]).max().unwrap_or(0) as usize
+    }
+
+    /// The rows before which the table can be cut without dividing a query, in increasing order. They
+    /// include both of its ends.
+    pub(crate) fn boundaries(&self) -> Vec<usize> {
+        let extent = |query| Some((*self.rows(query).first()?, *self.rows(query).last()?));
+        let mut extents = Vec::from_iter((0..self.len()).filter_map(extent));
+        extents.sort_unstable();
+        let (mut boundaries, mut end) = (Vec::new(), 0);
+        for (first, last) in extents {
+            if first == end {
+                boundaries.push(first as usize);
+            }
+            end = end.max(last + 1);
+        }
+        boundaries.push(end as usize);
+        boundaries
+    }
+
+    /// The queries of the `rows` between two [boundaries](Self::boundaries), which become the rows from 0.
+    pub(crate) fn window(&self, rows: Range<usize>) -> Self {
+        let mut window = Self::new(&[]);
+        for all in (0..self.len()).map(|query| self.rows(query)) {
+            if all.first().is_some_and(|&first| rows.contains(&(first as usize))) {
+                window.push(&Vec::from_iter(all.iter().map(|&row| row - rows.start as u32)));
+            }
+        }
+        window
     }
 
     /// Divides the queries into consecutive ranges, each with enough rows to be worth a parallel task.

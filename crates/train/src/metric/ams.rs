@@ -4,79 +4,103 @@
 //! The rows that score above a threshold are selected. The signal `s` is their positive weight, and the
 //! background `b` their negative weight.
 
+use std::ops::Range;
+
 use boskage_math::{Real, ln_1p};
 use boskage_runtime::{Result, ensure};
 
-use super::curve::{ByClass, Curve};
-use super::scored_set::ScoredSet;
+use super::curve::{ByClass, Contrast, Curve, CurveRows, sort_over_shards, steps};
 use crate::sort::Shard;
+use crate::sort::bucket_sort::{Entry, SampleSorter, ties};
 
 /// Added to the background, so that a threshold which selects few rows cannot win by luck.
 const BACKGROUND_REGULARIZATION: f64 = 10.0;
 
-pub(super) fn evaluate(set: ScoredSet<'_>, top_fraction: Option<f64>) -> Result<f64> {
-    ams(set.labels_of(0), set.margins, top_fraction, set.shard)
+/// The metric, prepared for one shard's labels.
+pub struct Ams {
+    /// The rows that have weight.
+    pub rows: Vec<u32>,
+    pub curve: Curve,
+    /// How many rows the threshold selects, whatever their weights. `None` for the best threshold. One
+    /// that falls among tied rows selects the same fraction of each.
+    pub top_rows: Option<f64>,
 }
 
-/// At the threshold that selects `top_fraction` of the rows, or else at the best one. A threshold that
-/// falls among tied rows selects the same fraction of each.
-pub(super) fn ams(
-    labels: &[f64],
-    scores: &[f64],
-    top_fraction: Option<f64>,
-    shard: Shard,
-) -> Result<f64> {
-    let curve = Curve::of_rows(labels, scores, shard)?;
-    ensure!(
-        curve.totals.positive > 0,
-        Data,
-        "no label is positive, so there is no signal; evaluate on more rows, or choose another metric"
-    );
-    let add = |selected: &mut ByClass<f64>, step: ByClass<i64>, fraction: f64| {
-        selected.positive += fraction * curve.weight_scales.positive.dequantize(step.positive);
-        selected.negative += fraction * curve.weight_scales.negative.dequantize(step.negative);
-    };
-    let mut selected = ByClass::default();
-    let squared = match top_fraction {
-        Some(top_fraction) => {
-            for (step, fraction) in curve.steps().zip(step_fractions(top_fraction, scores, shard)?)
-            {
-                add(&mut selected, step, fraction);
+impl Ams {
+    pub(super) fn new(labels: &[f64], top_fraction: Option<f64>, shard: Shard) -> Result<Self> {
+        let rows = shard.rows_with_weight(labels.len());
+        let set = CurveRows { rows: &rows, labels: &[labels], shard };
+        let curve = Curve::new(Contrast::Output(0), [0..rows.len(), 0..0], set)?;
+        ensure!(
+            curve.totals.positive > 0,
+            Data,
+            "no label is positive, so there is no signal; evaluate on more rows, or choose another metric"
+        );
+        let total_rows = shard.context.collective.total(rows.len() as u64)? as f64;
+        let top_rows = top_fraction.map(|fraction| (fraction * total_rows).floor().max(1.0));
+        Ok(Self { rows, curve, top_rows })
+    }
+
+    pub(super) fn evaluate(
+        &self,
+        labels: &[f64],
+        scores: &[f64],
+        sorter: &mut SampleSorter,
+        shard: Shard,
+    ) -> Result<f64> {
+        let set = CurveRows { rows: &self.rows, labels: &[labels], shard };
+        let bands = self.curve.trace(set, scores, sorter, |band| Vec::from_iter(steps(band)))?;
+        let (steps, scales) = (bands.into_iter().flatten(), self.curve.weight_scales);
+        let (mut selected, mut best) = (ByClass::<f64>::default(), 0.0);
+        let mut select = |step: ByClass<i64>, fraction: f64| {
+            selected.positive += fraction * scales.positive.dequantize(step.positive);
+            selected.negative += fraction * scales.negative.dequantize(step.negative);
+            selected
+        };
+        match self.top_rows {
+            None => steps.for_each(|step| best = best.clamp_min(Self::squared(select(step, 1.0)))),
+            Some(mut rows_left) => {
+                for (step, tied_rows) in steps.zip(self.rows_by_step(scores, sorter, shard)?) {
+                    select(step, (rows_left / tied_rows).clamp(0.0, 1.0));
+                    rows_left -= tied_rows;
+                }
             }
-            squared_ams(selected)
         }
-        None => curve.steps().fold(0.0, |best: f64, step| {
-            add(&mut selected, step, 1.0);
-            best.clamp_min(squared_ams(selected))
-        }),
-    };
-    ensure!(
-        squared.is_finite() && selected.positive.is_finite(),
-        Data,
-        "the significance has overflowed; scale the weights down"
-    );
-    Ok(squared.sqrt())
-}
+        self.value(selected, best)
+    }
 
-fn squared_ams(selected: ByClass<f64>) -> f64 {
-    let signal = selected.positive;
-    let background = selected.negative + BACKGROUND_REGULARIZATION;
-    (2.0 * ((signal + background) * ln_1p(signal / background) - signal)).clamp_min(0.0)
-}
+    /// The metric's value, given the weights that the lowest allowed threshold selects, and the highest
+    /// [square](Self::squared) at any threshold.
+    pub fn value(&self, selected: ByClass<f64>, best_square: f64) -> Result<f64> {
+        let squared = if self.top_rows.is_some() { Self::squared(selected) } else { best_square };
+        ensure!(
+            squared.is_finite() && selected.positive.is_finite(),
+            Data,
+            "the significance has overflowed; scale the weights down"
+        );
+        Ok(squared.sqrt())
+    }
 
-/// The fraction of each step that is selected, down to the last step that has any. `top_fraction` is
-/// of the number of rows, whatever their weights, and at least one row is selected.
-fn step_fractions(top_fraction: f64, scores: &[f64], shard: Shard) -> Result<Vec<f64>> {
-    // With labels and weights of 1, a curve's positive weights count the rows.
-    let ones = Vec::from_iter((0..scores.len()).map(|row| f64::from(shard.has_weight(row))));
-    let curve = Curve::of_rows(&ones, scores, Shard { weights: Some(&ones), ..shard })?;
-    let count = |weights: ByClass<i64>| curve.weight_scales.positive.dequantize(weights.positive);
+    /// The square of the significance of the `selected` weights.
+    pub fn squared<R: Real>(selected: ByClass<R>) -> R {
+        let signal = selected.positive;
+        let background = selected.negative + BACKGROUND_REGULARIZATION;
+        (((signal + background) * ln_1p(signal / background) - signal) * 2.0).clamp_min(0.0)
+    }
 
-    let mut rows_left = (top_fraction * count(curve.totals)).floor().max(1.0);
-    let fractions = curve.steps().map(count).map_while(|tied_rows| {
-        let fraction = (rows_left / tied_rows).min(1.0);
-        rows_left -= tied_rows;
-        (fraction > 0.0).then_some(fraction)
-    });
-    Ok(fractions.collect())
+    /// The number of rows at each distinct score, from the highest down.
+    fn rows_by_step(
+        &self,
+        scores: &[f64],
+        sorter: &mut SampleSorter,
+        shard: Shard,
+    ) -> Result<Vec<f64>> {
+        let entries_of = |indices: Range<usize>, entries: &mut Vec<Entry>| {
+            let rows = self.rows[indices].iter().map(|&row| row as usize);
+            entries.extend(rows.map(|row| Entry::of_index(-scores[row], row)));
+            Ok(())
+        };
+        let count_ties = |band: &[Entry]| Vec::from_iter(ties(band).map(|tie| tie.len() as f64));
+        Ok(sort_over_shards(self.rows.len(), entries_of, count_ties, sorter, shard)?.concat())
+    }
 }

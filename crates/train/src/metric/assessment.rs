@@ -5,7 +5,7 @@ use boskage_math::ExactSum;
 use boskage_model::{Link, Model, ModelCache, Output, PredictOptions, PredictRequest};
 use boskage_runtime::{Result, ThreadPool, ensure};
 
-use super::{Evaluator, MetricContext};
+use super::{Evaluator, Measurement, MetricContext};
 use crate::dataset::Dataset;
 use crate::objective::{Targets, Task};
 use crate::params::{Metric, Params, Settings};
@@ -46,13 +46,15 @@ pub fn assess(
     let shard = &ShardContext::single_process(rows);
     let context =
         MetricContext { custom: &[], metrics, task, settings, context: shard, thread_pool };
-    let evaluator = Evaluator::new(Targets::new(data, task, thread_pool)?, context)?;
-    // A metric that sorts the margins needs room for that too.
-    ensure_memory(if evaluator.needs_margins(context) { 3 * outputs + 5 } else { 2 * outputs })?;
+    let targets = Targets::new(data, task, thread_pool)?;
+    // A metric that sorts the rows needs room for that too.
+    let sorts_rows = metrics.iter().any(|metric| metric.sorts_rows(task));
+    ensure_memory(if sorts_rows { 3 * outputs + 5 } else { 2 * outputs })?;
+    let evaluator = Evaluator::new(targets, context)?;
 
     let margins = predict_margins(model, cache, data, thread_pool)?;
     let term_sums = sum_terms(&margins, task.link, &evaluator, thread_pool)?;
-    let values = evaluator.metric_values(context, term_sums, &margins)?;
+    let values = evaluator.metric_values(context, Measurement::of_terms(term_sums), &margins)?;
     Ok(metrics.iter().copied().zip(values).collect())
 }
 

@@ -3,124 +3,260 @@
 //! Rows with equal scores form one step of a [`Curve`], so their order cannot matter. On a cluster the
 //! area is that of all the rows, and not a mean of the shards' areas.
 
-use boskage_math::{ExactSum, Simd, ldexp, ln_1p};
+use std::ops::{Add, Range};
+
+use boskage_math::{ExactSum, Real, Simd, ldexp, ln_1p};
 use boskage_runtime::{Result, ensure};
 
-use super::curve::{ByClass, Curve, ScoredRow};
+use super::curve::{ByClass, Contrast, Curve, CurveRows, steps};
 use super::history::mean;
-use super::scored_set::ScoredSet;
 use crate::dataset::Queries;
-use crate::objective::TaskKind;
 use crate::sort::Shard;
+use crate::sort::bucket_sort::{Entry, SampleSorter};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Area {
+pub enum Area {
     /// The probability that a positive row outscores a negative one. A tie counts half.
     Roc,
-    /// Precision over recall, where true and false positives grow in proportion within a step (Davis
-    /// and Goadrich 2006). This is XGBoost's `aucpr`.
-    PrecisionRecall,
-    /// Precision over recall, where a whole step has the precision at its end, as in scikit-learn.
-    AveragePrecision,
+    /// The integral of the precision over the recall.
+    PrecisionRecall(Interpolation),
 }
 
-impl Area {
-    /// One-vs-rest for a multiclass task, and otherwise the mean over the outputs.
-    pub(super) fn evaluate(self, set: ScoredSet<'_>) -> Result<f64> {
-        let outputs = set.task.outputs();
-        if set.task.kind() == TaskKind::Multiclass {
-            let probabilities = set.task.predictions(set.margins);
-            return self.one_vs_rest(set.labels_of(0), &probabilities, outputs, set.shard);
+/// The precision within a step of the curve.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Interpolation {
+    /// True and false positives grow in proportion (Davis and Goadrich 2006). This is XGBoost's `aucpr`.
+    Proportional,
+    /// A whole step has the precision at its end. This is scikit-learn's average precision.
+    StepEnd,
+}
+
+impl Interpolation {
+    /// Integrates the precision over a step's true positives, given the weights `above` the step and in it.
+    #[inline(always)]
+    pub fn step_area<R: Real>(self, above: ByClass<R>, step: ByClass<R>) -> R {
+        let zero = R::from(0.0);
+        let (above_total, step_total) =
+            (above.positive + above.negative, step.positive + step.negative);
+        match self {
+            // After `x` of the step's weight, the precision is
+            // `(above.positive + step_precision × x) / (above_total + x)`. This is its integral.
+            Self::Proportional => {
+                let step_precision = step.positive / step_total;
+                let log_growth =
+                    R::select(zero.below(above_total), ln_1p(step_total / above_total), zero);
+                let surplus = above.positive - step_precision * above_total;
+                step_precision * (step.positive + surplus * log_growth)
+            }
+            Self::StepEnd => {
+                step.positive * (above.positive + step.positive) / (above_total + step_total)
+            }
         }
-        let area = |output| self.binary(set.labels_of(output), set.margins_of(output), set.shard);
-        let areas: Vec<f64> = (0..outputs).map(area).collect::<Result<_>>()?;
-        Ok(mean(areas.into_iter()))
+    }
+}
+
+/// Which curves a metric draws, and how it averages their areas.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Averaging {
+    /// One for each output, by its margin.
+    Outputs,
+    /// One for each class against all the others, by its probability. The areas are weighted by the
+    /// classes' total weights.
+    OneVsRest,
+    /// One for each pair of classes, by the difference of their margins. With the ROC area, this is
+    /// AUC-mu (Kleiman and Page 2019).
+    OneVsOne,
+}
+
+/// An area metric, prepared for one shard's labels.
+pub struct Auc {
+    pub area: Area,
+    pub averaging: Averaging,
+    /// The rows that have weight. Under [`Averaging::OneVsOne`] they are grouped by class.
+    pub rows: Vec<u32>,
+    pub curves: Vec<Curve>,
+}
+
+impl Auc {
+    /// `labels` has a column for each output.
+    pub(super) fn new(
+        area: Area,
+        averaging: Averaging,
+        labels: &[&[f64]],
+        shard: Shard,
+    ) -> Result<Self> {
+        let mut rows = shard.rows_with_weight(labels[0].len());
+        let all_rows = [0..rows.len(), 0..0];
+        let mut contrasts = Vec::new();
+        match averaging {
+            Averaging::Outputs => {
+                contrasts.extend(
+                    (0..labels.len()).map(|output| (Contrast::Output(output), all_rows.clone())),
+                );
+            }
+            Averaging::OneVsRest => {
+                let present = ClassRows::new(labels[0], labels.len(), shard)?.present.into_iter();
+                contrasts.extend(
+                    present.map(|class| (Contrast::ClassAgainstRest(class), all_rows.clone())),
+                );
+            }
+            Averaging::OneVsOne => {
+                let classes = ClassRows::new(labels[0], labels.len(), shard)?;
+                for (earlier_classes, &positive) in classes.present.iter().enumerate() {
+                    for &negative in &classes.present[..earlier_classes] {
+                        let spans = [positive, negative].map(|class| classes.span(class));
+                        contrasts.push((Contrast::Classes(ByClass { positive, negative }), spans));
+                    }
+                }
+                rows = classes.groups.rows;
+            }
+        }
+        let curve = |(contrast, spans)| {
+            let curve = Curve::new(contrast, spans, CurveRows { rows: &rows, labels, shard })?;
+            let ByClass { positive, negative } = curve.totals;
+            ensure_two_classes(usize::from(positive > 0) + usize::from(negative > 0))?;
+            Ok(curve)
+        };
+        let curves = contrasts.into_iter().map(curve).collect::<Result<_>>()?;
+        Ok(Self { area, averaging, rows, curves })
     }
 
-    /// Labels lie in [0, 1]. A fraction divides its row's weight between the two classes.
-    pub(super) fn binary(self, labels: &[f64], scores: &[f64], shard: Shard) -> Result<f64> {
-        let curve = Curve::of_rows(labels, scores, shard)?;
-        let ByClass { positive, negative } = curve.totals;
-        ensure_two_classes(usize::from(positive > 0) + usize::from(negative > 0))?;
-        Ok(self.under(&curve))
-    }
-
-    /// The mean of each class's area against all the others, weighted by the classes' total weights.
-    /// The `probabilities` are output-major.
-    pub(super) fn one_vs_rest(
-        self,
-        labels: &[f64],
-        probabilities: &[f64],
-        classes: usize,
+    /// The `scores` are output-major: probabilities under [`Averaging::OneVsRest`], and otherwise margins.
+    pub(super) fn evaluate(
+        &self,
+        labels: &[&[f64]],
+        scores: &[f64],
+        sorter: &mut SampleSorter,
         shard: Shard,
     ) -> Result<f64> {
-        let mut weighted_areas = ExactSum::default();
-        let mut total_weight = ExactSum::default();
-        for class in ClassRows::new(labels, classes, shard)?.present {
-            let scores = &probabilities[class * labels.len()..];
-            let row_at = |row| {
-                let label = f64::from(labels[row] == class as f64);
-                ScoredRow { row, label, score: scores[row] }
-            };
-            let curve = Curve::new(labels.len(), row_at, shard)?;
-            let weight =
-                curve.weight_scales.positive.dequantize(curve.totals.positive).min(f64::MAX);
-            weighted_areas.add(weight * self.under(&curve), 1);
-            total_weight.add(weight, 1);
-        }
-        Ok(weighted_areas.ratio(&total_weight))
+        let set = CurveRows { rows: &self.rows, labels, shard };
+        let area = |curve: &Curve| match self.area {
+            Area::Roc => {
+                let bands = curve.trace(set, scores, sorter, OrderedPairs::of_band)?;
+                let all =
+                    bands.into_iter().fold(OrderedPairs::default(), OrderedPairs::followed_by);
+                Ok(curve.roc_area(all.twice_in_order))
+            }
+            Area::PrecisionRecall(interpolation) => {
+                let bands = curve.trace(set, scores, sorter, |band| Vec::from_iter(steps(band)))?;
+                Ok(curve.precision_recall_area(sum_step_areas(curve, interpolation, bands, shard)?))
+            }
+        };
+        Ok(self.average(&self.curves.iter().map(area).collect::<Result<Vec<_>>>()?))
     }
 
-    /// Both classes must have weight.
-    fn under(self, curve: &Curve) -> f64 {
-        match self {
-            Self::Roc => roc_area(curve),
-            // After `x` of the step's weight, the precision is
-            // `(above.positive + step_precision × x) / (above.total() + x)`. This is its integral.
-            Self::PrecisionRecall => precision_recall_area(
-                curve,
-                #[inline(always)]
-                |above, step| {
-                    let (above_total, step_total) = (above.total(), step.total());
-                    let step_precision = step.positive / step_total;
-                    let log_growth =
-                        if above_total > 0.0 { ln_1p(step_total / above_total) } else { 0.0 };
-                    let surplus = above.positive - step_precision * above_total;
-                    step_precision * (step.positive + surplus * log_growth)
-                },
-            ),
-            Self::AveragePrecision => precision_recall_area(curve, |above, step| {
-                step.positive * (above.positive + step.positive) / (above.total() + step.total())
-            }),
+    /// The metric's value, given the area under each curve.
+    pub fn average(&self, areas: &[f64]) -> f64 {
+        match self.averaging {
+            Averaging::Outputs => mean(areas.iter().copied()),
+            Averaging::OneVsOne => areas.iter().sum::<f64>() / areas.len() as f64,
+            Averaging::OneVsRest => {
+                let (mut weighted_areas, mut total_weight) =
+                    (ExactSum::default(), ExactSum::default());
+                for (curve, area) in self.curves.iter().zip(areas) {
+                    let weight = curve
+                        .weight_scales
+                        .positive
+                        .dequantize(curve.totals.positive)
+                        .min(f64::MAX);
+                    weighted_areas.add(weight * area, 1);
+                    total_weight.add(weight, 1);
+                }
+                weighted_areas.ratio(&total_weight)
+            }
         }
     }
 }
 
-pub(super) fn evaluate_auc_mu(set: ScoredSet<'_>) -> Result<f64> {
-    auc_mu(set.labels_of(0), set.margins, set.task.outputs(), set.shard)
+impl Curve {
+    /// The Mann-Whitney statistic, given twice the weight of the pairs that are in order. A tie then
+    /// counts once.
+    pub fn roc_area(&self, twice_in_order: u128) -> f64 {
+        twice_in_order as f64 / (2 * pair_weight(self.totals.positive, self.totals.negative)) as f64
+    }
+
+    /// The area, given the sum of the [steps' areas](Interpolation::step_area), added from the top down.
+    pub fn precision_recall_area(&self, step_areas: f64) -> f64 {
+        (step_areas / self.totals.positive as f64).clamp(0.0, 1.0)
+    }
+
+    /// The factor that puts the negative weights on the scale of the positive ones.
+    pub fn negative_factor(&self) -> f64 {
+        /// A class that is lighter than the other by more bits than this no longer changes the precision.
+        const MAX_BITS: i32 = 400;
+        let scale_gap = self.weight_scales.positive.exponent - self.weight_scales.negative.exponent;
+        ldexp(1.0, scale_gap.clamp(-MAX_BITS, MAX_BITS))
+    }
 }
 
-/// AUC-mu (Kleiman and Page 2019): the mean, over pairs of classes, of the ROC area with which the
-/// difference of their margins separates their rows. The `margins` are output-major.
-pub(super) fn auc_mu(labels: &[f64], margins: &[f64], classes: usize, shard: Shard) -> Result<f64> {
-    let class_rows = ClassRows::new(labels, classes, shard)?;
-    let present = &class_rows.present;
-    let margin = |class: usize, row: usize| margins[class * labels.len() + row];
-    let mut sum = 0.0;
-    for (earlier_classes, &positive) in present.iter().enumerate() {
-        for &negative in &present[..earlier_classes] {
-            let positive_rows = class_rows.of(positive);
-            let rows = [positive_rows, class_rows.of(negative)].concat();
-            let row_at = |index: usize| {
-                let row = rows[index] as usize;
-                let label = f64::from(index < positive_rows.len());
-                ScoredRow { row, label, score: margin(positive, row) - margin(negative, row) }
-            };
-            sum += Area::Roc.under(&Curve::new(rows.len(), row_at, shard)?);
+/// Some consecutive steps of a ROC curve.
+#[derive(Clone, Copy, Default)]
+struct OrderedPairs {
+    weights: ByClass<i64>,
+    twice_in_order: u128,
+}
+
+impl OrderedPairs {
+    fn of_band(band: &[Entry]) -> Self {
+        steps(band).fold(Self::default(), |Self { weights: above, twice_in_order }, step| Self {
+            weights: above + step,
+            twice_in_order: twice_in_order
+                + pair_weight(above.positive, step.negative) * 2
+                + pair_weight(step.positive, step.negative),
+        })
+    }
+
+    fn followed_by(self, lower: Self) -> Self {
+        let across = pair_weight(self.weights.positive, lower.weights.negative);
+        Self {
+            weights: self.weights + lower.weights,
+            twice_in_order: self.twice_in_order + lower.twice_in_order + 2 * across,
         }
     }
-    let pairs = present.len() * (present.len() - 1) / 2;
-    Ok(sum / pairs as f64)
+}
+
+#[inline(always)]
+fn pair_weight(positive: i64, negative: i64) -> u128 {
+    u128::from(positive as u64) * u128::from(negative as u64)
+}
+
+/// The areas are found in parallel, but added in order.
+fn sum_step_areas(
+    curve: &Curve,
+    interpolation: Interpolation,
+    bands: Vec<Vec<ByClass<i64>>>,
+    shard: Shard,
+) -> Result<f64> {
+    let negative_factor = curve.negative_factor();
+    let on_positive_scale = |weights: ByClass<i64>| ByClass {
+        positive: weights.positive as f64,
+        negative: weights.negative as f64 * negative_factor,
+    };
+    let mut total = ByClass::default();
+    let bands_with_weights_above = bands.into_iter().map(|steps| {
+        let above = total;
+        total = steps.iter().copied().fold(total, Add::add);
+        (steps, above)
+    });
+    let areas = shard.thread_pool.map(bands_with_weights_above, |(steps, mut above)| {
+        let mut areas = Vec::new();
+        Simd::best().inline(
+            #[inline(always)]
+            || {
+                for step in steps {
+                    if step.positive > 0 {
+                        areas.push(
+                            interpolation
+                                .step_area(on_positive_scale(above), on_positive_scale(step)),
+                        );
+                    }
+                    above = above + step;
+                }
+            },
+        );
+        areas
+    })?;
+    Ok(areas.iter().flatten().fold(0.0, |sum, area| sum + area))
 }
 
 /// A shard's rows that have weight, grouped by class.
@@ -151,8 +287,8 @@ impl ClassRows {
         Ok(Self { groups: Queries::new(&group_by_row), present })
     }
 
-    fn of(&self, class: usize) -> &[u32] {
-        if class < self.groups.len() { self.groups.rows(class) } else { &[] }
+    fn span(&self, class: usize) -> Range<usize> {
+        if class < self.groups.len() { self.groups.span(class..class + 1) } else { 0..0 }
     }
 }
 
@@ -164,55 +300,4 @@ fn ensure_two_classes(present: usize) -> Result<()> {
          on more rows, or choose another metric"
     );
     Ok(())
-}
-
-/// The Mann-Whitney statistic. Pairs are counted twice over, so that a tie's half is an integer.
-fn roc_area(curve: &Curve) -> f64 {
-    let pairs =
-        |positive: i64, negative: i64| u128::from(positive as u64) * u128::from(negative as u64);
-    let (mut positive_above, mut twice_in_order) = (0, 0);
-    curve.steps().for_each(|step| {
-        twice_in_order +=
-            2 * pairs(positive_above, step.negative) + pairs(step.positive, step.negative);
-        positive_above += step.positive;
-    });
-    twice_in_order as f64 / (2 * pairs(curve.totals.positive, curve.totals.negative)) as f64
-}
-
-/// `step_area(above, step)` integrates the precision over a step's true positives, given the weights
-/// above the step and in it.
-fn precision_recall_area(
-    curve: &Curve,
-    step_area: impl Fn(ByClass<f64>, ByClass<f64>) -> f64,
-) -> f64 {
-    /// A class that is lighter than the other by more bits than this no longer changes the precision.
-    const MAX_BITS: i32 = 400;
-    let scale_gap = curve.weight_scales.positive.exponent - curve.weight_scales.negative.exponent;
-    let negative_factor = ldexp(1.0, scale_gap.clamp(-MAX_BITS, MAX_BITS));
-    let on_positive_scale = |weights: ByClass<i64>| ByClass {
-        positive: weights.positive as f64,
-        negative: weights.negative as f64 * negative_factor,
-    };
-    let mut above = ByClass::default();
-    let mut area = 0.0;
-    Simd::best().inline(
-        #[inline(always)]
-        || {
-            for step in curve.steps() {
-                if step.positive > 0 {
-                    area += step_area(on_positive_scale(above), on_positive_scale(step));
-                }
-                above.positive += step.positive;
-                above.negative += step.negative;
-            }
-        },
-    );
-    (area / curve.totals.positive as f64).clamp(0.0, 1.0)
-}
-
-impl ByClass<f64> {
-    #[inline(always)]
-    fn total(self) -> f64 {
-        self.positive + self.negative
-    }
 }

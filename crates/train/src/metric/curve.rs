@@ -1,105 +1,213 @@
 //! The positive and the negative weight at each distinct score. Lowering a threshold through the scores
-//! traces the ROC and precision-recall curves, one step for each.
+//! traces the ROC and precision-recall curves, one *step* for each.
 //!
 //! Every shard gathers the scores of all shards, and weights are integers. So a curve is exact, and does
 //! not depend on how the rows are divided.
 
+use std::ops::{Add, Range};
+
+use boskage_math::Simd;
 use boskage_runtime::{Result, ensure};
 
 use crate::fixed_point::Weight;
-use crate::sort::bucket_sort::{Entry, sort_in_bands, ties};
+use crate::sort::bucket_sort::{Entry, SampleSorter, ties};
 use crate::sort::weight_scale::WeightScale;
 use crate::sort::{Shard, checked_score};
 
-#[derive(Clone, Copy)]
-pub(super) struct ScoredRow {
-    pub row: usize,
-    /// The fraction of the row's weight that is positive. The rest is negative.
-    pub label: f64,
-    pub score: f64,
-}
-
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct ByClass<T> {
+pub struct ByClass<T> {
     pub positive: T,
     pub negative: T,
 }
 
-pub(super) struct Curve {
-    /// Sorted. A key is `-score`, and a value is a weight, which is negated for the negative class.
-    bands: Vec<Vec<Entry>>,
+impl<T: Add<Output = T>> Add for ByClass<T> {
+    type Output = Self;
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        Self { positive: self.positive + other.positive, negative: self.negative + other.negative }
+    }
+}
+
+/// Which rows are positive, and the score that should tell them from the negative ones.
+#[derive(Clone, Copy, Debug)]
+pub enum Contrast {
+    /// One output's score. A label lies in [0, 1], and is the fraction of its row's weight that is
+    /// positive.
+    Output(usize),
+    /// One class against all the others, by its score.
+    ClassAgainstRest(usize),
+    /// One class against another, by the difference of their scores.
+    Classes(ByClass<usize>),
+}
+
+impl Contrast {
+    /// The output whose labels it reads.
+    pub fn output(self) -> usize {
+        match self {
+            Self::Output(output) | Self::ClassAgainstRest(output) => output,
+            Self::Classes(classes) => classes.positive,
+        }
+    }
+
+    #[inline(always)]
+    fn positive_fraction(self, label: f64) -> f64 {
+        match self {
+            Self::Output(_) => label,
+            _ => f64::from(label == self.output() as f64),
+        }
+    }
+}
+
+/// What curves are drawn through: one shard's rows.
+#[derive(Clone, Copy)]
+pub(super) struct CurveRows<'a> {
+    /// The rows that have weight.
+    pub rows: &'a [u32],
+    /// For each output.
+    pub labels: &'a [&'a [f64]],
+    pub shard: Shard<'a>,
+}
+
+/// What stays the same about a curve from round to round.
+pub struct Curve {
+    pub contrast: Contrast,
+    /// The two parts of the list of rows that it is drawn through.
+    pub spans: [Range<usize>; 2],
     /// Each class has its own scale, so that a light class is not rounded away beside a heavy one.
     pub weight_scales: ByClass<WeightScale>,
-    pub totals: ByClass<i64>,
+    /// Over all shards.
+    pub(super) totals: ByClass<i64>,
 }
 
 impl Curve {
-    /// The curve of `row_at(index)` for each index below `count`.
     pub(super) fn new(
-        count: usize,
-        row_at: impl Fn(usize) -> ScoredRow + Sync,
-        shard: Shard,
+        contrast: Contrast,
+        spans: [Range<usize>; 2],
+        set: CurveRows,
     ) -> Result<Self> {
-        let positive_weight = |index| row_at(index).weights(shard).positive;
-        let negative_weight = |index| row_at(index).weights(shard).negative;
-        let weight_scales = ByClass {
-            positive: WeightScale::for_weights(count, positive_weight, shard)?,
-            negative: WeightScale::for_weights(count, negative_weight, shard)?,
+        let CurveRows { rows, labels, shard } = set;
+        let (labels, count) = (labels[contrast.output()], spans[0].len() + spans[1].len());
+        let weights_at = |index| {
+            let row = row_at(&spans, rows, index);
+            split_weight(shard.weight(row), contrast.positive_fraction(labels[row]))
         };
-        let chunks = shard.fold_chunks(
-            count,
-            #[inline(always)]
-            |entries: &mut Vec<Entry>, index| {
-                let scored @ ScoredRow { row, label, score } = row_at(index);
-                if !shard.has_weight(row) {
-                    return Ok(());
-                }
-                let key = -checked_score(score, row)?;
-                let weights = scored.weights(shard);
-                let positive = weight_scales.positive.quantize(weights.positive);
-                let negative = weight_scales.negative.quantize(weights.negative);
-                let is_zero_or_one = label * (1.0 - label) == 0.0;
-                if is_zero_or_one {
-                    entries.push(Entry { key, value: positive - negative });
-                } else {
-                    let is_fraction = (0.0..=1.0).contains(&label);
-                    ensure!(is_fraction, Row("label", row), "{label:?} is outside [0, 1]");
-                    entries.extend([positive, -negative].map(|value| Entry { key, value }));
-                }
-                Ok(())
-            },
-        )?;
-        let chunks = Vec::from_iter(shard.context.collective.share(chunks)?.into_iter().flatten());
-        let totals = sum_weights(chunks.iter().flatten());
-        Ok(Self { bands: sort_in_bands(chunks, shard.thread_pool)?, weight_scales, totals })
+        let weight_scales = ByClass {
+            positive: WeightScale::for_weights(count, |index| weights_at(index).positive, shard)?,
+            negative: WeightScale::for_weights(count, |index| weights_at(index).negative, shard)?,
+        };
+        let by_chunk = shard.fold_chunks(count, |totals: &mut ByClass<i64>, index| {
+            let row = row_at(&spans, rows, index);
+            let label = contrast.positive_fraction(labels[row]);
+            ensure!((0.0..=1.0).contains(&label), Row("label", row), "{label:?} is outside [0, 1]");
+            *totals = *totals + weight_scales.quantize(weights_at(index));
+            Ok(())
+        })?;
+        let own = by_chunk.into_iter().fold(ByClass::default(), Add::add);
+        let mut totals = [own.positive, own.negative];
+        shard.context.collective.all_reduce_sum(&mut totals)?;
+        let [positive, negative] = totals;
+        Ok(Self { contrast, spans, weight_scales, totals: ByClass { positive, negative } })
     }
 
-    pub(super) fn of_rows(labels: &[f64], scores: &[f64], shard: Shard) -> Result<Self> {
-        let row_at = |row| ScoredRow { row, label: labels[row], score: scores[row] };
-        Self::new(labels.len(), row_at, shard)
+    /// How many of this shard's rows it is drawn through.
+    pub fn rows(&self) -> usize {
+        self.spans[0].len() + self.spans[1].len()
     }
 
-    /// The weights at each distinct score, from the highest score down.
-    pub(super) fn steps(&self) -> impl Iterator<Item = ByClass<i64>> {
-        self.bands.iter().flat_map(|band| ties(band)).map(sum_weights)
+    /// Sorts the rows by their output-major `scores`, from the highest down. The result comes in
+    /// consecutive bands, each of which `read_band` should cut into [`steps`].
+    pub(super) fn trace<T: Send>(
+        &self,
+        set: CurveRows,
+        scores: &[f64],
+        sorter: &mut SampleSorter,
+        read_band: impl Fn(&[Entry]) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let CurveRows { rows, labels, shard } = set;
+        let (labels, simd) = (labels[self.contrast.output()], Simd::best());
+        let scores_of = |output: usize| &scores[output * labels.len()..][..labels.len()];
+        let own_scores = scores_of(self.contrast.output());
+        let rival_scores = match self.contrast {
+            Contrast::Classes(classes) => Some(scores_of(classes.negative)),
+            _ => None,
+        };
+        let scales = [self.weight_scales.negative, self.weight_scales.positive];
+        // A key is `-score`, and a value is a weight, which is negated for the negative class.
+        let entries_of = |indices: Range<usize>, entries: &mut Vec<Entry>| {
+            simd.inline(
+                #[inline(always)]
+                || {
+                    for index in indices {
+                        let row = row_at(&self.spans, rows, index);
+                        let score = own_scores[row] - rival_scores.map_or(0.0, |rival| rival[row]);
+                        let key = -checked_score(score, row)?;
+                        let label = self.contrast.positive_fraction(labels[row]);
+                        if label * (1.0 - label) == 0.0 {
+                            let class = usize::from(label == 1.0);
+                            let weight = scales[class].quantize(shard.weight(row));
+                            entries.push(Entry { key, value: [-1, 1][class] * weight });
+                        } else {
+                            let ByClass { positive, negative } =
+                                self.weight_scales.quantize(split_weight(shard.weight(row), label));
+                            entries.extend([positive, -negative].map(|value| Entry { key, value }));
+                        }
+                    }
+                    Ok(())
+                },
+            )
+        };
+        sort_over_shards(self.rows(), entries_of, read_band, sorter, shard)
     }
 }
 
-impl ScoredRow {
-    #[inline(always)]
-    fn weights(self, shard: Shard) -> ByClass<Weight<f64>> {
-        let weight = shard.weight(self.row);
-        // A row of weight 0 may have any label, even NaN.
-        let label = if shard.has_weight(self.row) { self.label.clamp(0.0, 1.0) } else { 0.0 };
-        let part = |fraction: f64| Weight { unit: weight.unit * fraction, ..weight };
-        ByClass { positive: part(label), negative: part(1.0 - label) }
+/// [`SampleSorter::sort`], for the entries of all shards.
+pub(super) fn sort_over_shards<T: Send>(
+    count: usize,
+    entries_of: impl Fn(Range<usize>, &mut Vec<Entry>) -> Result<()> + Sync,
+    read_band: impl Fn(&[Entry]) -> T + Sync,
+    sorter: &mut SampleSorter,
+    shard: Shard,
+) -> Result<Vec<T>> {
+    if shard.context.collective.size() == 1 {
+        return sorter.sort(count, entries_of, read_band, shard.thread_pool);
     }
+    let mut own = Vec::new();
+    entries_of(0..count, &mut own)?;
+    let all = shard.context.collective.share(own)?.concat();
+    let copy = |indices, entries: &mut Vec<Entry>| {
+        entries.extend_from_slice(&all[indices]);
+        Ok(())
+    };
+    sorter.sort(all.len(), copy, read_band, shard.thread_pool)
 }
 
+/// The weights at each distinct score of a band.
 #[inline]
-fn sum_weights<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> ByClass<i64> {
-    entries.into_iter().fold(ByClass::default(), |sum, entry| ByClass {
-        positive: sum.positive + entry.value.max(0),
-        negative: sum.negative - entry.value.min(0),
-    })
+pub(super) fn steps(band: &[Entry]) -> impl Iterator<Item = ByClass<i64>> {
+    let weights =
+        |entry: &Entry| ByClass { positive: entry.value.max(0), negative: -entry.value.min(0) };
+    ties(band).map(move |tie| tie.iter().map(weights).fold(ByClass::default(), Add::add))
+}
+
+#[inline(always)]
+fn row_at([first, second]: &[Range<usize>; 2], rows: &[u32], index: usize) -> usize {
+    let position = first.start + index;
+    rows[if position < first.end { position } else { second.start + (position - first.end) }]
+        as usize
+}
+
+#[inline(always)]
+fn split_weight(weight: Weight<f64>, positive_fraction: f64) -> ByClass<Weight<f64>> {
+    let part = |fraction: f64| Weight { unit: weight.unit * fraction.clamp(0.0, 1.0), ..weight };
+    ByClass { positive: part(positive_fraction), negative: part(1.0 - positive_fraction) }
+}
+
+impl ByClass<WeightScale> {
+    #[inline(always)]
+    fn quantize(self, weights: ByClass<Weight<f64>>) -> ByClass<i64> {
+        ByClass {
+            positive: self.positive.quantize(weights.positive),
+            negative: self.negative.quantize(weights.negative),
+        }
+    }
 }

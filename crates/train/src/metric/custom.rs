@@ -2,39 +2,48 @@
 
 use std::sync::Arc;
 
-use boskage_runtime::{Result, ensure};
+use boskage_runtime::Result;
 
-use super::scored_set::ScoredSet;
-use crate::objective::Scored;
 use crate::objective::scored::to_row_major;
+use crate::objective::{GpuScored, Scored, Targets, Task};
 
 #[derive(Clone)]
 pub struct CustomMetric<'a> {
     pub name: String,
     pub higher_is_better: bool,
     pub measure: MetricFunction<'a>,
+    /// The same metric for arrays on a GPU, if it takes those.
+    pub measure_on_gpu: Option<GpuMetric<'a>>,
 }
 
 type MetricFunction<'a> = Arc<dyn Fn(Scored<'_>) -> Result<f64> + Send + Sync + 'a>;
 
+pub type GpuMetric<'a> = Arc<dyn Fn(GpuScored) -> Result<f64> + Send + Sync + 'a>;
+
 /// Calls each metric. Rows of weight 0, such as those outside a fold, are left out, so that a metric
 /// which ignores weights still scores the right rows.
-pub(super) fn evaluate(metrics: &[CustomMetric<'_>], set: ScoredSet<'_>) -> Result<Vec<f64>> {
+pub(super) fn evaluate(
+    metrics: &[CustomMetric<'_>],
+    task: &Task,
+    targets: &Targets,
+    margins: &[f64],
+) -> Result<Vec<f64>> {
     if metrics.is_empty() {
         return Ok(Vec::new());
     }
-    let ScoredSet { task, targets, margins, .. } = set;
-    let gather = |columns: &[f64]| to_row_major(columns, targets.rows, targets.rows_with_weight());
-    let labels = &gather(targets.labels());
-    let scores = &gather(&task.predictions(margins));
-    let weights = targets.weights().map(gather);
-    let weights = weights.as_deref().filter(|weights| weights.iter().any(|&weight| weight != 1.0));
-    let scored = Scored { labels, scores, weights, outputs: task.outputs() };
+    let (labels, weights) = targets.for_custom_metrics();
+    let scores =
+        &to_row_major(&task.predictions(margins), targets.rows, targets.rows_with_weight());
+    let scored =
+        Scored { labels: &labels, scores, weights: weights.as_deref(), outputs: task.outputs() };
+    metrics.iter().map(|metric| (metric.measure)(scored)).collect()
+}
 
-    let value = |CustomMetric { name, measure, .. }: &CustomMetric<'_>| {
-        let value = measure(scored)?;
-        ensure!(!value.is_nan(), Data, "the metric {name} gave NaN");
-        Ok(value)
-    };
-    metrics.iter().map(value).collect()
+impl Targets {
+    /// The row-major labels of the rows that have weight, and their weights unless all are 1.
+    pub fn for_custom_metrics(&self) -> (Vec<f64>, Option<Vec<f64>>) {
+        let gather = |columns: &[f64]| to_row_major(columns, self.rows, self.rows_with_weight());
+        let is_uneven = |weights: &Vec<f64>| weights.iter().any(|&weight| weight != 1.0);
+        (gather(self.labels()), self.weights().map(gather).filter(is_uneven))
+    }
 }

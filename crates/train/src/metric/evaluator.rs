@@ -1,20 +1,25 @@
 //! Computes the metrics of one evaluation set.
 
 use std::ops::Range;
+use std::sync::Mutex;
 
 use boskage_collective::ShardContext;
 use boskage_math::ExactSum;
 use boskage_runtime::{Result, ThreadPool, ensure};
 
+use super::ams::Ams;
+use super::auc::{Area, Auc, Averaging};
+use super::concordance::Concordance;
 use super::custom::{self, CustomMetric};
 use super::history::mean;
-use super::ranking::RankingMetric;
-use super::scored_set::ScoredSet;
-use super::spec::{HostFunction, Method, MetricSpec, TermArgs};
-use super::{MetricTerm, Term};
+use super::ranking::{QueryMetric, QueryMetrics, RankingMetric};
+use super::spec::{Method, MetricSpec, TermArgs};
+use super::{Measurement, MetricTerm, SortingMetric, Term};
+use crate::objective::ranking::RelevanceGain;
 use crate::objective::{RiskSets, Targets, Task, TaskKind, WeightedRows};
 use crate::params::{Metric, Settings};
 use crate::sort::Shard;
+use crate::sort::bucket_sort::SampleSorter;
 
 /// What all the evaluation sets of a fit have in common.
 #[derive(Clone, Copy)]
@@ -31,22 +36,36 @@ pub(crate) struct MetricContext<'m> {
 /// An evaluation set's labels, and what has been prepared from them for each metric.
 pub struct Evaluator {
     pub targets: Targets,
+    /// The rows that have weight, unless all do.
+    pub rows_with_weight: Option<Vec<u32>>,
     /// What a back end sums over the rows, for all the metrics that are means.
     pub metric_terms: Vec<MetricTerm>,
+    pub query_metrics: Option<QueryMetrics>,
+    pub sorting_metrics: Vec<SortingMetric>,
     /// Over all shards.
     total_weight: ExactSum,
     /// One for each built-in metric.
     prepared: Vec<PreparedMetric>,
+    /// It is kept between rounds, because fresh memory costs as much as the work on it.
+    sorter: Mutex<SampleSorter>,
 }
 
 /// A [`Method`], applied to one set. The `terms` are indices in [`Evaluator::metric_terms`].
 enum PreparedMetric {
-    Mean { terms: Range<usize> },
-    RootMean { terms: Range<usize> },
-    VarianceExplained { terms: Range<usize>, label_variances: Vec<f64> },
-    PartialLikelihood(RiskSets),
-    PerQuery(RankingMetric),
-    OnHost(HostFunction),
+    Mean {
+        terms: Range<usize>,
+    },
+    RootMean {
+        terms: Range<usize>,
+    },
+    VarianceExplained {
+        terms: Range<usize>,
+        label_variances: Vec<f64>,
+    },
+    /// An index in [`Evaluator::query_metrics`].
+    PerQuery(usize),
+    /// The next of the [`Evaluator::sorting_metrics`].
+    Sorting,
 }
 
 impl Evaluator {
@@ -66,7 +85,9 @@ impl Evaluator {
         // A multiclass term reads all of a row's scores at once.
         let outputs = if task.kind() == TaskKind::Multiclass { 1 } else { task.outputs() };
         let mut metric_terms = Vec::new();
+        let (mut ranking_metrics, mut sorting_metrics) = (Vec::new(), Vec::new());
         let mut prepared = Vec::new();
+        let (shard, labels) = (context.shard(&targets), &targets.labels_by_output(task.outputs()));
         for &metric in context.metrics {
             metric.check_targets(&targets, task, settings)?;
             let mut add_terms = |build: fn(TermArgs<'_>) -> Term| {
@@ -77,6 +98,10 @@ impl Evaluator {
                 }
                 first..metric_terms.len()
             };
+            let mut add_sorting = |sorting_metric: Result<SortingMetric>| -> Result<_> {
+                sorting_metrics.push(sorting_metric.map_err(|error| error.within(metric))?);
+                Ok(PreparedMetric::Sorting)
+            };
             prepared.push(match MetricSpec::for_task(metric.kind, task).method {
                 Method::Mean(build) => PreparedMetric::Mean { terms: add_terms(build) },
                 Method::RootMean(build) => PreparedMetric::RootMean { terms: add_terms(build) },
@@ -86,76 +111,146 @@ impl Evaluator {
                         .map(|output| label_variance(rows.of_output(output)))
                         .collect::<Result<_>>()?,
                 },
+                Method::PerQuery(kind) => {
+                    let counts_as_perfect =
+                        kind != QueryMetric::Auc && !metric.zero_without_relevant;
+                    ranking_metrics.push(RankingMetric {
+                        kind,
+                        cutoff: metric.setting.map(|cutoff| cutoff as usize),
+                        value_without_relevant: f64::from(counts_as_perfect),
+                    });
+                    PreparedMetric::PerQuery(ranking_metrics.len() - 1)
+                }
+                Method::AreaUnder(area) => {
+                    let is_multiclass = task.kind() == TaskKind::Multiclass;
+                    let averaging =
+                        if is_multiclass { Averaging::OneVsRest } else { Averaging::Outputs };
+                    add_sorting(Auc::new(area, averaging, labels, shard).map(SortingMetric::Auc))?
+                }
+                Method::PairwiseArea => add_sorting(
+                    Auc::new(Area::Roc, Averaging::OneVsOne, labels, shard).map(SortingMetric::Auc),
+                )?,
+                Method::Significance => {
+                    add_sorting(Ams::new(labels[0], metric.setting, shard).map(SortingMetric::Ams))?
+                }
+                Method::ConcordanceIndex => {
+                    // If the model predicts a time, a later time is a lower risk.
+                    let risk_sign = if task.spec.predicts_hazard() { 1.0 } else { -1.0 };
+                    let concordance = Concordance::new(targets.labels_of(0), risk_sign, shard);
+                    add_sorting(concordance.map(SortingMetric::Concordance))?
+                }
                 Method::PartialLikelihood => {
                     let [times, upper_bounds] = targets.labels_of(0);
-                    let risk_sets = RiskSets::new(times, upper_bounds, context.shard(&targets))?;
-                    PreparedMetric::PartialLikelihood(risk_sets)
+                    let risk_sets = RiskSets::new(times, upper_bounds, shard)?;
+                    add_sorting(Ok(SortingMetric::PartialLikelihood(risk_sets)))?
                 }
-                Method::PerQuery(build) => PreparedMetric::PerQuery(RankingMetric {
-                    kind: build(settings),
-                    cutoff: metric.setting.map(|cutoff| cutoff as usize),
-                    value_without_relevant: if metric.zero_without_relevant { 0.0 } else { 1.0 },
-                }),
-                Method::OnHost(function) => PreparedMetric::OnHost(function),
             });
         }
-        Ok(Self { targets, metric_terms, total_weight, prepared })
+        let queries = targets.queries.as_deref().filter(|_| !ranking_metrics.is_empty());
+        let query_metrics = queries.map(|queries| {
+            QueryMetrics::new(
+                ranking_metrics,
+                RelevanceGain::of(settings),
+                queries,
+                labels[0],
+                shard.weights,
+            )
+        });
+        Ok(Self {
+            query_metrics,
+            sorting_metrics,
+            total_weight,
+            prepared,
+            ..Self::of_terms(targets, metric_terms)
+        })
     }
 
-    /// A copy for a back end that holds only these `rows`. It has the terms to sum, but cannot give
-    /// [`metric_values`](Self::metric_values).
-    pub(crate) fn window(&self, rows: Range<usize>) -> Self {
+    fn of_terms(targets: Targets, metric_terms: Vec<MetricTerm>) -> Self {
+        let has_weightless_rows = targets.weights().is_some_and(|weights| weights.contains(&0.0));
+        let list_rows = || targets.rows_with_weight().map(|row| row as u32).collect();
         Self {
-            targets: self.targets.window(rows),
-            metric_terms: self.metric_terms.clone(),
+            rows_with_weight: has_weightless_rows.then(list_rows),
+            targets,
+            metric_terms,
+            query_metrics: None,
+            sorting_metrics: Vec::new(),
             total_weight: ExactSum::default(),
             prepared: Vec::new(),
+            sorter: Mutex::default(),
         }
     }
 
-    /// Whether any metric is computed on the host, so that the margins must be fetched.
-    pub(crate) fn needs_margins(&self, context: MetricContext<'_>) -> bool {
-        use PreparedMetric::*;
-        let is_on_host = |metric: &PreparedMetric| match metric {
-            Mean { .. } | RootMean { .. } | VarianceExplained { .. } => false,
-            PartialLikelihood(_) | PerQuery(_) | OnHost(_) => true,
-        };
-        !context.custom.is_empty() || self.prepared.iter().any(is_on_host)
+    /// A copy for a back end that holds only some of the rows, whose `targets` these are. It has what can
+    /// be summed over them, but cannot give [`metric_values`](Self::metric_values).
+    pub(crate) fn for_rows(&self, targets: Targets) -> Self {
+        let with_queries = self.query_metrics.as_ref().zip(targets.queries.as_deref());
+        let query_metrics = with_queries.map(|(metrics, queries)| {
+            metrics.for_rows(queries, targets.column(0), targets.weights())
+        });
+        Self { query_metrics, ..Self::of_terms(targets, self.metric_terms.clone()) }
     }
 
-    /// The value of each metric over all shards, from this shard's sum of each term and, if they are
+    /// Whether the `measurement` leaves any metric to the host, so that the margins must be fetched.
+    pub(crate) fn needs_margins(
+        &self,
+        context: MetricContext<'_>,
+        measurement: &Measurement,
+    ) -> bool {
+        (self.query_metrics.is_some() && measurement.query_sums.is_none())
+            || (!self.sorting_metrics.is_empty() && measurement.sorting_values.is_none())
+            || (!context.custom.is_empty() && measurement.custom_values.is_none())
+    }
+
+    /// The value of each metric over all shards, from this shard's `measurement` and, if they are
     /// [needed](Self::needs_margins), its output-major `margins`.
     pub(crate) fn metric_values(
         &self,
         context: MetricContext<'_>,
-        mut term_sums: Vec<ExactSum>,
+        measurement: Measurement,
         margins: &[f64],
     ) -> Result<Vec<f64>> {
-        context.context.collective.sum_exactly(&mut term_sums)?;
+        let Measurement { mut term_sums, mut query_sums, sorting_values, custom_values } =
+            measurement;
+        let (task, targets, collective) =
+            (context.task, &self.targets, &*context.context.collective);
+        collective.sum_exactly(&mut term_sums)?;
         let term_means = Vec::from_iter(term_sums.iter().map(|sum| sum.ratio(&self.total_weight)));
         let means_of = |terms: &Range<usize>| term_means[terms.clone()].iter().copied();
-        let shard = context.shard(&self.targets);
-        let set = ScoredSet { task: context.task, targets: &self.targets, margins, shard };
-
-        let mut values = custom::evaluate(context.custom, set)?;
-        for (metric, prepared) in context.metrics.iter().zip(&self.prepared) {
-            let value = match prepared {
-                PreparedMetric::Mean { terms } => mean(means_of(terms)),
-                PreparedMetric::RootMean { terms } => mean(means_of(terms)).sqrt(),
-                PreparedMetric::VarianceExplained { terms, label_variances } => {
-                    let outputs = means_of(terms).zip(label_variances);
-                    mean(outputs.map(|(error, &variance)| r_squared(error, variance)))
-                }
-                PreparedMetric::PartialLikelihood(risk_sets) => {
-                    risk_sets.negative_log_likelihood(margins, shard)?
-                }
-                PreparedMetric::PerQuery(ranking_metric) => {
-                    ranking_metric.evaluate(set).map_err(|error| error.within(metric))?
-                }
-                PreparedMetric::OnHost(function) => {
-                    function(set, metric.setting).map_err(|error| error.within(metric))?
+        let mut query_mean = |index: usize| {
+            let metrics = self.query_metrics.as_ref().expect("the targets were checked");
+            let sums = match &mut query_sums {
+                Some(sums) => sums,
+                vacant => {
+                    vacant.insert(metrics.sum(targets.column(0), margins, context.thread_pool)?)
                 }
             };
+            metrics.mean(index, sums[index].clone(), collective)
+        };
+        let mut measured = sorting_values.into_iter().flatten();
+        let mut sorting_values = self.sorting_metrics.iter().map(|metric| {
+            let sorter = &mut *self.sorter.lock().unwrap();
+            let on_host =
+                || metric.evaluate(task, targets, margins, sorter, context.shard(targets));
+            measured.next().unwrap_or_else(on_host)
+        });
+
+        let on_host = || custom::evaluate(context.custom, task, targets, margins);
+        let mut values = custom_values.map_or_else(on_host, Ok)?;
+        for (CustomMetric { name, .. }, value) in context.custom.iter().zip(&values) {
+            ensure!(!value.is_nan(), Data, "the metric {name} gave NaN");
+        }
+        for (metric, prepared) in context.metrics.iter().zip(&self.prepared) {
+            let value = match prepared {
+                PreparedMetric::Mean { terms } => Ok(mean(means_of(terms))),
+                PreparedMetric::RootMean { terms } => Ok(mean(means_of(terms)).sqrt()),
+                PreparedMetric::VarianceExplained { terms, label_variances } => {
+                    let outputs = means_of(terms).zip(label_variances);
+                    Ok(mean(outputs.map(|(error, &variance)| r_squared(error, variance))))
+                }
+                PreparedMetric::PerQuery(index) => query_mean(*index),
+                PreparedMetric::Sorting => sorting_values.next().expect("each has been prepared"),
+            };
+            let value = value.map_err(|error| error.within(metric))?;
             ensure!(
                 value.is_finite(),
                 Data,

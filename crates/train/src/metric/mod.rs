@@ -5,29 +5,32 @@
 //!
 //! - Most are weighted means of a formula for each row, a [`Term`]. Back ends sum those where the
 //!   margins are.
-//! - The others, such as AUC and NDCG, depend on the order of the scores. They are computed on the
-//!   host, as are the user's own metrics.
+//! - The others, such as AUC and NDCG, depend on the order of the scores. Each is prepared for the labels
+//!   once. A back end may then compute it itself, or leave it to the host, like the user's own metrics.
 //!
 //! `docs/adding-a-loss.md` shows how to add a metric.
 
-mod ams;
+pub mod ams;
 mod assessment;
-mod auc;
-mod concordance;
-mod curve;
+pub mod auc;
+pub mod concordance;
+pub mod curve;
 mod custom;
 mod evaluator;
 pub(crate) mod history;
-mod ranking;
-mod scored_set;
+mod measurement;
+pub mod ranking;
+mod sorting;
 mod spec;
 mod term;
 #[cfg(test)]
 mod tests;
 
 pub use self::assessment::assess;
-pub use self::custom::CustomMetric;
+pub use self::custom::{CustomMetric, GpuMetric};
 pub use self::evaluator::Evaluator;
 pub(crate) use self::evaluator::MetricContext;
 pub use self::history::Evaluation;
+pub use self::measurement::Measurement;
+pub use self::sorting::SortingMetric;
 pub use self::term::{MetricTerm, Term, TermInput};

@@ -4,22 +4,23 @@
 //! Where scores tie, a metric is its mean over all orders of the tied rows (McSherry and Najork 2008).
 //! So the order of the rows in the table cannot flatter a model.
 
-use boskage_math::ExactSum;
-use boskage_runtime::{PerThread, Result, ensure};
+use boskage_collective::Collective;
+use boskage_math::{ExactSum, Real};
+use boskage_runtime::{PerThread, Result, ThreadPool, ensure};
 
-use super::scored_set::ScoredSet;
 use crate::dataset::Queries;
 use crate::objective::ranking::RelevanceGain;
-use crate::objective::ranking::relevance::{binarize, discounts, divide_by_max, ideal_dcg};
+use crate::objective::ranking::relevance::{discounts, divide_by_max, ideal_dcg};
 use crate::sort::bucket_sort::{Entry, Sorter, ties};
-use crate::sort::prefix_sums::{PrefixSums, dense_ranks};
-use crate::sort::{Shard, checked_score};
+use crate::sort::ordered_pairs::{PairCounter, Stop, comparable_weight, stops_in_order};
+use crate::sort::overflowed_score;
+use crate::sort::prefix_sums::dense_ranks;
 
 /// A row is relevant if its label is positive.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum QueryMetric {
+pub enum QueryMetric {
     /// The discounted cumulative gain of the top ranks, divided by that of the best order.
-    Ndcg(RelevanceGain),
+    Ndcg,
     /// The sum of the precisions at the relevant top ranks, divided by `min(relevant rows, cutoff)`.
     Map,
     /// The fraction of the top ranks that are relevant. A short query has only as many ranks as rows.
@@ -30,177 +31,229 @@ pub(super) enum QueryMetric {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct RankingMetric {
+pub struct RankingMetric {
     pub kind: QueryMetric,
     /// The `k` of `ndcg@k`: how many of the top ranks count. `None` for all.
     pub cutoff: Option<usize>,
-    /// The NDCG or average precision of a query that has no relevant row.
+    /// The value of a query that has no relevant row. It must be 0 for AUC, which skips those.
     pub value_without_relevant: f64,
 }
 
-impl RankingMetric {
-    pub(super) fn evaluate(self, set: ScoredSet<'_>) -> Result<f64> {
-        let queries = set.targets.queries.as_ref().expect("the targets were checked");
-        self.mean_over_queries(queries, set.labels_of(0), set.margins, set.shard)
+/// The rows that share a score.
+#[derive(Clone, Copy)]
+pub struct Tie<R = f64> {
+    /// Ranks count from 0.
+    pub first_rank: R,
+    pub rows: R,
+    pub total_gain: R,
+    /// The total gain of the rows that score higher.
+    pub gain_above: R,
+}
+
+impl<R: Real> Tie<R> {
+    /// The expected precision at one of the tie's ranks, given that the row there is relevant.
+    #[inline(always)]
+    pub fn precision_at(self, rank: R) -> R {
+        // The probability that another row of the tie is relevant too.
+        let probability = (self.total_gain - 1.0) / (self.rows - 1.0).clamp_min(1.0);
+        (self.gain_above + 1.0 + (rank - self.first_rank) * probability) / (rank + 1.0)
+    }
+}
+
+/// All of one set's ranking metrics, prepared for one shard's labels. They share one sort of each query.
+pub struct QueryMetrics {
+    pub metrics: Vec<RankingMetric>,
+    gain: RelevanceGain,
+    /// The queries that have weight, without their rows of weight 0.
+    pub queries: Queries,
+    /// For each query, the mean weight of its rows.
+    pub weights: Vec<f64>,
+    /// For each metric and query, what the query's sum is divided by. It is 0 if the order cannot matter.
+    pub divisors: Vec<Vec<f64>>,
+    /// For each row of the queries, query after query. Empty unless some metric is NDCG.
+    pub ndcg_gains: Vec<f64>,
+    /// For each rank of the longest query.
+    pub discounts: Vec<f64>,
+    /// For each query, its rows as subjects that fail in order of relevance. Empty unless some metric is AUC.
+    pub stops: Vec<Vec<Stop>>,
+    /// For each metric, the weight of the queries that it does not skip.
+    total_weights: Vec<ExactSum>,
+}
+
+impl QueryMetrics {
+    pub(super) fn new(
+        metrics: Vec<RankingMetric>,
+        gain: RelevanceGain,
+        all_queries: &Queries,
+        labels: &[f64],
+        weights: Option<&[f64]>,
+    ) -> Self {
+        let mut prepared = Self {
+            gain,
+            queries: Queries::new(&[]),
+            weights: Vec::new(),
+            divisors: vec![Vec::new(); metrics.len()],
+            ndcg_gains: Vec::new(),
+            discounts: discounts(all_queries.longest()),
+            stops: Vec::new(),
+            total_weights: vec![ExactSum::default(); metrics.len()],
+            metrics,
+        };
+        let weight_of = |row: &u32| weights.map_or(1.0, |weights| weights[*row as usize]);
+        for query in 0..all_queries.len() {
+            let mut rows = all_queries.rows(query).to_vec();
+            rows.retain(|row| weight_of(row) > 0.0);
+            if !rows.is_empty() {
+                let weight = rows.iter().map(weight_of).sum::<f64>() / rows.len() as f64;
+                prepared.queries.push(&rows);
+                prepared.add_query(rows.iter().map(|&row| labels[row as usize]).collect(), weight);
+            }
+        }
+        prepared
     }
 
-    /// A query's weight is the mean weight of its rows, without those of weight 0.
-    pub(super) fn mean_over_queries(
-        self,
+    /// The same metrics, for other rows.
+    pub(super) fn for_rows(
+        &self,
         queries: &Queries,
         labels: &[f64],
+        weights: Option<&[f64]>,
+    ) -> Self {
+        Self::new(self.metrics.clone(), self.gain, queries, labels, weights)
+    }
+
+    fn add_query(&mut self, mut labels: Vec<f64>, weight: f64) {
+        let (rows, relevant) = (labels.len(), labels.iter().filter(|&&label| label > 0.0).count());
+        let has = |kind| self.metrics.iter().any(|metric| metric.kind == kind);
+        if has(QueryMetric::Auc) {
+            let mut sorter = Sorter::default();
+            let by_relevance = sorter.sort((0..rows).map(|row| Entry::of_index(-labels[row], row)));
+            self.stops.push(stops_in_order(by_relevance, by_relevance));
+        }
+        if has(QueryMetric::Ndcg) {
+            self.gain.apply(&mut labels);
+            divide_by_max(&mut labels);
+            self.ndcg_gains.extend(&labels);
+        }
+        for (index, metric) in self.metrics.iter().enumerate() {
+            let cutoff = metric.cutoff.unwrap_or(rows).min(rows);
+            let divisor = match metric.kind {
+                QueryMetric::Ndcg => ideal_dcg(&mut labels, &self.discounts[..cutoff]),
+                QueryMetric::Map => relevant.min(cutoff) as f64,
+                QueryMetric::Precision => cutoff as f64,
+                QueryMetric::Auc => {
+                    (2 * comparable_weight(&self.stops[self.weights.len()], |_| 1)) as f64
+                }
+            };
+            self.divisors[index].push(divisor);
+            if metric.kind != QueryMetric::Auc || divisor > 0.0 {
+                self.total_weights[index].add(weight, 1);
+            }
+        }
+        self.weights.push(weight);
+    }
+
+    /// For each metric, the sum of `weight × value` over this shard's queries.
+    pub(super) fn sum(
+        &self,
+        labels: &[f64],
         scores: &[f64],
-        shard: Shard,
-    ) -> Result<f64> {
-        let discounts = discounts(queries.longest().min(self.cutoff.unwrap_or(usize::MAX)));
-        let scratch = PerThread::<Query>::new(shard.thread_pool);
-        let sums_by_batch = shard.thread_pool.try_map(queries.batches(), |batch| {
-            let query = &mut *scratch.local();
-            let (mut weighted_values, mut weights) = (ExactSum::default(), ExactSum::default());
-            for index in batch {
-                let row_weights = query.load(queries.rows(index), labels, scores, shard)?;
-                if let Some(value) = self.of_query(query, &discounts) {
-                    let weight = row_weights / query.gains.len() as f64;
-                    weighted_values.add(weight * value, 1);
-                    weights.add(weight, 1);
+        thread_pool: &ThreadPool,
+    ) -> Result<Vec<ExactSum>> {
+        let sorters = PerThread::<Sorter>::new(thread_pool);
+        let sums_by_batch = thread_pool.try_map(self.queries.batches(), |batch| {
+            let sorter = &mut *sorters.local();
+            let mut sums = vec![ExactSum::default(); self.metrics.len()];
+            for query in batch {
+                let rows = self.queries.rows(query);
+                if let Some(&row) = rows.iter().find(|&&row| scores[row as usize].is_nan()) {
+                    return Err(overflowed_score(row as usize));
+                }
+                let keys = rows.iter().map(|&row| -scores[row as usize]).enumerate();
+                let order = sorter.sort(keys.map(|(index, key)| Entry::of_index(key, index)));
+                for (metric, sum) in sums.iter_mut().enumerate() {
+                    sum.add(self.weights[query] * self.value(metric, query, order, labels), 1);
                 }
             }
-            Ok(vec![weighted_values, weights])
+            Ok(sums)
         })?;
-        let mut sums = ExactSum::merge_all(2, &sums_by_batch);
-        shard.context.collective.sum_exactly(&mut sums)?;
-        let (weighted_values, weights) = (&sums[0], &sums[1]);
+        Ok(ExactSum::merge_all(self.metrics.len(), &sums_by_batch))
+    }
+
+    /// One metric's weighted mean over the queries of all shards, given this shard's [`sum`](Self::sum).
+    pub(super) fn mean(
+        &self,
+        metric: usize,
+        sum: ExactSum,
+        collective: &(dyn Collective + 'static),
+    ) -> Result<f64> {
+        let mut sums = [sum, self.total_weights[metric].clone()];
+        collective.sum_exactly(&mut sums)?;
+        let [weighted_values, weights] = &sums;
+        let is_auc = self.metrics[metric].kind == QueryMetric::Auc;
         ensure!(
             weights.value() != 0.0,
             Data,
             "no query has rows of {}, so there is no order to evaluate",
-            if self.kind == QueryMetric::Auc { "different relevance" } else { "positive weight" }
+            if is_auc { "different relevance" } else { "positive weight" }
         );
         let mean = weighted_values.ratio(weights);
         ensure!(mean.is_finite(), Data, "the queries' weights have overflowed; scale them down");
         Ok(mean)
     }
 
-    /// `None` if the query is skipped. There is a discount for each rank that counts.
-    fn of_query(self, query: &mut Query, discounts: &[f64]) -> Option<f64> {
-        if query.gains.is_empty() {
-            return None;
+    /// `order` has the query's rows, by their index in it, from the highest score down.
+    fn value(&self, metric: usize, query: usize, order: &[Entry], labels: &[f64]) -> f64 {
+        let RankingMetric { kind, cutoff, value_without_relevant } = self.metrics[metric];
+        let (divisor, cutoff) = (self.divisors[metric][query], cutoff.unwrap_or(usize::MAX));
+        if divisor == 0.0 {
+            return value_without_relevant;
         }
-        let cutoff = discounts.len().min(query.gains.len());
-        let value = match self.kind {
-            QueryMetric::Ndcg(gain) => {
-                query.ndcg(gain, &discounts[..cutoff]).unwrap_or(self.value_without_relevant)
+        let (rows, first) = (self.queries.rows(query), self.queries.span(query..query + 1).start);
+        let is_relevant = |index: usize| f64::from(labels[rows[index] as usize] > 0.0);
+        let sum = match kind {
+            QueryMetric::Ndcg => {
+                let gain = |index| self.ndcg_gains[first + index];
+                expected_sum(order, cutoff, gain, |_, rank| self.discounts[rank])
             }
             QueryMetric::Map => {
-                query.average_precision(cutoff).unwrap_or(self.value_without_relevant)
+                expected_sum(order, cutoff, is_relevant, |tie, rank| tie.precision_at(rank as f64))
             }
-            QueryMetric::Precision => query.precision(cutoff).unwrap_or(0.0),
-            QueryMetric::Auc => return query.auc(),
+            QueryMetric::Precision => expected_sum(order, cutoff, is_relevant, |_, _| 1.0),
+            QueryMetric::Auc => {
+                let (score_ranks, distinct_scores) = dense_ranks(order.len(), ties(order));
+                let mut counter = PairCounter::new(distinct_scores);
+                for &stop in &self.stops[query] {
+                    counter.visit(stop, score_ranks[stop.subject as usize] as usize, 1);
+                }
+                counter.twice_in_order as f64
+            }
         };
         // Rounding can take a perfect order just past 1.
-        Some(value.min(1.0))
+        (sum / divisor).min(1.0)
     }
 }
 
-/// One query's rows that have weight. Its memory is reused for the next query.
-#[derive(Default)]
-struct Query {
-    /// Each row's `-score`, with its index in `gains`.
-    entries: Vec<Entry>,
-    /// The labels, until a metric turns them into its gains.
-    gains: Vec<f64>,
-    sorter: Sorter,
-}
-
-/// The rows that share a score.
-#[derive(Clone, Copy)]
-struct Tie {
-    /// Ranks count from 0.
-    first_rank: usize,
-    rows: usize,
-    total_gain: f64,
-    /// The total gain of the rows that score higher.
-    gain_above: f64,
-}
-
-impl Query {
-    /// Returns the sum of the rows' weights.
-    fn load(&mut self, rows: &[u32], labels: &[f64], scores: &[f64], shard: Shard) -> Result<f64> {
-        self.entries.clear();
-        self.gains.clear();
-        let mut total_weight = 0.0;
-        for row in rows.iter().map(|&row| row as usize).filter(|&row| shard.has_weight(row)) {
-            self.entries.push(Entry::of_index(-checked_score(scores[row], row)?, self.gains.len()));
-            self.gains.push(labels[row]);
-            total_weight += shard.weights.map_or(1.0, |weights| weights[row]);
+/// The sum of `gain × factor(tie, rank)` over the ranks below `cutoff`, where each rank has the mean gain
+/// of its tie.
+fn expected_sum(
+    order: &[Entry],
+    cutoff: usize,
+    gain_of: impl Fn(usize) -> f64,
+    factor: impl Fn(Tie, usize) -> f64,
+) -> f64 {
+    let (mut sum, mut first_rank, mut gain_above) = (0.0, 0, 0.0);
+    for tied in ties(order) {
+        let total_gain: f64 = tied.iter().map(|entry| gain_of(entry.index())).sum();
+        let tie =
+            Tie { first_rank: first_rank as f64, rows: tied.len() as f64, total_gain, gain_above };
+        let ranks = first_rank..cutoff.min(first_rank + tied.len());
+        sum += total_gain / tie.rows * ranks.map(|rank| factor(tie, rank)).sum::<f64>();
+        first_rank += tied.len();
+        gain_above += total_gain;
+        if first_rank >= cutoff {
+            break;
         }
-        Ok(total_weight)
     }
-
-    fn ndcg(&mut self, gain: RelevanceGain, discounts: &[f64]) -> Option<f64> {
-        gain.apply(&mut self.gains);
-        divide_by_max(&mut self.gains);
-        let dcg = self.expected_sum(discounts.len(), |_, rank| discounts[rank])?;
-        Some(dcg / ideal_dcg(&mut self.gains, discounts))
-    }
-
-    fn average_precision(&mut self, cutoff: usize) -> Option<f64> {
-        binarize(&mut self.gains);
-        let precisions = self.expected_sum(cutoff, |tie, rank| {
-            // Given that the row at `rank` is relevant, the probability that another of its tie is.
-            let probability = (tie.total_gain - 1.0) / (tie.rows - 1).max(1) as f64;
-            let relevant = tie.gain_above + 1.0 + (rank - tie.first_rank) as f64 * probability;
-            relevant / (rank + 1) as f64
-        })?;
-        Some(precisions / self.gains.iter().sum::<f64>().min(cutoff as f64))
-    }
-
-    fn precision(&mut self, cutoff: usize) -> Option<f64> {
-        binarize(&mut self.gains);
-        Some(self.expected_sum(cutoff, |_, _| 1.0)? / cutoff as f64)
-    }
-
-    /// The sum of `gain × factor(tie, rank)` over the ranks below `cutoff`, where each rank has the
-    /// mean gain of its tie. `None` if no row is relevant.
-    fn expected_sum(&mut self, cutoff: usize, factor: impl Fn(Tie, usize) -> f64) -> Option<f64> {
-        if self.gains.iter().all(|&gain| gain == 0.0) {
-            return None;
-        }
-        let (mut sum, mut first_rank, mut gain_above) = (0.0, 0, 0.0);
-        for tied in ties(self.sorter.sort(self.entries.iter().copied())) {
-            let total_gain: f64 = tied.iter().map(|entry| self.gains[entry.index()]).sum();
-            let tie = Tie { first_rank, rows: tied.len(), total_gain, gain_above };
-            let ranks = first_rank..cutoff.min(first_rank + tie.rows);
-            sum += total_gain / tie.rows as f64 * ranks.map(|rank| factor(tie, rank)).sum::<f64>();
-            first_rank += tie.rows;
-            gain_above += total_gain;
-            if first_rank >= cutoff {
-                break;
-            }
-        }
-        Some(sum)
-    }
-
-    /// Goes from the highest relevance down, with the more relevant rows in a Fenwick tree by the rank
-    /// of their score. Pairs are counted twice over, so that a tie's half is an integer.
-    fn auc(&mut self) -> Option<f64> {
-        let by_score = self.sorter.sort(self.entries.iter().copied());
-        let (score_ranks, distinct_scores) = dense_ranks(by_score.len(), ties(by_score));
-        let score_rank = |entry: &Entry| score_ranks[entry.index()] as usize;
-        let labels = self.gains.iter().enumerate();
-        let by_relevance =
-            self.sorter.sort(labels.map(|(row, label)| Entry::of_index(-label, row)));
-
-        let mut more_relevant = PrefixSums::new(distinct_scores);
-        let (mut more_relevant_rows, mut twice_in_order, mut pairs) = (0, 0, 0);
-        for tied in ties(by_relevance) {
-            for rank in tied.iter().map(score_rank) {
-                twice_in_order += 2 * more_relevant.below(rank) + more_relevant.at(rank);
-            }
-            pairs += more_relevant_rows * tied.len() as u64;
-            tied.iter().for_each(|entry| more_relevant.add(score_rank(entry), 1));
-            more_relevant_rows += tied.len() as u64;
-        }
-        (pairs > 0).then(|| twice_in_order as f64 / (2 * pairs) as f64)
-    }
+    sum
 }

@@ -3,11 +3,9 @@
 use boskage_model::Link;
 use boskage_runtime::{Result, ensure, short_list};
 
-use super::auc::{self, Area};
+use super::Term;
+use super::auc::{Area, Interpolation};
 use super::ranking::QueryMetric;
-use super::scored_set::ScoredSet;
-use super::{Term, ams, concordance};
-use crate::objective::ranking::RelevanceGain;
 use crate::objective::{LabelRange, Targets, Task, TaskKind};
 use crate::params::{AftDistribution, Metric, MetricKind, Settings};
 
@@ -65,12 +63,15 @@ pub(super) enum Method {
     VarianceExplained,
     PartialLikelihood,
     /// The weighted mean over the queries. The metric's setting is the number of top ranks that count.
-    PerQuery(fn(&Settings) -> QueryMetric),
-    /// Any function of all the margins and the metric's setting.
-    OnHost(HostFunction),
+    PerQuery(QueryMetric),
+    /// The area under each output's curve, or under each class's against the rest.
+    AreaUnder(Area),
+    /// The ROC area for each pair of classes.
+    PairwiseArea,
+    /// AMS. The metric's setting is the fraction of the rows to select.
+    Significance,
+    ConcordanceIndex,
 }
-
-pub(super) type HostFunction = fn(ScoredSet<'_>, Option<f64>) -> Result<f64>;
 
 /// Where a term takes its constants from.
 #[derive(Clone, Copy)]
@@ -126,36 +127,32 @@ impl MetricSpec {
             Focal => spec(Minimize, Sigmoid, Any, Mean(focal)),
             Hinge => spec(Minimize, Binary, Any, Mean(|_| Term::Hinge { positive_weight: 1.0 })),
             Error => spec(Minimize, Numeric, ZeroToOne, Mean(binary_error)),
-            Auc => spec(Maximize, AnyScores, ZeroToOne, OnHost(|set, _| Area::Roc.evaluate(set))),
-            AucPr => {
-                let method = OnHost(|set, _| Area::PrecisionRecall.evaluate(set));
-                spec(Maximize, AnyScores, ZeroToOne, method)
-            }
+            Auc => spec(Maximize, AnyScores, ZeroToOne, AreaUnder(Area::Roc)),
+            AucPr => spec(Maximize, AnyScores, ZeroToOne, pr_area(Interpolation::Proportional)),
             AveragePrecision => {
-                let method = OnHost(|set, _| Area::AveragePrecision.evaluate(set));
-                spec(Maximize, AnyScores, ZeroToOne, method)
+                spec(Maximize, AnyScores, ZeroToOne, pr_area(Interpolation::StepEnd))
             }
-            Ams => spec(Maximize, OneScore, ZeroToOne, OnHost(ams::evaluate)),
+            Ams => spec(Maximize, OneScore, ZeroToOne, Significance),
 
             MulticlassLogLoss => spec(Minimize, Multiclass, Any, Mean(|_| Term::MulticlassLogLoss)),
             MulticlassError => spec(Minimize, Multiclass, Any, Mean(top_k_error)),
-            AucMu => spec(Maximize, Multiclass, Any, OnHost(|set, _| auc::evaluate_auc_mu(set))),
+            AucMu => spec(Maximize, Multiclass, Any, PairwiseArea),
 
-            Ndcg => spec(Maximize, OneScore, Any, PerQuery(ndcg)),
-            Map => spec(Maximize, OneScore, Any, PerQuery(|_| QueryMetric::Map)),
-            Precision => spec(Maximize, OneScore, Any, PerQuery(|_| QueryMetric::Precision)),
+            Ndcg => spec(Maximize, OneScore, Any, PerQuery(QueryMetric::Ndcg)),
+            Map => spec(Maximize, OneScore, Any, PerQuery(QueryMetric::Map)),
+            Precision => spec(Maximize, OneScore, Any, PerQuery(QueryMetric::Precision)),
 
             CoxNll => spec(Minimize, OwnerOf(kind), Any, PartialLikelihood),
             AftNll => spec(Minimize, OwnerOf(kind), Any, Mean(aft_nll)),
             IntervalAccuracy => spec(Maximize, OwnerOf(AftNll), Any, Mean(|_| Term::WithinBounds)),
-            Concordance => spec(Maximize, Times, Any, OnHost(|set, _| concordance::evaluate(set))),
+            Concordance => spec(Maximize, Times, Any, ConcordanceIndex),
         }
     }
 
     /// As [`of`](Self::of), except that under a ranking objective `auc` is computed within each query.
     pub(super) fn for_task(kind: MetricKind, task: &Task) -> Self {
         if kind == MetricKind::Auc && task.kind() == TaskKind::Ranking {
-            let method = Method::PerQuery(|_| QueryMetric::Auc);
+            let method = Method::PerQuery(QueryMetric::Auc);
             return Self { labels: Labels::Any, method, ..Self::of(kind) };
         }
         Self::of(kind)
@@ -218,8 +215,8 @@ fn aft_nll(TermArgs { settings, .. }: TermArgs<'_>) -> Term {
     }
 }
 
-fn ndcg(settings: &Settings) -> QueryMetric {
-    QueryMetric::Ndcg(RelevanceGain::of(settings))
+fn pr_area(interpolation: Interpolation) -> Method {
+    Method::AreaUnder(Area::PrecisionRecall(interpolation))
 }
 
 impl Tasks {
@@ -252,6 +249,12 @@ impl Metric {
     pub(crate) fn usual(task: &Task) -> Vec<Self> {
         let plain = |&kind| Self { kind, setting: None, zero_without_relevant: false };
         task.spec.metrics.iter().map(plain).collect()
+    }
+
+    /// Whether it depends on the order of the rows, and so is not a mean of terms.
+    pub(super) fn sorts_rows(self, task: &Task) -> bool {
+        let method = MetricSpec::for_task(self.kind, task).method;
+        !matches!(method, Method::Mean(_) | Method::RootMean(_) | Method::VarianceExplained)
     }
 
     /// Checks that the metric can evaluate the `task`.

@@ -16,20 +16,21 @@
 //! Risk sets span all shards, and risks are summed as integers, so sharding changes no bit. Each set has
 //! its own *shift*, as in the log-sum-exp trick, so margins may lie any distance apart.
 
+use std::ops::Range;
 use std::sync::Mutex;
 
 use boskage_math::{ExactSum, Kernel, Lanes, Real, Simd, exp, ln};
 use boskage_model::Link;
-use boskage_runtime::{Result, ensure};
+use boskage_runtime::{Result, chunk_ranges, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::spec::{Labels, Outputs};
 use super::{ForestSupport, GradientSource, ObjectiveSpec, TaskKind};
 use crate::fixed_point::Weight;
 use crate::params::MetricKind;
-use crate::sort::bucket_sort::{Entry, sort_in_bands, ties};
+use crate::sort::Shard;
+use crate::sort::bucket_sort::{Entry, sort_in_parallel};
 use crate::sort::weight_scale::WeightScale;
-use crate::sort::{ROWS_PER_TASK, Shard};
 
 pub(super) const SPEC: ObjectiveSpec = ObjectiveSpec {
     task: TaskKind::Survival,
@@ -55,106 +56,159 @@ fn check_times(row: usize, lower: f64, upper: f64) -> Result<()> {
 /// A floor on hessians. It bounds the step of a leaf whose rows the model is certain will fail next.
 const MIN_HESSIAN: f64 = 1e-16;
 
-/// The risk sets of one shard's rows. They are numbered from the earliest event time on, so each set
-/// contains all the later ones.
-pub(crate) struct RiskSets {
-    /// From the latest time to the earliest.
-    subjects: Vec<Subject>,
-    /// For each row of the shard, its index among the subjects, or `u32::MAX` if it is in no set.
-    index_by_row: Vec<u32>,
+/// A task's subjects stay in the cache through its several passes.
+const SUBJECTS_PER_TASK: usize = 1 << 13;
+
+/// The risk sets of one shard's rows. They are numbered from the latest event time back, so each set
+/// contains all those before it.
+pub struct RiskSets {
+    pub subjects: Subjects,
+    /// For each row of the shard.
+    pub places: Vec<Place>,
     /// `d(t)` for each set, over all shards.
-    event_weights: Vec<f64>,
+    pub event_weights: Vec<f64>,
     /// Turns a shifted risk, which is at most 1, into an integer.
-    risk_scale: WeightScale,
+    pub risk_scale: WeightScale,
+    /// The weight of all events, over all shards.
+    total_event_weight: ExactSum,
     /// The buffers are kept between rounds, because fresh memory costs as much as the work on it.
     buffers: Mutex<Buffers>,
 }
 
-/// A row that is in at least one risk set. It stands for `multiplicity` copies; see [`Weight`].
-#[derive(Clone, Copy)]
-struct Subject {
+/// The rows that are in at least one risk set, from the latest time to the earliest.
+#[derive(Default)]
+pub struct Subjects {
+    pub rows: Vec<u32>,
+    /// The set that each *joins*: the first that holds it.
+    pub sets: Vec<u32>,
+    /// Each stands for this many copies of its row; see [`Weight`].
+    pub multiplicities: Vec<u8>,
     /// The logarithm of one copy's weight.
-    ln_weight: f64,
-    row: u32,
-    /// The last risk set that holds it.
-    last_set: u32,
-    multiplicity: u8,
-    is_event: bool,
+    pub ln_weights: Vec<f64>,
+}
+
+/// Where a row is among the subjects and the sets.
+#[derive(Clone, Copy)]
+pub struct Place {
+    /// [`Place::NO_SUBJECT`] if the row is in no set.
+    pub subject: u32,
+    pub set: u32,
+    /// 1 or 0.
+    pub is_event: u8,
+}
+
+impl Place {
+    pub const NO_SUBJECT: u32 = u32::MAX;
 }
 
 /// What is computed from one round's margins.
 #[derive(Default)]
 struct Buffers {
-    /// For each set, the logarithm of its highest risk. It is rounded up to an integer, so that most
-    /// neighbouring sets have the same shift.
-    shifts: Vec<f64>,
-    /// For each subject, one copy's risk divided by `exp(shift)` of its last set.
+    /// In increasing order, both of sets and of shifts.
+    shifts: Vec<Shift>,
+    /// For each subject, one copy's risk divided by `exp(shift)` of its set.
     risks: Vec<f64>,
-    /// For each set, the sum of the `risks` of the subjects whose last set it is, as an integer.
-    leaving_risks: Vec<i64>,
+    /// For each set, the sum of the `risks` of the subjects who join it, as an integer.
+    joining_risks: Vec<i64>,
     /// For each set, `S(t) / exp(shift)`.
     totals: Vec<f64>,
-    /// For each set, `Σ d(t) / S(t)` and `Σ d(t) / S(t)²` up to it, under its shift. The first is
-    /// Breslow's estimate of the cumulative baseline hazard.
-    cumulative: Vec<(f64, f64)>,
-    /// For each subject.
-    derivatives: Vec<(f64, f64)>,
+    /// For each set.
+    hazards: Vec<Hazard<f64>>,
 }
 
-/// Says that `last_set`, and so every set before it, has at least this shift.
+/// The logarithm of the highest risk in `first_set`, and in the later sets until the next shift. It is
+/// rounded up to an integer, so that there are few.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-struct ShiftBound {
-    last_set: u32,
-    shift: f64,
+struct Shift {
+    first_set: u32,
+    value: f64,
+}
+
+/// Two sums over a risk set and all the sets that contain it, under its shift.
+#[derive(Clone, Copy, Default)]
+pub struct Hazard<R> {
+    /// `Σ d(t) / S(t)`, which is Breslow's estimate of the cumulative baseline hazard.
+    pub cumulative: R,
+    /// `Σ d(t) / S(t)²`.
+    pub curvature: R,
+}
+
+impl<R: Real> Hazard<R> {
+    /// What one set adds to the sums.
+    #[inline(always)]
+    pub fn of_set(event_weight: R, total_risk: R) -> Self {
+        let inverse = R::from(1.0) / total_risk;
+        Self { cumulative: event_weight * inverse, curvature: event_weight * inverse * inverse }
+    }
+
+    /// The gradient and hessian of a row that joins the set. The `risk` and `weight` are of one copy.
+    #[inline(always)]
+    pub fn derivatives(self, risk: R, weight: R, is_event: R) -> (R, R) {
+        let exp_margin = risk / weight;
+        let hessian = exp_margin * (self.cumulative - risk * self.curvature);
+        (exp_margin * self.cumulative - is_event, hessian.clamp_min(MIN_HESSIAN))
+    }
+}
+
+/// The loss of an event, given the shift and the shifted total risk of its set.
+#[inline(always)]
+pub fn event_loss<R: Real>(margin: R, shift: R, total_risk: R) -> R {
+    shift - margin + ln(total_risk)
 }
 
 impl RiskSets {
     /// Only the order of the `times` matters. A row is an event if its upper bound equals its time, and
     /// is censored if that is infinite.
-    pub(crate) fn new(times: &[f64], upper_bounds: &[f64], shard: Shard) -> Result<Self> {
+    pub fn new(times: &[f64], upper_bounds: &[f64], shard: Shard) -> Result<Self> {
         let is_event = |row: usize| upper_bounds[row] == times[row];
-        let chunks = shard.fold_chunks(times.len(), |entries: &mut Vec<_>, row| {
-            if shard.has_weight(row) {
-                let is_censored = upper_bounds[row] == f64::INFINITY;
-                ensure!(
-                    times[row] < f64::INFINITY && (is_event(row) || is_censored),
-                    Row("label", row),
-                    "cox needs the time of an event, or a time with no upper \
-                     bound; for other censoring, use the objective aft"
-                );
-                entries.push(Entry::of_index(times[row], row));
-            }
-            Ok(())
-        })?;
-        let by_time = sort_in_bands(chunks, shard.thread_pool)?.concat();
-        let event_times = distinct_event_times(&by_time, is_event, shard)?;
-
-        let mut subjects = Vec::new();
-        let mut index_by_row = vec![u32::MAX; times.len()];
-        let mut sets = event_times.iter().enumerate().rev().peekable();
-        for entry in by_time.iter().rev() {
-            while sets.next_if(|&(_, &event_time)| event_time > entry.key).is_some() {}
-            // A row that is censored before the first event is in no set.
-            let Some(&(last_set, _)) = sets.peek() else { break };
-            let row = entry.index();
-            let weight = shard.weight(row);
-            index_by_row[row] = subjects.len() as u32;
-            subjects.push(Subject {
-                ln_weight: ln(weight.unit.clamp(1e-307, 1e307)),
-                row: row as u32,
-                last_set: last_set as u32,
-                multiplicity: weight.multiplicity as u8,
-                is_event: is_event(row),
-            });
+        let rows = shard.rows_with_weight(times.len());
+        for row in rows.iter().map(|&row| row as usize) {
+            ensure!(
+                times[row] < f64::INFINITY && (is_event(row) || upper_bounds[row] == f64::INFINITY),
+                Row("label", row),
+                "cox needs the time of an event, or a time with no upper \
+                 bound; for other censoring, use the objective aft"
+            );
         }
-        let event_weights = event_weights(&subjects, event_times.len(), shard)?;
-        let highest_risk = |index: usize| subjects[index].copies_of(1.0);
-        let risk_scale = WeightScale::for_weights(subjects.len(), highest_risk, shard)?;
-        Ok(Self { subjects, index_by_row, event_weights, risk_scale, buffers: Mutex::default() })
+        // A key is `-time`. A value is the row, and whether it is an event, which spares a cache miss.
+        let entry_at = |index: usize| {
+            let row = rows[index] as usize;
+            Entry::of_index(-times[row], 2 * row + usize::from(is_event(row)))
+        };
+        let latest_first = sort_in_parallel(rows.len(), entry_at, shard.thread_pool)?;
+        let events = latest_first.iter().filter(|entry| entry.index() % 2 == 1);
+        let set_keys = distinct_event_keys(events.map(|entry| entry.key).collect(), shard)?;
+
+        let mut subjects = Subjects::default();
+        let mut places =
+            vec![Place { subject: Place::NO_SUBJECT, set: 0, is_event: 0 }; times.len()];
+        let mut set = 0;
+        for entry in latest_first {
+            set += set_keys[set..].iter().take_while(|&&key| key < entry.key).count();
+            // A row that is censored before the first event is in no set.
+            if set == set_keys.len() {
+                break;
+            }
+            let (row, is_event) = (entry.index() / 2, (entry.index() % 2) as u8);
+            places[row] = Place { subject: subjects.rows.len() as u32, set: set as u32, is_event };
+            subjects.push(row, set, shard.weight(row));
+        }
+        let (event_weights, total_event_weight) =
+            sum_event_weights(&places, set_keys.len(), shard)?;
+        let highest_risk = |subject: usize| subjects.copies_of(subject, 1.0);
+        let risk_scale = WeightScale::for_weights(subjects.rows.len(), highest_risk, shard)?;
+        Ok(Self {
+            subjects,
+            places,
+            event_weights,
+            risk_scale,
+            total_event_weight,
+            buffers: Mutex::default(),
+        })
     }
 
     /// Fills in the gradient and hessian of one copy of each row, before its weight is applied.
-    pub(crate) fn derivatives(
+    pub fn derivatives(
         &self,
         margins: &[f64],
         shard: Shard,
@@ -164,189 +218,259 @@ impl RiskSets {
         let buffers = &mut *self.buffers.lock().unwrap();
         self.find_shifts(margins, shard, buffers)?;
         self.sum_risks(shard, buffers)?;
-        let Buffers { shifts, risks, totals, cumulative, derivatives, .. } = buffers;
+        let Buffers { shifts, risks, totals, hazards, .. } = buffers;
 
-        let (mut hazard, mut curvature) = (0.0, 0.0);
-        cumulative.clear();
-        cumulative.extend(totals.iter().zip(&self.event_weights).enumerate().map(
-            |(set, (total, events))| {
-                let (ratio, inverse_total) = (shift_ratio(shifts, set), 1.0 / total);
-                hazard = hazard * ratio + events * inverse_total;
-                curvature = curvature * (ratio * ratio) + events * inverse_total * inverse_total;
-                (hazard, curvature)
-            },
-        ));
-
-        derivatives.resize(risks.len(), (0.0, 0.0));
-        let chunks = self.subject_chunks().zip(risks.chunks(ROWS_PER_TASK));
-        let chunks = chunks.zip(derivatives.chunks_mut(ROWS_PER_TASK));
-        shard.thread_pool.map(chunks, |((subjects, risks), derivatives)| {
-            for ((subject, risk), derivatives) in subjects.iter().zip(risks).zip(derivatives) {
-                let (hazard, curvature) = cumulative[subject.last_set as usize];
-                let exp_margin = risk / shard.weight(subject.row as usize).unit;
-                let gradient = exp_margin * hazard - f64::from(subject.is_event);
-                let hessian = exp_margin * (hazard - risk * curvature);
-                *derivatives = (gradient, hessian.clamp_min(MIN_HESSIAN));
+        hazards.resize(totals.len(), Hazard::default());
+        let mut sums = Hazard::<f64>::default();
+        for (sets, ratio) in runs(shifts, totals.len()).rev() {
+            let inputs = totals[sets.clone()].iter().zip(&self.event_weights[sets.clone()]);
+            for (hazard, (&total, &event_weight)) in hazards[sets].iter_mut().zip(inputs).rev() {
+                let own = Hazard::of_set(event_weight, total);
+                sums.cumulative += own.cumulative;
+                sums.curvature += own.curvature;
+                *hazard = sums;
             }
+            sums.cumulative *= ratio;
+            sums.curvature *= ratio * ratio;
+        }
+
+        let (risks, hazards, simd) = (&risks[..], &hazards[..], Simd::best());
+        let outputs =
+            gradients.chunks_mut(SUBJECTS_PER_TASK).zip(hessians.chunks_mut(SUBJECTS_PER_TASK));
+        let chunks = chunk_ranges(0..margins.len(), SUBJECTS_PER_TASK).zip(outputs);
+        shard.thread_pool.map(chunks, |(rows, (gradients, hessians))| {
+            let outputs = gradients.iter_mut().zip(hessians);
+            simd.inline(
+                #[inline(always)]
+                || {
+                    for (row, (gradient, hessian)) in rows.zip(outputs) {
+                        let Place { subject, set, is_event } = self.places[row];
+                        (*gradient, *hessian) = match risks.get(subject as usize) {
+                            Some(&risk) => hazards[set as usize].derivatives(
+                                risk,
+                                shard.weight(row).unit,
+                                is_event.into(),
+                            ),
+                            None => (0.0, 0.0),
+                        };
+                    }
+                },
+            );
         })?;
-        shard.scatter(derivatives, &self.index_by_row, gradients, hessians)
+        Ok(())
     }
 
-    /// The loss divided by the weight of all events, which is the metric `cox_nll`.
+    /// The metric `cox_nll`.
     pub(crate) fn negative_log_likelihood(&self, margins: &[f64], shard: Shard) -> Result<f64> {
         let buffers = &mut *self.buffers.lock().unwrap();
         self.find_shifts(margins, shard, buffers)?;
         self.sum_risks(shard, buffers)?;
         let Buffers { shifts, totals, .. } = buffers;
 
-        let chunks = shard.fold_chunks(
-            self.subjects.len(),
+        let by_chunk = shard.fold_chunks(
+            margins.len(),
             #[inline(always)]
-            |[losses, weights]: &mut [ExactSum; 2], index| {
-                let Subject { row, last_set, multiplicity, is_event, .. } = self.subjects[index];
-                if is_event {
-                    let (row, set) = (row as usize, last_set as usize);
-                    let weight = shard.weight(row).unit;
-                    losses
-                        .add(weight * (shifts[set] - margins[row] + ln(totals[set])), multiplicity);
-                    weights.add(weight, multiplicity);
+            |losses: &mut ExactSum, row| {
+                let Place { set, is_event, .. } = self.places[row];
+                if is_event == 1 {
+                    let shift = shifts[shifts.partition_point(|shift| shift.first_set <= set) - 1];
+                    let loss = event_loss(margins[row], shift.value, totals[set as usize]);
+                    let weight = shard.weight(row);
+                    losses.add(weight.unit * loss, weight.multiplicity as u8);
                 }
                 Ok(())
             },
         )?;
-        let mut sums = ExactSum::merge_all(2, &Vec::from_iter(chunks.into_iter().map(Vec::from)));
-        shard.context.collective.sum_exactly(&mut sums)?;
-        let mean = sums[0].ratio(&sums[1]);
+        let mut losses = [ExactSum::default()];
+        by_chunk.iter().for_each(|sum| losses[0].merge(sum));
+        shard.context.collective.sum_exactly(&mut losses)?;
+        self.mean_loss(&losses[0])
+    }
+
+    /// The weighted sum of all the events' [losses](event_loss), divided by their weight.
+    pub fn mean_loss(&self, losses: &ExactSum) -> Result<f64> {
+        let mean = losses.ratio(&self.total_event_weight);
         ensure!(mean.is_finite(), Data, "the likelihood has overflowed; lower learning_rate");
         Ok(mean)
     }
 
-    fn subject_chunks(&self) -> impl Iterator<Item = &[Subject]> {
-        self.subjects.chunks(ROWS_PER_TASK)
+    fn subject_chunks(&self) -> impl Iterator<Item = Range<usize>> + Clone {
+        chunk_ranges(0..self.subjects.rows.len(), SUBJECTS_PER_TASK)
     }
 
     /// Fills in the `shifts`, and leaves the logarithm of each subject's risk in `risks`.
     fn find_shifts(&self, margins: &[f64], shard: Shard, buffers: &mut Buffers) -> Result<()> {
-        let Buffers { shifts, risks, .. } = buffers;
-        risks.resize(self.subjects.len(), 0.0);
-        let chunks = self.subject_chunks().zip(risks.chunks_mut(ROWS_PER_TASK));
-        let bounds = shard.thread_pool.try_map(chunks, |(subjects, ln_risks)| {
-            for (ln_risk, subject) in ln_risks.iter_mut().zip(subjects) {
-                *ln_risk = margins[subject.row as usize] + subject.ln_weight;
+        let (Buffers { shifts, risks, .. }, Subjects { rows, sets, ln_weights, .. }) =
+            (buffers, &self.subjects);
+        risks.resize(rows.len(), 0.0);
+        let chunks = self.subject_chunks().zip(risks.chunks_mut(SUBJECTS_PER_TASK));
+        // Each chunk lists the subjects that raise its running maximum. There are few, so shards can
+        // exchange them in place of a maximum for every set.
+        let by_chunk = shard.thread_pool.try_map(chunks, |(subjects, ln_risks)| {
+            let inputs = rows[subjects.clone()].iter().zip(&ln_weights[subjects.clone()]);
+            for (ln_risk, (&row, ln_weight)) in ln_risks.iter_mut().zip(inputs) {
+                *ln_risk = margins[row as usize] + ln_weight;
             }
-            shift_bounds(subjects, ln_risks)
+            let (mut records, mut value) = (Vec::new(), f64::MIN);
+            for (subject, &ln_risk) in subjects.zip(&*ln_risks) {
+                if !(f64::MIN..=value).contains(&ln_risk) || records.is_empty() {
+                    let row = rows[subject] as usize;
+                    ensure!(
+                        ln_risk.is_finite(),
+                        Row(row),
+                        "the margin has overflowed; lower learning_rate"
+                    );
+                    // Adding 0 turns -0 into 0.
+                    value = ln_risk.ceil() + 0.0;
+                    records.push(Shift { first_set: sets[subject], value });
+                }
+            }
+            Ok(records)
         })?;
-        let mut bounds = shard.context.collective.share(bounds.concat())?.concat();
-
-        // From the highest bound down, each decides the sets that no higher one has reached.
-        bounds.sort_unstable_by(|a, b| b.shift.total_cmp(&a.shift));
-        shifts.clear();
-        for ShiftBound { last_set, shift } in bounds {
-            shifts.resize(shifts.len().max(last_set as usize + 1), shift);
-        }
+        *shifts = shard.context.collective.share(by_chunk.concat())?.concat();
+        shifts.sort_unstable_by(|a, b| {
+            a.first_set.cmp(&b.first_set).then(b.value.total_cmp(&a.value))
+        });
+        shifts.dedup_by(|later, kept| later.value <= kept.value);
         Ok(())
     }
 
     /// Follows [`find_shifts`](Self::find_shifts), and fills in the `risks` and the `totals`.
     fn sum_risks(&self, shard: Shard, buffers: &mut Buffers) -> Result<()> {
-        let Buffers { shifts, risks, leaving_risks, totals, .. } = buffers;
-        let (sets, simd) = (self.event_weights.len(), Simd::best());
-        let chunks = self.subject_chunks().zip(risks.chunks_mut(ROWS_PER_TASK));
-        let sums_by_chunk = shard.thread_pool.map(chunks, |(subjects, risks)| {
-            for (ln_risk, subject) in risks.iter_mut().zip(subjects) {
-                *ln_risk -= shifts[subject.last_set as usize];
-            }
-            simd.run(Exponentiate(risks));
-            let first_set = subjects[subjects.len() - 1].last_set;
-            let mut sums = vec![0; (subjects[0].last_set - first_set + 1) as usize];
-            for (subject, &risk) in subjects.iter().zip(&*risks) {
-                sums[(subject.last_set - first_set) as usize] +=
-                    self.risk_scale.quantize(subject.copies_of(risk));
-            }
-            (first_set as usize, sums)
-        })?;
-        leaving_risks.clear();
-        leaving_risks.resize(sets, 0);
-        for (first_set, sums) in sums_by_chunk {
-            leaving_risks[first_set..].iter_mut().zip(sums).for_each(|(total, sum)| *total += sum);
+        let Buffers { shifts, risks, joining_risks, totals, .. } = buffers;
+        let set_count = self.event_weights.len();
+        joining_risks.resize(set_count, 0);
+        // A chunk's first set may have begun in an earlier chunk, so its sum is added afterwards. The chunk
+        // owns the sets after that one, up to the next chunk's first.
+        let mut unowned = &mut joining_risks[..];
+        let mut chunks = Vec::new();
+        let subject_chunks =
+            Vec::from_iter(self.subject_chunks().zip(risks.chunks_mut(SUBJECTS_PER_TASK)));
+        for (subjects, risks) in subject_chunks.into_iter().rev() {
+            let first_set = self.subjects.sets[subjects.start] as usize;
+            chunks.push((
+                subjects,
+                risks,
+                unowned.split_off_mut(first_set + 1..).unwrap_or_default(),
+            ));
         }
-        shard.context.collective.all_reduce_sum(leaving_risks)?;
+        unowned.fill(0);
+        let first_sums = shard.thread_pool.map(chunks, |(subjects, risks, owned_sums)| {
+            self.sum_risks_of_chunk(subjects, shifts, risks, owned_sums)
+        })?;
+        first_sums.into_iter().for_each(|(set, sum)| joining_risks[set] += sum);
+        shard.context.collective.all_reduce_sum(joining_risks)?;
 
-        // A set holds those who leave after it, and everyone in the next set.
-        totals.resize(sets, 0.0);
-        let mut next_total = 0.0;
-        for set in (0..sets).rev() {
-            totals[set] = next_total + self.risk_scale.dequantize(leaving_risks[set]);
-            next_total = totals[set] * shift_ratio(shifts, set);
+        totals.resize(set_count, 0.0);
+        let mut sum = 0.0;
+        for (sets, ratio) in runs(shifts, set_count) {
+            sum *= ratio;
+            for (total, &joining) in totals[sets.clone()].iter_mut().zip(&joining_risks[sets]) {
+                sum += self.risk_scale.dequantize(joining);
+                *total = sum;
+            }
         }
         Ok(())
     }
-}
 
-impl Subject {
-    #[inline(always)]
-    fn copies_of(&self, risk: f64) -> Weight<f64> {
-        Weight { multiplicity: self.multiplicity.into(), unit: risk }
+    /// Turns the logarithms in `risks` into shifted risks, and sums those by set. Returns the first set
+    /// with its sum, and writes those of the following sets to `later_sums`.
+    fn sum_risks_of_chunk(
+        &self,
+        subjects: Range<usize>,
+        shifts: &[Shift],
+        risks: &mut [f64],
+        later_sums: &mut [i64],
+    ) -> (usize, i64) {
+        let sets = &self.subjects.sets[subjects.clone()];
+        let mut unshifted = &mut risks[..];
+        // From the last subject back, each shift takes those who join its sets.
+        let reached = shifts.partition_point(|shift| shift.first_set <= sets[sets.len() - 1]);
+        for shift in shifts[..reached].iter().rev() {
+            let start = sets[..unshifted.len()].partition_point(|&set| set < shift.first_set);
+            let ln_risks = unshifted.split_off_mut(start..).unwrap_or_default();
+            ln_risks.iter_mut().for_each(|ln_risk| *ln_risk -= shift.value);
+            if unshifted.is_empty() {
+                break;
+            }
+        }
+        Simd::best().run(Exponentiate(risks));
+
+        let mut first_sum = 0;
+        later_sums.fill(0);
+        for ((subject, &set), &risk) in subjects.zip(sets).zip(&*risks) {
+            let quantized = self.risk_scale.quantize(self.subjects.copies_of(subject, risk));
+            match (set - sets[0]).checked_sub(1) {
+                Some(later) => later_sums[later as usize] += quantized,
+                None => first_sum += quantized,
+            }
+        }
+        (sets[0] as usize, first_sum)
     }
 }
 
-/// The times at which any shard has an event, in increasing order.
-fn distinct_event_times(
-    by_time: &[Entry],
-    is_event: impl Fn(usize) -> bool,
-    shard: Shard,
-) -> Result<Vec<f64>> {
-    let own = ties(by_time).filter_map(|tie| tie.iter().find(|entry| is_event(entry.index())));
-    let all = shard.context.collective.share(Vec::from_iter(own.copied()))?;
-    let sorted = sort_in_bands(all, shard.thread_pool)?;
-    let mut times = Vec::from_iter(sorted.iter().flatten().map(|entry| entry.key));
-    times.dedup();
+impl Subjects {
+    fn push(&mut self, row: usize, set: usize, weight: Weight<f64>) {
+        self.rows.push(row as u32);
+        self.sets.push(set as u32);
+        self.multiplicities.push(weight.multiplicity as u8);
+        self.ln_weights.push(if weight.unit == 1.0 {
+            0.0
+        } else {
+            ln(weight.unit.clamp(1e-307, 1e307))
+        });
+    }
+
+    #[inline(always)]
+    fn copies_of(&self, subject: usize, risk: f64) -> Weight<f64> {
+        Weight { multiplicity: self.multiplicities[subject].into(), unit: risk }
+    }
+}
+
+/// The sets that share each shift, and the factor that takes a risk from the previous shift to theirs.
+fn runs(
+    shifts: &[Shift],
+    set_count: usize,
+) -> impl DoubleEndedIterator<Item = (Range<usize>, f64)> {
+    shifts.iter().enumerate().map(move |(index, shift)| {
+        let end = shifts.get(index + 1).map_or(set_count, |next| next.first_set as usize);
+        (shift.first_set as usize..end, exp(shifts[index.saturating_sub(1)].value - shift.value))
+    })
+}
+
+/// The distinct keys of the events of all shards, in increasing order, given this shard's in that order.
+fn distinct_event_keys(mut own: Vec<f64>, shard: Shard) -> Result<Vec<f64>> {
+    own.dedup();
+    let mut keys = shard.context.collective.share(own)?.concat();
+    // This sort merges the shards' sorted runs.
+    keys.sort_by(f64::total_cmp);
+    keys.dedup();
     ensure!(
-        !times.is_empty(),
+        !keys.is_empty(),
         Data,
         "every row is censored, but cox needs at least one event of positive weight"
     );
-    Ok(times)
+    Ok(keys)
 }
 
-/// The weight of the events at the time of each of the `sets`, over all shards.
-fn event_weights(subjects: &[Subject], sets: usize, shard: Shard) -> Result<Vec<f64>> {
-    let events = Vec::from_iter(subjects.iter().filter(|subject| subject.is_event));
-    let weight = |event: &Subject| shard.weight(event.row as usize);
-    let scale = WeightScale::for_weights(events.len(), |index| weight(events[index]), shard)?;
-    let mut sums = vec![0; sets];
-    for event in events {
-        sums[event.last_set as usize] += scale.quantize(weight(event));
+/// The weight of the events at the time of each set, and of all events, over all shards.
+fn sum_event_weights(
+    places: &[Place],
+    set_count: usize,
+    shard: Shard,
+) -> Result<(Vec<f64>, ExactSum)> {
+    let events = Vec::from_iter((0..places.len()).filter(|&row| places[row].is_event == 1));
+    let scale = WeightScale::for_weights(events.len(), |index| shard.weight(events[index]), shard)?;
+    let (mut sums, mut total) = (vec![0; set_count], [ExactSum::default()]);
+    for row in events {
+        let weight = shard.weight(row);
+        sums[places[row].set as usize] += scale.quantize(weight);
+        total[0].add(weight.unit, weight.multiplicity as u8);
     }
     shard.context.collective.all_reduce_sum(&mut sums)?;
-    Ok(sums.into_iter().map(|sum| scale.dequantize(sum)).collect())
-}
-
-/// A bound for each of these subjects that raises the running maximum. There are few, so shards can
-/// exchange them in place of a maximum for every set.
-fn shift_bounds(subjects: &[Subject], ln_risks: &[f64]) -> Result<Vec<ShiftBound>> {
-    let mut bounds = Vec::new();
-    let mut shift = f64::NEG_INFINITY;
-    for (&Subject { row, last_set, .. }, &ln_risk) in subjects.iter().zip(ln_risks) {
-        ensure!(
-            ln_risk.is_finite(),
-            Row(row as usize),
-            "the margin has overflowed; lower learning_rate"
-        );
-        if ln_risk > shift {
-            // Adding 0 turns -0 into 0.
-            shift = ln_risk.ceil() + 0.0;
-            bounds.push(ShiftBound { last_set, shift });
-        }
-    }
-    Ok(bounds)
-}
-
-/// `exp(shift of this set - shift of the one before)`, which is at most 1.
-#[inline(always)]
-fn shift_ratio(shifts: &[f64], set: usize) -> f64 {
-    let difference = shifts[set] - shifts[set.saturating_sub(1)];
-    if difference == 0.0 { 1.0 } else { exp(difference) }
+    shard.context.collective.sum_exactly(&mut total)?;
+    let [total] = total;
+    Ok((sums.into_iter().map(|sum| scale.dequantize(sum)).collect(), total))
 }
 
 /// Replaces each value by its `exp`.

@@ -9,10 +9,11 @@
 //!
 //! `docs/adding-a-loss.md` shows how to add an objective.
 
-mod cox;
-pub(crate) mod custom;
+pub mod cox;
+pub mod custom;
 mod line_search;
 pub mod losses;
+pub mod precomputed;
 pub mod ranking;
 pub(crate) mod scored;
 mod spec;
@@ -21,9 +22,10 @@ mod task;
 mod weighted_rows;
 
 pub(crate) use self::cox::RiskSets;
-pub use self::custom::CustomLoss;
+pub use self::custom::{CustomLoss, GpuLoss};
 pub use self::losses::{Loss, RowScores};
-pub use self::scored::Scored;
+pub use self::precomputed::PrecomputedLoss;
+pub use self::scored::{GpuScored, Scored};
 pub use self::spec::{ForestSupport, ObjectiveSpec, TaskKind};
 pub(crate) use self::spec::{GradientSource, Labels, Outputs};
 pub(crate) use self::targets::LabelRange;

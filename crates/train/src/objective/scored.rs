@@ -1,6 +1,8 @@
 //! What the user's own losses and metrics are given. Their arrays are row-major, where the trainer's
 //! are output-major.
 
+use boskage_data::DeviceLayout;
+
 /// Rows with their scores, as a custom loss or metric is given them.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -39,6 +41,15 @@ impl<'s> Scored<'s> {
     }
 }
 
+/// The same on a GPU, as matrices of `f64` with a row for each row. They are ready to be read, and only for
+/// as long as the call lasts.
+#[derive(Clone, Copy, Debug)]
+pub struct GpuScored {
+    pub labels: DeviceLayout,
+    pub scores: DeviceLayout,
+    pub weights: Option<DeviceLayout>,
+}
+
 /// Copies the `chosen` rows out of column-major `columns`, each of which has `rows` values.
 pub(crate) fn to_row_major(
     columns: &[f64],
@@ -46,5 +57,7 @@ pub(crate) fn to_row_major(
     chosen: impl Iterator<Item = usize>,
 ) -> Vec<f64> {
     let width = columns.len() / rows.max(1);
-    chosen.flat_map(|row| (0..width).map(move |column| columns[column * rows + row])).collect()
+    let mut values = Vec::with_capacity(chosen.size_hint().1.unwrap_or(0) * width);
+    chosen.for_each(|row| values.extend((0..width).map(|column| columns[column * rows + row])));
+    values
 }

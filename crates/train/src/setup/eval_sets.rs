@@ -22,7 +22,7 @@ pub struct EvalSet {
 #[derive(Default)]
 pub struct EvalSets<'a> {
     pub sets: Vec<EvalSet>,
-    pub(super) custom_metrics: Vec<CustomMetric<'a>>,
+    pub custom_metrics: Vec<CustomMetric<'a>>,
     pub(super) metrics: Vec<Metric>,
 }
 

@@ -1,10 +1,12 @@
 //! What a fit is given beside its parameters.
 
 use boskage_model::Model;
+use boskage_runtime::Result;
 
 use crate::dataset::Dataset;
 use crate::metric::CustomMetric;
-use crate::objective::CustomLoss;
+use crate::objective::custom::InterceptSearch;
+use crate::objective::{CustomLoss, GpuLoss};
 
 #[derive(Clone)]
 pub struct Inputs<'i, 'a> {
@@ -14,11 +16,17 @@ pub struct Inputs<'i, 'a> {
     pub evaluations: Vec<(String, &'i Dataset<'a>)>,
     pub start: Start<'i>,
     pub loss: Option<CustomLoss<'a>>,
+    /// The same loss for arrays on a GPU, if it takes those.
+    pub gpu_loss: Option<GpuLoss<'a>>,
+    /// Runs that loss's search for its intercepts where its arrays are. `None` leaves it to the host.
+    pub search_on_gpu: Option<GpuSearch<'i>>,
     pub metrics: Vec<CustomMetric<'a>>,
     /// Whether evaluation sets go unmeasured when no metric is named, instead of getting the
     /// objective's default. Their margins are still kept up to date.
     pub disable_default_metric: bool,
 }
+
+type GpuSearch<'i> = &'i (dyn Fn(&InterceptSearch<'_>) -> Result<Vec<f64>> + Sync);
 
 /// What a fit starts from.
 #[derive(Clone, Copy)]
@@ -47,6 +55,8 @@ impl<'i, 'a> Inputs<'i, 'a> {
             evaluations: Vec::new(),
             start: Start::Scratch,
             loss: None,
+            gpu_loss: None,
+            search_on_gpu: None,
             metrics: Vec::new(),
             disable_default_metric: false,
         }

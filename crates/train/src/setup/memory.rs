@@ -10,6 +10,7 @@ use super::{Inputs, Problem};
 use crate::binning::BYTE_BINS;
 use crate::dataset::Dataset;
 use crate::dataset::memory::{F64_BYTES, binning_bytes, bytes_per_column};
+use crate::metric::Measurement;
 use crate::objective::TaskKind;
 use crate::params::{Precision, SamplingMethod, Settings};
 
@@ -167,7 +168,7 @@ fn temporary_row_copies(problem: &Problem<'_>) -> usize {
 
     let mut numbers = training_rows(problem) * numbers_per_training_row;
     for set in &problem.evaluation.sets {
-        if set.evaluator.needs_margins(problem.metric_context()) {
+        if set.evaluator.needs_margins(problem.metric_context(), &Measurement::default()) {
             let rows = problem.data.tables[set.table].features.rows();
             numbers = numbers.max(rows * numbers_to_sort_a_row);
         }

@@ -35,7 +35,7 @@ pub use self::tree_config::TreeConfig;
 pub(crate) use self::weights::TrainingTargets;
 use crate::metric::MetricContext;
 use crate::objective::targets::class_warning;
-use crate::objective::{Targets, WeightedRows};
+use crate::objective::{PrecomputedLoss, Targets, WeightedRows};
 use crate::params::Settings;
 
 /// Where a fit runs: its place among the shards of a cluster, and its threads.
@@ -117,6 +117,23 @@ impl<'a> Problem<'a> {
             Some(offsets) => intercept + offsets[row * self.outputs() + output],
             None => intercept,
         }
+    }
+
+    /// The loss whose derivatives a back end must precompute, if there is one.
+    pub fn precomputed_loss(&self) -> Result<Option<PrecomputedLoss<'a>>> {
+        let Self { settings, data, objective, context, .. } = self;
+        if objective.derivatives_are_given {
+            return Ok(None);
+        }
+        let (task, custom_loss) = (&objective.task, objective.custom_loss.as_ref());
+        PrecomputedLoss::new(
+            task,
+            settings,
+            custom_loss,
+            &data.targets,
+            &context.shard,
+            &context.thread_pool,
+        )
     }
 
     pub(crate) fn metric_context(&self) -> MetricContext<'_> {

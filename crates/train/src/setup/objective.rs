@@ -5,8 +5,9 @@ use boskage_model::is_summable;
 use boskage_runtime::{Result, ensure};
 
 use super::{Context, Inputs, LeafQuantizer, TrainingData};
+use crate::objective::custom::InterceptSearch;
 use crate::objective::targets::find_classes;
-use crate::objective::{CustomLoss, Loss, Task, custom};
+use crate::objective::{CustomLoss, GpuLoss, Loss, Task};
 use crate::params::Settings;
 
 #[derive(Clone)]
@@ -16,6 +17,9 @@ pub struct PreparedObjective<'a> {
     /// The margin that each output starts from, which XGBoost calls the base score.
     pub intercepts: Vec<f64>,
     pub(crate) custom_loss: Option<CustomLoss<'a>>,
+    pub gpu_loss: Option<GpuLoss<'a>>,
+    /// True for one device's share of the rows, if the host precomputes the derivatives of all shares.
+    pub(crate) derivatives_are_given: bool,
     pub(crate) quantizer: LeafQuantizer,
 }
 
@@ -53,7 +57,10 @@ impl<'a> PreparedObjective<'a> {
         let mut intercepts = match (init_model, settings.base_score, &inputs.loss) {
             (Some(model), ..) => model.intercepts.clone(),
             (None, Some(margin), _) => vec![margin; outputs],
-            (None, None, Some(loss)) => custom::intercepts(loss, &task, rows)?,
+            (None, None, Some(loss)) => {
+                let search = &InterceptSearch { task: &task, rows };
+                inputs.search_on_gpu.map_or_else(|| search.run_on_host(loss), |run| run(search))?
+            }
             (None, None, None) => Loss::intercepts(&task.losses, rows)?,
         };
         ensure!(
@@ -70,7 +77,13 @@ impl<'a> PreparedObjective<'a> {
             task.losses[output].rescaled(rows.of_output(output), intercepts[output])
         };
         let losses = (0..outputs).map(rescaled).collect::<Result<_>>()?;
-        let (task, custom_loss) = (Task { losses, ..task }, inputs.loss.clone());
-        Ok(Self { task, intercepts, custom_loss, quantizer })
+        Ok(Self {
+            task: Task { losses, ..task },
+            intercepts,
+            custom_loss: inputs.loss.clone(),
+            gpu_loss: inputs.gpu_loss.clone(),
+            derivatives_are_given: false,
+            quantizer,
+        })
     }
 }

@@ -1,7 +1,9 @@
 //! Stable sorts by a floating-point key: a bucket sort for one thread, and a sample sort that divides
 //! larger inputs among threads. No key may be NaN, and -0 equals 0.
 
-use boskage_runtime::{PerThread, Result, ThreadPool};
+use std::ops::Range;
+
+use boskage_runtime::{PerThread, Result, ThreadPool, chunk_ranges};
 use serde::{Deserialize, Serialize};
 
 use super::prefix_sums::counts_to_offsets;
@@ -44,23 +46,44 @@ impl Sorter {
     /// The range of the keys is cut into about two equally wide buckets for each entry. Most buckets
     /// then hold at most one, so a single insertion sort over all of them finishes the job.
     pub(crate) fn sort(&mut self, entries: impl Iterator<Item = Entry>) -> &[Entry] {
-        /// A larger bucket is sorted beforehand, to keep the insertion sort from taking quadratic time.
-        const MAX_FOR_INSERTION: usize = 24;
         let Self { input, buckets } = self;
         input.clear();
-        // Adding 0 turns -0 into 0.
-        entries.for_each(|entry| input.push(Entry { key: entry.key + 0.0, ..entry }));
+        input.extend(entries);
+        Self::sort_into(buckets, input)
+    }
 
+    /// The same, for the entries of several slices.
+    fn sort_slices<'a>(&mut self, slices: impl Iterator<Item = &'a [Entry]>) -> &[Entry] {
+        let Self { input, buckets } = self;
+        input.clear();
+        slices.for_each(|slice| input.extend_from_slice(slice));
+        Self::sort_into(buckets, input)
+    }
+
+    fn sort_into<'b>(buckets: &'b mut Buckets, input: &[Entry]) -> &'b [Entry] {
+        /// A larger bucket is sorted beforehand, to keep the insertion sort from taking quadratic time.
+        const MAX_FOR_INSERTION: u32 = 24;
+        /// Adding this to a small number leaves its nearest integer in the lowest bits.
+        const SHIFTER: f64 = (1u64 << 52) as f64;
         let (min, max) = key_range(input);
         let last = (2 * input.len()).min(Buckets::MAX - 1);
         // Even if this is 0 or infinite, a greater key never gets an earlier bucket.
         let buckets_per_unit = last as f64 / (max - min);
-        buckets.fill(input, last + 1, |key| (((key - min) * buckets_per_unit) as usize).min(last));
+        let largest = buckets.fill(input, last + 1, |key| {
+            let place = (key - min) * buckets_per_unit;
+            let place = if place > 0.0 { place } else { 0.0 };
+            let place = if place < last as f64 { place } else { last as f64 };
+            (place + SHIFTER).to_bits() as u16
+        });
 
         let Buckets { entries, starts, .. } = buckets;
-        let is_large = |bounds: &&[u32]| (bounds[1] - bounds[0]) as usize > MAX_FOR_INSERTION;
-        for bounds in starts.windows(2).filter(is_large) {
-            entries[bounds[0] as usize..bounds[1] as usize].sort_by(|a, b| a.key.total_cmp(&b.key));
+        if largest > MAX_FOR_INSERTION {
+            let is_large = |bounds: &&[u32]| bounds[1] - bounds[0] > MAX_FOR_INSERTION;
+            for bounds in starts.windows(2).filter(is_large) {
+                // Adding 0 turns -0 into 0.
+                let by_key = |a: &Entry, b: &Entry| (a.key + 0.0).total_cmp(&(b.key + 0.0));
+                entries[bounds[0] as usize..bounds[1] as usize].sort_by(by_key);
+            }
         }
         insertion_sort(entries);
         entries
@@ -87,35 +110,71 @@ fn insertion_sort(entries: &mut [Entry]) {
     }
 }
 
-/// Sorts the entries of all `parts` by increasing key, in parallel.
-///
-/// The result comes in consecutive pieces, or *bands*, between splitters that are taken from a sample
-/// of the keys. Equal keys always lie in the same band.
-pub(crate) fn sort_in_bands(
-    parts: Vec<Vec<Entry>>,
-    thread_pool: &ThreadPool,
-) -> Result<Vec<Vec<Entry>>> {
-    /// A band of this size fits in the cache, and its keys are spread about evenly.
-    const BAND_SIZE: usize = 1 << 13;
-    const MAX_BANDS: usize = 1 << 10;
-    const SAMPLES_PER_BAND: usize = 16;
-    let count: usize = parts.iter().map(Vec::len).sum();
-    let stride = BAND_SIZE.max(count / MAX_BANDS) / SAMPLES_PER_BAND;
-    let mut sample = Vec::from_iter(parts.iter().flatten().step_by(stride).map(|entry| entry.key));
-    sample.sort_unstable_by(f64::total_cmp);
-    let splitters = Vec::from_iter(sample.into_iter().step_by(SAMPLES_PER_BAND).skip(1));
-    let bands = splitters.len() + 1;
+/// A sample sort that reuses its largest buffers from one call to the next.
+#[derive(Default)]
+pub(crate) struct SampleSorter {
+    /// For each part of the input, its entries by band.
+    parts: Vec<Buckets>,
+}
 
-    let parts_by_band = thread_pool.map(parts, |part| {
-        let mut buckets = Buckets::default();
-        buckets.fill(&part, bands, |key| splitters.partition_point(|&splitter| splitter <= key));
-        buckets
-    })?;
-    let sorters = PerThread::<Sorter>::new(thread_pool);
-    thread_pool.map(0..bands, |band| {
-        let entries = parts_by_band.iter().flat_map(|part| part.bucket(band));
-        sorters.local().sort(entries.copied()).to_vec()
-    })
+impl SampleSorter {
+    /// Sorts by increasing key, in parallel. `entries_of` appends the entries that a range of the indices
+    /// `0..count` stands for.
+    ///
+    /// The result comes in consecutive pieces, or *bands*, between splitters that are taken from a sample
+    /// of the keys. Equal keys always lie in the same band. Each is passed to `read_band` while it is in
+    /// the cache.
+    pub(crate) fn sort<T: Send>(
+        &mut self,
+        count: usize,
+        entries_of: impl Fn(Range<usize>, &mut Vec<Entry>) -> Result<()> + Sync,
+        read_band: impl Fn(&[Entry]) -> T + Sync,
+        thread_pool: &ThreadPool,
+    ) -> Result<Vec<T>> {
+        /// A band of this size fits in the cache, and its keys are spread about evenly.
+        const BAND_SIZE: usize = 1 << 12;
+        const MAX_BANDS: usize = 1 << 10;
+        const MAX_PARTS: usize = 1 << 8;
+        const SAMPLES_PER_BAND: usize = 16;
+        let mut sample = Vec::new();
+        for index in (0..count).step_by(BAND_SIZE.max(count / MAX_BANDS) / SAMPLES_PER_BAND) {
+            // An error recurs below, where the earliest one is reported.
+            let _ = entries_of(index..index + 1, &mut sample);
+        }
+        sample.sort_unstable_by(|a, b| a.key.total_cmp(&b.key));
+        let splitters = sample.iter().step_by(SAMPLES_PER_BAND).skip(1);
+        let splitters = Vec::from_iter(splitters.map(|entry| entry.key));
+        let bands = splitters.len() + 1;
+
+        let part_size = BAND_SIZE.max(count / MAX_PARTS);
+        self.parts.resize_with(count.div_ceil(part_size), Buckets::default);
+        let sorters = PerThread::<Sorter>::new(thread_pool);
+        let parts = chunk_ranges(0..count, part_size).zip(&mut self.parts);
+        thread_pool.try_map(parts, |(indices, part)| {
+            let input = &mut sorters.local().input;
+            input.clear();
+            entries_of(indices, input)?;
+            part.fill(input, bands, |key| splitters.partition_point(|&other| other <= key) as u16);
+            Ok(())
+        })?;
+        thread_pool.map(0..bands, |band| {
+            read_band(sorters.local().sort_slices(self.parts.iter().map(|part| part.bucket(band))))
+        })
+    }
+}
+
+/// Sorts `entry_at(0), ..., entry_at(count - 1)` by increasing key, in parallel.
+pub(crate) fn sort_in_parallel(
+    count: usize,
+    entry_at: impl Fn(usize) -> Entry + Sync,
+    thread_pool: &ThreadPool,
+) -> Result<Vec<Entry>> {
+    let entries_of = |indices: Range<usize>, entries: &mut Vec<Entry>| {
+        entries.extend(indices.map(&entry_at));
+        Ok(())
+    };
+    let bands = SampleSorter::default().sort(count, entries_of, <[_]>::to_vec, thread_pool)?;
+    Ok(bands.concat())
 }
 
 /// Entries that are grouped by bucket.
@@ -131,24 +190,26 @@ struct Buckets {
 impl Buckets {
     const MAX: usize = 1 << u16::BITS;
 
-    /// Replaces the contents by a counting sort of `input` into `count` buckets.
+    /// Replaces the contents by a counting sort of `input` into `count` buckets, and returns the size of
+    /// the largest.
     #[inline]
-    fn fill(&mut self, input: &[Entry], count: usize, bucket_of_key: impl Fn(f64) -> usize) {
+    fn fill(&mut self, input: &[Entry], count: usize, bucket_of_key: impl Fn(f64) -> u16) -> u32 {
         let Self { entries, starts, bucket_of_entry } = self;
         bucket_of_entry.clear();
-        bucket_of_entry.extend(input.iter().map(|entry| bucket_of_key(entry.key) as u16));
+        bucket_of_entry.extend(input.iter().map(|entry| bucket_of_key(entry.key)));
         starts.clear();
         starts.resize(count + 1, 0);
         // Each bucket's cursor ends where the next bucket starts, which completes `starts`.
         let cursors = &mut starts[1..];
         bucket_of_entry.iter().for_each(|&bucket| cursors[usize::from(bucket)] += 1);
-        counts_to_offsets(cursors);
+        let largest = counts_to_offsets(cursors);
         entries.resize(input.len(), Entry::default());
         for (&entry, &bucket) in input.iter().zip(&*bucket_of_entry) {
             let cursor = &mut cursors[usize::from(bucket)];
             entries[*cursor as usize] = entry;
             *cursor += 1;
         }
+        largest
     }
 
     fn bucket(&self, bucket: usize) -> &[Entry] {
@@ -175,12 +236,16 @@ mod tests {
         let distributions: [&dyn Fn(u64) -> f64; 5] =
             [&uniform, &many_ties, &any_finite, &near_zero, &mixed];
 
+        let (mut sorter, thread_pool) = (SampleSorter::default(), &ThreadPool::new(3));
         for draw_key in distributions {
             for count in [0, 1, 7, 300, 40_000] {
                 let mut entries =
                     Vec::from_iter((0..count).map(|n| Entry::of_index(draw_key(n as u64), n)));
-                let parts = entries.chunks(9_000).map(<[_]>::to_vec).collect();
-                let bands = sort_in_bands(parts, &ThreadPool::new(3)).unwrap();
+                let entries_of = |indices, copies: &mut Vec<_>| {
+                    copies.extend_from_slice(&entries[indices]);
+                    Ok(())
+                };
+                let bands = sorter.sort(count, entries_of, <[_]>::to_vec, thread_pool).unwrap();
                 entries.sort_by(|a, b| a.key.partial_cmp(&b.key).unwrap());
                 assert!(bands.iter().flat_map(|band| ties(band)).eq(ties(&entries)));
             }

@@ -5,13 +5,14 @@
 //! or how the rows are divided among shards, as long as each query lies within one shard.
 
 pub(crate) mod bucket_sort;
+pub mod ordered_pairs;
 pub(crate) mod prefix_sums;
 pub mod quantiles;
-pub(crate) mod weight_scale;
+pub mod weight_scale;
 
 use boskage_collective::ShardContext;
 use boskage_math::Simd;
-use boskage_runtime::{Result, ThreadPool, chunk_ranges, ensure};
+use boskage_runtime::{Error, Result, ThreadPool, chunk_ranges, error};
 
 use crate::fixed_point::Weight;
 
@@ -31,6 +32,11 @@ impl Shard<'_> {
     #[inline(always)]
     pub(crate) fn has_weight(self, row: usize) -> bool {
         self.weights.is_none_or(|weights| weights[row] > 0.0)
+    }
+
+    /// Those of the shard's first `rows` that have weight.
+    pub(crate) fn rows_with_weight(self, rows: usize) -> Vec<u32> {
+        (0..rows as u32).filter(|&row| self.has_weight(row as usize)).collect()
     }
 
     #[inline(always)]
@@ -89,6 +95,11 @@ impl Shard<'_> {
 /// Refuses a score that is NaN, which cannot be sorted.
 #[inline(always)]
 pub(crate) fn checked_score(score: f64, row: usize) -> Result<f64> {
-    ensure!(!score.is_nan(), Row(row), "the score has overflowed; lower learning_rate");
-    Ok(score)
+    if score.is_nan() { Err(overflowed_score(row)) } else { Ok(score) }
+}
+
+/// The error for a row whose score is NaN.
+#[cold]
+pub fn overflowed_score(row: usize) -> Error {
+    error!(Row(row), "the score has overflowed; lower learning_rate")
 }

@@ -3,13 +3,15 @@
 
 use super::bucket_sort::Entry;
 
-/// Replaces each count by the sum of those before it: an exclusive prefix sum.
+/// Replaces each count by the sum of those before it: an exclusive prefix sum. Returns the largest count.
 #[inline]
-pub(crate) fn counts_to_offsets(counts: &mut [u32]) {
-    let mut offset = 0;
+pub(crate) fn counts_to_offsets(counts: &mut [u32]) -> u32 {
+    let (mut offset, mut largest) = (0, 0);
     for count in counts {
+        largest = largest.max(*count);
         offset += std::mem::replace(count, offset);
     }
+    largest
 }
 
 /// A Fenwick tree (Fenwick 1994) of weights, indexed by rank. Adding a weight and summing the weights

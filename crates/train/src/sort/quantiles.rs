@@ -2,7 +2,7 @@
 //!
 //! A single process uses quickselect (Hoare 1961), extended to weights. Several shards use radix
 //! select, which exchanges only histograms of digits and never the values. The weights are integers,
-//! so both find the same value.
+//! so both find the same value. A [`Bracket`] first narrows a large group down to a few candidates.
 //!
 //! The value at *rank* `r` is the smallest one at which the cumulative weight reaches `r`. Ranks run
 //! from 1 to the total weight.
@@ -55,6 +55,56 @@ pub fn select(
         radix_select(&thread_pool.map(groups, values_of)?, ranks, collective, thread_pool)?
     };
     Ok(keys.into_iter().map(from_order_key).collect())
+}
+
+/// A range of values that very likely holds the wanted ranks, judging by a sample (Floyd and Rivest 1975).
+/// One pass can then sum the weights below it, and collect the few values within it.
+#[derive(Clone, Copy)]
+pub struct Bracket {
+    pub low: f64,
+    pub high: f64,
+}
+
+impl Bracket {
+    /// `None` if it would leave out too few values to save time.
+    pub fn around(
+        ranks: [i64; 2],
+        total_weight: i64,
+        sample: &mut [WeightedValue],
+    ) -> Option<Self> {
+        /// In standard errors. About one bracket in a hundred misses.
+        const HALF_WIDTH: f64 = 2.6;
+        let weights = sample.iter().map(|value| value.weight as f64);
+        let sample_weight: f64 = weights.clone().sum();
+        // The reciprocal of Kish's effective sample size.
+        let resolution =
+            weights.map(|weight| weight * weight).sum::<f64>() / sample_weight / sample_weight;
+        let [first, last] = [(ranks[0], -1.0), (ranks[1], 1.0)].map(|(rank, side)| {
+            let fraction = rank as f64 / total_weight as f64;
+            let standard_error = (fraction * (1.0 - fraction) * resolution).sqrt();
+            fraction + side * (HALF_WIDTH * standard_error + resolution)
+        });
+        let in_sample = [first, last].map(|end| (end.clamp(0.0, 1.0) * sample_weight) as i64);
+        let keys = quickselect(sample, &in_sample);
+        let low = if in_sample[0] > 0 { from_order_key(keys[0]) } else { f64::NEG_INFINITY };
+        let high = if last < 1.0 { from_order_key(keys[1]) } else { f64::INFINITY };
+        let within =
+            sample.iter().filter(|value| (low..=high).contains(&from_order_key(value.key)));
+        (2 * within.count() < sample.len()).then_some(Self { low, high })
+    }
+
+    /// The values at two `ranks`, given the values `within` a bracket and the weight below it. `None` if
+    /// the bracket has missed.
+    pub fn select(
+        ranks: [i64; 2],
+        weight_below: i64,
+        within: &mut [WeightedValue],
+    ) -> Option<[f64; 2]> {
+        let ranks = ranks.map(|rank| rank - weight_below);
+        let has_hit = ranks[0] > 0 && ranks[1] <= within.iter().map(|value| value.weight).sum();
+        let keys = has_hit.then(|| quickselect(within, &ranks))?;
+        Some([keys[0], keys[1]].map(from_order_key))
+    }
 }
 
 /// The keys at the given `ranks`, which must not decrease. Each search continues from the previous one.
@@ -183,5 +233,34 @@ mod tests {
             assert_eq!(by_radix.unwrap(), expected, "seed {seed}");
             assert_eq!(quickselect(&mut values, &wanted), expected, "seed {seed}");
         }
+    }
+
+    #[test]
+    fn a_bracket_nearly_always_holds_the_ranks_and_is_never_wrong() {
+        let mut hits = 0;
+        for seed in 0..200 {
+            let random = RandomKey::new(seed);
+            let weight = |n: u64| if seed % 2 == 0 { 1 } else { 1 << (random.draw(!n) % 4) };
+            let value = |n| (random.draw(n) % (20 + seed * seed)) as f64;
+            let values = Vec::from_iter((0..2000).map(|n| WeightedValue::new(value(n), weight(n))));
+            let total_weight = values.iter().map(|value| value.weight).sum();
+            let wanted = ranks([0.0001, 0.1, 0.5, 0.9, 0.9999][seed as usize % 5], total_weight);
+
+            let mut sample = Vec::from_iter(values.iter().step_by(9).copied());
+            let Bracket { low, high } = Bracket::around(wanted, total_weight, &mut sample).unwrap();
+            let (below, mut within): (Vec<WeightedValue>, Vec<_>) =
+                values.iter().partition(|value| from_order_key(value.key) < low);
+            within.retain(|value| from_order_key(value.key) <= high);
+            let weight_below = below.iter().map(|value| value.weight).sum();
+            if let Some(found) = Bracket::select(wanted, weight_below, &mut within) {
+                assert_eq!(
+                    found.map(to_order_key)[..],
+                    select_by_sorting(&values, &wanted),
+                    "seed {seed}"
+                );
+                hits += 1;
+            }
+        }
+        assert!(hits >= 190, "{hits}");
     }
 }

@@ -10,9 +10,10 @@ use crate::fixed_point::Weight;
 /// The factor `2^exponent` that weights are multiplied by before they are rounded. It is the greatest
 /// one under which their sum over all shards is sure to fit in 62 bits.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct WeightScale {
-    pub exponent: i32,
-    factor: f64,
+pub struct WeightScale {
+    pub(crate) exponent: i32,
+    pub factor: f64,
+    reciprocal: f64,
 }
 
 /// Some weights add up to at most `max_unit * copies`.
@@ -55,7 +56,7 @@ impl WeightScale {
         let copy_bits = copies.next_power_of_two().ilog2() as i32;
         let unit_bits = max_unit.exponent() as i32 + 1;
         let exponent = (62 - copy_bits - unit_bits).min(1023);
-        Ok(Self { exponent, factor: ldexp(1.0, exponent) })
+        Ok(Self { exponent, factor: ldexp(1.0, exponent), reciprocal: ldexp(1.0, -exponent) })
     }
 
     /// Rounds one copy and then multiplies, so an integer weight equals repeating the row.
@@ -67,6 +68,6 @@ impl WeightScale {
     /// The real weight that a quantized weight, or a sum of them, stands for.
     #[inline(always)]
     pub(crate) fn dequantize(self, quantized: i64) -> f64 {
-        quantized as f64 / self.factor
+        quantized as f64 * self.reciprocal
     }
 }

@@ -30,14 +30,14 @@ pub fn refit(
     problem: &Problem<'_>,
     backend: &mut dyn Backend,
 ) -> Result<Model> {
-    let mut gradients = Gradients::new(problem)?;
+    let mut gradients = Gradients::new(problem);
     let mut refitted = Model { calibration: None, ..model.clone() };
     if decay >= 1.0 {
         return Ok(refitted);
     }
     let key = RandomKey::new(problem.settings.random_state).child(random::RANKING);
     for (round, trees) in refitted.trees.chunks_mut(model.trees_per_round).enumerate() {
-        gradients.precompute(problem, backend, key.child(round as u64))?;
+        backend.precompute_gradients(key.child(round as u64))?;
         let all_rows = gradients.compute(problem, backend, &Sample::All)?;
         for tree in &mut *trees {
             let mut regrown = [regrow(tree, &all_rows, problem, backend)?];

@@ -4,11 +4,12 @@ use boskage_runtime::Result;
 
 use super::table::{CLASSES, Table};
 use super::{assert_near, assert_refused, in_order, weighted_mean};
-use crate::metric::ams::ams;
-use crate::metric::auc::{Area, auc_mu};
+use crate::metric::auc::{Area, Averaging, Interpolation};
 use crate::metric::curve::ByClass;
 
-pub(super) const AREAS: [Area; 3] = [Area::Roc, Area::PrecisionRecall, Area::AveragePrecision];
+const AUCPR: Area = Area::PrecisionRecall(Interpolation::Proportional);
+const AVERAGE_PRECISION: Area = Area::PrecisionRecall(Interpolation::StepEnd);
+pub(super) const AREAS: [Area; 3] = [Area::Roc, AUCPR, AVERAGE_PRECISION];
 
 /// The weights of the rows that score above `threshold`, plus a `fraction` of those that score just that.
 fn selected(table: &Table, threshold: f64, fraction: f64) -> ByClass<f64> {
@@ -35,18 +36,18 @@ fn direct_area(area: Area, table: &Table) -> f64 {
             (positive_weight(a) * negative_weight(b), in_order(scores[a], scores[b]))
         })),
         // The midpoint rule integrates the precision through each tie.
-        Area::PrecisionRecall => weighted_mean(table.rows().flat_map(|row| {
+        AUCPR => weighted_mean(table.rows().flat_map(|row| {
             let fractions = (0..1000).map(|step| (f64::from(step) + 0.5) / 1000.0);
             fractions.map(move |fraction| (positive_weight(row), precision(row, fraction)))
         })),
-        Area::AveragePrecision => {
+        AVERAGE_PRECISION => {
             weighted_mean(table.rows().map(|row| (positive_weight(row), precision(row, 1.0))))
         }
     }
 }
 
 fn binary_area(area: Area, table: &Table) -> Result<f64> {
-    table.on_one_shard(|shard| area.binary(&table.labels, &table.scores, shard))
+    table.on_one_shard(|shard| table.auc(area, Averaging::Outputs, shard))
 }
 
 #[test]
@@ -54,7 +55,7 @@ fn areas_equal_their_direct_formulas() {
     for seed in 0..5 {
         let table = Table::random(seed, 90);
         for area in AREAS {
-            let tolerance = if area == Area::PrecisionRecall { 1e-6 } else { 1e-12 };
+            let tolerance = if area == AUCPR { 1e-6 } else { 1e-12 };
             assert_near(binary_area(area, &table).unwrap(), direct_area(area, &table), tolerance);
         }
     }
@@ -69,7 +70,7 @@ fn a_class_of_tiny_weight_is_not_lost() {
         *weight *= if *label == 1.0 { 1e-250 } else { 1e250 };
     }
     assert_near(binary_area(Area::Roc, &table).unwrap(), expected, 1e-12);
-    assert!((0.0..=0.5).contains(&binary_area(Area::PrecisionRecall, &table).unwrap()));
+    assert!((0.0..=0.5).contains(&binary_area(AUCPR, &table).unwrap()));
 }
 
 #[test]
@@ -84,7 +85,7 @@ fn a_one_vs_rest_area_is_the_weighted_mean_over_the_classes_that_have_rows() {
             let class_weight = selected(&binary, f64::NEG_INFINITY, 1.0).positive;
             (class_weight, direct_area(area, &binary))
         }));
-        let actual = table.on_one_shard(|shard| area.one_vs_rest(classes, &scores, CLASSES, shard));
+        let actual = table.on_one_shard(|shard| table.auc(area, Averaging::OneVsRest, shard));
         assert_near(actual.unwrap(), expected, 1e-6);
     }
 }
@@ -105,7 +106,7 @@ fn auc_mu_is_the_mean_over_the_pairs_of_classes_that_have_rows() {
     };
     let class_pairs = (0..CLASSES - 1).flat_map(|a| (0..a).map(move |b| (a, b)));
     let expected = weighted_mean(class_pairs.map(|(a, b)| (1.0, pair_area(a, b))));
-    let actual = table.on_one_shard(|shard| auc_mu(classes, &scores, CLASSES, shard));
+    let actual = table.on_one_shard(|shard| table.auc(Area::Roc, Averaging::OneVsOne, shard));
     assert_near(actual.unwrap(), expected, 1e-12);
 }
 
@@ -116,9 +117,7 @@ fn ams_equals_its_direct_formula_at_every_threshold() {
         let ByClass { positive: s, negative: b } = selected(&table, threshold, fraction);
         (2.0 * ((s + b + 10.0) * (s / (b + 10.0)).ln_1p() - s)).sqrt()
     };
-    let actual = |top_fraction| {
-        table.on_one_shard(|shard| ams(&table.labels, &table.scores, top_fraction, shard)).unwrap()
-    };
+    let actual = |top_fraction| table.on_one_shard(|shard| table.ams(top_fraction, shard)).unwrap();
     let mut scores = Vec::from_iter(table.rows().map(|row| table.scores[row]));
     let best = scores.iter().map(|&threshold| direct(threshold, 1.0)).fold(0.0, f64::max);
     assert_near(actual(None), best, 1e-12);
@@ -142,10 +141,11 @@ fn an_undefined_area_is_refused() {
 
     table.labels.fill(1.0);
     assert_refused(binary_area(Area::Roc, &table), "only one class");
-    let scores = table.class_scores();
-    let result = table.on_one_shard(|shard| auc_mu(&table.labels, &scores, CLASSES, shard));
+    table.relevances.fill(1.0);
+    let result = table.on_one_shard(|shard| table.auc(Area::Roc, Averaging::OneVsOne, shard));
     assert_refused(result, "only one class");
 
+    table.labels[row] = 0.0;
     table.scores[row] = f64::NAN;
     assert_refused(binary_area(Area::Roc, &table), "overflowed");
 }

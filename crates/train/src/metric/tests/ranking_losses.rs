@@ -19,7 +19,7 @@ fn direct_pairs(table: &Table, ranked: &[usize], settings: RankSettings) -> Vec<
     let (relevances, rows) = (table.relevances_of(ranked), ranked.len());
     let top = if settings.top == 0 { rows } else { settings.top };
     let metric = |order: &[f64]| match settings.loss {
-        RankLoss::Map => direct_metric(QueryMetric::Map, order, rows),
+        RankLoss::Map => direct_metric(QueryMetric::Map, settings.gain, order, rows),
         _ => dcg(order, settings.gain, rows) / ideal_dcg(order, settings.gain, top),
     };
     let mut pairs = Vec::new();

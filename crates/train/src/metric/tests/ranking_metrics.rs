@@ -22,7 +22,12 @@ pub(super) fn ideal_dcg(relevances: &[f64], gain: RelevanceGain, cutoff: usize) 
 }
 
 /// The metric of one query whose rows are ranked in this order. An undefined AUC is NaN.
-pub(super) fn direct_metric(metric: QueryMetric, relevances: &[f64], cutoff: usize) -> f64 {
+pub(super) fn direct_metric(
+    metric: QueryMetric,
+    gain: RelevanceGain,
+    relevances: &[f64],
+    cutoff: usize,
+) -> f64 {
     let cutoff = cutoff.min(relevances.len());
     let relevant_in_top = |ranks: usize| {
         relevances[..ranks].iter().filter(|&&relevance| relevance > 0.0).count() as f64
@@ -30,8 +35,8 @@ pub(super) fn direct_metric(metric: QueryMetric, relevances: &[f64], cutoff: usi
     let precision_at = |ranks: usize| relevant_in_top(ranks) / ranks as f64;
     let relevant = relevant_in_top(relevances.len());
     match metric {
-        Ndcg(_) | Map if relevant == 0.0 => 1.0,
-        Ndcg(gain) => dcg(relevances, gain, cutoff) / ideal_dcg(relevances, gain, cutoff),
+        Ndcg | Map if relevant == 0.0 => 1.0,
+        Ndcg => dcg(relevances, gain, cutoff) / ideal_dcg(relevances, gain, cutoff),
         Map => {
             let relevant_ranks = (1..=cutoff).filter(|rank| relevances[rank - 1] > 0.0);
             relevant_ranks.map(precision_at).sum::<f64>() / relevant.min(cutoff as f64)
@@ -60,31 +65,42 @@ fn orders_of_ties(rows: &[usize], scores: &[f64]) -> Vec<Vec<usize>> {
     orders
 }
 
-fn evaluate(table: &Table, metric: QueryMetric, cutoff: Option<usize>) -> Result<f64> {
-    table.on_one_shard(|shard| table.ranking_metric(metric, cutoff, shard))
+fn evaluate(
+    table: &Table,
+    metric: QueryMetric,
+    gain: RelevanceGain,
+    cutoff: Option<usize>,
+) -> Result<f64> {
+    table.on_one_shard(|shard| table.ranking_metric(metric, gain, cutoff, shard))
 }
 
 #[test]
 fn a_metric_is_its_mean_over_all_orders_of_ties() {
     let mut table = Table::with_queries(1, 200, 35);
     table.relevances.iter_mut().step_by(5).for_each(|relevance| *relevance *= 1.3);
-    let check = |metric, cutoff: Option<usize>| {
+    let check = |metric, gain, cutoff: Option<usize>| {
         let queries = table.ranked_queries().into_iter().map(|rows| {
             let weight = weighted_mean(rows.iter().map(|&row| (1.0, table.weights[row])));
             let values = orders_of_ties(&rows, &table.scores).into_iter().map(|order| {
-                direct_metric(metric, &table.relevances_of(&order), cutoff.unwrap_or(usize::MAX))
+                direct_metric(
+                    metric,
+                    gain,
+                    &table.relevances_of(&order),
+                    cutoff.unwrap_or(usize::MAX),
+                )
             });
             (weight, weighted_mean(values.map(|value| (1.0, value))))
         });
         let expected = weighted_mean(queries.filter(|(_, value)| !value.is_nan()));
-        assert_near(evaluate(&table, metric, cutoff).unwrap(), expected, 1e-12);
+        assert_near(evaluate(&table, metric, gain, cutoff).unwrap(), expected, 1e-12);
     };
-    for metric in [Ndcg(Exponential), Ndcg(Linear), Map, Precision] {
+    for (metric, gain) in [(Ndcg, Exponential), (Ndcg, Linear), (Map, Linear), (Precision, Linear)]
+    {
         for cutoff in [Some(1), Some(3), None] {
-            check(metric, cutoff);
+            check(metric, gain, cutoff);
         }
     }
-    check(Auc, None);
+    check(Auc, Linear, None);
 }
 
 #[test]
@@ -92,7 +108,7 @@ fn ndcg_takes_any_finite_relevance() {
     let ndcg_after_adding = |gain, shift: f64| {
         let mut table = Table::with_queries(6, 30, 3);
         table.relevances.iter_mut().for_each(|relevance| *relevance += shift);
-        evaluate(&table, Ndcg(gain), None).unwrap()
+        evaluate(&table, Ndcg, gain, None).unwrap()
     };
     // Negative labels are counted from the lowest.
     for gain in [Linear, Exponential] {
@@ -106,12 +122,12 @@ fn ndcg_takes_any_finite_relevance() {
 
 #[test]
 fn random_scores_in_one_huge_query_have_an_auc_of_a_half() {
-    assert_near(evaluate(&Table::random(5, 120_000), Auc, None).unwrap(), 0.5, 0.01);
+    assert_near(evaluate(&Table::random(5, 120_000), Auc, Linear, None).unwrap(), 0.5, 0.01);
 }
 
 #[test]
 fn auc_is_refused_if_all_relevances_are_equal() {
     let mut table = Table::with_queries(6, 30, 3);
     table.relevances.fill(1.0);
-    assert_refused(evaluate(&table, Auc, None), "no query has rows of different relevance");
+    assert_refused(evaluate(&table, Auc, Linear, None), "no query has rows of different relevance");
 }

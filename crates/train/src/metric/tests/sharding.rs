@@ -7,10 +7,8 @@ use boskage_collective::{RowNumbers, ShardContext, ThreadCollective};
 use boskage_runtime::{Result, ThreadPool};
 
 use super::auc::AREAS;
-use super::table::{CLASSES, RANK_LOSSES, Table};
-use crate::metric::ams::ams;
-use crate::metric::auc::{Area, auc_mu};
-use crate::metric::concordance::concordance;
+use super::table::{RANK_LOSSES, Table};
+use crate::metric::auc::{Area, Averaging};
 use crate::metric::ranking::QueryMetric;
 use crate::objective::ranking::{RankSettings, RelevanceGain};
 use crate::sort::Shard;
@@ -45,16 +43,15 @@ impl Results {
 
 /// Of the metrics and losses under which an integer weight means copies of the row.
 fn results_with_frequency_weights(table: &Table, shard: Shard) -> Results {
-    let Table { relevances: classes, labels, times, upper_bounds, scores, .. } = table;
-    let class_scores = table.class_scores();
     let mut results = Results::default();
     for area in AREAS {
-        results.add_metric(area.binary(labels, scores, shard));
+        results.add_metric(table.auc(area, Averaging::Outputs, shard));
     }
-    results.add_metric(Area::Roc.one_vs_rest(classes, &class_scores, CLASSES, shard));
-    results.add_metric(auc_mu(classes, &class_scores, CLASSES, shard));
-    results.add_metric(ams(labels, scores, None, shard));
-    results.add_metric(concordance(times, upper_bounds, scores, shard));
+    for averaging in [Averaging::OneVsRest, Averaging::OneVsOne] {
+        results.add_metric(table.auc(Area::Roc, averaging, shard));
+    }
+    results.add_metric(table.ams(None, shard));
+    results.add_metric(table.concordance(shard));
     results.add_metric(table.cox_nll(shard));
     results.add_derivatives(table.cox_derivatives(shard));
     results
@@ -62,10 +59,11 @@ fn results_with_frequency_weights(table: &Table, shard: Shard) -> Results {
 
 fn all_results(table: &Table, shard: Shard) -> Results {
     let mut results = results_with_frequency_weights(table, shard);
-    results.add_metric(ams(&table.labels, &table.scores, Some(0.3), shard));
-    let ndcg = QueryMetric::Ndcg(RelevanceGain::Exponential);
-    for (kind, cutoff) in [(ndcg, Some(10)), (QueryMetric::Map, None), (QueryMetric::Auc, None)] {
-        results.add_metric(table.ranking_metric(kind, cutoff, shard));
+    results.add_metric(table.ams(Some(0.3), shard));
+    for (kind, cutoff) in
+        [(QueryMetric::Ndcg, Some(10)), (QueryMetric::Map, None), (QueryMetric::Auc, None)]
+    {
+        results.add_metric(table.ranking_metric(kind, RelevanceGain::Exponential, cutoff, shard));
     }
     for loss in RANK_LOSSES {
         let ranking = table.ranking(RankSettings { loss, ..Default::default() }, shard).unwrap();

@@ -5,7 +5,6 @@ use boskage_runtime::Result;
 use super::table::Table;
 use super::{assert_near, assert_refused, finite_differences, in_order, weighted_mean};
 use crate::fixed_point::Weight;
-use crate::metric::concordance::concordance;
 
 fn events(table: &Table) -> impl Iterator<Item = usize> {
     table.rows().filter(|&row| table.upper_bounds[row] == table.times[row])
@@ -24,7 +23,7 @@ fn direct_cox_loss(table: &Table, margins: &[f64]) -> f64 {
 }
 
 fn concordance_of(table: &Table) -> Result<f64> {
-    table.on_one_shard(|shard| concordance(&table.times, &table.upper_bounds, &table.scores, shard))
+    table.on_one_shard(|shard| table.concordance(shard))
 }
 
 #[test]

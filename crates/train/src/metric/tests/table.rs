@@ -5,10 +5,14 @@ use boskage_math::RandomKey;
 use boskage_runtime::{Result, ThreadPool};
 
 use crate::dataset::Queries;
-use crate::metric::ranking::{QueryMetric, RankingMetric};
+use crate::metric::ams::Ams;
+use crate::metric::auc::{Area, Auc, Averaging};
+use crate::metric::concordance::Concordance;
+use crate::metric::ranking::{QueryMetric, QueryMetrics, RankingMetric};
 use crate::objective::RiskSets;
-use crate::objective::ranking::{RankLoss, RankSettings, Ranking};
+use crate::objective::ranking::{RankLoss, RankSettings, Ranking, RelevanceGain};
 use crate::sort::Shard;
+use crate::sort::bucket_sort::SampleSorter;
 
 pub(super) const RANK_LOSSES: [RankLoss; 4] =
     [RankLoss::Ndcg, RankLoss::Map, RankLoss::Pairwise, RankLoss::XeNdcg];
@@ -117,19 +121,42 @@ impl Table {
         work(Shard { weights: Some(&self.weights), context, thread_pool: &ThreadPool::new(1) })
     }
 
+    /// Of the `labels` by the `scores`, or else of the classes by the [`class_scores`](Self::class_scores).
+    pub(super) fn auc(&self, area: Area, averaging: Averaging, shard: Shard) -> Result<f64> {
+        let (labels, scores) = match averaging {
+            Averaging::Outputs => (vec![&self.labels[..]], self.scores.clone()),
+            _ => (vec![&self.relevances[..]; CLASSES], self.class_scores()),
+        };
+        let auc = Auc::new(area, averaging, &labels, shard)?;
+        auc.evaluate(&labels, &scores, &mut SampleSorter::default(), shard)
+    }
+
+    pub(super) fn ams(&self, top_fraction: Option<f64>, shard: Shard) -> Result<f64> {
+        let ams = Ams::new(&self.labels, top_fraction, shard)?;
+        ams.evaluate(&self.labels, &self.scores, &mut SampleSorter::default(), shard)
+    }
+
+    pub(super) fn concordance(&self, shard: Shard) -> Result<f64> {
+        Concordance::new([&self.times, &self.upper_bounds], 1.0, shard)?
+            .evaluate(&self.scores, shard)
+    }
+
     pub(super) fn ranking_metric(
         &self,
         kind: QueryMetric,
+        gain: RelevanceGain,
         cutoff: Option<usize>,
         shard: Shard,
     ) -> Result<f64> {
-        let metric = RankingMetric { kind, cutoff, value_without_relevant: 1.0 };
-        metric.mean_over_queries(
-            &Queries::new(&self.queries),
-            &self.relevances,
-            &self.scores,
-            shard,
-        )
+        let metric = RankingMetric {
+            kind,
+            cutoff,
+            value_without_relevant: f64::from(kind != QueryMetric::Auc),
+        };
+        let (queries, labels) = (&Queries::new(&self.queries), &self.relevances);
+        let metrics = QueryMetrics::new(vec![metric], gain, queries, labels, shard.weights);
+        let sum = metrics.sum(labels, &self.scores, shard.thread_pool)?.swap_remove(0);
+        metrics.mean(0, sum, &*shard.context.collective)
     }
 
     pub(super) fn ranking(&self, settings: RankSettings, shard: Shard) -> Result<Ranking> {

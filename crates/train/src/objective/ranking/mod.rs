@@ -8,7 +8,7 @@ pub mod pair;
 pub(crate) mod relevance;
 mod settings;
 pub(super) mod specs;
-mod xendcg;
+pub mod xendcg;
 
 use std::sync::Mutex;
 
@@ -26,19 +26,19 @@ use crate::sort::Shard;
 /// A ranking loss, prepared for one shard's labels.
 pub struct Ranking {
     /// The queries that can have gradients, without their rows of weight 0.
-    queries: Queries,
+    pub queries: Queries,
     /// For each row of those queries, query after query.
-    gains: Vec<f64>,
+    pub gains: Vec<f64>,
     /// In the same order. The buffer is kept between rounds, because fresh memory is slow to touch.
     derivatives: Mutex<Vec<(f64, f64)>>,
     /// For each row of the shard, its index in that order, or `u32::MAX` if it takes no part.
     index_by_row: Vec<u32>,
-    algorithm: Algorithm,
+    pub algorithm: Algorithm,
     /// Tests change it, to compare the instruction sets.
     pub(crate) simd: Simd,
 }
 
-enum Algorithm {
+pub enum Algorithm {
     LambdaMart(Pairs),
     /// A row's noise is drawn by its number in the whole table, so that sharding cannot change it.
     XeNdcg {
@@ -105,13 +105,6 @@ impl Ranking {
         }
         let (derivatives, simd) = (Mutex::default(), Simd::best());
         Ok(Self { queries, gains, derivatives, index_by_row, algorithm, simd })
-    }
-
-    /// All that a device needs to sum the pairs itself: their settings, the queries that have any, and
-    /// the gains of those queries' rows. `None` if the loss has no pairs.
-    pub fn pairs(&self) -> Option<(&Pairs, &Queries, &[f64])> {
-        let Algorithm::LambdaMart(pairs) = &self.algorithm else { return None };
-        Some((pairs, &self.queries, &self.gains))
     }
 
     /// Fills in each row's gradient and hessian, before its weight is applied. `key` is this round's.

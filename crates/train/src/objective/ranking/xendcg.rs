@@ -11,9 +11,9 @@ use boskage_math::{Real, exp};
 use super::relevance::divide_by_max;
 
 /// The terms of the series that follow the plain gradient.
-const CORRECTIONS: usize = 2;
+pub const CORRECTIONS: usize = 2;
 /// The floor on a margin less the query's highest, which keeps every probability above 0.
-const MIN_RELATIVE_MARGIN: f64 = -300.0;
+pub const MIN_RELATIVE_MARGIN: f64 = -300.0;
 
 /// The query has at least two rows. Its `targets` are positive, need not sum to 1, and are overwritten.
 #[inline(always)]

@@ -120,17 +120,22 @@ impl Targets {
         self.columns_of(output).map(|column| self.column(column))
     }
 
+    /// The first labels of each of so many `outputs`.
+    pub(crate) fn labels_by_output(&self, outputs: usize) -> Vec<&[f64]> {
+        (0..outputs).map(|output| self.labels_of(output)[0]).collect()
+    }
+
     pub(crate) fn has_bounds(&self) -> bool {
         self.layout == Layout::Bounds
     }
 
     /// All the columns that the user gave as labels.
-    pub(crate) fn labels(&self) -> &[f64] {
+    pub fn labels(&self) -> &[f64] {
         if self.layout == Layout::WithExposure { self.column(0) } else { &self.values }
     }
 
-    /// A copy of a range of the rows, without their queries.
-    pub(crate) fn window(&self, rows: Range<usize>) -> Self {
+    /// A copy of a range of the rows, with these `queries`.
+    pub(crate) fn window(&self, rows: Range<usize>, queries: Option<Arc<Queries>>) -> Self {
         let copy_rows = |values: &[f64]| {
             let columns = values.chunks(self.rows.max(1));
             Arc::new(Vec::from_iter(columns.flat_map(|column| &column[rows.clone()]).copied()))
@@ -140,7 +145,7 @@ impl Targets {
             values: copy_rows(&self.values),
             layout: self.layout,
             weights: self.weights().map(copy_rows),
-            queries: None,
+            queries,
         }
     }
 

@@ -61,7 +61,8 @@ fn find_residuals(
     let request = |&NonEmptyLeaf { leaf, hessian, .. }: &NonEmptyLeaf| {
         let alpha =
             fitter.leaf_quantile(leaf.output).expect("every output has a quantile, or none");
-        ResidualRanks { node: leaf.node, output: leaf.output, ranks: ranks_of(alpha, hessian) }
+        let ranks = ranks_of(alpha, hessian);
+        ResidualRanks { node: leaf.node, output: leaf.output, ranks, total_weight: hessian }
     };
     let residuals = backend.find_residuals(&Vec::from_iter(leaves.iter().map(request)))?;
     Ok(residuals.as_chunks().0.to_vec())

@@ -1,0 +1,159 @@
+//! Exact weighted quantiles of each leaf's residuals, for losses such as the absolute error.
+//!
+//! Gathering a leaf's rows from all the blocks costs more than selecting among them, because each row
+//! is a cache miss. So a sample gives each large leaf a [`Bracket`], and the rows are sifted block by
+//! block. The few leaves that are left over are gathered whole.
+
+use boskage_collective::Collective;
+use boskage_math::prefetch_all;
+use boskage_runtime::{Result, ThreadPool};
+use boskage_train::Targets;
+use boskage_train::backend::ResidualRanks;
+use boskage_train::sort::quantiles::{self, Bracket, WeightedValue};
+
+use crate::block_state::BlockState;
+use crate::gradients::{Gradients, OutputGradients};
+
+/// A smaller leaf's sample would be too large a part of it.
+const MIN_ROWS_FOR_BRACKET: usize = 256;
+
+/// The training rows, once the trees are grown.
+pub(crate) struct Residuals<'a> {
+    pub blocks: &'a [BlockState],
+    pub targets: &'a Targets,
+    pub gradients: &'a Gradients,
+}
+
+/// One output's values, for the rows of one block.
+#[derive(Clone, Copy)]
+struct BlockResiduals<'a> {
+    labels: &'a [f64],
+    margins: &'a [f64],
+    gradients: OutputGradients<'a>,
+}
+
+impl BlockResiduals<'_> {
+    /// `label - margin`, and the row's rounded hessian, which is its weight.
+    #[inline(always)]
+    fn at(self, row: u16) -> (f64, i64) {
+        let row = usize::from(row);
+        (self.labels[row] - self.margins[row], self.gradients.at(row).hessian)
+    }
+
+    #[inline(always)]
+    fn weighted(self, row: u16) -> WeightedValue {
+        let (residual, weight) = self.at(row);
+        WeightedValue::new(residual, weight)
+    }
+}
+
+/// What one block holds of one leaf, as its bracket divides it.
+#[derive(Default)]
+struct Sifted {
+    weight_below: i64,
+    within: Vec<WeightedValue>,
+}
+
+impl Residuals<'_> {
+    /// Returns the residual at each rank of each request, over all shards.
+    pub(crate) fn select(
+        &self,
+        requests: &[ResidualRanks],
+        collective: &dyn Collective,
+        thread_pool: &ThreadPool,
+    ) -> Result<Vec<f64>> {
+        let mut found = match collective.size() {
+            1 => self.select_in_brackets(requests, thread_pool)?,
+            _ => vec![None; requests.len()],
+        };
+        let rest = Vec::from_iter((0..requests.len()).filter(|&index| found[index].is_none()));
+        let ranks = Vec::from_iter(rest.iter().map(|&index| requests[index].ranks));
+        let all_rows = |index: usize| self.gather(&requests[rest[index]], 1);
+        let residuals = quantiles::select(&ranks, all_rows, collective, thread_pool)?;
+        for (index, &pair) in rest.iter().zip(residuals.as_chunks().0) {
+            found[*index] = Some(pair);
+        }
+        Ok(found.into_iter().flatten().flatten().collect())
+    }
+
+    /// `None` for a leaf that has no bracket, or whose bracket misses.
+    fn select_in_brackets(
+        &self,
+        requests: &[ResidualRanks],
+        thread_pool: &ThreadPool,
+    ) -> Result<Vec<Option<[f64; 2]>>> {
+        if requests.iter().all(|request| self.count_rows(request) < MIN_ROWS_FOR_BRACKET) {
+            return Ok(vec![None; requests.len()]);
+        }
+        let brackets = thread_pool.map(requests, |request| self.bracket(request))?;
+        let by_block =
+            thread_pool.map(self.blocks, |block| self.sift(block, requests, &brackets))?;
+        thread_pool.map(0..requests.len(), |index| {
+            let parts = by_block.iter().map(|by_leaf| &by_leaf[index]);
+            let weight_below = parts.clone().map(|part| part.weight_below).sum();
+            let mut within = Vec::from_iter(parts.map(|part| &part.within[..])).concat();
+            Bracket::select(requests[index].ranks, weight_below, &mut within)
+        })
+    }
+
+    fn bracket(&self, request: &ResidualRanks) -> Option<Bracket> {
+        let rows = Some(self.count_rows(request)).filter(|&rows| rows >= MIN_ROWS_FOR_BRACKET)?;
+        // A sample of about `rows^(2/3)` costs as much as the rows that fall within its bracket.
+        let mut sample = self.gather(request, 1 + (1 << (rows.ilog2() / 3)));
+        Bracket::around(request.ranks, request.total_weight, &mut sample)
+    }
+
+    /// Compares each of a block's rows with the bracket of its leaf, if that has one.
+    fn sift(
+        &self,
+        block: &BlockState,
+        requests: &[ResidualRanks],
+        brackets: &[Option<Bracket>],
+    ) -> Vec<Sifted> {
+        let mut rows_within = vec![0; block.margins.rows().len()];
+        let mut cached_output = None;
+        let sift_leaf = |(request, bracket): (&ResidualRanks, &Option<Bracket>)| {
+            let Some(Bracket { low, high }) = *bracket else { return Sifted::default() };
+            let residuals = self.of_block(block, request.output);
+            if cached_output.replace(request.output) != Some(request.output) {
+                prefetch_all(residuals.labels);
+                prefetch_all(residuals.margins);
+            }
+            let (mut weight_below, mut count) = (0, 0);
+            for &row in block.partition.selected(request.node) {
+                // The comparisons are unpredictable, so nothing branches on them.
+                let (residual, weight) = residuals.at(row);
+                weight_below += weight & -i64::from(residual < low);
+                rows_within[count] = row;
+                count += usize::from((low <= residual) & (residual <= high));
+            }
+            let within = rows_within[..count].iter().map(|&row| residuals.weighted(row));
+            Sifted { weight_below, within: within.collect() }
+        };
+        requests.iter().zip(brackets).map(sift_leaf).collect()
+    }
+
+    /// Every `stride`-th of a leaf's selected rows.
+    fn gather(&self, request: &ResidualRanks, stride: usize) -> Vec<WeightedValue> {
+        let mut values = Vec::with_capacity(self.count_rows(request) / stride + self.blocks.len());
+        for block in self.blocks {
+            let residuals = self.of_block(block, request.output);
+            let rows = block.partition.selected(request.node).iter().step_by(stride);
+            values.extend(rows.map(|&row| residuals.weighted(row)));
+        }
+        values
+    }
+
+    fn count_rows(&self, request: &ResidualRanks) -> usize {
+        self.blocks.iter().map(|block| block.partition.selected(request.node).len()).sum()
+    }
+
+    fn of_block<'b>(&'b self, block: &'b BlockState, output: usize) -> BlockResiduals<'b> {
+        let rows = block.margins.rows();
+        BlockResiduals {
+            gradients: self.gradients.of_output(output).starting_at(rows.start),
+            margins: &block.margins.of_output(output)[..rows.len()],
+            labels: &self.targets.labels_of(output)[0][rows],
+        }
+    }
+}
