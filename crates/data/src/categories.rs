@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::Level;
+use crate::{Chunk, Level};
 
 /// The distinct values of a categorical column, and which of them each row holds.
 #[derive(Debug, Default)]
@@ -84,6 +84,9 @@ impl Categories {
 #[derive(Debug, Default)]
 pub struct CategoriesBuilder {
     built: Categories,
+    /// Each of these gives a level's entry, or 0 for none yet. Most classes and ids are small integers,
+    /// which index this table and so need no hashing.
+    small_integers: Vec<u32>,
     numbers: HashMap<Level, u32>,
     texts: HashMap<Arc<str>, u32>,
 }
@@ -102,6 +105,27 @@ impl CategoriesBuilder {
         match self.texts.get(text) {
             Some(&entry) => self.built.entries.push(entry),
             None => self.push(Some(text.into())),
+        }
+    }
+
+    /// Adds a row for each element of `chunk`. Most need no [`Level`] to be made and looked up: those
+    /// that repeat the row before, as query ids do, and small integers that are known already.
+    pub(crate) fn extend_from_chunk(&mut self, chunk: &Chunk<'_>) {
+        /// From here on, different integers may be the same `f64`.
+        const INEXACT: f64 = (1u64 << 53) as f64;
+        let (mut last_number, mut last_entry) = (f64::NAN, 0);
+        self.built.entries.reserve(chunk.values.len());
+        for row in 0..chunk.values.len() {
+            let number = if chunk.is_valid(row) { chunk.values.number(row) } else { f64::NAN };
+            let small = number as u16;
+            last_entry = match self.small_integers.get(usize::from(small)) {
+                Some(&entry) if entry != 0 && f64::from(small) == number => entry,
+                _ if number == last_number && number.abs() < INEXACT => last_entry,
+                _ if number.is_nan() => 0,
+                _ => self.entry(chunk.values.level(row)),
+            };
+            last_number = number;
+            self.built.entries.push(last_entry);
         }
     }
 
@@ -130,15 +154,30 @@ impl CategoriesBuilder {
             other => other,
         };
         let Some(level) = level else { return 0 };
-        let next = self.built.levels.len() as u32 + 1;
-        let entry = match &level {
-            Level::Text(text) => *self.texts.entry(Arc::clone(text)).or_insert(next),
-            number => *self.numbers.entry(number.clone()).or_insert(next),
+        let entry = match (&level, as_small_integer(&level)) {
+            (_, Some(index)) => {
+                if index >= self.small_integers.len() {
+                    self.small_integers.resize(index + 1, 0);
+                }
+                &mut self.small_integers[index]
+            }
+            (Level::Text(text), _) => self.texts.entry(Arc::clone(text)).or_default(),
+            (number, _) => self.numbers.entry(number.clone()).or_default(),
         };
-        if entry == next {
+        if *entry == 0 {
             self.built.levels.push(level);
+            *entry = self.built.levels.len() as u32;
         }
-        entry
+        *entry
+    }
+}
+
+/// The range is that of a `u16`, which keeps the table small.
+fn as_small_integer(level: &Level) -> Option<usize> {
+    match *level {
+        Level::Bool(flag) => Some(flag.into()),
+        Level::Integer(integer) => u16::try_from(integer).ok().map(usize::from),
+        _ => None,
     }
 }
 
@@ -147,5 +186,64 @@ impl FromIterator<Option<Level>> for Categories {
         let mut builder = CategoriesBuilder::default();
         levels.into_iter().for_each(|level| builder.push(level));
         builder.finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use boskage_math::RandomKey;
+
+    use super::*;
+    use crate::Array;
+    use crate::chunks::Chunks;
+
+    #[test]
+    fn equal_values_share_the_level_that_came_first() {
+        let key = RandomKey::new(7);
+        let value = |row: u64| {
+            let near = [0, u16::MAX.into(), i32::MAX.into(), i32::MIN.into(), 1 << 60];
+            let integer: i64 =
+                near[key.draw(3 * row) as usize % 5] + (key.draw(3 * row + 1) % 5) as i64 - 2;
+            match key.draw(3 * row + 2) % 6 {
+                0 => None,
+                1 => Some(Level::Bool(integer % 2 == 0)),
+                2 => Some(Level::from(integer)),
+                3 => Some(Level::Float(integer as f64)),
+                4 => Some(Level::Float(integer as f64 + 0.5)),
+                _ => Some(Level::from(integer.to_string())),
+            }
+        };
+        let categories: Categories = (0..1000).map(value).collect();
+        let mut seen = Vec::new();
+        for row in 0..1000 {
+            let expected = value(row).map(|level| {
+                seen.iter().position(|other| *other == level).unwrap_or_else(|| {
+                    seen.push(level);
+                    seen.len() - 1
+                })
+            });
+            assert_eq!(categories.position(row as usize), expected, "row {row}");
+        }
+        assert_eq!(categories.levels(), seen);
+    }
+
+    #[test]
+    fn a_column_of_numbers_has_the_categories_of_its_levels() {
+        let key = RandomKey::new(8);
+        // Each value comes in a run, and its neighbours are near it.
+        let integers = Vec::from_iter((0..2000).map(|row| {
+            let near = [0, u16::MAX.into(), 1 << 53, 1 << 60][key.draw(row / 20) as usize % 4];
+            near + (key.draw(row / 2) % 5) as i64 - 2
+        }));
+        let halves = integers.iter().map(|&integer| integer as f64 / 2.0);
+        let floats = Vec::from_iter(halves.map(|half| if half == -1.0 { f64::NAN } else { half }));
+        let is_present = |row: u64| !key.child(1).draw(row).is_multiple_of(7);
+        let with_gaps = (0..).zip(&integers).map(|(row, &id)| is_present(row).then_some(id));
+        for chunk in [with_gaps.collect(), Chunk::from(Array::new(floats))] {
+            let chunks = Chunks::new(vec![chunk], None);
+            let (actual, expected) =
+                (chunks.to_categories(), Categories::from_iter(chunks.levels()));
+            assert_eq!((actual.levels, actual.entries), (expected.levels, expected.entries));
+        }
     }
 }

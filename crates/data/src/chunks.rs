@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Array, Dtype, Element, Float, Level};
+use crate::{Array, Categories, CategoriesBuilder, Dtype, Element, Float, Level};
 
 /// Consecutive rows of a column.
 #[derive(Clone, Debug)]
@@ -212,6 +212,12 @@ impl<'a> Chunks<'a> {
             let level = |index| chunk.values.level(index).filter(|_| chunk.is_valid(index));
             (0..chunk.values.len()).map(level)
         })
+    }
+
+    pub(crate) fn to_categories(&self) -> Categories {
+        let mut builder = CategoriesBuilder::default();
+        self.chunks.iter().for_each(|(chunk, _)| builder.extend_from_chunk(chunk));
+        builder.finish()
     }
 }
 

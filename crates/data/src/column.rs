@@ -105,7 +105,7 @@ impl<'a> Column<'a> {
         }
         Ok(Arc::new(match &self.0 {
             ColumnData::Categories(categories) => return Ok(Arc::clone(categories)),
-            ColumnData::Numbers(chunks) => chunks.levels().collect(),
+            ColumnData::Numbers(chunks) => chunks.to_categories(),
             ColumnData::Sparse(matrix, column) => {
                 matrix.levels(*column, &MissingRule::NONE).collect()
             }
@@ -115,7 +115,7 @@ impl<'a> Column<'a> {
             ColumnData::Binned(..) => bail!(Data, "it has been binned, so its type cannot change"),
             ColumnData::Device(matrix, column) => {
                 let rows: Vec<usize> = (0..self.len()).collect();
-                Chunks::numbers(matrix.download(&rows, *column)?).levels().collect()
+                Chunks::numbers(matrix.download(&rows, *column)?).to_categories()
             }
         }))
     }

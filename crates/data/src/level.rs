@@ -33,6 +33,10 @@ pub enum Level {
 impl Level {
     /// The level for a number; `None` for NaN.
     pub fn from_number(number: f64) -> Option<Self> {
+        // Processors convert 32-bit integers in one instruction, and 128-bit ones in a library call.
+        if f64::from(number as i32) == number {
+            return Some(Self::Integer((number as i32).into()));
+        }
         if number.fract() == 0.0 && number.abs() < 1e38 {
             return Some(Self::Integer(number as i128));
         }
@@ -86,6 +90,9 @@ impl From<i64> for Level {
 
 impl Ord for Level {
     fn cmp(&self, other: &Self) -> Ordering {
+        if let (Self::Integer(a), Self::Integer(b)) = (self, other) {
+            return a.cmp(b);
+        }
         match (self.as_number(), other.as_number()) {
             (Some(a), Some(b)) => a.total_cmp(&b).then(self.whole_part().cmp(&other.whole_part())),
             _ => self.as_text().cmp(&other.as_text()),
@@ -109,9 +116,11 @@ impl Eq for Level {}
 
 impl Hash for Level {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        match self.as_number() {
-            Some(number) => (number.to_bits() ^ self.whole_part() as u64).hash(state),
-            None => self.as_text().hash(state),
+        // Equal numbers of different types are whole, and hash as that integer.
+        match self {
+            Self::Text(text) => text.hash(state),
+            Self::Float(number) if number.fract() != 0.0 => number.to_bits().hash(state),
+            whole => whole.whole_part().hash(state),
         }
     }
 }

@@ -181,7 +181,9 @@ def _from_pandas(array: Any) -> Column:
         categories = array.categories.tolist()
         holds_times = bool(categories) and isinstance(categories[0], (*_TIME_TYPES, pandas.Period))
         if not holds_times:
-            return Column.from_codes(array.codes, [_interval_as_text(category) for category in categories])
+            if pandas.Interval in set(map(type, categories)):
+                categories = list(map(_interval_as_text, categories))
+            return Column.from_codes(array.codes, categories)
         array = array.categories.array.take(array.codes, allow_fill=True)
     if isinstance(array, pandas.arrays.ArrowExtensionArray):
         return Column.from_arrow(array.__arrow_array__())
