@@ -129,8 +129,8 @@ pub fn find_intercepts(
     data: &Dataset<'_>,
     should_stop: impl Fn() -> bool + Send + Sync + 'static,
 ) -> Result<Vec<f64>> {
-    let booster = Trainer::new(&params.n_estimators(0), data).interrupt_when(should_stop).run()?;
-    Ok(booster.model().intercepts.clone())
+    let problem = Trainer::new(&params, data).interrupt_when(should_stop).problem()?;
+    Ok(problem.objective.intercepts)
 }
 
 /// The factor by which the trainer scales its default penalties for `data`: about the hessian of a
@@ -140,7 +140,7 @@ pub fn find_penalty_scale(
     data: &Dataset<'_>,
     should_stop: impl Fn() -> bool + Send + Sync + 'static,
 ) -> Result<f64> {
-    let booster = Trainer::new(&params.n_estimators(0), data).interrupt_when(should_stop).run()?;
+    let problem = Trainer::new(&params, data).interrupt_when(should_stop).problem()?;
     // The unscaled default of `reg_lambda` is 1.
-    Ok(Settings::new(&Params::of_model(booster.model())?)?.reg_lambda)
+    Ok(problem.settings.reg_lambda)
 }

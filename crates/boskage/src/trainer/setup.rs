@@ -99,6 +99,17 @@ impl<'a> Trainer<'_, 'a> {
         self.launch(settings, folds, started)
     }
 
+    /// What precedes the first round of a fit on all rows, without the cost of a back end.
+    pub(crate) fn problem(&self) -> Result<Problem<'a>> {
+        let params = self.complete_params(self.has_validation_set())?;
+        check_shards(&Settings::new(&params)?, &self.inputs, &self.shard)?;
+        let settings = Settings::new(&self.scale_to_units(&params)?)?;
+        let thread_pool = Arc::new(self.thread_pool(settings.n_jobs));
+        memory::ensure_for_problem(&self.inputs, &settings, &thread_pool)?;
+        let context = Context { shard: self.shard.clone(), thread_pool };
+        Problem::new(settings, &self.inputs, None, context)
+    }
+
     fn has_validation_set(&self) -> bool {
         self.inputs.evaluations.iter().any(|(_, set)| !std::ptr::eq(*set, self.inputs.data))
     }
