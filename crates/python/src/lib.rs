@@ -78,6 +78,11 @@ mod native {
     }
 
     #[pyfunction]
+    fn thread_limit() -> usize {
+        boskage_runtime::thread_limit()
+    }
+
+    #[pyfunction]
     fn run_command_line(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
         py.detach(|| boskage_cli::run(arguments))
     }

@@ -284,10 +284,11 @@ class Booster(BoosterInspection):
         if pred_leaf and pred_contrib:
             raise ValueError("pred_leaf and pred_contrib ask for different predictions; keep one")
         PARAMETERS.reject_unsupported(by_main_name(kwargs))
-        features = read_table(data)
+        n_jobs = thread_count(self.params, kwargs)
+        features = read_table(data, n_jobs)
         if validate_features:
             self._metadata.check_feature_names(features)
-        features, n_jobs = self._aligned(LabelledRows(features)).features, thread_count(self.params, kwargs)
+        features = self._aligned(LabelledRows(features)).features
         if pred_contrib:
             return shap_values(self._select(start_iteration, num_iteration), features, n_jobs)
         if pred_leaf:

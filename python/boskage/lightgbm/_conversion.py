@@ -37,7 +37,7 @@ class Sequence(ABC):
     def __len__(self) -> int: ...
 
 
-def read_table(data: Any, *, copy: bool = False) -> Features:
+def read_table(data: Any, n_jobs: int | None, *, copy: bool = False) -> Features:
     """Beside the usual tables, LightGBM takes a `Sequence`, and a list of those or of matrices."""
     parts = [data] if isinstance(data, Sequence) else data
     if isinstance(parts, list) and parts:
@@ -45,7 +45,7 @@ def read_table(data: Any, *, copy: bool = False) -> Features:
             data = np.vstack([batch for part in parts for batch in _batches(part)])
         elif all(getattr(part, "ndim", 0) == 2 for part in parts):
             data = np.vstack(parts)
-    return to_features(data, copy=copy)
+    return to_features(data, copy=copy, n_jobs=n_jobs)
 
 
 def _batches(sequence: Sequence) -> list[NDArray[Any]]:

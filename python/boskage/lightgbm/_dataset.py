@@ -28,6 +28,7 @@ from boskage.lightgbm._conversion import (
 )
 from boskage.lightgbm._messages import LightGBMError
 from boskage.lightgbm._parameters import PARAMETERS, by_main_name, with_changes
+from boskage.lightgbm._prediction import thread_count
 
 # The parameters that a dataset passes on to training.
 _DATASET_PARAMS = (
@@ -112,7 +113,9 @@ class Dataset:
         else:
             # The script may have assigned another table to `data` since the snapshot was taken.
             table = self._snapshot[1] if self._snapshot and self._snapshot[0] is self.data else self.data
-            rows = LabelledRows(read_table(table, copy=self._copies_data and table is self.data))
+            must_copy = self._copies_data and table is self.data
+            # Training may be limited to one thread, which a dataset is not told.
+            rows = LabelledRows(read_table(table, thread_count(self.params, {}) or 1, copy=must_copy))
             names, self._index = rows.features.names, index_only(table)
         check_index(self._index, label=self.label, weight=self.weight, init_score=self.init_score)
         for field in FIELDS:

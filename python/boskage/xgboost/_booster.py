@@ -313,7 +313,9 @@ class Booster(BoosterInspection):
         strict_shape: bool = False,
     ) -> NDArray[np.float32]:
         """Like `predict`, for a table that is not in a `DMatrix`. `predict_type` is `value` or `margin`."""
-        matrix = BorrowingMatrix(data, missing=missing, base_margin=base_margin)
+        matrix = BorrowingMatrix(
+            data, missing=missing, base_margin=base_margin, nthread=self._values["nthread"]
+        )
         return self.predict(
             matrix,
             output_margin=predict_type == "margin",

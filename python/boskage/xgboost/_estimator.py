@@ -216,7 +216,8 @@ class XGBModel(KwargsEstimator):
 
     def _to_matrix(self, X: Any, **fields: Any) -> DMatrix:
         options = {"missing": self.missing, "enable_categorical": self.enable_categorical}
-        return BorrowingMatrix(X, feature_types=self.feature_types, **options, **fields)
+        nthread = self.kwargs.get("nthread", self.n_jobs)
+        return BorrowingMatrix(X, feature_types=self.feature_types, nthread=nthread, **options, **fields)
 
     def _predict(
         self,

@@ -17,6 +17,7 @@ from boskage._data.indexes import check_index
 from boskage._extras import require
 from boskage._model.booster import Path
 from boskage.xgboost._errors import XGBoostError
+from boskage.xgboost.config import get_config
 
 # From XGBoost's names to those of the fields of `LabelledRows`.
 _FLOAT_FIELDS = {
@@ -81,7 +82,7 @@ class DMatrix:
         self._feature_types: list[str] | None = None
         self._missing_markers = missing_markers(missing)
         self._index = index_only(data)
-        self._read(data, missing)
+        self._read(data, missing, max(get_config()["nthread"] if nthread is None else int(nthread), 0))
         if self._rows.features.categories and not enable_categorical:
             raise ValueError("the table has columns of the type category; pass enable_categorical=True")
         self.set_info(
@@ -97,13 +98,13 @@ class DMatrix:
             feature_weights=feature_weights,
         )
 
-    def _read(self, data: Any, missing: float | None) -> None:
+    def _read(self, data: Any, missing: float | None, n_jobs: int) -> None:
         if isinstance(data, str | os.PathLike):
             self._rows, saved = load_rows(data)
             self._feature_names, self._feature_types = saved.get("names"), saved.get("types")
             self._missing_markers = saved.get("missing", [])
             return
-        features = to_features(data, np.float32, copy=self._copies_data).with_nan_for(missing)
+        features = to_features(data, np.float32, copy=self._copies_data, n_jobs=n_jobs).with_nan_for(missing)
         self._rows = LabelledRows(features)
         self.feature_names = features.names
         self.feature_types = features.kinds and [_FEATURE_TYPES[kind] for kind in features.kinds]

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -56,13 +57,14 @@ class QuantileDMatrix(DMatrix):
         self.max_bin, self.ref = max_bin, ref
         super().__init__(data, label, **options)
 
-    def _read(self, data: Any, missing: float | None) -> None:
+    def _read(self, data: Any, missing: float | None, n_jobs: int) -> None:
         if not isinstance(data, DataIter):
-            super()._read(data, missing)
+            super()._read(data, missing, n_jobs)
             return
         batches: list[DMatrix] = []
+        read_batch = partial(DMatrix, missing=missing, nthread=n_jobs)
         data.reset()
-        while data.next(lambda **arguments: batches.append(DMatrix(missing=missing, **arguments))):
+        while data.next(lambda **arguments: batches.append(read_batch(**arguments))):
             pass
         data.reset()
         if not batches:

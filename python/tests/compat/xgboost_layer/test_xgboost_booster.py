@@ -470,3 +470,22 @@ def test_labels_whose_index_is_a_shuffle_of_the_tables_are_refused():
         with pytest.raises(ours.core.XGBoostError, match=r"index of \w+ in another order"):
             attempt()
     assert (ours.DMatrix(FRAME.loc[shuffled.index], shuffled).get_label() == shuffled).all()
+
+
+def test_a_frame_that_several_threads_copy_holds_the_values_that_pandas_gives(monkeypatch):
+    monkeypatch.setattr("boskage._compat.conversion._CELLS_PER_THREAD", 10)
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "double": np.where(rng.random(50) < 0.2, np.nan, rng.normal(size=50)),
+            "long": rng.integers(2**62, size=50),
+            "nullable": pd.array([None, *range(49)], "Int64"),
+            "flag": rng.random(50) < 0.5,
+            "half": rng.normal(size=50).astype(np.float16),
+        }
+    )
+    expected = np.column_stack([frame[name].to_numpy(np.float32, na_value=np.nan) for name in frame])
+    for nthread in (1, 3):
+        matrix = ours.DMatrix(frame, nthread=nthread)
+        assert matrix.num_nonmissing() == np.count_nonzero(~np.isnan(expected))
+        np.testing.assert_array_equal(matrix.get_data().toarray(), np.nan_to_num(expected))
