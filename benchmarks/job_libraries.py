@@ -1,7 +1,8 @@
 """Equivalent calls for each library's part in the whole jobs of `jobs.py`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from importlib import import_module
 from typing import Any, ClassVar, NamedTuple, Protocol
 
@@ -47,13 +48,31 @@ class Library(Protocol):
         """Fits the scikit-learn estimator, and predicts the validation rows."""
 
 
-def logistic_derivatives(y: np.ndarray, margin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def logistic_derivatives(y: Any, margin: Any) -> tuple[Any, Any]:
+    """The custom loss, for arrays of NumPy or of CuPy."""
     p = 1 / (1 + np.exp(-margin))
     return p - y, p * (1 - p)
 
 
-def logistic_derivatives_of_dataset(margin: np.ndarray, dataset: Any) -> tuple[np.ndarray, np.ndarray]:
-    return logistic_derivatives(dataset.get_label(), margin)
+def objective_of_dataset(device: str, *, takes_cupy: bool) -> Callable[[np.ndarray, Any], tuple[Any, Any]]:
+    """The custom loss for one fit of a library that hands over its margins in NumPy, and its dataset.
+
+    On a GPU it runs in CuPy for every library. The labels are uploaded once, and the derivatives come back
+    to the host unless the library `takes_cupy`.
+    """
+    if device == "cpu":
+        return lambda margin, dataset: logistic_derivatives(dataset.get_label(), margin)
+    import cupy
+
+    labels_of = cache(lambda dataset: cupy.asarray(dataset.get_label()))
+
+    def objective(margin: np.ndarray, dataset: Any) -> tuple[Any, Any]:
+        gradient, hessian = logistic_derivatives(labels_of(dataset), cupy.asarray(margin))
+        if takes_cupy:
+            return gradient, hessian
+        return gradient.astype(np.float32).get(), hessian.astype(np.float32).get()
+
+    return objective
 
 
 def last_value(history: Mapping[str, Sequence[float]]) -> float:
@@ -65,9 +84,14 @@ class Boskage:
     def __init__(self, module: str, device: str, threads: int) -> None:
         self.module, self.device, self.threads = import_module(module), device, threads
 
+    def custom_loss(self) -> Any:
+        if self.device == "cuda":
+            return self.module.Loss(logistic_derivatives, arrays="cupy")
+        return logistic_derivatives
+
     def params(self, task: Task) -> Params:
         return {
-            "objective": logistic_derivatives if task.objective == "custom" else task.objective,
+            "objective": self.custom_loss() if task.objective == "custom" else task.objective,
             "min_child_weight": 1.0,
             "device": self.device,
             "n_jobs": self.threads,
@@ -127,7 +151,9 @@ class XGBoost:
 
     def train(self, task: Task, training: Any, validation: Any = None) -> float:
         history: dict[str, Any] = {}
-        options: Params = {"obj": logistic_derivatives_of_dataset} if task.objective == "custom" else {}
+        options: Params = {}
+        if task.objective == "custom":
+            options["obj"] = objective_of_dataset(self.device, takes_cupy=True)
         if task.metric:
             options |= {"evals": [(validation, "valid")], "evals_result": history, "verbose_eval": False}
         self.module.train(self.params(task), training, task.rounds, **options)
@@ -173,7 +199,7 @@ class LightGBM:
         "logistic": {"objective": "binary"},
         "softmax": {"objective": "multiclass", "num_class": CLASSES},
         "lambdarank": {"objective": "lambdarank", "eval_at": [10]},
-        "custom": {"objective": logistic_derivatives_of_dataset},
+        "custom": {},
     }
     METRICS: ClassVar[dict[str | None, str]] = {
         "logloss": "binary_logloss",
@@ -184,7 +210,7 @@ class LightGBM:
     }
 
     def __init__(self, module: str, device: str, threads: int) -> None:
-        self.module = import_module(module)
+        self.module, self.device = import_module(module), device
         # What a dataset needs too. Without `feature_pre_filter`, it serves any number of leaves.
         self.engine = {
             "device_type": device,
@@ -209,11 +235,10 @@ class LightGBM:
     def params(self, task: Task) -> Params:
         if task.objective not in self.OBJECTIVES:
             raise SystemExit(f"it has no {task.objective} objective")
-        return {
-            **self.OBJECTIVES[task.objective],
-            "metric": self.METRICS[task.metric],
-            **self.tree_params(task),
-        }
+        params = {**self.OBJECTIVES[task.objective], "metric": self.METRICS[task.metric]}
+        if task.objective == "custom":
+            params["objective"] = objective_of_dataset(self.device, takes_cupy=False)
+        return params | self.tree_params(task)
 
     def dataset(self, rows: Rows, training: Any = None) -> Any:
         sizes = None if rows.query_ids is None else np.unique(rows.query_ids, return_counts=True)[1]
