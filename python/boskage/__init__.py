@@ -35,7 +35,7 @@ from boskage._model.plots import plot_history, plot_importance, plot_tree
 from boskage._threads import register_with_threadpoolctl
 from boskage._training.callbacks import Checkpoint, Round
 from boskage._training.cross_validation import CrossValidation, cv
-from boskage._training.custom import Metric
+from boskage._training.custom import Loss, Metric
 from boskage._training.train import train
 
 if TYPE_CHECKING:
@@ -55,6 +55,7 @@ __all__ = [
     "DeviceError",
     "Error",
     "FileError",
+    "Loss",
     "Metric",
     "MissingFileError",
     "ModelFileError",

@@ -52,6 +52,28 @@ def test_weights_and_offsets_are_applied_to_a_custom_objective(table, rng, colum
     assert seen == {(y.squeeze().shape,) * 2}
 
 
+def test_a_loss_may_keep_the_arrays_that_it_is_given(table):
+    kept = []
+
+    def keeping_its_arguments(y, margin):
+        kept.append((y, margin, y.copy(), margin.copy()))
+        return margin - y, 1
+
+    booster = fit(*table, objective=bk.Loss(keeping_its_arguments))
+    assert booster.to_bytes() == fit(*table, objective=squared_error).to_bytes()
+    assert all(
+        (y == y_then).all() and (margin == margin_then).all() for y, margin, y_then, margin_then in kept
+    )
+
+
+@pytest.mark.parametrize("wrapper", [bk.Loss, bk.Metric])
+def test_only_a_function_of_known_arrays_can_be_wrapped(wrapper):
+    with pytest.raises(bk.ParameterError, match="takes a function, not 'mae'"):
+        wrapper("mae")
+    with pytest.raises(bk.ParameterError, match="arrays is 'jax', but must be"):
+        wrapper(squared_error, arrays="jax")
+
+
 def test_a_hessian_that_rounding_made_negative_counts_as_zero(table):
     x, y = table
     slightly_negative, zero = (

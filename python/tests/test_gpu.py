@@ -82,6 +82,31 @@ def test_a_custom_loss_and_metric_give_the_bytes_of_the_cpu(data):
     assert (gpu.to_bytes(), gpu.history) == (cpu.to_bytes(), cpu.history)
 
 
+@pytest.mark.parametrize("device", ["cuda", "cuda:0,0,0"])
+@pytest.mark.parametrize(
+    ("objective", "metrics"),
+    [
+        ("logistic", ["auc", "aucpr", "average_precision", "ams", "ams@0.2", "ndcg@3"]),
+        ("softmax", ["auc", "aucpr", "auc_mu"]),
+        ("lambdarank", ["ndcg", "ndcg@4", "map", "precision@2", "auc"]),
+        ("rank_xendcg", ["ndcg-"]),
+        ("cox", ["cox_nll", "concordance"]),
+    ],
+)
+def test_losses_and_metrics_that_compare_rows_give_the_results_of_the_cpu(
+    table, rng, device, objective, metrics
+):
+    labels = {"logistic": table.y > 0, "cox": np.exp(table.y) * rng.choice([-1, 1], 600)}
+    y = labels.get(objective, np.digitize(table.y, [-1, 0, 1]))
+    data = bk.Dataset(table.x, y, rng.uniform(0, 3, 600), group=np.sort(rng.integers(40, size=600)))
+    cpu, gpu = (
+        bk.cv({"objective": objective, "metric": metrics, "device": device}, data, 3, 2)
+        for device in ("cpu", device)
+    )
+    assert gpu.history == cpu.history
+    assert (gpu.out_of_fold == cpu.out_of_fold).all()
+
+
 @KINDS_OF_MODEL
 def test_cross_validation_gives_the_results_of_the_cpu(data, params):
     data = bk.Dataset(*data)
@@ -146,6 +171,96 @@ def test_arrays_on_the_gpu_give_the_bytes_of_their_host_copies(rng, library, dty
         expected = fit(view(x), y, **options)
         assert fit(device_x, on_gpu(library, y), **options).to_bytes() == expected.to_bytes()
         assert (expected.predict(device_x) == expected.predict(view(x))).all()
+
+
+def quartic(y, margin):
+    """Its arithmetic is exact to the last bit in every library, and it overwrites its arguments."""
+    margin -= y
+    y *= 0
+    return margin * margin * margin + margin, 3 * margin * margin + 1
+
+
+def worst_error(y, prediction, weight):
+    errors = abs(y - prediction).reshape(len(y), -1)
+    return (errors if weight is None else errors * weight[:, None]).max()
+
+
+@pytest.mark.parametrize("library", ["cupy", "torch"])
+@pytest.mark.parametrize("device", ["cuda", "cuda:0,0", "cpu"])
+@pytest.mark.parametrize("columns", [(), (3,)])
+def test_functions_of_gpu_arrays_give_the_results_of_numpy_functions(table, rng, library, device, columns):
+    pytest.importorskip(library)
+    y, seen = rng.normal(3, size=(600, *columns)), set()
+    data = bk.Dataset(table.x, y, rng.integers(3, size=600) * 0.7, offset=rng.normal(size=y.shape))
+
+    def recording(function):
+        def recorded(y, scores, weight=None):
+            arguments = [y, scores] if weight is None else [y, scores, weight]
+            seen.update(
+                (type(array).__module__, hasattr(array, "__cuda_array_interface__")) for array in arguments
+            )
+            return function(*arguments)
+
+        return recorded
+
+    on_host = bk.Metric(worst_error, "on host")
+    plain = {"objective": quartic, "metric": [bk.Metric(worst_error, "worst"), on_host, "mae"]}
+    params = {
+        "objective": bk.Loss(recording(quartic), arrays=library),
+        "metric": [bk.Metric(recording(worst_error), "worst", arrays=library), on_host, "mae"],
+        "device": device,
+    }
+    expected, actual = (bk.train(given, data, 6, evals={"train": data}) for given in (plain, params))
+    assert (actual.to_bytes(), actual.history) == (expected.to_bytes(), expected.history)
+    assert bk.cv(params, data, 3, 3).history == bk.cv(plain, data, 3, 3).history
+    assert seen == {(library, library == "cupy" or device != "cpu")}
+
+
+@pytest.mark.parametrize("library", ["cupy", "torch"])
+def test_a_loss_of_gpu_arrays_may_return_any_type_and_layout(table, library):
+    module = pytest.importorskip(library)
+    x, y = on_gpu(library, table.x), np.column_stack([table.y, -table.y])
+
+    def rounded(y, margin):
+        return (margin - y).astype(np.float32), 0.3
+
+    def strided(y, margin):
+        gradient = module.asarray(margin - y, dtype=module.float32)
+        return module.stack([gradient[:, 0], gradient[:, 1]]).T, 0.3
+
+    expected = fit(table.x, y, objective=rounded)
+    assert fit(x, y, objective=bk.Loss(strided, library)).to_bytes() == expected.to_bytes()
+
+
+def test_a_loss_may_use_autograd(table):
+    torch = pytest.importorskip("torch")
+
+    def squared_error(y, margin):
+        loss = ((margin.requires_grad_() - y) ** 2).sum() / 2
+        (gradient,) = torch.autograd.grad(loss, margin, create_graph=True)
+        return gradient, torch.autograd.grad(gradient.sum(), margin)[0]
+
+    booster = fit(*table, objective=bk.Loss(squared_error, "torch"), device="cuda")
+    assert booster.to_bytes() == fit(*table, objective=lambda y, margin: (margin - y, 1)).to_bytes()
+
+
+@pytest.mark.parametrize(
+    ("loss", "message"),
+    [
+        (lambda y, margin: (margin[1:], 1), r"gradient of shape \(599,\) for margins of shape \(600,\)"),
+        (lambda y, margin: (margin, margin * 1j), "hessian of type complex128"),
+        (lambda y, margin: (margin, None), "hessian of type object"),
+        (lambda y, margin: (margin * np.nan, 1), "row 0 the gradient NaN"),
+        (
+            lambda y, margin: (margin, np.r_[np.ones(599), -1]),
+            "row 599 the gradient 0.0 and the hessian -1.0",
+        ),
+    ],
+)
+def test_a_loss_of_gpu_arrays_is_checked(table, loss, message):
+    pytest.importorskip("cupy")
+    with pytest.raises(bk.DataError, match=message):
+        fit(*table, objective=bk.Loss(loss, "cupy"), device="cuda")
 
 
 @pytest.mark.parametrize("library", ["cupy", "torch"])

@@ -16,6 +16,8 @@ use std::sync::Arc;
 use boskage_cpu::{CpuBackend, Tuning};
 use boskage_cuda::CudaBackend;
 use boskage_runtime::{ensure, error};
+use boskage_train::objective::GpuLoss;
+use boskage_train::objective::custom::InterceptSearch;
 use boskage_train::{Backend, Problem};
 
 use crate::{Device, Error, Result, Table};
@@ -64,6 +66,15 @@ pub(crate) fn backend<'a>(
         }
         other => return Err(unsupported(other)),
     })
+}
+
+/// What finds the intercepts of a custom `loss` for arrays on a GPU. `None` if they are found on the host.
+pub(crate) fn intercept_search(
+    device: Device,
+    loss: Option<&GpuLoss<'_>>,
+) -> Option<impl Fn(&InterceptSearch<'_>) -> Result<Vec<f64>> + Sync> {
+    let (Device::Cuda(gpu), Some(loss)) = (device, loss) else { return None };
+    Some(move |search: &InterceptSearch<'_>| boskage_cuda::search_intercepts(gpu, loss, search))
 }
 
 /// The error for a kind of device that a job has no code for. [`Device`] is non-exhaustive, so the

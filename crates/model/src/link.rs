@@ -75,6 +75,12 @@ impl Link {
         }
     }
 
+    /// Under [`Stacked`](Self::Stacked), how far an output's prediction lies above the one before.
+    #[inline(always)]
+    pub fn stacking_gap<R: Real>(margin: R) -> R {
+        softplus(margin) + Self::MIN_GAP
+    }
+
     /// Turns a row's margins, one for each output, into its predictions.
     #[inline(always)]
     pub fn apply<V: Lanes>(self, row: &mut [V]) {
@@ -120,7 +126,7 @@ fn sort<V: Lanes>(row: &mut [V]) {
 #[inline(always)]
 fn stack<V: Lanes>(row: &mut [V]) {
     for index in 1..row.len() {
-        row[index] = row[index - 1] + (softplus(row[index]) + Link::MIN_GAP);
+        row[index] = row[index - 1] + Link::stacking_gap(row[index]);
     }
 }
 

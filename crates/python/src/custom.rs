@@ -1,43 +1,118 @@
 //! Wraps Python functions as custom losses and metrics. `boskage._training.custom` has already
 //! adapted the user's functions to the one signature that is called here.
 
-use boskage::{Result, Scored};
+use std::sync::Arc;
+
+use boskage::bindings::GpuScored;
+use boskage::{Better, Scored, Trainer};
+use boskage_data::{DeviceLayout, DeviceMatrix};
 use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
+use crate::device_array::DeviceArray;
 use crate::signals::Signals;
 
-/// `function` returns flat arrays of gradients and hessians, each with a value for every margin.
-pub(crate) fn loss(
-    function: Py<PyAny>,
-    signals: Signals,
-) -> impl Fn(Scored<'_>, &mut [f64], &mut [f64]) -> Result<()> + Send + Sync {
-    move |scored, gradients, hessians| {
-        signals.run(|py| {
-            let (py_gradients, py_hessians): (PyReadonlyArray1<f64>, PyReadonlyArray1<f64>) =
-                call(function.bind(py), scored)?.extract()?;
-            gradients.copy_from_slice(py_gradients.as_slice()?);
-            hessians.copy_from_slice(py_hessians.as_slice()?);
-            Ok(())
+/// A `NativeFunction`.
+#[derive(FromPyObject)]
+pub(crate) struct Function {
+    call: Py<PyAny>,
+    takes_gpu_arrays: bool,
+}
+
+/// What all of a fit's functions are called with.
+pub(crate) struct Caller {
+    pub signals: Signals,
+    /// The first of the GPUs that the parameter `device` names.
+    pub first_gpu: Option<usize>,
+}
+
+impl Caller {
+    /// On the host, the function returns flat arrays of gradients and hessians, each with a value for every
+    /// margin. On a GPU, it returns two [`DeviceArray`]s.
+    pub(crate) fn add_loss<'t>(
+        &self,
+        trainer: Trainer<'t, 'static>,
+        function: Function,
+    ) -> Trainer<'t, 'static> {
+        let on_host = self.bind(function.call);
+        let on_gpu = Arc::clone(&on_host);
+        let trainer = trainer.loss(move |scored, gradients, hessians| {
+            on_host.signals.run(|py| {
+                let (py_gradients, py_hessians): (PyReadonlyArray1<f64>, PyReadonlyArray1<f64>) =
+                    on_host.call(py, scored)?.extract()?;
+                gradients.copy_from_slice(py_gradients.as_slice()?);
+                hessians.copy_from_slice(py_hessians.as_slice()?);
+                Ok(())
+            })
+        });
+        if !function.takes_gpu_arrays {
+            return trainer;
+        }
+        trainer.loss_on_gpu(Arc::new(move |scored| {
+            on_gpu.signals.run(|py| {
+                let (gradients, hessians): (DeviceArray, DeviceArray) =
+                    on_gpu.call_on_gpu(py, scored)?.extract()?;
+                let matrices = [gradients.into_matrix()?, hessians.into_matrix()?];
+                Ok(matrices.map(|matrix| Box::new(matrix) as Box<dyn DeviceMatrix>))
+            })
+        }))
+    }
+
+    pub(crate) fn add_metric<'t>(
+        &self,
+        trainer: Trainer<'t, 'static>,
+        name: String,
+        better: Better,
+        function: Function,
+    ) -> Trainer<'t, 'static> {
+        let on_host = self.bind(function.call);
+        let on_gpu = Arc::clone(&on_host);
+        let measure =
+            move |scored: Scored<'_>| on_host.signals.run(|py| on_host.call(py, scored)?.extract());
+        let trainer = trainer.metric(name, better, measure);
+        if !function.takes_gpu_arrays {
+            return trainer;
+        }
+        trainer.metric_on_gpu(Arc::new(move |scored| {
+            on_gpu.signals.run(|py| on_gpu.call_on_gpu(py, scored)?.extract())
+        }))
+    }
+
+    fn bind(&self, function: Py<PyAny>) -> Arc<BoundFunction> {
+        Arc::new(BoundFunction {
+            function,
+            signals: self.signals.clone(),
+            first_gpu: self.first_gpu,
         })
     }
 }
 
-pub(crate) fn metric(
+struct BoundFunction {
     function: Py<PyAny>,
     signals: Signals,
-) -> impl Fn(Scored<'_>) -> Result<f64> + Send + Sync {
-    move |scored| signals.run(|py| call(function.bind(py), scored)?.extract())
+    first_gpu: Option<usize>,
 }
 
-/// Calls `function(labels, scores, weights)`. The arrays are copies, since the function may keep
-/// them or write to them.
-fn call<'py>(function: &Bound<'py, PyAny>, scored: Scored<'_>) -> PyResult<Bound<'py, PyAny>> {
-    let (py, rows) = (function.py(), scored.rows());
-    let labels = to_matrix(py, scored.labels(), rows)?;
-    let scores = to_matrix(py, scored.scores(), rows)?;
-    let weights = scored.weights().map(|weights| PyArray1::from_slice(py, weights));
-    function.call1((labels, scores, weights))
+impl BoundFunction {
+    /// The arrays are copies, since the function may keep them or write to them.
+    fn call<'py>(&self, py: Python<'py>, scored: Scored<'_>) -> PyResult<Bound<'py, PyAny>> {
+        let copy = |values| to_matrix(py, values, scored.rows());
+        let weights = scored.weights().map(copy).transpose()?;
+        self.function.bind(py).call1((
+            copy(scored.labels())?,
+            copy(scored.scores())?,
+            weights,
+            self.first_gpu,
+        ))
+    }
+
+    /// The arrays are only lent. The adapter copies them before the user's function sees them.
+    fn call_on_gpu<'py>(&self, py: Python<'py>, scored: GpuScored) -> PyResult<Bound<'py, PyAny>> {
+        let GpuScored { labels, scores, weights } = scored;
+        let weights = weights.map(|weights| lend(py, weights)).transpose()?;
+        self.function.bind(py).call1((lend(py, labels)?, lend(py, scores)?, weights, scores.device))
+    }
 }
 
 fn to_matrix<'py>(
@@ -46,4 +121,18 @@ fn to_matrix<'py>(
     rows: usize,
 ) -> PyResult<Bound<'py, PyArray2<f64>>> {
     PyArray1::from_slice(py, values).reshape([rows, values.len() / rows.max(1)])
+}
+
+/// An object whose `__cuda_array_interface__` describes a matrix of `f64`s.
+fn lend(py: Python<'_>, matrix: DeviceLayout) -> PyResult<Bound<'_, PyAny>> {
+    let interface = PyDict::new(py);
+    interface.set_item("version", 3)?;
+    interface.set_item("typestr", "<f8")?;
+    interface.set_item("shape", (matrix.rows, matrix.columns))?;
+    interface.set_item("strides", (matrix.row_stride, matrix.column_stride))?;
+    // PyTorch refuses an array that is marked as read-only.
+    interface.set_item("data", (matrix.address, false))?;
+    let lent = py.import("types")?.getattr("SimpleNamespace")?.call0()?;
+    lent.setattr("__cuda_array_interface__", interface)?;
+    Ok(lent)
 }

@@ -10,11 +10,12 @@ use pyo3::types::PyDict;
 use crate::booster::{Floats, PyBooster, values_and_width};
 use crate::checkpoint::SavedFile;
 use crate::cluster::Shard;
+use crate::custom::{Caller, Function};
 use crate::dataset::PyDataset;
 use crate::errors::raise;
 use crate::folds::PyFolds;
+use crate::params;
 use crate::signals::Signals;
-use crate::{custom, params};
 
 /// The name of a set, the name of a metric, and a value for each round.
 type Series = (String, String, Vec<f64>);
@@ -34,10 +35,10 @@ struct Inputs {
     #[pyo3(default)]
     init_model: Option<Py<PyBooster>>,
     #[pyo3(default)]
-    loss: Option<Py<PyAny>>,
+    loss: Option<Function>,
     /// The name of each custom metric, whether higher is better, and its function.
     #[pyo3(default)]
-    metrics: Vec<(String, bool, Py<PyAny>)>,
+    metrics: Vec<(String, bool, Function)>,
     #[pyo3(default)]
     folds: Option<Py<PyFolds>>,
     #[pyo3(default)]
@@ -80,12 +81,13 @@ impl PyTraining {
             if let Some(booster) = &inputs.init_model {
                 trainer = trainer.init_model(&booster.get().0);
             }
+            let caller = Caller { signals: signals.clone(), first_gpu: trainer.first_gpu() };
             if let Some(function) = inputs.loss {
-                trainer = trainer.loss(custom::loss(function, signals.clone()));
+                trainer = caller.add_loss(trainer, function);
             }
             for (name, higher_is_better, function) in inputs.metrics {
                 let better = if higher_is_better { Better::Higher } else { Better::Lower };
-                trainer = trainer.metric(name, better, custom::metric(function, signals.clone()));
+                trainer = caller.add_metric(trainer, name, better, function);
             }
             if let Some(shard) = inputs.shard {
                 trainer = trainer.shard(shard.context());

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from boskage._data.columns import is_instance
 from boskage._errors import DataError
 
 
@@ -19,16 +20,32 @@ class DeviceArray:
     strides: tuple[int, int]
 
 
-def to_device_array(array: Any) -> DeviceArray:
-    """For an array with two axes, or with one, which becomes a column."""
+def readable_on_gpu(data: Any) -> Any:
+    """`data` with a type that kernels can read, or `None` if it is not on a GPU."""
+    if is_instance(data, "torch", "Tensor"):
+        if not data.is_cuda:
+            return None
+        is_half = data.is_floating_point() and data.element_size() < 4
+        return data.detach().float() if is_half else data.detach()
+    if not hasattr(data, "__cuda_array_interface__"):
+        return None
+    return data.astype("float32") if getattr(data, "dtype", None) == np.float16 else data
+
+
+def to_device_array(array: Any, broadcast_to: tuple[int, ...] = ()) -> DeviceArray:
+    """For an array with two axes, or with one, which becomes a column.
+
+    A single number, which has no axes, fills the shape `broadcast_to`.
+    """
     interface = array.__cuda_array_interface__
     dtype = np.dtype(interface["typestr"])
     if interface.get("mask") is not None or not dtype.isnative:
         raise DataError("an array on a GPU cannot be masked or byte-swapped; use NaN for missing values")
-    shape = interface["shape"]
+    shape = interface["shape"] or broadcast_to
     rows, columns = shape[0], shape[1] if len(shape) > 1 else 1
     # An array without strides is C-contiguous.
     strides = interface.get("strides") or (columns * dtype.itemsize, dtype.itemsize)
+    strides = strides if interface["shape"] else (0, 0)
     row_stride, column_stride = strides[0], strides[1] if len(strides) > 1 else dtype.itemsize
     address, _ = interface["data"]
     return DeviceArray(

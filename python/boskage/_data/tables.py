@@ -9,7 +9,7 @@ import numpy as np
 
 from boskage._data.column_names import is_records
 from boskage._data.columns import is_instance, is_scalar, is_sparse, to_array, to_column, with_native_dtype
-from boskage._data.device_arrays import to_device_array
+from boskage._data.device_arrays import readable_on_gpu, to_device_array
 from boskage._data.indexes import check_index
 from boskage._errors import DataError, OutOfMemoryError, with_context
 from boskage._native import Column, Table
@@ -34,13 +34,8 @@ def to_table(data: Any, wanted: Sequence[str] | None = None) -> Table:
         return Table.from_arrow(data, None if wanted is None else set(wanted))
     if is_sparse(data):
         return _from_sparse(data)
-    if is_instance(data, "torch", "Tensor"):
-        data = data.detach()
-        if data.is_cuda:
-            is_half = data.is_floating_point() and data.element_size() < 4
-            return _from_device(data.float() if is_half else data)
-    if hasattr(data, "__cuda_array_interface__"):
-        return _from_device(data.astype("float32") if getattr(data, "dtype", None) == np.float16 else data)
+    if (on_gpu := readable_on_gpu(data)) is not None:
+        return _from_device(on_gpu)
 
     array = to_array(data)
     if array.dtype.names and array.ndim == 1:

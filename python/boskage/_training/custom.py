@@ -9,11 +9,55 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boskage._data.columns import to_array
+from boskage._data.device_arrays import DeviceArray, readable_on_gpu, to_device_array
 from boskage._errors import DataError, ParameterError, warn
+from boskage._training.function_arrays import ArrayLibrary, FunctionArrays, check_library
 
 Floats = NDArray[np.float64]
-# It is called with the labels and the scores, both with two dimensions, and with any weights.
-NativeFunction = Callable[[Floats, Floats, Floats | None], Any]
+
+
+class NativeFunction(NamedTuple):
+    # It is called with the labels and the scores, both with two dimensions, with any weights, and with the
+    # number of the fit's GPU, if it has one.
+    call: Callable[[Any, Any, Any, int | None], Any]
+    # Whether those may be on the GPU. Otherwise they are NumPy's.
+    takes_gpu_arrays: bool
+
+
+@dataclass(frozen=True)
+class Loss:
+    """A custom loss, for the parameter `objective`. A plain function there stands for `Loss(function)`.
+
+    Parameters
+    ----------
+    function
+        `function(y, margin)` returns the gradient and the hessian of the loss.
+    arrays
+        The library whose arrays the function takes: `"numpy"`, `"cupy"` or `"torch"`. With the last two, a
+        fit on a GPU keeps the margins and the derivatives there.
+
+    Examples
+    --------
+    >>> import boskage as bk
+    >>> squared_error = bk.Loss(lambda y, margin: (margin - y, 1), arrays="numpy")
+    >>> booster = bk.train({"objective": squared_error}, bk.Dataset([[1], [2]], [10, 20]))
+    >>> booster.predict([[2]]).round().tolist()
+    [20.0]
+    """
+
+    __module__ = "boskage"
+    function: Callable[..., Any]
+    arrays: ArrayLibrary = "numpy"
+
+    def __post_init__(self) -> None:
+        if not callable(self.function):
+            raise ParameterError(
+                f"a Loss takes a function, not {self.function!r}; give a built-in one by name"
+            )
+        check_library(self.arrays)
+
+    def __call__(self, y: Any, margin: Any) -> Any:
+        return self.function(y, margin)
 
 
 @dataclass(frozen=True)
@@ -29,6 +73,8 @@ class Metric:
         The metric's name in the history. The default is the function's name.
     higher_is_better
         By default, lower is better, except for scikit-learn's functions whose names end in `_score`.
+    arrays
+        The library whose arrays the function takes, as for `Loss`.
 
     Examples
     --------
@@ -43,12 +89,14 @@ class Metric:
     function: Callable[..., Any]
     name: str | None = None
     higher_is_better: bool | None = None
+    arrays: ArrayLibrary = "numpy"
 
     def __post_init__(self) -> None:
         if not callable(self.function):
             raise ParameterError(
                 f"a Metric takes a function, not {self.function!r}; list built-in ones by name"
             )
+        check_library(self.arrays)
 
 
 class NativeMetric(NamedTuple):
@@ -69,47 +117,72 @@ def adapt_metric(given: Metric | Callable[..., Any]) -> NativeMetric:
     weight_keyword = _weight_keyword(metric.function)
     has_warned = False
 
-    def measure(labels: Floats, predictions: Floats, weights: Floats | None) -> float:
+    def measure(labels: Any, predictions: Any, weights: Any, gpu: int | None) -> float:
         nonlocal has_warned
         if weights is not None and weight_keyword is None and not has_warned:
             has_warned = True
             warn(f"the metric {name} ignores the rows' weights; give it a parameter sample_weight")
-        options = {weight_keyword: weights} if weight_keyword else {}
-        value = metric.function(_squeeze(labels), _squeeze(predictions), **options)
+        arrays = FunctionArrays(metric.arrays, gpu)
+        with arrays.on_device():
+            options = {weight_keyword: weights} if weight_keyword else {}
+            if weight_keyword and weights is not None:
+                options[weight_keyword] = arrays.convert_matrix(weights)
+            value = metric.function(
+                arrays.convert_matrix(labels), arrays.convert_matrix(predictions), **options
+            )
         number = to_array(value) if np.isscalar(value) or hasattr(value, "shape") else None
         if number is None or number.shape != () or number.dtype.kind not in "biuf":
             raise DataError(f"the metric {name} gave {value!r}, but must give one number")
         return float(number)
 
-    return NativeMetric(name, bool(higher_is_better), measure)
+    return NativeMetric(name, bool(higher_is_better), NativeFunction(measure, metric.arrays != "numpy"))
 
 
-def adapt_loss(function: Callable[..., Any]) -> NativeFunction:
-    """`function(y, margin)` returns the gradient and the hessian. The trainer applies the weights."""
+def adapt_loss(given: Callable[..., Any]) -> NativeFunction:
+    """The native code gets the gradient and the hessian where it has the margins, and applies the weights."""
+    loss = given if isinstance(given, Loss) else Loss(given)
 
-    def derivatives(labels: Floats, margins: Floats, _weights: Floats | None) -> tuple[Floats, Floats]:
-        margins = _squeeze(margins)
-        shape = margins.shape  # The function may reshape its argument in place.
-        result = function(_squeeze(labels), margins)
-        if not (isinstance(result, tuple | list) and len(result) == 2):
-            raise DataError(f"a custom loss must give (gradient, hessian), not {type(result).__name__}")
-        return _flat_derivative("gradient", result[0], shape), _flat_derivative("hessian", result[1], shape)
+    def derivatives(labels: Any, margins: Any, _weights: Any, gpu: int | None) -> tuple[Any, ...]:
+        arrays, is_on_host = FunctionArrays(loss.arrays, gpu), isinstance(margins, np.ndarray)
+        with arrays.on_device():
+            margins = arrays.convert_matrix(margins)
+            shape = tuple(margins.shape)  # The function may reshape its argument in place.
+            result = loss(arrays.convert_matrix(labels), margins)
+            if not (isinstance(result, tuple | list) and len(result) == 2):
+                raise DataError(f"a custom loss must give (gradient, hessian), not {type(result).__name__}")
+            return tuple(
+                np.broadcast_to(_on_host(name, values, shape), shape).ravel()
+                if is_on_host
+                else _on_gpu(name, values, shape, arrays)
+                for name, values in zip(("gradient", "hessian"), result, strict=True)
+            )
 
-    return derivatives
+    return NativeFunction(derivatives, loss.arrays != "numpy")
 
 
-def _flat_derivative(name: str, given: Any, shape: tuple[int, ...]) -> Floats:
+def _on_host(name: str, given: Any, shape: tuple[int, ...]) -> Floats:
     values = to_array(given)
-    if values.dtype.kind not in "biuf":
-        raise DataError(f"the custom loss gave a {name} of type {values.dtype}, but it must hold numbers")
-    is_constant_hessian = name == "hessian" and values.shape == ()
-    if values.shape != shape and not is_constant_hessian:
-        raise DataError(f"the custom loss gave a {name} of shape {values.shape} for margins of shape {shape}")
-    return np.broadcast_to(np.ma.filled(values.astype(np.float64, copy=False), np.nan), shape).ravel()
+    _check_derivative(name, values.dtype, values.shape, shape)
+    return np.ma.filled(values.astype(np.float64, copy=False), np.nan)
 
 
-def _squeeze(matrix: Floats) -> Floats:
-    return matrix[:, 0] if matrix.shape[1] == 1 else matrix
+def _on_gpu(name: str, given: Any, shape: tuple[int, ...], arrays: FunctionArrays) -> DeviceArray:
+    values = readable_on_gpu(given)
+    if values is None:
+        values = arrays.convert(np.array(_on_host(name, given, shape)))
+    interface = values.__cuda_array_interface__
+    _check_derivative(name, np.dtype(interface["typestr"]), tuple(interface["shape"]), shape)
+    return to_device_array(values, broadcast_to=shape)
+
+
+def _check_derivative(
+    name: str, dtype: np.dtype[Any], shape: tuple[int, ...], expected: tuple[int, ...]
+) -> None:
+    if dtype.kind not in "biuf":
+        raise DataError(f"the custom loss gave a {name} of type {dtype}, but it must hold numbers")
+    is_constant_hessian = name == "hessian" and shape == ()
+    if shape != expected and not is_constant_hessian:
+        raise DataError(f"the custom loss gave a {name} of shape {shape} for margins of shape {expected}")
 
 
 def _weight_keyword(function: Callable[..., Any]) -> str | None:

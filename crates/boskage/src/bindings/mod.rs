@@ -17,6 +17,8 @@ pub use outputs::PredictionKind;
 pub use {
     crate::checkpoint::SavePoint,
     boskage_cuda::{ForeignMatrix, ForeignRoom, search_for_nvrtc_in},
+    boskage_train::metric::GpuMetric,
+    boskage_train::objective::{GpuLoss, GpuScored},
     boskage_train::{Parameter, SavedCheckpoint, Settings, auto},
 };
 

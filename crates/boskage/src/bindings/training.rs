@@ -4,15 +4,37 @@
 //! saved rounds, boosters and fingerprints, where a single process would pass whole objects.
 
 use boskage_collective::ShardContext;
-use boskage_model::Fingerprint;
+use boskage_model::{Fingerprint, Value};
 use boskage_train::SavedCheckpoint;
 use boskage_train::auto::EstimatorKind;
+use boskage_train::metric::GpuMetric;
+use boskage_train::objective::GpuLoss;
 
 use crate::checkpoint::SavePoint;
-use crate::{Booster, Checkpoint, CheckpointNotice, Params, Result, Trainer, Training};
+use crate::{Booster, Checkpoint, CheckpointNotice, Device, Params, Result, Trainer, Training};
 
 #[doc(hidden)]
-impl<'t> Trainer<'t, '_> {
+impl<'t, 'a> Trainer<'t, 'a> {
+    /// The first of the GPUs that the parameter `device` names, if it is valid and names any.
+    pub fn first_gpu(&self) -> Option<usize> {
+        let Value::Text(device) = self.params.get("device")? else { return None };
+        device.parse::<Device>().ok()?.gpus().first().copied()
+    }
+
+    /// Adds a form of the [custom loss](Self::loss) for arrays on a GPU. A fit on one GPU calls it instead.
+    pub fn loss_on_gpu(mut self, loss: GpuLoss<'a>) -> Self {
+        self.inputs.gpu_loss = Some(loss);
+        self
+    }
+
+    /// The same for the [custom metric](Self::metric) that was added last.
+    pub fn metric_on_gpu(mut self, measure: GpuMetric<'a>) -> Self {
+        if let Some(metric) = self.inputs.metrics.last_mut() {
+            metric.measure_on_gpu = Some(measure);
+        }
+        self
+    }
+
     /// Makes the trainer one of several workers. Its dataset is that worker's shard of the rows.
     pub fn shard(mut self, shard: ShardContext) -> Self {
         self.shard = shard;

@@ -25,7 +25,7 @@ use crate::{Booster, Checkpoint, Dataset, Folds, Params, Result, Scored, Trainin
 /// ```
 #[must_use = "nothing happens until `run` or `start`"]
 pub struct Trainer<'t, 'a> {
-    params: &'t Params,
+    pub(crate) params: &'t Params,
     pub(crate) inputs: Inputs<'t, 'a>,
     pub(crate) shard: ShardContext,
     stop_check: Option<StopCheck>,

@@ -196,7 +196,11 @@ impl<'a> Trainer<'_, 'a> {
         folds: &[Fold],
         started: Instant,
     ) -> Result<BoostingLoop<'a>> {
-        let inputs = &self.inputs;
+        let search = devices::intercept_search(device, self.inputs.gpu_loss.as_ref());
+        let inputs = &Inputs {
+            search_on_gpu: search.as_ref().map(|search| search as _),
+            ..self.inputs.clone()
+        };
         // The folds of a small table train fastest with one thread each. That rules out anything
         // that they would have to share: a GPU, a cluster or the user's functions.
         let folds_are_independent = device == Device::Cpu

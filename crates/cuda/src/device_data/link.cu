@@ -18,6 +18,13 @@ KERNEL(ApplyLink) {
         }
         return;
     }
+    if (IS_STACKED) {
+        out[0] = margin_of(args.margins, 0, row);
+        for (u32 output = 1; output < args.margins.outputs; ++output) {
+            out[output] = out[output - 1] + stacking_gap(margin_of(args.margins, output, row));
+        }
+        return;
+    }
     const Normalizer normalizer = normalizer_of(args.margins, row);
     for (u32 output = 0; output < args.margins.outputs; ++output) {
         out[output] = prediction_of(margin_of(args.margins, output, row), normalizer);

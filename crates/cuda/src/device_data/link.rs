@@ -37,6 +37,10 @@ impl Program for LinkKernel {
         write_header(source, self.0);
         source.constant("IS_BEST_CLASS", self.0 == Link::BestClass);
         source.constant("IS_SORTED", self.0 == Link::Sorted);
+        source.constant("IS_STACKED", self.0 == Link::Stacked);
+        source.code(&device_function("double stacking_gap(double margin)", || {
+            [("return", Link::stacking_gap(Symbol::read("margin")))]
+        }));
         source.code(include_str!("link.cu"));
     }
 }
@@ -50,4 +54,26 @@ pub(crate) fn write_header(source: &mut Source, link: Link) {
         [("return", link.term(Symbol::read("margin"), Symbol::read("max_margin")))]
     }));
     source.code(include_str!("link.cuh"));
+}
+
+#[cfg(test)]
+mod gpu {
+    use super::*;
+    use crate::driver::{Buffer, Gpu};
+
+    #[test]
+    #[ignore = "needs a GPU"]
+    fn links_that_read_a_whole_row_give_the_bits_of_the_host() -> Result<()> {
+        let stream = &Stream::new(&Gpu::open(0)?)?;
+        let row = [0.3, -1.7, 2.2];
+        let (values, out) =
+            (Buffer::from_slice(stream, &row)?, Buffer::new(stream.gpu(), row.len())?);
+        for link in [Link::Softmax, Link::SigmoidShare, Link::Sorted, Link::Stacked] {
+            apply(stream, link, Margins::new(values.ptr(), 1, row.len()), Ptr::NULL, out.ptr())?;
+            let mut expected = row;
+            link.apply(&mut expected);
+            assert_eq!(stream.read(out.ptr(), row.len())?, expected, "{link:?}");
+        }
+        Ok(())
+    }
 }

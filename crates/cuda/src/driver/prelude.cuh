@@ -10,18 +10,36 @@ typedef double TwoDoubles[2];
 // NVRTC has no standard headers, and so no `offsetof`.
 #define OFFSET_OF(Struct, field) ((u64)__INTADDR__(&((Struct*)0)->field))
 
+// A bit for each lane of a warp.
+typedef u32 LaneMask;
 // The mask that makes all the lanes of a warp take part in a shuffle or a vote.
-constexpr u32 WHOLE_WARP = 0xffffffff;
+constexpr LaneMask WHOLE_WARP = 0xffffffff;
 
 // Declares the kernel whose single parameter, `args`, is the struct `Arguments`.
 #define KERNEL_WITH_THREADS(Arguments, threads) \
     extern "C" __global__ void __launch_bounds__(threads) run_##Arguments(const Arguments args)
 #define KERNEL(Arguments) KERNEL_WITH_THREADS(Arguments, THREADS)
+// The same for a kernel that runs so many blocks on each multiprocessor, which share all its registers.
+#define KERNEL_WITH_BLOCKS(Arguments, blocks) \
+    extern "C" __global__ void __launch_bounds__(THREADS, blocks) run_##Arguments(const Arguments args)
 
 // These two count the threads of one layer.
 __device__ inline u64 thread_number() { return (u64)blockIdx.x * blockDim.x + threadIdx.x; }
 __device__ inline u64 thread_count() { return (u64)gridDim.x * blockDim.x; }
 __device__ inline u32 lane_number() { return threadIdx.x % WARP; }
+
+// All the lanes of a warp must call each of these.
+__device__ inline void warp_sync() { __syncwarp(); }
+__device__ inline LaneMask lanes_where(bool condition) { return __ballot_sync(WHOLE_WARP, condition); }
+template <typename T>
+__device__ inline T from_lane(u32 lane, T value) { return __shfl_sync(WHOLE_WARP, value, lane); }
+// The first lanes, which have none that far below, get their own value.
+template <typename T>
+__device__ inline T from_lane_below(u32 distance, T value) { return __shfl_up_sync(WHOLE_WARP, value, distance); }
+
+__device__ inline u32 count_lanes(LaneMask lanes) { return __popc(lanes); }
+__device__ inline u32 first_lane(LaneMask lanes) { return __ffs(lanes) - 1; }
+__device__ inline LaneMask earlier_lanes() { return ((LaneMask)1 << lane_number()) - 1; }
 
 // CUDA has only the unsigned addition, which gives the same bits.
 __device__ inline void atomic_add(i64* sum, i64 term) { atomicAdd((u64*)sum, (u64)term); }

@@ -74,14 +74,12 @@ impl<'a> CudaBackend<'a> {
         let tables = (0..data.tables.len())
             .map(|index| DeviceTable::new(&stream, &problem, index))
             .collect::<Result<_>>()?;
-        let evaluators = (problem.evaluation.sets.iter())
-            .map(|set| {
-                DeviceEvaluator::new(&stream, &set.evaluator, problem.outputs(), thread_pool)
-            })
+        let evaluators = (0..problem.evaluation.sets.len())
+            .map(|index| DeviceEvaluator::new(&stream, &problem, index))
             .collect::<Result<_>>()?;
         let targets = DeviceTargets::new(&stream, &data.targets, thread_pool)?;
         let gradients = Gradients::new(&stream, targets, &problem.objective.task.losses)?;
-        let precomputed = Precomputed::new(&stream, &problem, gradients.precomputed())?;
+        let precomputed = Precomputed::new(&stream, &problem, &gradients)?;
 
         // All that follows is sized by the memory that is left.
         let capacity =
@@ -121,8 +119,8 @@ impl GradientBackend for CudaBackend<'_> {
 
     fn precompute_gradients(&mut self, key: RandomKey) -> Result<()> {
         let Some(precomputed) = &mut self.precomputed else { return Ok(()) };
-        let (margins, derivatives) = (self.tables[TRAINING].margins, self.gradients.precomputed());
-        precomputed.compute(&self.stream, &self.problem, margins, derivatives, key)
+        let margins = self.tables[TRAINING].margins;
+        precomputed.compute(&self.stream, &self.problem, margins, &self.gradients, key)
     }
 
     fn select_rows(&mut self, sample: &Sample) -> Result<RowCount> {
@@ -210,8 +208,7 @@ impl ScoreBackend for CudaBackend<'_> {
 
     fn measure(&mut self, eval_set: usize) -> Result<Measurement> {
         let margins = self.tables[self.problem.evaluation.sets[eval_set].table].margins;
-        let link = self.problem.objective.task.link;
-        self.evaluators[eval_set].sum_terms(&self.stream, link, margins).map(Measurement::of_terms)
+        self.evaluators[eval_set].measure(&self.stream, &self.problem, margins)
     }
 
     fn margins(&mut self, table: usize) -> Result<Vec<f64>> {

@@ -5,6 +5,7 @@ use boskage_train::backend::NodeId;
 use super::gradients::{self, Gradients, RoundedPairs};
 use super::row_partition::RowPartition;
 use super::row_span::{self, RowList};
+use super::sort;
 use crate::device_data::margins::Margins;
 use crate::repr::{Ptr, shared_structs};
 use crate::source::Source;
@@ -41,5 +42,5 @@ pub(super) fn write_header(source: &mut Source) {
     row_span::write_header(source);
     gradients::write_header(source);
     declare_structs(source);
-    source.code(include_str!("leaf_rows.cuh"));
+    sort::write_order_keys(source);
 }

@@ -16,12 +16,14 @@
 //! |---|---|
 //! | `bin_matrix`, `capacity` | Once: bins the table, and sizes the batches |
 //! | `sampling` | Selects the rows |
-//! | `gradients`, `ranking` | Computes their gradients and hessians, and rounds them to integers |
+//! | `precomputed`, `gradients` | Computes their gradients and hessians, and rounds them to integers |
 //! | `histograms` | Builds histograms |
 //! | `split_search` | Subtracts histograms, and finds the best splits |
 //! | `row_partition` | Sends each node's rows to its children, and adds leaf values to their margins |
 //! | `residuals`, `linear_leaves` | Sums what quantile leaves and linear leaves are fitted to |
-//! | `tables`, `metrics` | Adds trees to the other tables' margins, and sums the metrics' terms |
+//! | `tables`, `metrics` | Adds trees to the other tables' margins, and computes the metrics |
+//!
+//! `sort` and `sums` hold the building blocks of the losses and metrics that compare rows.
 
 mod backend;
 mod bin_matrix;
@@ -33,20 +35,23 @@ mod leaf_rows;
 mod linear_leaves;
 mod metrics;
 mod precomputed;
-mod ranking;
 mod residuals;
 mod row_partition;
 mod row_span;
 mod sampling;
 mod selection;
+mod sort;
 mod split_search;
+mod sums;
 mod tables;
 mod targets;
 
 pub use self::backend::CudaBackend;
+pub use self::precomputed::custom::search_intercepts;
 
 #[cfg(test)]
 mod tests {
+    use boskage_model::Link;
     use boskage_train::objective::ranking::pair::LambdaWeight;
     use boskage_train::split::gain::GainFormula;
     use boskage_train::{Loss, Term};
@@ -69,13 +74,25 @@ mod tests {
             }
         }
         for weight in [LambdaWeight::Ndcg, LambdaWeight::Map, LambdaWeight::Uniform] {
-            assert_compiles(ranking::RankingKernels(weight));
+            assert_compiles(precomputed::lambdamart::LambdaMartKernels(weight));
         }
         for loss in Loss::all() {
             assert_compiles(gradients::GradientKernels(loss));
         }
         for &term in Term::ALL {
-            assert_compiles(metrics::MetricKernel(term));
+            assert_compiles(metrics::terms::TermKernel(term, Link::Softmax));
         }
+        assert_compiles(metrics::concordance::ConcordanceKernel);
+        assert_compiles(metrics::curves::CurveKernels);
+        assert_compiles(metrics::custom::CustomMetricKernel);
+        assert_compiles(metrics::queries::QueryKernels);
+        assert_compiles(precomputed::cox::CoxKernels);
+        assert_compiles(precomputed::custom::CustomLossKernels);
+        assert_compiles(precomputed::xendcg::XeNdcgKernel);
+        assert_compiles(sort::merge_sort::SortKernels);
+        assert_compiles(sort::ordered_pairs::PairKernels);
+        assert_compiles(sums::prefix::Prefix::Maxima);
+        assert_compiles(sums::prefix::Prefix::Sums);
+        assert_compiles(sums::running::RunningSumKernels);
     }
 }

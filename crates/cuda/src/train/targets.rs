@@ -25,7 +25,7 @@ impl Labels {
 }
 
 pub(super) struct DeviceTargets {
-    on_host: Targets,
+    pub on_host: Targets,
     labels: Buffer<f64>,
     weights: Buffer<f64>,
 }

@@ -20,23 +20,28 @@ type MetricFunction<'a> = Arc<dyn Fn(Scored<'_>) -> Result<f64> + Send + Sync + 
 
 pub type GpuMetric<'a> = Arc<dyn Fn(GpuScored) -> Result<f64> + Send + Sync + 'a>;
 
-/// Calls each metric. Rows of weight 0, such as those outside a fold, are left out, so that a metric
-/// which ignores weights still scores the right rows.
+/// Calls each metric that a back end has not `measured`. Rows of weight 0, such as those outside a fold, are
+/// left out, so that a metric which ignores weights still scores the right rows.
 pub(super) fn evaluate(
     metrics: &[CustomMetric<'_>],
+    mut measured: Vec<Option<f64>>,
     task: &Task,
     targets: &Targets,
     margins: &[f64],
 ) -> Result<Vec<f64>> {
-    if metrics.is_empty() {
-        return Ok(Vec::new());
+    measured.resize(metrics.len(), None);
+    if let Some(values) = measured.iter().copied().collect() {
+        return Ok(values);
     }
     let (labels, weights) = targets.for_custom_metrics();
     let scores =
         &to_row_major(&task.predictions(margins), targets.rows, targets.rows_with_weight());
     let scored =
         Scored { labels: &labels, scores, weights: weights.as_deref(), outputs: task.outputs() };
-    metrics.iter().map(|metric| (metric.measure)(scored)).collect()
+    let value = |(metric, value): (&CustomMetric<'_>, Option<f64>)| {
+        value.map_or_else(|| (metric.measure)(scored), Ok)
+    };
+    metrics.iter().zip(measured).map(value).collect()
 }
 
 impl Targets {

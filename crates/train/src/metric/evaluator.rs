@@ -198,7 +198,7 @@ impl Evaluator {
     ) -> bool {
         (self.query_metrics.is_some() && measurement.query_sums.is_none())
             || (!self.sorting_metrics.is_empty() && measurement.sorting_values.is_none())
-            || (!context.custom.is_empty() && measurement.custom_values.is_none())
+            || measurement.custom_values.iter().flatten().count() < context.custom.len()
     }
 
     /// The value of each metric over all shards, from this shard's `measurement` and, if they are
@@ -234,8 +234,7 @@ impl Evaluator {
             measured.next().unwrap_or_else(on_host)
         });
 
-        let on_host = || custom::evaluate(context.custom, task, targets, margins);
-        let mut values = custom_values.map_or_else(on_host, Ok)?;
+        let mut values = custom::evaluate(context.custom, custom_values, task, targets, margins)?;
         for (CustomMetric { name, .. }, value) in context.custom.iter().zip(&values) {
             ensure!(!value.is_nan(), Data, "the metric {name} gave NaN");
         }

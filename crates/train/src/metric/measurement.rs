@@ -13,8 +13,8 @@ pub struct Measurement {
     pub query_sums: Option<Vec<ExactSum>>,
     /// The value of each of its [sorting metrics](super::SortingMetric), over all shards.
     pub sorting_values: Option<Vec<Result<f64>>>,
-    /// The value of each custom metric.
-    pub custom_values: Option<Vec<f64>>,
+    /// The value of each custom metric. It may be empty in place of all `None`.
+    pub custom_values: Vec<Option<f64>>,
 }
 
 impl Measurement {

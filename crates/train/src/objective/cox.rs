@@ -150,6 +150,12 @@ impl<R: Real> Hazard<R> {
     }
 }
 
+/// The logarithm of one copy's weight, which is added to the margin to give that of its risk.
+#[inline(always)]
+pub fn ln_weight<R: Real>(unit: R) -> R {
+    ln(unit.clamp_min(1e-307).clamp_max(1e307))
+}
+
 /// The loss of an event, given the shift and the shifted total risk of its set.
 #[inline(always)]
 pub fn event_loss<R: Real>(margin: R, shift: R, total_risk: R) -> R {
@@ -414,11 +420,7 @@ impl Subjects {
         self.rows.push(row as u32);
         self.sets.push(set as u32);
         self.multiplicities.push(weight.multiplicity as u8);
-        self.ln_weights.push(if weight.unit == 1.0 {
-            0.0
-        } else {
-            ln(weight.unit.clamp(1e-307, 1e307))
-        });
+        self.ln_weights.push(if weight.unit == 1.0 { 0.0 } else { ln_weight(weight.unit) });
     }
 
     #[inline(always)]

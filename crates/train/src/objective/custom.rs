@@ -202,6 +202,10 @@ impl<'s> InterceptSearch<'s> {
         self.rows.targets
     }
 
+    pub fn outputs(&self) -> usize {
+        self.task.outputs()
+    }
+
     /// What each row's margins have beside the intercepts, row-major.
     pub fn offsets(&self) -> Option<&'s [f64]> {
         self.rows.offsets

@@ -1,7 +1,7 @@
 //! The gradients of LambdaMART (Burges 2010) and RankNet, so that margins need not leave the device.
 //!
 //! Each round sorts every query's rows by margin, and sums the derivatives of its pairs. A query is cut
-//! into *slices* of 32 rows, and every kernel has a warp for each slice. So one huge query and many tiny
+//! into *slices*, each with a row for every lane of a warp. So one huge query and many tiny
 //! ones both fill the GPU. The formulas are traced from [`boskage_train::objective::ranking::pair`].
 //!
 //! The queries' rows are stored one query after another. A row's *position* is its index there before
@@ -12,11 +12,13 @@ use boskage_runtime::Result;
 use boskage_train::objective::ranking::pair::{
     LambdaWeight, PairDivisor, QueryScale, RankedRow, map_term, split_exp,
 };
-use boskage_train::objective::ranking::{Algorithm, Ranking};
+use boskage_train::objective::ranking::{Pairs, Ranking};
 
 use crate::driver::{Buffer, Grid, Program, Stream};
 use crate::repr::{Ptr, impl_repr, shared_structs};
 use crate::source::{Source, struct_symbols};
+use crate::train::sort::merge_sort::Sorter;
+use crate::train::sort::segments::SegmentTable;
 
 const SLICE_ROWS: usize = Grid::WARP;
 
@@ -26,7 +28,7 @@ impl_repr! {
 }
 
 shared_structs! {
-    /// The 32 ranks from `first_rank` on, of a query whose `query_rows` start at position `query_start`.
+    /// The ranks from `first_rank` on, of a query whose `query_rows` start at position `query_start`.
     struct Slice { query: u32, query_start: u32, query_rows: u32, first_rank: u32 }
 
     /// Whole numbers, in units of the query's resolution.
@@ -45,15 +47,6 @@ shared_structs! {
         scales: Ptr<QueryScale>,
         lambda_sums: Ptr<i64>,
     }
-
-    /// A sort key and a position for each row.
-    struct Order { keys: Ptr<u64>, positions: Ptr<u32> }
-
-    /// The first step of a merge sort.
-    struct SortSlices { queries: QueryData, margins: Ptr<f64>, order: Order }
-
-    /// Merges neighbouring sorted runs. `run_len` is a power of two.
-    struct MergeRuns { queries: QueryData, from: Order, to: Order, run_len: u32 }
 
     /// Fills in `ranked`, and clears the sums. `gains` is by position, and `discounts` by rank.
     struct GatherRanked {
@@ -74,9 +67,9 @@ shared_structs! {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct RankingKernels(pub LambdaWeight);
+pub(crate) struct LambdaMartKernels(pub LambdaWeight);
 
-impl Program for RankingKernels {
+impl Program for LambdaMartKernels {
     fn write_source(self, source: &mut Source) {
         let read = Symbol::read;
         declare_structs(source);
@@ -115,53 +108,47 @@ impl Program for RankingKernels {
             let scale = struct_symbols!("scale", QueryScale { resolution, ideal });
             [("return", scale.factor(read("lambda_sum")))]
         }));
-        source.code(include_str!("ranking.cu"));
+        source.code(include_str!("lambdamart.cu"));
     }
 }
 
-pub(super) struct LambdaMart {
+pub(crate) struct LambdaMart {
     lambda_weight: LambdaWeight,
-    max_query_rows: usize,
+    table: SegmentTable,
     sum_pairs: SumPairs,
     gradients: Ptr<f64>,
     hessians: Ptr<f64>,
     gains: Buffer<f64>,
     discounts: Buffer<f64>,
-    /// Each merge reads one and writes the other.
-    orders: [(Buffer<u64>, Buffer<u32>); 2],
+    sorter: Sorter,
     _queries: (Buffer<Slice>, Buffer<u32>, Buffer<QueryScale>),
     _scratch: (Buffer<RankedRow<f64>>, Buffer<PairSums>, Buffer<i64>),
 }
 
 impl LambdaMart {
-    /// `None` if the loss is not made of pairs. `derivatives` will receive the gradients of all the
-    /// `table_rows`, and then their hessians.
+    /// `derivatives` will receive the gradients of all the `table_rows`, and then their hessians.
     pub(super) fn new(
         stream: &Stream,
         ranking: &Ranking,
+        pairs: &Pairs,
         table_rows: usize,
         derivatives: Ptr<f64>,
-    ) -> Result<Option<Self>> {
-        let Ranking { algorithm: Algorithm::LambdaMart(pairs), queries, gains, .. } = ranking
-        else {
-            return Ok(None);
-        };
+    ) -> Result<Self> {
+        let Ranking { queries, gains, .. } = ranking;
         // No kernel writes to the rows that have no weight, or whose query has no pair.
-        stream.write(derivatives, &vec![0.0; 2 * table_rows])?;
+        stream.zero(derivatives, 2 * table_rows)?;
 
         let mut slices = Vec::new();
-        let mut row_numbers = Vec::with_capacity(gains.len());
-        for query in 0..queries.len() {
-            let rows = queries.rows(query);
-            let (query_start, query_rows) = (row_numbers.len() as u32, rows.len() as u32);
+        for (query, ends) in (0..).zip(queries.starts.windows(2)) {
+            let (query_start, query_rows) = (ends[0], ends[1] - ends[0]);
             for first_rank in (0..query_rows).step_by(SLICE_ROWS) {
-                slices.push(Slice { query: query as u32, query_start, query_rows, first_rank });
+                slices.push(Slice { query, query_start, query_rows, first_rank });
             }
-            row_numbers.extend(rows);
         }
-        let (gpu, positions, slice_count) = (stream.gpu(), row_numbers.len(), slices.len() as u64);
+        let (gpu, positions, slice_count) = (stream.gpu(), gains.len(), slices.len() as u64);
+        let table = SegmentTable::new(stream, &queries.starts)?;
         let slices = Buffer::from_slice(stream, &slices)?;
-        let row_numbers = Buffer::from_slice(stream, &row_numbers)?;
+        let row_numbers = Buffer::from_slice(stream, &queries.rows)?;
         let scales = Buffer::from_slice(stream, &pairs.scales)?;
         let ranked = Buffer::new(gpu, positions)?;
         let sums = Buffer::new(gpu, positions)?;
@@ -175,11 +162,9 @@ impl LambdaMart {
             scales: scales.ptr(),
             lambda_sums: lambda_sums.ptr(),
         };
-        let new_order =
-            || -> Result<_> { Ok((Buffer::new(gpu, positions)?, Buffer::new(gpu, positions)?)) };
-        Ok(Some(Self {
+        Ok(Self {
             lambda_weight: pairs.lambda_weight,
-            max_query_rows: pairs.discounts.len(),
+            table,
             sum_pairs: SumPairs {
                 queries,
                 top: pairs.top as u32,
@@ -189,35 +174,21 @@ impl LambdaMart {
             hessians: derivatives.plus(table_rows),
             gains: Buffer::from_slice(stream, gains)?,
             discounts: Buffer::from_slice(stream, &pairs.discounts)?,
-            orders: [new_order()?, new_order()?],
+            sorter: Sorter::new(gpu, positions)?,
             _queries: (slices, row_numbers, scales),
             _scratch: (ranked, sums, lambda_sums),
-        }))
+        })
     }
 
     /// Queues the kernels that write the derivatives for these `margins`.
     pub(super) fn compute_gradients(&self, stream: &Stream, margins: Ptr<f64>) -> Result<()> {
-        let (kernels, queries) = (RankingKernels(self.lambda_weight), self.sum_pairs.queries);
+        let (kernels, queries) = (LambdaMartKernels(self.lambda_weight), self.sum_pairs.queries);
         let grid = Grid::of_threads(SLICE_ROWS * queries.slice_count as usize);
 
-        let [mut from, mut to] = self
-            .orders
-            .each_ref()
-            .map(|(keys, positions)| Order { keys: keys.ptr(), positions: positions.ptr() });
-        stream.launch(kernels, grid, SortSlices { queries, margins, order: from })?;
-        let mut run_len = SLICE_ROWS;
-        while run_len < self.max_query_rows {
-            stream.launch(
-                kernels,
-                grid,
-                MergeRuns { queries, from, to, run_len: run_len as u32 },
-            )?;
-            std::mem::swap(&mut from, &mut to);
-            run_len *= 2;
-        }
-
+        let sorted =
+            self.sorter.sort_rows(stream, &self.table, queries.row_numbers, margins, Ptr::NULL)?;
         let (positions, gains, discounts) =
-            (from.positions, self.gains.ptr(), self.discounts.ptr());
+            (sorted.order.positions, self.gains.ptr(), self.discounts.ptr());
         stream.launch(
             kernels,
             grid,
@@ -229,56 +200,5 @@ impl LambdaMart {
         stream.launch(kernels, grid, self.sum_pairs)?;
         let (gradients, hessians) = (self.gradients, self.hessians);
         stream.launch(kernels, grid, ScatterSums { queries, positions, gradients, hessians })
-    }
-}
-
-#[cfg(test)]
-mod gpu {
-    use boskage_collective::ShardContext;
-    use boskage_math::RandomKey;
-    use boskage_runtime::ThreadPool;
-    use boskage_train::Queries;
-    use boskage_train::objective::ranking::{RankLoss, RankSettings};
-    use boskage_train::sort::Shard;
-
-    use super::*;
-    use crate::driver::Gpu;
-
-    #[test]
-    #[ignore = "needs a GPU"]
-    fn queries_of_any_length_get_the_bits_of_the_host() -> Result<()> {
-        const ROWS: usize = 20_000;
-        let stream = Stream::new(&Gpu::open(0)?)?;
-        let draws = |label| (0..ROWS as u64).map(move |row| RandomKey::new(label).draw(row));
-        // The queries have from thousands of rows down to one.
-        let ids = Vec::from_iter(draws(0).map(|draw| (draw >> 8) as u32 % (1 << (draw % 12))));
-        let labels = Vec::from_iter(draws(1).map(|draw| (draw % 9).saturating_sub(4) as f64));
-        let weights = Vec::from_iter(draws(2).map(|draw| (draw % 10) as f64));
-        let (context, thread_pool) = (&ShardContext::single_process(ROWS), &ThreadPool::new(4));
-        let shard = Shard { weights: Some(&weights), context, thread_pool };
-        let losses = [RankLoss::Ndcg, RankLoss::Map, RankLoss::Pairwise];
-        let choices = [(32, true), (0, true), (3, false), (70, true)];
-        for (loss, (top, normalize)) in
-            losses.into_iter().flat_map(|loss| choices.map(|choice| (loss, choice)))
-        {
-            let settings = RankSettings { loss, top, normalize, ..Default::default() };
-            let ranking = Ranking::new(settings, &Queries::new(&ids), &labels, shard)?;
-            let derivatives = Buffer::from_slice(&stream, &vec![f64::NAN; 2 * ROWS])?;
-            let lambda_mart = LambdaMart::new(&stream, &ranking, ROWS, derivatives.ptr())?.unwrap();
-            for spread in [0.0, 1e-3, 1.0, 1e300] {
-                let margins =
-                    Vec::from_iter(draws(3).map(|draw| ((draw % 3001) as f64 - 1500.0) * spread));
-                let mut expected = vec![0.0; 2 * ROWS];
-                let on_device = Buffer::from_slice(&stream, &margins)?;
-                lambda_mart.compute_gradients(&stream, on_device.ptr())?;
-                let (gradients, hessians) = expected.split_at_mut(ROWS);
-                ranking.derivatives(&margins, RandomKey::new(0), shard, gradients, hessians)?;
-                assert!(
-                    stream.read(derivatives.ptr(), 2 * ROWS)? == expected,
-                    "{settings:?}, {spread:e}"
-                );
-            }
-        }
-        Ok(())
     }
 }

@@ -1,4 +1,4 @@
-// LambdaMART: sorts each query by margin, and sums over its pairs. A warp works on one slice, and each lane
+// LambdaMART: sums over the pairs of each query, once it is sorted. A warp works on one slice, and each lane
 // on one rank. `split_exp`, `map_term`, `pair_derivatives` and `query_factor` are traced from Rust.
 //
 // Every sum is of whole numbers and is exact, so the order of the atomic additions cannot change a bit.
@@ -11,44 +11,6 @@
     const Slice slice = queries.slices[thread_number() / WARP];      \
     const u32 rank = slice.first_rank + lane_number();               \
     const bool has_row = rank < slice.query_rows
-
-// A key that decreases as the margin increases. NaNs are ordered too, so a sort loses no row.
-__device__ inline u64 descending_key(double margin) {
-    const i64 bits = __double_as_longlong(margin + 0.0);
-    return bits < 0 ? bits : bits ^ 0x7fffffffffffffff;
-}
-
-// Each row counts those of its slice that go before it. Ties keep their order.
-KERNEL(SortSlices) {
-    TAKE_SLICE;
-    const u32 position = slice.query_start + rank;
-    const u64 key = has_row ? descending_key(args.margins[queries.row_numbers[position]]) : 0;
-    u32 before = 0;
-    for (u32 lane = 0; lane < min(WARP, slice.query_rows - slice.first_rank); ++lane) {
-        const u64 other = __shfl_sync(WHOLE_WARP, key, lane);
-        before += other < key || (other == key && lane < lane_number());
-    }
-    if (!has_row) return;
-    args.order.keys[slice.query_start + slice.first_rank + before] = key;
-    args.order.positions[slice.query_start + slice.first_rank + before] = position;
-}
-
-// Each row searches the neighbouring run for how many of its rows go before it. Ties favour the earlier run.
-KERNEL(MergeRuns) {
-    TAKE_SLICE;
-    if (!has_row) return;
-    const u64* const keys = args.from.keys + slice.query_start;
-    const u64 key = keys[rank];
-    const u32 own_start = rank & ~(args.run_len - 1);
-    const u32 other_start = own_start ^ args.run_len;
-    const u32 other_len = other_start < slice.query_rows ? min(args.run_len, slice.query_rows - other_start) : 0;
-    const u32 before = partition_point(0u, other_len, [&](u32 i) {
-        return other_start < own_start ? keys[other_start + i] <= key : keys[other_start + i] < key;
-    });
-    const u32 merged = slice.query_start + min(own_start, other_start) + (rank - own_start) + before;
-    args.to.keys[merged] = key;
-    args.to.positions[merged] = args.from.positions[slice.query_start + rank];
-}
 
 KERNEL(GatherRanked) {
     TAKE_SLICE;
@@ -68,11 +30,11 @@ KERNEL(GatherRanked) {
 __device__ inline double exclusive_prefix_sum(double value, double& carry) {
     double inclusive = value;
     for (u32 distance = 1; distance < WARP; distance *= 2) {
-        const double earlier = __shfl_up_sync(WHOLE_WARP, inclusive, distance);
+        const double earlier = from_lane_below(distance, inclusive);
         if (lane_number() >= distance) inclusive += earlier;
     }
     const double exclusive = carry + (inclusive - value);
-    carry += __shfl_sync(WHOLE_WARP, inclusive, WARP - 1);
+    carry += from_lane(WARP - 1, inclusive);
     return exclusive;
 }
 
