@@ -30,7 +30,9 @@ const char* const KIND_NAMES[] = {"a read", "a write", "an atomic operation"};
 // several of its lanes, or else several warps.
 constexpr u16 LANES = 0x4000, WARPS = 0xffff;
 
-bool is_accessible(u64 address) { return address < ADDRESSES && address % GRANULE < accessible_bytes[address / GRANULE]; }
+bool is_accessible(u64 address) {
+    return address < ADDRESSES && address % GRANULE < accessible_bytes[address / GRANULE];
+}
 bool is_in_own_warp(u16 who) { return (who & ~LANES) / WARP == thread->number / WARP; }
 
 // Whether nothing orders an earlier access before what the running thread does now.
@@ -41,7 +43,8 @@ inline bool is_concurrent(const Access& earlier) {
 
 [[gnu::cold, gnu::noinline]] void fail_with_race(Kind kind, Kind earlier, u16 who) {
     const std::string name = who & LANES ? "other threads" : "thread " + std::to_string(who);
-    FAIL("race in shared memory: %s, with no barrier since %s by %s", KIND_NAMES[kind], KIND_NAMES[earlier], name.c_str());
+    FAIL("race in shared memory: %s, with no barrier since %s by %s", KIND_NAMES[kind], KIND_NAMES[earlier],
+         name.c_str());
 }
 
 template <Kind KIND>
@@ -54,7 +57,8 @@ template <Kind KIND>
     if (KIND != READ) check_against(READ);
     if (KIND != ATOMIC) check_against(ATOMIC);
     u16 who = thread->number;
-    if (is_concurrent(latest[KIND]) && latest[KIND].bytes == bytes) who = is_in_own_warp(latest[KIND].who) ? who | LANES : WARPS;
+    if (is_concurrent(latest[KIND]) && latest[KIND].bytes == bytes)
+        who = is_in_own_warp(latest[KIND].who) ? who | LANES : WARPS;
     latest[KIND] = {now, who, bytes};
 }
 
@@ -84,7 +88,8 @@ template <Kind KIND>
     } else if (is_accessible((u64)address) && is_accessible((u64)address + size - 1)) {
         if (KIND == WRITE) note_progress();
     } else if (KIND != READ || !is_within(image.start, image.end - image.start)) {
-        const char* const place = is_within(emulated_dynamic_shared, MAX_SHARED_BYTES) ? "dynamic shared memory" : "any allocation";
+        const char* const place =
+            is_within(emulated_dynamic_shared, MAX_SHARED_BYTES) ? "dynamic shared memory" : "any allocation";
         FAIL("out of bounds: %s of %llu bytes at %p is not in %s", KIND_NAMES[KIND], size, pointer, place);
     }
 }
@@ -150,19 +155,23 @@ void emulated_atomic_store(void* address, u32 bytes, u64 before, u64 after) {
 
 extern "C" {
 
-#define ACCESSES_OF(size)                                                                          \
-    void __tsan_read##size(void* address) { check<READ>(address, size); }                          \
-    void __tsan_write##size(void* address) { check<WRITE>(address, size); }                        \
+#define ACCESSES_OF(size)                                                                           \
+    void __tsan_read##size(void* address) { check<READ>(address, size); }                           \
+    void __tsan_write##size(void* address) { check<WRITE>(address, size); }                         \
     void __tsan_volatile_read##size(void* address) { emulated_poll(), check<READ>(address, size); } \
     void __tsan_volatile_write##size(void* address) { check<WRITE>(address, size); }
-ACCESSES_OF(1) ACCESSES_OF(2) ACCESSES_OF(4) ACCESSES_OF(8) ACCESSES_OF(16)
-void __tsan_read_range(void* address, size_t size) { check<READ>(address, size); }
+ACCESSES_OF(1)
+ACCESSES_OF(2) ACCESSES_OF(4) ACCESSES_OF(8) ACCESSES_OF(16) void __tsan_read_range(void* address, size_t size) {
+    check<READ>(address, size);
+}
 void __tsan_write_range(void* address, size_t size) { check<WRITE>(address, size); }
 void __tsan_init() {}
 
 void __ubsan_handle_type_mismatch_v1_abort(void*, void* address) { FAIL("misaligned address %p", address); }
 void __ubsan_handle_out_of_bounds_abort(void*, long index) { FAIL("out of bounds: index %ld of an array", index); }
-void __ubsan_handle_shift_out_of_bounds_abort(void*, long, long bits) { FAIL("a shift by %ld bits is undefined", bits); }
+void __ubsan_handle_shift_out_of_bounds_abort(void*, long, long bits) {
+    FAIL("a shift by %ld bits is undefined", bits);
+}
 void __ubsan_handle_divrem_overflow_abort() { FAIL("division by zero"); }
 long long clock64() { return ++now; }
 void __trap() { FAIL("__trap"); }

@@ -11,22 +11,46 @@ namespace {
 constexpr int SUCCESS = 0, COMPILATION_FAILED = 6;
 constexpr int CAPABILITIES[] = {70, 75, 80, 86, 89, 90};
 
-struct Program { std::string source, library, log; };
+struct Program {
+    std::string source, library, log;
+};
 
-int size_of(const std::string& text, size_t* size) { return *size = text.size() + 1, SUCCESS; }
-int copy(const std::string& text, char* out) { return strcpy(out, text.c_str()), SUCCESS; }
+template <typename T>
+int answer(T* result, T value) {
+    *result = value;
+    return SUCCESS;
+}
+
+int size_of(const std::string& text, size_t* size) { return answer(size, text.size() + 1); }
+
+int copy(const std::string& text, char* out) {
+    strcpy(out, text.c_str());
+    return SUCCESS;
+}
 
 }  // namespace
 
 extern "C" {
 
 // The version is part of the key in Boskage's kernel cache, and no real NVRTC has this one.
-int nvrtcVersion(int* major, int* minor) { return *major = *minor = 0, SUCCESS; }
-int nvrtcGetNumSupportedArchs(int* count) { return *count = std::size(CAPABILITIES), SUCCESS; }
-int nvrtcGetSupportedArchs(int* out) { return memcpy(out, CAPABILITIES, sizeof CAPABILITIES), SUCCESS; }
+int nvrtcVersion(int* major, int* minor) {
+    *major = *minor = 0;
+    return SUCCESS;
+}
 
-int nvrtcCreateProgram(Program** program, const char* source) { return *program = new Program{source, {}, {}}, SUCCESS; }
-int nvrtcDestroyProgram(Program** program) { return delete *program, SUCCESS; }
+int nvrtcGetNumSupportedArchs(int* count) { return answer<int>(count, std::size(CAPABILITIES)); }
+
+int nvrtcGetSupportedArchs(int* out) {
+    memcpy(out, CAPABILITIES, sizeof CAPABILITIES);
+    return SUCCESS;
+}
+
+int nvrtcCreateProgram(Program** program, const char* source) { return answer(program, new Program{source, {}, {}}); }
+
+int nvrtcDestroyProgram(Program** program) {
+    delete *program;
+    return SUCCESS;
+}
 
 int nvrtcCompileProgram(Program* program) {
     const std::string name = PROGRAMS "/" + std::to_string(std::hash<std::string>()(program->source));

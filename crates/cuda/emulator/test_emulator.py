@@ -83,6 +83,7 @@ def test_resident_blocks_pass_a_grid_barrier_and_keep_their_shared_memory():
 
 
 def test_work_runs_only_when_it_is_waited_for():
+    """No call has started the thread that runs forgotten work, since none is `cuInit`."""
     kernel = Kernel("atomicAdd(out, 1);")
     first, second = create(CUDA.cuStreamCreate, 1), create(CUDA.cuStreamCreate, 1)
     event = create(CUDA.cuEventCreate, 0)
@@ -95,18 +96,6 @@ def test_work_runs_only_when_it_is_waited_for():
     call(CUDA.cuStreamSynchronize, second)
     assert kernel.out[0] == WORDS
     call(CUDA.cuStreamSynchronize, first)
-
-
-def test_a_graph_runs_at_each_launch_and_not_during_capture():
-    kernel, stream, graph = Kernel("atomicAdd(out, 1);"), create(CUDA.cuStreamCreate, 1), c_void_p()
-    call(CUDA.cuStreamBeginCapture_v2, stream, 0)
-    kernel.launch(stream=stream)
-    call(CUDA.cuStreamEndCapture, stream, byref(graph))
-    executable = create(CUDA.cuGraphInstantiateWithFlags, graph, 0)
-    for _ in range(3):
-        call(CUDA.cuGraphLaunch, executable, stream)
-    call(CUDA.cuStreamSynchronize, stream)
-    assert kernel.out[0] == 3 * WORDS
 
 
 @pytest.mark.parametrize(

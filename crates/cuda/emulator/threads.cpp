@@ -145,7 +145,8 @@ void exit_thread() {
     --block->live_threads;
     note_progress();
     open_barrier_if_full();
-    for_each_in(own_warp().in_call, [](u32 lane) { finish_call_if_full(block->threads[thread->number / WARP * WARP + lane]); });
+    for_each_in(own_warp().in_call,
+                [](u32 lane) { finish_call_if_full(block->threads[thread->number / WARP * WARP + lane]); });
 }
 
 // The bottom of every stack. A thread that has not started takes over the stack of one that exits.
@@ -247,7 +248,8 @@ std::unique_ptr<Block> start_block(u64 number) {
     Index index = {};
     for (u32 number = 0; number < launch->threads(); ++number) {
         fresh->threads[number] = {.index = index, .number = number};
-        index = index.x + 1 < launch->block.x ? Index{index.x + 1, index.y, index.z} : index_of(number + 1, launch->block);
+        index =
+            index.x + 1 < launch->block.x ? Index{index.x + 1, index.y, index.z} : index_of(number + 1, launch->block);
         Block::Warp& warp = fresh->warps[number / WARP];
         warp.paused = warp.live |= 1u << number % WARP;
     }
