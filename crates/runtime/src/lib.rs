@@ -21,4 +21,4 @@ pub use mapped_file::{MappedFile, ScratchFile};
 pub use memory::{ensure_memory, has_room_for_threads};
 pub use output_file::OutputFile;
 pub use thread_limit::{set_thread_limit, thread_limit};
-pub use thread_pool::{PerThread, StopCheck, ThreadPool, chunk_ranges};
+pub use thread_pool::{PerThread, StopCheck, ThreadPool, chunk_ranges, thread_index};

@@ -16,10 +16,33 @@ pub type StopCheck = Arc<dyn Fn() -> bool + Send + Sync>;
 const STOP_CHECK_INTERVAL: Duration = Duration::from_millis(50);
 /// A thread pays for its start-up once it has this many table cells to work on.
 const CELLS_PER_THREAD: usize = 1 << 15;
+/// Work that takes less is done before another thread could have fetched its share of the data.
+const MIN_SHARED_NANOSECONDS: f64 = 20_000.0;
 
 thread_local! {
-    /// The running thread's index in its pool. The calling thread's is 0.
-    static THREAD_INDEX: Cell<usize> = const { Cell::new(0) };
+    static WORKER: Cell<Worker> = const { Cell::new(Worker { pool: std::ptr::null(), index: 0 }) };
+}
+
+/// The pool whose loop a thread is running, and the thread's index there. The calling thread's is 0.
+#[derive(Clone, Copy)]
+struct Worker {
+    /// Only ever compared.
+    pool: *const ThreadPool,
+    index: usize,
+}
+
+/// Makes a thread the [`Worker`] that it was before, when dropped.
+struct RestoreWorker(Worker);
+
+impl Drop for RestoreWorker {
+    fn drop(&mut self) {
+        WORKER.set(self.0);
+    }
+}
+
+/// The running thread's index in its pool.
+pub fn thread_index() -> usize {
+    WORKER.get().index
 }
 
 /// The threads of one fit or prediction. They start with the first loop that can use them.
@@ -36,10 +59,10 @@ impl ThreadPool {
     pub const MAX_THREADS: usize = 1024;
 
     /// `count` threads, of which the caller is one.
-    pub fn new(count: usize) -> Self {
+    pub const fn new(count: usize) -> Self {
         let is_interrupted = AtomicBool::new(false);
         Self {
-            count: count.max(1),
+            count: if count == 0 { 1 } else { count },
             helper_threads: OnceLock::new(),
             stop_check: None,
             is_interrupted,
@@ -56,16 +79,19 @@ impl ThreadPool {
         }
     }
 
-    /// A pool that runs each of several `jobs`, such as folds, on a thread of its own. `None` if a
-    /// job of this many `cells` is large enough to be split among threads instead.
-    pub fn for_independent_jobs(requested: usize, cells: usize, jobs: usize) -> Option<Self> {
-        /// Threads that rarely synchronise pay off with this many times fewer cells.
+    /// As [`for_job`](Self::for_job), for several independent `jobs`, such as folds.
+    pub fn for_independent_jobs(requested: usize, cells: usize, jobs: usize) -> Self {
+        /// A thread that has a job to itself rarely synchronises, so it pays off with this many times
+        /// fewer cells.
         const CELLS_DISCOUNT: usize = 8;
-        if cells / CELLS_PER_THREAD > jobs {
-            return None;
-        }
-        let count = Self::for_job(requested, cells * CELLS_DISCOUNT).count.min(jobs);
-        (count > 1).then(|| Self::new(count))
+        let one_for_each = Self::for_job(requested, cells * CELLS_DISCOUNT).count.min(jobs);
+        Self::new(one_for_each.max(Self::for_job(requested, cells * jobs).count))
+    }
+
+    /// This pool, unless one thread needs so few `nanoseconds` for a loop that it should work alone.
+    pub fn for_work(&self, nanoseconds: f64) -> &Self {
+        static ONE_THREAD: ThreadPool = ThreadPool::new(1);
+        if nanoseconds < MIN_SHARED_NANOSECONDS { &ONE_THREAD } else { self }
     }
 
     #[must_use]
@@ -94,7 +120,7 @@ impl ThreadPool {
     /// polls the [`StopCheck`].
     pub fn check_interrupt(&self) -> Result<()> {
         if let Some((check, last_polled)) = &self.stop_check
-            && THREAD_INDEX.get() == 0
+            && thread_index() == 0
         {
             let mut last_polled = last_polled.lock().unwrap();
             if last_polled.elapsed() >= STOP_CHECK_INTERVAL {
@@ -106,35 +132,61 @@ impl ThreadPool {
         Ok(())
     }
 
-    /// Applies `task` to every item, starting them in order, and returns the results in order.
+    /// Applies `task` to every item, and returns the results in order.
     ///
     /// A task should take well under a second, so that an interrupt is noticed soon. It may start a
-    /// nested loop only on a pool of one thread.
+    /// loop of its own, which the idle threads then help with.
+    ///
+    /// Item `i` is offered first to thread `i`. So a series of loops over the same few items
+    /// tends to find each item's data in the cache of the right core.
     pub fn map<T: Send, R: Send>(
         &self,
         items: impl IntoIterator<Item = T>,
         task: impl Fn(T) -> R + Sync,
     ) -> Result<Vec<R>> {
-        let items: Vec<T> = items.into_iter().collect();
-        if self.count == 1 || items.len() <= 1 {
-            return items
-                .into_iter()
-                .map(|item| self.check_interrupt().map(|()| task(item)))
-                .collect();
+        let with_home = |(index, item)| (item, (index < self.count).then_some(index));
+        self.map_with_affinity(items.into_iter().enumerate().map(with_home), task)
+    }
+
+    /// [`map`](Self::map) for items that each come with the [index](thread_index) of the thread that
+    /// they prefer, if any. A thread starts those that prefer it, and then any others, both in order.
+    pub fn map_with_affinity<T: Send, R: Send>(
+        &self,
+        items: impl IntoIterator<Item = (T, Option<usize>)>,
+        task: impl Fn(T) -> R + Sync,
+    ) -> Result<Vec<R>> {
+        let run_alone = |item| self.check_interrupt().map(|()| task(item));
+        if self.count == 1 {
+            return items.into_iter().map(|(item, _)| run_alone(item)).collect();
         }
+        let (items, homes): (Vec<T>, Vec<Option<usize>>) = items.into_iter().unzip();
+        if items.len() <= 1 {
+            return items.into_iter().map(run_alone).collect();
+        }
+
         // Each slot holds an item until some thread takes it, and then its result.
-        let slots: Vec<_> = items.into_iter().map(|item| Mutex::new((Some(item), None))).collect();
+        let slots = Vec::from_iter(items.into_iter().map(|item| Mutex::new((Some(item), None))));
         let next = AtomicUsize::new(0);
-        let helpers = || if has_room_for_threads(self.count - 1, 0) { self.count - 1 } else { 0 };
-        self.helper_threads.get_or_init(|| HelperThreads::new(helpers())).run(&|thread_index| {
-            THREAD_INDEX.set(thread_index);
-            while self.check_interrupt().is_ok()
-                && let Some(slot) = slots.get(next.fetch_add(1, Ordering::Relaxed))
-            {
-                let (item, result) = &mut *slot.lock().unwrap();
-                *result = item.take().map(&task);
+        let job = |index: usize| {
+            let _restore = RestoreWorker(WORKER.replace(Worker { pool: self, index }));
+            let own = slots.iter().zip(&homes).filter(|&(_, &home)| home == Some(index));
+            let any = std::iter::from_fn(|| slots.get(next.fetch_add(1, Ordering::Relaxed)));
+            for slot in own.map(|(slot, _)| slot).chain(any) {
+                if self.check_interrupt().is_err() {
+                    break;
+                }
+                // A slot is locked only by a thread that has taken its item, or finds it gone.
+                if let Ok(mut slot) = slot.try_lock()
+                    && let Some(item) = slot.0.take()
+                {
+                    slot.1 = Some(task(item));
+                }
             }
-        });
+        };
+        let helpers = || if has_room_for_threads(self.count - 1, 0) { self.count - 1 } else { 0 };
+        let worker = WORKER.get();
+        let within_job = std::ptr::eq(worker.pool, self).then_some(worker.index);
+        self.helper_threads.get_or_init(|| HelperThreads::new(helpers())).run(&job, within_job);
         self.check_interrupt()?;
         Ok(slots.into_iter().filter_map(|slot| slot.into_inner().unwrap().1).collect())
     }
@@ -163,7 +215,16 @@ impl<T: Default> PerThread<T> {
 
     /// The running thread's value.
     pub fn local(&self) -> MutexGuard<'_, T> {
-        self.0[THREAD_INDEX.get() % self.0.len()].0.lock().unwrap()
+        self.of_thread(thread_index())
+    }
+
+    pub fn of_thread(&self, index: usize) -> MutexGuard<'_, T> {
+        self.0[index % self.0.len()].0.lock().unwrap()
+    }
+
+    /// Locks each thread's value in turn, starting with the running thread's.
+    pub fn all(&self) -> impl Iterator<Item = MutexGuard<'_, T>> {
+        (thread_index()..).take(self.0.len()).map(|index| self.of_thread(index))
     }
 }
 
@@ -224,10 +285,30 @@ mod tests {
     }
 
     #[test]
-    fn only_several_small_jobs_get_a_thread_each() {
-        let count =
-            |cells, jobs| ThreadPool::for_independent_jobs(4, cells, jobs).map(|pool| pool.count());
-        assert_eq!([count(1000, 3), count(1000, 9)], [Some(3), Some(4)]);
-        assert_eq!([count(1000, 1), count(1_000_000, 3)], [None, None]);
+    fn independent_jobs_get_threads_that_one_of_them_could_not_use() {
+        let count = |cells, jobs| ThreadPool::for_independent_jobs(0, cells, jobs).count();
+        assert_eq!(count(CELLS_PER_THREAD / 2, 1), 1);
+        assert_eq!(count(CELLS_PER_THREAD / 2, 3), thread_limit().min(3));
+    }
+
+    #[test]
+    fn loops_can_be_nested_to_any_depth() {
+        let thread_pool = ThreadPool::new(5);
+        let sum = |count, term: &(dyn Fn(usize) -> usize + Sync)| -> usize {
+            thread_pool.map(0..count, term).unwrap().into_iter().sum()
+        };
+        for _ in 0..50 {
+            assert_eq!(sum(3, &|a| sum(20, &|b| sum(4, &|c| a * b * c))), 3 * 190 * 6);
+        }
+    }
+
+    #[test]
+    fn idle_threads_join_a_nested_loop() {
+        let (thread_pool, all_here) = (ThreadPool::new(3), std::sync::Barrier::new(3));
+        // The second item prefers a helper, so the calling thread usually has to join from outside.
+        let meet = |count| thread_pool.map(0..count, |_| (all_here.wait(), thread_index()).1);
+        let mut indices = thread_pool.try_map([0, 3], meet).unwrap().concat();
+        indices.sort_unstable();
+        assert_eq!(indices, [0, 1, 2]);
     }
 }

@@ -201,21 +201,23 @@ impl<'a> Trainer<'_, 'a> {
             search_on_gpu: search.as_ref().map(|search| search as _),
             ..self.inputs.clone()
         };
-        // The folds of a small table train fastest with one thread each. That rules out anything
-        // that they would have to share: a GPU, a cluster or the user's functions.
-        let folds_are_independent = device == Device::Cpu
+        // Folds train fastest side by side. That rules out anything that they would have to share: a
+        // GPU, a cluster or the user's functions.
+        let folds_are_independent = folds.len() > 1
+            && device == Device::Cpu
             && self.shard.collective.size() == 1
             && inputs.loss.is_none()
             && inputs.metrics.is_empty();
-        let cells = inputs.data.table().stored_cells();
-        let fold_threads = ThreadPool::for_independent_jobs(settings.n_jobs, cells, folds.len())
-            .filter(|_| folds_are_independent);
-        let threads_per_fit = if fold_threads.is_some() { 1 } else { settings.n_jobs };
-        let thread_pool = Arc::new(self.thread_pool(threads_per_fit));
+        let thread_pool = Arc::new(if folds_are_independent {
+            let cells = inputs.data.table().stored_cells();
+            ThreadPool::for_independent_jobs(settings.n_jobs, cells, folds.len())
+                .with_stop_check(self.stop_check.clone())
+        } else {
+            self.thread_pool(settings.n_jobs)
+        });
 
         let new_fit = |fold: Option<&Fold>| {
-            let all_threads = fold_threads.as_ref().unwrap_or(&thread_pool);
-            memory::ensure_for_problem(inputs, &settings, all_threads)?;
+            memory::ensure_for_problem(inputs, &settings, &thread_pool)?;
             let context =
                 Context { shard: self.shard.clone(), thread_pool: Arc::clone(&thread_pool) };
             let problem = Arc::new(Problem::new(settings.clone(), inputs, fold, context)?);
@@ -224,7 +226,11 @@ impl<'a> Trainer<'_, 'a> {
         };
         let fit_count = folds.len().max(1);
         let fits = (0..fit_count).map(|index| new_fit(folds.get(index))).collect::<Result<_>>()?;
-        let runner = fold_threads.map_or(RoundRunner::InTurn, RoundRunner::InParallel);
+        let runner = if folds_are_independent {
+            RoundRunner::InParallel(thread_pool)
+        } else {
+            RoundRunner::InTurn
+        };
         let boosting = BoostingLoop::new(fits, runner, inputs.start.model(), started)?;
         if device == Device::Cpu {
             boosting.ensure_memory_for_rounds()?;

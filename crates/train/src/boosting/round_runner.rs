@@ -1,6 +1,8 @@
 //! The one call that takes several fits through a round. Each way to schedule them is a variant here,
 //! and all must give the same models.
 
+use std::sync::Arc;
+
 use boskage_runtime::{Result, ThreadPool};
 
 use super::BoostingState;
@@ -8,9 +10,9 @@ use super::BoostingState;
 pub enum RoundRunner {
     /// One fit after another, each with all of its threads or its device.
     InTurn,
-    /// Each fit on one of this pool's threads, which is faster for small tables. The fits must be
-    /// single-threaded, and share no device, collective or user's function.
-    InParallel(ThreadPool),
+    /// Each fit on one of this pool's threads. If the fits use the same pool, the threads that have no
+    /// fit help with those of the others. The fits must share no device, collective or user's function.
+    InParallel(Arc<ThreadPool>),
 }
 
 impl RoundRunner {
