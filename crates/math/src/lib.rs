@@ -11,6 +11,7 @@ mod order_key;
 mod prefetch;
 mod random;
 mod real;
+mod scatter;
 mod search_tree;
 mod special;
 pub mod trace;
@@ -18,11 +19,13 @@ pub mod trace;
 pub use elementary::{exp, exp_m1, ldexp, ln, ln_1p, sigmoid, softplus};
 pub use exact_sum::ExactSum;
 pub use lanes::{
-    F32Lanes, HALVES_ORDER, I64Lanes, Kernel, Lanes, MAX_WIDTH, RECIPROCAL_ERROR, Simd, U32Lanes,
+    F32Lanes, HALVES_ORDER, I64Lanes, Kernel, Lanes, MAX_WIDTH, Pair, RECIPROCAL_ERROR, Simd,
+    U32Lanes,
 };
 pub use order_key::{from_order_key, to_order_key};
 pub use prefetch::{CACHE_LINE, prefetch, prefetch_all, prefetch_far};
 pub use random::{Bernoulli, RandomKey};
 pub use real::Real;
+pub use scatter::{SCATTER_WIDTH, scatter_each};
 pub use search_tree::SearchTree;
 pub use special::{LN_SQRT_TAU, ln_factorial, mills_ratio};

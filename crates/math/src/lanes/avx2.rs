@@ -100,6 +100,19 @@ impl Real for F64x4 {
         Mask(intrinsic!(_mm256_cmp_pd::<_CMP_EQ_OQ>(self.0, other.0)))
     }
 
+    // These instructions return their second operand unless the first is strictly beyond it.
+    #[inline(always)]
+    fn clamp_min(self, floor: impl Into<Self>) -> Self {
+        let floor = floor.into();
+        Self(intrinsic!(_mm256_max_pd(floor.0, self.0)))
+    }
+
+    #[inline(always)]
+    fn clamp_max(self, ceiling: impl Into<Self>) -> Self {
+        let ceiling = ceiling.into();
+        Self(intrinsic!(_mm256_min_pd(ceiling.0, self.0)))
+    }
+
     #[inline(always)]
     fn select(mask: Mask, if_true: Self, if_false: Self) -> Self {
         Self(intrinsic!(_mm256_blendv_pd(if_false.0, if_true.0, mask.0)))
@@ -125,6 +138,18 @@ impl Lanes for F64x4 {
     #[inline(always)]
     fn compress(items: [u16; 8], mask: u8) -> [u16; 8] {
         super::x86::compress(items, mask)
+    }
+
+    #[inline(always)]
+    fn lanes_with_any_of(integers: [i64; 8], bits: i64) -> u8 {
+        let [low, high]: [__m256i; 2] = bytemuck::cast(integers);
+        let without = intrinsic!({
+            let (bits, zero) = (_mm256_set1_epi64x(bits), _mm256_setzero_si256());
+            let low = _mm256_castsi256_pd(_mm256_cmpeq_epi64(_mm256_and_si256(low, bits), zero));
+            let high = _mm256_castsi256_pd(_mm256_cmpeq_epi64(_mm256_and_si256(high, bits), zero));
+            _mm256_movemask_pd(low) | _mm256_movemask_pd(high) << 4
+        });
+        !without as u8
     }
 
     #[inline(always)]

@@ -76,6 +76,19 @@ impl Real for F64x8 {
         intrinsic!(_mm512_cmp_pd_mask::<_CMP_EQ_OQ>(self.0, other.0))
     }
 
+    // These instructions return their second operand unless the first is strictly beyond it.
+    #[inline(always)]
+    fn clamp_min(self, floor: impl Into<Self>) -> Self {
+        let floor = floor.into();
+        Self(intrinsic!(_mm512_max_pd(floor.0, self.0)))
+    }
+
+    #[inline(always)]
+    fn clamp_max(self, ceiling: impl Into<Self>) -> Self {
+        let ceiling = ceiling.into();
+        Self(intrinsic!(_mm512_min_pd(ceiling.0, self.0)))
+    }
+
     #[inline(always)]
     fn select(mask: __mmask8, if_true: Self, if_false: Self) -> Self {
         Self(intrinsic!(_mm512_mask_blend_pd(mask, if_false.0, if_true.0)))
@@ -101,6 +114,11 @@ impl Lanes for F64x8 {
     #[inline(always)]
     fn compress(items: [u16; 8], mask: u8) -> [u16; 8] {
         super::x86::compress(items, mask)
+    }
+
+    #[inline(always)]
+    fn lanes_with_any_of(integers: [i64; 8], bits: i64) -> u8 {
+        intrinsic!(_mm512_test_epi64_mask(bytemuck::cast(integers), _mm512_set1_epi64(bits)))
     }
 
     #[inline(always)]

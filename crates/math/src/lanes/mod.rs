@@ -8,6 +8,7 @@ mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
 mod f32_lanes;
+mod pair;
 mod scalar;
 mod u32_lanes;
 #[cfg(target_arch = "x86_64")]
@@ -16,6 +17,7 @@ mod x86;
 use std::ops::{Add, Sub};
 
 pub use self::f32_lanes::{F32Lanes, HALVES_ORDER, RECIPROCAL_ERROR};
+pub use self::pair::Pair;
 pub use self::u32_lanes::U32Lanes;
 use crate::Real;
 
@@ -56,6 +58,12 @@ pub trait Lanes: Real {
     #[inline(always)]
     fn compress(items: [u16; 8], mask: u8) -> [u16; 8] {
         COMPRESS_SHUFFLES[usize::from(mask)].map(|bytes| items[usize::from(bytes[0] / 2) % 8])
+    }
+
+    /// A mask for [`compress`](Self::compress), of the `integers` that have any of these `bits`.
+    #[inline(always)]
+    fn lanes_with_any_of(integers: [i64; 8], bits: i64) -> u8 {
+        (0..8).fold(0, |mask, lane| mask | u8::from(integers[lane] & bits != 0) << lane)
     }
 
     /// Like [`load`](Self::load), with zeros where the slice falls short.
@@ -150,6 +158,13 @@ impl Simd {
         }
     }
 
+    /// [`run`](Self::run), in a function of its own. Within a large kernel, the compiler may keep the
+    /// variables of a tight loop in memory; this gives the loop all the registers.
+    #[inline(never)]
+    pub fn run_apart<K: Kernel>(self, kernel: K) -> K::Output {
+        self.run(kernel)
+    }
+
     /// Runs scalar `code` with this instruction set enabled, as far as the code is inlined. Without
     /// it, each fused multiply-add and each rounding is a library call.
     #[inline]
@@ -169,12 +184,12 @@ impl Simd {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{RandomKey, exp, ldexp, ln};
+    use crate::{RandomKey, exp, ldexp, ln, sigmoid};
 
     struct EveryOperation<'a>(&'a [f64], &'a [i64]);
 
     impl Kernel for EveryOperation<'_> {
-        type Output = Vec<[u64; 10]>;
+        type Output = Vec<[u64; 15]>;
 
         #[inline(always)]
         fn run<V: Lanes>(self) -> Self::Output {
@@ -193,6 +208,11 @@ mod tests {
                     lower,
                     n.to_real(),
                     V::I64::from_halves(upper, lower).to_real(),
+                    x.clamp_min(0.0),
+                    x.clamp_max(-0.0),
+                    V::from(1.0).clamp_min(x * 0.0).clamp_max(x * 0.0),
+                    sigmoid(Pair(x, upper)).0.0,
+                    ln(Pair(upper, x).abs().sqrt().clamp_min(1.0).clamp_max(1e300)).1,
                 ]
                 .map(V::to_array);
                 rows.extend((0..V::WIDTH).map(|lane| results.map(|lanes| lanes[lane].to_bits())));
@@ -207,7 +227,9 @@ mod tests {
         type Output = [u16; 8];
 
         fn run<V: Lanes>(self) -> [u16; 8] {
-            V::compress(std::array::from_fn(|index| 1000 * index as u16), self.0)
+            let integers = std::array::from_fn(|lane| i64::from(self.0 >> lane) << 40 | 1);
+            let mask = V::lanes_with_any_of(integers, 1 << 40);
+            V::compress(std::array::from_fn(|index| 1000 * index as u16), mask)
         }
     }
 
@@ -231,6 +253,8 @@ mod tests {
         reals[..8].copy_from_slice(&[0.0, -0.0, 0.5, 2.5, -1.5, 5e-324, f64::MAX, f64::INFINITY]);
         let scalar = EveryOperation(&reals, &integers).run::<f64>();
         assert!(scalar.iter().zip(&integers).all(|(row, &n)| row[8] == (n as f64).to_bits()));
+        let mut rows = scalar.iter().zip(&reals);
+        assert!(rows.all(|(row, &x)| row[13] == sigmoid(x).0.to_bits()));
         for simd in Simd::available() {
             assert!(simd.run(EveryOperation(&reals, &integers)) == scalar, "{simd:?}");
         }

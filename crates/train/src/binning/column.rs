@@ -1,7 +1,6 @@
 //! The bins of one column, and the mapping from a value to its bin.
 
 use boskage_data::ColumnKind;
-use boskage_math::SearchTree;
 
 pub type Bin = u16;
 
@@ -106,28 +105,5 @@ impl BinnedColumn {
     /// The upper edge of `bin`: `value <= threshold(bin)` holds exactly for the bins up to `bin`.
     pub fn threshold(&self, bin: Bin) -> f64 {
         self.edges.get(usize::from(bin)).copied().unwrap_or(f64::INFINITY)
-    }
-}
-
-/// A faster [`BinnedColumn::bin`] for many values at once.
-pub struct BinFinder<'a> {
-    column: &'a BinnedColumn,
-    edges: SearchTree,
-}
-
-impl<'a> BinFinder<'a> {
-    pub fn new(column: &'a BinnedColumn) -> Self {
-        Self { column, edges: SearchTree::new(column.edges.iter().copied()) }
-    }
-
-    /// Writes the bin of `values[i]` to `bins[i]`.
-    #[inline]
-    pub fn find(&self, values: &[f64], bins: &mut [Bin]) {
-        let bins = &mut bins[..values.len()];
-        if self.column.is_categorical() {
-            bins.iter_mut().zip(values).for_each(|(bin, &value)| *bin = self.column.bin(value));
-        } else {
-            self.edges.rank(values, |index, rank| bins[index] = rank as Bin);
-        }
     }
 }

@@ -119,12 +119,20 @@ fn allocate_bins(runs: &[Run], budget: usize) -> Vec<usize> {
 
 /// Cuts a run into `bins` bins of about equal weight, and appends their first indices to `starts`.
 fn cut_evenly(values: &[ValueCount], run: &Run, bins: usize, starts: &mut Vec<usize>) {
+    /// This many values join a bin at once, while all of them clearly do.
+    const LEAP: usize = 8;
     let (mut next, mut weight_left) = (run.indices.start, run.weight);
     for bins_left in (1..=bins).rev() {
         starts.push(next);
         let twice_target = 2 * weight_left / bins_left as u64;
         let mut weight = 0;
         // A value joins the bin if `weight + count / 2 <= target`, and each later bin can still get one.
+        while let Some(ahead) = values[..run.indices.end + 1 - bins_left].get(next..next + LEAP)
+            && 2 * (weight + total_count(ahead)) <= twice_target
+        {
+            weight += total_count(ahead);
+            next += LEAP;
+        }
         while next + bins_left <= run.indices.end
             && (weight == 0 || 2 * weight + values[next].count <= twice_target)
         {

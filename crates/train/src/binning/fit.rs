@@ -119,13 +119,14 @@ fn fit_columns(
         }
         let sample = Sample::draw(input, size)?;
         let results = sample.count_values(&pending, |feature, counts| {
-            let is_enough = if size < FULL_SAMPLE_ROWS {
+            let is_enough = if sample.has_all_rows {
+                true
+            } else if size < FULL_SAMPLE_ROWS {
                 counts.varied_fraction() >= MIN_VARIED_FRACTION
             } else {
                 !counts.is_constant()
             };
-            (sample.has_all_rows || is_enough)
-                .then(|| fit_column(feature, &kinds[feature], counts, &sample, max_bin))
+            is_enough.then(|| fit_column(feature, &kinds[feature], counts, &sample, max_bin))
         })?;
         for (feature, fit) in pending.into_iter().zip(results) {
             fits[feature] = fit;

@@ -10,18 +10,21 @@
 //! | `fit` | Runs the next four steps on a table |
 //! | `column_kinds` | Makes the shards agree on what each column holds |
 //! | `categories` | Lists each categorical column's categories, which are its bins |
-//! | `sample`, `value_counts` | Count each column's distinct values in a sample of the rows |
+//! | `sample`, `value_counts`, `radix_sort` | Count each column's distinct values in a sample of the rows |
 //! | `edges`, `sentinels` | Choose a numeric column's bin edges from those counts |
 //! | `rare_categories` | Then removes the categories that are too rare for a fit's parameters |
 //! | `from_model` | For a refit, takes the edges from the model instead |
+//! | `finder` | Finds the bins of many values, once the edges are chosen |
 
 mod categories;
 mod column;
 mod column_kinds;
 mod column_set;
 mod edges;
+mod finder;
 mod fit;
 mod from_model;
+mod radix_sort;
 mod rare_categories;
 mod sample;
 mod sentinels;
@@ -36,12 +39,13 @@ use boskage_data::{Features, Schema, Table, UnknownCategory};
 use boskage_runtime::Result;
 
 pub(crate) use self::categories::drop_unused_categories;
-pub use self::column::{BYTE_BINS, Bin, BinFinder, BinnedColumn, MAX_CATEGORIES};
+pub use self::column::{BYTE_BINS, Bin, BinnedColumn, MAX_CATEGORIES};
 pub use self::column_set::{ColumnId, ColumnSet};
+pub use self::finder::BinFinder;
 pub(crate) use self::fit::BinningConfig;
 pub(crate) use self::rare_categories::RareCategoryRule;
 use self::rare_categories::RareCategoryStats;
-pub(crate) use self::sample::FULL_SAMPLE_ROWS;
+pub(crate) use self::sample::{CELLS_PER_BATCH, FULL_SAMPLE_ROWS};
 
 /// The bins of all the columns of a training table. They are the same on every shard.
 #[derive(Debug)]

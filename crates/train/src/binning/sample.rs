@@ -19,6 +19,8 @@ const SAMPLE_KEY: RandomKey = RandomKey::new(0xb125);
 const MAX_WEIGHT_EXPONENT: i32 = 20;
 /// The rows in one task, and between two checks for an interrupt.
 const ROWS_PER_CHUNK: usize = 1 << 18;
+/// The sampled values that one task aims to hold at once.
+pub(crate) const CELLS_PER_BATCH: usize = 3 << 18;
 
 /// One shard's rows, with the means to process them.
 #[derive(Clone, Copy)]
@@ -95,8 +97,9 @@ impl<'a> Sample<'a> {
             // Every task reads each sparse row in full, so there should be few tasks.
             two_per_thread
         } else {
-            // Eight adjacent columns share a cache line. More would only take more memory.
-            two_per_thread.div_ceil(4).min(8)
+            // Adjacent columns share a cache line, but each takes memory until its batch is done.
+            let fit_in_memory = (CELLS_PER_BATCH / self.rows.len().max(1)).clamp(8, 32);
+            two_per_thread.div_ceil(4).min(fit_in_memory)
         }
     }
 
@@ -110,15 +113,14 @@ impl<'a> Sample<'a> {
         for chunk in chunk_ranges(0..self.rows.len(), ROWS_PER_CHUNK) {
             let rows = &self.rows[chunk.clone()];
             let weights = self.weights.as_ref().map(|weights| &weights[chunk]);
-            let count = |index: usize, slot: usize, value: f64| {
-                counters[slot].add(value, weights.map(|weights| weights[index]))
-            };
             // The rows of a table on a GPU are copied to the host first.
             match features.download(rows, batch)? {
                 Some(copy) => {
-                    copy.reader(0..copy.count()).nonzeros(&Vec::from_iter(0..rows.len()), count)
+                    let (columns, rows) = (0..copy.count(), 0..rows.len());
+                    let (columns, rows) = (Vec::from_iter(columns), Vec::from_iter(rows));
+                    count_rows(&copy, &columns, &rows, weights, &mut counters);
                 }
-                None => features.reader(batch.iter().copied()).nonzeros(rows, count),
+                None => count_rows(features, batch, rows, weights, &mut counters),
             }
             thread_pool.check_interrupt()?;
         }
@@ -127,6 +129,31 @@ impl<'a> Sample<'a> {
             None => self.rows.len() as u64,
         };
         Ok(counters.into_iter().map(move |counter| counter.finish(total_weight)))
+    }
+}
+
+/// Adds some `rows` of each feature in `batch` to its counter.
+fn count_rows(
+    features: &Features<'_>,
+    batch: &[usize],
+    rows: &[usize],
+    weights: Option<&[u32]>,
+    counters: &mut [ValueCounter],
+) {
+    /// The rows of a row-major table stay in cache while each feature is read from them.
+    const STRIP_ROWS: usize = 128;
+    if batch.iter().any(|&feature| features.has_entries(feature)) {
+        return features.reader(batch.iter().copied()).nonzeros(rows, |index, slot, value| {
+            counters[slot].add(value, weights.map(|weights| weights[index]))
+        });
+    }
+    let mut values = [0.0; STRIP_ROWS];
+    for strip in chunk_ranges(0..rows.len(), STRIP_ROWS) {
+        let values = &mut values[..strip.len()];
+        for (&feature, counter) in batch.iter().zip(&mut *counters) {
+            features.gather(feature, &rows[strip.clone()], values);
+            counter.add_all(values, weights.map(|weights| &weights[strip.clone()]));
+        }
     }
 }
 

@@ -1,9 +1,11 @@
 //! The distinct values of a column in a sample, and how often each occurs.
 
-use boskage_math::{from_order_key, to_order_key};
+use std::cell::Cell;
+
+use boskage_math::SCATTER_WIDTH;
 use serde::{Deserialize, Serialize};
 
-use crate::sort::prefix_sums::counts_to_offsets;
+use super::radix_sort;
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct ValueCount {
@@ -21,6 +23,8 @@ pub(super) struct ValueCounts {
     /// The distinct values, in increasing order.
     pub values: Vec<ValueCount>,
     pub missing: u64,
+    /// The sum of all the counts, with `missing`.
+    total: u64,
 }
 
 impl ValueCounts {
@@ -29,13 +33,14 @@ impl ValueCounts {
         values.sort_by(|a, b| a.value.total_cmp(&b.value));
         Self {
             values: merge_equal_values(values.into_iter()),
-            missing: shards.map(|shard| shard.missing).sum(),
+            missing: shards.clone().map(|shard| shard.missing).sum(),
+            total: shards.map(|shard| shard.total).sum(),
         }
     }
 
     /// `count` as a fraction of the whole sample.
     fn fraction(&self, count: u64) -> f64 {
-        count as f64 / (total_count(&self.values) + self.missing).max(1) as f64
+        count as f64 / self.total.max(1) as f64
     }
 
     /// The fraction of the rows that are not zero.
@@ -48,7 +53,7 @@ impl ValueCounts {
     /// those help to place bin edges.
     pub(super) fn varied_fraction(&self) -> f64 {
         let max_count = self.values.iter().map(|entry| entry.count).max().unwrap_or(0);
-        self.fraction(total_count(&self.values) - max_count)
+        self.fraction(self.total - self.missing - max_count)
     }
 
     /// Whether no split is possible. One value and some missing values are enough for a split.
@@ -57,13 +62,12 @@ impl ValueCounts {
     }
 }
 
-/// Builds [`ValueCounts`] from a column's non-zero values. The zeros are never visited, which is what
+/// Builds [`ValueCounts`] from a column's non-zero values. The zeros need not be visited, which is what
 /// makes sparse columns cheap.
 #[derive(Clone, Default)]
 pub(super) struct ValueCounter {
-    /// The values, as integers that sort in the same order.
-    keys: Vec<u64>,
-    /// The weight of each key, or empty if all weights are 1.
+    values: Vec<f64>,
+    /// The weight of each value, or empty if all weights are 1.
     weights: Vec<u32>,
     /// The first value to arrive is counted here instead, so that a constant column takes no memory.
     first: ValueCount,
@@ -80,71 +84,89 @@ impl ValueCounter {
         } else if value == self.first.value || self.first.count == 0 {
             self.first = ValueCount { value, count: self.first.count + count };
         } else {
-            self.keys.push(to_order_key(value));
+            self.values.push(value);
             self.weights.extend(weight);
         }
     }
 
-    /// The part of the sample's `total_weight` that was not added belongs to the value 0.
-    pub(super) fn finish(self, total_weight: u64) -> ValueCounts {
-        let Self { mut keys, weights, first, missing } = self;
-        let entry =
-            |key, weight: u32| ValueCount { value: from_order_key(key), count: weight.into() };
-        let mut values = if weights.is_empty() {
-            sort_keys(&mut keys);
-            merge_equal_values(keys.into_iter().map(|key| entry(key, 1)))
-        } else {
-            let mut weighted: Vec<(u64, u32)> = keys.into_iter().zip(weights).collect();
-            weighted.sort_unstable_by_key(|&(key, _)| key);
-            merge_equal_values(weighted.into_iter().map(|(key, weight)| entry(key, weight)))
+    /// Adds those of the `values` that are not zero, and overwrites them all.
+    pub(super) fn add_all(&mut self, values: &mut [f64], weights: Option<&[u32]>) {
+        if weights.is_some() || self.first.count == 0 {
+            for (index, &value) in values.iter().enumerate().filter(|&(_, &value)| value != 0.0) {
+                self.add(value, weights.map(|weights| weights[index]));
+            }
+            return;
+        }
+        let first = self.first.value;
+        let count = |is_counted: fn(f64, f64) -> bool| {
+            values.iter().filter(|&&value| is_counted(value, first)).count()
         };
-        let zeros = total_weight - missing - first.count - total_count(&values);
+        let missing = count(|value, _| value.is_nan());
+        let firsts = count(|value, first| value == first);
+        let kept = values.len() - missing - firsts - count(|value, _| value == 0.0);
+        if 0 < kept && kept < values.len() {
+            // Which values are kept is unpredictable, so nothing branches on it.
+            let (cells, mut end) = (Cell::from_mut(&mut *values).as_slice_of_cells(), 0);
+            for group in cells.chunks(SCATTER_WIDTH) {
+                let group: [f64; SCATTER_WIDTH] =
+                    std::array::from_fn(|index| group.get(index).map_or(0.0, Cell::get));
+                for value in group {
+                    cells[end].set(value);
+                    end += usize::from((value.abs() > 0.0) & (value != first));
+                }
+            }
+        }
+        self.missing += missing as u64;
+        self.first.count += firsts as u64;
+        self.values.extend_from_slice(&values[..kept]);
+    }
+
+    /// The part of the sample's `total` weight that was not added belongs to the value 0.
+    pub(super) fn finish(self, total: u64) -> ValueCounts {
+        let Self { mut values, weights, first, missing } = self;
+        let once = |value| ValueCount { value, count: 1 };
+        let mut listed_weight = values.len() as u64;
+        let mut values = if !weights.is_empty() {
+            listed_weight = weights.iter().copied().map(u64::from).sum();
+            let weighted = |(value, weight): (f64, u32)| ValueCount { value, count: weight.into() };
+            let mut entries = Vec::from_iter(values.into_iter().zip(weights).map(weighted));
+            radix_sort::sort_by_value(&mut entries, |entry| entry.value);
+            merge_equal_values(entries.into_iter())
+        } else if let Some(sorted) = radix_sort::sorted_if_f32(&values) {
+            drop(values);
+            merge_equal_values(sorted.map(once))
+        } else {
+            radix_sort::sort_by_value(&mut values, |value| value);
+            merge_equal_values(values.into_iter().map(once))
+        };
+        let zeros = total - missing - first.count - listed_weight;
         for extra in [first, ValueCount { value: 0.0, count: zeros }] {
             if extra.count > 0 {
                 values.insert(values.partition_point(|entry| entry.value < extra.value), extra);
             }
         }
-        ValueCounts { values, missing }
-    }
-}
-
-/// Values that came from `f32`s differ only in their upper 35 bits. Three passes of a radix sort over
-/// those bits take a third of the time of a comparison sort, which handles all other values.
-fn sort_keys(keys: &mut Vec<u64>) {
-    const DIGIT_BITS: u32 = 12;
-    const SHIFTS: [u32; 3] = [28, 40, 52];
-    let has_no_low_bits = |&key: &u64| from_order_key(key).to_bits().trailing_zeros() >= SHIFTS[0];
-    if keys.len() < 1 << DIGIT_BITS || !keys.iter().all(has_no_low_bits) {
-        return keys.sort_unstable();
-    }
-    let digit = |key: u64, pass: usize| (key >> SHIFTS[pass]) as usize % (1 << DIGIT_BITS);
-    let mut histograms = [[0u32; 1 << DIGIT_BITS]; SHIFTS.len()];
-    for &key in &*keys {
-        for (pass, histogram) in histograms.iter_mut().enumerate() {
-            histogram[digit(key, pass)] += 1;
-        }
-    }
-    let mut sorted = vec![0; keys.len()];
-    for (pass, cursors) in histograms.iter_mut().enumerate() {
-        counts_to_offsets(cursors);
-        for &key in &*keys {
-            sorted[cursors[digit(key, pass)] as usize] = key;
-            cursors[digit(key, pass)] += 1;
-        }
-        std::mem::swap(keys, &mut sorted);
+        ValueCounts { values, missing, total }
     }
 }
 
 /// Replaces each run of equal values by one entry with the sum of their counts.
-fn merge_equal_values(sorted: impl ExactSizeIterator<Item = ValueCount>) -> Vec<ValueCount> {
+fn merge_equal_values(mut sorted: impl ExactSizeIterator<Item = ValueCount>) -> Vec<ValueCount> {
     // `ValueCounter::finish` inserts up to two more entries.
-    let mut distinct: Vec<ValueCount> = Vec::with_capacity(sorted.len() + 2);
+    let mut distinct = Vec::with_capacity(sorted.len() + 2);
+    let Some(mut run) = sorted.next() else { return distinct };
+    // Unlike `push`, this has no call in the loop, around which the values would have to be saved.
+    let (places, mut count) = (distinct.spare_capacity_mut(), 0);
     for entry in sorted {
-        match distinct.last_mut() {
-            Some(last) if last.value == entry.value => last.count += entry.count,
-            _ => distinct.push(entry),
+        if entry.value == run.value {
+            run.count += entry.count;
+        } else {
+            places[count].write(std::mem::replace(&mut run, entry));
+            count += 1;
         }
     }
+    // SAFETY: the loop has written the first `count` places.
+    unsafe { distinct.set_len(count) };
+    distinct.push(run);
     distinct
 }
 
@@ -155,16 +177,20 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_radix_sort_equals_a_comparison_sort() {
-        let random = RandomKey::new(2);
-        let mut keys: Vec<u64> = (0..20_000)
-            .map(|n| f32::from_bits(random.draw(n % 15_000) as u32))
-            .filter(|value| !value.is_nan())
-            .map(|value| to_order_key(value.into()))
-            .collect();
-        let mut expected = keys.clone();
-        expected.sort_by(|&a, &b| from_order_key(a).total_cmp(&from_order_key(b)));
-        sort_keys(&mut keys);
-        assert_eq!(keys, expected);
+    fn adding_blocks_of_values_equals_adding_them_one_by_one() {
+        for seed in 0..200 {
+            let key = RandomKey::new(seed);
+            let choices = [0.0, 2.5, -0.0, f64::NAN, -1.0, 0.1, 7.0];
+            let choices = &choices[seed as usize % 3..][..1 + seed as usize % 5];
+            let value = |index| choices[key.draw(index) as usize % choices.len()];
+            let mut values = Vec::from_iter((0..100).map(value));
+
+            let (mut one_by_one, mut in_blocks) = <(ValueCounter, ValueCounter)>::default();
+            values.iter().filter(|&&value| value != 0.0).for_each(|&v| one_by_one.add(v, None));
+            values.chunks_mut(7).for_each(|block| in_blocks.add_all(block, None));
+            let [expected, found] =
+                [one_by_one, in_blocks].map(|counter| format!("{:?}", counter.finish(100)));
+            assert_eq!(found, expected);
+        }
     }
 }
