@@ -46,7 +46,7 @@ MODULES = {
         "blocks packed",
         "bin_matrix margins",
         "gradients metrics row_partition",
-        "linear_leaves sampling",
+        "linear_leaves sampling validation",
         "block_state",
         "histogram residuals",
         "split_search",

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use boskage_math::{ExactSum, RandomKey, Simd};
 use boskage_model::FlatEnsemble;
-use boskage_runtime::{PerThread, Result};
+use boskage_runtime::{PerThread, Result, ThreadPool};
 use boskage_train::backend::moments::{LeafRanges, LeafScaling, LinearLeafSpec};
 use boskage_train::backend::sampling::{MAGNITUDE_BUCKETS, Sample};
 use boskage_train::backend::{Capacity, GrownTree, HistogramTask, Partition, ResidualRanks, Root};
@@ -29,6 +29,10 @@ use crate::residuals::Residuals;
 use crate::row_partition::{self, SelectRootRows, SplitNodes, SplitTable};
 use crate::sampling::Population;
 use crate::split_search::{self, SearchContext, SplitSearcher};
+use crate::validation::{ValidationContext, ValidationTable};
+
+/// Copying a larger sample of the columns for each tree would cost more than it saves.
+const MAX_COPIED_SAMPLE: f64 = 0.85;
 
 /// Choices that change the speed and never the model. Tests vary them to show that. `None` leaves a
 /// choice to the back end.
@@ -54,8 +58,8 @@ pub struct CpuBackend<'a> {
     bin_matrix: Arc<BinMatrix>,
     /// The training table, by block.
     blocks: Vec<BlockState>,
-    /// The margins of each further table, by block.
-    validation_margins: Vec<Vec<Margins>>,
+    /// Each further table.
+    validation: Vec<ValidationTable>,
     precomputed_loss: Option<PrecomputedLoss<'a>>,
     /// The unrounded derivatives of a loss that is not a formula of one row.
     precomputed: Vec<f64>,
@@ -81,9 +85,9 @@ impl<'a> CpuBackend<'a> {
                 .into_iter()
                 .map(BlockState::new)
                 .collect(),
-            validation_margins: problem.data.tables[1..]
+            validation: problem.data.tables[1..]
                 .iter()
-                .map(starting_margins)
+                .map(|table| starting_margins(table).map(ValidationTable::new))
                 .collect::<Result<_>>()?,
             precomputed_loss: problem.precomputed_loss()?,
             precomputed: Vec::new(),
@@ -101,7 +105,7 @@ impl<'a> CpuBackend<'a> {
     fn margin_blocks(&self, table: usize) -> Vec<&Margins> {
         match table {
             0 => self.blocks.iter().map(|block| &block.margins).collect(),
-            _ => self.validation_margins[table - 1].iter().collect(),
+            _ => self.validation[table - 1].blocks.iter().map(|block| &block.margins).collect(),
         }
     }
 }
@@ -110,22 +114,44 @@ impl<'a> CpuBackend<'a> {
 fn bin_training_table(problem: &Problem<'_>, tuning: Tuning) -> Result<Arc<BinMatrix>> {
     /// Each code of a bundle costs a little time at every node, which only enough rows repay.
     const ROWS_PER_CODE: usize = 256;
-    let (binning, features) = (&*problem.data.binning, &problem.data.training().features);
-    let (thread_pool, collective) = (&*problem.context.thread_pool, problem.context.collective());
+    let (thread_pool, features) = (&problem.context.thread_pool, &problem.data.training().features);
     let blocks = RowBlocks::new(features.rows(), thread_pool.count(), tuning.block_rows);
+    let table @ RawTable { binning, collective, .. } = raw_table(problem, blocks);
     // All shards must bundle alike, so this goes by their mean size.
     let mean_rows = collective.total(features.rows() as u64)? as usize / collective.size();
     let max_codes = tuning.max_codes.unwrap_or(mean_rows / ROWS_PER_CODE).min(BYTE_BINS);
-    binning.cached_bin_matrix(
+    let bin_matrix = binning.cached_bin_matrix(
         |stored: &BinMatrix| stored.blocks == blocks && stored.max_codes == max_codes,
         || {
             memory::ensure_for_bin_matrix(problem)?;
-            BinMatrix::new(
-                RawTable { binning, features, blocks, thread_pool, collective },
-                max_codes,
-            )
+            BinMatrix::new(table, max_codes)
         },
-    )
+    )?;
+    // Tiles that serve every tree are filled now, so that later checks of the free memory count them.
+    if !copies_samples(problem) {
+        bin_matrix.byte_tiles(table, None)?;
+    }
+    Ok(bin_matrix)
+}
+
+fn raw_table<'p>(problem: &'p Problem<'_>, blocks: RowBlocks) -> RawTable<'p> {
+    RawTable {
+        binning: &problem.data.binning,
+        features: &problem.data.training().features,
+        blocks,
+        thread_pool: &problem.context.thread_pool,
+        collective: problem.context.collective(),
+    }
+}
+
+/// Whether each tree gets tiles of just its own columns.
+fn copies_samples(problem: &Problem<'_>) -> bool {
+    problem.settings.colsample_bytree <= MAX_COPIED_SAMPLE
+}
+
+/// The threads for a step that takes about so many nanoseconds for each training row.
+fn threads_for<'p>(problem: &'p Problem<'_>, nanoseconds_per_row: usize) -> &'p ThreadPool {
+    problem.context.thread_pool.for_work((nanoseconds_per_row * problem.data.targets.rows) as f64)
 }
 
 /// The element-wise sum of the blocks' results, each of length `len`.
@@ -161,7 +187,7 @@ impl GradientBackend for CpuBackend<'_> {
             row_numbers: &self.problem.context.shard.row_numbers,
             gradients: &self.gradients,
         };
-        let counts = self.problem.context.thread_pool.map(&mut self.blocks, |block| {
+        let counts = threads_for(&self.problem, 3).map(&mut self.blocks, |block| {
             let rows = block.margins.rows();
             let count = simd.inline(
                 #[inline(always)]
@@ -170,7 +196,7 @@ impl GradientBackend for CpuBackend<'_> {
             simd.run(SelectRootRows {
                 partition: &mut block.partition,
                 rows: rows.len(),
-                weights: block.sample.weights(),
+                is_selected: block.sample.is_selected(),
                 scratch: &mut self.partition_scratch.local(),
             });
             count
@@ -192,12 +218,15 @@ impl GradientBackend for CpuBackend<'_> {
         }));
         let destinations = self.gradients.destinations(self.bin_matrix.blocks, scales);
         let blocks = self.blocks.iter().zip(destinations);
-        let by_block = self.problem.context.thread_pool.map(blocks, |(block, destinations)| {
-            let (margins, weights) = (&block.margins, block.sample.weights());
-            let kernel =
-                ComputeGradients { losses, labels, scales, destinations, margins, weights };
-            self.tuning.simd.run(kernel)
-        })?;
+        let by_block =
+            threads_for(&self.problem, 3 * outputs).map(blocks, |(block, destinations)| {
+                let margins = &block.margins;
+                let weights =
+                    block.sample.weights(targets.weights().map(|all| &all[margins.rows()]));
+                let kernel =
+                    ComputeGradients { losses, labels, scales, destinations, margins, weights };
+                self.tuning.simd.run(kernel)
+            })?;
         Ok(GradientStats::merge_all(outputs, by_block))
     }
 
@@ -211,15 +240,16 @@ impl GradientBackend for CpuBackend<'_> {
 
 impl TreeBackend for CpuBackend<'_> {
     fn capacity(&self) -> Capacity {
-        let (width, threads) = (self.problem.trees.width, self.problem.context.thread_pool.count());
-        let suitable = || split_search::capacity(&self.bin_matrix, width, threads);
+        let suitable = || split_search::capacity(&self.bin_matrix, &self.problem);
         self.tuning.capacity.unwrap_or_else(suitable)
     }
 
     fn begin_trees(&mut self, roots: &[Root]) -> Result<()> {
-        self.plans = TreePlans::new(&self.bin_matrix, roots);
+        let table = raw_table(&self.problem, self.bin_matrix.blocks);
+        self.plans.begin_trees(&self.bin_matrix, table, roots, copies_samples(&self.problem))?;
         let begin = |block: &mut BlockState| block.partition.begin_trees(roots.len());
-        self.problem.context.thread_pool.map(&mut self.blocks, begin).map(drop)
+        let nanoseconds = 0.1 * (roots.len() * table.blocks.rows) as f64;
+        table.thread_pool.for_work(nanoseconds).map(&mut self.blocks, begin).map(drop)
     }
 
     fn partition(&mut self, partitions: &[Partition]) -> Result<Vec<u64>> {
@@ -229,7 +259,7 @@ impl TreeBackend for CpuBackend<'_> {
             self.plans.add_children(partition.node);
         }
         let blocks = self.blocks.iter_mut().map(|block| &mut block.partition).enumerate();
-        let by_block = self.problem.context.thread_pool.map(blocks, |(block, partition)| {
+        let by_block = threads_for(&self.problem, 2).map(blocks, |(block, partition)| {
             let scratch = &mut *self.partition_scratch.local();
             self.tuning.simd.run(SplitNodes { partition, bin_matrix, block, tables, scratch })
         })?;
@@ -305,13 +335,32 @@ impl ScoreBackend for CpuBackend<'_> {
                 || block.add_leaves(grown_trees),
             )
         };
-        self.problem.context.thread_pool.map(&mut self.blocks, add).map(drop)
+        threads_for(&self.problem, 2).map(&mut self.blocks, add)?;
+        if copies_samples(&self.problem) {
+            // Other folds may reuse the memory of these trees' tiles.
+            self.plans = TreePlans::default();
+        }
+        Ok(())
     }
 
     fn add_trees(&mut self, table: usize, trees: &FlatEnsemble) -> Result<()> {
+        let context = ValidationContext {
+            binning: &self.problem.data.binning,
+            features: &self.problem.data.tables[table].features,
+            simd: self.tuning.simd,
+            thread_pool: &self.problem.context.thread_pool,
+            scratch: &self.partition_scratch,
+        };
+        if table > 0 && self.validation[table - 1].try_add_trees(trees, &context)? {
+            return Ok(());
+        }
         let blocks: Vec<&mut Margins> = match table {
             0 => self.blocks.iter_mut().map(|block| &mut block.margins).collect(),
-            _ => self.validation_margins[table - 1].iter_mut().collect(),
+            _ => self.validation[table - 1]
+                .blocks
+                .iter_mut()
+                .map(|block| &mut block.margins)
+                .collect(),
         };
         let reader =
             self.problem.data.tables[table].features.reader(trees.features().iter().copied());

@@ -1,16 +1,16 @@
 //! What changes during training, for one block of the training rows.
 
-use boskage_math::prefetch_all;
+use boskage_math::{prefetch_all, scatter_each};
 use boskage_train::backend::{GrownTree, Leaf};
 
 use crate::linear_leaves::LeafFeatures;
 use crate::margins::Margins;
 use crate::row_partition::RowPartition;
-use crate::sampling::SampleWeights;
+use crate::sampling::BlockSample;
 
 pub(crate) struct BlockState {
     pub margins: Margins,
-    pub sample: SampleWeights,
+    pub sample: BlockSample,
     pub partition: RowPartition,
     pub leaf_features: LeafFeatures,
 }
@@ -19,7 +19,7 @@ impl BlockState {
     pub(crate) fn new(margins: Margins) -> Self {
         Self {
             margins,
-            sample: SampleWeights::default(),
+            sample: BlockSample::default(),
             partition: RowPartition::default(),
             leaf_features: LeafFeatures::default(),
         }
@@ -42,7 +42,7 @@ impl BlockState {
                     continue;
                 }
                 for rows in [self.partition.selected(node), self.partition.idle(node)] {
-                    rows.iter().for_each(|&row| margins[usize::from(row)] += value);
+                    scatter_each(rows, |row| margins[usize::from(row)] += value);
                 }
             }
         }

@@ -8,14 +8,14 @@
 
 use std::ops::Range;
 
-use boskage_math::{I64Lanes, Kernel, Lanes, MAX_WIDTH};
+use boskage_math::{I64Lanes, Kernel, Lanes, MAX_WIDTH, Pair, Real, prefetch_all};
 use boskage_model::Link;
 use boskage_runtime::{LargeArray, chunk_ranges};
 use boskage_train::Loss;
 use boskage_train::fixed_point::{
     Derivatives, GradientPair, GradientStats, Magnitude, Scale, Weight,
 };
-use boskage_train::objective::losses::RowScores;
+use boskage_train::objective::losses::{Differentiable, RowScores};
 
 use crate::blocks::RowBlocks;
 use crate::margins::Margins;
@@ -122,8 +122,36 @@ pub(crate) struct ComputeGradients<'a> {
     pub scales: &'a [Scale],
     pub destinations: Vec<OutputGradientsMut<'a>>,
     pub margins: &'a Margins,
-    /// Of the block's rows. `None` if all are 1.
-    pub weights: Option<&'a [f64]>,
+    pub weights: RowWeights<'a>,
+}
+
+/// The weights of a block's rows in a sample. A row whose flag is 0 has weight 0.
+#[derive(Clone, Copy)]
+pub(crate) enum RowWeights<'a> {
+    AllOne,
+    OneIf(&'a [u8]),
+    GivenIf(&'a [u8], &'a [f64]),
+}
+
+impl RowWeights<'_> {
+    /// Fills `out` with the weights of some `rows`, and pads them to whole vectors with zeros.
+    #[inline(always)]
+    fn expand(self, rows: Range<usize>, out: &mut [f64; STRIP_ROWS]) {
+        let (out, padding) = out[..rows.len().next_multiple_of(MAX_WIDTH)].split_at_mut(rows.len());
+        padding.fill(0.0);
+        match self {
+            Self::AllOne => out.fill(1.0),
+            Self::OneIf(flags) => {
+                out.iter_mut().zip(&flags[rows]).for_each(|(out, &flag)| *out = flag.into());
+            }
+            Self::GivenIf(flags, weights) => {
+                let flagged = flags[rows.clone()].iter().zip(&weights[rows]);
+                for (out, (&flag, &weight)) in out.iter_mut().zip(flagged) {
+                    *out = if flag == 0 { 0.0 } else { weight };
+                }
+            }
+        }
+    }
 }
 
 impl Kernel for ComputeGradients<'_> {
@@ -135,31 +163,33 @@ impl Kernel for ComputeGradients<'_> {
         let (outputs, block) = (scales.len(), margins.rows());
         let needs_softmax = losses[0].reads_predictions();
         let mut rounders = vec![Rounder::<V>::new(); outputs];
-        let mut probabilities = vec![0.0; if needs_softmax { outputs * STRIP_ROWS } else { 0 }];
-        let mut by_output = vec![V::from(0.0); outputs];
+        let mut probabilities = vec![[0.0; STRIP_ROWS]; if needs_softmax { outputs } else { 0 }];
         let mut raw = RawDerivatives { gradients: [0.0; STRIP_ROWS], hessians: [0.0; STRIP_ROWS] };
+        let mut strip_weights = [1.0; STRIP_ROWS];
 
         for strip in chunk_ranges(0..block.len(), STRIP_ROWS) {
+            let is_unweighted = matches!(weights, RowWeights::AllOne) && strip.len() == STRIP_ROWS;
+            if !is_unweighted {
+                weights.expand(strip.clone(), &mut strip_weights);
+            }
             if needs_softmax {
-                for first in strip.clone().step_by(V::WIDTH) {
-                    margins.load(first, &mut by_output);
-                    Link::Softmax.apply(&mut by_output);
-                    for (output, vector) in by_output.iter().enumerate() {
-                        vector
-                            .store(&mut probabilities[output * STRIP_ROWS + first - strip.start..]);
-                    }
-                }
+                softmax::<V>(margins, strip.clone(), &mut probabilities);
             }
             for output in 0..outputs {
                 let inputs = if needs_softmax {
-                    &probabilities[output * STRIP_ROWS..]
+                    &probabilities[output][..]
                 } else {
                     &margins.of_output(output)[strip.start..]
                 };
                 let labels = labels[output].map(|column| &column[block.start..][strip.clone()]);
                 raw.evaluate::<V>(losses[output], labels, inputs, margins, strip.start);
-                let weights = weights.map(|weights| &weights[strip.clone()]);
-                let strip = Strip { rows: strip.clone(), raw: &raw, weights };
+                let strip = Strip {
+                    rows: strip.clone(),
+                    raw: &raw,
+                    weights: &strip_weights,
+                    is_unweighted,
+                    has_unit_weights: !matches!(weights, RowWeights::GivenIf(..)),
+                };
                 rounders[output].round_strip(scales[output], strip, &mut destinations[output]);
             }
         }
@@ -168,6 +198,39 @@ impl Kernel for ComputeGradients<'_> {
             stats.push(rounder.into_stats());
         }
         stats
+    }
+}
+
+/// [`Link::apply`] for the softmax of a `strip` of a block's rows. It takes the outputs one at a time, so
+/// that each reads its margins in order, however many there are.
+#[inline(always)]
+fn softmax<V: Lanes>(
+    margins: &Margins,
+    strip: Range<usize>,
+    probabilities: &mut [[f64; STRIP_ROWS]],
+) {
+    let (mut maxima, mut totals) = ([f64::NEG_INFINITY; STRIP_ROWS], [0.0; STRIP_ROWS]);
+    for (output, copies) in probabilities.iter_mut().enumerate() {
+        let margins = &margins.of_output(output)[strip.start..];
+        prefetch_all(margins.get(STRIP_ROWS..2 * STRIP_ROWS).unwrap_or_default());
+        let (copies, padding) = copies.split_at_mut(strip.len());
+        copies.copy_from_slice(&margins[..strip.len()]);
+        padding.fill(0.0);
+        for (max, &margin) in maxima.iter_mut().zip(margins) {
+            *max = max.clamp_min(margin);
+        }
+    }
+    let quads = (0..strip.len().min(STRIP_ROWS - 4 * V::WIDTH + 1)).step_by(4 * V::WIDTH);
+    for values in &mut *probabilities {
+        for at in quads.clone() {
+            let term = Link::Softmax.term(load_quad::<V>(&values[at..]), load_quad(&maxima[at..]));
+            store_quad(term, &mut values[at..]);
+            store_quad(load_quad(&totals[at..]) + term, &mut totals[at..]);
+        }
+    }
+    totals.iter_mut().for_each(|total| *total = 1.0 / *total);
+    for values in probabilities {
+        values.iter_mut().zip(&totals).for_each(|(value, reciprocal)| *value *= reciprocal);
     }
 }
 
@@ -208,8 +271,20 @@ impl RawDerivatives {
         margins: &Margins,
         first: usize,
     ) {
+        // The commonest loss with an exponential takes four vectors at a time. Doing that for every loss
+        // would multiply the size of the code.
+        let mut done = 0;
+        if let Loss::Logistic(loss) = loss.map(Quad::<V>::from) {
+            while let Some(labels) = labels.get(done..done + 4 * V::WIDTH) {
+                let (gradient, hessian) =
+                    loss.derivatives([load_quad(labels); 2], load_quad(&inputs[done..]));
+                store_quad(gradient, &mut self.gradients[done..]);
+                store_quad(hessian, &mut self.hessians[done..]);
+                done += 4 * V::WIDTH;
+            }
+        }
         let loss = loss.map(V::from);
-        for at in (0..labels.len()).step_by(V::WIDTH) {
+        for at in (done..labels.len()).step_by(V::WIDTH) {
             let labels = [V::load_padded(&labels[at..]), V::load_padded(&seconds[at..])];
             let scores = VectorScores { own: V::load(&inputs[at..]), margins, first: first + at };
             let (gradient, hessian) = loss.derivatives(labels, scores);
@@ -224,11 +299,37 @@ impl RawDerivatives {
     }
 }
 
+type Quad<V> = Pair<Pair<V>>;
+
+#[inline(always)]
+fn load_quad<V: Lanes>(values: &[f64]) -> Quad<V> {
+    let (low, high) = values[..4 * V::WIDTH].split_at(2 * V::WIDTH);
+    Pair(
+        Pair(V::load(low), V::load(&low[V::WIDTH..])),
+        Pair(V::load(high), V::load(&high[V::WIDTH..])),
+    )
+}
+
+#[inline(always)]
+fn store_quad<V: Lanes>(Pair(low, high): Quad<V>, values: &mut [f64]) {
+    for (vector, values) in [low.0, low.1, high.0, high.1]
+        .into_iter()
+        .zip(values[..4 * V::WIDTH].chunks_exact_mut(V::WIDTH))
+    {
+        vector.store(values);
+    }
+}
+
 struct Strip<'a> {
     /// Counted from the block's first row.
     rows: Range<usize>,
     raw: &'a RawDerivatives,
-    weights: Option<&'a [f64]>,
+    /// They are 0 past the last row.
+    weights: &'a [f64; STRIP_ROWS],
+    /// Whether all those weights are 1.
+    is_unweighted: bool,
+    /// Whether each is 0 or 1.
+    has_unit_weights: bool,
 }
 
 /// Rounds one output's derivatives, and keeps a [`GradientStats`] in each lane.
@@ -265,36 +366,40 @@ impl<V: Lanes> Rounder<V> {
 
     #[inline(always)]
     fn round_strip(&mut self, scale: Scale, strip: Strip<'_>, out: &mut OutputGradientsMut<'_>) {
-        let Strip { rows, raw, weights } = strip;
+        let Strip { rows, raw, weights, is_unweighted, has_unit_weights } = strip;
         // A local copy stays in registers.
         let mut this = *self;
         let factors = (V::from(scale.factors().0), V::from(scale.factors().1));
         let values = &mut out.values[rows.start..];
+        // The `min` changes nothing, but lets the compiler drop the bounds checks on `raw`.
+        let vectors = (0..rows.len().min(STRIP_ROWS - V::WIDTH + 1)).step_by(V::WIDTH);
 
-        // Whole vectors of unweighted rows have a loop of their own, in which the weights fold away.
-        // Its `min` changes nothing, but lets the compiler drop the bounds checks on `raw`.
-        let is_plain = weights.is_none() && !scale.wide;
-        let plain_rows = if is_plain { rows.len() / V::WIDTH * V::WIDTH } else { 0 };
-        let one = Weight { multiplicity: V::from(1.0), unit: V::from(1.0) };
-        for at in (0..plain_rows.min(STRIP_ROWS - V::WIDTH + 1)).step_by(V::WIDTH) {
-            let rounded = this.round(raw.load(at), one, factors);
-            this.store_narrow(rounded, &mut values[at..]);
-        }
-
-        for at in (plain_rows..rows.len()).step_by(V::WIDTH) {
-            // Lanes past the last row get weight 0.
-            let weight = Weight::of(V::load_padded(match weights {
-                Some(weights) => &weights[at..],
-                None => &[1.0; MAX_WIDTH][..MAX_WIDTH.min(rows.len() - at)],
-            }));
-            let (gradient, hessian) = this.round(raw.load(at), weight, factors);
-            let copies = weight.multiplicity;
-            if scale.wide {
-                let lanes = [gradient.to_array(), hessian.to_array(), copies.to_array()];
-                let hessians = &mut out.wide_hessians[rows.start + at..];
-                this.wide_totals += store_wide(lanes, &mut values[at..at + V::WIDTH], hessians);
-            } else {
-                this.store_narrow((gradient * copies, hessian * copies), &mut values[at..]);
+        // The simpler weights have loops of their own, in which most of the arithmetic folds away.
+        if is_unweighted && !scale.wide {
+            for at in vectors {
+                let (gradient, hessian) =
+                    this.round(Derivatives::unweighted(raw.load(at)), factors);
+                this.smallest_hessian = this.smallest_hessian.clamp_max(hessian);
+                this.store_narrow((gradient, hessian), &mut values[at..]);
+            }
+        } else if has_unit_weights && !scale.wide {
+            for at in vectors {
+                let weight = Weight { multiplicity: V::load(&weights[at..]), unit: V::from(1.0) };
+                let (gradient, hessian) = this.round_weighted(raw.load(at), weight, factors);
+                this.store_narrow((gradient, hessian * weight.multiplicity), &mut values[at..]);
+            }
+        } else {
+            for at in vectors {
+                let weight = Weight::of(V::load(&weights[at..]));
+                let (gradient, hessian) = this.round_weighted(raw.load(at), weight, factors);
+                let copies = weight.multiplicity;
+                if scale.wide {
+                    let lanes = [gradient.to_array(), hessian.to_array(), copies.to_array()];
+                    let hessians = &mut out.wide_hessians[rows.start + at..];
+                    this.wide_totals += store_wide(lanes, &mut values[at..at + V::WIDTH], hessians);
+                } else {
+                    this.store_narrow((gradient * copies, hessian * copies), &mut values[at..]);
+                }
             }
         }
         *self = this;
@@ -302,15 +407,19 @@ impl<V: Lanes> Rounder<V> {
 
     /// Returns the rounded pair of one copy of each row.
     #[inline(always)]
-    fn round(&mut self, raw: (V, V), weight: Weight<V>, factors: (V, V)) -> (V, V) {
-        let row = Derivatives::new(raw, weight);
+    fn round_weighted(&mut self, raw: (V, V), weight: Weight<V>, factors: (V, V)) -> (V, V) {
+        let (gradient, hessian) = self.round(Derivatives::new(raw, weight), factors);
+        let is_selected = V::from(0.0).below(weight.multiplicity);
+        let if_selected = V::select(is_selected, hessian, V::from(f64::INFINITY));
+        self.smallest_hessian = self.smallest_hessian.clamp_max(if_selected);
+        (gradient, hessian)
+    }
+
+    #[inline(always)]
+    fn round(&mut self, row: Derivatives<V>, factors: (V, V)) -> (V, V) {
         self.gradient.add(row.magnitude(row.gradient));
         self.hessian.add(row.magnitude(row.hessian));
-        let (gradient, hessian) = row.rounded(factors);
-        let is_selected = V::from(0.0).below(weight.multiplicity);
-        self.smallest_hessian =
-            self.smallest_hessian.clamp_max(V::select(is_selected, hessian, self.smallest_hessian));
-        (gradient, hessian)
+        row.rounded(factors)
     }
 
     #[inline(always)]

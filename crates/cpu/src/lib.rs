@@ -22,7 +22,7 @@
 //! | `split_search` | Finds the best splits, and shares that work among the threads |
 //! | `row_partition` | Sends each node's rows to its children |
 //! | `residuals`, `linear_leaves` | Finds what quantile leaves and linear leaves are fitted to |
-//! | `margins`, `metrics` | Adds trees to the margins, and sums the metrics' terms |
+//! | `margins`, `validation`, `metrics` | Adds trees to the margins, and sums the metrics' terms |
 //!
 //! Hot functions are `#[inline(always)]` because [`Simd`](boskage_math::Simd) enables an instruction
 //! set only for the code that is inlined into its call.
@@ -41,6 +41,7 @@ mod residuals;
 mod row_partition;
 mod sampling;
 mod split_search;
+mod validation;
 
 pub use crate::backend::{CpuBackend, Tuning};
 pub use crate::metrics::sum_metric_terms;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use boskage_data::FeatureReader;
-use boskage_math::{Lanes, MAX_WIDTH};
+use boskage_math::MAX_WIDTH;
 use boskage_model::{ColumnBlock, FlatEnsemble};
 use boskage_runtime::{Result, ThreadPool, chunk_ranges};
 
@@ -48,14 +48,6 @@ impl Margins {
     #[inline(always)]
     pub(crate) fn of_output_mut(&mut self, output: usize) -> &mut [f64] {
         &mut self.values[output * self.stride..][..self.stride]
-    }
-
-    /// Loads a vector for each output, starting at the block's row `first`.
-    #[inline(always)]
-    pub(crate) fn load<V: Lanes>(&self, first: usize, by_output: &mut [V]) {
-        for (output, margins) in by_output.iter_mut().enumerate() {
-            *margins = V::load(&self.of_output(output)[first..]);
-        }
     }
 
     /// Adds `trees` by walking them on raw values. `reader` must read `trees.features()`.

@@ -61,7 +61,7 @@ pub(crate) struct Scratch {
 }
 
 impl Scratch {
-    fn reserve(&mut self, rows: usize) {
+    pub(crate) fn reserve(&mut self, rows: usize) {
         if self.right_rows.len() < rows {
             self.right_rows = vec![0; rows];
             self.masks = vec![0; rows / 8];
@@ -116,8 +116,8 @@ impl SplitTable {
 pub(crate) struct SelectRootRows<'a> {
     pub partition: &'a mut RowPartition,
     pub rows: usize,
-    /// A row is selected if its weight is above 0. `None` selects all.
-    pub weights: Option<&'a [f64]>,
+    /// 1 or 0 for each row. `None` selects all.
+    pub is_selected: Option<&'a [u8]>,
     pub scratch: &'a mut Scratch,
 }
 
@@ -126,15 +126,13 @@ impl Kernel for SelectRootRows<'_> {
 
     #[inline(always)]
     fn run<V: Lanes>(self) {
-        let Self { partition, rows, weights, scratch } = self;
+        let Self { partition, rows, is_selected, scratch } = self;
         let root = &mut partition.root;
         root.clear();
         root.extend(0..rows as u16);
         scratch.reserve(rows);
-        partition.selected_at_root = match weights {
-            Some(weights) => {
-                stable_partition::<V>(root, scratch, |row| (weights[row] > 0.0).into())
-            }
+        partition.selected_at_root = match is_selected {
+            Some(is_selected) => stable_partition::<V>(root, scratch, move |row| is_selected[row]),
             None => rows,
         };
     }
@@ -228,11 +226,14 @@ impl RowPartition {
                 self.split_by::<V>(node, scratch, move |row| goes_left[usize::from(bin_of(row))])
             }
             BlockColumn::Wide(bins) => {
-                self.split_by::<V>(node, scratch, |row| goes_left[usize::from(bins[row])])
+                assert_eq!(bins.len(), self.root.len());
+                // SAFETY: as above.
+                let bin_of = move |row: usize| unsafe { *bins.get_unchecked(row) };
+                self.split_by::<V>(node, scratch, move |row| goes_left[usize::from(bin_of(row))])
             }
             BlockColumn::InTile { words, stride, shift, mask } => {
-                let bin_of = |row: usize| (words[row * stride] >> shift & mask) as usize;
-                self.split_by::<V>(node, scratch, |row| goes_left[bin_of(row)])
+                let bin_of = move |row: usize| (words[row * stride] >> shift & mask) as usize;
+                self.split_by::<V>(node, scratch, move |row| goes_left[bin_of(row)])
             }
             BlockColumn::Sparse(entries) => {
                 let zeros_go_left = goes_left[usize::from(table.zero_bin)];
@@ -254,14 +255,14 @@ impl RowPartition {
         &mut self,
         node: NodeId,
         scratch: &mut Scratch,
-        goes_left: impl Fn(usize) -> u8,
+        goes_left: impl Fn(usize) -> u8 + Copy,
     ) -> [NodeRows; 2] {
         let NodeRows { tree, selected, idle } = self.nodes[node.0];
         let list = &mut self.lists[usize::from(tree)];
         // Each child's span starts as its parent's, and is then cut at the boundary.
         let mut spans = [[selected; 2], [idle; 2]];
         for [left, right] in spans.iter_mut().filter(|[span, _]| span.start < span.end) {
-            let left_rows = stable_partition::<V>(&mut list[left.range()], scratch, &goes_left);
+            let left_rows = stable_partition::<V>(&mut list[left.range()], scratch, goes_left);
             left.end = left.start + left_rows as u16;
             right.start = left.end;
         }
@@ -273,26 +274,16 @@ impl RowPartition {
 /// Moves the rows for which `goes_left` is 1 to the front, keeps the order on both sides, and returns
 /// their number. It has no branch on the data, which would be mispredicted half of the time.
 #[inline(always)]
-fn stable_partition<V: Lanes>(
+pub(crate) fn stable_partition<V: Lanes>(
     rows: &mut [u16],
     scratch: &mut Scratch,
-    goes_left: impl Fn(usize) -> u8,
+    goes_left: impl Fn(usize) -> u8 + Copy,
 ) -> usize {
-    /// Cache lines of the next column to prefetch for each eight rows.
-    const PREFETCH_LINES: usize = 4;
-
-    // All the tests come first, in a loop of their own, so that many loads are in flight at once.
     let (eights, remainder) = rows.as_chunks::<8>();
     let masks = &mut scratch.masks[..eights.len()];
-    let mut prefetch = scratch.prefetch.clone();
-    for (mask, rows) in masks.iter_mut().zip(eights) {
-        if !prefetch.is_empty() {
-            (0..PREFETCH_LINES).for_each(|line| prefetch_far(prefetch.start + line * CACHE_LINE));
-            prefetch.start += PREFETCH_LINES * CACHE_LINE;
-        }
-        *mask = rows.iter().rev().fold(0, |mask, &row| 2 * mask + u32::from(goes_left(row.into())));
+    if !eights.is_empty() {
+        test_rows(eights, masks, &mut scratch.prefetch, goes_left);
     }
-    scratch.prefetch = prefetch;
 
     // Of the rows before `at`, `left` have gone left and `at - left` right. Each step writes whole
     // vectors to both sides, and later steps overwrite the surplus.
@@ -318,4 +309,25 @@ fn stable_partition<V: Lanes>(
     let right = &mut rows[left..];
     right.copy_from_slice(&right_rows[..right.len()]);
     left
+}
+
+/// Sets a bit in `masks` for each row that goes left. All the tests come first, in a loop of their own, so
+/// that many loads are in flight at once. It is not inlined, so that it keeps its pointers in registers.
+#[inline(never)]
+fn test_rows(
+    eights: &[[u16; 8]],
+    masks: &mut [u32],
+    next_column: &mut Range<usize>,
+    goes_left: impl Fn(usize) -> u8,
+) {
+    /// Cache lines of the next column to prefetch for each eight rows.
+    const PREFETCH_LINES: usize = 4;
+    for (mask, rows) in masks.iter_mut().zip(eights) {
+        if next_column.start < next_column.end {
+            (0..PREFETCH_LINES)
+                .for_each(|line| prefetch_far(next_column.start + line * CACHE_LINE));
+            next_column.start += PREFETCH_LINES * CACHE_LINE;
+        }
+        *mask = rows.iter().rev().fold(0, |mask, &row| 2 * mask + u32::from(goes_left(row.into())));
+    }
 }

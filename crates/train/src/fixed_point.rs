@@ -123,13 +123,19 @@ impl<R: Real> Derivatives<R> {
     pub fn new((gradient, hessian): (R, R), weight: Weight<R>) -> Self {
         let zero = R::from(0.0);
         let has_weight = R::from(0.0).below(weight.multiplicity);
-        let importance =
-            ((hessian.clamp_max(1.0) * 4096.0).round_ties_even() + 1.0) * weight.multiplicity;
+        let row = Self::unweighted((gradient, hessian));
         Self {
-            gradient: R::select(has_weight, gradient * weight.unit, zero),
-            hessian: R::select(has_weight, hessian * weight.unit, zero),
-            importance: R::select(has_weight, importance, zero),
+            gradient: R::select(has_weight, row.gradient * weight.unit, zero),
+            hessian: R::select(has_weight, row.hessian * weight.unit, zero),
+            importance: R::select(has_weight, row.importance * weight.multiplicity, zero),
         }
+    }
+
+    /// For a row of weight 1.
+    #[inline(always)]
+    pub fn unweighted((gradient, hessian): (R, R)) -> Self {
+        let importance = (hessian.clamp_max(1.0) * 4096.0).round_ties_even() + 1.0;
+        Self { gradient, hessian, importance }
     }
 
     /// The `(weight, exponent)` that `value`, this row's gradient or hessian, adds to a [`Magnitude`].

@@ -3,7 +3,7 @@
 use boskage::Output;
 use boskage_cpu::{CpuBackend, Tuning};
 use boskage_math::Simd;
-use boskage_model::Model;
+use boskage_model::{Model, Tree};
 use boskage_runtime::ensure;
 use boskage_train::backend::Capacity;
 
@@ -25,6 +25,30 @@ fn the_trainer_equals_the_naive_reference() {
         splits += model.trees.iter().map(|tree| tree.splits().count()).sum::<usize>();
     }
     assert!(splits > 5000, "the cases made only {splits} splits");
+}
+
+/// Such nodes are searched by the ranks of their bins, which only groups of numeric columns allow.
+#[test]
+fn nodes_with_far_fewer_rows_than_bins_equal_the_naive_reference() {
+    let mut small_splits = 0;
+    for seed in 500..524 {
+        let (mut case, rng) = (Case::plain(seed, 300), &mut Rng::new(!seed));
+        for column in case.columns.iter_mut().filter(|column| !column.is_categorical) {
+            // With few steps there are ties, and with none the column has too few bins to rank.
+            let steps = rng.choose(&[1e9, 1e9, 200.0, 0.0]);
+            for value in column.values.iter_mut().filter(|value| !value.is_nan()) {
+                *value = value.signum() + (steps * rng.uniform()).round();
+            }
+        }
+        let max_bin = rng.choose(&[255, 256]);
+        case.params = case.params.max_bin(max_bin).max_depth(7).max_leaves(0).n_estimators(2);
+        let model = train_baseline(&case).model;
+        let expected = Model { trees: reference::train(&problem(&case)), ..model.clone() };
+        assert_same_model(&model, &expected, format_args!("seed {seed}"));
+        let deep_splits = |tree: &Tree| tree.splits().count().saturating_sub(7);
+        small_splits += model.trees.iter().map(deep_splits).sum::<usize>();
+    }
+    assert!(small_splits > 200, "the cases made only {small_splits} deep splits");
 }
 
 #[test]

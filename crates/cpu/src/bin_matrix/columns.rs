@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use boskage_collective::Collective;
 use boskage_data::{FeatureReader, Features};
-use boskage_runtime::{LargeArray, Result, ThreadPool, chunk_ranges, zeroed_in_huge_pages};
-use boskage_train::binning::{BYTE_BINS, Bin, BinFinder, BinnedColumn, Binning, ColumnId};
+use boskage_runtime::{LargeArray, Result, ThreadPool, zeroed_in_huge_pages};
+use boskage_train::binning::{BYTE_BINS, Bin, BinnedColumn, Binning, ColumnId};
 use bytemuck::Pod;
 
+use super::binner::Binner;
 use super::bundles::{Bundle, Bundler};
 use super::jagged::Jagged;
 use crate::blocks::RowBlocks;
@@ -27,7 +28,7 @@ pub(crate) enum Storage {
     Dense16,
     /// Only the values outside the column's zero bin.
     Sparse,
-    /// So many bins that a node occupies few of them. The column is a tile by itself, and its cells
+    /// So many bins that a node occupies few of them. The column is a group by itself, and its cells
     /// are contiguous.
     ManyBins,
 }
@@ -75,50 +76,12 @@ impl RawTable<'_> {
     }
 }
 
-/// Bins some dense columns, a strip of rows at a time.
-pub(super) struct Binner<'a> {
-    reader: FeatureReader<'a>,
-    finders: Vec<BinFinder<'a>>,
-}
-
-impl<'a> Binner<'a> {
-    pub(super) fn new(table: RawTable<'a>, ids: &[ColumnId]) -> Self {
-        let columns = ids.iter().map(|&id| table.binning.column(id));
-        let reader = table.features.reader(columns.clone().map(|column| column.feature));
-        Self { reader, finders: columns.map(BinFinder::new).collect() }
-    }
-
-    /// Calls `store(index among the ids, strip of rows within the block, their bins)`.
-    pub(super) fn bin_block(
-        &self,
-        block: Range<usize>,
-        mut store: impl FnMut(usize, Range<usize>, &[Bin]),
-    ) {
-        if self.finders.is_empty() {
-            return;
-        }
-        // An odd number of cache lines, so that the columns do not all map to one cache set.
-        let stride = self.reader.block_rows().min(256) | 8;
-        let mut values = vec![0.0; stride * self.finders.len()];
-        let mut bins = vec![0; stride];
-        for strip in chunk_ranges(0..block.len(), stride) {
-            self.reader.read(
-                block.start + strip.start..block.start + strip.end,
-                &mut values,
-                stride,
-            );
-            for (index, finder) in self.finders.iter().enumerate() {
-                finder.find(&values[index * stride..][..strip.len()], &mut bins);
-                store(index, strip.clone(), &bins[..strip.len()]);
-            }
-        }
-    }
-}
-
 /// A column whose bins need 16 bits.
 #[derive(Debug)]
 pub(crate) struct WideColumn {
     pub id: ColumnId,
+    pub bin_count: usize,
+    /// By row.
     pub bins: LargeArray<Bin>,
 }
 
@@ -155,7 +118,9 @@ impl Columns {
         let bin_block = |rows| bin_sparse(binning, &sparse, &reader, rows);
         let mut columns = Self {
             bundles: Vec::new(),
-            wide: wide.map(|(&id, bins)| WideColumn { id, bins }).collect(),
+            wide: wide
+                .map(|(&id, bins)| WideColumn { id, bin_count: binning.column(id).bins(), bins })
+                .collect(),
             sparse_entries: thread_pool.map(blocks.iter(), bin_block)?,
             sparse,
             uncopied,
@@ -224,7 +189,7 @@ fn bin_dense<B: Pod + Send + Sync>(
     if ids.is_empty() {
         return Ok(Vec::new());
     }
-    let (blocks, binner) = (table.blocks, Binner::new(table, ids));
+    let (blocks, binner) = (table.blocks, Binner::new(table.binning, table.features, ids));
     let allocate = |_| table.allocate(blocks.rows, |rows| zeroed_in_huge_pages(rows).into());
     let mut columns: Vec<LargeArray<B>> = ids.iter().map(allocate).collect::<Result<_>>()?;
     let by_block = blocks.split_arrays(columns.iter_mut().map(|column| &mut column[..]));

@@ -2,21 +2,30 @@
 //!
 //! It is stored in two ways. Building a histogram reads many columns of each row, so [`tiles`] hold
 //! the bins row by row. Splitting a node reads one column, so [`columns`] holds them column by column.
+//!
+//! A tree that may use only a sample of the columns does better with tiles of just those: its rows are
+//! shorter, and so are its histograms. So where the column-major copy has all the columns whose bins
+//! fit in a byte, their tiles are filled from it on demand.
 
+mod binner;
 mod bundles;
 mod columns;
+mod fill;
 mod jagged;
 mod tiles;
 
-use std::ops::Range;
+use std::sync::{Arc, Mutex};
 
-use boskage_runtime::{LargeArray, Result, chunk_ranges};
-use boskage_train::binning::{Bin, ColumnId};
+use boskage_runtime::{LargeArray, Result};
+use boskage_train::binning::{Bin, ColumnId, ColumnSet};
 
-use self::columns::{Binner, Columns};
+pub(crate) use self::binner::Binner;
+use self::columns::Columns;
 pub(crate) use self::columns::{RawTable, Storage};
 use self::jagged::Jagged;
-pub(crate) use self::tiles::{Field, FieldSource, Group, LANES, LaneColumn, MAX_ROW_WORDS, Tile};
+pub(crate) use self::tiles::{
+    Field, FieldSource, Group, LANES, LaneColumn, MAX_ROW_WORDS, Tile, Unbundling,
+};
 use crate::blocks::RowBlocks;
 
 #[derive(Debug)]
@@ -24,22 +33,46 @@ pub(crate) struct BinMatrix {
     pub blocks: RowBlocks,
     /// The limit that its bundles were made under.
     pub max_codes: usize,
-    pub tiles: Vec<Tile>,
-    /// One for each tile.
-    pub tile_bins: Vec<TileBins>,
+    /// Of the tiles for all columns: those that are filled on demand, and then the `fixed_tiles`.
+    pub shapes: Vec<TileShape>,
+    fixed_tiles: Vec<FilledTile>,
+    /// The tiles that were last filled on demand. The folds of a cross-validation ask for the same ones.
+    latest: Mutex<Option<Arc<ByteTiles>>>,
     pub columns: Columns,
     /// By [`ColumnId`].
     locations: Vec<ColumnLocation>,
 }
 
+/// How large a [`Tile`] is.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct TileShape {
+    pub lines: usize,
+    pub row_cost: f64,
+    /// 0 for a sparse tile.
+    pub row_bytes: usize,
+}
+
+#[derive(Debug)]
+pub(crate) struct FilledTile {
+    pub layout: Tile,
+    pub bins: TileBins,
+}
+
+/// The tiles that were filled on demand, for some of the [`Columns::bundles`].
+#[derive(Debug, Default)]
+pub(crate) struct ByteTiles {
+    bundles: Vec<usize>,
+    tiles: Vec<FilledTile>,
+}
+
 /// The contents of a tile.
 #[derive(Debug)]
 pub(crate) enum TileBins {
-    /// [`Tile::row_words`] words for each row.
+    /// [`Tile::row_words`] words for each row, and perhaps some that are unused.
     Dense(LargeArray<u64>),
     /// For each block, a list for each row: the histogram cells that it adds to.
     Sparse(Vec<Jagged<u32>>),
-    /// The tile is one column, so the column-major copy serves.
+    /// The column-major copy serves.
     ManyBins,
 }
 
@@ -49,7 +82,11 @@ pub(crate) enum ColumnLocation {
     Bundle(usize),
     Wide(usize),
     Sparse(usize),
-    InTile { tile: usize, field: usize },
+    /// `tile` is an index among the fixed tiles.
+    InTile {
+        tile: usize,
+        field: usize,
+    },
 }
 
 /// One block's part of a column. Rows are counted from the block's first.
@@ -72,28 +109,91 @@ pub(crate) enum BlockColumn<'a> {
 impl BinMatrix {
     pub(crate) fn new(table: RawTable<'_>, max_codes: usize) -> Result<Self> {
         let columns = Columns::new(table, max_codes)?;
-        let tiles = tiles::lay_out(table.binning, &columns);
-        let locations = locate_columns(table.binning.columns.len(), &columns, &tiles);
-        let mut matrix = Self {
+        let mut on_demand = tiles::byte_tiles(table.binning, &columns, 0..columns.bundles.len());
+        let mut fixed = tiles::other_tiles(table.binning, &columns);
+        let shapes = on_demand.iter().chain(&fixed).map(TileShape::of).collect();
+        // Tiles in a file would take too long to fill for each tree. All shards must choose alike.
+        let is_in_file = table.collective.total(table.features.are_binned().into())? > 0;
+        if is_in_file || !columns.uncopied.is_empty() {
+            fixed.splice(..0, on_demand.drain(..));
+        }
+
+        let locations = locate_columns(table.binning.columns.len(), &columns, &fixed);
+        let fill = |layout: Tile| {
+            let bins = match layout.storage {
+                Storage::Dense8 | Storage::Dense16 => {
+                    let length = table.blocks.rows * layout.row_words();
+                    let mut words = table.allocate(length, LargeArray::zeroed)?;
+                    fill::fill_dense(&layout, &columns, table, &mut words)?;
+                    TileBins::Dense(words)
+                }
+                Storage::Sparse => {
+                    let blocks = columns.sparse_entries.iter().zip(table.blocks.iter());
+                    TileBins::Sparse(table.thread_pool.map(blocks, |(entries, rows)| {
+                        fill::fill_sparse(&layout, entries, &locations, rows.len())
+                    })?)
+                }
+                Storage::ManyBins => TileBins::ManyBins,
+            };
+            Ok(FilledTile { layout, bins })
+        };
+        Ok(Self {
             blocks: table.blocks,
             max_codes,
-            tiles,
-            tile_bins: Vec::new(),
+            shapes,
+            fixed_tiles: fixed.into_iter().map(fill).collect::<Result<_>>()?,
+            latest: Mutex::default(),
             columns,
             locations,
+        })
+    }
+
+    /// The tiles on demand for a `sample` of the columns, or for all of them.
+    pub(crate) fn byte_tiles(
+        &self,
+        table: RawTable<'_>,
+        sample: Option<&ColumnSet>,
+    ) -> Result<Arc<ByteTiles>> {
+        if self.fixed_tiles.len() == self.shapes.len() {
+            return Ok(Arc::default());
+        }
+        let is_wanted = |&index: &usize| {
+            let mut columns = self.columns.bundles[index].columns.iter();
+            sample.is_none_or(|sample| columns.any(|column| sample.contains(column.id)))
         };
-        let tile_bins = matrix.tiles.iter().map(|tile| match tile.storage {
-            Storage::Dense8 | Storage::Dense16 => {
-                matrix.fill_dense(tile, table).map(TileBins::Dense)
-            }
-            Storage::Sparse => {
-                let fill_block = |block| matrix.fill_sparse(tile, block);
-                table.thread_pool.map(0..table.blocks.count(), fill_block).map(TileBins::Sparse)
-            }
-            Storage::ManyBins => Ok(TileBins::ManyBins),
-        });
-        matrix.tile_bins = tile_bins.collect::<Result<_>>()?;
-        Ok(matrix)
+        let bundles = Vec::from_iter((0..self.columns.bundles.len()).filter(is_wanted));
+        let mut latest = self.latest.lock().unwrap();
+        if let Some(latest) = latest.as_ref().filter(|latest| latest.bundles == bundles) {
+            return Ok(Arc::clone(latest));
+        }
+
+        // Fresh memory takes longer to fault in than to fill, so the last tiles' is reused if it is free.
+        let spent = latest.take().and_then(Arc::into_inner).unwrap_or_default();
+        let mut spent = spent.tiles.into_iter();
+        let fill = |layout: Tile| {
+            let length = self.blocks.rows * layout.row_words();
+            let mut words = match spent.next().map(|tile| tile.bins) {
+                Some(TileBins::Dense(words)) if words.len() >= length => words,
+                _ => LargeArray::zeroed(length),
+            };
+            fill::fill_dense(&layout, &self.columns, table, &mut words)?;
+            Ok(FilledTile { layout, bins: TileBins::Dense(words) })
+        };
+        let layouts = tiles::byte_tiles(table.binning, &self.columns, bundles.iter().copied());
+        let tiles = layouts.into_iter().map(fill).collect::<Result<_>>()?;
+        Ok(Arc::clone(latest.insert(Arc::new(ByteTiles { bundles, tiles }))))
+    }
+
+    /// The tile at an `index` of [`shapes`](Self::shapes). A sample of the columns may need fewer.
+    pub(crate) fn tile<'a>(
+        &'a self,
+        on_demand: &'a ByteTiles,
+        index: usize,
+    ) -> Option<&'a FilledTile> {
+        match index.checked_sub(self.shapes.len() - self.fixed_tiles.len()) {
+            Some(index) => self.fixed_tiles.get(index),
+            None => on_demand.tiles.get(index),
+        }
     }
 
     pub(crate) fn location(&self, id: ColumnId) -> ColumnLocation {
@@ -120,10 +220,11 @@ impl BinMatrix {
                 BlockColumn::Sparse(columns.sparse_entries[block].get(index))
             }
             ColumnLocation::InTile { tile, field } => {
-                let TileBins::Dense(words) = &self.tile_bins[tile] else {
+                let FilledTile { layout: tile, bins: TileBins::Dense(words) } =
+                    &self.fixed_tiles[tile]
+                else {
                     unreachable!("columns are read only from dense tiles");
                 };
-                let tile = &self.tiles[tile];
                 let stride = tile.row_words();
                 let (word, shift) = tile.field_position(field);
                 let words = &words[rows.start * stride + word..rows.end * stride];
@@ -134,102 +235,37 @@ impl BinMatrix {
 
     /// Roughly the memory that the tiles take, without the sparse ones.
     pub(crate) fn dense_bytes(&self) -> usize {
-        let dense = self.tiles.iter().filter(|tile| tile.storage != Storage::Sparse);
-        self.blocks.rows * dense.map(|tile| size_of::<u64>() * tile.row_words()).sum::<usize>()
+        self.blocks.rows * self.shapes.iter().map(|shape| shape.row_bytes).sum::<usize>()
     }
+}
 
-    /// Interleaves a dense tile's fields. Those that have no column-major copy are binned here.
-    fn fill_dense(&self, tile: &Tile, table: RawTable<'_>) -> Result<LargeArray<u64>> {
-        /// Each strip of rows stays in cache while all its fields are written.
-        const STRIP_ROWS: usize = 256;
-        let (mut uncopied_fields, mut uncopied_ids) = (Vec::new(), Vec::new());
-        for (field, Field { source, .. }) in tile.fields.iter().enumerate() {
-            if let FieldSource::Uncopied(id) = *source {
-                uncopied_fields.push(field);
-                uncopied_ids.push(id);
-            }
-        }
-        let binner = Binner::new(table, &uncopied_ids);
-        let stride = tile.row_words();
-        let mut words = table.allocate(self.blocks.rows * stride, LargeArray::zeroed)?;
-        let by_block = self.blocks.iter().zip(words.chunks_mut(self.blocks.block_rows * stride));
-        table.thread_pool.map(by_block, |(block, words)| {
-            binner.bin_block(block.clone(), |index, strip, bins| {
-                write_field(tile, uncopied_fields[index], words, strip, bins);
-            });
-            for strip in chunk_ranges(0..block.len(), STRIP_ROWS) {
-                for (field, Field { source, .. }) in tile.fields.iter().enumerate() {
-                    let in_shard = block.start + strip.start..block.start + strip.end;
-                    match *source {
-                        FieldSource::Bundle(index) => {
-                            let codes = &self.columns.bundles[index].codes[in_shard];
-                            write_field(tile, field, words, strip.clone(), codes);
-                        }
-                        FieldSource::Wide(index) => {
-                            let bins = &self.columns.wide[index].bins[in_shard];
-                            write_field(tile, field, words, strip.clone(), bins);
-                        }
-                        FieldSource::Uncopied(_) => {}
-                    }
-                }
-            }
-        })?;
-        Ok(words)
-    }
-
-    /// Transposes one block of a sparse tile's columns into a list of cells for each row.
-    fn fill_sparse(&self, tile: &Tile, block: usize) -> Jagged<u32> {
-        Jagged::collect(self.blocks.get(block).len(), |add| {
-            for column in tile.groups.iter().flat_map(Group::columns) {
-                let BlockColumn::Sparse(entries) = self.column(block, self.location(column.id))
-                else {
-                    unreachable!("a sparse tile has only sparse columns");
-                };
-                for &(row, bin) in entries.iter().filter(|&&(_, bin)| bin != column.zero_bin) {
-                    add(row.into(), column.cell(bin) as u32);
-                }
-            }
-        })
+impl TileShape {
+    fn of(tile: &Tile) -> Self {
+        let row_words = if tile.storage == Storage::Sparse { 0 } else { tile.row_words() };
+        Self { lines: tile.lines, row_cost: tile.row_cost, row_bytes: size_of::<u64>() * row_words }
     }
 }
 
 /// The location of each of `count` columns.
-fn locate_columns(count: usize, columns: &Columns, tiles: &[Tile]) -> Vec<ColumnLocation> {
+fn locate_columns(count: usize, columns: &Columns, fixed_tiles: &[Tile]) -> Vec<ColumnLocation> {
     let mut locations = vec![ColumnLocation::Sparse(0); count];
     let mut set = |id: ColumnId, location| locations[id.index()] = location;
-    for (tile, Tile { fields, .. }) in tiles.iter().enumerate() {
+    for (tile, Tile { fields, .. }) in fixed_tiles.iter().enumerate() {
         for (field, Field { source, .. }) in fields.iter().enumerate() {
-            match *source {
-                FieldSource::Bundle(index) => {
-                    for column in &columns.bundles[index].columns {
-                        set(column.id, ColumnLocation::Bundle(index));
-                    }
-                }
-                FieldSource::Wide(index) => {
-                    set(columns.wide[index].id, ColumnLocation::Wide(index))
-                }
-                FieldSource::Uncopied(id) => set(id, ColumnLocation::InTile { tile, field }),
+            if let FieldSource::Uncopied(id) = *source {
+                set(id, ColumnLocation::InTile { tile, field });
             }
         }
+    }
+    for (index, bundle) in columns.bundles.iter().enumerate() {
+        bundle.columns.iter().for_each(|column| set(column.id, ColumnLocation::Bundle(index)));
+    }
+    for (index, wide) in columns.wide.iter().enumerate() {
+        set(wide.id, ColumnLocation::Wide(index));
     }
     // Sparse columns have no dense copy either, but their entries serve instead of the tile.
     for (index, &id) in columns.sparse.iter().enumerate() {
         set(id, ColumnLocation::Sparse(index));
     }
     locations
-}
-
-/// Writes one field of some of a block's `rows` into `words`, where it is still zero.
-#[inline(always)]
-fn write_field<B: Copy + Into<u64>>(
-    tile: &Tile,
-    field: usize,
-    words: &mut [u64],
-    rows: Range<usize>,
-    values: &[B],
-) {
-    let stride = tile.row_words();
-    let (word, shift) = tile.field_position(field);
-    let words = words[rows.start * stride + word..].iter_mut().step_by(stride);
-    words.zip(values).for_each(|(word, &value)| *word |= value.into() << shift);
 }

@@ -39,12 +39,30 @@ pub(crate) struct Tile {
     pub fields: Vec<Field>,
     /// What is searched for splits.
     pub groups: Vec<Group>,
-    /// `(from, to)`: the cell of a bundle's code, and the cell of a bin that the code stands for.
-    pub unbundling: Vec<(u32, u32)>,
+    pub unbundling: Unbundling,
     /// The length of the histogram.
     pub lines: usize,
     /// The approximate cost of adding one row to the histogram.
     pub row_cost: f64,
+}
+
+/// For each cell of a bundled column, the cells of the bundle's codes that stand for its bin.
+#[derive(Debug, Default)]
+pub(crate) struct Unbundling {
+    /// `(cell, how many of the sources are its own)`.
+    sums: Vec<(u32, u32)>,
+    sources: Vec<u32>,
+}
+
+impl Unbundling {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (usize, &[u32])> {
+        let mut rest = &self.sources[..];
+        self.sums.iter().map(move |&(cell, count)| {
+            let own;
+            (own, rest) = rest.split_at(count as usize);
+            (cell as usize, own)
+        })
+    }
 }
 
 /// A column or a bundle in a tile's row.
@@ -65,13 +83,15 @@ pub(crate) enum FieldSource {
     Uncopied(ColumnId),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Group {
     /// `None` where a lane is unused, or holds a bundle of several columns.
     pub lanes: [Option<LaneColumn>; LANES],
     pub lines: Range<usize>,
     /// Whether nothing is added to the columns' zero bins, which then follow from the node's total.
     pub omits_zero_bins: bool,
+    /// Whether each lane in use is a numeric column, whose bins a dense row holds.
+    pub has_only_numeric_fields: bool,
 }
 
 impl Group {
@@ -106,7 +126,7 @@ impl LaneColumn {
         }
     }
 
-    /// The index of a bin's cell. Not for [`Storage::ManyBins`], where that is the bin itself.
+    /// The index of a bin's cell. Not for [`Storage::ManyBins`], whose cells are contiguous.
     #[inline(always)]
     pub(crate) fn cell(&self, bin: impl Into<usize>) -> usize {
         self.first_cell as usize + bin.into() * LANES
@@ -140,36 +160,62 @@ fn longest_first(items: impl Iterator<Item = Unplaced>) -> Vec<Unplaced> {
     items
 }
 
-/// Places every column in a tile.
-pub(super) fn lay_out(binning: &Binning, columns: &Columns) -> Vec<Tile> {
-    let bundles = columns.bundles.iter().enumerate().map(|(index, bundle)| Unplaced {
-        source: FieldSource::Bundle(index),
-        column: (!bundle.is_shared()).then_some(bundle.columns[0].id),
-        cells: bundle.code_count(),
+/// The tiles of the wanted `bundles`, and of any other dense columns whose bins fit in a byte.
+pub(super) fn byte_tiles(
+    binning: &Binning,
+    columns: &Columns,
+    bundles: impl Iterator<Item = usize>,
+) -> Vec<Tile> {
+    let bundles = bundles.map(|index| {
+        let bundle = &columns.bundles[index];
+        let column = (!bundle.is_shared()).then_some(bundle.columns[0].id);
+        Unplaced { source: FieldSource::Bundle(index), column, cells: bundle.code_count() }
     });
-    let wide = columns.wide.iter().enumerate();
-    let wide =
-        wide.map(|(index, wide)| Unplaced::column(binning, wide.id, FieldSource::Wide(index)));
-    let uncopied = Unplaced::uncopied(binning, columns.uncopied.iter().copied());
-    let other_dense = Vec::from_iter(wide.chain(uncopied));
-    let stored_as = |storage| {
-        let matches = move |id| Storage::of(binning.column(id)) == storage;
-        other_dense.iter().copied().filter(move |item| item.column.is_some_and(matches))
-    };
-
-    let dense8 = longest_first(bundles.chain(stored_as(Storage::Dense8)));
-    let mut tiles = dense_tiles(Storage::Dense8, &dense8, binning);
+    let items = longest_first(bundles.chain(unbundled(binning, columns, Storage::Dense8)));
+    let mut tiles = dense_tiles(Storage::Dense8, &items, binning);
     for tile in &mut tiles {
         tile.add_bundled_columns(binning, columns);
     }
-    let dense16 = longest_first(stored_as(Storage::Dense16));
-    tiles.extend(dense_tiles(Storage::Dense16, &dense16, binning));
+    tiles
+}
+
+/// The tiles of all the columns that [`byte_tiles`] leaves out.
+pub(super) fn other_tiles(binning: &Binning, columns: &Columns) -> Vec<Tile> {
+    let dense16 = unbundled(binning, columns, Storage::Dense16);
+    let mut tiles = dense_tiles(Storage::Dense16, &dense16, binning);
     let sparse = Unplaced::uncopied(binning, columns.sparse.iter().copied());
     tiles.extend(sparse_tiles(&sparse, binning));
-    tiles.extend(stored_as(Storage::ManyBins).map(|column| {
-        let tile = Tile::new(Storage::ManyBins, &[column], binning, ROW_FETCH_COST);
-        Tile { lines: column.cells.div_ceil(LANES), ..tile }
-    }));
+    tiles.extend(many_bin_tiles(&unbundled(binning, columns, Storage::ManyBins), binning));
+    tiles
+}
+
+/// The dense columns of one kind of `storage` that are in no bundle, longest first.
+fn unbundled(binning: &Binning, columns: &Columns, storage: Storage) -> Vec<Unplaced> {
+    let wide =
+        columns.wide.iter().enumerate().map(|(index, wide)| (wide.id, FieldSource::Wide(index)));
+    let all = wide.chain(columns.uncopied.iter().map(|&id| (id, FieldSource::Uncopied(id))));
+    let matching = all.filter(|&(id, _)| Storage::of(binning.column(id)) == storage);
+    longest_first(matching.map(|(id, source)| Unplaced::column(binning, id, source)))
+}
+
+/// Each column gets a group of its own, and fills its lines in order. They share a tile, and so the work
+/// of gathering the rows, while its histogram stays in cache.
+fn many_bin_tiles(items: &[Unplaced], binning: &Binning) -> Vec<Tile> {
+    /// The cost of fetching one bin, and of an update that is likely to miss the L1 cache.
+    const COLUMN_COST: f64 = 5.0;
+    let mut tiles = Vec::<Tile>::new();
+    for item in items {
+        if tiles.last().is_none_or(|tile| tile.lines * LANES + item.cells > CELLS_IN_CACHE) {
+            tiles.push(Tile::new(Storage::ManyBins, &[], binning, ROW_FETCH_COST));
+        }
+        let tile = tiles.last_mut().expect("one was just added");
+        // Each column starts a new word in the bitset of touched lines.
+        tile.lines = tile.lines.next_multiple_of(u64::BITS as usize);
+        let lines = Unplaced { cells: item.cells.div_ceil(LANES), ..*item };
+        let field = tile.add_groups(&[lines], binning, false);
+        tile.fields.extend(field);
+        tile.row_cost += COLUMN_COST;
+    }
     tiles
 }
 
@@ -227,7 +273,11 @@ impl Tile {
                 fields.push(Field { source: item.source, first_cell });
             }
             self.lines = lines.end;
-            self.groups.push(Group { lanes, lines, omits_zero_bins });
+            let is_numeric =
+                |lane: &Option<LaneColumn>| lane.is_some_and(|column| !column.is_categorical);
+            let has_only_numeric_fields =
+                !omits_zero_bins && lanes[..items.len()].iter().all(is_numeric);
+            self.groups.push(Group { lanes, lines, omits_zero_bins, has_only_numeric_fields });
         }
         fields
     }
@@ -251,12 +301,15 @@ impl Tile {
 
         for ((column, bundle_cell), lane) in bundled.into_iter().zip(lanes) {
             let zero_bin = binning.column(column.id).zero_bin;
-            for (code, &bin) in column.bin_of_code.iter().enumerate() {
-                if Bin::from(bin) != zero_bin {
-                    let from = bundle_cell + code * LANES;
-                    let to = lane.first_cell + usize::from(bin) * LANES;
-                    self.unbundling.push((from as u32, to as u32));
-                }
+            let codes = column.bin_of_code.iter().copied().zip(0..);
+            let mut codes: Vec<(u8, usize)> =
+                codes.filter(|&(bin, _)| Bin::from(bin) != zero_bin).collect();
+            codes.sort_unstable();
+            for codes in codes.chunk_by(|a, b| a.0 == b.0) {
+                let cell = lane.first_cell + usize::from(codes[0].0) * LANES;
+                self.unbundling.sums.push((cell as u32, codes.len() as u32));
+                let sources = codes.iter().map(|&(_, code)| (bundle_cell + code * LANES) as u32);
+                self.unbundling.sources.extend(sources);
             }
         }
     }

@@ -9,7 +9,7 @@ use crate::bin_matrix::LANES;
 /// Replaces each histogram with its sum over all shards. Each comes with the pool of its tile.
 /// `message` is a buffer to reuse.
 pub(crate) fn all_reduce(
-    batch: &mut [(&mut Histogram, &PlanePool)],
+    batch: &mut [(&mut Histogram, PlanePool<'_>)],
     collective: &dyn Collective,
     message: &mut Vec<i64>,
 ) -> Result<()> {
@@ -19,7 +19,7 @@ pub(crate) fn all_reduce(
     for (histogram, pool) in batch {
         for plane in histogram.planes_mut() {
             // Other shards may have touched any line.
-            plane.touch_first(pool.lines);
+            plane.touch(0..pool.lines);
             planes.push(&mut bytemuck::cast_slice_mut(&mut plane.lines)[..pool.lines * LANES]);
         }
     }
@@ -38,7 +38,7 @@ pub(crate) fn all_reduce(
 /// Sums the bounds, and makes each histogram packed on all shards or wide on all. One whose total
 /// fits stays packed, which halves its part of the message.
 fn agree_on_widths(
-    batch: &mut [(&mut Histogram, &PlanePool)],
+    batch: &mut [(&mut Histogram, PlanePool<'_>)],
     collective: &dyn Collective,
 ) -> Result<()> {
     let mut summaries = Vec::from_iter(batch.iter().map(|(histogram, _)| {
@@ -52,7 +52,7 @@ fn agree_on_widths(
         histogram.bound =
             if unknown_shards > 0 { SumBound::UNKNOWN } else { SumBound { gradient, hessian } };
         if wide_shards > 0 || !histogram.bound.fits_packed() {
-            histogram.widen(pool);
+            histogram.widen(*pool);
         }
     }
     Ok(())

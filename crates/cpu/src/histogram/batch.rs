@@ -1,9 +1,9 @@
 //! Gathers the bins and gradients of a node's rows into contiguous buffers, a batch at a time.
 //!
-//! A deep node's rows lie far apart, so each costs a trip to memory. To hide that latency, two
-//! batches take turns: while one is added to the histogram, the next is copied a few rows at a time.
+//! A deep node's rows lie far apart, so each costs a trip to memory. To hide that latency, the next
+//! batch's rows are prefetched a few at a time while this batch is added to the histogram.
 
-use boskage_math::prefetch;
+use boskage_math::{prefetch, prefetch_far};
 
 use crate::bin_matrix::MAX_ROW_WORDS;
 
@@ -11,8 +11,10 @@ use crate::bin_matrix::MAX_ROW_WORDS;
 pub(super) const BATCH_ROWS: usize = 1024;
 /// Not a power of two, so that buffers which fill in step do not map to one cache set.
 const WORD_BUFFER_LEN: usize = BATCH_ROWS + 8;
-/// Each row is prefetched this many rows before it is copied.
+/// In a batch that was not prefetched, each row is prefetched this many rows before it is copied.
 const PREFETCH_DISTANCE: usize = 32;
+/// This many rows are copied together, so that consecutive stores go to the same cache line.
+const ROWS_TOGETHER: usize = 4;
 
 /// A node's rows in one block.
 #[derive(Clone, Copy, Default)]
@@ -23,7 +25,7 @@ pub(super) struct BlockRows<'a> {
 }
 
 /// What batches are copied from. Both slices are indexed by the shard's rows.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct RowData<'a> {
     /// A dense tile, with `row_words` for each row. Other tiles are read in place, and have none.
     pub words: &'a [u64],
@@ -32,40 +34,48 @@ pub(super) struct RowData<'a> {
     pub values: &'a [i64],
 }
 
-pub(super) struct Batch {
-    /// The rows' numbers in the shard. The last is repeated, so that prefetching needs no end check.
-    rows: Box<[u32; BATCH_ROWS + PREFETCH_DISTANCE]>,
-    len: usize,
-    /// How many of the rows have reached `words` and `values`.
-    copied: usize,
-    /// `words[w][i]` is word `w` of the batch's row `i`.
-    words: Box<[[u64; WORD_BUFFER_LEN]; MAX_ROW_WORDS]>,
-    values: Box<[i64; BATCH_ROWS]>,
-}
+impl RowData<'_> {
+    /// Whether the rows take so little room that they are probably in the L2 cache already.
+    pub(super) fn fits_in_cache(self) -> bool {
+        const CACHED_BYTES: usize = 256 << 10;
+        size_of_val(self.values) * (1 + self.row_words) <= CACHED_BYTES
+    }
 
-impl Default for Batch {
-    fn default() -> Self {
-        Self {
-            rows: Box::new([0; BATCH_ROWS + PREFETCH_DISTANCE]),
-            len: 0,
-            copied: 0,
-            words: Box::new([[0; WORD_BUFFER_LEN]; MAX_ROW_WORDS]),
-            values: Box::new([0; BATCH_ROWS]),
+    /// Calls `fetch` with an address in each cache line that holds a part of the row.
+    #[inline(always)]
+    fn for_each_line(self, row: u32, fetch: impl Fn(usize)) {
+        let first_word = self.words.as_ptr().wrapping_add(row as usize * self.row_words);
+        fetch(first_word.addr());
+        // A row whose size is no power of two may straddle two cache lines.
+        if self.row_words & self.row_words.wrapping_sub(1) != 0 {
+            fetch(first_word.wrapping_add(self.row_words - 1).addr());
         }
+        fetch(self.values.as_ptr().wrapping_add(row as usize).addr());
     }
 }
 
-impl Batch {
-    /// Takes the node's next rows: what is left of `current`, and then from the `later` blocks. It
-    /// starts to prefetch them, and copies nothing yet.
+/// The numbers in the shard of one batch's rows.
+pub(super) struct RowList {
+    /// The last is repeated, so that copying and prefetching need no end check.
+    rows: Box<[u32; BATCH_ROWS + PREFETCH_DISTANCE]>,
+    len: usize,
+}
+
+impl Default for RowList {
+    fn default() -> Self {
+        Self { rows: Box::new([0; BATCH_ROWS + PREFETCH_DISTANCE]), len: 0 }
+    }
+}
+
+impl RowList {
+    /// Takes the node's next rows: what is left of `current`, and then from the `later` blocks.
     #[inline(always)]
-    pub(super) fn take_rows<'a>(
+    pub(super) fn take<'a>(
         &mut self,
         current: &mut BlockRows<'a>,
         later: &mut dyn Iterator<Item = BlockRows<'a>>,
-        data: RowData<'_>,
     ) {
-        (self.len, self.copied) = (0, 0);
+        self.len = 0;
         while self.len < BATCH_ROWS {
             if current.rows.is_empty() {
                 let Some(next) = later.next() else { break };
@@ -79,69 +89,102 @@ impl Batch {
             self.len += taken;
             current.rows = &current.rows[taken..];
         }
-        let last = self.rows[self.len.saturating_sub(1)];
-        self.rows[self.len..][..PREFETCH_DISTANCE].fill(last);
-        self.rows[..PREFETCH_DISTANCE]
-            .iter()
-            .for_each(|&row| prefetch_row(data, data.row_words, row));
+        if let Some(&last) = self.rows().last() {
+            self.rows[self.len..][..PREFETCH_DISTANCE].fill(last);
+        }
     }
 
     pub(super) fn rows(&self) -> &[u32] {
         &self.rows[..self.len]
     }
+}
 
+/// The rows of the next batch that have yet to be prefetched.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Prefetcher<'a> {
+    pub rows: &'a [u32],
+    pub data: RowData<'a>,
+}
+
+impl Prefetcher<'_> {
+    #[inline(always)]
+    pub(super) fn advance(&mut self, count: usize) {
+        let (now, later) = self.rows.split_at(count.min(self.rows.len()));
+        now.iter().for_each(|&row| self.data.for_each_line(row, prefetch_far));
+        self.rows = later;
+    }
+}
+
+#[repr(align(64))]
+pub(super) struct Batch {
+    /// `words[w][i]` is word `w` of the batch's row `i`.
+    words: [[u64; WORD_BUFFER_LEN]; MAX_ROW_WORDS],
+    values: [i64; BATCH_ROWS],
+    len: usize,
+}
+
+impl Default for Batch {
+    fn default() -> Self {
+        Self { words: [[0; WORD_BUFFER_LEN]; MAX_ROW_WORDS], values: [0; BATCH_ROWS], len: 0 }
+    }
+}
+
+impl Batch {
     /// One word of each row.
     pub(super) fn words(&self, word: usize) -> &[u64] {
         &self.words[word][..self.len]
+    }
+
+    pub(super) fn words_mut(&mut self, word: usize) -> &mut [u64] {
+        &mut self.words[word][..self.len]
     }
 
     pub(super) fn values(&self) -> &[i64] {
         &self.values[..self.len]
     }
 
-    /// Copies up to `count` more of its rows. Each width of row has its own unrolled loop.
-    #[inline(never)]
-    pub(super) fn copy(&mut self, data: &RowData<'_>, count: usize) {
-        let data = *data;
-        match data.row_words {
-            0 => self.copy_rows::<0>(data, count),
-            1 => self.copy_rows::<1>(data, count),
-            2 => self.copy_rows::<2>(data, count),
-            3 => self.copy_rows::<3>(data, count),
-            4 => self.copy_rows::<4>(data, count),
-            5 => self.copy_rows::<5>(data, count),
-            6 => self.copy_rows::<6>(data, count),
-            7 => self.copy_rows::<7>(data, count),
-            _ => self.copy_rows::<MAX_ROW_WORDS>(data, count),
-        }
-    }
-
+    /// Copies the rows of the `list`. Each width of row has its own unrolled loop.
     #[inline(always)]
-    fn copy_rows<const WORDS: usize>(&mut self, data: RowData<'_>, count: usize) {
-        let (start, end) = (self.copied, self.len.min(self.copied + count).min(BATCH_ROWS));
-        let (rows, words, values) = (&*self.rows, &mut *self.words, &mut *self.values);
-        assert!(data.words.len() >= data.values.len() * WORDS);
-        for at in start..end {
-            prefetch_row(data, WORDS, rows[at + PREFETCH_DISTANCE]);
-            let row = rows[at] as usize;
-            values[at] = data.values[row];
-            // SAFETY: `row` has just indexed `values`, and by the assertion each such row has its words.
-            let source = unsafe { data.words.get_unchecked(row * WORDS..(row + 1) * WORDS) };
-            words.iter_mut().zip(source).for_each(|(buffer, &word)| buffer[at] = word);
+    pub(super) fn gather(&mut self, list: &RowList, data: RowData<'_>, is_in_cache: bool) {
+        match data.row_words {
+            0 => self.gather_rows::<0>(list, data, is_in_cache),
+            1 => self.gather_rows::<1>(list, data, is_in_cache),
+            2 => self.gather_rows::<2>(list, data, is_in_cache),
+            3 => self.gather_rows::<3>(list, data, is_in_cache),
+            4 => self.gather_rows::<4>(list, data, is_in_cache),
+            5 => self.gather_rows::<5>(list, data, is_in_cache),
+            6 => self.gather_rows::<6>(list, data, is_in_cache),
+            7 => self.gather_rows::<7>(list, data, is_in_cache),
+            _ => self.gather_rows::<MAX_ROW_WORDS>(list, data, is_in_cache),
         }
-        self.copied = end;
     }
-}
 
-#[inline(always)]
-fn prefetch_row(data: RowData<'_>, row_words: usize, row: u32) {
-    let first_word = data.words.as_ptr().wrapping_add(row as usize * row_words);
-    if row_words > 0 {
-        prefetch(first_word.addr());
+    #[inline(never)]
+    fn gather_rows<const WORDS: usize>(
+        &mut self,
+        list: &RowList,
+        data: RowData<'_>,
+        is_in_cache: bool,
+    ) {
+        let data = RowData { row_words: WORDS, ..data };
+        assert!(data.words.len() >= data.values.len() * WORDS);
+        let prefetch_rows = |rows: &[u32]| {
+            if !is_in_cache {
+                rows.iter().for_each(|&row| data.for_each_line(row, prefetch));
+            }
+        };
+        self.len = list.len.min(BATCH_ROWS);
+        prefetch_rows(&list.rows[..PREFETCH_DISTANCE.min(self.len)]);
+        for step in 0..self.len.div_ceil(ROWS_TOGETHER) {
+            let at = step * ROWS_TOGETHER;
+            prefetch_rows(&list.rows[at + PREFETCH_DISTANCE..][..ROWS_TOGETHER]);
+            let rows: [usize; ROWS_TOGETHER] = std::array::from_fn(|i| list.rows[at + i] as usize);
+            self.values[at..][..ROWS_TOGETHER].copy_from_slice(&rows.map(|row| data.values[row]));
+            for (word, buffer) in self.words[..WORDS].iter_mut().enumerate() {
+                // SAFETY: `row` has just indexed `values`, and by the assertion each such row has its words.
+                let word_of = |row: usize| unsafe { *data.words.get_unchecked(row * WORDS + word) };
+                buffer[at..][..ROWS_TOGETHER].copy_from_slice(&rows.map(word_of));
+            }
+        }
     }
-    // A row whose size is no power of two may straddle two cache lines.
-    if !row_words.is_power_of_two() && row_words > 0 {
-        prefetch(first_word.wrapping_add(row_words - 1).addr());
-    }
-    prefetch(data.values.as_ptr().wrapping_add(row as usize).addr());
 }

@@ -3,70 +3,17 @@
 //! Batches of rows are added to a packed plane. Before that could overflow, it is flushed into a wide
 //! histogram. So even a node with millions of rows pays for one addition in each cell update, not two.
 
-use boskage_math::{Simd, prefetch};
-use boskage_train::backend::{NodeId, Root};
+use boskage_math::{Simd, prefetch, prefetch_all, scatter_each};
+use boskage_train::backend::NodeId;
 
-use super::batch::{BATCH_ROWS, Batch, BlockRows, RowData};
-use super::passes::{self, NextBatch, Pass};
-use super::{Half, Histogram, Plane, PlanePool, SumBound};
-use crate::bin_matrix::{BinMatrix, Field, FieldSource, Group, Tile, TileBins};
+use super::batch::{BATCH_ROWS, Batch, BlockRows, Prefetcher, RowData, RowList};
+use super::plans::TilePlan;
+use super::small_node::RankScratch;
+use super::{Half, Histogram, Plane, PlanePool, SumBound, TreePlans, passes};
+use crate::bin_matrix::{BinMatrix, FieldSource, FilledTile, LANES, TileBins};
 use crate::block_state::BlockState;
 use crate::gradients::Gradients;
 use crate::packed::unpack;
-
-/// What the histograms of each growing tree are built from.
-#[derive(Default)]
-pub(crate) struct TreePlans {
-    plans: Vec<TreePlan>,
-    /// By [`NodeId`], an index into `plans`.
-    tree_of_node: Vec<usize>,
-}
-
-struct TreePlan {
-    first_output: usize,
-    /// By tile. `None` if column sampling has left the tree none of the tile's columns.
-    passes: Vec<Option<Vec<Pass>>>,
-}
-
-impl TreePlans {
-    pub(crate) fn new(bin_matrix: &BinMatrix, roots: &[Root]) -> Self {
-        let plans = roots.iter().map(|root| TreePlan::new(bin_matrix, root)).collect();
-        Self { plans, tree_of_node: (0..roots.len()).collect() }
-    }
-
-    /// Records that the next two node numbers are the children of `parent`.
-    pub(crate) fn add_children(&mut self, parent: NodeId) {
-        self.tree_of_node.extend([self.tree_of_node[parent.0]; 2]);
-    }
-
-    /// Whether the node's tree may split on any of a tile's columns.
-    pub(crate) fn uses_tile(&self, node: NodeId, tile: usize) -> bool {
-        self.of_node(node).passes[tile].is_some()
-    }
-
-    fn of_node(&self, node: NodeId) -> &TreePlan {
-        &self.plans[self.tree_of_node[node.0]]
-    }
-}
-
-impl TreePlan {
-    fn new(bin_matrix: &BinMatrix, root: &Root) -> Self {
-        let allows = |id| root.columns.as_ref().is_none_or(|allowed| allowed.contains(id));
-        let is_wanted = |field: &Field| match field.source {
-            FieldSource::Bundle(index) => {
-                bin_matrix.columns.bundles[index].columns.iter().any(|column| allows(column.id))
-            }
-            FieldSource::Wide(index) => allows(bin_matrix.columns.wide[index].id),
-            FieldSource::Uncopied(id) => allows(id),
-        };
-        let passes_of = |tile: &Tile| {
-            let is_used =
-                tile.groups.iter().flat_map(Group::columns).any(|column| allows(column.id));
-            is_used.then(|| passes::plan(tile, is_wanted))
-        };
-        Self { first_output: root.output, passes: bin_matrix.tiles.iter().map(passes_of).collect() }
-    }
-}
 
 /// What a histogram sums.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -80,7 +27,10 @@ pub(crate) enum Quantity {
 /// One thread's buffers.
 #[derive(Default)]
 pub(crate) struct BuildScratch {
-    batches: [Batch; 2],
+    pub(super) batch: Box<Batch>,
+    /// The rows of this batch and of the next.
+    pub(super) lists: [RowList; 2],
+    pub(super) ranks: RankScratch,
     /// The gradients and the hessians of a batch that is too large to add packed.
     halves: [Vec<i64>; 2],
 }
@@ -95,6 +45,17 @@ pub(crate) struct HistogramBuilder<'a> {
 }
 
 impl HistogramBuilder<'_> {
+    /// One of the tiles of the node's tree, unless that may split on none of its columns.
+    pub(crate) fn tile(&self, node: NodeId, index: usize) -> Option<&FilledTile> {
+        self.plans.tile(self.bin_matrix, node, index)
+    }
+
+    #[inline(always)]
+    pub(super) fn block_rows(&self, node: NodeId, block: usize) -> BlockRows<'_> {
+        let first_row = block * self.bin_matrix.blocks.block_rows;
+        BlockRows { first_row, rows: self.blocks[block].partition.selected(node) }
+    }
+
     /// The histogram of the node's selected rows in the given `blocks`.
     #[inline(always)]
     pub(crate) fn build(
@@ -103,48 +64,53 @@ impl HistogramBuilder<'_> {
         tile_index: usize,
         quantity: Quantity,
         blocks: impl Iterator<Item = usize>,
-        pool: &PlanePool,
+        pool: PlanePool<'_>,
         scratch: &mut BuildScratch,
     ) -> Histogram {
-        let BuildScratch { batches: [batch, next], halves } = scratch;
+        let BuildScratch { batch, lists: [list, next_list], halves, .. } = scratch;
         let plan = self.plans.of_node(node);
-        let tile = &self.bin_matrix.tiles[tile_index];
+        let (tile, tile_plan) = (self.tile(node, tile_index).zip(plan.tiles[tile_index].as_ref()))
+            .expect("only the tiles that a tree uses are built");
         let gradients = self.gradients.of_output(match quantity {
             Quantity::Gradients(output) => plan.first_output + output,
             Quantity::Counts => plan.first_output,
         });
         let has_wide_values = quantity != Quantity::Counts && !gradients.wide_hessians.is_empty();
-        let adder = BatchAdder {
-            builder: self,
-            tile,
-            bins: &self.bin_matrix.tile_bins[tile_index],
-            passes: plan.passes[tile_index].as_deref().unwrap_or_default(),
-            marks_touches: pool.tracks_touches,
-        };
+        let adder =
+            BatchAdder { builder: self, tile, plan: tile_plan, marks_touches: pool.tracks_touches };
         let values = &gradients.values[..self.bin_matrix.blocks.rows];
-        let data = match adder.bins {
-            TileBins::Dense(words) => RowData { words, row_words: tile.row_words(), values },
+        let data = match &tile.bins {
+            TileBins::Dense(words) => RowData { words, row_words: tile.layout.row_words(), values },
             _ => RowData { words: &[], row_words: 0, values },
         };
-        let mut later_blocks = blocks.map(|block| BlockRows {
-            first_row: block * self.bin_matrix.blocks.block_rows,
-            rows: self.blocks[block].partition.selected(node),
+        let fits_in_cache = data.fits_in_cache();
+        let mut later_blocks = blocks.map(|block| {
+            // The next block is likely to be taken next, and the start of its list is not in cache.
+            if let Some(next) = self.blocks.get(block + 1) {
+                let rows = next.partition.selected(node);
+                prefetch_all(&rows[..rows.len().min(BATCH_ROWS / 4)]);
+            }
+            self.block_rows(node, block)
         });
         let mut current_block = BlockRows::default();
 
         let mut packed = pool.take_zeroed();
         let mut packed_bound = SumBound::default();
         let mut flushed: Option<Histogram> = None;
-        next.take_rows(&mut current_block, &mut later_blocks, data);
-        while !next.rows().is_empty() {
-            // Finish copying the next batch, make it the current one, and start on the one after.
-            next.copy(&data, BATCH_ROWS);
-            std::mem::swap(batch, next);
-            next.take_rows(&mut current_block, &mut later_blocks, data);
-            let next = &mut NextBatch { batch: next, data };
+        let mut is_in_cache = fits_in_cache;
+        next_list.take(&mut current_block, &mut later_blocks);
+        while !next_list.rows().is_empty() {
+            std::mem::swap(list, next_list);
+            batch.gather(list, data, is_in_cache);
+            next_list.take(&mut current_block, &mut later_blocks);
+            let rows = list.rows();
+            let next = if fits_in_cache { &[] } else { next_list.rows() };
+            let next = &mut Prefetcher { rows: next, data };
+            // Only a dense tile's passes prefetch.
+            is_in_cache = fits_in_cache || data.row_words > 0;
             let values = match quantity {
                 Quantity::Gradients(_) => batch.values(),
-                Quantity::Counts => &[1; BATCH_ROWS][..batch.rows().len()],
+                Quantity::Counts => &[1; BATCH_ROWS][..rows.len()],
             };
 
             let bound =
@@ -155,8 +121,8 @@ impl HistogramBuilder<'_> {
                 let [gradient_half, hessian_half] = &mut *halves;
                 if has_wide_values {
                     gradient_half.extend(values);
-                    let rows = batch.rows().iter();
-                    hessian_half.extend(rows.map(|&row| gradients.wide_hessians[row as usize]));
+                    hessian_half
+                        .extend(rows.iter().map(|&row| gradients.wide_hessians[row as usize]));
                 } else {
                     gradient_half.extend(values.iter().map(|&value| unpack(value).gradient));
                     hessian_half.extend(values.iter().map(|&value| unpack(value).hessian));
@@ -169,7 +135,7 @@ impl HistogramBuilder<'_> {
                         Half::Gradients => &*gradient_half,
                         Half::Hessians => &*hessian_half,
                     };
-                    adder.add(batch, values, plane, next);
+                    adder.add(rows, batch, values, plane, next);
                 }
                 flushed.bound = flushed.bound + bound;
                 continue;
@@ -179,11 +145,11 @@ impl HistogramBuilder<'_> {
                 flushed = Some(Histogram::packed(full, packed_bound).plus(flushed, pool));
                 packed_bound = SumBound::default();
             }
-            adder.add(batch, values, &mut packed, next);
+            adder.add(rows, batch, values, &mut packed, next);
             packed_bound = packed_bound + bound;
         }
         let mut histogram = Histogram::packed(packed, packed_bound).plus(flushed, pool);
-        histogram.unbundle(&tile.unbundling);
+        histogram.unbundle(&tile.layout.unbundling);
         histogram
     }
 }
@@ -191,26 +157,33 @@ impl HistogramBuilder<'_> {
 /// Adds batches of rows to planes of one tile, however the tile is stored.
 struct BatchAdder<'a> {
     builder: &'a HistogramBuilder<'a>,
-    tile: &'a Tile,
-    bins: &'a TileBins,
-    passes: &'a [Pass],
+    tile: &'a FilledTile,
+    plan: &'a TilePlan,
     marks_touches: bool,
 }
 
 impl BatchAdder<'_> {
+    /// Adds the `values` of the `rows`, whose words are in `batch`.
     #[inline(never)]
-    fn add(&self, batch: &Batch, values: &[i64], plane: &mut Plane, next: &mut NextBatch<'_>) {
+    fn add(
+        &self,
+        rows: &[u32],
+        batch: &Batch,
+        values: &[i64],
+        plane: &mut Plane,
+        next: &mut Prefetcher<'_>,
+    ) {
         let (bin_matrix, marks_touches) = (self.builder.bin_matrix, self.marks_touches);
-        match (self.bins, self.tile.fields[0].source) {
-            (TileBins::Dense(_), _) => {
-                let (simd, storage) = (self.builder.simd, self.tile.storage);
-                passes::run(self.passes, simd, storage, batch, values, &mut plane.lines, next);
+        match &self.tile.bins {
+            TileBins::Dense(_) => {
+                let (simd, storage) = (self.builder.simd, self.tile.layout.storage);
+                let lines = &mut plane.lines;
+                passes::run(&self.plan.passes, simd, storage, batch, values, lines, next);
             }
-            (TileBins::Sparse(by_block), _) => {
+            TileBins::Sparse(by_block) => {
                 const STRIP_ROWS: usize = 64;
                 let block_rows = bin_matrix.blocks.block_rows as u32;
-                for (rows, values) in batch.rows().chunks(STRIP_ROWS).zip(values.chunks(STRIP_ROWS))
-                {
+                for (rows, values) in rows.chunks(STRIP_ROWS).zip(values.chunks(STRIP_ROWS)) {
                     // A strip's lists are looked up first, so that all their loads are in flight at once.
                     let mut cell_lists = [&[][..]; STRIP_ROWS];
                     for (cells, &row) in cell_lists.iter_mut().zip(rows) {
@@ -219,20 +192,27 @@ impl BatchAdder<'_> {
                         prefetch(cells.as_ptr().addr());
                     }
                     for (cells, &value) in cell_lists.iter().zip(values) {
-                        for &cell in *cells {
-                            plane.add_to_cell(cell as usize, value, marks_touches);
-                        }
+                        scatter_each(cells, |cell| {
+                            plane.add_to_cell(cell as usize, value, marks_touches)
+                        });
                     }
                 }
             }
-            (TileBins::ManyBins, FieldSource::Wide(index)) => {
-                let bins = &bin_matrix.columns.wide[index].bins;
-                for (&row, &value) in batch.rows().iter().zip(values) {
-                    plane.add_to_cell(bins[row as usize].into(), value, marks_touches);
+            TileBins::ManyBins => {
+                let mut bins = [0; BATCH_ROWS];
+                for field in &self.plan.fields {
+                    let FieldSource::Wide(index) = field.source else {
+                        unreachable!("a column with many bins always has a wide copy")
+                    };
+                    let column = &bin_matrix.columns.wide[index];
+                    let first_line = field.first_cell / LANES;
+                    let lines = first_line..first_line + column.bin_count.div_ceil(LANES);
+                    let column_bins = &column.bins[..];
+                    bins.iter_mut()
+                        .zip(rows)
+                        .for_each(|(bin, &row)| *bin = column_bins[row as usize]);
+                    plane.add_to_column(lines, &bins[..rows.len()], values);
                 }
-            }
-            (TileBins::ManyBins, _) => {
-                unreachable!("a column with many bins always has a wide copy")
             }
         }
     }

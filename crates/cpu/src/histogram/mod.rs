@@ -17,24 +17,28 @@ mod batch;
 mod build;
 mod passes;
 mod plane;
+mod plans;
 mod pool;
+mod small_node;
 mod sum_bound;
 
 use boskage_train::fixed_point::GradientPair;
 
 pub(crate) use self::all_reduce::all_reduce;
-pub(crate) use self::build::{BuildScratch, HistogramBuilder, Quantity, TreePlans};
+pub(crate) use self::build::{BuildScratch, HistogramBuilder, Quantity};
 pub(crate) use self::plane::{Line, Plane};
+pub(crate) use self::plans::TreePlans;
 pub(crate) use self::pool::{PlanePool, TilePools};
+pub(crate) use self::small_node::{MAX_SMALL_ROWS, SmallNode};
 pub(crate) use self::sum_bound::SumBound;
-use crate::bin_matrix::Group;
+use crate::bin_matrix::{Group, Unbundling};
 use crate::packed::{pack, unpack};
 
 pub(crate) struct Histogram {
     /// Packed pairs; or only the hessians, if the histogram is wide.
-    pub plane: Plane,
+    pub plane: Box<Plane>,
     /// `Some` if the histogram is wide.
-    pub gradients: Option<Plane>,
+    pub gradients: Option<Box<Plane>>,
     pub bound: SumBound,
 }
 
@@ -46,7 +50,7 @@ enum Half {
 }
 
 impl Histogram {
-    fn packed(plane: Plane, bound: SumBound) -> Self {
+    fn packed(plane: Box<Plane>, bound: SumBound) -> Self {
         Self { plane, gradients: None, bound }
     }
 
@@ -55,12 +59,12 @@ impl Histogram {
         self.gradients.is_none()
     }
 
-    pub(crate) fn into_planes(self) -> impl Iterator<Item = Plane> {
+    pub(crate) fn into_planes(self) -> impl Iterator<Item = Box<Plane>> {
         self.gradients.into_iter().chain([self.plane])
     }
 
     fn planes_mut(&mut self) -> impl Iterator<Item = &mut Plane> {
-        [&mut self.plane].into_iter().chain(&mut self.gradients)
+        [&mut *self.plane].into_iter().chain(self.gradients.as_deref_mut())
     }
 
     #[inline(always)]
@@ -73,10 +77,13 @@ impl Histogram {
     }
 
     /// Sums the cells of bundled columns from those of their bundles' codes.
-    fn unbundle(&mut self, unbundling: &[(u32, u32)]) {
+    fn unbundle(&mut self, unbundling: &Unbundling) {
         for plane in self.planes_mut() {
-            for &(from, to) in unbundling {
-                plane.add_to_cell(to as usize, plane.cells()[from as usize], false);
+            let cells: &mut [i64] = bytemuck::cast_slice_mut(&mut plane.lines);
+            // Summing in a register spares each addition the wait for the last one's store.
+            for (to, sources) in unbundling.iter() {
+                let add = |sum: i64, &from: &u32| sum.wrapping_add(cells[from as usize]);
+                cells[to] = sources.iter().fold(0, add);
             }
         }
     }
@@ -95,7 +102,7 @@ impl Histogram {
 
     /// The histogram of this one's rows together with those of `other`, if there is one.
     #[inline(always)]
-    pub(crate) fn plus(self, other: Option<Self>, pool: &PlanePool) -> Self {
+    pub(crate) fn plus(self, other: Option<Self>, pool: PlanePool<'_>) -> Self {
         let Some(other) = other else { return self };
         // Add into a wide one if there is any, so that a packed `sum` implies a packed `part`.
         let (mut sum, part) = if self.is_packed() { (other, self) } else { (self, other) };
@@ -111,7 +118,7 @@ impl Histogram {
 
     /// Histogram subtraction: turns a parent's histogram into that of the sibling of `child`.
     #[inline(always)]
-    pub(crate) fn minus(mut self, child: &Self, pool: &PlanePool) -> Self {
+    pub(crate) fn minus(mut self, child: &Self, pool: PlanePool<'_>) -> Self {
         self.bound = self.bound.without(child.bound);
         if self.is_packed() && child.is_packed() {
             self.plane.add(&child.plane, i64::wrapping_neg);
@@ -128,7 +135,7 @@ impl Histogram {
 
     /// Widens this histogram, and adds `sign(sum)` for each sum of `other`. It leaves `bound` alone.
     #[inline(always)]
-    fn add_wide(&mut self, other: &Self, pool: &PlanePool, sign: impl Fn(i64) -> i64) {
+    fn add_wide(&mut self, other: &Self, pool: PlanePool<'_>, sign: impl Fn(i64) -> i64) {
         for (half, plane) in self.widen(pool) {
             match (&other.gradients, half) {
                 (None, Half::Gradients) => {
@@ -145,7 +152,7 @@ impl Histogram {
 
     /// Moves the gradients to a plane of their own, unless they have one. Returns both planes.
     #[inline(always)]
-    fn widen(&mut self, pool: &PlanePool) -> [(Half, &mut Plane); 2] {
+    fn widen(&mut self, pool: PlanePool<'_>) -> [(Half, &mut Plane); 2] {
         let gradients = match self.gradients.take() {
             Some(gradients) => gradients,
             None => {

@@ -6,11 +6,11 @@
 use boskage_math::Simd;
 use boskage_train::binning::BYTE_BINS;
 
-use super::batch::{Batch, RowData};
+use super::batch::{Batch, Prefetcher};
 use super::plane::Line;
 use crate::bin_matrix::{Field, LANES, Storage, Tile};
 
-/// After each strip of this many rows, a few rows of the next batch are copied.
+/// After each strip of this many rows, a few rows of the next batch are prefetched.
 const STRIP_ROWS: usize = 16;
 /// The maximum number of picked fields whose positions fit in registers.
 const MAX_PICKED: usize = 4;
@@ -67,13 +67,7 @@ pub(super) fn plan(tile: &Tile, is_wanted: impl Fn(&Field) -> bool) -> Vec<Pass>
     passes
 }
 
-/// The batch that is being copied while another is added.
-pub(super) struct NextBatch<'a> {
-    pub batch: &'a mut Batch,
-    pub data: RowData<'a>,
-}
-
-/// Adds `values`, one for each row of `batch`, and meanwhile copies as many rows of the `next` batch.
+/// Adds `values`, one for each row of `batch`, and meanwhile prefetches as many rows of the `next` batch.
 pub(super) fn run(
     passes: &[Pass],
     simd: Simd,
@@ -81,13 +75,13 @@ pub(super) fn run(
     batch: &Batch,
     values: &[i64],
     lines: &mut [Line],
-    next: &mut NextBatch<'_>,
+    next: &mut Prefetcher<'_>,
 ) {
     for (index, pass) in passes.iter().enumerate() {
-        // The passes share the copying evenly.
-        let copies_per_strip =
+        // The passes share the prefetching evenly.
+        let prefetches_per_strip =
             (index + 1) * STRIP_ROWS / passes.len() - index * STRIP_ROWS / passes.len();
-        let rows = PassRows { words: batch.words(pass.word), values, next, copies_per_strip };
+        let rows = PassRows { words: batch.words(pass.word), values, next, prefetches_per_strip };
         let lines = &mut lines[pass.first_line..];
         // Each number of fields has its own unrolled loop.
         match &pass.fields {
@@ -111,8 +105,8 @@ pub(super) fn run(
 struct PassRows<'a, 'n> {
     words: &'a [u64],
     values: &'a [i64],
-    next: &'a mut NextBatch<'n>,
-    copies_per_strip: usize,
+    next: &'a mut Prefetcher<'n>,
+    prefetches_per_strip: usize,
 }
 
 impl PassRows<'_, '_> {
@@ -171,14 +165,17 @@ impl PassRows<'_, '_> {
     fn for_each(self, mut add: impl FnMut(u64, i64)) {
         let (word_strips, last_words) = self.words.as_chunks::<STRIP_ROWS>();
         let (value_strips, last_values) = self.values.as_chunks::<STRIP_ROWS>();
+        // A local copy stays in registers.
+        let mut next = *self.next;
         for (words, values) in word_strips.iter().zip(value_strips) {
-            self.next.batch.copy(&self.next.data, self.copies_per_strip);
+            next.advance(self.prefetches_per_strip);
             // A load may have to wait for earlier stores, so four rows are loaded before any is added.
             for (&words, &values) in words.as_chunks::<4>().0.iter().zip(values.as_chunks::<4>().0)
             {
                 (0..4).for_each(|row| add(words[row], values[row]));
             }
         }
+        *self.next = next;
         last_words.iter().zip(last_values).for_each(|(&word, &value)| add(word, value));
     }
 }

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use boskage_train::binning::BYTE_BINS;
+use boskage_math::scatter_each;
+use boskage_train::binning::{BYTE_BINS, Bin};
 use bytemuck::{Pod, Zeroable};
 
 use crate::bin_matrix::{Group, LANES};
@@ -30,37 +31,74 @@ impl Plane {
         bytemuck::cast_slice(&self.lines)
     }
 
-    /// The runs of touched lines, in order.
-    #[inline]
-    pub(crate) fn touched_runs(&self) -> impl Iterator<Item = Range<usize>> {
-        runs_of_ones(&self.touched)
+    /// Whether it has room for so many lines.
+    pub(super) fn holds(&self, lines: usize) -> bool {
+        lines + BYTE_BINS <= self.lines.len()
+    }
+
+    /// Calls `visit(index among the lines, line)` for each of the `lines` that is touched, in order. They
+    /// must start at a multiple of 64.
+    #[inline(always)]
+    pub(crate) fn for_each_touched(
+        &self,
+        lines: Range<usize>,
+        mut visit: impl FnMut(usize, &Line),
+    ) {
+        let words = &self.touched[lines.start / 64..lines.end.div_ceil(64)];
+        let lines = &self.lines[lines];
+        for_each_run(
+            words,
+            #[inline(always)]
+            |run| {
+                for (index, line) in run.clone().zip(lines.get(run.start..).unwrap_or_default()) {
+                    visit(index, line);
+                }
+            },
+        );
     }
 
     /// Whether any of these lines is touched.
     #[inline(always)]
     pub(crate) fn touches(&self, lines: Range<usize>) -> bool {
-        let (first_word, last_word) = (lines.start / 64, (lines.end - 1) / 64);
-        let from_start = u64::MAX << (lines.start % 64);
-        let up_to_end = u64::MAX >> (63 - (lines.end - 1) % 64);
-        (first_word..=last_word).any(|word| {
-            let lower_mask = if word == first_word { from_start } else { u64::MAX };
-            let upper_mask = if word == last_word { up_to_end } else { u64::MAX };
-            self.touched[word] & lower_mask & upper_mask != 0
-        })
+        bits_of(lines).any(|(word, bits)| self.touched[word] & bits != 0)
     }
 
-    /// Marks the first so many lines as touched.
-    pub(super) fn touch_first(&mut self, lines: usize) {
-        self.touched[..lines / 64].fill(u64::MAX);
-        self.touched[lines / 64] |= (1 << (lines % 64)) - 1;
+    /// Marks some lines as touched.
+    #[inline(always)]
+    pub(super) fn touch(&mut self, lines: Range<usize>) {
+        bits_of(lines).for_each(|(word, bits)| self.touched[word] |= bits);
     }
 
     #[inline(always)]
     pub(super) fn clear(&mut self) {
-        for run in runs_of_ones(&self.touched) {
-            self.lines[run].fill(Line::zeroed());
-        }
+        let lines = &mut self.lines[..];
+        for_each_run(
+            &self.touched,
+            #[inline(always)]
+            |run| lines[run].fill(Line::zeroed()),
+        );
         self.touched.fill(0);
+    }
+
+    /// Adds each value to the cell of its bin, in a column whose cells fill these `lines` in order.
+    #[inline(always)]
+    pub(super) fn add_to_column(&mut self, lines: Range<usize>, bins: &[Bin], values: &[i64]) {
+        // With this many rows, most lines are touched, and marking them one by one would not pay.
+        if 2 * bins.len() >= lines.len() {
+            self.touch(lines.clone());
+        } else {
+            let touched = &mut self.touched[lines.start / 64..];
+            scatter_each(bins, |bin| {
+                let line = usize::from(bin) / LANES;
+                touched[line / 64] |= 1 << (line % 64);
+            });
+        }
+        let cells: &mut [i64] = bytemuck::cast_slice_mut(&mut self.lines[lines]);
+        let mut values = values.iter();
+        scatter_each(bins, |bin| {
+            let cell = &mut cells[usize::from(bin)];
+            *cell = cell.wrapping_add(values.next().copied().unwrap_or(0));
+        });
     }
 
     /// `marks_touch` may be false only if the line is marked already.
@@ -77,21 +115,31 @@ impl Plane {
     #[inline(always)]
     pub(super) fn add(&mut self, other: &Self, convert: impl Fn(i64) -> i64) {
         self.touched.iter_mut().zip(&other.touched).for_each(|(ours, theirs)| *ours |= theirs);
-        for run in runs_of_ones(&other.touched) {
-            for (ours, theirs) in self.lines[run.clone()].iter_mut().zip(&other.lines[run]) {
-                ours.0 =
-                    std::array::from_fn(|lane| ours.0[lane].wrapping_add(convert(theirs.0[lane])));
-            }
-        }
+        let (ours, theirs) = (&mut self.lines[..], &other.lines[..]);
+        for_each_run(
+            &other.touched,
+            #[inline(always)]
+            |run| {
+                for (Line(ours), &Line(theirs)) in ours[run.clone()].iter_mut().zip(&theirs[run]) {
+                    *ours =
+                        std::array::from_fn(|lane| ours[lane].wrapping_add(convert(theirs[lane])));
+                }
+            },
+        );
     }
 
     /// Replaces each cell with `convert(cell)`. `convert(0)` must be 0.
     #[inline(always)]
     pub(super) fn map_in_place(&mut self, convert: impl Fn(i64) -> i64) {
-        for run in runs_of_ones(&self.touched) {
-            let cells: &mut [i64] = bytemuck::cast_slice_mut(&mut self.lines[run]);
-            cells.iter_mut().for_each(|cell| *cell = convert(*cell));
-        }
+        let lines = &mut self.lines[..];
+        for_each_run(
+            &self.touched,
+            #[inline(always)]
+            |run| {
+                let cells: &mut [i64] = bytemuck::cast_slice_mut(&mut lines[run]);
+                cells.iter_mut().for_each(|cell| *cell = convert(*cell));
+            },
+        );
     }
 
     /// Each lane's sum over some lines.
@@ -114,16 +162,31 @@ impl Plane {
     }
 }
 
-/// The runs of set bits in a bitset. A run ends at the end of its word at the latest.
-#[inline]
-fn runs_of_ones(words: &[u64]) -> impl Iterator<Item = Range<usize>> {
-    let non_zero = words.iter().copied().enumerate().filter(|&(_, word)| word != 0);
-    non_zero.flat_map(|(index, mut word)| {
-        std::iter::from_fn(move || {
-            let start = (word != 0).then(|| word.trailing_zeros())?;
-            let end = start + (word >> start).trailing_ones();
-            word &= u64::MAX.checked_shl(end).unwrap_or(0);
-            Some(64 * index + start as usize..64 * index + end as usize)
-        })
+/// `(word, bits in that word)` for a range of a bitset, which must not be empty.
+#[inline(always)]
+fn bits_of(range: Range<usize>) -> impl Iterator<Item = (usize, u64)> {
+    let (first_word, last_word) = (range.start / 64, (range.end - 1) / 64);
+    (first_word..last_word + 1).map(move |word| {
+        let lower_mask = if word == first_word { u64::MAX << (range.start % 64) } else { u64::MAX };
+        let upper_mask =
+            if word == last_word { u64::MAX >> (63 - (range.end - 1) % 64) } else { u64::MAX };
+        (word, lower_mask & upper_mask)
     })
+}
+
+/// Calls `visit` with the indices of the set bits, in order: those of a full word together, and any
+/// others one by one, since runs of irregular length would be mispredicted.
+#[inline(always)]
+fn for_each_run(words: &[u64], mut visit: impl FnMut(Range<usize>)) {
+    for (first, mut word) in (0..).step_by(64).zip(words.iter().copied()) {
+        if word == u64::MAX {
+            visit(first..first + 64);
+            continue;
+        }
+        while word != 0 {
+            let index = first + word.trailing_zeros() as usize;
+            visit(index..index + 1);
+            word &= word - 1;
+        }
+    }
 }

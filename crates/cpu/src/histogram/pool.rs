@@ -1,81 +1,100 @@
 //! Free lists of planes. Reusing one saves an allocation, and often its cache misses too.
+//!
+//! Each thread has its own list, with the planes that it used last at the back. It takes another
+//! thread's planes only when it has none, because writing to lines in another core's cache is slow.
 
-use std::sync::Mutex;
+use std::collections::VecDeque;
 
 use boskage_runtime::{PerThread, ThreadPool};
 
 use super::plane::Plane;
-use crate::bin_matrix::{Storage, Tile};
+use crate::bin_matrix::{Storage, Tile, TileShape};
 
-/// Each thread keeps this many planes for itself.
-const WARM_PLANES: usize = 2;
-/// A smaller histogram is cheaper to process whole than to track.
+/// A smaller sparse histogram is cheaper to process whole than to track.
 const MIN_TRACKED_LINES: usize = 512;
 
-/// A pool for each tile. Tiles of the same shape share one.
+type FreeLists = PerThread<VecDeque<Box<Plane>>>;
+
+/// The free lists of each tile. Tiles of the same length share them.
 pub(crate) struct TilePools {
-    pools: Vec<PlanePool>,
+    lists: Vec<FreeLists>,
     index_of_tile: Vec<usize>,
 }
 
 impl TilePools {
-    pub(crate) fn new(tiles: &[Tile], thread_pool: &ThreadPool) -> Self {
-        let mut pools = Vec::<PlanePool>::new();
-        let mut index_of_tile = Vec::new();
-        for &Tile { storage, lines, .. } in tiles {
-            let tracks_touches = matches!(storage, Storage::Sparse | Storage::ManyBins)
-                && lines >= MIN_TRACKED_LINES;
-            let suits =
-                |pool: &PlanePool| pool.lines == lines && pool.tracks_touches == tracks_touches;
-            let index = pools.iter().position(suits).unwrap_or(pools.len());
-            if index == pools.len() {
-                let (warm, cold) = (PerThread::new(thread_pool), Mutex::default());
-                pools.push(PlanePool { lines, tracks_touches, warm, cold });
-            }
-            index_of_tile.push(index);
+    pub(crate) fn new(shapes: &[TileShape], thread_pool: &ThreadPool) -> Self {
+        let mut lengths = Vec::from_iter(shapes.iter().map(|shape| shape.lines));
+        lengths.sort_unstable();
+        lengths.dedup();
+        let index_of = |shape: &TileShape| lengths.partition_point(|&lines| lines < shape.lines);
+        Self {
+            lists: lengths.iter().map(|_| PerThread::new(thread_pool)).collect(),
+            index_of_tile: shapes.iter().map(index_of).collect(),
         }
-        Self { pools, index_of_tile }
     }
 
-    pub(crate) fn of_tile(&self, tile: usize) -> &PlanePool {
-        &self.pools[self.index_of_tile[tile]]
+    /// The pool of a tree's `tile`, which has this `index` among its tiles.
+    pub(crate) fn of_tile(&self, index: usize, tile: &Tile) -> PlanePool<'_> {
+        let tracks_touches = match tile.storage {
+            Storage::Dense8 | Storage::Dense16 => false,
+            Storage::Sparse => tile.lines >= MIN_TRACKED_LINES,
+            Storage::ManyBins => true,
+        };
+        PlanePool {
+            lines: tile.lines,
+            tracks_touches,
+            lists: &self.lists[self.index_of_tile[index]],
+        }
+    }
+
+    /// Takes back planes of a tile that a `thread` used a while ago.
+    pub(crate) fn release_cold(
+        &self,
+        tile: usize,
+        thread: usize,
+        planes: impl Iterator<Item = Box<Plane>>,
+    ) {
+        let lists = &self.lists[self.index_of_tile[tile]];
+        planes.for_each(|plane| lists.of_thread(thread).push_front(plane));
     }
 }
 
-pub(crate) struct PlanePool {
+#[derive(Clone, Copy)]
+pub(crate) struct PlanePool<'a> {
     pub(super) lines: usize,
     /// Whether writers must mark each line that they touch. Otherwise all are marked from the start.
     pub(super) tracks_touches: bool,
-    /// The planes that each thread used last, which are probably still in its cache.
-    warm: PerThread<Vec<Plane>>,
-    cold: Mutex<Vec<Plane>>,
+    lists: &'a FreeLists,
 }
 
-impl PlanePool {
+impl PlanePool<'_> {
     #[inline(always)]
-    pub(super) fn take_zeroed(&self) -> Plane {
-        let warm = self.warm.local().pop();
-        let free = warm.or_else(|| self.cold.lock().unwrap().pop());
-        let mut plane = free.unwrap_or_else(|| Plane::new(self.lines));
-        plane.clear();
+    pub(super) fn take_zeroed(self) -> Box<Plane> {
+        let mut plane = self.take_untouched();
         if !self.tracks_touches {
-            plane.touch_first(self.lines);
+            plane.touch(0..self.lines);
         }
         plane
     }
 
-    /// Takes back planes that this thread has just used.
-    pub(crate) fn release_warm(&self, planes: impl IntoIterator<Item = Plane>) {
-        let mut warm = self.warm.local();
-        warm.extend(planes);
-        if warm.len() > WARM_PLANES {
-            let surplus = warm.len() - WARM_PLANES;
-            self.cold.lock().unwrap().extend(warm.drain(..surplus));
-        }
+    /// A plane of zeros, in which the caller must mark any line that it touches.
+    #[inline(always)]
+    pub(super) fn take_untouched(self) -> Box<Plane> {
+        let mut plane = self.take();
+        plane.clear();
+        plane
     }
 
-    /// Takes back planes that have not been used for a while.
-    pub(crate) fn release_cold(&self, planes: impl IntoIterator<Item = Plane>) {
-        self.cold.lock().unwrap().extend(planes);
+    fn take(self) -> Box<Plane> {
+        let own = self.lists.local().pop_back();
+        let free = own.or_else(|| self.lists.all().find_map(|mut list| list.pop_front()));
+        // Under column sampling, a tile's length differs from tree to tree.
+        let free = free.filter(|plane| plane.holds(self.lines));
+        free.unwrap_or_else(|| Box::new(Plane::new(self.lines)))
+    }
+
+    /// Takes back planes that this thread has just used.
+    pub(crate) fn release_warm(self, planes: impl IntoIterator<Item = Box<Plane>>) {
+        self.lists.local().extend(planes);
     }
 }

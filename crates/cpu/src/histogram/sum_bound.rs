@@ -3,7 +3,6 @@
 use std::ops::Add;
 
 use super::batch::BATCH_ROWS;
-use crate::bin_matrix::LANES;
 use crate::packed::unpack;
 
 /// Upper bounds on `Σ |gradient|` and `Σ hessian` over some rows, and so on any sum of those rows.
@@ -21,18 +20,16 @@ impl SumBound {
     #[inline(always)]
     pub(crate) fn of_batch(packed: &[i64]) -> Self {
         // Each magnitude is rounded up to a multiple of 2^DROPPED_BITS, so that a whole batch can be
-        // summed in 32-bit lanes. The lanes take hessians and gradients in turn.
+        // summed as packed pairs.
         const DROPPED_BITS: u32 = BATCH_ROWS.ilog2();
-        let mut sums = [0u32; 2 * LANES];
-        let (vectors, rest) = bytemuck::cast_slice::<i64, i32>(packed).as_chunks::<{ 2 * LANES }>();
-        let mut add = |halves: &[i32]| {
-            for (sum, half) in sums.iter_mut().zip(halves) {
-                *sum += (half.unsigned_abs() >> DROPPED_BITS) + 1;
-            }
+        const KEPT_BITS: u64 = (u32::MAX >> DROPPED_BITS) as u64 * 0x1_0000_0001;
+        let rounded_down = |&pair: &i64| {
+            // Flipping the bits of a negative gradient gives its magnitude, less 1.
+            let magnitudes = pair ^ (pair >> 63) << 32;
+            (magnitudes as u64 >> DROPPED_BITS) & KEPT_BITS
         };
-        vectors.iter().for_each(|vector| add(vector));
-        add(rest);
-        let total = unpack(bytemuck::cast::<_, [i64; LANES]>(sums).iter().sum());
+        let sum: u64 = packed.iter().map(rounded_down).sum();
+        let total = unpack((sum + packed.len() as u64 * 0x1_0000_0001) as i64);
         Self {
             gradient: u64::from(total.gradient as u32) << DROPPED_BITS,
             hessian: (total.hessian as u64) << DROPPED_BITS,

@@ -5,51 +5,32 @@
 //!
 //! Threads start the largest tasks first. One that finds none left to start steals blocks of rows
 //! from a task that is under way. Whoever brings in a task's last block finishes the task. So a root
-//! with one tile and a level with many nodes both keep every thread busy.
+//! with one tile and a level with many nodes both keep every thread busy. A task is offered first to
+//! the thread that made its parent's histogram, whose cache may still hold that.
 
+mod capacity;
+mod categories;
 mod occupied_bins;
 mod scan;
 mod screen;
+mod segments;
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use boskage_collective::Collective;
-use boskage_runtime::{PerThread, Result, ThreadPool};
-use boskage_train::backend::{Capacity, HistogramTask, NodeHistogram};
+use boskage_runtime::{PerThread, Result, ThreadPool, thread_index};
+use boskage_train::backend::{HistogramTask, NodeHistogram};
 use boskage_train::binning::Binning;
 use boskage_train::split::{Candidate, PerOutput, SplitConfig};
 
+pub(crate) use self::capacity::capacity;
 use self::scan::{NodeScan, ScanScratch, ScanTile};
-use crate::bin_matrix::{BinMatrix, LANES, Tile};
+use crate::bin_matrix::{BinMatrix, FilledTile, Group, LANES, Tile};
 use crate::histogram::{
-    BuildScratch, Histogram, HistogramBuilder, Line, PlanePool, Quantity, TilePools, all_reduce,
+    BuildScratch, Histogram, HistogramBuilder, MAX_SMALL_ROWS, PlanePool, Quantity, SmallNode,
+    TilePools, all_reduce,
 };
-
-/// How large the trainer's batches should be, for trees with `tree_width` outputs.
-pub(crate) fn capacity(bin_matrix: &BinMatrix, tree_width: usize, threads: usize) -> Capacity {
-    const BATCH_BYTES: usize = 4 << 20;
-    const TASKS_PER_THREAD: usize = 4;
-    const MAX_SPLITS: usize = 128;
-    const MIN_KEPT_BYTES: usize = 12 << 20;
-    const MIN_KEPT: usize = 16;
-    const MAX_KEPT: usize = 1024;
-    let tiles = &bin_matrix.tiles;
-    let lines = tiles.iter().map(|tile| tile.lines).sum::<usize>().max(1);
-    let node_bytes = tree_width * lines * size_of::<Line>();
-    let row_cost = tiles.iter().map(|tile| tile.row_cost).sum::<f64>().max(1.0);
-    let splits_to_fill_threads = (TASKS_PER_THREAD * threads).div_ceil(tiles.len().max(1));
-    let kept_bytes = MIN_KEPT_BYTES.max(bin_matrix.dense_bytes() / 4);
-    Capacity {
-        trees: 1,
-        // Large batches pay, because nodes that are split together share the columns that they read.
-        splits: (BATCH_BYTES / node_bytes).max(splits_to_fill_threads).min(MAX_SPLITS),
-        spare_splits: 0,
-        kept: (kept_bytes / node_bytes).clamp(MIN_KEPT, MAX_KEPT),
-        // A kept cell's round trip through memory takes about as long as one update.
-        rows_worth_keeping: ((lines * LANES) as f64 / row_cost) as u64,
-    }
-}
 
 /// All that a search reads.
 pub(crate) struct SearchContext<'a> {
@@ -65,7 +46,7 @@ pub(crate) struct SearchContext<'a> {
 pub(crate) struct SplitSearcher {
     pools: TilePools,
     /// The histograms that wait to be subtracted from: by slot, and then by tile.
-    kept: Vec<Vec<PerOutput<Histogram>>>,
+    kept: Vec<Vec<Kept>>,
     scratch: PerThread<Scratch>,
     all_reduce_message: Vec<i64>,
 }
@@ -76,10 +57,22 @@ struct Scratch {
     scan: ScanScratch,
 }
 
-struct TileTask {
+/// One node's histograms for one tile, and the thread that made them.
+#[derive(Default)]
+struct Kept {
+    /// Empty unless the trainer wants them kept.
+    histograms: PerOutput<Histogram>,
+    thread: usize,
+}
+
+struct TileTask<'a> {
     /// An index into the batch of [`HistogramTask`]s.
     task: usize,
-    tile: usize,
+    tile_index: usize,
+    tile: &'a Tile,
+    pool: PlanePool<'a>,
+    /// The thread that made the parent's histograms.
+    home: Option<usize>,
     /// The built node's rows times the tile's [`Tile::row_cost`].
     cost: f64,
     /// The first block that no thread has claimed.
@@ -108,14 +101,13 @@ struct Partial {
 struct Outcome {
     /// The node's best split within the tile.
     best: Option<Candidate>,
-    /// Empty unless the trainer wants them kept.
-    kept: PerOutput<Histogram>,
+    kept: Kept,
 }
 
 impl SplitSearcher {
     pub(crate) fn new(bin_matrix: &BinMatrix, thread_pool: &ThreadPool) -> Self {
         Self {
-            pools: TilePools::new(&bin_matrix.tiles, thread_pool),
+            pools: TilePools::new(&bin_matrix.shapes, thread_pool),
             kept: Vec::new(),
             scratch: PerThread::new(thread_pool),
             all_reduce_message: Vec::new(),
@@ -128,66 +120,74 @@ impl SplitSearcher {
         context: &SearchContext<'_>,
         tasks: &[HistogramTask],
     ) -> Result<Vec<Option<Candidate>>> {
-        let tile_tasks = self.cut_into_tiles(&context.builder, tasks);
-        let batch = BatchRun { context, tasks, pools: &self.pools, scratch: &self.scratch };
+        let tile_tasks = cut_into_tiles(&context.builder, tasks, &self.pools, &mut self.kept);
+        let batch = BatchRun { context, tasks, scratch: &self.scratch };
         batch.run(&tile_tasks)?;
         if !batch.is_only_shard() {
             batch.finish_across_shards(&tile_tasks, &mut self.all_reduce_message)?;
         }
 
         let mut best = vec![[None, None]; tasks.len()];
-        for TileTask { task, tile, state, .. } in tile_tasks {
+        for TileTask { task, tile_index, state, .. } in tile_tasks {
             let outcomes = state.into_inner().unwrap().outcomes;
             for ((node, best), outcome) in tasks[task].nodes().zip(&mut best[task]).zip(outcomes) {
                 *best = Candidate::better(best.take(), outcome.best);
-                self.kept[node.slot.0][tile] = outcome.kept;
+                self.kept[node.slot.0][tile_index] = outcome.kept;
             }
         }
         let by_task = tasks.iter().zip(best);
         Ok(by_task.flat_map(|(task, best)| best.into_iter().take(task.nodes().count())).collect())
     }
+}
 
-    /// Makes the batch's tile tasks, and hands each its parent's histograms.
-    fn cut_into_tiles(
-        &mut self,
-        builder: &HistogramBuilder<'_>,
-        tasks: &[HistogramTask],
-    ) -> Vec<TileTask> {
-        let tiles = &builder.bin_matrix.tiles;
-        let slots_needed = tasks.iter().flat_map(HistogramTask::nodes).map(|node| node.slot.0 + 1);
-        let slots = slots_needed.fold(self.kept.len(), usize::max);
-        self.kept.resize_with(slots, || tiles.iter().map(|_| PerOutput::new()).collect());
+/// Makes the batch's tile tasks, and hands each its parent's histograms out of those that are `kept`.
+fn cut_into_tiles<'a>(
+    builder: &'a HistogramBuilder<'_>,
+    tasks: &[HistogramTask],
+    pools: &'a TilePools,
+    kept: &mut Vec<Vec<Kept>>,
+) -> Vec<TileTask<'a>> {
+    let tiles = builder.bin_matrix.shapes.len();
+    let slots_needed = tasks.iter().flat_map(HistogramTask::nodes).map(|node| node.slot.0 + 1);
+    let slots = slots_needed.fold(kept.len(), usize::max);
+    kept.resize_with(slots, || (0..tiles).map(|_| Kept::default()).collect());
 
-        let mut tile_tasks = Vec::with_capacity(tasks.len() * tiles.len());
-        for (index, task) in tasks.iter().enumerate() {
-            for (tile, Tile { row_cost, .. }) in tiles.iter().enumerate() {
-                let mut take =
-                    |node: &NodeHistogram| std::mem::take(&mut self.kept[node.slot.0][tile]);
-                // The trainer reuses the slot of a node that was never split.
-                for stale in take(&task.built) {
-                    self.pools.of_tile(tile).release_cold(stale.into_planes());
-                }
-                if builder.plans.uses_tile(task.built.node, tile) {
-                    let parent = task.derived.as_ref().map(take).unwrap_or_default();
-                    tile_tasks.push(TileTask {
-                        task: index,
-                        tile,
-                        cost: task.built.rows as f64 * row_cost,
-                        next_block: AtomicUsize::new(0),
-                        state: Mutex::new(TaskState { parent, ..TaskState::default() }),
-                    });
-                }
+    let mut tile_tasks = Vec::with_capacity(tasks.len() * tiles);
+    for (index, task) in tasks.iter().enumerate() {
+        for tile_index in 0..tiles {
+            let mut take =
+                |node: &NodeHistogram| std::mem::take(&mut kept[node.slot.0][tile_index]);
+            // The trainer reuses the slot of a node that was never split.
+            let stale = take(&task.built);
+            for histogram in stale.histograms {
+                pools.release_cold(tile_index, stale.thread, histogram.into_planes());
             }
+            let Some(FilledTile { layout: tile, .. }) = builder.tile(task.built.node, tile_index)
+            else {
+                continue;
+            };
+            let parent = task.derived.as_ref().map(take);
+            let home = parent.as_ref().map(|parent| parent.thread);
+            let parent = parent.map(|parent| parent.histograms).unwrap_or_default();
+            tile_tasks.push(TileTask {
+                task: index,
+                tile_index,
+                tile,
+                pool: pools.of_tile(tile_index, tile),
+                home,
+                cost: task.built.rows as f64 * tile.row_cost,
+                next_block: AtomicUsize::new(0),
+                state: Mutex::new(TaskState { parent, ..TaskState::default() }),
+            });
         }
-        tile_tasks
     }
+    tile_tasks
 }
 
 /// What the threads share while they work on one batch.
 struct BatchRun<'a> {
     context: &'a SearchContext<'a>,
     tasks: &'a [HistogramTask],
-    pools: &'a TilePools,
     scratch: &'a PerThread<Scratch>,
 }
 
@@ -197,8 +197,14 @@ impl BatchRun<'_> {
     }
 
     /// Builds every task's histograms. If there is only one shard, it also finishes the tasks.
-    fn run(&self, tile_tasks: &[TileTask]) -> Result<()> {
-        let thread_pool = self.context.thread_pool;
+    fn run(&self, tile_tasks: &[TileTask<'_>]) -> Result<()> {
+        /// Clearing, subtracting and scanning a cell cost about as much as two updates.
+        const COST_PER_LINE: usize = 2 * LANES;
+        const NANOSECONDS_PER_COST: f64 = 0.3;
+        let cost =
+            tile_tasks.iter().map(|task| task.cost + (COST_PER_LINE * task.tile.lines) as f64);
+        let thread_pool =
+            self.context.thread_pool.for_work(NANOSECONDS_PER_COST * cost.sum::<f64>());
         let mut by_cost = Vec::from_iter(tile_tasks);
         by_cost.sort_by(|a, b| b.cost.total_cmp(&a.cost));
         let stealable = Vec::from_iter(
@@ -206,8 +212,9 @@ impl BatchRun<'_> {
         );
         // After all the tasks, the queue has a turn at stealing for every thread but one.
         let thieves = if stealable.is_empty() { 0 } else { thread_pool.count() - 1 };
-        let turns = by_cost.iter().map(Some).chain((0..thieves).map(|_| None));
-        thread_pool.map(turns, |turn| match turn {
+        let turns = by_cost.iter().map(|task| (Some(task), task.home));
+        let turns = turns.chain((0..thieves).map(|_| (None, None)));
+        thread_pool.map_with_affinity(turns, |turn| match turn {
             Some(tile_task) => self.work_on(tile_task),
             None => self.steal_from(&stealable),
         })?;
@@ -215,13 +222,17 @@ impl BatchRun<'_> {
     }
 
     /// Sums the built histograms over all shards, and then finishes the tasks.
-    fn finish_across_shards(&self, tile_tasks: &[TileTask], message: &mut Vec<i64>) -> Result<()> {
+    fn finish_across_shards(
+        &self,
+        tile_tasks: &[TileTask<'_>],
+        message: &mut Vec<i64>,
+    ) -> Result<()> {
         let mut built = Vec::from_iter(tile_tasks.iter().map(|tile_task| {
             let partial = tile_task.state.lock().unwrap().partial.take();
             (tile_task, partial.map_or_else(PerOutput::new, |partial| partial.histograms))
         }));
         let mut batch = Vec::from_iter(built.iter_mut().flat_map(|(tile_task, histograms)| {
-            let pool = self.pool(tile_task);
+            let pool = tile_task.pool;
             histograms.iter_mut().map(move |histogram| (histogram, pool))
         }));
         all_reduce(&mut batch, self.context.collective, message)?;
@@ -231,22 +242,18 @@ impl BatchRun<'_> {
         Ok(())
     }
 
-    fn pool(&self, tile_task: &TileTask) -> &PlanePool {
-        self.pools.of_tile(tile_task.tile)
-    }
-
     /// The cost of a task's unclaimed blocks, minus that of clearing and merging one more histogram.
-    fn gain_of_stealing(&self, tile_task: &TileTask) -> f64 {
+    fn gain_of_stealing(&self, tile_task: &TileTask<'_>) -> f64 {
         const OVERHEAD_PER_CELL: usize = 8;
         let builder = &self.context.builder;
         let blocks = builder.blocks.len();
         // The first block is left to the thread that starts the task.
         let unclaimed = blocks.saturating_sub(tile_task.next_block.load(Ordering::Relaxed).max(1));
-        let overhead = OVERHEAD_PER_CELL * LANES * builder.bin_matrix.tiles[tile_task.tile].lines;
+        let overhead = OVERHEAD_PER_CELL * LANES * tile_task.tile.lines;
         tile_task.cost * unclaimed as f64 / blocks.max(1) as f64 - overhead as f64
     }
 
-    fn steal_from(&self, tile_tasks: &[&TileTask]) {
+    fn steal_from(&self, tile_tasks: &[&TileTask<'_>]) {
         while self.context.thread_pool.check_interrupt().is_ok() {
             let gains = tile_tasks.iter().map(|&task| (self.gain_of_stealing(task), task));
             match gains.max_by(|(a, _), (b, _)| a.total_cmp(b)) {
@@ -258,10 +265,13 @@ impl BatchRun<'_> {
 
     /// Builds from the blocks that this thread can claim, and merges in what other threads have left.
     /// If that covers all the rows, it finishes the task. Otherwise it leaves its sum for the next.
-    fn work_on(&self, tile_task: &TileTask) {
+    fn work_on(&self, tile_task: &TileTask<'_>) {
         self.context.builder.simd.inline(
             #[inline(always)]
             || {
+                if self.work_on_small_node(tile_task).is_some() {
+                    return;
+                }
                 let Some(mut partial) = self.build(tile_task) else { return };
                 let (blocks, is_only_shard) =
                     (self.context.builder.blocks.len(), self.is_only_shard());
@@ -274,7 +284,7 @@ impl BatchRun<'_> {
                     drop(state);
                     let mut histograms = PerOutput::new();
                     for (ours, theirs) in partial.histograms.into_iter().zip(other.histograms) {
-                        histograms.push(ours.plus(Some(theirs), self.pool(tile_task)));
+                        histograms.push(ours.plus(Some(theirs), tile_task.pool));
                     }
                     partial = Partial { blocks: partial.blocks + other.blocks, histograms };
                 }
@@ -283,9 +293,44 @@ impl BatchRun<'_> {
         );
     }
 
+    /// Does a whole task whose built node is a [`SmallNode`]. `None` if it is not, or cannot be one.
+    #[inline(always)]
+    fn work_on_small_node(&self, tile_task: &TileTask<'_>) -> Option<()> {
+        let SearchContext { builder, tree_width, .. } = self.context;
+        let HistogramTask { built, derived, counts } = &self.tasks[tile_task.task];
+        let draws_bins =
+            built.request.as_ref().is_some_and(|request| request.extra_trees_key.is_some());
+        let needs_bins = built.keep || counts.is_some() || draws_bins || !self.is_only_shard();
+        if built.rows > MAX_SMALL_ROWS as u64 || *tree_width > 1 || needs_bins {
+            return None;
+        }
+        let mut state = tile_task.state.lock().unwrap();
+        let Scratch { build, scan } = &mut *self.scratch.local();
+        state.parent.iter().all(Histogram::is_packed).then_some(())?;
+        let mut node = SmallNode::gather(builder, built.node, tile_task.tile_index, build)?;
+        // Claim all the blocks at once.
+        let (next_block, blocks) = (&tile_task.next_block, builder.blocks.len());
+        next_block.compare_exchange(0, blocks, Ordering::Relaxed, Ordering::Relaxed).ok()?;
+
+        if let Some(derived) = derived {
+            let mut histograms = std::mem::take(&mut state.parent);
+            node.subtract_from(&mut histograms[0]);
+            let groups = &tile_task.tile.groups;
+            state.outcomes[1] = self.scan(tile_task, derived, histograms, None, groups, scan);
+        }
+        if built.request.is_some() {
+            let histograms = [node.build(tile_task.pool)].into();
+            state.outcomes[0] = self.scan(tile_task, built, histograms, None, node.groups(), scan);
+            if let Some(best) = &mut state.outcomes[0].best {
+                node.restore_bins(&mut best.rule);
+            }
+        }
+        Some(())
+    }
+
     /// Claims blocks one by one, and builds from them. `None` if other threads have claimed all.
     #[inline(always)]
-    fn build(&self, tile_task: &TileTask) -> Option<Partial> {
+    fn build(&self, tile_task: &TileTask<'_>) -> Option<Partial> {
         /// A task that costs more checks between blocks whether the caller has asked to stop.
         const MAX_UNCHECKED_COST: f64 = 1e7;
         let SearchContext { builder, thread_pool, tree_width, .. } = self.context;
@@ -315,17 +360,18 @@ impl BatchRun<'_> {
                 position += 1;
                 claimed.get(position - 1).copied()
             });
-            let (node, pool) = (task.built.node, self.pool(tile_task));
-            let histogram = builder.build(node, tile_task.tile, quantity, blocks, pool, scratch);
+            let (node, pool) = (task.built.node, tile_task.pool);
+            let histogram =
+                builder.build(node, tile_task.tile_index, quantity, blocks, pool, scratch);
             histograms.push(histogram);
         }
         Some(Partial { blocks: claimed.len(), histograms })
     }
 
     /// Derives the sibling's histograms from the complete `built` ones, and scans both nodes.
-    fn finish(&self, tile_task: &TileTask, mut built: PerOutput<Histogram>) {
-        let SearchContext { builder, split_config, binning, .. } = self.context;
-        let (task, pool) = (&self.tasks[tile_task.task], self.pool(tile_task));
+    fn finish(&self, tile_task: &TileTask<'_>, mut built: PerOutput<Histogram>) {
+        let builder = &self.context.builder;
+        let (task, pool) = (&self.tasks[tile_task.task], tile_task.pool);
         let mut state = tile_task.state.lock().unwrap();
         let mut counts = task.counts.and_then(|_| built.pop());
         let mut derived = PerOutput::new();
@@ -338,29 +384,41 @@ impl BatchRun<'_> {
             },
         );
         let nodes = task.nodes().zip([built, derived]);
-        for ((node, mut histograms), outcome) in nodes.zip(&mut state.outcomes) {
-            if let Some(request) = &node.request {
-                let counts = counts.as_mut();
-                outcome.best = builder.simd.run(ScanTile {
-                    tile: &builder.bin_matrix.tiles[tile_task.tile],
-                    node: NodeScan {
-                        histograms: &mut histograms,
-                        counts,
-                        request,
-                        split_config,
-                        binning,
-                    },
-                    scratch: &mut self.scratch.local().scan,
-                });
-            }
-            if node.keep {
-                outcome.kept = histograms;
-            } else {
-                histograms.into_iter().for_each(|spent| pool.release_warm(spent.into_planes()));
-            }
+        let (groups, scratch) = (&tile_task.tile.groups, &mut self.scratch.local().scan);
+        for ((node, histograms), outcome) in nodes.zip(&mut state.outcomes) {
+            *outcome = self.scan(tile_task, node, histograms, counts.as_mut(), groups, scratch);
         }
         if let Some(counts) = counts {
             pool.release_warm(counts.into_planes());
         }
+    }
+
+    /// Searches one node's `histograms`, which are laid out in `groups`, and then keeps or frees them.
+    fn scan(
+        &self,
+        tile_task: &TileTask<'_>,
+        node: &NodeHistogram,
+        mut histograms: PerOutput<Histogram>,
+        counts: Option<&mut Histogram>,
+        groups: &[Group],
+        scratch: &mut ScanScratch,
+    ) -> Outcome {
+        let SearchContext { builder, split_config, binning, .. } = self.context;
+        let best = node.request.as_ref().and_then(|request| {
+            let node = NodeScan {
+                histograms: &mut histograms,
+                counts,
+                request,
+                split_config,
+                binning,
+                simd: builder.simd,
+            };
+            builder.simd.run(ScanTile { storage: tile_task.tile.storage, groups, node, scratch })
+        });
+        if node.keep {
+            return Outcome { best, kept: Kept { histograms, thread: thread_index() } };
+        }
+        histograms.into_iter().for_each(|spent| tile_task.pool.release_warm(spent.into_planes()));
+        Outcome { best, kept: Kept::default() }
     }
 }

@@ -8,13 +8,12 @@
 //! 2. The most promising segment is scored exactly. Any other is scored only if its bound reaches
 //!    the best score so far.
 //!
-//! Categorical columns and extremely randomised trees go to the trainer's plain search instead. That
-//! search also defines the right answer here, down to the order of ties.
+//! Categorical columns and extremely randomised trees are searched by their [`OccupiedBins`] instead.
+//! The trainer's plain search defines the right answer for all, down to the order of ties.
 
 use std::cmp::Reverse;
-use std::ops::Range;
 
-use boskage_math::{F32Lanes, HALVES_ORDER, I64Lanes, Kernel, Lanes};
+use boskage_math::{F32Lanes, HALVES_ORDER, Kernel, Lanes, Simd};
 use boskage_model::Side;
 use boskage_train::binning::{Bin, Binning};
 use boskage_train::fixed_point::GradientPair;
@@ -22,12 +21,10 @@ use boskage_train::split::{BinTest, Candidate, Rule, SplitConfig, SplitRequest};
 
 use super::occupied_bins::OccupiedBins;
 use super::screen::{MIN_MERIT, Screen};
-use crate::bin_matrix::{Group, LANES, LaneColumn, Storage, Tile};
-use crate::histogram::{Histogram, Line, Plane};
-use crate::packed::{pack, unpack};
-
-const MAX_SEGMENTS_PER_GROUP: usize = 16;
-const MIN_SEGMENT_BINS: usize = 16;
+use super::segments::{ListSegments, Segment, Sweep, missing_cell};
+use crate::bin_matrix::{Group, LANES, LaneColumn, Storage};
+use crate::histogram::Histogram;
+use crate::packed::unpack;
 
 /// One node's histograms for one tile, and what is asked of them.
 pub(super) struct NodeScan<'a> {
@@ -38,10 +35,12 @@ pub(super) struct NodeScan<'a> {
     pub request: &'a SplitRequest,
     pub split_config: &'a SplitConfig,
     pub binning: &'a Binning,
+    pub simd: Simd,
 }
 
 pub(super) struct ScanTile<'a> {
-    pub tile: &'a Tile,
+    pub storage: Storage,
+    pub groups: &'a [Group],
     pub node: NodeScan<'a>,
     pub scratch: &'a mut ScanScratch,
 }
@@ -51,26 +50,6 @@ pub(super) struct ScanTile<'a> {
 pub(super) struct ScanScratch {
     segments: Vec<Segment>,
     occupied_bins: OccupiedBins,
-}
-
-/// A range of thresholds in all of a group's columns, with the missing values on one side.
-struct Segment {
-    group: usize,
-    bins: Range<usize>,
-    missing: Side,
-    /// The packed sums that go left before the first bin, if screening has computed them.
-    left_before: Option<Line>,
-    /// The [`Screen`]'s bound for each lane, in [`HALVES_ORDER`]. It is 0 in a lane that must not be
-    /// scanned, and 1 in the others if there is no screen.
-    merits: [f32; LANES],
-}
-
-impl Segment {
-    #[inline(always)]
-    fn reaches(&self, min_merit: f32) -> bool {
-        // Unlike `any`, this has no early exit, and so it vectorises.
-        self.merits.iter().fold(false, |any, &merit| any | (merit >= min_merit))
-    }
 }
 
 /// A split of a numeric column, which sends left the bins up to and including `bin`.
@@ -103,14 +82,45 @@ struct LaneScores<V> {
     bin_hessian: V,
 }
 
+/// For each lane: the highest score of an allowed threshold so far, and the first bin that has it.
+struct TopScores<V> {
+    score: V,
+    bin: V,
+    next_bin: V,
+}
+
+impl<V: Lanes> TopScores<V> {
+    #[inline(always)]
+    fn new(first_bin: usize) -> Self {
+        Self {
+            score: V::from(f64::NEG_INFINITY),
+            bin: V::from(0.0),
+            next_bin: V::from(first_bin as f64),
+        }
+    }
+
+    #[inline(always)]
+    fn add_bin(&mut self, score: V, is_allowed: V::Mask) {
+        let score = V::select(is_allowed, score, V::from(f64::NEG_INFINITY));
+        self.bin = V::select(self.score.below(score), self.next_bin, self.bin);
+        self.score = self.score.clamp_min(score);
+        self.next_bin = self.next_bin + 1.0;
+    }
+}
+
 impl Kernel for ScanTile<'_> {
     type Output = Option<Candidate>;
 
     #[inline(always)]
     fn run<V: Lanes>(self) -> Option<Candidate> {
-        let Self { tile, mut node, scratch: ScanScratch { segments, occupied_bins } } = self;
-        if tile.storage == Storage::ManyBins {
-            return occupied_bins.search_whole_tile::<V>(&node, tile.groups[0].lanes[0].as_ref()?);
+        let Self { storage, groups, mut node, scratch: ScanScratch { segments, occupied_bins } } =
+            self;
+        if storage == Storage::ManyBins {
+            let mut best = None;
+            for group in groups {
+                occupied_bins.search_group::<V>(&node, group, &mut best);
+            }
+            return best;
         }
         // Only a packed histogram of a single output can be screened.
         let screen = match (&*node.histograms, &node.request.outputs[..]) {
@@ -120,7 +130,7 @@ impl Kernel for ScanTile<'_> {
 
         let mut best_plain = None;
         segments.clear();
-        for (group_index, group) in tile.groups.iter().enumerate() {
+        for (group_index, group) in groups.iter().enumerate() {
             if group.omits_zero_bins {
                 // If nothing was added, each column has all the rows in its zero bin, and no split.
                 if !node.histograms[0].plane.touches(group.lines.clone()) {
@@ -134,15 +144,22 @@ impl Kernel for ScanTile<'_> {
                     Some(column)
                         if column.is_categorical || node.request.extra_trees_key.is_some() =>
                     {
-                        let candidate = occupied_bins.search_lane::<V>(&node, column);
-                        best_plain = Candidate::better(best_plain, candidate);
+                        occupied_bins.search_lane::<V>(&node, column, &mut best_plain);
                     }
                     Some(_) => lane_mask[position] = 1.0,
                     None => {}
                 }
             }
             if lane_mask != [0.0; LANES] {
-                node.list_segments::<V>(group_index, group, lane_mask, screen.as_ref(), segments);
+                let (histogram, screen) = (&node.histograms[0], screen.as_ref());
+                node.simd.run_apart(ListSegments {
+                    histogram,
+                    group_index,
+                    group,
+                    lane_mask,
+                    screen,
+                    segments,
+                });
             }
         }
 
@@ -157,18 +174,21 @@ impl Kernel for ScanTile<'_> {
         }
 
         let mut best = None;
-        let mut min_merit = MIN_MERIT;
+        let mut min_merit = match (screen, &best_plain) {
+            (Some(screen), Some(best)) => screen.min_merit(best.score),
+            _ => MIN_MERIT,
+        };
         let mut scores = Vec::new();
         for segment in &*segments {
             if !segment.reaches(min_merit) {
                 continue;
             }
-            let group = &tile.groups[segment.group];
+            let group = &groups[segment.group];
             for first_lane in (0..LANES).step_by(V::WIDTH) {
                 let sweep = Sweep { group, segment, first_lane };
                 let has_improved = node.improve::<V>(&mut best, sweep, min_merit, &mut scores);
                 if has_improved && let (Some(screen), Some(best)) = (screen, best) {
-                    min_merit = screen.min_merit(best.score);
+                    min_merit = min_merit.max(screen.min_merit(best.score));
                 }
             }
         }
@@ -184,47 +204,6 @@ impl NodeScan<'_> {
         }
         if let Some(counts) = &mut self.counts {
             counts.fill_zero_bins(group, self.request.all_rows());
-        }
-    }
-
-    /// Stage 1: appends a group's segments. `lane_mask` is 1 for each lane to scan, and otherwise 0.
-    #[inline(always)]
-    fn list_segments<V: Lanes>(
-        &self,
-        group_index: usize,
-        group: &Group,
-        lane_mask: [f32; LANES],
-        screen: Option<&Screen>,
-        segments: &mut Vec<Segment>,
-    ) {
-        let (histogram, bin_count) = (&self.histograms[0], group.lines.len());
-        let missing_cells = missing_cells(histogram, group);
-        let has_missing = missing_cells.iter().any(|cell| cell.hessian > 0);
-        for missing in [Side::Right, Side::Left].into_iter().take(1 + usize::from(has_missing)) {
-            let Some(screen) = screen else {
-                let (bins, merits) = (0..bin_count, lane_mask);
-                segments.push(Segment {
-                    group: group_index,
-                    bins,
-                    missing,
-                    left_before: None,
-                    merits,
-                });
-                continue;
-            };
-            let mut left = Line([0; LANES]);
-            if missing == Side::Left {
-                left.0 = std::array::from_fn(|lane| pack(missing_cells[lane]));
-            }
-            let length = bin_count.div_ceil(MAX_SEGMENTS_PER_GROUP).max(MIN_SEGMENT_BINS);
-            let group_lines = &histogram.plane.lines[group.lines.clone()];
-            for (index, lines) in group_lines.chunks(length).enumerate() {
-                let left_before = Some(left);
-                let merits = screen.top_merits::<V::F32>(lines, &mut left);
-                let merits = (merits * V::F32::new(lane_mask)).to_array();
-                let bins = index * length..index * length + lines.len();
-                segments.push(Segment { group: group_index, bins, missing, left_before, merits });
-            }
         }
     }
 
@@ -249,8 +228,28 @@ impl NodeScan<'_> {
         for (lane, column) in contenders.clone() {
             monotone_directions[lane] = self.split_config.monotone_directions[column.id.index()];
         }
-        self.score_thresholds(sweep, V::load(&monotone_directions), scores);
-        let (top_scores, top_bins) = self.best_in_each_lane(segment.bins.start, scores);
+        let direction = V::load(&monotone_directions);
+        let mut top = TopScores::new(segment.bins.start);
+        if let ([histogram], [output], None) =
+            (&*self.histograms, &self.request.outputs[..], &self.counts)
+        {
+            // A single output's scores need not be stored and summed.
+            let (gain, formula) = (output.gain.map(V::from), self.split_config.formula);
+            sweep.run(
+                histogram,
+                segment.left_before,
+                output.total,
+                #[inline(always)]
+                |_, left, right, bin_hessian: V| {
+                    let score = gain.split_score(formula, left, right, direction);
+                    top.add_bin(score + 0.0, V::from(0.0).below(bin_hessian));
+                },
+            );
+        } else {
+            self.score_thresholds(sweep, direction, scores);
+            self.keep_allowed(scores, &mut top);
+        }
+        let (top_scores, top_bins) = (top.score.to_array(), top.bin.to_array());
 
         let mut has_improved = false;
         for (lane, column) in contenders.filter(|&(lane, _)| top_scores[lane] > f64::NEG_INFINITY) {
@@ -283,9 +282,12 @@ impl NodeScan<'_> {
                 histogram,
                 sweep.segment.left_before,
                 output.total,
-                scores,
                 #[inline(always)]
-                |sum, left @ (_, left_hessian): (V, V), right @ (_, right_hessian), bin_hessian| {
+                |index,
+                 left @ (_, left_hessian): (V, V),
+                 right @ (_, right_hessian),
+                 bin_hessian| {
+                    let sum = &mut scores[index];
                     let score = gain.split_score(formula, left, right, direction);
                     *sum = LaneScores {
                         score: sum.score + score * output.score_factor,
@@ -302,9 +304,9 @@ impl NodeScan<'_> {
                 counts,
                 None,
                 self.request.all_rows(),
-                scores,
                 #[inline(always)]
-                |sum, (_, left_rows): (V, V), (_, right_rows), _| {
+                |index, (_, left_rows): (V, V), (_, right_rows), _| {
+                    let sum = &mut scores[index];
                     let has_rows = min_rows.at_most(left_rows) & min_rows.at_most(right_rows);
                     sum.score = V::select(has_rows, sum.score, V::from(f64::NEG_INFINITY));
                 },
@@ -312,30 +314,19 @@ impl NodeScan<'_> {
         }
     }
 
-    /// For each lane: the highest score of an allowed threshold, and the first bin that has it.
+    /// Adds the `scores` to `top`, where the thresholds are allowed.
     #[inline(always)]
-    fn best_in_each_lane<V: Lanes>(
-        &self,
-        first_bin: usize,
-        scores: &[LaneScores<V>],
-    ) -> ([f64; LANES], [f64; LANES]) {
+    fn keep_allowed<V: Lanes>(&self, scores: &[LaneScores<V>], top: &mut TopScores<V>) {
         // With a single output, the score has applied the minimum hessian already.
         let has_several_outputs = self.histograms.len() > 1;
         let min_hessian =
             V::from(if has_several_outputs { self.split_config.min_mean_hessian } else { 0.0 });
-        let zero = V::from(0.0);
-        let mut bin = V::from(first_bin as f64);
-        let (mut best_score, mut best_bin) = (V::from(f64::NEG_INFINITY), zero);
         for &LaneScores { score, left_hessian, right_hessian, bin_hessian } in scores {
-            let is_allowed = zero.below(bin_hessian)
+            let is_allowed = V::from(0.0).below(bin_hessian)
                 & min_hessian.at_most(left_hessian)
                 & min_hessian.at_most(right_hessian);
-            let is_better = is_allowed & best_score.below(score);
-            best_score = V::select(is_better, score, best_score);
-            best_bin = V::select(is_better, bin, best_bin);
-            bin = bin + 1.0;
+            top.add_bin(score, is_allowed);
         }
-        (best_score.to_array(), best_bin.to_array())
     }
 
     /// Describes the winner for the trainer, with each output's sums on the left.
@@ -360,93 +351,5 @@ impl NodeScan<'_> {
             missing: has_missing.then_some(missing),
         };
         Candidate { score, rule, left: left.collect() }
-    }
-}
-
-#[inline(always)]
-fn missing_cell(histogram: &Histogram, column: &LaneColumn) -> GradientPair {
-    if u32::from(column.missing_bin) < column.bins {
-        histogram.cell(column.cell(column.missing_bin))
-    } else {
-        GradientPair::default()
-    }
-}
-
-#[inline(always)]
-fn missing_cells(histogram: &Histogram, group: &Group) -> [GradientPair; LANES] {
-    let mut cells = [GradientPair::default(); LANES];
-    for (cell, column) in cells.iter_mut().zip(&group.lanes) {
-        if let Some(column) = column {
-            *cell = missing_cell(histogram, column);
-        }
-    }
-    cells
-}
-
-/// One SIMD vector's pass through a segment. A vector may be narrower than a group.
-#[derive(Clone, Copy)]
-struct Sweep<'a> {
-    group: &'a Group,
-    segment: &'a Segment,
-    first_lane: usize,
-}
-
-impl Sweep<'_> {
-    /// Calls `visit(scores, left, right, hessian in the bin)` for each bin in turn. `left` and `right`
-    /// are the children's `(gradient, hessian)` for a threshold at that bin.
-    ///
-    /// The sweep runs past the last value bin of a short column. That is harmless: nothing is left
-    /// for the right child there, so those thresholds are not allowed.
-    #[inline(always)]
-    fn run<V: Lanes>(
-        self,
-        histogram: &Histogram,
-        left_before: Option<Line>,
-        total: GradientPair,
-        scores: &mut [LaneScores<V>],
-        mut visit: impl FnMut(&mut LaneScores<V>, (V, V), (V, V), V),
-    ) {
-        let Self { group, segment: Segment { bins, missing, .. }, first_lane: lane } = self;
-        assert!(lane + V::WIDTH <= LANES);
-        let earlier_lines = group.lines.start..group.lines.start + bins.start;
-        let lines = earlier_lines.end..earlier_lines.end + bins.len();
-        // One plane's sums on the left of the first bin. `part` gives what that plane holds of a pair.
-        let sum_left_before = |plane: &Plane, part: fn(GradientPair) -> i64| {
-            let mut sums = plane.lane_sums(earlier_lines.clone());
-            if *missing == Side::Left {
-                let cells = sums.iter_mut().zip(missing_cells(histogram, group));
-                cells.for_each(|(sum, cell)| *sum = sum.wrapping_add(part(cell)));
-            }
-            sums
-        };
-        match &histogram.gradients {
-            // Packed sums are small enough to be added exactly as `f64`.
-            None => {
-                let total = (V::from(total.to_real().0), V::from(total.to_real().1));
-                let start =
-                    left_before.unwrap_or_else(|| Line(sum_left_before(&histogram.plane, pack)));
-                let mut left = V::I64::load(&start.0[lane..]).halves();
-                for (line, scores) in histogram.plane.lines[lines].iter().zip(scores) {
-                    let (gradient, hessian) = V::I64::load(&line.0[lane..]).halves();
-                    left = (left.0 + gradient, left.1 + hessian);
-                    visit(scores, left, (total.0 - left.0, total.1 - left.1), hessian);
-                }
-            }
-            Some(gradients) => {
-                let hessians = &histogram.plane;
-                let total = (V::I64::from(total.gradient), V::I64::from(total.hessian));
-                let mut left = (
-                    V::I64::load(&sum_left_before(gradients, |cell| cell.gradient)[lane..]),
-                    V::I64::load(&sum_left_before(hessians, |cell| cell.hessian)[lane..]),
-                );
-                let lines = gradients.lines[lines.clone()].iter().zip(&hessians.lines[lines]);
-                for ((gradient_line, hessian_line), scores) in lines.zip(scores) {
-                    let hessian = V::I64::load(&hessian_line.0[lane..]);
-                    left = (left.0 + V::I64::load(&gradient_line.0[lane..]), left.1 + hessian);
-                    let right = ((total.0 - left.0).to_real(), (total.1 - left.1).to_real());
-                    visit(scores, (left.0.to_real(), left.1.to_real()), right, hessian.to_real());
-                }
-            }
-        }
     }
 }

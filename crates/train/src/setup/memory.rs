@@ -6,7 +6,7 @@
 
 use boskage_runtime::{Result, ThreadPool, ensure_memory};
 
-use super::{Inputs, Problem};
+use super::{Inputs, Problem, ScoredTable};
 use crate::binning::BYTE_BINS;
 use crate::dataset::Dataset;
 use crate::dataset::memory::{F64_BYTES, binning_bytes, bytes_per_column};
@@ -18,6 +18,8 @@ const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
 /// The CPU back end works on blocks of at most this many rows.
 const BLOCK_ROWS: usize = 1 << 15;
+/// Up to this many dense columns are also kept column-major, for partitioning.
+const MAX_COPIED_COLUMNS: usize = 128;
 
 /// For shuffling the rows, and for the two weight vectors of each of `count` folds.
 pub(crate) fn ensure_for_folds(rows: usize, count: usize) -> Result<()> {
@@ -70,8 +72,6 @@ pub fn ensure_for_bin_matrix(problem: &Problem<'_>) -> Result<()> {
 }
 
 fn dense_bytes_per_row(problem: &Problem<'_>) -> usize {
-    /// Up to this many dense columns are also kept column-major, for partitioning.
-    const MAX_COPIED_COLUMNS: usize = 128;
     // A dataset that holds only bins keeps its dense ones in files.
     if problem.data.training().features.are_binned() {
         return 0;
@@ -97,16 +97,37 @@ pub fn ensure_for_margins(problem: &Problem<'_>) -> Result<()> {
 
 /// For what the rounds of so many `fits` take on the CPU, beyond what is already set up.
 pub(crate) fn ensure_for_rounds(problem: &Problem<'_>, fits: usize) -> Result<()> {
-    const ROW_LIST_BYTES: usize = 6;
+    const ROW_LIST_BYTES: usize = 7;
     let (settings, rows) = (&problem.settings, training_rows(problem));
-    let selects_rows = problem.data.targets.weights.is_some()
-        || settings.subsample < 1.0
-        || settings.sampling_method == SamplingMethod::Goss;
-    let numbers_per_row = problem.outputs() + usize::from(selects_rows);
-    let per_fit = rows * (ROW_LIST_BYTES + F64_BYTES * numbers_per_row) + kept_histograms(problem);
-    let temporary = histograms_being_built(problem) + temporary_row_copies(problem);
+    let scales_weights = settings.sampling_method != SamplingMethod::Uniform;
+    let numbers_per_row = problem.outputs() + usize::from(scales_weights);
+    let per_fit = rows * (ROW_LIST_BYTES + F64_BYTES * numbers_per_row)
+        + kept_histograms(problem)
+        + validation_bins(problem);
+    let per_running_fit = sampled_tiles(problem) + temporary_row_copies(problem);
+    let running_fits = fits.min(problem.context.thread_pool.count());
+    let temporary = histograms_being_built(problem) + running_fits * per_running_fit;
     let bytes = per_fit.saturating_mul(fits).saturating_add(temporary);
     ensure_memory(bytes, format_args!("growing trees on {rows} rows"))
+}
+
+/// The bytes of the tiles that are filled for each tree, from its sample of the columns.
+fn sampled_tiles(problem: &Problem<'_>) -> usize {
+    let (columns, fraction) =
+        (problem.data.binning.columns.len(), problem.settings.colsample_bytree);
+    let sampled = (fraction * columns.min(MAX_COPIED_COLUMNS) as f64) as usize;
+    if fraction < 1.0 { training_rows(problem) * (sampled + 1).next_multiple_of(8) } else { 0 }
+}
+
+/// The bytes of the validation tables' bins, if the trees come to use every column.
+fn validation_bins(problem: &Problem<'_>) -> usize {
+    let bytes_of = |table: &ScoredTable<'_>| {
+        let columns = problem.data.binning.columns.iter();
+        let dense = columns.filter(|column| !table.features.has_entries(column.feature));
+        let row_bytes = dense.map(|column| if column.bins() > BYTE_BINS { 2 } else { 1 });
+        table.features.rows() * row_bytes.sum::<usize>()
+    };
+    problem.data.tables[1..].iter().map(bytes_of).sum()
 }
 
 fn training_rows(problem: &Problem<'_>) -> usize {

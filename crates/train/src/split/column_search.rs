@@ -80,7 +80,7 @@ impl ColumnSearch<'_> {
     }
 
     #[inline]
-    fn has_many_categories(&self) -> bool {
+    pub fn has_many_categories(&self) -> bool {
         self.column.value_bins() > self.split_config.max_cat_to_onehot
     }
 
@@ -248,7 +248,7 @@ fn all_or_drawn(count: usize, random_bits: Option<u64>) -> Range<usize> {
 
 /// The indices of the `count` lowest of the `(ratio, index)` pairs, in order. It reorders the pairs.
 #[inline]
-fn indices_of_lowest(ratios: &mut [(f64, usize)], count: usize) -> Vec<usize> {
+pub fn indices_of_lowest(ratios: &mut [(f64, usize)], count: usize) -> Vec<usize> {
     let increasing = |a: &(f64, usize), b: &(f64, usize)| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1));
     if count < ratios.len() {
         ratios.select_nth_unstable_by(count, increasing);

@@ -31,11 +31,9 @@ pub mod tweedie;
 use boskage_math::{Real, ln};
 use boskage_runtime::Result;
 
-pub use self::pointwise::RowScores;
 use self::pointwise::losses;
-pub(crate) use self::pointwise::{
-    Differentiable, ForestStart, Hessian, LossProperties, PointwiseLoss,
-};
+pub use self::pointwise::{Differentiable, RowScores};
+pub(crate) use self::pointwise::{ForestStart, Hessian, LossProperties, PointwiseLoss};
 use super::{ObjectiveSpec, WeightedRows, cox, custom, ranking};
 use crate::params::Objective;
 

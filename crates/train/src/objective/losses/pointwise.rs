@@ -34,7 +34,7 @@ impl<R: Real> RowScores<R> for R {
 ///
 /// It cannot branch on a value: use `R::select`, `clamp_min` and `clamp_max`. Mark it, and any function
 /// that it calls, `#[inline(always)]`.
-pub(crate) trait Differentiable<R: Real>: Copy {
+pub trait Differentiable<R: Real>: Copy {
     /// The gradient and hessian of one row's unweighted loss, with respect to this output's margin.
     /// Both are finite at any margin, and the hessian is never negative.
     ///
