@@ -46,16 +46,24 @@ impl<'a> Sample<'a> {
     pub(super) fn draw(input: BinningInput<'a>, size: u64) -> Result<Self> {
         let BinningInput { features, weights, context, thread_pool } = input;
         let has_weight = |row: &usize| weights.is_none_or(|weights| weights[*row] > 0.0);
-        let local_rows = (0..features.rows()).filter(has_weight).count();
+        let count = |weights: &[f64]| weights.iter().filter(|&&weight| weight > 0.0).count();
+        let local_rows = weights.map_or(features.rows(), count);
         let total_rows = context.collective.total(local_rows as u64)?;
         let size = if total_rows <= FULL_SAMPLE_ROWS { total_rows } else { size };
 
         let coin = Bernoulli::new(SAMPLE_KEY, (size as f64 / total_rows as f64).min(1.0));
         let by_chunk =
             thread_pool.map(chunk_ranges(0..features.rows(), ROWS_PER_CHUNK), |rows| {
-                let numbered = rows.clone().zip(context.row_numbers.of(rows));
-                let picked = numbered.filter(|&(_, number)| coin.picks(number)).map(|(row, _)| row);
-                picked.filter(has_weight).collect::<Vec<_>>()
+                let mut picked = Vec::new();
+                for (run, first_number) in context.row_numbers.runs_in(rows.clone()) {
+                    for offset in 0..run.len() {
+                        if coin.picks(first_number + offset as u64) {
+                            picked.push(rows.start + run.start + offset);
+                        }
+                    }
+                }
+                picked.retain(has_weight);
+                picked
             })?;
         let rows = by_chunk.concat();
         let row_weights = rows.iter().map(|&row| weights.map_or(1.0, |weights| weights[row]));

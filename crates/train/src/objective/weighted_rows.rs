@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use boskage_collective::Collective;
-use boskage_math::{ExactSum, Simd};
+use boskage_math::{ExactSum, Kernel, Lanes, MAX_WIDTH, Simd};
 use boskage_runtime::{Result, ThreadPool, chunk_ranges};
 
 use super::Targets;
@@ -110,21 +110,33 @@ impl<'a> WeightedRows<'a> {
         Ok(totals)
     }
 
+    /// A faster [`sum`](Self::sum), for when every row has a term in each of a few sums. `terms_of` is
+    /// called for rows of weight 0 too, and its result ignored.
+    pub(crate) fn sum_each<const SUMS: usize>(
+        self,
+        terms_of: impl Fn(Row<'_>) -> [f64; SUMS] + Sync,
+    ) -> Result<[ExactSum; SUMS]> {
+        let (simd, terms_of) = (Simd::best(), &terms_of);
+        let chunks = chunk_ranges(0..self.targets.rows, ROWS_PER_TASK);
+        let sums_by_chunk = self
+            .thread_pool
+            .map(chunks, |chunk| simd.run(SumEach { rows: self, chunk, terms_of }))?;
+        let mut totals = ExactSum::merge_all(SUMS, &sums_by_chunk);
+        self.collective.sum_exactly(&mut totals)?;
+        Ok(std::array::from_fn(|index| totals[index].clone()))
+    }
+
     pub(crate) fn total_weight(self) -> Result<ExactSum> {
-        Ok(self.sum(1, |_, sums| sums.add(0, 1.0))?.swap_remove(0))
+        self.sum_each(|_| [1.0]).map(|[total]| total)
     }
 
     /// The weighted mean of a `term` of each row.
     pub(crate) fn mean(self, term: impl Fn(Row<'_>) -> f64 + Sync) -> Result<f64> {
-        let sums = self.sum(
-            2,
+        let [sum, weight] = self.sum_each(
             #[inline(always)]
-            |row, sums| {
-                sums.add(0, term(row));
-                sums.add(1, 1.0);
-            },
+            |row| [term(row), 1.0],
         )?;
-        Ok(sums[0].ratio(&sums[1]))
+        Ok(sum.ratio(&weight))
     }
 
     /// The weighted mean of `label - offset`.
@@ -137,18 +149,57 @@ impl<'a> WeightedRows<'a> {
         let mut search = LineSearch::new(start);
         while !search.is_done() {
             let intercept = search.point();
-            let sums = self.sum(
-                2,
+            let [gradient, hessian] = self.sum_each(
                 #[inline(always)]
-                |row, sums| {
-                    let (gradient, hessian) =
-                        loss.derivatives([row.label, row.second], intercept + row.offset());
-                    sums.add(0, gradient);
-                    sums.add(1, hessian);
-                },
+                |row| loss.derivatives([row.label, row.second], intercept + row.offset()).into(),
             )?;
-            search.update(sums[0].value(), sums[1].value());
+            search.update(gradient.value(), hessian.value());
         }
         Ok(search.point())
+    }
+}
+
+/// One chunk of [`WeightedRows::sum_each`]. It collects a strip of terms, and adds them in vectors.
+struct SumEach<'a, F> {
+    rows: WeightedRows<'a>,
+    chunk: Range<usize>,
+    terms_of: &'a F,
+}
+
+impl<const SUMS: usize, F: Fn(Row<'_>) -> [f64; SUMS]> Kernel for SumEach<'_, F> {
+    type Output = Vec<ExactSum>;
+
+    #[inline(always)]
+    fn run<V: Lanes>(self) -> Vec<ExactSum> {
+        const STRIP_ROWS: usize = 256;
+        let WeightedRows { targets, offsets, outputs, output, .. } = self.rows;
+        let [labels, second_labels] = targets.labels_of(output);
+        let mut sums = vec![ExactSum::default(); SUMS];
+        let (mut terms, mut times) = ([[0.0; STRIP_ROWS]; SUMS], [1.0; STRIP_ROWS]);
+        for strip in chunk_ranges(self.chunk, STRIP_ROWS) {
+            let strip_labels = labels[strip.clone()].iter().zip(&second_labels[strip.clone()]);
+            for (at, (&label, &second)) in strip_labels.enumerate().take(STRIP_ROWS) {
+                let index = strip.start + at;
+                let offsets = offsets.map_or(&[][..], |offsets| &offsets[index * outputs..]);
+                let of_row = (self.terms_of)(Row { index, label, second, offsets, output });
+                (0..SUMS).for_each(|sum| terms[sum][at] = of_row[sum]);
+            }
+            for (at, &weight) in
+                targets.weights().map_or(&[][..], |all| &all[strip.clone()]).iter().enumerate()
+            {
+                let Weight { multiplicity, unit } = Weight::of(weight);
+                times[at] = multiplicity;
+                // The terms of a row of weight 0 may be NaN.
+                for terms in &mut terms {
+                    terms[at] = if weight > 0.0 { terms[at] * unit } else { 0.0 };
+                }
+            }
+            let padded = strip.len().next_multiple_of(MAX_WIDTH);
+            for (sum, terms) in sums.iter_mut().zip(&mut terms) {
+                terms[strip.len()..padded].fill(0.0);
+                sum.add_all::<V>(&mut terms[..padded], &times);
+            }
+        }
+        sums
     }
 }

@@ -62,9 +62,7 @@ pub(super) fn log_odds(
     target: impl Fn(f64) -> f64 + Sync,
     positive_weight: f64,
 ) -> Result<f64> {
-    let sums = rows.sum(2, |row, sums| {
-        sums.add(0, target(row.label) * positive_weight);
-        sums.add(1, 1.0 - target(row.label));
-    })?;
-    Ok(ln(sums[0].ratio(&sums[1]).clamp(MIN_SHARE, 1.0 / MIN_SHARE)))
+    let [positive, negative] =
+        rows.sum_each(|row| [target(row.label) * positive_weight, 1.0 - target(row.label)])?;
+    Ok(ln(positive.ratio(&negative).clamp(MIN_SHARE, 1.0 / MIN_SHARE)))
 }

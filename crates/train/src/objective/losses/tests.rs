@@ -285,6 +285,28 @@ fn check_intercepts(params: &Params) {
     }
 }
 
+#[test]
+fn summing_terms_in_vectors_equals_summing_them_row_by_row() {
+    let (_, weighted) = random_problem(&Params::new());
+    let mut unweighted = weighted.clone();
+    unweighted.weights = None;
+    for targets in [&weighted, &unweighted] {
+        let (thread_pool, collective) = (&ThreadPool::new(1), &SingleProcess);
+        let rows =
+            WeightedRows { targets, offsets: None, outputs: 1, output: 0, thread_pool, collective };
+        let has_weight = |index: usize| targets.weights().is_none_or(|all| all[index] > 0.0);
+        let term = |index, label: f64| if has_weight(index) { label / 3.0 } else { f64::NAN };
+        let in_vectors = rows.sum_each(|row| [term(row.index, row.label), 1.0]).unwrap();
+        let row_by_row = rows.sum(2, |row, sums| {
+            sums.add(0, term(row.index, row.label));
+            sums.add(1, 1.0);
+        });
+        for (found, expected) in in_vectors.iter().zip(row_by_row.unwrap()) {
+            assert_eq!(found.value(), expected.value());
+        }
+    }
+}
+
 /// Random labels for the objective, and random weights, of which some are 0.
 fn random_problem(params: &Params) -> (Task, Targets) {
     let settings = Settings::new(params).unwrap();

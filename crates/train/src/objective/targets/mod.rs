@@ -176,6 +176,10 @@ impl Targets {
     /// Checks that the labels of all rows that have weight lie in `range`. An error says that they are
     /// `needed_by` an objective or a metric.
     pub(crate) fn check(&self, range: LabelRange, needed_by: impl Display) -> Result<()> {
+        // Unlike the search below, this has no early exit, and so it vectorises.
+        if self.labels().iter().fold(true, |all, &label| all & range.contains(label)) {
+            return Ok(());
+        }
         let is_refused = |&(index, &label): &(usize, &f64)| {
             !range.contains(label) && self.has_weight(index % self.rows)
         };
