@@ -33,17 +33,11 @@ struct BlockResiduals<'a> {
 }
 
 impl BlockResiduals<'_> {
-    /// `label - margin`, and the row's rounded hessian, which is its weight.
-    #[inline(always)]
-    fn at(self, row: u16) -> (f64, i64) {
-        let row = usize::from(row);
-        (self.labels[row] - self.margins[row], self.gradients.at(row).hessian)
-    }
-
+    /// `label - margin`, weighted by the row's rounded hessian.
     #[inline(always)]
     fn weighted(self, row: u16) -> WeightedValue {
-        let (residual, weight) = self.at(row);
-        WeightedValue::new(residual, weight)
+        let row = usize::from(row);
+        WeightedValue::new(self.labels[row] - self.margins[row], self.gradients.at(row).hessian)
     }
 }
 
@@ -98,48 +92,72 @@ impl Residuals<'_> {
 
     fn bracket(&self, request: &ResidualRanks) -> Option<Bracket> {
         let rows = Some(self.count_rows(request)).filter(|&rows| rows >= MIN_ROWS_FOR_BRACKET)?;
-        // A sample of about `rows^(2/3)` costs as much as the rows that fall within its bracket.
-        let mut sample = self.gather(request, 1 + (1 << (rows.ilog2() / 3)));
+        let mut sample = self.gather(request, Bracket::thinning(rows));
         Bracket::around(request.ranks, request.total_weight, &mut sample)
     }
 
     /// Compares each of a block's rows with the bracket of its leaf, if that has one.
+    ///
+    /// It compares in single precision, so that the block's residuals fit in the cache. That may widen a
+    /// bracket a little, but it changes no order.
     fn sift(
         &self,
         block: &BlockState,
         requests: &[ResidualRanks],
         brackets: &[Option<Bracket>],
     ) -> Vec<Sifted> {
-        let mut rows_within = vec![0; block.margins.rows().len()];
-        let mut cached_output = None;
+        let (mut rounded, mut rounded_output) = (Vec::new(), None);
         let sift_leaf = |(request, bracket): (&ResidualRanks, &Option<Bracket>)| {
             let Some(Bracket { low, high }) = *bracket else { return Sifted::default() };
             let residuals = self.of_block(block, request.output);
-            if cached_output.replace(request.output) != Some(request.output) {
-                prefetch_all(residuals.labels);
-                prefetch_all(residuals.margins);
+            let BlockResiduals { labels, margins, gradients } = residuals;
+            if rounded_output.replace(request.output) != Some(request.output) {
+                rounded.clear();
+                rounded.extend(
+                    labels.iter().zip(margins).map(|(label, margin)| (label - margin) as f32),
+                );
+                prefetch_all(&gradients.values[..labels.len()]);
             }
-            let (mut weight_below, mut count) = (0, 0);
-            for &row in block.partition.selected(request.node) {
-                // The comparisons are unpredictable, so nothing branches on them.
-                let (residual, weight) = residuals.at(row);
-                weight_below += weight & -i64::from(residual < low);
-                rows_within[count] = row;
-                count += usize::from((low <= residual) & (residual <= high));
+            let (rounded, low, high) = (&rounded[..], low as f32, high as f32);
+            let selected = block.partition.selected(request.node);
+            let mut sifted =
+                Sifted { weight_below: 0, within: Vec::with_capacity(selected.len() / 4) };
+            for rows in selected.chunks(u64::BITS as usize) {
+                // The comparisons are unpredictable, so no branch and no address depends on them.
+                let (mut weight_below, mut are_within) = (0, 0u64);
+                for row in rows.iter().rev().map(|&row| usize::from(row)) {
+                    let (residual, weight) = (rounded[row], gradients.at(row).hessian);
+                    weight_below += weight & -i64::from(residual < low);
+                    are_within = 2 * are_within + u64::from((low <= residual) & (residual <= high));
+                }
+                sifted.weight_below += weight_below;
+                sifted.within.extend((0..are_within.count_ones()).map(|_| {
+                    let row = rows[are_within.trailing_zeros() as usize];
+                    are_within &= are_within - 1;
+                    residuals.weighted(row)
+                }));
             }
-            let within = rows_within[..count].iter().map(|&row| residuals.weighted(row));
-            Sifted { weight_below, within: within.collect() }
+            sifted
         };
         requests.iter().zip(brackets).map(sift_leaf).collect()
     }
 
-    /// Every `stride`-th of a leaf's selected rows.
-    fn gather(&self, request: &ResidualRanks, stride: usize) -> Vec<WeightedValue> {
-        let mut values = Vec::with_capacity(self.count_rows(request) / stride + self.blocks.len());
+    /// About one in `thinning` of a leaf's selected rows. They are taken in a few runs from each block, so
+    /// that the samples of all the leaves share their cache lines.
+    fn gather(&self, request: &ResidualRanks, thinning: usize) -> Vec<WeightedValue> {
+        const RUNS_PER_BLOCK: usize = 4;
+        let most_runs = RUNS_PER_BLOCK * self.blocks.len();
+        let mut values = Vec::with_capacity(self.count_rows(request) / thinning + most_runs);
         for block in self.blocks {
-            let residuals = self.of_block(block, request.output);
-            let rows = block.partition.selected(request.node).iter().step_by(stride);
-            values.extend(rows.map(|&row| residuals.weighted(row)));
+            let (residuals, rows) =
+                (self.of_block(block, request.output), block.partition.selected(request.node));
+            for part in rows.chunks(rows.len().div_ceil(RUNS_PER_BLOCK).max(thinning)) {
+                values.extend(
+                    part[..part.len().div_ceil(thinning)]
+                        .iter()
+                        .map(|&row| residuals.weighted(row)),
+                );
+            }
         }
         values
     }

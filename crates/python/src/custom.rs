@@ -41,10 +41,10 @@ impl Caller {
             on_host.signals.run(|py| {
                 let (py_gradients, py_hessians): (PyReadonlyArray1<f64>, PyReadonlyArray1<f64>) =
                     on_host.call(py, scored)?.extract()?;
-                gradients.copy_from_slice(py_gradients.as_slice()?);
-                hessians.copy_from_slice(py_hessians.as_slice()?);
-                Ok(())
-            })
+                let copies =
+                    [(py_gradients.as_slice()?, gradients), (py_hessians.as_slice()?, hessians)];
+                Ok(scored.copy_in_parallel(copies))
+            })?
         });
         if !function.takes_gpu_arrays {
             return trainer;
@@ -97,14 +97,21 @@ struct BoundFunction {
 impl BoundFunction {
     /// The arrays are copies, since the function may keep them or write to them.
     fn call<'py>(&self, py: Python<'py>, scored: Scored<'_>) -> PyResult<Bound<'py, PyAny>> {
-        let copy = |values| to_matrix(py, values, scored.rows());
-        let weights = scored.weights().map(copy).transpose()?;
-        self.function.bind(py).call1((
-            copy(scored.labels())?,
-            copy(scored.scores())?,
-            weights,
-            self.first_gpu,
-        ))
+        let rows = scored.rows();
+        // NumPy makes these, so that running out of memory is an exception.
+        let empty = py.import("numpy")?.getattr("empty")?;
+        let like = |values: &[f64]| -> PyResult<Bound<'py, PyArray2<f64>>> {
+            Ok(empty.call1(((rows, values.len() / rows.max(1)),))?.cast_into()?)
+        };
+        let (labels, scores) = (like(scored.labels())?, like(scored.scores())?);
+        let copied = scored.copy_in_parallel([
+            (scored.labels(), labels.readwrite().as_slice_mut()?),
+            (scored.scores(), scores.readwrite().as_slice_mut()?),
+        ]);
+        self.signals.settle(copied)?;
+        let weights =
+            scored.weights().map(|weights| PyArray1::from_slice(py, weights).reshape([rows, 1]));
+        self.function.bind(py).call1((labels, scores, weights.transpose()?, self.first_gpu))
     }
 
     /// The arrays are only lent. The adapter copies them before the user's function sees them.
@@ -113,14 +120,6 @@ impl BoundFunction {
         let weights = weights.map(|weights| lend(py, weights)).transpose()?;
         self.function.bind(py).call1((lend(py, labels)?, lend(py, scores)?, weights, scores.device))
     }
-}
-
-fn to_matrix<'py>(
-    py: Python<'py>,
-    values: &[f64],
-    rows: usize,
-) -> PyResult<Bound<'py, PyArray2<f64>>> {
-    PyArray1::from_slice(py, values).reshape([rows, values.len() / rows.max(1)])
 }
 
 /// An object whose `__cuda_array_interface__` describes a matrix of `f64`s.

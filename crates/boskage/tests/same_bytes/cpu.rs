@@ -1,6 +1,6 @@
 //! Every way of training on the CPU gives the same model.
 
-use boskage::Output;
+use boskage::{Objective, Output};
 use boskage_cpu::{CpuBackend, Tuning};
 use boskage_math::Simd;
 use boskage_model::{Model, Tree};
@@ -8,6 +8,7 @@ use boskage_runtime::ensure;
 use boskage_train::backend::Capacity;
 
 use crate::case::Case;
+use crate::options::OBJECTIVES;
 use crate::reference;
 use crate::rng::Rng;
 use crate::runs::{
@@ -61,6 +62,23 @@ fn threads_change_nothing() {
             let outcome = train(&case, Hardware::cpu(threads));
             outcome.assert_equals(&expected, format_args!("seed {seed}, {threads} threads"));
         }
+    }
+}
+
+#[test]
+fn bracketed_leaf_quantiles_equal_those_of_radix_select() {
+    let has_quantile_leaves = |&seed: &u64| {
+        matches!(
+            OBJECTIVES[seed as usize % OBJECTIVES.len()],
+            Objective::AbsoluteError | Objective::Mape | Objective::Quantile
+        )
+    };
+    for seed in (6000..6087).filter(has_quantile_leaves) {
+        // Only a single shard uses brackets, and only for large leaves.
+        let mut case = Case::new(seed, 12_000);
+        case.params = case.params.max_depth(3);
+        let expected = train(&case, Hardware::MultiCpu { devices: 2 });
+        train_baseline(&case).assert_equals(&expected, format_args!("seed {seed}"));
     }
 }
 

@@ -12,7 +12,7 @@ use boskage_runtime::{Result, ensure};
 use crate::fixed_point::Weight;
 use crate::sort::bucket_sort::{Entry, SampleSorter, ties};
 use crate::sort::weight_scale::WeightScale;
-use crate::sort::{Shard, checked_score};
+use crate::sort::{Shard, overflowed_score};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ByClass<T> {
@@ -77,6 +77,8 @@ pub struct Curve {
     pub weight_scales: ByClass<WeightScale>,
     /// Over all shards.
     pub(super) totals: ByClass<i64>,
+    /// Whether any of this shard's rows is partly positive and partly negative.
+    has_fractions: bool,
 }
 
 impl Curve {
@@ -106,7 +108,16 @@ impl Curve {
         let mut totals = [own.positive, own.negative];
         shard.context.collective.all_reduce_sum(&mut totals)?;
         let [positive, negative] = totals;
-        Ok(Self { contrast, spans, weight_scales, totals: ByClass { positive, negative } })
+        let is_fraction =
+            |&row: &u32| ![0.0, 1.0].contains(&contrast.positive_fraction(labels[row as usize]));
+        let has_fractions = matches!(contrast, Contrast::Output(_)) && rows.iter().any(is_fraction);
+        Ok(Self {
+            contrast,
+            spans,
+            weight_scales,
+            totals: ByClass { positive, negative },
+            has_fractions,
+        })
     }
 
     /// How many of this shard's rows it is drawn through.
@@ -124,33 +135,25 @@ impl Curve {
         read_band: impl Fn(&[Entry]) -> T + Sync,
     ) -> Result<Vec<T>> {
         let CurveRows { rows, labels, shard } = set;
-        let (labels, simd) = (labels[self.contrast.output()], Simd::best());
+        let labels = labels[self.contrast.output()];
         let scores_of = |output: usize| &scores[output * labels.len()..][..labels.len()];
-        let own_scores = scores_of(self.contrast.output());
-        let rival_scores = match self.contrast {
-            Contrast::Classes(classes) => Some(scores_of(classes.negative)),
-            _ => None,
+        let columns = Columns {
+            labels,
+            scores: scores_of(self.contrast.output()),
+            rival_scores: match self.contrast {
+                Contrast::Classes(classes) => Some(scores_of(classes.negative)),
+                _ => None,
+            },
         };
-        let scales = [self.weight_scales.negative, self.weight_scales.positive];
-        // A key is `-score`, and a value is a weight, which is negated for the negative class.
+        let ([first, second], simd) = (self.spans.clone().map(|span| &rows[span]), Simd::best());
         let entries_of = |indices: Range<usize>, entries: &mut Vec<Entry>| {
+            let in_first = indices.start.min(first.len())..indices.end.min(first.len());
+            let in_second = indices.start - in_first.start..indices.end - in_first.end;
             simd.inline(
                 #[inline(always)]
                 || {
-                    for index in indices {
-                        let row = row_at(&self.spans, rows, index);
-                        let score = own_scores[row] - rival_scores.map_or(0.0, |rival| rival[row]);
-                        let key = -checked_score(score, row)?;
-                        let label = self.contrast.positive_fraction(labels[row]);
-                        if label * (1.0 - label) == 0.0 {
-                            let class = usize::from(label == 1.0);
-                            let weight = scales[class].quantize(shard.weight(row));
-                            entries.push(Entry { key, value: [-1, 1][class] * weight });
-                        } else {
-                            let ByClass { positive, negative } =
-                                self.weight_scales.quantize(split_weight(shard.weight(row), label));
-                            entries.extend([positive, -negative].map(|value| Entry { key, value }));
-                        }
+                    for rows in [&first[in_first], &second[in_second]] {
+                        self.append_entries(rows, columns, shard, entries)?;
                     }
                     Ok(())
                 },
@@ -158,6 +161,59 @@ impl Curve {
         };
         sort_over_shards(self.rows(), entries_of, read_band, sorter, shard)
     }
+
+    /// A key is `-score`, and a value is a weight, which is negated for the negative class.
+    #[inline(always)]
+    fn append_entries(
+        &self,
+        rows: &[u32],
+        columns: Columns,
+        shard: Shard,
+        entries: &mut Vec<Entry>,
+    ) -> Result<()> {
+        let Columns { labels, scores, rival_scores } = columns;
+        let key_of = |row: usize| rival_scores.map_or(0.0, |rival| rival[row]) - scores[row];
+        let rows = rows.iter().map(|&row| row as usize);
+        if let Some(row) = rows.clone().find(|&row| key_of(row).is_nan()) {
+            return Err(overflowed_score(row));
+        }
+        let first = entries.len();
+        if self.has_fractions {
+            for row in rows {
+                let weights =
+                    self.weight_scales.quantize(split_weight(shard.weight(row), labels[row]));
+                entries.extend(
+                    [weights.positive, -weights.negative]
+                        .map(|value| Entry { key: key_of(row), value }),
+                );
+            }
+            return Ok(());
+        }
+
+        let class_of =
+            |row: usize| usize::from(self.contrast.positive_fraction(labels[row]) == 1.0);
+        let scales = [self.weight_scales.negative, self.weight_scales.positive];
+        let unweighted = [-scales[0].quantize(Weight::ONE), scales[1].quantize(Weight::ONE)];
+        entries.extend(
+            rows.clone().map(|row| Entry { key: key_of(row), value: unweighted[class_of(row)] }),
+        );
+        if shard.weights.is_some() {
+            for (entry, row) in entries[first..].iter_mut().zip(rows) {
+                entry.value =
+                    [-1, 1][class_of(row)] * scales[class_of(row)].quantize(shard.weight(row));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What one curve reads of each row.
+#[derive(Clone, Copy)]
+struct Columns<'a> {
+    labels: &'a [f64],
+    scores: &'a [f64],
+    /// They are subtracted from the scores.
+    rival_scores: Option<&'a [f64]>,
 }
 
 /// [`SampleSorter::sort`], for the entries of all shards.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use boskage_runtime::Result;
+use boskage_runtime::{Result, ThreadPool};
 
 use crate::objective::scored::to_row_major;
 use crate::objective::{GpuScored, Scored, Targets, Task};
@@ -28,6 +28,7 @@ pub(super) fn evaluate(
     task: &Task,
     targets: &Targets,
     margins: &[f64],
+    thread_pool: &ThreadPool,
 ) -> Result<Vec<f64>> {
     measured.resize(metrics.len(), None);
     if let Some(values) = measured.iter().copied().collect() {
@@ -36,8 +37,13 @@ pub(super) fn evaluate(
     let (labels, weights) = targets.for_custom_metrics();
     let scores =
         &to_row_major(&task.predictions(margins), targets.rows, targets.rows_with_weight());
-    let scored =
-        Scored { labels: &labels, scores, weights: weights.as_deref(), outputs: task.outputs() };
+    let scored = Scored {
+        labels: &labels,
+        scores,
+        weights: weights.as_deref(),
+        outputs: task.outputs(),
+        thread_pool,
+    };
     let value = |(metric, value): (&CustomMetric<'_>, Option<f64>)| {
         value.map_or_else(|| (metric.measure)(scored), Ok)
     };

@@ -142,7 +142,7 @@ impl Evaluator {
                 Method::PartialLikelihood => {
                     let [times, upper_bounds] = targets.labels_of(0);
                     let risk_sets = RiskSets::new(times, upper_bounds, shard)?;
-                    add_sorting(Ok(SortingMetric::PartialLikelihood(risk_sets)))?
+                    add_sorting(Ok(SortingMetric::PartialLikelihood(risk_sets.into())))?
                 }
             });
         }
@@ -234,7 +234,14 @@ impl Evaluator {
             measured.next().unwrap_or_else(on_host)
         });
 
-        let mut values = custom::evaluate(context.custom, custom_values, task, targets, margins)?;
+        let mut values = custom::evaluate(
+            context.custom,
+            custom_values,
+            task,
+            targets,
+            margins,
+            context.thread_pool,
+        )?;
         for (CustomMetric { name, .. }, value) in context.custom.iter().zip(&values) {
             ensure!(!value.is_nan(), Data, "the metric {name} gave NaN");
         }

@@ -14,7 +14,7 @@ pub enum SortingMetric {
     Auc(Auc),
     Ams(Ams),
     Concordance(Concordance),
-    PartialLikelihood(RiskSets),
+    PartialLikelihood(Box<RiskSets>),
 }
 
 impl SortingMetric {

@@ -96,7 +96,11 @@ impl<'a> HostLoss<'a> {
             // An entry that the loss does not fill stays NaN, and is refused.
             thread_pool.map(given.chunks_mut(ROWS_PER_TASK), |chunk| chunk.fill(f64::NAN))?;
             let (gradients, hessians) = given.split_at_mut(margins.len());
-            (self.function)(Scored { labels, scores, weights: None, outputs }, gradients, hessians)
+            (self.function)(
+                Scored { labels, scores, weights: None, outputs, thread_pool },
+                gradients,
+                hessians,
+            )
         };
         if outputs == 1 {
             call(margins, derivatives)?;
@@ -165,7 +169,10 @@ pub fn check_derivatives(
         }
         // Nothing stops at the first fault, so that the loop is vectorised.
         gradients.iter().zip(&*hessians).fold(true, |are_sound, (gradient, &hessian)| {
-            are_sound & (gradient.abs() <= f64::MAX) & (hessian <= f64::MAX) & (0.0 <= hessian)
+            are_sound
+                & (gradient.abs() <= f64::MAX)
+                & (hessian.abs() <= f64::MAX)
+                & (hessian >= 0.0)
         })
     })?;
     if !are_sound.contains(&false) {

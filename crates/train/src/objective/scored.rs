@@ -1,16 +1,20 @@
 //! What the user's own losses and metrics are given. Their arrays are row-major, where the trainer's
 //! are output-major.
 
+use std::fmt;
+
 use boskage_data::DeviceLayout;
+use boskage_runtime::{Result, ThreadPool};
 
 /// Rows with their scores, as a custom loss or metric is given them.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 #[non_exhaustive]
 pub struct Scored<'s> {
     pub(crate) labels: &'s [f64],
     pub(crate) scores: &'s [f64],
     pub(crate) weights: Option<&'s [f64]>,
     pub(crate) outputs: usize,
+    pub(crate) thread_pool: &'s ThreadPool,
 }
 
 impl<'s> Scored<'s> {
@@ -38,6 +42,28 @@ impl<'s> Scored<'s> {
     /// The number of rows.
     pub fn rows(&self) -> usize {
         self.scores.len() / self.outputs
+    }
+
+    /// For bindings: copies each source to its destination of the same length, on the fit's threads.
+    #[doc(hidden)]
+    pub fn copy_in_parallel(&self, copies: [(&[f64], &mut [f64]); 2]) -> Result<()> {
+        const VALUES_PER_TASK: usize = 1 << 15;
+        let chunks = copies.into_iter().flat_map(|(source, destination)| {
+            assert_eq!(source.len(), destination.len());
+            source.chunks(VALUES_PER_TASK).zip(destination.chunks_mut(VALUES_PER_TASK))
+        });
+        self.thread_pool
+            .map(chunks, |(source, destination)| destination.copy_from_slice(source))
+            .map(drop)
+    }
+}
+
+impl fmt::Debug for Scored<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scored")
+            .field("rows", &self.rows())
+            .field("outputs", &self.outputs)
+            .finish_non_exhaustive()
     }
 }
 

@@ -67,8 +67,12 @@ impl<'a> WeightedRows<'a> {
         self.iter_range(0..self.targets.rows)
     }
 
+    /// The same, for some of the rows.
     #[inline(always)]
-    fn iter_range(self, rows: Range<usize>) -> impl Iterator<Item = (Row<'a>, Weight<f64>)> {
+    pub(crate) fn iter_range(
+        self,
+        rows: Range<usize>,
+    ) -> impl Iterator<Item = (Row<'a>, Weight<f64>)> {
         let Self { targets, offsets, outputs, output, .. } = self;
         let [labels, second_labels] = targets.labels_of(output);
         let weights = targets.weights();

@@ -3,6 +3,7 @@
 
 use std::ops::Range;
 
+use boskage_math::SearchTree;
 use boskage_runtime::{PerThread, Result, ThreadPool, chunk_ranges};
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +25,13 @@ impl Entry {
     #[inline(always)]
     pub(crate) fn index(self) -> usize {
         self.value as usize
+    }
+}
+
+impl From<Entry> for f64 {
+    #[inline(always)]
+    fn from(entry: Entry) -> Self {
+        entry.key
     }
 }
 
@@ -69,12 +77,15 @@ impl Sorter {
         let last = (2 * input.len()).min(Buckets::MAX - 1);
         // Even if this is 0 or infinite, a greater key never gets an earlier bucket.
         let buckets_per_unit = last as f64 / (max - min);
-        let largest = buckets.fill(input, last + 1, |key| {
-            let place = (key - min) * buckets_per_unit;
+        let bucket_of = |entry: &Entry| {
+            let place = (entry.key - min) * buckets_per_unit;
             let place = if place > 0.0 { place } else { 0.0 };
             let place = if place < last as f64 { place } else { last as f64 };
             (place + SHIFTER).to_bits() as u16
-        });
+        };
+        buckets.bucket_of_entry.clear();
+        buckets.bucket_of_entry.extend(input.iter().map(bucket_of));
+        let largest = buckets.fill(input, last + 1);
 
         let Buckets { entries, starts, .. } = buckets;
         if largest > MAX_FOR_INSERTION {
@@ -143,8 +154,8 @@ impl SampleSorter {
         }
         sample.sort_unstable_by(|a, b| a.key.total_cmp(&b.key));
         let splitters = sample.iter().step_by(SAMPLES_PER_BAND).skip(1);
-        let splitters = Vec::from_iter(splitters.map(|entry| entry.key));
-        let bands = splitters.len() + 1;
+        let (bands, splitters) =
+            (splitters.len() + 1, SearchTree::new(splitters.map(|entry| entry.key)));
 
         let part_size = BAND_SIZE.max(count / MAX_PARTS);
         self.parts.resize_with(count.div_ceil(part_size), Buckets::default);
@@ -154,7 +165,10 @@ impl SampleSorter {
             let input = &mut sorters.local().input;
             input.clear();
             entries_of(indices, input)?;
-            part.fill(input, bands, |key| splitters.partition_point(|&other| other <= key) as u16);
+            part.bucket_of_entry.resize(input.len(), 0);
+            let band_of_entry = &mut part.bucket_of_entry[..];
+            splitters.rank(input, |index, band| band_of_entry[index] = band as u16);
+            part.fill(input, bands);
             Ok(())
         })?;
         thread_pool.map(0..bands, |band| {
@@ -183,7 +197,7 @@ struct Buckets {
     entries: Vec<Entry>,
     /// Bucket `b` is `entries[starts[b]..starts[b + 1]]`.
     starts: Vec<u32>,
-    /// Scratch space for the bucket of each input entry.
+    /// The bucket of each entry of the next input.
     bucket_of_entry: Vec<u16>,
 }
 
@@ -193,21 +207,36 @@ impl Buckets {
     /// Replaces the contents by a counting sort of `input` into `count` buckets, and returns the size of
     /// the largest.
     #[inline]
-    fn fill(&mut self, input: &[Entry], count: usize, bucket_of_key: impl Fn(f64) -> u16) -> u32 {
+    fn fill(&mut self, input: &[Entry], count: usize) -> u32 {
+        const BATCH: usize = 8;
         let Self { entries, starts, bucket_of_entry } = self;
-        bucket_of_entry.clear();
-        bucket_of_entry.extend(input.iter().map(|entry| bucket_of_key(entry.key)));
         starts.clear();
         starts.resize(count + 1, 0);
         // Each bucket's cursor ends where the next bucket starts, which completes `starts`.
         let cursors = &mut starts[1..];
-        bucket_of_entry.iter().for_each(|&bucket| cursors[usize::from(bucket)] += 1);
+        // A processor may hold back each load until it knows the addresses of all earlier stores. So these
+        // loops read a batch, and only then write it.
+        let (batches, rest) = bucket_of_entry.as_chunks::<BATCH>();
+        for &batch in batches {
+            batch.into_iter().for_each(|bucket| cursors[usize::from(bucket)] += 1);
+        }
+        rest.iter().for_each(|&bucket| cursors[usize::from(bucket)] += 1);
         let largest = counts_to_offsets(cursors);
+
         entries.resize(input.len(), Entry::default());
-        for (&entry, &bucket) in input.iter().zip(&*bucket_of_entry) {
+        let entries = &mut entries[..];
+        let mut take_place = |bucket: u16| {
             let cursor = &mut cursors[usize::from(bucket)];
-            entries[*cursor as usize] = entry;
-            *cursor += 1;
+            std::mem::replace(cursor, *cursor + 1) as usize
+        };
+        let (input_batches, input_rest) = input.as_chunks::<BATCH>();
+        for (&batch, &buckets) in input_batches.iter().zip(batches) {
+            let mut places = [0; BATCH];
+            places.iter_mut().zip(buckets).for_each(|(place, bucket)| *place = take_place(bucket));
+            places.into_iter().zip(batch).for_each(|(place, entry)| entries[place] = entry);
+        }
+        for (&entry, &bucket) in input_rest.iter().zip(rest) {
+            entries[take_place(bucket)] = entry;
         }
         largest
     }

@@ -11,7 +11,7 @@ pub mod quantiles;
 pub mod weight_scale;
 
 use boskage_collective::ShardContext;
-use boskage_math::Simd;
+use boskage_math::{ExactSum, Simd};
 use boskage_runtime::{Error, Result, ThreadPool, chunk_ranges, error};
 
 use crate::fixed_point::Weight;
@@ -67,6 +67,14 @@ impl Shard<'_> {
                 },
             )
         })
+    }
+
+    /// The sum of every shard's `parts`.
+    pub(crate) fn total(self, parts: &[ExactSum]) -> Result<ExactSum> {
+        let mut total = ExactSum::default();
+        parts.iter().for_each(|part| total.merge(part));
+        self.context.collective.sum_exactly(std::slice::from_mut(&mut total))?;
+        Ok(total)
     }
 
     /// Puts `(gradient, hessian)` pairs that were computed in another order back in row order. A row

@@ -7,9 +7,13 @@
 //! The value at *rank* `r` is the smallest one at which the cumulative weight reaches `r`. Ranks run
 //! from 1 to the total weight.
 
+use std::ops::Range;
+
 use boskage_collective::Collective;
 use boskage_math::{from_order_key, to_order_key};
-use boskage_runtime::{Result, ThreadPool};
+use boskage_runtime::{Result, ThreadPool, chunk_ranges};
+
+use super::ROWS_PER_TASK;
 
 /// The number of bits of a key that one pass of radix select determines.
 pub const DIGIT_BITS: u32 = 8;
@@ -57,6 +61,49 @@ pub fn select(
     Ok(keys.into_iter().map(from_order_key).collect())
 }
 
+/// The lower and the upper `alpha`-quantile of one large group, over all shards. `values_of` returns the values
+/// that a range of this shard's `rows` stands for.
+pub(crate) fn of_rows(
+    alpha: f64,
+    rows: usize,
+    values_of: impl Fn(Range<usize>) -> Vec<WeightedValue> + Sync,
+    collective: &(dyn Collective + 'static),
+    thread_pool: &ThreadPool,
+) -> Result<[f64; 2]> {
+    let chunks = chunk_ranges(0..rows, ROWS_PER_TASK);
+    let mut sample = Vec::new();
+    if collective.size() == 1 {
+        sample.extend(
+            (0..rows).step_by(Bracket::thinning(rows)).flat_map(|row| values_of(row..row + 1)),
+        );
+    }
+    let sample_weight = weight_of(&sample);
+    if let Some(bracket) = Bracket::around(ranks(alpha, sample_weight), sample_weight, &mut sample)
+    {
+        let (mut total_weight, mut weight_below, mut within) = (0, 0, Vec::new());
+        let sift = |chunk| bracket.sift(&values_of(chunk));
+        for (weight, below, values) in thread_pool.map(chunks.clone(), sift)? {
+            total_weight += weight;
+            weight_below += below;
+            within.extend(values);
+        }
+        if let Some(found) = Bracket::select(ranks(alpha, total_weight), weight_below, &mut within)
+        {
+            return Ok(found);
+        }
+    }
+    let values = thread_pool.map(chunks, values_of)?;
+    let total_weight =
+        collective.total(values.iter().map(|values| weight_of(values) as u64).sum())?;
+    let found =
+        select(&[ranks(alpha, total_weight as i64)], |_| values.concat(), collective, thread_pool)?;
+    Ok([found[0], found[1]])
+}
+
+fn weight_of(values: &[WeightedValue]) -> i64 {
+    values.iter().map(|value| value.weight).sum()
+}
+
 /// A range of values that very likely holds the wanted ranks, judging by a sample (Floyd and Rivest 1975).
 /// One pass can then sum the weights below it, and collect the few values within it.
 #[derive(Clone, Copy)]
@@ -66,6 +113,12 @@ pub struct Bracket {
 }
 
 impl Bracket {
+    /// The sample should have one in this many of a group's values. With about `count^(2/3)`, it costs as
+    /// much as those that fall within its bracket.
+    pub fn thinning(count: usize) -> usize {
+        1 + (1 << (count.max(1).ilog2() / 3))
+    }
+
     /// `None` if it would leave out too few values to save time.
     pub fn around(
         ranks: [i64; 2],
@@ -74,6 +127,9 @@ impl Bracket {
     ) -> Option<Self> {
         /// In standard errors. About one bracket in a hundred misses.
         const HALF_WIDTH: f64 = 2.6;
+        if sample.is_empty() {
+            return None;
+        }
         let weights = sample.iter().map(|value| value.weight as f64);
         let sample_weight: f64 = weights.clone().sum();
         // The reciprocal of Kish's effective sample size.
@@ -93,6 +149,15 @@ impl Bracket {
         (2 * within.count() < sample.len()).then_some(Self { low, high })
     }
 
+    /// The weight of all the `values`, the weight of those below the bracket, and those within it.
+    fn sift(self, values: &[WeightedValue]) -> (i64, i64, Vec<WeightedValue>) {
+        let [low, high] = [self.low, self.high].map(to_order_key);
+        let weight_below =
+            values.iter().map(|value| value.weight & -i64::from(value.key < low)).sum();
+        let within = values.iter().filter(|value| value.key.wrapping_sub(low) <= high - low);
+        (weight_of(values), weight_below, within.copied().collect())
+    }
+
     /// The values at two `ranks`, given the values `within` a bracket and the weight below it. `None` if
     /// the bracket has missed.
     pub fn select(
@@ -101,7 +166,7 @@ impl Bracket {
         within: &mut [WeightedValue],
     ) -> Option<[f64; 2]> {
         let ranks = ranks.map(|rank| rank - weight_below);
-        let has_hit = ranks[0] > 0 && ranks[1] <= within.iter().map(|value| value.weight).sum();
+        let has_hit = ranks[0] > 0 && ranks[1] <= weight_of(within);
         let keys = has_hit.then(|| quickselect(within, &ranks))?;
         Some([keys[0], keys[1]].map(from_order_key))
     }
@@ -109,7 +174,6 @@ impl Bracket {
 
 /// The keys at the given `ranks`, which must not decrease. Each search continues from the previous one.
 fn quickselect(values: &mut [WeightedValue], ranks: &[i64]) -> Vec<u64> {
-    let weight_of = |values: &[WeightedValue]| values.iter().map(|value| value.weight).sum::<i64>();
     let total_weight = weight_of(values);
     // `values[..start]` are the smallest values, and `key` is the greatest key among them.
     let (mut start, mut weight_to_start, mut key) = (0, 0, 0);
@@ -247,11 +311,8 @@ mod tests {
             let wanted = ranks([0.0001, 0.1, 0.5, 0.9, 0.9999][seed as usize % 5], total_weight);
 
             let mut sample = Vec::from_iter(values.iter().step_by(9).copied());
-            let Bracket { low, high } = Bracket::around(wanted, total_weight, &mut sample).unwrap();
-            let (below, mut within): (Vec<WeightedValue>, Vec<_>) =
-                values.iter().partition(|value| from_order_key(value.key) < low);
-            within.retain(|value| from_order_key(value.key) <= high);
-            let weight_below = below.iter().map(|value| value.weight).sum();
+            let bracket = Bracket::around(wanted, total_weight, &mut sample).unwrap();
+            let (_, weight_below, mut within) = bracket.sift(&values);
             if let Some(found) = Bracket::select(wanted, weight_below, &mut within) {
                 assert_eq!(
                     found.map(to_order_key)[..],
@@ -262,5 +323,27 @@ mod tests {
             }
         }
         assert!(hits >= 190, "{hits}");
+    }
+
+    #[test]
+    fn the_quantiles_of_rows_are_right_even_if_the_sample_misleads() {
+        const ROWS: usize = 40_000;
+        for shift_of_sample in [0.0, 9.0] {
+            let value_at = |row: usize| {
+                let shift =
+                    if row.is_multiple_of(Bracket::thinning(ROWS)) { shift_of_sample } else { 0.0 };
+                WeightedValue::new(
+                    RandomKey::new(1).fraction(row as u64) + shift,
+                    1 + row as i64 % 2,
+                )
+            };
+            let values_of = |rows: Range<usize>| Vec::from_iter(rows.map(value_at));
+            let found = of_rows(0.3, ROWS, values_of, &SingleProcess, &ThreadPool::new(2)).unwrap();
+            let all = values_of(0..ROWS);
+            assert_eq!(
+                found.map(to_order_key)[..],
+                select_by_sorting(&all, &ranks(0.3, weight_of(&all)))
+            );
+        }
     }
 }

@@ -8,8 +8,6 @@ struct RowWeight {
     }
 };
 
-__device__ inline bool is_event(const CoxData& data, u64 subject) { return data.events[subject / 8] >> subject % 8 & 1; }
-
 __device__ inline double shift_of(const CoxData& data, u32 set) {
     return from_order_key(data.shifts[data.last_subjects[set]]);
 }
@@ -57,7 +55,7 @@ KERNEL(WriteDerivatives) {
     if (subject >= data.subject_count) return;
     const u32 row = data.rows[subject], set = data.sets[subject];
     derivatives(data.totals[set], args.curvatures[set], data.risks[subject], RowWeight(data, subject).unit,
-                is_event(data, subject), args.gradients[row], args.hessians[row]);
+                data.are_events[subject], args.gradients[row], args.hessians[row]);
 }
 
 // The threads loop over the subjects.
@@ -65,7 +63,7 @@ KERNEL(SumEventLosses) {
     const CoxData& data = args.data;
     BlockExactSum sum;
     for (u64 subject = thread_number(); subject < data.subject_count; subject += thread_count()) {
-        if (!is_event(data, subject)) continue;
+        if (!data.are_events[subject]) continue;
         const RowWeight weight(data, subject);
         const u32 set = data.sets[subject];
         const double loss = event_loss(args.margins[data.rows[subject]], shift_of(data, set), data.totals[set]);

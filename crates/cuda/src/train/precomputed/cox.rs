@@ -24,9 +24,10 @@ shared_structs! {
     struct CoxData {
         subject_count: u32,
         set_count: u32,
-        /// These five are by subject.
+        /// These six are by subject.
         rows: Ptr<u32>,
         sets: Ptr<u32>,
+        are_events: Ptr<u8>,
         /// The logarithm of the risk at first, and then the shifted risk.
         risks: Ptr<f64>,
         /// The order key of the highest shift so far.
@@ -39,8 +40,6 @@ shared_structs! {
         totals: Ptr<f64>,
         /// By set, and for one more: the factor that takes a risk from the previous set's shift to its own.
         ratios: Ptr<f64>,
-        /// A bit for each subject, which is set for an event.
-        events: Ptr<u8>,
         /// By row. Null if all are 1.
         weights: Ptr<f64>,
         risk_factor: f64,
@@ -121,15 +120,11 @@ impl DeviceRiskSets {
         for (subject, &set) in (0..).zip(&subjects.sets) {
             last_subjects[set as usize] = subject;
         }
-        let mut events = vec![0; subject_count.div_ceil(8)];
-        for place in risk_sets.places.iter().filter(|place| place.is_event == 1) {
-            events[place.subject as usize / 8] |= 1 << (place.subject % 8);
-        }
 
         let upload = |indices: &[u32]| Buffer::from_slice(stream, indices);
         let (rows, sets, last_subjects) =
             (upload(&subjects.rows)?, upload(&subjects.sets)?, upload(&last_subjects)?);
-        let events = Buffer::from_slice(stream, &events)?;
+        let events = Buffer::from_slice(stream, bytemuck::cast_slice(&subjects.are_events))?;
         let risks = Buffer::new(gpu, subject_count)?;
         let (totals, ratios) = (Buffer::new(gpu, set_count)?, Buffer::new(gpu, set_count + 1)?);
         Ok(Self {
@@ -144,7 +139,7 @@ impl DeviceRiskSets {
                 last_subjects: last_subjects.ptr(),
                 totals: totals.ptr(),
                 ratios: ratios.ptr(),
-                events: events.ptr(),
+                are_events: events.ptr(),
                 weights,
                 risk_factor: risk_sets.risk_scale.factor,
             },
@@ -197,6 +192,7 @@ impl Cox {
     pub(super) fn new(
         stream: &Stream,
         on_host: &RiskSets,
+        table_rows: usize,
         weights: Ptr<f64>,
         derivatives: Ptr<f64>,
     ) -> Result<Self> {
@@ -214,7 +210,7 @@ impl Cox {
             curvatures,
             hazards: RunningSums::new(stream, &series)?,
             derivatives,
-            table_rows: on_host.places.len(),
+            table_rows,
         })
     }
 

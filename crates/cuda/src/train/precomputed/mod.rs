@@ -46,9 +46,9 @@ impl<'a> Precomputed<'a> {
             (Source::Ranking(ranking), _) => {
                 Self::ranking(stream, ranking, targets.rows(), derivatives)?
             }
-            (Source::Cox(risk_sets), _) if problem.context.collective().size() == 1 => {
-                Self::Cox(Cox::new(stream, risk_sets, targets.weights(), derivatives)?.into())
-            }
+            (Source::Cox(risk_sets), _) if problem.context.collective().size() == 1 => Self::Cox(
+                Cox::new(stream, risk_sets, targets.rows(), targets.weights(), derivatives)?.into(),
+            ),
             (Source::Custom(_), Some(function)) => Self::Custom(CustomLoss::new(stream, function)?),
             _ => Self::OnHost(loss.into(), Vec::new()),
         }))
@@ -187,7 +187,7 @@ mod gpu {
             let risk_sets = RiskSets::new(&times, &upper_bounds, shard)?;
             let weights = Buffer::from_slice(stream, weights.unwrap_or_default())?;
             let derivatives = Buffer::new(stream.gpu(), 2 * ROWS)?;
-            let cox = Cox::new(stream, &risk_sets, weights.ptr(), derivatives.ptr())?;
+            let cox = Cox::new(stream, &risk_sets, ROWS, weights.ptr(), derivatives.ptr())?;
             let with_trend = times.iter().map(|time| time * -1e-3).collect();
             for margins in all_margins().into_iter().chain([with_trend]) {
                 let uploaded = Buffer::from_slice(stream, &margins)?;

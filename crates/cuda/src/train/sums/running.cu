@@ -1,13 +1,14 @@
-// Running sums that round as a loop does. See `running.rs`. A block is a single warp.
+// Running sums that round as a loop does. See `running.rs`.
 
 // A chunk's terms and factors, in shared memory. It is padded with terms of 0, which change no sum.
 struct ChunkValues {
     double terms[CHUNK_LEN], factors[CHUNK_LEN];
 
+    template <u32 BLOCK_THREADS>
     __device__ void load(const Series& series, u64 chunk) {
         __syncthreads();
-#pragma unroll 8
-        for (u32 i = threadIdx.x; i < CHUNK_LEN; i += WARP) {
+#pragma unroll
+        for (u32 i = threadIdx.x; i < CHUNK_LEN; i += BLOCK_THREADS) {
             const u64 index = chunk * CHUNK_LEN + i;
             terms[i] = index < series.len ? series.terms[(i64)index * series.step] : 0.0;
             factors[i] = index < series.len && series.factors ? series.factors[(i64)index * series.step] : 1.0;
@@ -33,33 +34,35 @@ struct ChunkValues {
 
 __device__ inline Chunk* chunks_of_layer(const AllSeries& all) { return all.chunks + blockIdx.y * all.chunks_per_series; }
 
-// Calls `sum = advance(index, chunk, sum)` for each chunk in turn, in all lanes alike, and stores the sums
-// as the chunks' starts. Returns the last.
-template <typename Advance>
-__device__ inline double walk(const AllSeries& all, Advance advance) {
-    constexpr u32 BATCH = 8 * WARP;
-    __shared__ Chunk batch[BATCH];
-    __shared__ double starts[BATCH];
-    Chunk* const chunks = chunks_of_layer(all);
-    double sum = 0;
-    for (u64 first = 0; first < all.chunks_per_series; first += BATCH) {
-        const u32 count = min((u64)BATCH, all.chunks_per_series - first);
-        for (u32 i = threadIdx.x; i < count; i += WARP) batch[i] = chunks[first + i];
+// The two steps one after the other.
+__device__ inline RoughStep compose(RoughStep first, RoughStep second) {
+    return {first.factor * second.factor, first.amount * second.factor + second.amount};
+}
+
+__device__ inline u64 amount_for(Amounts amounts, u64 sum_bits) { return sum_bits & 1 ? amounts.if_odd : amounts.if_even; }
+
+__device__ inline Amounts compose(Amounts first, Amounts second) {
+    return {first.if_even + amount_for(second, first.if_even), first.if_odd + amount_for(second, first.if_odd + 1)};
+}
+
+// Sets `steps[i]` to the `own` steps of the block's first `i` threads, one after the other.
+template <typename Step>
+__device__ inline void compose_in_block(Step own, Step neutral, Step (&steps)[THREADS + 1]) {
+    __syncthreads();
+    if (threadIdx.x == 0) steps[0] = neutral;
+    steps[threadIdx.x + 1] = own;
+    __syncthreads();
+    for (u32 distance = 1; distance < THREADS; distance *= 2) {
+        if (threadIdx.x >= distance) own = compose(steps[threadIdx.x + 1 - distance], own);
         __syncthreads();
-#pragma unroll 4
-        for (u32 i = 0; i < count; ++i) {
-            if (threadIdx.x == 0) starts[i] = sum;
-            sum = advance(first + i, batch[i], sum);
-        }
+        steps[threadIdx.x + 1] = own;
         __syncthreads();
-        for (u32 i = threadIdx.x; i < count; i += WARP) chunks[first + i].start = starts[i];
     }
-    return sum;
 }
 
 KERNEL_WITH_THREADS(SumChunksRoughly, WARP) {
     __shared__ ChunkValues values;
-    values.load(args.all.series[blockIdx.y], blockIdx.x);
+    values.load<WARP>(args.all.series[blockIdx.y], blockIdx.x);
     bool is_plain = true;
     double factor = 1, amount = 0;
     for (u32 i = threadIdx.x; i < CHUNK_LEN; i += WARP) {
@@ -70,43 +73,69 @@ KERNEL_WITH_THREADS(SumChunksRoughly, WARP) {
     is_plain = lanes_where(!is_plain) == 0;
     factor = warp_reduce(factor, [](double a, double b) { return a * b; });
     amount = is_plain ? warp_reduce(amount, Plus()) : values.run(0.0, false);
-    if (threadIdx.x == 0) chunks_of_layer(args.all)[blockIdx.x] = {0, factor, amount, {0, 0}, 0, 0, is_plain};
+    if (threadIdx.x == 0) chunks_of_layer(args.all)[blockIdx.x] = {0, {factor, amount}, {0, 0}, 0, 0, is_plain};
 }
 
-KERNEL_WITH_THREADS(GuessStarts, WARP) {
-    walk(args.all, [](u64, const Chunk& chunk, double sum) { return sum * chunk.rough_factor + chunk.rough_amount; });
+KERNEL(GuessStarts) {
+    __shared__ RoughStep steps[THREADS + 1];
+    Chunk* const chunks = chunks_of_layer(args.all);
+    const RoughStep neutral = {1, 0};
+    double sum = 0;
+    for (u64 index = threadIdx.x; index - threadIdx.x < args.all.chunks_per_series; index += THREADS) {
+        const bool has_chunk = index < args.all.chunks_per_series;
+        compose_in_block(has_chunk ? chunks[index].rough : neutral, neutral, steps);
+        if (has_chunk) chunks[index].start = sum * steps[threadIdx.x].factor + steps[threadIdx.x].amount;
+        sum = sum * steps[THREADS].factor + steps[THREADS].amount;
+    }
 }
 
 KERNEL_WITH_THREADS(FindAmounts, WARP) {
+    constexpr u64 ONE_BINADE = 1ULL << 52, INFINITY_BITS = 0x7ff * ONE_BINADE;
     __shared__ ChunkValues values;
     Chunk& chunk = chunks_of_layer(args.all)[blockIdx.x];
     // The range of such a chunk stays empty.
     if (!chunk.is_plain) return;
-    constexpr i64 EXPONENT_BITS = 0x7ffLL << 52;
-    if (chunk.rough_amount == 0.0) {
+    if (chunk.rough.amount == 0.0) {
         // It adds 0 to a sum of any size.
-        if (threadIdx.x == 0) chunk.high = __longlong_as_double(EXPONENT_BITS);
+        if (threadIdx.x == 0) chunk.high = INFINITY_BITS;
         return;
     }
-    values.load(args.all.series[blockIdx.y], blockIdx.x);
+    values.load<WARP>(args.all.series[blockIdx.y], blockIdx.x);
     if (threadIdx.x > 1) return;
-    const double start = __longlong_as_double((__double_as_longlong(chunk.start) & EXPONENT_BITS) | threadIdx.x);
-    chunk.amounts[threadIdx.x] = values.run(start, true) - start;
+    const u64 low = __double_as_longlong(chunk.start) & INFINITY_BITS, start = low + threadIdx.x;
+    const u64 amount = __double_as_longlong(values.run(__longlong_as_double(start), true)) - start;
+    (threadIdx.x == 0 ? chunk.amounts.if_even : chunk.amounts.if_odd) = amount;
     if (threadIdx.x > 0) return;
-    chunk.low = start;
-    chunk.high = 2 * start;
+    chunk.low = low;
+    chunk.high = min(low + ONE_BINADE, INFINITY_BITS);
 }
 
-KERNEL_WITH_THREADS(WalkChunks, WARP) {
+// Each step takes the chunks up to the first whose amounts do not apply, and that one term by term.
+KERNEL(WalkChunks) {
+    __shared__ Amounts amounts[THREADS + 1];
     __shared__ ChunkValues values;
-    const double total = walk(args.all, [&](u64 index, const Chunk& chunk, double sum) {
-        const double if_even = sum + chunk.amounts[0], if_odd = sum + chunk.amounts[1];
-        const double end = __double_as_longlong(sum) & 1 ? if_odd : if_even;
-        if (chunk.low <= sum && end < chunk.high) return end;
-        values.load(args.all.series[blockIdx.y], index);
-        return values.run(sum, chunk.is_plain);
-    });
-    if (threadIdx.x == 0 && args.totals) args.totals[blockIdx.y] = total;
+    __shared__ u64 sum_after_stop;
+    Chunk* const chunks = chunks_of_layer(args.all);
+    u64 sum = 0;
+    for (u64 first = 0; first < args.all.chunks_per_series;) {
+        const u32 count = min((u64)THREADS, args.all.chunks_per_series - first);
+        const Chunk chunk = threadIdx.x < count ? chunks[first + threadIdx.x] : Chunk{};
+        compose_in_block(chunk.amounts, Amounts{}, amounts);
+        const u64 start = sum + amount_for(amounts[threadIdx.x], sum);
+        const bool applies = chunk.low <= start && start < chunk.high && start + amount_for(chunk.amounts, start) < chunk.high;
+        const u32 stop = block_reduce(applies ? count : min(threadIdx.x, count), Min());
+        if (threadIdx.x <= stop && threadIdx.x < count) chunks[first + threadIdx.x].start = __longlong_as_double(start);
+        sum += amount_for(amounts[stop], sum);
+        first += stop;
+        if (stop == count) continue;
+
+        values.load<THREADS>(args.all.series[blockIdx.y], first);
+        if (threadIdx.x == stop) sum_after_stop = __double_as_longlong(values.run(__longlong_as_double(sum), chunk.is_plain));
+        __syncthreads();
+        sum = sum_after_stop;
+        ++first;
+    }
+    if (threadIdx.x == 0 && args.totals) args.totals[blockIdx.y] = __longlong_as_double(sum);
 }
 
 KERNEL_WITH_THREADS(WriteSums, WARP) {
@@ -114,7 +143,7 @@ KERNEL_WITH_THREADS(WriteSums, WARP) {
     __shared__ double sums[CHUNK_LEN];
     const Series series = args.all.series[blockIdx.y];
     const Chunk& chunk = chunks_of_layer(args.all)[blockIdx.x];
-    values.load(series, blockIdx.x);
+    values.load<WARP>(series, blockIdx.x);
     if (threadIdx.x == 0) values.run(chunk.start, chunk.is_plain, [&](u32 i, double sum) { sums[i] = sum; });
     __syncthreads();
     for (u32 i = threadIdx.x; i < CHUNK_LEN; i += WARP) {

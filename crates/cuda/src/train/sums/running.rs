@@ -7,8 +7,8 @@
 //!
 //! 1. A rough sum finds the binade that each chunk probably starts in.
 //! 2. Each chunk is run from an even and from an odd number in that binade, to find the two amounts.
-//! 3. One warp walks the chunks in order, and adds the right amount for each. It goes term by term only
-//!    if the chunk leaves its binade, or has a negative term or a factor other than 1.
+//! 3. One block adds up the amounts, as a prefix sum. It stops to go term by term only at a chunk that
+//!    leaves its binade, or has a negative term or a factor other than 1.
 //! 4. Each chunk is run from its true start, and writes its sums.
 //!
 //! The result is right for any input. It is fast if few chunks are walked term by term.
@@ -19,22 +19,26 @@ use crate::driver::{Buffer, Grid, Program, Stream};
 use crate::repr::{Ptr, shared_structs};
 use crate::source::Source;
 
-const CHUNK_LEN: usize = 512;
+const CHUNK_LEN: usize = Grid::THREADS;
 
 shared_structs! {
     /// The i-th term is `terms[i × step]`, and likewise for `factors`, which is null if all are 1.
     struct Series { terms: Ptr<f64>, factors: Ptr<f64>, len: u64, step: i64 }
 
+    /// It takes a sum to about `sum × factor + amount`.
+    struct RoughStep { factor: f64, amount: f64 }
+
+    /// What is added to the bits of an even sum, and to those of an odd one.
+    struct Amounts { if_even: u64, if_odd: u64 }
+
     struct Chunk {
         /// The sum before the chunk: at first a rough one, and in the end the true one.
         start: f64,
-        /// The chunk takes a sum to about `sum × rough_factor + rough_amount`.
-        rough_factor: f64,
-        rough_amount: f64,
-        /// It adds exactly `amounts[last bit of the sum]`, if the sum starts and ends in `low..high`.
-        amounts: [f64; 2],
-        low: f64,
-        high: f64,
+        rough: RoughStep,
+        /// They are right if the bits of the sum start and end in `low..high`.
+        amounts: Amounts,
+        low: u64,
+        high: u64,
         /// Whether all its factors are 1, and none of its terms is negative.
         is_plain: u32,
     }
@@ -96,26 +100,23 @@ impl RunningSums {
 
     /// Queues the writing of each series' last sum to `totals`, unless that is null.
     pub(crate) fn find_totals(&self, stream: &Stream, totals: Ptr<f64>) -> Result<()> {
-        let (all, by_chunk) = (self.all, self.grid(self.all.chunks_per_series));
+        let (all, by_chunk) = (self.all, self.warp_for_each_chunk());
+        let by_series = Grid::of_blocks(1).with_layers(self.count);
         stream.launch(RunningSumKernels, by_chunk, SumChunksRoughly { all })?;
-        stream.launch(RunningSumKernels, self.grid(1), GuessStarts { all })?;
+        stream.launch(RunningSumKernels, by_series, GuessStarts { all })?;
         stream.launch(RunningSumKernels, by_chunk, FindAmounts { all })?;
-        stream.launch(RunningSumKernels, self.grid(1), WalkChunks { all, totals })
+        stream.launch(RunningSumKernels, by_series, WalkChunks { all, totals })
     }
 
     /// The same, and replaces each term with the sum up to and including it.
     pub(crate) fn find_sums(&self, stream: &Stream, totals: Ptr<f64>) -> Result<()> {
         self.find_totals(stream, totals)?;
-        stream.launch(
-            RunningSumKernels,
-            self.grid(self.all.chunks_per_series),
-            WriteSums { all: self.all },
-        )
+        stream.launch(RunningSumKernels, self.warp_for_each_chunk(), WriteSums { all: self.all })
     }
 
-    /// A block is a single warp.
-    fn grid(&self, blocks: u64) -> Grid {
-        Grid { threads: Grid::WARP, ..Grid::of_blocks(blocks as usize).with_layers(self.count) }
+    fn warp_for_each_chunk(&self) -> Grid {
+        let blocks = Grid::of_blocks(self.all.chunks_per_series as usize);
+        Grid { threads: Grid::WARP, ..blocks.with_layers(self.count) }
     }
 }
 
@@ -134,14 +135,14 @@ mod gpu {
         let fractions = |n| random.fraction(n);
         // Beside the first term, these are a quarter, a half or three quarters of the last place.
         let ties = |n| if n == 0 { 1.0 } else { ldexp((random.draw(n) % 8) as f64, -54) };
-        let growing = |n| ldexp(random.fraction(n), n as i32 / 700);
+        let growing = |n| ldexp(random.fraction(n), n as i32 / 2700);
         let mostly_zero = |n| f64::from(n % 3000 == 2500) * random.fraction(n);
         let some_negative = |n| random.fraction(n) - 1e-3;
         let subnormal = |n| ldexp(random.fraction(n), -1034);
         let terms: [&dyn Fn(u64) -> f64; 6] =
             [&fractions, &ties, &growing, &mostly_zero, &some_negative, &subnormal];
         for (kind, term) in terms.into_iter().enumerate() {
-            for len in [1, 513, 20_000] {
+            for len in [1, CHUNK_LEN + 1, CHUNK_LEN * (Grid::THREADS + 40)] {
                 let terms = Vec::from_iter((0..len as u64).map(term));
                 let factors =
                     Vec::from_iter((1..=len).map(|n| if n % 6007 == 0 { 0.3 } else { 1.0 }));

@@ -4,6 +4,8 @@
 //! It has no curvature. As in Friedman 2001, a tree's structure is fitted to the gradients, and each
 //! leaf then takes the quantile of its rows' residuals.
 
+use boskage_math::Simd;
+
 use super::prelude::*;
 use crate::fixed_point::Weight;
 use crate::objective::{LabelRange, Row};
@@ -67,9 +69,13 @@ pub(super) fn of_residuals(
         let each_copy = (weight_of(row.label) * weight.unit * factor).round_ties_even().max(1.0);
         WeightedValue::new(row.label - row.offset(), each_copy as i64 * weight.multiplicity as i64)
     };
-    let items: Vec<WeightedValue> = rows.iter().map(item).collect();
-    let total = rows.collective.total(items.iter().map(|item| item.weight as u64).sum())?;
-    let ranks = quantiles::ranks(alpha, total as i64);
-    let found = quantiles::select(&[ranks], |_| items.clone(), rows.collective, rows.thread_pool)?;
-    Ok(found[0].midpoint(found[1]))
+    let values_of = |range| {
+        Simd::best().inline(
+            #[inline(always)]
+            || rows.iter_range(range).map(item).collect(),
+        )
+    };
+    let [lower, upper] =
+        quantiles::of_rows(alpha, rows.targets.rows, values_of, rows.collective, rows.thread_pool)?;
+    Ok(lower.midpoint(upper))
 }

@@ -44,8 +44,8 @@ impl Pairs {
         Self { lambda_weight, top, normalize, discounts, scales: Vec::new() }
     }
 
-    /// Adds a query. NDCG's `gains` are scaled to at most 1, as [`QueryScale`] assumes.
-    pub(super) fn push(&mut self, gains: &mut [f64]) {
+    /// The scale of a query. NDCG's `gains` are scaled to at most 1, as [`QueryScale`] assumes.
+    pub(super) fn scale_query(&self, gains: &mut [f64]) -> QueryScale {
         let top = self.top.min(gains.len());
         let ideal = match self.lambda_weight {
             LambdaWeight::Ndcg => {
@@ -55,7 +55,7 @@ impl Pairs {
             LambdaWeight::Map => gains.iter().sum(),
             LambdaWeight::Uniform => 1.0,
         };
-        self.scales.push(QueryScale::new(self.lambda_weight, ideal, gains.len(), top));
+        QueryScale::new(self.lambda_weight, ideal, gains.len(), top)
     }
 }
 

@@ -73,24 +73,33 @@ impl Ranking {
             }
         };
 
-        let mut queries = Queries::new(&[]);
-        let mut gains = Vec::new();
-        let mut queries_with_order = 0;
-        for query in 0..all_queries.len() {
+        let prepare = |query| {
             let mut rows = all_queries.rows(query).to_vec();
             rows.retain(|&row| shard.has_weight(row as usize));
-            let mut query_gains = Vec::from_iter(rows.iter().map(|&row| labels[row as usize]));
-            settings.labels_to_gains(&mut query_gains);
-            let has_order = query_gains.iter().any(|&gain| gain != query_gains[0]);
-            queries_with_order += u64::from(has_order);
-            match &mut algorithm {
-                Algorithm::LambdaMart(pairs) if has_order => pairs.push(&mut query_gains),
+            let mut gains = Vec::from_iter(rows.iter().map(|&row| labels[row as usize]));
+            settings.labels_to_gains(&mut gains);
+            let has_order = gains.iter().any(|&gain| gain != gains[0]);
+            let scale = match &algorithm {
+                Algorithm::LambdaMart(pairs) if has_order => Some(pairs.scale_query(&mut gains)),
                 // Rows of equal relevance have no pairs, but a softmax still draws their margins together.
-                Algorithm::XeNdcg { .. } if rows.len() > 1 => {}
-                _ => continue,
-            }
+                Algorithm::XeNdcg { .. } if rows.len() > 1 => None,
+                _ => return None,
+            };
+            Some((rows, gains, scale, has_order))
+        };
+        let by_batch = shard
+            .thread_pool
+            .map(all_queries.batches(), |batch| Vec::from_iter(batch.filter_map(prepare)))?;
+
+        let (mut queries, mut gains) = (Queries::new(&[]), Vec::with_capacity(labels.len()));
+        let mut queries_with_order = 0;
+        for (rows, query_gains, scale, has_order) in by_batch.into_iter().flatten() {
             queries.push(&rows);
-            gains.append(&mut query_gains);
+            gains.extend(query_gains);
+            queries_with_order += u64::from(has_order);
+            if let Algorithm::LambdaMart(pairs) = &mut algorithm {
+                pairs.scales.extend(scale);
+            }
         }
         ensure!(
             shard.context.collective.total(queries_with_order)? > 0,

@@ -16,6 +16,8 @@
 //! Risk sets span all shards, and risks are summed as integers, so sharding changes no bit. Each set has
 //! its own *shift*, as in the log-sum-exp trick, so margins may lie any distance apart.
 
+mod subjects;
+
 use std::ops::Range;
 use std::sync::Mutex;
 
@@ -24,12 +26,12 @@ use boskage_model::Link;
 use boskage_runtime::{Result, chunk_ranges, ensure};
 use serde::{Deserialize, Serialize};
 
+pub use self::subjects::{Subjects, ln_weight};
 use super::spec::{Labels, Outputs};
 use super::{ForestSupport, GradientSource, ObjectiveSpec, TaskKind};
 use crate::fixed_point::Weight;
 use crate::params::MetricKind;
 use crate::sort::Shard;
-use crate::sort::bucket_sort::{Entry, sort_in_parallel};
 use crate::sort::weight_scale::WeightScale;
 
 pub(super) const SPEC: ObjectiveSpec = ObjectiveSpec {
@@ -63,8 +65,6 @@ const SUBJECTS_PER_TASK: usize = 1 << 13;
 /// contains all those before it.
 pub struct RiskSets {
     pub subjects: Subjects,
-    /// For each row of the shard.
-    pub places: Vec<Place>,
     /// `d(t)` for each set, over all shards.
     pub event_weights: Vec<f64>,
     /// Turns a shifted risk, which is at most 1, into an integer.
@@ -75,35 +75,20 @@ pub struct RiskSets {
     buffers: Mutex<Buffers>,
 }
 
-/// The rows that are in at least one risk set, from the latest time to the earliest.
-#[derive(Default)]
-pub struct Subjects {
-    pub rows: Vec<u32>,
-    /// The set that each *joins*: the first that holds it.
-    pub sets: Vec<u32>,
-    /// Each stands for this many copies of its row; see [`Weight`].
-    pub multiplicities: Vec<u8>,
-    /// The logarithm of one copy's weight.
-    pub ln_weights: Vec<f64>,
-}
-
 /// Where a row is among the subjects and the sets.
 #[derive(Clone, Copy)]
-pub struct Place {
-    /// [`Place::NO_SUBJECT`] if the row is in no set.
-    pub subject: u32,
-    pub set: u32,
-    /// 1 or 0.
-    pub is_event: u8,
-}
-
-impl Place {
-    pub const NO_SUBJECT: u32 = u32::MAX;
+struct Place {
+    /// `u32::MAX` if the row is in no set.
+    subject: u32,
+    set: u32,
+    is_event: bool,
 }
 
 /// What is computed from one round's margins.
 #[derive(Default)]
 struct Buffers {
+    /// For each row of the shard. They are found once, so that derivatives can be written in order.
+    places: Vec<Place>,
     /// In increasing order, both of sets and of shifts.
     shifts: Vec<Shift>,
     /// For each subject, one copy's risk divided by `exp(shift)` of its set.
@@ -150,12 +135,6 @@ impl<R: Real> Hazard<R> {
     }
 }
 
-/// The logarithm of one copy's weight, which is added to the margin to give that of its risk.
-#[inline(always)]
-pub fn ln_weight<R: Real>(unit: R) -> R {
-    ln(unit.clamp_min(1e-307).clamp_max(1e307))
-}
-
 /// The loss of an event, given the shift and the shifted total risk of its set.
 #[inline(always)]
 pub fn event_loss<R: Real>(margin: R, shift: R, total_risk: R) -> R {
@@ -166,46 +145,15 @@ impl RiskSets {
     /// Only the order of the `times` matters. A row is an event if its upper bound equals its time, and
     /// is censored if that is infinite.
     pub fn new(times: &[f64], upper_bounds: &[f64], shard: Shard) -> Result<Self> {
-        let is_event = |row: usize| upper_bounds[row] == times[row];
-        let rows = shard.rows_with_weight(times.len());
-        for row in rows.iter().map(|&row| row as usize) {
-            ensure!(
-                times[row] < f64::INFINITY && (is_event(row) || upper_bounds[row] == f64::INFINITY),
-                Row("label", row),
-                "cox needs the time of an event, or a time with no upper \
-                 bound; for other censoring, use the objective aft"
-            );
-        }
-        // A key is `-time`. A value is the row, and whether it is an event, which spares a cache miss.
-        let entry_at = |index: usize| {
-            let row = rows[index] as usize;
-            Entry::of_index(-times[row], 2 * row + usize::from(is_event(row)))
+        let (subjects, set_count) = Subjects::new(times, upper_bounds, shard)?;
+        let (event_weights, total_event_weight) = subjects.sum_event_weights(set_count, shard)?;
+        let highest_risk = |subject: usize| Weight {
+            multiplicity: subjects.multiplicities[subject].into(),
+            unit: 1.0,
         };
-        let latest_first = sort_in_parallel(rows.len(), entry_at, shard.thread_pool)?;
-        let events = latest_first.iter().filter(|entry| entry.index() % 2 == 1);
-        let set_keys = distinct_event_keys(events.map(|entry| entry.key).collect(), shard)?;
-
-        let mut subjects = Subjects::default();
-        let mut places =
-            vec![Place { subject: Place::NO_SUBJECT, set: 0, is_event: 0 }; times.len()];
-        let mut set = 0;
-        for entry in latest_first {
-            set += set_keys[set..].iter().take_while(|&&key| key < entry.key).count();
-            // A row that is censored before the first event is in no set.
-            if set == set_keys.len() {
-                break;
-            }
-            let (row, is_event) = (entry.index() / 2, (entry.index() % 2) as u8);
-            places[row] = Place { subject: subjects.rows.len() as u32, set: set as u32, is_event };
-            subjects.push(row, set, shard.weight(row));
-        }
-        let (event_weights, total_event_weight) =
-            sum_event_weights(&places, set_keys.len(), shard)?;
-        let highest_risk = |subject: usize| subjects.copies_of(subject, 1.0);
         let risk_scale = WeightScale::for_weights(subjects.rows.len(), highest_risk, shard)?;
         Ok(Self {
             subjects,
-            places,
             event_weights,
             risk_scale,
             total_event_weight,
@@ -224,7 +172,16 @@ impl RiskSets {
         let buffers = &mut *self.buffers.lock().unwrap();
         self.find_shifts(margins, shard, buffers)?;
         self.sum_risks(shard, buffers)?;
-        let Buffers { shifts, risks, totals, hazards, .. } = buffers;
+        let Buffers { places, shifts, risks, totals, hazards, .. } = buffers;
+        if places.is_empty() {
+            let Subjects { rows, sets, are_events, .. } = &self.subjects;
+            places.resize(margins.len(), Place { subject: u32::MAX, set: 0, is_event: false });
+            for (subject, ((&row, &set), &is_event)) in
+                (0..).zip(rows.iter().zip(sets).zip(are_events))
+            {
+                places[row as usize] = Place { subject, set, is_event };
+            }
+        }
 
         hazards.resize(totals.len(), Hazard::default());
         let mut sums = Hazard::<f64>::default();
@@ -240,7 +197,7 @@ impl RiskSets {
             sums.curvature *= ratio * ratio;
         }
 
-        let (risks, hazards, simd) = (&risks[..], &hazards[..], Simd::best());
+        let (places, risks, hazards, simd) = (&places[..], &risks[..], &hazards[..], Simd::best());
         let outputs =
             gradients.chunks_mut(SUBJECTS_PER_TASK).zip(hessians.chunks_mut(SUBJECTS_PER_TASK));
         let chunks = chunk_ranges(0..margins.len(), SUBJECTS_PER_TASK).zip(outputs);
@@ -250,7 +207,7 @@ impl RiskSets {
                 #[inline(always)]
                 || {
                     for (row, (gradient, hessian)) in rows.zip(outputs) {
-                        let Place { subject, set, is_event } = self.places[row];
+                        let Place { subject, set, is_event } = places[row];
                         (*gradient, *hessian) = match risks.get(subject as usize) {
                             Some(&risk) => hazards[set as usize].derivatives(
                                 risk,
@@ -273,12 +230,13 @@ impl RiskSets {
         self.sum_risks(shard, buffers)?;
         let Buffers { shifts, totals, .. } = buffers;
 
+        let Subjects { rows, sets, are_events, .. } = &self.subjects;
         let by_chunk = shard.fold_chunks(
-            margins.len(),
+            rows.len(),
             #[inline(always)]
-            |losses: &mut ExactSum, row| {
-                let Place { set, is_event, .. } = self.places[row];
-                if is_event == 1 {
+            |losses: &mut ExactSum, subject| {
+                if are_events[subject] {
+                    let (row, set) = (rows[subject] as usize, sets[subject]);
                     let shift = shifts[shifts.partition_point(|shift| shift.first_set <= set) - 1];
                     let loss = event_loss(margins[row], shift.value, totals[set as usize]);
                     let weight = shard.weight(row);
@@ -287,10 +245,7 @@ impl RiskSets {
                 Ok(())
             },
         )?;
-        let mut losses = [ExactSum::default()];
-        by_chunk.iter().for_each(|sum| losses[0].merge(sum));
-        shard.context.collective.sum_exactly(&mut losses)?;
-        self.mean_loss(&losses[0])
+        self.mean_loss(&shard.total(&by_chunk)?)
     }
 
     /// The weighted sum of all the events' [losses](event_loss), divided by their weight.
@@ -402,30 +357,21 @@ impl RiskSets {
         }
         Simd::best().run(Exponentiate(risks));
 
-        let mut first_sum = 0;
+        let multiplicities = &self.subjects.multiplicities[subjects];
+        let mut quantized = risks.iter().zip(multiplicities).map(|(&risk, &copies)| {
+            self.risk_scale.quantize(Weight { unit: risk, ..Weight::ONE }) * i64::from(copies)
+        });
+        let (in_first_set, later_sets) = sets.split_at(sets.partition_point(|&set| set == sets[0]));
+        let first_sum = quantized.by_ref().take(in_first_set.len()).sum();
         later_sums.fill(0);
-        for ((subject, &set), &risk) in subjects.zip(sets).zip(&*risks) {
-            let quantized = self.risk_scale.quantize(self.subjects.copies_of(subject, risk));
-            match (set - sets[0]).checked_sub(1) {
-                Some(later) => later_sums[later as usize] += quantized,
-                None => first_sum += quantized,
-            }
+        // Each set's sum so far is stored again and again, which is faster than loading it.
+        let (mut previous_set, mut sum) = (sets[0], 0);
+        for (&set, risk) in later_sets.iter().zip(quantized) {
+            sum = risk + (sum & -i64::from(set == previous_set));
+            later_sums[(set - sets[0] - 1) as usize] = sum;
+            previous_set = set;
         }
         (sets[0] as usize, first_sum)
-    }
-}
-
-impl Subjects {
-    fn push(&mut self, row: usize, set: usize, weight: Weight<f64>) {
-        self.rows.push(row as u32);
-        self.sets.push(set as u32);
-        self.multiplicities.push(weight.multiplicity as u8);
-        self.ln_weights.push(if weight.unit == 1.0 { 0.0 } else { ln_weight(weight.unit) });
-    }
-
-    #[inline(always)]
-    fn copies_of(&self, subject: usize, risk: f64) -> Weight<f64> {
-        Weight { multiplicity: self.multiplicities[subject].into(), unit: risk }
     }
 }
 
@@ -438,41 +384,6 @@ fn runs(
         let end = shifts.get(index + 1).map_or(set_count, |next| next.first_set as usize);
         (shift.first_set as usize..end, exp(shifts[index.saturating_sub(1)].value - shift.value))
     })
-}
-
-/// The distinct keys of the events of all shards, in increasing order, given this shard's in that order.
-fn distinct_event_keys(mut own: Vec<f64>, shard: Shard) -> Result<Vec<f64>> {
-    own.dedup();
-    let mut keys = shard.context.collective.share(own)?.concat();
-    // This sort merges the shards' sorted runs.
-    keys.sort_by(f64::total_cmp);
-    keys.dedup();
-    ensure!(
-        !keys.is_empty(),
-        Data,
-        "every row is censored, but cox needs at least one event of positive weight"
-    );
-    Ok(keys)
-}
-
-/// The weight of the events at the time of each set, and of all events, over all shards.
-fn sum_event_weights(
-    places: &[Place],
-    set_count: usize,
-    shard: Shard,
-) -> Result<(Vec<f64>, ExactSum)> {
-    let events = Vec::from_iter((0..places.len()).filter(|&row| places[row].is_event == 1));
-    let scale = WeightScale::for_weights(events.len(), |index| shard.weight(events[index]), shard)?;
-    let (mut sums, mut total) = (vec![0; set_count], [ExactSum::default()]);
-    for row in events {
-        let weight = shard.weight(row);
-        sums[places[row].set as usize] += scale.quantize(weight);
-        total[0].add(weight.unit, weight.multiplicity as u8);
-    }
-    shard.context.collective.all_reduce_sum(&mut sums)?;
-    shard.context.collective.sum_exactly(&mut total)?;
-    let [total] = total;
-    Ok((sums.into_iter().map(|sum| scale.dequantize(sum)).collect(), total))
 }
 
 /// Replaces each value by its `exp`.
