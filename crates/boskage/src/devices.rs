@@ -14,7 +14,7 @@
 use std::sync::Arc;
 
 use boskage_cpu::{CpuBackend, Tuning};
-use boskage_cuda::CudaBackend;
+use boskage_cuda::{CudaBackend, Tuning as GpuTuning};
 use boskage_runtime::{ensure, error};
 use boskage_train::objective::GpuLoss;
 use boskage_train::objective::custom::InterceptSearch;
@@ -51,17 +51,20 @@ pub(crate) fn ensure_available(device: Device) -> Result<()> {
     }
 }
 
+/// For one of so many `concurrent_fits`, which share a GPU if they run on one.
 pub(crate) fn backend<'a>(
     problem: &Arc<Problem<'a>>,
     device: Device,
+    concurrent_fits: usize,
 ) -> Result<Box<dyn Backend + 'a>> {
+    let gpu_tuning = GpuTuning { concurrent_fits, ..GpuTuning::default() };
     Ok(match device {
         Device::Cpu => Box::new(CpuBackend::new(Arc::clone(problem), Tuning::default())?),
-        Device::Cuda(gpu) => Box::new(CudaBackend::new(Arc::clone(problem), gpu)?),
+        Device::Cuda(gpu) => Box::new(CudaBackend::new(Arc::clone(problem), gpu, gpu_tuning)?),
         Device::Spread { .. } => {
             let gpus = device.gpus();
             Box::new(problem.on_several_devices(gpus.len(), |rank, shard| {
-                Ok(Box::new(CudaBackend::new(shard, gpus[rank])?))
+                Ok(Box::new(CudaBackend::new(shard, gpus[rank], gpu_tuning)?))
             })?)
         }
         other => return Err(unsupported(other)),

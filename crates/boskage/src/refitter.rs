@@ -72,7 +72,7 @@ impl Refitter<'_> {
         let shard = ShardContext::single_process(table.rows());
         let problem =
             Arc::new(Problem::new(settings, &inputs, None, Context { shard, thread_pool })?);
-        let mut backend = devices::backend(&problem, device)?;
+        let mut backend = devices::backend(&problem, device, 1)?;
         boskage_train::refit(model, decay, &problem, &mut *backend).map(Booster::new)
     }
 }

@@ -35,4 +35,4 @@ pub use crate::device_data::{ForeignMatrix, ForeignRoom};
 pub use crate::driver::search_for_nvrtc_in;
 pub use crate::predict::{Prediction, Replicas};
 pub use crate::shap::explain;
-pub use crate::train::{CudaBackend, search_intercepts};
+pub use crate::train::{CudaBackend, Tuning, search_intercepts};

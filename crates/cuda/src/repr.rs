@@ -158,7 +158,7 @@ macro_rules! impl_repr {
 macro_rules! shared_structs {
     ($(
         $(#[$meta:meta])*
-        struct $name:ident { $($(#[$field_meta:meta])* $field:ident: $type:ty),+ $(,)? }
+        struct $name:ident $(as $attributes:literal)? { $($(#[$field_meta:meta])* $field:ident: $type:ty),+ $(,)? }
     )+) => {
         $(
             $(#[$meta])*
@@ -166,7 +166,7 @@ macro_rules! shared_structs {
             #[repr(C)]
             pub(crate) struct $name { $($(#[$field_meta])* pub(crate) $field: $type),+ }
 
-            $crate::repr::impl_repr! { $name { $($field),+ } }
+            $crate::repr::impl_repr! { $name $(as $attributes)? { $($field),+ } }
 
             impl $crate::repr::KernelArguments for $name {
                 const KERNEL: &'static str = concat!("run_", stringify!($name));

@@ -8,12 +8,20 @@ use std::fmt::Display;
 pub(crate) struct Source {
     text: String,
     declared_structs: HashSet<&'static str>,
+    headers: HashSet<&'static str>,
 }
 
 impl Source {
     pub(crate) fn code(&mut self, code: &str) {
         self.text.push_str(code);
         self.text.push('\n');
+    }
+
+    /// Adds the header of this `name` by calling `write`, unless it is there already.
+    pub(crate) fn once(&mut self, name: &'static str, write: impl FnOnce(&mut Self)) {
+        if self.headers.insert(name) {
+            write(self);
+        }
     }
 
     pub(crate) fn constant(&mut self, name: &str, value: impl Display) {

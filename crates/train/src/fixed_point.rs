@@ -23,15 +23,15 @@ use serde::{Deserialize, Serialize};
 use crate::params::Precision;
 
 /// A typical row's quantized value lies between `2^TYPICAL_BITS` and twice that.
-const TYPICAL_BITS: i64 = 14;
+pub const TYPICAL_BITS: i64 = 14;
 /// No sum of quantized values exceeds `2^TOTAL_BITS`.
-const TOTAL_BITS: i64 = 62;
+pub const TOTAL_BITS: i64 = 62;
 /// A row's quantized values are stored in 32 bits if none can exceed `2^NARROW_BITS`.
-const NARROW_BITS: i64 = 30;
+pub const NARROW_BITS: i64 = 30;
 
 /// The scale at which one output's derivatives were quantized, and their statistics at that scale.
 #[derive(Clone, Copy)]
-pub(crate) struct QuantizedOutput {
+pub struct QuantizedOutput {
     pub scale: Scale,
     pub stats: GradientStats,
 }

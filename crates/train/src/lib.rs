@@ -17,7 +17,7 @@
 //! | [`split`] | The gain of a split, and the reference search for the best one |
 //! | [`backend`] | The traits that a device implements |
 //! | [`setup`] | The checks and preparation that turn a [`Dataset`] into a [`Problem`] |
-//! | `tree` | Growing one tree, and fitting its leaves |
+//! | [`tree`] | Growing one tree, and fitting its leaves |
 //! | `boosting` | The loop over rounds, early stopping, DART and refitting |
 //! | [`auto`] | Choosing the objective and the parameters that the user has not set |
 
@@ -33,7 +33,7 @@ mod params;
 pub mod setup;
 pub mod sort;
 pub mod split;
-mod tree;
+pub mod tree;
 
 pub use auto::{choose_params, rescale_defaults};
 pub use backend::Backend;
@@ -43,7 +43,9 @@ pub use metric::{
     CustomMetric, Evaluation, Evaluator, Measurement, MetricTerm, Term, TermInput, assess,
 };
 pub use objective::{CustomLoss, Loss, Scored, Targets, Task, TaskKind};
-pub use params::{Device, Gpus, GrowPolicy, Metric, Objective, Parameter, Params, Settings};
+pub use params::{
+    Device, Gpus, GrowPolicy, Metric, Objective, Parameter, Params, Precision, Settings,
+};
 pub use setup::{
     Context, Fold, Folds, Inputs, Problem, ScoredTable, Start, check_shards, fingerprint,
     hash_rounds,

@@ -75,14 +75,18 @@ fn time_fit(data: &Dataset<'_>, params: &Params) -> Result<()> {
     let problem = Arc::new(Problem::new(settings, &Inputs::new(data), None, context)?);
     let edges_found = start.elapsed();
     let backend: Box<dyn Backend> = match device {
-        Device::Cuda(number) => Box::new(CudaBackend::new(Arc::clone(&problem), number)?),
+        Device::Cuda(number) => {
+            Box::new(CudaBackend::new(Arc::clone(&problem), number, Default::default())?)
+        }
         _ => Box::new(CpuBackend::new(Arc::clone(&problem), Tuning::default())?),
     };
     let binned = start.elapsed();
 
     let timings = Timings::default();
-    let fit =
-        BoostingState::new(problem, Box::new(Stopwatch { backend, timings: timings.clone() }))?;
+    let fit = BoostingState::new(
+        problem,
+        Box::new(Stopwatch { backend, timings: timings.clone(), rows: table.rows() }),
+    )?;
     let mut boosting_loop = BoostingLoop::new(vec![fit], RoundRunner::InTurn, None, start)?;
     while !boosting_loop.is_finished() {
         timings.round(|| boosting_loop.step(learning_rate))?;
@@ -94,6 +98,5 @@ fn time_fit(data: &Dataset<'_>, params: &Params) -> Result<()> {
         start.elapsed(),
         binned - edges_found,
     );
-    timings.report(table.rows());
     Ok(())
 }

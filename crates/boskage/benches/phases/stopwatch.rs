@@ -9,8 +9,8 @@ use boskage_model::FlatEnsemble;
 use boskage_train::backend::moments::{LeafRanges, LeafScaling, LinearLeafSpec};
 use boskage_train::backend::sampling::Sample;
 use boskage_train::backend::{
-    Capacity, GradientBackend, GrownTree, HistogramTask, LeafBackend, Partition, ResidualRanks,
-    Root, ScoreBackend, TreeBackend,
+    Capacity, DeviceGrower, GradientBackend, GrownTree, HistogramTask, LeafBackend, Partition,
+    ResidualRanks, Root, ScoreBackend, TreeBackend,
 };
 use boskage_train::fixed_point::{GradientStats, RowCount, Scale};
 use boskage_train::split::Candidate;
@@ -68,8 +68,29 @@ impl Timings {
         outcome
     }
 
+    /// For a device that grows trees by itself, and has timed the `phases` of that. Prints their means.
+    fn report_device(&self, phases: Vec<(&str, f64)>) {
+        let rounds = self.0.lock().unwrap();
+        let mut totals = Vec::from_iter(
+            rounds.iter().map(|laps| laps.iter().map(|lap| lap.seconds).sum::<f64>()),
+        );
+        totals.sort_by(f64::total_cmp);
+        let mut rest = totals[totals.len() / 2];
+        println!("  phase             mean us");
+        for (phase, seconds) in phases {
+            let mean = seconds / rounds.len() as f64;
+            rest -= mean;
+            println!("  {phase:16}{:9.1}", mean * 1e6);
+        }
+        println!(
+            "  {:16}{:9.1}  gradients, leaves and margins, in the median round",
+            "The rest",
+            rest * 1e6
+        );
+    }
+
     /// Prints each phase's median round, and its fastest, which other processes disturbed least.
-    pub(crate) fn report(&self, rows: usize) {
+    fn report(&self, rows: usize) {
         println!("  phase           calls   median us  fastest us  ns a row  rows built");
         for phase in PHASES {
             let mut laps =
@@ -94,6 +115,17 @@ impl Timings {
 pub(crate) struct Stopwatch<'a> {
     pub backend: Box<dyn Backend + 'a>,
     pub timings: Timings,
+    pub rows: usize,
+}
+
+impl Drop for Stopwatch<'_> {
+    /// Prints the timings, once the fit that owns the back end is over.
+    fn drop(&mut self) {
+        match self.backend.device_grower().map(|grower| grower.phase_seconds()) {
+            Some(Ok(phases)) if !phases.is_empty() => self.timings.report_device(phases),
+            _ => self.timings.report(self.rows),
+        }
+    }
 }
 
 /// Each entry reads `phase: method(arguments) -> result`.
@@ -118,6 +150,10 @@ impl GradientBackend for Stopwatch<'_> {
 impl TreeBackend for Stopwatch<'_> {
     fn capacity(&self) -> Capacity {
         self.backend.capacity()
+    }
+
+    fn device_grower(&mut self) -> Option<&mut dyn DeviceGrower> {
+        self.backend.device_grower()
     }
 
     fn search(&mut self, tasks: &[HistogramTask]) -> Result<Vec<Option<Candidate>>> {
@@ -145,6 +181,7 @@ impl ScoreBackend for Stopwatch<'_> {
     timed! {
         Leaves: add_leaves(grown_trees: &[GrownTree]) -> ();
         Leaves: add_trees(table: usize, trees: &FlatEnsemble) -> ();
+        Leaves: start_measuring() -> ();
         Leaves: measure(eval_set: usize) -> Measurement;
         Gradients: margins(table: usize) -> Vec<f64>;
     }

@@ -216,20 +216,20 @@ impl<'a> Trainer<'_, 'a> {
             self.thread_pool(settings.n_jobs)
         });
 
+        let fit_count = folds.len().max(1);
         let new_fit = |fold: Option<&Fold>| {
             memory::ensure_for_problem(inputs, &settings, &thread_pool)?;
             let context =
                 Context { shard: self.shard.clone(), thread_pool: Arc::clone(&thread_pool) };
             let problem = Arc::new(Problem::new(settings.clone(), inputs, fold, context)?);
-            let backend = devices::backend(&problem, device)?;
+            let backend = devices::backend(&problem, device, fit_count)?;
             BoostingState::new(problem, backend)
         };
-        let fit_count = folds.len().max(1);
         let fits = (0..fit_count).map(|index| new_fit(folds.get(index))).collect::<Result<_>>()?;
-        let runner = if folds_are_independent {
-            RoundRunner::InParallel(thread_pool)
-        } else {
-            RoundRunner::InTurn
+        let runner = match device {
+            Device::Cuda(_) => RoundRunner::OnOneDevice,
+            _ if folds_are_independent => RoundRunner::InParallel(thread_pool),
+            _ => RoundRunner::InTurn,
         };
         let boosting = BoostingLoop::new(fits, runner, inputs.start.model(), started)?;
         if device == Device::Cpu {

@@ -13,7 +13,7 @@ use crate::runs::{Hardware, train, train_baseline, train_in_halves, train_on_clu
 
 /// Runs `test` for each seed, on several threads. `BOSKAGE_TEST_STRIDE=n` takes only every n-th seed, for
 /// slow checkers such as compute-sanitizer.
-fn for_each_seed(seeds: impl Iterator<Item = u64> + Send, test: impl Fn(u64) + Sync) {
+pub(crate) fn for_each_seed(seeds: impl Iterator<Item = u64> + Send, test: impl Fn(u64) + Sync) {
     let stride = env::var("BOSKAGE_TEST_STRIDE").map_or(1, |stride| stride.parse().unwrap());
     let seeds = Mutex::new(seeds.step_by(stride));
     let next_seed = || seeds.lock().unwrap().next();
@@ -25,7 +25,7 @@ fn for_each_seed(seeds: impl Iterator<Item = u64> + Send, test: impl Fn(u64) + S
 }
 
 fn assert_gpu_equals_cpu(case: &Case, context: impl Display) {
-    train(case, Hardware::Gpu).assert_equals(&train(case, Hardware::cpu(4)), context);
+    train(case, Hardware::gpu()).assert_equals(&train(case, Hardware::cpu(4)), context);
 }
 
 #[test]
@@ -54,7 +54,7 @@ fn a_cluster_matches_the_cpu() {
     for_each_seed(2000..2058, |seed| {
         let case = Case::new(seed, 1500);
         let expected = train_baseline(&case);
-        for outcome in train_on_cluster(&case, 3, &mut Rng::new(!seed), Hardware::Gpu) {
+        for outcome in train_on_cluster(&case, 3, &mut Rng::new(!seed), Hardware::gpu()) {
             outcome.assert_equals(&expected, format_args!("seed {seed}"));
         }
     });
@@ -78,7 +78,7 @@ fn stopping_and_continuing_matches_the_cpu() {
     for_each_seed(4000..4058, |seed| {
         let case = Case::new(seed, 1500);
         let expected = train_in_halves(&case, Hardware::baseline());
-        assert!(train_in_halves(&case, Hardware::Gpu) == expected, "seed {seed}");
+        assert!(train_in_halves(&case, Hardware::gpu()) == expected, "seed {seed}");
     });
 }
 

@@ -9,6 +9,7 @@
 mod case;
 mod cpu;
 mod gpu;
+mod growing_on_a_gpu;
 mod options;
 mod pinned;
 mod reference;

@@ -9,7 +9,7 @@ use boskage::{Booster, Evaluation, Objective, Scored};
 use boskage_cluster::{Listener, Peer};
 use boskage_collective::{Collective, RowNumbers, ShardContext};
 use boskage_cpu::{CpuBackend, Tuning};
-use boskage_cuda::CudaBackend;
+use boskage_cuda::{CudaBackend, Tuning as GpuTuning};
 use boskage_model::Model;
 use boskage_runtime::ThreadPool;
 use boskage_train::{
@@ -26,7 +26,7 @@ pub(crate) enum Hardware {
         threads: usize,
         tuning: Tuning,
     },
-    Gpu,
+    Gpu(GpuTuning),
     /// A multi-device back end whose devices are CPU back ends.
     MultiCpu {
         devices: usize,
@@ -47,6 +47,10 @@ impl Hardware {
         Self::Cpu { threads, tuning: Tuning::default() }
     }
 
+    pub(crate) fn gpu() -> Self {
+        Self::Gpu(GpuTuning::default())
+    }
+
     fn threads(self) -> usize {
         if let Self::Cpu { threads, .. } = self { threads } else { 3 }
     }
@@ -54,9 +58,9 @@ impl Hardware {
     fn backend(self, problem: Arc<Problem<'static>>) -> boskage::Result<Box<dyn Backend>> {
         let (devices, each) = match self {
             Self::Cpu { tuning, .. } => return Ok(Box::new(CpuBackend::new(problem, tuning)?)),
-            Self::Gpu => return Ok(Box::new(CudaBackend::new(problem, 0)?)),
+            Self::Gpu(tuning) => return Ok(Box::new(CudaBackend::new(problem, 0, tuning)?)),
             Self::MultiCpu { devices } => (devices, Self::baseline()),
-            Self::MultiGpu { devices } => (devices, Self::Gpu),
+            Self::MultiGpu { devices } => (devices, Self::gpu()),
         };
         Ok(Box::new(problem.on_several_devices(devices, |_, part| each.backend(part))?))
     }

@@ -132,27 +132,34 @@ impl FeatureUpload<'_> {
             return self.in_batches(0, consume);
         };
         let row_bytes = self.features.count() * dtype.size();
-        let batch_rows = (BATCH_BYTES / row_bytes).clamp(1, self.features.rows());
+        // One batch arrives while the kernels read the one before it, so there is room for two.
+        let batch_rows = (BATCH_BYTES / 2 / row_bytes).max(1);
         let mut resident = ResidentFeatures::empty(self.stream);
-        let dense = resident.dense.reserve(batch_rows * row_bytes)?;
+        let dense =
+            resident.dense.reserve((2 * batch_rows).min(self.features.rows()) * row_bytes)?;
+        let rooms = [dense, dense.plus(batch_rows * row_bytes)];
         // With `chunk_bits` left at 0, each row is a chunk.
-        let layouts = Vec::from_iter(self.chosen.iter().map(|&feature| FeatureLayout {
-            address: dense.plus(feature * dtype.size()).address(),
-            row_stride: row_bytes as i64,
-            chunk_stride: row_bytes as i64,
-            dtype: dtype as u32,
-        }));
+        let layouts_in = |room: Ptr<u8>| {
+            self.chosen.iter().map(move |&feature| FeatureLayout {
+                address: room.plus(feature * dtype.size()).address(),
+                row_stride: row_bytes as i64,
+                chunk_stride: row_bytes as i64,
+                dtype: dtype as u32,
+            })
+        };
+        let layouts = Vec::from_iter(rooms.into_iter().flat_map(layouts_in));
         let layouts = resident.layouts.refill(self.stream, &layouts)?;
-        for rows in chunk_ranges(0..self.features.rows(), batch_rows) {
+        for (rows, room) in chunk_ranges(0..self.features.rows(), batch_rows).zip((0..2).cycle()) {
             let bytes = &bytes[rows.start * row_bytes..rows.end * row_bytes];
-            transfer::upload(self.stream.gpu(), self.thread_pool, dense, bytes)?;
+            transfer::upload(self.stream.gpu(), self.thread_pool, rooms[room], bytes)?;
+            self.stream.synchronize()?;
+            let layouts = layouts.plus(room * self.chosen.len());
             consume(
                 rows.clone(),
                 FeatureValues { layouts, rows: rows.len() as u32, ..resident.values },
             )?;
-            self.stream.synchronize()?;
         }
-        Ok(())
+        self.stream.synchronize()
     }
 
     fn dense_on_host(&self) -> impl Iterator<Item = usize> {

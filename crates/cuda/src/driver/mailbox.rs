@@ -19,6 +19,7 @@ use crate::repr::{Ptr, Repr};
 
 /// No type on the device needs more.
 const ALIGNMENT: usize = 16;
+const MIN_ARENA_BYTES: usize = 1 << 19;
 
 pub(crate) struct Mailbox {
     gpu: Arc<Gpu>,
@@ -112,7 +113,7 @@ fn allocate<'a>(
     let has_room = |arena: &Arena| arena.used_bytes + bytes <= arena.host.len();
     let index = arenas.iter().position(has_room).unwrap_or(arenas.len());
     if index == arenas.len() {
-        let (host, device) = (Pinned::new(gpu, bytes)?, Buffer::empty(gpu));
+        let (host, device) = (Pinned::new(gpu, bytes.max(MIN_ARENA_BYTES))?, Buffer::empty(gpu));
         arenas.push(Arena { host, device, sent_bytes: 0, used_bytes: 0 });
     }
     let arena = &mut arenas[index];

@@ -117,7 +117,7 @@ pub(super) struct Pinned {
 }
 
 impl Pinned {
-    pub(super) const MIN_BYTES: usize = 1 << 19;
+    const MIN_BYTES: usize = 1 << 16;
 
     pub(super) fn new(gpu: &Arc<Gpu>, min_bytes: usize) -> Result<Self> {
         let len = min_bytes.next_power_of_two().max(Self::MIN_BYTES);

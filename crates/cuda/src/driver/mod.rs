@@ -162,6 +162,18 @@ impl Gpu {
         self.call(cuda::ctx::synchronize)
     }
 
+    /// The highest frequency of the multiprocessors' clock.
+    pub(crate) fn clock_hertz(&self) -> Result<f64> {
+        let kilohertz = self.call(|| {
+            let device = cuda::device::get(self.number as i32)?;
+            // SAFETY: the driver has just given out `device`.
+            unsafe {
+                cuda::device::get_attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_CLOCK_RATE)
+            }
+        })?;
+        Ok(1e3 * f64::from(kilohertz))
+    }
+
     pub(crate) fn free_bytes(&self) -> Result<usize> {
         self.call(cuda::mem_get_info).map(|(free, _)| free)
     }

@@ -11,13 +11,19 @@ use crate::source::Source;
 /// A value of this type is also the key under which they are cached, so equal values must write the
 /// same source.
 pub(crate) trait Program: Copy + Debug + PartialEq + Send + 'static {
+    /// The threads in a block, unless a kernel says otherwise.
+    const THREADS: usize = Grid::THREADS;
+    /// Whether its kernel loops over many different phases. See `thread_in_block` in the prelude.
+    const IS_PERSISTENT: bool = false;
+
     fn write_source(self, source: &mut Source);
 }
 
 /// The whole text to compile.
-pub(super) fn source_text(program: impl Program) -> String {
+pub(super) fn source_text<P: Program>(program: P) -> String {
     let mut source = Source::default();
-    source.constant("THREADS", Grid::THREADS);
+    source.constant("THREADS", P::THREADS);
+    source.constant("IS_PERSISTENT", P::IS_PERSISTENT);
     source.constant("WARP", format_args!("{}u", Grid::WARP));
     source.code(include_str!("prelude.cuh"));
     program.write_source(&mut source);

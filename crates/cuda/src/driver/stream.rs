@@ -1,10 +1,11 @@
 //! A queue of copies and kernels, which the GPU runs in order.
 
+use std::ffi::c_void;
 use std::sync::Arc;
 
 use boskage_collective::Collective;
 use boskage_runtime::Result;
-use cudarc::driver::{result as cuda, sys};
+use cudarc::driver::{DriverError, result as cuda, sys};
 
 use super::{Gpu, Handle, Program};
 use crate::repr::{KernelArguments, Ptr, Repr};
@@ -143,6 +144,27 @@ impl Stream {
         &self,
         program: impl Program,
         grid: Grid,
+        arguments: A,
+    ) -> Result<()> {
+        self.launch_by(cuda::launch_kernel, program, grid, arguments)
+    }
+
+    /// The same for a kernel whose blocks wait for each other. They all run at once, so there must be
+    /// no more of them than the GPU can hold.
+    pub(crate) fn launch_cooperative<A: KernelArguments>(
+        &self,
+        program: impl Program,
+        grid: Grid,
+        arguments: A,
+    ) -> Result<()> {
+        self.launch_by(cuda::launch_cooperative_kernel, program, grid, arguments)
+    }
+
+    fn launch_by<A: KernelArguments>(
+        &self,
+        launcher: Launcher,
+        program: impl Program,
+        grid: Grid,
         mut arguments: A,
     ) -> Result<()> {
         if grid.blocks == 0 || grid.layers == 0 {
@@ -150,22 +172,25 @@ impl Stream {
         }
         let kernel = self.gpu.kernel(program, A::KERNEL, grid.shared_bytes)?;
         let blocks = (grid.blocks as u32, grid.layers as u32, 1);
-        let threads = (grid.threads as u32, 1, 1);
+        let (threads, shared_bytes) = ((grid.threads as u32, 1, 1), grid.shared_bytes as u32);
         let mut parameters = [(&raw mut arguments).cast()];
         // SAFETY: the kernel's one parameter is an `A`, which the driver copies at once. Kernels
         // are given device addresses only.
         self.gpu.call(|| unsafe {
-            cuda::launch_kernel(
-                kernel,
-                blocks,
-                threads,
-                grid.shared_bytes as u32,
-                self.handle.0,
-                &mut parameters,
-            )
+            launcher(kernel, blocks, threads, shared_bytes, self.handle.0, &mut parameters)
         })
     }
 }
+
+/// Takes a kernel, its blocks, their threads and shared bytes, a stream, and the parameters.
+type Launcher = unsafe fn(
+    sys::CUfunction,
+    (u32, u32, u32),
+    (u32, u32, u32),
+    u32,
+    sys::CUstream,
+    &mut [*mut c_void],
+) -> Result<(), DriverError>;
 
 impl Drop for Stream {
     fn drop(&mut self) {

@@ -12,7 +12,7 @@ use super::{Gpu, Stream};
 use crate::repr::Ptr;
 
 /// The size of a staging buffer, and so the best size for a piece.
-pub(crate) const PIECE_BYTES: usize = Pinned::MIN_BYTES;
+pub(crate) const PIECE_BYTES: usize = 1 << 19;
 
 /// Part of an upload. `content` is whatever the caller needs to produce its bytes.
 pub(crate) struct Piece<T> {
@@ -50,9 +50,35 @@ pub(crate) fn upload(
         bytes: content.len(),
         content,
     });
+    // With fewer threads, their copying is the limit rather than the bus.
+    let is_limited_by_bus = thread_pool.count().min(bytes.len() / PIECE_BYTES) > 8;
     upload_pieces(gpu, thread_pool, pieces, |content, words| {
-        bytemuck::cast_slice_mut(words)[..content.len()].copy_from_slice(content);
+        let copied = if is_limited_by_bus { copy_past_cache(content, words) } else { 0 };
+        bytemuck::cast_slice_mut(words)[copied..content.len()].copy_from_slice(&content[copied..]);
     })
+}
+
+/// Copies the whole words of `bytes` with non-temporal stores, since the GPU reads memory faster than it reads a
+/// core's cache. Returns the number of bytes copied, which is 0 on a processor that has no such stores.
+fn copy_past_cache(bytes: &[u8], words: &mut [u64]) -> usize {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::x86_64::{_mm_sfence, _mm_stream_si64};
+        let (whole, rest) = bytes.as_chunks();
+        // SAFETY: each store is to an element of `words`, and the fence orders them before any later access.
+        unsafe {
+            for (word, &value) in words[..whole.len()].iter_mut().zip(whole) {
+                _mm_stream_si64(std::ptr::from_mut(word).cast(), i64::from_ne_bytes(value));
+            }
+            _mm_sfence();
+        }
+        bytes.len() - rest.len()
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    {
+        let _ = (bytes, words);
+        0
+    }
 }
 
 /// [`Stream::read_into`] on all threads. Most of its time goes to the page faults of fresh `values`.
@@ -97,4 +123,19 @@ fn for_each_staged<T: Send>(
         task(item, stream, staging)
     })?;
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_past_the_cache_writes_just_the_bytes_that_it_counts() {
+        let bytes = Vec::from_iter(1..=45_u8);
+        let mut words = [0; 6];
+        let copied = copy_past_cache(&bytes[3..], &mut words);
+        let (written, rest) = bytemuck::cast_slice::<_, u8>(&words).split_at(copied);
+        assert_eq!(written, &bytes[3..][..copied]);
+        assert!(rest.iter().all(|&byte| byte == 0));
+    }
 }

@@ -6,18 +6,19 @@ use boskage_math::RandomKey;
 use boskage_model::FlatEnsemble;
 use boskage_runtime::Result;
 use boskage_train::backend::moments::{LeafRanges, LeafScaling, LinearLeafSpec};
-use boskage_train::backend::sampling::Sample;
+use boskage_train::backend::sampling::{Sample, SamplePlan};
 use boskage_train::backend::{
-    Capacity, GradientBackend, GrownTree, HistogramTask, LeafBackend, Partition, ResidualRanks,
-    Root, ScoreBackend, TreeBackend,
+    Capacity, DeviceGrower, DeviceTree, GradientBackend, GrownTree, HistogramTask, LeafBackend,
+    LeafRule, Partition, ResidualRanks, Root, ScoreBackend, TreeBackend,
 };
 use boskage_train::fixed_point::{GradientStats, RowCount, Scale};
 use boskage_train::split::Candidate;
 use boskage_train::{Measurement, Problem};
 
 use super::bin_matrix::BinMatrix;
-use super::capacity;
+use super::capacity::{self, Tuning};
 use super::gradients::Gradients;
+use super::grower::{Grower, Shape, TrainingRows};
 use super::histograms::Histograms;
 use super::leaf_rows::LeafRows;
 use super::linear_leaves::LinearLeaves;
@@ -51,6 +52,9 @@ pub struct CudaBackend<'a> {
     partition: RowPartition,
     histograms: Histograms,
     searcher: SplitSearcher,
+    /// Present if the trees can grow on the device. The `grower` is made when the first of them starts.
+    grower_shape: Option<Shape>,
+    grower: Option<Grower>,
     residuals: ResidualSelector,
     linear_leaves: LinearLeaves,
     /// For the trees of the last [`ScoreBackend::add_trees`].
@@ -63,7 +67,7 @@ impl<'a> CudaBackend<'a> {
         Gpu::open(device).map(drop)
     }
 
-    pub fn new(problem: Arc<Problem<'a>>, device: usize) -> Result<Self> {
+    pub fn new(problem: Arc<Problem<'a>>, device: usize, tuning: Tuning) -> Result<Self> {
         let stream = Stream::new(&Gpu::open(device)?)?;
         let Problem { data, context, .. } = &*problem;
         let thread_pool = &*context.thread_pool;
@@ -82,19 +86,27 @@ impl<'a> CudaBackend<'a> {
         let precomputed = Precomputed::new(&stream, &problem, &gradients)?;
 
         // All that follows is sized by the memory that is left.
-        let capacity =
-            capacity::choose(&problem, bin_matrix.histogram_cells, stream.gpu().free_bytes()?);
+        let capacity = capacity::choose(
+            &problem,
+            tuning,
+            bin_matrix.histogram_cells,
+            stream.gpu().free_bytes()?,
+        );
+        let multiprocessors = (stream.gpu().multiprocessors / tuning.concurrent_fits).max(1);
+        let grower_shape = Shape::choose(&problem, &bin_matrix, capacity, multiprocessors);
         let max_nodes = 2 * capacity.trees * capacity.splits;
         let shards = context.collective().size();
         Ok(Self {
             sampler: Sampler::new(&stream, &context.shard.row_numbers)?,
-            partition: RowPartition::new(&stream, data.targets.rows, shards, capacity.trees)?,
+            partition: RowPartition::new(&stream, data.targets.rows, shards)?,
             histograms: Histograms::new(
                 &stream,
                 &bin_matrix,
                 problem.trees.width,
                 capacity.slots(),
-            )?,
+            ),
+            grower_shape: grower_shape.filter(|_| tuning.grows_trees),
+            grower: None,
             searcher: SplitSearcher::new(&stream, &problem, &bin_matrix, max_nodes)?,
             residuals: ResidualSelector::new(&stream),
             linear_leaves: LinearLeaves::new(&stream),
@@ -109,6 +121,57 @@ impl<'a> CudaBackend<'a> {
             evaluators,
             gradients,
         })
+    }
+
+    /// The grower, and what it works with.
+    fn grower(&mut self) -> Result<(&mut Grower, &Stream, TrainingRows<'_>)> {
+        let Self { problem, stream, sampler, partition, gradients, tables, grower, .. } = self;
+        let rows =
+            TrainingRows { sampler, partition, gradients, margins: tables[TRAINING].margins };
+        let grower = match grower {
+            Some(grower) => grower,
+            vacant => {
+                let shape = self.grower_shape.expect("no grower is offered without a shape");
+                vacant.insert(Grower::new(
+                    stream,
+                    problem,
+                    shape,
+                    &self.bin_matrix,
+                    &self.searcher,
+                    &rows,
+                )?)
+            }
+        };
+        Ok((grower, stream, rows))
+    }
+}
+
+impl DeviceGrower for CudaBackend<'_> {
+    fn start_trees(&mut self, plan: SamplePlan, columns_key: RandomKey) -> Result<()> {
+        let (grower, stream, mut rows) = self.grower()?;
+        grower.start_trees(stream, &mut rows, plan, columns_key)
+    }
+
+    fn finish_trees(&mut self, rule: Option<LeafRule>) -> Result<()> {
+        let (grower, stream, mut rows) = self.grower()?;
+        grower.finish_trees(stream, &mut rows, rule)?;
+        match (&mut self.grower, rule) {
+            (Some(grower), Some(_)) => {
+                grower.add_to_tables(&self.stream, &self.problem, &mut self.tables)
+            }
+            // The host has to wait for these trees anyway, and fitting their leaves fills the mailbox.
+            _ => self.mailbox.wait(&self.stream).map(drop),
+        }
+    }
+
+    fn take_trees(&mut self) -> Result<Vec<DeviceTree>> {
+        let binning = Arc::clone(&self.problem.data.binning);
+        let (grower, _, rows) = self.grower()?;
+        grower.take_trees(&binning, rows.partition)
+    }
+
+    fn phase_seconds(&self) -> Result<Vec<(&'static str, f64)>> {
+        self.grower.as_ref().map_or(Ok(Vec::new()), |grower| grower.phase_seconds(&self.stream))
     }
 }
 
@@ -148,9 +211,12 @@ impl TreeBackend for CudaBackend<'_> {
         self.capacity
     }
 
+    fn device_grower(&mut self) -> Option<&mut dyn DeviceGrower> {
+        self.grower_shape.is_some().then_some(self)
+    }
+
     fn begin_trees(&mut self, roots: &[Root]) -> Result<()> {
-        self.partition.begin_trees(roots);
-        Ok(())
+        self.partition.begin_trees(roots)
     }
 
     fn partition(&mut self, partitions: &[Partition]) -> Result<Vec<u64>> {
@@ -198,12 +264,22 @@ impl ScoreBackend for CudaBackend<'_> {
             let trees = Vec::from_iter(grown_trees.iter().map(|grown| grown.tree.clone()));
             return self.add_trees(TRAINING, &FlatEnsemble::new(&trees));
         }
+        if let Some(grower) = &self.grower {
+            return grower.add_leaves(&self.stream, &self.tables[TRAINING], grown_trees);
+        }
         let margins = self.tables[TRAINING].margins;
         self.partition.add_leaves(&self.stream, &mut self.mailbox, margins, grown_trees)
     }
 
     fn add_trees(&mut self, table: usize, trees: &FlatEnsemble) -> Result<()> {
         self.tables[table].add_trees(&self.stream, &self.problem, trees, &mut self.ensemble)
+    }
+
+    fn start_measuring(&mut self) -> Result<()> {
+        let mut sets = self.evaluators.iter_mut().zip(&self.problem.evaluation.sets);
+        sets.try_for_each(|(evaluator, set)| {
+            evaluator.start(&self.stream, self.tables[set.table].margins)
+        })
     }
 
     fn measure(&mut self, eval_set: usize) -> Result<Measurement> {

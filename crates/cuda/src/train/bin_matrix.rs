@@ -9,7 +9,7 @@ use boskage_train::binning::{BYTE_BINS, BinnedColumn, Binning};
 
 use crate::device_data::features::{self, FeatureUpload, FeatureValues};
 use crate::driver::{Buffer, Grid, Program, Stream};
-use crate::repr::{Ptr, shared_structs};
+use crate::repr::{Ptr, Repr, shared_structs};
 use crate::source::Source;
 
 /// The columns in a tile: one for each lane of a warp, and for each bank of shared memory.
@@ -60,6 +60,7 @@ shared_structs! {
         /// Null if there are no sparse values.
         sparse_cells: Ptr<u32>,
         rows: u64,
+        column_count: u32,
     }
 
     /// Bins a batch of `values`, which starts at the table's `first_row`.
@@ -74,14 +75,30 @@ impl Bins {
     pub(super) fn tile_count(&self) -> usize {
         (self.byte_columns.count as usize).div_ceil(TILE_COLUMNS)
     }
+
+    /// A histogram takes one pass over its rows for each tile, one for each wide column, and one for all the
+    /// sparse columns.
+    pub(super) fn passes(&self) -> usize {
+        self.tile_count()
+            + self.wide_columns.count as usize
+            + usize::from(!self.sparse_cells.is_null())
+    }
+
+    pub(super) fn has_only_tiles(&self) -> bool {
+        self.byte_columns.count == self.column_count
+    }
 }
 
-/// Adds the constants that describe [`Bins`].
-pub(super) fn write_constants(source: &mut Source) {
-    source.constant("BYTE_BINS", BYTE_BINS);
-    source.constant("TILE_COLUMNS", format_args!("{TILE_COLUMNS}u"));
-    source.constant("STORE_BYTES", Store::Bytes as u32);
-    source.constant("STORE_WIDE", Store::Wide as u32);
+/// Defines `bin_of_row`, and the constants that describe [`Bins`].
+pub(super) fn write_header(source: &mut Source) {
+    source.once("bin_matrix", |source| {
+        source.constant("BYTE_BINS", BYTE_BINS);
+        source.constant("TILE_COLUMNS", format_args!("{TILE_COLUMNS}u"));
+        source.constant("STORE_BYTES", Store::Bytes as u32);
+        source.constant("STORE_WIDE", Store::Wide as u32);
+        Bins::declare(source);
+        source.code(include_str!("bin_matrix.cuh"));
+    });
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -90,7 +107,7 @@ pub(super) struct BinningKernels;
 impl Program for BinningKernels {
     fn write_source(self, source: &mut Source) {
         features::write_header(source);
-        write_constants(source);
+        write_header(source);
         declare_structs(source);
         source.code(include_str!("bin_matrix.cu"));
     }
@@ -145,6 +162,8 @@ pub(super) struct BinMatrix {
     pub device: usize,
     pub bins: Bins,
     pub histogram_cells: usize,
+    /// From each column's [`first_edge`](Column::first_edge) on.
+    pub edges: Buffer<f64>,
     _columns: (Buffer<Column>, Buffer<u32>, Buffer<u32>),
     _dense: (Buffer<u8>, Buffer<u8>, Buffer<u16>),
     _sparse: (Buffer<u64>, Buffer<u32>),
@@ -166,7 +185,7 @@ impl BinMatrix {
         let tile_count = byte_count.div_ceil(TILE_COLUMNS);
         ensure!(
             layout.histogram_cells <= u32::MAX as usize
-                && tile_count.max(wide_count) <= Grid::MAX_LAYERS,
+                && tile_count + wide_count < Grid::MAX_LAYERS,
             Device,
             "the table has too many columns and bins for a GPU; lower max_bin, or use device \"cpu\""
         );
@@ -195,6 +214,7 @@ impl BinMatrix {
             sparse_starts: sparse.entry_starts.ptr(),
             sparse_cells: sparse_cells.ptr(),
             rows: rows as u64,
+            column_count: layout.columns.len() as u32,
         };
 
         let edges = edge_buffer.ptr();
@@ -214,6 +234,7 @@ impl BinMatrix {
             device: gpu.number,
             bins,
             histogram_cells: layout.histogram_cells,
+            edges: edge_buffer,
             _columns: (columns, byte_ids, wide_ids),
             _dense: (tiles, bytes_by_column, wide),
             _sparse: (sparse.entry_starts, sparse_cells),

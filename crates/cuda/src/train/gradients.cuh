@@ -16,6 +16,9 @@ __device__ inline GradientPair pair_of(const RoundedPairs& pairs, u64 row) {
     return {shift_left(upper.x, 32) + lower.x, shift_left(upper.y, 32) + lower.y};
 }
 
+// `GradientStats::NONE`.
+__device__ inline GradientStats no_stats() { return {{0, 0, -1023}, {0, 0, -1023}, {0, 0}, 0x7fffffffffffffff}; }
+
 // What the traced `round_row` gives for one row. All are whole numbers.
 struct RoundedRow {
     // Of one copy of the row.

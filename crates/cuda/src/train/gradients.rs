@@ -1,16 +1,15 @@
 //! Computes each row's gradient and hessian, and stores them rounded to fixed point.
 //!
 //! One kernel evaluates the loss, rounds by the given [`Scale`], and gathers the [`GradientStats`]
-//! from which the trainer chooses the next scale. The loss and the rounding are traced from the Rust
+//! from which the next scale is chosen, by the trainer or by `scale.cuh`. The loss and the rounding are traced from the Rust
 //! that the CPU runs, so a new loss needs no code here.
 
-use boskage_math::Real;
 use boskage_math::trace::{Symbol, device_function};
 use boskage_model::Link;
 use boskage_runtime::Result;
 use boskage_train::Loss;
 use boskage_train::fixed_point::{
-    Derivatives, GradientPair, GradientStats, Magnitude, Scale, Weight,
+    self, Derivatives, GradientPair, GradientStats, Magnitude, RowCount, Scale, Weight,
 };
 use boskage_train::objective::losses::RowScores;
 
@@ -25,12 +24,13 @@ use crate::source::Source;
 
 /// For a kernel that ends in a sum: enough blocks to fill the GPU, and no more, since each adds its
 /// part with atomics.
-pub(super) const BLOCKS_PER_MULTIPROCESSOR: usize = 8;
+pub(super) const BLOCKS_PER_MULTIPROCESSOR: usize = 4;
 
 impl_repr! {
     GradientPair { gradient, hessian }
     Magnitude { weight, weighted_exponents, max_exponent }
     GradientStats { gradient, hessian, totals, smallest_hessian }
+    RowCount { rows, copies, max_copies }
 }
 
 shared_structs! {
@@ -46,6 +46,24 @@ shared_structs! {
         hessian_factor: f64,
         pairs: RoundedPairs,
         stats: GradientStats,
+        /// The largest magnitudes in `pairs`.
+        largest: GradientPair,
+    }
+
+    /// The result of the last pass over one output, where the device chooses the scale.
+    struct SettledGradients { output: OutputGradients, count: RowCount, has_right_scale: u32, finished_blocks: u32 }
+
+    /// How the device chooses the scales. All is null if the host does.
+    struct ScaleChoice {
+        count: Ptr<RowCount>,
+        /// By output, with a copy in pinned memory.
+        settled: Ptr<SettledGradients>,
+        on_host: Ptr<SettledGradients>,
+        /// Room for every output's [`RoundedPairs::upper`], if there is any.
+        upper: Ptr<[i32; 2]>,
+        is_full_precision: u32,
+        /// Whether to skip the outputs whose last pass had the right scale.
+        is_repeat: u32,
     }
 
     /// Prepares softmax, so that each output's layer need not loop over all the outputs.
@@ -56,13 +74,25 @@ shared_structs! {
         normalizers: Ptr<Normalizer>,
         selection: Selection,
         outputs: Ptr<OutputGradients>,
+        choice: ScaleChoice,
     }
+}
+
+impl ScaleChoice {
+    const BY_HOST: Self = Self {
+        count: Ptr::NULL,
+        settled: Ptr::NULL,
+        on_host: Ptr::NULL,
+        upper: Ptr::NULL,
+        is_full_precision: 0,
+        is_repeat: 0,
+    };
 }
 
 /// Defines arithmetic on `GradientPair`, and `pair_of(pairs, row)`.
 pub(super) fn write_header(source: &mut Source) {
     declare_structs(source);
-    source.code(include_str!("gradients.cuh"));
+    source.once("gradients", |source| source.code(include_str!("gradients.cuh")));
 }
 
 /// The kernels for one loss, whatever its constants.
@@ -123,6 +153,11 @@ fn write_kernels(
             ]
         })
     });
+    source.constant("BLOCKS_PER_MULTIPROCESSOR", BLOCKS_PER_MULTIPROCESSOR);
+    source.constant("TYPICAL_BITS", fixed_point::TYPICAL_BITS);
+    source.constant("TOTAL_BITS", fixed_point::TOTAL_BITS);
+    source.constant("NARROW_BITS", fixed_point::NARROW_BITS);
+    source.code(include_str!("scale.cuh"));
     source.code(include_str!("gradients.cu"));
 }
 
@@ -137,7 +172,8 @@ pub(super) struct Gradients {
     normalizers: Buffer<Normalizer>,
     lower: Buffer<[i32; 2]>,
     upper: Buffer<[i32; 2]>,
-    /// As of the last [`compute`](Self::compute).
+    output_count: usize,
+    /// As of the last [`compute`](Self::compute) or [`adopt`](Self::adopt).
     outputs: Vec<OutputGradients>,
     device_outputs: Buffer<OutputGradients>,
 }
@@ -156,6 +192,7 @@ impl Gradients {
             normalizers: Buffer::new(gpu, if loss.reads_predictions() { rows } else { 0 })?,
             lower: Buffer::new(gpu, pairs)?,
             upper: Buffer::empty(gpu),
+            output_count: losses.len(),
             outputs: Vec::new(),
             device_outputs: Buffer::empty(gpu),
         })
@@ -170,17 +207,50 @@ impl Gradients {
         self.outputs[output].pairs
     }
 
-    /// All the outputs on the device, and their number.
-    pub(super) fn device_outputs(&self) -> (Ptr<OutputGradients>, usize) {
-        (self.device_outputs.ptr(), self.outputs.len())
+    /// The largest magnitudes among an output's pairs.
+    pub(super) fn largest(&self, output: usize) -> GradientPair {
+        self.outputs[output].largest
     }
 
-    /// One copy of a row has no rounded gradient or hessian above two to this power.
-    pub(super) fn max_bits(&self, output: usize) -> i64 {
-        let OutputGradients { stats, gradient_factor, hessian_factor, .. } = self.outputs[output];
-        let gradient = stats.gradient.max_exponent + gradient_factor.exponent() as i64;
-        let hessian = stats.hessian.max_exponent + hessian_factor.exponent() as i64;
-        gradient.max(hessian).max(0) + 1
+    pub(super) fn output_count(&self) -> usize {
+        self.output_count
+    }
+
+    /// The outputs of the last [`compute`](Self::compute), on the device.
+    pub(super) fn device_outputs(&self) -> Ptr<OutputGradients> {
+        self.device_outputs.ptr()
+    }
+
+    /// Null until [room has been made](Self::make_room_for_wide_pairs), which few fits need.
+    pub(super) fn room_for_wide_pairs(&self) -> Ptr<[i32; 2]> {
+        self.upper.ptr()
+    }
+
+    pub(super) fn make_room_for_wide_pairs(&mut self) -> Result<()> {
+        self.upper.reserve(self.targets.rows() * self.output_count).map(drop)
+    }
+
+    /// What a pass with these `scales` starts from.
+    pub(super) fn describe(&self, scales: &[Scale]) -> Vec<OutputGradients> {
+        let rows = self.targets.rows();
+        let describe = |(output, scale): (usize, &Scale)| OutputGradients {
+            labels: match self.loss {
+                Loss::Precomputed => {
+                    Labels::in_matrix(self.precomputed(), rows, [output, scales.len() + output])
+                }
+                _ => self.targets.labels_of(output),
+            },
+            constants: self.constants.of(output),
+            gradient_factor: scale.factors().0,
+            hessian_factor: scale.factors().1,
+            pairs: RoundedPairs {
+                lower: self.lower.ptr().plus(output * rows),
+                upper: if scale.wide { self.upper.ptr().plus(output * rows) } else { Ptr::NULL },
+            },
+            stats: GradientStats::NONE,
+            largest: GradientPair::default(),
+        };
+        scales.iter().enumerate().map(describe).collect()
     }
 
     /// Computes and rounds the selected rows' pairs, and returns each output's statistics.
@@ -191,46 +261,45 @@ impl Gradients {
         selection: Selection,
         scales: &[Scale],
     ) -> Result<Vec<GradientStats>> {
-        let (rows, output_count) = (self.targets.rows(), scales.len());
-        let is_any_wide = scales.iter().any(|scale| scale.wide);
-        let upper = self.upper.reserve(if is_any_wide { rows * output_count } else { 0 })?;
-        let describe = |(output, scale): (usize, &Scale)| OutputGradients {
-            labels: match self.loss {
-                Loss::Precomputed => {
-                    Labels::in_matrix(self.precomputed(), rows, [output, output_count + output])
-                }
-                _ => self.targets.labels_of(output),
-            },
-            constants: self.constants.of(output),
-            gradient_factor: scale.factors().0,
-            hessian_factor: scale.factors().1,
-            pairs: RoundedPairs {
-                lower: self.lower.ptr().plus(output * rows),
-                upper: if scale.wide { upper.plus(output * rows) } else { Ptr::NULL },
-            },
-            stats: GradientStats::NONE,
-        };
-        self.outputs = scales.iter().enumerate().map(describe).collect();
-        let outputs = self.device_outputs.refill(stream, &self.outputs)?;
-
-        let (kernels, normalizers) = (GradientKernels(self.loss), self.normalizers.ptr());
-        if self.loss.reads_predictions() {
-            stream.launch(
-                kernels,
-                Grid::of_threads(rows),
-                FindNormalizers { margins, normalizers },
-            )?;
+        if scales.iter().any(|scale| scale.wide) {
+            self.make_room_for_wide_pairs()?;
         }
-        let blocks =
-            (BLOCKS_PER_MULTIPROCESSOR * stream.gpu().multiprocessors).div_ceil(output_count);
-        let grid = Grid::of_threads(rows).with_max_blocks(blocks).with_layers(output_count);
-        stream.launch(
-            kernels,
-            grid,
-            ComputeGradients { margins, normalizers, selection, outputs },
-        )?;
+        self.outputs = self.describe(scales);
+        let outputs = self.device_outputs.refill(stream, &self.outputs)?;
+        self.queue(stream, margins, selection, outputs, &[ScaleChoice::BY_HOST])?;
         stream.read_into(outputs, &mut self.outputs)?;
         Ok(self.outputs.iter().map(|output| output.stats).collect())
+    }
+
+    /// Queues a pass over the rows for each of the `choices`.
+    pub(super) fn queue(
+        &self,
+        stream: &Stream,
+        margins: Margins,
+        selection: Selection,
+        outputs: Ptr<OutputGradients>,
+        choices: &[ScaleChoice],
+    ) -> Result<()> {
+        let (kernels, normalizers) = (GradientKernels(self.loss), self.normalizers.ptr());
+        let by_row = Grid::of_threads(self.targets.rows());
+        if self.loss.reads_predictions() {
+            stream.launch(kernels, by_row, FindNormalizers { margins, normalizers })?;
+        }
+        let blocks =
+            (BLOCKS_PER_MULTIPROCESSOR * stream.gpu().multiprocessors / self.output_count).max(1);
+        let grid = by_row.with_max_blocks(blocks).with_layers(self.output_count);
+        choices.iter().try_for_each(|&choice| {
+            stream.launch(
+                kernels,
+                grid,
+                ComputeGradients { margins, normalizers, selection, outputs, choice },
+            )
+        })
+    }
+
+    /// Takes note of a pass that has been [queued](Self::queue), for the kernels that fit leaves.
+    pub(super) fn adopt(&mut self, outputs: impl Iterator<Item = OutputGradients>) {
+        self.outputs = outputs.collect();
     }
 }
 
@@ -267,6 +336,7 @@ mod gpu {
             hessian_factor: 1.0,
             pairs: RoundedPairs { lower: lower.ptr(), upper: Ptr::NULL },
             stats: GradientStats::NONE,
+            largest: GradientPair::default(),
         };
         let outputs = Buffer::from_slice(stream, &[output])?;
         let compute = ComputeGradients {
@@ -280,6 +350,7 @@ mod gpu {
                 limit: u64::MAX,
             },
             outputs: outputs.ptr(),
+            choice: ScaleChoice::BY_HOST,
         };
         stream.launch(ThreeConstants, Grid::of_threads(3), compute)?;
         assert_eq!(stream.read(lower.ptr(), 3)?, [[147, 1], [257, 1], [367, 1]]);

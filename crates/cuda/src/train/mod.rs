@@ -1,14 +1,15 @@
 //! The training back end: the histogram method on a GPU, like XGBoost's `hist` with `device="cuda"`.
 //!
-//! Bins, margins, gradients, row lists and histograms all stay on the device. The trainer on the host
-//! decides what to grow, and sees only splits, counts and sums. Each round trip costs microseconds, so
-//! every kernel works on a whole batch of nodes.
+//! Bins, margins, gradients, row lists and histograms all stay on the device. In most fits the trees grow
+//! there too, and the host only reads them once they are finished. On a cluster, on several GPUs and for
+//! a few rare options, the trainer on the host decides what to grow, a batch of nodes at a time. Both
+//! growers run the same code on rows and histograms.
 //!
 //! All sums are of integers. Atomic additions can therefore land in any order, and rows can lie in any
 //! order within a node, without changing a bit of the model.
 //!
 //! A tree learns from the *selected* rows. The others, which were sampled out or have weight 0, are
-//! *idle*: they follow every split, so that their margins stay current, but enter no histogram.
+//! *idle*: their margins stay current, but they enter no histogram.
 //!
 //! Start at [`CudaBackend`]. A round goes through these modules in turn:
 //!
@@ -20,6 +21,7 @@
 //! | `histograms` | Builds histograms |
 //! | `split_search` | Subtracts histograms, and finds the best splits |
 //! | `row_partition` | Sends each node's rows to its children, and adds leaf values to their margins |
+//! | `grower` | Drives those three on the device, and then finishes the leaves |
 //! | `residuals`, `linear_leaves` | Sums what quantile leaves and linear leaves are fitted to |
 //! | `tables`, `metrics` | Adds trees to the other tables' margins, and computes the metrics |
 //!
@@ -30,6 +32,7 @@ mod bin_matrix;
 mod capacity;
 mod formula;
 mod gradients;
+mod grower;
 mod histograms;
 mod leaf_rows;
 mod linear_leaves;
@@ -47,6 +50,7 @@ mod tables;
 mod targets;
 
 pub use self::backend::CudaBackend;
+pub use self::capacity::Tuning;
 pub use self::precomputed::custom::search_intercepts;
 
 #[cfg(test)]
@@ -72,6 +76,12 @@ mod tests {
             for has_vector_leaves in [false, true] {
                 assert_compiles(split_search::SearchKernels { formula, has_vector_leaves });
             }
+        }
+        assert_compiles(grower::LeafKernels);
+        for (formula, has_categories) in
+            [(GainFormula::L2Only, false), (GainFormula::General, true)]
+        {
+            assert_compiles(grower::GrowerKernel { formula, has_categories });
         }
         for weight in [LambdaWeight::Ndcg, LambdaWeight::Map, LambdaWeight::Uniform] {
             assert_compiles(precomputed::lambdamart::LambdaMartKernels(weight));

@@ -21,32 +21,37 @@ use super::row_span::{self, BlockAllocator, RowList, RowSpan};
 use super::selection::{self, Selection};
 use crate::device_data::margins::Margins;
 use crate::driver::{Buffer, Grid, Mailbox, Program, Stream};
-use crate::repr::{Ptr, impl_repr, shared_structs};
+use crate::repr::{Ptr, shared_structs};
 use crate::source::Source;
 
-const ROWS_PER_THREAD: usize = 8;
-const ROWS_PER_BLOCK: usize = ROWS_PER_THREAD * Grid::THREADS;
-
-impl_repr! { RowCount { rows, copies, max_copies } }
+const ROWS_PER_LANE: usize = 16;
+const ROWS_PER_BLOCK: usize = ROWS_PER_LANE * Grid::THREADS;
 
 shared_structs! {
+    /// All zeros before [`SelectRows`].
+    struct SelectedRows { count: RowCount, cursors: u64 }
+
     /// Fills `root` with all the rows, the selected ones first, and counts those.
-    struct SelectRows { selection: Selection, root: RowSpan, cursors: Ptr<u64>, count: Ptr<RowCount> }
+    struct SelectRows { selection: Selection, root: RowSpan, selected: Ptr<SelectedRows> }
+
+    struct SplitRule {
+        column: u32,
+        /// The number of categories that go left; or, for a numeric column, the last bin that does.
+        count_or_last_bin: u32,
+        missing_goes_left: u32,
+    }
 
     /// Splits either the selected or the idle rows of one node.
     struct NodeSplit {
         span: RowSpan,
         out: Ptr<u32>,
-        /// A reply: how many rows went left.
+        /// For the host's grower, a reply: how many rows went left.
         left_rows: Ptr<u32>,
-        /// Starts at 0. See `partition_block`.
+        /// Starts at 0. See `scatter_chunk`.
         cursors: u64,
         /// For a categorical column, the bins that go left.
         categories: Ptr<u16>,
-        /// The number of those; or, for a numeric column, the last bin that goes left.
-        count_or_last_bin: u32,
-        column: u32,
-        missing_goes_left: u32,
+        rule: SplitRule,
     }
 
     struct SplitNodes { bins: Bins, splits: Ptr<NodeSplit>, count: u32 }
@@ -60,22 +65,36 @@ shared_structs! {
     struct AddLeaves { updates: Ptr<LeafUpdate>, count: u32 }
 }
 
+/// Defines `split_chunk`, and adds the headers that it needs.
+pub(super) fn write_header(source: &mut Source) {
+    row_span::write_header(source);
+    bin_matrix::write_header(source);
+    declare_structs(source);
+    source.constant("ROWS_PER_LANE", format_args!("{ROWS_PER_LANE}u"));
+    source.code(include_str!("row_partition.cuh"));
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct PartitionKernels;
 
 impl Program for PartitionKernels {
     fn write_source(self, source: &mut Source) {
-        row_span::write_header(source);
+        write_header(source);
         selection::write_header(source);
-        bin_matrix::write_constants(source);
         write_split_weight(source);
-        declare_structs(source);
-        source.constant("ROWS_PER_THREAD", ROWS_PER_THREAD);
         source.code(include_str!("row_partition.cu"));
     }
 }
 
+/// Where a node of a tree that the device has grown has its selected rows.
+pub(super) struct GrownNode {
+    pub depth: usize,
+    pub rows: Range<usize>,
+    pub left_child: Option<usize>,
+}
+
 struct Tree {
+    root: NodeId,
     first_output: usize,
     lists: [Ptr<u32>; 2],
 }
@@ -104,40 +123,37 @@ pub(super) struct RowPartition {
     count: RowCount,
     /// The selected rows, and then the idle ones.
     root_list: Buffer<u32>,
-    /// Room for two lists for each tree.
+    /// Room for two lists for each tree that the host grows.
     tree_lists: Buffer<u32>,
     trees: Vec<Tree>,
     /// By [`NodeId`].
     nodes: Vec<Node>,
-    device_cursors: Buffer<u64>,
-    device_count: Buffer<RowCount>,
+    selected: Buffer<SelectedRows>,
 }
 
 impl RowPartition {
-    /// For a shard of `rows` that is one of `shards`, and grows up to `max_trees` at a time.
-    pub(super) fn new(
-        stream: &Stream,
-        rows: usize,
-        shards: usize,
-        max_trees: usize,
-    ) -> Result<Self> {
+    /// For a shard of `rows` that is one of `shards`.
+    pub(super) fn new(stream: &Stream, rows: usize, shards: usize) -> Result<Self> {
         let gpu = stream.gpu();
         Ok(Self {
             rows,
             is_only_shard: shards == 1,
             count: RowCount::default(),
             root_list: Buffer::new(gpu, rows)?,
-            tree_lists: Buffer::new(gpu, 2 * rows * max_trees)?,
+            tree_lists: Buffer::empty(gpu),
             trees: Vec::new(),
             nodes: Vec::new(),
-            device_cursors: Buffer::empty(gpu),
-            device_count: Buffer::empty(gpu),
+            selected: Buffer::empty(gpu),
         })
     }
 
-    /// The highest multiplicity of a selected row.
-    pub(super) fn max_copies(&self) -> u64 {
-        self.count.max_copies
+    /// Of the sample from the last [`select`](Self::select).
+    pub(super) fn count(&self) -> RowCount {
+        self.count
+    }
+
+    pub(super) fn root_list(&self) -> Ptr<u32> {
+        self.root_list.ptr()
     }
 
     /// The first output of the node's tree.
@@ -154,25 +170,53 @@ impl RowPartition {
 
     /// Sorts the rows into the selected and the idle, for the roots of the next trees.
     pub(super) fn select(&mut self, stream: &Stream, selection: Selection) -> Result<RowCount> {
-        let mut blocks = BlockAllocator::new(ROWS_PER_BLOCK);
-        let select = SelectRows {
-            selection,
-            root: blocks.span(RowList { start: self.root_list.ptr(), len: self.rows }),
-            cursors: self.device_cursors.refill(stream, &[0])?,
-            count: self.device_count.refill(stream, &[RowCount::default()])?,
-        };
-        stream.launch(PartitionKernels, blocks.grid(), select)?;
-        self.count = stream.read(select.count, 1)?[0];
+        let selected = self.selected.reserve(1)?;
+        self.queue_selection(stream, selection, selected)?;
+        self.count = stream.read(selected, 1)?[0].count;
         Ok(self.count)
     }
 
-    pub(super) fn begin_trees(&mut self, roots: &[Root]) {
-        let mut free_lists = self.tree_lists.ptr();
-        let tree = |root: &Root| Tree {
+    /// The same, but it leaves the count on the device.
+    pub(super) fn queue_selection(
+        &self,
+        stream: &Stream,
+        selection: Selection,
+        selected: Ptr<SelectedRows>,
+    ) -> Result<()> {
+        let mut blocks = BlockAllocator::new(ROWS_PER_BLOCK);
+        let root = blocks.span(RowList { start: self.root_list.ptr(), len: self.rows });
+        stream.zero(selected, 1)?;
+        stream.launch(PartitionKernels, blocks.grid(), SelectRows { selection, root, selected })
+    }
+
+    pub(super) fn clear_trees(&mut self) {
+        self.trees.clear();
+        self.nodes.clear();
+    }
+
+    /// Adds a tree that the device has grown in these `lists`. Its nodes take the next ids.
+    pub(super) fn adopt_tree(
+        &mut self,
+        output: usize,
+        lists: [Ptr<u32>; 2],
+        nodes: Vec<GrownNode>,
+    ) {
+        let (tree, root_list) = (self.trees.len(), self.root_list.ptr());
+        self.trees.push(Tree { root: NodeId(self.nodes.len()), first_output: output, lists });
+        self.nodes.extend(nodes.into_iter().map(|GrownNode { depth, rows, left_child }| {
+            let list = if depth == 0 { root_list } else { lists[depth % 2] };
+            Node { tree, list, selected: rows, idle: 0..0, left_child }
+        }));
+    }
+
+    pub(super) fn begin_trees(&mut self, roots: &[Root]) -> Result<()> {
+        let mut free_lists = self.tree_lists.reserve(2 * self.rows * roots.len())?;
+        let tree = |(index, root): (usize, &Root)| Tree {
+            root: NodeId(index),
             first_output: root.output,
             lists: [(); 2].map(|()| free_lists.take(self.rows)),
         };
-        self.trees = roots.iter().map(tree).collect();
+        self.trees = roots.iter().enumerate().map(tree).collect();
         let selected = self.count.rows as usize;
         let root = |tree| Node {
             tree,
@@ -182,6 +226,7 @@ impl RowPartition {
             left_child: None,
         };
         self.nodes = (0..roots.len()).map(root).collect();
+        Ok(())
     }
 
     /// The list that splitting `node` writes to.
@@ -219,9 +264,11 @@ impl RowPartition {
                         left_rows: reply.ptr.plus(2 * index + part),
                         cursors: 0,
                         categories,
-                        count_or_last_bin,
-                        column: rule.column.0,
-                        missing_goes_left: (rule.missing == Some(Side::Left)).into(),
+                        rule: SplitRule {
+                            column: rule.column.0,
+                            count_or_last_bin,
+                            missing_goes_left: (rule.missing == Some(Side::Left)).into(),
+                        },
                     });
                 }
             }
@@ -290,8 +337,8 @@ impl RowPartition {
     pub(super) fn consolidate(&mut self, stream: &Stream, mailbox: &mut Mailbox) -> Result<()> {
         let mut moves = Vec::new();
         let mut blocks = BlockAllocator::new(ROWS_PER_BLOCK);
-        for (root, &Tree { lists: [first, _], .. }) in self.trees.iter().enumerate() {
-            self.for_each_piece(NodeId(root), |holder, range| {
+        for &Tree { root, lists: [first, _], .. } in &self.trees {
+            self.for_each_piece(root, |holder, range| {
                 if holder.list.address() != first.address() {
                     moves.push(RowMove {
                         span: blocks.span(holder.rows(range)),

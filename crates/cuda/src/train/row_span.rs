@@ -8,7 +8,8 @@ use crate::repr::{Ptr, shared_structs};
 use crate::source::Source;
 
 shared_structs! {
-    /// Some row numbers, and the first of the blocks that work on them.
+    /// Some row numbers, and the first of the blocks that work on them. The kernel that grows trees deals out
+    /// smaller shares than blocks, and numbers those instead.
     struct RowSpan { rows: Ptr<u32>, count: u32, first_block: u32 }
 }
 
@@ -42,8 +43,8 @@ impl BlockAllocator {
     }
 }
 
-/// Defines `item_of_block` and `positions_of_block`.
+/// Defines `item_at`, `item_of_block` and `positions_of_block`.
 pub(super) fn write_header(source: &mut Source) {
     declare_structs(source);
-    source.code(include_str!("row_span.cuh"));
+    source.once("row_span", |source| source.code(include_str!("row_span.cuh")));
 }

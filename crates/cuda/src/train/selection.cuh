@@ -8,6 +8,9 @@ __device__ inline u64 random_draw(u64 key, u64 counter) {
     return z ^ (z >> 31);
 }
 
+// `RandomKey::child`.
+__device__ inline u64 child_key(u64 key, u64 label) { return random_draw(0, random_draw(key, label)); }
+
 // The draw is keyed by the row's number in the whole table, so that it is the same on any shard.
 __device__ inline u64 draw_of_row(const Selection& selection, u64 row) {
     const auto has_begun = [&](u64 run) { return selection.runs[run].first_row <= row; };

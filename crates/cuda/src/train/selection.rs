@@ -15,7 +15,7 @@ shared_structs! {
     struct Selection { weights: Ptr<f64>, runs: Ptr<RowNumberRun>, run_count: u64, key: u64, limit: u64 }
 }
 
-/// Defines `random_draw`, `draw_of_row` and `weight_of`.
+/// Defines `random_draw`, `child_key`, `draw_of_row` and `weight_of`.
 pub(super) fn write_header(source: &mut Source) {
     declare_structs(source);
     source.code(include_str!("selection.cuh"));

@@ -8,6 +8,7 @@
 //! Only splits, counts and sums cross the boundary, except where the host has to compute something
 //! for each row: see [`ScoreBackend::margins`] and [`GradientBackend::set_gradients`].
 
+mod device_grower;
 mod messages;
 pub mod moments;
 mod multi_device;
@@ -17,6 +18,7 @@ use boskage_math::RandomKey;
 use boskage_model::FlatEnsemble;
 use boskage_runtime::Result;
 
+pub use self::device_grower::{DeviceGrower, DeviceNode, DeviceSplit, DeviceTree, LeafRule};
 pub use self::messages::{
     Capacity, GrownTree, HistogramTask, Leaf, NodeHistogram, NodeId, Partition, ResidualRanks,
     Root, Slot,
@@ -58,6 +60,11 @@ pub trait GradientBackend {
 pub trait TreeBackend {
     fn capacity(&self) -> Capacity;
 
+    /// Present if the back end can grow this problem's trees by itself. A fit then uses only that.
+    fn device_grower(&mut self) -> Option<&mut dyn DeviceGrower> {
+        None
+    }
+
     /// Starts some trees. The root of the i-th is `NodeId(i)`.
     fn begin_trees(&mut self, roots: &[Root]) -> Result<()>;
 
@@ -96,6 +103,12 @@ pub trait ScoreBackend {
 
     /// Computes what it can of an evaluation set's metrics.
     fn measure(&mut self, eval_set: usize) -> Result<Measurement>;
+
+    /// Queues the work of the next [`measure`](Self::measure) of each set, which then need not wait for what
+    /// is queued later. The margins must not change in between.
+    fn start_measuring(&mut self) -> Result<()> {
+        Ok(())
+    }
 
     /// Returns the margins of one table, output-major.
     fn margins(&mut self, table: usize) -> Result<Vec<f64>>;

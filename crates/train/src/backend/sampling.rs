@@ -8,7 +8,7 @@
 //! the magnitude of their gradient, and each bucket gets one probability. Counts add up exactly over
 //! shards, and each row is drawn by its own number, so the sample is the same on any device or cluster.
 
-use boskage_math::{Bernoulli, RandomKey};
+use boskage_math::{Bernoulli, RandomKey, Real};
 
 use crate::params::{SamplingMethod, Settings};
 
@@ -21,6 +21,40 @@ pub enum Sample {
     /// reads the gradients of a preceding pass over [`All`](Self::All) rows.
     GradientBased(Vec<(Bernoulli, f64)>),
 }
+
+/// How a [`Sample`] is to be drawn.
+#[derive(Clone, Copy)]
+pub enum SamplePlan {
+    All,
+    Uniform(Bernoulli),
+    GradientBased(GradientSampling, RandomKey),
+}
+
+#[derive(Clone, Copy)]
+pub enum GradientSampling {
+    Goss { top_rate: f64, other_rate: f64 },
+    MinimalVariance { subsample: f64 },
+}
+
+impl SamplePlan {
+    pub(crate) fn new(settings: &Settings, key: RandomKey) -> Self {
+        let Settings { subsample, top_rate, other_rate, .. } = *settings;
+        match (settings.sampling_method, subsample) {
+            (SamplingMethod::Uniform | SamplingMethod::Gradient, 1.0) => Self::All,
+            (SamplingMethod::Uniform, _) => Self::Uniform(Bernoulli::new(key, subsample)),
+            (SamplingMethod::Gradient, _) => {
+                Self::GradientBased(GradientSampling::MinimalVariance { subsample }, key)
+            }
+            (SamplingMethod::Goss, _) => {
+                Self::GradientBased(GradientSampling::Goss { top_rate, other_rate }, key)
+            }
+        }
+    }
+}
+
+/// Minimal variance sampling bisects the logarithm of its factor so many times, within this range.
+pub const BISECTIONS: usize = 20;
+pub const FACTOR_RANGE: (f64, f64) = (1e-30, 2.0);
 
 /// There are eight buckets for each power of two.
 pub const MAGNITUDE_BUCKETS: usize = 512;
@@ -41,12 +75,11 @@ fn bucket_midpoint(bucket: usize) -> f64 {
 
 impl Sample {
     /// `counts` has the number of rows in each bucket, over all shards.
-    pub(crate) fn gradient_based(settings: &Settings, key: RandomKey, counts: &[u64]) -> Self {
+    pub(crate) fn gradient_based(method: GradientSampling, key: RandomKey, counts: &[u64]) -> Self {
         let counts = Vec::from_iter(counts.iter().map(|&count| count as f64));
-        let probabilities = if settings.sampling_method == SamplingMethod::Goss {
-            goss(&counts, settings.top_rate, settings.other_rate)
-        } else {
-            minimal_variance(&counts, settings.subsample)
+        let probabilities = match method {
+            GradientSampling::Goss { top_rate, other_rate } => goss(&counts, top_rate, other_rate),
+            GradientSampling::MinimalVariance { subsample } => minimal_variance(&counts, subsample),
         };
         let draw = |probability| (Bernoulli::new(key, probability), 1.0 / probability);
         Self::GradientBased(probabilities.into_iter().map(draw).collect())
@@ -56,35 +89,44 @@ impl Sample {
 /// Gradient-based one-side sampling: keeps the fraction `top_rate` of the rows that have the largest
 /// gradients, and draws `other_rate` of all rows from the rest. Returns each bucket's probability.
 fn goss(counts: &[f64], top_rate: f64, other_rate: f64) -> Vec<f64> {
-    let other_probability = (other_rate / (1.0 - top_rate)).min(1.0);
     let mut top_rows_left = top_rate * counts.iter().sum::<f64>();
     let mut probabilities = vec![1.0; counts.len()];
     for (probability, &count) in probabilities.iter_mut().zip(counts).rev() {
-        let top_fraction = if count > top_rows_left { top_rows_left / count } else { 1.0 };
-        *probability = top_fraction + (1.0 - top_fraction) * other_probability;
+        *probability = goss_probability(count, top_rows_left, top_rate, other_rate);
         top_rows_left = (top_rows_left - count).max(0.0);
     }
     probabilities
 }
 
+/// For a bucket of `count` rows, once the higher buckets have left `top_rows_left` to be kept.
+pub fn goss_probability<R: Real>(count: R, top_rows_left: R, top_rate: R, other_rate: R) -> R {
+    let one = R::from(1.0);
+    let other_probability = (other_rate / (one - top_rate)).clamp_max(one);
+    let top_fraction = R::select(top_rows_left.below(count), top_rows_left / count, one);
+    top_fraction + (one - top_fraction) * other_probability
+}
+
+/// A row with no gradient still has a hessian, and so must have some probability. The paper adds the
+/// hessian to the magnitude for that; here the probability has a floor.
+#[inline]
+pub fn minimal_variance_probability<R: Real>(magnitude: R, factor: R, subsample: R) -> R {
+    (magnitude * factor).clamp_min(subsample * 0.125).clamp_max(1.0)
+}
+
 /// Minimal variance sampling: the probability `min(1, factor × magnitude)` gives the sums of gradients
 /// the lowest variance for the size of the sample. Returns each bucket's probability, with the factor
 /// that keeps the fraction `subsample` of the rows.
-///
-/// A row with no gradient still has a hessian, and so must have some probability. The paper adds the
-/// hessian to the magnitude for that; here the probability has a floor.
 fn minimal_variance(counts: &[f64], subsample: f64) -> Vec<f64> {
-    let floor = subsample / 8.0;
-    let probability = |bucket, factor: f64| (bucket_midpoint(bucket) * factor).clamp(floor, 1.0);
+    let probability =
+        |bucket, factor| minimal_variance_probability(bucket_midpoint(bucket), factor, subsample);
     let occupied = Vec::from_iter(counts.iter().enumerate().filter(|&(_, &count)| count > 0.0));
     let expected_rows = |factor| -> f64 {
         occupied.iter().map(|&(bucket, count)| count * probability(bucket, factor)).sum()
     };
 
-    // Bisect the logarithm of the factor.
     let wanted_rows = subsample * counts.iter().sum::<f64>();
-    let (mut low, mut high) = (1e-30f64, 2.0f64);
-    for _ in 0..20 {
+    let (mut low, mut high) = FACTOR_RANGE;
+    for _ in 0..BISECTIONS {
         let middle = (low * high).sqrt();
         if expected_rows(middle) < wanted_rows {
             low = middle;

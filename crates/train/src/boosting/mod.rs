@@ -5,6 +5,7 @@
 //! drives one of those, or one for each fold in lockstep, and decides when to stop.
 
 mod dart;
+mod device_rounds;
 mod early_stopping;
 mod gradients;
 mod refit;

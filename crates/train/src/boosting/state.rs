@@ -4,29 +4,34 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use boskage_math::{Bernoulli, RandomKey};
+use boskage_math::RandomKey;
 use boskage_model::{FlatEnsemble, Model, Transform, Tree};
 use boskage_runtime::Result;
 
 use super::dart::Dropout;
+use super::device_rounds::Queued;
 use super::gradients::{Gradients, SampleGradients};
-use crate::backend::Backend;
-use crate::backend::sampling::Sample;
+use crate::backend::sampling::{Sample, SamplePlan};
+use crate::backend::{Backend, GrownTree};
 use crate::binning::drop_unused_categories;
 use crate::params::{SamplingMethod, Settings, random};
 use crate::setup::Problem;
-use crate::tree::{Grower, LeafFitter, RootStats};
+use crate::tree::{Grower, LeafFitter, RootStats, finish_device_trees};
 
 pub struct BoostingState<'a> {
-    problem: Arc<Problem<'a>>,
-    backend: Box<dyn Backend + 'a>,
+    pub(super) problem: Arc<Problem<'a>>,
+    pub(super) backend: Box<dyn Backend + 'a>,
     grower: Grower,
     gradients: Gradients,
-    trees: Vec<Tree>,
+    pub(super) trees: Vec<Tree>,
+    /// How many of the rounds are an initial model's.
+    pub(super) adopted_rounds: usize,
+    /// Present if the back end takes whole rounds.
+    pub(super) queued: Option<Queued>,
 }
 
 impl<'a> BoostingState<'a> {
-    pub fn new(problem: Arc<Problem<'a>>, backend: Box<dyn Backend + 'a>) -> Result<Self> {
+    pub fn new(problem: Arc<Problem<'a>>, mut backend: Box<dyn Backend + 'a>) -> Result<Self> {
         // All shards must make the same calls, so each keeps to what the smallest can do.
         let capacities = problem.context.collective().share(backend.capacity())?;
         let capacity = capacities.into_iter().fold(backend.capacity(), |a, b| a.common(b));
@@ -34,6 +39,8 @@ impl<'a> BoostingState<'a> {
             grower: Grower::new(capacity),
             gradients: Gradients::new(&problem),
             trees: Vec::new(),
+            adopted_rounds: 0,
+            queued: Queued::if_possible(&problem, &mut *backend),
             backend,
             problem,
         })
@@ -52,7 +59,7 @@ impl<'a> BoostingState<'a> {
     }
 
     /// The key of the `counter`-th draw from one of the [`random`] streams.
-    fn key(&self, stream: u64, counter: usize) -> RandomKey {
+    pub(super) fn key(&self, stream: u64, counter: usize) -> RandomKey {
         RandomKey::new(self.problem.settings.random_state).child(stream).child(counter as u64)
     }
 
@@ -60,6 +67,7 @@ impl<'a> BoostingState<'a> {
     pub(super) fn adopt(&mut self, trees: Vec<Tree>) -> Result<()> {
         self.add_to_margins(&trees, 0..self.problem.data.tables.len())?;
         self.trees.extend(trees);
+        self.adopted_rounds = self.rounds();
         Ok(())
     }
 
@@ -67,6 +75,9 @@ impl<'a> BoostingState<'a> {
     /// [`model`](Self::model) of the earlier rounds is still valid.
     pub(super) fn step(&mut self, learning_rate: f64) -> Result<Vec<f64>> {
         self.problem.context.thread_pool.check_interrupt()?;
+        if self.queued.is_some() {
+            return self.step_on_device(learning_rate);
+        }
         let tables = self.problem.data.tables.len();
 
         // Unless the booster is DART, nothing is dropped.
@@ -106,39 +117,45 @@ impl<'a> BoostingState<'a> {
     /// Grows one round's trees, and adds them to the training margins.
     fn grow_round(&mut self, learning_rate: f64) -> Result<Vec<Tree>> {
         let problem = Arc::clone(&self.problem);
-        let (settings, width, round) = (&problem.settings, problem.trees.width, self.rounds());
-        let parallel_trees = settings.num_parallel_tree;
+        let (parallel_trees, round) = (problem.settings.num_parallel_tree, self.rounds());
         let key = self.key(random::RANKING, round);
         self.backend.precompute_gradients(key)?;
 
-        // A bagging sample is kept for `subsample_freq` rounds.
-        let round_of_sample = match settings.sampling_method {
-            SamplingMethod::Uniform => round - round % settings.subsample_freq,
-            SamplingMethod::Gradient | SamplingMethod::Goss => round,
-        };
         let mut trees = Vec::new();
+        let mut add = |backend: &mut dyn Backend, mut grown: Vec<GrownTree>| {
+            LeafFitter::new(&problem).fit(
+                &mut grown,
+                learning_rate / parallel_trees as f64,
+                backend,
+            )?;
+            if parallel_trees == 1 {
+                backend.add_leaves(&grown)?;
+            }
+            trees.extend(grown.into_iter().map(|grown| grown.tree));
+            Result::Ok(())
+        };
         for index in 0..parallel_trees {
-            let row_key = self.key(random::ROWS, round_of_sample * parallel_trees + index);
-            let column_key = self.key(random::COLUMNS, round * parallel_trees + index);
-            let SampleGradients { count, outputs } = self.sample_gradients(row_key)?;
+            let (rows, columns_key) = self.draws(round, index);
+            if let Some(grower) = self.backend.device_grower() {
+                grower.start_trees(rows, columns_key)?;
+                grower.finish_trees(None)?;
+                let grown = finish_device_trees(&problem.trees, &grower.take_trees()?);
+                add(&mut *self.backend, grown)?;
+                continue;
+            }
+            let SampleGradients { count, outputs } = self.sample_gradients(rows)?;
+            let width = problem.trees.width;
             let root = |(tree, outputs)| RootStats {
                 output: tree * width,
-                key: column_key.child(tree as u64),
+                key: columns_key.child(tree as u64),
                 outputs,
                 count,
             };
             let roots = Vec::from_iter(outputs.chunks(width).enumerate().map(root));
-
             for roots in roots.chunks(self.grower.trees_together()) {
                 let backend = &mut *self.backend;
-                let mut grown =
-                    self.grower.grow(&problem.trees, &problem.context, backend, roots)?;
-                let rate = learning_rate / parallel_trees as f64;
-                LeafFitter::new(&problem).fit(&mut grown, rate, backend)?;
-                if parallel_trees == 1 {
-                    backend.add_leaves(&grown)?;
-                }
-                trees.extend(grown.into_iter().map(|grown| grown.tree));
+                let grown = self.grower.grow(&problem.trees, &problem.context, backend, roots)?;
+                add(backend, grown)?;
             }
         }
         // Parallel trees all start from the same margins, so none is added until all are grown.
@@ -148,19 +165,31 @@ impl<'a> BoostingState<'a> {
         Ok(trees)
     }
 
+    /// How the `index`-th of a round's parallel trees samples its rows, and the key of its other draws.
+    pub(super) fn draws(&self, round: usize, index: usize) -> (SamplePlan, RandomKey) {
+        let settings = &self.problem.settings;
+        // A bagging sample is kept for `subsample_freq` rounds.
+        let round_of_sample = match settings.sampling_method {
+            SamplingMethod::Uniform => round - round % settings.subsample_freq,
+            SamplingMethod::Gradient | SamplingMethod::Goss => round,
+        };
+        let key = |stream, round| self.key(stream, round * settings.num_parallel_tree + index);
+        (SamplePlan::new(settings, key(random::ROWS, round_of_sample)), key(random::COLUMNS, round))
+    }
+
     /// Draws the rows of the next trees, and computes their gradients.
-    fn sample_gradients(&mut self, key: RandomKey) -> Result<SampleGradients> {
+    fn sample_gradients(&mut self, plan: SamplePlan) -> Result<SampleGradients> {
         let (problem, backend) = (&*self.problem, &mut *self.backend);
-        let sample = match (problem.settings.sampling_method, problem.settings.subsample) {
-            (SamplingMethod::Uniform | SamplingMethod::Gradient, 1.0) => Sample::All,
-            (SamplingMethod::Uniform, fraction) => Sample::Uniform(Bernoulli::new(key, fraction)),
-            (SamplingMethod::Gradient | SamplingMethod::Goss, _) => {
+        let sample = match plan {
+            SamplePlan::All => Sample::All,
+            SamplePlan::Uniform(draw) => Sample::Uniform(draw),
+            SamplePlan::GradientBased(method, key) => {
                 // These choose rows by the size of their gradients, so all rows need one first.
                 self.gradients.compute(problem, backend, &Sample::All)?;
                 let mut rows_by_size = backend.count_magnitudes()?;
                 let collective = problem.context.collective();
                 collective.all_reduce_sum(bytemuck::cast_slice_mut(&mut rows_by_size))?;
-                Sample::gradient_based(&problem.settings, key, &rows_by_size)
+                Sample::gradient_based(method, key, &rows_by_size)
             }
         };
         self.gradients.compute(problem, backend, &sample)

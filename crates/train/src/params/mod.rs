@@ -22,10 +22,10 @@ use boskage_runtime::{Result, ensure};
 
 pub use self::device::{Device, Gpus};
 pub(crate) use self::enums::{
-    AftDistribution, Boosting, DropNormalization, DropSampling, MultiStrategy, Precision,
-    SamplingMethod, UnseenMissing,
+    AftDistribution, Boosting, DropNormalization, DropSampling, MultiStrategy, SamplingMethod,
+    UnseenMissing,
 };
-pub use self::enums::{GrowPolicy, Objective};
+pub use self::enums::{GrowPolicy, Objective, Precision};
 pub use self::metric::Metric;
 pub(crate) use self::metric::MetricKind;
 pub(crate) use self::named_enum::{Named, named_enum};

@@ -109,6 +109,11 @@ impl<'a> Problem<'a> {
         self.objective.task.outputs()
     }
 
+    /// Whether the leaves are fitted to more of their rows than the sums of their gradients.
+    pub fn leaves_need_rows(&self) -> bool {
+        self.settings.linear_tree || self.objective.task.losses[0].leaf_quantile().is_some()
+    }
+
     /// The margin that one output of one row starts from: the intercept, plus any offset.
     #[inline]
     pub fn starting_margin(&self, table: &ScoredTable<'_>, row: usize, output: usize) -> f64 {

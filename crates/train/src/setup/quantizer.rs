@@ -49,6 +49,11 @@ impl LeafQuantizer {
         !self.rounders.is_empty()
     }
 
+    /// That of the first output, or 0 without a grid. Only under DART do the outputs differ.
+    pub(crate) fn first_rounder(&self) -> f64 {
+        self.rounders.first().copied().unwrap_or(0.0)
+    }
+
     /// Rounds `values` that cycle through these `outputs`. Without a grid, it only turns -0.0 into 0.0.
     pub(crate) fn snap(&self, values: &mut [f64], outputs: Range<usize>) {
         let rounders = self.rounders.get(outputs).unwrap_or(&[0.0]);

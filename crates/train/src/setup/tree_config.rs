@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use boskage_runtime::Result;
 
-use crate::binning::Binning;
+use crate::binning::{Binning, ColumnSet};
 use crate::params::Settings;
 use crate::split::SplitConfig;
 use crate::split::constraints::{self, Interactions};
@@ -45,5 +45,10 @@ impl TreeConfig {
             interactions,
             linear_features,
         })
+    }
+
+    /// All the splits on a path must come from one of these groups. Empty if there is no such constraint.
+    pub fn interaction_groups(&self) -> &[ColumnSet] {
+        self.interactions.as_ref().map_or(&[], |Interactions(groups)| groups)
     }
 }

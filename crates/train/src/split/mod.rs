@@ -63,13 +63,13 @@ pub struct NodeStats {
 
 /// The regularisation that keeps a column with many categories from overfitting.
 #[derive(Clone, Copy, Debug)]
-pub struct CategoryPenalties {
+pub struct CategoryPenalties<R = f64> {
     /// `reg_lambda + cat_l2`, which replaces [`GainParams::lambda`].
-    pub lambda: f64,
+    pub lambda: R,
     /// `cat_smooth`: categories are sorted by `gradient / (hessian + smoothing)`.
-    pub smoothing: f64,
+    pub smoothing: R,
     /// A category with a smaller hessian sum is left out of that order.
-    pub min_hessian: f64,
+    pub min_hessian: R,
 }
 
 impl SplitRequest {

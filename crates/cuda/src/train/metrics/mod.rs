@@ -33,7 +33,7 @@ use super::sums::exact::{self, WIDE_WORDS};
 use super::targets::DeviceTargets;
 use crate::device_data::link;
 use crate::device_data::margins::Margins;
-use crate::driver::{Buffer, Stream};
+use crate::driver::{Buffer, Readback, Stream};
 use crate::repr::Ptr;
 
 /// What the metrics' kernels read of an evaluation set.
@@ -66,8 +66,10 @@ pub(super) struct DeviceEvaluator {
     /// The metrics use it in turn.
     sorter: Sorter,
     custom: Option<CustomInputs>,
-    /// For [`measure`](Self::measure).
     words: Buffer<i64>,
+    /// A copy of the `words`, made by the first [`start`](Self::start).
+    on_host: Option<Readback<i64>>,
+    has_started: bool,
 }
 
 impl DeviceEvaluator {
@@ -114,8 +116,20 @@ impl DeviceEvaluator {
                 .then(|| CustomInputs::new(stream, &evaluator.targets))
                 .transpose()?,
             words: Buffer::empty(gpu),
+            on_host: None,
+            has_started: false,
             targets,
         })
+    }
+
+    /// Queues the built-in metrics of the next [`measure`](Self::measure), which then waits for nothing later.
+    pub(super) fn start(&mut self, stream: &Stream, margins: Margins) -> Result<()> {
+        let len = self.words();
+        let words = self.words.reserve(len)?;
+        self.queue(stream, margins, words)?;
+        let on_host = self.on_host.take().map_or_else(|| Readback::new(stream.gpu(), len), Ok)?;
+        self.has_started = true;
+        self.on_host.insert(on_host).copy_from(stream, words)
     }
 
     /// Computes all the metrics that it can, custom ones included, and waits for them.
@@ -125,9 +139,12 @@ impl DeviceEvaluator {
         problem: &Problem<'_>,
         margins: Margins,
     ) -> Result<Measurement> {
-        let words = self.words.reserve(self.words())?;
-        self.queue(stream, margins, words)?;
-        let mut measurement = self.read(problem, &stream.read(words, self.words())?)?;
+        if !self.has_started {
+            self.start(stream, margins)?;
+        }
+        self.has_started = false;
+        let words = self.on_host.as_ref().expect("the metrics have been started").read()?;
+        let mut measurement = self.read(problem, words)?;
         let set = self.scored(margins, Ptr::NULL);
         if let Some(custom) = &mut self.custom {
             measurement.custom_values =
@@ -137,7 +154,7 @@ impl DeviceEvaluator {
     }
 
     /// How many words [`queue`](Self::queue) fills.
-    pub(super) fn words(&self) -> usize {
+    fn words(&self) -> usize {
         let of_sorting_metrics: usize = self.sorting_metrics.iter().map(|(_, words)| words).sum();
         1 + self.terms.words()
             + self.queries.as_ref().map_or(0, DeviceQueries::words)
@@ -145,12 +162,7 @@ impl DeviceEvaluator {
     }
 
     /// Queues the built-in metrics. Their `words` must be device memory, as kernels add to them with atomics.
-    pub(super) fn queue(
-        &self,
-        stream: &Stream,
-        margins: Margins,
-        mut words: Ptr<i64>,
-    ) -> Result<()> {
+    fn queue(&self, stream: &Stream, margins: Margins, mut words: Ptr<i64>) -> Result<()> {
         stream.zero(words, self.words())?;
         let set = self.scored(margins, words.take(1));
         if !set.predictions.is_null() {
@@ -167,7 +179,7 @@ impl DeviceEvaluator {
     }
 
     /// Makes sense of the `words` that [`queue`](Self::queue) has filled.
-    pub(super) fn read(&self, problem: &Problem<'_>, mut words: &[i64]) -> Result<Measurement> {
+    fn read(&self, problem: &Problem<'_>, mut words: &[i64]) -> Result<Measurement> {
         let mut take = |count: usize| words.split_off(..count).expect("there are so many words");
         if let Some(row) = first_row_with_nan(take(1)[0]) {
             return Err(overflowed_score(row));

@@ -1,13 +1,13 @@
 //! Finds the best split of each node in a batch, from its histograms.
 //!
 //! The kernels must give the answer of the trainer's plain `ColumnSearch`, down to the order of ties.
-//! They run in turn:
 //!
 //! | File | Step |
 //! |---|---|
-//! | `thresholds.cu` | Histogram subtraction, and the best threshold of each numeric column |
-//! | `categories.cu` | The best set of categories of each categorical column |
-//! | `pick_best.cu` | The best column of each node |
+//! | `column_scan.cuh` | Histogram subtraction, and the score of a split |
+//! | `thresholds.cuh` | The best threshold of a numeric column |
+//! | `categories.cuh` | The best set of categories of a categorical column |
+//! | `split_search.cu` | The kernels that run those for the host's grower, and pick each node's best column |
 
 use std::sync::Arc;
 
@@ -23,6 +23,7 @@ use boskage_train::split::{BinTest, Candidate, CategoryPenalties, NodeStats, Rul
 
 use super::bin_matrix::{BinMatrix, Column};
 use super::histograms::Histograms;
+use super::row_partition::SplitRule;
 use super::{gradients, selection};
 use crate::driver::{Buffer, Grid, Mailbox, Program, Stream};
 use crate::repr::{Ptr, impl_repr, shared_structs};
@@ -60,24 +61,23 @@ shared_structs! {
         score: f64,
         /// Unused in a tree with several outputs.
         left: GradientPair,
-        column: u32,
-        /// The number of categories that go left; or, for a numeric column, the last bin that does.
-        count_or_last_bin: u32,
-        missing_goes_left: u32,
+        rule: SplitRule,
         has_missing: u32,
     }
 
-    /// What all three kernels share.
+    /// What all the searches of a batch share.
     struct Search {
         columns: Ptr<Column>,
         monotone_directions: Ptr<f64>,
         requests: Ptr<NodeRequest>,
+        /// Null, or a bit for each column that any node of the tree may be split on.
+        tree_columns: Ptr<u32>,
         /// By request, and then by column.
         best_by_column: Ptr<BestSplit>,
         /// The ids of the categorical columns, in increasing order.
         categorical_ids: Ptr<u32>,
-        /// By request, and then by categorical column: two lists of `max_categories` bins. The first
-        /// is the best set so far, and the second is the set being tried.
+        /// By request, and then by categorical column: two lists of `max_categories` bins, for the ends
+        /// of their order. The best set ends up in the first.
         category_lists: Ptr<u16>,
         /// For trees with several outputs. By request, by cell, and by the side of missing values.
         partial_scores: Ptr<PartialScore>,
@@ -107,6 +107,13 @@ shared_structs! {
     }
 }
 
+impl Search {
+    /// The length of a request's part of the [`category_lists`](Self::category_lists).
+    pub(super) fn category_bins_per_request(&self) -> usize {
+        2 * self.categorical_count as usize * self.max_categories as usize
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct SearchKernels {
     pub formula: GainFormula,
@@ -116,42 +123,67 @@ pub(super) struct SearchKernels {
 
 impl Program for SearchKernels {
     fn write_source(self, source: &mut Source) {
-        selection::write_header(source);
-        gradients::write_header(source);
-        declare_structs(source);
-        source.constant("HAS_VECTOR_LEAVES", self.has_vector_leaves);
-        let signature = "double split_score(const GainParams& gain, GradientPair left, \
-                         GradientPair right, double direction)";
-        source.code(&device_function(signature, || {
-            let gain = struct_symbols!(
-                "gain",
-                GainParams { lambda, alpha, min_hessian, lower, upper, node_value, smoothing }
-            );
-            let left = (Symbol::read("left.gradient"), Symbol::read("left.hessian"));
-            let right = (Symbol::read("right.gradient"), Symbol::read("right.hessian"));
-            [("return", gain.split_score(self.formula, left, right, Symbol::read("direction")))]
-        }));
-        source.code(include_str!("column_scan.cuh"));
-        source.code(include_str!("thresholds.cu"));
-        source.code(include_str!("categories.cu"));
-        source.code(include_str!("pick_best.cu"));
+        write_header(source, self);
+        source.code(include_str!("split_search.cu"));
     }
 }
 
+/// Defines `scan_thresholds` and `scan_categories`, and adds the headers that they need.
+pub(super) fn write_header(source: &mut Source, kernels: SearchKernels) {
+    selection::write_header(source);
+    gradients::write_header(source);
+    declare_structs(source);
+    source.constant("HAS_VECTOR_LEAVES", kernels.has_vector_leaves);
+    let signature = "double split_score(const GainParams& gain, GradientPair left, \
+                     GradientPair right, double direction)";
+    source.code(&device_function(signature, || {
+        let left = (Symbol::read("left.gradient"), Symbol::read("left.hessian"));
+        let right = (Symbol::read("right.gradient"), Symbol::read("right.hessian"));
+        [(
+            "return",
+            gain_symbols().split_score(kernels.formula, left, right, Symbol::read("direction")),
+        )]
+    }));
+    source.code(include_str!("column_scan.cuh"));
+    source.code(include_str!("thresholds.cuh"));
+    source.code(include_str!("categories.cuh"));
+}
+
+/// The parameter `gain` of the function that is being traced.
+pub(super) fn gain_symbols() -> GainParams<Symbol> {
+    struct_symbols!(
+        "gain",
+        GainParams { lambda, alpha, min_hessian, lower, upper, node_value, smoothing }
+    )
+}
+
+/// The most categories that a split can list, which is 0 if no column is categorical.
+pub(super) fn max_categories(problem: &Problem<'_>) -> usize {
+    let categorical = problem.data.binning.columns.iter().filter(|column| column.is_categorical());
+    let half_of_bins = categorical.map(|column| column.bins().div_ceil(2)).max();
+    half_of_bins.unwrap_or(0).min(problem.trees.split_config.max_cat_threshold)
+}
+
 /// The device memory that searching one node takes, beyond its histograms.
-pub(super) fn bytes_per_node(columns: usize, histogram_cells: usize, tree_width: usize) -> usize {
-    let partial_scores = if tree_width > 1 { 2 * histogram_cells } else { 0 };
-    columns * size_of::<BestSplit>() + partial_scores * size_of::<PartialScore>()
+pub(super) fn bytes_per_node(problem: &Problem<'_>, histogram_cells: usize) -> usize {
+    let columns = &problem.data.binning.columns;
+    let categorical = columns.iter().filter(|column| column.is_categorical()).count();
+    let partial_scores = if problem.trees.width > 1 { 2 * histogram_cells } else { 0 };
+    columns.len() * size_of::<BestSplit>()
+        + 2 * categorical * max_categories(problem) * size_of::<u16>()
+        + partial_scores * size_of::<PartialScore>()
 }
 
 pub(super) struct SplitSearcher {
     kernels: SearchKernels,
     /// All but the pointers that change from batch to batch.
-    search: Search,
+    pub search: Search,
     binning: Arc<Binning>,
+    max_nodes: usize,
+    best_by_column: Buffer<BestSplit>,
     category_lists: Buffer<u16>,
     partial_scores: Buffer<PartialScore>,
-    _buffers: (Buffer<f64>, Buffer<u32>, Buffer<BestSplit>),
+    _buffers: (Buffer<f64>, Buffer<u32>),
 }
 
 impl SplitSearcher {
@@ -167,7 +199,6 @@ impl SplitSearcher {
         let categorical = Vec::from_iter(categorical.map(|id| id.0));
         let categorical_ids = Buffer::from_slice(stream, &categorical)?;
         let monotone_directions = Buffer::from_slice(stream, &config.monotone_directions)?;
-        let best_by_column = Buffer::new(stream.gpu(), max_nodes * binning.columns.len())?;
         Ok(Self {
             kernels: SearchKernels {
                 formula: config.formula,
@@ -177,7 +208,8 @@ impl SplitSearcher {
                 columns: bin_matrix.bins.columns,
                 monotone_directions: monotone_directions.ptr(),
                 requests: Ptr::NULL,
-                best_by_column: best_by_column.ptr(),
+                tree_columns: Ptr::NULL,
+                best_by_column: Ptr::NULL,
                 categorical_ids: categorical_ids.ptr(),
                 category_lists: Ptr::NULL,
                 partial_scores: Ptr::NULL,
@@ -189,12 +221,14 @@ impl SplitSearcher {
                 column_count: binning.columns.len() as u32,
                 categorical_count: categorical.len() as u32,
                 max_cat_to_onehot: config.max_cat_to_onehot as u32,
-                max_categories: config.max_cat_threshold as u32,
+                max_categories: max_categories(problem) as u32,
             },
             binning: Arc::clone(binning),
+            max_nodes,
+            best_by_column: Buffer::empty(stream.gpu()),
             category_lists: Buffer::empty(stream.gpu()),
             partial_scores: Buffer::empty(stream.gpu()),
-            _buffers: (monotone_directions, categorical_ids, best_by_column),
+            _buffers: (monotone_directions, categorical_ids),
         })
     }
 
@@ -215,14 +249,17 @@ impl SplitSearcher {
         let (columns, categorical) =
             (self.search.column_count as usize, self.search.categorical_count as usize);
         // The lengths of each node's part of the two optional replies.
-        let list_len = if categorical > 0 { self.search.max_categories as usize } else { 0 };
+        let list_len = self.search.max_categories as usize;
         let sums_len =
             if self.kernels.has_vector_leaves { self.search.tree_width as usize } else { 0 };
         let partial_scores =
             if self.kernels.has_vector_leaves { 2 * nodes * histograms.cells } else { 0 };
         let search = Search {
             requests: mailbox.put(&requests)?,
-            category_lists: self.category_lists.reserve(2 * nodes * categorical * list_len)?,
+            best_by_column: self.best_by_column.reserve(self.max_nodes * columns)?,
+            category_lists: self
+                .category_lists
+                .reserve(nodes * self.search.category_bins_per_request())?,
             partial_scores: self.partial_scores.reserve(partial_scores)?,
             ..self.search
         };
@@ -262,14 +299,14 @@ impl SplitSearcher {
     }
 
     fn rule(&self, best: BestSplit, categories: &[u16]) -> Rule {
-        let id = ColumnId(best.column);
+        let id = ColumnId(best.rule.column);
         let (column, has_missing) = (self.binning.column(id), best.has_missing != 0);
         if column.is_categorical() {
-            let left_bins = categories[..best.count_or_last_bin as usize].to_vec();
+            let left_bins = categories[..best.rule.count_or_last_bin as usize].to_vec();
             return Rule::categorical(id, left_bins, has_missing.then(|| column.missing_bin()));
         }
-        let side = if best.missing_goes_left != 0 { Side::Left } else { Side::Right };
-        let test = BinTest::AtMost(best.count_or_last_bin as u16);
+        let side = if best.rule.missing_goes_left != 0 { Side::Left } else { Side::Right };
+        let test = BinTest::AtMost(best.rule.count_or_last_bin as u16);
         Rule { column: id, test, missing: has_missing.then_some(side) }
     }
 }

@@ -10,15 +10,10 @@ use super::queue::SplitQueue;
 use super::root::{RootStats, root_output};
 use crate::backend::{NodeId, Root};
 use crate::fixed_point::{GradientPair, GradientStats, QuantizedOutput};
-use crate::params::UnseenMissing;
 use crate::setup::TreeConfig;
 use crate::split::gain::GainParams;
 use crate::split::{BinTest, Candidate, NodeStats, PerOutput, Rule, SplitRequest};
-
-/// The random stream, under a node's key, that `extra_trees` draws its splits from.
-const EXTRA_TREES_STREAM: u64 = u64::MAX - 1;
-/// A gain below this fraction of the split's score may be nothing but rounding error.
-const MIN_RELATIVE_GAIN: f64 = 1e-13;
+use crate::tree::formulas::{Bounds, DefaultDirection, EXTRA_TREES_STREAM, accepted_gain};
 
 pub(super) struct TreeBuilder<'a> {
     pub config: &'a TreeConfig,
@@ -101,10 +96,9 @@ impl<'a> TreeBuilder<'a> {
         for NodeStats { total, gain, score_factor, .. } in &node.outputs {
             node_score += gain.leaf_score(total.to_real(), gain.node_value) * score_factor;
         }
-        let gain = score - node_score;
         let min_gain = ldexp(self.config.settings.min_split_gain, self.gain_exponent);
-        let gains_enough = gain > MIN_RELATIVE_GAIN * score.abs() && gain >= min_gain;
-        if !gains_enough {
+        let gain = accepted_gain(score, node_score, min_gain);
+        if gain == 0.0 {
             return None;
         }
         if rule.missing.is_none() {
@@ -116,14 +110,12 @@ impl<'a> TreeBuilder<'a> {
     /// Where missing values go at a split whose training rows had none.
     fn default_direction(&self, node: &Node, rule: &Rule, left: &[GradientPair]) -> Side {
         let column = self.config.binning.column(rule.column);
-        let starts_at_zero = column.zero_bin == 0 && column.density < 1.0;
-        let goes_left = match (self.config.settings.unseen_missing, &rule.test) {
-            // These zeros may be the absent entries of a sparse table, which XGBoost reads as
-            // missing. An export can predict the same only if the two go the same way.
-            (UnseenMissing::Heavier, BinTest::AtMost(_)) if starts_at_zero => true,
-            (UnseenMissing::Heavier, _) => is_left_heavier(&node.outputs, left),
-            (UnseenMissing::Zero, &BinTest::AtMost(bin)) => column.zero_bin <= bin,
-            (UnseenMissing::Zero, BinTest::OneOf(_)) | (UnseenMissing::Right, _) => false,
+        let goes_left = match DefaultDirection::new(&self.config.settings, column) {
+            DefaultDirection::HeavierChild => is_left_heavier(&node.outputs, left),
+            DefaultDirection::WithBin(bin) => {
+                matches!(rule.test, BinTest::AtMost(last) if bin <= last)
+            }
+            DefaultDirection::Right => false,
         };
         if goes_left { Side::Left } else { Side::Right }
     }
@@ -149,24 +141,16 @@ impl<'a> TreeBuilder<'a> {
             state: State::Leaf,
             is_committed: false,
         });
+        let direction = self.config.split_config.monotone_directions[column.index()];
         for (output, &left_sum) in parent.outputs.iter().zip(&split.left) {
-            let [mut left, mut right] = [left_sum, output.total - left_sum].map(|total| {
-                let gain = GainParams {
-                    node_value: output.gain.leaf_value(total.to_real()),
-                    ..output.gain
-                };
-                NodeStats { total, gain, ..*output }
-            });
-            // Under a monotone constraint, each subtree stays on its own side of the children's
-            // midpoint. This is XGBoost's method, and LightGBM's `basic` one.
-            let midpoint = left.gain.node_value.midpoint(right.gain.node_value);
-            match self.config.split_config.monotone_directions[column.index()] {
-                1.0 => (left.gain.upper, right.gain.lower) = (midpoint, midpoint),
-                -1.0 => (left.gain.lower, right.gain.upper) = (midpoint, midpoint),
-                _ => {}
+            let totals = [left_sum, output.total - left_sum];
+            let values = totals.map(|total| output.gain.leaf_value(total.to_real()));
+            let GainParams { lower, upper, .. } = output.gain;
+            let bounds = Bounds { lower, upper }.of_children(values, direction);
+            for (side, Bounds { lower, upper }) in bounds.into_iter().enumerate() {
+                let gain = GainParams { node_value: values[side], lower, upper, ..output.gain };
+                children[side].outputs.push(NodeStats { total: totals[side], gain, ..*output });
             }
-            children[0].outputs.push(left);
-            children[1].outputs.push(right);
         }
         children
     }

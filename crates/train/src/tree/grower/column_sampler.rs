@@ -14,12 +14,7 @@ use crate::binning::{ColumnId, ColumnSet};
 use crate::params::Settings;
 use crate::setup::TreeConfig;
 use crate::split::constraints::Interactions;
-
-// The random streams under a node's key, which for the root is the tree's key. Streams 0 and 1 are the
-// keys of its children.
-const TREE_STREAM: u64 = 2;
-const LEVEL_STREAM: u64 = 3;
-const NODE_STREAM: u64 = u64::MAX;
+use crate::tree::formulas::{LEVEL_STREAM, NODE_STREAM, TREE_STREAM};
 
 pub(super) struct ColumnSampler<'a> {
     settings: &'a Settings,

@@ -1,5 +1,6 @@
 //! Histogram-based tree growth, either depth-wise as in XGBoost (Chen and Guestrin 2016) or leaf-wise
-//! as in LightGBM (Ke et al. 2017). This one grower serves every back end, and makes every decision.
+//! as in LightGBM (Ke et al. 2017). This grower serves every back end. A GPU can also grow most trees
+//! [by itself](crate::backend::DeviceGrower), and this is then the reference that it must equal.
 //!
 //! It repeats three steps until no node is left to split:
 //!
@@ -30,6 +31,7 @@ mod root;
 use boskage_runtime::Result;
 
 use self::builder::TreeBuilder;
+pub(crate) use self::finish::finish_device_trees;
 use self::histogram_pool::HistogramPool;
 use self::node::{AcceptedSplit, Nodes, State};
 pub(crate) use self::root::{RootStats, root_output};

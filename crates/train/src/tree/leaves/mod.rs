@@ -20,7 +20,7 @@ use boskage_model::{Tree, is_summable};
 use boskage_runtime::{Result, ensure};
 
 pub(crate) use self::monotone::enforce_monotone;
-use crate::backend::{GrownTree, Leaf, LeafBackend};
+use crate::backend::{GrownTree, Leaf, LeafBackend, LeafRule};
 use crate::params::Boosting;
 use crate::setup::{PreparedObjective, Problem, TreeConfig};
 
@@ -77,6 +77,16 @@ impl<'p> LeafFitter<'p> {
             self.after_scaling(tree);
         }
         Ok(())
+    }
+
+    /// What [`fit`](Self::fit) does to a constant leaf of plain boosting, if the loss has curvature.
+    pub(crate) fn rule(self, learning_rate: f64) -> LeafRule {
+        LeafRule {
+            learning_rate,
+            length_scale: overshoot::length_scale(self).unwrap_or(0.0),
+            max_step: self.max_step(),
+            rounder: self.objective.quantizer.first_rounder(),
+        }
     }
 
     /// Call after scaling a tree. Rounding can push a linear leaf past its monotone bounds, so this

@@ -6,33 +6,7 @@
 
 use boskage_model::{LinearModel, Tree};
 
-/// A closed interval.
-#[derive(Clone, Copy)]
-pub(crate) struct Bounds {
-    pub lower: f64,
-    pub upper: f64,
-}
-
-impl Bounds {
-    pub(super) const UNBOUNDED: Self = Self { lower: f64::NEG_INFINITY, upper: f64::INFINITY };
-
-    fn clamp(self, value: f64) -> f64 {
-        value.clamp(self.lower, self.upper)
-    }
-
-    /// The bounds of the left and right children of a node that has these bounds.
-    fn of_children(self, child_values: [f64; 2], constraint: i8) -> [Self; 2] {
-        let [left, right] = child_values.map(|value| self.clamp(value));
-        let midpoint = left.midpoint(right);
-        let below = Self { upper: midpoint, ..self };
-        let above = Self { lower: midpoint, ..self };
-        match constraint {
-            1 => [below, above],
-            -1 => [above, below],
-            _ => [self; 2],
-        }
-    }
-}
+use crate::tree::formulas::Bounds;
 
 /// Clamps each value and linear model, from the root down, and returns the bounds of each value.
 /// `constraints` has -1, 0 or 1 for each feature.
@@ -49,7 +23,7 @@ pub(crate) fn enforce_monotone(tree: &mut Tree, constraints: &[i8]) -> Vec<Bound
             let children = [split.left, split.left + 1].map(|child| child * width + output);
             let child_values = children.map(|child| tree.values[child]);
             let child_bounds = bounds[index * width + output]
-                .of_children(child_values, constraints[split.feature]);
+                .of_children(child_values, constraints[split.feature].into());
             for (child, child_bounds) in children.into_iter().zip(child_bounds) {
                 bounds[child] = child_bounds;
                 tree.values[child] = child_bounds.clamp(tree.values[child]);

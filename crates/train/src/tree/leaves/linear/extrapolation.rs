@@ -4,7 +4,7 @@
 
 use boskage_model::{LinearModel, LinearTerm};
 
-use crate::tree::leaves::monotone::Bounds;
+use crate::tree::formulas::Bounds;
 
 /// How far a term's range may be extended at each end.
 #[derive(Clone, Copy)]

@@ -23,11 +23,12 @@ use boskage_runtime::Result;
 
 use self::path::{PathFeature, Paths};
 use self::ridge::NormalEquations;
-use super::monotone::{Bounds, enforce_monotone, shrink_into};
+use super::monotone::{enforce_monotone, shrink_into};
 use super::{LeafFitter, NonEmptyLeaf, non_empty_leaves, quantile};
 use crate::backend::moments::{LeafRanges, LeafScaling, LinearLeafSpec, QuantileSurrogate};
 use crate::backend::{GrownTree, LeafBackend};
 use crate::fixed_point::Scale;
+use crate::tree::formulas::Bounds;
 
 /// A limit on `linear_extrapolation` that is as good as none, and yet lets no prediction overflow.
 const MAX_EXTRAPOLATION: f64 = 1e100;

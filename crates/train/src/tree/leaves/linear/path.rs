@@ -3,7 +3,7 @@
 use boskage_model::{Side, SplitTest, Tree};
 
 use crate::backend::moments::MAX_LINEAR_FEATURES;
-use crate::tree::leaves::monotone::Bounds;
+use crate::tree::formulas::Bounds;
 
 #[derive(Clone, Copy)]
 pub(super) struct PathFeature {
