@@ -27,7 +27,7 @@ impl Float for f32 {
     #[inline(always)]
     fn at_most(limit: f64) -> Self {
         let nearest = limit as f32;
-        if f64::from(nearest) > limit { nearest.next_down() } else { nearest }
+        std::hint::select_unpredictable(f64::from(nearest) > limit, nearest.next_down(), nearest)
     }
 }
 

@@ -15,6 +15,7 @@ mod scatter;
 mod search_tree;
 mod special;
 pub mod trace;
+mod transpose;
 
 pub use elementary::{exp, exp_m1, ldexp, ln, ln_1p, sigmoid, softplus};
 pub use exact_sum::ExactSum;
@@ -29,3 +30,4 @@ pub use real::Real;
 pub use scatter::{SCATTER_WIDTH, scatter_each};
 pub use search_tree::SearchTree;
 pub use special::{LN_SQRT_TAU, ln_factorial, mills_ratio};
+pub use transpose::transpose_f32;

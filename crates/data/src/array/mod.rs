@@ -1,11 +1,11 @@
 //! Strided views of numbers in memory that someone else owns, such as a NumPy array or an Arrow
 //! buffer.
 
+mod row_major;
+
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
-
-use boskage_math::prefetch_far;
 
 use crate::dtype::with_stored_type;
 use crate::{Dtype, Element, Float, Level};
@@ -113,52 +113,6 @@ impl<'a> Array<'a> {
             // SAFETY: the range was checked, and the type follows from `dtype`.
             *cell = F::from_f64(unsafe { self.stored::<Stored>(index) } as f64);
         });
-    }
-
-    /// Whether the `columns` have one type and none is contiguous, as in a row-major matrix.
-    pub(crate) fn are_interleaved(columns: &[&Self]) -> bool {
-        let is_strided = |column: &&Self| column.stride.unsigned_abs() > column.dtype.size();
-        columns.iter().all(|column| column.dtype == columns[0].dtype && is_strided(column))
-    }
-
-    /// Transposes some `rows` of the `columns`, which must have one type, into parts of `out` that
-    /// are `stride` apart. It takes a few rows at a time, so that a row-major table is read
-    /// sequentially.
-    #[allow(clippy::unnecessary_cast, reason = "one of the types is already f64")]
-    pub(crate) fn read_across<F: Float>(
-        columns: &[&Self],
-        rows: Range<usize>,
-        out: &mut [F],
-        stride: usize,
-    ) {
-        const STRIP: usize = 16;
-        let Some(dtype) = columns.first().map(|column| column.dtype) else { return };
-        assert!(columns.iter().all(|column| column.dtype == dtype && rows.end <= column.len));
-        let rows_in_strips = rows.len() / STRIP * STRIP;
-        with_stored_type!(dtype, Stored => for first in (0..rows_in_strips).step_by(STRIP) {
-            for (position, column) in columns.iter().enumerate() {
-                // Prefetch the next strip. The columns that share a cache line divide its rows
-                // among them.
-                for row in [position % STRIP, (position + STRIP / 2) % STRIP] {
-                    let ahead = (rows.start + first + STRIP + row) as isize * column.stride;
-                    prefetch_far(column.first.wrapping_offset(ahead).addr());
-                }
-                let out = &mut out[position * stride + first..][..STRIP];
-                for (index, cell) in (rows.start + first..).zip(out) {
-                    // SAFETY: the rows and the type were checked.
-                    *cell = F::from_f64(unsafe { column.stored::<Stored>(index) } as f64);
-                }
-            }
-        });
-        if rows_in_strips == rows.len() {
-            return;
-        }
-        for (position, column) in columns.iter().enumerate() {
-            column.read(
-                rows.start + rows_in_strips,
-                &mut out[position * stride..][rows_in_strips..rows.len()],
-            );
-        }
     }
 
     /// Fills `out` with the elements at `indices`.
@@ -283,6 +237,25 @@ mod tests {
         check_every_way_of_reading::<i16>();
         check_every_way_of_reading::<f32>();
         check_every_way_of_reading::<u64>();
+    }
+
+    #[test]
+    fn any_choice_of_columns_is_transposed() {
+        const COLUMNS: usize = 9;
+        let (all_rows, rows) = (35, 3..35);
+        let cells: Box<[f32]> = (0..all_rows * COLUMNS).map(|cell| cell as f32).collect();
+        let cells = Array::new(cells);
+        let columns =
+            Vec::from_iter((0..COLUMNS).map(|first| cells.strided(first, COLUMNS, all_rows)));
+        for choice in 0..1 << COLUMNS {
+            let chosen = (0..COLUMNS).filter(|column| choice >> column & 1 == 1);
+            let chosen = Vec::from_iter(chosen.map(|column| &columns[column]));
+            let mut transposed = vec![0.0; chosen.len() * rows.len()];
+            Array::read_across::<f64>(&chosen, rows.clone(), &mut transposed, rows.len());
+            let expected =
+                chosen.iter().flat_map(|column| rows.clone().map(|row| column.number(row)));
+            assert_eq!(transposed, Vec::from_iter(expected));
+        }
     }
 
     #[test]
