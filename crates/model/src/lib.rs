@@ -28,7 +28,7 @@ pub use link::{Link, best_class};
 pub use model::{Model, SparseTraining};
 pub use predict::{
     ColumnBlock, FlatEnsemble, FlatLinear, FlatNode, FlatTerm, FlatTree, ModelCache, Output,
-    PredictOptions, PredictRequest, RowScorer,
+    PredictOptions, PredictRequest, RankSlot, RankedEnsemble, RankedTree, RowScorer,
 };
 pub use report::Importance;
 pub use transform::{DerivedFeature, FeatureId, InputColumn, Operator, Transform};

@@ -94,6 +94,70 @@ impl Case {
         }
     }
 
+    /// A model like most trained ones: many nearly full trees of one depth, with only thresholds and
+    /// constants. The seed picks its shape, from each side of every limit that the predictors have.
+    pub(crate) fn bushy(seed: u64, rows: usize) -> Self {
+        // Depth, trees, features, and thresholds for each feature.
+        const SHAPES: [[usize; 4]; 10] = [
+            [3, 60, 7, 10],
+            [6, 30, 9, 40],
+            [8, 27, 5, 254],
+            [8, 21, 2, 255],
+            [9, 18, 1, 2000],
+            [12, 12, 6, 100],
+            [12, 9, 2, 700],
+            [15, 3, 3, 250],
+            [5, 39, 150, 20],
+            [6, 60, 900, 5],
+        ];
+        let [depth, trees, features, thresholds] = SHAPES[seed as usize % SHAPES.len()];
+        let random = &mut Random::new(seed);
+        let outputs = [1, 1, 3][random.below(3)];
+        // These are mostly not `f32`s. Cells fall on them, and on both sides.
+        let threshold = |random: &mut Random| 0.1 * (random.below(thresholds) as f64 - 3.0);
+        let bushy_tree = |number: usize| {
+            let (mut nodes, mut depths) = (Vec::new(), vec![0]);
+            while let Some(&level) = depths.get(nodes.len()) {
+                let split = (level < depth && random.bernoulli(0.96)).then(|| Split {
+                    feature: random.below(features),
+                    test: SplitTest::AtMost(threshold(random)),
+                    missing: [Side::Left, Side::Right][random.below(2)],
+                    gain: 1.0,
+                    left: depths.len(),
+                });
+                depths.extend(split.iter().flat_map(|_| [level + 1; 2]));
+                nodes.push(Node { cover: 1.0, split, linear: None });
+            }
+            let values = (0..nodes.len()).map(|_| random.number()).collect();
+            Tree { output: number % outputs, rate: 1.0, nodes, values }
+        };
+        let model = Model {
+            trees: (0..trees).map(bushy_tree).collect(),
+            link: match outputs {
+                1 => Link::Sigmoid,
+                _ => [Link::Softmax, Link::Stacked][random.below(2)],
+            },
+            intercepts: (0..outputs).map(|_| random.number()).collect(),
+            needs_offset: random.bernoulli(0.3),
+            trees_per_round: outputs,
+            best_rounds: random.bernoulli(0.3).then(|| 1 + random.below(trees / outputs)),
+            ..plain_model(vec![ColumnKind::Number; features], Vec::new())
+        };
+        // Blocks of rows with and without missing values take different paths.
+        let mut cell = |row: usize| match random.below(20) {
+            0 if row < rows / 4 => f64::NAN,
+            1 => [0.0, -0.0, f64::INFINITY, f64::NEG_INFINITY][random.below(4)],
+            2 => threshold(random).next_up(),
+            _ => threshold(random),
+        };
+        let values =
+            Vec::from_iter((0..rows).map(|row| Vec::from_iter((0..features).map(|_| cell(row)))));
+        let background = Rows::of(values[..1].to_vec());
+        let offsets =
+            model.needs_offset.then(|| (0..rows * outputs).map(|_| random.number()).collect());
+        Self { rows: Rows::of(values), background, offsets, booster: booster(&model) }
+    }
+
     pub(crate) fn predictor(&self, output: Output) -> Predictor<'_> {
         let predictor = self.booster.predictor().output(output);
         match &self.offsets {

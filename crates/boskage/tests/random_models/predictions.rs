@@ -15,7 +15,10 @@ pub(crate) const OUTPUTS: [Output; 3] = [Output::Value, Output::Margin, Output::
 
 fn cases() -> impl Iterator<Item = (u64, Case)> {
     let sizes = [(0..200, Size::SMALL), (200..250, Size::LARGE), (300..320, Size::DEEP)];
-    sizes.into_iter().flat_map(|(seeds, size)| seeds.map(move |seed| (seed, Case::new(seed, size))))
+    sizes
+        .into_iter()
+        .flat_map(|(seeds, size)| seeds.map(move |seed| (seed, Case::new(seed, size))))
+        .chain((400..410).map(|seed| (seed, Case::bushy(seed, 600))))
 }
 
 fn plain_walk(model: &Model, output: Output, row: &[f64], offsets: Option<&[f64]>) -> Vec<f64> {

@@ -184,27 +184,48 @@ impl I64Lanes<F64x4> for I64x4 {
 }
 
 #[derive(Clone, Copy)]
-struct U32x16([__m256; 2]);
+struct U32x16([__m256i; 2]);
 
 macro_rules! on_halves {
     ($intrinsic:expr, $a:expr, $b:expr) => {
-        U32x16(intrinsic!([$intrinsic($a[0], $b[0]), $intrinsic($a[1], $b[1])]))
+        U32x16(bytemuck::cast(intrinsic!([$intrinsic($a[0], $b[0]), $intrinsic($a[1], $b[1])])))
     };
 }
 
-operator!(U32x16, BitAnd::bitand, |a, b| on_halves!(_mm256_and_ps, a.0, b.0));
-operator!(U32x16, BitOr::bitor, |a, b| on_halves!(_mm256_or_ps, a.0, b.0));
-operator!(U32x16, BitXor::bitxor, |a, b| on_halves!(_mm256_xor_ps, a.0, b.0));
+operator!(U32x16, BitAnd::bitand, |a, b| on_halves!(_mm256_and_si256, a.0, b.0));
+operator!(U32x16, BitOr::bitor, |a, b| on_halves!(_mm256_or_si256, a.0, b.0));
+operator!(U32x16, BitXor::bitxor, |a, b| on_halves!(_mm256_xor_si256, a.0, b.0));
 
 /// A 32-bit mask for each of eight `f64`s: whether it is above the `limit`, or NaN.
 #[inline(always)]
-fn above_or_nan([low, high]: [__m256d; 2], limit: f64) -> __m256 {
+fn above_or_nan([low, high]: [__m256d; 2], limit: f64) -> __m256i {
     intrinsic!({
         let low = _mm256_castpd_ps(_mm256_cmp_pd::<_CMP_NLE_UQ>(low, _mm256_set1_pd(limit)));
         let high = _mm256_castpd_ps(_mm256_cmp_pd::<_CMP_NLE_UQ>(high, _mm256_set1_pd(limit)));
         let narrowed = _mm256_castps_pd(_mm256_shuffle_ps::<0b10_00_10_00>(low, high));
-        _mm256_castpd_ps(_mm256_permute4x64_pd::<0b11_01_10_00>(narrowed))
+        _mm256_castpd_si256(_mm256_permute4x64_pd::<0b11_01_10_00>(narrowed))
     })
+}
+
+/// The negated sum of each vector's eight small integers.
+#[inline(always)]
+fn negated_sums([a, b, c, d, e, f, g, h]: [__m256i; 8]) -> [u32; 8] {
+    bytemuck::cast(intrinsic!({
+        // Each 32-bit lane gets the four bytes of one half of a vector.
+        let low = _mm256_packs_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d));
+        let high = _mm256_packs_epi16(_mm256_packs_epi32(e, f), _mm256_packs_epi32(g, h));
+        let crossed = _mm256_permute2x128_si256::<0x21>(low, high);
+        let bytes = _mm256_add_epi8(crossed, _mm256_blend_epi32::<0xf0>(low, high));
+        let pairs = _mm256_maddubs_epi16(_mm256_set1_epi8(1), bytes);
+        _mm256_madd_epi16(pairs, _mm256_set1_epi16(-1))
+    }))
+}
+
+impl U32x16 {
+    #[inline(always)]
+    fn add_where(self, amount: u32, masks: Self) -> Self {
+        on_halves!(_mm256_add_epi32, self.0, (masks & Self::new([amount; 16])).0)
+    }
 }
 
 impl U32Lanes for U32x16 {
@@ -219,21 +240,49 @@ impl U32Lanes for U32x16 {
     }
 
     #[inline(always)]
-    fn look_up(self, table: &[f32; 8]) -> [f32; 16] {
-        let (table, choices): (__m256, [__m256i; 2]) =
-            (bytemuck::cast(*table), bytemuck::cast(self.0));
-        bytemuck::cast(on_halves!(_mm256_permutevar8x32_ps, [table; 2], choices).0)
+    fn shift_left(self, bits: u32) -> Self {
+        on_halves!(_mm256_sllv_epi32, self.0, Self::new([bits; 16]).0)
     }
 
     #[inline(always)]
-    fn set_bits_above_f32(self, bits: u32, values: &[f32; 16], limits: [f32; 16]) -> Self {
-        let [values, limits]: [[__m256; 2]; 2] = bytemuck::cast([*values, limits]);
-        self | on_halves!(_mm256_cmp_ps::<_CMP_NLE_UQ>, values, limits) & Self::new([bits; 16])
+    fn shift_right(self, bits: u32) -> Self {
+        on_halves!(_mm256_srlv_epi32, self.0, Self::new([bits; 16]).0)
     }
 
     #[inline(always)]
-    fn set_bits_above_f64(self, bits: u32, values: &[f64; 16], limit: f64) -> Self {
+    fn add_where_above_f32(self, amount: u32, values: &[f32; 16], limit: f32) -> Self {
+        let [values, limits]: [[__m256; 2]; 2] = bytemuck::cast([*values, [limit; 16]]);
+        self.add_where(amount, on_halves!(_mm256_cmp_ps::<_CMP_NLE_UQ>, values, limits))
+    }
+
+    #[inline(always)]
+    fn add_where_above_f64(self, amount: u32, values: &[f64; 16], limit: f64) -> Self {
         let [low, high] = bytemuck::cast(*values);
-        self | Self([above_or_nan(low, limit), above_or_nan(high, limit)]) & Self::new([bits; 16])
+        self.add_where(amount, Self([above_or_nan(low, limit), above_or_nan(high, limit)]))
+    }
+
+    #[inline(always)]
+    fn count_below_f32(limits: [&[f32; 16]; 8], values: &[f32; 8]) -> [u32; 8] {
+        let mut masks = [intrinsic!(_mm256_setzero_si256()); 8];
+        for lane in 0..8 {
+            let [limits, value]: [[__m256; 2]; 2] =
+                bytemuck::cast([*limits[lane], [values[lane]; 16]]);
+            let [low, high] = on_halves!(_mm256_cmp_ps::<_CMP_GT_OQ>, value, limits).0;
+            masks[lane] = intrinsic!(_mm256_add_epi32(low, high));
+        }
+        negated_sums(masks)
+    }
+
+    #[inline(always)]
+    fn count_below_f64(limits: [&[f64; 16]; 8], values: &[f64; 8]) -> [u32; 8] {
+        let mut masks = [intrinsic!(_mm256_setzero_si256()); 8];
+        for lane in 0..8 {
+            for limits in limits[lane].chunks_exact(4) {
+                let below = F64x4::load(limits).below(values[lane].into());
+                masks[lane] = intrinsic!(_mm256_add_epi32(masks[lane], bytemuck::cast(below.0)));
+            }
+        }
+        // A 64-bit mask has counted twice.
+        negated_sums(masks).map(|count| count / 2)
     }
 }

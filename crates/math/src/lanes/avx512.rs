@@ -166,12 +166,12 @@ operator!(U32x16, BitXor::bitxor, |a, b| Self(intrinsic!(_mm512_xor_si512(a.0, b
 
 impl U32x16 {
     #[inline(always)]
-    fn set_bits(self, bits: u32, lanes: __mmask16) -> Self {
-        Self(intrinsic!(_mm512_mask_or_epi32(
+    fn add_where(self, amount: u32, lanes: __mmask16) -> Self {
+        Self(intrinsic!(_mm512_mask_add_epi32(
             self.0,
             lanes,
             self.0,
-            _mm512_set1_epi32(bits as i32)
+            _mm512_set1_epi32(amount as i32)
         )))
     }
 }
@@ -188,21 +188,47 @@ impl U32Lanes for U32x16 {
     }
 
     #[inline(always)]
-    fn look_up(self, table: &[f32; 8]) -> [f32; 16] {
-        bytemuck::cast(intrinsic!(_mm512_permutexvar_ps(self.0, bytemuck::cast([*table; 2]))))
+    fn shift_left(self, bits: u32) -> Self {
+        Self(intrinsic!(_mm512_sllv_epi32(self.0, _mm512_set1_epi32(bits as i32))))
     }
 
     #[inline(always)]
-    fn set_bits_above_f32(self, bits: u32, values: &[f32; 16], limits: [f32; 16]) -> Self {
-        let [values, limits] = bytemuck::cast([*values, limits]);
-        self.set_bits(bits, intrinsic!(_mm512_cmp_ps_mask::<_CMP_NLE_UQ>(values, limits)))
+    fn shift_right(self, bits: u32) -> Self {
+        Self(intrinsic!(_mm512_srlv_epi32(self.0, _mm512_set1_epi32(bits as i32))))
     }
 
     #[inline(always)]
-    fn set_bits_above_f64(self, bits: u32, values: &[f64; 16], limit: f64) -> Self {
+    fn add_where_above_f32(self, amount: u32, values: &[f32; 16], limit: f32) -> Self {
+        let [values, limits] = bytemuck::cast([*values, [limit; 16]]);
+        self.add_where(amount, intrinsic!(_mm512_cmp_ps_mask::<_CMP_NLE_UQ>(values, limits)))
+    }
+
+    #[inline(always)]
+    fn add_where_above_f64(self, amount: u32, values: &[f64; 16], limit: f64) -> Self {
         let ([low, high], limit): ([__m512d; 2], _) = (bytemuck::cast(*values), F64x8::from(limit));
         let low = intrinsic!(_mm512_cmp_pd_mask::<_CMP_NLE_UQ>(low, limit.0));
         let high = intrinsic!(_mm512_cmp_pd_mask::<_CMP_NLE_UQ>(high, limit.0));
-        self.set_bits(bits, intrinsic!(_mm512_kunpackb(high.into(), low.into())))
+        self.add_where(amount, intrinsic!(_mm512_kunpackb(high.into(), low.into())))
+    }
+
+    #[inline(always)]
+    fn count_below_f32(limits: [&[f32; 16]; 8], values: &[f32; 8]) -> [u32; 8] {
+        let mut counts = [0; 8];
+        for lane in 0..8 {
+            let [limits, value] = bytemuck::cast([*limits[lane], [values[lane]; 16]]);
+            counts[lane] = intrinsic!(_mm512_cmp_ps_mask::<_CMP_LT_OQ>(limits, value)).count_ones();
+        }
+        counts
+    }
+
+    #[inline(always)]
+    fn count_below_f64(limits: [&[f64; 16]; 8], values: &[f64; 8]) -> [u32; 8] {
+        let mut counts = [0; 8];
+        for lane in 0..8 {
+            for limits in limits[lane].chunks_exact(8) {
+                counts[lane] += F64x8::load(limits).below(values[lane].into()).count_ones();
+            }
+        }
+        counts
     }
 }

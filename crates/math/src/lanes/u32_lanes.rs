@@ -8,17 +8,17 @@ use crate::real::operator;
 pub trait U32Lanes:
     Copy + BitAnd<Output = Self> + BitOr<Output = Self> + BitXor<Output = Self>
 {
-    /// Whether [`look_up`](Self::look_up) is a permute instruction, and so as fast as arithmetic.
-    const HAS_PERMUTES: bool = true;
-
     fn new(words: [u32; 16]) -> Self;
     fn to_array(self) -> [u32; 16];
-    /// For each word, the entry that its lowest three bits pick.
-    fn look_up(self, table: &[f32; 8]) -> [f32; 16];
-    /// Sets the `bits` in each word whose value is above its limit, or is NaN.
-    fn set_bits_above_f32(self, bits: u32, values: &[f32; 16], limits: [f32; 16]) -> Self;
-    /// Sets the `bits` in each word whose value is above the one `limit`, or is NaN.
-    fn set_bits_above_f64(self, bits: u32, values: &[f64; 16], limit: f64) -> Self;
+    /// Shifts each word, by fewer than 32 bits.
+    fn shift_left(self, bits: u32) -> Self;
+    fn shift_right(self, bits: u32) -> Self;
+    /// Adds `amount`, with wrapping, to each word whose value is above the `limit`, or is NaN.
+    fn add_where_above_f32(self, amount: u32, values: &[f32; 16], limit: f32) -> Self;
+    fn add_where_above_f64(self, amount: u32, values: &[f64; 16], limit: f64) -> Self;
+    /// For each of the `values`, how many of its own `limits` are below it. None is below NaN.
+    fn count_below_f32(limits: [&[f32; 16]; 8], values: &[f32; 8]) -> [u32; 8];
+    fn count_below_f64(limits: [&[f64; 16]; 8], values: &[f64; 8]) -> [u32; 8];
 }
 
 /// Plain loops, which compilers vectorise on any processor.
@@ -30,8 +30,6 @@ operator!(Portable, BitOr::bitor, |a, b| Self(from_fn(|lane| a.0[lane] | b.0[lan
 operator!(Portable, BitXor::bitxor, |a, b| Self(from_fn(|lane| a.0[lane] ^ b.0[lane])));
 
 impl U32Lanes for Portable {
-    const HAS_PERMUTES: bool = false;
-
     #[inline(always)]
     fn new(words: [u32; 16]) -> Self {
         Self(words)
@@ -43,19 +41,49 @@ impl U32Lanes for Portable {
     }
 
     #[inline(always)]
-    fn look_up(self, table: &[f32; 8]) -> [f32; 16] {
-        from_fn(|lane| table[self.0[lane] as usize % 8])
+    fn shift_left(self, bits: u32) -> Self {
+        Self(from_fn(|lane| self.0[lane] << bits))
     }
 
     #[inline(always)]
-    fn set_bits_above_f32(self, bits: u32, values: &[f32; 16], limits: [f32; 16]) -> Self {
-        self | Self(from_fn(|lane| if values[lane] <= limits[lane] { 0 } else { bits }))
+    fn shift_right(self, bits: u32) -> Self {
+        Self(from_fn(|lane| self.0[lane] >> bits))
     }
 
     #[inline(always)]
-    fn set_bits_above_f64(self, bits: u32, values: &[f64; 16], limit: f64) -> Self {
-        self | Self(from_fn(|lane| if values[lane] <= limit { 0 } else { bits }))
+    fn add_where_above_f32(self, amount: u32, values: &[f32; 16], limit: f32) -> Self {
+        Self(from_fn(|lane| {
+            self.0[lane].wrapping_add(if values[lane] <= limit { 0 } else { amount })
+        }))
     }
+
+    #[inline(always)]
+    fn add_where_above_f64(self, amount: u32, values: &[f64; 16], limit: f64) -> Self {
+        Self(from_fn(|lane| {
+            self.0[lane].wrapping_add(if values[lane] <= limit { 0 } else { amount })
+        }))
+    }
+
+    #[inline(always)]
+    fn count_below_f32(limits: [&[f32; 16]; 8], values: &[f32; 8]) -> [u32; 8] {
+        count_below(limits, values)
+    }
+
+    #[inline(always)]
+    fn count_below_f64(limits: [&[f64; 16]; 8], values: &[f64; 8]) -> [u32; 8] {
+        count_below(limits, values)
+    }
+}
+
+#[inline(always)]
+fn count_below<F: PartialOrd>(limits: [&[F; 16]; 8], values: &[F; 8]) -> [u32; 8] {
+    let mut counts = [0; 8];
+    for lane in 0..8 {
+        for limit in limits[lane] {
+            counts[lane] += u32::from(*limit < values[lane]);
+        }
+    }
+    counts
 }
 
 #[cfg(test)]
@@ -66,18 +94,25 @@ mod tests {
     struct EveryOperation(RandomKey);
 
     impl Kernel for EveryOperation {
-        type Output = [[u32; 16]; 3];
+        type Output = [[u32; 16]; 4];
 
         fn run<V: Lanes>(self) -> Self::Output {
             let draw = |child| from_fn(|lane| self.0.child(child).draw(lane as u64) as u32);
             let [a, b, c] = [0, 1, 2].map(|child| V::U32::new(draw(child)));
-            let values = draw(3).map(|n| [f32::NAN, -1.0, 0.5, 2.0][n as usize % 4]);
-            let (doubles, limits) =
-                (values.map(f64::from), b.look_up(&from_fn(|lane| lane as f32 / 2.0 - 1.5)));
+            let numbers = |child| draw(child).map(|n| [f32::NAN, -1.0, 0.5, 2.0][n as usize % 4]);
+            let (values, limits): (_, [_; 8]) =
+                (numbers(3), from_fn(|lane| numbers(4 + lane as u64)));
+            let (doubles, double_limits) =
+                (values.map(f64::from), limits.map(|row| row.map(f64::from)));
+            let counts = [
+                V::U32::count_below_f32(limits.each_ref(), &from_fn(|lane| values[lane])),
+                V::U32::count_below_f64(double_limits.each_ref(), &from_fn(|lane| doubles[lane])),
+            ];
             [
-                a & b | b ^ c,
-                a.set_bits_above_f32(6, &values, limits),
-                a.set_bits_above_f64(9, &doubles, 0.5),
+                a.shift_left(3) & b | b.shift_right(5) ^ c,
+                a.add_where_above_f32(6, &values, 0.5),
+                a.add_where_above_f64(9, &doubles, 0.5),
+                V::U32::new(bytemuck::cast(counts)),
             ]
             .map(U32Lanes::to_array)
         }

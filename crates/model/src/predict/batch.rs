@@ -38,7 +38,7 @@ impl PredictRequest<'_> {
     ) -> Result<Vec<f64>> {
         let PredictOptions { model, trees, output } = self.options;
         let (rows, width) = (self.features.rows(), self.options.width());
-        let mut predictions = vec![0.0; rows * width];
+        let mut predictions = self.allocate_predictions()?;
         if predictions.is_empty() {
             return Ok(predictions);
         }
@@ -46,7 +46,7 @@ impl PredictRequest<'_> {
         let reader = self.features.reader(ensemble.features().iter().copied());
         let predictor = self.bitset_predictor(cache, reader.width());
         let bitset_reader = predictor.map(|predictor| predictor.reader(&self.features, simd));
-        let needs_values = predictor.is_none_or(|predictor| predictor.needs_values(trees));
+        let needs_values = predictor.is_none_or(|predictor| predictor.needs_values(trees, output));
         let stride = match predictor {
             Some(_) => BLOCK_ROWS,
             None => reader.block_rows().min(BLOCK_ROWS).min(rows),
@@ -88,7 +88,7 @@ impl PredictRequest<'_> {
         }
         let predictor = cache.bitset_predictor(self.options.model);
         let mut bytes = predictor.scratch_bytes();
-        if predictor.needs_values(self.options.trees) {
+        if predictor.needs_values(self.options.trees, self.options.output) {
             bytes += slots * BLOCK_ROWS * size_of::<f64>();
         }
         (bytes <= MAX_BITSET_BYTES).then_some(predictor)
@@ -125,9 +125,7 @@ impl Block<'_> {
             let add = |row: usize, output: usize, value| margins[output][row] += value;
             return ensemble.add(0..trees, columns, rows, add);
         };
-        for tree in 0..trees {
-            tested.add_tree(ensemble, tree, columns.values, margins);
-        }
+        tested.add_trees(ensemble, trees, columns.values, margins);
     }
 
     fn find_leaves(self, out: &mut [f64]) {
@@ -170,9 +168,15 @@ impl Kernel for ApplyLink<'_> {
                 continue;
             }
             link.apply(&mut vectors);
+            if out.len() == V::WIDTH && width == 1 {
+                vectors[0].store(out);
+                continue;
+            }
             for (output, vector) in vectors.iter().enumerate() {
-                for (row, value) in out.chunks_mut(width).zip(vector.to_array()) {
-                    row[output] = value;
+                for (lane, value) in vector.to_array().into_iter().enumerate().take(V::WIDTH) {
+                    if let Some(cell) = out.get_mut(lane * width + output) {
+                        *cell = value;
+                    }
                 }
             }
         }

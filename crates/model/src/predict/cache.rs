@@ -7,7 +7,7 @@ use boskage_runtime::Result;
 
 use super::bitset::BitsetPredictor;
 use crate::shap::ShapBatch;
-use crate::{FlatEnsemble, Model};
+use crate::{FlatEnsemble, Model, RankedEnsemble};
 
 /// Each form is built when it is first needed, and reading it takes no lock. A cache must only ever
 /// be used with one model.
@@ -15,6 +15,7 @@ use crate::{FlatEnsemble, Model};
 pub struct ModelCache {
     needed_features: OnceLock<Vec<usize>>,
     flat_ensemble: OnceLock<FlatEnsemble>,
+    ranked_ensemble: OnceLock<Option<RankedEnsemble>>,
     bitset_predictor: OnceLock<BitsetPredictor>,
     /// For SHAP values of the rounds in use, without interactions or a background.
     pub(crate) shap_batch: OnceLock<ShapBatch>,
@@ -37,6 +38,11 @@ impl ModelCache {
 
     pub fn flat_ensemble(&self, model: &Model) -> &FlatEnsemble {
         self.flat_ensemble.get_or_init(|| FlatEnsemble::new(&model.trees))
+    }
+
+    /// All the trees, sorted by output. `None` if they do not fit that form.
+    pub fn ranked_ensemble(&self, model: &Model) -> Option<&RankedEnsemble> {
+        self.ranked_ensemble.get_or_init(|| RankedEnsemble::of_all(&model.trees)).as_ref()
     }
 
     pub(crate) fn bitset_predictor(&self, model: &Model) -> &BitsetPredictor {

@@ -2,21 +2,24 @@
 //!
 //! A [`PredictRequest`] is a table that has been checked against the model. Many rows are scored
 //! with [`bitset`] operations, a few by walking the [`flat`] ensemble, and single rows by a
-//! [`RowScorer`]. Tests hold all three equal to [`Tree::add_to`](crate::Tree::add_to), bit for bit.
+//! [`RowScorer`]. GPUs, and the bitsets for the lowest levels of large trees, walk the [`ranked`]
+//! ensemble. Tests hold all of them equal to [`Tree::add_to`](crate::Tree::add_to), bit for bit.
 
 mod batch;
 mod bitset;
 mod cache;
 mod flat;
+mod ranked;
 mod row;
 
 use std::borrow::Cow;
 
 use boskage_data::{Features, Table};
-use boskage_runtime::{Result, bail, ensure, ensure_memory};
+use boskage_runtime::{Result, bail, ensure, ensure_memory, zeroed_in_huge_pages};
 
 pub use self::cache::ModelCache;
 pub use self::flat::{ColumnBlock, FlatEnsemble, FlatLinear, FlatNode, FlatTerm, FlatTree};
+pub use self::ranked::{RankSlot, RankedEnsemble, RankedTree};
 pub use self::row::RowScorer;
 use crate::{Link, Model};
 
@@ -105,10 +108,15 @@ impl<'a> PredictRequest<'a> {
             [] => offsets.map(Cow::Borrowed),
             columns => Some(Self::read_offsets(&features, columns)?.into()),
         };
-        let (rows, width) = (table.rows(), options.width());
+        Ok(Self { options, features, offsets })
+    }
+
+    /// Zeros in place of all the predictions, if the host has room for them.
+    pub fn allocate_predictions(&self) -> Result<Vec<f64>> {
+        let (rows, width) = (self.features.rows(), self.options.width());
         let bytes = rows.saturating_mul(width * size_of::<f64>());
         ensure_memory(bytes, format_args!("{width} values for each of {rows} rows"))?;
-        Ok(Self { options, features, offsets })
+        Ok(zeroed_in_huge_pages(rows * width))
     }
 
     /// Checks that there is one finite offset for each row and output.

@@ -1,93 +1,58 @@
-//! The index of each row's exit, transposed from one [`RowSet`] for each bit into bytes.
+//! The index of each row's exit from a tree, and the look-ups that it serves.
 
-use super::row_set::{BLOCK_ROWS, RowSet};
+use super::row_set::{BLOCK_ROWS, RowBytes};
 
-const QUARTER: usize = BLOCK_ROWS / 4;
+/// Trees with at most this many exits need only the low byte of each index.
+pub(super) const BYTE_EXITS: usize = 256;
 
-/// One byte for each row. Row `r` has byte `r / 128` of word `r % 128`.
-type Bytes = [u32; QUARTER];
-
+#[derive(Clone, Copy, Default)]
 pub(super) struct ExitIndices {
-    low: Bytes,
-    /// `None` if every index is below 256.
-    high: Option<Bytes>,
+    pub low: RowBytes,
+    /// It is left as it was for a tree with at most [`BYTE_EXITS`].
+    pub high: RowBytes,
 }
 
 impl ExitIndices {
-    /// From the `bits` of indices below `end`, least significant first.
-    #[inline(always)]
-    pub(super) fn new(bits: &[[RowSet; 8]; 2], end: usize) -> Self {
-        let high = if end > 256 { Some(to_bytes(bits[1])) } else { None };
-        Self { low: to_bytes(bits[0]), high }
-    }
-
-    /// Calls `visit` with each row's item, and the entry of `table` at that row's index.
+    /// Calls `visit` with each row's item, and the entry of `table` at that row's index. The tree has
+    /// this many `exits`.
     #[inline(always)]
     pub(super) fn look_up<T, E: Copy>(
         &self,
+        exits: usize,
         table: &[E],
         items: &mut [T; BLOCK_ROWS],
         visit: impl Fn(&mut T, E),
     ) {
-        // With at least 256 entries, a byte needs no bounds check.
-        if let (None, Some(table)) = (&self.high, table.first_chunk::<256>()) {
-            for (first, word) in self.low.iter().enumerate() {
-                for (quarter, byte) in word.to_le_bytes().into_iter().enumerate() {
-                    visit(&mut items[first + quarter * QUARTER], table[usize::from(byte)]);
-                }
-            }
-            return;
-        }
-        let high = self.high.as_ref().unwrap_or(&[0; QUARTER]);
-        for (first, (low, high)) in self.low.iter().zip(high).enumerate() {
-            for (quarter, (low, high)) in
-                low.to_le_bytes().into_iter().zip(high.to_le_bytes()).enumerate()
-            {
-                let index = usize::from(u16::from_le_bytes([low, high]));
-                visit(&mut items[first + quarter * QUARTER], table[index]);
-            }
+        let Self { low, high } = self;
+        match table.first_chunk::<BYTE_EXITS>() {
+            _ if exits > BYTE_EXITS => RowBytes::for_each_row(|row, position| {
+                let index = u16::from_le_bytes([low.0[position], high.0[position]]);
+                visit(&mut items[row], table[usize::from(index)]);
+            }),
+            // With that many entries, a byte needs no bounds check.
+            Some(table) => RowBytes::for_each_row(|row, position| {
+                visit(&mut items[row], table[usize::from(low.0[position])]);
+            }),
+            None => RowBytes::for_each_row(|row, position| {
+                visit(&mut items[row], table[usize::from(low.0[position])]);
+            }),
         }
     }
-}
 
-/// Transposes every 8 × 8 square of bits, by three rounds of delta swaps.
-#[inline(always)]
-fn to_bytes(sets: [RowSet; 8]) -> Bytes {
-    let mut sets: [[u32; 16]; 8] = bytemuck::cast(sets);
-    for (distance, mask) in [(4, 0x0f0f_0f0f), (2, 0x3333_3333), (1, 0x5555_5555)] {
-        for pair in 0..4 {
-            let low = pair + (pair & !(distance - 1));
-            let (mut a, mut b) = (sets[low], sets[low + distance]);
-            for (a, b) in a.iter_mut().zip(&mut b) {
-                let swapped = (*a >> distance ^ *b) & mask;
-                (*a, *b) = (*a ^ swapped << distance, *b ^ swapped);
+    /// Adds the `values` of several trees, each of at most [`BYTE_EXITS`], while a row's margin stays
+    /// in a register. Not inlined: with vector instructions the compiler uses gathers, which are slower.
+    #[inline(never)]
+    pub(super) fn add_values<const TREES: usize>(
+        indices: &[Self; TREES],
+        values: [&[f64; BYTE_EXITS]; TREES],
+        margins: &mut [f64; BLOCK_ROWS],
+    ) {
+        RowBytes::for_each_row(|row, position| {
+            let mut margin = margins[row];
+            for (indices, values) in indices.iter().zip(values) {
+                margin += values[usize::from(indices.low.0[position])];
             }
-            (sets[low], sets[low + distance]) = (a, b);
-        }
-    }
-    bytemuck::cast(sets)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn indices_survive_being_split_into_bits() {
-        for end in [100, 256, 5000] {
-            let indices: [usize; BLOCK_ROWS] = std::array::from_fn(|row| row * row / 7 % end);
-            let (mut bits, mut joined) = ([[RowSet::NONE; 8]; 2], [0; BLOCK_ROWS]);
-            for (bit, set) in bits.as_flattened_mut().iter_mut().enumerate() {
-                (0..BLOCK_ROWS)
-                    .filter(|&row| indices[row] >> bit & 1 == 1)
-                    .for_each(|row| set.insert(row));
-            }
-            ExitIndices::new(&bits, end).look_up(
-                &Vec::from_iter(0..end),
-                &mut joined,
-                |item, entry| *item = entry,
-            );
-            assert_eq!(joined, indices);
-        }
+            margins[row] = margin;
+        });
     }
 }

@@ -1,17 +1,20 @@
 //! The distinct tests that a model makes of one feature, and their outcomes for a block of rows.
 //!
-//! A few thresholds are compared one by one, and more by [`ThresholdGroups`]. Otherwise each row is
+//! A few thresholds are compared one by one, and more through the rows' ranks. Otherwise each row is
 //! put in a *bucket* by its value, and each outcome is a union of buckets.
+
+use std::slice::IterMut;
 
 use boskage_math::{SearchTree, U32Lanes, to_order_key};
 
-use super::row_set::{BlockValues, Comparable, RowSet};
-use super::threshold_groups::ThresholdGroups;
+use super::rank_search::{RankDigits, RankSearch};
+use super::row_set::{BlockValues, Comparable, RowBytes, RowSet};
+use crate::predict::ranked::SlotLayout;
 use crate::{Side, Split, SplitTest};
 
-const MAX_COMPARED_SINGLY: usize = 24;
-/// More thresholds than this are faster with buckets than with groups.
-const MAX_GROUPED: usize = 600;
+const MAX_COMPARED_SINGLY: usize = 28;
+/// More tests than this are faster with buckets than with ranks.
+const MAX_RANKED: usize = 1200;
 
 pub(super) enum FeatureTests {
     Thresholds(ThresholdTests),
@@ -23,8 +26,16 @@ pub(super) enum FeatureTests {
 pub(super) struct ThresholdTests {
     /// In increasing order, each with the side of missing values.
     distinct: Vec<(f64, Side)>,
-    groups: ThresholdGroups,
+    /// The same tests, if there are neither too few nor too many for ranks.
+    ranked: Vec<RankedTests>,
     search: SearchTree,
+}
+
+/// The tests of one [`RankSlot`](crate::RankSlot).
+struct RankedTests {
+    search: RankSearch,
+    /// Each has the index of its threshold, and the side of missing values.
+    tests: Vec<(u8, Side)>,
 }
 
 /// Its row sets are the outcomes, and then buckets: one for missing values, one for the codes that
@@ -93,54 +104,67 @@ impl ThresholdTests {
         tests.sort_unstable_by_key(|&(threshold, missing)| (to_order_key(threshold), missing));
         tests.dedup();
         let thresholds = || tests.iter().map(|&(threshold, _)| threshold);
-        Self {
-            groups: ThresholdGroups::new(thresholds()),
-            search: SearchTree::new(thresholds()),
-            distinct: tests,
+        let mut ranked = Vec::new();
+        if (MAX_COMPARED_SINGLY + 1..=MAX_RANKED).contains(&tests.len()) {
+            let layout = SlotLayout::new(thresholds().map(|threshold| (0, threshold)));
+            let no_tests = |slot| RankedTests { search: RankSearch::new(slot), tests: Vec::new() };
+            ranked.extend(layout.slots.iter().map(no_tests));
+            for &(threshold, side) in &tests {
+                let (slot, index) = layout.locate(0, threshold);
+                ranked[slot].tests.push((index, side));
+            }
         }
+        Self { ranked, search: SearchTree::new(thresholds()), distinct: tests }
     }
 
     #[inline(always)]
     fn evaluate<W: U32Lanes, F: Comparable>(&self, values: &BlockValues<F>, sets: &mut [RowSet]) {
-        let count = self.distinct.len();
-        let as_f32 = F::as_f32(values).filter(|_| W::HAS_PERMUTES && count <= MAX_GROUPED);
-        if count > MAX_COMPARED_SINGLY && as_f32.is_none() {
+        if self.distinct.len() > MAX_RANKED {
             self.fill_buckets(values, sets);
-            return self.union_buckets::<W>(sets);
-        }
-        // No number is above infinity.
-        let [missing] = values.above_or_missing::<W, 1>([f64::INFINITY]);
-        match as_f32 {
-            Some(values) if count > MAX_COMPARED_SINGLY => self.groups.compare(
-                values,
-                #[inline(always)]
-                |index, above| self.store_outcome(index, above, missing, sets),
-            ),
-            _ => {
-                for first in (0..count).step_by(4) {
-                    let limits = std::array::from_fn(|index| {
-                        self.distinct[(first + index).min(count - 1)].0
-                    });
-                    for (index, above) in (first..).zip(values.above_or_missing::<W, 4>(limits)) {
-                        self.store_outcome(index, above, missing, sets);
-                    }
-                }
-            }
+            self.union_buckets::<W>(sets);
+        } else if self.ranked.is_empty() {
+            self.compare_singly::<W, F>(values, &mut sets[1..]);
+        } else {
+            self.compare_ranks::<W, F>(values, &mut sets[1..]);
         }
     }
 
-    /// `above` includes the `missing` rows. Does nothing for a threshold that is only padding.
     #[inline(always)]
-    fn store_outcome<W: U32Lanes>(
+    fn compare_singly<W: U32Lanes, F: Comparable>(
         &self,
-        threshold: usize,
-        above: W,
-        missing: W,
-        sets: &mut [RowSet],
+        values: &BlockValues<F>,
+        outcomes: &mut [RowSet],
     ) {
-        if let Some(&(_, side)) = self.distinct.get(threshold) {
-            // Remove the missing rows again if they go left.
-            sets[1 + threshold].store(above ^ rows_going(Side::Left, missing, side));
+        let rows_to_remove = missing_rows_by_side(values.missing::<W>());
+        let (fours, rest) = self.distinct.as_chunks::<4>();
+        let (twos, ones) = rest.as_chunks::<2>();
+        let mut outcomes = outcomes.iter_mut();
+        for tests in fours {
+            compare::<W, F, 4>(values, tests, &rows_to_remove, &mut outcomes);
+        }
+        for tests in twos {
+            compare::<W, F, 2>(values, tests, &rows_to_remove, &mut outcomes);
+        }
+        for &test in ones {
+            compare::<W, F, 1>(values, &[test], &rows_to_remove, &mut outcomes);
+        }
+    }
+
+    #[inline(always)]
+    fn compare_ranks<W: U32Lanes, F: Comparable>(
+        &self,
+        values: &BlockValues<F>,
+        outcomes: &mut [RowSet],
+    ) {
+        let (mut ranks, mut digits) = (RowBytes::default(), RankDigits::EMPTY);
+        let mut outcomes = outcomes.iter_mut();
+        for RankedTests { search, tests } in &self.ranked {
+            search.rank::<W, F>(values, &mut ranks);
+            digits.fill::<W>(&ranks);
+            let rows_to_remove = missing_rows_by_side(digits.missing::<W>());
+            for (&(index, side), outcome) in tests.iter().zip(&mut outcomes) {
+                outcome.store(digits.above::<W>(index) ^ rows_to_remove[side as usize].load());
+            }
         }
     }
 
@@ -222,6 +246,28 @@ impl CategoryTests {
             outcome.store(left ^ RowSet::ALL.load());
         }
     }
+}
+
+/// Writes the next `outcomes`, with one pass over the `values` for all these `tests`.
+#[inline(always)]
+fn compare<W: U32Lanes, F: Comparable, const N: usize>(
+    values: &BlockValues<F>,
+    tests: &[(f64, Side); N],
+    rows_to_remove: &[RowSet; 2],
+    outcomes: &mut IterMut<'_, RowSet>,
+) {
+    let sets = values.above_or_missing::<W, N>(tests.map(|(threshold, _)| F::at_most(threshold)));
+    for ((&(_, side), rows), outcome) in tests.iter().zip(sets).zip(outcomes) {
+        outcome.store(rows ^ rows_to_remove[side as usize].load());
+    }
+}
+
+/// Comparisons send the `missing` rows right. This is what to take out again, by the test's side.
+#[inline(always)]
+fn missing_rows_by_side<W: U32Lanes>(missing: W) -> [RowSet; 2] {
+    let mut by_side = [RowSet::NONE; 2];
+    by_side[Side::Left as usize].store(missing);
+    by_side
 }
 
 /// The `rows` if their `side` is the `wanted` one, and otherwise no rows. It does not branch.

@@ -1,8 +1,8 @@
 //! The lowest levels of a tree's top, as perfect subtrees of one depth that are evaluated in
 //! registers.
 //!
-//! A row's turn at each level is one of that level's outcomes, selected by its turns above. So a
-//! split costs a load and one operation, and stores nothing. A subtree that is not full is padded
+//! Each split divides the rows that reach it, and adds those that go right to its level's *turns*. So
+//! it costs a load and two or three operations, and stores nothing. A subtree that is not full is padded
 //! with splits whose sides both lead to the same leaf, which pays only where most are nearly full.
 
 use boskage_math::U32Lanes;
@@ -18,11 +18,13 @@ pub(super) struct FullSubtrees {
     /// For each subtree, the boundary before it, and then its splits' outcomes in breadth-first
     /// order.
     entries: Vec<u32>,
+    /// One more than the largest outcome.
+    outcomes_needed: usize,
 }
 
 impl FullSubtrees {
     pub(super) fn new(depth: usize) -> Self {
-        Self { depth, entries: Vec::new() }
+        Self { depth, entries: Vec::new(), outcomes_needed: 0 }
     }
 
     /// Adds the subtree below `node`, which follows this `boundary`, and returns the node at each
@@ -45,6 +47,7 @@ impl FullSubtrees {
                     None => (root_outcome, [node; 2]),
                 };
                 self.entries.push(outcome);
+                self.outcomes_needed = self.outcomes_needed.max(outcome as usize + 1);
                 next_level.extend(children);
             }
             level = next_level;
@@ -76,27 +79,17 @@ impl FullSubtrees {
         past: &[RowSet],
         bits: &mut [RowSet],
     ) {
+        assert!(self.outcomes_needed <= outcomes.len());
         let mut goes_right_at = [RowSet::NONE.load::<W>(); DEPTH];
         for subtree in self.entries.chunks_exact(1 << DEPTH) {
             let boundary = subtree[0] as usize;
             let reached = past[boundary].load::<W>() ^ past[boundary + 1].load();
-            let subtree = Subtree { entries: subtree, outcomes };
-            let mut turns = [subtree.outcome::<W>(1); MAX_DEPTH];
-            turns[1] = subtree.after_one_turn(turns[0], 2);
-            if DEPTH > 2 {
-                turns[2] = subtree.after_two_turns([turns[0], turns[1]], 4);
-            }
-            if DEPTH > 3 {
-                let later = [turns[1], turns[2]];
-                turns[3] = select(
-                    turns[0],
-                    subtree.after_two_turns(later, 8),
-                    subtree.after_two_turns(later, 12),
-                );
-            }
-            for (right, turn) in goes_right_at.iter_mut().zip(turns) {
-                *right = *right | (reached & turn);
-            }
+            let mut subtree =
+                Subtree { entries: subtree, outcomes, goes_right_at: &mut goes_right_at };
+            // Going depth first needs the fewest registers.
+            let [left, right] = subtree.split(reached, 1);
+            subtree.descend(left, 2);
+            subtree.descend(right, 3);
         }
         for (bit, right) in bits.iter_mut().zip(goes_right_at.into_iter().rev()) {
             bit.store(right);
@@ -105,35 +98,41 @@ impl FullSubtrees {
 }
 
 /// One subtree's entries. Split `i` has the children `2i` and `2i + 1`.
-#[derive(Clone, Copy)]
-struct Subtree<'t> {
+struct Subtree<'t, W, const DEPTH: usize> {
     entries: &'t [u32],
     outcomes: &'t [RowSet],
+    goes_right_at: &'t mut [W; DEPTH],
 }
 
-impl Subtree<'_> {
+impl<W: U32Lanes, const DEPTH: usize> Subtree<'_, W, DEPTH> {
+    /// Divides the `rows` at a split into those that go left and those that go right.
     #[inline(always)]
-    fn outcome<W: U32Lanes>(self, split: usize) -> W {
-        self.outcomes[self.entries[split] as usize].load()
+    fn split(&mut self, rows: W, index: usize) -> [W; 2] {
+        // SAFETY: `find_turns_at_depth` has checked that no outcome is out of range.
+        let outcome = unsafe { self.outcomes.get_unchecked(self.entries[index] as usize) };
+        let (right, turns) =
+            (rows & outcome.load(), &mut self.goes_right_at[index.ilog2() as usize]);
+        *turns = *turns | right;
+        [rows ^ right, right]
     }
 
-    /// For each row, the outcome of the split that its last `turn` led to: `first`, or the one
-    /// after it.
+    /// Takes the `rows` at a child of the root through all the levels that are left.
     #[inline(always)]
-    fn after_one_turn<W: U32Lanes>(self, turn: W, first: usize) -> W {
-        select(turn, self.outcome(first), self.outcome(first + 1))
+    fn descend(&mut self, rows: W, index: usize) {
+        let [left, right] = self.split(rows, index);
+        if DEPTH > 2 {
+            self.descend_further(left, 2 * index);
+            self.descend_further(right, 2 * index + 1);
+        }
     }
 
-    /// For each row, the outcome of the one of four splits from `first` on that its last two turns
-    /// led to.
+    /// The same from a grandchild.
     #[inline(always)]
-    fn after_two_turns<W: U32Lanes>(self, [earlier, later]: [W; 2], first: usize) -> W {
-        select(earlier, self.after_one_turn(later, first), self.after_one_turn(later, first + 2))
+    fn descend_further(&mut self, rows: W, index: usize) {
+        let [left, right] = self.split(rows, index);
+        if DEPTH > 3 {
+            self.split(left, 2 * index);
+            self.split(right, 2 * index + 1);
+        }
     }
-}
-
-/// For each row, its bit of `right` if it `goes_right`, and otherwise its bit of `left`.
-#[inline(always)]
-fn select<W: U32Lanes>(goes_right: W, left: W, right: W) -> W {
-    left ^ (goes_right & (left ^ right))
 }

@@ -8,38 +8,46 @@
 //! 1. [`FeatureTests`] evaluates each distinct test of the model once. Its *outcome* is the set of
 //!    rows that go right.
 //! 2. A [`TreeTop`] combines outcomes into each row's *exit* from the tree, at one vector operation
-//!    for each split. An exit is a leaf, unless the tree is very large.
-//! 3. Each row adds the value of its exit. Only rows that leave a very large tree's top at a split
-//!    continue with an ordinary walk.
+//!    for each split. An exit is a leaf, unless the tree is large.
+//! 3. Each row adds the value of its exit, or walks on from there through the [`TreeBottom`].
 
 mod block_reader;
 mod exit_indices;
 mod feature_tests;
 mod full_subtrees;
+mod rank_search;
 mod row_set;
-mod threshold_groups;
+mod tested_block;
+mod tree_bottom;
+mod tree_cut;
 mod tree_top;
 
 use std::ops::Range;
 
-use boskage_math::{Kernel, Lanes, Simd, prefetch_all};
-
 pub(crate) use self::block_reader::Scratch;
-use self::exit_indices::ExitIndices;
+use self::exit_indices::BYTE_EXITS;
 use self::feature_tests::FeatureTests;
+use self::rank_search::RankSearch;
 pub(crate) use self::row_set::BLOCK_ROWS;
 use self::row_set::RowSet;
-use self::tree_top::{Boundaries, MAX_EXITS, TreeTop};
-use super::flat::ColumnBlock;
-use crate::{FeatureId, FlatEnsemble, Split, Tree};
+pub(crate) use self::tested_block::TestedBlock;
+use self::tree_bottom::TreeBottom;
+use self::tree_cut::cut_trees;
+use self::tree_top::{MAX_EXITS, TreeTop};
+use crate::{FeatureId, Output, RankSlot, RankedEnsemble, Split, Tree};
 
 pub(crate) struct BitsetPredictor {
-    /// The features that any tree's top tests, in increasing order.
+    /// The features that any tree's top or bottom tests, in increasing order.
     features: Vec<TestedFeature>,
-    tops: Vec<(TreeTop, ExitKind)>,
+    trees: Vec<BitsetTree>,
+    /// The trees' numbers, sorted by output where that leaves each margin's own in their order.
+    order: Vec<usize>,
     /// The values of constant exits. The list is padded so that any byte is a valid index into any
     /// tree's part of it.
     values: Vec<f64>,
+    /// The trees that have a bottom, and a search for each of its slots.
+    ranked: Option<RankedEnsemble>,
+    rank_searches: Vec<RankSearch>,
 }
 
 struct TestedFeature {
@@ -47,31 +55,46 @@ struct TestedFeature {
     tests: FeatureTests,
     /// Its part of a block's row sets.
     row_sets: Range<usize>,
+    /// Its slots in the ranked trees.
+    rank_slots: Range<usize>,
+}
+
+struct BitsetTree {
+    top: TreeTop,
+    exit_kind: ExitKind,
+    outputs: Range<usize>,
 }
 
 /// What the exits of a tree's top are.
-#[derive(Clone, Copy, PartialEq, Eq)]
 enum ExitKind {
     /// Constant leaves. Their values start at `first_value`: one for each exit, output after output.
     Constant { first_value: usize },
     /// Leaves, of which some are linear.
     Linear,
-    /// Some are splits.
+    /// Some are splits, below which rows are walked on their ranks.
+    Ranked(TreeBottom),
+    /// Some are splits, below which rows are walked on their values.
     Deep,
 }
 
 impl BitsetPredictor {
     pub(crate) fn new(trees: &[Tree]) -> Self {
-        let top_splits = Vec::from_iter(trees.iter().map(TreeTop::splits_of));
-        let features = group_by_feature(top_splits.iter().flatten().map(|&(_, split)| split));
+        let (cuts, ranked) = cut_trees(trees);
+        let rank_slots = ranked.as_ref().map_or(&[][..], RankedEnsemble::slots);
+        let top_splits = cuts.iter().flat_map(|cut| &cut.top).map(|&(_, split)| split);
+        let features = group_by_feature(top_splits, rank_slots);
         let outcome_of = |split: &Split| {
             let feature = &features[features.partition_point(|other| other.id < split.feature)];
             feature.row_sets.start + feature.tests.outcome_of(split)
         };
-        let (mut tops, mut values) = (Vec::new(), Vec::new());
-        for (tree, splits) in trees.iter().zip(&top_splits) {
-            let top = TreeTop::new(splits, outcome_of);
-            let exit_kind = if tree.leaves() > MAX_EXITS {
+        let (mut bitset_trees, mut values) = (Vec::new(), Vec::new());
+        for (number, (tree, cut)) in trees.iter().zip(&cuts).enumerate() {
+            let top = TreeTop::new(&cut.top, outcome_of);
+            let exit_kind = if let Some(ranked) = ranked.as_ref().filter(|_| cut.ranked_steps > 0) {
+                let index =
+                    ranked.trees().partition_point(|other| (other.number as usize) < number);
+                ExitKind::Ranked(TreeBottom::new(ranked, index, tree, &top.exits, cut.ranked_steps))
+            } else if tree.leaves() > MAX_EXITS {
                 ExitKind::Deep
             } else if tree.linears().next().is_some() {
                 ExitKind::Linear
@@ -84,23 +107,32 @@ impl BitsetPredictor {
                 }
                 ExitKind::Constant { first_value }
             };
-            tops.push((top, exit_kind));
+            let outputs = tree.output..tree.output + tree.width();
+            bitset_trees.push(BitsetTree { top, exit_kind, outputs });
         }
-        values.resize(values.len() + 256, 0.0);
-        Self { features, tops, values }
+        values.resize(values.len() + BYTE_EXITS, 0.0);
+
+        let mut order = Vec::from_iter(0..trees.len());
+        if trees.iter().all(|tree| tree.width() == 1) {
+            order.sort_by_key(|&number| trees[number].output);
+        }
+        let rank_searches = rank_slots.iter().map(RankSearch::new).collect();
+        Self { features, trees: bitset_trees, order, values, ranked, rank_searches }
     }
 
-    /// Whether any of the first `trees` trees needs the features' values too, since it is very large
-    /// or has linear leaves.
-    pub(crate) fn needs_values(&self, trees: usize) -> bool {
-        self.tops[..trees]
-            .iter()
-            .any(|(_, exit_kind)| !matches!(exit_kind, ExitKind::Constant { .. }))
+    /// Whether any of the first `trees` trees needs the features' values too, to give this `output`.
+    pub(crate) fn needs_values(&self, trees: usize, output: Output) -> bool {
+        self.trees[..trees].iter().any(|tree| match tree.exit_kind {
+            ExitKind::Constant { .. } => false,
+            ExitKind::Linear => output != Output::Leaf,
+            ExitKind::Ranked(_) => output == Output::Leaf,
+            ExitKind::Deep => true,
+        })
     }
 
     /// The memory that each thread needs.
     pub(crate) fn scratch_bytes(&self) -> usize {
-        self.row_sets() * size_of::<RowSet>()
+        self.row_sets() * size_of::<RowSet>() + 3 * self.rank_searches.len() * BLOCK_ROWS
     }
 
     fn row_sets(&self) -> usize {
@@ -108,90 +140,22 @@ impl BitsetPredictor {
     }
 }
 
-fn group_by_feature<'t>(splits: impl Iterator<Item = &'t Split>) -> Vec<TestedFeature> {
-    let mut splits = Vec::from_iter(splits.map(|split| (split.feature, split)));
-    splits.sort_unstable_by_key(|&(feature, _)| feature);
+fn group_by_feature<'t>(
+    splits: impl Iterator<Item = &'t Split>,
+    rank_slots: &[RankSlot],
+) -> Vec<TestedFeature> {
+    let mut uses = Vec::from_iter(splits.map(|split| (split.feature, Some(split))));
+    uses.extend(rank_slots.iter().map(|slot| (slot.feature, None)));
+    uses.sort_unstable_by_key(|&(feature, _)| feature);
+    let slots_before = |feature| rank_slots.partition_point(|slot| slot.feature < feature);
     let mut features: Vec<TestedFeature> = Vec::new();
-    for on_feature in splits.chunk_by(|(a, _), (b, _)| a == b) {
-        let tests = FeatureTests::new(on_feature.iter().map(|&(_, split)| split));
+    for of_feature in uses.chunk_by(|(a, _), (b, _)| a == b) {
+        let id = of_feature[0].0;
+        let tests = FeatureTests::new(of_feature.iter().filter_map(|&(_, split)| split));
         let start = features.last().map_or(0, |previous| previous.row_sets.end);
         let row_sets = start..start + tests.row_sets();
-        features.push(TestedFeature { id: on_feature[0].0, tests, row_sets });
+        let rank_slots = slots_before(id)..slots_before(id + 1);
+        features.push(TestedFeature { id, tests, row_sets, rank_slots });
     }
     features
-}
-
-/// A block of rows for which every test has been evaluated.
-///
-/// Its methods take the same trees as an `ensemble`, and the `columns` of that ensemble's features.
-/// Those may be empty unless the predictor [needs values](BitsetPredictor::needs_values).
-pub(crate) struct TestedBlock<'b> {
-    predictor: &'b BitsetPredictor,
-    rows: usize,
-    outcomes: &'b [RowSet],
-    boundaries: &'b mut Boundaries,
-    simd: Simd,
-}
-
-impl TestedBlock<'_> {
-    /// Adds one tree to the `margins`, which lie output after output.
-    pub(crate) fn add_tree(
-        &mut self,
-        ensemble: &FlatEnsemble,
-        tree: usize,
-        columns: &[f64],
-        margins: &mut [[f64; BLOCK_ROWS]],
-    ) {
-        let (top, ExitKind::Constant { first_value }) = &self.predictor.tops[tree] else {
-            let leaves = self.leaves(ensemble, tree, columns);
-            let block = ColumnBlock { values: columns, stride: BLOCK_ROWS };
-            return ensemble.add_leaves(tree, &leaves[..self.rows], block, |row, output, value| {
-                margins[output][row] += value;
-            });
-        };
-        prefetch_all(&self.predictor.values[*first_value..][..top.exits.len()]);
-        let exits = self.find_exits(top);
-        let flat = ensemble.trees()[tree];
-        let margins = &mut margins[flat.output as usize..][..flat.width as usize];
-        for (output, margins) in margins.iter_mut().enumerate() {
-            let values = &self.predictor.values[first_value + output * top.exits.len()..];
-            exits.look_up(values, margins, |margin, value| *margin += value);
-        }
-    }
-
-    /// Each row's leaf in one tree, as an index into the ensemble's nodes.
-    pub(crate) fn leaves(
-        &mut self,
-        ensemble: &FlatEnsemble,
-        tree: usize,
-        columns: &[f64],
-    ) -> [u32; BLOCK_ROWS] {
-        let (top, exit_kind) = &self.predictor.tops[tree];
-        let root = ensemble.trees()[tree].root;
-        let mut nodes = [0; BLOCK_ROWS];
-        self.find_exits(top).look_up(&top.exits, &mut nodes, |node, exit| *node = root + exit);
-        if *exit_kind == ExitKind::Deep {
-            ensemble.finish_walks(tree, &mut nodes, self.rows, columns);
-        }
-        nodes
-    }
-
-    fn find_exits(&mut self, top: &TreeTop) -> ExitIndices {
-        self.simd.run(FindExits { top, outcomes: self.outcomes, boundaries: self.boundaries })
-    }
-}
-
-struct FindExits<'k> {
-    top: &'k TreeTop,
-    outcomes: &'k [RowSet],
-    boundaries: &'k mut Boundaries,
-}
-
-impl Kernel for FindExits<'_> {
-    type Output = ExitIndices;
-
-    #[inline(always)]
-    fn run<V: Lanes>(self) -> ExitIndices {
-        self.top.find_exits::<V::U32>(self.outcomes, self.boundaries)
-    }
 }

@@ -13,14 +13,12 @@
 //!
 //! Where a tree is nearly full, its lowest levels are handled more cheaply as [`FullSubtrees`].
 
-use std::collections::BinaryHeap;
+use boskage_math::U32Lanes;
 
-use boskage_math::{U32Lanes, to_order_key};
-
-use super::exit_indices::ExitIndices;
+use super::exit_indices::{BYTE_EXITS, ExitIndices};
 use super::full_subtrees::{FullSubtrees, SUBTREE_DEPTHS};
 use super::row_set::RowSet;
-use crate::{Split, Tree};
+use crate::Split;
 
 /// Beyond this many exits, walking the rest of the tree is faster.
 pub(super) const MAX_EXITS: usize = 4096;
@@ -50,26 +48,8 @@ pub(super) struct TreeTop {
 }
 
 impl TreeTop {
-    /// The splits of the tree's top with their nodes, parents first. In a very large tree, they are
-    /// those with the largest covers.
-    pub(super) fn splits_of(tree: &Tree) -> Vec<(usize, &Split)> {
-        let split_at = |node: usize| Some((node, tree.nodes[node].split.as_ref()?));
-        if tree.leaves() <= MAX_EXITS {
-            return (0..tree.nodes.len()).filter_map(split_at).collect();
-        }
-        let (mut chosen, mut frontier) = (Vec::new(), BinaryHeap::from([(0, 0)]));
-        while chosen.len() + 1 < MAX_EXITS
-            && let Some((_, node)) = frontier.pop()
-        {
-            let Some((node, split)) = split_at(node) else { continue };
-            chosen.push((node, split));
-            let by_cover = |child: usize| (to_order_key(tree.nodes[child].cover), child);
-            frontier.extend(split.children().map(by_cover));
-        }
-        chosen
-    }
-
     /// `outcome_of` gives the index of the row set that holds the outcome of one of the `splits`.
+    /// Fewer of those than [`BYTE_EXITS`] have at most that many exits.
     pub(super) fn new(splits: &[(usize, &Split)], outcome_of: impl Fn(&Split) -> usize) -> Self {
         assert!(splits.len() < MAX_EXITS);
         let nodes = splits.iter().map(|(_, split)| split.left + 2).max().unwrap_or(1);
@@ -78,7 +58,7 @@ impl TreeTop {
             heights[node] = 1 + heights[split.left].max(heights[split.left + 1]);
             split_at[node] = Some((outcome_of(split) as u32, split.left));
         }
-        let cost = |&depth: &usize| estimated_cycles(splits, &heights, depth);
+        let cost = |&depth: &usize| estimated_cost(splits, &heights, depth);
         let subtree_depth = SUBTREE_DEPTHS.into_iter().min_by_key(cost).unwrap_or_default();
         let upper_splits = splits.iter().filter(|&&(node, _)| heights[node] > subtree_depth);
 
@@ -113,13 +93,14 @@ impl TreeTop {
         Self { splits: boundary_splits, subtrees, exits }
     }
 
-    /// Each row's exit. `past` is scratch space.
+    /// Writes each row's exit to `indices`. `past` is scratch space.
     #[inline(always)]
     pub(super) fn find_exits<W: U32Lanes>(
         &self,
         outcomes: &[RowSet],
         past: &mut Boundaries,
-    ) -> ExitIndices {
+        indices: &mut ExitIndices,
+    ) {
         let (last, depth) = (self.splits.len() + 1, self.subtrees.depth);
         (past[0], past[last]) = (RowSet::ALL, RowSet::NONE);
         for &BoundarySplit { outcome, start, middle, end } in &self.splits {
@@ -141,18 +122,21 @@ impl TreeTop {
             bits.as_flattened_mut()[depth + bit].store(flips);
         }
         self.subtrees.find_turns::<W>(outcomes, past, bits.as_flattened_mut());
-        ExitIndices::new(&bits, self.exits.len())
+        indices.low.store_bits::<W>(&bits[0]);
+        if self.exits.len() > BYTE_EXITS {
+            indices.high.store_bits::<W>(&bits[1]);
+        }
     }
 }
 
-/// Roughly how many cycles a block takes with full subtrees of this `depth`. `heights` has each
-/// node's distance from its deepest leaf.
-fn estimated_cycles(splits: &[(usize, &Split)], heights: &[usize], depth: usize) -> usize {
+/// With full subtrees of this `depth`, whether an exit's index needs a second byte, and roughly how
+/// many cycles a block takes. `heights` has each node's distance from its deepest leaf.
+fn estimated_cost(splits: &[(usize, &Split)], heights: &[usize], depth: usize) -> (bool, usize) {
     let upper_splits = splits.iter().filter(|&&(node, _)| heights[node] > depth);
     let candidates = upper_splits.clone().flat_map(|(_, split)| split.children()).chain([0]);
     let subtrees = candidates.filter(|&node| (1..=depth).contains(&heights[node])).count();
     let boundary_splits = upper_splits.count();
     let exits = (boundary_splits + 1) << depth;
-    let second_index_byte = if exits > 256 { 600 } else { 0 };
-    10 * boundary_splits + 2 * (subtrees << depth) + 4 * subtrees + exits + second_index_byte
+    let cycles = 10 * boundary_splits + 2 * (subtrees << depth) + 4 * subtrees + exits;
+    (exits > BYTE_EXITS, cycles)
 }
