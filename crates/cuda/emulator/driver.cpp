@@ -210,6 +210,9 @@ Status cuDriverGetVersion(int* version) { return answer(version, 13000); }
 Status cuDeviceGetCount(int* count) { return answer(count, 1); }
 Status cuDeviceGet(int* device, int number) { return answer(device, number); }
 Status cuDevicePrimaryCtxRetain(void** context) { return answer(context, &driver); }
+Status cuDevicePrimaryCtxRelease_v2() { return SUCCESS; }
+Status cuCtxGetCurrent(void** context) { return answer(context, context_depth ? &driver : nullptr); }
+Status cuCtxSetCurrent(void* context) { return answer(&context_depth, context != nullptr); }
 Status cuCtxPushCurrent_v2() { return answer(&context_depth, context_depth + 1); }
 Status cuCtxPopCurrent_v2() { return answer(&context_depth, context_depth - 1); }
 Status cuCtxSynchronize() { return in_context(synchronize_all); }
@@ -225,6 +228,7 @@ Status cuDeviceGetAttribute(u32* value, int attribute) {
         case /* MAX_SHARED_MEMORY_PER_MULTIPROCESSOR */ 81: return answer(value, SHARED_BYTES);
         case /* COOPERATIVE_LAUNCH */ 95: return answer(value, true);
         case /* MAX_SHARED_MEMORY_PER_BLOCK_OPTIN */ 97: return answer(value, SHARED_BYTES);
+        case /* MEMORY_POOLS_SUPPORTED */ 115: return answer(value, false);
         default: FAIL("the device attribute %d is not emulated", attribute);
     }
 }
