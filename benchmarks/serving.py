@@ -86,6 +86,8 @@ def train(model: Model, x: Any, y: np.ndarray) -> boskage.Booster:
 
     params: Params = {"objective": "softmax" if y.max() > 1 else "logistic", "verbose": 0}
     params |= {"max_depth": model.depth} if model.depth else {"num_leaves": model.leaves}
+    # Otherwise the model leaves out rare categories, and XGBoost refuses a frame that has them.
+    params |= {"unknown_category": "error"}
     if model.linear:
         # LightGBM's format cannot hold linear terms that are clamped.
         params |= {"linear_tree": True, "linear_extrapolation": np.inf, "max_delta_step": 0}
