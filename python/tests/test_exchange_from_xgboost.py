@@ -69,8 +69,6 @@ def test_stacked_expectiles_predict_and_explain_but_do_not_train():
     assert booster.evaluate(bk.Dataset(x, y))["expectile"] == pytest.approx(loss, rel=1e-5)
     with pytest.raises(bk.ParameterError, match="stacks each of its expectiles"):
         booster.refit(bk.Dataset(x, y))
-    with pytest.raises(bk.DeviceError, match="only the CPU stacks"):
-        booster.predict(x, device="cuda")
 
 
 @pytest.mark.parametrize("objective", ["reg:squarederror", "multi:softprob"])

@@ -141,6 +141,5 @@ fn gpu_prediction<'a>(
     request: &'a PredictRequest<'a>,
     booster: &'a Booster,
 ) -> Result<Prediction<'a>> {
-    let ensemble = booster.cache.flat_ensemble(&booster.model);
-    Prediction::new(request, ensemble, &booster.replicas, gpu)
+    Prediction::new(request, &booster.cache, &booster.replicas, gpu)
 }

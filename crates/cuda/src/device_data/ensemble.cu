@@ -109,9 +109,7 @@ KERNEL(StartMargins) {
     const u64 row = thread_number();
     if (row >= margins.rows) return;
     for (u32 output = 0; output < margins.outputs; ++output) {
-        const double intercept = args.intercepts[output];
-        margins.values[output * margins.rows + row] =
-            args.offsets ? intercept + args.offsets[row * margins.outputs + output] : intercept;
+        margins.values[output * margins.rows + row] = starting_margin(margins, args.intercepts, args.offsets, output, row);
     }
 }
 

@@ -4,7 +4,7 @@ use boskage_model::{FlatEnsemble, FlatLinear, FlatNode, FlatTerm, FlatTree};
 use boskage_runtime::Result;
 
 use super::features::{self, FeatureValues};
-use super::margins::Margins;
+use super::margins::{self, Margins};
 use crate::driver::{Buffer, Program, Stream};
 use crate::repr::{Ptr, impl_repr, shared_structs};
 use crate::source::Source;
@@ -58,6 +58,7 @@ pub(crate) struct TreeKernels;
 impl Program for TreeKernels {
     fn write_source(self, source: &mut Source) {
         features::write_header(source);
+        margins::write_header(source);
         declare_structs(source);
         source.constant("TILE_ROWS", TILE_ROWS);
         source.constant("MISSING_GOES_RIGHT", FlatNode::MISSING_GOES_RIGHT);

@@ -15,6 +15,13 @@ __device__ inline double load_as_double(u64 address, u32 dtype) {
     }
 }
 
+// Where a dense feature's value is.
+__device__ inline u64 address_of(const FeatureValues& values, const FeatureLayout& layout, u32 row) {
+    const i64 chunk = row >> values.chunk_bits;
+    const i64 row_in_chunk = row & ((1u << values.chunk_bits) - 1);
+    return layout.address + chunk * layout.chunk_stride + row_in_chunk * layout.row_stride;
+}
+
 __device__ inline double value_of(const FeatureValues& values, u32 slot, u32 row) {
     const FeatureLayout layout = values.layouts[slot];
     if (layout.dtype == DTYPE_SPARSE) {
@@ -23,8 +30,5 @@ __device__ inline double value_of(const FeatureValues& values, u32 slot, u32 row
         const u64 entry = partition_point(values.entry_starts[row], end, is_before);
         return entry < end && values.entry_slots[entry] == slot ? values.entry_values[entry] : 0.0;
     }
-    const i64 chunk = row >> values.chunk_bits;
-    const i64 row_in_chunk = row & ((1u << values.chunk_bits) - 1);
-    const u64 address = layout.address + chunk * layout.chunk_stride + row_in_chunk * layout.row_stride;
-    return load_as_double(address, layout.dtype);
+    return load_as_double(address_of(values, layout, row), layout.dtype);
 }

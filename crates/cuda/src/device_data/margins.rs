@@ -18,7 +18,7 @@ impl Margins {
     }
 }
 
-/// Defines `margin_of(margins, output, row)`.
+/// Defines `margin_of(margins, output, row)` and `starting_margin`.
 pub(crate) fn write_header(source: &mut Source) {
     declare_structs(source);
     source.code(include_str!("margins.cuh"));

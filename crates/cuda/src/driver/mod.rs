@@ -13,6 +13,7 @@ mod readback;
 mod stream;
 pub(crate) mod transfer;
 
+use std::collections::HashMap;
 use std::ffi::CString;
 use std::sync::{Arc, Mutex};
 
@@ -50,12 +51,16 @@ pub(crate) struct Gpu {
     /// The `N` of `cuda:N`.
     pub number: usize,
     pub multiprocessors: usize,
+    /// The most shared memory that a block may ask for.
+    pub max_shared_bytes: usize,
     target: Target,
     context: Handle<sys::CUcontext>,
     /// By [`Program`]. It stays locked while one is compiled, so that none is compiled twice.
     modules: Mutex<AnyKeyMap<Handle<sys::CUmodule>>>,
     /// By program and kernel name.
     kernels: Mutex<AnyKeyMap<Handle<sys::CUfunction>>>,
+    /// By kernel, the shared memory that it has been allowed beyond the default.
+    shared_limits: Mutex<HashMap<usize, usize>>,
     free_pinned: Mutex<Vec<memory::PinnedPages>>,
     freed_memory: Mutex<FreedMemory>,
     /// Creating a stream is slow too. These have no work queued.
@@ -112,7 +117,9 @@ impl Gpu {
     pub(crate) fn of_address(address: u64) -> Result<Arc<Self>> {
         let mut number = 0i32;
         let ordinal = sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL;
-        start_driver()?;
+        if OPEN_GPUS.lock().unwrap().is_none() {
+            start_driver()?;
+        }
         // SAFETY: the attribute is an `int`, and any address may be asked about.
         unsafe { sys::cuPointerGetAttribute((&raw mut number).cast(), ordinal, address) }
             .result()
@@ -129,6 +136,8 @@ impl Gpu {
         let major = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
         let minor = attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
         let multiprocessors = attribute(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+        let max_shared_bytes =
+            attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
         // As 1000 × major + 10 × minor.
         let mut version = 0;
         // SAFETY: the pointer is to an integer.
@@ -136,11 +145,13 @@ impl Gpu {
         Ok(Self {
             number,
             multiprocessors: multiprocessors as usize,
+            max_shared_bytes: max_shared_bytes as usize,
             target: Target { capability: 10 * major + minor, driver_version: version / 1000 },
             // SAFETY: `device` is valid. CuPy and PyTorch share this context, and we never release it.
             context: Handle(unsafe { cuda::primary_ctx::retain(device) }?),
             modules: Mutex::new(AnyKeyMap::new()),
             kernels: Mutex::new(AnyKeyMap::new()),
+            shared_limits: Mutex::default(),
             free_pinned: Mutex::default(),
             freed_memory: Mutex::default(),
             free_streams: Mutex::default(),
@@ -178,27 +189,40 @@ impl Gpu {
         self.call(cuda::mem_get_info).map(|(free, _)| free)
     }
 
-    /// Compiles and loads the kernel's program if this is its first use.
+    /// A kernel that may be launched with this much dynamic shared memory.
     fn kernel(
         &self,
         program: impl Program,
         name: &'static str,
         shared_bytes: usize,
     ) -> Result<sys::CUfunction> {
+        let kernel = self.load_kernel(program, name)?;
+        if shared_bytes <= Grid::DEFAULT_SHARED_BYTES {
+            return Ok(kernel);
+        }
+        // A limit only grows, since another thread may be about to use it.
+        let mut limits = self.shared_limits.lock().unwrap();
+        let limit = limits.entry(kernel.addr()).or_default();
+        if shared_bytes > *limit {
+            let name = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+            // SAFETY: modules are never unloaded.
+            self.call(|| unsafe {
+                cuda::function::set_function_attribute(kernel, name, shared_bytes as i32)
+            })?;
+            *limit = shared_bytes;
+        }
+        Ok(kernel)
+    }
+
+    /// Compiles and loads the kernel's program if this is its first use.
+    fn load_kernel(&self, program: impl Program, name: &'static str) -> Result<sys::CUfunction> {
         if let Some(Handle(kernel)) = self.kernels.lock().unwrap().get(&(program, name)) {
             return Ok(kernel);
         }
         let module = self.module(program)?;
         let c_name = CString::new(name).expect("an identifier has no NUL");
-        let limit = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         // SAFETY: modules are never unloaded.
-        let kernel = self.call(|| unsafe {
-            let kernel = cuda::module::get_function(module, c_name)?;
-            if shared_bytes > Grid::DEFAULT_SHARED_BYTES {
-                cuda::function::set_function_attribute(kernel, limit, shared_bytes as i32)?;
-            }
-            Ok(kernel)
-        })?;
+        let kernel = self.call(|| unsafe { cuda::module::get_function(module, c_name) })?;
         self.kernels.lock().unwrap().insert((program, name), Handle(kernel));
         Ok(kernel)
     }

@@ -19,8 +19,7 @@ pub(crate) struct Grid {
     pub layers: usize,
     /// The threads in each block.
     pub threads: usize,
-    /// Dynamic shared memory for each block. If that exceeds [`Self::DEFAULT_SHARED_BYTES`], it must be
-    /// the same at every launch of the kernel.
+    /// Dynamic shared memory for each block, up to [`Gpu::max_shared_bytes`].
     pub shared_bytes: usize,
 }
 
