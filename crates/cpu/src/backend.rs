@@ -64,6 +64,8 @@ pub struct CpuBackend<'a> {
     /// The unrounded derivatives of a loss that is not a formula of one row.
     precomputed: Vec<f64>,
     gradients: Gradients,
+    /// For each output, as of the last [`GradientBackend::compute_gradients`].
+    smallest_hessians: Vec<i64>,
     plans: TreePlans,
     searcher: SplitSearcher,
     partition_scratch: PerThread<row_partition::Scratch>,
@@ -91,6 +93,7 @@ impl<'a> CpuBackend<'a> {
                 .collect::<Result<_>>()?,
             precomputed_loss: problem.precomputed_loss()?,
             precomputed: Vec::new(),
+            smallest_hessians: Vec::new(),
             gradients: Gradients::new(bin_matrix.blocks.rows, problem.outputs()),
             plans: TreePlans::default(),
             searcher: SplitSearcher::new(&bin_matrix, thread_pool),
@@ -227,7 +230,9 @@ impl GradientBackend for CpuBackend<'_> {
                     ComputeGradients { losses, labels, scales, destinations, margins, weights };
                 self.tuning.simd.run(kernel)
             })?;
-        Ok(GradientStats::merge_all(outputs, by_block))
+        let stats = GradientStats::merge_all(outputs, by_block);
+        self.smallest_hessians = stats.iter().map(|stats| stats.smallest_hessian).collect();
+        Ok(stats)
     }
 
     fn count_magnitudes(&mut self) -> Result<Vec<u64>> {
@@ -288,8 +293,12 @@ impl TreeBackend for CpuBackend<'_> {
 impl LeafBackend for CpuBackend<'_> {
     fn find_residuals(&mut self, requests: &[ResidualRanks]) -> Result<Vec<f64>> {
         let Problem { data, context, .. } = &*self.problem;
-        let residuals =
-            Residuals { blocks: &self.blocks, targets: &data.targets, gradients: &self.gradients };
+        let residuals = Residuals {
+            blocks: &self.blocks,
+            targets: &data.targets,
+            gradients: &self.gradients,
+            smallest_hessians: &self.smallest_hessians,
+        };
         residuals.select(requests, context.collective(), &context.thread_pool)
     }
 

@@ -15,37 +15,88 @@ use crate::block_state::BlockState;
 use crate::gradients::{Gradients, OutputGradients};
 
 /// A smaller leaf's sample would be too large a part of it.
-const MIN_ROWS_FOR_BRACKET: usize = 256;
+const MIN_ROWS_FOR_BRACKET: usize = 1024;
 
 /// The training rows, once the trees are grown.
 pub(crate) struct Residuals<'a> {
     pub blocks: &'a [BlockState],
     pub targets: &'a Targets,
     pub gradients: &'a Gradients,
+    /// For each output, no selected row has a smaller rounded hessian.
+    pub smallest_hessians: &'a [i64],
 }
 
-/// One output's values, for the rows of one block.
+/// A request, with what this shard knows of its rows.
+struct Leaf<'a> {
+    request: &'a ResidualRanks,
+    rows: usize,
+    /// The weight of every row, if all have the same. The hessians then need not be read.
+    common_weight: Option<i64>,
+}
+
+/// One leaf's rows in one block.
 #[derive(Clone, Copy)]
-struct BlockResiduals<'a> {
+struct LeafInBlock<'a> {
+    rows: &'a [u16],
+    /// These three are by the block's row.
     labels: &'a [f64],
     margins: &'a [f64],
     gradients: OutputGradients<'a>,
+    common_weight: Option<i64>,
 }
 
-impl BlockResiduals<'_> {
-    /// `label - margin`, weighted by the row's rounded hessian.
-    #[inline(always)]
-    fn weighted(self, row: u16) -> WeightedValue {
-        let row = usize::from(row);
-        WeightedValue::new(self.labels[row] - self.margins[row], self.gradients.at(row).hessian)
-    }
-}
-
-/// What one block holds of one leaf, as its bracket divides it.
+/// A [`LeafInBlock`], as its bracket divides it.
 #[derive(Default)]
 struct Sifted {
     weight_below: i64,
     within: Vec<WeightedValue>,
+}
+
+impl LeafInBlock<'_> {
+    /// `label - margin`, weighted by the row's rounded hessian.
+    #[inline(always)]
+    fn residual(self, row: u16) -> WeightedValue {
+        let row = usize::from(row);
+        let weight = self.common_weight.unwrap_or_else(|| self.gradients.at(row).hessian);
+        WeightedValue::new(self.labels[row] - self.margins[row], weight)
+    }
+
+    /// `rounded` has the whole block's residuals in single precision, so that they fit in the cache. That
+    /// may widen the bracket a little, but it changes no order.
+    fn sift(self, rounded: &[f32], Bracket { low, high }: Bracket) -> Sifted {
+        let (low, high) = (low as f32, high as f32);
+        let mut sifted =
+            Sifted { weight_below: 0, within: Vec::with_capacity(self.rows.len() / 4) };
+        for rows in self.rows.chunks(u64::BITS as usize) {
+            // The comparisons are unpredictable, so they only set a bit for each row.
+            let (mut are_below, mut are_not_above) = (0u64, 0u64);
+            for &row in rows.iter().rev() {
+                let residual = rounded[usize::from(row)];
+                are_below = 2 * are_below + u64::from(residual < low);
+                are_not_above = 2 * are_not_above + u64::from(residual <= high);
+            }
+            sifted.weight_below += match self.common_weight {
+                Some(weight) => weight * i64::from(are_below.count_ones()),
+                None => {
+                    marked(rows, are_below).map(|row| self.gradients.at(row.into()).hessian).sum()
+                }
+            };
+            sifted
+                .within
+                .extend(marked(rows, are_not_above & !are_below).map(|row| self.residual(row)));
+        }
+        sifted
+    }
+}
+
+/// The `rows` whose bits are set in the `mask`.
+#[inline(always)]
+fn marked(rows: &[u16], mut mask: u64) -> impl Iterator<Item = u16> {
+    (0..mask.count_ones()).map(move |_| {
+        let row = rows[mask.trailing_zeros() as usize];
+        mask &= mask - 1;
+        row
+    })
 }
 
 impl Residuals<'_> {
@@ -56,13 +107,19 @@ impl Residuals<'_> {
         collective: &dyn Collective,
         thread_pool: &ThreadPool,
     ) -> Result<Vec<f64>> {
-        let mut found = match collective.size() {
-            1 => self.select_in_brackets(requests, thread_pool)?,
-            _ => vec![None; requests.len()],
+        let leaves = Vec::from_iter(requests.iter().map(|request| self.leaf(request)));
+        // Sifting starts with a pass over all the rows, which a few large leaves would not repay.
+        let sizes = leaves.iter().map(|leaf| leaf.rows);
+        let in_large_leaves: usize =
+            sizes.clone().filter(|&rows| rows >= MIN_ROWS_FOR_BRACKET).sum();
+        let mut found = if collective.size() == 1 && 2 * in_large_leaves > sizes.sum() {
+            self.select_in_brackets(&leaves, thread_pool)?
+        } else {
+            vec![None; leaves.len()]
         };
-        let rest = Vec::from_iter((0..requests.len()).filter(|&index| found[index].is_none()));
+        let rest = Vec::from_iter((0..leaves.len()).filter(|&index| found[index].is_none()));
         let ranks = Vec::from_iter(rest.iter().map(|&index| requests[index].ranks));
-        let all_rows = |index: usize| self.gather(&requests[rest[index]], 1);
+        let all_rows = |index: usize| self.gather(&leaves[rest[index]], 1);
         let residuals = quantiles::select(&ranks, all_rows, collective, thread_pool)?;
         for (index, &pair) in rest.iter().zip(residuals.as_chunks().0) {
             found[*index] = Some(pair);
@@ -73,105 +130,80 @@ impl Residuals<'_> {
     /// `None` for a leaf that has no bracket, or whose bracket misses.
     fn select_in_brackets(
         &self,
-        requests: &[ResidualRanks],
+        leaves: &[Leaf<'_>],
         thread_pool: &ThreadPool,
     ) -> Result<Vec<Option<[f64; 2]>>> {
-        if requests.iter().all(|request| self.count_rows(request) < MIN_ROWS_FOR_BRACKET) {
-            return Ok(vec![None; requests.len()]);
-        }
-        let brackets = thread_pool.map(requests, |request| self.bracket(request))?;
+        let brackets = thread_pool.map(leaves, |leaf| {
+            let mut sample = (leaf.rows >= MIN_ROWS_FOR_BRACKET)
+                .then(|| self.gather(leaf, Bracket::thinning(leaf.rows)))?;
+            Bracket::around(leaf.request.ranks, leaf.request.total_weight, &mut sample)
+        })?;
         let by_block =
-            thread_pool.map(self.blocks, |block| self.sift(block, requests, &brackets))?;
-        thread_pool.map(0..requests.len(), |index| {
+            thread_pool.map(self.blocks, |block| self.sift_block(block, leaves, &brackets))?;
+        thread_pool.map(0..leaves.len(), |index| {
             let parts = by_block.iter().map(|by_leaf| &by_leaf[index]);
             let weight_below = parts.clone().map(|part| part.weight_below).sum();
             let mut within = Vec::from_iter(parts.map(|part| &part.within[..])).concat();
-            Bracket::select(requests[index].ranks, weight_below, &mut within)
+            Bracket::select(leaves[index].request.ranks, weight_below, &mut within)
         })
     }
 
-    fn bracket(&self, request: &ResidualRanks) -> Option<Bracket> {
-        let rows = Some(self.count_rows(request)).filter(|&rows| rows >= MIN_ROWS_FOR_BRACKET)?;
-        let mut sample = self.gather(request, Bracket::thinning(rows));
-        Bracket::around(request.ranks, request.total_weight, &mut sample)
-    }
-
     /// Compares each of a block's rows with the bracket of its leaf, if that has one.
-    ///
-    /// It compares in single precision, so that the block's residuals fit in the cache. That may widen a
-    /// bracket a little, but it changes no order.
-    fn sift(
+    fn sift_block(
         &self,
         block: &BlockState,
-        requests: &[ResidualRanks],
+        leaves: &[Leaf<'_>],
         brackets: &[Option<Bracket>],
     ) -> Vec<Sifted> {
         let (mut rounded, mut rounded_output) = (Vec::new(), None);
-        let sift_leaf = |(request, bracket): (&ResidualRanks, &Option<Bracket>)| {
-            let Some(Bracket { low, high }) = *bracket else { return Sifted::default() };
-            let residuals = self.of_block(block, request.output);
-            let BlockResiduals { labels, margins, gradients } = residuals;
-            if rounded_output.replace(request.output) != Some(request.output) {
+        let sift = |(leaf, bracket): (&Leaf<'_>, &Option<Bracket>)| {
+            let Some(bracket) = *bracket else { return Sifted::default() };
+            let part @ LeafInBlock { labels, margins, gradients, .. } = self.in_block(leaf, block);
+            if rounded_output.replace(leaf.request.output) != Some(leaf.request.output) {
                 rounded.clear();
                 rounded.extend(
                     labels.iter().zip(margins).map(|(label, margin)| (label - margin) as f32),
                 );
-                prefetch_all(&gradients.values[..labels.len()]);
-            }
-            let (rounded, low, high) = (&rounded[..], low as f32, high as f32);
-            let selected = block.partition.selected(request.node);
-            let mut sifted =
-                Sifted { weight_below: 0, within: Vec::with_capacity(selected.len() / 4) };
-            for rows in selected.chunks(u64::BITS as usize) {
-                // The comparisons are unpredictable, so no branch and no address depends on them.
-                let (mut weight_below, mut are_within) = (0, 0u64);
-                for row in rows.iter().rev().map(|&row| usize::from(row)) {
-                    let (residual, weight) = (rounded[row], gradients.at(row).hessian);
-                    weight_below += weight & -i64::from(residual < low);
-                    are_within = 2 * are_within + u64::from((low <= residual) & (residual <= high));
+                if leaf.common_weight.is_none() {
+                    prefetch_all(&gradients.values[..labels.len()]);
                 }
-                sifted.weight_below += weight_below;
-                sifted.within.extend((0..are_within.count_ones()).map(|_| {
-                    let row = rows[are_within.trailing_zeros() as usize];
-                    are_within &= are_within - 1;
-                    residuals.weighted(row)
-                }));
             }
-            sifted
+            part.sift(&rounded, bracket)
         };
-        requests.iter().zip(brackets).map(sift_leaf).collect()
+        leaves.iter().zip(brackets).map(sift).collect()
     }
 
     /// About one in `thinning` of a leaf's selected rows. They are taken in a few runs from each block, so
     /// that the samples of all the leaves share their cache lines.
-    fn gather(&self, request: &ResidualRanks, thinning: usize) -> Vec<WeightedValue> {
+    fn gather(&self, leaf: &Leaf<'_>, thinning: usize) -> Vec<WeightedValue> {
         const RUNS_PER_BLOCK: usize = 4;
-        let most_runs = RUNS_PER_BLOCK * self.blocks.len();
-        let mut values = Vec::with_capacity(self.count_rows(request) / thinning + most_runs);
-        for block in self.blocks {
-            let (residuals, rows) =
-                (self.of_block(block, request.output), block.partition.selected(request.node));
-            for part in rows.chunks(rows.len().div_ceil(RUNS_PER_BLOCK).max(thinning)) {
-                values.extend(
-                    part[..part.len().div_ceil(thinning)]
-                        .iter()
-                        .map(|&row| residuals.weighted(row)),
-                );
+        let mut values =
+            Vec::with_capacity(leaf.rows / thinning + RUNS_PER_BLOCK * self.blocks.len());
+        for part in self.blocks.iter().map(|block| self.in_block(leaf, block)) {
+            for rows in part.rows.chunks(part.rows.len().div_ceil(RUNS_PER_BLOCK).max(thinning)) {
+                let run = &rows[..rows.len().div_ceil(thinning)];
+                values.extend(run.iter().map(|&row| part.residual(row)));
             }
         }
         values
     }
 
-    fn count_rows(&self, request: &ResidualRanks) -> usize {
-        self.blocks.iter().map(|block| block.partition.selected(request.node).len()).sum()
+    fn leaf<'r>(&self, request: &'r ResidualRanks) -> Leaf<'r> {
+        let rows =
+            self.blocks.iter().map(|block| block.partition.selected(request.node).len()).sum();
+        let smallest = self.smallest_hessians[request.output];
+        let are_equal = smallest.checked_mul(rows as i64) == Some(request.total_weight);
+        Leaf { request, rows, common_weight: are_equal.then_some(smallest) }
     }
 
-    fn of_block<'b>(&'b self, block: &'b BlockState, output: usize) -> BlockResiduals<'b> {
-        let rows = block.margins.rows();
-        BlockResiduals {
+    fn in_block<'b>(&'b self, leaf: &Leaf<'_>, block: &'b BlockState) -> LeafInBlock<'b> {
+        let (&ResidualRanks { node, output, .. }, rows) = (leaf.request, block.margins.rows());
+        LeafInBlock {
+            rows: block.partition.selected(node),
             gradients: self.gradients.of_output(output).starting_at(rows.start),
             margins: &block.margins.of_output(output)[..rows.len()],
             labels: &self.targets.labels_of(output)[0][rows],
+            common_weight: leaf.common_weight,
         }
     }
 }

@@ -75,8 +75,8 @@ fn bracketed_leaf_quantiles_equal_those_of_radix_select() {
     };
     for seed in (6000..6087).filter(has_quantile_leaves) {
         // Only a single shard uses brackets, and only for large leaves.
-        let mut case = Case::new(seed, 12_000);
-        case.params = case.params.max_depth(3);
+        let mut case = Case::new(seed, 16_000);
+        case.params = case.params.max_depth(2);
         let expected = train(&case, Hardware::MultiCpu { devices: 2 });
         train_baseline(&case).assert_equals(&expected, format_args!("seed {seed}"));
     }

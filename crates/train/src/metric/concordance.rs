@@ -41,6 +41,10 @@ impl Concordance {
         risk_sign: f64,
         shard: Shard,
     ) -> Result<Self> {
+        /// The subjects, their two orders and the stops, with room for a sort.
+        const BYTES_PER_ROW: usize = 128;
+        let purpose = format_args!("sorting the times of {} rows", lower_bounds.len());
+        shard.thread_pool.ensure_memory(lower_bounds.len() * BYTES_PER_ROW, purpose)?;
         let rows = shard.rows_with_weight(lower_bounds.len());
         let scale = WeightScale::for_weights(lower_bounds.len(), |row| shard.weight(row), shard)?;
         let subject = |&row: &u32| {
