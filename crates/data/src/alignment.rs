@@ -40,14 +40,17 @@ impl Schema {
             let features = needed.iter().map(|&feature| read(feature)).collect::<Result<_>>()?;
             return Ok(Features::of(table.rows(), count, Some(needed.to_vec()), features));
         }
-        let features = self.kinds().iter().enumerate().map(|(feature, kind)| match kind {
-            _ if needed.binary_search(&feature).is_ok() => read(feature),
-            ColumnKind::Category(levels) if levels.is_empty() => Ok(FeatureData::Missing),
-            // Without names, a column of the wrong kind is a sign that the columns have moved.
-            _ if matches!(matching, ColumnMatch::ByPosition) => read(feature),
-            _ => Ok(read(feature).unwrap_or(FeatureData::Missing)),
-        });
-        Ok(Features::new(table.rows(), features.collect::<Result<_>>()?))
+        let (mut features, mut needed) = (Vec::with_capacity(count), needed.iter().peekable());
+        for (feature, kind) in self.kinds().iter().enumerate() {
+            features.push(match kind {
+                _ if needed.next_if_eq(&&feature).is_some() => read(feature)?,
+                ColumnKind::Category(levels) if levels.is_empty() => FeatureData::Missing,
+                // Without names, a column of the wrong kind is a sign that the columns have moved.
+                _ if matches!(matching, ColumnMatch::ByPosition) => read(feature)?,
+                _ => read(feature).unwrap_or(FeatureData::Missing),
+            });
+        }
+        Ok(Features::new(table.rows(), features))
     }
 
     fn read_column<'a>(

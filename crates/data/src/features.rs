@@ -8,7 +8,7 @@ use boskage_runtime::Result;
 use crate::chunks::Chunks;
 use crate::missing_rule::MissingRule;
 use crate::sparse::Csr;
-use crate::{Array, Bins, Categories, DeviceLayout, DeviceMatrix, Dtype, FeatureReader};
+use crate::{Array, Bins, Categories, DeviceMatrix, Dtype, FeatureReader};
 
 /// One feature's values. Nothing is copied: conversions happen as rows are read.
 #[derive(Clone, Debug)]
@@ -28,12 +28,12 @@ pub(crate) enum FeatureData<'a> {
 
 /// Where a feature's values are.
 #[derive(Clone, Copy, Debug)]
-pub enum FeatureLocation {
+pub enum FeatureLocation<'f> {
     Host,
     /// In the table's sparse matrix, on the host, and zero where that has no entry.
     Sparse,
     /// In this column of a matrix on a GPU. A [`FeatureReader`] cannot read it.
-    Device(DeviceLayout, usize),
+    Device(&'f dyn DeviceMatrix, usize),
 }
 
 /// The result of [`Schema::align`](crate::Schema::align).
@@ -117,12 +117,11 @@ impl<'a> Features<'a> {
         Self::of(rows.len(), self.count, self.only.clone(), features)
     }
 
-    pub fn location(&self, feature: usize) -> FeatureLocation {
+    #[inline]
+    pub fn location(&self, feature: usize) -> FeatureLocation<'_> {
         match self.get(feature) {
             FeatureData::Sparse(_, _, missing) if missing.is_none() => FeatureLocation::Sparse,
-            FeatureData::Device(matrix, column) => {
-                FeatureLocation::Device(matrix.layout(), *column)
-            }
+            FeatureData::Device(matrix, column) => FeatureLocation::Device(&**matrix, *column),
             _ => FeatureLocation::Host,
         }
     }

@@ -37,6 +37,8 @@ enum Columns<'a> {
     /// All the columns of a sparse matrix. They are not listed, because there may be millions of
     /// them with few entries.
     Sparse(Arc<Csr<'a>>),
+    /// All the columns of a matrix on a GPU. Listing many would take as long as predicting there.
+    Device(Arc<dyn DeviceMatrix>),
 }
 
 impl<'a> Table<'a> {
@@ -133,6 +135,7 @@ impl<'a> Table<'a> {
         match &self.columns {
             Columns::Listed(columns) => columns[0].len(),
             Columns::Sparse(matrix) => matrix.rows(),
+            Columns::Device(matrix) => matrix.layout().rows,
         }
     }
 
@@ -141,6 +144,7 @@ impl<'a> Table<'a> {
         match &self.columns {
             Columns::Listed(columns) => columns.len(),
             Columns::Sparse(matrix) => matrix.columns(),
+            Columns::Device(matrix) => matrix.layout().columns,
         }
     }
 
@@ -164,8 +168,8 @@ impl<'a> Table<'a> {
     }
 
     pub fn from_device(matrix: Arc<dyn DeviceMatrix>) -> Result<Self> {
-        let column = |column| Column(ColumnData::Device(Arc::clone(&matrix), column));
-        Self::from_columns((0..matrix.layout().columns).map(column))
+        ensure!(matrix.layout().columns > 0, Data, "{NO_COLUMNS}");
+        Ok(Self { columns: Columns::Device(matrix), names: None })
     }
 
     /// A view of one column.
@@ -173,6 +177,10 @@ impl<'a> Table<'a> {
         match &self.columns {
             Columns::Listed(columns) => columns[position].clone(),
             Columns::Sparse(matrix) => Column(ColumnData::Sparse(Arc::clone(matrix), position)),
+            Columns::Device(matrix) => {
+                assert!(position < self.columns());
+                Column(ColumnData::Device(Arc::clone(matrix), position))
+            }
         }
     }
 
@@ -200,7 +208,7 @@ impl<'a> Table<'a> {
 
     /// The columns, so that some may be replaced.
     fn listed(&mut self) -> &mut [Column<'a>] {
-        if self.is_sparse() {
+        if !matches!(self.columns, Columns::Listed(_)) {
             self.columns = Columns::Listed(
                 (0..self.columns()).map(|position| self.column(position)).collect(),
             );
@@ -223,7 +231,11 @@ impl<'a> Table<'a> {
 
     /// The GPU that holds the table, if one does.
     pub fn device(&self) -> Option<usize> {
-        let Columns::Listed(columns) = &self.columns else { return None };
+        let columns = match &self.columns {
+            Columns::Listed(columns) => columns,
+            Columns::Sparse(_) => return None,
+            Columns::Device(matrix) => return Some(matrix.layout().device),
+        };
         columns.iter().find_map(|column| match &column.0 {
             ColumnData::Device(matrix, _) => Some(matrix.layout().device),
             _ => None,
@@ -239,6 +251,7 @@ impl<'a> Table<'a> {
         match &self.columns {
             Columns::Listed(columns) => columns.iter().map(cells).sum(),
             Columns::Sparse(matrix) => matrix.stored(),
+            Columns::Device(_) => self.rows().saturating_mul(self.columns()),
         }
     }
 }

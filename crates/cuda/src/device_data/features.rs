@@ -206,8 +206,8 @@ impl FeatureUpload<'_> {
         }
 
         let mut next_column = dense;
-        let layout_of = |&feature: &usize| match self.features.location(feature) {
-            FeatureLocation::Host => Ok(FeatureLayout {
+        let mut layout_of = |&feature: &usize| match self.features.location(feature) {
+            FeatureLocation::Host => Result::Ok(FeatureLayout {
                 address: next_column.take(chunk_rows * dtype.size()).address(),
                 row_stride: dtype.size() as i64,
                 chunk_stride: chunk_bytes as i64,
@@ -220,6 +220,7 @@ impl FeatureUpload<'_> {
                 dtype: DTYPE_SPARSE,
             }),
             FeatureLocation::Device(matrix, column) => {
+                let matrix = matrix.layout();
                 let (theirs, ours) = (matrix.device, self.stream.gpu().number);
                 ensure!(
                     theirs == ours,
@@ -236,8 +237,10 @@ impl FeatureUpload<'_> {
                 })
             }
         };
-        let layouts: Vec<FeatureLayout> =
-            self.chosen.iter().map(layout_of).collect::<Result<_>>()?;
+        let mut layouts = Vec::with_capacity(self.chosen.len());
+        for feature in self.chosen {
+            layouts.push(layout_of(feature)?);
+        }
         resident.values.layouts = resident.layouts.refill(self.stream, &layouts)?;
         resident.values.chunk_bits = chunk_bits;
         resident.values.rows = rows.len() as u32;

@@ -44,7 +44,7 @@ __device__ inline bool rank_tile(const WalkRankedTrees& args, u32 first_row, u32
     const u32 slot_groups = (args.slot_count + SLOTS_PER_WARP - 1) / SLOTS_PER_WARP;
     const u32 quad_groups = (quads + QUADS_PER_WARP - 1) / QUADS_PER_WARP;
     bool has_missing = false;
-    for (u32 task = threadIdx.x / WARP; task < slot_groups * quad_groups; task += BLOCK_THREADS / WARP) {
+    for (u32 task = warp_number(); task < slot_groups * quad_groups; task += BLOCK_THREADS / WARP) {
         const u32 slot = task % slot_groups * SLOTS_PER_WARP + lane_number() / QUADS_PER_WARP;
         const u32 quad = task / slot_groups * QUADS_PER_WARP + lane_number() % QUADS_PER_WARP;
         if (slot >= args.slot_count || quad >= quads) continue;
@@ -72,6 +72,16 @@ struct StageView {
     const double* values;
 };
 
+// Hides where a pointer to shared memory came from. Otherwise the compiler adds its parts at every use.
+__device__ inline const u8* in_one_register(const u8* pointer) {
+#if __CUDA_ARCH__
+    u32 address = __cvta_generic_to_shared(pointer);
+    asm("" : "+r"(address));
+    pointer = (const u8*)__cvta_shared_to_generic(address);
+#endif
+    return pointer;
+}
+
 // A thread's rows. If the tile has fewer rows than the block has threads, neighbouring lanes form a
 // *team* that has one row, and divides the trees.
 struct Walker {
@@ -87,9 +97,9 @@ struct Walker {
         : args(args), team_size(BLOCK_THREADS * ROWS_IN_STEP / tile_rows_of(args)) {
         // Each lane of a warp has its own quad, and so no bank conflicts, whichever slots they read.
         constexpr u32 WARPS_PER_QUAD = QUAD / ROWS_IN_STEP;
-        const u32 warp = threadIdx.x / WARP, quad = warp / WARPS_PER_QUAD * WARP + lane_number();
+        const u32 warp = warp_number(), quad = warp / WARPS_PER_QUAD * WARP + lane_number();
         first_row = team_size == 1 ? quad * QUAD + warp % WARPS_PER_QUAD * ROWS_IN_STEP : threadIdx.x / team_size;
-        ranks = tile + first_row;
+        ranks = in_one_register(tile + first_row);
     }
 
     // The index of the next node of one of its rows.
@@ -172,8 +182,7 @@ __device__ inline StageView view_stage(const WalkRankedTrees& args, Stage stage,
 }
 
 KERNEL_WITH_THREADS(WalkRankedTrees, BLOCK_THREADS) {
-    extern __shared__ uint4 shared[];
-    u32* const tile = (u32*)shared;
+    u32* const tile = shared_memory<u32>();
     u32* const stage_room = tile + args.slot_count * tile_rows_of(args) / QUAD;
     const u32 tile_start = blockIdx.x * tile_rows_of(args);
     const bool has_missing = rank_tile(args, tile_start, tile);
