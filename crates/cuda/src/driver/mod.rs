@@ -53,6 +53,8 @@ pub(crate) struct Gpu {
     pub multiprocessors: usize,
     /// The most shared memory that a block may ask for.
     pub max_shared_bytes: usize,
+    /// Whether it takes [cooperative launches](Stream::launch_cooperative), which some drivers do not allow.
+    pub is_cooperative: bool,
     target: Target,
     context: Handle<sys::CUcontext>,
     /// By [`Program`]. It stays locked while one is compiled, so that none is compiled twice.
@@ -146,6 +148,7 @@ impl Gpu {
             number,
             multiprocessors: multiprocessors as usize,
             max_shared_bytes: max_shared_bytes as usize,
+            is_cooperative: attribute(Attribute::CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH)? != 0,
             target: Target { capability: 10 * major + minor, driver_version: version / 1000 },
             // SAFETY: `device` is valid. CuPy and PyTorch share this context, and we never release it.
             context: Handle(unsafe { cuda::primary_ctx::retain(device) }?),

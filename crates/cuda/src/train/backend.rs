@@ -105,7 +105,8 @@ impl<'a> CudaBackend<'a> {
                 problem.trees.width,
                 capacity.slots(),
             ),
-            grower_shape: grower_shape.filter(|_| tuning.grows_trees),
+            grower_shape: grower_shape
+                .filter(|_| tuning.grows_trees && stream.gpu().is_cooperative),
             grower: None,
             searcher: SplitSearcher::new(&stream, &problem, &bin_matrix, max_nodes)?,
             residuals: ResidualSelector::new(&stream),

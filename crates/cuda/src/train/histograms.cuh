@@ -112,7 +112,9 @@ __device__ inline u32 sum_tile_rows(const Bins& bins, const Build& build, u32 ti
     };
     load_numbers(0);
 #pragma unroll
-    for (u32 i = 0; i < sizeof(TileSums) / sizeof(int4); i += THREADS) shared_memory<int4>()[i + thread_in_block()] = {0, 0, 0, 0};
+    for (u32 i = 0; i < sizeof(TileSums) / sizeof(int4); i += THREADS) {
+        shared_memory<int4>()[i + thread_in_block()] = {0, 0, 0, 0};
+    }
     load_rows();
     load_numbers(1);
     __syncthreads();
@@ -147,7 +149,9 @@ constexpr u32 FLUSHED_COLUMNS = TILE_COLUMNS * WARP / THREADS;
 __device__ inline void flush_tile(const Build& build, const CellRange (&columns)[FLUSHED_COLUMNS], bool overwrites) {
     // A vector holds both halves of two bins. Their order within a column keeps the banks apart.
     constexpr u32 COLUMN_VECTORS = BYTE_BINS / 2, OWN_VECTORS = COLUMN_VECTORS * WARP / THREADS;
-    const auto vector_at = [](u32 column, u32 vector) { return shared_memory<int4>() + column * COLUMN_VECTORS + (vector ^ column % 8); };
+    const auto vector_at = [](u32 column, u32 vector) {
+        return shared_memory<int4>() + column * COLUMN_VECTORS + (vector ^ column % 8);
+    };
     const u32 lane = lane_number(), warp = warp_number();
     int4 own[OWN_VECTORS];
 #pragma unroll
@@ -224,7 +228,9 @@ __device__ inline void add_to_wide_column(const Bins& bins, const Build& build, 
         u32 rows[ROWS_AT_ONCE], row_bins[ROWS_AT_ONCE];
         int2 pairs[ROWS_AT_ONCE];
 #pragma unroll
-        for (u32 i = 0; i < ROWS_AT_ONCE; ++i) rows[i] = in_global_memory(build.span.rows)[min(first + i * THREADS, positions.end - 1)];
+        for (u32 i = 0; i < ROWS_AT_ONCE; ++i) {
+            rows[i] = in_global_memory(build.span.rows)[min(first + i * THREADS, positions.end - 1)];
+        }
 #pragma unroll
         for (u32 i = 0; i < ROWS_AT_ONCE; ++i) {
             row_bins[i] = __ldg(bins.wide + index * bins.rows + rows[i]);
@@ -253,7 +259,8 @@ __device__ inline void add_to_sparse_columns(const Bins& bins, const Build& buil
         const int2 pair = pair_of_row(build, row);
         const u64 end = bins.sparse_starts[row + 1];
 #pragma unroll 4
-        for (u64 entry = bins.sparse_starts[row] + thread_in_block() % THREADS_PER_ROW; entry < end; entry += THREADS_PER_ROW) {
+        for (u64 entry = bins.sparse_starts[row] + thread_in_block() % THREADS_PER_ROW; entry < end;
+             entry += THREADS_PER_ROW) {
             const u32 cell = __ldg(bins.sparse_cells + entry);
             add_to_global(half_of_cell(build, cell, 0), shift_left(pair.x, build.shift));
             add_to_global(half_of_cell(build, cell, 1), shift_left(pair.y, build.shift));

@@ -4,7 +4,9 @@ constexpr u32 CHUNK_ROWS = ROWS_PER_LANE * WARP;
 
 // This lane's position in the span at one step. Rows that are neighbours stay so, and later reads of them
 // coalesce.
-__device__ inline u32 position_in_chunk(u32 chunk, u32 step) { return chunk * CHUNK_ROWS + step * WARP + lane_number(); }
+__device__ inline u32 position_in_chunk(u32 chunk, u32 step) {
+    return chunk * CHUNK_ROWS + step * WARP + lane_number();
+}
 
 // Writes a chunk's `rows` to `out`, which has room for the whole span: left rows from its front, and right rows
 // from its back. `left_steps` has a bit for each of this lane's rows that goes left.
@@ -42,7 +44,9 @@ __device__ inline u32 split_chunk(const Bins& bins, NodeSplit& split, u32 chunk)
     // Separate loops with no branches, so that a lane's loads are all in flight at once.
     u32 rows[ROWS_PER_LANE], row_bins[ROWS_PER_LANE];
 #pragma unroll
-    for (u32 step = 0; step < ROWS_PER_LANE; ++step) rows[step] = in_global_memory(span.rows)[min(position_in_chunk(chunk, step), span.count - 1)];
+    for (u32 step = 0; step < ROWS_PER_LANE; ++step) {
+        rows[step] = in_global_memory(span.rows)[min(position_in_chunk(chunk, step), span.count - 1)];
+    }
     if (column.store == STORE_BYTES) {
         const ByteColumn bytes = byte_column(bins, column.index_in_store);
 #pragma unroll

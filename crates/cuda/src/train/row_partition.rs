@@ -4,8 +4,9 @@
 //! splitting the node writes them to the same range of the other: left rows from the front, and right
 //! rows from the back. The order within a node is arbitrary, because no sum depends on it.
 //!
-//! The host keeps the ranges. Splitting a child overwrites its parent's copy of the rows, so a node
-//! that was split and then pruned has its rows in several *pieces*, spread over both lists.
+//! The grower that is at work keeps the ranges, on the host or on the device. Splitting a child
+//! overwrites its parent's copy of the rows, so a node that was split and then pruned has its rows in
+//! several *pieces*, spread over both lists.
 
 use std::ops::Range;
 

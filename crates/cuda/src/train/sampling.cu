@@ -67,7 +67,8 @@ KERNEL_WITH_THREADS(ChooseGossOdds, MAGNITUDE_BUCKETS) {
     for (u32 bucket = buckets.end; bucket > max(buckets.start, threadIdx.x + 1); --bucket) {
         top_rows_left = max(top_rows_left - buckets.counts[bucket - 1], 0.0);
     }
-    args.odds[threadIdx.x] = odds_of(goss_probability(buckets.counts[threadIdx.x], top_rows_left, args.top_rate, args.other_rate));
+    args.odds[threadIdx.x] =
+        odds_of(goss_probability(buckets.counts[threadIdx.x], top_rows_left, args.top_rate, args.other_rate));
 }
 
 // `sampling::minimal_variance`, with a thread for each bucket.
@@ -96,7 +97,8 @@ KERNEL_WITH_THREADS(ChooseMinimalVarianceOdds, MAGNITUDE_BUCKETS) {
             double expected_rows = 0.0;
 #pragma unroll 8
             for (u32 bucket = buckets.start; bucket < buckets.end; ++bucket) {
-                expected_rows += buckets.counts[bucket] * minimal_variance_probability(midpoints[bucket], middle, args.subsample);
+                expected_rows +=
+                    buckets.counts[bucket] * minimal_variance_probability(midpoints[bucket], middle, args.subsample);
             }
             const bool is_too_low = expected_rows < args.subsample * buckets.total;
             (is_too_low ? low : high) = middle;

@@ -3,7 +3,8 @@
 //!
 //! A back end owns the bins, the margins, the gradients, each node's rows and the histograms. It has
 //! four jobs, with a trait for each. Every call works on a batch, so that a GPU needs few round trips.
-//! Results cover this shard alone, unless they are said to cover all shards.
+//! Results cover this shard alone, unless they are said to cover all shards. A back end may also offer
+//! to grow whole trees, as a [`DeviceGrower`].
 //!
 //! Only splits, counts and sums cross the boundary, except where the host has to compute something
 //! for each row: see [`ScoreBackend::margins`] and [`GradientBackend::set_gradients`].
@@ -45,8 +46,8 @@ pub trait GradientBackend {
     /// output's hessians.
     fn set_gradients(&mut self, derivatives: Vec<f64>) -> Result<()>;
 
-    /// Chooses the rows that the next trees learn from. The other rows still follow every split, so
-    /// that their margins stay current.
+    /// Chooses the rows that the next trees learn from. The margins of the other rows still stay
+    /// current.
     fn select_rows(&mut self, sample: &Sample) -> Result<RowCount>;
 
     /// Computes the selected rows' derivatives, and rounds them by each output's scale.

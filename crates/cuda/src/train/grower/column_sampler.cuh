@@ -50,7 +50,8 @@ __device__ inline void sample_for_request(const Tree& tree, u32 request) {
     u32* const set = tree.column_set(1 + request);
     for (u32 word = lane_number(); word < sampling.words_per_set; word += WARP) set[word] = tree.column_set(0)[word];
     warp_sync();
-    sample_columns(set, columns, sampling.by_level, child_key(child_key(tree.nodes()[0].key, LEVEL_STREAM), node.depth));
+    sample_columns(set, columns, sampling.by_level,
+                   child_key(child_key(tree.nodes()[0].key, LEVEL_STREAM), node.depth));
     if (sampling.groups_by_column) {
         filter_columns(set, columns, set, [&](u32 id) { return (sampling.groups_by_column[id] & node.groups) != 0; });
     }

@@ -16,7 +16,8 @@ __device__ inline void clear_histograms(const Tree& tree, const Team& team, u32 
 __device__ inline void partition_rows(const Tree& tree, const Team& team, Growth& growth) {
     const u32 split_count = growth.split_count, chunk_count = growth.chunk_count, clear_count = growth.clear_count;
     // Each warp takes consecutive chunks, so that few warps contend for the cursors of one split.
-    const u32 share = (chunk_count + team.warps() - 1) / team.warps(), end = min((team.warp() + 1) * share, chunk_count);
+    const u32 share = (chunk_count + team.warps() - 1) / team.warps(),
+              end = min((team.warp() + 1) * share, chunk_count);
     for (u32 chunk = team.warp() * share; chunk < end; ++chunk) {
         NodeSplit* const splits = tree.own(tree.args.workspace.splits);
         NodeSplit& split = item_at(splits, split_count, chunk);
@@ -34,7 +35,8 @@ __device__ inline void partition_rows(const Tree& tree, const Team& team, Growth
 __device__ inline void build_histograms(const Tree& tree, const Team& team, u64 builds) {
     const u32 passes = tree.args.passes, build_count = builds >> 32;
     const u64 total = (u64)(u32)builds * passes;
-    const u64 share = max((total + team.size - 1) / team.size, (u64)FLUSH_UNITS), end = min((team.rank + 1) * share, total);
+    const u64 share = max((total + team.size - 1) / team.size, (u64)FLUSH_UNITS),
+              end = min((team.rank + 1) * share, total);
     u64 position = team.rank * share;
     if (position >= end) return;
     const Build* next = &item_at(tree.own(tree.args.workspace.builds), build_count, position / passes);
@@ -43,9 +45,12 @@ __device__ inline void build_histograms(const Tree& tree, const Team& team, u64 
         const u32 units = units_of_build(build.span.count);
         const u64 start = (u64)build.span.first_block * passes;
         for (u32 pass = (position - start) / units; pass < passes && position < end; ++pass) {
-            const u32 first_unit = position - start - (u64)pass * units, end_unit = min(first_unit + (end - position), (u64)units);
+            const u32 first_unit = position - start - (u64)pass * units,
+                      end_unit = min(first_unit + (end - position), (u64)units);
             position += end_unit - first_unit;
-            const auto row_at = [&](u32 unit) { return min((max(unit, FLUSH_UNITS) - FLUSH_UNITS) * WARP, build.span.count); };
+            const auto row_at = [&](u32 unit) {
+                return min((max(unit, FLUSH_UNITS) - FLUSH_UNITS) * WARP, build.span.count);
+            };
             // A pass that overwrites cannot be shared. It goes to the block that has its middle.
             const bool has_middle = first_unit <= units / 2 && units / 2 < end_unit;
             const Positions rows = build.overwrites ? Positions{0, has_middle ? build.span.count : 0}
@@ -112,7 +117,8 @@ __device__ inline void grow_tree(const Tree& tree, Team& team, Stopwatch& stopwa
         if (!are_few(tree, requests)) {
             team.sync();
             const bool by_block = tree.args.search.column_count > MANY_COLUMNS;
-            for (u32 request = by_block ? team.rank : team.warp(); request < requests; request += by_block ? team.size : team.warps()) {
+            for (u32 request = by_block ? team.rank : team.warp(); request < requests;
+                 request += by_block ? team.size : team.warps()) {
                 accept_best_split(tree, growth, request);
             }
         }
@@ -128,5 +134,7 @@ KERNEL_WITH_BLOCKS(GrowTrees, 1) {
     Team team = {*(Barrier*)((u8*)args.workspace.barrier + offset), blockIdx.x / args.teams,
                  (gridDim.x - team_index + args.teams - 1) / args.teams};
     Stopwatch stopwatch = {args.phase_cycles};
-    for (u32 index = team_index; index < args.trees.count; index += args.teams) grow_tree({args, index, offset}, team, stopwatch);
+    for (u32 index = team_index; index < args.trees.count; index += args.teams) {
+        grow_tree({args, index, offset}, team, stopwatch);
+    }
 }

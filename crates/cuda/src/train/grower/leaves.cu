@@ -1,6 +1,8 @@
 // Gives the leaves of a round's trees their values, and adds those to the margins. See `leaves.rs`.
 
-__device__ inline const u16* categories_of(const Trees& trees, u64 node) { return trees.categories + node * trees.max_categories; }
+__device__ inline const u16* categories_of(const Trees& trees, u64 node) {
+    return trees.categories + node * trees.max_categories;
+}
 
 // `enforce_monotone`, by one thread. It is needed only after damping, which is rare. Parents come before their
 // children, and the nodes' own bounds are no longer needed.
@@ -32,7 +34,8 @@ KERNEL(FinishLeaves) {
         Branch branch = {};
         if (node.state == COMMITTED) {
             const Column& column = args.bins.columns[node.rule.column];
-            const bool is_simple = column.store == STORE_BYTES && !column.is_categorical && column.index_in_store <= 0xffff;
+            const bool is_simple =
+                column.store == STORE_BYTES && !column.is_categorical && column.index_in_store <= 0xffff;
             const u8 last_bin = node.rule.count_or_last_bin;
             const bool adds_missing = node.rule.missing_goes_left && column.value_bins < column.bins;
             branch = {node.left_child | (is_simple ? 0 : NOT_SIMPLE), (u16)column.index_in_store, last_bin,
@@ -53,7 +56,9 @@ KERNEL(FinishLeaves) {
     if (__syncthreads_or(overshoots)) {
         for (u32 id = threadIdx.x; id < count; id += THREADS) values[id] = damped_step(args.rule, values[id]);
         __syncthreads();
-        if (args.monotone_directions && threadIdx.x == 0) enforce_monotone(nodes, count, values, args.monotone_directions);
+        if (args.monotone_directions && threadIdx.x == 0) {
+            enforce_monotone(nodes, count, values, args.monotone_directions);
+        }
         __syncthreads();
     }
     for (u32 id = threadIdx.x; id < count; id += THREADS) values[id] = final_value(args.rule, values[id]);
@@ -74,8 +79,9 @@ KERNEL(AddLeavesByBins) {
             const Column& column = args.bins.columns[rule.column];
             const u32 bin = bin_of_row(args.bins, column, row);
             goes_left = bin == column.value_bins ? rule.missing_goes_left
-                        : column.is_categorical  ? sorted_contains(categories_of(args.trees, first + id), rule.count_or_last_bin, bin)
-                                                 : bin <= rule.count_or_last_bin;
+                        : column.is_categorical
+                            ? sorted_contains(categories_of(args.trees, first + id), rule.count_or_last_bin, bin)
+                            : bin <= rule.count_or_last_bin;
         } else {
             // A row's tile is read from memory once, however many of its columns the path tests.
             const u32 bin = bin_of_row(byte_column_in_tile(args.bins, branch.index_in_store), row);
@@ -98,9 +104,10 @@ KERNEL(AddLeavesByValues) {
         const double value = value_of(args.features, args.slots[rule.column], row);
         const u32 last_bin = rule.count_or_last_bin;
         const bool goes_left =
-            isnan(value)            ? rule.missing_goes_left
-            : column.is_categorical ? sorted_contains(categories_of(args.trees, first + id), rule.count_or_last_bin, (u32)value)
-                                    : last_bin + 1 >= column.value_bins || value <= args.edges[column.first_edge + last_bin];
+            isnan(value) ? rule.missing_goes_left
+            : column.is_categorical
+                ? sorted_contains(categories_of(args.trees, first + id), rule.count_or_last_bin, (u32)value)
+                : last_bin + 1 >= column.value_bins || value <= args.edges[column.first_edge + last_bin];
         id = nodes[id].left_child + !goes_left;
     }
     args.margins.values[blockIdx.y * args.margins.rows + row] += args.values[first + id];

@@ -36,8 +36,12 @@ __device__ inline Node make_root(const Tree& tree, Growth& growth) {
 // The root's histogram goes to slot 0, which has been cleared.
 __device__ inline void plant_root(const Tree& tree, Growth& growth) {
     const u32 slots = tree.args.limits.slots;
-    for (u32 i = thread_in_block(); i + 1 < slots; i += THREADS) tree.own(tree.args.workspace.free_slots)[i] = slots - 1 - i;
-    if (tree.args.columns.is_restricted && warp_number() == 1) sample_for_tree(tree, child_key(tree.args.columns_key, tree.index));
+    for (u32 i = thread_in_block(); i + 1 < slots; i += THREADS) {
+        tree.own(tree.args.workspace.free_slots)[i] = slots - 1 - i;
+    }
+    if (tree.args.columns.is_restricted && warp_number() == 1) {
+        sample_for_tree(tree, child_key(tree.args.columns_key, tree.index));
+    }
     if (thread_in_block() > 0) return;
     const Node root = make_root(tree, growth);
     tree.nodes()[0] = root;
@@ -62,12 +66,14 @@ __device__ inline void begin_splits(const Tree& tree, PlanRoom& room, u32 batch)
         const Node node = tree.nodes()[id];
         // The rows need not be partitioned at the last level, if the lighter child surely has enough of them.
         const i64 lighter = min(node.left.hessian, (node.total - node.left).hessian);
-        const bool has_enough_rows = args.search.min_rows == 1 || (u64)(lighter - 1) / growth.max_row_hessian + 1 >= args.search.min_rows;
+        const bool has_enough_rows =
+            args.search.min_rows == 1 || (u64)(lighter - 1) / growth.max_row_hessian + 1 >= args.search.min_rows;
         const bool needs_histograms = tree.may_split_at_depth(node.depth + 1) || !has_enough_rows;
         const u32 rows = index < batch && (needs_histograms || args.limits.keeps_leaf_rows) ? node.rows : 0;
         leads_to_searches |= needs_histograms;
         // Every split needs a warp to finish it.
-        const PrefixSum sum = block_prefix_sum(index < batch ? max((rows + CHUNK_ROWS - 1) / CHUNK_ROWS, 1u) : 0, room.by_warp);
+        const PrefixSum sum =
+            block_prefix_sum(index < batch ? max((rows + CHUNK_ROWS - 1) / CHUNK_ROWS, 1u) : 0, room.by_warp);
         const u32 first_chunk = chunks + sum.before;
         chunks += sum.total;
         if (index >= batch) continue;
@@ -76,8 +82,10 @@ __device__ inline void begin_splits(const Tree& tree, PlanRoom& room, u32 batch)
                                                   tree.row_list(node.depth + 1) + node.start,
                                                   nullptr, 0, tree.categories_of(id), node.rule};
         // One block may build a histogram whole, unless that is much of the block's share of the batch.
-        const u64 large = max((u64)chunks * CHUNK_ROWS * args.passes / (4 * gridDim.x / args.teams), (u64)2 * FLUSH_UNITS * WARP);
-        Job job = {id, NONE, node.slot, node.slot != NONE, args.has_only_tiles && growth.has_small_pairs && rows <= large};
+        const u64 large =
+            max((u64)chunks * CHUNK_ROWS * args.passes / (4 * gridDim.x / args.teams), (u64)2 * FLUSH_UNITS * WARP);
+        Job job = {id, NONE, node.slot, node.slot != NONE,
+                   args.has_only_tiles && growth.has_small_pairs && rows <= large};
         const auto new_slot = [&] {
             const u32 slot = tree.take_slot(growth);
             if (!job.overwrites) tree.own(args.workspace.slots_to_clear)[atomicAdd(&growth.clear_count, 1u)] = slot;
@@ -108,7 +116,9 @@ __device__ inline void plan(const Tree& tree, bool is_new) {
     PlanRoom& room = *shared_memory<PlanRoom>();
     Growth& growth = room.growth;
     const auto copy = [](Growth& to, const Growth& from) {
-        if (thread_in_block() < sizeof(Growth) / sizeof(u32)) ((u32*)&to)[thread_in_block()] = ((const u32*)&from)[thread_in_block()];
+        if (thread_in_block() < sizeof(Growth) / sizeof(u32)) {
+            ((u32*)&to)[thread_in_block()] = ((const u32*)&from)[thread_in_block()];
+        }
     };
     if (is_new) {
         plant_root(tree, growth);
@@ -116,10 +126,14 @@ __device__ inline void plan(const Tree& tree, bool is_new) {
         copy(growth, *tree.own(tree.args.workspace.growth));
         __syncthreads();
         const u32 request = warp_number();
-        if (request < growth.request_count && are_few(tree, growth.request_count)) accept_best_split(tree, growth, request);
+        if (request < growth.request_count && are_few(tree, growth.request_count)) {
+            accept_best_split(tree, growth, request);
+        }
         __syncthreads();
         if (thread_in_block() == 0) growth.request_count = growth.builds = growth.clear_count = 0;
-        begin_splits(tree, room, tree.args.limits.max_splits == NONE ? take_from_stack(tree, growth) : take_from_frontier(tree, room));
+        begin_splits(
+            tree, room,
+            tree.args.limits.max_splits == NONE ? take_from_stack(tree, growth) : take_from_frontier(tree, room));
     }
     __syncthreads();
     copy(*tree.own(tree.args.workspace.growth), growth);

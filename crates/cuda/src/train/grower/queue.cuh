@@ -20,7 +20,9 @@ __device__ inline void evict(const Tree& tree, Growth& growth, u32 id) {
 __device__ inline u32 take_from_stack(const Tree& tree, Growth& growth) {
     const u32 open = growth.open_count, batch = min(open, tree.args.limits.slots / 2);
     const u32* const open_nodes = tree.own(tree.args.workspace.open_nodes);
-    for (u32 i = thread_in_block(); i + tree.args.limits.slots - batch < open; i += THREADS) evict(tree, growth, open_nodes[i]);
+    for (u32 i = thread_in_block(); i + tree.args.limits.slots - batch < open; i += THREADS) {
+        evict(tree, growth, open_nodes[i]);
+    }
     __syncthreads();
     return batch;
 }
@@ -77,7 +79,9 @@ struct Frontier {
     __device__ Entry best_entry(u32 first, u32 end, u32 stride, u32 skipped = NONE) const {
         Entry best = {0, NONE};
 #pragma unroll 1
-        for (u32 index = first; index < end; index += stride) best = best.or_later({index == skipped ? 0 : entry_gains[index], index});
+        for (u32 index = first; index < end; index += stride) {
+            best = best.or_later({index == skipped ? 0 : entry_gains[index], index});
+        }
         return best;
     }
 
@@ -165,7 +169,8 @@ __device__ inline u32 take_from_frontier(const Tree& tree, PlanRoom& room) {
 
     // Leaf-wise, children that do not exist yet will take some of the remaining splits. And even if all that
     // has been speculated is discarded, there must be nodes left for those.
-    const u32 likely = limits.is_depthwise ? splits_left : min((splits_left + 1) / 2 + limits.spare_splits, splits_left);
+    const u32 likely =
+        limits.is_depthwise ? splits_left : min((splits_left + 1) / 2 + limits.spare_splits, splits_left);
     const u32 affordable = 1 + (tree.args.trees.max_nodes - nodes) / 2 - splits_left;
     const u32 horizon = min(min(likely, affordable), limits.slots / 2);
     for (u32 id = thread_in_block(); id < nodes; id += THREADS) {

@@ -59,7 +59,7 @@ impl Shape {
             && problem.trees.width == 1
             && problem.trees.interaction_groups().len() <= u64::BITS as usize
             && columns > 0
-            && rows <= i32::MAX as usize;
+            && rows > 0;
 
         let mut leaves = (rows / problem.trees.split_config.min_rows as usize).max(2);
         if settings.max_depth > 0 {
@@ -92,10 +92,12 @@ impl Shape {
         let keeps_leaf_rows = problem.leaves_need_rows();
         let min_teams = if keeps_leaf_rows { trees } else { 1 };
         let teams = (min_teams..=capacity.trees.min(blocks)).min_by_key(round_cost)?;
+        // Some of the memory for histograms goes to the nodes and the teams' other arrays instead.
+        let slots = capacity.slots() / teams;
         Some(Self {
             blocks,
             teams,
-            slots: (capacity.slots() / teams).min(useful_slots),
+            slots: (slots - slots / 8).min(useful_slots),
             max_nodes,
             max_categories,
             max_splits,

@@ -12,10 +12,17 @@ __device__ inline void request_search(const Tree& tree, Growth& growth, u32 requ
 
     NodeStats* const stats = tree.own(args.workspace.request_stats) + request;
     *stats = {node.total, gain_params_of(growth, node), growth.root.categories};
-    u32* const columns = args.columns.is_restricted ? tree.column_set(args.columns.varies_by_node ? 1 + request : 0) : nullptr;
+    u32* const columns =
+        args.columns.is_restricted ? tree.column_set(args.columns.varies_by_node ? 1 + request : 0) : nullptr;
     tree.own(args.workspace.request_nodes)[request] = id;
-    tree.own(args.search.requests)[request] = {tree.histogram(slot), tree.histogram(sibling), tree.histogram(counts), columns,
-                                               node.rows, stats, child_key(node.key, EXTRA_TREES_STREAM), is_kept};
+    tree.own(args.search.requests)[request] = {tree.histogram(slot),
+                                               tree.histogram(sibling),
+                                               tree.histogram(counts),
+                                               columns,
+                                               node.rows,
+                                               stats,
+                                               child_key(node.key, EXTRA_TREES_STREAM),
+                                               is_kept};
 }
 
 // What a build costs in one pass, in units of `WARP` rows. See `build_histograms`.
@@ -39,7 +46,10 @@ struct WantedHistogram {
         for (u32 part = 0; part < parts(); ++part, place += size_of_part()) {
             tree.own(tree.args.workspace.builds)[place >> 32] = {{tree.row_list(depth) + start, rows, (u32)place},
                                                                  part == 0 ? pairs.lower : pairs.upper,
-                                                                 tree.histogram(slot), 32 * part, overwrites, has_small_pairs};
+                                                                 tree.histogram(slot),
+                                                                 32 * part,
+                                                                 overwrites,
+                                                                 has_small_pairs};
         }
     }
 };
@@ -55,7 +65,8 @@ __device__ inline void search_with_counts(const Tree& tree, Growth& growth, cons
     const u64 place = atomicAdd(&growth.builds, counts.size() + sums.size());
     counts.write(tree, place, job.overwrites, true);
     sums.write(tree, place + counts.size(), job.overwrites, growth.has_small_pairs);
-    request_search(tree, growth, atomicAdd(&growth.request_count, 1u), job.node, node, job.parent_slot, NONE, job.new_slot);
+    request_search(tree, growth, atomicAdd(&growth.request_count, 1u), job.node, node, job.parent_slot, NONE,
+                   job.new_slot);
     tree.release(growth, job.new_slot);
 }
 
@@ -74,8 +85,10 @@ __device__ inline void finish_split(const Tree& tree, Growth& growth, const Job&
     swap_if(right_is_smaller, smaller, larger);
     const bool searches_smaller = tree.may_split(growth, smaller), searches_larger = tree.may_split(growth, larger);
     const bool subtracts = searches_larger && job.has_parent_histogram;
-    const WantedHistogram of_smaller = histogram_of(smaller, searches_smaller || subtracts ? job.new_slot : NONE, pairs);
-    const WantedHistogram of_larger = histogram_of(larger, searches_larger && !subtracts ? job.parent_slot : NONE, pairs);
+    const WantedHistogram of_smaller =
+        histogram_of(smaller, searches_smaller || subtracts ? job.new_slot : NONE, pairs);
+    const WantedHistogram of_larger =
+        histogram_of(larger, searches_larger && !subtracts ? job.parent_slot : NONE, pairs);
 
     // Together, so that they are in flight at once.
     const u32 left_child = atomicAdd(&growth.node_count, 2u);
@@ -93,6 +106,8 @@ __device__ inline void finish_split(const Tree& tree, Growth& growth, const Job&
     if (searches_smaller) request_search(tree, growth, request, smaller_id, smaller, job.new_slot, NONE, NONE);
     else tree.release(growth, job.new_slot);
     const u32 sibling = subtracts ? job.new_slot : NONE;
-    if (searches_larger) request_search(tree, growth, request + searches_smaller, larger_id, larger, job.parent_slot, sibling, NONE);
+    if (searches_larger) {
+        request_search(tree, growth, request + searches_smaller, larger_id, larger, job.parent_slot, sibling, NONE);
+    }
     else tree.release(growth, job.parent_slot);
 }

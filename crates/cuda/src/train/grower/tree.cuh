@@ -140,5 +140,7 @@ __device__ inline void accept_best_split(const Tree& tree, Growth& growth, u32 r
     node.gain = gain;
     node.left = best.left;
     node.rule = rule;
-    if (tree.args.limits.max_splits == NONE) tree.own(tree.args.workspace.open_nodes)[atomicAdd(&growth.open_count, 1u)] = id;
+    if (tree.args.limits.max_splits == NONE) {
+        tree.own(tree.args.workspace.open_nodes)[atomicAdd(&growth.open_count, 1u)] = id;
+    }
 }

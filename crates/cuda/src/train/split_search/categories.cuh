@@ -39,7 +39,9 @@ __device__ inline BinStats sum_of_bins(const ColumnScan& scan, const u16* bins, 
 // For extremely randomised trees: one of the occupied bins.
 __device__ inline u32 random_category(const ColumnScan& scan, ByWarp& by_warp) {
     u32 occupied = 0;
-    for (u32 bin = thread_in_block(); bin < scan.column.bins; bin += THREADS) occupied += scan.stats(bin).sums.hessian > 0;
+    for (u32 bin = thread_in_block(); bin < scan.column.bins; bin += THREADS) {
+        occupied += scan.stats(bin).sums.hessian > 0;
+    }
     u32 to_skip = scan.extra_trees_draw() % max(block_reduce(occupied, Plus(), by_warp.integers), 1u);
     u32 bin = 0;
     while (bin + 1 < scan.column.bins && (scan.stats(bin).sums.hessian == 0 || to_skip-- > 0)) ++bin;
@@ -56,8 +58,9 @@ __device__ inline u32 leading_output(const ColumnScan& column_scan, ByWarp& by_w
         const ArgMax top = block_argmax(by_warp, scan.column.bins, [&](u32 bin) {
             const GradientPair sums = scan.stats(bin).sums;
             const double hessian = sums.hessian, excess = (double)sums.gradient - hessian * node_ratio;
-            return hessian > 0 ? excess * excess / (hessian + scan.output.categories.smoothing) * scan.output.score_factor
-                               : no_score();
+            return hessian > 0
+                       ? excess * excess / (hessian + scan.output.categories.smoothing) * scan.output.score_factor
+                       : no_score();
         });
         if (top.value > best.value) best = {top.value, output};
     }
@@ -172,7 +175,9 @@ __device__ inline void select_ends(const ColumnScan& scan, Shortlists& lists, u3
             sort_and_cut(lists, wanted);
 #pragma unroll
             for (u32 end = 0; end < 2; ++end) {
-                if (lists.counts[end] == wanted) to_beat[end] = {lists.keys[end][wanted - 1], lists.bins[end][wanted - 1]};
+                if (lists.counts[end] == wanted) {
+                    to_beat[end] = {lists.keys[end][wanted - 1], lists.bins[end][wanted - 1]};
+                }
             }
             __syncthreads();
         });
@@ -185,12 +190,15 @@ __device__ inline void select_ends(const ColumnScan& scan, Shortlists& lists, u3
     }
 }
 
-__device__ inline void scan_categories(const Search& search, u32 request_index, u32 categorical_index, CategoryRoom& room) {
+__device__ inline void scan_categories(const Search& search, u32 request_index, u32 categorical_index,
+                                       CategoryRoom& room) {
     const NodeRequest request = search.requests[request_index];
     const ColumnScan scan = {search, request, request_index, search.categorical_ids[categorical_index]};
     // A column that this node may not use is subtracted too, if a later node may need it.
     if (scan.is_allowed() || (request.is_read_later && has_column(search.tree_columns, scan.id))) {
-        for (u32 output = 0; output < scan.tree_width(); ++output) subtract_and_stage<THREADS>(scan.of_output(output), nullptr, false);
+        for (u32 output = 0; output < scan.tree_width(); ++output) {
+            subtract_and_stage<THREADS>(scan.of_output(output), nullptr, false);
+        }
     }
     __syncthreads();
     if (!scan.is_allowed()) {
@@ -236,7 +244,8 @@ __device__ inline void scan_categories(const Search& search, u32 request_index, 
     const ArgMax single = best_of_block(room.by_warp, own);
 
     // A set has at most half of the ordered categories. Those with the lowest ratios are tried first.
-    u32 max_size = has_many ? min((block_reduce(ordered, Plus(), room.by_warp.integers) + 1) / 2, search.max_categories) : 0;
+    u32 max_size =
+        has_many ? min((block_reduce(ordered, Plus(), room.by_warp.integers) + 1) / 2, search.max_categories) : 0;
     if (is_random && max_size > 0) max_size = 1 + (scan.extra_trees_draw() >> 32) % max_size;
     u16* const lowest = category_lists_of(search, request_index, categorical_index);
     u16* const highest = lowest + search.max_categories;
@@ -256,6 +265,8 @@ __device__ inline void scan_categories(const Search& search, u32 request_index, 
     const u32 size = is_several ? several.index % max_size + 1 : single.index != NONE;
     if (!is_several) lowest[0] = single.index;
     for (u32 i = 0; is_several && several.index >= max_size && i < size; ++i) lowest[i] = highest[i];
-    scan.result() = {is_several ? several.value : single.value, sum_of_bins(scan, lowest, size).sums, {scan.id, size, 0},
+    scan.result() = {is_several ? several.value : single.value,
+                     sum_of_bins(scan, lowest, size).sums,
+                     {scan.id, size, 0},
                      scan.missing().sums.hessian > 0};
 }

@@ -45,7 +45,9 @@ struct ColumnScan {
     __device__ bool is_allowed() const { return has_column(request.allowed_columns, id); }
 
     // Where the column's best split goes.
-    __device__ BestSplit& result() const { return search.best_by_column[(u64)request_index * search.column_count + id]; }
+    __device__ BestSplit& result() const {
+        return search.best_by_column[(u64)request_index * search.column_count + id];
+    }
 
     // The random number from which extremely randomised trees choose this column's split.
     __device__ u64 extra_trees_draw() const { return random_draw(request.extra_trees_key, id); }
@@ -84,7 +86,8 @@ struct ColumnScan {
 
     // The score once every output has been added.
     __device__ double final_score(const PartialScore& sum) const {
-        const bool is_too_light = HAS_VECTOR_LEAVES && min(sum.left_hessian, sum.right_hessian) < search.min_mean_hessian;
+        const bool is_too_light =
+            HAS_VECTOR_LEAVES && min(sum.left_hessian, sum.right_hessian) < search.min_mean_hessian;
         return is_too_light ? no_score() : sum.score;
     }
 };

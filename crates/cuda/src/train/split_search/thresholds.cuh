@@ -16,7 +16,8 @@ struct Segment {
         for (u32 bin = start; bin < end; ++bin) own = own + scan.stats(bin);
         BinStats inclusive = own;
         for (u32 distance = 1; distance < WARP; distance *= 2) {
-            const BinStats earlier = shuffle_fields(inclusive, [&](i64 field) { return from_lane_below(distance, field); });
+            const BinStats earlier =
+                shuffle_fields(inclusive, [&](i64 field) { return from_lane_below(distance, field); });
             if (lane >= distance) inclusive = inclusive + earlier;
         }
         // A sparse column's zeros are in no cell. They are whatever the node has beyond its cells.
@@ -98,14 +99,16 @@ __device__ inline BestSplit best_in_staged_segment(u32 id, const Column& column,
     u32 occupied = 0;
 #pragma unroll
     for (u32 step = 0; step < STAGED_BINS / WARP; ++step) {
-        const GradientPair sums = step < length && start + step < column.value_bins ? sums_of(start + step) : GradientPair{};
+        const GradientPair sums =
+            step < length && start + step < column.value_bins ? sums_of(start + step) : GradientPair{};
         own = own + sums;
         occupied |= (sums.hessian != 0) << step;
     }
     GradientPair inclusive = own;
 #pragma unroll
     for (u32 distance = 1; distance < WARP; distance *= 2) {
-        const GradientPair earlier = {from_lane_below(distance, inclusive.gradient), from_lane_below(distance, inclusive.hessian)};
+        const GradientPair earlier = {from_lane_below(distance, inclusive.gradient),
+                                      from_lane_below(distance, inclusive.hessian)};
         if (lane >= distance) inclusive = inclusive + earlier;
     }
     GradientPair left = inclusive - own;
@@ -149,7 +152,9 @@ __device__ inline void scan_thresholds(const Search& search, u32 request_index, 
     // A column that this node may not use is subtracted too, if a later node may need it.
     const bool is_allowed = scan.is_allowed();
     if (is_allowed || (request.sibling && request.is_read_later && has_column(search.tree_columns, id))) {
-        for (u32 output = 0; output < scan.tree_width(); ++output) subtract_and_stage<WARP>(scan.of_output(output), room, is_staged);
+        for (u32 output = 0; output < scan.tree_width(); ++output) {
+            subtract_and_stage<WARP>(scan.of_output(output), room, is_staged);
+        }
     }
     warp_sync();
     const bool is_usual = is_staged && !request.counts && !search.extra_trees;
