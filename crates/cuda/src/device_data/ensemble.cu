@@ -109,7 +109,8 @@ KERNEL(StartMargins) {
     const u64 row = thread_number();
     if (row >= margins.rows) return;
     for (u32 output = 0; output < margins.outputs; ++output) {
-        margins.values[output * margins.rows + row] = starting_margin(margins, args.intercepts, args.offsets, output, row);
+        margins.values[output * margins.rows + row] =
+            starting_margin(margins, args.intercepts, args.offsets, output, row);
     }
 }
 

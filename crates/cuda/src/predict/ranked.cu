@@ -9,7 +9,9 @@ constexpr u32 TREES_IN_STEP = IS_STAGED ? 1 : 4;
 // With more slots for a warp, it reads fewer cache lines of a row-major table, but more of thresholds.
 constexpr u32 SLOTS_PER_WARP = IS_STAGED ? 2 : 4;
 
-__device__ inline u32 tile_rows_of(const WalkRankedTrees& args) { return IS_STAGED ? STAGED_TILE_ROWS : args.tile_rows; }
+__device__ inline u32 tile_rows_of(const WalkRankedTrees& args) {
+    return IS_STAGED ? STAGED_TILE_ROWS : args.tile_rows;
+}
 
 // Rows beyond the table's last repeat it.
 __device__ inline void read_quad(const FeatureValues& table, u32 value_slot, u32 first_row, Value (&values)[QUAD]) {
@@ -145,7 +147,9 @@ struct Walker {
         for (u32 t = 0; t < TREES_IN_STEP; ++t) {
             // Staged trees are taken one at a time, and so never overshoot.
             const bool exists = IS_STAGED || first_tree + t < view.stage.end_tree;
-            for (u32 r = 0; r < ROWS_IN_STEP; ++r) leaves[t][r] = exists ? view.values[value_offsets[t] + at[t][r]] : -0.0;
+            for (u32 r = 0; r < ROWS_IN_STEP; ++r) {
+                leaves[t][r] = exists ? view.values[value_offsets[t] + at[t][r]] : -0.0;
+            }
         }
     }
 

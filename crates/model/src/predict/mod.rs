@@ -1,4 +1,4 @@
-//! Prediction on the CPU.
+//! Prediction on the CPU, and the forms of the trees that GPUs share with it.
 //!
 //! A [`PredictRequest`] is a table that has been checked against the model. Many rows are scored
 //! with [`bitset`] operations, a few by walking the [`flat`] ensemble, and single rows by a
