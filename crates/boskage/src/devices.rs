@@ -59,7 +59,10 @@ pub(crate) fn backend<'a>(
 ) -> Result<Box<dyn Backend + 'a>> {
     let gpu_tuning = GpuTuning { concurrent_fits, ..GpuTuning::default() };
     Ok(match device {
-        Device::Cpu => Box::new(CpuBackend::new(Arc::clone(problem), Tuning::default())?),
+        Device::Cpu => {
+            let tuning = Tuning { concurrent_fits, ..Tuning::default() };
+            Box::new(CpuBackend::new(Arc::clone(problem), tuning)?)
+        }
         Device::Cuda(gpu) => Box::new(CudaBackend::new(Arc::clone(problem), gpu, gpu_tuning)?),
         Device::Spread { .. } => {
             let gpus = device.gpus();

@@ -43,11 +43,19 @@ pub struct Tuning {
     /// The maximum number of codes in a bundle of features.
     pub max_codes: Option<usize>,
     pub capacity: Option<Capacity>,
+    /// How many fits train on the same table at once, as the folds of a cross-validation do.
+    pub concurrent_fits: usize,
 }
 
 impl Default for Tuning {
     fn default() -> Self {
-        Self { simd: Simd::best(), block_rows: None, max_codes: None, capacity: None }
+        Self {
+            simd: Simd::best(),
+            block_rows: None,
+            max_codes: None,
+            capacity: None,
+            concurrent_fits: 1,
+        }
     }
 }
 
@@ -131,7 +139,7 @@ fn bin_training_table(problem: &Problem<'_>, tuning: Tuning) -> Result<Arc<BinMa
         },
     )?;
     // Tiles that serve every tree are filled now, so that later checks of the free memory count them.
-    if !copies_samples(problem) {
+    if !copies_samples(problem, tuning) {
         bin_matrix.byte_tiles(table, None)?;
     }
     Ok(bin_matrix)
@@ -147,9 +155,13 @@ fn raw_table<'p>(problem: &'p Problem<'_>, blocks: RowBlocks) -> RawTable<'p> {
     }
 }
 
-/// Whether each tree gets tiles of just its own columns.
-fn copies_samples(problem: &Problem<'_>) -> bool {
+/// Whether each tree gets tiles of just its own columns. Concurrent fits share those only while they are
+/// at the same tree, so with several trees in a round they would each take the memory for a copy.
+fn copies_samples(problem: &Problem<'_>, tuning: Tuning) -> bool {
+    let has_one_tree_per_round =
+        problem.outputs() == problem.trees.width && problem.settings.num_parallel_tree == 1;
     problem.settings.colsample_bytree <= MAX_COPIED_SAMPLE
+        && (tuning.concurrent_fits == 1 || has_one_tree_per_round)
 }
 
 /// The threads for a step that takes about so many nanoseconds for each training row.
@@ -251,7 +263,12 @@ impl TreeBackend for CpuBackend<'_> {
 
     fn begin_trees(&mut self, roots: &[Root]) -> Result<()> {
         let table = raw_table(&self.problem, self.bin_matrix.blocks);
-        self.plans.begin_trees(&self.bin_matrix, table, roots, copies_samples(&self.problem))?;
+        self.plans.begin_trees(
+            &self.bin_matrix,
+            table,
+            roots,
+            copies_samples(&self.problem, self.tuning),
+        )?;
         let begin = |block: &mut BlockState| block.partition.begin_trees(roots.len());
         let nanoseconds = 0.1 * (roots.len() * table.blocks.rows) as f64;
         table.thread_pool.for_work(nanoseconds).map(&mut self.blocks, begin).map(drop)
@@ -345,7 +362,7 @@ impl ScoreBackend for CpuBackend<'_> {
             )
         };
         threads_for(&self.problem, 2).map(&mut self.blocks, add)?;
-        if copies_samples(&self.problem) {
+        if copies_samples(&self.problem, self.tuning) {
             // Other folds may reuse the memory of these trees' tiles.
             self.plans = TreePlans::default();
         }

@@ -114,6 +114,7 @@ fn blocks_bundles_batches_and_kept_histograms_change_nothing() {
             block_rows: Some(rng.choose(&[16, 296])),
             max_codes: Some(rng.choose(&[0, 30, 256])),
             capacity: Some(capacity),
+            concurrent_fits: rng.choose(&[1, 5]),
             ..Tuning::default()
         };
         let outcome = train(&case, Hardware::Cpu { threads: 2, tuning });

@@ -154,6 +154,7 @@ fn cut_into_tiles<'a>(
 
     let mut tile_tasks = Vec::with_capacity(tasks.len() * tiles);
     for (index, task) in tasks.iter().enumerate() {
+        #[expect(clippy::needless_range_loop, reason = "it indexes the tiles of two slots")]
         for tile_index in 0..tiles {
             let mut take =
                 |node: &NodeHistogram| std::mem::take(&mut kept[node.slot.0][tile_index]);

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use boskage_data::{FeatureLocation, Features, Levels, Schema, Table, UnknownCategory};
-use boskage_math::RandomKey;
+use boskage_math::{CACHE_LINE, RandomKey};
 use boskage_runtime::{PerThread, Result, ThreadPool, chunk_ranges};
 
 use super::{Dataset, memory};
@@ -92,7 +92,11 @@ fn hash_buffers(buffers: &[&[u8]], thread_pool: &ThreadPool) -> Result<u64> {
 /// Mixes each 16 bytes with their position, and adds up the results. No multiplication depends on the
 /// previous one, so the processor overlaps them.
 fn hash_bytes(key: RandomKey, bytes: &[u8]) -> u64 {
+    /// A core fetches several distant parts of memory side by side faster than it does one.
+    const STREAMS: usize = 4;
     let (blocks, tail) = bytes.as_chunks::<16>();
+    let (lines, _) = blocks.as_chunks::<{ CACHE_LINE / 16 }>();
+    let lines_per_stream = lines.len() / STREAMS;
     let mut padded_tail = [0; 16];
     padded_tail[..tail.len()].copy_from_slice(tail);
     let (mut position, step) = (key.draw(0), key.draw(1) | 1);
@@ -103,7 +107,12 @@ fn hash_bytes(key: RandomKey, bytes: &[u8]) -> u64 {
         position = position.wrapping_add(step);
         hash = hash.wrapping_add(folded_multiply(low ^ position, high ^ key.bits()));
     };
-    blocks.iter().for_each(&mut add);
+    for line in 0..lines_per_stream {
+        for stream in 0..STREAMS {
+            lines[stream * lines_per_stream + line].iter().for_each(&mut add);
+        }
+    }
+    blocks[STREAMS * lines_per_stream * (CACHE_LINE / 16)..].iter().for_each(&mut add);
     add(&padded_tail);
     hash
 }
@@ -134,7 +143,7 @@ mod tests {
 
     #[test]
     fn flipping_any_bit_or_swapping_blocks_changes_the_checksum() {
-        let bytes = Vec::from_iter(0..37u8);
+        let bytes = Vec::from_iter((0..613u32).map(|index| (index * index / 7) as u8));
         let mut seen = HashSet::from([hash_bytes(KEY, &bytes)]);
         for bit in 0..8 * bytes.len() {
             let mut edited = bytes.clone();

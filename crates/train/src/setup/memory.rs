@@ -104,9 +104,10 @@ pub(crate) fn ensure_for_rounds(problem: &Problem<'_>, fits: usize) -> Result<()
     let per_fit = rows * (ROW_LIST_BYTES + F64_BYTES * numbers_per_row)
         + kept_histograms(problem)
         + validation_bins(problem);
-    let per_running_fit = sampled_tiles(problem) + temporary_row_copies(problem);
     let running_fits = fits.min(problem.context.thread_pool.count());
-    let temporary = histograms_being_built(problem) + running_fits * per_running_fit;
+    let temporary = histograms_being_built(problem)
+        + sampled_tiles(problem)
+        + running_fits * temporary_row_copies(problem);
     let bytes = per_fit.saturating_mul(fits).saturating_add(temporary);
     ensure_memory(bytes, format_args!("growing trees on {rows} rows"))
 }
