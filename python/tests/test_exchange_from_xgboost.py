@@ -140,6 +140,25 @@ def test_categories_are_matched_by_name(max_cat_to_onehot):
     assert_can_keep_learning(booster, plain, -y)
 
 
+@pytest.mark.parametrize("key", ["values", "utf8_bytes"])
+@pytest.mark.parametrize("last_name", ["zug", "zürich"])
+def test_the_bytes_of_names_may_be_stored_as_before_or_since_xgboost_3_5(key, last_name, tmp_path):
+    x = pd.DataFrame({"town": pd.Categorical(["aarau", "bern", last_name] * 20)})
+    booster = bk.train({"min_child_samples": 1}, bk.Dataset(x, x["town"].cat.codes), 3)
+    path = tmp_path / "model.json"
+    booster.save(path, format="xgboost")
+    document = json.loads(path.read_text())
+    (names,) = document["learner"]["gradient_booster"]["model"]["cats"]["enc"]
+    assert ("utf8_bytes" in names) == last_name.isascii()
+
+    names.pop("utf8_bytes", None)
+    signed = names.pop("values")
+    names[key] = signed if key == "values" else [byte % 256 for byte in signed]
+    path.write_text(json.dumps(document))
+    assert len(set(booster.predict(x))) == 3
+    np.testing.assert_allclose(bk.load(path).predict(x), booster.predict(x), atol=1e-6)
+
+
 @since_xgboost(3, 4)
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "uint16", "int32", "uint32", "uint64"])
 def test_categories_may_be_integers_of_any_type(dtype):

@@ -23,7 +23,8 @@ pub(super) fn read(dictionary: &Dictionary) -> Result<Vec<Level>> {
         };
         return Ok(dictionary.values.iter().map(|&value| Level::from(value & mask)).collect());
     };
-    let bytes = Vec::from_iter(dictionary.values.iter().map(|&byte| byte as u8));
+    let signed_bytes = || dictionary.values.iter().map(|&byte| byte as u8).collect();
+    let bytes: Vec<u8> = dictionary.utf8_bytes.clone().unwrap_or_else(signed_bytes);
     ensure!(
         offsets.is_sorted() && offsets.last().is_none_or(|&end| end <= bytes.len()),
         ModelFile,
@@ -56,10 +57,24 @@ pub(super) fn write(file_codes: &[Option<FileCodes>], schema: &Schema) -> Result
         categories.sorted_idx.extend(order);
         categories.feature_segments.push(categories.sorted_idx.len());
     }
+    add_utf8_bytes(&mut categories);
     Ok(categories)
 }
 
-/// Also returns the codes sorted by name. XGBoost compares bytes as signed.
+/// XGBoost 3.5 warns of strings that have only `values`, and earlier releases read nothing else, so a file
+/// has both. But 3.5 then takes `sorted_idx` to compare bytes as unsigned, which is right only for ASCII.
+/// With any other name the file keeps to `values`, and 3.5 sorts the names again.
+fn add_utf8_bytes(categories: &mut Categories) {
+    let mut strings =
+        Vec::from_iter(categories.enc.iter_mut().filter(|names| names.offsets.is_some()));
+    if strings.iter().all(|names| names.values.iter().all(|&byte| byte >= 0)) {
+        for names in &mut strings {
+            names.utf8_bytes = Some(names.values.iter().map(|&byte| byte as u8).collect());
+        }
+    }
+}
+
+/// Also returns the codes sorted by name. XGBoost before 3.5 compares bytes as signed.
 fn encode_strings(names: &[Level]) -> Option<(Dictionary, Vec<usize>)> {
     let mut offsets = if names.is_empty() { Vec::new() } else { vec![0] };
     let mut values = Vec::new();
@@ -69,7 +84,10 @@ fn encode_strings(names: &[Level]) -> Option<(Dictionary, Vec<usize>)> {
     }
     let mut order = Vec::from_iter(0..names.len());
     order.sort_by_key(|&code| &values[offsets[code]..offsets[code + 1]]);
-    Some((Dictionary { offsets: Some(offsets), number_type: None, values }, order))
+    Some((
+        Dictionary { offsets: Some(offsets), number_type: None, values, utf8_bytes: None },
+        order,
+    ))
 }
 
 /// Our categories are sorted already, so the codes sorted by name are 0, 1, 2 and so on.
@@ -79,6 +97,7 @@ fn encode_integers(names: &[Level]) -> Option<(Dictionary, Vec<usize>)> {
         _ => None,
     };
     let values = names.iter().map(integer).collect::<Option<_>>()?;
-    let dictionary = Dictionary { offsets: None, number_type: Some(INT64), values };
+    let dictionary =
+        Dictionary { offsets: None, number_type: Some(INT64), values, utf8_bytes: None };
     Some((dictionary, (0..names.len()).collect()))
 }

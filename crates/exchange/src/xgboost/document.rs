@@ -98,7 +98,12 @@ pub(super) struct Dictionary {
     pub offsets: Option<Vec<usize>>,
     #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
     pub number_type: Option<u8>,
+    /// The integers or, before XGBoost 3.5, the strings' bytes as signed numbers.
+    #[serde(default)]
     pub values: Vec<i64>,
+    /// The strings' bytes, since XGBoost 3.5.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub utf8_bytes: Option<Vec<u8>>,
 }
 
 /// Parallel arrays with an entry for each node, except for `categories*` and `leaf_weights`.
