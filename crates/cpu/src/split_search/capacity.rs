@@ -23,8 +23,8 @@ pub(crate) fn capacity(bin_matrix: &BinMatrix, problem: &Problem<'_>) -> Capacit
     let kept_bytes = MIN_KEPT_BYTES.max(bin_matrix.dense_bytes() / 4);
     // Large batches pay, because nodes that are split together share the columns that they read. But under
     // a limit on the leaves, they also hold more splits that are discarded.
-    let suitable_splits =
-        if problem.settings.max_leaves > 0 { SPECULATIVE_SPLITS } else { BATCH_BYTES / node_bytes };
+    let max_splits = if problem.settings.max_leaves > 0 { SPECULATIVE_SPLITS } else { MAX_SPLITS };
+    let suitable_splits = (BATCH_BYTES / node_bytes).min(max_splits);
     Capacity {
         trees: trees_together(problem),
         splits: suitable_splits.max(splits_to_fill_threads).min(MAX_SPLITS),

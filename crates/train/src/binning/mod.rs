@@ -45,7 +45,7 @@ pub use self::finder::BinFinder;
 pub(crate) use self::fit::BinningConfig;
 pub(crate) use self::rare_categories::RareCategoryRule;
 use self::rare_categories::RareCategoryStats;
-pub(crate) use self::sample::{CELLS_PER_BATCH, FULL_SAMPLE_ROWS};
+pub(crate) use self::sample::FULL_SAMPLE_ROWS;
 
 /// The bins of all the columns of a training table. They are the same on every shard.
 #[derive(Debug)]

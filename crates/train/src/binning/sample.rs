@@ -19,8 +19,6 @@ const SAMPLE_KEY: RandomKey = RandomKey::new(0xb125);
 const MAX_WEIGHT_EXPONENT: i32 = 20;
 /// The rows in one task, and between two checks for an interrupt.
 const ROWS_PER_CHUNK: usize = 1 << 18;
-/// The sampled values that one task aims to hold at once.
-pub(crate) const CELLS_PER_BATCH: usize = 3 << 18;
 
 /// One shard's rows, with the means to process them.
 #[derive(Clone, Copy)]
@@ -105,9 +103,8 @@ impl<'a> Sample<'a> {
             // Every task reads each sparse row in full, so there should be few tasks.
             two_per_thread
         } else {
-            // Adjacent columns share a cache line, but each takes memory until its batch is done.
-            let fit_in_memory = (CELLS_PER_BATCH / self.rows.len().max(1)).clamp(8, 32);
-            two_per_thread.div_ceil(4).min(fit_in_memory)
+            // Eight adjacent columns share a cache line. More would only take more memory.
+            two_per_thread.div_ceil(4).min(8)
         }
     }
 

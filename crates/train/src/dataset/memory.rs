@@ -5,7 +5,7 @@ use boskage_data::Table;
 use boskage_runtime::{Result, ThreadPool, ensure_memory};
 
 use super::Dataset;
-use crate::binning::{CELLS_PER_BATCH, FULL_SAMPLE_ROWS};
+use crate::binning::FULL_SAMPLE_ROWS;
 
 pub(crate) const F64_BYTES: usize = size_of::<f64>();
 
@@ -29,11 +29,11 @@ pub(crate) fn binning_bytes(table: &Table<'_>, max_bin: usize, thread_pool: &Thr
     let (rows, columns, cells) = (table.rows(), table.columns(), table.stored_cells());
     let sampled_rows = rows.min(FULL_SAMPLE_ROWS as usize);
     let sampled_cells = (cells as f64 * sampled_rows as f64 / rows.max(1) as f64) as usize;
-    // Sparse columns keep their value counts to the end. Each thread counts a few dense ones at a time.
+    // Sparse columns keep their value counts to the end. Each thread counts up to 8 dense ones at a time.
     let counted_cells = if is_sparse(table) {
         sampled_cells
     } else {
-        sampled_cells.min(thread_pool.count() * (8 * sampled_rows).max(CELLS_PER_BATCH / 2))
+        sampled_cells.min(8 * thread_pool.count() * sampled_rows)
     };
     let edges = cells.min(columns.saturating_mul(max_bin));
     // A counted cell takes a sort key, a value and a count. Checking a column that looks constant takes
