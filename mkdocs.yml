@@ -9,6 +9,7 @@ nav:
       - Using Boskage from Rust: rust.md
   - How-to guides:
       - Training in Python: training.md
+      - Time, groups, dates and text: raw-tables.md
       - Early stopping and cross-validation: early-stopping.md
       - Tuning: tuning.md
       - Custom objectives, metrics and callbacks: custom.md

@@ -3,6 +3,7 @@
 
     serving.py batch [--device cuda [--resident]] [--threads N] [MODEL ...]    nanoseconds per row
     serving.py row [MODEL ...]                                                 microseconds per call
+    serving.py raw                                                             the same, with a date and text
 
 Boskage trains each model and exports it, so XGBoost, hessboost and LightGBM evaluate the same trees, and
 their predictions are checked against Boskage's. The sparse model is trained by XGBoost and imported. bonsai
@@ -221,6 +222,32 @@ def time_libraries(model: Model, args: argparse.Namespace) -> dict[str, float]:
     return {library: time_batch(predict, batch) for library, predict in predictors.items()}
 
 
+def time_raw_rows() -> None:
+    """No other library takes such a row. The model has the default settings."""
+    from raw_tables import strikes
+
+    table = strikes()
+    x = table.frame.dropna(subset=["date", "remarks"])
+    y = x.pop(table.target)
+    booster = boskage.Classifier().fit(x, y).booster_
+    rows = x.astype(object).where(x.notna(), None).to_dict("records")[:SINGLE_ROW_CALLS]
+    words = np.mean([len(row["remarks"].split()) for row in rows])
+    print(f"{booster.rounds} trees, {x.shape[1]} columns, {words:.0f} words in a row")
+    print_header(["The date is", "Boskage"])
+    for name, convert in {
+        "a datetime": lambda date: date.to_pydatetime(),
+        "a string": lambda date: date.isoformat(),
+    }.items():
+        given = [row | {"date": convert(row["date"])} for row in rows]
+        seconds = best_of_three(partial(predict_each, booster, given))
+        print_row([name, format_time(seconds * 1e6 / len(rows))])
+
+
+def predict_each(booster: boskage.Booster, rows: list[dict[str, Any]]) -> None:
+    for row in rows:
+        booster.predict(row)
+
+
 def format_time(time: float | None) -> str:
     if time is None:
         return "-"
@@ -229,12 +256,14 @@ def format_time(time: float | None) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("kind", choices=["batch", "row"])
+    parser.add_argument("kind", choices=["batch", "row", "raw"])
     parser.add_argument("models", nargs="*", metavar="MODEL", help=", ".join(MODELS))
     parser.add_argument("--device", choices=BATCH_ROWS, default="cpu")
     parser.add_argument("--resident", action="store_true", help="put the rows on the GPU beforehand")
     parser.add_argument("--threads", type=int, help="hessboost reads RAYON_NUM_THREADS instead")
     args = parser.parse_intermixed_args()
+    if args.kind == "raw":
+        return time_raw_rows()
     args.threads = args.threads or (1 if args.kind == "row" else os.cpu_count())
 
     libraries = ["Boskage", "XGBoost"]

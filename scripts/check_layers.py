@@ -32,6 +32,7 @@ MODULES = {
         "fixed_point",
         "sort",
         "binning",
+        "derive",
         "dataset",
         "objective",
         "metric",

@@ -14,7 +14,10 @@ PARAMETERS = _native.parameters()
 # In Python, these parameters also take functions.
 TAKE_FUNCTIONS = ("objective", "metric", "learning_rate")
 # The default of every other parameter of an estimator is None, which means unset.
-ESTIMATOR_DEFAULTS = {"validation_fraction": _native.DEFAULT_VALIDATION_FRACTION}
+ESTIMATOR_DEFAULTS = {
+    "validation_fraction": _native.DEFAULT_VALIDATION_FRACTION,
+    **dict.fromkeys(["time_column", "calendar", "text"], '"auto"'),
+}
 
 CONSTRUCTOR_TEMPLATE = '''\
 """The estimators' constructor. Written by scripts/generate.py from the table of parameters."""
@@ -65,7 +68,9 @@ These are the defaults of `train` and `cv`. The estimators and the command
 def annotation(parameter: "_native.ParameterFacts") -> str:
     """The Python type of a parameter, from the words that describe its values."""
     domain = parameter["domain"]
-    if parameter["name"] in TAKE_FUNCTIONS or " list " in domain or " mapping " in domain:
+    if parameter["name"] in TAKE_FUNCTIONS or any(
+        word in domain for word in (" list ", " mapping ", " column")
+    ):
         return "Any"
     if domain == "true or false":
         return "bool | None"

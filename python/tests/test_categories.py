@@ -119,17 +119,6 @@ def test_categories_match_across_numeric_types():
 
 
 @pytest.mark.parametrize(
-    ("format_value", "kind"),
-    [("${},000".format, "numbers"), ("{}-02-01".format, "dates")],
-    ids=["money", "dates"],
-)
-def test_text_that_the_command_would_parse_gives_a_warning(format_value, kind):
-    first = 1990 if kind == "dates" else 1
-    with pytest.warns(UserWarning, match=f"'x' holds {kind} as text"):
-        fit({"x": [format_value(first + n) for n in range(30)]}, np.arange(30))
-
-
-@pytest.mark.parametrize(
     "make_rows", [dict, lambda **row: pd.DataFrame([row, row])], ids=["one row", "table"]
 )
 def test_a_category_that_differs_only_in_case_or_spaces_gives_a_warning(make_rows):
@@ -169,13 +158,6 @@ def test_numbers_passed_to_the_missing_flag_are_missing_in_every_container(tmp_p
     assert (
         len({bk.train({}, data, 2, init_model=booster).to_bytes() for data in (with_sentinel, with_nan)}) == 1
     )
-
-
-def test_numbers_stored_as_text_give_a_warning_unless_they_are_listed_as_categorical(rng):
-    x = {"price": rng.normal(size=50).astype(str)}
-    with pytest.warns(UserWarning, match="'price' holds numbers as text.*to numbers, as pandas.to_numeric"):
-        unlisted = fit(x, np.arange(50))
-    assert fit(x, np.arange(50), categorical="price").to_bytes() == unlisted.to_bytes()
 
 
 def test_a_category_that_pandas_reads_as_missing_gives_a_warning(tmp_path):

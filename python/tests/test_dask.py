@@ -15,6 +15,7 @@ from clusters import FEATURES, PROBLEMS, ROWS, SAMPLING, arguments, sorted_frame
 from dask_clusters import addresses, frame_of, local_client, spread_array, spread_frame
 from distributed import get_worker, wait
 from docstrings import check_examples, examples_in
+from made_up_tables import raw_orders
 from sklearn.base import clone
 
 import boskage as bk
@@ -234,10 +235,23 @@ def test_two_fits_share_the_workers(client, frame):
 
 
 def test_the_workers_warnings_reach_the_client_once(client, frame):
-    X = frame[FEATURES].assign(digits=frame.a.astype(str))
-    with pytest.warns(UserWarning, match="holds numbers as text") as caught:
-        bkd.train(client, {}, X, frame.amount, 1)
-    assert sum("numbers as text" in str(warning.message) for warning in caught) == 1
+    with pytest.warns(UserWarning, match="drop_rate has no effect") as caught:
+        bkd.train(client, {"drop_rate": 0.5}, frame[FEATURES], frame.amount, 1)
+    assert sum("drop_rate" in str(warning.message) for warning in caught) == 1
+
+
+@pytest.mark.parametrize("groups", ["none", "column", "argument"])
+def test_a_raw_table_gives_the_model_of_one_process(client, groups):
+    whole = raw_orders(ROWS)
+    parts, names = spread_frame(client, whole), list(whole.columns[:-1])
+    params = {"max_depth": 3, "learning_rate": 0.3, "group_column": "shop" if groups == "column" else None}
+    distributed, local = (
+        estimator(**params).fit(rows[names], rows.y, group=rows.shop if groups == "argument" else None)
+        for estimator, rows in [(bkd.Regressor, parts), (bk.Regressor, whole)]
+    )
+    assert distributed.booster_.to_bytes() == local.booster_.to_bytes()
+    assert {"weekday(leaves)", 'review has "stale"'} <= set(local.booster_.derived_feature_names)
+    np.testing.assert_array_equal(distributed.predict(parts[names]).compute(), local.predict(whole[names]))
 
 
 @pytest.mark.parametrize("output", ["value", "margin", "leaf"])

@@ -28,7 +28,7 @@ import boskage as bk
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # A newcomer pastes from these pages first, so they must do their own imports.
-SELF_CONTAINED_PAGES = {"README.md", "index.md"}
+SELF_CONTAINED_PAGES = {"README.md", "index.md", "raw-tables.md"}
 SKIPPED_LANGUAGES = {"c", "proto", "rust", "toml"}
 # No other command may run, so that a forgotten "not run" comment cannot start an install or a benchmark.
 ALLOWED_COMMANDS = {"awk", "boskage"}

@@ -145,7 +145,7 @@ def test_bad_tables(x, options, message):
     [
         (FRAME.rename(columns={"age": "Age"}), 'lacks .*: "age"; did you mean "Age"'),
         (np.zeros((1, 3)), "3 columns, but the model was trained on 2"),
-        (FRAME.assign(age=list("1234")), '"age", row 0: it holds "1", but the model was trained on numbers'),
+        (FRAME.assign(age=list("1b34")), '"age", row 1: it holds "b", but the model was trained on numbers'),
         (
             FRAME.assign(city=[0, 1, 0, 1]),
             '"city", row 0: it holds 0, which is a number, but the model\'s categories',

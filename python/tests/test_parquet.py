@@ -221,7 +221,9 @@ def test_a_folder_is_one_table_with_the_columns_of_its_partitions():
     assert copied_cells("sales", "town") == ["a b/c=é%", "Oslo", ""]
 
     output_of("train sales --target y --output model.bsk --n-estimators 3")
-    assert Path("model.bsk").read_bytes() == bk.train({}, bk.Dataset(frame, Y), 3).to_bytes()
+    assert (
+        Path("model.bsk").read_bytes() == bk.train({"calendar": "auto"}, bk.Dataset(frame, Y), 3).to_bytes()
+    )
 
 
 def test_a_partition_column_is_read_as_the_type_that_the_model_expects():
@@ -249,7 +251,9 @@ def test_the_files_of_a_folder_may_differ_in_their_columns_and_types():
     )
     whole = {"x": [1, None, 2.5], "town": [None, "Oslo", "Lima"], "at": [noon.replace(hour=0), noon, None]}
     output_of("train rows --target y --output model.bsk --n-estimators 3")
-    assert Path("model.bsk").read_bytes() == bk.train({}, bk.Dataset(whole, Y), 3).to_bytes()
+    assert (
+        Path("model.bsk").read_bytes() == bk.train({"calendar": "auto"}, bk.Dataset(whole, Y), 3).to_bytes()
+    )
     assert binned_file("rows") == binned(whole)
 
     write_parts({"rows/4.parquet": {"x": ["many"], "y": [np.nan]}})

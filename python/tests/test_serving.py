@@ -100,7 +100,7 @@ def test_a_time_in_a_row_may_be_an_object_or_iso_text(times):
 @pytest.mark.parametrize(
     ("zone", "text", "cause"),
     [
-        (None, "02/11/2024", 'row 0: it holds "02/11/2024".*ISO 8601'),
+        (None, "02/11/2024", 'row 0: .*"02/11/2024" is ambiguous.*ISO 8601'),
         (None, "2024-03-01T00:00:00Z", "its times have a zone"),
         ("UTC", "2024-03-01", "its times have no zone"),
     ],

@@ -18,6 +18,7 @@ import pytest
 from clusters import CUTS, FEATURES, PROBLEMS, SAMPLING, arguments, signal_sender, sorted_frame, squared_error
 from docstrings import check_examples, examples_in
 from fitting import PLAIN
+from made_up_tables import raw_orders
 from pyspark import TaskContext, cloudpickle
 from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml.evaluation import BinaryClassificationEvaluator, MulticlassClassificationEvaluator
@@ -88,6 +89,20 @@ def test_an_estimator_chooses_as_that_of_one_process_does(rows):
     distributed = regressor(n_estimators=None, learning_rate=0.4).fit(rows)
     local = bk.Regressor(learning_rate=0.4).fit(FRAME[FEATURES], FRAME.amount)
     assert distributed.booster.to_bytes() == local.booster_.to_bytes()
+
+
+def test_a_raw_table_gives_the_model_of_one_process(spark):
+    whole = raw_orders(600)
+    whole["leaves"] = [time.isoformat() for time in whole["leaves"]]
+    names, params = list(whole.columns[:-1]), {"max_depth": 3, "learning_rate": 0.3, "group_column": "shop"}
+    model = bks.Regressor(featuresCol=names, labelCol="y", **params).fit(
+        frame := spark.createDataFrame(whole)
+    )
+    local = bk.Regressor(**params).fit(whole[names], whole.y)
+    assert model.booster.to_bytes() == local.booster_.to_bytes()
+    assert [row.prediction for row in model.transform(frame).collect()] == local.predict(
+        whole[names]
+    ).tolist()
 
 
 def test_rows_count_in_the_order_that_collect_gives(spark):

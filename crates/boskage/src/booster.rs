@@ -66,6 +66,16 @@ impl Booster {
         self.model.schema.names()
     }
 
+    /// The names of all that trees can split on: the columns, and then the features that the model derives
+    /// from dates and text, such as `weekday(leaves)`. A column without a name is `column 0` and so on.
+    pub fn derived_feature_names(&self) -> Vec<String> {
+        let name = |feature| match self.model.feature_name(feature) {
+            Some(name) => name.into_owned(),
+            None => self.model.schema.key(feature).to_string(),
+        };
+        (0..self.model.feature_count()).map(name).collect()
+    }
+
     /// The positions of the columns that a prediction reads, in increasing order. A table with names
     /// may omit the others.
     pub fn needed_features(&self) -> &[usize] {
@@ -90,6 +100,12 @@ impl Booster {
     /// ```
     pub fn importance(&self, kind: Importance) -> Vec<f64> {
         self.model.importance(kind)
+    }
+
+    /// Like [`importance`](Self::importance), for each of the
+    /// [`derived_feature_names`](Self::derived_feature_names).
+    pub fn derived_importance(&self, kind: Importance) -> Vec<f64> {
+        self.model.feature_importance(kind)
     }
 
     /// The parameters that the model was trained with, defaults included.

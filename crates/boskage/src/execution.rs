@@ -97,7 +97,7 @@ fn only_first_gpu(device: Device) -> Device {
 pub(crate) struct Executor {
     #[cfg(feature = "train")]
     gpu: Option<usize>,
-    thread_pool: ThreadPool,
+    pub(crate) thread_pool: ThreadPool,
 }
 
 impl Executor {

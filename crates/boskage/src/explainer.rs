@@ -1,13 +1,16 @@
 //! SHAP values of a model's margins. `boskage_model::shap` has the algorithm, TreeSHAP.
 
-use boskage_model::shap::ShapRequest;
+use boskage_model::shap::{Attribution, Background, ShapRequest};
 use boskage_model::{PredictOptions, PredictRequest};
+use boskage_runtime::{chunk_ranges, ensure_memory};
 
-use crate::execution::{Execution, execution_setters};
+use crate::execution::{Execution, Executor, execution_setters};
 use crate::{Booster, Output, Result, Table};
 
 /// Explaining a row costs about as much as reading one table cell for this many leaves.
 const LEAVES_PER_CELL: usize = 8;
+/// About this many values of derived features are held at a time, before they go to their columns.
+const MAX_DERIVED_VALUES: usize = 1 << 25;
 
 impl Booster {
     /// Starts an explanation, which divides each row's margin among the features by their exact
@@ -16,6 +19,7 @@ impl Booster {
         Explainer {
             booster: self,
             interactions: false,
+            derived: false,
             background: None,
             rounds: None,
             offsets: None,
@@ -43,6 +47,7 @@ impl Booster {
 pub struct Explainer<'e> {
     booster: &'e Booster,
     interactions: bool,
+    derived: bool,
     background: Option<&'e Table<'e>>,
     rounds: Option<usize>,
     offsets: Option<&'e [f64]>,
@@ -53,6 +58,12 @@ impl<'e> Explainer<'e> {
     /// Sets whether to compute SHAP interaction values, one for each pair of features.
     pub fn interactions(self, interactions: bool) -> Self {
         Self { interactions, ..self }
+    }
+
+    /// Sets whether each of the [`derived_feature_names`](Booster::derived_feature_names) gets a value.
+    /// By default, those of derived features go to the columns that they come from.
+    pub fn derived(self, derived: bool) -> Self {
+        Self { derived, ..self }
     }
 
     /// Computes interventional SHAP values against the rows of `table`. By default the values are
@@ -77,20 +88,76 @@ impl<'e> Explainer<'e> {
     pub fn explain(&self, table: &Table<'_>) -> Result<Explanations> {
         let Booster { model, cache, .. } = self.booster;
         let options = PredictOptions::new(model, Output::Margin, self.rounds)?;
-        let margins = PredictRequest::new(options, cache, table, self.offsets)?;
-        let request = ShapRequest::new(margins, cache, self.background, self.interactions)?;
+        let features = if self.derived { model.feature_count() } else { self.booster.features() };
+        let shape = self.shape(table.rows(), features);
 
         let leaves: usize = model.trees[..options.trees].iter().map(|tree| tree.leaves()).sum();
         let rows = table.rows() + self.background.map_or(0, Table::rows);
-        let cost = rows.saturating_mul(leaves / LEAVES_PER_CELL + request.width());
-        let values = self.execution.executor(table, cost)?.explain(&request)?;
+        let cost =
+            rows.saturating_mul(leaves / LEAVES_PER_CELL + self.width(model.feature_count()));
+        let executor = self.execution.executor(table, cost)?;
+        let thread_pool = &executor.thread_pool;
+        let margins = PredictRequest::new(options, cache, table, self.offsets, thread_pool)?;
+        let background =
+            self.background.map(|rows| Background::new(model, cache, rows, thread_pool));
+        let background = background.transpose().map_err(|error| error.within("background"))?;
 
-        let features_and_bias = self.booster.features() + 1;
-        let mut shape = vec![table.rows(), model.outputs(), features_and_bias];
-        if self.interactions {
-            shape.push(features_and_bias);
-        }
+        let values = if features == model.feature_count() {
+            self.of_features(margins, background.as_ref(), &executor)?
+        } else if table.device().is_some() {
+            self.to_columns(&self.of_features(margins, background.as_ref(), &executor)?)
+        } else {
+            self.of_columns(&margins, background.as_ref(), &executor)?
+        };
         Ok(Explanations { values, shape })
+    }
+
+    fn shape(&self, rows: usize, features: usize) -> Vec<usize> {
+        let mut shape = vec![rows, self.booster.model.outputs(), features + 1];
+        shape.extend(self.interactions.then_some(features + 1));
+        shape
+    }
+
+    /// The number of values that a row has for so many `features`.
+    fn width(&self, features: usize) -> usize {
+        self.shape(1, features).into_iter().fold(1, usize::saturating_mul)
+    }
+
+    fn of_features(
+        &self,
+        margins: PredictRequest<'_>,
+        background: Option<&Background>,
+        executor: &Executor,
+    ) -> Result<Vec<f64>> {
+        let cache = &self.booster.cache;
+        executor.explain(&ShapRequest::new(margins, cache, background, self.interactions)?)
+    }
+
+    /// Explains some rows at a time, since a column of text may have hundreds of features.
+    fn of_columns(
+        &self,
+        margins: &PredictRequest<'_>,
+        background: Option<&Background>,
+        executor: &Executor,
+    ) -> Result<Vec<f64>> {
+        let (rows, width) = (margins.features.rows(), self.width(self.booster.features()));
+        let bytes = rows.saturating_mul(width).saturating_mul(size_of::<f64>());
+        ensure_memory(bytes, format_args!("{width} values for each of {rows} rows"))?;
+        let mut values = Vec::with_capacity(rows * width);
+        let block_rows = MAX_DERIVED_VALUES.div_ceil(self.width(margins.features.count()));
+        for block in chunk_ranges(0..rows, block_rows) {
+            let of_features = self.of_features(margins.window(block), background, executor)?;
+            values.extend(self.to_columns(&of_features));
+        }
+        Ok(values)
+    }
+
+    fn to_columns(&self, of_features: &[f64]) -> Vec<f64> {
+        let attribution = Attribution::new(&self.booster.model);
+        match self.interactions {
+            true => attribution.of_interactions(of_features),
+            false => attribution.of_values(of_features),
+        }
     }
 }
 

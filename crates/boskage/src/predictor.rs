@@ -96,7 +96,9 @@ impl<'p> Predictor<'p> {
         let options = self.options()?;
         let cost = table.rows() * options.trees.div_ceil(TREES_PER_CELL);
         let executor = self.execution.executor(table, cost)?;
-        Ok((executor, PredictRequest::new(options, &self.booster.cache, table, self.offsets)?))
+        let (cache, thread_pool) = (&self.booster.cache, &executor.thread_pool);
+        let request = PredictRequest::new(options, cache, table, self.offsets, thread_pool)?;
+        Ok((executor, request))
     }
 
     fn options(&self) -> Result<PredictOptions<'p>> {

@@ -6,7 +6,7 @@ use boskage_model::RowScorer;
 
 use crate::{Cell, Result};
 
-/// Predicts for single rows on the calling thread, without locks or allocations. Each thread gets
+/// Predicts for single rows on the calling thread, without locks. It allocates only to read free text. Each thread gets
 /// its own from [`Predictor::for_rows`](crate::Predictor::for_rows), at the cost of one small
 /// allocation.
 ///

@@ -54,8 +54,8 @@ int boskage_predict_floats(const BoskageModel *model, const float *values, size_
                            size_t out_length);
 
 /* Predicts for one row, on this thread. Where `texts` and its entry for a column are not NULL, that
- * category stands in for the column's value. Times are in seconds. `offsets` is NULL, or has one
- * number for each margin. */
+ * UTF-8 string stands in for the column's value: a category, free text, or a date or a number that is
+ * written out. Times in `values` are in seconds. `offsets` is NULL, or has one number for each margin. */
 int boskage_predict_row(const BoskageModel *model, const double *values, const char *const *texts,
                         size_t columns, const double *offsets, int output, double *out,
                         size_t out_length);

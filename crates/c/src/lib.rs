@@ -150,9 +150,9 @@ pub unsafe extern "C" fn boskage_predict_row(
             let mut cells =
                 Vec::from_iter(slice_from_c("values", values, columns)?.iter().map(Cell::from));
             let texts = slice_from_c("texts", texts, if texts.is_null() { 0 } else { columns })?;
-            for (cell, &category) in cells.iter_mut().zip(texts) {
-                if !category.is_null() {
-                    *cell = Cell::Text(str_from_c("a category", category)?);
+            for (cell, &text) in cells.iter_mut().zip(texts) {
+                if !text.is_null() {
+                    *cell = Cell::Text(str_from_c("an entry of texts", text)?);
                 }
             }
             let mut row_predictor = predictor(model, output)?.for_rows()?;

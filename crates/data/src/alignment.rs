@@ -8,7 +8,8 @@ use crate::column::ColumnData;
 use crate::features::FeatureData;
 use crate::matching::ColumnMatch;
 use crate::missing_rule::MissingRule;
-use crate::{Column, ColumnKind, Features, Level, Schema, Table, UnknownCategory, iso_time};
+use crate::spelling::{NEEDS_NO_ZONE, NEEDS_ZONE, SpellingReader};
+use crate::{Column, ColumnKind, CsvNotation, Features, Level, Schema, Table, UnknownCategory};
 
 impl Schema {
     /// The table's cells as this schema's features. Columns are matched by name if both sides have
@@ -73,7 +74,8 @@ impl Schema {
                 self.key(feature)
             );
         }
-        read_as(column, &self.kinds()[feature], self.missing_rule_of(feature), unknown)
+        let (kind, notation) = (&self.kinds()[feature], &self.conventions().csv_notation);
+        read_as(column, kind, self.missing_rule_of(feature), unknown, notation)
             .map_err(|error| error.in_column(self.key(feature)))
     }
 }
@@ -84,6 +86,7 @@ fn read_as<'a>(
     kind: &ColumnKind,
     missing: MissingRule,
     unknown: UnknownCategory,
+    notation: &CsvNotation,
 ) -> Result<FeatureData<'a>> {
     Ok(match (kind, column.0) {
         (ColumnKind::Empty, _) => FeatureData::Missing,
@@ -96,7 +99,7 @@ fn read_as<'a>(
             if missing.zeros { "its zeros" } else { "some numbers" }
         ),
         (ColumnKind::Number, ColumnData::Numbers(chunks))
-        | (ColumnKind::Instant, ColumnData::Instants(chunks))
+        | (ColumnKind::Instant, ColumnData::Instants(chunks, _))
         | (ColumnKind::LocalTime, ColumnData::LocalTimes(chunks))
         | (ColumnKind::Duration, ColumnData::Durations(chunks)) => FeatureData::Plain(chunks),
         (ColumnKind::Number, ColumnData::Sparse(matrix, position)) => {
@@ -116,7 +119,7 @@ fn read_as<'a>(
         (_, ColumnData::Binned(codes, bins)) if *kind == bins.kind && !missing.zeros => {
             FeatureData::Binned(codes, bins.values.clone(), bins)
         }
-        (_, cells) => return convert(&Column(cells), kind, &missing, unknown),
+        (_, cells) => return convert(&Column(cells), kind, &missing, unknown, notation),
     })
 }
 
@@ -127,17 +130,14 @@ pub(crate) fn convert(
     kind: &ColumnKind,
     missing: &MissingRule,
     unknown: UnknownCategory,
+    notation: &CsvNotation,
 ) -> Result<FeatureData<'static>> {
     Ok(match (kind, &column.0) {
         // A column with no values has whatever type its container guessed.
         _ if column.is_all_missing() => FeatureData::Missing,
-        (ColumnKind::Number, ColumnData::Categories(categories)) => {
-            if let Some((row, text)) = categories.find(|level| level.as_text().is_some(), |_| true)
-            {
-                bail!(Row(row), "it holds {text}, but the model was trained on numbers there");
-            }
-            let numbers = categories.lookup_table(|level| Some(missing.apply(level.as_number()?)));
-            FeatureData::Categorical(categories.clone(), numbers)
+        // A column of remarks may well have only numbers in a few rows.
+        (ColumnKind::Text, ColumnData::Categories(..) | ColumnData::Numbers(_)) => {
+            FeatureData::Text(column.to_categories()?)
         }
         (ColumnKind::Category(levels), _) => {
             let categories = categories_in(column, missing)?;
@@ -147,18 +147,13 @@ pub(crate) fn convert(
             FeatureData::Categorical(categories, codes)
         }
         (ColumnKind::Instant, ColumnData::LocalTimes(_)) => bail!(Data, "{NEEDS_ZONE}"),
-        (ColumnKind::LocalTime, ColumnData::Instants(_)) => bail!(Data, "{NEEDS_NO_ZONE}"),
-        (_, ColumnData::Categories(categories)) => {
-            let seconds =
-                categories.lookup_table(|level| iso_time::seconds(level.as_text()?, kind));
-            let is_unparsed = |&row: &usize| {
-                categories.level(row).is_some() && categories.look_up(&seconds, row).is_nan()
-            };
-            if let Some(row) = (0..categories.len()).find(is_unparsed) {
-                let level = categories.level(row).expect("it is not missing");
-                bail!(Row(row), "{}", why_not_a_time(level, kind));
+        (ColumnKind::LocalTime, ColumnData::Instants(..)) => bail!(Data, "{NEEDS_NO_ZONE}"),
+        (_, ColumnData::Categories(categories, _)) => {
+            let mut values = SpellingReader::new(notation).values_of(categories, kind)?;
+            if *kind == ColumnKind::Number {
+                values.iter_mut().for_each(|value| *value = missing.apply(*value));
             }
-            FeatureData::Categorical(categories.clone(), seconds)
+            FeatureData::Categorical(categories.clone(), values)
         }
         _ => bail!(
             Data,
@@ -167,27 +162,4 @@ pub(crate) fn convert(
             kind.description()
         ),
     })
-}
-
-const NEEDS_ZONE: &str = "its times have no zone, but those that the model was trained on had one; \
-                          give them the zone that they are in";
-const NEEDS_NO_ZONE: &str = "its times have a zone, but those that the model was trained on had none; \
-                             convert them to the zone that those were in, and then remove it";
-
-fn why_not_a_time(level: &Level, kind: &ColumnKind) -> String {
-    let parses_as = |other: ColumnKind| {
-        level.as_text().and_then(|text| iso_time::seconds(text, &other)).is_some()
-    };
-    let example = match kind {
-        ColumnKind::Instant if parses_as(ColumnKind::LocalTime) => return NEEDS_ZONE.into(),
-        ColumnKind::LocalTime if parses_as(ColumnKind::Instant) => return NEEDS_NO_ZONE.into(),
-        ColumnKind::Instant => "2024-03-01T09:30:00Z",
-        ColumnKind::LocalTime => "2024-03-01 or 2024-03-01T09:30:00",
-        _ => "PT1H30M or 01:30:00",
-    };
-    format!(
-        "it holds {level}, but the model was trained on {} there; convert it to those, or write it \
-         in ISO 8601, as in {example}",
-        kind.description()
-    )
 }

@@ -18,7 +18,7 @@ pub enum Cell<'a> {
     Number(f64),
     /// Like `Number`, for a whole number. As a category it is matched exactly.
     Integer(i128),
-    /// A category.
+    /// A category, free text, or a number or a time that is written out.
     Text(&'a str),
 }
 
@@ -57,7 +57,8 @@ impl<'a, T: Copy + Into<Cell<'a>>> From<&T> for Cell<'a> {
 
 impl Cell<'_> {
     /// It allocates only for text.
-    pub(crate) fn to_level(self) -> Option<Level> {
+    #[doc(hidden)]
+    pub fn to_level(self) -> Option<Level> {
         match self {
             Self::Missing => None,
             Self::Number(number) => Level::from_number(number),

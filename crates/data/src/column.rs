@@ -3,11 +3,14 @@
 use std::sync::Arc;
 
 use boskage_runtime::{Result, bail, ensure_memory};
+use serde::{Deserialize, Serialize};
 
 use crate::chunks::Chunks;
 use crate::missing_rule::MissingRule;
 use crate::sparse::Csr;
-use crate::{Array, Bins, Categories, Chunk, ColumnKind, DeviceMatrix, Element, Level, Tick};
+use crate::{
+    Array, Bins, Categories, Chunk, Clock, ColumnKind, DeviceMatrix, Element, Level, Tick,
+};
 
 /// Numbers, times or categories, one for each row.
 ///
@@ -24,17 +27,28 @@ pub struct Column<'a>(pub(crate) ColumnData<'a>);
 pub(crate) enum ColumnData<'a> {
     Numbers(Chunks<'a>),
     /// Since the start of 1970 in UTC.
-    Instants(Chunks<'a>),
+    Instants(Chunks<'a>, Arc<Clock>),
     /// Since the start of 1970 on a clock whose zone is unknown.
     LocalTimes(Chunks<'a>),
     Durations(Chunks<'a>),
-    Categories(Arc<Categories>),
+    Categories(Arc<Categories>, Declared),
     /// A column of a sparse matrix.
     Sparse(Arc<Csr<'a>>, usize),
     /// A column of a matrix on a GPU.
     Device(Arc<dyn DeviceMatrix>, usize),
     /// A code for each row's bin.
     Binned(Array<'a>, Arc<Bins>),
+}
+
+/// How a column came to hold categories, which decides what else training may take it for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Declared {
+    /// They are plain strings, which may turn out to be numbers, times or free text.
+    No,
+    /// Their container's type says so. They are free text only if the parameter `text` names them.
+    ByType,
+    /// The user has listed the column as categorical.
+    ByName,
 }
 
 impl<'a> Column<'a> {
@@ -48,14 +62,27 @@ impl<'a> Column<'a> {
         values.into_iter().map(|value| value.map(L::into)).collect::<Categories>().into()
     }
 
+    /// Strings, which training reads as what they spell: numbers, dates, times, or else categories. With
+    /// the parameter `text` they may be free text. `None` is a missing value.
+    ///
+    /// ```
+    /// # use boskage_data::Column;
+    /// let leaves = Column::strings([Some("2024-03-01 09:30"), None]);
+    /// assert_eq!(leaves.len(), 2);
+    /// ```
+    pub fn strings(values: impl IntoIterator<Item = Option<impl AsRef<str>>>) -> Self {
+        let texts = values.into_iter().map(|value| value.map(|text| Level::from(text.as_ref())));
+        Self::categories(texts).declared_as(Declared::No)
+    }
+
     /// The number of rows.
     pub fn len(&self) -> usize {
         match &self.0 {
             ColumnData::Numbers(chunks)
-            | ColumnData::Instants(chunks)
+            | ColumnData::Instants(chunks, _)
             | ColumnData::LocalTimes(chunks)
             | ColumnData::Durations(chunks) => chunks.len(),
-            ColumnData::Categories(categories) => categories.len(),
+            ColumnData::Categories(categories, _) => categories.len(),
             ColumnData::Sparse(matrix, _) => matrix.rows(),
             ColumnData::Device(matrix, _) => matrix.layout().rows,
             ColumnData::Binned(codes, _) => codes.len(),
@@ -76,7 +103,7 @@ impl<'a> Column<'a> {
 
     /// Times, as counts of `tick` since 1970 began in UTC. `i64::MIN` is a missing value.
     pub fn instants(chunks: Vec<Chunk<'a>>, tick: Tick) -> Self {
-        Self(ColumnData::Instants(Chunks::new(chunks, Some(tick))))
+        Self(ColumnData::Instants(Chunks::new(chunks, Some(tick)), Arc::default()))
     }
 
     /// Like [`instants`](Self::instants), for dates and for times without a zone.
@@ -89,9 +116,48 @@ impl<'a> Column<'a> {
         Self(ColumnData::Durations(Chunks::new(chunks, Some(tick))))
     }
 
+    /// Has no effect on a column that does not hold instants.
+    #[must_use]
+    pub fn with_clock(self, clock: Clock) -> Self {
+        match self.0 {
+            ColumnData::Instants(chunks, _) => Self(ColumnData::Instants(chunks, Arc::new(clock))),
+            _ => self,
+        }
+    }
+
+    pub fn clock(&self) -> Option<&Clock> {
+        let ColumnData::Instants(_, clock) = &self.0 else { return None };
+        Some(clock)
+    }
+
+    /// Whether it holds the values of dates or times, with or without a zone.
+    pub fn has_dates(&self) -> bool {
+        matches!(self.0, ColumnData::Instants(..) | ColumnData::LocalTimes(_))
+    }
+
+    /// Has no effect on a column that does not hold categories.
+    #[must_use]
+    pub fn declared_as(self, declared: Declared) -> Self {
+        match self.0 {
+            ColumnData::Categories(all, _) => Self(ColumnData::Categories(all, declared)),
+            _ => self,
+        }
+    }
+
+    pub fn declared(&self) -> Option<Declared> {
+        let ColumnData::Categories(_, declared) = self.0 else { return None };
+        Some(declared)
+    }
+
+    /// Its categories, if they are plain strings.
+    pub fn as_strings(&self) -> Option<&Arc<Categories>> {
+        let ColumnData::Categories(strings, Declared::No) = &self.0 else { return None };
+        Some(strings)
+    }
+
     pub fn as_categories(&self) -> Option<&Categories> {
         match &self.0 {
-            ColumnData::Categories(categories) => Some(categories),
+            ColumnData::Categories(categories, _) => Some(categories),
             _ => None,
         }
     }
@@ -104,12 +170,12 @@ impl<'a> Column<'a> {
             ensure_memory(bytes, format_args!("the categories of {} rows", self.len()))?;
         }
         Ok(Arc::new(match &self.0 {
-            ColumnData::Categories(categories) => return Ok(Arc::clone(categories)),
+            ColumnData::Categories(categories, _) => return Ok(Arc::clone(categories)),
             ColumnData::Numbers(chunks) => chunks.to_categories(),
             ColumnData::Sparse(matrix, column) => {
                 matrix.levels(*column, &MissingRule::NONE).collect()
             }
-            ColumnData::Instants(_) | ColumnData::LocalTimes(_) | ColumnData::Durations(_) => {
+            ColumnData::Instants(..) | ColumnData::LocalTimes(_) | ColumnData::Durations(_) => {
                 bail!(Data, "times cannot be categories; turn them into text or numbers first")
             }
             ColumnData::Binned(..) => bail!(Data, "it has been binned, so its type cannot change"),
@@ -124,7 +190,7 @@ impl<'a> Column<'a> {
     pub fn read_numbers(&self, start: usize, out: &mut [f64]) -> Result<()> {
         match &self.0 {
             ColumnData::Numbers(chunks) => chunks.read(start, out),
-            ColumnData::Categories(categories) => {
+            ColumnData::Categories(categories, _) => {
                 for (row, cell) in (start..).zip(out) {
                     *cell = match categories.level(row).map(|level| (level, level.as_number())) {
                         None => f64::NAN,
@@ -148,11 +214,14 @@ impl<'a> Column<'a> {
     pub fn subset(&self, rows: &[usize]) -> Result<Column<'static>> {
         Ok(Column(match &self.0 {
             ColumnData::Numbers(chunks) => ColumnData::Numbers(chunks.subset(rows)),
-            ColumnData::Instants(chunks) => ColumnData::Instants(chunks.subset(rows)),
+            ColumnData::Instants(chunks, clock) => {
+                ColumnData::Instants(chunks.subset(rows), Arc::clone(clock))
+            }
             ColumnData::LocalTimes(chunks) => ColumnData::LocalTimes(chunks.subset(rows)),
             ColumnData::Durations(chunks) => ColumnData::Durations(chunks.subset(rows)),
-            ColumnData::Categories(all) => {
-                return Ok(Column::categories(rows.iter().map(|&row| all.level(row).cloned())));
+            ColumnData::Categories(all, declared) => {
+                let levels = rows.iter().map(|&row| all.level(row).cloned());
+                return Ok(Column::categories(levels).declared_as(*declared));
             }
             ColumnData::Sparse(..) | ColumnData::Device(..) | ColumnData::Binned(..) => {
                 bail!(Data, "rows can be left out only of a dense table; delete them from it")
@@ -160,18 +229,18 @@ impl<'a> Column<'a> {
         }))
     }
 
-    pub(crate) fn description(&self) -> &'static str {
+    pub fn description(&self) -> &'static str {
         match self.0 {
             ColumnData::Numbers(_) | ColumnData::Sparse(..) | ColumnData::Device(..) => "numbers",
-            ColumnData::Instants(_) | ColumnData::LocalTimes(_) => "dates or times",
+            ColumnData::Instants(..) | ColumnData::LocalTimes(_) => "dates or times",
             ColumnData::Durations(_) => "durations",
-            ColumnData::Categories(_) => "categories",
+            ColumnData::Categories(..) => "categories",
             ColumnData::Binned(..) => "bins of another kind",
         }
     }
 
     /// A column of this `kind` in which every value is missing.
-    pub(crate) fn blank(kind: &ColumnKind, rows: usize) -> Self {
+    pub fn blank(kind: &ColumnKind, rows: usize) -> Self {
         match kind {
             ColumnKind::Category(_) => Self::categories((0..rows).map(|_| None::<Level>)),
             _ => Self::of_kind(kind, vec![Array::new([f32::NAN]).strided(0, 0, rows).into()]),
@@ -182,7 +251,7 @@ impl<'a> Column<'a> {
     pub fn of_kind(kind: &ColumnKind, chunks: Vec<Chunk<'a>>) -> Self {
         let chunks = Chunks::new(chunks, None);
         Self(match kind {
-            ColumnKind::Instant => ColumnData::Instants(chunks),
+            ColumnKind::Instant => ColumnData::Instants(chunks, Arc::default()),
             ColumnKind::LocalTime => ColumnData::LocalTimes(chunks),
             ColumnKind::Duration => ColumnData::Durations(chunks),
             _ => ColumnData::Numbers(chunks),
@@ -192,12 +261,12 @@ impl<'a> Column<'a> {
     pub fn is_all_missing(&self) -> bool {
         match &self.0 {
             ColumnData::Numbers(chunks)
-            | ColumnData::Instants(chunks)
+            | ColumnData::Instants(chunks, _)
             | ColumnData::LocalTimes(chunks)
             | ColumnData::Durations(chunks) => {
                 (0..chunks.len()).all(|row| chunks.number(row).is_nan())
             }
-            ColumnData::Categories(categories) => categories.find(|_| true, |_| true).is_none(),
+            ColumnData::Categories(categories, _) => categories.find(|_| true, |_| true).is_none(),
             ColumnData::Sparse(..) | ColumnData::Device(..) | ColumnData::Binned(..) => {
                 self.is_empty()
             }
@@ -222,7 +291,7 @@ impl From<Categories> for Column<'_> {
 #[doc(hidden)]
 impl From<Arc<Categories>> for Column<'_> {
     fn from(categories: Arc<Categories>) -> Self {
-        Self(ColumnData::Categories(categories))
+        Self(ColumnData::Categories(categories, Declared::ByType))
     }
 }
 

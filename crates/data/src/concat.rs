@@ -2,7 +2,7 @@
 
 use crate::chunks::Chunks;
 use crate::column::ColumnData;
-use crate::{Array, CategoriesBuilder, Column, ColumnKind};
+use crate::{Array, CategoriesBuilder, Clock, Column, ColumnKind, Declared};
 
 /// A part's index, and a description of its values, such as "dates or times without a zone".
 type PartDescription = (usize, &'static str);
@@ -34,17 +34,24 @@ impl Column<'static> {
                 let positions = (0..part.len()).map(position);
                 builder.extend_coded(given.levels().iter().cloned().map(Some), positions);
             }
-            return Ok(builder.finish().into());
+            let declared = parts.iter().filter_map(Self::declared).max();
+            return Ok(
+                Self::from(builder.finish()).declared_as(declared.unwrap_or(Declared::ByType))
+            );
         }
         let chunks = Chunks::concat(parts.iter().map(|part| match &part.0 {
             ColumnData::Numbers(chunks)
-            | ColumnData::Instants(chunks)
+            | ColumnData::Instants(chunks, _)
             | ColumnData::LocalTimes(chunks)
             | ColumnData::Durations(chunks) => chunks.clone(),
             _ => Chunks::numbers(Array::new(vec![f32::NAN; part.len()])),
         }));
         Ok(Self(match filled.first().map(|(_, part)| &part.0) {
-            Some(ColumnData::Instants(_)) => ColumnData::Instants(chunks),
+            Some(ColumnData::Instants(..)) => {
+                let mut clock = Clock::default();
+                parts.iter().filter_map(Self::clock).for_each(|part| clock.merge(part));
+                ColumnData::Instants(chunks, clock.into())
+            }
             Some(ColumnData::LocalTimes(_)) => ColumnData::LocalTimes(chunks),
             Some(ColumnData::Durations(_)) => ColumnData::Durations(chunks),
             _ => ColumnData::Numbers(chunks),
@@ -54,10 +61,10 @@ impl Column<'static> {
     /// Categories that are numbers count as numbers.
     fn describe_values(&self) -> &'static str {
         match &self.0 {
-            ColumnData::Instants(_) => ColumnKind::Instant.description(),
+            ColumnData::Instants(..) => ColumnKind::Instant.description(),
             ColumnData::LocalTimes(_) => ColumnKind::LocalTime.description(),
             ColumnData::Durations(_) => ColumnKind::Duration.description(),
-            ColumnData::Categories(all)
+            ColumnData::Categories(all, _)
                 if all.levels().iter().any(|level| level.as_text().is_some()) =>
             {
                 "text"

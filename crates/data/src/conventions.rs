@@ -15,7 +15,7 @@ pub struct Conventions {
     pub spaces_are_underscores: bool,
     /// Numbers that stand for a missing value, such as -999, as they were written for training.
     pub missing_numbers: Vec<String>,
-    /// Only the CSV reader uses it.
+    /// How numbers and dates are written in CSV files and in columns of strings.
     pub csv_notation: CsvNotation,
 }
 

@@ -36,6 +36,16 @@ impl CsvNotation {
         *self == Self::default()
     }
 
+    /// Takes whatever it leaves unset from `other`.
+    #[must_use]
+    pub fn or(self, other: &Self) -> Self {
+        Self {
+            decimal_mark: self.decimal_mark.or(other.decimal_mark),
+            date_order: self.date_order.or(other.date_order),
+            date_format: self.date_format.or_else(|| other.date_format.clone()),
+        }
+    }
+
     /// The notation of several files together: each convention on which all that have one agree.
     pub fn shared_by(files: &[Self]) -> Self {
         fn agreed<T: PartialEq>(mut given: impl Iterator<Item = T>) -> Option<T> {

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use boskage_runtime::Result;
 
 use crate::chunks::Chunks;
+use crate::column::ColumnData;
 use crate::missing_rule::MissingRule;
 use crate::sparse::Csr;
-use crate::{Array, Bins, Categories, DeviceMatrix, Dtype, FeatureReader};
+use crate::{Array, Bins, Categories, Column, DeviceMatrix, Dtype, FeatureReader};
 
 /// One feature's values. Nothing is copied: conversions happen as rows are read.
 #[derive(Clone, Debug)]
@@ -23,6 +24,8 @@ pub(crate) enum FeatureData<'a> {
     Device(Arc<dyn DeviceMatrix>, usize),
     /// Each row's bin, and a value for each bin.
     Binned(Array<'a>, Vec<f64>, Arc<Bins>),
+    /// Free text, which has no number.
+    Text(Arc<Categories>),
     Missing,
 }
 
@@ -73,10 +76,19 @@ impl<'a> Features<'a> {
         }
     }
 
-    /// Appends a feature with one of the `values` for each row.
-    pub fn push(&mut self, values: Vec<f64>) {
-        assert_eq!(values.len(), self.rows);
-        self.features.push(FeatureData::Plain(Chunks::numbers(Array::new(values))));
+    /// A table with no features yet.
+    pub fn empty(rows: usize) -> Self {
+        Self::new(rows, Vec::new())
+    }
+
+    /// Appends a `column` of numbers in host memory. All sparse features must be of one matrix.
+    pub fn push(&mut self, column: Column<'a>) {
+        assert_eq!(column.len(), self.rows);
+        self.features.push(match column.0 {
+            ColumnData::Numbers(chunks) => FeatureData::Plain(chunks),
+            ColumnData::Sparse(matrix, at) => FeatureData::Sparse(matrix, at, MissingRule::NONE),
+            _ => unreachable!("not a column of numbers on the host"),
+        });
         if let Some(only) = &mut self.only {
             only.push(self.count);
         }
@@ -92,7 +104,7 @@ impl<'a> Features<'a> {
         self.count
     }
 
-    /// Some of the rows of a table on the host. Only categories are copied.
+    /// Some of the rows of a table on the host. Only categories are copied, and text is left out.
     pub fn window(&self, rows: Range<usize>) -> Self {
         let mut sparse = None;
         let window = |feature: &FeatureData<'a>| match feature {
@@ -110,7 +122,7 @@ impl<'a> Features<'a> {
             FeatureData::Binned(codes, values, bins) => {
                 FeatureData::Binned(codes.window(rows.clone()), values.clone(), Arc::clone(bins))
             }
-            FeatureData::Missing => FeatureData::Missing,
+            FeatureData::Text(_) | FeatureData::Missing => FeatureData::Missing,
             FeatureData::Device(..) => unreachable!("not a column on the host"),
         };
         let features = self.features.iter().map(window).collect();
@@ -134,6 +146,12 @@ impl<'a> Features<'a> {
         }
     }
 
+    /// The values of a column of text, unless they are all missing.
+    pub fn text(&self, feature: usize) -> Option<&Arc<Categories>> {
+        let FeatureData::Text(values) = self.get(feature) else { return None };
+        Some(values)
+    }
+
     pub fn are_binned(&self) -> bool {
         self.are_binned
     }
@@ -152,7 +170,7 @@ impl<'a> Features<'a> {
             }
             FeatureData::Sparse(matrix, ..) => matrix.fits_f32(),
             FeatureData::Device(matrix, _) => matrix.layout().dtype.fits_f32(),
-            FeatureData::Missing => true,
+            FeatureData::Text(_) | FeatureData::Missing => true,
         }
     }
 
@@ -233,7 +251,7 @@ impl<'a> FeatureData<'a> {
             Self::Binned(codes, values, _) => {
                 values.get(codes.integer(row) as usize).copied().unwrap_or(f64::NAN)
             }
-            Self::Missing => f64::NAN,
+            Self::Text(_) | Self::Missing => f64::NAN,
             Self::Masked(chunks, missing) => missing.apply(chunks.number(row)),
             Self::Sparse(matrix, column, missing) => {
                 matrix.at(row, *column).map_or(missing.absent(), |stored| missing.apply(stored))

@@ -1,5 +1,6 @@
 //! The values of categorical columns and of classes.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::collections::HashMap;
 use std::fmt;
@@ -59,6 +60,12 @@ impl Level {
             Self::Text(text) => Some(text),
             _ => None,
         }
+    }
+
+    /// The text, or a number written out.
+    #[doc(hidden)]
+    pub fn to_text(&self) -> Cow<'_, str> {
+        self.as_text().map_or_else(|| self.to_string().into(), Cow::Borrowed)
     }
 
     /// Breaks ties between integers that round to the same `f64`.

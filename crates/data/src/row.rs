@@ -10,7 +10,8 @@ use crate::{Cell, ColumnKind, Schema, UnknownCategory, iso_time};
 
 impl Schema {
     /// Reads one row, which has a cell for each column, into the start of `out`. It allocates only
-    /// for an error, or for a category if the model has missing numbers.
+    /// for an error, for a number or a time that is written in another way than ISO 8601's, or for a
+    /// category if the model has missing numbers.
     #[inline]
     pub fn read_row<'c>(
         &self,
@@ -27,7 +28,7 @@ impl Schema {
         for (feature, ((cell, kind), out)) in cells.zip(self.kinds()).zip(&mut *out).enumerate() {
             *out = match (cell, kind) {
                 (Cell::Number(number), ColumnKind::Number) => self.missing.apply(number),
-                _ => read_cell(cell, kind, &self.missing, unknown)
+                _ => read_cell(cell, kind, self, unknown)
                     .map_err(|error| error.in_column(self.key(feature)))?,
             };
         }
@@ -41,11 +42,12 @@ impl Schema {
 fn read_cell(
     cell: Cell<'_>,
     kind: &ColumnKind,
-    missing: &MissingRule,
+    schema: &Schema,
     unknown: UnknownCategory,
 ) -> Result<f64> {
+    let (missing, notation) = (&schema.missing, &schema.conventions().csv_notation);
     let fast = match (kind, cell) {
-        (ColumnKind::Empty, _) | (_, Cell::Missing) => Some(f64::NAN),
+        (ColumnKind::Empty | ColumnKind::Text, _) | (_, Cell::Missing) => Some(f64::NAN),
         (_, Cell::Number(number)) if number.is_nan() => Some(f64::NAN),
         (ColumnKind::Category(_), _) if missing.affects_stored_values() => None,
         (ColumnKind::Category(levels), _) => {
@@ -64,6 +66,6 @@ fn read_cell(
     match fast {
         Some(value) => Ok(value),
         // What is left is rare or an error, so it is read as a column of one cell.
-        None => Ok(convert(&cell.to_column(), kind, missing, unknown)?.number(0)),
+        None => Ok(convert(&cell.to_column(), kind, missing, unknown, notation)?.number(0)),
     }
 }

@@ -6,7 +6,7 @@ use crate::category_codes::categories_in;
 use crate::column::ColumnData;
 use crate::missing_rule::MissingRule;
 use crate::names::{Names, find_column};
-use crate::{Categories, Column, ColumnKey, Conventions, Levels, Table};
+use crate::{Categories, Column, ColumnKey, Conventions, CsvNotation, Levels, Table};
 
 /// What a column holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,6 +20,8 @@ pub enum ColumnKind {
     Duration,
     /// Read as the value's position among the levels.
     Category(Levels),
+    /// Free text. Trees read only the features that a model derives from it.
+    Text,
     /// Training found no value in it, so whatever it holds later counts as missing.
     Empty,
 }
@@ -33,8 +35,14 @@ impl ColumnKind {
             Self::LocalTime => "dates or times without a zone",
             Self::Duration => "durations",
             Self::Category(_) => "categories",
+            Self::Text => "text",
             Self::Empty => "no values",
         }
+    }
+
+    /// Whether it is a date or a time on one, with or without a zone.
+    pub fn is_date(&self) -> bool {
+        matches!(self, Self::Instant | Self::LocalTime)
     }
 }
 
@@ -174,6 +182,13 @@ impl Schema {
         &self.conventions
     }
 
+    /// The same schema, which reads strings in this `notation` as far as it says.
+    #[must_use]
+    pub fn with_notation(mut self, notation: &CsvNotation) -> Self {
+        self.conventions.csv_notation = notation.clone().or(&self.conventions.csv_notation);
+        self
+    }
+
     /// Whether `other` equals this schema, except that it may have more levels, more missing
     /// numbers, and values in columns that are empty here.
     pub fn is_covered_by(&self, other: &Self) -> bool {
@@ -182,6 +197,7 @@ impl Schema {
             (ColumnKind::Category(ours), ColumnKind::Category(theirs)) => {
                 ours.iter().all(|level| theirs.code(level).is_some())
             }
+            (ColumnKind::Text, ColumnKind::Category(_)) => true,
             (ours, theirs) => ours == theirs || *ours == ColumnKind::Empty,
         };
         self.conventions.missing_numbers.iter().all(|number| missing_numbers.contains(number))
@@ -209,10 +225,10 @@ fn kind_of(
         ColumnData::Numbers(_) | ColumnData::Sparse(..) | ColumnData::Device(..) => {
             ColumnKind::Number
         }
-        ColumnData::Instants(_) => ColumnKind::Instant,
+        ColumnData::Instants(..) => ColumnKind::Instant,
         ColumnData::LocalTimes(_) => ColumnKind::LocalTime,
         ColumnData::Durations(_) => ColumnKind::Duration,
-        ColumnData::Categories(categories) => ColumnKind::Category(levels(categories)?),
+        ColumnData::Categories(categories, _) => ColumnKind::Category(levels(categories)?),
         ColumnData::Binned(_, bins) => bins.kind.clone(),
     })
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::Level;
 
 /// A level that can be serialized.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct StoredLevel(#[serde(with = "Variants")] pub Level);
 

@@ -7,7 +7,7 @@ use boskage_runtime::{Result, bail, ensure, ensure_memory};
 use crate::column::ColumnData;
 use crate::names::{Names, find_column};
 use crate::sparse::Csr;
-use crate::{Array, Column, ColumnKey, ColumnKind, CompressedMatrix, DeviceMatrix, Element, Major};
+use crate::{Array, Column, ColumnKey, CompressedMatrix, Declared, DeviceMatrix, Element, Major};
 
 const NO_COLUMNS: &str = "the table has no columns; at least one is needed";
 
@@ -125,7 +125,7 @@ impl<'a> Table<'a> {
                 .map_err(|error| error.within("categorical"))?;
             let column = &mut self.listed()[position];
             let categories = column.to_categories().map_err(|error| error.in_column(key))?;
-            *column = categories.into();
+            *column = Column::from(categories).declared_as(Declared::ByName);
         }
         Ok(self)
     }
@@ -224,9 +224,25 @@ impl<'a> Table<'a> {
         Ok(Table { columns, names: self.names.clone() })
     }
 
-    /// Replaces a column with missing values of this `kind`.
-    pub fn blank(&mut self, position: usize, kind: &ColumnKind) {
-        self.listed()[position] = Column::blank(kind, self.rows());
+    pub fn replace(&mut self, position: usize, column: Column<'a>) {
+        assert_eq!(column.len(), self.rows());
+        self.listed()[position] = column;
+    }
+
+    /// The columns with their positions, unless the table is a sparse matrix or is on a GPU. Those
+    /// hold only numbers, and may be very wide.
+    pub fn listed_columns(&self) -> impl Iterator<Item = (usize, &Column<'a>)> {
+        let listed = if let Columns::Listed(columns) = &self.columns { &columns[..] } else { &[] };
+        listed.iter().enumerate()
+    }
+
+    pub fn position(&self, key: &ColumnKey) -> Result<usize> {
+        find_column(key, self.names.as_ref(), self.columns())
+    }
+
+    /// How messages and parameters refer to a column.
+    pub fn key(&self, position: usize) -> ColumnKey {
+        self.names().map_or(position.into(), |names| names[position].as_str().into())
     }
 
     /// The GPU that holds the table, if one does.

@@ -42,9 +42,9 @@ impl Model {
         let Some(derived) = self.transform.derived.first() else { return Ok(()) };
         bail!(
             Parameter,
-            "the model derives the feature {:?}, which {consumer} cannot compute; add it to the \
-             table as a column, and train on that",
-            derived.name(&self.schema)
+            "the model derives the feature {:?}, which {consumer} cannot compute; {}",
+            derived.name(&self.schema),
+            derived.how_to_avoid(&self.schema)
         )
     }
 
@@ -57,7 +57,7 @@ impl Model {
              members, and blend them again",
             self.members.len()
         );
-        self.check_no_derived_features("training")
+        Ok(())
     }
 
     /// Checks every invariant that prediction relies on.

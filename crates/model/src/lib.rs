@@ -30,7 +30,10 @@ pub use predict::{
     ColumnBlock, FlatEnsemble, FlatLinear, FlatNode, FlatTerm, FlatTree, ModelCache, Output,
     PredictOptions, PredictRequest, RankSlot, RankedEnsemble, RankedTree, RowScorer,
 };
-pub use report::Importance;
-pub use transform::{DerivedFeature, FeatureId, InputColumn, Operator, Transform};
+pub use report::{Condition, Importance};
+pub use transform::{
+    CalendarPart, DerivedFeature, Deriver, FeatureId, InputColumn, Operator, Term, TermIndex,
+    TermKind, TextScore, Tokenizer, Transform, Vocabulary,
+};
 pub use tree::{LinearModel, LinearTerm, Node, Side, Split, SplitTest, Tree, is_summable};
 pub use value::Value;

@@ -1,7 +1,7 @@
 //! What the estimators choose for the user. The rules are in [`boskage::bindings::auto`].
 
-use boskage::Trainer;
 use boskage::bindings::auto::{self, EstimatorKind, LabelHint};
+use boskage::{Params, Trainer};
 use boskage_collective::SingleProcess;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -63,6 +63,19 @@ pub(crate) fn hold_out_fraction(
     has_validation_set: bool,
 ) -> PyResult<Option<f64>> {
     auto::hold_out_fraction(&params::from_dict(params)?, has_validation_set).or_raise()
+}
+
+/// How a fit with the `given` parameters has validated, and whether that was on random rows.
+#[pyfunction]
+pub(crate) fn validation_note(
+    given: &Bound<'_, PyDict>,
+    booster: &PyBooster,
+    has_group_ids: bool,
+) -> PyResult<(String, bool)> {
+    let (given, used) =
+        (params::from_dict(given)?, Params::of_model(booster.0.model()).or_raise()?);
+    let note = auto::ValidationNote::new(&given, &used, has_group_ids).or_raise()?;
+    Ok((note.text, note.is_random))
 }
 
 /// The parameters, with the unset ones chosen from the data.

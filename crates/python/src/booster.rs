@@ -167,18 +167,19 @@ impl PyBooster {
     // Explanation, evaluation and refitting
 
     /// The SHAP values, and their shape.
-    #[pyo3(signature = (table, options, *, interactions, background))]
+    #[pyo3(signature = (table, options, *, interactions, derived, background))]
     fn explain<'py>(
         &self,
         py: Python<'py>,
         table: &PyTable,
         options: Options<'py>,
         interactions: bool,
+        derived: bool,
         background: Option<&PyTable>,
     ) -> PyResult<(Floats<'py>, Vec<usize>)> {
         let (settings, signals) = (params::settings(&options.params)?, Signals::default());
-        let mut explainer =
-            configured!(self.0.explainer().interactions(interactions), settings, signals);
+        let explainer = self.0.explainer().interactions(interactions).derived(derived);
+        let mut explainer = configured!(explainer, settings, signals);
         if let Some(background) = background {
             explainer = explainer.background(&background.0);
         }
@@ -198,14 +199,17 @@ impl PyBooster {
         Ok(columns.into_iter().map(|column| column.into_pyarray(py)).collect())
     }
 
-    fn importance<'py>(&self, py: Python<'py>, kind: &str) -> PyResult<Floats<'py>> {
+    #[pyo3(signature = (kind, *, derived=false))]
+    fn importance<'py>(&self, py: Python<'py>, kind: &str, derived: bool) -> PyResult<Floats<'py>> {
         let kind = match kind {
             "gain" => Importance::Gain,
             "cover" => Importance::Cover,
             "count" => Importance::Count,
             other => raise!(Parameter, "kind is {other:?}, but must be one of gain, cover, count"),
         };
-        Ok(self.0.importance(kind).into_pyarray(py))
+        let totals =
+            if derived { self.0.derived_importance(kind) } else { self.0.importance(kind) };
+        Ok(totals.into_pyarray(py))
     }
 
     /// `params` has `metric` and `n_jobs`.
@@ -264,6 +268,10 @@ impl PyBooster {
 
     fn feature_names(&self) -> Option<&[String]> {
         self.0.feature_names()
+    }
+
+    fn derived_feature_names(&self) -> Vec<String> {
+        self.0.derived_feature_names()
     }
 
     fn needed_features(&self) -> &[usize] {

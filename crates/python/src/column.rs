@@ -2,9 +2,9 @@
 
 use arrow_array::Array as _;
 use boskage::{Column, Element, Level};
-use boskage_data::{CategoriesBuilder, Chunk, Tick, Validity};
+use boskage_data::{CategoriesBuilder, Chunk, Clock, Declared, Tick, Validity};
 use boskage_runtime::ensure_memory;
-use numpy::{PyUntypedArray, PyUntypedArrayMethods};
+use numpy::{PyReadonlyArray1, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
 use crate::errors::{OrRaise, raise};
@@ -51,6 +51,24 @@ impl PyColumn {
         }))
     }
 
+    /// These instants, on the clock of the zone with this IANA name.
+    fn in_zone(&self, name: &str) -> Self {
+        Self(self.0.clone().with_clock(Clock::in_zone(name)))
+    }
+
+    /// These instants, on a clock that had each of the `offsets` from UTC at so many `seconds` after 1970.
+    fn with_utc_offsets(
+        &self,
+        seconds: PyReadonlyArray1<'_, i64>,
+        offsets: PyReadonlyArray1<'_, i32>,
+    ) -> Self {
+        let mut clock = Clock::default();
+        for (&seconds, &offset) in seconds.as_array().iter().zip(offsets.as_array()) {
+            clock.observe(seconds, offset);
+        }
+        Self(self.0.clone().with_clock(clock))
+    }
+
     /// Each of the `codes` is a position in `categories`, or negative for a missing value.
     #[staticmethod]
     fn from_codes(
@@ -73,7 +91,7 @@ impl PyColumn {
         Ok(Self(builder.finish().into()))
     }
 
-    /// From Python objects, which must be all text or all numbers. Text gives categories.
+    /// From Python objects, which must be all text or all numbers. Text gives a column of strings.
     #[staticmethod]
     fn from_objects(values: &Bound<'_, PyAny>) -> PyResult<Self> {
         ensure_memory_for_rows(values.len()?, 2 * size_of::<u32>())?;
@@ -115,7 +133,11 @@ impl PyColumn {
                 values.py().check_signals()?;
             }
         }
-        Ok(Self(if first_text.is_some() { texts.finish().into() } else { number_column(&numbers) }))
+        Ok(Self(if first_text.is_some() {
+            Column::from(texts.finish()).declared_as(Declared::No)
+        } else {
+            number_column(&numbers)
+        }))
     }
 
     #[staticmethod]

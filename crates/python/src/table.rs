@@ -87,17 +87,6 @@ impl PyTable {
         abandonable(py, cells, || table.with_categorical(keys)).map(Self)
     }
 
-    /// The text columns whose values all spell numbers or dates: the position and the name of each,
-    /// and what it spells.
-    fn misread_as_text(&self) -> Vec<(usize, Option<&String>, &'static str)> {
-        let inspect = |position: usize| {
-            let column = self.0.column(position);
-            let spelled = boskage_read::file::kind_spelled_by(column.as_categories()?.levels())?;
-            Some((position, self.0.names().map(|names| &names[position]), spelled))
-        };
-        (0..self.0.columns()).filter_map(inspect).collect()
-    }
-
     fn columns(&self) -> Vec<PyColumn> {
         (0..self.0.columns()).map(|position| PyColumn(self.0.column(position))).collect()
     }

@@ -11,6 +11,7 @@
 //! | [`fixed_point`] | Gradients as integers, which makes every sum exact |
 //! | [`sort`] | Sorting and quantiles over all shards |
 //! | [`binning`] | The bins of each column |
+//! | `derive` | The features that are derived from dates and text |
 //! | `dataset` | A table with its labels, and the file of a binned one |
 //! | [`objective`] | Objectives, their losses and their labels |
 //! | [`metric`] | Metrics and their history |
@@ -26,6 +27,7 @@ pub mod backend;
 pub mod binning;
 mod boosting;
 mod dataset;
+mod derive;
 pub mod fixed_point;
 pub mod metric;
 pub mod objective;
@@ -35,7 +37,7 @@ pub mod sort;
 pub mod split;
 pub mod tree;
 
-pub use auto::{choose_params, rescale_defaults};
+pub use auto::{choose_params, rescale_defaults, resolve_auto_columns};
 pub use backend::Backend;
 pub use boosting::{BoostingLoop, BoostingState, RoundRunner, SavedCheckpoint, first_round, refit};
 pub use dataset::{Batches, Dataset, Queries};

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from numbers import Real
 from typing import Any
 
@@ -175,6 +175,23 @@ def _from_times(times: NDArray[Any], *, has_zone: bool = False) -> Column:
     return Column.times(times.view(np.int64), *_SECONDS_PER_TICK[unit], kind)
 
 
+def _from_instants(
+    in_utc: NDArray[Any], zones: Iterable[dt.tzinfo], utc_offsets: Callable[[], NDArray[Any]]
+) -> Column:
+    """Times that were given in these `zones`. Unless those have one name, each row's offset counts."""
+    column = _from_times(in_utc, has_zone=True)
+    # zoneinfo has the name as `key`, and pytz as `zone`.
+    names = {
+        "UTC" if zone == dt.timezone.utc else getattr(zone, "key", getattr(zone, "zone", None))
+        for zone in zones
+    }
+    if len(names) == 1 and (name := names.pop()):
+        return column.in_zone(name)
+    is_present = ~np.isnat(in_utc)
+    seconds = in_utc[is_present].astype("M8[s]").astype(np.int64)
+    return column.with_utc_offsets(seconds, utc_offsets()[is_present].astype("m8[s]").astype(np.int32))
+
+
 def _from_pandas(array: Any) -> Column:
     pandas = sys.modules["pandas"]
     if isinstance(array, pandas.Categorical):
@@ -194,7 +211,8 @@ def _from_pandas(array: Any) -> Column:
     if isinstance(array, pandas.arrays.PeriodArray):
         array = array.to_timestamp()
     if isinstance(array.dtype, pandas.DatetimeTZDtype):
-        return _from_times(np.asarray(array.tz_convert(None)), has_zone=True)
+        in_utc = np.asarray(array.tz_convert(None))
+        return _from_instants(in_utc, [array.tz], lambda: np.asarray(array.tz_localize(None)) - in_utc)
     return _from_array(np.asarray(array))
 
 
@@ -222,7 +240,14 @@ def _from_objects(objects: NDArray[np.object_]) -> Column:
         if _has_zone(value) != _has_zone(first):
             raise DataError(f"row {row}: only one of {value!r} and {first!r} has a time zone", row=row)
         times[row] = _to_numpy_time(value)
-    return _from_times(times, has_zone=_has_zone(first))
+    if not _has_zone(first):
+        return _from_times(times)
+    zones = {id(value.tzinfo): value.tzinfo for value in objects if not _is_missing(value)}
+    return _from_instants(
+        times,
+        zones.values(),
+        lambda: np.array([None if _is_missing(value) else value.utcoffset() for value in objects], "m8[s]"),
+    )
 
 
 def _is_missing(value: object) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 from boskage import _native
 from boskage._data.columns import to_column, to_offsets
 from boskage._data.indexes import check_index, has_index
-from boskage._data.mistakes import warn_of_leaks, warn_of_values_as_text
+from boskage._data.mistakes import warn_of_leaks
 from boskage._data.tables import to_labels, to_table
 from boskage._errors import DataError, within
 
@@ -232,7 +232,6 @@ def _features(X: Any, names: Iterable[str] | None, categorical: Columns | None) 
     categorical_keys = [] if categorical is None else _column_keys(categorical)
     if categorical_keys:
         table = table.with_categorical(categorical_keys)
-    warn_of_values_as_text(table, categorical_keys)
     return table
 
 

@@ -1,16 +1,14 @@
 """Checks for tables that can be read, but that are probably not what the user meant."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 from boskage._data.column_names import column_names
 from boskage._data.columns import is_instance
 from boskage._errors import DataError, warn
-from boskage._native import Table
 
 # Words that may well be categories, but that `pandas.read_csv` turns into NaN.
 MISSING_TO_PANDAS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "None", "NULL", "null", "NaN", "nan")
-_PANDAS_CONVERTERS = {"numbers": "to_numeric", "dates": "to_datetime"}
 # What Polars and pandas call the column of a saved index when they read it back.
 _SAVED_INDEX_NAMES = ("", "Unnamed: 0")
 
@@ -30,17 +28,6 @@ def warn_of_leaks(X: Any, y: Any) -> None:
             f'X has a column "{index}", which is probably an index that was saved with the table, so the '
             "model may learn the order of the rows; drop it from X, or rename it"
         )
-
-
-def warn_of_values_as_text(table: Table, categorical: Collection[int | str]) -> None:
-    """Warns of text columns that spell numbers or dates, unless they are listed as `categorical`."""
-    for position, name, content in table.misread_as_text():
-        if position not in categorical and name not in categorical:
-            warn(
-                f"column {position if name is None else name!r} holds {content} as text, and each is taken "
-                f"as a category; convert it to {content}, as pandas.{_PANDAS_CONVERTERS[content]} does, or "
-                "list it in `categorical` if that is meant"
-            )
 
 
 def warn_of_lost_categories(X: Any, categories: Iterable[tuple[str, str]]) -> None:

@@ -125,6 +125,7 @@ class Booster:
         interactions: bool = False,
         background: Any = None,
         *,
+        derived: bool = False,
         rounds: int | None = None,
         offset: Any = None,
         device: str | None = None,
@@ -141,6 +142,9 @@ class Booster:
         background
             A table to compute interventional values against. By default the values are path-dependent, and
             use the cover of the training rows.
+        derived
+            Whether each of the `derived_feature_names` gets a value. By default, the values of the features
+            that are derived from dates and text go to their columns.
 
         Returns
         -------
@@ -162,7 +166,11 @@ class Booster:
         with within("background"):
             background_table = None if background is None else self._to_table(background)
         values, shape = self._native.explain(
-            table, options, interactions=bool(interactions), background=background_table
+            table,
+            options,
+            interactions=bool(interactions),
+            derived=bool(derived),
+            background=background_table,
         )
         has_one_output = shape[1] == 1
         return values.reshape(shape)[:, 0] if has_one_output else values.reshape(shape)
@@ -240,8 +248,12 @@ class Booster:
         native_data = require_dataset(data)._unedited(n_jobs)
         return self._wrap(self._native.refit(native_data, float(decay), {"device": device, "n_jobs": n_jobs}))
 
-    def importance(self, kind: Literal["gain", "cover", "count"] = "gain") -> NDArray[np.float64]:
+    def importance(
+        self, kind: Literal["gain", "cover", "count"] = "gain", *, derived: bool = False
+    ) -> NDArray[np.float64]:
         """The importance of each column: the total gain, the total cover or the number of its splits.
+
+        With `derived`, it is that of each of the `derived_feature_names` instead.
 
         Examples
         --------
@@ -250,7 +262,7 @@ class Booster:
         >>> bk.train({}, data, 5).importance("count")
         array([5., 0.])
         """
-        return self._native.importance(kind)
+        return self._native.importance(kind, derived=bool(derived))
 
     def to_json(self) -> str:
         """The columns, the parameters and every tree as JSON, for inspection. It cannot be loaded."""
@@ -291,6 +303,20 @@ class Booster:
     def feature_names(self) -> list[str] | None:
         """The names of the columns, if the training table had any."""
         return self._native.feature_names()
+
+    @property
+    def derived_feature_names(self) -> list[str]:
+        """All that trees can split on: the columns, and then the features derived from dates and text.
+
+        Examples
+        --------
+        >>> import boskage as bk
+        >>> days = {"day": [f"2024-01-{day:02}" for day in range(1, 29)]}
+        >>> is_weekend = [day % 7 in (6, 0) for day in range(1, 29)]
+        >>> bk.train({"calendar": "day"}, bk.Dataset(days, is_weekend), 1).derived_feature_names
+        ['day', 'weekday(day)']
+        """
+        return self._native.derived_feature_names()
 
     @property
     def classes(self) -> list[Any] | None:

@@ -121,12 +121,12 @@ def plot_tree(model: Any, tree: int = 0, *, max_depth: int | None = 4, ax: Any =
     dump = json.loads(booster_of(model)._native.tree_to_json(int(tree)))
     nodes = dump["trees"][0]["nodes"]
     children = {
-        index: (node["split"]["left"], node["split"]["right"])
+        index: _yes_and_no(node["split"])
         for index, node in enumerate(nodes)
         if "split" in node and (max_depth is None or node["depth"] < max_depth)
     }
     y_of = _vertical_positions(children)
-    kinds = {feature: column["kind"] for feature, column in enumerate(dump["features"])}
+    kinds = [feature["kind"] for feature in dump["features"] + dump.get("derived_features", [])]
     labels = {index: _node_label(nodes[index], kinds, is_expanded=index in children) for index in y_of}
 
     columns, rows = 1 + max(nodes[index]["depth"] for index in y_of), len(children) + 1
@@ -158,6 +158,16 @@ def _axes(ax: Any, *, width: float, height: float) -> Any:
     return pyplot.subplots(figsize=(width, height), layout="constrained")[1]
 
 
+def _side_of_yes(split: dict[str, Any]) -> str:
+    return str(split["condition"]["side"]) if "condition" in split else "left"
+
+
+def _yes_and_no(split: dict[str, Any]) -> tuple[int, int]:
+    """The child of the rows that meet its condition, and the other."""
+    left, right = split["left"], split["right"]
+    return (left, right) if _side_of_yes(split) == "left" else (right, left)
+
+
 def _vertical_positions(children: dict[int, tuple[int, int]]) -> dict[int, float]:
     """Gives each node without drawn children a row of its own, and centres each parent on its children."""
     positions: dict[int, float] = {}
@@ -174,10 +184,9 @@ def _vertical_positions(children: dict[int, tuple[int, int]]) -> dict[int, float
     return positions
 
 
-def _node_label(node: dict[str, Any], column_kinds: dict[int, str], *, is_expanded: bool) -> str:
+def _node_label(node: dict[str, Any], kinds: list[str], *, is_expanded: bool) -> str:
     if split := node.get("split"):
-        # A feature that is derived from the columns is no time.
-        label = _split_label(split, column_kinds.get(split["feature"], "number"))
+        label = _split_label(split, kinds[split["feature"]])
         return label if is_expanded else f"{label}\n…"
     if linear := node.get("linear"):
         terms = [
@@ -189,6 +198,9 @@ def _node_label(node: dict[str, Any], column_kinds: dict[int, str], *, is_expand
 
 
 def _split_label(split: dict[str, Any], kind: str) -> str:
+    if "condition" in split:
+        condition = split["condition"]
+        return f"{condition['text']}\nor missing" if condition["or_missing"] else str(condition["text"])
     if "categories" in split:
         categories = [str(category) for category in split["categories"]]
         if len(categories) > _MAX_CATEGORIES_SHOWN:

@@ -49,6 +49,8 @@ class Classifier(ClassifierMixin, Estimator):
     ----------
     booster_ : Booster
         The fitted model.
+    validation_ : str
+        Which rows the fit validated on, and why.
     classes_ : numpy.ndarray
         The classes, in the order of their probabilities.
 

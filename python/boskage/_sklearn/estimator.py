@@ -24,10 +24,13 @@ from boskage._training.callbacks import open_checkpoints, to_callback_list
 from boskage._training.checkpoint_files import SavedFile
 from boskage._training.loop import load_init_model
 from boskage._training.params import own_names, take_schedule
+from boskage._training.progress import show_note
 from boskage._training.stepwise import ShardLocation
 from boskage._training.train import train
 
 _Self = TypeVar("_Self", bound="Estimator")
+# The parameters whose default is "auto", each with the value that turns it off.
+_NO_AUTO_COLUMNS: dict[str, Any] = {"time_column": None, "calendar": [], "text": []}
 
 
 class Estimator(Parameters):
@@ -43,6 +46,7 @@ class Estimator(Parameters):
         y: Any,
         sample_weight: Any = None,
         *,
+        group: Any = None,
         offset: Any = None,
         X_val: Any = None,
         y_val: Any = None,
@@ -58,6 +62,9 @@ class Estimator(Parameters):
         ----------
         X, y, sample_weight, offset
             The training set. Each may be anything that `Dataset` takes.
+        group
+            An id for each row, such as its customer's. No id is then on both sides of a fold or a hold-out.
+            If the ids are a column of `X`, name it as `group_column` instead.
         X_val, y_val, sample_weight_val, offset_val
             A validation set. It is measured after every round, into `booster_.history["valid"]`. Without
             one, early stopping holds out `validation_fraction` of the training rows.
@@ -73,12 +80,18 @@ class Estimator(Parameters):
         >>> model.booster_.rounds - model.best_rounds_
         5
         """
-        training = {"X": X, "y": y, "weight": sample_weight, "offset": offset}
+        training = {"X": X, "y": y, "weight": sample_weight, "group": group, "offset": offset}
         validation = {"X": X_val, "y": y_val, "weight": sample_weight_val, "offset": offset_val}
         return self._fit(training, validation, init_model)
 
     def explain(
-        self, X: Any, interactions: bool = False, background: Any = None, *, offset: Any = None
+        self,
+        X: Any,
+        interactions: bool = False,
+        background: Any = None,
+        *,
+        derived: bool = False,
+        offset: Any = None,
     ) -> NDArray[np.float64]:
         """Computes exact SHAP values of the margins, with the bias last. See `Booster.explain`.
 
@@ -93,7 +106,9 @@ class Estimator(Parameters):
         array([[100., 200.]])
         """
         booster = self._fitted_booster(X)
-        values = booster.explain(X, interactions, background, offset=offset, n_jobs=self.n_jobs)
+        values = booster.explain(
+            X, interactions, background, derived=derived, offset=offset, n_jobs=self.n_jobs
+        )
         self._check_names(X)
         self._check_names(background, "background")
         return values
@@ -136,7 +151,7 @@ class Estimator(Parameters):
         cls._check_loaded(booster, path)
         names = booster.feature_names
         categorical = [names[column] if names else column for column in booster._native.categorical()]
-        estimator = cls(**booster.params, categorical=categorical or None)
+        estimator = cls(**(_NO_AUTO_COLUMNS | booster.params), categorical=categorical or None)
         estimator._set_booster(booster)
         return estimator
 
@@ -206,7 +221,9 @@ class Estimator(Parameters):
     def _training_params(self, *, has_validation_set: bool) -> dict[str, Any]:
         """The parameters that the user has set, as `train` takes them."""
         attributes = {name: getattr(self, name) for name in NAMES}
-        params = own_names(attributes | {"random_state": seed_from(self.random_state)})
+        params = own_names(
+            attributes | self._column_params() | {"random_state": seed_from(self.random_state)}
+        )
         objective, allowed = params.get("objective"), objectives.taken_by(self._KIND)
         if isinstance(objective, str) and objective not in (*allowed, "custom"):
             raise ParameterError(
@@ -220,6 +237,16 @@ class Estimator(Parameters):
         if fraction := _native.hold_out_fraction(early_stopping, has_validation_set=has_validation_set):
             params["validation_fraction"] = fraction
         return params
+
+    def _column_params(self) -> dict[str, Any]:
+        """Those whose default is "auto". The native code takes them for that when they are unset."""
+
+        def native_value(value: Any) -> Any:
+            if value is None:
+                return []
+            return None if isinstance(value, str) and value == "auto" else value
+
+        return {name: native_value(getattr(self, name)) for name in _NO_AUTO_COLUMNS}
 
     def _requested_objective(self, params: dict[str, Any], init_model: Booster | None) -> Any:
         """The objective in `params`, or else that of the initial model. `None` leaves it to be inferred."""
@@ -265,6 +292,11 @@ class Estimator(Parameters):
                 self._set_booster(finished, training["X"], training["y"])
             raise
         self._set_booster(booster, training["X"], training["y"])
+        given = self._column_params() | {"ignored_features": self.ignored_features}
+        has_group_ids = training.get("group") is not None
+        self.validation_, is_random = _native.validation_note(given, booster._native, has_group_ids)
+        if not is_random:
+            show_note(self.validation_, self.verbose)
         return self
 
     def _set_booster(self, booster: Booster, X: Any = None, y: Any = None) -> None:

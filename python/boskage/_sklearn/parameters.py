@@ -15,6 +15,11 @@ NAMES = (
     "scale_pos_weight",
     "class_weight",
     "offset_column",
+    "time_column",
+    "group_column",
+    "calendar",
+    "text",
+    "ignored_features",
     "early_stopping_rounds",
     "early_stopping_min_delta",
     "validation_fraction",
@@ -94,6 +99,11 @@ class Parameters(BaseEstimator):
         scale_pos_weight: float | None = None,
         class_weight: Any = None,
         offset_column: Any = None,
+        time_column: Any = "auto",
+        group_column: Any = None,
+        calendar: Any = "auto",
+        text: Any = "auto",
+        ignored_features: Any = None,
         early_stopping_rounds: int | None = None,
         early_stopping_min_delta: float | None = None,
         validation_fraction: float | None = 0.1,
@@ -168,6 +178,11 @@ class Parameters(BaseEstimator):
         self.scale_pos_weight = scale_pos_weight
         self.class_weight = class_weight
         self.offset_column = offset_column
+        self.time_column = time_column
+        self.group_column = group_column
+        self.calendar = calendar
+        self.text = text
+        self.ignored_features = ignored_features
         self.early_stopping_rounds = early_stopping_rounds
         self.early_stopping_min_delta = early_stopping_min_delta
         self.validation_fraction = validation_fraction

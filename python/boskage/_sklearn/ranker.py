@@ -22,6 +22,8 @@ class Ranker(Estimator):
     ----------
     booster_ : Booster
         The fitted model.
+    validation_ : str
+        Which rows the fit validated on, and why.
 
     Examples
     --------

@@ -31,6 +31,8 @@ class Regressor(RegressorMixin, Estimator):
     ----------
     booster_ : Booster
         The fitted model.
+    validation_ : str
+        Which rows the fit validated on, and why.
 
     Examples
     --------

@@ -15,6 +15,13 @@ REDRAW_SECONDS = 0.1
 _BAR_WIDTH = 20
 
 
+def show_note(note: str, verbose: int | None) -> None:
+    """Unless `verbose` is set, a note appears only where a progress bar would."""
+    stream = _interactive_stream() if verbose is None else sys.stderr if verbose > 0 else None
+    if stream is not None:
+        print(note, file=stream)
+
+
 class ProgressBar:
     """One line that is redrawn during training, and erased at the end."""
 

@@ -30,7 +30,8 @@ class _SparkEstimator(Estimator[Any], EstimatorParams, Persistent):
         self.setParams(**params)
 
     def _fit(self, dataset: DataFrame) -> Any:
-        local_estimator = self._MODEL._LOCAL_ESTIMATOR(**{name: self._value_or_none(name) for name in NAMES})
+        given = {name: self.getOrDefault(name) for name in NAMES if self.isDefined(name)}
+        local_estimator = self._MODEL._LOCAL_ESTIMATOR(**given)
         indicator = self._value_or_none("validationIndicatorCol")
         is_validation = boolean_column(dataset, indicator, "validationIndicatorCol") if indicator else None
         has_validation_set = is_validation is not None

@@ -10,7 +10,7 @@ mod outputs;
 mod training;
 
 pub use boskage_model::{
-    Fingerprint, LinearModel, LinearTerm, Side, Split, SplitTest, Tree, best_class,
+    Condition, Fingerprint, LinearModel, LinearTerm, Side, Split, SplitTest, Tree, best_class,
 };
 pub use outputs::PredictionKind;
 #[cfg(feature = "train")]

@@ -5,13 +5,16 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use boskage_runtime::{ThreadPool, ensure};
+use boskage_train::auto::AUTO_COLUMN_PARAMETERS;
 use boskage_train::setup::memory;
 use boskage_train::{
     BoostingLoop, BoostingState, Context, Fold, Inputs, Problem, RoundRunner, Settings, Start,
-    check_shards, choose_params, fingerprint, first_round, rescale_defaults,
+    check_shards, choose_params, fingerprint, first_round, rescale_defaults, resolve_auto_columns,
 };
 
-use crate::{Device, ErrorKind, Folds, Objective, Params, Result, Trainer, Training, devices};
+use crate::{
+    Device, ErrorKind, Folds, Objective, Params, Result, Trainer, Training, Value, devices,
+};
 
 /// Whether a fit inherits these from its initial model depends on its evaluation sets.
 const EARLY_STOPPING_PARAMS: [&str; 3] =
@@ -22,7 +25,7 @@ impl<'a> Trainer<'_, 'a> {
         let mut given = self.complete_params(self.has_validation_set())?;
         check_shards(&Settings::new(&given)?, &self.inputs, &self.shard)?;
         if self.inputs.start.model().is_some() {
-            given = self.scale_to_units(&given)?;
+            given = self.adapt_to_data(&given)?;
         }
 
         // A resumed fit keeps the choices in its checkpoint if it might not make them again: they
@@ -32,6 +35,12 @@ impl<'a> Trainer<'_, 'a> {
         if let Some(saved) = earlier_run {
             let holds_out = given.get("validation_fraction").is_some();
             given = given.inherit_from(&saved.model, !holds_out)?;
+            // A model records nothing where it has no such columns.
+            for name in AUTO_COLUMN_PARAMETERS.into_iter().chain(["ignored_features"]) {
+                if given.get(name).is_none() {
+                    given.set(name, Value::List(Vec::new()))?;
+                }
+            }
         }
 
         // The pilot cross-validation has no evaluation sets, custom functions or initial model.
@@ -69,7 +78,7 @@ impl<'a> Trainer<'_, 'a> {
         check_shards(&Settings::new(&params)?, &self.inputs, &self.shard)?;
         // A checkpoint of release 0.1 resumes with the defaults that it began with.
         if self.saved.is_none_or(|saved| saved.fingerprint.is_some()) {
-            params = self.scale_to_units(&params)?;
+            params = self.adapt_to_data(&params)?;
         }
         let settings = Settings::new(&params)?;
         let hold_out = {
@@ -88,7 +97,7 @@ impl<'a> Trainer<'_, 'a> {
         let started = Instant::now();
         // Each fold's held-out rows are its validation set.
         let params = self.complete_params(true)?.without("validation_fraction");
-        let settings = Settings::new(&self.scale_to_units(&params)?)?;
+        let settings = Settings::new(&self.adapt_to_data(&params)?)?;
         ensure!(
             !self.has_checkpoints,
             Parameter,
@@ -103,7 +112,7 @@ impl<'a> Trainer<'_, 'a> {
     pub(crate) fn problem(&self) -> Result<Problem<'a>> {
         let params = self.complete_params(self.has_validation_set())?;
         check_shards(&Settings::new(&params)?, &self.inputs, &self.shard)?;
-        let settings = Settings::new(&self.scale_to_units(&params)?)?;
+        let settings = Settings::new(&self.adapt_to_data(&params)?)?;
         let thread_pool = Arc::new(self.thread_pool(settings.n_jobs));
         memory::ensure_for_problem(&self.inputs, &settings, &thread_pool)?;
         let context = Context { shard: self.shard.clone(), thread_pool };
@@ -132,9 +141,11 @@ impl<'a> Trainer<'_, 'a> {
         }
     }
 
-    /// Adapts the parameters that the user has not set to the scale of the labels and weights.
-    fn scale_to_units(&self, params: &Params) -> Result<Params> {
-        rescale_defaults(params, self.params, &self.inputs, &self.shard)
+    /// Finds the columns that are left to `auto`, and adapts the parameters that the user has not set to
+    /// the scale of the labels and weights.
+    fn adapt_to_data(&self, params: &Params) -> Result<Params> {
+        let params = resolve_auto_columns(params, &self.inputs, &self.shard)?;
+        rescale_defaults(&params, self.params, &self.inputs, &self.shard)
     }
 
     /// Like [`launch`](Self::launch), but fingerprints the data and resumes from any saved rounds.

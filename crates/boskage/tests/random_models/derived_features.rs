@@ -1,6 +1,6 @@
 //! A model that derives features equals a plain model of a table that has them as columns.
 
-use boskage::{Booster, Dataset, Format, Importance, Output, Params, Table, Trainer};
+use boskage::{Booster, Dataset, Format, Importance, Output, Params, Table};
 use boskage_data::{ColumnKind, Schema};
 use boskage_model::{DerivedFeature, InputColumn, Model, Operator, Transform};
 
@@ -128,7 +128,7 @@ fn importances_and_needed_columns_go_to_the_sources() {
 }
 
 #[test]
-fn a_dump_names_the_feature_and_exports_and_training_refuse_it() {
+fn a_dump_names_the_feature_and_exports_refuse_it() {
     let Pair { deriving, sources: [left, _], .. } = pairs(0..60).next().unwrap();
     let booster = &deriving.booster;
     let name = booster.model().feature_name(booster.features()).unwrap();
@@ -141,16 +141,7 @@ fn a_dump_names_the_feature_and_exports_and_training_refuse_it() {
 
     let folder = tempfile::tempdir().unwrap();
     let export = |format| booster.save_as(folder.path().join("model"), format).unwrap_err();
-    let labels = vec![0.5; deriving.rows.table.rows()];
-    let data = Dataset::new(deriving.rows.table.clone(), labels).unwrap();
-    let errors = [
-        export(Format::Xgboost),
-        export(Format::Lightgbm),
-        export(Format::Onnx),
-        Trainer::new(&Params::new(), &data).init_model(booster).run().unwrap_err(),
-        booster.refitter().refit(&data).unwrap_err(),
-    ];
-    for error in errors {
+    for error in [Format::Xgboost, Format::Lightgbm, Format::Onnx].map(export) {
         assert!(error.to_string().contains(&format!("derives the feature {name:?}")), "{error}");
     }
 }

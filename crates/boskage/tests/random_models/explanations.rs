@@ -3,7 +3,7 @@
 use boskage::{Booster, ErrorKind, Output, Table};
 use boskage_data::ColumnKind;
 use boskage_math::Simd;
-use boskage_model::shap::ShapRequest;
+use boskage_model::shap::{Background, ShapRequest};
 use boskage_model::{ModelCache, PredictOptions, PredictRequest};
 use boskage_runtime::ThreadPool;
 
@@ -54,8 +54,11 @@ fn values_add_up_to_the_margins_with_the_same_bits_on_any_threads_and_simd() {
 
         let options = PredictOptions::new(case.booster.model(), Output::Margin, None).unwrap();
         let cache = ModelCache::default();
-        let request = PredictRequest::new(options, &cache, table, offsets).unwrap();
-        let background = mode.background.then_some(&case.background.table);
+        let one_thread = &ThreadPool::new(1);
+        let request = PredictRequest::new(options, &cache, table, offsets, one_thread).unwrap();
+        let background =
+            Background::new(options.model, &cache, &case.background.table, one_thread).unwrap();
+        let background = mode.background.then_some(&background);
         let explanation = ShapRequest::new(request, &cache, background, mode.interactions).unwrap();
         for simd in Simd::available() {
             let found = explanation.run_on(simd, &ThreadPool::new(3)).unwrap();

@@ -75,9 +75,14 @@ fn batches_equal_the_plain_walk_in_any_container_with_any_simd() {
                         )
                     }));
                 let options = PredictOptions::new(model, output, None).unwrap();
-                let request =
-                    PredictRequest::new(options, &ModelCache::default(), table, offsets(0))
-                        .unwrap();
+                let request = PredictRequest::new(
+                    options,
+                    &ModelCache::default(),
+                    table,
+                    offsets(0),
+                    &ThreadPool::new(1),
+                )
+                .unwrap();
                 for (threads, simd) in (1..).zip(Simd::available()) {
                     let found = request.run_on(simd, &cache, &ThreadPool::new(threads)).unwrap();
                     assert!(

@@ -12,6 +12,7 @@ mod gpu;
 mod growing_on_a_gpu;
 mod options;
 mod pinned;
+mod raw_tables;
 mod reference;
 mod rng;
 mod runs;

@@ -33,7 +33,7 @@ fn dataset(rows: Range<usize>) -> Dataset<'static> {
 }
 
 /// Worker `i` trains on the rows from `cuts[i]` to `cuts[i + 1]`.
-fn on_shards(
+pub(crate) fn on_shards(
     cuts: &[usize],
     train: impl Fn(Range<usize>, ShardContext) -> Result<Booster> + Sync,
 ) -> Vec<Result<Booster>> {
@@ -97,7 +97,8 @@ fn a_fault_in_one_shard_is_reported_by_every_worker() {
     ];
     for (fault, cause) in faults {
         let outcomes = on_shards(&[0, 1500, ROWS], |rows, shard| {
-            let (mut data, mut params) = (dataset(rows), Params::new());
+            let (mut data, mut params) =
+                (dataset(rows), Params::new().objective(Objective::LambdaRank));
             if shard.collective.rank() == 1 {
                 data = fault(data, &mut params)?;
             }

@@ -17,6 +17,9 @@ pub(crate) struct Explain {
     /// Write SHAP interaction values, with a line for each feature
     #[arg(long)]
     interactions: bool,
+    /// Give the features that are derived from dates and text their own values
+    #[arg(long)]
+    derived: bool,
     /// Rows to measure against [default: the training rows, whose cover the trees record]
     #[arg(long, value_name = "FILE")]
     background: Option<PathBuf>,
@@ -35,6 +38,7 @@ impl Explain {
         let mut explainer = booster
             .explainer()
             .interactions(self.interactions)
+            .derived(self.derived)
             .rounds(rounds)
             .device(stream.run_on.device)
             .n_jobs(stream.run_on.n_jobs.into());
@@ -43,7 +47,7 @@ impl Explain {
         }
 
         note_on_binary_margin(&booster).into_iter().for_each(console::note);
-        let layout = Layout::new(&booster, self.interactions);
+        let layout = Layout::new(&booster, &self);
         let numbers_per_row = layout.lines_per_row() * layout.numbers_per_line();
         let mut rows_written = 0;
         stream.for_each_batch(&booster, &layout.column_names(), numbers_per_row, |batch, csv| {
@@ -94,8 +98,10 @@ struct Layout {
 }
 
 impl Layout {
-    fn new(booster: &Booster, has_interactions: bool) -> Self {
+    fn new(booster: &Booster, flags: &Explain) -> Self {
+        let has_interactions = flags.interactions;
         let features = match booster.feature_names() {
+            _ if flags.derived => booster.derived_feature_names(),
             Some(names) => names.to_vec(),
             None => (0..booster.features()).map(|position| position.to_string()).collect(),
         };

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use boskage::bindings::{LinearModel, LinearTerm, Side, Split, SplitTest};
+use boskage::bindings::{Condition, LinearModel, LinearTerm, Side, Split, SplitTest};
 use boskage::{Booster, Importance, Result};
+use boskage_data::spelling::time::format_time;
 use boskage_data::{ColumnKind, CsvNotation, DateOrder, DecimalMark};
-use boskage_read::file::format_time;
 use boskage_runtime::short_list;
 use clap::Args;
 
@@ -13,6 +13,7 @@ use crate::output::console::{counted, print};
 
 /// Longer column names are not padded, so that one of them does not widen the whole table.
 const MAX_NAME_WIDTH: usize = 40;
+const MAX_DERIVED_SHOWN: usize = 20;
 
 /// Show a model's summary, or its trees
 #[derive(Args)]
@@ -38,6 +39,7 @@ impl Inspect {
                 print_overview(&booster)?;
                 print_notation(&booster.schema().conventions().csv_notation)?;
                 print_columns(&booster)?;
+                print_derived_features(&booster)?;
                 print("\nParameters:")?;
                 booster.params().try_for_each(|(name, value)| print(format!("  {name} = {value}")))
             }
@@ -113,6 +115,25 @@ fn print_columns(booster: &Booster) -> Result<()> {
     Ok(())
 }
 
+fn print_derived_features(booster: &Booster) -> Result<()> {
+    let gains = booster.derived_importance(Importance::Gain);
+    let total_gain = gains.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+    let mut by_gain = Vec::from_iter(booster.features()..gains.len());
+    if by_gain.is_empty() {
+        return Ok(());
+    }
+    by_gain.sort_by(|&a, &b| gains[b].total_cmp(&gains[a]));
+    print("\nDerived features, whose gain is part of their columns':")?;
+    for &feature in by_gain.iter().take(MAX_DERIVED_SHOWN) {
+        let percent = 100.0 * gains[feature] / total_gain;
+        print(format!("  {percent:5.1}%  {}", feature_name(booster, feature)))?;
+    }
+    match by_gain.len().saturating_sub(MAX_DERIVED_SHOWN) {
+        0 => Ok(()),
+        more => print(format!("  and {more} more")),
+    }
+}
+
 /// Prints one node on each line, with its children indented below it.
 fn print_tree(booster: &Booster, index: usize) -> Result<()> {
     let tree = booster.tree(index)?;
@@ -130,9 +151,11 @@ fn print_tree(booster: &Booster, index: usize) -> Result<()> {
         let node = &tree.nodes[position];
         let description = match &node.split {
             Some(split) => {
-                stack.push((split.left + 1, depth + 1, "no: "));
-                stack.push((split.left, depth + 1, "yes: "));
-                describe_split(split, booster)
+                let Condition { text, side, or_missing } = condition_of(split, booster);
+                let child = |side: Side| split.children()[side as usize];
+                stack.push((child(side.opposite()), depth + 1, "no: "));
+                stack.push((child(side), depth + 1, "yes: "));
+                format!("{text}{}?", if or_missing { " or missing" } else { "" })
             }
             None => describe_leaf(tree.values_of(position), node.linear.as_deref(), booster),
         };
@@ -141,7 +164,10 @@ fn print_tree(booster: &Booster, index: usize) -> Result<()> {
     Ok(())
 }
 
-fn describe_split(split: &Split, booster: &Booster) -> String {
+fn condition_of(split: &Split, booster: &Booster) -> Condition {
+    if let Some(condition) = booster.model().condition_of(split) {
+        return Condition { text: on_one_line(&condition.text), ..condition };
+    }
     let test = match (&split.test, booster.feature_kind(split.feature)) {
         (SplitTest::AtMost(threshold), kind) => format!("<= {}", format_value(*threshold, kind)),
         (SplitTest::OneOf(codes), ColumnKind::Category(categories)) => {
@@ -150,8 +176,8 @@ fn describe_split(split: &Split, booster: &Booster) -> String {
         }
         (SplitTest::OneOf(_), _) => unreachable!("a model is checked when it is loaded"),
     };
-    let or_missing = if split.missing == Side::Left { " or missing" } else { "" };
-    format!("{} {test}{or_missing}?", feature_name(booster, split.feature))
+    let text = format!("{} {test}", feature_name(booster, split.feature));
+    Condition { text, side: Side::Left, or_missing: split.missing == Side::Left }
 }
 
 fn describe_leaf(values: &[f64], linear: Option<&LinearModel>, booster: &Booster) -> String {

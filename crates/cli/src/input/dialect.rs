@@ -6,8 +6,10 @@
 use std::collections::BTreeSet;
 
 use boskage::{Booster, Result};
+use boskage_data::spelling::DateFormat;
+use boskage_data::spelling::number::is_number;
 use boskage_data::{Conventions, CsvNotation, DecimalMark};
-use boskage_read::file::{DateFormat, Delimiter, Dialect, Encoding, bare_flag, is_number};
+use boskage_read::file::{Delimiter, Dialect, Encoding, bare_flag};
 use boskage_runtime::bail;
 use clap::Args;
 
@@ -97,7 +99,8 @@ impl DialectFlags {
     pub(crate) fn record_in(&self, booster: &Booster) -> Result<Booster> {
         booster.with_conventions(Conventions {
             missing_numbers: self.missing_numbers(Some(booster)),
-            csv_notation: self.notation(Some(booster)),
+            // Training itself has read any strings that spell numbers or dates, as in a Parquet file.
+            csv_notation: self.notation(None).or(&booster.schema().conventions().csv_notation),
             ..booster.schema().conventions().clone()
         })
     }

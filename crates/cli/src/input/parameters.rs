@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
 
+use boskage::bindings::auto::AUTO_COLUMN_PARAMETERS;
 use boskage::bindings::{Parameter, Settings};
 use boskage::{Column, Error, Level, Params, Result, Table, Value};
 use boskage_read::file::fold_name;
@@ -12,8 +13,16 @@ use boskage_runtime::{bail, error};
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 
 /// The parameters whose values name columns.
-const COLUMN_PARAMETERS: [&str; 3] =
-    ["interaction_constraints", "monotone_constraints", "offset_column"];
+const COLUMN_PARAMETERS: [&str; 8] = [
+    "calendar",
+    "group_column",
+    "ignored_features",
+    "interaction_constraints",
+    "monotone_constraints",
+    "offset_column",
+    "text",
+    "time_column",
+];
 
 /// Parameters under the names or aliases that the user wrote.
 ///
@@ -61,6 +70,7 @@ impl FromArgMatches for ParameterFlags {
 fn help_text(parameter: &Parameter) -> String {
     let default = match parameter.default() {
         _ if parameter.name == "objective" => " [default: inferred from the labels]".to_owned(),
+        _ if AUTO_COLUMN_PARAMETERS.contains(&parameter.name) => " [default: auto]".to_owned(),
         Some(Value::Text(word)) => format!(" [default: {word}]"),
         Some(value) => format!(" [default: {value}]"),
         None => String::new(),

@@ -12,6 +12,7 @@ mod headers;
 mod notation;
 mod objectives;
 mod prediction;
+mod raw_tables;
 mod refusals;
 mod spreadsheets;
 mod training;

@@ -88,9 +88,7 @@ fn the_notation_is_kept_by_every_command_that_writes_a_model() {
 #[test]
 fn only_a_notation_that_matters_takes_the_newer_format() {
     let workspace = Workspace::new();
-    for (content, expected) in
-        [("day,x,y\n2024-02-13,1.5,1\n2024-11-02,2.125,2\n", 1), (DAY_FIRST, 2)]
-    {
+    for (content, expected) in [("x,y\n1.5,1\n2.125,2\n", 1), (DAY_FIRST, 2)] {
         assert_eq!(version(&workspace.model(content, "--target y")), expected);
         workspace.succeed("bin data --target y -o rows.bsd");
         assert_eq!(version(&workspace.read("rows.bsd")), expected);

@@ -89,7 +89,7 @@ impl<'a> Array<'a> {
     }
 
     /// A view of `len` elements, `step` apart, from the element `start`.
-    pub(crate) fn strided(&self, start: usize, step: usize, len: usize) -> Self {
+    pub fn strided(&self, start: usize, step: usize, len: usize) -> Self {
         assert!(len == 0 || start + (len - 1) * step < self.len);
         let first = self.first.wrapping_offset(start as isize * self.stride);
         let stride = self.stride * step as isize;

@@ -6,11 +6,9 @@ use boskage_data::{
 use boskage_runtime::{Error, Result, error};
 
 use super::messages;
+use super::transform::{read_transform, write_transform};
 use super::values::{read_levels, read_params, write_levels, write_params};
-use crate::{
-    Calibration, DerivedFeature, InputColumn, Link, Member, Model, Operator, SparseTraining,
-    Transform,
-};
+use crate::{CalendarPart, Calibration, Link, Member, Model, Operator, SparseTraining, TermKind};
 
 /// Converts between one of our enums and the message enum with the same name and variants.
 macro_rules! same_variants {
@@ -35,10 +33,13 @@ same_variants!(
 );
 same_variants!(UnknownCategory: Missing, Error, Unlisted);
 same_variants!(Operator: Add, Subtract, Multiply, Divide);
+same_variants!(CalendarPart: Minute, Hour, Weekday, DayOfMonth, DayOfYear, Month);
+same_variants!(TermKind: Word, Pair, Ngram);
 
 impl From<&Model> for messages::Model {
     fn from(model: &Model) -> Self {
         let conventions = model.schema.conventions();
+        let (derived_features, vocabularies) = write_transform(&model.transform);
         Self {
             features: model.schema.kinds().iter().map(Into::into).collect(),
             feature_names: model.schema.names().unwrap_or_default().to_vec(),
@@ -62,7 +63,8 @@ impl From<&Model> for messages::Model {
             trees_per_round: model.trees_per_round as u32,
             trees: model.trees.iter().map(Into::into).collect(),
             params: write_params(&model.params),
-            derived_features: model.transform.derived.iter().map(Into::into).collect(),
+            derived_features,
+            vocabularies,
             members: model.members.iter().map(Into::into).collect(),
             best_rounds: model.best_rounds.map(|rounds| rounds as u64),
             offset_features: model.offset_features.iter().map(|&column| column as u32).collect(),
@@ -112,45 +114,9 @@ impl TryFrom<messages::Model> for Model {
                 .sparse_table_had_missing
                 .map(|saw_missing| SparseTraining { saw_missing }),
             params: read_params(model.params)?,
-            transform: Transform { derived: read_all(model.derived_features)? },
+            transform: read_transform(model.derived_features, model.vocabularies)?,
             members: read_all(model.members)?,
         })
-    }
-}
-
-impl From<&DerivedFeature> for messages::DerivedFeature {
-    fn from(feature: &DerivedFeature) -> Self {
-        let kind = match *feature {
-            DerivedFeature::Arithmetic(operator, [left, right]) => {
-                messages::Derivation::Arithmetic(messages::Arithmetic {
-                    operator: messages::Operator::from(operator).into(),
-                    left: left.0 as u32,
-                    right: right.0 as u32,
-                })
-            }
-        };
-        Self { kind: Some(kind) }
-    }
-}
-
-impl TryFrom<messages::DerivedFeature> for DerivedFeature {
-    type Error = Error;
-
-    fn try_from(feature: messages::DerivedFeature) -> Result<Self> {
-        match feature.kind {
-            Some(messages::Derivation::Arithmetic(messages::Arithmetic {
-                operator,
-                left,
-                right,
-            })) => {
-                let operator: messages::Operator = read_enum(operator, "operator")?;
-                let operands = [left, right].map(|column| InputColumn(column as usize));
-                Ok(Self::Arithmetic(operator.into(), operands))
-            }
-            None => {
-                Err(error!(ModelFile, "a derived feature is of an unknown kind; upgrade Boskage"))
-            }
-        }
     }
 }
 
@@ -205,6 +171,7 @@ impl From<&ColumnKind> for messages::Feature {
             ColumnKind::Instant => (messages::Kind::Instant, Vec::new()),
             ColumnKind::LocalTime => (messages::Kind::LocalTime, Vec::new()),
             ColumnKind::Duration => (messages::Kind::Duration, Vec::new()),
+            ColumnKind::Text => (messages::Kind::Text, Vec::new()),
             ColumnKind::Empty => (messages::Kind::Empty, Vec::new()),
             ColumnKind::Category(levels) => (messages::Kind::Category, write_levels(levels)),
         };
@@ -221,6 +188,7 @@ impl TryFrom<messages::Feature> for ColumnKind {
             messages::Kind::Instant => Self::Instant,
             messages::Kind::LocalTime => Self::LocalTime,
             messages::Kind::Duration => Self::Duration,
+            messages::Kind::Text => Self::Text,
             messages::Kind::Empty => Self::Empty,
             messages::Kind::Category => Self::Category(read_levels(feature.levels)?),
         })

@@ -55,6 +55,9 @@ pub(super) struct Model {
     /// Empty, unless the model is a blend.
     #[prost(message, repeated, tag = "23")]
     pub members: Vec<Member>,
+    /// Those of the text scores among the derived features.
+    #[prost(message, repeated, tag = "24")]
+    pub vocabularies: Vec<Vocabulary>,
 }
 
 impl Model {
@@ -63,6 +66,7 @@ impl Model {
         let needs_version_2 = self.csv_notation.is_some()
             || !self.calibration_residuals.is_empty()
             || !self.derived_features.is_empty()
+            || self.features.iter().any(|feature| feature.kind == Kind::Text as i32)
             || !self.members.is_empty();
         if needs_version_2 { 2 } else { 1 }
     }
@@ -101,6 +105,7 @@ pub(super) enum Kind {
     Category = 3,
     Empty = 4,
     LocalTime = 5,
+    Text = 6,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Enumeration)]
@@ -121,7 +126,7 @@ pub(super) enum Link {
 
 #[derive(Clone, PartialEq, Message)]
 pub(super) struct DerivedFeature {
-    #[prost(oneof = "Derivation", tags = "1")]
+    #[prost(oneof = "Derivation", tags = "1, 2, 3, 4, 5")]
     pub kind: Option<Derivation>,
 }
 
@@ -129,6 +134,78 @@ pub(super) struct DerivedFeature {
 pub(super) enum Derivation {
     #[prost(message, tag = "1")]
     Arithmetic(Arithmetic),
+    #[prost(message, tag = "2")]
+    Calendar(Calendar),
+    /// The column whose words are counted.
+    #[prost(uint32, tag = "3")]
+    WordCount(u32),
+    #[prost(message, tag = "4")]
+    Term(Term),
+    #[prost(message, tag = "5")]
+    Score(Score),
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Calendar {
+    #[prost(enumeration = "CalendarPart", tag = "1")]
+    pub part: i32,
+    #[prost(uint32, tag = "2")]
+    pub column: u32,
+    #[prost(string, optional, tag = "3")]
+    pub zone: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Enumeration)]
+pub(super) enum CalendarPart {
+    Minute = 0,
+    Hour = 1,
+    Weekday = 2,
+    DayOfMonth = 3,
+    DayOfYear = 4,
+    Month = 5,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Term {
+    #[prost(uint32, tag = "1")]
+    pub column: u32,
+    #[prost(enumeration = "TermKind", tag = "2")]
+    pub kind: i32,
+    #[prost(string, tag = "3")]
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Enumeration)]
+pub(super) enum TermKind {
+    Word = 0,
+    Pair = 1,
+    Ngram = 2,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Score {
+    #[prost(uint32, tag = "1")]
+    pub column: u32,
+    /// A position among the model's vocabularies.
+    #[prost(uint32, tag = "2")]
+    pub vocabulary: u32,
+    #[prost(float, repeated, tag = "3")]
+    pub weights: Vec<f32>,
+    #[prost(string, optional, tag = "4")]
+    pub target: Option<String>,
+}
+
+/// Its terms are the words, then the pairs, and then the n-grams.
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Vocabulary {
+    #[prost(string, repeated, tag = "1")]
+    pub words: Vec<String>,
+    #[prost(string, repeated, tag = "2")]
+    pub pairs: Vec<String>,
+    #[prost(string, repeated, tag = "3")]
+    pub ngrams: Vec<String>,
+    #[prost(float, repeated, tag = "4")]
+    pub idfs: Vec<f32>,
 }
 
 #[derive(Clone, PartialEq, Message)]

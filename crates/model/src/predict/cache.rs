@@ -3,17 +3,18 @@
 use std::sync::OnceLock;
 
 use boskage_data::{Features, Table};
-use boskage_runtime::Result;
+use boskage_runtime::{Result, ThreadPool};
 
 use super::bitset::BitsetPredictor;
 use crate::shap::ShapBatch;
-use crate::{FlatEnsemble, Model, RankedEnsemble};
+use crate::{Deriver, FlatEnsemble, Model, RankedEnsemble};
 
 /// Each form is built when it is first needed, and reading it takes no lock. A cache must only ever
 /// be used with one model.
 #[derive(Default)]
 pub struct ModelCache {
     needed_features: OnceLock<Vec<usize>>,
+    deriver: OnceLock<Deriver>,
     flat_ensemble: OnceLock<FlatEnsemble>,
     ranked_ensemble: OnceLock<Option<RankedEnsemble>>,
     bitset_predictor: OnceLock<BitsetPredictor>,
@@ -29,11 +30,20 @@ impl ModelCache {
 
     /// The features that the model's trees read from `table`: its input columns, and then those that
     /// the transform derives.
-    pub fn features<'a>(&self, model: &Model, table: &Table<'a>) -> Result<Features<'a>> {
+    pub fn features<'a>(
+        &self,
+        model: &Model,
+        table: &Table<'a>,
+        thread_pool: &ThreadPool,
+    ) -> Result<Features<'a>> {
         let needed = self.needed_features(model);
         let inputs = model.schema.align_needed(table, model.unknown_category, needed)?;
         model.check_bins(&inputs)?;
-        model.transform.apply(inputs)
+        self.deriver(model).apply(inputs, thread_pool)
+    }
+
+    pub(crate) fn deriver(&self, model: &Model) -> &Deriver {
+        self.deriver.get_or_init(|| Deriver::new(&model.transform.derived))
     }
 
     pub fn flat_ensemble(&self, model: &Model) -> &FlatEnsemble {

@@ -13,9 +13,10 @@ mod ranked;
 mod row;
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use boskage_data::{Features, Table};
-use boskage_runtime::{Result, bail, ensure, ensure_memory, zeroed_in_huge_pages};
+use boskage_runtime::{Result, ThreadPool, bail, ensure, ensure_memory, zeroed_in_huge_pages};
 
 pub use self::cache::ModelCache;
 pub use self::flat::{ColumnBlock, FlatEnsemble, FlatLinear, FlatNode, FlatTerm, FlatTree};
@@ -101,14 +102,23 @@ impl<'a> PredictRequest<'a> {
         cache: &ModelCache,
         table: &Table<'a>,
         offsets: Option<&'a [f64]>,
+        thread_pool: &ThreadPool,
     ) -> Result<Self> {
         options.check_given_offsets(offsets, table.rows())?;
-        let features = cache.features(options.model, table)?;
+        let features = cache.features(options.model, table, thread_pool)?;
         let offsets = match &options.model.offset_features[..] {
             [] => offsets.map(Cow::Borrowed),
             columns => Some(Self::read_offsets(&features, columns)?.into()),
         };
         Ok(Self { options, features, offsets })
+    }
+
+    /// The request for some of the rows of a table on the host.
+    pub fn window(&self, rows: Range<usize>) -> Self {
+        let outputs = self.options.model.outputs();
+        let window = |all: &[f64]| all[rows.start * outputs..rows.end * outputs].to_vec().into();
+        let offsets = self.offsets.as_deref().map(window);
+        Self { options: self.options, features: self.features.window(rows), offsets }
     }
 
     /// Zeros in place of all the predictions, if the host has room for them.

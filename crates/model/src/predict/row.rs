@@ -1,15 +1,16 @@
-//! Predicts for one row at a time, without allocating.
+//! Predicts for one row at a time, without allocating unless the model reads text.
 
 use boskage_data::Cell;
 use boskage_math::Simd;
 use boskage_runtime::Result;
 
 use super::{ModelCache, Output, PredictOptions, PredictRequest};
-use crate::{FlatEnsemble, Link, Model, best_class};
+use crate::{Deriver, FlatEnsemble, Link, Model, best_class};
 
 #[derive(Clone)]
 pub struct RowScorer<'a> {
     options: PredictOptions<'a>,
+    deriver: &'a Deriver,
     ensemble: &'a FlatEnsemble,
     simd: Simd,
     /// The row's features, then the ensemble's value pairs, and then the result. One buffer means one
@@ -24,7 +25,7 @@ impl<'a> RowScorer<'a> {
         let result = options.width().max(model.outputs());
         // Zeros would go through `calloc`, which is slower for small blocks.
         let buffer = vec![f64::NAN; model.feature_count() + 2 * ensemble.pairs() + result];
-        Self { options, ensemble, simd: Simd::best(), buffer }
+        Self { options, deriver: cache.deriver(model), ensemble, simd: Simd::best(), buffer }
     }
 
     /// `cells` has one for each input column.
@@ -36,18 +37,25 @@ impl<'a> RowScorer<'a> {
     ) -> Result<&[f64]> {
         let model = self.options.model;
         self.options.check_given_offsets(offsets, 1)?;
-        model.schema.read_row(cells, model.unknown_category, &mut self.buffer)?;
+        let (row, unknown) = (&mut self.buffer[..model.feature_count()], model.unknown_category);
+        if self.deriver.reads_text() {
+            let cells = Vec::from_iter(cells);
+            model.schema.read_row(cells.iter().copied(), unknown, row)?;
+            self.deriver.apply_to_row(row, &cells);
+        } else {
+            model.schema.read_row(cells, unknown, row)?;
+            self.deriver.apply_to_row(row, &[]);
+        }
         self.score_buffer(offsets)
     }
 
-    /// Scores the input columns that are at the start of the buffer.
+    /// Scores the features that are at the start of the buffer.
     fn score_buffer(&mut self, offsets: Option<&[f64]>) -> Result<&[f64]> {
         let PredictOptions { model, trees, output } = self.options;
         let (row, rest) = self.buffer.split_at_mut(model.feature_count());
         let (pairs, result) = rest.split_at_mut(2 * self.ensemble.pairs());
         let (pairs, _) = pairs.as_chunks_mut();
         let margins = &mut result[..model.outputs()];
-        model.transform.apply_to_row(row);
         start_margins(model, row, offsets, margins)?;
 
         if output == Output::Leaf {

@@ -15,8 +15,8 @@ pub enum Importance {
 }
 
 impl Model {
-    /// The total for each input column. A derived feature's sources get equal parts of its total.
-    pub fn importance(&self, kind: Importance) -> Vec<f64> {
+    /// The total for each feature.
+    pub fn feature_importance(&self, kind: Importance) -> Vec<f64> {
         let mut totals = vec![0.0; self.feature_count()];
         for node in self.trees_in_use().iter().flat_map(|tree| &tree.nodes) {
             let Some(split) = &node.split else { continue };
@@ -26,6 +26,12 @@ impl Model {
                 Importance::Count => 1.0,
             };
         }
+        totals
+    }
+
+    /// The total for each input column. A derived feature's sources get equal parts of its total.
+    pub fn importance(&self, kind: Importance) -> Vec<f64> {
+        let mut totals = self.feature_importance(kind);
         let derived_totals = totals.split_off(self.schema.kinds().len());
         for (feature, total) in self.transform.derived.iter().zip(derived_totals) {
             for &InputColumn(column) in feature.sources() {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use boskage_data::{ColumnKind, Level};
 use serde::{Serialize, Serializer};
 
-use crate::{DerivedFeature, LinearTerm, Member, Model, Side, Split, SplitTest, Value};
+use crate::{Condition, DerivedFeature, LinearTerm, Member, Model, Side, Split, SplitTest, Value};
 
 impl Model {
     /// The model as JSON, with only the given `trees`. Numbers keep every digit.
@@ -34,7 +34,7 @@ impl Model {
         DerivedDump {
             feature: id,
             name: feature.name(&self.schema),
-            kind: kind_name(feature.kind()),
+            kind: kind_name(feature.kind(&self.schema)),
             sources: feature.sources().iter().map(|column| column.0).collect(),
         }
     }
@@ -82,7 +82,10 @@ impl Model {
             feature: split.feature,
             name: self.feature_name(split.feature),
             test,
-            missing: if split.missing == Side::Left { "left" } else { "right" },
+            condition: (self.condition_of(split)).map(|Condition { text, side, or_missing }| {
+                ConditionDump { text, side: side_name(side), or_missing }
+            }),
+            missing: side_name(split.missing),
             gain: Number(split.gain),
             left: split.left,
             right: split.left + 1,
@@ -95,6 +98,10 @@ impl Model {
     }
 }
 
+fn side_name(side: Side) -> &'static str {
+    if side == Side::Left { "left" } else { "right" }
+}
+
 fn kind_name(kind: &ColumnKind) -> &'static str {
     match kind {
         ColumnKind::Number => "number",
@@ -102,6 +109,7 @@ fn kind_name(kind: &ColumnKind) -> &'static str {
         ColumnKind::LocalTime => "local_time",
         ColumnKind::Duration => "duration",
         ColumnKind::Category(_) => "category",
+        ColumnKind::Text => "text",
         ColumnKind::Empty => "empty",
     }
 }
@@ -186,10 +194,19 @@ struct SplitDump<'m> {
     name: Option<Cow<'m, str>>,
     #[serde(flatten)]
     test: TestDump,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    condition: Option<ConditionDump>,
     missing: &'static str,
     gain: Number,
     left: usize,
     right: usize,
+}
+
+#[derive(Serialize)]
+struct ConditionDump {
+    text: String,
+    side: &'static str,
+    or_missing: bool,
 }
 
 #[derive(Serialize)]

@@ -5,7 +5,7 @@
 
 use crate::{InputColumn, Model};
 
-pub(super) struct Attribution {
+pub struct Attribution {
     /// For each feature and then the bias, the positions in the result that it is divided among.
     targets: Vec<Vec<InputColumn>>,
     /// The number of input columns, plus one for the bias.
@@ -13,7 +13,7 @@ pub(super) struct Attribution {
 }
 
 impl Attribution {
-    pub(super) fn new(model: &Model) -> Self {
+    pub fn new(model: &Model) -> Self {
         let columns = model.schema.kinds().len();
         let inputs = (0..columns).map(|column| vec![InputColumn(column)]);
         let derived = model.transform.derived.iter().map(|feature| feature.sources().to_vec());
@@ -23,7 +23,7 @@ impl Attribution {
     }
 
     /// From a vector of `values` for each row and output.
-    pub(super) fn of_values(&self, values: &[f64]) -> Vec<f64> {
+    pub fn of_values(&self, values: &[f64]) -> Vec<f64> {
         let vectors = values.chunks(self.targets.len());
         let mut result = vec![0.0; vectors.len() * self.values_per_output];
         for (vector, out) in vectors.zip(result.chunks_mut(self.values_per_output)) {
@@ -33,7 +33,7 @@ impl Attribution {
     }
 
     /// From a matrix of `interactions` for each row and output.
-    pub(super) fn of_interactions(&self, interactions: &[f64]) -> Vec<f64> {
+    pub fn of_interactions(&self, interactions: &[f64]) -> Vec<f64> {
         let (features, values_per_output) = (self.targets.len(), self.values_per_output);
         let matrices = interactions.chunks(features * features);
         let mut result = vec![0.0; matrices.len() * values_per_output * values_per_output];

@@ -1,23 +1,28 @@
 //! The background rows of interventional TreeSHAP, which stand in for features that are unknown.
 
 use boskage_data::Table;
-use boskage_runtime::{Result, ensure, ensure_memory};
+use boskage_runtime::{Result, ThreadPool, ensure, ensure_memory};
 
 use crate::{Model, ModelCache, PredictRequest};
 
-pub(super) struct Background {
-    pub rows: usize,
+pub struct Background {
+    pub(super) rows: usize,
     /// The mean offset of each output, if the model reads its offsets from columns.
-    pub mean_offsets: Vec<f64>,
+    pub(super) mean_offsets: Vec<f64>,
     /// Column after column, by slot.
     values: Vec<f64>,
 }
 
 impl Background {
-    pub(super) fn new(model: &Model, cache: &ModelCache, table: &Table<'_>) -> Result<Self> {
+    pub fn new(
+        model: &Model,
+        cache: &ModelCache,
+        table: &Table<'_>,
+        thread_pool: &ThreadPool,
+    ) -> Result<Self> {
         let (rows, chosen) = (table.rows(), cache.flat_ensemble(model).features());
         ensure!(rows > 0, Data, "it has no rows; give some, or no background at all");
-        let features = cache.features(model, table)?;
+        let features = cache.features(model, table, thread_pool)?;
         let bytes = rows.saturating_mul(chosen.len() * size_of::<f64>());
         ensure_memory(bytes, format_args!("{rows} rows of {} columns", chosen.len()))?;
 

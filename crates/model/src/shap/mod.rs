@@ -24,14 +24,13 @@ mod interpreter;
 mod program;
 mod quadrature;
 
-use boskage_data::Table;
 use boskage_math::Simd;
 use boskage_runtime::{
     PerThread, Result, ThreadPool, chunk_ranges, ensure_memory, zeroed_in_huge_pages,
 };
 
-use self::attribution::Attribution;
-use self::background::Background;
+pub use self::attribution::Attribution;
+pub use self::background::Background;
 pub use self::batch::ShapBatch;
 use self::interpreter::{Block, MAX_ROWS};
 pub use self::program::{Partner, Point, Step, TreeShapProgram};
@@ -45,7 +44,7 @@ pub struct ShapRequest<'a> {
     /// here, its *slot*.
     pub features: &'a [FeatureId],
     cache: &'a ModelCache,
-    background: Option<Background>,
+    background: Option<&'a Background>,
     interactions: bool,
 }
 
@@ -53,23 +52,19 @@ impl<'a> ShapRequest<'a> {
     pub fn new(
         request: PredictRequest<'a>,
         cache: &'a ModelCache,
-        background: Option<&Table<'_>>,
+        background: Option<&'a Background>,
         interactions: bool,
     ) -> Result<Self> {
         let model = request.options.model;
         let features = cache.flat_ensemble(model).features();
-        let background = background.map(|table| {
-            Background::new(model, cache, table).map_err(|error| error.within("background"))
-        });
-        let shap =
-            Self { background: background.transpose()?, request, features, cache, interactions };
+        let shap = Self { background, request, features, cache, interactions };
         let (rows, width) = (shap.request.features.rows(), shap.width());
         let bytes = rows.saturating_mul(width).saturating_mul(size_of::<f64>());
         ensure_memory(bytes, format_args!("{width} values for each of {rows} rows"))?;
         Ok(shap)
     }
 
-    /// How many values each row has while programs run, when they are still those of features.
+    /// How many values each row has.
     pub fn width(&self) -> usize {
         self.request.options.model.outputs().saturating_mul(self.cells_per_output())
     }
@@ -96,7 +91,7 @@ impl<'a> ShapRequest<'a> {
         output * self.cells_per_output() + within
     }
 
-    /// For each row and output, a value for each input column and then the bias. With interactions,
+    /// For each row and output, a value for each feature and then the bias. With interactions,
     /// it is a matrix with such a line for each of those.
     pub fn run(&self, thread_pool: &ThreadPool) -> Result<Vec<f64>> {
         self.run_on(Simd::best(), thread_pool)
@@ -159,14 +154,7 @@ impl<'a> ShapRequest<'a> {
                 self.finish_row(row, cells, &biases);
             }
         })?;
-        if model.transform.is_identity() {
-            return Ok(result);
-        }
-        let attribution = Attribution::new(model);
-        Ok(match self.interactions {
-            true => attribution.of_interactions(&result),
-            false => attribution.of_values(&result),
-        })
+        Ok(result)
     }
 
     /// Calls `run` on each batch. Compiling takes as long as explaining a hundred rows, so a call with

@@ -1,19 +1,26 @@
 //! The kinds of derived feature.
 //!
-//! A new kind is a variant of [`DerivedFeature`], its arm in each method here, and its message in the
-//! model file. Prediction, SHAP values, importances, dumps and exports need no change.
+//! A new kind is a variant of [`DerivedFeature`], its arm in each method here and in the `Deriver`, and
+//! its message in the model file. Prediction, SHAP values, importances and exports need no change.
 
-use boskage_data::{ColumnKind, Features, Schema};
-use boskage_runtime::Result;
+use std::slice;
 
-use super::InputColumn;
+use boskage_data::{ColumnKind, Schema, Zone};
 
-/// A number that is computed from a row's input columns.
+use super::{CalendarPart, InputColumn, Term, TermKind, TextScore};
+
+/// A number that is computed from a row's input columns. A missing text counts as an empty one.
 #[derive(Clone, Debug, PartialEq)]
 pub enum DerivedFeature {
     /// Two numbers or times, the latter in seconds, combined by an operator. It is missing if either
     /// of them is, or if the result is undefined, as `0 / 0` is.
     Arithmetic(Operator, [InputColumn; 2]),
+    /// A part of a date. A column of instants has the zone whose clock it is read on.
+    Calendar(CalendarPart, InputColumn, Option<Zone>),
+    WordCount(InputColumn),
+    /// 1 if the text has the term, and otherwise 0.
+    Term(InputColumn, Term),
+    Score(InputColumn, TextScore),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,61 +36,81 @@ impl DerivedFeature {
     pub fn sources(&self) -> &[InputColumn] {
         match self {
             Self::Arithmetic(_, operands) => operands,
+            Self::Calendar(_, column, _)
+            | Self::WordCount(column)
+            | Self::Term(column, _)
+            | Self::Score(column, _) => slice::from_ref(column),
         }
     }
 
-    /// As in `price / area`.
-    pub(crate) fn name(&self, schema: &Schema) -> String {
-        let name_of = |InputColumn(column)| match schema.names() {
+    /// As in `price / area`, `weekday(leaves)` or `review has "stale"`.
+    pub fn name(&self, schema: &Schema) -> String {
+        let name_of = |&InputColumn(column): &InputColumn| match schema.names() {
             Some(names) => names[column].clone(),
             None => schema.key(column).to_string(),
         };
-        match *self {
-            Self::Arithmetic(operator, [left, right]) => {
-                format!("{} {} {}", name_of(left), operator.symbol(), name_of(right))
+        let first = name_of(&self.sources()[0]);
+        match self {
+            Self::Arithmetic(operator, [_, right]) => {
+                format!("{first} {} {}", operator.symbol(), name_of(right))
+            }
+            Self::Calendar(part, ..) => format!("{}({first})", part.name()),
+            Self::WordCount(_) => format!("words({first})"),
+            Self::Term(_, Term { kind: TermKind::Ngram, text }) => {
+                format!("{first} contains {text:?}")
+            }
+            Self::Term(_, Term { text, .. }) => format!("{first} has {text:?}"),
+            Self::Score(_, TextScore { target: None, .. }) => format!("score({first})"),
+            Self::Score(_, TextScore { target: Some(target), .. }) => {
+                format!("score({first}, {target})")
             }
         }
     }
 
     /// What splits may assume of its values.
-    pub(crate) fn kind(&self) -> &ColumnKind {
+    pub(crate) fn kind(&self, schema: &Schema) -> &'static ColumnKind {
+        let is_date = |column: &InputColumn| schema.kinds()[column.0].is_date();
         match self {
-            Self::Arithmetic(..) => &ColumnKind::Number,
-        }
-    }
-
-    /// Whether the `schema` has its sources, with kinds that it can use.
-    pub(super) fn fits(&self, schema: &Schema) -> bool {
-        let is_ordered = |&InputColumn(column): &InputColumn| {
-            !matches!(schema.kinds().get(column), None | Some(ColumnKind::Category(_)))
-        };
-        match self {
-            Self::Arithmetic(_, operands) => operands.iter().all(is_ordered),
-        }
-    }
-
-    /// Its value for one row's `inputs`.
-    pub(super) fn for_row(&self, inputs: &[f64]) -> f64 {
-        match *self {
-            Self::Arithmetic(operator, [left, right]) => {
-                operator.apply(inputs[left.0], inputs[right.0])
+            Self::Arithmetic(Operator::Subtract, operands) if operands.iter().all(is_date) => {
+                &ColumnKind::Duration
             }
+            _ => &ColumnKind::Number,
         }
     }
 
-    /// Its value for each row of a table's `inputs`, with the same bits as [`for_row`](Self::for_row).
-    pub(super) fn for_table(&self, inputs: &Features<'_>) -> Result<Vec<f64>> {
-        match *self {
-            Self::Arithmetic(operator, [left, right]) => {
-                let operands = inputs.column(left.0)?.into_iter().zip(inputs.column(right.0)?);
-                Ok(operands.map(|(left, right)| operator.apply(left, right)).collect())
+    /// Whether it is valid, and the `schema` has its sources with kinds that it can use.
+    pub(super) fn fits(&self, schema: &Schema) -> bool {
+        let kind_of = |&InputColumn(column): &InputColumn| schema.kinds().get(column);
+        let is_text = |column| kind_of(column) == Some(&ColumnKind::Text);
+        match self {
+            Self::Arithmetic(_, operands) => operands.iter().all(|column| {
+                !matches!(kind_of(column), None | Some(ColumnKind::Category(_) | ColumnKind::Text))
+            }),
+            Self::Calendar(_, column, Some(_)) => kind_of(column) == Some(&ColumnKind::Instant),
+            Self::Calendar(_, column, None) => kind_of(column) == Some(&ColumnKind::LocalTime),
+            Self::WordCount(column) | Self::Term(column, _) => is_text(column),
+            Self::Score(column, score) => is_text(column) && score.is_valid(),
+        }
+    }
+
+    /// How to get a model that has no such feature.
+    pub(crate) fn how_to_avoid(&self, schema: &Schema) -> &'static str {
+        match self {
+            Self::Arithmetic(..) if *self.kind(schema) == ColumnKind::Number => {
+                "add it to the table as a column, and train on that"
+            }
+            Self::Arithmetic(..) | Self::Calendar(..) => {
+                "train with calendar=[], and give any parts of dates as columns of numbers"
+            }
+            Self::WordCount(_) | Self::Term(..) | Self::Score(..) => {
+                "train with text=[], and give any words as columns of numbers"
             }
         }
     }
 }
 
 impl Operator {
-    fn apply(self, left: f64, right: f64) -> f64 {
+    pub(super) fn apply(self, left: f64, right: f64) -> f64 {
         match self {
             Self::Add => left + right,
             Self::Subtract => left - right,

@@ -4,15 +4,24 @@
 //! follow, in order. Prediction applies the transform. SHAP values and importances are computed for
 //! features, and then attributed to input columns, so users never need to know of the others.
 
+mod calendar;
 mod derived;
+mod deriver;
+mod terms;
+mod text_reader;
+mod text_score;
 
 use std::borrow::Cow;
 
-use boskage_data::{ColumnKind, Features, Schema};
-use boskage_runtime::{Result, ensure, ensure_memory};
+use boskage_data::{ColumnKind, Schema};
+use boskage_runtime::{Result, ensure};
 
+pub use self::calendar::CalendarPart;
 pub use self::derived::{DerivedFeature, Operator};
-use crate::Model;
+pub use self::deriver::Deriver;
+pub use self::terms::{Term, TermIndex, TermKind, Tokenizer};
+pub use self::text_score::{TextScore, Vocabulary};
+use crate::{Model, Tree};
 
 /// The position of a column in the model's [`Schema`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,24 +42,11 @@ impl Transform {
         self.derived.is_empty()
     }
 
-    /// Appends the derived features to a table's `inputs`.
-    pub(crate) fn apply<'a>(&self, mut inputs: Features<'a>) -> Result<Features<'a>> {
-        let (rows, count) = (inputs.rows(), self.derived.len());
-        let bytes = rows.saturating_mul(count * size_of::<f64>());
-        ensure_memory(bytes, format_args!("{count} derived features of {rows} rows"))?;
-        for feature in &self.derived {
-            let values = feature.for_table(&inputs)?;
-            inputs.push(values);
-        }
-        Ok(inputs)
-    }
-
-    /// Fills the end of a `row` of features from the input columns at its start.
-    #[inline]
-    pub(crate) fn apply_to_row(&self, row: &mut [f64]) {
-        let (inputs, derived) = row.split_at_mut(row.len() - self.derived.len());
-        for (value, feature) in derived.iter_mut().zip(&self.derived) {
-            *value = feature.for_row(inputs);
+    /// The input columns that `feature` is, or is computed from.
+    pub fn columns_of(&self, feature: FeatureId, schema: &Schema) -> Vec<usize> {
+        match feature.checked_sub(schema.kinds().len()) {
+            Some(index) => self.derived[index].sources().iter().map(|column| column.0).collect(),
+            None => vec![feature],
         }
     }
 
@@ -81,7 +77,7 @@ impl Model {
 
     pub fn feature_kind(&self, feature: FeatureId) -> &ColumnKind {
         match self.derived_feature(feature) {
-            Some(derived) => derived.kind(),
+            Some(derived) => derived.kind(&self.schema),
             None => &self.schema.kinds()[feature],
         }
     }
@@ -94,11 +90,36 @@ impl Model {
         }
     }
 
-    /// The input columns that `feature` is, or is computed from.
     pub(crate) fn columns_of(&self, feature: FeatureId) -> Vec<usize> {
-        match self.derived_feature(feature) {
-            Some(derived) => derived.sources().iter().map(|&InputColumn(column)| column).collect(),
-            None => vec![feature],
+        self.transform.columns_of(feature, &self.schema)
+    }
+
+    /// Drops the derived features that no tree reads. They would cost time, and reveal words.
+    #[must_use]
+    pub fn without_unused_features(mut self) -> Self {
+        if self.transform.is_identity() {
+            return self;
         }
+        let columns = self.schema.kinds().len();
+        let mut used = Tree::features_of(&self.trees);
+        used.retain(|&feature| feature >= columns);
+        let kept = used.iter().map(|&feature| self.transform.derived[feature - columns].clone());
+        self.transform.derived = kept.collect();
+        let renumber = |feature| used.binary_search(&feature).map_or(feature, |at| columns + at);
+        self.trees.iter_mut().for_each(|tree| tree.map_features(renumber));
+        self
+    }
+
+    /// Makes some of the model's `trees` read another `transform`, which has all its derived features.
+    pub fn renumber_for(&self, transform: &Transform, trees: &mut [Tree]) {
+        let columns = self.schema.kinds().len();
+        let position_of = |feature| transform.derived.iter().position(|other| other == feature);
+        let positions: Option<Vec<usize>> =
+            self.transform.derived.iter().map(position_of).collect();
+        let positions = positions.expect("the transform has the model's features");
+        let renumber = |feature: FeatureId| {
+            feature.checked_sub(columns).map_or(feature, |index| columns + positions[index])
+        };
+        trees.iter_mut().for_each(|tree| tree.map_features(renumber));
     }
 }

@@ -69,9 +69,9 @@ fn linear_fits(linear: &LinearModel, model: &Model) -> bool {
         && linear.is_summable()
 }
 
-/// Whether the feature exists, and is not categorical.
+/// Whether the feature exists, and holds numbers or times.
 fn is_ordered(feature: FeatureId, model: &Model) -> bool {
-    !matches!(kind_of(feature, model), None | Some(ColumnKind::Category(_)))
+    !matches!(kind_of(feature, model), None | Some(ColumnKind::Category(_) | ColumnKind::Text))
 }
 
 fn kind_of(feature: FeatureId, model: &Model) -> Option<&ColumnKind> {

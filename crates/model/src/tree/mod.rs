@@ -131,14 +131,15 @@ impl Tree {
         }
     }
 
-    /// Replaces each feature that it reads. `renumber` must keep their order.
+    /// Replaces each feature that it reads.
     pub(crate) fn map_features(&mut self, renumber: impl Fn(FeatureId) -> FeatureId) {
         for node in &mut self.nodes {
             if let Some(split) = &mut node.split {
                 split.feature = renumber(split.feature);
             }
-            for term in node.linear.iter_mut().flat_map(|linear| &mut linear.terms) {
-                term.feature = renumber(term.feature);
+            if let Some(linear) = &mut node.linear {
+                linear.terms.iter_mut().for_each(|term| term.feature = renumber(term.feature));
+                linear.terms.sort_by_key(|term| term.feature);
             }
         }
     }

@@ -13,7 +13,9 @@ use arrow_array::{
 };
 use arrow_buffer::{ArrowNativeType, ScalarBuffer};
 use arrow_schema::{DataType, Field, Schema, TimeUnit};
-use boskage_data::{Array, CategoriesBuilder, Chunk, Column, Element, Table, Tick, Validity};
+use boskage_data::{
+    Array, CategoriesBuilder, Chunk, Clock, Column, Declared, Element, Table, Tick, Validity,
+};
 use boskage_runtime::{Result, bail, ensure};
 
 use crate::column_errors::collect_columns;
@@ -92,6 +94,7 @@ fn plain_column(chunks: &[ArrayRef]) -> Result<Column<'static>> {
         Date64 => Column::local_times(chunks_with(&zero_copy::<i64>), tick(TimeUnit::Millisecond)),
         Timestamp(unit, Some(zone)) if !zone.is_empty() => {
             Column::instants(chunks_with(&zero_copy::<i64>), tick(*unit))
+                .with_clock(Clock::in_zone(zone))
         }
         Timestamp(unit, _) => Column::local_times(chunks_with(&zero_copy::<i64>), tick(*unit)),
         Time32(unit) => Column::durations(chunks_with(&zero_copy::<i32>), tick(*unit)),
@@ -166,7 +169,7 @@ fn text_categories(chunks: &[ArrayRef]) -> Column<'static> {
             _ => chunk.as_string_view().iter().for_each(&mut push),
         }
     }
-    builder.finish().into()
+    Column::from(builder.finish()).declared_as(Declared::No)
 }
 
 fn dictionary_categories(chunks: &[ArrayRef]) -> Result<Column<'static>> {

@@ -39,7 +39,8 @@ impl MissingValues {
         if let Some(categories) = column.as_categories() {
             let level = |row| categories.level(row).filter(|level| !self.has_level(level)).cloned();
             return match categories.levels().iter().any(|level| self.has_level(level)) {
-                true => Column::categories((0..categories.len()).map(level)),
+                true => Column::categories((0..categories.len()).map(level))
+                    .declared_as(column.declared().expect("it holds categories")),
                 false => column,
             };
         }

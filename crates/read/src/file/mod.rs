@@ -25,7 +25,7 @@ use boskage_runtime::{Result, error};
 pub use batch::{FileBatch, RowLocations};
 pub use column_names::fold_name;
 use csv::RecordSource;
-pub use csv::{DateFormat, Delimiter, Dialect, Encoding, format_time, is_number, kind_spelled_by};
+pub use csv::{Delimiter, Dialect, Encoding};
 pub use flags::{bare_flag, flag, is_unprintable};
 use input::{Input, read_error};
 pub use panics::is_catching_panics;

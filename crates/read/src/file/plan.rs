@@ -186,8 +186,10 @@ impl<'p> Planner<'p> {
         let (mut columns, mut hint_columns, mut is_read) = (Vec::new(), Vec::new(), Vec::new());
         for (feature, FeatureColumn { position, .. }) in features.iter().enumerate() {
             let kind = selection.schema.map(|schema| &schema.kinds()[feature]);
-            let is_number_or_time =
-                !matches!(kind, Some(ColumnKind::Category(_) | ColumnKind::Empty));
+            let is_number_or_time = !matches!(
+                kind,
+                Some(ColumnKind::Category(_) | ColumnKind::Empty | ColumnKind::Text)
+            );
             // Without names, a cell of the wrong type is the only sign that columns have moved.
             is_read.push(selection.needs(feature) || (!is_by_name && is_number_or_time));
             let Some(position) = *position else { continue };

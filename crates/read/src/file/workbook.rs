@@ -7,12 +7,13 @@ use std::io::{Cursor, Read};
 use std::rc::Rc;
 use std::sync::Arc;
 
+use boskage_data::spelling::time::format_nanoseconds;
 use boskage_data::{ColumnKind, DecimalMark};
 use boskage_runtime::{Result, bail, error, short_list};
 use calamine::{Data, ExcelDateTime, Range, Reader, SheetType, SheetVisible, Sheets};
 use jiff::SignedDuration;
 
-use super::csv::{self, Record, RecordSource, Records, format_nanoseconds};
+use super::csv::{self, Record, RecordSource, Records};
 use super::flags::flag;
 use super::input::{Input, read_error};
 use super::{ColumnSelection, Dialect, Warnings, panics};

@@ -1,7 +1,9 @@
 //! What the estimators and the command choose where the user has not. Each rule lives here once, so
 //! that every interface follows it. `docs/defaults.md` has the rules in words.
 
+mod columns;
 mod estimator;
+mod group_depth;
 mod hold_out;
 mod label_stats;
 mod objective;
@@ -9,12 +11,16 @@ mod outliers;
 mod params;
 mod pilot_cv;
 mod schedule;
+mod time_features;
 mod tree_params;
 mod uneven_hessians;
 mod units;
+mod validation_note;
 
+pub use self::columns::{AUTO_COLUMN_PARAMETERS, resolve_auto_columns};
 pub use self::estimator::{EstimatorKind, ObjectiveFacts, objective_facts};
 pub use self::hold_out::{DEFAULT_VALIDATION_FRACTION, hold_out_fraction};
 pub use self::objective::{InferredObjective, LabelHint, infer_objective, with_binary_classes};
 pub use self::params::choose_params;
 pub use self::units::rescale_defaults;
+pub use self::validation_note::ValidationNote;

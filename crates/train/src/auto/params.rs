@@ -1,14 +1,18 @@
-//! Chooses the tree parameters, the number of rounds and the learning rate, where the user has not set
-//! them. This file decides which rule applies; the rules are in `tree_params` and `schedule`.
+//! Chooses the features, the tree parameters, the number of rounds and the learning rate, where the user
+//! has not set them. This file decides which rule applies; the rules are in the files beside it.
 
 use boskage_collective::ShardContext;
 use boskage_runtime::Result;
 
+use super::columns::{auto_where_unset, resolve_auto_columns};
+use super::group_depth::choose_depth;
 use super::label_stats::count_weighted_rows;
 use super::pilot_cv::{LoopFactory, PilotCv, PilotPlan};
-use super::schedule::{self, MAX_ROUNDS, TimeBudget};
+use super::schedule::{self, MAX_ROUNDS, Pace, TimeBudget};
+use super::time_features::{choose_features, lists_to_ignore};
 use super::tree_params::LabelAdjustments;
 use super::units::rescale_defaults;
+use crate::objective::{ObjectiveSpec, TaskKind};
 use crate::params::{Boosting, Objective, Params, Settings};
 use crate::setup::Inputs;
 
@@ -47,11 +51,11 @@ pub fn choose_params<'a>(
     shard: &ShardContext,
     new_loop: LoopFactory<'_, 'a>,
 ) -> Result<Params> {
-    let settings = Settings::new(given)?;
-    let budget = TimeBudget::start(settings.time_limit, shard);
+    let budget = TimeBudget::start(Settings::new(given)?.time_limit, shard);
+    let mut params = resolve_auto_columns(&auto_where_unset(given)?, inputs, shard)?;
+    let settings = Settings::new(&params)?;
     let has_init_model = inputs.start.model().is_some();
     let rows = count_weighted_rows(inputs.data, shard)?;
-    let mut params = given.clone();
     if settings.boosting == Boosting::Forest || (rows < MIN_ROWS && !has_init_model) {
         return Ok(params);
     }
@@ -73,11 +77,29 @@ pub fn choose_params<'a>(
     {
         return schedule::for_outliers(params, outliers);
     }
-    if params.get("n_estimators").is_none() && can_run_pilot(&settings, inputs, shard)? {
-        let params = rescale_defaults(&params, &params, inputs, shard)?;
-        let pilot = PilotCv::new(&params, inputs.data, shard, size.pilot, new_loop)?;
-        let params = schedule::from_pilot(params, given, &pilot, size.max_rounds, &budget)?;
-        return budget.deduct_from(params);
+    let lists = match given.get("ignored_features") {
+        None => lists_to_ignore(&settings, inputs.data, shard)?,
+        Some(_) => vec![Vec::new()],
+    };
+    let given_rounds = params.get("n_estimators").map(|_| Settings::new(&params)).transpose()?;
+    let given_rounds = given_rounds.map(|settings| settings.n_estimators);
+    if (given_rounds.is_none() || lists.len() > 1) && can_run_pilot(&settings, inputs, shard)? {
+        let rescaled = rescale_defaults(&params, &params, inputs, shard)?;
+        let max_rounds = given_rounds.unwrap_or(usize::MAX).clamp(1, size.pilot.max_rounds);
+        let plan = PilotPlan { max_rounds, ..size.pilot };
+        let pilot = PilotCv::new(&rescaled, inputs.data, shard, plan, new_loop)?;
+        let (rescaled, best) = choose_features(rescaled, lists, &pilot, &budget)?;
+        if given_rounds.is_none() {
+            let Some(best) = best else { return budget.deduct_from(rescaled) };
+            let (params, best) = choose_depth(rescaled, best, given, inputs.data, &pilot, &budget)?;
+            let pace = Pace::new(&settings, size.max_rounds);
+            return budget
+                .deduct_from(schedule::from_pilot(params, given, &pilot, best, pace, &budget)?);
+        }
+        if let Some(ignored) = rescaled.get("ignored_features") {
+            params = params.ignored_features(ignored.clone());
+        }
+        params = budget.deduct_from(params)?;
     }
     if params.get("learning_rate").is_none() {
         // Under early stopping, the rounds are only a limit, and say little about the right rate.
@@ -97,7 +119,8 @@ fn can_run_pilot(
     if settings.objective == Objective::Custom || settings.boosting == Boosting::Dart {
         return Ok(false);
     }
-    match &inputs.data.queries {
+    let is_ranking = ObjectiveSpec::of(settings.objective).task == TaskKind::Ranking;
+    match inputs.data.queries.as_ref().filter(|_| is_ranking) {
         Some(queries) => Ok(shard.collective.total(queries.len() as u64)? >= MIN_QUERIES_FOR_PILOT),
         None => Ok(true),
     }

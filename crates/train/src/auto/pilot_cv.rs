@@ -31,12 +31,13 @@ pub(super) struct PilotPlan {
     pub max_rounds: usize,
 }
 
-#[derive(Clone, Copy)]
 pub(super) struct PilotResult {
     /// The best number of rounds.
     pub rounds: usize,
     /// The mean metric over the folds after those rounds. Lower is better.
     pub loss: f64,
+    /// The same for each fold.
+    pub fold_losses: Vec<f64>,
     /// Whether the time limit stopped it while it was still improving.
     pub ran_out_of_time: bool,
     /// An upper estimate for a round on all the rows. It counts the time of all folds together, since
@@ -68,7 +69,8 @@ impl<'p, 'a> PilotCv<'p, 'a> {
         }
         // Setting up a fit on all rows reports any error in the data itself. A data error in `run` must
         // then be due to the folds.
-        let on_all_rows = new_loop(Settings { metric: Vec::new(), ..settings.clone() }, &[])?;
+        let plain = Settings { metric: Vec::new(), early_stopping_rounds: 0, ..settings.clone() };
+        let on_all_rows = new_loop(plain, &[])?;
         let binning = &on_all_rows.problem().data.binning;
         let has_many_categories = binning.max_repeated_categories() > MANY_CATEGORIES
             || binning.mixes_rare_with_missing();
@@ -101,7 +103,13 @@ impl<'p, 'a> PilotCv<'p, 'a> {
         let Some(best) = winning_round(&pilot) else { return Ok(None) };
         // A best round that lies well back is trusted, even if the time ran out before the patience.
         let was_improving = pilot.rounds() - best.rounds < PATIENCE / 3;
+        let fold_loss = |fold| {
+            let series = pilot.history_of(fold).last().expect("a fold has held-out rows");
+            let value = series.values()[best.rounds - 1];
+            if series.higher_is_better() { -value } else { value }
+        };
         Ok(Some(PilotResult {
+            fold_losses: (0..self.folds.len()).map(fold_loss).collect(),
             rounds: best.rounds,
             loss: best.loss,
             ran_out_of_time: pilot.rounds() < self.plan.max_rounds && was_improving,

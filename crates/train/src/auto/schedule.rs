@@ -25,13 +25,31 @@ const MAX_LEARNING_RATE: f64 = 0.3;
 
 /// The final fit has more rows than a fold, so it overfits later. Multiply the rounds by this.
 const FULL_DATA_FACTOR: f64 = 1.25;
-/// The final fit takes this many smaller steps for each of the pilot's, if its limit on rounds allows.
-const STEPS_PER_PILOT_STEP: f64 = 3.0;
 
 /// The fraction of `time_limit` that the pilot runs may take.
 const PILOT_TIME_FRACTION: f64 = 0.4;
 /// The final fit plans to use only this fraction of the time left, since its speed is an estimate.
 const PLANNED_TIME_FRACTION: f64 = 0.8;
+
+/// How finely the final fit divides the way that the pilot has found.
+#[derive(Clone, Copy)]
+pub(super) struct Pace {
+    /// It takes this many smaller steps for each of the pilot's, within the two limits.
+    steps_per_pilot_step: f64,
+    min_rounds: f64,
+    max_rounds: f64,
+}
+
+impl Pace {
+    pub(super) fn new(settings: &Settings, max_rounds: usize) -> Self {
+        let choices = [&settings.time_column, &settings.calendar, &settings.text];
+        // With dates or text, the pilot and the features take longer, and finer steps gain nothing.
+        let is_plain = choices.iter().all(|choice| choice.listed().is_empty());
+        let (steps_per_pilot_step, min_rounds) =
+            if is_plain { (3.0, MIN_ROUNDS) } else { (2.0, 100.0) };
+        Self { steps_per_pilot_step, min_rounds, max_rounds: max_rounds as f64 }
+    }
+}
 
 /// Sets the learning rate for a known number of rounds, when there is no pilot.
 pub(super) fn from_rounds(params: Params, min_rate: f64) -> Result<Params> {
@@ -67,24 +85,20 @@ pub(super) fn for_outliers(params: Params, outliers: Outliers) -> Result<Params>
     Ok(params.learning_rate(rate).n_estimators(rounds))
 }
 
-/// Runs the pilot, and sets the rounds and the learning rate from its best round. With many categories,
-/// a second run may also change the categorical parameters. If the pilot fails, nothing is set.
+/// Sets the rounds and the learning rate from the pilot's `best` round. With many categories, another
+/// run may also change the categorical parameters.
 pub(super) fn from_pilot(
     mut params: Params,
     given: &Params,
     pilot: &PilotCv<'_, '_>,
-    max_rounds: usize,
+    mut best: PilotResult,
+    mut pace: Pace,
     budget: &TimeBudget<'_>,
 ) -> Result<Params> {
-    let Some(mut best) = pilot.run(&params, None, budget.seconds_left(PILOT_TIME_FRACTION)?)?
-    else {
-        return Ok(params);
-    };
-
     let may_change_lists = given.get("max_cat_threshold").or(given.get("cat_smooth")).is_none();
     if may_change_lists && pilot.has_many_categories && !best.ran_out_of_time {
         let long_lists = params.clone().max_cat_threshold(256).cat_smooth(1.0);
-        let time_limit = budget.seconds_left(PILOT_TIME_FRACTION)?;
+        let time_limit = budget.seconds_left_for_pilots()?;
         if let Some(better) = pilot.run(&long_lists, Some(best.loss), time_limit)? {
             (params, best) = (long_lists, better);
         }
@@ -92,17 +106,17 @@ pub(super) fn from_pilot(
 
     let seconds = budget.seconds_left(1.0)?.unwrap_or(f64::INFINITY);
     let affordable_rounds = (PLANNED_TIME_FRACTION * seconds / best.seconds_per_round).max(1.0);
-    let max_rounds = affordable_rounds.min(max_rounds as f64);
+    pace.max_rounds = affordable_rounds.min(pace.max_rounds);
     let settings = Settings::new(given)?;
     let given_rate = given.get("learning_rate").map(|_| settings.learning_rate);
-    let (rate, rounds) = rate_and_rounds(best, pilot.plan, max_rounds, given_rate);
+    let (rate, rounds) = rate_and_rounds(best, pilot.plan, pace, given_rate);
     Ok(params.learning_rate(rate).n_estimators(rounds.clamp(1, MAX_ROUNDS)))
 }
 
 fn rate_and_rounds(
     best: PilotResult,
     pilot: PilotPlan,
-    max_rounds: f64,
+    Pace { steps_per_pilot_step, min_rounds, max_rounds }: Pace,
     given_rate: Option<f64>,
 ) -> (f64, usize) {
     if best.ran_out_of_time {
@@ -114,7 +128,7 @@ fn rate_and_rounds(
     }
     let rounds_at_pilot_rate = best.rounds as f64 * FULL_DATA_FACTOR;
     let product = rounds_at_pilot_rate * pilot.learning_rate;
-    let rounds = (rounds_at_pilot_rate * STEPS_PER_PILOT_STEP).max(MIN_ROUNDS).min(max_rounds);
+    let rounds = (rounds_at_pilot_rate * steps_per_pilot_step).max(min_rounds).min(max_rounds);
     let rate = given_rate.unwrap_or(round_to_two_digits((product / rounds).min(MAX_LEARNING_RATE)));
     (rate, (product / rate).round() as usize)
 }
@@ -136,6 +150,10 @@ impl<'s> TimeBudget<'s> {
     fn seconds_left(&self, fraction: f64) -> Result<Option<f64>> {
         let Some(limit) = self.limit else { return Ok(None) };
         Ok(Some((limit * fraction - slowest_elapsed(self.started, self.shard)?).max(1e-9)))
+    }
+
+    pub(super) fn seconds_left_for_pilots(&self) -> Result<Option<f64>> {
+        self.seconds_left(PILOT_TIME_FRACTION)
     }
 
     /// Lowers the `time_limit` of `params` to the time that is left.

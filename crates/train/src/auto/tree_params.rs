@@ -12,6 +12,7 @@ use crate::objective::{ObjectiveSpec, TaskKind};
 use crate::params::{Params, Settings};
 use crate::setup::Inputs;
 
+pub(super) const SHAPE_PARAMETERS: &[&str] = &["max_depth", "max_leaves", "grow_policy"];
 /// The leaves that a tree gains for each outlier, so that it can isolate them all.
 const LEAVES_PER_OUTLIER: usize = 12;
 
@@ -46,7 +47,6 @@ impl LabelAdjustments {
 
     /// Adds the choices to `params`.
     pub(super) fn set_tree_params(&self, params: &mut Params, max_depth: usize) -> Result<()> {
-        const SHAPE: &[&str] = &["max_depth", "max_leaves", "grow_policy"];
         let penalty_factor = self.uneven_hessians.map_or(1.0, |uneven| uneven.penalty_factor);
 
         if let Some(outliers) = self.outliers {
@@ -55,9 +55,9 @@ impl LabelAdjustments {
             let max_leaves = (1 << (max_depth - 1)) + LEAVES_PER_OUTLIER * outliers.count;
             let leaf_wise =
                 [("max_leaves", max_leaves.into()), ("grow_policy", "lossguide".into())];
-            set_group(params, SHAPE, leaf_wise)?;
+            set_group(params, SHAPE_PARAMETERS, leaf_wise)?;
         } else {
-            set_group(params, SHAPE, [("max_depth", max_depth.into())])?;
+            set_group(params, SHAPE_PARAMETERS, [("max_depth", max_depth.into())])?;
             let column_sampling = ["colsample_bynode", "colsample_bylevel", "colsample_bytree"];
             set_group(params, &column_sampling, [("colsample_bynode", 0.5.into())])?;
             set_if_unset(params, "min_child_samples", 5)?;

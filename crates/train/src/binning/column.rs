@@ -16,7 +16,7 @@ pub(super) const MAX_SPARSE_DENSITY: f64 = 0.1;
 /// The bins of one column: the *value bins* in order, and then one bin for missing values.
 #[derive(Clone, Debug, PartialEq)]
 pub struct BinnedColumn {
-    /// The column's position in the schema.
+    /// The column's position in the schema, or else a derived feature's id.
     pub feature: usize,
     /// Bin `b` holds the values with `edges[b - 1] < value <= edges[b]`. A categorical column has no
     /// edges, because a category's code is its bin.
@@ -51,7 +51,7 @@ impl BinnedColumn {
         has_missing_bin: bool,
     ) -> Option<Self> {
         let are_edges_valid = match kind {
-            ColumnKind::Empty => false,
+            ColumnKind::Empty | ColumnKind::Text => false,
             ColumnKind::Category(_) => edges.is_empty(),
             _ => edges.is_sorted_by(|a, b| a < b) && !edges.iter().any(|edge| edge.is_nan()),
         };

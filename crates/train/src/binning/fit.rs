@@ -3,14 +3,14 @@
 
 use boskage_collective::ShardContext;
 use boskage_data::{
-    Categories, ColumnKind, FeatureLocation, Levels, Schema, Table, UnknownCategory,
+    Categories, Column, ColumnKind, FeatureLocation, Levels, Schema, UnknownCategory,
 };
 use boskage_runtime::{Result, ThreadPool, chunk_ranges};
 
 use super::column::MAX_SPARSE_DENSITY;
 use super::sample::{BinningInput, FULL_SAMPLE_ROWS, Sample};
 use super::value_counts::ValueCounts;
-use super::{BYTE_BINS, BinnedColumn, Binning, MAX_CATEGORIES, categories, column_kinds, edges};
+use super::{BYTE_BINS, BinnedColumn, Binning, MAX_CATEGORIES, TypedTable, categories, edges};
 
 /// The first sample of a large table has about this many cells, within the two limits below.
 const FIRST_SAMPLE_CELLS: u64 = 1 << 24;
@@ -32,25 +32,41 @@ pub(crate) struct BinningConfig {
     pub base_schema: Option<Schema>,
     /// The features that no tree may split on.
     pub excluded_features: Vec<usize>,
+    /// The columns that get neither bins nor categories, with their kinds: free text, and ids of groups.
+    pub unbinned_columns: Vec<(usize, ColumnKind)>,
 }
 
 impl BinningConfig {
     pub(crate) fn new(max_bin: usize) -> Self {
-        Self { max_bin, base_schema: None, excluded_features: Vec::new() }
+        Self {
+            max_bin,
+            base_schema: None,
+            excluded_features: Vec::new(),
+            unbinned_columns: Vec::new(),
+        }
     }
 }
 
 impl Binning {
-    /// Fits the bins to the rows of all shards. `table` and `weights` are this shard's part.
+    /// Fits the bins to the rows of all shards. The table and the `weights` are this shard's part.
     pub(crate) fn fit(
-        table: &Table<'_>,
+        typed: &TypedTable<'_, '_>,
         weights: Option<&[f64]>,
         config: &BinningConfig,
         context: &ShardContext,
         thread_pool: &ThreadPool,
     ) -> Result<Self> {
         let collective = &*context.collective;
-        let table = &*column_kinds::unify(table, collective)?;
+        let mut table = typed.table.clone();
+        for &(feature, _) in &config.unbinned_columns {
+            let position = match &config.base_schema {
+                Some(base) => base.find_columns(&table)?[feature],
+                None => feature,
+            };
+            let blank = Column::blank(&ColumnKind::Number, table.rows());
+            table.to_mut().replace(position, blank);
+        }
+        let table = &*table;
         let mut is_any_truncated = false;
         let mut list_categories = |column: &Categories, known: &Levels| {
             let all = categories::by_frequency(column, known, weights, collective)?;
@@ -62,6 +78,7 @@ impl Binning {
             None => Schema::of(table, |column| list_categories(column, &Levels::default()))?,
         };
 
+        let schema = schema.with_notation(&typed.notation);
         let features = schema.align(table, UnknownCategory::Missing)?;
         let input = BinningInput { features: &features, weights, context, thread_pool };
         let fits = fit_columns(input, schema.kinds(), config.max_bin)?;
@@ -74,6 +91,9 @@ impl Binning {
                 kinds[feature] = base_kinds.get(feature).cloned().unwrap_or(ColumnKind::Empty);
             }
         }
+        for (feature, kind) in &config.unbinned_columns {
+            kinds[*feature] = kind.clone();
+        }
 
         let mut columns = bin_sparse_columns(fits, schema.kinds(), config.max_bin, thread_pool)?;
         columns.retain(|column| !config.excluded_features.contains(&column.feature));
@@ -84,6 +104,26 @@ impl Binning {
         }
         Ok(binning)
     }
+
+    /// Takes away the bins of some input columns, and gives those columns other kinds.
+    pub(crate) fn without_columns(&self, unbinned: &[(usize, ColumnKind)]) -> Self {
+        let mut kinds = self.schema.kinds().to_vec();
+        unbinned.iter().for_each(|(feature, kind)| kinds[*feature] = kind.clone());
+        let is_kept = |feature: &usize| unbinned.iter().all(|(other, _)| other != feature);
+        let columns = self.columns.iter().filter(|column| is_kept(&column.feature)).cloned();
+        let mut binning = self.with_columns(self.schema.with_kinds(kinds), columns.collect());
+        binning.truncated_features.retain(is_kept);
+        binning
+    }
+}
+
+/// The bins of those features of the `input` that vary. All hold numbers.
+pub(super) fn fit_numbers(input: BinningInput<'_>, max_bin: usize) -> Result<Vec<BinnedColumn>> {
+    let kinds = vec![ColumnKind::Number; input.features.count()];
+    let fits = fit_columns(input, &kinds, max_bin)?;
+    let mut columns = bin_sparse_columns(fits, &kinds, max_bin, input.thread_pool)?;
+    drop_unneeded_missing_bins(&mut columns, input)?;
+    Ok(columns)
 }
 
 /// What the value counts of one column lead to.

@@ -8,11 +8,12 @@
 //! | File | Job |
 //! |---|---|
 //! | `fit` | Runs the next four steps on a table |
-//! | `column_kinds` | Makes the shards agree on what each column holds |
+//! | `column_kinds` | Makes the shards agree on what each column holds, and reads strings that spell numbers or times |
 //! | `categories` | Lists each categorical column's categories, which are its bins |
 //! | `sample`, `value_counts`, `radix_sort` | Count each column's distinct values in a sample of the rows |
 //! | `edges`, `sentinels` | Choose a numeric column's bin edges from those counts |
 //! | `rare_categories` | Then removes the categories that are too rare for a fit's parameters |
+//! | `derived` | Adds the bins of derived features |
 //! | `from_model` | For a refit, takes the edges from the model instead |
 //! | `finder` | Finds the bins of many values, once the edges are chosen |
 
@@ -20,6 +21,7 @@ mod categories;
 mod column;
 mod column_kinds;
 mod column_set;
+mod derived;
 mod edges;
 mod finder;
 mod fit;
@@ -35,12 +37,15 @@ mod value_counts;
 use std::any::Any;
 use std::sync::{Arc, Mutex};
 
-use boskage_data::{Features, Schema, Table, UnknownCategory};
+use boskage_data::{Column, ColumnKey, Features, Schema, Table, UnknownCategory};
+use boskage_model::Transform;
 use boskage_runtime::Result;
 
 pub(crate) use self::categories::drop_unused_categories;
 pub use self::column::{BYTE_BINS, Bin, BinnedColumn, MAX_CATEGORIES};
+pub(crate) use self::column_kinds::{TypedColumns, TypedTable};
 pub use self::column_set::{ColumnId, ColumnSet};
+pub(crate) use self::derived::{DerivationConfig, DerivedBins};
 pub use self::finder::BinFinder;
 pub(crate) use self::fit::BinningConfig;
 pub(crate) use self::rare_categories::RareCategoryRule;
@@ -51,6 +56,9 @@ pub(crate) use self::sample::FULL_SAMPLE_ROWS;
 #[derive(Debug)]
 pub struct Binning {
     pub schema: Schema,
+    pub transform: Transform,
+    /// The training table's values of each derived feature.
+    derived_values: Vec<Column<'static>>,
     /// The columns that trees can split on, by increasing feature. A [`ColumnId`] is an index here.
     pub columns: Vec<BinnedColumn>,
     /// How a category that the schema does not list is read.
@@ -62,6 +70,8 @@ pub struct Binning {
     rare_category_stats: RareCategoryStats,
     /// The last result of [`without_rare_categories`](Self::without_rare_categories).
     pruned_cache: Mutex<Option<(RareCategoryRule, Arc<Self>)>>,
+    /// The last result of [`cached_selection`](Self::cached_selection), with its ignored features.
+    selection_cache: Mutex<Option<(DerivationConfig, Vec<ColumnKey>, Arc<Self>)>>,
     /// The bin of every cell, in the layout of the back end that last trained with these bins.
     bin_matrix_cache: Mutex<Option<Arc<dyn Any + Send + Sync>>>,
 }
@@ -72,11 +82,14 @@ impl Binning {
         Self {
             truncated_features: full.map(|column| column.feature).collect(),
             schema,
+            transform: Transform::default(),
+            derived_values: Vec::new(),
             columns,
             unknown_category: UnknownCategory::Missing,
             needed_features: None,
             rare_category_stats: RareCategoryStats::default(),
             pruned_cache: Mutex::default(),
+            selection_cache: Mutex::default(),
             bin_matrix_cache: Mutex::default(),
         }
     }
@@ -84,6 +97,9 @@ impl Binning {
     /// A copy with other columns, and so with empty caches.
     fn with_columns(&self, schema: Schema, columns: Vec<BinnedColumn>) -> Self {
         Self {
+            transform: self.transform.clone(),
+            derived_values: self.derived_values.clone(),
+            rare_category_stats: self.rare_category_stats,
             unknown_category: self.unknown_category,
             needed_features: self.needed_features.clone(),
             truncated_features: self.truncated_features.clone(),
@@ -96,12 +112,19 @@ impl Binning {
         self.with_columns(self.schema.clone(), self.columns.clone())
     }
 
-    /// Matches the columns of the training table to the schema.
+    /// Matches the columns of the training table to the schema, and adds its derived features.
     pub(crate) fn features_of<'a>(&self, table: &Table<'a>) -> Result<Features<'a>> {
-        match &self.needed_features {
-            Some(needed) => self.schema.align_needed(table, self.unknown_category, needed),
-            None => self.schema.align(table, self.unknown_category),
-        }
+        let mut features = match &self.needed_features {
+            Some(needed) => self.schema.align_needed(table, self.unknown_category, needed)?,
+            None => self.schema.align(table, self.unknown_category)?,
+        };
+        self.derived_values.iter().for_each(|values| features.push(values.clone()));
+        Ok(features)
+    }
+
+    /// The number of input columns plus the number of derived features.
+    pub(crate) fn feature_count(&self) -> usize {
+        self.schema.kinds().len() + self.transform.derived.len()
     }
 
     #[inline]

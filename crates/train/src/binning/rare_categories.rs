@@ -10,7 +10,7 @@ use boskage_data::{ColumnKind, Levels, Schema, Table, UnknownCategory};
 use boskage_runtime::{Result, ThreadPool, chunk_ranges};
 use bytemuck::{Pod, Zeroable};
 
-use super::{Bin, BinnedColumn, Binning, column_kinds};
+use super::{Bin, BinnedColumn, Binning};
 use crate::fixed_point::multiplicity;
 use crate::params::Settings;
 
@@ -81,7 +81,7 @@ fn singletons_dominate(counts: impl Iterator<Item = i64> + Clone, threshold: usi
 }
 
 /// What the automatic choice of parameters needs to know about the categories before their removal.
-#[derive(Debug, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct RareCategoryStats {
     max_repeated: usize,
     mixes_with_missing: bool,
@@ -170,7 +170,7 @@ impl Binning {
 
     /// The bin that a column's rare categories share, if it has one. A model's splits cannot list it.
     pub(crate) fn unlisted_bin(&self, column: &BinnedColumn) -> Option<Bin> {
-        let ColumnKind::Category(listed) = &self.schema.kinds()[column.feature] else {
+        let ColumnKind::Category(listed) = self.schema.kinds().get(column.feature)? else {
             return None;
         };
         (listed.len() < column.value_bins()).then_some(listed.len() as Bin)
@@ -185,7 +185,7 @@ impl Binning {
         thread_pool: &ThreadPool,
     ) -> Result<Vec<ColumnCounts>> {
         const ROWS_PER_READ: usize = 1 << 10;
-        let features = self.features_of(&*column_kinds::unify(table, collective)?)?;
+        let features = self.features_of(table)?;
         let columns = Vec::from_iter(self.columns.iter().filter(|column| column.is_categorical()));
         let local_counts = thread_pool.map(&columns, |column| {
             let reader = features.reader([column.feature]);

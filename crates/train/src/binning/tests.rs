@@ -8,7 +8,15 @@ use super::*;
 fn fit(table: &Table<'_>, weights: Option<&[f64]>, max_bin: usize) -> Vec<BinnedColumn> {
     let context = ShardContext::single_process(table.rows());
     let config = BinningConfig::new(max_bin);
-    Binning::fit(table, weights, &config, &context, &ThreadPool::new(2)).unwrap().columns
+    Binning::fit(
+        &TypedColumns::default().apply(table),
+        weights,
+        &config,
+        &context,
+        &ThreadPool::new(2),
+    )
+    .unwrap()
+    .columns
 }
 
 /// The bins of a single column, or `None` if no tree could split on it.

@@ -74,7 +74,9 @@ impl<'a> BoostingLoop<'a> {
     /// Adopts the rounds of an initial model. Its best round is the one that early stopping must beat.
     fn start_from(&mut self, model: &Model) -> Result<()> {
         let rounds = warm_start::rounds_to_keep(model);
-        let mut up_to_best = model.trees_recoded_for(&self.problem().data.binning.schema, rounds);
+        let binning = &self.problem().data.binning;
+        let mut up_to_best = model.trees_recoded_for(&binning.schema, rounds);
+        model.renumber_for(&binning.transform, &mut up_to_best);
         let after_best = up_to_best.split_off(model.rounds_in_use() * model.trees_per_round);
         self.planned_rounds += rounds;
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use boskage_math::RandomKey;
-use boskage_model::{FlatEnsemble, Model, Transform, Tree};
+use boskage_model::{FlatEnsemble, Model, Tree};
 use boskage_runtime::Result;
 
 use super::dart::Dropout;
@@ -243,7 +243,7 @@ impl<'a> BoostingState<'a> {
         let Problem { settings, data, objective, .. } = &*self.problem;
         let n_estimators = trees.len() / self.trees_per_round();
         let settings = Settings { n_estimators, ..Settings::clone(settings) };
-        drop_unused_categories(Model {
+        let model = Model {
             schema: data.binning.schema.clone(),
             unknown_category: settings.unknown_category,
             classes: objective.task.classes.clone(),
@@ -257,9 +257,10 @@ impl<'a> BoostingState<'a> {
             best_rounds,
             params: settings.record(),
             calibration: None,
-            transform: Transform::default(),
+            transform: data.binning.transform.clone(),
             members: Vec::new(),
             sparse_training: data.sparse_training,
-        })
+        };
+        drop_unused_categories(model.without_unused_features())
     }
 }

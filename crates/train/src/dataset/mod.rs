@@ -2,20 +2,20 @@
 //! `DMatrix` and LightGBM's `Dataset`, but borrows the table instead of copying it.
 
 mod binned;
+mod caches;
 pub(crate) mod checksum;
 pub(crate) mod memory;
 mod queries;
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
-use boskage_collective::ShardContext;
 use boskage_data::{Categories, Column, Table};
-use boskage_runtime::{Result, ThreadPool, bail, ensure};
+use boskage_runtime::{Result, bail, ensure};
 
 pub use self::binned::Batches;
 pub(crate) use self::binned::Binned;
+use self::caches::Caches;
 pub use self::queries::Queries;
-use crate::binning::{Binning, BinningConfig};
 use crate::params::MAX_CLASSES;
 
 /// The maximum number of rows in one shard.
@@ -54,7 +54,7 @@ pub struct Dataset<'a> {
     /// Present for a binned dataset, whose table holds bins instead of raw values.
     pub(crate) binned: Option<Binned>,
     label_categories_cache: OnceLock<Arc<Categories>>,
-    binning_cache: Mutex<Option<(BinningConfig, Arc<Binning>)>>,
+    caches: Caches,
 }
 
 /// Everything in a dataset apart from its table.
@@ -102,7 +102,7 @@ impl<'a> Dataset<'a> {
             query_ids: None,
             binned: None,
             label_categories_cache: OnceLock::new(),
-            binning_cache: Mutex::default(),
+            caches: Caches::default(),
         })
     }
 
@@ -158,7 +158,7 @@ impl<'a> Dataset<'a> {
                 weights[row]
             );
         }
-        Ok(Self { weights: Some(Arc::new(weights)), binning_cache: Mutex::default(), ..self })
+        Ok(Self { weights: Some(Arc::new(weights)), caches: Caches::default(), ..self })
     }
 
     /// Gives each row an initial margin, like XGBoost's `base_margin` and LightGBM's `init_score`.
@@ -271,29 +271,5 @@ impl<'a> Dataset<'a> {
         } else {
             Arc::clone(offsets)
         })
-    }
-
-    /// Bins the table, or reuses the bins of the last call if that had the same `config`.
-    pub(crate) fn binning(
-        &self,
-        config: BinningConfig,
-        context: &ShardContext,
-        thread_pool: &ThreadPool,
-    ) -> Result<Arc<Binning>> {
-        if let Some(binned) = &self.binned {
-            return Ok(Arc::clone(&binned.binning));
-        }
-        // On a cluster the bins also depend on the other shards, which may have changed.
-        let is_cacheable = context.collective.size() == 1;
-        if is_cacheable
-            && let Some((cached_config, cached)) = &*self.binning_cache.lock().unwrap()
-            && *cached_config == config
-        {
-            return Ok(Arc::clone(cached));
-        }
-        let binning =
-            Arc::new(Binning::fit(&self.table, self.weights(), &config, context, thread_pool)?);
-        *self.binning_cache.lock().unwrap() = is_cacheable.then(|| (config, Arc::clone(&binning)));
-        Ok(binning)
     }
 }

@@ -69,7 +69,7 @@ fn predict_margins(
     let options = PredictOptions::new(model, Output::Margin, None)?;
     let offsets = data.offsets_for(outputs);
     let offsets = offsets.as_deref().map(Vec::as_slice);
-    let request = PredictRequest::new(options, cache, &data.table, offsets)?;
+    let request = PredictRequest::new(options, cache, &data.table, offsets, thread_pool)?;
     let row_major = request.run(cache, thread_pool)?;
     let of_output = |output| row_major[output..].iter().step_by(outputs);
     Ok((0..outputs).flat_map(of_output).copied().collect())

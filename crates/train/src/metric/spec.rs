@@ -245,6 +245,10 @@ impl Metric {
         MetricSpec::of(self.kind).direction == Direction::Maximize
     }
 
+    pub(crate) fn is_per_query(self) -> bool {
+        matches!(MetricSpec::of(self.kind).method, Method::PerQuery(_))
+    }
+
     /// The objective's default metric, and then others that are usually reported beside it.
     pub(crate) fn usual(task: &Task) -> Vec<Self> {
         let plain = |&kind| Self { kind, setting: None, zero_without_relevant: false };

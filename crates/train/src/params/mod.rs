@@ -31,7 +31,7 @@ pub(crate) use self::metric::MetricKind;
 pub(crate) use self::named_enum::{Named, named_enum};
 pub use self::parameter::Parameter;
 use self::parser::Parser;
-pub(crate) use self::parser::{ClassWeight, Monotone};
+pub(crate) use self::parser::{ClassWeight, ColumnChoice, Monotone};
 pub use self::table::Settings;
 
 /// The maximum number of classes, or of label columns, in a model.

@@ -36,7 +36,7 @@ macro_rules! parameters {
 
         impl Settings {
             /// Checks each parameter on its own. [`Settings::new`] also checks them together.
-            pub(super) fn parse(params: &Params) -> Result<Self> {
+            pub(crate) fn parse(params: &Params) -> Result<Self> {
                 Ok(Self {
                     $($name: params.parse(stringify!($name), $parser)?.unwrap_or($default),)+
                 })
@@ -103,6 +103,22 @@ parameters! {
     /// split on it, and prediction reads it too.
     offset_column(impl Into<Value>): Vec<ColumnKey> = Vec::new(), OneOrMany(Columns), Model, [];
 
+    // Time, groups, dates and text
+
+    /// The column that orders the rows in time. Folds and held-out rows are then later than the rows that
+    /// they are trained on. `auto` takes a date column in whose order the rows stand.
+    time_column(impl Into<Value>): ColumnChoice = ColumnChoice::NONE, AutoOr::OneColumn, Model, [];
+    /// The column of ids, such as a customer's, whose rows are never on both sides of a fold or a
+    /// hold-out. It is not a feature.
+    group_column(impl Into<Value>): Option<ColumnKey> = None, Optional(Columns), Model, [];
+    /// The date columns whose month, day, weekday, hour and so on are features, as is the time between
+    /// any two of them. `auto` takes all.
+    calendar(impl Into<Value>): ColumnChoice = ColumnChoice::NONE, AutoOr::Columns, Model, [];
+    /// The columns of free text, whose words are features. `auto` tells them from categories and ids.
+    text(impl Into<Value>): ColumnChoice = ColumnChoice::NONE, AutoOr::Columns, Model, [];
+    /// The columns, and the derived features such as `month(leaves)`, that no tree may split on.
+    ignored_features(impl Into<Value>): Vec<ColumnKey> = Vec::new(), OneOrMany(Columns), Model, [];
+
     // Stopping
 
     /// Stop when the first metric on the last validation set has not improved for this many rounds. 0
@@ -111,8 +127,8 @@ parameters! {
         Model, ["early_stopping_round", "n_iter_no_change"];
     /// The smallest change of the metric that early stopping counts as an improvement.
     early_stopping_min_delta(f64): f64 = 0.0, Numbers::NonNegative, Model, [];
-    /// The fraction of the training rows to hold out as the validation set `valid`. The split is
-    /// stratified by class, and keeps each query whole.
+    /// The fraction of the training rows to hold out as the validation set `valid`. They are the
+    /// latest under `time_column`, and otherwise stratified by class. Queries and groups stay whole.
     validation_fraction(f64): Option<f64> = None, Optional(Numbers::Open(0.0, 1.0)), Model, [];
     /// Stop at the end of the round in which this many seconds have passed.
     time_limit(f64): Option<f64> = None, Optional(Numbers::Positive), Run, [];

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use boskage_data::{ColumnKind, Features, Schema};
-use boskage_model::{Model, PredictRequest, SparseTraining};
+use boskage_model::{Deriver, Model, PredictRequest, SparseTraining};
 use boskage_runtime::{Result, ensure};
 
+use super::features::FeatureSetup;
 use super::{Context, Inputs, PreparedObjective, Start, TrainingTargets};
-use crate::binning::{Binning, BinningConfig, RareCategoryRule};
+use crate::binning::{Binning, TypedColumns};
 use crate::dataset::Dataset;
 use crate::objective::{Targets, Task};
 use crate::params::{Boosting, Settings};
@@ -40,18 +41,36 @@ impl<'a> TrainingData<'a> {
         context: &Context,
     ) -> Result<Self> {
         let (data, init_model) = (inputs.data, inputs.start.model());
-        let schema = Schema::of(&data.table, |_| Ok(Default::default()))?;
-        let schema = init_model.map_or(&schema, |model| &model.schema);
+        let base = init_model.map(|model| &model.schema);
+        let typed = &match inputs.start {
+            // The model's schema reads the strings, and its table may lack the columns that it does not use.
+            Start::Refit(_) => TypedColumns::default().apply(&data.table),
+            _ => data.typed_table(base, context.collective())?,
+        };
+        let schema = Schema::of(&typed.table, |_| Ok(Default::default()))?;
+        let schema = base.unwrap_or(&schema);
         let offset_features = offset_features(settings, schema, task.outputs())
             .map_err(|error| error.about_parameter("offset_column"))?;
-        let binning = bin(settings, inputs, &offset_features, context)?;
+        let setup = FeatureSetup {
+            settings,
+            inputs,
+            typed,
+            schema,
+            task,
+            targets: &targets.weighted,
+            context,
+        };
+        let binning = setup.bin(&offset_features)?;
         let target_names = init_model.map_or(&data.target_names, |model| &model.target_names);
 
         let scored = |set, features| ScoredTable::new(set, features, &offset_features, task);
-        let mut tables = vec![scored(data, binning.features_of(&data.table)?)?];
+        let mut tables = vec![scored(data, binning.features_of(&typed.table)?)?];
         for (name, set) in inputs.validation_sets() {
             let table = check_validation_set(set, data, target_names)
                 .and_then(|()| binning.schema.align(&set.table, settings.unknown_category))
+                .and_then(|inputs| {
+                    Deriver::new(&binning.transform.derived).apply(inputs, &context.thread_pool)
+                })
                 .and_then(|features| scored(set, features));
             tables.push(table.map_err(|error| error.in_set(name))?);
         }
@@ -105,33 +124,6 @@ impl<'a> ScoredTable<'a> {
         };
         Ok(Self { features, offsets })
     }
-}
-
-/// The bins of the training table. A refit bins by the model's own thresholds.
-fn bin(
-    settings: &Settings,
-    inputs: &Inputs<'_, '_>,
-    offset_features: &[usize],
-    context: &Context,
-) -> Result<Arc<Binning>> {
-    let data = inputs.data;
-    if let Start::Refit(model) = inputs.start {
-        return Binning::of_model(model, &data.table).map(Arc::new);
-    }
-    let base = inputs.start.model().map(|model| &model.schema);
-    let config = BinningConfig {
-        max_bin: settings.max_bin,
-        base_schema: base.cloned(),
-        excluded_features: offset_features.to_vec(),
-    };
-    data.binning(config, &context.shard, &context.thread_pool)?.without_rare_categories(
-        RareCategoryRule::new(settings),
-        base,
-        &data.table,
-        data.weights(),
-        context.collective(),
-        &context.thread_pool,
-    )
 }
 
 /// Resolves `offset_column`.

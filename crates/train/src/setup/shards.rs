@@ -8,7 +8,8 @@ use boskage_runtime::{Result, bail, ensure};
 
 use super::Inputs;
 use crate::dataset::Dataset;
-use crate::params::{Device, Settings};
+use crate::objective::{ObjectiveSpec, TaskKind};
+use crate::params::{Device, Objective, Settings};
 
 /// Fails on every worker if any two disagree, and names the difference.
 pub fn check_shards(
@@ -27,7 +28,14 @@ pub fn check_shards(
     );
     check_same_description(describe_fit(settings, inputs), shard)?;
     check_row_numbers(inputs.data.table.rows(), shard)?;
-    inputs.all_sets().try_for_each(|set| check_queries_are_whole(set, shard))
+    // Groups that only keep rows together in folds may span workers.
+    let compares_rows = ObjectiveSpec::of(settings.objective).task == TaskKind::Ranking
+        || settings.objective == Objective::Custom
+        || settings.metric.iter().any(|metric| metric.is_per_query());
+    inputs
+        .all_sets()
+        .filter(|_| compares_rows)
+        .try_for_each(|set| check_queries_are_whole(set, shard))
 }
 
 fn check_same_description(description: Vec<String>, shard: &ShardContext) -> Result<()> {

@@ -30,12 +30,15 @@ impl TreeConfig {
         binning: &Arc<Binning>,
         outputs: usize,
     ) -> Result<Self> {
-        let monotone_constraints = constraints::monotone_by_feature(settings, &binning.schema)
+        let mut monotone_constraints = constraints::monotone_by_feature(settings, &binning.schema)
             .map_err(|error| error.about_parameter("monotone_constraints"))?;
         let interactions = Interactions::new(&settings.interaction_constraints, binning)
             .map_err(|error| error.about_parameter("interaction_constraints"))?;
-        let linear_features = constraints::linear_features(settings, &binning.schema)
+        let mut linear_features = constraints::linear_features(settings, &binning.schema)
             .map_err(|error| error.about_parameter("linear_features"))?;
+        // A derived feature has neither a constraint nor a slope.
+        monotone_constraints.resize(binning.feature_count(), 0);
+        linear_features.resize(binning.feature_count(), false);
         Ok(Self {
             settings: Arc::clone(settings),
             binning: Arc::clone(binning),

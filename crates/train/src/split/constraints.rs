@@ -94,7 +94,8 @@ fn is_categorical(schema: &Schema, feature: usize) -> bool {
 }
 
 /// Interaction constraints: groups of columns, such that all the splits on a path from the root come
-/// from one group. The columns that the user put in no group form the last one.
+/// from one group. The columns that the user put in no group form the last one. A derived feature is in
+/// the groups that have all its sources.
 #[derive(Clone)]
 pub(crate) struct Interactions(pub Vec<ColumnSet>);
 
@@ -104,17 +105,20 @@ impl Interactions {
         if groups.is_empty() {
             return Ok(None);
         }
-        let columns = binning.columns.len();
-        let mut sets = Vec::new();
+        let with_sources = |is_member: &dyn Fn(&usize) -> bool| {
+            let sources_of =
+                |id| binning.transform.columns_of(binning.column(id).feature, &binning.schema);
+            let members = binning.ids().filter(|&id| sources_of(id).iter().all(is_member));
+            ColumnSet::new(binning.columns.len(), members)
+        };
+        let (mut sets, mut grouped) = (Vec::new(), HashSet::new());
         for group in groups {
-            let features: HashSet<usize> =
+            let columns: HashSet<usize> =
                 group.iter().map(|key| binning.schema.position(key)).collect::<Result<_>>()?;
-            let members =
-                binning.ids().filter(|&id| features.contains(&binning.column(id).feature));
-            sets.push(ColumnSet::new(columns, members));
+            sets.push(with_sources(&|column| columns.contains(column)));
+            grouped.extend(columns);
         }
-        let ungrouped = binning.ids().filter(|&id| !sets.iter().any(|set| set.contains(id)));
-        sets.push(ColumnSet::new(columns, ungrouped));
+        sets.push(with_sources(&|column| !grouped.contains(column)));
         Ok(Some(Self(sets)))
     }
 }

@@ -4,7 +4,7 @@ mod rounds;
 
 use std::path::PathBuf;
 
-use boskage::bindings::auto::{self, InferredObjective};
+use boskage::bindings::auto::{self, InferredObjective, ValidationNote};
 use boskage::bindings::{Parameter, Settings};
 use boskage::{Booster, Checkpoint, Dataset, Error, Params, Result, Trainer, Training};
 use boskage_collective::SingleProcess;
@@ -87,6 +87,10 @@ impl Train {
         };
         let chosen = chosen.map_err(|error| file.locate(error))?;
         self.note_choices(&params, &chosen);
+        let validation = ValidationNote::new(&params, &chosen, false)?;
+        if !validation.is_random {
+            self.note(validation.text);
+        }
 
         let mut trainer = new_trainer(&chosen);
         for valid in &valid_files {
@@ -251,10 +255,10 @@ fn merge(found: &Categories, known: &Levels) -> Levels {
 
 /// Lists the columns that are not numbers, so that the user notices one that was read wrongly.
 fn summarize(rows: usize, schema: &Schema) -> String {
-    use ColumnKind::{Category, Duration, Instant, LocalTime};
+    use ColumnKind::{Category, Duration, Instant, LocalTime, Text};
     let kinds = schema.kinds();
     let mut summary = format!("{} and {}", counted(rows, "row"), counted(kinds.len(), "feature"));
-    for kind in [Category(Levels::default()), Instant, LocalTime, Duration] {
+    for kind in [Category(Levels::default()), Text, Instant, LocalTime, Duration] {
         let description = kind.description();
         let features =
             (0..kinds.len()).filter(|&feature| kinds[feature].description() == description);

@@ -1,14 +1,14 @@
 //! Parses the cells of one column, once its type is known.
 
-use boskage_data::{Array, CategoriesBuilder, Column, Level, Levels, Tick};
+use boskage_data::{Array, CategoriesBuilder, Clock, Column, Declared, Level, Levels, Tick};
 use boskage_runtime::{Error, Result, bail, ensure, error};
 use unicode_normalization::UnicodeNormalization;
 
 use super::notation::Notation;
-use super::number::{is_all_digits, is_canonical_number, read_bool};
 use super::records::trim_cell;
-use super::time::{SECOND, read_duration};
 use crate::file::flags::flag;
+use boskage_data::spelling::number::{is_all_digits, is_canonical_number, read_bool};
+use boskage_data::spelling::time::{SECOND, Timestamp, read_duration};
 
 /// What a column's cells are parsed as.
 pub(super) enum ParseAs {
@@ -21,8 +21,8 @@ pub(super) enum ParseAs {
     Durations,
     /// Categories that are numbers, or true and false.
     Codes,
-    /// Categories that are text.
-    Words,
+    /// Categories that are text, or free text.
+    Words(Declared),
     /// Categories that a model already has.
     Levels(Levels),
 }
@@ -49,7 +49,7 @@ pub(super) struct ColumnBuilder<'f> {
 enum ParsedCells {
     Numbers(Vec<f64>),
     Booleans(Vec<Option<bool>>),
-    Times(Vec<i64>),
+    Times(Vec<i64>, Clock),
     /// Each distinct spelling is interpreted once, at the end.
     Spellings(CategoriesBuilder),
 }
@@ -61,8 +61,10 @@ impl<'f> ColumnBuilder<'f> {
         let cells = match parse_as {
             ParseAs::Numbers => ParsedCells::Numbers(Vec::new()),
             ParseAs::Booleans => ParsedCells::Booleans(Vec::new()),
-            ParseAs::Timestamps { .. } | ParseAs::Durations => ParsedCells::Times(Vec::new()),
-            ParseAs::Codes | ParseAs::Words | ParseAs::Levels(_) => {
+            ParseAs::Timestamps { .. } | ParseAs::Durations => {
+                ParsedCells::Times(Vec::new(), Clock::default())
+            }
+            ParseAs::Codes | ParseAs::Words(_) | ParseAs::Levels(_) => {
                 ParsedCells::Spellings(Default::default())
             }
         };
@@ -81,9 +83,15 @@ impl<'f> ColumnBuilder<'f> {
                 let number = notation.number(cell)?.or_else(|| read_bool(cell).map(f64::from));
                 numbers.push(number.ok_or_else(|| unexpected_cell(cell, A_NUMBER))?);
             }
-            ParsedCells::Times(times) if notation.is_missing(cell) => times.push(MISSING_TIME),
-            ParsedCells::Times(times) => times.push(match self.parse_as {
-                &ParseAs::Timestamps { has_zones } => read_time(cell, has_zones, notation)?,
+            ParsedCells::Times(times, _) if notation.is_missing(cell) => times.push(MISSING_TIME),
+            ParsedCells::Times(times, clock) => times.push(match self.parse_as {
+                &ParseAs::Timestamps { has_zones } => {
+                    let Timestamp { micros, utc_offset } = read_time(cell, has_zones, notation)?;
+                    if let Some(offset) = utc_offset {
+                        clock.observe(micros.div_euclid(SECOND), offset);
+                    }
+                    micros
+                }
                 _ => read_duration(cell)
                     .ok_or_else(|| unexpected_cell(cell, "a time such as 13:45:00"))?,
             }),
@@ -98,10 +106,12 @@ impl<'f> ColumnBuilder<'f> {
             ParsedCells::Booleans(booleans) => {
                 Column::from_chunks(vec![booleans.into_iter().collect()])
             }
-            ParsedCells::Times(times) => {
+            ParsedCells::Times(times, clock) => {
                 let (chunks, tick) = (vec![Array::new(times).into()], Tick::PerSecond(SECOND));
                 match self.parse_as {
-                    ParseAs::Timestamps { has_zones: true } => Column::instants(chunks, tick),
+                    ParseAs::Timestamps { has_zones: true } => {
+                        Column::instants(chunks, tick).with_clock(clock)
+                    }
                     ParseAs::Timestamps { has_zones: false } => Column::local_times(chunks, tick),
                     _ => Column::durations(chunks, tick),
                 }
@@ -117,25 +127,29 @@ impl<'f> ColumnBuilder<'f> {
                 });
                 let mut categories = CategoriesBuilder::default();
                 categories.extend_coded(levels.collect::<Result<Vec<_>, _>>()?, positions);
-                categories.finish().into()
+                let column = Column::from(categories.finish());
+                match self.parse_as {
+                    &ParseAs::Words(declared) => column.declared_as(declared),
+                    _ => column,
+                }
             }
         })
     }
 }
 
-fn read_time(cell: &str, has_zones: bool, notation: &Notation<'_>) -> Result<i64> {
+fn read_time(cell: &str, has_zones: bool, notation: &Notation<'_>) -> Result<Timestamp> {
     let Some(timestamp) = notation.timestamp(cell)? else {
         return Err(unexpected_cell(cell, A_DATE));
     };
     ensure!(
-        timestamp.has_zone == has_zones,
+        timestamp.has_zone() == has_zones,
         Data,
         "{} has {} time zone, unlike the times above it or those that the model was trained on; \
          write them all with one, or all without",
         excerpt(cell),
         if has_zones { "no" } else { "a" }
     );
-    Ok(timestamp.micros)
+    Ok(timestamp)
 }
 
 fn unexpected_cell(cell: &str, expected: &str) -> Error {

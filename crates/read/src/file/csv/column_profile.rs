@@ -2,17 +2,17 @@
 
 use std::fmt;
 
-use boskage_data::ColumnKind;
+use boskage_data::{ColumnKind, Declared};
 use boskage_runtime::{Result, bail, error};
 
-use super::DateFormat;
-use super::ambiguity::{Convention, PerConvention};
 use super::column_builder::{ParseAs, excerpt, how_to_call_missing};
 use super::notation::{CellType, Notation, short_year};
-use super::number::{currency, is_canonical_number, looks_like_code, unit};
-use super::time::{read_timestamp_as, short_year_formats};
 use crate::file::flags::column_flag;
 use crate::file::plan::{PlannedColumn, ReadAs};
+use boskage_data::spelling::DateFormat;
+use boskage_data::spelling::ambiguity::{Convention, PerConvention};
+use boskage_data::spelling::number::{currency, is_canonical_number, looks_like_code, unit};
+use boskage_data::spelling::time::{read_timestamp_as, short_year_formats};
 
 /// Up to this many distinct words among numbers or dates count as typing errors, however often they
 /// occur: `unknown` may well fill most of a numeric column.
@@ -112,7 +112,7 @@ impl<'p> ColumnProfile<'p> {
     pub(super) fn needs_cells(&self) -> bool {
         match &self.column.read_as {
             ReadAs::Known(ColumnKind::Category(levels)) => levels.has_numbers(),
-            ReadAs::Known(ColumnKind::Duration | ColumnKind::Empty) => false,
+            ReadAs::Known(ColumnKind::Duration | ColumnKind::Empty | ColumnKind::Text) => false,
             _ => true,
         }
     }
@@ -129,7 +129,7 @@ impl<'p> ColumnProfile<'p> {
             CellType::Missing => _ = self.missing_marker.get_or_insert_with(example),
             CellType::Boolean => self.booleans.add(None, example),
             CellType::Timestamp(candidates) => {
-                let has_zone = candidates.0.iter().flatten().any(|timestamp| timestamp.has_zone);
+                let has_zone = candidates.0.iter().flatten().any(|timestamp| timestamp.has_zone());
                 self.has_zones |= has_zone && self.timestamps.count == 0;
                 self.timestamps.add(candidates.proof(), example);
                 if !candidates.exist() {
@@ -177,12 +177,12 @@ impl<'p> ColumnProfile<'p> {
     pub(super) fn parse_as(&self) -> Result<ParseAs> {
         let parse_as = match &self.column.read_as {
             ReadAs::Inferred => self.infer_type()?,
-            ReadAs::Categories if self.has_noncanonical_numbers => ParseAs::Words,
+            ReadAs::Categories if self.has_noncanonical_numbers => ParseAs::Words(Declared::ByName),
             ReadAs::Categories if self.numbers.count + self.booleans.count < self.total() => {
-                ParseAs::Words
+                ParseAs::Words(Declared::ByName)
             }
             ReadAs::Categories => ParseAs::Codes,
-            ReadAs::Known(ColumnKind::Empty) => ParseAs::Words,
+            ReadAs::Known(ColumnKind::Empty | ColumnKind::Text) => ParseAs::Words(Declared::ByType),
             ReadAs::Known(ColumnKind::Number) => ParseAs::Numbers,
             ReadAs::Known(ColumnKind::Instant) => ParseAs::Timestamps { has_zones: true },
             ReadAs::Known(ColumnKind::LocalTime) => ParseAs::Timestamps { has_zones: false },
@@ -255,7 +255,7 @@ impl<'p> ColumnProfile<'p> {
             || is_text
             || (matches!(parse_as, ParseAs::Numbers) && self.holds_codes())
         {
-            return Ok(ParseAs::Words);
+            return Ok(ParseAs::Words(Declared::No));
         }
         let others = self.counts().into_iter().filter(|other| !std::ptr::eq(*other, cells));
         let odd = others.filter_map(|other| other.first.as_ref()).min_by_key(|odd| odd.line);

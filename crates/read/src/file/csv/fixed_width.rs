@@ -8,8 +8,8 @@ use std::ops::Range;
 
 use boskage_runtime::Result;
 
-use super::number::{is_all_digits, read_number};
 use super::records::{Delimited, Record, Records};
+use boskage_data::spelling::number::{is_all_digits, read_number};
 
 /// How many lines of titles may stand above the header.
 const MAX_TITLE_LINES: usize = 10;

@@ -4,7 +4,6 @@
 use boskage_data::{ColumnKind, CsvNotation};
 use boskage_runtime::{Error, Result, bail, error};
 
-use super::ambiguity::{Evidence, PerConvention};
 use super::column_builder::ParseAs;
 use super::column_profile::{CellCount, ColumnProfile, Example};
 use super::notation::Notation;
@@ -12,6 +11,7 @@ use super::rows::Rows;
 use crate::file::flags::{column_flag, flag};
 use crate::file::plan::{PlannedColumn, ReadAs, ReadPlan};
 use crate::file::{BatchSize, Warnings};
+use boskage_data::spelling::ambiguity::{Evidence, PerConvention};
 
 const TITLES_OF_TOTALS: [&str; 4] = ["total", "totals", "grand total", "sum"];
 
@@ -82,7 +82,7 @@ impl<'p> TypeInference<'p> {
         let (mut numeric, mut dated) = (Vec::new(), Vec::new());
         for (profile, parse_as) in read.iter().zip(&parse_modes) {
             match parse_as {
-                Ok(ParseAs::Words) => warn_of_missing_marker(profile, notation, warnings),
+                Ok(ParseAs::Words(_)) => warn_of_missing_marker(profile, notation, warnings),
                 Ok(ParseAs::Numbers | ParseAs::Codes | ParseAs::Levels(_)) => numeric.push(profile),
                 Ok(ParseAs::Timestamps { .. }) => dated.push(profile),
                 _ => {}

@@ -5,7 +5,6 @@
 //! parsed, so no cell is kept as text, and a cell's value never depends on the batch that it falls
 //! in.
 
-mod ambiguity;
 mod column_builder;
 mod column_profile;
 mod decoding;
@@ -14,14 +13,11 @@ mod fixed_width;
 mod header;
 mod inference;
 mod layout;
-mod mistyped_text;
 mod notation;
-mod number;
 mod record_source;
 mod records;
 mod rows;
 mod sniffer;
-mod time;
 
 use boskage_data::CsvNotation;
 use boskage_runtime::{Error, Result};
@@ -33,18 +29,14 @@ use super::{
 use crate::column_errors::collect_columns;
 use column_builder::{ColumnBuilder, ParseAs};
 pub(super) use decoding::{Utf8Reader, decoding_error};
-pub use dialect::{DateFormat, Delimiter, Dialect, Encoding};
+pub use dialect::{Delimiter, Dialect, Encoding};
 use header::HeaderCheck;
 use inference::TypeInference;
 use layout::Layout;
-pub use mistyped_text::{is_number, kind_spelled_by};
 use notation::Notation;
-pub(super) use number::{is_canonical_number, read_bool};
 pub(super) use record_source::RecordSource;
 pub(super) use records::{MAX_LINE_BYTES, Record, Records};
 use rows::Rows;
-pub use time::format_time;
-pub(super) use time::{SECOND, format_nanoseconds, read_iso_timestamp};
 
 pub(super) struct Reader<'d> {
     rows: Rows<'static>,

@@ -3,22 +3,18 @@
 use boskage_data::{CsvNotation, DecimalMark};
 use boskage_runtime::{Error, Result, bail, ensure, error};
 
-use super::ambiguity::{
+use super::Dialect;
+use super::layout::Layout;
+use super::record_source::Splitter;
+use crate::file::flags::bare_flag;
+use boskage_data::spelling::ambiguity::{
     Candidates, Convention, DECIMAL_POINT, Evidence, MARKS, ORDERS, convention_of,
 };
-use super::layout::Layout;
-use super::number::{read_bool, read_number};
-use super::record_source::Splitter;
-use super::time::{
+use boskage_data::spelling::number::{read_bool, read_number};
+use boskage_data::spelling::time::{
     Timestamp, is_unambiguous, read_duration, read_timestamp, read_timestamp_as, short_year_formats,
 };
-use super::{DateFormat, Dialect};
-use crate::file::flags::bare_flag;
-
-const USUAL_MISSING_MARKERS: [&str; 17] = [
-    "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT", "NULL", "null", "Null", "None",
-    "\\N", "-", "?", ".",
-];
+use boskage_data::spelling::{DateFormat, USUAL_MISSING_MARKERS};
 
 /// The type that a cell looks like, before its column's type is known.
 pub(super) enum CellType {

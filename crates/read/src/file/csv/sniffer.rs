@@ -4,10 +4,10 @@
 use boskage_runtime::Result;
 
 use super::fixed_width::{Alignment, Line, is_rule};
-use super::number::read_number;
 use super::record_source::{RecordSource, Splitter};
 use super::{Delimiter, Dialect};
 use crate::file::{ColumnSelection, fold_name};
+use boskage_data::spelling::number::read_number;
 
 /// A tie goes to the earliest. Commas come last, because they also occur in numbers and prose.
 const DELIMITERS: [u8; 4] = *b"\t;|,";

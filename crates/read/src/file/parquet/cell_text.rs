@@ -4,11 +4,11 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::{DataType, Field, TimeUnit};
+use boskage_data::spelling::time::format_nanoseconds;
 use boskage_data::{ColumnKind, Level};
 use boskage_runtime::Result;
 
 use crate::arrow;
-use crate::file::csv::format_nanoseconds;
 
 /// A missing value is an empty cell.
 pub(super) fn format_cells(field: &Field, array: &ArrayRef) -> Result<Vec<String>> {

@@ -6,12 +6,13 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use boskage_data::spelling::number::{is_canonical_number, read_bool};
+use boskage_data::spelling::time::{SECOND, read_iso_timestamp};
 use boskage_data::{Array, Column, ColumnKind, Tick};
 use boskage_runtime::{Error, Result, bail, ensure};
 use percent_encoding::percent_decode_str;
 
 use crate::file::Warnings;
-use crate::file::csv::{SECOND, is_canonical_number, read_bool, read_iso_timestamp};
 use crate::file::plan::ReadAs;
 
 /// What Hive and its followers write for a partition whose value is missing.
@@ -139,7 +140,7 @@ pub(super) fn partition_column(values: &[Option<&str>], read_as: &ReadAs) -> Col
     let micros =
         timestamps.iter().map(|timestamp| timestamp.map_or(i64::MIN, |timestamp| timestamp.micros));
     let (chunks, tick) = (vec![Array::new(Vec::from_iter(micros)).into()], Tick::PerSecond(SECOND));
-    match timestamps.iter().flatten().filter(|timestamp| timestamp.has_zone).count() {
+    match timestamps.iter().flatten().filter(|timestamp| timestamp.has_zone()).count() {
         0 => Column::local_times(chunks, tick),
         zoned if zoned == timestamps.iter().flatten().count() => Column::instants(chunks, tick),
         _ => text(),

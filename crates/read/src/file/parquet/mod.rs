@@ -15,7 +15,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use boskage_data::{Column, ColumnKind, Levels, Schema, Table, UnknownCategory};
+use boskage_data::{Column, ColumnKind, Declared, Levels, Schema, Table, UnknownCategory};
 use boskage_runtime::{Error, Result, bail, error};
 
 use super::flags::column_flag;
@@ -210,7 +210,9 @@ impl Reader {
             error!(Data, "it holds {holds} in {one}, but {other_holds} in {other}; use one type")
         })?;
         match &planned.read_as {
-            ReadAs::Categories => column.to_categories().map(Column::from),
+            ReadAs::Categories => {
+                Ok(Column::from(column.to_categories()?).declared_as(Declared::ByName))
+            }
             ReadAs::Inferred | ReadAs::Known(_) => Ok(column),
         }
     }

@@ -6,8 +6,8 @@
 use std::fmt;
 
 use boskage_data::{
-    CategoriesBuilder, Column, ColumnKind, Conventions, CsvNotation, Levels, OwnedColumn, Schema,
-    Table, UnknownCategory,
+    CategoriesBuilder, Clock, Column, ColumnKind, Conventions, CsvNotation, Declared, Levels,
+    OwnedColumn, Schema, Table, UnknownCategory,
 };
 use boskage_runtime::{Result, ScratchFile, ThreadPool, bail, ensure, ensure_memory};
 
@@ -39,6 +39,8 @@ pub struct Batches {
     numbers: ScratchMatrix,
     /// One builder for every column, which only the categorical ones use.
     categories: Vec<CategoriesBuilder>,
+    /// For every column, how the batches declared its categories, and the clock of its instants.
+    origins: Vec<(Option<Declared>, Clock)>,
     labels: Vec<OwnedColumn>,
     weights: Vec<f64>,
     offsets: Vec<f64>,
@@ -73,6 +75,7 @@ impl Batches {
             kinds: Vec::new(),
             numbers: ScratchMatrix::new()?,
             categories: Vec::new(),
+            origins: Vec::new(),
             labels: Vec::new(),
             weights: Vec::new(),
             offsets: Vec::new(),
@@ -110,6 +113,10 @@ impl Batches {
         let shape = MetadataShape::of(batch)?;
         let table = self.match_first_batch(&batch.table, &shape)?;
         self.ensure_memory_for(table.rows(), &shape)?;
+        for ((_, column), (declared, clock)) in table.listed_columns().zip(&mut self.origins) {
+            *declared = column.declared().max(*declared);
+            column.clock().into_iter().for_each(|of_batch| clock.merge(of_batch));
+        }
         self.append_categories(&table);
         self.append_numbers(&table)?;
         self.append_metadata(batch)
@@ -127,6 +134,7 @@ impl Batches {
             None => {
                 self.kinds = vec![ColumnKind::Empty; table.columns()];
                 self.categories.resize_with(table.columns(), Default::default);
+                self.origins.resize_with(table.columns(), Default::default);
                 self.labels.resize_with(shape.label_columns, Default::default);
                 let schema =
                     Schema::new(table.names().map(<[String]>::to_vec), self.kinds.clone())?;
@@ -250,6 +258,9 @@ impl Batches {
                 columns[index] = builder.finish().into();
             }
         }
+        let columns = columns.into_iter().zip(self.origins).map(|(column, (declared, clock))| {
+            column.declared_as(declared.unwrap_or(Declared::ByType)).with_clock(clock)
+        });
         let mut table = Table::from_columns(columns)?;
         if let Some(names) = schema.names() {
             table = table.with_names(names)?;

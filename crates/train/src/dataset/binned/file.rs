@@ -1,7 +1,7 @@
 //! Writes and reads the file of a binned dataset. `docs/dataset-format.md` is its specification.
 //!
 //! The parts are, in order: the magic number, the version, the [`Header`], from version 2 a
-//! [`CsvNotation`], the bins row by row, and a CRC-32 of all that.
+//! [`CsvNotation`] and the [`Source`]s, the bins row by row, and a CRC-32 of all that.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -13,12 +13,14 @@ use boskage_data::{
 use boskage_runtime::{MappedFile, Result, ThreadPool, bail, chunk_ranges, ensure, error};
 
 use super::header::Header;
+use super::sources::Source;
 use super::{Binned, are_dense_on_host};
 use crate::binning::{BYTE_BINS, Bin, BinFinder, BinnedColumn, Binning, BinningConfig};
 use crate::dataset::{Dataset, memory};
+use crate::derive::Shard;
 
 pub(super) const MAGIC: &[u8; 8] = b"\x89BSD\r\n\x1a\n";
-/// The writer uses this version only if there is a [`CsvNotation`] to store, and version 1 otherwise.
+/// The writer uses this version only if there is a [`CsvNotation`] or a [`Source`] to store.
 const NEWEST_VERSION: u32 = 2;
 const CRC_BYTES: usize = size_of::<u32>();
 
@@ -60,8 +62,9 @@ pub(super) fn write(
     );
     memory::ensure_for_file(data, max_bin, thread_pool)?;
     let context = ShardContext::single_process(rows);
-    let binning = data.binning(BinningConfig::new(max_bin), &context, thread_pool)?;
-    let features = binning.features_of(&data.table)?;
+    let typed = data.typed_table(None, &*context.collective)?;
+    let binning = data.binning(&typed, BinningConfig::new(max_bin), &context, thread_pool)?;
+    let features = binning.features_of(&typed.table)?;
     ensure!(
         are_dense_on_host(&features),
         Data,
@@ -74,13 +77,16 @@ pub(super) fn write(
         sink(bytes)
     };
     let Conventions { missing_numbers, csv_notation, .. } = conventions;
-    let version: u32 = if csv_notation.is_unset() { 1 } else { 2 };
+    let csv_notation = csv_notation.or(&typed.notation);
+    let shard = Shard { weights: data.weights(), context: &context, thread_pool };
+    let sources = Source::all_of(&typed.table, &features, shard)?;
+    let version: u32 = if csv_notation.is_unset() && sources.is_empty() { 1 } else { 2 };
     emit(MAGIC)?;
     emit(&version.to_le_bytes())?;
     let header = Header::new(data, &binning, max_bin, missing_numbers)?;
     emit(&postcard::to_allocvec(&header).expect("plain data can be encoded"))?;
     if version >= 2 {
-        emit(&postcard::to_allocvec(&csv_notation).expect("plain data can be encoded"))?;
+        emit(&postcard::to_allocvec(&(csv_notation, sources)).expect("plain data can be encoded"))?;
     }
     write_bins(&features, &binning.columns, thread_pool, emit)?;
     sink(&crc.finalize().to_le_bytes())
@@ -159,16 +165,17 @@ pub(super) fn read(file: MappedFile) -> Result<Dataset<'static>> {
 fn read_body(file: &MappedFile, version: u32, body: &[u8]) -> Result<Dataset<'static>> {
     let malformed = |cause| error!(Data, "{cause}");
     let (header, rest) = postcard::take_from_bytes::<Header>(body).map_err(malformed)?;
-    let (csv_notation, bins) = match version {
+    let ((csv_notation, sources), bins) = match version {
         2.. => postcard::take_from_bytes(rest).map_err(malformed)?,
-        _ => (CsvNotation::default(), rest),
+        _ => ((CsvNotation::default(), Vec::<Source>::new()), rest),
     };
     let max_bin = header.max_bin;
     let (binning, metadata) = header.restore(csv_notation)?;
 
     let rows = metadata.labels.first().map_or(0, Column::len);
     let bins_end = file.len() - CRC_BYTES;
-    let table = map_table(&binning, rows, file, bins_end - bins.len()..bins_end)?;
+    let mut table = map_table(&binning, rows, file, bins_end - bins.len()..bins_end)?;
+    sources.into_iter().try_for_each(|source| source.restore(&mut table, &binning.schema))?;
     let mut data = Dataset::from_parts(table, metadata)?;
     data.binned = Some(Binned { max_bin, binning: Arc::new(binning), file: file.clone() });
     Ok(data)

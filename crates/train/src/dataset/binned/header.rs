@@ -109,6 +109,7 @@ impl StoredKind {
             ColumnKind::LocalTime => Self::LocalTime,
             ColumnKind::Duration => Self::Duration,
             ColumnKind::Empty => Self::Empty,
+            ColumnKind::Text => unreachable!("a dataset bins its strings as categories"),
             ColumnKind::Category(categories) => {
                 Self::Category(categories.iter().cloned().map(StoredLevel).collect())
             }

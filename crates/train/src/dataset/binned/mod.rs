@@ -5,6 +5,7 @@ mod batches;
 mod file;
 mod header;
 mod scratch_matrix;
+mod sources;
 
 use std::io::Write;
 use std::path::Path;

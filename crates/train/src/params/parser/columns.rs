@@ -5,7 +5,7 @@ use boskage_data::ColumnKey;
 use boskage_model::Value;
 
 use super::numbers::to_integer;
-use super::{Integers, Parser};
+use super::{Integers, OneOrMany, Parser};
 
 pub(crate) struct Columns;
 
@@ -25,6 +25,57 @@ impl Parser for Columns {
 
     fn to_value(&self, column: &ColumnKey) -> Option<Value> {
         Some(column.clone().into())
+    }
+}
+
+/// Columns that are either listed or left to be found in the table.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ColumnChoice {
+    /// It is replaced by a list before a fit is set up.
+    Auto,
+    Listed(Vec<ColumnKey>),
+}
+
+impl ColumnChoice {
+    pub(crate) const NONE: Self = Self::Listed(Vec::new());
+
+    pub(crate) fn listed(&self) -> &[ColumnKey] {
+        if let Self::Listed(columns) = self { columns } else { &[] }
+    }
+}
+
+/// A column that is named `auto` or `none` is given in a list.
+pub(crate) enum AutoOr {
+    OneColumn,
+    Columns,
+}
+
+impl Parser for AutoOr {
+    type Output = ColumnChoice;
+
+    fn expected(&self) -> String {
+        match self {
+            Self::OneColumn => format!("auto, none, or {}", Columns.expected()),
+            Self::Columns => format!("auto, none, or {}", OneOrMany(Columns).expected()),
+        }
+    }
+
+    fn parse(&self, value: &Value) -> Option<ColumnChoice> {
+        match value {
+            Value::Text(word) if word == "auto" => Some(ColumnChoice::Auto),
+            Value::Text(word) if word == "none" => Some(ColumnChoice::NONE),
+            _ => (OneOrMany(Columns).parse(value))
+                .filter(|columns| columns.len() <= 1 || matches!(self, Self::Columns))
+                .map(ColumnChoice::Listed),
+        }
+    }
+
+    fn to_value(&self, choice: &ColumnChoice) -> Option<Value> {
+        let ColumnChoice::Listed(columns) = choice else { return Some("auto".into()) };
+        let only = columns.first().and_then(|column| Columns.to_value(column));
+        let is_plain = |only: &Value| self.parse(only).as_ref() == Some(choice);
+        let only = only.filter(|only| matches!(self, Self::OneColumn) && is_plain(only));
+        only.or_else(|| OneOrMany(Columns).to_value(columns))
     }
 }
 

@@ -12,8 +12,8 @@ use boskage_runtime::{Error, Result, error};
 
 pub(crate) use self::classes::ClassWeight;
 pub(super) use self::classes::{ClassWeights, Classes};
-pub(crate) use self::columns::Monotone;
-pub(super) use self::columns::{ColumnGroups, Columns, MonotoneConstraints};
+pub(super) use self::columns::{AutoOr, ColumnGroups, Columns, MonotoneConstraints};
+pub(crate) use self::columns::{ColumnChoice, Monotone};
 pub(super) use self::names::{Devices, Metrics, one_of};
 pub(super) use self::numbers::{Flag, Integers, Limit, Numbers, QuantileLevels};
 

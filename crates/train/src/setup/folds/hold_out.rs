@@ -1,13 +1,16 @@
-//! Stratified hold-out sets of a given size, for `validation_fraction` and the pilot cross-validation.
+//! Hold-out sets of a given size, for `validation_fraction` and the pilot cross-validation.
 //!
-//! Each stratum holds out its units with the lowest random draws. The shards agree on the cut-off
-//! without exchanging any rows, so a cluster holds out the same rows as a single process.
+//! Unless they go forward in time, each stratum holds out its units with the lowest random draws. The
+//! shards agree on the cut-off without exchanging any rows, so a cluster holds out the same rows as a
+//! single process.
 
-use boskage_collective::ShardContext;
+use boskage_collective::{Collective, ShardContext, SingleProcess};
 use boskage_runtime::{Result, ThreadPool, ensure};
 
 use super::Fold;
-use super::strata::{Unit, shuffled_strata};
+use super::forward::Timeline;
+use super::groups::group_ids;
+use super::strata::shuffled_strata;
 use crate::dataset::Dataset;
 use crate::params::Settings;
 use crate::setup::memory;
@@ -25,7 +28,7 @@ impl Fold {
         ensure!(
             fold.is_some(),
             Data,
-            "there are too few rows or groups to hold out validation_fraction of them; unset it, or \
+            "there are too few rows, groups or times to hold out validation_fraction of them; unset it, or \
              give an evaluation set instead"
         );
         Ok(fold)
@@ -42,10 +45,19 @@ impl Fold {
         count: usize,
     ) -> Result<Vec<Self>> {
         memory::ensure_for_folds(data.table.rows(), count)?;
-        let groups = data.queries.as_deref();
-        let strata = shuffled_strata(data, settings, None, groups, shard, thread_pool)?;
+        let groups = group_ids(data, settings)?;
+        if let [column] = settings.time_column.listed() {
+            let starts = (1..=count).rev().map(|folds| 1.0 - fraction * folds as f64);
+            let timeline = Timeline::new(column, groups.as_deref(), data, settings, shard)?;
+            return timeline.folds(&Vec::from_iter(starts));
+        }
+        let strata = shuffled_strata(data, settings, None, groups.as_deref(), shard, thread_pool)?;
+        // Every shard has all the groups, but only its own rows.
+        let collective = if groups.is_some() { &SingleProcess } else { &*shard.collective };
         let mut sizes = Vec::from_iter(strata.iter().map(|units| units.len() as i64));
-        shard.collective.all_reduce_sum(&mut sizes)?;
+        collective.all_reduce_sum(&mut sizes)?;
+        let count_below =
+            |index: usize, cutoff| strata[index].partition_point(|unit| unit.draw < cutoff);
 
         let mut folds = Vec::new();
         // For each stratum, how many units the earlier folds have taken from all shards, and from this.
@@ -57,7 +69,9 @@ impl Fold {
             if quotas == taken {
                 break;
             }
-            let ends = count_among_lowest_draws(&strata, &quotas, shard)?;
+            let cutoffs =
+                highest_cutoffs(&quotas, count_below, collective)?.into_iter().enumerate();
+            let ends = Vec::from_iter(cutoffs.map(|(index, cutoff)| count_below(index, cutoff)));
             let held_out =
                 (0..strata.len()).flat_map(|index| &strata[index][starts[index]..ends[index]]);
             folds.push(Self::holding_out(held_out, data.table.rows()));
@@ -81,26 +95,25 @@ fn quotas(sizes: &[i64], fraction: f64) -> Vec<i64> {
     sizes.iter().map(quota).collect()
 }
 
-/// For each stratum, how many of this shard's units are among the `quota` lowest draws of all shards.
-fn count_among_lowest_draws(
-    strata: &[Vec<Unit>],
+/// For each of the `quotas`, the highest cut-off that has at most so many keys below it on all shards.
+/// `count_below(index, cutoff)` counts this shard's.
+pub(super) fn highest_cutoffs(
     quotas: &[i64],
-    shard: &ShardContext,
-) -> Result<Vec<usize>> {
-    let count_below =
-        |units: &[Unit], cutoff: u64| units.partition_point(|unit| unit.draw < cutoff);
-    // A binary search, from the top bit down, for the highest cut-off with at most `quota` draws below.
-    let mut cutoffs = vec![0_u64; strata.len()];
+    count_below: impl Fn(usize, u64) -> usize,
+    collective: &(dyn Collective + 'static),
+) -> Result<Vec<u64>> {
+    // A binary search, from the top bit down.
+    let mut cutoffs = vec![0_u64; quotas.len()];
     for bit in (0..u64::BITS).rev().map(|position| 1 << position) {
-        let searches = strata.iter().zip(&cutoffs);
+        let searches = cutoffs.iter().enumerate();
         let mut counts =
-            Vec::from_iter(searches.map(|(units, cutoff)| count_below(units, cutoff | bit) as i64));
-        shard.collective.all_reduce_sum(&mut counts)?;
+            Vec::from_iter(searches.map(|(index, cutoff)| count_below(index, cutoff | bit) as i64));
+        collective.all_reduce_sum(&mut counts)?;
         for ((cutoff, count), &quota) in cutoffs.iter_mut().zip(counts).zip(quotas) {
             if count <= quota {
                 *cutoff |= bit;
             }
         }
     }
-    Ok(strata.iter().zip(cutoffs).map(|(units, cutoff)| count_below(units, cutoff)).collect())
+    Ok(cutoffs)
 }

@@ -1,10 +1,14 @@
 //! Folds for cross-validation, and the hold-out set of `validation_fraction`.
 //!
 //! Random folds are stratified by class and keep each group together, like scikit-learn's
-//! `StratifiedKFold` and `GroupKFold`. A fold is only a pair of weight vectors: its held-out rows stay in
+//! `StratifiedKFold` and `GroupKFold`. Under `time_column` they go forward, like its `TimeSeriesSplit`.
+//!
+//! A fold is only a pair of weight vectors: its held-out rows stay in
 //! the table with weight 0. So nothing is copied or binned again, and their margins are updated along
 //! with the training rows'.
 
+mod forward;
+mod groups;
 mod hold_out;
 mod strata;
 
@@ -12,6 +16,10 @@ use boskage_collective::ShardContext;
 use boskage_data::Column;
 use boskage_runtime::{Result, ThreadPool, bail, ensure};
 
+use self::forward::Timeline;
+pub(crate) use self::forward::times_of;
+pub(super) use self::groups::draws_by_group;
+use self::groups::group_ids;
 use self::strata::{Unit, shuffled_strata};
 use super::memory;
 use crate::dataset::{Dataset, Queries};
@@ -51,7 +59,7 @@ pub struct Folds<'a> {
 
 #[derive(Clone, Debug)]
 enum Division {
-    Random { count: usize },
+    Counted { count: usize },
     Listed(Vec<ListedFold>),
 }
 
@@ -63,9 +71,12 @@ struct ListedFold {
 
 impl<'a> Folds<'a> {
     /// Random k-fold cross-validation, seeded by `random_state`. The folds are stratified by class, and
-    /// each of the dataset's queries stays in one fold.
+    /// each of the dataset's queries, or each group of `group_column`, stays in one fold.
+    ///
+    /// With the parameter `time_column` the rows are instead cut into `count + 1` windows of time. Each
+    /// fold holds out one after the first, and trains on those before it.
     pub fn new(count: usize) -> Self {
-        Self { division: Division::Random { count }, stratified: None, groups: None }
+        Self { division: Division::Counted { count }, stratified: None, groups: None }
     }
 
     /// For each fold, the rows to train on and the rows to evaluate on. They are used as they are, so
@@ -95,12 +106,12 @@ impl<'a> Folds<'a> {
         thread_pool: &ThreadPool,
     ) -> Result<Vec<Fold>> {
         match &self.division {
-            &Division::Random { count } => self.random_folds(count, data, settings, thread_pool),
+            &Division::Counted { count } => self.counted_folds(count, data, settings, thread_pool),
             Division::Listed(folds) => self.listed_folds(folds, data.table.rows()),
         }
     }
 
-    fn random_folds(
+    fn counted_folds(
         &self,
         count: usize,
         data: &Dataset<'_>,
@@ -109,9 +120,18 @@ impl<'a> Folds<'a> {
     ) -> Result<Vec<Fold>> {
         let rows = data.table.rows();
         memory::ensure_for_folds(rows, count.min(rows))?;
-        let groups = self.groups.as_ref().map(|ids| Queries::from_column(ids, rows)).transpose()?;
-        let groups = groups.as_ref().or(data.queries.as_deref());
-        let shard = ShardContext::single_process(rows);
+        let groups = match &self.groups {
+            Some(ids) => Some(Queries::from_column(ids, rows).and_then(|_| ids.to_categories())?),
+            None => group_ids(data, settings)?,
+        };
+        let (groups, shard) = (groups.as_deref(), ShardContext::single_process(rows));
+        if let [column] = settings.time_column.listed() {
+            return self.forward_folds(
+                count,
+                &Timeline::new(column, groups, data, settings, &shard)?,
+                rows,
+            );
+        }
         let strata = shuffled_strata(data, settings, self.stratified, groups, &shard, thread_pool)?;
 
         let units = Vec::from_iter(strata.iter().flatten());
@@ -128,6 +148,28 @@ impl<'a> Folds<'a> {
             Ok(Fold::holding_out(units.iter().copied().skip(index).step_by(count), rows))
         };
         (0..count).map(fold).collect()
+    }
+
+    fn forward_folds(
+        &self,
+        count: usize,
+        timeline: &Timeline<'_>,
+        rows: usize,
+    ) -> Result<Vec<Fold>> {
+        ensure!(
+            self.stratified != Some(true),
+            Parameter,
+            "folds that go forward in time cannot be stratified; drop that option, or time_column"
+        );
+        let starts = (1..=count.min(rows)).map(|windows| windows as f64 / (count + 1) as f64);
+        let folds = timeline.folds(&Vec::from_iter(starts))?;
+        ensure!(
+            count > 0 && folds.len() == count,
+            Parameter,
+            "there cannot be {count} folds forward in time, since each needs rows of its own times, \
+             and earlier ones of other groups; use at least 1 fold, and fewer than there are times"
+        );
+        Ok(folds)
     }
 
     fn listed_folds(&self, folds: &[ListedFold], rows: usize) -> Result<Vec<Fold>> {

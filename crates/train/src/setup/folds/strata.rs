@@ -7,9 +7,10 @@ use boskage_collective::ShardContext;
 use boskage_data::{Categories, Level, StoredLevel};
 use boskage_math::RandomKey;
 use boskage_runtime::{Result, ThreadPool};
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
-use crate::dataset::{Dataset, Queries};
+use super::groups::{Group, RowFacts, find_groups};
+use crate::dataset::Dataset;
 use crate::objective::{ObjectiveSpec, TaskKind};
 use crate::params::{Settings, random};
 
@@ -23,7 +24,8 @@ pub(super) struct Unit {
     pub rows: SmallVec<[u32; 4]>,
 }
 
-/// This shard's units, by stratum and then by increasing draw. Units without weight are left out.
+/// The units by stratum, and then by increasing draw. Units without weight are left out. With `group_ids`
+/// they are the groups of all shards, and otherwise this shard's rows.
 ///
 /// Every shard gets the same strata in the same order, including those that it has no units of. Without
 /// stratification there is one.
@@ -31,26 +33,32 @@ pub(super) fn shuffled_strata(
     data: &Dataset<'_>,
     settings: &Settings,
     stratified: Option<bool>,
-    groups: Option<&Queries>,
+    group_ids: Option<&Categories>,
     shard: &ShardContext,
     thread_pool: &ThreadPool,
 ) -> Result<Vec<Vec<Unit>>> {
     let labels = labels_to_stratify_by(data, settings, stratified, shard)?;
+    let labels = labels.as_deref();
     let key = RandomKey::new(settings.random_state).child(random::FOLDS);
-    let row_numbers = Vec::from_iter(shard.row_numbers.of(0..data.table.rows()));
+    let facts = RowFacts { labels, ..RowFacts::default() };
+    let groups = group_ids.map(|ids| find_groups(ids, data, facts, shard)).transpose()?;
 
     let mut strata = BTreeMap::<Option<&Level>, Vec<Unit>>::new();
-    for index in 0..groups.map_or(data.table.rows(), Queries::len) {
-        if index % UNITS_BETWEEN_INTERRUPT_CHECKS == 0 {
-            thread_pool.check_interrupt()?;
+    let mut add = |label, number, rows| {
+        strata.entry(label).or_default().push(Unit { draw: key.draw(number), rows });
+    };
+    if let Some(groups) = &groups {
+        for Group { summary, rows } in groups.iter().filter(|group| group.summary.has_weight) {
+            add(summary.label.as_ref().map(|label| &label.0), summary.first_number, rows.clone());
         }
-        let single_row = [index as u32];
-        let rows = groups.map_or(&single_row[..], |groups| groups.rows(index));
-        if rows.iter().any(|&row| data.has_weight(row as usize)) {
-            // A group counts as its highest label, so that groups with a rare positive are spread out.
-            let label = rows.iter().filter_map(|&row| labels.as_ref()?.level(row as usize)).max();
-            let draw = key.draw(row_numbers[rows[0] as usize]);
-            strata.entry(label).or_default().push(Unit { draw, rows: rows.into() });
+    } else {
+        for (row, number) in shard.row_numbers.of(0..data.table.rows()).enumerate() {
+            if row % UNITS_BETWEEN_INTERRUPT_CHECKS == 0 {
+                thread_pool.check_interrupt()?;
+            }
+            if data.has_weight(row) {
+                add(labels.and_then(|labels| labels.level(row)), number, smallvec![row as u32]);
+            }
         }
     }
     strata.values_mut().try_for_each(|units| sort_by_draw(units, thread_pool))?;

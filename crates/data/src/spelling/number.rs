@@ -6,13 +6,13 @@ const CURRENCIES: [char; 5] = ['$', '€', '£', '¥', '₹'];
 /// Characters that group thousands under either decimal mark.
 const GROUP_SEPARATORS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
 
-pub(in crate::file) fn read_bool(cell: &str) -> Option<bool> {
+pub fn read_bool(cell: &str) -> Option<bool> {
     let is = |word: &str| cell.eq_ignore_ascii_case(word);
     (is("true") || is("false")).then(|| is("true"))
 }
 
 /// The cell's value with a decimal point, and with a decimal comma.
-pub(super) fn read_number(cell: &str) -> Candidates<f64> {
+pub fn read_number(cell: &str) -> Candidates<f64> {
     match cell.parse::<f64>() {
         Ok(number) if number.is_nan() => Candidates([None; 2]),
         Ok(number) if !cell.contains('.') => Candidates::certain(number),
@@ -25,19 +25,24 @@ pub(super) fn read_number(cell: &str) -> Candidates<f64> {
     }
 }
 
-pub(super) fn currency(cell: &str) -> Option<char> {
+/// Whether the cell holds a number, under either decimal mark.
+pub fn is_number(cell: &str) -> bool {
+    read_number(cell).exist()
+}
+
+pub fn currency(cell: &str) -> Option<char> {
     cell.chars().find(|c| CURRENCIES.contains(c))
 }
 
 /// What follows the number in a cell such as `39.1 mm`.
-pub(super) fn unit(cell: &str) -> Option<&str> {
+pub fn unit(cell: &str) -> Option<&str> {
     let (number, unit) = cell.split_at(cell.find(|c: char| c.is_alphabetic() || c == '°')?);
     read_number(number.trim_end()).exist().then_some(unit)
 }
 
 /// Whether a cell that is not a number looks like a code, such as `C85`, `12B`, `PC 17599` or `A`.
 /// A measurement such as `5 kg` does not, nor does a remark such as `about 5`.
-pub(super) fn looks_like_code(cell: &str) -> bool {
+pub fn looks_like_code(cell: &str) -> bool {
     if !cell.bytes().any(|byte| byte.is_ascii_digit()) {
         return matches!(cell.as_bytes(), [b'A'..=b'Z']);
     }
@@ -58,7 +63,7 @@ pub(super) fn looks_like_code(cell: &str) -> bool {
 
 /// Whether the cell is a number in its plainest spelling, so that parsing it loses nothing. Codes
 /// such as `007`, `1.10` and `1E5` are not.
-pub(in crate::file) fn is_canonical_number(cell: &str) -> bool {
+pub fn is_canonical_number(cell: &str) -> bool {
     let unsigned = cell.strip_prefix('-').unwrap_or(cell);
     let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, "0"));
     let is_exact = cell.parse::<i64>().is_ok() || cell.parse::<u64>().is_ok();
@@ -69,7 +74,7 @@ pub(in crate::file) fn is_canonical_number(cell: &str) -> bool {
         && (is_exact || whole.len() + fraction.len() <= 15)
 }
 
-pub(super) fn is_all_digits(text: &str) -> bool {
+pub fn is_all_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 

@@ -2,15 +2,15 @@
 //!
 //! `jiff` parses a known format. This module recognises the common ones without being told which.
 
-use boskage_data::ColumnKind;
 use jiff::ToSpan;
 use jiff::civil::{Date, date};
 
 use super::DateFormat;
 use super::ambiguity::Candidates;
 use super::number::is_all_digits;
+use crate::ColumnKind;
 
-pub(in crate::file) const SECOND: i64 = 1_000_000;
+pub const SECOND: i64 = 1_000_000;
 const MINUTE: i64 = 60 * SECOND;
 const HOUR: i64 = 60 * MINUTE;
 const DAY: i64 = 24 * HOUR;
@@ -35,34 +35,43 @@ const MONTHS: [&str; 12] = [
 
 /// A date, with or without a time.
 #[derive(Clone, Copy, PartialEq)]
-pub(in crate::file) struct Timestamp {
+pub struct Timestamp {
     /// Since the start of 1970: in UTC if it has a zone, and otherwise on its own clock.
-    pub(in crate::file) micros: i64,
-    pub(in crate::file) has_zone: bool,
+    pub micros: i64,
+    /// How many seconds its clock is ahead of UTC, if it has a zone.
+    pub utc_offset: Option<i32>,
+}
+
+impl Timestamp {
+    pub fn has_zone(self) -> bool {
+        self.utc_offset.is_some()
+    }
 }
 
 /// The cell's value with the day first, and with the month first. `None` if the cell is not a date.
 /// It has no candidates if its year has two digits.
-pub(super) fn read_timestamp(cell: &str) -> Option<Candidates<Timestamp>> {
+pub fn read_timestamp(cell: &str) -> Option<Candidates<Timestamp>> {
     let (dates, rest) = read_date(cell)?;
-    let (time, has_zone) = time_after_date(rest)?;
-    Some(Candidates(dates.0.map(|day| Some(Timestamp { micros: midnight(day?) + time, has_zone }))))
+    let (time, utc_offset) = time_after_date(rest)?;
+    Some(Candidates(
+        dates.0.map(|day| Some(Timestamp { micros: midnight(day?) + time, utc_offset })),
+    ))
 }
 
 /// `None` unless the cell's date has the user's `format`.
-pub(super) fn read_timestamp_as(cell: &str, format: &DateFormat) -> Option<Timestamp> {
+pub fn read_timestamp_as(cell: &str, format: &DateFormat) -> Option<Timestamp> {
     let (day, rest) = format.read(cell)?;
     time_after_date(rest)
-        .map(|(time, has_zone)| Timestamp { micros: midnight(day) + time, has_zone })
+        .map(|(time, utc_offset)| Timestamp { micros: midnight(day) + time, utc_offset })
 }
 
 /// `None` unless the cell's date starts with its year.
-pub(in crate::file) fn read_iso_timestamp(cell: &str) -> Option<Timestamp> {
+pub fn read_iso_timestamp(cell: &str) -> Option<Timestamp> {
     read_timestamp(cell).filter(|_| cell.get(..4).is_some_and(is_all_digits))?.0[0]
 }
 
 /// The patterns that fit a date whose year has two digits, the likeliest first.
-pub(super) fn short_year_formats(cell: &str) -> Vec<DateFormat> {
+pub fn short_year_formats(cell: &str) -> Vec<DateFormat> {
     let patterns = || {
         let (first, after_first) = field(cell)?;
         let (second, after_second) = field(after_first.trim_start_matches(DATE_SEPARATORS))?;
@@ -80,9 +89,9 @@ pub(super) fn short_year_formats(cell: &str) -> Vec<DateFormat> {
 }
 
 /// Whether dates in this `format` would be read correctly without knowing it.
-pub(super) fn is_unambiguous(format: &DateFormat) -> bool {
+pub fn is_unambiguous(format: &DateFormat) -> bool {
     let day = date(2001, 2, 3);
-    let timestamp = Timestamp { micros: midnight(day), has_zone: false };
+    let timestamp = Timestamp { micros: midnight(day), utc_offset: None };
     format.write(day).and_then(|text| read_timestamp(&text)) == Some(Candidates::certain(timestamp))
 }
 
@@ -91,7 +100,7 @@ fn midnight(day: Date) -> i64 {
 }
 
 /// A time of day such as `9:30 pm`, or a span such as `-26:00:05.5`.
-pub(super) fn read_duration(cell: &str) -> Option<i64> {
+pub fn read_duration(cell: &str) -> Option<i64> {
     let (sign, cell) = cell.strip_prefix('-').map_or((1, cell), |rest| (-1, rest));
     let (time, rest) = read_clock(cell)?;
     rest.is_empty().then_some(sign * time)
@@ -106,7 +115,7 @@ pub fn format_time(kind: &ColumnKind, seconds: f64) -> Option<String> {
 }
 
 /// The text for a `kind` of time or a duration, with every digit.
-pub(in crate::file) fn format_nanoseconds(kind: &ColumnKind, nanos: i128) -> String {
+pub fn format_nanoseconds(kind: &ColumnKind, nanos: i128) -> String {
     const NANOS_PER_DAY: i128 = DAY as i128 * 1_000;
     /// The calendar repeats every 400 years, which is how dates beyond jiff's year 9999 are found.
     const DAYS_IN_400_YEARS: i128 = 146_097;
@@ -180,11 +189,11 @@ fn read_month(field: &str) -> Option<i8> {
     MONTHS.iter().position(starts).filter(|_| field.len() >= 3).map(|index| index as i8 + 1)
 }
 
-/// Parses what follows a date. Returns the time to add to its midnight, and whether there is a
-/// zone.
-fn time_after_date(text: &str) -> Option<(i64, bool)> {
+/// Parses what follows a date. Returns the time to add to its midnight, and any offset from UTC
+/// in seconds.
+fn time_after_date(text: &str) -> Option<(i64, Option<i32>)> {
     if text.is_empty() {
-        return Some((0, false));
+        return Some((0, None));
     }
     let (time, zone) = read_clock(text.strip_prefix(['T', ' ', ','])?.trim_start())?;
     let utc_offset = match zone {
@@ -197,7 +206,8 @@ fn time_after_date(text: &str) -> Option<(i64, bool)> {
             if zone.starts_with('-') { -offset } else { offset }
         }
     };
-    (time <= DAY).then_some((time - utc_offset, !zone.is_empty()))
+    let offset_seconds = (!zone.is_empty()).then_some((utc_offset / SECOND) as i32);
+    (time <= DAY).then_some((time - utc_offset, offset_seconds))
 }
 
 /// The time at the start of the text, and the rest without spaces before it.
@@ -237,9 +247,9 @@ mod tests {
     use super::*;
 
     fn formatted(cell: &str) -> Option<[Option<String>; 2]> {
-        let format = |Timestamp { micros, has_zone }| {
+        let format = |Timestamp { micros, utc_offset }| {
             format_time(
-                if has_zone { &ColumnKind::Instant } else { &ColumnKind::LocalTime },
+                if utc_offset.is_some() { &ColumnKind::Instant } else { &ColumnKind::LocalTime },
                 micros as f64 / 1e6,
             )
         };

@@ -4,20 +4,20 @@
 //! A cell that makes sense in only one way, such as `1,5` or `25/12/2025`, *proves* that convention
 //! for the whole file. Without a proof, a flag or a model to settle it, an ambiguous cell is an error.
 
-use boskage_data::{DateOrder, DecimalMark};
+use crate::{DateOrder, DecimalMark};
 
 /// An index into a [`PerConvention`].
-pub(super) type Convention = usize;
+pub type Convention = usize;
 
 /// A value for each of two rival conventions, in the order of [`MARKS`] or [`ORDERS`].
-pub(super) type PerConvention<T> = [T; 2];
+pub type PerConvention<T> = [T; 2];
 
-pub(super) const MARKS: PerConvention<DecimalMark> = [DecimalMark::Point, DecimalMark::Comma];
-pub(super) const ORDERS: PerConvention<DateOrder> = [DateOrder::DayFirst, DateOrder::MonthFirst];
-pub(super) const DECIMAL_POINT: Convention = 0;
+pub const MARKS: PerConvention<DecimalMark> = [DecimalMark::Point, DecimalMark::Comma];
+pub const ORDERS: PerConvention<DateOrder> = [DateOrder::DayFirst, DateOrder::MonthFirst];
+pub const DECIMAL_POINT: Convention = 0;
 
 /// The index of `chosen` among the `rivals`.
-pub(super) fn convention_of<T: PartialEq>(
+pub fn convention_of<T: PartialEq>(
     rivals: PerConvention<T>,
     chosen: Option<T>,
 ) -> Option<Convention> {
@@ -26,19 +26,19 @@ pub(super) fn convention_of<T: PartialEq>(
 
 /// A cell's value under each convention, or `None` where it makes no sense.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Candidates<T>(pub(super) PerConvention<Option<T>>);
+pub struct Candidates<T>(pub PerConvention<Option<T>>);
 
 impl<T: Copy + PartialEq> Candidates<T> {
-    pub(super) fn certain(value: T) -> Self {
+    pub fn certain(value: T) -> Self {
         Self([Some(value); 2])
     }
 
-    pub(super) fn exist(&self) -> bool {
+    pub fn exist(&self) -> bool {
         self.0.iter().any(Option::is_some)
     }
 
     /// The convention that the cell proves, if any.
-    pub(super) fn proof(&self) -> Option<Convention> {
+    pub fn proof(&self) -> Option<Convention> {
         match self.0 {
             [Some(_), None] => Some(0),
             [None, Some(_)] => Some(1),
@@ -46,19 +46,19 @@ impl<T: Copy + PartialEq> Candidates<T> {
         }
     }
 
-    pub(super) fn differ(&self) -> bool {
+    pub fn differ(&self) -> bool {
         matches!(self.0, [Some(one), Some(other)] if one != other)
     }
 
     /// The value under the `convention` or, if that is unknown, the first that there is.
-    pub(super) fn under(&self, convention: Option<Convention>) -> Option<T> {
+    pub fn under(&self, convention: Option<Convention>) -> Option<T> {
         convention.map_or(self.0[0].or(self.0[1]), |convention| self.0[convention])
     }
 }
 
 /// What all of a file's cells say about two rival conventions.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Evidence {
+pub enum Evidence {
     None,
     Proves(Convention),
     /// Columns that are not read disagree, so the model's own convention cannot be trusted either.
@@ -67,7 +67,7 @@ pub(super) enum Evidence {
 
 impl Evidence {
     /// The convention that is proved or, without any evidence, the `default`.
-    pub(super) fn or(self, default: Option<Convention>) -> Option<Convention> {
+    pub fn or(self, default: Option<Convention>) -> Option<Convention> {
         match self {
             Self::None => default,
             Self::Proves(convention) => Some(convention),
