@@ -5,7 +5,7 @@
 //! than they save, and it reads the trees in place.
 
 use boskage_data::FeatureLocation;
-use boskage_model::{ModelCache, Output, PredictRequest, RankedEnsemble, RankedTree};
+use boskage_model::{ModelCache, Output, PredictRequest, RankSlot, RankedEnsemble, RankedTree};
 
 use crate::driver::{Gpu, Grid};
 use crate::repr::impl_repr;
@@ -73,14 +73,16 @@ impl Tiling {
         gpu: &Gpu,
     ) -> Option<(&'c RankedEnsemble, Self)> {
         let PredictRequest { options, features, .. } = request;
-        let is_sparse =
-            |&feature: &usize| matches!(features.location(feature), FeatureLocation::Sparse);
-        if options.output == Output::Leaf
-            || cache.needed_features(options.model).iter().any(is_sparse)
-        {
+        if options.output == Output::Leaf {
             return None;
         }
         let ensemble = cache.ranked_ensemble(options.model)?;
+        // The terms of a text are sparse, even where no input column is.
+        let is_sparse =
+            |slot: &RankSlot| matches!(features.location(slot.feature), FeatureLocation::Sparse);
+        if ensemble.slots().iter().any(is_sparse) {
+            return None;
+        }
         let used_trees =
             (0..).zip(ensemble.trees()).filter(|(_, tree)| (tree.number as usize) < options.trees);
         let steps: usize = used_trees.clone().map(|(_, tree)| tree.depth as usize).sum();
