@@ -124,3 +124,32 @@ def test_a_callback_sees_every_fold_and_may_stop(table):
 def test_misuse_is_refused(options, message):
     with pytest.raises(bk.ParameterError, match=message):
         bk.cv({}, bk.Dataset(column(range(4)), range(4)), **options)
+
+
+@pytest.mark.parametrize("output", ["value", "margin"])
+@pytest.mark.parametrize(("objective", "classes"), [("poisson", 9), ("logistic", 2), ("softmax", 3)])
+def test_the_result_predicts_the_mean_of_its_folds(table, objective, classes, output):
+    y, offset = table.y.argsort().argsort() * classes // 600, 0.5
+    result = bk.cv({"objective": objective}, bk.Dataset(table.x, y), 8, folds=3)
+    each = [booster.predict(table.x, output, rounds=5, offset=offset) for booster in result.boosters]
+    assert_allclose(result.predict(table.x, output, rounds=5, offset=offset), np.mean(each, axis=0))
+    with pytest.raises(bk.ParameterError, match="leaves have no mean"):
+        result.predict(table.x, "leaf")
+
+
+def test_folds_that_predict_only_a_class_give_a_class(table):
+    y = table.y.argsort().argsort() // 200
+    result = bk.cv({"objective": "softmax_class"}, bk.Dataset(table.x, 10 * y), 8, folds=3)
+    np.testing.assert_array_equal(
+        result.predict(table.x), 10 * result.predict(table.x, "margin").argmax(axis=1)
+    )
+    result = bk.cv({"objective": "hinge"}, bk.Dataset(table.x, y > 0), 8, folds=3)
+    np.testing.assert_array_equal(result.predict(table.x), result.predict(table.x, "margin") > 0)
+
+
+def test_the_mean_needs_the_columns_of_any_fold_and_no_others():
+    columns = {"a": [0, 1, 0, 0], "b": [0, 0, 0, 1], "unused": [1, 1, 1, 1]}
+    folds = [([0, 1], [2, 3]), ([2, 3], [0, 1])]
+    params = {"min_child_samples": 1, "learning_rate": 1, "reg_lambda": 0}
+    result = bk.cv(params, bk.Dataset(columns, [0, 2, 0, 4]), 1, folds)
+    assert_allclose(result.predict({"b": [0, 1], "a": [1, 1]}), [1, 3], atol=1e-3)

@@ -250,6 +250,7 @@ def test_a_raw_table_gives_the_model_of_one_process(client, groups):
         for estimator, rows in [(bkd.Regressor, parts), (bk.Regressor, whole)]
     )
     assert distributed.booster_.to_bytes() == local.booster_.to_bytes()
+    assert distributed.cv_score_ == local.cv_score_ is not None
     assert {"weekday(leaves)", 'review has "stale"'} <= set(local.booster_.derived_feature_names)
     np.testing.assert_array_equal(distributed.predict(parts[names]).compute(), local.predict(whole[names]))
 

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import scipy.sparse
 from fitting import fit
+from made_up_tables import reviews
 
 import boskage as bk
 
@@ -381,6 +382,13 @@ def test_a_forked_child_or_a_hidden_gpu_gets_an_error(environment, message):
         text=True,
     )
     assert message in output
+
+
+def test_the_pilot_scores_a_raw_table_as_on_the_cpu(gpu):
+    X, is_happy = reviews()
+    on_cpu, on_gpu = (bk.Classifier(device=device).fit(X, is_happy) for device in ("cpu", gpu))
+    assert on_gpu.cv_score_ == on_cpu.cv_score_
+    np.testing.assert_array_equal(on_gpu.out_of_fold_, on_cpu.out_of_fold_)
 
 
 @pytest.mark.parametrize(

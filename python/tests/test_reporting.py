@@ -52,6 +52,27 @@ def test_a_file_or_a_request_for_silence_gets_no_bar(table, monkeypatch, kind, v
     assert output_of_fit(monkeypatch, "stderr", kind(), bk.Dataset(*table), verbose=verbose) == ""
 
 
+@pytest.mark.usefixtures("no_delay")
+def test_the_pilot_shows_its_rounds_unless_silenced(table, monkeypatch):
+    monkeypatch.setattr(sys, "stderr", Terminal())
+    bk.Regressor(verbose=0).fit(*table)
+    assert sys.stderr.getvalue() == ""
+    bk.Regressor().fit(*table)
+    second = sys.stderr.getvalue().split("\r")[2]
+    assert re.fullmatch(r"Choosing the parameters: run 1, round 2  valid rmse [\d.]+ *", second)
+
+
+@pytest.mark.usefixtures("no_delay")
+def test_ctrl_c_while_the_pilot_draws_ends_the_fit(table, monkeypatch):
+    class Interrupted(Terminal):
+        def write(self, text):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(sys, "stderr", Interrupted())
+    with pytest.raises(KeyboardInterrupt):
+        bk.Regressor().fit(*table)
+
+
 def test_a_short_fit_shows_nothing(table, monkeypatch):
     assert output_of_fit(monkeypatch, "stderr", Terminal(), bk.Dataset(*table)) == ""
 

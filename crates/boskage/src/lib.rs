@@ -38,6 +38,8 @@ mod booster;
 #[cfg(feature = "train")]
 mod checkpoint;
 #[cfg(feature = "train")]
+mod choices;
+#[cfg(feature = "train")]
 #[doc(hidden)]
 pub mod compat;
 #[cfg(feature = "train")]
@@ -48,6 +50,8 @@ mod execution;
 mod explainer;
 mod files;
 mod intervals;
+#[cfg(feature = "train")]
+mod out_of_fold;
 mod predictor;
 #[cfg(feature = "train")]
 mod refitter;
@@ -69,8 +73,10 @@ pub use row_predictor::RowPredictor;
 pub use {
     boskage_train::{
         Batches, Dataset, Device, Evaluation, Folds, GrowPolicy, Metric, Objective, Params, Scored,
+        auto::{CvScore, PilotRound},
     },
     checkpoint::{Checkpoint, CheckpointNotice},
+    choices::Choices,
     evaluator::Evaluator,
     refitter::Refitter,
     trainer::{Better, Trainer},

@@ -1,7 +1,7 @@
 //! Prediction for whole tables.
 
-use boskage_model::{PredictOptions, PredictRequest, RowScorer};
-use boskage_runtime::ensure;
+use boskage_model::{Link, PredictOptions, PredictRequest, RowScorer, best_class};
+use boskage_runtime::{bail, ensure};
 
 use crate::execution::{Execution, Executor, execution_setters};
 use crate::{Booster, Output, Result, RowPredictor, Table};
@@ -71,6 +71,53 @@ impl<'p> Predictor<'p> {
         let (executor, request) = self.prepare(table)?;
         let values = executor.predict(&request, self.booster)?;
         Ok(Predictions { values, rows: table.rows(), width: request.options.width() })
+    }
+
+    /// The mean of what several `predictors` give for each row, such as those of the folds of a
+    /// cross-validation. Models that predict only a class give the class of their mean margins.
+    ///
+    /// ```
+    /// # use boskage::{Booster, Dataset, Folds, Params, Predictor, Table, Trainer};
+    /// # let data = Dataset::new(Table::from_rows([1, 2, 3, 4, 5, 6], 1)?, [1, 1, 1, 5, 5, 5])?;
+    /// let mut training = Trainer::new(&Params::new(), &data).start_folds(&Folds::new(3))?;
+    /// while training.step()? {}
+    /// let boosters = Vec::from_iter(training.boosters());
+    /// let predictors = Vec::from_iter(boosters.iter().map(Booster::predictor));
+    /// assert!(Predictor::predict_mean(&predictors, data.table())?.values()[5] > 4.0);
+    /// # Ok::<(), boskage::Error>(())
+    /// ```
+    pub fn predict_mean(predictors: &[Self], table: &Table<'_>) -> Result<Predictions> {
+        let [first, others @ ..] = predictors else { bail!(Parameter, "a mean needs a model") };
+        ensure!(first.output != Output::Leaf, Parameter, "the indices of leaves have no mean");
+        let meaning = |predictor: &Self| {
+            let model = &predictor.booster.model;
+            (predictor.output, model.link, model.outputs(), predictor.booster.classes())
+        };
+        ensure!(
+            others.iter().all(|other| meaning(other) == meaning(first)),
+            Parameter,
+            "the models differ in their outputs, their classes or their link, and so have no mean"
+        );
+
+        let link = first.options()?.link();
+        let gives_classes = matches!(link, Link::BestClass | Link::Step);
+        let output = if gives_classes { Output::Margin } else { first.output };
+        let mut mean = first.clone().output(output).predict(table)?;
+        for other in others {
+            let values = other.clone().output(output).predict(table)?.values;
+            mean.values.iter_mut().zip(values).for_each(|(sum, value)| *sum += value);
+        }
+        mean.values.iter_mut().for_each(|sum| *sum /= predictors.len() as f64);
+        match link {
+            Link::Step => mean.values.chunks_mut(mean.width).for_each(|row| link.apply(row)),
+            Link::BestClass => {
+                let class_of = |row| first.booster.model.class_number(best_class(row) as usize);
+                mean =
+                    Predictions { values: mean.rows().map(class_of).collect(), width: 1, ..mean };
+            }
+            _ => {}
+        }
+        Ok(mean)
     }
 
     /// Returns a predictor for one row at a time, with this output and these rounds.

@@ -1,13 +1,12 @@
 //! Training, one round at a time.
 
 use std::fmt;
-use std::sync::Arc;
 
-use boskage_model::{Fingerprint, Link};
-use boskage_runtime::{StopCheck, ensure_memory};
-use boskage_train::{BoostingLoop, Fold};
+use boskage_model::Fingerprint;
+use boskage_train::BoostingLoop;
 
-use crate::{Booster, Dataset, Device, Evaluation, Predictions, Result, Table};
+use crate::out_of_fold::FoldedRows;
+use crate::{Booster, Evaluation, Predictions, Result};
 
 /// A fit in progress, from [`Trainer::start`](crate::Trainer::start). Between rounds, the caller
 /// may inspect the model, save it, change the learning rate or stop.
@@ -33,32 +32,16 @@ pub struct Training<'a> {
     pub(crate) first_round: usize,
     /// Present if the fit was prepared for checkpoints.
     pub(crate) fingerprint: Option<Fingerprint>,
-
-    // The rest is for out-of-fold predictions.
-    table: Table<'a>,
-    offsets: Option<Arc<Vec<f64>>>,
-    folds: Vec<Fold>,
-    device: Device,
-    stop_check: Option<StopCheck>,
+    rows: FoldedRows<'a>,
 }
 
 impl<'a> Training<'a> {
-    pub(crate) fn new(
-        boosting: BoostingLoop<'a>,
-        data: &Dataset<'a>,
-        folds: Vec<Fold>,
-        device: Device,
-        stop_check: Option<StopCheck>,
-    ) -> Self {
+    pub(crate) fn new(boosting: BoostingLoop<'a>, rows: FoldedRows<'a>) -> Self {
         Self {
             learning_rate: boosting.settings().learning_rate,
             first_round: boosting.rounds(),
             fingerprint: None,
-            table: data.table().clone(),
-            offsets: if folds.is_empty() { None } else { data.offsets_for(boosting.outputs()) },
-            folds,
-            device,
-            stop_check,
+            rows,
             boosting,
         }
     }
@@ -129,41 +112,7 @@ impl<'a> Training<'a> {
     /// A row that no fold held out gets NaN. A row that several folds held out gets their mean or,
     /// if the model predicts a class, the last fold's.
     pub fn out_of_fold(&self) -> Result<Predictions> {
-        let first = self.booster();
-        let (rows, width) = (self.table.rows(), first.predictor().width()?);
-        let can_average = first.model.link != Link::BestClass;
-        let bytes = rows * (2 * width + 1) * size_of::<f64>();
-        ensure_memory(bytes, format_args!("the out-of-fold predictions of {rows} rows"))?;
-
-        let mut means = vec![f64::NAN; rows * width];
-        let mut times_held_out = vec![0.0; rows];
-        for (fold, booster) in self.folds.iter().zip(self.boosters()) {
-            for (row, values) in self.predict_training_rows(&booster)?.rows().enumerate() {
-                if fold.held_out[row] == 0.0 {
-                    continue;
-                }
-                times_held_out[row] += 1.0;
-                let row_means = &mut means[row * width..][..width];
-                if times_held_out[row] == 1.0 || !can_average {
-                    row_means.copy_from_slice(values);
-                    continue;
-                }
-                for (mean, value) in row_means.iter_mut().zip(values) {
-                    *mean += (value - *mean) / times_held_out[row];
-                }
-            }
-        }
-        Ok(Predictions { values: means, rows, width })
-    }
-
-    fn predict_training_rows(&self, booster: &Booster) -> Result<Predictions> {
-        let n_jobs = self.boosting.settings().n_jobs;
-        let mut predictor = booster.predictor().device(self.device).n_jobs(n_jobs);
-        predictor.execution.stop_check = self.stop_check.clone();
-        if let Some(offsets) = &self.offsets {
-            predictor = predictor.offsets(offsets);
-        }
-        predictor.predict(&self.table)
+        self.rows.out_of_fold(&Vec::from_iter(self.boosters()))
     }
 }
 

@@ -1,12 +1,12 @@
 //! What the estimators choose for the user. The rules are in [`boskage::bindings::auto`].
 
 use boskage::bindings::auto::{self, EstimatorKind, LabelHint};
-use boskage::{Params, Trainer};
+use boskage::{Params, PilotRound, Trainer};
 use boskage_collective::SingleProcess;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::booster::PyBooster;
+use crate::booster::{Floats, PyBooster, values_and_width};
 use crate::checkpoint::SavedFile;
 use crate::cluster::Shard;
 use crate::dataset::PyDataset;
@@ -78,17 +78,28 @@ pub(crate) fn validation_note(
     Ok((note.text, note.is_random))
 }
 
-/// The parameters, with the unset ones chosen from the data.
+/// [`boskage::Choices`], as a dictionary.
+#[derive(IntoPyObject)]
+pub(crate) struct Choices<'py> {
+    params: Bound<'py, PyDict>,
+    cv_score: Option<(String, f64)>,
+    /// `None` on a cluster, whose rows stay on its workers.
+    out_of_fold: Option<(Floats<'py>, usize)>,
+}
+
+/// Chooses the unset parameters from the data. After each round of the pilot, `on_round` gets the number
+/// of the run, its rounds, the metric and its value.
 #[pyfunction]
-pub(crate) fn choose_params<'py>(
+pub(crate) fn choose<'py>(
     params: &Bound<'py, PyDict>,
     data: &PyDataset,
     init_model: Option<&PyBooster>,
     shard: Option<Shard>,
     saved: Option<SavedFile>,
-) -> PyResult<Bound<'py, PyDict>> {
+    on_round: Option<Py<PyAny>>,
+) -> PyResult<Choices<'py>> {
     let (py, params, signals) = (params.py(), params::from_dict(params)?, Signals::default());
-    let chosen = py.detach(|| {
+    let outcome = py.detach(|| {
         let saved = saved.map(SavedFile::read).transpose()?;
         let mut trainer = Trainer::new(&params, &data.0)
             .with_checkpoints(saved.as_ref())
@@ -96,10 +107,25 @@ pub(crate) fn choose_params<'py>(
         if let Some(booster) = init_model {
             trainer = trainer.init_model(&booster.0);
         }
+        let is_on_cluster = shard.is_some();
         if let Some(shard) = shard {
             trainer = trainer.shard(shard.context());
         }
-        trainer.choose_params()
+        if let Some(on_round) = &on_round {
+            trainer = trainer.on_pilot_round(|PilotRound { run, rounds, score, .. }| {
+                signals.run(|py| {
+                    on_round.call1(py, (run, rounds, &score.metric, score.value)).map(drop)
+                })
+            });
+        }
+        let choices = trainer.choose()?;
+        let out_of_fold = if is_on_cluster { None } else { choices.out_of_fold()? };
+        Ok((choices.params().clone(), choices.cv_score().cloned(), out_of_fold))
     });
-    params::to_dict(py, &signals.settle(chosen)?)
+    let (params, cv_score, out_of_fold) = signals.settle(outcome)?;
+    Ok(Choices {
+        params: params::to_dict(py, &params)?,
+        cv_score: cv_score.map(|score| (score.metric, score.value)),
+        out_of_fold: out_of_fold.map(|predictions| values_and_width(py, predictions)),
+    })
 }

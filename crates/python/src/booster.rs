@@ -138,6 +138,22 @@ impl PyBooster {
         Ok(values_and_width(py, signals.settle(py.detach(|| predictor.predict(&table.0)))?))
     }
 
+    #[staticmethod]
+    fn predict_mean<'py>(
+        py: Python<'py>,
+        boosters: Vec<Bound<'py, Self>>,
+        table: &PyTable,
+        output: &str,
+        options: Options<'py>,
+    ) -> PyResult<(Floats<'py>, usize)> {
+        let signals = Signals::default();
+        let predictors =
+            boosters.iter().map(|booster| options.predictor(&booster.get().0, output, &signals));
+        let predictors = predictors.collect::<PyResult<Vec<_>>>()?;
+        let mean = py.detach(|| Predictor::predict_mean(&predictors, &table.0));
+        Ok(values_and_width(py, signals.settle(mean)?))
+    }
+
     /// Writes the predictions to `out`, which Python has checked to be writable.
     fn predict_into(
         &self,

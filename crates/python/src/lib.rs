@@ -37,9 +37,7 @@ mod native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::auto::{
-        choose_params, hold_out_fraction, infer_objective, objectives, validation_note,
-    };
+    use crate::auto::{choose, hold_out_fraction, infer_objective, objectives, validation_note};
     #[pymodule_export]
     use crate::booster::PyBooster;
     #[pymodule_export]

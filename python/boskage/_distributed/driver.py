@@ -12,6 +12,7 @@ from boskage._distributed.supervisor import Supervisor, WorkerGroup
 from boskage._errors import ParameterError
 from boskage._model.booster import Booster
 from boskage._sklearn.estimator import Estimator
+from boskage._training.choices import PilotScore
 from boskage._training.loop import TrainingLoop
 from boskage._training.stepwise import Results, StartingPoint
 
@@ -27,9 +28,13 @@ def train_distributed(
     timeout: float,
     categorical: Columns | None,
     estimator: Estimator | None = None,
+    pilot: PilotScore | None = None,
     **loop_options: Any,
 ) -> Booster:
-    """Trains on the workers. `make_workers` is called only after the arguments have been checked."""
+    """Trains on the workers. `make_workers` is called only after the arguments have been checked.
+
+    With an `estimator`, the workers choose the unset parameters, and `pilot` gets the score of that choice.
+    """
     if isinstance(timeout, bool) or not (isinstance(timeout, Real) and 0 < timeout < math.inf):
         raise ParameterError(f"timeout is {timeout!r}, but must be a finite number of seconds above 0")
 
@@ -38,6 +43,8 @@ def train_distributed(
         return _RemoteTraining(Supervisor(make_workers(), job))
 
     with TrainingLoop(params, start, **loop_options) as loop:
+        if pilot is not None:
+            pilot.cv_score = loop.training.cv_score()
         loop.run()
         return loop.training.finish()
 
@@ -78,6 +85,9 @@ class _RemoteTraining:
 
     def warnings(self) -> list[str]:
         return self._status.warnings
+
+    def cv_score(self) -> dict[str, float] | None:
+        return self._status.cv_score
 
     def fingerprint(self) -> bytes | None:
         return self._status.fingerprint

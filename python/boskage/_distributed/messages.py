@@ -62,6 +62,7 @@ class Status(NamedTuple):
     best_rounds: int
     latest: Results
     warnings: list[str]
+    cv_score: dict[str, float] | None
     fingerprint: bytes | None
     # Present if it was asked for, and every few seconds as a backup in case the workers are lost.
     model: Booster | None

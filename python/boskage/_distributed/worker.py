@@ -15,6 +15,7 @@ from boskage._distributed.driver_link import Channel, DriverLink
 from boskage._distributed.messages import Command, Job, Listening, Status
 from boskage._distributed.shard import Shard, all_gather, row_ranges
 from boskage._errors import ClusterError, within_eval_set
+from boskage._training.choices import PilotScore
 from boskage._training.stepwise import current_models, start_local
 
 # Workers may be threads of one process, and `warnings.catch_warnings` is not thread-safe.
@@ -43,8 +44,10 @@ def run_worker(
         training = None
         try:
             cluster = _join_cluster(job, resources, link)
-            training, warning_texts = _start_training(job, resources, cluster, read_shard(cluster))
-            _CommandLoop(job, link, cluster, training, warning_texts, is_leader=resources.rank == 0).run()
+            training, warning_texts, pilot = _start_training(job, resources, cluster, read_shard(cluster))
+            _CommandLoop(
+                job, link, cluster, training, warning_texts, pilot, is_leader=resources.rank == 0
+            ).run()
         except BaseException as error:
             # All workers have the same model. If one is lost, worker 0 or 1 is still there to send it.
             sends_model = resources.rank < 2 or not isinstance(error, ClusterError)
@@ -68,8 +71,8 @@ def _join_cluster(job: Job, resources: Resources, link: DriverLink) -> _native.C
 
 def _start_training(
     job: Job, resources: Resources, cluster: _native.Cluster, shard: Shard
-) -> tuple[_native.Training, list[str]]:
-    """Also returns the distinct warnings of all workers, for the driver to show."""
+) -> tuple[_native.Training, list[str], PilotScore]:
+    """Also returns what the driver shows: the distinct warnings of all workers, and the pilot's score."""
     params = dict(job.params)
     if params.get("n_jobs", 0) <= 0:
         params["n_jobs"] = resources.threads
@@ -85,14 +88,15 @@ def _start_training(
                 evals[name] = data if arguments is shard.training else _make_dataset(job, arguments)
 
     location = cluster, row_ranges(cluster, shard.slices)
+    pilot = PilotScore()
     if job.estimator is not None:
         init_model, saved = job.start.init_model, job.start.saved
-        params = job.estimator._choose_params(params, data, init_model, shard=location, saved=saved)
+        params, pilot = job.estimator._choose_params(params, data, init_model, shard=location, saved=saved)
     training = start_local(data, evals, params, job.start, shard=location)
 
     own_texts = [str(warning.message) for warning in caught if warning.category is UserWarning]
     all_texts = [text for texts in all_gather(cluster, own_texts + training.warnings()) for text in texts]
-    return training, list(dict.fromkeys(all_texts))
+    return training, list(dict.fromkeys(all_texts)), pilot
 
 
 def _make_dataset(job: Job, arguments: DatasetArguments) -> Dataset:
@@ -116,6 +120,7 @@ class _CommandLoop:
     cluster: _native.Cluster
     training: _native.Training
     warning_texts: list[str]
+    pilot: PilotScore
     is_leader: bool
     next_backup: float = field(default_factory=lambda: time.monotonic() + _MIN_SECONDS_PER_BACKUP)
 
@@ -168,6 +173,7 @@ class _CommandLoop:
             best_rounds=training.best_rounds(),
             latest=training.latest(),
             warnings=self.warning_texts,
+            cv_score=self.pilot.cv_score,
             fingerprint=training.fingerprint(),
             model=current_models(training)[0] if with_model else None,
         )

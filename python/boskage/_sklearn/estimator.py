@@ -22,8 +22,9 @@ from boskage._sklearn.conventions import check_fitted, check_has_labels, check_w
 from boskage._sklearn.parameters import NAMES, Parameters
 from boskage._training.callbacks import open_checkpoints, to_callback_list
 from boskage._training.checkpoint_files import SavedFile
+from boskage._training.choices import PilotScore, choose_params
 from boskage._training.loop import load_init_model
-from boskage._training.params import own_names, take_schedule
+from boskage._training.params import own_names
 from boskage._training.progress import show_note
 from boskage._training.stepwise import ShardLocation
 from boskage._training.train import train
@@ -132,6 +133,21 @@ class Estimator(Parameters):
         gains = self._fitted_booster().importance("gain")
         return gains / (gains.sum() or 1.0)
 
+    @property
+    def out_of_fold_(self) -> NDArray[np.float64] | None:
+        """The predictions behind `cv_score_`, shaped as `Booster.predict` does, or `None` without it.
+
+        Each training row has that of the pilot's fold that held it out, or NaN if none did.
+        """
+        self._fitted_booster()
+        out_of_fold: NDArray[np.float64] | None = vars(self).get("_out_of_fold")
+        if out_of_fold is None and vars(self).get("cv_score_") is not None:
+            raise AttributeError(
+                "out_of_fold_ has a value for each training row, so it is not kept in a pickle or a copy, "
+                "and not fetched from a cluster"
+            )
+        return out_of_fold
+
     def save(self, path: Path, format: Format | None = None) -> None:
         """Writes the model to a file. See `Booster.save`."""
         self._fitted_booster().save(path, format)
@@ -202,9 +218,9 @@ class Estimator(Parameters):
                 evals["valid"] = self._make_dataset(objective, **validation)
         # Choosing the parameters trains too, so a checkpoint that cannot be written is refused before that.
         saved = open_checkpoints(to_callback_list(self.callbacks)).saved
-        params = self._choose_params(params, data, init_model, saved=saved)
+        params, pilot = self._choose_params(params, data, init_model, saved=saved)
         run = partial(train, params, data, evals=evals, callbacks=self.callbacks, init_model=init_model)
-        return self._run_fit(run, training)
+        return self._run_fit(run, training, pilot)
 
     def _check_sets(self, training: DatasetArguments, validation: DatasetArguments) -> bool:
         """Returns whether there is a validation set."""
@@ -265,25 +281,17 @@ class Estimator(Parameters):
         *,
         shard: ShardLocation | None = None,
         saved: SavedFile | None = None,
-    ) -> dict[str, Any]:
+    ) -> tuple[dict[str, Any], PilotScore]:
         """`params`, plus the objective and the other unset parameters as chosen from every shard's rows."""
         objective = self._requested_objective(params, init_model)
         if objective is None:
             classes = {"classes": params.get("classes")}
             objective = _native.infer_objective(classes, data._native, self._KIND, shard)
-        params = params | {"objective": objective}
+        return choose_params(params | {"objective": objective}, data, init_model, shard, saved)
 
-        without_functions = params | {"metric": None}
-        take_schedule(without_functions)
-        if callable(objective):
-            without_functions["objective"] = "custom"
-        native_model = None if init_model is None else init_model._native
-        chosen = _native.choose_params(without_functions, data._native, native_model, shard, saved)
-        # The time that choosing took has been deducted from the limit.
-        time_left = {"time_limit": chosen["time_limit"]} if "time_limit" in chosen else {}
-        return chosen | params | time_left
-
-    def _run_fit(self: _Self, run: Callable[[], Booster], training: DatasetArguments) -> _Self:
+    def _run_fit(
+        self: _Self, run: Callable[[], Booster], training: DatasetArguments, pilot: PilotScore
+    ) -> _Self:
         """Takes the model that `run` returns or, if it raises, the rounds that it has finished."""
         try:
             booster = run()
@@ -292,6 +300,7 @@ class Estimator(Parameters):
                 self._set_booster(finished, training["X"], training["y"])
             raise
         self._set_booster(booster, training["X"], training["y"])
+        self.cv_score_, self._out_of_fold = pilot.cv_score, pilot.out_of_fold
         given = self._column_params() | {"ignored_features": self.ignored_features}
         has_group_ids = training.get("group") is not None
         self.validation_, is_random = _native.validation_note(given, booster._native, has_group_ids)
@@ -302,6 +311,8 @@ class Estimator(Parameters):
     def _set_booster(self, booster: Booster, X: Any = None, y: Any = None) -> None:
         """Sets the fitted attributes. `X` and `y` are the training set, unless the model was loaded."""
         self.booster_ = booster
+        self.cv_score_: dict[str, float] | None = None
+        self._out_of_fold: NDArray[np.float64] | None = None
         self.n_features_in_ = booster._native.features()
         self.__dict__.pop("feature_names_in_", None)
         # scikit-learn records names only if all are text, and warns if an estimator claims others.
@@ -372,7 +383,8 @@ class Estimator(Parameters):
         )
 
     def __getstate__(self) -> dict[str, Any]:
-        return dict(vars(self))
+        # A pickle is shared as a model is, and so must say nothing about single training rows.
+        return {name: value for name, value in vars(self).items() if name != "_out_of_fold"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A pickle from an earlier release lacks the parameters that were added since.

@@ -31,6 +31,9 @@ class Regressor(RegressorMixin, Estimator):
     ----------
     booster_ : Booster
         The fitted model.
+    cv_score_ : dict or None
+        The objective's default metric on the rows that the pilot held out, by its name. `None` if the pilot
+        did not choose the rounds.
     validation_ : str
         Which rows the fit validated on, and why.
 

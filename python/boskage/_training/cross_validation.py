@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,6 +55,35 @@ class CrossValidation:
     best_rounds: int
     out_of_fold: NDArray[np.float64]
     boosters: list[Booster]
+
+    def predict(
+        self,
+        X: Any,
+        output: Literal["value", "margin"] = "value",
+        *,
+        rounds: int | None = None,
+        offset: Any = None,
+        device: str | None = None,
+        n_jobs: int | None = None,
+    ) -> NDArray[np.float64]:
+        """The mean of the folds' predictions, with the arguments and the shape of `Booster.predict`.
+
+        Models that predict only a class give the class of their mean margins.
+
+        Examples
+        --------
+        >>> import boskage as bk
+        >>> data = bk.Dataset([[x] for x in range(30)], [10 * (x >= 15) for x in range(30)])
+        >>> bk.cv({}, data, folds=3).predict([[2], [28]]).round()
+        array([ 0., 10.])
+        """
+        first = self.boosters[0]
+        # The folds' trees need not use the same columns.
+        table = first._to_table(X, first.feature_names)
+        options = first._options(X, table, rounds=rounds, offset=offset, device=device, n_jobs=n_jobs)
+        natives = [booster._native for booster in self.boosters]
+        values, width = _native.Booster.predict_mean(natives, table, str(output), options)
+        return values if width == 1 else values.reshape(-1, width)
 
     def __repr__(self) -> str:
         return f"<boskage.CrossValidation of {len(self.boosters)} folds, best at {self.best_rounds} rounds>"

@@ -48,14 +48,21 @@ class ProgressBar:
         bar = ("=" * (_BAR_WIDTH * rounds // planned_rounds)).ljust(_BAR_WIDTH)
         results = format_results(training.latest())
         line = f"[{bar}] {rounds}/{planned_rounds} rounds, {minutes}:{seconds:02} left  {results}"
-        # A line that wraps cannot be redrawn.
-        self._draw(line[: shutil.get_terminal_size((100, 0)).columns - 1])
+        self._draw(line)
+
+    def update_pilot(self, run: int, rounds: int, metric: str, value: float) -> None:
+        """The pilot stops early, so nobody knows how much of it is left."""
+        if (now := time.monotonic()) >= self._next_draw:
+            self._next_draw = now + REDRAW_SECONDS
+            self._draw(f"Choosing the parameters: run {run}, round {rounds}  valid {metric} {value:.5g}")
 
     def close(self) -> None:
         if self._drawn_width:
             self._draw("", end="\r")
 
     def _draw(self, line: str, end: str = "") -> None:
+        # A line that wraps cannot be redrawn.
+        line = line[: shutil.get_terminal_size((100, 0)).columns - 1]
         with suppress(OSError, ValueError):  # Training continues if the terminal has been closed.
             print(f"\r{line.ljust(self._drawn_width)}", end=end, file=self._stream, flush=True)
         self._drawn_width = len(line)

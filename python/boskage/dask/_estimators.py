@@ -13,6 +13,7 @@ from boskage._distributed.empty_input import empty_input
 from boskage._errors import ClusterError
 from boskage._sklearn import classifier, ranker, regressor
 from boskage._sklearn.estimator import Estimator
+from boskage._training.choices import PilotScore
 from boskage.dask._partitions import fuse_arrays, is_array, is_frame
 from boskage.dask._prediction import map_partitions
 from boskage.dask._training import train_on_cluster
@@ -57,6 +58,7 @@ class _DaskEstimator(Estimator):
             client = get_client()
         except ValueError:
             raise ClusterError("there is no Dask client to train with; start a distributed.Client") from None
+        pilot = PilotScore()
         run = functools.partial(
             train_on_cluster,
             client,
@@ -65,10 +67,11 @@ class _DaskEstimator(Estimator):
             evals={"valid": validation} if has_validation_set else {},
             categorical=self.categorical,
             estimator=self._copy_for_workers(),
+            pilot=pilot,
             callbacks=self.callbacks,
             init_model=init_model,
         )
-        return self._run_fit(run, training)
+        return self._run_fit(run, training, pilot)
 
     def _copy_for_workers(self: _Self) -> _Self:
         """Callbacks run in this process, so they need not be picklable."""

@@ -9,7 +9,11 @@ use boskage_collective::ShardContext;
 use boskage_runtime::StopCheck;
 use boskage_train::{CustomMetric, Inputs, SavedCheckpoint, Start};
 
-use crate::{Booster, Checkpoint, Dataset, Folds, Params, Result, Scored, Training};
+use crate::{
+    Booster, Checkpoint, Choices, Dataset, Folds, Params, PilotRound, Result, Scored, Training,
+};
+
+type PilotObserver<'t> = Box<dyn Fn(&PilotRound) -> Result<()> + Send + Sync + 't>;
 
 /// Trains one model, or one for each fold of a cross-validation.
 ///
@@ -29,6 +33,7 @@ pub struct Trainer<'t, 'a> {
     pub(crate) inputs: Inputs<'t, 'a>,
     pub(crate) shard: ShardContext,
     stop_check: Option<StopCheck>,
+    on_pilot_round: Option<PilotObserver<'t>>,
     /// Whether the fit will save checkpoints, which need a fingerprint of its data.
     pub(crate) has_checkpoints: bool,
     /// The checkpoint to resume from.
@@ -52,6 +57,7 @@ impl<'t, 'a> Trainer<'t, 'a> {
             inputs: Inputs::new(data),
             shard: ShardContext::single_process(data.table().rows()),
             stop_check: None,
+            on_pilot_round: None,
             has_checkpoints: false,
             saved: None,
         }
@@ -160,7 +166,22 @@ impl<'t, 'a> Trainer<'t, 'a> {
     /// # Ok::<(), boskage::Error>(())
     /// ```
     pub fn choose_params(self) -> Result<Params> {
+        Ok(self.choose()?.params)
+    }
+
+    /// Like [`choose_params`](Self::choose_params), but also tells how well the pilot has predicted the
+    /// rows that it held out.
+    pub fn choose(self) -> Result<Choices<'a>> {
         self.choose_unset_params().inspect_err(|cause| self.shard.collective.abort(cause))
+    }
+
+    /// Calls `observe` after each round of the pilot, to show its progress. An error ends the pilot.
+    pub fn on_pilot_round(
+        mut self,
+        observe: impl Fn(&PilotRound) -> Result<()> + Send + Sync + 't,
+    ) -> Self {
+        self.on_pilot_round = Some(Box::new(observe));
+        self
     }
 
     /// Trains all rounds and returns the model.

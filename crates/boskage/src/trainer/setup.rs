@@ -5,15 +5,19 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use boskage_runtime::{ThreadPool, ensure};
-use boskage_train::auto::AUTO_COLUMN_PARAMETERS;
+use boskage_train::auto::{AUTO_COLUMN_PARAMETERS, PilotHooks, PilotOutcome};
 use boskage_train::setup::memory;
 use boskage_train::{
     BoostingLoop, BoostingState, Context, Fold, Inputs, Problem, RoundRunner, Settings, Start,
     check_shards, choose_params, fingerprint, first_round, rescale_defaults, resolve_auto_columns,
 };
 
+use crate::choices::Pilot;
+use crate::execution::Execution;
+use crate::out_of_fold::FoldedRows;
 use crate::{
-    Device, ErrorKind, Folds, Objective, Params, Result, Trainer, Training, Value, devices,
+    Booster, Choices, Device, ErrorKind, Folds, Objective, Params, Result, Trainer, Training,
+    Value, devices,
 };
 
 /// Whether a fit inherits these from its initial model depends on its evaluation sets.
@@ -21,7 +25,7 @@ const EARLY_STOPPING_PARAMS: [&str; 3] =
     ["early_stopping_rounds", "early_stopping_min_delta", "validation_fraction"];
 
 impl<'a> Trainer<'_, 'a> {
-    pub(super) fn choose_unset_params(&self) -> Result<Params> {
+    pub(super) fn choose_unset_params(&self) -> Result<Choices<'a>> {
         let mut given = self.complete_params(self.has_validation_set())?;
         check_shards(&Settings::new(&given)?, &self.inputs, &self.shard)?;
         if self.inputs.start.model().is_some() {
@@ -48,12 +52,17 @@ impl<'a> Trainer<'_, 'a> {
             inputs: Inputs::new(self.inputs.data),
             shard: self.shard.clone(),
             stop_check: self.stop_check.clone(),
+            on_pilot_round: None,
             ..*self
         };
-        let mut chosen = choose_params(&given, &self.inputs, &self.shard, &|settings, folds| {
-            let device = pilot.choose_device(&settings)?;
-            pilot.boosting_loop(settings, device, folds, Instant::now())
-        })?;
+        let hooks = PilotHooks {
+            new_loop: &|settings, folds| {
+                let device = pilot.choose_device(&settings)?;
+                pilot.boosting_loop(settings, device, folds, Instant::now())
+            },
+            on_round: self.on_pilot_round.as_deref().unwrap_or(&|_| Ok(())),
+        };
+        let (mut chosen, outcome) = choose_params(&given, &self.inputs, &self.shard, hooks)?;
 
         if let Some(saved) = earlier_run
             && given.get("n_estimators").is_none()
@@ -69,7 +78,28 @@ impl<'a> Trainer<'_, 'a> {
                 chosen = chosen.without(name);
             }
         }
-        Ok(chosen)
+        let pilot = outcome.map(|outcome| pilot.keep_pilot(outcome, &chosen)).transpose()?;
+        Ok(Choices { params: chosen, pilot })
+    }
+
+    fn keep_pilot(&self, outcome: PilotOutcome, chosen: &Params) -> Result<Pilot<'a>> {
+        let PilotOutcome { score, folds, models } = outcome;
+        let rows = self.folded_rows(folds, models[0].outputs(), &Settings::new(chosen)?)?;
+        Ok(Pilot { score, rows, boosters: models.into_iter().map(Booster::new).collect() })
+    }
+
+    fn folded_rows(
+        &self,
+        folds: Vec<Fold>,
+        outputs: usize,
+        settings: &Settings,
+    ) -> Result<FoldedRows<'a>> {
+        let execution = Execution {
+            device: Some(self.choose_device(settings)?),
+            n_jobs: settings.n_jobs,
+            stop_check: self.stop_check.clone(),
+        };
+        Ok(FoldedRows::new(self.inputs.data, folds, outputs, execution))
     }
 
     pub(super) fn set_up_one_fit(self) -> Result<Training<'a>> {
@@ -188,7 +218,8 @@ impl<'a> Trainer<'_, 'a> {
     ) -> Result<Training<'a>> {
         let device = self.choose_device(&settings)?;
         let boosting = self.boosting_loop(settings, device, &folds, started)?;
-        Ok(Training::new(boosting, self.inputs.data, folds, device, self.stop_check.clone()))
+        let rows = self.folded_rows(folds, boosting.outputs(), boosting.settings())?;
+        Ok(Training::new(boosting, rows))
     }
 
     fn choose_device(&self, settings: &Settings) -> Result<Device> {

@@ -2,9 +2,11 @@
 
 mod bin;
 mod convert;
+mod cv;
 mod device_flags;
 mod evaluate;
 mod explain;
+mod fit_flags;
 mod inspect;
 mod predict;
 mod refit;
@@ -19,6 +21,7 @@ use clap::Parser;
 #[command(name = "boskage", bin_name = "boskage", version, max_term_width = 100)]
 pub(crate) enum Command {
     Train(train::Train),
+    Cv(cv::Cv),
     Bin(bin::Bin),
     Predict(predict::Predict),
     Explain(explain::Explain),
@@ -32,6 +35,7 @@ impl Command {
     pub(crate) fn run(self) -> Result<()> {
         match self {
             Self::Train(command) => command.run(),
+            Self::Cv(command) => command.run(),
             Self::Bin(command) => command.run(),
             Self::Predict(command) => command.run(),
             Self::Explain(command) => command.run(),

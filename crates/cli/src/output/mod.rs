@@ -4,6 +4,7 @@
 pub(crate) mod console;
 mod csv_writer;
 pub(crate) mod paths;
+pub(crate) mod progress;
 pub(crate) mod signals;
 
 pub(crate) use csv_writer::CsvWriter;

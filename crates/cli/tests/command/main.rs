@@ -6,6 +6,7 @@ mod binning;
 mod columns;
 mod continuation;
 mod conversion;
+mod cross_validation;
 mod explanation;
 mod formats;
 mod headers;

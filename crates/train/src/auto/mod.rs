@@ -1,6 +1,7 @@
 //! What the estimators and the command choose where the user has not. Each rule lives here once, so
 //! that every interface follows it. `docs/defaults.md` has the rules in words.
 
+mod category_lists;
 mod columns;
 mod estimator;
 mod group_depth;
@@ -22,5 +23,6 @@ pub use self::estimator::{EstimatorKind, ObjectiveFacts, objective_facts};
 pub use self::hold_out::{DEFAULT_VALIDATION_FRACTION, hold_out_fraction};
 pub use self::objective::{InferredObjective, LabelHint, infer_objective, with_binary_classes};
 pub use self::params::choose_params;
+pub use self::pilot_cv::{CvScore, PilotHooks, PilotOutcome, PilotRound};
 pub use self::units::rescale_defaults;
 pub use self::validation_note::ValidationNote;

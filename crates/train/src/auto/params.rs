@@ -4,10 +4,11 @@
 use boskage_collective::ShardContext;
 use boskage_runtime::Result;
 
+use super::category_lists::choose_category_lists;
 use super::columns::{auto_where_unset, resolve_auto_columns};
 use super::group_depth::choose_depth;
 use super::label_stats::count_weighted_rows;
-use super::pilot_cv::{LoopFactory, PilotCv, PilotPlan};
+use super::pilot_cv::{PilotCv, PilotHooks, PilotOutcome, PilotPlan};
 use super::schedule::{self, MAX_ROUNDS, Pace, TimeBudget};
 use super::time_features::{choose_features, lists_to_ignore};
 use super::tree_params::LabelAdjustments;
@@ -42,22 +43,22 @@ impl SizeDefaults {
 }
 
 /// Returns the `given` parameters plus the chosen ones. Any `time_limit` is reduced by the time that the
-/// pilot cross-validation took.
+/// pilot cross-validation took. The pilot's outcome is returned too, if it has chosen the rounds.
 ///
 /// With an initial model, `given` must already [inherit](Params::inherit_from) that model's parameters.
 pub fn choose_params<'a>(
     given: &Params,
     inputs: &Inputs<'_, 'a>,
     shard: &ShardContext,
-    new_loop: LoopFactory<'_, 'a>,
-) -> Result<Params> {
+    hooks: PilotHooks<'_, 'a>,
+) -> Result<(Params, Option<PilotOutcome>)> {
     let budget = TimeBudget::start(Settings::new(given)?.time_limit, shard);
     let mut params = resolve_auto_columns(&auto_where_unset(given)?, inputs, shard)?;
     let settings = Settings::new(&params)?;
     let has_init_model = inputs.start.model().is_some();
     let rows = count_weighted_rows(inputs.data, shard)?;
     if settings.boosting == Boosting::Forest || (rows < MIN_ROWS && !has_init_model) {
-        return Ok(params);
+        return Ok((params, None));
     }
 
     let stops_early = settings.early_stopping_rounds > 0;
@@ -65,7 +66,7 @@ pub fn choose_params<'a>(
         params = params.n_estimators(MAX_ROUNDS);
     }
     if has_init_model {
-        return Ok(params);
+        return Ok((params, None));
     }
 
     let size = SizeDefaults::for_rows(rows);
@@ -75,7 +76,7 @@ pub fn choose_params<'a>(
     if let Some(outliers) = adjustments.outliers
         && !stops_early
     {
-        return schedule::for_outliers(params, outliers);
+        return Ok((schedule::for_outliers(params, outliers)?, None));
     }
     let lists = match given.get("ignored_features") {
         None => lists_to_ignore(&settings, inputs.data, shard)?,
@@ -87,14 +88,15 @@ pub fn choose_params<'a>(
         let rescaled = rescale_defaults(&params, &params, inputs, shard)?;
         let max_rounds = given_rounds.unwrap_or(usize::MAX).clamp(1, size.pilot.max_rounds);
         let plan = PilotPlan { max_rounds, ..size.pilot };
-        let pilot = PilotCv::new(&rescaled, inputs.data, shard, plan, new_loop)?;
+        let pilot = PilotCv::new(&rescaled, inputs.data, shard, plan, hooks)?;
         let (rescaled, best) = choose_features(rescaled, lists, &pilot, &budget)?;
         if given_rounds.is_none() {
-            let Some(best) = best else { return budget.deduct_from(rescaled) };
+            let Some(best) = best else { return Ok((budget.deduct_from(rescaled)?, None)) };
             let (params, best) = choose_depth(rescaled, best, given, inputs.data, &pilot, &budget)?;
+            let (params, best) = choose_category_lists(params, best, given, &pilot, &budget)?;
             let pace = Pace::new(&settings, size.max_rounds);
-            return budget
-                .deduct_from(schedule::from_pilot(params, given, &pilot, best, pace, &budget)?);
+            let params = schedule::from_pilot(params, given, pilot.plan, &best, pace, &budget)?;
+            return Ok((budget.deduct_from(params)?, Some(pilot.outcome(best))));
         }
         if let Some(ignored) = rescaled.get("ignored_features") {
             params = params.ignored_features(ignored.clone());
@@ -105,9 +107,9 @@ pub fn choose_params<'a>(
         // Under early stopping, the rounds are only a limit, and say little about the right rate.
         let min_rate =
             if stops_early { size.pilot.learning_rate / 2.0 } else { schedule::MIN_LEARNING_RATE };
-        return schedule::from_rounds(params, min_rate);
+        params = schedule::from_rounds(params, min_rate)?;
     }
-    Ok(params)
+    Ok((params, None))
 }
 
 fn can_run_pilot(

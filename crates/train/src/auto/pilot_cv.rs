@@ -1,9 +1,11 @@
 //! The pilot cross-validation: a quick run at a high learning rate, with early stopping. Its best round
 //! shows how long the final fit can train before it overfits.
 
+use std::cell::Cell;
 use std::time::Instant;
 
 use boskage_collective::ShardContext;
+use boskage_model::Model;
 use boskage_runtime::{ErrorKind, Result};
 
 use crate::boosting::BoostingLoop;
@@ -21,8 +23,45 @@ const ROUNDS_TO_BEAT: usize = 50;
 const MANY_CATEGORIES: usize = 100;
 
 /// Sets up a loop on the dataset, with one fit for each fold, or with one fit on all rows if there are
-/// no folds. The caller provides it because this crate cannot create back ends.
-pub(crate) type LoopFactory<'f, 'a> = &'f dyn Fn(Settings, &[Fold]) -> Result<BoostingLoop<'a>>;
+/// no folds.
+type LoopFactory<'f, 'a> = &'f dyn Fn(Settings, &[Fold]) -> Result<BoostingLoop<'a>>;
+
+/// What the pilot needs from its caller, because this crate has no back ends and shows nothing.
+#[derive(Clone, Copy)]
+pub struct PilotHooks<'h, 'a> {
+    pub new_loop: LoopFactory<'h, 'a>,
+    pub on_round: &'h dyn Fn(&PilotRound) -> Result<()>,
+}
+
+/// A metric on the rows that the pilot's folds held out.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct CvScore {
+    /// The name of the objective's default metric.
+    pub metric: String,
+    /// Its mean over the folds.
+    pub value: f64,
+}
+
+/// How far the pilot has come.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct PilotRound {
+    /// The pilot runs once for each set of parameters that it tries. This counts the runs from 1.
+    pub run: usize,
+    /// The rounds that this run has finished.
+    pub rounds: usize,
+    /// The score after those rounds.
+    pub score: CvScore,
+}
+
+/// The pilot's run with the parameters that were chosen.
+pub struct PilotOutcome {
+    pub score: CvScore,
+    pub folds: Vec<Fold>,
+    /// One for each fold.
+    pub models: Vec<Model>,
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct PilotPlan {
@@ -43,6 +82,8 @@ pub(super) struct PilotResult {
     /// An upper estimate for a round on all the rows. It counts the time of all folds together, since
     /// they may have run in parallel.
     pub seconds_per_round: f64,
+    score: CvScore,
+    models: Vec<Model>,
 }
 
 pub(super) struct PilotCv<'p, 'a> {
@@ -50,8 +91,9 @@ pub(super) struct PilotCv<'p, 'a> {
     /// Whether splits that list many categories, including rare ones, might do better.
     pub has_many_categories: bool,
     folds: Vec<Fold>,
-    new_loop: LoopFactory<'p, 'a>,
+    hooks: PilotHooks<'p, 'a>,
     shard: &'p ShardContext,
+    runs: Cell<usize>,
 }
 
 impl<'p, 'a> PilotCv<'p, 'a> {
@@ -60,7 +102,7 @@ impl<'p, 'a> PilotCv<'p, 'a> {
         data: &Dataset<'_>,
         shard: &'p ShardContext,
         mut plan: PilotPlan,
-        new_loop: LoopFactory<'p, 'a>,
+        hooks: PilotHooks<'p, 'a>,
     ) -> Result<Self> {
         let settings = Settings::new(params)?;
         // A final fit with longer steps than the pilot's could overshoot where the pilot did not.
@@ -70,14 +112,14 @@ impl<'p, 'a> PilotCv<'p, 'a> {
         // Setting up a fit on all rows reports any error in the data itself. A data error in `run` must
         // then be due to the folds.
         let plain = Settings { metric: Vec::new(), early_stopping_rounds: 0, ..settings.clone() };
-        let on_all_rows = new_loop(plain, &[])?;
+        let on_all_rows = (hooks.new_loop)(plain, &[])?;
         let binning = &on_all_rows.problem().data.binning;
         let has_many_categories = binning.max_repeated_categories() > MANY_CATEGORIES
             || binning.mixes_rare_with_missing();
         let thread_pool = &on_all_rows.problem().context.thread_pool;
         let folds =
             Fold::hold_outs(data, &settings, shard, thread_pool, HELD_OUT_FRACTION, plan.folds)?;
-        Ok(Self { plan, has_many_categories, folds, new_loop, shard })
+        Ok(Self { plan, has_many_categories, folds, hooks, shard, runs: Cell::new(0) })
     }
 
     /// `None` if the folds cannot be trained or scored, or if the run does not reach `loss_to_beat`.
@@ -91,12 +133,15 @@ impl<'p, 'a> PilotCv<'p, 'a> {
         let winning_round = |pilot: &BoostingLoop<'_>| {
             pilot.best().filter(|best| loss_to_beat.is_none_or(|to_beat| best.loss < to_beat))
         };
+        self.runs.update(|runs| runs + 1);
         let started = Instant::now();
         while !pilot.is_finished() {
             if pilot.rounds() >= ROUNDS_TO_BEAT && winning_round(&pilot).is_none() {
                 break;
             }
             pilot.step(self.plan.learning_rate)?;
+            let (run, rounds) = (self.runs.get(), pilot.rounds());
+            (self.hooks.on_round)(&PilotRound { run, rounds, score: score_after(rounds, &pilot) })?;
         }
         let seconds = slowest_elapsed(started, self.shard)?;
 
@@ -114,7 +159,13 @@ impl<'p, 'a> PilotCv<'p, 'a> {
             loss: best.loss,
             ran_out_of_time: pilot.rounds() < self.plan.max_rounds && was_improving,
             seconds_per_round: seconds / pilot.rounds() as f64 / (1.0 - HELD_OUT_FRACTION),
+            score: score_after(best.rounds, &pilot),
+            models: pilot.models().collect(),
         }))
+    }
+
+    pub(super) fn outcome(self, PilotResult { score, models, .. }: PilotResult) -> PilotOutcome {
+        PilotOutcome { score, folds: self.folds, models }
     }
 
     /// `None` if there are no folds, or if their rows cannot be trained on or scored.
@@ -130,11 +181,17 @@ impl<'p, 'a> PilotCv<'p, 'a> {
             time_limit,
             ..Settings::new(params)?
         };
-        match (self.new_loop)(settings, &self.folds) {
+        match (self.hooks.new_loop)(settings, &self.folds) {
             Err(error) if error.kind() == ErrorKind::Data && !error.is_out_of_memory() => Ok(None),
             outcome => outcome.map(Some),
         }
     }
+}
+
+/// Class weights add a second series, which decides when to stop. The user is shown the plain one.
+fn score_after(rounds: usize, pilot: &BoostingLoop<'_>) -> CvScore {
+    let series = &pilot.history()[0];
+    CvScore { metric: series.metric().to_owned(), value: series.values()[rounds - 1] }
 }
 
 /// The seconds since `started` on the slowest worker.

@@ -11,7 +11,7 @@ use boskage_runtime::Result;
 
 use super::label_stats::hessian_of;
 use super::outliers::Outliers;
-use super::pilot_cv::{PilotCv, PilotPlan, PilotResult, slowest_elapsed};
+use super::pilot_cv::{PilotPlan, PilotResult, slowest_elapsed};
 use super::units::round_to_two_digits;
 use crate::objective::losses::Hessian;
 use crate::params::{Params, Settings};
@@ -85,36 +85,26 @@ pub(super) fn for_outliers(params: Params, outliers: Outliers) -> Result<Params>
     Ok(params.learning_rate(rate).n_estimators(rounds))
 }
 
-/// Sets the rounds and the learning rate from the pilot's `best` round. With many categories, another
-/// run may also change the categorical parameters.
+/// Sets the rounds and the learning rate from the pilot's `best` round.
 pub(super) fn from_pilot(
-    mut params: Params,
+    params: Params,
     given: &Params,
-    pilot: &PilotCv<'_, '_>,
-    mut best: PilotResult,
+    plan: PilotPlan,
+    best: &PilotResult,
     mut pace: Pace,
     budget: &TimeBudget<'_>,
 ) -> Result<Params> {
-    let may_change_lists = given.get("max_cat_threshold").or(given.get("cat_smooth")).is_none();
-    if may_change_lists && pilot.has_many_categories && !best.ran_out_of_time {
-        let long_lists = params.clone().max_cat_threshold(256).cat_smooth(1.0);
-        let time_limit = budget.seconds_left_for_pilots()?;
-        if let Some(better) = pilot.run(&long_lists, Some(best.loss), time_limit)? {
-            (params, best) = (long_lists, better);
-        }
-    }
-
     let seconds = budget.seconds_left(1.0)?.unwrap_or(f64::INFINITY);
     let affordable_rounds = (PLANNED_TIME_FRACTION * seconds / best.seconds_per_round).max(1.0);
     pace.max_rounds = affordable_rounds.min(pace.max_rounds);
     let settings = Settings::new(given)?;
     let given_rate = given.get("learning_rate").map(|_| settings.learning_rate);
-    let (rate, rounds) = rate_and_rounds(best, pilot.plan, pace, given_rate);
+    let (rate, rounds) = rate_and_rounds(best, plan, pace, given_rate);
     Ok(params.learning_rate(rate).n_estimators(rounds.clamp(1, MAX_ROUNDS)))
 }
 
 fn rate_and_rounds(
-    best: PilotResult,
+    best: &PilotResult,
     pilot: PilotPlan,
     Pace { steps_per_pilot_step, min_rounds, max_rounds }: Pace,
     given_rate: Option<f64>,

@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use boskage::bindings::SavePoint;
 use boskage::{Checkpoint, Error, ErrorKind, Result, Trainer, Training};
 use boskage_read::file::bare_flag;
-use boskage_runtime::{bail, short_list};
+use boskage_runtime::bail;
 use clap::Args;
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use crate::input::DialectFlags;
 use crate::output::console::{self, counted};
+use crate::output::progress::RoundsBar;
 use crate::output::signals;
 
 #[derive(Args)]
@@ -58,9 +58,7 @@ impl RoundLoop<'_> {
         training.warnings().iter().for_each(|warning| console::warn(warning));
         let rounds_at_start = training.rounds();
 
-        let bar = self.progress_bar(&training);
-        let trained = self.run_rounds(&mut training, &bar, is_interrupted);
-        bar.finish_and_clear();
+        let trained = self.run_rounds(&mut training, is_interrupted);
         let saved =
             trained.and_then(|()| self.dialect.record_in(&training.booster())?.save(self.output));
         match saved {
@@ -74,15 +72,11 @@ impl RoundLoop<'_> {
     fn run_rounds(
         &mut self,
         training: &mut Training<'_>,
-        bar: &ProgressBar,
         is_interrupted: impl Fn() -> bool,
     ) -> Result<()> {
+        let bar = RoundsBar::new(training, self.is_quiet);
         while training.step()? {
-            let latest = training.history().iter().filter_map(|series| {
-                Some(format!("{} {:.5}", series.metric(), series.values().last()?))
-            });
-            bar.set_message(short_list(latest));
-            bar.inc(1);
+            bar.advance(training);
             if let Some(checkpoint) = &mut self.checkpoint
                 && checkpoint.is_due(training.rounds())
             {
@@ -91,7 +85,7 @@ impl RoundLoop<'_> {
                 let notice =
                     checkpoint.save_booster(&booster, fingerprint, SavePoint::Intermediate);
                 if let Some(notice) = notice {
-                    bar.suspend(|| console::warn(&notice.to_string()));
+                    bar.warn(&notice.to_string());
                 }
             }
             if is_interrupted() && training.rounds() < training.planned_rounds() {
@@ -99,17 +93,6 @@ impl RoundLoop<'_> {
             }
         }
         Ok(())
-    }
-
-    /// The bar is drawn only on a terminal.
-    fn progress_bar(&self, training: &Training<'_>) -> ProgressBar {
-        let target =
-            if self.is_quiet { ProgressDrawTarget::hidden() } else { ProgressDrawTarget::stderr() };
-        let style =
-            ProgressStyle::with_template("{bar:30} {pos}/{len} rounds, {eta} left  {wide_msg}");
-        let rounds = (training.planned_rounds() - training.rounds()) as u64;
-        ProgressBar::with_draw_target(Some(rounds), target)
-            .with_style(style.expect("the template is valid"))
     }
 
     /// Saves the finished rounds of a fit that `error` has ended, and returns the error to report.
