@@ -266,3 +266,11 @@ def test_rare_categories_that_recur_are_distinguished_from_missing_values(rng):
     x = {"coupon": [f"code {row // 6}" if row % 3 else None for row in range(480)], "age": rng.random(480)}
     y = x["age"] + 5 * (np.arange(480) % 3 == 0)
     assert np.mean(abs(bk.Regressor(learning_rate=0.2).fit(x, y).predict(x) - y)) < 0.5
+
+
+def test_labels_without_noise_get_a_long_way_in_a_bounded_number_of_rounds(rng):
+    x = rng.normal(size=(2500, 4))
+    params = chosen_params(x, x.sum(axis=1) + x[:, 0] * x[:, 1])
+    assert params["n_estimators"] == pytest.approx(1200, rel=0.02)
+    # Twice the 1.25 * 400 * 0.1 that the pilot's last round alone would give.
+    assert total_step(params) == pytest.approx(100, rel=0.02)

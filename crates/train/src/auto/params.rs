@@ -22,7 +22,7 @@ const MIN_ROWS: u64 = 100;
 /// A ranking table with fewer queries cannot spare any for a pilot.
 const MIN_QUERIES_FOR_PILOT: u64 = 10;
 
-/// The choices that depend only on the number of rows.
+/// The choices that depend only on the size of the table.
 struct SizeDefaults {
     max_depth: usize,
     pilot: PilotPlan,
@@ -31,12 +31,20 @@ struct SizeDefaults {
 }
 
 impl SizeDefaults {
-    fn for_rows(rows: u64) -> Self {
-        if rows <= 50_000 {
-            let pilot = PilotPlan { folds: 3, learning_rate: 0.1, max_rounds: 1000 };
-            Self { max_depth: 6, pilot, max_rounds: 3000 }
+    /// Labels with little noise reward any number of rounds, so the limits are what bounds their cost.
+    fn new(rows: u64, columns: usize) -> Self {
+        let three_folds = |max_rounds, may_extrapolate| PilotPlan {
+            folds: 3,
+            learning_rate: 0.1,
+            max_rounds,
+            may_extrapolate,
+        };
+        if rows <= 2_000 && columns <= 20 {
+            Self { max_depth: 6, pilot: three_folds(1000, false), max_rounds: 3000 }
+        } else if rows <= 50_000 {
+            Self { max_depth: 6, pilot: three_folds(400, true), max_rounds: 1200 }
         } else {
-            let pilot = PilotPlan { folds: 1, learning_rate: 0.2, max_rounds: 500 };
+            let pilot = PilotPlan { folds: 1, learning_rate: 0.2, ..three_folds(500, false) };
             Self { max_depth: 8, pilot, max_rounds: 1000 }
         }
     }
@@ -69,7 +77,7 @@ pub fn choose_params<'a>(
         return Ok((params, None));
     }
 
-    let size = SizeDefaults::for_rows(rows);
+    let size = SizeDefaults::new(rows, inputs.data.table.columns());
     let adjustments = LabelAdjustments::new(&settings, inputs, shard)?;
     adjustments.set_tree_params(&mut params, size.max_depth)?;
 

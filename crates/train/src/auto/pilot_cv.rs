@@ -10,6 +10,7 @@ use boskage_runtime::{ErrorKind, Result};
 
 use crate::boosting::BoostingLoop;
 use crate::dataset::Dataset;
+use crate::metric::Evaluation;
 use crate::params::{Params, Settings};
 use crate::setup::Fold;
 
@@ -18,6 +19,8 @@ const HELD_OUT_FRACTION: f64 = 0.2;
 const PATIENCE: usize = 30;
 /// A second run is abandoned if it has not beaten the first run's best loss after this many rounds.
 const ROUNDS_TO_BEAT: usize = 50;
+/// A run is far from its best if the last quarter of its rounds has lowered the loss by this fraction.
+const CLEAR_GAIN: f64 = 0.005;
 /// With more categories than this in a column, splits that list only a few may take too long to reach
 /// them all.
 const MANY_CATEGORIES: usize = 100;
@@ -68,6 +71,8 @@ pub(super) struct PilotPlan {
     pub folds: usize,
     pub learning_rate: f64,
     pub max_rounds: usize,
+    /// Whether the final fit may go well beyond a pilot that ended far from its best.
+    pub may_extrapolate: bool,
 }
 
 pub(super) struct PilotResult {
@@ -79,6 +84,8 @@ pub(super) struct PilotResult {
     pub fold_losses: Vec<f64>,
     /// Whether the time limit stopped it while it was still improving.
     pub ran_out_of_time: bool,
+    /// Whether it was still improving clearly when it reached its last round.
+    pub is_far_from_best: bool,
     /// An upper estimate for a round on all the rows. It counts the time of all folds together, since
     /// they may have run in parallel.
     pub seconds_per_round: f64,
@@ -148,16 +155,16 @@ impl<'p, 'a> PilotCv<'p, 'a> {
         let Some(best) = winning_round(&pilot) else { return Ok(None) };
         // A best round that lies well back is trusted, even if the time ran out before the patience.
         let was_improving = pilot.rounds() - best.rounds < PATIENCE / 3;
-        let fold_loss = |fold| {
-            let series = pilot.history_of(fold).last().expect("a fold has held-out rows");
-            let value = series.values()[best.rounds - 1];
-            if series.higher_is_better() { -value } else { value }
-        };
+        let reached_last_round = pilot.rounds() == self.plan.max_rounds;
+        let earlier_loss = loss_after((3 * pilot.rounds()).div_ceil(4), pilot.history());
+        let fold_loss = |fold| loss_after(best.rounds, pilot.history_of(fold));
         Ok(Some(PilotResult {
             fold_losses: (0..self.folds.len()).map(fold_loss).collect(),
             rounds: best.rounds,
             loss: best.loss,
-            ran_out_of_time: pilot.rounds() < self.plan.max_rounds && was_improving,
+            ran_out_of_time: !reached_last_round && was_improving,
+            is_far_from_best: reached_last_round
+                && earlier_loss - best.loss > CLEAR_GAIN * best.loss.abs(),
             seconds_per_round: seconds / pilot.rounds() as f64 / (1.0 - HELD_OUT_FRACTION),
             score: score_after(best.rounds, &pilot),
             models: pilot.models().collect(),
@@ -186,6 +193,13 @@ impl<'p, 'a> PilotCv<'p, 'a> {
             outcome => outcome.map(Some),
         }
     }
+}
+
+/// The last series decides when to stop. Lower is better.
+fn loss_after(rounds: usize, history: &[Evaluation]) -> f64 {
+    let series = history.last().expect("a fold has held-out rows");
+    let value = series.values()[rounds - 1];
+    if series.higher_is_better() { -value } else { value }
 }
 
 /// Class weights add a second series, which decides when to stop. The user is shown the plain one.

@@ -25,6 +25,8 @@ const MAX_LEARNING_RATE: f64 = 0.3;
 
 /// The final fit has more rows than a fold, so it overfits later. Multiply the rounds by this.
 const FULL_DATA_FACTOR: f64 = 1.25;
+/// A pilot that ended far from its best is taken to have come half of the way.
+const EXTRAPOLATION_FACTOR: f64 = 2.0;
 
 /// The fraction of `time_limit` that the pilot runs may take.
 const PILOT_TIME_FRACTION: f64 = 0.4;
@@ -116,7 +118,10 @@ fn rate_and_rounds(
         let own_rate = round_to_two_digits(rate_for_rounds(rounds).max(pilot.learning_rate));
         return (given_rate.unwrap_or(own_rate), (rounds / PLANNED_TIME_FRACTION).ceil() as usize);
     }
-    let rounds_at_pilot_rate = best.rounds as f64 * FULL_DATA_FACTOR;
+    let mut rounds_at_pilot_rate = best.rounds as f64 * FULL_DATA_FACTOR;
+    if best.is_far_from_best && pilot.may_extrapolate {
+        rounds_at_pilot_rate *= EXTRAPOLATION_FACTOR;
+    }
     let product = rounds_at_pilot_rate * pilot.learning_rate;
     let rounds = (rounds_at_pilot_rate * steps_per_pilot_step).max(min_rounds).min(max_rounds);
     let rate = given_rate.unwrap_or(round_to_two_digits((product / rounds).min(MAX_LEARNING_RATE)));
