@@ -22,6 +22,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 import boskage
 import workloads
@@ -234,10 +235,7 @@ def time_raw_rows() -> None:
     words = np.mean([len(row["remarks"].split()) for row in rows])
     print(f"{booster.rounds} trees, {x.shape[1]} columns, {words:.0f} words in a row")
     print_header(["The date is", "Boskage"])
-    for name, convert in {
-        "a datetime": lambda date: date.to_pydatetime(),
-        "a string": lambda date: date.isoformat(),
-    }.items():
+    for name, convert in [("a datetime", pd.Timestamp.to_pydatetime), ("a string", pd.Timestamp.isoformat)]:
         given = [row | {"date": convert(row["date"])} for row in rows]
         seconds = best_of_three(partial(predict_each, booster, given))
         print_row([name, format_time(seconds * 1e6 / len(rows))])

@@ -311,8 +311,7 @@ class Estimator(Parameters):
     def _set_booster(self, booster: Booster, X: Any = None, y: Any = None) -> None:
         """Sets the fitted attributes. `X` and `y` are the training set, unless the model was loaded."""
         self.booster_ = booster
-        self.cv_score_: dict[str, float] | None = None
-        self._out_of_fold: NDArray[np.float64] | None = None
+        self.cv_score_ = self._out_of_fold = None
         self.n_features_in_ = booster._native.features()
         self.__dict__.pop("feature_names_in_", None)
         # scikit-learn records names only if all are text, and warns if an estimator claims others.

@@ -33,7 +33,7 @@ fn row(number: usize) -> ([Option<String>; 5], u32) {
         )),
         (number >= 300).then_some(note),
         Some(if number < 700 { format!("{amount},125") } else { format!("{amount},5") }),
-        (number % 97 != 0).then(|| format!("C{customer}")),
+        (!number.is_multiple_of(97)).then(|| format!("C{customer}")),
     ];
     (cells, ((score + amount / 800 + draw(10, 2)) / 2) as u32)
 }

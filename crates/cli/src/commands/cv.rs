@@ -44,7 +44,7 @@ impl Cv {
         self.fit.note(format!("The mean and the standard deviation of {folds}, after {rounds}:"));
         for series in training.history().iter().filter(|series| series.set() == "valid") {
             if let Some((mean, spread)) =
-                series.values().iter().zip(series.spreads()).take(best).last()
+                series.values().iter().zip(series.spreads()).take(best).next_back()
             {
                 console::print(format_args!("{}\t{mean:?}\t{spread:?}", series.metric()))?;
             }

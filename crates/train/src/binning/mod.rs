@@ -52,6 +52,9 @@ pub(crate) use self::rare_categories::RareCategoryRule;
 use self::rare_categories::RareCategoryStats;
 pub(crate) use self::sample::FULL_SAMPLE_ROWS;
 
+/// A selection of features, after the derivation and the ignored features that it was made for.
+type Selection = (DerivationConfig, Vec<ColumnKey>, Arc<Binning>);
+
 /// The bins of all the columns of a training table. They are the same on every shard.
 #[derive(Debug)]
 pub struct Binning {
@@ -70,8 +73,8 @@ pub struct Binning {
     rare_category_stats: RareCategoryStats,
     /// The last result of [`without_rare_categories`](Self::without_rare_categories).
     pruned_cache: Mutex<Option<(RareCategoryRule, Arc<Self>)>>,
-    /// The last result of [`cached_selection`](Self::cached_selection), with its ignored features.
-    selection_cache: Mutex<Option<(DerivationConfig, Vec<ColumnKey>, Arc<Self>)>>,
+    /// The last result of [`cached_selection`](Self::cached_selection).
+    selection_cache: Mutex<Option<Selection>>,
     /// The bin of every cell, in the layout of the back end that last trained with these bins.
     bin_matrix_cache: Mutex<Option<Arc<dyn Any + Send + Sync>>>,
 }
