@@ -4,6 +4,7 @@ from contextlib import contextmanager
 from itertools import cycle, pairwise
 from operator import itemgetter
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 from clusters import CUTS
@@ -18,6 +19,8 @@ def local_client(workers):
         "scheduler_kwargs": {"dashboard": False},
     }
     with (
+        # Otherwise a killed worker is given up after 15 seconds, and on a busy machine it restarts slower.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "10m"}),
         LocalCluster(n_workers=workers, threads_per_worker=1, **options) as cluster,
         Client(cluster) as client,
     ):
