@@ -145,3 +145,12 @@ def test_forward_folds_need_enough_times_and_no_strata():
         bk.cv({"time_column": "day"}, data, 1, 3)
     with pytest.raises(bk.ParameterError, match="cannot be stratified"):
         bk.cv({"time_column": "day"}, data, 1, 1, stratified=True)
+
+
+@pytest.mark.parametrize("key", ["customer", 0])
+def test_new_rows_need_no_group(rng, key):
+    X = pd.DataFrame({"customer": np.arange(200) // 4, "x": rng.normal(size=200), "constant": 1})
+    model = bk.Regressor(group_column=key, n_estimators=5).fit(X, X["x"].to_numpy())
+    np.testing.assert_array_equal(model.predict(X.drop(columns="customer")), model.predict(X))
+    with pytest.raises(bk.DataError, match=r'lacks.*"constant"'):
+        model.predict(X[["x"]])

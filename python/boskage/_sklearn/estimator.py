@@ -369,10 +369,15 @@ class Estimator(Parameters):
             self._warn_of_names(f"{argument} has", fitted="without")
 
     def _check_has_all_columns(self, X: Any) -> None:
-        """scikit-learn requires all columns of training, although the booster needs only those it uses."""
+        """scikit-learn requires all columns of training, although the booster needs only those it uses.
+
+        The exception is the `group_column`, because a new row may have no group yet.
+        """
         names = column_names(X)
         if (present := set(names)) and not present.issuperset(self.booster_._names or ()):
-            self.booster_._native.check_names(list(dict.fromkeys(map(str, names))))
+            group = self.booster_.params.get("group_column")
+            optional = [self.feature_names_in_[group]] if isinstance(group, int) else [group] if group else []
+            self.booster_._native.check_names(list(dict.fromkeys(map(str, [*names, *optional]))))
 
     def _warn_of_names(self, subject: str, *, fitted: str) -> None:
         # The wording is scikit-learn's, so that filters for its warnings match.
