@@ -40,6 +40,7 @@ MODULES = {
         "backend",
         "setup",
         "tree",
+        "additive",
         "boosting",
         "auto",
     ],

@@ -249,7 +249,10 @@ class Choices(TypedDict):
     params: dict[str, Any]
     cv_score: tuple[str, float] | None
     out_of_fold: tuple[NDArray[np.float64], int] | None
+    blend_of_folds: Booster | None
+    interrupt: BaseException | None
 
+def refuse_in_blend(params: dict[str, Any], extra: str) -> None: ...
 def choose(
     params: dict[str, Any],
     data: Dataset,

@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+use boskage_model::Model;
+use boskage_train::Settings;
+
 use crate::out_of_fold::FoldedRows;
 use crate::{Booster, CvScore, Params, Predictions, Result};
 
@@ -26,6 +29,7 @@ pub(crate) struct Pilot<'a> {
     pub score: CvScore,
     pub rows: FoldedRows<'a>,
     pub boosters: Vec<Booster>,
+    pub is_interrupted: bool,
 }
 
 impl Choices<'_> {
@@ -43,6 +47,23 @@ impl Choices<'_> {
     /// The predictions behind that score: for each row, that of the fold that held it out, or else NaN.
     pub fn out_of_fold(&self) -> Result<Option<Predictions>> {
         self.pilot.as_ref().map(|pilot| pilot.rows.out_of_fold(&pilot.boosters)).transpose()
+    }
+
+    /// Whether the search of `effort="high"` was cut short by [`interrupt_when`](crate::Trainer::interrupt_when).
+    pub fn is_interrupted(&self) -> bool {
+        self.pilot.as_ref().is_some_and(|pilot| pilot.is_interrupted)
+    }
+
+    /// If a blend was chosen, the mean of its models of the pilot's folds. It needs no more training, and is
+    /// nearly as good as what the [`params`](Self::params) train, which it records.
+    pub fn blend_of_folds(&self) -> Result<Option<Booster>> {
+        let Some(pilot) = self.pilot.as_ref().filter(|_| self.params.get("members").is_some())
+        else {
+            return Ok(None);
+        };
+        let folds = Vec::from_iter(pilot.boosters.iter().map(|booster| (1.0, &booster.model)));
+        let params = Settings::new(&self.params)?.record();
+        Ok(Some(Booster::new(Model { params, ..Model::blend(&folds)? })))
     }
 }
 

@@ -51,6 +51,8 @@ mod explainer;
 mod files;
 mod intervals;
 #[cfg(feature = "train")]
+mod members;
+#[cfg(feature = "train")]
 mod out_of_fold;
 mod predictor;
 #[cfg(feature = "train")]

@@ -7,7 +7,7 @@ use boskage_runtime::ensure_memory;
 use boskage_train::Fold;
 
 use crate::execution::Execution;
-use crate::{Booster, Dataset, Predictions, Result, Table};
+use crate::{Booster, Dataset, Output, Predictions, Result, Table};
 
 /// A dataset's rows, and which of them each fold holds out.
 pub(crate) struct FoldedRows<'a> {
@@ -25,7 +25,7 @@ impl<'a> FoldedRows<'a> {
         outputs: usize,
         execution: Execution,
     ) -> Self {
-        let offsets = if folds.is_empty() { None } else { data.offsets_for(outputs) };
+        let offsets = data.offsets_for(outputs);
         Self { table: data.table().clone(), offsets, folds, execution }
     }
 
@@ -39,7 +39,7 @@ impl<'a> FoldedRows<'a> {
         let mut means = vec![f64::NAN; rows * width];
         let mut times_held_out = vec![0.0; rows];
         for (fold, booster) in self.folds.iter().zip(boosters) {
-            for (row, values) in self.predict(booster)?.rows().enumerate() {
+            for (row, values) in self.predict(booster, Output::Value)?.rows().enumerate() {
                 if fold.held_out[row] == 0.0 {
                     continue;
                 }
@@ -57,8 +57,8 @@ impl<'a> FoldedRows<'a> {
         Ok(Predictions { values: means, rows, width })
     }
 
-    fn predict(&self, booster: &Booster) -> Result<Predictions> {
-        let mut predictor = booster.predictor();
+    pub(crate) fn predict(&self, booster: &Booster, output: Output) -> Result<Predictions> {
+        let mut predictor = booster.predictor().output(output);
         predictor.execution = self.execution.clone();
         if let Some(offsets) = &self.offsets {
             predictor = predictor.offsets(offsets);

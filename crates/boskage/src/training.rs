@@ -5,11 +5,15 @@ use std::fmt;
 use boskage_model::Fingerprint;
 use boskage_train::BoostingLoop;
 
+use crate::members::MemberQueue;
 use crate::out_of_fold::FoldedRows;
 use crate::{Booster, Evaluation, Predictions, Result};
 
 /// A fit in progress, from [`Trainer::start`](crate::Trainer::start). Between rounds, the caller
 /// may inspect the model, save it, change the learning rate or stop.
+///
+/// The members of a blend are trained one after another, each at its own learning rate. The rounds then
+/// count those of all members.
 ///
 /// ```
 /// # use boskage::{Dataset, Params, Table, Trainer};
@@ -33,6 +37,8 @@ pub struct Training<'a> {
     /// Present if the fit was prepared for checkpoints.
     pub(crate) fingerprint: Option<Fingerprint>,
     rows: FoldedRows<'a>,
+    /// Present for a blend.
+    pub(crate) members: Option<MemberQueue<'a>>,
 }
 
 impl<'a> Training<'a> {
@@ -42,6 +48,7 @@ impl<'a> Training<'a> {
             first_round: boosting.rounds(),
             fingerprint: None,
             rows,
+            members: None,
             boosting,
         }
     }
@@ -49,6 +56,10 @@ impl<'a> Training<'a> {
     /// Trains one round and returns `true`, or returns `false` if training has ended: through
     /// `n_estimators`, early stopping, `time_limit` or an error. An error keeps the earlier rounds.
     pub fn step(&mut self) -> Result<bool> {
+        if let Some(members) = &mut self.members {
+            members.advance(&mut self.boosting)?;
+            self.learning_rate = self.boosting.settings().learning_rate;
+        }
         if self.boosting.is_finished() {
             return Ok(false);
         }
@@ -63,12 +74,14 @@ impl<'a> Training<'a> {
 
     /// The number of finished rounds, including those of an initial model.
     pub fn rounds(&self) -> usize {
-        self.boosting.rounds()
+        self.members.as_ref().map_or(0, MemberQueue::finished_rounds) + self.boosting.rounds()
     }
 
     /// The number of rounds that the model will have unless training stops early.
     pub fn planned_rounds(&self) -> usize {
-        self.boosting.planned_rounds()
+        self.members
+            .as_ref()
+            .map_or(self.boosting.planned_rounds(), |members| members.planned_rounds)
     }
 
     /// The number of rounds with the best score so far under early stopping, or else all rounds.
@@ -93,6 +106,9 @@ impl<'a> Training<'a> {
 
     /// Ends training and returns the [`booster`](Self::booster) without copying it.
     pub fn finish(self) -> Booster {
+        if self.members.is_some() {
+            return self.booster();
+        }
         Booster {
             history: self.boosting.history_of(0).to_vec(),
             ..Booster::new(self.boosting.into_model())
@@ -101,7 +117,11 @@ impl<'a> Training<'a> {
 
     /// A copy of each fold's model so far, with the history of that fold alone.
     pub fn boosters(&self) -> impl Iterator<Item = Booster> {
-        self.boosting.models().enumerate().map(|(fold, model)| Booster {
+        let models = match &self.members {
+            Some(members) => vec![members.blend(&self.boosting)],
+            None => self.boosting.models().collect(),
+        };
+        models.into_iter().enumerate().map(|(fold, model)| Booster {
             history: self.boosting.history_of(fold).to_vec(),
             ..Booster::new(model)
         })

@@ -88,16 +88,14 @@ impl Model {
             *sum += weight * intercept;
         }
 
-        // The member's derived features go after those of the earlier members.
-        let (columns, earlier) = (self.schema.kinds().len(), self.transform.derived.len());
-        let mut trees = model.trees_recoded_for(&self.schema, model.rounds_in_use());
-        for tree in &mut trees {
-            tree.scale(weight);
-            tree.map_features(
-                |feature| if feature < columns { feature } else { feature + earlier },
-            );
+        for feature in &model.transform.derived {
+            if !self.transform.derived.contains(feature) {
+                self.transform.derived.push(feature.clone());
+            }
         }
-        self.transform.derived.extend_from_slice(&model.transform.derived);
+        let mut trees = model.trees_recoded_for(&self.schema, model.rounds_in_use());
+        model.renumber_for(&self.transform, &mut trees);
+        trees.iter_mut().for_each(|tree| tree.scale(weight));
 
         if model.members.is_empty() || trees.is_empty() {
             self.members.push(Member { weight, trees: trees.len(), params: model.params.clone() });

@@ -53,8 +53,8 @@ impl Model {
         ensure!(
             self.members.is_empty(),
             Parameter,
-            "the model is a blend of {}, so it cannot be trained further or refitted; do that to its \
-             members, and blend them again",
+            "the model is a blend of {}, so it cannot be trained further or refitted; train a new one \
+             with its params",
             self.members.len()
         );
         Ok(())

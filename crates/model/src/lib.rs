@@ -32,8 +32,9 @@ pub use predict::{
 };
 pub use report::{Condition, Importance};
 pub use transform::{
-    CalendarPart, DerivedFeature, Deriver, FeatureId, InputColumn, Operator, Term, TermIndex,
-    TermKind, TextScore, Tokenizer, Transform, Vocabulary,
+    CalendarPart, Combination, DerivedFeature, Deriver, FeatureId, InputColumn, KeyReader,
+    Operator, Statistic, StatisticKind, Term, TermIndex, TermKind, TextScore, Tokenizer, Transform,
+    Vocabulary,
 };
 pub use tree::{LinearModel, LinearTerm, Node, Side, Split, SplitTest, Tree, is_summable};
 pub use value::Value;

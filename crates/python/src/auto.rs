@@ -85,6 +85,15 @@ pub(crate) struct Choices<'py> {
     cv_score: Option<(String, f64)>,
     /// `None` on a cluster, whose rows stay on its workers.
     out_of_fold: Option<(Floats<'py>, usize)>,
+    blend_of_folds: Option<PyBooster>,
+    /// The exception that has cut the search for a blend short.
+    interrupt: Option<PyErr>,
+}
+
+/// Fails if the `params` are those of a blend, which cannot be trained with an `extra`.
+#[pyfunction]
+pub(crate) fn refuse_in_blend(params: &Bound<'_, PyDict>, extra: &str) -> PyResult<()> {
+    params::from_dict(params)?.refuse_in_blend(extra).or_raise()
 }
 
 /// Chooses the unset parameters from the data. After each round of the pilot, `on_round` gets the number
@@ -101,9 +110,10 @@ pub(crate) fn choose<'py>(
     let (py, params, signals) = (params.py(), params::from_dict(params)?, Signals::default());
     let outcome = py.detach(|| {
         let saved = saved.map(SavedFile::read).transpose()?;
-        let mut trainer = Trainer::new(&params, &data.0)
-            .with_checkpoints(saved.as_ref())
-            .interrupt_when(signals.check());
+        let mut trainer = Trainer::new(&params, &data.0).interrupt_when(signals.check());
+        if let Some(saved) = &saved {
+            trainer = trainer.with_checkpoints(Some(saved));
+        }
         if let Some(booster) = init_model {
             trainer = trainer.init_model(&booster.0);
         }
@@ -119,13 +129,24 @@ pub(crate) fn choose<'py>(
             });
         }
         let choices = trainer.choose()?;
-        let out_of_fold = if is_on_cluster { None } else { choices.out_of_fold()? };
-        Ok((choices.params().clone(), choices.cv_score().cloned(), out_of_fold))
+        let interrupt = choices.is_interrupted().then(|| signals.take()).flatten();
+        let out_of_fold =
+            if is_on_cluster || choices.is_interrupted() { None } else { choices.out_of_fold()? };
+        let blend_of_folds = choices.blend_of_folds()?;
+        Ok((
+            choices.params().clone(),
+            choices.cv_score().cloned(),
+            out_of_fold,
+            blend_of_folds,
+            interrupt,
+        ))
     });
-    let (params, cv_score, out_of_fold) = signals.settle(outcome)?;
+    let (params, cv_score, out_of_fold, blend_of_folds, interrupt) = signals.settle(outcome)?;
     Ok(Choices {
         params: params::to_dict(py, &params)?,
         cv_score: cv_score.map(|score| (score.metric, score.value)),
         out_of_fold: out_of_fold.map(|predictions| values_and_width(py, predictions)),
+        blend_of_folds: blend_of_folds.map(PyBooster::from),
+        interrupt,
     })
 }

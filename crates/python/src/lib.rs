@@ -37,7 +37,9 @@ mod native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::auto::{choose, hold_out_fraction, infer_objective, objectives, validation_note};
+    use crate::auto::{
+        choose, hold_out_fraction, infer_objective, objectives, refuse_in_blend, validation_note,
+    };
     #[pymodule_export]
     use crate::booster::PyBooster;
     #[pymodule_export]

@@ -37,8 +37,12 @@ impl Signals {
 
     /// The result of the long call: the exception that interrupted it, if any, or else its `outcome`.
     pub(crate) fn settle<T>(&self, outcome: boskage::Result<T>) -> PyResult<T> {
-        let raised = self.0.lock().unwrap().take();
-        raised.map_or_else(|| outcome.or_raise(), Err)
+        self.take().map_or_else(|| outcome.or_raise(), Err)
+    }
+
+    /// The exception that has interrupted the call, if any.
+    pub(crate) fn take(&self) -> Option<PyErr> {
+        self.0.lock().unwrap().take()
     }
 }
 

@@ -11,7 +11,7 @@
 //! | [`fixed_point`] | Gradients as integers, which makes every sum exact |
 //! | [`sort`] | Sorting and quantiles over all shards |
 //! | [`binning`] | The bins of each column |
-//! | `derive` | The features that are derived from dates and text |
+//! | `derive` | The features that are derived from dates, text and combinations of columns |
 //! | `dataset` | A table with its labels, and the file of a binned one |
 //! | [`objective`] | Objectives, their losses and their labels |
 //! | [`metric`] | Metrics and their history |
@@ -19,9 +19,11 @@
 //! | [`backend`] | The traits that a device implements |
 //! | [`setup`] | The checks and preparation that turn a [`Dataset`] into a [`Problem`] |
 //! | [`tree`] | Growing one tree, and fitting its leaves |
+//! | `additive` | The additive model that boosting may start from |
 //! | `boosting` | The loop over rounds, early stopping, DART and refitting |
 //! | [`auto`] | Choosing the objective and the parameters that the user has not set |
 
+mod additive;
 pub mod auto;
 pub mod backend;
 pub mod binning;
@@ -47,6 +49,7 @@ pub use metric::{
 pub use objective::{CustomLoss, Loss, Scored, Targets, Task, TaskKind};
 pub use params::{
     Device, Gpus, GrowPolicy, Metric, Objective, Parameter, Params, Precision, Settings,
+    blend_members,
 };
 pub use setup::{
     Context, Fold, Folds, Inputs, Problem, ScoredTable, Start, check_shards, fingerprint,

@@ -22,7 +22,7 @@ from boskage._sklearn.conventions import check_fitted, check_has_labels, check_w
 from boskage._sklearn.parameters import NAMES, Parameters
 from boskage._training.callbacks import open_checkpoints, to_callback_list
 from boskage._training.checkpoint_files import SavedFile
-from boskage._training.choices import PilotScore, choose_params
+from boskage._training.choices import PilotScore, choose_params, refuse_in_blend
 from boskage._training.loop import load_init_model
 from boskage._training.params import own_names
 from boskage._training.progress import show_note
@@ -58,6 +58,7 @@ class Estimator(Parameters):
         """Trains the model, and returns the estimator.
 
         If Ctrl-C or an exception ends training, the estimator is fitted with the rounds that were finished.
+        Under `effort="high"`, it is fitted with the best blend so far.
 
         Parameters
         ----------
@@ -214,11 +215,14 @@ class Estimator(Parameters):
         data = self._make_dataset(objective, **training, categorical=self.categorical)
         evals = {}
         if has_validation_set:
+            refuse_in_blend(params, "a validation set")
             with within_validation_data():
                 evals["valid"] = self._make_dataset(objective, **validation)
         # Choosing the parameters trains too, so a checkpoint that cannot be written is refused before that.
-        saved = open_checkpoints(to_callback_list(self.callbacks)).saved
-        params, pilot = self._choose_params(params, data, init_model, saved=saved)
+        checkpoints = open_checkpoints(to_callback_list(self.callbacks))
+        if checkpoints:
+            refuse_in_blend(params, "a checkpoint")
+        params, pilot = self._choose_params(params, data, init_model, saved=checkpoints.saved)
         run = partial(train, params, data, evals=evals, callbacks=self.callbacks, init_model=init_model)
         return self._run_fit(run, training, pilot)
 
@@ -294,8 +298,12 @@ class Estimator(Parameters):
     ) -> _Self:
         """Takes the model that `run` returns or, if it raises, the rounds that it has finished."""
         try:
+            if pilot.interrupt is not None:
+                raise pilot.interrupt
             booster = run()
         except BaseException as error:
+            if pilot.blend_of_folds is not None:
+                vars(error)["booster"] = pilot.blend_of_folds
             if isinstance(finished := getattr(error, "booster", None), Booster):
                 self._set_booster(finished, training["X"], training["y"])
             raise

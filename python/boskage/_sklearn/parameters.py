@@ -19,11 +19,15 @@ NAMES = (
     "group_column",
     "calendar",
     "text",
+    "arithmetic",
+    "target_statistics",
     "ignored_features",
     "early_stopping_rounds",
     "early_stopping_min_delta",
     "validation_fraction",
     "time_limit",
+    "effort",
+    "members",
     "quantile_alpha",
     "huber_delta",
     "fair_c",
@@ -38,6 +42,7 @@ NAMES = (
     "ndcg_exp_gain",
     "boosting",
     "num_parallel_tree",
+    "additive_start",
     "multi_strategy",
     "drop_rate",
     "skip_drop",
@@ -103,11 +108,15 @@ class Parameters(BaseEstimator):
         group_column: Any = None,
         calendar: Any = "auto",
         text: Any = "auto",
+        arithmetic: Any = None,
+        target_statistics: Any = None,
         ignored_features: Any = None,
         early_stopping_rounds: int | None = None,
         early_stopping_min_delta: float | None = None,
         validation_fraction: float | None = 0.1,
         time_limit: float | None = None,
+        effort: str | None = None,
+        members: Any = None,
         quantile_alpha: Any = None,
         huber_delta: float | None = None,
         fair_c: float | None = None,
@@ -122,6 +131,7 @@ class Parameters(BaseEstimator):
         ndcg_exp_gain: bool | None = None,
         boosting: str | None = None,
         num_parallel_tree: int | None = None,
+        additive_start: float | None = None,
         multi_strategy: str | None = None,
         drop_rate: float | None = None,
         skip_drop: float | None = None,
@@ -182,11 +192,15 @@ class Parameters(BaseEstimator):
         self.group_column = group_column
         self.calendar = calendar
         self.text = text
+        self.arithmetic = arithmetic
+        self.target_statistics = target_statistics
         self.ignored_features = ignored_features
         self.early_stopping_rounds = early_stopping_rounds
         self.early_stopping_min_delta = early_stopping_min_delta
         self.validation_fraction = validation_fraction
         self.time_limit = time_limit
+        self.effort = effort
+        self.members = members
         self.quantile_alpha = quantile_alpha
         self.huber_delta = huber_delta
         self.fair_c = fair_c
@@ -201,6 +215,7 @@ class Parameters(BaseEstimator):
         self.ndcg_exp_gain = ndcg_exp_gain
         self.boosting = boosting
         self.num_parallel_tree = num_parallel_tree
+        self.additive_start = additive_start
         self.multi_strategy = multi_strategy
         self.drop_rate = drop_rate
         self.skip_drop = skip_drop

@@ -22,6 +22,10 @@ class PilotScore:
 
     cv_score: dict[str, float] | None = None
     out_of_fold: NDArray[np.float64] | None = None
+    # The model to keep if a blend's search or training is cut short.
+    blend_of_folds: Booster | None = None
+    # The exception that has ended the search, which the fit must raise.
+    interrupt: BaseException | None = None
 
 
 def choose_params(
@@ -41,7 +45,9 @@ def choose_params(
         on_round = bar.update_pilot if bar.is_visible else None
         choices = _native.choose(without_functions, data._native, native_model, shard, saved, on_round)
 
-    pilot = PilotScore()
+    pilot = PilotScore(interrupt=choices["interrupt"])
+    if choices["blend_of_folds"] is not None:
+        pilot.blend_of_folds = Booster._wrap(choices["blend_of_folds"])
     if choices["cv_score"] is not None:
         pilot.cv_score = dict([choices["cv_score"]])
     if choices["out_of_fold"] is not None:
@@ -50,4 +56,10 @@ def choose_params(
     chosen = choices["params"]
     # The time that choosing took has been deducted from the limit.
     time_left = {"time_limit": chosen["time_limit"]} if "time_limit" in chosen else {}
-    return chosen | params | time_left, pilot
+    still_given = {name: value for name, value in params.items() if name != "effort"}
+    return chosen | still_given | time_left, pilot
+
+
+def refuse_in_blend(params: dict[str, Any], extra: str) -> None:
+    """Fails if the `params` ask for a blend, which cannot be trained with an `extra`."""
+    _native.refuse_in_blend({name: params.get(name) for name in ("effort", "members")}, extra)

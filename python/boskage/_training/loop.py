@@ -15,6 +15,7 @@ import numpy as np
 from boskage._errors import ParameterError, warn
 from boskage._model.booster import Booster, booster_of, load
 from boskage._training.callbacks import Callback, Checkpoint, Round, open_checkpoints, to_callback_list
+from boskage._training.choices import refuse_in_blend
 from boskage._training.params import merge_argument, own_names, take_schedule
 from boskage._training.progress import REDRAW_SECONDS, ProgressBar, format_results
 from boskage._training.stepwise import StartingPoint, StepwiseTraining, current_models
@@ -51,6 +52,8 @@ class TrainingLoop(Generic[_Training]):
             params, "early_stopping_rounds", argument="early_stopping_rounds", value=early_stopping_rounds
         )
         self._schedule = take_schedule(params)
+        if self._schedule:
+            refuse_in_blend(params, "a schedule of learning rates")
         self._has_folds = has_folds
         self._callbacks = to_callback_list(callbacks)
         if has_folds and any(isinstance(callback, Checkpoint) for callback in self._callbacks):

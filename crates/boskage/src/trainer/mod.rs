@@ -6,7 +6,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use boskage_collective::ShardContext;
-use boskage_runtime::StopCheck;
+use boskage_runtime::{StopCheck, ensure};
 use boskage_train::{CustomMetric, Inputs, SavedCheckpoint, Start};
 
 use crate::{
@@ -32,7 +32,7 @@ pub struct Trainer<'t, 'a> {
     pub(crate) params: &'t Params,
     pub(crate) inputs: Inputs<'t, 'a>,
     pub(crate) shard: ShardContext,
-    stop_check: Option<StopCheck>,
+    pub(crate) stop_check: Option<StopCheck>,
     on_pilot_round: Option<PilotObserver<'t>>,
     /// Whether the fit will save checkpoints, which need a fingerprint of its data.
     pub(crate) has_checkpoints: bool,
@@ -166,11 +166,14 @@ impl<'t, 'a> Trainer<'t, 'a> {
     /// # Ok::<(), boskage::Error>(())
     /// ```
     pub fn choose_params(self) -> Result<Params> {
-        Ok(self.choose()?.params)
+        let choices = self.choose()?;
+        ensure!(!choices.is_interrupted(), Interrupted, "interrupted");
+        Ok(choices.params)
     }
 
     /// Like [`choose_params`](Self::choose_params), but also tells how well the pilot has predicted the
-    /// rows that it held out.
+    /// rows that it held out. If the search of `effort="high"` is [interrupted](Choices::is_interrupted), it
+    /// returns the best blend so far.
     pub fn choose(self) -> Result<Choices<'a>> {
         self.choose_unset_params().inspect_err(|cause| self.shard.collective.abort(cause))
     }
@@ -194,7 +197,7 @@ impl<'t, 'a> Trainer<'t, 'a> {
     /// Checks and bins the data, and leaves it to the caller to run the rounds.
     pub fn start(self) -> Result<Training<'a>> {
         let collective = Arc::clone(&self.shard.collective);
-        self.set_up_one_fit().inspect_err(|cause| collective.abort(cause))
+        self.set_up().inspect_err(|cause| collective.abort(cause))
     }
 
     /// Like [`start`](Self::start), with a model for each fold of a cross-validation.

@@ -14,10 +14,11 @@ use boskage_train::{
 
 use crate::choices::Pilot;
 use crate::execution::Execution;
+use crate::members::MemberQueue;
 use crate::out_of_fold::FoldedRows;
 use crate::{
-    Booster, Choices, Device, ErrorKind, Folds, Objective, Params, Result, Trainer, Training,
-    Value, devices,
+    Booster, Choices, Device, ErrorKind, Folds, Objective, Output, Params, Result, Trainer,
+    Training, Value, devices,
 };
 
 /// Whether a fit inherits these from its initial model depends on its evaluation sets.
@@ -26,6 +27,7 @@ const EARLY_STOPPING_PARAMS: [&str; 3] =
 
 impl<'a> Trainer<'_, 'a> {
     pub(super) fn choose_unset_params(&self) -> Result<Choices<'a>> {
+        self.check_blend()?;
         let mut given = self.complete_params(self.has_validation_set())?;
         check_shards(&Settings::new(&given)?, &self.inputs, &self.shard)?;
         if self.inputs.start.model().is_some() {
@@ -61,6 +63,12 @@ impl<'a> Trainer<'_, 'a> {
                 pilot.boosting_loop(settings, device, folds, Instant::now())
             },
             on_round: self.on_pilot_round.as_deref().unwrap_or(&|_| Ok(())),
+            margins_of: &|model| {
+                let rows =
+                    pilot.folded_rows(Vec::new(), model.outputs(), &Settings::new(&given)?)?;
+                Ok(rows.predict(&Booster::new(model.clone()), Output::Margin)?.into_values())
+            },
+            sum_terms: boskage_cpu::sum_metric_terms,
         };
         let (mut chosen, outcome) = choose_params(&given, &self.inputs, &self.shard, hooks)?;
 
@@ -83,9 +91,14 @@ impl<'a> Trainer<'_, 'a> {
     }
 
     fn keep_pilot(&self, outcome: PilotOutcome, chosen: &Params) -> Result<Pilot<'a>> {
-        let PilotOutcome { score, folds, models } = outcome;
+        let PilotOutcome { score, folds, models, is_interrupted } = outcome;
         let rows = self.folded_rows(folds, models[0].outputs(), &Settings::new(chosen)?)?;
-        Ok(Pilot { score, rows, boosters: models.into_iter().map(Booster::new).collect() })
+        Ok(Pilot {
+            score,
+            rows,
+            boosters: models.into_iter().map(Booster::new).collect(),
+            is_interrupted,
+        })
     }
 
     fn folded_rows(
@@ -102,8 +115,44 @@ impl<'a> Trainer<'_, 'a> {
         Ok(FoldedRows::new(self.inputs.data, folds, outputs, execution))
     }
 
-    pub(super) fn set_up_one_fit(self) -> Result<Training<'a>> {
-        let started = Instant::now();
+    /// Refuses what needs the rounds of a single model, if the parameters are those of a blend.
+    fn check_blend(&self) -> Result<()> {
+        let Settings { early_stopping_rounds, validation_fraction, .. } =
+            Settings::new(self.params)?;
+        let extras = [
+            (early_stopping_rounds > 0 || validation_fraction.is_some(), "early stopping"),
+            (!self.inputs.evaluations.is_empty(), "a validation set"),
+            (self.inputs.start.model().is_some(), "an initial model"),
+            (self.inputs.loss.is_some(), "a custom loss"),
+            (self.has_checkpoints, "a checkpoint"),
+            (self.shard.collective.size() > 1, "a cluster"),
+        ];
+        let mut present = extras.into_iter().filter(|&(is_present, _)| is_present);
+        present.try_for_each(|(_, extra)| self.params.refuse_in_blend(extra))
+    }
+
+    pub(super) fn set_up(self) -> Result<Training<'a>> {
+        if self.params.cause_of_blend()?.is_none() {
+            return self.set_up_one_fit(Instant::now());
+        }
+        self.check_blend()?;
+        let members = self.params.of_members()?;
+        ensure!(
+            !members.is_empty(),
+            Parameter,
+            "effort is for choosing the parameters, which this call takes as they are; use an estimator, \
+             or Trainer::choose in Rust"
+        );
+        let (queue, first) =
+            MemberQueue::start(members, self.inputs.data, self.stop_check.clone())?;
+        let rows = self.folded_rows(Vec::new(), first.outputs(), first.settings())?;
+        let mut training = Training::new(first, rows);
+        training.members = Some(queue);
+        Ok(training)
+    }
+
+    /// `time_limit` counts from when the fit `started`.
+    pub(crate) fn set_up_one_fit(self, started: Instant) -> Result<Training<'a>> {
         let mut params = self.complete_params(self.has_validation_set())?;
         check_shards(&Settings::new(&params)?, &self.inputs, &self.shard)?;
         // A checkpoint of release 0.1 resumes with the defaults that it began with.
@@ -125,6 +174,7 @@ impl<'a> Trainer<'_, 'a> {
 
     pub(super) fn set_up_folds(self, folds: &Folds<'_>) -> Result<Training<'a>> {
         let started = Instant::now();
+        self.params.refuse_in_blend("cross-validation")?;
         // Each fold's held-out rows are its validation set.
         let params = self.complete_params(true)?.without("validation_fraction");
         let settings = Settings::new(&self.adapt_to_data(&params)?)?;

@@ -6,6 +6,8 @@
 //! results with each other and with a naive [`reference`] trainer. [`pinned`] compares them with stored
 //! hashes, so the order of the random draws that make a case must never change.
 
+mod additive_start;
+mod blends;
 mod case;
 mod cpu;
 mod gpu;

@@ -22,6 +22,7 @@ impl Cv {
         self.fit.check()?;
         let (mut file, _) = self.fit.read_files(&[], None)?;
         let params = self.fit.params_for(&mut file, None, true)?;
+        params.refuse_in_blend("cross-validation")?;
         let cross_validate = || {
             let chosen =
                 self.fit.choose(Trainer::new(&params, &file.data), &params)?.params().clone();

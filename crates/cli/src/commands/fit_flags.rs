@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use boskage::bindings::auto::{self, InferredObjective, ValidationNote};
 use boskage::bindings::{Parameter, Settings};
-use boskage::{Booster, Choices, Dataset, Params, PilotRound, Result, Trainer};
+use boskage::{Booster, Choices, Dataset, Params, PilotRound, Result, Trainer, Value};
 use boskage_collective::SingleProcess;
 use boskage_data::{Categories, ColumnKind, Levels, Schema};
 use boskage_read::file::ColumnSelection;
@@ -169,7 +169,14 @@ impl FitFlags {
         let names = Parameter::all().iter().map(|parameter| parameter.name);
         let choices: Vec<String> = names
             .filter(|name| given.get(name).is_none())
-            .filter_map(|name| Some(format!("{name}={}", chosen.get(name)?)))
+            .filter_map(|name| {
+                Some(match (name, chosen.get(name)?) {
+                    ("members", Value::List(members)) => {
+                        format!("a blend of {}", counted(members.len(), "model"))
+                    }
+                    (_, value) => format!("{name}={value}"),
+                })
+            })
             .collect();
         if !choices.is_empty() {
             self.note(format!("Chose {}", choices.join(", ")));

@@ -7,6 +7,7 @@ mod columns;
 mod continuation;
 mod conversion;
 mod cross_validation;
+mod effort;
 mod explanation;
 mod formats;
 mod headers;

@@ -6,7 +6,7 @@ use boskage_data::{
 use boskage_runtime::{Error, Result, error};
 
 use super::messages;
-use super::transform::{read_transform, write_transform};
+use super::transform::{TransformMessages, read_transform, write_transform};
 use super::values::{read_levels, read_params, write_levels, write_params};
 use crate::{CalendarPart, Calibration, Link, Member, Model, Operator, SparseTraining, TermKind};
 
@@ -39,7 +39,8 @@ same_variants!(TermKind: Word, Pair, Ngram);
 impl From<&Model> for messages::Model {
     fn from(model: &Model) -> Self {
         let conventions = model.schema.conventions();
-        let (derived_features, vocabularies) = write_transform(&model.transform);
+        let TransformMessages { features: derived_features, vocabularies, combinations } =
+            write_transform(&model.transform);
         Self {
             features: model.schema.kinds().iter().map(Into::into).collect(),
             feature_names: model.schema.names().unwrap_or_default().to_vec(),
@@ -65,6 +66,7 @@ impl From<&Model> for messages::Model {
             params: write_params(&model.params),
             derived_features,
             vocabularies,
+            combinations,
             members: model.members.iter().map(Into::into).collect(),
             best_rounds: model.best_rounds.map(|rounds| rounds as u64),
             offset_features: model.offset_features.iter().map(|&column| column as u32).collect(),
@@ -114,7 +116,11 @@ impl TryFrom<messages::Model> for Model {
                 .sparse_table_had_missing
                 .map(|saw_missing| SparseTraining { saw_missing }),
             params: read_params(model.params)?,
-            transform: read_transform(model.derived_features, model.vocabularies)?,
+            transform: read_transform(TransformMessages {
+                features: model.derived_features,
+                vocabularies: model.vocabularies,
+                combinations: model.combinations,
+            })?,
             members: read_all(model.members)?,
         })
     }

@@ -58,6 +58,9 @@ pub(super) struct Model {
     /// Those of the text scores among the derived features.
     #[prost(message, repeated, tag = "24")]
     pub vocabularies: Vec<Vocabulary>,
+    /// Those of the statistics among the derived features.
+    #[prost(message, repeated, tag = "25")]
+    pub combinations: Vec<Combination>,
 }
 
 impl Model {
@@ -126,7 +129,7 @@ pub(super) enum Link {
 
 #[derive(Clone, PartialEq, Message)]
 pub(super) struct DerivedFeature {
-    #[prost(oneof = "Derivation", tags = "1, 2, 3, 4, 5")]
+    #[prost(oneof = "Derivation", tags = "1, 2, 3, 4, 5, 6")]
     pub kind: Option<Derivation>,
 }
 
@@ -143,6 +146,8 @@ pub(super) enum Derivation {
     Term(Term),
     #[prost(message, tag = "5")]
     Score(Score),
+    #[prost(message, tag = "6")]
+    Statistic(Statistic),
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -193,6 +198,30 @@ pub(super) struct Score {
     pub weights: Vec<f32>,
     #[prost(string, optional, tag = "4")]
     pub target: Option<String>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Statistic {
+    /// A position among the model's combinations.
+    #[prost(uint32, tag = "1")]
+    pub combination: u32,
+    #[prost(bool, tag = "2")]
+    pub is_count: bool,
+    #[prost(string, optional, tag = "3")]
+    pub target: Option<String>,
+    #[prost(double, repeated, tag = "4")]
+    pub values: Vec<f64>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Combination {
+    #[prost(uint32, repeated, tag = "1")]
+    pub columns: Vec<u32>,
+    /// One for each column.
+    #[prost(message, repeated, tag = "2")]
+    pub categories: Vec<List>,
+    #[prost(fixed64, repeated, tag = "3")]
+    pub keys: Vec<u64>,
 }
 
 /// Its terms are the words, then the pairs, and then the n-grams.

@@ -7,23 +7,47 @@ use boskage_runtime::{Result, bail, error};
 
 use super::convert::read_enum;
 use super::messages::{self, Derivation};
-use crate::{DerivedFeature, InputColumn, Term, TermKind, TextScore, Transform, Vocabulary};
+use super::values::{read_levels, write_levels};
+use crate::{
+    Combination, DerivedFeature, InputColumn, Statistic, StatisticKind, Term, TermKind, TextScore,
+    Transform, Vocabulary,
+};
 
-/// The scores of one column share a vocabulary, which is written once.
-pub(super) fn write_transform(
-    transform: &Transform,
-) -> (Vec<messages::DerivedFeature>, Vec<messages::Vocabulary>) {
-    let mut vocabularies = Vec::new();
-    let features = transform.derived.iter().map(|feature| messages::DerivedFeature {
-        kind: Some(write_feature(feature, &mut vocabularies)),
-    });
-    (features.collect(), vocabularies.into_iter().map(write_vocabulary).collect())
+/// The parts of a model's message that hold its transform.
+pub(super) struct TransformMessages {
+    pub features: Vec<messages::DerivedFeature>,
+    pub vocabularies: Vec<messages::Vocabulary>,
+    pub combinations: Vec<messages::Combination>,
 }
 
-fn write_feature<'f>(
-    feature: &'f DerivedFeature,
-    vocabularies: &mut Vec<&'f Vocabulary>,
-) -> Derivation {
+/// What several features may share, and so is written once.
+#[derive(Default)]
+struct Shared {
+    vocabularies: Vec<Arc<Vocabulary>>,
+    combinations: Vec<Arc<Combination>>,
+}
+
+/// The position of `item` in the `list`, which gets it if it is new.
+fn position_in<T: PartialEq>(list: &mut Vec<Arc<T>>, item: &Arc<T>) -> u32 {
+    let known = list.iter().position(|known| known == item);
+    known.unwrap_or_else(|| {
+        list.push(Arc::clone(item));
+        list.len() - 1
+    }) as u32
+}
+
+pub(super) fn write_transform(transform: &Transform) -> TransformMessages {
+    let mut shared = Shared::default();
+    let write =
+        |feature| messages::DerivedFeature { kind: Some(write_feature(feature, &mut shared)) };
+    TransformMessages {
+        features: transform.derived.iter().map(write).collect(),
+        vocabularies: shared.vocabularies.iter().map(|shared| write_vocabulary(shared)).collect(),
+        combinations: shared.combinations.iter().map(|shared| write_combination(shared)).collect(),
+    }
+}
+
+fn write_feature(feature: &DerivedFeature, shared: &mut Shared) -> Derivation {
     let column = feature.sources()[0].0 as u32;
     match feature {
         &DerivedFeature::Arithmetic(operator, [_, right]) => {
@@ -45,14 +69,31 @@ fn write_feature<'f>(
             Derivation::Term(messages::Term { column, kind, text: text.to_string() })
         }
         DerivedFeature::Score(_, TextScore { target, weights, vocabulary }) => {
-            let known = vocabularies.iter().position(|&known| *known == **vocabulary);
-            let vocabulary = known.unwrap_or_else(|| {
-                vocabularies.push(vocabulary);
-                vocabularies.len() - 1
-            }) as u32;
+            let vocabulary = position_in(&mut shared.vocabularies, vocabulary);
             let (weights, target) = (weights.to_vec(), target.clone());
             Derivation::Score(messages::Score { column, vocabulary, weights, target })
         }
+        DerivedFeature::Statistic(Statistic { combination, kind, values }) => {
+            Derivation::Statistic(messages::Statistic {
+                combination: position_in(&mut shared.combinations, combination),
+                is_count: *kind == StatisticKind::Count,
+                target: if let StatisticKind::Mean(target) = kind { target.clone() } else { None },
+                values: values.to_vec(),
+            })
+        }
+    }
+}
+
+fn write_combination(
+    Combination { columns, categories, keys }: &Combination,
+) -> messages::Combination {
+    messages::Combination {
+        columns: columns.iter().map(|column| column.0 as u32).collect(),
+        categories: categories
+            .iter()
+            .map(|own| messages::List { values: write_levels(own) })
+            .collect(),
+        keys: keys.clone(),
     }
 }
 
@@ -63,19 +104,20 @@ fn write_vocabulary(Vocabulary { terms, idfs }: &Vocabulary) -> messages::Vocabu
     messages::Vocabulary { words, pairs, ngrams, idfs: idfs.clone() }
 }
 
-pub(super) fn read_transform(
-    features: Vec<messages::DerivedFeature>,
-    vocabularies: Vec<messages::Vocabulary>,
-) -> Result<Transform> {
-    let vocabularies = Vec::from_iter(vocabularies.into_iter().map(read_vocabulary));
-    let features = features.into_iter().map(|feature| read_feature(feature.kind, &vocabularies));
+pub(super) fn read_transform(messages: TransformMessages) -> Result<Transform> {
+    let shared = Shared {
+        vocabularies: messages.vocabularies.into_iter().map(read_vocabulary).collect(),
+        combinations: messages
+            .combinations
+            .into_iter()
+            .map(read_combination)
+            .collect::<Result<_>>()?,
+    };
+    let features = messages.features.into_iter().map(|feature| read_feature(feature.kind, &shared));
     Ok(Transform { derived: features.collect::<Result<_>>()? })
 }
 
-fn read_feature(
-    derivation: Option<Derivation>,
-    vocabularies: &[Arc<Vocabulary>],
-) -> Result<DerivedFeature> {
+fn read_feature(derivation: Option<Derivation>, shared: &Shared) -> Result<DerivedFeature> {
     let input = |column: u32| InputColumn(column as usize);
     Ok(match derivation {
         Some(Derivation::Arithmetic(messages::Arithmetic { operator, left, right })) => {
@@ -93,11 +135,25 @@ fn read_feature(
             DerivedFeature::Term(input(column), Term { kind: kind.into(), text: text.into() })
         }
         Some(Derivation::Score(messages::Score { column, vocabulary, weights, target })) => {
-            let vocabulary = vocabularies.get(vocabulary as usize).cloned();
+            let vocabulary = shared.vocabularies.get(vocabulary as usize).cloned();
             let vocabulary =
                 vocabulary.ok_or_else(|| error!(ModelFile, "it lacks a vocabulary"))?;
             let score = TextScore { target, weights: weights.into(), vocabulary };
             DerivedFeature::Score(input(column), score)
+        }
+        Some(Derivation::Statistic(messages::Statistic {
+            combination,
+            is_count,
+            target,
+            values,
+        })) => {
+            let combination = shared.combinations.get(combination as usize).cloned();
+            DerivedFeature::Statistic(Statistic {
+                combination: combination
+                    .ok_or_else(|| error!(ModelFile, "it lacks a combination"))?,
+                kind: if is_count { StatisticKind::Count } else { StatisticKind::Mean(target) },
+                values: values.into(),
+            })
         }
         None => bail!(ModelFile, "a derived feature is of an unknown kind; upgrade Boskage"),
     })
@@ -110,4 +166,16 @@ fn read_vocabulary(message: messages::Vocabulary) -> Arc<Vocabulary> {
         texts.into_iter().map(move |text| Term { kind, text: text.into() })
     });
     Arc::new(Vocabulary { terms: terms.collect(), idfs })
+}
+
+fn read_combination(message: messages::Combination) -> Result<Arc<Combination>> {
+    let messages::Combination { columns, categories, keys } = message;
+    Ok(Arc::new(Combination {
+        columns: columns.into_iter().map(|column| InputColumn(column as usize)).collect(),
+        categories: categories
+            .into_iter()
+            .map(|own| read_levels(own.values))
+            .collect::<Result<_>>()?,
+        keys,
+    }))
 }

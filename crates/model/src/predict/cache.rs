@@ -43,7 +43,7 @@ impl ModelCache {
     }
 
     pub(crate) fn deriver(&self, model: &Model) -> &Deriver {
-        self.deriver.get_or_init(|| Deriver::new(&model.transform.derived))
+        self.deriver.get_or_init(|| Deriver::new(&model.transform.derived, &model.schema))
     }
 
     pub fn flat_ensemble(&self, model: &Model) -> &FlatEnsemble {

@@ -32,7 +32,9 @@ impl Model {
                 let text = format!("{name} in {{{}}}", listed.join(", "));
                 Some(Condition { text, side, or_missing: split.missing == side })
             }
-            DerivedFeature::WordCount(_) | DerivedFeature::Score(..) => {
+            DerivedFeature::WordCount(_)
+            | DerivedFeature::Score(..)
+            | DerivedFeature::Statistic(_) => {
                 let text = format!("{name} <= {:?}", threshold as f32);
                 Some(Condition { text, side: Side::Left, or_missing: false })
             }

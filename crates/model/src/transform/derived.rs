@@ -7,7 +7,7 @@ use std::slice;
 
 use boskage_data::{ColumnKind, Schema, Zone};
 
-use super::{CalendarPart, InputColumn, Term, TermKind, TextScore};
+use super::{CalendarPart, InputColumn, Statistic, StatisticKind, Term, TermKind, TextScore};
 
 /// A number that is computed from a row's input columns. A missing text counts as an empty one.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,6 +21,7 @@ pub enum DerivedFeature {
     /// 1 if the text has the term, and otherwise 0.
     Term(InputColumn, Term),
     Score(InputColumn, TextScore),
+    Statistic(Statistic),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,10 +41,16 @@ impl DerivedFeature {
             | Self::WordCount(column)
             | Self::Term(column, _)
             | Self::Score(column, _) => slice::from_ref(column),
+            Self::Statistic(statistic) => &statistic.combination.columns,
         }
     }
 
-    /// As in `price / area`, `weekday(leaves)` or `review has "stale"`.
+    /// Whether it was fitted to the labels of the training rows, and so is too good on those rows.
+    pub fn has_seen_labels(&self) -> bool {
+        matches!(self, Self::Score(..) | Self::Statistic(_))
+    }
+
+    /// As in `price / area`, `weekday(leaves)`, `mean_by(shop, item)` or `review has "stale"`.
     pub fn name(&self, schema: &Schema) -> String {
         let name_of = |&InputColumn(column): &InputColumn| match schema.names() {
             Some(names) => names[column].clone(),
@@ -63,6 +70,14 @@ impl DerivedFeature {
             Self::Score(_, TextScore { target: None, .. }) => format!("score({first})"),
             Self::Score(_, TextScore { target: Some(target), .. }) => {
                 format!("score({first}, {target})")
+            }
+            Self::Statistic(Statistic { kind, .. }) => {
+                let columns = Vec::from_iter(self.sources().iter().map(name_of)).join(", ");
+                match kind {
+                    StatisticKind::Count => format!("count_by({columns})"),
+                    StatisticKind::Mean(None) => format!("mean_by({columns})"),
+                    StatisticKind::Mean(Some(target)) => format!("mean_by({columns}; {target})"),
+                }
             }
         }
     }
@@ -90,6 +105,7 @@ impl DerivedFeature {
             Self::Calendar(_, column, None) => kind_of(column) == Some(&ColumnKind::LocalTime),
             Self::WordCount(column) | Self::Term(column, _) => is_text(column),
             Self::Score(column, score) => is_text(column) && score.is_valid(),
+            Self::Statistic(statistic) => statistic.fits(schema),
         }
     }
 
@@ -97,7 +113,7 @@ impl DerivedFeature {
     pub(crate) fn how_to_avoid(&self, schema: &Schema) -> &'static str {
         match self {
             Self::Arithmetic(..) if *self.kind(schema) == ColumnKind::Number => {
-                "add it to the table as a column, and train on that"
+                "train without arithmetic or effort=\"high\", and give it as a column"
             }
             Self::Arithmetic(..) | Self::Calendar(..) => {
                 "train with calendar=[], and give any parts of dates as columns of numbers"
@@ -105,12 +121,15 @@ impl DerivedFeature {
             Self::WordCount(_) | Self::Term(..) | Self::Score(..) => {
                 "train with text=[], and give any words as columns of numbers"
             }
+            Self::Statistic(_) => "train without target_statistics or effort=\"high\"",
         }
     }
 }
 
 impl Operator {
-    pub(super) fn apply(self, left: f64, right: f64) -> f64 {
+    pub const ALL: [Self; 4] = [Self::Add, Self::Subtract, Self::Multiply, Self::Divide];
+
+    pub fn apply(self, left: f64, right: f64) -> f64 {
         match self {
             Self::Add => left + right,
             Self::Subtract => left - right,
@@ -120,7 +139,7 @@ impl Operator {
         }
     }
 
-    fn symbol(self) -> char {
+    pub fn symbol(self) -> char {
         match self {
             Self::Add => '+',
             Self::Subtract => '-',

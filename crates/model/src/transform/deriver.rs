@@ -1,12 +1,15 @@
 //! Computes derived features, for a table or for one row. The two give the same bits.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use boskage_data::{Array, Categories, Cell, Column, CompressedMatrix, Features, Major, Table};
+use boskage_data::{
+    Array, Categories, Cell, Column, CompressedMatrix, Features, Major, Schema, Table,
+};
 use boskage_runtime::{Result, ThreadPool, ensure_memory};
 
 use super::text_reader::{Scratch, TextReader, TextValues};
-use super::{DerivedFeature, InputColumn};
+use super::{DerivedFeature, InputColumn, KeyReader};
 
 /// Derived features, with the indices of their terms.
 pub struct Deriver {
@@ -14,15 +17,34 @@ pub struct Deriver {
     /// Those that are computed from numbers or times, each with its position among all.
     numeric: Vec<(usize, DerivedFeature)>,
     readers: Vec<TextReader>,
+    lookups: Vec<Lookup>,
+}
+
+/// The statistics of one combination of columns, each with its position among all the features.
+struct Lookup {
+    reader: KeyReader,
+    statistics: Vec<(usize, Arc<[f64]>)>,
 }
 
 impl Deriver {
-    pub fn new(features: &[DerivedFeature]) -> Self {
+    pub fn new(features: &[DerivedFeature], schema: &Schema) -> Self {
+        let mut lookups = Vec::<Lookup>::new();
         let (mut numeric, mut text_columns) = (Vec::new(), BTreeSet::new());
         for (position, feature) in features.iter().enumerate() {
             match feature {
                 DerivedFeature::Arithmetic(..) | DerivedFeature::Calendar(..) => {
                     numeric.push((position, feature.clone()));
+                }
+                DerivedFeature::Statistic(statistic) => {
+                    let (combination, entry) =
+                        (&statistic.combination, (position, Arc::clone(&statistic.values)));
+                    match lookups.last_mut().filter(|last| last.reader.reads(combination)) {
+                        Some(last) => last.statistics.push(entry),
+                        None => lookups.push(Lookup {
+                            reader: KeyReader::new(combination, schema),
+                            statistics: vec![entry],
+                        }),
+                    }
                 }
                 _ => _ = text_columns.insert(feature.sources()[0].0),
             }
@@ -31,6 +53,7 @@ impl Deriver {
         Self {
             count: features.len(),
             numeric,
+            lookups,
             readers: text_columns.into_iter().map(reader).collect(),
         }
     }
@@ -57,6 +80,12 @@ impl Deriver {
                 }
                 _ => unreachable!("not a numeric feature"),
             };
+        }
+        for Lookup { reader, statistics } in &self.lookups {
+            let group = reader.find(reader.key_of_row(inputs));
+            for (position, values) in statistics {
+                derived[*position] = group.map_or(0.0, |group| values[group]);
+            }
         }
     }
 
@@ -101,7 +130,8 @@ impl Deriver {
         }
         let (rows, measures) =
             (inputs.rows(), self.readers.iter().flat_map(|reader| &reader.measures));
-        let dense = self.numeric.len() + measures.count();
+        let statistics = self.lookups.iter().flat_map(|lookup| &lookup.statistics);
+        let dense = self.numeric.len() + measures.count() + statistics.count();
         let bytes = rows.saturating_mul(dense * size_of::<f64>());
         ensure_memory(bytes, format_args!("{dense} derived features of {rows} rows"))?;
 
@@ -110,6 +140,10 @@ impl Deriver {
             thread_pool.try_map(&self.numeric, |(_, feature)| numeric_column(feature, inputs))?;
         for ((position, _), column) in self.numeric.iter().zip(numeric) {
             columns[*position] = column;
+        }
+        let looked_up = thread_pool.try_map(&self.lookups, |lookup| lookup.columns(inputs))?;
+        for (position, column) in looked_up.into_iter().flatten() {
+            columns[position] = column;
         }
         Ok(columns)
     }
@@ -159,6 +193,18 @@ impl Deriver {
             indices: Array::new(indices),
             values: Array::new([1.0_f32]).strided(0, 0, entries),
         })
+    }
+}
+
+impl Lookup {
+    fn columns(&self, inputs: &Features<'_>) -> Result<Vec<(usize, Column<'static>)>> {
+        let keys = self.reader.keys(inputs)?.into_iter();
+        let groups = Vec::from_iter(keys.map(|key| self.reader.find(key)));
+        let column = |(position, values): &(usize, Arc<[f64]>)| {
+            let value = |group: &Option<usize>| group.map_or(0.0, |group| values[group]);
+            (*position, Vec::from_iter(groups.iter().map(value)).into())
+        };
+        Ok(self.statistics.iter().map(column).collect())
     }
 }
 

@@ -7,6 +7,7 @@
 mod calendar;
 mod derived;
 mod deriver;
+mod statistic;
 mod terms;
 mod text_reader;
 mod text_score;
@@ -19,6 +20,7 @@ use boskage_runtime::{Result, ensure};
 pub use self::calendar::CalendarPart;
 pub use self::derived::{DerivedFeature, Operator};
 pub use self::deriver::Deriver;
+pub use self::statistic::{Combination, KeyReader, Statistic, StatisticKind};
 pub use self::terms::{Term, TermIndex, TermKind, Tokenizer};
 pub use self::text_score::{TextScore, Vocabulary};
 use crate::{Model, Tree};

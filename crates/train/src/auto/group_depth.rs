@@ -35,7 +35,7 @@ pub(super) fn choose_depth(
             break;
         }
         let shallower = params.clone().max_depth(depth);
-        match pilot.run(&shallower, None, budget.seconds_left_for_pilots()?)? {
+        match pilot.run(&shallower, budget.seconds_left_for_pilots()?)? {
             Some(result) if result.loss < best.loss => (params, best) = (shallower, result),
             _ => break,
         }

@@ -1,6 +1,8 @@
 //! What the estimators and the command choose where the user has not. Each rule lives here once, so
 //! that every interface follows it. `docs/defaults.md` has the rules in words.
 
+mod additive_start;
+mod blend;
 mod category_lists;
 mod columns;
 mod estimator;

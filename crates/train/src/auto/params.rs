@@ -2,9 +2,12 @@
 //! has not set them. This file decides which rule applies; the rules are in the files beside it.
 
 use boskage_collective::ShardContext;
+use boskage_data::ColumnKey;
 use boskage_runtime::Result;
 
-use super::category_lists::choose_category_lists;
+use super::additive_start;
+use super::blend::{self, Search};
+use super::category_lists::{self, choose_category_lists};
 use super::columns::{auto_where_unset, resolve_auto_columns};
 use super::group_depth::choose_depth;
 use super::label_stats::count_weighted_rows;
@@ -14,7 +17,7 @@ use super::time_features::{choose_features, lists_to_ignore};
 use super::tree_params::LabelAdjustments;
 use super::units::rescale_defaults;
 use crate::objective::{ObjectiveSpec, TaskKind};
-use crate::params::{Boosting, Objective, Params, Settings};
+use crate::params::{Boosting, Effort, Objective, Params, Settings};
 use crate::setup::Inputs;
 
 /// A smaller table cannot spare any rows for sampling or for a pilot, and gets the fixed defaults.
@@ -25,6 +28,8 @@ const MIN_QUERIES_FOR_PILOT: u64 = 10;
 /// The choices that depend only on the size of the table.
 struct SizeDefaults {
     max_depth: usize,
+    /// With many rows, trees find each column's effect well enough by themselves.
+    starts_additively: bool,
     pilot: PilotPlan,
     /// Of the final fit.
     max_rounds: usize,
@@ -40,12 +45,22 @@ impl SizeDefaults {
             may_extrapolate,
         };
         if rows <= 2_000 && columns <= 20 {
-            Self { max_depth: 6, pilot: three_folds(1000, false), max_rounds: 3000 }
+            Self {
+                max_depth: 6,
+                starts_additively: true,
+                pilot: three_folds(1000, false),
+                max_rounds: 3000,
+            }
         } else if rows <= 50_000 {
-            Self { max_depth: 6, pilot: three_folds(400, true), max_rounds: 1200 }
+            Self {
+                max_depth: 6,
+                starts_additively: true,
+                pilot: three_folds(400, true),
+                max_rounds: 1200,
+            }
         } else {
             let pilot = PilotPlan { folds: 1, learning_rate: 0.2, ..three_folds(500, false) };
-            Self { max_depth: 8, pilot, max_rounds: 1000 }
+            Self { max_depth: 8, starts_additively: false, pilot, max_rounds: 1000 }
         }
     }
 }
@@ -60,7 +75,13 @@ pub fn choose_params<'a>(
     shard: &ShardContext,
     hooks: PilotHooks<'_, 'a>,
 ) -> Result<(Params, Option<PilotOutcome>)> {
-    let budget = TimeBudget::start(Settings::new(given)?.time_limit, shard);
+    let Settings { effort, members, time_limit, .. } = Settings::new(given)?;
+    let budget = TimeBudget::start(time_limit, shard);
+    if !members.is_empty() {
+        return Ok((given.clone().without("effort"), None));
+    }
+    blend::check(given, inputs)?;
+    let given = &given.clone().without("effort");
     let mut params = resolve_auto_columns(&auto_where_unset(given)?, inputs, shard)?;
     let settings = Settings::new(&params)?;
     let has_init_model = inputs.start.model().is_some();
@@ -95,17 +116,18 @@ pub fn choose_params<'a>(
     if (given_rounds.is_none() || lists.len() > 1) && can_run_pilot(&settings, inputs, shard)? {
         let rescaled = rescale_defaults(&params, &params, inputs, shard)?;
         let max_rounds = given_rounds.unwrap_or(usize::MAX).clamp(1, size.pilot.max_rounds);
-        let plan = PilotPlan { max_rounds, ..size.pilot };
-        let pilot = PilotCv::new(&rescaled, inputs.data, shard, plan, hooks)?;
-        let (rescaled, best) = choose_features(rescaled, lists, &pilot, &budget)?;
-        if given_rounds.is_none() {
-            let Some(best) = best else { return Ok((budget.deduct_from(rescaled)?, None)) };
-            let (params, best) = choose_depth(rescaled, best, given, inputs.data, &pilot, &budget)?;
-            let (params, best) = choose_category_lists(params, best, given, &pilot, &budget)?;
-            let pace = Pace::new(&settings, size.max_rounds);
-            let params = schedule::from_pilot(params, given, pilot.plan, &best, pace, &budget)?;
-            return Ok((budget.deduct_from(params)?, Some(pilot.outcome(best))));
+        let mut plan = PilotPlan { max_rounds, ..size.pilot };
+        if effort == Effort::High {
+            plan.folds = blend::folds(plan.folds, &settings);
         }
+        let pilot = PilotCv::new(&rescaled, inputs.data, shard, plan, hooks)?;
+        if given_rounds.is_none() {
+            let may_start_additively = additive_start::is_open(given, &settings, inputs.data)
+                && !adjustments.has_uneven_hessians();
+            let search = Search { given, data: inputs.data, pilot, budget, may_start_additively };
+            return choose_by_pilot(search, rescaled, lists, effort, &size);
+        }
+        let (rescaled, _) = choose_features(rescaled, lists, &pilot, &budget)?;
         if let Some(ignored) = rescaled.get("ignored_features") {
             params = params.ignored_features(ignored.clone());
         }
@@ -118,6 +140,41 @@ pub fn choose_params<'a>(
         params = schedule::from_rounds(params, min_rate)?;
     }
     Ok((params, None))
+}
+
+/// Runs the pilot for each choice in turn, and takes the rounds from its best run. `lists` are the choices of
+/// features to ignore.
+fn choose_by_pilot(
+    search: Search<'_, '_>,
+    params: Params,
+    lists: Vec<Vec<ColumnKey>>,
+    effort: Effort,
+    size: &SizeDefaults,
+) -> Result<(Params, Option<PilotOutcome>)> {
+    let Search { given, data, ref pilot, ref budget, may_start_additively } = search;
+    let settings = Settings::new(&params)?;
+    let mut started = None;
+    if may_start_additively && size.starts_additively && additive_start::suits(&settings, data) {
+        started = additive_start::try_out(&params, pilot, budget)?;
+    }
+    let (params, best) = match started {
+        Some(started) => started,
+        None => match choose_features(params, lists, pilot, budget)? {
+            (params, Some(best)) => (params, best),
+            (params, None) => return Ok((budget.deduct_from(params)?, None)),
+        },
+    };
+    let (params, best) = choose_depth(params, best, given, data, pilot, budget)?;
+    let (params, best) = choose_category_lists(params, best, given, pilot, budget)?;
+
+    let max_rounds = category_lists::max_rounds(&params, size.max_rounds)?;
+    if effort == Effort::High && !best.ran_out_of_time {
+        let (params, outcome) = blend::choose(search, params, best, Pace::of_members(max_rounds))?;
+        return Ok((params, Some(outcome)));
+    }
+    let pace = Pace::new(&settings, max_rounds);
+    let params = schedule::from_pilot(params, given, pilot.plan, &best, pace, budget)?;
+    Ok((budget.deduct_from(params)?, Some(search.pilot.outcome(best))))
 }
 
 fn can_run_pilot(

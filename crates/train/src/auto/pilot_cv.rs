@@ -2,23 +2,23 @@
 //! shows how long the final fit can train before it overfits.
 
 use std::cell::Cell;
+use std::sync::Arc;
 use std::time::Instant;
 
 use boskage_collective::ShardContext;
-use boskage_model::Model;
-use boskage_runtime::{ErrorKind, Result};
+use boskage_math::ExactSum;
+use boskage_model::{Link, Model};
+use boskage_runtime::{ErrorKind, Result, ThreadPool};
 
 use crate::boosting::BoostingLoop;
 use crate::dataset::Dataset;
-use crate::metric::Evaluation;
+use crate::metric::{Evaluation, Evaluator};
 use crate::params::{Params, Settings};
-use crate::setup::Fold;
+use crate::setup::{Fold, Problem};
 
 const HELD_OUT_FRACTION: f64 = 0.2;
 /// The pilot's `early_stopping_rounds`.
 const PATIENCE: usize = 30;
-/// A second run is abandoned if it has not beaten the first run's best loss after this many rounds.
-const ROUNDS_TO_BEAT: usize = 50;
 /// A run is far from its best if the last quarter of its rounds has lowered the loss by this fraction.
 const CLEAR_GAIN: f64 = 0.005;
 /// With more categories than this in a column, splits that list only a few may take too long to reach
@@ -34,6 +34,10 @@ type LoopFactory<'f, 'a> = &'f dyn Fn(Settings, &[Fold]) -> Result<BoostingLoop<
 pub struct PilotHooks<'h, 'a> {
     pub new_loop: LoopFactory<'h, 'a>,
     pub on_round: &'h dyn Fn(&PilotRound) -> Result<()>,
+    /// A model's margins for the dataset's rows, row-major.
+    pub margins_of: &'h dyn Fn(&Model) -> Result<Vec<f64>>,
+    /// Sums the terms of an evaluator's metrics for some output-major margins.
+    pub sum_terms: fn(&[f64], Link, &Evaluator, &ThreadPool) -> Result<Vec<ExactSum>>,
 }
 
 /// A metric on the rows that the pilot's folds held out.
@@ -64,6 +68,8 @@ pub struct PilotOutcome {
     pub folds: Vec<Fold>,
     /// One for each fold.
     pub models: Vec<Model>,
+    /// Whether the search for a blend was cut short by an interrupt.
+    pub is_interrupted: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -76,8 +82,9 @@ pub(super) struct PilotPlan {
 }
 
 pub(super) struct PilotResult {
-    /// The best number of rounds.
+    /// The best number of rounds after those of the additive start.
     pub rounds: usize,
+    pub additive_rounds: usize,
     /// The mean metric over the folds after those rounds. Lower is better.
     pub loss: f64,
     /// The same for each fold.
@@ -89,16 +96,22 @@ pub(super) struct PilotResult {
     /// An upper estimate for a round on all the rows. It counts the time of all folds together, since
     /// they may have run in parallel.
     pub seconds_per_round: f64,
+    /// How many folds ran in parallel at most.
+    pub parallel_folds: usize,
+    /// The lowest loss so far, after each round that followed the additive start.
+    pub curve: Vec<f64>,
+    /// One for each fold.
+    pub models: Vec<Model>,
     score: CvScore,
-    models: Vec<Model>,
 }
 
 pub(super) struct PilotCv<'p, 'a> {
     pub plan: PilotPlan,
     /// Whether splits that list many categories, including rare ones, might do better.
     pub has_many_categories: bool,
-    folds: Vec<Fold>,
-    hooks: PilotHooks<'p, 'a>,
+    pub folds: Vec<Fold>,
+    pub hooks: PilotHooks<'p, 'a>,
+    columns: usize,
     shard: &'p ShardContext,
     runs: Cell<usize>,
 }
@@ -126,53 +139,87 @@ impl<'p, 'a> PilotCv<'p, 'a> {
         let thread_pool = &on_all_rows.problem().context.thread_pool;
         let folds =
             Fold::hold_outs(data, &settings, shard, thread_pool, HELD_OUT_FRACTION, plan.folds)?;
-        Ok(Self { plan, has_many_categories, folds, hooks, shard, runs: Cell::new(0) })
+        let columns = data.table.columns();
+        Ok(Self { plan, has_many_categories, folds, columns, hooks, shard, runs: Cell::new(0) })
     }
 
-    /// `None` if the folds cannot be trained or scored, or if the run does not reach `loss_to_beat`.
+    /// `None` if the folds cannot be trained or scored.
     pub(super) fn run(
         &self,
         params: &Params,
-        loss_to_beat: Option<f64>,
+        time_limit: Option<f64>,
+    ) -> Result<Option<PilotResult>> {
+        self.run_unless(|_| false, params, time_limit)
+    }
+
+    /// Like [`run`](Self::run), but gives up with `None` once its [curve](PilotResult::curve) `is_hopeless`.
+    pub(super) fn run_unless(
+        &self,
+        is_hopeless: impl Fn(&[f64]) -> bool,
+        params: &Params,
         time_limit: Option<f64>,
     ) -> Result<Option<PilotResult>> {
         let Some(mut pilot) = self.set_up(params, time_limit)? else { return Ok(None) };
-        let winning_round = |pilot: &BoostingLoop<'_>| {
-            pilot.best().filter(|best| loss_to_beat.is_none_or(|to_beat| best.loss < to_beat))
-        };
         self.runs.update(|runs| runs + 1);
-        let started = Instant::now();
-        while !pilot.is_finished() {
-            if pilot.rounds() >= ROUNDS_TO_BEAT && winning_round(&pilot).is_none() {
-                break;
-            }
+        let (started, mut curve) = (Instant::now(), Vec::new());
+        let additive_rounds = pilot.additive_rounds();
+        let last_round = additive_rounds + self.plan.max_rounds;
+        while !pilot.is_finished() && pilot.rounds() < last_round {
             pilot.step(self.plan.learning_rate)?;
             let (run, rounds) = (self.runs.get(), pilot.rounds());
             (self.hooks.on_round)(&PilotRound { run, rounds, score: score_after(rounds, &pilot) })?;
+            curve.extend(pilot.best().filter(|_| rounds > additive_rounds).map(|best| best.loss));
+            if is_hopeless(&curve) {
+                return Ok(None);
+            }
         }
         let seconds = slowest_elapsed(started, self.shard)?;
 
-        let Some(best) = winning_round(&pilot) else { return Ok(None) };
+        let Some(best) = pilot.best() else { return Ok(None) };
         // A best round that lies well back is trusted, even if the time ran out before the patience.
         let was_improving = pilot.rounds() - best.rounds < PATIENCE / 3;
-        let reached_last_round = pilot.rounds() == self.plan.max_rounds;
+        let reached_last_round = pilot.rounds() == last_round;
         let earlier_loss = loss_after((3 * pilot.rounds()).div_ceil(4), pilot.history());
         let fold_loss = |fold| loss_after(best.rounds, pilot.history_of(fold));
         Ok(Some(PilotResult {
             fold_losses: (0..self.folds.len()).map(fold_loss).collect(),
-            rounds: best.rounds,
+            rounds: (best.rounds - additive_rounds).max(1),
+            additive_rounds,
             loss: best.loss,
             ran_out_of_time: !reached_last_round && was_improving,
             is_far_from_best: reached_last_round
                 && earlier_loss - best.loss > CLEAR_GAIN * best.loss.abs(),
             seconds_per_round: seconds / pilot.rounds() as f64 / (1.0 - HELD_OUT_FRACTION),
+            parallel_folds: self.folds.len().min(pilot.problem().context.thread_pool.count()),
+            curve,
             score: score_after(best.rounds, &pilot),
             models: pilot.models().collect(),
         }))
     }
 
     pub(super) fn outcome(self, PilotResult { score, models, .. }: PilotResult) -> PilotOutcome {
-        PilotOutcome { score, folds: self.folds, models }
+        PilotOutcome { score, folds: self.folds, models, is_interrupted: false }
+    }
+
+    /// A fit that trains on every row, and is evaluated on all those that any fold holds out.
+    pub(super) fn pooled_problem(&self, params: &Params) -> Result<Arc<Problem<'a>>> {
+        let rows = 0..self.folds[0].held_out.len();
+        let times_held_out = |row| self.folds.iter().map(|fold| fold.held_out[row]).sum();
+        let pooled =
+            Fold { training: vec![1.0; rows.len()], held_out: rows.map(times_held_out).collect() };
+        Ok(Arc::clone((self.hooks.new_loop)(self.settings(params, None)?, &[pooled])?.problem()))
+    }
+
+    fn settings(&self, params: &Params, time_limit: Option<f64>) -> Result<Settings> {
+        Ok(Settings {
+            // The additive start has at most one round for each column.
+            n_estimators: self.plan.max_rounds + self.columns,
+            early_stopping_rounds: PATIENCE,
+            early_stopping_min_delta: 0.0,
+            metric: Vec::new(),
+            time_limit,
+            ..Settings::new(params)?
+        })
     }
 
     /// `None` if there are no folds, or if their rows cannot be trained on or scored.
@@ -180,15 +227,7 @@ impl<'p, 'a> PilotCv<'p, 'a> {
         if self.folds.is_empty() {
             return Ok(None);
         }
-        let settings = Settings {
-            n_estimators: self.plan.max_rounds,
-            early_stopping_rounds: PATIENCE,
-            early_stopping_min_delta: 0.0,
-            metric: Vec::new(),
-            time_limit,
-            ..Settings::new(params)?
-        };
-        match (self.hooks.new_loop)(settings, &self.folds) {
+        match (self.hooks.new_loop)(self.settings(params, time_limit)?, &self.folds) {
             Err(error) if error.kind() == ErrorKind::Data && !error.is_out_of_memory() => Ok(None),
             outcome => outcome.map(Some),
         }

@@ -44,12 +44,15 @@ pub(super) struct Pace {
 
 impl Pace {
     pub(super) fn new(settings: &Settings, max_rounds: usize) -> Self {
-        let choices = [&settings.time_column, &settings.calendar, &settings.text];
         // With dates or text, the pilot and the features take longer, and finer steps gain nothing.
-        let is_plain = choices.iter().all(|choice| choice.listed().is_empty());
         let (steps_per_pilot_step, min_rounds) =
-            if is_plain { (3.0, MIN_ROUNDS) } else { (2.0, 100.0) };
+            if settings.uses_dates_or_text() { (2.0, 100.0) } else { (3.0, MIN_ROUNDS) };
         Self { steps_per_pilot_step, min_rounds, max_rounds: max_rounds as f64 }
+    }
+
+    /// Blending evens out the noise that finer steps would.
+    pub(super) fn of_members(max_rounds: usize) -> Self {
+        Self { steps_per_pilot_step: 2.0, min_rounds: 100.0, max_rounds: max_rounds as f64 }
     }
 }
 
@@ -99,10 +102,21 @@ pub(super) fn from_pilot(
     let seconds = budget.seconds_left(1.0)?.unwrap_or(f64::INFINITY);
     let affordable_rounds = (PLANNED_TIME_FRACTION * seconds / best.seconds_per_round).max(1.0);
     pace.max_rounds = affordable_rounds.min(pace.max_rounds);
+    at_pace(params, given, plan, best, pace)
+}
+
+/// The same, whatever the time.
+pub(super) fn at_pace(
+    params: Params,
+    given: &Params,
+    plan: PilotPlan,
+    best: &PilotResult,
+    pace: Pace,
+) -> Result<Params> {
     let settings = Settings::new(given)?;
     let given_rate = given.get("learning_rate").map(|_| settings.learning_rate);
     let (rate, rounds) = rate_and_rounds(best, plan, pace, given_rate);
-    Ok(params.learning_rate(rate).n_estimators(rounds.clamp(1, MAX_ROUNDS)))
+    Ok(params.learning_rate(rate).n_estimators(best.additive_rounds + rounds.clamp(1, MAX_ROUNDS)))
 }
 
 fn rate_and_rounds(
@@ -142,7 +156,7 @@ impl<'s> TimeBudget<'s> {
     }
 
     /// The seconds until this `fraction` of the limit is used up. Always positive, as a limit must be.
-    fn seconds_left(&self, fraction: f64) -> Result<Option<f64>> {
+    pub(super) fn seconds_left(&self, fraction: f64) -> Result<Option<f64>> {
         let Some(limit) = self.limit else { return Ok(None) };
         Ok(Some((limit * fraction - slowest_elapsed(self.started, self.shard)?).max(1e-9)))
     }

@@ -70,7 +70,7 @@ pub(super) fn choose_features(
     pilot: &PilotCv<'_, '_>,
     budget: &TimeBudget<'_>,
 ) -> Result<(Params, Option<PilotResult>)> {
-    let Some(mut best) = pilot.run(&params, None, budget.seconds_left_for_pilots()?)? else {
+    let Some(mut best) = pilot.run(&params, budget.seconds_left_for_pilots()?)? else {
         return Ok((params, None));
     };
     let mut chosen = params;
@@ -79,7 +79,7 @@ pub(super) fn choose_features(
             break;
         }
         let leaner = chosen.clone().ignored_features(list);
-        match pilot.run(&leaner, None, budget.seconds_left_for_pilots()?)? {
+        match pilot.run(&leaner, budget.seconds_left_for_pilots()?)? {
             Some(result) if is_safely_better(&result, &best) => (chosen, best) = (leaner, result),
             _ => break,
         }

@@ -45,6 +45,10 @@ impl LabelAdjustments {
         })
     }
 
+    pub(super) fn has_uneven_hessians(&self) -> bool {
+        self.uneven_hessians.is_some()
+    }
+
     /// Adds the choices to `params`.
     pub(super) fn set_tree_params(&self, params: &mut Params, max_depth: usize) -> Result<()> {
         let penalty_factor = self.uneven_hessians.map_or(1.0, |uneven| uneven.penalty_factor);

@@ -19,6 +19,8 @@ pub(crate) struct DerivationConfig {
     /// The positions of columns in the schema, in increasing order.
     pub calendar: Vec<usize>,
     pub text: Vec<usize>,
+    /// Those of `arithmetic`.
+    pub listed: Vec<DerivedFeature>,
     /// Those of the model that training continues from.
     pub inherited: Vec<DerivedFeature>,
 }

@@ -19,7 +19,7 @@ impl Binning {
         let needed_features = model.needed_features();
         let mut features = schema.align_needed(table, unknown_category, &needed_features)?;
         let derived_values =
-            Deriver::new(&model.transform.derived).columns(&features, thread_pool)?;
+            Deriver::new(&model.transform.derived, &schema).columns(&features, thread_pool)?;
         derived_values.iter().for_each(|values| features.push(values.clone()));
 
         let mut columns = Vec::new();

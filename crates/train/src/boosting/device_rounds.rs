@@ -39,6 +39,7 @@ impl BoostingState<'_> {
     /// Gives the device all of the next round, if it can take that and does not have it yet.
     pub(super) fn queue_round(&mut self, learning_rate: f64) -> Result<()> {
         match self.queued {
+            _ if self.rounds() < self.additive_rounds => return Ok(()),
             None | Some(Queued::Round { .. }) => return Ok(()),
             Some(Queued::Nothing) => self.start_round(self.rounds())?,
             Some(Queued::Growth) => {}

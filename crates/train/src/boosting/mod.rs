@@ -14,6 +14,7 @@ mod round_runner;
 mod state;
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Instant;
 
 use boskage_model::Model;
@@ -82,7 +83,7 @@ impl<'a> BoostingLoop<'a> {
 
         self.fits.iter_mut().try_for_each(|fit| fit.adopt(up_to_best.clone()))?;
         if let Some(early_stopping) = &mut self.early_stopping
-            && !up_to_best.is_empty()
+            && model.rounds_in_use() >= self.fits[0].additive_rounds.max(1)
         {
             let values = self.fits.iter_mut().map(BoostingState::measure);
             early_stopping.record(model.rounds_in_use(), &values.collect::<Result<Vec<_>>>()?);
@@ -109,7 +110,10 @@ impl<'a> BoostingLoop<'a> {
         self.add_to_history(&values_by_fold);
 
         let (rounds, mut has_stalled) = (self.rounds(), false);
-        if let Some(early_stopping) = &mut self.early_stopping {
+        // A part of the additive start is no model to stop at.
+        if rounds >= self.additive_rounds()
+            && let Some(early_stopping) = &mut self.early_stopping
+        {
             early_stopping.record(rounds, &values_by_fold);
             has_stalled = early_stopping.should_stop(rounds);
         }
@@ -148,6 +152,11 @@ impl<'a> BoostingLoop<'a> {
         self.planned_rounds
     }
 
+    /// How many of the first rounds are those of the `additive_start`.
+    pub(crate) fn additive_rounds(&self) -> usize {
+        self.fits[0].additive_rounds
+    }
+
     /// The best score so far, under early stopping.
     pub(crate) fn best(&self) -> Option<Best> {
         self.early_stopping.as_ref()?.best()
@@ -160,8 +169,8 @@ impl<'a> BoostingLoop<'a> {
         best.map(|best| best.rounds)
     }
 
-    pub(crate) fn problem(&self) -> &Problem<'a> {
-        self.fits[0].problem()
+    pub(crate) fn problem(&self) -> &Arc<Problem<'a>> {
+        &self.fits[0].problem
     }
 
     pub fn settings(&self) -> &Settings {

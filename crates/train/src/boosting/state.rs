@@ -11,6 +11,7 @@ use boskage_runtime::Result;
 use super::dart::Dropout;
 use super::device_rounds::Queued;
 use super::gradients::{Gradients, SampleGradients};
+use crate::additive;
 use crate::backend::sampling::{Sample, SamplePlan};
 use crate::backend::{Backend, GrownTree};
 use crate::binning::drop_unused_categories;
@@ -26,6 +27,10 @@ pub struct BoostingState<'a> {
     pub(super) trees: Vec<Tree>,
     /// How many of the rounds are an initial model's.
     pub(super) adopted_rounds: usize,
+    /// How many of the first rounds are the additive start's.
+    pub(super) additive_rounds: usize,
+    /// The trees of all those rounds, from when the first is needed.
+    additive_trees: Vec<Tree>,
     /// Present if the back end takes whole rounds.
     pub(super) queued: Option<Queued>,
 }
@@ -40,6 +45,8 @@ impl<'a> BoostingState<'a> {
             gradients: Gradients::new(&problem),
             trees: Vec::new(),
             adopted_rounds: 0,
+            additive_rounds: additive::rounds(&problem),
+            additive_trees: Vec::new(),
             queued: Queued::if_possible(&problem, &mut *backend),
             backend,
             problem,
@@ -75,6 +82,9 @@ impl<'a> BoostingState<'a> {
     /// [`model`](Self::model) of the earlier rounds is still valid.
     pub(super) fn step(&mut self, learning_rate: f64) -> Result<Vec<f64>> {
         self.problem.context.thread_pool.check_interrupt()?;
+        if self.rounds() < self.additive_rounds {
+            return self.step_additively();
+        }
         if self.queued.is_some() {
             return self.step_on_device(learning_rate);
         }
@@ -98,6 +108,18 @@ impl<'a> BoostingState<'a> {
         for (index, tree) in dropped.into_iter().zip(shrunk) {
             self.trees[index] = tree;
         }
+        self.trees.extend(new_trees);
+        Ok(metrics)
+    }
+
+    /// [`step`](Self::step), for a round of the additive start.
+    fn step_additively(&mut self) -> Result<Vec<f64>> {
+        if self.additive_trees.is_empty() {
+            self.additive_trees = additive::fit(&self.problem)?;
+        }
+        let new_trees = self.additive_trees[self.trees.len()..][..self.trees_per_round()].to_vec();
+        self.add_to_margins(&new_trees, 0..self.problem.data.tables.len())?;
+        let metrics = self.measure()?;
         self.trees.extend(new_trees);
         Ok(metrics)
     }

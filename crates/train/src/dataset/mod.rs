@@ -25,7 +25,8 @@ const MAX_WEIGHT: f64 = 1e100;
 
 /// Labelled rows to train or to evaluate on.
 ///
-/// The first fit bins the table, and later fits with the same `max_bin` reuse those bins.
+/// The first fit bins the table, and later fits with the same `max_bin` reuse those bins. A clone shares
+/// the rows and the bins.
 ///
 /// ```
 /// # use boskage_data::Table;
@@ -35,7 +36,7 @@ const MAX_WEIGHT: f64 = 1e100;
 /// assert_eq!(data.table().rows(), 3);
 /// # Ok::<(), boskage_runtime::Error>(())
 /// ```
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Dataset<'a> {
     pub(crate) table: Table<'a>,
     pub(crate) labels: Vec<Column<'a>>,
@@ -54,7 +55,7 @@ pub struct Dataset<'a> {
     /// Present for a binned dataset, whose table holds bins instead of raw values.
     pub(crate) binned: Option<Binned>,
     label_categories_cache: OnceLock<Arc<Categories>>,
-    caches: Caches,
+    caches: Arc<Caches>,
 }
 
 /// Everything in a dataset apart from its table.
@@ -102,7 +103,7 @@ impl<'a> Dataset<'a> {
             query_ids: None,
             binned: None,
             label_categories_cache: OnceLock::new(),
-            caches: Caches::default(),
+            caches: Arc::default(),
         })
     }
 
@@ -158,7 +159,7 @@ impl<'a> Dataset<'a> {
                 weights[row]
             );
         }
-        Ok(Self { weights: Some(Arc::new(weights)), caches: Caches::default(), ..self })
+        Ok(Self { weights: Some(Arc::new(weights)), caches: Arc::default(), ..self })
     }
 
     /// Gives each row an initial margin, like XGBoost's `base_margin` and LightGBM's `init_score`.

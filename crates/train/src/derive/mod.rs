@@ -1,12 +1,13 @@
-//! Chooses and computes the features that a fit derives from dates and text.
+//! Chooses and computes the features that a fit derives from its columns.
 //!
-//! Most do not depend on the labels, so all the fits of a dataset share them. The exception is a text's
-//! linear score, which each fit [cross-fits](scores) on its own training rows.
+//! Most do not depend on the labels, so all the fits of a dataset share them. The exceptions are a text's
+//! linear [`scores`] and target [`statistics`], which each fit cross-fits on its own training rows.
 
 mod corpus;
 mod free_text;
 mod ridge;
 pub(crate) mod scores;
+pub(crate) mod statistics;
 mod text_sample;
 
 use boskage_collective::{Collective, ShardContext};
@@ -27,6 +28,14 @@ pub(crate) struct Shard<'s> {
     pub weights: Option<&'s [f64]>,
     pub context: &'s ShardContext,
     pub thread_pool: &'s ThreadPool,
+}
+
+/// What a score or a statistic predicts.
+pub(crate) struct Target<'t> {
+    /// The class or the target, if the fit has several.
+    pub name: Option<String>,
+    /// A number for each of the shard's rows.
+    pub label_of: Box<dyn Fn(usize) -> f64 + Sync + 't>,
 }
 
 /// The derived features that do not depend on the labels.
@@ -54,10 +63,13 @@ impl Derivation {
             features.extend(corpus.features());
             corpora.push(corpus);
         }
-        let inherited = config.inherited.iter().filter(|feature| !features.contains(feature));
-        features.extend(Vec::from_iter(inherited.cloned()));
+        for feature in config.listed.iter().chain(&config.inherited) {
+            if !features.contains(feature) {
+                features.push(feature.clone());
+            }
+        }
 
-        let values = Deriver::new(&features).columns(&inputs, thread_pool)?;
+        let values = Deriver::new(&features, schema).columns(&inputs, thread_pool)?;
         let bins = DerivedBins::new(features, values);
         Ok(Self { bins: bins.fit(config.max_bin, weights, context, thread_pool)?, corpora })
     }

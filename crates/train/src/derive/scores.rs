@@ -13,21 +13,13 @@ use boskage_runtime::{Result, chunk_ranges};
 
 use super::ridge::{self, Example, FOLDS, PerFold};
 use super::text_sample::gather;
-use super::{Corpus, Shard};
-
-/// What one score predicts.
-pub(crate) struct ScoreTarget<'t> {
-    /// The class or the target, if the fit has several.
-    pub name: Option<String>,
-    /// A number for each of the shard's rows. Only their order matters.
-    pub label_of: Box<dyn Fn(usize) -> f64 + 't>,
-}
+use super::{Corpus, Shard, Target};
 
 /// The scores, and their values for the shard's rows. The shard's weights are those of the fit, and rows
 /// with equal `draws` are left out together.
 pub(crate) fn cross_fit(
     corpus: &Corpus,
-    targets: &[ScoreTarget<'_>],
+    targets: &[Target<'_>],
     draws: &[u64],
     shard: Shard<'_>,
 ) -> Result<Vec<(DerivedFeature, Column<'static>)>> {

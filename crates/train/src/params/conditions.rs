@@ -64,6 +64,12 @@ pub(super) const METHOD_PARAMETERS: &[Condition] = &[
         is_met: |settings| settings.boosting == Boosting::Dart,
     },
     Condition {
+        parameters: &["additive_start"],
+        requirement: "plain boosting of one tree for each output, under squared_error, poisson, gamma, \
+                      tweedie, logistic, softmax or one_vs_all",
+        is_met: Settings::allows_additive_start,
+    },
+    Condition {
         parameters: &["top_rate", "other_rate"],
         requirement: "sampling_method=\"goss\"",
         is_met: |settings| settings.sampling_method == SamplingMethod::Goss,

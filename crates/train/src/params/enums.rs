@@ -124,6 +124,13 @@ named_enum! {
 }
 
 named_enum! {
+    pub enum Effort {
+        Standard = "standard",
+        High = "high",
+    }
+}
+
+named_enum! {
     pub enum UnseenMissing {
         Heavier = "heavier",
         Right = "right",

@@ -7,6 +7,7 @@ mod conditions;
 mod device;
 mod enums;
 mod inherit;
+mod members;
 mod metric;
 mod named_enum;
 mod parameter;
@@ -22,16 +23,17 @@ use boskage_runtime::{Result, ensure};
 
 pub use self::device::{Device, Gpus};
 pub(crate) use self::enums::{
-    AftDistribution, Boosting, DropNormalization, DropSampling, MultiStrategy, SamplingMethod,
-    UnseenMissing,
+    AftDistribution, Boosting, DropNormalization, DropSampling, Effort, MultiStrategy,
+    SamplingMethod, UnseenMissing,
 };
 pub use self::enums::{GrowPolicy, Objective, Precision};
+pub use self::members::blend_members;
 pub use self::metric::Metric;
 pub(crate) use self::metric::MetricKind;
 pub(crate) use self::named_enum::{Named, named_enum};
 pub use self::parameter::Parameter;
 use self::parser::Parser;
-pub(crate) use self::parser::{ClassWeight, ColumnChoice, Monotone};
+pub(crate) use self::parser::{ClassWeight, ColumnChoice, Formula, MemberSettings, Monotone};
 pub use self::table::Settings;
 
 /// The maximum number of classes, or of label columns, in a model.

@@ -6,4 +6,5 @@ pub(crate) const COLUMNS: u64 = 1;
 pub(crate) const DROPOUT: u64 = 2;
 pub(crate) const RANKING: u64 = 3;
 pub(crate) const FOLDS: u64 = 4;
-pub(crate) const TEXT_SCORES: u64 = 5;
+pub(crate) const CROSS_FITTING: u64 = 5;
+pub(crate) const SEARCH: u64 = 6;

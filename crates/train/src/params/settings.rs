@@ -6,7 +6,7 @@ use boskage_runtime::{Result, bail, ensure};
 
 use super::conditions::{Condition, METHOD_PARAMETERS, OBJECTIVE_PARAMETERS};
 use super::parameter::Scope;
-use super::{Boosting, MultiStrategy, Params, SamplingMethod, Settings};
+use super::{Boosting, MultiStrategy, Objective, Params, SamplingMethod, Settings};
 
 /// The expected fraction of the rows that occur in a bootstrap sample: `1 - 1/e`.
 const BOOTSTRAP_FRACTION: f64 = 0.632;
@@ -96,7 +96,7 @@ impl Settings {
     }
 
     /// The parameters that a model records: those that affect it, with canonical names and values.
-    pub(crate) fn record(&self) -> Vec<(String, Value)> {
+    pub fn record(&self) -> Vec<(String, Value)> {
         let applies = |name| {
             self.unmet_requirement(OBJECTIVE_PARAMETERS, name).is_none()
                 && self.unmet_requirement(METHOD_PARAMETERS, name).is_none()
@@ -105,6 +105,27 @@ impl Settings {
             .filter(|(parameter, _)| parameter.scope == Scope::Model && applies(parameter.name))
             .filter_map(|(parameter, value)| Some((parameter.name.to_owned(), value?)))
             .collect()
+    }
+
+    pub(crate) fn uses_dates_or_text(&self) -> bool {
+        let choices = [&self.time_column, &self.calendar, &self.text];
+        choices.iter().any(|choice| !choice.listed().is_empty())
+    }
+
+    pub(crate) fn has_additive_start(&self) -> bool {
+        self.additive_start.is_some_and(|fraction| fraction > 0.0) && self.allows_additive_start()
+    }
+
+    /// It needs a loss that Newton's method suits, and rounds of one tree for each output, which never change.
+    pub(crate) fn allows_additive_start(&self) -> bool {
+        use Objective::*;
+        let is_regression = matches!(self.objective, SquaredError | Poisson | Gamma | Tweedie);
+        let has_classes =
+            matches!(self.objective, Logistic | LogisticRaw | Softmax | SoftmaxClass | OneVsAll);
+        (is_regression || has_classes)
+            && self.boosting == Boosting::Plain
+            && self.num_parallel_tree == 1
+            && self.multi_strategy == MultiStrategy::OneOutputPerTree
     }
 
     /// The level of `quantile_alpha` that an output predicts. A single level applies to every output.

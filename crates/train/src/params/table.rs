@@ -11,7 +11,7 @@ use boskage_runtime::{Result, ThreadPool};
 use super::parameter::Scope;
 use super::parser::*;
 use super::{
-    AftDistribution, Boosting, Device, DropNormalization, DropSampling, GrowPolicy, Metric,
+    AftDistribution, Boosting, Device, DropNormalization, DropSampling, Effort, GrowPolicy, Metric,
     MultiStrategy, Objective, Parameter, Params, Precision, SamplingMethod, UnseenMissing,
 };
 
@@ -103,7 +103,7 @@ parameters! {
     /// split on it, and prediction reads it too.
     offset_column(impl Into<Value>): Vec<ColumnKey> = Vec::new(), OneOrMany(Columns), Model, [];
 
-    // Time, groups, dates and text
+    // Time, groups and derived features
 
     /// The column that orders the rows in time. Folds and held-out rows are then later than the rows that
     /// they are trained on. `auto` takes a date column in whose order the rows stand.
@@ -116,6 +116,11 @@ parameters! {
     calendar(impl Into<Value>): ColumnChoice = ColumnChoice::NONE, AutoOr::Columns, Model, [];
     /// The columns of free text, whose words are features. `auto` tells them from categories and ids.
     text(impl Into<Value>): ColumnChoice = ColumnChoice::NONE, AutoOr::Columns, Model, [];
+    /// Features that each combine two numeric columns, such as `[["price", "/", "area"]]`.
+    arithmetic(impl Into<Value>): Vec<Formula> = Vec::new(), Formulas, Model, [];
+    /// Combinations of columns, such as `[["shop"], ["shop", "item"]]`. Each gives the features of a row the
+    /// number and the mean label of the other training rows that have its values.
+    target_statistics(impl Into<Value>): Vec<Vec<ColumnKey>> = Vec::new(), ColumnGroups, Model, [];
     /// The columns, and the derived features such as `month(leaves)`, that no tree may split on.
     ignored_features(impl Into<Value>): Vec<ColumnKey> = Vec::new(), OneOrMany(Columns), Model, [];
 
@@ -132,6 +137,15 @@ parameters! {
     validation_fraction(f64): Option<f64> = None, Optional(Numbers::Open(0.0, 1.0)), Model, [];
     /// Stop at the end of the round in which this many seconds have passed.
     time_limit(f64): Option<f64> = None, Optional(Numbers::Positive), Run, [];
+
+    // Blends
+
+    /// How hard the estimators and the command work for accuracy. `standard` trains one model. `high` tries
+    /// several and blends them, and spends any `time_limit` on a search for more.
+    effort(&str): Effort = Effort::Standard, one_of::<Effort>(), Run, [];
+    /// The models to train and blend, as `effort="high"` records them. Each has its `weight`, and the
+    /// parameters in which it differs from the others.
+    members(impl Into<Value>): Vec<MemberSettings> = Vec::new(), Members, Model, [];
 
     // Settings of particular objectives
 
@@ -172,6 +186,9 @@ parameters! {
     /// The number of trees that each round grows and averages, each on its own sample of rows and
     /// columns.
     num_parallel_tree(usize): usize = 1, Integers(1..=1_000_000_usize), Model, [];
+    /// Starts from this fraction of an additive model, which learns a smooth effect for each column from all
+    /// the rows. Each effect is a tree, so the start takes one of the `n_estimators` rounds for each column.
+    additive_start(f64): Option<f64> = None, Optional(PROBABILITIES), Model, [];
     /// Whether each output has its own trees, or all outputs share trees with vector leaves.
     multi_strategy(&str): MultiStrategy = MultiStrategy::OneOutputPerTree, one_of::<MultiStrategy>(),
         Model, [];

@@ -69,7 +69,8 @@ impl<'a> TrainingData<'a> {
             let table = check_validation_set(set, data, target_names)
                 .and_then(|()| binning.schema.align(&set.table, settings.unknown_category))
                 .and_then(|inputs| {
-                    Deriver::new(&binning.transform.derived).apply(inputs, &context.thread_pool)
+                    Deriver::new(&binning.transform.derived, &binning.schema)
+                        .apply(inputs, &context.thread_pool)
                 })
                 .and_then(|features| scored(set, features));
             tables.push(table.map_err(|error| error.in_set(name))?);

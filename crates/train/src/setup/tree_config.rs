@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use boskage_model::{DerivedFeature, InputColumn};
 use boskage_runtime::Result;
 
 use crate::binning::{Binning, ColumnSet};
@@ -36,9 +37,15 @@ impl TreeConfig {
             .map_err(|error| error.about_parameter("interaction_constraints"))?;
         let mut linear_features = constraints::linear_features(settings, &binning.schema)
             .map_err(|error| error.about_parameter("linear_features"))?;
-        // A derived feature has neither a constraint nor a slope.
+        // A derived feature has no constraint, and those of dates and text have no slope.
         monotone_constraints.resize(binning.feature_count(), 0);
-        linear_features.resize(binning.feature_count(), false);
+        let allows_all = settings.linear_tree && settings.linear_features.is_none();
+        let is_date = |column: &InputColumn| binning.schema.kinds()[column.0].is_date();
+        linear_features.extend(binning.transform.derived.iter().map(|feature| match feature {
+            DerivedFeature::Arithmetic(_, operands) => allows_all && !operands.iter().any(is_date),
+            DerivedFeature::Statistic(_) => allows_all,
+            _ => false,
+        }));
         Ok(Self {
             settings: Arc::clone(settings),
             binning: Arc::clone(binning),

@@ -35,6 +35,11 @@ pub(crate) fn check(
         Parameter,
         "init_model has its own intercept; drop base_score"
     );
+    ensure!(
+        !settings.has_additive_start() || settings.additive_start == model_settings.additive_start,
+        Parameter,
+        "init_model has had its start; drop additive_start"
+    );
     check_constraints_hold(model, &model_settings, settings)?;
     ensure!(
         settings.offset_column == model_settings.offset_column

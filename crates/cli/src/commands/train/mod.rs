@@ -2,6 +2,7 @@
 
 mod rounds;
 
+use std::cell::LazyCell;
 use std::path::PathBuf;
 
 use boskage::bindings::auto;
@@ -13,7 +14,7 @@ use super::fit_flags::FitFlags;
 use super::note_on_binary_margin;
 use crate::input::LabelledFile;
 use crate::output::console::{self, counted};
-use crate::output::paths;
+use crate::output::{paths, signals};
 
 /// Train a model on a table
 #[derive(Args)]
@@ -54,12 +55,21 @@ impl Train {
             }
             trainer
         };
-        let chooser = match &checkpoint {
+        if !valid_files.is_empty() {
+            params.refuse_in_blend("a validation set")?;
+        }
+        let mut chooser = match &checkpoint {
             Some(checkpoint) => new_trainer(&params).checkpoint(checkpoint),
             None => new_trainer(&params),
         };
+        // Only the search for a blend has anything to save if it is interrupted.
+        let is_interrupted = LazyCell::new(signals::catch_interrupts);
+        if params.cause_of_blend()?.is_some() {
+            chooser = chooser.interrupt_when(is_interrupted.clone());
+        }
         let choices = self.fit.choose(chooser, &params).map_err(|error| file.locate(error))?;
         let (chosen, cv_score) = (choices.params().clone(), choices.cv_score().cloned());
+        let blend_of_folds = choices.blend_of_folds()?;
         // The pilot's folds take memory that the fit may need.
         drop(choices);
 
@@ -69,12 +79,13 @@ impl Train {
         }
         let round_loop = RoundLoop {
             checkpoint,
+            blend_of_folds,
             output: &self.output,
             dialect: &self.fit.dialect,
             is_quiet: self.fit.quiet,
         };
         let training = round_loop
-            .train_and_save(trainer)
+            .train_and_save(trainer, is_interrupted.clone())
             .map_err(|error| locate_in_any(error, &file, &valid_files))?;
         self.report(&training, cv_score)
     }

@@ -4,8 +4,8 @@
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
-use boskage::bindings::SavePoint;
-use boskage::{Checkpoint, Error, ErrorKind, Result, Trainer, Training};
+use boskage::bindings::{Fingerprint, SavePoint};
+use boskage::{Booster, Checkpoint, Error, ErrorKind, Result, Trainer, Training};
 use boskage_read::file::bare_flag;
 use boskage_runtime::bail;
 use clap::Args;
@@ -13,7 +13,6 @@ use clap::Args;
 use crate::input::DialectFlags;
 use crate::output::console::{self, counted};
 use crate::output::progress::RoundsBar;
-use crate::output::signals;
 
 #[derive(Args)]
 pub(crate) struct CheckpointFlags {
@@ -42,26 +41,47 @@ impl CheckpointFlags {
 
 pub(crate) struct RoundLoop<'r> {
     pub(crate) checkpoint: Option<Checkpoint>,
+    /// What is saved if the members of a blend cannot all be trained.
+    pub(crate) blend_of_folds: Option<Booster>,
     pub(crate) output: &'r Path,
     pub(crate) dialect: &'r DialectFlags,
     pub(crate) is_quiet: bool,
 }
 
 impl RoundLoop<'_> {
-    pub(crate) fn train_and_save<'a>(mut self, trainer: Trainer<'_, 'a>) -> Result<Training<'a>> {
-        let is_interrupted = signals::catch_interrupts();
+    pub(crate) fn train_and_save<'a>(
+        mut self,
+        trainer: Trainer<'_, 'a>,
+        is_interrupted: impl Fn() -> bool + Clone + Send + Sync + 'static,
+    ) -> Result<Training<'a>> {
+        let Some(blend) = self.blend_of_folds.take() else {
+            return self.train_or_rescue(trainer, is_interrupted);
+        };
+        let start_and_finish = || {
+            let mut training = trainer.interrupt_when(is_interrupted.clone()).start()?;
+            self.finish(&mut training, is_interrupted)?;
+            Ok(training)
+        };
+        start_and_finish().inspect_err(|_| match self.save_anywhere(&blend, None) {
+            Some(path) => {
+                console::note(format_args!("Saved the best blend so far to {}", path.display()))
+            }
+            None => console::warn("the best blend so far could not be saved anywhere"),
+        })
+    }
+
+    fn train_or_rescue<'a>(
+        mut self,
+        trainer: Trainer<'_, 'a>,
+        is_interrupted: impl Fn() -> bool + Clone + Send + Sync + 'static,
+    ) -> Result<Training<'a>> {
         let trainer = trainer.interrupt_when(is_interrupted.clone());
         let mut training = match &self.checkpoint {
             Some(checkpoint) => trainer.checkpoint(checkpoint).start()?,
             None => trainer.start()?,
         };
-        training.warnings().iter().for_each(|warning| console::warn(warning));
         let rounds_at_start = training.rounds();
-
-        let trained = self.run_rounds(&mut training, is_interrupted);
-        let saved =
-            trained.and_then(|()| self.dialect.record_in(&training.booster())?.save(self.output));
-        match saved {
+        match self.finish(&mut training, is_interrupted) {
             Ok(()) => Ok(training),
             Err(error) if training.rounds() == rounds_at_start => Err(error),
             Err(error) if console::is_broken_pipe(&error) => Err(error),
@@ -69,11 +89,13 @@ impl RoundLoop<'_> {
         }
     }
 
-    fn run_rounds(
+    /// Runs the rounds, and saves the model.
+    fn finish(
         &mut self,
         training: &mut Training<'_>,
         is_interrupted: impl Fn() -> bool,
     ) -> Result<()> {
+        training.warnings().iter().for_each(|warning| console::warn(warning));
         let bar = RoundsBar::new(training, self.is_quiet);
         while training.step()? {
             bar.advance(training);
@@ -92,12 +114,12 @@ impl RoundLoop<'_> {
                 bail!(Interrupted, "interrupted");
             }
         }
-        Ok(())
+        self.dialect.record_in(&training.booster())?.save(self.output)
     }
 
     /// Saves the finished rounds of a fit that `error` has ended, and returns the error to report.
     fn rescue(&mut self, training: &Training<'_>, error: Error) -> Error {
-        let Some(path) = self.save_anywhere(training) else {
+        let Some(path) = self.save_anywhere(&training.booster(), training.fingerprint()) else {
             console::warn("the finished rounds could not be saved anywhere");
             return error;
         };
@@ -114,11 +136,14 @@ impl RoundLoop<'_> {
 
     /// Tries the checkpoint, and then a free name in the output's folder, in the working directory
     /// and in the temporary directory. Returns the path that worked.
-    fn save_anywhere(&mut self, training: &Training<'_>) -> Option<PathBuf> {
-        let booster = self.dialect.record_in(&training.booster()).ok()?;
+    fn save_anywhere(
+        &mut self,
+        booster: &Booster,
+        fingerprint: Option<Fingerprint>,
+    ) -> Option<PathBuf> {
+        let booster = self.dialect.record_in(booster).ok()?;
         if let Some(checkpoint) = &mut self.checkpoint {
-            let notice =
-                checkpoint.save_booster(&booster, training.fingerprint(), SavePoint::Final);
+            let notice = checkpoint.save_booster(&booster, fingerprint, SavePoint::Final);
             if let Some(notice) = notice {
                 console::warn(&notice.to_string());
             }

@@ -2,7 +2,7 @@
 //! `setup`, when the table is known.
 
 use boskage_data::ColumnKey;
-use boskage_model::Value;
+use boskage_model::{Operator, Value};
 
 use super::numbers::to_integer;
 use super::{Integers, OneOrMany, Parser};
@@ -99,6 +99,45 @@ impl Parser for ColumnGroups {
 
     fn to_value(&self, groups: &Self::Output) -> Option<Value> {
         (!groups.is_empty()).then(|| groups.clone().into())
+    }
+}
+
+/// One feature of `arithmetic`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Formula {
+    pub(crate) operator: Operator,
+    pub(crate) operands: [ColumnKey; 2],
+}
+
+impl From<Formula> for Value {
+    fn from(Formula { operator, operands: [left, right] }: Formula) -> Self {
+        Self::List(vec![left.into(), operator.symbol().to_string().into(), right.into()])
+    }
+}
+
+pub(crate) struct Formulas;
+
+impl Parser for Formulas {
+    type Output = Vec<Formula>;
+
+    fn expected(&self) -> String {
+        "a list of lists, each of a column, one of +, -, * and /, and another column".into()
+    }
+
+    fn parse(&self, value: &Value) -> Option<Self::Output> {
+        let Value::List(formulas) = value else { return None };
+        let parse_formula = |formula: &Value| {
+            let Value::List(parts) = formula else { return None };
+            let [left, Value::Text(symbol), right] = &parts[..] else { return None };
+            let is_named = |operator: &Operator| symbol.parse() == Ok(operator.symbol());
+            let operator = Operator::ALL.into_iter().find(is_named)?;
+            Some(Formula { operator, operands: [Columns.parse(left)?, Columns.parse(right)?] })
+        };
+        formulas.iter().map(parse_formula).collect()
+    }
+
+    fn to_value(&self, formulas: &Self::Output) -> Option<Value> {
+        (!formulas.is_empty()).then(|| formulas.clone().into())
     }
 }
 

@@ -4,6 +4,7 @@
 
 mod classes;
 mod columns;
+mod members;
 mod names;
 mod numbers;
 
@@ -12,8 +13,10 @@ use boskage_runtime::{Error, Result, error};
 
 pub(crate) use self::classes::ClassWeight;
 pub(super) use self::classes::{ClassWeights, Classes};
-pub(super) use self::columns::{AutoOr, ColumnGroups, Columns, MonotoneConstraints};
-pub(crate) use self::columns::{ColumnChoice, Monotone};
+pub(super) use self::columns::{AutoOr, ColumnGroups, Columns, Formulas, MonotoneConstraints};
+pub(crate) use self::columns::{ColumnChoice, Formula, Monotone};
+pub(crate) use self::members::MemberSettings;
+pub(super) use self::members::Members;
 pub(super) use self::names::{Devices, Metrics, one_of};
 pub(super) use self::numbers::{Flag, Integers, Limit, Numbers, QuantileLevels};
 

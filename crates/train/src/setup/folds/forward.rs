@@ -33,6 +33,13 @@ pub(crate) fn times_of(table: &Table<'_>, position: usize) -> Result<Vec<f64>> {
     features.column(0)
 }
 
+/// For each row, an integer that sorts as its time in the `time_column` does.
+pub(in crate::setup) fn time_keys(table: &Table<'_>, time_column: &ColumnKey) -> Result<Vec<u64>> {
+    let times = table.position(time_column).and_then(|position| times_of(table, position));
+    let times = times.map_err(|error| error.about_parameter("time_column"))?;
+    Ok(times.into_iter().map(sort_key).collect())
+}
+
 /// The rows of a dataset in the order of a column.
 pub(super) struct Timeline<'t> {
     data: &'t Dataset<'t>,
@@ -53,9 +60,7 @@ impl<'t> Timeline<'t> {
     ) -> Result<Self> {
         let collective = &*shard.collective;
         let table = data.typed_table(None, collective)?.table;
-        let times = table.position(column).and_then(|position| times_of(&table, position));
-        let times = times.map_err(|error| error.about_parameter("time_column"))?;
-        let keys = Vec::from_iter(times.into_iter().map(sort_key));
+        let keys = time_keys(&table, column)?;
 
         let facts = RowFacts { time_keys: Some(&keys), ..RowFacts::default() };
         let groups = group_ids.map(|ids| find_groups(ids, data, facts, shard)).transpose()?;

@@ -123,6 +123,6 @@ pub(in crate::setup) fn draws_by_group(
             rows.iter().for_each(|&row| numbers[row as usize] = summary.first_number);
         }
     }
-    let key = RandomKey::new(settings.random_state).child(random::TEXT_SCORES);
+    let key = RandomKey::new(settings.random_state).child(random::CROSS_FITTING);
     Ok(numbers.into_iter().map(|number| key.draw(number)).collect())
 }

@@ -17,6 +17,7 @@ use boskage_data::Column;
 use boskage_runtime::{Result, ThreadPool, bail, ensure};
 
 use self::forward::Timeline;
+pub(super) use self::forward::time_keys;
 pub(crate) use self::forward::times_of;
 pub(super) use self::groups::draws_by_group;
 use self::groups::group_ids;

@@ -1,26 +1,21 @@
 //! The features of a fit, and their bins: the input columns, and what the parameters derive from them.
 
+mod combined;
+mod cross_fitted;
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use boskage_data::{Column, ColumnKey, ColumnKind, Declared, Schema};
-use boskage_model::{DerivedFeature, Deriver, InputColumn, Model};
+use boskage_model::{DerivedFeature, Model};
 use boskage_runtime::{Result, bail, ensure};
 
-use super::folds::draws_by_group;
 use super::{Context, Inputs, Start};
-use crate::binning::{
-    Binning, BinningConfig, DerivationConfig, DerivedBins, RareCategoryRule, TypedTable,
-};
+use crate::binning::{Binning, BinningConfig, DerivationConfig, RareCategoryRule, TypedTable};
 use crate::dataset::Dataset;
-use crate::derive::scores::{self, ScoreTarget};
-use crate::derive::{Corpus, Shard};
 use crate::objective::{Targets, Task};
 use crate::params::Settings;
 use crate::split::constraints::monotone_by_feature;
-
-/// A column of text gets a score for at most this many classes or targets.
-const MAX_SCORES: usize = 32;
 
 /// What the features of one fit are made from.
 pub(super) struct FeatureSetup<'s, 'a> {
@@ -48,12 +43,13 @@ impl<'a> FeatureSetup<'_, 'a> {
         }
         let init_model = self.inputs.start.model();
         let derived = init_model.map_or(&[][..], |model| &model.transform.derived);
-        let is_score = |feature: &DerivedFeature| matches!(feature, DerivedFeature::Score(..));
-        let (old_scores, inherited): (Vec<_>, Vec<_>) = derived.iter().cloned().partition(is_score);
+        let (fitted_earlier, inherited): (Vec<_>, Vec<_>) =
+            derived.iter().cloned().partition(DerivedFeature::has_seen_labels);
         let config = DerivationConfig {
             max_bin: settings.max_bin,
             calendar: self.resolve("calendar", settings.calendar.listed(), Self::check_dates)?,
             text: self.resolve("text", settings.text.listed(), Self::check_text)?,
+            listed: self.arithmetic().map_err(|error| error.about_parameter("arithmetic"))?,
             inherited,
         };
 
@@ -73,21 +69,30 @@ impl<'a> FeatureSetup<'_, 'a> {
             &*shard.collective,
             thread_pool,
         )?;
-        let derives = !(config.calendar.is_empty() && config.text.is_empty() && derived.is_empty());
+        let combinations = self
+            .combinations(&binning.schema)
+            .map_err(|error| error.about_parameter("target_statistics"))?;
+        let derives = !(config.calendar.is_empty()
+            && config.text.is_empty()
+            && config.listed.is_empty()
+            && derived.is_empty()
+            && combinations.is_empty());
         if !derives && settings.ignored_features.is_empty() {
             return Ok(binning);
         }
+        Self::check_operands(&config.listed, &binning.schema)
+            .map_err(|error| error.about_parameter("arithmetic"))?;
 
         let configs = (of_columns, config.clone());
         let derivation =
             self.data().derivation(typed, &binning.schema, configs, shard, thread_pool)?;
         let ignored = self.ignored_features(&derivation.bins.features);
         let binning = binning.cached_selection(config, &derivation.bins, &ignored)?;
-        if derivation.corpora.is_empty() && old_scores.is_empty() {
+        if derivation.corpora.is_empty() && combinations.is_empty() && fitted_earlier.is_empty() {
             return Ok(binning);
         }
-        let binning = binning.with_derived(&self.fit_scores(&derivation.corpora)?);
-        self.with_old_scores(binning, old_scores).map(Arc::new)
+        let cross_fitted = self.cross_fit(&derivation.corpora, &combinations, &binning)?;
+        self.with_fitted_earlier(binning.with_derived(&cross_fitted), fitted_earlier).map(Arc::new)
     }
 
     /// The positions of the columns that a `parameter` lists, each of which must pass the `check`.
@@ -175,79 +180,8 @@ impl<'a> FeatureSetup<'_, 'a> {
 
     /// The user's, and those of the `derived` features whose sources may not interact.
     fn ignored_features(&self, derived: &[DerivedFeature]) -> Vec<ColumnKey> {
-        let groups_of = |&InputColumn(column): &InputColumn| {
-            let is_it = |key| self.schema.position(key).is_ok_and(|position| position == column);
-            let groups = self.settings.interaction_constraints.iter();
-            Vec::from_iter(groups.map(|group| group.iter().any(is_it)))
-        };
-        let is_forbidden = |feature: &&DerivedFeature| {
-            let [one, other] = feature.sources() else { return false };
-            let (one, other) = (groups_of(one), groups_of(other));
-            // The columns that are in no group form one more.
-            one != other && !one.iter().zip(&other).any(|(&one, &other)| one && other)
-        };
-        let forbidden =
-            derived.iter().filter(is_forbidden).map(|feature| feature.name(self.schema).into());
+        let forbidden = derived.iter().filter(|feature| !self.may_interact(feature.sources()));
+        let forbidden = forbidden.map(|feature| feature.name(self.schema).into());
         self.settings.ignored_features.iter().cloned().chain(forbidden).collect()
-    }
-
-    /// The linear scores of each column of text. Only the fit's own training rows teach them.
-    fn fit_scores(&self, corpora: &[Corpus]) -> Result<DerivedBins> {
-        let Context { shard: context, thread_pool } = self.context;
-        let shard = Shard { weights: self.targets.weights(), context, thread_pool };
-        let (targets, draws) =
-            (self.score_targets()?, draws_by_group(self.data(), self.settings, context)?);
-        let mut scores = Vec::new();
-        for corpus in corpora {
-            scores.extend(scores::cross_fit(corpus, &targets, &draws, shard)?);
-        }
-        let (features, values) = scores.into_iter().unzip();
-        DerivedBins::new(features, values).fit(
-            self.settings.max_bin,
-            shard.weights,
-            context,
-            thread_pool,
-        )
-    }
-
-    /// Each of the most frequent classes, or else each column of labels.
-    fn score_targets(&self) -> Result<Vec<ScoreTarget<'_>>> {
-        let (targets, columns) = (self.targets, self.data().label_columns());
-        let Some(classes) = self.task.classes.as_ref().filter(|classes| classes.len() > 2) else {
-            let names = &self.data().target_names;
-            let target = |column: usize| ScoreTarget {
-                name: names.get(column).cloned().or((columns > 1).then(|| column.to_string())),
-                label_of: Box::new(move |row| targets.column(column)[row]),
-            };
-            return Ok((0..columns.min(MAX_SCORES)).map(target).collect());
-        };
-        let mut counts = vec![0; classes.len()];
-        targets.rows_with_weight().for_each(|row| counts[targets.labels()[row] as usize] += 1);
-        self.context.collective().all_reduce_sum(&mut counts)?;
-        let mut frequent = Vec::from_iter(0..classes.len());
-        frequent.sort_by_key(|&class| -counts[class]);
-        frequent.truncate(MAX_SCORES);
-        frequent.sort_unstable();
-        let target = |class: usize| ScoreTarget {
-            name: Some(classes[class].to_text().into_owned()),
-            label_of: Box::new(move |row| f64::from(targets.labels()[row] == class as f64)),
-        };
-        Ok(frequent.into_iter().map(target).collect())
-    }
-
-    /// Adds those of an initial model's `scores` that this fit has not found again. Its trees need them,
-    /// but new trees must not use them: they may have been fitted to these very rows.
-    fn with_old_scores(
-        &self,
-        binning: Binning,
-        mut scores: Vec<DerivedFeature>,
-    ) -> Result<Binning> {
-        scores.retain(|score| !binning.transform.derived.contains(score));
-        if scores.is_empty() {
-            return Ok(binning);
-        }
-        let inputs = binning.features_of(&self.typed.table)?;
-        let values = Deriver::new(&scores).columns(&inputs, &self.context.thread_pool)?;
-        Ok(binning.with_derived(&DerivedBins::new(scores, values)))
     }
 }
