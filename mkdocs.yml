@@ -11,6 +11,7 @@ nav:
       - Training in Python: training.md
       - Time, groups, dates and text: raw-tables.md
       - Early stopping and cross-validation: early-stopping.md
+      - More accuracy with effort="high": effort.md
       - Tuning: tuning.md
       - Custom objectives, metrics and callbacks: custom.md
       - Checkpoints and continued training: checkpoints.md

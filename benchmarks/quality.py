@@ -98,7 +98,8 @@ def main() -> None:
     ]
     results = measure_all(runs, measure, args.log)
     means = {
-        name: np.reshape([results[run][name] for run in runs], shape).mean(axis=2) for name in results[runs[0]]
+        name: np.reshape([results[run][name] for run in runs], shape).mean(axis=2)
+        for name in results[runs[0]]
     }
     print_table(tables, args.contenders, means)
 

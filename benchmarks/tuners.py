@@ -53,7 +53,10 @@ def optuna(split: Split, seconds: float) -> Any:
             "cat_smooth": trial.suggest_float("cat_smooth", 1.0, 100.0, log=True),
             "min_data_per_group": trial.suggest_int("min_data_per_group", 2, 100, log=True),
         }
-        data, stop = lightgbm.Dataset(split.train_x, split.train_y), lightgbm.early_stopping(30, verbose=False)
+        data, stop = (
+            lightgbm.Dataset(split.train_x, split.train_y),
+            lightgbm.early_stopping(30, verbose=False),
+        )
         history = lightgbm.cv(params, data, 2000, nfold=3, stratified=split.has_classes, callbacks=[stop])
         means: Any = next(values for name, values in history.items() if name.endswith("-mean"))
         trial.set_user_attr("rounds", len(means))
@@ -63,7 +66,9 @@ def optuna(split: Split, seconds: float) -> Any:
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=0))
     study.optimize(cross_validate, timeout=seconds)
     rounds = round(1.25 * study.best_trial.user_attrs["rounds"])
-    model = new_model("lightgbm", split).set_params(n_estimators=rounds, subsample_freq=1, **study.best_params)
+    model = new_model("lightgbm", split).set_params(
+        n_estimators=rounds, subsample_freq=1, **study.best_params
+    )
     return model.fit(split.train_x, split.train_y)
 
 

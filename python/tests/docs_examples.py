@@ -140,6 +140,7 @@ SETUPS = {
     "custom.md": regression_data,
     "defaults.md": classification_data,
     "early-stopping.md": regression_data,
+    "effort.md": regression_data,
     "exchange.md": exported_models,
     "explanations.md": loan_model_and_applicants,
     "intervals.md": regression_data,

@@ -35,7 +35,9 @@ def test_each_of_the_first_rounds_reads_one_column(rng):
 def test_the_default_is_better_for_it_on_a_smooth_target(rng):
     (x, y), (x_new, y_new) = smooth_problem(rng, 600), smooth_problem(rng, 3000)
     y = y + rng.normal(size=600)
-    errors = [np.mean((bk.Regressor(additive_start=f).fit(x, y).predict(x_new) - y_new) ** 2) for f in (None, 0)]
+    errors = [
+        np.mean((bk.Regressor(additive_start=f).fit(x, y).predict(x_new) - y_new) ** 2) for f in (None, 0)
+    ]
     assert errors[0] < 0.8 * errors[1]
 
 

@@ -28,7 +28,9 @@ def fitted():
 
 def test_it_beats_the_standard_effort_and_knows_how_good_it_is(fitted, rng):
     (x, y, model), (x_new, y_new) = fitted, houses(rng, 4000)
-    high, standard = (np.sqrt(np.mean((m.predict(x_new) - y_new) ** 2)) for m in (model, bk.Regressor().fit(x, y)))
+    high, standard = (
+        np.sqrt(np.mean((m.predict(x_new) - y_new) ** 2)) for m in (model, bk.Regressor().fit(x, y))
+    )
     assert high < 0.95 * standard
     assert model.cv_score_["rmse"] == pytest.approx(high, rel=0.2)
     assert model.cv_score_["rmse"] == pytest.approx(np.sqrt(np.nanmean((model.out_of_fold_ - y) ** 2)))
@@ -64,7 +66,9 @@ def test_pure_noise_scores_no_better_than_a_constant(rng):
 
 def test_monotone_constraints_hold(rng):
     x, y = houses(rng, 500)
-    model = bk.Regressor(effort="high", learning_rate=0.3, monotone_constraints={"area": 1, "age": -1}).fit(x, y)
+    model = bk.Regressor(effort="high", learning_rate=0.3, monotone_constraints={"area": 1, "age": -1}).fit(
+        x, y
+    )
     for column, sign in (("area", 1), ("age", -1)):
         curves = [model.predict(x.head(40).assign(**{column: value})) for value in np.linspace(0.5, 2.5, 30)]
         assert (sign * np.diff(curves, axis=0) >= -1e-12).all()
@@ -82,7 +86,9 @@ def test_groups_and_times_are_not_rewarded_for_being_recognised(rng):
     x, y = pd.DataFrame({"id": ids, "code": rng.random(150)[ids]}), rng.normal(size=150)[ids]
     assert bk.Regressor(effort="high", learning_rate=0.3).fit(x, y).cv_score_["rmse"] < 0.3
     for column in ("group_column", "time_column"):
-        assert bk.Regressor(effort="high", learning_rate=0.3, **{column: "id"}).fit(x, y).cv_score_["rmse"] > 0.8
+        assert (
+            bk.Regressor(effort="high", learning_rate=0.3, **{column: "id"}).fit(x, y).cv_score_["rmse"] > 0.8
+        )
 
 
 @pytest.mark.parametrize(
@@ -109,7 +115,8 @@ def test_weighted_classes_and_rankings_get_a_blend_that_learns(rng):
     classes = np.digitize(y, [3, 6])
     classifier = bk.Classifier(effort="high", class_weight="balanced", learning_rate=0.3).fit(x, classes)
     ranker = bk.Ranker(effort="high", learning_rate=0.3).fit(x, classes, group=np.arange(400) // 10)
-    assert classifier.booster_.params["members"] and ranker.booster_.params["members"]
+    assert classifier.booster_.params["members"]
+    assert ranker.booster_.params["members"]
     assert classifier.score(x, classes) > 0.8
     assert np.corrcoef(ranker.predict(x), classes)[0, 1] > 0.5
 
