@@ -13,6 +13,7 @@ nav:
       - Early stopping and cross-validation: early-stopping.md
       - More accuracy with effort="high": effort.md
       - Tuning: tuning.md
+      - Steering the trees: steering.md
       - Custom objectives, metrics and callbacks: custom.md
       - Checkpoints and continued training: checkpoints.md
       - Prediction intervals: intervals.md

@@ -14,38 +14,25 @@ from pathlib import Path
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 
 import mlflow
-import mlflow.sklearn
 import pandas as pd
 from sklearn.model_selection import train_test_split
 
 import boskage as bk
+import boskage.mlflow
 
 penguins = pd.read_csv(Path(__file__).with_name("penguins.csv"))
 X, X_val, y, y_val = train_test_split(penguins.drop(columns="species"), penguins["species"], random_state=0)
 
-
-def log_round(env: bk.Round) -> None:
-    metrics = {f"{name}_{metric}": value for name, metric, value, _ in env.evaluation_result_list}
-    mlflow.log_metrics(metrics, step=env.iteration)
-
+bk.mlflow.autolog()
 
 with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
     mlflow.set_tracking_uri(f"sqlite:///{folder}/runs.db")
     experiment = mlflow.create_experiment("penguins", artifact_location=Path(folder).as_uri())
     with mlflow.start_run(experiment_id=experiment) as run:
-        model = bk.Classifier(n_estimators=30, max_depth=3, callbacks=[log_round])
-        model.fit(X, y, X_val=X_val, y_val=y_val)
-        mlflow.log_params(model.booster_.params)
-        logged = mlflow.sklearn.log_model(
-            # The callback is needed only for training, so keep it out of the pickle.
-            model.set_params(callbacks=None),
-            name="model",
-            serialization_format="cloudpickle",
-            pip_requirements=[f"boskage=={bk.__version__}", "scikit-learn"],
-        )
+        bk.Classifier(n_estimators=30, max_depth=3).fit(X, y, X_val=X_val, y_val=y_val)
 
     losses = mlflow.MlflowClient().get_metric_history(run.info.run_id, "valid_mlogloss")
-    loaded = mlflow.pyfunc.load_model(logged.model_uri)
+    loaded = mlflow.pyfunc.load_model(mlflow.last_logged_model().model_uri)
     print(f"{len({loss.step for loss in losses})} rounds were logged")
     accuracy = (loaded.predict(X_val) == y_val).mean()
     print(f"the loaded model's accuracy on the held-out rows is {accuracy:.0%}")

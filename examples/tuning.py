@@ -12,24 +12,19 @@ import optuna
 import pandas as pd
 
 import boskage as bk
+from boskage.optuna import PruningCallback
 
 penguins = pd.read_csv(Path(__file__).with_name("penguins.csv")).dropna(subset="body_mass_g")
 data = bk.Dataset(penguins.drop(columns="body_mass_g"), penguins["body_mass_g"])
 
 
 def cross_validated_rmse(trial: optuna.Trial) -> float:
-    def prune(env: bk.Round) -> None:
-        _set, _metric, rmse, _higher_is_better = env.evaluation_result_list[0]
-        trial.report(rmse, env.iteration)
-        if trial.should_prune():
-            raise optuna.TrialPruned
-
     params = {
         "learning_rate": trial.suggest_float("learning_rate", 0.01, 0.5, log=True),
         "max_depth": trial.suggest_int("max_depth", 1, 6),
         "min_child_samples": trial.suggest_int("min_child_samples", 1, 60, log=True),
     }
-    result = bk.cv(params, data, 200, early_stopping_rounds=10, callbacks=[prune])
+    result = bk.cv(params, data, 200, early_stopping_rounds=10, callbacks=[PruningCallback(trial)])
     trial.set_user_attr("rounds", result.best_rounds)
     return result.history["valid"]["rmse"][result.best_rounds - 1]
 

@@ -40,7 +40,7 @@ MODULES = {
         "backend",
         "setup",
         "tree",
-        "additive",
+        "additive linear",
         "boosting",
         "auto",
     ],

@@ -17,7 +17,18 @@ from typing import Any
 from boskage._sklearn.parameters import NAMES as PARAMETERS
 
 ROOT = Path(__file__).parent.parent
-SUBMODULES = ["", ".dask", ".spark", ".xgboost", ".xgboost.callback", ".lightgbm", ".lightgbm.callback"]
+SUBMODULES = [
+    *("", ".accel", ".dask", ".mlflow", ".optuna", ".spark"),
+    *(
+        ".xgboost",
+        ".xgboost.callback",
+        ".xgboost.collective",
+        ".xgboost.dask",
+        ".xgboost.interpret",
+        ".xgboost.spark",
+    ),
+    *(".lightgbm", ".lightgbm.callback"),
+]
 
 
 def python_names() -> Iterator[str]:

@@ -10,11 +10,12 @@ from docstrings import check_examples, examples_in, own_members
 
 import boskage as bk
 import boskage.lightgbm as lgb
+import boskage.optuna
 import boskage.xgboost as xgb
 
 
 @pytest.mark.usefixtures("pyplot")
-@pytest.mark.parametrize("docstring", examples_in(bk, xgb, xgb.callback, lgb))
+@pytest.mark.parametrize("docstring", examples_in(bk, bk.optuna, xgb, xgb.callback, lgb))
 def test_an_example_gives_the_output_that_it_shows(docstring, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     check_examples(docstring)

@@ -229,10 +229,12 @@ def test_the_best_round_counts_where_it_does_in_xgboost(tmp_path):
         bk.Regressor.load(tmp_path / "model.json")
 
 
-def test_a_linear_booster_is_refused():
+def test_a_linear_booster_predicts_and_explains_the_same():
     x, y = numbers()
-    with pytest.raises(bk.ModelFileError, match="gblinear, which has no trees"):
-        imported(xgb.train({"booster": "gblinear", "nthread": 1, "verbosity": 0}, matrix(x, y), 1))
+    peer = xgb.train({"booster": "gblinear", "nthread": 1, "verbosity": 0}, matrix(x, y), 5)
+    booster = imported(peer)
+    assert_close(booster.predict(x), peer.predict(matrix(x)))
+    assert_close(booster.explain(x), peer.predict(matrix(x), pred_contribs=True))
 
 
 def as_old_file(peer, version, **attributes):

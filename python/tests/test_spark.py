@@ -28,6 +28,8 @@ from pyspark.sql import functions as F
 
 import boskage as bk
 import boskage.spark as bks
+import boskage.xgboost as xgb
+import boskage.xgboost.spark as sxgb
 from boskage.spark import _estimators
 from boskage.spark._channel import ChannelServer, SocketChannel
 
@@ -329,6 +331,50 @@ def test_the_driver_admits_only_holders_of_the_secret():
         end.close()
 
 
-@pytest.mark.parametrize("docstring", examples_in(bks))
+@pytest.mark.parametrize("docstring", examples_in(bks, sxgb))
 def test_an_example_gives_the_output_that_it_shows(spark, docstring):
     check_examples(docstring, spark=spark)
+
+
+# The compatibility layer. It is here because a second Spark would take long to start.
+
+
+def test_xgboosts_classifier_is_that_of_one_process_and_can_be_saved(spark, rows, tmp_path):
+    labelled = rows.select(
+        *"abc", (F.col("a") > 0).cast("int").alias("label"), (F.col("c") > 1).alias("held")
+    )
+    labelled = labelled.fillna({"label": 0, "held": False})
+    params = {"n_estimators": 9, "early_stopping_rounds": 2, "subsample": 0.8, "eta": 0.5}
+    estimator = sxgb.SparkXGBClassifier(
+        features_col=list("abc"),
+        validation_indicator_col="held",
+        pred_contrib_col="shap",
+        num_workers=2,
+        **params,
+    )
+    Pipeline(stages=[estimator]).fit(labelled).save(str(tmp_path / "model"))
+    [model] = PipelineModel.load(str(tmp_path / "model")).stages
+
+    frame = pd.DataFrame(map(tuple, labelled.collect()), columns=labelled.columns)
+    x, y, held = frame[list("abc")].to_numpy(float), frame.label, frame.held
+    local = xgb.XGBClassifier(**params).fit(x[~held], y[~held], eval_set=[(x[held], y[held])], verbose=False)
+    assert model.get_booster().get_dump() == local.get_booster().get_dump()
+    scored = model.transform(labelled).collect()
+    np.testing.assert_array_equal([row.probability.toArray() for row in scored], local.predict_proba(x))
+    assert [row.prediction for row in scored] == local.predict(x).tolist()
+    margins = [row.rawPrediction[1] for row in scored]
+    np.testing.assert_allclose([row.shap.toArray().sum() for row in scored], margins, atol=1e-5)
+
+
+@pytest.mark.parametrize("options", [{}, {"missing": 0.0, "enable_sparse_data_optim": True}])
+def test_xgboosts_ranker_takes_vectors_and_queries_in_any_order(spark, rng, options):
+    x = rng.normal(size=(300, 6)) * (rng.random((300, 6)) < 0.4)
+    queries, labels = np.arange(300) % 20, (x[:, 0] >= 0) + (x[:, 1] > 0).astype(int)
+    records = zip(*x.T.tolist(), queries.tolist(), labels.tolist(), strict=True)
+    table = spark.createDataFrame(list(records), [*"abcdef", "query", "label"])
+    table = VectorAssembler(inputCols=list("abcdef"), outputCol="features").transform(table)
+    model = sxgb.SparkXGBRanker(qid_col="query", n_estimators=3, num_workers=2, **options).fit(table)
+    order = queries.argsort(kind="stable")
+    local = xgb.XGBRanker(n_estimators=3, missing=options.get("missing", np.nan))
+    local.fit(x[order], labels[order], qid=queries[order])
+    assert [row.prediction for row in model.transform(table).collect()] == local.predict(x).tolist()

@@ -5,6 +5,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import optuna
+import pytest
+
+import boskage as bk
+from boskage.optuna import PruningCallback
+
 
 def numbers_from(example, folder):
     script = Path(__file__).parents[2] / "examples" / example
@@ -24,3 +30,20 @@ def test_mlflow_logs_every_round_and_a_model_that_loads(tmp_path):
     rounds, percent_right = numbers_from("tracking.py", tmp_path)
     assert rounds == 30
     assert percent_right > 90
+
+
+@pytest.mark.parametrize(
+    ("direction", "metric", "has_validation_set", "cause"),
+    [
+        ("maximize", None, True, "direction must be minimize"),
+        ("minimize", "mae", True, "the metrics are rmse"),
+        ("minimize", None, False, "give a validation set"),
+    ],
+)
+def test_pruning_that_could_not_work_is_refused(table, direction, metric, has_validation_set, cause):
+    data, callback = (
+        bk.Dataset(*table),
+        PruningCallback(optuna.create_study(direction=direction).ask(), metric),
+    )
+    with pytest.raises(bk.ParameterError, match=cause):
+        bk.train({}, data, 2, evals={"valid": data} if has_validation_set else {}, callbacks=[callback])

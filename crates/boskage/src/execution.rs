@@ -141,5 +141,10 @@ fn gpu_prediction<'a>(
     request: &'a PredictRequest<'a>,
     booster: &'a Booster,
 ) -> Result<Prediction<'a>> {
+    boskage_runtime::ensure!(
+        request.early_stop.is_none(),
+        Parameter,
+        "a GPU predicts without early stopping; drop it, or use the CPU"
+    );
     Prediction::new(request, &booster.cache, &booster.replicas, gpu)
 }

@@ -1,6 +1,6 @@
 //! Prediction for whole tables.
 
-use boskage_model::{Link, PredictOptions, PredictRequest, RowScorer, best_class};
+use boskage_model::{EarlyStop, Link, PredictOptions, PredictRequest, RowScorer, best_class};
 use boskage_runtime::{bail, ensure};
 
 use crate::execution::{Execution, Executor, execution_setters};
@@ -22,6 +22,7 @@ impl Booster {
             output: Output::Value,
             rounds: None,
             offsets: None,
+            early_stop: None,
             execution: Execution::default(),
         }
     }
@@ -44,6 +45,7 @@ pub struct Predictor<'p> {
     output: Output,
     rounds: Option<usize>,
     offsets: Option<&'p [f64]>,
+    early_stop: Option<EarlyStop>,
     pub(crate) execution: Execution,
 }
 
@@ -62,6 +64,13 @@ impl<'p> Predictor<'p> {
     /// and output, in row-major order.
     pub fn offsets(self, offsets: &'p [f64]) -> Self {
         Self { offsets: Some(offsets), ..self }
+    }
+
+    /// For a classifier, stops adding trees to a row once its best class leads the next by more than
+    /// `margin`. That is checked after every `freq` rounds. It is LightGBM's `pred_early_stop`, and is for
+    /// matching its results: a full prediction is usually faster.
+    pub fn early_stop(self, margin: f64, freq: usize) -> Self {
+        Self { early_stop: Some(EarlyStop { margin, freq }), ..self }
     }
 
     execution_setters!();
@@ -128,6 +137,7 @@ impl<'p> Predictor<'p> {
             Parameter,
             "give each row its offsets, with predict_with_offsets"
         );
+        ensure!(self.early_stop.is_none(), Parameter, "single rows take no early stopping");
         Ok(RowPredictor(RowScorer::new(self.options()?, &self.booster.cache)))
     }
 
@@ -145,7 +155,8 @@ impl<'p> Predictor<'p> {
         let executor = self.execution.executor(table, cost)?;
         let (cache, thread_pool) = (&self.booster.cache, &executor.thread_pool);
         let request = PredictRequest::new(options, cache, table, self.offsets, thread_pool)?;
-        Ok((executor, request))
+        self.early_stop.iter().try_for_each(|rule| rule.check(options))?;
+        Ok((executor, PredictRequest { early_stop: self.early_stop, ..request }))
     }
 
     fn options(&self) -> Result<PredictOptions<'p>> {

@@ -89,6 +89,11 @@ impl BlockSample {
                     }
                 }
             }
+            Sample::Listed(weights) => {
+                for (flag, &weight) in self.is_selected.iter_mut().zip(&weights[rows.clone()]) {
+                    *flag &= u8::from(weight > 0.0);
+                }
+            }
             Sample::GradientBased(by_bucket) => {
                 let numbers = runs.flat_map(|(run, first_number)| (first_number..).take(run.len()));
                 let buckets = magnitude_buckets(population.gradients, rows.clone());

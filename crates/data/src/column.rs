@@ -190,6 +190,15 @@ impl<'a> Column<'a> {
     pub fn read_numbers(&self, start: usize, out: &mut [f64]) -> Result<()> {
         match &self.0 {
             ColumnData::Numbers(chunks) => chunks.read(start, out),
+            ColumnData::Sparse(matrix, column) => {
+                for (row, cell) in (start..).zip(out) {
+                    *cell = matrix.at(row, *column).unwrap_or(0.0);
+                }
+            }
+            ColumnData::Device(matrix, column) => {
+                let rows = Vec::from_iter(start..start + out.len());
+                Chunks::numbers(matrix.download(&rows, *column)?).read(0, out);
+            }
             ColumnData::Categories(categories, _) => {
                 for (row, cell) in (start..).zip(out) {
                     *cell = match categories.level(row).map(|level| (level, level.as_number())) {

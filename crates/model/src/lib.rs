@@ -27,8 +27,8 @@ pub use file::Fingerprint;
 pub use link::{Link, best_class};
 pub use model::{Model, SparseTraining};
 pub use predict::{
-    ColumnBlock, FlatEnsemble, FlatLinear, FlatNode, FlatTerm, FlatTree, ModelCache, Output,
-    PredictOptions, PredictRequest, RankSlot, RankedEnsemble, RankedTree, RowScorer,
+    ColumnBlock, EarlyStop, FlatEnsemble, FlatLinear, FlatNode, FlatTerm, FlatTree, ModelCache,
+    Output, PredictOptions, PredictRequest, RankSlot, RankedEnsemble, RankedTree, RowScorer,
 };
 pub use report::{Condition, Importance};
 pub use transform::{

@@ -67,7 +67,10 @@ impl Drop for Stream {
 pub(crate) fn read_stream(
     source: &Bound<'_, PyAny>,
 ) -> PyResult<(FFI_ArrowSchema, Vec<FFI_ArrowArray>)> {
-    let capsule = source.call_method0("__arrow_c_stream__")?.cast_into::<PyCapsule>()?;
+    // No schema is requested. Older releases of Polars need to be told so.
+    let capsule = source
+        .call_method1("__arrow_c_stream__", (source.py().None(),))?
+        .cast_into::<PyCapsule>()?;
     let pointer = capsule.pointer_checked(Some(c"arrow_array_stream"))?.cast::<Stream>();
     // SAFETY: a capsule of this name holds a stream, which a consumer may move out.
     let mut stream = unsafe { pointer.replace(Stream::RELEASED) };

@@ -49,6 +49,8 @@ macro_rules! configured {
 #[pyo3(from_item_all)]
 struct Options<'py> {
     rounds: Option<usize>,
+    /// The margin, and the rounds between its checks.
+    early_stop: Option<(f64, usize)>,
     offsets: Option<PyReadonlyArray1<'py, f64>>,
     /// `device` and `n_jobs`, which are checked like the training parameters of those names.
     params: Bound<'py, PyDict>,
@@ -65,6 +67,9 @@ impl Options<'_> {
         let mut predictor = configured!(booster.predictor().output(output), settings, signals);
         if let Some(rounds) = self.rounds {
             predictor = predictor.rounds(rounds);
+        }
+        if let Some((margin, freq)) = self.early_stop {
+            predictor = predictor.early_stop(margin, freq);
         }
         if let Some(offsets) = &self.offsets {
             predictor = predictor.offsets(offsets.as_slice()?);

@@ -50,11 +50,16 @@ mod native {
     use crate::column::PyColumn;
     #[pymodule_export]
     use crate::compat::model::{
-        PyModelSpec, json_to_ubjson, round_to_f32, score_predictions, select_rounds,
-        send_missing_with_zeros, set_node_value, to_lightgbm_text, to_xgboost_json, ubjson_to_json,
+        PyModelSpec, approximate_contributions, json_to_ubjson, prune, rescale_trees, round_to_f32,
+        score_predictions, select_rounds, send_missing_with_zeros, set_node_value,
+        to_lightgbm_text, to_xgboost_json, ubjson_to_json,
     };
     #[pymodule_export]
-    use crate::compat::session::{PySession, find_intercepts, find_penalty_scale};
+    use crate::compat::session::{
+        PyLinearSession, PySession, find_bin_edges, find_intercepts, find_penalty_scale,
+    };
+    #[pymodule_export]
+    use crate::compat::text_file::read_text_file;
     #[pymodule_export]
     use crate::dataset::PyDataset;
     #[pymodule_export]

@@ -20,6 +20,7 @@
 //! | [`setup`] | The checks and preparation that turn a [`Dataset`] into a [`Problem`] |
 //! | [`tree`] | Growing one tree, and fitting its leaves |
 //! | `additive` | The additive model that boosting may start from |
+//! | [`linear`] | A linear model in place of trees |
 //! | `boosting` | The loop over rounds, early stopping, DART and refitting |
 //! | [`auto`] | Choosing the objective and the parameters that the user has not set |
 
@@ -31,6 +32,7 @@ mod boosting;
 mod dataset;
 mod derive;
 pub mod fixed_point;
+pub mod linear;
 pub mod metric;
 pub mod objective;
 mod params;

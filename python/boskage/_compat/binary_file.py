@@ -26,6 +26,7 @@ _FIELDS = {
     "lower": "lower_bound",
     "upper": "upper_bound",
     "sizes": "group_sizes",
+    "position": "position",
 }
 
 
@@ -48,14 +49,16 @@ def save_rows(path: Path, rows: LabelledRows, metadata: dict[str, Any]) -> None:
     _native.write_file(path, content.getvalue())
 
 
+def is_binary_file(path: Path) -> bool:
+    """Whether it is anything but text. That includes the library's own files, which `load_rows` refuses."""
+    return b"\0" in read_file(path, limit=1024)
+
+
 def load_rows(path: Path) -> tuple[LabelledRows, dict[str, Any]]:
     """The rows and the metadata that `save_rows` was given."""
     content = read_file(path)
-    if not content.startswith(b"PK") or content[-4:] != _checksum(memoryview(content)[:-4]):
-        raise DataError(
-            f"{os.fspath(path)} is damaged, or was not written by Boskage's save_binary; read a text file "
-            "with pandas, or with scikit-learn's load_svmlight_file"
-        )
+    if content[-4:] != _checksum(memoryview(content)[:-4]):
+        raise DataError(f"{os.fspath(path)} is damaged, or was not written by Boskage's save_binary")
     with np.lib.npyio.NpzFile(io.BytesIO(content)) as archive:
         arrays = dict(archive)
     header = json.loads(str(arrays["boskage"]))

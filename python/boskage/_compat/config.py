@@ -5,10 +5,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from boskage import _native
 from boskage._compat.model import Floats, Model, Output, as_margin_matrix, reshape_to_rows
 from boskage._compat.rows import LabelledRows
+from boskage._data.dataset import Dataset
 from boskage._data.tables import to_table
+from boskage._distributed.team import team
 
 # A penalty is too strong if it exceeds this fraction of the sum of all hessians.
 _MAX_PENALTY_FRACTION = 0.05
@@ -53,6 +57,22 @@ class TrainingConfig:
     offset_replaces_intercept: bool
     # Those of the `params` that are measured in hessians, and that the user left at their defaults.
     default_penalties: tuple[str, ...]
+    # Whether each round is a whole model, intercept and all, and the link takes their mean (LightGBM's `rf`).
+    averages_rounds: bool = False
+    # Native training sees the library's margins times this.
+    sigmoid: float = 1.0
+
+    @property
+    def has_native_margins(self) -> bool:
+        """Whether training's own margins and labels are those that the metrics need."""
+        return not self.averages_rounds and self.sigmoid == 1 and self.link != "signed_square"
+
+    def training_rows(self, rows: LabelledRows) -> LabelledRows:
+        """With the labels that the loss is fitted to. Under a link that squares, those are square roots."""
+        rows = self.prepare_labels(rows)
+        if self.link != "signed_square" or rows.label is None:
+            return rows
+        return replace(rows, label=np.copysign(np.sqrt(np.abs(rows.label)), rows.label))
 
     @cached_property
     def model_spec(self) -> _native.ModelSpec:
@@ -72,6 +92,11 @@ class TrainingConfig:
         """The distinct metrics that can be the native parameter `metric`."""
         names = (metric.native for metric in self.metrics if not metric.takes_any_predictions)
         return list(dict.fromkeys(names))
+
+    @property
+    def _label_params(self) -> dict[str, Any]:
+        """For native work on the labels alone."""
+        return team().resources.apply_to({**self.objective, "n_jobs": self.params["n_jobs"]})
 
     def without_objective(self) -> "TrainingConfig":
         """For a model that is only a sum of trees, with no loss or link."""
@@ -94,8 +119,9 @@ class TrainingConfig:
 
     def best_intercepts(self, rows: LabelledRows, **objective_changes: Any) -> list[float]:
         """The intercepts that minimise the loss on `rows`, ignoring any offsets."""
-        params = {**self.objective, **objective_changes, "n_jobs": self.params["n_jobs"]}
-        return _native.find_intercepts(params, self.prepare_labels(rows).to_dataset()._native)
+        data = self.training_rows(rows).to_dataset()._native
+        intercepts = _native.find_intercepts(self._label_params | objective_changes, data, team().location)
+        return [intercept / self.sigmoid for intercept in intercepts]
 
     def rescaled_penalties(self, rows: LabelledRows) -> dict[str, float]:
         """Smaller values for the default penalties that are too strong for these `rows`.
@@ -106,11 +132,19 @@ class TrainingConfig:
         may_be_tiny = rows.weight is not None or self.objective["objective"] in ("poisson", "tweedie")
         if self.has_custom_objective or not may_be_tiny:
             return {}
-        params = {**self.objective, "n_jobs": self.params["n_jobs"]}
-        scale = _native.find_penalty_scale(params, self.prepare_labels(rows).to_dataset()._native)
-        limit = _MAX_PENALTY_FRACTION * scale * len(rows)
+        data = self.prepare_labels(rows).to_dataset()._native
+        scale = _native.find_penalty_scale(self._label_params, data, team().location)
+        limit = _MAX_PENALTY_FRACTION * scale * sum(team().gather(len(rows)))
         too_strong = [name for name in self.default_penalties if self.params[name] > limit]
         return {name: self.params[name] * scale for name in too_strong}
+
+
+def bin_edges(rows: LabelledRows, params: dict[str, Any]) -> list[list[float] | None]:
+    """Those of each column, under these native `params`. `None` for a column that no tree can split."""
+    data = Dataset(
+        native_table(rows), np.zeros(len(rows), np.float32), rows.weight if rows.group_sizes is None else None
+    )
+    return _native.find_bin_edges(params, data._native)
 
 
 def native_table(rows: LabelledRows) -> _native.Table:

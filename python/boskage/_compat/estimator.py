@@ -3,6 +3,7 @@
 import inspect
 from typing import TYPE_CHECKING, Any
 
+from boskage._compat.identity import Renamable
 from boskage._data.indexes import check_index
 from boskage._sklearn.conventions import BaseEstimator, check_fitted
 
@@ -10,7 +11,7 @@ if TYPE_CHECKING:
     from typing_extensions import Self
 
 
-class KwargsEstimator(BaseEstimator):
+class KwargsEstimator(BaseEstimator, metaclass=Renamable):
     """An estimator that takes `**kwargs` beside the parameters that its signature names.
 
     Its attributes are its pickle, so their names must not change, even the private ones.
@@ -53,6 +54,10 @@ class KwargsEstimator(BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_Booster" in vars(self)
+
+    def _more_tags(self) -> dict[str, Any]:
+        """What scikit-learn read before 1.6."""
+        return {"allow_nan": True, "requires_y": True, "X_types": ["2darray", "sparse"]}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

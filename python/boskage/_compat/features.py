@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from boskage._distributed.team import team
 from boskage._errors import DataError
 
 # By the position of a column, the names of its categories. A category's code is its index in the list.
@@ -28,6 +29,8 @@ class Features:
     categories: Categories = field(default_factory=dict)
     # The columns that training treats as categorical.
     categorical: tuple[int, ...] = ()
+    # A LibSVM file does not say how many columns it has, so it takes the model's number.
+    has_open_width: bool = False
 
     @property
     def num_columns(self) -> int:
@@ -62,8 +65,8 @@ class Features:
 
     @cached_property
     def present_codes(self) -> dict[int, set[int]]:
-        """For each column of named categories, the codes that occur in some row."""
-        distinct = {column: np.unique(self.values[:, column]) for column in self.categories}
+        """For each column of named categories, the codes that occur in some row, on any worker."""
+        distinct = {column: team().unique(self.values[:, column]) for column in self.categories}
         return {column: set(codes[codes >= 0].astype(int).tolist()) for column, codes in distinct.items()}
 
     def reordered(self, order: Sequence[int]) -> "Features":
@@ -76,6 +79,19 @@ class Features:
             [self.kinds[old] for old in order],
             {new: self.categories[old] for new, old in enumerate(order) if old in self.categories},
             tuple(new for new, old in enumerate(order) if old in self.categorical),
+        )
+
+    def with_width(self, num_columns: int) -> "Features":
+        """Without the columns past that number, or with more that are 0 or, if it is sparse, absent."""
+        if num_columns == self.num_columns:
+            return self
+        values = self.values[:, :num_columns]
+        if self.is_sparse:
+            values.resize(values.shape[0], num_columns)
+        else:
+            values = np.pad(values, [(0, 0), (0, num_columns - values.shape[1])])
+        return Features(
+            values, categories={at: names for at, names in self.categories.items() if at < num_columns}
         )
 
     def with_nan_for(self, marker: float | None) -> "Features":

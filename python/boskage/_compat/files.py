@@ -6,9 +6,9 @@ from boskage._errors import FileError
 from boskage._model.booster import Path
 
 
-def read_file(path: Path) -> bytes:
+def read_file(path: Path, limit: int = -1) -> bytes:
     try:
         with open(path, "rb") as file:
-            return file.read()
+            return file.read(limit)
     except OSError as error:
         raise FileError(f"cannot read {os.fspath(path)}: {error.strerror}") from None

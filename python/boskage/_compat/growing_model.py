@@ -1,6 +1,7 @@
 """The model inside either library's `Booster`. Each round may come with other rows or parameters."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -37,6 +38,10 @@ class GrowingModel:
     @property
     def has_model(self) -> bool:
         return self._model is not None or self._session is not None
+
+    @property
+    def is_training(self) -> bool:
+        return self._session is not None
 
     @property
     def model(self) -> Model:
@@ -86,10 +91,16 @@ class GrowingModel:
         find_intercepts: Callable[[], list[float]],
         objective: CustomObjective | None,
     ) -> None:
-        """`find_intercepts` is called only if there is no model yet."""
+        """`find_intercepts` is called only if there is no model yet, or every round starts from them."""
+        if objective is None and metrics.has_nothing_to_rank(config, rows):
+            # Native training would refuse these rows. Both libraries add trees that change nothing.
+            config, objective = replace(config, has_custom_objective=True), _flat_objective
+            find_intercepts = [0.0].copy
         if not (self._session and self._session.rows is rows and self._session.config == config):
             self.close_session()
-            intercepts = self._model.intercepts if self._model else find_intercepts()
+            intercepts = (
+                self._model.intercepts if self._model and not config.averages_rounds else find_intercepts()
+            )
             if len(intercepts) != config.outputs:
                 raise ParameterError(
                     f"the model has {len(intercepts)} outputs, but these parameters and labels ask for "
@@ -148,16 +159,26 @@ class GrowingModel:
             # A custom objective defines its own margins, and no link may reorder them.
             is_final = output == "margin" and config.has_custom_objective
             return margins if is_final else config.transform(margins, output)
-        return self.predict(
-            rows.features,
-            output,
-            range(self.rounds),
-            base_margins=config.base_margins(rows, self.intercepts),
-            n_jobs=config.params["n_jobs"],
+        base_margins, n_jobs = config.base_margins(rows, self.intercepts), config.params["n_jobs"]
+        predict = partial(
+            self.predict, rows.features, rounds=range(self.rounds), base_margins=base_margins, n_jobs=n_jobs
         )
+        if config.has_native_margins:
+            return predict(output=output)
+        factor = link_factor(config.link, config.sigmoid, self.rounds if config.averages_rounds else 1)
+        return config.transform(predict(output="margin") * factor, output)
 
     def evaluate(self, config: TrainingConfig, rows: LabelledRows) -> list[float]:
         """The value of each of `config.metrics` on `rows`, or NaN where one is undefined."""
         session = self._session
         known_values = session.metric_values(rows) if session and session.config == config else {}
         return metrics.evaluate(config, rows, partial(self.scores, config, rows), known_values)
+
+
+def _flat_objective(margins: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    return np.zeros_like(margins), np.ones_like(margins)
+
+
+def link_factor(link: str, sigmoid: float, averaged_rounds: int) -> float:
+    """What the sum of the trees is multiplied by before the `link`."""
+    return (sigmoid if link == "sigmoid" else 1) / max(averaged_rounds, 1)

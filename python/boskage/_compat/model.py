@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boskage import _native
+from boskage._data.tables import to_table
 from boskage._errors import DataError
 from boskage._model.booster import Booster
 
@@ -79,11 +80,25 @@ class Model:
         self._last_selection = rounds, intercepts, selection
         return selection
 
+    def rescaled(self, factor: float, shifts: Sequence[float] | None = None) -> "Model":
+        """With all margins times `factor`, and then each output's shift added to each of its trees."""
+        if factor == 1 and shifts is None:
+            return self
+        return Model(_native.rescale_trees(self.native, factor, shifts or [0.0] * self.outputs))
+
     def predict(
-        self, table: Any, output: Output, base_margins: NDArray[Any] | None, *, n_jobs: int | None
+        self, table: Any, output: Output, base_margins: NDArray[Any] | None, **options: Any
     ) -> NDArray[Any]:
         """As `Booster.predict`. Any `base_margins` take the place of the intercepts."""
-        return self.booster.predict(table, output, offset=self._offset(table, base_margins), n_jobs=n_jobs)
+        return self.booster.predict(table, output, offset=self._offset(table, base_margins), **options)
+
+    def explain_approximately(self, table: Any, base_margins: NDArray[Any] | None) -> Floats:
+        """Like `explain`, by Saabas's method."""
+        values = _native.approximate_contributions(self.native, to_table(table))
+        values = values.reshape(table.shape[0], self.outputs, self.num_columns + 1)
+        if (offset := self._offset(table, base_margins)) is not None:
+            values[:, :, -1] += offset
+        return values if self.outputs > 1 else values[:, 0]
 
     def explain(self, table: Any, base_margins: NDArray[Any] | None = None, **options: Any) -> Floats:
         """As `Booster.explain`. Any `base_margins` take the place of the intercepts."""

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from boskage._compat.features import Features
 from boskage._data.dataset import Dataset
+from boskage._distributed.team import team
 from boskage._errors import DataError
 
 # The fields of `LabelledRows` that have an entry for each row.
-PER_ROW_FIELDS = ("label", "weight", "offset", "lower_bound", "upper_bound")
+PER_ROW_FIELDS = ("label", "weight", "offset", "lower_bound", "upper_bound", "position")
 
 _Result = TypeVar("_Result")
 
@@ -31,6 +32,8 @@ class LabelledRows:
     upper_bound: NDArray[Any] | None = None
     # The number of rows in each query. The rows of a query are consecutive.
     group_sizes: NDArray[Any] | None = None
+    # Where each row was shown among the results of its query.
+    position: NDArray[Any] | None = None
     # For each purpose, the key and the result of the last call of `cached`.
     _cache: dict[str, tuple[Any, Any]] = field(default_factory=dict, init=False, repr=False)
 
@@ -91,9 +94,20 @@ class LabelledRows:
         if self.label is None and bounds is None:
             raise DataError("the rows have no labels")
         table = self.constant_column() if table is None else table
-        return Dataset(
-            table, self.label, self.weight, group=self.query_ids(), offset=offset, label_bounds=bounds
-        )
+        if (queries := self.query_ids()) is not None:
+            # No two workers may use the same id.
+            queries = queries * team().size + team().rank
+        return Dataset(table, self.label, self.weight, group=queries, offset=offset, label_bounds=bounds)
+
+    def labels_of_team(self) -> "LabelledRows":
+        """The rows of all workers, without their features."""
+
+        def gather() -> LabelledRows:
+            arrays = {name: getattr(self, name) for name in (*PER_ROW_FIELDS, "group_sizes")}
+            joined = {name: team().concatenate(array) for name, array in arrays.items() if array is not None}
+            return LabelledRows(Features(team().concatenate(self.constant_column())), **joined)
+
+        return self if team().size == 1 else self.cached("team", None, gather)
 
     def constant_column(self) -> NDArray[np.float32]:
         """A table of the right length, for a call that requires one and does not read it."""

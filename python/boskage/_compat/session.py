@@ -14,6 +14,7 @@ from boskage._compat.metrics import is_defined
 from boskage._compat.model import Floats, Model, reshape_to_rows
 from boskage._compat.rows import LabelledRows
 from boskage._data.dataset import Dataset
+from boskage._distributed.team import team
 from boskage._errors import DataError, warn
 
 # From margins to gradients and hessians, which already include any weights.
@@ -37,12 +38,20 @@ class TrainingSession:
         intercepts: list[float],
         init_model: Model | None,
     ) -> None:
-        self.config, self.rows, self.intercepts = config, rows, intercepts
+        self.config, self.rows, self._start = config, rows, intercepts
+        # The rounds of a forest each hold the start. Native training adds it only once.
+        self._shifts = intercepts if config.averages_rounds else None
+        if config.averages_rounds:
+            intercepts = init_model.intercepts if init_model else [0.0] * config.outputs
+            init_model = init_model and init_model.rescaled(1, [-shift for shift in self._start])
+        self.intercepts = intercepts
+        init_model = init_model and init_model.rescaled(config.sigmoid)
+        eval_sets = eval_sets if config.has_native_margins else {}
         self._eval_sets = list(eval_sets.values())
         all_sets = [rows, *self._eval_sets]
         # Native training starts every output of every row from one intercept. For anything else it starts
         # from 0, and the starting margins are its offsets.
-        self._uses_offsets = len(set(intercepts)) > 1 or any(data.offset is not None for data in all_sets)
+        self._uses_offsets = len(set(self._start)) > 1 or any(data.offset is not None for data in all_sets)
         self._trains_on_zeros = config.absent_is_missing and _can_train_on_zeros(
             rows, self._eval_sets, init_model
         )
@@ -54,15 +63,22 @@ class TrainingSession:
             config.without_objective() if config.has_custom_objective else config,
             absent_is_missing=config.absent_is_missing and has_absent_entries,
         )
+        if config.link == "signed_square":
+            native_config = replace(native_config, link="identity")
         params = native_config.objective | native_config.params | native_config.rescaled_penalties(rows)
         self._native = _native.Session(
-            params | {"metric": self._metrics or None},
+            team().resources.apply_to(params) | {"metric": self._metrics or None},
             native_config.model_spec,
             self._dataset(rows),
             [(name, self._dataset(data)) for name, data in eval_sets.items()],
-            intercept=0.0 if self._uses_offsets else intercepts[0],
-            init_model=None if init_model is None else init_model.native,
-            has_custom_objective=config.has_custom_objective,
+            None if init_model is None else init_model.native,
+            {
+                "intercept": 0.0 if self._uses_offsets else self._start[0] * config.sigmoid,
+                "has_custom_objective": config.has_custom_objective,
+                "has_independent_rounds": config.averages_rounds,
+                "positions": _positions(config, rows),
+                "shard": team().location,
+            },
         )
         for message in self._native.warnings():
             warn(message)
@@ -72,16 +88,13 @@ class TrainingSession:
         config, shape = self.config, (len(rows), self.config.outputs)
 
         def make_dataset() -> _native.Dataset:
-            offset = config.base_margins(rows, self.intercepts)
+            offset = config.base_margins(rows, self._start)
             if offset is None and self._uses_offsets:
-                offset = np.broadcast_to(self.intercepts, shape)
-            if config.has_custom_objective:
-                # The user's function reads the labels and weights itself.
-                return Dataset(native_table(rows), np.zeros(shape, np.float32), offset=offset)._native
-            return config.prepare_labels(rows).to_dataset(native_table(rows), offset)._native
+                offset = np.broadcast_to(self._start, shape)
+            return to_training_set(config, rows, None if offset is None else offset * config.sigmoid)
 
-        offset_key = tuple(self.intercepts) if self._uses_offsets else None
-        key = config.prepare_labels, config.has_custom_objective, config.outputs, offset_key
+        offset_key = (*self._start, config.sigmoid) if self._uses_offsets else None
+        key = config.prepare_labels, config.link, config.has_custom_objective, config.outputs, offset_key
         return rows.cached("dataset", key, make_dataset)
 
     @property
@@ -91,14 +104,14 @@ class TrainingSession:
     def step(self, learning_rate: float, objective: CustomObjective | None) -> None:
         if learning_rate != self.config.learning_rate:
             self.config = replace(self.config, learning_rate=learning_rate)
-        function = None if objective is None else partial(_gradients, objective, len(self.rows))
-        self._metric_values = self._native.step(learning_rate, function)
+        self._metric_values = self._native.step(learning_rate, to_native_objective(objective, self.rows))
 
     def copy_rounds(self, rounds: range, intercepts: list[float], config: TrainingConfig) -> _native.Booster:
         """A model of these `rounds` alone, on top of `intercepts`, with the objective of `config`."""
         booster = config.model_spec.apply_to(self._native.copy_rounds(rounds.start, rounds.stop))
         if self._trains_on_zeros:
             booster = _native.send_missing_with_zeros(booster)
+        booster = Model(booster).rescaled(1 / self.config.sigmoid, self._shifts).native
         return _native.select_rounds(booster, range(len(rounds)), intercepts)
 
     def metric_values(self, rows: LabelledRows) -> dict[str, float]:
@@ -116,6 +129,25 @@ class TrainingSession:
 
     def close(self) -> None:
         self._native.close()
+
+
+def to_training_set(config: TrainingConfig, rows: LabelledRows, offset: Floats | None) -> _native.Dataset:
+    if config.has_custom_objective:
+        # The user's function reads the labels and weights itself.
+        return Dataset(
+            native_table(rows), np.zeros((len(rows), config.outputs), np.float32), offset=offset
+        )._native
+    return config.training_rows(rows).to_dataset(native_table(rows), offset)._native
+
+
+def to_native_objective(objective: CustomObjective | None, rows: LabelledRows) -> CustomObjective | None:
+    return None if objective is None else partial(_gradients, objective, len(rows))
+
+
+def _positions(config: TrainingConfig, rows: LabelledRows) -> Floats | None:
+    """The rows' positions, numbered from 0 without gaps."""
+    position = None if config.has_custom_objective else config.prepare_labels(rows).position
+    return None if position is None else np.searchsorted(team().unique(position), position).astype(np.float64)
 
 
 def _tracked_metrics(config: TrainingConfig, eval_sets: Collection[LabelledRows]) -> list[str]:
@@ -157,11 +189,13 @@ def _can_train_on_zeros(
     features = rows.features
     if not features.is_sparse or features.categorical:
         return False
-    if features.values.nnz > _MAX_DENSITY_FOR_ZEROS * math.prod(features.values.shape):
+    entries, cells = np.sum(
+        team().gather([int(features.values.nnz), math.prod(features.values.shape)]), axis=0
+    )
+    if entries > _MAX_DENSITY_FOR_ZEROS * cells:
         return False
-    if not (features.stored_values > 0).all():
-        return False
-    if any(np.isnan(data.features.stored_values).any() for data in eval_sets):
+    has_nan = any(np.isnan(data.features.stored_values).any() for data in eval_sets)
+    if not all(team().gather(bool((features.stored_values > 0).all()) and not has_nan)):
         return False
     # The rounds of an initial model must not change.
     native = None if init_model is None else init_model.native

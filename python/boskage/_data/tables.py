@@ -11,7 +11,8 @@ from boskage._data.column_names import is_records
 from boskage._data.columns import is_instance, is_scalar, is_sparse, to_array, to_column, with_native_dtype
 from boskage._data.device_arrays import readable_on_gpu, to_device_array
 from boskage._data.indexes import check_index
-from boskage._errors import DataError, OutOfMemoryError, with_context
+from boskage._errors import DataError, OutOfMemoryError, warn, with_context
+from boskage._extras import too_old
 from boskage._native import Column, Table
 
 
@@ -75,6 +76,10 @@ def _refuse_non_tables(data: Any) -> None:
             f"X must be a table, not a path or other text: {str(data)[:80]!r}; "
             "read it first, as with pandas.read_csv or json.loads"
         )
+    # Without the Arrow interface, its columns would lose their names and types.
+    library = type(data).__module__.partition(".")[0]
+    if library in ("polars", "pyarrow") and (complaint := too_old(library)):
+        raise DataError(complaint)
     if is_instance(data, "polars", "LazyFrame"):
         raise DataError("the Polars frame is lazy; call .collect() on it")
 
@@ -137,6 +142,8 @@ def _from_records(records: Sequence[Any], wanted: Sequence[str] | None) -> Table
 
 
 def _from_pandas(frame: Any, wanted: Sequence[str] | None) -> Table:
+    if complaint := too_old("pandas"):
+        warn(complaint)
     dtypes = set(frame.dtypes)
     is_all_sparse = len(dtypes) == 1 and getattr(dtypes.pop(), "fill_value", None) == 0
     if is_all_sparse:

@@ -7,7 +7,7 @@ from numbers import Real
 from typing import Any
 
 from boskage._data.dataset import Columns
-from boskage._distributed.messages import Command, Job
+from boskage._distributed.messages import Command, Fit, Job, Outcome, Program, Status
 from boskage._distributed.supervisor import Supervisor, WorkerGroup
 from boskage._errors import ParameterError
 from boskage._model.booster import Booster
@@ -35,11 +35,10 @@ def train_distributed(
 
     With an `estimator`, the workers choose the unset parameters, and `pilot` gets the score of that choice.
     """
-    if isinstance(timeout, bool) or not (isinstance(timeout, Real) and 0 < timeout < math.inf):
-        raise ParameterError(f"timeout is {timeout!r}, but must be a finite number of seconds above 0")
+    _check_timeout(timeout)
 
     def start(params: dict[str, Any], starting_point: StartingPoint) -> _RemoteTraining:
-        job = Job(params, starting_point, float(timeout), categorical, estimator)
+        job = Job(Fit(params, starting_point, categorical, estimator), float(timeout))
         return _RemoteTraining(Supervisor(make_workers(), job))
 
     with TrainingLoop(params, start, **loop_options) as loop:
@@ -47,6 +46,22 @@ def train_distributed(
             pilot.cv_score = loop.training.cv_score()
         loop.run()
         return loop.training.finish()
+
+
+def run_distributed(make_workers: Callable[[], WorkerGroup], program: Program, timeout: float) -> Any:
+    """Runs the `program` on every worker, and returns the result of worker 0."""
+    _check_timeout(timeout)
+    supervisor = Supervisor(make_workers(), Job(program, float(timeout)))
+    try:
+        supervisor.start_workers()
+        return supervisor.wait_for(Outcome).value
+    finally:
+        supervisor.stop_workers()
+
+
+def _check_timeout(timeout: object) -> None:
+    if isinstance(timeout, bool) or not (isinstance(timeout, Real) and 0 < float(timeout) < math.inf):
+        raise ParameterError(f"timeout is {timeout!r}, but must be a finite number of seconds above 0")
 
 
 class _RemoteTraining:
@@ -57,7 +72,7 @@ class _RemoteTraining:
         self._learning_rate: float | None = None
         try:
             supervisor.start_workers()
-            self._status = supervisor.wait_for_status()
+            self._status = supervisor.wait_for(Status)
         except BaseException:
             supervisor.stop_workers()
             raise
@@ -115,5 +130,5 @@ class _RemoteTraining:
         status = self._supervisor.request(command)
         # The answer to a command that Ctrl-C has interrupted may come first.
         while status.model is None:
-            status = self._supervisor.wait_for_status()
+            status = self._supervisor.wait_for(Status)
         return status.model

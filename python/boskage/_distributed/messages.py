@@ -1,25 +1,37 @@
 """The messages between the driver and its workers. None of them holds rows."""
 
 import secrets
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from boskage._data.dataset import Columns
+from boskage._distributed.shard import Shard
+from boskage._distributed.team import Team
 from boskage._model.booster import Booster
 from boskage._sklearn.estimator import Estimator
 from boskage._training.stepwise import Results, StartingPoint
+
+# Every worker calls it with its own shard, and the driver gets what it returns on worker 0.
+Program = Callable[[Team, Shard], Any]
+
+
+class Fit(NamedTuple):
+    """Training whose rounds the driver commands."""
+
+    params: dict[str, Any]
+    start: StartingPoint
+    categorical: Columns | None
+    # If there is one, it converts the labels and chooses the unset parameters.
+    estimator: Estimator | None
 
 
 @dataclass(frozen=True, repr=False)  # Engines log the arguments of a failed task, and this has the secret.
 class Job:
     """What every worker starts with."""
 
-    params: dict[str, Any]
-    start: StartingPoint
+    work: Fit | Program
     timeout: float
-    categorical: Columns | None = None
-    # If there is one, it converts the labels and chooses the unset parameters.
-    estimator: Estimator | None = None
     # Only processes that know it can join the job's connections.
     secret: bytes = field(default_factory=lambda: secrets.token_bytes(32))
 
@@ -66,6 +78,12 @@ class Status(NamedTuple):
     fingerprint: bytes | None
     # Present if it was asked for, and every few seconds as a backup in case the workers are lost.
     model: Booster | None
+
+
+class Outcome(NamedTuple):
+    """From worker 0: what its `Program` has returned."""
+
+    value: Any
 
 
 class Failure(NamedTuple):

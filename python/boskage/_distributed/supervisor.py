@@ -3,15 +3,17 @@
 import time
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import NoReturn, Protocol
+from typing import NoReturn, Protocol, TypeVar
 
-from boskage._distributed.messages import Command, Failure, Job, Listening, PeerList, Status, Stop
+from boskage._distributed.messages import Command, Failure, Job, Listening, Outcome, PeerList, Status, Stop
 from boskage._errors import ClusterError, Error, with_context
 from boskage._model.booster import Booster
 
 _POLL_SECONDS = 0.2
 # When a worker fails, its peers fail too. This is how long to wait for the original failure after theirs.
 _ROOT_CAUSE_SECONDS = 2.0
+
+_Answer = TypeVar("_Answer", Status, Outcome)
 
 
 class WorkerGroup(Protocol):
@@ -56,18 +58,18 @@ class Supervisor:
     def request(self, command: Command) -> Status:
         self.has_unanswered_command = True
         self._workers.send(0, command)
-        return self.wait_for_status()
+        return self.wait_for(Status)
 
-    def wait_for_status(self) -> Status:
+    def wait_for(self, kind: type[_Answer]) -> _Answer:
         """Waits for worker 0 for as long as all workers are healthy."""
         try:
-            while (status := self._poll()) is None:
+            while not isinstance(answer := self._poll(), kind):
                 pass
         except Exception:
             self.has_failed = True
             raise
         self.has_unanswered_command = False
-        return status
+        return answer
 
     def stop_workers(self) -> None:
         for rank in self._ranks:
@@ -75,8 +77,8 @@ class Supervisor:
                 self._workers.send(rank, Stop())
         self._workers.close()
 
-    def _poll(self) -> Status | None:
-        """Handles at most one message, and returns it if it is a status. Raises if a worker has failed."""
+    def _poll(self) -> Status | Outcome | None:
+        """Handles at most one message, and returns it if it is an answer. Raises if a worker has failed."""
         try:
             rank, message = self._receive()
         except Empty:
@@ -86,7 +88,7 @@ class Supervisor:
             return None
         self._last_heard = self._last_heard or dict.fromkeys(self._ranks, time.monotonic())
         self._last_heard[rank] = time.monotonic()
-        if isinstance(message, Status):
+        if isinstance(message, Status | Outcome):
             return message
         if isinstance(message, Failure):
             self._raise_root_cause({rank: message})

@@ -1,19 +1,21 @@
 """A worker's side of a fit: it joins its peers, reads its shard, and trains as the driver commands."""
 
+import copy
 import threading
 import time
 import warnings
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from boskage import _native
 from boskage._data.dataset import Dataset, DatasetArguments, TransientDataset
 from boskage._data.mistakes import warn_of_leaks
 from boskage._distributed.driver_link import Channel, DriverLink
-from boskage._distributed.messages import Command, Job, Listening, Status
+from boskage._distributed.messages import Command, Fit, Job, Listening, Outcome, Program, Status
 from boskage._distributed.shard import Shard, all_gather, row_ranges
+from boskage._distributed.team import Resources, Team, working_in
 from boskage._errors import ClusterError, within_eval_set
 from boskage._training.choices import PilotScore
 from boskage._training.stepwise import current_models, start_local
@@ -26,16 +28,6 @@ _MIN_SECONDS_PER_BACKUP = 5.0
 _MIN_TRAINING_PER_BACKUP = 20
 
 
-class Resources(NamedTuple):
-    """What the engine has allotted to a worker."""
-
-    rank: int
-    host: str
-    threads: int
-    # The device that "cuda" stands for on this worker.
-    gpu: str = "cuda"
-
-
 def run_worker(
     job: Job, resources: Resources, channel: Channel, read_shard: Callable[[_native.Cluster], Shard]
 ) -> None:
@@ -44,7 +36,11 @@ def run_worker(
         training = None
         try:
             cluster = _join_cluster(job, resources, link)
-            training, warning_texts, pilot = _start_training(job, resources, cluster, read_shard(cluster))
+            shard = read_shard(cluster)
+            if not isinstance(job.work, Fit):
+                _run_program(job.work, resources, cluster, shard, link)
+                return
+            training, warning_texts, pilot = _start_training(job.work, resources, cluster, shard)
             _CommandLoop(
                 job, link, cluster, training, warning_texts, pilot, is_leader=resources.rank == 0
             ).run()
@@ -69,42 +65,49 @@ def _join_cluster(job: Job, resources: Resources, link: DriverLink) -> _native.C
     return cluster
 
 
+def _run_program(
+    program: Program, resources: Resources, cluster: _native.Cluster, shard: Shard, link: DriverLink
+) -> None:
+    members = Team(resources, len(all_gather(cluster, None)), (cluster, row_ranges(cluster, shard.slices)))
+    with working_in(members):
+        # Workers may be threads of one process, and must not share the state of callbacks.
+        value = copy.deepcopy(program)(members, shard)
+    members.gather(None)  # None has failed, and none still needs the others.
+    if resources.rank == 0:
+        link.send(Outcome(value))
+
+
 def _start_training(
-    job: Job, resources: Resources, cluster: _native.Cluster, shard: Shard
+    fit: Fit, resources: Resources, cluster: _native.Cluster, shard: Shard
 ) -> tuple[_native.Training, list[str], PilotScore]:
     """Also returns what the driver shows: the distinct warnings of all workers, and the pilot's score."""
-    params = dict(job.params)
-    if params.get("n_jobs", 0) <= 0:
-        params["n_jobs"] = resources.threads
-    if params.get("device") == "cuda":
-        params["device"] = resources.gpu
-
+    params = resources.apply_to(fit.params)
     with _WARNINGS_LOCK, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
-        data = _make_dataset(job, shard.training | {"categorical": job.categorical})
+        data = _make_dataset(fit, shard.training | {"categorical": fit.categorical})
         evals = {}
         for name, arguments in shard.evals.items():
             with within_eval_set(name):
-                evals[name] = data if arguments is shard.training else _make_dataset(job, arguments)
+                evals[name] = data if arguments is shard.training else _make_dataset(fit, arguments)
 
     location = cluster, row_ranges(cluster, shard.slices)
     pilot = PilotScore()
-    if job.estimator is not None:
-        init_model, saved = job.start.init_model, job.start.saved
-        params, pilot = job.estimator._choose_params(params, data, init_model, shard=location, saved=saved)
-    training = start_local(data, evals, params, job.start, shard=location)
+    if fit.estimator is not None:
+        init_model, saved = fit.start.init_model, fit.start.saved
+        params, pilot = fit.estimator._choose_params(params, data, init_model, shard=location, saved=saved)
+    training = start_local(data, evals, params, fit.start, shard=location)
 
     own_texts = [str(warning.message) for warning in caught if warning.category is UserWarning]
     all_texts = [text for texts in all_gather(cluster, own_texts + training.warnings()) for text in texts]
     return training, list(dict.fromkeys(all_texts)), pilot
 
 
-def _make_dataset(job: Job, arguments: DatasetArguments) -> Dataset:
-    if job.estimator is None:
+def _make_dataset(fit: Fit, arguments: DatasetArguments) -> Dataset:
+    if fit.estimator is None:
         warn_of_leaks(arguments["X"], arguments.get("y"))
         return TransientDataset(**arguments)
-    objective = job.estimator._requested_objective(job.params, job.start.init_model)
-    return job.estimator._make_dataset(objective, **{"weight": None} | arguments)
+    objective = fit.estimator._requested_objective(fit.params, fit.start.init_model)
+    return fit.estimator._make_dataset(objective, **{"weight": None} | arguments)
 
 
 @dataclass

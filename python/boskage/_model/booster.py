@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral, Real
 from typing import Any, Literal, cast
 
@@ -11,16 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boskage import _native
-from boskage._data.columns import to_offsets
+from boskage._data.columns import is_sparse, to_offsets
 from boskage._data.dataset import Dataset, require_dataset
 from boskage._data.device_arrays import to_output_array
 from boskage._data.indexes import check_index
 from boskage._data.mistakes import MISSING_TO_PANDAS, check_categories_are_codes, warn_of_lost_categories
 from boskage._data.tables import to_table
-from boskage._errors import ParameterError, warn, within
+from boskage._errors import DataError, ParameterError, warn, within
 from boskage._extras import require
 from boskage._model.node_frame import node_frame
-from boskage._model.shap import explanation_fields
+from boskage._model.shap import explanation_fields, sparse_values
 
 Path = str | os.PathLike[str]
 Format = Literal["boskage", "xgboost", "lightgbm", "onnx"]
@@ -64,6 +64,8 @@ class Booster:
         device: str | None = None,
         n_jobs: int | None = None,
         out: Any = None,
+        early_stop_margin: float | None = None,
+        early_stop_freq: int = 10,
     ) -> NDArray[Any]:
         """Predicts for each row of `X`.
 
@@ -88,6 +90,10 @@ class Booster:
         out
             A contiguous float64 array on a GPU, with the shape of the result. It is filled and returned,
             which avoids a copy to the host.
+        early_stop_margin, early_stop_freq
+            For a classifier on the CPU: a row takes no more trees once its best class leads the next by more
+            than this margin, which is checked every so many rounds. It matches LightGBM's `pred_early_stop`.
+            A full prediction is usually faster.
 
         Returns
         -------
@@ -105,12 +111,15 @@ class Booster:
         >>> booster.predict([[0], [9]], "leaf", rounds=3).shape
         (2, 3)
         """
-        if rounds is None and offset is None and device is None and out is None and n_jobs in (None, 1):
+        is_plain = rounds is None and offset is None and early_stop_margin is None
+        if is_plain and device is None and out is None and n_jobs in (None, 1):
             single_row = self._native.predict_row(X, output)
             if single_row is not None:
                 return single_row
         table = self._to_table(X)
         options = self._options(X, table, rounds=rounds, offset=offset, device=device, n_jobs=n_jobs)
+        if early_stop_margin is not None:
+            options["early_stop"] = early_stop_margin, max(early_stop_freq, 0)
         if out is not None:
             self._native.predict_into(table, str(output), options, to_output_array(out))
             return cast(NDArray[Any], out)
@@ -174,6 +183,28 @@ class Booster:
         )
         has_one_output = shape[1] == 1
         return values.reshape(shape)[:, 0] if has_one_output else values.reshape(shape)
+
+    def explain_sparse(
+        self, X: Any, *, rounds: int | None = None, device: str | None = None, n_jobs: int | None = None
+    ) -> list[Any]:
+        """Like `explain`, for a SciPy sparse matrix whose SHAP values would not fit in memory as an array.
+
+        Returns a CSR matrix of the shape `(n, F + 1)` for each output.
+
+        Examples
+        --------
+        >>> import boskage as bk, scipy.sparse
+        >>> X = scipy.sparse.csr_matrix([[0, 0], [0, 0], [0, 5], [0, 5]])
+        >>> booster = bk.train({}, bk.Dataset(X, [100, 100, 300, 300]))
+        >>> booster.explain_sparse(X[3])[0].toarray().round()
+        array([[  0., 100., 200.]])
+        """
+        if not is_sparse(X):
+            raise DataError(
+                f"explain_sparse takes a SciPy sparse matrix, not {type(X).__name__}; use explain"
+            )
+        explain = partial(self.explain, rounds=rounds, device=device, n_jobs=n_jobs)
+        return sparse_values(explain, X.tocsr(), self._native.outputs())
 
     def shap_explanation(
         self,
@@ -419,7 +450,12 @@ class Booster:
             check_index(X, offset=offset)
             rows = table.shape[0]
             offsets = to_offsets(offset, rows, scalar_repeats=rows * self._native.outputs())
-        return {"rounds": rounds, "offsets": offsets, "params": {"device": device, "n_jobs": n_jobs}}
+        return {
+            "early_stop": None,
+            "rounds": rounds,
+            "offsets": offsets,
+            "params": {"device": device, "n_jobs": n_jobs},
+        }
 
     def __getstate__(self) -> dict[str, Any]:
         return {"model": self._native.file_content(), "history": self.history}

@@ -85,9 +85,10 @@ def plot_history(model: Any, metric: str | None = None, *, ax: Any = None) -> An
         # After continued training, the history covers only the last rounds.
         values = of_set[metric]
         lines += ax.plot(np.arange(source.rounds - len(values), source.rounds) + 1, values)
-    # With the names passed explicitly, the legend also shows those that start with an underscore.
-    for text in ax.legend(lines, list(source.history)).get_texts():
-        text.set(**PLAIN)
+    # The names are set afterwards, since a legend may leave out one that starts with an underscore.
+    texts = ax.legend(lines, ["set"] * len(lines)).get_texts()
+    for text, name in zip(texts, source.history, strict=True):
+        text.set(text=name, **PLAIN)
     ax.locator_params(axis="x", integer=True)
     ax.set_xlabel("rounds")
     ax.set_ylabel(metric, **PLAIN)

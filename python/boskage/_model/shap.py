@@ -1,17 +1,31 @@
-"""Rearranges SHAP values for the package `shap`, which puts outputs on the last axis and the bias apart."""
+"""Other layouts of SHAP values: sparse matrices, and that of the package `shap`."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from boskage._display import TIME_KINDS, column_text, time_text
+from boskage._extras import require
 
 Floats = NDArray[np.float64]
 
+_MAX_DENSE_VALUES = 2**24
+
+
+def sparse_values(explain: Callable[[Any], Floats], table: Any, outputs: int) -> list[Any]:
+    """A CSR matrix for each output. The `table` is explained in blocks of rows, each of which is dense."""
+    sparse, width = require("scipy.sparse", "a sparse table"), table.shape[1] + 1
+    block_rows, blocks = max(_MAX_DENSE_VALUES // (outputs * width), 1), []
+    for start in range(0, max(table.shape[0], 1), block_rows):
+        values = explain(table[start : start + block_rows]).reshape(-1, outputs, width)
+        blocks.append([sparse.csr_matrix(values[:, output]) for output in range(outputs)])
+    return [sparse.vstack(of_output, "csr") for of_output in zip(*blocks, strict=True)]
+
 
 def explanation_fields(values: Floats, columns: list[Floats], header: dict[str, Any]) -> dict[str, Any]:
-    """The arguments of `shap.Explanation`.
+    """The arguments of `shap.Explanation`, which puts outputs on the last axis and the bias apart.
 
     `columns` are the features as the trees read them, and `header` is the model's JSON without trees.
     """

@@ -170,6 +170,9 @@ class Classifier(ClassifierMixin, Estimator):
         booster = self._fitted_booster()
         return booster._native.outputs() > 1 and booster.classes is None
 
+    def _more_tags(self) -> dict[str, Any]:
+        return {"multioutput": True, "multilabel": True}
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = tags.classifier_tags.multi_label = True

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from boskage._errors import DataError, Error
+from boskage._errors import DataError, Error, warn
+from boskage._extras import too_old
 
 
 class _MinimalEstimator:
@@ -29,6 +30,9 @@ except ImportError:
         ClassifierMixin = type("ClassifierMixin", (), {})
         RegressorMixin = type("RegressorMixin", (), {})
         _SklearnNotFittedError = type("NotFittedError", (ValueError, AttributeError), {})
+
+if complaint := too_old("sklearn"):
+    warn(complaint)
 
 
 class NotFittedError(Error, _SklearnNotFittedError):

@@ -402,6 +402,10 @@ class Estimator(Parameters):
         # A pickle from an earlier release lacks the parameters that were added since.
         self.__dict__.update(vars(Parameters()) | state)
 
+    def _more_tags(self) -> dict[str, Any]:
+        """What scikit-learn read before 1.6."""
+        return {"allow_nan": True, "requires_y": True, "X_types": ["2darray", "sparse", "string"]}
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True

@@ -39,9 +39,13 @@ NAMES = (
     "aft_scale",
     "rank_top",
     "rank_normalization",
+    "rank_score_normalization",
+    "position_column",
+    "position_bias_regularization",
     "ndcg_exp_gain",
     "boosting",
     "num_parallel_tree",
+    "linear_passes",
     "additive_start",
     "multi_strategy",
     "drop_rate",
@@ -55,6 +59,7 @@ NAMES = (
     "max_leaves",
     "min_child_weight",
     "min_child_samples",
+    "min_child_estimated_samples",
     "min_split_gain",
     "reg_lambda",
     "reg_alpha",
@@ -62,7 +67,15 @@ NAMES = (
     "path_smooth",
     "extra_trees",
     "monotone_constraints",
+    "monotone_constraints_method",
+    "monotone_penalty",
     "interaction_constraints",
+    "forced_splits",
+    "feature_contri",
+    "cegb_penalty_split",
+    "cegb_penalty_feature_coupled",
+    "cegb_penalty_feature_lazy",
+    "cegb_tradeoff",
     "linear_tree",
     "linear_lambda",
     "linear_features",
@@ -71,18 +84,28 @@ NAMES = (
     "top_rate",
     "other_rate",
     "subsample",
+    "pos_bagging_fraction",
+    "neg_bagging_fraction",
+    "bagging_by_query",
     "subsample_freq",
     "colsample_bytree",
     "colsample_bylevel",
     "colsample_bynode",
+    "feature_weights",
     "random_state",
     "max_cat_to_onehot",
     "max_cat_threshold",
     "cat_smooth",
     "cat_l2",
+    "min_data_per_group",
+    "use_missing",
+    "zero_as_missing",
     "unseen_missing",
     "unknown_category",
     "max_bin",
+    "max_bin_by_feature",
+    "min_data_in_bin",
+    "forced_bins",
     "histogram_precision",
     "device",
     "n_jobs",
@@ -128,9 +151,13 @@ class Parameters(BaseEstimator):
         aft_scale: float | None = None,
         rank_top: int | None = None,
         rank_normalization: bool | None = None,
+        rank_score_normalization: bool | None = None,
+        position_column: Any = None,
+        position_bias_regularization: float | None = None,
         ndcg_exp_gain: bool | None = None,
         boosting: str | None = None,
         num_parallel_tree: int | None = None,
+        linear_passes: int | None = None,
         additive_start: float | None = None,
         multi_strategy: str | None = None,
         drop_rate: float | None = None,
@@ -144,6 +171,7 @@ class Parameters(BaseEstimator):
         max_leaves: int | None = None,
         min_child_weight: float | None = None,
         min_child_samples: int | None = None,
+        min_child_estimated_samples: int | None = None,
         min_split_gain: float | None = None,
         reg_lambda: float | None = None,
         reg_alpha: float | None = None,
@@ -151,7 +179,15 @@ class Parameters(BaseEstimator):
         path_smooth: float | None = None,
         extra_trees: bool | None = None,
         monotone_constraints: Any = None,
+        monotone_constraints_method: str | None = None,
+        monotone_penalty: float | None = None,
         interaction_constraints: Any = None,
+        forced_splits: Any = None,
+        feature_contri: Any = None,
+        cegb_penalty_split: float | None = None,
+        cegb_penalty_feature_coupled: Any = None,
+        cegb_penalty_feature_lazy: Any = None,
+        cegb_tradeoff: float | None = None,
         linear_tree: bool | None = None,
         linear_lambda: float | None = None,
         linear_features: Any = None,
@@ -160,18 +196,28 @@ class Parameters(BaseEstimator):
         top_rate: float | None = None,
         other_rate: float | None = None,
         subsample: float | None = None,
+        pos_bagging_fraction: float | None = None,
+        neg_bagging_fraction: float | None = None,
+        bagging_by_query: bool | None = None,
         subsample_freq: int | None = None,
         colsample_bytree: float | None = None,
         colsample_bylevel: float | None = None,
         colsample_bynode: float | None = None,
+        feature_weights: Any = None,
         random_state: int | None = None,
         max_cat_to_onehot: int | None = None,
         max_cat_threshold: int | None = None,
         cat_smooth: float | None = None,
         cat_l2: float | None = None,
+        min_data_per_group: int | None = None,
+        use_missing: bool | None = None,
+        zero_as_missing: bool | None = None,
         unseen_missing: str | None = None,
         unknown_category: str | None = None,
         max_bin: int | None = None,
+        max_bin_by_feature: Any = None,
+        min_data_in_bin: int | None = None,
+        forced_bins: Any = None,
         histogram_precision: str | None = None,
         device: str | None = None,
         n_jobs: int | None = None,
@@ -212,9 +258,13 @@ class Parameters(BaseEstimator):
         self.aft_scale = aft_scale
         self.rank_top = rank_top
         self.rank_normalization = rank_normalization
+        self.rank_score_normalization = rank_score_normalization
+        self.position_column = position_column
+        self.position_bias_regularization = position_bias_regularization
         self.ndcg_exp_gain = ndcg_exp_gain
         self.boosting = boosting
         self.num_parallel_tree = num_parallel_tree
+        self.linear_passes = linear_passes
         self.additive_start = additive_start
         self.multi_strategy = multi_strategy
         self.drop_rate = drop_rate
@@ -228,6 +278,7 @@ class Parameters(BaseEstimator):
         self.max_leaves = max_leaves
         self.min_child_weight = min_child_weight
         self.min_child_samples = min_child_samples
+        self.min_child_estimated_samples = min_child_estimated_samples
         self.min_split_gain = min_split_gain
         self.reg_lambda = reg_lambda
         self.reg_alpha = reg_alpha
@@ -235,7 +286,15 @@ class Parameters(BaseEstimator):
         self.path_smooth = path_smooth
         self.extra_trees = extra_trees
         self.monotone_constraints = monotone_constraints
+        self.monotone_constraints_method = monotone_constraints_method
+        self.monotone_penalty = monotone_penalty
         self.interaction_constraints = interaction_constraints
+        self.forced_splits = forced_splits
+        self.feature_contri = feature_contri
+        self.cegb_penalty_split = cegb_penalty_split
+        self.cegb_penalty_feature_coupled = cegb_penalty_feature_coupled
+        self.cegb_penalty_feature_lazy = cegb_penalty_feature_lazy
+        self.cegb_tradeoff = cegb_tradeoff
         self.linear_tree = linear_tree
         self.linear_lambda = linear_lambda
         self.linear_features = linear_features
@@ -244,18 +303,28 @@ class Parameters(BaseEstimator):
         self.top_rate = top_rate
         self.other_rate = other_rate
         self.subsample = subsample
+        self.pos_bagging_fraction = pos_bagging_fraction
+        self.neg_bagging_fraction = neg_bagging_fraction
+        self.bagging_by_query = bagging_by_query
         self.subsample_freq = subsample_freq
         self.colsample_bytree = colsample_bytree
         self.colsample_bylevel = colsample_bylevel
         self.colsample_bynode = colsample_bynode
+        self.feature_weights = feature_weights
         self.random_state = random_state
         self.max_cat_to_onehot = max_cat_to_onehot
         self.max_cat_threshold = max_cat_threshold
         self.cat_smooth = cat_smooth
         self.cat_l2 = cat_l2
+        self.min_data_per_group = min_data_per_group
+        self.use_missing = use_missing
+        self.zero_as_missing = zero_as_missing
         self.unseen_missing = unseen_missing
         self.unknown_category = unknown_category
         self.max_bin = max_bin
+        self.max_bin_by_feature = max_bin_by_feature
+        self.min_data_in_bin = min_data_in_bin
+        self.forced_bins = forced_bins
         self.histogram_precision = histogram_precision
         self.device = device
         self.n_jobs = n_jobs

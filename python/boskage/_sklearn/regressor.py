@@ -153,6 +153,9 @@ class Regressor(RegressorMixin, Estimator):
         if (residuals := self.__dict__.pop("calibration_residuals_", None)) is not None:
             self._replace_model(self.booster_._native.with_residuals(residuals.ravel()))
 
+    def _more_tags(self) -> dict[str, Any]:
+        return {"multioutput": True}
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True

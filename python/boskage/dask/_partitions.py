@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
+import dask.array as da
 import numpy as np
 from dask.delayed import delayed
 from dask.highlevelgraph import HighLevelGraph
@@ -79,6 +80,22 @@ def partition_like(X: Any, name: str, values: Any) -> Any:
             "or make both arrays with known chunks"
         )
     return values
+
+
+def query_ids_from_sizes(X: Any, sizes: Any) -> Any:
+    """An id for each row's query. Each partition of `sizes` lists the queries of that partition of `X`."""
+    if not (is_array(sizes) or is_frame(sizes)) or _partition_count(sizes) != _partition_count(X):
+        raise DataError("group must be a Dask array or series with a partition for each partition of X")
+    row_counts = X.chunks[0] if is_array(X) else [np.nan] * X.npartitions
+    blocks = [
+        da.from_delayed(delayed(_repeat_ids)(number, piece), (rows,), np.int64)
+        for number, (piece, rows) in enumerate(zip(_to_delayed(sizes), row_counts, strict=True))
+    ]
+    return da.concatenate(blocks)
+
+
+def _repeat_ids(partition: int, sizes: Any) -> Any:
+    return np.repeat((partition << 32) + np.arange(len(sizes)), np.asarray(sizes, np.int64))
 
 
 def _has_no_annotations(graph: object) -> bool:

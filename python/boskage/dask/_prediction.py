@@ -54,10 +54,15 @@ def predict(
     return map_partitions(partial(predict_partition, device=device), X, offset, empty_result)
 
 
-def map_partitions(function: Predict, X: Any, offset: Any, empty_result: NDArray[Any]) -> Any:
-    """`empty_result` is what `function` returns for no rows, from which Dask learns its dtype and shape."""
+def map_partitions(
+    function: Predict, X: Any, offset: Any, empty_result: NDArray[Any], *, as_array: bool = False
+) -> Any:
+    """`empty_result` is what `function` returns for no rows, from which Dask learns its dtype and shape.
+
+    A data frame gives a series or a data frame, unless the result must be an array.
+    """
     if isinstance(offset, Real):
-        return map_partitions(partial(_with_scalar_offset, function, offset), X, None, empty_result)
+        function, offset = partial(_with_scalar_offset, function, offset), None
     # As a task of its own, the model is sent to each worker only once.
     shared = delayed(_Opaque(function), traverse=False)
     if is_frame(X) and X.ndim == 2:
@@ -65,6 +70,8 @@ def map_partitions(function: Predict, X: Any, offset: Any, empty_result: NDArray
             if not is_frame(offset):
                 raise DataError(f"X is a Dask data frame, so offset must be one, not {type(offset).__name__}")
             offset = partition_like(X, "offset", offset)
+        if as_array or empty_result.ndim > 2:
+            return X.map_partitions(_predict_array, shared, offset, meta=empty_result, enforce_metadata=False)
         meta = _with_index(empty_result, X._meta.index)
         return X.map_partitions(_predict_frame, shared, offset, meta=meta, enforce_metadata=False)
     blocks = []

@@ -1,13 +1,14 @@
 """Training on the Dask workers that hold the rows."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import dask
-from distributed import Client
+from distributed import Client, get_client
 
 from boskage._data.dataset import Columns, DatasetArguments
-from boskage._distributed.driver import DEFAULT_TIMEOUT, train_distributed
+from boskage._distributed.driver import DEFAULT_TIMEOUT, run_distributed, train_distributed
+from boskage._distributed.messages import Program
 from boskage._errors import DataError, ParameterError, within_eval_set
 from boskage._model.booster import Booster, Path
 from boskage._training.callbacks import Callback
@@ -84,11 +85,34 @@ def train_on_cluster(
     **options: Any,
 ) -> Booster:
     """`options` are those of `train_distributed`."""
+    seconds = _seconds(timeout)
+    return train_distributed(_workers(client, training, evals, seconds), params, timeout=seconds, **options)
+
+
+def run_on_cluster(
+    client: Client | None,
+    program: Program,
+    training: DatasetArguments,
+    evals: Mapping[str, DatasetArguments],
+    timeout: float | None = None,
+) -> Any:
+    """Runs a compatibility layer's `program`, by default on the current client's workers."""
+    seconds = _seconds(timeout)
+    return run_distributed(_workers(client or get_client(), training, evals, seconds), program, seconds)
+
+
+def _seconds(timeout: float | None) -> float:
+    return dask.config.get("boskage.timeout", DEFAULT_TIMEOUT) if timeout is None else timeout
+
+
+def _workers(
+    client: Client, training: DatasetArguments, evals: Mapping[str, Any], timeout: float
+) -> Callable[[], DaskWorkerGroup]:
+    """Checks the sets. The result computes their partitions, and gives the workers that hold them."""
     if not isinstance(client, Client) or client.asynchronous:
         raise ParameterError(f"client must be a distributed.Client that is not asynchronous, not {client!r}")
     if not isinstance(evals, Mapping):
         raise DataError('evals must be a mapping such as {"valid": (X, y)}')
-    seconds = dask.config.get("boskage.timeout", DEFAULT_TIMEOUT) if timeout is None else timeout
 
     # An evaluation set that is the training set is not computed again, but gets its position, 0.
     training = _to_collections(training)
@@ -107,10 +131,7 @@ def train_on_cluster(
         with within_eval_set(name):
             sets.append(to_partitions(collections))
 
-    def make_workers() -> DaskWorkerGroup:
-        return DaskWorkerGroup(client, place(client, sets, seconds), eval_positions)
-
-    return train_distributed(make_workers, params, timeout=seconds, **options)
+    return lambda: DaskWorkerGroup(client, place(client, sets, timeout), eval_positions)
 
 
 def _to_collections(given: Any) -> dict[str, Any]:

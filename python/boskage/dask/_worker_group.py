@@ -12,7 +12,8 @@ from distributed import Client, Future, Queue, get_client, get_worker, secede
 from distributed.comm.addressing import get_address_host
 
 from boskage._distributed.messages import Failure, Heartbeat, Job, Stop
-from boskage._distributed.worker import Resources, run_worker
+from boskage._distributed.team import Resources
+from boskage._distributed.worker import run_worker
 from boskage._errors import ClusterError
 from boskage.dask._placement import PartitionFutures
 from boskage.dask._shard import LocalPartitions, to_shard

@@ -2,16 +2,13 @@
 
 >>> import boskage.lightgbm as lgb
 >>> train_set = lgb.Dataset([[1], [2], [8], [9]], label=[0, 0, 10, 10])
->>> booster = lgb.train({"min_data_in_leaf": 1}, train_set, num_boost_round=100)
+>>> booster = lgb.train({"min_data_in_leaf": 1, "min_data_in_bin": 1}, train_set, num_boost_round=100)
 >>> booster.predict([[8.5]]).round(2).tolist()
 [10.0]
 
 The manual's page on migrating lists what differs.
 """
 
-from typing import NoReturn
-
-from boskage._compat.errors import raise_attribute_error as _raise_attribute_error
 from boskage.lightgbm.basic import Booster, Dataset, EvalResult, Sequence, register_logger
 from boskage.lightgbm.callback import (
     EarlyStopException,
@@ -20,6 +17,7 @@ from boskage.lightgbm.callback import (
     record_evaluation,
     reset_parameter,
 )
+from boskage.lightgbm.dask import DaskLGBMClassifier, DaskLGBMRanker, DaskLGBMRegressor
 from boskage.lightgbm.engine import CVBooster, cv, train
 from boskage.lightgbm.plotting import (
     create_tree_digraph,
@@ -33,6 +31,9 @@ from boskage.lightgbm.sklearn import LGBMClassifier, LGBMModel, LGBMRanker, LGBM
 __all__ = [
     "Booster",
     "CVBooster",
+    "DaskLGBMClassifier",
+    "DaskLGBMRanker",
+    "DaskLGBMRegressor",
     "Dataset",
     "EarlyStopException",
     "EvalResult",
@@ -56,11 +57,3 @@ __all__ = [
 ]
 # Scripts check this to choose their calls, so it is the version of LightGBM whose interface this follows.
 __version__ = "4.7.0"
-
-_UNSUPPORTED = dict.fromkeys(
-    ("DaskLGBMClassifier", "DaskLGBMRanker", "DaskLGBMRegressor", "dask"), "use boskage.dask"
-)
-
-
-def __getattr__(name: str) -> NoReturn:
-    _raise_attribute_error("lightgbm", name, _UNSUPPORTED)

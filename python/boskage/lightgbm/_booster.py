@@ -5,6 +5,7 @@ import os
 import random
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,10 +15,11 @@ from boskage import _native
 from boskage._compat.config import TrainingConfig
 from boskage._compat.errors import Unsupported, reraise_as
 from boskage._compat.files import read_file
-from boskage._compat.growing_model import GrowingModel
-from boskage._compat.model import Floats, Model
+from boskage._compat.growing_model import GrowingModel, link_factor
+from boskage._compat.model import Floats, Model, Output
 from boskage._compat.rows import LabelledRows
 from boskage._data.tables import to_table
+from boskage._distributed.team import team
 from boskage._model.booster import Path
 from boskage.lightgbm._conversion import read_table
 from boskage.lightgbm._dataset import BorrowingDataset, Dataset, check_is_dataset
@@ -28,8 +30,9 @@ from boskage.lightgbm._metadata import Metadata
 from boskage.lightgbm._metrics import unknown_metrics
 from boskage.lightgbm._model_file import from_text
 from boskage.lightgbm._parameters import PARAMETERS, by_main_name, with_changes
-from boskage.lightgbm._prediction import shap_values, thread_count
+from boskage.lightgbm._prediction import early_stop_options, shap_values, thread_count
 from boskage.lightgbm._results import EvalResult
+from boskage.lightgbm._text_file import read_prediction_file
 from boskage.lightgbm._translation import find_intercepts, to_training_config, with_defaults
 
 # From margins and their rows to gradients and hessians.
@@ -60,7 +63,7 @@ class Booster(BoosterInspection):
     --------
     >>> import boskage.lightgbm as lgb
     >>> train_set = lgb.Dataset([[1], [2], [8], [9]], label=[0, 0, 10, 10])
-    >>> booster = lgb.Booster({"learning_rate": 0.5, "min_data_in_leaf": 1}, train_set)
+    >>> booster = lgb.Booster({"learning_rate": 0.5, "min_data_in_leaf": 1, "min_data_in_bin": 1}, train_set)
     >>> for _ in range(2):
     ...     found_no_split = booster.update()
     >>> booster.predict([[1], [9]]).tolist()
@@ -101,14 +104,12 @@ class Booster(BoosterInspection):
         # Once the training set has been evaluated, training keeps its metrics up to date.
         self._evaluates_train_set = False
         self._cached_setup: _TrainingSetup | None = None
+        self._cached_prediction_values: tuple[Any, dict[str, Any]] | None = None
 
     def _start_from_dataset(self, data: Dataset, params: Mapping[str, Any]) -> None:
         params = data._prepare_for_training(params)
-        features = data._rows.features
-        categories = list(features.categories.values()) if features.is_from_frame else None
-        self._set_state(
-            None, params, Metadata(data.get_feature_name(), categories, list(features.categories))
-        )
+        columns = list(data._rows.features.categories)
+        self._set_state(None, params, Metadata(data.get_feature_name(), data.pandas_categorical, columns))
         self.train_set = data
         self._warn_of_unknown(params)
         # As in LightGBM, bad parameters are reported now, and not in the first round.
@@ -207,6 +208,19 @@ class Booster(BoosterInspection):
         self._trees.set_eval_sets(eval_sets)
         objective = partial(_call_objective, fobj, self._require_train_set()) if fobj else None
         self._trees.add_round(config, rows, partial(find_intercepts, values, config, rows), objective)
+        self._metadata.num_rows = self._metadata.num_rows or sum(team().gather(len(rows)))
+        if rows.offset is not None:
+            self._clear_unsplit_round()
+
+    def _clear_unsplit_round(self) -> None:
+        """In LightGBM a round without a split adds nothing. Only an `init_score` leaves it much to add."""
+        last = self._trees.rounds - 1
+        if not self._trees.select(range(last, last + 1)).used_columns:
+            model = self._model
+            native = model.native
+            for output in range(model.outputs):
+                native = _native.set_node_value(native, last * model.outputs + output, 0, 0.0)
+            self._trees.model = Model(native)
 
     def rollback_one_iter(self) -> "Booster":
         """Drops the last round."""
@@ -221,8 +235,11 @@ class Booster(BoosterInspection):
         self.valid_sets, self.name_valid_sets = [], []
         return self
 
-    set_network = Unsupported("use boskage.dask or boskage.spark")
-    free_network = Unsupported("use boskage.dask or boskage.spark")
+    set_network = Unsupported("use lightgbm.dask, boskage.dask or boskage.spark")
+
+    def free_network(self) -> "Booster":
+        """Does nothing, since a booster holds no connections."""
+        return self
 
     # Evaluation
 
@@ -247,7 +264,10 @@ class Booster(BoosterInspection):
         for function in [feval] if callable(feval) else feval or ():
             returned = function(trees.scores(config, rows, "value"), data)
             tuples = returned if isinstance(returned, list) else [returned]
-            results += [EvalResult(name, *fields) for fields in tuples]
+            results += [
+                EvalResult(name, metric, team().mean(value, len(rows)), *rest)
+                for metric, value, *rest in tuples
+            ]
         return results
 
     def eval_train(self, feval: Metrics = None) -> list[EvalResult]:
@@ -277,27 +297,56 @@ class Booster(BoosterInspection):
     ) -> Any:
         """Predicts with `num_iteration` rounds: by default those up to the best, and all if it is 0 or less.
 
-        Columns are matched by position. `pred_contrib` gives each class's SHAP values and bias in turn.
+        `data` is a table, or the path of a text file. Columns are matched by position.
+        `pred_contrib` gives each class's SHAP values and bias in turn.
         """
-        if isinstance(data, Dataset | str | os.PathLike):
-            raise TypeError("predict takes the table itself, and not a Dataset or a file")
+        if isinstance(data, Dataset):
+            raise TypeError("predict takes the table itself, and not a Dataset")
         if pred_leaf and pred_contrib:
             raise ValueError("pred_leaf and pred_contrib ask for different predictions; keep one")
         PARAMETERS.reject_unsupported(by_main_name(kwargs))
-        n_jobs = thread_count(self.params, kwargs)
-        features = read_table(data, n_jobs)
+        n_jobs, values = thread_count(self.params, kwargs), self._prediction_values(kwargs)
+        if isinstance(data, str | os.PathLike):
+            features = read_prediction_file(data, values, self.num_feature(), has_header=data_has_header)
+        else:
+            features = read_table(data, n_jobs)
         if validate_features:
             self._metadata.check_feature_names(features)
+        if values["predict_disable_shape_check"]:
+            features = features.with_width(self.num_feature())
         features = self._aligned(LabelledRows(features)).features
         if pred_contrib:
-            return shap_values(self._select(start_iteration, num_iteration), features, n_jobs)
+            sparse_format = "csc" if getattr(data, "format", None) == "csc" else "csr"
+            return shap_values(self._select(start_iteration, num_iteration), features, sparse_format, n_jobs)
         if pred_leaf:
             model = self._select(start_iteration, num_iteration)
             return model.leaf_indices(features.values, leaf_numbering, n_jobs)
+
+        trees = self._trees_or_untrained
+        output: Output = "margin" if raw_score else "value"
         rounds, intercepts = self._rounds_and_intercepts(start_iteration, num_iteration)
-        return self._trees_or_untrained.predict(
-            features, "margin" if raw_score else "value", rounds, intercepts=intercepts, n_jobs=n_jobs
+        early_stop, is_forest = early_stop_options(values), values["boosting"] == "rf"
+        if not early_stop and (raw_score or (values["sigmoid"] == 1 and not is_forest)):
+            return trees.predict(features, output, rounds, intercepts=intercepts, n_jobs=n_jobs)
+        model = trees.select(rounds, intercepts)
+        # As in LightGBM, the raw score of a forest is the sum of its trees.
+        factor = (
+            1 if raw_score else link_factor(model.link, values["sigmoid"], len(rounds) if is_forest else 1)
         )
+        if early_stop:
+            early_stop["early_stop_margin"] *= factor
+        return model.rescaled(factor).predict(features.values, output, None, n_jobs=n_jobs, **early_stop)
+
+    def _prediction_values(self, kwargs: Mapping[str, Any]) -> dict[str, Any]:
+        """A value for every parameter. Parsing them all would take longer than predicting a few rows."""
+        # The options of a prediction are those of the call, whatever training was given.
+        params = {name: value for name, value in self.params.items() if not name.startswith("pred")} | dict(
+            kwargs
+        )
+        key = [(name, value) for name, value in params.items() if isinstance(value, str | int | float)]
+        if self._cached_prediction_values is None or self._cached_prediction_values[0] != key:
+            self._cached_prediction_values = key, with_defaults(params)
+        return self._cached_prediction_values[1]
 
     def _rounds_and_intercepts(self, start: int, count: int | None) -> tuple[range, list[float]]:
         """LightGBM folds the intercepts into the first round, so a later `start` leaves them out."""
@@ -340,14 +389,23 @@ class Booster(BoosterInspection):
             self._metadata.check_feature_names(rows.features)
         params = with_changes(self.params, dataset_params or {})
         config = to_training_config(with_defaults(params), rows, self._metadata.feature_names)
-        model = Model(config.model_spec.apply_to(self._model.native, needs_offset=rows.offset is not None))
-        dataset = config.prepare_labels(rows).to_dataset(to_table(rows.features.values), rows.offset)
+        if config.averages_rounds:
+            raise LightGBMError(
+                "refit fits each round to what the earlier ones leave, but a forest's rounds are independent"
+            )
+        spec = replace(config, link="identity") if config.link == "signed_square" else config
+        native = self._model.rescaled(config.sigmoid).native
+        model = Model(spec.model_spec.apply_to(native, needs_offset=rows.offset is not None))
+        offset = None if rows.offset is None else rows.offset * config.sigmoid
+        dataset = config.training_rows(rows).to_dataset(to_table(rows.features.values), offset)
         refitted = model.booster.refit(
             dataset, decay_rate, n_jobs=config.params["n_jobs"], device=config.params["device"]
         )
         other = Booster.__new__(Booster)
         other._set_state(
-            Model(config.model_spec.apply_to(refitted._native)), params, copy.copy(self._metadata)
+            Model(config.model_spec.apply_to(refitted._native)).rescaled(1 / config.sigmoid),
+            params,
+            copy.copy(self._metadata),
         )
         return other
 
@@ -377,11 +435,12 @@ class Booster(BoosterInspection):
             "names": metadata.feature_names,
             "categories": metadata.categories,
             "positions": metadata.category_columns,
+            "rows": metadata.num_rows,
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # The pickles of release 0.1 have no "positions".
-        metadata = Metadata(state["names"], state["categories"], state.get("positions"))
+        # The pickles of release 0.1 have no "positions" and no "rows".
+        metadata = Metadata(state["names"], state["categories"], state.get("positions"), state.get("rows"))
         self._set_state(Model.from_bytes(state["model"]), state["params"], metadata)
         self.best_iteration, self.best_score = state["best_iteration"], defaultdict(dict, state["best_score"])
 

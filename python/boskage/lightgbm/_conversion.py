@@ -20,6 +20,7 @@ FIELDS: dict[str, tuple[str, type[np.generic]]] = {
     "weight": ("weight", np.float32),
     "init_score": ("offset", np.float64),
     "group": ("group_sizes", np.int32),
+    "position": ("position", np.int32),
 }
 _FORBIDDEN_IN_NAMES = frozenset('",:[]{}\0\n\r')
 

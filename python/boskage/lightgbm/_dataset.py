@@ -9,14 +9,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from boskage._compat.binary_file import load_rows, save_rows
+from boskage._compat.binary_file import is_binary_file, load_rows, save_rows
+from boskage._compat.config import bin_edges
 from boskage._compat.conversion import index_only
-from boskage._compat.errors import Unsupported, reraise_as
+from boskage._compat.errors import reraise_as
 from boskage._compat.features import Features
+from boskage._compat.identity import Renamable
+from boskage._compat.parameters import column_position
 from boskage._compat.rows import LabelledRows
 from boskage._data.indexes import check_index
 from boskage._extras import require
 from boskage._model.booster import Path
+from boskage.lightgbm._binning import binning_params
 from boskage.lightgbm._conversion import (
     FIELDS,
     categorical_positions,
@@ -29,32 +33,47 @@ from boskage.lightgbm._conversion import (
 from boskage.lightgbm._messages import LightGBMError
 from boskage.lightgbm._parameters import PARAMETERS, by_main_name, with_changes
 from boskage.lightgbm._prediction import thread_count
+from boskage.lightgbm._text_file import read_training_file
+from boskage.lightgbm._translation import with_defaults
 
-# The parameters that a dataset passes on to training.
-_DATASET_PARAMS = (
+# The parameters that a dataset passes on to training, and to the datasets that refer to it.
+_DATASET_PARAMS = [
+    "bin_construct_sample_cnt",
     "categorical_feature",
+    "data_random_seed",
+    "enable_bundle",
+    "feature_pre_filter",
     "forcedbins_filename",
+    "group_column",
+    "header",
     "ignore_column",
+    "is_enable_sparse",
+    "label_column",
     "linear_tree",
     "max_bin",
     "max_bin_by_feature",
     "min_data_in_bin",
+    "pre_partition",
+    "precise_float_parser",
+    "two_round",
     "use_missing",
+    "weight_column",
     "zero_as_missing",
-)
-_NO_POSITION_BIAS = "ranking here does not correct for position bias"
+]
 
 
-class Dataset:
+class Dataset(metaclass=Renamable):
     """Rows to train or to evaluate on.
 
     Parameters
     ----------
     data
-        An array, a sparse matrix, a data frame, the path of a file from `save_binary`, a `Sequence`, or a
-        list of arrays or of `Sequence`s.
+        An array, a sparse matrix, a data frame, a `Sequence`, or a list of arrays or of `Sequence`s.
+        Or the path of a CSV file, a LibSVM file or a file from `save_binary`.
     group
         For ranking, the number of rows in each query.
+    position
+        For ranking, where each row was shown. Training then corrects for position bias.
     categorical_feature
         Columns by name or position. By default, a data frame's unordered categorical columns.
 
@@ -68,7 +87,11 @@ class Dataset:
 
     # A dataset can be pickled until it is constructed, so its attributes must keep their names.
     __module__ = "boskage.lightgbm"
+    # For a `subset`, the positions of its rows.
+    used_indices: list[int] | None = None
     _copies_data = True
+    # The pickles of release 0.1 have none.
+    position: Any = None
     # The pandas index of the table, if it had one. Labels and weights are checked against it.
     _index: Any = None
     # For a subset, the dataset that it was taken from, and the positions of its rows there.
@@ -90,12 +113,11 @@ class Dataset:
         free_raw_data: bool = True,
         position: Any = None,
     ) -> None:
-        if position is not None:
-            raise LightGBMError(f"Boskage does not support position; {_NO_POSITION_BIAS}")
         self.data, self.reference, self.free_raw_data = data, reference, free_raw_data
         self._snapshot = (data, _copy_if_array(data)) if self._copies_data else None
         self.label, self.weight = _copy_if_array(label), _copy_if_array(weight)
         self.group, self.init_score = _copy_if_array(group), _copy_if_array(init_score)
+        self.position = _copy_if_array(position)
         self.feature_name, self.categorical_feature = feature_name, categorical_feature
         self.params = dict(params or {})
         # `None` until it is constructed.
@@ -106,10 +128,14 @@ class Dataset:
         """Reads the table, unless that has been done. Training calls this itself."""
         if self._built is not None:
             return self
-        is_file = isinstance(self.data, str | os.PathLike)
-        if is_file:
+        is_path = isinstance(self.data, str | os.PathLike)
+        is_binary = is_path and is_binary_file(self.data)
+        if is_binary:
             rows, saved = load_rows(self.data)
             names = saved.get("names")
+        elif is_path:
+            rows = read_training_file(self.data, with_defaults(self.get_params()))
+            names = rows.features.names
         else:
             # The script may have assigned another table to `data` since the snapshot was taken.
             table = self._snapshot[1] if self._snapshot and self._snapshot[0] is self.data else self.data
@@ -123,8 +149,8 @@ class Dataset:
                 rows = with_field(rows, field, array)
         names = names if is_auto(self.feature_name) else self.feature_name
         names = checked_feature_names(names, rows.features.num_columns)
-        # A file records its own categorical columns.
-        if not (is_file and is_auto(self.categorical_feature)):
+        # A binary file records its own categorical columns.
+        if not (is_binary and is_auto(self.categorical_feature)):
             rows = self._with_categorical(rows, names, self.categorical_feature)
         self.data = None if self.free_raw_data else self.data
         self._snapshot = None
@@ -153,15 +179,18 @@ class Dataset:
 
     def _prepare_for_training(self, params: Mapping[str, Any]) -> dict[str, Any]:
         """Takes any categorical columns from `params`. Returns those, merged with its own parameters."""
+        if self._built is None and isinstance(self.data, str | os.PathLike):
+            # They may say how to read the file.
+            self.params = with_changes(self.params, _dataset_params(params))
         columns = by_main_name(params).get("categorical_feature")
         if columns is not None and is_auto(self.categorical_feature):
             self._built = self._with_categorical(self._rows, self.feature_name, columns)
         return with_changes(self.get_params(), params)
 
     def get_params(self) -> dict[str, Any]:
-        """Returns those of its parameters that it passes on to training."""
-        params = self.params.items()
-        return {name: value for name, value in params if PARAMETERS.main_name(name) in _DATASET_PARAMS}
+        """Returns those of its parameters, and of its reference's, that it passes on to training."""
+        inherited = {} if self.reference is None else _dataset_params(self.reference.params)
+        return with_changes(inherited, _dataset_params(self.params))
 
     def create_valid(
         self,
@@ -181,11 +210,18 @@ class Dataset:
         }
         return Dataset(data, label, self, weight, group, init_score, **options)
 
+    @property
+    def pandas_categorical(self) -> list[list[Any]] | None:
+        """If it was made of a data frame, the categories of each column of the type `category`."""
+        features = self._rows.features
+        return list(features.categories.values()) if features.is_from_frame else None
+
     @reraise_as(LightGBMError)
     def subset(self, used_indices: Iterable[int], params: Mapping[str, Any] | None = None) -> "Dataset":
         """Returns the rows at these positions, in their original order."""
         positions = np.sort(self._rows.checked_positions(used_indices))
         subset = Dataset(None, reference=self, params=self.params if params is None else params)
+        subset.used_indices = positions.tolist()
         subset.categorical_feature, subset._origin = self.categorical_feature, (self, positions)
         return subset._set_rows(self._rows.take(positions), self.feature_name)
 
@@ -213,7 +249,7 @@ class Dataset:
 
     @reraise_as(LightGBMError)
     def set_field(self, field_name: str, data: Any) -> "Dataset":
-        """Sets `label`, `weight`, `init_score` or `group`. `None` removes it."""
+        """Sets `label`, `weight`, `init_score`, `group` or `position`. `None` removes it."""
         _check_field_name(field_name)
         if self._built is None:
             setattr(self, field_name, data)
@@ -261,6 +297,14 @@ class Dataset:
     def get_group(self) -> Any:
         """Returns the number of rows in each query, or `None`."""
         return self.group
+
+    def set_position(self, position: Any) -> "Dataset":
+        """Sets where each row was shown among the results of its query."""
+        return self.set_field("position", position)
+
+    def get_position(self) -> Any:
+        """Returns where each row was shown, or `None`."""
+        return self.position
 
     def set_feature_name(self, feature_name: Any) -> "Dataset":
         """Names the columns. Spaces become underscores."""
@@ -316,9 +360,14 @@ class Dataset:
         """Returns the number of columns."""
         return self._rows.features.num_columns
 
-    feature_num_bin = Unsupported("the thresholds in use are in Booster.trees_to_dataframe")
-    get_position = Unsupported(_NO_POSITION_BIAS)
-    set_position = Unsupported(_NO_POSITION_BIAS)
+    @reraise_as(LightGBMError)
+    def feature_num_bin(self, feature: int | str) -> int:
+        """Returns the number of a column's bins, with any for missing values; or 0 if it cannot be split."""
+        column = column_position("feature", feature, self.get_feature_name(), self.num_feature())
+        params, features = binning_params(with_defaults(self.get_params())), self._rows.features
+        edges = self._rows.cached("edges", params, lambda: bin_edges(self._rows, params))[column]
+        has_missing = np.isnan(features.stored_values[features.index_of([column])]).any()
+        return 0 if edges is None else len(edges) + 1 + int(has_missing or column in features.categorical)
 
 
 class BorrowingDataset(Dataset):
@@ -331,6 +380,10 @@ def check_is_dataset(data: object) -> Dataset:
     if not isinstance(data, Dataset):
         raise TypeError(f"a Dataset is needed, not {type(data).__name__}")
     return data
+
+
+def _dataset_params(params: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in params.items() if PARAMETERS.main_name(name) in _DATASET_PARAMS}
 
 
 def _copy_if_array(value: Any) -> Any:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
 from boskage._compat.model import Model
 from boskage._extras import require
 from boskage.lightgbm._messages import LightGBMError
@@ -23,7 +25,7 @@ _FRAME_COLUMNS = (
 
 
 def to_dictionary(model: Model, values: Mapping[str, Any], metadata: Metadata, importance_type: str) -> Json:
-    header, trees = to_fields(model, values["objective"], metadata)
+    header, trees = to_fields(model, values, metadata)
     importance_by_name = zip(
         metadata.feature_names, map(int, importances(model, importance_type)), strict=True
     )
@@ -35,10 +37,10 @@ def to_dictionary(model: Model, values: Mapping[str, Any], metadata: Metadata, i
         "version": header["version"],
         **{key: int(header[key]) for key in sizes},
         **({"objective": header["objective"]} if "objective" in header else {}),
-        "average_output": False,
+        "average_output": values["boosting"] == "rf",
         "feature_names": names,
         "feature_infos": {name: _feature_info(info) for name, info in infos if info != "none"},
-        "tree_info": [_tree(index, fields) for index, fields in enumerate(trees)],
+        "tree_info": [_tree(index, fields, metadata.num_rows) for index, fields in enumerate(trees)],
         "monotone_constraints": list(values["monotone_constraints"]),
         "feature_importances": {name: value for name, value in importance_by_name if value > 0},
     }
@@ -53,8 +55,10 @@ def _feature_info(info: str) -> Json:
     return {"min_value": min(codes), "max_value": max(codes), "values": codes}
 
 
-def _tree(index: int, fields: Fields) -> Json:
+def _tree(index: int, fields: Fields, num_rows: int | None) -> Json:
     arrays = {key: [float(word) for word in text.split()] for key, text in fields.items()}
+    if num_rows and sum(arrays["leaf_count"]) > num_rows:
+        _scale_counts(arrays, num_rows)
     num_leaves = int(fields["num_leaves"])
     leaves = [{"leaf_index": leaf, **_node_stats(arrays, "leaf", leaf)} for leaf in range(num_leaves)]
     if "leaf_const" in arrays:
@@ -75,6 +79,17 @@ def _tree(index: int, fields: Fields) -> Json:
         "shrinkage": float(fields["shrinkage"]),
         "tree_structure": (splits or leaves)[0],
     }
+
+
+def _scale_counts(arrays: dict[str, list[float]], num_rows: int) -> None:
+    """Shares out the rows in proportion to the counts. Each leaf gets one first, and sums stay exact."""
+    shares = np.cumsum([0, *arrays["leaf_count"]])
+    spare = max(num_rows - len(arrays["leaf_count"]), 0)
+    leaves = arrays["leaf_count"] = (1 + np.diff(np.round(shares / shares[-1] * spare))).tolist()
+    splits = arrays["internal_count"]
+    for split in reversed(range(len(splits))):
+        children = (int(arrays[side][split]) for side in ("left_child", "right_child"))
+        splits[split] = sum(splits[child] if child >= 0 else leaves[~child] for child in children)
 
 
 def _node_stats(arrays: dict[str, list[float]], kind: str, index: int) -> Json:

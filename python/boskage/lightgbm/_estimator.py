@@ -1,6 +1,7 @@
-"""`LGBMModel`: what LightGBM's estimators have in common."""
+"""All of `LGBMModel` but its call of `train`."""
 
 import inspect
+from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from boskage._compat.conversion import to_numbers
 from boskage._compat.estimator import KwargsEstimator
 from boskage._data.indexes import check_index
+from boskage._distributed.team import team
 from boskage._sklearn.conventions import check_has_labels, check_width, seed_from
 from boskage._training.params import as_list
 from boskage.lightgbm._booster import Booster
@@ -17,7 +19,6 @@ from boskage.lightgbm._dataset import BorrowingDataset, Dataset
 from boskage.lightgbm._metrics import metric_names
 from boskage.lightgbm._parameters import by_main_name, with_changes
 from boskage.lightgbm.callback import record_evaluation
-from boskage.lightgbm.engine import train
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -26,15 +27,7 @@ if TYPE_CHECKING:
 PerSet = Sequence[Any] | Mapping[int, Any] | None
 
 
-class LGBMModel(KwargsEstimator):
-    """The base class of the estimators. `kwargs` are any more of LightGBM's parameters.
-
-    `objective` may be a function `f(y, margin) -> (gradient, hessian)`. If it has a third and a fourth
-    parameter, they get the weights and the groups.
-    """
-
-    __module__ = "boskage.lightgbm"
-
+class EstimatorBase(KwargsEstimator):
     if TYPE_CHECKING:
         # Each parameter is an attribute.
         def __getattr__(self, name: str) -> Any: ...
@@ -101,13 +94,13 @@ class LGBMModel(KwargsEstimator):
             X, self._encode_labels(y), None, weight, group, init_score, feature_name, categorical_feature
         )
         valid_sets: list[Dataset] = []
-        for index, (X_eval, y_eval) in enumerate(_eval_pairs(eval_set, eval_X, eval_y)):
-            weight = _entry(eval_sample_weight, index)
+        for index, (X_eval, y_eval) in enumerate(eval_pairs(eval_set, eval_X, eval_y)):
+            weight = entry_for_set(eval_sample_weight, index)
             check_index(X_eval, y=y_eval, eval_sample_weight=weight)
             fields = {
-                "weight": _combine_weights(y_eval, weight, _entry(eval_class_weight, index)),
-                "group": _entry(eval_group, index),
-                "init_score": _entry(eval_init_score, index),
+                "weight": _combine_weights(y_eval, weight, entry_for_set(eval_class_weight, index)),
+                "group": entry_for_set(eval_group, index),
+                "init_score": entry_for_set(eval_init_score, index),
             }
             if X_eval is X and y_eval is y:
                 valid_sets.append(data)
@@ -117,19 +110,22 @@ class LGBMModel(KwargsEstimator):
         params = self._training_params([metric for metric in as_list(eval_metric) if isinstance(metric, str)])
         objective = params["objective"]
         history: dict[str, Any] = {}
-        self._Booster: Booster = train(
-            params | {"objective": _adapt_function(objective) if callable(objective) else objective},
-            data,
-            self.n_estimators,
-            valid_sets,
-            eval_names,
+        self._Booster: Booster = self._train(
+            params=params | {"objective": _adapt_function(objective) if callable(objective) else objective},
+            train_set=data,
+            num_boost_round=self.n_estimators,
+            valid_sets=valid_sets,
+            valid_names=eval_names,
             feval=[_adapt_function(metric) for metric in as_list(eval_metric) if callable(metric)],
-            init_model=init_model.booster_ if isinstance(init_model, LGBMModel) else init_model,
+            init_model=init_model.booster_ if isinstance(init_model, EstimatorBase) else init_model,
             callbacks=[*(callbacks or ()), record_evaluation(history)],
         )
         self._evals_result, self._objective = history, objective
         self._has_names = data._rows.features.names is not None or not isinstance(feature_name, str)
         return self
+
+    @abstractmethod
+    def _train(self, **arguments: Any) -> Booster: ...
 
     def _learn_classes(self, y: Any) -> None:
         """A classifier records the classes that `y` holds."""
@@ -172,6 +168,12 @@ class LGBMModel(KwargsEstimator):
         return booster.predict(
             X, start_iteration, num_iteration, raw_score, pred_leaf, pred_contrib, **options
         )
+
+    @property
+    def fitted_(self) -> bool:
+        """`True`. Before `fit`, it is not there."""
+        self._check_fitted()
+        return True
 
     @property
     def booster_(self) -> Booster:
@@ -234,7 +236,7 @@ class LGBMModel(KwargsEstimator):
         return self.booster_.feature_importance(self.importance_type)
 
 
-def _eval_pairs(eval_set: Any, eval_X: Any, eval_y: Any) -> list[tuple[Any, Any]]:
+def eval_pairs(eval_set: Any, eval_X: Any, eval_y: Any) -> list[tuple[Any, Any]]:
     if eval_X is None and eval_y is None:
         return [eval_set] if isinstance(eval_set, tuple) else list(eval_set or ())
     if eval_set is not None or eval_X is None or eval_y is None:
@@ -242,7 +244,7 @@ def _eval_pairs(eval_set: Any, eval_X: Any, eval_y: Any) -> list[tuple[Any, Any]
     return list(zip(eval_X, eval_y, strict=True)) if isinstance(eval_X, tuple) else [(eval_X, eval_y)]
 
 
-def _entry(per_set: PerSet, index: int) -> Any:
+def entry_for_set(per_set: PerSet, index: int) -> Any:
     """The entry for one validation set, or `None`."""
     if isinstance(per_set, Mapping):
         return per_set.get(index)
@@ -258,14 +260,16 @@ def _combine_weights(y: Any, sample_weight: Any, class_weight: Any) -> Any:
     """Each row's `sample_weight` times the weight of its class."""
     if class_weight is None:
         return sample_weight
-    classes, class_of_row, counts = np.unique(np.ravel(y), return_inverse=True, return_counts=True)
+    classes = team().unique(np.ravel(y))
+    class_of_row = np.searchsorted(classes, np.ravel(y))
+    counts = np.sum(team().gather(np.bincount(class_of_row, minlength=len(classes)).tolist()), axis=0)
     if isinstance(class_weight, Mapping):
         listed, present = set(class_weight), set(classes.tolist())
         if listed - present and present - listed:
             raise ValueError(f"class_weight lists {list(class_weight)}, but the classes are {classes}")
         factors = np.array([class_weight.get(label, 1.0) for label in classes.tolist()])
     elif class_weight == "balanced":
-        factors = len(class_of_row) / (len(classes) * counts)
+        factors = counts.sum() / (len(classes) * counts)
     else:
         raise ValueError(f"class_weight is {class_weight!r}, but must be a mapping or 'balanced'")
     return factors[class_of_row] * (1 if sample_weight is None else to_numbers(sample_weight, np.float64))

@@ -2,7 +2,7 @@
 
 import copy
 import json
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boskage._compat.errors import reraise_as
+from boskage._compat.identity import Renamable
 from boskage._compat.model import Model
 from boskage._compat.split_values import split_value_table
 from boskage.lightgbm import _dumps, _leaves
@@ -19,7 +20,7 @@ from boskage.lightgbm._model_file import importances, to_text
 from boskage.lightgbm._translation import with_defaults
 
 
-class BoosterInspection(ABC):
+class BoosterInspection(metaclass=Renamable):
     params: dict[str, Any]
     best_iteration: int
     _metadata: Metadata

@@ -14,6 +14,12 @@ class LightGBMError(_errors.Error, ValueError):
     __module__ = "boskage.lightgbm.basic"
 
 
+class LGBMDeprecationWarning(FutureWarning):
+    """Scripts filter this by name. The layer never gives it."""
+
+    __module__ = "boskage.lightgbm.basic"
+
+
 def register_logger(
     logger: Any, info_method_name: str = "info", warning_method_name: str = "warning"
 ) -> None:

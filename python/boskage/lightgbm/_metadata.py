@@ -19,6 +19,8 @@ class Metadata:
     categories: list[list[Any]] | None
     # The positions of those columns. A model file does not record them.
     category_columns: list[int] | None = None
+    # The number of training rows, if Boskage trained it. Its file's counts are on a finer scale than rows.
+    num_rows: int | None = None
 
     def check_feature_names(self, features: Features) -> None:
         if features.names is not None and list(map(normalize_name, features.names)) != self.feature_names:
@@ -30,6 +32,8 @@ class Metadata:
         """The `rows` with the model's order of columns, and with its category codes."""
 
         def convert(features: Features) -> Features:
+            if features.has_open_width:
+                features = features.with_width(len(self.feature_names))
             features = self._in_model_order(features)
             known = self._categories_for(features, categorical)
             features.check_codes(known, self.feature_names)

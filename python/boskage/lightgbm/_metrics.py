@@ -73,6 +73,8 @@ def _specs_of(name: str, values: Mapping[str, Any]) -> list[MetricSpec]:
     takes_any_predictions = (
         name == "gamma_deviance"
         or (native == "logloss" and objective != "logistic")
-        or (native in ("mlogloss", "merror") and objective == "custom")
+        or (native == "mlogloss" and objective == "custom")
+        # LightGBM counts a tie with the true class as an error.
+        or native == "merror"
     )
     return [MetricSpec(name, native, name in _HIGHER_IS_BETTER, takes_any_predictions)]

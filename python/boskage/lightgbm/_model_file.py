@@ -25,6 +25,7 @@ from boskage.lightgbm._parameters import PARAMETERS
 
 _END_OF_TREES = "\nend of trees\n"
 _PANDAS_CATEGORICAL = "\npandas_categorical:"
+_SIGMOID = r" sigmoid:(\S+)"
 
 # The `key=value` lines of the header, or of one tree.
 Fields = dict[str, str]
@@ -34,15 +35,20 @@ Fields = dict[str, str]
 
 
 def to_text(model: Model, values: Mapping[str, Any], metadata: Metadata, importance_type: str) -> str:
-    header, trees = _header_and_trees(model, values["objective"], metadata)
+    header, trees = _header_and_trees(model, values, metadata)
     by_feature = zip(metadata.feature_names, importances(model, importance_type).tolist(), strict=True)
     ranked = sorted(by_feature, key=lambda pair: -pair[1])
     values = {**values, "categorical_feature": model.categorical, "metric": metric_names(values["metric"])}
-    recorded = [parameter.name for parameter in PARAMETERS if parameter.status != "no effect"]
+    recorded = [
+        parameter.name
+        for parameter in PARAMETERS
+        if parameter.status != "no effect" and not parameter.name.startswith("pred")
+    ]
     return "".join(
         [
             "tree\n",
             *(f"{key}={text}\n" for key, text in header.items()),
+            "average_output\n" if values["boosting"] == "rf" else "",
             f"\n{trees}{_END_OF_TREES}\nfeature_importances:\n",
             *(f"{name}={int(importance)}\n" for name, importance in ranked if int(importance) > 0),
             "\nparameters:\n",
@@ -52,9 +58,9 @@ def to_text(model: Model, values: Mapping[str, Any], metadata: Metadata, importa
     )
 
 
-def to_fields(model: Model, objective: str, metadata: Metadata) -> tuple[Fields, list[Fields]]:
+def to_fields(model: Model, values: Mapping[str, Any], metadata: Metadata) -> tuple[Fields, list[Fields]]:
     """Those of the header, and those of each tree."""
-    header, trees = _header_and_trees(model, objective, metadata)
+    header, trees = _header_and_trees(model, values, metadata)
     return header, [_parse_fields(block) for block in trees.split("\n\n") if block.strip()]
 
 
@@ -64,13 +70,19 @@ def importances(model: Model, importance_type: str) -> NDArray[Any]:
     return model.booster.importance(kind).astype(np.int32 if kind == "count" else np.float64)
 
 
-def _header_and_trees(model: Model, objective: str, metadata: Metadata) -> tuple[Fields, str]:
+def _header_and_trees(model: Model, values: Mapping[str, Any], metadata: Metadata) -> tuple[Fields, str]:
     text, _, _ = _native.to_lightgbm_text(model.native).decode().partition(_END_OF_TREES)
     header_text, _, trees = text.partition("\n\n")
     header = _parse_fields(header_text) | {"feature_names": " ".join(metadata.feature_names)}
-    if objective == "cross_entropy":
+    if metadata.num_rows:
+        header["num_data"] = str(metadata.num_rows)
+    if values["objective"] == "cross_entropy":
         # It shares a native objective with binary.
-        header["objective"] = objective
+        header["objective"] = "cross_entropy"
+    elif "objective" in header:
+        header["objective"] = header["objective"].replace(
+            "sigmoid:1", f"sigmoid:{scalar_to_text(values['sigmoid'])}"
+        )
     # For a model of no rounds, the native writer adds trees to hold the intercepts, even if those are 0.
     return header, trees if model.rounds or any(model.intercepts) else ""
 
@@ -100,18 +112,19 @@ def from_text(text: str) -> tuple[Model, dict[str, Any], Metadata]:
     body, _, categories_json = text.replace("\r\n", "\n").partition(_PANDAS_CATEGORICAL)
     if not body.startswith("tree\n"):
         raise ModelFileError("this model is not LightGBM's; read it with boskage.load")
-    # Read without the names of its categories, the model takes their codes.
-    without_names = f"{body}{_PANDAS_CATEGORICAL}null\n" if categories_json else f"{body}\n"
-    model = Model.from_bytes(without_names.encode())
-
-    header_text, _, _ = body.partition("\n\n")
+    header_text, _, after_header = body.partition("\n\n")
     header = _parse_fields(header_text)
     objective, *options = header.get("objective", "custom").split()
-    sigmoids = [float(option.removeprefix("sigmoid:")) for option in options if option.startswith("sigmoid:")]
-    if "\naverage_output" in header_text or any(sigmoid != 1 for sigmoid in sigmoids):
-        raise ModelFileError(
-            "boskage.lightgbm supports neither random forests nor a sigmoid other than 1; use boskage.load"
-        )
+    in_header: dict[str, Any] = {"objective": objective, "reg_sqrt": "sqrt" in options}
+    if "\naverage_output" in header_text:
+        in_header["boosting"] = "rf"
+    if sigmoid := re.search(_SIGMOID, header_text):
+        in_header["sigmoid"] = _parse_param("sigmoid", sigmoid[1])
+    # The layer takes the mean and applies `sigmoid` itself, so the native reader must leave the trees as they
+    # are. Read without the names of its categories, the model takes their codes.
+    plain_header = re.sub(_SIGMOID, " sigmoid:1", header_text.replace("\naverage_output", ""))
+    ending = f"{_PANDAS_CATEGORICAL}null\n" if categories_json else "\n"
+    model = Model.from_bytes(f"{plain_header}\n\n{after_header}{ending}".encode())
     try:
         categories = json.loads(categories_json or "null")
     except ValueError:
@@ -120,8 +133,9 @@ def from_text(text: str) -> tuple[Model, dict[str, Any], Metadata]:
     _, _, after_trees = body.partition(_END_OF_TREES)
     lines = re.findall(r"^\[(\w+): (.+)\]$", after_trees, re.MULTILINE)
     params = {name: _parse_param(name, value) for name, value in lines if name in PARAMETERS}
-    params |= {"objective": objective, "num_class": model.outputs}
-    return model, params, Metadata(header["feature_names"].split(" "), categories)
+    params |= in_header | {"num_class": model.outputs}
+    num_rows = int(header["num_data"]) if header.get("num_data", "").isdigit() else None
+    return model, params, Metadata(header["feature_names"].split(" "), categories, num_rows=num_rows)
 
 
 def _parse_fields(block: str) -> Fields:

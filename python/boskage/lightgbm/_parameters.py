@@ -15,7 +15,10 @@ from boskage._compat.parameters import (
 )
 
 _ONE_SEED = "It is mixed into a single seed for all sampling"
-_NOT_MERGED = "Rare values are not merged, so it must be 1 or its default"
+_COSTS = "Which rows have paid for a column is [estimated](steering.md#costs)"
+_AS_IN_A_FILE = "The column stays in the table, but holds only zeros"
+_NO_NETWORK = "Workers are not joined by hand; use `lightgbm.dask`, `boskage.dask` or `boskage.spark`"
+_EDGES_DIFFER = "The bin edges differ"
 _CATEGORY_SEARCH = "The [search for a categorical split](tables.md#categories) differs"
 
 PARAMETERS = ParameterTable(
@@ -67,17 +70,52 @@ PARAMETERS = ParameterTable(
     Parameter("verbosity", 1, aliases="verbose"),
     Parameter("gpu_device_id", -1),
     differing("device_type", "cpu", "`gpu` and `cuda` both mean an NVIDIA GPU", aliases="device"),
-    differing("boosting", "gbdt", "`rf` is not supported", aliases="boost boosting_type"),
-    differing("max_bin", 255, "The bin edges differ", native="max_bin", aliases="max_bins"),
+    Parameter("boosting", "gbdt", aliases="boost boosting_type"),
+    Parameter("feature_contri", (), aliases="fc feature_contrib feature_penalty fp"),
+    Parameter("monotone_penalty", 0.0, aliases="mc_penalty monotone_splits_penalty ms_penalty"),
+    Parameter("cegb_tradeoff", 1.0),
+    Parameter("cegb_penalty_split", 0.0),
+    Parameter("use_missing", True),
+    Parameter("zero_as_missing", False),
+    Parameter("reg_sqrt", False),
+    Parameter("header", False, aliases="has_header"),
+    Parameter("label_column", "", aliases="label"),
+    Parameter("lambdarank_position_bias_regularization", 0.0),
+    Parameter("pred_early_stop", False),
+    Parameter("pred_early_stop_freq", 10),
+    Parameter("pred_early_stop_margin", 10.0),
+    Parameter("predict_disable_shape_check", False),
+    differing("weight_column", "", _AS_IN_A_FILE, aliases="weight"),
+    differing("group_column", "", _AS_IN_A_FILE, aliases="group group_id query query_column query_id"),
+    differing("ignore_column", "", _AS_IN_A_FILE, aliases="blacklist ignore_feature"),
+    differing("sigmoid", 1.0, "A node's weight is divided by its square"),
+    differing("cegb_penalty_feature_coupled", (), _COSTS),
+    differing("cegb_penalty_feature_lazy", (), _COSTS),
+    differing(
+        "monotone_constraints_method",
+        "basic",
+        "`advanced` means `intermediate`",
+        aliases="mc_method monotone_constraining_method",
+    ),
+    differing(
+        "forcedsplits_filename",
+        "",
+        "Each threshold becomes a bin edge. The columns must be numeric",
+        aliases="forced_splits forced_splits_file forced_splits_filename fs",
+    ),
+    differing("forcedbins_filename", "", _EDGES_DIFFER),
+    differing("max_bin_by_feature", (), _EDGES_DIFFER),
+    differing("min_data_in_bin", 3, _EDGES_DIFFER),
+    differing("max_bin", 255, _EDGES_DIFFER, native="max_bin", aliases="max_bins"),
     differing(
         "min_data_in_leaf",
         20,
-        "Rows are counted, where LightGBM estimates them from hessians",
+        "Rows are counted, except under `poisson` and `tweedie`. LightGBM estimates them from hessians",
         native="min_child_samples",
         aliases="min_child_samples min_data min_data_per_leaf min_samples_leaf",
     ),
     differing("path_smooth", 0.0, "A node's row count is estimated from its hessians", native="path_smooth"),
-    differing("interaction_constraints", (), "Every column must be in some group"),
+    Parameter("interaction_constraints", ()),
     differing(
         "label_gain",
         (),
@@ -86,7 +124,7 @@ PARAMETERS = ParameterTable(
     differing("cat_l2", 10.0, _CATEGORY_SEARCH, native="cat_l2"),
     differing("cat_smooth", 10.0, _CATEGORY_SEARCH, native="cat_smooth"),
     differing("max_cat_threshold", 32, _CATEGORY_SEARCH, native="max_cat_threshold"),
-    differing("min_data_per_group", 100, f"{_NOT_MERGED}, if any column is categorical"),
+    differing("min_data_per_group", 100, _CATEGORY_SEARCH, native="min_data_per_group"),
     differing(
         "linear_tree",
         False,
@@ -96,6 +134,9 @@ PARAMETERS = ParameterTable(
     ),
     differing("linear_lambda", 0.0, "It penalises slopes per standard deviation of their columns"),
     differing("bagging_freq", 0, SAMPLES_DIFFER, aliases="subsample_freq"),
+    differing("pos_bagging_fraction", 1.0, SAMPLES_DIFFER, aliases="pos_bagging pos_sub_row pos_subsample"),
+    differing("neg_bagging_fraction", 1.0, SAMPLES_DIFFER, aliases="neg_bagging neg_sub_row neg_subsample"),
+    differing("bagging_by_query", False, SAMPLES_DIFFER),
     differing("seed", 0, SAMPLES_DIFFER, aliases="random_seed random_state"),
     differing("bagging_fraction", 1.0, SAMPLES_DIFFER, aliases="bagging sub_row subsample"),
     differing(
@@ -142,26 +183,18 @@ PARAMETERS = ParameterTable(
         "is_enable_sparse enable_sparse is_sparse sparse",
         "num_gpu",
         "num_grad_quant_bins",
-        "pred_early_stop",
-        "pred_early_stop_freq",
-        "pred_early_stop_margin",
         "quant_train_renew_leaf",
         "stochastic_rounding",
         "use_quantized_grad",
     ),
     *without_effect(
-        "They are for LightGBM's command line, or for a feature that is not supported",
-        "cegb_tradeoff",
+        "They are for LightGBM's command line, its parser or its network",
         "config config_file",
         "convert_model convert_model_file",
         "convert_model_language",
         "data data_filename train train_data train_data_file",
-        "group_column group group_id query query_column query_id",
-        "header has_header",
         "input_model model_in model_input",
         "is_provide_training_metric is_training_metric train_metric training_metric",
-        "label_column label",
-        "lambdarank_position_bias_regularization",
         "local_listen_port local_port port",
         "machine_list_filename machine_list machine_list_file mlist",
         "metric_freq output_freq",
@@ -185,36 +218,10 @@ PARAMETERS = ParameterTable(
         "tree_learner tree tree_learner_type tree_type",
         "two_round two_round_loading use_two_round_loading",
         "valid test test_data test_data_file valid_data valid_data_file valid_filenames",
-        "weight_column weight",
     ),
-    unsupported("min_data_in_bin", 3, _NOT_MERGED, also_accepts=(1,)),
-    unsupported(
-        "pos_bagging_fraction", 1.0, "Use `scale_pos_weight`", aliases="pos_bagging pos_sub_row pos_subsample"
-    ),
-    unsupported(
-        "neg_bagging_fraction", 1.0, "Use `scale_pos_weight`", aliases="neg_bagging neg_sub_row neg_subsample"
-    ),
-    unsupported("num_machines", 1, "Use `boskage.dask` or `boskage.spark`", aliases="num_machine"),
-    unsupported("machines", "", "Use `boskage.dask` or `boskage.spark`", aliases="nodes workers"),
-    unsupported("ignore_column", "", "Drop the column from the table", aliases="blacklist ignore_feature"),
-    unsupported("use_missing", True, "Fill in the missing values first"),
-    unsupported("zero_as_missing", False, "Replace the zeros by NaN first"),
-    unsupported("reg_sqrt", False, "Transform the labels first"),
-    unsupported("auc_mu_weights", ()),
-    unsupported("bagging_by_query", False),
-    unsupported("cegb_penalty_feature_coupled", ()),
-    unsupported("cegb_penalty_feature_lazy", ()),
-    unsupported("cegb_penalty_split", 0.0),
-    unsupported("feature_contri", (), aliases="fc feature_contrib feature_penalty fp"),
-    unsupported("forcedbins_filename", ""),
-    unsupported(
-        "forcedsplits_filename", "", aliases="forced_splits forced_splits_file forced_splits_filename fs"
-    ),
-    unsupported("max_bin_by_feature", ()),
-    unsupported("monotone_constraints_method", "basic", aliases="mc_method monotone_constraining_method"),
-    unsupported("monotone_penalty", 0.0, aliases="mc_penalty monotone_splits_penalty ms_penalty"),
-    unsupported("predict_disable_shape_check", False),
-    unsupported("sigmoid", 1.0),
+    unsupported("num_machines", 1, _NO_NETWORK, aliases="num_machine"),
+    unsupported("machines", "", _NO_NETWORK, aliases="nodes workers"),
+    unsupported("auc_mu_weights", (), "Weigh the classes in a custom metric"),
 )
 
 
@@ -238,6 +245,8 @@ def with_changes(params: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[
     kept = {name: value for name, value in params.items() if PARAMETERS.main_name(name) not in changed}
     return kept | dict(changes)
 
+
+_POSITION_BIAS = {"lambdarank_position_bias_regularization": "position_bias_regularization"}
 
 OBJECTIVES = {
     "regression": ObjectiveInfo(
@@ -287,13 +296,18 @@ OBJECTIVES = {
         "lambdarank",
         "identity",
         "ndcg",
-        {"lambdarank_truncation_level": "rank_top", "lambdarank_norm": "rank_normalization"},
+        {
+            "lambdarank_truncation_level": "rank_top",
+            "lambdarank_norm": "rank_normalization",
+            **_POSITION_BIAS,
+        },
         note=OPTIMISATION_DIFFERS,
     ),
     "rank_xendcg": ObjectiveInfo(
         "rank_xendcg",
         "identity",
         "ndcg",
+        _POSITION_BIAS,
         aliases="xe_ndcg xe_ndcg_mart xendcg xendcg_mart",
         note=SAMPLES_DIFFER,
     ),

@@ -13,7 +13,9 @@ import numpy as np
 from boskage._compat.config import TrainingConfig
 from boskage._compat.parameters import choose, interaction_groups
 from boskage._compat.rows import LabelledRows
+from boskage._distributed.team import team
 from boskage._errors import DataError, ParameterError
+from boskage.lightgbm._binning import binning_params, forced_splits
 from boskage.lightgbm._metrics import to_metric_specs
 from boskage.lightgbm._parameters import OBJECTIVE_NAMES, OBJECTIVES, PARAMETERS, by_main_name
 
@@ -27,6 +29,23 @@ _CASE_INSENSITIVE = (
 _SEEDS = ("bagging_seed", "feature_fraction_seed", "drop_seed", "objective_seed", "extra_seed", "seed")
 # To grow the same trees after all weights are multiplied by a factor, multiply these by it too.
 _SCALE_WITH_WEIGHTS = ("reg_lambda", "reg_alpha", "min_child_weight", "min_split_gain")
+# To grow the same trees on margins that are multiplied by `sigmoid`, multiply these by that power of it.
+_SIGMOID_POWERS = {
+    "reg_lambda": -2,
+    "cat_l2": -2,
+    "min_child_weight": -2,
+    "reg_alpha": -1,
+    "max_delta_step": 1,
+}
+_BOOSTINGS = {
+    "gbdt": "gbdt",
+    "gbrt": "gbdt",
+    "dart": "dart",
+    "goss": "goss",
+    "rf": "rf",
+    "random_forest": "rf",
+}
+_ROOTED_OBJECTIVES = ("regression", "regression_l1", "fair", "quantile", "mape")
 
 
 def with_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -37,6 +56,9 @@ def with_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
     values = PARAMETERS.with_defaults(named)
     values |= {name: values[name].lower() for name in _CASE_INSENSITIVE}
     values["objective"] = choose("objective", values["objective"], OBJECTIVE_NAMES)
+    values["boosting"] = choose("boosting", values["boosting"], _BOOSTINGS)
+    if values["objective"] not in ("binary", "multiclassova", "lambdarank"):
+        values["sigmoid"] = 1.0
     return values
 
 
@@ -47,7 +69,9 @@ def to_training_config(
     params = {
         **PARAMETERS.to_native(values),
         **_constraints(values, feature_names),
-        **_row_sampling_and_dart(values),
+        **_gain_penalties(values),
+        **binning_params(values),
+        **_row_sampling_and_dart(values, rows),
         **_device_and_threads(values),
         "grow_policy": "lossguide",
         "max_depth": max(values["max_depth"], 0),
@@ -57,14 +81,20 @@ def to_training_config(
         "ndcg_exp_gain": _is_exponential(values["label_gain"]),
         "unknown_category": "missing",
         "unseen_missing": "zero",
+        "forced_splits": forced_splits(values["forcedsplits_filename"]),
     }
-    if not values["learning_rate"] > 0:
-        raise ParameterError(f"learning_rate is {values['learning_rate']}, but must be above 0")
-    if rows.features.categorical and values["min_data_per_group"] not in (100, 1):
-        raise ParameterError(
-            f"min_data_per_group is {values['min_data_per_group']}, but Boskage does not merge "
-            "categories; leave it out, and use cat_smooth or min_data_in_leaf"
-        )
+    for parameter in ("learning_rate", "sigmoid"):
+        if not values[parameter] > 0:
+            raise ParameterError(f"{parameter} is {values[parameter]}, but must be above 0")
+    params |= {name: params[name] * values["sigmoid"] ** power for name, power in _SIGMOID_POWERS.items()}
+    if name in ("poisson", "tweedie"):
+        # Their hessians span orders of magnitude, so LightGBM's estimate of the rows is far from their count.
+        params |= {"min_child_estimated_samples": params["min_child_samples"], "min_child_samples": 1}
+    is_forest = values["boosting"] == "rf"
+    if is_forest:
+        _check_forest(values, rows)
+    if _bags_by_class(values):
+        objective |= {name: values[name] for name in ("pos_bagging_fraction", "neg_bagging_fraction")}
     if values["linear_tree"]:
         params |= {"linear_lambda": values["linear_lambda"], "linear_extrapolation": math.inf}
     if name == "binary" and values["is_unbalance"]:
@@ -74,16 +104,18 @@ def to_training_config(
         params |= {penalty: params[penalty] * min(ratio, 1) for penalty in _SCALE_WITH_WEIGHTS}
     return TrainingConfig(
         objective=objective,
-        link=OBJECTIVES[name].link,
+        link="signed_square" if values["reg_sqrt"] and name in _ROOTED_OBJECTIVES else OBJECTIVES[name].link,
         outputs=values["num_class"],
         params=params,
-        learning_rate=values["learning_rate"],
+        learning_rate=1.0 if is_forest else values["learning_rate"],
         metrics=to_metric_specs(values),
         prepare_labels=_label_preparation(values),
         has_custom_objective=name == "custom",
         absent_is_missing=False,
         offset_replaces_intercept=False,
         default_penalties=PARAMETERS.default_penalties(values),
+        averages_rounds=is_forest,
+        sigmoid=values["sigmoid"],
     )
 
 
@@ -124,26 +156,57 @@ def _constraints(values: Mapping[str, Any], names: Sequence[str]) -> dict[str, A
     if given and all(isinstance(column, int) for column in given):
         given = (given,)
     groups, ungrouped = interaction_groups(given, names, len(names))
-    if ungrouped:
+    params = {"interaction_constraints": groups or None, "ignored_features": ungrouped or None}
+    if signs := list(values["monotone_constraints"]):
+        params["monotone_constraints"] = signs
+        params |= {name: values[name] for name in ("monotone_constraints_method", "monotone_penalty")}
+    return params
+
+
+def _gain_penalties(values: Mapping[str, Any]) -> dict[str, Any]:
+    costs = ("cegb_penalty_split", "cegb_penalty_feature_coupled", "cegb_penalty_feature_lazy")
+    params = {name: values[name] for name in costs if values[name]}
+    if params:
+        params["cegb_tradeoff"] = values["cegb_tradeoff"]
+    return params | {"feature_contri": values["feature_contri"] or None}
+
+
+def _check_forest(values: Mapping[str, Any], rows: LabelledRows) -> None:
+    bags = values["bagging_freq"] > 0 and values["bagging_fraction"] < 1
+    if not (bags or values["feature_fraction"] < 1 or values["data_sample_strategy"] == "goss"):
         raise ParameterError(
-            f"interaction_constraints leaves out {names[ungrouped[0]]}, which LightGBM would then never use; "
-            "drop that column, or put it in a group"
+            "the trees of rf would all be alike; set bagging_freq and bagging_fraction, or feature_fraction"
         )
-    signs = list(values["monotone_constraints"])
-    return {"monotone_constraints": signs or None, "interaction_constraints": groups or None}
+    if values["objective"] == "custom" or rows.offset is not None:
+        raise ParameterError("rf averages whole models, so it takes no custom objective and no init_score")
 
 
-def _row_sampling_and_dart(values: Mapping[str, Any]) -> dict[str, Any]:
+def _bags_by_class(values: Mapping[str, Any]) -> bool:
+    fractions = values["pos_bagging_fraction"], values["neg_bagging_fraction"]
+    uses_goss = "goss" in (values["boosting"], values["data_sample_strategy"])
+    return (
+        values["objective"] == "binary"
+        and values["bagging_freq"] > 0
+        and min(fractions) < 1
+        and not uses_goss
+    )
+
+
+def _row_sampling_and_dart(values: Mapping[str, Any], rows: LabelledRows) -> dict[str, Any]:
     boosting, strategy = values["boosting"], values["data_sample_strategy"]
-    choose("boosting", boosting, dict.fromkeys(("gbdt", "gbrt", "dart", "goss")))
     choose("data_sample_strategy", strategy, dict.fromkeys(("bagging", "goss")))
     # Boskage has one seed, which is a polynomial hash of LightGBM's six.
     seed = 0
     for name in _SEEDS:
         seed = (seed * 1_000_003 + values[name]) % 2**64
     params: dict[str, Any] = {"subsample": 1.0, "random_state": seed}
-    if values["bagging_freq"] > 0 and values["bagging_fraction"] != 1:
+    if _bags_by_class(values):
+        # The fractions of the classes take the place of `bagging_fraction`.
+        params["subsample_freq"] = values["bagging_freq"]
+    elif values["bagging_freq"] > 0 and values["bagging_fraction"] != 1:
         params |= {"subsample": values["bagging_fraction"], "subsample_freq": values["bagging_freq"]}
+        has_queries = rows.group_sizes is not None and values["objective"] != "custom"
+        params["bagging_by_query"] = values["bagging_by_query"] and has_queries
     if "goss" in (boosting, strategy):
         params |= {
             "sampling_method": "goss",
@@ -218,5 +281,6 @@ class _LabelsToGains:
 
 
 def _negatives_per_positive(rows: LabelledRows) -> float:
-    positives = int(np.count_nonzero(np.asarray(_binarize_labels(rows).label)))
-    return (len(rows) - positives) / positives if 0 < positives < len(rows) else 1.0
+    positives = sum(team().gather(int(np.count_nonzero(np.asarray(_binarize_labels(rows).label)))))
+    negatives = sum(team().gather(len(rows))) - positives
+    return negatives / positives if negatives and positives else 1.0

@@ -81,7 +81,8 @@ def early_stopping(
     >>> train_set = lgb.Dataset([[1], [2], [8], [9]], label=[0, 0, 10, 10])
     >>> valid_set = lgb.Dataset([[1], [9]], label=[2, 8])
     >>> callbacks = [lgb.early_stopping(2, verbose=False)]
-    >>> lgb.train({"min_data_in_leaf": 1}, train_set, 100, [valid_set], callbacks=callbacks).best_iteration
+    >>> params = {"min_data_in_leaf": 1, "min_data_in_bin": 1}
+    >>> lgb.train(params, train_set, 100, [valid_set], callbacks=callbacks).best_iteration
     9
     """
     if not isinstance(stopping_rounds, int):

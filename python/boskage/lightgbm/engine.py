@@ -96,7 +96,7 @@ def train(
     --------
     >>> import boskage.lightgbm as lgb
     >>> data = lgb.Dataset([[1], [2], [8], [9]], label=[0, 0, 10, 10])
-    >>> params = {"learning_rate": 0.5, "min_data_in_leaf": 1, "metric": "l1"}
+    >>> params = {"learning_rate": 0.5, "min_data_in_leaf": 1, "min_data_in_bin": 1, "metric": "l1"}
     >>> history = {}
     >>> booster = lgb.train(params, data, 3, valid_sets=[data], callbacks=[lgb.record_evaluation(history)])
     >>> history

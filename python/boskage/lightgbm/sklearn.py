@@ -7,15 +7,34 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boskage._compat.estimator import IndexCheckedScore
+from boskage._distributed.team import team
 from boskage._sklearn.conventions import ClassifierMixin, RegressorMixin
-from boskage.lightgbm._estimator import LGBMModel
+from boskage.lightgbm._booster import Booster
+from boskage.lightgbm._estimator import EstimatorBase
 from boskage.lightgbm._messages import warn
 from boskage.lightgbm._parameters import by_main_name
+from boskage.lightgbm.engine import train
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
 __all__ = ["LGBMClassifier", "LGBMModel", "LGBMRanker", "LGBMRegressor"]
+# MLflow's autologging finds the estimators as the subclasses of this name.
+_LGBMModelBase = EstimatorBase
+
+
+class LGBMModel(EstimatorBase):
+    """The base class of the estimators. `kwargs` are any more of LightGBM's parameters.
+
+    `objective` may be a function `f(y, margin) -> (gradient, hessian)`. If it has a third and a fourth
+    parameter, they get the weights and the groups.
+    """
+
+    __module__ = "boskage.lightgbm"
+
+    def _train(self, **arguments: Any) -> Booster:
+        # MLflow's autologging replaces the `train` of this module.
+        return train(**arguments)
 
 
 class LGBMRegressor(IndexCheckedScore, RegressorMixin, LGBMModel):
@@ -24,7 +43,7 @@ class LGBMRegressor(IndexCheckedScore, RegressorMixin, LGBMModel):
     Examples
     --------
     >>> import boskage.lightgbm as lgb
-    >>> model = lgb.LGBMRegressor(min_child_samples=1).fit([[1], [2], [8], [9]], [0, 0, 10, 10])
+    >>> model = lgb.LGBMRegressor().fit([[1], [2], [8], [9]] * 10, [0, 0, 10, 10] * 10)
     >>> model.predict([[8.5]]).round(2).tolist()
     [10.0]
     """
@@ -53,7 +72,7 @@ class LGBMClassifier(IndexCheckedScore, ClassifierMixin, LGBMModel):
         return len(self.classes_)
 
     def _learn_classes(self, y: Any) -> None:
-        classes = np.unique(np.asarray(y))
+        classes = team().unique(np.asarray(y))
         if classes.dtype.kind == "f" and not (np.isfinite(classes).all() and (classes % 1 == 0).all()):
             raise ValueError("the labels are continuous or missing, but classes are whole numbers or text")
         self._classes: NDArray[Any] = classes
@@ -70,7 +89,8 @@ class LGBMClassifier(IndexCheckedScore, ClassifierMixin, LGBMModel):
     def _training_params(self, metrics: list[str]) -> dict[str, Any]:
         num_class = len(self._classes)
         # As in LightGBM, any spelling of log loss or error rate means the one for this number of classes.
-        prefix = "multi_" if num_class > 2 else "binary_"
+        is_multiclass = num_class > 2 or by_main_name(self.get_params()).get("num_class", 1) > 1
+        prefix = "multi_" if is_multiclass else "binary_"
         renamed = {
             old_prefix + stem: prefix + stem
             for stem in ("logloss", "error")
@@ -118,9 +138,19 @@ class LGBMClassifier(IndexCheckedScore, ClassifierMixin, LGBMModel):
             return scores
         return scores if scores.ndim == 2 else np.column_stack([1 - scores, scores])
 
-    def decision_function(self, X: Any, **kwargs: Any) -> Any:
+    def decision_function(
+        self,
+        X: Any,
+        *,
+        start_iteration: int = 0,
+        num_iteration: int | None = None,
+        validate_features: bool = False,
+        **kwargs: Any,
+    ) -> Any:
         """Returns the margins. Other arguments are as for `predict`."""
-        return super().predict(X, raw_score=True, **kwargs)
+        return super().predict(
+            X, True, start_iteration, num_iteration, False, False, validate_features, **kwargs
+        )
 
 
 class LGBMRanker(LGBMModel):

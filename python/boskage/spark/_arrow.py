@@ -4,6 +4,7 @@ The features arrive as a struct. It has a field for each column, or the single f
 Spark ML vector: a struct of `type`, `size`, `indices` and `values`.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,19 +18,25 @@ from boskage._errors import DataError
 VECTOR_FIELD = "boskage:vector"
 # The values of a vector's field `type`.
 SPARSE, DENSE = 0, 1
+# Makes a table of the offsets, indices, values and width of sparse rows.
+FromCsr = Callable[[NDArray[Any], NDArray[Any], NDArray[Any], int], Any]
 
 
 def vector_width(features: pa.ChunkedArray) -> int | None:
     """The length of the first vector, or `None` if there is none."""
-    if features.type.names != [VECTOR_FIELD] or not len(features):
+    if _field_names(features) != [VECTOR_FIELD] or not len(features):
         return None
     return int(_widths(_vectors(features.slice(0, 1)))[0])
 
 
-def to_features(features: pa.ChunkedArray, width: int | None) -> Any:
+def _sparse_table(offsets: NDArray[Any], indices: NDArray[Any], values: NDArray[Any], width: int) -> Any:
+    return _native.Table.from_compressed(offsets, indices, values, width, by_rows=True)
+
+
+def to_features(features: pa.ChunkedArray, width: int | None, from_csr: FromCsr = _sparse_table) -> Any:
     """If the features are vectors, they must all have this `width`."""
-    if features.type.names != [VECTOR_FIELD]:
-        return pa.Table.from_arrays(features.flatten(), features.type.names)
+    if _field_names(features) != [VECTOR_FIELD]:
+        return pa.Table.from_arrays(features.flatten(), _field_names(features))
     assert width is not None
     if not len(features):
         return np.empty((0, width))
@@ -50,14 +57,21 @@ def to_features(features: pa.ChunkedArray, width: int | None) -> Any:
     indices[is_in_sparse_row] = np.asarray(pc.list_flatten(_field(vectors, "indices")))
     indices[~is_in_sparse_row] = np.tile(np.arange(width, dtype=np.int32), np.count_nonzero(~is_sparse))
     offsets = np.concatenate([[0], np.cumsum(values_per_row, dtype=np.int64)])
-    return _native.Table.from_compressed(offsets, indices, values, width, by_rows=True)
+    return from_csr(offsets, indices, values, width)
 
 
 def to_values(column: pa.ChunkedArray) -> Any:
     """The column itself or, for a struct, a table of its fields."""
     if pa.types.is_struct(column.type):
-        return pa.Table.from_arrays(column.flatten(), column.type.names)
+        return pa.Table.from_arrays(column.flatten(), _field_names(column))
     return column
+
+
+def to_arrow(values: NDArray[Any]) -> pa.Array:
+    """A matrix becomes a list for each row."""
+    if values.ndim == 1:
+        return pa.array(values, pa.string() if values.dtype == object else None)
+    return pa.ListArray.from_arrays(np.arange(len(values) + 1) * values.shape[1], values.ravel())
 
 
 def _vectors(features: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -76,3 +90,7 @@ def _widths(vectors: pa.ChunkedArray) -> NDArray[Any]:
 
 def _field(structs: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
     return pc.struct_field(structs, [structs.type.get_field_index(name)])
+
+
+def _field_names(structs: pa.ChunkedArray) -> list[str]:
+    return [field.name for field in structs.type]

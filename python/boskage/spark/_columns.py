@@ -50,6 +50,13 @@ def boolean_column(frame: DataFrame, name: str, param: str) -> Column:
     return column
 
 
+def with_new_column(frame: DataFrame, name: str | None, param: str, column: Column) -> DataFrame:
+    """An empty name leaves the column out, as it does in Spark's own models."""
+    if name in frame.columns:
+        raise DataError(f"the data frame already has a column {name!r}; drop it, or change {param}")
+    return frame.withColumn(name, column) if name else frame
+
+
 def _column(frame: DataFrame, name: str, param: str) -> Column:
     """The column with exactly this name. Without the backticks, Spark would read a dot as a field access."""
     _data_type(frame, name, param)

@@ -1,7 +1,6 @@
 """The Spark ML estimators. Each delegates its rules to the scikit-learn estimator of the same name."""
 
 from functools import partial
-from numbers import Integral
 from typing import Any, ClassVar
 
 from pyspark.ml import Estimator
@@ -9,14 +8,14 @@ from pyspark.ml.param.shared import HasProbabilityCol, HasRawPredictionCol
 from pyspark.sql import Column, DataFrame
 
 from boskage._distributed.driver import train_distributed
-from boskage._errors import ClusterError, ParameterError
+from boskage._errors import ParameterError
 from boskage._sklearn.parameters import NAMES
 from boskage.spark._columns import boolean_column, column_or_struct, features_struct
 from boskage.spark._models import BoostedModel, ClassifierModel, RankerModel, RegressorModel
 from boskage.spark._params import EstimatorParams, param
 from boskage.spark._shard import distribute_rows
 from boskage.spark._storage import Persistent
-from boskage.spark._worker_group import SparkWorkerGroup
+from boskage.spark._worker_group import SparkWorkerGroup, count_workers
 
 # For each argument of `Dataset` besides `X`, the parameter that names its columns.
 _COLUMN_PARAMS = {"y": "labelCol", "weight": "weightCol", "group": "groupCol", "offset": "offsetCol"}
@@ -35,7 +34,7 @@ class _SparkEstimator(Estimator[Any], EstimatorParams, Persistent):
         indicator = self._value_or_none("validationIndicatorCol")
         is_validation = boolean_column(dataset, indicator, "validationIndicatorCol") if indicator else None
         has_validation_set = is_validation is not None
-        worker_count = self._worker_count(dataset)
+        worker_count = count_workers(dataset, self._value_or_none("numWorkers"), "numWorkers")
         rows = distribute_rows(dataset, self._dataset_columns(dataset), is_validation, worker_count)
         init_model = self._value_or_none("init_model")
         booster = train_distributed(
@@ -55,19 +54,6 @@ class _SparkEstimator(Estimator[Any], EstimatorParams, Persistent):
             if names := self._value_or_none(param_name):
                 columns[argument] = column_or_struct(frame, names, param_name)
         return columns
-
-    def _worker_count(self, frame: DataFrame) -> int:
-        requested = self._value_or_none("numWorkers")
-        if requested is not None and not (isinstance(requested, Integral) and int(requested) > 0):
-            raise ParameterError(f"numWorkers is {requested!r}, but must be a whole number above 0")
-        # With too few slots, Spark would retry for ten minutes. PySpark has no call that counts them.
-        context = frame.sparkSession.sparkContext._jsc.sc()
-        slots = int(context.maxNumConcurrentTasks(context.resourceProfileManager().defaultResourceProfile()))
-        if not slots:
-            raise ClusterError("Spark has no executors yet; wait for them to start")
-        if requested is not None and int(requested) > slots:
-            raise ParameterError(f"numWorkers is {requested}, but Spark can run only {slots} tasks at once")
-        return int(requested or slots)
 
 
 class Classifier(_SparkEstimator, HasProbabilityCol, HasRawPredictionCol):

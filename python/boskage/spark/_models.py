@@ -1,6 +1,7 @@
 """The fitted Spark ML models, which add columns of predictions to a data frame."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,21 +12,20 @@ from pyspark.ml import Model
 from pyspark.ml.functions import array_to_vector
 from pyspark.ml.param.shared import HasProbabilityCol, HasRawPredictionCol
 from pyspark.sql import Column, DataFrame
-from pyspark.sql.pandas.functions import arrow_udf
-from pyspark.sql.pandas.types import from_arrow_type
 
 from boskage._distributed.empty_input import empty_input
-from boskage._errors import DataError, ParameterError
+from boskage._errors import ParameterError
 from boskage._model.booster import Booster, booster_of
 from boskage._sklearn import objectives
 from boskage._sklearn.classifier import Classifier
 from boskage._sklearn.estimator import Estimator
 from boskage._sklearn.ranker import Ranker
 from boskage._sklearn.regressor import Regressor
-from boskage.spark._arrow import to_features, to_values
-from boskage.spark._columns import column_or_struct, features_struct
+from boskage.spark._arrow import to_arrow, to_features, to_values
+from boskage.spark._columns import column_or_struct, features_struct, with_new_column
 from boskage.spark._params import ModelParams
 from boskage.spark._storage import Persistent
+from boskage.spark._udf import arrow_column
 
 # It is called with a fitted scikit-learn estimator, `X` and `offset`.
 _Predict = Callable[..., NDArray[Any]]
@@ -42,15 +42,18 @@ class BoostedModel(Model, ModelParams, Persistent):
             raise ParameterError(f"a {self.booster._objective} model is no {type(self).__name__}")
         self.setParams(**params)
 
+    def _model_file(self) -> bytes:
+        return self.booster._native.file_content()
+
+    @classmethod
+    def _from_model_file(cls, content: bytes) -> "BoostedModel":
+        return cls(Booster.from_bytes(content))
+
     def _transform(self, dataset: DataFrame) -> DataFrame:
         return self._add_column(dataset, "predictionCol", self._prediction_column(dataset, _values))
 
     def _add_column(self, frame: DataFrame, param_name: str, column: Column) -> DataFrame:
-        """An empty name leaves the column out, as it does in Spark's own models."""
-        name = self._value_or_none(param_name)
-        if name in frame.columns:
-            raise DataError(f"the data frame already has a column {name!r}; drop it, or change {param_name}")
-        return frame.withColumn(name, column) if name else frame
+        return with_new_column(frame, self._value_or_none(param_name), param_name, column)
 
     def _prediction_column(self, frame: DataFrame, predict: _Predict) -> Column:
         estimator = self._LOCAL_ESTIMATOR()
@@ -59,14 +62,8 @@ class BoostedModel(Model, ModelParams, Persistent):
         if offset_names := self._value_or_none("offsetCol"):
             inputs.append(column_or_struct(frame, offset_names, "offsetCol"))
         empty_result = predict(estimator, **empty_input(self.booster, has_offset=bool(offset_names)))
-
-        def predict_batch(*columns: pa.Array) -> pa.Array:
-            return _predict_batch(predict, estimator, *columns)
-
-        # PySpark's stubs ask for the function type, but it warns if that is given.
-        udf = arrow_udf(predict_batch, from_arrow_type(_to_arrow(empty_result).type))  # type: ignore[call-overload]
-        column: Column = udf(*inputs)
-        return column
+        predict_batch = partial(_predict_batch, predict, estimator)
+        return arrow_column(predict_batch, to_arrow(empty_result).type, frame, inputs)
 
 
 class ClassifierModel(BoostedModel, HasProbabilityCol, HasRawPredictionCol):
@@ -149,7 +146,7 @@ def _predict_batch(
     estimator.n_jobs = task.cpus() if task else None
     X = to_features(pa.chunked_array([features]), estimator.n_features_in_)
     offsets = None if offset is None else to_values(pa.chunked_array([offset]))
-    return _to_arrow(predict(estimator, X, offsets))
+    return to_arrow(predict(estimator, X, offsets))
 
 
 def _values(estimator: Regressor | Ranker, X: Any, offset: Any) -> NDArray[Any]:
@@ -171,10 +168,3 @@ def _classes(estimator: Classifier, X: Any, offset: Any) -> NDArray[Any]:
     predicted, classes = estimator.predict(X, offset), estimator.classes_
     fit_doubles = classes.dtype.kind in "iu" and all(float(label) == label for label in classes.tolist())
     return predicted.astype(np.float64) if fit_doubles else predicted
-
-
-def _to_arrow(values: NDArray[Any]) -> pa.Array:
-    """A matrix becomes a list for each row."""
-    if values.ndim == 1:
-        return pa.array(values, pa.string() if values.dtype == object else None)
-    return pa.ListArray.from_arrays(np.arange(len(values) + 1) * values.shape[1], values.ravel())

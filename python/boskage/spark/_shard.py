@@ -5,7 +5,8 @@ So the rows are shuffled into one partition for each worker. Each row carries an
 from, so that the model is that of the original order.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,13 +18,15 @@ from boskage import _native
 from boskage._data.dataset import DatasetArguments
 from boskage._distributed.shard import PartitionSlice, Shard, all_gather
 from boskage._errors import DataError, within, within_validation_data
-from boskage.spark._arrow import to_features, to_values, vector_width
+from boskage.spark._arrow import to_values, vector_width
 
 # `monotonically_increasing_id` has a row's position in its partition in these low bits, and the partition's
 # number above them.
 _POSITION_BITS = 33
 # Rows go to the workers in blocks of 2 to this power.
 _BLOCK_BITS = 12
+# `_arrow.to_features`, or a function like it.
+ReadFeatures = Callable[[pa.ChunkedArray, int | None], Any]
 
 
 def distribute_rows(
@@ -50,7 +53,11 @@ def distribute_rows(
 
 
 def to_shard(
-    batches: Iterator[pa.RecordBatch], cluster: _native.Cluster, *, has_validation_set: bool
+    batches: Iterator[pa.RecordBatch],
+    cluster: _native.Cluster,
+    *,
+    has_validation_set: bool,
+    read_features: ReadFeatures,
 ) -> Shard:
     """On a worker: its shard, from its partition of what `distribute_rows` returned."""
     table = _to_table(list(batches), cluster)
@@ -60,8 +67,10 @@ def to_shard(
     training, evals = table.slice(0, training_rows), {}
     if has_validation_set:
         with within_validation_data():
-            evals["valid"] = _to_arguments(table.slice(training_rows), width)
-    return Shard(_to_arguments(training, width), _to_slices(training["row_id"].to_numpy()), evals)
+            evals["valid"] = _to_arguments(table.slice(training_rows), width, read_features)
+    return Shard(
+        _to_arguments(training, width, read_features), _to_slices(training["row_id"].to_numpy()), evals
+    )
 
 
 def _to_table(batches: list[pa.RecordBatch], cluster: _native.Cluster) -> pa.Table:
@@ -74,8 +83,8 @@ def _to_table(batches: list[pa.RecordBatch], cluster: _native.Cluster) -> pa.Tab
     return pa.ipc.read_schema(pa.py_buffer(next(filter(None, schemas)))).empty_table()
 
 
-def _to_arguments(table: pa.Table, width: int | None) -> DatasetArguments:
-    arguments = {"X": to_features(table["X"], width)}
+def _to_arguments(table: pa.Table, width: int | None, read_features: ReadFeatures) -> DatasetArguments:
+    arguments = {"X": read_features(table["X"], width)}
     for name in ("y", "weight", "group", "offset"):
         if name in table.column_names:
             with within(name):

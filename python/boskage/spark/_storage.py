@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pyspark
 from pyspark.ml.util import (
     DefaultParamsReader,
     DefaultParamsWriter,
@@ -15,12 +16,19 @@ from pyspark.ml.util import (
 )
 
 from boskage._errors import ParameterError
-from boskage._model.booster import Booster
 from boskage._training.callbacks import Checkpoint
 
 
 class Persistent(MLWritable, MLReadable[Any]):
     """Gives an estimator or a model Spark ML's `save` and `load`."""
+
+    def _model_file(self) -> bytes | None:
+        """The content of a fitted model's file."""
+        return None
+
+    @classmethod
+    def _from_model_file(cls, content: bytes) -> Any:
+        raise NotImplementedError
 
     def write(self) -> MLWriter:
         return _Writer(self)
@@ -38,29 +46,34 @@ class _Writer(MLWriter):
         self._params = {param.name: _to_json(param.name, value) for param, value in stage._paramMap.items()}
 
     def saveImpl(self, path: str) -> None:
-        DefaultParamsWriter.saveMetadata(self._stage, path, self.sparkSession, paramMap=self._params)
-        if booster := getattr(self._stage, "booster", None):
-            row = self.sparkSession.createDataFrame([(booster._native.file_content(),)], "model binary")
+        DefaultParamsWriter.saveMetadata(self._stage, path, _session_or_context(self), paramMap=self._params)
+        if (content := self._stage._model_file()) is not None:
+            row = self.sparkSession.createDataFrame([(content,)], "model binary")
             row.coalesce(1).write.parquet(os.path.join(path, "data"))
 
 
 class _Reader(MLReader[Any]):
-    def __init__(self, stage_class: type) -> None:
+    def __init__(self, stage_class: Any) -> None:
         super().__init__()
         self._stage_class = stage_class
 
     def load(self, path: str) -> Any:
         stage_class = self._stage_class
         metadata = DefaultParamsReader.loadMetadata(
-            path, self.sparkSession, f"{stage_class.__module__}.{stage_class.__name__}"
+            path, _session_or_context(self), f"{stage_class.__module__}.{stage_class.__name__}"
         )
         if hasattr(stage_class, "transform"):
             [row] = self.sparkSession.read.parquet(os.path.join(path, "data")).collect()
-            stage = stage_class(Booster.from_bytes(row.model))
+            stage = stage_class._from_model_file(bytes(row.model))
         else:
             stage = stage_class()
         stage._resetUid(metadata["uid"])
         return stage._set(**{name: _from_json(value) for name, value in metadata["paramMap"].items()})
+
+
+def _session_or_context(reader_or_writer: MLReader[Any] | MLWriter) -> Any:
+    """What Spark's helpers take changed with version 4."""
+    return reader_or_writer.sc if pyspark.__version__.startswith("3.") else reader_or_writer.sparkSession
 
 
 def _to_json(name: str, value: Any) -> Any:

@@ -2,9 +2,10 @@
 
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from functools import partial
+from numbers import Integral
 from queue import SimpleQueue
 from typing import Any, cast
 
@@ -13,10 +14,13 @@ from pyspark import BarrierTaskContext, InheritableThread
 from pyspark.sql import DataFrame
 
 from boskage._distributed.messages import Failure, Heartbeat, Job, Stop
-from boskage._distributed.worker import Resources, run_worker
-from boskage._errors import ClusterError, DataError
+from boskage._distributed.shard import Shard
+from boskage._distributed.team import Resources
+from boskage._distributed.worker import run_worker
+from boskage._errors import ClusterError, DataError, ParameterError
+from boskage.spark._arrow import to_features
 from boskage.spark._channel import ChannelServer, SocketChannel
-from boskage.spark._shard import to_shard
+from boskage.spark._shard import ReadFeatures, to_shard
 
 # The tasks get this long to end by themselves, because Spark logs every task that it cancels.
 _SHUTDOWN_SECONDS = 2.0
@@ -25,10 +29,18 @@ _SHUTDOWN_SECONDS = 2.0
 class SparkWorkerGroup:
     """A `WorkerGroup` with a task for each partition of `rows`, which `distribute_rows` has made."""
 
-    def __init__(self, rows: DataFrame, worker_count: int, *, has_validation_set: bool) -> None:
+    def __init__(
+        self,
+        rows: DataFrame,
+        worker_count: int,
+        *,
+        has_validation_set: bool,
+        read_features: ReadFeatures = to_features,
+    ) -> None:
         self.names = ["a Spark task"] * worker_count
         self.inbox: SimpleQueue[tuple[int, object]] = SimpleQueue()
-        self._rows, self._has_validation_set = rows, has_validation_set
+        self._rows = rows
+        self._to_shard = partial(to_shard, has_validation_set=has_validation_set, read_features=read_features)
         self._context = rows.sparkSession.sparkContext
         self._job_tag = f"boskage-{uuid.uuid4().hex}"
         self._channels: dict[int, SocketChannel] = {}
@@ -46,7 +58,7 @@ class SparkWorkerGroup:
             job=job,
             driver=(host, self._server.port),
             worker_count=len(self.names),
-            has_validation_set=self._has_validation_set,
+            read_shard=self._to_shard,
         )
         stage = self._rows.mapInArrow(task, "nothing boolean", barrier=True)
         self._stage_thread = InheritableThread(
@@ -102,6 +114,20 @@ class SparkWorkerGroup:
             self.inbox.put((rank, Failure(ClusterError(f"it has died, or is cut off ({error!r})"))))
 
 
+def count_workers(frame: DataFrame, requested: object, param: str) -> int:
+    """The number that the parameter `param` has `requested`, or else as many as Spark can run at once."""
+    if requested is not None and not (isinstance(requested, Integral) and int(requested) > 0):
+        raise ParameterError(f"{param} is {requested!r}, but must be a whole number above 0")
+    # With too few slots, Spark would retry for ten minutes. PySpark has no call that counts them.
+    context = frame.sparkSession.sparkContext._jsc.sc()
+    slots = int(context.maxNumConcurrentTasks(context.resourceProfileManager().defaultResourceProfile()))
+    if not slots:
+        raise ClusterError("Spark has no executors yet; wait for them to start")
+    if requested is not None and int(requested) > slots:
+        raise ParameterError(f"{param} is {requested}, but Spark can run only {slots} tasks at once")
+    return int(requested or slots)
+
+
 def _to_cluster_error(spark_error: Exception, names: list[str]) -> ClusterError:
     """Spark reports a failed stage only as the text of a Java stack trace. This picks out the essentials."""
     text = str(spark_error)
@@ -120,7 +146,7 @@ def _task(
     job: Job,
     driver: tuple[str, int],
     worker_count: int,
-    has_validation_set: bool,
+    read_shard: Callable[..., Shard],
 ) -> Any:
     context = BarrierTaskContext.get()
     rank, tasks = context.partitionId(), context.getTaskInfos()
@@ -133,8 +159,7 @@ def _task(
     with closing(SocketChannel.connect(driver, job.secret, job.timeout)) as channel:
         channel.send((rank, f"executor {executor}"))
         if len(tasks) == worker_count:
-            read_shard = partial(to_shard, batches, has_validation_set=has_validation_set)
-            run_worker(job, resources, channel, read_shard)
+            run_worker(job, resources, channel, partial(read_shard, batches))
         else:
             _report_wrong_task_count(channel, len(tasks), worker_count)
         with suppress(OSError):

@@ -9,13 +9,21 @@
 The manual's page on migrating lists what differs.
 """
 
-from typing import NoReturn
+from importlib import import_module as _import_module
+from types import ModuleType as _ModuleType
 
 from boskage._compat.errors import raise_attribute_error as _raise_attribute_error
-from boskage.xgboost import callback
+from boskage.xgboost import callback, collective, interpret
 from boskage.xgboost._parameters import XGBOOST_VERSION as _XGBOOST_VERSION
 from boskage.xgboost.config import config_context, get_config, set_config
-from boskage.xgboost.core import Booster, DataIter, DMatrix, QuantileDMatrix
+from boskage.xgboost.core import (
+    Booster,
+    DataIter,
+    DMatrix,
+    ExtMemQuantileDMatrix,
+    QuantileDMatrix,
+    build_info,
+)
 from boskage.xgboost.plotting import plot_importance, plot_tree, to_graphviz
 from boskage.xgboost.sklearn import (
     XGBClassifier,
@@ -31,6 +39,7 @@ __all__ = [
     "Booster",
     "DMatrix",
     "DataIter",
+    "ExtMemQuantileDMatrix",
     "QuantileDMatrix",
     "XGBClassifier",
     "XGBModel",
@@ -38,10 +47,13 @@ __all__ = [
     "XGBRFRegressor",
     "XGBRanker",
     "XGBRegressor",
+    "build_info",
     "callback",
+    "collective",
     "config_context",
     "cv",
     "get_config",
+    "interpret",
     "plot_importance",
     "plot_tree",
     "set_config",
@@ -51,16 +63,10 @@ __all__ = [
 # Scripts check this to choose their calls, so it is the version of XGBoost whose interface this follows.
 __version__ = ".".join(map(str, _XGBOOST_VERSION))
 
-_UNSUPPORTED = {
-    "ExtMemQuantileDMatrix": "use boskage.Dataset.from_batches",
-    "RabitTracker": "use boskage.dask or boskage.spark",
-    "collective": "use boskage.dask or boskage.spark",
-    "dask": "use boskage.dask",
-    "spark": "use boskage.spark",
-    "build_info": "see boskage.__version__",
-    "interpret": "use pred_contribs",
-}
+_UNSUPPORTED = {"RabitTracker": "use xgboost.dask, boskage.dask or boskage.spark"}
 
 
-def __getattr__(name: str) -> NoReturn:
+def __getattr__(name: str) -> _ModuleType:
+    if name in ("dask", "spark"):
+        return _import_module(f"{__name__}.{name}")
     _raise_attribute_error("xgboost", name, _UNSUPPORTED)

@@ -17,6 +17,7 @@ from boskage._compat.files import read_file
 from boskage._compat.growing_model import GrowingModel
 from boskage._compat.model import Model
 from boskage._compat.rows import LabelledRows
+from boskage._distributed.team import team
 from boskage._errors import warn
 from boskage._model.booster import Path
 from boskage._training.params import as_list
@@ -25,10 +26,12 @@ from boskage.xgboost._base_score import find_intercepts
 from boskage.xgboost._config_json import read_config, write_config
 from boskage.xgboost._errors import XGBoostError
 from boskage.xgboost._inspection import BoosterInspection
+from boskage.xgboost._linear import LinearModel
 from boskage.xgboost._matrix import BorrowingMatrix, DMatrix
 from boskage.xgboost._metadata import Metadata
 from boskage.xgboost._parameters import PARAMETERS
 from boskage.xgboost._translation import DataShape, to_training_config, with_defaults
+from boskage.xgboost._update import updated
 
 Params = Mapping[str, Any] | Iterable[tuple[str, Any]]
 Evals = Sequence[tuple[DMatrix, str]]
@@ -92,8 +95,21 @@ class Booster(BoosterInspection):
             [(data, f"cache[{index}]") for index, data in enumerate(cache) if data._rows.label is not None]
         )
 
-    def _set_state(self, model: Model | None, params: dict[str, Any], metadata: Metadata) -> None:
-        self._trees = GrowingModel(model, round_to_f32=True)
+    def _set_state(
+        self,
+        model: Model | None,
+        params: dict[str, Any],
+        metadata: Metadata,
+        linear: Mapping[str, Any] | None = None,
+    ) -> None:
+        """`linear` has the fields of a `gblinear`, whose `model` then has no trees."""
+        self._trees = (
+            LinearModel.from_fields(model, linear)
+            if model and linear
+            else GrowingModel(model, round_to_f32=True)
+        )
+        # Under `process_type="update"`, all the edited rounds. Each call of `update` takes one more of them.
+        self._updated: Model | None = None
         self._params, self._metadata = params, metadata
         self._shape = None if model is None else DataShape(model.num_columns, model.outputs)
         self._first_matrix = None
@@ -114,7 +130,17 @@ class Booster(BoosterInspection):
 
     @property
     def _trees_or_untrained(self) -> GrowingModel:
-        return self._trees if self._trees.has_model else GrowingModel(self._model)
+        if self._trees.has_model:
+            return self._trees
+        return LinearModel(self._model) if isinstance(self._trees, LinearModel) else GrowingModel(self._model)
+
+    @property
+    def _linear(self) -> LinearModel | None:
+        if not isinstance(self._trees, LinearModel):
+            return None
+        return (
+            self._trees if self._trees.has_model or self._first_matrix is None else LinearModel(self._model)
+        )
 
     def num_boosted_rounds(self) -> int:
         """Returns the number of rounds that the model has."""
@@ -142,6 +168,11 @@ class Booster(BoosterInspection):
             else:
                 unknown.append(name)
         self._cached_values = self._cached_config = None
+        is_linear = self._params.get("booster") == "gblinear"
+        if is_linear != isinstance(self._trees, LinearModel):
+            if self._trees.has_model:
+                raise XGBoostError("a booster cannot change between gblinear and trees once it has a model")
+            self._trees = LinearModel() if is_linear else GrowingModel(round_to_f32=True)
         if self._trees.has_model and self._params.get("objective") != old_objective:
             self._trees.model = Model(self._config().model_spec.apply_to(self._model.native))
         if unknown and self._values["validate_parameters"] and self._values["verbosity"] > 0:
@@ -187,22 +218,46 @@ class Booster(BoosterInspection):
         if getattr(data, "max_bin", None) not in (None, self._values["max_bin"]):
             raise XGBoostError("the QuantileDMatrix and the parameters differ in max_bin; give both the same")
         self._metadata.add_missing_markers(data._missing_markers)
-        rows = self._metadata.rows_of(data)
+        rows = self._rows_of(data)
         self._metadata.add_trained_codes(rows.features)
+        if self._values["multi_strategy"] == "multi_output_tree" and self._has_a_tree_for_each_output():
+            warn("the model's file had a tree for each output, so its new rounds get one for each too")
+            self.set_param("multi_strategy", "one_output_per_tree")
         if not self._trees.has_model:
             label_columns = rows.label.shape[1] if rows.label is not None and rows.label.ndim == 2 else 1
             self._shape = DataShape(data.num_col(), max(label_columns, self._values["num_target"]))
             self._cached_config = None
+        assert self._shape is not None
+        if self._shape.feature_weights != data._feature_weights:
+            self._shape, self._cached_config = (
+                self._shape._replace(feature_weights=data._feature_weights),
+                None,
+            )
         return rows
+
+    def _has_a_tree_for_each_output(self) -> bool:
+        first = self._trees.select(range(1)) if self._trees.rounds and not self._trees.is_training else None
+        return (
+            first is not None and first.outputs > 1 and len(first.trees) > self._values["num_parallel_tree"]
+        )
+
+    def _rows_of(self, data: DMatrix) -> LabelledRows:
+        if self._shape is not None:
+            return self._metadata.rows_of(data, self._shape.num_columns)
+        first = self._first_matrix
+        return self._metadata.rows_of(data, None if first is None else first.num_col())
 
     @reraise_as(XGBoostError)
     def _set_eval_sets(self, evals: Evals) -> None:
-        self._trees.set_eval_sets({name: self._metadata.rows_of(data) for data, name in evals})
+        self._trees.set_eval_sets({name: self._rows_of(data) for data, name in evals})
 
     @reraise_as(XGBoostError)
     def update(self, dtrain: DMatrix, iteration: int, fobj: Objective | None = None) -> None:
         """Adds a round. `fobj(margins, dtrain)` is a custom objective, and applies any weights itself."""
         rows, config = self._training_rows(dtrain), self._config(has_custom_objective=fobj is not None)
+        if self._values["process_type"] == "update":
+            self._update_next_round(config, rows)
+            return
         intercepts_for = partial(find_intercepts, self._values, config)
         # A model of no rounds has had nothing to fit its intercepts to, so that is done now.
         is_untrained = self._trees.has_model and not self._trees.rounds
@@ -211,6 +266,14 @@ class Booster(BoosterInspection):
         objective = None if fobj is None else lambda margins: fobj(margins.astype(np.float32), dtrain)
         self._trees.add_round(config, rows, partial(intercepts_for, rows), objective)
         self._first_matrix = None
+
+    def _update_next_round(self, config: TrainingConfig, rows: LabelledRows) -> None:
+        """As in XGBoost, the booster is left with only the rounds that have been updated."""
+        done = self._trees.rounds if self._updated else 0
+        self._updated = self._updated or updated(self._model, self._values, config, rows)
+        if done >= self._updated.rounds:
+            raise XGBoostError(f"the model has only {self._updated.rounds} rounds to update")
+        self._trees.model = self._updated.select(range(done + 1))
 
     def boost(
         self,
@@ -230,6 +293,7 @@ class Booster(BoosterInspection):
         """Frees the threads and memory of training."""
         self._trees.set_eval_sets({})
         self._trees.close_session()
+        self._updated = None
         return self
 
     # Evaluation
@@ -241,14 +305,16 @@ class Booster(BoosterInspection):
         built_in, custom = [], []
         for data, name in evals:
             self._metadata.check_feature_names(data)
-            rows = self._metadata.rows_of(data)
+            rows = self._rows_of(data)
             values = zip(config.metrics, trees.evaluate(config, rows), strict=True)
             built_in += [Result(name, metric.name, value) for metric, value in values]
             if feval is not None:
                 scores = trees.scores(config, rows, "margin" if output_margin else "value")
                 returned = feval(scores.astype(np.float32), data)
                 pairs = returned if isinstance(returned, list) else [returned]
-                custom += [Result(name, metric_name, float(value)) for metric_name, value in pairs]
+                custom += [
+                    Result(name, metric, team().mean(float(value), len(rows))) for metric, value in pairs
+                ]
         return built_in + custom
 
     def eval_set(
@@ -292,14 +358,28 @@ class Booster(BoosterInspection):
         )
         if validate_features:
             self._metadata.check_feature_names(data)
-        rows, values = self._metadata.rows_of(data), self._values
-        if approx_contribs:
-            raise XGBoostError("Boskage does not support approx_contribs; leave it out, to get exact values")
+        rows, values = self._rows_of(data), self._values
+        if approx_contribs and pred_interactions:
+            raise XGBoostError("interactions have no approximate form here; leave out approx_contribs")
+        kind = "approx_contribs" if approx_contribs and pred_contribs else kind
         if training and (values["rate_drop"] or values["one_drop"]):
             raise XGBoostError("Boskage drops trees only within a round; pass your objective to train as obj")
         trees = self._trees_or_untrained
         rounds = _prediction.rounds_in_range(iteration_range, trees.rounds)
         return _prediction.predict(trees, rounds, rows, kind, values, strict_shape=strict_shape)
+
+    @reraise_as(XGBoostError)
+    def _explain(
+        self, data: DMatrix, background: DMatrix | None, iteration_range: tuple[int, int]
+    ) -> NDArray[np.float32]:
+        if background is None:
+            return self.predict(
+                data, pred_contribs=True, validate_features=False, iteration_range=iteration_range
+            )
+        trees, rows = self._trees_or_untrained, self._rows_of(data)
+        model = trees.select(_prediction.rounds_in_range(iteration_range, trees.rounds))
+        table = self._rows_of(background).features.values
+        return model.explain(rows.features.values, rows.offset, background=table).astype(np.float32)
 
     def inplace_predict(
         self,
@@ -358,6 +438,8 @@ class Booster(BoosterInspection):
             "categories": metadata.categories,
             "missing": metadata.missing_markers,
         }
+        if model and self._linear:
+            state["linear"] = self._linear.to_fields()
         return {"model": model.booster.to_bytes() if model else None, **copy.deepcopy(state)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -366,12 +448,15 @@ class Booster(BoosterInspection):
             state["attributes"], state["names"], state["types"], state["categories"], state.get("missing", [])
         )
         model = None if state["model"] is None else Model.from_bytes(state["model"])
-        self._set_state(model, state["params"], metadata)
+        self._set_state(model, state["params"], metadata, state.get("linear"))
 
     @reraise_as(XGBoostError)
     def _document(self) -> _model_file.Json:
         model = self._model
-        return _model_file.to_document(model, self._values["objective"], self._metadata.for_saving(model))
+        document = _model_file.to_document(model, self._values["objective"], self._metadata.for_saving(model))
+        if self._linear:
+            document["learner"]["gradient_booster"] = {"name": "gblinear", "model": self._linear.to_fields()}
+        return document
 
     @reraise_as(XGBoostError)
     def save_raw(self, raw_format: str = "ubj") -> bytearray:
@@ -393,5 +478,7 @@ class Booster(BoosterInspection):
         content = (
             bytes(fname) if isinstance(fname, bytes | bytearray) else read_file(os.path.expanduser(fname))
         )
-        model, params, metadata = _model_file.decode(content)
-        self._set_state(Model(_native.round_to_f32(model.native)), self._params | params, metadata)
+        model, params, metadata, linear = _model_file.decode(content)
+        if linear or self._params.get("booster") == "gblinear":
+            params["booster"] = "gblinear" if linear else "gbtree"
+        self._set_state(Model(_native.round_to_f32(model.native)), self._params | params, metadata, linear)

@@ -16,6 +16,7 @@ _TREE_TRAIN_PARAMS = (
     "lambda learning_rate max_bin max_cat_threshold max_cat_to_onehot max_delta_step max_depth max_leaves "
     "min_child_weight min_split_loss monotone_constraints reg_alpha reg_lambda sampling_method subsample"
 )
+_LINEAR_TRAIN_PARAMS = "alpha eta lambda learning_rate reg_alpha reg_lambda"
 # By native objective, the key under which XGBoost lists its settings.
 _OBJECTIVE_SECTIONS = {
     "pseudo_huber": "pseudo_huber_param",
@@ -26,7 +27,7 @@ _OBJECTIVE_SECTIONS = {
     "aft": "aft_loss_param",
 }
 # These describe the model that was saved, and must not affect the training of another.
-_NOT_LOADED = ("base_score", "boost_from_average", "num_target", "updater")
+_NOT_LOADED = ("base_score", "boost_from_average", "num_target", "process_type", "updater")
 
 
 def write_config(model: Model, values: Mapping[str, Any], config: TrainingConfig) -> str:
@@ -61,6 +62,12 @@ def write_config(model: Model, values: Mapping[str, Any], config: TrainingConfig
         "metrics": [{"name": metric.name} for metric in config.metrics],
         "objective": {"name": values["objective"], objective_key: section(objective_params)},
     }
+    if values["booster"] == "gblinear":
+        updater = {
+            "name": values["updater"] or "shotgun",
+            "linear_train_param": section(_LINEAR_TRAIN_PARAMS),
+        }
+        learner["gradient_booster"] = {"name": "gblinear", "updater": updater}
     return json.dumps({"learner": learner, "version": XGBOOST_VERSION})
 
 
@@ -86,7 +93,7 @@ def _objective_section(objective: str) -> tuple[str, str]:
     if objective.startswith("multi:"):
         return "softmax_multiclass_param", "num_class"
     if objective.startswith("rank:"):
-        return "lambdarank_param", f"{names} ndcg_exp_gain"
+        return "lambdarank_param", f"{names} ndcg_exp_gain lambdarank_pair_method lambdarank_unbiased"
     key = _OBJECTIVE_SECTIONS.get(OBJECTIVES[objective].native)
     return (key, names) if key else ("reg_loss_param", "scale_pos_weight")
 

@@ -1,14 +1,14 @@
-"""`XGBModel`: what XGBoost's estimators have in common."""
+"""All of `XGBModel` but its call of `train`."""
 
 import inspect
 import json
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from boskage._compat.errors import Unsupported
 from boskage._compat.estimator import KwargsEstimator
 from boskage._model.booster import Path
 from boskage._sklearn.conventions import check_has_labels, check_width, seed_from
@@ -17,7 +17,7 @@ from boskage.xgboost._base_score import base_scores
 from boskage.xgboost._booster import Booster, Metric, Objective
 from boskage.xgboost._errors import XGBoostError
 from boskage.xgboost._matrix import BorrowingMatrix, DMatrix, missing_markers
-from boskage.xgboost.training import train
+from boskage.xgboost._parameters import PARAMETERS
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -36,17 +36,17 @@ _NOT_FOR_BOOSTER = (
     "n_estimators",
     "use_label_encoder",
 )
+_DESCRIBE_THE_MODEL = (
+    "base_score",
+    "booster",
+    "multi_strategy",
+    "num_class",
+    "num_parallel_tree",
+    "objective",
+)
 
 
-class XGBModel(KwargsEstimator):
-    """The base class of the estimators.
-
-    A parameter that is `None` has XGBoost's default, and `kwargs` are any more of XGBoost's parameters.
-    `objective` may be a function `f(y, margin) -> (gradient, hessian)`, and `eval_metric` may hold functions
-    `f(y, prediction) -> value`. If the rows have weights, those functions also get `sample_weight`.
-    """
-
-    __module__ = "boskage.xgboost"
+class EstimatorBase(KwargsEstimator):
     # A saved file records the kind of estimator that wrote it.
     _kind = "regressor"
 
@@ -111,9 +111,18 @@ class XGBModel(KwargsEstimator):
         self._other_params = params
 
     def set_params(self, **params: Any) -> "Self":
-        """Sets parameters. Only `n_jobs`, `device` and `verbosity` also reach a fitted booster."""
+        """Sets parameters. They also reach a fitted booster, except those that say what its model is."""
         if self.__sklearn_is_fitted__():
-            self._Booster.set_param({name: params.get(name) for name in ("n_jobs", "device", "verbosity")})
+            skipped = (*_NOT_FOR_BOOSTER, *_DESCRIBE_THE_MODEL)
+            changes = {name: value for name, value in params.items() if name not in skipped}
+            if "eval_metric" in changes:
+                self._Booster._params.pop("eval_metric", None)
+                changes["eval_metric"] = [
+                    name for name in as_list(changes["eval_metric"]) if isinstance(name, str)
+                ]
+            if "random_state" in changes:
+                changes["random_state"] = seed_from(changes["random_state"])
+            self._Booster.set_param({name: value for name, value in changes.items() if name in PARAMETERS})
         return super().set_params(**params)
 
     def get_xgb_params(self) -> dict[str, Any]:
@@ -181,16 +190,16 @@ class XGBModel(KwargsEstimator):
         metric_names = [metric for metric in as_list(self.eval_metric) if isinstance(metric, str)]
         metric_functions = [metric for metric in as_list(self.eval_metric) if callable(metric)]
         history: dict[str, Any] = {}
-        self._Booster: Booster = train(
-            self._training_params(data) | {"eval_metric": metric_names or None},
-            data,
-            self.get_num_boosting_rounds(),
-            evals,
-            _as_objective(self.objective) if callable(self.objective) else None,
+        self._Booster: Booster = self._train(
+            params=self._training_params(data) | {"eval_metric": metric_names or None},
+            dtrain=data,
+            num_boost_round=self.get_num_boosting_rounds(),
+            evals=evals,
+            obj=_as_objective(self.objective) if callable(self.objective) else None,
             early_stopping_rounds=self.early_stopping_rounds,
             evals_result=history,
             verbose_eval=verbose,
-            xgb_model=xgb_model.get_booster() if isinstance(xgb_model, XGBModel) else xgb_model,
+            xgb_model=xgb_model.get_booster() if isinstance(xgb_model, EstimatorBase) else xgb_model,
             callbacks=self.callbacks,
             custom_metric=self._as_metric(metric_functions),
         )
@@ -198,6 +207,9 @@ class XGBModel(KwargsEstimator):
         if history:
             self.evals_result_ = history
         return self
+
+    @abstractmethod
+    def _train(self, **arguments: Any) -> Booster: ...
 
     def _training_params(self, data: DMatrix) -> dict[str, Any]:
         return self.get_xgb_params()
@@ -229,10 +241,15 @@ class XGBModel(KwargsEstimator):
     ) -> NDArray[Any]:
         booster, data = self.get_booster(), self._to_matrix(X, base_margin=base_margin)
         check_width(self, data.num_col())
-        if iteration_range is None or iteration_range[1] == 0:
-            iteration_range = (0, getattr(booster, "best_iteration", -1) + 1)
+        iteration_range = self._rounds_or_best(iteration_range)
         validate = validate_features and data._feature_names is not None
         return booster.predict(data, validate_features=validate, iteration_range=iteration_range, **options)
+
+    def _rounds_or_best(self, iteration_range: IterationRange) -> tuple[int, int]:
+        booster = self.get_booster()
+        if iteration_range is not None and iteration_range[1] != 0:
+            return iteration_range
+        return 0, 0 if booster._linear else getattr(booster, "best_iteration", -1) + 1
 
     def predict(
         self,
@@ -276,6 +293,8 @@ class XGBModel(KwargsEstimator):
             raise TypeError(f"the file holds a {kind}, which a {type(self).__name__} cannot load")
         booster.set_attr(scikit_learn=None)
         self._Booster, self.objective = booster, booster._values["objective"]
+        if booster._linear:
+            self.booster = "gblinear"
         if booster._metadata.missing_markers and not missing_markers(self.missing):
             self.missing: float = booster._metadata.missing_markers[-1]
 
@@ -304,15 +323,27 @@ class XGBModel(KwargsEstimator):
     @property
     def feature_importances_(self) -> NDArray[np.float32]:
         """Each column's `importance_type`, by default the mean gain, scaled so that they sum to 1."""
-        scores = self.get_booster()._importances(self.importance_type or "gain")
+        booster = self.get_booster()
+        scores = booster._importances(self.importance_type or ("weight" if booster._linear else "gain"))
         return np.asarray(scores / (scores.sum() or 1), np.float32)
 
     @property
     def intercept_(self) -> NDArray[np.float32]:
-        """The `base_score` of each output."""
-        return np.array(base_scores(self.get_booster()._model), np.float32)
+        """The `base_score` of each output or, for `gblinear`, its bias."""
+        booster = self.get_booster()
+        return (
+            booster._linear.weights[-1]
+            if booster._linear
+            else np.array(base_scores(booster._model), np.float32)
+        )
 
-    coef_ = Unsupported("it belongs to gblinear")
+    @property
+    def coef_(self) -> NDArray[np.float32]:
+        """For `gblinear`, the weight of each column; in a row for each output, if there are several."""
+        if (linear := self.get_booster()._linear) is None:
+            raise AttributeError("only the booster gblinear has coef_")
+        weights = linear.weights[:-1].T
+        return weights if len(weights) > 1 else weights[0]
 
 
 def _function_name(function: Any) -> str:

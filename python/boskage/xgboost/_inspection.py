@@ -2,7 +2,7 @@
 
 import copy
 import os
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import IO, Any
 
@@ -10,12 +10,14 @@ import numpy as np
 
 from boskage import _native
 from boskage._compat.errors import reraise_as
+from boskage._compat.identity import Renamable
 from boskage._compat.model import Floats, Model
 from boskage._compat.parameters import choose
 from boskage._compat.split_values import split_value_table
 from boskage._model.booster import Path
 from boskage.xgboost import _dumps
 from boskage.xgboost._errors import XGBoostError
+from boskage.xgboost._linear import LinearModel
 from boskage.xgboost._matrix import CategoryNames
 from boskage.xgboost._metadata import Metadata
 from boskage.xgboost._model_file import Json
@@ -32,7 +34,7 @@ _IMPORTANCE_TOTALS = {
 _DUMP_FORMATS = {"text": _dumps.to_text, "json": _dumps.to_json, "dot": _dumps.to_dot}
 
 
-class BoosterInspection(ABC):
+class BoosterInspection(metaclass=Renamable):
     _metadata: Metadata
     # `None` until the booster has a model or has seen a training set.
     _shape: DataShape | None
@@ -40,6 +42,11 @@ class BoosterInspection(ABC):
     @property
     @abstractmethod
     def _model(self) -> Model: ...
+
+    @property
+    @abstractmethod
+    def _linear(self) -> LinearModel | None:
+        """`None` unless the booster is `gblinear`."""
 
     @abstractmethod
     def _document(self) -> Json:
@@ -128,12 +135,16 @@ class BoosterInspection(ABC):
 
     def _dump_trees(self, fmap: Path) -> tuple[list[_dumps.Tree], list[int]]:
         """The trees, and the output that each adds to."""
+        if self._linear:
+            raise XGBoostError("gblinear has no trees; its weights are in get_dump and get_score")
         ensemble, features = self._document()["learner"]["gradient_booster"]["model"], self._features(fmap)
         return [_dumps.read_tree(tree, features) for tree in ensemble["trees"]], ensemble["tree_info"]
 
     @reraise_as(XGBoostError)
     def get_dump(self, fmap: Path = "", with_stats: bool = False, dump_format: str = "text") -> list[str]:
         """Returns each tree as `text`, `json` or `dot`. `fmap` is a file that names the columns."""
+        if self._linear:
+            return [self._linear.dump(dump_format)]
         dump = choose("dump_format", dump_format, _DUMP_FORMATS)
         trees, _ = self._dump_trees(fmap)
         return [dump(tree, with_stats) for tree in trees]
@@ -166,13 +177,15 @@ class BoosterInspection(ABC):
 
     # Importances
 
-    def get_score(self, fmap: Path = "", importance_type: str = "weight") -> dict[str, float]:
+    def get_score(self, fmap: Path = "", importance_type: str = "weight") -> dict[str, Any]:
         """Returns the importance of each feature that has any splits.
 
         `weight` is their number, `gain` and `cover` are means over them, and `total_gain` and `total_cover`
-        are sums.
+        are sums. For `gblinear` it is the feature's `weight`, or a list with one for each output.
         """
         features, scores = self._features(fmap), self._importances(importance_type)
+        if self._linear:
+            return {feature.name: score for feature, score in zip(features, scores.tolist(), strict=True)}
         return {features[column].name: float(scores[column]) for column in sorted(self._model.used_columns)}
 
     def get_fscore(self, fmap: Path = "") -> dict[str, float]:
@@ -181,6 +194,10 @@ class BoosterInspection(ABC):
 
     @reraise_as(XGBoostError)
     def _importances(self, importance_type: str) -> Floats:
+        if linear := self._linear:
+            choose("importance_type", importance_type, {"weight": None})
+            weights = linear.weights[:-1].astype(np.float64)
+            return weights if weights.shape[1] > 1 else weights[:, 0]
         booster = self._model.booster
         totals = booster.importance(choose("importance_type", importance_type, _IMPORTANCE_TOTALS))
         is_mean = importance_type in ("gain", "cover")

@@ -8,17 +8,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from boskage._compat.binary_file import load_rows, save_rows
+from boskage._compat.binary_file import is_binary_file, load_rows, save_rows
+from boskage._compat.config import bin_edges
 from boskage._compat.conversion import index_only, to_features, to_numbers
-from boskage._compat.errors import Unsupported, reraise_as
+from boskage._compat.errors import reraise_as
 from boskage._compat.features import Categories
+from boskage._compat.identity import Renamable
 from boskage._compat.rows import LabelledRows, run_lengths
 from boskage._data.indexes import check_index
 from boskage._extras import require
 from boskage._model.booster import Path
+from boskage.xgboost._batches import DataIter, concatenate
 from boskage.xgboost._errors import XGBoostError
+from boskage.xgboost._text_file import read_rows, split_uri
 from boskage.xgboost.config import get_config
 
+_MAX_BIN = 256
 # From XGBoost's names to those of the fields of `LabelledRows`.
 _FLOAT_FIELDS = {
     "label": "label",
@@ -31,14 +36,15 @@ _FLOAT_FIELDS = {
 _FEATURE_TYPES = {"b": "i", "i": "int", "u": "int", "f": "float", "c": "c", "o": "c"}
 
 
-class DMatrix:
+class DMatrix(metaclass=Renamable):
     """A float32 copy of a table, with its labels.
 
     Parameters
     ----------
     data
-        An array, a sparse matrix, a data frame, or the path of a file from `save_binary`. An entry that a
-        sparse matrix leaves out is a missing value.
+        An array, a sparse matrix, a data frame, a `DataIter`, or the path of a file from `save_binary`. Or a
+        text file, as `train.svm?format=libsvm` or `train.csv?format=csv&label_column=0`. An entry that a
+        sparse matrix or a LibSVM file leaves out is a missing value.
     missing
         A number that marks missing values, beside NaN.
     feature_types
@@ -55,8 +61,10 @@ class DMatrix:
 
     __module__ = "boskage.xgboost"
     _copies_data = True
+    _feature_weights: tuple[float, ...] = ()
     # The pandas index of the table, if it had one. Labels and weights are checked against it.
     _index: Any = None
+    missing, nthread, silent = np.nan, -1, False
 
     @reraise_as(XGBoostError)
     def __init__(
@@ -80,6 +88,8 @@ class DMatrix:
     ) -> None:
         self._feature_names: list[str] | None = None
         self._feature_types: list[str] | None = None
+        self.missing, self.silent = np.nan if missing is None else missing, silent
+        self.nthread = -1 if nthread is None else nthread
         self._missing_markers = missing_markers(missing)
         self._index = index_only(data)
         self._read(data, missing, max(get_config()["nthread"] if nthread is None else int(nthread), 0))
@@ -100,20 +110,49 @@ class DMatrix:
 
     def _read(self, data: Any, missing: float | None, n_jobs: int) -> None:
         if isinstance(data, str | os.PathLike):
-            self._rows, saved = load_rows(data)
-            self._feature_names, self._feature_types = saved.get("names"), saved.get("types")
-            self._missing_markers = saved.get("missing", [])
+            path, options = split_uri(data)
+            if is_binary_file(path):
+                self._rows, saved = load_rows(path)
+                self._feature_names, self._feature_types = saved.get("names"), saved.get("types")
+                self._missing_markers = saved.get("missing", [])
+                self._feature_weights = tuple(saved.get("feature_weights", ()))
+            elif "format" not in options:
+                raise XGBoostError(
+                    f"{path} is damaged, or Boskage's save_binary did not write it; for a text file, add "
+                    "?format=libsvm or ?format=csv to the path"
+                )
+            else:
+                rows = read_rows(path, options)
+                self._rows = replace(rows, features=rows.features.with_nan_for(missing))
+            return
+        if isinstance(data, DataIter):
+            self._read_batches(data, missing, n_jobs)
             return
         features = to_features(data, np.float32, copy=self._copies_data, n_jobs=n_jobs).with_nan_for(missing)
         self._rows = LabelledRows(features)
         self.feature_names = features.names
         self.feature_types = features.kinds and [_FEATURE_TYPES[kind] for kind in features.kinds]
 
+    def _read_batches(self, data: DataIter, missing: float | None, n_jobs: int) -> None:
+        batches: list[DMatrix] = []
+        data.reset()
+        while data.next(
+            lambda **arguments: batches.append(DMatrix(**arguments, missing=missing, nthread=n_jobs))
+        ):
+            pass
+        data.reset()
+        if not batches:
+            raise XGBoostError("the iterator gave no batch")
+        if len({(batch.num_col(), tuple(batch.feature_names or ())) for batch in batches}) > 1:
+            raise XGBoostError("the batches have different columns")
+        vars(self).update(vars(batches[0]._with_rows(concatenate([batch._rows for batch in batches]))))
+
     def _with_rows(self, rows: LabelledRows) -> "DMatrix":
         """A matrix of other `rows` that have the same columns."""
         other = DMatrix.__new__(DMatrix)
         other._rows, other._missing_markers = rows, self._missing_markers
         other._feature_names, other._feature_types = self._feature_names, self._feature_types
+        other._feature_weights = self._feature_weights
         return other
 
     @reraise_as(XGBoostError)
@@ -156,10 +195,14 @@ class DMatrix:
 
     @reraise_as(XGBoostError)
     def set_float_info(self, field: str, data: Any) -> None:
-        """Sets `label`, `weight`, `base_margin`, `label_lower_bound` or `label_upper_bound`."""
+        """Sets `label`, `weight`, `base_margin`, `feature_weights`, or a label's lower or upper bound."""
         if field == "feature_weights":
-            if len(set(to_numbers(data).tolist())) > 1:
-                raise XGBoostError("Boskage does not support unequal feature_weights; leave them out")
+            weights = to_numbers(data)
+            if weights.shape not in ((0,), (self.num_col(),)) or not (weights >= 0).all():
+                raise XGBoostError(
+                    f"feature_weights must be a number, 0 or more, for each of the {self.num_col()} columns"
+                )
+            self._feature_weights = tuple(weights.tolist())
             return
         check_index(self._index, **{field: data})
         array, num_rows = to_numbers(data), self.num_row()
@@ -170,13 +213,15 @@ class DMatrix:
             if len(array) % num_rows:
                 raise XGBoostError(f"{field} has {len(array)} values, but the table has {num_rows} rows")
             array = array.reshape(num_rows, -1)
-        change: dict[str, Any] = {_float_field(field): array if len(array) else None}
+        change: dict[str, Any] = {_float_field(field): array if len(array) or not num_rows else None}
         self._rows = replace(self._rows, **change)
 
     set_float_info_npy2d = set_float_info
 
     def get_float_info(self, field: str) -> NDArray[np.float32]:
         """Returns a flat copy of a field of `set_float_info`, which is empty if it is not set."""
+        if field == "feature_weights":
+            return np.array(self._feature_weights, np.float32)
         array = getattr(self._rows, _float_field(field))
         return np.empty(0, np.float32) if array is None else array.flatten()
 
@@ -193,7 +238,7 @@ class DMatrix:
             sizes = run_lengths(numbers)
         else:
             raise XGBoostError(f"there is no field {field!r}; there are group, group_ptr and qid")
-        self._rows = replace(self._rows, group_sizes=sizes if len(numbers) else None)
+        self._rows = replace(self._rows, group_sizes=sizes if len(numbers) or not self.num_row() else None)
 
     def get_uint_info(self, field: str) -> NDArray[np.uint32]:
         """Returns `group_ptr`: the row where each query starts, and then the number of rows."""
@@ -312,9 +357,23 @@ class DMatrix:
     def save_binary(self, fname: Path, silent: bool = True) -> None:
         """Writes a file that `DMatrix` can read. XGBoost itself cannot."""
         saved = {"names": self._feature_names, "types": self._feature_types, "missing": self._missing_markers}
-        save_rows(fname, self._rows, saved)
+        save_rows(fname, self._rows, saved | {"feature_weights": self._feature_weights})
 
-    get_quantile_cut = Unsupported("the thresholds in use are in Booster.trees_to_dataframe")
+    @reraise_as(XGBoostError)
+    def get_quantile_cut(self) -> tuple[NDArray[np.uint64], NDArray[np.float32]]:
+        """Returns where each column's bin edges start, and the edges, from below its values to above."""
+        cuts, features = [], self._rows.features
+        by_column = bin_edges(self._rows, {"max_bin": getattr(self, "max_bin", None) or _MAX_BIN})
+        for column, edges in enumerate(by_column):
+            values = features.stored_values[features.index_of([column])]
+            values = values[~np.isnan(values)]
+            if column in features.categorical:
+                cuts.append(np.arange(values.max(initial=-1) + 1))
+            else:
+                cuts.append(
+                    np.array([-np.inf, *(edges or ()), np.nextafter(values.max(initial=-np.inf), np.inf)])
+                )
+        return np.cumsum([0, *map(len, cuts)], dtype=np.uint64), np.concatenate(cuts).astype(np.float32)
 
 
 class BorrowingMatrix(DMatrix):

@@ -72,8 +72,8 @@ class Metadata:
         if self.feature_names is not None and names != self.feature_names:
             raise ValueError(f"the model has the columns {self.feature_names}, and the table {names}")
 
-    def rows_of(self, data: DMatrix) -> LabelledRows:
-        """The rows of `data`, with the booster's category codes and with NaN for its missing markers."""
+    def rows_of(self, data: DMatrix, num_columns: int | None) -> LabelledRows:
+        """The rows of `data`, with the booster's columns and category codes, and NaN where missing."""
         rows, types = check_is_matrix(data)._rows, self.feature_types or ()
         categorical = [column for column, kind in enumerate(types) if kind == "c"]
         if types and (wrong := rows.features.categories.keys() - categorical):
@@ -86,9 +86,12 @@ class Metadata:
         markers = [marker for marker in self.missing_markers if marker not in data._missing_markers]
 
         def convert(features: Features) -> Features:
+            if features.has_open_width and num_columns:
+                features = features.with_width(num_columns)
             for marker in markers:
                 features = features.with_nan_for(marker)
             features.check_codes(self.categories, self.feature_names)
             return features.recoded(self.categories, reject_unseen=True).with_truncated_codes(categorical)
 
-        return rows.with_features((self.categories, categorical, markers), convert)
+        width = num_columns if rows.features.has_open_width else None
+        return rows.with_features((self.categories, categorical, markers, width), convert)

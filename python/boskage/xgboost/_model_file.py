@@ -112,8 +112,8 @@ def _write_categories(categories: Categories, num_columns: int) -> Json:
 # Reading
 
 
-def decode(content: bytes) -> tuple[Model, dict[str, Any], Metadata]:
-    """The model, the parameters that the file records, and the metadata."""
+def decode(content: bytes) -> tuple[Model, dict[str, Any], Metadata, Json | None]:
+    """The model, the parameters that the file records, the metadata, and the fields of any `gblinear`."""
     # The native reader goes first, to check the whole file and to report any damage. The layer applies the
     # missing markers itself, so their attribute is hidden from that reader.
     hidden = content.replace(_MISSING_ATTRIBUTE.encode(), _MISSING_ATTRIBUTE.upper().encode())
@@ -124,6 +124,14 @@ def decode(content: bytes) -> tuple[Model, dict[str, Any], Metadata]:
     document = json.loads(content if is_json else _native.ubjson_to_json(content))
     learner = document["learner"]
     booster = learner["gradient_booster"]
+    linear = booster["model"] if booster["name"] == "gblinear" else None
+    if linear:
+        no_trees = {
+            "trees": [],
+            "tree_info": [],
+            "gbtree_model_param": {"num_trees": "0", "num_parallel_tree": "1"},
+        }
+        booster.update(name="gbtree", model=no_trees)
     # DART wraps a gbtree.
     ensemble = booster.get("gbtree", booster)["model"]
     attributes = learner.get("attributes", {})
@@ -144,7 +152,13 @@ def decode(content: bytes) -> tuple[Model, dict[str, Any], Metadata]:
     if "num_parallel_tree" not in sizes and checked.rounds:
         # Before XGBoost 1.6 only the attributes told it, and those are gone now.
         sizes["num_parallel_tree"] = str(max(len(ensemble["trees"]) // (checked.rounds * checked.outputs), 1))
-    return Model.from_bytes(encode(document, "json")), _read_params(learner, ensemble), metadata
+    model = Model.from_bytes(encode(document, "json"))
+    return (
+        model.select((), checked.intercepts) if linear else model,
+        _read_params(learner, ensemble),
+        metadata,
+        linear,
+    )
 
 
 def _read_missing_markers(attributes: dict[str, str]) -> list[float]:
@@ -175,7 +189,7 @@ def _read_params(learner: Json, ensemble: Json) -> dict[str, Any]:
 def _read_categories(encodings: list[Json]) -> Categories:
     categories: Categories = {}
     for column, encoding in enumerate(encodings):
-        values = encoding["values"]
+        values = encoding.get("utf8_bytes") or encoding.get("values", [])
         if encoding.get("offsets"):
             text = bytes(value & 0xFF for value in values)
             categories[column] = [text[start:end].decode() for start, end in pairwise(encoding["offsets"])]

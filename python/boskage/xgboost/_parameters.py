@@ -50,18 +50,48 @@ PARAMETERS = ParameterTable(
     Parameter("fail_on_invalid_gpu_id", False),
     Parameter("gpu_id", -1),
     differing("tree_method", "auto", "Every method uses histograms; `gpu_hist` also selects the GPU"),
-    differing("booster", "gbtree", "`gblinear` is not supported"),
+    differing(
+        "booster",
+        "gbtree",
+        "`gblinear` approaches the same weights in fewer rounds, and sums to the same bytes on any threads",
+    ),
+    differing(
+        "updater",
+        "",
+        "Trees always grow from histograms, and `gblinear` always takes the columns in turn",
+    ),
+    differing(
+        "process_type",
+        "default",
+        "`refresh` [refits](checkpoints.md) the leaves, and keeps the gains and covers",
+    ),
+    Parameter("refresh_leaf", True),
+    Parameter("lambdarank_score_normalization", True),
+    differing("lambdarank_pair_method", "topk", "`mean` takes all pairs instead of a sample"),
+    differing(
+        "lambdarank_unbiased",
+        False,
+        "It learns a [bias for each position](losses.md#position-bias), as LightGBM does",
+    ),
     differing("max_bin", 256, "The bin edges differ, and thresholds lie between values", native="max_bin"),
     differing(
         "max_leaves", 0, "Under `depthwise`, other leaves of the last level may be split", native="max_leaves"
     ),
-    differing("max_cat_to_onehot", 4, "A one-hot split never puts missing values with its category"),
+    differing(
+        "max_cat_to_onehot",
+        4,
+        "A one-hot split never puts missing values with its category. In XGBoost 3.5 the default is no limit",
+    ),
     differing(
         "scale_pos_weight",
         1.0,
         "The intercept is fitted to the weighted rows. `reg:squarederror` and `reg:gamma` refuse it",
     ),
-    differing("expectile_alpha", (), "It takes one value"),
+    differing(
+        "expectile_alpha",
+        (),
+        "With several values, the outputs are sorted, and the model is saved only as a pickle",
+    ),
     differing(
         "multi_strategy",
         "one_output_per_tree",
@@ -94,27 +124,23 @@ PARAMETERS = ParameterTable(
         "use_rmm",
     ),
     *without_effect(
-        "They belong to a feature that is not supported",
+        "They choose among ways to reach the same weights of `gblinear`",
         "feature_selector",
-        "lambdarank_bias_norm",
-        "refresh_leaf",
+        "tolerance",
         "top_k",
     ),
-    unsupported("process_type", "default", "Use `boskage.Booster.refit`"),
+    *without_effect("It belongs to XGBoost's own estimate of position bias", "lambdarank_bias_norm"),
     unsupported(
-        "updater",
-        "grow_quantile_histmaker",
-        "Use `tree_method` and `device`",
-        also_accepts=("grow_colmaker", "grow_colmaker,prune", "grow_histmaker"),
+        "default_direction", "learn", "It is for the exact method; fill in the missing values instead"
     ),
-    unsupported("default_direction", "learn"),
-    unsupported("lambdarank_pair_method", "topk"),
-    unsupported("lambdarank_score_normalization", True),
-    unsupported("lambdarank_unbiased", False),
 )
 
 _CLASS_WEIGHT = {"scale_pos_weight": "scale_pos_weight"}
-_RANKING = {"lambdarank_num_pair_per_sample": "rank_top", "lambdarank_normalization": "rank_normalization"}
+_RANKING = {
+    "lambdarank_num_pair_per_sample": "rank_top",
+    "lambdarank_normalization": "rank_normalization",
+    "lambdarank_score_normalization": "rank_score_normalization",
+}
 _AT_TOP_K = "@{lambdarank_num_pair_per_sample}"
 _INTERCEPT_DIFFERS = "The intercept is fitted to minimise the loss"
 

@@ -11,6 +11,7 @@ from boskage._compat.growing_model import GrowingModel
 from boskage._compat.model import Model, Output
 from boskage._compat.rows import LabelledRows
 from boskage.xgboost._errors import XGBoostError
+from boskage.xgboost._linear import LinearModel
 from boskage.xgboost._translation import choose_device
 
 
@@ -31,14 +32,22 @@ def predict(
     *,
     strict_shape: bool,
 ) -> NDArray[np.float32]:
-    """`kind` is the result of `prediction_kind`, and `values` are the booster's parameters."""
+    """`kind` is `approx_contribs` or a `prediction_kind`, and `values` are the booster's parameters."""
     table, n_jobs = rows.features.values, max(values["nthread"], 0) or None
     if kind == "pred_leaf":
         leaves = _leaf_indices(trees.select(rounds), table, n_jobs)
         if strict_shape:
             return leaves.reshape(len(rows), len(rounds), -1, values["num_parallel_tree"])
         return leaves[:, 0] if leaves.shape[1] == 1 else leaves
-    if kind in ("pred_contribs", "pred_interactions"):
+    if isinstance(trees, LinearModel) and kind in ("pred_contribs", "approx_contribs", "pred_interactions"):
+        result, has_output_axis = trees.contributions(rows.features, rows.offset), trees.model.outputs > 1
+        if kind == "pred_interactions":
+            result = result[..., None] * np.eye(result.shape[-1])
+        result = result if has_output_axis else result[:, 0]
+    elif kind == "approx_contribs":
+        model = trees.select(rounds)
+        result, has_output_axis = model.explain_approximately(table, rows.offset), model.outputs > 1
+    elif kind in ("pred_contribs", "pred_interactions"):
         model, device = trees.select(rounds), choose_device(values)
         result = model.explain(
             table, rows.offset, interactions=kind == "pred_interactions", n_jobs=n_jobs, device=device

@@ -20,6 +20,11 @@ from boskage.xgboost._parameters import OBJECTIVES, OLD_OBJECTIVES, PARAMETERS
 from boskage.xgboost.config import get_config
 
 _POISSON_MAX_DELTA_STEP = 0.7
+_LINEAR_DEFAULTS = {"learning_rate": 0.5, "reg_lambda": 0.0}
+_UPDATERS = (
+    "grow_colmaker grow_histmaker grow_quantile_histmaker grow_gpu_hist grow_gpu_approx prune refresh sync "
+    "shotgun coord_descent gpu_coord_descent"
+)
 _TREE_METHODS = ("auto", "hist", "approx", "exact", "gpu_hist", "gpu_exact")
 
 
@@ -27,6 +32,7 @@ class DataShape(NamedTuple):
     num_columns: int
     # The number of columns of labels.
     num_targets: int
+    feature_weights: tuple[float, ...] = ()
 
 
 def with_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -38,7 +44,23 @@ def with_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
     choose("objective", values["objective"], OBJECTIVES)
     if values["objective"] == "count:poisson" and "max_delta_step" not in given:
         values["max_delta_step"] = _POISSON_MAX_DELTA_STEP
+    if values["booster"] == "gblinear":
+        values |= {name: default for name, default in _LINEAR_DEFAULTS.items() if name not in given}
     return values
+
+
+def updaters(values: Mapping[str, Any]) -> list[str]:
+    names = [name.strip() for name in values["updater"].split(",") if name.strip()]
+    for name in names:
+        choose("updater", name, dict.fromkeys(_UPDATERS.split()))
+    only_edits = bool(names) and set(names) <= {"prune", "refresh", "sync"}
+    is_update = choose("process_type", values["process_type"], {"default": False, "update": True})
+    if is_update != only_edits:
+        raise ParameterError(
+            f"process_type is {values['process_type']} and updater is {values['updater']!r}, but update goes "
+            "with refresh and prune alone, and default with an updater that adds to the model"
+        )
+    return names
 
 
 def to_training_config(
@@ -49,11 +71,12 @@ def to_training_config(
     has_custom_objective: bool,
 ) -> TrainingConfig:
     objective = _objective(values)
+    updaters(values)
     params = {
         **PARAMETERS.to_native(values),
         **_constraints(values, feature_names, shape.num_columns),
         **_row_sampling_and_dart(values),
-        **_column_sampling(values, shape.num_columns),
+        **_column_sampling(values, shape),
         # XGBoost splits one-hot below this number of categories, and Boskage up to it.
         "max_cat_to_onehot": max(values["max_cat_to_onehot"] - 1, 0),
         # XGBoost has none of these three regularisers.
@@ -66,7 +89,7 @@ def to_training_config(
         "device": choose_device(values),
     }
     learning_rate = values["learning_rate"]
-    if "classes" in objective and not has_custom_objective:
+    if "classes" in objective and not has_custom_objective and values["booster"] != "gblinear":
         # XGBoost's softmax hessian is 2 p (1 - p), and the native one is K / (K - 1) p (1 - p). With
         # everything that depends on hessians rescaled by their ratio, the same trees grow.
         ratio = 2 * (objective["classes"] - 1) / objective["classes"]
@@ -96,15 +119,24 @@ def _objective(values: Mapping[str, Any]) -> dict[str, Any]:
             f"num_class is {values['num_class']} and the objective is {name}; multi:softprob and "
             "multi:softmax need 2 or more classes, and no other objective takes num_class"
         )
-    if name == "reg:expectileerror" and len(values["expectile_alpha"]) != 1:
-        raise ParameterError("expectile_alpha must be a single value here; train a model for each")
+    if name == "reg:expectileerror" and not values["expectile_alpha"]:
+        raise ParameterError("reg:expectileerror needs expectile_alpha")
     if name == "reg:quantileerror" and not values["quantile_alpha"]:
         raise ParameterError("reg:quantileerror needs quantile_alpha")
     if name in ("reg:squarederror", "reg:gamma") and values["scale_pos_weight"] != 1:
         raise ParameterError(
             f"Boskage does not support scale_pos_weight with {name}; weight the rows instead"
         )
-    return OBJECTIVES[name].to_native(values) | ({"classes": values["num_class"]} if is_multiclass else {})
+    objective = OBJECTIVES[name].to_native(values)
+    if name.startswith("rank:") and _takes_all_pairs(values):
+        objective["rank_top"] = 0
+    return objective | ({"classes": values["num_class"]} if is_multiclass else {})
+
+
+def _takes_all_pairs(values: Mapping[str, Any]) -> bool:
+    return bool(
+        choose("lambdarank_pair_method", values["lambdarank_pair_method"], {"topk": False, "mean": True})
+    )
 
 
 def _constraints(values: Mapping[str, Any], names: Sequence[str] | None, num_columns: int) -> dict[str, Any]:
@@ -126,7 +158,7 @@ def _constraints(values: Mapping[str, Any], names: Sequence[str] | None, num_col
 
 
 def _row_sampling_and_dart(values: Mapping[str, Any]) -> dict[str, Any]:
-    choose("booster", values["booster"], dict.fromkeys(("gbtree", "dart")))
+    choose("booster", values["booster"], dict.fromkeys(("gbtree", "dart", "gblinear")))
     methods = {"uniform": "uniform", "gradient_based": "gradient"}
     method = choose("sampling_method", values["sampling_method"], methods)
     params: dict[str, Any] = {
@@ -146,19 +178,22 @@ def _row_sampling_and_dart(values: Mapping[str, Any]) -> dict[str, Any]:
     return params
 
 
-def _column_sampling(values: Mapping[str, Any], num_columns: int) -> dict[str, float]:
+def _column_sampling(values: Mapping[str, Any], shape: DataShape) -> dict[str, Any]:
     """Fractions that keep as many columns as XGBoost does.
 
     XGBoost rounds each count down, in float32, and Boskage rounds to the nearest.
     """
     fractions = {name: values[name] for name in ("colsample_bytree", "colsample_bylevel", "colsample_bynode")}
-    available = num_columns
+    available = shape.num_columns
     for name, fraction in fractions.items():
         if 0 < fraction < 1 and available:
             kept = max(int(np.float32(fraction) * np.float32(available)), 1)
             fractions[name] = kept / available
             available = kept
-    return fractions
+    is_sampled = min(fractions.values()) < 1
+    return fractions | {
+        "feature_weights": shape.feature_weights if is_sampled and shape.feature_weights else None
+    }
 
 
 # Devices
@@ -201,7 +236,8 @@ def is_ranking_metric(name: str) -> bool:
 def _metric_names(values: Mapping[str, Any]) -> list[str]:
     if values["eval_metric"] or values["disable_default_eval_metric"]:
         return list(values["eval_metric"] or ())
-    return [str(OBJECTIVES[values["objective"]].metric).format(**values)]
+    name = str(OBJECTIVES[values["objective"]].metric).format(**values)
+    return [name.partition("@")[0] if is_ranking_metric(name) and _takes_all_pairs(values) else name]
 
 
 def _metric(name: str, values: Mapping[str, Any]) -> MetricSpec:
@@ -225,6 +261,8 @@ def _metric(name: str, values: Mapping[str, Any]) -> MetricSpec:
 def _label_preparation(values: Mapping[str, Any]) -> Callable[[LabelledRows], LabelledRows]:
     if values["objective"] == "survival:aft":
         return _for_survival
+    if values["objective"].startswith("rank:") and values["lambdarank_unbiased"]:
+        return _for_unbiased_ranking
     if values["objective"].startswith("rank:") or any(map(is_ranking_metric, values["eval_metric"] or ())):
         return _for_ranking
     return _for_plain_labels
@@ -244,6 +282,14 @@ def _for_ranking(rows: LabelledRows) -> LabelledRows:
     """Rows without groups are a single query."""
     group_sizes = np.array([len(rows)]) if rows.group_sizes is None else rows.group_sizes
     return replace(_for_plain_labels(rows), group_sizes=group_sizes)
+
+
+def _for_unbiased_ranking(rows: LabelledRows) -> LabelledRows:
+    """Each query lists its rows in the order in which they were shown."""
+    rows = _for_ranking(rows)
+    assert rows.group_sizes is not None
+    starts = np.cumsum(rows.group_sizes) - rows.group_sizes
+    return replace(rows, position=np.arange(len(rows)) - starts[rows.query_ids()])
 
 
 def with_row_weights(rows: LabelledRows) -> LabelledRows:

@@ -11,11 +11,13 @@ from typing import Any, TypeAlias
 
 from boskage import _native
 from boskage._compat.metrics import undefined_metric_warning
+from boskage._distributed.team import team
 from boskage._errors import warn
 from boskage._model.booster import Path
 from boskage.xgboost._translation import is_ranking_metric
 
 __all__ = [
+    "CallbackContainer",
     "EarlyStopping",
     "EvaluationMonitor",
     "LearningRateScheduler",
@@ -47,6 +49,51 @@ class TrainingCallback:
     def after_iteration(self, model: Any, epoch: int, evals_log: _Log) -> bool:
         """Runs after each round, once its metrics are in `evals_log`."""
         return False
+
+
+class CallbackContainer:
+    """Calls several callbacks for a loop over rounds, and evaluates the model for them.
+
+    `metric` is a custom metric, which gets margins if `output_margin` is set. `history` has all the values.
+    """
+
+    def __init__(
+        self,
+        callbacks: Sequence[TrainingCallback],
+        metric: Callable[..., Any] | None = None,
+        output_margin: bool = True,
+        is_cv: bool = False,
+    ) -> None:
+        # Not `isinstance`: without `boskage.accel`, other packages' callbacks derive from XGBoost's class.
+        if not all(hasattr(callback, "after_iteration") for callback in callbacks):
+            raise TypeError("each callback must be a TrainingCallback")
+        self.callbacks, self.metric, self.is_cv = list(dict.fromkeys(callbacks)), metric, is_cv
+        self.history: _Log = {}
+        self._output_margin = output_margin
+
+    def before_training(self, model: Any) -> Any:
+        """Returns the model to train."""
+        for callback in self.callbacks:
+            model = callback.before_training(model)
+        return model
+
+    def after_training(self, model: Any) -> Any:
+        """Returns the trained model."""
+        for callback in self.callbacks:
+            model = callback.after_training(model)
+        return model
+
+    def before_iteration(self, model: Any, epoch: int, dtrain: Any, evals: Any) -> bool:
+        """Returns whether to stop."""
+        return any(callback.before_iteration(model, epoch, self.history) for callback in self.callbacks)
+
+    def after_iteration(self, model: Any, epoch: int, dtrain: Any, evals: Any) -> bool:
+        """Evaluates the model on the `evals`, and returns whether to stop."""
+        for set_name, metric_name, value in model._evaluate(
+            evals or (), self.metric, output_margin=self._output_margin
+        ):
+            self.history.setdefault(set_name, {}).setdefault(metric_name, []).append(value)
+        return any(callback.after_iteration(model, epoch, self.history) for callback in self.callbacks)
 
 
 class LearningRateScheduler(TrainingCallback):
@@ -95,13 +142,19 @@ class EarlyStopping(TrainingCallback):
             raise ValueError(f"min_delta is {min_delta}, but must be 0 or more")
         self.rounds, self.metric_name, self.data = rounds, metric_name, data_name
         self.maximize, self.save_best, self._min_delta = maximize, save_best, min_delta
-        # The number of rounds that the model had when training began.
-        self._first = 0
-        # The best epoch and its loss, which is the score or, when maximising, its negative.
-        self._best: tuple[int, float] | None = None
+        self._reset(0)
+
+    def _reset(self, starting_round: int) -> None:
+        # The number of rounds that the model had when training began, and that since the best score.
+        self.starting_round, self.current_rounds = starting_round, 0
+        # Every score, and each one that was the best so far.
+        self.stopping_history: _Log = {}
+        self.best_scores: _Log = {}
+        # The best score or, when maximising, its negative.
+        self._best_loss: float | None = None
 
     def before_training(self, model: Any) -> Any:
-        self._first, self._best = model.num_boosted_rounds(), None
+        self._reset(model.num_boosted_rounds())
         return model
 
     def after_iteration(self, model: Any, epoch: int, evals_log: _Log) -> bool:
@@ -111,23 +164,26 @@ class EarlyStopping(TrainingCallback):
         metric = _named_or_last("metric_name", self.metric_name, list(evals_log[set_name]))
         latest = evals_log[set_name][metric][-1]
         score = latest[0] if isinstance(latest, tuple) else latest
-        if math.isnan(score) and self._best is None:
+        self.stopping_history.setdefault(set_name, {}).setdefault(metric, []).append(latest)
+        if math.isnan(score) and self._best_loss is None:
             if epoch == 0:
                 warn(undefined_metric_warning(metric, set_name))
-            model.set_attr(best_iteration=self._first + epoch, best_score=score)
+            model.set_attr(best_iteration=self.starting_round + epoch, best_score=score)
             return False
         maximize = self.maximize
         if maximize is None:
             maximize = metric.startswith("auc") or is_ranking_metric(metric)
         loss = -score if maximize else score
-        if self._best is None or loss < self._best[1] - self._min_delta:
-            self._best = epoch, loss
-            model.set_attr(best_iteration=self._first + epoch, best_score=score)
-        best_epoch, _ = self._best
-        return epoch - best_epoch >= self.rounds
+        self.current_rounds += 1
+        if self._best_loss is None or loss < self._best_loss - self._min_delta:
+            self._best_loss, self.current_rounds = loss, 0
+            self.best_scores.setdefault(set_name, {}).setdefault(metric, []).append(latest)
+            model.set_attr(best_iteration=self.starting_round + epoch, best_score=score)
+        return self.current_rounds >= self.rounds
 
     def after_training(self, model: Any) -> Any:
-        if not self.save_best or self._best is None:
+        # The weights of `gblinear` cannot go back to an earlier round.
+        if not self.save_best or self._best_loss is None or model._linear:
             return model
         best = model[: model.best_iteration + 1]
         best.set_attr(best_iteration=model.best_iteration, best_score=model.best_score)
@@ -151,7 +207,7 @@ class EvaluationMonitor(TrainingCallback):
         self._unshown: str | None = None
 
     def after_iteration(self, model: Any, epoch: int, evals_log: _Log) -> bool:
-        if evals_log and self.printer_rank == 0:
+        if evals_log and self.printer_rank == team().rank:
             parts = [
                 f"\t{name}-{metric}:{self._format(values[-1])}"
                 for name, metrics in evals_log.items()

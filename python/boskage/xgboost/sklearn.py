@@ -7,14 +7,32 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boskage._compat.estimator import IndexCheckedScore
+from boskage._distributed.team import team
 from boskage._sklearn.conventions import ClassifierMixin, RegressorMixin
-from boskage.xgboost._estimator import IterationRange, XGBModel
+from boskage.xgboost._booster import Booster
+from boskage.xgboost._estimator import EstimatorBase, IterationRange
 from boskage.xgboost._matrix import DMatrix
+from boskage.xgboost.training import train
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
 __all__ = ["XGBClassifier", "XGBModel", "XGBRFClassifier", "XGBRFRegressor", "XGBRanker", "XGBRegressor"]
+
+
+class XGBModel(EstimatorBase):
+    """The base class of the estimators.
+
+    A parameter that is `None` has XGBoost's default, and `kwargs` are any more of XGBoost's parameters.
+    `objective` may be a function `f(y, margin) -> (gradient, hessian)`, and `eval_metric` may hold functions
+    `f(y, prediction) -> value`. If the rows have weights, those functions also get `sample_weight`.
+    """
+
+    __module__ = "boskage.xgboost"
+
+    def _train(self, **arguments: Any) -> Booster:
+        # MLflow's autologging replaces the `train` of this module.
+        return train(**arguments)
 
 
 class XGBRegressor(IndexCheckedScore, RegressorMixin, XGBModel):
@@ -30,6 +48,9 @@ class XGBRegressor(IndexCheckedScore, RegressorMixin, XGBModel):
 
     def __init__(self, *, objective: Any = "reg:squarederror", **kwargs: Any) -> None:
         super().__init__(objective=objective, **kwargs)
+
+    def _more_tags(self) -> dict[str, Any]:
+        return {"multioutput": True}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -55,13 +76,16 @@ class XGBClassifier(IndexCheckedScore, ClassifierMixin, XGBModel):
     def __init__(self, *, objective: Any = "binary:logistic", **kwargs: Any) -> None:
         super().__init__(objective=objective, **kwargs)
 
+    def _more_tags(self) -> dict[str, Any]:
+        return {"multilabel": True}
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
 
     def _training_params(self, data: DMatrix) -> dict[str, Any]:
-        params, classes = self.get_xgb_params(), np.unique(data.get_label())
+        params, classes = self.get_xgb_params(), team().unique(data.get_label())
         if (classes != np.arange(len(classes))).any():
             raise ValueError(
                 f"the classes must be 0, 1, 2 and so on, but y holds {classes}; use a LabelEncoder"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from boskage.xgboost._booster import Booster, Evals, Metric, Objective, Params, 
 from boskage.xgboost._errors import XGBoostError
 from boskage.xgboost._matrix import DMatrix
 from boskage.xgboost._translation import with_row_weights
-from boskage.xgboost.callback import EarlyStopping, EvaluationMonitor, TrainingCallback
+from boskage.xgboost.callback import CallbackContainer, EarlyStopping, EvaluationMonitor, TrainingCallback
 
 __all__ = ["cv", "train"]
 
@@ -65,19 +65,16 @@ def train(
     booster = Booster(params, [dtrain, *(data for data, _ in evals)], xgb_model)
     booster._set_eval_sets(evals)
 
-    def step(model: Booster, epoch: int) -> list[Result]:
-        model.update(dtrain, epoch, obj)
-        return model._evaluate(evals, custom_metric or feval, output_margin=bool(obj or feval))
-
     callbacks = _all_callbacks(callbacks, verbose_eval, early_stopping_rounds, maximize, show_stdv=False)
+    container = CallbackContainer(callbacks, custom_metric or feval, output_margin=bool(obj or feval))
     try:
         with attach_booster_to_errors(booster):
-            outcome = _run_rounds(booster, step, num_boost_round, callbacks)
+            model, _ = _run_rounds(booster, container, num_boost_round, dtrain, evals, obj)
     finally:
         booster.reset()
     if evals_result is not None:
-        evals_result.update(outcome.log)
-    return cast(Booster, outcome.model).reset()
+        evals_result.update(container.history)
+    return cast(Booster, model).reset()
 
 
 def cv(
@@ -129,34 +126,23 @@ def cv(
     for fold in _folds(dtrain, nfold, folds, seed if shuffle or stratified else None, stratified=stratified):
         arguments = _subset(dtrain, fold.train), _subset(dtrain, fold.test), dict(params)
         model.cvfolds.append(_CVFold(*(fpreproc(*arguments) if fpreproc else arguments)))
-    table: dict[str, list[float]] = {}
-
-    def step(model: _CVModel, epoch: int) -> list[Result]:
-        for fold in model.cvfolds:
-            fold.bst.update(fold.dtrain, epoch, obj)
-        by_fold = [
-            fold.bst._evaluate(fold.watchlist, custom_metric, output_margin=obj is not None)
-            for fold in model.cvfolds
-        ]
-        summaries = []
-        for results in zip(*by_fold, strict=True):
-            set_name, metric_name, _ = results[0]
-            mean, std = mean_and_std([result.value for result in results])
-            table.setdefault(f"{set_name}-{metric_name}-mean", []).append(mean)
-            table.setdefault(f"{set_name}-{metric_name}-std", []).append(std)
-            summaries.append(Result(set_name, metric_name, (mean, std)))
-        return summaries
 
     callbacks = _all_callbacks(callbacks, verbose_eval, early_stopping_rounds, maximize, show_stdv=show_stdv)
     if any(getattr(callback, "save_best", False) for callback in callbacks):
         raise ValueError("cv returns no model, so it takes no save_best")
+    container = CallbackContainer(callbacks, custom_metric, output_margin=obj is not None, is_cv=True)
     try:
-        outcome = _run_rounds(model, step, num_boost_round, callbacks)
+        _, stopped_early = _run_rounds(model, container, num_boost_round, dtrain, (), obj)
     finally:
         for cv_fold in model.cvfolds:
             cv_fold.bst.reset()
-    if outcome.stopped_early and model.attr("best_iteration") is not None:
-        table = {key: values[: model.best_iteration + 1] for key, values in table.items()}
+    rounds = model.best_iteration + 1 if stopped_early and model.attr("best_iteration") is not None else None
+    table = {
+        f"{set_name}-{metric_name}-{statistic}": [pair[index] for pair in pairs[:rounds]]
+        for set_name, metric_name in model.result_names
+        for pairs in [container.history[set_name][metric_name]]
+        for index, statistic in enumerate(("mean", "std"))
+    }
     return require("pandas", "as_pandas").DataFrame(table) if as_pandas else table
 
 
@@ -170,9 +156,6 @@ def _all_callbacks(
 ) -> list[TrainingCallback]:
     """The user's callbacks, and then those that the other arguments stand for."""
     callbacks = list(callbacks or ())
-    # Not `isinstance`: the callbacks of other packages, such as Optuna, derive from XGBoost's own class.
-    if not all(hasattr(callback, "after_iteration") for callback in callbacks):
-        raise TypeError("each callback must be a TrainingCallback")
     if verbose_eval:
         callbacks.append(EvaluationMonitor(period=int(verbose_eval), show_stdv=show_stdv))
     if early_stopping_rounds:
@@ -180,32 +163,23 @@ def _all_callbacks(
     return callbacks
 
 
-class _Outcome(NamedTuple):
-    # A callback may have replaced the model that training began with.
-    model: Any
-    log: TrainingCallback.EvalsLog
-    stopped_early: bool
-
-
 def _run_rounds(
-    model: Any, step: Callable[[Any, int], list[Result]], rounds: int, callbacks: Sequence[TrainingCallback]
-) -> _Outcome:
-    """`step` adds a round to the model, and evaluates it."""
-    log: TrainingCallback.EvalsLog = {}
-    stopped_early = False
-    for callback in callbacks:
-        model = callback.before_training(model)
+    model: Any,
+    container: CallbackContainer,
+    rounds: int,
+    dtrain: DMatrix,
+    evals: Evals,
+    obj: Objective | None,
+) -> tuple[Any, bool]:
+    """Returns the model, which a callback may have replaced, and whether one has stopped training."""
+    model, stopped_early = container.before_training(model), False
     for epoch in range(rounds):
-        if any(callback.before_iteration(model, epoch, log) for callback in callbacks):
+        if container.before_iteration(model, epoch, dtrain, evals):
             break
-        for set_name, metric_name, value in step(model, epoch):
-            log.setdefault(set_name, {}).setdefault(metric_name, []).append(value)
-        if any(callback.after_iteration(model, epoch, log) for callback in callbacks):
-            stopped_early = True
+        model.update(dtrain, epoch, obj)
+        if stopped_early := container.after_iteration(model, epoch, dtrain, evals):
             break
-    for callback in callbacks:
-        model = callback.after_training(model)
-    return _Outcome(model, log, stopped_early)
+    return container.after_training(model), stopped_early
 
 
 def _metric_list(metrics: Any) -> list[str]:
@@ -244,6 +218,23 @@ class _CVModel:
 
     def __init__(self) -> None:
         self.cvfolds: list[_CVFold] = []
+        # Each set and metric, in the order of the results.
+        self.result_names: list[tuple[str, str]] = []
+
+    def update(self, dtrain: DMatrix, iteration: int, fobj: Objective | None) -> None:
+        for fold in self.cvfolds:
+            fold.bst.update(fold.dtrain, iteration, fobj)
+
+    def _evaluate(self, evals: Evals, feval: Metric | None, *, output_margin: bool) -> list[Result]:
+        """The mean and the standard deviation of each result. Each fold has its own `evals`."""
+        by_fold = [
+            fold.bst._evaluate(fold.watchlist, feval, output_margin=output_margin) for fold in self.cvfolds
+        ]
+        self.result_names = [(result.set_name, result.metric_name) for result in by_fold[0]]
+        by_result = zip(self.result_names, zip(*by_fold, strict=True), strict=True)
+        return [
+            Result(*names, mean_and_std([result.value for result in results])) for names, results in by_result
+        ]
 
     def set_attr(self, **kwargs: Any) -> None:
         for fold in self.cvfolds:

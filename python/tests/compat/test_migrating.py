@@ -1,12 +1,16 @@
 """The tables that docs/migrating.md is generated from match the compatibility layers."""
 
 import csv
+import dis
 import importlib
 import inspect
 import json
+import pkgutil
 import re
 import subprocess
 import sys
+from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import lightgbm
@@ -15,7 +19,7 @@ import pandas as pd
 import pytest
 import xgboost
 from layer_comparison import TARGET, X
-from peers import since_xgboost
+from peers import XGBOOST, since_xgboost
 
 import boskage as bk
 import boskage.lightgbm as lgb
@@ -23,7 +27,6 @@ import boskage.xgboost as xgb
 
 with open(Path(__file__).parents[3] / "scripts/migrating.csv", encoding="utf-8", newline="") as file:
     ROWS = list(csv.DictReader(file))
-OWNERS = sorted({(row["library"], row["owner"]) for row in ROWS})
 TABLES = {"xgboost": xgb._parameters.PARAMETERS, "lightgbm": lgb._parameters.PARAMETERS}
 TRAINED = {
     "xgboost": lambda params: xgb.train(params, xgb.DMatrix(X, TARGET), 2).save_raw(),
@@ -38,8 +41,71 @@ def case(library, *values):
 
 def owners(library, owner):
     """In the real library, and in the compatibility layer."""
-    modules = (importlib.import_module(name) for name in (library, f"boskage.{library}"))
-    return [getattr(module, owner) if owner else module for module in modules]
+    return [pkgutil.resolve_name(f"{name}.{owner}".rstrip(".")) for name in (library, f"boskage.{library}")]
+
+
+def members(item):
+    """The public names of a module, or those of a class and its instances that come from the library."""
+    if inspect.ismodule(item):
+        defined = [
+            name for name, value in vars(item).items() if getattr(value, "__module__", 0) == item.__name__
+        ]
+        submodules = [module.name for module in pkgutil.iter_modules(getattr(item, "__path__", []))]
+        names = {*getattr(item, "__all__", defined), *submodules}
+    else:
+        names = {name for base in item.__mro__ for name in defined_by(base)}
+    return {name for name in names if not re.fullmatch(r"_.*|set_.*_request", name)}
+
+
+@cache
+def defined_by(cls):
+    """What a class of the library has itself, or assigns to `self`."""
+    if not re.match("(boskage.)?(xgboost|lightgbm)", cls.__module__):
+        return set()
+    functions = [inspect.unwrap(value) for value in vars(cls).values() if inspect.isfunction(value)]
+    steps = [pair for function in functions for pair in pairwise(dis.get_instructions(function))]
+    return {*vars(cls), *(step.argval for before, step in steps if is_store_on_self(before, step))}
+
+
+def is_store_on_self(before, step):
+    loaded = before.argval[-1] if isinstance(before.argval, tuple) and before.argval else before.argval
+    return step.opname == "STORE_ATTR" and loaded == "self"
+
+
+def has(item, name):
+    """A constructor's arguments count, since they become attributes."""
+    if inspect.ismodule(item):
+        return hasattr(item, name) or name in members(item)
+    constructors = [vars(base)["__init__"] for base in item.__mro__[:-1] if "__init__" in vars(base)]
+    if hasattr(item, "get_params") and any(name in arguments(constructor) for constructor in constructors):
+        return True
+    return (
+        hasattr(item, name) or name in members(item) - set(vars(item)) or name in getattr(item, "_fields", ())
+    )
+
+
+def unlisted(library):
+    """What the library has and the table lacks. What has two names or heirs need be listed only once."""
+    rows = [row for row in ROWS if row["library"] == library]
+    statuses = {(row["owner"], name): row["status"] for row in rows for name in row["names"].split()}
+    found, listed, queue = {}, set(), [("", importlib.import_module(library))]
+    for owner, item in queue:
+        for name in sorted(members(item)):
+            status = statuses.get((owner, name))
+            if inspect.ismodule(item):
+                path = f"{owner}.{name}".lstrip(".")
+                value = getattr(item, name, path)
+                if status not in (None, "unsupported"):
+                    value = pkgutil.resolve_name(f"{library}.{path}")
+                    queue += [(path, value)] if inspect.ismodule(value) or inspect.isclass(value) else []
+                identities = {path if value is path else id(value)}
+            elif name in TABLES[library] and (hasattr(item, "fit") or hasattr(item, "transform")):
+                continue
+            else:
+                identities = {(base, name) for base in item.__mro__ if name in defined_by(base)}
+            found[f"{owner}: {name}"] = identities
+            listed |= identities if status else set()
+    return [name for name, identities in found.items() if not identities & listed]
 
 
 def arguments(function):
@@ -60,9 +126,12 @@ def with_status(status):
 def test_a_listed_name_takes_the_same_arguments_or_is_unsupported(row):
     real, ours = owners(row["library"], row["owner"])
     for name in row["names"].split():
-        theirs = getattr(real, name)
-        assert hasattr(ours, name) == (row["status"] != "unsupported"), name
-        if row["status"] == "unsupported" or not callable(theirs):
+        theirs = getattr(real, name, None)
+        assert has(real, name), name
+        assert has(ours, name) == (row["status"] != "unsupported"), name
+        assert row["note"] or row["status"] == "same", name
+        has_signature = inspect.isfunction(theirs.__init__ if inspect.isclass(theirs) else theirs)
+        if row["status"] == "unsupported" or not has_signature:
             continue
         our_arguments = arguments(getattr(ours, name))
         takes_any = any(argument.kind == argument.VAR_KEYWORD for argument in our_arguments.values())
@@ -73,30 +142,15 @@ def test_a_listed_name_takes_the_same_arguments_or_is_unsupported(row):
             assert argument.name in our_arguments or takes_any or not is_named, (name, argument)
 
 
-@pytest.mark.parametrize(("library", "owner"), [case(owner[0], *owner) for owner in OWNERS])
-def test_every_public_name_is_listed(library, owner):
-    real, ours = owners(library, owner)
-    rows = [row for row in ROWS if (row["library"], row["owner"]) == (library, owner)]
-    listed = {name for row in rows for name in row["names"].split()}
-    if inspect.ismodule(real):
-        assert listed >= set(real.__all__)
-    else:
-        inherited = {name for base in real.__bases__ for name in dir(base)}
-        assert (
-            listed
-            >= {name for name in vars(real) if not re.fullmatch(r"_.*|set_.*_request", name)} - inherited
-        )
-    added = set(ours.__all__) if inspect.ismodule(ours) else {name for name in vars(ours) if name[0] != "_"}
-    # The real libraries set these on instances.
-    assert added - set(dir(real)) <= {"kwargs", "n_classes_", "pandas_categorical"}
+@pytest.mark.parametrize("library", [case(library, library) for library in TABLES])
+def test_every_public_name_is_listed(library):
+    assert unlisted(library) == []
 
 
 def test_an_unsupported_name_says_what_to_do():
-    with pytest.raises(AttributeError, match=r"Boskage does not support xgboost\.dask; use boskage\.dask"):
-        _ = xgb.dask
-    with pytest.raises(
-        AttributeError, match=r"Boskage does not support Booster\.set_network; use boskage\.dask"
-    ):
+    with pytest.raises(AttributeError, match=r"does not support xgboost\.RabitTracker; use xgboost\.dask"):
+        _ = xgb.RabitTracker
+    with pytest.raises(AttributeError, match=r"does not support Booster\.set_network; use lightgbm\.dask"):
         _ = lgb.Booster.set_network
 
 
@@ -112,7 +166,7 @@ def test_every_parameter_of_xgboost_is_listed_with_its_default():
     theirs = dict(leaves(json.loads(booster.save_config())["learner"]))
     facts = {"metrics", "name", "num_feature", "num_trees", "rng_state", "specified_updater", "updater_seq"}
     for name in theirs.keys() - facts - {"base_score", "n_jobs", "nthread", "updater"}:
-        if table[name].status != "no effect":
+        if table[name].status != "no effect" and (name != "max_cat_to_onehot" or XGBOOST < (3, 5)):
             assert table[name].parse(theirs[name]) == pytest.approx(table[name].default), name
 
 

@@ -1,8 +1,8 @@
 //! Changed copies of a model.
 
 use boskage_data::Float;
-use boskage_model::{Model, SplitTest, Tree};
-use boskage_runtime::{bail, error};
+use boskage_model::{Model, Split, SplitTest, Tree};
+use boskage_runtime::{bail, ensure, error};
 
 use crate::{Booster, Result};
 
@@ -22,6 +22,51 @@ pub fn select_rounds(booster: &Booster, rounds: &[usize], intercepts: Vec<f64>) 
         trees.extend_from_slice(trees_of_round);
     }
     finish_edit(Model { trees, intercepts, best_rounds: None, ..model.clone() })
+}
+
+/// Turns each tree's values `v` into `factor × v + shifts[output]`, and the intercepts into their multiples.
+pub fn rescale_trees(booster: &Booster, factor: f64, shifts: &[f64]) -> Result<Booster> {
+    let mut model = booster.model().clone();
+    ensure!(shifts.len() == model.outputs(), Parameter, "each output needs a shift");
+    model.intercepts.iter_mut().for_each(|intercept| *intercept *= factor);
+    for tree in &mut model.trees {
+        let rate = tree.rate;
+        tree.scale(factor);
+        tree.shift(shifts[tree.output]);
+        tree.rate = rate;
+    }
+    finish_edit(model)
+}
+
+/// Turns into leaves the splits that are too deep, and those just above leaves that gain too little. A new
+/// leaf takes its node's value.
+pub fn prune(booster: &Booster, min_gain: f64, max_depth: usize) -> Result<Booster> {
+    let mut model = booster.model().clone();
+    for tree in &mut model.trees {
+        for (index, depth) in tree.depths().into_iter().enumerate().rev() {
+            let is_leaf = |child: usize| tree.nodes[child].split.is_none();
+            let is_pruned = |split: &Split| {
+                depth >= max_depth
+                    || (split.gain < min_gain && split.children().into_iter().all(is_leaf))
+            };
+            if tree.nodes[index].split.as_ref().is_some_and(is_pruned) {
+                tree.nodes[index].split = None;
+            }
+        }
+        // Keep the nodes that can still be reached, in breadth-first order.
+        let (mut order, mut nodes) = (vec![0], Vec::new());
+        while let Some(&index) = order.get(nodes.len()) {
+            let mut node = tree.nodes[index].clone();
+            if let Some(split) = &mut node.split {
+                order.extend(split.children());
+                split.left = order.len() - 2;
+            }
+            nodes.push(node);
+        }
+        tree.values = order.into_iter().flat_map(|index| tree.values_of(index)).copied().collect();
+        tree.nodes = nodes;
+    }
+    finish_edit(model)
 }
 
 /// Replaces the value of one node, in a tree that has one output.

@@ -5,19 +5,23 @@
 //! with a link of their own, and edit a trained model.
 //!
 //! - A [`ModelSpec`] says what a model's trees mean in the other library.
-//! - A [`Session`] trains round by round, from a given intercept.
+//! - A [`Session`] trains round by round, from a given intercept. A [`LinearSession`] does so for a linear model.
 //! - [`ModelSpec::transform`], [`ModelSpec::score`] and [`PredictionMetric`] work on margins or predictions
 //!   that the caller already has.
 //! - The functions of [`edits`] make changed copies of a model.
 
 pub mod edits;
+mod linear;
 mod prediction_metrics;
+mod saabas;
 mod session;
 mod spec;
 
 pub use boskage_exchange::{json_to_ubjson, ubjson_to_json};
+pub use linear::LinearSession;
 pub use prediction_metrics::PredictionMetric;
-pub use session::{Session, SessionInputs, find_intercepts, find_penalty_scale};
+pub use saabas::approximate_contributions;
+pub use session::{Session, SessionInputs, find_bin_edges, find_intercepts, find_penalty_scale};
 pub use spec::ModelSpec;
 
 use boskage_exchange::Target;

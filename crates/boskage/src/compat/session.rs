@@ -28,6 +28,10 @@ pub struct SessionInputs<'i, 'a> {
     pub intercept: f64,
     /// Its trees are the first rounds. Its own intercepts and parameters are not used.
     pub init_model: Option<&'i Booster>,
+    /// Whether every round starts from the intercept, as in LightGBM's random forest.
+    pub has_independent_rounds: bool,
+    /// For ranking, the position at which each training row was shown.
+    pub positions: Option<&'i [f64]>,
 }
 
 /// One run of the trainer, with the same rows and parameters in every round.
@@ -37,7 +41,7 @@ pub struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    /// `configure` may give the trainer a custom loss, or a way to be interrupted.
+    /// `configure` may give the trainer a custom loss, a shard, or a way to be interrupted.
     pub fn start(
         params: Params,
         inputs: SessionInputs<'_, 'a>,
@@ -50,6 +54,8 @@ impl<'a> Session<'a> {
         }
         let mut trainer = configure(Trainer::new(&params, inputs.data));
         trainer.inputs.disable_default_metric = true;
+        trainer.inputs.has_independent_rounds = inputs.has_independent_rounds;
+        trainer.inputs.positions = inputs.positions;
         for (name, data) in inputs.eval_sets {
             trainer = trainer.evaluate(name, data);
         }
@@ -123,24 +129,30 @@ impl fmt::Debug for Session<'_> {
     }
 }
 
-/// The intercept of each output that minimises the objective of `params` on the labels of `data`.
-pub fn find_intercepts(
-    params: Params,
-    data: &Dataset<'_>,
-    should_stop: impl Fn() -> bool + Send + Sync + 'static,
-) -> Result<Vec<f64>> {
-    let problem = Trainer::new(&params, data).interrupt_when(should_stop).problem()?;
-    Ok(problem.objective.intercepts)
+/// The intercept of each output that minimises the objective of the `trainer` on its labels.
+pub fn find_intercepts(trainer: Trainer<'_, '_>) -> Result<Vec<f64>> {
+    Ok(trainer.problem()?.objective.intercepts)
 }
 
-/// The factor by which the trainer scales its default penalties for `data`: about the hessian of a
-/// typical row if tiny weights or labels make that small, and otherwise 1.
-pub fn find_penalty_scale(
-    params: Params,
-    data: &Dataset<'_>,
-    should_stop: impl Fn() -> bool + Send + Sync + 'static,
-) -> Result<f64> {
-    let problem = Trainer::new(&params, data).interrupt_when(should_stop).problem()?;
+/// The factor by which the `trainer` scales its default penalties: about the hessian of a typical
+/// row if tiny weights or labels make that small, and otherwise 1.
+pub fn find_penalty_scale(trainer: Trainer<'_, '_>) -> Result<f64> {
     // The unscaled default of `reg_lambda` is 1.
-    Ok(problem.settings.reg_lambda)
+    Ok(trainer.problem()?.settings.reg_lambda)
+}
+
+/// For each column of `data`, the edges between the bins that these `params` give it. `None` for a column that
+/// no tree can split. The bins of a categorical column are its codes.
+pub fn find_bin_edges(params: Params, data: &Dataset<'_>) -> Result<Vec<Option<Vec<f64>>>> {
+    let problem = Trainer::new(&params, data).problem()?;
+    let mut edges = vec![None; data.table().columns()];
+    for column in &problem.data.binning.columns {
+        let between_codes = (1..column.value_bins()).map(|code| code as f64);
+        edges[column.feature] = Some(if column.is_categorical() {
+            between_codes.collect()
+        } else {
+            column.edges.clone()
+        });
+    }
+    Ok(edges)
 }

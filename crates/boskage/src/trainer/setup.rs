@@ -166,6 +166,11 @@ impl<'a> Trainer<'_, 'a> {
         };
         let folds = Vec::from_iter(hold_out);
         if self.has_checkpoints {
+            ensure!(
+                settings.position_column.is_none(),
+                Parameter,
+                "a checkpoint cannot hold the biases of position_column, so it could not be resumed; drop one"
+            );
             self.launch_with_checkpoints(settings, folds, started)
         } else {
             self.launch(settings, folds, started)

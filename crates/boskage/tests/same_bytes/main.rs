@@ -14,6 +14,7 @@ mod gpu;
 mod growing_on_a_gpu;
 mod options;
 mod pinned;
+mod rare_options;
 mod raw_tables;
 mod reference;
 mod rng;

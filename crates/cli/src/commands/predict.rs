@@ -18,6 +18,12 @@ pub(crate) struct Predict {
     /// be calibrated
     #[arg(long, value_name = "PROBABILITY", conflicts_with_all = ["kind", "rounds"])]
     coverage: Option<f64>,
+    /// For a classifier, add no more trees to a row once its best class leads by more than this margin
+    #[arg(long, value_name = "MARGIN")]
+    early_stop_margin: Option<f64>,
+    /// The rounds between two checks of that margin
+    #[arg(long, value_name = "N", default_value_t = 10, requires = "early_stop_margin")]
+    early_stop_freq: usize,
     #[command(flatten)]
     stream: RowStream,
 }
@@ -57,12 +63,15 @@ impl Predict {
         }
         ensure!(!names.is_empty(), Parameter, "the model has no trees, and so no leaves");
 
-        let predictor = booster
+        let mut predictor = booster
             .predictor()
             .output(layout.output())
             .rounds(rounds)
             .device(stream.run_on.device)
             .n_jobs(stream.run_on.n_jobs.into());
+        if let Some(margin) = self.early_stop_margin {
+            predictor = predictor.early_stop(margin, self.early_stop_freq);
+        }
         let classes = booster.class_names();
         let numbers_per_row = names.len().max(booster.outputs());
         stream.for_each_batch(&booster, &names, numbers_per_row, |batch, csv| {

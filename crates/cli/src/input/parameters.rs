@@ -13,13 +13,20 @@ use boskage_runtime::{bail, error};
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 
 /// The parameters whose values name columns.
-const COLUMN_PARAMETERS: [&str; 8] = [
+const COLUMN_PARAMETERS: [&str; 15] = [
     "calendar",
+    "cegb_penalty_feature_coupled",
+    "cegb_penalty_feature_lazy",
+    "feature_contri",
+    "feature_weights",
+    "forced_bins",
     "group_column",
     "ignored_features",
     "interaction_constraints",
+    "max_bin_by_feature",
     "monotone_constraints",
     "offset_column",
+    "position_column",
     "text",
     "time_column",
 ];

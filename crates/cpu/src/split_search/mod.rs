@@ -299,9 +299,8 @@ impl BatchRun<'_> {
     fn work_on_small_node(&self, tile_task: &TileTask<'_>) -> Option<()> {
         let SearchContext { builder, tree_width, .. } = self.context;
         let HistogramTask { built, derived, counts } = &self.tasks[tile_task.task];
-        let draws_bins =
-            built.request.as_ref().is_some_and(|request| request.extra_trees_key.is_some());
-        let needs_bins = built.keep || counts.is_some() || draws_bins || !self.is_only_shard();
+        let is_exhaustive = built.request.as_ref().is_none_or(|request| request.is_exhaustive());
+        let needs_bins = built.keep || counts.is_some() || !is_exhaustive || !self.is_only_shard();
         if built.rows > MAX_SMALL_ROWS as u64 || *tree_width > 1 || needs_bins {
             return None;
         }

@@ -105,10 +105,12 @@ impl OccupiedBins {
         let rows_in =
             |bin| node.counts.as_ref().map_or(0, |counts| counts.cell(cell_of(bin)).hessian as u64);
 
-        let candidate = match (&*node.histograms, search.one_vs_rest_gain()) {
+        let penalty = request.penalties.get(column.id.index());
+        let mut candidate = match (&*node.histograms, search.one_vs_rest_gain()) {
             ([histogram], Some(gain)) if node.counts.is_none() => {
                 self.categories.load(histogram, bins.iter().map(|&bin| cell_of(bin)));
-                let min_score = best.as_ref().map_or(f64::NEG_INFINITY, |best| best.score);
+                let rival = best.as_ref().filter(|_| penalty.is_none());
+                let min_score = rival.map_or(f64::NEG_INFINITY, |best| best.score);
                 self.categories.best::<V>(&search, gain, bins, min_score)
             }
             ([histogram], _) => {
@@ -129,6 +131,9 @@ impl OccupiedBins {
                 search.best(&Vec::from_iter(bins.iter().map(cell)))
             }
         };
+        if let Some((candidate, penalty)) = candidate.as_mut().zip(penalty) {
+            candidate.score = penalty.apply(candidate.score);
+        }
         if candidate.is_some() {
             *best = Candidate::better(best.take(), candidate);
         }

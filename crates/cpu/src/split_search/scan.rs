@@ -8,7 +8,7 @@
 //! 2. The most promising segment is scored exactly. Any other is scored only if its bound reaches
 //!    the best score so far.
 //!
-//! Categorical columns and extremely randomised trees are searched by their [`OccupiedBins`] instead.
+//! Categorical columns, and random, forced or penalised splits, are searched by their [`OccupiedBins`] instead.
 //! The trainer's plain search defines the right answer for all, down to the order of ties.
 
 use std::cmp::Reverse;
@@ -141,9 +141,7 @@ impl Kernel for ScanTile<'_> {
             let mut lane_mask = [0.0; LANES];
             for (column, position) in group.lanes.iter().zip(HALVES_ORDER) {
                 match column.as_ref().filter(|column| node.request.allows(column.id)) {
-                    Some(column)
-                        if column.is_categorical || node.request.extra_trees_key.is_some() =>
-                    {
+                    Some(column) if column.is_categorical || !node.request.is_exhaustive() => {
                         occupied_bins.search_lane::<V>(&node, column, &mut best_plain);
                     }
                     Some(_) => lane_mask[position] = 1.0,

@@ -143,7 +143,12 @@ mod tests {
                 node_value: 0.0,
                 smoothing: size(9, 20).floor(),
             };
-            let categories = CategoryPenalties { lambda: 0.0, smoothing: 0.0, min_hessian: 0.0 };
+            let categories = CategoryPenalties {
+                lambda: 0.0,
+                smoothing: 0.0,
+                min_hessian: 0.0,
+                min_child_hessian: 0.0,
+            };
             let total = left + right;
             let output =
                 NodeStats { total, gain, categories, score_factor: 1.0, hessian_factor: 1.0 };

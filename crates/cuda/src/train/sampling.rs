@@ -112,6 +112,9 @@ impl Sampler {
         self.selection = match sample {
             Sample::All => all,
             Sample::Uniform(draw) => Selection { key: draw.key.bits(), limit: draw.limit, ..all },
+            Sample::Listed(weights) => {
+                Selection { weights: self.sampled_weights.refill(stream, weights)?, ..all }
+            }
             Sample::GradientBased(by_bucket) => {
                 let odds = by_bucket
                     .iter()

@@ -73,9 +73,9 @@ pub(super) struct Ensemble {
     pub trees: Vec<Tree>,
     #[serde(skip_serializing)]
     pub weight_drop: Option<Vec<Float>>,
-    /// `gblinear`'s two fields are accepted here, so that its error can be better than "unknown field".
-    #[serde(skip_serializing, rename = "weights")]
-    pub _weights: de::IgnoredAny,
+    /// Of a `gblinear`: for each feature and then the bias, one for each output.
+    #[serde(skip_serializing)]
+    pub weights: Option<Vec<Float>>,
     #[serde(skip_serializing, rename = "boosted_rounds")]
     pub _boosted_rounds: de::IgnoredAny,
 }

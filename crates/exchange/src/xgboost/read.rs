@@ -7,7 +7,7 @@ use boskage_model::{Link, Model, SplitTest, Tree};
 use boskage_runtime::{Result, bail, ensure};
 
 use super::attributes::Attributes;
-use super::document::{Document, Ensemble, GradientBooster, Learner};
+use super::document::{Document, Ensemble, Float, GradientBooster, Learner};
 use super::{Encoding, category_names, json, learning_rate, objective, tree, ubjson};
 use crate::categories::{self, CategoricalFeatures};
 use crate::import::{self, ImportedModel, MAX_OUTPUTS};
@@ -35,6 +35,23 @@ pub(crate) fn read(bytes: &[u8], encoding: Encoding) -> Result<Model> {
     let link = if has_probability { Link::Sigmoid } else { imported_objective.link };
     let intercepts = objective::intercepts(&sizes.list("base_score")?, link, outputs, version)?;
     let attributes = Attributes::new(&learner.attributes)?;
+
+    if let Some(weights) = &ensemble.weights {
+        let (schema, unknown_category) = read_schema(&learner, &ensemble, &attributes, &mut [])?;
+        let trees = read_linear_model(weights, schema.kinds().len(), outputs)?;
+        let mut model = Model::from(ImportedModel {
+            schema,
+            unknown_category,
+            objective: imported_objective,
+            // XGBoost starts every output of a linear model from the first intercept.
+            intercepts: vec![intercepts[0]; outputs],
+            trees_per_round: trees.len(),
+            trees,
+            params: vec![("boosting", "linear".into())],
+        });
+        attributes.restore(&mut model)?;
+        return Ok(model);
+    }
 
     let mut trees = read_trees(&ensemble, outputs)?;
     // A group of trees covers each output once. A round has `num_parallel_tree` groups.
@@ -68,21 +85,31 @@ pub(crate) fn read(bytes: &[u8], encoding: Encoding) -> Result<Model> {
     Ok(model)
 }
 
-/// The trees of a `gbtree` or a `dart`, with any DART weights, wherever a release keeps those.
+/// The weights of a `gblinear`; or the trees of a `gbtree` or a `dart`, with any DART weights, wherever a
+/// release keeps those.
 fn unwrap_ensemble(booster: GradientBooster) -> Result<Ensemble> {
     match (&booster.name[..], booster.model, booster.gbtree.and_then(|inner| inner.model)) {
-        ("gbtree", Some(model), _) => {
+        ("gbtree", Some(model), _) if model.weights.is_none() => {
             Ok(Ensemble { weight_drop: model.weight_drop.or(booster.weight_drop), ..model })
         }
-        ("dart", _, Some(model)) => {
+        ("dart", _, Some(model)) if model.weights.is_none() => {
             Ok(Ensemble { weight_drop: booster.weight_drop.or(Some(Vec::new())), ..model })
         }
-        ("gblinear", ..) => bail!(
-            ModelFile,
-            "its booster is gblinear, which has no trees; only gbtree and dart can be imported"
-        ),
+        ("gblinear", Some(model), _) if model.weights.is_some() => Ok(model),
         (name, ..) => bail!(ModelFile, "its booster \"{name:.40}\" is unknown, or lacks its trees"),
     }
+}
+
+fn read_linear_model(weights: &[Float], features: usize, outputs: usize) -> Result<Vec<Tree>> {
+    let count = weights.len();
+    ensure!(
+        count == (features + 1) * outputs,
+        ModelFile,
+        "it has {count} weights for {features} columns and {outputs} outputs"
+    );
+    let of_output =
+        |output| weights[output..].iter().step_by(outputs).map(|&weight| weight.into()).collect();
+    Ok(Tree::of_linear_model(&Vec::from_iter((0..outputs).map(of_output)), 0..features))
 }
 
 fn read_trees(ensemble: &Ensemble, outputs: usize) -> Result<Vec<Tree>> {

@@ -71,7 +71,12 @@ impl PredictRequest<'_> {
                 return block.find_leaves(out);
             }
             self.start_margins(rows, margins);
-            block.add_trees(margins);
+            match self.early_stop {
+                Some(rule) => {
+                    rule.add_trees(self.options, ensemble, (block.columns, block.rows), margins)
+                }
+                None => block.add_trees(margins),
+            }
             simd.run(ApplyLink { options: self.options, margins, out });
         })?;
         Ok(predictions)
@@ -83,7 +88,7 @@ impl PredictRequest<'_> {
         cache: &'c ModelCache,
         slots: usize,
     ) -> Option<&'c BitsetPredictor> {
-        if self.features.rows() < MIN_BITSET_ROWS {
+        if self.features.rows() < MIN_BITSET_ROWS || self.early_stop.is_some() {
             return None;
         }
         let predictor = cache.bitset_predictor(self.options.model);

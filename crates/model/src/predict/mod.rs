@@ -8,6 +8,7 @@
 mod batch;
 mod bitset;
 mod cache;
+mod early_stop;
 mod flat;
 mod ranked;
 mod row;
@@ -19,6 +20,7 @@ use boskage_data::{Features, Table};
 use boskage_runtime::{Result, ThreadPool, bail, ensure, ensure_memory, zeroed_in_huge_pages};
 
 pub use self::cache::ModelCache;
+pub use self::early_stop::EarlyStop;
 pub use self::flat::{ColumnBlock, FlatEnsemble, FlatLinear, FlatNode, FlatTerm, FlatTree};
 pub use self::ranked::{RankSlot, RankedEnsemble, RankedTree};
 pub use self::row::RowScorer;
@@ -94,6 +96,8 @@ pub struct PredictRequest<'a> {
     pub features: Features<'a>,
     /// One for each row and output, row after row.
     pub offsets: Option<Cow<'a, [f64]>>,
+    /// Only the CPU takes it.
+    pub early_stop: Option<EarlyStop>,
 }
 
 impl<'a> PredictRequest<'a> {
@@ -110,7 +114,7 @@ impl<'a> PredictRequest<'a> {
             [] => offsets.map(Cow::Borrowed),
             columns => Some(Self::read_offsets(&features, columns)?.into()),
         };
-        Ok(Self { options, features, offsets })
+        Ok(Self { options, features, offsets, early_stop: None })
     }
 
     /// The request for some of the rows of a table on the host.
@@ -118,7 +122,7 @@ impl<'a> PredictRequest<'a> {
         let outputs = self.options.model.outputs();
         let window = |all: &[f64]| all[rows.start * outputs..rows.end * outputs].to_vec().into();
         let offsets = self.offsets.as_deref().map(window);
-        Self { options: self.options, features: self.features.window(rows), offsets }
+        Self { features: self.features.window(rows), offsets, ..*self }
     }
 
     /// Zeros in place of all the predictions, if the host has room for them.

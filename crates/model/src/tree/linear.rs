@@ -3,7 +3,7 @@
 
 use boskage_math::Real;
 
-use crate::{FeatureId, is_summable};
+use crate::{FeatureId, Node, Tree, is_summable};
 
 /// `intercept + Σ slope · (clamp(x, lower, upper) - centre)`, added in the order of the terms.
 #[derive(Clone, Debug, PartialEq)]
@@ -55,5 +55,39 @@ impl LinearModel {
         };
         let (min, max) = self.range();
         self.terms.iter().all(is_finite) && is_summable(min) && is_summable(max)
+    }
+}
+
+impl Tree {
+    /// The limit on the size of a weight of a linear model, and of a value that it weighs.
+    pub const MAX_WEIGHED_VALUE: f64 = 1e100;
+
+    /// A linear model of these `features`, as one round. Each output has a weight for every feature, and then
+    /// its bias.
+    ///
+    /// Each weight is a tree of one leaf, so that a missing value takes away only its own term.
+    pub fn of_linear_model(
+        weights: &[Vec<f64>],
+        features: impl Iterator<Item = FeatureId>,
+    ) -> Vec<Self> {
+        let leaf = |output, value, linear| Self {
+            output,
+            rate: 1.0,
+            nodes: vec![Node { cover: 1.0, split: None, linear }],
+            values: vec![value],
+        };
+        let mut trees = Vec::new();
+        for feature in features {
+            for (output, slope) in weights.iter().map(|weights| weights[feature]).enumerate() {
+                let (lower, upper) = (-Self::MAX_WEIGHED_VALUE, Self::MAX_WEIGHED_VALUE);
+                let terms = vec![LinearTerm { feature, slope, centre: 0.0, lower, upper }];
+                let linear =
+                    (slope != 0.0).then(|| Box::new(LinearModel { intercept: 0.0, terms }));
+                trees.push(leaf(output, 0.0, linear));
+            }
+        }
+        let biases = weights.iter().filter_map(|weights| weights.last());
+        trees.extend(biases.enumerate().map(|(output, &bias)| leaf(output, bias, None)));
+        trees
     }
 }

@@ -2,3 +2,4 @@
 
 pub(crate) mod model;
 pub(crate) mod session;
+pub(crate) mod text_file;

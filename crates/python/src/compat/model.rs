@@ -93,6 +93,32 @@ pub(crate) fn set_node_value(
 }
 
 #[pyfunction]
+pub(crate) fn rescale_trees(
+    booster: &PyBooster,
+    factor: f64,
+    shifts: Vec<f64>,
+) -> PyResult<PyBooster> {
+    edits::rescale_trees(&booster.0, factor, &shifts).or_raise().map(PyBooster::from)
+}
+
+#[pyfunction]
+pub(crate) fn prune(booster: &PyBooster, min_gain: f64, max_depth: usize) -> PyResult<PyBooster> {
+    edits::prune(&booster.0, min_gain, max_depth).or_raise().map(PyBooster::from)
+}
+
+#[pyfunction]
+pub(crate) fn approximate_contributions<'py>(
+    py: Python<'py>,
+    booster: &PyBooster,
+    table: &PyTable,
+) -> PyResult<Bound<'py, PyArray1<f64>>> {
+    Ok(py
+        .detach(|| compat::approximate_contributions(&booster.0, &table.0))
+        .or_raise()?
+        .into_pyarray(py))
+}
+
+#[pyfunction]
 pub(crate) fn round_to_f32(booster: &PyBooster) -> PyResult<PyBooster> {
     edits::round_to_f32(&booster.0).or_raise().map(PyBooster::from)
 }

@@ -1,6 +1,7 @@
 //! Data files, recognised by their content and read whole or in batches.
 //!
-//! Only the command reads files, so messages name its flags as the remedy.
+//! Messages name the command's flags as the remedy. Its only other user, the compatibility layers, reads
+//! plain files of numbers.
 
 mod batch;
 mod column_names;
@@ -13,6 +14,7 @@ mod panics;
 mod parquet;
 mod plan;
 mod selection;
+mod side_files;
 mod warnings;
 mod workbook;
 
@@ -30,6 +32,7 @@ pub use flags::{bare_flag, flag, is_unprintable};
 use input::{Input, read_error};
 pub use panics::is_catching_panics;
 pub use selection::ColumnSelection;
+use side_files::WithSideFiles;
 use warnings::Warnings;
 
 /// The approximate maximum of cells in a streamed batch, and of values predicted for it.
@@ -38,6 +41,7 @@ const CELLS_PER_BATCH: usize = 1 << 20;
 /// A file whose format is known, and whose rows are still to be read.
 pub struct DataFile<'d> {
     name: String,
+    path: PathBuf,
     format: Format,
     dialect: &'d Dialect,
     warnings: Warnings,
@@ -105,12 +109,16 @@ impl<'d> DataFile<'d> {
             let flag = flag("missing", list);
             warnings.warn(format_args!("{flag} is one value; for several, repeat the flag"));
         }
-        Ok(Self { name, format, dialect, warnings })
+        Ok(Self { name, path: path.into(), format, dialect, warnings })
     }
 
     /// How messages refer to the file.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    pub fn is_libsvm(&self) -> bool {
+        matches!(self.format, Format::Libsvm(_))
     }
 
     /// All the rows, of which there is at least one.
@@ -142,9 +150,11 @@ impl<'d> DataFile<'d> {
         selection: &ColumnSelection<'_>,
         batch_size: BatchSize,
     ) -> Result<Box<dyn BatchReader + 'd>> {
-        let Self { format, dialect, warnings, .. } = self;
-        let setup = ReaderSetup { dialect, selection, batch_size, warnings };
-        Ok(match format {
+        let Self { path, format, dialect, warnings, .. } = self;
+        let may_have_side_files =
+            matches!(format, Format::Csv(_) | Format::Libsvm(_)) && path.is_file();
+        let setup = ReaderSetup { dialect, selection, batch_size, warnings: warnings.clone() };
+        let reader: Box<dyn BatchReader + 'd> = match format {
             Format::Csv(input) => Box::new(csv::Reader::new(RecordSource::Text(input), setup)?),
             Format::Workbook(input) => {
                 let sheet = workbook::choose_sheet(input, dialect, selection, &setup.warnings)?;
@@ -153,7 +163,11 @@ impl<'d> DataFile<'d> {
             Format::Parquet(input) => Box::new(parquet::Reader::of_file(input, setup)?),
             Format::ParquetFolder(path) => Box::new(parquet::Reader::of_folder(&path, setup)?),
             Format::Libsvm(input) => Box::new(libsvm::Reader::new(input, setup)?),
-        })
+        };
+        if may_have_side_files && (selection.needs_labels || selection.needs_side_files) {
+            return Ok(Box::new(WithSideFiles::new(reader, &path, batch_size, warnings)?));
+        }
+        Ok(reader)
     }
 }
 

@@ -18,6 +18,8 @@ pub struct ColumnSelection<'s> {
     pub label_kind: Option<&'s ColumnKind>,
     /// Whether labels are wanted. A LibSVM file has them without any `targets`.
     pub needs_labels: bool,
+    /// Whether weights and queries may come from files beside this one, as they do whenever labels are wanted.
+    pub needs_side_files: bool,
     pub targets: &'s [String],
     pub group: Option<&'s str>,
     pub weight: Option<&'s str>,

@@ -10,6 +10,7 @@ use super::RowLocations;
 use super::flags::column_flag;
 
 /// The warnings about one file.
+#[derive(Clone)]
 pub(super) struct Warnings {
     file: String,
     warn: fn(&str),

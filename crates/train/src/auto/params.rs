@@ -86,7 +86,7 @@ pub fn choose_params<'a>(
     let settings = Settings::new(&params)?;
     let has_init_model = inputs.start.model().is_some();
     let rows = count_weighted_rows(inputs.data, shard)?;
-    if settings.boosting == Boosting::Forest || (rows < MIN_ROWS && !has_init_model) {
+    if settings.is_one_round() || (rows < MIN_ROWS && !has_init_model) {
         return Ok((params, None));
     }
 

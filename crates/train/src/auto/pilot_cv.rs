@@ -29,6 +29,8 @@ const MANY_CATEGORIES: usize = 100;
 /// no folds.
 type LoopFactory<'f, 'a> = &'f dyn Fn(Settings, &[Fold]) -> Result<BoostingLoop<'a>>;
 
+type SumTerms = fn(&[f64], Link, &Evaluator, &ThreadPool) -> Result<Vec<ExactSum>>;
+
 /// What the pilot needs from its caller, because this crate has no back ends and shows nothing.
 #[derive(Clone, Copy)]
 pub struct PilotHooks<'h, 'a> {
@@ -37,7 +39,7 @@ pub struct PilotHooks<'h, 'a> {
     /// A model's margins for the dataset's rows, row-major.
     pub margins_of: &'h dyn Fn(&Model) -> Result<Vec<f64>>,
     /// Sums the terms of an evaluator's metrics for some output-major margins.
-    pub sum_terms: fn(&[f64], Link, &Evaluator, &ThreadPool) -> Result<Vec<ExactSum>>,
+    pub sum_terms: SumTerms,
 }
 
 /// A metric on the rows that the pilot's folds held out.

@@ -143,7 +143,13 @@ impl GradientBackend for MultiDeviceBackend<'_> {
     }
 
     fn select_rows(&mut self, sample: &Sample) -> Result<RowCount> {
-        let counts = self.on_each(|device| device.select_rows(sample))?;
+        let shares = self.devices.iter_mut().zip(self.cuts.windows(2));
+        let counts = run_in_threads(&self.collectives, shares, |(device, cuts)| match sample {
+            Sample::Listed(weights) => {
+                device.select_rows(&Sample::Listed(weights[cuts[0]..cuts[1]].to_vec()))
+            }
+            _ => device.select_rows(sample),
+        })?;
         Ok(counts.into_iter().fold(RowCount::default(), RowCount::merged))
     }
 

@@ -20,6 +20,8 @@ pub enum Sample {
     /// For each [`magnitude_bucket`], the draw and the factor on the weight of a row that is drawn. It
     /// reads the gradients of a preceding pass over [`All`](Self::All) rows.
     GradientBased(Vec<(Bernoulli, f64)>),
+    /// The trainer has drawn the rows. Each has its weight here if it was drawn, and otherwise 0.
+    Listed(Vec<f64>),
 }
 
 /// How a [`Sample`] is to be drawn.

@@ -8,7 +8,9 @@ use std::collections::BTreeMap;
 
 use boskage_collective::Collective;
 use boskage_data::spelling::{SpellingProfile, SpellingReader};
-use boskage_data::{Column, ColumnKind, CsvNotation, Declared, Levels, Schema, Table};
+use boskage_data::{
+    Column, ColumnKind, CsvNotation, Declared, Levels, Schema, Table, UnknownCategory,
+};
 use boskage_runtime::{Result, ensure, short_list};
 
 /// The columns of a shard's table that are to be read as another kind than they were given as.
@@ -23,6 +25,33 @@ pub(crate) struct TypedTable<'t, 'a> {
     pub table: Cow<'t, Table<'a>>,
     /// How its strings wrote numbers and dates.
     pub notation: CsvNotation,
+}
+
+impl TypedTable<'_, '_> {
+    /// Puts 0 in place of each missing number. Only the columns that have any are copied.
+    pub(crate) fn fill_missing_numbers(&mut self) -> Result<()> {
+        ensure!(
+            self.table.device().is_none(),
+            Parameter,
+            "use_missing is false, which needs the table on the host; fill in its missing values instead"
+        );
+        let schema = Schema::of(&self.table, |_| Ok(Levels::default()))?;
+        let mut numeric = Vec::from_iter(0..self.table.columns());
+        numeric.retain(|&position| schema.kinds()[position] == ColumnKind::Number);
+        let mut has_missing = vec![false; numeric.len()];
+        let features = schema.align_needed(&self.table, UnknownCategory::Missing, &numeric)?;
+        let rows = Vec::from_iter(0..features.rows());
+        let reader = features.reader(numeric.iter().copied());
+        reader.nonzeros(&rows, |_, slot, value| has_missing[slot] |= value.is_nan());
+        for (&position, _) in
+            numeric.iter().zip(has_missing).filter(|&(_, has_missing)| has_missing)
+        {
+            let mut values = features.column(position)?;
+            values.iter_mut().filter(|value| value.is_nan()).for_each(|value| *value = 0.0);
+            self.table.to_mut().replace(position, Column::numbers(values));
+        }
+        Ok(())
+    }
 }
 
 impl TypedColumns {

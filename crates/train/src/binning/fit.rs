@@ -3,14 +3,16 @@
 
 use boskage_collective::ShardContext;
 use boskage_data::{
-    Categories, Column, ColumnKind, FeatureLocation, Levels, Schema, UnknownCategory,
+    Categories, Column, ColumnKind, Conventions, FeatureLocation, Levels, Schema, UnknownCategory,
 };
 use boskage_runtime::{Result, ThreadPool, chunk_ranges};
 
 use super::column::MAX_SPARSE_DENSITY;
 use super::sample::{BinningInput, FULL_SAMPLE_ROWS, Sample};
 use super::value_counts::ValueCounts;
-use super::{BYTE_BINS, BinnedColumn, Binning, MAX_CATEGORIES, TypedTable, categories, edges};
+use super::{
+    BYTE_BINS, BinLimits, BinnedColumn, Binning, MAX_CATEGORIES, TypedTable, categories, edges,
+};
 
 /// The first sample of a large table has about this many cells, within the two limits below.
 const FIRST_SAMPLE_CELLS: u64 = 1 << 24;
@@ -27,7 +29,10 @@ const MIN_SPARSE_BINS: usize = 8;
 /// Everything apart from the rows that a table's bins depend on.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct BinningConfig {
-    pub max_bin: usize,
+    pub limits: BinLimits,
+    /// Whether the table still has its missing numbers.
+    pub use_missing: bool,
+    pub zero_as_missing: bool,
     /// The schema of the model that training continues from. Its columns and categories are kept.
     pub base_schema: Option<Schema>,
     /// The features that no tree may split on.
@@ -39,11 +44,27 @@ pub(crate) struct BinningConfig {
 impl BinningConfig {
     pub(crate) fn new(max_bin: usize) -> Self {
         Self {
-            max_bin,
+            limits: BinLimits::of_max_bin(max_bin),
+            use_missing: true,
+            zero_as_missing: false,
             base_schema: None,
             excluded_features: Vec::new(),
             unbinned_columns: Vec::new(),
         }
+    }
+
+    /// Under `zero_as_missing`, has the `schema` read the zeros of all its columns of numbers as missing.
+    fn with_missing_zeros(&self, schema: Schema) -> Result<Schema> {
+        if !self.zero_as_missing {
+            return Ok(schema);
+        }
+        let mut zero_is_missing = Vec::from_iter(0..schema.kinds().len());
+        zero_is_missing.retain(|&feature| {
+            schema.kinds()[feature] == ColumnKind::Number
+                && !self.excluded_features.contains(&feature)
+        });
+        let conventions = Conventions { zero_is_missing, ..schema.conventions().clone() };
+        schema.with_conventions(conventions)
     }
 }
 
@@ -78,10 +99,10 @@ impl Binning {
             None => Schema::of(table, |column| list_categories(column, &Levels::default()))?,
         };
 
-        let schema = schema.with_notation(&typed.notation);
+        let schema = config.with_missing_zeros(schema.with_notation(&typed.notation))?;
         let features = schema.align(table, UnknownCategory::Missing)?;
         let input = BinningInput { features: &features, weights, context, thread_pool };
-        let fits = fit_columns(input, schema.kinds(), config.max_bin)?;
+        let fits = fit_columns(input, schema.kinds(), &config.limits)?;
 
         // A column without values has no kind of its own, but keeps the one that the base model gave it.
         let base_kinds = config.base_schema.as_ref().map_or(&[][..], Schema::kinds);
@@ -95,10 +116,11 @@ impl Binning {
             kinds[*feature] = kind.clone();
         }
 
-        let mut columns = bin_sparse_columns(fits, schema.kinds(), config.max_bin, thread_pool)?;
+        let mut columns = bin_sparse_columns(fits, schema.kinds(), &config.limits, thread_pool)?;
         columns.retain(|column| !config.excluded_features.contains(&column.feature));
         drop_unneeded_missing_bins(&mut columns, input)?;
-        let mut binning = Self::from_columns(schema.with_kinds(kinds), columns);
+        let mut binning =
+            Self::from_columns(config.with_missing_zeros(schema.with_kinds(kinds))?, columns);
         if !is_any_truncated {
             binning.truncated_features.clear();
         }
@@ -120,8 +142,9 @@ impl Binning {
 /// The bins of those features of the `input` that vary. All hold numbers.
 pub(super) fn fit_numbers(input: BinningInput<'_>, max_bin: usize) -> Result<Vec<BinnedColumn>> {
     let kinds = vec![ColumnKind::Number; input.features.count()];
-    let fits = fit_columns(input, &kinds, max_bin)?;
-    let mut columns = bin_sparse_columns(fits, &kinds, max_bin, input.thread_pool)?;
+    let limits = &BinLimits::of_max_bin(max_bin);
+    let fits = fit_columns(input, &kinds, limits)?;
+    let mut columns = bin_sparse_columns(fits, &kinds, limits, input.thread_pool)?;
     drop_unneeded_missing_bins(&mut columns, input)?;
     Ok(columns)
 }
@@ -142,9 +165,9 @@ enum ColumnFit {
 fn fit_columns(
     input: BinningInput<'_>,
     kinds: &[ColumnKind],
-    max_bin: usize,
+    limits: &BinLimits,
 ) -> Result<Vec<ColumnFit>> {
-    let bins = max_bin.max(BYTE_BINS) as u64;
+    let bins = limits.max_bin.max(BYTE_BINS) as u64;
     let first_size = (FIRST_SAMPLE_CELLS / kinds.len().max(1) as u64)
         .clamp(MIN_ROWS_PER_BIN * bins, MAX_ROWS_PER_BIN * bins)
         .min(FULL_SAMPLE_ROWS);
@@ -166,7 +189,7 @@ fn fit_columns(
             } else {
                 !counts.is_constant()
             };
-            is_enough.then(|| fit_column(feature, &kinds[feature], counts, &sample, max_bin))
+            is_enough.then(|| fit_column(feature, &kinds[feature], counts, &sample, limits))
         })?;
         for (feature, fit) in pending.into_iter().zip(results) {
             fits[feature] = fit;
@@ -180,7 +203,7 @@ fn fit_column(
     kind: &ColumnKind,
     counts: ValueCounts,
     sample: &Sample<'_>,
-    max_bin: usize,
+    limits: &BinLimits,
 ) -> ColumnFit {
     if counts.values.is_empty() {
         return ColumnFit::AllMissing;
@@ -192,10 +215,10 @@ fn fit_column(
     if counts.values.len() > MIN_SPARSE_BINS && density <= MAX_SPARSE_DENSITY {
         return ColumnFit::MostlyZero(counts);
     }
+    let choose = if sample.has_all_rows { edges::choose } else { edges::choose_with_outer_bins };
     let edges = match kind {
         ColumnKind::Category(_) => Vec::new(),
-        _ if sample.has_all_rows => edges::choose(&counts.values, max_bin),
-        _ => edges::choose_with_outer_bins(&counts.values, max_bin),
+        _ => limits.edges(feature, &counts.values, |max_bin| choose(&counts.values, max_bin)),
     };
     ColumnFit::Binned(BinnedColumn::new(feature, kind, edges, density))
 }
@@ -207,7 +230,7 @@ fn fit_column(
 fn bin_sparse_columns(
     fits: Vec<ColumnFit>,
     kinds: &[ColumnKind],
-    max_bin: usize,
+    limits: &BinLimits,
     thread_pool: &ThreadPool,
 ) -> Result<Vec<BinnedColumn>> {
     let sparse_columns = fits.iter().filter(|fit| matches!(fit, ColumnFit::MostlyZero(_))).count();
@@ -217,11 +240,15 @@ fn bin_sparse_columns(
         ColumnFit::Binned(column) => Some(column),
         ColumnFit::MostlyZero(counts) => {
             let (kind, density) = (&kinds[feature], counts.density());
-            let bins_by_density = (max_bin as f64 * density / MAX_SPARSE_DENSITY).ceil() as usize;
+            // There are too few bins to spare two as outer bins.
+            let choose = |max_bin: usize| {
+                let bins_by_density =
+                    (max_bin as f64 * density / MAX_SPARSE_DENSITY).ceil() as usize;
+                edges::choose(&counts.values, bins_by_density.max(min_bins).min(max_bin))
+            };
             let edges = match kind {
                 ColumnKind::Category(_) => Vec::new(),
-                // There are too few bins to spare two as outer bins.
-                _ => edges::choose(&counts.values, bins_by_density.max(min_bins).min(max_bin)),
+                _ => limits.edges(feature, &counts.values, choose),
             };
             Some(BinnedColumn::new(feature, kind, edges, density))
         }

@@ -11,7 +11,7 @@
 //! | `column_kinds` | Makes the shards agree on what each column holds, and reads strings that spell numbers or times |
 //! | `categories` | Lists each categorical column's categories, which are its bins |
 //! | `sample`, `value_counts`, `radix_sort` | Count each column's distinct values in a sample of the rows |
-//! | `edges`, `sentinels` | Choose a numeric column's bin edges from those counts |
+//! | `edges`, `sentinels`, `limits` | Choose a numeric column's bin edges from those counts, within the parameters |
 //! | `rare_categories` | Then removes the categories that are too rare for a fit's parameters |
 //! | `derived` | Adds the bins of derived features |
 //! | `from_model` | For a refit, takes the edges from the model instead |
@@ -26,6 +26,7 @@ mod edges;
 mod finder;
 mod fit;
 mod from_model;
+mod limits;
 mod radix_sort;
 mod rare_categories;
 mod sample;
@@ -48,6 +49,7 @@ pub use self::column_set::{ColumnId, ColumnSet};
 pub(crate) use self::derived::{DerivationConfig, DerivedBins};
 pub use self::finder::BinFinder;
 pub(crate) use self::fit::BinningConfig;
+pub(crate) use self::limits::BinLimits;
 pub(crate) use self::rare_categories::RareCategoryRule;
 use self::rare_categories::RareCategoryStats;
 pub(crate) use self::sample::FULL_SAMPLE_ROWS;

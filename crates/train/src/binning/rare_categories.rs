@@ -39,7 +39,10 @@ impl RareCategoryRule {
     pub(crate) fn new(settings: &Settings) -> Self {
         Self {
             max_cat_to_onehot: settings.max_cat_to_onehot,
-            min_count_one_vs_rest: settings.min_child_samples as u64,
+            min_count_one_vs_rest: settings
+                .min_child_samples
+                .max(settings.min_child_estimated_samples)
+                as u64,
             min_count_sorted: settings.cat_smooth.ceil() as u64,
             unknown_category: settings.unknown_category,
         }

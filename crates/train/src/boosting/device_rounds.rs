@@ -30,6 +30,7 @@ impl Queued {
     pub(super) fn if_possible(problem: &Problem<'_>, backend: &mut dyn Backend) -> Option<Self> {
         let is_plain = problem.settings.boosting == Boosting::Plain
             && problem.settings.num_parallel_tree == 1
+            && !problem.has_independent_rounds
             && !problem.leaves_need_rows();
         (is_plain && backend.device_grower().is_some()).then_some(Self::Nothing)
     }

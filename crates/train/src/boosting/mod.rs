@@ -4,6 +4,7 @@
 //! A [`BoostingState`] is one model in training, and adds one round at a time. The [`BoostingLoop`]
 //! drives one of those, or one for each fold in lockstep, and decides when to stop.
 
+mod bagging;
 mod dart;
 mod device_rounds;
 mod early_stopping;

@@ -5,7 +5,7 @@ use boskage_model::{Fingerprint, Model, Value};
 use boskage_runtime::{Result, bail, ensure};
 
 use super::BoostingLoop;
-use crate::params::{Boosting, Params, Settings};
+use crate::params::{Params, Settings};
 use crate::setup::warm_start::rounds_to_keep;
 use crate::setup::{hash_edges, hash_rounds};
 
@@ -59,8 +59,8 @@ impl SavedCheckpoint {
             Parameter,
             "{name} has {rounds} rounds, but this fit goes from {first_round} to {last_round}; {REMEDY}"
         );
-        // A forest is a single round, which cannot be built on. It is grown again.
-        if settings.boosting == Boosting::Forest {
+        // A single round cannot be built on, so it is trained again.
+        if settings.is_one_round() {
             return Ok(None);
         }
         settings.n_estimators = last_round - rounds_to_keep(&self.model);

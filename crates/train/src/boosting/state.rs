@@ -8,6 +8,7 @@ use boskage_math::RandomKey;
 use boskage_model::{FlatEnsemble, Model, Tree};
 use boskage_runtime::Result;
 
+use super::bagging;
 use super::dart::Dropout;
 use super::device_rounds::Queued;
 use super::gradients::{Gradients, SampleGradients};
@@ -15,7 +16,8 @@ use crate::additive;
 use crate::backend::sampling::{Sample, SamplePlan};
 use crate::backend::{Backend, GrownTree};
 use crate::binning::drop_unused_categories;
-use crate::params::{SamplingMethod, Settings, random};
+use crate::linear::CoordinateDescent;
+use crate::params::{Boosting, SamplingMethod, Settings, random};
 use crate::setup::Problem;
 use crate::tree::{Grower, LeafFitter, RootStats, finish_device_trees};
 
@@ -62,7 +64,11 @@ impl<'a> BoostingState<'a> {
     }
 
     fn trees_per_round(&self) -> usize {
-        self.problem.settings.trees_per_round(self.problem.outputs())
+        let Problem { settings, data, .. } = &*self.problem;
+        match settings.boosting {
+            Boosting::Linear => (1 + data.binning.columns.len()) * self.problem.outputs(),
+            _ => settings.trees_per_round(self.problem.outputs()),
+        }
     }
 
     /// The key of the `counter`-th draw from one of the [`random`] streams.
@@ -72,7 +78,8 @@ impl<'a> BoostingState<'a> {
 
     /// Takes over whole rounds of an initial model.
     pub(super) fn adopt(&mut self, trees: Vec<Tree>) -> Result<()> {
-        self.add_to_margins(&trees, 0..self.problem.data.tables.len())?;
+        let first_table = usize::from(self.problem.has_independent_rounds);
+        self.add_to_margins(&trees, first_table..self.problem.data.tables.len())?;
         self.trees.extend(trees);
         self.adopted_rounds = self.rounds();
         Ok(())
@@ -84,6 +91,13 @@ impl<'a> BoostingState<'a> {
         self.problem.context.thread_pool.check_interrupt()?;
         if self.rounds() < self.additive_rounds {
             return self.step_additively();
+        }
+        if let Some(passes) = self.problem.settings.linear_passes
+            && self.problem.settings.boosting == Boosting::Linear
+        {
+            let mut descent = CoordinateDescent::new(Arc::clone(&self.problem))?;
+            (0..passes).try_for_each(|_| descent.pass(learning_rate))?;
+            return self.add_round(descent.trees());
         }
         if self.queued.is_some() {
             return self.step_on_device(learning_rate);
@@ -118,6 +132,11 @@ impl<'a> BoostingState<'a> {
             self.additive_trees = additive::fit(&self.problem)?;
         }
         let new_trees = self.additive_trees[self.trees.len()..][..self.trees_per_round()].to_vec();
+        self.add_round(new_trees)
+    }
+
+    /// The end of a [`step`](Self::step) whose trees the back end has not grown.
+    fn add_round(&mut self, new_trees: Vec<Tree>) -> Result<Vec<f64>> {
         self.add_to_margins(&new_trees, 0..self.problem.data.tables.len())?;
         let metrics = self.measure()?;
         self.trees.extend(new_trees);
@@ -142,6 +161,8 @@ impl<'a> BoostingState<'a> {
         let (parallel_trees, round) = (problem.settings.num_parallel_tree, self.rounds());
         let key = self.key(random::RANKING, round);
         self.backend.precompute_gradients(key)?;
+        self.grower.begin_round(&problem.trees, &self.trees);
+        let moves_margins = !problem.has_independent_rounds;
 
         let mut trees = Vec::new();
         let mut add = |backend: &mut dyn Backend, mut grown: Vec<GrownTree>| {
@@ -150,7 +171,7 @@ impl<'a> BoostingState<'a> {
                 learning_rate / parallel_trees as f64,
                 backend,
             )?;
-            if parallel_trees == 1 {
+            if parallel_trees == 1 && moves_margins {
                 backend.add_leaves(&grown)?;
             }
             trees.extend(grown.into_iter().map(|grown| grown.tree));
@@ -165,7 +186,8 @@ impl<'a> BoostingState<'a> {
                 add(&mut *self.backend, grown)?;
                 continue;
             }
-            let SampleGradients { count, outputs } = self.sample_gradients(rows)?;
+            let SampleGradients { count, outputs } =
+                self.sample_gradients(rows, self.rows_key(round, index))?;
             let width = problem.trees.width;
             let root = |(tree, outputs)| RootStats {
                 output: tree * width,
@@ -181,7 +203,7 @@ impl<'a> BoostingState<'a> {
             }
         }
         // Parallel trees all start from the same margins, so none is added until all are grown.
-        if parallel_trees > 1 {
+        if parallel_trees > 1 && moves_margins {
             self.add_to_margins(&trees, 0..1)?;
         }
         Ok(trees)
@@ -190,19 +212,25 @@ impl<'a> BoostingState<'a> {
     /// How the `index`-th of a round's parallel trees samples its rows, and the key of its other draws.
     pub(super) fn draws(&self, round: usize, index: usize) -> (SamplePlan, RandomKey) {
         let settings = &self.problem.settings;
+        let columns_key = self.key(random::COLUMNS, round * settings.num_parallel_tree + index);
+        (SamplePlan::new(settings, self.rows_key(round, index)), columns_key)
+    }
+
+    fn rows_key(&self, round: usize, index: usize) -> RandomKey {
+        let settings = &self.problem.settings;
         // A bagging sample is kept for `subsample_freq` rounds.
         let round_of_sample = match settings.sampling_method {
             SamplingMethod::Uniform => round - round % settings.subsample_freq,
             SamplingMethod::Gradient | SamplingMethod::Goss => round,
         };
-        let key = |stream, round| self.key(stream, round * settings.num_parallel_tree + index);
-        (SamplePlan::new(settings, key(random::ROWS, round_of_sample)), key(random::COLUMNS, round))
+        self.key(random::ROWS, round_of_sample * settings.num_parallel_tree + index)
     }
 
     /// Draws the rows of the next trees, and computes their gradients.
-    fn sample_gradients(&mut self, plan: SamplePlan) -> Result<SampleGradients> {
+    fn sample_gradients(&mut self, plan: SamplePlan, key: RandomKey) -> Result<SampleGradients> {
         let (problem, backend) = (&*self.problem, &mut *self.backend);
         let sample = match plan {
+            _ if problem.settings.bags_unevenly() => bagging::draw_unevenly(problem, key),
             SamplePlan::All => Sample::All,
             SamplePlan::Uniform(draw) => Sample::Uniform(draw),
             SamplePlan::GradientBased(method, key) => {

@@ -8,7 +8,7 @@ use boskage_math::RandomKey;
 use boskage_runtime::{Result, ThreadPool};
 
 use super::custom::HostLoss;
-use super::ranking::{RankSettings, Ranking};
+use super::ranking::{PositionBias, RankSettings, Ranking};
 use super::{CustomLoss, GradientSource, RiskSets, Targets, Task};
 use crate::params::Settings;
 use crate::sort::Shard;
@@ -17,6 +17,7 @@ use crate::sort::Shard;
 pub struct PrecomputedLoss<'a> {
     /// A back end may read this, and compute the derivatives itself.
     pub source: Source<'a>,
+    position_bias: Option<PositionBias>,
     targets: Targets,
     outputs: usize,
     context: ShardContext,
@@ -62,12 +63,22 @@ impl<'a> PrecomputedLoss<'a> {
         };
         Ok(Some(Self {
             source,
+            position_bias: None,
             targets: targets.clone(),
             outputs: task.outputs(),
             context: context.clone(),
             thread_pool: Arc::clone(thread_pool),
             margins: Vec::new(),
         }))
+    }
+
+    pub(crate) fn with_position_bias(self, position_bias: Option<PositionBias>) -> Self {
+        Self { position_bias, ..self }
+    }
+
+    /// If so, only [`compute`](Self::compute) gives the right derivatives.
+    pub fn has_position_bias(&self) -> bool {
+        self.position_bias.is_some()
     }
 
     /// Has `read_margins` fill in the output-major margins, and sets `derivatives` to each output's
@@ -78,7 +89,7 @@ impl<'a> PrecomputedLoss<'a> {
         read_margins: impl FnOnce(&mut [f64]) -> Result<()>,
         derivatives: &mut Vec<f64>,
     ) -> Result<()> {
-        let Self { source, targets, outputs, context, thread_pool, margins } = self;
+        let Self { source, position_bias, targets, outputs, context, thread_pool, margins } = self;
         margins.resize(targets.rows * *outputs, 0.0);
         derivatives.resize(2 * margins.len(), 0.0);
         read_margins(margins)?;
@@ -86,7 +97,11 @@ impl<'a> PrecomputedLoss<'a> {
         let (gradients, hessians) = derivatives.split_at_mut(margins.len());
         match source {
             Source::Ranking(ranking) => {
-                ranking.derivatives(margins, key, shard, gradients, hessians)
+                position_bias.iter().for_each(|bias| bias.add_to(margins));
+                ranking.derivatives(margins, key, shard, gradients, hessians)?;
+                position_bias
+                    .iter_mut()
+                    .try_for_each(|bias| bias.update(gradients, hessians, shard))
             }
             Source::Cox(risk_sets) => risk_sets.derivatives(margins, shard, gradients, hessians),
             Source::Custom(loss) => loss.derivatives(targets, margins, derivatives, thread_pool),

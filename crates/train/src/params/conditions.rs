@@ -35,7 +35,8 @@ macro_rules! for_objectives {
 /// The settings of particular objectives. Setting one under another objective is an error, because the
 /// model would not predict what the user expects.
 pub(super) const OBJECTIVE_PARAMETERS: &[Condition] = for_objectives! {
-    ["scale_pos_weight"]: "logistic, focal and hinge", Logistic | LogisticRaw | Focal | Hinge;
+    ["scale_pos_weight", "pos_bagging_fraction", "neg_bagging_fraction"]: "logistic, focal and hinge",
+        Logistic | LogisticRaw | Focal | Hinge;
     ["quantile_alpha"]: "quantile and expectile", Quantile | Expectile;
     ["huber_delta"]: "huber and pseudo_huber", Huber | PseudoHuber;
     ["fair_c"]: "fair", Fair;
@@ -44,8 +45,10 @@ pub(super) const OBJECTIVE_PARAMETERS: &[Condition] = for_objectives! {
     ["tweedie_variance_power"]: "tweedie", Tweedie;
     ["focal_gamma"]: "focal", Focal;
     ["aft_distribution", "aft_scale"]: "aft", Aft;
-    ["rank_top", "rank_normalization"]: "lambdarank, lambdarank_map and pairwise",
-        LambdaRank | LambdaRankMap | Pairwise;
+    ["rank_top", "rank_normalization", "rank_score_normalization"]:
+        "lambdarank, lambdarank_map and pairwise", LambdaRank | LambdaRankMap | Pairwise;
+    ["position_column", "position_bias_regularization"]: "the ranking objectives",
+        LambdaRank | LambdaRankMap | Pairwise | RankXendcg;
 };
 
 /// The settings of optional methods. Setting one while its method is off is only a warning, so that a
@@ -66,7 +69,7 @@ pub(super) const METHOD_PARAMETERS: &[Condition] = &[
     Condition {
         parameters: &["additive_start"],
         requirement: "plain boosting of one tree for each output, under squared_error, poisson, gamma, \
-                      tweedie, logistic, softmax or one_vs_all",
+                      tweedie, logistic, softmax or one_vs_all, with splits that no parameter steers",
         is_met: Settings::allows_additive_start,
     },
     Condition {
@@ -86,9 +89,34 @@ pub(super) const METHOD_PARAMETERS: &[Condition] = &[
         requirement: "boosting with a uniform subsample below 1",
         is_met: |settings| {
             settings.sampling_method == SamplingMethod::Uniform
-                && settings.subsample < 1.0
+                && (settings.subsample < 1.0 || settings.bags_by_class())
                 && settings.boosting != Boosting::Forest
         },
+    },
+    Condition {
+        parameters: &["bagging_by_query"],
+        requirement: "a subsample below 1",
+        is_met: |settings| settings.subsample < 1.0,
+    },
+    Condition {
+        parameters: &["feature_weights"],
+        requirement: "a colsample_bytree, colsample_bylevel or colsample_bynode below 1",
+        is_met: Settings::samples_columns,
+    },
+    Condition {
+        parameters: &["monotone_constraints_method", "monotone_penalty"],
+        requirement: "monotone_constraints",
+        is_met: |settings| settings.monotone_constraints.is_some(),
+    },
+    Condition {
+        parameters: &["cegb_tradeoff"],
+        requirement: "one of the cegb penalties",
+        is_met: Settings::has_costs,
+    },
+    Condition {
+        parameters: &["linear_passes"],
+        requirement: "boosting=\"linear\"",
+        is_met: |settings| settings.boosting == Boosting::Linear,
     },
     Condition {
         parameters: &["linear_lambda", "linear_features", "linear_extrapolation"],

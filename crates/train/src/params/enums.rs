@@ -105,6 +105,14 @@ named_enum! {
         Plain = "plain" | "gbdt" | "gbtree",
         Dart = "dart",
         Forest = "forest" | "rf" | "random_forest",
+        Linear = "linear" | "gblinear",
+    }
+}
+
+named_enum! {
+    pub enum MonotoneMethod {
+        Basic = "basic",
+        Intermediate = "intermediate" | "advanced",
     }
 }
 

@@ -4,7 +4,7 @@ use boskage_model::Model;
 use boskage_runtime::Result;
 
 use super::conditions::{METHOD_PARAMETERS, OBJECTIVE_PARAMETERS};
-use super::{Boosting, Parameter, Params, SamplingMethod, Settings};
+use super::{Parameter, Params, SamplingMethod, Settings};
 
 impl Params {
     /// Fills the parameters that are not set with those of `model`, except for its number of rounds
@@ -31,7 +31,7 @@ impl Params {
                 keeps_hold_out || has_validation_set || self.is_set("validation_fraction")
             }
             // A random forest is one round with a learning rate of 1. The trees added to it are boosted.
-            "boosting" | "learning_rate" => old.boosting != Boosting::Forest,
+            "boosting" | "learning_rate" => !old.is_one_round(),
             // GOSS and `subsample` exclude each other, and the new choice wins.
             "subsample" => new.sampling_method != SamplingMethod::Goss,
             "sampling_method" => {

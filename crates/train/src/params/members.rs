@@ -14,6 +14,9 @@ const SHARED_PARAMETERS: &[&str] = &[
     "quantile_alpha",
     "offset_column",
     "group_column",
+    "position_column",
+    "use_missing",
+    "zero_as_missing",
     "text",
     "unknown_category",
     "monotone_constraints",
@@ -32,7 +35,7 @@ impl Params {
             for (name, value) in &member.params {
                 let parameter = Parameter::named(name)?;
                 ensure!(
-                    parameter.scope == Scope::Model && !SHARED_PARAMETERS.contains(&parameter.name),
+                    parameter.scope != Scope::Run && !SHARED_PARAMETERS.contains(&parameter.name),
                     Parameter,
                     "all members share their {name}; set it beside members"
                 );

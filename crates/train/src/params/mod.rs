@@ -23,8 +23,8 @@ use boskage_runtime::{Result, ensure};
 
 pub use self::device::{Device, Gpus};
 pub(crate) use self::enums::{
-    AftDistribution, Boosting, DropNormalization, DropSampling, Effort, MultiStrategy,
-    SamplingMethod, UnseenMissing,
+    AftDistribution, Boosting, DropNormalization, DropSampling, Effort, MonotoneMethod,
+    MultiStrategy, SamplingMethod, UnseenMissing,
 };
 pub use self::enums::{GrowPolicy, Objective, Precision};
 pub use self::members::blend_members;
@@ -33,7 +33,9 @@ pub(crate) use self::metric::MetricKind;
 pub(crate) use self::named_enum::{Named, named_enum};
 pub use self::parameter::Parameter;
 use self::parser::Parser;
-pub(crate) use self::parser::{ClassWeight, ColumnChoice, Formula, MemberSettings, Monotone};
+pub(crate) use self::parser::{
+    ByColumn, ClassWeight, ColumnChoice, ForcedSplit, Formula, MemberSettings,
+};
 pub use self::table::Settings;
 
 /// The maximum number of classes, or of label columns, in a model.

@@ -26,6 +26,8 @@ pub struct Parameter {
 pub(super) enum Scope {
     /// The trained model, which records the parameter.
     Model,
+    /// The same, for an option that few fits use. A model records it only if it differs from its default.
+    ModelUnlessDefault,
     /// Only how training runs. The model does not record the parameter.
     Run,
 }

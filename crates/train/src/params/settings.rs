@@ -6,10 +6,15 @@ use boskage_runtime::{Result, bail, ensure};
 
 use super::conditions::{Condition, METHOD_PARAMETERS, OBJECTIVE_PARAMETERS};
 use super::parameter::Scope;
-use super::{Boosting, MultiStrategy, Objective, Params, SamplingMethod, Settings};
+use super::{
+    Boosting, MonotoneMethod, MultiStrategy, Objective, Params, SamplingMethod, Settings,
+    UnseenMissing,
+};
 
 /// The expected fraction of the rows that occur in a bootstrap sample: `1 - 1/e`.
 const BOOTSTRAP_FRACTION: f64 = 0.632;
+/// The default of a linear model, as in XGBoost.
+const LINEAR_LEARNING_RATE: f64 = 0.5;
 
 impl Settings {
     /// Checks the parameters, each on its own and all together, and fills in the defaults.
@@ -19,8 +24,13 @@ impl Settings {
         if settings.max_leaves > 0 && !params.is_set("max_depth") {
             settings.max_depth = 0;
         }
-        if settings.boosting == Boosting::Forest {
-            settings.convert_forest_to_one_round(params)?;
+        match settings.boosting {
+            Boosting::Forest => settings.convert_forest_to_one_round(params)?,
+            Boosting::Linear => settings.convert_linear_to_one_round(params)?,
+            Boosting::Plain | Boosting::Dart => {}
+        }
+        if !settings.use_missing {
+            settings.unseen_missing = UnseenMissing::Zero;
         }
         settings.check_combinations()?;
         Ok(settings)
@@ -49,6 +59,27 @@ impl Settings {
         Ok(())
     }
 
+    /// A linear model is a single round, which holds the weights after the last pass.
+    fn convert_linear_to_one_round(&mut self, params: &Params) -> Result<()> {
+        ensure!(
+            self.early_stopping_rounds == 0 && self.time_limit.is_none(),
+            Parameter,
+            "a linear model is one round, so it takes no early stopping or time_limit; set reg_lambda or \
+             reg_alpha instead"
+        );
+        ensure!(
+            self.monotone_constraints.is_none(),
+            Parameter,
+            "a linear model takes no monotone_constraints; for linear leaves that do, use linear_tree"
+        );
+        if !params.is_set("learning_rate") {
+            self.learning_rate = LINEAR_LEARNING_RATE;
+        }
+        self.linear_passes.get_or_insert(self.n_estimators);
+        self.n_estimators = 1;
+        Ok(())
+    }
+
     fn check_combinations(&self) -> Result<()> {
         if let Some((name, requirement)) = self.ineffective_parameters(OBJECTIVE_PARAMETERS).next()
         {
@@ -72,6 +103,18 @@ impl Settings {
             !self.linear_tree || self.multi_strategy == MultiStrategy::OneOutputPerTree,
             Parameter,
             "a leaf is either linear or a vector; drop linear_tree or multi_strategy"
+        );
+        ensure!(
+            self.sampling_method == SamplingMethod::Uniform || !self.bags_unevenly(),
+            Parameter,
+            "sampling by class or by query needs the sampling_method uniform"
+        );
+        let combines_values = !(self.arithmetic.is_empty() && self.target_statistics.is_empty());
+        ensure!(
+            self.use_missing || !(self.zero_as_missing || self.linear_tree || combines_values),
+            Parameter,
+            "use_missing is false, but zero_as_missing, linear_tree, arithmetic and target_statistics all \
+             tell missing values from 0; fill them in instead"
         );
         Ok(())
     }
@@ -102,7 +145,13 @@ impl Settings {
                 && self.unmet_requirement(METHOD_PARAMETERS, name).is_none()
         };
         self.values()
-            .filter(|(parameter, _)| parameter.scope == Scope::Model && applies(parameter.name))
+            .filter(|(parameter, value)| match parameter.scope {
+                Scope::Model => applies(parameter.name),
+                Scope::ModelUnlessDefault => {
+                    applies(parameter.name) && *value != parameter.default()
+                }
+                Scope::Run => false,
+            })
             .filter_map(|(parameter, value)| Some((parameter.name.to_owned(), value?)))
             .collect()
     }
@@ -126,6 +175,54 @@ impl Settings {
             && self.boosting == Boosting::Plain
             && self.num_parallel_tree == 1
             && self.multi_strategy == MultiStrategy::OneOutputPerTree
+            && !self.penalizes_columns()
+            && self.forced_splits.is_empty()
+            && self.use_missing
+    }
+
+    /// Whether the model is a single round, which no later fit can build on.
+    pub(crate) fn is_one_round(&self) -> bool {
+        matches!(self.boosting, Boosting::Forest | Boosting::Linear)
+    }
+
+    pub(crate) fn samples_columns(&self) -> bool {
+        [self.colsample_bytree, self.colsample_bylevel, self.colsample_bynode] != [1.0; 3]
+    }
+
+    pub(crate) fn bags_by_class(&self) -> bool {
+        self.pos_bagging_fraction < 1.0 || self.neg_bagging_fraction < 1.0
+    }
+
+    /// Whether a row's place in a uniform sample depends on its class or its query.
+    pub(crate) fn bags_unevenly(&self) -> bool {
+        self.bags_by_class() || (self.bagging_by_query && self.subsample < 1.0)
+    }
+
+    /// Whether any of the penalties of cost-efficient boosting is set.
+    pub(crate) fn has_costs(&self) -> bool {
+        self.cegb_penalty_split > 0.0
+            || self.cegb_penalty_feature_coupled.is_some()
+            || self.cegb_penalty_feature_lazy.is_some()
+    }
+
+    pub(crate) fn penalizes_columns(&self) -> bool {
+        self.has_costs()
+            || self.feature_contri.is_some()
+            || (self.monotone_penalty > 0.0 && self.monotone_constraints.is_some())
+    }
+
+    pub(crate) fn bounds_leaves_by_each_other(&self) -> bool {
+        self.monotone_constraints.is_some()
+            && self.monotone_constraints_method == MonotoneMethod::Intermediate
+    }
+
+    /// Whether the trees need something that a device's own grower lacks.
+    pub fn needs_host_grower(&self) -> bool {
+        self.penalizes_columns()
+            || self.bounds_leaves_by_each_other()
+            || self.bags_unevenly()
+            || !self.forced_splits.is_empty()
+            || (self.feature_weights.is_some() && self.samples_columns())
     }
 
     /// The level of `quantile_alpha` that an output predicts. A single level applies to every output.

@@ -12,7 +12,8 @@ use super::parameter::Scope;
 use super::parser::*;
 use super::{
     AftDistribution, Boosting, Device, DropNormalization, DropSampling, Effort, GrowPolicy, Metric,
-    MultiStrategy, Objective, Parameter, Params, Precision, SamplingMethod, UnseenMissing,
+    MonotoneMethod, MultiStrategy, Objective, Parameter, Params, Precision, SamplingMethod,
+    UnseenMissing,
 };
 
 /// Makes a field of [`Settings`], a builder method of [`Params`] and an element of [`TABLE`] from each
@@ -74,6 +75,8 @@ macro_rules! parameters {
 const MAX_COUNT: usize = 1_000_000_000;
 const PROBABILITIES: Numbers = Numbers::Closed(0.0, 1.0);
 const RESIDUAL_SIZES: Numbers = Numbers::Closed(1e-100, 1e100);
+const COLUMN_FACTORS: Optional<PerColumn<Numbers>> =
+    Optional(PerColumn(Numbers::Closed(0.0, 1e100)));
 
 parameters! {
     // The task
@@ -174,18 +177,30 @@ parameters! {
     rank_top(usize): usize = 32, Limit(1..=MAX_COUNT), Model, ["lambdarank_truncation_level"];
     /// Whether ranking normalises the gradients, so that all queries have a similar influence.
     rank_normalization(bool): bool = true, Flag, Model, ["lambdarank_norm", "lambdarank_normalization"];
+    /// Whether ranking favours the pairs whose scores are close. By default it follows `rank_normalization`.
+    rank_score_normalization(bool): Option<bool> = None, Optional(Flag),
+        Model, ["lambdarank_score_normalization"];
+    /// The column that holds the position, from 0, at which each row was shown. Ranking learns what each
+    /// position adds to the score, and leaves that out of the model. It is not a feature.
+    position_column(impl Into<Value>): Option<ColumnKey> = None, Optional(Columns), Model, [];
+    /// The L2 penalty on those biases, for each row at the position.
+    position_bias_regularization(f64): f64 = 0.0, Numbers::NonNegative,
+        ModelUnlessDefault, ["lambdarank_position_bias_regularization"];
     /// Whether NDCG's gain is `2^relevance - 1`, or the relevance itself.
     ndcg_exp_gain(bool): bool = true, Flag, Model, [];
 
     // The boosting method
 
     /// The boosting method: ordinary gradient boosting (`plain`), DART, which drops some earlier rounds
-    /// while it grows a new one (`dart`), or a random forest (`forest`).
+    /// while it grows a new one (`dart`), a random forest (`forest`), or a linear model of the columns in
+    /// place of trees (`linear`).
     boosting(&str): Boosting = Boosting::Plain, one_of::<Boosting>(),
         Model, ["boosting_type", "booster"];
     /// The number of trees that each round grows and averages, each on its own sample of rows and
     /// columns.
     num_parallel_tree(usize): usize = 1, Integers(1..=1_000_000_usize), Model, [];
+    /// The passes of coordinate descent over the columns of a linear model. By default, `n_estimators`.
+    linear_passes(usize): Option<usize> = None, Optional(Integers(0..=MAX_COUNT)), Model, [];
     /// Starts from this fraction of an additive model, which learns a smooth effect for each column from all
     /// the rows. Each effect is a tree, so the start takes one of the `n_estimators` rounds for each column.
     additive_start(f64): Option<f64> = None, Optional(PROBABILITIES), Model, [];
@@ -224,6 +239,9 @@ parameters! {
     /// The minimum number of training rows in a leaf, whatever their weights.
     min_child_samples(usize): usize = 1, Integers(0..=MAX_COUNT),
         Model, ["min_data_in_leaf", "min_samples_leaf"];
+    /// The same as LightGBM estimates it: the parent's rows, times the leaf's share of the parent's hessian.
+    /// A few rows with large counts may then have a leaf.
+    min_child_estimated_samples(usize): usize = 0, Integers(0..=MAX_COUNT), ModelUnlessDefault, [];
     /// The minimum gain of a split.
     min_split_gain(f64): f64 = 0.0, Numbers::NonNegative,
         Model, ["gamma", "min_split_loss", "min_gain_to_split"];
@@ -243,12 +261,35 @@ parameters! {
     extra_trees(bool): bool = false, Flag, Model, [];
     /// For each column, whether predictions must increase with it (1), decrease with it (-1), or are
     /// unconstrained (0).
-    monotone_constraints(impl Into<Value>): Option<Monotone> = None, Optional(MonotoneConstraints),
+    monotone_constraints(impl Into<Value>): Option<ByColumn<i8>> = None, Optional(PerColumn(Signs)),
         Model, ["monotone_constraint", "monotonic_cst"];
+    /// How far a constrained split bounds the leaves below it: by the midpoint of its children (`basic`), or
+    /// only by the leaves that they must stay in order with (`intermediate`), which fits better and is slower.
+    monotone_constraints_method(&str): MonotoneMethod = MonotoneMethod::Basic, one_of::<MonotoneMethod>(),
+        ModelUnlessDefault, ["mc_method"];
+    /// Forbids splits on constrained columns in this many of a tree's first levels, and lowers their gains in
+    /// the next few.
+    monotone_penalty(f64): f64 = 0.0, Numbers::NonNegative, ModelUnlessDefault, ["mc_penalty"];
     /// Groups of columns that may interact: the splits on a path from the root to a leaf all come from
     /// one group. The columns that are in no group form one more group.
     interaction_constraints(impl Into<Value>): Vec<Vec<ColumnKey>> = Vec::new(), ColumnGroups,
         Model, [];
+
+    // Steering the splits
+
+    /// The splits that every tree starts with, such as `[["age", 30], ["debt", 0, "left"]]`. After its column
+    /// and threshold, each has its path from the root. One that does not gain is left to the search.
+    forced_splits(impl Into<Value>): Vec<ForcedSplit> = Vec::new(), ForcedSplits, Model, [];
+    /// For each column, a factor on the gains of its splits. It is 1 for a column that is not listed.
+    feature_contri(impl Into<Value>): Option<ByColumn<f64>> = None, COLUMN_FACTORS, Model, ["feature_penalty"];
+    /// Cost-efficient boosting: what a split costs for each row that reaches it. It is taken off the gain.
+    cegb_penalty_split(f64): f64 = 0.0, Numbers::Closed(0.0, 1e100), ModelUnlessDefault, [];
+    /// For each column, what it costs to use it at all.
+    cegb_penalty_feature_coupled(impl Into<Value>): Option<ByColumn<f64>> = None, COLUMN_FACTORS, Model, [];
+    /// For each column, what it costs for each row that needs its value.
+    cegb_penalty_feature_lazy(impl Into<Value>): Option<ByColumn<f64>> = None, COLUMN_FACTORS, Model, [];
+    /// Multiplies those three costs.
+    cegb_tradeoff(f64): f64 = 1.0, Numbers::Closed(0.0, 1e100), ModelUnlessDefault, [];
 
     // Linear leaves
 
@@ -277,6 +318,12 @@ parameters! {
     /// The expected fraction of the rows that each tree is trained on. For a random forest the default
     /// is 0.632.
     subsample(f64): f64 = 1.0, Numbers::Fraction, Model, ["bagging_fraction"];
+    /// Multiplies `subsample` for the rows of the positive class.
+    pos_bagging_fraction(f64): f64 = 1.0, Numbers::Fraction, ModelUnlessDefault, ["pos_subsample"];
+    /// Multiplies `subsample` for the rows of the negative class.
+    neg_bagging_fraction(f64): f64 = 1.0, Numbers::Fraction, ModelUnlessDefault, ["neg_subsample"];
+    /// Whether `subsample` draws whole queries instead of rows.
+    bagging_by_query(bool): bool = false, Flag, ModelUnlessDefault, [];
     /// The number of rounds for which each uniform sample of rows is reused.
     subsample_freq(usize): usize = 1, Integers(1..=MAX_COUNT), Model, ["bagging_freq"];
     /// The fraction of the columns that is sampled for each tree.
@@ -285,6 +332,8 @@ parameters! {
     colsample_bylevel(f64): f64 = 1.0, Numbers::Fraction, Model, [];
     /// The fraction of a depth's columns that is sampled for each node.
     colsample_bynode(f64): f64 = 1.0, Numbers::Fraction, Model, ["feature_fraction_bynode"];
+    /// For each column, how likely those samples are to draw it. It is 1 for a column that is not listed.
+    feature_weights(impl Into<Value>): Option<ByColumn<f64>> = None, COLUMN_FACTORS, Model, [];
     /// The seed of all random sampling.
     random_state(u64): u64 = 0, Integers(0..=u64::MAX), Model, ["seed", "random_seed"];
 
@@ -300,6 +349,12 @@ parameters! {
     /// An extra L2 penalty, added to `reg_lambda`, in the gain of a split on a column with many
     /// categories.
     cat_l2(f64): f64 = 10.0, Numbers::NonNegative, Model, [];
+    /// A split on a column with many categories leaves the hessian of this many average rows on each side.
+    min_data_per_group(usize): usize = 0, Integers(0..=MAX_COUNT), ModelUnlessDefault, [];
+    /// Whether trees tell a missing number from the others. If not, it counts as 0.
+    use_missing(bool): bool = true, Flag, ModelUnlessDefault, [];
+    /// Whether the number 0 counts as missing, as does an entry that a sparse matrix leaves out.
+    zero_as_missing(bool): bool = false, Flag, ModelUnlessDefault, [];
     /// Where missing values go at a split that saw none in training: to the child with the larger
     /// hessian sum (`heavier`), to the right as in XGBoost (`right`), or the same way as 0 as in
     /// LightGBM (`zero`). `heavier` acts as `zero` in a column whose minimum is 0.
@@ -313,6 +368,14 @@ parameters! {
 
     /// The maximum number of bins of a numeric column, not counting the bin for missing values.
     max_bin(usize): usize = 255, Integers(2..=65_535_usize), Model, ["max_bins"];
+    /// For each column, its own `max_bin`.
+    max_bin_by_feature(impl Into<Value>): Option<ByColumn<usize>> = None,
+        Optional(PerColumn(Integers(2..=65_535_usize))), Model, [];
+    /// Each bin of a numeric column but its last holds at least this many of the rows that binning samples.
+    min_data_in_bin(usize): usize = 1, Integers(1..=MAX_COUNT), ModelUnlessDefault, [];
+    /// For each column, the upper edges that its bins must have, such as `{"age": [17, 64]}`.
+    forced_bins(impl Into<Value>): Option<ByColumn<Vec<f64>>> = None,
+        Optional(PerColumn(OneOrMany(Numbers::Finite))), Model, [];
     /// The precision of the fixed-point gradients: about 15 bits for a typical row (`auto`), or as many
     /// bits as 62-bit sums allow (`full`).
     histogram_precision(&str): Precision = Precision::Auto, one_of::<Precision>(), Model, [];

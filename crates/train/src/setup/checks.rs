@@ -37,6 +37,16 @@ pub(super) fn check_start(
         Parameter,
         "a forest grows from the intercept, so it takes no init_model; grow all its trees at once"
     );
+    ensure!(
+        settings.boosting != Boosting::Linear || inputs.start.model().is_none(),
+        Parameter,
+        "a linear model is fitted all at once, so it takes no init_model and no refit; train a new one"
+    );
+    ensure!(
+        !settings.bagging_by_query || inputs.data.queries.is_some(),
+        Parameter,
+        "bagging_by_query needs the rows' queries; give them, or drop it"
+    );
     if let Some(model) = inputs.start.model() {
         warm_start::check(model, settings, task, inputs.data)?;
     }
@@ -56,11 +66,20 @@ fn check_bins_suffice(
     if !matches!(inputs.start, Start::Refit(_)) {
         binned.check_max_bin(settings)?;
     }
-    ensure!(
-        !settings.linear_tree,
-        Parameter,
-        "linear_tree needs the values of the columns, {NOT_HELD}"
-    );
+    let needing_values = [
+        (settings.linear_tree, "linear_tree"),
+        (settings.boosting == Boosting::Linear, "a linear model"),
+        (settings.position_column.is_some(), "position_column"),
+        (!settings.use_missing, "use_missing"),
+        (settings.zero_as_missing, "zero_as_missing"),
+        (settings.max_bin_by_feature.is_some(), "max_bin_by_feature"),
+        (settings.min_data_in_bin > 1, "min_data_in_bin"),
+        (settings.forced_bins.is_some(), "forced_bins"),
+        (!settings.forced_splits.is_empty(), "forced_splits"),
+    ];
+    for (is_set, what) in needing_values {
+        ensure!(!is_set, Parameter, "{what} needs the values of the columns, {NOT_HELD}");
+    }
     ensure!(
         settings.offset_column.is_empty(),
         Parameter,

@@ -8,8 +8,9 @@ use boskage_runtime::{Result, ensure};
 
 use super::features::FeatureSetup;
 use super::{Context, Inputs, PreparedObjective, Start, TrainingTargets};
-use crate::binning::{Binning, TypedColumns};
+use crate::binning::{Binning, TypedColumns, TypedTable};
 use crate::dataset::Dataset;
+use crate::objective::ranking::Positions;
 use crate::objective::{Targets, Task};
 use crate::params::{Boosting, Settings};
 
@@ -30,6 +31,8 @@ pub struct TrainingData<'a> {
     pub(crate) offset_features: Vec<usize>,
     pub(crate) target_names: Vec<String>,
     pub(crate) sparse_training: Option<SparseTraining>,
+    /// Where each training row was shown, if ranking corrects for that.
+    pub(crate) positions: Option<Positions>,
 }
 
 impl<'a> TrainingData<'a> {
@@ -42,11 +45,15 @@ impl<'a> TrainingData<'a> {
     ) -> Result<Self> {
         let (data, init_model) = (inputs.data, inputs.start.model());
         let base = init_model.map(|model| &model.schema);
-        let typed = &match inputs.start {
+        let mut typed = match inputs.start {
             // The model's schema reads the strings, and its table may lack the columns that it does not use.
             Start::Refit(_) => TypedColumns::default().apply(&data.table),
             _ => data.typed_table(base, context.collective())?,
         };
+        if !settings.use_missing {
+            typed.fill_missing_numbers()?;
+        }
+        let typed = &typed;
         let schema = Schema::of(&typed.table, |_| Ok(Default::default()))?;
         let schema = base.unwrap_or(&schema);
         let offset_features = offset_features(settings, schema, task.outputs())
@@ -82,6 +89,8 @@ impl<'a> TrainingData<'a> {
             offset_features,
             target_names: target_names.clone(),
             sparse_training: sparse_training(inputs, context)?,
+            positions: positions(settings, inputs, typed, context)
+                .map_err(|error| error.about_parameter("position_column"))?,
         })
     }
 
@@ -125,6 +134,22 @@ impl<'a> ScoredTable<'a> {
         };
         Ok(Self { features, offsets })
     }
+}
+
+fn positions(
+    settings: &Settings,
+    inputs: &Inputs<'_, '_>,
+    typed: &TypedTable<'_, '_>,
+    context: &Context,
+) -> Result<Option<Positions>> {
+    let numbers = match (inputs.positions, &settings.position_column) {
+        (Some(given), _) => given.to_vec(),
+        (None, Some(key)) => typed.table.column(typed.table.position(key)?).to_numbers()?,
+        (None, None) => return Ok(None),
+    };
+    let (given, rows) = (numbers.len(), typed.table.rows());
+    ensure!(given == rows, Data, "there are {given} positions for {rows} rows");
+    Positions::new(&numbers, context.collective()).map(Some)
 }
 
 /// Resolves `offset_column`.

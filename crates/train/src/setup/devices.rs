@@ -67,9 +67,10 @@ impl<'a> Problem<'a> {
             Division::new(table.features.rows(), targets.queries.as_ref(), devices)
         };
         let divisions = Vec::from_iter(self.data.tables.iter().enumerate().map(divide));
-        // Cox's loss and the user's own need all the rows at once.
-        let devices_rank =
-            self.objective.task.kind() == TaskKind::Ranking && divisions[0].whole_queries.is_some();
+        // Cox's loss, the user's own and position biases need all the rows at once.
+        let devices_rank = self.objective.task.kind() == TaskKind::Ranking
+            && divisions[0].whole_queries.is_some()
+            && self.data.positions.is_none();
         let host_loss = if devices_rank { None } else { self.precomputed_loss()? };
         let derivatives_are_given = host_loss.is_some();
         MultiDeviceBackend::new(
@@ -120,6 +121,7 @@ impl<'a> Problem<'a> {
                 offset_features: self.data.offset_features.clone(),
                 target_names: self.data.target_names.clone(),
                 sparse_training: self.data.sparse_training,
+                positions: None,
             },
             objective: PreparedObjective { derivatives_are_given, ..self.objective.clone() },
             trees: self.trees.clone(),
@@ -131,6 +133,7 @@ impl<'a> Problem<'a> {
                 shard: ShardContext { collective, row_numbers },
                 thread_pool: Arc::new(ThreadPool::new(threads)),
             },
+            has_independent_rounds: self.has_independent_rounds,
             warnings: Vec::new(),
         }
     }

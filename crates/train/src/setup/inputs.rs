@@ -24,6 +24,11 @@ pub struct Inputs<'i, 'a> {
     /// Whether evaluation sets go unmeasured when no metric is named, instead of getting the
     /// objective's default. Their margins are still kept up to date.
     pub disable_default_metric: bool,
+    /// Whether every round is fitted at the starting margins, as the trees of a random forest are. The caller
+    /// then averages the rounds, which the margins and the metrics do not.
+    pub has_independent_rounds: bool,
+    /// The position at which each training row was shown, in place of a `position_column`.
+    pub positions: Option<&'i [f64]>,
 }
 
 type GpuSearch<'i> = &'i (dyn Fn(&InterceptSearch<'_>) -> Result<Vec<f64>> + Sync);
@@ -59,6 +64,8 @@ impl<'i, 'a> Inputs<'i, 'a> {
             search_on_gpu: None,
             metrics: Vec::new(),
             disable_default_metric: false,
+            has_independent_rounds: false,
+            positions: None,
         }
     }
 

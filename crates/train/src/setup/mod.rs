@@ -36,6 +36,7 @@ pub use self::shards::check_shards;
 pub use self::tree_config::TreeConfig;
 pub(crate) use self::weights::TrainingTargets;
 use crate::metric::MetricContext;
+use crate::objective::ranking::PositionBias;
 use crate::objective::targets::class_warning;
 use crate::objective::{PrecomputedLoss, Targets, WeightedRows};
 use crate::params::Settings;
@@ -72,6 +73,8 @@ pub struct Problem<'a> {
     pub trees: TreeConfig,
     pub evaluation: EvalSets<'a>,
     pub context: Context,
+    /// As [`Inputs::has_independent_rounds`].
+    pub(crate) has_independent_rounds: bool,
     /// What the user should be told, though training can go ahead.
     pub(crate) warnings: Vec<String>,
 }
@@ -104,7 +107,17 @@ impl<'a> Problem<'a> {
 
         let objective = PreparedObjective::new(&settings, inputs, task, &data, &context)?;
         let data = data.with_quantized_offsets(&settings, &objective);
-        Ok(Self { settings, data, objective, trees, evaluation, context, warnings })
+        let has_independent_rounds = inputs.has_independent_rounds;
+        Ok(Self {
+            settings,
+            data,
+            objective,
+            trees,
+            evaluation,
+            context,
+            has_independent_rounds,
+            warnings,
+        })
     }
 
     pub fn outputs(&self) -> usize {
@@ -133,14 +146,17 @@ impl<'a> Problem<'a> {
             return Ok(None);
         }
         let (task, custom_loss) = (&objective.task, objective.custom_loss.as_ref());
-        PrecomputedLoss::new(
+        let loss = PrecomputedLoss::new(
             task,
             settings,
             custom_loss,
             &data.targets,
             &context.shard,
             &context.thread_pool,
-        )
+        )?;
+        let position_bias =
+            data.positions.clone().map(|positions| PositionBias::new(positions, settings));
+        Ok(loss.map(|loss| loss.with_position_bias(position_bias)))
     }
 
     pub(crate) fn metric_context(&self) -> MetricContext<'_> {

@@ -9,6 +9,8 @@ use crate::binning::{Binning, ColumnSet};
 use crate::params::Settings;
 use crate::split::SplitConfig;
 use crate::split::constraints::{self, Interactions};
+use crate::split::forced::{self, ForcedNode};
+use crate::split::penalties::ColumnPenalties;
 
 #[derive(Clone)]
 pub struct TreeConfig {
@@ -23,6 +25,10 @@ pub struct TreeConfig {
     pub(crate) interactions: Option<Interactions>,
     /// Whether each feature may have a slope in a linear leaf.
     pub(crate) linear_features: Vec<bool>,
+    pub(crate) forced_splits: Vec<ForcedNode>,
+    pub(crate) penalties: Option<ColumnPenalties>,
+    /// `feature_weights`, for each column that trees can split on.
+    pub(crate) sampling_weights: Option<Vec<f64>>,
 }
 
 impl TreeConfig {
@@ -46,6 +52,12 @@ impl TreeConfig {
             DerivedFeature::Statistic(_) => allows_all,
             _ => false,
         }));
+        let forced_splits =
+            forced::resolve(&settings.forced_splits, binning, interactions.as_ref())
+                .map_err(|error| error.about_parameter("forced_splits"))?;
+        let sampling_weights = (settings.feature_weights.as_ref()).map(|weights| {
+            constraints::by_binned_column("feature_weights", Some(weights), 1.0, binning)
+        });
         Ok(Self {
             settings: Arc::clone(settings),
             binning: Arc::clone(binning),
@@ -54,6 +66,9 @@ impl TreeConfig {
             monotone_constraints,
             interactions,
             linear_features,
+            forced_splits,
+            penalties: ColumnPenalties::new(settings, binning)?,
+            sampling_weights: sampling_weights.transpose()?,
         })
     }
 

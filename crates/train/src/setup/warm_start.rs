@@ -7,7 +7,7 @@ use boskage_runtime::{Result, ensure};
 use crate::binning::MAX_CATEGORIES;
 use crate::dataset::Dataset;
 use crate::objective::{ObjectiveSpec, Task};
-use crate::params::{Params, Settings};
+use crate::params::{Boosting, Params, Settings};
 use crate::split::constraints::monotone_by_feature;
 
 /// Checks that a fit with these `settings` can build on `model`.
@@ -19,6 +19,19 @@ pub(crate) fn check(
 ) -> Result<()> {
     model.check_trainable()?;
     let model_settings = Settings::new(&Params::of_model(model)?)?;
+    ensure!(
+        model_settings.boosting != Boosting::Linear,
+        Parameter,
+        "the model is linear, so it has no trees to add to or to refit; train a new one"
+    );
+    ensure!(
+        model.trees.is_empty()
+            || !settings.zero_as_missing
+            || model_settings.zero_as_missing
+            || !model.schema.conventions().zero_is_missing.is_empty(),
+        Parameter,
+        "init_model tells zeros from missing values; drop zero_as_missing, or train a new model"
+    );
     check_imported_model(model)?;
     check_same_task(model, &model_settings, task)?;
 

@@ -86,8 +86,15 @@ impl ColumnSearch<'_> {
 
     #[inline]
     fn categorical_gain(&self, &NodeStats { gain, categories, .. }: &NodeStats) -> GainParams {
-        let lambda = if self.has_many_categories() { categories.lambda } else { gain.lambda };
-        GainParams { lambda, ..gain }
+        if self.has_many_categories() {
+            GainParams {
+                lambda: categories.lambda,
+                min_hessian: categories.min_child_hessian,
+                ..gain
+            }
+        } else {
+            gain
+        }
     }
 
     /// Under `extra_trees`, the random bits that choose this column's split.
@@ -108,6 +115,7 @@ impl ColumnSearch<'_> {
         // missing.
         let thresholds = u64::from(last.bin - first.bin) + u64::from(missing.is_some());
         let drawn = self.random_bits().map(|bits| first.bin + (bits % thresholds.max(1)) as Bin);
+        let drawn = self.request.forced_bin.or(drawn);
         let bins = &bins[..bins.partition_point(|stats| drawn.is_none_or(|bin| stats.bin <= bin))];
 
         let mut best = Best::default();

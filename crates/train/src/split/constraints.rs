@@ -9,7 +9,7 @@ use boskage_runtime::{Result, ensure};
 use super::SplitConfig;
 use super::gain::GainFormula;
 use crate::binning::{Binning, ColumnSet};
-use crate::params::{Monotone, Settings};
+use crate::params::{ByColumn, Settings};
 
 /// `monotone_constraints` has an entry for each feature.
 pub(crate) fn split_config(
@@ -51,32 +51,9 @@ pub(crate) fn linear_features(settings: &Settings, schema: &Schema) -> Result<Ve
 
 /// The monotone constraint on each feature: -1, 0 or 1.
 pub(crate) fn monotone_by_feature(settings: &Settings, schema: &Schema) -> Result<Vec<i8>> {
-    let features = schema.kinds().len();
     let directions = match &settings.monotone_constraints {
-        None => vec![0; features],
-        Some(Monotone::EveryColumn(directions)) => {
-            ensure!(
-                directions.len() == features,
-                Parameter,
-                "it has {} entries for {features} columns; give one for each, or a mapping from \
-                 columns to -1 or 1",
-                directions.len()
-            );
-            directions.clone()
-        }
-        Some(Monotone::Listed(pairs)) => {
-            // A column can be listed twice: by its name and by its position.
-            let mut directions = vec![None; features];
-            for &(ref key, direction) in pairs {
-                let earlier = *directions[schema.position(key)?].get_or_insert(direction);
-                ensure!(
-                    earlier == direction,
-                    Parameter,
-                    "it gives {key} both {earlier} and {direction}; keep one"
-                );
-            }
-            directions.into_iter().map(Option::unwrap_or_default).collect()
-        }
+        None => vec![0; schema.kinds().len()],
+        Some(directions) => directions.resolve(schema, 0)?,
     };
     for (feature, &direction) in directions.iter().enumerate() {
         ensure!(
@@ -89,7 +66,30 @@ pub(crate) fn monotone_by_feature(settings: &Settings, schema: &Schema) -> Resul
     Ok(directions)
 }
 
-fn is_categorical(schema: &Schema, feature: usize) -> bool {
+/// What a `parameter` gives each column that trees can split on. A derived feature gets the first of its
+/// sources' values that is not the `default`.
+pub(crate) fn by_binned_column(
+    parameter: &'static str,
+    given: Option<&ByColumn<f64>>,
+    default: f64,
+    binning: &Binning,
+) -> Result<Vec<f64>> {
+    let Some(given) = given else { return Ok(vec![default; binning.columns.len()]) };
+    let values = given
+        .resolve(&binning.schema, default)
+        .map_err(|error| error.about_parameter(parameter))?;
+    let value_of = |feature| {
+        let sources = binning.transform.columns_of(feature, &binning.schema);
+        sources
+            .iter()
+            .map(|&source| values[source])
+            .find(|&value| value != default)
+            .unwrap_or(default)
+    };
+    Ok(binning.columns.iter().map(|column| value_of(column.feature)).collect())
+}
+
+pub(super) fn is_categorical(schema: &Schema, feature: usize) -> bool {
     matches!(schema.kinds()[feature], ColumnKind::Category(_))
 }
 

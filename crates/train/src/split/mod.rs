@@ -5,7 +5,9 @@
 
 pub mod column_search;
 pub(crate) mod constraints;
+pub(crate) mod forced;
 pub mod gain;
+pub mod penalties;
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -14,6 +16,7 @@ use boskage_math::RandomKey;
 use boskage_model::Side;
 
 use self::gain::{GainFormula, GainParams};
+use self::penalties::ScorePenalty;
 use crate::binning::{Bin, ColumnId, ColumnSet};
 use crate::fixed_point::GradientPair;
 
@@ -46,6 +49,10 @@ pub struct SplitRequest {
     /// Under `extra_trees` each column offers one random split, which is drawn from this key at the
     /// column's id.
     pub extra_trees_key: Option<RandomKey>,
+    /// The only threshold that may be tried. `columns` then has one column, which is numeric.
+    pub forced_bin: Option<Bin>,
+    /// One for each column, or none at all.
+    pub penalties: Vec<ScorePenalty>,
 }
 
 /// The sums and penalties of one output at one node. Each output has its own fixed-point scale.
@@ -70,6 +77,8 @@ pub struct CategoryPenalties<R = f64> {
     pub smoothing: R,
     /// A category with a smaller hessian sum is left out of that order.
     pub min_hessian: R,
+    /// From `min_data_per_group`. It replaces [`GainParams::min_hessian`], and is at least that.
+    pub min_child_hessian: R,
 }
 
 impl SplitRequest {
@@ -77,6 +86,12 @@ impl SplitRequest {
     #[inline]
     pub fn all_rows(&self) -> GradientPair {
         GradientPair { gradient: 0, hessian: self.rows as i64 }
+    }
+
+    /// Whether it asks for nothing but the highest score among all thresholds.
+    #[inline]
+    pub fn is_exhaustive(&self) -> bool {
+        self.extra_trees_key.is_none() && self.forced_bin.is_none() && self.penalties.is_empty()
     }
 
     #[inline]
@@ -88,7 +103,8 @@ impl SplitRequest {
 /// The best split that a search found.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Candidate {
-    /// The [score](GainParams::split_score) of the two children. The parent's is not yet subtracted.
+    /// The [score](GainParams::split_score) of the two children, after any [`ScorePenalty`]. The
+    /// parent's is not yet subtracted.
     pub score: f64,
     pub rule: Rule,
     /// The sums of the left child.

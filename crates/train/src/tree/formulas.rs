@@ -47,6 +47,7 @@ pub struct Regularization<R = f64> {
     pub path_smooth: R,
     pub cat_l2: R,
     pub cat_smooth: R,
+    pub min_data_per_group: R,
 }
 
 /// What one output's gradients add up to at a root, in fixed point.
@@ -76,6 +77,7 @@ impl Regularization {
             path_smooth,
             cat_l2,
             cat_smooth,
+            min_data_per_group: settings.min_data_per_group as f64,
         }
     }
 }
@@ -109,9 +111,16 @@ impl<R: Real> Regularization<R> {
             lambda: in_hessian_units(self.reg_lambda + self.cat_l2),
             smoothing: in_hessian_units(self.cat_smooth),
             min_hessian: self.cat_smooth * mean_hessian,
+            min_child_hessian: (self.min_data_per_group * mean_hessian).clamp_min(gain.min_hessian),
         };
         (gain, categories)
     }
+}
+
+/// The hessian at which a child is estimated to have `min_rows` of its parent's `rows`, after rounding.
+#[inline]
+pub fn hessian_of_estimated_rows<R: Real>(min_rows: R, hessian: R, rows: R) -> R {
+    (min_rows - R::from(0.5)) * hessian / rows
 }
 
 /// The gain of a split whose children have this `score`, or 0 if that is too little to accept it.

@@ -278,10 +278,8 @@ def test_an_unknown_parameter_is_a_warning():
 @pytest.mark.parametrize(
     "params",
     [
-        {"boosting": "rf"},
-        {"min_data_per_group": 5},
+        {"num_machines": 2},
         {"label_gain": [0, 5, 6]},
-        {"interaction_constraints": [[0, 1]]},
     ],
     ids=str,
 )

@@ -340,19 +340,10 @@ def test_training_falls_back_to_the_cpu_unless_a_gpu_is_required():
         fitted(ours, {"device": "cuda:99", "fail_on_invalid_gpu_id": True})
 
 
-@pytest.mark.parametrize(
-    ("params", "parts"),
-    [
-        ({"booster": "gblinear"}, {}),
-        ({"scale_pos_weight": 2}, {}),
-        ({"objective": "reg:expectileerror", "expectile_alpha": [0.2, 0.8]}, {}),
-        ({}, {"feature_weights": [1, 2, 3, 4, 5]}),
-    ],
-    ids=str,
-)
-def test_an_unsupported_parameter_is_an_error(params, parts):
-    with pytest.raises(ours.core.XGBoostError, match="|".join([*params, *parts])):
-        fitted(ours, params, **parts)
+@pytest.mark.parametrize("params", [{"scale_pos_weight": 2}, {"default_direction": "left"}], ids=str)
+def test_an_unsupported_parameter_is_an_error(params):
+    with pytest.raises(ours.core.XGBoostError, match=next(iter(params))):
+        fitted(ours, params)
 
 
 def test_a_missing_value_that_training_never_saw_goes_the_same_way(agree):

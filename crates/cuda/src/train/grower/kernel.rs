@@ -48,7 +48,7 @@ const PHASES: [(&str, &str); 5] = [
 ];
 
 impl_repr! {
-    Regularization { reg_lambda, reg_alpha, min_child_weight, max_delta_step, path_smooth, cat_l2, cat_smooth }
+    Regularization { reg_lambda, reg_alpha, min_child_weight, max_delta_step, path_smooth, cat_l2, cat_smooth, min_data_per_group }
 }
 
 shared_structs! {
@@ -159,6 +159,7 @@ shared_structs! {
     /// See [`Shape`].
     struct Limits {
         max_depth: u32,
+        min_estimated_rows: u32,
         max_splits: u32,
         is_depthwise: u32,
         spare_splits: u32,
@@ -261,7 +262,7 @@ impl Program for GrowerKernel {
     }
 }
 
-/// Defines `set_root`, `set_values` and `accepted_gain`.
+/// Defines `set_root`, `set_values`, `hessian_of_estimated_rows` and `accepted_gain`.
 fn write_formulas(source: &mut Source) {
     let sums = |pair: &str| {
         ["gradient", "hessian"].map(|half| Symbol::read(&format!("{pair}.{half}"))).into()
@@ -278,7 +279,8 @@ fn write_formulas(source: &mut Source) {
                 max_delta_step,
                 path_smooth,
                 cat_l2,
-                cat_smooth
+                cat_smooth,
+                min_data_per_group
             }
         );
         let [gradient, hessian] = ["gradient", "hessian"]
@@ -304,6 +306,7 @@ fn write_formulas(source: &mut Source) {
             ("growth.root.categories.lambda =", categories.lambda),
             ("growth.root.categories.smoothing =", categories.smoothing),
             ("growth.root.categories.min_hessian =", categories.min_hessian),
+            ("growth.root.categories.min_child_hessian =", categories.min_child_hessian),
             ("growth.min_gain =", min_gain),
         ]
     }));
@@ -322,6 +325,13 @@ fn write_formulas(source: &mut Source) {
             ("right.lower =", right.lower),
             ("right.upper =", right.upper),
         ]
+    }));
+
+    let signature =
+        "double hessian_of_estimated_rows(double min_rows, double hessian, double rows)";
+    source.code(&device_function(signature, || {
+        let [min_rows, hessian, rows] = ["min_rows", "hessian", "rows"].map(Symbol::read);
+        [("return", formulas::hessian_of_estimated_rows(min_rows, hessian, rows))]
     }));
 
     let signature = "double accepted_gain(const GainParams& gain, GradientPair total, double score, double min_gain)";
@@ -445,6 +455,7 @@ impl Teams {
             },
             limits: Limits {
                 max_depth: if settings.max_depth == 0 { NONE } else { settings.max_depth as u32 },
+                min_estimated_rows: settings.min_child_estimated_samples as u32,
                 max_splits: shape.max_splits.map_or(NONE, |splits| splits as u32),
                 is_depthwise: (settings.grow_policy == GrowPolicy::Depthwise).into(),
                 spare_splits: shape.spare_splits as u32,

@@ -57,6 +57,7 @@ impl Shape {
         let columns = problem.data.binning.columns.len();
         let is_supported = problem.context.collective().size() == 1
             && problem.trees.width == 1
+            && !settings.needs_host_grower()
             && problem.trees.interaction_groups().len() <= u64::BITS as usize
             && columns > 0
             && rows > 0;

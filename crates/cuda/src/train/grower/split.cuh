@@ -11,7 +11,11 @@ __device__ inline void request_search(const Tree& tree, Growth& growth, u32 requ
     if (!is_kept) tree.release(growth, slot);
 
     NodeStats* const stats = tree.own(args.workspace.request_stats) + request;
-    *stats = {node.total, gain_params_of(growth, node), growth.root.categories};
+    *stats = {};
+    stats->total = node.total, stats->gain = gain_params_of(growth, node), stats->categories = growth.root.categories;
+    const double least = hessian_of_estimated_rows(args.limits.min_estimated_rows, node.total.hessian, node.rows);
+    stats->gain.min_hessian = fmax(stats->gain.min_hessian, least);
+    stats->categories.min_child_hessian = fmax(stats->categories.min_child_hessian, least);
     u32* const columns =
         args.columns.is_restricted ? tree.column_set(args.columns.varies_by_node ? 1 + request : 0) : nullptr;
     tree.own(args.workspace.request_nodes)[request] = id;

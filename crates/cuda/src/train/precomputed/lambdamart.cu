@@ -60,7 +60,7 @@ KERNEL(SumPairs) {
     PairSums* const sums = queries.sums + slice.query_start;
     // The first row is the lower of no pair, so it can stand in for a lane that has no row.
     const RankedRow lower = rows[has_row ? rank : 0];
-    const double spread = args.normalize ? rows[0].margin - rows[slice.query_rows - 1].margin : 0;
+    const double spread = args.normalize_scores ? rows[0].margin - rows[slice.query_rows - 1].margin : 0;
     const double resolution = queries.scales[slice.query].resolution;
     const u32 last_rank = min(slice.first_rank + WARP, slice.query_rows) - 1;
     PairSums lower_sums = {0, 0};

@@ -60,7 +60,7 @@ shared_structs! {
     struct FindMapTerms { queries: QueryData }
 
     /// Only pairs with a row among the `top` ranks count.
-    struct SumPairs { queries: QueryData, top: u32, normalize: u32 }
+    struct SumPairs { queries: QueryData, top: u32, normalize: u32, normalize_scores: u32 }
 
     /// Scales the sums, and writes them in the order of the table's rows.
     struct ScatterSums { queries: QueryData, positions: Ptr<u32>, gradients: Ptr<f64>, hessians: Ptr<f64> }
@@ -169,6 +169,7 @@ impl LambdaMart {
                 queries,
                 top: pairs.top as u32,
                 normalize: pairs.normalize.into(),
+                normalize_scores: pairs.normalize_scores.into(),
             },
             gradients: derivatives,
             hessians: derivatives.plus(table_rows),

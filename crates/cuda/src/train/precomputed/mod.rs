@@ -1,7 +1,7 @@
 //! The derivatives of the losses that are not a formula of one row.
 //!
-//! They stay on the device, except under a custom loss for arrays on the host, and under Cox's loss on a
-//! cluster, whose shards exchange a sum for every event time.
+//! They stay on the device, except under a custom loss for arrays on the host, under position bias, and under
+//! Cox's loss on a cluster, whose shards exchange a sum for every event time.
 
 pub(super) mod cox;
 pub(super) mod custom;
@@ -43,7 +43,7 @@ impl<'a> Precomputed<'a> {
         let Some(loss) = problem.precomputed_loss()? else { return Ok(None) };
         let (targets, derivatives) = (&gradients.targets, gradients.precomputed());
         Ok(Some(match (&loss.source, &problem.objective.gpu_loss) {
-            (Source::Ranking(ranking), _) => {
+            (Source::Ranking(ranking), _) if !loss.has_position_bias() => {
                 Self::ranking(stream, ranking, targets.rows(), derivatives)?
             }
             (Source::Cox(risk_sets), _) if problem.context.collective().size() == 1 => Self::Cox(
@@ -144,7 +144,13 @@ mod gpu {
         let choices = [(32, true), (0, true), (3, false), (70, true)];
         let cases = pairwise.into_iter().flat_map(|loss| choices.map(|choice| (loss, choice)));
         for (loss, (top, normalize)) in cases.chain([(RankLoss::XeNdcg, choices[0])]) {
-            let settings = RankSettings { loss, top, normalize, ..Default::default() };
+            let settings = RankSettings {
+                loss,
+                top,
+                normalize,
+                normalize_scores: top != 70,
+                ..Default::default()
+            };
             let ranking = Ranking::new(settings, &Queries::new(&ids), &labels, shard)?;
             let derivatives = Buffer::from_slice(stream, &vec![f64::NAN; 2 * ROWS])?;
             let on_device = Precomputed::ranking(stream, &ranking, ROWS, derivatives.ptr())?;

@@ -109,6 +109,13 @@ __device__ inline bool is_ordered(GradientPair sums, const CategoryPenalties& pe
     return sums.hessian > 0 && (double)sums.hessian >= penalties.min_hessian;
 }
 
+// `ColumnSearch::categorical_gain`.
+__device__ inline GainParams categorical_gain(const NodeStats& output, bool has_many_categories) {
+    GainParams gain = output.gain;
+    if (has_many_categories) gain.lambda = output.categories.lambda, gain.min_hessian = output.categories.min_child_hessian;
+    return gain;
+}
+
 __device__ inline double ratio_of(GradientPair sums, const CategoryPenalties& penalties) {
     return (double)sums.gradient / ((double)sums.hessian + penalties.smoothing);
 }
@@ -212,8 +219,7 @@ __device__ inline void scan_categories(const Search& search, u32 request_index, 
         PartialScore sum = {};
         for (u32 output = 0; output < scan.tree_width(); ++output) {
             const ColumnScan of_output = scan.of_output(output);
-            GainParams gain = of_output.output.gain;
-            if (has_many) gain.lambda = of_output.output.categories.lambda;
+            const GainParams gain = categorical_gain(of_output.output, has_many);
             of_output.add_score(sum, gain, sum_of_bins(of_output, set, count), 0.0);
         }
         return scan.final_score(sum);
@@ -226,8 +232,7 @@ __device__ inline void scan_categories(const Search& search, u32 request_index, 
     double highest_keys[2] = {no_score(), no_score()};
     ArgMax own = {no_score(), NONE};
     const CategoryPenalties penalties = leader.output.categories;
-    GainParams gain = scan.output.gain;
-    if (has_many) gain.lambda = penalties.lambda;
+    const GainParams gain = categorical_gain(scan.output, has_many);
     for_each_bin(leader, [&](u32 bin, GradientPair sums) {
         if (has_many && is_ordered(sums, penalties)) {
             ordered += 1;

@@ -19,6 +19,7 @@ use boskage_train::backend::HistogramTask;
 use boskage_train::binning::{Binning, ColumnId};
 use boskage_train::fixed_point::GradientPair;
 use boskage_train::split::gain::{GainFormula, GainParams};
+use boskage_train::split::penalties::ScorePenalty;
 use boskage_train::split::{BinTest, Candidate, CategoryPenalties, NodeStats, Rule};
 
 use super::bin_matrix::{BinMatrix, Column};
@@ -31,7 +32,8 @@ use crate::source::{Source, struct_symbols};
 
 impl_repr! {
     GainParams { lambda, alpha, min_hessian, lower, upper, node_value, smoothing }
-    CategoryPenalties { lambda, smoothing, min_hessian }
+    CategoryPenalties { lambda, smoothing, min_hessian, min_child_hessian }
+    ScorePenalty { factor, shift }
     NodeStats { total, gain, categories, score_factor, hessian_factor }
 }
 
@@ -51,6 +53,8 @@ shared_structs! {
         extra_trees_key: u64,
         /// Whether anything reads `histograms` after the thresholds have been scanned.
         is_read_later: u32,
+        /// 0, or how many bins the only threshold that may be tried sends left.
+        forced_bins: u32,
     }
 
     /// A split's score, and its children's mean hessians, summed over some of a tree's outputs.
@@ -99,6 +103,8 @@ shared_structs! {
     /// The last three are replies, with a part for each request.
     struct PickBest {
         search: Search,
+        /// By request: null, or one for each column. It is null itself if no request has any.
+        penalties: Ptr<Ptr<ScorePenalty>>,
         best: Ptr<BestSplit>,
         /// `max_categories` bins each, if there are categorical columns.
         categories: Ptr<u16>,
@@ -124,6 +130,13 @@ pub(super) struct SearchKernels {
 impl Program for SearchKernels {
     fn write_source(self, source: &mut Source) {
         write_header(source, self);
+        source.code(&device_function(
+            "double penalized(ScorePenalty penalty, double score)",
+            || {
+                let penalty = struct_symbols!("penalty", ScorePenalty { factor, shift });
+                [("return", penalty.apply(Symbol::read("score")))]
+            },
+        ));
         source.code(include_str!("split_search.cu"));
     }
 }
@@ -263,6 +276,7 @@ impl SplitSearcher {
             partial_scores: self.partial_scores.reserve(partial_scores)?,
             ..self.search
         };
+        let penalties = describe_penalties(mailbox, tasks)?;
         let best = mailbox.reserve_reply(nodes)?;
         let categories = mailbox.reserve_reply(nodes * list_len)?;
         let left_sums = mailbox.reserve_reply(nodes * sums_len)?;
@@ -275,6 +289,7 @@ impl SplitSearcher {
         stream.launch(self.kernels, block_per_column, ScanCategories { search })?;
         let pick = PickBest {
             search,
+            penalties,
             best: best.ptr,
             categories: categories.ptr,
             left_sums: left_sums.ptr,
@@ -347,8 +362,26 @@ fn describe_requests(
                 outputs: outputs.take(request.outputs.len()),
                 extra_trees_key: request.extra_trees_key.map_or(0, |key| key.bits()),
                 is_read_later: (node.keep || request.outputs.len() > 1).into(),
+                forced_bins: request.forced_bin.map_or(0, |bin| u32::from(bin) + 1),
             });
         }
     }
     Ok(requests)
+}
+
+/// Puts the requests' penalties in the mailbox, for [`PickBest`].
+fn describe_penalties(
+    mailbox: &mut Mailbox,
+    tasks: &[HistogramTask],
+) -> Result<Ptr<Ptr<ScorePenalty>>> {
+    let requests = || tasks.iter().flat_map(HistogramTask::nodes).flat_map(|node| &node.request);
+    if requests().all(|request| request.penalties.is_empty()) {
+        return Ok(Ptr::NULL);
+    }
+    let by_request = requests().map(|request| match &request.penalties[..] {
+        [] => Ok(Ptr::NULL),
+        penalties => mailbox.put(penalties),
+    });
+    let by_request: Vec<_> = by_request.collect::<Result<_>>()?;
+    mailbox.put(&by_request)
 }

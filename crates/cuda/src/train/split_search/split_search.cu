@@ -32,9 +32,14 @@ KERNEL(PickBest) {
     const Search& search = args.search;
     const u32 node = blockIdx.x;
     const BestSplit* by_column = search.best_by_column + (u64)node * search.column_count;
-    const ArgMax winner = block_argmax(by_warp, search.column_count, [&](u32 id) { return by_column[id].score; });
+    const ScorePenalty* penalties = args.penalties ? args.penalties[node] : nullptr;
+    const ArgMax winner = block_argmax(by_warp, search.column_count, [&](u32 id) {
+        const double score = by_column[id].score;
+        return penalties && score > no_score() ? penalized(penalties[id], score) : score;
+    });
     const bool has_split = winner.index != NONE;
-    const BestSplit best = by_column[has_split ? winner.index : 0];
+    BestSplit best = by_column[has_split ? winner.index : 0];
+    best.score = winner.value;
     if (threadIdx.x == 0) args.best[node] = best;
     if (!HAS_VECTOR_LEAVES && search.categorical_count == 0) return;
 

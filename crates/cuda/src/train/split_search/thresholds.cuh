@@ -60,7 +60,8 @@ __device__ inline BestSplit best_in_segment(const ColumnScan& scan, double direc
     for (u32 output = 0; output < width; ++output) {
         const Segment segment(scan.of_output(output));
         const GainParams gain = segment.scan.output.gain;
-        const u32 drawn = search.extra_trees ? segment.random_threshold() : NONE;
+        const u32 forced_bins = scan.request.forced_bins;
+        const u32 drawn = forced_bins > 0 ? forced_bins - 1 : search.extra_trees ? segment.random_threshold() : NONE;
         best.has_missing = segment.missing.sums.hessian > 0;
         BinStats values_left = segment.left_before;
         for (u32 bin = segment.start; bin < segment.end; ++bin) {
@@ -87,7 +88,7 @@ __device__ inline BestSplit best_in_segment(const ColumnScan& scan, double direc
 }
 
 // The same in a third of the instructions, for the usual search: of a staged column, with no row counts and no
-// random splits. It visits only the occupied bins.
+// random or forced splits. It visits only the occupied bins.
 __device__ inline BestSplit best_in_staged_segment(u32 id, const Column& column, longlong2* staged, GradientPair total,
                                                    const GainParams& gain, double direction) {
     const auto sums_of = [&](u32 bin) {
@@ -157,7 +158,7 @@ __device__ inline void scan_thresholds(const Search& search, u32 request_index, 
         }
     }
     warp_sync();
-    const bool is_usual = is_staged && !request.counts && !search.extra_trees;
+    const bool is_usual = is_staged && !request.counts && !search.extra_trees && request.forced_bins == 0;
     const BestSplit best = !is_allowed ? BestSplit{no_score(), {}, {id}}
                            : is_usual  ? best_in_staged_segment(id, column, room, total, gain, direction)
                                        : best_in_segment(scan, direction);

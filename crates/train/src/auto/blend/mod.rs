@@ -37,7 +37,8 @@ pub(super) fn check(given: &Params, inputs: &Inputs<'_, '_>) -> Result<()> {
     let settings = Settings::new(given)?;
     let obstacles = [
         (given.get("n_estimators").is_some(), "n_estimators or a schedule of learning rates"),
-        (settings.boosting != Boosting::Plain, "DART or a random forest"),
+        (settings.boosting != Boosting::Plain, "DART, a random forest or a linear model"),
+        (!settings.use_missing, "use_missing=false"),
         (settings.objective == Objective::Custom, "a custom loss"),
         (inputs.data.binned.is_some(), "a dataset that holds only bins"),
     ];

@@ -79,9 +79,27 @@ fn pairwise_derivatives_equal_finite_differences() {
     }
     for loss in [RankLoss::Ndcg, RankLoss::Map, RankLoss::Pairwise] {
         for settings in [
-            RankSettings { loss, gain: RelevanceGain::Exponential, top: 0, normalize: false },
-            RankSettings { loss, gain: RelevanceGain::Linear, top: 3, normalize: false },
-            RankSettings { loss, gain: RelevanceGain::Linear, top: 5, normalize: true },
+            RankSettings {
+                loss,
+                gain: RelevanceGain::Exponential,
+                top: 0,
+                normalize: false,
+                normalize_scores: false,
+            },
+            RankSettings {
+                loss,
+                gain: RelevanceGain::Linear,
+                top: 3,
+                normalize: false,
+                normalize_scores: false,
+            },
+            RankSettings {
+                loss,
+                gain: RelevanceGain::Linear,
+                top: 5,
+                normalize: true,
+                normalize_scores: true,
+            },
         ] {
             let actual = derivatives(&table, settings);
             for ranked in table.ranked_queries() {

@@ -7,6 +7,7 @@
 use boskage_math::{Kernel, Lanes};
 use boskage_runtime::{Result, ThreadPool};
 
+use super::RankSettings;
 use super::pair::{LambdaWeight, PairDivisor, QueryScale, RankedRow, map_term, split_exp};
 use super::relevance::{discounts, divide_by_max, ideal_dcg};
 use crate::sort::bucket_sort::{Entry, Sorter};
@@ -17,7 +18,9 @@ pub struct Pairs {
     pub lambda_weight: LambdaWeight,
     /// A pair counts if one of its rows ranks among this many.
     pub top: usize,
+    /// These two are as in [`RankSettings`].
     pub normalize: bool,
+    pub normalize_scores: bool,
     /// One for each rank of the longest query.
     pub discounts: Vec<f64>,
     /// One for each query.
@@ -28,8 +31,7 @@ impl Pairs {
     /// It starts with no queries. A `top` of 0 stands for all ranks.
     pub(super) fn new(
         lambda_weight: LambdaWeight,
-        top: usize,
-        normalize: bool,
+        RankSettings { top, normalize, normalize_scores, .. }: RankSettings,
         longest_query: usize,
     ) -> Self {
         /// Each `1 / rank` is rounded to a multiple of `1 / GRID`, so that sums of them are exact.
@@ -41,7 +43,7 @@ impl Pairs {
             }
         };
         let top = if top == 0 { longest_query } else { top.min(longest_query) };
-        Self { lambda_weight, top, normalize, discounts, scales: Vec::new() }
+        Self { lambda_weight, top, normalize, normalize_scores, discounts, scales: Vec::new() }
     }
 
     /// The scale of a query. NDCG's `gains` are scaled to at most 1, as [`QueryScale`] assumes.
@@ -129,7 +131,7 @@ impl QueryLambdas<'_> {
         }
 
         // Pair each of the top ranks with all the ranks below it, a vector of those at a time.
-        let spread = if pairs.normalize { margin[0] - margin[rows - 1] } else { 0.0 };
+        let spread = if pairs.normalize_scores { margin[0] - margin[rows - 1] } else { 0.0 };
         let divisor = PairDivisor::new(V::from(scale.resolution), V::from(spread));
         let columns = [&*margin, mantissa, exponent, gain, discount, map_terms];
         let mut lambda_sum = 0;

@@ -5,6 +5,7 @@
 
 mod lambdamart;
 pub mod pair;
+mod position_bias;
 pub(crate) mod relevance;
 mod settings;
 pub(super) mod specs;
@@ -17,6 +18,7 @@ use boskage_runtime::{PerThread, Result, ThreadPool, ensure};
 
 pub use self::lambdamart::Pairs;
 use self::lambdamart::QueryLambdas;
+pub(crate) use self::position_bias::{PositionBias, Positions};
 pub(crate) use self::relevance::MAX_EXPONENTIAL_RELEVANCE;
 pub use self::relevance::RelevanceGain;
 pub use self::settings::{RankLoss, RankSettings};
@@ -62,10 +64,9 @@ impl Ranking {
         labels: &[f64],
         shard: Shard,
     ) -> Result<Self> {
-        let RankSettings { top, normalize, .. } = settings;
         let mut algorithm = match settings.lambda_weight() {
             Some(weight) => {
-                Algorithm::LambdaMart(Pairs::new(weight, top, normalize, all_queries.longest()))
+                Algorithm::LambdaMart(Pairs::new(weight, settings, all_queries.longest()))
             }
             None => {
                 let row_numbers = shard.context.row_numbers.of(0..labels.len()).collect();

@@ -23,13 +23,21 @@ pub struct RankSettings {
     /// A pair counts if one of its rows ranks among this many; 0 stands for all. Of two rows with equal
     /// margins, the earlier ranks higher.
     pub top: usize,
-    /// Whether to favour pairs with close margins, and to damp queries with large gradients.
+    /// Whether to damp queries with large gradients.
     pub normalize: bool,
+    /// Whether to favour pairs with close margins.
+    pub normalize_scores: bool,
 }
 
 impl Default for RankSettings {
     fn default() -> Self {
-        Self { loss: RankLoss::Ndcg, gain: RelevanceGain::Exponential, top: 32, normalize: true }
+        Self {
+            loss: RankLoss::Ndcg,
+            gain: RelevanceGain::Exponential,
+            top: 32,
+            normalize: true,
+            normalize_scores: true,
+        }
     }
 }
 
@@ -40,6 +48,9 @@ impl RankSettings {
             gain: RelevanceGain::of(settings),
             top: settings.rank_top,
             normalize: settings.rank_normalization,
+            normalize_scores: settings
+                .rank_score_normalization
+                .unwrap_or(settings.rank_normalization),
         }
     }
 

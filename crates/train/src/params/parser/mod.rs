@@ -2,8 +2,10 @@
 //!
 //! Each entry of the parameter table names its parser, as in `Optional(Numbers::Positive)`.
 
+mod by_column;
 mod classes;
 mod columns;
+mod forced_splits;
 mod members;
 mod names;
 mod numbers;
@@ -11,10 +13,14 @@ mod numbers;
 use boskage_model::Value;
 use boskage_runtime::{Error, Result, error};
 
+pub(crate) use self::by_column::ByColumn;
+pub(super) use self::by_column::{PerColumn, Signs};
 pub(crate) use self::classes::ClassWeight;
 pub(super) use self::classes::{ClassWeights, Classes};
-pub(super) use self::columns::{AutoOr, ColumnGroups, Columns, Formulas, MonotoneConstraints};
-pub(crate) use self::columns::{ColumnChoice, Formula, Monotone};
+pub(super) use self::columns::{AutoOr, ColumnGroups, Columns, Formulas};
+pub(crate) use self::columns::{ColumnChoice, Formula};
+pub(crate) use self::forced_splits::ForcedSplit;
+pub(super) use self::forced_splits::ForcedSplits;
 pub(crate) use self::members::MemberSettings;
 pub(super) use self::members::Members;
 pub(super) use self::names::{Devices, Metrics, one_of};

@@ -11,7 +11,9 @@ use boskage_model::{DerivedFeature, Model};
 use boskage_runtime::{Result, bail, ensure};
 
 use super::{Context, Inputs, Start};
-use crate::binning::{Binning, BinningConfig, DerivationConfig, RareCategoryRule, TypedTable};
+use crate::binning::{
+    BinLimits, Binning, BinningConfig, DerivationConfig, RareCategoryRule, TypedTable,
+};
 use crate::dataset::Dataset;
 use crate::objective::{Targets, Task};
 use crate::params::Settings;
@@ -55,7 +57,9 @@ impl<'a> FeatureSetup<'_, 'a> {
 
         let base = init_model.map(|model| &model.schema);
         let of_columns = BinningConfig {
-            max_bin: settings.max_bin,
+            limits: BinLimits::new(settings, self.schema)?,
+            use_missing: settings.use_missing,
+            zero_as_missing: settings.zero_as_missing,
             base_schema: base.cloned(),
             excluded_features: offset_features.to_vec(),
             unbinned_columns: self.unbinned_columns(&config.text, init_model)?,
@@ -142,20 +146,24 @@ impl<'a> FeatureSetup<'_, 'a> {
         }
     }
 
-    /// The columns of text and of groups, with the kinds that the model gives them.
+    /// The columns of text, of groups and of positions, with the kinds that the model gives them.
     fn unbinned_columns(
         &self,
         text: &[usize],
         init_model: Option<&Model>,
     ) -> Result<Vec<(usize, ColumnKind)>> {
         let mut unbinned = Vec::from_iter(text.iter().map(|&feature| (feature, ColumnKind::Text)));
-        if let Some(key) = &self.settings.group_column {
-            let feature = self.schema.position(key);
-            let feature = feature.map_err(|error| error.about_parameter("group_column"))?;
+        let Settings { group_column, position_column, .. } = self.settings;
+        for (parameter, key) in
+            [("group_column", group_column), ("position_column", position_column)]
+        {
+            let Some(key) = key else { continue };
+            let feature =
+                self.schema.position(key).map_err(|error| error.about_parameter(parameter))?;
             ensure!(
                 !text.contains(&feature),
                 Parameter,
-                "{key} is both the group_column and in text; keep one"
+                "{key} is both the {parameter} and in text; keep one"
             );
             unbinned.push((feature, ColumnKind::Empty));
         }

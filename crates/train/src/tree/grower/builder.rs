@@ -1,19 +1,25 @@
 //! The decisions about one growing tree: which nodes may be split, which splits gain enough, and what
 //! the children inherit. All sums, gains and values are in the tree's fixed-point units.
 
+use std::sync::Arc;
+
 use boskage_math::ldexp;
 use boskage_model::Side;
 
 use super::column_sampler::ColumnSampler;
-use super::node::{AcceptedSplit, Node, State};
+use super::node::{AcceptedSplit, Node, Nodes, State};
 use super::queue::SplitQueue;
 use super::root::{RootStats, root_output};
 use crate::backend::{NodeId, Root};
+use crate::binning::{ColumnId, ColumnSet};
 use crate::fixed_point::{GradientPair, GradientStats, QuantizedOutput};
 use crate::setup::TreeConfig;
 use crate::split::gain::GainParams;
+use crate::split::penalties::{FeatureUsage, ScorePenalty};
 use crate::split::{BinTest, Candidate, NodeStats, PerOutput, Rule, SplitRequest};
-use crate::tree::formulas::{Bounds, DefaultDirection, EXTRA_TREES_STREAM, accepted_gain};
+use crate::tree::formulas::{
+    Bounds, DefaultDirection, EXTRA_TREES_STREAM, accepted_gain, hessian_of_estimated_rows,
+};
 
 pub(super) struct TreeBuilder<'a> {
     pub config: &'a TreeConfig,
@@ -54,6 +60,8 @@ impl<'a> TreeBuilder<'a> {
         Node {
             tree,
             depth: 0,
+            parent: None,
+            forced: self.if_enforceable(Some(0)),
             key: self.root_stats.key,
             outputs: self.root_stats.outputs.iter().map(output).collect(),
             rows: self.root_stats.count.rows,
@@ -78,26 +86,79 @@ impl<'a> TreeBuilder<'a> {
             && !self.config.binning.columns.is_empty()
     }
 
-    pub(super) fn split_request(&mut self, node: &Node) -> SplitRequest {
-        let is_random = self.config.settings.extra_trees;
-        SplitRequest {
-            outputs: node.outputs.clone(),
+    pub(super) fn split_request(
+        &mut self,
+        node: &Node,
+        nodes: &Nodes,
+        usage: &FeatureUsage,
+    ) -> SplitRequest {
+        let min_rows = self.config.settings.min_child_estimated_samples as f64;
+        let with_min_rows = |mut output: NodeStats| {
+            let least =
+                hessian_of_estimated_rows(min_rows, output.total.hessian as f64, node.rows as f64);
+            output.gain.min_hessian = output.gain.min_hessian.max(least);
+            output.categories.min_child_hessian = output.categories.min_child_hessian.max(least);
+            output
+        };
+        let request = SplitRequest {
+            outputs: node.outputs.iter().copied().map(with_min_rows).collect(),
             rows: node.rows,
-            columns: self.column_sampler.for_node(node),
-            extra_trees_key: is_random.then(|| node.key.child(EXTRA_TREES_STREAM)),
+            columns: None,
+            extra_trees_key: self
+                .config
+                .settings
+                .extra_trees
+                .then(|| node.key.child(EXTRA_TREES_STREAM)),
+            forced_bin: None,
+            penalties: Vec::new(),
+        };
+        if let Some((column, bin)) =
+            node.forced.and_then(|index| self.config.forced_splits[index].rule)
+        {
+            let columns = ColumnSet::new(self.config.binning.columns.len(), [column]);
+            return SplitRequest {
+                columns: Some(Arc::new(columns)),
+                forced_bin: Some(bin),
+                ..request
+            };
         }
+        let (columns, penalties) =
+            (self.column_sampler.for_node(node), self.penalties(node, nodes, usage));
+        SplitRequest { columns, penalties, ..request }
+    }
+
+    fn if_enforceable(&self, forced: Option<usize>) -> Option<usize> {
+        forced.filter(|&index| {
+            self.config.forced_splits.get(index).is_some_and(|split| split.rule.is_some())
+        })
+    }
+
+    fn penalties(&self, node: &Node, nodes: &Nodes, usage: &FeatureUsage) -> Vec<ScorePenalty> {
+        /// Above any gain, and yet finite.
+        const MAX_COST: f64 = 1e300;
+        let TreeConfig { penalties: Some(penalties), binning, split_config, .. } = self.config
+        else {
+            return Vec::new();
+        };
+        let on_path =
+            ColumnSet::new(binning.columns.len(), nodes.path(node).map(|(rule, ..)| rule.column));
+        let node_score = score_as_leaf(node);
+        let penalty = |id: ColumnId| {
+            let paid =
+                if on_path.contains(id) { 1.0 } else { usage.share(binning.column(id).feature) };
+            let cost = ldexp(penalties.cost(id, node.rows, paid), self.gain_exponent).min(MAX_COST);
+            let is_monotone = split_config.monotone_directions[id.index()] != 0.0;
+            ScorePenalty::on_gain(penalties.factor(id, is_monotone, node.depth), cost, node_score)
+        };
+        binning.ids().map(penalty).collect()
     }
 
     /// Accepts the best split of a node if `gain = children's score - node's score` is at least
     /// `min_split_gain`.
     pub(super) fn accept_split(&self, node: &Node, candidate: Candidate) -> Option<AcceptedSplit> {
         let Candidate { score, mut rule, left } = candidate;
-        let mut node_score = 0.0;
-        for NodeStats { total, gain, score_factor, .. } in &node.outputs {
-            node_score += gain.leaf_score(total.to_real(), gain.node_value) * score_factor;
-        }
         let min_gain = ldexp(self.config.settings.min_split_gain, self.gain_exponent);
-        let gain = accepted_gain(score, node_score, min_gain);
+        let gain = accepted_gain(score, score_as_leaf(node), min_gain);
         if gain == 0.0 {
             return None;
         }
@@ -129,11 +190,14 @@ impl<'a> TreeBuilder<'a> {
     }
 
     /// The left and right children of a split. Their row counts are set after the partition.
-    pub(super) fn children(&self, parent: &Node, split: &AcceptedSplit) -> [Node; 2] {
+    pub(super) fn children(&self, id: NodeId, parent: &Node, split: &AcceptedSplit) -> [Node; 2] {
         let column = split.rule.column;
+        let forced = parent.forced.map(|index| &self.config.forced_splits[index]);
         let mut children = [Side::Left, Side::Right].map(|side| Node {
             tree: parent.tree,
             depth: parent.depth + 1,
+            parent: Some((id, side)),
+            forced: self.if_enforceable(forced.and_then(|forced| forced.children[side as usize])),
             key: parent.key.child(side as u64),
             outputs: PerOutput::new(),
             rows: 0,
@@ -141,7 +205,10 @@ impl<'a> TreeBuilder<'a> {
             state: State::Leaf,
             is_committed: false,
         });
-        let direction = self.config.split_config.monotone_directions[column.index()];
+        let direction = match self.config.settings.bounds_leaves_by_each_other() {
+            true => 0.0,
+            false => self.config.split_config.monotone_directions[column.index()],
+        };
         for (output, &left_sum) in parent.outputs.iter().zip(&split.left) {
             let totals = [left_sum, output.total - left_sum];
             let values = totals.map(|total| output.gain.leaf_value(total.to_real()));
@@ -154,6 +221,14 @@ impl<'a> TreeBuilder<'a> {
         }
         children
     }
+}
+
+fn score_as_leaf(node: &Node) -> f64 {
+    let mut score = 0.0;
+    for NodeStats { total, gain, score_factor, .. } in &node.outputs {
+        score += gain.leaf_score(total.to_real(), gain.node_value) * score_factor;
+    }
+    score
 }
 
 /// Whether the left child has the larger hessian sum, averaged over the outputs.

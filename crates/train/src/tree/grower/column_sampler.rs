@@ -7,7 +7,7 @@
 
 use std::sync::Arc;
 
-use boskage_math::RandomKey;
+use boskage_math::{RandomKey, ln_1p};
 
 use super::node::Node;
 use crate::binning::{ColumnId, ColumnSet};
@@ -17,8 +17,7 @@ use crate::split::constraints::Interactions;
 use crate::tree::formulas::{LEVEL_STREAM, NODE_STREAM, TREE_STREAM};
 
 pub(super) struct ColumnSampler<'a> {
-    settings: &'a Settings,
-    interactions: Option<&'a Interactions>,
+    config: &'a TreeConfig,
     tree_key: RandomKey,
     column_count: usize,
     /// `None` if every node may use every column.
@@ -36,15 +35,16 @@ struct LevelSample {
 impl<'a> ColumnSampler<'a> {
     pub(super) fn new(config: &'a TreeConfig, tree_key: RandomKey) -> Self {
         let TreeConfig { settings, binning, interactions, .. } = config;
-        let fractions =
-            [settings.colsample_bytree, settings.colsample_bylevel, settings.colsample_bynode];
-        let is_restricted = fractions != [1.0; 3] || interactions.is_some();
-        let tree_sample = is_restricted.then(|| {
-            sample(binning.ids().collect(), settings.colsample_bytree, tree_key.child(TREE_STREAM))
+        let tree_sample = (settings.samples_columns() || interactions.is_some()).then(|| {
+            sample(
+                config,
+                binning.ids().collect(),
+                settings.colsample_bytree,
+                tree_key.child(TREE_STREAM),
+            )
         });
         Self {
-            settings,
-            interactions: interactions.as_ref(),
+            config,
             tree_key,
             column_count: binning.columns.len(),
             tree_sample,
@@ -52,22 +52,23 @@ impl<'a> ColumnSampler<'a> {
         }
     }
 
-    /// `None` means all columns.
+    /// The tree's sample, and the columns of any forced splits. `None` means all columns.
     pub(super) fn for_tree(&self) -> Option<ColumnSet> {
         let ids = self.tree_sample.as_ref()?;
-        Some(ColumnSet::new(self.column_count, ids.iter().copied()))
+        let forced = self.config.forced_splits.iter().filter_map(|split| Some(split.rule?.0));
+        Some(ColumnSet::new(self.column_count, ids.iter().copied().chain(forced)))
     }
 
     /// `None` means all columns.
     pub(super) fn for_node(&mut self, node: &Node) -> Option<Arc<ColumnSet>> {
-        let Settings { colsample_bylevel, colsample_bynode, .. } = *self.settings;
+        let Settings { colsample_bylevel, colsample_bynode, .. } = *self.config.settings;
         let tree_sample = self.tree_sample.as_ref()?;
 
         // Without sampling by level, every level can share the root's.
         let depth = if colsample_bylevel < 1.0 { node.depth } else { 0 };
         for new_depth in self.level_samples.len()..=depth {
             let key = self.tree_key.child(LEVEL_STREAM).child(new_depth as u64);
-            let ids = sample(tree_sample.clone(), colsample_bylevel, key);
+            let ids = sample(self.config, tree_sample.clone(), colsample_bylevel, key);
             let set = Arc::new(ColumnSet::new(self.column_count, ids.iter().copied()));
             self.level_samples.push(LevelSample { ids, set });
         }
@@ -78,17 +79,17 @@ impl<'a> ColumnSampler<'a> {
 
         let mut ids = level.ids.clone();
         if let Some(groups) = &node.interaction_groups
-            && let Some(Interactions(columns_by_group)) = self.interactions
+            && let Some(Interactions(columns_by_group)) = &self.config.interactions
         {
             ids.retain(|&id| groups.iter().any(|&group| columns_by_group[group].contains(id)));
         }
-        let ids = sample(ids, colsample_bynode, node.key.child(NODE_STREAM));
+        let ids = sample(self.config, ids, colsample_bynode, node.key.child(NODE_STREAM));
         Some(Arc::new(ColumnSet::new(self.column_count, ids)))
     }
 
     /// The interaction groups of the children of `parent`: those of its own that contain `column`.
     pub(super) fn groups_after_split(&self, parent: &Node, column: ColumnId) -> Option<Vec<usize>> {
-        let Interactions(columns_by_group) = self.interactions?;
+        let Interactions(columns_by_group) = self.config.interactions.as_ref()?;
         let all_groups = || (0..columns_by_group.len()).collect();
         let mut groups = parent.interaction_groups.clone().unwrap_or_else(all_groups);
         groups.retain(|&group| columns_by_group[group].contains(column));
@@ -97,12 +98,27 @@ impl<'a> ColumnSampler<'a> {
 }
 
 /// Samples a `fraction` of the columns, and at least one, by taking those with the lowest random draws.
-fn sample(columns: Vec<ColumnId>, fraction: f64, key: RandomKey) -> Vec<ColumnId> {
+///
+/// Under `feature_weights`, a draw is exponential with its column's weight as the rate (Efraimidis and
+/// Spirakis 2006).
+fn sample(
+    config: &TreeConfig,
+    columns: Vec<ColumnId>,
+    fraction: f64,
+    key: RandomKey,
+) -> Vec<ColumnId> {
     let count = ((columns.len() as f64 * fraction).round() as usize).max(1);
     if count >= columns.len() {
         return columns;
     }
-    let mut draws = Vec::from_iter(columns.into_iter().map(|id| (key.draw(id.0.into()), id)));
+    let draw = |id: ColumnId| match &config.sampling_weights {
+        None => key.draw(id.0.into()),
+        // Positive floats sort as their bits do. Columns of weight 0 come last, in random order.
+        Some(weights) => {
+            (ln_1p(-key.fraction(id.0.into())).abs() / (weights[id.index()] + 1e-200)).to_bits()
+        }
+    };
+    let mut draws = Vec::from_iter(columns.into_iter().map(|id| (draw(id), id)));
     let (lowest, ..) = draws.select_nth_unstable(count);
     lowest.iter().map(|&(_, id)| id).collect()
 }

@@ -24,10 +24,12 @@ mod builder;
 mod column_sampler;
 mod finish;
 mod histogram_pool;
+mod leaf_bounds;
 mod node;
 mod queue;
 mod root;
 
+use boskage_model::Tree;
 use boskage_runtime::Result;
 
 use self::builder::TreeBuilder;
@@ -39,16 +41,25 @@ use crate::backend::{
     Capacity, GrownTree, HistogramTask, NodeHistogram, NodeId, Partition, Slot, TreeBackend,
 };
 use crate::setup::{Context, TreeConfig};
+use crate::split::penalties::FeatureUsage;
 
 pub(crate) struct Grower {
     capacity: Capacity,
     /// Kept between calls only to reuse its allocation.
     nodes: Nodes,
+    usage: FeatureUsage,
 }
 
 impl Grower {
     pub(crate) fn new(capacity: Capacity) -> Self {
-        Self { capacity, nodes: Nodes::default() }
+        Self { capacity, nodes: Nodes::default(), usage: FeatureUsage::default() }
+    }
+
+    /// Call before each round, with the trees of all earlier ones. Costs depend on the columns that they use.
+    pub(crate) fn begin_round(&mut self, config: &TreeConfig, earlier: &[Tree]) {
+        if config.settings.has_costs() {
+            self.usage.update(earlier, config.binning.feature_count());
+        }
     }
 
     /// The maximum number of roots in one call to [`grow`](Self::grow).
@@ -73,7 +84,9 @@ impl Grower {
             capacity: self.capacity,
             builders: roots.iter().enumerate().map(builder).collect(),
             nodes: &mut self.nodes,
+            usage: &self.usage,
             pool: HistogramPool::new(self.capacity),
+            to_search_again: Vec::new(),
         };
         growing.run()
     }
@@ -87,7 +100,10 @@ struct GrowingTrees<'g> {
     capacity: Capacity,
     builders: Vec<TreeBuilder<'g>>,
     nodes: &'g mut Nodes,
+    usage: &'g FeatureUsage,
     pool: HistogramPool,
+    /// The leaves whose forced splits have failed, or whose bounds have changed.
+    to_search_again: Vec<NodeId>,
 }
 
 impl GrowingTrees<'_> {
@@ -102,6 +118,7 @@ impl GrowingTrees<'_> {
         loop {
             self.context.thread_pool.check_interrupt()?;
             self.search(&tasks)?;
+            self.search_again()?;
             let mut batch = Vec::new();
             for builder in &mut self.builders {
                 builder.queue.take_batch(self.nodes, self.capacity, &mut batch);
@@ -133,10 +150,24 @@ impl GrowingTrees<'_> {
             if let Some(split) = accepted {
                 node.state = State::Open(split);
                 builder.queue.push(histogram.node);
+            } else if node.forced.take().is_some() {
+                self.to_search_again.push(histogram.node);
             }
         }
         for slot in tasks.iter().filter_map(|task| task.counts) {
             self.pool.release(slot);
+        }
+        Ok(())
+    }
+
+    fn search_again(&mut self) -> Result<()> {
+        while !self.to_search_again.is_empty() {
+            let start = self.to_search_again.len().saturating_sub(self.capacity.splits);
+            let nodes = self.to_search_again.split_off(start);
+            self.pool.evict_surplus();
+            let tasks =
+                Vec::from_iter(nodes.into_iter().filter_map(|node| self.task_from_rows(node)));
+            self.search(&tasks)?;
         }
         Ok(())
     }
@@ -148,7 +179,7 @@ impl GrowingTrees<'_> {
         for &node in batch {
             let split = self.nodes[node].take_split();
             let builder = &self.builders[self.nodes[node].tree];
-            let children = builder.children(&self.nodes[node], &split);
+            let children = builder.children(node, &self.nodes[node], &split);
             partitions.push(Partition {
                 node,
                 children: children.map(|child| self.nodes.push(child)),
@@ -191,6 +222,19 @@ impl GrowingTrees<'_> {
         let parent = &mut self.nodes[parent];
         parent.state = State::Split { split, children };
         parent.is_committed = self.builders[parent.tree].queue.keeps_every_split();
+        if self.config.settings.bounds_leaves_by_each_other() {
+            children.into_iter().for_each(|child| self.bound_leaves_by(child));
+        }
+    }
+
+    fn bound_leaves_by(&mut self, new: NodeId) {
+        for leaf in leaf_bounds::tighten(self.nodes, new, &self.config.split_config) {
+            self.nodes[leaf].state = State::Leaf;
+            if let Some(slot) = self.pool.take_kept(leaf) {
+                self.pool.release(slot);
+            }
+            self.to_search_again.push(leaf);
+        }
     }
 
     /// Uses histogram subtraction if the parent's histogram was kept and the larger child needs one.
@@ -242,7 +286,8 @@ impl GrowingTrees<'_> {
     fn node_histogram(&mut self, id: NodeId, slot: Slot) -> NodeHistogram {
         let node = &self.nodes[id];
         let builder = &mut self.builders[node.tree];
-        let request = builder.may_split(node).then(|| builder.split_request(node));
+        let request =
+            builder.may_split(node).then(|| builder.split_request(node, self.nodes, self.usage));
         // A histogram is kept only for subtraction, so only if the children will be searched too.
         let keep = request.is_some()
             && builder.may_split_at_depth(node.depth + 1)

@@ -3,6 +3,7 @@
 use std::ops::{Index, IndexMut};
 
 use boskage_math::RandomKey;
+use boskage_model::Side;
 
 use crate::backend::NodeId;
 use crate::fixed_point::GradientPair;
@@ -12,6 +13,10 @@ pub(super) struct Node {
     /// The index of its tree among those that grow together.
     pub tree: usize,
     pub depth: usize,
+    /// Its parent, and which child of that it is.
+    pub parent: Option<(NodeId, Side)>,
+    /// The index of its split among the forced ones, until that has failed.
+    pub forced: Option<usize>,
     /// Derived from its path, so that its random draws do not depend on the order of growth.
     pub key: RandomKey,
     /// For each output: its gradient sums, its value, and the penalties and bounds of its children.
@@ -78,6 +83,17 @@ impl Nodes {
     pub(super) fn push(&mut self, node: Node) -> NodeId {
         self.0.push(node);
         NodeId(self.0.len() - 1)
+    }
+
+    /// The splits from the parent of a node up to the root, each with its children and the side that leads
+    /// to the node.
+    pub(super) fn path(&self, node: &Node) -> impl Iterator<Item = (&Rule, [NodeId; 2], Side)> {
+        std::iter::successors(node.parent, |&(parent, _)| self[parent].parent).map(
+            |(parent, side)| match &self[parent].state {
+                State::Split { split, children } => (&split.rule, *children, side),
+                _ => unreachable!("a parent has been split"),
+            },
+        )
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! The order matters only if `max_leaves` can stop the tree. Leaf-wise growth then splits the leaf with
 //! the highest gain. Depth-wise growth splits the shallowest leaf, and among those the one with the
-//! highest gain. Ties go to the older leaf.
+//! highest gain. Ties go to the older leaf. Forced splits come before all others.
 //!
 //! One split at a time would leave threads and GPUs idle. So a batch also holds the splits that are
 //! likely to come next. Each is *committed* when its turn comes, and discarded if that never happens.
@@ -18,11 +18,17 @@ pub(super) enum SplitQueue {
     Unlimited { open_nodes: Vec<NodeId> },
     /// `max_leaves` may stop the tree, so splits are committed in the policy's exact order.
     Limited { frontier: Frontier, splits_left: usize },
+    /// Each split may change the best splits of other leaves, so none is made before its turn.
+    Sequential { frontier: Frontier, splits_left: usize },
 }
 
 impl SplitQueue {
     pub(super) fn new(settings: &Settings, root: NodeId) -> Self {
         let Settings { max_depth, max_leaves, grow_policy, .. } = *settings;
+        if settings.bounds_leaves_by_each_other() {
+            let splits_left = max_leaves.checked_sub(1).unwrap_or(usize::MAX);
+            return Self::Sequential { frontier: Frontier::new(grow_policy, root), splits_left };
+        }
         // A tree has at most 2^max_depth leaves.
         if max_leaves == 0 || (max_depth > 0 && max_depth <= max_leaves.ilog2() as usize) {
             return Self::Unlimited { open_nodes: Vec::new() };
@@ -61,6 +67,10 @@ impl SplitQueue {
                 let horizon = (splits_left.div_ceil(2) + capacity.spare_splits).min(*splits_left);
                 batch.extend(frontier.upcoming_open_nodes(nodes, horizon).take(capacity.splits));
             }
+            Self::Sequential { frontier, splits_left } => {
+                *splits_left -= frontier.commit(nodes, *splits_left);
+                batch.extend(frontier.peek(nodes).filter(|_| *splits_left > 0));
+            }
         }
     }
 }
@@ -76,7 +86,7 @@ pub(super) struct Frontier {
     added: u32,
 }
 
-/// Three keys packed for one comparison, most significant first: `!depth` (32 bits), the bits of the
+/// Three keys packed for one comparison, most significant first: `!level` (32 bits), the bits of the
 /// gain (64), and `!serial_number` (32). Positive floats sort as their bits do.
 type Priority = u128;
 
@@ -117,9 +127,13 @@ impl Frontier {
 
     /// `None` if the node has no split to make.
     fn priority(&self, node: &Node, serial_number: u32) -> Option<Priority> {
-        let depth = if self.policy == GrowPolicy::Depthwise { node.depth as u32 } else { 0 };
+        let level = match (node.forced, self.policy) {
+            (Some(_), _) => 0,
+            (None, GrowPolicy::Lossguide) => 1,
+            (None, _) => 1 + node.depth as u32,
+        };
         let gain = node.best_split()?.gain.to_bits();
-        Some(u128::from(!depth) << 96 | u128::from(gain) << 32 | u128::from(!serial_number))
+        Some(u128::from(!level) << 96 | u128::from(gain) << 32 | u128::from(!serial_number))
     }
 
     /// The leaf whose turn it is.
