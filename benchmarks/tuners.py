@@ -77,7 +77,9 @@ def flaml(split: Split, seconds: float) -> Any:
 
     task, metric = ("classification", "log_loss") if split.has_classes else ("regression", "mse")
     model = AutoML(task=task, metric=metric, time_budget=seconds, n_jobs=1, verbose=0, seed=0)
-    model.fit(split.train_x, split.train_y)
+    # These are its default learners but for the linear ones, which fail with the current scikit-learn.
+    learners = ["lgbm", "xgboost", "xgb_limitdepth", "catboost", "rf", "extra_tree"]
+    model.fit(split.train_x, split.train_y, estimator_list=learners)
     return model
 
 
