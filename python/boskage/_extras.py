@@ -7,11 +7,11 @@ from typing import Any
 
 # The oldest release of each that works. scripts/check-versions tests these.
 OLDEST_VERSIONS = {
-    "distributed": (2025, 4),
+    "distributed": (2025, 5),
     "matplotlib": (3, 6),
     "pandas": (1, 5),
     "polars": (1, 3),
-    "pyarrow": (14, 0),
+    "pyarrow": (16, 0),
     "pyspark": (3, 5),
     "scipy": (1, 10),
     "shap": (0, 45),

@@ -229,6 +229,7 @@ def test_the_best_round_counts_where_it_does_in_xgboost(tmp_path):
         bk.Regressor.load(tmp_path / "model.json")
 
 
+@pytest.mark.filterwarnings("ignore:.*gblinear` is deprecated")
 def test_a_linear_booster_predicts_and_explains_the_same():
     x, y = numbers()
     peer = xgb.train({"booster": "gblinear", "nthread": 1, "verbosity": 0}, matrix(x, y), 5)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boskage._errors import DataError, within
+from boskage._extras import too_old
 from boskage._native import Column
 
 # The seconds in each of NumPy's units of time, as a numerator and a denominator.
@@ -48,6 +49,13 @@ def is_scalar(value: Any) -> bool:
     return not any(hasattr(value, interface) for interface in interfaces) and np.ndim(value) == 0
 
 
+def refuse_old_arrow(values: object) -> None:
+    """Older releases lack parts of the Arrow interface, without which names and types would be lost."""
+    library = type(values).__module__.partition(".")[0]
+    if library in ("polars", "pyarrow") and (complaint := too_old(library)):
+        raise DataError(complaint)
+
+
 def to_column(values: Any) -> Column:
     if isinstance(values, Column):
         return values
@@ -59,6 +67,7 @@ def to_column(values: Any) -> Column:
         values = sys.modules["pyarrow"].chunked_array([values])
     if hasattr(values, "__arrow_c_stream__") and not hasattr(values, "columns"):
         return Column.from_arrow(values)
+    refuse_old_arrow(values)
     array = to_array(values)
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
@@ -203,7 +212,7 @@ def _from_pandas(array: Any) -> Column:
             return Column.from_codes(array.codes, categories)
         array = array.categories.array.take(array.codes, allow_fill=True)
     if isinstance(array, pandas.arrays.ArrowExtensionArray):
-        return Column.from_arrow(array.__arrow_array__())
+        return to_column(array.__arrow_array__())
     nullable_numbers = pandas.arrays.IntegerArray, pandas.arrays.FloatingArray, pandas.arrays.BooleanArray
     if isinstance(array, nullable_numbers):
         numbers = array.to_numpy(array.dtype.numpy_dtype, na_value=array.dtype.type(0))

@@ -8,7 +8,15 @@ from typing import Any
 import numpy as np
 
 from boskage._data.column_names import is_records
-from boskage._data.columns import is_instance, is_scalar, is_sparse, to_array, to_column, with_native_dtype
+from boskage._data.columns import (
+    is_instance,
+    is_scalar,
+    is_sparse,
+    refuse_old_arrow,
+    to_array,
+    to_column,
+    with_native_dtype,
+)
 from boskage._data.device_arrays import readable_on_gpu, to_device_array
 from boskage._data.indexes import check_index
 from boskage._errors import DataError, OutOfMemoryError, warn, with_context
@@ -76,10 +84,7 @@ def _refuse_non_tables(data: Any) -> None:
             f"X must be a table, not a path or other text: {str(data)[:80]!r}; "
             "read it first, as with pandas.read_csv or json.loads"
         )
-    # Without the Arrow interface, its columns would lose their names and types.
-    library = type(data).__module__.partition(".")[0]
-    if library in ("polars", "pyarrow") and (complaint := too_old(library)):
-        raise DataError(complaint)
+    refuse_old_arrow(data)
     if is_instance(data, "polars", "LazyFrame"):
         raise DataError("the Polars frame is lazy; call .collect() on it")
 

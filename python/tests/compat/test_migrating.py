@@ -19,7 +19,7 @@ import pandas as pd
 import pytest
 import xgboost
 from layer_comparison import TARGET, X
-from peers import XGBOOST, since_xgboost
+from peers import since_xgboost
 
 import boskage as bk
 import boskage.lightgbm as lgb
@@ -166,7 +166,7 @@ def test_every_parameter_of_xgboost_is_listed_with_its_default():
     theirs = dict(leaves(json.loads(booster.save_config())["learner"]))
     facts = {"metrics", "name", "num_feature", "num_trees", "rng_state", "specified_updater", "updater_seq"}
     for name in theirs.keys() - facts - {"base_score", "n_jobs", "nthread", "updater"}:
-        if table[name].status != "no effect" and (name != "max_cat_to_onehot" or XGBOOST < (3, 5)):
+        if table[name].status != "no effect":
             assert table[name].parse(theirs[name]) == pytest.approx(table[name].default), name
 
 

@@ -23,6 +23,8 @@ from peers import since_xgboost
 import boskage as bk
 import boskage.xgboost as ours
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*gblinear` is deprecated")
+
 # Each library gets to the optimum by its own steps.
 LINEAR_ROUNDS = 1500
 LINEAR = {"booster": "gblinear", "updater": "coord_descent"}
