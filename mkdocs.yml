@@ -16,8 +16,10 @@ nav:
       - Steering the trees: steering.md
       - Custom objectives, metrics and callbacks: custom.md
       - Checkpoints and continued training: checkpoints.md
-      - Prediction intervals: intervals.md
+      - Distributions, intervals and sets: uncertainty.md
       - Explaining a model: explanations.md
+      - Reviewing a model: review.md
+      - Monitoring a model: monitoring.md
       - Serving predictions: serving.md
       - Training on GPUs: gpus.md
       - Data larger than memory: large-data.md

@@ -32,6 +32,9 @@ from boskage._errors import (
 )
 from boskage._model.booster import Booster, load
 from boskage._model.plots import plot_history, plot_importance, plot_tree
+from boskage._model.report import Report, compare, report
+from boskage._model.review import Drift
+from boskage._model.shape_functions import ShapeFunction, ShapeFunctions
 from boskage._threads import register_with_threadpoolctl
 from boskage._training.callbacks import Checkpoint, Round
 from boskage._training.cross_validation import CrossValidation, cv
@@ -53,6 +56,7 @@ __all__ = [
     "DataError",
     "Dataset",
     "DeviceError",
+    "Drift",
     "Error",
     "FileError",
     "Loss",
@@ -64,12 +68,17 @@ __all__ = [
     "ParameterError",
     "Ranker",
     "Regressor",
+    "Report",
     "Round",
+    "ShapeFunction",
+    "ShapeFunctions",
+    "compare",
     "cv",
     "load",
     "plot_history",
     "plot_importance",
     "plot_tree",
+    "report",
     "train",
 ]
 __version__: str = _native.VERSION

@@ -143,9 +143,10 @@ SETUPS = {
     "effort.md": regression_data,
     "exchange.md": exported_models,
     "explanations.md": loan_model_and_applicants,
-    "intervals.md": regression_data,
     "large-data.md": parquet_folder,
+    "monitoring.md": regression_data,
     "serving.md": saved_classifier,
     "training.md": classification_data,
     "tuning.md": regression_data,
+    "uncertainty.md": regression_data,
 }

@@ -96,7 +96,7 @@ def test_bad_labels_weights_and_offsets(device, y, options, message):
         ({"offset_column": "city"}, "offset_column: "),
         ({"class_weight": {2: 1}, "objective": "logistic"}, "class_weight lists 2, but the classes are 0, 1"),
         ({"monotone_constraints": [1]}, "monotone_constraints: it has 1 entries for 2 columns; give one for"),
-        ({"monotone_constraints": {"city": 1}}, '"city" holds categories, which have no order; drop its'),
+        ({"monotone_constraints": {"city": 1}}, '"city" holds categories, which have no order; list them'),
         ({"monotone_constraints": {"aeg": 1}}, 'no column "aeg"; did you mean "age"'),
         ({"interaction_constraints": [[0, 2]]}, "interaction_constraints: there is no column 2"),
     ],

@@ -1,11 +1,12 @@
 //! A trained model. The other modules add its methods for files, explanations and so on.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
 use boskage_model::{Model, ModelCache};
 
-use crate::{Importance, Level, Value};
+use crate::{Importance, Level, Result, ShapeFunctions, Value};
 
 /// A trained model. Any number of threads may predict with it at once.
 ///
@@ -43,6 +44,15 @@ impl Booster {
             replicas: Arc::default(),
             #[cfg(feature = "train")]
             history: Vec::new(),
+        }
+    }
+
+    /// Another `model` with this one's history.
+    pub(crate) fn with_model(&self, model: Model) -> Self {
+        Self {
+            #[cfg(feature = "train")]
+            history: self.history.clone(),
+            ..Self::new(model)
         }
     }
 
@@ -106,6 +116,46 @@ impl Booster {
     /// [`derived_feature_names`](Self::derived_feature_names).
     pub fn derived_importance(&self, kind: Importance) -> Vec<f64> {
         self.model.feature_importance(kind)
+    }
+
+    /// The exact tables of a model that was trained with a `max_interaction` of 1 or 2.
+    ///
+    /// ```
+    /// # use boskage::{Dataset, Params, Table, Trainer};
+    /// let data = Dataset::new(Table::from_rows([1, 1, 2, 2], 1)?, [10.0, 10.0, 30.0, 30.0])?;
+    /// let shapes = Trainer::new(&Params::new().max_interaction(1), &data).run()?.shape_functions()?;
+    /// assert!((shapes.intercepts[0] + shapes.functions[0].values[1] - 30.0).abs() < 0.1);
+    /// # Ok::<(), boskage::Error>(())
+    /// ```
+    pub fn shape_functions(&self) -> Result<ShapeFunctions> {
+        self.model.shape_functions()
+    }
+
+    /// The user's own text, which a model file keeps.
+    pub fn metadata(&self) -> &BTreeMap<String, String> {
+        &self.model.metadata
+    }
+
+    /// Returns a copy of the model with these `entries` added to its [`metadata`](Self::metadata).
+    ///
+    /// ```
+    /// # use boskage::{Booster, Dataset, Params, Table, Trainer};
+    /// # let data = Dataset::new(Table::from_rows([1, 2], 1)?, [10.0, 30.0])?;
+    /// let booster = Trainer::new(&Params::new(), &data).run()?.with_metadata([("owner", "risk")]);
+    /// assert_eq!(Booster::from_bytes(&booster.to_bytes())?.metadata()["owner"], "risk");
+    /// # Ok::<(), boskage::Error>(())
+    /// ```
+    #[must_use]
+    pub fn with_metadata(
+        &self,
+        entries: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Self {
+        let mut booster = self.clone();
+        booster
+            .model
+            .metadata
+            .extend(entries.into_iter().map(|(key, value)| (key.into(), value.into())));
+        booster
     }
 
     /// The parameters that the model was trained with, defaults included.

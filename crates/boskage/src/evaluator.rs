@@ -1,6 +1,7 @@
 //! Metrics of a trained model on a dataset.
 
-use boskage_runtime::ensure;
+use boskage_runtime::{ThreadPool, ensure};
+use boskage_train::Assessment;
 
 use crate::execution::{Execution, execution_setters};
 use crate::{Booster, Dataset, Device, Metric, Result, devices};
@@ -26,14 +27,23 @@ impl Booster {
     pub fn evaluator(&self) -> Evaluator<'_> {
         Evaluator { booster: self, execution: Execution::default() }
     }
+
+    pub(crate) fn assess<'p>(
+        &self,
+        data: &Dataset<'_>,
+        thread_pool: &'p ThreadPool,
+    ) -> Result<Assessment<'p>> {
+        Assessment::new(&self.model, &self.cache, data, thread_pool, boskage_cpu::sum_metric_terms)
+    }
 }
 
-/// The options of an evaluation, from [`Booster::evaluator`]. Evaluation runs on the CPU only.
+/// The options of a job on labelled rows, from [`Booster::evaluator`]: an evaluation, a calibration, a
+/// comparison or a report. They run on the CPU only.
 #[derive(Clone, Debug)]
 #[must_use = "nothing happens until `evaluate`"]
 pub struct Evaluator<'e> {
-    booster: &'e Booster,
-    execution: Execution,
+    pub(crate) booster: &'e Booster,
+    pub(crate) execution: Execution,
 }
 
 impl Evaluator<'_> {
@@ -41,12 +51,16 @@ impl Evaluator<'_> {
 
     /// Does what [`Booster::evaluate`] does, with these options.
     pub fn evaluate(&self, data: &Dataset<'_>, metrics: &[Metric]) -> Result<Vec<(Metric, f64)>> {
+        let thread_pool = self.thread_pool(data)?;
+        let assessment = self.booster.assess(data, &thread_pool)?;
+        let metrics = assessment.metrics(metrics)?;
+        Ok(metrics.iter().copied().zip(assessment.values(&metrics)?).collect())
+    }
+
+    pub(crate) fn thread_pool(&self, data: &Dataset<'_>) -> Result<ThreadPool> {
         let requested = self.execution.device.unwrap_or(Device::Cpu);
         let device = devices::choose(Some(requested), [data.table()])?;
         ensure!(device == Device::Cpu, Device, "a model cannot be evaluated on {device}; use cpu");
-        let Booster { model, cache, .. } = self.booster;
-        let thread_pool = self.execution.thread_pool(data.table().rows() * model.trees.len())?;
-        let sum_terms = boskage_cpu::sum_metric_terms;
-        boskage_train::assess(model, cache, data, metrics, &thread_pool, sum_terms)
+        self.execution.thread_pool(data.table().rows() * self.booster.model.trees.len())
     }
 }

@@ -45,7 +45,7 @@ impl Booster {
 #[derive(Clone, Debug)]
 #[must_use = "nothing happens until `explain`"]
 pub struct Explainer<'e> {
-    booster: &'e Booster,
+    pub(crate) booster: &'e Booster,
     interactions: bool,
     derived: bool,
     background: Option<&'e Table<'e>>,

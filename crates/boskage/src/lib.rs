@@ -21,7 +21,9 @@
 //! | Train or cross-validate | [`Trainer`] with [`Params`], and [`Training`] to go round by round |
 //! | Survive an interruption | [`Checkpoint`] |
 //! | Predict | [`Booster::predict`], [`Predictor`] for options, [`RowPredictor`] for single rows |
-//! | Compute SHAP values | [`Explainer`] |
+//! | Say how sure it is | [`Predictor::intervals`], [`Predictor::quantiles`], [`Predictor::sets`] |
+//! | Explain | [`Explainer`] for SHAP values, [`Booster::reasons`], [`Booster::shape_functions`] |
+//! | Review and monitor | [`Booster::report`], [`Booster::compare`], [`Booster::drift`] |
 //! | Measure or update a model | [`Evaluator`], [`Refitter`] |
 //! | Save, load or export | [`Booster::save_as`], [`Booster::load`] |
 //!
@@ -40,37 +42,49 @@ mod checkpoint;
 #[cfg(feature = "train")]
 mod choices;
 #[cfg(feature = "train")]
+mod comparison;
+#[cfg(feature = "train")]
 #[doc(hidden)]
 pub mod compat;
 #[cfg(feature = "train")]
 mod devices;
+mod drift;
 #[cfg(feature = "train")]
 mod evaluator;
 mod execution;
 mod explainer;
 mod files;
-mod intervals;
 #[cfg(feature = "train")]
 mod members;
 #[cfg(feature = "train")]
 mod out_of_fold;
 mod predictor;
+mod probe;
+mod reasons;
 #[cfg(feature = "train")]
 mod refitter;
+#[cfg(feature = "train")]
+mod report;
 mod row_predictor;
 #[cfg(feature = "train")]
 mod trainer;
 #[cfg(feature = "train")]
 mod training;
+mod uncertainty;
 
 pub use booster::Booster;
 pub use boskage_data::{Cell, Column, ColumnKey, Element, Level, Table};
-pub use boskage_model::{Importance, Output, Value};
+pub use boskage_model::{
+    Axis, Bin, Family, Importance, Output, ShapeFunction, ShapeFunctions, Value,
+};
 pub use boskage_runtime::{Error, ErrorKind, Result};
+pub use drift::{ColumnDrift, Drift, PredictionDrift};
 pub use explainer::{Explainer, Explanations};
 pub use files::Format;
 pub use predictor::{Predictions, Predictor};
+pub use reasons::{Direction, Reason};
 pub use row_predictor::RowPredictor;
+pub use uncertainty::Distributions;
 #[cfg(feature = "train")]
 pub use {
     boskage_train::{
@@ -79,10 +93,12 @@ pub use {
     },
     checkpoint::{Checkpoint, CheckpointNotice},
     choices::Choices,
+    comparison::Comparison,
     evaluator::Evaluator,
     refitter::Refitter,
     trainer::{Better, Trainer},
     training::Training,
+    uncertainty::IntervalWidth,
 };
 
 /// Runs the examples of the manual as doctests.

@@ -1,37 +1,27 @@
 //! Predicts each training row with a model that did not see it.
 
-use std::sync::Arc;
-
 use boskage_model::Link;
 use boskage_runtime::ensure_memory;
 use boskage_train::Fold;
 
 use crate::execution::Execution;
-use crate::{Booster, Dataset, Output, Predictions, Result, Table};
+use crate::{Booster, Dataset, Output, Predictions, Result};
 
 /// A dataset's rows, and which of them each fold holds out.
 pub(crate) struct FoldedRows<'a> {
-    table: Table<'a>,
-    offsets: Option<Arc<Vec<f64>>>,
+    data: Dataset<'a>,
     folds: Vec<Fold>,
     execution: Execution,
 }
 
 impl<'a> FoldedRows<'a> {
-    /// For models with this many `outputs`.
-    pub(crate) fn new(
-        data: &Dataset<'a>,
-        folds: Vec<Fold>,
-        outputs: usize,
-        execution: Execution,
-    ) -> Self {
-        let offsets = data.offsets_for(outputs);
-        Self { table: data.table().clone(), offsets, folds, execution }
+    pub(crate) fn new(data: &Dataset<'a>, folds: Vec<Fold>, execution: Execution) -> Self {
+        Self { data: data.clone(), folds, execution }
     }
 
     /// There must be one of the `boosters` for each fold, and at least one.
     pub(crate) fn out_of_fold(&self, boosters: &[Booster]) -> Result<Predictions> {
-        let (rows, width) = (self.table.rows(), boosters[0].predictor().width()?);
+        let (rows, width) = (self.data.table().rows(), boosters[0].predictor().width()?);
         let can_average = boosters[0].model.link != Link::BestClass;
         let bytes = rows * (2 * width + 1) * size_of::<f64>();
         ensure_memory(bytes, format_args!("the out-of-fold predictions of {rows} rows"))?;
@@ -60,9 +50,10 @@ impl<'a> FoldedRows<'a> {
     pub(crate) fn predict(&self, booster: &Booster, output: Output) -> Result<Predictions> {
         let mut predictor = booster.predictor().output(output);
         predictor.execution = self.execution.clone();
-        if let Some(offsets) = &self.offsets {
+        let offsets = self.data.offsets_for(booster.model.offsets_per_row());
+        if let Some(offsets) = &offsets {
             predictor = predictor.offsets(offsets);
         }
-        predictor.predict(&self.table)
+        predictor.predict(self.data.table())
     }
 }

@@ -44,7 +44,7 @@ pub struct Predictor<'p> {
     pub(crate) booster: &'p Booster,
     output: Output,
     rounds: Option<usize>,
-    offsets: Option<&'p [f64]>,
+    pub(crate) offsets: Option<&'p [f64]>,
     early_stop: Option<EarlyStop>,
     pub(crate) execution: Execution,
 }

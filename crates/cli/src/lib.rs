@@ -14,16 +14,17 @@ use std::ffi::OsString;
 use boskage::ErrorKind;
 use clap::Parser;
 
-use crate::commands::Command;
+use crate::commands::{Command, Finding};
 use crate::output::console;
 
 const SUCCESS: u8 = 0;
 const FAILURE: u8 = 1;
 const BAD_USAGE: u8 = 2;
+const DRIFT: u8 = 3;
 const INTERRUPTED: u8 = 130;
 
 /// Runs the command line `args`, which begin with the program's name, and returns its exit status:
-/// 0 for success, 1 for a failure, 2 for an invalid command line and 130 for interrupted training.
+/// 0 for success, 1 for a failure, 2 for an invalid command line, 3 for drift and 130 for interrupted training.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
     hide_caught_panics();
     let command = match Command::try_parse_from(args) {
@@ -35,7 +36,8 @@ pub fn run(args: impl IntoIterator<Item = OsString>) -> u8 {
         }
     };
     match command.run() {
-        Ok(()) => SUCCESS,
+        Ok(Finding::Nothing) => SUCCESS,
+        Ok(Finding::Drift) => DRIFT,
         Err(error) if console::is_broken_pipe(&error) => SUCCESS,
         Err(error) if error.kind() == ErrorKind::Interrupted => {
             console::note(error);

@@ -82,7 +82,7 @@ impl Kernel for SumMetricTerms<'_> {
                 let classes = labels[..strip.len()].iter().map(|&label| label as usize).enumerate();
                 let inputs = match term.input() {
                     TermInput::Prediction => &predictions[output],
-                    TermInput::Margin => &margins[output],
+                    TermInput::Margin | TermInput::LocationAndSpread => &margins[output],
                     TermInput::TrueClass => {
                         classes.for_each(|(at, class)| of_class[at] = predictions[class][at]);
                         &of_class
@@ -99,7 +99,10 @@ impl Kernel for SumMetricTerms<'_> {
                 let term = term.map(V::from);
                 for at in vectors.clone() {
                     let labels = [V::load(&labels[at..]), V::load(&seconds[at..])];
-                    let value = term.value(labels, V::load(&inputs[at..]));
+                    let value = term.value(
+                        labels,
+                        [V::load(&inputs[at..]), V::load(&margins[outputs - 1][at..])],
+                    );
                     (value * V::load(&units[at..])).store(&mut terms[at..]);
                 }
                 terms[strip.len()..padded_rows].fill(0.0);

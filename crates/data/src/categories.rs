@@ -12,6 +12,8 @@ pub struct Categories {
     levels: Vec<Level>,
     /// For each row, 0 if it is missing, and otherwise its level's position plus 1.
     entries: Vec<u32>,
+    /// Whether the user has declared the order of the levels, from the lowest to the highest.
+    is_ordered: bool,
 }
 
 impl Categories {
@@ -26,6 +28,17 @@ impl Categories {
     /// The distinct values. Some may be in no row.
     pub fn levels(&self) -> &[Level] {
         &self.levels
+    }
+
+    /// The same, as the user has ordered them, if they have.
+    pub fn order(&self) -> Option<&[Level]> {
+        self.is_ordered.then_some(&self.levels)
+    }
+
+    /// Says whether the levels stand in an [`order`](Self::order).
+    #[must_use]
+    pub fn ordered(self, is_ordered: bool) -> Self {
+        Self { is_ordered, ..self }
     }
 
     /// The position of the row's value among [`levels`](Self::levels).
@@ -65,7 +78,7 @@ impl Categories {
     }
 
     pub(crate) fn window(&self, rows: Range<usize>) -> Self {
-        Self { levels: self.levels.clone(), entries: self.entries[rows].to_vec() }
+        Self { levels: self.levels.clone(), entries: self.entries[rows].to_vec(), ..*self }
     }
 
     /// A table for [`look_up`](Self::look_up) with each level's `number`, or NaN if it has none.

@@ -49,6 +49,12 @@ impl Schema {
         Ok(features.filter_map(|feature| matching.position(feature)).collect())
     }
 
+    /// For each feature, its position in the table if that has it.
+    pub fn find_present(&self, table: &Table<'_>) -> Result<Vec<Option<usize>>> {
+        let matching = self.matching(table)?;
+        Ok((0..self.kinds().len()).map(|feature| matching.position(feature)).collect())
+    }
+
     /// Checks that a table with these `names` would have every feature.
     pub fn check_names(&self, names: Vec<String>) -> Result<()> {
         let names = Names::new(names)?;

@@ -99,6 +99,7 @@ pub(crate) fn unsupported_link(model: &Model) -> Error {
         Link::Sorted => "puts each row's predictions in order",
         Link::SignedSquare => "squares the margin",
         Link::Stacked => "stacks each expectile on the one below",
+        Link::Mean(_) => "predicts a location and a spread",
         _ => "transforms several targets",
     };
     let objective = model.objective().unwrap_or("custom");

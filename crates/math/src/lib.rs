@@ -29,5 +29,8 @@ pub use random::{Bernoulli, RandomKey};
 pub use real::Real;
 pub use scatter::{SCATTER_WIDTH, scatter_each};
 pub use search_tree::SearchTree;
-pub use special::{LN_SQRT_TAU, ln_factorial, mills_ratio};
+pub use special::{
+    LN_SQRT_TAU, digamma, incomplete_beta, ln_beta, ln_factorial, ln_gamma, mills_ratio,
+    normal_cdf, normal_density,
+};
 pub use transpose::transpose_f32;

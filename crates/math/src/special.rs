@@ -1,7 +1,7 @@
-//! Special functions for the likelihoods of the normal and Poisson distributions.
+//! Special functions for likelihoods and distribution functions.
 
 use crate::elementary::polynomial;
-use crate::{Real, ln};
+use crate::{Real, exp, ln};
 
 /// `ln √(2π)`.
 pub const LN_SQRT_TAU: f64 = 0.918_938_533_204_672_8;
@@ -43,6 +43,75 @@ pub fn ln_factorial<R: Real>(x: R) -> R {
         - ln(R::select(is_small, product, R::from(1.0)))
 }
 
+/// `ln Γ(x)` for `x > 0`.
+#[inline(always)]
+pub fn ln_gamma<R: Real>(x: R) -> R {
+    ln_factorial(x) - ln(x)
+}
+
+/// `ψ(x)`, the derivative of [`ln_gamma`], to about 11 decimals.
+#[inline(always)]
+pub fn digamma<R: Real>(x: R) -> R {
+    // The asymptotic series is accurate from 6 on, and `ψ(x) = ψ(x + 1) - 1 / x`.
+    const SERIES: [f64; 6] =
+        [1.0 / 12.0, -1.0 / 120.0, 1.0 / 252.0, -1.0 / 240.0, 1.0 / 132.0, -691.0 / 32760.0];
+    let (one, mut reciprocals) = (R::from(1.0), R::from(0.0));
+    for step in 0..6 {
+        reciprocals = reciprocals + one / (x + f64::from(step));
+    }
+    let reciprocal = one / (x + 6.0);
+    let square = reciprocal * reciprocal;
+    ln(x + 6.0) - reciprocal * 0.5 - square * polynomial(square, SERIES) - reciprocals
+}
+
+/// `φ(z)`, the density of the standard normal distribution.
+pub fn normal_density(z: f64) -> f64 {
+    exp(-0.5 * z * z - LN_SQRT_TAU)
+}
+
+/// `Φ(z)`, which keeps its precision far below 0.
+pub fn normal_cdf(z: f64) -> f64 {
+    let tail = normal_density(z) * mills_ratio(z.abs().min(1e3));
+    if z < 0.0 { tail } else { 1.0 - tail }
+}
+
+/// `ln B(a, b)`.
+pub fn ln_beta(a: f64, b: f64) -> f64 {
+    ln_gamma(a) + ln_gamma(b) - ln_gamma(a + b)
+}
+
+/// The regularised incomplete beta function `I_x(a, b)`, where `x = part / (part + rest)`. In that form,
+/// an `x` near 1 loses no precision.
+pub fn incomplete_beta(a: f64, b: f64, [part, rest]: [f64; 2]) -> f64 {
+    const MAX_TERMS: u32 = 100_000;
+    const TINY: f64 = 1e-300;
+    let (x, complement) = (1.0 / (1.0 + rest / part), 1.0 / (1.0 + part / rest));
+    if x < TINY || complement < TINY {
+        return x.round();
+    }
+    // The continued fraction converges quickly on one side of the mean.
+    let is_mirrored = x * (b + 1.0) > complement * (a + 1.0);
+    let (a, b, x, complement) =
+        if is_mirrored { (b, a, complement, x) } else { (a, b, x, complement) };
+
+    // DLMF 8.17.22, evaluated by Lentz's method.
+    let away_from_zero = |value: f64| if value.abs() < TINY { TINY } else { value };
+    let (mut fraction, mut c, mut d) = (1.0, 1.0, 0.0);
+    for term in 1..MAX_TERMS {
+        let (m, n) = (f64::from(term / 2), a + f64::from(term));
+        let numerator = if term % 2 == 0 { m * (b - m) } else { -(a + m) * (a + b + m) };
+        let coefficient = numerator * x / ((n - 1.0) * n);
+        c = away_from_zero(1.0 + coefficient / c);
+        d = 1.0 / away_from_zero(1.0 + coefficient * d);
+        fraction *= c * d;
+        if term % 2 == 1 && (c * d - 1.0).abs() < 1e-15 {
+            break;
+        }
+    }
+    let value = exp(a * ln(x) + b * ln(complement) - ln_beta(a, b)) / (a * fraction);
+    (if is_mirrored { 1.0 - value } else { value }).clamp(0.0, 1.0)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -59,6 +128,31 @@ mod tests {
         for (z, ratio) in known {
             assert!((mills_ratio::<f64>(z) / ratio - 1.0).abs() < 1e-14, "at {z}");
         }
+    }
+
+    #[test]
+    fn digamma_is_the_slope_of_ln_gamma() {
+        const EULER: f64 = 0.577_215_664_901_532_9;
+        assert!((digamma(1.0) + EULER).abs() < 1e-11);
+        for x in [0.01_f64, 0.5, 3.0, 40.0, 1e4] {
+            let step = 1e-4 * x;
+            let slope = (ln_gamma(x + step) - ln_gamma(x - step)) / (2.0 * step);
+            assert!((digamma(x) / slope - 1.0).abs() < 1e-7, "at {x}");
+        }
+    }
+
+    #[test]
+    fn the_incomplete_beta_function_sums_binomial_probabilities() {
+        for (trials, p) in [(1, 0.3), (7, 0.5), (40, 0.02), (900, 0.6)] {
+            let (n, mut at_least) = (f64::from(trials), 0.0);
+            for k in (1..=trials).rev().map(f64::from) {
+                let ways = ln_factorial(n) - ln_factorial(k) - ln_factorial(n - k);
+                at_least += exp(ways + k * ln(p) + (n - k) * ln(1.0 - p));
+                let found = incomplete_beta(k, n - k + 1.0, [p, 1.0 - p]);
+                assert!((found - at_least).abs() < 1e-10, "{k} of {n}");
+            }
+        }
+        assert_eq!([[0.0, 1.0], [1.0, 0.0]].map(|x| incomplete_beta(2.0, 0.5, x)), [0.0, 1.0]);
     }
 
     #[test]

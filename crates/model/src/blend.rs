@@ -62,6 +62,8 @@ impl Model {
             members: Vec::new(),
             params: first.params.clone(),
             calibration: None,
+            profile: first.profile.clone(),
+            metadata: first.metadata.clone(),
             sparse_training: (models.iter().filter_map(|(_, model)| model.sparse_training))
                 .max_by_key(|training| training.saw_missing),
         };
@@ -124,7 +126,10 @@ fn first_difference(a: &Model, b: &Model) -> Option<&'static str> {
         ("their columns", columns(a) == columns(b) && a.schema.names() == b.schema.names()),
         ("how they read a table", a.schema.conventions() == b.schema.conventions()),
         ("unknown_category", a.unknown_category == b.unknown_category),
-        ("their link function", a.link == b.link),
+        (
+            "their link function",
+            a.link == b.link && a.param("student_t_df") == b.param("student_t_df"),
+        ),
         ("their classes", a.classes == b.classes),
         ("their outputs", a.outputs() == b.outputs() && a.target_names == b.target_names),
         (

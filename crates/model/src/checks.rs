@@ -4,7 +4,7 @@ use boskage_data::{ColumnKind, Features};
 use boskage_runtime::{Result, bail, ensure};
 
 use crate::blend::members_fit;
-use crate::{Model, SplitTest, Tree, is_summable};
+use crate::{Distribution, Model, SplitTest, Tree, is_summable};
 
 impl Model {
     /// Fails if a table's `inputs` have only bins for a column whose values the model needs. Bins are
@@ -63,7 +63,7 @@ impl Model {
     /// Checks every invariant that prediction relies on.
     pub fn check(&self) -> Result<()> {
         let outputs = self.outputs();
-        let is_none_or_one_per_output = |count: usize| count == 0 || count == outputs;
+        self.transform.check(&self.schema)?;
         ensure!(
             outputs > 0 && self.intercepts.iter().copied().all(is_summable),
             ModelFile,
@@ -81,9 +81,18 @@ impl Model {
             "its classes do not match its outputs"
         );
         ensure!(
-            is_none_or_one_per_output(self.target_names.len()),
+            [0, outputs].contains(&self.target_names.len()),
             ModelFile,
             "its targets do not match its outputs"
+        );
+        let [min_df, max_df] = Distribution::DF_RANGE;
+        let fits = |Distribution { df, .. }| {
+            outputs == 2 && self.classes.is_none() && (min_df..=max_df).contains(&df)
+        };
+        ensure!(
+            self.distribution().is_none_or(fits),
+            ModelFile,
+            "its outputs or parameters do not match its distribution"
         );
         ensure!(self.rounds_in_use() <= self.rounds(), ModelFile, "it lacks its best round");
         ensure!(
@@ -92,19 +101,23 @@ impl Model {
             "its members do not match its trees"
         );
         ensure!(
-            self.calibration.as_ref().is_none_or(|calibration| calibration.fits(outputs)),
+            self.calibration.as_ref().is_none_or(|calibration| calibration.fits(self)),
             ModelFile,
             "its calibration does not match its outputs"
         );
         let is_number =
             |&column: &usize| self.schema.kinds().get(column) == Some(&ColumnKind::Number);
         ensure!(
-            is_none_or_one_per_output(self.offset_features.len())
+            [0, self.offsets_per_row()].contains(&self.offset_features.len())
                 && self.offset_features.iter().all(is_number),
             ModelFile,
             "its offset columns do not match its outputs and columns"
         );
-        self.transform.check(&self.schema)?;
+        ensure!(
+            self.profile.as_ref().is_none_or(|profile| profile.fits(&self.schema)),
+            ModelFile,
+            "its profile does not match its columns"
+        );
         for (index, tree) in self.trees.iter().enumerate() {
             tree.check(self).map_err(|error| error.within(format_args!("tree {index}")))?;
         }

@@ -11,10 +11,12 @@
 mod blend;
 mod calibration;
 mod checks;
+mod distribution;
 mod file;
 mod link;
 mod model;
 mod predict;
+mod profile;
 mod report;
 pub mod shap;
 mod transform;
@@ -22,7 +24,8 @@ mod tree;
 mod value;
 
 pub use blend::Member;
-pub use calibration::Calibration;
+pub use calibration::{Calibration, NoiseModel, Residuals};
+pub use distribution::{Distribution, Family, NegativeBinomial};
 pub use file::Fingerprint;
 pub use link::{Link, best_class};
 pub use model::{Model, SparseTraining};
@@ -30,7 +33,8 @@ pub use predict::{
     ColumnBlock, EarlyStop, FlatEnsemble, FlatLinear, FlatNode, FlatTerm, FlatTree, ModelCache,
     Output, PredictOptions, PredictRequest, RankSlot, RankedEnsemble, RankedTree, RowScorer,
 };
-pub use report::{Condition, Importance};
+pub use profile::{Cells, ColumnProfile, Profile};
+pub use report::{Axis, Bin, Condition, Importance, ShapeFunction, ShapeFunctions};
 pub use transform::{
     CalendarPart, Combination, DerivedFeature, Deriver, FeatureId, InputColumn, KeyReader,
     Operator, Statistic, StatisticKind, Term, TermIndex, TermKind, TextScore, Tokenizer, Transform,

@@ -3,6 +3,8 @@
 
 use boskage_math::{Lanes, Real, exp, exp_m1, sigmoid, softplus};
 
+use crate::Family;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Link {
     Identity,
@@ -26,6 +28,8 @@ pub enum Link {
     /// `y[0] = margin[0]`, and `y[k] = y[k - 1] + softplus(margin[k]) + MIN_GAP`. This is how
     /// XGBoost keeps expectiles from crossing.
     Stacked,
+    /// One number for the row: the mean of the distribution that its two margins describe.
+    Mean(Family),
 }
 
 impl Link {
@@ -44,6 +48,10 @@ impl Link {
         (Self::Sorted, "sorted"),
         (Self::SignedSquare, "signed_square"),
         (Self::Stacked, "stacked"),
+        (Self::Mean(Family::Normal), "normal_mean"),
+        (Self::Mean(Family::LogNormal), "lognormal_mean"),
+        (Self::Mean(Family::StudentT), "student_t_mean"),
+        (Self::Mean(Family::NegativeBinomial), "negative_binomial_mean"),
     ];
 
     pub fn name(self) -> &'static str {
@@ -52,6 +60,21 @@ impl Link {
 
     pub fn named(name: &str) -> Option<Self> {
         Self::NAMES.iter().find(|(_, known)| *known == name).map(|&(link, _)| link)
+    }
+
+    /// `None` unless the margins are a location and a spread.
+    pub fn family(self) -> Option<Family> {
+        if let Self::Mean(family) = self { Some(family) } else { None }
+    }
+
+    /// How many predictions a row gets from so many margins.
+    pub fn width(self, outputs: usize) -> usize {
+        if matches!(self, Self::BestClass | Self::Mean(_)) { 1 } else { outputs }
+    }
+
+    /// How many of so many outputs take an offset. They are the first ones: a spread takes none.
+    pub fn offsets_per_row(self, outputs: usize) -> usize {
+        if self.family().is_some() { 1 } else { outputs }
     }
 
     /// Whether a row's [terms](Self::term) are divided by their sum.
@@ -64,7 +87,9 @@ impl Link {
     #[inline(always)]
     pub fn term<R: Real>(self, margin: R, max_margin: R) -> R {
         match self {
-            Self::Identity | Self::BestClass | Self::Sorted | Self::Stacked => margin,
+            Self::Identity | Self::BestClass | Self::Sorted | Self::Stacked | Self::Mean(_) => {
+                margin
+            }
             Self::SignedSquare => margin * margin.abs(),
             Self::Exp => exp(margin),
             Self::ExpMinusOne => exp_m1(margin),
@@ -81,12 +106,14 @@ impl Link {
         softplus(margin) + Self::MIN_GAP
     }
 
-    /// Turns a row's margins, one for each output, into its predictions.
+    /// Turns a row's margins, one for each output, into its predictions. A [mean](Self::Mean) replaces
+    /// only the first.
     #[inline(always)]
     pub fn apply<V: Lanes>(self, row: &mut [V]) {
         match self {
             Self::Sorted => return sort(row),
             Self::Stacked => return stack(row),
+            Self::Mean(family) => return row[0] = family.mean([row[0], row[1]]),
             _ => {}
         }
         let mut max_margin = row[0];

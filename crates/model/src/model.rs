@@ -1,8 +1,10 @@
 //! Everything that training produces and prediction needs.
 
+use std::collections::BTreeMap;
+
 use boskage_data::{ColumnKind, Level, Levels, Schema, UnknownCategory};
 
-use crate::{Calibration, Link, Member, Side, Split, SplitTest, Transform, Tree, Value};
+use crate::{Calibration, Link, Member, Profile, Side, Split, SplitTest, Transform, Tree, Value};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Model {
@@ -20,7 +22,7 @@ pub struct Model {
     pub intercepts: Vec<f64>,
     /// Whether training was given offsets beside the table, so that prediction needs them too.
     pub needs_offset: bool,
-    /// For each output, the input column that holds its offset. It is empty if none does.
+    /// For each output that takes an offset, the input column that holds it. It is empty if none does.
     pub offset_features: Vec<usize>,
     /// In the order in which they are added.
     pub trees: Vec<Tree>,
@@ -31,8 +33,12 @@ pub struct Model {
     pub members: Vec<Member>,
     /// The parameters that it was trained with.
     pub params: Vec<(String, Value)>,
-    /// What its prediction intervals are made from. It is valid only for exactly these trees.
+    /// What its prediction intervals or sets are made from. It is valid only for exactly these trees.
     pub calibration: Option<Calibration>,
+    /// How its training columns were distributed.
+    pub profile: Option<Profile>,
+    /// The user's own text.
+    pub metadata: BTreeMap<String, String>,
     /// Present if it was trained on a sparse table. Only exports depend on it.
     pub sparse_training: Option<SparseTraining>,
 }
@@ -64,6 +70,8 @@ impl Model {
             members: Vec::new(),
             params: Vec::new(),
             calibration: None,
+            profile: None,
+            metadata: BTreeMap::new(),
             sparse_training: None,
         }
     }
@@ -71,6 +79,11 @@ impl Model {
     /// How many margins each row has.
     pub fn outputs(&self) -> usize {
         self.intercepts.len()
+    }
+
+    /// How many offsets each row has, if it has any.
+    pub fn offsets_per_row(&self) -> usize {
+        self.link.offsets_per_row(self.outputs())
     }
 
     pub fn rounds(&self) -> usize {
@@ -104,10 +117,12 @@ impl Model {
         numeric_classes.and_then(|classes| classes[class].as_number()).unwrap_or(class as f64)
     }
 
-    /// The input columns that a prediction reads, in increasing order: those behind the trees'
-    /// features, the offsets, and the categorical ones that are checked for unknown categories.
+    /// The input columns that a prediction reads, in increasing order: those behind the features
+    /// of its trees and its noise models, the offsets, and the categorical ones that are checked for unknown categories.
     pub fn needed_features(&self) -> Vec<usize> {
         let features = Tree::features_of(&self.trees).into_iter();
+        let noise_models = self.calibration.iter().flat_map(Calibration::noise_models);
+        let features = features.chain(noise_models.flat_map(|noise| noise.used_features()));
         let mut needed = Vec::from_iter(features.flat_map(|feature| self.columns_of(feature)));
         needed.extend(&self.offset_features);
         if self.unknown_category == UnknownCategory::Error {

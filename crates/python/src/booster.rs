@@ -1,9 +1,10 @@
 //! A trained model. Matrices cross to Python as flat, row-major arrays.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use boskage::bindings::{self, ForeignRoom};
-use boskage::{Booster, Importance, Output, Predictions, Predictor, Value};
+use boskage::{Booster, Explainer, Importance, Output, Predictions, Predictor, Value};
 use boskage_data::ColumnKind;
 use boskage_runtime::OutputFile;
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadwriteArray1};
@@ -44,10 +45,12 @@ macro_rules! configured {
     }};
 }
 
+pub(crate) use configured;
+
 /// The options that prediction and explanation share.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-struct Options<'py> {
+pub(crate) struct Options<'py> {
     rounds: Option<usize>,
     /// The margin, and the rounds between its checks.
     early_stop: Option<(f64, usize)>,
@@ -57,7 +60,7 @@ struct Options<'py> {
 }
 
 impl Options<'_> {
-    fn predictor<'a>(
+    pub(crate) fn predictor<'a>(
         &'a self,
         booster: &'a Booster,
         output: &str,
@@ -75,6 +78,22 @@ impl Options<'_> {
             predictor = predictor.offsets(offsets.as_slice()?);
         }
         Ok(predictor)
+    }
+
+    pub(crate) fn explainer<'a>(
+        &'a self,
+        booster: &'a Booster,
+        signals: &Signals,
+    ) -> PyResult<Explainer<'a>> {
+        let settings = params::settings(&self.params)?;
+        let mut explainer = configured!(booster.explainer(), settings, signals);
+        if let Some(rounds) = self.rounds {
+            explainer = explainer.rounds(rounds);
+        }
+        if let Some(offsets) = &self.offsets {
+            explainer = explainer.offsets(offsets.as_slice()?);
+        }
+        Ok(explainer)
     }
 }
 
@@ -102,9 +121,17 @@ impl PyBooster {
     }
 
     /// Ctrl-C takes effect either before the file is touched or after it is complete.
-    fn save(this: &Bound<'_, Self>, path: PathBuf, format: &str) -> PyResult<()> {
+    fn save(
+        this: &Bound<'_, Self>,
+        path: PathBuf,
+        format: &str,
+        metadata: Vec<(String, String)>,
+    ) -> PyResult<()> {
         let (format, name) = (format.parse().or_raise()?, path.clone());
-        let content = serialize(this, move |booster| bindings::encode(booster, &name, format))?;
+        let content = serialize(this, move |booster| match metadata.is_empty() {
+            true => bindings::encode(booster, &name, format),
+            false => bindings::encode(&booster.with_metadata_for(format, metadata)?, &name, format),
+        })?;
         this.py().detach(|| OutputFile::create(&path)?.finish_with(&content)).or_raise()
     }
 
@@ -198,17 +225,11 @@ impl PyBooster {
         derived: bool,
         background: Option<&PyTable>,
     ) -> PyResult<(Floats<'py>, Vec<usize>)> {
-        let (settings, signals) = (params::settings(&options.params)?, Signals::default());
-        let explainer = self.0.explainer().interactions(interactions).derived(derived);
-        let mut explainer = configured!(explainer, settings, signals);
+        let signals = Signals::default();
+        let mut explainer =
+            options.explainer(&self.0, &signals)?.interactions(interactions).derived(derived);
         if let Some(background) = background {
             explainer = explainer.background(&background.0);
-        }
-        if let Some(rounds) = options.rounds {
-            explainer = explainer.rounds(rounds);
-        }
-        if let Some(offsets) = &options.offsets {
-            explainer = explainer.offsets(offsets.as_slice()?);
         }
         let explanations = signals.settle(py.detach(|| explainer.explain(&table.0)))?;
         let shape = explanations.shape().to_vec();
@@ -253,32 +274,22 @@ impl PyBooster {
         signals.settle(params.py().detach(|| refitter.refit(&data.0))).map(Self::from)
     }
 
-    // Prediction intervals
-
-    fn calibrate_interval(
-        &self,
-        predicted: PyReadonlyArray1<'_, f64>,
-        labels: PyReadonlyArray1<'_, f64>,
-    ) -> PyResult<Self> {
-        let predictions = self.0.to_predictions(predicted.as_slice()?.to_vec());
-        self.0.calibrate_interval(&predictions, labels.as_slice()?).or_raise().map(Self::from)
-    }
+    // Calibration and metadata
 
     fn with_residuals(&self, residuals: PyReadonlyArray1<'_, f64>) -> PyResult<Self> {
         Ok(self.0.with_residuals(residuals.as_slice()?).into())
     }
 
-    fn is_calibrated(&self) -> bool {
-        self.0.is_calibrated()
+    fn predicts_intervals(&self) -> bool {
+        self.0.predicts_intervals()
     }
 
-    fn intervals<'py>(
-        &self,
-        predicted: PyReadonlyArray1<'py, f64>,
-        coverage: f64,
-    ) -> PyResult<(Floats<'py>, usize)> {
-        let predictions = self.0.to_predictions(predicted.as_slice()?.to_vec());
-        Ok(values_and_width(predicted.py(), self.0.intervals(&predictions, coverage).or_raise()?))
+    fn predicts_sets(&self) -> bool {
+        self.0.predicts_sets()
+    }
+
+    fn metadata(&self) -> BTreeMap<String, String> {
+        self.0.metadata().clone()
     }
 
     // Columns
@@ -297,6 +308,10 @@ impl PyBooster {
 
     fn needed_features(&self) -> &[usize] {
         self.0.needed_features()
+    }
+
+    fn monitored_features(&self) -> Vec<usize> {
+        self.0.monitored_features()
     }
 
     fn categorical(&self) -> Vec<usize> {
@@ -343,6 +358,10 @@ impl PyBooster {
 
     fn outputs(&self) -> usize {
         self.0.outputs()
+    }
+
+    fn offsets_per_row(&self) -> usize {
+        self.0.model().offsets_per_row()
     }
 
     fn params<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {

@@ -74,6 +74,7 @@ impl PyColumn {
     fn from_codes(
         codes: &Bound<'_, PyUntypedArray>,
         categories: Vec<Bound<'_, PyAny>>,
+        is_ordered: bool,
     ) -> PyResult<Self> {
         let to_level = |object: &Bound<'_, PyAny>| match objects::scalar(object)? {
             Scalar::Missing => Ok(None),
@@ -88,7 +89,7 @@ impl PyColumn {
         let positions = (0..codes.len()).map(|row| codes.integer(row).try_into().ok());
         let mut builder = CategoriesBuilder::default();
         builder.extend_coded(dictionary, positions);
-        Ok(Self(builder.finish().into()))
+        Ok(Self(builder.finish().ordered(is_ordered).into()))
     }
 
     /// From Python objects, which must be all text or all numbers. Text gives a column of strings.

@@ -20,11 +20,13 @@ mod files;
 mod folds;
 mod objects;
 mod params;
+mod review;
 mod signals;
 mod single_row;
 mod table;
 mod threadpoolctl;
 mod training;
+mod uncertainty;
 
 use pyo3::prelude::*;
 
@@ -69,9 +71,16 @@ mod native {
     #[pymodule_export]
     use crate::params::{own_name, own_names, parameters};
     #[pymodule_export]
+    use crate::review::{compare, drift, reasons, report, shape_functions};
+    #[pymodule_export]
     use crate::table::PyTable;
     #[pymodule_export]
     use crate::training::PyTraining;
+    #[pymodule_export]
+    use crate::uncertainty::{
+        calibrate_interval, calibrate_set, predict_distribution, predict_intervals,
+        predict_quantiles, predict_sets,
+    };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -46,7 +46,7 @@ pub use backend::Backend;
 pub use boosting::{BoostingLoop, BoostingState, RoundRunner, SavedCheckpoint, first_round, refit};
 pub use dataset::{Batches, Dataset, Queries};
 pub use metric::{
-    CustomMetric, Evaluation, Evaluator, Measurement, MetricTerm, Term, TermInput, assess,
+    Assessment, CustomMetric, Evaluation, Evaluator, Measurement, MetricTerm, Term, TermInput,
 };
 pub use objective::{CustomLoss, Loss, Scored, Targets, Task, TaskKind};
 pub use params::{

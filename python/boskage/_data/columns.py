@@ -209,7 +209,7 @@ def _from_pandas(array: Any) -> Column:
         if not holds_times:
             if pandas.Interval in set(map(type, categories)):
                 categories = list(map(_interval_as_text, categories))
-            return Column.from_codes(array.codes, categories)
+            return Column.from_codes(array.codes, categories, bool(array.ordered))
         array = array.categories.array.take(array.codes, allow_fill=True)
     if isinstance(array, pandas.arrays.ArrowExtensionArray):
         return to_column(array.__arrow_array__())

@@ -2,25 +2,25 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Literal, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from boskage import _native
-from boskage._data.columns import is_sparse, to_offsets
+from boskage._data.columns import is_sparse
 from boskage._data.dataset import Dataset, require_dataset
 from boskage._data.device_arrays import to_output_array
 from boskage._data.indexes import check_index
-from boskage._data.mistakes import MISSING_TO_PANDAS, check_categories_are_codes, warn_of_lost_categories
-from boskage._data.tables import to_table
-from boskage._errors import DataError, ParameterError, warn, within
+from boskage._errors import DataError, ParameterError, within
 from boskage._extras import require
 from boskage._model.node_frame import node_frame
+from boskage._model.review import ReviewMethods
 from boskage._model.shap import explanation_fields, sparse_values
+from boskage._model.uncertainty import UncertaintyMethods
 
 Path = str | os.PathLike[str]
 Format = Literal["boskage", "xgboost", "lightgbm", "onnx"]
@@ -28,7 +28,7 @@ Format = Literal["boskage", "xgboost", "lightgbm", "onnx"]
 History = dict[str, dict[str, list[float]]]
 
 
-class Booster:
+class Booster(UncertaintyMethods, ReviewMethods):
     """A trained model, from `train` or `load`. Any number of threads may predict with it at once.
 
     Attributes
@@ -354,7 +354,14 @@ class Booster:
         """A classifier's classes, in the order of its probabilities."""
         return self._native.classes()
 
-    def save(self, path: Path, format: Format | None = None) -> None:
+    @property
+    def metadata(self) -> dict[str, str]:
+        """The text that was given to `save`, if the model was loaded from that file."""
+        return self._native.metadata()
+
+    def save(
+        self, path: Path, format: Format | None = None, *, metadata: Mapping[str, str] | None = None
+    ) -> None:
         """Writes the model to a file. If that fails, any old file is unchanged.
 
         Parameters
@@ -363,6 +370,8 @@ class Booster:
             The file. Without a `format`, a name that ends in .json, .ubj, .txt or .onnx is an error.
         format
             The default is Boskage's own. If another format cannot express the model, the error says why.
+        metadata
+            Your own text, such as `{"owner": "risk"}`. The file keeps it beside any that the model has.
 
         Examples
         --------
@@ -378,7 +387,15 @@ class Booster:
                 f'the name {path} suggests another format than Boskage\'s; pass format="{suggested}", '
                 'or for Boskage\'s own, end it in .bsk or pass format="boskage"'
             )
-        self._native.save(path, "boskage" if format is None else str(format))
+        entries = {} if metadata is None else metadata
+        if not (
+            isinstance(entries, Mapping)
+            and all(isinstance(text, str) for text in (*entries, *entries.values()))
+        ):
+            raise ParameterError(
+                f"metadata is {metadata!r}, but must map text to text; convert values with str"
+            )
+        self._native.save(path, "boskage" if format is None else str(format), list(entries.items()))
 
     def to_bytes(self) -> bytes:
         """The model as bytes, which record no device, thread count, host, time or kind of table.
@@ -404,58 +421,12 @@ class Booster:
         return booster
 
     def _set_native(self, native: _native.Booster) -> None:
-        self._native = native
-        self._names = native.feature_names()
-        self._categories_missing_to_pandas = native.categories_among(MISSING_TO_PANDAS)
+        super()._set_native(native)
         self.history = to_history(native.history())
 
     @cached_property
     def _objective(self) -> str:
         return str(self.params["objective"])
-
-    @cached_property
-    def _needed_names(self) -> list[str] | None:
-        """The columns to take from a table that has names."""
-        if self._names is None:
-            return None
-        needed = [self._names[feature] for feature in self._native.needed_features()]
-        # A table that is cut down to no columns, or to "0", "1", "2" and so on, would count as unnamed.
-        would_be_unnamed = set(needed) == set(map(str, range(len(needed))))
-        return self._names if would_be_unnamed else needed
-
-    def _to_table(self, X: Any, wanted: list[str] | None = None) -> _native.Table:
-        if self._native.knows_only_category_codes():
-            check_categories_are_codes(X)
-        table = to_table(X, self._needed_names if wanted is None else wanted)
-        if message := self._native.near_miss(table):
-            warn(message)
-        warn_of_lost_categories(X, self._categories_missing_to_pandas)
-        return table
-
-    def _options(
-        self,
-        X: Any,
-        table: _native.Table,
-        *,
-        rounds: int | None,
-        offset: Any,
-        device: str | None,
-        n_jobs: int | None,
-    ) -> dict[str, Any]:
-        """The native options for predicting or explaining `X`, which has become `table`."""
-        if rounds is not None and not (isinstance(rounds, Integral) and 0 <= rounds <= self.rounds):
-            raise ParameterError(f"rounds is {rounds!r}, but must be a whole number from 0 to {self.rounds}")
-        offsets = None
-        if offset is not None:
-            check_index(X, offset=offset)
-            rows = table.shape[0]
-            offsets = to_offsets(offset, rows, scalar_repeats=rows * self._native.outputs())
-        return {
-            "early_stop": None,
-            "rounds": rounds,
-            "offsets": offsets,
-            "params": {"device": device, "n_jobs": n_jobs},
-        }
 
     def __getstate__(self) -> dict[str, Any]:
         return {"model": self._native.file_content(), "history": self.history}

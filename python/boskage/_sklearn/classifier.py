@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from boskage import _native
 from boskage._data.columns import is_instance, to_array, to_floats, to_numbers
 from boskage._data.dataset import Dataset
 from boskage._data.indexes import check_index, has_index
@@ -13,7 +14,7 @@ from boskage._data.tables import to_labels
 from boskage._errors import DataError, ParameterError, within
 from boskage._model.booster import Booster
 from boskage._sklearn import objectives
-from boskage._sklearn.conventions import ClassifierMixin
+from boskage._sklearn.conventions import ClassifierMixin, NotFittedError
 from boskage._sklearn.estimator import Estimator
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
@@ -112,6 +113,37 @@ class Classifier(ClassifierMixin, Estimator):
         margins = self._predict(X, offset, "margin")
         is_two_class_softmax = margins.shape[1:] == (2,) and not self._is_multi_label()
         return margins[:, 1] - margins[:, 0] if is_two_class_softmax else margins
+
+    def calibrate_set(self, X: Any, y: Any, *, offset: Any = None) -> "Classifier":
+        """Measures the model's errors for `predict_set`, and returns the estimator.
+
+        These rows must not have been used in `fit`. The calibration becomes part of the model, so files and
+        pickles keep it.
+        """
+        data = self._held_out(X, y, weight=None, offset=offset)._native
+        self._replace_model(_native.calibrate_set(self.booster_._native, data, {"n_jobs": self.n_jobs}))
+        return self
+
+    def predict_set(self, X: Any, coverage: float = 0.9, *, offset: Any = None) -> NDArray[np.bool_]:
+        """Conformal sets: whether each of `classes_` is in each row's set. Call `calibrate_set` first.
+
+        If a row comes from the same distribution as the calibration rows, its set holds its class with a
+        probability of at least `coverage`. It always holds the most probable class.
+
+        Examples
+        --------
+        >>> import boskage as bk
+        >>> model = bk.Classifier().fit([[1], [2], [7], [8]], ["no", "no", "yes", "yes"])
+        >>> model = model.calibrate_set([[0], [2], [9]], ["no", "no", "yes"])
+        >>> model.predict_set([[9]], coverage=0.75).tolist()
+        [[False, True]]
+        """
+        booster = self._fitted_booster(X)
+        if not booster._native.predicts_sets():
+            raise NotFittedError("sets are not calibrated; call calibrate_set with held-out rows")
+        sets = booster.predict_set(X, coverage, offset=offset, n_jobs=self.n_jobs)
+        self._check_names(X)
+        return sets
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """The accuracy. In multi-label classification, a row is correct only if all its labels are.

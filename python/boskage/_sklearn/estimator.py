@@ -1,7 +1,7 @@
 """The base class of `Classifier`, `Regressor` and `Ranker`."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, ClassVar, TypeVar
 
@@ -16,6 +16,8 @@ from boskage._data.mistakes import warn_of_leaks
 from boskage._data.tables import to_table
 from boskage._errors import DataError, ModelFileError, ParameterError, warn, within_validation_data
 from boskage._model.booster import Booster, Format, Path, load
+from boskage._model.review import Direction, Drift
+from boskage._model.shape_functions import ShapeFunctions
 from boskage._sklearn import objectives
 from boskage._sklearn.aliases import EXTRA_ARGUMENTS, refuses_foreign_arguments, resolve_aliases
 from boskage._sklearn.conventions import check_fitted, check_has_labels, check_width, seed_from
@@ -123,6 +125,31 @@ class Estimator(Parameters):
         self._check_names(background, "background")
         return explanation
 
+    def reasons(
+        self, X: Any, top: int = 4, *, direction: Direction = "both", offset: Any = None
+    ) -> list[list[dict[str, Any]]]:
+        """For each row, the columns that weigh most in its prediction. See `Booster.reasons`."""
+        reasons = self._fitted_booster(X).reasons(
+            X, top, direction=direction, offset=offset, n_jobs=self.n_jobs
+        )
+        self._check_names(X)
+        return reasons
+
+    def shape_functions(self) -> ShapeFunctions:
+        """The exact tables of a model with a `max_interaction` of 1 or 2. See `ShapeFunctions`."""
+        return self._fitted_booster().shape_functions()
+
+    def drift(self, X: Any, *, threshold: float | None = None, offset: Any = None) -> Drift:
+        """Which columns of `X` have moved since training, the most harmful first. See `Booster.drift`."""
+        drift = self._fitted_booster(X).drift(X, threshold=threshold, offset=offset, n_jobs=self.n_jobs)
+        self._check_names(X)
+        return drift
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        """The text that was given to `save`, if the model was loaded from that file."""
+        return self._fitted_booster().metadata
+
     @property
     def best_rounds_(self) -> int:
         """The number of rounds that predictions use: the best under early stopping, or else all."""
@@ -149,9 +176,11 @@ class Estimator(Parameters):
             )
         return out_of_fold
 
-    def save(self, path: Path, format: Format | None = None) -> None:
+    def save(
+        self, path: Path, format: Format | None = None, *, metadata: Mapping[str, str] | None = None
+    ) -> None:
         """Writes the model to a file. See `Booster.save`."""
-        self._fitted_booster().save(path, format)
+        self._fitted_booster().save(path, format, metadata=metadata)
 
     @classmethod
     def load(cls: type[_Self], path: Path) -> _Self:
@@ -354,11 +383,23 @@ class Estimator(Parameters):
         return predictions
 
     def _evaluate(self, metric: str, X: Any, y: Any, **arguments: Any) -> float:
+        return self._fitted_booster(X).evaluate(
+            self._held_out(X, y, **arguments), metric, n_jobs=self.n_jobs
+        )[metric]
+
+    def _held_out(self, X: Any, y: Any, **arguments: Any) -> Dataset:
+        """Labelled rows for the fitted model."""
         booster = self._fitted_booster(X)
         check_index(X, y=y, **arguments)
         data = self._make_dataset(booster._objective, to_table(X, booster.feature_names), y, **arguments)
         self._check_names(X)
-        return booster.evaluate(data, metric, n_jobs=self.n_jobs)[metric]
+        return data
+
+    def _replace_model(self, native: _native.Booster) -> None:
+        """Keeps the history."""
+        history = self.booster_.history
+        self.booster_ = Booster._wrap(native)
+        self.booster_.history = history
 
     def _check_names(self, X: Any, argument: str = "X") -> None:
         """Compares the column names of `X` with those of training, as scikit-learn's estimators do.

@@ -34,6 +34,9 @@ NAMES = (
     "mape_floor",
     "poisson_max_delta_step",
     "tweedie_variance_power",
+    "mean_factor",
+    "spread_factor",
+    "student_t_df",
     "focal_gamma",
     "aft_distribution",
     "aft_scale",
@@ -67,9 +70,11 @@ NAMES = (
     "path_smooth",
     "extra_trees",
     "monotone_constraints",
+    "category_order",
     "monotone_constraints_method",
     "monotone_penalty",
     "interaction_constraints",
+    "max_interaction",
     "forced_splits",
     "feature_contri",
     "cegb_penalty_split",
@@ -146,6 +151,9 @@ class Parameters(BaseEstimator):
         mape_floor: float | None = None,
         poisson_max_delta_step: float | None = None,
         tweedie_variance_power: float | None = None,
+        mean_factor: Any = None,
+        spread_factor: float | None = None,
+        student_t_df: float | None = None,
         focal_gamma: float | None = None,
         aft_distribution: str | None = None,
         aft_scale: float | None = None,
@@ -179,9 +187,11 @@ class Parameters(BaseEstimator):
         path_smooth: float | None = None,
         extra_trees: bool | None = None,
         monotone_constraints: Any = None,
+        category_order: Any = None,
         monotone_constraints_method: str | None = None,
         monotone_penalty: float | None = None,
         interaction_constraints: Any = None,
+        max_interaction: int | None = None,
         forced_splits: Any = None,
         feature_contri: Any = None,
         cegb_penalty_split: float | None = None,
@@ -253,6 +263,9 @@ class Parameters(BaseEstimator):
         self.mape_floor = mape_floor
         self.poisson_max_delta_step = poisson_max_delta_step
         self.tweedie_variance_power = tweedie_variance_power
+        self.mean_factor = mean_factor
+        self.spread_factor = spread_factor
+        self.student_t_df = student_t_df
         self.focal_gamma = focal_gamma
         self.aft_distribution = aft_distribution
         self.aft_scale = aft_scale
@@ -286,9 +299,11 @@ class Parameters(BaseEstimator):
         self.path_smooth = path_smooth
         self.extra_trees = extra_trees
         self.monotone_constraints = monotone_constraints
+        self.category_order = category_order
         self.monotone_constraints_method = monotone_constraints_method
         self.monotone_penalty = monotone_penalty
         self.interaction_constraints = interaction_constraints
+        self.max_interaction = max_interaction
         self.forced_splits = forced_splits
         self.feature_contri = feature_contri
         self.cegb_penalty_split = cegb_penalty_split

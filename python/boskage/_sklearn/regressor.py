@@ -1,17 +1,15 @@
 """The estimator for regression, quantile regression and survival analysis."""
 
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from boskage import _native
-from boskage._data.columns import to_floats, to_numbers
+from boskage._data.columns import to_numbers
 from boskage._data.dataset import Dataset
-from boskage._data.indexes import check_index
 from boskage._data.tables import to_labels
-from boskage._errors import ModelFileError, ParameterError, within
+from boskage._errors import ModelFileError, within
 from boskage._model.booster import Booster, Path
 from boskage._sklearn import objectives
 from boskage._sklearn.conventions import NotFittedError, RegressorMixin
@@ -79,25 +77,39 @@ class Regressor(RegressorMixin, Estimator):
         metric = "concordance" if objectives.is_survival(objective) else "r2"
         return self._evaluate(metric, X, y, weight=sample_weight, offset=offset)
 
-    def calibrate_interval(self, X: Any, y: Any, *, offset: Any = None) -> "Regressor":
+    def predict_distribution(self, X: Any, *, offset: Any = None) -> Any:
+        """The distribution of each row's label, as one frozen distribution of `scipy.stats`.
+
+        The objective must be `normal`, `lognormal`, `student_t` or `negative_binomial`.
+        """
+        distribution = self._fitted_booster(X).predict_distribution(X, offset=offset, n_jobs=self.n_jobs)
+        self._check_names(X)
+        return distribution
+
+    def predict_quantiles(self, X: Any, levels: Any, *, offset: Any = None) -> NDArray[np.float64]:
+        """Each row's quantile at each of the `levels`. See `Booster.predict_quantiles`."""
+        quantiles = self._fitted_booster(X).predict_quantiles(X, levels, offset=offset, n_jobs=self.n_jobs)
+        self._check_names(X)
+        return quantiles
+
+    def calibrate_interval(self, X: Any, y: Any, *, offset: Any = None, adaptive: bool = True) -> "Regressor":
         """Measures the model's errors for `predict_interval`, and returns the estimator.
 
         These rows must not have been used in `fit`. The calibration becomes part of the model, so files and
-        pickles keep it.
+        pickles keep it. Unless `adaptive` is false, it also learns which rows have larger errors.
         """
-        check_index(X, y=y)
-        predictions = self._predict(X, offset)
-        with within("label"):
-            labels = to_floats(y, len(predictions), allow_matrix=True)
-        self._replace_model(self.booster_._native.calibrate_interval(predictions.ravel(), labels))
+        data, params = self._held_out(X, y, offset=offset)._native, {"n_jobs": self.n_jobs}
+        self._replace_model(
+            _native.calibrate_interval(self.booster_._native, data, params, is_adaptive=bool(adaptive))
+        )
         return self
 
     def predict_interval(self, X: Any, coverage: float = 0.9, *, offset: Any = None) -> NDArray[np.float64]:
-        """Split conformal prediction intervals. Call `calibrate_interval` first.
+        """Conformal prediction intervals, whose width follows the noise. Call `calibrate_interval` first.
 
         If a row comes from the same distribution as the calibration rows, its label lies in the interval
-        with a probability of at least `coverage`. All intervals have the same width, unless the model has
-        several quantiles or an interval is clipped to the range of the objective's labels.
+        with a probability of `coverage`. A model of a distribution needs no calibration, and then gives its
+        own quantiles.
 
         Returns
         -------
@@ -112,15 +124,12 @@ class Regressor(RegressorMixin, Estimator):
         >>> model.predict_interval([[90]], coverage=0.75).round()
         array([[290., 310.]])
         """
-        predictions = self._predict(X, offset)
-        if not self.booster_._native.is_calibrated():
+        booster = self._fitted_booster(X)
+        if not booster._native.predicts_intervals():
             raise NotFittedError("intervals are not calibrated; call calibrate_interval with held-out rows")
-        if not isinstance(coverage, Real):
-            raise ParameterError(f"coverage is {coverage!r}, but must be above 0 and below 1, such as 0.9")
-        # A float32 0.9 is not the float64 0.9, but it prints the same.
-        probability = float(str(coverage)) if isinstance(coverage, np.floating) else float(coverage)
-        bounds, width = self.booster_._native.intervals(predictions.ravel(), probability)
-        return bounds.reshape(-1, 2) if width == 2 else bounds.reshape(-1, width // 2, 2)
+        intervals = booster.predict_interval(X, coverage, offset=offset, n_jobs=self.n_jobs)
+        self._check_names(X)
+        return intervals
 
     def _make_dataset(self, objective: Any, X: Any, y: Any, **arguments: Any) -> Dataset:
         with within("label"):
@@ -140,12 +149,6 @@ class Regressor(RegressorMixin, Estimator):
                 f"{path} holds a model of the classes {booster.classes}, which is no {cls.__name__}; "
                 "open it with Classifier.load or boskage.load"
             )
-
-    def _replace_model(self, native: _native.Booster) -> None:
-        """Keeps the history."""
-        history = self.booster_.history
-        self.booster_ = Booster._wrap(native)
-        self.booster_.history = history
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)

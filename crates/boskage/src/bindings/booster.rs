@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 
 use boskage_data::{ColumnKind, Conventions, Schema, UnknownCategory};
-use boskage_model::{Calibration, Model, PredictRequest, Tree};
+use boskage_model::{Calibration, Model, PredictRequest, Residuals, Tree};
 use boskage_runtime::ensure;
 
-use crate::{Booster, Predictions, Result, Table};
+use crate::{Booster, Format, Result, Table};
 
 #[doc(hidden)]
 impl Booster {
@@ -104,15 +104,36 @@ impl Booster {
         (0..features.count()).map(|feature| features.column(feature)).collect()
     }
 
-    /// Wraps `values` that the model has predicted and that a binding held in the meantime.
-    pub fn to_predictions(&self, values: Vec<f64>) -> Predictions {
-        let width = self.model.outputs();
-        Predictions { rows: values.len() / width, width, values }
-    }
-
     /// A copy that is calibrated with `residuals`, which pickles of release 0.1 hold beside the model.
     pub fn with_residuals(&self, residuals: &[f64]) -> Self {
-        self.with_calibration(Calibration::from_residuals(residuals, self.model.outputs()))
+        self.with_calibration(Calibration::Residuals(Residuals::new(
+            residuals,
+            self.model.outputs(),
+            Vec::new(),
+        )))
+    }
+
+    /// Whether its calibration is for sets of classes, and not for intervals.
+    pub fn predicts_sets(&self) -> bool {
+        matches!(self.model.calibration, Some(Calibration::TrueClasses(_)))
+    }
+
+    pub fn predicts_intervals(&self) -> bool {
+        self.model.link.family().is_some() || (self.is_calibrated() && !self.predicts_sets())
+    }
+
+    /// [`with_metadata`](Self::with_metadata), for a model that is about to be saved in this `format`.
+    pub fn with_metadata_for(
+        &self,
+        format: Format,
+        entries: Vec<(String, String)>,
+    ) -> Result<Self> {
+        ensure!(
+            entries.is_empty() || format == Format::Boskage,
+            Parameter,
+            "only Boskage's own format keeps metadata, and {format} does not; drop one of the two"
+        );
+        Ok(self.with_metadata(entries))
     }
 
     /// What [`save`](Self::save) writes.

@@ -24,7 +24,7 @@ impl Booster {
         self.model.outputs()
     }
 
-    /// The number of label columns, which [`intervals`](Self::intervals) are given for.
+    /// The number of label columns, which intervals are given for.
     pub fn targets(&self) -> usize {
         self.model.targets()
     }
@@ -64,6 +64,7 @@ impl Booster {
     pub fn output_names(&self) -> Vec<String> {
         let model = &self.model;
         match model.param("quantile_alpha") {
+            _ if model.link.family().is_some() => vec!["location".into(), "spread".into()],
             _ if model.classes.is_some() => self.class_names(),
             _ if !model.target_names.is_empty() => model.target_names.clone(),
             Some(Value::List(alphas)) if alphas.len() == model.outputs() => {
@@ -78,7 +79,7 @@ impl Booster {
         let has_several = self.outputs() > 1;
         self.column_names(match (self.objective(), self.model.link) {
             // The link reduces all outputs to one number.
-            (_, Link::BestClass) => return vec!["prediction".into()],
+            (_, Link::BestClass | Link::Mean(_)) => return vec!["prediction".into()],
             (Some(objective @ ("quantile" | "expectile")), _) if has_several => objective,
             (Some("cox"), _) => "hazard_ratio",
             (_, Link::Sigmoid) if has_several => "probability",

@@ -94,7 +94,7 @@ impl PredictionMetric {
                 f64::from(at_least_as_high > 1)
             }
             Self::TotalGammaDeviance => {
-                pairs.map(|(y, mean)| Term::GammaDeviance.value([y, 0.0], mean)).sum()
+                pairs.map(|(y, mean)| Term::GammaDeviance.value([y, 0.0], [mean, 0.0])).sum()
             }
         }
     }
@@ -102,7 +102,7 @@ impl PredictionMetric {
 
 /// `-ln(probability)`, by the formula of our own log loss.
 fn neg_ln(probability: f64) -> f64 {
-    Term::MulticlassLogLoss.value([0.0; 2], probability.max(MIN_PROBABILITY))
+    Term::MulticlassLogLoss.value([0.0; 2], [probability.max(MIN_PROBABILITY), 0.0])
 }
 
 #[cfg(test)]

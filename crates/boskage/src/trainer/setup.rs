@@ -47,6 +47,12 @@ impl<'a> Trainer<'_, 'a> {
                     given.set(name, Value::List(Vec::new()))?;
                 }
             }
+            // Nor does it record a factor of 1.
+            for name in ["mean_factor", "spread_factor"] {
+                if given.get(name).is_none() {
+                    given.set(name, 1)?;
+                }
+            }
         }
 
         // The pilot cross-validation has no evaluation sets, custom functions or initial model.
@@ -64,8 +70,7 @@ impl<'a> Trainer<'_, 'a> {
             },
             on_round: self.on_pilot_round.as_deref().unwrap_or(&|_| Ok(())),
             margins_of: &|model| {
-                let rows =
-                    pilot.folded_rows(Vec::new(), model.outputs(), &Settings::new(&given)?)?;
+                let rows = pilot.folded_rows(Vec::new(), &Settings::new(&given)?)?;
                 Ok(rows.predict(&Booster::new(model.clone()), Output::Margin)?.into_values())
             },
             sum_terms: boskage_cpu::sum_metric_terms,
@@ -92,7 +97,7 @@ impl<'a> Trainer<'_, 'a> {
 
     fn keep_pilot(&self, outcome: PilotOutcome, chosen: &Params) -> Result<Pilot<'a>> {
         let PilotOutcome { score, folds, models, is_interrupted } = outcome;
-        let rows = self.folded_rows(folds, models[0].outputs(), &Settings::new(chosen)?)?;
+        let rows = self.folded_rows(folds, &Settings::new(chosen)?)?;
         Ok(Pilot {
             score,
             rows,
@@ -101,18 +106,13 @@ impl<'a> Trainer<'_, 'a> {
         })
     }
 
-    fn folded_rows(
-        &self,
-        folds: Vec<Fold>,
-        outputs: usize,
-        settings: &Settings,
-    ) -> Result<FoldedRows<'a>> {
+    fn folded_rows(&self, folds: Vec<Fold>, settings: &Settings) -> Result<FoldedRows<'a>> {
         let execution = Execution {
             device: Some(self.choose_device(settings)?),
             n_jobs: settings.n_jobs,
             stop_check: self.stop_check.clone(),
         };
-        Ok(FoldedRows::new(self.inputs.data, folds, outputs, execution))
+        Ok(FoldedRows::new(self.inputs.data, folds, execution))
     }
 
     /// Refuses what needs the rounds of a single model, if the parameters are those of a blend.
@@ -145,7 +145,7 @@ impl<'a> Trainer<'_, 'a> {
         );
         let (queue, first) =
             MemberQueue::start(members, self.inputs.data, self.stop_check.clone())?;
-        let rows = self.folded_rows(Vec::new(), first.outputs(), first.settings())?;
+        let rows = self.folded_rows(Vec::new(), first.settings())?;
         let mut training = Training::new(first, rows);
         training.members = Some(queue);
         Ok(training)
@@ -165,16 +165,19 @@ impl<'a> Trainer<'_, 'a> {
             Fold::for_validation(self.inputs.data, &settings, &self.shard, &thread_pool)?
         };
         let folds = Vec::from_iter(hold_out);
-        if self.has_checkpoints {
+        let data = self.inputs.data;
+        let mut training = if self.has_checkpoints {
             ensure!(
                 settings.position_column.is_none(),
                 Parameter,
                 "a checkpoint cannot hold the biases of position_column, so it could not be resumed; drop one"
             );
-            self.launch_with_checkpoints(settings, folds, started)
+            self.launch_with_checkpoints(settings, folds, started)?
         } else {
-            self.launch(settings, folds, started)
-        }
+            self.launch(settings, folds, started)?
+        };
+        training.boosting.add_profile(data)?;
+        Ok(training)
     }
 
     pub(super) fn set_up_folds(self, folds: &Folds<'_>) -> Result<Training<'a>> {
@@ -273,7 +276,7 @@ impl<'a> Trainer<'_, 'a> {
     ) -> Result<Training<'a>> {
         let device = self.choose_device(&settings)?;
         let boosting = self.boosting_loop(settings, device, &folds, started)?;
-        let rows = self.folded_rows(folds, boosting.outputs(), boosting.settings())?;
+        let rows = self.folded_rows(folds, boosting.settings())?;
         Ok(Training::new(boosting, rows))
     }
 

@@ -97,9 +97,18 @@ impl Case {
     }
 
     /// Whether stopping and resuming gives the same bytes. A linear leaf that DART drops and puts back
-    /// leaves a rounding error in the margins.
+    /// leaves a rounding error in the margins, and so does the leaf of an extreme outlier.
     pub(crate) fn resumes_exactly(&self) -> bool {
-        !(self.is_dart() && self.has_linear_leaves())
+        !(self.is_dart() && (self.has_linear_leaves() || self.has_extreme_outlier()))
+    }
+
+    fn has_extreme_outlier(&self) -> bool {
+        self.labels.iter().any(|labels| {
+            let mut sizes = Vec::from_iter(labels.iter().map(|label| label.abs()));
+            sizes.retain(|&size| size > 0.0 && size.is_finite());
+            sizes.sort_by(f64::total_cmp);
+            sizes.last().is_some_and(|largest| *largest > 1e7 * sizes[sizes.len() / 2])
+        })
     }
 
     fn is_dart(&self) -> bool {

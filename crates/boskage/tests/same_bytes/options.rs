@@ -36,8 +36,8 @@ impl LabelKind {
 
 /// Every objective. Add new ones at the end, since an entry's index seeds its pinned hashes.
 ///
-/// Two are repeated to make the count prime, so that a test that treats every n-th seed specially does
-/// not always hit the same objectives.
+/// Keep the count prime, by repeating some if need be, so that a test that treats every n-th seed specially
+/// does not always hit the same objectives.
 pub(crate) const OBJECTIVES: &[Objective] = {
     use Objective::*;
     &[
@@ -62,14 +62,16 @@ pub(crate) const OBJECTIVES: &[Objective] = {
         SoftmaxClass,
         OneVsAll,
         Aft,
-        Aft,
-        Softmax,
+        Normal,
+        LogNormal,
         Cox,
         LambdaRank,
         LambdaRankMap,
         Pairwise,
         RankXendcg,
         Custom,
+        StudentT,
+        NegativeBinomial,
     ]
 };
 
@@ -98,6 +100,7 @@ const POSITIVE_METRICS: &[&str] = &[
 const PROBABILITY_METRICS: &[&str] = &["logloss", "kldiv", "focal", "error@0.4", "rmse"];
 const BINARY_SCORE_METRICS: &[&str] = &["hinge", "auc", "aucpr", "average_precision"];
 const MULTICLASS_METRICS: &[&str] = &["mlogloss", "merror", "merror@2", "auc", "aucpr", "auc_mu"];
+const DISTRIBUTION_METRICS: &[&str] = &["nll", "nll@2", "crps", "rmse", "r2"];
 const AFT_METRICS: &[&str] = &["aft_nll", "interval_accuracy", "concordance"];
 const RANKING_METRICS: &[&str] = &["ndcg@5", "ndcg-", "map", "map@3", "precision@2"];
 
@@ -105,6 +108,7 @@ pub(crate) struct RandomTask {
     /// The objective, its own parameters, and every metric that suits it.
     pub params: Params,
     pub labels: LabelKind,
+    /// Those that take an offset, and may share a tree. A spread is not one.
     pub outputs: usize,
 }
 
@@ -134,6 +138,13 @@ pub(crate) fn objective(rng: &mut Rng, objective: Objective) -> RandomTask {
         }
         SquaredLogError | Mape | Poisson | Gamma | Tweedie => {
             task(params, Positive { targets }, &[POSITIVE_METRICS])
+        }
+        Normal | StudentT => {
+            task(params.spread_factor(1.2), Real { targets: 1 }, &[DISTRIBUTION_METRICS])
+        }
+        LogNormal => task(params, Positive { targets: 1 }, &[DISTRIBUTION_METRICS, &["gini"]]),
+        NegativeBinomial => {
+            task(params.mean_factor(1.1), Positive { targets: 1 }, &[DISTRIBUTION_METRICS])
         }
         Logistic | LogisticRaw | Focal => {
             let params = params.scale_pos_weight(rng.choose(&[1.0, 3.5]));

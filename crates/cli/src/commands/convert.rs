@@ -6,6 +6,7 @@ use boskage::{Booster, Format, Result};
 use boskage_runtime::bail;
 use clap::Args;
 
+use super::metadata::MetadataFlags;
 use crate::output::{console, paths, signals};
 
 /// Save a model in the format of Boskage, XGBoost, LightGBM or ONNX
@@ -20,6 +21,8 @@ pub(crate) struct Convert {
     /// or .ubj, .txt, or .onnx]
     #[arg(long, value_name = "FORMAT")]
     format: Option<Format>,
+    #[command(flatten)]
+    notes: MetadataFlags,
 }
 
 impl Convert {
@@ -33,7 +36,7 @@ impl Convert {
             );
         };
         paths::check_output(output, [&self.model])?;
-        let booster = Booster::load(&self.model)?;
+        let booster = Booster::load(&self.model)?.with_metadata_for(format, self.notes.metadata)?;
         signals::save_uninterrupted(output, || booster.save_as(output, format))?;
         let (best, all) = (booster.best_rounds(), booster.rounds());
         if format != Format::Boskage && best < all {

@@ -73,7 +73,20 @@ fn print_overview(booster: &Booster) -> Result<()> {
         print(format!("Numbers that stand for missing: {}", short_list(numbers)))?;
     }
     if booster.is_calibrated() {
-        print("Intervals: calibrated")?;
+        print(if booster.predicts_sets() {
+            "Sets of classes: calibrated"
+        } else {
+            "Intervals: calibrated"
+        })?;
+    }
+    if let Some(profile) = &model.profile {
+        print(format!("Profile for drift: {}", counted(profile.columns.len(), "column")))?;
+    }
+    if !booster.metadata().is_empty() {
+        print("\nMetadata:")?;
+    }
+    for (key, text) in booster.metadata() {
+        print(format!("  {} = {}", on_one_line(key), on_one_line(text)))?;
     }
     Ok(())
 }

@@ -1,15 +1,20 @@
 //! The subcommands. The doc comments on their structs and fields are the text of `--help`.
 
 mod bin;
+mod calibrate;
+mod compare;
 mod convert;
 mod cv;
 mod device_flags;
+mod drift;
 mod evaluate;
 mod explain;
 mod fit_flags;
 mod inspect;
+mod metadata;
 mod predict;
 mod refit;
+mod report;
 mod row_stream;
 mod train;
 
@@ -26,13 +31,23 @@ pub(crate) enum Command {
     Predict(predict::Predict),
     Explain(explain::Explain),
     Evaluate(evaluate::Evaluate),
+    Calibrate(calibrate::Calibrate),
+    Report(report::Report),
+    Compare(compare::Compare),
+    Drift(drift::Drift),
     Refit(refit::Refit),
     Inspect(inspect::Inspect),
     Convert(convert::Convert),
 }
 
+/// What a command that has run to its end has found.
+pub(crate) enum Finding {
+    Nothing,
+    Drift,
+}
+
 impl Command {
-    pub(crate) fn run(self) -> Result<()> {
+    pub(crate) fn run(self) -> Result<Finding> {
         match self {
             Self::Train(command) => command.run(),
             Self::Cv(command) => command.run(),
@@ -40,10 +55,15 @@ impl Command {
             Self::Predict(command) => command.run(),
             Self::Explain(command) => command.run(),
             Self::Evaluate(command) => command.run(),
+            Self::Calibrate(command) => command.run(),
+            Self::Report(command) => command.run(),
+            Self::Compare(command) => command.run(),
+            Self::Drift(command) => return command.run(),
             Self::Refit(command) => command.run(),
             Self::Inspect(command) => command.run(),
             Self::Convert(command) => command.run(),
-        }
+        }?;
+        Ok(Finding::Nothing)
     }
 }
 

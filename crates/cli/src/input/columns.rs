@@ -20,7 +20,7 @@ pub(crate) struct ColumnFlags {
 impl ColumnFlags {
     /// Fails unless `--offset` names as many columns as the model needs.
     pub(crate) fn check_offsets(&self, booster: &Booster) -> Result<()> {
-        let (given, needed) = (column_names(&self.offset).len(), booster.outputs());
+        let (given, needed) = (column_names(&self.offset).len(), booster.model().offsets_per_row());
         ensure!(
             given == needed || (given == 0 && !booster.model().needs_offset),
             Parameter,

@@ -15,7 +15,7 @@ use clap::Args;
 
 use super::labelled_file::LabelledFile;
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Reading CSV and workbooks")]
 pub(crate) struct DialectFlags {
     /// The character between cells, or tab, or spaces [default: detected from the first lines]

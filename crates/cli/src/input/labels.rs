@@ -82,10 +82,21 @@ impl LabelFlags {
         path: &Path,
         dialect: &mut DialectFlags,
     ) -> Result<LabelledFile> {
+        self.read_columns(booster, booster.needed_features(), path, dialect)
+    }
+
+    /// The same, for these of the model's `columns`, in increasing order.
+    pub(crate) fn read_columns(
+        &self,
+        booster: &Booster,
+        columns: &[usize],
+        path: &Path,
+        dialect: &mut DialectFlags,
+    ) -> Result<LabelledFile> {
         self.columns.check_offsets(booster)?;
         let selection = ColumnSelection {
             schema: Some(booster.schema()),
-            needed: Some(booster.needed_features()),
+            needed: Some(columns),
             label_kind: Some(&label_kind(booster)),
             ..ColumnSelection::default()
         };

@@ -5,7 +5,7 @@ use std::fmt::Write as _;
 use std::io::{self, Write};
 use std::path::Path;
 
-use boskage::{Error, Result};
+use boskage::{ColumnKey, Error, Result};
 
 use super::console::escape_controls;
 
@@ -40,6 +40,14 @@ impl<'w> CsvWriter<'w> {
         self.write_header()?;
         let text = if self.is_terminal { escape_controls(text) } else { text.into() };
         self.writer.write_field(&*escape_formula(&text)).map_err(|error| self.to_error(error))
+    }
+
+    /// Writes a column's name, or else its position.
+    pub(crate) fn column(&mut self, key: &ColumnKey) -> Result<()> {
+        match key {
+            ColumnKey::Name(name) => self.text(name),
+            ColumnKey::Position(position) => self.text(&position.to_string()),
+        }
     }
 
     /// Writes each number with the fewest digits that read back exactly.

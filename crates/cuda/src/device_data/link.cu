@@ -7,6 +7,10 @@ KERNEL(ApplyLink) {
         args.out[row] = args.class_numbers[best_class_of(args.margins, row)];
         return;
     }
+    if (IS_MEAN) {
+        args.out[row] = mean_of(args.margins, row);
+        return;
+    }
     double* const out = args.out + row * args.margins.outputs;
     if (IS_SORTED) {
         // An insertion sort, so that the predictions of several quantiles never cross.

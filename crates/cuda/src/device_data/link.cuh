@@ -28,3 +28,8 @@ __device__ inline Normalizer normalizer_of(const Margins& margins, u64 row) {
 __device__ inline double prediction_of(double margin, Normalizer normalizer) {
     return link_term(margin, normalizer.max_margin) * normalizer.reciprocal_sum;
 }
+
+// For a link of a location and a spread. `link_mean` is traced from `Family::mean`.
+__device__ inline double mean_of(const Margins& margins, u64 row) {
+    return link_mean(margin_of(margins, 0, row), margin_of(margins, 1, row));
+}

@@ -53,6 +53,11 @@ pub(crate) fn write_header(source: &mut Source, link: Link) {
     source.code(&device_function("double link_term(double margin, double max_margin)", || {
         [("return", link.term(Symbol::read("margin"), Symbol::read("max_margin")))]
     }));
+    source.constant("IS_MEAN", link.family().is_some());
+    source.code(&device_function("double link_mean(double location, double log_spread)", || {
+        let margins = ["location", "log_spread"].map(Symbol::read);
+        [("return", link.family().map_or(margins[0], |family| family.mean(margins)))]
+    }));
     source.code(include_str!("link.cuh"));
 }
 

@@ -10,7 +10,7 @@ pub use self::foreign::{ForeignMatrix, ForeignRoom};
 
 #[cfg(test)]
 mod tests {
-    use boskage_model::Link;
+    use boskage_model::{Family, Link};
 
     use super::*;
     use crate::driver::assert_compiles;
@@ -20,7 +20,13 @@ mod tests {
     fn every_kernel_compiles() {
         assert_compiles(ensemble::TreeKernels);
         assert_compiles(foreign::GatherKernel);
-        for link in [Link::Softmax, Link::BestClass, Link::Sorted, Link::Softplus] {
+        for link in [
+            Link::Softmax,
+            Link::BestClass,
+            Link::Sorted,
+            Link::Softplus,
+            Link::Mean(Family::LogNormal),
+        ] {
             assert_compiles(link::LinkKernel(link));
         }
     }

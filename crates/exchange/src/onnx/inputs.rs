@@ -38,7 +38,11 @@ impl<'m> Inputs<'m> {
         let offsets = match &model.offset_features[..] {
             [] => model.needs_offset.then(|| {
                 let name = graph.unique_name("offset");
-                graph.input(&name, RowType::of_width(model.outputs()), "margins to build on")
+                graph.input(
+                    &name,
+                    RowType::of_width(model.offsets_per_row()),
+                    "margins to build on",
+                )
             }),
             features => Some(
                 graph.select_columns(&matrix, features.iter().map(|&feature| columns[feature])),

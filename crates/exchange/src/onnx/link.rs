@@ -1,6 +1,6 @@
 //! Applies the link to the margins, and declares the graph's outputs.
 
-use boskage_model::{Link, Model};
+use boskage_model::{Family, Link, Model};
 
 use super::graph::Graph;
 use super::proto::{AttributeProto, DataType};
@@ -8,8 +8,7 @@ use super::proto::{AttributeProto, DataType};
 /// The outputs `prediction` and `margin` are what our own prediction gives as values and as margins.
 pub(super) fn add_outputs(graph: &mut Graph, margins: &str, model: &Model) {
     let (predictions, outputs) = (apply_link(graph, margins, model), model.outputs());
-    let width = if model.link == Link::BestClass { 1 } else { outputs };
-    graph.output("prediction", &predictions, width);
+    graph.output("prediction", &predictions, model.link.width(outputs));
     let margins = if model.link == Link::Sorted { &predictions } else { margins };
     graph.output("margin", margins, outputs);
 }
@@ -52,6 +51,21 @@ fn apply_link(graph: &mut Graph, margins: &str, model: &Model) -> String {
         Link::SignedSquare => {
             let magnitude = graph.apply("Abs", [margins]);
             graph.apply("Mul", [margins, &magnitude])
+        }
+        Link::Mean(family) => {
+            let location = graph.select_columns(margins, [0]);
+            match family {
+                Family::LogNormal => {
+                    let log_spread = graph.select_columns(margins, [1]);
+                    let (spread, half) = (graph.apply("Exp", [&log_spread]), graph.number(0.5));
+                    let variance = graph.apply("Mul", [&spread, &spread]);
+                    let excess = graph.apply("Mul", [&variance, &half]);
+                    let log_mean = graph.apply("Add", [&location, &excess]);
+                    graph.apply("Exp", [&log_mean])
+                }
+                _ if family.has_label_unit() => location,
+                _ => graph.apply("Exp", [&location]),
+            }
         }
         Link::Stacked => {
             let [first, rest] =

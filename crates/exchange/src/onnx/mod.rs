@@ -26,7 +26,12 @@ pub(crate) fn write(model: &Model) -> Result<Vec<u8>> {
         _ => rounded_margins(&mut graph, &inputs, model)?,
     };
     if let Some(offsets) = &inputs.offsets {
-        margins = graph.apply("Add", [&margins, offsets]);
+        let mut offsets = offsets.clone();
+        if model.link.family().is_some() {
+            let location_only = graph.constant(&[1.0, 0.0][..]);
+            offsets = graph.apply("Mul", [&offsets, &location_only]);
+        }
+        margins = graph.apply("Add", [&margins, &offsets]);
     }
     link::add_outputs(&mut graph, &margins, model);
 

@@ -6,22 +6,30 @@ use boskage_data::{
 use boskage_runtime::{Error, Result, error};
 
 use super::messages;
+use super::monitoring::{take_calibration, write_calibration};
 use super::transform::{TransformMessages, read_transform, write_transform};
 use super::values::{read_levels, read_params, write_levels, write_params};
-use crate::{CalendarPart, Calibration, Link, Member, Model, Operator, SparseTraining, TermKind};
+use crate::{CalendarPart, Family, Link, Member, Model, Operator, SparseTraining, TermKind};
 
-/// Converts between one of our enums and the message enum with the same name and variants.
+/// Converts between one of our enums and the message enum with the same name and variants. A variant of
+/// ours that has a field follows a semicolon, with the message's name for each of its values.
 macro_rules! same_variants {
-    ($ours:ident: $($variant:ident),+) => {
+    ($ours:ident: $($variant:ident),+ $(; $($flat:ident = $outer:ident($field:path)),+)?) => {
         impl From<$ours> for messages::$ours {
             fn from(value: $ours) -> Self {
-                match value { $($ours::$variant => Self::$variant),+ }
+                match value {
+                    $($ours::$variant => Self::$variant,)+
+                    $($($ours::$outer($field) => Self::$flat,)+)?
+                }
             }
         }
 
         impl From<messages::$ours> for $ours {
             fn from(value: messages::$ours) -> Self {
-                match value { $(messages::$ours::$variant => Self::$variant),+ }
+                match value {
+                    $(messages::$ours::$variant => Self::$variant,)+
+                    $($(messages::$ours::$flat => Self::$outer($field),)+)?
+                }
             }
         }
     };
@@ -29,7 +37,11 @@ macro_rules! same_variants {
 
 same_variants!(
     Link: Identity, Sigmoid, Softmax, SigmoidShare, BestClass, Exp, ExpMinusOne, Softplus, Step,
-    Sorted, SignedSquare, Stacked
+    Sorted, SignedSquare, Stacked;
+    NormalMean = Mean(Family::Normal),
+    LogNormalMean = Mean(Family::LogNormal),
+    StudentTMean = Mean(Family::StudentT),
+    NegativeBinomialMean = Mean(Family::NegativeBinomial)
 );
 same_variants!(UnknownCategory: Missing, Error, Unlisted);
 same_variants!(Operator: Add, Subtract, Multiply, Divide);
@@ -70,14 +82,13 @@ impl From<&Model> for messages::Model {
             members: model.members.iter().map(Into::into).collect(),
             best_rounds: model.best_rounds.map(|rounds| rounds as u64),
             offset_features: model.offset_features.iter().map(|&column| column as u32).collect(),
-            calibration_residuals: model
-                .calibration
-                .as_ref()
-                .map_or_else(Vec::new, |calibration| calibration.residuals.clone()),
+            profile: model.profile.as_ref().map(Into::into),
+            metadata: model.metadata.clone(),
             sparse_table_had_missing: model
                 .sparse_training
                 .filter(|_| model.tells_zero_from_missing())
                 .map(|training| training.saw_missing),
+            ..write_calibration(model.calibration.as_ref())
         }
     }
 }
@@ -85,7 +96,8 @@ impl From<&Model> for messages::Model {
 impl TryFrom<messages::Model> for Model {
     type Error = Error;
 
-    fn try_from(model: messages::Model) -> Result<Self> {
+    fn try_from(mut model: messages::Model) -> Result<Self> {
+        let calibration = take_calibration(&mut model)?;
         let names = Some(model.feature_names).filter(|names| !names.is_empty());
 
         let conventions = Conventions {
@@ -109,9 +121,9 @@ impl TryFrom<messages::Model> for Model {
             best_rounds: model.best_rounds.map(|rounds| rounds as usize),
             trees: read_all(model.trees)?,
             trees_per_round: model.trees_per_round as usize,
-            calibration: Some(model.calibration_residuals)
-                .filter(|residuals| !residuals.is_empty())
-                .map(|residuals| Calibration { residuals }),
+            calibration,
+            profile: model.profile.map(TryInto::try_into).transpose()?,
+            metadata: model.metadata,
             sparse_training: model
                 .sparse_table_had_missing
                 .map(|saw_missing| SparseTraining { saw_missing }),

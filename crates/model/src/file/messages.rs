@@ -1,6 +1,8 @@
 //! The file's Protocol Buffers messages. A tag keeps its meaning for ever. Tag 19 of `Model`
 //! belongs to checkpoints.
 
+use std::collections::BTreeMap;
+
 use prost::{Enumeration, Message, Oneof};
 
 #[derive(Clone, PartialEq, Message)]
@@ -61,6 +63,47 @@ pub(super) struct Model {
     /// Those of the statistics among the derived features.
     #[prost(message, repeated, tag = "25")]
     pub combinations: Vec<Combination>,
+    /// Empty, or one for each target. They scale the `calibration_residuals`.
+    #[prost(message, repeated, tag = "26")]
+    pub noise_models: Vec<NoiseModel>,
+    #[prost(double, repeated, tag = "27")]
+    pub calibration_tails: Vec<f64>,
+    #[prost(double, repeated, tag = "28")]
+    pub calibration_probabilities: Vec<f64>,
+    /// Predictions depend on neither of these two, so they need no new version.
+    #[prost(message, optional, tag = "29")]
+    pub profile: Option<Profile>,
+    #[prost(btree_map = "string, string", tag = "30")]
+    pub metadata: BTreeMap<String, String>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct NoiseModel {
+    #[prost(uint32, repeated, tag = "1")]
+    pub features: Vec<u32>,
+    #[prost(message, optional, tag = "2")]
+    pub model: Option<Model>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Profile {
+    #[prost(uint64, tag = "1")]
+    pub rows: u64,
+    #[prost(message, repeated, tag = "2")]
+    pub columns: Vec<ColumnProfile>,
+}
+
+/// It has `edges` or `categories`, by the kind of its column.
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct ColumnProfile {
+    #[prost(uint32, tag = "1")]
+    pub column: u32,
+    #[prost(double, repeated, tag = "2")]
+    pub edges: Vec<f64>,
+    #[prost(message, optional, tag = "3")]
+    pub categories: Option<List>,
+    #[prost(uint32, repeated, tag = "4")]
+    pub shares: Vec<u32>,
 }
 
 impl Model {
@@ -68,8 +111,11 @@ impl Model {
     pub(super) fn version(&self) -> u32 {
         let needs_version_2 = self.csv_notation.is_some()
             || !self.calibration_residuals.is_empty()
+            || !self.calibration_tails.is_empty()
+            || !self.calibration_probabilities.is_empty()
             || !self.derived_features.is_empty()
             || self.features.iter().any(|feature| feature.kind == Kind::Text as i32)
+            || self.link > Link::Stacked as i32
             || !self.members.is_empty();
         if needs_version_2 { 2 } else { 1 }
     }
@@ -125,6 +171,10 @@ pub(super) enum Link {
     Sorted = 9,
     SignedSquare = 10,
     Stacked = 11,
+    NormalMean = 12,
+    LogNormalMean = 13,
+    StudentTMean = 14,
+    NegativeBinomialMean = 15,
 }
 
 #[derive(Clone, PartialEq, Message)]

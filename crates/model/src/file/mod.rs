@@ -4,6 +4,7 @@
 mod checkpoint;
 mod convert;
 mod messages;
+mod monitoring;
 mod transform;
 mod trees;
 mod values;

@@ -106,7 +106,8 @@ fn a_sound_frame_around_an_unsound_model_is_refused() {
 #[test]
 fn a_model_is_written_in_the_lowest_version_that_holds_it() {
     let version = |model: &Model| model.to_bytes()[MAGIC.len()];
-    let calibration = Some(Calibration::from_residuals(&[0.5, -0.25], 1));
+    let calibration =
+        Some(Calibration::Residuals(crate::Residuals::new(&[0.5, -0.25], 1, Vec::new())));
     let calibrated = Model { calibration, ..model() };
     assert_eq!((version(&model()), version(&calibrated)), (1, 2));
     assert_eq!(Model::from_bytes(&calibrated.to_bytes()).unwrap(), calibrated);

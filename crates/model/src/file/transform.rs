@@ -63,6 +63,7 @@ fn write_feature(feature: &DerivedFeature, shared: &mut Shared) -> Derivation {
             let zone = zone.as_ref().map(|zone| zone.name().to_owned());
             Derivation::Calendar(messages::Calendar { part, column, zone })
         }
+        DerivedFeature::Rank(..) => unreachable!("no model keeps a rank"),
         DerivedFeature::WordCount(_) => Derivation::WordCount(column),
         DerivedFeature::Term(_, Term { kind, text }) => {
             let kind = messages::TermKind::from(*kind).into();

@@ -177,7 +177,7 @@ impl Kernel for ApplyLink<'_> {
                 vectors[0].store(out);
                 continue;
             }
-            for (output, vector) in vectors.iter().enumerate() {
+            for (output, vector) in vectors[..width].iter().enumerate() {
                 for (lane, value) in vector.to_array().into_iter().enumerate().take(V::WIDTH) {
                     if let Some(cell) = out.get_mut(lane * width + output) {
                         *cell = value;

@@ -58,10 +58,10 @@ impl<'a> PredictOptions<'a> {
 
     /// How many numbers each row gets.
     pub fn width(&self) -> usize {
-        match (self.output, self.link()) {
-            (Output::Leaf, _) => self.trees,
-            (_, Link::BestClass) => 1,
-            _ => self.model.outputs(),
+        if self.output == Output::Leaf {
+            self.trees
+        } else {
+            self.link().width(self.model.outputs())
         }
     }
 
@@ -86,7 +86,7 @@ impl<'a> PredictOptions<'a> {
             let name = self.model.schema.key(column);
             bail!(Data, "the model reads its offset from {name}; give no other");
         }
-        PredictRequest::check_offsets(offsets, rows, self.model.outputs())
+        PredictRequest::check_offsets(offsets, rows, self.model.offsets_per_row())
     }
 }
 
@@ -114,6 +114,10 @@ impl<'a> PredictRequest<'a> {
             [] => offsets.map(Cow::Borrowed),
             columns => Some(Self::read_offsets(&features, columns)?.into()),
         };
+        let offsets = offsets.map(|offsets| match options.model.link.family() {
+            Some(_) => Self::with_spread_offsets(&offsets).into(),
+            None => offsets,
+        });
         Ok(Self { options, features, offsets, early_stop: None })
     }
 
@@ -145,6 +149,11 @@ impl<'a> PredictRequest<'a> {
             bail!(Row("offset", index / outputs), "{} is not finite", offsets[index]);
         }
         Ok(())
+    }
+
+    /// The offsets of a location and a spread, row after row, from those of the `locations`.
+    pub fn with_spread_offsets(locations: &[f64]) -> Vec<f64> {
+        locations.iter().flat_map(|&offset| [offset, 0.0]).collect()
     }
 
     /// The offsets that some `columns` hold, row after row.

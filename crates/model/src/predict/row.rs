@@ -82,19 +82,21 @@ fn start_margins(
     offsets: Option<&[f64]>,
     margins: &mut [f64],
 ) -> Result<()> {
+    let per_row = model.offsets_per_row();
     match (offsets, &model.offset_features[..]) {
         (None, []) => {
             margins.copy_from_slice(&model.intercepts);
             return Ok(());
         }
-        (Some(given), _) => margins.copy_from_slice(given),
+        (Some(given), _) => margins[..per_row].copy_from_slice(given),
         (None, columns) => {
             for (margin, &column) in margins.iter_mut().zip(columns) {
                 *margin = row[column];
             }
         }
     }
-    PredictRequest::check_offsets(margins, 1, model.outputs())?;
+    PredictRequest::check_offsets(&margins[..per_row], 1, per_row)?;
+    margins[per_row..].fill(0.0);
     for (margin, intercept) in margins.iter_mut().zip(&model.intercepts) {
         *margin += intercept;
     }

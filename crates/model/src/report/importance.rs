@@ -1,6 +1,8 @@
 //! Feature importances: totals over the splits on each column.
 
-use crate::{InputColumn, Model};
+use boskage_math::exp;
+
+use crate::{Family, InputColumn, Model};
 
 /// What to add up over the splits on a column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,15 +20,27 @@ impl Model {
     /// The total for each feature.
     pub fn feature_importance(&self, kind: Importance) -> Vec<f64> {
         let mut totals = vec![0.0; self.feature_count()];
-        for node in self.trees_in_use().iter().flat_map(|tree| &tree.nodes) {
-            let Some(split) = &node.split else { continue };
-            totals[split.feature] += match kind {
-                Importance::Gain => split.gain,
-                Importance::Cover => node.cover,
-                Importance::Count => 1.0,
-            };
+        for tree in self.trees_in_use() {
+            for node in &tree.nodes {
+                let Some(split) = &node.split else { continue };
+                totals[split.feature] += match kind {
+                    Importance::Gain => split.gain * self.gain_factor(tree.output),
+                    Importance::Cover => node.cover,
+                    Importance::Count => 1.0,
+                };
+            }
         }
         totals
+    }
+
+    /// What puts an `output`'s gains on one scale with the others'. Those of a location are in the square of
+    /// its unit, and those of its spread have no unit.
+    pub(crate) fn gain_factor(&self, output: usize) -> f64 {
+        match self.link.family() {
+            None | Some(Family::NegativeBinomial) => 1.0,
+            Some(_) if output == 0 => exp(-2.0 * self.intercepts[1]),
+            Some(_) => 1.0,
+        }
     }
 
     /// The total for each input column. A derived feature's sources get equal parts of its total.

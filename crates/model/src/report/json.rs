@@ -1,6 +1,7 @@
 //! The model as JSON, for people and other programs to read. Nothing here reads it back.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use boskage_data::{ColumnKind, Level};
@@ -24,6 +25,7 @@ impl Model {
             rounds: self.rounds(),
             best_rounds: self.rounds_in_use(),
             params: dump_params(&self.params),
+            metadata: &self.metadata,
             members: self.members.iter().map(dump_member).collect(),
             trees: trees.map(|tree| self.dump_tree(tree)).collect(),
         };
@@ -142,6 +144,8 @@ struct ModelDump<'m> {
     params: Json,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     members: Vec<MemberDump>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    metadata: &'m BTreeMap<String, String>,
     trees: Vec<TreeDump<'m>>,
 }
 

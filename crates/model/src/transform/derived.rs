@@ -22,6 +22,9 @@ pub enum DerivedFeature {
     Term(InputColumn, Term),
     Score(InputColumn, TextScore),
     Statistic(Statistic),
+    /// The position of a category in an order, for each of the column's codes. Only a fit has such a feature:
+    /// its model [lists the categories](crate::Model::with_ranks_as_categories) instead.
+    Rank(InputColumn, Vec<u32>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +43,8 @@ impl DerivedFeature {
             Self::Calendar(_, column, _)
             | Self::WordCount(column)
             | Self::Term(column, _)
-            | Self::Score(column, _) => slice::from_ref(column),
+            | Self::Score(column, _)
+            | Self::Rank(column, _) => slice::from_ref(column),
             Self::Statistic(statistic) => &statistic.combination.columns,
         }
     }
@@ -62,6 +66,7 @@ impl DerivedFeature {
                 format!("{first} {} {}", operator.symbol(), name_of(right))
             }
             Self::Calendar(part, ..) => format!("{}({first})", part.name()),
+            Self::Rank(..) => format!("rank({first})"),
             Self::WordCount(_) => format!("words({first})"),
             Self::Term(_, Term { kind: TermKind::Ngram, text }) => {
                 format!("{first} contains {text:?}")
@@ -106,6 +111,7 @@ impl DerivedFeature {
             Self::WordCount(column) | Self::Term(column, _) => is_text(column),
             Self::Score(column, score) => is_text(column) && score.is_valid(),
             Self::Statistic(statistic) => statistic.fits(schema),
+            Self::Rank(..) => false,
         }
     }
 
@@ -122,6 +128,7 @@ impl DerivedFeature {
                 "train with text=[], and give any words as columns of numbers"
             }
             Self::Statistic(_) => "train without target_statistics or effort=\"high\"",
+            Self::Rank(..) => unreachable!("no model keeps a rank"),
         }
     }
 }

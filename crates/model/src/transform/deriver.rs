@@ -32,7 +32,9 @@ impl Deriver {
         let (mut numeric, mut text_columns) = (Vec::new(), BTreeSet::new());
         for (position, feature) in features.iter().enumerate() {
             match feature {
-                DerivedFeature::Arithmetic(..) | DerivedFeature::Calendar(..) => {
+                DerivedFeature::Arithmetic(..)
+                | DerivedFeature::Calendar(..)
+                | DerivedFeature::Rank(..) => {
                     numeric.push((position, feature.clone()));
                 }
                 DerivedFeature::Statistic(statistic) => {
@@ -230,6 +232,11 @@ fn numeric_column(feature: &DerivedFeature, inputs: &Features<'_>) -> Result<Col
         }
         DerivedFeature::Calendar(part, _, zone) => {
             Vec::from_iter(first.map(|seconds| part.at(seconds, zone.as_ref()))).into()
+        }
+        DerivedFeature::Rank(_, ranks) => {
+            let rank = |code: f64| ranks.get(code as usize).filter(|_| !code.is_nan());
+            Vec::from_iter(first.map(|code| rank(code).map_or(f64::NAN, |&rank| rank.into())))
+                .into()
         }
         _ => unreachable!("not a numeric feature"),
     })

@@ -23,7 +23,7 @@ pub use self::deriver::Deriver;
 pub use self::statistic::{Combination, KeyReader, Statistic, StatisticKind};
 pub use self::terms::{Term, TermIndex, TermKind, Tokenizer};
 pub use self::text_score::{TextScore, Vocabulary};
-use crate::{Model, Tree};
+use crate::{Model, SplitTest, Tree};
 
 /// The position of a column in the model's [`Schema`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,6 +94,24 @@ impl Model {
 
     pub(crate) fn columns_of(&self, feature: FeatureId) -> Vec<usize> {
         self.transform.columns_of(feature, &self.schema)
+    }
+
+    /// Turns each split on a [rank](DerivedFeature::Rank) into one that lists the categories up to it.
+    #[must_use]
+    pub fn with_ranks_as_categories(mut self) -> Self {
+        let columns = self.schema.kinds().len();
+        for split in self.trees.iter_mut().flat_map(Tree::splits_mut) {
+            if let Some(index) = split.feature.checked_sub(columns)
+                && let DerivedFeature::Rank(InputColumn(column), ranks) =
+                    &self.transform.derived[index]
+                && let SplitTest::AtMost(threshold) = split.test
+            {
+                let goes_left = |&code: &u32| f64::from(ranks[code as usize]) <= threshold;
+                split.test = SplitTest::OneOf((0..ranks.len() as u32).filter(goes_left).collect());
+                split.feature = *column;
+            }
+        }
+        self
     }
 
     /// Drops the derived features that no tree reads. They would cost time, and reveal words.

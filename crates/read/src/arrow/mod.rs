@@ -14,7 +14,8 @@ use arrow_array::{
 use arrow_buffer::{ArrowNativeType, ScalarBuffer};
 use arrow_schema::{DataType, Field, Schema, TimeUnit};
 use boskage_data::{
-    Array, CategoriesBuilder, Chunk, Clock, Column, Declared, Element, Table, Tick, Validity,
+    Array, Categories, CategoriesBuilder, Chunk, Clock, Column, Declared, Element, Table, Tick,
+    Validity,
 };
 use boskage_runtime::{Result, bail, ensure};
 
@@ -56,7 +57,16 @@ pub fn column(field: &Field, chunks: &[ArrayRef]) -> Result<Column<'static>> {
         );
     }
     let chunks = if chunks.is_empty() { &[new_empty_array(data_type)] } else { chunks };
-    plain_column(&chunks.iter().map(|chunk| to_plain(field, chunk)).collect::<Result<Vec<_>>>()?)
+    let chunks = &chunks.iter().map(|chunk| to_plain(field, chunk)).collect::<Result<Vec<_>>>()?;
+    // Chunks with dictionaries of their own do not say how the values of one compare with another's.
+    let dictionary_of = |chunk: &ArrayRef| Some(chunk.as_any_dictionary_opt()?.values().to_data());
+    if field.dict_is_ordered() == Some(true)
+        && let Some(first) = dictionary_of(&chunks[0])
+        && chunks.iter().all(|chunk| dictionary_of(chunk).as_ref() == Some(&first))
+    {
+        return Ok(dictionary_categories(chunks)?.ordered(true).into());
+    }
+    plain_column(chunks)
 }
 
 /// Like [`column()`], for one or more chunks that have been through [`to_plain`].
@@ -102,7 +112,7 @@ fn plain_column(chunks: &[ArrayRef]) -> Result<Column<'static>> {
             Column::durations(chunks_with(&zero_copy::<i64>), tick(*unit))
         }
         Utf8 | LargeUtf8 | Utf8View => text_categories(chunks),
-        Dictionary(..) => dictionary_categories(chunks)?,
+        Dictionary(..) => dictionary_categories(chunks)?.into(),
         _ => bail!(
             Data,
             "it has the type {data_type}, but a column must hold numbers, booleans, text, dates \
@@ -172,7 +182,7 @@ fn text_categories(chunks: &[ArrayRef]) -> Column<'static> {
     Column::from(builder.finish()).declared_as(Declared::No)
 }
 
-fn dictionary_categories(chunks: &[ArrayRef]) -> Result<Column<'static>> {
+fn dictionary_categories(chunks: &[ArrayRef]) -> Result<Categories> {
     let mut builder = CategoriesBuilder::default();
     for chunk in chunks {
         let values = std::slice::from_ref(chunk.as_any_dictionary().values());
@@ -184,5 +194,5 @@ fn dictionary_categories(chunks: &[ArrayRef]) -> Result<Column<'static>> {
             other => bail!(Data, "it has the type {other}, whose keys are not integers")
         );
     }
-    Ok(builder.finish().into())
+    Ok(builder.finish())
 }

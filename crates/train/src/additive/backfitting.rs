@@ -10,6 +10,7 @@ use super::smoother::{Effect, Noise, Quadratic};
 use super::sums::Sums;
 use crate::fixed_point::Weight;
 use crate::objective::TaskKind;
+use crate::objective::losses::StoredScores;
 use crate::setup::Problem;
 
 const SWEEPS: usize = 6;
@@ -88,14 +89,16 @@ impl Backfitting<'_> {
         let (task, targets) = (&self.problem.objective.task, &self.problem.data.targets);
         let predictions = task.losses[0].reads_predictions().then(|| task.predictions(&margins));
         let of_output = |output: usize| {
-            let scores = &predictions.as_ref().unwrap_or(&margins)[output * self.rows.len()..];
+            let (scores, rows) = (predictions.as_ref().unwrap_or(&margins), self.rows.len());
             let (loss, labels) = (task.losses[output], targets.labels_of(output));
-            let of_row = |((&row, &score), weight): ((&usize, &f64), &Weight<f64>)| {
-                let (gradient, hessian) = loss.derivatives(labels.map(|labels| labels[row]), score);
+            let of_row = |(at, (&row, weight)): (usize, (&usize, &Weight<f64>))| {
+                let scores = StoredScores { scores, rows, row: at, output };
+                let (gradient, hessian) =
+                    loss.derivatives(labels.map(|labels| labels[row]), scores);
                 (gradient * weight.unit, hessian * weight.unit)
             };
             let (gradients, hessians) =
-                self.rows.iter().zip(scores).zip(&self.weights).map(of_row).unzip();
+                self.rows.iter().zip(&self.weights).enumerate().map(of_row).unzip();
             Derivatives { gradients, hessians }
         };
         Point { derivatives: (0..task.outputs()).map(of_output).collect(), margins }

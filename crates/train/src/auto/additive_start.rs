@@ -35,7 +35,8 @@ pub(super) fn try_out(
     pilot: &PilotCv<'_, '_>,
     budget: &TimeBudget<'_>,
 ) -> Result<Option<(Params, PilotResult)>> {
-    let params = params.clone().additive_start(FRACTION);
+    let is_glass_box = (1..=2).contains(&Settings::new(params)?.max_interaction);
+    let params = params.clone().additive_start(if is_glass_box { 1.0 } else { FRACTION });
     let result = pilot.run(&params, budget.seconds_left_for_pilots()?)?;
     Ok(result.filter(|result| !result.curve.is_empty()).map(|result| (params, result)))
 }

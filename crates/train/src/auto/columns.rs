@@ -5,6 +5,7 @@ use boskage_data::{ColumnKey, Levels, Schema, Table};
 use boskage_model::Value;
 use boskage_runtime::{Result, ThreadPool};
 
+use super::category_order::with_declared_orders;
 use crate::derive::{Shard, is_free_text};
 use crate::params::{ColumnChoice, Params, Settings};
 use crate::setup::{Inputs, times_of};
@@ -30,15 +31,15 @@ pub(super) fn auto_where_unset(params: &Params) -> Result<Params> {
 }
 
 /// Replaces each `auto` with the columns that it stands for, or unsets it if there are none. With an
-/// initial model, those are the model's.
+/// initial model, those are the model's. It also takes any `category_order` from the table.
 pub fn resolve_auto_columns(
     params: &Params,
     inputs: &Inputs<'_, '_>,
     shard: &ShardContext,
 ) -> Result<Params> {
-    let settings = Settings::new(params)?;
+    let mut params = with_declared_orders(params, inputs.data, shard)?;
+    let settings = Settings::new(&params)?;
     let choices = [&settings.time_column, &settings.calendar, &settings.text];
-    let mut params = params.clone();
     if !choices.contains(&&ColumnChoice::Auto) {
         return Ok(params);
     }

@@ -7,9 +7,10 @@ use boskage_math::{Bernoulli, RandomKey, exp, ln};
 use boskage_runtime::{Result, ThreadPool};
 
 use crate::dataset::Dataset;
+use crate::metric::MetricContext;
 use crate::objective::losses::Hessian;
 use crate::objective::{ObjectiveSpec, Row, Targets, Task, WeightedRows};
-use crate::params::Settings;
+use crate::params::{Metric, Settings};
 use crate::setup::{Context, Inputs, TrainingTargets, resolve_task};
 
 /// How the objective's hessian varies from row to row. This is known before the labels are read.
@@ -62,6 +63,22 @@ impl<'d> LabelStats<'d> {
 
     pub(super) fn collective(&self) -> &(dyn Collective + 'static) {
         self.context.collective()
+    }
+
+    pub(super) fn metric_context<'m>(
+        &'m self,
+        settings: &'m Settings,
+        metrics: &'m [Metric],
+    ) -> MetricContext<'m> {
+        let Context { shard, thread_pool } = &self.context;
+        MetricContext {
+            custom: &[],
+            metrics,
+            task: &self.task,
+            settings,
+            context: shard,
+            thread_pool,
+        }
     }
 
     pub(super) fn rows(&self, output: usize) -> WeightedRows<'_> {

@@ -4,6 +4,7 @@
 mod additive_start;
 mod blend;
 mod category_lists;
+mod category_order;
 mod columns;
 mod estimator;
 mod group_depth;
@@ -11,8 +12,10 @@ mod hold_out;
 mod label_stats;
 mod objective;
 mod outliers;
+mod pair_splits;
 mod params;
 mod pilot_cv;
+mod recalibration;
 mod schedule;
 mod time_features;
 mod tree_params;

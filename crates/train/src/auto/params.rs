@@ -10,8 +10,10 @@ use super::blend::{self, Search};
 use super::category_lists::{self, choose_category_lists};
 use super::columns::{auto_where_unset, resolve_auto_columns};
 use super::group_depth::choose_depth;
-use super::label_stats::count_weighted_rows;
+use super::label_stats::{LabelStats, count_weighted_rows};
+use super::pair_splits::choose_pair_splits;
 use super::pilot_cv::{PilotCv, PilotHooks, PilotOutcome, PilotPlan};
+use super::recalibration::{OpenFactors, recalibrate};
 use super::schedule::{self, MAX_ROUNDS, Pace, TimeBudget};
 use super::time_features::{choose_features, lists_to_ignore};
 use super::tree_params::LabelAdjustments;
@@ -90,8 +92,7 @@ pub fn choose_params<'a>(
         return Ok((params, None));
     }
 
-    let stops_early = settings.early_stopping_rounds > 0;
-    if stops_early && params.get("n_estimators").is_none() {
+    if settings.early_stopping_rounds > 0 && params.get("n_estimators").is_none() {
         params = params.n_estimators(MAX_ROUNDS);
     }
     if has_init_model {
@@ -99,6 +100,28 @@ pub fn choose_params<'a>(
     }
 
     let size = SizeDefaults::new(rows, inputs.data.table.columns());
+    let job = Job { given, inputs, shard, hooks, budget, effort, size };
+    let (params, outcome) = choose_trees(params, &job)?;
+    choose_factors(params, outcome, &job)
+}
+
+/// What the choices of one fit are made from.
+struct Job<'j, 'a> {
+    /// What the user has set.
+    given: &'j Params,
+    inputs: &'j Inputs<'j, 'a>,
+    shard: &'j ShardContext,
+    hooks: PilotHooks<'j, 'a>,
+    budget: TimeBudget<'j>,
+    effort: Effort,
+    size: SizeDefaults,
+}
+
+/// Chooses the features, the tree parameters, the rounds and the learning rate.
+fn choose_trees(mut params: Params, job: &Job<'_, '_>) -> Result<(Params, Option<PilotOutcome>)> {
+    let Job { given, inputs, shard, hooks, budget, effort, ref size } = *job;
+    let settings = Settings::new(&params)?;
+    let stops_early = settings.early_stopping_rounds > 0;
     let adjustments = LabelAdjustments::new(&settings, inputs, shard)?;
     adjustments.set_tree_params(&mut params, size.max_depth)?;
 
@@ -125,7 +148,7 @@ pub fn choose_params<'a>(
             let may_start_additively = additive_start::is_open(given, &settings, inputs.data)
                 && !adjustments.has_uneven_hessians();
             let search = Search { given, data: inputs.data, pilot, budget, may_start_additively };
-            return choose_by_pilot(search, rescaled, lists, effort, &size);
+            return choose_by_pilot(search, rescaled, lists, effort, size);
         }
         let (rescaled, _) = choose_features(rescaled, lists, &pilot, &budget)?;
         if let Some(ignored) = rescaled.get("ignored_features") {
@@ -140,6 +163,34 @@ pub fn choose_params<'a>(
         params = schedule::from_rounds(params, min_rate)?;
     }
     Ok((params, None))
+}
+
+/// Chooses `mean_factor` and `spread_factor`, from the pilot's `outcome` or else from a rehearsal of the fit.
+fn choose_factors(
+    params: Params,
+    mut outcome: Option<PilotOutcome>,
+    job: &Job<'_, '_>,
+) -> Result<(Params, Option<PilotOutcome>)> {
+    let Job { inputs, shard, hooks, budget, ref size, .. } = *job;
+    let is_interrupted = outcome.as_ref().is_some_and(|outcome| outcome.is_interrupted);
+    let Some(open) = OpenFactors::of(&params)?.filter(|_| !is_interrupted) else {
+        return Ok((params, outcome));
+    };
+    let (settings, mut rehearsal) = (Settings::new(&params)?, None);
+    // Poisson's means add up on the training rows by themselves, so they are not worth a rehearsal.
+    if outcome.is_none() && settings.objective != Objective::Poisson {
+        let rescaled = rescale_defaults(&params, &params, inputs, shard)?;
+        let plan = PilotPlan { folds: size.pilot.folds.min(2), ..size.pilot };
+        let pilot = PilotCv::new(&rescaled, inputs.data, shard, plan, hooks)?;
+        rehearsal = pilot.rehearse(&rescaled, budget.seconds_left_for_pilots()?)?;
+    }
+    let params = match outcome.as_mut().or(rehearsal.as_mut()) {
+        Some(folds) => {
+            recalibrate(params, open, folds, &LabelStats::new(&settings, inputs, shard)?, hooks)?
+        }
+        None => params,
+    };
+    Ok((budget.deduct_from(params)?, outcome))
 }
 
 /// Runs the pilot for each choice in turn, and takes the rounds from its best run. `lists` are the choices of
@@ -165,6 +216,7 @@ fn choose_by_pilot(
         },
     };
     let (params, best) = choose_depth(params, best, given, data, pilot, budget)?;
+    let (params, best) = choose_pair_splits(params, best, given, pilot, budget)?;
     let (params, best) = choose_category_lists(params, best, given, pilot, budget)?;
 
     let max_rounds = category_lists::max_rounds(&params, size.max_rounds)?;

@@ -6,14 +6,13 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use boskage_collective::ShardContext;
-use boskage_math::ExactSum;
-use boskage_model::{Link, Model};
-use boskage_runtime::{ErrorKind, Result, ThreadPool};
+use boskage_model::Model;
+use boskage_runtime::{ErrorKind, Result};
 
 use crate::boosting::BoostingLoop;
 use crate::dataset::Dataset;
-use crate::metric::{Evaluation, Evaluator};
-use crate::params::{Params, Settings};
+use crate::metric::{Evaluation, SumTerms};
+use crate::params::{Metric, MetricKind, Params, Settings};
 use crate::setup::{Fold, Problem};
 
 const HELD_OUT_FRACTION: f64 = 0.2;
@@ -25,11 +24,12 @@ const CLEAR_GAIN: f64 = 0.005;
 /// them all.
 const MANY_CATEGORIES: usize = 100;
 
+/// A distribution is scored as if its spread could be widened by up to this factor, as it will be.
+const MAX_SPREAD_FACTOR: f64 = 2.0;
+
 /// Sets up a loop on the dataset, with one fit for each fold, or with one fit on all rows if there are
 /// no folds.
 type LoopFactory<'f, 'a> = &'f dyn Fn(Settings, &[Fold]) -> Result<BoostingLoop<'a>>;
-
-type SumTerms = fn(&[f64], Link, &Evaluator, &ThreadPool) -> Result<Vec<ExactSum>>;
 
 /// What the pilot needs from its caller, because this crate has no back ends and shows nothing.
 #[derive(Clone, Copy)]
@@ -161,7 +161,9 @@ impl<'p, 'a> PilotCv<'p, 'a> {
         params: &Params,
         time_limit: Option<f64>,
     ) -> Result<Option<PilotResult>> {
-        let Some(mut pilot) = self.set_up(params, time_limit)? else { return Ok(None) };
+        let Some(mut pilot) = self.set_up(self.settings(params, time_limit)?)? else {
+            return Ok(None);
+        };
         self.runs.update(|runs| runs + 1);
         let (started, mut curve) = (Instant::now(), Vec::new());
         let additive_rounds = pilot.additive_rounds();
@@ -199,6 +201,33 @@ impl<'p, 'a> PilotCv<'p, 'a> {
         }))
     }
 
+    /// Trains the folds at the rounds and the learning rate of the `params`. `None` if they cannot be trained
+    /// or scored.
+    pub(super) fn rehearse(
+        self,
+        params: &Params,
+        time_limit: Option<f64>,
+    ) -> Result<Option<PilotOutcome>> {
+        let Settings { n_estimators, early_stopping_rounds, learning_rate, .. } =
+            Settings::new(params)?;
+        let settings =
+            Settings { n_estimators, early_stopping_rounds, ..self.settings(params, time_limit)? };
+        let Some(mut pilot) = self.set_up(settings)? else { return Ok(None) };
+        let mut score = None;
+        while !pilot.is_finished() {
+            pilot.step(learning_rate)?;
+            let round = PilotRound {
+                run: 1,
+                rounds: pilot.rounds(),
+                score: score_after(pilot.rounds(), &pilot),
+            };
+            (self.hooks.on_round)(&round)?;
+            score = Some(round.score);
+        }
+        let (folds, models) = (self.folds, pilot.models().collect());
+        Ok(score.map(|score| PilotOutcome { score, folds, models, is_interrupted: false }))
+    }
+
     pub(super) fn outcome(self, PilotResult { score, models, .. }: PilotResult) -> PilotOutcome {
         PilotOutcome { score, folds: self.folds, models, is_interrupted: false }
     }
@@ -213,23 +242,30 @@ impl<'p, 'a> PilotCv<'p, 'a> {
     }
 
     fn settings(&self, params: &Params, time_limit: Option<f64>) -> Result<Settings> {
+        let settings = Settings::new(params)?;
+        let will_widen = settings.predicts_distribution() && params.get("spread_factor").is_none();
+        let widened = Metric {
+            kind: MetricKind::Nll,
+            setting: Some(MAX_SPREAD_FACTOR),
+            zero_without_relevant: false,
+        };
         Ok(Settings {
             // The additive start has at most one round for each column.
             n_estimators: self.plan.max_rounds + self.columns,
             early_stopping_rounds: PATIENCE,
             early_stopping_min_delta: 0.0,
-            metric: Vec::new(),
+            metric: Vec::from_iter(will_widen.then_some(widened)),
             time_limit,
-            ..Settings::new(params)?
+            ..settings
         })
     }
 
     /// `None` if there are no folds, or if their rows cannot be trained on or scored.
-    fn set_up(&self, params: &Params, time_limit: Option<f64>) -> Result<Option<BoostingLoop<'a>>> {
+    fn set_up(&self, settings: Settings) -> Result<Option<BoostingLoop<'a>>> {
         if self.folds.is_empty() {
             return Ok(None);
         }
-        match (self.hooks.new_loop)(self.settings(params, time_limit)?, &self.folds) {
+        match (self.hooks.new_loop)(settings, &self.folds) {
             Err(error) if error.kind() == ErrorKind::Data && !error.is_out_of_memory() => Ok(None),
             outcome => outcome.map(Some),
         }

@@ -144,6 +144,7 @@ fn rate_and_rounds(
 
 /// Tracks `time_limit` while parameters are chosen. All workers go by the slowest one's clock, so that
 /// they choose the same.
+#[derive(Clone, Copy)]
 pub(super) struct TimeBudget<'s> {
     limit: Option<f64>,
     started: Instant,

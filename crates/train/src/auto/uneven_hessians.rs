@@ -34,13 +34,14 @@ fn find_in_output(labels: &LabelStats<'_>, output: usize) -> Result<Option<Uneve
     let (rows, loss) = (labels.rows(output), labels.task.losses[output]);
     let hessian_kind = loss.properties().hessian;
     let depends_on_label = hessian_kind != Hessian::Constant
+        && labels.task.link.family().is_none()
         && matches!(labels.task.kind(), TaskKind::Regression | TaskKind::Survival);
 
     // If the hessians do not depend on the labels, only the weights can make them uneven.
     let mut first_round = None;
     if depends_on_label {
         let intercept = loss.pointwise().intercept(rows)?;
-        first_round = Some((loss.rescaled(rows, intercept)?, intercept));
+        first_round = Some((loss.rescaled(rows, &vec![intercept; rows.outputs])?, intercept));
     } else if labels.collective().total(rows.targets.weights.is_some().into())? == 0 {
         return Ok(None);
     }

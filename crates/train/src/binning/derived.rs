@@ -21,6 +21,8 @@ pub(crate) struct DerivationConfig {
     pub text: Vec<usize>,
     /// Those of `arithmetic`.
     pub listed: Vec<DerivedFeature>,
+    /// Those of the ordered categories that have a monotone constraint.
+    pub ranks: Vec<DerivedFeature>,
     /// Those of the model that training continues from.
     pub inherited: Vec<DerivedFeature>,
 }

@@ -37,7 +37,7 @@ pub(crate) struct BinningConfig {
     pub base_schema: Option<Schema>,
     /// The features that no tree may split on.
     pub excluded_features: Vec<usize>,
-    /// The columns that get neither bins nor categories, with their kinds: free text, and ids of groups.
+    /// The columns that get no bins, with their kinds: free text, ids of groups, and ranked categories.
     pub unbinned_columns: Vec<(usize, ColumnKind)>,
 }
 

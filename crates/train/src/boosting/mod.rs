@@ -27,6 +27,7 @@ pub use self::refit::refit;
 pub use self::resume::{SavedCheckpoint, first_round};
 pub use self::round_runner::RoundRunner;
 pub use self::state::BoostingState;
+use crate::dataset::Dataset;
 use crate::metric::Evaluation;
 use crate::params::{Boosting, Settings};
 use crate::setup::{Problem, memory, warm_start};
@@ -71,6 +72,12 @@ impl<'a> BoostingLoop<'a> {
             boosting_loop.start_from(model)?;
         }
         Ok(boosting_loop)
+    }
+
+    /// Gives the first fit's model a profile of the `data` that it is trained on.
+    pub fn add_profile(&mut self, data: &Dataset<'_>) -> Result<()> {
+        self.fits[0].profile = self.problem().profile(data.weights())?;
+        Ok(())
     }
 
     /// Adopts the rounds of an initial model. Its best round is the one that early stopping must beat.

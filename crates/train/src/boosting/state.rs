@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use boskage_math::RandomKey;
-use boskage_model::{FlatEnsemble, Model, Tree};
+use boskage_model::{FlatEnsemble, Model, Profile, Tree};
 use boskage_runtime::Result;
 
 use super::bagging;
@@ -35,6 +35,7 @@ pub struct BoostingState<'a> {
     additive_trees: Vec<Tree>,
     /// Present if the back end takes whole rounds.
     pub(super) queued: Option<Queued>,
+    pub(super) profile: Option<Profile>,
 }
 
 impl<'a> BoostingState<'a> {
@@ -50,6 +51,7 @@ impl<'a> BoostingState<'a> {
             additive_rounds: additive::rounds(&problem),
             additive_trees: Vec::new(),
             queued: Queued::if_possible(&problem, &mut *backend),
+            profile: None,
             backend,
             problem,
         })
@@ -307,10 +309,17 @@ impl<'a> BoostingState<'a> {
             best_rounds,
             params: settings.record(),
             calibration: None,
+            profile: None,
+            metadata: Default::default(),
             transform: data.binning.transform.clone(),
             members: Vec::new(),
             sparse_training: data.sparse_training,
         };
-        drop_unused_categories(model.without_unused_features())
+        let model =
+            drop_unused_categories(model.with_ranks_as_categories().without_unused_features());
+        Model {
+            profile: self.profile.clone().map(|profile| profile.within(&model.schema)),
+            ..model
+        }
     }
 }

@@ -263,12 +263,12 @@ impl<'a> Dataset<'a> {
         self.offsets.as_deref().map(Vec::as_slice)
     }
 
-    /// The offsets, row-major, for a model with this many `outputs`.
+    /// The offsets, row-major, for a model that takes this many for each row.
     #[doc(hidden)]
-    pub fn offsets_for(&self, outputs: usize) -> Option<Arc<Vec<f64>>> {
+    pub fn offsets_for(&self, per_row: usize) -> Option<Arc<Vec<f64>>> {
         let offsets = self.offsets.as_ref()?;
         Some(if self.has_scalar_offset {
-            Arc::new(offsets.repeat(outputs))
+            Arc::new(offsets.repeat(per_row))
         } else {
             Arc::clone(offsets)
         })

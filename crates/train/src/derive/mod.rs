@@ -63,7 +63,7 @@ impl Derivation {
             features.extend(corpus.features());
             corpora.push(corpus);
         }
-        for feature in config.listed.iter().chain(&config.inherited) {
+        for feature in config.listed.iter().chain(&config.ranks).chain(&config.inherited) {
             if !features.contains(feature) {
                 features.push(feature.clone());
             }

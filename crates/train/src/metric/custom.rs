@@ -41,7 +41,7 @@ pub(super) fn evaluate(
         labels: &labels,
         scores,
         weights: weights.as_deref(),
-        outputs: task.outputs(),
+        outputs: task.width(),
         thread_pool,
     };
     let value = |(metric, value): (&CustomMetric<'_>, Option<f64>)| {

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use boskage_collective::ShardContext;
-use boskage_math::ExactSum;
+use boskage_math::{ExactSum, ln};
 use boskage_runtime::{Result, ThreadPool, ensure};
 
 use super::ams::Ams;
@@ -12,6 +12,7 @@ use super::auc::{Area, Auc, Averaging};
 use super::concordance::Concordance;
 use super::custom::{self, CustomMetric};
 use super::history::mean;
+use super::on_host::{HostMetric, HostSet, distribution_of};
 use super::ranking::{QueryMetric, QueryMetrics, RankingMetric};
 use super::spec::{Method, MetricSpec, TermArgs};
 use super::{Measurement, MetricTerm, SortingMetric, Term};
@@ -20,6 +21,9 @@ use crate::objective::{RiskSets, Targets, Task, TaskKind, WeightedRows};
 use crate::params::{Metric, Settings};
 use crate::sort::Shard;
 use crate::sort::bucket_sort::SampleSorter;
+
+/// `nll@factor` tries this many factors above 1, in equal ratios.
+const SPREAD_STEPS: u32 = 4;
 
 /// What all the evaluation sets of a fit have in common.
 #[derive(Clone, Copy)]
@@ -62,6 +66,10 @@ enum PreparedMetric {
         terms: Range<usize>,
         label_variances: Vec<f64>,
     },
+    LowestMean {
+        terms: Range<usize>,
+    },
+    OnHost(HostMetric),
     /// An index in [`Evaluator::query_metrics`].
     PerQuery(usize),
     /// The next of the [`Evaluator::sorting_metrics`].
@@ -71,19 +79,12 @@ enum PreparedMetric {
 impl Evaluator {
     pub(crate) fn new(targets: Targets, context: MetricContext<'_>) -> Result<Self> {
         let MetricContext { task, settings, .. } = context;
-        let rows = WeightedRows {
-            targets: &targets,
-            offsets: None,
-            outputs: 0,
-            output: 0,
-            thread_pool: context.thread_pool,
-            collective: &*context.context.collective,
-        };
+        let set @ HostSet { rows, .. } = context.host_set(&targets);
         let total_weight = rows.total_weight()?;
         ensure!(total_weight.value() > 0.0, Data, "it has no rows, or none with any weight");
 
         // A multiclass term reads all of a row's scores at once.
-        let outputs = if task.kind() == TaskKind::Multiclass { 1 } else { task.outputs() };
+        let outputs = if task.kind() == TaskKind::Multiclass { 1 } else { task.width() };
         let mut metric_terms = Vec::new();
         let (mut ranking_metrics, mut sorting_metrics) = (Vec::new(), Vec::new());
         let mut prepared = Vec::new();
@@ -111,6 +112,20 @@ impl Evaluator {
                         .map(|output| label_variance(rows.of_output(output)))
                         .collect::<Result<_>>()?,
                 },
+                Method::Likelihood => {
+                    let (first, distribution) =
+                        (metric_terms.len(), distribution_of(task, settings));
+                    let steps = if metric.setting.is_some() { SPREAD_STEPS } else { 0 };
+                    let log_ratio = ln(metric.setting.unwrap_or(1.0)) / f64::from(SPREAD_STEPS);
+                    let terms = (0..=steps)
+                        .map(|step| Term::nll(distribution, f64::from(step) * log_ratio));
+                    metric_terms.extend(terms.map(|term| MetricTerm { term, output: 0 }));
+                    PreparedMetric::LowestMean { terms: first..metric_terms.len() }
+                }
+                Method::OnHost(kind) => {
+                    let on_host = HostMetric::new(kind, metric.setting, settings, set);
+                    PreparedMetric::OnHost(on_host.map_err(|error| error.within(metric))?)
+                }
                 Method::PerQuery(kind) => {
                     let counts_as_perfect =
                         kind != QueryMetric::Auc && !metric.zero_without_relevant;
@@ -198,6 +213,7 @@ impl Evaluator {
     ) -> bool {
         (self.query_metrics.is_some() && measurement.query_sums.is_none())
             || (!self.sorting_metrics.is_empty() && measurement.sorting_values.is_none())
+            || self.prepared.iter().any(|metric| matches!(metric, PreparedMetric::OnHost(_)))
             || measurement.custom_values.iter().flatten().count() < context.custom.len()
     }
 
@@ -253,6 +269,14 @@ impl Evaluator {
                     let outputs = means_of(terms).zip(label_variances);
                     Ok(mean(outputs.map(|(error, &variance)| r_squared(error, variance))))
                 }
+                PreparedMetric::LowestMean { terms } => {
+                    Ok(means_of(terms).fold(f64::INFINITY, f64::min))
+                }
+                PreparedMetric::OnHost(metric) => metric.evaluate(
+                    margins,
+                    &mut self.sorter.lock().unwrap(),
+                    context.host_set(targets),
+                ),
                 PreparedMetric::PerQuery(index) => query_mean(*index),
                 PreparedMetric::Sorting => sorting_values.next().expect("each has been prepared"),
             };
@@ -269,6 +293,13 @@ impl Evaluator {
 }
 
 impl<'m> MetricContext<'m> {
+    fn host_set(self, targets: &'m Targets) -> HostSet<'m> {
+        let (thread_pool, collective) = (self.thread_pool, &*self.context.collective);
+        let rows =
+            WeightedRows { targets, offsets: None, outputs: 0, output: 0, thread_pool, collective };
+        HostSet { task: self.task, rows, shard: self.shard(targets) }
+    }
+
     fn shard(self, targets: &'m Targets) -> Shard<'m> {
         Shard { weights: targets.weights(), context: self.context, thread_pool: self.thread_pool }
     }

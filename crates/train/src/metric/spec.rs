@@ -5,6 +5,7 @@ use boskage_runtime::{Result, ensure, short_list};
 
 use super::Term;
 use super::auc::{Area, Interpolation};
+use super::on_host::HostMetricKind;
 use super::ranking::QueryMetric;
 use crate::objective::{LabelRange, Targets, Task, TaskKind};
 use crate::params::{AftDistribution, Metric, MetricKind, Settings};
@@ -32,10 +33,16 @@ enum Tasks {
     Sigmoid,
     Binary,
     Multiclass,
+    /// Those that predict the probabilities of labels or of classes.
+    Probabilities,
+    /// Those, and the hinge loss.
+    Decisions,
     /// Those whose outputs each rank the rows by how likely they are to be positive.
     AnyScores,
     /// The same, with a single output.
     OneScore,
+    /// Those, and the distributions, whose mean ranks the rows.
+    OnePrediction,
     /// Survival, and regression with a single output.
     Times,
     /// The objective whose own loss this metric is.
@@ -61,6 +68,10 @@ pub(super) enum Method {
     RootMean(fn(TermArgs<'_>) -> Term),
     /// `1 - mean squared error / variance of the labels`, averaged over the outputs.
     VarianceExplained,
+    /// The mean negative log-likelihood of a distribution. With a setting, it is the lowest after multiplying
+    /// all spreads by one of a few factors from 1 up to that.
+    Likelihood,
+    OnHost(HostMetricKind),
     PartialLikelihood,
     /// The weighted mean over the queries. The metric's setting is the number of top ranks that count.
     PerQuery(QueryMetric),
@@ -116,6 +127,8 @@ impl MetricSpec {
             GammaDeviance => spec(Minimize, Numeric, POSITIVE, Mean(|_| Term::GammaDeviance)),
             TweedieNll => spec(Minimize, Numeric, NOT_NEGATIVE, Mean(tweedie_nll)),
             TweedieDeviance => spec(Minimize, Numeric, NOT_NEGATIVE, Mean(tweedie_deviance)),
+            Nll => spec(Minimize, OwnerOf(kind), Any, Likelihood),
+            Crps => spec(Minimize, OwnerOf(kind), Any, OnHost(HostMetricKind::Crps)),
 
             LogLoss => {
                 spec(Minimize, Sigmoid, Any, Mean(|_| Term::LogLoss { positive_weight: 1.0 }))
@@ -127,6 +140,10 @@ impl MetricSpec {
             Focal => spec(Minimize, Sigmoid, Any, Mean(focal)),
             Hinge => spec(Minimize, Binary, Any, Mean(|_| Term::Hinge { positive_weight: 1.0 })),
             Error => spec(Minimize, Numeric, ZeroToOne, Mean(binary_error)),
+            Brier => spec(Minimize, Probabilities, Any, OnHost(HostMetricKind::Brier)),
+            F1 => spec(Maximize, Decisions, Any, OnHost(HostMetricKind::F1)),
+            Ks => spec(Maximize, OneScore, ZeroToOne, OnHost(HostMetricKind::Ks)),
+            Gini => spec(Maximize, OnePrediction, NOT_NEGATIVE, OnHost(HostMetricKind::Gini)),
             Auc => spec(Maximize, AnyScores, ZeroToOne, AreaUnder(Area::Roc)),
             AucPr => spec(Maximize, AnyScores, ZeroToOne, pr_area(Interpolation::Proportional)),
             AveragePrecision => {
@@ -229,7 +246,12 @@ impl Tasks {
             Self::Sigmoid => task.link == Link::Sigmoid,
             Self::Binary => kind == TaskKind::Binary,
             Self::Multiclass => kind == TaskKind::Multiclass,
-            Self::AnyScores => kind != TaskKind::Survival && task.link != Link::Sorted,
+            Self::Probabilities => task.link == Link::Sigmoid || kind == TaskKind::Multiclass,
+            Self::Decisions => task.link == Link::Step || Self::Probabilities.include(task),
+            Self::AnyScores => {
+                kind != TaskKind::Survival && !matches!(task.link, Link::Sorted | Link::Mean(_))
+            }
+            Self::OnePrediction => has_numeric_labels && task.width() == 1,
             Self::OneScore => has_numeric_labels && task.outputs() == 1,
             Self::Times => {
                 kind == TaskKind::Survival || (kind == TaskKind::Regression && task.outputs() == 1)
@@ -258,7 +280,10 @@ impl Metric {
     /// Whether it depends on the order of the rows, and so is not a mean of terms.
     pub(super) fn sorts_rows(self, task: &Task) -> bool {
         let method = MetricSpec::for_task(self.kind, task).method;
-        !matches!(method, Method::Mean(_) | Method::RootMean(_) | Method::VarianceExplained)
+        !matches!(
+            method,
+            Method::Mean(_) | Method::RootMean(_) | Method::VarianceExplained | Method::Likelihood
+        )
     }
 
     /// Checks that the metric can evaluate the `task`.

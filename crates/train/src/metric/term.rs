@@ -3,9 +3,10 @@
 //! Like a loss, a term is written once over [`Real`], for `f64`, vector lanes and CUDA. So it cannot
 //! branch on a value: use `R::select`, `clamp_min` and `clamp_max`.
 
-use boskage_math::{Real, exp, ln, ln_1p, ln_factorial};
+use boskage_math::{Real, exp, ln, ln_1p, ln_beta, ln_factorial};
+use boskage_model::{Distribution, Family};
 
-use crate::objective::losses::{aft, cross_entropy_lambda, focal};
+use crate::objective::losses::{aft, cross_entropy_lambda, distributional, focal};
 
 /// Declares the enum `Term`, from a list of `Variant { constants } reads Input`.
 macro_rules! terms {
@@ -56,6 +57,11 @@ terms! {
     GammaDeviance reads Prediction,
     TweedieNll { power } reads Prediction,
     TweedieDeviance { power } reads Prediction,
+    /// Each of these four adds `log_factor` to the logarithm of the spread.
+    NormalNll { log_factor } reads LocationAndSpread,
+    LogNormalNll { log_factor } reads LocationAndSpread,
+    StudentTNll { log_factor, df, constant } reads LocationAndSpread,
+    NegativeBinomialNll { log_factor } reads LocationAndSpread,
     LogLoss { positive_weight } reads Prediction,
     KullbackLeibler reads Prediction,
     BinaryError { threshold } reads Prediction,
@@ -85,6 +91,8 @@ pub enum TermInput {
     /// The output's margin after the link.
     Prediction,
     Margin,
+    /// Both margins of a distribution. No other term reads a second input.
+    LocationAndSpread,
     /// The predicted probability of the class that the label names.
     TrueClass,
     /// How many classes outrank that one. Of two with equal margins, the earlier ranks higher.
@@ -99,7 +107,7 @@ const MIN_MEAN: f64 = 1e-150;
 impl<R: Real> Term<R> {
     /// One row's term, before its weight is applied. The second label is an upper bound or an exposure.
     #[inline(always)]
-    pub fn value(self, labels: [R; 2], input: R) -> R {
+    pub fn value(self, labels: [R; 2], [input, log_spread]: [R; 2]) -> R {
         let [label, second_label] = labels;
         let (zero, one) = (R::from(0.0), R::from(1.0));
         let error = input - label;
@@ -137,6 +145,19 @@ impl<R: Real> Term<R> {
                     R::select(zero.below(label), tweedie_nll(label, label, power), zero);
                 (tweedie_nll(label, mean, power) - saturated) * 2.0
             }
+            Self::NormalNll { log_factor } => {
+                distributional::normal_nll(label, [input, log_spread + log_factor])
+            }
+            Self::LogNormalNll { log_factor } => {
+                distributional::lognormal_nll(label, [input, log_spread + log_factor])
+            }
+            Self::StudentTNll { log_factor, df, constant } => {
+                distributional::student_t_nll(label, [input, log_spread + log_factor], df)
+                    + constant
+            }
+            Self::NegativeBinomialNll { log_factor } => {
+                distributional::negative_binomial_nll(label, [input, log_spread + log_factor])
+            }
             Self::LogLoss { positive_weight } => {
                 label * positive_weight * log_loss(input) + (one - label) * log_loss(one - input)
             }
@@ -166,6 +187,20 @@ impl<R: Real> Term<R> {
 }
 
 impl Term {
+    /// The negative log-likelihood of a `distribution` whose spread is multiplied by `exp(log_factor)`.
+    pub(super) fn nll(Distribution { family, df }: Distribution, log_factor: f64) -> Self {
+        match family {
+            Family::Normal => Self::NormalNll { log_factor },
+            Family::LogNormal => Self::LogNormalNll { log_factor },
+            Family::StudentT => Self::StudentTNll {
+                log_factor,
+                df,
+                constant: ln_beta(0.5, 0.5 * df) + 0.5 * ln(df),
+            },
+            Family::NegativeBinomial => Self::NegativeBinomialNll { log_factor },
+        }
+    }
+
     /// For the loss of a binary objective, the same with `scale_pos_weight` applied. Other terms are
     /// unchanged.
     pub(crate) fn with_positive_weight(mut self, weight: f64) -> Self {

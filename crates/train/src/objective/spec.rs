@@ -58,6 +58,8 @@ pub(crate) enum Outputs {
     /// One for each level in `quantile_alpha` or, with a single level, for each label column.
     PerQuantile,
     PerClass,
+    /// Two, which describe a distribution.
+    LocationAndSpread,
 }
 
 /// Which of a model's outputs a loss is for.

@@ -54,6 +54,7 @@ impl Task {
         );
         let outputs = match &classes {
             Some(classes) if spec.outputs == Outputs::PerClass => classes.len(),
+            _ if spec.outputs == Outputs::LocationAndSpread => 2,
             _ => label_columns * quantiles,
         };
         // Sorting each row's predictions keeps its quantiles from crossing.
@@ -99,9 +100,21 @@ impl Task {
         self.losses.len()
     }
 
-    /// Whether margins are in the unit of the labels (or of their square roots), rather than being
-    /// logarithms, log-odds or ranking scores.
-    pub(crate) fn has_label_unit(&self) -> bool {
+    /// How many predictions each row has, for metrics to score.
+    pub fn width(&self) -> usize {
+        self.link.width(self.outputs())
+    }
+
+    pub(crate) fn offsets_per_row(&self) -> usize {
+        self.link.offsets_per_row(self.outputs())
+    }
+
+    /// Whether an `output`'s margins are in the unit of the labels (or of their square roots), rather than
+    /// being logarithms, log-odds or ranking scores.
+    pub(crate) fn has_label_unit(&self, output: usize) -> bool {
+        if let Some(family) = self.link.family() {
+            return output == 0 && family.has_label_unit();
+        }
         self.kind() == TaskKind::Regression
             && matches!(self.link, Link::Identity | Link::Sorted | Link::SignedSquare)
     }
@@ -126,6 +139,7 @@ impl Task {
                 }
             },
         );
+        predictions.truncate(self.width() * rows);
         predictions
     }
 }

@@ -43,6 +43,11 @@ pub(super) const OBJECTIVE_PARAMETERS: &[Condition] = for_objectives! {
     ["mape_floor"]: "mape", Mape;
     ["poisson_max_delta_step"]: "poisson", Poisson;
     ["tweedie_variance_power"]: "tweedie", Tweedie;
+    ["mean_factor"]: "poisson, gamma, tweedie and negative_binomial",
+        Poisson | Gamma | Tweedie | NegativeBinomial;
+    ["spread_factor"]: "normal, lognormal, student_t and negative_binomial",
+        Normal | LogNormal | StudentT | NegativeBinomial;
+    ["student_t_df"]: "student_t", StudentT;
     ["focal_gamma"]: "focal", Focal;
     ["aft_distribution", "aft_scale"]: "aft", Aft;
     ["rank_top", "rank_normalization", "rank_score_normalization"]:
@@ -69,7 +74,7 @@ pub(super) const METHOD_PARAMETERS: &[Condition] = &[
     Condition {
         parameters: &["additive_start"],
         requirement: "plain boosting of one tree for each output, under squared_error, poisson, gamma, \
-                      tweedie, logistic, softmax or one_vs_all, with splits that no parameter steers",
+                      tweedie, a distributional loss, logistic, softmax or one_vs_all, with splits that no parameter steers",
         is_met: Settings::allows_additive_start,
     },
     Condition {
@@ -104,7 +109,7 @@ pub(super) const METHOD_PARAMETERS: &[Condition] = &[
         is_met: Settings::samples_columns,
     },
     Condition {
-        parameters: &["monotone_constraints_method", "monotone_penalty"],
+        parameters: &["category_order", "monotone_constraints_method", "monotone_penalty"],
         requirement: "monotone_constraints",
         is_met: |settings| settings.monotone_constraints.is_some(),
     },

@@ -33,6 +33,14 @@ named_enum! {
         Gamma = "gamma" | "reg:gamma",
         /// Tweedie regression, for labels that are either positive or exactly 0.
         Tweedie = "tweedie" | "reg:tweedie",
+        /// Predicts a normal distribution for each row: its mean and its standard deviation.
+        Normal = "normal",
+        /// Predicts a lognormal distribution, for positive labels with a long upper tail.
+        LogNormal = "lognormal",
+        /// Predicts Student's t distribution, for labels with outliers on either side.
+        StudentT = "student_t",
+        /// Predicts a negative binomial distribution, for counts that vary more than Poisson's.
+        NegativeBinomial = "negative_binomial",
         /// Predicts a probability, from two classes or from labels anywhere in [0, 1].
         Logistic = "logistic" | "binary:logistic" | "reg:logistic" | "gpu:binary:logistic"
             | "gpu:reg:logistic" | "binary" | "cross_entropy" | "xentropy",

@@ -44,12 +44,18 @@ named_enum! {
         Poisson = "poisson",
         GammaNll = "gamma_nll" | "gamma-nloglik" | "gamma",
         TweedieNll = "tweedie_nll" | "tweedie-nloglik" | "tweedie",
+        Nll = "nll" | "negative_log_likelihood",
+        Crps = "crps",
         LogLoss = "logloss" | "binary_logloss" | "cross_entropy" | "xentropy",
         KullbackLeibler = "kullback_leibler" | "kldiv",
         CrossEntropyLambda = "cross_entropy_lambda" | "xentlambda",
         Focal = "focal",
         Hinge = "hinge",
         Error = "error" | "binary_error",
+        Brier = "brier",
+        F1 = "f1",
+        Ks = "ks",
+        Gini = "gini",
         Auc = "auc" | "roc_auc",
         AucPr = "aucpr",
         AveragePrecision = "average_precision",
@@ -72,7 +78,8 @@ impl MetricKind {
     fn takes(self, setting: f64) -> bool {
         use MetricKind::*;
         match self {
-            Quantile | Expectile | Error => 0.0 < setting && setting < 1.0,
+            Quantile | Expectile | Error | F1 => 0.0 < setting && setting < 1.0,
+            Nll => 1.0 < setting && setting <= 100.0,
             Ams => 0.0 < setting && setting <= 1.0,
             TweedieDeviance | TweedieNll => (1.0..2.0).contains(&setting),
             Huber | PseudoHuber | Fair | Mape | Focal => 0.0 < setting && setting <= 1e100,
@@ -80,7 +87,7 @@ impl MetricKind {
             Rmse | Mse | Mae | Rmsle | R2 | PoissonDeviance | GammaDeviance | PoissonNll
             | Poisson | GammaNll | LogLoss | KullbackLeibler | CrossEntropyLambda | Hinge | Auc
             | AucPr | AveragePrecision | MulticlassLogLoss | AucMu | CoxNll | AftNll
-            | Concordance | IntervalAccuracy => false,
+            | Concordance | IntervalAccuracy | Crps | Brier | Ks | Gini => false,
         }
     }
 }

@@ -109,6 +109,25 @@ impl Settings {
             Parameter,
             "sampling by class or by query needs the sampling_method uniform"
         );
+        ensure!(
+            !self.mean_factor.is_empty(),
+            Parameter,
+            "mean_factor is empty; give one factor, or one for each target"
+        );
+        let shares_trees = self.multi_strategy == MultiStrategy::MultiOutputTree;
+        ensure!(
+            !self.predicts_distribution() || !(shares_trees || self.boosting == Boosting::Linear),
+            Parameter,
+            "{} grows one tree for the location and one for the spread; drop multi_strategy or \
+             boosting=\"linear\"",
+            self.objective
+        );
+        ensure!(
+            self.max_interaction == 0 || (!self.linear_tree && self.forced_splits.is_empty()),
+            Parameter,
+            "max_interaction gives a table of constants for each effect, so it takes no linear_tree or \
+             forced_splits; drop one"
+        );
         let combines_values = !(self.arithmetic.is_empty() && self.target_statistics.is_empty());
         ensure!(
             self.use_missing || !(self.zero_as_missing || self.linear_tree || combines_values),
@@ -168,7 +187,8 @@ impl Settings {
     /// It needs a loss that Newton's method suits, and rounds of one tree for each output, which never change.
     pub(crate) fn allows_additive_start(&self) -> bool {
         use Objective::*;
-        let is_regression = matches!(self.objective, SquaredError | Poisson | Gamma | Tweedie);
+        let is_regression = matches!(self.objective, SquaredError | Poisson | Gamma | Tweedie)
+            || self.predicts_distribution();
         let has_classes =
             matches!(self.objective, Logistic | LogisticRaw | Softmax | SoftmaxClass | OneVsAll);
         (is_regression || has_classes)
@@ -178,6 +198,11 @@ impl Settings {
             && !self.penalizes_columns()
             && self.forced_splits.is_empty()
             && self.use_missing
+    }
+
+    pub(crate) fn predicts_distribution(&self) -> bool {
+        use Objective::*;
+        matches!(self.objective, Normal | LogNormal | StudentT | NegativeBinomial)
     }
 
     /// Whether the model is a single round, which no later fit can build on.
@@ -221,6 +246,7 @@ impl Settings {
         self.penalizes_columns()
             || self.bounds_leaves_by_each_other()
             || self.bags_unevenly()
+            || self.max_interaction > 0
             || !self.forced_splits.is_empty()
             || (self.feature_weights.is_some() && self.samples_columns())
     }

@@ -4,8 +4,8 @@
 //! Models record their parameters in the order of this list, so reordering it changes their bytes.
 //! After any edit, run `scripts/generate.py`.
 
-use boskage_data::{ColumnKey, Levels, UnknownCategory};
-use boskage_model::Value;
+use boskage_data::{ColumnKey, Level, Levels, UnknownCategory};
+use boskage_model::{Distribution, Value};
 use boskage_runtime::{Result, ThreadPool};
 
 use super::parameter::Scope;
@@ -75,6 +75,9 @@ macro_rules! parameters {
 const MAX_COUNT: usize = 1_000_000_000;
 const PROBABILITIES: Numbers = Numbers::Closed(0.0, 1.0);
 const RESIDUAL_SIZES: Numbers = Numbers::Closed(1e-100, 1e100);
+const CORRECTIONS: Numbers = Numbers::Closed(0.01, 100.0);
+const DEGREES_OF_FREEDOM: Numbers =
+    Numbers::Closed(Distribution::DF_RANGE[0], Distribution::DF_RANGE[1]);
 const COLUMN_FACTORS: Optional<PerColumn<Numbers>> =
     Optional(PerColumn(Numbers::Closed(0.0, 1e100)));
 
@@ -165,6 +168,14 @@ parameters! {
     /// Under `tweedie`, the variance is proportional to the mean raised to this power. 1 gives the
     /// Poisson loss.
     tweedie_variance_power(f64): f64 = 1.5, Numbers::HalfOpen(1.0, 2.0), Model, [];
+    /// Multiplies the means that `poisson`, `gamma`, `tweedie` and `negative_binomial` learn, or each
+    /// target's. The estimators choose it so that the predictions add up as the labels do.
+    mean_factor(impl Into<Value>): Vec<f64> = vec![1.0], OneOrMany(CORRECTIONS), ModelUnlessDefault, [];
+    /// Multiplies the spread that a distributional loss learns. The estimators choose it to suit the errors
+    /// on held-out rows, which are larger than those on the training rows.
+    spread_factor(f64): f64 = 1.0, CORRECTIONS, ModelUnlessDefault, [];
+    /// The degrees of freedom under `student_t`. Fewer give heavier tails.
+    student_t_df(f64): f64 = Distribution::DEFAULT_DF, DEGREES_OF_FREEDOM, Model, [];
     /// `focal` weights each row by the predicted probability of the wrong class, raised to this power.
     focal_gamma(f64): f64 = 2.0, Numbers::Closed(0.0, 100.0), Model, [];
     /// The distribution of the noise in the logarithm of the survival time under `aft`.
@@ -263,6 +274,10 @@ parameters! {
     /// unconstrained (0).
     monotone_constraints(impl Into<Value>): Option<ByColumn<i8>> = None, Optional(PerColumn(Signs)),
         Model, ["monotone_constraint", "monotonic_cst"];
+    /// For each categorical column with a monotone constraint, its categories from the lowest to the highest,
+    /// such as `{"grade": ["C", "B", "A"]}`. By default, the order that its type declares.
+    category_order(impl Into<Value>): Option<ByColumn<Vec<Level>>> = None, Optional(PerColumn(CategoryOrder)),
+        Model, [];
     /// How far a constrained split bounds the leaves below it: by the midpoint of its children (`basic`), or
     /// only by the leaves that they must stay in order with (`intermediate`), which fits better and is slower.
     monotone_constraints_method(&str): MonotoneMethod = MonotoneMethod::Basic, one_of::<MonotoneMethod>(),
@@ -274,6 +289,9 @@ parameters! {
     /// one group. The columns that are in no group form one more group.
     interaction_constraints(impl Into<Value>): Vec<Vec<ColumnKey>> = Vec::new(), ColumnGroups,
         Model, [];
+    /// The most features on a path from the root to a leaf. 1 gives an additive model, and 2 adds the effects
+    /// of pairs. 0 means no limit.
+    max_interaction(usize): usize = 0, Limit(1..=MAX_COUNT), ModelUnlessDefault, [];
 
     // Steering the splits
 

@@ -56,7 +56,7 @@ impl<'a> TrainingData<'a> {
         let typed = &typed;
         let schema = Schema::of(&typed.table, |_| Ok(Default::default()))?;
         let schema = base.unwrap_or(&schema);
-        let offset_features = offset_features(settings, schema, task.outputs())
+        let offset_features = offset_features(settings, schema, task.offsets_per_row())
             .map_err(|error| error.about_parameter("offset_column"))?;
         let setup = FeatureSetup {
             settings,
@@ -122,16 +122,20 @@ impl<'a> ScoredTable<'a> {
         offset_features: &[usize],
         task: &Task,
     ) -> Result<Self> {
-        let offsets = match set.offsets_for(task.outputs()) {
+        let offsets = match set.offsets_for(task.offsets_per_row()) {
             Some(offsets) => {
                 let has_no_column = offset_features.is_empty();
                 ensure!(has_no_column, Data, "offset_column names the offsets; give no others");
-                PredictRequest::check_offsets(&offsets, features.rows(), task.outputs())?;
+                PredictRequest::check_offsets(&offsets, features.rows(), task.offsets_per_row())?;
                 Some(offsets)
             }
             None if offset_features.is_empty() => None,
             None => Some(Arc::new(PredictRequest::read_offsets(&features, offset_features)?)),
         };
+        let offsets = offsets.map(|offsets| match task.link.family() {
+            Some(_) => Arc::new(PredictRequest::with_spread_offsets(&offsets)),
+            None => offsets,
+        });
         Ok(Self { features, offsets })
     }
 }

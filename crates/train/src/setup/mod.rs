@@ -11,6 +11,7 @@ mod folds;
 mod inputs;
 pub mod memory;
 mod objective;
+mod profile;
 mod quantizer;
 mod shards;
 mod tree_config;

@@ -73,9 +73,8 @@ impl<'a> PreparedObjective<'a> {
             quantizer.snap(&mut intercepts, 0..outputs);
         }
 
-        let rescaled = |output: usize| {
-            task.losses[output].rescaled(rows.of_output(output), intercepts[output])
-        };
+        let rescaled =
+            |output: usize| task.losses[output].rescaled(rows.of_output(output), &intercepts);
         let losses = (0..outputs).map(rescaled).collect::<Result<_>>()?;
         Ok(Self {
             task: Task { losses, ..task },

@@ -67,7 +67,7 @@ impl LeafQuantizer {
 fn dart_rounder(task: &Task, rows: WeightedRows<'_>) -> Result<f64> {
     // The size that a row's margin is expected to reach.
     let magnitude = |row: Row<'_>| {
-        let label = if task.has_label_unit() { row.label.abs() } else { 1.0 };
+        let label = if task.has_label_unit(rows.output) { row.label.abs() } else { 1.0 };
         row.offset().abs().max(label)
     };
     let local_max = rows.iter().map(|(row, _)| magnitude(row)).fold(0.0, f64::max);

@@ -43,8 +43,13 @@ impl TreeConfig {
             .map_err(|error| error.about_parameter("interaction_constraints"))?;
         let mut linear_features = constraints::linear_features(settings, &binning.schema)
             .map_err(|error| error.about_parameter("linear_features"))?;
-        // A derived feature has no constraint, and those of dates and text have no slope.
-        monotone_constraints.resize(binning.feature_count(), 0);
+        // Of the derived features, only a rank has a constraint, and those of dates and text have no slope.
+        for feature in &binning.transform.derived {
+            monotone_constraints.push(match feature {
+                DerivedFeature::Rank(column, _) => monotone_constraints[column.0],
+                _ => 0,
+            });
+        }
         let allows_all = settings.linear_tree && settings.linear_features.is_none();
         let is_date = |column: &InputColumn| binning.schema.kinds()[column.0].is_date();
         linear_features.extend(binning.transform.derived.iter().map(|feature| match feature {

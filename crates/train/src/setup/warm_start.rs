@@ -124,8 +124,12 @@ fn check_constraints_hold(
         wanted.into_iter().zip(obeyed).all(|(wanted, obeyed)| wanted == 0 || wanted == obeyed);
     let groups = &settings.interaction_constraints;
     let interactions_hold = groups.is_empty() || *groups == model_settings.interaction_constraints;
+    let orders_hold = settings.monotone_constraints.is_none()
+        || settings.category_order == model_settings.category_order;
+    let limit = settings.max_interaction;
+    let limit_holds = limit == 0 || (1..=limit).contains(&model_settings.max_interaction);
     ensure!(
-        monotone_holds && interactions_hold,
+        monotone_holds && orders_hold && interactions_hold && limit_holds,
         Parameter,
         "init_model was not trained under these monotone or interaction constraints, so more rounds \
          cannot make them hold; drop them, or train a new model"

@@ -12,7 +12,7 @@ use crate::params::Settings;
 pub(crate) struct TrainingTargets {
     /// With the user's weights. Metrics are computed from these.
     pub given: Targets,
-    /// As the loss sees them: held-out rows have weight 0, and class weights are applied.
+    /// As the loss sees them: held-out rows have weight 0, and class weights and `mean_factor` are applied.
     pub weighted: Targets,
     /// The factor on each class's weights, under `class_weight`.
     pub class_factors: Option<Vec<f64>>,
@@ -30,6 +30,18 @@ impl TrainingTargets {
         // A model that LightGBM trained under `reg_sqrt` learns the square roots of the labels.
         let mut weighted =
             if task.link == Link::SignedSquare { given.square_roots() } else { given.clone() };
+        if settings.mean_factor != [1.0] {
+            let (factors, targets) = (settings.mean_factor.len(), task.width());
+            ensure!(
+                factors == 1 || factors == targets,
+                Parameter,
+                "mean_factor has {factors} entries for {targets} targets; give one, or one for each"
+            );
+            // A distribution's loss has the factor itself, since larger labels would have another spread.
+            if task.link.family().is_none() {
+                weighted = weighted.scaled(&settings.mean_factor);
+            }
+        }
         if let Some(fold) = fold {
             weighted = weighted.reweighted(&fold.training);
             let has_weight = total_weight(&weighted, context)? > 0.0;

@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use boskage_data::{ColumnKey, ColumnKind, Schema};
+use boskage_data::{ColumnKey, ColumnKind, Level, Schema};
 use boskage_runtime::{Result, ensure};
 
 use super::SplitConfig;
@@ -55,15 +55,27 @@ pub(crate) fn monotone_by_feature(settings: &Settings, schema: &Schema) -> Resul
         None => vec![0; schema.kinds().len()],
         Some(directions) => directions.resolve(schema, 0)?,
     };
+    let orders = category_orders(settings, schema)?;
     for (feature, &direction) in directions.iter().enumerate() {
         ensure!(
-            direction == 0 || !is_categorical(schema, feature),
+            direction == 0 || !is_categorical(schema, feature) || !orders[feature].is_empty(),
             Parameter,
-            "{} holds categories, which have no order; drop its constraint, or give it as numbers",
+            "{} holds categories, which have no order; list them in category_order, make it an ordered \
+             categorical, or drop its constraint",
             schema.key(feature)
         );
     }
     Ok(directions)
+}
+
+/// Each column's `category_order`, which is empty if it has none.
+pub(crate) fn category_orders(settings: &Settings, schema: &Schema) -> Result<Vec<Vec<Level>>> {
+    match &settings.category_order {
+        None => Ok(vec![Vec::new(); schema.kinds().len()]),
+        Some(orders) => orders
+            .resolve(schema, Vec::new())
+            .map_err(|error| error.about_parameter("category_order")),
+    }
 }
 
 /// What a `parameter` gives each column that trees can split on. A derived feature gets the first of its

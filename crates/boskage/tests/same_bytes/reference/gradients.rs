@@ -4,6 +4,21 @@ use boskage_train::Problem;
 use boskage_train::fixed_point::{
     Derivatives, GradientPair, GradientStats, Magnitude, RowCount, Scale, Weight,
 };
+use boskage_train::objective::RowScores;
+
+/// A row's scores, as one output's loss sees them.
+#[derive(Clone, Copy)]
+struct Scores<'s>(&'s [f64], usize);
+
+impl RowScores<f64> for Scores<'_> {
+    fn own(self) -> f64 {
+        self.0[self.1]
+    }
+
+    fn margin_of(self, output: usize) -> f64 {
+        self.0[output]
+    }
+}
 
 /// The gradients of one output.
 pub(super) struct Gradients {
@@ -29,7 +44,7 @@ impl Gradients {
                 task.link.apply(&mut scores);
             }
             let labels = targets.labels_of(output).map(|column| column[row]);
-            Derivatives::new(loss.derivatives(labels, scores[output]), weight(row))
+            Derivatives::new(loss.derivatives(labels, Scores(&scores, output)), weight(row))
         };
 
         let (mut stats, mut count) = (GradientStats::NONE, RowCount::default());

@@ -38,7 +38,9 @@ pub(super) fn fit(problem: &Problem<'_>, mut tree: Tree, residuals: &[Vec<Residu
 /// Whether margins are in the unit of the labels, as opposed to logarithms or scores.
 fn has_label_unit(problem: &Problem<'_>) -> bool {
     let task = &problem.objective.task;
-    task.kind() == TaskKind::Regression && matches!(task.link, Link::Identity | Link::Sorted)
+    let is_location = matches!(task.objective, Objective::Normal | Objective::StudentT);
+    is_location
+        || task.kind() == TaskKind::Regression && matches!(task.link, Link::Identity | Link::Sorted)
 }
 
 /// Gives each leaf the quantile of its residuals, and each other node the mean of its children.
@@ -75,6 +77,7 @@ fn damp_overshoot(problem: &Problem<'_>, tree: &mut Tree) {
         Loss::AftLogistic(aft) => aft.scale,
         Loss::AftExtreme(aft) => aft.scale,
         Loss::AftNormal(_) | Loss::SquaredLogError(_) | Loss::Hinge(_) => return,
+        Loss::LogNormal(_) | Loss::NegativeBinomial(_) => return,
         _ if has_label_unit(problem) => return,
         _ => 1.0,
     };

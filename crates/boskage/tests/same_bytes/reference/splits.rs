@@ -95,7 +95,11 @@ impl Grower<'_> {
     fn default_direction(&self, column: &BinnedColumn, left: &[usize], right: &[usize]) -> Side {
         let starts_at_zero =
             !column.is_categorical() && column.zero_bin == 0 && column.density < 1.0;
-        let is_left_heavier = self.gradients.hessian_sum(left) > self.gradients.hessian_sum(right);
+        // As integers, since sums above 2^53 could tie as floats.
+        let weight = |rows: &[usize]| -> i64 {
+            rows.iter().map(|&row| self.gradients.by_row[row].hessian).sum()
+        };
+        let is_left_heavier = weight(left) > weight(right);
         if starts_at_zero || is_left_heavier { Side::Left } else { Side::Right }
     }
 }

@@ -11,6 +11,7 @@ use clap::Args;
 
 use self::rounds::{CheckpointFlags, RoundLoop};
 use super::fit_flags::FitFlags;
+use super::metadata::MetadataFlags;
 use super::note_on_binary_margin;
 use crate::input::LabelledFile;
 use crate::output::console::{self, counted};
@@ -30,6 +31,8 @@ pub(crate) struct Train {
     init_model: Option<PathBuf>,
     #[command(flatten)]
     checkpoints: CheckpointFlags,
+    #[command(flatten)]
+    notes: MetadataFlags,
     #[command(flatten)]
     fit: FitFlags,
 }
@@ -82,6 +85,7 @@ impl Train {
             blend_of_folds,
             output: &self.output,
             dialect: &self.fit.dialect,
+            metadata: &self.notes.metadata,
             is_quiet: self.fit.quiet,
         };
         let training = round_loop

@@ -45,6 +45,7 @@ pub(crate) struct RoundLoop<'r> {
     pub(crate) blend_of_folds: Option<Booster>,
     pub(crate) output: &'r Path,
     pub(crate) dialect: &'r DialectFlags,
+    pub(crate) metadata: &'r [(String, String)],
     pub(crate) is_quiet: bool,
 }
 
@@ -114,7 +115,10 @@ impl RoundLoop<'_> {
                 bail!(Interrupted, "interrupted");
             }
         }
-        self.dialect.record_in(&training.booster())?.save(self.output)
+        self.dialect
+            .record_in(&training.booster())?
+            .with_metadata(self.metadata.to_vec())
+            .save(self.output)
     }
 
     /// Saves the finished rounds of a fit that `error` has ended, and returns the error to report.

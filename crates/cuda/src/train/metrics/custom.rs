@@ -29,6 +29,8 @@ impl Program for CustomMetricKernel {
 pub(super) struct CustomInputs {
     labels: Buffer<f64>,
     label_count: usize,
+    /// How many predictions each row has.
+    width: usize,
     /// Empty if all are 1.
     weights: Buffer<f64>,
     /// Empty unless some rows are left out.
@@ -36,11 +38,12 @@ pub(super) struct CustomInputs {
 }
 
 impl CustomInputs {
-    pub(super) fn new(stream: &Stream, targets: &Targets) -> Result<Self> {
+    pub(super) fn new(stream: &Stream, targets: &Targets, width: usize) -> Result<Self> {
         let (labels, weights) = targets.for_custom_metrics();
         Ok(Self {
             labels: Buffer::from_slice(stream, &labels)?,
             label_count: labels.len(),
+            width,
             weights: Buffer::from_slice(stream, &weights.unwrap_or_default())?,
             predictions: Buffer::empty(stream.gpu()),
         })
@@ -53,7 +56,7 @@ impl CustomInputs {
         set: ScoredSet,
         metrics: &[CustomMetric<'_>],
     ) -> Result<Vec<Option<f64>>> {
-        let (gpu, rows, outputs) = (stream.gpu(), set.row_count, set.margins.outputs as usize);
+        let (gpu, rows, outputs) = (stream.gpu(), set.row_count, self.width);
         let mut predictions = set.predictions;
         if !set.rows.is_null() {
             let (to, cells) = (self.predictions.reserve(rows * outputs)?, (rows * outputs) as u64);

@@ -113,7 +113,9 @@ impl DeviceEvaluator {
             sorting_metrics,
             sorter: Sorter::new(gpu, sorted_len.unwrap_or(0))?,
             custom: has_custom
-                .then(|| CustomInputs::new(stream, &evaluator.targets))
+                .then(|| {
+                    CustomInputs::new(stream, &evaluator.targets, problem.objective.task.width())
+                })
                 .transpose()?,
             words: Buffer::empty(gpu),
             on_host: None,

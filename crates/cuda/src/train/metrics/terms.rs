@@ -48,13 +48,16 @@ impl Program for TermKernel {
         exact::write_header(source);
         declare_structs(source);
         source.constant("READS_MARGIN", self.0.input() == TermInput::Margin);
+        source.constant("READS_SPREAD", self.0.input() == TermInput::LocationAndSpread);
         source.constant("READS_PREDICTION", self.0.input() == TermInput::Prediction);
         source.constant("READS_TRUE_CLASS", self.0.input() == TermInput::TrueClass);
-        let signature = "double metric_term(double label, double second_label, double input, Constants constants)";
+        let signature = "double metric_term(double label, double second_label, double input, \
+                         double log_spread, Constants constants)";
         write_formula(source, |next_constant| {
             device_function(signature, || {
                 let labels = ["label", "second_label"].map(Symbol::read);
-                [("return", self.0.map(|()| next_constant()).value(labels, Symbol::read("input")))]
+                let inputs = ["input", "log_spread"].map(Symbol::read);
+                [("return", self.0.map(|()| next_constant()).value(labels, inputs))]
             })
         });
         source.code(include_str!("terms.cu"));

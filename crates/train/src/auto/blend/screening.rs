@@ -12,6 +12,7 @@ use boskage_runtime::Result;
 use super::trials::Trial;
 use crate::binning::BinnedColumn;
 use crate::objective::Targets;
+use crate::objective::losses::StoredScores;
 use crate::params::Formula;
 use crate::setup::Problem;
 
@@ -52,7 +53,8 @@ pub(super) fn screen(problem: &Problem<'_>, model: &Trial, targets: &Targets) ->
     let columns = candidates(problem, model, &rows)?;
     let residuals = residuals(problem, &model.margins, targets, &rows);
     // With constraints on interactions, each column stays by itself.
-    let may_combine = problem.settings.interaction_constraints.is_empty();
+    let may_combine = problem.settings.interaction_constraints.is_empty()
+        && problem.settings.max_interaction == 0;
 
     let mut screened = Screened { target_statistics: Vec::new(), arithmetic: Vec::new() };
     let has_groups = problem.settings.group_column.is_some() || targets.queries.is_some();
@@ -112,8 +114,8 @@ fn residuals(
     let of_output = |output: usize| {
         let gradient = |&row: &usize| {
             let labels = targets.labels_of(output).map(|labels| labels[row]);
-            let (gradient, _) =
-                task.losses[output].derivatives(labels, scores[output * targets.rows + row]);
+            let scores = StoredScores { scores: &scores, rows: targets.rows, row, output };
+            let (gradient, _) = task.losses[output].derivatives(labels, scores);
             gradient * targets.weights().map_or(1.0, |weights| weights[row])
         };
         let clip = |value: f64| value.clamp(-MAX_DEVIATIONS, MAX_DEVIATIONS);

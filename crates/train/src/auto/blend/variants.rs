@@ -171,6 +171,7 @@ impl Baseline<'_> {
         }
         if variant.has_linear_leaves
             && is_open(&["linear_tree"])
+            && standard.max_interaction == 0
             && standard.multi_strategy == MultiStrategy::OneOutputPerTree
         {
             // The held-out rows cannot vouch for what a line does beyond the range of the training rows.

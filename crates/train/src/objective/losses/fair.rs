@@ -43,8 +43,8 @@ impl PointwiseLoss for Fair {
         rows.minimize(*self, rows.mean_residual()?)
     }
 
-    fn rescale(&mut self, rows: WeightedRows<'_>, intercept: f64) -> Result<()> {
-        self.scale = robust::scale(rows, intercept, self.c)?;
+    fn rescale(&mut self, rows: WeightedRows<'_>, intercepts: &[f64]) -> Result<()> {
+        self.scale = robust::scale(rows, intercepts[rows.output], self.c)?;
         Ok(())
     }
 }

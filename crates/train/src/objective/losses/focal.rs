@@ -17,7 +17,7 @@ pub(super) const SPEC: ObjectiveSpec = ObjectiveSpec {
     }),
     link: Link::Sigmoid,
     model_link: None,
-    metrics: &[MetricKind::Focal, MetricKind::Error],
+    metrics: &[MetricKind::Focal, MetricKind::LogLoss, MetricKind::Auc, MetricKind::Error],
     forest: ForestSupport::None,
 };
 

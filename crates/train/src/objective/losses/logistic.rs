@@ -16,7 +16,7 @@ pub(super) const SPEC: ObjectiveSpec = ObjectiveSpec {
     }),
     link: Link::Sigmoid,
     model_link: None,
-    metrics: &[MetricKind::LogLoss, MetricKind::Error, MetricKind::Rmse],
+    metrics: &[MetricKind::LogLoss, MetricKind::Auc, MetricKind::Error, MetricKind::Rmse],
     forest: ForestSupport::ConstantLeaves,
 };
 

@@ -49,7 +49,7 @@ impl PointwiseLoss for Mape {
         quantile::of_residuals(rows, 0.5, &|label| self.derivatives([label; 2], 0.0).1)
     }
 
-    fn rescale(&mut self, rows: WeightedRows<'_>, _intercept: f64) -> Result<()> {
+    fn rescale(&mut self, rows: WeightedRows<'_>, _intercepts: &[f64]) -> Result<()> {
         self.scale = 1.0 / rows.mean(|row| 1.0 / row.label.abs().max(self.floor))?;
         Ok(())
     }

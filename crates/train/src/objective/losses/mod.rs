@@ -7,6 +7,7 @@
 pub mod absolute_error;
 pub mod aft;
 pub mod cross_entropy_lambda;
+pub mod distributional;
 pub mod expectile;
 pub mod fair;
 pub mod focal;
@@ -33,7 +34,9 @@ use boskage_runtime::Result;
 
 use self::pointwise::losses;
 pub use self::pointwise::{Differentiable, RowScores};
-pub(crate) use self::pointwise::{ForestStart, Hessian, LossProperties, PointwiseLoss};
+pub(crate) use self::pointwise::{
+    ForestStart, Hessian, LossProperties, PointwiseLoss, StoredScores,
+};
 use super::{ObjectiveSpec, WeightedRows, cox, custom, ranking};
 use crate::params::Objective;
 
@@ -66,6 +69,10 @@ losses! {
     Poisson(poisson::Poisson<R>),
     Gamma(gamma::Gamma),
     Tweedie(tweedie::Tweedie<R>),
+    Normal(distributional::Normal<R>),
+    LogNormal(distributional::LogNormal<R>),
+    StudentT(distributional::StudentT<R>),
+    NegativeBinomial(distributional::NegativeBinomialLoss<R>),
     Logistic(logistic::Logistic<R>),
     Focal(focal::Focal<R>),
     Hinge(hinge::Hinge<R>),
@@ -92,6 +99,10 @@ impl ObjectiveSpec {
             Objective::Poisson => &poisson::SPEC,
             Objective::Gamma => &gamma::SPEC,
             Objective::Tweedie => &tweedie::SPEC,
+            Objective::Normal => &distributional::NORMAL,
+            Objective::LogNormal => &distributional::LOGNORMAL,
+            Objective::StudentT => &distributional::STUDENT_T,
+            Objective::NegativeBinomial => &distributional::NEGATIVE_BINOMIAL,
             Objective::Logistic => &logistic::SPEC,
             Objective::LogisticRaw => &logistic::RAW_SPEC,
             Objective::Focal => &focal::SPEC,

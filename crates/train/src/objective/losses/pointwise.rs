@@ -30,6 +30,27 @@ impl<R: Real> RowScores<R> for R {
     }
 }
 
+/// One row of the output-major `scores` of so many `rows`, as an `output`'s loss sees it.
+#[derive(Clone, Copy)]
+pub(crate) struct StoredScores<'s> {
+    pub scores: &'s [f64],
+    pub rows: usize,
+    pub row: usize,
+    pub output: usize,
+}
+
+impl RowScores<f64> for StoredScores<'_> {
+    #[inline(always)]
+    fn own(self) -> f64 {
+        self.margin_of(self.output)
+    }
+
+    #[inline(always)]
+    fn margin_of(self, output: usize) -> f64 {
+        self.scores[output * self.rows + self.row]
+    }
+}
+
 /// The formula of a loss, written once for `f64`, for vector lanes and for CUDA.
 ///
 /// It cannot branch on a value: use `R::select`, `clamp_min` and `clamp_max`. Mark it, and any function
@@ -55,8 +76,8 @@ pub(crate) trait PointwiseLoss {
     }
 
     /// For a loss whose hessian depends on the unit of the labels: scales it so that a typical row's
-    /// is near 1 at the `intercept`. Penalties such as `reg_lambda` then mean the same in any unit.
-    fn rescale(&mut self, _rows: WeightedRows<'_>, _intercept: f64) -> Result<()> {
+    /// is near 1 at the `intercepts`. Penalties such as `reg_lambda` then mean the same in any unit.
+    fn rescale(&mut self, _rows: WeightedRows<'_>, _intercepts: &[f64]) -> Result<()> {
         Ok(())
     }
 
@@ -120,7 +141,7 @@ macro_rules! loss {
 
         impl $name {
             #[inline(always)]
-            pub(super) fn map<R, S>(self, _convert: impl FnMut(R) -> S) -> Self {
+            pub(in crate::objective::losses) fn map<R, S>(self, _convert: impl FnMut(R) -> S) -> Self {
                 self
             }
         }
@@ -132,7 +153,7 @@ macro_rules! loss {
 
         impl<R> $name<R> {
             #[inline(always)]
-            pub(super) fn map<S>(self, mut convert: impl FnMut(R) -> S) -> $name<S> {
+            pub(in crate::objective::losses) fn map<S>(self, mut convert: impl FnMut(R) -> S) -> $name<S> {
                 $name { $($field: convert(self.$field)),+ }
             }
         }
@@ -188,9 +209,9 @@ macro_rules! losses {
             }
 
             /// See [`PointwiseLoss::rescale`].
-            pub(crate) fn rescaled(mut self, rows: WeightedRows<'_>, intercept: f64) -> Result<Self> {
+            pub(crate) fn rescaled(mut self, rows: WeightedRows<'_>, intercepts: &[f64]) -> Result<Self> {
                 match &mut self {
-                    $(Self::$variant(loss) => loss.rescale(rows, intercept)?,)+
+                    $(Self::$variant(loss) => loss.rescale(rows, intercepts)?,)+
                     Self::Precomputed => {}
                 }
                 Ok(self)

@@ -62,12 +62,22 @@ pub(super) fn of_residuals(
     alpha: f64,
     weight_of: &(dyn Fn(f64) -> f64 + Sync),
 ) -> Result<f64> {
+    of_values(rows, alpha, &|row| row.label - row.offset(), weight_of)
+}
+
+/// The same for any value of each row.
+pub(super) fn of_values(
+    rows: WeightedRows<'_>,
+    alpha: f64,
+    value_of: &(dyn Fn(Row<'_>) -> f64 + Sync),
+    weight_of: &(dyn Fn(f64) -> f64 + Sync),
+) -> Result<f64> {
     // Selection needs whole weights. A power of two brings their total to about 2^50.
     let total = rows.sum(1, |row, sums| sums.add(0, weight_of(row.label)))?[0].value();
     let factor = (50.0 - total.exponent()).clamp(-1022.0, 1023.0).power_of_two();
     let item = |(row, weight): (Row<'_>, Weight<f64>)| {
         let each_copy = (weight_of(row.label) * weight.unit * factor).round_ties_even().max(1.0);
-        WeightedValue::new(row.label - row.offset(), each_copy as i64 * weight.multiplicity as i64)
+        WeightedValue::new(value_of(row), each_copy as i64 * weight.multiplicity as i64)
     };
     let values_of = |range| {
         Simd::best().inline(

@@ -30,7 +30,13 @@ use crate::params::{Named, Params, Settings};
 
 const CLASSES: usize = 3;
 
-/// Every loss that has a formula. Most constants are 0.7, so that one which is ignored shows.
+/// Those losses are compared with their likelihoods in `distributional`.
+fn reads_two_margins(loss: &Loss) -> bool {
+    use Loss::*;
+    matches!(loss, Normal(_) | LogNormal(_) | StudentT(_) | NegativeBinomial(_))
+}
+
+/// Every loss that has a formula of one margin. Most constants are 0.7, so that one which is ignored shows.
 fn losses() -> impl Iterator<Item = Loss> {
     let with_constants = |loss: Loss<()>| match loss {
         Loss::Tweedie(_) => Loss::Tweedie(Tweedie { power: 1.3 }),
@@ -39,7 +45,10 @@ fn losses() -> impl Iterator<Item = Loss> {
         Loss::OneVsAll(_) => Loss::OneVsAll(OneVsAll { class: 1.0 }),
         _ => loss.map(|()| 0.7),
     };
-    Loss::all().into_iter().map(with_constants).filter(|&loss| loss != Loss::Precomputed)
+    Loss::all()
+        .into_iter()
+        .map(with_constants)
+        .filter(|loss| *loss != Loss::Precomputed && !reads_two_margins(loss))
 }
 
 /// Integrates a `density` by Simpson's rule. It must be negligible beyond ±60.
@@ -122,7 +131,13 @@ fn textbook_loss(loss: Loss, [label, second_label]: [f64; 2], margin: f64) -> f6
             aft(scale, &|z| 0.25 / (z / 2.0).cosh().powi(2))
         }
         Loss::AftExtreme(AftExtreme { scale }) => aft(scale, &|z| (z - z.exp()).exp()),
-        Loss::Precomputed => unreachable!("it has no formula"),
+        Loss::Normal(_)
+        | Loss::LogNormal(_)
+        | Loss::StudentT(_)
+        | Loss::NegativeBinomial(_)
+        | Loss::Precomputed => {
+            unreachable!("it has no formula of one margin")
+        }
     }
 }
 
@@ -242,6 +257,8 @@ fn the_weighted_gradient_changes_sign_at_the_intercept() {
         match (objective, ObjectiveSpec::of(objective).gradients) {
             // The hinge loss starts away from its minimum on purpose.
             (Objective::Hinge, _) => {}
+            // Their offsets are for the location alone.
+            _ if ObjectiveSpec::of(objective).link.family().is_some() => {}
             (Objective::Aft, _) => {
                 for distribution in ["normal", "logistic", "extreme"] {
                     check_intercepts(&params.clone().aft_distribution(distribution));

@@ -94,7 +94,7 @@ impl Targets {
         self.weights().is_none_or(|weights| weights[row] > 0.0)
     }
 
-    pub(crate) fn rows_with_weight(&self) -> impl Iterator<Item = usize> {
+    pub fn rows_with_weight(&self) -> impl Iterator<Item = usize> {
         (0..self.rows).filter(|&row| self.has_weight(row))
     }
 
@@ -171,6 +171,14 @@ impl Targets {
     pub(crate) fn square_roots(&self) -> Self {
         let roots = self.values.iter().map(|label| label.abs().sqrt().copysign(*label));
         Self { values: Arc::new(roots.collect()), ..self.clone() }
+    }
+
+    /// The same rows, with each label column multiplied by the next of the `factors`, which repeat.
+    pub(crate) fn scaled(&self, factors: &[f64]) -> Self {
+        let columns = self.values.chunks(self.rows.max(1)).zip(factors.iter().cycle());
+        let scaled =
+            columns.flat_map(|(labels, factor)| labels.iter().map(move |label| label * factor));
+        Self { values: Arc::new(scaled.collect()), ..self.clone() }
     }
 
     /// Checks that the labels of all rows that have weight lie in `range`. An error says that they are

@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use boskage_data::{ColumnKey, Schema};
+use boskage_data::{ColumnKey, Level, Levels, Schema};
 use boskage_model::Value;
 use boskage_runtime::{Result, ensure};
 
@@ -104,5 +104,27 @@ impl Parser for Signs {
 
     fn to_value(&self, sign: &i8) -> Option<Value> {
         Some(i32::from(*sign).into())
+    }
+}
+
+/// A column's categories, from the lowest to the highest.
+pub(crate) struct CategoryOrder;
+
+impl Parser for CategoryOrder {
+    type Output = Vec<Level>;
+
+    fn expected(&self) -> String {
+        format!("a list of up to {} distinct categories", u16::MAX)
+    }
+
+    fn parse(&self, value: &Value) -> Option<Vec<Level>> {
+        let Value::List(listed) = value else { return None };
+        let order: Vec<Level> = listed.iter().map(Value::to_level).collect::<Option<_>>()?;
+        let distinct = Levels::from_iter(order.iter().cloned()).len();
+        (distinct == order.len() && distinct <= u16::MAX.into()).then_some(order)
+    }
+
+    fn to_value(&self, order: &Vec<Level>) -> Option<Value> {
+        Some(order.clone().into())
     }
 }

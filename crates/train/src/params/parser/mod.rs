@@ -14,7 +14,7 @@ use boskage_model::Value;
 use boskage_runtime::{Error, Result, error};
 
 pub(crate) use self::by_column::ByColumn;
-pub(super) use self::by_column::{PerColumn, Signs};
+pub(super) use self::by_column::{CategoryOrder, PerColumn, Signs};
 pub(crate) use self::classes::ClassWeight;
 pub(super) use self::classes::{ClassWeights, Classes};
 pub(super) use self::columns::{AutoOr, ColumnGroups, Columns, Formulas};

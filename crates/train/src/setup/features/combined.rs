@@ -75,14 +75,23 @@ impl FeatureSetup<'_, '_> {
         ensure!(
             self.may_interact(&sources),
             Parameter,
-            "interaction_constraints keeps the columns {} apart; drop one of the two",
+            "{} keeps the columns {} apart; drop one of the two",
+            if self.settings.max_interaction > 0 {
+                "max_interaction"
+            } else {
+                "interaction_constraints"
+            },
             Value::from(keys.to_vec())
         );
         Ok(sources)
     }
 
-    /// Whether `interaction_constraints` has a group with all these `columns`.
+    /// Whether `interaction_constraints` has a group with all these `columns`. Under `max_interaction`, which
+    /// counts features, no feature may have several.
     pub(super) fn may_interact(&self, columns: &[InputColumn]) -> bool {
+        if self.settings.max_interaction > 0 && columns.len() > 1 {
+            return false;
+        }
         let is_in = |group: &[ColumnKey], &InputColumn(column): &InputColumn| {
             group
                 .iter()

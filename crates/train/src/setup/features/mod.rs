@@ -2,6 +2,7 @@
 
 mod combined;
 mod cross_fitted;
+mod ranks;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -47,22 +48,26 @@ impl<'a> FeatureSetup<'_, 'a> {
         let derived = init_model.map_or(&[][..], |model| &model.transform.derived);
         let (fitted_earlier, inherited): (Vec<_>, Vec<_>) =
             derived.iter().cloned().partition(DerivedFeature::has_seen_labels);
+        let ranked = self.ranked_columns()?;
         let config = DerivationConfig {
             max_bin: settings.max_bin,
             calendar: self.resolve("calendar", settings.calendar.listed(), Self::check_dates)?,
             text: self.resolve("text", settings.text.listed(), Self::check_text)?,
             listed: self.arithmetic().map_err(|error| error.about_parameter("arithmetic"))?,
+            ranks: ranked.iter().map(|ranked| ranked.feature.clone()).collect(),
             inherited,
         };
 
         let base = init_model.map(|model| &model.schema);
+        let mut unbinned_columns = self.unbinned_columns(&config.text, init_model)?;
+        unbinned_columns.extend(ranked.into_iter().map(|ranked| (ranked.column, ranked.kind)));
         let of_columns = BinningConfig {
             limits: BinLimits::new(settings, self.schema)?,
             use_missing: settings.use_missing,
             zero_as_missing: settings.zero_as_missing,
             base_schema: base.cloned(),
             excluded_features: offset_features.to_vec(),
-            unbinned_columns: self.unbinned_columns(&config.text, init_model)?,
+            unbinned_columns,
         };
         let binning = self.data().binning(typed, of_columns.clone(), shard, thread_pool)?;
         let binning = binning.without_rare_categories(
@@ -79,6 +84,7 @@ impl<'a> FeatureSetup<'_, 'a> {
         let derives = !(config.calendar.is_empty()
             && config.text.is_empty()
             && config.listed.is_empty()
+            && config.ranks.is_empty()
             && derived.is_empty()
             && combinations.is_empty());
         if !derives && settings.ignored_features.is_empty() {
@@ -186,9 +192,17 @@ impl<'a> FeatureSetup<'_, 'a> {
         Ok(unbinned)
     }
 
-    /// The user's, and those of the `derived` features whose sources may not interact.
+    /// The user's, the ranks of the columns among those, and the `derived` features whose sources may not
+    /// interact.
     fn ignored_features(&self, derived: &[DerivedFeature]) -> Vec<ColumnKey> {
-        let forbidden = derived.iter().filter(|feature| !self.may_interact(feature.sources()));
+        let is_ignored = |column: usize| {
+            let mut ignored = self.settings.ignored_features.iter();
+            ignored.any(|key| self.schema.position(key).is_ok_and(|position| position == column))
+        };
+        let forbidden = derived.iter().filter(|feature| match feature {
+            DerivedFeature::Rank(column, _) => is_ignored(column.0),
+            _ => !self.may_interact(feature.sources()),
+        });
         let forbidden = forbidden.map(|feature| feature.name(self.schema).into());
         self.settings.ignored_features.iter().cloned().chain(forbidden).collect()
     }

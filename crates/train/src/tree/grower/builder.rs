@@ -123,7 +123,7 @@ impl<'a> TreeBuilder<'a> {
             };
         }
         let (columns, penalties) =
-            (self.column_sampler.for_node(node), self.penalties(node, nodes, usage));
+            (self.column_sampler.for_node(node, nodes), self.penalties(node, nodes, usage));
         SplitRequest { columns, penalties, ..request }
     }
 

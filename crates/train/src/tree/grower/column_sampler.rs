@@ -3,13 +3,15 @@
 //!
 //! The samples are nested. Each tree draws from all columns, each level from its tree's, and each node
 //! from those of its level that the interaction constraints allow. Every draw is keyed by the tree, the
-//! depth or the node's path, so no sample depends on the order in which nodes are split.
+//! depth or the node's path, so no sample depends on the order in which nodes are split. A path that
+//! has reached `max_interaction` keeps to its own columns, and samples none.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use boskage_math::{RandomKey, ln_1p};
 
-use super::node::Node;
+use super::node::{Node, Nodes};
 use crate::binning::{ColumnId, ColumnSet};
 use crate::params::Settings;
 use crate::setup::TreeConfig;
@@ -35,7 +37,8 @@ struct LevelSample {
 impl<'a> ColumnSampler<'a> {
     pub(super) fn new(config: &'a TreeConfig, tree_key: RandomKey) -> Self {
         let TreeConfig { settings, binning, interactions, .. } = config;
-        let tree_sample = (settings.samples_columns() || interactions.is_some()).then(|| {
+        let is_constrained = interactions.is_some() || settings.max_interaction > 0;
+        let tree_sample = (settings.samples_columns() || is_constrained).then(|| {
             sample(
                 config,
                 binning.ids().collect(),
@@ -60,8 +63,15 @@ impl<'a> ColumnSampler<'a> {
     }
 
     /// `None` means all columns.
-    pub(super) fn for_node(&mut self, node: &Node) -> Option<Arc<ColumnSet>> {
-        let Settings { colsample_bylevel, colsample_bynode, .. } = *self.config.settings;
+    pub(super) fn for_node(&mut self, node: &Node, nodes: &Nodes) -> Option<Arc<ColumnSet>> {
+        let Settings { colsample_bylevel, colsample_bynode, max_interaction, .. } =
+            *self.config.settings;
+        if max_interaction > 0 {
+            let on_path = BTreeSet::from_iter(nodes.path(node).map(|(rule, ..)| rule.column));
+            if on_path.len() == max_interaction {
+                return Some(Arc::new(ColumnSet::new(self.column_count, on_path)));
+            }
+        }
         let tree_sample = self.tree_sample.as_ref()?;
 
         // Without sampling by level, every level can share the root's.

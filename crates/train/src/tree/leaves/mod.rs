@@ -107,7 +107,7 @@ impl<'p> LeafFitter<'p> {
     /// The limit on the size of a leaf's value, before the learning rate.
     fn max_step(self) -> f64 {
         match self.config.settings.max_delta_step {
-            None if !self.objective.task.has_label_unit() => MAX_LOG_STEP,
+            None if !self.objective.task.has_label_unit(0) => MAX_LOG_STEP,
             None | Some(0.0) => f64::INFINITY,
             Some(step) => step,
         }

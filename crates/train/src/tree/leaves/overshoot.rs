@@ -29,7 +29,7 @@ pub(super) fn damp(tree: &mut Tree, learning_rate: f64, fitter: LeafFitter<'_>) 
 pub(super) fn length_scale(fitter: LeafFitter<'_>) -> Option<f64> {
     let task = &fitter.objective.task;
     // A forest's leaves are solved exactly, and no later round builds on them.
-    if task.has_label_unit() || fitter.config.settings.boosting == Boosting::Forest {
+    if task.has_label_unit(0) || fitter.config.settings.boosting == Boosting::Forest {
         return None;
     }
     task.losses[0].properties().length_scale

@@ -1,12 +1,16 @@
 //! `boskage predict`.
 
+mod additions;
+
 use boskage::bindings::{PredictionKind, best_class};
-use boskage::{Booster, Output, Predictions, Result};
+use boskage::{Booster, Output, Result};
 use boskage_runtime::ensure;
 use clap::{Args, ValueEnum};
 
+use self::additions::AdditionFlags;
+use super::note_on_binary_margin;
 use super::row_stream::RowStream;
-use crate::output::CsvWriter;
+use crate::output::{CsvWriter, console};
 
 /// Write a model's predictions for a table, as CSV
 #[derive(Args)]
@@ -14,10 +18,8 @@ pub(crate) struct Predict {
     /// What to write for each row
     #[arg(long, value_enum, default_value_t = ResultKind::Value)]
     kind: ResultKind,
-    /// Also write intervals that contain the label with this probability, such as 0.9; the model must
-    /// be calibrated
-    #[arg(long, value_name = "PROBABILITY", conflicts_with_all = ["kind", "rounds"])]
-    coverage: Option<f64>,
+    #[command(flatten)]
+    additions: AdditionFlags,
     /// For a classifier, add no more trees to a row once its best class leads by more than this margin
     #[arg(long, value_name = "MARGIN")]
     early_stop_margin: Option<f64>,
@@ -52,14 +54,13 @@ impl Predict {
             stream.columns.check_offsets(&booster)?;
         }
         let mut names = layout.column_names(&booster);
-        if self.coverage.is_some() {
+        for name in self.additions.column_names(&booster)? {
             ensure!(
-                booster.is_calibrated(),
+                !names.contains(&name),
                 Parameter,
-                "--coverage needs a model whose intervals are calibrated; save one after \
-                 calibrate_interval, in Python or Rust"
+                "the column {name} would be written twice; ask for it once"
             );
-            names.extend(interval_names(&booster));
+            names.push(name);
         }
         ensure!(!names.is_empty(), Parameter, "the model has no trees, and so no leaves");
 
@@ -72,33 +73,34 @@ impl Predict {
         if let Some(margin) = self.early_stop_margin {
             predictor = predictor.early_stop(margin, self.early_stop_freq);
         }
-        let classes = booster.class_names();
-        let numbers_per_row = names.len().max(booster.outputs());
+        let explainer = booster
+            .explainer()
+            .rounds(rounds)
+            .device(stream.run_on.device)
+            .n_jobs(stream.run_on.n_jobs.into());
+        let (classes, mut numbers_per_row) =
+            (booster.class_names(), names.len().max(booster.outputs()));
+        if self.additions.has_reasons() {
+            note_on_binary_margin(&booster).into_iter().for_each(console::note);
+            numbers_per_row += booster.outputs() * booster.features();
+        }
         stream.for_each_batch(&booster, &names, numbers_per_row, |batch, csv| {
-            let predictions = match &batch.offsets {
-                Some(offsets) => predictor.clone().offsets(offsets).predict(&batch.table),
-                None => predictor.predict(&batch.table),
-            }?;
-            let intervals = self.coverage.map(|coverage| booster.intervals(&predictions, coverage));
-            let intervals = intervals.transpose()?;
-            let mut bounds = intervals.iter().flat_map(Predictions::rows);
+            let (mut predictor, mut explainer) = (predictor.clone(), explainer.clone());
+            if let Some(offsets) = &batch.offsets {
+                (predictor, explainer) = (predictor.offsets(offsets), explainer.offsets(offsets));
+            }
+            let predictions = predictor.predict(&batch.table)?;
+            let additions =
+                self.additions.compute(&booster, (&predictor, &explainer), &batch.table)?;
             for (row, numbers) in predictions.rows().enumerate() {
                 batch.copies.iter().try_for_each(|column| csv.text(&column[row]))?;
                 layout.write_row(numbers, &classes, csv)?;
-                csv.numbers(bounds.next().unwrap_or_default())?;
+                additions.write_row(row, csv)?;
                 csv.end_line()?;
             }
             Ok(())
         })
     }
-}
-
-fn interval_names(booster: &Booster) -> Vec<String> {
-    if booster.targets() == 1 {
-        return vec!["lower".into(), "upper".into()];
-    }
-    let bounds = |target| [format!("lower_{target}"), format!("upper_{target}")];
-    booster.output_names().into_iter().flat_map(bounds).collect()
 }
 
 /// The columns that are written for each row.
