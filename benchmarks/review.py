@@ -9,6 +9,7 @@ review.py report                 the time of a report on 100,000 rows of 50 colu
 import argparse
 import statistics
 import time
+import warnings
 from functools import partial
 
 import numpy as np
@@ -92,6 +93,7 @@ def main() -> None:
     parser.add_argument("what", choices=["glass-box", "drift", "report"])
     parser.add_argument("tables", nargs="*")
     args = parser.parse_args()
+    warnings.simplefilter("ignore")
     if args.what == "glass-box":
         compare_glass_boxes(args.tables or GLASS_BOX_TABLES.split())
     elif args.what == "drift":

@@ -5,14 +5,16 @@
     uncertainty.py coverage                                   where the noise varies twentyfold
 
 `likelihood` fits a normal distribution with each library's defaults, on one thread, and gives the negative
-log likelihood of a held-out quarter. The labels are standardised. The other libraries stop early on a fifth
-of their rows, since they overfit the spread otherwise.
+log likelihood of a held-out quarter. The labels are standardised. With its defaults CatBoost overfits the
+spread, so it also runs with early stopping on a fifth of its rows. NGBoost always does.
 """
 
 import argparse
 import statistics
 import time
 from collections.abc import Callable
+from contextlib import redirect_stdout
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -35,18 +37,21 @@ def fit_boskage(split: Split) -> MeansAndDeviations:
     return distribution.mean(), distribution.std()
 
 
-def fit_catboost(split: Split) -> MeansAndDeviations:
+def fit_catboost(split: Split, stops_early: bool) -> MeansAndDeviations:
     from catboost import CatBoostRegressor
 
-    x, valid_x, y, valid_y = train_test_split(split.train_x, split.train_y, test_size=0.2, random_state=0)
     model = CatBoostRegressor(
         loss_function="RMSEWithUncertainty",
-        cat_features=list(x.select_dtypes("category")),
+        cat_features=list(split.train_x.select_dtypes("category")),
         thread_count=1,
         verbose=0,
         allow_writing_files=False,
     )
-    model.fit(x, y, eval_set=(valid_x, valid_y), early_stopping_rounds=PATIENCE)
+    if stops_early:
+        x, valid_x, y, valid_y = train_test_split(split.train_x, split.train_y, test_size=0.2, random_state=0)
+        model.fit(x, y, eval_set=(valid_x, valid_y), early_stopping_rounds=PATIENCE)
+    else:
+        model.fit(split.train_x, split.train_y)
     means, variances = model.predict(split.test_x).T
     return means, np.sqrt(variances)
 
@@ -59,14 +64,16 @@ def fit_ngboost(split: Split) -> MeansAndDeviations:
         return np.asarray(x.assign(**codes).astype(float).fillna(-1))
 
     model = NGBRegressor(early_stopping_rounds=PATIENCE, validation_fraction=0.2, verbose=0, random_state=0)
-    model.fit(to_numbers(split.train_x), split.train_y)
+    with redirect_stdout(None):
+        model.fit(to_numbers(split.train_x), split.train_y)
     distribution = model.pred_dist(to_numbers(split.test_x), max_iter=model.best_val_loss_itr + 1)
     return distribution.loc, distribution.scale
 
 
 CONTENDERS: dict[str, Callable[[Split], MeansAndDeviations]] = {
     "Boskage": fit_boskage,
-    "CatBoost": fit_catboost,
+    "CatBoost": partial(fit_catboost, stops_early=False),
+    "CatBoost, stopped early": partial(fit_catboost, stops_early=True),
     "NGBoost": fit_ngboost,
 }
 
@@ -85,17 +92,16 @@ def measure(run: Run) -> Measures:
 
 
 def compare_likelihoods(tables: list[str], seeds: int, max_rows: int) -> None:
-    print_header(["Table", *CONTENDERS, "Speedup over CatBoost", "Over NGBoost"])
+    print_header(["Table", *CONTENDERS])
     speedups = []
     for table in tables:
         runs = [Run(name, table, seed, max_rows) for name in CONTENDERS for seed in range(seeds)]
         results = [[found["nll"], found["seconds"]] for found in measure_all(runs, measure, None).values()]
         means = np.reshape(results, (len(CONTENDERS), seeds, 2)).mean(axis=1)
         speedups.append(means[1:, 1] / means[0, 1])
-        cells = [f"{nll:.3f} ({seconds:.2f})" for nll, seconds in means]
-        print_row([f"`{table}`", *cells, *(f"{speedup:.1f}" for speedup in speedups[-1])])
-    overall = [f"{statistics.geometric_mean(column):.1f}" for column in np.transpose(speedups)]
-    print_row(["Geometric mean", "", "", "", *overall])
+        print_row([f"`{table}`", *(f"{nll:.3f} ({seconds:.2f})" for nll, seconds in means)])
+    overall = [f"**{statistics.geometric_mean(column):.1f}**" for column in np.transpose(speedups)]
+    print_row(["Boskage's speedup", "", *overall])
 
 
 def measure_coverage(seeds: int) -> None:

@@ -47,6 +47,18 @@ def test_false_alarms_are_rare(rng, model, rows):
     assert np.mean(alarms) < 0.05
 
 
+def test_ids_with_few_rows_each_raise_no_alarm(rng):
+    def visits(rows):
+        ids = rng.integers(0, 1000, rows)
+        shops = np.where(rng.random(rows) < 0.3, "main", np.char.add("shop", ids.astype(str)))
+        return {"customer": np.char.add("id", ids.astype(str)), "shop": shops}, ids % 7
+
+    model = bk.Regressor(n_estimators=20).fit(*visits(10_000))
+    x, _ = visits(5000)
+    assert drifted(model.drift(x)) == []
+    assert drifted(model.drift({**x, "shop": np.full(5000, "new")})) == ["shop"]
+
+
 def test_columns_are_ranked_by_their_effect_on_the_predictions(rng, model):
     x, _ = customers(rng, 4000)
     moved = x.assign(income=1.5 * x["income"], noise=10 * x["noise"])

@@ -18,6 +18,8 @@ use crate::{Booster, ColumnKey, Predictor, Result, Table};
 const FALSE_ALARMS: f64 = 0.01;
 /// Effects are measured on this many rows.
 const PROBE_ROWS: usize = 4096;
+/// Categories are scarce if they have fewer rows than this on average.
+const SCARCE_ROWS: f64 = 50.0;
 /// Predictions are compared by their shares of so many ranges.
 const PREDICTION_CELLS: usize = 10;
 
@@ -132,19 +134,21 @@ impl Predictor<'_> {
         )?;
         let (predicted, width) = probe.predictions_with(&[])?;
 
-        let effective_rows = 1.0 / (1.0 / profile.rows as f64 + 1.0 / rows as f64);
-        let compare = |ColumnProfile { column, cells, shares }: &ColumnProfile| {
-            let values = features.column(*column)?;
-            let now = shares_of(&cells.of_values(&values, &schema.kinds()[*column]), cells.count());
-            let before = normalised(shares);
+        let (rows_before, rows_now) = (profile.rows as f64, rows as f64);
+        let compare = |column_profile @ ColumnProfile { column, cells, shares }: &ColumnProfile| {
+            let (values, kind) = (features.column(*column)?, &schema.kinds()[*column]);
+            let mut now = shares_of(&cells.of_values(&values, kind), cells.count());
+            let mut before = normalised(shares);
+            if has_scarce_categories(column_profile, kind, rows_before) {
+                join_last_two(&mut before);
+                join_last_two(&mut now);
+            }
             let ordered_cells = if let Cells::Ranges(edges) = cells { edges.len() + 1 } else { 0 };
-            let p_value =
-                Samples { before: &before, now: &now, effective_rows }.p_value(ordered_cells);
+            let p_value = Samples { before: &before, now: &now, rows_before, rows_now }
+                .p_value(ordered_cells);
             let distance = stability_index(&before, &now);
-            Ok((
-                distance,
-                distance > threshold && p_value * (profile.columns.len() as f64) < FALSE_ALARMS,
-            ))
+            let is_significant = p_value * (profile.columns.len() as f64) < FALSE_ALARMS;
+            Ok(((before.len() > 1).then_some(distance), distance > threshold && is_significant))
         };
         let compared =
             self.execution.thread_pool(table.stored_cells())?.try_map(&profile.columns, compare)?;
@@ -159,7 +163,7 @@ impl Predictor<'_> {
         let mut restorations = Vec::new();
         for (profile, (distance, drifted)) in profile.columns.iter().zip(compared) {
             let (column, found) = (profile.column, &mut columns[profile.column]);
-            (found.distance, found.drifted) = (Some(distance), drifted);
+            (found.distance, found.drifted) = (distance, drifted);
             if drifted && booster.needed_features().binary_search(&column).is_ok() {
                 let values = values_of(&features, column, &probe.rows);
                 restorations.push(
@@ -199,6 +203,21 @@ impl PredictionDrift {
         let mean = |values: &[f64]| values.iter().sum::<f64>() / values.len() as f64;
         Self { mean_before: mean(before), mean: mean(now), distance, drifted: distance > threshold }
     }
+}
+
+/// A model knows a scarce category only because the training rows happened to have enough of it. So new rows
+/// have unknown ones more often, without any drift, and their cell must be joined to that of the known.
+fn has_scarce_categories(profile: &ColumnProfile, kind: &ColumnKind, rows: f64) -> bool {
+    let (Cells::Categories(common), ColumnKind::Category(known)) = (&profile.cells, kind) else {
+        return false;
+    };
+    let others = known.len().saturating_sub(common.len());
+    normalised(&profile.shares)[common.len()] * rows < SCARCE_ROWS * others as f64
+}
+
+fn join_last_two(shares: &mut Vec<f64>) {
+    let joined = shares.drain(shares.len() - 2..).sum();
+    shares.push(joined);
 }
 
 /// The share of each of `count` cells among these `cells` of some rows.
