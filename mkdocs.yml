@@ -21,6 +21,7 @@ nav:
       - Reviewing a model: review.md
       - Monitoring a model: monitoring.md
       - Serving predictions: serving.md
+      - Scoring in SQL or plain C: sql-and-c.md
       - Training on GPUs: gpus.md
       - Data larger than memory: large-data.md
       - Dask and Spark: clusters.md

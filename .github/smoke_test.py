@@ -32,6 +32,7 @@ def main(output):
     assert model.score(table, species) > 0.95
     assert np.allclose(model.explain(table).sum(axis=-1), model.decision_function(table))
 
+    subprocess.run(["boskage", "doctor", "--device", "cpu"], check=True)
     subprocess.run(["boskage", "train", PENGUINS, "--target", "species", "--output", output], check=True)
     assert np.array_equal(bk.load(output).predict(table), model.predict_proba(table))
 

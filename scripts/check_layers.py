@@ -19,7 +19,7 @@ CRATES = [
     "collective data",
     "cluster read model",
     "exchange train",
-    "cpu cuda",
+    "cpu gpu",
     "boskage",
     "c cli",
     "python",
@@ -54,12 +54,12 @@ MODULES = {
         "split_search",
         "backend",
     ],
-    "cuda": ["source", "repr", "driver", "device_data", "train predict shap"],
+    "gpu": ["source", "repr", "driver", "device_data", "train predict shap"],
 }
 
 # The bindings convert and delegate, so they reach these crates only through `boskage`.
 BINDINGS = {"c", "cli", "python"}
-HIDDEN_FROM_BINDINGS = {"model", "exchange", "train", "cpu", "cuda"}
+HIDDEN_FROM_BINDINGS = {"model", "exchange", "train", "cpu", "gpu"}
 
 
 def heights(layers: Sequence[str]) -> dict[str, int]:

@@ -34,6 +34,7 @@ def main(name: str) -> None:
         sys.exit(f"{folder} has all its samples; name a new folder")
     if not folder.exists():
         store_files_and_pickles(folder)
+        store_raw_table_samples(folder / "raw")
     store_spark_stages(folder / "spark", bk.load(folder / "model.bsk"))
 
 
@@ -69,6 +70,55 @@ def store_files_and_pickles(folder: Path) -> None:
         "lightgbm": pickled["lightgbm"].predict_proba(X),
     }
     np.savez_compressed(folder / "predictions.npz", **expected)
+
+
+def store_raw_table_samples(folder: Path) -> None:
+    """Models and a dataset that need version 2 of their formats, and each field that it added."""
+    folder.mkdir()
+    rng, rows = np.random.default_rng(0), 400
+    table = pd.DataFrame(
+        {
+            "size": rng.uniform(1, 9, rows).round(1),
+            "rooms": rng.integers(1, 5, rows),
+            "town": rng.choice(list("abcde"), rows),
+            "sold": pd.date_range("2024-01-01", periods=rows, freq="7h", tz="Europe/Oslo"),
+            "note": [
+                " ".join(rng.choice(["old", "bright", "damp", "quiet", "large"], 4)) for _ in range(rows)
+            ],
+        }
+    )
+    y = table["size"] / table["rooms"] + table["sold"].dt.hour / 6 + 3 * table["note"].str.contains("bright")
+    y = (y + table["size"] * rng.random(rows)).to_numpy()
+    table.assign(y=y).to_parquet(folder / "rows.parquet")
+    bk.Dataset(table, y).save(folder / "dataset.bsd")
+
+    small: dict[str, Any] = {"max_depth": 3, "n_estimators": 8}
+    combined: dict[str, Any] = {
+        "arithmetic": [["size", "/", "rooms"]],
+        "target_statistics": [["town", "rooms"]],
+    }
+    models = {
+        "derived": bk.Regressor(text=["note"], **combined, **small)
+        .fit(table, y)
+        .calibrate_interval(table, y),
+        "distribution": bk.Regressor(objective="lognormal", **small)
+        .fit(table, y)
+        .calibrate_interval(table, y),
+        "sets": bk.Classifier(**small).fit(table, y > 8).calibrate_set(table, y > 8),
+        "blend": bk.Regressor(effort="high").fit(table[:120], y[:120]),
+    }
+    methods = {
+        "derived": "predict_interval",
+        "distribution": "predict_interval",
+        "sets": "predict_set",
+        "blend": "predict",
+    }
+    for name, model in models.items():
+        model.save(folder / f"{name}.bsk", metadata={"method": methods[name]})
+    np.savez_compressed(
+        folder / "predictions.npz",
+        **{name: getattr(model, methods[name])(table) for name, model in models.items()},
+    )
 
 
 def store_spark_stages(folder: Path, booster: bk.Booster) -> None:

@@ -1,6 +1,6 @@
 //! What must hold for every model, wherever it came from.
 
-use boskage::{Booster, Column, Importance, Output, Table};
+use boskage::{Booster, Column, Importance, Output, SqlDialect, Table};
 use boskage_data::ColumnKind;
 use boskage_exchange::Target;
 
@@ -27,7 +27,14 @@ pub fn use_booster(booster: &Booster) {
         _ = boskage_exchange::write(booster.model(), target);
     }
 
+    _ = boskage_exchange::write(booster.model(), Target::C { prediction_names: &[] });
+    _ = booster.to_sql(SqlDialect::Sqlite, &["input"]);
+
     let Ok(table) = rows_for(booster) else { return };
+    _ = booster.drift(&table);
+    _ = booster.predictor().intervals(&table, 0.5);
+    _ = booster.predictor().sets(&table, 0.5);
+    _ = booster.predictor().quantiles(&table, &[0.1]);
     for output in [Output::Value, Output::Margin, Output::Leaf] {
         if let Ok(predictions) = booster.predictor().output(output).predict(&table) {
             assert_no_nan(predictions.values());
@@ -41,7 +48,7 @@ pub fn use_booster(booster: &Booster) {
 }
 
 #[track_caller]
-pub(crate) fn assert_no_nan(values: &[f64]) {
+pub fn assert_no_nan(values: &[f64]) {
     assert!(!values.iter().any(|value| value.is_nan()), "{values:?}");
 }
 
@@ -51,6 +58,15 @@ fn rows_for(booster: &Booster) -> boskage::Result<Table<'static>> {
         match kind {
             ColumnKind::Category(levels) => {
                 Column::categories(choices.map(|choice| levels.get(choice).cloned()))
+            }
+            ColumnKind::Text => {
+                Column::strings(choices.map(|choice| Some(&"the cat sat down"[3 * choice..])))
+            }
+            ColumnKind::LocalTime => {
+                Column::strings(choices.map(|choice| Some(format!("197{choice}-03-01 12:30"))))
+            }
+            ColumnKind::Instant => {
+                Column::strings(choices.map(|choice| Some(format!("203{choice}-03-01T12:30Z"))))
             }
             _ => Column::numbers(Vec::from_iter(choices.map(|choice| NUMBERS[choice]))),
         }

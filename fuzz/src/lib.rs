@@ -7,7 +7,7 @@ use std::io::Write;
 
 use tempfile::NamedTempFile;
 
-pub use boosters::{load_and_use, use_booster};
+pub use boosters::{assert_no_nan, load_and_use, use_booster};
 pub use tables::{learn_from, read_table};
 
 /// The `parts` followed by their CRC-32, so that mutations get past the checksum.

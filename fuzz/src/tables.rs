@@ -11,6 +11,7 @@ const MAX_CELLS: usize = 100_000;
 /// Reads the table twice: whole without a model, and then in batches for a model trained on the
 /// first reading.
 pub fn read_table(bytes: &[u8]) -> Result<()> {
+    allow_caught_panics();
     let (file, dialect) = (file_of(bytes), Dialect::default());
     let open = || DataFile::open(file.path(), &dialect, |_| {});
     let table = open()?.read(&ColumnSelection::default())?.table;
@@ -30,4 +31,17 @@ pub fn read_table(bytes: &[u8]) -> Result<()> {
 
 pub fn learn_from(data: &Dataset<'_>) -> Result<Booster> {
     Trainer::new(&Params::new().n_estimators(1).max_depth(2).n_jobs(1), data).run()
+}
+
+/// The readers turn a library's panic into an error, and the fuzzer's own hook would abort first.
+fn allow_caught_panics() {
+    static ONCE: std::sync::Once = std::sync::Once::new();
+    ONCE.call_once(|| {
+        let abort = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            if !boskage_read::file::is_catching_panics() {
+                abort(panic);
+            }
+        }));
+    });
 }

@@ -25,6 +25,7 @@ EXPECTED_SKIPS = {
     "SCIPY_ARRAY_API is not set": True,
     # scripts/test cannot install Java. CI must have it.
     "Spark needs Java": "CI" not in os.environ,
+    "needs scripts/check-exports": "BOSKAGE_TEST_CLANG" not in os.environ,
     "needs Linux": sys.platform != "linux",
     "needs Unix": os.name != "posix",
     "needs two cores": True,

@@ -114,7 +114,7 @@ def test_refitting_and_linear_leaves_read_the_parts():
     assert squared_error(train(X, y, linear_tree=True), X, y) < 0.3
 
 
-@pytest.mark.parametrize("format", ["xgboost", "lightgbm", "onnx"])
+@pytest.mark.parametrize("format", ["xgboost", "lightgbm"])
 def test_an_export_says_how_to_train_without_them(format, tmp_path):
     with pytest.raises(bk.ParameterError, match=r"derives the feature .* train with calendar=\[\]"):
         train(*trips(200)).save(tmp_path / "model", format)

@@ -93,5 +93,5 @@ def test_a_feature_that_cannot_be_made_is_refused(rng, params, message):
 
 
 def test_an_export_is_refused_with_the_way_out(rng, tmp_path):
-    with pytest.raises(bk.ParameterError, match="train without target_statistics"):
+    with pytest.raises(bk.ParameterError, match=r"train with target_statistics=\[\]"):
         fit(*sales(rng, 3000), **PAIR).save(tmp_path / "model.json", "xgboost")

@@ -465,7 +465,7 @@ def test_what_a_format_cannot_express_is_refused_with_the_reason(tmp_path):
         for format in formats:
             with pytest.raises(bk.ParameterError, match=f"cannot export the model to .*{reason}"):
                 booster.save(tmp_path / "model", format)
-    with pytest.raises(bk.ParameterError, match="must be boskage, xgboost, lightgbm or onnx"):
+    with pytest.raises(bk.ParameterError, match="must be boskage, xgboost, lightgbm, onnx, sql or c"):
         booster.save(tmp_path / "model", "catboost")
     assert not list(tmp_path.iterdir())
 

@@ -80,7 +80,7 @@ def test_bad_labels_weights_and_offsets(device, y, options, message):
         ({"max_bin": 65_536}, "max_bin is 65536, but must be a whole number from 2 to 65535"),
         ({"max_depth": True}, "max_depth is true"),
         ({"subsample": object()}, "subsample holds <object"),
-        ({"device": "tpu"}, "cpu, cuda, cuda:N"),
+        ({"device": "tpu"}, "cpu, cuda .*, hip .*, gpu"),
         ({"device": "cuda:0,"}, "as in cuda:0,1"),
         ({"device": "cuda:0" + ",0" * 16}, "up to 16 GPUs"),
         ({"metric": "merror"}, "merror cannot evaluate the objective squared_error; some that can are rmse"),

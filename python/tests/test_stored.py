@@ -76,3 +76,15 @@ def test_datasets_train_as_their_rows_do(folder, rows):
         for data in (lgb.Dataset(folder / "dataset.bin"), lgb.Dataset(x, y))
     )
     assert stored.model_to_string() == fresh.model_to_string()
+
+
+@pytest.mark.parametrize("folder", [folder / "raw" for folder in FOLDERS if (folder / "raw").exists()])
+def test_what_was_stored_of_a_raw_table_opens_whole(folder, expected):
+    x = pd.read_parquet(folder / "rows.parquet")
+    y = x.pop("y").to_numpy()
+    for name, predictions in expected.items():
+        booster = bk.load(folder / f"{name}.bsk")
+        assert (getattr(booster, booster.metadata["method"])(x) == predictions).all(), name
+    assert bk.load(folder / "derived.bsk").drift(x.assign(size=2 * x["size"]))[0]["drifted"]
+    stored, fresh = bk.Dataset.load(folder / "dataset.bsd"), bk.Dataset(x, y)
+    assert bk.train({}, stored, 3).to_bytes() == bk.train({}, fresh, 3).to_bytes()

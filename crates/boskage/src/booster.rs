@@ -30,7 +30,7 @@ pub struct Booster {
     pub(crate) cache: Arc<ModelCache>,
     /// The copies of the trees on the GPUs that have predicted with them.
     #[cfg(feature = "train")]
-    pub(crate) replicas: Arc<boskage_cuda::Replicas>,
+    pub(crate) replicas: Arc<boskage_gpu::Replicas>,
     #[cfg(feature = "train")]
     pub(crate) history: Vec<crate::Evaluation>,
 }

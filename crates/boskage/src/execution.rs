@@ -3,10 +3,12 @@
 use std::fmt;
 
 #[cfg(feature = "train")]
-use boskage_cuda::{ForeignRoom, Prediction};
+use boskage_gpu::{ForeignRoom, Prediction};
 use boskage_model::PredictRequest;
 use boskage_model::shap::ShapRequest;
 use boskage_runtime::{StopCheck, ThreadPool, ensure};
+#[cfg(feature = "train")]
+use boskage_train::GpuId;
 
 use crate::{Booster, Result, Table};
 #[cfg(feature = "train")]
@@ -64,15 +66,21 @@ impl Execution {
         Ok(ThreadPool::for_job(n_jobs, cells).with_stop_check(self.stop_check.clone()))
     }
 
+    /// Only training is divided among several GPUs, so this takes the first.
+    #[cfg(feature = "train")]
+    fn gpu_for(&self, table: &Table<'_>) -> Result<Option<GpuId>> {
+        let requested =
+            devices::gpus_of(devices::choose(self.device, [])?).first().map(|&gpu| gpu.into());
+        let device = devices::choose(requested.or(self.device), [table])?;
+        devices::ensure_available(device)?;
+        Ok(devices::gpus_of(device).pop())
+    }
+
     /// The executor for a job that reads `table` and does work worth `extra_cells` besides.
     pub(crate) fn executor(&self, table: &Table<'_>, extra_cells: usize) -> Result<Executor> {
         Ok(Executor {
             #[cfg(feature = "train")]
-            gpu: match devices::choose(self.device.map(only_first_gpu), [table])? {
-                Device::Cpu => None,
-                Device::Cuda(gpu) => Some(gpu),
-                other => return Err(devices::unsupported(other)),
-            },
+            gpu: self.gpu_for(table)?,
             thread_pool: self.thread_pool(table.stored_cells().saturating_add(extra_cells))?,
         })
     }
@@ -84,19 +92,10 @@ impl fmt::Debug for Execution {
     }
 }
 
-/// Only training is divided among several GPUs.
-#[cfg(feature = "train")]
-fn only_first_gpu(device: Device) -> Device {
-    match device {
-        Device::Spread { .. } => Device::Cuda(device.gpus()[0]),
-        single => single,
-    }
-}
-
 /// Runs a request on a GPU if it has one, and otherwise on the CPU.
 pub(crate) struct Executor {
     #[cfg(feature = "train")]
-    gpu: Option<usize>,
+    gpu: Option<GpuId>,
     pub(crate) thread_pool: ThreadPool,
 }
 
@@ -129,7 +128,7 @@ impl Executor {
     pub(crate) fn explain(&self, request: &ShapRequest<'_>) -> Result<Vec<f64>> {
         #[cfg(feature = "train")]
         if let Some(gpu) = self.gpu {
-            return boskage_cuda::explain(request, gpu, &self.thread_pool);
+            return boskage_gpu::explain(request, gpu, &self.thread_pool);
         }
         request.run(&self.thread_pool)
     }
@@ -137,7 +136,7 @@ impl Executor {
 
 #[cfg(feature = "train")]
 fn gpu_prediction<'a>(
-    gpu: usize,
+    gpu: GpuId,
     request: &'a PredictRequest<'a>,
     booster: &'a Booster,
 ) -> Result<Prediction<'a>> {

@@ -4,8 +4,8 @@ use std::path::Path;
 use std::str::FromStr;
 use std::{fmt, fs};
 
-use boskage_exchange::Target;
-use boskage_runtime::{OutputFile, bail};
+use boskage_exchange::{Query, SqlDialect, Target};
+use boskage_runtime::{OutputFile, bail, ensure};
 
 use crate::{Booster, Error, Result};
 
@@ -22,10 +22,14 @@ pub enum Format {
     Lightgbm,
     /// An ONNX graph. Boskage cannot load it again.
     Onnx,
+    /// A query for DuckDB of a table named `input`. [`Booster::to_sql`] has other choices. Boskage cannot load it again.
+    Sql,
+    /// C source that needs only the C library. Boskage cannot load it again.
+    C,
 }
 
 impl Format {
-    /// The format that a file's extension suggests: `.bsk`, `.json` or `.ubj`, `.txt`, or `.onnx`.
+    /// The format that a file's extension suggests: `.bsk`, `.json` or `.ubj`, `.txt`, `.onnx`, `.sql` or `.c`.
     ///
     /// ```
     /// # use boskage::Format;
@@ -38,6 +42,8 @@ impl Format {
             "json" | "ubj" => Some(Self::Xgboost),
             "txt" => Some(Self::Lightgbm),
             "onnx" => Some(Self::Onnx),
+            "sql" => Some(Self::Sql),
+            "c" => Some(Self::C),
             _ => None,
         }
     }
@@ -52,9 +58,11 @@ impl FromStr for Format {
             "xgboost" => Ok(Self::Xgboost),
             "lightgbm" => Ok(Self::Lightgbm),
             "onnx" => Ok(Self::Onnx),
+            "sql" => Ok(Self::Sql),
+            "c" => Ok(Self::C),
             _ => bail!(
                 Parameter,
-                "format is {name:?}, but must be boskage, xgboost, lightgbm or onnx"
+                "format is {name:?}, but must be boskage, xgboost, lightgbm, onnx, sql or c"
             ),
         }
     }
@@ -67,6 +75,8 @@ impl fmt::Display for Format {
             Self::Xgboost => "xgboost",
             Self::Lightgbm => "lightgbm",
             Self::Onnx => "onnx",
+            Self::Sql => "sql",
+            Self::C => "c",
         })
     }
 }
@@ -105,6 +115,23 @@ impl Booster {
         OutputFile::create(path)?.finish_with(&content)
     }
 
+    /// One `SELECT` that gives the columns of a `table`, and then what [`predict`](Self::predict) gives for them. The
+    /// table's name may follow that of a schema. Each name is quoted, and so must have its exact case.
+    ///
+    /// ```
+    /// # use boskage::{Dataset, Params, SqlDialect, Table, Trainer};
+    /// # let data = Dataset::new(Table::from_rows([40, 55, 90, 120], 1)?.with_names(["area"])?, [1.0, 1.5, 2.6, 3.3])?;
+    /// let booster = Trainer::new(&Params::new(), &data).run()?;
+    /// let query = booster.to_sql(SqlDialect::PostgreSql, &["sales", "flats"])?;
+    /// assert!(query.contains(r#"FROM "sales"."flats""#));
+    /// # Ok::<(), boskage::Error>(())
+    /// ```
+    pub fn to_sql(&self, dialect: SqlDialect, table: &[&str]) -> Result<String> {
+        let query = Query { dialect, table, prediction_names: &self.value_names() };
+        let bytes = boskage_exchange::write(&self.model, Target::Sql(query))?;
+        Ok(String::from_utf8(bytes).expect("a query is text"))
+    }
+
     /// Like [`load`](Self::load), from the content of a file. It reads what
     /// [`to_bytes`](Self::to_bytes) returned in this release or any earlier one.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
@@ -131,8 +158,25 @@ pub fn encode(booster: &Booster, path: &Path, format: Format) -> Result<Vec<u8>>
         Format::Xgboost => Target::XgboostJson,
         Format::Lightgbm => Target::Lightgbm,
         Format::Onnx => Target::Onnx,
+        Format::Sql => return encode_sql(booster, format, None, None),
+        Format::C => Target::C { prediction_names: &booster.value_names() },
     };
     boskage_exchange::write(&booster.model, target)
+}
+
+/// The content of a file of SQL, with defaults for what is not given. Any other `format` has no use for these options.
+pub fn encode_sql(
+    booster: &Booster,
+    format: Format,
+    dialect: Option<SqlDialect>,
+    table: Option<&[&str]>,
+) -> Result<Vec<u8>> {
+    ensure!(
+        format == Format::Sql,
+        Parameter,
+        "only the format sql takes a dialect or a table, and this is {format}"
+    );
+    booster.to_sql(dialect.unwrap_or_default(), table.unwrap_or(&["input"])).map(String::into_bytes)
 }
 
 /// Whether `path` is a pipe or a device.

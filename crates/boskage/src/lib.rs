@@ -25,7 +25,7 @@
 //! | Explain | [`Explainer`] for SHAP values, [`Booster::reasons`], [`Booster::shape_functions`] |
 //! | Review and monitor | [`Booster::report`], [`Booster::compare`], [`Booster::drift`] |
 //! | Measure or update a model | [`Evaluator`], [`Refitter`] |
-//! | Save, load or export | [`Booster::save_as`], [`Booster::load`] |
+//! | Save, load or export | [`Booster::save_as`], [`Booster::to_sql`], [`Booster::load`] |
 //!
 //! A service that only predicts can leave out the trainer and the GPU with
 //! `default-features = false`.
@@ -74,6 +74,7 @@ mod uncertainty;
 
 pub use booster::Booster;
 pub use boskage_data::{Cell, Column, ColumnKey, Element, Level, Table};
+pub use boskage_exchange::SqlDialect;
 pub use boskage_model::{
     Axis, Bin, Family, Importance, Output, ShapeFunction, ShapeFunctions, Value,
 };

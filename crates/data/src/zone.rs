@@ -37,6 +37,16 @@ impl Zone {
         self.rules.to_offset(instant)
     }
 
+    /// Each offset from UTC that it has before the time `end`, after the time from which that holds. All are in seconds.
+    pub fn offsets_until(&self, end: i64) -> Vec<(i64, i32)> {
+        let changes = self
+            .rules
+            .following(Timestamp::MIN)
+            .map(|change| (change.timestamp().as_second(), change.offset().seconds()));
+        let first = (i64::MIN, self.offset_at(Timestamp::MIN).seconds());
+        [first].into_iter().chain(changes.take_while(|&(start, _)| start < end)).collect()
+    }
+
     /// Whether the zone had this offset, in seconds, at either end of a `day` since 1970.
     fn had_offset(&self, day: i64, offset: i32) -> bool {
         let ends = [day, day + 1].map(|day| Timestamp::from_second(day.saturating_mul(DAY)));

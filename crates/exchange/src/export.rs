@@ -35,6 +35,20 @@ pub(crate) fn empty_tree(output: usize) -> Tree {
     Tree { output, rate: 1.0, nodes: vec![leaf], values: vec![0.0] }
 }
 
+/// The name of an input of an export. A column without one is named by its position.
+pub(crate) fn column_name(model: &Model, column: usize) -> String {
+    let name = model.schema.names().map(|names| &names[column]).filter(|name| !name.is_empty());
+    name.cloned().unwrap_or_else(|| format!("column_{column}"))
+}
+
+/// Neither XGBoost nor LightGBM has any.
+pub(crate) fn check_no_derived_features(model: &Model) -> Result<()> {
+    let Some(derived) = model.transform.derived.first() else { return Ok(()) };
+    let others_can = crate::formula::derived_features(model).is_ok();
+    let other_way = if others_can { ", or export to ONNX, SQL or C" } else { "" };
+    bail!(Parameter, "cannot export the model: {}{other_way}", model.cannot_compute(derived))
+}
+
 /// Refuses offset columns and times, which neither XGBoost nor LightGBM reads as we do.
 pub(crate) fn check_columns(model: &Model) -> Result<()> {
     if let Some(&feature) = model.offset_features.first() {

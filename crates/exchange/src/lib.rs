@@ -1,4 +1,4 @@
-//! Imports models from XGBoost and LightGBM, and exports models to those and to ONNX.
+//! Imports models from XGBoost and LightGBM, and exports models to those, to ONNX, and as SQL or C.
 //! `docs/exchange.md` is the manual.
 //!
 //! An imported file becomes an ordinary [`Model`], and passes the same checks as one of our own
@@ -13,28 +13,35 @@
 //! 4. Repeat those in `python/boskage/_model/booster.py`, in the help text in
 //!    `crates/cli/src/commands/convert.rs`, and in `docs/exchange.md`.
 
+mod c;
 mod categories;
+mod category_keys;
 mod export;
+mod formula;
 mod import;
 mod lightgbm;
 mod onnx;
 mod output_names;
 mod sparse;
+mod sql;
 mod xgboost;
 
 use boskage_model::Model;
 use boskage_runtime::{Result, bail, error};
 
+pub use crate::sql::{Query, SqlDialect};
 use crate::xgboost::Encoding;
 pub use crate::xgboost::{json_to_ubjson, ubjson_to_json};
 
 /// A file format to export to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Target {
+pub enum Target<'t> {
     XgboostJson,
     XgboostUbjson,
     Lightgbm,
     Onnx,
+    Sql(Query<'t>),
+    C { prediction_names: &'t [String] },
 }
 
 /// Reads a model file of Boskage, XGBoost or LightGBM. Its first bytes tell which.
@@ -71,14 +78,18 @@ pub fn read(bytes: &[u8]) -> Result<Model> {
 }
 
 /// The content of a file that holds the rounds of `model` that are in use.
-pub fn write(model: &Model, target: Target) -> Result<Vec<u8>> {
-    model.check_no_derived_features("another library's file")?;
+pub fn write(model: &Model, target: Target<'_>) -> Result<Vec<u8>> {
+    if matches!(target, Target::XgboostJson | Target::XgboostUbjson | Target::Lightgbm) {
+        export::check_no_derived_features(model)?;
+    }
     let model = &*sparse::adapt_for_export(model, target)?;
     let (format, bytes) = match target {
         Target::XgboostJson => ("XGBoost", xgboost::write(model, Encoding::Json)),
         Target::XgboostUbjson => ("XGBoost", xgboost::write(model, Encoding::Ubjson)),
         Target::Lightgbm => ("LightGBM", lightgbm::write(model)),
         Target::Onnx => ("ONNX", onnx::write(model)),
+        Target::Sql(query) => ("SQL", sql::write(model, query)),
+        Target::C { prediction_names } => ("C", c::write(model, prediction_names)),
     };
     bytes.map_err(|cause| error!(Parameter, "cannot export the model to {format}: {cause}"))
 }

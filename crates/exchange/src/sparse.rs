@@ -11,14 +11,14 @@ use crate::Target;
 /// The model to write, so that the file predicts the same on sparse tables.
 ///
 /// If training saw no missing values, their direction is free, and can be made that of 0 for XGBoost.
-pub(crate) fn adapt_for_export(model: &Model, target: Target) -> Result<Cow<'_, Model>> {
+pub(crate) fn adapt_for_export<'m>(model: &'m Model, target: Target<'_>) -> Result<Cow<'m, Model>> {
     let Some(training) = model.sparse_training else { return Ok(Cow::Borrowed(model)) };
     let conventions = model.schema.conventions();
     let is_read_alike = match target {
         _ if conventions.missing_values().any(|value| value == 0.0) => true,
         Target::XgboostJson | Target::XgboostUbjson => conventions.absent_is_missing,
         Target::Lightgbm => !conventions.absent_is_missing,
-        Target::Onnx => true,
+        Target::Onnx | Target::Sql(_) | Target::C { .. } => true,
     };
     let side_of_zero = |split: &Split| model.side_of(0.0, split);
     let mut splits = model.trees_in_use().iter().flat_map(Tree::splits);

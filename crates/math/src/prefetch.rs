@@ -1,4 +1,4 @@
-//! Software prefetching. It does nothing on processors other than x86-64.
+//! Software prefetching. It does nothing on processors other than x86-64 and ARM.
 
 pub const CACHE_LINE: usize = 64;
 
@@ -33,6 +33,18 @@ fn prefetch_to<const INTO_L1: bool>(address: usize) {
             false => _mm_prefetch::<_MM_HINT_T1>(std::ptr::without_provenance(address)),
         }
     }
-    #[cfg(not(target_arch = "x86_64"))]
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch never faults, and changes no memory or register.
+    unsafe {
+        match INTO_L1 {
+            true => {
+                std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nomem, nostack, preserves_flags))
+            }
+            false => {
+                std::arch::asm!("prfm pldl2keep, [{}]", in(reg) address, options(nomem, nostack, preserves_flags))
+            }
+        }
+    }
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
     let _ = address;
 }

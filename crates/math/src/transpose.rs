@@ -11,7 +11,14 @@ pub fn transpose_f32(rows: [&[u8; 16]; 4]) -> [[f32; 4]; 4] {
         _MM_TRANSPOSE4_PS(&mut a, &mut b, &mut c, &mut d);
         bytemuck::cast([a, b, c, d])
     }
-    #[cfg(not(target_arch = "x86_64"))]
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: the processor has NEON, and the load reads just the sixteen numbers.
+    unsafe {
+        let square: [f32; 16] = bytemuck::cast(rows.map(|row| *row));
+        let columns = std::arch::aarch64::vld4q_f32(square.as_ptr());
+        bytemuck::cast([columns.0, columns.1, columns.2, columns.3])
+    }
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
     std::array::from_fn(|column| rows.map(|row| f32::from_ne_bytes(row.as_chunks().0[column])))
 }
 

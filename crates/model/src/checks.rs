@@ -37,12 +37,11 @@ impl Model {
         }
     }
 
-    /// Fails if the model has a derived feature, which `consumer`, such as "that format", cannot compute.
-    pub fn check_no_derived_features(&self, consumer: &str) -> Result<()> {
-        let Some(derived) = self.transform.derived.first() else { return Ok(()) };
-        bail!(
+    /// The error of an export whose format has no way to compute a `derived` feature.
+    pub fn cannot_compute(&self, derived: &crate::DerivedFeature) -> boskage_runtime::Error {
+        boskage_runtime::error!(
             Parameter,
-            "the model derives the feature {:?}, which {consumer} cannot compute; {}",
+            "it derives the feature {:?}, which that format cannot compute; {}",
             derived.name(&self.schema),
             derived.how_to_avoid(&self.schema)
         )

@@ -1,6 +1,6 @@
 //! Everything that training produces and prediction needs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use boskage_data::{ColumnKind, Level, Levels, Schema, UnknownCategory};
 
@@ -97,6 +97,17 @@ impl Model {
 
     pub fn trees_in_use(&self) -> &[Tree] {
         &self.trees[..self.rounds_in_use() * self.trees_per_round]
+    }
+
+    /// The features that the trees in use read, in increasing order.
+    pub fn features_in_use(&self) -> Vec<usize> {
+        Tree::features_of(self.trees_in_use())
+    }
+
+    /// The input columns behind those features and the offsets, in increasing order.
+    pub fn columns_in_use(&self) -> Vec<usize> {
+        let read = self.features_in_use().into_iter().flat_map(|feature| self.columns_of(feature));
+        BTreeSet::from_iter(read.chain(self.offset_features.iter().copied())).into_iter().collect()
     }
 
     pub fn param(&self, name: &str) -> Option<&Value> {

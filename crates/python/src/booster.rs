@@ -126,11 +126,23 @@ impl PyBooster {
         path: PathBuf,
         format: &str,
         metadata: Vec<(String, String)>,
+        dialect: Option<&str>,
+        table: Option<Vec<String>>,
     ) -> PyResult<()> {
         let (format, name) = (format.parse().or_raise()?, path.clone());
-        let content = serialize(this, move |booster| match metadata.is_empty() {
-            true => bindings::encode(booster, &name, format),
-            false => bindings::encode(&booster.with_metadata_for(format, metadata)?, &name, format),
+        let dialect = dialect.map(str::parse).transpose().or_raise()?;
+        let content = serialize(this, move |booster| {
+            let noted = (!metadata.is_empty())
+                .then(|| booster.with_metadata_for(format, metadata))
+                .transpose()?;
+            let table =
+                table.as_ref().map(|parts| Vec::from_iter(parts.iter().map(String::as_str)));
+            match (dialect, table) {
+                (None, None) => bindings::encode(noted.as_ref().unwrap_or(booster), &name, format),
+                (dialect, table) => {
+                    bindings::encode_sql(booster, format, dialect, table.as_deref())
+                }
+            }
         })?;
         this.py().detach(|| OutputFile::create(&path)?.finish_with(&content)).or_raise()
     }

@@ -196,7 +196,12 @@ fn copy(mut temporary: File, mut destination: File) -> io::Result<()> {
 
 /// Flushes the file to disk, unless the mount does not support that.
 fn sync(file: &File) -> io::Result<()> {
+    // macOS flushes with `F_FULLFSYNC`, which network mounts refuse with `ENOTSUP` or `ENOTTY`.
+    let is_refused_by_macos = |cause: &io::Error| {
+        cfg!(target_os = "macos") && matches!(cause.raw_os_error(), Some(45 | 25))
+    };
     file.sync_all().or_else(|cause| match cause.kind() {
+        _ if is_refused_by_macos(&cause) => Ok(()),
         ErrorKind::Unsupported | ErrorKind::InvalidInput => Ok(()),
         _ => Err(cause),
     })

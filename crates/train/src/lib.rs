@@ -50,8 +50,8 @@ pub use metric::{
 };
 pub use objective::{CustomLoss, Loss, Scored, Targets, Task, TaskKind};
 pub use params::{
-    Device, Gpus, GrowPolicy, Metric, Objective, Parameter, Params, Precision, Settings,
-    blend_members,
+    Device, GpuId, Gpus, GrowPolicy, Metric, Objective, Parameter, Params, Precision, Settings,
+    Vendor, blend_members,
 };
 pub use setup::{
     Context, Fold, Folds, Inputs, Problem, ScoredTable, Start, check_shards, fingerprint,

@@ -24,13 +24,14 @@ class Resources(NamedTuple):
     rank: int
     host: str
     threads: int
-    # The device that "cuda" stands for on this worker.
-    gpu: str = "cuda"
+    # The number of the GPU that a device without one stands for on this worker.
+    gpu: str | None = None
 
     def apply_to(self, params: Mapping[str, Any]) -> dict[str, Any]:
         """The native `params`, with these threads and this GPU unless they name others."""
         threads = {"n_jobs": self.threads} if params.get("n_jobs", 0) <= 0 else {}
-        return {**params, **threads, **({"device": self.gpu} if params.get("device") == "cuda" else {})}
+        lacks_number = self.gpu is not None and params.get("device") in ("cuda", "hip", "gpu")
+        return {**params, **threads, **({"device": f"{params['device']}:{self.gpu}"} if lacks_number else {})}
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,8 @@ from boskage._model.shap import explanation_fields, sparse_values
 from boskage._model.uncertainty import UncertaintyMethods
 
 Path = str | os.PathLike[str]
-Format = Literal["boskage", "xgboost", "lightgbm", "onnx"]
+Format = Literal["boskage", "xgboost", "lightgbm", "onnx", "sql", "c"]
+Dialect = Literal["duckdb", "postgresql", "sqlite"]
 # For each evaluation set and metric, a value for each round.
 History = dict[str, dict[str, list[float]]]
 
@@ -84,7 +85,7 @@ class Booster(UncertaintyMethods, ReviewMethods):
             Added to the margins: an array, or one number for all rows. A model that was trained with
             offsets needs them.
         device
-            `"cpu"`, `"cuda"` or `"cuda:N"`. The default is where `X` is. The results are the same.
+            Such as `"cpu"`, `"gpu"` or `"cuda:1"`. The default is where `X` is. The results are the same.
         n_jobs
             The number of threads. By default it depends on the size of the job.
         out
@@ -360,18 +361,29 @@ class Booster(UncertaintyMethods, ReviewMethods):
         return self._native.metadata()
 
     def save(
-        self, path: Path, format: Format | None = None, *, metadata: Mapping[str, str] | None = None
+        self,
+        path: Path,
+        format: Format | None = None,
+        *,
+        metadata: Mapping[str, str] | None = None,
+        dialect: Dialect | None = None,
+        table: str | Sequence[str] | None = None,
     ) -> None:
         """Writes the model to a file. If that fails, any old file is unchanged.
 
         Parameters
         ----------
         path
-            The file. Without a `format`, a name that ends in .json, .ubj, .txt or .onnx is an error.
+            The file. Without a `format`, a name that ends in .json, .ubj, .txt, .onnx, .sql or .c is an
+            error.
         format
             The default is Boskage's own. If another format cannot express the model, the error says why.
         metadata
             Your own text, such as `{"owner": "risk"}`. The file keeps it beside any that the model has.
+        dialect
+            For SQL, the database. The default is DuckDB.
+        table
+            For SQL, the name of the table to read, or a pair of a schema and a table. The default is `input`.
 
         Examples
         --------
@@ -395,7 +407,14 @@ class Booster(UncertaintyMethods, ReviewMethods):
             raise ParameterError(
                 f"metadata is {metadata!r}, but must map text to text; convert values with str"
             )
-        self._native.save(path, "boskage" if format is None else str(format), list(entries.items()))
+        parts = [table] if isinstance(table, str) else table
+        if not (
+            parts is None
+            or (isinstance(parts, list | tuple) and all(isinstance(part, str) for part in parts))
+        ):
+            raise ParameterError(f"table is {table!r}, but must be a name, or a pair of a schema and a table")
+        name = "boskage" if format is None else str(format)
+        self._native.save(path, name, list(entries.items()), None if dialect is None else str(dialect), parts)
 
     def to_bytes(self) -> bytes:
         """The model as bytes, which record no device, thread count, host, time or kind of table.

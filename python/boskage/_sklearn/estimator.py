@@ -1,7 +1,7 @@
 """The base class of `Classifier`, `Regressor` and `Ranker`."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, ClassVar, TypeVar
 
@@ -15,7 +15,7 @@ from boskage._data.indexes import check_index
 from boskage._data.mistakes import warn_of_leaks
 from boskage._data.tables import to_table
 from boskage._errors import DataError, ModelFileError, ParameterError, warn, within_validation_data
-from boskage._model.booster import Booster, Format, Path, load
+from boskage._model.booster import Booster, Dialect, Format, Path, load
 from boskage._model.review import Direction, Drift
 from boskage._model.shape_functions import ShapeFunctions
 from boskage._sklearn import objectives
@@ -177,10 +177,16 @@ class Estimator(Parameters):
         return out_of_fold
 
     def save(
-        self, path: Path, format: Format | None = None, *, metadata: Mapping[str, str] | None = None
+        self,
+        path: Path,
+        format: Format | None = None,
+        *,
+        metadata: Mapping[str, str] | None = None,
+        dialect: Dialect | None = None,
+        table: str | Sequence[str] | None = None,
     ) -> None:
         """Writes the model to a file. See `Booster.save`."""
-        self._fitted_booster().save(path, format, metadata=metadata)
+        self._fitted_booster().save(path, format, metadata=metadata, dialect=dialect, table=table)
 
     @classmethod
     def load(cls: type[_Self], path: Path) -> _Self:

@@ -226,8 +226,10 @@ def _row_sampling_and_dart(values: Mapping[str, Any], rows: LabelledRows) -> dic
 
 
 def _device_and_threads(values: Mapping[str, Any]) -> dict[str, Any]:
-    gpu = f"cuda:{max(values['gpu_device_id'], 0)}"
-    device = choose("device_type", values["device_type"], {"cpu": "cpu", "gpu": gpu, "cuda": gpu})
+    number = max(values["gpu_device_id"], 0)
+    device = choose(
+        "device_type", values["device_type"], {"cpu": "cpu", "gpu": f"gpu:{number}", "cuda": f"cuda:{number}"}
+    )
     return {"device": device, "n_jobs": max(values["num_threads"], 0)}
 
 

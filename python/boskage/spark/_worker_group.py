@@ -155,7 +155,7 @@ def _task(
     executor = tasks[rank].address
     host = executor.rpartition(":")[0].strip("[]")
     gpus = context.resources().get("gpu")
-    resources = Resources(rank, host, context.cpus(), f"cuda:{gpus.addresses[0]}" if gpus else "cuda")
+    resources = Resources(rank, host, context.cpus(), gpus.addresses[0] if gpus else None)
     with closing(SocketChannel.connect(driver, job.secret, job.timeout)) as channel:
         channel.send((rank, f"executor {executor}"))
         if len(tasks) == worker_count:

@@ -202,7 +202,7 @@ def _column_sampling(values: Mapping[str, Any], shape: DataShape) -> dict[str, A
 def choose_device(values: Mapping[str, Any]) -> str:
     """As in XGBoost, training falls back to the CPU if the GPU cannot be used. The model is the same."""
     choose("tree_method", values["tree_method"], dict.fromkeys(_TREE_METHODS))
-    device: str = values["device"].replace("gpu", "cuda")
+    device: str = values["device"]
     uses_old_spelling = values["tree_method"].startswith("gpu_") or values["gpu_id"] >= 0
     if uses_old_spelling and ":" not in device:
         device = f"cuda:{max(values['gpu_id'], 0)}"

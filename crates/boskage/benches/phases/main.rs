@@ -16,7 +16,7 @@ use std::time::Instant;
 use boskage::{Dataset, Device, Params, Result, Table};
 use boskage_collective::ShardContext;
 use boskage_cpu::{CpuBackend, Tuning};
-use boskage_cuda::CudaBackend;
+use boskage_gpu::GpuBackend;
 use boskage_math::RandomKey;
 use boskage_runtime::ThreadPool;
 use boskage_train::{
@@ -67,7 +67,7 @@ fn time_fit(data: &Dataset<'_>, params: &Params) -> Result<()> {
     let threads = thread_pool.count();
     if let Device::Cuda(number) = device {
         // Starting the driver is no part of a fit's time.
-        CudaBackend::check_device(number)?;
+        GpuBackend::check_device(boskage_train::GpuId::cuda(number))?;
     }
 
     let start = Instant::now();
@@ -75,9 +75,11 @@ fn time_fit(data: &Dataset<'_>, params: &Params) -> Result<()> {
     let problem = Arc::new(Problem::new(settings, &Inputs::new(data), None, context)?);
     let edges_found = start.elapsed();
     let backend: Box<dyn Backend> = match device {
-        Device::Cuda(number) => {
-            Box::new(CudaBackend::new(Arc::clone(&problem), number, Default::default())?)
-        }
+        Device::Cuda(number) => Box::new(GpuBackend::new(
+            Arc::clone(&problem),
+            boskage_train::GpuId::cuda(number),
+            Default::default(),
+        )?),
         _ => Box::new(CpuBackend::new(Arc::clone(&problem), Tuning::default())?),
     };
     let binned = start.elapsed();

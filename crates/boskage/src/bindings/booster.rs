@@ -149,7 +149,7 @@ impl crate::Predictor<'_> {
     pub fn predict_into(
         mut self,
         table: &Table<'_>,
-        out: &mut boskage_cuda::ForeignRoom,
+        out: &mut boskage_gpu::ForeignRoom,
     ) -> Result<()> {
         self.execution.device.get_or_insert(crate::Device::Cuda(out.device()));
         let (executor, request) = self.prepare(table)?;

@@ -16,10 +16,11 @@ pub use outputs::PredictionKind;
 #[cfg(feature = "train")]
 pub use {
     crate::checkpoint::SavePoint,
-    boskage_cuda::{ForeignMatrix, ForeignRoom, search_for_nvrtc_in},
+    crate::devices::diagnosis::diagnose,
+    boskage_gpu::{ForeignMatrix, ForeignRoom, search_for_nvrtc_in},
     boskage_train::metric::GpuMetric,
     boskage_train::objective::{GpuLoss, GpuScored},
     boskage_train::{Parameter, SavedCheckpoint, Settings, auto},
 };
 
-pub use crate::files::{encode, ensure_writable, is_stream};
+pub use crate::files::{encode, encode_sql, ensure_writable, is_stream};

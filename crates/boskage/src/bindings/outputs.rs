@@ -87,6 +87,15 @@ impl Booster {
         })
     }
 
+    /// A name for each number that [`predict`](Self::predict) gives.
+    pub(crate) fn value_names(&self) -> Vec<String> {
+        match self.prediction_kind() {
+            PredictionKind::Probabilities if self.outputs() > 1 => self.column_names("probability"),
+            PredictionKind::Margins => self.column_names("margin"),
+            _ => self.prediction_names(),
+        }
+    }
+
     /// A column name for each output: `stem` for one output, and `stem_NAME` for each of several.
     pub fn column_names(&self, stem: &str) -> Vec<String> {
         if self.outputs() == 1 {

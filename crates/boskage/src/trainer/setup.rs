@@ -285,6 +285,13 @@ impl<'a> Trainer<'_, 'a> {
         let tables = [self.inputs.data.table()].into_iter().chain(eval_tables);
         let device = devices::choose(settings.device, tables)?;
         devices::ensure_available(device)?;
+        let takes_gpu_arrays = self.inputs.gpu_loss.is_some()
+            || self.inputs.metrics.iter().any(|metric| metric.measure_on_gpu.is_some());
+        ensure!(
+            !(takes_gpu_arrays && device.vendor() == Some(boskage_train::Vendor::Amd)),
+            Device,
+            "a function of CuPy or PyTorch arrays cannot run on {device}; write it for NumPy's"
+        );
         Ok(device)
     }
 
@@ -327,7 +334,7 @@ impl<'a> Trainer<'_, 'a> {
         };
         let fits = (0..fit_count).map(|index| new_fit(folds.get(index))).collect::<Result<_>>()?;
         let runner = match device {
-            Device::Cuda(_) => RoundRunner::OnOneDevice,
+            Device::Cuda(_) | Device::Hip(_) => RoundRunner::OnOneDevice,
             _ if folds_are_independent => RoundRunner::InParallel(thread_pool),
             _ => RoundRunner::InTurn,
         };

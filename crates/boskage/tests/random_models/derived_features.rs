@@ -141,7 +141,7 @@ fn a_dump_names_the_feature_and_exports_refuse_it() {
 
     let folder = tempfile::tempdir().unwrap();
     let export = |format| booster.save_as(folder.path().join("model"), format).unwrap_err();
-    for error in [Format::Xgboost, Format::Lightgbm, Format::Onnx].map(export) {
+    for error in [Format::Xgboost, Format::Lightgbm].map(export) {
         assert!(error.to_string().contains(&format!("derives the feature {name:?}")), "{error}");
     }
 }

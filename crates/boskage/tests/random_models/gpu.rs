@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use boskage::{Device, Explainer, Output, Table};
-use boskage_cuda::ForeignMatrix;
 use boskage_data::{ColumnKind, DeviceLayout, Dtype, Element};
+use boskage_gpu::ForeignMatrix;
 use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT;
 use cudarc::driver::{CudaContext, DevicePtr, DeviceRepr};
 

@@ -1,7 +1,7 @@
 //! A GPU that grows whole trees by itself, and runs ahead of the host, gives what the host's grower does.
 
 use boskage::{Dataset, Device, Folds, GrowPolicy, Objective, Params, Table, Trainer};
-use boskage_cuda::Tuning;
+use boskage_gpu::Tuning;
 
 use crate::case::Case;
 use crate::gpu::for_each_seed;

@@ -7,6 +7,7 @@
 use std::{env, fs};
 
 use boskage::{Booster, Dataset, Device, ErrorKind, Folds, Objective, Params, Result, Trainer};
+use boskage_runtime::{ThreadPool, thread_limit};
 use boskage_train::Settings;
 use sha2::{Digest, Sha256};
 
@@ -101,16 +102,13 @@ fn hash(cases: &[Case], mode: Mode, device: Device) -> Option<String> {
 
 /// One line for each objective and each mode that it allows.
 fn hashes(device: Device) -> String {
-    let mut lines = String::new();
-    for (index, &objective) in OBJECTIVES.iter().enumerate() {
+    let lines_of = |(index, &objective): (usize, &Objective)| {
         let cases = SEED_OFFSETS.map(|offset| Case::small((index + offset) as u64, objective));
-        for &(name, mode) in MODES {
-            if let Some(hash) = hash(&cases, mode, device) {
-                lines += &format!("{objective} {name} {hash}\n");
-            }
-        }
-    }
-    lines
+        let line =
+            |&(name, mode)| Some(format!("{objective} {name} {}\n", hash(&cases, mode, device)?));
+        String::from_iter(MODES.iter().filter_map(line))
+    };
+    ThreadPool::new(thread_limit()).map(OBJECTIVES.iter().enumerate(), lines_of).unwrap().concat()
 }
 
 pub(crate) fn assert_hashes_are_pinned(device: Device) {

@@ -9,7 +9,7 @@ use boskage::{Booster, Evaluation, Objective, Scored};
 use boskage_cluster::{Listener, Peer};
 use boskage_collective::{Collective, RowNumbers, ShardContext};
 use boskage_cpu::{CpuBackend, Tuning};
-use boskage_cuda::{CudaBackend, Tuning as GpuTuning};
+use boskage_gpu::{GpuBackend, Tuning as GpuTuning};
 use boskage_model::Model;
 use boskage_runtime::ThreadPool;
 use boskage_train::{
@@ -58,7 +58,13 @@ impl Hardware {
     fn backend(self, problem: Arc<Problem<'static>>) -> boskage::Result<Box<dyn Backend>> {
         let (devices, each) = match self {
             Self::Cpu { tuning, .. } => return Ok(Box::new(CpuBackend::new(problem, tuning)?)),
-            Self::Gpu(tuning) => return Ok(Box::new(CudaBackend::new(problem, 0, tuning)?)),
+            Self::Gpu(tuning) => {
+                return Ok(Box::new(GpuBackend::new(
+                    problem,
+                    boskage_train::GpuId::cuda(0),
+                    tuning,
+                )?));
+            }
             Self::MultiCpu { devices } => (devices, Self::baseline()),
             Self::MultiGpu { devices } => (devices, Self::gpu()),
         };

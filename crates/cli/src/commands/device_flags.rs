@@ -6,7 +6,7 @@ use clap::Args;
 
 #[derive(Args)]
 pub(crate) struct DeviceFlags {
-    /// The device to run on: cpu, cuda, or cuda:N for GPU number N
+    /// The device to run on: cpu, cuda (NVIDIA), hip (AMD) or gpu (either), or as in cuda:1 for one of several
     #[arg(long, default_value_t = Device::Cpu)]
     pub(crate) device: Device,
     /// The number of threads; 0 chooses it from the size of the job

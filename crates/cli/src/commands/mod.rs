@@ -6,6 +6,7 @@ mod compare;
 mod convert;
 mod cv;
 mod device_flags;
+mod doctor;
 mod drift;
 mod evaluate;
 mod explain;
@@ -38,6 +39,7 @@ pub(crate) enum Command {
     Refit(refit::Refit),
     Inspect(inspect::Inspect),
     Convert(convert::Convert),
+    Doctor(doctor::Doctor),
 }
 
 /// What a command that has run to its end has found.
@@ -62,6 +64,7 @@ impl Command {
             Self::Refit(command) => command.run(),
             Self::Inspect(command) => command.run(),
             Self::Convert(command) => command.run(),
+            Self::Doctor(command) => command.run(),
         }?;
         Ok(Finding::Nothing)
     }

@@ -1,8 +1,5 @@
 //! `--effort high`.
 
-use std::io::{BufRead, BufReader, Read};
-use std::time::Duration;
-
 use boskage::Booster;
 
 use crate::workspace::{Workspace, assert_mentions};
@@ -41,6 +38,9 @@ fn what_needs_a_single_model_is_refused() {
 #[test]
 #[cfg(unix)]
 fn an_interrupted_search_saves_the_best_blend_so_far() {
+    use std::io::{BufRead, BufReader, Read};
+    use std::time::Duration;
+
     let workspace = products();
     // On a busy machine, the signal may come before the first run is done.
     let mut attempts = (0..5).map(|attempt| {

@@ -7,6 +7,7 @@ mod columns;
 mod continuation;
 mod conversion;
 mod cross_validation;
+mod doctor;
 mod effort;
 mod explanation;
 mod formats;

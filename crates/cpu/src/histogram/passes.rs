@@ -192,5 +192,12 @@ fn line_offset(word: u64, byte: usize) -> usize {
     unsafe {
         std::arch::asm!("/* {} */", inout(reg) rotated, options(pure, nomem, nostack, preserves_flags));
     }
-    rotated as usize & (0xff << LINE_BITS)
+    #[allow(unused_mut, reason = "only ARM changes it")]
+    let mut mask: usize = 0xff << LINE_BITS;
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: the assembly is empty. With the mask in a register, one instruction both shifts and masks.
+    unsafe {
+        std::arch::asm!("/* {} */", inout(reg) mask, options(pure, nomem, nostack, preserves_flags));
+    }
+    rotated as usize & mask
 }

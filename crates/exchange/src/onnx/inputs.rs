@@ -8,6 +8,7 @@ use boskage_data::{ColumnKind, Conventions, Level, Levels, UnknownCategory};
 use boskage_model::Model;
 use boskage_runtime::{Result, ensure};
 
+use super::derived;
 use super::graph::{Graph, RowType};
 use super::proto::{AttributeProto, DataType};
 
@@ -29,12 +30,23 @@ impl<'m> Inputs<'m> {
         let may_have_text = model.schema.names().is_some()
             && kinds.iter().any(is_unused_category)
             && !kinds.iter().all(is_unused_category);
-        let (parts, columns) = if kinds.iter().any(is_text) || may_have_text {
+        let has_named_inputs = kinds.iter().any(is_text) || may_have_text;
+        let (parts, mut columns) = if has_named_inputs {
             add_named_inputs(graph, model)?
         } else {
             add_matrix_input(graph, model)?
         };
-        let matrix = graph.concat_columns(&parts);
+        let mut matrix = graph.concat_columns(&parts);
+        let derived = derived::add(graph, model, &matrix, &columns)?;
+        // A matrix input is one part of many columns.
+        let width = parts.len() + if has_named_inputs { 0 } else { kinds.len() - 1 };
+        columns.resize(model.feature_count(), 0);
+        let mut parts = vec![matrix];
+        for (column, (feature, values)) in (width..).zip(derived) {
+            columns[feature] = column;
+            parts.push(values);
+        }
+        matrix = graph.concat_columns(&parts);
         let offsets = match &model.offset_features[..] {
             [] => model.needs_offset.then(|| {
                 let name = graph.unique_name("offset");
@@ -56,9 +68,9 @@ fn is_text(kind: &ColumnKind) -> bool {
     matches!(kind, ColumnKind::Category(levels) if levels.has_text())
 }
 
-/// A model drops the categories of a column that it does not read, so those may have been text.
+/// A model drops the categories of a column that it does not read, so those may have been text. Nor can a graph read free text.
 fn is_unused_category(kind: &ColumnKind) -> bool {
-    matches!(kind, ColumnKind::Category(levels) if levels.is_empty())
+    *kind == ColumnKind::Text || matches!(kind, ColumnKind::Category(levels) if levels.is_empty())
 }
 
 /// Trees read the input `X` directly, except for the columns that need converting, which are appended.

@@ -2,6 +2,7 @@
 //!
 //! Values and thresholds are doubles throughout, except that `TreeEnsembleRegressor` returns `f32`.
 
+mod derived;
 mod graph;
 mod inputs;
 mod linear_leaves;

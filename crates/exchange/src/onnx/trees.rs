@@ -94,8 +94,8 @@ impl Ensemble {
         leaf_output: impl Fn(usize) -> (usize, Vec<f64>),
     ) {
         // A chain is the values that a split tests for, and the side that a match goes to.
-        let chain = |split: &Split| match (&split.test, &inputs.kinds[split.feature]) {
-            (SplitTest::OneOf(_), ColumnKind::Category(levels)) => {
+        let chain = |split: &Split| match (&split.test, inputs.kinds.get(split.feature)) {
+            (SplitTest::OneOf(_), Some(ColumnKind::Category(levels))) => {
                 shorter_chain(split, levels.len())
             }
             (&SplitTest::AtMost(threshold), _) => (Side::Left, vec![threshold]),

@@ -8,6 +8,8 @@ mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
 mod f32_lanes;
+#[cfg(target_arch = "aarch64")]
+mod neon;
 mod pair;
 mod scalar;
 mod u32_lanes;
@@ -125,6 +127,8 @@ enum InstructionSet {
     Avx2,
     #[cfg(target_arch = "x86_64")]
     Avx512,
+    #[cfg(target_arch = "aarch64")]
+    Neon,
 }
 
 impl Simd {
@@ -136,6 +140,8 @@ impl Simd {
             avx2::is_available().then_some(InstructionSet::Avx2),
             #[cfg(target_arch = "x86_64")]
             avx512::is_available().then_some(InstructionSet::Avx512),
+            #[cfg(target_arch = "aarch64")]
+            Some(InstructionSet::Neon),
         ];
         sets.into_iter().flatten().map(Self)
     }
@@ -143,6 +149,18 @@ impl Simd {
     /// The widest set that this processor has.
     pub fn best() -> Self {
         Self::available().last().unwrap_or(Self(InstructionSet::Scalar))
+    }
+
+    pub fn name(self) -> &'static str {
+        match self.0 {
+            InstructionSet::Scalar => "portable",
+            #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx2 => "AVX2",
+            #[cfg(target_arch = "x86_64")]
+            InstructionSet::Avx512 => "AVX-512",
+            #[cfg(target_arch = "aarch64")]
+            InstructionSet::Neon => "NEON",
+        }
     }
 
     #[inline]
@@ -155,6 +173,8 @@ impl Simd {
             // SAFETY: as above.
             #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx512 => unsafe { avx512::run(kernel) },
+            #[cfg(target_arch = "aarch64")]
+            InstructionSet::Neon => kernel.run::<neon::F64x4>(),
         }
     }
 

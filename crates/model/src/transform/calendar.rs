@@ -19,6 +19,9 @@ impl CalendarPart {
     pub const ALL: [Self; 6] =
         [Self::Month, Self::DayOfMonth, Self::Weekday, Self::Hour, Self::DayOfYear, Self::Minute];
 
+    /// The times that have parts, in whole seconds since 1970 began: nearly all of the years -9999 to 9999.
+    pub const SECONDS: std::ops::RangeInclusive<i64> = -377_705_023_201..=253_402_207_200;
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Minute => "minute",
@@ -98,6 +101,7 @@ mod tests {
 
     #[test]
     fn a_time_out_of_range_has_missing_parts() {
+        assert_eq!(CalendarPart::SECONDS, Timestamp::MIN.as_second()..=Timestamp::MAX.as_second());
         for seconds in [f64::NAN, f64::INFINITY, -1e12] {
             assert!(parts(seconds, None).iter().all(|part| part.is_nan()), "{seconds}");
         }

@@ -1,7 +1,7 @@
 //! The kinds of derived feature.
 //!
 //! A new kind is a variant of [`DerivedFeature`], its arm in each method here and in the `Deriver`, and
-//! its message in the model file. Prediction, SHAP values, importances and exports need no change.
+//! its message in the model file. Prediction, SHAP values and importances need no change, and exports refuse it.
 
 use std::slice;
 
@@ -119,7 +119,7 @@ impl DerivedFeature {
     pub(crate) fn how_to_avoid(&self, schema: &Schema) -> &'static str {
         match self {
             Self::Arithmetic(..) if *self.kind(schema) == ColumnKind::Number => {
-                "train without arithmetic or effort=\"high\", and give it as a column"
+                "train with arithmetic=[], and give it as a column"
             }
             Self::Arithmetic(..) | Self::Calendar(..) => {
                 "train with calendar=[], and give any parts of dates as columns of numbers"
@@ -127,7 +127,7 @@ impl DerivedFeature {
             Self::WordCount(_) | Self::Term(..) | Self::Score(..) => {
                 "train with text=[], and give any words as columns of numbers"
             }
-            Self::Statistic(_) => "train without target_statistics or effort=\"high\"",
+            Self::Statistic(_) => "train with target_statistics=[]",
             Self::Rank(..) => unreachable!("no model keeps a rank"),
         }
     }

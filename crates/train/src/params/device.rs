@@ -13,10 +13,58 @@ pub enum Device {
     Cpu,
     /// The NVIDIA GPU with this number, counted from 0.
     Cuda(usize),
-    /// Several NVIDIA GPUs, as in `"cuda:0,1".parse()`. Training divides the rows evenly among them.
+    /// The AMD GPU with this number.
+    Hip(usize),
+    /// The GPU with this number, of whichever kind is present. NVIDIA's come first.
+    Gpu(usize),
+    /// Several GPUs of one kind, as in `"cuda:0,1".parse()`. Training divides the rows evenly among them.
     /// Prediction uses the first.
     #[non_exhaustive]
     Spread(Gpus),
+}
+
+/// A maker of GPUs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Vendor {
+    Nvidia,
+    Amd,
+}
+
+impl Vendor {
+    pub const ALL: [Self; 2] = [Self::Nvidia, Self::Amd];
+
+    /// How the parameter `device` names its GPUs.
+    pub fn device_name(self) -> &'static str {
+        match self {
+            Self::Nvidia => "cuda",
+            Self::Amd => "hip",
+        }
+    }
+}
+
+/// One GPU of a known vendor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct GpuId {
+    pub vendor: Vendor,
+    pub number: usize,
+}
+
+impl GpuId {
+    pub fn cuda(number: usize) -> Self {
+        Self { vendor: Vendor::Nvidia, number }
+    }
+}
+
+impl From<GpuId> for Device {
+    fn from(GpuId { vendor, number }: GpuId) -> Self {
+        Self::Gpu(number).with_vendor(vendor)
+    }
+}
+
+impl fmt::Display for GpuId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Device::from(*self).fmt(f)
+    }
 }
 
 /// The numbers of several GPUs. A GPU that is listed twice gets twice as many rows.
@@ -25,6 +73,8 @@ pub struct Gpus {
     /// An array, so that [`Device`] can be `Copy`. Only the first `count` entries are used.
     numbers: [u8; Self::MAX],
     count: usize,
+    /// `None` for whichever is present.
+    vendor: Option<Vendor>,
 }
 
 impl Gpus {
@@ -35,23 +85,50 @@ impl Gpus {
         for (slot, &number) in numbers.get_mut(..listed.len())?.iter_mut().zip(listed) {
             *slot = number.try_into().ok()?;
         }
-        Some(Self { numbers, count: listed.len() })
+        Some(Self { numbers, count: listed.len(), vendor: None })
     }
 }
 
 impl Device {
-    /// Parses `cpu`, `cuda`, `cuda:1` or `cuda:0,1`. `gpu` is an alias of `cuda`.
+    /// Parses `cpu`, `cuda`, `cuda:1` or `cuda:0,1`, with `hip` or `gpu` in place of `cuda` too.
     pub(super) fn parse(text: &str) -> Option<Self> {
         if text == "cpu" {
             return Some(Self::Cpu);
         }
-        let ("cuda" | "gpu", list) = text.split_once(':').unwrap_or((text, "0")) else {
-            return None;
-        };
+        let (name, list) = text.split_once(':').unwrap_or((text, "0"));
         let numbers = list.split(',').map(|number| number.trim().parse().ok());
-        match numbers.collect::<Option<Vec<usize>>>()?.as_slice() {
-            &[number] => Some(Self::Cuda(number)),
-            several => Gpus::new(several).map(Self::Spread),
+        let of_any_vendor = match numbers.collect::<Option<Vec<usize>>>()?.as_slice() {
+            &[number] => Self::Gpu(number),
+            several => Self::Spread(Gpus::new(several)?),
+        };
+        match Vendor::ALL.into_iter().find(|vendor| vendor.device_name() == name) {
+            Some(vendor) => Some(of_any_vendor.with_vendor(vendor)),
+            None => (name == "gpu").then_some(of_any_vendor),
+        }
+    }
+
+    /// `None` for the CPU, and for GPUs of whichever kind is present.
+    #[doc(hidden)]
+    pub fn vendor(self) -> Option<Vendor> {
+        match self {
+            Self::Cpu | Self::Gpu(_) => None,
+            Self::Cuda(_) => Some(Vendor::Nvidia),
+            Self::Hip(_) => Some(Vendor::Amd),
+            Self::Spread(gpus) => gpus.vendor,
+        }
+    }
+
+    /// Settles the kind of its GPUs, if that is open.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_vendor(self, vendor: Vendor) -> Self {
+        match (self, vendor) {
+            (Self::Gpu(number), Vendor::Nvidia) => Self::Cuda(number),
+            (Self::Gpu(number), Vendor::Amd) => Self::Hip(number),
+            (Self::Spread(gpus), _) => {
+                Self::Spread(Gpus { vendor: gpus.vendor.or(Some(vendor)), ..gpus })
+            }
+            _ => self,
         }
     }
 
@@ -65,8 +142,8 @@ impl Device {
     pub fn gpus(self) -> Vec<usize> {
         match self {
             Self::Cpu => Vec::new(),
-            Self::Cuda(number) => vec![number],
-            Self::Spread(Gpus { numbers, count }) => {
+            Self::Cuda(number) | Self::Hip(number) | Self::Gpu(number) => vec![number],
+            Self::Spread(Gpus { numbers, count, .. }) => {
                 numbers[..count].iter().map(|&number| number.into()).collect()
             }
         }
@@ -75,13 +152,11 @@ impl Device {
 
 impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Cpu => f.write_str("cpu"),
-            Self::Cuda(_) | Self::Spread(_) => {
-                let numbers: Vec<String> = self.gpus().iter().map(usize::to_string).collect();
-                write!(f, "cuda:{}", numbers.join(","))
-            }
+        if *self == Self::Cpu {
+            return f.write_str("cpu");
         }
+        let numbers = Vec::from_iter(self.gpus().iter().map(usize::to_string));
+        write!(f, "{}:{}", self.vendor().map_or("gpu", Vendor::device_name), numbers.join(","))
     }
 }
 

@@ -21,7 +21,7 @@ mod tests;
 use boskage_model::{Model, Value};
 use boskage_runtime::{Result, ensure};
 
-pub use self::device::{Device, Gpus};
+pub use self::device::{Device, GpuId, Gpus, Vendor};
 pub(crate) use self::enums::{
     AftDistribution, Boosting, DropNormalization, DropSampling, Effort, MonotoneMethod,
     MultiStrategy, SamplingMethod, UnseenMissing,

@@ -70,7 +70,10 @@ impl Parser for Devices {
     type Output = Device;
 
     fn expected(&self) -> String {
-        format!("cpu, cuda, cuda:N for GPU number N, or up to {} GPUs as in cuda:0,1", Gpus::MAX)
+        format!(
+            "cpu, cuda (NVIDIA), hip (AMD), gpu (either), one GPU as in cuda:1, or up to {} GPUs as in cuda:0,1",
+            Gpus::MAX
+        )
     }
 
     fn parse(&self, value: &Value) -> Option<Device> {
