@@ -20,7 +20,7 @@ from measuring import print_header, print_row
 from serving import MODELS, load_table, train
 
 ROWS = 20_000
-DEFAULT_MODELS = ["depth 4", "depth 6", "depth 8", "255 leaves", "messy"]
+DEFAULT_MODELS = ["depth 4", "depth 6", "messy", "255 leaves"]
 
 # It prints the nanoseconds of the best of five passes, and the sum of the predictions.
 TIMER = """
